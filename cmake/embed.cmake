@@ -1,0 +1,12 @@
+# A script: writes FILES into OUTPUT as the table that src/gateway/http/assets.h declares.
+set(arrays "")
+set(rows "")
+foreach(path ${FILES})
+  get_filename_component(name ${path} NAME)
+  string(MAKE_C_IDENTIFIER "file_${name}" array)
+  file(READ ${path} hex HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+  string(APPEND arrays "static const uint8_t ${array}[] = {${bytes}0};\n")
+  string(APPEND rows "    {\"${name}\", {${array}, sizeof ${array} - 1}},\n")
+endforeach()
+file(WRITE ${OUTPUT} "#include \"gateway/http/assets.h\"\n${arrays}const struct asset assets[] = {\n${rows}    {0},\n};\n")
