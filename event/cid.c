@@ -1,0 +1,76 @@
+#include "event/cid.h"
+
+#include <sodium.h>
+
+#include "event/multibase.h"
+#include "event/text.h"
+#include "event/varint.h"
+
+enum { VERSION_1 = 0x01, DAG_CBOR = 0x71, SHA2_256 = 0x12 };
+
+static const uint8_t prefix[CID_BINARY_SIZE - CID_SIZE] = {VERSION_1, DAG_CBOR, SHA2_256, CID_SIZE};
+
+struct cid cid_of(struct slice encoded)
+{
+    struct cid cid;
+    crypto_hash_sha256(cid.bytes, encoded.data, encoded.len);
+    return cid;
+}
+
+struct cid_text cid_format(const struct cid *cid)
+{
+    uint8_t binary[CID_BINARY_SIZE];
+    cid_to_binary(binary, cid);
+    struct cid_text out = {"b"};
+    base32_encode(out.text + 1, (struct slice){binary, sizeof binary});
+    return out;
+}
+
+enum alder_status cid_parse(struct cid *out, struct slice text, struct alder_error *err)
+{
+    text = text_trim(text);
+    if (text.len != CID_TEXT_LEN)
+        return error_set(err, ALDER_INVALID, "\"%.*s\" is not a CID: it has %zu characters, expected %d",
+                         TEXT_QUOTE(text), text.len, CID_TEXT_LEN);
+    uint8_t binary[CID_BINARY_SIZE];
+    if ((text.data[0] != 'b' && text.data[0] != 'B') ||
+        !base32_decode(binary, sizeof binary, (struct slice){text.data + 1, text.len - 1}))
+        return error_set(err, ALDER_INVALID, "\"%.*s\" is not a CID: it is not base32", TEXT_QUOTE(text));
+    if (!cid_from_binary(out, (struct slice){binary, sizeof binary}))
+        return error_set(err, ALDER_INVALID, "\"%.*s\" is not the CID of an alder object, which starts with bafyrei",
+                         TEXT_QUOTE(text));
+    return ALDER_OK;
+}
+
+void cid_to_binary(uint8_t out[CID_BINARY_SIZE], const struct cid *cid)
+{
+    memcpy(out, prefix, sizeof prefix);
+    memcpy(out + sizeof prefix, cid->bytes, CID_SIZE);
+}
+
+bool cid_from_binary(struct cid *out, struct slice binary)
+{
+    if (binary.len != CID_BINARY_SIZE || memcmp(binary.data, prefix, sizeof prefix) != 0)
+        return false;
+    struct cid cid;
+    memcpy(cid.bytes, binary.data + sizeof prefix, CID_SIZE);
+    if (cid_is_none(&cid))
+        return false;
+    *out = cid;
+    return true;
+}
+
+size_t cid_measure(struct slice bytes)
+{
+    if (bytes.len >= CID_BINARY_SIZE && memcmp(bytes.data, prefix, sizeof prefix) == 0)
+        return CID_BINARY_SIZE;
+    if (bytes.len >= 2 + CID_SIZE && bytes.data[0] == SHA2_256 && bytes.data[1] == CID_SIZE)
+        return 2 + CID_SIZE; /* Version 0 is a bare multihash. */
+
+    struct slice rest = bytes;
+    uint64_t version, codec, hash, digest_len;
+    if (varint_take(&rest, &version) != ALDER_OK || version != VERSION_1 || varint_take(&rest, &codec) != ALDER_OK ||
+        varint_take(&rest, &hash) != ALDER_OK || varint_take(&rest, &digest_len) != ALDER_OK || digest_len > rest.len)
+        return 0;
+    return bytes.len - rest.len + (size_t)digest_len;
+}

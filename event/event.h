@@ -1,0 +1,43 @@
+/* Events: what is published. Neither encoding nor decoding allocates for each event. */
+#ifndef ALDER_EVENT_EVENT_H
+#define ALDER_EVENT_EVENT_H
+
+#include "event/cid.h"
+#include "event/keys.h"
+#include "event/limits.h"
+
+enum { EVENT_NONCE_SIZE = 12, KEY_ID_SIZE = 16 };
+
+/* All slices are borrowed; after event_decode, from the encoding. Empty ones are absent. */
+struct event {
+    struct cid topic;
+    struct cid parent; /* None for null. */
+    struct slice payload;
+    struct slice subject;
+    struct slice headers; /* See event/headers.h. */
+    struct peer_id author;
+    struct peer_id publisher; /* None in a request that is not published yet. */
+    struct slice created;     /* See event/timestamp.h. */
+    uint8_t nonce[EVENT_NONCE_SIZE];
+    struct slice key_id;           /* Set if the payload is the encrypted content: see topic/rules/privacy.h. */
+    struct slice author_signature; /* Set in a request, and in the event made from it. */
+};
+
+/* The limits on payload, subject and headers (ALDER_LIMIT), and that they are well formed (ALDER_MALFORMED).
+ * Encoding and decoding both do this; call it to refuse an event before it is queued. */
+enum alder_status event_check_content(const struct event *event, struct alder_error *err);
+/* Appends the encoding, whose cid_of is the event's CID. Appends nothing if the content is refused. */
+enum alder_status event_encode(struct buffer *out, const struct event *event, struct alder_error *err);
+enum alder_status event_decode(struct event *out, struct slice encoded, struct alder_error *err);
+
+static inline bool event_is_request(const struct event *event)
+{
+    return event->author_signature.len > 0;
+}
+
+static inline bool event_is_encrypted(const struct event *event)
+{
+    return event->key_id.len > 0;
+}
+
+#endif

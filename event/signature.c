@@ -1,0 +1,105 @@
+#include "event/signature.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+
+#include "event/dag.h"
+
+bool signature_holds(const struct signature_check *check)
+{
+    return crypto_sign_verify_detached(check->signature, check->message.data, check->message.len,
+                                       check->signer.bytes) == 0;
+}
+
+void signature_batch_add(struct signature_batch *batch, size_t start, const struct peer_id *signer,
+                         const uint8_t signature[SIGNATURE_SIZE])
+{
+    struct signature_check *check = ARRAY_PUSH(&batch->checks);
+    if (check == NULL) {
+        batch->messages.failed = true;
+        return;
+    }
+    check->signer = *signer;
+    memcpy(check->signature, signature, SIGNATURE_SIZE);
+    check->message.len = batch->messages.len - start; /* The buffer can still move, so the run sets the pointer. */
+}
+
+void signature_batch_add_object(struct signature_batch *batch, const char *prefix, struct slice object,
+                                const struct peer_id *signer, const uint8_t signature[SIGNATURE_SIZE])
+{
+    size_t start = batch->messages.len;
+    buffer_append(&batch->messages, prefix, strlen(prefix));
+    dag_write_map_with(&batch->messages, object, "signature", (struct slice){0});
+    signature_batch_add(batch, start, signer, signature);
+}
+
+enum alder_status signature_batch_run(struct signature_batch *batch, const struct verifier *verifier,
+                                      struct alder_error *err)
+{
+    TRY(buffer_status(&batch->messages, err));
+    struct signature_check *checks = batch->checks.items;
+    size_t count = batch->checks.count, start = 0;
+    for (size_t i = 0; i < count; i++) {
+        checks[i].message.data = batch->messages.data + start;
+        start += checks[i].message.len;
+    }
+    if (count > 0 && verifier != NULL && verifier->verify_many != NULL) {
+        verifier->verify_many(verifier->context, checks, count);
+        return ALDER_OK;
+    }
+    for (size_t i = 0; i < count; i++)
+        checks[i].holds = signature_holds(&checks[i]);
+    return ALDER_OK;
+}
+
+enum alder_status signature_batch_require(struct signature_batch *batch, const struct verifier *verifier,
+                                          struct alder_error *err)
+{
+    enum alder_status status = signature_batch_run(batch, verifier, err);
+    for (size_t i = 0; i < batch->checks.count && status == ALDER_OK; i++)
+        if (!batch->checks.items[i].holds)
+            status = error_set(err, ALDER_MALFORMED, "the signature of %s does not hold",
+                               peer_id_format(&batch->checks.items[i].signer).text);
+    signature_batch_free(batch);
+    return status;
+}
+
+void signature_batch_clear(struct signature_batch *batch)
+{
+    batch->checks.count = 0;
+    buffer_clear(&batch->messages);
+}
+
+void signature_batch_free(struct signature_batch *batch)
+{
+    free(batch->checks.items);
+    buffer_free(&batch->messages);
+    *batch = (struct signature_batch){0};
+}
+
+enum alder_status signature_make(uint8_t out[SIGNATURE_SIZE], const char *prefix, struct slice object,
+                                 const struct identity *signer, struct alder_error *err)
+{
+    struct buffer message = {0};
+    buffer_append(&message, prefix, strlen(prefix));
+    buffer_append(&message, object.data, object.len);
+    enum alder_status status = buffer_status(&message, err);
+    if (status == ALDER_OK)
+        crypto_sign_detached(out, NULL, message.data, message.len, signer->secret);
+    buffer_free(&message);
+    return status;
+}
+
+enum alder_status signature_write_object(struct buffer *out, const char *prefix, struct slice object,
+                                         const struct identity *signer, struct alder_error *err)
+{
+    uint8_t signature[SIGNATURE_SIZE];
+    TRY(signature_make(signature, prefix, object, signer, err));
+    struct buffer value = {0};
+    dag_write_bytes(&value, (struct slice){signature, sizeof signature});
+    enum alder_status status = buffer_status(&value, err);
+    if (status == ALDER_OK)
+        dag_write_map_with(out, object, "signature", buffer_view(&value));
+    buffer_free(&value);
+    return status == ALDER_OK ? buffer_status(out, err) : status;
+}

@@ -1,0 +1,58 @@
+/* Signing objects, and checking signatures in batches. A signature covers a prefix that names the type of object,
+ * then the object without that signature. */
+#ifndef ALDER_EVENT_SIGNATURE_H
+#define ALDER_EVENT_SIGNATURE_H
+
+#include "event/keys.h"
+
+struct signature_check {
+    struct peer_id signer;
+    uint8_t signature[SIGNATURE_SIZE];
+    struct slice message;
+    bool holds; /* The verifier's answer. */
+};
+
+/* Lets the driver choose how checks are done: on several cores, or from a memo. verify_many sets `holds` on every
+ * check before it returns. share runs task(argument, i) once for each i below count, in any order and on any threads,
+ * before it returns. Where the verifier or a function is NULL, the work is done in line. */
+struct verifier {
+    void (*verify_many)(void *context, struct signature_check *checks, size_t count);
+    void *context;
+    void (*share)(void *context, void (*task)(void *argument, size_t index), void *argument, size_t count);
+};
+
+/* One check, for verifiers to call. Thread-safe. */
+bool signature_holds(const struct signature_check *check);
+
+/* Zeroed is empty. seal_add_check, request_add_check and descriptor_add_check each append one check, whose index is
+ * checks.count before the call; after signature_batch_run its answer is checks.items[index].holds. */
+struct signature_batch {
+    ARRAY_OF(struct signature_check) checks;
+    struct buffer messages;
+};
+
+/* Fails only if memory ran out while checks were added; then read no answers. */
+enum alder_status signature_batch_run(struct signature_batch *batch, const struct verifier *verifier,
+                                      struct alder_error *err);
+/* Runs the batch and frees it: ALDER_MALFORMED unless every signature holds. */
+enum alder_status signature_batch_require(struct signature_batch *batch, const struct verifier *verifier,
+                                          struct alder_error *err);
+/* Empties it, keeping the allocations. */
+void signature_batch_clear(struct signature_batch *batch);
+void signature_batch_free(struct signature_batch *batch);
+
+/* For the modules that define objects. Adds a check of all that batch->messages has gained since it was `start` long.
+ */
+void signature_batch_add(struct signature_batch *batch, size_t start, const struct peer_id *signer,
+                         const uint8_t signature[SIGNATURE_SIZE]);
+/* Adds a check of an encoded map that keeps its signature under the key "signature". */
+void signature_batch_add_object(struct signature_batch *batch, const char *prefix, struct slice object,
+                                const struct peer_id *signer, const uint8_t signature[SIGNATURE_SIZE]);
+/* Signs an encoded map that has no signature yet. */
+enum alder_status signature_make(uint8_t out[SIGNATURE_SIZE], const char *prefix, struct slice object,
+                                 const struct identity *signer, struct alder_error *err);
+/* Appends that map with its signature added under the key "signature". */
+enum alder_status signature_write_object(struct buffer *out, const char *prefix, struct slice object,
+                                         const struct identity *signer, struct alder_error *err);
+
+#endif
