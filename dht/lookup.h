@@ -1,0 +1,44 @@
+/* One iterative look-up: whom to ask next, and when the nearest nodes have all answered. It sends nothing itself. */
+#ifndef ALDER_DHT_LOOKUP_H
+#define ALDER_DHT_LOOKUP_H
+
+#include "dht/routing.h"
+
+enum { LOOKUP_ALPHA = 3, LOOKUP_CANDIDATES_MAX = 4 * DHT_K, LOOKUP_TIMEOUT_MS = 12000 };
+
+struct candidate {
+    struct contact contact;
+    enum { CANDIDATE_NEW, CANDIDATE_ASKED, CANDIDATE_ANSWERED, CANDIDATE_FAILED } state;
+    bool extra;   /* Asked whatever its distance, and not counted among the nearest. */
+    bool dialled; /* The question had to wait for a link. */
+    uint8_t round;
+    uint64_t asked_ms;
+    uint64_t rank; /* Of the descriptor that it holds. */
+};
+
+struct lookup {
+    struct node_id target;
+    size_t width;                          /* How many nearest nodes it is after. */
+    ARRAY_OF(struct candidate) candidates; /* Nearest first. */
+};
+
+/* A node that takes much longer than round_trip_ms is passed over, so a dead one delays a look-up only briefly. */
+struct lookup_time {
+    uint64_t now_ms;
+    uint64_t round_trip_ms;
+};
+
+/* round is 1 for a contact of our own, and otherwise one more than that of the node that named it. Pointers to
+ * candidates last until the next offer. */
+void lookup_offer(struct lookup *lookup, const struct contact *contact, unsigned round, bool extra);
+struct candidate *lookup_find(struct lookup *lookup, const struct node_id *id);
+/* The next one to ask, now marked as asked, or NULL. */
+struct candidate *lookup_next(struct lookup *lookup, struct lookup_time time);
+/* The next one whose answer is overdue for good, now marked as failed, or NULL. */
+struct candidate *lookup_next_overdue(struct lookup *lookup, uint64_t now_ms);
+bool lookup_is_done(const struct lookup *lookup, struct lookup_time time);
+/* When time alone next changes the answers above. */
+uint64_t lookup_deadline_ms(const struct lookup *lookup, struct lookup_time time);
+void lookup_free(struct lookup *lookup);
+
+#endif

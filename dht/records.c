@@ -1,0 +1,172 @@
+#include "dht/records.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Under one key. Tied records are counted apart, so that they cannot push out the nodes that can be dialled. */
+static const size_t kind_max[RECORD_KIND_COUNT] = {
+    [RECORD_MEMBER] = 32, [RECORD_PROVIDER] = 64, [RECORD_WATCHER] = 64, [RECORD_NAME] = 1024, [RECORD_DESCRIPTOR] = 1,
+};
+
+/* Room in its array and in the map is counted generously. */
+static size_t cost_of(const struct record *record)
+{
+    return 3 * sizeof *record + record->value.len;
+}
+
+static void remove_record(struct records *records, struct record_set *set, size_t index)
+{
+    struct record *record = &set->all.items[index];
+    records->count--;
+    records->tied_count -= record->tied;
+    records->bytes -= cost_of(record);
+    free((void *)record->value.data);
+    ARRAY_REMOVE(&set->all, index, 1);
+}
+
+static void remove_set(struct records *records, size_t index)
+{
+    struct record_set *set = map_value_at(&records->sets, index);
+    while (set->all.count > 0)
+        remove_record(records, set, set->all.count - 1);
+    free(set->all.items);
+    struct node_id key = *(const struct node_id *)map_key_at(&records->sets, index);
+    map_remove(&records->sets, &key);
+}
+
+static void remove_where(struct records *records, bool (*matches)(const struct record *, const void *),
+                         const void *argument)
+{
+    for (size_t i = records->sets.count; i-- > 0;) {
+        struct record_set *set = map_value_at(&records->sets, i);
+        for (size_t j = set->all.count; j-- > 0;)
+            if (matches(&set->all.items[j], argument))
+                remove_record(records, set, j);
+        if (set->all.count == 0)
+            remove_set(records, i);
+    }
+}
+
+void records_init(struct records *records, struct random *random)
+{
+    *records = (struct records){.random = random};
+    map_init(&records->sets, sizeof(struct node_id), sizeof(struct record_set), random);
+}
+
+void records_free(struct records *records)
+{
+    while (records->sets.count > 0)
+        remove_set(records, records->sets.count - 1);
+    map_free(&records->sets);
+}
+
+const struct record_set *records_get(const struct records *records, const struct node_id *key)
+{
+    static const struct record_set empty;
+    const struct record_set *set = map_get(&records->sets, key);
+    return set ? set : &empty;
+}
+
+static bool replaces(const struct record *record, const struct record *held)
+{
+    if (record->kind != held->kind)
+        return false;
+    if (record->kind == RECORD_DESCRIPTOR || node_id_equal(&record->contact.id, &held->contact.id))
+        return true;
+    /* A tied record's address is unproved, and nodes behind one gateway can share it. */
+    return !held->tied && !record->tied && record->contact.address.port != 0 &&
+           address_equal(&record->contact.address, &held->contact.address);
+}
+
+const struct record *records_find(const struct records *records, const struct node_id *key, const struct record *record)
+{
+    const struct record_set *set = records_get(records, key);
+    for (size_t i = 0; i < set->all.count; i++)
+        if (replaces(record, &set->all.items[i]))
+            return &set->all.items[i];
+    return NULL;
+}
+
+static void make_way(struct records *records, struct record_set *set, const struct record *record)
+{
+    for (size_t i = set->all.count; i-- > 0;)
+        if (replaces(record, &set->all.items[i]))
+            remove_record(records, set, i);
+    size_t alike = 0;
+    size_t oldest = 0;
+    for (size_t i = 0; i < set->all.count; i++) {
+        const struct record *held = &set->all.items[i];
+        if (held->kind != record->kind || held->tied != record->tied)
+            continue;
+        if (alike++ == 0 || held->expires_ms < set->all.items[oldest].expires_ms)
+            oldest = i;
+    }
+    if (alike >= kind_max[record->kind])
+        remove_record(records, set, oldest);
+}
+
+void records_put(struct records *records, const struct node_id *key, const struct record *record)
+{
+    while (records->bytes + cost_of(record) > RECORDS_BYTES_MAX)
+        remove_set(records, (size_t)random_below(records->random, records->sets.count));
+    struct record_set *set = map_put(&records->sets, key);
+    if (!set)
+        return;
+    make_way(records, set, record);
+    uint8_t *value = record->value.len > 0 ? malloc(record->value.len) : NULL;
+    struct record *held = value || record->value.len == 0 ? ARRAY_PUSH(&set->all) : NULL;
+    if (!held) {
+        free(value);
+        if (set->all.count == 0) {
+            free(set->all.items);
+            map_remove(&records->sets, key);
+        }
+        return;
+    }
+    *held = *record;
+    held->value.data = value ? memcpy(value, record->value.data, record->value.len) : NULL;
+    records->count++;
+    records->tied_count += held->tied;
+    records->bytes += cost_of(held);
+}
+
+static bool is_of_node(const struct record *record, const void *node)
+{
+    return record_names_node(record) && node_id_equal(&record->contact.id, node);
+}
+
+static bool is_tied_to_node(const struct record *record, const void *node)
+{
+    return record->tied && is_of_node(record, node);
+}
+
+void records_drop_node(struct records *records, const struct node_id *node, bool only_tied)
+{
+    if (!only_tied || records->tied_count > 0)
+        remove_where(records, only_tied ? is_tied_to_node : is_of_node, node);
+}
+
+void records_update_node(struct records *records, const struct contact *node, bool routes)
+{
+    for (size_t i = 0; i < records->sets.count && records->tied_count > 0; i++) {
+        struct record_set *set = map_value_at(&records->sets, i);
+        for (size_t j = 0; j < set->all.count; j++) {
+            struct record *record = &set->all.items[j];
+            if (!is_tied_to_node(record, &node->id))
+                continue;
+            record->contact.address = node->address;
+            record->tied = !routes;
+            records->tied_count -= routes;
+        }
+    }
+}
+
+static bool has_expired(const struct record *record, const void *now_ms)
+{
+    return record->expires_ms <= *(const uint64_t *)now_ms;
+}
+
+void records_expire(struct records *records, uint64_t now_ms)
+{
+    remove_where(records, has_expired, &now_ms);
+}

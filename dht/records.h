@@ -1,0 +1,71 @@
+/* The records that a node holds for others, bounded under each key and in all. */
+#ifndef ALDER_DHT_RECORDS_H
+#define ALDER_DHT_RECORDS_H
+
+#include "dht/address.h"
+#include "event/array.h"
+#include "event/bytes.h"
+#include "event/map.h"
+
+/* The values are those of the wire. */
+enum record_kind {
+    RECORD_MEMBER,     /* A node that carries the topic. */
+    RECORD_PROVIDER,   /* A node that provides the service. */
+    RECORD_WATCHER,    /* A node that wants to hear of the key's providers or names. */
+    RECORD_NAME,       /* A value, under an id of its own. */
+    RECORD_DESCRIPTOR, /* The key's one ranked value. */
+    RECORD_KIND_COUNT,
+};
+
+enum {
+    RECORD_TTL_MS = 150 * 60 * 1000,
+    RECORD_VALUE_MAX = 256,
+    RECORD_DESCRIPTOR_MAX = 32 << 10,
+    RECORDS_BYTES_MAX = 8 << 20,
+};
+
+struct record {
+    enum record_kind kind;
+    struct contact contact; /* A value has only the id. */
+    /* Its node is in no routing table, so the record lasts only as long as that node's link to its holder. */
+    bool tied;
+    uint64_t expires_ms;
+    uint64_t rank;
+    struct slice value; /* Owned by the `struct records` that holds it; otherwise borrowed. */
+};
+
+static inline bool record_names_node(const struct record *record)
+{
+    return record->kind <= RECORD_WATCHER;
+}
+
+struct record_set {
+    ARRAY_OF(struct record) all;
+};
+
+struct records {
+    struct map sets; /* Key to record_set, never empty. */
+    struct random *random;
+    size_t count;
+    size_t tied_count;
+    size_t bytes;
+};
+
+void records_init(struct records *records, struct random *random);
+void records_free(struct records *records);
+
+/* What is held under the key; never NULL. Valid until the next change. */
+const struct record_set *records_get(const struct records *records, const struct node_id *key);
+/* The held record that this one would replace, or NULL: it has the same kind, and the same id or address. */
+const struct record *records_find(const struct records *records, const struct node_id *key,
+                                  const struct record *record);
+/* Copies it in, pushing out the oldest of its kind, or other keys, to stay within bounds. */
+void records_put(struct records *records, const struct node_id *key, const struct record *record);
+
+/* Removes a node's records, or only its tied ones. */
+void records_drop_node(struct records *records, const struct node_id *node, bool only_tied);
+/* Gives a node's tied records its present address, and unties them if it has entered routing tables. */
+void records_update_node(struct records *records, const struct contact *node, bool routes);
+void records_expire(struct records *records, uint64_t now_ms);
+
+#endif
