@@ -1,0 +1,315 @@
+#include "tests/topic/replicate/club.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "topic/history/replay.h"
+
+enum { GUESTS_MAX = 256, ENVELOPE_SIZE = 4 + CID_SIZE, ENVELOPE_TOPIC = 2 };
+
+static const struct topic_name name = {"club"};
+
+static struct {
+    struct cluster *cluster;
+    struct guest guests[GUESTS_MAX];
+    struct peer_id owner;
+    struct cid topic;
+    struct buffer log;
+    void (*tap)(struct guest *from, struct guest *to, const struct message *message);
+} club;
+
+static struct alder_error err;
+
+struct guest *club_guest(size_t index)
+{
+    return &club.guests[index];
+}
+
+size_t club_size(void)
+{
+    return cluster_size(club.cluster);
+}
+
+static void on_result(void *node, const struct cid *topic, const struct replica_result *result)
+{
+    (void)topic;
+    struct guest *guest = club_guest(cluster_index(node));
+    guest->requested += result->kind == REPLICA_REQUESTED;
+    if (result->kind == REPLICA_FAILED) {
+        guest->failed++;
+        guest->last_failure = *result->cause;
+    } else if (result->kind == REPLICA_PUBLISHED) {
+        guest->published++;
+        guest->out_of_order |= result->ticket <= guest->last_ticket;
+        guest->last_ticket = result->ticket;
+        guest->last_cid = *result->cid;
+        guest->last_arrival = result->arrival;
+    }
+}
+
+static void on_ephemeral(void *node, const struct cid *topic, struct slice packed)
+{
+    (void)topic;
+    (void)packed;
+    club_guest(cluster_index(node))->ephemeral++;
+}
+
+static void on_vet(void *node, const struct cid *topic, const struct cid *id, struct slice request)
+{
+    (void)topic;
+    struct cid hash = cid_of(request);
+    assert_true(cid_equal(id, &hash));
+    struct guest *guest = club_guest(cluster_index(node));
+    *ARRAY_PUSH(&guest->to_vet) = *id;
+}
+
+static void on_notice(void *node, enum core_notice kind, const struct cid *topic, const char *text)
+{
+    struct guest *guest = club_guest(cluster_index(node));
+    guest->notices[kind]++;
+    if (topic != NULL && kind != CORE_NOTICE_ALONE)
+        snprintf(guest->last_notice, sizeof guest->last_notice, "%s", text);
+}
+
+static bool on_send(struct cluster_node *from, struct cluster_node *to, enum replica_lane lane, struct buffer *sent)
+{
+    (void)lane;
+    struct message message;
+    if (sent->len <= ENVELOPE_SIZE || sent->data[1] != ENVELOPE_TOPIC ||
+        message_decode(&message, (struct slice){sent->data + ENVELOPE_SIZE, sent->len - ENVELOPE_SIZE}, NULL) !=
+            ALDER_OK)
+        return true;
+    struct guest *sender = club_guest(cluster_index(from));
+    sender->sent[message.type]++;
+    sender->sent_bytes[message.type] += sent->len;
+    if (club.tap != NULL)
+        club.tap(sender, club_guest(cluster_index(to)), &message);
+    return (sender->mutes >> message.type & 1) == 0;
+}
+
+void club_begin(struct cluster_options options)
+{
+    static const struct core_port application = {
+        .result = on_result, .ephemeral = on_ephemeral, .vet = on_vet, .notice = on_notice};
+    options.latency_ms = options.latency_ms > 0 ? options.latency_ms : 5;
+    options.commit_ms = options.commit_ms > 0 ? options.commit_ms : 2;
+    options.application = &application;
+    options.tap = on_send;
+    club.cluster = cluster_new(&options);
+    assert_non_null(club.cluster);
+    club.topic = topic_id_of(NULL, name.text);
+}
+
+int club_end(void **state)
+{
+    (void)state;
+    cluster_free(club.cluster);
+    for (size_t i = 0; i < GUESTS_MAX; i++)
+        free(club.guests[i].to_vet.items);
+    buffer_free(&club.log);
+    memset(&club, 0, sizeof club);
+    return 0;
+}
+
+void club_tap(void (*tap)(struct guest *from, struct guest *to, const struct message *message))
+{
+    club.tap = tap;
+}
+
+const struct cid *club_topic(void)
+{
+    return &club.topic;
+}
+
+void club_start(struct guest *guest)
+{
+    assert_ok(cluster_start(guest->node, &err));
+}
+
+struct guest *club_add_outsider(const struct guest *peer, struct cluster_traits traits)
+{
+    assert_true(club_size() < GUESTS_MAX);
+    struct guest *guest = club_guest(club_size());
+    guest->node = cluster_add(club.cluster, traits);
+    assert_non_null(guest->node);
+    club_start(guest);
+    if (peer != NULL)
+        assert_ok(cluster_introduce(guest->node, peer->node, &err));
+    return guest;
+}
+
+static void join(struct guest *guest)
+{
+    assert_ok(core_join(cluster_core(guest->node), &club.owner, &name, &club.topic, cluster_moment(guest->node), &err));
+}
+
+struct guest *club_add(const struct guest *peer, struct cluster_traits traits)
+{
+    struct guest *guest = club_add_outsider(peer, traits);
+    join(guest);
+    return guest;
+}
+
+struct guest *club_host(const struct rules_change *rules)
+{
+    struct guest *host = club_add_outsider(NULL, ORDINARY);
+    if (rules != NULL)
+        club.owner = *guest_id(host);
+    join(host);
+    if (rules != NULL) {
+        assert_ok(history_create(replica_history(guest_replica(host)), rules, cluster_moment(host->node), &err));
+        replica_history_written(guest_replica(host), cluster_moment(host->node));
+    }
+    return host;
+}
+
+void club_update(struct guest *owner, const struct rules_change *change)
+{
+    assert_ok(history_update(replica_history(guest_replica(owner)), change, cluster_moment(owner->node), &err));
+    replica_history_written(guest_replica(owner), cluster_moment(owner->node));
+}
+
+void club_run(uint64_t duration_ms)
+{
+    assert_ok(cluster_run(club.cluster, duration_ms, &err));
+}
+
+uint64_t club_now_ms(void)
+{
+    return cluster_now_us(club.cluster) / 1000;
+}
+
+struct replica *guest_replica(const struct guest *guest)
+{
+    struct replica *replica = core_replica(cluster_core(guest->node), &club.topic);
+    assert_non_null(replica);
+    return replica;
+}
+
+struct replica_status guest_status(const struct guest *guest)
+{
+    return replica_status(guest_replica(guest), cluster_moment(guest->node));
+}
+
+struct replica_counters guest_counters(const struct guest *guest)
+{
+    return core_status(cluster_core(guest->node)).replicas;
+}
+
+const struct peer_id *guest_id(const struct guest *guest)
+{
+    return &cluster_identity(guest->node)->id;
+}
+
+struct topic_state guest_state(const struct guest *guest)
+{
+    struct history_view view;
+    bool held = history_view_open(&view, cluster_store(guest->node), &club.topic, NULL) == ALDER_OK;
+    return held ? view.state : (struct topic_state){0};
+}
+
+void guest_publish(struct guest *guest, struct replica_publish publish, const char *text)
+{
+    struct draft draft = {.payload = slice_from_text(text)};
+    publish.draft = &draft;
+    publish.ticket = ++guest->tickets;
+    if (publish.author == NULL)
+        publish.author = cluster_identity(guest->node);
+    enum alder_status status;
+    assert_soon(60000, (status = replica_publish(guest_replica(guest), &publish, cluster_moment(guest->node), &err)) !=
+                           ALDER_BUSY);
+    assert_ok(status);
+}
+
+void guest_say(struct guest *guest, const char *text)
+{
+    guest_publish(guest, (struct replica_publish){0}, text);
+}
+
+void guest_flood(struct guest *guest, size_t count, size_t size)
+{
+    char *text = calloc(size + 1, 1);
+    memset(text, 'x', size);
+    for (size_t i = 0; i < count; i++)
+        guest_say(guest, text);
+    free(text);
+}
+
+void guest_seal(struct guest *guest, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct publication publication = {.draft.payload = slice_from_text("s")};
+        size_t taken = 0;
+        while (taken == 0)
+            assert_ok(history_publish(replica_history(guest_replica(guest)), cluster_identity(guest->node),
+                                      &publication, 1, 0, cluster_moment(guest->node), &taken, &err));
+        replica_history_written(guest_replica(guest), cluster_moment(guest->node));
+        if (i % 256 == 255)
+            club_run(5);
+    }
+}
+
+const char *guest_log(const struct guest *guest)
+{
+    struct replay *replay;
+    assert_ok(replay_open(&replay, cluster_store(guest->node), &club.topic, &(struct replay_options){0}, &err));
+    buffer_clear(&club.log);
+    struct replay_item item;
+    enum alder_status status;
+    while ((status = replay_next(replay, cluster_moment(guest->node).steady_ms, &item, &err)) == ALDER_OK) {
+        if (item.kind != REPLAY_EVENT)
+            continue;
+        buffer_append(&club.log, item.event.payload.data, item.event.payload.len);
+        buffer_append_byte(&club.log, ' ');
+    }
+    replay_close(replay);
+    assert_int_equal(status, ALDER_END);
+    buffer_append_byte(&club.log, 0);
+    return (const char *)club.log.data;
+}
+
+void guest_inject(struct guest *from, const struct guest *to, const struct message *message)
+{
+    struct buffer bytes = {0};
+    dag_write_array(&bytes, 3);
+    dag_write_uint(&bytes, ENVELOPE_TOPIC);
+    dag_write_bytes(&bytes, (struct slice){club.topic.bytes, CID_SIZE});
+    message_write_head(&bytes, message);
+    buffer_append(&bytes, message->list.items.data, message->list.items.len);
+    assert_true(cluster_inject(from->node, to->node, REPLICA_BULK, buffer_view(&bytes)));
+    buffer_free(&bytes);
+}
+
+bool club_agrees(uint64_t events)
+{
+    struct seal_sum heads = {0};
+    for (size_t i = 0; i < club_size(); i++) {
+        const struct guest *guest = club_guest(i);
+        struct topic_state state = guest_state(guest);
+        if (!cluster_is_running(guest->node) || cluster_traits(guest->node)->conduct != CLUSTER_HONEST ||
+            !core_is_joined(cluster_core(guest->node), &club.topic))
+            continue;
+        if (state.events != events || (heads.count > 0 && memcmp(&heads, &state.heads, sizeof heads) != 0))
+            return false;
+        heads = state.heads;
+    }
+    return true;
+}
+
+struct replica_counters club_counters(void)
+{
+    struct replica_counters sum = {0};
+    for (size_t i = 0; i < club_size(); i++) {
+        if (!cluster_is_running(club_guest(i)->node))
+            continue;
+        struct replica_counters one = guest_counters(club_guest(i));
+        sum.seals_received += one.seals_received;
+        sum.seals_duplicate += one.seals_duplicate;
+        sum.seals_refused += one.seals_refused;
+        sum.messages_malformed += one.messages_malformed;
+        sum.grafts += one.grafts;
+        sum.sync_rounds += one.sync_rounds;
+        sum.sync_bytes += one.sync_bytes;
+    }
+    return sum;
+}

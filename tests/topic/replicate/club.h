@@ -1,0 +1,79 @@
+/* The members of one topic on a simulated cluster, with all that they told their application. */
+#ifndef ALDER_TESTS_TOPIC_REPLICATE_CLUB_H
+#define ALDER_TESTS_TOPIC_REPLICATE_CLUB_H
+
+#include "sim/cluster.h"
+#include "tests/support/test.h"
+#include "topic/replicate/message.h"
+
+struct guest {
+    struct cluster_node *node;
+    size_t published, requested, failed;
+    uint64_t last_ticket;
+    bool out_of_order; /* Results came in another order than their tickets. */
+    struct cid last_cid;
+    uint64_t last_arrival;
+    struct alder_error last_failure;
+    size_t ephemeral;
+    ARRAY_OF(struct cid) to_vet;
+    size_t notices[CORE_NOTICE_STORE + 1];
+    char last_notice[ALDER_ERROR_SIZE];
+    size_t sent[MESSAGE_UNKNOWN + 1];
+    uint64_t sent_bytes[MESSAGE_UNKNOWN + 1];
+    uint32_t mutes; /* A bit for each type of message that the network drops when this one sends it. */
+    uint64_t tickets;
+};
+
+#define CLUB_TEST(function) cmocka_unit_test_teardown(function, club_end)
+int club_end(void **state);
+/* Links take 5 ms and commits 2 ms, unless the options say otherwise. */
+void club_begin(struct cluster_options options);
+/* Sees every message of the topic, and may rewrite it in place. */
+void club_tap(void (*tap)(struct guest *from, struct guest *to, const struct message *message));
+
+/* The first guest makes the topic, with these rules; or with NULL joins the open one. */
+struct guest *club_host(const struct rules_change *rules);
+/* A running node that has been told of one other (unless that is NULL), and has joined. */
+struct guest *club_add(const struct guest *peer, struct cluster_traits traits);
+/* The same without joining. */
+struct guest *club_add_outsider(const struct guest *peer, struct cluster_traits traits);
+struct guest *club_guest(size_t index);
+size_t club_size(void);
+void club_start(struct guest *guest);
+void club_update(struct guest *owner, const struct rules_change *change);
+const struct cid *club_topic(void);
+
+void club_run(uint64_t duration_ms);
+uint64_t club_now_ms(void);
+
+#define assert_soon(timeout_ms, condition)                                                                             \
+    for (uint64_t end_ms = club_now_ms() + (timeout_ms); !(condition); club_run(10))                                   \
+        if (club_now_ms() >= end_ms)                                                                                   \
+    fail_msg("not within %s ms: %s", #timeout_ms, #condition)
+
+struct replica *guest_replica(const struct guest *guest);
+struct replica_status guest_status(const struct guest *guest);
+struct replica_counters guest_counters(const struct guest *guest);
+const struct peer_id *guest_id(const struct guest *guest);
+/* As committed; zero if it does not hold the topic. */
+struct topic_state guest_state(const struct guest *guest);
+/* Gives the next ticket, and the guest's identity unless another is named. Waits while the queue is full. */
+void guest_publish(struct guest *guest, struct replica_publish publish, const char *text);
+void guest_say(struct guest *guest, const char *text);
+/* Events of that size, in the same turn. */
+void guest_flood(struct guest *guest, size_t count, size_t size);
+/* Seals of one event each, straight into the history. */
+void guest_seal(struct guest *guest, size_t count);
+/* The payloads in replay order, each followed by a space. Lent until the next call. */
+const char *guest_log(const struct guest *guest);
+void guest_inject(struct guest *from, const struct guest *to, const struct message *message);
+
+/* Whether every running, honest member has that many events and the same heads. */
+bool club_agrees(uint64_t events);
+/* Summed over the running nodes. */
+struct replica_counters club_counters(void);
+
+#define ORDINARY ((struct cluster_traits){0})
+#define UNDIALLABLE ((struct cluster_traits){.undiallable = true})
+
+#endif

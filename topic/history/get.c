@@ -1,0 +1,102 @@
+/* Finding any stored object by its CID. */
+#include "topic/history/replay.h"
+#include "topic/history/rows.h"
+
+static enum alder_status get_descriptor(struct store *store, const struct cid *cid, struct buffer *storage,
+                                        struct found_object *out, struct alder_error *err)
+{
+    struct key key = key_of_descriptor(cid);
+    struct slice stored;
+    struct descriptor *descriptor;
+    TRY(store_get(store, key.table, key_view(&key), &stored, err));
+    TRY(history_load_descriptor(&descriptor, store, &(struct descriptor_ref){.cid = *cid}, err));
+    buffer_clear(storage);
+    buffer_append(storage, descriptor->encoded.data, descriptor->encoded.len);
+    *out = (struct found_object){.kind = FOUND_DESCRIPTOR, .topic = descriptor->topic, .encoded = buffer_view(storage)};
+    descriptor_release(descriptor);
+    return buffer_status(storage, err);
+}
+
+static enum alder_status describe_event(const struct row *row, const struct bundle *bundle, size_t index,
+                                        struct found_object *out, struct alder_error *err)
+{
+    struct dag_list rest = bundle->bodies;
+    for (size_t i = 0; i <= index; i++)
+        bundle_next_body(&rest, &out->encoded);
+    out->kind = FOUND_EVENT;
+    out->valid = row_event_is_valid(row, index);
+    out->item = (struct replay_item){
+        .kind = REPLAY_EVENT,
+        .position = {row->key, (uint32_t)index},
+        .cursor = {row->live_at, (uint32_t)index},
+        .descriptor = row->descriptor,
+        .cid = dag_link_at(bundle->seal.events, index),
+        .encoded = out->encoded,
+    };
+    if (out->valid && event_decode(&out->item.event, out->encoded, err) != ALDER_OK)
+        return error_wrap(err, ALDER_CORRUPT, "stored event %s is damaged", cid_format(&out->item.cid).text);
+    return ALDER_OK;
+}
+
+/* Whether the row's topic is still held, and not waiting to be swept. */
+static enum alder_status is_held(struct store *store, const struct row *row, bool *held, struct alder_error *err)
+{
+    struct key key = key_of_number(0, SECTION_PURGES, row->topic);
+    struct entry entry;
+    enum alder_status status = section_get(store, &key, &entry, err);
+    *held = status == ALDER_END;
+    return end_is_ok(status);
+}
+
+static enum alder_status find_best_holder(struct store *store, const struct cid *cid, uint64_t now_ms, struct row *best,
+                                          size_t *best_index, struct alder_error *err)
+{
+    struct row row;
+    best->arrival = row.arrival = 0;
+    while (best->arrival == 0 || best->kind == ROW_ASIDE) {
+        size_t index;
+        bool held;
+        enum alder_status status = row_find_holder(store, cid, row.arrival + 1, &row, &index, err);
+        if (status != ALDER_OK)
+            return best->arrival != 0 ? end_is_ok(status) : status;
+        TRY(is_held(store, &row, &held, err));
+        if (held && (index == SIZE_MAX || row_has_live_bodies(&row, now_ms))) {
+            *best = row;
+            *best_index = index;
+        }
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status get_sealed(struct store *store, const struct cid *cid, uint64_t now_ms, struct buffer *storage,
+                                    struct found_object *out, struct alder_error *err)
+{
+    struct row row;
+    struct bundle bundle;
+    size_t index = SIZE_MAX;
+    TRY(find_best_holder(store, cid, now_ms, &row, &index, err));
+    TRY(row_copy_bundle(store, &row, storage, &bundle, err));
+    *out = (struct found_object){
+        .kind = FOUND_SEAL,
+        .topic = bundle.seal.topic,
+        .encoded = bundle.seal.encoded,
+        .withdrawn = row.kind == ROW_ASIDE,
+    };
+    if (index != SIZE_MAX)
+        TRY(describe_event(&row, &bundle, index, out, err));
+    struct cid actual = cid_of(out->encoded);
+    if (!cid_equal(&actual, cid))
+        return error_set(err, ALDER_CORRUPT, "stored object %s is damaged", cid_format(cid).text);
+    return ALDER_OK;
+}
+
+enum alder_status history_get(struct store *store, const struct cid *cid, uint64_t now_ms, struct buffer *storage,
+                              struct found_object *out, struct alder_error *err)
+{
+    enum alder_status status = get_descriptor(store, cid, storage, out, err);
+    if (status == ALDER_END)
+        status = get_sealed(store, cid, now_ms, storage, out, err);
+    if (status == ALDER_END)
+        return error_set(err, ALDER_NOT_FOUND, "this node does not hold %s", cid_format(cid).text);
+    return status;
+}

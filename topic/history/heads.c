@@ -1,0 +1,88 @@
+#include "topic/history/heads.h"
+
+enum { HEAD_KEY_SIZE = 8 + CID_SIZE + 8 + 8 };
+
+static struct key key_of_head(const struct row *row)
+{
+    struct key key = key_of_number(row->topic, SECTION_HEADS, row->descriptor.version);
+    key_add_bytes(&key, &row->descriptor.cid, CID_SIZE);
+    key_add_number(&key, row->key.clock);
+    key_add_number(&key, row->arrival);
+    return key;
+}
+
+static void file_head(struct history *h, const struct row *row)
+{
+    struct key key = key_of_head(row);
+    writer_put(h, &key, NULL, 0);
+}
+
+static void count_head(struct history *h, const struct row *row)
+{
+    struct seal_sum one = seal_sum_of(&row->key.cid);
+    seal_sum_add(&h->view.state.heads, &one);
+    h->changed = true;
+}
+
+enum alder_status heads_file_tip(struct history *h, struct alder_error *err)
+{
+    if (h->view.state.tip == 0)
+        return ALDER_OK;
+    struct row tip;
+    TRY(row_require(h->view.store, h->view.state.tip, &tip, err));
+    file_head(h, &tip);
+    h->view.state.tip = 0;
+    return ALDER_OK;
+}
+
+enum alder_status heads_add_newest(struct history *h, const struct row *row, struct alder_error *err)
+{
+    TRY(heads_file_tip(h, err));
+    h->view.state.tip = row->arrival;
+    count_head(h, row);
+    return ALDER_OK;
+}
+
+void heads_add_filed(struct history *h, const struct row *row)
+{
+    file_head(h, row);
+    count_head(h, row);
+}
+
+enum alder_status heads_find(const struct history *h, const struct row *row, struct alder_error *err)
+{
+    const struct topic_state *state = &h->view.state;
+    if (row->arrival == state->tip)
+        return ALDER_OK;
+    if (row->kind != ROW_STANDING || row->children > 0 || state->heads.count == (state->tip != 0))
+        return ALDER_END;
+    struct key key = key_of_head(row);
+    struct entry entry;
+    return section_get(h->view.store, &key, &entry, err);
+}
+
+void heads_remove(struct history *h, const struct row *row)
+{
+    struct seal_sum one = seal_sum_of(&row->key.cid);
+    seal_sum_subtract(&h->view.state.heads, &one);
+    h->changed = true;
+    if (row->arrival == h->view.state.tip) {
+        h->view.state.tip = 0;
+    } else {
+        struct key key = key_of_head(row);
+        writer_delete(h, &key);
+    }
+}
+
+enum alder_status heads_previous_filed(const struct history_view *view, struct key *cursor, struct row *out,
+                                       struct alder_error *err)
+{
+    if (cursor->len == 0)
+        *cursor = key_of_number(view->state.number, SECTION_HEADS, UINT64_MAX);
+    struct entry entry;
+    TRY(section_seek(view->store, STORE_BEFORE, cursor, 0, &entry, err));
+    uint64_t arrival = bytes_get_uint(entry.key + HEAD_KEY_SIZE - 8, 8);
+    cursor->len = SECTION_PREFIX_SIZE;
+    key_add_bytes(cursor, entry.key, HEAD_KEY_SIZE);
+    return row_require(view->store, arrival, out, err);
+}

@@ -1,0 +1,249 @@
+#include "topic/history/history.h"
+
+#include <stdlib.h>
+
+#include "topic/history/dropping.h"
+#include "topic/history/standing.h"
+#include "topic/history/versions.h"
+
+enum { RETRY_AFTER_FAILURE_MS = 1000 };
+
+static enum alder_status enter_in_catalogue(struct history *h, struct descriptor *derived, struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    struct overlay *overlay = h->node->overlay;
+    uint64_t last;
+    TRY(setting_read(h->view.store, SETTING_LAST_TOPIC, &last, err));
+    if (last >= UINT32_MAX)
+        return error_set(err, ALDER_LIMIT, "this data folder has held %u topics, which is the limit", UINT32_MAX);
+    *state = (struct topic_state){.id = state->id, .name = state->name, .owner = state->owner, .number = last + 1};
+    uint8_t name[NAME_KEY_MAX];
+    h->changed = true;
+    writer_put_setting(overlay, SETTING_LAST_TOPIC, state->number);
+    overlay_put(overlay, STORE_NAMES, key_of_name(name, state->name.text, &state->owner),
+                (struct slice){state->id.bytes, CID_SIZE}, NULL);
+    return derived ? versions_add(h, derived, err) : ALDER_OK;
+}
+
+static enum alder_status create_entry(struct history *h, struct alder_error *err)
+{
+    struct descriptor *derived = NULL;
+    if (peer_id_is_none(&h->view.state.owner))
+        TRY(descriptor_derive(&derived, h->view.state.name.text, err));
+    descriptor_release(h->current);
+    h->current = NULL;
+    enum alder_status status = enter_in_catalogue(h, derived, err);
+    descriptor_release(derived);
+    return writer_finish(h, status, err);
+}
+
+static enum alder_status load_entry(struct history *h, struct alder_error *err)
+{
+    struct history_view view;
+    struct descriptor *current;
+    enum alder_status status = history_view_open(&view, h->view.store, &h->view.state.id, err);
+    if (status == ALDER_NOT_FOUND)
+        return create_entry(h, err);
+    TRY(status);
+    TRY(history_load_descriptor(&current, view.store, &view.state.descriptor, err));
+    descriptor_release(h->current);
+    h->current = current;
+    h->view = view;
+    return ALDER_OK;
+}
+
+enum alder_status history_reload(struct history *h, struct alder_error *err)
+{
+    h->stale = true;
+    h->changed = false;
+    h->tip = (struct row){0};
+    h->settling = (struct settling){0};
+    h->least_wanted = (struct seal_key){0};
+    h->merged_to.len = 0;
+    h->retention_due_ms = 0;
+    h->restating.may_be_due = true;
+    uint64_t last_arrival;
+    TRY(history_last_arrival(h->view.store, &last_arrival, err));
+    if (last_arrival > h->node->last_arrival)
+        h->node->last_arrival = last_arrival;
+    TRY(load_entry(h, err));
+    struct entry next;
+    enum alder_status status = section_first(h->view.store, writer_number(h), SECTION_EXPIRY, &next, err);
+    TRY(end_is_ok(status));
+    h->expiry_due_ms = status == ALDER_OK ? bytes_get_uint(next.key, 8) : MOMENT_NEVER;
+    h->stale = false;
+    return ALDER_OK;
+}
+
+enum alder_status history_open(struct history **out, struct history_node *node, const struct peer_id *owner,
+                               const char *name, struct alder_error *err)
+{
+    struct topic_state state = {.owner = owner ? *owner : (struct peer_id){{0}}};
+    TRY(name_decode(&state.name, slice_from_text(name), err));
+    TRY(name_check_owner(name, &state.owner, err));
+    state.id = topic_id_of(&state.owner, name);
+    struct history *h = calloc(1, sizeof *h);
+    if (!h)
+        return error_no_memory(err);
+    h->node = node;
+    h->view = (struct history_view){overlay_view(node->overlay), state};
+    enum alder_status status = history_reload(h, err);
+    if (status == ALDER_OK)
+        *out = h;
+    else
+        history_close(h);
+    return status;
+}
+
+void history_close(struct history *h)
+{
+    if (!h)
+        return;
+    descriptor_release(h->current);
+    descriptor_release(h->other);
+    topic_keys_free(&h->keys);
+    buffer_free(&h->scratch);
+    free(h);
+}
+
+const struct topic_state *history_state(const struct history *h)
+{
+    return &h->view.state;
+}
+
+struct descriptor *history_descriptor(const struct history *h)
+{
+    return h->current;
+}
+
+enum alder_status history_committed(struct history_view *out, const struct history *h, struct alder_error *err)
+{
+    struct overlay *overlay = h->node->overlay;
+    if (h->stale || !overlay_is_empty(overlay))
+        return history_view_open(out, overlay_base(overlay), &h->view.state.id, err);
+    *out = (struct history_view){overlay_base(overlay), h->view.state};
+    return ALDER_OK;
+}
+
+bool history_has_standing_work(const struct history *h)
+{
+    bool after_sync = h->view.state.unsettled || versions_need_merging(h);
+    return h->view.state.wanted > 0 || (after_sync && !h->syncing);
+}
+
+static enum alder_status do_upkeep(struct history *h, struct moment now, struct alder_error *err)
+{
+    TRY(h->syncing ? standing_raise(h, err) : standing_settle(h, err));
+    bool at_rest = !h->syncing && standing_is_settled(h);
+    if (at_rest && versions_need_merging(h))
+        TRY(versions_merge(h, now, err));
+    if (at_rest && versions_restate_deadline_ms(h) <= now.steady_ms)
+        TRY(versions_restate(h, now, err));
+    if (h->expiry_due_ms <= now.steady_ms)
+        TRY(dropping_expire(h, now.steady_ms, err));
+    if (dropping_retention_deadline_ms(h) <= now.steady_ms)
+        TRY(dropping_retain(h, now.steady_ms, err));
+    return ALDER_OK;
+}
+
+enum alder_status history_tick(struct history *h, struct moment now, struct alder_error *err)
+{
+    enum alder_status status = writer_begin(h, err);
+    if (status == ALDER_OK)
+        status = writer_finish(h, do_upkeep(h, now, err), err);
+    h->retry_ms = status == ALDER_OK ? 0 : now.steady_ms + RETRY_AFTER_FAILURE_MS;
+    return status;
+}
+
+uint64_t history_deadline_ms(const struct history *h)
+{
+    uint64_t due = h->stale || history_has_standing_work(h) ? 0 : dropping_retention_deadline_ms(h);
+    if (h->expiry_due_ms < due)
+        due = h->expiry_due_ms;
+    if (!h->syncing && versions_restate_deadline_ms(h) < due)
+        due = versions_restate_deadline_ms(h);
+    return due > h->retry_ms ? due : h->retry_ms;
+}
+
+void history_set_syncing(struct history *h, bool syncing)
+{
+    if (h->syncing && !syncing && h->view.state.unseen_bytes > 0)
+        h->retention_due_ms = 0;
+    h->syncing = syncing;
+}
+
+enum alder_status history_set_membership(struct history *h, bool joined, bool kept, struct alder_error *err)
+{
+    TRY(writer_begin(h, err));
+    struct topic_state *state = &h->view.state;
+    h->changed = state->joined != joined || state->kept != kept;
+    state->joined = joined;
+    state->kept = kept;
+    return writer_finish(h, ALDER_OK, err);
+}
+
+enum alder_status history_set_retention(struct history *h, struct retention retain, struct alder_error *err)
+{
+    TRY(writer_begin(h, err));
+    struct retention *local = &h->view.state.local_retain;
+    h->changed = local->size_bytes != retain.size_bytes || local->age_ms != retain.age_ms;
+    *local = retain;
+    h->retention_due_ms = 0;
+    return writer_finish(h, ALDER_OK, err);
+}
+
+enum alder_status history_mark_shared(struct history *h, uint64_t arrival, struct alder_error *err)
+{
+    TRY(writer_begin(h, err));
+    struct topic_state *state = &h->view.state;
+    if (arrival > state->last_arrival)
+        arrival = state->last_arrival;
+    if (arrival <= state->shared_arrival)
+        return ALDER_OK;
+    /* The next row's count, less its own share, is the count at that arrival, whether or not that row is still held. */
+    struct row next;
+    enum alder_status status = row_next(h->view.store, state->number, arrival, &next, err);
+    TRY(end_is_ok(status));
+    state->shared_events = state->own_events;
+    if (status == ALDER_OK)
+        state->shared_events = next.own_events - (row_has(&next, ROW_OWN) ? next.event_count : 0);
+    state->shared_arrival = arrival;
+    h->retention_due_ms = 0;
+    h->changed = true;
+    return writer_finish(h, ALDER_OK, err);
+}
+
+/* The first seal made here after arrival *through, which it moves past the other rows on the way. */
+static enum alder_status next_own(const struct history *h, uint64_t *through, struct row *out, struct alder_error *err)
+{
+    for (;; *through = out->arrival) {
+        TRY(row_next(h->view.store, h->view.state.number, *through, out, err));
+        if (row_is_seal(out) && row_has(out, ROW_OWN))
+            return ALDER_OK;
+    }
+}
+
+enum alder_status history_first_unshared(const struct history *h, struct seal_key *out, struct alder_error *err)
+{
+    uint64_t through = h->view.state.shared_arrival;
+    struct row row;
+    TRY(next_own(h, &through, &row, err));
+    *out = row.key;
+    return ALDER_OK;
+}
+
+enum alder_status history_leave_behind(struct history *h, const struct seal_key *floor, struct alder_error *err)
+{
+    TRY(writer_begin(h, err));
+    struct topic_state *state = &h->view.state;
+    uint64_t through = state->shared_arrival, shared_before = state->shared_events;
+    struct row row;
+    enum alder_status status;
+    while ((status = next_own(h, &through, &row, err)) == ALDER_OK && seal_key_compare(&row.key, floor) < 0)
+        through = row.arrival;
+    TRY(end_is_ok(status));
+    TRY(history_mark_shared(h, through, err));
+    state->left_behind += state->shared_events - shared_before;
+    h->changed = state->shared_events != shared_before;
+    return writer_finish(h, ALDER_OK, err);
+}

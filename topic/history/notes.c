@@ -1,0 +1,321 @@
+#include "topic/history/notes.h"
+
+/* A seal's list of notes holds each one's key after the topic number, behind a byte that gives its length. */
+enum { COPY_ID_OFFSET = 1, COPY_SIZE = 1 + CID_SIZE + 8 + 1 };
+
+struct row_requests {
+    size_t count;
+    struct cid ids[SEAL_EVENTS_MAX];
+    uint8_t indexes[SEAL_EVENTS_MAX];
+};
+
+enum alder_status notes_add(struct notes *notes, struct note note, struct alder_error *err)
+{
+    struct note *slot = ARRAY_PUSH(&notes->list);
+    if (!slot)
+        return error_no_memory(err);
+    *slot = note;
+    return ALDER_OK;
+}
+
+static struct key key_of_id(uint64_t topic_number, enum section section, const struct cid *id)
+{
+    struct key key = key_start(topic_number, section);
+    key_add_bytes(&key, id, CID_SIZE);
+    return key;
+}
+
+static struct key key_of_copy(uint64_t topic_number, const struct cid *id, struct copy copy)
+{
+    struct key key = key_of_id(topic_number, SECTION_COPIES, id);
+    key_add_number(&key, copy.arrival);
+    key_add_bytes(&key, &(uint8_t){(uint8_t)copy.index}, 1);
+    return key;
+}
+
+static struct key key_of_receipt(uint64_t topic_number, uint64_t session, uint64_t sequence)
+{
+    struct key key = key_of_number(topic_number, SECTION_RECEIPTS, session);
+    key_add_number(&key, sequence);
+    return key;
+}
+
+/* Moves *copy, zeroed at first, to the request's next copy by arrival. */
+static enum alder_status next_copy(const struct history_view *view, const struct cid *id, struct copy *copy,
+                                   struct alder_error *err)
+{
+    struct key key = key_of_copy(view->state.number, id, *copy);
+    struct entry entry;
+    TRY(section_seek(view->store, STORE_AFTER, &key, CID_SIZE, &entry, err));
+    *copy = (struct copy){bytes_get_uint(entry.key + CID_SIZE, 8), entry.key[CID_SIZE + 8]};
+    return ALDER_OK;
+}
+
+/* Flags both rows if the request has a copy already. Any copies after the first were flagged when they came. */
+static enum alder_status flag_repeat(struct history *h, struct row *row, const struct cid *id, struct alder_error *err)
+{
+    struct copy copy = {0};
+    enum alder_status status = next_copy(&h->view, id, &copy, err);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
+    row->flags |= ROW_REPEATS;
+    if (copy.arrival == row->arrival)
+        return ALDER_OK;
+    struct row other;
+    TRY(row_require(h->view.store, copy.arrival, &other, err));
+    if (!row_has(&other, ROW_REPEATS)) {
+        other.flags |= ROW_REPEATS;
+        writer_save_row(h, &other);
+    }
+    return ALDER_OK;
+}
+
+static struct key put_note(struct history *h, const struct note *note, uint64_t arrival, struct dag_list events)
+{
+    uint8_t value[8 + CID_SIZE];
+    size_t len = 0;
+    struct key key;
+    bytes_put_uint(value, 8, arrival);
+    if (note->section == SECTION_COPIES) {
+        key = key_of_copy(writer_number(h), &note->id, (struct copy){arrival, note->index});
+        memcpy(value, dag_link_at(events, note->index).bytes, CID_SIZE);
+        len = CID_SIZE;
+    } else if (note->section == SECTION_KEYS) {
+        key = key_of_id(writer_number(h), SECTION_KEYS, &note->id);
+        memcpy(value + 8, dag_link_at(events, note->index).bytes, CID_SIZE);
+        len = 8 + CID_SIZE;
+    } else {
+        key = key_of_receipt(writer_number(h), note->session, note->sequence);
+        bytes_put_uint(value + 8, 8, note->index);
+        bytes_put_uint(value + 16, 8, note->count);
+        len = 24;
+    }
+    writer_put(h, &key, value, len);
+    return key;
+}
+
+enum alder_status notes_write(struct history *h, struct row *row, const struct notes *notes, struct dag_list events,
+                              struct alder_error *err)
+{
+    if (notes->list.count == 0)
+        return ALDER_OK;
+    struct buffer list = {0};
+    enum alder_status status = ALDER_OK;
+    for (size_t i = 0; status == ALDER_OK && i < notes->list.count; i++) {
+        const struct note *note = &notes->list.items[i];
+        if (note->section == SECTION_COPIES) {
+            row->flags |= ROW_REQUESTS;
+            status = flag_repeat(h, row, &note->id, err);
+        }
+        struct key key = put_note(h, note, row->arrival, events);
+        buffer_append_byte(&list, (uint8_t)(key.len - TOPIC_NUMBER_SIZE));
+        buffer_append(&list, key.bytes + TOPIC_NUMBER_SIZE, key.len - TOPIC_NUMBER_SIZE);
+    }
+    row->flags |= ROW_NOTES;
+    struct key key = key_of_number(writer_number(h), SECTION_NOTES, row->arrival);
+    overlay_put_buffer(h->node->overlay, key.table, key_view(&key), &list, NULL);
+    return status;
+}
+
+static enum alder_status read_list(const struct history_view *view, uint64_t arrival, struct slice *list,
+                                   struct alder_error *err)
+{
+    struct key key = key_of_number(view->state.number, SECTION_NOTES, arrival);
+    *list = (struct slice){0};
+    return end_is_ok(store_get(view->store, key.table, key_view(&key), list, err));
+}
+
+static bool next_in_list(struct slice *list, struct slice *item)
+{
+    if (list->len == 0 || list->data[0] == 0 || list->data[0] >= list->len || list->data[0] > COPY_SIZE)
+        return false;
+    *item = (struct slice){list->data + 1, list->data[0]};
+    *list = (struct slice){item->data + item->len, list->len - 1 - item->len};
+    return true;
+}
+
+enum alder_status notes_delete(struct history *h, const struct row *row, struct alder_error *err)
+{
+    if (!row_has(row, ROW_NOTES))
+        return ALDER_OK;
+    struct slice stored, item;
+    TRY(read_list(&h->view, row->arrival, &stored, err));
+    struct buffer copy = {0};
+    buffer_append(&copy, stored.data, stored.len);
+    struct key key = key_of_number(writer_number(h), SECTION_NOTES, row->arrival);
+    writer_delete(h, &key);
+    for (struct slice list = buffer_view(&copy); next_in_list(&list, &item);) {
+        key.len = TOPIC_NUMBER_SIZE;
+        key_add_bytes(&key, item.data, item.len);
+        writer_delete(h, &key);
+    }
+    enum alder_status status = buffer_status(&copy, err);
+    buffer_free(&copy);
+    return status;
+}
+
+static enum alder_status read_requests(const struct history_view *view, uint64_t arrival, struct row_requests *out,
+                                       struct alder_error *err)
+{
+    struct slice list, item;
+    out->count = 0;
+    TRY(read_list(view, arrival, &list, err));
+    while (out->count < SEAL_EVENTS_MAX && next_in_list(&list, &item)) {
+        if (item.data[0] != SECTION_COPIES || item.len != COPY_SIZE)
+            continue;
+        memcpy(&out->ids[out->count], item.data + COPY_ID_OFFSET, CID_SIZE);
+        out->indexes[out->count++] = item.data[COPY_SIZE - 1];
+    }
+    return ALDER_OK;
+}
+
+enum alder_status history_seal_requests(const struct history_view *view, uint64_t arrival,
+                                        struct cid ids[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err)
+{
+    struct row_requests requests;
+    TRY(read_requests(view, arrival, &requests, err));
+    memcpy(ids, requests.ids, requests.count * sizeof *ids);
+    *count = requests.count;
+    return ALDER_OK;
+}
+
+static enum alder_status read_event_cid(struct store *store, const struct row *row, uint64_t index, struct cid *out,
+                                        struct alder_error *err)
+{
+    struct bundle bundle;
+    if (row_has(row, ROW_DAMAGED) || index >= row->event_count)
+        return ALDER_END;
+    TRY(row_read_bundle(store, row, &bundle, err));
+    *out = dag_link_at(bundle.seal.events, (size_t)index);
+    return ALDER_OK;
+}
+
+enum alder_status history_find_request(const struct history_view *view, const struct cid *id,
+                                       struct sealed_request *out, struct alder_error *err)
+{
+    struct row first, row;
+    size_t index = SIZE_MAX;
+    enum alder_status status;
+    for (struct copy copy = {0}; (status = next_copy(view, id, &copy, err)) == ALDER_OK;) {
+        TRY(row_require(view->store, copy.arrival, &row, err));
+        if (row_shelf(&row) == SHELF_STANDING && (index == SIZE_MAX || seal_key_compare(&row.key, &first.key) < 0)) {
+            first = row;
+            index = copy.index;
+        }
+    }
+    if (status != ALDER_END || index == SIZE_MAX)
+        return status;
+    if (row_has(&first, ROW_DAMAGED))
+        return ALDER_END;
+    struct key key = key_of_copy(view->state.number, id, (struct copy){first.arrival, index});
+    struct entry entry;
+    TRY(section_get(view->store, &key, &entry, err));
+    out->seal = (struct held_seal){first.key, first.arrival};
+    memcpy(out->event.bytes, entry.value, CID_SIZE);
+    return ALDER_OK;
+}
+
+enum alder_status notes_find_key(const struct history_view *view, const struct cid *key, struct earlier_event *out,
+                                 struct alder_error *err)
+{
+    struct key at = key_of_id(view->state.number, SECTION_KEYS, key);
+    struct entry entry;
+    TRY(section_get(view->store, &at, &entry, err));
+    out->arrival = bytes_get_uint(entry.value, 8);
+    memcpy(&out->cid, entry.value + 8, CID_SIZE);
+    return ALDER_OK;
+}
+
+struct receipt {
+    uint64_t sequence, arrival, index, count;
+};
+
+/* The session's last receipt that starts at or before the sequence. */
+static enum alder_status seek_receipt(const struct history_view *view, uint64_t session, uint64_t sequence,
+                                      struct receipt *out, struct alder_error *err)
+{
+    struct key key = key_of_receipt(view->state.number, session, sequence);
+    struct entry entry;
+    TRY(section_seek(view->store, STORE_AT_OR_BEFORE, &key, 8, &entry, err));
+    *out = (struct receipt){bytes_get_uint(entry.key + 8, 8), bytes_get_uint(entry.value, 8),
+                            bytes_get_uint(entry.value + 8, 8), bytes_get_uint(entry.value + 16, 8)};
+    return ALDER_OK;
+}
+
+enum alder_status notes_end_of_session(const struct history_view *view, uint64_t session, uint64_t *end,
+                                       struct alder_error *err)
+{
+    struct receipt last = {0};
+    TRY(end_is_ok(seek_receipt(view, session, UINT64_MAX, &last, err)));
+    *end = last.sequence + last.count;
+    return ALDER_OK;
+}
+
+enum alder_status notes_find_receipt(const struct history_view *view, uint64_t session, uint64_t sequence,
+                                     struct earlier_event *out, struct alder_error *err)
+{
+    struct receipt receipt;
+    struct row row;
+    TRY(seek_receipt(view, session, sequence, &receipt, err));
+    if (sequence - receipt.sequence >= receipt.count)
+        return ALDER_END;
+    TRY(row_read(view->store, receipt.arrival, &row, err));
+    out->arrival = receipt.arrival;
+    return read_event_cid(view->store, &row, receipt.index + (sequence - receipt.sequence), &out->cid, err);
+}
+
+/* A copy of a row's request that makes it a repeat, or ALDER_END. Those in the row itself count below own_before. */
+static enum alder_status find_other_copy(const struct history_view *view, const struct row *row, const struct cid *id,
+                                         size_t own_before, enum repeat_rule rule, struct copy *copy,
+                                         struct alder_error *err)
+{
+    for (*copy = (struct copy){0};;) {
+        TRY(next_copy(view, id, copy, err));
+        if (copy->arrival == row->arrival) {
+            if (copy->index < own_before)
+                return ALDER_OK;
+            continue;
+        }
+        struct row other;
+        TRY(row_require(view->store, copy->arrival, &other, err));
+        if (other.kind == ROW_STANDING && row_has(&other, ROW_HAS_BODIES) &&
+            (rule == REPEAT_OF_ANY || seal_key_compare(&other.key, &row->key) < 0))
+            return ALDER_OK;
+    }
+}
+
+enum alder_status notes_find_repeats(const struct history_view *view, const struct row *row, enum repeat_rule rule,
+                                     struct repeats *out, struct alder_error *err)
+{
+    *out = (struct repeats){0};
+    if (!row_has(row, ROW_REPEATS))
+        return ALDER_OK;
+    struct row_requests requests;
+    TRY(read_requests(view, row->arrival, &requests, err));
+    for (size_t i = 0; i < requests.count; i++) {
+        struct copy other;
+        enum alder_status status = find_other_copy(view, row, &requests.ids[i], requests.indexes[i], rule, &other, err);
+        TRY(end_is_ok(status));
+        event_set_put(&out->events, requests.indexes[i], status == ALDER_OK);
+        out->count += status == ALDER_OK;
+    }
+    return ALDER_OK;
+}
+
+enum alder_status notes_find_successors(const struct history_view *view, const struct row *row,
+                                        struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err)
+{
+    *count = 0;
+    if (!row_has(row, ROW_REPEATS))
+        return ALDER_OK;
+    struct row_requests requests;
+    TRY(read_requests(view, row->arrival, &requests, err));
+    for (size_t i = 0; i < requests.count; i++) {
+        if (event_set_has(&row->understudies, requests.indexes[i]))
+            continue;
+        enum alder_status status = find_other_copy(view, row, &requests.ids[i], 0, REPEAT_OF_ANY, &out[*count], err);
+        TRY(end_is_ok(status));
+        *count += status == ALDER_OK;
+    }
+    return ALDER_OK;
+}

@@ -1,0 +1,63 @@
+/* What makes an event happen once: the copies of each request, publish keys, and receipts for (session, sequence).
+ * Each is a note on a seal, and goes when the seal does. */
+#ifndef ALDER_TOPIC_HISTORY_NOTES_H
+#define ALDER_TOPIC_HISTORY_NOTES_H
+
+#include "topic/history/writer.h"
+
+struct note {
+    enum section section; /* SECTION_COPIES, SECTION_KEYS or SECTION_RECEIPTS. */
+    size_t index;         /* Of the event, or the first of a receipt's. */
+    struct cid id;        /* A request's id, or a key's hash. */
+    uint64_t session;
+    uint64_t sequence;
+    size_t count; /* A receipt covers events and sequences that both run on by one. */
+};
+
+/* Zeroed is empty. */
+struct notes {
+    ARRAY_OF(struct note) list;
+};
+
+enum alder_status notes_add(struct notes *notes, struct note note, struct alder_error *err);
+/* Files the notes under a row that is not saved yet, and sets its flags. */
+enum alder_status notes_write(struct history *h, struct row *row, const struct notes *notes, struct dag_list events,
+                              struct alder_error *err);
+enum alder_status notes_delete(struct history *h, const struct row *row, struct alder_error *err);
+
+/* An event that was published before. */
+struct earlier_event {
+    struct cid cid;
+    uint64_t arrival;
+};
+
+/* Each gives ALDER_END if there is none. */
+enum alder_status notes_find_key(const struct history_view *view, const struct cid *key, struct earlier_event *out,
+                                 struct alder_error *err);
+enum alder_status notes_find_receipt(const struct history_view *view, uint64_t session, uint64_t sequence,
+                                     struct earlier_event *out, struct alder_error *err);
+/* The greatest sequence that has a receipt, plus one; 0 if none has. */
+enum alder_status notes_end_of_session(const struct history_view *view, uint64_t session, uint64_t *end,
+                                       struct alder_error *err);
+
+/* Which other copy makes a request's copy a repeat. It must stand and have its body. */
+enum repeat_rule { REPEAT_OF_ANY, REPEAT_OF_EARLIER_IN_REPLAY };
+
+struct repeats {
+    size_t count;
+    struct event_set events;
+};
+
+enum alder_status notes_find_repeats(const struct history_view *view, const struct row *row, enum repeat_rule rule,
+                                     struct repeats *out, struct alder_error *err);
+
+struct copy {
+    uint64_t arrival;
+    size_t index;
+};
+
+/* For each of a seal's requests that cursors were given, a copy in another seal that stands and has its body. */
+enum alder_status notes_find_successors(const struct history_view *view, const struct row *row,
+                                        struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err);
+
+#endif

@@ -1,0 +1,283 @@
+#include "topic/history/replay.h"
+
+#include <stdlib.h>
+
+#include "topic/history/notes.h"
+
+/* How many seals one call passes over before it gives REPLAY_NOTHING. */
+enum { STEP_SEALS = 1024 };
+
+struct replay {
+    struct history_view view;
+    struct replay_options options;
+    uint64_t opened_at; /* The topic's last arrival when the replay was opened. */
+
+    /* Where reading has got to: the seal in hand, or the last one. */
+    struct replay_position position;
+    uint64_t arrival;
+    bool resuming; /* The starting position lies inside a seal, which has not been looked at yet. */
+
+    bool gap_due;
+    bool gap_told; /* Since the last event: one notice covers adjoining gaps. */
+    bool fork_due;
+    bool ended;
+
+    /* The seal in hand: its events from `first` up to but not including `end` are yet to be given. */
+    struct row row;
+    enum replay_kind kind;
+    size_t first;
+    size_t end;
+    struct buffer storage;
+    struct bundle bundle;
+    struct event_set passed_over;
+    struct slice bodies[SEAL_EVENTS_MAX];
+};
+
+enum alder_status replay_open(struct replay **out, struct store *store, const struct cid *topic,
+                              const struct replay_options *options, struct alder_error *err)
+{
+    struct history_view view;
+    TRY(history_view_open(&view, store, topic, err));
+    struct replay *r = calloc(1, sizeof *r);
+    if (!r)
+        return error_no_memory(err);
+    r->view = view;
+    r->options = *options;
+    r->options.after = NULL;
+    r->opened_at = view.state.last_arrival;
+    if (options->live) {
+        r->options.backward = r->options.withdrawn = false;
+        r->arrival = options->cursor.arrival;
+        r->resuming = r->arrival != 0 && options->cursor.index < SEAL_EVENTS_MAX;
+    } else if (options->after) {
+        r->position = *options->after;
+        r->resuming = true;
+    } else if (options->backward) {
+        r->position.seal.clock = UINT64_MAX;
+    }
+    *out = r;
+    return ALDER_OK;
+}
+
+void replay_close(struct replay *r)
+{
+    if (r)
+        buffer_free(&r->storage);
+    free(r);
+}
+
+static void note_gap(struct replay *r)
+{
+    r->gap_due = !r->gap_told && !r->options.withdrawn;
+}
+
+/* Takes r->row in hand. */
+static enum alder_status take_seal(struct replay *r, enum replay_kind kind, uint64_t now_ms, struct alder_error *err)
+{
+    const struct row *row = &r->row;
+    if (row->event_count == 0 || (kind == REPLAY_EVENT && !row_has_live_bodies(row, now_ms)))
+        return ALDER_OK;
+    TRY(row_copy_bundle(r->view.store, row, &r->storage, &r->bundle, err));
+
+    struct dag_list rest = row_has_live_bodies(row, now_ms) ? r->bundle.bodies : (struct dag_list){0};
+    for (size_t i = 0; i < row->event_count; i++)
+        if (!bundle_next_body(&rest, &r->bodies[i]))
+            r->bodies[i] = (struct slice){0};
+    r->kind = kind;
+    r->first = 0;
+    r->end = (size_t)row->event_count;
+    return ALDER_OK;
+}
+
+/* Leaves out the events of the seal in hand up to index, in the direction of reading. */
+static void skip_through(struct replay *r, uint32_t index)
+{
+    if (r->options.backward && index < r->end)
+        r->end = index;
+    else if (!r->options.backward)
+        r->first = index < r->end ? (size_t)index + 1 : r->end;
+}
+
+static bool lacks_events(const struct row *row)
+{
+    return row->kind == ROW_WITNESS || (row->kind == ROW_STANDING && (row->flags & (ROW_DAMAGED | ROW_TRIMMED)));
+}
+
+static enum alder_status seek_in_order(struct replay *r, struct held_seal *next, struct alder_error *err)
+{
+    /* Retention can move the floor at any time. */
+    struct cid topic = r->view.state.id;
+    TRY(history_view_open(&r->view, r->view.store, &topic, err));
+    const struct seal_key *floor = &r->view.state.floor;
+    unsigned shelves = r->options.withdrawn ? 1 << SHELF_ASIDE : 1 << SHELF_STANDING | 1 << SHELF_HOLES;
+    struct seal_key from = r->position.seal;
+    if (!r->options.backward) {
+        if (!r->resuming && !seal_key_is_zero(&from))
+            from = seal_key_successor(&from);
+        if (seal_key_compare(&from, floor) < 0) {
+            note_gap(r);
+            from = *floor;
+        }
+        return shelves_seek(&r->view, shelves, STORE_AT_OR_AFTER, &from, next, err);
+    }
+    enum store_seek seek = r->resuming ? STORE_AT_OR_BEFORE : STORE_BEFORE;
+    enum alder_status status = shelves_seek(&r->view, shelves, seek, &from, next, err);
+    if (status == ALDER_OK && seal_key_compare(&next->key, floor) < 0)
+        status = ALDER_END;
+    if (status == ALDER_END && !seal_key_is_zero(floor))
+        note_gap(r);
+    return status;
+}
+
+static enum alder_status advance_in_order(struct replay *r, uint64_t now_ms, struct alder_error *err)
+{
+    struct held_seal next;
+    TRY(seek_in_order(r, &next, err));
+    TRY(row_require(r->view.store, next.arrival, &r->row, err));
+    struct repeats repeats = {0};
+    if (!r->options.withdrawn)
+        TRY(notes_find_repeats(&r->view, &r->row, REPEAT_OF_EARLIER_IN_REPLAY, &repeats, err));
+    r->passed_over = repeats.events;
+    if (lacks_events(&r->row))
+        note_gap(r);
+    else
+        TRY(take_seal(r, REPLAY_EVENT, now_ms, err));
+    if (r->resuming && seal_key_compare(&next.key, &r->position.seal) == 0)
+        skip_through(r, r->position.index);
+    r->resuming = false;
+    r->position.seal = next.key;
+    r->arrival = r->row.live_at;
+    return ALDER_OK;
+}
+
+/* Whether this reader, or the one whose cursor it started from, can have been given a seal that a notice withdraws. */
+static bool may_have_seen(const struct replay *r, uint64_t stood_at, uint64_t withdrawn_at)
+{
+    return stood_at <= r->options.cursor.arrival || withdrawn_at > r->opened_at;
+}
+
+/* A seal is given where it last began to stand, and only if it still does. */
+static enum alder_status take_arrival(struct replay *r, uint64_t now_ms, struct alder_error *err)
+{
+    struct row *row = &r->row;
+    uint64_t arrival = row->arrival, stood_at = row->live_at;
+    enum row_kind kind = row->kind;
+    r->passed_over = row->passed_over;
+    if (!row_is_seal(row)) {
+        enum alder_status status = row_read(r->view.store, row->subject, row, err);
+        if (status != ALDER_OK)
+            return end_is_ok(status);
+    }
+    if (kind == ROW_NOTICE_WITHDRAWN) {
+        bool tells = may_have_seen(r, stood_at, arrival) && !row_has(row, ROW_DAMAGED);
+        return tells ? take_seal(r, REPLAY_WITHDRAWN, now_ms, err) : ALDER_OK;
+    }
+    bool succeeds = kind == ROW_NOTICE_SUCCEEDS;
+    if (row->kind != ROW_WITNESS && (row->kind != ROW_STANDING || row->live_at != (succeeds ? stood_at : arrival)))
+        return ALDER_OK;
+    if (lacks_events(row)) {
+        note_gap(r);
+        return ALDER_OK;
+    }
+    r->fork_due = !succeeds && row_has(row, ROW_FORKS);
+    return take_seal(r, REPLAY_EVENT, now_ms, err);
+}
+
+static enum alder_status next_arrival(struct replay *r, uint64_t after, struct alder_error *err)
+{
+    enum alder_status status = row_next(r->view.store, r->view.state.number, after, &r->row, err);
+    if (status != ALDER_END)
+        return status;
+    /* A topic that is purged and joined again goes on under a new number. */
+    struct history_view view;
+    status = history_view_open(&view, r->view.store, &r->view.state.id, err);
+    if (status != ALDER_OK || view.state.number == r->view.state.number)
+        return status == ALDER_OK || status == ALDER_NOT_FOUND ? ALDER_END : status;
+    r->view = view;
+    return row_next(view.store, view.state.number, after, &r->row, err);
+}
+
+static enum alder_status advance_live(struct replay *r, uint64_t now_ms, struct alder_error *err)
+{
+    TRY(next_arrival(r, r->arrival - r->resuming, err));
+    uint64_t arrival = r->row.arrival;
+    bool resumes = r->resuming && arrival == r->arrival;
+    if (r->row.previous + (r->resuming && !resumes) > r->arrival)
+        note_gap(r);
+    bool all_given = resumes && row_is_seal(&r->row) && r->options.cursor.index + 1 >= r->row.event_count;
+    if (!all_given)
+        TRY(take_arrival(r, now_ms, err));
+    if (resumes) {
+        skip_through(r, r->options.cursor.index);
+        r->fork_due = false;
+    }
+    r->resuming = false;
+    r->arrival = arrival;
+    r->position.seal = r->row.key;
+    return ALDER_OK;
+}
+
+static void start_item(const struct replay *r, enum replay_kind kind, uint32_t index, struct replay_item *out)
+{
+    out->kind = kind;
+    out->position = (struct replay_position){r->position.seal, index};
+    out->cursor = (struct live_position){r->arrival, index};
+    out->descriptor = r->row.descriptor;
+    out->sealed_ms = (int64_t)r->row.born_ms - (int64_t)ROW_AGE_MAX_MS;
+    out->encoded = (struct slice){0};
+}
+
+static void give_notice(const struct replay *r, enum replay_kind kind, struct replay_item *out)
+{
+    *out = (struct replay_item){0};
+    start_item(r, kind, 0, out);
+    bool ahead_of_seal = r->first < r->end;
+    out->cursor = (struct live_position){r->arrival - (ahead_of_seal && r->arrival > 0), UINT32_MAX};
+}
+
+/* ALDER_END when the seal in hand has no more to give. */
+static enum alder_status give_event(struct replay *r, struct replay_item *out, struct alder_error *err)
+{
+    while (r->first < r->end) {
+        size_t index = r->options.backward ? --r->end : r->first++;
+        if (!row_event_is_valid(&r->row, index) || event_set_has(&r->passed_over, index))
+            continue;
+        start_item(r, r->kind, (uint32_t)index, out);
+        out->cid = dag_link_at(r->bundle.seal.events, index);
+        out->encoded = r->bodies[index];
+        r->gap_told = false;
+        if (out->encoded.len == 0)
+            out->event = (struct event){0};
+        else if (event_decode(&out->event, out->encoded, err) != ALDER_OK)
+            return error_wrap(err, ALDER_CORRUPT, "stored event %s is damaged", cid_format(&out->cid).text);
+        return ALDER_OK;
+    }
+    return ALDER_END;
+}
+
+enum alder_status replay_next(struct replay *r, uint64_t now_ms, struct replay_item *out, struct alder_error *err)
+{
+    for (size_t seals = 0; seals < STEP_SEALS; seals++) {
+        if (r->gap_due && (r->first < r->end || r->ended)) {
+            r->gap_due = false;
+            r->gap_told = true;
+            give_notice(r, REPLAY_GAP, out);
+            return ALDER_OK;
+        }
+        if (r->fork_due) {
+            r->fork_due = false;
+            give_notice(r, REPLAY_FORK, out);
+            return ALDER_OK;
+        }
+        enum alder_status status = give_event(r, out, err);
+        if (status != ALDER_END)
+            return status;
+        r->first = r->end = 0;
+        status = r->options.live ? advance_live(r, now_ms, err) : advance_in_order(r, now_ms, err);
+        r->ended = status == ALDER_END;
+        if (status != ALDER_OK && !(r->ended && r->gap_due))
+            return status;
+    }
+    give_notice(r, REPLAY_NOTHING, out);
+    return ALDER_OK;
+}

@@ -1,0 +1,74 @@
+#include "topic/history/resume.h"
+
+#include "topic/history/rows.h"
+
+/* The ancestors that the walk has yet to reach. One that does not fit counts as none, which only repeats events. */
+struct frontier {
+    uint64_t arrivals[256];
+    size_t count;
+};
+
+static bool frontier_take(struct frontier *frontier, uint64_t arrival)
+{
+    for (size_t i = 0; i < frontier->count; i++) {
+        if (frontier->arrivals[i] == arrival) {
+            frontier->arrivals[i] = frontier->arrivals[--frontier->count];
+            return true;
+        }
+    }
+    return false;
+}
+
+static void frontier_add_parents(struct frontier *frontier, const struct row *row)
+{
+    for (size_t i = 0; i < row->parent_count; i++) {
+        frontier_take(frontier, row->parents[i]);
+        if (frontier->count < sizeof frontier->arrivals / sizeof frontier->arrivals[0])
+            frontier->arrivals[frontier->count++] = row->parents[i];
+    }
+}
+
+static bool has_more_to_give(const struct row *row, const struct live_position *cursor)
+{
+    uint64_t given = row->arrival == cursor->arrival ? (uint64_t)cursor->index + 1 : 0;
+    if (!row_is_seal(row))
+        return given <= SEAL_EVENTS_MAX;
+    return row->kind == ROW_STANDING && row_has(row, ROW_HAS_BODIES) && given < row->event_count;
+}
+
+/* Walks from *stop back to the cursor, and leaves *stop before the earliest row that is no ancestor. */
+static enum alder_status walk_back(const struct history_view *view, const struct live_position *cursor,
+                                   struct live_position *stop, struct alder_error *err)
+{
+    struct frontier frontier = {{stop->arrival}, 1};
+    struct row row;
+    for (uint64_t arrival = stop->arrival; arrival > 0 && arrival >= cursor->arrival; arrival = row.previous) {
+        enum alder_status status = row_read(view->store, arrival, &row, err);
+        if (status == ALDER_END) { /* Retention took it, and may have left earlier ones, of which nothing is known. */
+            TRY(row_next(view->store, view->state.number, cursor->arrival - (cursor->arrival > 0), &row, err));
+            if (row.arrival < arrival)
+                *stop = *cursor;
+            return ALDER_OK;
+        }
+        TRY(status);
+        if (row.previous >= arrival)
+            return error_set(err, ALDER_CORRUPT, "the record of seal %s is damaged", cid_format(&row.key.cid).text);
+        if (frontier_take(&frontier, arrival))
+            frontier_add_parents(&frontier, &row);
+        else if (has_more_to_give(&row, cursor))
+            *stop = (struct live_position){row.previous, UINT32_MAX};
+    }
+    return ALDER_OK;
+}
+
+enum alder_status resume_past(const struct history_view *view, const struct replay_position *given,
+                              struct live_position *cursor, struct alder_error *err)
+{
+    struct live_position stop = {.index = given->index};
+    enum shelf shelf;
+    TRY(shelves_find(view, &given->seal, &stop.arrival, &shelf, err));
+    TRY(walk_back(view, cursor, &stop, err));
+    if (stop.arrival > cursor->arrival || (stop.arrival == cursor->arrival && stop.index > cursor->index))
+        *cursor = stop;
+    return ALDER_OK;
+}

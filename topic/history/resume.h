@@ -1,0 +1,13 @@
+/* Going on in this store's live order from a place in another's. Every live order has ancestors first, so whoever was
+ * given an event has been given all that its seal builds on. */
+#ifndef ALDER_TOPIC_HISTORY_RESUME_H
+#define ALDER_TOPIC_HISTORY_RESUME_H
+
+#include "topic/history/replay.h"
+
+/* Moves *cursor forward over the event at `given` and its ancestors, and stops short of anything else. It reads one row
+ * for each arrival between the two. ALDER_END if that event's seal is not held. */
+enum alder_status resume_past(const struct history_view *view, const struct replay_position *given,
+                              struct live_position *cursor, struct alder_error *err);
+
+#endif

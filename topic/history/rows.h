@@ -1,0 +1,80 @@
+/* Reading rows and bundles: by arrival, by key and by CID. Each gives ALDER_END for what is not held. */
+#ifndef ALDER_TOPIC_HISTORY_ROWS_H
+#define ALDER_TOPIC_HISTORY_ROWS_H
+
+#include "event/bundle.h"
+#include "topic/history/layout.h"
+#include "topic/history/ranges.h"
+
+enum { SHELVES_ALL = (1 << SHELF_COUNT) - 1 };
+
+enum alder_status row_read(struct store *store, uint64_t arrival, struct row *out, struct alder_error *err);
+/* The same for a row that must be there: its absence is ALDER_CORRUPT. */
+enum alder_status row_require(struct store *store, uint64_t arrival, struct row *out, struct alder_error *err);
+/* The topic's first row after that arrival. */
+enum alder_status row_next(struct store *store, uint64_t topic_number, uint64_t after, struct row *out,
+                           struct alder_error *err);
+
+/* The seal nearest to key on any of the shelves, a set of 1 << shelf. */
+enum alder_status shelves_seek(const struct history_view *view, unsigned shelves, enum store_seek seek,
+                               const struct seal_key *key, struct held_seal *out, struct alder_error *err);
+enum alder_status shelves_find(const struct history_view *view, const struct seal_key *key, uint64_t *arrival,
+                               enum shelf *shelf, struct alder_error *err);
+
+/* Both are borrowed until the next read or write of a bundle. A bundle that is absent is ALDER_CORRUPT. */
+enum alder_status row_read_packed(struct store *store, const struct row *row, struct slice *out,
+                                  struct alder_error *err);
+enum alder_status row_read_bundle(struct store *store, const struct row *row, struct bundle *out,
+                                  struct alder_error *err);
+/* Like row_read_bundle, but borrowed from storage, which is cleared first. */
+enum alder_status row_copy_bundle(struct store *store, const struct row *row, struct buffer *storage,
+                                  struct bundle *out, struct alder_error *err);
+
+/* The next row, from arrival `from` on, that is the seal with this CID (*index is SIZE_MAX) or lists it as an event. */
+enum alder_status row_find_holder(struct store *store, const struct cid *cid, uint64_t from, struct row *out,
+                                  size_t *index, struct alder_error *err);
+/* ALDER_END if the index has lost the seal, as it has after a salvage. */
+enum alder_status row_find_in_index(struct store *store, const struct row *row, struct alder_error *err);
+/* Whether a standing seal of the topic lists this as a valid event. */
+enum alder_status rows_hold_event(const struct history_view *view, const struct cid *cid, bool *held,
+                                  struct alder_error *err);
+
+static inline bool row_is_seal(const struct row *row)
+{
+    return row->kind < ROW_NOTICE_WITHDRAWN;
+}
+
+static inline bool row_has(const struct row *row, enum row_flag flag)
+{
+    return (row->flags & flag) != 0;
+}
+
+static inline enum shelf row_shelf(const struct row *row)
+{
+    if (row->kind == ROW_ASIDE)
+        return SHELF_ASIDE;
+    return row->kind == ROW_WITNESS || row_has(row, ROW_DAMAGED) ? SHELF_HOLES : SHELF_STANDING;
+}
+
+static inline bool row_event_is_valid(const struct row *row, size_t index)
+{
+    return !event_set_has(&row->invalid, index);
+}
+
+static inline bool row_has_live_bodies(const struct row *row, uint64_t now_ms)
+{
+    return row_has(row, ROW_HAS_BODIES) && (row->expires_ms == 0 || now_ms < row->expires_ms);
+}
+
+static inline uint64_t row_age_ms(const struct row *row, uint64_t now_ms)
+{
+    return now_ms + ROW_AGE_MAX_MS > row->born_ms ? now_ms + ROW_AGE_MAX_MS - row->born_ms : 0;
+}
+
+/* For a loop or a look-up that ends on ALDER_END. */
+static inline enum alder_status end_is_ok(enum alder_status status)
+{
+    return status == ALDER_END ? ALDER_OK : status;
+}
+
+#endif

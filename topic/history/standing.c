@@ -1,0 +1,249 @@
+#include "topic/history/standing.h"
+
+#include "topic/history/heads.h"
+#include "topic/history/notes.h"
+#include "topic/rules/policy.h"
+
+/* In seals looked at. */
+enum { STEP_BUDGET = 512 };
+
+static bool has_right_to_stand(const struct history *h, const struct row *row)
+{
+    return policy_stands(h->current, &row->publisher);
+}
+
+/* Subscribers are told of a fork only if there was one publisher where it happened. */
+static enum alder_status count_fork(struct history *h, struct row *row, const struct descriptor_ref *at,
+                                    struct alder_error *err)
+{
+    struct descriptor *then;
+    h->view.state.forks++;
+    TRY(writer_descriptor(h, &at->cid, &then, err));
+    if (then->publishers.access == ACCESS_LISTED && then->publishers.peers.count == 1)
+        row->flags |= ROW_FORKS;
+    return ALDER_OK;
+}
+
+static enum alder_status link_to_parent(struct history *h, struct row *row, struct row *parent, struct alder_error *err)
+{
+    enum alder_status status = heads_find(h, parent, err);
+    if (status == ALDER_OK)
+        heads_remove(h, parent);
+    if (status != ALDER_END)
+        return status;
+    if (parent->kind == ROW_STANDING) {
+        parent->children += parent->children == 0;
+        TRY(count_fork(h, row, &parent->descriptor, err));
+    }
+    parent->children++;
+    writer_save_row(h, parent);
+    return ALDER_OK;
+}
+
+static void unlink_from_parent(struct history *h, struct row *parent)
+{
+    if (parent->kind == ROW_STANDING && parent->children <= 1)
+        heads_add_filed(h, parent);
+    else if (parent->kind == ROW_STANDING)
+        h->view.state.forks--;
+    if (parent->children > 0) {
+        parent->children--;
+        writer_save_row(h, parent);
+    }
+}
+
+/* Makes the row a standing one, in the graph; the caller saves it. */
+static enum alder_status join_standing(struct history *h, struct row *row, struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    if (row_has(row, ROW_ROOT) && state->roots++ > 0)
+        TRY(count_fork(h, row, &row->descriptor, err));
+    for (size_t i = 0; i < row->parent_count; i++) {
+        struct row parent;
+        enum alder_status status = writer_read_row(h, row->parents[i], &parent, err);
+        TRY(status == ALDER_OK ? link_to_parent(h, row, &parent, err) : end_is_ok(status));
+    }
+    struct repeats repeats;
+    TRY(notes_find_repeats(&h->view, row, REPEAT_OF_ANY, &repeats, err));
+    row->understudies = repeats.events;
+    row->kind = ROW_STANDING;
+    if (row->children == 0)
+        return heads_add_newest(h, row, err);
+    state->forks += row->children - 1;
+    return ALDER_OK;
+}
+
+static void add_notice(struct history *h, struct row *row, enum row_kind kind, struct event_set passed_over)
+{
+    struct row notice = {.kind = kind, .subject = row->arrival, .notice = row->notice, .live_at = row->live_at};
+    notice.passed_over = passed_over;
+    writer_append(h, &notice);
+    writer_save_row(h, &notice);
+    row->notice = notice.arrival;
+}
+
+enum alder_status standing_set_wanted(struct history *h, const struct row *row, bool wanted, struct alder_error *err)
+{
+    struct key key = key_of_seal(row->topic, SECTION_WANTED, &row->key);
+    struct entry entry;
+    enum alder_status status = h->view.state.wanted > 0 ? section_get(h->view.store, &key, &entry, err) : ALDER_END;
+    if (status == ALDER_END && wanted) {
+        writer_put_number(h, &key, row->arrival);
+        h->view.state.wanted++;
+        if (seal_key_compare(&row->key, &h->least_wanted) < 0)
+            h->least_wanted = row->key;
+    } else if (status == ALDER_OK && !wanted) {
+        writer_delete(h, &key);
+        h->view.state.wanted--;
+    }
+    return end_is_ok(status);
+}
+
+/* Only a witness that has been filled in can be aside with standing children. */
+static bool is_due_to_stand(const struct history *h, const struct row *row)
+{
+    return row->children > 0 || has_right_to_stand(h, row);
+}
+
+enum alder_status standing_enter(struct history *h, const struct row *before, struct row *row, bool parents_stand,
+                                 struct alder_error *err)
+{
+    bool due = is_due_to_stand(h, row);
+    row->kind = ROW_ASIDE;
+    if (due && parents_stand && !before) {
+        TRY(join_standing(h, row, err));
+        row->live_at = row->arrival;
+        row->passed_over = row->understudies;
+    } else if (due) {
+        TRY(standing_set_wanted(h, row, true, err));
+    }
+    return writer_change(h, before, row, err);
+}
+
+/* The least wanted seal either stands now, or makes its parents wanted, which are less. So nothing recurses. */
+static enum alder_status raise_least(struct history *h, size_t *spent, struct alder_error *err)
+{
+    struct entry entry;
+    struct row row;
+    struct key from = key_of_seal(writer_number(h), SECTION_WANTED, &h->least_wanted);
+    enum alder_status status = section_seek(h->view.store, STORE_AT_OR_AFTER, &from, 0, &entry, err);
+    if (status == ALDER_END)
+        return error_set(err, ALDER_CORRUPT, "the list of seals that are due to stand is damaged");
+    TRY(status);
+    TRY(row_require(h->view.store, bytes_get_uint(entry.value, 8), &row, err));
+    h->least_wanted = row.key;
+    *spent += 1 + (size_t)row.parent_count;
+
+    bool waits = false;
+    for (size_t i = 0; i < row.parent_count; i++) {
+        struct row parent;
+        status = writer_read_row(h, row.parents[i], &parent, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK && parent.kind == ROW_ASIDE) {
+            TRY(standing_set_wanted(h, &parent, true, err));
+            waits = true;
+        }
+    }
+    if (waits)
+        return ALDER_OK;
+    struct row before = row;
+    TRY(standing_set_wanted(h, &row, false, err));
+    TRY(join_standing(h, &row, err));
+    add_notice(h, &row, ROW_NOTICE_STANDS, row.understudies);
+    row.live_at = row.notice;
+    return writer_change(h, &before, &row, err);
+}
+
+enum alder_status standing_raise(struct history *h, struct alder_error *err)
+{
+    for (size_t spent = 0; h->view.state.wanted > 0 && spent < STEP_BUDGET;)
+        TRY(raise_least(h, &spent, err));
+    return ALDER_OK;
+}
+
+/* Cursors are given another copy, if one stands, of each request that they lose with a seal. */
+static enum alder_status promote_understudies(struct history *h, const struct row *withdrawn, struct alder_error *err)
+{
+    struct copy successors[SEAL_EVENTS_MAX];
+    size_t count;
+    TRY(notes_find_successors(&h->view, withdrawn, successors, &count, err));
+    for (size_t i = 0; i < count; i++) {
+        struct row row;
+        struct event_set others;
+        TRY(row_require(h->view.store, successors[i].arrival, &row, err));
+        memset(&others, 0xff, sizeof others);
+        event_set_put(&others, successors[i].index, false);
+        event_set_put(&row.understudies, successors[i].index, false);
+        add_notice(h, &row, ROW_NOTICE_SUCCEEDS, others);
+        writer_save_row(h, &row);
+    }
+    return ALDER_OK;
+}
+
+enum alder_status standing_withdraw(struct history *h, struct row *head, struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    struct row before = *head;
+    heads_remove(h, head);
+    if (row_has(head, ROW_ROOT) && --state->roots > 0)
+        state->forks--;
+    for (size_t i = 0; i < head->parent_count; i++) {
+        struct row parent;
+        enum alder_status status = writer_read_row(h, head->parents[i], &parent, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK)
+            unlink_from_parent(h, &parent);
+    }
+    head->kind = ROW_ASIDE;
+    head->flags &= ~(uint64_t)ROW_FORKS;
+    add_notice(h, head, ROW_NOTICE_WITHDRAWN, head->understudies);
+    h->node->counters.seals_withdrawn++;
+    TRY(writer_change(h, &before, head, err));
+    return promote_understudies(h, head, err);
+}
+
+/* Looks at the next seal aside, or gives ALDER_END. */
+static enum alder_status review_aside(struct history *h, size_t *spent, struct alder_error *err)
+{
+    struct held_seal next;
+    struct row row;
+    TRY(shelves_seek(&h->view, 1 << SHELF_ASIDE, STORE_AFTER, &h->settling.aside, &next, err));
+    TRY(row_require(h->view.store, next.arrival, &row, err));
+    h->settling.aside = next.key;
+    ++*spent;
+    return standing_set_wanted(h, &row, is_due_to_stand(h, &row), err);
+}
+
+/* Looks at the next head down. The parents that a withdrawal uncovers are filed below it, so they come later. */
+static enum alder_status review_head(struct history *h, size_t *spent, struct alder_error *err)
+{
+    struct row head;
+    if (h->settling.head.len == 0)
+        TRY(heads_file_tip(h, err));
+    TRY(heads_previous_filed(&h->view, &h->settling.head, &head, err));
+    ++*spent;
+    if (has_right_to_stand(h, &head))
+        return ALDER_OK;
+    *spent += (size_t)head.parent_count;
+    return standing_withdraw(h, &head, err);
+}
+
+enum alder_status standing_settle(struct history *h, struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    for (size_t spent = 0; !standing_is_settled(h) && spent < STEP_BUDGET;) {
+        enum alder_status status;
+        if (state->unsettled && !h->settling.lowering) {
+            status = review_aside(h, &spent, err);
+            h->settling.lowering = status == ALDER_END;
+        } else if (state->wanted > 0) {
+            status = raise_least(h, &spent, err);
+        } else {
+            status = review_head(h, &spent, err);
+            state->unsettled = status != ALDER_END;
+            h->changed |= !state->unsettled;
+        }
+        TRY(end_is_ok(status));
+    }
+    return ALDER_OK;
+}

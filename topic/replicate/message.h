@@ -1,0 +1,102 @@
+/* The messages about one topic. Each is an array: its type, then its fields in a fixed order. */
+#ifndef ALDER_TOPIC_REPLICATE_MESSAGE_H
+#define ALDER_TOPIC_REPLICATE_MESSAGE_H
+
+#include "topic/history/parcel.h"
+#include "topic/history/seal_key.h"
+
+/* The values are those of the wire. */
+enum message_type {
+    MESSAGE_JOIN,
+    MESSAGE_ACCEPT,
+    MESSAGE_LEAVE,
+    MESSAGE_HAVE,
+    MESSAGE_GRAFT,
+    MESSAGE_PRUNE,
+    MESSAGE_SEALS,
+    MESSAGE_COMPARE,
+    MESSAGE_RANGES,
+    MESSAGE_FETCH,
+    MESSAGE_WATCH,
+    MESSAGE_RECEIPT,
+    MESSAGE_REQUEST_TO_PUBLISH,
+    MESSAGE_OFFER,
+    MESSAGE_WANT,
+    MESSAGE_REFUSALS,
+    MESSAGE_EPHEMERAL,
+    MESSAGE_SURVEY,
+    MESSAGE_UNKNOWN, /* Any later type. */
+};
+
+enum join_reason { JOIN_VISIT, JOIN_SHORT, JOIN_ALONE };
+enum leave_reason { LEAVE_NO_MEMBER, LEAVE_FULL, LEAVE_UNNEEDED };
+
+enum {
+    HOLDER_SIZE = 16,
+    MESSAGE_BATCH_BYTES = 256 << 10, /* A list of seals or requests is sent once it is this long. */
+};
+
+/* What a member holds, in brief. */
+struct summary {
+    uint8_t digest[FINGERPRINT_SIZE];
+    struct seal_key latest; /* The standing seal that it stored last; zero if none. */
+    struct seal_key floor;
+};
+
+/* Each type uses a few of the members. Slices are borrowed. */
+struct message {
+    enum message_type type;
+    uint64_t reason;        /* JOIN, LEAVE. */
+    struct summary summary; /* JOIN, ACCEPT, HAVE. FETCH has the floor, WATCH digest and latest, RECEIPT the digest. */
+    bool skipped;           /* HAVE: there are seals that the sender will not push. */
+    uint64_t round;         /* COMPARE, RANGES, FETCH, SEALS: the asker's number for the exchange; 0 in a push. */
+    bool last;              /* SEALS: it ends the answer to a FETCH. */
+    uint64_t origin;        /* WATCH, RECEIPT: these two name the watch. */
+    uint64_t serial;        /* SURVEY too: its number. */
+    bool parent;            /* SURVEY: the sender first heard of it from the receiver. */
+    uint64_t mark;          /* WATCH, RECEIPT: the origin's own number for the seal. */
+    uint64_t wanted;        /* WATCH: how many receipts are of use. */
+    uint64_t hops;          /* WATCH, EPHEMERAL: how often it may still be passed on. RECEIPT: how often it was. */
+    uint8_t holder[HOLDER_SIZE]; /* RECEIPT. */
+    struct dag_list list;        /* The last field, in the types that have one. */
+};
+
+/* Checks the fields, and that the list is well-formed DAG-CBOR. Fields past the known ones are ignored. */
+enum alder_status message_decode(struct message *out, struct slice encoded, struct alder_error *err);
+/* Appends all but the items of the list, which follow it on the wire. */
+void message_write_head(struct buffer *out, const struct message *message);
+/* MESSAGE_UNKNOWN too if it is no message. */
+enum message_type message_peek_type(struct slice encoded);
+
+/* A list in the making. Count each item as it is appended. */
+struct message_list {
+    struct buffer items;
+    size_t count;
+};
+
+static inline struct dag_list message_list_view(const struct message_list *list)
+{
+    return (struct dag_list){list->count, buffer_view(&list->items)};
+}
+
+/* Reads the head of an array that must have exactly `count` items. */
+void message_read_tuple(struct dag_reader *reader, size_t count);
+/* A key travels as its bytes, without the zeros at their end. */
+void message_write_key(struct buffer *out, const struct seal_key *key);
+struct seal_key message_read_key(struct dag_reader *reader);
+/* An id travels as its digest, and none as no bytes. */
+void message_write_id(struct buffer *out, const struct cid *id);
+struct cid message_read_id(struct dag_reader *reader);
+void message_write_parcel(struct buffer *out, const struct parcel *parcel);
+struct parcel message_read_parcel(struct dag_reader *reader);
+
+/* From `from` up to but not including `to`. */
+struct key_range {
+    struct seal_key from;
+    struct seal_key to;
+};
+
+/* The least key that is greater. */
+struct seal_key message_key_after(const struct seal_key *key);
+
+#endif

@@ -1,0 +1,226 @@
+/* A replica is this node's part in one topic: its neighbours, the broadcast tree, sync, the publish queue, requests
+ * and acknowledgements, around the topic's history. It encodes every message about the topic; its driver adds the
+ * envelope that names the topic, finds members and keeps the links.
+ *
+ * Inputs only record what happened and do what cannot wait. After any of them the driver asks replica_deadline_ms
+ * again, and calls replica_tick when that time has come: before it sleeps, and before it starts a commit. So all that
+ * one turn brings shares seals, signature checks and messages. */
+#ifndef ALDER_TOPIC_REPLICATE_REPLICA_H
+#define ALDER_TOPIC_REPLICATE_REPLICA_H
+
+#include "dht/address.h"
+#include "topic/history/publish.h"
+
+struct replica;
+
+enum replica_lane { REPLICA_CONTROL, REPLICA_BULK };
+enum replica_link { REPLICA_LINKED, REPLICA_DIALLING, REPLICA_NO_LINK };
+
+/* The end of one publish. Those by one identity that are accepted end in the order given. */
+struct replica_result {
+    enum {
+        REPLICA_PUBLISHED, /* The event is on this node's disk, in a standing seal. */
+        REPLICA_REQUESTED, /* Not the end: the request is on disk, and PUBLISHED or FAILED follows if it is answered. */
+        REPLICA_FAILED,
+    } kind;
+    uint64_t ticket;
+    const struct cid *cid;           /* PUBLISHED: the event. REQUESTED: the request. */
+    uint64_t arrival;                /* PUBLISHED: of its seal, for replica_copies. */
+    const struct alder_error *cause; /* FAILED. */
+};
+
+enum replica_notice {
+    REPLICA_NOTICE_BAD_PEER,    /* A neighbour sent what no honest member sends, and was dropped. */
+    REPLICA_NOTICE_REFUSED,     /* A publisher refused a request of ours that nobody waits for. */
+    REPLICA_NOTICE_NO_ROOM,     /* The disk or the quota is full; fetching is put off. */
+    REPLICA_NOTICE_LEFT_BEHIND, /* Events of ours are older than every neighbour's window. */
+    REPLICA_NOTICE_STORE,       /* Reading the store failed. */
+};
+
+/* The replica's outputs. `context` is the one given to replica_open. No call may enter a replica: the driver queues
+ * what it is told. Pointers are borrowed for the call. */
+struct replica_port {
+    /* Sends the parts as one message to a linked node. Order holds within a lane. If it cannot be queued, the driver
+     * ends the link. */
+    void (*send)(void *context, const struct node_id *to, enum replica_lane lane, const struct slice *parts,
+                 size_t part_count);
+    /* There was no memory to write a message to it. The driver ends the link, so that both ends start afresh. */
+    void (*send_failed)(void *context, const struct node_id *to);
+    /* Whether the lane takes more. After a false answer the driver owes a replica_link_drained. */
+    bool (*has_room)(void *context, const struct node_id *to, enum replica_lane lane);
+    /* Keep a link to this member until `release`, dialling if there is none. DIALLING ends in replica_link_up or
+     * replica_link_down. NO_LINK (too many links, no address, ourselves) needs no release, nor does a link gone down.
+     */
+    enum replica_link (*hold)(void *context, const struct contact *member);
+    void (*release)(void *context, const struct node_id *member);
+    /* Whether some topic holds a link to it already. Links cost more than neighbours, so topics share them. */
+    bool (*is_held)(void *context, const struct node_id *member);
+    /* It is short of neighbours: look for members, then call replica_search_done. It spaces these calls itself. */
+    void (*search)(void *context);
+
+    /* It has written to the overlay. The driver owes a replica_committed after each commit up to the one that holds
+     * those writes, or a replica_commit_failed. */
+    void (*wrote)(void *context);
+    /* Whether the overlay takes more. After a false answer the driver owes a replica_tick when it does. */
+    bool (*may_write)(void *context);
+
+    void (*result)(void *context, const struct replica_result *result);
+    /* Seals were committed, so readers have more to read, and the descriptor may be new. */
+    void (*stored)(void *context);
+    /* replica_status or replica_copies has a new answer. */
+    void (*progress)(void *context);
+    /* A checked ephemeral seal with its events, packed; our own too. */
+    void (*ephemeral)(void *context, struct slice packed);
+    /* While vetting is on: asks whether to seal this encoded request. Answer with replica_verdict. */
+    void (*vet)(void *context, const struct cid *id, struct slice request);
+    void (*notice)(void *context, enum replica_notice kind, const char *text);
+};
+
+struct replica_counters {
+    uint64_t seals_received;  /* Every copy that came with its events. */
+    uint64_t seals_duplicate; /* Of those, the ones already held. */
+    uint64_t seals_refused;   /* Forged, altered or against the rules. */
+    uint64_t messages_malformed;
+    uint64_t requests_refused;
+    uint64_t ephemeral_dropped;
+    uint64_t grafts;
+    uint64_t prunes;
+    uint64_t sync_rounds;
+    uint64_t sync_bytes; /* Sent to find differences, without the seals themselves. */
+};
+
+/* What all the replicas of one node share. It outlives them. */
+struct replica_node {
+    const struct replica_port *port;
+    struct history_node *histories; /* For its overlay, randomness, verifier and keyring. */
+    struct node_id self;
+    bool flood; /* Push on every link and never prune: the simulator's baseline. */
+    struct replica_counters counters;
+    size_t parked_bytes; /* Starts at 0: of all the seals that wait for their ancestors. */
+};
+
+/* Takes over the history, also on failure. The replica starts as if it had called `search`: the driver looks for
+ * members and calls replica_search_done, at once if there is no network. */
+enum alder_status replica_open(struct replica **out, struct replica_node *node, struct history *history, void *context,
+                               struct moment now, struct alder_error *err);
+/* Says goodbye to its neighbours, releases them, and fails the publishes that have not ended. Accepts NULL. */
+void replica_close(struct replica *replica);
+/* For reading only. */
+struct history *replica_history(struct replica *replica);
+
+/* Members and links. */
+
+enum replica_member {
+    REPLICA_MEMBER_FOUND,  /* In the DHT. */
+    REPLICA_MEMBER_NAMED,  /* A --peer, a keeper or a node on the LAN: it is met even if there are neighbours enough. */
+    REPLICA_MEMBER_LINKED, /* Found, and it costs no new link. */
+    REPLICA_MEMBER_STRANGER, /* Found just after two networks merged: a few new ones are met as if named. */
+};
+
+/* A node that is, or may be, a member. One that is no member says so and is forgotten. */
+void replica_add_member(struct replica *replica, const struct contact *member, enum replica_member kind,
+                        struct moment now);
+void replica_search_done(struct replica *replica, struct moment now);
+void replica_link_up(struct replica *replica, const struct node_id *member, struct moment now);
+/* A held link ended, or its dial failed. */
+void replica_link_down(struct replica *replica, const struct node_id *member, struct moment now);
+void replica_link_drained(struct replica *replica, const struct node_id *member, struct moment now);
+/* A message from any linked node. The address is where others can dial it, with port 0 if they cannot. */
+void replica_receive(struct replica *replica, const struct contact *from, struct slice message, struct moment now);
+/* What to send back, on the control lane, for a message about a topic that this node has not joined. Static bytes,
+ * and empty when no answer is due. */
+struct slice replica_stranger_reply(struct slice message);
+/* Whether the message carries other nodes' seals, requests or news of them: what a simulated silent node drops. */
+bool replica_message_forwards(struct slice message);
+
+/* The store and the clock. */
+
+void replica_committed(struct replica *replica, struct moment now);
+/* Every uncommitted batch is lost and the overlay is empty. Reloads the history and fails the publishes in them. */
+void replica_commit_failed(struct replica *replica, const struct alder_error *cause, struct moment now);
+void replica_tick(struct replica *replica, struct moment now);
+/* 0 when there is work to do now; MOMENT_NEVER when nothing is pending. It covers the history's deadline. */
+uint64_t replica_deadline_ms(const struct replica *replica);
+
+/* Publishing. */
+
+struct replica_publish {
+    uint64_t ticket;               /* The driver's own, repeated in the results. */
+    const struct identity *author; /* Must outlive the replica. */
+    const struct draft *draft;     /* Copied. */
+    uint64_t ttl_ms;               /* 0 for none. */
+    uint32_t linger_ms;            /* How long it may wait for others to share its seal. */
+    struct slice key;              /* --id: if an event was published under it, that one is the result. */
+    uint64_t session;              /* With sequence, names a publish that may be repeated after a take-over; or 0. */
+    uint64_t sequence;
+};
+
+/* Seals the event, or asks a publisher to if the rules let the author only ask, or sends it as an ephemeral one.
+ * On an owned topic whose rules have not arrived, it waits for the search for members, then fails with ALDER_NOT_FOUND.
+ * ALDER_BUSY when the queue is full: try again after the next result. After any failure no result follows. */
+enum alder_status replica_publish(struct replica *replica, const struct replica_publish *publish, struct moment now,
+                                  struct alder_error *err);
+/* Cuts the lingering of all that is queued short. */
+void replica_flush(struct replica *replica);
+/* Whether it has caught up, or waited long enough, for a seal to be built on what it holds. `progress` tells when. */
+bool replica_may_seal(const struct replica *replica);
+/* The driver itself wrote to the history (a new descriptor, an import, retention): spreads it once it is committed. */
+void replica_history_written(struct replica *replica, struct moment now);
+
+/* Requests by others, when this node holds a publisher's identity. */
+
+/* Turning it on again asks afresh about every undecided request. At most 256, or 4 MiB, are asked about at once. */
+void replica_set_vetting(struct replica *replica, bool on, struct moment now);
+/* A NULL refusal accepts. Otherwise it is the reason, which is signed and sent to the author. */
+void replica_verdict(struct replica *replica, const struct cid *id, const char *refusal, struct moment now);
+/* Requests by this author are neither held nor sealed. Lasts until the replica closes. */
+enum alder_status replica_block(struct replica *replica, const struct peer_id *author, bool blocked,
+                                struct alder_error *err);
+/* At most this many requests of each other author are held at a time; chat inboxes set it low. */
+void replica_limit_requests(struct replica *replica, size_t per_author);
+/* Takes no more of others' requests than make this many bytes, if that is under the usual limit; keepers set it. */
+void replica_limit_request_bytes(struct replica *replica, uint64_t bytes);
+/* Of others' requests that wait here. */
+size_t replica_request_bytes(const struct replica *replica);
+
+/* Where things stand. */
+
+enum replica_request {
+    REPLICA_REQUEST_SETTLED,   /* Sealed, refused or unknown. */
+    REPLICA_REQUEST_HERE,      /* It waits, and the neighbours have not all had the chance to take it. */
+    REPLICA_REQUEST_PASSED_ON, /* It waits, and they have. `progress` tells when. */
+};
+
+enum replica_request replica_request_state(const struct replica *replica, const struct cid *id);
+
+/* How many other nodes are known to have stored the seal of ours with this arrival number. */
+size_t replica_copies(const struct replica *replica, uint64_t arrival);
+/* Neighbours always report what they store. This asks further afield until that many nodes have stored all that we
+ * published. 0 stops it. */
+void replica_seek_copies(struct replica *replica, size_t copies, struct moment now);
+/* Compares histories afresh, until `members` of them agree with us (status.agreeing). 0 stops it. */
+void replica_seek_agreement(struct replica *replica, size_t members, struct moment now);
+
+struct replica_status {
+    size_t neighbours;
+    bool searching;         /* The first look for members, or a dial that it led to, has not ended. */
+    bool caught_up;         /* It has a neighbour, and lacks nothing that its neighbours had when they met. */
+    uint64_t caught_up_ms;  /* When that last held, on the steady clock; 0 if never. Kept across restarts. */
+    size_t agreeing;        /* Members that have had all of ours, and we all of theirs, since replica_seek_agreement. */
+    uint64_t fetched_seals; /* Of the running sync round, for a progress bar; both 0 when there is none. */
+    uint64_t expected_seals;
+    size_t copies; /* Other nodes known to have stored all that we published; the neighbours, if that is nothing. */
+    uint64_t only_here;   /* Our events that no other node is known to have stored. */
+    uint64_t left_behind; /* More of them, which became too old for the neighbours to take. */
+    size_t requests_own;  /* Ours that no standing seal holds yet. */
+    size_t requests_held; /* Other authors', waiting here for a publisher. */
+};
+
+struct replica_status replica_status(const struct replica *replica, struct moment now);
+/* The part of it that is on disk, for any process: caught_up_ms, copies, only_here and the counts of requests. */
+enum alder_status replica_stored_status(struct replica_status *out, const struct history_view *view,
+                                        struct alder_error *err);
+/* The index-th neighbour, and whether the link to it is on the broadcast tree. False past the last. */
+bool replica_neighbour(const struct replica *replica, size_t index, struct contact *out, bool *eager);
+
+#endif

@@ -1,0 +1,34 @@
+/* Keeps the broadcast tree shallow. Grafts and prunes keep it whole, but each leaves it a little deeper. So now and
+ * then a publisher floods one small message, and the links on which it first reaches each member become the tree. */
+#ifndef ALDER_TOPIC_REPLICATE_SURVEY_H
+#define ALDER_TOPIC_REPLICATE_SURVEY_H
+
+#include "topic/replicate/message.h"
+#include "topic/replicate/replica.h"
+
+struct neighbour;
+
+struct survey_link {
+    bool doomed;  /* Not on the new tree. It stays eager until what is under way on the old one has arrived. */
+    bool suspect; /* The tree broke while it was our parent, and it has pushed nothing since. */
+};
+
+struct survey {
+    uint64_t number; /* Random. Of surveys that meet, the greatest goes on. 0 before the first. */
+    uint64_t parent; /* A neighbour's serial. */
+    uint64_t started_ms;
+    unsigned changes;   /* Of number, since then. */
+    uint64_t launch_ms; /* When this node is to start one; 0 for never. */
+    uint64_t seals;     /* In the history at the last one. */
+};
+
+void survey_on_message(struct replica *replica, struct neighbour *from, const struct message *message);
+void survey_tick(struct replica *replica);
+/* A seal was made here. */
+void survey_consider(struct replica *replica);
+/* The tree failed to bring a seal. */
+void survey_note_break(struct replica *replica);
+/* Whether the old tree and the new one are both in use, so that duplicates mean nothing. */
+bool survey_is_running(const struct replica *replica);
+
+#endif

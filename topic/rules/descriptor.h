@@ -1,0 +1,106 @@
+/* Descriptors: one version of a topic's rules. New versions are made in topic/rules/change.h. */
+#ifndef ALDER_TOPIC_RULES_DESCRIPTOR_H
+#define ALDER_TOPIC_RULES_DESCRIPTOR_H
+
+#include "event/dag.h"
+#include "event/request.h"
+#include "event/timestamp.h"
+#include "topic/rules/name.h"
+
+#define DESCRIPTOR_PROTOCOL_VERSION "1"
+
+/* From the strictest. */
+enum access { ACCESS_NOBODY, ACCESS_LISTED, ACCESS_ANYONE };
+
+struct access_rule {
+    enum access access;
+    struct dag_list peers; /* Not empty exactly if ACCESS_LISTED. See peer_list_has and peer_list_at. */
+};
+
+/* Zero is no bound. */
+struct retention {
+    uint64_t size_bytes;
+    uint64_t age_ms;
+};
+
+/* A private topic's readers and key. In a derived descriptor there are only peers. */
+struct readers {
+    struct dag_list peers;
+    struct slice key_id;
+    struct dag_list wrapped_keys; /* The current key, for each of the peers. */
+    struct slice earlier_keys;    /* Encrypted under the current key. */
+    struct cid under;             /* The topic whose readers and key these are; none if they are its own. */
+};
+
+/* Immutable, and counted: share one with descriptor_hold, on one thread. Its slices point into its own encoding. */
+struct descriptor {
+    struct cid cid;
+    struct cid topic;
+    struct slice encoded;
+    struct topic_name name;
+    enum name_kind kind;
+    struct peer_id owner; /* None if derived. */
+    struct cid parent;    /* None in a first version. */
+    uint64_t version;     /* 0 if derived; a first version is 1. */
+    struct timestamp created;
+    struct access_rule publishers; /* Never ACCESS_NOBODY. */
+    struct access_rule requesters;
+    enum linking linking;
+    bool ephemeral;
+    struct retention retain;
+    struct readers readers;    /* No peers unless private. */
+    struct dag_list subtopics; /* See subtopic_next. */
+    uint8_t signature[SIGNATURE_SIZE];
+    size_t holders;
+};
+
+/* A sub-topic has its parent's owner, so its id is topic_id_of(&parent->owner, name.text). */
+struct subtopic {
+    struct topic_name name;
+    struct cid descriptor;
+};
+
+/* Copies the bytes and checks all that they show by themselves, but for the signature: see descriptor_add_check.
+ * One without an owner must be exactly what its name derives. The caller releases *out. */
+enum alder_status descriptor_decode(struct descriptor **out, struct slice encoded, struct alder_error *err);
+/* The descriptor of an open topic or of a reserved name that holds users; ALDER_REJECTED for a name that is never open.
+ */
+enum alder_status descriptor_derive(struct descriptor **out, const char *name, struct alder_error *err);
+struct descriptor *descriptor_hold(struct descriptor *descriptor);
+/* Accepts NULL. */
+void descriptor_release(struct descriptor *descriptor);
+
+/* Not for a derived descriptor, which has no signature. */
+void descriptor_add_check(struct signature_batch *batch, const struct descriptor *descriptor);
+/* descriptor_decode, and the signature if it has an owner. */
+enum alder_status descriptor_decode_verified(struct descriptor **out, struct slice encoded,
+                                             const struct verifier *verifier, struct alder_error *err);
+/* ALDER_REJECTED unless it is a first version (parent is NULL), or the next version of parent. */
+enum alder_status descriptor_check_succession(const struct descriptor *descriptor, const struct descriptor *parent,
+                                              struct alder_error *err);
+/* By (version, CID): the greatest is current. */
+int descriptor_compare(const struct descriptor *a, const struct descriptor *b);
+
+/* for (struct dag_list rest = descriptor->subtopics; subtopic_next(&rest, &subtopic);) */
+bool subtopic_next(struct dag_list *rest, struct subtopic *out);
+
+/* A descriptor's lists of peers are in ascending order, and are searched where they lie. index can be NULL. */
+bool peer_list_find(struct dag_list peers, const struct peer_id *peer, size_t *index);
+struct peer_id peer_list_at(struct dag_list peers, size_t index);
+
+static inline bool peer_list_has(struct dag_list peers, const struct peer_id *peer)
+{
+    return peer_list_find(peers, peer, NULL);
+}
+
+static inline bool descriptor_is_derived(const struct descriptor *descriptor)
+{
+    return descriptor->version == 0;
+}
+
+static inline bool descriptor_is_private(const struct descriptor *descriptor)
+{
+    return descriptor->readers.peers.count > 0;
+}
+
+#endif

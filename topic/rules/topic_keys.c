@@ -1,0 +1,150 @@
+#include "topic/rules/topic_keys.h"
+
+#include <assert.h>
+#include <sodium.h>
+#include <stdlib.h>
+
+#define EARLIER_KEYS_BINDING "alder/earlier-keys/1"
+
+/* A two-byte head, then the sealed box. */
+enum { WRAPPED_ITEM_SIZE = 2 + CIPHER_WRAPPED_SIZE };
+
+struct slice readers_wrapped_key(const struct readers *readers, const struct peer_id *peer)
+{
+    size_t index;
+    if (!peer_list_find(readers->peers, peer, &index))
+        return (struct slice){0};
+    const uint8_t *end = readers->wrapped_keys.items.data + (index + 1) * WRAPPED_ITEM_SIZE;
+    return (struct slice){end - CIPHER_WRAPPED_SIZE, CIPHER_WRAPPED_SIZE};
+}
+
+/* Where a key with this id is, or would go. */
+static size_t place_of(const struct topic_keys *keys, const uint8_t id[KEY_ID_SIZE])
+{
+    size_t low = 0, high = keys->known.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (memcmp(keys->known.items[middle].id, id, KEY_ID_SIZE) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct cipher_key *topic_keys_find(const struct topic_keys *keys, const uint8_t id[KEY_ID_SIZE])
+{
+    size_t place = place_of(keys, id);
+    bool found = place < keys->known.count && memcmp(keys->known.items[place].id, id, KEY_ID_SIZE) == 0;
+    return found ? &keys->known.items[place] : NULL;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return memcmp(((const struct cipher_key *)a)->id, ((const struct cipher_key *)b)->id, KEY_ID_SIZE);
+}
+
+/* Sorts once, so that a long list of earlier keys takes no quadratic time. */
+static enum alder_status add_keys(struct topic_keys *keys, struct slice secrets, struct alder_error *err)
+{
+    size_t known_count = keys->known.count;
+    for (size_t at = 0; at < secrets.len; at += CIPHER_SECRET_SIZE) {
+        struct cipher_key *key = ARRAY_PUSH(&keys->known);
+        if (key == NULL) {
+            keys->known.count = known_count;
+            return error_no_memory(err);
+        }
+        cipher_key_from_secret(key, secrets.data + at);
+    }
+    struct cipher_key *items = keys->known.items;
+    qsort(items, keys->known.count, sizeof *items, compare_ids);
+    size_t kept = 0;
+    for (size_t i = 0; i < keys->known.count; i++)
+        if (kept == 0 || compare_ids(&items[kept - 1], &items[i]) != 0)
+            items[kept++] = items[i];
+    keys->known.count = kept;
+    return ALDER_OK;
+}
+
+/* A direct conversation and its typing topic share the conversation's key. */
+static enum alder_status agree(struct cipher_key *out, const struct descriptor *descriptor,
+                               const struct identity *reader, struct alder_error *err)
+{
+    struct name_parts parts = name_split(descriptor->name.text);
+    assert(parts.user_count == 2);
+    struct cid conversation = topic_id_of(NULL, name_for_users(NAME_DIRECT, &parts.users[0], &parts.users[1]).text);
+    const struct peer_id *other = &parts.users[peer_id_equal(&reader->id, &parts.users[0]) ? 1 : 0];
+    return cipher_key_agree(out, reader, other, &conversation, err);
+}
+
+static enum alder_status unwrap(struct cipher_key *out, struct buffer *earlier, const struct readers *readers,
+                                const struct identity *reader, struct alder_error *err)
+{
+    struct slice wrapped = readers_wrapped_key(readers, &reader->id);
+    assert(wrapped.len > 0);
+    TRY(cipher_key_unwrap(out, wrapped.data, reader, err));
+    if (memcmp(out->id, readers->key_id.data, KEY_ID_SIZE) != 0)
+        return error_set(err, ALDER_MALFORMED, "the wrapped key is not the one that is named");
+    if (readers->earlier_keys.len == 0)
+        return ALDER_OK;
+    return cipher_decrypt(earlier, readers->earlier_keys, out, slice_from_text(EARLIER_KEYS_BINDING), err);
+}
+
+static enum alder_status learn(struct topic_keys *keys, struct cipher_key *current, const struct descriptor *descriptor,
+                               const struct identity *reader, struct alder_error *err)
+{
+    struct buffer secrets = {0};
+    buffer_reserve(&secrets, descriptor->readers.earlier_keys.len + CIPHER_SECRET_SIZE);
+    enum alder_status status = descriptor_is_derived(descriptor)
+                                   ? agree(current, descriptor, reader, err)
+                                   : unwrap(current, &secrets, &descriptor->readers, reader, err);
+    if (status == ALDER_OK) {
+        buffer_append(&secrets, current->secret, CIPHER_SECRET_SIZE);
+        status = secrets.failed ? error_no_memory(err) : add_keys(keys, buffer_view(&secrets), err);
+    }
+    buffer_wipe_and_free(&secrets);
+    return status == ALDER_MALFORMED ? error_wrap(err, ALDER_REJECTED, "the keys of \"%s\"", descriptor->name.text)
+                                     : status;
+}
+
+enum alder_status topic_keys_open(struct topic_keys *keys, struct cipher_key *current,
+                                  const struct descriptor *descriptor, const struct identity *reader,
+                                  struct alder_error *err)
+{
+    for (size_t i = keys->opened.count; i-- > 0;) {
+        if (cid_equal(&keys->opened.items[i].descriptor, &descriptor->cid)) {
+            *current = keys->known.items[place_of(keys, keys->opened.items[i].key_id)];
+            return ALDER_OK;
+        }
+    }
+    TRY(learn(keys, current, descriptor, reader, err));
+    struct opened_descriptor *opened = ARRAY_PUSH(&keys->opened);
+    if (opened == NULL)
+        return error_no_memory(err);
+    opened->descriptor = descriptor->cid;
+    memcpy(opened->key_id, current->id, KEY_ID_SIZE);
+    return ALDER_OK;
+}
+
+void topic_keys_write_earlier(struct buffer *out, const struct topic_keys *keys, const struct cipher_key *current,
+                              struct random *random)
+{
+    size_t count = keys->known.count - (topic_keys_find(keys, current->id) != NULL);
+    /* With the room reserved, no reallocation leaves a copy of the secrets behind. */
+    if (count == 0 || !buffer_reserve(out, CIPHER_OVERHEAD + count * CIPHER_SECRET_SIZE))
+        return;
+    size_t start = cipher_begin(out, random);
+    for (size_t i = 0; i < keys->known.count; i++)
+        if (compare_ids(&keys->known.items[i], current) != 0)
+            buffer_append(out, keys->known.items[i].secret, CIPHER_SECRET_SIZE);
+    cipher_end(out, start, current, slice_from_text(EARLIER_KEYS_BINDING));
+}
+
+void topic_keys_free(struct topic_keys *keys)
+{
+    if (keys->known.items != NULL)
+        sodium_memzero(keys->known.items, keys->known.capacity * sizeof(struct cipher_key));
+    free(keys->known.items);
+    free(keys->opened.items);
+    *keys = (struct topic_keys){0};
+}
