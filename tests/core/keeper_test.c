@@ -1,0 +1,130 @@
+#include "tests/core/scene.h"
+
+enum { QUOTA = 1 << 20, EVENT_SIZE = 32 << 10 };
+
+static struct cluster_node *start_keeper(struct cluster_node *peer)
+{
+    return scene_node(peer, (struct cluster_traits){.core.keep_bytes = QUOTA});
+}
+
+static void publish_many(struct cluster_node *node, const struct cid *topic, size_t bytes)
+{
+    for (size_t i = 0; i < bytes / EVENT_SIZE; i++) {
+        scene_publish(node, topic, EVENT_SIZE);
+        scene_run(100);
+    }
+    scene_run(5 * SECOND_MS);
+}
+
+static void members_that_cannot_dial_each_other_are_told_so_and_meet_through_a_keeper(void **state)
+{
+    (void)state;
+    struct cluster_node *hub = scene_node(NULL, PLAIN);
+    struct cluster_node *a = scene_node(hub, BEHIND_NAT);
+    struct cluster_node *b = scene_node(hub, BEHIND_NAT);
+    scene_run(MINUTE_MS);
+    struct cid topic = scene_join(a, "news");
+    scene_join(b, "news");
+    scene_publish(a, &topic, 1);
+    assert_within(10 * SECOND_MS, scene_log(b)->notices[CORE_NOTICE_ALONE] == 1);
+    assert_non_null(strstr(scene_log(b)->last_notice[CORE_NOTICE_ALONE], "cannot be dialled"));
+    start_keeper(hub);
+    assert_within(5 * MINUTE_MS, scene_events(b, &topic) == 1);
+    scene_publish(b, &topic, 1);
+    assert_within(200, scene_events(a, &topic) == 2);
+}
+
+static void a_keeper_carries_a_topic_across_its_restart(void **state)
+{
+    (void)state;
+    struct cluster_node *keeper = start_keeper(NULL);
+    struct cluster_node *a = scene_node(keeper, ONE_SHOT);
+    struct cid topic = scene_join(a, "news");
+    scene_publish(a, &topic, 1);
+    assert_within(300, scene_replica(a, &topic).copies == 1 && scene_log(a)->published == 1);
+    cluster_stop(a, CLUSTER_QUIT);
+    cluster_stop(keeper, CLUSTER_KILL);
+    scene_start(keeper);
+    assert_true(core_is_kept(cluster_core(keeper), &topic) && !core_is_joined(cluster_core(keeper), &topic));
+    struct cluster_node *b = scene_node(keeper, BEHIND_NAT);
+    scene_join(b, "news");
+    assert_within(300, scene_events(b, &topic) == 1);
+}
+
+static void the_topic_that_outgrows_its_share_is_evicted_aloud(void **state)
+{
+    (void)state;
+    struct cluster_node *keeper = start_keeper(NULL);
+    struct cluster_node *member = scene_node(keeper, PLAIN);
+    struct cid modest = scene_join(member, "modest");
+    struct cid greedy = scene_join(member, "greedy");
+    publish_many(member, &modest, QUOTA / 4);
+    publish_many(member, &greedy, QUOTA * 5 / 8);
+    struct core_status status = scene_status(keeper);
+    assert_true(status.topics_kept == 2 && status.counters.topics_evicted == 0);
+    assert_in_range(status.kept_share_bytes, QUOTA / 2, QUOTA * 3 / 4);
+
+    publish_many(member, &greedy, QUOTA / 4);
+    scene_run(30 * MINUTE_MS);
+    assert_true(scene_events(keeper, &greedy) == 0 && scene_events(keeper, &modest) == QUOTA / 4 / EVENT_SIZE);
+    assert_int_equal(scene_status(keeper).counters.topics_evicted, 1);
+    assert_non_null(strstr(scene_log(keeper)->last_notice[CORE_NOTICE_KEEPER], "evicted greedy"));
+    assert_int_equal(scene_log(member)->notices[CORE_NOTICE_KEEPER], 1);
+}
+
+static void a_topic_with_retention_is_cut_down_and_not_evicted(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct cluster_node *keeper = start_keeper(NULL);
+    struct cluster_node *owner = scene_node(keeper, PLAIN);
+    struct cid topic = scene_join_owned(owner, owner, "readings");
+    struct replica *replica = core_replica(cluster_core(owner), &topic);
+    struct rules_change rules = {.set_retain = true, .retain.size_bytes = 100 * QUOTA};
+    assert_ok(history_create(replica_history(replica), &rules, cluster_moment(owner), &err));
+    replica_history_written(replica, cluster_moment(owner));
+    publish_many(owner, &topic, 3 * QUOTA);
+    assert_int_equal(scene_status(keeper).counters.topics_evicted, 0);
+    assert_in_range(scene_status(keeper).kept_bytes, QUOTA / 4, QUOTA);
+    assert_int_equal(scene_replica(owner, &topic).only_here, 0);
+
+    cluster_stop(keeper, CLUSTER_QUIT);
+    cluster_traits(keeper)->core.keep_bytes = 10 * QUOTA;
+    scene_start(keeper);
+    publish_many(owner, &topic, 3 * QUOTA);
+    assert_within(MINUTE_MS, scene_status(keeper).kept_bytes > 3 * QUOTA);
+}
+
+static void requests_count_towards_the_quota_and_cannot_fill_it(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct cluster_node *keeper = start_keeper(NULL);
+    struct cluster_node *owner = scene_node(keeper, BEHIND_NAT);
+    struct cid topic = scene_join_owned(owner, owner, "letters");
+    struct replica *replica = core_replica(cluster_core(owner), &topic);
+    struct rules_change rules = {.anyone_requests = true};
+    assert_ok(history_create(replica_history(replica), &rules, cluster_moment(owner), &err));
+    replica_history_written(replica, cluster_moment(owner));
+    scene_run(5 * SECOND_MS);
+    cluster_stop(owner, CLUSTER_QUIT);
+
+    struct cluster_node *author = scene_node(keeper, BEHIND_NAT);
+    scene_join_owned(author, owner, "letters");
+    publish_many(author, &topic, 2 * QUOTA);
+    assert_in_range(scene_replica(keeper, &topic).requests_held, 1, QUOTA / 4 / EVENT_SIZE);
+    assert_in_range(scene_status(keeper).kept_bytes, QUOTA / 8, QUOTA / 2);
+    assert_int_equal(scene_status(keeper).counters.topics_evicted, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCENE_TEST(members_that_cannot_dial_each_other_are_told_so_and_meet_through_a_keeper),
+        SCENE_TEST(a_keeper_carries_a_topic_across_its_restart),
+        SCENE_TEST(the_topic_that_outgrows_its_share_is_evicted_aloud),
+        SCENE_TEST(a_topic_with_retention_is_cut_down_and_not_evicted),
+        SCENE_TEST(requests_count_towards_the_quota_and_cannot_fill_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
