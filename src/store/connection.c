@@ -1,0 +1,174 @@
+#include "store/connection.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum alder_status connection_error(struct database *database, int result, struct alder_error *err)
+{
+    const char *path = database->path;
+    int code = sqlite3_system_errno(database->sqlite);
+    switch (result & 0xff) {
+    case SQLITE_NOMEM:
+        return error_no_memory(err);
+    case SQLITE_FULL:
+        return error_set(err, ALDER_IO, "cannot write %s: the disk is full", path);
+    case SQLITE_READONLY:
+        return error_set(err, ALDER_IO, "cannot write %s: the file or its folder is read-only", path);
+    case SQLITE_BUSY:
+    case SQLITE_PROTOCOL:
+        return error_set(err, ALDER_BUSY, "%s is locked by another process", path);
+    case SQLITE_CANTOPEN:
+        return code == 0 ? error_set(err, ALDER_IO, "cannot open %s", path)
+                         : error_system(err, code, "cannot open %s", path);
+    case SQLITE_IOERR:
+        if (result == SQLITE_IOERR_NOMEM)
+            return error_no_memory(err);
+        if (code == ENOSPC || code == EDQUOT)
+            return error_set(err, ALDER_IO, "cannot write %s: the disk is full", path);
+        return code == 0 ? error_set(err, ALDER_IO, "disk failure on %s", path)
+                         : error_system(err, code, "disk failure on %s", path);
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+    case SQLITE_ERROR: /* The SQL is fixed, so it fails only on a schema that is not as it was written. */
+        return error_set(err, ALDER_CORRUPT, "%s is damaged: %s", path, sqlite3_errmsg(database->sqlite));
+    default:
+        return error_set(err, ALDER_IO, "%s: %s", path, sqlite3_errstr(result));
+    }
+}
+
+/* SQLite's own handler backs off to 100 ms a try, which is long beside a reader's turn. */
+static int wait_for_lock(void *context, int tries)
+{
+    const struct database *database = context;
+    if (tries >= database->wait_max_ms)
+        return 0;
+    sqlite3_sleep(1);
+    return 1;
+}
+
+/* SQLite would make the file readable by everyone. Its -wal and -shm files take this one's mode. */
+static enum alder_status make_file(const char *path, struct alder_error *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return errno == EEXIST ? ALDER_OK : error_system(err, errno, "cannot create %s", path);
+    close(fd);
+    return ALDER_OK;
+}
+
+enum alder_status connection_open(struct database **out, const char *path, struct database_options options,
+                                  struct alder_error *err)
+{
+    bool writes = options.mode == DATABASE_WRITE;
+    if (writes)
+        TRY(make_file(path, err));
+    else if (access(path, F_OK) != 0 && errno == ENOENT)
+        return error_set(err, ALDER_NOT_FOUND, "%s does not exist", path);
+    /* Debian's SQLite takes a name that starts with "file:" for a URI. */
+    const char *lead = strncmp(path, "file:", 5) == 0 ? "./" : "";
+    size_t path_size = strlen(lead) + strlen(path) + 1;
+    struct database *database = calloc(1, sizeof *database + path_size);
+    if (database == NULL)
+        return error_no_memory(err);
+    snprintf(database->path, path_size, "%s%s", lead, path);
+    database->store = (struct store){.get = database_get, .seek = database_seek};
+    database->wait_max_ms = DATABASE_WAIT_MAX_MS;
+    int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOMUTEX;
+    if (writes && (database->gather = gather_new(options.vfs)) == NULL) {
+        database_close(database);
+        return error_no_memory(err);
+    }
+    const char *vfs = writes ? gather_vfs_name(database->gather) : options.vfs;
+    int result = sqlite3_open_v2(database->path, &database->sqlite, flags, vfs);
+    if (result != SQLITE_OK) {
+        enum alder_status status = connection_error(database, result, err);
+        database_close(database);
+        return status;
+    }
+    sqlite3_extended_result_codes(database->sqlite, true);
+    sqlite3_busy_handler(database->sqlite, wait_for_lock, database);
+    /* Closing leaves the file alone until it is known to be ours. The -wal and -shm files stay, because a reader in a
+     * read-only folder cannot make them. */
+    sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
+    *out = database;
+    return ALDER_OK;
+}
+
+void database_close(struct database *database)
+{
+    if (database == NULL)
+        return;
+    for (size_t table = 0; table < STORE_TABLE_COUNT; table++)
+        for (size_t query = 0; query < QUERY_COUNT; query++)
+            sqlite3_finalize(database->tables[table].queries[query]);
+    for (size_t step = 0; step < STEP_COUNT; step++)
+        sqlite3_finalize(database->steps[step]);
+    sqlite3_close(database->sqlite);
+    gather_free(database->gather);
+    free(database);
+}
+
+enum alder_status connection_run(struct database *database, const char *sql, struct alder_error *err)
+{
+    int result = sqlite3_exec(database->sqlite, sql, NULL, NULL, NULL);
+    return result == SQLITE_OK ? ALDER_OK : connection_error(database, result, err);
+}
+
+static enum alder_status prepare(sqlite3_stmt **out, struct database *database, const char *sql,
+                                 struct alder_error *err)
+{
+    int result = sqlite3_prepare_v3(database->sqlite, sql, -1, SQLITE_PREPARE_PERSISTENT, out, NULL);
+    return result == SQLITE_OK ? ALDER_OK : connection_error(database, result, err);
+}
+
+enum alder_status connection_step(struct database *database, enum transaction_step step, struct alder_error *err)
+{
+    static const char *const sql[STEP_COUNT] = {"BEGIN", "BEGIN IMMEDIATE", "COMMIT"};
+    if (step != STEP_COMMIT && !sqlite3_get_autocommit(database->sqlite))
+        TRY(connection_roll_back(database, err));
+    if (database->steps[step] == NULL)
+        TRY(prepare(&database->steps[step], database, sql[step], err));
+    int result = sqlite3_step(database->steps[step]);
+    enum alder_status status = result == SQLITE_DONE ? ALDER_OK : connection_error(database, result, err);
+    sqlite3_reset(database->steps[step]);
+    return status;
+}
+
+enum alder_status connection_roll_back(struct database *database, struct alder_error *err)
+{
+    gather_forget(database->gather);
+    return sqlite3_get_autocommit(database->sqlite) ? ALDER_OK : connection_run(database, "ROLLBACK", err);
+}
+
+enum alder_status connection_query(sqlite3_stmt **out, struct database *database, enum store_table table, int query,
+                                   struct slice key, struct alder_error *err)
+{
+    static const struct {
+        const char *before, *after;
+    } texts[QUERY_COUNT] = {
+        [STORE_AT_OR_AFTER] = {"SELECT v, k FROM", "WHERE k >= ? ORDER BY k"},
+        [STORE_AFTER] = {"SELECT v, k FROM", "WHERE k > ? ORDER BY k"},
+        [STORE_AT_OR_BEFORE] = {"SELECT v, k FROM", "WHERE k <= ? ORDER BY k DESC"},
+        [STORE_BEFORE] = {"SELECT v, k FROM", "WHERE k < ? ORDER BY k DESC"},
+        [QUERY_GET] = {"SELECT v FROM", "WHERE k = ?"},
+        [QUERY_PUT] = {"REPLACE INTO", "VALUES (?, ?)"},
+        [QUERY_DELETE] = {"DELETE FROM", "WHERE k = ?"},
+    };
+    sqlite3_stmt **kept = &database->tables[table].queries[query];
+    if (*kept == NULL) {
+        char sql[128];
+        snprintf(sql, sizeof sql, "%s \"%s\" %s", texts[query].before, store_table_name(table), texts[query].after);
+        TRY(prepare(kept, database, sql, err));
+    }
+    *out = *kept;
+    int result =
+        store_table_layout(table) == STORE_NUMBERED
+            ? sqlite3_bind_int64(*out, 1, (sqlite3_int64)bytes_get_uint(key.data, STORE_NUMBER_SIZE))
+            : sqlite3_bind_blob(*out, 1, key.len > 0 ? (const void *)key.data : "", (int)key.len, SQLITE_TRANSIENT);
+    return result == SQLITE_OK ? ALDER_OK : connection_error(database, result, err);
+}

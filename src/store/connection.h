@@ -1,0 +1,68 @@
+/* Inside src/store: a connection, its prepared statements and its errors. */
+#ifndef ALDER_STORE_CONNECTION_H
+#define ALDER_STORE_CONNECTION_H
+
+#include <limits.h>
+#include <sqlite3.h>
+
+#include "store/database.h"
+#include "store/gather.h"
+
+/* Each table has these. The first four have the values of enum store_seek. */
+enum table_query { QUERY_GET = STORE_BEFORE + 1, QUERY_PUT, QUERY_DELETE, QUERY_COUNT };
+
+enum transaction_step { STEP_BEGIN_READ, STEP_BEGIN_WRITE, STEP_COMMIT, STEP_COUNT };
+
+struct table_cursor {
+    sqlite3_stmt *queries[QUERY_COUNT]; /* Prepared on first use. */
+    /* The query that stands on the latest row read. That row is lent straight from SQLite's memory, and a seek for its
+     * neighbour is one more step. */
+    sqlite3_stmt *standing;
+    struct slice key;
+    uint8_t number[STORE_NUMBER_SIZE]; /* What key points to, in a numbered table. */
+};
+
+struct database {
+    struct store store;
+    sqlite3 *sqlite;
+    struct gather *gather; /* Only if it writes. */
+    sqlite3_stmt *steps[STEP_COUNT];
+    struct table_cursor tables[STORE_TABLE_COUNT];
+    bool reading;
+    int wait_max_ms;     /* For a lock that another connection holds. */
+    int wal_pages;       /* As the latest commit left it. */
+    int wal_pages_tried; /* Its length at the last checkpoint that readers kept from finishing. */
+    char path[];
+};
+
+enum { DATABASE_PAGE_SIZE = 4096, DATABASE_WAIT_MAX_MS = 30000 };
+
+/* Opens the file and reads nothing from it yet. */
+enum alder_status connection_open(struct database **out, const char *path, struct database_options options,
+                                  struct alder_error *err);
+/* Turns an SQLite result, just returned on this connection, into a status and a cause. */
+enum alder_status connection_error(struct database *database, int result, struct alder_error *err);
+/* For statements that run too seldom to be worth keeping. */
+enum alder_status connection_run(struct database *database, const char *sql, struct alder_error *err);
+enum alder_status connection_step(struct database *database, enum transaction_step step, struct alder_error *err);
+/* Ends any transaction, and keeps none of its writes. If that fails, the next one to begin tries again first. */
+enum alder_status connection_roll_back(struct database *database, struct alder_error *err);
+/* The query with key bound to it. It copies the key. */
+enum alder_status connection_query(sqlite3_stmt **out, struct database *database, enum store_table table, int query,
+                                   struct slice key, struct alder_error *err);
+
+/* The store interface's two reads. */
+enum alder_status database_get(struct store *store, enum store_table table, struct slice key, struct slice *value,
+                               struct alder_error *err);
+enum alder_status database_seek(struct store *store, enum store_table table, enum store_seek seek, struct slice key,
+                                size_t prefix_len, struct store_row *row, struct alder_error *err);
+/* Sets a write connection's durability, and takes checkpoints over from SQLite. */
+enum alder_status database_prepare_to_write(struct database *database, struct alder_error *err);
+
+/* Makes an empty file with an unused name. */
+enum alder_status database_make_scratch(char scratch[PATH_MAX], const char *beside, struct alder_error *err);
+/* Copies every row to a new database at path. Damage stops it, unless it is to count a salvage. */
+enum alder_status database_copy(const char *path, struct database *from, struct database_salvage *salvage,
+                                struct alder_error *err);
+
+#endif

@@ -1,0 +1,145 @@
+/* Making, recognising and checking a database. */
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "store/connection.h"
+
+enum { APPLICATION_ID = 0x616c6472 /* "aldr" */, FORMAT_VERSION = 1 };
+
+/* The caller finalizes *row, whatever the result. */
+static enum alder_status ask(sqlite3_stmt **row, struct database *database, const char *sql, struct alder_error *err)
+{
+    int result = sqlite3_prepare_v2(database->sqlite, sql, -1, row, NULL);
+    if (result == SQLITE_OK)
+        result = sqlite3_step(*row);
+    if (result == SQLITE_DONE)
+        return error_set(err, ALDER_CORRUPT, "%s is damaged: no answer to %s", database->path, sql);
+    return result == SQLITE_ROW ? ALDER_OK : connection_error(database, result, err);
+}
+
+static enum alder_status ask_number(int64_t *out, struct database *database, const char *sql, struct alder_error *err)
+{
+    sqlite3_stmt *row = NULL;
+    enum alder_status status = ask(&row, database, sql, err);
+    *out = status == ALDER_OK ? sqlite3_column_int64(row, 0) : 0;
+    sqlite3_finalize(row);
+    return status;
+}
+
+/* Within a transaction. ALDER_NOT_FOUND for an empty file. */
+static enum alder_status recognise(struct database *database, struct alder_error *err)
+{
+    int64_t application, version, schema_changes, id;
+    TRY(ask_number(&application, database, "PRAGMA application_id", err));
+    TRY(ask_number(&version, database, "PRAGMA user_version", err));
+    TRY(ask_number(&schema_changes, database, "PRAGMA schema_version", err));
+    if (application == 0 && version == 0 && schema_changes == 0)
+        return ALDER_NOT_FOUND;
+    if (application != APPLICATION_ID || version < 1)
+        return error_set(err, ALDER_CORRUPT, "%s is not an alder database", database->path);
+    if (version > FORMAT_VERSION)
+        return error_set(err, ALDER_UNSUPPORTED, "%s has format %lld, and this release reads format %d: upgrade alder",
+                         database->path, (long long)version, FORMAT_VERSION);
+    TRY(ask_number(&id, database, "SELECT id FROM store", err));
+    bytes_put_uint(database->store.id, STORE_ID_SIZE, (uint64_t)id);
+    return ALDER_OK;
+}
+
+static enum alder_status make_tables(struct database *database, struct alder_error *err)
+{
+    /* SQLite reads the whole of a WITHOUT ROWID row to compare its key, so large values go under a rowid. */
+    static const char *const columns[] = {
+        [STORE_SMALL] = "(k BLOB PRIMARY KEY, v BLOB) WITHOUT ROWID",
+        [STORE_LARGE] = "(k BLOB UNIQUE, v BLOB)",
+        [STORE_NUMBERED] = "(k INTEGER PRIMARY KEY, v BLOB)",
+    };
+    char sql[256];
+    for (enum store_table table = 0; table < STORE_TABLE_COUNT; table++) {
+        snprintf(sql, sizeof sql, "CREATE TABLE \"%s\" %s", store_table_name(table),
+                 columns[store_table_layout(table)]);
+        TRY(connection_run(database, sql, err));
+    }
+    randombytes_buf(database->store.id, STORE_ID_SIZE);
+    snprintf(sql, sizeof sql,
+             "CREATE TABLE store (id INTEGER); INSERT INTO store VALUES (0x%llx);"
+             "PRAGMA application_id = %d; PRAGMA user_version = %d",
+             (unsigned long long)bytes_get_uint(database->store.id, STORE_ID_SIZE), APPLICATION_ID, FORMAT_VERSION);
+    return connection_run(database, sql, err);
+}
+
+/* Changing the journal mode gives up at once if another process is doing the same. */
+static enum alder_status use_wal(struct database *database, struct alder_error *err)
+{
+    char sql[64];
+    snprintf(sql, sizeof sql, "PRAGMA page_size = %d", DATABASE_PAGE_SIZE);
+    TRY(connection_run(database, sql, err));
+    enum { PAUSE_MS = 5 };
+    int result = SQLITE_BUSY;
+    database->wait_max_ms = 0;
+    for (int waited = 0; (result & 0xff) == SQLITE_BUSY && waited < DATABASE_WAIT_MAX_MS; waited += PAUSE_MS) {
+        if (waited > 0)
+            sqlite3_sleep(PAUSE_MS);
+        result = sqlite3_exec(database->sqlite, "PRAGMA journal_mode = WAL", NULL, NULL, NULL);
+    }
+    database->wait_max_ms = DATABASE_WAIT_MAX_MS;
+    return result == SQLITE_OK ? ALDER_OK : connection_error(database, result, err);
+}
+
+static enum alder_status make_unless_made(struct database *database, struct alder_error *err)
+{
+    TRY(connection_step(database, STEP_BEGIN_WRITE, err));
+    enum alder_status status = recognise(database, err);
+    TRY(status == ALDER_NOT_FOUND ? make_tables(database, err) : status);
+    return connection_step(database, STEP_COMMIT, err);
+}
+
+static enum alder_status start(struct database *database, enum database_mode mode, struct alder_error *err)
+{
+    TRY(connection_step(database, STEP_BEGIN_READ, err));
+    enum alder_status found = recognise(database, err);
+    TRY(connection_roll_back(database, err));
+    if (found == ALDER_NOT_FOUND && mode == DATABASE_READ)
+        return error_set(err, ALDER_NOT_FOUND, "%s holds nothing yet", database->path);
+    if (found != ALDER_OK && found != ALDER_NOT_FOUND)
+        return found;
+    /* The system caches the file too, and a reader's cache is emptied by every commit. */
+    TRY(connection_run(database, "PRAGMA cache_size = -512; PRAGMA cell_size_check = ON", err));
+    if (mode == DATABASE_READ)
+        return ALDER_OK;
+    if (sqlite3_db_readonly(database->sqlite, "main"))
+        return connection_error(database, SQLITE_READONLY, err);
+    TRY(database_prepare_to_write(database, err));
+    TRY(use_wal(database, err));
+    return found == ALDER_OK ? ALDER_OK : make_unless_made(database, err);
+}
+
+enum alder_status database_open(struct database **out, const char *path, struct database_options options,
+                                struct alder_error *err)
+{
+    struct database *database;
+    TRY(connection_open(&database, path, options, err));
+    enum alder_status status = start(database, options.mode, err);
+    if (status == ALDER_OK)
+        *out = database;
+    else
+        database_close(database);
+    return status;
+}
+
+enum alder_status database_check(struct database *database, struct alder_error *err)
+{
+    sqlite3_stmt *row = NULL;
+    enum alder_status status = ask(&row, database, "PRAGMA integrity_check(1)", err);
+    if (status == ALDER_OK) {
+        const char *verdict = (const char *)sqlite3_column_text(row, 0);
+        const char *last_line = verdict == NULL ? NULL : strrchr(verdict, '\n');
+        if (verdict == NULL)
+            status = error_no_memory(err);
+        else if (strcmp(verdict, "ok") != 0)
+            status = error_set(err, ALDER_CORRUPT, "%s is damaged: %s", database->path,
+                               last_line != NULL ? last_line + 1 : verdict);
+    }
+    sqlite3_finalize(row);
+    return status;
+}

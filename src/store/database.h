@@ -1,0 +1,57 @@
+/* The store interface on SQLite. A database is one connection, used by one thread at a time. */
+#ifndef ALDER_STORE_DATABASE_H
+#define ALDER_STORE_DATABASE_H
+
+#include "topic/history/store.h"
+
+struct database;
+
+enum database_mode {
+    DATABASE_READ,  /* ALDER_NOT_FOUND if no writer has made it yet. Works in a read-only folder. */
+    DATABASE_WRITE, /* Makes it (mode 0600) if need be; any number of processes may do so at once. */
+};
+
+struct database_options {
+    enum database_mode mode;
+    const char *vfs; /* The name of a registered SQLite VFS, for tests; NULL for the system's. */
+};
+
+/* Every call here names the file and the cause: ALDER_IO for a full disk or a read-only folder, ALDER_CORRUPT for
+ * damage, ALDER_UNSUPPORTED for a newer format, which is left untouched. */
+enum alder_status database_open(struct database **out, const char *path, struct database_options options,
+                                struct alder_error *err);
+/* Accepts NULL. */
+void database_close(struct database *database);
+
+/* The first read starts a read transaction, and all reads see that one snapshot until database_end_read. */
+struct store *database_store(struct database *database);
+/* Ends the snapshot and every borrowed row; costs nothing if there is none. Call it at the end of each turn, before
+ * waiting for anything, and before overlay_committed: an open snapshot hides later commits and makes the WAL grow. */
+void database_end_read(struct database *database);
+
+/* Durable when it returns ALDER_OK. After a failure reads see none of the batch, and a later commit may succeed. */
+enum alder_status database_commit(struct database *database, const struct store_batch *batch, struct alder_error *err);
+
+/* Moves the log into the file, if it has grown enough. The next commit would do so first; calling this once a commit
+ * has been reported keeps the cost out of anyone's wait. */
+void database_checkpoint(struct database *database);
+
+/* Reads every page. ALDER_CORRUPT describes the first damage. */
+enum alder_status database_check(struct database *database, struct alder_error *err);
+
+/* Writes one snapshot to a new file, while others go on writing. The copy gets a store id of its own, because its
+ * arrival numbers will part from the original's. ALDER_EXISTS if path is taken. */
+enum alder_status database_backup(struct database *database, const char *path, struct alder_error *err);
+
+struct database_salvage {
+    uint64_t rows; /* Copied. */
+    uint64_t gaps; /* Places where rows could not be read. */
+};
+
+/* Copies every row that can still be read from a damaged file into a new database with a new store id, and leaves the
+ * damaged one as it is. The rows are unverified, and one table may refer to what another has lost.
+ * The CID index is copied whole or not at all. */
+enum alder_status database_salvage(const char *damaged_path, const char *new_path, struct database_salvage *result,
+                                   struct alder_error *err);
+
+#endif
