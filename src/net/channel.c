@@ -1,0 +1,261 @@
+#include "net/channel.h"
+
+#include <assert.h>
+#include <sodium.h>
+#include <string.h>
+
+enum {
+    FRAME_PREFIX = 2,
+    MESSAGE_PREFIX = 4,
+    HANDSHAKE_FRAME_MAX = 1024,
+    FRAME_OVERHEAD = FRAME_PREFIX + 1 + NOISE_TAG_SIZE,
+    FRAGMENT_MAX = CHANNEL_FRAME_MAX - FRAME_OVERHEAD,
+};
+
+static const char prologue[] = "alder/1";
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Adds a frame to the opening, and returns where its len bytes go. */
+static uint8_t *open_frame(struct channel *channel, size_t len)
+{
+    uint8_t *frame = buffer_extend(&channel->opening, FRAME_PREFIX + len);
+    if (!frame)
+        return NULL;
+    bytes_put_uint(frame, FRAME_PREFIX, len);
+    return frame + FRAME_PREFIX;
+}
+
+/* Says our next part of the handshake, if any is left; after the last, proves the keys with an empty frame. */
+static enum alder_status advance_handshake(struct channel *channel, struct alder_error *err)
+{
+    struct noise_handshake *handshake = &channel->handshake;
+    if (handshake->messages_done < NOISE_HANDSHAKE_MESSAGES) {
+        uint8_t *message = open_frame(channel, noise_overhead(handshake));
+        if (!message)
+            return error_no_memory(err);
+        enum alder_status status = noise_write(handshake, (struct slice){0}, message, err);
+        if (status != ALDER_OK) {
+            buffer_clear(&channel->opening);
+            return status;
+        }
+    }
+    if (handshake->messages_done < NOISE_HANDSHAKE_MESSAGES)
+        return ALDER_OK;
+    noise_split(handshake, &channel->sending, &channel->receiving);
+    memcpy(channel->remote_key, handshake->remote_key, NET_KEY_SIZE);
+    sodium_memzero(handshake, sizeof *handshake);
+    channel->stage = CHANNEL_CONFIRMING;
+    uint8_t *confirmation = open_frame(channel, NOISE_TAG_SIZE);
+    if (!confirmation)
+        return error_no_memory(err);
+    noise_encrypt(&channel->sending, (struct slice){0}, confirmation);
+    return ALDER_OK;
+}
+
+enum alder_status channel_start(struct channel *channel, bool initiator, const struct noise_keypair *node_key,
+                                const uint8_t ephemeral_secret[NET_KEY_SIZE], const uint8_t network_key[NET_KEY_SIZE],
+                                struct alder_error *err)
+{
+    *channel = (struct channel){.stage = CHANNEL_SHAKING};
+    noise_start(&channel->handshake, initiator, node_key, ephemeral_secret, network_key, slice_from_text(prologue));
+    return initiator ? advance_handshake(channel, err) : ALDER_OK;
+}
+
+void channel_free(struct channel *channel)
+{
+    buffer_free(&channel->opening);
+    buffer_free(&channel->frame);
+    for (size_t i = 0; i < NET_LANE_COUNT; i++) {
+        buffer_free(&channel->lanes[i].queue);
+        buffer_free(&channel->lanes[i].partial);
+    }
+    sodium_memzero(channel, sizeof *channel);
+}
+
+/* A run of length-prefixed records that arrives in arbitrary pieces: frames in TCP, and messages in a lane. */
+struct records {
+    struct buffer *partial;
+    size_t prefix;
+    size_t len_max;
+    uint8_t *data;
+    size_t len;
+};
+
+static void gather(struct records *records, size_t wanted)
+{
+    size_t len = wanted > records->partial->len ? smaller(wanted - records->partial->len, records->len) : 0;
+    buffer_append(records->partial, records->data, len);
+    records->data += len;
+    records->len -= len;
+}
+
+/* The next whole record: in place if this piece holds all of it, and else in `partial`, which the caller then frees.
+ * ALDER_END when the piece is used up; ALDER_LIMIT, with *len set, as soon as a prefix is too great. */
+static enum alder_status next_record(struct records *records, uint8_t **record, size_t *len)
+{
+    struct buffer *partial = records->partial;
+    if (partial->len == 0 && records->len >= records->prefix) {
+        *len = (size_t)bytes_get_uint(records->data, records->prefix);
+        if (*len <= records->len_max && *len <= records->len - records->prefix) {
+            *record = records->data + records->prefix;
+            records->data = *record + *len;
+            records->len -= records->prefix + *len;
+            return ALDER_OK;
+        }
+    }
+    gather(records, records->prefix);
+    if (partial->len >= records->prefix) {
+        *len = (size_t)bytes_get_uint(partial->data, records->prefix);
+        if (*len > records->len_max)
+            return ALDER_LIMIT;
+        gather(records, records->prefix + *len);
+        *record = partial->data + records->prefix;
+        if (partial->len == records->prefix + *len)
+            return ALDER_OK;
+    }
+    return partial->failed ? ALDER_NO_MEMORY : ALDER_END;
+}
+
+static enum alder_status read_fragment(struct channel *channel, enum net_lane lane, uint8_t *data, size_t len,
+                                       const struct channel_sink *sink, struct alder_error *err)
+{
+    struct records messages = {&channel->lanes[lane].partial, MESSAGE_PREFIX, NET_MESSAGE_MAX, data, len};
+    enum alder_status status;
+    while ((status = next_record(&messages, &data, &len)) == ALDER_OK) {
+        bool more = sink->message(sink->context, lane, (struct slice){data, len});
+        buffer_free(messages.partial);
+        if (!more)
+            return ALDER_END;
+    }
+    if (status == ALDER_LIMIT)
+        return error_set(err, status, "a message of %zu bytes is over the limit of %d", len, NET_MESSAGE_MAX);
+    return status == ALDER_END ? ALDER_OK : error_no_memory(err);
+}
+
+static enum alder_status keys_differ(struct alder_error *err)
+{
+    return error_set(err, ALDER_REJECTED, "the network keys differ; give both nodes the same key, or neither any");
+}
+
+static enum alder_status read_handshake(struct channel *channel, uint8_t *frame, size_t len, struct alder_error *err)
+{
+    struct slice ignored;
+    enum alder_status status = noise_read(&channel->handshake, frame, len, &ignored, err);
+    if (status == ALDER_REJECTED) {
+        open_frame(channel, 0); /* Only the responder can tell, so it lets the dialler know. */
+        return keys_differ(err);
+    }
+    if (status != ALDER_OK)
+        return error_wrap(err, status, "not an alder node of this protocol version");
+    return advance_handshake(channel, err);
+}
+
+static enum alder_status read_frame(struct channel *channel, uint8_t *frame, size_t len,
+                                    const struct channel_sink *sink, struct alder_error *err)
+{
+    if (channel->stage == CHANNEL_SHAKING)
+        return read_handshake(channel, frame, len, err);
+    if (channel->stage == CHANNEL_CONFIRMING && len == 0)
+        return keys_differ(err);
+    if (!noise_decrypt(&channel->receiving, frame, len))
+        return error_set(err, ALDER_MALFORMED, "a frame does not decrypt");
+    if (channel->stage == CHANNEL_CONFIRMING) {
+        channel->stage = CHANNEL_UP;
+        if (!sink->up(sink->context))
+            return ALDER_END;
+    }
+    len -= NOISE_TAG_SIZE;
+    if (len == 0 || frame[0] >= NET_LANE_COUNT)
+        return ALDER_OK;
+    return read_fragment(channel, (enum net_lane)frame[0], frame + 1, len - 1, sink, err);
+}
+
+enum alder_status channel_read(struct channel *channel, uint8_t *data, size_t len, const struct channel_sink *sink,
+                               struct alder_error *err)
+{
+    struct records frames = {&channel->frame, FRAME_PREFIX, 0, data, len};
+    for (;;) {
+        frames.len_max = channel->stage == CHANNEL_SHAKING ? HANDSHAKE_FRAME_MAX : NOISE_MESSAGE_MAX;
+        enum alder_status status = next_record(&frames, &data, &len);
+        if (status == ALDER_LIMIT)
+            return error_set(err, ALDER_MALFORMED, "not an alder node: it does not begin with a handshake");
+        if (status != ALDER_OK)
+            return status == ALDER_END ? ALDER_OK : error_no_memory(err);
+        TRY(read_frame(channel, data, len, sink, err));
+        buffer_free(&channel->frame);
+    }
+}
+
+static size_t write_fragment(struct channel *channel, enum net_lane index, size_t len, uint8_t *out)
+{
+    struct channel_lane *lane = &channel->lanes[index];
+    uint8_t *plain = out + FRAME_PREFIX;
+    bytes_put_uint(out, FRAME_PREFIX, 1 + len + NOISE_TAG_SIZE);
+    plain[0] = (uint8_t)index;
+    memcpy(plain + 1, lane->queue.data + lane->queue_sent, len);
+    noise_encrypt(&channel->sending, (struct slice){plain, 1 + len}, plain);
+    lane->queue_sent += len;
+    if (lane->queue_sent == lane->queue.len) {
+        buffer_free(&lane->queue);
+        lane->queue_sent = 0;
+    }
+    return FRAME_OVERHEAD + len;
+}
+
+size_t channel_write(struct channel *channel, uint8_t *out, size_t capacity)
+{
+    assert(capacity >= CHANNEL_FRAME_MAX);
+    size_t written = channel->opening.len;
+    if (written)
+        memcpy(out, channel->opening.data, written);
+    buffer_free(&channel->opening);
+    for (enum net_lane lane = 0; lane < NET_LANE_COUNT; lane++) {
+        for (size_t len; (len = smaller(channel_queued(channel, lane), FRAGMENT_MAX)) > 0;) {
+            if (FRAME_OVERHEAD + len > capacity - written)
+                return written;
+            written += write_fragment(channel, lane, len, out + written);
+        }
+    }
+    return written;
+}
+
+enum alder_status channel_send(struct channel *channel, enum net_lane lane, const struct slice *parts,
+                               size_t part_count, struct alder_error *err)
+{
+    assert(channel->stage == CHANNEL_UP);
+    struct channel_lane *state = &channel->lanes[lane];
+    size_t queued = channel_queued(channel, lane);
+    size_t len = 0;
+    for (size_t i = 0; i < part_count; i++)
+        len += parts[i].len;
+    if (len > NET_MESSAGE_MAX)
+        return error_set(err, ALDER_LIMIT, "a message of %zu bytes is over the limit of %d", len, NET_MESSAGE_MAX);
+    if (queued + MESSAGE_PREFIX + len > NET_QUEUE_MAX)
+        return error_set(err, ALDER_BUSY, "the peer is not reading: %zu bytes wait for it already", queued);
+    if (state->queue_sent >= queued) { /* Moves no more than has been sent, so the cost per byte is constant. */
+        buffer_consume(&state->queue, state->queue_sent);
+        state->queue_sent = 0;
+    }
+    if (!buffer_reserve(&state->queue, MESSAGE_PREFIX + len)) {
+        state->queue.failed = false; /* What is queued is whole, and still goes. */
+        return error_no_memory(err);
+    }
+    bytes_put_uint(buffer_extend(&state->queue, MESSAGE_PREFIX), MESSAGE_PREFIX, len);
+    for (size_t i = 0; i < part_count; i++)
+        buffer_append(&state->queue, parts[i].data, parts[i].len);
+    return ALDER_OK;
+}
+
+size_t channel_queued(const struct channel *channel, enum net_lane lane)
+{
+    return channel->lanes[lane].queue.len - channel->lanes[lane].queue_sent;
+}
+
+size_t channel_partial_bytes(const struct channel *channel)
+{
+    return channel->lanes[NET_LANE_CONTROL].partial.len + channel->lanes[NET_LANE_BULK].partial.len;
+}

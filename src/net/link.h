@@ -1,0 +1,81 @@
+/* The state that the net, its links and its dials share. Private to this folder. */
+#ifndef ALDER_NET_LINK_H
+#define ALDER_NET_LINK_H
+
+#include <sys/queue.h>
+
+#include "net/net.h"
+
+struct dial;
+TAILQ_HEAD(link_list, link);
+
+struct link {
+    struct net *net;
+    uint64_t tag;
+    enum { LINK_DIALLING, LINK_SHAKING, LINK_UP, LINK_CLOSED } stage;
+    struct link_peer peer;
+    struct dial *dial; /* Until a dialled link is up. */
+    uv_tcp_t *socket;  /* Its `data` is this link, and NULL once the link lets go of it. */
+    struct channel channel;
+    bool writing; /* libuv holds bytes that the socket would not take. */
+    bool owes_drained[NET_LANE_COUNT];
+    size_t partial_bytes;
+    uint64_t partial_since_ms;
+    uint64_t deadline_ms; /* Not 0 while it is in net->opening. */
+    bool due;             /* It is in net->due. */
+    TAILQ_ENTRY(link) in_all, in_opening, in_due;
+};
+
+struct net {
+    uv_loop_t *loop;
+    struct net_options options;
+    struct noise_keypair node_key;
+    uv_tcp_t *listener;
+    uv_idle_t turn; /* Active while links are due or closed. */
+    uv_timer_t timer;
+    uv_timer_t accept_timer;
+    int handles_open;
+    struct link_list all;
+    struct link_list opening; /* Not up yet, by deadline. */
+    struct link_list due;     /* With a dial to start or bytes to write. */
+    struct link_list closed;  /* Freed on the next turn, so that no callback loses the link under its feet. */
+    size_t accepted_count;
+    size_t half_open_count;
+    size_t partial_bytes;
+    bool paused;
+    bool sigpipe_blocked;
+    struct net_counters counters;
+    /* Shared by all links. Control waits behind no more than one write. */
+    uint8_t read_space[256 << 10];
+    uint8_t write_space[2 * CHANNEL_FRAME_MAX];
+};
+
+/* net.c */
+void net_request_turn(struct net *net);
+/* Gives the link handshake_ms from now, or takes its deadline away. */
+void net_set_deadline(struct link *link, bool running);
+/* A TCP handle with no descriptor yet, or NULL; and its end. */
+uv_tcp_t *net_socket_new(struct net *net, void *owner);
+void net_socket_close(uv_tcp_t *socket);
+
+/* link.c */
+struct link *link_new(struct net *net, bool dialled);
+void link_make_due(struct link *link);
+/* The socket is connected: starts the handshake. */
+void link_start(struct link *link);
+void link_flush(struct link *link);
+void link_set_reading(struct link *link, bool reading);
+/* Closes the link and tells the handler; but a dial that has another address goes on to that. */
+void link_fail(struct link *link, enum alder_status status, const char *cause);
+/* Lets go of the socket and all that was said on it. */
+void link_disconnect(struct link *link);
+
+/* dial.c */
+void dial_start(struct link *link);
+/* False if no address is left. */
+bool dial_try_next(struct link *link);
+const char *dial_name(const struct dial *dial);
+/* Accepts NULL. */
+void dial_free(struct dial *dial);
+
+#endif

@@ -1,0 +1,88 @@
+/* Encrypted TCP links that carry whole messages, on a libuv loop. Every call and callback is on the loop's thread,
+ * where the net blocks SIGPIPE. No callback runs inside one of these calls, and a callback may make any of them. */
+#ifndef ALDER_NET_NET_H
+#define ALDER_NET_NET_H
+
+#include <uv.h>
+
+#include "net/channel.h"
+#include "net/endpoint.h"
+
+enum { NET_QUEUE_LOW = 256 << 10 }; /* A lane that holds more bytes than this owes a `drained` call. */
+
+struct net;
+struct link;
+
+struct link_peer {
+    uint8_t key[NET_KEY_SIZE]; /* Its node key, proved by the handshake. It is our own if we dialled ourselves. */
+    struct address address;    /* The other end of the connection. */
+    bool dialled;              /* By us. */
+};
+
+struct net_handler {
+    void *context;
+    /* An accepted link is first heard of here, with tag 0. */
+    void (*up)(void *context, struct link *link, const struct link_peer *peer);
+    /* The message is borrowed for this call. */
+    void (*message)(void *context, struct link *link, enum net_lane lane, struct slice message);
+    /* The lane held more than NET_QUEUE_LOW and no longer does. */
+    void (*drained)(void *context, struct link *link, enum net_lane lane);
+    /* A dial failed or a link ended, other than by link_close or net_close; the link is gone after this call.
+     * The cause names the peer. Its status is ALDER_END for an orderly close by the peer, ALDER_REJECTED when the
+     * network keys differ, and ALDER_MALFORMED or ALDER_LIMIT when the peer broke the protocol. */
+    void (*down)(void *context, struct link *link, const struct alder_error *cause);
+    /* Optional: a caller was turned away before its link came up, or could not be accepted. ALDER_BUSY means that
+     * this node is short of room, which its operator should hear. */
+    void (*refused)(void *context, const struct alder_error *cause);
+};
+
+/* A limit of 0 takes its default. */
+struct net_options {
+    uint8_t secret_key[NET_KEY_SIZE];  /* The X25519 node key. */
+    uint8_t network_key[NET_KEY_SIZE]; /* Zeros for the open network. */
+    uint64_t handshake_ms;             /* For each address tried, or from accepting, until the link is up: 10 s. */
+    size_t half_open_max;              /* Accepted links not yet up: 64. One more ends the oldest. */
+    size_t accepted_max;               /* Accepted links in all: half the process's descriptors. */
+    size_t partial_bytes_max;          /* Of unfinished messages on all links: 64 MiB. More ends the worst hoarder. */
+    struct net_handler handler;
+};
+
+/* Bytes as TCP carried them. */
+struct net_counters {
+    uint64_t bytes_sent;
+    uint64_t bytes_received;
+};
+
+enum alder_status net_open(struct net **out, uv_loop_t *loop, const struct net_options *options,
+                           struct alder_error *err);
+/* Closes every link as link_close does, and ends all callbacks. The memory goes as the loop runs on. Accepts NULL. */
+void net_close(struct net *net);
+/* Port 0 picks one; *bound is the result. "::" takes IPv4 too. A host name is resolved here, blocking.
+ * ALDER_BUSY if the port is taken, and then it may be called again. */
+enum alder_status net_listen(struct net *net, const struct endpoint *endpoint, struct address *bound,
+                             struct alder_error *err);
+/* Ends in `up` or `down`. NULL if memory ran out. */
+struct link *net_dial(struct net *net, const struct address *address, uint64_t tag);
+/* The same. A host name is resolved afresh, and its addresses are tried in turn. */
+struct link *net_dial_endpoint(struct net *net, const struct endpoint *endpoint, uint64_t tag);
+/* Stops or resumes reading on all links that are up, and those to come. Messages in the read that is being
+ * delivered (at most 256 KiB) still arrive. */
+void net_pause(struct net *net, bool paused);
+/* Writes now what the loop's next turn would. It can call the handler, so never call it from there. */
+void net_flush(struct net *net);
+struct net_counters net_counters(const struct net *net);
+
+/* The caller's own number for a link. */
+uint64_t link_tag(const struct link *link);
+void link_set_tag(struct link *link, uint64_t tag);
+/* Copies one message, given in parts, into the lane of a link that is up. All that one loop turn queues leaves
+ * together, before the loop next sleeps. ALDER_LIMIT past NET_MESSAGE_MAX and ALDER_BUSY past NET_QUEUE_MAX; after
+ * any failure the message is not sent and the link goes on. */
+enum alder_status link_send(struct link *link, enum net_lane lane, const struct slice *parts, size_t part_count,
+                            struct alder_error *err);
+/* Bytes waiting in the lane. */
+size_t link_queued(const struct link *link, enum net_lane lane);
+/* Writes what the socket takes at once, drops the rest, and forgets the link. Also cancels a dial. */
+void link_close(struct link *link);
+
+#endif

@@ -1,0 +1,319 @@
+/* Two nets on one loop, over real loopback sockets. */
+#include "net/net.h"
+
+#include <sodium.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "tests/support/test.h"
+
+#define RUN_UNTIL(condition)                                                                                           \
+    for (uint64_t limit_ms = uv_now(&loop) + 60000; !(condition); uv_run(&loop, UV_RUN_ONCE))                          \
+    assert_true(uv_now(&loop) < limit_ms)
+
+struct side {
+    struct net *net;
+    struct link *link;
+    struct link_peer peer;
+    size_t ups, downs, refusals, drains, messages, bytes;
+    struct alder_error cause;
+    bool closes_on_message;
+};
+
+static uv_loop_t loop;
+static uv_timer_t heartbeat;
+static struct side client, server;
+static struct address listening;
+static struct alder_error err;
+static uint8_t zeros[NET_MESSAGE_MAX];
+
+static void on_up(void *context, struct link *link, const struct link_peer *peer)
+{
+    struct side *side = context;
+    side->link = link;
+    side->peer = *peer;
+    side->ups++;
+}
+
+static void on_message(void *context, struct link *link, enum net_lane lane, struct slice message)
+{
+    (void)lane;
+    struct side *side = context;
+    side->messages++;
+    side->bytes += message.len;
+    if (side->closes_on_message)
+        link_close(link);
+}
+
+static void on_drained(void *context, struct link *link, enum net_lane lane)
+{
+    assert_true(link_queued(link, lane) <= NET_QUEUE_LOW);
+    ((struct side *)context)->drains++;
+}
+
+static void on_down(void *context, struct link *link, const struct alder_error *cause)
+{
+    struct side *side = context;
+    assert_int_equal(link_tag(link), side == &client ? 7 : 0);
+    side->cause = *cause;
+    side->downs++;
+}
+
+static void on_refused(void *context, const struct alder_error *cause)
+{
+    struct side *side = context;
+    side->cause = *cause;
+    side->refusals++;
+}
+
+static void on_heartbeat(uv_timer_t *timer)
+{
+    (void)timer;
+}
+
+static void open_side(struct side *side, struct net_options options)
+{
+    *side = (struct side){0};
+    options.secret_key[1] = side == &server ? 1 : 2;
+    options.handler = (struct net_handler){side, on_up, on_message, on_drained, on_down, on_refused};
+    assert_ok(net_open(&side->net, &loop, &options, &err));
+}
+
+static void open_both(const char *host, struct net_options server_options)
+{
+    uv_loop_init(&loop);
+    uv_timer_init(&loop, &heartbeat);
+    uv_timer_start(&heartbeat, on_heartbeat, 10, 10);
+    open_side(&client, (struct net_options){0});
+    open_side(&server, server_options);
+    struct endpoint endpoint = {0};
+    strcpy(endpoint.host, host);
+    enum alder_status status = net_listen(server.net, &endpoint, &listening, &err);
+    if (status != ALDER_OK && strchr(host, ':'))
+        skip();
+    assert_ok(status);
+}
+
+static void link_up(void)
+{
+    size_t client_ups = client.ups, server_ups = server.ups;
+    assert_non_null(net_dial(client.net, &listening, 7));
+    RUN_UNTIL(client.ups > client_ups && server.ups > server_ups);
+}
+
+static int close_both(void **state)
+{
+    (void)state;
+    net_close(client.net);
+    net_close(server.net);
+    uv_close((uv_handle_t *)&heartbeat, NULL);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    return uv_loop_close(&loop);
+}
+
+static enum alder_status send_zeros(struct link *link, size_t len)
+{
+    return link_send(link, NET_LANE_BULK, &(struct slice){zeros, len}, 1, &err);
+}
+
+static int connect_silently(int fd)
+{
+    struct sockaddr_storage target = address_to_socket(&listening);
+    assert_int_equal(connect(fd, (struct sockaddr *)&target, sizeof target), 0);
+    return fd;
+}
+
+static bool was_hung_up(int fd)
+{
+    return recv(fd, &(char){0}, 1, MSG_DONTWAIT) == 0;
+}
+
+static void a_link_proves_keys_and_carries_messages_both_ways(void **state)
+{
+    open_both(*state, (struct net_options){0});
+    link_up();
+    assert_memory_equal(client.peer.key, noise_keypair_from_secret((uint8_t[32]){0, 1}).public_key, NET_KEY_SIZE);
+    assert_memory_equal(server.peer.key, noise_keypair_from_secret((uint8_t[32]){0, 2}).public_key, NET_KEY_SIZE);
+    assert_true(client.peer.dialled && !server.peer.dialled && address_equal(&client.peer.address, &listening));
+    assert_ok(send_zeros(client.link, NET_MESSAGE_MAX));
+    assert_ok(send_zeros(server.link, 3));
+    RUN_UNTIL(server.bytes == NET_MESSAGE_MAX && client.bytes == 3);
+    assert_int_equal(client.drains, 1);
+    assert_int_equal(net_counters(client.net).bytes_sent, net_counters(server.net).bytes_received);
+
+    assert_ok(send_zeros(client.link, 1));
+    link_close(client.link);
+    RUN_UNTIL(server.downs == 1);
+    assert_int_equal(server.messages, 2);
+    assert_int_equal(server.cause.status, ALDER_END);
+    assert_int_equal(client.downs, 0);
+}
+
+static void a_host_name_is_resolved_and_a_dial_can_be_cancelled(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){0});
+    struct endpoint endpoint = {"localhost", listening.port};
+    struct link *cancelled = net_dial_endpoint(client.net, &endpoint, 7);
+    uv_run(&loop, UV_RUN_NOWAIT);
+    link_close(cancelled);
+    net_dial_endpoint(client.net, &endpoint, 7);
+    RUN_UNTIL(client.ups == 1);
+    assert_int_equal(client.downs, 0);
+    assert_fails(net_listen(client.net, &(struct endpoint){"127.0.0.1", listening.port}, &listening, &err), ALDER_BUSY,
+                 "address already in use");
+}
+
+static void a_failed_dial_names_the_peer_and_the_cause(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){.network_key = {1}});
+    net_dial(client.net, &listening, 7);
+    RUN_UNTIL(client.downs == 1 && server.refusals == 1);
+    err = client.cause;
+    assert_fails(err.status, ALDER_REJECTED, "network keys differ");
+    err = server.cause;
+    assert_fails(err.status, ALDER_REJECTED, "127.0.0.1:");
+
+    net_close(server.net);
+    server.net = NULL;
+    net_dial(client.net, &listening, 7);
+    RUN_UNTIL(client.downs == 2);
+    err = client.cause;
+    assert_fails(err.status, ALDER_IO, "connection refused");
+    assert_int_equal(client.ups + server.ups, 0);
+}
+
+static void a_paused_reader_fills_the_queue_and_then_gets_everything(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){0});
+    net_pause(server.net, true);
+    link_up();
+    size_t sent = 0;
+    for (; send_zeros(client.link, 1 << 20) == ALDER_OK; sent++)
+        uv_run(&loop, UV_RUN_NOWAIT);
+    assert_int_equal(err.status, ALDER_BUSY);
+    assert_int_equal(server.messages, 0);
+    client.drains = 0;
+    net_pause(server.net, false);
+    RUN_UNTIL(server.messages == sent);
+    assert_int_equal(client.drains, 1);
+}
+
+static void writing_to_a_peer_that_has_gone_raises_no_signal(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){0});
+    link_up();
+    net_pause(client.net, true);
+    link_close(server.link);
+    RUN_UNTIL(client.downs == 1 || send_zeros(client.link, 1000) != ALDER_OK);
+    assert_int_equal(client.cause.status, ALDER_IO);
+}
+
+static void closing_inside_a_callback_ends_delivery(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){0});
+    link_up();
+    server.closes_on_message = true;
+    for (int i = 0; i < 5; i++)
+        assert_ok(send_zeros(client.link, 10));
+    RUN_UNTIL(client.downs == 1);
+    assert_int_equal(server.messages, 1);
+    assert_int_equal(server.downs, 0);
+}
+
+static void a_stalled_handshake_times_out(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){.handshake_ms = 30});
+    int fd = connect_silently(socket(AF_INET, SOCK_STREAM, 0));
+    RUN_UNTIL(was_hung_up(fd));
+    assert_int_equal(server.cause.status, ALDER_TIMEOUT);
+    close(fd);
+}
+
+static void stalled_callers_are_capped_and_shut_nobody_out(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){.half_open_max = 3, .accepted_max = 4, .handshake_ms = 600000});
+    int fds[4];
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        fds[i] = connect_silently(socket(AF_INET, SOCK_STREAM, 0));
+    RUN_UNTIL(was_hung_up(fds[0]));
+    assert_int_equal(server.refusals, 1);
+    for (int i = 0; i < 4; i++)
+        link_up();
+    net_dial(client.net, &listening, 7);
+    RUN_UNTIL(client.downs == 1);
+    assert_int_equal(server.ups, 4);
+    assert_int_equal(server.downs, 0);
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        close(fds[i]);
+}
+
+static void unfinished_messages_share_one_budget(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){.partial_bytes_max = 1 << 20});
+    link_up();
+    struct link *modest = client.link;
+    link_up();
+    assert_ok(send_zeros(client.link, 4 << 20));
+    RUN_UNTIL(server.downs == 1);
+    assert_int_equal(server.cause.status, ALDER_LIMIT);
+    assert_ok(send_zeros(modest, 1000000));
+    RUN_UNTIL(server.bytes == 1000000);
+}
+
+static void running_out_of_descriptors_is_survived(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){0});
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    int lowest_free = dup(fd);
+    close(lowest_free);
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)lowest_free, before.rlim_max});
+    connect_silently(fd);
+    net_dial(client.net, &listening, 7);
+    RUN_UNTIL(client.downs == 1 && was_hung_up(fd));
+    setrlimit(RLIMIT_NOFILE, &before);
+    close(fd);
+    err = client.cause;
+    assert_fails(err.status, ALDER_IO, "too many open files");
+    link_up();
+
+    fd = socket(AF_INET, SOCK_STREAM, 0);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)fd + 4, before.rlim_max});
+    connect_silently(fd);
+    RUN_UNTIL(was_hung_up(fd));
+    setrlimit(RLIMIT_NOFILE, &before);
+    close(fd);
+    err = server.cause;
+    assert_fails(err.status, ALDER_BUSY, "descriptors are running out");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_prestate_setup_teardown(a_link_proves_keys_and_carries_messages_both_ways, NULL, close_both,
+                                                 "127.0.0.1"),
+        cmocka_unit_test_prestate_setup_teardown(a_link_proves_keys_and_carries_messages_both_ways, NULL, close_both,
+                                                 "::1"),
+        cmocka_unit_test_teardown(a_host_name_is_resolved_and_a_dial_can_be_cancelled, close_both),
+        cmocka_unit_test_teardown(a_failed_dial_names_the_peer_and_the_cause, close_both),
+        cmocka_unit_test_teardown(a_paused_reader_fills_the_queue_and_then_gets_everything, close_both),
+        cmocka_unit_test_teardown(writing_to_a_peer_that_has_gone_raises_no_signal, close_both),
+        cmocka_unit_test_teardown(closing_inside_a_callback_ends_delivery, close_both),
+        cmocka_unit_test_teardown(a_stalled_handshake_times_out, close_both),
+        cmocka_unit_test_teardown(stalled_callers_are_capped_and_shut_nobody_out, close_both),
+        cmocka_unit_test_teardown(unfinished_messages_share_one_budget, close_both),
+        cmocka_unit_test_teardown(running_out_of_descriptors_is_survived, close_both),
+    };
+    return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
+}
