@@ -1,0 +1,123 @@
+/* Many real cores on a virtual network, clock and disk, all driven by one seed. Links behave as TCP under Noise does
+ * (three round trips to open, order within a lane, back-pressure, silence during a split) but carry no encryption. */
+#ifndef ALDER_SIM_CLUSTER_H
+#define ALDER_SIM_CLUSTER_H
+
+#include "core/core.h"
+#include "sim/memory_store.h"
+
+struct cluster;
+struct cluster_node;
+
+struct cluster_options {
+    uint64_t seed;
+    uint64_t latency_ms; /* One way. */
+    uint64_t jitter_ms;  /* Each message takes up to this much more or less. */
+    uint64_t bandwidth;  /* Bytes a second that each node can send; 0 for no limit. */
+    uint64_t commit_ms;  /* A commit takes from half to one and a half times this. */
+    /* The optional callbacks of core_port (result, stored, notice and so on), or NULL. Their context is the
+     * struct cluster_node. They must not enter a core: use cluster_after. */
+    const struct core_port *application;
+    /* Optional. Sees each message as it is sent, and may rewrite it. Returning false drops it. */
+    bool (*tap)(struct cluster_node *from, struct cluster_node *to, enum replica_lane lane, struct buffer *message);
+    void *context; /* For cluster_context. */
+};
+
+enum cluster_conduct {
+    CLUSTER_HONEST,
+    CLUSTER_SILENT,      /* Drops all that it should forward. */
+    CLUSTER_WITHHOLDING, /* Announces seals, and never sends them. */
+    CLUSTER_FLOODING,    /* Pushes on every link, and sends all that it forwards ten times. */
+};
+
+/* A node's make-up. Zeroed is an ordinary node. The caller may change it at any time, through cluster_traits. */
+struct cluster_traits {
+    bool undiallable; /* Behind NAT: it listens, but no dial reaches it. */
+    enum cluster_conduct conduct;
+    int64_t clock_offset_us; /* Of its wall clock. */
+    bool disk_full;          /* Its commits fail. */
+    /* Read at each start. The cluster fills in port, context, store, random, verifier, keyring, self and listen. */
+    struct core_options core;
+    void *context; /* The caller's. */
+};
+
+struct cluster_traffic {
+    uint64_t messages;
+    uint64_t bytes;        /* As TCP would carry them: with handshakes, frames and authentication tags. */
+    uint64_t packet_bytes; /* The same, with an estimate of TCP/IP headers and acknowledgements. */
+};
+
+enum cluster_ending {
+    CLUSTER_QUIT,   /* In good order: it commits what it has, and says goodbye. */
+    CLUSTER_KILL,   /* As kill -9: its links are reset, and a commit in flight may or may not have happened. */
+    CLUSTER_VANISH, /* As a power cut: the same, but its peers hear nothing. */
+};
+
+/* NULL when memory runs out. Any later failure of the cluster itself is kept, and returned by the calls that run it. */
+struct cluster *cluster_new(const struct cluster_options *options);
+void cluster_free(struct cluster *cluster);
+void *cluster_context(const struct cluster *cluster);
+/* For the caller's own choices, so that the seed decides them too. */
+struct random *cluster_random(struct cluster *cluster);
+
+/* Time. It starts at 0 and passes only inside these calls. */
+
+uint64_t cluster_now_us(const struct cluster *cluster);
+enum alder_status cluster_run(struct cluster *cluster, uint64_t duration_ms, struct alder_error *err);
+/* Asks `done` at once and then every 10 virtual ms. ALDER_TIMEOUT if it has not held within the time. */
+enum alder_status cluster_run_until(struct cluster *cluster, bool (*done)(void *context), void *context,
+                                    uint64_t timeout_ms, struct alder_error *err);
+/* Calls act outside any core, so it may do anything but run the cluster. Equal times keep their order. */
+void cluster_after(struct cluster *cluster, uint64_t delay_us, void (*act)(void *context, uint64_t number),
+                   void *context, uint64_t number);
+/* Ends the running call, and fails all later ones, with this cause. The first cause is kept. */
+void cluster_abort(struct cluster *cluster, const struct alder_error *cause);
+
+/* Nodes. Each lasts as long as its cluster. */
+
+/* A stopped node with an empty store and one new identity. NULL when memory runs out. */
+struct cluster_node *cluster_add(struct cluster *cluster, struct cluster_traits traits);
+/* A stopped node with a copy of another's committed store, identities and traits: a copied data folder. */
+struct cluster_node *cluster_add_copy(struct cluster_node *original);
+/* With a new node id each time, as a real node has. */
+enum alder_status cluster_start(struct cluster_node *node, struct alder_error *err);
+/* Does nothing to a stopped node. */
+void cluster_stop(struct cluster_node *node, enum cluster_ending ending);
+/* Tells a running node of another, as --peer does. */
+enum alder_status cluster_introduce(struct cluster_node *node, const struct cluster_node *peer,
+                                    struct alder_error *err);
+
+size_t cluster_size(const struct cluster *cluster);
+struct cluster_node *cluster_node_at(const struct cluster *cluster, size_t index);
+/* The node that last started with this id, or NULL. */
+struct cluster_node *cluster_node_with_id(const struct cluster *cluster, const struct node_id *id);
+size_t cluster_index(const struct cluster_node *node);
+struct cluster *cluster_of(const struct cluster_node *node);
+struct cluster_traits *cluster_traits(struct cluster_node *node);
+bool cluster_is_running(const struct cluster_node *node);
+/* NULL while it is stopped. Ask again after time has passed: this call is what makes the cluster tick the core. */
+struct core *cluster_core(struct cluster_node *node);
+struct moment cluster_moment(const struct cluster_node *node);
+/* What it has committed; also while it is stopped. */
+struct store *cluster_store(struct cluster_node *node);
+const struct identity *cluster_identity(const struct cluster_node *node);
+/* Holds that identity. The caller may add more. */
+struct keyring *cluster_keyring(struct cluster_node *node);
+struct contact cluster_contact(const struct cluster_node *node);
+/* What it has sent, over all its starts. */
+struct cluster_traffic cluster_traffic(const struct cluster_node *node);
+
+/* The network. */
+
+/* Nodes hear only those on their own side, and all start on side 0. What is sent across a split arrives when it heals,
+ * if the link is still open by then; dials time out. */
+void cluster_set_side(struct cluster_node *node, unsigned side);
+/* Resets the links between two nodes or, with NULL, one of the node's links at random. False if there is none. */
+bool cluster_break_link(struct cluster_node *node, const struct cluster_node *other);
+/* Gives it a new address, behind its core's back. Its links fall silent. */
+void cluster_move(struct cluster_node *node);
+/* Sends a message that the core did not, over a link that is up. False if there is none. */
+bool cluster_inject(struct cluster_node *from, const struct cluster_node *to, enum replica_lane lane,
+                    struct slice message);
+
+#endif

@@ -1,0 +1,212 @@
+#include <assert.h>
+#include <stdlib.h>
+
+#include "net/channel.h"
+#include "sim/wires.h"
+
+enum {
+    WINDOW_BYTES = 1 << 20, /* What a link's own queue and the two sockets hold before the sender is told to wait. */
+    FLOODING_COPIES = 10,
+};
+
+void packets_free(struct wire_end *end)
+{
+    for (struct inbound *lane = end->inbound; lane < end->inbound + LANE_COUNT; lane++) {
+        for (struct packet *packet = STAILQ_FIRST(&lane->packets), *next; packet != NULL; packet = next) {
+            next = STAILQ_NEXT(packet, next);
+            free(packet);
+        }
+        STAILQ_INIT(&lane->packets);
+        lane->bytes = 0;
+    }
+}
+
+static void deliver(struct wire_end *end, const struct packet *packet)
+{
+    struct cluster_node *node = end->node;
+    if (end->state == END_CLOSED) {
+        if (packet->kind == PACKET_MESSAGE && !node->vanished)
+            packets_signal(end, PACKET_RESET);
+    } else if (packet->kind == PACKET_CLOSE) {
+        wire_close_end(end, ALDER_END, "closed by the peer");
+    } else if (packet->kind == PACKET_RESET) {
+        wire_close_end(end, ALDER_IO, "connection reset");
+    } else if (packet->kind == PACKET_UP) {
+        end->state = END_UP;
+        core_link_up(node->core, end, &end->wire->listener, &end->wire->dialled, cluster_moment(node));
+        machine_wake(node);
+    } else {
+        core_receive(node->core, end, (struct slice){packet->bytes, packet->len}, cluster_moment(node));
+        machine_wake(node);
+    }
+}
+
+/* The lane whose first packet can be taken now, control first; or NULL. */
+static struct inbound *lane_ready(struct wire_end *end)
+{
+    const struct cluster_node *node = end->node;
+    if (end->wire->severed || node->side != wire_other_end(end)->node->side || (node->paused && end->state == END_UP))
+        return NULL;
+    const struct packet *control = STAILQ_FIRST(&end->inbound[REPLICA_CONTROL].packets);
+    const struct packet *bulk = STAILQ_FIRST(&end->inbound[REPLICA_BULK].packets);
+    if (control != NULL && control->due_us <= node->cluster->now_us)
+        return &end->inbound[REPLICA_CONTROL];
+    return bulk != NULL && bulk->due_us <= node->cluster->now_us ? &end->inbound[REPLICA_BULK] : NULL;
+}
+
+static void take_arrivals(void *context, uint64_t unused)
+{
+    (void)unused;
+    struct wire_end *end = context, *sender = wire_other_end(end);
+    for (struct inbound *lane; (lane = lane_ready(end)) != NULL;) {
+        struct packet *packet = STAILQ_FIRST(&lane->packets);
+        STAILQ_REMOVE_HEAD(&lane->packets, next);
+        lane->bytes -= packet->len;
+        deliver(end, packet);
+        free(packet);
+        if (lane->sender_waits && lane->bytes <= WINDOW_BYTES / 2 && sender->state == END_UP) {
+            lane->sender_waits = false;
+            core_link_drained(sender->node->core, sender, cluster_moment(sender->node));
+            machine_wake(sender->node);
+        }
+    }
+    wire_release(end->wire);
+}
+
+void packets_resume(struct wire_end *end)
+{
+    if (!STAILQ_EMPTY(&end->inbound[REPLICA_CONTROL].packets) || !STAILQ_EMPTY(&end->inbound[REPLICA_BULK].packets))
+        wire_after(end, 0, take_arrivals);
+}
+
+static uint64_t later(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static void enqueue(struct wire_end *to, enum replica_lane lane, enum packet_kind kind, struct slice content,
+                    uint64_t due_us)
+{
+    struct cluster *cluster = to->node->cluster;
+    struct packet *packet = malloc(sizeof *packet + content.len);
+    if (packet == NULL) {
+        cluster_out_of_memory(cluster);
+        return;
+    }
+    struct inbound *inbound = &to->inbound[lane];
+    *packet = (struct packet){.kind = kind, .due_us = later(due_us, inbound->last_due_us), .len = content.len};
+    if (content.len > 0)
+        memcpy(packet->bytes, content.data, content.len);
+    if (packet->due_us > inbound->last_due_us || STAILQ_EMPTY(&inbound->packets))
+        wire_after(to, packet->due_us - cluster->now_us, take_arrivals);
+    STAILQ_INSERT_TAIL(&inbound->packets, packet, next);
+    inbound->bytes += content.len;
+    inbound->last_due_us = packet->due_us;
+}
+
+void packets_signal(struct wire_end *from, enum packet_kind kind)
+{
+    struct wire_end *to = wire_other_end(from);
+    if (to->state == END_CLOSED)
+        return;
+    struct cluster *cluster = from->node->cluster;
+    uint64_t due_us = later(cluster->now_us + wire_latency_us(cluster), to->inbound[REPLICA_CONTROL].last_due_us);
+    wire_count(from->node, 0, 2);
+    enqueue(to, kind == PACKET_UP ? REPLICA_CONTROL : REPLICA_BULK, kind, (struct slice){0}, due_us);
+}
+
+/* Counts the message, and gives the bytes that it adds to the sender's uplink. What one turn sends in a lane shares
+ * frames and segments. */
+static uint64_t count_message(struct wire_end *from, bool starts_turn, size_t len)
+{
+    uint64_t bytes = MESSAGE_OVERHEAD_BYTES + len + FRAME_OVERHEAD_BYTES * (len / FRAME_CONTENT_MAX + starts_turn);
+    uint64_t segments = bytes / SEGMENT_CONTENT_MAX + starts_turn;
+    from->node->traffic.messages++;
+    wire_count(from->node, bytes, segments);
+    wire_count(wire_other_end(from)->node, 0, (segments + 1) / 2);
+    return bytes + segments * SEGMENT_HEADER_BYTES;
+}
+
+/* When the last of these bytes has left the node. Control overtakes bulk, and delays it. */
+static uint64_t take_uplink(struct cluster_node *node, enum replica_lane lane, uint64_t bytes)
+{
+    const struct cluster *cluster = node->cluster;
+    uint64_t busy_us = cluster->options.bandwidth == 0 ? 0 : bytes * 1000000 / cluster->options.bandwidth;
+    for (size_t delayed = lane; delayed < LANE_COUNT; delayed++)
+        node->uplink_free_us[delayed] = later(node->uplink_free_us[delayed], cluster->now_us) + busy_us;
+    return node->uplink_free_us[lane];
+}
+
+bool packets_send(struct wire_end *from, enum replica_lane lane, struct slice message)
+{
+    struct cluster *cluster = from->node->cluster;
+    struct wire_end *to = wire_other_end(from);
+    struct inbound *inbound = &to->inbound[lane];
+    if (message.len > NET_MESSAGE_MAX || inbound->bytes + message.len > NET_QUEUE_MAX)
+        return false;
+    bool starts_turn = inbound->last_sent_us != cluster->now_us;
+    if (starts_turn)
+        inbound->trip_us = wire_latency_us(cluster);
+    inbound->last_sent_us = cluster->now_us;
+    uint64_t due_us = take_uplink(from->node, lane, count_message(from, starts_turn, message.len)) + inbound->trip_us;
+    /* Bulk never overtakes control. */
+    enqueue(to, lane, PACKET_MESSAGE, message, later(due_us, to->inbound[REPLICA_CONTROL].last_due_us));
+    return true;
+}
+
+static unsigned copies_sent(enum cluster_conduct conduct, enum replica_lane lane, struct slice message)
+{
+    if (conduct == CLUSTER_HONEST || !core_message_forwards(message))
+        return 1;
+    if (conduct == CLUSTER_FLOODING)
+        return FLOODING_COPIES;
+    return conduct == CLUSTER_WITHHOLDING && lane == REPLICA_CONTROL;
+}
+
+static bool send_parts(void *context, void *link, enum replica_lane lane, const struct slice *parts, size_t part_count)
+{
+    struct cluster_node *node = context;
+    struct wire_end *from = link;
+    assert(from->state == END_UP);
+    if (node->dying)
+        return true;
+    struct buffer *message = &node->cluster->message;
+    buffer_clear(message);
+    for (size_t i = 0; i < part_count; i++)
+        buffer_append(message, parts[i].data, parts[i].len);
+    if (message->failed) {
+        cluster_out_of_memory(node->cluster);
+        return false;
+    }
+    unsigned copies = copies_sent(node->traits.conduct, lane, buffer_view(message));
+    const struct cluster_options *options = &node->cluster->options;
+    if (copies > 0 && options->tap != NULL && !options->tap(node, wire_other_end(from)->node, lane, message))
+        return true;
+    bool queued = true;
+    for (; queued && copies > 0; copies--)
+        queued = packets_send(from, lane, buffer_view(message));
+    return queued;
+}
+
+static bool has_room(void *context, void *link, enum replica_lane lane)
+{
+    (void)context;
+    struct inbound *inbound = &wire_other_end(link)->inbound[lane];
+    inbound->sender_waits |= inbound->bytes > WINDOW_BYTES;
+    return inbound->bytes <= WINDOW_BYTES;
+}
+
+static void pause_reading(void *context, bool paused)
+{
+    struct cluster_node *node = context;
+    node->paused = paused;
+    for (struct wire_end *end = LIST_FIRST(&node->ends); !paused && end != NULL; end = LIST_NEXT(end, of_node))
+        packets_resume(end);
+}
+
+void packets_fill_port(struct core_port *port)
+{
+    port->send = send_parts;
+    port->has_room = has_room;
+    port->pause = pause_reading;
+}

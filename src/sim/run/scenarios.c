@@ -1,0 +1,153 @@
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "event/random.h"
+#include "sim/sim.h"
+
+enum { SECOND = 1000, MINUTE = 60 * SECOND };
+
+static void basic(struct sim_plan *plan)
+{
+    (void)plan;
+}
+
+static void pulsarcast(struct sim_plan *plan)
+{
+    plan->workload = SIM_PULSARCAST;
+    plan->topics = 23;
+    plan->events = 17611;
+    plan->size_bytes = 79;
+    plan->duration_ms = 5032 * SECOND;
+    plan->warmup = 0;
+    plan->latency_ms = 1;
+    plan->jitter_ms = 0;
+}
+
+static void scale(struct sim_plan *plan)
+{
+    plan->nodes = 10000;
+    plan->events = 60;
+    plan->lookups = 2000;
+}
+
+static void lookups(struct sim_plan *plan)
+{
+    plan->nodes = 1000;
+    plan->topics = plan->events = plan->warmup = 0;
+    plan->lookups = 1000;
+}
+
+static void churn(struct sim_plan *plan)
+{
+    plan->nodes = 1000;
+    plan->duration_ms = 5 * MINUTE;
+    plan->churn = 10;
+    plan->undiallable = 70;
+    plan->silent = 20;
+}
+
+static void mass_failure(struct sim_plan *plan)
+{
+    plan->nodes = 1000;
+    plan->duration_ms = 2 * MINUTE;
+    plan->undiallable = 70;
+    plan->silent = 20;
+    plan->vanish = 50;
+}
+
+static void reunion(struct sim_plan *plan)
+{
+    plan->nodes = 2;
+    plan->history = 1000000;
+    plan->events = 10;
+    plan->warmup = 0;
+    plan->splits = 1;
+    plan->split_ms = plan->duration_ms;
+}
+
+static void idle(struct sim_plan *plan)
+{
+    plan->topics = 20;
+    plan->events = 0;
+    plan->warmup = 60;
+    plan->duration_ms = 30 * MINUTE;
+}
+
+static void many_topics(struct sim_plan *plan)
+{
+    plan->nodes = 5;
+    plan->topics = 1000;
+    plan->events = 2000;
+}
+
+/* From 1 to most; or as often, 0. */
+static uint64_t maybe(struct random *random, uint64_t most)
+{
+    return random_below(random, 2) == 0 ? 0 : 1 + random_below(random, most);
+}
+
+static void chaos(struct sim_plan *plan)
+{
+    struct random random;
+    random_init_number(&random, plan->seed);
+    plan->nodes = 2 + random_below(&random, 11);
+    plan->topics = 1 + random_below(&random, 2);
+    plan->members = maybe(&random, plan->nodes);
+    plan->publishers = maybe(&random, 2);
+    plan->ordered = random_below(&random, 3) == 0;
+    plan->events = 5 + random_below(&random, 25);
+    plan->size_bytes = random_below(&random, 16) == 0 ? 20000 : 100;
+    plan->duration_ms = (1 + random_below(&random, 60)) * SECOND;
+    plan->warmup = 0;
+    plan->latency_ms = 1 + maybe(&random, 400);
+    plan->jitter_ms = maybe(&random, plan->latency_ms);
+    plan->bandwidth = maybe(&random, 20) * (64 << 10);
+    plan->commit_ms = maybe(&random, 300);
+    plan->skew_ms = maybe(&random, 40) * 365 * 24 * 60 * MINUTE;
+    plan->undiallable = maybe(&random, 80);
+    plan->silent = maybe(&random, 20);
+    plan->withholding = maybe(&random, 20);
+    plan->flooding = maybe(&random, 10);
+    plan->vanish = maybe(&random, 50);
+    plan->churn = maybe(&random, 50);
+    plan->crashes = maybe(&random, 100);
+    plan->broken_links = maybe(&random, 200);
+    plan->splits = maybe(&random, 3);
+    plan->split_ms = (1 + random_below(&random, 40)) * SECOND;
+    plan->clones = maybe(&random, 2);
+}
+
+static const struct {
+    const char *name;
+    void (*adjust)(struct sim_plan *plan);
+} scenarios[] = {
+    {"basic", basic}, {"pulsarcast", pulsarcast},     {"scale", scale},     {"lookups", lookups},
+    {"churn", churn}, {"mass-failure", mass_failure}, {"reunion", reunion}, {"idle", idle},
+    {"chaos", chaos}, {"many-topics", many_topics},
+};
+
+enum alder_status sim_scenario(struct sim_plan *out, const char *name, uint64_t seed, struct alder_error *err)
+{
+    *out = (struct sim_plan){.seed = seed,
+                             .nodes = 100,
+                             .topics = 1,
+                             .events = 200,
+                             .size_bytes = 200,
+                             .duration_ms = MINUTE,
+                             .warmup = 20,
+                             .patience_ms = 10 * MINUTE,
+                             .latency_ms = 50,
+                             .jitter_ms = 5,
+                             .commit_ms = 2,
+                             .split_ms = 20 * SECOND};
+    char names[200] = "";
+    for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
+        if (name == NULL || strcasecmp(name, scenarios[i].name) == 0) {
+            scenarios[i].adjust(out);
+            return ALDER_OK;
+        }
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i > 0 ? ", " : "", scenarios[i].name);
+    }
+    return error_set(err, ALDER_INVALID, "no scenario is called \"%.40s\"; there are %s", name, names);
+}
