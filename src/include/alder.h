@@ -1,0 +1,774 @@
+/* alder: peer-to-peer pub/sub with signed rules and a verified history.
+ *
+ * What holds for every call, unless its comment says otherwise:
+ *
+ * Errors.     It returns ALDER_OK, or a status and a message in *err (which may be NULL). Each comment names the
+ *             statuses particular to the call. Any call can also give ALDER_INVALID, ALDER_IO, ALDER_CORRUPT or
+ *             ALDER_NO_MEMORY, and one that waits can give ALDER_INTERRUPTED. On failure, *out is untouched.
+ * Ownership.  Arguments are borrowed for the call only. What comes back through a non-const `**out` is the caller's:
+ *             close a handle with its _close call, and release anything else, however nested, with one alder_free.
+ *             What comes back through a const pointer is lent, until the next call on the same handle.
+ * Threads.    Any thread may make any call, also at the same time on one node. A publisher, reader, approver or
+ *             bus serves one thread at a time. Your code never runs on the node's threads. The library never
+ *             prints, exits or handles signals. Handles do not survive fork().
+ * Waiting.    timeout_ms is 0 not to wait, or ALDER_FOREVER. A descriptor from an _fd call is for poll(): after
+ *             a _next call gives ALDER_TIMEOUT, it becomes readable when there may be more. Never read or close it.
+ * Growth.     Structs that you fill start with `size`; make them with ALDER_OPTIONS. Zero and NULL mean the default,
+ *             and so does a NULL options pointer. Structs that the library fills only ever gain members at the end.
+ * Text.       UTF-8, ending in NUL. A `peer` is a peer id, or the name of an identity or contact. An `as` is the
+ *             name of an identity; NULL is the node's default. A `topic` is "@PEER/name", "@open/name", an invite
+ *             link, a reserved chat name, or the bare name of exactly one topic that this node holds. */
+#ifndef ALDER_H
+#define ALDER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "alder_error.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* struct alder_options options = ALDER_OPTIONS(alder_options, .folder = "data"); */
+#define ALDER_OPTIONS(type, ...)                                                                                       \
+    {                                                                                                                  \
+        .size = sizeof(struct type), __VA_ARGS__                                                                       \
+    }
+
+enum {
+    ALDER_FOREVER = -1,
+    ALDER_PAYLOAD_MAX = 8 << 20,
+    ALDER_HEADERS_MAX = 64 << 10, /* Bytes, in all of an event's headers. */
+    ALDER_SUBJECT_MAX = 1 << 10,
+    /* Room for each text form and its NUL. */
+    ALDER_CID_TEXT_SIZE = 60,
+    ALDER_PEER_TEXT_SIZE = 53,
+    ALDER_TIME_TEXT_SIZE = 32,
+    ALDER_ORDER_TEXT_SIZE = 96,
+    ALDER_CURSOR_TEXT_SIZE = 96,
+    ALDER_BOOKMARK_TEXT_SIZE = 384,
+    ALDER_KEY_TEXT_SIZE = 65,
+};
+
+/* ---- Values ---- */
+
+struct alder_cid {
+    uint8_t bytes[32]; /* The SHA-256 of an object. */
+};
+
+struct alder_peer {
+    uint8_t bytes[32]; /* An identity's Ed25519 public key. */
+};
+
+struct alder_bytes {
+    const void *data;
+    size_t len;
+};
+
+struct alder_header {
+    const char *name;
+    const char *value;
+};
+
+struct alder_strings {
+    const char *const *items;
+    size_t count;
+};
+
+const char *alder_version(void);
+/* Releases what a call handed over through `**out`. NULL is allowed. */
+void alder_free(void *result);
+
+void alder_cid_text(char out[ALDER_CID_TEXT_SIZE], const struct alder_cid *cid);
+enum alder_status alder_cid_parse(struct alder_cid *out, const char *text, struct alder_error *err);
+void alder_peer_text(char out[ALDER_PEER_TEXT_SIZE], const struct alder_peer *peer);
+/* Microseconds since 1970, as "2026-12-25T08:00:00.000Z". */
+void alder_time_text(char out[ALDER_TIME_TEXT_SIZE], uint64_t time_us);
+/* A new secret for a closed network, as a key file holds it. */
+enum alder_status alder_network_key_new(char out[ALDER_KEY_TEXT_SIZE], struct alder_error *err);
+
+/* ---- The node ---- */
+
+struct alder_node;
+
+struct alder_options {
+    size_t size;
+    const char *folder;           /* The data folder, made on first use: $ALDER_DATA, or $XDG_DATA_HOME/alder. */
+    const char *as;               /* The default identity: "me", made on first use. */
+    const char *listen;           /* HOST:PORT. Default 127.0.0.1:4817, or a free port if that is taken. */
+    struct alder_strings peers;   /* HOST:PORT to join through; remembered and retried. */
+    const char *network_key_file; /* Link only with nodes that hold this key; remembered. */
+    bool lan;                     /* Listen on every interface, and find peers by multicast. */
+    bool offline;                 /* Use no network. */
+    /* A long-running node: it starts at once, takes the folder over from any other host but a serving one,
+     * and enters routing tables. */
+    bool serve;
+    uint64_t keep_bytes;        /* With serve: keep topics for other nodes, within this much disk. */
+    uint64_t topic_quota_bytes; /* The most disk that one topic may take here. Default: no limit. */
+    /* Seal no request to publish unless an approver has approved it. The folder remembers this, for every process,
+     * until a serving node starts without it. */
+    bool vet_requests;
+    uint32_t fanout_on_write_limit; /* Conversations with more members get no inbox pointers. Default 64. */
+};
+
+/* Opens a data folder. Calls that only read use its database directly. The first call that writes or needs the
+ * network starts the node: this process hosts it, or attaches to the process that does, and takes over if that goes.
+ * Any call that touches a database of a newer format gives ALDER_UNSUPPORTED. With `serve`, this one can fail as
+ * alder_start does. */
+enum alder_status alder_open(struct alder_node **out, const struct alder_options *options, struct alder_error *err);
+/* Starts the node now. ALDER_BUSY if `serve` is set and another node serves the folder. ALDER_INVALID if `listen`
+ * or the network key conflicts with the running host's. Whatever its own time-out, a call that finds the folder between
+ * two hosts waits for the next; if the process that holds the folder is suspended, it gives ALDER_BUSY after a minute.
+ */
+enum alder_status alder_start(struct alder_node *node, struct alder_error *err);
+/* Close the node's other handles first, and let no call on it be running. A host first commits what it has taken.
+ * NULL is allowed. */
+void alder_close(struct alder_node *node);
+/* Makes every wait on this node and its handles, now and later, give ALDER_INTERRUPTED. Safe in a signal handler. */
+void alder_interrupt(struct alder_node *node);
+/* Whether the node runs in this process, and so stops with it. */
+bool alder_is_host(struct alder_node *node);
+/* Whether a serving node runs on the folder, here or in another process, and so will pass on what is published. */
+bool alder_is_served(struct alder_node *node);
+
+struct alder_link_info {
+    const char *address;
+    const char *node_id; /* Hexadecimal; a node has a new one at each start. */
+    bool outbound;
+    bool keeper;
+    uint64_t age_ms, bytes_sent, bytes_received;
+};
+
+struct alder_counter {
+    const char *name; /* snake_case, such as "seals_refused". */
+    uint64_t value;
+};
+
+struct alder_kept_info {
+    const char *topic;
+    uint64_t bytes, share_bytes;
+};
+
+struct alder_node_info {
+    bool running;        /* If not, only what the folder itself records is filled in. */
+    const char *listen;  /* NULL if not running, or offline. */
+    const char *node_id; /* NULL if not running. */
+    bool serving, lan, closed_network;
+    uint64_t uptime_ms, topics, routing_table_size, store_bytes, keep_bytes;
+    const struct alder_link_info *const *links;
+    size_t link_count;
+    struct alder_strings remembered_peers;
+    const struct alder_kept_info *const *kept;
+    size_t kept_count;
+    const struct alder_counter *counters; /* Since the host started. */
+    size_t counter_count;
+    struct alder_strings routing_table; /* The addresses in it. */
+    struct alder_strings unreachable;   /* For each configured peer whose last dial failed, why, naming it. */
+};
+
+/* Asks the running host, if there is one; it starts none. */
+enum alder_status alder_node_info(struct alder_node *node, struct alder_node_info **out, struct alder_error *err);
+/* Remembers HOST:PORT and joins through it. */
+enum alder_status alder_peer_add(struct alder_node *node, const char *address, struct alder_error *err);
+/* Forgets one remembered address, or with NULL all of them. ALDER_NOT_FOUND if it is not remembered. */
+enum alder_status alder_peer_forget(struct alder_node *node, const char *address, struct alder_error *err);
+
+/* Something that the node's operator should hear: a far-off clock, a full disk, an eviction, an unreachable peer. */
+struct alder_notice {
+    /* peer, clock_skew, alone, request_refused, keeper, no_room, left_behind, store, attached or stopped. */
+    const char *kind;
+    const char *topic; /* Or NULL. */
+    const char *message;
+};
+
+/* The oldest unread notice; only the latest few are kept. ALDER_TIMEOUT if none comes. It starts no node. */
+enum alder_status alder_notice_next(struct alder_node *node, struct alder_notice **out, int timeout_ms,
+                                    struct alder_error *err);
+
+/* ---- Identities and contacts ---- */
+
+struct alder_name {
+    const char *name;
+    struct alder_peer peer;
+    bool own; /* An identity, not a contact. */
+};
+
+struct alder_names {
+    const struct alder_name *const *items; /* Sorted by name. */
+    size_t count;
+};
+
+/* The key that a peer id or a name stands for; NULL is the default identity. ALDER_NOT_FOUND for an unknown name. */
+enum alder_status alder_peer_resolve(struct alder_node *node, const char *peer, struct alder_peer *out,
+                                     struct alder_error *err);
+/* Every identity and contact. */
+enum alder_status alder_names(struct alder_node *node, struct alder_names **out, struct alder_error *err);
+/* ALDER_EXISTS if the name is taken. */
+enum alder_status alder_identity_new(struct alder_node *node, const char *name, struct alder_peer *out,
+                                     struct alder_error *err);
+/* The secret key, as one line of text. ALDER_NOT_FOUND. */
+enum alder_status alder_identity_export(struct alder_node *node, const char *as, char **out, struct alder_error *err);
+/* ALDER_MALFORMED if the text is no key; ALDER_EXISTS if the name has another key. */
+enum alder_status alder_identity_import(struct alder_node *node, const char *name, const char *text,
+                                        struct alder_peer *out, struct alder_error *err);
+/* ALDER_EXISTS if the name has another key. */
+enum alder_status alder_contact_add(struct alder_node *node, const char *name, const char *peer,
+                                    struct alder_error *err);
+/* ALDER_NOT_FOUND. */
+enum alder_status alder_contact_remove(struct alder_node *node, const char *name, struct alder_error *err);
+
+/* ---- Topics ---- */
+
+enum alder_audience {
+    ALDER_AUDIENCE_UNCHANGED, /* As before, plus any peers named. In a new topic: just the peers named. */
+    ALDER_AUDIENCE_NOBODY,    /* For publishers: the owner alone. */
+    ALDER_AUDIENCE_LISTED,
+    ALDER_AUDIENCE_ANYONE,
+};
+
+enum alder_linking { ALDER_LINKING_UNCHANGED, ALDER_LINKING_LAST_SEEN, ALDER_LINKING_CUSTOM };
+
+/* How much history to keep: a size or an age. Both 0: unchanged. ALDER_RETAIN_ALL as `bytes`: everything. */
+struct alder_retention {
+    uint64_t bytes;
+    uint64_t seconds;
+};
+#define ALDER_RETAIN_ALL UINT64_MAX
+
+/* A new topic's rules, or a change to them. Lists name peers to add. */
+struct alder_rules {
+    size_t size;
+    const char *as; /* The owner. For an update, default: whichever identity here owns the topic. */
+    enum alder_audience publishing;
+    struct alder_strings publishers;
+    enum alder_audience requesting;
+    struct alder_strings requesters;
+    bool is_private; /* Implied by readers. Publishers are readers. */
+    struct alder_strings readers;
+    struct alder_strings remove; /* From every list. */
+    enum alder_linking linking;
+    bool ephemeral;
+    struct alder_retention retain;
+    const char *under; /* A topic of the same owner, to link this one from as a sub-topic. */
+};
+
+/* Gives the canonical spelling, "@<peer id>/name" or "@open/name", whether or not the topic is held.
+ * A bare name gives ALDER_NOT_FOUND if no such topic is held, and ALDER_INVALID if several are, or if it is a
+ * reserved name that can never be open. */
+enum alder_status alder_topic_resolve(struct alder_node *node, const char *topic, char **out, struct alder_error *err);
+/* Creates and joins a topic, and gives its canonical spelling (out may be NULL). ALDER_EXISTS; ALDER_LIMIT. */
+enum alder_status alder_topic_create(struct alder_node *node, const char *name, const struct alder_rules *rules,
+                                     char **out, struct alder_error *err);
+/* Writes the next version of the rules. ALDER_REJECTED unless an identity here owns the topic; ALDER_LIMIT. */
+enum alder_status alder_topic_update(struct alder_node *node, const char *topic, const struct alder_rules *rules,
+                                     struct alder_error *err);
+
+struct alder_join_options {
+    size_t size;
+    struct alder_retention retain; /* Keep less or more here than the topic asks. */
+};
+
+/* Makes this node a member until it leaves, across restarts. It does not wait for other members.
+ * An invite link's addresses become remembered peers. Publishing, subscribing and syncing join too. */
+enum alder_status alder_topic_join(struct alder_node *node, const char *topic, const struct alder_join_options *options,
+                                   struct alder_error *err);
+/* With purge, deletes its history too. ALDER_NOT_FOUND. */
+enum alder_status alder_topic_leave(struct alder_node *node, const char *topic, bool purge, struct alder_error *err);
+/* A link that names the topic and where to find it. It holds no secret and grants no right. */
+enum alder_status alder_topic_invite(struct alder_node *node, const char *topic, char **out, struct alder_error *err);
+/* The canonical spellings of the held topics whose names match the pattern (NULL: all), sorted. */
+enum alder_status alder_topic_list(struct alder_node *node, const char *pattern, struct alder_strings **out,
+                                   struct alder_error *err);
+
+struct alder_peer_list {
+    enum alder_audience audience; /* Never UNCHANGED. */
+    const struct alder_peer *peers;
+    size_t count;
+};
+
+/* One version of a topic's rules. */
+struct alder_descriptor {
+    struct alder_cid cid;
+    struct alder_bytes encoded;
+    uint64_t version;
+    struct alder_peer_list publishers, requesters, readers; /* Readers are ANYONE unless it is private. */
+    enum alder_linking linking;
+    bool ephemeral;
+    struct alder_retention retain;
+    struct alder_strings subtopics; /* Canonical spellings. */
+};
+
+struct alder_descriptors {
+    const struct alder_descriptor *const *items; /* Oldest first. */
+    size_t count;
+};
+
+struct alder_topic_info {
+    const char *topic; /* Canonical. */
+    const char *name;
+    struct alder_cid id;
+    const struct alder_peer *owner;            /* NULL if the rules derive from the name. */
+    const struct alder_descriptor *descriptor; /* The current one; NULL until an owned topic's has arrived. */
+    bool joined, kept;
+    uint64_t events; /* In the replay. */
+    uint64_t seals, heads, forks, withdrawn, invalid, bytes;
+    uint64_t pending;   /* Requests that wait for a publisher. */
+    uint64_t only_here; /* Events published here that no other node is known to have stored. */
+    uint64_t stored_by; /* Other nodes known to have stored every event published here. */
+    uint64_t members;   /* Linked now. */
+    bool caught_up;
+    uint64_t caught_up_ago_ms;      /* UINT64_MAX if it never was. */
+    uint64_t sync_done, sync_total; /* Seals of the catch-up under way. */
+    uint64_t floor_us;              /* Retention has dropped what was sealed before this; 0 if nothing. */
+    struct alder_retention retain;  /* In force on this node. */
+    uint64_t shared_arrival;        /* Another node has stored what was published here up to this `arrival`. */
+    /* Events published here that the neighbours' retention had passed before any was known to have stored them.
+     * only_here, stored_by and shared_arrival leave these out. */
+    uint64_t left_behind;
+};
+
+/* It starts no node; members, caught_up and sync_* come from a running one. ALDER_NOT_FOUND if it is not held. */
+enum alder_status alder_topic_info(struct alder_node *node, const char *topic, struct alder_topic_info **out,
+                                   struct alder_error *err);
+/* Every admitted version of the rules. ALDER_NOT_FOUND. */
+enum alder_status alder_topic_versions(struct alder_node *node, const char *topic, struct alder_descriptors **out,
+                                       struct alder_error *err);
+
+/* Catches up both ways, and waits until `members` other nodes hold the same history; else ALDER_TIMEOUT.
+ * With members 0 it waits for one, or until it is clear that none can be reached. The work goes on for two seconds
+ * after a time-out, so call it in slices to show progress. *agreed (may be NULL) is always set. */
+enum alder_status alder_sync(struct alder_node *node, const char *topic, unsigned members, int timeout_ms,
+                             unsigned *agreed, struct alder_error *err);
+/* Waits until `nodes` other nodes have stored all that was published here; else ALDER_TIMEOUT. With nodes 0 it waits
+ * for one, but gives ALDER_NOT_FOUND as soon as it is clear that no member can be reached.
+ * *stored_by (may be NULL) is always set. */
+enum alder_status alder_wait_stored(struct alder_node *node, const char *topic, unsigned nodes, int timeout_ms,
+                                    unsigned *stored_by, struct alder_error *err);
+
+/* ---- Publishing ---- */
+
+struct alder_message {
+    size_t size;
+    struct alder_bytes payload;
+    const char *as;
+    const char *subject;
+    const struct alder_header *headers;
+    size_t header_count;
+    const struct alder_cid *parent; /* Under CUSTOM linking: an event of the topic that this node holds. */
+    uint64_t ttl_ms;                /* Expire this long after it reaches each node. */
+    const char *id;                 /* Up to 1 KiB. A retry with the same id gives the first CID, and adds nothing. */
+};
+
+/* Returns once the event is on disk here (cid may be NULL). An identity that may only ask sends a request, and waits
+ * for a publisher to seal it. ALDER_REJECTED by the rules or a publisher; ALDER_LIMIT; ALDER_NOT_FOUND for an unknown
+ * parent or identity, or an owned topic whose rules cannot be found. After ALDER_TIMEOUT it may still be published. */
+enum alder_status alder_publish(struct alder_node *node, const char *topic, const struct alder_message *message,
+                                int timeout_ms, struct alder_cid *cid, struct alder_error *err);
+
+/* Pipelined publishing: add many messages, and collect one result each, in the same order.
+ * One thread may add while another collects. */
+struct alder_publisher;
+
+struct alder_publisher_options {
+    size_t size;
+    uint32_t linger_ms; /* Hold an event up to this long, so that later ones share its seal and its disk write. */
+};
+
+enum alder_status alder_publisher_open(struct alder_publisher **out, struct alder_node *node, const char *topic,
+                                       const struct alder_publisher_options *options, struct alder_error *err);
+/* Copies and queues a message. Never waits: ALDER_BUSY means that the pipeline is full, so collect results and add
+ * it again. With `more`, it may be held until an add without `more`, a flush or a _next call. ALDER_LIMIT and
+ * ALDER_NOT_FOUND (the identity) come at once, and queue nothing. */
+enum alder_status alder_publisher_add(struct alder_publisher *publisher, const struct alder_message *message, bool more,
+                                      struct alder_error *err);
+/* Sends what is held, and cuts any lingering short. */
+enum alder_status alder_publisher_flush(struct alder_publisher *publisher, struct alder_error *err);
+/* The result for the oldest uncollected message, as alder_publish gives it. ALDER_TIMEOUT and ALDER_INTERRUPTED
+ * leave it uncollected. ALDER_END if none is outstanding. */
+enum alder_status alder_publisher_next(struct alder_publisher *publisher, struct alder_cid *cid, int timeout_ms,
+                                       struct alder_error *err);
+/* How many uncollected messages are requests that are on disk here, and so will be offered until they are sealed. */
+size_t alder_publisher_requests_kept(struct alder_publisher *publisher);
+int alder_publisher_fd(const struct alder_publisher *publisher);
+/* Uncollected messages may or may not be published. NULL is allowed. */
+void alder_publisher_close(struct alder_publisher *publisher);
+
+/* ---- Reading ---- */
+
+enum alder_event_kind {
+    ALDER_EVENT,
+    ALDER_WITHDRAWN, /* The event `cid` has left the replay. It comes again if it returns. */
+    ALDER_FORK,      /* `seal` forks a history that one publisher should have kept as a chain. */
+    ALDER_GAP,       /* Retention dropped events before this reader saw them; what follows starts at `clock_us`. */
+    ALDER_CAUGHT_UP, /* Once a subscription: what the members had has been read, or no member was found. */
+};
+
+/* For kinds other than ALDER_EVENT, only topic and the members named above are set. */
+struct alder_event {
+    enum alder_event_kind kind;
+    const char *topic; /* Canonical. */
+    struct alder_cid cid, seal;
+    const struct alder_cid *parent; /* Or NULL. */
+    struct alder_peer author, publisher;
+    const char *created; /* The author's claim, in ISO 8601. */
+    uint64_t clock_us;   /* Its seal's clock. */
+    uint32_t index;      /* Its place in the seal. */
+    struct alder_bytes payload;
+    const char *subject; /* Or NULL. */
+    const struct alder_header *headers;
+    size_t header_count;
+    uint64_t store_id, arrival; /* Where it lies on this node; see alder_event_cursor. arrival is 0 if ephemeral. */
+};
+
+/* Sorts, as a string, in replay order, and is the same on every node. */
+void alder_event_order(char out[ALDER_ORDER_TEXT_SIZE], const struct alder_event *event);
+/* Its place in this node's live order, for alder_read_options.from. */
+void alder_event_cursor(char out[ALDER_CURSOR_TEXT_SIZE], const struct alder_event *event);
+/* A cursor that holds on every node, for a subscription to one topic. Another node skips nothing, and repeats only
+ * around events that were published concurrently, or if it lacks this one. `from` is what the subscription started
+ * from, or NULL: the bookmark keeps its places on the last eight nodes, so a reader can alternate between them. */
+void alder_event_bookmark(char out[ALDER_BOOKMARK_TEXT_SIZE], const struct alder_event *event, const char *from);
+
+/* Reads events by position, so a slow reader costs no memory and misses nothing. */
+struct alder_reader;
+
+/* What ${user}, ${device} and ${tenant} stand for in a pattern. NULL leaves one undefined. */
+struct alder_principal {
+    const char *user, *device, *tenant;
+};
+
+struct alder_read_options {
+    size_t size;
+    const char *as;     /* Read private topics as this identity alone. Default: any identity here. */
+    bool pattern;       /* `topic` is a pattern over topic names. */
+    bool recursive;     /* Sub-topics too. */
+    const char *filter; /* A pattern over subjects. */
+    const struct alder_principal *principal; /* Default: user is the identity's peer id. */
+    uint32_t partition, partitions;          /* Only events whose `key` header, or else subject, falls in it. */
+
+    /* alder_log only. */
+    const char *after; /* An order: start just past it, in the direction of reading. */
+    bool backward;     /* Newest first. */
+    uint64_t tail;     /* Only the last so many events that match. */
+    uint64_t since_us; /* Only seals with at least this clock. */
+    bool withdrawn;    /* The withdrawn events in place of the replay. */
+
+    /* alder_subscribe only. */
+    const char *from; /* "now", or a cursor or bookmark to continue after. Default: the start. */
+    /* A cursor from another store is ALDER_INVALID, unless this is set: then it reads from the start. */
+    bool rewind_foreign_cursor;
+    const char *group; /* Resume where this group last acknowledged. While another reader holds it, this one waits. */
+};
+
+/* Replays what is stored, in replay order, without the network. ALDER_NOT_FOUND if the topic is not held;
+ * ALDER_REJECTED if it is private and no identity here reads it. */
+enum alder_status alder_log(struct alder_reader **out, struct alder_node *node, const char *topic,
+                            const struct alder_read_options *options, struct alder_error *err);
+/* Joins, then gives the history and what arrives later, each event once, in live order. ALDER_REJECTED as for
+ * alder_log, here or from alder_reader_next once the rules are known. */
+enum alder_status alder_subscribe(struct alder_reader **out, struct alder_node *node, const char *topic,
+                                  const struct alder_read_options *options, struct alder_error *err);
+/* Lends the next event or notice. ALDER_END after a log's last; ALDER_TIMEOUT if a subscription has none yet.
+ * Pass over kinds that you do not know. */
+enum alder_status alder_reader_next(struct alder_reader *reader, const struct alder_event **out, int timeout_ms,
+                                    struct alder_error *err);
+/* Moves the reader's group past all that _next has given. What is not acknowledged comes again to the next reader. */
+enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err);
+/* For a subscription. */
+int alder_reader_fd(const struct alder_reader *reader);
+/* NULL is allowed. */
+void alder_reader_close(struct alder_reader *reader);
+
+struct alder_group_info {
+    const char *group;
+    const char *topic;
+    uint32_t partition, partitions; /* partitions is 0 for a whole topic. */
+    uint64_t lag;                   /* Events past its position, in its partition. */
+    bool active;                    /* A reader holds it. */
+};
+
+struct alder_groups {
+    const struct alder_group_info *const *items;
+    size_t count;
+};
+
+/* Every position of every cursor group. */
+enum alder_status alder_group_list(struct alder_node *node, struct alder_groups **out, struct alder_error *err);
+/* Moves a group's positions in one topic (NULL: all) to "now", a cursor, or (NULL) the start.
+ * ALDER_NOT_FOUND; ALDER_BUSY while a reader holds one. */
+enum alder_status alder_group_reset(struct alder_node *node, const char *group, const char *topic, const char *to,
+                                    struct alder_error *err);
+/* ALDER_NOT_FOUND; ALDER_BUSY while a reader holds one of its positions. */
+enum alder_status alder_group_delete(struct alder_node *node, const char *group, struct alder_error *err);
+
+enum alder_object_kind { ALDER_OBJECT_EVENT, ALDER_OBJECT_SEAL, ALDER_OBJECT_DESCRIPTOR, ALDER_OBJECT_TOPIC_ID };
+
+struct alder_object {
+    enum alder_object_kind kind;
+    const char *topic;
+    struct alder_bytes encoded;      /* The bytes that hash to the CID. */
+    const struct alder_event *event; /* For a valid event that an identity here may read; else NULL. */
+    bool withdrawn;
+};
+
+/* ALDER_NOT_FOUND. */
+enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid, struct alder_object **out,
+                            struct alder_error *err);
+/* Any DAG-CBOR block as one line of JSON: links as CIDs, keys in the fields that hold keys as peer ids, other bytes
+ * as base64. ALDER_MALFORMED. */
+enum alder_status alder_object_json(struct alder_bytes encoded, char **out, struct alder_error *err);
+
+/* ---- Vetting requests ---- */
+
+/* While an approver is open, this node seals a request to publish only once it is approved. */
+struct alder_approver;
+
+/* For one topic, or (NULL) all. ALDER_BUSY if another approver covers it. */
+enum alder_status alder_approver_open(struct alder_approver **out, struct alder_node *node, const char *topic,
+                                      struct alder_error *err);
+/* Lends the oldest undecided request (the same one until it is decided), its signature and rules checked; `cid` is the
+ * request's hash, and it has no publisher or seal. ALDER_TIMEOUT. */
+enum alder_status alder_approver_next(struct alder_approver *approver, const struct alder_event **out, int timeout_ms,
+                                      struct alder_error *err);
+/* Decides the request last given: NULL approves it, and any text refuses it and reaches its author. */
+enum alder_status alder_approver_decide(struct alder_approver *approver, const char *refusal, struct alder_error *err);
+int alder_approver_fd(const struct alder_approver *approver);
+/* NULL is allowed. */
+void alder_approver_close(struct alder_approver *approver);
+
+/* ---- Checking, archives and backups ---- */
+
+struct alder_verify_report {
+    uint64_t topics, seals, events;
+    uint64_t invalid_events;       /* Stored as their publisher sealed them, and never delivered. Not damage. */
+    uint64_t dangling_parents;     /* CUSTOM parents that this node does not hold. Not damage. */
+    uint64_t faults;               /* Damage: hashes, signatures or rules that do not hold. */
+    uint64_t dropped;              /* Seals that a repair removed. */
+    struct alder_strings findings; /* The first hundred, in words. */
+};
+
+/* Checks every stored hash, signature and rule of a topic (NULL: all) again. Faults go in the report, with ALDER_OK.
+ * With repair, drops what is bad, so that sync fetches it again. ALDER_NOT_FOUND. */
+enum alder_status alder_verify(struct alder_node *node, const char *topic, bool repair,
+                               struct alder_verify_report **out, struct alder_error *err);
+/* Streams a topic's standing history to fd as CARv1. *events (may be NULL) counts them. ALDER_NOT_FOUND. */
+enum alder_status alder_export(struct alder_node *node, const char *topic, int fd, uint64_t *events,
+                               struct alder_error *err);
+
+struct alder_import_report {
+    const char *topic;                         /* NULL if the archive failed before naming one. */
+    uint64_t added, known, withdrawn, refused; /* Events. */
+};
+
+/* Streams a CARv1 archive from fd, verifies it as if a peer had sent it, and joins its topic. ALDER_MALFORMED or
+ * ALDER_REJECTED names the first bad block; what verified before it is kept, and *out is set then too. */
+enum alder_status alder_import(struct alder_node *node, int fd, struct alder_import_report **out,
+                               struct alder_error *err);
+/* Copies the data folder, consistently even while it is in use. ALDER_EXISTS unless `folder` is new or empty. */
+enum alder_status alder_backup(struct alder_node *node, const char *folder, struct alder_error *err);
+
+/* ---- Patterns, templates and partitions. These need no node. ---- */
+
+/* `*` is exactly one segment and a final `#` is zero or more. The separator is '.' for topic names and '/' for
+ * subjects. ALDER_INVALID for a misplaced `#` or an undefined placeholder. */
+enum alder_status alder_pattern_match(const char *pattern, char separator, const struct alder_principal *principal,
+                                      const char *name, bool *matches, struct alder_error *err);
+/* Whether a TOPIC argument is a pattern: it has a `*`, a `#` segment or a placeholder, and no owner. */
+bool alder_is_pattern(const char *topic);
+
+struct alder_field {
+    const char *name;
+    const char *value; /* NULL for null. */
+    bool is_integer;   /* value is a decimal integer, and is bucketed as a number. */
+};
+
+/* Turns an event's fields into its subject, and some fields into a filter for the subjects that have them.
+ * Fill one in to supply your own; each function hands over a string that free() releases. */
+struct alder_strategy {
+    enum alder_status (*subject)(void *context, const struct alder_field *fields, size_t count, char **out,
+                                 struct alder_error *err);
+    enum alder_status (*filter)(void *context, const struct alder_field *where, size_t count, char **out,
+                                struct alder_error *err);
+    void *context;
+};
+
+/* The strategy of a template such as "Stores/{state}/Order/{hash}/{orderId}". With hash_field, {hash} is that
+ * field's bucket among `buckets`. Its filter gives ALDER_INVALID for a key that is no slot. */
+enum alder_status alder_template(struct alder_strategy **out, const char *text, const char *hash_field,
+                                 uint32_t buckets, struct alder_error *err);
+
+enum { ALDER_BUCKET_TEXT_SIZE = 11 };
+/* The bucket of a key among `buckets` (at least 1). The keys 0 to buckets - 1 list them all. */
+void alder_bucket_of_integer(char out[ALDER_BUCKET_TEXT_SIZE], int64_t key, uint32_t buckets);
+void alder_bucket_of_text(char out[ALDER_BUCKET_TEXT_SIZE], struct alder_bytes key, uint32_t buckets);
+/* FNV-1a/64 of the key, modulo `partitions` (at least 1). */
+uint32_t alder_partition(struct alder_bytes key, uint32_t partitions);
+
+/* ---- Send and reply ---- */
+
+/* Messages to one handler of an address, on any node. They are neither signed nor stored, and arrive at most once.
+ * One bus carries any number of handlers and outstanding sends. */
+struct alder_bus;
+
+enum alder_route {
+    ALDER_ROUTE_ROTATE,  /* Each handler in turn. */
+    ALDER_ROUTE_CLOSEST, /* A handler on the node closest to the hash of `key`: the same one for every sender. */
+};
+
+struct alder_bus_send {
+    size_t size;
+    struct alder_bytes body;
+    const struct alder_header *headers;
+    size_t header_count;
+    enum alder_route route;
+    struct alder_bytes key;
+    bool wants_reply;    /* Exactly one ALDER_BUS_REPLY or ALDER_BUS_FAILURE follows, with this tag. */
+    uint64_t tag;        /* Yours. */
+    uint32_t timeout_ms; /* For the reply. Default 30 s. */
+};
+
+enum alder_bus_kind {
+    ALDER_BUS_MESSAGE, /* For the handler `tag`. */
+    ALDER_BUS_REPLY,   /* To the send `tag`. */
+    ALDER_BUS_FAILURE, /* Of the send `tag`; body holds the cause as text. */
+    ALDER_BUS_CHANGED, /* The set of nodes that handle `address`, as the handler `tag` does, has changed. */
+};
+
+enum alder_bus_failure {
+    ALDER_BUS_NO_HANDLERS, /* None was found, or had room: it was certainly not delivered. */
+    ALDER_BUS_TIMEOUT,     /* It may have been. Also when this node's host stops first. */
+    ALDER_BUS_RECIPIENT_FAILURE,
+};
+
+struct alder_bus_message {
+    enum alder_bus_kind kind;
+    uint64_t tag;
+    const char *address;
+    struct alder_bytes body;
+    const struct alder_header *headers;
+    size_t header_count;
+    uint64_t reply_to; /* Good for one alder_bus_reply or alder_bus_fail; 0 if no reply is wanted. */
+    enum alder_bus_failure failure;
+    int32_t failure_code;
+};
+
+enum alder_status alder_bus_open(struct alder_bus **out, struct alder_node *node, struct alder_error *err);
+/* Adds a handler, known by its address and a tag that you choose. It is in effect on this node when the call returns.
+ * ALDER_LIMIT past 500 bytes of address, or 10,000 handlers. */
+enum alder_status alder_bus_register(struct alder_bus *bus, const char *address, uint64_t tag, struct alder_error *err);
+/* Does not wait: messages that were on their way to the handler still come. ALDER_NOT_FOUND. */
+enum alder_status alder_bus_unregister(struct alder_bus *bus, const char *address, uint64_t tag,
+                                       struct alder_error *err);
+/* Queues a message without waiting. Those from one bus to one handler arrive in order. ALDER_LIMIT; ALDER_BUSY. */
+enum alder_status alder_bus_send(struct alder_bus *bus, const char *address, const struct alder_bus_send *send,
+                                 struct alder_error *err);
+/* Answers a message; the answer may want a reply in turn. ALDER_NOT_FOUND if reply_to is used up or has lapsed. */
+enum alder_status alder_bus_reply(struct alder_bus *bus, uint64_t reply_to, const struct alder_bus_send *reply,
+                                  struct alder_error *err);
+/* Answers a message with ALDER_BUS_RECIPIENT_FAILURE. ALDER_NOT_FOUND as for alder_bus_reply. */
+enum alder_status alder_bus_fail(struct alder_bus *bus, uint64_t reply_to, int32_t code, const char *message,
+                                 struct alder_error *err);
+/* For an address that this bus handles: whether ALDER_ROUTE_CLOSEST now leads to this node. It does not wait.
+ * ALDER_BUSY until the other handlers have been looked up, which ALDER_BUS_CHANGED announces. */
+enum alder_status alder_bus_is_closest(struct alder_bus *bus, const char *address, struct alder_bytes key,
+                                       bool *closest, struct alder_error *err);
+/* Lends the next message. ALDER_TIMEOUT. */
+enum alder_status alder_bus_next(struct alder_bus *bus, const struct alder_bus_message **out, int timeout_ms,
+                                 struct alder_error *err);
+int alder_bus_fd(const struct alder_bus *bus);
+/* Removes its handlers. NULL is allowed. */
+void alder_bus_close(struct alder_bus *bus);
+
+/* ---- Chat ---- */
+
+/* A conversation is a chat.direct or chat.group topic, published to and read as any other. For whatever is published
+ * there, the node sends each member's inbox a pointer, and alder_wait_stored and alder_sync wait for those to leave.
+ * A node follows an identity's inbox from its first conversation or alder_chat_open on, and joins the conversations
+ * that pointers name, if that identity is a member. */
+
+/* The header that holds the CID of the message which a message answers. */
+#define ALDER_REPLY_TO "reply-to"
+
+enum { ALDER_UNREAD_MAX = 1000, ALDER_STATUS_MAX = 128 };
+
+struct alder_conversation {
+    const char *topic;                /* Canonical. */
+    const struct alder_peer *partner; /* The other user of a direct conversation; NULL for a group. */
+    size_t member_count;
+    uint64_t unread;    /* Others' messages past the read mark, but for the blocked; at most ALDER_UNREAD_MAX. */
+    uint64_t latest_us; /* The clock of its last message, or 0. */
+};
+
+struct alder_conversations {
+    const struct alder_conversation *const *items; /* The latest first. */
+    size_t count;
+};
+
+/* The canonical spelling of the direct conversation between `as` and a peer. ALDER_NOT_FOUND for an unknown name. */
+enum alder_status alder_conversation_with(struct alder_node *node, const char *as, const char *peer, char **out,
+                                          struct alder_error *err);
+/* The joined conversations that `as` is a member of, but for those with someone blocked. It starts no node. */
+enum alder_status alder_conversations(struct alder_node *node, const char *as, struct alder_conversations **out,
+                                      struct alder_error *err);
+/* Moves the read mark of `as` on this node forward to a cursor, or (NULL) past all that is stored. ALDER_NOT_FOUND. */
+enum alder_status alder_conversation_mark_read(struct alder_node *node, const char *as, const char *topic,
+                                               const char *cursor, struct alder_error *err);
+
+struct alder_peers {
+    const struct alder_peer *items;
+    size_t count;
+};
+
+/* Blocking a peer leaves the direct conversations with it, and drops its pointers and signals. The peer is not told.
+ * Unblocking joins them again. ALDER_NOT_FOUND for an unknown name, or to unblock a peer that is not blocked. */
+enum alder_status alder_contact_block(struct alder_node *node, const char *peer, bool blocked, struct alder_error *err);
+enum alder_status alder_contacts_blocked(struct alder_node *node, struct alder_peers **out, struct alder_error *err);
+
+/* One user's live side of a messenger: presence, typing, and changes to the conversations. It keeps the user present
+ * only while alder_chat_next is called whenever its descriptor is readable. One thread uses it at a time. */
+struct alder_chat;
+
+struct alder_chat_options {
+    size_t size;
+    const char *as;
+    bool invisible; /* Send neither presence nor typing signals. */
+};
+
+enum alder_chat_kind {
+    ALDER_CHAT_CONVERSATIONS, /* alder_conversations may have a new answer. */
+    ALDER_CHAT_PRESENCE,      /* A watched peer has come, changed its status, left or lapsed. */
+    ALDER_CHAT_TYPING,        /* A peer has begun or ceased to type in `topic`, or its signal has lapsed. */
+};
+
+struct alder_chat_news {
+    enum alder_chat_kind kind;
+    struct alder_peer peer;
+    bool active;        /* Present, or typing. */
+    const char *status; /* For one who is present: its own words, often empty. */
+    const char *topic;  /* The conversation, for ALDER_CHAT_TYPING. */
+};
+
+enum alder_status alder_chat_open(struct alder_chat **out, struct alder_node *node,
+                                  const struct alder_chat_options *options, struct alder_error *err);
+/* What the user's presence says from now on, such as "away"; NULL for nothing. ALDER_LIMIT past ALDER_STATUS_MAX. */
+enum alder_status alder_chat_set_status(struct alder_chat *chat, const char *status, struct alder_error *err);
+/* Reports a peer's presence from now on. */
+enum alder_status alder_chat_watch(struct alder_chat *chat, const char *peer, struct alder_error *err);
+/* Call it at every key: it sends few signals, and "typing" lapses by itself. The first call for a conversation
+ * subscribes to the others' signals, so call it with false on opening one. ALDER_INVALID if it is no conversation. */
+enum alder_status alder_chat_typing(struct alder_chat *chat, const char *topic, bool typing, struct alder_error *err);
+/* Lends the next news. ALDER_TIMEOUT. Pass over kinds that you do not know. */
+enum alder_status alder_chat_next(struct alder_chat *chat, const struct alder_chat_news **out, int timeout_ms,
+                                  struct alder_error *err);
+int alder_chat_fd(const struct alder_chat *chat);
+/* Says that the user has left. NULL is allowed. */
+void alder_chat_close(struct alder_chat *chat);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

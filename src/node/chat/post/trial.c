@@ -1,0 +1,125 @@
+/* A group's members are known only from its rules, and those only to a node that joins it. So a group that a pointer
+ * names is joined on trial, and is left and deleted if its rules do not have the recipient. */
+#include "node/chat/post/rows.h"
+#include "node/chat/post/state.h"
+
+enum { TRIALS_MAX = 256, TRIALS_PER_SENDER = 32, PATIENCE_MS = 14 * 24 * 3600 * 1000, RECHECK_MS = 60000 };
+
+struct trial {
+    struct peer_id recipient;
+    struct cid descriptor;
+    uint64_t version;
+    uint64_t since_ms;
+    bool was_held;
+};
+
+static const struct schema_field trial_fields[] = {
+    FIELD(struct trial, was_held, "held", FIELD_BOOL),         FIELD(struct trial, since_ms, "since", FIELD_UINT),
+    FIELD(struct trial, version, "version", FIELD_UINT),       FIELD(struct trial, recipient, "recipient", FIELD_FIXED),
+    FIELD(struct trial, descriptor, "descriptor", FIELD_LINK),
+};
+static const struct schema trial_schema = SCHEMA(trial_fields);
+
+struct census {
+    size_t all, of_sender;
+    bool on_trial, was_held; /* Of the group in question. */
+};
+
+static enum alder_status take_census(struct host *host, const struct chat_key *like, struct census *out,
+                                     struct alder_error *err)
+{
+    struct chat_key key = {.kind = CHAT_ROW_TRIAL};
+    struct trial trial;
+    enum alder_status status;
+    while ((status = chat_row_next(host, &key, CHAT_KEY_OF_KIND, &trial_schema, &trial, err)) == ALDER_OK) {
+        /* The group was left while it was on trial, so no look will end that. */
+        if (!core_is_joined(host->core, &key.topic)) {
+            TRY(chat_row_delete(host, &key, err));
+            continue;
+        }
+        out->all++;
+        out->of_sender += memcmp(key.rest, like->rest, sizeof key.rest) == 0;
+        if (cid_equal(&key.topic, &like->topic)) {
+            out->on_trial = true;
+            out->was_held = trial.was_held;
+        }
+    }
+    return status == ALDER_END ? ALDER_OK : status;
+}
+
+enum alder_status trial_start(struct host *host, const struct pointer *pointer, const struct peer_id *sender,
+                              const struct peer_id *recipient, struct alder_error *err)
+{
+    const struct topic_ref *group = &pointer->conversation;
+    struct chat_key key = {.kind = CHAT_ROW_TRIAL, .topic = group->id};
+    memcpy(key.rest, sender->bytes, PEER_ID_SIZE);
+    struct history_view view;
+    struct census census = {
+        .was_held = history_view_open(&view, overlay_view(core_overlay(host->core)), &group->id, NULL) == ALDER_OK};
+    TRY(take_census(host, &key, &census, err));
+    bool known = fanout_knows(host, &group->id);
+    if (core_is_joined(host->core, &group->id) && !census.on_trial)
+        return known ? fanout_note_indexed(host, &group->id, err) : ALDER_OK;
+    /* A group that the user has left stays left, unless its owner adds the user anew. */
+    bool invited = pointer->added && peer_id_equal(sender, &group->owner);
+    if ((known && !invited) || census.all >= TRIALS_MAX || census.of_sender >= TRIALS_PER_SENDER)
+        return ALDER_OK;
+    struct trial trial = {*recipient, pointer->rules.cid, pointer->rules.version, host->now.steady_ms, census.was_held};
+    TRY(chat_row_put(host, &key, &trial_schema, &trial, err));
+    TRY(post_join(host, group, err));
+    post_hold(host, &group->id);
+    return ALDER_OK;
+}
+
+enum verdict { VERDICT_OPEN, VERDICT_MEMBER, VERDICT_OUTSIDER };
+
+static enum verdict judge(const struct trial *trial, const struct descriptor *rules, uint64_t now_ms)
+{
+    bool recent = rules && rules->version >= trial->version;
+    if (recent && peer_list_has(rules->readers.peers, &trial->recipient))
+        return VERDICT_MEMBER;
+    /* Another version of the same number may be concurrent with the one that adds the recipient. */
+    if (recent && (rules->version > trial->version || cid_equal(&rules->cid, &trial->descriptor)))
+        return VERDICT_OUTSIDER;
+    return now_ms > trial->since_ms + PATIENCE_MS ? VERDICT_OUTSIDER : VERDICT_OPEN;
+}
+
+static enum alder_status accept_group(struct host *host, const struct cid *group, struct alder_error *err)
+{
+    struct chat_key key = {.kind = CHAT_ROW_TRIAL, .topic = *group};
+    struct trial trial;
+    enum alder_status status;
+    while ((status = chat_row_next(host, &key, CHAT_KEY_OF_TOPIC, &trial_schema, &trial, err)) == ALDER_OK)
+        TRY(chat_row_delete(host, &key, err));
+    return status == ALDER_END ? fanout_note_indexed(host, group, err) : status;
+}
+
+enum alder_status trial_look(struct look *look, struct alder_error *err)
+{
+    struct host *host = look->host;
+    const struct cid *group = &look->topic.id;
+    const struct descriptor *rules = core_announced_descriptor(host->core, group);
+    if (!rules || (look->rules && descriptor_compare(look->rules, rules) > 0))
+        rules = look->rules;
+    struct chat_key key = {.kind = CHAT_ROW_TRIAL, .topic = *group};
+    struct trial trial = {0};
+    bool open = false, lost = false;
+    enum alder_status status;
+    while ((status = chat_row_next(host, &key, CHAT_KEY_OF_TOPIC, &trial_schema, &trial, err)) == ALDER_OK) {
+        enum verdict verdict = judge(&trial, rules, host->now.steady_ms);
+        if (verdict == VERDICT_MEMBER)
+            return accept_group(host, group, err);
+        if (verdict == VERDICT_OUTSIDER)
+            TRY(chat_row_delete(host, &key, err));
+        open |= verdict == VERDICT_OPEN;
+        lost |= verdict == VERDICT_OUTSIDER;
+    }
+    if (status != ALDER_END)
+        return status;
+    if (open)
+        post_schedule(host, group, host->now.steady_ms + RECHECK_MS);
+    if (open || !lost)
+        return ALDER_OK;
+    post_release(host, group);
+    return core_leave(host->core, group, !trial.was_held && !core_is_kept(host->core, group), host->now, err);
+}

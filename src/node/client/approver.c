@@ -1,0 +1,121 @@
+/* Vetting requests to publish. */
+#include <stdlib.h>
+
+#include "node/client/calls.h"
+#include "node/read/presenter.h"
+
+struct alder_approver {
+    struct channel channel;
+    struct cid covered; /* None for all. */
+    struct presenter presenter;
+    struct cid topic, request; /* Of the request last given; the request is none once it is decided. */
+};
+
+static struct control_message opening(const struct alder_approver *approver)
+{
+    return (struct control_message){.type = CONTROL_VET, .topic = approver->covered};
+}
+
+static void restore(void *context)
+{
+    struct alder_approver *approver = context;
+    struct control_message message = opening(approver);
+    stream_queue(&approver->channel.stream, &message);
+}
+
+static enum alder_status start(struct alder_approver *approver, struct alder_node *node, const char *topic,
+                               struct alder_error *err)
+{
+    struct topic_ref ref = {0};
+    struct control_message answer;
+    if (topic)
+        TRY(node_resolve_topic(node, topic, &ref, err));
+    approver->covered = ref.id;
+    approver->presenter.node = node;
+    TRY(call_open_channel(&approver->channel, node, err));
+    TRY(channel_call(&approver->channel, opening(approver), &answer, MOMENT_NEVER, err));
+    approver->channel.restore = restore;
+    approver->channel.context = approver;
+    return topic ? call_simply(node, message_about(CONTROL_JOIN, &ref), err) : ALDER_OK;
+}
+
+enum alder_status alder_approver_open(struct alder_approver **out, struct alder_node *node, const char *topic,
+                                      struct alder_error *err)
+{
+    struct alder_approver *approver = calloc(1, sizeof *approver);
+    if (!approver)
+        return error_no_memory(err);
+    enum alder_status status = start(approver, node, topic, err);
+    if (status != ALDER_OK) {
+        alder_approver_close(approver);
+        return status;
+    }
+    *out = approver;
+    return ALDER_OK;
+}
+
+void alder_approver_close(struct alder_approver *approver)
+{
+    if (!approver)
+        return;
+    channel_close(&approver->channel);
+    presenter_free(&approver->presenter);
+    free(approver);
+}
+
+enum alder_status alder_approver_decide(struct alder_approver *approver, const char *refusal, struct alder_error *err)
+{
+    if (cid_is_none(&approver->request))
+        return error_set(err, ALDER_INVALID, "there is no request to decide");
+    struct control_message verdict = {.type = CONTROL_VERDICT,
+                                      .topic = approver->topic,
+                                      .request = approver->request,
+                                      .refuse = refusal != NULL,
+                                      .text = slice_from_text(refusal)};
+    struct control_message answer;
+    if (verdict.text.len >= ALDER_ERROR_SIZE)
+        verdict.text.len = ALDER_ERROR_SIZE - 1;
+    TRY(channel_call(&approver->channel, verdict, &answer, MOMENT_NEVER, err));
+    approver->request = (struct cid){{0}};
+    return ALDER_OK;
+}
+
+/* ALDER_END if it cannot be read: any author can send that, so it is refused and the approver goes on. */
+static enum alder_status present(struct alder_approver *approver, const struct control_message *message,
+                                 struct alder_error *err)
+{
+    struct alder_error cause;
+    approver->topic = message->topic;
+    approver->request = message->request;
+    enum alder_status status = presenter_show_request(&approver->presenter, &message->topic, message->bytes, &cause);
+    if (status != ALDER_MALFORMED && status != ALDER_REJECTED && status != ALDER_LIMIT)
+        return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
+    TRY(alder_approver_decide(approver, "the publisher cannot read the request", err));
+    return ALDER_END;
+}
+
+enum alder_status alder_approver_next(struct alder_approver *approver, const struct alder_event **out, int timeout_ms,
+                                      struct alder_error *err)
+{
+    struct alder_node *node = approver->channel.node;
+    uint64_t deadline_ms = node_deadline_ms(node, timeout_ms);
+    enum alder_status status = cid_is_none(&approver->request) ? ALDER_END : ALDER_OK;
+    while (status == ALDER_END) {
+        struct control_message message;
+        status = channel_next(&approver->channel, &message, err);
+        if (status == ALDER_OK)
+            status = present(approver, &message, err);
+        else if (status == ALDER_END)
+            TRY(node_wait(node, approver->channel.poll_fd, deadline_ms, err));
+    }
+    if (status == ALDER_OK)
+        *out = &approver->presenter.event;
+    else
+        approver->request = (struct cid){{0}};
+    return status;
+}
+
+int alder_approver_fd(const struct alder_approver *approver)
+{
+    return approver->channel.poll_fd;
+}

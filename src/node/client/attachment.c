@@ -1,0 +1,269 @@
+#include "node/client/attachment.h"
+
+#include <sodium.h>
+#include <unistd.h>
+
+#include "node/client/state.h"
+#include "node/folder/lock.h"
+#include "node/folder/secrets.h"
+
+enum { START_PATIENCE_MS = 60 * 1000, ASK_PATIENCE_MS = 10 * 1000, PAUSE_MAX_MS = 32 };
+
+enum alder_status attachment_add_peers(struct attachment *attachment, const char *const *addresses, size_t count,
+                                       struct alder_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct endpoint endpoint;
+        char text[ENDPOINT_TEXT_SIZE];
+        TRY(endpoint_parse(&endpoint, addresses[i], err));
+        if (endpoint.port == 0)
+            return error_set(err, ALDER_INVALID, "%s: a peer's port cannot be 0", addresses[i]);
+        endpoint_to_text(text, &endpoint);
+        pthread_mutex_lock(&attachment->mutex);
+        bool held =
+            text_list_holds(&attachment->peers, text) || text_list_add(&attachment->peers, slice_from_text(text));
+        pthread_mutex_unlock(&attachment->mutex);
+        if (!held)
+            return error_no_memory(err);
+    }
+    return ALDER_OK;
+}
+
+struct text_list attachment_take_peers(struct attachment *attachment)
+{
+    pthread_mutex_lock(&attachment->mutex);
+    struct text_list peers = attachment->peers;
+    attachment->peers = (struct text_list){0};
+    pthread_mutex_unlock(&attachment->mutex);
+    return peers;
+}
+
+enum alder_status attachment_init(struct attachment *attachment, const struct folder *folder,
+                                  const struct alder_options *options, struct alder_error *err)
+{
+    *attachment = (struct attachment){
+        .wanted = {.folder = folder,
+                   .peers = &attachment->peers,
+                   .serve = options->serve,
+                   .offline = options->offline,
+                   .lan = options->lan,
+                   .vet_requests = options->vet_requests,
+                   .keep_bytes = options->keep_bytes,
+                   .fanout_on_write_limit = options->fanout_on_write_limit,
+                   .topic_quota_bytes = options->topic_quota_bytes},
+        .has_network_key = options->network_key_file != NULL,
+        .claim_fd = -1,
+    };
+    pthread_mutex_init(&attachment->mutex, NULL);
+    if (options->keep_bytes > 0 && !options->serve)
+        return error_set(err, ALDER_INVALID, "only a serving node can keep topics for others");
+    if (options->listen) {
+        struct endpoint endpoint;
+        TRY(endpoint_parse(&endpoint, options->listen, err));
+        attachment->wanted.listen = endpoint_to_text(attachment->listen, &endpoint);
+    }
+    if (attachment->has_network_key)
+        TRY(network_key_read_file(options->network_key_file, attachment->network_key, err));
+    return attachment_add_peers(attachment, options->peers.items, options->peers.count, err);
+}
+
+static void drop_claim(struct attachment *attachment)
+{
+    if (attachment->claim_fd >= 0)
+        close(attachment->claim_fd);
+    attachment->claim_fd = -1;
+}
+
+void attachment_free(struct attachment *attachment)
+{
+    host_stop(attachment->host);
+    drop_claim(attachment);
+    text_list_free(&attachment->peers);
+    sodium_memzero(attachment->network_key, KEY_SIZE);
+    pthread_mutex_destroy(&attachment->mutex);
+}
+
+/* The steps below give ALDER_END for "try again": the folder is between two hosts. */
+
+static enum alder_status exchange(struct alder_node *node, struct stream *stream, const struct control_message *call,
+                                  struct control_message *answer, uint64_t deadline_ms, struct alder_error *err)
+{
+    stream_queue(stream, call);
+    TRY(stream_flush(stream, err));
+    enum alder_status status;
+    while ((status = stream_peek(stream, answer, err)) == ALDER_END && !stream->ended) {
+        TRY(node_wait(node, stream->fd, deadline_ms, err));
+        if (stream_read(stream, err) == ALDER_NO_MEMORY)
+            return ALDER_NO_MEMORY;
+    }
+    TRY(status);
+    return answer->type == CONTROL_FAILED ? control_failure(answer, err) : ALDER_OK;
+}
+
+static enum alder_status remember_network_key(const struct attachment *attachment, struct alder_error *err)
+{
+    if (attachment->settled || !attachment->has_network_key)
+        return ALDER_OK;
+    return network_key_remember(attachment->wanted.folder, attachment->network_key, err);
+}
+
+static enum alder_status become_host(struct attachment *attachment, struct alder_error *err)
+{
+    struct host_options options = attachment->wanted;
+    if (attachment->claim_fd < 0 && lock_is_claimed(options.folder))
+        return ALDER_END;
+    int lock_fd;
+    enum alder_status status = lock_take_host(options.folder, &lock_fd, err);
+    if (status != ALDER_OK)
+        return status == ALDER_BUSY ? ALDER_END : status;
+    status = remember_network_key(attachment, err);
+    if (status != ALDER_OK) {
+        close(lock_fd);
+        return status;
+    }
+    options.stand_in = attachment->was_served && !options.serve;
+    options.offline |= options.stand_in;
+    return host_start(&attachment->host, &options, lock_fd, err);
+}
+
+/* A serving node replaces any other host. A command that wants the network replaces an offline one, unless it serves.
+ */
+static bool should_take_over(const struct attachment *attachment, const struct control_welcome *welcome)
+{
+    if (attachment->host || welcome->serving)
+        return false;
+    return attachment->wanted.serve || (!attachment->settled && welcome->offline && !attachment->wanted.offline);
+}
+
+static enum alder_status ask_to_yield(struct alder_node *node, struct stream *stream, uint64_t deadline_ms,
+                                      struct alder_error *err)
+{
+    struct attachment *attachment = &node->attachment;
+    if (attachment->claim_fd < 0)
+        TRY(lock_take_claim(&node->folder, CLAIM_NETWORK, &attachment->claim_fd, err));
+    struct control_message answer;
+    stream_pop(stream);
+    TRY(exchange(node, stream, &(struct control_message){.type = CONTROL_YIELD, .call = true}, &answer, deadline_ms,
+                 err));
+    return ALDER_END;
+}
+
+static bool listen_conflicts(const char *wanted, const struct control_welcome *welcome)
+{
+    struct slice text = slice_from_text(wanted);
+    return wanted && strcmp(strrchr(wanted, ':'), ":0") != 0 && !slice_equal(text, welcome->listen) &&
+           !slice_equal(text, welcome->listen_asked);
+}
+
+static enum alder_status check_conflicts(const struct attachment *attachment, const struct control_welcome *welcome,
+                                         struct alder_error *err)
+{
+    const char *path = attachment->wanted.folder->path;
+    if (attachment->settled || attachment->host || (welcome->offline && !welcome->serving))
+        return ALDER_OK;
+    uint8_t tag[NETWORK_TAG_SIZE];
+    control_network_tag(tag, attachment->network_key);
+    if (attachment->has_network_key && memcmp(tag, welcome->network_tag, sizeof tag) != 0)
+        return error_set(err, ALDER_INVALID, "the node running on %s does not use that network key; stop it first",
+                         path);
+    if (!listen_conflicts(attachment->wanted.listen, welcome))
+        return ALDER_OK;
+    struct slice bound = welcome->offline ? slice_from_text("nothing") : welcome->listen;
+    return error_set(err, ALDER_INVALID, "the node running on %s listens on %.*s, not on %s; stop it first", path,
+                     (int)bound.len, (const char *)bound.data, attachment->wanted.listen);
+}
+
+static enum alder_status settle(struct alder_node *node, const struct control_welcome *welcome, struct alder_error *err)
+{
+    struct attachment *attachment = &node->attachment;
+    attachment->was_served |= welcome->serving || welcome->stand_in;
+    if (attachment->settled)
+        return ALDER_OK;
+    TRY(remember_network_key(attachment, err));
+    attachment->settled = true;
+    if (attachment->wanted.offline && !welcome->offline)
+        notices_keep(node, "attached", "a node is already running on this folder, and it does use the network");
+    else if (attachment->wanted.lan && !attachment->wanted.offline && !welcome->lan)
+        notices_keep(node, "attached", "a node is already running on this folder, and it does not search the LAN");
+    return ALDER_OK;
+}
+
+static enum alder_status greet(struct alder_node *node, enum reach reach, struct stream *stream, struct origin *origin,
+                               uint64_t deadline_ms, struct alder_error *err)
+{
+    struct attachment *attachment = &node->attachment;
+    struct control_message hello = {.type = CONTROL_HELLO, .call = true, .version = CONTROL_VERSION}, answer;
+    enum alder_status status = exchange(node, stream, &hello, &answer, deadline_ms, err);
+    if (status == ALDER_UNSUPPORTED && attachment->wanted.serve)
+        return ask_to_yield(node, stream, deadline_ms, err);
+    TRY(status);
+    if (reach == REACH_START && should_take_over(attachment, &answer.welcome))
+        return ask_to_yield(node, stream, deadline_ms, err);
+    TRY(check_conflicts(attachment, &answer.welcome, err));
+    if (reach == REACH_START)
+        TRY(settle(node, &answer.welcome, err));
+    *origin = (struct origin){answer.welcome.node, answer.welcome.connection};
+    stream_pop(stream);
+    return ALDER_OK;
+}
+
+static enum alder_status attempt(struct alder_node *node, enum reach reach, struct stream *stream,
+                                 struct origin *origin, uint64_t deadline_ms, struct alder_error *err)
+{
+    struct attachment *attachment = &node->attachment;
+    if (attachment->host && !host_is_running(attachment->host)) {
+        host_stop(attachment->host);
+        attachment->host = NULL;
+    }
+    if (attachment->wanted.serve && attachment->claim_fd < 0)
+        TRY(lock_take_claim(&node->folder, CLAIM_SERVE, &attachment->claim_fd, err));
+    enum alder_status status = lock_connect(&node->folder, &stream->fd, err);
+    if (status == ALDER_NOT_FOUND && reach == REACH_START) {
+        TRY(become_host(attachment, err));
+        status = lock_connect(&node->folder, &stream->fd, err);
+        status = status == ALDER_NOT_FOUND ? ALDER_END : status;
+    }
+    TRY(status);
+    return greet(node, reach, stream, origin, deadline_ms, err);
+}
+
+enum alder_status attachment_connect(struct alder_node *node, enum reach reach, struct stream *stream,
+                                     struct origin *origin, struct alder_error *err)
+{
+    struct attachment *attachment = &node->attachment;
+    struct alder_error cause;
+    enum alder_status status = ALDER_END;
+    pthread_mutex_lock(&attachment->mutex);
+    int patience_ms = reach == REACH_START ? START_PATIENCE_MS : ASK_PATIENCE_MS;
+    uint64_t deadline_ms = node_deadline_ms(node, patience_ms);
+    for (int pause_ms = 0; status == ALDER_END; pause_ms = pause_ms < PAUSE_MAX_MS ? 2 * pause_ms + 1 : pause_ms) {
+        if (node_wait(node, -1, node_deadline_ms(node, pause_ms), &cause) == ALDER_INTERRUPTED)
+            status = ALDER_INTERRUPTED;
+        else if (node_now(node).steady_ms >= deadline_ms)
+            status = ALDER_TIMEOUT;
+        else
+            status = attempt(node, reach, stream, origin, deadline_ms, &cause);
+        if (status != ALDER_OK)
+            stream_close(stream);
+    }
+    if (!attachment->wanted.serve || !attachment->host)
+        drop_claim(attachment);
+    pthread_mutex_unlock(&attachment->mutex);
+    if (status == ALDER_TIMEOUT)
+        return error_set(err, ALDER_BUSY, "the process that holds %s has not answered for %d s; is it suspended?",
+                         node->folder.path, patience_ms / 1000);
+    return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
+}
+
+bool alder_is_host(struct alder_node *node)
+{
+    pthread_mutex_lock(&node->attachment.mutex);
+    bool is_host = node->attachment.host && host_is_running(node->attachment.host);
+    pthread_mutex_unlock(&node->attachment.mutex);
+    return is_host;
+}
+
+bool alder_is_served(struct alder_node *node)
+{
+    return lock_is_served(&node->folder);
+}

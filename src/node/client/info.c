@@ -1,0 +1,240 @@
+/* The node's status, its remembered peers, and invite links, which are made of both. */
+#include <sodium.h>
+#include <stdlib.h>
+#include <uv.h>
+
+#include "core/core.h"
+#include "node/client/calls.h"
+#include "node/client/result.h"
+#include "node/client/state.h"
+#include "node/read/held.h"
+
+enum { INVITE_ADDRESSES_MAX = 4 };
+
+struct facts {
+    struct alder_node *node;
+    struct alder_node_info stored;
+    struct text_list peers;
+    struct alder_node_info *info;
+};
+
+static const char *place_node_id(struct result *result, const struct node_id *id)
+{
+    char text[2 * NODE_ID_SIZE + 1];
+    return result_text(result, slice_from_text(sodium_bin2hex(text, sizeof text, id->bytes, NODE_ID_SIZE)));
+}
+
+static struct alder_strings place_texts(struct result *result, struct dag_list list)
+{
+    const char **items = result_place(result, list.count * sizeof *items);
+    struct dag_reader reader = dag_reader_of(list.items, NULL);
+    for (size_t i = 0; i < list.count; i++) {
+        const char *text = result_text(result, dag_read_bytes(&reader));
+        if (items)
+            items[i] = text;
+    }
+    return (struct alder_strings){items, list.count};
+}
+
+static void place_links(struct result *result, struct alder_node_info *info, struct dag_list list)
+{
+    const struct alder_link_info **links = result_place(result, list.count * sizeof(struct alder_link_info *));
+    struct dag_reader reader = dag_reader_of(list.items, NULL);
+    for (size_t i = 0; i < list.count; i++) {
+        struct control_link item = {0};
+        schema_read(&reader, &control_link_schema, &item);
+        struct alder_link_info link = {.outbound = item.dialled,
+                                       .keeper = item.keeper,
+                                       .age_ms = item.age_ms,
+                                       .bytes_sent = item.bytes_sent,
+                                       .bytes_received = item.bytes_received};
+        link.address = result_text(result, item.address);
+        link.node_id = place_node_id(result, &item.node);
+        const struct alder_link_info *placed = result_copy(result, &link, sizeof link);
+        if (links)
+            links[i] = placed;
+    }
+    info->links = links;
+    info->link_count = list.count;
+}
+
+static struct alder_counter place_figure(struct result *result, struct dag_reader *reader)
+{
+    struct control_figure figure = {0};
+    schema_read(reader, &control_figure_schema, &figure);
+    return (struct alder_counter){result_text(result, figure.name), figure.value};
+}
+
+static void place_kept(struct result *result, struct alder_node_info *info, const struct control_node_state *state)
+{
+    const struct alder_kept_info **kept = result_place(result, state->kept.count * sizeof(struct alder_kept_info *));
+    struct dag_reader reader = dag_reader_of(state->kept.items, NULL);
+    for (size_t i = 0; i < state->kept.count; i++) {
+        struct alder_counter figure = place_figure(result, &reader);
+        struct alder_kept_info topic = {figure.name, figure.value, state->kept_share_bytes};
+        const struct alder_kept_info *placed = result_copy(result, &topic, sizeof topic);
+        if (kept)
+            kept[i] = placed;
+    }
+    info->kept = kept;
+    info->kept_count = state->kept.count;
+}
+
+static void place_counters(struct result *result, struct alder_node_info *info, struct dag_list list)
+{
+    struct alder_counter *counters = result_place(result, list.count * sizeof *counters);
+    struct dag_reader reader = dag_reader_of(list.items, NULL);
+    for (size_t i = 0; i < list.count; i++) {
+        struct alder_counter counter = place_figure(result, &reader);
+        if (counters)
+            counters[i] = counter;
+    }
+    info->counters = counters;
+    info->counter_count = list.count;
+}
+
+static struct alder_node_info *describe(struct result *result, const struct facts *facts,
+                                        const struct control_node_state *state)
+{
+    struct alder_node_info *place = result_place(result, sizeof *place);
+    struct alder_node_info info = facts->stored;
+    info.remembered_peers = result_strings(result, &facts->peers);
+    if (state) {
+        info.running = true;
+        info.listen = state->listen.len > 0 ? result_text(result, state->listen) : NULL;
+        info.node_id = place_node_id(result, &state->node);
+        info.serving = state->serving;
+        info.lan = state->lan;
+        info.uptime_ms = state->uptime_ms;
+        info.routing_table_size = state->contacts.count;
+        info.routing_table = place_texts(result, state->contacts);
+        info.unreachable = place_texts(result, state->unreachable);
+        info.keep_bytes = state->keep_bytes;
+        place_links(result, &info, state->links);
+        place_kept(result, &info, state);
+        place_counters(result, &info, state->counters);
+    }
+    if (place)
+        *place = info;
+    return place;
+}
+
+static enum alder_status read_store(struct facts *facts, struct store *store, struct alder_error *err)
+{
+    char address[CORE_HOST_SIZE + 8];
+    enum alder_status status;
+    while ((status = core_stored_peer(store, facts->peers.count, address, err)) == ALDER_OK)
+        if (!text_list_add(&facts->peers, slice_from_text(address)))
+            return error_no_memory(err);
+    TRY(ok_at_end(status));
+    struct history_view view = {.store = store};
+    while ((status = history_view_next(&view, NULL, err)) == ALDER_OK)
+        facts->stored.topics++;
+    return ok_at_end(status);
+}
+
+/* state is NULL if no host runs. */
+static enum alder_status gather(struct facts *facts, const struct control_node_state *state, struct alder_error *err)
+{
+    const struct folder *folder = &facts->node->folder;
+    struct database *database;
+    TRY(held_open_database(&database, facts->node, err));
+    enum alder_status status = database ? read_store(facts, database_store(database), err) : ALDER_OK;
+    database_close(database);
+    TRY(status);
+    facts->stored.closed_network = folder_has(folder, FOLDER_NETWORK_KEY);
+    facts->stored.store_bytes = folder_database_size(folder);
+    struct result result = {0};
+    describe(&result, facts, state);
+    TRY(result_allocate(&result, err));
+    facts->info = describe(&result, facts, state);
+    return ALDER_OK;
+}
+
+static enum alder_status read_node_state(void *context, const struct control_message *answer, struct alder_error *err)
+{
+    return gather(context, &answer->node_state, err);
+}
+
+enum alder_status alder_node_info(struct alder_node *node, struct alder_node_info **out, struct alder_error *err)
+{
+    struct facts facts = {.node = node};
+    struct call call = {.message.type = CONTROL_ASK_NODE, .read = read_node_state, .context = &facts};
+    enum alder_status status = call_if_running(node, &call, err);
+    if (status == ALDER_END)
+        status = gather(&facts, NULL, err);
+    text_list_free(&facts.peers);
+    if (status == ALDER_OK)
+        *out = facts.info;
+    return status;
+}
+
+enum alder_status alder_peer_add(struct alder_node *node, const char *address, struct alder_error *err)
+{
+    if (!address)
+        return error_set(err, ALDER_INVALID, "no address is given");
+    TRY(attachment_add_peers(&node->attachment, &address, 1, err));
+    /* Named twice: a host that starts now dials it first of all, and the call tells if it could not be remembered. */
+    return call_simply(node, (struct control_message){.type = CONTROL_ADD_PEER, .text = slice_from_text(address)}, err);
+}
+
+enum alder_status alder_peer_forget(struct alder_node *node, const char *address, struct alder_error *err)
+{
+    struct endpoint endpoint;
+    if (address)
+        TRY(endpoint_parse(&endpoint, address, err));
+    return call_simply(node, (struct control_message){.type = CONTROL_FORGET_PEER, .text = slice_from_text(address)},
+                       err);
+}
+
+static bool offer(struct text_list *addresses, const char *address)
+{
+    return addresses->count == INVITE_ADDRESSES_MAX || text_list_holds(addresses, address) ||
+           text_list_add(addresses, slice_from_text(address));
+}
+
+/* A node that listens on every interface is offered under the addresses of those. */
+static bool offer_listening(struct text_list *addresses, const char *listen)
+{
+    struct endpoint endpoint;
+    struct address bound;
+    if (endpoint_parse(&endpoint, listen, NULL) != ALDER_OK || !endpoint_to_address(&bound, &endpoint) ||
+        address_scope(&bound) != ADDRESS_UNUSABLE)
+        return offer(addresses, listen);
+    uv_interface_address_t *interfaces = NULL;
+    int count = 0;
+    bool complete = true;
+    char text[ADDRESS_TEXT_SIZE];
+    uv_interface_addresses(&interfaces, &count);
+    for (int i = 0; i < count; i++) {
+        struct address address = address_from_socket((const struct sockaddr *)&interfaces[i].address);
+        address.port = bound.port;
+        if (address_scope(&address) >= ADDRESS_PRIVATE && (address_is_ipv4(&address) || !address_is_ipv4(&bound)))
+            complete &= offer(addresses, address_to_text(text, &address));
+    }
+    uv_free_interface_addresses(interfaces, count);
+    struct address loopback = address_from_ipv4((const uint8_t[]){127, 0, 0, 1}, bound.port);
+    return complete && (addresses->count > 0 || offer(addresses, address_to_text(text, &loopback)));
+}
+
+enum alder_status alder_topic_invite(struct alder_node *node, const char *topic, char **out, struct alder_error *err)
+{
+    struct topic_ref ref;
+    struct alder_node_info *info;
+    TRY(node_resolve_topic(node, topic, &ref, err));
+    TRY(alder_node_info(node, &info, err));
+    struct text_list addresses = {0};
+    bool complete = !info->listen || offer_listening(&addresses, info->listen);
+    for (size_t i = 0; i < info->remembered_peers.count; i++)
+        complete &= offer(&addresses, info->remembered_peers.items[i]);
+    struct buffer link = {0};
+    invite_write(&link, &ref, &addresses);
+    text_list_free(&addresses);
+    alder_free(info);
+    if (!complete || link.failed) {
+        buffer_free(&link);
+        return error_no_memory(err);
+    }
+    *out = (char *)link.data;
+    return ALDER_OK;
+}

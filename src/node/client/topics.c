@@ -1,0 +1,137 @@
+/* Joining and leaving topics, and waiting for their other members. */
+#include "node/client/calls.h"
+#include "node/client/options.h"
+#include "node/client/retention.h"
+#include "node/client/state.h"
+#include "topic/history/seal_key.h"
+#include "topic/rules/descriptor.h"
+
+/* The host keeps the time of a wait; this much longer is allowed for its answer. */
+enum { ANSWER_GRACE_MS = 10 * 1000, REPAIR_KEYS_MAX = 256 };
+
+enum alder_status alder_topic_join(struct alder_node *node, const char *topic, const struct alder_join_options *options,
+                                   struct alder_error *err)
+{
+    struct alder_join_options chosen;
+    struct topic_ref ref;
+    TRY(OPTIONS_READ(&chosen, options, err));
+    TRY(node_resolve_topic(node, topic, &ref, err));
+    struct control_message message = message_about(CONTROL_JOIN, &ref);
+    TRY(retention_translate(&message.rules, chosen.retain, UINT64_MAX, err));
+    return call_simply(node, message, err);
+}
+
+enum alder_status alder_topic_leave(struct alder_node *node, const char *topic, bool purge, struct alder_error *err)
+{
+    struct topic_ref ref;
+    TRY(node_resolve_topic(node, topic, &ref, err));
+    enum alder_status status =
+        call_simply(node, (struct control_message){.type = CONTROL_LEAVE, .topic = ref.id, .purge = purge}, err);
+    if (status == ALDER_NOT_FOUND)
+        return error_set(err, status, "this node does not hold %s", topic_format(&ref.owner, ref.name.text).text);
+    return status;
+}
+
+struct tally {
+    unsigned wanted, count;
+    const char *deed;
+};
+
+static enum alder_status read_tally(void *context, const struct control_message *answer, struct alder_error *err)
+{
+    struct tally *tally = context;
+    tally->count = answer->count;
+    if (answer->status == ALDER_OK)
+        return ALDER_OK;
+    if (answer->status == ALDER_NOT_FOUND)
+        return error_set(err, ALDER_NOT_FOUND, "no other member of the topic can be reached");
+    return error_set(err, ALDER_TIMEOUT, "%u of %u other nodes %s", tally->count, tally->wanted ? tally->wanted : 1,
+                     tally->deed);
+}
+
+static enum alder_status wait_for_others(struct alder_node *node, enum control_type type, const char *topic,
+                                         struct tally *tally, int timeout_ms, struct alder_error *err)
+{
+    struct topic_ref ref;
+    TRY(node_resolve_topic(node, topic, &ref, err));
+    TRY(alder_start(node, err));
+    struct call call = {.message = message_about(type, &ref), .read = read_tally, .context = tally};
+    call.message.count = tally->wanted;
+    call.message.timeout_ms = timeout_ms < 0 ? MOMENT_NEVER : (uint64_t)timeout_ms;
+    if (timeout_ms >= 0)
+        call.deadline_ms = node_deadline_ms(node, ANSWER_GRACE_MS) + (uint64_t)timeout_ms;
+    return call_host(node, &call, err);
+}
+
+enum alder_status alder_sync(struct alder_node *node, const char *topic, unsigned members, int timeout_ms,
+                             unsigned *agreed, struct alder_error *err)
+{
+    struct tally tally = {.wanted = members, .deed = "hold the same history"};
+    enum alder_status status = wait_for_others(node, CONTROL_SYNC, topic, &tally, timeout_ms, err);
+    if (agreed)
+        *agreed = tally.count;
+    return status;
+}
+
+enum alder_status alder_wait_stored(struct alder_node *node, const char *topic, unsigned nodes, int timeout_ms,
+                                    unsigned *stored_by, struct alder_error *err)
+{
+    struct tally tally = {.wanted = nodes, .deed = "have stored the events"};
+    enum alder_status status = wait_for_others(node, CONTROL_WAIT_STORED, topic, &tally, timeout_ms, err);
+    if (stored_by)
+        *stored_by = tally.count;
+    return status;
+}
+
+struct live_topic {
+    struct alder_topic_info *info;
+    struct descriptor **current;
+    uint64_t now_ms;
+};
+
+static enum alder_status read_topic_state(void *context, const struct control_message *answer, struct alder_error *err)
+{
+    const struct live_topic *live = context;
+    const struct control_topic_state *state = &answer->topic_state;
+    struct alder_topic_info *info = live->info;
+    info->pending = state->pending;
+    info->only_here = state->only_here;
+    info->left_behind = state->left_behind;
+    info->stored_by = state->stored_by;
+    info->members = state->members;
+    info->caught_up = state->caught_up;
+    if (state->caught_up || state->caught_up_ms > live->now_ms)
+        info->caught_up_ago_ms = 0;
+    else
+        info->caught_up_ago_ms = state->caught_up_ms > 0 ? live->now_ms - state->caught_up_ms : UINT64_MAX;
+    info->sync_done = state->sync_done;
+    info->sync_total = state->sync_total;
+    if (*live->current || state->announced.len == 0)
+        return ALDER_OK;
+    return descriptor_decode(live->current, state->announced, err);
+}
+
+enum alder_status node_live_topic_info(struct alder_node *node, const struct cid *topic, struct alder_topic_info *info,
+                                       struct descriptor **current, struct alder_error *err)
+{
+    struct live_topic live = {info, current, node_now(node).steady_ms};
+    struct call call = {
+        .message = {.type = CONTROL_ASK_TOPIC, .topic = *topic}, .read = read_topic_state, .context = &live};
+    enum alder_status status = call_if_running(node, &call, err);
+    return status == ALDER_END ? ALDER_OK : status;
+}
+
+enum alder_status node_repair(struct alder_node *node, const struct topic_ref *topic, const struct seal_key *keys,
+                              size_t count, struct alder_error *err)
+{
+    for (size_t done = 0; done < count;) {
+        uint8_t bytes[REPAIR_KEYS_MAX][SEAL_KEY_SIZE];
+        size_t taken = 0;
+        for (; taken < REPAIR_KEYS_MAX && done < count; taken++)
+            seal_key_to_bytes(bytes[taken], &keys[done++]);
+        struct control_message message = message_about(CONTROL_REPAIR, topic);
+        message.bytes = (struct slice){(const uint8_t *)bytes, taken * SEAL_KEY_SIZE};
+        TRY(call_simply(node, message, err));
+    }
+    return ALDER_OK;
+}

@@ -1,0 +1,54 @@
+/* The public text forms of values. */
+#include <sodium.h>
+
+#include "alder.h"
+#include "event/cid.h"
+#include "event/keys.h"
+#include "event/timestamp.h"
+#include "node/folder/key_text.h"
+
+const char *alder_version(void)
+{
+    return ALDER_VERSION;
+}
+
+void alder_cid_text(char out[ALDER_CID_TEXT_SIZE], const struct alder_cid *cid)
+{
+    struct cid inner;
+    memcpy(inner.bytes, cid->bytes, CID_SIZE);
+    memcpy(out, cid_format(&inner).text, ALDER_CID_TEXT_SIZE);
+}
+
+enum alder_status alder_cid_parse(struct alder_cid *out, const char *text, struct alder_error *err)
+{
+    struct cid inner;
+    TRY(cid_parse(&inner, slice_from_text(text), err));
+    memcpy(out->bytes, inner.bytes, CID_SIZE);
+    return ALDER_OK;
+}
+
+void alder_peer_text(char out[ALDER_PEER_TEXT_SIZE], const struct alder_peer *peer)
+{
+    struct peer_id inner;
+    memcpy(inner.bytes, peer->bytes, PEER_ID_SIZE);
+    memcpy(out, peer_id_format(&inner).text, ALDER_PEER_TEXT_SIZE);
+}
+
+void alder_time_text(char out[ALDER_TIME_TEXT_SIZE], uint64_t time_us)
+{
+    memcpy(out, timestamp_format(time_us).text, TIMESTAMP_LEN + 1);
+}
+
+enum alder_status alder_network_key_new(char out[ALDER_KEY_TEXT_SIZE], struct alder_error *err)
+{
+    if (sodium_init() < 0)
+        return error_set(err, ALDER_IO, "libsodium cannot start");
+    uint8_t key[KEY_SIZE];
+    struct key_text text;
+    randombytes_buf(key, sizeof key);
+    key_text_write(&text, KEY_NETWORK, key);
+    memcpy(out, text.text, ALDER_KEY_TEXT_SIZE);
+    sodium_memzero(key, sizeof key);
+    sodium_memzero(&text, sizeof text);
+    return ALDER_OK;
+}

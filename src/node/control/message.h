@@ -1,0 +1,180 @@
+/* The control protocol, between a handle of the library and the host of its data folder.
+ *
+ * A frame is a 4-byte big-endian length, then the DAG-CBOR array [type, call, {fields}]. Every handle has a connection
+ * of its own, which starts with HELLO; closing it ends all that the handle set up. The host takes frames in order. One
+ * marked `call` gets exactly one answer marked likewise, and FAILED can answer any. Decoding does no I/O. */
+#ifndef ALDER_NODE_CONTROL_MESSAGE_H
+#define ALDER_NODE_CONTROL_MESSAGE_H
+
+#include "dht/address.h"
+#include "event/keys.h"
+#include "event/limits.h"
+#include "event/schema.h"
+
+/* Both ends must have the same. HELLO, FAILED and YIELD never change, so that releases can tell each other so. */
+enum { CONTROL_VERSION = 1 };
+enum { CONTROL_LENGTH_SIZE = 4, CONTROL_FRAME_MAX = BUNDLE_SIZE_MAX + (8 << 20) };
+
+enum { IMPORT_PARCELS_MAX = 1024, SEQUENCE_BITS = 40 };
+
+enum control_type {
+    CONTROL_HELLO,  /* version. Answered by WELCOME. */
+    CONTROL_FAILED, /* status, text. Unless it is an answer, the connection is of no more use. */
+    CONTROL_YIELD,  /* The host stops, so that the sender can take over. */
+
+    /* To the host. Calls are answered by DONE unless another answer is named. */
+    CONTROL_ADD_PEER,     /* text */
+    CONTROL_FORGET_PEER,  /* text, or none for all */
+    CONTROL_READ_KEYS,    /* The folder has a new identity, or other blocked peers. */
+    CONTROL_HEAR_NOTICES, /* Starts NOTICE. */
+    CONTROL_ASK_NODE,     /* Answered by NODE_STATE. */
+    CONTROL_ASK_TOPIC,    /* topic. Answered by TOPIC_STATE. */
+    CONTROL_JOIN,         /* owner, name, rules (only its retention) */
+    CONTROL_LEAVE,        /* topic, purge */
+    CONTROL_CREATE,       /* owner, name, rules */
+    CONTROL_UPDATE,       /* owner, name, rules */
+    CONTROL_SYNC,         /* owner, name, count, timeout_ms. Answered by COUNT. */
+    CONTROL_WAIT_STORED,  /* The same. */
+    CONTROL_IMPORT,       /* owner, name, items (of control_parcel). Answered by VERDICTS. */
+    CONTROL_REPAIR,       /* owner, name, bytes (seal keys) */
+    CONTROL_PUBLISH_TO,   /* owner, name, session, linger_ms. Makes this a publisher's connection. */
+    CONTROL_PUBLISH,      /* sequence, draft. Ends in PUBLISHED or REFUSED. */
+    CONTROL_FLUSH,        /* Cuts lingering short. */
+    CONTROL_FOLLOW,       /* owner, name. Starts STORED, CAUGHT_UP and EPHEMERAL. */
+    CONTROL_OBSERVE,      /* As FOLLOW, without joining. */
+    CONTROL_WATCH,        /* text (a pattern). Starts TOPICS. */
+    CONTROL_HEAR_CHAT,    /* Starts TOPICS, also for each commit to a conversation. */
+    CONTROL_VET,          /* topic, or none for all. Starts REQUEST. */
+    CONTROL_VERDICT,      /* topic, request, refuse, text */
+    CONTROL_REGISTER,     /* text (an address), tag. Starts PROVIDERS. */
+    CONTROL_UNREGISTER,   /* text, tag */
+    CONTROL_SEND,         /* text, bytes (an envelope), tag (its id), closest, node (the point to be closest to) */
+    CONTROL_REPLY,        /* node, bytes, tag */
+
+    /* From the host. */
+    CONTROL_WELCOME,     /* welcome */
+    CONTROL_DONE,        /* No fields. */
+    CONTROL_COUNT,       /* count, status */
+    CONTROL_NODE_STATE,  /* node_state */
+    CONTROL_TOPIC_STATE, /* topic_state */
+    CONTROL_VERDICTS,    /* items (of control_verdict), text (the first refusal's cause) */
+    CONTROL_NOTICE,      /* key (its kind), name (a canonical topic), text */
+    CONTROL_PUBLISHED,   /* sequence, bytes (the digests of that event and those after it) */
+    CONTROL_REQUESTED,   /* sequence: its request is on disk. */
+    CONTROL_REFUSED,     /* sequence, status, text */
+    CONTROL_STORED,      /* topic */
+    CONTROL_TOPICS,      /* No fields. */
+    CONTROL_CAUGHT_UP,   /* topic, or none for the watches */
+    CONTROL_EPHEMERAL,   /* topic, bytes */
+    CONTROL_REQUEST,     /* topic, request, bytes */
+    CONTROL_DELIVER,     /* node (the sender), bytes; text and tag, unless it is a reply */
+    CONTROL_UNDELIVERED, /* tag, status, text */
+    CONTROL_PROVIDERS,   /* text, tag, bytes (node ids) */
+    CONTROL_TYPE_COUNT
+};
+
+struct control_draft {
+    struct peer_id author;
+    struct slice payload, subject, headers, key;
+    struct cid parent;
+    uint64_t ttl_ms;
+};
+
+/* A struct rules_change. Lists of peers are their keys, end to end. */
+struct control_rules {
+    struct slice publishers, requesters, readers, remove;
+    bool owner_publishes_alone, anyone_publishes, anyone_requests, nobody_requests;
+    bool make_private, ephemeral, set_linking, custom_linking, set_retain;
+    uint64_t retain_bytes, retain_ms;
+    struct slice under; /* The name of a topic of the same owner. */
+};
+
+enum { NETWORK_TAG_SIZE = 16 };
+
+struct control_welcome {
+    uint32_t connection; /* Unique among the host's. */
+    struct node_id node;
+    bool serving, offline, lan;
+    bool stand_in;                         /* It took over when a serving node stopped. */
+    struct slice listen, listen_asked;     /* As bound, and as it was written. */
+    uint8_t network_tag[NETWORK_TAG_SIZE]; /* See control_network_tag. */
+};
+
+struct control_node_state {
+    uint64_t uptime_ms, keep_bytes, kept_share_bytes;
+    struct slice listen;
+    bool lan, serving;
+    struct node_id node;
+    struct dag_list contacts, unreachable; /* Of bytes: words. */
+    struct dag_list links;                 /* Of control_link. */
+    struct dag_list kept;                  /* Of control_figure: a topic and its bytes. */
+    struct dag_list counters;              /* Of control_figure. */
+};
+
+struct control_topic_state {
+    uint64_t pending, only_here, left_behind, stored_by, members, caught_up_ms, sync_done, sync_total;
+    bool caught_up;
+    struct slice announced; /* A signed descriptor from the DHT, while the history has none. */
+};
+
+/* Each type uses the members that its comment names. Slices are borrowed; after decoding, from the frame. */
+struct control_message {
+    enum control_type type;
+    bool call;
+    bool purge, refuse, closest;
+    uint8_t status; /* An alder_status. */
+    uint32_t count, linger_ms;
+    uint64_t version, session, sequence, tag, timeout_ms;
+    struct peer_id owner;
+    struct cid topic, request;
+    struct node_id node;
+    struct slice name, text, bytes, key;
+    struct dag_list items;
+    union {
+        struct control_draft draft;
+        struct control_rules rules;
+        struct control_welcome welcome;
+        struct control_node_state node_state;
+        struct control_topic_state topic_state;
+    };
+};
+
+/* The items of lists. */
+struct control_link {
+    struct node_id node;
+    struct slice address;
+    bool dialled, keeper;
+    uint64_t age_ms, bytes_sent, bytes_received;
+};
+
+struct control_figure {
+    struct slice name;
+    uint64_t value;
+};
+
+struct control_parcel {
+    struct slice bundle;
+    struct dag_list witnesses;
+};
+
+struct control_verdict {
+    uint8_t verdict; /* An admit_verdict. */
+    bool stands;
+    uint32_t events, invalid;
+};
+
+extern const struct schema control_link_schema, control_figure_schema, control_parcel_schema, control_verdict_schema;
+
+/* Appends a frame. */
+void control_encode(struct buffer *out, const struct control_message *message);
+/* Decodes the frame that input starts with, and gives its size. ALDER_END if input is only part of one; *size is then
+ * how long it has to be for another try. */
+enum alder_status control_decode(struct control_message *out, size_t *size, struct slice input,
+                                 struct alder_error *err);
+
+/* The failure that a message's status and text describe. */
+enum alder_status control_failure(const struct control_message *message, struct alder_error *err);
+/* Tells two network keys apart without giving either away. */
+void control_network_tag(uint8_t out[NETWORK_TAG_SIZE], const uint8_t key[32]);
+
+#endif

@@ -1,0 +1,111 @@
+#include "node/folder/clock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { RECORD_AHEAD_MS = 10000, UPTIME_TICK_MS = 10, LINE_SIZE = 128 };
+
+static const int64_t READING_MAX_MS = INT64_C(1) << 52;
+
+static uint64_t read_clock_us(clockid_t which)
+{
+    struct timespec time;
+    clock_gettime(which, &time);
+    return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
+}
+
+static enum alder_status read_kernel_line(char line[LINE_SIZE], const char *path, struct alder_error *err)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return error_system(err, errno, "cannot read %s", path);
+    bool read = fgets(line, LINE_SIZE, file) != NULL;
+    fclose(file);
+    return read ? ALDER_OK : error_set(err, ALDER_IO, "cannot read %s", path);
+}
+
+/* Moves *at past a number and the character that has to follow it. */
+static bool read_number(char **at, char follower, int64_t *number)
+{
+    char *start = *at;
+    *number = strtoll(start, at, 10);
+    return *at != start && *(*at)++ == follower && *number > -READING_MAX_MS && *number < READING_MAX_MS;
+}
+
+static enum alder_status read_boot(struct folder_clock *clock, int64_t *uptime_ms, struct alder_error *err)
+{
+    char line[LINE_SIZE];
+    TRY(read_kernel_line(line, "/proc/sys/kernel/random/boot_id", err));
+    snprintf(clock->boot_id, sizeof clock->boot_id, "%.*s", BOOT_ID_LEN, line);
+    TRY(read_kernel_line(line, "/proc/uptime", err));
+    char *at = line;
+    int64_t seconds, ticks;
+    if (!read_number(&at, '.', &seconds) || !read_number(&at, ' ', &ticks))
+        return error_set(err, ALDER_IO, "cannot understand /proc/uptime");
+    *uptime_ms = seconds * 1000 + ticks * UPTIME_TICK_MS;
+    return ALDER_OK;
+}
+
+struct record {
+    char boot_id[BOOT_ID_LEN + 1];
+    int64_t uptime_offset_ms;
+    int64_t until_ms;
+};
+
+static bool parse_record(struct record *record, char *text)
+{
+    snprintf(record->boot_id, sizeof record->boot_id, "%s", strsep(&text, " "));
+    return text && read_number(&text, ' ', &record->uptime_offset_ms) && read_number(&text, '\n', &record->until_ms) &&
+           record->until_ms >= 0;
+}
+
+static enum alder_status read_record(struct record *record, const struct folder *folder, struct alder_error *err)
+{
+    struct buffer text = {0};
+    struct alder_error cause;
+    enum alder_status status = folder_read(folder, FOLDER_CLOCK, LINE_SIZE, &text, &cause);
+    buffer_append_byte(&text, '\0');
+    bool sound = status == ALDER_OK && parse_record(record, (char *)text.data);
+    buffer_free(&text);
+    if (!sound)
+        *record = (struct record){0};
+    if (status == ALDER_IO || status == ALDER_NO_MEMORY)
+        return error_set(err, status, "%s", cause.message);
+    return ALDER_OK;
+}
+
+enum alder_status folder_clock_load(struct folder_clock *clock, const struct folder *folder, struct alder_error *err)
+{
+    int64_t uptime_ms = 0;
+    struct record record = {0};
+    TRY(read_record(&record, folder, err));
+    TRY(read_boot(clock, &uptime_ms, err));
+    /* A restarted container keeps the machine's boot id but can begin its uptime again. */
+    bool went_back = uptime_ms + record.uptime_offset_ms < record.until_ms - 2 * RECORD_AHEAD_MS;
+    clock->shared = strcmp(record.boot_id, clock->boot_id) == 0 && !went_back;
+    clock->uptime_offset_ms = clock->shared ? record.uptime_offset_ms : record.until_ms + 1 - uptime_ms;
+    int64_t reading_ms = uptime_ms + clock->uptime_offset_ms;
+    clock->process_offset_ms = (reading_ms > 0 ? reading_ms : 1) - (int64_t)(read_clock_us(CLOCK_BOOTTIME) / 1000);
+    return ALDER_OK;
+}
+
+struct moment folder_clock_now(const struct folder_clock *clock)
+{
+    int64_t steady_ms = (int64_t)(read_clock_us(CLOCK_BOOTTIME) / 1000) + clock->process_offset_ms;
+    return (struct moment){.steady_ms = (uint64_t)steady_ms, .wall_us = read_clock_us(CLOCK_REALTIME)};
+}
+
+enum alder_status folder_clock_record(const struct folder_clock *clock, const struct folder *folder, uint64_t *until_ms,
+                                      struct alder_error *err)
+{
+    char line[LINE_SIZE];
+    uint64_t until = folder_clock_now(clock).steady_ms + RECORD_AHEAD_MS;
+    snprintf(line, sizeof line, "%s %" PRId64 " %" PRIu64 "\n", clock->boot_id, clock->uptime_offset_ms, until);
+    TRY(folder_replace(folder, FOLDER_CLOCK, slice_from_text(line), err));
+    *until_ms = until;
+    return ALDER_OK;
+}

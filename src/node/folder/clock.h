@@ -1,0 +1,28 @@
+/* The folder's clock, which gives moment.steady_ms. Within one boot it follows the machine's uptime, whether or not a
+ * process runs; after a reboot, or on another machine, it goes on from the last reading that the host recorded. */
+#ifndef ALDER_NODE_FOLDER_CLOCK_H
+#define ALDER_NODE_FOLDER_CLOCK_H
+
+#include "event/moment.h"
+#include "node/folder/folder.h"
+
+enum { BOOT_ID_LEN = 36 };
+
+/* Never changes once loaded, so any thread may read it. */
+struct folder_clock {
+    char boot_id[BOOT_ID_LEN + 1];
+    int64_t uptime_offset_ms;  /* From /proc/uptime, which all processes agree on, to the folder's clock. */
+    int64_t process_offset_ms; /* From this process's CLOCK_BOOTTIME, which is cheaper and finer, to the same. */
+    bool shared;               /* The file is from this boot, so every process reads the same time. */
+};
+
+/* A missing or damaged file starts the clock afresh. */
+enum alder_status folder_clock_load(struct folder_clock *clock, const struct folder *folder, struct alder_error *err);
+struct moment folder_clock_now(const struct folder_clock *clock);
+
+/* For the host. Records that no stored time lies after the returned *until_ms, a little ahead of now: less than a
+ * reboot takes, so the clock neither goes back nor runs ahead across one. */
+enum alder_status folder_clock_record(const struct folder_clock *clock, const struct folder *folder, uint64_t *until_ms,
+                                      struct alder_error *err);
+
+#endif

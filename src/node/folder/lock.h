@@ -1,0 +1,26 @@
+/* Who hosts the folder's node, and the Unix socket that leads there. The kernel releases each lock when its
+ * descriptor is closed, so a killed process leaves nothing to clean up. */
+#ifndef ALDER_NODE_FOLDER_LOCK_H
+#define ALDER_NODE_FOLDER_LOCK_H
+
+#include "node/folder/folder.h"
+
+/* The right to write the store and serve the socket. ALDER_BUSY while another handle has it. */
+enum alder_status lock_take_host(const struct folder *folder, int *fd, struct alder_error *err);
+
+/* While a claim is held, handles without one leave the host's lock alone, so a claimant gets it once the present host
+ * has given way. Only one handle can claim to serve: the next gets ALDER_BUSY. */
+enum claim { CLAIM_SERVE, CLAIM_NETWORK };
+enum alder_status lock_take_claim(const struct folder *folder, enum claim claim, int *fd, struct alder_error *err);
+bool lock_is_claimed(const struct folder *folder);
+bool lock_is_served(const struct folder *folder);
+
+/* For the holder of the host's lock. The descriptor does not block. */
+enum alder_status lock_listen(const struct folder *folder, int *fd, struct alder_error *err);
+void lock_stop_listening(const struct folder *folder, int fd);
+/* ALDER_NOT_FOUND if no host is listening. The descriptor blocks. */
+enum alder_status lock_connect(const struct folder *folder, int *fd, struct alder_error *err);
+/* Whether the other end of a connected socket runs as this user or as root, who could read the keys anyway. */
+bool lock_peer_is_trusted(int fd);
+
+#endif

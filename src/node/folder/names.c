@@ -1,0 +1,231 @@
+#include "node/folder/names.h"
+
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <utf8proc.h>
+
+#include "node/folder/secrets.h"
+
+static const struct shelf {
+    const char *folder;
+    const char *suffix;
+} IDENTITIES = {"identities", ".key"}, CONTACTS = {"contacts", ".peer"};
+
+struct name_file {
+    char path[LOCAL_NAME_SIZE_MAX + 32];
+};
+
+/* Why a name in NFC cannot be used, or NULL. With no slash in it and a suffix after it, it stays in its folder. */
+static const char *name_fault(const char *name)
+{
+    size_t len = strlen(name);
+    struct peer_id peer;
+    if (len == 0 || len > LOCAL_NAME_SIZE_MAX)
+        return "a name has 1 to 64 bytes";
+    if (name[0] == ' ' || name[len - 1] == ' ')
+        return "it starts or ends with a space";
+    if (strpbrk(name, "/:@"))
+        return "'/', ':' and '@' are part of the way topics are written";
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++)
+        if (*at < ' ' || *at == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0))
+            return "it has a control character";
+    if (strcmp(name, "open") == 0 || strcmp(name, "anyone") == 0 || strcmp(name, "none") == 0)
+        return "the word has a meaning of its own where a peer is expected";
+    if (peer_id_parse(&peer, slice_from_text(name), NULL) == ALDER_OK)
+        return "it is a peer id";
+    return NULL;
+}
+
+static enum alder_status name_file(struct name_file *out, const struct shelf *shelf, const char *typed,
+                                   struct alder_error *err)
+{
+    utf8proc_uint8_t *name = NULL;
+    utf8proc_ssize_t len =
+        utf8proc_map((const utf8proc_uint8_t *)typed, 0, &name, UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+    if (len == UTF8PROC_ERROR_NOMEM)
+        return error_no_memory(err);
+    if (len < 0)
+        return error_set(err, ALDER_INVALID, "the name is not UTF-8");
+    const char *fault = name_fault((char *)name);
+    snprintf(out->path, sizeof out->path, "%s/%s%s", shelf->folder, (char *)name, shelf->suffix);
+    free(name);
+    return fault ? error_set(err, ALDER_INVALID, "\"%.80s\" cannot be a name: %s", typed, fault) : ALDER_OK;
+}
+
+static bool is_on(const struct folder *folder, const struct shelf *shelf, const char *name)
+{
+    struct name_file file;
+    return name_file(&file, shelf, name, NULL) == ALDER_OK && folder_has(folder, file.path);
+}
+
+enum alder_status identity_add(const struct folder *folder, const char *name, const uint8_t seed[IDENTITY_SEED_SIZE],
+                               struct alder_error *err)
+{
+    struct name_file file;
+    TRY(name_file(&file, &IDENTITIES, name, err));
+    if (is_on(folder, &CONTACTS, name))
+        return error_set(err, ALDER_EXISTS, "\"%s\" is the name of a contact", name);
+    uint8_t held[IDENTITY_SEED_SIZE];
+    bool same = secret_read(folder, file.path, KEY_IDENTITY, held, NULL) == ALDER_OK &&
+                sodium_memcmp(held, seed, sizeof held) == 0;
+    sodium_memzero(held, sizeof held);
+    enum alder_status status = same ? ALDER_OK : secret_create(folder, file.path, KEY_IDENTITY, seed, err);
+    if (status == ALDER_EXISTS)
+        return error_set(err, status, "there is already an identity named \"%s\"", name);
+    return status;
+}
+
+/* Whichever process comes first makes the key, and all of them then read that one. */
+static enum alder_status make_default_identity(const struct folder *folder, struct alder_error *err)
+{
+    uint8_t seed[IDENTITY_SEED_SIZE];
+    struct alder_error cause;
+    randombytes_buf(seed, sizeof seed);
+    enum alder_status status = identity_add(folder, LOCAL_NAME_ME, seed, &cause);
+    sodium_memzero(seed, sizeof seed);
+    return status == ALDER_OK || status == ALDER_EXISTS ? ALDER_OK : error_set(err, status, "%s", cause.message);
+}
+
+static enum alder_status read_identity(struct identity_cache *cache, const char *name, const struct identity **out,
+                                       struct alder_error *err)
+{
+    struct name_file file;
+    TRY(name_file(&file, &IDENTITIES, name, err));
+    if (strcmp(name, LOCAL_NAME_ME) == 0 && !is_on(cache->folder, &IDENTITIES, name))
+        TRY(make_default_identity(cache->folder, err));
+    uint8_t seed[IDENTITY_SEED_SIZE];
+    enum alder_status status = secret_read(cache->folder, file.path, KEY_IDENTITY, seed, err);
+    if (status == ALDER_NOT_FOUND)
+        return error_set(err, status, "there is no identity named \"%s\" in %s", name, cache->folder->path);
+    TRY(status);
+    struct identity identity;
+    identity_from_seed(&identity, seed);
+    status = keyring_add(&cache->keyring, &identity, err);
+    *out = keyring_find(&cache->keyring, &identity.id);
+    sodium_memzero(seed, sizeof seed);
+    sodium_memzero(&identity, sizeof identity);
+    return status;
+}
+
+static size_t first_not_before(const struct identity_cache *cache, const char *name)
+{
+    size_t low = 0;
+    for (size_t high = cache->known.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(cache->known.items[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+enum alder_status identity_cache_get(struct identity_cache *cache, const char *name, const struct identity **out,
+                                     struct alder_error *err)
+{
+    size_t index = first_not_before(cache, name);
+    if (index < cache->known.count && strcmp(cache->known.items[index].name, name) == 0) {
+        *out = cache->known.items[index].identity;
+        return ALDER_OK;
+    }
+    TRY(read_identity(cache, name, out, err));
+    if (strlen(name) > LOCAL_NAME_SIZE_MAX) /* A long decomposed spelling, which is read each time. */
+        return ALDER_OK;
+    struct known_identity *known = ARRAY_INSERT(&cache->known, index);
+    if (!known)
+        return error_no_memory(err);
+    snprintf(known->name, sizeof known->name, "%s", name);
+    known->identity = *out;
+    return ALDER_OK;
+}
+
+enum alder_status identity_cache_refresh(struct identity_cache *cache, struct alder_error *err)
+{
+    struct text_list names = {0};
+    enum alder_status status = identity_list(cache->folder, &names, err);
+    for (size_t i = 0; i < names.count; i++) {
+        const struct identity *identity;
+        enum alder_status one = identity_cache_get(cache, names.items[i], &identity, err);
+        status = one == ALDER_OK ? status : one;
+    }
+    text_list_free(&names);
+    return status;
+}
+
+void identity_cache_free(struct identity_cache *cache)
+{
+    free(cache->known.items);
+    keyring_free(&cache->keyring);
+    *cache = (struct identity_cache){0};
+}
+
+enum alder_status contact_get(const struct folder *folder, const char *name, struct peer_id *out,
+                              struct alder_error *err)
+{
+    struct name_file file;
+    TRY(name_file(&file, &CONTACTS, name, err));
+    struct buffer text = {0};
+    enum alder_status status = folder_read(folder, file.path, KEY_FILE_SIZE_MAX, &text, err);
+    if (status == ALDER_OK && peer_id_parse(out, buffer_view(&text), err) != ALDER_OK)
+        status = error_wrap(err, ALDER_CORRUPT, "%s/%s", folder->path, file.path);
+    buffer_free(&text);
+    return status;
+}
+
+enum alder_status contact_add(const struct folder *folder, const char *name, const struct peer_id *peer,
+                              struct alder_error *err)
+{
+    struct name_file file;
+    TRY(name_file(&file, &CONTACTS, name, err));
+    if (strcmp(name, LOCAL_NAME_ME) == 0 || is_on(folder, &IDENTITIES, name))
+        return error_set(err, ALDER_EXISTS, "\"%s\" is the name of an identity", name);
+    struct peer_id held;
+    if (contact_get(folder, name, &held, NULL) == ALDER_OK && peer_id_equal(&held, peer))
+        return ALDER_OK;
+    char line[PEER_ID_TEXT_LEN + 2];
+    snprintf(line, sizeof line, "%s\n", peer_id_format(peer).text);
+    enum alder_status status = folder_create(folder, file.path, slice_from_text(line), err);
+    if (status == ALDER_EXISTS)
+        return error_set(err, status, "the contact \"%s\" has another key; remove it first", name);
+    return status;
+}
+
+enum alder_status contact_remove(const struct folder *folder, const char *name, struct alder_error *err)
+{
+    struct name_file file;
+    TRY(name_file(&file, &CONTACTS, name, err));
+    enum alder_status status = folder_remove(folder, file.path, err);
+    return status == ALDER_NOT_FOUND ? error_set(err, status, "there is no contact named \"%s\"", name) : status;
+}
+
+enum alder_status identity_list(const struct folder *folder, struct text_list *out, struct alder_error *err)
+{
+    return folder_list(folder, IDENTITIES.folder, IDENTITIES.suffix, out, err);
+}
+
+enum alder_status contact_list(const struct folder *folder, struct text_list *out, struct alder_error *err)
+{
+    return folder_list(folder, CONTACTS.folder, CONTACTS.suffix, out, err);
+}
+
+static enum alder_status copy_shelf(const struct folder *from, const struct folder *to, const struct shelf *shelf,
+                                    struct alder_error *err)
+{
+    struct text_list names = {0};
+    enum alder_status status = folder_list(from, shelf->folder, shelf->suffix, &names, err);
+    for (size_t i = 0; status == ALDER_OK && i < names.count; i++) {
+        struct name_file file;
+        status = name_file(&file, shelf, names.items[i], err);
+        if (status == ALDER_OK)
+            status = folder_copy(from, to, file.path, err);
+    }
+    text_list_free(&names);
+    return status;
+}
+
+enum alder_status names_copy(const struct folder *from, const struct folder *to, struct alder_error *err)
+{
+    TRY(copy_shelf(from, to, &IDENTITIES, err));
+    return copy_shelf(from, to, &CONTACTS, err);
+}

@@ -1,0 +1,71 @@
+#include "node/folder/secrets.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+
+enum alder_status secret_read(const struct folder *folder, const char *name, enum key_kind kind, uint8_t key[KEY_SIZE],
+                              struct alder_error *err)
+{
+    struct buffer text = {0};
+    enum alder_status status = folder_read(folder, name, KEY_FILE_SIZE_MAX, &text, err);
+    if (status == ALDER_OK && key_text_read(key, kind, buffer_view(&text), err) != ALDER_OK)
+        status = error_wrap(err, ALDER_CORRUPT, "%s/%s", folder->path, name);
+    buffer_wipe_and_free(&text);
+    return status;
+}
+
+static void write_line(struct key_text *line, enum key_kind kind, const uint8_t key[KEY_SIZE])
+{
+    key_text_write(line, kind, key);
+    memcpy(line->text + strlen(line->text), "\n", 2);
+}
+
+enum alder_status secret_create(const struct folder *folder, const char *name, enum key_kind kind,
+                                const uint8_t key[KEY_SIZE], struct alder_error *err)
+{
+    struct key_text line;
+    write_line(&line, kind, key);
+    enum alder_status status = folder_create(folder, name, slice_from_text(line.text), err);
+    sodium_memzero(&line, sizeof line);
+    return status;
+}
+
+enum alder_status network_key_read_file(const char *path, uint8_t key[KEY_SIZE], struct alder_error *err)
+{
+    uint8_t text[KEY_FILE_SIZE_MAX + 1];
+    FILE *file = fopen(path, "re");
+    size_t len = file ? fread(text, 1, sizeof text, file) : 0;
+    enum alder_status status = !file || ferror(file) ? error_system(err, errno, "cannot read the network key")
+                                                     : key_text_read(key, KEY_NETWORK, (struct slice){text, len}, err);
+    if (status == ALDER_OK && sodium_is_zero(key, KEY_SIZE))
+        status = error_set(err, ALDER_INVALID, "a network key of zeros is the open network's, and no secret");
+    if (file)
+        fclose(file);
+    sodium_memzero(text, sizeof text);
+    return status == ALDER_OK ? ALDER_OK : error_wrap(err, ALDER_INVALID, "%s", path);
+}
+
+enum alder_status network_key_recall(const struct folder *folder, uint8_t key[KEY_SIZE], struct alder_error *err)
+{
+    struct alder_error cause;
+    memset(key, 0, KEY_SIZE);
+    enum alder_status status = secret_read(folder, FOLDER_NETWORK_KEY, KEY_NETWORK, key, &cause);
+    return status == ALDER_OK || status == ALDER_NOT_FOUND ? ALDER_OK : error_set(err, status, "%s", cause.message);
+}
+
+enum alder_status network_key_remember(const struct folder *folder, const uint8_t key[KEY_SIZE],
+                                       struct alder_error *err)
+{
+    uint8_t known[KEY_SIZE];
+    bool same = network_key_recall(folder, known, NULL) == ALDER_OK && sodium_memcmp(known, key, KEY_SIZE) == 0;
+    sodium_memzero(known, sizeof known);
+    if (same)
+        return ALDER_OK;
+    struct key_text line;
+    write_line(&line, KEY_NETWORK, key);
+    enum alder_status status = folder_replace(folder, FOLDER_NETWORK_KEY, slice_from_text(line.text), err);
+    sodium_memzero(&line, sizeof line);
+    return status;
+}

@@ -1,0 +1,22 @@
+/* Key files: those in the folder, and one that the user names. */
+#ifndef ALDER_NODE_FOLDER_SECRETS_H
+#define ALDER_NODE_FOLDER_SECRETS_H
+
+#include "node/folder/folder.h"
+#include "node/folder/key_text.h"
+
+/* ALDER_NOT_FOUND; ALDER_CORRUPT if the file holds no such key. */
+enum alder_status secret_read(const struct folder *folder, const char *name, enum key_kind kind, uint8_t key[KEY_SIZE],
+                              struct alder_error *err);
+/* ALDER_EXISTS. */
+enum alder_status secret_create(const struct folder *folder, const char *name, enum key_kind kind,
+                                const uint8_t key[KEY_SIZE], struct alder_error *err);
+
+/* From a file or a pipe that the user names. Every fault in it is ALDER_INVALID. */
+enum alder_status network_key_read_file(const char *path, uint8_t key[KEY_SIZE], struct alder_error *err);
+/* Zeros, the open network's key, if the folder remembers none. */
+enum alder_status network_key_recall(const struct folder *folder, uint8_t key[KEY_SIZE], struct alder_error *err);
+enum alder_status network_key_remember(const struct folder *folder, const uint8_t key[KEY_SIZE],
+                                       struct alder_error *err);
+
+#endif

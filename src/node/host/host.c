@@ -1,0 +1,363 @@
+#include "node/host/host.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "node/host/feeds.h"
+#include "node/host/notices.h"
+#include "node/host/publishing.h"
+#include "node/host/rules.h"
+#include "node/host/state.h"
+#include "node/host/vetting.h"
+#include "node/host/writer.h"
+#include "node/thread.h"
+#include "node/verifier_pool.h"
+#include "store/database.h"
+
+/* How long a stopping host goes on starting commits. */
+enum { DRAIN_MS = 2000 };
+
+struct moment host_now(struct host *host)
+{
+    host->now = folder_clock_now(&host->clock);
+    return host->now;
+}
+
+void host_want_turn(struct host *host)
+{
+    uv_stop(&host->loop);
+}
+
+void host_read_keys(struct host *host)
+{
+    struct alder_error err;
+    if (identity_cache_refresh(&host->identities, &err) != ALDER_OK)
+        notices_add(host, CORE_NOTICE_STORE, NULL, err.message);
+}
+
+enum alder_status host_find_identity(struct host *host, const struct peer_id *peer, const struct identity **out,
+                                     struct alder_error *err)
+{
+    const struct keyring *keyring = &host->identities.keyring;
+    enum alder_status status = keyring_find(keyring, peer) ? ALDER_OK : identity_cache_refresh(&host->identities, err);
+    *out = keyring_find(keyring, peer);
+    if (*out)
+        return ALDER_OK;
+    if (status == ALDER_OK)
+        status = error_set(err, ALDER_NOT_FOUND, "it is not in the data folder");
+    return error_wrap(err, status, "the node cannot read the key of %s", peer_id_format(peer).text);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    host_want_turn(timer->data);
+}
+
+static void on_commit(void *context, const struct store_batch *batch)
+{
+    struct host *host = context;
+    host->committing = true;
+    writer_commit(host->writer, batch);
+}
+
+static void on_writes_lost(void *context, const struct alder_error *cause)
+{
+    struct host *host = context;
+    map_free(&host->reviewed_rules);
+    connections_commit_failed(host, cause);
+}
+
+static void on_topics_changed(void *context)
+{
+    struct host *host = context;
+    host->topics_changed = true;
+}
+
+static void on_stored(void *context, const struct cid *topic)
+{
+    feeds_stored(context, topic);
+    rules_mark(context, topic);
+    post_topic_changed(context, topic);
+}
+
+static void on_progress(void *context, const struct cid *topic)
+{
+    feeds_progress(context, topic);
+    post_topic_changed(context, topic);
+}
+
+static const struct core_port port = {
+    .dial = network_dial,
+    .close = network_close_link,
+    .send = network_send,
+    .has_room = network_has_room,
+    .pause = network_pause,
+    .commit = on_commit,
+    .result = publishing_result,
+    .stored = on_stored,
+    .progress = on_progress,
+    .ephemeral = feeds_ephemeral,
+    .notice = notices_add,
+    .vet = vetting_ask,
+    .writes_lost = on_writes_lost,
+    .topics_changed = on_topics_changed,
+    .providers = router_providers,
+    .service_message = router_message,
+    .service_sent = router_sent,
+};
+
+static void take_commit_outcome(struct host *host)
+{
+    struct alder_error outcome;
+    if (!host->committing || !writer_take_outcome(host->writer, &outcome))
+        return;
+    host->committing = false;
+    database_end_read(host->database);
+    if (outcome.status == ALDER_OK)
+        core_committed(host->core, host->now);
+    else
+        core_commit_failed(host->core, &outcome, host->now);
+}
+
+static uint64_t earlier(uint64_t a_ms, uint64_t b_ms)
+{
+    return a_ms < b_ms ? a_ms : b_ms;
+}
+
+/* Returns when the next turn is due. */
+static uint64_t turn(struct host *host)
+{
+    host_now(host);
+    bool was_committing = host->committing;
+    take_commit_outcome(host);
+    bool commit_ended = was_committing && !host->committing;
+    if (host->topics_changed) {
+        host->topics_changed = false;
+        vetting_refresh(host);
+        feeds_topics_changed(host);
+        post_topics_changed(host);
+    }
+    post_turn(host);
+    rules_review(host);
+    connections_serve(host);
+    router_turn(host);
+    if (core_deadline_ms(host->core) <= host_now(host).steady_ms)
+        core_tick(host->core, host->now);
+    /* New seals have further to go than the answers to their publishers, so they leave first. */
+    if (commit_ended)
+        network_flush(host);
+    notices_send(host);
+    uint64_t next_ms = connections_flush(host);
+    database_end_read(host->database);
+    next_ms = earlier(next_ms, earlier(host->router.deadline_ms, core_deadline_ms(host->core)));
+    return host->topics_changed || host->stored_topics.count > 0 ? 0 : earlier(next_ms, post_deadline_ms(host));
+}
+
+static void wait_for_input(struct host *host, uint64_t until_ms)
+{
+    uint64_t now_ms = host_now(host).steady_ms;
+    uv_update_time(&host->loop);
+    if (until_ms == MOMENT_NEVER)
+        uv_timer_stop(&host->timer);
+    else if (until_ms > now_ms)
+        uv_timer_start(&host->timer, on_timer, until_ms - now_ms, 0);
+    uv_run(&host->loop, until_ms > now_ms ? UV_RUN_ONCE : UV_RUN_NOWAIT);
+}
+
+/* Takes no more input, and commits and answers what has been taken. The rest is repeated to the next host. */
+static void drain(struct host *host)
+{
+    uint64_t until_ms = host_now(host).steady_ms + DRAIN_MS;
+    connections_stop_input(host);
+    publishing_flush_all(host);
+    network_pause(host, true);
+    for (;;) {
+        uint64_t next_ms = turn(host);
+        bool idle = overlay_is_empty(core_overlay(host->core)) && next_ms > host->now.steady_ms;
+        if (idle || host->now.steady_ms >= until_ms)
+            break;
+        wait_for_input(host, earlier(next_ms, until_ms));
+    }
+    while (host->committing) {
+        wait_for_input(host, MOMENT_NEVER);
+        take_commit_outcome(host);
+    }
+    connections_flush(host);
+}
+
+static enum alder_status open_store(struct host *host, struct alder_error *err)
+{
+    TRY(writer_open(&host->writer, host->folder, &host->clock, &host->wake, err));
+    return database_open(&host->database, host->folder->database_path, (struct database_options){.mode = DATABASE_READ},
+                         err);
+}
+
+static enum alder_status open_core(struct host *host, struct alder_error *err)
+{
+    host->verifiers = verifier_pool_new();
+    if (!host->verifiers)
+        return error_no_memory(err);
+    struct core_options options = {
+        .port = &port,
+        .context = host,
+        .store = database_store(host->database),
+        .random = &host->random,
+        .verifier = verifier_pool_verifier(host->verifiers),
+        .keyring = &host->identities.keyring,
+        .self = host->network.self,
+        .listen = host->network.bound,
+        .offline = host->options.offline,
+        .lan = host->options.lan && !host->options.offline,
+        .transient = !host->options.serve,
+        .keep_bytes = host->options.keep_bytes,
+        .topic_bytes_max = host->options.topic_quota_bytes,
+    };
+    return core_open(&host->core, &options, host_now(host), err);
+}
+
+static enum alder_status open_parts(struct host *host, struct alder_error *err)
+{
+    TRY(folder_clock_load(&host->clock, host->folder, err));
+    host->started_ms = host_now(host).steady_ms;
+    TRY(open_store(host, err));
+    TRY(network_open(host, err));
+    host_read_keys(host);
+    TRY(open_core(host, err));
+    post_open(host);
+    for (size_t i = 0; i < host->options.peers->count; i++)
+        TRY(network_add_peer(host, slice_from_text(host->options.peers->items[i]), err));
+    TRY(vetting_open(host, err));
+    return connections_open(host, err);
+}
+
+/* The folder is released before the loop runs out, which can wait for a slow name look-up. */
+static void close_parts(struct host *host)
+{
+    connections_close(host);
+    core_close(host->core);
+    host->core = NULL;
+    post_close(host);
+    router_free(&host->router);
+    network_close(host);
+    database_close(host->database);
+    writer_close(host->writer);
+    close(host->lock_fd);
+    verifier_pool_free(host->verifiers);
+    identity_cache_free(&host->identities);
+    map_free(&host->last_published);
+    map_free(&host->vetted);
+    map_free(&host->reviewed_rules);
+    free(host->stored_topics.items);
+    free(host->notices.items);
+}
+
+static void *run(void *argument)
+{
+    struct host *host = argument;
+    enum alder_status status = open_parts(host, &host->start_outcome);
+    host->start_outcome.status = status;
+    sem_post(&host->started);
+    if (status == ALDER_OK) {
+        for (uint64_t next_ms = turn(host); !atomic_load(&host->stopping); next_ms = turn(host))
+            wait_for_input(host, next_ms);
+        drain(host);
+    }
+    close_parts(host);
+    /* The wake handle stays open for host_stop, and must not keep the loop running. */
+    uv_unref((uv_handle_t *)&host->wake);
+    uv_close((uv_handle_t *)&host->timer, NULL);
+    while (uv_run(&host->loop, UV_RUN_DEFAULT) != 0)
+        continue;
+    return NULL;
+}
+
+static void close_loop(struct host *host)
+{
+    uv_close((uv_handle_t *)&host->wake, NULL);
+    if (!uv_is_closing((uv_handle_t *)&host->timer))
+        uv_close((uv_handle_t *)&host->timer, NULL);
+    uv_run(&host->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&host->loop);
+    sem_destroy(&host->started);
+}
+
+static enum alder_status start_loop(struct host *host, struct alder_error *err)
+{
+    int code = uv_loop_init(&host->loop);
+    if (code == 0 && (code = uv_async_init(&host->loop, &host->wake, NULL)) != 0)
+        uv_loop_close(&host->loop);
+    if (code != 0)
+        return error_system(err, -code, "cannot start the node's event loop");
+    uv_timer_init(&host->loop, &host->timer);
+    host->timer.data = host;
+    sem_init(&host->started, 0, 0);
+    enum alder_status status = thread_start(&host->thread, "alder-loop", run, host, err);
+    if (status != ALDER_OK)
+        close_loop(host);
+    return status;
+}
+
+static struct host *host_new(const struct host_options *options, int lock_fd)
+{
+    struct host *host = calloc(1, sizeof *host);
+    if (!host)
+        return NULL;
+    host->folder = host->identities.folder = options->folder;
+    host->options = *options;
+    host->lock_fd = lock_fd;
+    uint8_t seed[RANDOM_SEED_SIZE];
+    randombytes_buf(seed, sizeof seed);
+    random_init(&host->random, seed);
+    sodium_memzero(seed, sizeof seed);
+    map_init(&host->last_published, sizeof(struct cid), sizeof(uint64_t), &host->random);
+    map_init(&host->vetted, sizeof(struct cid), 0, &host->random);
+    map_init(&host->reviewed_rules, sizeof(struct cid), sizeof(struct cid), &host->random);
+    router_init(&host->router, &host->random);
+    return host;
+}
+
+static void host_free(struct host *host)
+{
+    if (host)
+        sodium_memzero(host, sizeof *host);
+    free(host);
+}
+
+enum alder_status host_start(struct host **out, const struct host_options *options, int lock_fd,
+                             struct alder_error *err)
+{
+    struct host *host = host_new(options, lock_fd);
+    enum alder_status status = host ? start_loop(host, err) : error_no_memory(err);
+    if (status != ALDER_OK) {
+        close(lock_fd);
+        host_free(host);
+        return status;
+    }
+    TEMP_FAILURE_RETRY(sem_wait(&host->started));
+    status = host->start_outcome.status;
+    if (status != ALDER_OK) {
+        error_set(err, status, "%s", host->start_outcome.message);
+        host_stop(host);
+        return status;
+    }
+    *out = host;
+    return ALDER_OK;
+}
+
+bool host_is_running(const struct host *host)
+{
+    return !atomic_load(&host->stopping);
+}
+
+void host_stop(struct host *host)
+{
+    if (!host)
+        return;
+    atomic_store(&host->stopping, true);
+    uv_async_send(&host->wake);
+    pthread_join(host->thread, NULL);
+    close_loop(host);
+    host_free(host);
+}

@@ -1,0 +1,29 @@
+/* The host of a data folder: the threads that run its node. Everyone, this process too, talks to it through the
+ * folder's socket. */
+#ifndef ALDER_NODE_HOST_HOST_H
+#define ALDER_NODE_HOST_HOST_H
+
+#include "node/folder/folder.h"
+
+struct host;
+
+/* Borrowed until host_start returns, but for the folder, which must outlive the host. */
+struct host_options {
+    const struct folder *folder;
+    const char *listen; /* NULL for the default. */
+    const struct text_list *peers;
+    bool serve, offline, lan, vet_requests;
+    bool stand_in; /* Only reported: see control_welcome. */
+    uint64_t keep_bytes, topic_quota_bytes;
+    uint32_t fanout_on_write_limit;
+};
+
+/* Takes over the descriptor from lock_take_host, also on failure. Returns once the socket is served. */
+enum alder_status host_start(struct host **out, const struct host_options *options, int lock_fd,
+                             struct alder_error *err);
+/* False once it has begun to give way to another host. */
+bool host_is_running(const struct host *host);
+/* Commits what is under way, releases the folder and frees the host. Accepts NULL. */
+void host_stop(struct host *host);
+
+#endif

@@ -1,0 +1,41 @@
+/* Joins the core to real links and to the local network's beacons. */
+#ifndef ALDER_NODE_HOST_NETWORK_H
+#define ALDER_NODE_HOST_NETWORK_H
+
+#include "core/core.h"
+#include "net/endpoint.h"
+#include "node/control/message.h"
+
+struct host;
+
+/* net is NULL, and both texts are empty, on an offline node. */
+struct network {
+    struct net *net;
+    struct lan *lan;
+    struct node_id self;
+    struct address bound;
+    char bound_text[ADDRESS_TEXT_SIZE];
+    char asked_text[ENDPOINT_TEXT_SIZE];
+    uint8_t tag[NETWORK_TAG_SIZE];
+    uint64_t links_refused;
+    uint64_t
+        quiet_until_ms[2]; /* After a notice of a caller with another key, and of one turned away for want of room. */
+};
+
+enum alder_status network_open(struct host *host, struct alder_error *err);
+void network_close(struct host *host);
+/* Writes what the links hold, ahead of the loop's next run. */
+void network_flush(struct host *host);
+
+/* Both take HOST:PORT. An empty address forgets every peer. */
+enum alder_status network_add_peer(struct host *host, struct slice address, struct alder_error *err);
+enum alder_status network_forget_peer(struct host *host, struct slice address, struct alder_error *err);
+
+/* For the core's port. */
+void *network_dial(void *context, const char *name, const struct address *address);
+void network_close_link(void *context, void *link);
+bool network_send(void *context, void *link, enum replica_lane lane, const struct slice *parts, size_t part_count);
+bool network_has_room(void *context, void *link, enum replica_lane lane);
+void network_pause(void *context, bool paused);
+
+#endif

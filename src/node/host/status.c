@@ -1,0 +1,176 @@
+#include "node/host/status.h"
+
+#include "net/net.h"
+#include "node/host/state.h"
+#include "topic/history/history.h"
+
+#define COUNTER(group, type, member)                                                                                   \
+    {                                                                                                                  \
+#member, offsetof(struct core_status, group) + offsetof(struct type, member)                                   \
+    }
+
+static const struct {
+    const char *name;
+    size_t offset;
+} counters[] = {
+    COUNTER(histories, history_counters, seals_admitted),
+    COUNTER(histories, history_counters, events_admitted),
+    COUNTER(histories, history_counters, events_invalid),
+    COUNTER(histories, history_counters, seals_missing_bodies),
+    COUNTER(histories, history_counters, seals_over_quota),
+    COUNTER(histories, history_counters, seals_withdrawn),
+    COUNTER(histories, history_counters, seals_expired),
+    COUNTER(histories, history_counters, seals_dropped),
+    COUNTER(replicas, replica_counters, seals_received),
+    COUNTER(replicas, replica_counters, seals_duplicate),
+    COUNTER(replicas, replica_counters, seals_refused),
+    COUNTER(replicas, replica_counters, requests_refused),
+    COUNTER(replicas, replica_counters, ephemeral_dropped),
+    COUNTER(replicas, replica_counters, grafts),
+    COUNTER(replicas, replica_counters, prunes),
+    COUNTER(replicas, replica_counters, sync_rounds),
+    COUNTER(replicas, replica_counters, sync_bytes),
+    COUNTER(counters, core_counters, messages_sent),
+    COUNTER(counters, core_counters, messages_received),
+    COUNTER(counters, core_counters, messages_unknown),
+    COUNTER(counters, core_counters, links_opened),
+    COUNTER(counters, core_counters, dials_failed),
+    COUNTER(counters, core_counters, lookups),
+    COUNTER(counters, core_counters, commits),
+    COUNTER(counters, core_counters, commits_failed),
+    COUNTER(counters, core_counters, topics_evicted),
+};
+
+struct list {
+    struct buffer items;
+    size_t count;
+};
+
+static void add_figure(struct list *list, const char *name, uint64_t value)
+{
+    schema_write(&list->items, &control_figure_schema, &(struct control_figure){slice_from_text(name), value});
+    list->count++;
+}
+
+static void list_counters(struct list *list, const struct host *host, const struct core_status *status)
+{
+    for (size_t i = 0; i < sizeof counters / sizeof counters[0]; i++)
+        add_figure(list, counters[i].name, *(const uint64_t *)((const char *)status + counters[i].offset));
+    struct net_counters traffic = host->network.net ? net_counters(host->network.net) : (struct net_counters){0};
+    add_figure(list, "messages_malformed", status->counters.messages_malformed + status->replicas.messages_malformed);
+    add_figure(list, "links_refused", host->network.links_refused);
+    add_figure(list, "bytes_sent", traffic.bytes_sent);
+    add_figure(list, "bytes_received", traffic.bytes_received);
+}
+
+static void list_links(struct list *list, const struct core *core)
+{
+    for (struct core_link_status link; core_link_at(core, list->count, &link); list->count++) {
+        char address[ADDRESS_TEXT_SIZE];
+        struct control_link item = {
+            .node = link.peer.id,
+            .address = slice_from_text(address_to_text(address, &link.peer.address)),
+            .dialled = link.dialled,
+            .keeper = link.keeper,
+            .age_ms = link.age_ms,
+            .bytes_sent = link.bytes_sent,
+            .bytes_received = link.bytes_received,
+        };
+        schema_write(&list->items, &control_link_schema, &item);
+    }
+}
+
+static void list_contacts(struct list *list, const struct core *core)
+{
+    char address[ADDRESS_TEXT_SIZE];
+    for (struct contact contact; core_contact_at(core, list->count, &contact); list->count++)
+        dag_write_bytes(&list->items, slice_from_text(address_to_text(address, &contact.address)));
+}
+
+static void list_unreachable(struct list *list, const struct core *core)
+{
+    struct core_peer_status peer;
+    for (size_t i = 0; core_peer_at(core, i, &peer); i++) {
+        if (peer.configured && !peer.linked && peer.failure[0] != '\0') {
+            dag_write_bytes(&list->items, slice_from_text(peer.failure));
+            list->count++;
+        }
+    }
+}
+
+static void list_kept(struct list *list, struct core *core)
+{
+    const struct cid *topic;
+    for (size_t i = 0; (topic = core_topic_at(core, i)); i++) {
+        if (!core_is_kept(core, topic))
+            continue;
+        const struct topic_state *state = history_state(replica_history(core_replica(core, topic)));
+        add_figure(list, topic_format(&state->owner, state->name.text).text, state->bytes);
+    }
+}
+
+static struct dag_list view_of(const struct list *list)
+{
+    return (struct dag_list){list->count, buffer_view(&list->items)};
+}
+
+enum alder_status status_of_node(struct connection *connection, const struct control_message *message,
+                                 struct alder_error *err)
+{
+    struct host *host = connection->host;
+    struct core_status status = core_status(host->core);
+    enum { LINKS, CONTACTS, UNREACHABLE, KEPT, COUNTERS, LIST_COUNT };
+    struct list lists[LIST_COUNT] = {0};
+    (void)message;
+    list_links(&lists[LINKS], host->core);
+    list_contacts(&lists[CONTACTS], host->core);
+    list_unreachable(&lists[UNREACHABLE], host->core);
+    list_kept(&lists[KEPT], host->core);
+    list_counters(&lists[COUNTERS], host, &status);
+    struct control_node_state state = {
+        .uptime_ms = host->now.steady_ms - host->started_ms,
+        .contacts = view_of(&lists[CONTACTS]),
+        .unreachable = view_of(&lists[UNREACHABLE]),
+        .keep_bytes = host->options.keep_bytes,
+        .kept_share_bytes = status.kept_share_bytes,
+        .listen = slice_from_text(host->network.bound_text),
+        .lan = host->network.lan != NULL,
+        .serving = host->options.serve,
+        .node = host->network.self,
+        .links = view_of(&lists[LINKS]),
+        .kept = view_of(&lists[KEPT]),
+        .counters = view_of(&lists[COUNTERS]),
+    };
+    connection_answer(connection, (struct control_message){.type = CONTROL_NODE_STATE, .node_state = state});
+    bool failed = false;
+    for (size_t i = 0; i < LIST_COUNT; i++) {
+        failed |= lists[i].items.failed;
+        buffer_free(&lists[i].items);
+    }
+    return failed ? error_no_memory(err) : ALDER_OK;
+}
+
+enum alder_status status_of_topic(struct connection *connection, const struct control_message *message,
+                                  struct alder_error *err)
+{
+    struct replica *replica = core_replica(connection->host->core, &message->topic);
+    if (!replica)
+        return error_set(err, ALDER_NOT_FOUND, "this node has not joined the topic");
+    struct replica_status status = replica_status(replica, connection->host->now);
+    struct control_topic_state state = {
+        .pending = status.requests_own + status.requests_held,
+        .only_here = status.only_here,
+        .left_behind = status.left_behind,
+        .stored_by = status.copies,
+        .members = status.neighbours,
+        .caught_up = status.caught_up,
+        .caught_up_ms = status.caught_up_ms,
+        .sync_done = status.fetched_seals,
+        .sync_total = status.expected_seals,
+    };
+    const struct descriptor *announced = core_announced_descriptor(connection->host->core, &message->topic);
+    if (announced && !history_descriptor(replica_history(replica)))
+        state.announced = announced->encoded;
+    connection_answer(connection, (struct control_message){.type = CONTROL_TOPIC_STATE, .topic_state = state});
+    return ALDER_OK;
+}

@@ -1,0 +1,23 @@
+/* The writer thread: it commits one batch while the loop thread fills the next. */
+#ifndef ALDER_NODE_HOST_WRITER_H
+#define ALDER_NODE_HOST_WRITER_H
+
+#include <uv.h>
+
+#include "node/folder/clock.h"
+#include "topic/history/store.h"
+
+struct writer;
+
+/* Makes the database if need be. `done` is signalled after each commit; all three must outlive the writer. */
+enum alder_status writer_open(struct writer **out, const struct folder *folder, const struct folder_clock *clock,
+                              uv_async_t *done, struct alder_error *err);
+/* Waits for the commit in flight. Accepts NULL. */
+void writer_close(struct writer *writer);
+
+/* One at a time. After a failure the next is held back, for up to a second, so a full disk is not hammered. */
+void writer_commit(struct writer *writer, const struct store_batch *batch);
+/* True once for each commit that has ended; outcome->status is then ALDER_OK or its failure. */
+bool writer_take_outcome(struct writer *writer, struct alder_error *outcome);
+
+#endif

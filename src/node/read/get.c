@@ -1,0 +1,116 @@
+/* One object by its CID. */
+#include "event/dag_json.h"
+#include "node/client/result.h"
+#include "node/read/presenter.h"
+#include "topic/select/pattern.h"
+
+struct lookup {
+    struct presenter presenter;
+    struct topic_access access;
+    struct buffer storage;
+    struct alder_object object; /* Borrows from the rest. */
+};
+
+static enum alder_status show_event(struct lookup *lookup, const struct history_view *view, struct replay_item *item,
+                                    struct alder_error *err)
+{
+    struct alder_error cause;
+    TRY(presenter_update(&lookup->presenter, &lookup->access, view, err));
+    enum alder_status status = presenter_decrypt(&lookup->presenter, &lookup->access, view->store, item, &cause);
+    if (status == ALDER_REJECTED || status == ALDER_MALFORMED)
+        return ALDER_OK;
+    if (status != ALDER_OK)
+        return error_set(err, status, "%s", cause.message);
+    item->kind = REPLAY_EVENT;
+    lookup->object.event = &lookup->presenter.event;
+    return presenter_show(&lookup->presenter, lookup->object.topic, view->store, item, err);
+}
+
+static enum alder_status find(struct lookup *lookup, struct store *store, const struct cid *cid,
+                              struct alder_error *err)
+{
+    static const enum alder_object_kind kinds[] = {[FOUND_EVENT] = ALDER_OBJECT_EVENT,
+                                                   [FOUND_SEAL] = ALDER_OBJECT_SEAL,
+                                                   [FOUND_DESCRIPTOR] = ALDER_OBJECT_DESCRIPTOR};
+    struct history_view view;
+    struct found_object found = {0};
+    struct alder_object *object = &lookup->object;
+    if (history_view_open(&view, store, cid, NULL) == ALDER_OK) {
+        topic_id_write(&lookup->storage, &view.state.owner, view.state.name.text);
+        TRY(buffer_status(&lookup->storage, err));
+        found.encoded = buffer_view(&lookup->storage);
+        object->kind = ALDER_OBJECT_TOPIC_ID;
+    } else {
+        TRY(history_get(store, cid, node_now(lookup->presenter.node).steady_ms, &lookup->storage, &found, err));
+        TRY(history_view_open(&view, store, &found.topic, err));
+        object->kind = kinds[found.kind];
+    }
+    lookup->access.text = topic_format(&view.state.owner, view.state.name.text);
+    object->topic = lookup->access.text.text;
+    object->encoded = (struct alder_bytes){found.encoded.data, found.encoded.len};
+    object->withdrawn = found.withdrawn;
+    return object->kind == ALDER_OBJECT_EVENT && found.valid ? show_event(lookup, &view, &found.item, err) : ALDER_OK;
+}
+
+static const struct alder_event *describe_event(struct result *result, struct alder_event event, const char *topic)
+{
+    struct alder_header *headers = result_place(result, event.header_count * sizeof *headers);
+    for (size_t i = 0; i < event.header_count; i++) {
+        struct alder_header header;
+        header.name = result_text(result, slice_from_text(event.headers[i].name));
+        header.value = result_text(result, slice_from_text(event.headers[i].value));
+        if (headers)
+            headers[i] = header;
+    }
+    event.topic = topic;
+    event.headers = headers;
+    event.created = result_text(result, slice_from_text(event.created));
+    event.payload.data = result_copy(result, event.payload.data, event.payload.len);
+    if (event.parent)
+        event.parent = result_copy(result, event.parent, sizeof *event.parent);
+    if (event.subject)
+        event.subject = result_text(result, slice_from_text(event.subject));
+    return result_copy(result, &event, sizeof event);
+}
+
+static struct alder_object *describe(struct result *result, struct alder_object object)
+{
+    struct alder_object *placed = result_place(result, sizeof *placed);
+    object.topic = result_text(result, slice_from_text(object.topic));
+    object.encoded.data = result_copy(result, object.encoded.data, object.encoded.len);
+    if (object.event)
+        object.event = describe_event(result, *object.event, object.topic);
+    if (placed)
+        *placed = object;
+    return placed;
+}
+
+enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid, struct alder_object **out,
+                            struct alder_error *err)
+{
+    struct cid wanted;
+    struct database *database;
+    memcpy(wanted.bytes, cid->bytes, CID_SIZE);
+    TRY(held_open_database(&database, node, err));
+    struct lookup lookup = {.presenter.node = node};
+    enum alder_status status = database ? find(&lookup, database_store(database), &wanted, err) : ALDER_NOT_FOUND;
+    if (status == ALDER_NOT_FOUND)
+        error_set(err, status, "this node does not hold %s", cid_format(&wanted).text);
+    if (status == ALDER_OK) {
+        struct result result = {0};
+        describe(&result, lookup.object);
+        if ((status = result_allocate(&result, err)) == ALDER_OK)
+            *out = describe(&result, lookup.object);
+    }
+    presenter_free(&lookup.presenter);
+    topic_access_free(&lookup.access);
+    buffer_free(&lookup.storage);
+    database_close(database);
+    return status;
+}
+
+enum alder_status alder_object_json(struct alder_bytes encoded, char **out, struct alder_error *err)
+{
+    struct buffer text = {0};
+    return pattern_finish_text(out, &text, dag_to_json(&text, (struct slice){encoded.data, encoded.len}, err), err);
+}

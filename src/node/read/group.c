@@ -1,0 +1,144 @@
+#include "node/read/group.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "event/text.h"
+
+/* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
+enum { COUNT_SIZE = 4, KEY_TAIL_SIZE = 1 + CID_SIZE + 2 * COUNT_SIZE, ARRIVAL_SIZE = 8, VALUE_SIZE = 12 };
+
+struct row {
+    uint8_t key[GROUP_NAME_MAX + KEY_TAIL_SIZE];
+    size_t key_len;
+    uint8_t value[VALUE_SIZE];
+};
+
+static struct row row_of(const struct group_position *position)
+{
+    size_t name_len = strlen(position->group);
+    struct row row = {.key_len = name_len + KEY_TAIL_SIZE};
+    uint8_t *at = mempcpy(row.key, position->group, name_len + 1);
+    at = mempcpy(at, position->topic.bytes, CID_SIZE);
+    bytes_put_uint(at, COUNT_SIZE, position->partitions);
+    bytes_put_uint(at + COUNT_SIZE, COUNT_SIZE, position->partition);
+    bytes_put_uint(row.value, ARRIVAL_SIZE, position->cursor.arrival);
+    bytes_put_uint(row.value + ARRIVAL_SIZE, COUNT_SIZE, position->cursor.index);
+    return row;
+}
+
+static enum alder_status decode_row(struct group_position *out, struct slice key, struct slice value,
+                                    struct alder_error *err)
+{
+    if (key.len <= KEY_TAIL_SIZE || key.len > GROUP_NAME_MAX + KEY_TAIL_SIZE || value.len != VALUE_SIZE)
+        return error_set(err, ALDER_CORRUPT, "a cursor group's position is damaged");
+    size_t name_len = key.len - KEY_TAIL_SIZE;
+    const uint8_t *counts = key.data + name_len + 1 + CID_SIZE;
+    *out = (struct group_position){
+        .partitions = (uint32_t)bytes_get_uint(counts, COUNT_SIZE),
+        .partition = (uint32_t)bytes_get_uint(counts + COUNT_SIZE, COUNT_SIZE),
+        .cursor = {bytes_get_uint(value.data, ARRIVAL_SIZE),
+                   (uint32_t)bytes_get_uint(value.data + ARRIVAL_SIZE, COUNT_SIZE)},
+    };
+    memcpy(out->group, key.data, name_len);
+    memcpy(out->topic.bytes, key.data + name_len + 1, CID_SIZE);
+    return ALDER_OK;
+}
+
+enum alder_status group_check_name(const char *name, struct alder_error *err)
+{
+    struct slice text = slice_from_text(name);
+    if (text.len == 0 || !text_is_utf8(text))
+        return error_set(err, ALDER_INVALID, "a group's name is UTF-8 text, and not empty");
+    if (text.len > GROUP_NAME_MAX)
+        return error_set(err, ALDER_LIMIT, "the group's name is %zu bytes, over the limit of %d", text.len,
+                         GROUP_NAME_MAX);
+    return ALDER_OK;
+}
+
+enum alder_status group_open_locks(int *fd, struct alder_node *node, struct alder_error *err)
+{
+    *fd = openat(node_folder(node)->fd, "groups.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return *fd < 0 ? error_system(err, errno, "cannot open %s/groups.lock", node_folder(node)->path) : ALDER_OK;
+}
+
+/* The file stays empty: a lock may lie past the end, so a hash of the key can be its offset. */
+static struct flock lock_of(const struct group_position *position)
+{
+    struct row row = row_of(position);
+    struct cid digest = cid_of((struct slice){row.key, row.key_len});
+    return (struct flock){
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = (off_t)(bytes_get_uint(digest.bytes, 8) >> 2), .l_len = 1};
+}
+
+enum alder_status group_take(int locks, const struct group_position *position, struct alder_error *err)
+{
+    struct flock lock = lock_of(position);
+    if (fcntl(locks, F_OFD_SETLK, &lock) == 0)
+        return ALDER_OK;
+    if (errno == EAGAIN || errno == EACCES)
+        return error_set(err, ALDER_BUSY, "a reader is using the group '%s'; stop it first", position->group);
+    return error_system(err, errno, "cannot lock the group '%s'", position->group);
+}
+
+bool group_is_taken(int locks, const struct group_position *position)
+{
+    struct flock lock = lock_of(position);
+    return fcntl(locks, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+enum alder_status group_load(struct store *store, struct group_position *position, struct alder_error *err)
+{
+    struct row row = row_of(position);
+    struct slice key = {row.key, row.key_len}, value;
+    TRY(store_get(store, STORE_GROUPS, key, &value, err));
+    return decode_row(position, key, value, err);
+}
+
+enum alder_status group_load_all(struct store *store, const char *name, group_positions *out, struct alder_error *err)
+{
+    struct slice prefix = {(const uint8_t *)name, name ? strlen(name) + 1 : 0};
+    struct store_row row;
+    enum alder_status status = store_first(store, STORE_GROUPS, prefix, &row, err);
+    for (; status == ALDER_OK; status = store_next(store, STORE_GROUPS, prefix.len, &row, err)) {
+        struct group_position *position = ARRAY_PUSH(out);
+        if (!position)
+            return error_no_memory(err);
+        TRY(decode_row(position, row.key, row.value, err));
+    }
+    return ok_at_end(status);
+}
+
+static int compare_writes(const void *a, const void *b)
+{
+    return slice_compare(((const struct store_write *)a)->key, ((const struct store_write *)b)->key);
+}
+
+enum alder_status group_save(struct database **writer, struct alder_node *node, const group_positions *positions,
+                             bool deleting, struct alder_error *err)
+{
+    size_t count = positions->count;
+    if (count == 0)
+        return ALDER_OK;
+    if (!*writer)
+        TRY(database_open(writer, node_folder(node)->database_path, (struct database_options){.mode = DATABASE_WRITE},
+                          err));
+    struct row *rows = calloc(count, sizeof *rows);
+    struct store_write *writes = calloc(count, sizeof *writes);
+    enum alder_status status;
+    if (rows && writes) {
+        for (size_t i = 0; i < count; i++) {
+            rows[i] = row_of(&positions->items[i]);
+            writes[i] = (struct store_write){
+                STORE_GROUPS, deleting, {rows[i].key, rows[i].key_len}, {rows[i].value, VALUE_SIZE}};
+        }
+        qsort(writes, count, sizeof *writes, compare_writes);
+        status = database_commit(*writer, &(struct store_batch){.writes = writes, .count = count}, err);
+    } else {
+        status = error_no_memory(err);
+    }
+    free(rows);
+    free(writes);
+    return status;
+}

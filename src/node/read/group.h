@@ -1,0 +1,40 @@
+/* Cursor groups: durable positions in the store, each held by one reader at a time.
+ *
+ * Holding one is a lock on a byte of the folder's groups.lock, which the kernel releases however its holder ends.
+ * Positions are written on a connection of their own, so they need no host. */
+#ifndef ALDER_NODE_READ_GROUP_H
+#define ALDER_NODE_READ_GROUP_H
+
+#include "node/read/held.h"
+#include "topic/history/replay.h"
+
+enum { GROUP_NAME_MAX = 200 };
+
+struct group_position {
+    char group[GROUP_NAME_MAX + 1];
+    struct cid topic;
+    uint32_t partitions; /* 0 for the whole topic. */
+    uint32_t partition;
+    struct live_position cursor;
+};
+
+typedef ARRAY_OF(struct group_position) group_positions;
+
+/* ALDER_INVALID or ALDER_LIMIT unless the name can be a group's. */
+enum alder_status group_check_name(const char *name, struct alder_error *err);
+
+/* Closing *fd lets go of every position that was taken with it. */
+enum alder_status group_open_locks(int *fd, struct alder_node *node, struct alder_error *err);
+/* ALDER_BUSY if another holds it. */
+enum alder_status group_take(int locks, const struct group_position *position, struct alder_error *err);
+bool group_is_taken(int locks, const struct group_position *position);
+
+/* Fills in position->cursor. ALDER_END if the position does not exist. */
+enum alder_status group_load(struct store *store, struct group_position *position, struct alder_error *err);
+/* Appends the positions of one group, or with NULL of all. The caller frees out->items in any case. */
+enum alder_status group_load_all(struct store *store, const char *name, group_positions *out, struct alder_error *err);
+/* Writes or deletes them, all or none. Opens *writer if it is NULL; the caller closes it. */
+enum alder_status group_save(struct database **writer, struct alder_node *node, const group_positions *positions,
+                             bool deleting, struct alder_error *err);
+
+#endif

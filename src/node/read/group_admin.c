@@ -1,0 +1,179 @@
+/* Listing, moving and deleting cursor groups. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "node/client/result.h"
+#include "node/read/group.h"
+#include "node/read/merge.h"
+#include "node/read/position.h"
+
+struct groups {
+    struct alder_node *node;
+    struct database *database;
+    struct database *writer;
+    group_positions positions;
+    int locks;
+};
+
+struct listed {
+    const struct group_position *position;
+    struct topic_text topic;
+    uint64_t lag;
+    bool active;
+};
+
+/* Loads one group's positions, or with NULL all. Call close_groups whatever it returns. */
+static enum alder_status open_groups(struct groups *groups, struct alder_node *node, const char *name,
+                                     struct alder_error *err)
+{
+    *groups = (struct groups){.node = node, .locks = -1};
+    TRY(held_open_database(&groups->database, node, err));
+    if (groups->database)
+        TRY(group_load_all(database_store(groups->database), name, &groups->positions, err));
+    if (groups->positions.count > 0)
+        return group_open_locks(&groups->locks, node, err);
+    return name ? error_set(err, ALDER_NOT_FOUND, "there is no group '%s'", name) : ALDER_OK;
+}
+
+static void close_groups(struct groups *groups)
+{
+    database_close(groups->database);
+    database_close(groups->writer);
+    free(groups->positions.items);
+    if (groups->locks >= 0)
+        close(groups->locks);
+}
+
+static enum alder_status count_events(uint64_t *count, struct merge *merge, const struct topic_ref *topic,
+                                      struct live_position cursor, struct alder_error *err)
+{
+    struct source *source = merge_add(merge, topic);
+    if (!source)
+        return error_no_memory(err);
+    source->enabled = true;
+    source->cursor = cursor;
+    enum alder_status status = merge_refresh(merge, err);
+    while (status == ALDER_OK && (status = merge_next(merge, err)) == ALDER_OK)
+        *count += merge->presenter.event.kind == ALDER_EVENT;
+    return ok_at_end(status);
+}
+
+/* ALDER_NOT_FOUND if its topic has been purged. */
+static enum alder_status examine(struct listed *out, const struct groups *groups, const struct group_position *position,
+                                 struct alder_error *err)
+{
+    struct history_view view;
+    TRY(history_view_open(&view, database_store(groups->database), &position->topic, err));
+    struct topic_ref topic = topic_ref_of_state(&view.state);
+    *out = (struct listed){position, topic_format(&topic.owner, topic.name.text), 0,
+                           group_is_taken(groups->locks, position)};
+
+    struct merge merge;
+    struct alder_read_options options = {.partition = position->partition, .partitions = position->partitions};
+    enum alder_status status = merge_init(&merge, groups->node, NULL, &options, err);
+    merge.live = true;
+    merge.database = groups->database;
+    if (status == ALDER_OK)
+        status = count_events(&out->lag, &merge, &topic, position->cursor, err);
+    merge.database = NULL;
+    merge_free(&merge);
+    return status;
+}
+
+static struct alder_groups *describe(struct result *result, const struct listed *listed, size_t count)
+{
+    struct alder_groups *placed = result_place(result, sizeof *placed);
+    const struct alder_group_info **items = result_place(result, count * sizeof(struct alder_group_info *));
+    for (size_t i = 0; i < count; i++) {
+        const struct group_position *position = listed[i].position;
+        struct alder_group_info info = {.partition = position->partition,
+                                        .partitions = position->partitions,
+                                        .lag = listed[i].lag,
+                                        .active = listed[i].active};
+        info.group = result_text(result, slice_from_text(position->group));
+        info.topic = result_text(result, slice_from_text(listed[i].topic.text));
+        const struct alder_group_info *copy = result_copy(result, &info, sizeof info);
+        if (items)
+            items[i] = copy;
+    }
+    if (placed)
+        *placed = (struct alder_groups){items, count};
+    return placed;
+}
+
+static enum alder_status list(struct alder_groups **out, const struct groups *groups, struct listed *listed,
+                              struct alder_error *err)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < groups->positions.count; i++) {
+        enum alder_status status = examine(&listed[count], groups, &groups->positions.items[i], err);
+        if (status != ALDER_OK && status != ALDER_NOT_FOUND)
+            return status;
+        count += status == ALDER_OK;
+    }
+    struct result result = {0};
+    describe(&result, listed, count);
+    TRY(result_allocate(&result, err));
+    *out = describe(&result, listed, count);
+    return ALDER_OK;
+}
+
+enum alder_status alder_group_list(struct alder_node *node, struct alder_groups **out, struct alder_error *err)
+{
+    struct groups groups;
+    enum alder_status status = open_groups(&groups, node, NULL, err);
+    struct listed *listed = calloc(groups.positions.count + 1, sizeof *listed);
+    if (status == ALDER_OK)
+        status = listed ? list(out, &groups, listed, err) : error_no_memory(err);
+    free(listed);
+    close_groups(&groups);
+    return status;
+}
+
+static enum alder_status take_and_save(struct groups *groups, bool deleting, struct alder_error *err)
+{
+    for (size_t i = 0; i < groups->positions.count; i++)
+        TRY(group_take(groups->locks, &groups->positions.items[i], err));
+    database_end_read(groups->database);
+    return group_save(&groups->writer, groups->node, &groups->positions, deleting, err);
+}
+
+static enum alder_status reset(struct groups *groups, const char *topic, const char *to, struct alder_error *err)
+{
+    struct topic_ref only;
+    struct live_position cursor;
+    if (topic)
+        TRY(node_resolve_topic(groups->node, topic, &only, err));
+    TRY(position_parse_cursor(&cursor, database_store(groups->database), to, false, err));
+    for (size_t i = groups->positions.count; i-- > 0;) {
+        groups->positions.items[i].cursor = cursor;
+        if (topic && !cid_equal(&groups->positions.items[i].topic, &only.id))
+            ARRAY_REMOVE(&groups->positions, i, 1);
+    }
+    if (groups->positions.count == 0)
+        return error_set(err, ALDER_NOT_FOUND, "the group has never read %s", topic);
+    return take_and_save(groups, false, err);
+}
+
+enum alder_status alder_group_reset(struct alder_node *node, const char *group, const char *topic, const char *to,
+                                    struct alder_error *err)
+{
+    TRY(group_check_name(group, err));
+    struct groups groups;
+    enum alder_status status = open_groups(&groups, node, group, err);
+    if (status == ALDER_OK)
+        status = reset(&groups, topic, to, err);
+    close_groups(&groups);
+    return status;
+}
+
+enum alder_status alder_group_delete(struct alder_node *node, const char *group, struct alder_error *err)
+{
+    TRY(group_check_name(group, err));
+    struct groups groups;
+    enum alder_status status = open_groups(&groups, node, group, err);
+    if (status == ALDER_OK)
+        status = take_and_save(&groups, true, err);
+    close_groups(&groups);
+    return status;
+}

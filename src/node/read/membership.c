@@ -1,0 +1,145 @@
+#include "node/read/membership.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "node/read/group.h"
+
+/* The release of a lock cannot be polled for, so a reader that waits for one tries again this often. */
+enum { RETRY_NS = 100 * 1000 * 1000 };
+
+struct membership {
+    struct merge *merge;
+    struct group_position model; /* Of every position, but for topic and cursor. */
+    struct database *writer;
+    group_positions unsaved;
+    int locks, timer, poller;
+    bool waiting;
+};
+
+static enum alder_status open_descriptors(struct membership *membership, int news_fd, struct alder_error *err)
+{
+    TRY(group_open_locks(&membership->locks, membership->merge->presenter.node, err));
+    struct epoll_event readable = {.events = EPOLLIN};
+    if ((membership->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
+        (membership->poller = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+        epoll_ctl(membership->poller, EPOLL_CTL_ADD, membership->timer, &readable) != 0 ||
+        epoll_ctl(membership->poller, EPOLL_CTL_ADD, news_fd, &readable) != 0)
+        return error_system(err, errno, "cannot join the group '%s'", membership->model.group);
+    return ALDER_OK;
+}
+
+enum alder_status membership_open(struct membership **out, struct merge *merge, const char *group, int news_fd,
+                                  struct alder_error *err)
+{
+    TRY(group_check_name(group, err));
+    struct membership *membership = malloc(sizeof *membership);
+    if (!membership)
+        return error_no_memory(err);
+    *membership = (struct membership){.merge = merge,
+                                      .model = {.partitions = merge->partitions, .partition = merge->partition},
+                                      .locks = -1,
+                                      .timer = -1,
+                                      .poller = -1};
+    memcpy(membership->model.group, group, strlen(group) + 1);
+    enum alder_status status = open_descriptors(membership, news_fd, err);
+    if (status == ALDER_OK)
+        *out = membership;
+    else
+        membership_close(membership);
+    return status;
+}
+
+void membership_close(struct membership *membership)
+{
+    if (!membership)
+        return;
+    database_close(membership->writer);
+    const int fds[] = {membership->poller, membership->timer, membership->locks};
+    for (size_t i = 0; i < sizeof fds / sizeof fds[0]; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+    free(membership->unsaved.items);
+    free(membership);
+}
+
+static struct group_position position_of(const struct membership *membership, const struct source *source)
+{
+    struct group_position position = membership->model;
+    position.topic = source->topic.id;
+    position.cursor = source->cursor;
+    return position;
+}
+
+static enum alder_status note_unsaved(struct membership *membership, const struct source *source,
+                                      struct alder_error *err)
+{
+    struct group_position *slot = ARRAY_PUSH(&membership->unsaved);
+    if (!slot)
+        return error_no_memory(err);
+    *slot = position_of(membership, source);
+    return ALDER_OK;
+}
+
+static enum alder_status take_one(struct membership *membership, struct source *source, struct alder_error *err)
+{
+    struct alder_error cause;
+    struct group_position position = position_of(membership, source);
+    enum alder_status status = group_take(membership->locks, &position, &cause);
+    membership->waiting |= status == ALDER_BUSY;
+    if (status != ALDER_OK)
+        return status == ALDER_BUSY ? ALDER_OK : error_set(err, status, "%s", cause.message);
+    database_end_read(membership->merge->database); /* To see the last holder's last word. */
+    status = group_load(database_store(membership->merge->database), &position, err);
+    if (status == ALDER_END)
+        status = note_unsaved(membership, source, err);
+    else
+        source->stale_until = 0;
+    source->cursor = source->acknowledged = position.cursor;
+    source->enabled = status == ALDER_OK;
+    return status;
+}
+
+enum alder_status membership_take(struct membership *membership, struct alder_error *err)
+{
+    struct merge *merge = membership->merge;
+    bool was_waiting = membership->waiting;
+    membership->waiting = false;
+    membership->unsaved.count = 0;
+    for (size_t i = 0; i < merge->sources.count; i++)
+        if (merge->sources.items[i]->followed && !merge->sources.items[i]->enabled)
+            TRY(take_one(membership, merge->sources.items[i], err));
+    struct itimerspec retry = {.it_value.tv_nsec = membership->waiting ? RETRY_NS : 0};
+    if (was_waiting || membership->waiting)
+        timerfd_settime(membership->timer, 0, &retry, NULL);
+    return group_save(&membership->writer, merge->presenter.node, &membership->unsaved, false, err);
+}
+
+bool membership_is_waiting(const struct membership *membership)
+{
+    return membership->waiting;
+}
+
+int membership_fd(const struct membership *membership)
+{
+    return membership->poller;
+}
+
+enum alder_status membership_ack(struct membership *membership, struct alder_error *err)
+{
+    struct merge *merge = membership->merge;
+    membership->unsaved.count = 0;
+    for (size_t i = 0; i < merge->sources.count; i++) {
+        const struct source *source = merge->sources.items[i];
+        if (source->enabled && (source->cursor.arrival != source->acknowledged.arrival ||
+                                source->cursor.index != source->acknowledged.index))
+            TRY(note_unsaved(membership, source, err));
+    }
+    TRY(group_save(&membership->writer, merge->presenter.node, &membership->unsaved, false, err));
+    for (size_t i = 0; i < merge->sources.count; i++)
+        merge->sources.items[i]->acknowledged = merge->sources.items[i]->cursor;
+    return ALDER_OK;
+}

@@ -1,0 +1,25 @@
+/* A subscription's place in a cursor group: it reads a topic only while it holds that topic's position. */
+#ifndef ALDER_NODE_READ_MEMBERSHIP_H
+#define ALDER_NODE_READ_MEMBERSHIP_H
+
+#include "node/read/merge.h"
+
+struct membership;
+
+/* news_fd is the descriptor that membership_fd also stands for. */
+enum alder_status membership_open(struct membership **out, struct merge *merge, const char *group, int news_fd,
+                                  struct alder_error *err);
+/* Lets go of its positions. Accepts NULL. */
+void membership_close(struct membership *membership);
+
+/* Enables each followed source whose position is free, at that position. One that is new starts at the source's
+ * cursor. Never waits for another reader. */
+enum alder_status membership_take(struct membership *membership, struct alder_error *err);
+/* Whether another reader held a position at the last try. */
+bool membership_is_waiting(const struct membership *membership);
+/* Readable when news_fd is, and when it is time to try again for a position. */
+int membership_fd(const struct membership *membership);
+/* Saves each held position at its source's cursor. */
+enum alder_status membership_ack(struct membership *membership, struct alder_error *err);
+
+#endif

@@ -1,0 +1,187 @@
+#include "node/read/presenter.h"
+
+#include <stdlib.h>
+
+#include "event/headers.h"
+#include "node/chat/pointer.h"
+#include "topic/rules/policy.h"
+
+void presenter_free(struct presenter *presenter)
+{
+    keyring_free(&presenter->keyring);
+    buffer_wipe_and_free(&presenter->plain);
+    buffer_wipe_and_free(&presenter->texts);
+    free(presenter->headers.items);
+}
+
+void topic_access_free(struct topic_access *access)
+{
+    descriptor_release(access->current);
+    descriptor_release(access->named);
+    topic_keys_free(&access->keys);
+}
+
+static enum alder_status load_identities(struct presenter *presenter, struct alder_error *err)
+{
+    if (presenter->only)
+        return keyring_add(&presenter->keyring, presenter->only, err);
+    struct identities all;
+    TRY(node_identities(presenter->node, &all, err));
+    enum alder_status status = ALDER_OK;
+    for (size_t i = 0; i < all.count && status == ALDER_OK; i++)
+        status = keyring_add(&presenter->keyring, all.items[i], err);
+    free(all.items);
+    return status;
+}
+
+static bool holds_reader(const struct keyring *keyring, const struct descriptor *descriptor)
+{
+    for (size_t i = 0; i < keyring->identities.count; i++)
+        if (policy_may_read(descriptor, &keyring->identities.items[i]->id))
+            return true;
+    return false;
+}
+
+enum alder_status presenter_check_reader(struct presenter *presenter, const struct descriptor *descriptor,
+                                         struct alder_error *err)
+{
+    if (!descriptor || !descriptor_is_private(descriptor) || holds_reader(&presenter->keyring, descriptor))
+        return ALDER_OK;
+    TRY(load_identities(presenter, err));
+    if (holds_reader(&presenter->keyring, descriptor))
+        return ALDER_OK;
+    return error_set(err, ALDER_REJECTED, "%s is private, and %s one of its readers%s",
+                     topic_format(&descriptor->owner, descriptor->name.text).text,
+                     presenter->only ? "this identity is not" : "no identity here is",
+                     descriptor_is_derived(descriptor) ? "" : "; its owner can add one");
+}
+
+/* Replaces *slot unless it is that version already. */
+static enum alder_status load_version(struct descriptor **slot, struct store *store, const struct descriptor_ref *ref,
+                                      struct alder_error *err)
+{
+    if (*slot && cid_equal(&(*slot)->cid, &ref->cid))
+        return ALDER_OK;
+    descriptor_release(*slot);
+    *slot = NULL;
+    return history_load_descriptor(slot, store, ref, err);
+}
+
+enum alder_status presenter_update(struct presenter *presenter, struct topic_access *access,
+                                   const struct history_view *view, struct alder_error *err)
+{
+    if (!access->text.text[0])
+        access->text = topic_format(&view->state.owner, view->state.name.text);
+    if (access->current && cid_equal(&access->current->cid, &view->state.descriptor.cid))
+        return ALDER_OK;
+    TRY(load_version(&access->current, view->store, &view->state.descriptor, err));
+    struct alder_error cause;
+    enum alder_status status = presenter_check_reader(presenter, access->current, &cause);
+    access->shut_out = status != ALDER_OK;
+    return status == ALDER_OK || status == ALDER_REJECTED ? ALDER_OK : error_set(err, status, "%s", cause.message);
+}
+
+enum alder_status presenter_decrypt(struct presenter *presenter, struct topic_access *access, struct store *store,
+                                    struct replay_item *item, struct alder_error *err)
+{
+    if (!event_is_encrypted(&item->event))
+        return ALDER_OK;
+    if (!access->current)
+        return error_set(err, ALDER_REJECTED, "the rules of %s are not here yet", access->text.text);
+    enum alder_status status =
+        privacy_decrypt(&item->event, &presenter->plain, &access->keys, access->current, &presenter->keyring, err);
+    if (status == ALDER_OK) /* An inbox's records are sealed unread, so its reader is the first who can judge them. */
+        return pointer_check_record(access->current, &item->event, err);
+    if (status != ALDER_REJECTED || cid_is_none(&item->descriptor.cid))
+        return status;
+    TRY(load_version(&access->named, store, &item->descriptor, err));
+    return privacy_decrypt(&item->event, &presenter->plain, &access->keys, access->named, &presenter->keyring, err);
+}
+
+/* The room was reserved, so earlier texts do not move. */
+static const char *add_text(struct buffer *texts, struct slice text)
+{
+    char *copy = (char *)texts->data + texts->len;
+    if (text.len)
+        memcpy(copy, text.data, text.len);
+    copy[text.len] = '\0';
+    texts->len += text.len + 1;
+    return copy;
+}
+
+static enum alder_status show_content(struct presenter *presenter, const struct event *event, struct alder_error *err)
+{
+    struct alder_event *shown = &presenter->event;
+    struct buffer *texts = &presenter->texts;
+    buffer_clear(texts);
+    /* In the encoded headers every text has a prefix, which pays for its NUL. */
+    if (!buffer_reserve(texts, event->created.len + 1 + event->subject.len + 1 + event->headers.len))
+        return error_no_memory(err);
+    memcpy(shown->author.bytes, event->author.bytes, PEER_ID_SIZE);
+    memcpy(shown->publisher.bytes, event->publisher.bytes, PEER_ID_SIZE);
+    memcpy(presenter->parent.bytes, event->parent.bytes, CID_SIZE);
+    shown->parent = cid_is_none(&event->parent) ? NULL : &presenter->parent;
+    shown->payload = (struct alder_bytes){event->payload.data, event->payload.len};
+    shown->created = add_text(texts, event->created);
+    shown->subject = event->subject.len ? add_text(texts, event->subject) : NULL;
+    if (event->headers.len == 0)
+        return ALDER_OK;
+    presenter->headers.count = 0;
+    struct header header;
+    for (struct dag_reader at = headers_begin(event->headers); headers_next(&at, &header);) {
+        struct alder_header *slot = ARRAY_PUSH(&presenter->headers);
+        if (!slot)
+            return error_no_memory(err);
+        slot->name = add_text(texts, header.name);
+        slot->value = add_text(texts, header.value);
+    }
+    shown->headers = presenter->headers.items;
+    shown->header_count = presenter->headers.count;
+    return ALDER_OK;
+}
+
+enum alder_status presenter_show(struct presenter *presenter, const char *topic, const struct store *store,
+                                 const struct replay_item *item, struct alder_error *err)
+{
+    static const enum alder_event_kind kinds[] = {[REPLAY_EVENT] = ALDER_EVENT,
+                                                  [REPLAY_WITHDRAWN] = ALDER_WITHDRAWN,
+                                                  [REPLAY_FORK] = ALDER_FORK,
+                                                  [REPLAY_GAP] = ALDER_GAP};
+    struct alder_event *shown = &presenter->event;
+    *shown = (struct alder_event){.kind = kinds[item->kind],
+                                  .topic = topic,
+                                  .clock_us = item->position.seal.clock,
+                                  .index = item->position.index,
+                                  .store_id = bytes_get_uint(store->id, STORE_ID_SIZE),
+                                  .arrival = item->cursor.arrival};
+    memcpy(shown->cid.bytes, item->cid.bytes, CID_SIZE);
+    memcpy(shown->seal.bytes, item->position.seal.cid.bytes, CID_SIZE);
+    return item->kind == REPLAY_EVENT ? show_content(presenter, &item->event, err) : ALDER_OK;
+}
+
+static enum alder_status show_request(struct presenter *presenter, struct topic_access *access, struct store *store,
+                                      const struct cid *topic, struct slice request, struct alder_error *err)
+{
+    struct history_view view;
+    struct replay_item item = {.kind = REPLAY_EVENT, .cid = cid_of(request)};
+    TRY(request_decode(&item.event, request, err));
+    TRY(history_view_open(&view, store, topic, err));
+    TRY(presenter_update(presenter, access, &view, err));
+    TRY(presenter_decrypt(presenter, access, store, &item, err));
+    presenter->request_topic = access->text;
+    return presenter_show(presenter, presenter->request_topic.text, store, &item, err);
+}
+
+enum alder_status presenter_show_request(struct presenter *presenter, const struct cid *topic, struct slice request,
+                                         struct alder_error *err)
+{
+    struct database *database;
+    TRY(held_open_database(&database, presenter->node, err));
+    if (!database)
+        return error_set(err, ALDER_NOT_FOUND, "this node holds no topic");
+    struct topic_access access = {0};
+    enum alder_status status = show_request(presenter, &access, database_store(database), topic, request, err);
+    topic_access_free(&access);
+    database_close(database);
+    return status;
+}

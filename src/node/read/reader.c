@@ -1,0 +1,78 @@
+#include "node/read/reader.h"
+
+#include <stdlib.h>
+
+#include "node/client/options.h"
+
+static enum alder_status open_reader(struct alder_reader **out, struct alder_node *node, const char *topic,
+                                     const struct alder_read_options *given, bool live, struct alder_error *err)
+{
+    struct alder_read_options options;
+    TRY(OPTIONS_READ(&options, given, err));
+    if (!topic)
+        return error_set(err, ALDER_INVALID, "no topic was given");
+    if (live && (options.after || options.backward || options.tail || options.since_us || options.withdrawn))
+        return error_set(err, ALDER_INVALID, "after, backward, tail, since_us and withdrawn are for a log only");
+    if (!live && (options.from || options.group))
+        return error_set(err, ALDER_INVALID, "from and group are for a subscription only");
+    struct alder_reader *reader = calloc(1, sizeof *reader);
+    if (!reader)
+        return error_no_memory(err);
+    enum alder_status status = merge_init(&reader->merge, node, topic, &options, err);
+    if (status == ALDER_OK)
+        status = live ? subscription_start(reader, &options, err) : log_start(reader, &options, err);
+    if (status != ALDER_OK) {
+        alder_reader_close(reader);
+        return status;
+    }
+    if (reader->merge.database)
+        database_end_read(reader->merge.database);
+    *out = reader;
+    return ALDER_OK;
+}
+
+enum alder_status alder_log(struct alder_reader **out, struct alder_node *node, const char *topic,
+                            const struct alder_read_options *options, struct alder_error *err)
+{
+    return open_reader(out, node, topic, options, false, err);
+}
+
+enum alder_status alder_subscribe(struct alder_reader **out, struct alder_node *node, const char *topic,
+                                  const struct alder_read_options *options, struct alder_error *err)
+{
+    return open_reader(out, node, topic, options, true, err);
+}
+
+enum alder_status alder_reader_next(struct alder_reader *reader, const struct alder_event **out, int timeout_ms,
+                                    struct alder_error *err)
+{
+    if (!reader->merge.database)
+        return ALDER_END;
+    enum alder_status status =
+        reader->subscription ? subscription_next(reader->subscription, timeout_ms, err) : log_next(reader, err);
+    database_end_read(reader->merge.database); /* The caller may not be back for days. */
+    if (status == ALDER_OK)
+        *out = &reader->merge.presenter.event;
+    return status;
+}
+
+enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err)
+{
+    if (!reader->subscription)
+        return error_set(err, ALDER_INVALID, "a log has no group to acknowledge for");
+    return subscription_ack(reader->subscription, err);
+}
+
+int alder_reader_fd(const struct alder_reader *reader)
+{
+    return reader->subscription ? subscription_fd(reader->subscription) : -1;
+}
+
+void alder_reader_close(struct alder_reader *reader)
+{
+    if (!reader)
+        return;
+    subscription_free(reader->subscription);
+    merge_free(&reader->merge);
+    free(reader);
+}

@@ -1,0 +1,30 @@
+/* The handle behind alder_log and alder_subscribe. */
+#ifndef ALDER_NODE_READ_READER_H
+#define ALDER_NODE_READ_READER_H
+
+#include "node/read/merge.h"
+
+struct subscription;
+
+struct alder_reader {
+    struct merge merge;
+    struct subscription *subscription; /* NULL for a log. */
+    /* A log's. */
+    uint64_t events_left;
+    struct replay_position lowest; /* Reading backwards ends at or below this. */
+};
+
+/* Each start fills in a reader whose merge is initialised; each next fills merge.presenter.event. */
+enum alder_status log_start(struct alder_reader *reader, const struct alder_read_options *options,
+                            struct alder_error *err);
+enum alder_status log_next(struct alder_reader *reader, struct alder_error *err);
+
+enum alder_status subscription_start(struct alder_reader *reader, const struct alder_read_options *options,
+                                     struct alder_error *err);
+enum alder_status subscription_next(struct subscription *subscription, int timeout_ms, struct alder_error *err);
+enum alder_status subscription_ack(struct subscription *subscription, struct alder_error *err);
+int subscription_fd(const struct subscription *subscription);
+/* Accepts NULL. */
+void subscription_free(struct subscription *subscription);
+
+#endif

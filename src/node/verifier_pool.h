@@ -1,0 +1,16 @@
+/* Checks signatures and hashes on several cores. Its threads start with the first job that is worth sharing. */
+#ifndef ALDER_NODE_VERIFIER_POOL_H
+#define ALDER_NODE_VERIFIER_POOL_H
+
+#include "event/signature.h"
+
+struct verifier_pool;
+
+/* NULL when memory runs out. */
+struct verifier_pool *verifier_pool_new(void);
+/* Accepts NULL. */
+void verifier_pool_free(struct verifier_pool *pool);
+/* For one thread at a time, which does its share of the work. */
+const struct verifier *verifier_pool_verifier(const struct verifier_pool *pool);
+
+#endif
