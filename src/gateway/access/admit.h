@@ -1,0 +1,29 @@
+/* From what a client shows and asks for, to a caller and a topic that it may use. */
+#ifndef ALDER_GATEWAY_ACCESS_ADMIT_H
+#define ALDER_GATEWAY_ACCESS_ADMIT_H
+
+#include "gateway/state.h"
+
+/* On the loop. `token` may start with "Bearer ", or be NULL, which gives an anonymous caller or nobody.
+ * ALDER_REJECTED if it is no token of this folder. */
+enum alder_status admit_caller(struct gateway *gateway, const char *token, struct caller *out, struct alder_error *err);
+/* For an in-memory stream or a bus address, which no topic stands behind. Never waits. */
+enum alder_status admit_name(const struct gateway *gateway, const struct caller *caller, enum access_action action,
+                             const char *name, struct alder_error *err);
+/* Whether a topic is spelled as an invite link, which only an admin may use. */
+bool admit_is_invite(const char *typed);
+
+/* The rest are for workers. */
+
+/* The canonical spelling, which alder_free releases; a bare name that matches no held topic is the open one. */
+enum alder_status admit_topic(const struct gateway *gateway, const struct caller *caller, enum access_action action,
+                              const char *typed, char **out, struct alder_error *err);
+enum alder_status admit_canonical(const struct gateway *gateway, const struct caller *caller, enum access_action action,
+                                  const char *topic, struct alder_error *err);
+
+enum readership { READERSHIP_NOT_HELD, READERSHIP_NO_RULES, READERSHIP_OUTSIDER, READERSHIP_READER };
+
+/* Under the topic's current rules, so someone who was removed is an outsider; as is everyone if they cannot be read. */
+enum readership admit_readership(const struct gateway *gateway, const struct caller *caller, const char *topic);
+
+#endif

@@ -1,0 +1,50 @@
+/* Who may read and write which names. No I/O. */
+#ifndef ALDER_GATEWAY_ACCESS_RULES_H
+#define ALDER_GATEWAY_ACCESS_RULES_H
+
+#include "alder.h"
+#include "event/array.h"
+#include "event/bytes.h"
+
+enum { CALLER_ID_SIZE = 13, CALLER_WORD_SIZE = 65, CALLER_SCOPES_SIZE = 257 };
+
+struct caller {
+    enum {
+        CALLER_NOBODY,    /* It has shown no token, and one is needed. */
+        CALLER_ANONYMOUS, /* No token has ever been made. */
+        CALLER_TOKEN,
+        CALLER_OWNER, /* Signed in by the link. */
+    } kind;
+    char peer[ALDER_PEER_TEXT_SIZE];
+    /* The rest are a token's, and empty for other kinds. */
+    char id[CALLER_ID_SIZE];
+    char identity[CALLER_WORD_SIZE], device[CALLER_WORD_SIZE], tenant[CALLER_WORD_SIZE];
+    char scopes[CALLER_SCOPES_SIZE]; /* Separated by spaces. */
+};
+
+enum access_action { ACCESS_READ = 1, ACCESS_WRITE = 2 };
+
+/* Zeroed is empty. */
+struct access_rules {
+    ARRAY_OF(struct access_rule) all;
+};
+
+/* Adds "ACTIONS PATTERN [CONDITION...]", such as "read,write @open/notify.${user} tenant=acme". ALDER_INVALID. */
+enum alder_status access_add_rule(struct access_rules *rules, bool allows, const char *text, struct alder_error *err);
+void access_free(struct access_rules *rules);
+
+/* ALDER_REJECTED says why not. `target` is "@OWNER/name"; a bare name counts as an open one. `in_group` says that the
+ * caller belongs to the group that the name is of. */
+enum alder_status access_check(const struct access_rules *rules, const struct caller *caller, enum access_action action,
+                               const char *target, bool in_group, struct alder_error *err);
+/* Whether access_check would look at `in_group`. */
+bool access_is_group(const char *target);
+
+/* The owner has every scope. */
+bool caller_has_scope(const struct caller *caller, const char *scope);
+/* What the library's `as` should be. */
+const char *caller_identity(const struct caller *caller);
+/* Points into the caller. */
+struct alder_principal caller_principal(const struct caller *caller);
+
+#endif

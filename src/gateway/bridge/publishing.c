@@ -1,0 +1,123 @@
+/* A run of `publish` frames to one address, which share a worker, a seal and a disk write. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "gateway/access/admit.h"
+#include "gateway/bridge/session.h"
+
+enum { RUN_MAX = 256, PATIENCE_MS = 10000 };
+
+struct run {
+    struct job job;
+    struct session *session; /* The worker reads its caller and its inbox, which stay as they are meanwhile. */
+    struct slice rest;
+    size_t taken;
+    ARRAY_OF(struct alder_error) failures;
+};
+
+static void note(struct run *run, const struct alder_error *cause)
+{
+    struct alder_error *slot = ARRAY_PUSH(&run->failures);
+    if (slot)
+        *slot = *cause;
+}
+
+static bool is_like(const struct frame *frame, const struct frame *first)
+{
+    return frame->type == FRAME_PUBLISH && strcmp(frame->address, first->address) == 0 &&
+           (!frame->token || (first->token && strcmp(frame->token, first->token) == 0));
+}
+
+static enum alder_status add(struct run *run, struct alder_publisher *publisher, const struct frame *frame,
+                             struct alder_error *err)
+{
+    struct alder_message message = {
+        .size = sizeof message,
+        .payload = {frame->payload.data, frame->payload.len},
+        .as = caller_identity(&run->session->caller),
+        .headers = frame->headers.items,
+        .header_count = frame->headers.count,
+        .ttl_ms = run->session->bridge->gateway->options.bus_ttl_ms,
+    };
+    return alder_publisher_add(publisher, &message, true, err);
+}
+
+/* A frame that cannot be added is left to start the next run, where its error is reported. */
+static size_t add_followers(struct run *run, struct alder_publisher *publisher, const struct frame *first)
+{
+    size_t added = 0;
+    for (struct slice after = run->rest, json; added < RUN_MAX - 1 && wire_next_frame(&after, &json); added++) {
+        struct frame frame;
+        bool fits = frame_read(&frame, json, NULL) == ALDER_OK && is_like(&frame, first) &&
+                    add(run, publisher, &frame, NULL) == ALDER_OK;
+        frame_free(&frame);
+        if (!fits)
+            break;
+        run->rest = after;
+    }
+    return added;
+}
+
+static enum alder_status publish(struct run *run, const struct frame *first, struct alder_error *err)
+{
+    const struct gateway *gateway = run->session->bridge->gateway;
+    char *topic;
+    TRY(admit_topic(gateway, &run->session->caller, ACCESS_WRITE, first->address, &topic, err));
+    struct alder_publisher *publisher = NULL;
+    enum alder_status status = alder_publisher_open(&publisher, gateway->options.node, topic, NULL, err);
+    if (status == ALDER_OK)
+        status = add(run, publisher, first, err);
+    if (status == ALDER_OK)
+        run->taken += add_followers(run, publisher, first);
+    int patience_ms = PATIENCE_MS;
+    for (size_t i = 0; status == ALDER_OK && i < run->taken; i++) {
+        struct alder_cid cid;
+        enum alder_status result = alder_publisher_next(publisher, &cid, patience_ms, err);
+        if (result != ALDER_OK)
+            note(run, err);
+        if (result == ALDER_TIMEOUT)
+            patience_ms = 0;
+    }
+    alder_publisher_close(publisher);
+    alder_free(topic);
+    return status;
+}
+
+static void run_job(struct job *job)
+{
+    struct run *run = CONTAINER_OF(job, struct run, job);
+    struct slice json = {0};
+    wire_next_frame(&run->rest, &json);
+    run->taken = 1;
+    struct frame first;
+    struct alder_error err;
+    if (frame_read(&first, json, &err) != ALDER_OK || publish(run, &first, &err) != ALDER_OK)
+        note(run, &err);
+    frame_free(&first);
+}
+
+static void after_job(struct job *job)
+{
+    struct run *run = CONTAINER_OF(job, struct run, job);
+    struct session *session = run->session;
+    for (size_t i = 0; i < run->failures.count; i++)
+        session_put_error(session, &run->failures.items[i]);
+    session->bridge->gateway->metrics[METRIC_FRAMES] += run->taken;
+    wire_consume(&session->wire, run->rest);
+    session->busy = false;
+    session_wake(session);
+    free(run->failures.items);
+    free(run);
+}
+
+enum alder_status publishing_start(struct session *session, struct alder_error *err)
+{
+    struct run *run = malloc(sizeof *run);
+    if (!run)
+        return error_no_memory(err);
+    *run = (struct run){
+        .job = {.run = run_job, .done = after_job}, .session = session, .rest = wire_frames(&session->wire)};
+    session->busy = true;
+    workers_submit(&session->bridge->gateway->writers, &run->job);
+    return ALDER_OK;
+}

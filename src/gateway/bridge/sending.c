@@ -1,0 +1,153 @@
+/* `send` frames: messages to one handler, and the replies to them. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "gateway/access/admit.h"
+#include "gateway/bridge/session.h"
+
+/* A reply address is the bus's reply_to and a keyed hash of it, so that only its recipient can know it. */
+static const char REPLY_PREFIX[] = EXCHANGE_OWN_PREFIX "reply:";
+enum { REPLY_BYTES = 8 + 16, QUESTIONS_MAX = 10000, REPLY_ADDRESS_MAX = 512, TIMEOUT_DEFAULT_MS = 30000 };
+
+struct reply_address {
+    char text[sizeof REPLY_PREFIX + 2 * REPLY_BYTES];
+};
+
+struct question {
+    LIST_ENTRY(question) next;
+    struct asker asker;
+    struct session *session; /* NULL once it has gone. */
+    char reply_address[];
+};
+
+static struct reply_address address_of(const struct bridge *bridge, uint64_t reply_to)
+{
+    uint8_t bytes[REPLY_BYTES];
+    bytes_put_uint(bytes, 8, reply_to);
+    crypto_generichash(bytes + 8, sizeof bytes - 8, bytes, 8, bridge->reply_key, sizeof bridge->reply_key);
+    struct reply_address address;
+    sodium_bin2hex(stpcpy(address.text, REPLY_PREFIX), 2 * sizeof bytes + 1, bytes, sizeof bytes);
+    return address;
+}
+
+/* 0 if the text is not an address that this bridge gave out. */
+static uint64_t reply_to_of(const struct bridge *bridge, const char *text)
+{
+    uint8_t number[8];
+    if (strlen(text) + 1 != sizeof(struct reply_address) ||
+        sodium_hex2bin(number, sizeof number, text + strlen(REPLY_PREFIX), 2 * sizeof number, NULL, NULL, NULL) != 0)
+        return 0;
+    uint64_t reply_to = bytes_get_uint(number, sizeof number);
+    return sodium_memcmp(address_of(bridge, reply_to).text, text, strlen(text)) == 0 ? reply_to : 0;
+}
+
+void sending_put_message(struct session *session, const char *address, const struct alder_bus_message *message)
+{
+    struct reply_address reply = address_of(session->bridge, message->reply_to);
+    struct delivery delivery = {
+        address, message->reply_to ? reply.text : NULL, message->headers, message->header_count, message->body, true};
+    struct buffer frame = {0};
+    frame_put_delivery(&frame, session_is_browser(session), &delivery);
+    session_put(session, &frame);
+}
+
+static void put_failure(struct session *session, const char *reply_address, const struct alder_bus_message *failure)
+{
+    struct buffer frame = {0};
+    frame_put_failure(&frame, reply_address, failure->failure, failure->failure_code, failure->body);
+    session_put(session, &frame);
+}
+
+static void detach(struct question *question)
+{
+    LIST_REMOVE(question, next);
+    question->session->question_count--;
+    question->session = NULL;
+}
+
+static void on_answered(struct asker *asker, const struct alder_bus_message *answer)
+{
+    struct question *question = CONTAINER_OF(asker, struct question, asker);
+    struct session *session = question->session;
+    if (session) {
+        detach(question);
+        (answer->kind == ALDER_BUS_REPLY ? sending_put_message : put_failure)(session, question->reply_address, answer);
+    }
+    free(question);
+}
+
+void sending_forget(struct session *session)
+{
+    while (!LIST_EMPTY(&session->questions))
+        detach(LIST_FIRST(&session->questions));
+}
+
+static enum alder_status make_question(struct question **out, const struct session *session, const char *reply_address,
+                                       struct alder_error *err)
+{
+    size_t len = strlen(reply_address);
+    if (len > REPLY_ADDRESS_MAX)
+        return error_set(err, ALDER_LIMIT, "replyAddress is over the limit of %d bytes", REPLY_ADDRESS_MAX);
+    if (session->question_count >= QUESTIONS_MAX)
+        return error_set(err, ALDER_LIMIT, "this connection is at its limit of %d unanswered sends", QUESTIONS_MAX);
+    if (!(*out = malloc(sizeof **out + len + 1)))
+        return error_no_memory(err);
+    **out = (struct question){.asker = {on_answered}};
+    memcpy((*out)->reply_address, reply_address, len + 1);
+    return ALDER_OK;
+}
+
+/* To the frame's address, or with reply_to as an answer. */
+static enum alder_status post(struct session *session, const struct frame *frame, uint64_t reply_to,
+                              struct alder_error *err)
+{
+    struct bridge *bridge = session->bridge;
+    struct question *question = NULL;
+    if (frame->reply_address)
+        TRY(make_question(&question, session, frame->reply_address, err));
+    uint64_t timeout_ms = frame->timeout_ms ? frame->timeout_ms : TIMEOUT_DEFAULT_MS;
+    uint64_t max_ms = bridge->gateway->options.limits.wait_ms;
+    struct alder_bus_send send = {.body = {frame->payload.data, frame->payload.len},
+                                  .headers = frame->headers.items,
+                                  .header_count = frame->headers.count,
+                                  .timeout_ms = (uint32_t)(timeout_ms < max_ms ? timeout_ms : max_ms)};
+    enum alder_status status = exchange_send(&bridge->exchange, reply_to ? NULL : frame->address, reply_to, send,
+                                             question ? &question->asker : NULL, err);
+    if (status != ALDER_OK || !question) {
+        free(question);
+        return status;
+    }
+    question->session = session;
+    session->question_count++;
+    LIST_INSERT_HEAD(&session->questions, question, next);
+    return ALDER_OK;
+}
+
+static enum alder_status reply(struct session *session, const struct frame *frame, struct alder_error *err)
+{
+    static const char cause[] = "the reply address is used up, or its sender no longer waits";
+    uint64_t reply_to = reply_to_of(session->bridge, frame->address);
+    enum alder_status status = ALDER_NOT_FOUND;
+    if (reply_to && frame->failure)
+        status = exchange_fail(&session->bridge->exchange, reply_to, frame->failure_code, frame->failure, err);
+    else if (reply_to)
+        status = post(session, frame, reply_to, err);
+    if (status != ALDER_NOT_FOUND)
+        return status;
+    if (!frame->reply_address)
+        return error_set(err, ALDER_NOT_FOUND, "unknown_address");
+    put_failure(session, frame->reply_address,
+                &(struct alder_bus_message){
+                    .failure = ALDER_BUS_NO_HANDLERS, .failure_code = -1, .body = {cause, sizeof cause - 1}});
+    return ALDER_OK;
+}
+
+enum alder_status sending_send(struct session *session, const struct frame *frame, struct alder_error *err)
+{
+    if (strncmp(frame->address, REPLY_PREFIX, strlen(REPLY_PREFIX)) == 0)
+        return reply(session, frame, err);
+    if (strncmp(frame->address, EXCHANGE_OWN_PREFIX, strlen(EXCHANGE_OWN_PREFIX)) == 0)
+        return error_set(err, ALDER_REJECTED, "the address is the gateways' own");
+    TRY(admit_name(session->bridge->gateway, &session->caller, ACCESS_WRITE, frame->address, err));
+    return post(session, frame, 0, err);
+}

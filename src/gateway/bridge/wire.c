@@ -1,0 +1,217 @@
+#include "gateway/bridge/wire.h"
+
+#include <string.h>
+#include <wslay/wslay.h>
+
+#include "gateway/document.h"
+#include "json/writer.h"
+
+enum { LENGTH_SIZE = 4, KEPT_BYTES_MAX = 16 << 10 };
+
+static void append_frame(struct buffer *out, struct slice json)
+{
+    uint8_t length[LENGTH_SIZE];
+    bytes_put_uint(length, sizeof length, json.len);
+    buffer_append(out, length, sizeof length);
+    buffer_append(out, json.data, json.len);
+}
+
+static void refuse_size(struct wire *wire)
+{
+    error_set(&wire->fault, ALDER_LIMIT, "a frame is over the limit of %zu bytes (max-frame)", wire->frame_max);
+    wire->input_ended = true;
+}
+
+static ssize_t on_read(wslay_event_context_ptr websocket, uint8_t *out, size_t room, int flags, void *context)
+{
+    (void)flags;
+    struct wire *wire = context;
+    size_t len = wire->input.len < room ? wire->input.len : room;
+    if (len == 0 || wire->input_ended) {
+        wslay_event_set_error(websocket, WSLAY_ERR_WOULDBLOCK);
+        return -1;
+    }
+    memcpy(out, wire->input.data, len);
+    if (wire->assembling < wire->frame_max)
+        wire->assembling += len;
+    wire->input = (struct slice){wire->input.data + len, wire->input.len - len};
+    return (ssize_t)len;
+}
+
+static ssize_t on_write(wslay_event_context_ptr websocket, const uint8_t *data, size_t len, int flags, void *context)
+{
+    (void)websocket, (void)flags;
+    buffer_append(&((struct wire *)context)->out, data, len);
+    return (ssize_t)len;
+}
+
+static bool take_string(struct wire *wire, const json_t *string)
+{
+    if (json_is_string(string))
+        append_frame(&wire->inbox,
+                     (struct slice){(const uint8_t *)json_string_value(string), json_string_length(string)});
+    return json_is_string(string);
+}
+
+static void take_sockjs(struct wire *wire, struct slice message)
+{
+    json_t *value = document_value(message);
+    bool valid = message.len == 0 || json_is_array(value) || take_string(wire, value);
+    for (size_t i = 0; valid && i < json_array_size(value); i++)
+        valid = take_string(wire, json_array_get(value, i));
+    json_decref(value);
+    if (!valid) {
+        error_set(&wire->fault, ALDER_MALFORMED, "a SockJS message must be a JSON array of strings");
+        wire->input_ended = true;
+    }
+}
+
+static void on_message(wslay_event_context_ptr websocket, const struct wslay_event_on_msg_recv_arg *message,
+                       void *context)
+{
+    (void)websocket;
+    struct wire *wire = context;
+    struct slice bytes = {message->msg, message->msg_length};
+    if (wslay_is_ctrl_frame(message->opcode) || wire->input_ended)
+        return;
+    wire->assembling = 0;
+    if (wire->dialect == DIALECT_SOCKJS)
+        take_sockjs(wire, bytes);
+    else
+        append_frame(&wire->inbox, bytes);
+}
+
+static void put_message(struct wire *wire, struct slice text)
+{
+    struct wslay_event_msg message = {WSLAY_TEXT_FRAME, text.data, text.len};
+    if (wslay_event_queue_msg(wire->websocket, &message) == WSLAY_ERR_NOMEM || wslay_event_send(wire->websocket) != 0)
+        wire->out.failed = true;
+}
+
+enum alder_status wire_open(struct wire *wire, enum dialect dialect, size_t frame_max, struct alder_error *err)
+{
+    static const struct wslay_event_callbacks callbacks = {
+        .recv_callback = on_read, .send_callback = on_write, .on_msg_recv_callback = on_message};
+    *wire = (struct wire){.dialect = dialect, .frame_max = frame_max};
+    if (dialect == DIALECT_TCP)
+        return ALDER_OK;
+    if (wslay_event_context_server_init(&wire->websocket, &callbacks, wire) != 0)
+        return error_no_memory(err);
+    wslay_event_config_set_max_recv_msg_length(wire->websocket, frame_max);
+    if (dialect == DIALECT_SOCKJS)
+        put_message(wire, slice_from_text("o"));
+    return ALDER_OK;
+}
+
+void wire_close(struct wire *wire)
+{
+    if (wire->websocket)
+        wslay_event_context_free(wire->websocket);
+    buffer_free(&wire->inbox);
+    buffer_free(&wire->out);
+}
+
+size_t wire_held_bytes(const struct wire *wire)
+{
+    return wire->inbox.len + wire->assembling + wire->out.len;
+}
+
+/* wslay answers a ping, a close, an oversized message and a breach of the protocol by itself. */
+static void feed_websocket(struct wire *wire, struct slice bytes)
+{
+    wire->input = bytes;
+    if (wslay_event_recv(wire->websocket) != 0 || wslay_event_send(wire->websocket) != 0)
+        wire->out.failed = true;
+    if (!wslay_event_want_read(wire->websocket))
+        wire->input_ended = true;
+}
+
+void wire_feed(struct wire *wire, struct slice bytes)
+{
+    if (wire->input_ended)
+        return;
+    if (wire->websocket)
+        feed_websocket(wire, bytes);
+    else
+        buffer_append(&wire->inbox, bytes.data, bytes.len);
+    if (wire->inbox.failed) {
+        error_no_memory(&wire->fault);
+        wire->input_ended = true;
+    }
+    while (wire->inbox.len - wire->whole >= LENGTH_SIZE) {
+        uint64_t len = bytes_get_uint(wire->inbox.data + wire->whole, LENGTH_SIZE);
+        if (len > wire->frame_max)
+            refuse_size(wire);
+        if (len > wire->frame_max || len > wire->inbox.len - wire->whole - LENGTH_SIZE)
+            break;
+        wire->whole += LENGTH_SIZE + (size_t)len;
+    }
+}
+
+struct slice wire_frames(const struct wire *wire)
+{
+    return (struct slice){wire->inbox.data, wire->whole};
+}
+
+bool wire_next_frame(struct slice *frames, struct slice *json)
+{
+    if (frames->len == 0)
+        return false;
+    *json = (struct slice){frames->data + LENGTH_SIZE, (size_t)bytes_get_uint(frames->data, LENGTH_SIZE)};
+    *frames = (struct slice){json->data + json->len, frames->len - LENGTH_SIZE - json->len};
+    return true;
+}
+
+void wire_consume(struct wire *wire, struct slice rest)
+{
+    if (rest.len < wire->whole)
+        buffer_consume(&wire->inbox, wire->whole - rest.len);
+    wire->whole = rest.len;
+    if (wire->inbox.len == 0 && wire->inbox.capacity > KEPT_BYTES_MAX)
+        buffer_free(&wire->inbox);
+}
+
+static void put_sockjs(struct wire *wire, struct slice json)
+{
+    struct buffer text = {0};
+    struct buffer message = {0};
+    buffer_append(&text, json.data, json.len);
+    buffer_append_byte(&text, '\0');
+    buffer_append(&message, "a[", 2);
+    if (!text.failed)
+        json_put_text(&message, NULL, (const char *)text.data);
+    json_put_close(&message, ']');
+    if (text.failed || message.failed)
+        wire->out.failed = true;
+    else
+        put_message(wire, buffer_view(&message));
+    buffer_free(&text);
+    buffer_free(&message);
+}
+
+void wire_put(struct wire *wire, struct slice json)
+{
+    if (wire->output_ended)
+        return;
+    if (wire->dialect == DIALECT_TCP)
+        append_frame(&wire->out, json);
+    else if (wire->dialect == DIALECT_SOCKJS)
+        put_sockjs(wire, json);
+    else
+        put_message(wire, json);
+}
+
+void wire_put_heartbeat(struct wire *wire)
+{
+    if (wire->dialect == DIALECT_SOCKJS && !wire->output_ended)
+        put_message(wire, slice_from_text("h"));
+}
+
+void wire_put_end(struct wire *wire)
+{
+    if (wire->dialect == DIALECT_SOCKJS && !wire->output_ended)
+        put_message(wire, slice_from_text("c[3000,\"Go away!\"]"));
+    if (wire->websocket && wslay_event_queue_close(wire->websocket, WSLAY_CODE_GOING_AWAY, NULL, 0) == 0)
+        wslay_event_send(wire->websocket);
+    wire->output_ended = true;
+}

@@ -1,0 +1,44 @@
+/* The three ways in which a connection carries event-bus frames. Bytes in, bytes out; no I/O. */
+#ifndef ALDER_GATEWAY_BRIDGE_WIRE_H
+#define ALDER_GATEWAY_BRIDGE_WIRE_H
+
+#include "event/bytes.h"
+
+enum dialect { DIALECT_TCP, DIALECT_WEBSOCKET, DIALECT_SOCKJS };
+
+/* It must not move once it is open. */
+struct wire {
+    enum dialect dialect;
+    size_t frame_max;
+    struct buffer inbox; /* Frames as TCP has them, whatever the dialect. */
+    size_t whole;        /* How much of the inbox is complete frames. */
+    struct buffer out;   /* To be sent. Its `failed` ends the connection. */
+    /* No frame follows those in the inbox. With a status, the client broke the protocol or a limit. */
+    bool input_ended;
+    struct alder_error fault;
+    bool output_ended;
+
+    struct wslay_event_context *websocket;
+    struct slice input;
+    size_t assembling; /* At most this much of a message is inside wslay. */
+};
+
+enum alder_status wire_open(struct wire *wire, enum dialect dialect, size_t frame_max, struct alder_error *err);
+void wire_close(struct wire *wire);
+
+/* The memory that its traffic takes. */
+size_t wire_held_bytes(const struct wire *wire);
+
+void wire_feed(struct wire *wire, struct slice bytes);
+/* The complete frames, for wire_next_frame. They stay where they are until the next feed or consume. */
+struct slice wire_frames(const struct wire *wire);
+bool wire_next_frame(struct slice *frames, struct slice *json);
+/* Drops frames, so that `rest` is what remains. */
+void wire_consume(struct wire *wire, struct slice rest);
+
+void wire_put(struct wire *wire, struct slice json);
+void wire_put_heartbeat(struct wire *wire);
+/* Says goodbye. Nothing is sent afterwards. */
+void wire_put_end(struct wire *wire);
+
+#endif

@@ -1,0 +1,231 @@
+#include "gateway/follower.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gateway/access/admit.h"
+
+/* Bounds a job that finds nothing to format, so that closing never waits long. */
+enum { EVENTS_A_JOB_MAX = 4096, KEPT_BYTES_MAX = 16 << 10 };
+
+struct follower {
+    struct gateway *gateway;
+    const struct follower_port *port;
+    void *context;
+    struct job job;
+    uv_poll_t poll;
+    bool working; /* A job, or a call of the port, is under way. */
+    bool polled, wanted, closed;
+
+    /* The job's, while there is one. */
+    struct caller caller;
+    char *topic, *from, *filter;
+    bool pattern;
+    struct alder_reader *reader;
+    struct follower_batch batch;
+    bool dry;
+    struct alder_error failure;
+    char *judged; /* Under a pattern: the topic of the last event, and whether the caller may read it. */
+    bool readable;
+};
+
+static struct follower *follower_of(struct job *job)
+{
+    return CONTAINER_OF(job, struct follower, job);
+}
+
+static void submit(struct follower *follower, void (*run)(struct job *), void (*done)(struct job *))
+{
+    follower->working = true;
+    follower->job = (struct job){.run = run, .done = done};
+    workers_submit(&follower->gateway->readers, &follower->job);
+}
+
+static void release(struct follower *follower)
+{
+    follower->gateway->metrics[METRIC_SUBSCRIPTIONS]--;
+    buffer_free(&follower->batch.text);
+    free(follower->topic);
+    free(follower->from);
+    free(follower->filter);
+    free(follower->judged);
+    free(follower);
+}
+
+static void on_poll_closed(uv_handle_t *poll)
+{
+    release(CONTAINER_OF(poll, struct follower, poll));
+}
+
+static void run_close(struct job *job)
+{
+    alder_reader_close(follower_of(job)->reader);
+}
+
+static void after_close(struct job *job)
+{
+    struct follower *follower = follower_of(job);
+    if (follower->polled)
+        uv_close((uv_handle_t *)&follower->poll, on_poll_closed);
+    else
+        release(follower);
+}
+
+static bool may_read(struct follower *follower, const struct alder_event *event)
+{
+    if (!follower->pattern || event->kind == ALDER_CAUGHT_UP)
+        return true;
+    if (!follower->judged || strcmp(follower->judged, event->topic) != 0) {
+        free(follower->judged);
+        follower->judged = strdup(event->topic);
+        follower->readable =
+            admit_canonical(follower->gateway, &follower->caller, ACCESS_READ, event->topic, NULL) == ALDER_OK;
+    }
+    return follower->readable;
+}
+
+static void run_read(struct job *job)
+{
+    struct follower *follower = follower_of(job);
+    struct buffer *text = &follower->batch.text;
+    struct alder_error err;
+    enum alder_status status = ALDER_OK;
+    for (size_t i = 0; status == ALDER_OK && i < EVENTS_A_JOB_MAX && text->len < follower->port->batch_bytes; i++) {
+        const struct alder_event *event;
+        status = alder_reader_next(follower->reader, &event, 0, &err);
+        if (status == ALDER_OK && may_read(follower, event))
+            follower->port->format(&follower->batch, event);
+    }
+    if (text->failed) {
+        status = error_no_memory(&err);
+        buffer_clear(text);
+    }
+    follower->dry = status == ALDER_TIMEOUT;
+    if (status != ALDER_OK && !follower->dry)
+        error_set(&follower->failure, status, "%s", err.message);
+}
+
+static void after_read(struct job *job);
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    uv_poll_stop(poll);
+    submit(CONTAINER_OF(poll, struct follower, poll), run_read, after_read);
+}
+
+static void go_on(struct follower *follower)
+{
+    if (!follower->closed && follower->failure.status != ALDER_OK)
+        follower->port->failed(follower->context, &follower->failure);
+    follower->working = false;
+    if (follower->closed)
+        submit(follower, run_close, after_close);
+    else if (follower->wanted && follower->dry)
+        uv_poll_start(&follower->poll, UV_READABLE, on_readable);
+    else if (follower->wanted)
+        submit(follower, run_read, after_read);
+}
+
+static void after_read(struct job *job)
+{
+    struct follower *follower = follower_of(job);
+    struct buffer *text = &follower->batch.text;
+    follower->wanted = text->len == 0;
+    if (!follower->closed && (text->len > 0 || follower->dry))
+        follower->port->deliver(follower->context, buffer_view(text));
+    if (text->capacity > KEPT_BYTES_MAX)
+        buffer_free(text);
+    buffer_clear(text);
+    go_on(follower);
+}
+
+static enum alder_status subscribe(struct follower *follower, struct alder_error *err)
+{
+    const struct caller *caller = &follower->caller;
+    char *topic = NULL;
+    if (!follower->pattern)
+        TRY(admit_topic(follower->gateway, caller, ACCESS_READ, follower->topic, &topic, err));
+    struct alder_principal principal = caller_principal(caller);
+    struct alder_read_options options = ALDER_OPTIONS(
+        alder_read_options, .as = caller_identity(caller), .pattern = follower->pattern, .filter = follower->filter,
+        .principal = &principal, .from = follower->from, .rewind_foreign_cursor = true);
+    enum alder_status status = alder_subscribe(&follower->reader, follower->gateway->options.node,
+                                               topic ? topic : follower->topic, &options, err);
+    alder_free(topic);
+    return status;
+}
+
+static void run_open(struct job *job)
+{
+    struct follower *follower = follower_of(job);
+    follower->failure.status = subscribe(follower, &follower->failure);
+}
+
+static void after_open(struct job *job)
+{
+    struct follower *follower = follower_of(job);
+    if (follower->reader) {
+        int code = uv_poll_init(&follower->gateway->loop, &follower->poll, alder_reader_fd(follower->reader));
+        follower->polled = code == 0;
+        if (code != 0)
+            error_system(&follower->failure, -code, "cannot watch a subscription");
+    }
+    if (follower->polled && !follower->closed && follower->port->opened)
+        follower->port->opened(follower->context);
+    go_on(follower);
+}
+
+static bool copy_text(char **out, const char *text)
+{
+    return !text || (*out = strdup(text));
+}
+
+enum alder_status follower_open(struct follower **out, struct gateway *gateway, const struct follower_options *options,
+                                struct alder_error *err)
+{
+    uint64_t limit = gateway->options.limits.subscriptions;
+    if (gateway->metrics[METRIC_SUBSCRIPTIONS] >= limit)
+        return error_set(err, ALDER_BUSY, "too many subscriptions: the limit is %" PRIu64 " (max-subscriptions)",
+                         limit);
+    struct follower *follower = malloc(sizeof *follower);
+    if (!follower)
+        return error_no_memory(err);
+    *follower = (struct follower){.gateway = gateway,
+                                  .port = options->port,
+                                  .context = options->context,
+                                  .caller = *options->caller,
+                                  .pattern = options->pattern};
+    gateway->metrics[METRIC_SUBSCRIPTIONS]++;
+    if (!copy_text(&follower->topic, options->topic) || !copy_text(&follower->from, options->from) ||
+        !copy_text(&follower->filter, options->filter)) {
+        release(follower);
+        return error_no_memory(err);
+    }
+    follower->batch.typed = follower->topic;
+    follower->batch.from = follower->from;
+    submit(follower, run_open, after_open);
+    *out = follower;
+    return ALDER_OK;
+}
+
+void follower_pull(struct follower *follower)
+{
+    follower->wanted = true;
+    if (follower->working)
+        return;
+    uv_poll_stop(&follower->poll);
+    submit(follower, run_read, after_read);
+}
+
+void follower_close(struct follower *follower)
+{
+    if (!follower)
+        return;
+    follower->closed = true;
+    if (follower->polled)
+        uv_poll_stop(&follower->poll);
+    if (!follower->working)
+        submit(follower, run_close, after_close);
+}

@@ -1,0 +1,172 @@
+/* Following topics as server-sent events. The request is parked whenever there is nothing to send. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "gateway/follower.h"
+#include "gateway/http/routes.h"
+
+enum { BATCH_BYTES = 64 << 10, BLOCK_BYTES = 1 << 10, HEARTBEAT_MS = 15000 };
+
+struct feed {
+    struct request *request;
+    struct follower *follower; /* NULL once nothing more will come. */
+    struct buffer unsent;
+    size_t sent;
+};
+
+static void put(struct buffer *out, const char *text)
+{
+    buffer_append(out, text, strlen(text));
+}
+
+static void format(struct follower_batch *batch, const struct alder_event *event)
+{
+    static const char *const openings[] = {[ALDER_EVENT] = "data: ",
+                                           [ALDER_WITHDRAWN] = "event: withdrawn\ndata: ",
+                                           [ALDER_FORK] = "event: fork\ndata: ",
+                                           [ALDER_GAP] = "event: gap\ndata: ",
+                                           [ALDER_CAUGHT_UP] = "event: caught-up\ndata: {}"};
+    if (event->kind > ALDER_CAUGHT_UP)
+        return;
+    if (event->kind == ALDER_EVENT && event->arrival > 0) {
+        char cursor[ALDER_CURSOR_TEXT_SIZE];
+        alder_event_cursor(cursor, event);
+        put(&batch->text, "id: ");
+        put(&batch->text, cursor);
+        put(&batch->text, "\n");
+    }
+    put(&batch->text, openings[event->kind]);
+    json_put_event(&batch->text, event, &batch->cache);
+    put(&batch->text, "\n\n");
+}
+
+static void free_feed(void *context)
+{
+    struct feed *feed = context;
+    follower_close(feed->follower);
+    buffer_free(&feed->unsent);
+    free(feed);
+}
+
+static void on_failed(void *context, const struct alder_error *cause)
+{
+    struct feed *feed = context;
+    if (!feed->request->streams) {
+        request_fail(feed->request, cause);
+        free_feed(feed);
+        return;
+    }
+    put(&feed->unsent, "event: failure\ndata: ");
+    json_put_open(&feed->unsent, NULL, '{');
+    json_put_text(&feed->unsent, "error", cause->message);
+    json_put_close(&feed->unsent, '}');
+    put(&feed->unsent, "\n\n");
+    follower_close(feed->follower);
+    feed->follower = NULL;
+    request_unpark(feed->request);
+}
+
+static void end(struct feed *feed, const char *why)
+{
+    struct alder_error cause;
+    error_set(&cause, ALDER_INTERRUPTED, "%s", why);
+    on_failed(feed, &cause);
+}
+
+static void on_hurry(struct request *request)
+{
+    struct feed *feed = request->holder;
+    if (!feed->follower)
+        return;
+    if (request->cut) {
+        end(feed, request->cut->why);
+        return;
+    }
+    put(&feed->unsent, ":\n\n"); /* Keeps proxies from timing out, and finds a client that has vanished. */
+    request_unpark(request);
+}
+
+static ssize_t on_writable(void *context, uint64_t position, char *out, size_t room)
+{
+    (void)position;
+    struct feed *feed = context;
+    struct request *request = feed->request;
+    if (feed->unsent.failed)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    size_t len = feed->unsent.len - feed->sent < room ? feed->unsent.len - feed->sent : room;
+    if (len > 0) {
+        memcpy(out, feed->unsent.data + feed->sent, len);
+        feed->sent += len;
+        return (ssize_t)len;
+    }
+    if (!feed->follower)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    buffer_free(&feed->unsent);
+    feed->sent = 0;
+    request_park(request, on_hurry, feed);
+    request_hurry_in(request, HEARTBEAT_MS);
+    follower_pull(feed->follower);
+    return 0;
+}
+
+static void on_opened(void *context)
+{
+    struct feed *feed = context;
+    struct request *request = feed->request;
+    struct MHD_Response *response =
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, on_writable, feed, free_feed);
+    if (!response) {
+        end(feed, "out of memory");
+        return;
+    }
+    request->streams = true;     /* From here on, the response owns the feed. */
+    put(&feed->unsent, ":\n\n"); /* Some clients show the headers only with the first bytes of the body. */
+    MHD_add_response_header(response, "X-Accel-Buffering", "no");
+    request_respond(request, MHD_HTTP_OK, "text/event-stream", response);
+}
+
+static void on_batch(void *context, struct slice batch)
+{
+    struct feed *feed = context;
+    if (batch.len == 0)
+        return;
+    buffer_append(&feed->unsent, batch.data, batch.len);
+    request_unpark(feed->request);
+}
+
+static const struct follower_port PORT = {format, BATCH_BYTES, on_opened, on_batch, on_failed};
+
+static enum alder_status follow(struct request *request, const char *topic, bool pattern, struct alder_error *err)
+{
+    struct feed *feed = calloc(1, sizeof *feed);
+    if (!feed)
+        return error_no_memory(err);
+    feed->request = request;
+    const char *last = request_header(request, "Last-Event-ID");
+    struct follower_options options = {
+        .port = &PORT,
+        .context = feed,
+        .caller = &request->caller,
+        .topic = topic,
+        .pattern = pattern,
+        .from = last && last[0] ? last : request_query(request, "from"),
+        .filter = request_query(request, "filter"),
+    };
+    enum alder_status status = follower_open(&feed->follower, request->gateway, &options, err);
+    if (status == ALDER_OK)
+        request_park(request, on_hurry, feed);
+    else
+        free(feed);
+    return status;
+}
+
+enum alder_status route_events_of_topic(struct request *request, struct alder_error *err)
+{
+    return follow(request, request->argument, false, err);
+}
+
+enum alder_status route_events_of_pattern(struct request *request, struct alder_error *err)
+{
+    const char *pattern = request_query(request, "pattern");
+    return follow(request, pattern ? pattern : "#", true, err);
+}

@@ -1,0 +1,12 @@
+/* Where a request may come from, and who makes it. Each check answers the request itself when it gives false. */
+#ifndef ALDER_GATEWAY_HTTP_GUARD_H
+#define ALDER_GATEWAY_HTTP_GUARD_H
+
+#include "gateway/http/request.h"
+
+/* Host and Origin: a page from elsewhere must not drive the gateway through the user's browser. */
+bool guard_site(struct request *request);
+/* Once it has a route. Sets request->caller. */
+bool guard_caller(struct request *request);
+
+#endif

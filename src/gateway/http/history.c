@@ -1,0 +1,152 @@
+/* The routes that read stored events and objects, and publish. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "gateway/access/admit.h"
+#include "gateway/http/routes.h"
+#include "json/event.h"
+#include "json/message.h"
+
+enum { PAGE_DEFAULT = 100, PAGE_MAX = 1000, PAGE_BYTES_MAX = 4 << 20, PUBLISH_PATIENCE_MS = 10000 };
+
+/* Events in the order of reading, each as JSON and a newline. */
+struct page {
+    struct buffer text;
+    size_t ends[PAGE_MAX];
+    size_t count;
+    bool more;
+};
+
+static enum alder_status fill_page(struct page *page, struct alder_reader *reader, uint64_t limit,
+                                   struct alder_error *err)
+{
+    struct json_event_cache cache = {0};
+    for (;;) {
+        const struct alder_event *event;
+        enum alder_status status = alder_reader_next(reader, &event, 0, err);
+        if (status != ALDER_OK)
+            return status == ALDER_END ? buffer_status(&page->text, err) : status;
+        if (event->kind != ALDER_EVENT)
+            continue;
+        if ((page->more = page->count == limit || page->text.len >= PAGE_BYTES_MAX))
+            return buffer_status(&page->text, err);
+        json_put_event(&page->text, event, &cache);
+        page->ends[page->count++] = page->text.len;
+        buffer_append_byte(&page->text, '\n');
+    }
+}
+
+static void put_page(struct buffer *out, const struct page *page, bool backward)
+{
+    json_put_open(out, NULL, '{');
+    json_put_open(out, "events", '[');
+    for (size_t i = 0; i < page->count; i++) {
+        size_t index = backward ? page->count - 1 - i : i;
+        size_t start = index > 0 ? page->ends[index - 1] + 1 : 0;
+        document_put(out, NULL, (struct slice){page->text.data + start, page->ends[index] - start});
+    }
+    json_put_close(out, ']');
+    json_put_bool(out, "more", page->more);
+    json_put_close(out, '}');
+}
+
+enum alder_status route_history_page(struct request *request, struct alder_error *err)
+{
+    const char *after = request_query(request, "after");
+    const char *before = request_query(request, "before");
+    if (after && before)
+        return error_set(err, ALDER_INVALID, "give after or before, not both");
+    struct alder_principal principal = caller_principal(&request->caller);
+    struct alder_read_options options = {
+        .size = sizeof options,
+        .as = caller_identity(&request->caller),
+        .filter = request_query(request, "filter"),
+        .principal = &principal,
+        .after = after && strcmp(after, "start") != 0 ? after : before,
+        .backward = !after,
+    };
+    uint64_t limit = PAGE_DEFAULT;
+    TRY(request_query_count(&limit, request, "limit", 1, PAGE_MAX, err));
+    TRY(request_query_flag(&options.withdrawn, request, "withdrawn", err));
+    char *topic;
+    TRY(admit_topic(request->gateway, &request->caller, ACCESS_READ, request->argument, &topic, err));
+    struct alder_reader *reader = NULL;
+    struct page page = {0};
+    enum alder_status status = alder_log(&reader, request->gateway->options.node, topic, &options, err);
+    if (status == ALDER_OK)
+        status = fill_page(&page, reader, limit, err);
+    if (status == ALDER_OK)
+        put_page(&request->answer, &page, options.backward);
+    buffer_free(&page.text);
+    alder_reader_close(reader);
+    alder_free(topic);
+    return status;
+}
+
+static enum alder_status publish(struct request *request, const struct alder_message *message, struct alder_error *err)
+{
+    const struct caller *caller = &request->caller;
+    if (caller->kind != CALLER_OWNER && message->as && strcmp(message->as, caller->identity) != 0)
+        return error_set(err, ALDER_REJECTED, "only the signed-in owner may choose an identity with \"as\"");
+    char *topic;
+    TRY(admit_topic(request->gateway, caller, ACCESS_WRITE, request->argument, &topic, err));
+    struct alder_cid cid;
+    enum alder_status status =
+        alder_publish(request->gateway->options.node, topic, message, PUBLISH_PATIENCE_MS, &cid, err);
+    alder_free(topic);
+    TRY(status);
+    json_put_open(&request->answer, NULL, '{');
+    json_put_cid(&request->answer, "cid", &cid);
+    json_put_close(&request->answer, '}');
+    return ALDER_OK;
+}
+
+enum alder_status route_history_publish(struct request *request, json_t *body, struct alder_error *err)
+{
+    struct alder_message defaults = ALDER_OPTIONS(alder_message, .as = caller_identity(&request->caller));
+    struct json_message read = {0};
+    enum alder_status status = json_message_read(&read, body, &defaults, err);
+    if (status == ALDER_OK)
+        status = publish(request, &read.message, err);
+    json_message_free(&read);
+    return status;
+}
+
+static enum alder_status put_object(struct request *request, const struct alder_object *object, struct alder_error *err)
+{
+    static const char *const kinds[] = {[ALDER_OBJECT_EVENT] = "event",
+                                        [ALDER_OBJECT_SEAL] = "seal",
+                                        [ALDER_OBJECT_DESCRIPTOR] = "descriptor",
+                                        [ALDER_OBJECT_TOPIC_ID] = "topic"};
+    if (admit_canonical(request->gateway, &request->caller, ACCESS_READ, object->topic, NULL) != ALDER_OK)
+        return error_set(err, ALDER_REJECTED, "access denied to read that object's topic");
+    char *json;
+    TRY(alder_object_json(object->encoded, &json, err));
+    struct buffer *out = &request->answer;
+    json_put_open(out, NULL, '{');
+    json_put_text(out, "kind", kinds[object->kind]);
+    json_put_text(out, "topic", object->topic);
+    json_put_bool(out, "withdrawn", object->withdrawn);
+    json_put_json(out, "object", json);
+    alder_free(json);
+    /* alder_get decrypts with any identity of the node, which need not be the caller's. */
+    if (object->event && (request->caller.kind == CALLER_OWNER ||
+                          admit_readership(request->gateway, &request->caller, object->topic) == READERSHIP_READER)) {
+        json_put_open(out, "event", '{');
+        json_put_event_members(out, object->event, &(struct json_event_cache){0});
+        json_put_close(out, '}');
+    }
+    json_put_close(out, '}');
+    return ALDER_OK;
+}
+
+enum alder_status route_history_object(struct request *request, struct alder_error *err)
+{
+    struct alder_cid cid;
+    TRY(alder_cid_parse(&cid, request->argument, err));
+    struct alder_object *object;
+    TRY(alder_get(request->gateway->options.node, &cid, &object, err));
+    enum alder_status status = put_object(request, object, err);
+    alder_free(object);
+    return status;
+}

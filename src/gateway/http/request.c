@@ -1,0 +1,237 @@
+#include "gateway/http/request.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/epoll.h>
+
+#include "gateway/http/routes.h"
+#include "gateway/http/server.h"
+#include "json/writer.h"
+
+static const char JSON_TYPE[] = "application/json";
+
+const char *request_header(const struct request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+const char *request_query(const struct request *request, const char *name)
+{
+    const char *value = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    return value && value[0] ? value : NULL;
+}
+
+enum alder_status request_query_flag(bool *out, const struct request *request, const char *name,
+                                     struct alder_error *err)
+{
+    static const char *const words[] = {"false", "true", "0", "1"};
+    const char *text = request_query(request, name);
+    for (size_t i = 0; text && i < sizeof words / sizeof words[0]; i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *out = i % 2;
+            return ALDER_OK;
+        }
+    }
+    return text ? error_set(err, ALDER_INVALID, "%s must be true or false", name) : ALDER_OK;
+}
+
+enum alder_status request_query_count(uint64_t *out, const struct request *request, const char *name, uint64_t min,
+                                      uint64_t max, struct alder_error *err)
+{
+    const char *text = request_query(request, name);
+    if (!text)
+        return ALDER_OK;
+    char *end;
+    uint64_t number = strtoull(text, &end, 10);
+    if (text[0] < '0' || text[0] > '9' || *end || number < min || number > max)
+        return error_set(err, ALDER_INVALID, "%s must be a whole number from %" PRIu64 " to %" PRIu64, name, min, max);
+    *out = number;
+    return ALDER_OK;
+}
+
+static int socket_of(struct request *request)
+{
+    return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static void stop_watching(struct request *request)
+{
+    if (request->watched_fd >= 0)
+        epoll_ctl(request->gateway->server->hang_ups_fd, EPOLL_CTL_DEL, request->watched_fd, NULL);
+    request->watched_fd = -1;
+}
+
+void request_park(struct request *request, void (*hurry)(struct request *), void *holder)
+{
+    struct server *server = request->gateway->server;
+    request->hurry = hurry;
+    request->holder = holder;
+    if (request->parked)
+        return;
+    request->parked = true;
+    request->gateway->metrics[METRIC_PARKED]++;
+    if (!request->held) {
+        request->held = true;
+        server->held_count++;
+        TAILQ_INSERT_TAIL(&server->held, request, next);
+    }
+    MHD_suspend_connection(request->connection);
+    /* libmicrohttpd does not look at a suspended socket. If this fails, request_is_wanted still tells. */
+    struct epoll_event event = {.events = EPOLLRDHUP, .data.ptr = request};
+    if (hurry && epoll_ctl(server->hang_ups_fd, EPOLL_CTL_ADD, socket_of(request), &event) == 0)
+        request->watched_fd = socket_of(request);
+}
+
+void request_release(struct request *request)
+{
+    struct server *server = request->gateway->server;
+    if (!request->held)
+        return;
+    request->held = false;
+    server->held_count--;
+    TAILQ_REMOVE(&server->held, request, next);
+}
+
+void request_unpark(struct request *request)
+{
+    if (!request->parked)
+        return;
+    request->parked = false;
+    request->gateway->metrics[METRIC_PARKED]--;
+    if (!request->streams)
+        request_release(request);
+    stop_watching(request);
+    if (request->timed)
+        uv_timer_stop(&request->timer);
+    MHD_resume_connection(request->connection);
+    daemon_wake(request->daemon);
+}
+
+static void on_time_up(uv_timer_t *timer)
+{
+    struct request *request = CONTAINER_OF(timer, struct request, timer);
+    request->hurry(request);
+}
+
+void request_hurry_in(struct request *request, uint64_t delay_ms)
+{
+    if (!request->timed)
+        uv_timer_init(&request->gateway->loop, &request->timer);
+    request->timed = true;
+    uv_update_time(&request->gateway->loop);
+    uv_timer_start(&request->timer, on_time_up, delay_ms + 1, 0); /* The loop's clock is rounded down. */
+}
+
+bool request_is_wanted(struct request *request)
+{
+    struct pollfd watch = {.fd = socket_of(request), .events = POLLRDHUP};
+    return !request->cut && poll(&watch, 1, 0) <= 0;
+}
+
+void request_cut(struct request *request, const struct refusal *why)
+{
+    if (request->cut)
+        return;
+    request->cut = why;
+    stop_watching(request);
+    request->hurry(request);
+}
+
+void request_respond(struct request *request, unsigned status, const char *type, struct MHD_Response *response)
+{
+    if (response && type) {
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+        MHD_add_response_header(response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    }
+    if (response && request->origin) {
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, request->origin);
+        /* SockJS asks with credentials. No cookie or other ambient credential means anything here. */
+        MHD_add_response_header(response, "Access-Control-Allow-Credentials", "true");
+    }
+    if (response && status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (!response || MHD_queue_response(request->connection, status, response) != MHD_YES)
+        request->streams = false;
+    if (response)
+        MHD_destroy_response(response);
+    request->answered = true;
+    request_unpark(request);
+}
+
+static struct MHD_Response *response_of(struct slice body)
+{
+    return MHD_create_response_from_buffer(body.len, (void *)body.data, MHD_RESPMEM_MUST_COPY);
+}
+
+void request_answer(struct request *request, struct slice json)
+{
+    request_respond(request, MHD_HTTP_OK, JSON_TYPE, response_of(json));
+}
+
+void request_refuse(struct request *request, unsigned status, const char *format, ...)
+{
+    char why[ALDER_ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(why, sizeof why, format, arguments);
+    va_end(arguments);
+    struct buffer body = {0};
+    json_put_open(&body, NULL, '{');
+    json_put_text(&body, "error", request->cut ? request->cut->why : why);
+    json_put_close(&body, '}');
+    struct MHD_Response *response = body.failed ? NULL : response_of(buffer_view(&body));
+    buffer_free(&body);
+    if (response && status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, routes_methods(request->path).text);
+    if (status != MHD_HTTP_FAILED_DEPENDENCY)
+        request->gateway->metrics[METRIC_REFUSALS]++;
+    request_respond(request, request->cut ? request->cut->status : status, JSON_TYPE, response);
+}
+
+void request_fail(struct request *request, const struct alder_error *cause)
+{
+    static const unsigned statuses[] = {
+        [ALDER_INVALID] = MHD_HTTP_BAD_REQUEST,
+        [ALDER_MALFORMED] = MHD_HTTP_BAD_REQUEST,
+        [ALDER_REJECTED] = MHD_HTTP_FORBIDDEN,
+        [ALDER_LIMIT] = MHD_HTTP_CONTENT_TOO_LARGE,
+        [ALDER_NOT_FOUND] = MHD_HTTP_NOT_FOUND,
+        [ALDER_EXISTS] = MHD_HTTP_CONFLICT,
+        [ALDER_TIMEOUT] = MHD_HTTP_GATEWAY_TIMEOUT,
+        [ALDER_BUSY] = MHD_HTTP_SERVICE_UNAVAILABLE,
+        [ALDER_INTERRUPTED] = MHD_HTTP_SERVICE_UNAVAILABLE,
+    };
+    unsigned status = cause->status < sizeof statuses / sizeof statuses[0] ? statuses[cause->status] : 0;
+    request_refuse(request, status ? status : MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", cause->message);
+}
+
+static void run_work(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    enum alder_status status = request->work(request, &request->result);
+    request->result.status = status == ALDER_OK ? buffer_status(&request->answer, &request->result) : status;
+}
+
+static void after_work(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    if (request->result.status != ALDER_OK) {
+        request_fail(request, &request->result);
+        return;
+    }
+    struct slice body = request->answer.len > 0 ? buffer_view(&request->answer) : slice_from_text("{}");
+    request_respond(request, MHD_HTTP_OK, request->route->type ? request->route->type : JSON_TYPE, response_of(body));
+    buffer_free(&request->answer);
+}
+
+void request_offload(struct request *request, struct workers *workers, request_work *work)
+{
+    request_park(request, NULL, NULL);
+    request->work = work;
+    request->job = (struct job){.run = run_work, .done = after_work};
+    workers_submit(workers, &request->job);
+}

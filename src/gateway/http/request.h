@@ -1,0 +1,80 @@
+/* One HTTP request, as a route sees it. Every request is answered exactly once, also when its client has gone, and must
+ * not be touched afterwards. */
+#ifndef ALDER_GATEWAY_HTTP_REQUEST_H
+#define ALDER_GATEWAY_HTTP_REQUEST_H
+
+#include "gateway/http/daemons.h"
+
+struct request;
+
+typedef enum alder_status request_work(struct request *request, struct alder_error *err);
+
+struct request {
+    struct gateway *gateway;
+    struct MHD_Connection *connection;
+    const struct route *route;
+    struct caller caller;
+    const char *argument; /* What stands for the route's '*', decoded. */
+    struct buffer body;
+    struct buffer answer; /* JSON, unless the route says otherwise. */
+
+    /* Asks whoever holds a parked request to answer it as soon as they can: its time is up, or it has been cut. */
+    void (*hurry)(struct request *request);
+    void *holder;
+    /* Once set, the client has hung up or lost its access, or the node is stopping. It replaces any other failure. */
+    const struct refusal *cut;
+    bool streams; /* Its answer goes on after it has begun, so it can still be cut. */
+
+    /* The server's. */
+    TAILQ_ENTRY(request) next;
+    struct daemon *daemon;
+    const struct refusal *oversized;
+    uint64_t body_len;
+    const char *origin; /* Another site that may read the answer. */
+    bool started, parked, held, answered, timed;
+    int watched_fd; /* -1 if none. */
+    uv_timer_t timer;
+    struct job job;
+    request_work *work;
+    struct alder_error result;
+    char path[];
+};
+
+struct refusal {
+    unsigned status;
+    const char *why;
+};
+
+/* These four may also be called by a worker. The last two leave *out as it is when the parameter is absent. */
+const char *request_header(const struct request *request, const char *name);
+/* NULL if it is absent or empty. */
+const char *request_query(const struct request *request, const char *name);
+enum alder_status request_query_flag(bool *out, const struct request *request, const char *name,
+                                     struct alder_error *err);
+enum alder_status request_query_count(uint64_t *out, const struct request *request, const char *name, uint64_t min,
+                                      uint64_t max, struct alder_error *err);
+
+/* Answers 200. */
+void request_answer(struct request *request, struct slice json);
+void request_refuse(struct request *request, unsigned status, const char *format, ...) ERROR_FORMAT(3);
+void request_fail(struct request *request, const struct alder_error *cause);
+/* Takes the response, which is NULL if it could not be made; then the connection is closed. */
+void request_respond(struct request *request, unsigned status, const char *type, struct MHD_Response *response);
+
+/* Lets the route return without an answer. With `hurry`, the request is watched for a hang-up. It may be parked again
+ * by another holder. */
+void request_park(struct request *request, void (*hurry)(struct request *), void *holder);
+/* For a response that is still being streamed. Answering unparks by itself. */
+void request_unpark(struct request *request);
+/* For the server: nobody holds it any longer. */
+void request_release(struct request *request);
+/* Has `hurry` called after this long, in place of any earlier time. */
+void request_hurry_in(struct request *request, uint64_t delay_ms);
+/* Asks the socket, so it also sees a hang-up that the loop has yet to hear of. */
+bool request_is_wanted(struct request *request);
+void request_cut(struct request *request, const struct refusal *why);
+
+/* Has a worker run `work`, and answers with what that puts in request->answer, or with its failure. */
+void request_offload(struct request *request, struct workers *workers, request_work *work);
+
+#endif

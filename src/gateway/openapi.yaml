@@ -1,0 +1,323 @@
+openapi: 3.0.3
+info:
+  title: alder gateway
+  version: "1"
+  description: |
+    The routes of `alder node --http`. Every error is `{"error": "<cause>"}`. Besides the statuses listed, any route
+    can answer 400 (a bad argument), 401 (no valid token), 403 (refused by an access rule, a topic's rules, or the Host
+    and Origin checks), 404, 405, 413 (past a size limit), 500, and 503 (past a limit on load; try again later).
+
+    A `{topic}` is percent-encoded. It is `@PEER/name`, `@open/name`, a reserved chat name, or a bare name: the one
+    topic of that name that the node holds, or else the open one.
+
+    A caller is one of three kinds. *Anonymous*, until a token has been made: open topics only. A *token*: what the
+    access rules allow. The *owner*, signed in by the link that `alder node` prints: everything but streams and the
+    event bus. "Admin" below means the owner, or a token with the `admin` scope.
+security: [{}, {token: []}, {tokenInQuery: []}, {session: []}]
+
+paths:
+  /api/v1/streams/send:
+    post:
+      summary: Send a message to a stream
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SendRequest"}}}
+      responses:
+        "200": {description: "Queued or received; with writeToDB, on disk, and the answer has its `cid`."}
+        "400": {$ref: "#/components/responses/Error"}
+        "424": {description: The stream stayed full for blockingSendTimeoutSeconds. The message was not queued.}
+        "500": {description: "The disk failed, or the stream's node was lost before it answered."}
+  /api/v1/streams/receive:
+    get:
+      summary: Take one message from a stream, waiting for it if need be
+      parameters:
+        - {name: streamId, in: query, required: true, schema: {type: string}}
+        - {name: timeoutSeconds, in: query, schema: {type: integer, default: 30, minimum: 0}}
+        - {name: readFromDB, in: query, schema: {type: boolean}, description: "Replay the topic, consuming nothing."}
+        - {name: dbResumeToken, in: query, schema: {type: string}, description: "Go on after the message that had it, on any node."}
+      responses:
+        "200":
+          description: A message.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ReceiveResponse"}}}
+        "400": {$ref: "#/components/responses/Error"}
+        "424": {description: No message came in time.}
+        "500": {$ref: "#/components/responses/Error"}
+
+  /api/v1/me:
+    get:
+      summary: Who the caller is, and the names that this node gives to peers
+      responses:
+        "200":
+          description: "`names` holds every identity and contact for an admin, and is empty for others."
+          content:
+            application/json:
+              example:
+                access: owner # Or token, or anonymous.
+                name: me
+                peer: 12D3KooW…
+                admin: true
+                names: [{name: bob, peer: 12D3KooW…, own: false}]
+  /api/v1/contacts:
+    post:
+      summary: Name a peer (admin)
+      requestBody: {required: true, content: {application/json: {example: {name: bob, peer: 12D3KooW…}}}}
+      responses:
+        "200": {description: Added.}
+        "409": {description: The name has another key.}
+
+  /api/v1/topics:
+    get:
+      summary: The held topics that the caller may read
+      parameters:
+        - {name: pattern, in: query, schema: {type: string}, example: "chat.#"}
+        - name: last
+          in: query
+          schema: {type: boolean}
+          description: Give each topic a member `last`, its newest event (without a payload over 4 KiB) or null.
+      responses:
+        "200":
+          description: Sorted by `topic`.
+          content:
+            application/json:
+              schema: {properties: {topics: {type: array, items: {$ref: "#/components/schemas/Topic"}}}}
+    post:
+      summary: Create a topic that the caller owns (needs write access to the name)
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewTopic"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Topic"}
+        "409": {description: It exists already.}
+  /api/v1/join:
+    post:
+      summary: Join a topic, by any spelling or (admin) by an invite link
+      requestBody: {required: true, content: {application/json: {example: {topic: "chat.direct.me:bob"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Topic"}
+  /api/v1/topics/{topic}:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    get:
+      summary: A topic's rules and state
+      responses:
+        "200": {$ref: "#/components/responses/Topic"}
+        "404": {description: This node does not hold it.}
+    delete:
+      summary: Leave a topic, keeping its history (admin)
+      responses:
+        "200": {description: Left.}
+  /api/v1/topics/{topic}/invite:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    get:
+      summary: A link that names the topic and where to find it
+      responses:
+        "200": {description: The link., content: {application/json: {example: {invite: "alder://…"}}}}
+  /api/v1/topics/{topic}/history:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    get:
+      summary: A page of the replay
+      description: |
+        With `after`, the events that follow that one; `after=start` gives the first page. With `before`, those that
+        precede it. With neither, the newest. A page is always oldest first, and ends early once it holds 4 MiB.
+      parameters:
+        - {name: after, in: query, schema: {type: string}, description: "An event's `order`, or `start`."}
+        - {name: before, in: query, schema: {type: string}, description: An event's `order`.}
+        - {name: limit, in: query, schema: {type: integer, default: 100, minimum: 1, maximum: 1000}}
+        - {name: withdrawn, in: query, schema: {type: boolean}, description: The withdrawn events instead.}
+        - {$ref: "#/components/parameters/filter"}
+      responses:
+        "200":
+          description: "`more` says whether there is another page in the direction of reading."
+          content:
+            application/json:
+              schema:
+                properties:
+                  events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+                  more: {type: boolean}
+        "403": {description: It is private and the caller is not a reader.}
+        "404": {description: This node does not hold it.}
+  /api/v1/topics/{topic}/events:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    get:
+      summary: Join the topic and follow it, as server-sent events
+      parameters:
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/filter"}
+        - {$ref: "#/components/parameters/lastEventId"}
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+    post:
+      summary: Publish an event, or ask to where the caller may only ask
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+      responses:
+        "200": {description: It is on disk., content: {application/json: {example: {cid: bafyrei…}}}}
+        "504": {description: "No publisher answered the request in 10 s. It is kept, and may still be published."}
+  /api/v1/events:
+    get:
+      summary: Follow every topic whose name matches, now or later, that the caller may read
+      parameters:
+        - {name: pattern, in: query, schema: {type: string, default: "#"}}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/filter"}
+        - {$ref: "#/components/parameters/lastEventId"}
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+  /api/v1/objects/{cid}:
+    get:
+      summary: An event, seal, descriptor or topic id
+      parameters: [{name: cid, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: "`object` is the signed form, with links and keys as text and other bytes as base64."
+          content:
+            application/json:
+              schema:
+                properties:
+                  kind: {enum: [event, seal, descriptor, topic]}
+                  topic: {type: string}
+                  withdrawn: {type: boolean}
+                  object: {type: object}
+                  event: {$ref: "#/components/schemas/Event"} # Only for an event that the caller can read.
+
+  /api/v1/status:
+    get:
+      summary: The node and its links, as `alder status --json` prints them (admin)
+      responses:
+        "200":
+          description: The node.
+          content:
+            application/json:
+              example:
+                listen: 127.0.0.1:4817
+                node_id: 5f3a…
+                uptime_ms: 61000
+                topics: 3
+                store_bytes: 81920
+                links: [{address: "127.0.0.1:4818", node_id: 9c01…, outbound: true, keeper: false, age_ms: 900,
+                         bytes_sent: 512, bytes_received: 640}]
+                remembered_peers: ["127.0.0.1:4818"]
+  /api/v1/peers:
+    post:
+      summary: Remember a node's address and join through it (admin)
+      requestBody: {required: true, content: {application/json: {example: {address: "127.0.0.1:4818"}}}}
+      responses:
+        "200": {description: Remembered.}
+
+  /eventbus/websocket:
+    get:
+      summary: The Vert.x event bus, one JSON frame a WebSocket message
+      responses:
+        "101": {description: Switched to WebSocket.}
+  /eventbus/info:
+    get:
+      summary: SockJS's description of the endpoint
+      security: []
+      responses:
+        "200": {description: WebSocket is the one transport.}
+  /eventbus/{server}/{session}/websocket:
+    get:
+      summary: The Vert.x event bus in SockJS framing
+      parameters:
+        - {name: server, in: path, required: true, schema: {type: string}}
+        - {name: session, in: path, required: true, schema: {type: string}}
+      responses:
+        "101": {description: Switched to WebSocket.}
+
+  /health:
+    get:
+      summary: Whether the gateway answers
+      security: []
+      responses:
+        "200": {description: It does., content: {application/json: {example: {status: healthy, version: 0.1.0}}}}
+  /metrics:
+    get:
+      summary: Counters for Prometheus (once tokens exist, for an admin or the `metrics` scope)
+      responses:
+        "200": {description: The text exposition format.}
+  /openapi.yaml:
+    get:
+      summary: This text
+      security: []
+      responses:
+        "200": {description: This text.}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: From `alder token create`.}
+    tokenInQuery: {type: apiKey, in: query, name: access_token, description: For clients that cannot set a header.}
+    session:
+      type: apiKey
+      in: header
+      name: Alder-Session
+      description: The key in the link `http://HOST:PORT/#key=KEY` that `alder node` prints. It ends with that process.
+  parameters:
+    topic: {name: topic, in: path, required: true, schema: {type: string}, example: "%40open%2Fnews"}
+    filter: {name: filter, in: query, schema: {type: string}, description: A pattern over subjects.}
+    from: {name: from, in: query, schema: {type: string}, description: "`now`, or an event's `cursor`. Default: the start."}
+    lastEventId: {name: Last-Event-ID, in: header, schema: {type: string}, description: Overrides `from`.}
+  responses:
+    Error:
+      description: The cause.
+      content: {application/json: {schema: {required: [error], properties: {error: {type: string}}}}}
+    Topic:
+      description: The topic.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Topic"}}}
+    Events:
+      description: |
+        The subscription is in effect once the response's headers arrive. An event is an unnamed message whose data
+        is an Event and whose id is its cursor; an ephemeral event has no id. A cursor from another node starts from
+        the beginning. The named messages are `withdrawn` (`{"withdrawn": CID, "topic": …}`), `fork`
+        (`{"fork": SEAL, "topic": …}`), `gap` (`{"gap": TIME, "topic": …}`), `caught-up` (`{}`), and, last of all,
+        `failure` (`{"error": …}`).
+      content: {text/event-stream: {}}
+  schemas:
+    SendRequest:
+      required: [streamId, messageUuid, message]
+      properties:
+        streamId: {type: string}
+        messageUuid: {type: string, description: "With writeToDB, a retry under the same one adds nothing."}
+        message: {description: Any JSON value., nullable: true}
+        inMemoryStreamSize: {type: integer, default: 100, minimum: 0, description: Fixed by a stream's first send.}
+        blockingSendTimeoutSeconds: {type: integer, description: "Wait for room, instead of dropping the oldest."}
+        writeToDB: {type: boolean, description: Publish an event to the topic of that name instead.}
+        dbTTLSeconds: {type: integer, default: 86400}
+    ReceiveResponse:
+      required: [message, timestamp]
+      properties:
+        messageUuid: {type: string}
+        message: {nullable: true}
+        timestamp: {type: string, format: date-time}
+        dbResumeToken: {type: string}
+    Message:
+      description: One of `text` and `base64` is required.
+      properties:
+        text: {type: string}
+        base64: {type: string}
+        parent: {type: string, description: "The CID of the event that it answers, in a topic with CUSTOM linking."}
+        subject: {type: string}
+        headers: {type: object, additionalProperties: {type: string}}
+        ttl: {type: number, description: Seconds.}
+        id: {type: string, description: A retry with the same id gives the first CID and adds nothing.}
+        as: {type: string, description: Another identity of this node. For the owner only.}
+    Event:
+      description: As `alder log --json` prints it. A payload that is not UTF-8 comes as `base64`.
+      example: {cid: bafyrei…, topic: "@open/news", author: 12D3KooW…, publisher: 12D3KooW…, parent: null,
+                created: "2026-12-25T08:00:00.000Z", seal: bafyrei…, order: …, cursor: …, subject: a/b,
+                headers: {lang: en}, text: hello}
+    Topic:
+      description: As `alder topic show --json` prints it. `descriptor` holds the rules, and is null until they arrive.
+      example: {topic: "@12D3KooW…/news", id: bafyrei…, name: news, owner: 12D3KooW…, descriptor: {},
+                descriptor_cid: bafyrei…, subtopics: [], joined: true, kept: false, events: 2, heads: 1, forks: 0,
+                pending: 0, seals: 3, withdrawn: 0, invalid: 0, bytes: 1420, only_here: 0, stored_by: 1, members: 1,
+                caught_up: true, caught_up_ago_ms: 0, left_behind: 0, floor: null, retain: null}
+    NewTopic:
+      required: [name]
+      properties:
+        name: {type: string}
+        allow: {type: array, items: {type: string}, description: "Who else publishes: peers, or `anyone`."}
+        requests: {type: array, items: {type: string}, description: "Who may ask: peers, or `anyone`."}
+        readers: {type: array, items: {type: string}, description: Makes it private.}
+        private: {type: boolean}
+        linking: {enum: [last-seen, custom]}
+        ephemeral: {type: boolean}

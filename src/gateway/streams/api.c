@@ -1,0 +1,163 @@
+/* The two routes of the streams API: their arguments, and which half serves them. */
+#include <string.h>
+#include <time.h>
+
+#include "gateway/access/admit.h"
+#include "gateway/http/routes.h"
+#include "gateway/streams/replays.h"
+#include "gateway/streams/streams.h"
+#include "json/writer.h"
+
+enum {
+    SIZE_DEFAULT = 100,
+    RECEIVE_SECONDS_DEFAULT = 30,
+    TTL_SECONDS_DEFAULT = 24 * 60 * 60,
+    UUID_MAX = 256,
+    PUBLISH_PATIENCE_MS = 10000,
+};
+
+struct send_request {
+    const char *stream, *uuid;
+    struct slice message;
+    uint64_t size, wait_seconds, ttl_seconds;
+    bool to_database;
+};
+
+static uint64_t wait_seconds_max(const struct request *request)
+{
+    return request->gateway->options.limits.wait_ms / 1000;
+}
+
+static enum alder_status check_length(const char *text, const char *name, size_t max, struct alder_error *err)
+{
+    if (strlen(text) > max)
+        return error_set(err, ALDER_INVALID, "%s is %zu bytes, over the limit of %zu", name, strlen(text), max);
+    return ALDER_OK;
+}
+
+static enum alder_status read_send(struct send_request *out, const struct request *request, const json_t *body,
+                                   struct alder_error *err)
+{
+    *out = (struct send_request){.size = SIZE_DEFAULT};
+    TRY(document_required(&out->stream, body, "streamId", err));
+    TRY(check_length(out->stream, "streamId", STREAM_ID_MAX, err));
+    TRY(document_required(&out->uuid, body, "messageUuid", err));
+    TRY(check_length(out->uuid, "messageUuid", UUID_MAX, err));
+    out->message = document_member(buffer_view(&request->body), "message");
+    if (out->message.len == 0)
+        return error_set(err, ALDER_INVALID, "message is required");
+    TRY(document_count(&out->size, body, "inMemoryStreamSize", INT32_MAX, err));
+    TRY(document_count(&out->wait_seconds, body, "blockingSendTimeoutSeconds", wait_seconds_max(request), err));
+    TRY(document_count(&out->ttl_seconds, body, "dbTTLSeconds", INT32_MAX, err));
+    return document_flag(&out->to_database, body, "writeToDB", err);
+}
+
+static enum alder_status publish(struct request *request, const struct send_request *send, struct alder_error *err)
+{
+    char *topic;
+    TRY(admit_topic(request->gateway, &request->caller, ACCESS_WRITE, send->stream, &topic, err));
+    struct buffer payload = {0};
+    document_to_payload(&payload, send->message);
+    struct alder_message message = {
+        .size = sizeof message,
+        .payload = {payload.data, payload.len},
+        .as = caller_identity(&request->caller),
+        .headers = &(struct alder_header){REPLAY_UUID_HEADER, send->uuid},
+        .header_count = 1,
+        .ttl_ms = (send->ttl_seconds ? send->ttl_seconds : TTL_SECONDS_DEFAULT) * 1000,
+        .id = send->uuid,
+    };
+    struct alder_cid cid;
+    enum alder_status status = buffer_status(&payload, err);
+    if (status == ALDER_OK)
+        status = alder_publish(request->gateway->options.node, topic, &message, PUBLISH_PATIENCE_MS, &cid, err);
+    buffer_free(&payload);
+    alder_free(topic);
+    TRY(status);
+    json_put_open(&request->answer, NULL, '{');
+    json_put_cid(&request->answer, "cid", &cid);
+    json_put_close(&request->answer, '}');
+    return ALDER_OK;
+}
+
+/* On a worker, which reads the body again: that is cheaper than the disk write, and leaves it nothing to share. */
+static enum alder_status write_to_database(struct request *request, struct alder_error *err)
+{
+    json_t *body;
+    TRY(document_object(&body, buffer_view(&request->body), err));
+    struct send_request send;
+    enum alder_status status = read_send(&send, request, body, err);
+    if (status == ALDER_OK)
+        status = publish(request, &send, err);
+    json_decref(body);
+    return status;
+}
+
+static void put_received(struct buffer *out, const struct send_request *send)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    char timestamp[ALDER_TIME_TEXT_SIZE];
+    alder_time_text(timestamp, (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000);
+    json_put_open(out, NULL, '{');
+    json_put_text(out, "messageUuid", send->uuid);
+    document_put(out, "message", send->message);
+    json_put_plain(out, "timestamp", timestamp);
+    json_put_close(out, '}');
+}
+
+static enum alder_status send_in_memory(struct request *request, const struct send_request *send,
+                                        struct alder_error *err)
+{
+    TRY(admit_name(request->gateway, &request->caller, ACCESS_WRITE, send->stream, err));
+    if (send->size == 0 && send->wait_seconds == 0)
+        return error_set(err, ALDER_INVALID, "inMemoryStreamSize 0 needs blockingSendTimeoutSeconds");
+    struct buffer *kept = &request->answer; /* The letter's bytes must last as long as the request. */
+    put_received(kept, send);
+    size_t text_len = kept->len;
+    buffer_append(kept, send->stream, strlen(send->stream));
+    TRY(buffer_status(kept, err));
+    struct letter letter = {
+        .kind = send->wait_seconds > 0 ? LETTER_BLOCKING_SEND : LETTER_SEND,
+        .size = (uint32_t)send->size,
+        .wait_ms = (uint32_t)send->wait_seconds * 1000,
+        .id = {kept->data + text_len, kept->len - text_len},
+        .text = {kept->data, text_len},
+    };
+    return errand_start(request, &letter, err);
+}
+
+enum alder_status route_streams_send(struct request *request, struct alder_error *err)
+{
+    json_t *body;
+    TRY(document_object(&body, buffer_view(&request->body), err));
+    struct send_request send;
+    enum alder_status status = read_send(&send, request, body, err);
+    if (status == ALDER_OK && send.to_database)
+        request_offload(request, &request->gateway->writers, write_to_database);
+    else if (status == ALDER_OK)
+        status = send_in_memory(request, &send, err);
+    json_decref(body);
+    return status;
+}
+
+enum alder_status route_streams_receive(struct request *request, struct alder_error *err)
+{
+    const char *stream = request_query(request, "streamId");
+    if (!stream)
+        return error_set(err, ALDER_INVALID, "streamId is required");
+    TRY(check_length(stream, "streamId", STREAM_ID_MAX, err));
+    uint64_t max = wait_seconds_max(request);
+    uint64_t seconds = RECEIVE_SECONDS_DEFAULT < max ? RECEIVE_SECONDS_DEFAULT : max;
+    TRY(request_query_count(&seconds, request, "timeoutSeconds", 0, max, err));
+    bool from_database = false;
+    TRY(request_query_flag(&from_database, request, "readFromDB", err));
+    const char *token = request_query(request, "dbResumeToken");
+    if (from_database)
+        return replays_receive(request, stream, token, seconds * 1000, err);
+    if (token)
+        return error_set(err, ALDER_INVALID, "dbResumeToken needs readFromDB=true");
+    TRY(admit_name(request->gateway, &request->caller, ACCESS_READ, stream, err));
+    struct letter letter = {LETTER_RECEIVE, .wait_ms = (uint32_t)seconds * 1000, .id = slice_from_text(stream)};
+    return errand_start(request, &letter, err);
+}

@@ -1,0 +1,52 @@
+// What the thread and the tree both know and show of an event.
+/** @import { Topic, TopicEvent } from "./types.js" */
+import { h } from "./dom.js";
+import { excerpt } from "./format.js";
+import { icon } from "./icons.js";
+import { answered, forksAmong } from "./topic.js";
+
+/**
+ * @typedef {object} Row
+ * @property {TopicEvent} event
+ * @property {TopicEvent | undefined} previous
+ * @property {string | null} answers The CID of the event that it replies to.
+ * @property {TopicEvent | undefined} original That event, if it is in the window.
+ * @property {boolean} forks
+ *
+ * @typedef {object} Layout A way to draw rows.
+ * @property {string} name
+ * @property {(row: Row) => HTMLElement} row A control in it names what it does in `data-action`.
+ * @property {(events: TopicEvent[], list: HTMLElement) => Element} [backdrop]
+ */
+
+/** @returns {Row[]} */
+export function rowsOf(/** @type {Topic} */ topic, /** @type {TopicEvent[]} */ events) {
+  const byCid = new Map(events.map((event) => [event.cid, event]));
+  const forks = forksAmong(topic, events);
+  return events.map((event, index) => {
+    const answers = answered(topic, event);
+    return {
+      event,
+      previous: events[index - 1],
+      answers,
+      original: byCid.get(answers ?? ""),
+      forks: forks.has(event.cid),
+    };
+  });
+}
+
+/** Differs whenever the row would be drawn differently. */
+export function signatureOf(/** @type {Row} */ { event, previous, answers, original, forks }) {
+  return [event.withdrawn, previous?.cid, answers, original?.cid, original?.withdrawn, forks].join();
+}
+
+const FORK_HINT = "Its publisher had not seen the other branch. Both are kept.";
+const WITHDRAWN_HINT = "Its publisher was removed from the topic, so it is no part of the replay.";
+
+export function badges(/** @type {Row} */ { event, forks }) {
+  return [
+    event.subject && h("bdi", { class: "badge subject", title: "Subject" }, excerpt(event.subject, 120)),
+    forks && h("span", { class: "badge fork", title: FORK_HINT }, icon("fork"), "Fork"),
+    event.withdrawn && h("span", { class: "badge withdrawal", title: WITHDRAWN_HINT }, "Withdrawn"),
+  ];
+}

@@ -1,0 +1,140 @@
+// A bounded window on one topic's replay, with the withdrawn events in their places. The page never holds more,
+// so its speed does not depend on the length of the history.
+/** @import { TopicEvent } from "./types.js" */
+import { historyPage } from "./api.js";
+
+const PAGE_EVENTS = 80;
+const WINDOW_EVENTS = 3 * PAGE_EVENTS;
+
+/** @typedef {{ before?: string, after?: string }} Place With neither, the newest events. */
+
+/** @param {TopicEvent[]} events Of two with one CID, the later counts. */
+function inOrder(events) {
+  const distinct = [...new Map(events.map((event) => [event.cid, event])).values()];
+  return distinct.sort((a, b) => (a.order < b.order ? -1 : 1));
+}
+
+/** One page of both lists, cut where either of them may go on. */
+async function fetchPage(/** @type {string} */ topic, /** @type {Place} */ place) {
+  const query = { ...place, limit: String(PAGE_EVENTS) };
+  const pages = await Promise.all([historyPage(topic, query), historyPage(topic, { ...query, withdrawn: "true" })]);
+  let events = inOrder([...pages[0].events, ...pages[1].events.map((event) => ({ ...event, withdrawn: true }))]);
+  for (const page of pages.filter(({ more, events }) => more && events.length > 0)) {
+    const [first, last] = [page.events[0].order, page.events[page.events.length - 1].order];
+    events = events.filter(({ order }) => (place.after ? order <= last : order >= first));
+  }
+  return { events, more: pages.some((page) => page.more) };
+}
+
+export class Timeline {
+  /** In replay order. @type {TopicEvent[]} */
+  events = [];
+  hasOlder = false;
+  hasNewer = false;
+  loaded = false;
+  /** Live events that are not in the window yet. @type {TopicEvent[]} */
+  #arrived = [];
+  /** Whether more arrived than could be kept. */
+  #overflowed = false;
+  /** @type {Promise<unknown>} */
+  #turn = Promise.resolve();
+
+  constructor(/** @type {string} */ topic) {
+    this.topic = topic;
+  }
+
+  /** Changes take turns, so that a page is always joined to the window that it was fetched for. */
+  #inTurn(/** @type {() => unknown} */ change) {
+    const done = this.#turn.then(change);
+    this.#turn = done.catch(() => {});
+    return done;
+  }
+
+  /** @param {TopicEvent[]} events @param {boolean} hasOlder @param {boolean} hasNewer @param {boolean} keepNewest */
+  #set(events, hasOlder, hasNewer, keepNewest) {
+    const all = inOrder(events);
+    const cut = all.length > WINDOW_EVENTS;
+    this.events = keepNewest ? all.slice(-WINDOW_EVENTS) : all.slice(0, WINDOW_EVENTS);
+    this.hasOlder = hasOlder || (cut && keepNewest);
+    this.hasNewer = hasNewer || (cut && !keepNewest);
+    this.loaded = true;
+  }
+
+  async #fetchNewest() {
+    const page = await fetchPage(this.topic, {});
+    this.#set(page.events, page.more, false, true);
+  }
+
+  async #fetchAround(/** @type {TopicEvent} */ event) {
+    const older = await fetchPage(this.topic, { before: event.order });
+    const newer = await fetchPage(this.topic, { after: older.events.at(-1)?.order ?? "start" });
+    this.#set([...older.events, ...newer.events], older.more, newer.more, false);
+  }
+
+  showNewest() {
+    return this.#inTurn(() => this.#fetchNewest());
+  }
+
+  showOldest() {
+    return this.#inTurn(async () => {
+      const page = await fetchPage(this.topic, { after: "start" });
+      this.#set(page.events, false, page.more, false);
+    });
+  }
+
+  showAround(/** @type {TopicEvent} */ event) {
+    return this.#inTurn(() => this.#fetchAround(event));
+  }
+
+  showOlder() {
+    return this.#inTurn(async () => {
+      if (!this.hasOlder) return;
+      const page = await fetchPage(this.topic, { before: this.events[0].order });
+      this.#set([...page.events, ...this.events], page.more, this.hasNewer, false);
+    });
+  }
+
+  showNewer() {
+    return this.#inTurn(async () => {
+      if (!this.hasNewer) return;
+      const page = await fetchPage(this.topic, { after: this.events[this.events.length - 1].order });
+      this.#set([...this.events, ...page.events], this.hasOlder, page.more, true);
+    });
+  }
+
+  /** Notes a live event for absorb(). */
+  add(/** @type {TopicEvent} */ event) {
+    this.#arrived.push(event);
+    if (this.#arrived.length <= 2 * WINDOW_EVENTS) return;
+    this.#arrived.splice(0, WINDOW_EVENTS);
+    this.#overflowed = true;
+  }
+
+  withdraw(/** @type {string} */ cid) {
+    return this.#inTurn(() => {
+      const marked = (/** @type {TopicEvent} */ event) => (event.cid === cid ? { ...event, withdrawn: true } : event);
+      this.events = this.events.map(marked);
+      this.#arrived = this.#arrived.map(marked);
+    });
+  }
+
+  /**
+   * Takes in the live events that fall inside the window.
+   * @param {TopicEvent | null} reading The event that must stay in it; null to follow the newest.
+   * @param {boolean} stored Whether the history can give again what was not kept.
+   */
+  absorb(reading, stored) {
+    return this.#inTurn(async () => {
+      if (!this.loaded) return;
+      const [arrived, overflowed] = [this.#arrived, this.#overflowed];
+      this.#arrived = [];
+      this.#overflowed = false;
+      if (overflowed && stored) return reading ? this.#fetchAround(reading) : this.#fetchNewest();
+      const from = this.hasOlder ? this.events[0].order : "";
+      const to = this.hasNewer ? this.events[this.events.length - 1].order : null;
+      const inside = arrived.filter(({ order }) => order >= from && (to === null || order <= to));
+      this.#set([...this.events, ...inside], this.hasOlder, this.hasNewer, !reading || !stored);
+      this.hasOlder &&= stored;
+    });
+  }
+}

@@ -1,0 +1,85 @@
+// What the frame around a topic's events says about it.
+/** @import { Topic } from "./types.js" */
+import { rejoin } from "./actions.js";
+import { h } from "./dom.js";
+import { count, messageOf } from "./format.js";
+import { icon } from "./icons.js";
+import { people } from "./people.js";
+import { signals } from "./signals.js";
+import { expectsOneChain, isConversation, kindOf, mayRead, rulesOf, titleOf } from "./topic.js";
+import { button, notice, placeholder, topicAvatar } from "./widgets.js";
+
+function audience(/** @type {Topic} */ topic) {
+  const readers = rulesOf(topic)?.readers;
+  if (!topic.descriptor) return "Waiting for its rules";
+  if (readers) return kindOf(topic) === "direct" ? "Private" : `Private · ${count(readers.peers.length, "member")}`;
+  if (!topic.owner) return "Open to anyone";
+  return `Public · owned by ${topic.owner === people.me.peer ? "you" : people.nameOf(topic.owner)}`;
+}
+
+export function headline(/** @type {Topic} */ topic) {
+  const extent = rulesOf(topic)?.ephemeral
+    ? "not stored"
+    : count(topic.events, isConversation(topic) ? "message" : "event");
+  const here = isConversation(topic) ? signals.present(topic).length : 0;
+  const presence =
+    here > 0 && h("span", { class: "present" }, kindOf(topic) === "direct" ? "Here now" : `${here} here`);
+  const subtitle = h("p", {}, presence, rulesOf(topic)?.readers && icon("lock"), `${audience(topic)} · ${extent}`);
+  return [topicAvatar(topic), h("div", { class: "grow" }, h("h1", {}, h("bdi", {}, titleOf(topic))), subtitle)];
+}
+
+export function warnings(/** @type {Topic} */ topic) {
+  const forked = topic.forks > 0 && expectsOneChain(topic);
+  return [
+    !topic.joined &&
+      notice(
+        "info",
+        "This node is not a member, so nothing new arrives. ",
+        button("Join", () => rejoin(topic.topic), "link"),
+      ),
+    forked &&
+      notice(
+        "fork",
+        "This history has forked: its one publisher wrote from two copies of its data. Both branches are kept.",
+      ),
+  ];
+}
+
+/** Who is typing, or else whether what was sent from here is safe elsewhere. */
+export function activity(/** @type {Topic} */ topic) {
+  const typists = isConversation(topic) ? signals.typing(topic).map((peer) => people.nameOf(peer)) : [];
+  if (typists.length > 0) return [`${typists.join(", ")} ${typists.length === 1 ? "is" : "are"} typing…`];
+  if (topic.pending > 0) return [icon("info"), `${count(topic.pending, "request")} waiting for a publisher`];
+  if (topic.only_here > 0)
+    return [
+      icon("info"),
+      `${count(topic.only_here, isConversation(topic) ? "message" : "event")} stored only here so far`,
+    ];
+  const spokeLast = topic.last && people.isOwn(topic.last.author);
+  return spokeLast && topic.stored_by > 0 ? [icon("check"), `Stored by ${count(topic.stored_by, "other node")}`] : [];
+}
+
+/** Why there are no events to show. @param {Topic} topic @param {boolean} loaded @param {unknown} failure @param {() => void} retry */
+export function emptiness(topic, loaded, failure, retry) {
+  if (!people.identities.some(({ peer }) => mayRead(topic, peer))) {
+    return placeholder(
+      "lock",
+      "This topic is private",
+      "You are not among its readers. This node can check and pass on its events, but cannot read them.",
+    );
+  }
+  if (!topic.descriptor)
+    return placeholder(
+      "peers",
+      "Looking for a member",
+      "The rules and events arrive once a node that holds this topic can be reached.",
+    );
+  if (failure)
+    return placeholder("warning", "The events could not be read", messageOf(failure), button("Try again", retry));
+  if (!loaded) return h("p", { class: "hint loading" }, "Loading…");
+  if (rulesOf(topic)?.ephemeral)
+    return placeholder("speech", "Listening", "This topic stores nothing. Events show here as they pass.");
+  if (isConversation(topic))
+    return placeholder("speech", "No messages yet", "What you write is encrypted, and only the members can read it.");
+  return placeholder("speech", "No events yet", "They show here as soon as they are published.");
+}

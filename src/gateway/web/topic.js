@@ -1,0 +1,73 @@
+// What a topic's name and rules mean for the user.
+/** @import { Rule, Topic, TopicEvent } from "./types.js" */
+import { visible } from "./format.js";
+import { people } from "./people.js";
+
+export const DIRECT = "chat.direct.";
+export const GROUP = "chat.group.";
+/** Names the event that a message answers, where the topic's rules choose its parent. */
+const REPLY_HEADER = "reply-to";
+
+/** "signals" are the topics behind inboxes, presence and typing, which are not listed. */
+export function kindOf(/** @type {Topic} */ { name }) {
+  if (name.startsWith(DIRECT)) return "direct";
+  if (name.startsWith(GROUP)) return "group";
+  return /^(chat\.inbox|presence|typing)\./.test(name) ? "signals" : "topic";
+}
+
+export const isConversation = (/** @type {Topic} */ topic) => ["direct", "group"].includes(kindOf(topic));
+
+/** The other side of a direct conversation. */
+export function partnerOf(/** @type {Topic} */ topic) {
+  const peers = topic.name.slice(DIRECT.length).split(":");
+  return peers.find((peer) => !people.isOwn(peer)) ?? peers.find((peer) => peer !== people.me.peer) ?? peers[0];
+}
+
+export function titleOf(/** @type {Topic} */ topic) {
+  if (kindOf(topic) === "direct") return people.nameOf(partnerOf(topic));
+  return visible(kindOf(topic) === "group" ? topic.name.slice(GROUP.length) : topic.name);
+}
+
+export const rulesOf = (/** @type {Topic} */ topic) => topic.descriptor?.metadata;
+
+const choosesParents = (/** @type {Topic} */ topic) => rulesOf(topic)?.eventLinking === "CUSTOM";
+
+export function mayRead(/** @type {Topic} */ topic, /** @type {string} */ peer) {
+  return rulesOf(topic)?.readers?.peers.includes(peer) ?? true;
+}
+
+/** @returns {"publish" | "ask" | null} */
+export function rightOf(/** @type {Topic} */ topic, /** @type {string} */ peer) {
+  const rules = rulesOf(topic);
+  if (!rules || !mayRead(topic, peer)) return null;
+  const { allowedPublishers: publishers, requestToPublish: askers } = rules;
+  if (!publishers.enabled || publishers.peers.includes(peer)) return "publish";
+  return askers.enabled && (askers.peers.length === 0 || askers.peers.includes(peer)) ? "ask" : null;
+}
+
+/** Whether a fork breaks a promise: one publisher should write one chain. */
+export function expectsOneChain(/** @type {Topic} */ topic) {
+  /** @type {Rule | undefined} */
+  const publishers = rulesOf(topic)?.allowedPublishers;
+  return Boolean(publishers?.enabled && publishers.peers.length === 1);
+}
+
+/** The CID of the event that this one answers. */
+export function answered(/** @type {Topic} */ topic, /** @type {TopicEvent} */ event) {
+  return (choosesParents(topic) && event.parent) || event.headers?.[REPLY_HEADER] || null;
+}
+
+/** The members of a message that make it a reply. */
+export function replyFields(/** @type {Topic} */ topic, /** @type {string} */ cid) {
+  return choosesParents(topic) ? { parent: cid } : { headers: { [REPLY_HEADER]: cid } };
+}
+
+/**
+ * The events that start a second branch. Under LAST_SEEN two events share a parent only if they were written apart.
+ * @param {Topic} topic @param {TopicEvent[]} events In replay order.
+ */
+export function forksAmong(topic, events) {
+  if (choosesParents(topic) || rulesOf(topic)?.ephemeral) return new Set();
+  const parents = new Set();
+  return new Set(events.filter(({ parent }) => parents.has(parent) || !parents.add(parent)).map(({ cid }) => cid));
+}

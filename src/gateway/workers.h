@@ -1,0 +1,43 @@
+/* Threads for calls that can wait. libuv's own pool has four for the whole process, and the node needs those. */
+#ifndef ALDER_GATEWAY_WORKERS_H
+#define ALDER_GATEWAY_WORKERS_H
+
+#include <pthread.h>
+#include <sys/queue.h>
+#include <uv.h>
+
+#include "event/array.h"
+#include "event/error.h"
+
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+struct job {
+    STAILQ_ENTRY(job) next;
+    void (*run)(struct job *job);  /* On a worker. */
+    void (*done)(struct job *job); /* Then on the loop. */
+};
+
+STAILQ_HEAD(job_list, job);
+
+struct workers {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    struct job_list waiting, finished;
+    bool ending;
+    /* The loop's alone. */
+    uv_async_t wake;
+    ARRAY_OF(pthread_t) threads;
+    size_t threads_max;
+    size_t jobs; /* Submitted and not yet done. */
+};
+
+/* Starts one thread, and later more as jobs overlap. Close it even if this fails. */
+enum alder_status workers_open(struct workers *workers, uv_loop_t *loop, size_t threads_max, struct alder_error *err);
+void workers_submit(struct workers *workers, struct job *job);
+/* Once it has no jobs. Accepts a zeroed struct. */
+void workers_close(struct workers *workers);
+
+/* pthread_create with every signal blocked in the new thread. */
+int workers_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+
+#endif

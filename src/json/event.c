@@ -1,0 +1,71 @@
+#include "json/event.h"
+
+#include <string.h>
+
+static void put_cid(struct buffer *out, const char *key, const struct alder_cid *cid, struct json_cached_cid *cached)
+{
+    if (!cached->text[0] || memcmp(&cached->cid, cid, sizeof *cid) != 0) {
+        cached->cid = *cid;
+        alder_cid_text(cached->text, cid);
+    }
+    json_put_plain(out, key, cached->text);
+}
+
+static void put_peer(struct buffer *out, const char *key, const struct alder_peer *peer,
+                     struct json_cached_peer *cached)
+{
+    if (!cached->text[0] || memcmp(&cached->peer, peer, sizeof *peer) != 0) {
+        cached->peer = *peer;
+        alder_peer_text(cached->text, peer);
+    }
+    json_put_plain(out, key, cached->text);
+}
+
+void json_put_event_members(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)
+{
+    struct json_cached_cid previous = cache->event; /* In a chain, it is this event's parent. */
+    char order[ALDER_ORDER_TEXT_SIZE];
+    char cursor[ALDER_CURSOR_TEXT_SIZE];
+    alder_event_order(order, event);
+    alder_event_cursor(cursor, event);
+
+    put_cid(out, "cid", &event->cid, &cache->event);
+    json_put_text(out, "topic", event->topic);
+    put_peer(out, "author", &event->author, &cache->author);
+    put_peer(out, "publisher", &event->publisher, &cache->publisher);
+    if (event->parent)
+        put_cid(out, "parent", event->parent, &previous);
+    else
+        json_put_cid(out, "parent", NULL);
+    json_put_text(out, "created", event->created);
+    put_cid(out, "seal", &event->seal, &cache->seal);
+    json_put_plain(out, "order", order);
+    json_put_plain(out, "cursor", cursor);
+    if (event->subject)
+        json_put_text(out, "subject", event->subject);
+    if (event->header_count > 0)
+        json_put_headers(out, "headers", event->headers, event->header_count);
+    json_put_payload(out, event->payload);
+}
+
+bool json_put_event(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)
+{
+    if (event->kind > ALDER_GAP)
+        return false;
+    json_put_open(out, NULL, '{');
+    if (event->kind == ALDER_EVENT) {
+        json_put_event_members(out, event, cache);
+    } else if (event->kind == ALDER_WITHDRAWN) {
+        json_put_cid(out, "withdrawn", &event->cid);
+    } else if (event->kind == ALDER_FORK) {
+        json_put_cid(out, "fork", &event->seal);
+    } else {
+        char time[ALDER_TIME_TEXT_SIZE];
+        alder_time_text(time, event->clock_us);
+        json_put_plain(out, "gap", time);
+    }
+    if (event->kind != ALDER_EVENT)
+        json_put_text(out, "topic", event->topic);
+    json_put_close(out, '}');
+    return true;
+}
