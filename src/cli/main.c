@@ -1,0 +1,88 @@
+/* The alder command: parse, run, and turn the outcome into a message and an exit code. */
+#include <fcntl.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include "cli/output.h"
+#include "cli/parse.h"
+#include "cli/session.h"
+#include "cli/stop.h"
+#include "cli/values.h"
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_REFUSED, EXIT_TIMED_OUT };
+
+static int exit_code(enum alder_status status)
+{
+    switch (status) {
+    case ALDER_OK:
+    case ALDER_END:
+        return EXIT_DONE;
+    case ALDER_INVALID:
+        return EXIT_USAGE;
+    case ALDER_MALFORMED:
+    case ALDER_REJECTED:
+    case ALDER_LIMIT:
+        return EXIT_REFUSED;
+    case ALDER_TIMEOUT:
+        return EXIT_TIMED_OUT;
+    default:
+        return EXIT_FAILED;
+    }
+}
+
+/* If a standard stream were closed, the database could get its number, and output would overwrite it. Each stand-in
+ * is open the wrong way round, so that using it fails as the closed stream would. */
+static bool occupy_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) != fd)
+            return false;
+    return true;
+}
+
+static int run(struct cli *cli)
+{
+    struct alder_error err = {0};
+    enum alder_status status = session_run(cli, &err);
+    if (exit_code(status) == EXIT_DONE)
+        status = output_flush(&err);
+    else
+        output_flush(NULL);
+    if (status == ALDER_INTERRUPTED && stop_timed_out()) {
+        status = error_set(&err, ALDER_TIMEOUT, "timed out after %s; a longer --timeout may help",
+                           value_duration_text(cli_number(cli, "timeout", 0)).text);
+    } else if (status == ALDER_INTERRUPTED && stop_requested()) {
+        output_transient(NULL);
+        stop_die();
+    }
+    if (exit_code(status) != EXIT_DONE)
+        output_note("%s", err.message);
+    return exit_code(status);
+}
+
+/* glibc's own thresholds follow the largest block freed: they give back, again and again, the pages that a flood is
+ * about to use, and keep every copy of an 8 MiB payload. */
+static void tune_allocator(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+#endif
+}
+
+int main(int argc, char **argv)
+{
+    tune_allocator();
+    if (!occupy_standard_streams())
+        return EXIT_FAILED;
+    struct cli cli = {0};
+    struct alder_error err = {0};
+    enum alder_status status = parse_command_line(&cli, argc, argv, &err);
+    int code = status == ALDER_OK ? run(&cli) : exit_code(status);
+    if (status != ALDER_OK) {
+        output_note("%s", err.message);
+        output_plain_note("See 'alder %s%s--help'.", cli.command ? cli.command->name : "", cli.command ? " " : "");
+    }
+    cli_free(&cli);
+    return code;
+}

@@ -1,0 +1,206 @@
+#include "cli/pub_source.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/selection.h"
+
+/* Room for the largest payload in base64, with its headers. */
+enum { JSON_LINE_MAX = 16 << 20, NUMBER_TEXT_SIZE = 32 };
+
+static enum alder_status check_options(const struct cli *cli, struct alder_error *err)
+{
+    TRY(cli_exclude(cli, "lines", "jsonl", err));
+    TRY(cli_exclude(cli, "subject", "template", err));
+    if (cli_argument(cli, 1) && (cli_has(cli, "lines") || cli_has(cli, "jsonl")))
+        return error_set(err, ALDER_INVALID, "--lines and --jsonl read stdin, so give no TEXT; for a file, use < FILE");
+    if (cli_number(cli, "ttl", 1) == 0)
+        return error_set(err, ALDER_INVALID, "--ttl must be more than 0; leave it out to keep the event");
+    return ALDER_OK;
+}
+
+enum alder_status pub_source_open(struct pub_source *source, const struct cli *cli, struct alder_error *err)
+{
+    bool is_jsonl = cli_has(cli, "jsonl");
+    *source = (struct pub_source){
+        .input = {.fd = STDIN_FILENO,
+                  .record_max = is_jsonl ? JSON_LINE_MAX : ALDER_PAYLOAD_MAX,
+                  .whole = !is_jsonl && !cli_has(cli, "lines")},
+        .is_jsonl = is_jsonl,
+        .defaults = ALDER_OPTIONS(alder_message, .subject = cli_text(cli, "subject"), .id = cli_text(cli, "id"),
+                                  .ttl_ms = cli_number(cli, "ttl", 0)),
+        .template = cli_text(cli, "template"),
+    };
+    TRY(check_options(cli, err));
+    if (cli_has(cli, "parent")) {
+        if (alder_cid_parse(&source->parent, cli_text(cli, "parent"), err) != ALDER_OK)
+            return error_wrap(err, ALDER_INVALID, "--parent");
+        source->defaults.parent = &source->parent;
+    }
+    TRY(selection_pairs(&source->headers, &source->defaults.header_count, cli, "header", err));
+    source->defaults.headers = source->headers;
+    const char *text = cli_argument(cli, 1);
+    if (text) {
+        buffer_append(&source->input.data, text, strlen(text) + 1);
+        TRY(buffer_status(&source->input.data, err));
+        source->input.data.len--;
+        source->input.ended = true;
+    }
+    return selection_strategy(&source->strategy, cli, err);
+}
+
+/* Files that were joined with cat have a byte order mark in the middle, so any line may start with one. */
+static struct slice skip_padding(struct slice json)
+{
+    if (slice_starts_with(json, slice_from_text("\xef\xbb\xbf")))
+        json = (struct slice){json.data + 3, json.len - 3};
+    while (json.len > 0 && (json.data[0] == ' ' || json.data[0] == '\t' || json.data[0] == '\r'))
+        json = (struct slice){json.data + 1, json.len - 1};
+    return json;
+}
+
+static enum alder_status load_json(json_t **out, struct slice json, struct alder_error *err)
+{
+    json = skip_padding(json);
+    if (json.len >= 2 && (json.data[0] >= 0xfe || json.data[0] == 0 || json.data[1] == 0))
+        return error_set(err, ALDER_INVALID, "looks like UTF-16; save it as UTF-8");
+    json_error_t fault;
+    *out = json_loadb((const char *)json.data, json.len, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
+                      &fault);
+    if (!*out && json_error_code(&fault) == json_error_numeric_overflow)
+        return error_set(err, ALDER_INVALID, "the number at column %d is too large; write it as a string",
+                         fault.column);
+    return *out ? ALDER_OK : error_set(err, ALDER_INVALID, "not JSON at column %d: %s", fault.column, fault.text);
+}
+
+/* The fewest digits that give the same number back: 37.77, not 37.770000000000003. */
+static void write_real(char out[NUMBER_TEXT_SIZE], double number)
+{
+    for (int digits = 15; digits <= 17; digits++) {
+        (void)snprintf(out, NUMBER_TEXT_SIZE, "%.*g", digits, number);
+        if (strtod(out, NULL) == number)
+            return;
+    }
+}
+
+static bool is_slot(const char *template, const char *name)
+{
+    for (const char *at = template; (at = strchr(at, '{')); at++)
+        if (strncasecmp(at + 1, name, strlen(name)) == 0 && at[1 + strlen(name)] == '}')
+            return true;
+    return false;
+}
+
+static enum alder_status make_field(struct alder_field *field, char number[NUMBER_TEXT_SIZE], const json_t *value,
+                                    const char *template, struct alder_error *err)
+{
+    field->is_integer = json_is_integer(value);
+    if (json_is_number(value))
+        field->value = number;
+    if (json_is_integer(value))
+        (void)snprintf(number, NUMBER_TEXT_SIZE, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (json_is_real(value))
+        write_real(number, json_real_value(value));
+    else if (json_is_boolean(value))
+        field->value = json_is_true(value) ? "true" : "false";
+    else if (json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value))
+        field->value = json_string_value(value);
+    else if (!json_is_null(value) && is_slot(template, field->name))
+        return error_set(err, ALDER_INVALID, "the field \"%.80s\" holds an object, an array or U+0000", field->name);
+    return ALDER_OK;
+}
+
+static enum alder_status subject_from_object(struct pub_source *source, json_t *object, struct alder_error *err)
+{
+    if (!json_is_object(object))
+        return error_set(err, ALDER_INVALID, "not a JSON object");
+    size_t count = json_object_size(object);
+    struct alder_field *fields = calloc(count + 1, sizeof *fields + NUMBER_TEXT_SIZE);
+    if (!fields)
+        return error_no_memory(err);
+    char *numbers = (char *)(fields + count);
+    enum alder_status status = ALDER_OK;
+    void *at = json_object_iter(object);
+    for (size_t i = 0; status == ALDER_OK && i < count; i++, at = json_object_iter_next(object, at)) {
+        fields[i].name = json_object_iter_key(at);
+        status =
+            make_field(&fields[i], numbers + i * NUMBER_TEXT_SIZE, json_object_iter_value(at), source->template, err);
+    }
+    if (status == ALDER_OK)
+        status = source->strategy->subject(source->strategy->context, fields, count, &source->subject, err);
+    free(fields);
+    return status;
+}
+
+static enum alder_status make_subject(struct pub_source *source, struct alder_message *message, struct alder_error *err)
+{
+    json_t *object = NULL;
+    enum alder_status status = load_json(&object, (struct slice){message->payload.data, message->payload.len}, err);
+    if (status == ALDER_OK)
+        status = subject_from_object(source, object, err);
+    json_decref(object);
+    message->subject = source->subject;
+    return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "--template cannot use the payload");
+}
+
+static enum alder_status make_message(struct pub_source *source, struct slice record, struct alder_error *err)
+{
+    struct alder_message *message = &source->current.message;
+    *message = source->defaults;
+    message->payload = (struct alder_bytes){record.data, record.len};
+    source->messages++;
+    if (source->is_jsonl) {
+        if (slice_starts_with(skip_padding(record), slice_from_text("[")))
+            return error_set(err, ALDER_INVALID,
+                             "--jsonl takes one object a line, not an array; jq -c '.[]' converts one");
+        TRY(load_json(&source->object, record, err));
+        TRY(json_message_read(&source->current, source->object, &source->defaults, err));
+    }
+    /* One --id for many events would make all but the first a retry. */
+    if (!source->input.whole && message->id && message->id == source->defaults.id) {
+        char *id;
+        if (asprintf(&id, "%s:%" PRIu64, message->id, source->messages) < 0)
+            return error_no_memory(err);
+        message->id = source->id = id;
+    }
+    return source->strategy && !message->subject ? make_subject(source, message, err) : ALDER_OK;
+}
+
+static void release_current(struct pub_source *source)
+{
+    json_decref(source->object);
+    free(source->subject);
+    free(source->id);
+    source->object = NULL;
+    source->subject = source->id = NULL;
+}
+
+enum alder_status pub_source_next(struct pub_source *source, const struct alder_message **out, struct alder_error *err)
+{
+    release_current(source);
+    struct slice record;
+    enum alder_status status;
+    do
+        status = input_take(&source->input, &record, err);
+    while (status == ALDER_OK && source->is_jsonl && skip_padding(record).len == 0);
+    if (status == ALDER_BUSY || status == ALDER_END)
+        return status;
+    uint64_t line = source->input.records + (status != ALDER_OK);
+    if (status == ALDER_OK)
+        status = make_message(source, record, err);
+    if (status != ALDER_OK)
+        return source->input.whole ? status : error_wrap(err, status, "line %" PRIu64, line);
+    *out = &source->current.message;
+    return ALDER_OK;
+}
+
+void pub_source_close(struct pub_source *source)
+{
+    release_current(source);
+    json_message_free(&source->current);
+    alder_free(source->strategy);
+    free(source->headers);
+    buffer_free(&source->input.data);
+}

@@ -1,0 +1,139 @@
+#include "cli/session.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/config.h"
+#include "cli/output.h"
+#include "cli/stop.h"
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static enum alder_status choose_folder(struct cli *cli, struct alder_error *err)
+{
+    const struct {
+        const char *start, *rest;
+    } places[] = {
+        {cli_text(cli, "data"), ""},
+        {variable("ALDER_DATA"), ""},
+        {variable("XDG_DATA_HOME"), "/alder"},
+        {variable("HOME"), "/.local/share/alder"},
+    };
+    for (size_t i = 0; i < sizeof places / sizeof places[0]; i++) {
+        char *folder;
+        if (!places[i].start)
+            continue;
+        if (asprintf(&folder, "%s%s", places[i].start, places[i].rest) < 0)
+            return error_no_memory(err);
+        cli->folder = folder;
+        return ALDER_OK;
+    }
+    return error_set(err, ALDER_INVALID, "HOME is not set, so name a data folder with --data or ALDER_DATA");
+}
+
+/* `listen` in alder.ini is for whichever process hosts the node. It is no reason to refuse one that runs already. */
+static enum alder_status open_beside_host(struct cli *cli, const struct alder_options *options, struct alder_error *err)
+{
+    if (options->serve || !options->listen || cli_was_typed(cli, "listen"))
+        return alder_open(&cli->node, options, err);
+    struct alder_options guest = *options;
+    guest.listen = NULL;
+    struct alder_node_info *info;
+    TRY(alder_open(&cli->node, &guest, err));
+    TRY(alder_node_info(cli->node, &info, err));
+    bool running = info->running;
+    alder_free(info);
+    if (running)
+        return ALDER_OK;
+    alder_close(cli->node);
+    cli->node = NULL;
+    return alder_open(&cli->node, options, err);
+}
+
+static enum alder_status open_node(struct cli *cli, struct alder_error *err)
+{
+    uint64_t fanout = cli_number(cli, "fanout-on-write-limit", 0);
+    struct alder_options options = {
+        .size = sizeof options,
+        .folder = cli->folder,
+        .as = cli_text(cli, "as"),
+        .listen = cli_text(cli, "listen"),
+        .network_key_file = cli_text(cli, "network-key"),
+        .lan = cli_has(cli, "lan"),
+        .offline = cli_has(cli, "offline"),
+        .serve = cli->command->serves,
+        .keep_bytes = cli->command->serves ? cli_number(cli, "keep", 0) : 0,
+        .vet_requests = cli->command->serves && cli_has(cli, "approve"),
+        .topic_quota_bytes = cli_number(cli, "topic-quota", 0),
+        .fanout_on_write_limit = fanout > UINT32_MAX ? UINT32_MAX : (uint32_t)fanout,
+    };
+    TRY(cli_exclude(cli, "offline", "lan", err));
+    TRY(cli_texts(cli, "peer", &options.peers, err));
+    enum alder_status status = open_beside_host(cli, &options, err);
+    free((void *)options.peers.items);
+    return status;
+}
+
+static void print_notices(struct alder_node *node, int timeout_ms)
+{
+    struct alder_notice *notice;
+    while (alder_notice_next(node, &notice, timeout_ms, NULL) == ALDER_OK) {
+        if (notice->topic)
+            output_note("%s: %s", notice->topic, notice->message);
+        else
+            output_note("%s", notice->message);
+        alder_free(notice);
+    }
+}
+
+static void *follow_notices(void *node)
+{
+    print_notices(node, ALDER_FOREVER);
+    return NULL;
+}
+
+static enum alder_status run_with_notices(struct cli *cli, struct alder_error *err)
+{
+    /* The thread inherits a mask that leaves signals to the main thread, whose system calls they must interrupt. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int code = pthread_create(&thread, NULL, follow_notices, cli->node);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (code != 0)
+        return error_system(err, code, "cannot start a thread");
+    enum alder_status status = cli->command->run(cli, err);
+    print_notices(cli->node, 0);
+    alder_interrupt(cli->node);
+    pthread_join(thread, NULL);
+    return status;
+}
+
+enum alder_status session_run(struct cli *cli, struct alder_error *err)
+{
+    const struct command *command = cli->command;
+    TRY(stop_install(err));
+    if (cli_has(cli, "timeout") && !command->times_itself)
+        stop_after(cli_number(cli, "timeout", 0));
+    if (command->no_folder)
+        return command->run(cli, err);
+    TRY(choose_folder(cli, err));
+    TRY(config_apply(cli, err));
+    enum alder_status status = open_node(cli, err);
+    stop_watch_node(cli->node);
+    if (status == ALDER_OK)
+        status = command->shows_notices ? run_with_notices(cli, err) : command->run(cli, err);
+    output_flush(NULL);
+    stop_watch_node(NULL);
+    alder_close(cli->node);
+    cli->node = NULL;
+    return status;
+}

@@ -1,0 +1,67 @@
+// What each release stored and said, as record.mjs kept it, must work with this one.
+import assert from "node:assert/strict";
+import { mkdirSync, readFileSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { SOURCE, World } from "../support/alder.mjs";
+import { SEALS } from "../support/peer.mjs";
+import { converse, fromHex } from "./exchange.mjs";
+
+const HERE = join(SOURCE, "tests/compat");
+const versions = readdirSync(HERE).filter((name) => /^\d/.test(name));
+assert.ok(versions.length > 0);
+
+/** Later releases may print more fields, but none of the old ones may change. */
+function assertReplays(events, recorded, ignored = []) {
+  const fields = (event, old) => Object.keys(old).filter((name) => !ignored.includes(name)).map((name) => [name, event[name]]);
+  assert.deepEqual(events.map((event, i) => fields(event, recorded[i])), recorded.map((old) => fields(old, old)));
+}
+
+/** The part of a message that no node's clock affects, and that later releases may only add to. */
+const lasting = (message, length) => (message[0] === SEALS ? message[3].map(([bundle]) => bundle) : message.slice(0, length));
+
+for (const version of versions) {
+  const { topic, id, me, board, hello, exchange } = JSON.parse(readFileSync(join(HERE, version, "facts.json"), "utf8"));
+  const restore = async (world) => {
+    const folder = world.folder();
+    mkdirSync(folder.path);
+    await world.run(["tar", "--extract", "--no-same-owner", "--file", join(HERE, version, "folder.tar.gz"), "-C", folder.path]);
+    await folder.node();
+    return folder;
+  };
+
+  test(`a data folder of ${version} opens whole`, async (t) => {
+    const folder = await restore(new World(t));
+    assert.equal(await folder.line("id"), me);
+    assertReplays(await folder.json("log", "board"), board);
+    assert.deepEqual((await folder.run(["log", "secret"])).lines, ["hidden"]);
+    assert.equal(await folder.line("sub", "board", "--group", "readers", "--count", "1"), board[2].text);
+    assert.equal(await folder.line("pub", "board", "again", "--id", "once"), board.at(-1).cid);
+    await folder.run(["pub", "board", "today", "--parent", board[0].cid]);
+    await folder.run(["verify"]);
+  });
+
+  test(`an archive of ${version} imports`, async (t) => {
+    const folder = new World(t).folder();
+    await folder.run(["import", join(HERE, version, "board.car"), "--offline"]);
+    assertReplays(await folder.json("log", topic), board, ["cursor"]);
+  });
+
+  test(`a peer of ${version} gets the same answers, and its seals are taken`, async (t) => {
+    const world = new World(t);
+    const [theirHello] = fromHex(hello);
+    const { ask } = await converse(world, await restore(world), id, theirHello);
+    for (const { question, answer } of exchange) {
+      const recorded = fromHex(answer);
+      assert.deepEqual(lasting(await ask(fromHex(question)), recorded.length), lasting(recorded));
+    }
+
+    const newcomer = await world.node();
+    await newcomer.run(["topic", "join", topic]);
+    const old = await converse(world, newcomer, id, theirHello);
+    await old.ask(fromHex(exchange[0].question));
+    await old.peer.push(fromHex(exchange.at(-1).answer)[3]);
+    await newcomer.holds(topic, board.length);
+    assertReplays(await newcomer.json("log", topic), board, ["cursor"]);
+  });
+}

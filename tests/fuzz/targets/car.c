@@ -1,0 +1,149 @@
+/* An archive, from its bytes into a history, and out again as a replay.
+ *
+ * An input that is a DAG-CBOR array of byte strings stands for the archive of those blocks: a changed block would
+ * otherwise never get past its hash. */
+#include "node/client/archive.h"
+#include "node/control/message.h"
+#include "sim/memory_store.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/samples.h"
+#include "topic/history/admit.h"
+#include "topic/history/replay.h"
+#include "topic/history/verify.h"
+
+static struct alder_error err;
+
+static bool pack(struct buffer *out, struct slice input)
+{
+    struct dag_reader reader = dag_reader_of(input, NULL);
+    struct buffer blocks = {0};
+    struct cid root = {{1}};
+    for (size_t count = dag_read_array(&reader); count > 0; count--) {
+        struct slice block = dag_read_bytes(&reader);
+        struct cid cid = cid_of(block);
+        if (seal_decode(&(struct seal){0}, block, NULL) == ALDER_OK)
+            root = cid;
+        car_write_block(&blocks, &cid, block);
+    }
+    car_write_header(out, &root, 1);
+    buffer_append(out, blocks.data, blocks.len);
+    buffer_free(&blocks);
+    return dag_finish(&reader) == ALDER_OK;
+}
+
+static enum alder_status read_archive(struct archive *archive, struct car_reader *car, struct slice bytes)
+{
+    size_t step = 1 + bytes.len % 509;
+    for (size_t at = 0; at < bytes.len; at += step) {
+        TRY(car_feed(car, (struct slice){bytes.data + at, step < bytes.len - at ? step : bytes.len - at}, &err));
+        struct car_block block;
+        enum alder_status status;
+        while ((status = car_next(car, &block, &err)) == ALDER_OK)
+            TRY(archive_add(archive, &block, &err));
+        if (status != ALDER_END)
+            return status;
+    }
+    TRY(car_finish(car, &err));
+    return archive_finish(archive, &car->root, &err);
+}
+
+static void ignore_finding(void *context, const struct seal_key *damaged, const char *finding)
+{
+    (void)context;
+    (void)damaged;
+    (void)finding;
+}
+
+/* Whatever was admitted verifies, and can be read to its end. */
+static void check_stored(struct store *store, const struct cid *topic)
+{
+    struct history_view view;
+    struct verify_run verify = {.report = ignore_finding};
+    enum alder_status status;
+    MUST(history_view_open(&view, store, topic, &err));
+    while ((status = history_verify_step(&view, &verify, &err)) == ALDER_OK)
+        continue;
+    assert(status == ALDER_END && verify.counts.faults == 0);
+
+    struct replay *replay;
+    MUST(replay_open(&replay, store, topic, &(struct replay_options){0}, &err));
+    while ((status = replay_next(replay, 0, &(struct replay_item){0}, &err)) == ALDER_OK)
+        continue;
+    assert(status == ALDER_END);
+    replay_close(replay);
+}
+
+static bool admit_all(const struct archive *archive)
+{
+    struct random random;
+    random_init_number(&random, 1);
+    struct memory_store *memory = memory_store_new(NULL, &random);
+    struct history_node node = {overlay_new(memory_store_view(memory), 1 << 20), &random,
+                                .keyring = &sample_cast()->keyring};
+    struct history *history;
+    struct moment now = {1, 1};
+    MUST(history_open(&history, &node, &archive->topic.owner, archive->topic.name.text, &err));
+    struct dag_reader reader = dag_reader_of(buffer_view(&archive->parcels), &err);
+    for (size_t i = 0; i < archive->seals.count; i++) {
+        struct control_parcel parcel;
+        schema_read(&reader, &control_parcel_schema, &parcel);
+        MUST(reader.status);
+        struct admission admission = {
+            .parcel = {.bundle = parcel.bundle, .ttl_left_ms = 1000, .witnesses = parcel.witnesses}};
+        MUST(history_admit(history, &admission, 1, now, NULL, &err));
+    }
+    MUST(history_tick(history, now, &err));
+    MUST(memory_store_drain(memory, node.overlay, &err));
+    check_stored(memory_store_view(memory), &archive->topic.id);
+    history_close(history);
+    overlay_free(node.overlay);
+    memory_store_free(memory);
+    return node.counters.seals_admitted > 0;
+}
+
+static bool run(struct slice input)
+{
+    struct buffer packed = {0};
+    struct archive archive = {0};
+    struct car_reader car = {0};
+    bool valid = read_archive(&archive, &car, pack(&packed, input) ? buffer_view(&packed) : input) == ALDER_OK;
+    if (archive.seals.count > 0)
+        valid &= admit_all(&archive);
+    car_reader_free(&car);
+    archive_free(&archive);
+    buffer_free(&packed);
+    return valid;
+}
+
+static void seed_archive(const struct sample *samples, size_t count, bool first_is_witness)
+{
+    struct buffer blocks = {0}, id = {0}, packed = {0};
+    topic_id_write(&id, &sample_cast()->owner.id, SAMPLE_NAME);
+    dag_write_array(&blocks, 1 + 4 * count - (first_is_witness ? 2 : 0));
+    dag_write_bytes(&blocks, buffer_view(&id));
+    for (size_t i = 0; i < count; i++) {
+        dag_write_bytes(&blocks, samples[i].descriptor->encoded);
+        dag_write_bytes(&blocks, buffer_view(&samples[i].seal));
+        for (size_t j = 0; j < 2 && (i > 0 || !first_is_witness); j++)
+            dag_write_bytes(&blocks, buffer_view(&samples[i].events[j]));
+    }
+    pack(&packed, buffer_view(&blocks));
+    fuzz_take_seed(&packed);
+    fuzz_take_seed(&blocks);
+    buffer_free(&id);
+}
+
+static void seed(void)
+{
+    struct sample samples[2];
+    samples[0] = sample_make(
+        NULL, (struct rules_change){.anyone_requests = true, .set_retain = true, .retain = {1 << 20, 0}}, 0);
+    samples[1] = sample_make(&samples[0], (struct rules_change){.add_readers = {&sample_cast()->guest.id, 1}}, 500);
+    seed_archive(samples, 1, false);
+    seed_archive(samples, 2, false);
+    seed_archive(samples, 2, true);
+    sample_free(&samples[0]);
+    sample_free(&samples[1]);
+}
+
+const struct fuzz_target fuzz_target = {seed, run, 3000};
