@@ -1,0 +1,82 @@
+// alder and a verifier written from SPEC.md must agree on what an archive holds, and on its order.
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { cpSync } from "node:fs";
+import { test } from "node:test";
+import { CarIndexer } from "@ipld/car";
+import { World, numbered, until } from "../support/alder.mjs";
+import { replayArchive } from "./verifier.mjs";
+
+const offline = (world) => Object.assign(world.folder(), { args: ["--offline"] });
+
+async function archiveOf(folder, topic) {
+  return (await folder.run(["export", topic, "-"])).bytes;
+}
+
+async function carry(from, to, topic) {
+  await to.run(["import", "-"], { input: await archiveOf(from, topic) });
+}
+
+async function agree(folder, topic, count) {
+  const events = (await folder.log(topic)).map((event) => event.cid);
+  assert.equal(events.length, count);
+  assert.deepEqual(await replayArchive(await archiveOf(folder, topic)), { events, invalid: [] });
+}
+
+test("an open topic that three nodes wrote apart, with an expired event", async (t) => {
+  const world = new World(t);
+  const topic = "@open/commons";
+  const [a, b, c] = [offline(world), offline(world), offline(world)];
+  for (const folder of [a, b, c, b, a]) await folder.publish(topic, numbered("line", 300));
+  await b.publish(topic, ["brief"], "--ttl", "0.05");
+  await until("the expiry", async () => (await b.log(topic)).length === 600);
+  await b.publish(topic, ["after it"]);
+  for (const other of [b, c]) await carry(other, a, topic);
+  await a.publish(topic, ["joined"]);
+  await agree(a, topic, 1502);
+});
+
+test("an owned topic with requests, changed rules, a removal and a copied folder", async (t) => {
+  const world = new World(t);
+  const [owner, writer, copy] = [offline(world), offline(world), offline(world)];
+  const writerId = await writer.line("id");
+  await owner.run(["id", "new", "guest"]);
+  const topic = await owner.line("topic", "create", "board", "--allow", writerId, "--requests", "anyone");
+  await owner.publish(topic, numbered("asked", 3), "--as", "guest", "--timeout", "60");
+  await carry(owner, writer, topic);
+  await writer.publish(topic, ["built on"]);
+  await carry(writer, owner, topic);
+  await writer.publish(topic, ["withdrawn"]);
+
+  cpSync(owner.path, copy.path, { recursive: true });
+  await copy.publish(topic, ["on the copy"]);
+  await owner.run(["topic", "update", topic, "--remove", writerId, "--linking", "custom"]);
+  const [root] = await owner.publish(topic, ["a root"]);
+  await owner.publish(topic, ["a reply"], "--parent", root, "--as", "guest", "--timeout", "60");
+  for (const other of [writer, copy]) await carry(other, owner, topic);
+  await agree(owner, topic, 7);
+});
+
+test("a private topic, which the verifier checks without the key", async (t) => {
+  const owner = offline(new World(t));
+  const topic = await owner.line("topic", "create", "secret", "--private");
+  await owner.publish(topic, numbered("hidden", 5));
+  await agree(owner, topic, 5);
+});
+
+test("both refuse a seal whose clock was changed, though every hash is mended", async (t) => {
+  const world = new World(t);
+  const owner = offline(world);
+  await owner.publish("@open/forged", ["one"]);
+  const archive = await archiveOf(owner, "@open/forged");
+  const [{ seal }] = await owner.log("@open/forged");
+  for await (const { cid, blockOffset, blockLength } of await CarIndexer.fromBytes(Buffer.from(archive))) {
+    if (`${cid}` !== seal) continue;
+    const bytes = archive.subarray(blockOffset, blockOffset + blockLength);
+    bytes[bytes.indexOf("clock") + 13] ^= 1;
+    const digest = createHash("sha256").update(bytes).digest();
+    for (let at; (at = archive.indexOf(cid.multihash.digest)) >= 0; ) digest.copy(archive, at);
+  }
+  await assert.rejects(replayArchive(archive), /forged seal/);
+  assert.match((await offline(world).run(["import", "-"], { input: archive, code: 3 })).stderr, /signature/);
+});
