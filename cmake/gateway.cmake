@@ -1,5 +1,5 @@
 # The gateways, as part of the command. Nettle supplies the SHA-1 of the WebSocket handshake.
-pkg_check_modules(ALDER_GATEWAY_NEEDS REQUIRED IMPORTED_TARGET libmicrohttpd nettle)
+pkg_check_modules(ALDER_GATEWAY_NEEDS REQUIRED IMPORTED_TARGET libmicrohttpd)
 find_library(ALDER_WSLAY wslay REQUIRED)
 
 file(GLOB assets CONFIGURE_DEPENDS src/gateway/openapi.yaml src/gateway/web/*.html src/gateway/web/*.css

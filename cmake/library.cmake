@@ -1,5 +1,5 @@
 # libalder, static and shared, and alder_internal: the same objects with their inner headers, for the tests.
-pkg_check_modules(ALDER_NEEDS REQUIRED IMPORTED_TARGET libsodium libcbor libuv sqlite3 libutf8proc)
+pkg_check_modules(ALDER_NEEDS REQUIRED IMPORTED_TARGET libsodium nettle libcbor libuv sqlite3 libutf8proc)
 
 add_library(alder_objects OBJECT)
 alder_sources(alder_objects event dht topic src/core src/store src/net src/node)

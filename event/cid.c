@@ -1,6 +1,6 @@
 #include "event/cid.h"
 
-#include <sodium.h>
+#include <nettle/sha2.h>
 
 #include "event/multibase.h"
 #include "event/text.h"
@@ -10,10 +10,15 @@ enum { VERSION_1 = 0x01, DAG_CBOR = 0x71, SHA2_256 = 0x12 };
 
 static const uint8_t prefix[CID_BINARY_SIZE - CID_SIZE] = {VERSION_1, DAG_CBOR, SHA2_256, CID_SIZE};
 
+/* Nettle uses the processor's SHA instructions, and libsodium does not. Every stored byte passes through here. */
 struct cid cid_of(struct slice encoded)
 {
+    struct sha256_ctx hash;
     struct cid cid;
-    crypto_hash_sha256(cid.bytes, encoded.data, encoded.len);
+    sha256_init(&hash);
+    if (encoded.len > 0)
+        sha256_update(&hash, encoded.len, encoded.data);
+    sha256_digest(&hash, CID_SIZE, cid.bytes);
     return cid;
 }
 

@@ -18,7 +18,7 @@ const BUDGETS = {
   log: { instructions: 4300, hashes: 0.01, signatures: 0, statements: 0.1, allocations: 0.1 },
 };
 const CALLED = {
-  crypto_hash_sha256: "hashes",
+  nettle_sha256_digest: "hashes",
   crypto_sign_detached: "signatures",
   crypto_sign_verify_detached: "signatures",
   sqlite3_step: "statements",
