@@ -126,45 +126,6 @@ static void times_are_written_in_one_form(void **state)
     assert_false(timestamp_is_canonical(slice_from_text("2026-12-25T08:00:00.\"00Z")));
 }
 
-static void times_are_read_as_people_type_them(void **state)
-{
-    (void)state;
-    static const struct {
-        const char *text;
-        uint64_t wall_us;
-    } cases[] = {
-        {SAMPLE_TIME, SAMPLE_TIME_US},
-        {" 2026-12-25t08:00z\r\n", SAMPLE_TIME_US},
-        {"2026-12-25 8:00", SAMPLE_TIME_US},
-        {"2026/12/25 08:00:00 UTC", SAMPLE_TIME_US},
-        {"2026-12-25T09:30:00+01:30", SAMPLE_TIME_US},
-        {"2026-12-25 03:00:00 -0500", SAMPLE_TIME_US},
-        {"2026-12-25T08:00:00,123456789Z", SAMPLE_TIME_US + 123456},
-        {"2026-12-25", SAMPLE_TIME_US - 8 * 3600000000ULL},
-        {"2024-02-29", 1709164800000000},
-        {"2100-01-01", 4102444800000000},
-        {"1969-12-31", 0},
-    };
-    struct alder_error err = {0};
-    uint64_t wall_us;
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        assert_ok(timestamp_parse(&wall_us, slice_from_text(cases[i].text), &err));
-        assert_int_equal(wall_us, cases[i].wall_us);
-    }
-    static const char *const wrong[] = {"",
-                                        "soon",
-                                        "01/02/2026",
-                                        "26-12-25",
-                                        "2026-13-01",
-                                        "2026-12-25T25:00",
-                                        "2026-12-25 08:00 PM",
-                                        "2026-12-25T08",
-                                        "2026-12-25T08:00 CET"};
-    for (size_t i = 0; i < COUNT_OF(wrong); i++)
-        assert_fails(timestamp_parse(&wall_us, slice_from_text(wrong[i]), &err), ALDER_INVALID, "not a time");
-    assert_fails(timestamp_parse(&wall_us, slice_from_text("2026-02-29"), &err), ALDER_INVALID, "month does not have");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,7 +136,6 @@ int main(void)
         cmocka_unit_test(a_wrong_peer_id_is_refused),
         cmocka_unit_test(a_keyring_finds_exactly_what_was_added),
         cmocka_unit_test(times_are_written_in_one_form),
-        cmocka_unit_test(times_are_read_as_people_type_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

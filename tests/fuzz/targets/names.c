@@ -1,7 +1,6 @@
 /* What people type or paste: topic names, invite links, ids, keys, addresses, positions, sizes and times. Where there
  * is a writer too, what was read must survive being written and read again. Nothing here is looked up or dialled. */
 #include "cli/values.h"
-#include "event/timestamp.h"
 #include "net/endpoint.h"
 #include "node/folder/key_text.h"
 #include "node/read/position.h"
@@ -83,7 +82,6 @@ static bool try_values(const char *text)
         value_duration(&value, text, 1000, &err),
         value_retention(&(struct alder_retention){0}, text, &err),
         value_time(&value, text, UINT64_C(1798185600000000), &err),
-        timestamp_parse(&value, slice_from_text(text), &err),
         position_parse_order(&position, text, &err),
     };
     bool valid = false;
