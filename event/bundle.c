@@ -1,9 +1,6 @@
 #include "event/bundle.h"
 
-enum {
-    BUNDLE_PARTS = 3,
-    SHARED_BYTES_MIN = 32 << 10, /* Less is hashed before another thread has woken. */
-};
+enum { BUNDLE_PARTS = 3 };
 
 void bundle_write(struct buffer *out, struct slice seal, struct slice descriptor, struct dag_list bodies)
 {
@@ -60,36 +57,17 @@ static enum alder_status wrong_hash(const char *what, struct cid named, struct a
     return error_set(err, ALDER_MALFORMED, "%s %s does not hash to its CID", what, cid_format(&named).text);
 }
 
-struct body_checks {
-    struct dag_list cids;
-    struct slice bodies[SEAL_EVENTS_MAX];
-    bool holds[SEAL_EVENTS_MAX];
-};
-
-static void check_body(void *argument, size_t index)
-{
-    struct body_checks *checks = argument;
-    checks->holds[index] = hashes_to(checks->bodies[index], dag_link_at(checks->cids, index));
-}
-
-enum alder_status bundle_check_hashes(const struct bundle *bundle, const struct verifier *verifier,
-                                      struct alder_error *err)
+enum alder_status bundle_check_hashes(const struct bundle *bundle, struct alder_error *err)
 {
     if (bundle->descriptor.len > 0 && !hashes_to(bundle->descriptor, bundle->seal.descriptor))
         return wrong_hash("descriptor", bundle->seal.descriptor, err);
-    struct body_checks checks;
-    checks.cids = bundle->seal.events;
-    size_t count = 0;
-    for (struct dag_list rest = bundle->bodies; bundle_next_body(&rest, &checks.bodies[count]);)
-        count++;
-    if (verifier != NULL && verifier->share != NULL && bundle->bodies.items.len >= SHARED_BYTES_MIN)
-        verifier->share(verifier->context, check_body, &checks, count);
-    else
-        for (size_t i = 0; i < count; i++)
-            check_body(&checks, i);
-    for (size_t i = 0; i < count; i++)
-        if (!checks.holds[i])
-            return wrong_hash("event", dag_link_at(checks.cids, i), err);
+    struct dag_list rest = bundle->bodies;
+    struct slice body;
+    for (size_t i = 0; bundle_next_body(&rest, &body); i++) {
+        struct cid named = dag_link_at(bundle->seal.events, i);
+        if (!hashes_to(body, named))
+            return wrong_hash("event", named, err);
+    }
     return ALDER_OK;
 }
 

@@ -33,8 +33,8 @@ void signature_batch_add_object(struct signature_batch *batch, const char *prefi
     signature_batch_add(batch, start, signer, signature);
 }
 
-enum alder_status signature_batch_run(struct signature_batch *batch, const struct verifier *verifier,
-                                      struct alder_error *err)
+enum alder_status signature_batch_start(struct signature_batch *batch, const struct verifier *verifier,
+                                        struct alder_error *err)
 {
     TRY(buffer_status(&batch->messages, err));
     struct signature_check *checks = batch->checks.items;
@@ -49,6 +49,27 @@ enum alder_status signature_batch_run(struct signature_batch *batch, const struc
     }
     for (size_t i = 0; i < count; i++)
         checks[i].holds = signature_holds(&checks[i]);
+    return ALDER_OK;
+}
+
+bool signature_batch_holds(const struct signature_batch *batch, const struct verifier *verifier, size_t index)
+{
+    if (verifier != NULL && verifier->await != NULL)
+        verifier->await(verifier->context, &batch->checks.items[index]);
+    return batch->checks.items[index].holds;
+}
+
+void signature_batch_finish(const struct signature_batch *batch, const struct verifier *verifier)
+{
+    for (size_t i = 0; i < batch->checks.count; i++)
+        signature_batch_holds(batch, verifier, i);
+}
+
+enum alder_status signature_batch_run(struct signature_batch *batch, const struct verifier *verifier,
+                                      struct alder_error *err)
+{
+    TRY(signature_batch_start(batch, verifier, err));
+    signature_batch_finish(batch, verifier);
     return ALDER_OK;
 }
 

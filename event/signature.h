@@ -3,22 +3,25 @@
 #ifndef ALDER_EVENT_SIGNATURE_H
 #define ALDER_EVENT_SIGNATURE_H
 
+#include <stdatomic.h>
+
 #include "event/keys.h"
 
 struct signature_check {
     struct peer_id signer;
     uint8_t signature[SIGNATURE_SIZE];
     struct slice message;
-    bool holds; /* The verifier's answer. */
+    bool holds;           /* The verifier's answer. */
+    atomic_bool answered; /* For a verifier that answers later. */
 };
 
-/* Lets the driver choose how checks are done: on several cores, or from a memo. verify_many sets `holds` on every
- * check before it returns. share runs task(argument, i) once for each i below count, in any order and on any threads,
- * before it returns. Where the verifier or a function is NULL, the work is done in line. */
+/* Lets the driver choose how checks are done: on several cores, or from a memo. Without `await`, verify_many sets
+ * `holds` on every check before it returns. With it, a check is the verifier's until it has been awaited. Where the
+ * verifier or verify_many is NULL, the work is done in line. */
 struct verifier {
     void (*verify_many)(void *context, struct signature_check *checks, size_t count);
     void *context;
-    void (*share)(void *context, void (*task)(void *argument, size_t index), void *argument, size_t count);
+    void (*await)(void *context, const struct signature_check *check);
 };
 
 /* One check, for verifiers to call. Thread-safe. */
@@ -34,6 +37,12 @@ struct signature_batch {
 /* Fails only if memory ran out while checks were added; then read no answers. */
 enum alder_status signature_batch_run(struct signature_batch *batch, const struct verifier *verifier,
                                       struct alder_error *err);
+/* signature_batch_run in three steps, so that the caller can use the first answers while other cores find the rest.
+ * After a start that succeeds, the batch must be finished before it is changed or freed. */
+enum alder_status signature_batch_start(struct signature_batch *batch, const struct verifier *verifier,
+                                        struct alder_error *err);
+bool signature_batch_holds(const struct signature_batch *batch, const struct verifier *verifier, size_t index);
+void signature_batch_finish(const struct signature_batch *batch, const struct verifier *verifier);
 /* Runs the batch and frees it: ALDER_MALFORMED unless every signature holds. */
 enum alder_status signature_batch_require(struct signature_batch *batch, const struct verifier *verifier,
                                           struct alder_error *err);

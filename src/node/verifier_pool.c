@@ -9,8 +9,7 @@
 enum { HELPERS_MAX = 3, SHARED_COUNT_MIN = 4 };
 
 struct job {
-    void (*task)(void *argument, size_t index);
-    void *argument;
+    struct signature_check *checks;
     size_t count;
 };
 
@@ -23,15 +22,24 @@ struct verifier_pool {
     pthread_mutex_t mutex;
     pthread_cond_t has_work, all_idle;
     struct job job;
-    atomic_size_t next; /* Tasks are taken one by one, so a helper that gets no core holds up at most one. */
+    atomic_size_t next; /* Checks are taken one by one, so a helper that gets no core holds up at most one. */
     size_t working;
     bool closing;
 };
 
-static void take_tasks(struct verifier_pool *pool, struct job job)
+static void answer(struct signature_check *check)
 {
-    for (size_t i; (i = atomic_fetch_add(&pool->next, 1)) < job.count;)
-        job.task(job.argument, i);
+    check->holds = signature_holds(check);
+    atomic_store(&check->answered, true);
+}
+
+/* False if every check has been taken. */
+static bool answer_next(struct verifier_pool *pool, struct job job)
+{
+    size_t index = atomic_fetch_add(&pool->next, 1);
+    if (index < job.count)
+        answer(&job.checks[index]);
+    return index < job.count;
 }
 
 static void *help(void *argument)
@@ -46,7 +54,8 @@ static void *help(void *argument)
         struct job job = pool->job;
         pool->working++;
         pthread_mutex_unlock(&pool->mutex);
-        take_tasks(pool, job);
+        while (answer_next(pool, job))
+            continue;
         pthread_mutex_lock(&pool->mutex);
         if (--pool->working == 0)
             pthread_cond_signal(&pool->all_idle);
@@ -65,25 +74,10 @@ static void start_helpers(struct verifier_pool *pool)
         pool->helper_count++;
 }
 
-static void share(void *context, void (*task)(void *argument, size_t index), void *argument, size_t count)
+static void finish_job(struct verifier_pool *pool)
 {
-    struct verifier_pool *pool = context;
-    struct job job = {task, argument, count};
-    if (count < SHARED_COUNT_MIN) {
-        for (size_t i = 0; i < count; i++)
-            task(argument, i);
-        return;
-    }
-    if (!pool->started)
-        start_helpers(pool);
-    pthread_mutex_lock(&pool->mutex);
-    pool->job = job;
-    atomic_store(&pool->next, 0);
-    pthread_mutex_unlock(&pool->mutex);
-    pthread_cond_broadcast(&pool->has_work);
-
-    take_tasks(pool, job);
-
+    while (answer_next(pool, pool->job))
+        continue;
     pthread_mutex_lock(&pool->mutex);
     while (pool->working > 0)
         pthread_cond_wait(&pool->all_idle, &pool->mutex);
@@ -91,15 +85,33 @@ static void share(void *context, void (*task)(void *argument, size_t index), voi
     pthread_mutex_unlock(&pool->mutex);
 }
 
-static void verify_one(void *argument, size_t index)
-{
-    struct signature_check *checks = argument;
-    checks[index].holds = signature_holds(&checks[index]);
-}
-
 static void verify_many(void *context, struct signature_check *checks, size_t count)
 {
-    share(context, verify_one, checks, count);
+    struct verifier_pool *pool = context;
+    if (count < SHARED_COUNT_MIN) {
+        for (size_t i = 0; i < count; i++)
+            answer(&checks[i]);
+        return;
+    }
+    if (!pool->started)
+        start_helpers(pool);
+    finish_job(pool);
+    for (size_t i = 0; i < count; i++)
+        atomic_store(&checks[i].answered, false);
+    pthread_mutex_lock(&pool->mutex);
+    pool->job = (struct job){checks, count};
+    atomic_store(&pool->next, 0);
+    pthread_mutex_unlock(&pool->mutex);
+    pthread_cond_broadcast(&pool->has_work);
+}
+
+/* The caller works on later checks rather than sleep. */
+static void await(void *context, const struct signature_check *check)
+{
+    struct verifier_pool *pool = context;
+    while (!atomic_load(&check->answered))
+        if (!answer_next(pool, pool->job))
+            finish_job(pool);
 }
 
 struct verifier_pool *verifier_pool_new(void)
@@ -107,7 +119,7 @@ struct verifier_pool *verifier_pool_new(void)
     struct verifier_pool *pool = calloc(1, sizeof *pool);
     if (!pool)
         return NULL;
-    pool->verifier = (struct verifier){verify_many, pool, share};
+    pool->verifier = (struct verifier){verify_many, pool, await};
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->has_work, NULL);
     pthread_cond_init(&pool->all_idle, NULL);

@@ -1,4 +1,4 @@
-/* Checks signatures and hashes on several cores. Its threads start with the first job that is worth sharing. */
+/* Checks signatures on several cores. Its threads start with the first batch that is worth sharing. */
 #ifndef ALDER_NODE_VERIFIER_POOL_H
 #define ALDER_NODE_VERIFIER_POOL_H
 

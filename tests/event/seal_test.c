@@ -147,7 +147,7 @@ static enum alder_status check_bundle(size_t listed, const char *descriptor, con
     enum alder_status status = bundle_decode(&bundle, buffer_view(&packed), err);
     if (status == ALDER_OK) {
         assert_int_equal(bundle_lacks_bodies(&bundle), count < listed);
-        status = bundle_check_hashes(&bundle, NULL, err);
+        status = bundle_check_hashes(&bundle, err);
     }
     buffer_free(&seal);
     buffer_free(&bodies);
@@ -179,12 +179,40 @@ static void only_a_lone_event_may_pass_a_mebibyte(void **state)
     assert_fails(check_bundle(1, "", (size_t[]){EVENT_SIZE_MAX + 1}, 1, &err), ALDER_LIMIT, "over the limit");
 }
 
+static void one_altered_body_is_found_wherever_it_lies(void **state)
+{
+    (void)state;
+    enum { BODY_SIZE = 200, ENCODED_SIZE = 2 + BODY_SIZE };
+    struct buffer bodies = {0}, links = {0};
+    for (size_t i = 0; i < SEAL_EVENTS_MAX; i++) {
+        struct slice body = {(uint8_t[BODY_SIZE]){(uint8_t)i}, BODY_SIZE};
+        struct cid cid = cid_of(body);
+        dag_write_bytes(&bodies, body);
+        dag_write_link(&links, &cid);
+    }
+    struct bundle bundle = {.seal.events = {SEAL_EVENTS_MAX, buffer_view(&links)},
+                            .bodies = {SEAL_EVENTS_MAX, buffer_view(&bodies)}};
+    struct alder_error err;
+    for (size_t i = 0; i < SEAL_EVENTS_MAX; i += 15) {
+        uint8_t *last_byte = &bodies.data[(i + 1) * ENCODED_SIZE - 1];
+        struct cid altered = dag_link_at(bundle.seal.events, i);
+        *last_byte = 1;
+        assert_int_equal(bundle_check_hashes(&bundle, &err), ALDER_MALFORMED);
+        assert_non_null(strstr(err.message, cid_format(&altered).text));
+        *last_byte = 0;
+        assert_int_equal(bundle_check_hashes(&bundle, &err), ALDER_OK);
+    }
+    buffer_free(&bodies);
+    buffer_free(&links);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_byte_of_a_seal_can_be_changed),
         cmocka_unit_test(a_seal_stops_at_its_limits_on_both_ends),
         cmocka_unit_test(clocks_follow_the_wall_only_up_to_their_ceiling),
+        cmocka_unit_test(one_altered_body_is_found_wherever_it_lies),
         cmocka_unit_test(a_batch_goes_to_the_verifier_at_once_and_answers_each_check),
         cmocka_unit_test(a_bundle_holds_all_of_its_events_or_none),
         cmocka_unit_test(only_a_lone_event_may_pass_a_mebibyte),

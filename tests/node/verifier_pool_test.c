@@ -1,64 +1,55 @@
 #include "../support/test.h"
-#include "event/bundle.h"
 #include "node/verifier_pool.h"
 
 #include <sodium.h>
 
-static void every_check_gets_its_own_answer_batch_after_batch(void **state)
+enum { CHECKS_MAX = 24, ROUNDS = 100 };
+
+/* Every third check is forged, and each starts with the wrong answer. */
+static void fill(struct signature_check *checks, size_t count, size_t round)
 {
-    (void)state;
     struct identity signer;
     identity_from_seed(&signer, (uint8_t[IDENTITY_SEED_SIZE]){1});
-    struct signature_check good = {.signer = signer.id, .message = slice_from_text("signed")}, checks[24];
+    struct signature_check good = {.signer = signer.id, .message = slice_from_text("signed")};
     crypto_sign_detached(good.signature, NULL, good.message.data, good.message.len, signer.secret);
-    struct verifier_pool *pool = verifier_pool_new();
-    const struct verifier *verifier = verifier_pool_verifier(pool);
-    for (size_t round = 0; round < 100; round++) {
-        size_t count = round % (COUNT_OF(checks) + 1);
-        for (size_t i = 0; i < count; i++) {
-            checks[i] = good;
-            checks[i].holds = (i + round) % 3 == 0;
-            checks[i].signature[0] ^= checks[i].holds;
-        }
-        verifier->verify_many(verifier->context, checks, count);
-        for (size_t i = 0; i < count; i++)
-            assert_int_equal(checks[i].holds, (i + round) % 3 != 0);
+    for (size_t i = 0; i < count; i++) {
+        checks[i] = good;
+        checks[i].holds = (i + round) % 3 == 0;
+        checks[i].signature[0] ^= checks[i].holds;
     }
-    verifier_pool_free(pool);
 }
 
-static void one_altered_body_is_found_wherever_it_lies(void **state)
+static void expect_answers(const struct verifier *verifier, const struct signature_check *checks, size_t from,
+                           size_t to, size_t round)
+{
+    for (size_t i = from; i < to; i++) {
+        verifier->await(verifier->context, &checks[i]);
+        assert_int_equal(checks[i].holds, (i + round) % 3 != 0);
+    }
+}
+
+static void every_check_gets_its_own_answer_though_another_batch_cuts_in(void **state)
 {
     (void)state;
-    enum { BODY_SIZE = 200, ENCODED_SIZE = 2 + BODY_SIZE };
-    struct buffer bodies = {0}, links = {0};
-    for (size_t i = 0; i < SEAL_EVENTS_MAX; i++) {
-        struct slice body = {(uint8_t[BODY_SIZE]){(uint8_t)i}, BODY_SIZE};
-        struct cid cid = cid_of(body);
-        dag_write_bytes(&bodies, body);
-        dag_write_link(&links, &cid);
-    }
-    struct bundle bundle = {.seal.events = {SEAL_EVENTS_MAX, buffer_view(&links)},
-                            .bodies = {SEAL_EVENTS_MAX, buffer_view(&bodies)}};
+    struct signature_check outer[CHECKS_MAX], inner[CHECKS_MAX];
     struct verifier_pool *pool = verifier_pool_new();
-    struct alder_error err;
-    for (size_t i = 0; i < SEAL_EVENTS_MAX; i += 15) {
-        uint8_t *last_byte = &bodies.data[(i + 1) * ENCODED_SIZE - 1];
-        struct cid altered = dag_link_at(bundle.seal.events, i);
-        *last_byte = 1;
-        assert_int_equal(bundle_check_hashes(&bundle, verifier_pool_verifier(pool), &err), ALDER_MALFORMED);
-        assert_non_null(strstr(err.message, cid_format(&altered).text));
-        *last_byte = 0;
-        assert_int_equal(bundle_check_hashes(&bundle, verifier_pool_verifier(pool), &err), ALDER_OK);
+    const struct verifier *verifier = verifier_pool_verifier(pool);
+    for (size_t round = 0; round < ROUNDS; round++) {
+        size_t count = round % (CHECKS_MAX + 1), inner_count = round % 7;
+        fill(outer, count, round);
+        fill(inner, inner_count, round + 1);
+        verifier->verify_many(verifier->context, outer, count);
+        expect_answers(verifier, outer, 0, count / 2, round);
+        if (inner_count > 0)
+            verifier->verify_many(verifier->context, inner, inner_count);
+        expect_answers(verifier, inner, 0, inner_count, round + 1);
+        expect_answers(verifier, outer, count / 2, count, round);
     }
     verifier_pool_free(pool);
-    buffer_free(&bodies);
-    buffer_free(&links);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_check_gets_its_own_answer_batch_after_batch),
-                                       cmocka_unit_test(one_altered_body_is_found_wherever_it_lies)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_check_gets_its_own_answer_though_another_batch_cuts_in)};
     return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
 }

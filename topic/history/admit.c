@@ -183,7 +183,7 @@ static enum alder_status try_candidate(struct history *h, struct candidate *cand
         return ALDER_OK;
 
     admission->verdict = ADMIT_MISSING_BODIES;
-    TRY(bundle_check_hashes(bundle, h->node->verifier, err));
+    TRY(bundle_check_hashes(bundle, err));
     admission->verdict = ADMIT_REFUSED;
     TRY(find_descriptors(h, bundle, trial, err));
     insertion.named = trial->named;
@@ -204,7 +204,7 @@ static enum alder_status try_candidate(struct history *h, struct candidate *cand
 static enum alder_status judge(struct history *h, struct candidate *candidate, const struct signature_batch *signatures,
                                uint64_t now_ms, struct alder_error *err)
 {
-    if (!signatures->checks.items[candidate->signature].holds)
+    if (!signature_batch_holds(signatures, h->node->verifier, candidate->signature))
         return error_set(err, ALDER_MALFORMED, "its signature does not hold");
     struct trial trial = {0};
     enum alder_status status = try_candidate(h, candidate, &trial, now_ms, err);
@@ -268,13 +268,16 @@ static enum alder_status admit_chunk(struct history *h, struct candidate *candid
     signature_batch_clear(signatures);
     for (struct candidate *c = candidates; c < candidates + count; c++)
         TRY(settle_step(c, open_parcel(h, c, signatures, &step), &step, first, err));
-    TRY(signature_batch_run(signatures, h->node->verifier, err));
-    for (struct candidate *c = candidates; c < candidates + count; c++) {
+    TRY(signature_batch_start(signatures, h->node->verifier, err));
+    enum alder_status status = ALDER_OK;
+    for (struct candidate *c = candidates; status == ALDER_OK && c < candidates + count; c++) {
         if (!c->decided)
-            TRY(settle_step(c, judge(h, c, signatures, now_ms, &step), &step, first, err));
-        count_verdict(&h->node->counters, c->admission);
+            status = settle_step(c, judge(h, c, signatures, now_ms, &step), &step, first, err);
+        if (status == ALDER_OK)
+            count_verdict(&h->node->counters, c->admission);
     }
-    return ALDER_OK;
+    signature_batch_finish(signatures, h->node->verifier);
+    return status;
 }
 
 enum alder_status history_admit(struct history *h, struct admission *admissions, size_t count, struct moment now,
@@ -331,7 +334,7 @@ enum alder_status history_check_ephemeral(struct history *h, struct slice packed
     struct signature_batch signature = {0};
     seal_add_check(&signature, &bundle.seal);
     TRY(signature_batch_require(&signature, h->node->verifier, err));
-    TRY(bundle_check_hashes(&bundle, h->node->verifier, err));
+    TRY(bundle_check_hashes(&bundle, err));
     struct event_marks marks;
     TRY(validity_mark_events(&bundle, h->current, &(struct last_seen){0}, h->node->verifier, NULL, &marks, NULL, err));
     h->node->counters.events_invalid += marks.invalid_count;

@@ -48,7 +48,7 @@ static enum alder_status reindex(struct history *h, const struct row *row, bool 
         return status;
     struct bundle bundle;
     if (row_read_bundle(h->view.store, row, &bundle, NULL) == ALDER_OK &&
-        bundle_check_hashes(&bundle, NULL, NULL) == ALDER_OK) {
+        bundle_check_hashes(&bundle, NULL) == ALDER_OK) {
         struct cid cid = cid_of(bundle.seal.encoded);
         *mended = cid_equal(&cid, &row->key.cid) && !row_has(row, ROW_REBUILT);
     }

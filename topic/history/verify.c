@@ -165,7 +165,7 @@ static enum alder_status check_seal(struct step *step, const struct held_seal *h
         return error_set(err, ALDER_CORRUPT, "it does not hash to its CID");
     if (!cid_equal(&seal->descriptor, &row.descriptor.cid) || !peer_id_equal(&seal->publisher, &row.publisher))
         return error_set(err, ALDER_CORRUPT, "its record names another publisher or descriptor than it does");
-    TRY(bundle_check_hashes(&bundle, step->run->verifier, err));
+    TRY(bundle_check_hashes(&bundle, err));
     TRY(load_descriptor(step, &row.descriptor, &step->named, err));
     if (row.kind != ROW_WITNESS) {
         TRY(check_rules(step, &row, &bundle, err));

@@ -55,7 +55,7 @@ static enum alder_status add_witness(struct history *h, struct slice packed, str
 {
     struct bundle bundle;
     TRY(bundle_decode(&bundle, packed, err));
-    TRY(bundle_check_hashes(&bundle, NULL, err));
+    TRY(bundle_check_hashes(&bundle, err));
     if (!cid_equal(&bundle.seal.topic, &h->view.state.id))
         return error_set(err, ALDER_REJECTED, "it is of another topic");
     struct witness *witness = ARRAY_PUSH(&witnesses->list);

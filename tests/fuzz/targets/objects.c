@@ -113,7 +113,7 @@ static bool try_others(struct slice input)
         return signature_batch_require(&batch, NULL, &err) == ALDER_OK;
     }
     if (bundle_decode(&bundle, input, &err) == ALDER_OK)
-        return bundle_check_hashes(&bundle, NULL, &err) == ALDER_OK;
+        return bundle_check_hashes(&bundle, &err) == ALDER_OK;
     if (refusal_decode(&refusal, input, &err) == ALDER_OK) {
         refusal_explain(&refusal, &err);
         return refusal_verify(&refusal, input, NULL, &err) == ALDER_OK;
