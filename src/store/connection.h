@@ -35,7 +35,7 @@ struct database {
     char path[];
 };
 
-enum { DATABASE_PAGE_SIZE = 4096, DATABASE_WAIT_MAX_MS = 30000 };
+enum { DATABASE_PAGE_SIZE = 8192, DATABASE_WAIT_MAX_MS = 30000 };
 
 /* Opens the file and reads nothing from it yet. */
 enum alder_status connection_open(struct database **out, const char *path, struct database_options options,

@@ -11,7 +11,7 @@
 
 #include "tests/store/rows.h"
 
-enum { PAGE = 4096, NOBODY = 65534 };
+enum { PAGE = 8192, NOBODY = 65534 };
 
 static const struct database_options reading = {.mode = DATABASE_READ}, writing = {.mode = DATABASE_WRITE};
 static char *folder, path[1024], wal_path[1024], copy_path[1024];
@@ -90,7 +90,7 @@ static void a_reader_finds_nothing_until_a_writer_makes_a_private_file(void **st
     fill(1);
     assert_int_equal(stat_of(path).st_mode & 0777, 0600);
     assert_int_equal(stat_of(wal_path).st_mode & 0777, 0600);
-    assert_in_range(stat_of(path).st_size + stat_of(wal_path).st_size, 1, 200 << 10);
+    assert_in_range(stat_of(path).st_size + stat_of(wal_path).st_size, 1, 32 * PAGE);
     database = open_at(path, reading);
     assert_fails(rows_commit(database, 2, 0, &err), ALDER_IO, "read-only");
     database_close(database);

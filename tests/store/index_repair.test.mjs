@@ -5,7 +5,7 @@ import test from "node:test";
 
 import { numbered, World } from "../support/alder.mjs";
 
-const PAGE = 4096;
+const PAGE = 8192;
 
 test("after one page of the CID index is lost, a repair lets every CID be found again", async (t) => {
   const world = new World(t);

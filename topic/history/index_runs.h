@@ -8,7 +8,7 @@
 
 #include "topic/history/index.h"
 
-/* Stored as two big-endian numbers of six bytes. A chunk just fits a 4 KiB page. */
+/* Stored as two big-endian numbers of six bytes. Two chunks just fit a page of 8 KiB. */
 enum { INDEX_ENTRY_SIZE = 12, INDEX_CHUNK_ENTRIES = 332, INDEX_CHUNK_SIZE = INDEX_ENTRY_SIZE * INDEX_CHUNK_ENTRIES };
 
 struct index_entry {
