@@ -1,10 +1,11 @@
 // Runs the chosen measures in turn, round after round, so that a slow minute on the machine slows all of them alike.
+import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { cpus } from "node:os";
-import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { BUILD, World } from "../tests/support/alder.mjs";
+import { World } from "../tests/support/alder.mjs";
 import { chart } from "./chart.mjs";
+import { besideProcessor, machine } from "./machine.mjs";
 import { MEASURES, median } from "./measures.mjs";
 import { report } from "./report.mjs";
 
@@ -19,18 +20,14 @@ if (words.some((word) => !matching(word).length) || !(Number(values.rounds) >= 1
   process.exit(2);
 }
 
-async function machine(/** @type {World} */ world) {
-  const limits = async () => (await world.run([join(BUILD, "bench/limits")])).json[0];
-  const [alone, together] = [await limits(), await Promise.all([limits(), limits()])];
-  return { ...alone, "verifications on two cores": together[0].verifications + together[1].verifications };
-}
-
-const chosen = { machine, ...Object.fromEntries(words.flatMap(matching).map((name) => [name, MEASURES[name]])) };
+const prepared = (/** @type {string} */ name) => (["lone", "requests", "1 MiB"].includes(name) ? besideProcessor(MEASURES[name]) : MEASURES[name]);
+const chosen = { machine, ...Object.fromEntries(words.flatMap(matching).map((name) => [name, prepared(name)])) };
 /** @type {Record<string, Record<string, number>[]>} */
 const rounds = {};
 for (let round = 1; round <= Number(values.rounds); round++) {
   for (const [name, measure] of Object.entries(chosen)) {
     if (name === "growth" && round > 1) continue; // It takes minutes, and is compared only with itself.
+    execFileSync("sync"); // Or the first commits would wait while the file system frees the last measure's gigabytes.
     const world = new World();
     try {
       (rounds[name] ??= []).push(await measure(world));

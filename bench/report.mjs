@@ -16,7 +16,7 @@ function systemRows(results) {
 /** [measure, figure, unit, what it is divided by, that divisor's name, bound] */
 function targets(results) {
   const of = (measure, figure = "rate") => results[measure]?.[figure];
-  const [verifications, hashing] = [of("machine", "verifications"), of("machine", "sha256_bytes") / 2 ** 20];
+  const verifications = of("machine", "verifications");
   const [atLeast, atMost] = [(min) => ({ min }), (max) => ({ max })];
   const against = (peer, bound) => ["`pub` to `sub`", of("alder"), "events/s", of(peer), peer, bound];
   const memories = Object.entries(results)
@@ -32,15 +32,17 @@ function targets(results) {
     against("gossipsub", atLeast(25)),
     ["cold catch-up", of("alder", "catch-up rate"), "events/s", of("Hypercore", "catch-up rate"), "Hypercore's clone", atLeast(20)],
     ...["p50", "p99"].map((p) => [`latency, ${p}`, of("alder", p), "ms", of("gossipsub", p), "gossipsub", atMost(2 / 3)]),
-    ["catch-up on lone events", of("lone"), "events/s", verifications, "Ed25519 checks", atLeast(1.3)],
+    ["two synced writes alone, p50", 2 * of("machine", "sync ms"), "ms", of("gossipsub", "p50"), "gossipsub", {}],
+    ["catch-up on lone events", of("lone"), "events/s", of("lone", "verifications"), "Ed25519 checks", atLeast(1.3)],
     ["Ed25519 alone, on two cores", of("machine", "verifications on two cores"), "checks/s", verifications, "Ed25519 checks", {}],
-    ["requests to publish", of("requests"), "events/s", verifications, "Ed25519 checks", atLeast(0.5)],
+    ["requests to publish", of("requests"), "events/s", of("requests", "verifications"), "Ed25519 checks", atLeast(0.5)],
     ["`log` to a pipe", of("alder", "log rate"), "events/s", 1, "", atLeast(1_000_000)],
     ["`log` to a pipe", of("alder", "log rate"), "events/s", of("alder", "sha256sum rate"), "`sha256sum`", {}],
     ["`log --filter`", of("filter"), "events/s", 1, "", atLeast(500_000)],
     ["`verify`", of("alder", "verify rate"), "events/s", 1, "", atLeast(300_000)],
     ["`verify`", of("alder", "verify rate"), "events/s", of("alder", "sha256sum rate"), "`sha256sum`", {}],
-    ["1 MiB payloads", of("1 MiB"), "MiB/s", hashing, "libsodium's SHA-256", atLeast(1 / 3)],
+    ["1 MiB payloads", of("1 MiB"), "MiB/s", of("1 MiB", "sha256_bytes") / 2 ** 20, "libsodium's SHA-256", atLeast(1 / 3)],
+    ["1 MiB payloads", of("1 MiB"), "MiB/s", of("machine", "disk MiB/s"), "the disk's synced writes", {}],
     ["16 subscribing nodes", 16 * of("16 subscribers"), "deliveries/s", of("alder"), "one subscriber", atLeast(1)],
     ["a private topic", of("private"), "events/s", of("alder"), "a public one", atLeast(0.7)],
     grown("rate", "events/s", atLeast(0.8)),
