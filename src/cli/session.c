@@ -2,39 +2,21 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/config.h"
 #include "cli/output.h"
 #include "cli/stop.h"
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static enum alder_status choose_folder(struct cli *cli, struct alder_error *err)
 {
-    const struct {
-        const char *start, *rest;
-    } places[] = {
-        {cli_text(cli, "data"), ""},
-        {variable("ALDER_DATA"), ""},
-        {variable("XDG_DATA_HOME"), "/alder"},
-        {variable("HOME"), "/.local/share/alder"},
-    };
-    for (size_t i = 0; i < sizeof places / sizeof places[0]; i++) {
-        char *folder;
-        if (!places[i].start)
-            continue;
-        if (asprintf(&folder, "%s%s", places[i].start, places[i].rest) < 0)
-            return error_no_memory(err);
-        cli->folder = folder;
-        return ALDER_OK;
-    }
-    return error_set(err, ALDER_INVALID, "HOME is not set, so name a data folder with --data or ALDER_DATA");
+    char *standard = NULL;
+    if (!cli_has(cli, "data") && alder_default_folder(&standard, err) != ALDER_OK)
+        return error_wrap(err, err->status, "no --data is given");
+    cli->folder = strdup(standard ? standard : cli_text(cli, "data"));
+    alder_free(standard);
+    return cli->folder ? ALDER_OK : error_no_memory(err);
 }
 
 /* `listen` in alder.ini is for whichever process hosts the node. It is no reason to refuse one that runs already. */

@@ -152,7 +152,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     if (status == ALDER_OK)
         status = selection_open(&sub.reader, cli, topic ? topic : typed, &options, alder_subscribe, err);
     if (status == ALDER_OK) {
-        sub.shown_topic = topic && topic_argument_is_invite(typed) ? topic : typed;
+        sub.shown_topic = topic && alder_is_invite(typed) ? topic : typed;
         sub.progress = progress_start(cli->node, sub.child.command ? NULL : topic);
         status = follow_to_the_end(&sub, err);
     }

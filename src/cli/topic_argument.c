@@ -7,11 +7,6 @@
 #include "cli/output.h"
 #include "cli/suggest.h"
 
-bool topic_argument_is_invite(const char *text)
-{
-    return text[0] != '@' && strcasestr(text, "alder://");
-}
-
 /* Whether the text is a bare name that matches no held topic, and can name an open one. */
 static bool resolve_as_open(struct cli *cli, const char *text, char **out)
 {
@@ -40,7 +35,7 @@ static enum alder_status check_names_one(const char *text, struct alder_error *e
 enum alder_status topic_argument_to_join(struct cli *cli, const char *text, char **out, struct alder_error *err)
 {
     TRY(check_names_one(text, err));
-    if (topic_argument_is_invite(text))
+    if (alder_is_invite(text))
         TRY(alder_topic_join(cli->node, text, NULL, err));
     enum alder_status status = alder_topic_resolve(cli->node, text, out, err);
     char *open;

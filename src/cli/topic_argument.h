@@ -10,6 +10,5 @@
 enum alder_status topic_argument_to_join(struct cli *cli, const char *text, char **out, struct alder_error *err);
 /* The same for a command that needs the topic to be here already: such a name is ALDER_NOT_FOUND. */
 enum alder_status topic_argument_held(struct cli *cli, const char *text, char **out, struct alder_error *err);
-bool topic_argument_is_invite(const char *text);
 
 #endif

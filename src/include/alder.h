@@ -114,6 +114,8 @@ struct alder_options {
     uint32_t fanout_on_write_limit; /* Conversations with more members get no inbox pointers. Default 64. */
 };
 
+/* The folder that alder_open takes if it is given none. ALDER_INVALID if the environment names none. */
+enum alder_status alder_default_folder(char **out, struct alder_error *err);
 /* Opens a data folder. Calls that only read use its database directly. The first call that writes or needs the
  * network starts the node: this process hosts it, or attaches to the process that does, and takes over if that goes.
  * Any call that touches a database of a newer format gives ALDER_UNSUPPORTED. With `serve`, this one can fail as
@@ -279,6 +281,8 @@ enum alder_status alder_topic_join(struct alder_node *node, const char *topic, c
 enum alder_status alder_topic_leave(struct alder_node *node, const char *topic, bool purge, struct alder_error *err);
 /* A link that names the topic and where to find it. It holds no secret and grants no right. */
 enum alder_status alder_topic_invite(struct alder_node *node, const char *topic, char **out, struct alder_error *err);
+/* Whether a `topic` is written as such a link. Any call that is given one remembers its addresses, and dials them. */
+bool alder_is_invite(const char *topic);
 /* The canonical spellings of the held topics whose names match the pattern (NULL: all), sorted. */
 enum alder_status alder_topic_list(struct alder_node *node, const char *pattern, struct alder_strings **out,
                                    struct alder_error *err);
@@ -359,7 +363,7 @@ struct alder_message {
     size_t header_count;
     const struct alder_cid *parent; /* Under CUSTOM linking: an event of the topic that this node holds. */
     uint64_t ttl_ms;                /* Expire this long after it reaches each node. */
-    const char *id;                 /* Up to 1 KiB. A retry with the same id gives the first CID, and adds nothing. */
+    const char *id;                 /* Up to 1 KiB. A retry here with the same id gives the first CID, and adds none. */
 };
 
 /* Returns once the event is on disk here (cid may be NULL). An identity that may only ask sends a request, and waits
@@ -471,8 +475,8 @@ enum alder_status alder_log(struct alder_reader **out, struct alder_node *node, 
  * alder_log, here or from alder_reader_next once the rules are known. */
 enum alder_status alder_subscribe(struct alder_reader **out, struct alder_node *node, const char *topic,
                                   const struct alder_read_options *options, struct alder_error *err);
-/* Lends the next event or notice. ALDER_END after a log's last; ALDER_TIMEOUT if a subscription has none yet.
- * Pass over kinds that you do not know. */
+/* Lends the next event or notice. ALDER_END after a log's last; ALDER_TIMEOUT if a subscription has none yet;
+ * ALDER_NOT_FOUND once the node has left the one topic that it follows. Pass over kinds that you do not know. */
 enum alder_status alder_reader_next(struct alder_reader *reader, const struct alder_event **out, int timeout_ms,
                                     struct alder_error *err);
 /* Moves the reader's group past all that _next has given. What is not acknowledged comes again to the next reader. */

@@ -16,6 +16,12 @@ struct topic_ref topic_ref_of(const struct peer_id *owner, const struct topic_na
     return (struct topic_ref){.id = topic_id_of(owner, name->text), .owner = *owner, .name = *name};
 }
 
+struct topic_ref topic_ref_of_user(enum name_kind kind, const struct peer_id *user)
+{
+    struct topic_name name = name_for_users(kind, user, NULL);
+    return topic_ref_of(&(struct peer_id){{0}}, &name);
+}
+
 enum alder_status topic_ref_decode(struct topic_ref *out, const struct peer_id *owner, struct slice name,
                                    struct alder_error *err)
 {

@@ -16,6 +16,8 @@ struct topic_text {
 };
 
 struct topic_ref topic_ref_of(const struct peer_id *owner, const struct topic_name *name);
+/* A user's inbox or presence. */
+struct topic_ref topic_ref_of_user(enum name_kind kind, const struct peer_id *user);
 /* For a name that is spelled as it is hashed. */
 enum alder_status topic_ref_decode(struct topic_ref *out, const struct peer_id *owner, struct slice name,
                                    struct alder_error *err);

@@ -4,7 +4,6 @@
 
 #include "cli/chat/chat.h"
 #include "cli/stop.h"
-#include "cli/topic_argument.h"
 
 enum { LEAVING_MS = 3000 };
 
@@ -175,7 +174,7 @@ static enum alder_status resolve(struct cli *cli, const char *name, char **topic
     /* A peer id with a slip in it must not become a topic that anyone can read. */
     if (status == ALDER_OK || strncmp(name, "12D3Koo", strlen("12D3Koo")) == 0)
         return status;
-    if (topic_argument_is_invite(name))
+    if (alder_is_invite(name))
         TRY(alder_topic_join(cli->node, name, NULL, err));
     status = alder_topic_resolve(cli->node, name, topic, err);
     if (status != ALDER_NOT_FOUND || *name == '@')

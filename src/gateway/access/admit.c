@@ -61,11 +61,6 @@ enum alder_status admit_canonical(const struct gateway *gateway, const struct ca
     return access_check(&gateway->options.rules, caller, action, topic, in_group, err);
 }
 
-bool admit_is_invite(const char *typed)
-{
-    return typed[0] != '@' && strcasestr(typed, "alder://");
-}
-
 /* Anyone can make a group of any name, so to a token the name means the one group of that name that it is in. */
 static bool find_own_group(const struct gateway *gateway, const struct caller *caller, const char *name, char **out)
 {
@@ -92,7 +87,7 @@ static enum alder_status resolve(const struct gateway *gateway, const struct cal
                                  const char *typed, char **out, struct alder_error *err)
 {
     struct alder_node *node = gateway->options.node;
-    if (admit_is_invite(typed) && !caller_has_scope(caller, "admin"))
+    if (alder_is_invite(typed) && !caller_has_scope(caller, "admin"))
         return error_set(err, ALDER_REJECTED, "only an admin may use an invite link, which makes the node dial out");
     enum alder_status status = alder_topic_resolve(node, typed, out, err);
     if (status == ALDER_INVALID && find_own_group(gateway, caller, typed, out))

@@ -10,8 +10,6 @@ enum alder_status admit_caller(struct gateway *gateway, const char *token, struc
 /* For an in-memory stream or a bus address, which no topic stands behind. Never waits. */
 enum alder_status admit_name(const struct gateway *gateway, const struct caller *caller, enum access_action action,
                              const char *name, struct alder_error *err);
-/* Whether a topic is spelled as an invite link, which only an admin may use. */
-bool admit_is_invite(const char *typed);
 
 /* The rest are for workers. */
 

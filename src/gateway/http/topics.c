@@ -124,7 +124,7 @@ enum alder_status route_topics_join(struct request *request, json_t *body, struc
     TRY(document_required(&typed, body, "topic", err));
     char *topic;
     TRY(admit(request, typed, &topic, err));
-    enum alder_status status = alder_topic_join(node_of(request), admit_is_invite(typed) ? typed : topic, NULL, err);
+    enum alder_status status = alder_topic_join(node_of(request), alder_is_invite(typed) ? typed : topic, NULL, err);
     if (status == ALDER_OK)
         status = put_topic(request, topic, err);
     alder_free(topic);

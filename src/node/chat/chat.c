@@ -155,17 +155,11 @@ enum alder_status alder_chat_typing(struct alder_chat *chat, const char *topic, 
 
 /* ---- Listening ---- */
 
-static struct topic_ref presence_of(const struct peer_id *user)
-{
-    struct topic_name name = name_for_users(NAME_PRESENCE, user, NULL);
-    return topic_ref_of(&(struct peer_id){{0}}, &name);
-}
-
 enum alder_status alder_chat_watch(struct alder_chat *chat, const char *peer, struct alder_error *err)
 {
     struct peer_id id;
     TRY(node_resolve_peer(chat->node, peer, &id, err));
-    struct topic_ref presence = presence_of(&id);
+    struct topic_ref presence = topic_ref_of_user(NAME_PRESENCE, &id);
     TRY(hearing_add(&chat->hearing, &presence, err));
     return speak_and_wake(chat, err);
 }
@@ -209,7 +203,7 @@ static enum alder_status open_parts(struct alder_chat *chat, const struct alder_
         epoll_ctl(chat->poller, EPOLL_CTL_ADD, chat->timer, &readable) != 0 ||
         epoll_ctl(chat->poller, EPOLL_CTL_ADD, feed_fd(chat->hearing.feed), &readable) != 0)
         return error_system(err, errno, "cannot open the chat");
-    struct topic_ref presence = presence_of(&user->id);
+    struct topic_ref presence = topic_ref_of_user(NAME_PRESENCE, &user->id);
     chat->voices[SIGNAL_PRESENCE].wanted = (struct signal){.active = true, .lasts_ms = PRESENCE_LASTS_MS};
     if (!chat->invisible)
         TRY(open_voice(chat, SIGNAL_PRESENCE, &presence, err));

@@ -30,8 +30,7 @@ enum alder_status hearing_open(struct hearing *hearing, struct alder_node *node,
                                struct alder_error *err)
 {
     *hearing = (struct hearing){.presenter = {.node = node, .only = user}};
-    struct topic_name name = name_for_users(NAME_INBOX, &user->id, NULL);
-    struct topic_ref inbox = topic_ref_of(&(struct peer_id){{0}}, &name);
+    struct topic_ref inbox = topic_ref_of_user(NAME_INBOX, &user->id);
     TRY(feed_open(&hearing->feed, node, err));
     TRY(feed_follow(hearing->feed, &inbox, err));
     TRY(feed_hear_conversations(hearing->feed, err));

@@ -96,6 +96,11 @@ enum alder_status node_resolve_topic(struct alder_node *node, const char *topic,
     return topic[0] == '@' ? resolve_qualified(node, topic, out, err) : resolve_bare(node, topic, out, err);
 }
 
+bool alder_is_invite(const char *topic)
+{
+    return invite_recognize(topic);
+}
+
 enum alder_status alder_topic_resolve(struct alder_node *node, const char *topic, char **out, struct alder_error *err)
 {
     struct topic_ref ref;

@@ -5,6 +5,8 @@
 #include "event/cid.h"
 #include "event/keys.h"
 #include "event/timestamp.h"
+#include "node/client/result.h"
+#include "node/folder/folder.h"
 #include "node/folder/key_text.h"
 
 const char *alder_version(void)
@@ -51,4 +53,11 @@ enum alder_status alder_network_key_new(char out[ALDER_KEY_TEXT_SIZE], struct al
     sodium_memzero(key, sizeof key);
     sodium_memzero(&text, sizeof text);
     return ALDER_OK;
+}
+
+enum alder_status alder_default_folder(char **out, struct alder_error *err)
+{
+    char path[PATH_MAX];
+    TRY(folder_choose_path(path, NULL, err));
+    return result_give_text(out, path, err);
 }

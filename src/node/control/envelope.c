@@ -36,7 +36,7 @@ enum alder_status bus_address_check(struct slice address, struct alder_error *er
     if (address.len > BUS_ADDRESS_SIZE_MAX)
         return error_set(err, ALDER_LIMIT, "address is %zu bytes, over the limit of %d", address.len,
                          BUS_ADDRESS_SIZE_MAX);
-    if (address.len == 0 || !text_is_utf8(address) || memchr(address.data, '\0', address.len))
+    if (address.len == 0 || !text_is_utf8(address) || text_has_nul(address))
         return error_set(err, ALDER_INVALID, "an address is UTF-8 text, and not empty");
     return ALDER_OK;
 }

@@ -21,7 +21,7 @@ static const char *environment(const char *name)
     return value && *value ? value : NULL;
 }
 
-static enum alder_status choose_path(char out[PATH_MAX], const char *path, struct alder_error *err)
+enum alder_status folder_choose_path(char out[PATH_MAX], const char *path, struct alder_error *err)
 {
     const char *base = path ? path : environment("ALDER_DATA");
     const char *below = "";
@@ -56,7 +56,7 @@ enum alder_status folder_open(struct folder *folder, const char *path, struct al
 {
     char chosen[PATH_MAX];
     *folder = (struct folder){.fd = -1};
-    TRY(choose_path(chosen, path, err));
+    TRY(folder_choose_path(chosen, path, err));
     TRY(make_with_parents(chosen, err));
     folder->fd = open(chosen, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder->fd >= 0)
@@ -228,32 +228,4 @@ enum alder_status folder_list(const struct folder *folder, const char *sub_folde
     if (out->count > 1)
         qsort(out->items, out->count, sizeof *out->items, compare_texts);
     return complete ? ALDER_OK : error_no_memory(err);
-}
-
-bool text_list_add(struct text_list *list, struct slice text)
-{
-    char *copy = strndup(text.len ? (const char *)text.data : "", text.len);
-    char **slot = copy ? ARRAY_PUSH(list) : NULL;
-    if (!slot) {
-        free(copy);
-        return false;
-    }
-    *slot = copy;
-    return true;
-}
-
-bool text_list_holds(const struct text_list *list, const char *text)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0)
-            return true;
-    return false;
-}
-
-void text_list_free(struct text_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
-    free(list->items);
-    *list = (struct text_list){0};
 }

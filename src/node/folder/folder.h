@@ -1,14 +1,17 @@
 /* The data folder and the small files in it. Every write is whole or absent, also after a power loss.
  *
- *   alder.db     the store             identities/NAME.key   secret keys     network.key   the remembered network key
- *   clock        the folder's clock    contacts/NAME.peer    peer ids        vetting       present if requests need
- * approval lock, node.lock, control.sock      who hosts the node, and the way to it
+ *   alder.db             the store               network.key   the remembered network key
+ *   identities/NAME.key  secret keys             clock         the folder's clock
+ *   contacts/NAME.peer   peer ids                vetting       present if requests need approval
+ *   blocked/PEER.peer    one for each block      lock, node.lock, control.sock: the host, and the way to it
  */
 #ifndef ALDER_NODE_FOLDER_FOLDER_H
 #define ALDER_NODE_FOLDER_FOLDER_H
 
-#include "event/array.h"
+#include <limits.h>
+
 #include "event/bytes.h"
+#include "node/folder/text_list.h"
 
 /* Never changes once open, so any thread may use it. */
 struct folder {
@@ -17,13 +20,9 @@ struct folder {
     int fd;
 };
 
-struct text_list {
-    char **items;
-    size_t count;
-    size_t capacity;
-};
-
-/* Makes the folder (0700) and its parents if need be. NULL stands for $ALDER_DATA, else $XDG_DATA_HOME/alder. */
+/* NULL stands for $ALDER_DATA, else $XDG_DATA_HOME/alder, else ~/.local/share/alder. */
+enum alder_status folder_choose_path(char out[PATH_MAX], const char *path, struct alder_error *err);
+/* Makes the folder (0700) and its parents if need be. The path may be NULL, as above. */
 enum alder_status folder_open(struct folder *folder, const char *path, struct alder_error *err);
 void folder_close(struct folder *folder);
 
@@ -52,10 +51,5 @@ enum alder_status folder_copy(const struct folder *from, const struct folder *to
 /* The names in a sub-folder that end in `suffix`, without it, in byte order. The caller frees *out in any case. */
 enum alder_status folder_list(const struct folder *folder, const char *sub_folder, const char *suffix,
                               struct text_list *out, struct alder_error *err);
-
-/* Adds a copy of text; false when memory runs out. */
-bool text_list_add(struct text_list *list, struct slice text);
-bool text_list_holds(const struct text_list *list, const char *text);
-void text_list_free(struct text_list *list);
 
 #endif

@@ -41,7 +41,7 @@ static enum alder_status gather(char out[KEY_FILE_SIZE_MAX + 1], struct slice te
 {
     if (text.len > KEY_FILE_SIZE_MAX)
         return error_set(err, ALDER_MALFORMED, "it is over the limit of %d bytes", KEY_FILE_SIZE_MAX);
-    if (!text_is_utf8(text) || (text.len > 0 && memchr(text.data, '\0', text.len)))
+    if (!text_is_utf8(text) || text_has_nul(text))
         return error_set(err, ALDER_MALFORMED, "it is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
     text = text_trim(text);
     bool in_comment = false;

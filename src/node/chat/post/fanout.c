@@ -50,7 +50,7 @@ static enum alder_status follow_inboxes(struct host *host, const struct descript
         const struct peer_id *user = &keyring->identities.items[i]->id;
         if (!peer_list_has(rules->readers.peers, user))
             continue;
-        struct topic_ref inbox = inbox_of(user);
+        struct topic_ref inbox = topic_ref_of_user(NAME_INBOX, user);
         TRY(status = post_join(host, &inbox, err));
     }
     return status;

@@ -38,7 +38,7 @@ static enum alder_status refuse_in_own_inboxes(struct host *host, const struct p
 {
     const struct keyring *keyring = &host->identities.keyring;
     for (size_t i = 0; i < keyring->identities.count; i++) {
-        struct cid inbox = inbox_of(&keyring->identities.items[i]->id).id;
+        struct cid inbox = topic_ref_of_user(NAME_INBOX, &keyring->identities.items[i]->id).id;
         struct replica *replica = core_replica(host->core, &inbox);
         if (replica)
             TRY(replica_block(replica, peer, refused || blocked_has(&host->post.blocked, peer), err));

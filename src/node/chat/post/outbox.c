@@ -72,7 +72,7 @@ static enum alder_status end_idle_visit(struct look *look, struct alder_error *e
 enum alder_status outbox_add(struct host *host, const struct peer_id *sender, const struct peer_id *recipient,
                              const struct pointer *pointer, struct slice headers, struct alder_error *err)
 {
-    struct topic_ref inbox = inbox_of(recipient);
+    struct topic_ref inbox = topic_ref_of_user(NAME_INBOX, recipient);
     TRY(begin_visit(host, recipient, &inbox, err));
     post_hold(host, &inbox.id);
     struct chat_key key = key_of(&inbox.id, &pointer->conversation.id);

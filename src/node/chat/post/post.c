@@ -103,7 +103,7 @@ void post_topics_changed(struct host *host)
 
 static void lift_blocks(struct host *host, const struct peer_id *user)
 {
-    struct cid inbox = inbox_of(user).id;
+    struct cid inbox = topic_ref_of_user(NAME_INBOX, user).id;
     struct post_topic *known = map_get(&host->post.topics, &inbox);
     struct replica *replica = known ? core_replica(host->core, &inbox) : NULL;
     if (!replica)

@@ -39,12 +39,6 @@ struct chore *post_hold(struct host *host, const struct cid *topic);
 void post_release(struct host *host, const struct cid *topic);
 enum alder_status post_join(struct host *host, const struct topic_ref *topic, struct alder_error *err);
 
-static inline struct topic_ref inbox_of(const struct peer_id *user)
-{
-    struct topic_name name = name_for_users(NAME_INBOX, user, NULL);
-    return topic_ref_of(&(struct peer_id){{0}}, &name);
-}
-
 static inline bool status_is_alone(const struct replica_status *status)
 {
     return !status->searching && status->neighbours == 0;
