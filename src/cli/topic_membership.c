@@ -18,13 +18,27 @@ static enum alder_status run_join(struct cli *cli, struct alder_error *err)
     return status;
 }
 
+static void report_leaving(const struct alder_topic_info *before)
+{
+    const char *history = before->kept ? "it is kept for other nodes" : "its history stays here";
+    if (before->joined)
+        output_note("left %s; %s until you leave with --purge", before->topic, history);
+    else
+        output_note("this node is no member of %s; %s until you leave with --purge", before->topic, history);
+}
+
 static enum alder_status run_leave(struct cli *cli, struct alder_error *err)
 {
     char *topic;
     TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
-    enum alder_status status = alder_topic_leave(cli->node, topic, cli_has(cli, "purge"), err);
-    if (status == ALDER_OK && !cli_has(cli, "purge"))
-        output_note("left %s; its history stays here until you leave with --purge", topic);
+    bool purges = cli_has(cli, "purge");
+    struct alder_topic_info *before = NULL;
+    enum alder_status status = purges ? ALDER_OK : alder_topic_info(cli->node, topic, &before, err);
+    if (status == ALDER_OK)
+        status = alder_topic_leave(cli->node, topic, purges, err);
+    if (status == ALDER_OK && before)
+        report_leaving(before);
+    alder_free(before);
     alder_free(topic);
     return status;
 }

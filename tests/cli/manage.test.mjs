@@ -73,10 +73,34 @@ test("sub-topics, joining and leaving", async (t) => {
   await folder.run(["topic", "join", "@open/weather", "--retain", "20M"]);
   assert.deepEqual((await folder.show("weather")).retain, { bytes: 20 << 20 });
   assert.deepEqual((await folder.run(["topic", "list", "site.*"])).lines, [child]);
-  await folder.run(["topic", "leave", child]);
+  assert.match((await folder.run(["topic", "leave", child])).stderr, /left @.*its history stays/);
+  assert.match((await folder.run(["topic", "leave", child])).stderr, /no member of @.*its history stays/);
   assert.equal(await folder.line("log", child), "rain");
   await folder.run(["topic", "leave", child, "--purge"]);
   assert.deepEqual((await folder.json("topic", "list")).map(({ topic }) => topic), [parent, "@open/weather"]);
+});
+
+test("sub says so when its topic is left or purged, and a pattern reads on", async (t) => {
+  const folder = await new World(t).node();
+  const everything = await folder.start(["sub", "#"]).waitForNote(/following/);
+  for (const [options, cause] of [[[], /has left @open\/news/], [["--purge"], /@open\/news was purged/]]) {
+    await folder.publish("@open/news", ["before"]);
+    const sub = await folder.start(["sub", "news"]).waitForNote(/following/);
+    await folder.run(["topic", "leave", "news", ...options]);
+    assert.match((await sub.exited(1)).stderr, cause);
+  }
+  await folder.publish("@open/other", ["after"]);
+  await everything.waitFor("the last event", () => everything.lines.includes("after"));
+});
+
+test("a keeper does not claim to have left what it only keeps", async (t) => {
+  const world = new World(t);
+  const keeper = await world.node("--keep", "10M");
+  await world.folder().publish("@open/news", ["hi"], "--peer", keeper.address, "--wait", "1", "--timeout", "60");
+  assert.match((await keeper.run(["topic", "leave", "news"])).stderr, /no member of @open\/news; it is kept for other nodes/);
+  await keeper.run(["topic", "join", "news"]);
+  assert.match((await keeper.run(["topic", "leave", "news"])).stderr, /left @open\/news; it is kept for other nodes/);
+  assert.equal((await keeper.show("news")).kept, true);
 });
 
 test("export, import, verify and backup", async (t) => {

@@ -181,6 +181,8 @@ static enum alder_status take_messages(struct chat *chat, uint64_t now_ms, bool 
         return ALDER_OK;
     alder_reader_close(transcript->live);
     transcript->live = NULL;
+    if (status == ALDER_NOT_FOUND) /* Another command has left the topic. */
+        rooms_leave(chat);
     return status;
 }
 

@@ -119,8 +119,13 @@ void feeds_ephemeral(void *context, const struct cid *topic, struct slice packed
 void feeds_topics_changed(struct host *host)
 {
     for (size_t i = 0; i < host->connections.all.count; i++) {
-        struct feed_state *feed = &host->connections.all.items[i]->feed;
+        struct connection *connection = host->connections.all.items[i];
+        struct feed_state *feed = &connection->feed;
         feed->topics_changed = feed->watches.count > 0 || feed->hears_chat;
+        /* A topic that has been left has no replica to report that last commit. */
+        for (size_t j = 0; j < feed->follows.count; j++)
+            if (!core_is_joined(host->core, map_key_at(&feed->follows, j)))
+                mark(connection, map_key_at(&feed->follows, j), true);
     }
 }
 

@@ -11,7 +11,7 @@ struct source {
     struct topic_ref topic;
     struct topic_access access;
     /* The topic's state at the last refresh. */
-    bool held;
+    bool held, joined;
     uint64_t number;
     uint64_t last_arrival;
 

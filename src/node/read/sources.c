@@ -126,6 +126,7 @@ static enum alder_status refresh_source(struct merge *merge, struct source *sour
     if (source->state == SOURCE_AT_END && (new_rules || source->last_arrival != view.state.last_arrival))
         source->state = SOURCE_UNREAD;
     source->held = true;
+    source->joined = view.state.joined;
     source->number = view.state.number;
     source->last_arrival = view.state.last_arrival;
     if (merge->horizon < source->last_arrival)

@@ -153,6 +153,8 @@ static enum alder_status end_round(struct subscription *subscription, struct ald
     const struct source *root = merge->has_root ? merge->sources.items[0] : NULL;
     if (root && !root->held)
         return error_set(err, ALDER_NOT_FOUND, "%s was purged from this node", root->access.text.text);
+    if (root && !root->joined)
+        return error_set(err, ALDER_NOT_FOUND, "this node has left %s", root->access.text.text);
     /* Not before it has caught up, since the version that adds us may be on its way. */
     if (root && root->caught_up && root->access.shut_out)
         TRY(presenter_check_reader(&merge->presenter, root->access.current, err));
