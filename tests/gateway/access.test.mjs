@@ -95,7 +95,7 @@ test("with no token ever made", async (t) => {
 });
 
 test("with tokens", async (t) => {
-  const rules = ["allow = read,write notify.${user}", "allow = read, write audit.${tenant}.# ; trails", "deny = write audit.*.sealed", "allow = read # scope=auditor"];
+  const rules = ["allow = read,write notify.${user}", "allow = read, write audit.${tenant}.# ; trails", "deny = write audit.*.sealed", "allow = read # scope=auditor", "allow = write drop.#", "allow = write @${user}/home.${user}"];
   const node = new Gateway(new World(t), `\ufeff[Access]\r\n${rules.join("\r\n")}\r\n`);
   const { folder } = node;
   const ids = {};
@@ -167,11 +167,26 @@ test("with tokens", async (t) => {
 
     await node.refuses(403, /reserved/, topicPath("system.news", "/events"), publishing(carol));
     for (const topic of [`@${ids.carol}/system.news`, `@${ids.carol}/notify.bob`]) {
-      await node.refuses(403, /admin must join/, "/api/v1/join", { ...carol, body: { topic } });
-      await node.refuses(403, /admin must join/, topicPath(topic, "/events"), carol);
+      await node.refuses(403, /takes an admin/, "/api/v1/join", { ...carol, body: { topic } });
+      await node.refuses(403, /takes an admin/, topicPath(topic, "/events"), carol);
     }
     await folder.publish(await folder.line("topic", "create", "system.news"), ["down at noon"]);
     assert.equal((await node.ok(topicPath("system.news", "/history"), bob)).events[0].text, "down at noon");
+  });
+
+  await t.test("a right to write a name is no right to own it", async () => {
+    for (const name of ["notify.alice", "drop.box"]) {
+      await node.refuses(403, /takes an admin/, "/api/v1/topics", { ...alice, body: { name } });
+      await node.refuses(403, /takes an admin/, topicPath(`@alice/${name}`, "/events"), publishing(alice));
+    }
+    await node.ok(topicPath("@open/drop.box", "/events"), publishing(bob));
+    assert.equal((await folder.show("drop.box")).owner, null);
+    assert.equal((await node.ok("/api/v1/topics", { ...alice, body: { name: "home.alice" } })).owner, ids.alice);
+
+    const owned = await folder.line("topic", "create", "drop.zone", "--allow", "anyone");
+    await node.refuses(403, /takes an admin/, topicPath("@open/drop.zone", "/events"), publishing(bob));
+    for (const topic of [owned, "drop.zone"]) await node.ok(topicPath(topic, "/events"), publishing(bob));
+    assert.equal((await folder.show("drop.zone")).events, 2);
   });
 
   await t.test("the bridge takes a token in a header, and passes it on to nobody", async () => {

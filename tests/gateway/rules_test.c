@@ -39,6 +39,8 @@ static void rules_decide_who_reads_and_writes(void **state)
         {"read @open/news", NULL, &alice, "@" BOB "/news", NEITHER},
         {"read @" BOB "/#", NULL, &alice, "@" BOB "/news", READ},
         {"read @" BOB "/#", NULL, &alice, "news", NEITHER},
+        {"write @${user}/#", NULL, &alice, "@" ALICE "/news", WRITE},
+        {"write @${user}/#", NULL, &alice, "@" BOB "/news", NEITHER},
 
         {NULL, NULL, &alice, "@open/chat.direct." ALICE ":" BOB, BOTH},
         {NULL, NULL, &bob, "typing.alice:bob", BOTH},
@@ -86,7 +88,7 @@ static void a_bad_rule_names_its_fault_and_adds_nothing(void **state)
         {"read,", "'' is not an action"},
         {"read", "a pattern must follow"},
         {"read @open", "a pattern must follow"},
-        {"read @bob/news", "neither 'open' nor a peer id"},
+        {"read @bob/news", "not 'open', ${user} or a peer id"},
         {"read a.#.b", "#"},
         {"read ${group}", "group"},
         {"read write news", "'news' is not user="},

@@ -106,19 +106,33 @@ static enum alder_status resolve(const struct gateway *gateway, const struct cal
     return status;
 }
 
-/* Using a topic joins it, and from then on its bare name stands for it, for every client. So one who may only read a
- * name must not bring in a topic of that name, which could be its own. A rule that names the owner vouches for it. */
-static enum alder_status admit_newcomer(const struct gateway *gateway, const struct caller *caller, const char *topic,
-                                        struct alder_error *err)
+/* If the topics cannot be listed, it counts as taken. */
+static bool name_is_taken(const struct gateway *gateway, const char *topic)
 {
-    const struct access_rules *rules = &gateway->options.rules;
-    const char *name = strchr(topic, '/') + 1;
-    if (strncmp(topic, "@open/", strlen("@open/")) == 0 || caller_has_scope(caller, "admin") ||
-        access_check(rules, caller, ACCESS_WRITE, topic, true, NULL) == ALDER_OK ||
-        admit_name(gateway, caller, ACCESS_READ, name, NULL) != ALDER_OK ||
-        admit_readership(gateway, caller, topic) != READERSHIP_NOT_HELD)
+    struct alder_strings *held;
+    if (alder_topic_list(gateway->options.node, NULL, &held, NULL) != ALDER_OK)
+        return true;
+    bool taken = false;
+    for (size_t i = 0; i < held->count; i++)
+        taken |= strcmp(held->items[i], topic) != 0 && strcmp(strchr(held->items[i], '/'), strchr(topic, '/')) == 0;
+    alder_free(held);
+    return taken;
+}
+
+/* Using a topic joins it, and from then on its bare name stands for it, or is ambiguous, for every client. So a rule
+ * over names alone lets nobody bring in an owned topic, or the open one beside an owned. For groups see find_own_group.
+ */
+static enum alder_status admit_newcomer(const struct gateway *gateway, const struct caller *caller,
+                                        enum access_action action, const char *topic, struct alder_error *err)
+{
+    bool open = strncmp(topic, "@open/", strlen("@open/")) == 0;
+    if (caller_has_scope(caller, "admin") || access_is_group(topic) ||
+        access_names_owner(&gateway->options.rules, caller, action, topic) ||
+        admit_readership(gateway, caller, topic) != READERSHIP_NOT_HELD || (open && !name_is_taken(gateway, topic)))
         return ALDER_OK;
-    return error_set(err, ALDER_REJECTED, "access denied to join '%s': an admin must join it first", topic);
+    return error_set(err, ALDER_REJECTED,
+                     "access denied to add '%s' to this node: that takes an admin, or a rule that names its owner",
+                     topic);
 }
 
 enum alder_status admit_topic(const struct gateway *gateway, const struct caller *caller, enum access_action action,
@@ -127,8 +141,8 @@ enum alder_status admit_topic(const struct gateway *gateway, const struct caller
     char *topic;
     TRY(resolve(gateway, caller, action, typed, &topic, err));
     enum alder_status status = admit_canonical(gateway, caller, action, topic, err);
-    if (status == ALDER_OK)
-        status = admit_newcomer(gateway, caller, topic, err);
+    if (status == ALDER_OK && typed[0] == '@')
+        status = admit_newcomer(gateway, caller, action, topic, err);
     if (status == ALDER_OK)
         *out = topic;
     else

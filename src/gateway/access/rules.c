@@ -24,6 +24,7 @@ enum verdict { NO_VERDICT, ALLOWED, DENIED };
 
 static const char BLANKS[] = " \t";
 static const char OPEN[] = "open";
+static const char CALLER[] = "${user}";
 
 static unsigned action_of(const char *word)
 {
@@ -51,8 +52,9 @@ static enum alder_status read_pattern(struct access_rule *rule, char *word, stru
 {
     if (word && word[0] == '@') {
         rule->owner = strsep(&word, "/") + 1;
-        if (strcmp(rule->owner, OPEN) != 0 && strlen(rule->owner) != ALDER_PEER_TEXT_SIZE - 1)
-            return error_set(err, ALDER_INVALID, "the owner '%s' is neither 'open' nor a peer id", rule->owner);
+        if (strcmp(rule->owner, OPEN) != 0 && strcmp(rule->owner, CALLER) != 0 &&
+            strlen(rule->owner) != ALDER_PEER_TEXT_SIZE - 1)
+            return error_set(err, ALDER_INVALID, "the owner '%s' is not 'open', ${user} or a peer id", rule->owner);
     }
     if (!word || !word[0])
         return error_set(err, ALDER_INVALID, "a pattern must follow the action, as in 'read news.#'");
@@ -205,7 +207,8 @@ static bool matches_as(const struct access_rule *rule, const struct caller *call
 
 static bool applies(const struct access_rule *rule, const struct caller *caller, struct target target)
 {
-    if (!meets_conditions(rule, caller) || (rule->owner && !slice_equal(target.owner, slice_from_text(rule->owner))))
+    const char *owner = rule->owner && strcmp(rule->owner, CALLER) == 0 ? caller->peer : rule->owner;
+    if (!meets_conditions(rule, caller) || (owner && !slice_equal(target.owner, slice_from_text(owner))))
         return false;
     return matches_as(rule, caller, caller->peer, target.name) ||
            (caller->identity[0] && matches_as(rule, caller, caller->identity, target.name));
@@ -243,4 +246,15 @@ enum alder_status access_check(const struct access_rules *rules, const struct ca
         return ALDER_OK;
     return error_set(err, ALDER_REJECTED, "access denied to %s '%s': %s", action == ACCESS_READ ? "read" : "write",
                      target, why);
+}
+
+bool access_names_owner(const struct access_rules *rules, const struct caller *caller, enum access_action action,
+                        const char *target)
+{
+    for (size_t i = 0; i < rules->all.count; i++) {
+        const struct access_rule *rule = &rules->all.items[i];
+        if (rule->allows && rule->owner && rule->actions & action && applies(rule, caller, split(target)))
+            return true;
+    }
+    return false;
 }

@@ -37,6 +37,9 @@ void access_free(struct access_rules *rules);
  * caller belongs to the group that the name is of. */
 enum alder_status access_check(const struct access_rules *rules, const struct caller *caller, enum access_action action,
                                const char *target, bool in_group, struct alder_error *err);
+/* Whether a rule that allows this is tied to the target's owner, and not to its name alone. */
+bool access_names_owner(const struct access_rules *rules, const struct caller *caller, enum access_action action,
+                        const char *target);
 /* Whether access_check would look at `in_group`. */
 bool access_is_group(const char *target);
 
