@@ -21,7 +21,6 @@ struct follower {
     /* The job's, while there is one. */
     struct caller caller;
     char *topic, *from, *filter;
-    bool pattern;
     struct alder_reader *reader;
     struct follower_batch batch;
     bool dry;
@@ -74,7 +73,7 @@ static void after_close(struct job *job)
 
 static bool may_read(struct follower *follower, const struct alder_event *event)
 {
-    if (!follower->pattern || event->kind == ALDER_CAUGHT_UP)
+    if (!follower->batch.pattern || event->kind == ALDER_CAUGHT_UP)
         return true;
     if (!follower->judged || strcmp(follower->judged, event->topic) != 0) {
         free(follower->judged);
@@ -145,12 +144,12 @@ static enum alder_status subscribe(struct follower *follower, struct alder_error
 {
     const struct caller *caller = &follower->caller;
     char *topic = NULL;
-    if (!follower->pattern)
+    if (!follower->batch.pattern)
         TRY(admit_topic(follower->gateway, caller, ACCESS_READ, follower->topic, &topic, err));
     struct alder_principal principal = caller_principal(caller);
     struct alder_read_options options = ALDER_OPTIONS(
-        alder_read_options, .as = caller_identity(caller), .pattern = follower->pattern, .filter = follower->filter,
-        .principal = &principal, .from = follower->from, .rewind_foreign_cursor = true);
+        alder_read_options, .as = caller_identity(caller), .pattern = follower->batch.pattern,
+        .filter = follower->filter, .principal = &principal, .from = follower->from, .rewind_foreign_cursor = true);
     enum alder_status status = alder_subscribe(&follower->reader, follower->gateway->options.node,
                                                topic ? topic : follower->topic, &options, err);
     alder_free(topic);
@@ -196,7 +195,7 @@ enum alder_status follower_open(struct follower **out, struct gateway *gateway, 
                                   .port = options->port,
                                   .context = options->context,
                                   .caller = *options->caller,
-                                  .pattern = options->pattern};
+                                  .batch.pattern = options->pattern};
     gateway->metrics[METRIC_SUBSCRIPTIONS]++;
     if (!copy_text(&follower->topic, options->topic) || !copy_text(&follower->from, options->from) ||
         !copy_text(&follower->filter, options->filter)) {

@@ -12,6 +12,7 @@ struct follower_batch {
     struct buffer text;
     const char *typed; /* The topic as the client spelled it. */
     const char *from;
+    bool pattern;
     struct json_event_cache cache;
 };
 

@@ -254,7 +254,7 @@ components:
   parameters:
     topic: {name: topic, in: path, required: true, schema: {type: string}, example: "%40open%2Fnews"}
     filter: {name: filter, in: query, schema: {type: string}, description: A pattern over subjects.}
-    from: {name: from, in: query, schema: {type: string}, description: "`now`, or an event's `cursor`. Default: the start."}
+    from: {name: from, in: query, schema: {type: string}, description: "`now`, an event's `cursor`, or its id. Default: the start."}
     lastEventId: {name: Last-Event-ID, in: header, schema: {type: string}, description: Overrides `from`.}
   responses:
     Error:
@@ -266,8 +266,9 @@ components:
     Events:
       description: |
         The subscription is in effect once the response's headers arrive. An event is an unnamed message whose data
-        is an Event and whose id is its cursor; an ephemeral event has no id. A cursor from another node starts from
-        the beginning. The named messages are `withdrawn` (`{"withdrawn": CID, "topic": …}`), `fork`
+        is an Event and whose id resumes after it: on any node for one topic, and on this node for a pattern (another
+        starts from the beginning). An ephemeral event has no id.
+        The named messages are `withdrawn` (`{"withdrawn": CID, "topic": …}`), `fork`
         (`{"fork": SEAL, "topic": …}`), `gap` (`{"gap": TIME, "topic": …}`), `caught-up` (`{}`), and, last of all,
         `failure` (`{"error": …}`).
       content: {text/event-stream: {}}
@@ -276,7 +277,7 @@ components:
       required: [streamId, messageUuid, message]
       properties:
         streamId: {type: string}
-        messageUuid: {type: string, description: "With writeToDB, a retry under the same one adds nothing."}
+        messageUuid: {type: string, description: "With writeToDB, a retry under it to the same node adds nothing."}
         message: {description: Any JSON value., nullable: true}
         inMemoryStreamSize: {type: integer, default: 100, minimum: 0, description: Fixed by a stream's first send.}
         blockingSendTimeoutSeconds: {type: integer, description: "Wait for room, instead of dropping the oldest."}

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { SOAK, World, numbered, sameLog, until } from "../support/alder.mjs";
-import { Gateway, SEND, agreed, cluster, compete, gateway, receivePath, streamOn } from "./support.mjs";
+import { Gateway, SEND, agreed, cluster, compete, gateway, receivePath, streamOn, topicPath } from "./support.mjs";
 
 test("three nodes", async (t) => {
   const world = new World(t);
@@ -172,4 +172,18 @@ test("a resume token skips nothing between nodes that got a topic in different o
   const all = ["a1", "a2", "a3", "b1", "b2", "last"];
   for (let moved = 1; moved <= 5; moved++) assert.deepEqual([...new Set(await read((i) => (i < moved ? a : b)))].sort(), all);
   assert.deepEqual([...new Set(await read((i) => [a, b][i % 2]))].sort(), all);
+});
+
+test("server-sent events resume from Last-Event-ID on another node", async (t) => {
+  const [a, b] = await cluster(new World(t), 2);
+  await b.folder.run(["topic", "join", "@open/feed"]);
+  await a.folder.publish("@open/feed", ["one", "two", "three"]);
+  await sameLog([a.folder, b.folder], "feed", 3);
+  const path = topicPath("feed", "/events");
+  const first = await a.follow(path);
+  await first.has(3);
+  const resumed = await b.follow(path, { headers: { "last-event-id": first.events[1].id } });
+  await a.folder.publish("feed", ["four"]);
+  await resumed.has(2);
+  assert.deepEqual(resumed.texts(), ["three", "four"]);
 });

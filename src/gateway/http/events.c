@@ -29,10 +29,13 @@ static void format(struct follower_batch *batch, const struct alder_event *event
     if (event->kind > ALDER_CAUGHT_UP)
         return;
     if (event->kind == ALDER_EVENT && event->arrival > 0) {
-        char cursor[ALDER_CURSOR_TEXT_SIZE];
-        alder_event_cursor(cursor, event);
+        char id[ALDER_BOOKMARK_TEXT_SIZE];
+        if (batch->pattern) /* A bookmark is a place in one topic. */
+            alder_event_cursor(id, event);
+        else
+            alder_event_bookmark(id, event, batch->from);
         put(&batch->text, "id: ");
-        put(&batch->text, cursor);
+        put(&batch->text, id);
         put(&batch->text, "\n");
     }
     put(&batch->text, openings[event->kind]);
