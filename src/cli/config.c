@@ -78,15 +78,18 @@ static char *unquote(char *value)
 static int on_entry(void *user, const char *section, const char *name, const char *value)
 {
     struct reading *reading = user;
+    char heading[INI_MAX_LINE];
     char key[INI_MAX_LINE];
     char plain[INI_MAX_LINE];
+    (void)snprintf(heading, sizeof heading, "%s", section + strspn(section, " \t"));
+    trim_end(heading);
     (void)snprintf(key, sizeof key, "%s", name);
     (void)snprintf(plain, sizeof plain, "%s", value);
     for (char *at = key; *at; at++)
         *at = *at == '_' ? '-' : (char)tolower((unsigned char)*at);
     char *whole = reading->line + strcspn(reading->line, "=:");
     whole += strspn(whole + 1, " \t") + 1;
-    struct config_entry entry = {section, key, unquote(plain), unquote(whole)};
+    struct config_entry entry = {heading, key, unquote(plain), unquote(whole)};
     return reading->visit(reading->context, &entry, &reading->failure) == ALDER_OK;
 }
 
@@ -114,6 +117,11 @@ enum alder_status config_read(const char *folder, config_visitor *visit, void *c
     enum alder_status status = read_file(path, &(struct reading){.visit = visit, .context = context}, err);
     free(path);
     return status;
+}
+
+bool config_is_under(const struct config_entry *entry, const char *word)
+{
+    return strncasecmp(entry->section, word, strlen(word)) == 0;
 }
 
 static enum alder_status unknown_key(const char *key, struct alder_error *err)
@@ -183,7 +191,7 @@ static enum alder_status set_value(struct cli *file, const struct option *option
 static enum alder_status gather_entry(void *context, const struct config_entry *entry, struct alder_error *err)
 {
     struct cli *file = context;
-    if (strncasecmp(entry->section, "gateway", 7) == 0 || strncasecmp(entry->section, "access", 6) == 0)
+    if (config_is_under(entry, "gateway") || config_is_under(entry, "access"))
         return ALDER_OK;
     if (*entry->section && strcasecmp(entry->section, "node") != 0)
         return error_set(err, ALDER_INVALID, "unknown section [%s]; options go at the top or under [node]",

@@ -16,6 +16,9 @@ typedef enum alder_status config_visitor(void *context, const struct config_entr
 /* Visits each entry, and puts the file and line before the first error. A missing file has no entries. */
 enum alder_status config_read(const char *folder, config_visitor *visit, void *context, struct alder_error *err);
 
+/* Whether the name of the entry's section starts with the word, in any letter case. */
+bool config_is_under(const struct config_entry *entry, const char *word);
+
 /* Adds the options at the top of the file, or under [node], to those of the command line, which win.
  * Sections whose names start with "gateway" or "access" are left to the gateway. */
 enum alder_status config_apply(struct cli *cli, struct alder_error *err);

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,16 @@ static enum alder_status export_to(struct cli *cli, const char *topic, const cha
     return status;
 }
 
+/* Changes the text. Some folders can be written but not read, so this is no cause to fail. */
+static void flush_folder_of(char *path)
+{
+    int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    (void)fsync(fd);
+    close(fd);
+}
+
 /* Writes beside the file and renames, so that a failed export leaves an earlier archive whole. */
 static enum alder_status export_file(struct cli *cli, const char *topic, const char *path, uint64_t *events,
                                      struct alder_error *err)
@@ -39,7 +50,9 @@ static enum alder_status export_file(struct cli *cli, const char *topic, const c
     enum alder_status status = export_to(cli, topic, partial, O_CREAT | O_EXCL, events, err);
     if (status == ALDER_OK && rename(partial, path) != 0)
         status = error_system(err, errno, "cannot write %s", path);
-    if (status != ALDER_OK)
+    if (status == ALDER_OK)
+        flush_folder_of(partial);
+    else
         unlink(partial);
     free(partial);
     return status;

@@ -11,7 +11,6 @@ const struct option gateways_options[] = {
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "cli/config.h"
 #include "cli/output.h"
@@ -104,18 +103,12 @@ static enum alder_status read_setting(struct gateways *gateways, const char *key
     return error_set(err, ALDER_INVALID, "unknown key '%s' under [gateway]", key);
 }
 
-static bool is_section(const char *section, const char *name)
-{
-    section += strspn(section, " \t");
-    return strncasecmp(section, name, strlen(name)) == 0;
-}
-
 static enum alder_status read_entry(void *context, const struct config_entry *entry, struct alder_error *err)
 {
     struct gateways *gateways = context;
-    if (is_section(entry->section, "gateway"))
+    if (config_is_under(entry, "gateway"))
         return read_setting(gateways, entry->key, entry->value, err);
-    if (!is_section(entry->section, "access"))
+    if (!config_is_under(entry, "access"))
         return ALDER_OK;
     bool allows = strcmp(entry->key, "allow") == 0;
     if (!allows && strcmp(entry->key, "deny") != 0)

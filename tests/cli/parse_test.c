@@ -135,7 +135,7 @@ static void the_config_file_reads_alike_however_it_was_saved(void **state)
         "peer = a:1\npeer = [::1]:2\nlan = true\ntopic-quota = 1G\n",
         "\xef\xbb\xbfpeer = a:1\r\n\r\npeer = [::1]:2\r\nlan = true\r\ntopic-quota = 1G",
         "# mine\rpeer = a:1\rpeer = [::1]:2\rlan =\xc2\xa0true\rtopic-quota = 1G\r",
-        "# mine\n[Node]\n  Peer=a:1, [::1]:2 ; both\n\tLAN : true # why not\n  topic_quota = \"1G\"\n",
+        "# mine\n[ Node ]\n  Peer=a:1, [::1]:2 ; both\n\tLAN : true # why not\n  topic_quota = \"1G\"\n",
         "peer = 'a:1' '[::1]:2'\nlan = Yes\noffline = no\ntopic-quota = 1G\n[access readers]\nanything = goes\n",
     };
     for (size_t i = 0; i < COUNT_OF(spellings); i++)

@@ -82,8 +82,8 @@ test("a bad line ends the input, and is named", async (t) => {
   const wide = await folder.run(["pub", NEWS, "--jsonl"], { input: Buffer.from('\ufeff{"text":"a"}\n', "utf16le"), code: 2 });
   assert.match(wide.stderr, /line 1: looks like UTF-16/);
   assert.match((await folder.run(["pub", NEWS, "--jsonl"], { input: '[\n{"text":"a"}\n]', code: 2 })).stderr, /not an array/);
-  const stranger = await folder.run(["pub", NEWS, "--jsonl"], { input: '{"text":"a","as":"nobody"}\n', code: 1 });
-  assert.match(stranger.stderr, /line 1: .*nobody/);
+  const stranger = await folder.run(["pub", NEWS, "--jsonl"], { input: '{"text":"a","as":"stranger"}\n', code: 1 });
+  assert.match(stranger.stderr, /line 1: .*stranger/);
 });
 
 test("the payload limit holds on both sides, and endless input is refused", async (t) => {

@@ -89,6 +89,7 @@ test("with no token ever made", async (t) => {
     await node.ok("/api/v1/topics", node.owner);
     const restored = new Gateway(world);
     restored.folder = world.folder();
+    writeFileSync(join(node.folder.path, "tokens.json"), "[]".padEnd(1 << 20)); // As long as thousands of tokens make it.
     await node.folder.run(["backup", restored.folder.path]);
     await (await restored.start("--offline")).refuses(401, /token is needed/, "/api/v1/topics");
   });

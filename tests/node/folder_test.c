@@ -90,6 +90,8 @@ static void names_stay_inside_the_folder(void **state)
         {"a\xc2\x9b", "control character"},
         {"\xff", "not UTF-8"},
         {"open", "meaning of its own"},
+        {"Anyone", "meaning of its own"},
+        {"nobody", "meaning of its own"},
     };
     struct alder_error err;
     struct alder_node *node = nodes_open("a", (struct alder_options){0});

@@ -26,8 +26,8 @@ static void results_come_in_order_with_refusals_in_their_place(void **state)
     messages[1].as = "stranger";
     for (size_t i = 0; i < COUNT_OF(messages); i++)
         assert_ok(alder_publisher_add(publisher, &messages[i], true, &err));
-    messages[1].as = "nobody";
-    assert_fails(alder_publisher_add(publisher, &messages[1], true, &err), ALDER_NOT_FOUND, "nobody");
+    messages[1].as = "unknown";
+    assert_fails(alder_publisher_add(publisher, &messages[1], true, &err), ALDER_NOT_FOUND, "unknown");
     assert_ok(alder_publisher_next(publisher, NULL, PATIENCE_MS, &err));
     assert_fails(alder_publisher_next(publisher, NULL, PATIENCE_MS, &err), ALDER_REJECTED, "not allowed");
     assert_ok(alder_publisher_next(publisher, NULL, PATIENCE_MS, &err));

@@ -13,7 +13,8 @@
 
 #define DATABASE_NAME "alder.db"
 
-enum { COPY_SIZE_MAX = 64 << 10 };
+/* A file may be replaced by a longer one between being measured and being read. */
+enum { COPY_SIZE_MAX = 256 << 20, COPY_GROWTH_MAX = 64 << 10 };
 
 static const char *environment(const char *name)
 {
@@ -197,7 +198,9 @@ enum alder_status folder_copy(const struct folder *from, const struct folder *to
     if (!folder_has(from, name))
         return ALDER_OK;
     struct buffer content = {0};
-    enum alder_status status = folder_read(from, name, COPY_SIZE_MAX, &content, err);
+    uint64_t size = size_of(from, name) + COPY_GROWTH_MAX;
+    enum alder_status status =
+        folder_read(from, name, size < COPY_SIZE_MAX ? (size_t)size : COPY_SIZE_MAX, &content, err);
     if (status == ALDER_OK)
         status = folder_create(to, name, buffer_view(&content), err);
     buffer_wipe_and_free(&content);

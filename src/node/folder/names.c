@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <utf8proc.h>
 
 #include "node/folder/secrets.h"
@@ -30,8 +31,10 @@ static const char *name_fault(const char *name)
     for (const unsigned char *at = (const unsigned char *)name; *at; at++)
         if (*at < ' ' || *at == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0))
             return "it has a control character";
-    if (strcmp(name, "open") == 0 || strcmp(name, "anyone") == 0 || strcmp(name, "none") == 0)
-        return "the word has a meaning of its own where a peer is expected";
+    static const char *const keywords[] = {"open", "anyone", "none", "nobody"};
+    for (size_t i = 0; i < sizeof keywords / sizeof keywords[0]; i++)
+        if (strcasecmp(name, keywords[i]) == 0)
+            return "the word has a meaning of its own where a peer is expected";
     if (peer_id_parse(&peer, slice_from_text(name), NULL) == ALDER_OK)
         return "it is a peer id";
     return NULL;
