@@ -76,6 +76,41 @@ enum alder_status cli_texts(const struct cli *cli, const char *name, struct alde
     return ALDER_OK;
 }
 
+static enum alder_status split_pairs(struct alder_header **out, struct alder_strings texts, const char *option,
+                                     struct alder_error *err)
+{
+    size_t size = texts.count * sizeof **out + 1;
+    for (size_t i = 0; i < texts.count; i++) {
+        if (texts.items[i][0] == '=' || !strchr(texts.items[i], '='))
+            return error_set(err, ALDER_INVALID, "--%s: '%.60s' is not NAME=VALUE", option, texts.items[i]);
+        size += strlen(texts.items[i]) + 1;
+    }
+    struct alder_header *pairs = malloc(size);
+    if (!pairs)
+        return error_no_memory(err);
+    char *at = (char *)(pairs + texts.count);
+    for (size_t i = 0; i < texts.count; i++) {
+        char *name = at;
+        at = stpcpy(at, texts.items[i]) + 1;
+        size_t len = strcspn(name, "=");
+        name[len] = '\0';
+        pairs[i] = (struct alder_header){name, name + len + 1};
+    }
+    *out = pairs;
+    return ALDER_OK;
+}
+
+enum alder_status cli_pairs(const struct cli *cli, const char *option, struct alder_header **out, size_t *count,
+                            struct alder_error *err)
+{
+    struct alder_strings texts;
+    TRY(cli_texts(cli, option, &texts, err));
+    enum alder_status status = split_pairs(out, texts, option, err);
+    *count = status == ALDER_OK ? texts.count : 0;
+    free((void *)texts.items);
+    return status;
+}
+
 const char *cli_argument(const struct cli *cli, size_t index)
 {
     return index < cli->arguments.count ? cli->arguments.items[index] : NULL;

@@ -91,6 +91,9 @@ uint64_t cli_number(const struct cli *cli, const char *name, uint64_t if_absent)
 /* The values of an option that repeats, in order. free() releases out->items. */
 enum alder_status cli_texts(const struct cli *cli, const char *name, struct alder_strings *out,
                             struct alder_error *err);
+/* The same, each split as NAME=VALUE. One free() releases *out. */
+enum alder_status cli_pairs(const struct cli *cli, const char *option, struct alder_header **out, size_t *count,
+                            struct alder_error *err);
 /* NULL if there are not that many. */
 const char *cli_argument(const struct cli *cli, size_t index);
 /* ALDER_INVALID if both options are given; or, for the second call, if `name` is given and `needed` is not. */

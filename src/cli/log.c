@@ -51,7 +51,6 @@ static const struct option options[] = {
     {"since", OPTION_TIME, "TIME",
      .help = "only what was sealed from then on: 2026-12-25, '2026-12-25 08:00Z', '2h ago'"},
     {"withdrawn", OPTION_FLAG, .help = "the withdrawn events in place of the replay"},
-    {"recursive", OPTION_FLAG, .help = "sub-topics too"},
     {0},
 };
 

@@ -100,13 +100,10 @@ void output_field(const char *label, const char *format, ...)
 
 void output_result(bool json, const char *key, const char *text)
 {
-    if (json) {
-        json_put_open(&waiting, NULL, '{');
-        json_put_text(&waiting, key, text);
-        json_put_close(&waiting, '}');
-    } else {
+    if (json)
+        json_put_lone_member(&waiting, key, text);
+    else
         output_escape(&waiting, slice_from_text(text));
-    }
     output_end_line();
 }
 

@@ -39,7 +39,7 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
             return error_wrap(err, ALDER_INVALID, "--parent");
         source->defaults.parent = &source->parent;
     }
-    TRY(selection_pairs(&source->headers, &source->defaults.header_count, cli, "header", err));
+    TRY(cli_pairs(cli, "header", &source->headers, &source->defaults.header_count, err));
     source->defaults.headers = source->headers;
     const char *text = cli_argument(cli, 1);
     if (text) {

@@ -4,7 +4,6 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "cli/selection.h"
 #include "cli/values.h"
 #include "json/writer.h"
 
@@ -64,7 +63,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     struct alder_bus_send send = {.size = sizeof send, .wants_reply = true};
     send.timeout_ms = timeout_ms > UINT32_MAX ? UINT32_MAX : timeout_ms == 0 ? 1 : (uint32_t)timeout_ms;
     struct alder_header *headers = NULL;
-    TRY(selection_pairs(&headers, &send.header_count, cli, "header", err));
+    TRY(cli_pairs(cli, "header", &headers, &send.header_count, err));
     send.headers = headers;
     struct input input = {.fd = STDIN_FILENO, .record_max = ALDER_PAYLOAD_MAX, .whole = true};
     struct slice body = slice_from_text(cli_argument(cli, 1));

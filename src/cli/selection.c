@@ -12,6 +12,7 @@ const struct option selection_options[] = {
     {"where", OPTION_TEXT, "SLOT=VALUE", .help = "fix one slot of the template", .repeats = true},
     {"hash", OPTION_TEXT, "FIELD:N", .help = "the template's {hash} is that field's bucket among N"},
     {"partition", OPTION_TEXT, "I/N", .help = "only share I (from 0) of N, by the key header or else the subject"},
+    {"recursive", OPTION_FLAG, .help = "sub-topics too"},
     {"raw", OPTION_FLAG, .help = "print payloads with no newline after them"},
     {0},
 };
@@ -61,41 +62,6 @@ enum alder_status selection_strategy(struct alder_strategy **out, const struct c
     return status;
 }
 
-static enum alder_status split_pairs(struct alder_header **out, struct alder_strings texts, const char *option,
-                                     struct alder_error *err)
-{
-    size_t size = texts.count * sizeof **out + 1;
-    for (size_t i = 0; i < texts.count; i++) {
-        if (texts.items[i][0] == '=' || !strchr(texts.items[i], '='))
-            return error_set(err, ALDER_INVALID, "--%s: '%.60s' is not NAME=VALUE", option, texts.items[i]);
-        size += strlen(texts.items[i]) + 1;
-    }
-    struct alder_header *pairs = malloc(size);
-    if (!pairs)
-        return error_no_memory(err);
-    char *at = (char *)(pairs + texts.count);
-    for (size_t i = 0; i < texts.count; i++) {
-        char *name = at;
-        at = stpcpy(at, texts.items[i]) + 1;
-        size_t len = strcspn(name, "=");
-        name[len] = '\0';
-        pairs[i] = (struct alder_header){name, name + len + 1};
-    }
-    *out = pairs;
-    return ALDER_OK;
-}
-
-enum alder_status selection_pairs(struct alder_header **out, size_t *count, const struct cli *cli, const char *option,
-                                  struct alder_error *err)
-{
-    struct alder_strings texts;
-    TRY(cli_texts(cli, option, &texts, err));
-    enum alder_status status = split_pairs(out, texts, option, err);
-    *count = status == ALDER_OK ? texts.count : 0;
-    free((void *)texts.items);
-    return status;
-}
-
 /* As JSON would write it, so that --where id=42 finds the bucket of the number 42. */
 static bool is_integer(const char *text)
 {
@@ -109,7 +75,7 @@ static enum alder_status make_filter(char **out, const struct cli *cli, const st
 {
     struct alder_header *pairs = NULL;
     size_t count;
-    TRY(selection_pairs(&pairs, &count, cli, "where", err));
+    TRY(cli_pairs(cli, "where", &pairs, &count, err));
     struct alder_field *fields = calloc(count + 1, sizeof *fields);
     for (size_t i = 0; fields && i < count; i++)
         fields[i] = (struct alder_field){pairs[i].name, pairs[i].value, is_integer(pairs[i].value)};

@@ -1,4 +1,4 @@
-/* The options that pick events by subject, for sub and log, and the template that pub builds subjects with. */
+/* The options that pick events, for sub and log, and the template that pub builds subjects with. */
 #ifndef ALDER_CLI_SELECTION_H
 #define ALDER_CLI_SELECTION_H
 
@@ -15,9 +15,5 @@ enum alder_status selection_open(struct alder_reader **out, struct cli *cli, con
 
 /* The strategy of --template and --hash; *out is untouched without them. alder_free releases it. */
 enum alder_status selection_strategy(struct alder_strategy **out, const struct cli *cli, struct alder_error *err);
-
-/* Splits the NAME=VALUE texts of an option that repeats. One free() releases *out. */
-enum alder_status selection_pairs(struct alder_header **out, size_t *count, const struct cli *cli, const char *option,
-                                  struct alder_error *err);
 
 #endif

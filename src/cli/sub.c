@@ -169,7 +169,6 @@ static const struct option options[] = {
     {"count", OPTION_NUMBER, "N", .help = "exit after N events; exit 4 if --timeout comes first"},
     {"group", OPTION_TEXT, "NAME", .help = "resume where this group stopped on this node"},
     {"exec", OPTION_SHELL, "CMD", .help = "run this shell command for each event, and stop if it fails"},
-    {"recursive", OPTION_FLAG, .help = "follow sub-topics too"},
     {0},
 };
 

@@ -1,7 +1,6 @@
 #include "gateway/document.h"
 
 #include <inttypes.h>
-#include <sodium.h>
 #include <string.h>
 
 #include "json/writer.h"
@@ -190,16 +189,6 @@ static int append_dumped(const char *text, size_t len, void *out)
     return 0;
 }
 
-static void append_base64(struct buffer *out, struct slice bytes)
-{
-    size_t size = sodium_base64_encoded_len(bytes.len, sodium_base64_VARIANT_ORIGINAL);
-    char *at = (char *)buffer_extend(out, size + 1);
-    if (!at)
-        return;
-    sodium_bin2base64(at + 1, size, bytes.data, bytes.len, sodium_base64_VARIANT_ORIGINAL);
-    at[0] = at[size] = '"';
-}
-
 void document_put_payload(struct buffer *out, const char *key, struct alder_bytes payload)
 {
     struct slice bytes = {payload.len > 0 ? payload.data : "", payload.len};
@@ -207,11 +196,13 @@ void document_put_payload(struct buffer *out, const char *key, struct alder_byte
         document_put(out, key, bytes);
         return;
     }
-    json_put_json(out, key, "");
     json_t *string = json_stringn((const char *)bytes.data, bytes.len);
-    if (!string)
-        append_base64(out, bytes);
-    else if (json_dump_callback(string, append_dumped, out, JSON_ENCODE_ANY) != 0)
+    if (!string) {
+        json_put_base64(out, key, bytes);
+        return;
+    }
+    json_put_json(out, key, "");
+    if (json_dump_callback(string, append_dumped, out, JSON_ENCODE_ANY) != 0)
         out->failed = true;
     json_decref(string);
 }

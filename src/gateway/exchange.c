@@ -1,9 +1,18 @@
 #include "gateway/exchange.h"
 
+#include <string.h>
+
 enum { MESSAGES_A_TURN_MAX = 1024, BUSY_PAUSE_MS = 2, FAULT_PAUSE_MS = 200 };
 
 static void on_timer(uv_timer_t *timer);
 static void on_readable(uv_poll_t *poll, int status, int events);
+
+enum alder_status exchange_check_address(const char *address, struct alder_error *err)
+{
+    if (strncmp(address, EXCHANGE_OWN_PREFIX, strlen(EXCHANGE_OWN_PREFIX)) == 0)
+        return error_set(err, ALDER_REJECTED, "the address is the gateways' own");
+    return ALDER_OK;
+}
 
 static void wake_in(struct exchange *exchange, uint64_t delay_ms)
 {

@@ -6,6 +6,8 @@
 
 /* Addresses that start so are the gateways' own. */
 #define EXCHANGE_OWN_PREFIX "alder:"
+/* For an address that a client gave: ALDER_REJECTED if it is one of those. */
+enum alder_status exchange_check_address(const char *address, struct alder_error *err);
 
 /* What waits for a reply. `answered` is called once, with the reply or the failure. */
 struct asker {

@@ -163,14 +163,9 @@ static bool is_utf8(struct slice text)
     return true;
 }
 
-void json_put_payload(struct buffer *out, struct alder_bytes payload)
+void json_put_base64(struct buffer *out, const char *key, struct slice bytes)
 {
-    struct slice bytes = {payload.data, payload.len};
-    if (is_utf8(bytes)) {
-        put_string(out, "text", bytes);
-        return;
-    }
-    put_key(out, "base64");
+    put_key(out, key);
     size_t size = sodium_base64_encoded_len(bytes.len, sodium_base64_VARIANT_ORIGINAL);
     char *at = (char *)buffer_extend(out, size + 1);
     if (!at)
@@ -178,4 +173,20 @@ void json_put_payload(struct buffer *out, struct alder_bytes payload)
     at[0] = '"';
     sodium_bin2base64(at + 1, size, bytes.data, bytes.len, sodium_base64_VARIANT_ORIGINAL);
     at[size] = '"';
+}
+
+void json_put_payload(struct buffer *out, struct alder_bytes payload)
+{
+    struct slice bytes = {payload.data, payload.len};
+    if (is_utf8(bytes))
+        put_string(out, "text", bytes);
+    else
+        json_put_base64(out, "base64", bytes);
+}
+
+void json_put_lone_member(struct buffer *out, const char *key, const char *text)
+{
+    json_put_open(out, NULL, '{');
+    json_put_text(out, key, text);
+    json_put_close(out, '}');
 }

@@ -22,8 +22,12 @@ void json_put_peer(struct buffer *out, const char *key, const struct alder_peer 
 void json_put_strings(struct buffer *out, const char *key, struct alder_strings strings);
 /* An object of texts. */
 void json_put_headers(struct buffer *out, const char *key, const struct alder_header *headers, size_t count);
+void json_put_base64(struct buffer *out, const char *key, struct slice bytes);
 /* The member "text" if the bytes are UTF-8, and else "base64". */
 void json_put_payload(struct buffer *out, struct alder_bytes payload);
+/* The whole object {key: text}. */
+void json_put_lone_member(struct buffer *out, const char *key, const char *text);
+
 /* A value that is compact JSON already. */
 void json_put_json(struct buffer *out, const char *key, const char *json);
 /* A string that is known to need no escaping. */

@@ -46,7 +46,7 @@ static enum alder_status add(struct run *run, struct alder_publisher *publisher,
 static size_t add_followers(struct run *run, struct alder_publisher *publisher, const struct frame *first)
 {
     size_t added = 0;
-    for (struct slice after = run->rest, json; added < RUN_MAX - 1 && wire_next_frame(&after, &json); added++) {
+    for (struct slice after = run->rest, json; added < RUN_MAX - 1 && prefixed_next(&after, &json); added++) {
         struct frame frame;
         bool fits = frame_read(&frame, json, NULL) == ALDER_OK && is_like(&frame, first) &&
                     add(run, publisher, &frame, NULL) == ALDER_OK;
@@ -87,7 +87,7 @@ static void run_job(struct job *job)
 {
     struct run *run = CONTAINER_OF(job, struct run, job);
     struct slice json = {0};
-    wire_next_frame(&run->rest, &json);
+    prefixed_next(&run->rest, &json);
     run->taken = 1;
     struct frame first;
     struct alder_error err;

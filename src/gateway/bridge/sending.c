@@ -146,8 +146,7 @@ enum alder_status sending_send(struct session *session, const struct frame *fram
 {
     if (strncmp(frame->address, REPLY_PREFIX, strlen(REPLY_PREFIX)) == 0)
         return reply(session, frame, err);
-    if (strncmp(frame->address, EXCHANGE_OWN_PREFIX, strlen(EXCHANGE_OWN_PREFIX)) == 0)
-        return error_set(err, ALDER_REJECTED, "the address is the gateways' own");
+    TRY(exchange_check_address(frame->address, err));
     TRY(admit_name(session->bridge->gateway, &session->caller, ACCESS_WRITE, frame->address, err));
     return post(session, frame, 0, err);
 }

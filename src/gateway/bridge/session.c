@@ -98,8 +98,7 @@ static enum alder_status apply(struct session *session, const struct frame *fram
         session->stalled = status == ALDER_BUSY;
         return status;
     }
-    if (strncmp(frame->address, EXCHANGE_OWN_PREFIX, strlen(EXCHANGE_OWN_PREFIX)) == 0)
-        return error_set(err, ALDER_REJECTED, "the address is the gateways' own");
+    TRY(exchange_check_address(frame->address, err));
     if (frame->type == FRAME_PUBLISH)
         return publishing_start(session, err);
     return (frame->type == FRAME_REGISTER ? handlers_add : handlers_remove)(session, frame->address, err);
@@ -115,7 +114,7 @@ static void take_frames(struct session *session)
     if (!takes_frames(session))
         return;
     struct slice rest = wire_frames(&session->wire);
-    for (struct slice after = rest, json; takes_frames(session) && wire_next_frame(&after, &json);) {
+    for (struct slice after = rest, json; takes_frames(session) && prefixed_next(&after, &json);) {
         struct frame frame;
         struct alder_error err;
         enum alder_status status = frame_read(&frame, json, &err);
@@ -123,7 +122,7 @@ static void take_frames(struct session *session)
         if (publishes) { /* Publishing reads from the start of the inbox. */
             wire_consume(&session->wire, rest);
             rest = after = wire_frames(&session->wire);
-            wire_next_frame(&after, &json);
+            prefixed_next(&after, &json);
         }
         if (status == ALDER_OK)
             status = apply(session, &frame, &err);

@@ -6,15 +6,7 @@
 #include "gateway/document.h"
 #include "json/writer.h"
 
-enum { LENGTH_SIZE = 4, KEPT_BYTES_MAX = 16 << 10 };
-
-static void append_frame(struct buffer *out, struct slice json)
-{
-    uint8_t length[LENGTH_SIZE];
-    bytes_put_uint(length, sizeof length, json.len);
-    buffer_append(out, length, sizeof length);
-    buffer_append(out, json.data, json.len);
-}
+enum { KEPT_BYTES_MAX = 16 << 10 };
 
 static void refuse_size(struct wire *wire)
 {
@@ -48,8 +40,8 @@ static ssize_t on_write(wslay_event_context_ptr websocket, const uint8_t *data, 
 static bool take_string(struct wire *wire, const json_t *string)
 {
     if (json_is_string(string))
-        append_frame(&wire->inbox,
-                     (struct slice){(const uint8_t *)json_string_value(string), json_string_length(string)});
+        prefixed_append(&wire->inbox,
+                        (struct slice){(const uint8_t *)json_string_value(string), json_string_length(string)});
     return json_is_string(string);
 }
 
@@ -78,7 +70,7 @@ static void on_message(wslay_event_context_ptr websocket, const struct wslay_eve
     if (wire->dialect == DIALECT_SOCKJS)
         take_sockjs(wire, bytes);
     else
-        append_frame(&wire->inbox, bytes);
+        prefixed_append(&wire->inbox, bytes);
 }
 
 static void put_message(struct wire *wire, struct slice text)
@@ -138,28 +130,19 @@ void wire_feed(struct wire *wire, struct slice bytes)
         error_no_memory(&wire->fault);
         wire->input_ended = true;
     }
-    while (wire->inbox.len - wire->whole >= LENGTH_SIZE) {
-        uint64_t len = bytes_get_uint(wire->inbox.data + wire->whole, LENGTH_SIZE);
+    while (wire->inbox.len - wire->whole >= PREFIX_SIZE) {
+        uint64_t len = bytes_get_uint(wire->inbox.data + wire->whole, PREFIX_SIZE);
         if (len > wire->frame_max)
             refuse_size(wire);
-        if (len > wire->frame_max || len > wire->inbox.len - wire->whole - LENGTH_SIZE)
+        if (len > wire->frame_max || len > wire->inbox.len - wire->whole - PREFIX_SIZE)
             break;
-        wire->whole += LENGTH_SIZE + (size_t)len;
+        wire->whole += PREFIX_SIZE + (size_t)len;
     }
 }
 
 struct slice wire_frames(const struct wire *wire)
 {
     return (struct slice){wire->inbox.data, wire->whole};
-}
-
-bool wire_next_frame(struct slice *frames, struct slice *json)
-{
-    if (frames->len == 0)
-        return false;
-    *json = (struct slice){frames->data + LENGTH_SIZE, (size_t)bytes_get_uint(frames->data, LENGTH_SIZE)};
-    *frames = (struct slice){json->data + json->len, frames->len - LENGTH_SIZE - json->len};
-    return true;
 }
 
 void wire_consume(struct wire *wire, struct slice rest)
@@ -194,7 +177,7 @@ void wire_put(struct wire *wire, struct slice json)
     if (wire->output_ended)
         return;
     if (wire->dialect == DIALECT_TCP)
-        append_frame(&wire->out, json);
+        prefixed_append(&wire->out, json);
     else if (wire->dialect == DIALECT_SOCKJS)
         put_sockjs(wire, json);
     else

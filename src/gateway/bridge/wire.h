@@ -3,6 +3,7 @@
 #define ALDER_GATEWAY_BRIDGE_WIRE_H
 
 #include "event/bytes.h"
+#include "gateway/prefixed.h"
 
 enum dialect { DIALECT_TCP, DIALECT_WEBSOCKET, DIALECT_SOCKJS };
 
@@ -30,9 +31,8 @@ void wire_close(struct wire *wire);
 size_t wire_held_bytes(const struct wire *wire);
 
 void wire_feed(struct wire *wire, struct slice bytes);
-/* The complete frames, for wire_next_frame. They stay where they are until the next feed or consume. */
+/* The complete frames, for prefixed_next. They stay where they are until the next feed or consume. */
 struct slice wire_frames(const struct wire *wire);
-bool wire_next_frame(struct slice *frames, struct slice *json);
 /* Drops frames, so that `rest` is what remains. */
 void wire_consume(struct wire *wire, struct slice rest);
 

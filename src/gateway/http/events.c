@@ -60,9 +60,7 @@ static void on_failed(void *context, const struct alder_error *cause)
         return;
     }
     put(&feed->unsent, "event: failure\ndata: ");
-    json_put_open(&feed->unsent, NULL, '{');
-    json_put_text(&feed->unsent, "error", cause->message);
-    json_put_close(&feed->unsent, '}');
+    json_put_lone_member(&feed->unsent, "error", cause->message);
     put(&feed->unsent, "\n\n");
     follower_close(feed->follower);
     feed->follower = NULL;

@@ -83,21 +83,22 @@ enum alder_status route_history_page(struct request *request, struct alder_error
     return status;
 }
 
-static enum alder_status publish(struct request *request, const struct alder_message *message, struct alder_error *err)
+enum alder_status routes_publish(struct request *request, const char *typed, const struct alder_message *message,
+                                 struct alder_error *err)
 {
     const struct caller *caller = &request->caller;
     if (caller->kind != CALLER_OWNER && message->as && strcmp(message->as, caller->identity) != 0)
         return error_set(err, ALDER_REJECTED, "only the signed-in owner may choose an identity with \"as\"");
     char *topic;
-    TRY(admit_topic(request->gateway, caller, ACCESS_WRITE, request->argument, &topic, err));
+    TRY(admit_topic(request->gateway, caller, ACCESS_WRITE, typed, &topic, err));
     struct alder_cid cid;
     enum alder_status status =
         alder_publish(request->gateway->options.node, topic, message, PUBLISH_PATIENCE_MS, &cid, err);
     alder_free(topic);
     TRY(status);
-    json_put_open(&request->answer, NULL, '{');
-    json_put_cid(&request->answer, "cid", &cid);
-    json_put_close(&request->answer, '}');
+    char text[ALDER_CID_TEXT_SIZE];
+    alder_cid_text(text, &cid);
+    json_put_lone_member(&request->answer, "cid", text);
     return ALDER_OK;
 }
 
@@ -107,7 +108,7 @@ enum alder_status route_history_publish(struct request *request, json_t *body, s
     struct json_message read = {0};
     enum alder_status status = json_message_read(&read, body, &defaults, err);
     if (status == ALDER_OK)
-        status = publish(request, &read.message, err);
+        status = routes_publish(request, request->argument, &read.message, err);
     json_message_free(&read);
     return status;
 }

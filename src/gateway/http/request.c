@@ -180,9 +180,7 @@ void request_refuse(struct request *request, unsigned status, const char *format
     (void)vsnprintf(why, sizeof why, format, arguments);
     va_end(arguments);
     struct buffer body = {0};
-    json_put_open(&body, NULL, '{');
-    json_put_text(&body, "error", request->cut ? request->cut->why : why);
-    json_put_close(&body, '}');
+    json_put_lone_member(&body, "error", request->cut ? request->cut->why : why);
     struct MHD_Response *response = body.failed ? NULL : response_of(buffer_view(&body));
     buffer_free(&body);
     if (response && status == MHD_HTTP_METHOD_NOT_ALLOWED)

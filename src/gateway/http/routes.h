@@ -38,6 +38,10 @@ void routes_serve(struct request *request);
 /* As in an Allow header; empty if no route has the path. */
 struct route_methods routes_methods(const char *path);
 
+/* On a worker: publishes for the request's caller, if it may, and answers with the CID. */
+enum alder_status routes_publish(struct request *request, const char *typed, const struct alder_message *message,
+                                 struct alder_error *err);
+
 route_handler route_assets, route_events_of_topic, route_events_of_pattern, route_node_health;
 route_handler route_streams_send, route_streams_receive, route_eventbus_info, route_eventbus_upgrade;
 request_work route_node_me, route_node_status, route_metrics, route_topics_list, route_topics_show, route_topics_leave,

@@ -110,9 +110,7 @@ enum alder_status route_topics_invite(struct request *request, struct alder_erro
     char *link = NULL;
     TRY(admit(request, request->argument, &topic, err));
     enum alder_status status = alder_topic_invite(node_of(request), topic, &link, err);
-    json_put_open(&request->answer, NULL, '{');
-    json_put_text(&request->answer, "invite", link);
-    json_put_close(&request->answer, '}');
+    json_put_lone_member(&request->answer, "invite", link);
     alder_free(link);
     alder_free(topic);
     return status;

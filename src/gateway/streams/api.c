@@ -13,7 +13,6 @@ enum {
     RECEIVE_SECONDS_DEFAULT = 30,
     TTL_SECONDS_DEFAULT = 24 * 60 * 60,
     UUID_MAX = 256,
-    PUBLISH_PATIENCE_MS = 10000,
 };
 
 struct send_request {
@@ -54,8 +53,6 @@ static enum alder_status read_send(struct send_request *out, const struct reques
 
 static enum alder_status publish(struct request *request, const struct send_request *send, struct alder_error *err)
 {
-    char *topic;
-    TRY(admit_topic(request->gateway, &request->caller, ACCESS_WRITE, send->stream, &topic, err));
     struct buffer payload = {0};
     document_to_payload(&payload, send->message);
     struct alder_message message = {
@@ -67,17 +64,11 @@ static enum alder_status publish(struct request *request, const struct send_requ
         .ttl_ms = (send->ttl_seconds ? send->ttl_seconds : TTL_SECONDS_DEFAULT) * 1000,
         .id = send->uuid,
     };
-    struct alder_cid cid;
     enum alder_status status = buffer_status(&payload, err);
     if (status == ALDER_OK)
-        status = alder_publish(request->gateway->options.node, topic, &message, PUBLISH_PATIENCE_MS, &cid, err);
+        status = routes_publish(request, send->stream, &message, err);
     buffer_free(&payload);
-    alder_free(topic);
-    TRY(status);
-    json_put_open(&request->answer, NULL, '{');
-    json_put_cid(&request->answer, "cid", &cid);
-    json_put_close(&request->answer, '}');
-    return ALDER_OK;
+    return status;
 }
 
 /* On a worker, which reads the body again: that is cheaper than the disk write, and leaves it nothing to share. */

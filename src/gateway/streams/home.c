@@ -1,6 +1,7 @@
 /* The side of the node where a stream lives: other nodes' senders and receivers, and handing the stream over. */
 #include <stdlib.h>
 
+#include "gateway/prefixed.h"
 #include "gateway/streams/streams.h"
 
 enum { BATCH_BYTES = 1 << 20, GUESTS_MAX = 100000, GUEST_GRACE_MS = 250 };
@@ -67,7 +68,7 @@ static void hand_over(struct streams *streams, struct stream *stream)
     queue_lend_batch(&streams->queues, stream, &move->batch, BATCH_BYTES);
     struct buffer texts = {0};
     for (const struct parcel *parcel = TAILQ_FIRST(&move->batch); parcel; parcel = TAILQ_NEXT(parcel, next))
-        letter_add_to_batch(&texts, (struct slice){parcel->text, parcel->len});
+        prefixed_append(&texts, (struct slice){parcel->text, parcel->len});
     struct letter letter = {LETTER_HAND_OVER, .size = stream->size, .id = id_of(stream), .text = buffer_view(&texts)};
     if (texts.failed || !streams_post(streams, 0, &letter, &move->asker))
         on_handed_over(&move->asker, &(struct alder_bus_message){.kind = ALDER_BUS_REPLY});
@@ -180,7 +181,7 @@ static enum alder_status adopt(struct streams *streams, const struct letter *let
     ARRAY_OF(struct slice) texts = {0};
     enum alder_status status = ALDER_OK;
     struct slice rest = letter->text;
-    for (struct slice text; status == ALDER_OK && letter_next_in_batch(&rest, &text);) {
+    for (struct slice text; status == ALDER_OK && prefixed_next(&rest, &text);) {
         struct slice *slot = ARRAY_PUSH(&texts);
         if (slot)
             *slot = text;

@@ -2,7 +2,7 @@
 
 #include "gateway/streams/queue.h"
 
-enum { HEAD_SIZE = 19, LENGTH_SIZE = 4 };
+enum { HEAD_SIZE = 19 };
 
 void letter_write(struct buffer *out, const struct letter *letter)
 {
@@ -31,22 +31,5 @@ bool letter_read(struct letter *out, struct slice bytes)
         .id = {bytes.data + HEAD_SIZE, id_len},
         .text = {bytes.data + HEAD_SIZE + id_len, bytes.len - HEAD_SIZE - id_len},
     };
-    return true;
-}
-
-void letter_add_to_batch(struct buffer *out, struct slice text)
-{
-    uint8_t length[LENGTH_SIZE];
-    bytes_put_uint(length, sizeof length, text.len);
-    buffer_append(out, length, sizeof length);
-    buffer_append(out, text.data, text.len);
-}
-
-bool letter_next_in_batch(struct slice *batch, struct slice *text)
-{
-    if (batch->len < LENGTH_SIZE || bytes_get_uint(batch->data, LENGTH_SIZE) > batch->len - LENGTH_SIZE)
-        return false;
-    *text = (struct slice){batch->data + LENGTH_SIZE, (size_t)bytes_get_uint(batch->data, LENGTH_SIZE)};
-    *batch = (struct slice){text->data + text->len, batch->len - LENGTH_SIZE - text->len};
     return true;
 }

@@ -25,15 +25,11 @@ struct letter {
     uint64_t ticket;
     uint32_t size, wait_ms;
     struct slice id;
-    struct slice text; /* A message, a batch of them, or the cause of a refusal. */
+    struct slice text; /* A message, a prefixed batch of them, or the cause of a refusal. */
 };
 
 void letter_write(struct buffer *out, const struct letter *letter);
 /* The letter points into `bytes`. False if they are none. */
 bool letter_read(struct letter *out, struct slice bytes);
-
-void letter_add_to_batch(struct buffer *out, struct slice text);
-/* False at the end; if anything is left then, the batch is malformed. */
-bool letter_next_in_batch(struct slice *batch, struct slice *text);
 
 #endif

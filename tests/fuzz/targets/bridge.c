@@ -48,7 +48,7 @@ static bool try_letter(struct slice bytes)
     struct letter letter;
     if (!letter_read(&letter, bytes))
         return false;
-    for (struct slice text; letter_next_in_batch(&letter.text, &text);)
+    for (struct slice text; prefixed_next(&letter.text, &text);)
         free(fuzz_copy(text));
     return true;
 }
@@ -61,7 +61,7 @@ static bool try_piece(struct wire *wire, struct slice piece)
     check_delivery(&(struct delivery){.address = "a", .payload = {piece.data, piece.len}});
     wire_feed(wire, piece);
     struct slice frames = wire_frames(wire);
-    for (struct slice json; wire_next_frame(&frames, &json);) {
+    for (struct slice json; prefixed_next(&frames, &json);) {
         assert(json.len <= FRAME_MAX);
         valid += try_frame(json);
     }
@@ -117,7 +117,7 @@ static void seed(void)
     seed_text(DIALECT_SOCKJS, "[\"{\\\"type\\\":\\\"ping\\\"}\"]");
 
     struct buffer batch = {0}, letter = {0};
-    letter_add_to_batch(&batch, slice_from_text("{}"));
+    prefixed_append(&batch, slice_from_text("{}"));
     letter_write(&letter, &(struct letter){LETTER_HAND_OVER, 1, 2, 3, slice_from_text("id"), buffer_view(&batch)});
     seed_stream(DIALECT_TCP, buffer_view(&letter), (struct slice){0});
     buffer_free(&batch);
