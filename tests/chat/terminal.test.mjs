@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { awayTooLong } from "../offline/behind.mjs";
 import { numbered, until, World } from "../support/alder.mjs";
 import { direct, texts, town } from "./people.mjs";
 import { NO_TMUX, Terminal } from "./terminal.mjs";
@@ -178,4 +179,22 @@ test("a chat goes on when a node takes its folder over, and can block and leave"
   await terminal.say("/open bbo");
   await terminal.shows(/'bbo' is no contact/);
   assert.deepEqual(await terminal.quit(), CLEAN);
+});
+
+test("messages that were left behind get no tick, and a retained history shows where it starts", options, async (t) => {
+  const { home, away, topic } = await awayTooLong(new World(t));
+  const tall = { columns: 200, rows: 1600 };
+  const retained = new Terminal(home, [topic], tall);
+  await retained.shows(/^.*\n\s+─+ retention dropped earlier messages/);
+  assert.deepEqual(await retained.quit(), CLEAN);
+
+  await away.run(["topic", "join", topic, "--retain", "all", "--offline"]);
+  const terminal = new Terminal(away, [topic], tall);
+  await terminal.shows(/3 messages of yours left behind/);
+  await terminal.shows(/me +one +\?\n.*two +\?\n.*three +\?\n\s+─+ retention dropped earlier messages/);
+  await terminal.say("in time");
+  await terminal.shows(/in time +✓/);
+  await away.run(["topic", "leave", topic]);
+  await terminal.shows(/this node has left/);
+  assert.equal((await terminal.quit()).code, 0);
 });

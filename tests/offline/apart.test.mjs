@@ -4,6 +4,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { SOAK, World, numbered, sameLog, until } from "../support/alder.mjs";
+import { awayTooLong } from "./behind.mjs";
 
 const MIB = 1 << 20;
 
@@ -43,18 +44,7 @@ test("a member knows what is only here, and that a keeper would help", async (t)
 
 for (const publishesAgain of [false, true]) {
   test(`events too old for the others are reported, if their author ${publishesAgain ? "goes on" : "is quiet"}`, async (t) => {
-    const world = new World(t);
-    const [home, away] = [await world.node(), world.folder()];
-    const topic = await home.line("topic", "create", "sensors", "--allow", "anyone", "--retain", "200K");
-    const witness = await world.node("--peer", home.address);
-    await witness.run(["sync", topic]);
-    await away.run(["sync", topic, "--peer", home.address, "--listen", "127.0.0.1:0"]);
-    const [old] = await away.publish(topic, ["one", "two", "three"], "--offline");
-    const passTheWindow = async () => {
-      for (let i = 0; i < 6; i++) await home.publish(topic, numbered("x".repeat(5000), 10), "--wait", "1", "--timeout", "170");
-    };
-    await passTheWindow();
-    for (const member of [home, witness]) await until("a floor", async () => Date.parse((await member.show(topic)).floor) > 0);
+    const { home, away, topic, old, passTheWindow } = await awayTooLong(new World(t));
     if (publishesAgain) await away.publish(topic, ["in time"], "--offline");
 
     await (await away.node()).waitForNote(/3 of the events published here were left behind/);

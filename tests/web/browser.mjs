@@ -13,7 +13,7 @@ const CHROMIUM = (process.env.PATH ?? "")
 
 /** For a test's `skip` option. */
 export const NO_BROWSER = !CHROMIUM && "there is no chromium on PATH";
-export const DESKTOP = { viewport: { width: 1280, height: 800 } };
+const DESKTOP = { viewport: { width: 1280, height: 800 } };
 export const PHONE = { viewport: { width: 360, height: 720 }, isMobile: true, hasTouch: true };
 export const HTTP = ["--http", "127.0.0.1:0"];
 

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
+import { awayTooLong } from "../offline/behind.mjs";
 import { numbered, until, World } from "../support/alder.mjs";
 import { answer, composer, entry, fact, focusesOn, HTTP, launch, NO_BROWSER, openPage, PHONE } from "./browser.mjs";
 import { press, row, say, shows, showsEvents } from "./browser.mjs";
@@ -174,6 +175,16 @@ scenario("a topic with nothing to show says why", async (world) => {
   await page.reload();
   await shows(reason, ["Listening"]);
   assert.equal((await node.show("passing")).joined, false);
+});
+
+scenario("what retention dropped, and what it left behind, is said", async (world) => {
+  const { away, passTheWindow } = await awayTooLong(world);
+  await away.node(HTTP);
+  const page = await openPage(browser, world, away.ready.web);
+  await entry(page, "sensors").click();
+  await shows(page.locator(".activity"), ["3 events left behind, too old for the others to take"]);
+  await passTheWindow();
+  await page.getByText("Retention has dropped the events before").waitFor();
 });
 
 scenario("a long history is walked by keyboard through a bounded window", async (world) => {

@@ -42,7 +42,8 @@ struct chat {
     struct transcript transcript;
     struct alder_topic_info *info;
     struct alder_publisher *publisher;
-    ARRAY_OF(char *) sending; /* Not yet on disk, oldest first. */
+    ARRAY_OF(char *) sending;  /* Not yet on disk, oldest first. */
+    uint64_t doubtful_arrival; /* Messages of ours up to here may be among those left behind. */
     bool has_typing;
     struct alder_cid first_unread; /* When the room was entered. */
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "cli/display.h"
+#include "cli/values.h"
 
 enum { LIST_COLUMNS = 19, LIST_FROM_COLUMNS = 80, ROWS_MIN = 4, COLUMNS_MIN = 16, NAMED_MAX = 4 };
 
@@ -133,6 +134,15 @@ static bool draw_typists(struct pen *pen, const struct chat *chat)
     return count > 0;
 }
 
+static void draw_hint(struct pen *pen, const struct chat *chat)
+{
+    if (chat->info && chat->info->left_behind > 0)
+        pen_text(pen, COLOR_PAIR(INK_WARNING), "%s of yours left behind, too old for the others · ",
+                 value_count_text(chat->info->left_behind, "message").text);
+    bool stranger = chat->room && chat->room->is_direct && !display_name(chat->names, &chat->room->partner);
+    pen_text(pen, A_DIM, stranger ? "/name NAME saves this contact · /help" : "/help");
+}
+
 static void draw_status(const struct chat *chat, int row)
 {
     struct pen pen = {.row = row, .end = COLS};
@@ -149,8 +159,7 @@ static void draw_status(const struct chat *chat, int row)
     } else if (chat->transcript.anchor) {
         pen_text(&pen, COLOR_PAIR(INK_WARNING), "more below · Esc goes to the end");
     } else if (!draw_typists(&pen, chat)) {
-        bool stranger = chat->room && chat->room->is_direct && !display_name(chat->names, &chat->room->partner);
-        pen_text(&pen, A_DIM, stranger ? "/name NAME saves this contact · /help" : "/help");
+        draw_hint(&pen, chat);
     }
     pen_text(&pen, A_DIM, " ");
     pen_fill(&pen, A_DIM, L'─');

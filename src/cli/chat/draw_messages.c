@@ -8,7 +8,7 @@ enum { TIME_COLUMNS = 6, NAME_COLUMNS_MAX = 14, GAP_COLUMNS = 2, MARK_COLUMNS = 
 enum { SAME_TURN_US = 120 * 1000 * 1000 };
 
 struct row {
-    enum { ROW_DAY, ROW_UNREAD, ROW_QUOTE, ROW_TEXT } kind;
+    enum { ROW_FLOOR, ROW_DAY, ROW_UNREAD, ROW_QUOTE, ROW_TEXT } kind;
     struct line *line;
     int number; /* Among its line's rows. */
     struct span text;
@@ -68,9 +68,20 @@ static void add_row(struct layout *layout, struct row row)
         *slot = row;
 }
 
+static bool is_first_retained(const struct chat *chat, const struct line *line, const struct line *previous)
+{
+    uint64_t floor_us = chat->transcript.gap_us;
+    if (chat->info && chat->info->floor_us > floor_us)
+        floor_us = chat->info->floor_us;
+    return floor_us > 0 && line->clock_us >= floor_us &&
+           (previous ? previous->clock_us < floor_us : !chat->transcript.has_older);
+}
+
 static void add_line(struct layout *layout, struct line *line, const struct line *previous, bool is_sending)
 {
     size_t before = layout->rows.count;
+    if (!is_sending && is_first_retained(layout->chat, line, previous))
+        add_row(layout, (struct row){.kind = ROW_FLOOR, .line = line});
     if (!is_sending && (!previous || !same_day(previous->clock_us, line->clock_us)))
         add_row(layout, (struct row){.kind = ROW_DAY, .line = line});
     if (previous && !is_sending && memcmp(&line->cid, &layout->chat->first_unread, sizeof line->cid) == 0)
@@ -175,11 +186,14 @@ static void draw_author(const struct layout *layout, struct pen pen, const struc
 
 static void draw_mark(struct pen pen, const struct row *row)
 {
+    static const char *const marks[] = {[STORED_HERE] = "○", [STORED_ELSEWHERE] = "✓", [STORED_UNKNOWN] = "?"};
+    const struct line *line = row->line;
     pen.column = pen.end - 1;
     if (row->is_sending)
         pen_text(&pen, A_DIM, "…");
-    else if (row->line->arrival != 0)
-        pen_text(&pen, COLOR_PAIR(row->line->shared ? INK_GOOD : INK_WARNING), row->line->shared ? "✓" : "○");
+    else if (line->arrival != 0)
+        pen_text(&pen, COLOR_PAIR(line->stored == STORED_ELSEWHERE ? INK_GOOD : INK_WARNING), "%s",
+                 marks[line->stored]);
 }
 
 static void draw_row(const struct layout *layout, struct pen pen, const struct row *row)
@@ -191,6 +205,8 @@ static void draw_row(const struct layout *layout, struct pen pen, const struct r
         char day[64];
         struct tm at = local_time(row->line->clock_us);
         draw_rule(&pen, A_DIM, strftime(day, sizeof day, "%A %d %B %Y", &at) > 0 ? day : "");
+    } else if (row->kind == ROW_FLOOR) {
+        draw_rule(&pen, A_DIM, "retention dropped earlier messages");
     } else if (row->kind == ROW_UNREAD) {
         draw_rule(&pen, COLOR_PAIR(INK_WARNING), "new");
     } else if (row->kind == ROW_QUOTE) {

@@ -8,7 +8,7 @@ static const char *const key_help[][2] = {
     {"Tab", "go to unread messages, or the next room"},
     {"Ctrl-N, Ctrl-P", "next and previous room"},
     {"Ctrl-A E W U K", "edit, as in a shell"},
-    {"… ○ ✓", "sending; stored here only; and elsewhere"},
+    {"… ○ ✓ ?", "sending; here only; elsewhere too; not known"},
 };
 
 enum { HELP_INDENT = 23 };

@@ -117,8 +117,9 @@ static bool note_sharing(struct chat *chat)
     bool waiting = false;
     for (size_t i = 0; i < chat->transcript.lines.count; i++) {
         struct line *line = chat->transcript.lines.items[i];
-        line->shared |= chat->info->only_here == 0 || line->arrival <= chat->info->shared_arrival;
-        waiting |= !line->shared && peer_is(&line->author, &chat->me);
+        if (line->stored == STORED_HERE && (chat->info->only_here == 0 || line->arrival <= chat->info->shared_arrival))
+            line->stored = line->arrival <= chat->doubtful_arrival ? STORED_UNKNOWN : STORED_ELSEWHERE;
+        waiting |= line->stored == STORED_HERE && peer_is(&line->author, &chat->me);
     }
     return waiting;
 }
@@ -127,6 +128,8 @@ static enum alder_status refresh_room(struct chat *chat, uint64_t now_ms, struct
 {
     struct alder_topic_info *info;
     TRY(alder_topic_info(chat->cli->node, chat->room->topic, &info, err));
+    if (info->left_behind != (chat->info ? chat->info->left_behind : 0))
+        chat->doubtful_arrival = info->shared_arrival;
     alder_free(chat->info);
     chat->info = info;
     chat->transcript.replies_by_parent = info->descriptor && info->descriptor->linking == ALDER_LINKING_CUSTOM;

@@ -121,6 +121,7 @@ void rooms_leave(struct chat *chat)
     chat->publisher = NULL;
     chat->info = NULL;
     chat->room = NULL;
+    chat->doubtful_arrival = 0;
     chat->has_typing = false;
     chat->rooms_stale = true;
 }

@@ -169,9 +169,7 @@ static enum alder_status take_event(struct transcript *transcript, const struct 
     int place = -1;
     while (index > 0 && (place = strcmp(transcript->lines.items[index - 1]->order, order)) > 0)
         index--;
-    if (place == 0 && event->kind == ALDER_WITHDRAWN)
-        remove_line(transcript, index - 1);
-    if (place == 0 || event->kind != ALDER_EVENT || (index == 0 && transcript->has_older))
+    if (place == 0 || (index == 0 && transcript->has_older))
         return ALDER_OK;
     TRY(insert_line(transcript, index, event, err));
     if (transcript->lines.items[index]->is_reply)
@@ -184,12 +182,24 @@ static enum alder_status take_event(struct transcript *transcript, const struct 
     return ALDER_OK;
 }
 
+static void withdraw(struct transcript *transcript, const struct alder_cid *cid)
+{
+    for (size_t i = transcript->lines.count; i-- > 0;)
+        if (memcmp(&transcript->lines.items[i]->cid, cid, sizeof *cid) == 0)
+            remove_line(transcript, i);
+}
+
 enum alder_status transcript_follow(struct transcript *transcript, size_t *count, struct alder_error *err)
 {
     for (*count = 0; *count < TAKEN_AT_ONCE; ++*count) {
         const struct alder_event *event;
         TRY(alder_reader_next(transcript->live, &event, 0, err));
-        TRY(take_event(transcript, event, err));
+        if (event->kind == ALDER_EVENT)
+            TRY(take_event(transcript, event, err));
+        else if (event->kind == ALDER_WITHDRAWN)
+            withdraw(transcript, &event->cid);
+        else if (event->kind == ALDER_GAP)
+            transcript->gap_us = event->clock_us;
     }
     return ALDER_OK;
 }

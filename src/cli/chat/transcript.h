@@ -12,7 +12,11 @@ struct line {
     struct alder_peer author;
     uint64_t clock_us, arrival;
     wchar_t *text;
-    bool shared; /* Another node has stored it. */
+    enum {
+        STORED_HERE,
+        STORED_ELSEWHERE,
+        STORED_UNKNOWN, /* Messages were left behind, and the node does not say which. */
+    } stored;
     bool is_reply;
     struct alder_peer quoted_author;
     wchar_t *quoted; /* The start of what it answers; NULL if that is not here. */
@@ -26,6 +30,7 @@ struct transcript {
     struct alder_reader *live;
     ARRAY_OF(struct line *) lines;
     bool has_older;
+    uint64_t gap_us; /* Where the events went on after the last gap that arrived, or 0. */
     bool replies_by_parent;
     struct line *chosen; /* To be answered, or NULL. */
     struct line *anchor; /* At the bottom of the screen; NULL to follow the end. */

@@ -3,7 +3,7 @@
 
 export const KEY_ITEM = "alder.key";
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** @param {number} status 0 if there was no answer. @param {string} message */
   constructor(status, message) {
     super(message);

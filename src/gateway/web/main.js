@@ -102,7 +102,7 @@ const listener = {
     directory.touch(data.topic, name === "" ? data : undefined);
     if (name === "") open?.add(data);
     else if (name === "withdrawn") open?.withdraw(data.withdrawn);
-    else if (name === "gap") open?.reload();
+    else if (name === "gap") open?.skipTo(data.gap);
   },
   closed(error) {
     const refused = statusOf(error) === 401 || statusOf(error) === 403;

@@ -8,7 +8,7 @@ export const PRESENCE_REPEAT_MS = 5000;
 const PRESENCE_LASTS_MS = 15_000;
 const TYPING_REPEAT_MS = 3000;
 const TYPING_LASTS_MS = 6000;
-const LASTS_MS_MAX = 60_000;
+const LASTS_MS_MAX = 120_000;
 /** Each member's presence is a topic to join, so larger groups go without. */
 const WATCHED_MAX = 32;
 

@@ -2,12 +2,14 @@
 /** @import { Topic } from "./types.js" */
 import { rejoin } from "./actions.js";
 import { h } from "./dom.js";
-import { count, messageOf } from "./format.js";
+import { count, messageOf, moment } from "./format.js";
 import { icon } from "./icons.js";
 import { people } from "./people.js";
 import { signals } from "./signals.js";
 import { expectsOneChain, isConversation, kindOf, mayRead, rulesOf, titleOf } from "./topic.js";
 import { button, notice, placeholder, topicAvatar } from "./widgets.js";
+
+const nounOf = (/** @type {Topic} */ topic) => (isConversation(topic) ? "message" : "event");
 
 function audience(/** @type {Topic} */ topic) {
   const readers = rulesOf(topic)?.readers;
@@ -18,9 +20,7 @@ function audience(/** @type {Topic} */ topic) {
 }
 
 export function headline(/** @type {Topic} */ topic) {
-  const extent = rulesOf(topic)?.ephemeral
-    ? "not stored"
-    : count(topic.events, isConversation(topic) ? "message" : "event");
+  const extent = rulesOf(topic)?.ephemeral ? "not stored" : count(topic.events, nounOf(topic));
   const here = isConversation(topic) ? signals.present(topic).length : 0;
   const presence =
     here > 0 && h("span", { class: "present" }, kindOf(topic) === "direct" ? "Here now" : `${here} here`);
@@ -28,7 +28,8 @@ export function headline(/** @type {Topic} */ topic) {
   return [topicAvatar(topic), h("div", { class: "grow" }, h("h1", {}, h("bdi", {}, titleOf(topic))), subtitle)];
 }
 
-export function warnings(/** @type {Topic} */ topic) {
+/** @param {Topic} topic @param {boolean} atStart Whether the oldest stored event is in the window. */
+export function warnings(topic, atStart) {
   const forked = topic.forks > 0 && expectsOneChain(topic);
   return [
     !topic.joined &&
@@ -42,6 +43,7 @@ export function warnings(/** @type {Topic} */ topic) {
         "fork",
         "This history has forked: its one publisher wrote from two copies of its data. Both branches are kept.",
       ),
+    atStart && topic.floor && notice("info", `Retention has dropped the events before ${moment(topic.floor)}.`),
   ];
 }
 
@@ -50,11 +52,9 @@ export function activity(/** @type {Topic} */ topic) {
   const typists = isConversation(topic) ? signals.typing(topic).map((peer) => people.nameOf(peer)) : [];
   if (typists.length > 0) return [`${typists.join(", ")} ${typists.length === 1 ? "is" : "are"} typing…`];
   if (topic.pending > 0) return [icon("info"), `${count(topic.pending, "request")} waiting for a publisher`];
-  if (topic.only_here > 0)
-    return [
-      icon("info"),
-      `${count(topic.only_here, isConversation(topic) ? "message" : "event")} stored only here so far`,
-    ];
+  if (topic.only_here > 0) return [icon("info"), `${count(topic.only_here, nounOf(topic))} stored only here so far`];
+  if (topic.left_behind > 0)
+    return [icon("warning"), `${count(topic.left_behind, nounOf(topic))} left behind, too old for the others to take`];
   const spokeLast = topic.last && people.isOwn(topic.last.author);
   return spokeLast && topic.stored_by > 0 ? [icon("check"), `Stored by ${count(topic.stored_by, "other node")}`] : [];
 }

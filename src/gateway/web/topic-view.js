@@ -7,7 +7,7 @@ import { directory } from "./directory.js";
 import { h, refill } from "./dom.js";
 import { eventDetails } from "./event-details.js";
 import { EventList } from "./event-list.js";
-import { summary } from "./format.js";
+import { moment, summary } from "./format.js";
 import { icon } from "./icons.js";
 import { paced } from "./pace.js";
 import { Panel } from "./panel.js";
@@ -167,6 +167,11 @@ export class TopicView {
     this.#absorbSoon();
   }
 
+  skipTo(/** @type {string} */ time) {
+    toast(`Retention dropped events before ${moment(time)} that had not arrived here.`);
+    this.reload();
+  }
+
   toggleLayout(layout = this.#layout === tree ? thread : tree) {
     this.#layout = layout;
     sessionStorage.setItem(LAYOUT_ITEM, layout.name);
@@ -191,11 +196,11 @@ export class TopicView {
 
   #draw() {
     const topic = this.#topic;
-    const { events, loaded, hasNewer } = this.#timeline;
+    const { events, loaded, hasOlder, hasNewer } = this.#timeline;
     if (hasNewer) this.#list.pinned = false;
     refill(this.#headline, ...headline(topic));
     refill(this.#switch, this.#layoutButton(thread, "Thread"), this.#layoutButton(tree, "Tree"));
-    refill(this.#warnings, ...warnings(topic));
+    refill(this.#warnings, ...warnings(topic, loaded && !hasOlder));
     refill(this.#activity, ...activity(topic));
     refill(this.#empty, events.length === 0 && emptiness(topic, loaded, this.#failure, () => this.reload()));
     this.#list.draw(rowsOf(topic, events), this.#layout, `${people.me.peer} ${people.me.names.length}`);
