@@ -6,7 +6,7 @@ import { SEND, cluster, compete, gateway, park } from "../tests/gateway/support.
 import { World } from "../tests/support/alder.mjs";
 import { usage } from "../tests/support/usage.mjs";
 import { seconds } from "./pipeline.mjs";
-import { rounded } from "./report.mjs";
+import { rounded, table } from "./report.mjs";
 
 const [PARKED, CONTESTED] = [10_000, 100_000];
 
@@ -44,12 +44,13 @@ async function threeNodes(/** @type {World} */ world) {
   return [["100,000 hand-to-hand sends on three nodes", figure, "all", verdict(once === CONTESTED)]];
 }
 
-console.log("| measure | alder | target | |\n| --- | --- | --- | --- |");
+const rows = [];
 for (const measure of [oneNode, threeNodes]) {
   const world = new World();
   try {
-    for (const row of await measure(world)) console.log(`| ${row.join(" | ")} |`);
+    rows.push(...(await measure(world)));
   } finally {
     await world.close();
   }
 }
+console.log(table(["measure", "alder", "target", ""], rows));

@@ -12,7 +12,7 @@ const section = (/** @type {string} */ help, /** @type {string} */ heading) =>
   help.split("\n\n").find((part) => part.startsWith(`${heading}:\n`)) ?? "";
 const COMMANDS = [...section(print("--help"), "Commands").matchAll(/^ {2}([a-z-]+(?: [a-z]+)?)/gm)].map(([, name]) => name);
 const exampleOf = (/** @type {string} */ name) => section(print("help", ...name.split(" ")), "Example").slice("Example:\n".length);
-const installed = (/** @type {string} */ program) => !spawnSync(program, ["--version"]).error;
+const needing = (/** @type {string} */ program) => ({ skip: Boolean(spawnSync(program, ["--version"]).error) && `${program} is not installed` });
 
 test("every command has help that fits a terminal, and is in the manual page and the reference", async (t) => {
   const folder = new World(t).folder();
@@ -57,7 +57,7 @@ test("wrong usage exits 2, says why on stderr, and points at the help", async (t
   assert.match(await folder.line("--version"), /^alder \d+\.\d+\.\d+$/);
 });
 
-test("groff takes the manual page without a warning", { skip: !installed("groff") }, async (t) => {
+test("groff takes the manual page without a warning", needing("groff"), async (t) => {
   const page = await shell(new World(t).folder(), "alder manual | groff -man -ww -Tascii -P-cbou");
   assert.equal(page.stderr, "");
   assert.match(page.stdout, /alder pub news 'hello, world'/);
@@ -77,13 +77,13 @@ test("bash completes commands, options and choices", async (t) => {
   assert.equal(await complete("topic create x --linking = c"), "custom");
 });
 
-test("fish completes", { skip: !installed("fish") }, async (t) => {
+test("fish completes", needing("fish"), async (t) => {
   const world = new World(t);
   const script = `fish -c 'alder completions fish | source; complete -C "alder topic cr"'`;
   assert.match((await shell(world.folder(), script, { env: { HOME: world.path } })).stdout, /^create\tmake a topic/);
 });
 
-test("zsh completes", { skip: !installed("zsh") }, async (t) => {
+test("zsh completes", needing("zsh"), async (t) => {
   const script = `zsh -fc 'compdef() { :; }; _describe() { print -l \${(P)2}; }; source <(alder completions zsh)
     words=(alder topic cr); CURRENT=3; _alder'`;
   assert.match((await shell(new World(t).folder(), script)).stdout, /^create:make a topic/);

@@ -2,32 +2,12 @@
 
 #include <stdlib.h>
 
-#include "sim/memory_store.h"
+#include "tests/topic/history/scratch.h"
 #include "topic/history/index.h"
 
-enum { ROW_HASHES = 100, HASH_SIZE = 8, ENTRY_SIZE = 12 };
+enum { ROW_HASHES = 100, HASH_SIZE = 8, ENTRY_SIZE = 12, FULL_BYTES = 1 << 20 };
 
-static struct memory_store *memory;
-static struct overlay *overlay;
-static struct random chance;
 static struct alder_error err;
-
-static int set_up(void **state)
-{
-    (void)state;
-    random_init_number(&chance, 1);
-    memory = memory_store_new(NULL, &chance);
-    overlay = overlay_new(memory_store_view(memory), 1 << 20);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    overlay_free(overlay);
-    memory_store_free(memory);
-    return 0;
-}
 
 /* The hashes of the row with that arrival; valid until the next call. */
 static struct index_hashes hashes_of(uint64_t arrival)
@@ -148,11 +128,11 @@ static void damage_is_named_and_spoils_the_overlay(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(steps_and_look_ups_stay_bounded_as_it_grows, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(every_row_that_holds_a_hash_is_found_in_order, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_sliding_window_takes_bounded_space, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(discarded_steps_of_a_merge_lose_nothing, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(damage_is_named_and_spoils_the_overlay, set_up, tear_down),
+        SCRATCH_TEST(steps_and_look_ups_stay_bounded_as_it_grows, FULL_BYTES),
+        SCRATCH_TEST(every_row_that_holds_a_hash_is_found_in_order, FULL_BYTES),
+        SCRATCH_TEST(a_sliding_window_takes_bounded_space, FULL_BYTES),
+        SCRATCH_TEST(discarded_steps_of_a_merge_lose_nothing, FULL_BYTES),
+        SCRATCH_TEST(damage_is_named_and_spoils_the_overlay, FULL_BYTES),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

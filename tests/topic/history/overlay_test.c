@@ -1,28 +1,10 @@
 #include "tests/support/test.h"
 
-#include "sim/memory_store.h"
+#include "tests/topic/history/scratch.h"
 
-static struct memory_store *memory;
-static struct overlay *overlay;
+enum { FULL_BYTES = 1000 };
+
 static struct alder_error err;
-
-static int set_up(void **state)
-{
-    (void)state;
-    struct random random;
-    random_init_number(&random, 1);
-    memory = memory_store_new(NULL, &random);
-    overlay = overlay_new(memory_store_view(memory), 1000);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    overlay_free(overlay);
-    memory_store_free(memory);
-    return 0;
-}
 
 static enum alder_status put(const char *key, const char *value)
 {
@@ -124,11 +106,11 @@ static void it_is_full_until_a_large_uncopied_value_is_committed(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(a_batch_is_sorted_and_holds_each_key_once, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(one_batch_flies_unchanged_while_the_next_fills, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_discard_forgets_both_batches_and_their_serials, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(half_a_change_never_leaves, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(it_is_full_until_a_large_uncopied_value_is_committed, set_up, tear_down),
+        SCRATCH_TEST(a_batch_is_sorted_and_holds_each_key_once, FULL_BYTES),
+        SCRATCH_TEST(one_batch_flies_unchanged_while_the_next_fills, FULL_BYTES),
+        SCRATCH_TEST(a_discard_forgets_both_batches_and_their_serials, FULL_BYTES),
+        SCRATCH_TEST(half_a_change_never_leaves, FULL_BYTES),
+        SCRATCH_TEST(it_is_full_until_a_large_uncopied_value_is_committed, FULL_BYTES),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
