@@ -71,6 +71,18 @@ export class Timeline {
     this.#set([...older.events, ...newer.events], older.more, newer.more, false);
   }
 
+  /** While this waited for its turn, the window may have been moved away from `reading`, and must not go back. */
+  #fetchAgain(/** @type {TopicEvent | null} */ reading) {
+    const held = this.events.find(({ cid }) => cid === reading?.cid);
+    const place = held ?? (this.hasNewer ? this.events[Math.floor(this.events.length / 2)] : null);
+    return place ? this.#fetchAround(place) : this.#fetchNewest();
+  }
+
+  /** Reads the window again, around that event or with null at the newest. */
+  reload(/** @type {TopicEvent | null} */ reading) {
+    return this.#inTurn(() => this.#fetchAgain(reading));
+  }
+
   showNewest() {
     return this.#inTurn(() => this.#fetchNewest());
   }
@@ -129,7 +141,7 @@ export class Timeline {
       const [arrived, overflowed] = [this.#arrived, this.#overflowed];
       this.#arrived = [];
       this.#overflowed = false;
-      if (overflowed && stored) return reading ? this.#fetchAround(reading) : this.#fetchNewest();
+      if (overflowed && stored) return this.#fetchAgain(reading);
       const from = this.hasOlder ? this.events[0].order : "";
       const to = this.hasNewer ? this.events[this.events.length - 1].order : null;
       const inside = arrived.filter(({ order }) => order >= from && (to === null || order <= to));

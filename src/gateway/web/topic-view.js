@@ -145,9 +145,8 @@ export class TopicView {
   /** Reads the window again, at the same place. */
   async reload() {
     if (!this.#stored && this.#timeline.loaded) return;
-    const reading = this.#reading;
     try {
-      await (reading ? this.#timeline.showAround(reading) : this.#timeline.showNewest());
+      await this.#timeline.reload(this.#reading);
       this.#failure = null;
     } catch (error) {
       this.#failure = error;
