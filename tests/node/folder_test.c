@@ -207,6 +207,29 @@ static void the_clock_goes_on_from_its_record_after_a_reboot(void **state)
     folder_close(&folder);
 }
 
+static void every_handle_reads_the_same_millisecond(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct folder folder;
+    struct folder_clock first, other;
+    uint64_t until_ms;
+    assert_ok(folder_open(&folder, nodes_path("a"), &err));
+    assert_ok(folder_clock_load(&first, &folder, &err));
+    assert_ok(folder_clock_record(&first, &folder, &until_ms, &err));
+    bool own_uptime = first.uptime_offset_ms - first.process_offset_ms > 1000;
+    for (uint64_t end_ms = folder_clock_now(&first).steady_ms + 30;
+         !own_uptime && folder_clock_now(&first).steady_ms < end_ms;) {
+        assert_ok(folder_clock_load(&other, &folder, &err));
+        assert_int_equal(other.process_offset_ms, first.process_offset_ms);
+    }
+    folder_close(&folder);
+    if (own_uptime) {
+        print_message("SKIP: this container's /proc/uptime is not its CLOCK_BOOTTIME\n");
+        skip();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -218,6 +241,7 @@ int main(void)
         cmocka_unit_test(a_key_reads_the_same_however_it_was_saved),
         cmocka_unit_test(a_bad_key_is_explained_and_never_quoted),
         NODE_TEST(the_clock_goes_on_from_its_record_after_a_reboot),
+        NODE_TEST(every_handle_reads_the_same_millisecond),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,6 +18,11 @@ static uint64_t read_clock_us(clockid_t which)
     return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
 }
 
+static int64_t boot_time_ms(void)
+{
+    return (int64_t)(read_clock_us(CLOCK_BOOTTIME) / 1000);
+}
+
 static enum alder_status read_kernel_line(char line[LINE_SIZE], const char *path, struct alder_error *err)
 {
     FILE *file = fopen(path, "re");
@@ -83,19 +88,24 @@ enum alder_status folder_clock_load(struct folder_clock *clock, const struct fol
     int64_t uptime_ms = 0;
     struct record record = {0};
     TRY(read_record(&record, folder, err));
+    int64_t before_ms = boot_time_ms();
     TRY(read_boot(clock, &uptime_ms, err));
+    int64_t after_ms = boot_time_ms();
     /* A restarted container keeps the machine's boot id but can begin its uptime again. */
     bool went_back = uptime_ms + record.uptime_offset_ms < record.until_ms - 2 * RECORD_AHEAD_MS;
     clock->shared = strcmp(record.boot_id, clock->boot_id) == 0 && !went_back;
     clock->uptime_offset_ms = clock->shared ? record.uptime_offset_ms : record.until_ms + 1 - uptime_ms;
     int64_t reading_ms = uptime_ms + clock->uptime_offset_ms;
-    clock->process_offset_ms = (reading_ms > 0 ? reading_ms : 1) - (int64_t)(read_clock_us(CLOCK_BOOTTIME) / 1000);
+    /* Outside some containers the two are one clock. Measuring their difference would add the error of a tick, and
+     * an event published just after a subscription from "now" could seem older than that. */
+    bool one_clock = uptime_ms > before_ms - UPTIME_TICK_MS && uptime_ms <= after_ms;
+    clock->process_offset_ms = (reading_ms > 0 ? reading_ms : 1) - (one_clock ? uptime_ms : after_ms);
     return ALDER_OK;
 }
 
 struct moment folder_clock_now(const struct folder_clock *clock)
 {
-    int64_t steady_ms = (int64_t)(read_clock_us(CLOCK_BOOTTIME) / 1000) + clock->process_offset_ms;
+    int64_t steady_ms = boot_time_ms() + clock->process_offset_ms;
     return (struct moment){.steady_ms = (uint64_t)steady_ms, .wall_us = read_clock_us(CLOCK_REALTIME)};
 }
 
