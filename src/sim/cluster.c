@@ -4,8 +4,6 @@
 
 #include "sim/machines.h"
 
-enum { POLL_MS = 10 };
-
 struct verdict_key {
     struct peer_id signer;
     uint8_t signature[SIGNATURE_SIZE];
@@ -63,11 +61,6 @@ void cluster_free(struct cluster *cluster)
     free(cluster);
 }
 
-void *cluster_context(const struct cluster *cluster)
-{
-    return cluster->options.context;
-}
-
 struct random *cluster_random(struct cluster *cluster)
 {
     return &cluster->caller_random;
@@ -111,18 +104,6 @@ enum alder_status cluster_run(struct cluster *cluster, uint64_t duration_ms, str
     else if (err != NULL)
         *err = cluster->failure;
     return cluster->failure.status;
-}
-
-enum alder_status cluster_run_until(struct cluster *cluster, bool (*done)(void *context), void *context,
-                                    uint64_t timeout_ms, struct alder_error *err)
-{
-    for (uint64_t waited_ms = 0; !done(context); waited_ms += POLL_MS) {
-        if (waited_ms >= timeout_ms)
-            return error_set(err, ALDER_TIMEOUT, "still waiting after %llu virtual ms, with seed %llu",
-                             (unsigned long long)timeout_ms, (unsigned long long)cluster->options.seed);
-        TRY(cluster_run(cluster, POLL_MS, err));
-    }
-    return ALDER_OK;
 }
 
 size_t cluster_size(const struct cluster *cluster)

@@ -20,7 +20,6 @@ struct cluster_options {
     const struct core_port *application;
     /* Optional. Sees each message as it is sent, and may rewrite it. Returning false drops it. */
     bool (*tap)(struct cluster_node *from, struct cluster_node *to, enum replica_lane lane, struct buffer *message);
-    void *context; /* For cluster_context. */
 };
 
 enum cluster_conduct {
@@ -56,17 +55,13 @@ enum cluster_ending {
 /* NULL when memory runs out. Any later failure of the cluster itself is kept, and returned by the calls that run it. */
 struct cluster *cluster_new(const struct cluster_options *options);
 void cluster_free(struct cluster *cluster);
-void *cluster_context(const struct cluster *cluster);
 /* For the caller's own choices, so that the seed decides them too. */
 struct random *cluster_random(struct cluster *cluster);
 
-/* Time. It starts at 0 and passes only inside these calls. */
+/* Time. It starts at 0 and passes only inside cluster_run. */
 
 uint64_t cluster_now_us(const struct cluster *cluster);
 enum alder_status cluster_run(struct cluster *cluster, uint64_t duration_ms, struct alder_error *err);
-/* Asks `done` at once and then every 10 virtual ms. ALDER_TIMEOUT if it has not held within the time. */
-enum alder_status cluster_run_until(struct cluster *cluster, bool (*done)(void *context), void *context,
-                                    uint64_t timeout_ms, struct alder_error *err);
 /* Calls act outside any core, so it may do anything but run the cluster. Equal times keep their order. */
 void cluster_after(struct cluster *cluster, uint64_t delay_us, void (*act)(void *context, uint64_t number),
                    void *context, uint64_t number);
@@ -101,8 +96,6 @@ struct moment cluster_moment(const struct cluster_node *node);
 /* What it has committed; also while it is stopped. */
 struct store *cluster_store(struct cluster_node *node);
 const struct identity *cluster_identity(const struct cluster_node *node);
-/* Holds that identity. The caller may add more. */
-struct keyring *cluster_keyring(struct cluster_node *node);
 struct contact cluster_contact(const struct cluster_node *node);
 /* What it has sent, over all its starts. */
 struct cluster_traffic cluster_traffic(const struct cluster_node *node);

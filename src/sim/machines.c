@@ -283,11 +283,6 @@ const struct identity *cluster_identity(const struct cluster_node *node)
     return &node->identity;
 }
 
-struct keyring *cluster_keyring(struct cluster_node *node)
-{
-    return &node->keyring;
-}
-
 struct contact cluster_contact(const struct cluster_node *node)
 {
     return node->contact;
