@@ -1,6 +1,7 @@
 // Prints the tables of docs/simulator.md, and fails if a figure misses its target. Arguments choose runs by name.
 import { spawnSync } from "node:child_process";
 import { ALDER } from "../tests/support/alder.mjs";
+import { table } from "./report.mjs";
 
 const wanted = process.argv.slice(2);
 const KIB = 1024;
@@ -58,15 +59,8 @@ const RUNS = [
 ];
 
 const chosen = (/** @type {{ name: string }} */ run) => !wanted.length || wanted.some((w) => run.name.startsWith(w));
-const row = (/** @type {string[]} */ ...cells) => console.log(`| ${cells.join(" | ")} |`);
 const number = (/** @type {number} */ value) =>
   value.toLocaleString("en", { maximumFractionDigits: value > 100 ? 0 : 3, roundingMode: "floor" });
-
-function heading(/** @type {string[]} */ ...cells) {
-  console.log();
-  row(...cells);
-  row(...cells.map(() => "---"));
-}
 
 function marked(/** @type {string} */ text, /** @type {boolean} */ met) {
   if (!met) process.exitCode = 1;
@@ -84,24 +78,24 @@ function simulate(/** @type {string} */ options) {
 function compare(/** @type {(typeof COMPARISONS)[number]} */ run) {
   const result = simulate(`pulsarcast ${run.options}`);
   const mib = result.packet_bytes / MIB;
-  row(
+  return [
     run.name,
     run.coverage,
     marked(`${number(result.coverage_percent)}%`, result.coverage_percent === 100),
     `${number(run.mib)} MiB`,
     marked(`${number(mib)} MiB`, !run.fewerBytes || mib < run.mib),
     marked(result.busiest_ratio.toFixed(1), result.busiest_ratio <= BUSIEST_MAX),
-  );
+  ];
 }
 
 function measure(/** @type {(typeof RUNS)[number]} */ run) {
   const result = simulate(run.options);
-  for (const [index, { label, key, unit = "", scale = 1, min, max }] of run.measures.entries()) {
+  return run.measures.map(({ label, key, unit = "", scale = 1, min, max }, index) => {
     const value = result[key] / scale;
     const target = min ? `at least ${number(min)}${unit}` : max ? `at most ${number(max)}${unit}` : "";
     const met = value >= (min ?? 0) && value <= (max ?? Infinity);
-    row(index === 0 ? `\`${run.options}\`` : "", label, marked(`${number(value)}${unit}`, met), target);
-  }
+    return [index === 0 ? `\`${run.options}\`` : "", label, marked(`${number(value)}${unit}`, met), target];
+  });
 }
 
 const [comparisons, runs] = [COMPARISONS.filter(chosen), RUNS.filter(chosen)];
@@ -109,7 +103,5 @@ if (comparisons.length + runs.length === 0) {
   console.error(`The runs are: ${[...COMPARISONS, ...RUNS].map((run) => run.name).join(", ")}`);
   process.exit(2);
 }
-if (comparisons.length) heading("run", "its coverage", "alder's", "its bytes", "alder's", "busiest over mean");
-comparisons.forEach(compare);
-if (runs.length) heading("`alder sim`", "figure", "result", "target");
-runs.forEach(measure);
+console.log(table(["run", "its coverage", "alder's", "its bytes", "alder's", "busiest over mean"], comparisons.map(compare)));
+console.log(table(["`alder sim`", "figure", "result", "target"], runs.flatMap(measure)));
