@@ -79,7 +79,8 @@ struct candidate *lookup_next(struct lookup *lookup, struct lookup_time time)
 {
     /* Once the nearest node knows none nearer, there is nothing to gain by asking the rest a few at a time. */
     struct survey now = survey(lookup, time);
-    if (now.next == lookup->candidates.count || (now.awaited >= LOOKUP_ALPHA && !now.converged))
+    size_t parallel = lookup->hopeful && !now.answered && !now.slow ? 1 : LOOKUP_ALPHA;
+    if (now.next == lookup->candidates.count || (now.awaited >= parallel && !now.converged))
         return NULL;
     struct candidate *candidate = &lookup->candidates.items[now.next];
     candidate->state = CANDIDATE_ASKED;

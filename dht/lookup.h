@@ -19,6 +19,7 @@ struct candidate {
 struct lookup {
     struct node_id target;
     size_t width;                          /* How many nearest nodes it is after. */
+    bool hopeful;                          /* One answer will probably do, so it starts with one question. */
     ARRAY_OF(struct candidate) candidates; /* Nearest first. */
 };
 

@@ -64,6 +64,7 @@ bool search_start_for_interest(struct interest *interest, uint64_t now_ms)
     search->fresh = interest->fresh;
     search->thorough =
         interest->thorough || dht_is_merging(dht, now_ms) || random_below(dht->options.random, THOROUGH_ONE_IN) == 0;
+    search->lookup.hopeful = interest->popular && !publishes && !search->thorough;
     if (publishes)
         interest->republish_ms = now_ms + REPUBLISH_MS - random_below(dht->options.random, REPUBLISH_MS / 4);
     interest->search = search;
@@ -135,8 +136,10 @@ static void finish(struct dht *dht, struct search *search, uint64_t now_ms)
         interest->fresh |= search->fresh;
         interest->republish_ms = now_ms + REPEAT_MS + random_below(dht->options.random, REPEAT_MS);
     }
-    if (interest)
+    if (interest) {
+        interest->popular = is_popular(search);
         move_anchors(search, nearest, count);
+    }
     if (search->introduces)
         merge_introduce(dht, &search->lookup);
     search_cancel(dht, search);

@@ -27,6 +27,7 @@ struct interest {
     uint64_t republish_ms; /* From then on, the next one reaches all the DHT_K nearest nodes. */
     bool fresh;
     bool thorough;
+    bool popular; /* At the last look-up. */
     uint8_t anchor_count;
     struct node_id anchors[ANCHORS_MAX];
 };

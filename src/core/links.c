@@ -10,6 +10,7 @@ enum {
     KEEPALIVE_MS = 8200,
     KEEPALIVE_FEW_MS = 3000,
     FEW_LINKS = 12,
+    MANY_LINKS = 20,
     SILENCE_MS = 13000, /* So a dead link is noticed within 15 s. */
     IDLE_MS = SILENCE_MS,
     TENURE_MS = 30000, /* A needed link lasts at least this long before it can be made to give way. */
@@ -68,6 +69,17 @@ static size_t count_needed(const struct links *links)
 bool links_can_spare(const struct core *core)
 {
     return count_needed(&core->links) < core->options.links_max / 4;
+}
+
+bool links_is_costly(const struct core *core, const struct node_id *member)
+{
+    const struct remote *remote = links_find(core, member);
+    if (!remote || remote->pins > 0 || remote->keeper)
+        return false;
+    size_t needed = count_needed(&core->links), holds = 0;
+    for (size_t i = 0; i < core->links.remotes.count; i++)
+        holds += links_remote_at(&core->links, i)->holders.count;
+    return needed > MANY_LINKS && remote->holders.count * needed < holds;
 }
 
 /* Dooms the longest unused link among those that nothing needs, or else among those that only topics need. */

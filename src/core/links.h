@@ -86,6 +86,7 @@ bool links_has_room(struct core *core, const struct remote *remote, enum replica
 /* As replica_port's. */
 enum replica_link links_hold(struct core *core, struct topic *topic, const struct contact *member);
 void links_release(struct core *core, struct topic *topic, const struct node_id *member);
+bool links_is_costly(const struct core *core, const struct node_id *member);
 /* Whether more links may be kept open for needs that can do without. */
 bool links_can_spare(const struct core *core);
 /* Whether there is room for one more connection, after dooming another if need be. */

@@ -56,6 +56,12 @@ static bool port_is_held(void *context, const struct node_id *member)
     return remote && remote->holders.count > 0;
 }
 
+static bool port_is_costly(void *context, const struct node_id *member)
+{
+    const struct topic *topic = context;
+    return links_is_costly(topic->core, member);
+}
+
 static void port_search(void *context)
 {
     discovery_search(context);
@@ -135,6 +141,7 @@ const struct replica_port topic_port = {
     .hold = port_hold,
     .release = port_release,
     .is_held = port_is_held,
+    .is_costly = port_is_costly,
     .search = port_search,
     .wrote = port_wrote,
     .may_write = port_may_write,

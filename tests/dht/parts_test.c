@@ -126,6 +126,24 @@ static void a_lookup_asks_three_at_a_time_and_passes_over_the_slow(void **state)
     lookup_free(&lookup);
 }
 
+static void a_hopeful_lookup_asks_one_until_that_is_slow(void **state)
+{
+    (void)state;
+    struct lookup lookup = {.width = 5, .hopeful = true};
+    for (uint8_t i = 1; i <= 8; i++) {
+        struct contact contact = contact_of(i, 0);
+        lookup_offer(&lookup, &contact, 1, false);
+    }
+    struct lookup_time time = {0, 10};
+    assert_int_equal(lookup_next(&lookup, time)->contact.id.bytes[0], 1);
+    assert_null(lookup_next(&lookup, time));
+    time.now_ms = lookup_deadline_ms(&lookup, time);
+    for (uint8_t i = 0; i < (uint8_t)LOOKUP_ALPHA; i++)
+        assert_int_equal(lookup_next(&lookup, time)->contact.id.bytes[0], 2 + i);
+    assert_null(lookup_next(&lookup, time));
+    lookup_free(&lookup);
+}
+
 static void a_lookup_ends_though_every_answer_names_a_nearer_node(void **state)
 {
     (void)state;
@@ -220,6 +238,7 @@ int main(void)
         cmocka_unit_test(a_full_bucket_keeps_its_contacts_and_a_restart_replaces_one),
         cmocka_unit_test(a_public_subnet_gets_two_places_in_a_bucket),
         cmocka_unit_test(a_lookup_asks_three_at_a_time_and_passes_over_the_slow),
+        cmocka_unit_test(a_hopeful_lookup_asks_one_until_that_is_slow),
         cmocka_unit_test(a_lookup_ends_though_every_answer_names_a_nearer_node),
         cmocka_unit_test(records_are_bounded_and_lapse),
         cmocka_unit_test(a_records_value_has_a_limit),

@@ -143,12 +143,21 @@ static void search(struct replica *replica)
     replica->node->port->search(replica->context);
 }
 
-/* Makes room after visits have added neighbours. A link off the tree lies on a cycle, so it is no bridge. */
+/* One that cannot be dialled has few others to turn to, so it may keep a link that serves nothing else. */
+static bool is_spare(const struct replica *replica, const struct neighbour *neighbour)
+{
+    const struct contact *contact = &neighbour->member.contact;
+    return neighbour->reason == JOIN_VISIT ||
+           (contact->address.port != 0 && replica->node->port->is_costly(replica->context, &contact->id));
+}
+
+/* Makes room after visits have added neighbours, and gathers a node's topics on fewer links. A link off the tree lies
+ * on a cycle, so it is no bridge. */
 static void trim(struct replica *replica)
 {
     FOR_EACH_NEIGHBOUR (neighbour, replica) {
-        if (neighbour->reason == JOIN_VISIT && !neighbour->tree.eager && !neighbour->sync.due &&
-            neighbour->since_ms + VISIT_MS / 2 < replica->now.steady_ms) {
+        if (!neighbour->tree.eager && !neighbour->sync.due &&
+            neighbour->since_ms + VISIT_MS / 2 < replica->now.steady_ms && is_spare(replica, neighbour)) {
             neighbours_dismiss(replica, neighbour, CANDIDATE_REFERRED, DECLINED_MS);
             return;
         }

@@ -55,6 +55,8 @@ struct replica_port {
     void (*release)(void *context, const struct node_id *member);
     /* Whether some topic holds a link to it already. Links cost more than neighbours, so topics share them. */
     bool (*is_held)(void *context, const struct node_id *member);
+    /* Whether the node keeps many links, and the one to this member for fewer topics than most. */
+    bool (*is_costly)(void *context, const struct node_id *member);
     /* It is short of neighbours: look for members, then call replica_search_done. It spaces these calls itself. */
     void (*search)(void *context);
 
