@@ -113,6 +113,20 @@ static void the_tree_sends_one_copy_where_flooding_sends_several(void **state)
     sim_outcome_free(&flood);
 }
 
+static void a_lone_publisher_shares_out_the_sending(void **state)
+{
+    (void)state;
+    struct sim_plan plan = plan_of("basic", 1);
+    plan.nodes = 30;
+    plan.publishers = plan.latency_ms = 1;
+    plan.jitter_ms = 0;
+    plan.events = 300;
+    plan.duration_ms = 5000;
+    struct sim_outcome outcome = run_keeping_promises(&plan);
+    assert_between(&outcome, "busiest_ratio", 1, 4);
+    sim_outcome_free(&outcome);
+}
+
 /* With events this close together, many copies come before their ancestors, and wait or are dropped. */
 static void copies_that_come_early_count_too(void **state)
 {
@@ -165,7 +179,7 @@ static void each_scenario_meets_its_mark_when_small(void **state)
         {"churn", 50, 30, 120000, "coverage_percent", 100, 100},
         {"mass-failure", 50, 30, 60000, "coverage_percent", 100, 100},
         {"reunion", 2, 10, 60000, "settling_bytes", 1, 64 << 10},
-        {"idle", 15, 0, 600000, "mean_bytes_per_s", 1, 1024},
+        {"idle", 50, 0, 600000, "max_bytes_per_s", 1, 1024},
         {"many-topics", 2, 500, 30000, "coverage_percent", 100, 100},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -187,6 +201,7 @@ int main(void)
         cmocka_unit_test(the_seed_alone_decides_the_run),
         cmocka_unit_test(a_split_that_has_no_time_to_heal_breaks_completeness),
         cmocka_unit_test(the_tree_sends_one_copy_where_flooding_sends_several),
+        cmocka_unit_test(a_lone_publisher_shares_out_the_sending),
         cmocka_unit_test(copies_that_come_early_count_too),
         cmocka_unit_test(a_newcomer_fetches_the_history_that_the_others_began_with),
         cmocka_unit_test(each_scenario_meets_its_mark_when_small),

@@ -33,7 +33,7 @@ static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
     [MESSAGE_WANT]      = {SLOT(LIST, list)},
     [MESSAGE_REFUSALS]  = {SLOT(LIST, list)},
     [MESSAGE_EPHEMERAL] = {SLOT(UINT, hops), SLOT(LIST, list)},
-    [MESSAGE_SURVEY]    = {SLOT(UINT, serial), SLOT(BOOL, parent)},
+    [MESSAGE_SURVEY]    = {SLOT(UINT, serial), SLOT(BOOL, parent), SLOT(UINT, hops)},
 };
 /* clang-format on */
 

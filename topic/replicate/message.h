@@ -56,7 +56,9 @@ struct message {
     bool parent;            /* SURVEY: the sender first heard of it from the receiver. */
     uint64_t mark;          /* WATCH, RECEIPT: the origin's own number for the seal. */
     uint64_t wanted;        /* WATCH: how many receipts are of use. */
-    uint64_t hops;          /* WATCH, EPHEMERAL: how often it may still be passed on. RECEIPT: how often it was. */
+    /* WATCH, EPHEMERAL: how often it may still be passed on. RECEIPT: how often it was. SURVEY: how many more levels
+     * of the tree take only a few children. */
+    uint64_t hops;
     uint8_t holder[HOLDER_SIZE]; /* RECEIPT. */
     struct dag_list list;        /* The last field, in the types that have one. */
 };

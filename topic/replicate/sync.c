@@ -10,6 +10,7 @@ enum {
     STRIKE_PAUSE_MS = 250,
     TURN_MS = 5000, /* A longer round gives way to another neighbour's, so that no one of them can hold sync up. */
     MENDING_SEALS_MAX = 256,
+    FED_PATIENCES = 10,
 };
 
 void sync_request(struct replica *replica, struct neighbour *neighbour, enum sync_cause cause)
@@ -28,11 +29,29 @@ void sync_mend(struct replica *replica, struct neighbour *neighbour, const struc
     sync_request(replica, neighbour, SYNC_MEND);
 }
 
+/* Whether the tree is bringing seals just now. */
+static bool is_fed(const struct replica *replica)
+{
+    bool attached = false;
+    FOR_EACH_NEIGHBOUR (neighbour, replica)
+        attached |= neighbour->tree.eager && !neighbour->sync.unmet;
+    return attached &&
+           replica->now.steady_ms < replica->feed.changed_ms + FED_PATIENCES * neighbours_patience_ms(replica);
+}
+
 void sync_meet(struct replica *replica, struct neighbour *neighbour)
 {
     const struct topic_state *state = history_state(replica->history);
+    /* A member that has only ever been asked to be a neighbour needs a round to time, or it would have no patience. */
+    bool afresh = history_has_gaps(state) || state->damaged > 0 || replica->neighbours.round_trip_ms == 0;
+    /* A visit's summary then counts as an announcement. A round would fetch what is on its way down the tree, and
+     * leave all the members below to fetch it in turn. */
+    if (!afresh && !neighbour->tree.eager && is_fed(replica)) {
+        tree_review(replica, neighbour);
+        return;
+    }
     neighbour->sync.unmet = true;
-    sync_request(replica, neighbour, history_has_gaps(state) || state->damaged > 0 ? SYNC_AFRESH : SYNC_COMPARE);
+    sync_request(replica, neighbour, afresh ? SYNC_AFRESH : SYNC_COMPARE);
 }
 
 uint64_t sync_lacking(const struct replica *replica)
@@ -245,7 +264,7 @@ static void start(struct replica *replica, struct neighbour *partner)
         .number = ++replica->sync.rounds,
         .summary = partner->tree.summary,
         .awaited = link->awaited,
-        .mending = broken || link->due == SYNC_ANCESTORS,
+        .mending = broken || link->due == SYNC_ANCESTORS || (partner->tree.eager && !link->unmet),
         .started_ms = replica->now.steady_ms,
         .heard_ms = replica->now.steady_ms,
     };

@@ -63,7 +63,7 @@ bool sync_awaits(const struct replica *replica, const struct neighbour *from, co
 void sync_on_ranges(struct replica *replica, struct neighbour *from, const struct message *message);
 void sync_note_seals(struct replica *replica, struct neighbour *from, const struct message *message,
                      const struct intake_tally *tally);
-/* Whether the running round makes up for a few seals that the tree lost. */
+/* Whether the running round makes up for a few seals that the tree lost or skipped, which are then pushed on. */
 bool sync_is_mending(const struct replica *replica);
 bool sync_is_caught_up(const struct replica *replica);
 /* How many seals the running round has yet to bring, as far as is known. */

@@ -7,7 +7,8 @@ enum {
     ANNOUNCE_MS = 2000, /* On some lazy link, at most this often: they take turns. */
     ANNOUNCE_MAX_MS = 12000,
     SKIP_ANNOUNCE_MS = 100,
-    IDLE_ANNOUNCE_MS = 300000,
+    IDLE_ANNOUNCE_MS = 300000, /* Or for as long as the topic had been quiet at the last one. */
+    IDLE_ANNOUNCE_MAX_MS = 1800000,
     BUSY_BYTES = 256 << 10,
     BUSY_DOUBT_MS = 10000,
     RESTLESS_DOUBT_MS = 60000,
@@ -18,6 +19,11 @@ enum {
 
 void tree_graft(struct replica *replica, struct neighbour *neighbour)
 {
+    /* It probably has what was not pushed to it, and would answer a second copy by pruning the link again. */
+    if (!neighbour->tree.eager) {
+        neighbour->tree.skipped |= neighbour->tree.position < replica->feed.position;
+        neighbour->tree.position = replica->feed.position;
+    }
     neighbour->tree.eager = true;
     neighbour->survey.doomed = false;
     replica->node->counters.grafts++;
@@ -93,7 +99,7 @@ void tree_note_push(struct replica *replica, struct neighbour *from, const struc
     if (replica->node->flood || bundle_decode(&bundle, admission->parcel.bundle, NULL) != ALDER_OK)
         return;
     if (admission->verdict == ADMIT_KNOWN) {
-        if (guides(replica, &bundle.seal.publisher) && !survey_is_running(replica) &&
+        if (guides(replica, &bundle.seal.publisher) && !survey_is_recent(replica) &&
             closes_cycle(replica, from, admission->arrival))
             tree_prune(replica, from);
         return;
@@ -200,7 +206,8 @@ void tree_review(struct replica *replica, struct neighbour *neighbour)
 static void announce(struct replica *replica, struct neighbour *neighbour, size_t lazy_links)
 {
     struct tree_link *link = &neighbour->tree;
-    uint64_t pause_ms = IDLE_ANNOUNCE_MS;
+    uint64_t quiet_ms = link->told_ms - least(link->told_ms, greatest(replica->feed.changed_ms, neighbour->since_ms));
+    uint64_t pause_ms = least(greatest(quiet_ms, IDLE_ANNOUNCE_MS), IDLE_ANNOUNCE_MAX_MS);
     if (link->skipped && link->eager)
         pause_ms = SKIP_ANNOUNCE_MS;
     else if (!link->eager && (link->skipped || link->position < replica->feed.position))

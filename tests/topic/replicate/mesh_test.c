@@ -26,10 +26,11 @@ static void assert_copies_at_most_1_1(size_t publishers, uint64_t pause_ms)
     gather(60, NULL);
     chat(100, publishers, pause_ms);
     assert_soon(10000, club_agrees(100));
-    uint64_t before = club_counters().seals_received;
+    struct replica_counters before = club_counters();
     chat(100, publishers, pause_ms);
     assert_soon(1000, club_agrees(200));
-    assert_in_range(club_counters().seals_received - before, 59 * 100, 59 * 110);
+    assert_in_range(club_counters().seals_received - before.seals_received, 59 * 100, 59 * 110);
+    assert_int_equal(club_counters().grafts, before.grafts);
     for (size_t i = 0; i < club_size(); i++)
         assert_in_range(guest_status(club_guest(i)).neighbours, 1, NEIGHBOURS_FULL + NEIGHBOURS_WANTED);
 }
@@ -46,6 +47,26 @@ static void a_settled_tree_carries_one_copy_for_many_at_once(void **state)
     (void)state;
     club_begin((struct cluster_options){.seed = 2, .latency_ms = 50, .jitter_ms = 20});
     assert_copies_at_most_1_1(60, 100);
+}
+
+static void a_survey_under_load_does_not_cut_the_tree(void **state)
+{
+    (void)state;
+    club_begin((struct cluster_options){.seed = 9, .latency_ms = 50, .jitter_ms = 30});
+    gather(50, NULL);
+    chat(1, 1, 3000);
+    chat(110, 1, 100);
+    club_run(120000);
+    struct replica_counters before = club_counters();
+    size_t surveys = club_guest(0)->sent[MESSAGE_SURVEY];
+    for (size_t i = 0; i < 49; i++) {
+        guest_say(club_guest(49), "from the far end");
+        club_run(100);
+    }
+    assert_true(club_guest(0)->sent[MESSAGE_SURVEY] > surveys);
+    assert_soon(1000, club_agrees(160));
+    assert_int_equal(club_counters().prunes, before.prunes);
+    assert_int_equal(club_counters().grafts, before.grafts);
 }
 
 static struct cluster_traits flooding(size_t index)
@@ -158,6 +179,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUB_TEST(a_settled_tree_carries_one_copy_for_one_publisher),
         CLUB_TEST(a_settled_tree_carries_one_copy_for_many_at_once),
+        CLUB_TEST(a_survey_under_load_does_not_cut_the_tree),
         CLUB_TEST(plain_flooding_sends_on_every_link),
         CLUB_TEST(one_dialable_member_takes_all_who_have_nobody_else),
         CLUB_TEST(delivery_is_complete_despite_droppers_nat_and_losing_half),

@@ -61,7 +61,7 @@ static void decoding_names_the_fault_and_leaves_room_to_grow(void **state)
         {"a later type", "82186300", MESSAGE_UNKNOWN, NULL},
         {"a later field", "82048101", MESSAGE_GRAFT, NULL},
         {"no type", "80", MESSAGE_UNKNOWN, "no type"},
-        {"a field short", "821101", MESSAGE_SURVEY, "has 1 fields, expected 2"},
+        {"a field short", "821101", MESSAGE_SURVEY, "has 1 fields, expected 3"},
         {"a key of 40 bytes", "8409015828" KEY_40 "80", MESSAGE_FETCH, NULL},
         {"a key of 41 bytes", "8409015829" KEY_40 "0180", MESSAGE_FETCH, "key is 41 bytes"},
         {"bytes left over", "810400", MESSAGE_GRAFT, ""},
