@@ -81,7 +81,7 @@ paths:
             application/json:
               schema: {properties: {topics: {type: array, items: {$ref: "#/components/schemas/Topic"}}}}
     post:
-      summary: Create a topic that the caller owns (needs write access to the name)
+      summary: Create a topic that the caller owns (needs an admin, or a write rule that names the owner)
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/NewTopic"}}}
