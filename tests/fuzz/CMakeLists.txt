@@ -23,3 +23,8 @@ foreach(source ${targets})
     set_tests_properties(fuzz/${name} PROPERTIES ENVIRONMENT "${test_environment}")
   endif()
 endforeach()
+
+target_sources(fuzz_wire PRIVATE snapshot.c)
+foreach(call malloc calloc realloc reallocarray strdup free)
+  target_link_options(fuzz_wire PRIVATE -Wl,--wrap=${call})
+endforeach()

@@ -1,13 +1,17 @@
 /* Wire messages through real cores. Three simulated nodes play one script, the same each time. An input is
  * [n, message...]: the first message goes in place of the script's nth, and the others follow it on the same link. So a
- * message arrives when its receiver is in the state to act on it, and any node can be the one that lies. */
+ * message arrives when its receiver is in the state to act on it, and any node can be the one that lies.
+ *
+ * The whole script takes a hundred times as long as one message. So most inputs start from a snapshot just before the
+ * lie, and end once it has been acted on. Some, picked by their hash, play all of it and meet the later time-outs. */
 #include "sim/cluster.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/snapshot.h"
 #include "tests/support/test.h"
 #include "topic/history/publish.h"
 #include "topic/history/verify.h"
 
-enum { STEP_MS = 100, AFTERMATH_MS = 5000, BULK_SEALS = 28 };
+enum { ACT_MS = 1000, SCRIPT_MS = 7000, LATENCY_MS = 5, REACTION_MS = 12, BULK_SEALS = 28, WHOLE_ONE_IN = 100 };
 enum role { OWNER, KEEPER, HIDDEN, ROLE_COUNT };
 enum subject { RULED, OPEN, EPHEMERAL, SUBJECT_COUNT };
 
@@ -19,9 +23,17 @@ static struct play {
     struct cluster_node *nodes[ROLE_COUNT], *liar, *victim;
     struct cid topics[SUBJECT_COUNT];
     bool recording;
+    bool brief; /* Then nothing is sent after the lie. */
     uint64_t sent, replaced;
     struct dag_reader lies;
 } play;
+
+/* The play as it was before each millisecond in which something is sent. */
+static struct checkpoint {
+    struct play play;
+    const struct snapshot *memory;
+} checkpoints[512];
+static size_t checkpoint_count;
 
 static void tell_other_lies(void *context, uint64_t lane)
 {
@@ -41,6 +53,8 @@ static bool tap(struct cluster_node *from, struct cluster_node *to, enum replica
             fuzz_add_seed(buffer_view(&seed));
         buffer_free(&seed);
     }
+    if (play.brief && play.victim)
+        return false;
     if (play.sent++ == play.replaced) {
         struct slice lie = dag_read_bytes(&play.lies);
         buffer_clear(message);
@@ -103,8 +117,31 @@ static void start_nodes(void)
     }
 }
 
-static void play_script(void)
+static void second_act(void *context, uint64_t unused)
 {
+    (void)context;
+    (void)unused;
+    MUST(core_service_set(core_of(OWNER), "service", CORE_SERVICE_WATCH, now_of(OWNER), &err));
+    publish(HIDDEN, RULED, 0);
+    publish(HIDDEN, EPHEMERAL, 0);
+}
+
+static void third_act(void *context, uint64_t unused)
+{
+    (void)context;
+    (void)unused;
+    struct contact hidden = cluster_contact(play.nodes[HIDDEN]);
+    core_service_send(core_of(OWNER), &hidden.id, "service", slice_from_text("hello"), 1, now_of(OWNER), &err);
+    replica_seek_copies(replica_of(OWNER, RULED), 2, now_of(OWNER));
+    replica_seek_agreement(replica_of(HIDDEN, OPEN), 2, now_of(HIDDEN));
+}
+
+/* Nothing has been sent when it returns, and the rest of the script is on the cluster's agenda. */
+static void start_script(void)
+{
+    play.cluster =
+        cluster_new(&(struct cluster_options){.seed = 1, .latency_ms = LATENCY_MS, .commit_ms = 2, .tap = tap});
+    start_nodes();
     create(RULED, (struct rules_change){.anyone_requests = true, .set_retain = true, .retain = {1 << 20, 0}});
     create(EPHEMERAL, (struct rules_change){.ephemeral = true, .anyone_publishes = true});
     join(OWNER, OPEN);
@@ -120,18 +157,8 @@ static void play_script(void)
     join(HIDDEN, EPHEMERAL);
     MUST(core_watch(core_of(HIDDEN), "open.*", now_of(HIDDEN), &err));
     MUST(core_service_set(core_of(HIDDEN), "service", CORE_SERVICE_PROVIDE, now_of(HIDDEN), &err));
-    pass(10 * STEP_MS);
-
-    MUST(core_service_set(core_of(OWNER), "service", CORE_SERVICE_WATCH, now_of(OWNER), &err));
-    publish(HIDDEN, RULED, 0);
-    publish(HIDDEN, EPHEMERAL, 0);
-    pass(10 * STEP_MS);
-
-    struct contact hidden = cluster_contact(play.nodes[HIDDEN]);
-    core_service_send(core_of(OWNER), &hidden.id, "service", slice_from_text("hello"), 1, now_of(OWNER), &err);
-    replica_seek_copies(replica_of(OWNER, RULED), 2, now_of(OWNER));
-    replica_seek_agreement(replica_of(HIDDEN, OPEN), 2, now_of(HIDDEN));
-    pass(AFTERMATH_MS);
+    cluster_after(play.cluster, UINT64_C(1000) * ACT_MS, second_act, NULL, 0);
+    cluster_after(play.cluster, UINT64_C(2000) * ACT_MS, third_act, NULL, 0);
 }
 
 static void ignore_finding(void *context, const struct seal_key *damaged, const char *finding)
@@ -154,36 +181,100 @@ static void check_store(struct cluster_node *node)
     }
 }
 
-/* Returns whether no node found fault with a message. */
-static bool perform(void)
+static uint64_t count_faults(void)
 {
-    play.cluster = cluster_new(&(struct cluster_options){.seed = 1, .latency_ms = 5, .commit_ms = 2, .tap = tap});
-    start_nodes();
-    play_script();
     uint64_t faults = 0;
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         struct core_status status = core_status(core_of(role));
         faults +=
             status.counters.messages_malformed + status.replicas.messages_malformed + status.replicas.seals_refused;
     }
+    return faults;
+}
+
+/* Returns whether no node found fault with a message. */
+static bool play_whole(struct play script)
+{
+    play = script;
+    start_script();
+    pass(SCRIPT_MS);
+    bool faultless = count_faults() == 0;
     if (play.victim)
         check_store(play.victim);
     cluster_free(play.cluster);
-    return faults == 0;
+    return faultless;
+}
+
+/* The first play finds the moments, and the second saves them. */
+static void take_checkpoints(void)
+{
+    static bool sends[SCRIPT_MS];
+    play = (struct play){.replaced = UINT64_MAX};
+    start_script();
+    for (size_t ms = 0; ms < SCRIPT_MS; ms++) {
+        uint64_t sent = play.sent;
+        pass(1);
+        sends[ms] = play.sent > sent;
+    }
+    cluster_free(play.cluster);
+
+    snapshot_track(true);
+    play = (struct play){.replaced = UINT64_MAX, .brief = true};
+    start_script();
+    for (size_t ms = 0; ms < SCRIPT_MS; ms++) {
+        if (sends[ms]) {
+            assert(checkpoint_count < COUNT_OF(checkpoints));
+            checkpoints[checkpoint_count++] = (struct checkpoint){play, snapshot_take()};
+        }
+        pass(1);
+    }
+    snapshot_take(); /* So that restoring knows what is in place. */
+    snapshot_track(false);
+}
+
+static uint64_t seals_admitted(struct cluster_node *node)
+{
+    return core_status(cluster_core(node)).histories.seals_admitted;
+}
+
+static bool play_briefly(struct play script)
+{
+    if (checkpoint_count == 0)
+        take_checkpoints();
+    const struct checkpoint *from = &checkpoints[checkpoint_count - 1];
+    while (from->play.sent > script.replaced)
+        from--;
+    snapshot_track(true);
+    snapshot_restore(from->memory);
+    play = from->play;
+    play.replaced = script.replaced;
+    play.lies = script.lies;
+    pass(LATENCY_MS);
+    if (play.victim) {
+        uint64_t admitted = seals_admitted(play.victim);
+        pass(REACTION_MS);
+        if (seals_admitted(play.victim) > admitted)
+            check_store(play.victim);
+    }
+    bool faultless = count_faults() == 0;
+    snapshot_track(false);
+    return faultless;
 }
 
 static bool run(struct slice input)
 {
-    play = (struct play){.lies = dag_reader_of(input, NULL)};
-    dag_read_array(&play.lies);
-    play.replaced = dag_read_uint(&play.lies);
-    return play.lies.status == ALDER_OK && perform();
+    struct play script = {.lies = dag_reader_of(input, NULL)};
+    dag_read_array(&script.lies);
+    script.replaced = dag_read_uint(&script.lies);
+    if (script.lies.status != ALDER_OK)
+        return false;
+    bool whole = bytes_get_uint(cid_of(input).bytes, 4) % WHOLE_ONE_IN == 0;
+    return whole ? play_whole(script) : play_briefly(script);
 }
 
 static void seed(void)
 {
-    play = (struct play){.recording = true, .replaced = UINT64_MAX};
-    perform();
+    play_whole((struct play){.recording = true, .replaced = UINT64_MAX});
 }
 
-const struct fuzz_target fuzz_target = {seed, run, 300};
+const struct fuzz_target fuzz_target = {seed, run, 2000};
