@@ -105,7 +105,8 @@ void core_link_up(struct core *core, void *link, const struct node_id *id, const
 /* A dial failed or a link ended, other than by the port's `close`. The cause's status is ALDER_END if the peer closed
  * it in good order. */
 void core_link_down(struct core *core, void *link, const struct alder_error *cause, struct moment now);
-void core_receive(struct core *core, void *link, struct slice message, struct moment now);
+/* Returns whether the message was wasteful: it added to heads that are already too many for one seal to merge. */
+bool core_receive(struct core *core, void *link, struct slice message, struct moment now);
 void core_link_drained(struct core *core, void *link, struct moment now);
 /* Whether the message carries other nodes' seals, requests or news of them: what a simulated silent node drops. */
 bool core_message_forwards(struct slice message);

@@ -51,12 +51,13 @@ static enum alder_status dispatch(struct core *core, struct connection *connecti
     return types[type].receive(core, links_find_remote(core, &connection->id), &reader);
 }
 
-void core_receive(struct core *core, void *link, struct slice message, struct moment now)
+bool core_receive(struct core *core, void *link, struct slice message, struct moment now)
 {
     core->now = now;
     struct connection *connection = links_find_connection(core, link);
     if (!connection || connection->doomed)
-        return;
+        return false;
+    uint64_t heads_piled = core->replicas.heads_piled;
     core->counters.messages_received++;
     connection->bytes_received += message.len;
     connection->heard_ms = now.steady_ms;
@@ -65,6 +66,7 @@ void core_receive(struct core *core, void *link, struct slice message, struct mo
         links_close(core, connection, LINK_LOST, "it sent a malformed message");
     }
     commits_pace_input(core);
+    return core->replicas.heads_piled > heads_piled;
 }
 
 bool core_message_forwards(struct slice message)

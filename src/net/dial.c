@@ -14,7 +14,7 @@ struct dial {
     size_t tried_count;
 };
 
-static struct link *dial_new(struct net *net, uint64_t tag)
+static struct link *dial_new(struct net *net)
 {
     struct dial *dial = calloc(1, sizeof *dial);
     struct link *link = dial ? link_new(net, true) : NULL;
@@ -23,14 +23,13 @@ static struct link *dial_new(struct net *net, uint64_t tag)
         return NULL;
     }
     link->dial = dial;
-    link->tag = tag;
     link_make_due(link); /* Even a failure that is plain at once must not call back from inside net_dial. */
     return link;
 }
 
-struct link *net_dial(struct net *net, const struct address *address, uint64_t tag)
+struct link *net_dial(struct net *net, const struct address *address)
 {
-    struct link *link = dial_new(net, tag);
+    struct link *link = dial_new(net);
     if (link) {
         address_to_text(link->dial->name, address);
         link->dial->addresses[link->dial->address_count++] = *address;
@@ -38,12 +37,12 @@ struct link *net_dial(struct net *net, const struct address *address, uint64_t t
     return link;
 }
 
-struct link *net_dial_endpoint(struct net *net, const struct endpoint *endpoint, uint64_t tag)
+struct link *net_dial_endpoint(struct net *net, const struct endpoint *endpoint)
 {
     struct address address;
     if (endpoint_to_address(&address, endpoint))
-        return net_dial(net, &address, tag);
-    struct link *link = dial_new(net, tag);
+        return net_dial(net, &address);
+    struct link *link = dial_new(net);
     if (link) {
         endpoint_to_text(link->dial->name, endpoint);
         link->dial->endpoint = *endpoint;

@@ -5,6 +5,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 /* Unsent bulk in the kernel would hold up control just as it would here. */
 enum { KERNEL_UNSENT_MAX = 128 << 10 };
@@ -59,6 +60,7 @@ static int write_now(struct link *link, size_t len)
     uv_buf_t piece = uv_buf_init((char *)link->net->write_space, (unsigned)len);
     int written = uv_try_write((uv_stream_t *)link->socket, &piece, 1);
     link->net->counters.bytes_sent += len;
+    pace_note_sent(&link->pace, len, uv_now(link->net->loop));
     return written == UV_EAGAIN ? 0 : written;
 }
 
@@ -80,6 +82,8 @@ void link_close(struct link *link)
         end_opening(link);
     if (link->due)
         TAILQ_REMOVE(&net->due, link, in_due);
+    if (link->waiting)
+        TAILQ_REMOVE(&net->waiting, link, in_waiting);
     net->accepted_count -= !link->peer.dialled;
     net->partial_bytes -= link->partial_bytes;
     net_socket_close(link->socket);
@@ -160,8 +164,7 @@ static bool on_up(void *context)
     end_opening(link);
     link->stage = LINK_UP;
     memcpy(link->peer.key, link->channel.remote_key, NET_KEY_SIZE);
-    if (link->net->paused)
-        link_set_reading(link, false);
+    link_update_reading(link);
     handler->up(handler->context, link, &link->peer);
     return link->stage == LINK_UP;
 }
@@ -203,6 +206,28 @@ static void count_partial(struct link *link)
         link_fail(worst_hoarder(net), ALDER_LIMIT, "its unfinished message takes memory that other links need");
 }
 
+/* Not the wall clock, by which a link would pay for what other programs do. */
+static uint64_t thread_time_us(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
+}
+
+static void take_input(struct link *link, uint8_t *bytes, size_t len)
+{
+    struct alder_error err;
+    struct channel_sink sink = {link, on_up, on_message};
+    link->net->counters.bytes_received += len;
+    if (link->stage == LINK_SHAKING)
+        link_make_due(link);
+    enum alder_status status = channel_read(&link->channel, bytes, len, &sink, &err);
+    if (status == ALDER_OK)
+        count_partial(link);
+    else if (status != ALDER_END)
+        link_fail(link, status, err.message);
+}
+
 static void on_read(uv_stream_t *socket, ssize_t len, const uv_buf_t *space)
 {
     struct link *link = socket->data;
@@ -211,16 +236,11 @@ static void on_read(uv_stream_t *socket, ssize_t len, const uv_buf_t *space)
     } else if (len < 0) {
         link_fail(link, ALDER_IO, len == UV_EOF ? "the peer hung up during the handshake" : uv_strerror((int)len));
     } else {
-        struct alder_error err;
-        struct channel_sink sink = {link, on_up, on_message};
-        link->net->counters.bytes_received += (size_t)len;
-        if (link->stage == LINK_SHAKING)
-            link_make_due(link);
-        enum alder_status status = channel_read(&link->channel, (uint8_t *)space->base, (size_t)len, &sink, &err);
-        if (status == ALDER_OK)
-            count_partial(link);
-        else if (status != ALDER_END)
-            link_fail(link, status, err.message);
+        uint64_t began_us = thread_time_us();
+        take_input(link, (uint8_t *)space->base, (size_t)len);
+        uint64_t spent_us = thread_time_us() - began_us;
+        if (link->stage == LINK_UP && pace_note_read(&link->pace, (size_t)len, spent_us, uv_now(link->net->loop)))
+            net_give_way(link);
     }
 }
 
@@ -231,9 +251,9 @@ static void on_need_space(uv_handle_t *socket, size_t suggested, uv_buf_t *space
     *space = uv_buf_init((char *)net->read_space, sizeof net->read_space);
 }
 
-void link_set_reading(struct link *link, bool reading)
+void link_update_reading(struct link *link)
 {
-    if (reading)
+    if (link->stage != LINK_UP || !(link->waiting || link->net->paused))
         uv_read_start((uv_stream_t *)link->socket, on_need_space, on_read);
     else
         uv_read_stop((uv_stream_t *)link->socket);
@@ -258,18 +278,13 @@ void link_start(struct link *link)
         return;
     }
     link->stage = LINK_SHAKING;
-    link_set_reading(link, true);
+    link_update_reading(link);
     link_make_due(link);
 }
 
-uint64_t link_tag(const struct link *link)
+void link_note_waste(struct link *link)
 {
-    return link->tag;
-}
-
-void link_set_tag(struct link *link, uint64_t tag)
-{
-    link->tag = tag;
+    link->pace.wasteful = true;
 }
 
 enum alder_status link_send(struct link *link, enum net_lane lane, const struct slice *parts, size_t part_count,

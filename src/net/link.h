@@ -5,13 +5,13 @@
 #include <sys/queue.h>
 
 #include "net/net.h"
+#include "net/pace.h"
 
 struct dial;
 TAILQ_HEAD(link_list, link);
 
 struct link {
     struct net *net;
-    uint64_t tag;
     enum { LINK_DIALLING, LINK_SHAKING, LINK_UP, LINK_CLOSED } stage;
     struct link_peer peer;
     struct dial *dial; /* Until a dialled link is up. */
@@ -23,7 +23,9 @@ struct link {
     uint64_t partial_since_ms;
     uint64_t deadline_ms; /* Not 0 while it is in net->opening. */
     bool due;             /* It is in net->due. */
-    TAILQ_ENTRY(link) in_all, in_opening, in_due;
+    bool waiting;         /* It is in net->waiting. */
+    struct pace pace;
+    TAILQ_ENTRY(link) in_all, in_opening, in_due, in_waiting;
 };
 
 struct net {
@@ -31,13 +33,15 @@ struct net {
     struct net_options options;
     struct noise_keypair node_key;
     uv_tcp_t *listener;
-    uv_idle_t turn; /* Active while links are due or closed. */
+    uv_idle_t turn; /* Active while links are due or closed, or wait for turns. */
     uv_timer_t timer;
     uv_timer_t accept_timer;
+    uv_timer_t rest_timer;
     int handles_open;
     struct link_list all;
     struct link_list opening; /* Not up yet, by deadline. */
     struct link_list due;     /* With a dial to start or bytes to write. */
+    struct link_list waiting; /* Not read until other links have had their share. */
     struct link_list closed;  /* Freed on the next turn, so that no callback loses the link under its feet. */
     size_t accepted_count;
     size_t half_open_count;
@@ -54,6 +58,8 @@ struct net {
 void net_request_turn(struct net *net);
 /* Gives the link handshake_ms from now, or takes its deadline away. */
 void net_set_deadline(struct link *link, bool running);
+/* The link has used up its slice of time. */
+void net_give_way(struct link *link);
 /* A TCP handle with no descriptor yet, or NULL; and its end. */
 uv_tcp_t *net_socket_new(struct net *net, void *owner);
 void net_socket_close(uv_tcp_t *socket);
@@ -64,7 +70,8 @@ void link_make_due(struct link *link);
 /* The socket is connected: starts the handshake. */
 void link_start(struct link *link);
 void link_flush(struct link *link);
-void link_set_reading(struct link *link, bool reading);
+/* Reads the socket unless the link is up and either waits or the net is paused. */
+void link_update_reading(struct link *link);
 /* Closes the link and tells the handler; but a dial that has another address goes on to that. */
 void link_fail(struct link *link, enum alder_status status, const char *cause);
 /* Lets go of the socket and all that was said on it. */

@@ -78,12 +78,55 @@ void net_flush(struct net *net)
     }
 }
 
+void net_give_way(struct link *link)
+{
+    struct net *net = link->net;
+    uv_update_time(net->loop);
+    uint64_t now_ms = uv_now(net->loop), most_carried = 0;
+    for (struct link *other = TAILQ_FIRST(&net->all); other; other = TAILQ_NEXT(other, in_all)) {
+        uint64_t carried = other == link ? 0 : pace_carried(&other->pace, now_ms);
+        most_carried = carried > most_carried ? carried : most_carried;
+    }
+    pace_give_way(&link->pace, most_carried, now_ms);
+    link->waiting = true;
+    TAILQ_INSERT_TAIL(&net->waiting, link, in_waiting);
+    link_update_reading(link);
+    net_request_turn(net);
+}
+
+static void on_rested(uv_timer_t *timer)
+{
+    net_request_turn(timer->data);
+}
+
+/* Returns whether any link waits for another turn. */
+static bool resume_links(struct net *net)
+{
+    uint64_t now_ms = uv_now(net->loop), rested_ms = UINT64_MAX;
+    bool wants_turn = false;
+    for (struct link *link = TAILQ_FIRST(&net->waiting), *next; link; link = next) {
+        next = TAILQ_NEXT(link, in_waiting);
+        if (pace_pass_turn(&link->pace, now_ms)) {
+            wants_turn = true;
+        } else if (link->pace.rest_until_ms > now_ms) {
+            rested_ms = link->pace.rest_until_ms < rested_ms ? link->pace.rest_until_ms : rested_ms;
+        } else {
+            TAILQ_REMOVE(&net->waiting, link, in_waiting);
+            link->waiting = false;
+            link_update_reading(link);
+        }
+    }
+    if (rested_ms != UINT64_MAX)
+        uv_timer_start(&net->rest_timer, on_rested, rested_ms - now_ms, 0);
+    return wants_turn;
+}
+
 static void on_turn(uv_idle_t *turn)
 {
     struct net *net = turn->data;
     net_flush(net);
     free_closed_links(net);
-    if (TAILQ_EMPTY(&net->due))
+    if (!resume_links(net) && TAILQ_EMPTY(&net->due))
         uv_idle_stop(turn);
 }
 
@@ -148,12 +191,14 @@ enum alder_status net_open(struct net **out, uv_loop_t *loop, const struct net_o
     TAILQ_INIT(&net->all);
     TAILQ_INIT(&net->opening);
     TAILQ_INIT(&net->due);
+    TAILQ_INIT(&net->waiting);
     TAILQ_INIT(&net->closed);
     uv_idle_init(loop, &net->turn);
     uv_timer_init(loop, &net->timer);
     uv_timer_init(loop, &net->accept_timer);
-    net->turn.data = net->timer.data = net->accept_timer.data = net;
-    net->handles_open = 3;
+    uv_timer_init(loop, &net->rest_timer);
+    net->turn.data = net->timer.data = net->accept_timer.data = net->rest_timer.data = net;
+    net->handles_open = 4;
     *out = net;
     return ALDER_OK;
 }
@@ -179,6 +224,7 @@ void net_close(struct net *net)
     uv_close((uv_handle_t *)&net->turn, on_handle_closed);
     uv_close((uv_handle_t *)&net->timer, on_handle_closed);
     uv_close((uv_handle_t *)&net->accept_timer, on_handle_closed);
+    uv_close((uv_handle_t *)&net->rest_timer, on_handle_closed);
 }
 
 /* Ending the oldest, not the newest, keeps callers that stall from shutting out those that do not. */
@@ -309,7 +355,7 @@ void net_pause(struct net *net, bool paused)
     struct link *link;
     for (link = TAILQ_FIRST(&net->all); link; link = TAILQ_NEXT(link, in_all)) {
         if (link->stage == LINK_UP)
-            link_set_reading(link, !paused);
+            link_update_reading(link);
     }
 }
 

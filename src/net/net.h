@@ -21,7 +21,7 @@ struct link_peer {
 
 struct net_handler {
     void *context;
-    /* An accepted link is first heard of here, with tag 0. */
+    /* An accepted link is first heard of here. */
     void (*up)(void *context, struct link *link, const struct link_peer *peer);
     /* The message is borrowed for this call. */
     void (*message)(void *context, struct link *link, enum net_lane lane, struct slice message);
@@ -62,9 +62,9 @@ void net_close(struct net *net);
 enum alder_status net_listen(struct net *net, const struct endpoint *endpoint, struct address *bound,
                              struct alder_error *err);
 /* Ends in `up` or `down`. NULL if memory ran out. */
-struct link *net_dial(struct net *net, const struct address *address, uint64_t tag);
+struct link *net_dial(struct net *net, const struct address *address);
 /* The same. A host name is resolved afresh, and its addresses are tried in turn. */
-struct link *net_dial_endpoint(struct net *net, const struct endpoint *endpoint, uint64_t tag);
+struct link *net_dial_endpoint(struct net *net, const struct endpoint *endpoint);
 /* Stops or resumes reading on all links that are up, and those to come. Messages in the read that is being
  * delivered (at most 256 KiB) still arrive. */
 void net_pause(struct net *net, bool paused);
@@ -72,9 +72,8 @@ void net_pause(struct net *net, bool paused);
 void net_flush(struct net *net);
 struct net_counters net_counters(const struct net *net);
 
-/* The caller's own number for a link. */
-uint64_t link_tag(const struct link *link);
-void link_set_tag(struct link *link, uint64_t tag);
+/* The message in hand makes far more work than it is worth, so the link may be read less often: see pace.h. */
+void link_note_waste(struct link *link);
 /* Copies one message, given in parts, into the lane of a link that is up. All that one loop turn queues leaves
  * together, before the loop next sleeps. ALDER_LIMIT past NET_MESSAGE_MAX and ALDER_BUSY past NET_QUEUE_MAX; after
  * any failure the message is not sent and the link goes on. */

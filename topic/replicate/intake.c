@@ -6,6 +6,8 @@
 
 enum {
     ADMIT_BATCH = 256,
+    /* One message is handled in one go, so a long list of small seals would hold the whole node up for seconds. */
+    LIST_BYTES_MAX = 2 * MESSAGE_BATCH_BYTES,
     ORPHANS_MAX = 128,
     ORPHAN_BYTES_MAX = 2 << 20,
     NODE_ORPHAN_BYTES_MAX = 8 << 20,
@@ -179,7 +181,9 @@ static bool admit_batch(struct replica *replica, struct neighbour *from, struct 
 {
     struct alder_error cause = {0};
     struct alder_error err;
+    uint64_t heads = greatest(history_state(replica->history)->heads.count, SEAL_AFTER_MAX);
     enum alder_status status = history_admit(replica->history, admissions, count, replica->now, &cause, &err);
+    replica->node->heads_piled += greatest(history_state(replica->history)->heads.count, heads) - heads;
     feed_note(replica, way, from->serial);
     if (!replica_check(replica, status, &err)) {
         tally->stuck += count;
@@ -194,6 +198,12 @@ static bool admit_batch(struct replica *replica, struct neighbour *from, struct 
     return from->phase == NEIGHBOUR_ACTIVE && replica->now.steady_ms >= replica->intake.resume_ms;
 }
 
+static bool is_within_list_limit(const struct dag_reader *reader, struct dag_list parcels)
+{
+    return parcels.items.len - reader->rest.len < LIST_BYTES_MAX;
+}
+
+/* What it leaves counts as stuck, so sync fetches it again. */
 static void admit_list(struct replica *replica, struct neighbour *from, const struct message *message,
                        enum arrival_way way, struct intake_tally *tally)
 {
@@ -205,14 +215,13 @@ static void admit_list(struct replica *replica, struct neighbour *from, const st
     struct dag_reader reader = dag_reader_of(parcels.items, &err);
     for (size_t left = parcels.count; left > 0;) {
         bool overspent = budget_ready_ms(&from->orphan_budget, ORPHAN_BURST_MS) > replica->now.steady_ms;
-        if (admissions == NULL || (overspent && !asked)) {
+        if (admissions == NULL || (overspent && !asked) || !is_within_list_limit(&reader, parcels)) {
             tally->stuck += left;
             break;
         }
-        size_t count = (size_t)least(left, ADMIT_BATCH);
-        left -= count;
-        for (size_t i = 0; i < count; i++)
-            admissions[i] = (struct admission){.parcel = message_read_parcel(&reader)};
+        size_t count = 0;
+        for (; count < ADMIT_BATCH && left > 0 && is_within_list_limit(&reader, parcels); left--)
+            admissions[count++] = (struct admission){.parcel = message_read_parcel(&reader)};
         if (!replica_well_formed(replica, from, &reader) || !admit_batch(replica, from, admissions, count, way, tally))
             break;
     }

@@ -98,7 +98,8 @@ struct replica_node {
     struct node_id self;
     bool flood; /* Push on every link and never prune: the simulator's baseline. */
     struct replica_counters counters;
-    size_t parked_bytes; /* Starts at 0: of all the seals that wait for their ancestors. */
+    size_t parked_bytes;  /* Starts at 0: of all the seals that wait for their ancestors. */
+    uint64_t heads_piled; /* Only grows: by each head that a neighbour adds beyond what one seal can merge. */
 };
 
 /* Takes over the history, also on failure. The replica starts as if it had called `search`: the driver looks for

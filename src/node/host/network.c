@@ -34,7 +34,8 @@ static void on_message(void *context, struct link *link, enum net_lane lane, str
 {
     struct host *host = context;
     (void)lane;
-    core_receive(host->core, link, message, begin_input(host));
+    if (core_receive(host->core, link, message, begin_input(host)))
+        link_note_waste(link);
 }
 
 static void on_drained(void *context, struct link *link, enum net_lane lane)
@@ -155,10 +156,10 @@ void *network_dial(void *context, const char *name, const struct address *addres
 {
     struct host *host = context;
     if (!name)
-        return net_dial(host->network.net, address, 0);
+        return net_dial(host->network.net, address);
     struct endpoint endpoint = {.port = address->port};
     snprintf(endpoint.host, sizeof endpoint.host, "%s", name);
-    return net_dial_endpoint(host->network.net, &endpoint, 0);
+    return net_dial_endpoint(host->network.net, &endpoint);
 }
 
 void network_close_link(void *context, void *link)

@@ -182,8 +182,11 @@ static void a_thousand_sibling_heads_are_synced_and_joined(void **state)
     struct forgery sibling = {cluster_identity(rogue->node), owner->last_cid, guest_state(reader).highest, false};
     struct message_list parcels = {0};
     for (size_t batch = 0; batch < 2; batch++) {
-        for (size_t i = 0; i < (batch == 0 ? 990U : 10U); i++)
+        for (size_t i = 0; i < (batch == 0 ? 990U : 10U); i++) {
+            if (parcels.items.len >= MESSAGE_BATCH_BYTES)
+                send_list(MESSAGE_SEALS, &parcels);
             forge(&parcels, sibling);
+        }
         send_list(MESSAGE_SEALS, &parcels);
         club_run(30000);
         cluster_stop(owner->node, CLUSTER_QUIT);
@@ -194,6 +197,49 @@ static void a_thousand_sibling_heads_are_synced_and_joined(void **state)
     guest_say(owner, "joined");
     assert_soon(30000, club_agrees(1002));
     assert_int_equal(guest_state(reader).heads.count, 1);
+}
+
+/* Valid seals of the owner's, as one message: each after the one before, or all after the same one. */
+static void push_many(size_t count, bool chained)
+{
+    struct message_list parcels = {0};
+    struct forgery forgery = {cluster_identity(owner->node), owner->last_cid, guest_state(reader).highest, false};
+    for (size_t i = 0; i < count; i++) {
+        struct seal_key key = forge(&parcels, forgery);
+        if (chained)
+            forgery.after = key;
+    }
+    send_list(MESSAGE_SEALS, &parcels);
+}
+
+static void only_heads_beyond_one_merge_count_as_waste(void **state)
+{
+    (void)state;
+    meet(9, &(struct rules_change){0});
+    push_many(100, true);
+    push_many(SEAL_AFTER_MAX, false);
+    assert_int_equal(guest_state(reader).heads.count, SEAL_AFTER_MAX);
+    assert_int_equal(guest_replica(reader)->node->heads_piled, 0);
+    push_many(4, false);
+    assert_int_equal(guest_replica(reader)->node->heads_piled, 3);
+}
+
+static void the_end_of_an_overlong_list_is_left_for_sync(void **state)
+{
+    (void)state;
+    meet(10, &(struct rules_change){0});
+    struct message_list one = {0};
+    forge(&one, (struct forgery){cluster_identity(owner->node), owner->last_cid, guest_state(reader).highest, false});
+    size_t taken = (2 * (size_t)MESSAGE_BATCH_BYTES + one.items.len - 1) / one.items.len;
+    buffer_free(&one.items);
+    uint64_t received = guest_counters(reader).seals_received;
+    size_t compared = reader->sent[MESSAGE_COMPARE];
+    push_many(taken, true);
+    assert_int_equal(guest_counters(reader).seals_received, received + taken);
+    assert_int_equal(reader->sent[MESSAGE_COMPARE], compared);
+    push_many(taken + 1, true);
+    assert_int_equal(guest_counters(reader).seals_received, received + 2 * taken);
+    assert_soon(5000, reader->sent[MESSAGE_COMPARE] > compared);
 }
 
 static void one_who_announces_and_never_sends_is_replaced(void **state)
@@ -271,6 +317,8 @@ int main(void)
         CLUB_TEST(a_seal_that_overtakes_its_ancestors_waits_for_them),
         CLUB_TEST(orphans_take_bounded_memory_and_then_none),
         CLUB_TEST(a_thousand_sibling_heads_are_synced_and_joined),
+        CLUB_TEST(only_heads_beyond_one_merge_count_as_waste),
+        CLUB_TEST(the_end_of_an_overlong_list_is_left_for_sync),
         CLUB_TEST(one_who_announces_and_never_sends_is_replaced),
         CLUB_TEST(damaged_copies_of_real_messages_do_no_harm),
     };
