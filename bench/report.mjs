@@ -7,6 +7,12 @@ export const rounded = (/** @type {number} */ value) => value.toLocaleString("en
 export const table = (/** @type {string[]} */ head, /** @type {string[][]} */ rows) =>
   rows.length ? [head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |\n`).join("") : "";
 
+/** A figure that misses its target says so, and fails the command. */
+export function marked(/** @type {string} */ text, /** @type {boolean} */ met) {
+  if (!met) process.exitCode = 1;
+  return met ? text : `${text} **missed**`;
+}
+
 function systemRows(results) {
   return Object.keys(SYSTEMS)
     .filter((name) => results[name])

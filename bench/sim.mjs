@@ -1,21 +1,12 @@
 // Prints the tables of docs/simulator.md, and fails if a figure misses its target. Arguments choose runs by name.
 import { spawnSync } from "node:child_process";
 import { ALDER } from "../tests/support/alder.mjs";
-import { table } from "./report.mjs";
+import { BUSIEST_MAX, COMPARISONS } from "./pulsarcast.mjs";
+import { marked, table } from "./report.mjs";
 
 const wanted = process.argv.slice(2);
 const KIB = 1024;
 const MIB = 1024 * KIB;
-const SLOW = "--latency 500 --jitter 300";
-
-/** Pulsarcast's published coverage and MiB sent, and whether alder must send less. */
-const COMPARISONS = [
-  { name: "open", options: "", coverage: "99.99%", mib: 2238, fewerBytes: true },
-  { name: "ordered", options: "--ordered", coverage: "37%", mib: 1050 },
-  { name: "open-slow", options: SLOW, coverage: "52%", mib: 3423, fewerBytes: true },
-  { name: "ordered-slow", options: `--ordered ${SLOW}`, coverage: "32%", mib: 1596 },
-];
-const BUSIEST_MAX = 4;
 
 /** @typedef {{ label: string, key: string, unit?: string, scale?: number, min?: number, max?: number }} Measure */
 /** @type {Measure} */
@@ -55,17 +46,12 @@ const RUNS = [
       { label: "sent by the busiest node", key: "max_bytes_per_s", unit: " B/s", max: KIB },
     ],
   },
-  { name: "many-topics", options: "many-topics", measures: [COVERAGE, { label: "most links", key: "links_max" }] },
+  { name: "many-topics", options: "many-topics", measures: [COVERAGE, { label: "most links and dials at once", key: "links_max" }] },
 ];
 
 const chosen = (/** @type {{ name: string }} */ run) => !wanted.length || wanted.some((w) => run.name.startsWith(w));
 const number = (/** @type {number} */ value) =>
   value.toLocaleString("en", { maximumFractionDigits: value > 100 ? 0 : 3, roundingMode: "floor" });
-
-function marked(/** @type {string} */ text, /** @type {boolean} */ met) {
-  if (!met) process.exitCode = 1;
-  return met ? text : `${text} **missed**`;
-}
 
 function simulate(/** @type {string} */ options) {
   const args = ["sim", "--json", ...options.split(" ").filter(Boolean)];
