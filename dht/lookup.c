@@ -120,6 +120,17 @@ uint64_t lookup_deadline_ms(const struct lookup *lookup, struct lookup_time time
     return deadline_ms;
 }
 
+unsigned lookup_rounds(const struct lookup *lookup)
+{
+    unsigned rounds = 0;
+    for (size_t i = 0; i < lookup->candidates.count; i++) {
+        const struct candidate *candidate = &lookup->candidates.items[i];
+        if (candidate->state != CANDIDATE_NEW && candidate->round > rounds)
+            rounds = candidate->round;
+    }
+    return rounds;
+}
+
 void lookup_free(struct lookup *lookup)
 {
     free(lookup->candidates.items);

@@ -40,6 +40,8 @@ struct candidate *lookup_next_overdue(struct lookup *lookup, uint64_t now_ms);
 bool lookup_is_done(const struct lookup *lookup, struct lookup_time time);
 /* When time alone next changes the answers above. */
 uint64_t lookup_deadline_ms(const struct lookup *lookup, struct lookup_time time);
+/* The longest chain of questions that it has asked, each prompted by the answer to the one before. */
+unsigned lookup_rounds(const struct lookup *lookup);
 void lookup_free(struct lookup *lookup);
 
 #endif

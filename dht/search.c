@@ -121,16 +121,16 @@ static void finish(struct dht *dht, struct search *search, uint64_t now_ms)
         const struct candidate *candidate = &search->lookup.candidates.items[i];
         if (candidate->state != CANDIDATE_ANSWERED || candidate->extra)
             continue;
-        if (count == 0) {
-            dht->lookups++;
-            dht->lookup_rounds += candidate->round;
-        }
         nearest[count++] = candidate->contact.id;
         if (interest && candidate->rank < interest->descriptor.rank) {
             struct record descriptor = dht_renewed(&interest->descriptor, now_ms);
             dht_send_record(dht, &candidate->contact, (struct dht_message){.type = DHT_STORE, .key = interest->key},
                             &descriptor, now_ms);
         }
+    }
+    if (count > 0) {
+        dht->lookups++;
+        dht->lookup_rounds += lookup_rounds(&search->lookup);
     }
     if (interest && search->cut_short) {
         interest->fresh |= search->fresh;

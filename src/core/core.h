@@ -192,7 +192,7 @@ struct core_counters {
     uint64_t links_opened;
     uint64_t dials_failed;
     uint64_t lookups;       /* Ended. */
-    uint64_t lookup_rounds; /* Their sum: for each, the longest chain of answers that led to its nearest node. */
+    uint64_t lookup_rounds; /* Their sum: for each, the longest chain of questions that it asked. */
     uint64_t commits;
     uint64_t commits_failed;
     uint64_t topics_evicted;

@@ -144,6 +144,20 @@ static void a_hopeful_lookup_asks_one_until_that_is_slow(void **state)
     lookup_free(&lookup);
 }
 
+static void a_lookups_rounds_count_the_questions_after_its_nearest_node_too(void **state)
+{
+    (void)state;
+    struct lookup lookup = {.width = 2};
+    for (uint8_t round = 1; round <= 3; round++) {
+        struct contact farther = contact_of(round, 0);
+        lookup_offer(&lookup, &farther, round, false);
+        for (struct candidate *next; (next = lookup_next(&lookup, (struct lookup_time){0}));)
+            next->state = CANDIDATE_ANSWERED;
+    }
+    assert_int_equal(lookup_rounds(&lookup), 2);
+    lookup_free(&lookup);
+}
+
 static void a_lookup_ends_though_every_answer_names_a_nearer_node(void **state)
 {
     (void)state;
@@ -239,6 +253,7 @@ int main(void)
         cmocka_unit_test(a_public_subnet_gets_two_places_in_a_bucket),
         cmocka_unit_test(a_lookup_asks_three_at_a_time_and_passes_over_the_slow),
         cmocka_unit_test(a_hopeful_lookup_asks_one_until_that_is_slow),
+        cmocka_unit_test(a_lookups_rounds_count_the_questions_after_its_nearest_node_too),
         cmocka_unit_test(a_lookup_ends_though_every_answer_names_a_nearer_node),
         cmocka_unit_test(records_are_bounded_and_lapse),
         cmocka_unit_test(a_records_value_has_a_limit),
