@@ -102,6 +102,8 @@ struct cluster_traffic cluster_traffic(const struct cluster_node *node);
 
 /* The network. */
 
+/* The most links that it has had at one moment, those being dialled included. */
+size_t cluster_links_max(const struct cluster_node *node);
 /* Nodes hear only those on their own side, and all start on side 0. What is sent across a split arrives when it heals,
  * if the link is still open by then; dials time out. */
 void cluster_set_side(struct cluster_node *node, unsigned side);

@@ -32,6 +32,8 @@ struct cluster_node {
     uint64_t idle_ticks; /* In a row, with no input between them and no time to sleep. */
 
     LIST_HEAD(, wire_end) ends;
+    size_t end_count;
+    size_t end_count_max;
     unsigned side;
     bool paused;
     uint64_t uplink_free_us[LANE_COUNT];

@@ -59,12 +59,15 @@ static void open_end(struct wire_end *end, struct cluster_node *node, bool diall
     end->state = dialling ? END_DIALLING : END_UP;
     end->wire->holds++;
     LIST_INSERT_HEAD(&node->ends, end, of_node);
+    if (++node->end_count > node->end_count_max)
+        node->end_count_max = node->end_count;
 }
 
 void wire_close_end(struct wire_end *end, enum alder_status status, const char *cause)
 {
     end->state = END_CLOSED;
     LIST_REMOVE(end, of_node);
+    end->node->end_count--;
     if (cause != NULL) {
         struct alder_error error;
         error_set(&error, status, "%s", cause);
@@ -202,6 +205,11 @@ void wires_sever(struct cluster_node *node)
 {
     for (struct wire_end *end = LIST_FIRST(&node->ends); end != NULL; end = LIST_NEXT(end, of_node))
         end->wire->severed = true;
+}
+
+size_t cluster_links_max(const struct cluster_node *node)
+{
+    return node->end_count_max;
 }
 
 void cluster_set_side(struct cluster_node *node, unsigned side)

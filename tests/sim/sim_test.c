@@ -165,6 +165,18 @@ static void a_newcomer_fetches_the_history_that_the_others_began_with(void **sta
     }
 }
 
+static void the_most_links_are_those_of_the_fullest_moment(void **state)
+{
+    (void)state;
+    struct sim_plan plan = plan_of("basic", 1);
+    plan.nodes = 6;
+    plan.events = plan.warmup = 0;
+    plan.vanish = 100;
+    struct sim_outcome outcome = run_keeping_promises(&plan);
+    assert_between(&outcome, "links_max", 5, 20);
+    sim_outcome_free(&outcome);
+}
+
 static void each_scenario_meets_its_mark_when_small(void **state)
 {
     (void)state;
@@ -204,6 +216,7 @@ int main(void)
         cmocka_unit_test(a_lone_publisher_shares_out_the_sending),
         cmocka_unit_test(copies_that_come_early_count_too),
         cmocka_unit_test(a_newcomer_fetches_the_history_that_the_others_began_with),
+        cmocka_unit_test(the_most_links_are_those_of_the_fullest_moment),
         cmocka_unit_test(each_scenario_meets_its_mark_when_small),
         cmocka_unit_test(random_faults_break_no_promise),
     };

@@ -140,14 +140,14 @@ static void add_load(struct run *run)
         if (!run_has(run, load))
             return;
         messages += *load = cluster_traffic(actor->node).messages;
-        uint64_t links = actor_is_running(actor) ? core_status(cluster_core(actor->node)).links : 0;
+        uint64_t links = cluster_links_max(actor->node);
         links_max = links > links_max ? links : links_max;
     }
     qsort(outcome->loads.items, outcome->loads.count, sizeof *outcome->loads.items, descending);
     if (messages > 0)
         add(run, "Load", "busiest_ratio", "busiest node's messages over the mean", SIM_RATIO,
             ratio(outcome->loads.items[0] * outcome->loads.count, messages));
-    add(run, "Load", "links_max", "most links on one node", SIM_COUNT, (double)links_max);
+    add(run, "Load", "links_max", "most links and dials on one node at once", SIM_COUNT, (double)links_max);
 }
 
 static void add_lookups(struct run *run)
