@@ -30,10 +30,16 @@ void tree_graft(struct replica *replica, struct neighbour *neighbour)
     replica_send(replica, &neighbour->member.contact.id, &(struct message){.type = MESSAGE_GRAFT});
 }
 
+/* Pushes that were under way when it was pruned need no answer. */
+static bool was_just_pruned(const struct replica *replica, const struct neighbour *neighbour)
+{
+    return !neighbour->tree.eager &&
+           replica->now.steady_ms < neighbour->tree.pruned_ms + neighbours_patience_ms(replica);
+}
+
 void tree_prune(struct replica *replica, struct neighbour *neighbour)
 {
-    /* Pushes that were under way when it was pruned need no second answer. */
-    if (!neighbour->tree.eager && replica->now.steady_ms < neighbour->tree.pruned_ms + neighbours_patience_ms(replica))
+    if (was_just_pruned(replica, neighbour))
         return;
     neighbour->tree.eager = false;
     neighbour->tree.pruned_ms = replica->now.steady_ms;
@@ -105,6 +111,9 @@ void tree_note_push(struct replica *replica, struct neighbour *from, const struc
         return;
     }
     guides(replica, &bundle.seal.publisher);
+    /* A node that is fed over a lazy link misses nothing, so it would never graft one to send its own seals on. */
+    if (!from->tree.eager && !was_just_pruned(replica, from) && !survey_is_recent(replica))
+        tree_graft(replica, from);
     tree->source = from->serial;
     from->survey.suspect = false;
     if (replica->now.steady_ms > tree->busy_ms + neighbours_patience_ms(replica))

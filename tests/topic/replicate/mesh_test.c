@@ -85,6 +85,28 @@ static void plain_flooding_sends_on_every_link(void **state)
     assert_true(club_counters().seals_received > 3 * 19 * 20);
 }
 
+static struct cluster_traits every_fifth_ignores_prunes(size_t index)
+{
+    return (struct cluster_traits){.conduct = index % 5 == 1 ? CLUSTER_FLOODING : CLUSTER_HONEST};
+}
+
+static void a_member_fed_only_by_those_it_pruned_is_still_heard_at_once(void **state)
+{
+    (void)state;
+    club_begin((struct cluster_options){.seed = 1, .latency_ms = 50, .jitter_ms = 5});
+    gather(30, every_fifth_ignores_prunes);
+    chat(10, 1, 1500);
+    uint64_t events = 10;
+    for (size_t i = 0; i < club_size(); i++) {
+        if (every_fifth_ignores_prunes(i).conduct != CLUSTER_HONEST)
+            continue;
+        guest_say(club_guest(i), "hello");
+        events++;
+        assert_soon(3000, club_agrees(events));
+        club_run(1000);
+    }
+}
+
 static struct cluster_traits behind_nat(size_t index)
 {
     (void)index;
@@ -181,6 +203,7 @@ int main(void)
         CLUB_TEST(a_settled_tree_carries_one_copy_for_many_at_once),
         CLUB_TEST(a_survey_under_load_does_not_cut_the_tree),
         CLUB_TEST(plain_flooding_sends_on_every_link),
+        CLUB_TEST(a_member_fed_only_by_those_it_pruned_is_still_heard_at_once),
         CLUB_TEST(one_dialable_member_takes_all_who_have_nobody_else),
         CLUB_TEST(delivery_is_complete_despite_droppers_nat_and_losing_half),
         CLUB_TEST(islands_that_never_knew_each_other_merge),
