@@ -64,11 +64,16 @@ enum alder_status topic_argument_held(struct cli *cli, const char *text, char **
     alder_free(open);
     TRY(alder_topic_list(cli->node, NULL, &held, err));
     struct suggestion suggestion = {.typed = text};
+    const char *only_kept = NULL;
     for (size_t i = 0; i < held->count; i++) {
         const char *name = strchr(held->items[i], '/') + 1;
         suggest_offer(&suggestion, name, name);
+        if (strcmp(name, text) == 0)
+            only_kept = held->items[i];
     }
-    if (suggestion.best)
+    if (only_kept)
+        error_set(err, status, "a topic that is only kept for others has no bare name; write %s", only_kept);
+    else if (suggestion.best)
         error_set(err, status, "this node holds no topic named '%s'; did you mean '%s'?", text, suggestion.best);
     else
         error_set(err, status,

@@ -259,7 +259,7 @@ struct alder_rules {
 
 /* Gives the canonical spelling, "@<peer id>/name" or "@open/name", whether or not the topic is held.
  * A bare name gives ALDER_NOT_FOUND if no such topic is held, and ALDER_INVALID if several are, or if it is a
- * reserved name that can never be open. */
+ * reserved name that can never be open. A topic that a keeper only keeps for others does not count. */
 enum alder_status alder_topic_resolve(struct alder_node *node, const char *topic, char **out, struct alder_error *err);
 /* Creates and joins a topic, and gives its canonical spelling (out may be NULL). ALDER_EXISTS; ALDER_LIMIT. */
 enum alder_status alder_topic_create(struct alder_node *node, const char *name, const struct alder_rules *rules,

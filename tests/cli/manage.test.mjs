@@ -97,10 +97,32 @@ test("a keeper does not claim to have left what it only keeps", async (t) => {
   const world = new World(t);
   const keeper = await world.node("--keep", "10M");
   await world.folder().publish("@open/news", ["hi"], "--peer", keeper.address, "--wait", "1", "--timeout", "60");
-  assert.match((await keeper.run(["topic", "leave", "news"])).stderr, /no member of @open\/news; it is kept for other nodes/);
+  assert.match((await keeper.run(["topic", "leave", "@open/news"])).stderr, /no member of @open\/news; it is kept for other nodes/);
   await keeper.run(["topic", "join", "news"]);
   assert.match((await keeper.run(["topic", "leave", "news"])).stderr, /left @open\/news; it is kept for other nodes/);
-  assert.equal((await keeper.show("news")).kept, true);
+  assert.equal((await keeper.show("@open/news")).kept, true);
+});
+
+test("a topic that is only kept for others takes no bare name until it is joined", async (t) => {
+  const world = new World(t);
+  const [keeper, stranger] = [await world.node("--keep", "10M"), world.folder()];
+  stranger.args = ["--peer", keeper.address];
+  const theirs = {};
+  const plant = async (name) => {
+    theirs[name] = await stranger.line("topic", "create", name, "--allow", "anyone");
+    await stranger.publish(theirs[name], ["theirs"], "--wait", "1", "--timeout", "60");
+  };
+  const own = await keeper.line("topic", "create", "diary");
+  for (const name of ["diary", "news", "board"]) await plant(name);
+
+  assert.equal((await keeper.show("diary")).topic, own);
+  await keeper.run(["pub", "news", "mine", "--strict"], { code: 3 });
+  assert.match((await keeper.run(["pub", "news", "mine"])).stderr, /using the open topic @open\/news/);
+  assert.deepEqual((await keeper.run(["log", theirs.news])).lines, ["theirs"]);
+
+  assert.match((await keeper.run(["log", "board"], { code: 1 })).stderr, new RegExp(`only kept for others.*write ${theirs.board}`));
+  await keeper.run(["topic", "join", theirs.board]);
+  assert.deepEqual((await keeper.run(["log", "board"])).lines, ["theirs"]);
 });
 
 test("export, import, verify and backup", async (t) => {

@@ -222,6 +222,20 @@ test("with tokens", async (t) => {
   });
 });
 
+test("what a keeper only keeps takes no name from its clients, and they cannot make it take one", async (t) => {
+  const world = new World(t);
+  const [node, stranger] = [new Gateway(world, "[access]\nallow = read,write news\n"), world.folder()];
+  const client = bearer(await node.folder.line("token", "create"));
+  await node.start("--keep", "10M");
+  stranger.args = ["--peer", node.folder.address];
+  const theirs = await stranger.line("topic", "create", "news", "--allow", "anyone");
+  await stranger.publish(theirs, ["theirs"], "--wait", "1", "--timeout", "60");
+
+  await node.refuses(403, /takes an admin/, topicPath(theirs, "/events"), publishing(client));
+  for (const topic of ["@open/news", "news"]) await node.ok(topicPath(topic, "/events"), publishing(client));
+  assert.equal((await node.folder.show("@open/news")).events, 2);
+});
+
 test("a mistake in the settings is named with its line", async (t) => {
   const world = new World(t);
   const mistakes = [

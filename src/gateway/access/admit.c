@@ -44,7 +44,7 @@ enum readership admit_readership(const struct gateway *gateway, const struct cal
     struct alder_topic_info *info;
     enum alder_status status = alder_topic_info(gateway->options.node, topic, &info, NULL);
     if (status != ALDER_OK)
-        return status == ALDER_NOT_FOUND ? READERSHIP_NOT_HELD : READERSHIP_OUTSIDER;
+        return status == ALDER_NOT_FOUND ? READERSHIP_NO_RULES : READERSHIP_OUTSIDER;
     enum readership readership = READERSHIP_NO_RULES;
     if (info->descriptor)
         readership = is_listed(&info->descriptor->readers, caller) ? READERSHIP_READER : READERSHIP_OUTSIDER;
@@ -106,6 +106,18 @@ static enum alder_status resolve(const struct gateway *gateway, const struct cal
     return status;
 }
 
+/* Whether the topic is one that its bare name can mean. */
+static bool has_bare_name(const struct gateway *gateway, const char *topic)
+{
+    struct alder_topic_info *info;
+    enum alder_status status = alder_topic_info(gateway->options.node, topic, &info, NULL);
+    if (status != ALDER_OK)
+        return status != ALDER_NOT_FOUND;
+    bool only_kept = info->kept && !info->joined;
+    alder_free(info);
+    return !only_kept;
+}
+
 /* If the topics cannot be listed, it counts as taken. */
 static bool name_is_taken(const struct gateway *gateway, const char *topic)
 {
@@ -113,8 +125,8 @@ static bool name_is_taken(const struct gateway *gateway, const char *topic)
     if (alder_topic_list(gateway->options.node, NULL, &held, NULL) != ALDER_OK)
         return true;
     bool taken = false;
-    for (size_t i = 0; i < held->count; i++)
-        taken |= strcmp(held->items[i], topic) != 0 && strcmp(strchr(held->items[i], '/'), strchr(topic, '/')) == 0;
+    for (size_t i = 0; i < held->count && !taken; i++)
+        taken = strcmp(strchr(held->items[i], '/'), strchr(topic, '/')) == 0 && has_bare_name(gateway, held->items[i]);
     alder_free(held);
     return taken;
 }
@@ -127,8 +139,8 @@ static enum alder_status admit_newcomer(const struct gateway *gateway, const str
 {
     bool open = strncmp(topic, "@open/", strlen("@open/")) == 0;
     if (caller_has_scope(caller, "admin") || access_is_group(topic) ||
-        access_names_owner(&gateway->options.rules, caller, action, topic) ||
-        admit_readership(gateway, caller, topic) != READERSHIP_NOT_HELD || (open && !name_is_taken(gateway, topic)))
+        access_names_owner(&gateway->options.rules, caller, action, topic) || has_bare_name(gateway, topic) ||
+        (open && !name_is_taken(gateway, topic)))
         return ALDER_OK;
     return error_set(err, ALDER_REJECTED,
                      "access denied to add '%s' to this node: that takes an admin, or a rule that names its owner",

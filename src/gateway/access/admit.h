@@ -19,7 +19,7 @@ enum alder_status admit_topic(const struct gateway *gateway, const struct caller
 enum alder_status admit_canonical(const struct gateway *gateway, const struct caller *caller, enum access_action action,
                                   const char *topic, struct alder_error *err);
 
-enum readership { READERSHIP_NOT_HELD, READERSHIP_NO_RULES, READERSHIP_OUTSIDER, READERSHIP_READER };
+enum readership { READERSHIP_NO_RULES, READERSHIP_OUTSIDER, READERSHIP_READER };
 
 /* Under the topic's current rules, so someone who was removed is an outsider; as is everyone if they cannot be read. */
 enum readership admit_readership(const struct gateway *gateway, const struct caller *caller, const char *topic);

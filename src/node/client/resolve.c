@@ -79,7 +79,7 @@ static enum alder_status resolve_bare(struct alder_node *node, const char *typed
         return ALDER_OK;
     }
     topic_refs held = {0};
-    enum alder_status status = read_held_topics(node, name.text, &held, err);
+    enum alder_status status = held_list_topics(node, name.text, &held, err);
     if (status == ALDER_OK)
         status = choose_held(&held, name.text, out, err);
     free(held.items);

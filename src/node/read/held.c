@@ -33,7 +33,8 @@ enum alder_status held_open_topic(struct database **out, struct history_view *vi
     return status == ALDER_NOT_FOUND ? held_not_found(&ref, err) : status;
 }
 
-enum alder_status read_held_topics(struct alder_node *node, const char *name, topic_refs *out, struct alder_error *err)
+enum alder_status held_list_topics(struct alder_node *node, const char *bare_name, topic_refs *out,
+                                   struct alder_error *err)
 {
     struct database *database;
     TRY(held_open_database(&database, node, err));
@@ -41,7 +42,9 @@ enum alder_status read_held_topics(struct alder_node *node, const char *name, to
         return ALDER_OK;
     struct history_view view = {.store = database_store(database)};
     enum alder_status status;
-    while ((status = history_view_next(&view, name, err)) == ALDER_OK) {
+    while ((status = history_view_next(&view, bare_name, err)) == ALDER_OK) {
+        if (bare_name && view.state.kept && !view.state.joined)
+            continue;
         struct topic_ref *ref = ARRAY_PUSH(out);
         if (!ref) {
             status = error_no_memory(err);
@@ -114,7 +117,7 @@ enum alder_status alder_topic_list(struct alder_node *node, const char *pattern,
     topic_refs held = {0};
     struct text_list list = {0};
     struct result result = {0};
-    enum alder_status status = read_held_topics(node, NULL, &held, err);
+    enum alder_status status = held_list_topics(node, NULL, &held, err);
     if (status == ALDER_OK)
         status = list_matching(&list, &held, expanded, err);
     describe_list(&result, &list);

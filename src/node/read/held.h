@@ -8,8 +8,10 @@
 
 typedef ARRAY_OF(struct topic_ref) topic_refs;
 
-/* Appends every held topic, or those with one name, by (name, owner). The caller frees out->items in any case. */
-enum alder_status read_held_topics(struct alder_node *node, const char *name, topic_refs *out, struct alder_error *err);
+/* Appends every held topic by (name, owner), or those that a bare name can mean: not what is only kept for others,
+ * since any peer can add to that. The caller frees out->items in any case. */
+enum alder_status held_list_topics(struct alder_node *node, const char *bare_name, topic_refs *out,
+                                   struct alder_error *err);
 
 /* For reading. *out is NULL if nothing was ever stored in the folder. */
 enum alder_status held_open_database(struct database **out, struct alder_node *node, struct alder_error *err);

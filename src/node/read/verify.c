@@ -118,7 +118,7 @@ static enum alder_status inspect_all(struct inspection *inspection, struct alder
         return ALDER_OK;
     topic_refs held = {0};
     enum alder_status status =
-        note_if_corrupt(inspection, read_held_topics(inspection->node, NULL, &held, &cause), &cause, err);
+        note_if_corrupt(inspection, held_list_topics(inspection->node, NULL, &held, &cause), &cause, err);
     for (size_t i = 0; i < held.count && status == ALDER_OK; i++)
         status = inspect_topic(inspection, &held.items[i], err);
     free(held.items);
