@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "tests/core/scene.h"
 
 enum { QUOTA = 1 << 20, EVENT_SIZE = 32 << 10 };
@@ -117,6 +119,86 @@ static void requests_count_towards_the_quota_and_cannot_fill_it(void **state)
     assert_int_equal(scene_status(keeper).counters.topics_evicted, 0);
 }
 
+static void a_keeper_takes_one_topic_and_one_more_for_each_16_kib(void **state)
+{
+    (void)state;
+    static const struct {
+        uint64_t quota;
+        size_t topics;
+    } cases[] = {{(64 << 10) - 1, 4}, {64 << 10, 5}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct cluster_node *keeper = scene_node(NULL, (struct cluster_traits){.core.keep_bytes = cases[i].quota});
+        struct cluster_node *member = scene_node(keeper, PLAIN);
+        for (size_t count = 1; count <= cases[i].topics + 1; count++) {
+            assert_int_equal(scene_log(member)->notices[CORE_NOTICE_KEEPER], 0);
+            char name[32];
+            snprintf(name, sizeof name, "t%zu", count);
+            struct cid topic = scene_join(member, name);
+            scene_publish(member, &topic, 1);
+            scene_run(5 * SECOND_MS);
+        }
+        assert_int_equal(scene_status(keeper).topics_kept, cases[i].topics);
+        assert_non_null(strstr(scene_log(member)->last_notice[CORE_NOTICE_KEEPER], "no room for another topic"));
+    }
+}
+
+static void a_keeper_takes_4096_topics_whatever_its_quota(void **state)
+{
+    (void)state;
+    struct cluster_node *keeper = scene_node(NULL, (struct cluster_traits){.core.keep_bytes = 1024 * QUOTA});
+    struct cluster_node *member = scene_node(keeper, BEHIND_NAT);
+    for (int i = 0; i < 4096; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "t%d", i);
+        scene_join(member, name);
+    }
+    assert_within(MINUTE_MS, scene_status(keeper).topics_kept == 4096);
+    scene_run(SECOND_MS);
+    assert_int_equal(scene_log(member)->notices[CORE_NOTICE_KEEPER], 0);
+    scene_join(member, "one more");
+    assert_within(MINUTE_MS, scene_log(member)->notices[CORE_NOTICE_KEEPER] == 1);
+    assert_int_equal(scene_status(keeper).topics_kept, 4096);
+}
+
+static void a_keeper_holds_its_quota_to_the_byte(void **state)
+{
+    (void)state;
+    struct cluster_node *keeper = start_keeper(NULL);
+    struct cluster_node *member = scene_node(keeper, ONE_SHOT);
+    struct cid topic = scene_join(member, "news");
+    publish_many(member, &topic, QUOTA / 8);
+    cluster_stop(member, CLUSTER_QUIT);
+    uint64_t bytes = scene_status(keeper).kept_bytes;
+    for (uint64_t short_by = 0; short_by <= 1; short_by++) {
+        cluster_stop(keeper, CLUSTER_QUIT);
+        cluster_traits(keeper)->core.keep_bytes = bytes - short_by;
+        scene_start(keeper);
+        scene_run(MINUTE_MS);
+        assert_int_equal(scene_status(keeper).counters.topics_evicted, short_by);
+    }
+}
+
+static void an_evicted_topic_is_refused_for_an_hour(void **state)
+{
+    (void)state;
+    struct cluster_node *keeper = scene_node(NULL, (struct cluster_traits){.core.keep_bytes = EVENT_SIZE});
+    struct cluster_node *greedy = scene_node(keeper, ONE_SHOT);
+    struct cid topic = scene_join(greedy, "news");
+    scene_publish(greedy, &topic, EVENT_SIZE);
+    assert_within(MINUTE_MS, scene_status(keeper).counters.topics_evicted == 1);
+    uint64_t hour_ends_ms = scene_now_ms() + 60 * MINUTE_MS;
+    cluster_stop(greedy, CLUSTER_QUIT);
+
+    scene_run(hour_ends_ms - 5 * SECOND_MS - scene_now_ms());
+    struct cluster_node *early = scene_node(keeper, ONE_SHOT);
+    scene_join(early, "news");
+    assert_within(4 * SECOND_MS, scene_log(early)->notices[CORE_NOTICE_KEEPER] == 1);
+    assert_false(core_is_kept(cluster_core(keeper), &topic));
+    scene_run(hour_ends_ms - scene_now_ms());
+    scene_join(scene_node(keeper, ONE_SHOT), "news");
+    assert_within(4 * SECOND_MS, core_is_kept(cluster_core(keeper), &topic));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +207,10 @@ int main(void)
         SCENE_TEST(the_topic_that_outgrows_its_share_is_evicted_aloud),
         SCENE_TEST(a_topic_with_retention_is_cut_down_and_not_evicted),
         SCENE_TEST(requests_count_towards_the_quota_and_cannot_fill_it),
+        SCENE_TEST(a_keeper_takes_one_topic_and_one_more_for_each_16_kib),
+        SCENE_TEST(a_keeper_takes_4096_topics_whatever_its_quota),
+        SCENE_TEST(a_keeper_holds_its_quota_to_the_byte),
+        SCENE_TEST(an_evicted_topic_is_refused_for_an_hour),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

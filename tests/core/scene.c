@@ -122,6 +122,7 @@ void scene_publish(struct cluster_node *node, const struct cid *topic, size_t pa
 {
     static const uint8_t payload[64 << 10];
     struct alder_error err;
+    assert_in_range(payload_size, 0, sizeof payload);
     struct draft draft = {.payload = {payload, payload_size}};
     struct replica_publish publish = {.author = cluster_identity(node), .draft = &draft};
     assert_ok(replica_publish(core_replica(cluster_core(node), topic), &publish, cluster_moment(node), &err));

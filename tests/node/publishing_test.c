@@ -60,6 +60,21 @@ static void a_full_pipeline_says_so_and_drains_by_its_descriptor(void **state)
     alder_publisher_close(publisher);
 }
 
+static void a_pipeline_holds_16384_uncollected_results(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct alder_publisher *publisher;
+    struct alder_message message = nodes_message("x");
+    assert_ok(alder_publisher_open(&publisher, open_offline(), NEWS, NULL, &err));
+    for (int i = 0; i < 16384; i++)
+        assert_ok(alder_publisher_add(publisher, &message, true, &err));
+    assert_fails(alder_publisher_add(publisher, &message, true, &err), ALDER_BUSY, "collect results");
+    assert_ok(alder_publisher_next(publisher, NULL, PATIENCE_MS, &err));
+    assert_ok(alder_publisher_add(publisher, &message, true, &err));
+    alder_publisher_close(publisher);
+}
+
 static void the_largest_payload_crosses_the_network_and_one_more_byte_is_refused(void **state)
 {
     (void)state;
@@ -233,6 +248,34 @@ static void requests_wait_for_an_approver_also_under_another_host(void **state)
     alder_publisher_close(publisher);
 }
 
+static void an_approvers_descriptor_wakes_for_a_request_and_rests_after_it(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct alder_node *owner = nodes_open("owner", (struct alder_options){.serve = true, .vet_requests = true});
+    const char *topic = nodes_create(owner, "ordered", (struct alder_rules){.requesting = ALDER_AUDIENCE_ANYONE});
+    struct alder_approver *approver;
+    const struct alder_event *request;
+    assert_ok(alder_approver_open(&approver, owner, topic, &err));
+    struct pollfd ready = {.fd = alder_approver_fd(approver), .events = POLLIN};
+    assert_int_equal(alder_approver_next(approver, &request, 0, &err), ALDER_TIMEOUT);
+    assert_int_equal(poll(&ready, 1, 0), 0);
+
+    struct alder_publisher *publisher;
+    struct alder_message ham = nodes_message("ham");
+    assert_ok(alder_publisher_open(&publisher, nodes_serve("author", owner), topic, NULL, &err));
+    assert_ok(alder_publisher_add(publisher, &ham, false, &err));
+    do
+        assert_int_equal(poll(&ready, 1, PATIENCE_MS), 1);
+    while (alder_approver_next(approver, &request, 0, &err) == ALDER_TIMEOUT);
+    decide(approver, "ham", NULL);
+    assert_ok(alder_publisher_next(publisher, NULL, PATIENCE_MS, &err));
+    assert_int_equal(alder_approver_next(approver, &request, 0, &err), ALDER_TIMEOUT);
+    assert_int_equal(poll(&ready, 1, 0), 0);
+    alder_approver_close(approver);
+    alder_publisher_close(publisher);
+}
+
 static void option_structs_may_be_shorter_or_longer_than_ours(void **state)
 {
     (void)state;
@@ -259,6 +302,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NODE_TEST(results_come_in_order_with_refusals_in_their_place),
         NODE_TEST(a_full_pipeline_says_so_and_drains_by_its_descriptor),
+        NODE_TEST(a_pipeline_holds_16384_uncollected_results),
         NODE_TEST(the_largest_payload_crosses_the_network_and_one_more_byte_is_refused),
         NODE_TEST(a_retry_with_the_same_id_adds_nothing),
         NODE_TEST(lingering_events_share_a_seal_and_a_flush_ends_the_wait),
@@ -266,6 +310,7 @@ int main(void)
         NODE_TEST(a_failed_commit_is_reported_and_the_node_recovers),
         NODE_TEST(waiting_for_copies_counts_other_nodes),
         NODE_TEST(requests_wait_for_an_approver_also_under_another_host),
+        NODE_TEST(an_approvers_descriptor_wakes_for_a_request_and_rests_after_it),
         NODE_TEST(option_structs_may_be_shorter_or_longer_than_ours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
