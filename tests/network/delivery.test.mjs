@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { test } from "node:test";
-import { World, numbered, sameLog } from "../support/alder.mjs";
+import { SANITIZED, World, numbered, sameLog, withClock } from "../support/alder.mjs";
+import { usage } from "../support/usage.mjs";
 
 const TOPIC = "@open/feed";
 const MIB = 1 << 20;
@@ -38,8 +39,11 @@ test("100,000 lines arrive once each and in order, while one reader and one node
   stuck.child.stdout.pause();
   carol.server.child.kill("SIGSTOP");
 
+  const before = usage(stuck).heapMib;
   await alice.publish(TOPIC, lines);
   assert.deepEqual((await quick.exited()).lines, lines);
+  const grownMib = usage(stuck).heapMib - before;
+  if (!SANITIZED) assert.ok(grownMib < 3, `the stuck reader holds ${grownMib} MiB of the 8 that it is behind`);
   stuck.child.stdout.resume();
   carol.server.child.kill("SIGCONT");
   assert.deepEqual((await stuck.exited()).lines, lines);
@@ -73,6 +77,19 @@ test("every size up to the limit arrives whole, and one byte more is refused alo
   await bob.run(["sync", TOPIC]);
   await bob.holds(TOPIC, sizes.length);
   for (const [cid, payload] of payloads) assert.ok((await bob.run(["get", cid, "--payload"])).bytes.equals(payload), `${payload.length} bytes`);
+});
+
+test("a sender whose clock is an hour slow is heard, and its answer replays after the post", async (t) => {
+  const world = new World(t);
+  const [alice, slow] = [await world.node(), world.folder()];
+  slow.options = withClock("-1h");
+  await slow.node(["--peer", alice.address]);
+  await alice.publish(TOPIC, ["post"]);
+  await slow.run(["sync", TOPIC]);
+  await slow.publish(TOPIC, ["answer"]);
+  const [post, answer] = await sameLog([alice, slow], TOPIC, 2);
+  assert.deepEqual([post.text, answer.text, answer.parent], ["post", "answer", post.cid]);
+  assert.ok(answer.created < post.created);
 });
 
 test("names that differ only in Unicode composition are one topic, and a path is only a name", async (t) => {
