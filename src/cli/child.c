@@ -30,9 +30,10 @@ void child_set_headers(struct child *child, const struct alder_header *headers, 
 {
     struct buffer json = {0};
     json_put_headers(&json, NULL, headers, count);
+    bool fits = json.len <= VARIABLE_MAX;
     buffer_append_byte(&json, '\0');
     child->variables.failed |= json.failed;
-    child_set(child, "ALDER_HEADERS", json.failed || json.len > VARIABLE_MAX ? NULL : (const char *)json.data);
+    child_set(child, "ALDER_HEADERS", fits && !json.failed ? (const char *)json.data : NULL);
     buffer_free(&json);
 }
 

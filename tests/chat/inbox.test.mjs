@@ -137,6 +137,19 @@ test("pointers to what the recipient is no member of, and malformed ones, leave 
   assert.deepEqual(await held(), [direct(mallory, bob), `@open/chat.inbox.${bob.id}`]);
 });
 
+test("one sender can have 32 groups on trial, and no more", async (t) => {
+  const { people: [mallory, bob] } = await town(new World(t), 2);
+  await bob.node();
+  await bob.run(["topic", "join", "chat.inbox.me"]);
+  const [descriptor] = await mallory.publish("@open/any", ["any CID will do"]);
+  const unmade = (_, i) => record({ conversation: `@${mallory.id}/chat.group.g${i}`, reason: "added", version: "1", descriptor });
+  const input = Array.from({ length: 33 }, unmade).join("") + record({ conversation: direct(mallory, bob) });
+  await mallory.run(["pub", `chat.inbox.${bob.id}`, "--jsonl", "--timeout", "60"], { input });
+  const held = async (pattern) => (await bob.json("topic", "list")).filter(({ topic }) => pattern.test(topic)).length;
+  await until("the pointers to be followed", async () => (await held(/chat\.direct/)) && (await held(/chat\.group/)) >= 32);
+  assert.equal(await held(/chat\.group/), 32);
+});
+
 test("one sender can leave only so many records with a keeper", async (t) => {
   const { keeper, people: [mallory, alice, bob] } = await town(new World(t), 3);
   const inbox = `chat.inbox.${bob.id}`;

@@ -39,6 +39,12 @@ test("the fixed limits and the defaults", async (t) => {
     });
   }
 
+  await t.test("a page ends once it has 4 MiB", async () => {
+    await node.folder.publish("@open/large", [x(2 * MIB), x(2 * MIB - 4096), x(4096), "next page"]);
+    const { events, more } = await node.ok(topicPath("large", "/history?after=start"));
+    assert.deepEqual([events.length, more], [3, true]);
+  });
+
   await t.test("a request's headers", async () => {
     await node.ok("/health", { headers: { padding: x(10 << 10) } });
     assert.equal((await node.call("/health", { headers: { padding: x(12 << 10) } })).status, 431);
