@@ -41,7 +41,7 @@ extern "C" {
 enum {
     ALDER_FOREVER = -1,
     ALDER_PAYLOAD_MAX = 8 << 20,
-    ALDER_HEADERS_MAX = 64 << 10, /* Bytes, in all of an event's headers. */
+    ALDER_HEADERS_MAX = 64 << 10, /* Bytes, in all of an event's headers as encoded. */
     ALDER_SUBJECT_MAX = 1 << 10,
     /* Room for each text form and its NUL. */
     ALDER_CID_TEXT_SIZE = 60,

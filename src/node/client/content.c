@@ -1,8 +1,14 @@
 #include "node/client/content.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "event/headers.h"
+#include "event/limits.h"
+
+static_assert((int)ALDER_PAYLOAD_MAX == PAYLOAD_SIZE_MAX && (int)ALDER_HEADERS_MAX == HEADERS_SIZE_MAX &&
+                  (int)ALDER_SUBJECT_MAX == SUBJECT_SIZE_MAX,
+              "alder.h states the format's limits");
 
 enum alder_status content_encode_headers(struct buffer *out, const struct alder_header *headers, size_t count,
                                          struct alder_error *err)
