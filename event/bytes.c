@@ -73,6 +73,11 @@ void buffer_append_byte(struct buffer *buffer, uint8_t byte)
     buffer_append(buffer, &byte, 1);
 }
 
+void buffer_append_text(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text));
+}
+
 enum alder_status buffer_status(const struct buffer *buffer, struct alder_error *err)
 {
     return buffer->failed ? error_no_memory(err) : ALDER_OK;

@@ -37,6 +37,8 @@ uint8_t *buffer_extend(struct buffer *buffer, size_t len);
 /* data must not point into the buffer. */
 void buffer_append(struct buffer *buffer, const void *data, size_t len);
 void buffer_append_byte(struct buffer *buffer, uint8_t byte);
+/* Without its NUL. */
+void buffer_append_text(struct buffer *buffer, const char *text);
 /* ALDER_NO_MEMORY if any append since the last buffer_clear failed. */
 enum alder_status buffer_status(const struct buffer *buffer, struct alder_error *err);
 /* Removes the first len bytes. */

@@ -8,11 +8,6 @@
 #include "event/keys.h"
 #include "event/multibase.h"
 
-static void append_text(struct buffer *out, const char *text)
-{
-    buffer_append(out, text, strlen(text));
-}
-
 static void append_escaped(struct buffer *out, struct slice text)
 {
     for (size_t i = 0; i < text.len; i++) {
@@ -21,7 +16,7 @@ static void append_escaped(struct buffer *out, struct slice text)
         if (is_c1_control || byte < ' ' || byte == 0x7f) {
             char escape[8];
             snprintf(escape, sizeof escape, "\\u%04x", is_c1_control ? text.data[++i] : byte);
-            append_text(out, escape);
+            buffer_append_text(out, escape);
             continue;
         }
         if (byte == '"' || byte == '\\')
@@ -41,7 +36,7 @@ static void append_bytes(struct buffer *out, struct slice bytes, struct slice ke
     if (bytes.len == PEER_ID_SIZE && holds_peers(key)) {
         struct peer_id peer;
         memcpy(peer.bytes, bytes.data, PEER_ID_SIZE);
-        append_text(out, peer_id_format(&peer).text);
+        buffer_append_text(out, peer_id_format(&peer).text);
         return;
     }
     size_t size = sodium_base64_encoded_len(bytes.len, sodium_base64_VARIANT_ORIGINAL);
@@ -92,7 +87,7 @@ static void append_number(struct buffer *out, const struct dag_item *item)
     } else if (item->number < UINT64_MAX) {
         snprintf(text, sizeof text, "-%" PRIu64, item->number + 1);
     }
-    append_text(out, text);
+    buffer_append_text(out, text);
 }
 
 static void append_value(struct buffer *out, struct dag_reader *reader, struct slice key);
@@ -125,9 +120,9 @@ static void append_value(struct buffer *out, struct dag_reader *reader, struct s
     else if (item.type == DAG_TEXT || item.type == DAG_BYTES || item.type == DAG_LINK)
         append_string(out, &item, key);
     else if (item.type == DAG_BOOL)
-        append_text(out, item.number ? "true" : "false");
+        buffer_append_text(out, item.number ? "true" : "false");
     else if (item.type == DAG_NULL)
-        append_text(out, "null");
+        buffer_append_text(out, "null");
     else
         append_number(out, &item);
 }

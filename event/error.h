@@ -17,6 +17,12 @@ enum alder_status error_system(struct alder_error *err, int code, const char *fo
 
 enum alder_status error_no_memory(struct alder_error *err);
 
+/* For a loop or a look-up that ends on ALDER_END. */
+static inline enum alder_status end_is_ok(enum alder_status status)
+{
+    return status == ALDER_END ? ALDER_OK : status;
+}
+
 /* Returns from the calling function unless the call gives ALDER_OK. For functions with nothing to clean up. */
 #define TRY(call)                                                                                                      \
     do {                                                                                                               \

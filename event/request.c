@@ -117,7 +117,7 @@ void request_add_check(struct signature_batch *batch, struct slice encoded, cons
     struct edit edit = restore_request(encoded, linking);
     set_metadata(&edit, "authorSignature", (struct slice){0});
     size_t start = batch->messages.len;
-    buffer_append(&batch->messages, REQUEST_PREFIX, strlen(REQUEST_PREFIX));
+    buffer_append_text(&batch->messages, REQUEST_PREFIX);
     finish_into(&batch->messages, &edit);
     signature_batch_add(batch, start, &event->author, event->author_signature.data);
 }

@@ -28,7 +28,7 @@ void signature_batch_add_object(struct signature_batch *batch, const char *prefi
                                 const struct peer_id *signer, const uint8_t signature[SIGNATURE_SIZE])
 {
     size_t start = batch->messages.len;
-    buffer_append(&batch->messages, prefix, strlen(prefix));
+    buffer_append_text(&batch->messages, prefix);
     dag_write_map_with(&batch->messages, object, "signature", (struct slice){0});
     signature_batch_add(batch, start, signer, signature);
 }
@@ -102,7 +102,7 @@ enum alder_status signature_make(uint8_t out[SIGNATURE_SIZE], const char *prefix
                                  const struct identity *signer, struct alder_error *err)
 {
     struct buffer message = {0};
-    buffer_append(&message, prefix, strlen(prefix));
+    buffer_append_text(&message, prefix);
     buffer_append(&message, object.data, object.len);
     enum alder_status status = buffer_status(&message, err);
     if (status == ALDER_OK)

@@ -21,7 +21,7 @@ enum { VARIABLE_MAX = 120 << 10, REASON_MAX = 200 };
 
 void child_set(struct child *child, const char *name, const char *value)
 {
-    buffer_append(&child->variables, name, strlen(name));
+    buffer_append_text(&child->variables, name);
     buffer_append_byte(&child->variables, '=');
     buffer_append(&child->variables, value ? value : "", value ? strlen(value) + 1 : 1);
 }

@@ -56,9 +56,9 @@ void display_excerpt(struct buffer *out, struct alder_bytes payload, size_t char
 
 static void append_word(struct buffer *out, const char *before, const char *text, const char *after)
 {
-    buffer_append(out, before, strlen(before));
+    buffer_append_text(out, before);
     output_escape(out, slice_from_text(text));
-    buffer_append(out, after, strlen(after));
+    buffer_append_text(out, after);
 }
 
 /* The time is the seal's, by which events are ordered; the author's own claim can be anything. */

@@ -22,7 +22,7 @@ static enum alder_status announce(struct cli *cli, const struct gateways *gatewa
     }
     alder_free(info);
     enum alder_status status = output_flush(err);
-    return status == ALDER_END ? ALDER_OK : status;
+    return end_is_ok(status);
 }
 
 /* A request whose command cannot be run stays undecided, so a passing fault refuses nobody. */

@@ -37,7 +37,7 @@ void output_escape(struct buffer *out, struct slice text)
             (void)snprintf(escape, sizeof escape, "\\x%02x", rest.data[0]);
         else
             (void)snprintf(escape, sizeof escape, "\\u%04x", (unsigned)character);
-        buffer_append(out, escape, strlen(escape));
+        buffer_append_text(out, escape);
     }
 }
 
@@ -186,7 +186,7 @@ static void write_stderr(struct slice text, bool is_transient)
 __attribute__((format(printf, 2, 0))) static void write_note(const char *prefix, const char *format, va_list arguments)
 {
     struct buffer line = {0};
-    buffer_append(&line, prefix, strlen(prefix));
+    buffer_append_text(&line, prefix);
     append_escaped(&line, format, arguments);
     buffer_append_byte(&line, '\n');
     write_stderr(line.failed ? slice_from_text("alder: out of memory\n") : buffer_view(&line), false);

@@ -137,7 +137,7 @@ static enum alder_status visit_events(struct tree *tree, struct alder_reader *re
     while (!output_failed() && (status = alder_reader_next(reader, &event, 0, err)) == ALDER_OK)
         if (event->kind == ALDER_EVENT)
             TRY(visit(tree, event, err));
-    return status == ALDER_END ? ALDER_OK : status;
+    return end_is_ok(status);
 }
 
 static enum alder_status draw(struct tree *tree, struct alder_reader *reader, struct alder_error *err)

@@ -39,11 +39,6 @@ struct topic_text topic_format(const struct peer_id *owner, const char *name)
     return out;
 }
 
-static void append_text(struct buffer *out, const char *text)
-{
-    buffer_append(out, text, strlen(text));
-}
-
 /* A final full stop is encoded, so that a bare one can only be the sentence's. */
 static bool stands_for_itself(const char *at)
 {
@@ -53,17 +48,17 @@ static bool stands_for_itself(const char *at)
 
 void invite_write(struct buffer *out, const struct topic_ref *topic, const struct text_list *addresses)
 {
-    append_text(out, SCHEME);
+    buffer_append_text(out, SCHEME);
     for (size_t i = 0; i < addresses->count; i++) {
-        append_text(out, i > 0 ? "," : "");
-        append_text(out, addresses->items[i]);
+        buffer_append_text(out, i > 0 ? "," : "");
+        buffer_append_text(out, addresses->items[i]);
     }
-    append_text(out, "/");
-    append_text(out, topic_format(&topic->owner, "").text);
+    buffer_append_text(out, "/");
+    buffer_append_text(out, topic_format(&topic->owner, "").text);
     for (const char *at = topic->name.text; *at; at++) {
         char encoded[4];
         snprintf(encoded, sizeof encoded, stands_for_itself(at) ? "%c" : "%%%02X", (unsigned char)*at);
-        append_text(out, encoded);
+        buffer_append_text(out, encoded);
     }
     buffer_append_byte(out, '\0');
 }

@@ -40,7 +40,7 @@ static enum alder_status commit_waiting(struct copy *copy, struct alder_error *e
     const struct store_batch *batch;
     enum alder_status status = overlay_take_batch(copy->waiting, &batch, err);
     if (status != ALDER_OK)
-        return status == ALDER_END ? ALDER_OK : status;
+        return end_is_ok(status);
     TRY(database_commit(copy->to, batch, err));
     overlay_committed(copy->waiting);
     return ALDER_OK;
@@ -105,7 +105,7 @@ static enum alder_status copy_table(struct copy *copy, enum store_table table, s
             status = cross_gap(copy, table, &last, err);
         }
     }
-    return status == ALDER_END ? ALDER_OK : status;
+    return end_is_ok(status);
 }
 
 static bool is_readable(struct store *store, enum store_table table)

@@ -75,7 +75,7 @@ static enum alder_status read_tail_end(struct tail_end *end, struct store *store
     struct store_row row;
     enum alder_status status = store_last(store, STORE_INDEX_TAIL, (struct slice){0}, &row, err);
     if (status != ALDER_OK)
-        return status == ALDER_END ? ALDER_OK : status;
+        return end_is_ok(status);
     TRY(index_chunk_check(row.value, err));
     end->number = bytes_get_uint(row.key.data, STORE_NUMBER_SIZE);
     if (end->number >= TAIL_CHUNKS)
@@ -145,7 +145,7 @@ static enum alder_status find_in_tail(struct store *store, const uint8_t *hash, 
                 *least_tag = tag;
         }
     }
-    return status == ALDER_END ? ALDER_OK : status;
+    return end_is_ok(status);
 }
 
 enum alder_status index_find(struct store *store, const uint8_t hash[INDEX_PREFIX_SIZE], uint64_t from,

@@ -117,7 +117,7 @@ enum alder_status setting_read(struct store *store, const char *name, uint64_t *
     *value = 0;
     enum alder_status status = store_get(store, STORE_SETTINGS, slice_from_text(name), &bytes, err);
     if (status != ALDER_OK)
-        return status == ALDER_END ? ALDER_OK : status;
+        return end_is_ok(status);
     if (bytes.len != STORE_NUMBER_SIZE)
         return error_set(err, ALDER_CORRUPT, "the setting %s is damaged", name);
     *value = bytes_get_uint(bytes.data, bytes.len);

@@ -71,10 +71,4 @@ static inline uint64_t row_age_ms(const struct row *row, uint64_t now_ms)
     return now_ms + ROW_AGE_MAX_MS > row->born_ms ? now_ms + ROW_AGE_MAX_MS - row->born_ms : 0;
 }
 
-/* For a loop or a look-up that ends on ALDER_END. */
-static inline enum alder_status end_is_ok(enum alder_status status)
-{
-    return status == ALDER_END ? ALDER_OK : status;
-}
-
 #endif

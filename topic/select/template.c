@@ -96,7 +96,7 @@ static enum alder_status append_bucket(struct buffer *out, const struct template
     struct bucket bucket = bucket_of_text(slice_from_text(key->value), bucket_count);
     if (key->is_integer && !bucket_of_decimal(&bucket, key->value, bucket_count))
         return error_set(err, ALDER_INVALID, "the field '%s' is not a decimal integer", key->name);
-    buffer_append(out, bucket.text, strlen(bucket.text));
+    buffer_append_text(out, bucket.text);
     return ALDER_OK;
 }
 
@@ -138,7 +138,7 @@ static enum alder_status fill(struct buffer *out, const struct subject_template 
             pattern_append_escaped(out, field->value, delimiters);
         }
     }
-    buffer_append(out, literal, strlen(literal));
+    buffer_append_text(out, literal);
     return ALDER_OK;
 }
 

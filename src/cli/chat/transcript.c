@@ -125,7 +125,7 @@ static enum alder_status load_page(struct transcript *transcript, char cursor[AL
         if (transcript->lines.items[i]->is_reply)
             quote(transcript, transcript->lines.items[i]);
     transcript->has_older = status == ALDER_OK;
-    return status == ALDER_END ? ALDER_OK : status;
+    return end_is_ok(status);
 }
 
 enum alder_status transcript_load_older(struct transcript *transcript, struct alder_error *err)

@@ -16,7 +16,7 @@ struct feed {
 
 static void put(struct buffer *out, const char *text)
 {
-    buffer_append(out, text, strlen(text));
+    buffer_append_text(out, text);
 }
 
 static void format(struct follower_batch *batch, const struct alder_event *event)

@@ -30,7 +30,7 @@ static void put_metric(struct buffer *out, struct description metric, uint64_t v
     char text[512];
     (void)snprintf(text, sizeof text, "# HELP alder_%s %s\n# TYPE alder_%s %s\nalder_%s %" PRIu64 "\n", metric.name,
                    metric.help, metric.name, strstr(metric.name, "_total") ? "counter" : "gauge", metric.name, value);
-    buffer_append(out, text, strlen(text));
+    buffer_append_text(out, text);
 }
 
 enum alder_status route_metrics(struct request *request, struct alder_error *err)

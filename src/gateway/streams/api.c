@@ -106,7 +106,7 @@ static enum alder_status send_in_memory(struct request *request, const struct se
     struct buffer *kept = &request->answer; /* The letter's bytes must last as long as the request. */
     put_received(kept, send);
     size_t text_len = kept->len;
-    buffer_append(kept, send->stream, strlen(send->stream));
+    buffer_append_text(kept, send->stream);
     TRY(buffer_status(kept, err));
     struct letter letter = {
         .kind = send->wait_seconds > 0 ? LETTER_BLOCKING_SEND : LETTER_SEND,

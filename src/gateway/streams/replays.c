@@ -54,7 +54,7 @@ static void format(struct follower_batch *batch, const struct alder_event *event
     json_put_plain(out, "dbResumeToken", token);
     json_put_close(out, '}');
     buffer_append_byte(out, '\0');
-    buffer_append(out, token, strlen(token));
+    buffer_append_text(out, token);
 }
 
 static void set_position(struct replay_key *key, struct slice token)

@@ -28,7 +28,7 @@ static enum alder_status apply_block(struct alder_node *node, const struct ident
             return error_set(err, ALDER_INVALID, "%s is an identity of your own, and cannot be blocked",
                              peer_id_format(peer).text);
     TRY(blocked_set(node_folder(node), peer, blocked, err));
-    TRY(ok_at_end(call_if_running(node, &(struct call){.message.type = CONTROL_READ_KEYS}, err)));
+    TRY(end_is_ok(call_if_running(node, &(struct call){.message.type = CONTROL_READ_KEYS}, err)));
     for (size_t i = 0; i < own->count; i++)
         TRY(set_membership(node, &own->items[i]->id, peer, !blocked, err));
     return ALDER_OK;

@@ -171,7 +171,7 @@ enum alder_status alder_chat_next(struct alder_chat *chat, const struct alder_ch
     for (;;) {
         uint64_t next_ms;
         enum alder_status status = hearing_next(&chat->hearing, &chat->news, err);
-        TRY(ok_at_end(status));
+        TRY(end_is_ok(status));
         TRY(speak(chat, &next_ms, err));
         if (status == ALDER_OK) {
             *out = &chat->news;

@@ -33,7 +33,7 @@ static enum alder_status count_unread(const struct listing *listing, struct stor
                                       struct alder_error *err)
 {
     struct group_position mark = mark_of(&listing->user, &entry->topic.id);
-    TRY(ok_at_end(group_load(store, &mark, err)));
+    TRY(end_is_ok(group_load(store, &mark, err)));
     struct replay *replay;
     TRY(replay_open(&replay, store, &entry->topic.id, &(struct replay_options){.live = true, .cursor = mark.cursor},
                     err));
@@ -43,7 +43,7 @@ static enum alder_status count_unread(const struct listing *listing, struct stor
         entry->unread += item.kind == REPLAY_EVENT && !peer_id_equal(&item.event.author, &listing->user) &&
                          !blocked_has(&listing->blocked, &item.event.author);
     replay_close(replay);
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 static enum alder_status find_latest(const struct listing *listing, struct store *store, struct entry *entry,
@@ -58,7 +58,7 @@ static enum alder_status find_latest(const struct listing *listing, struct store
     if (status == ALDER_OK)
         entry->latest_us = item.position.seal.clock;
     replay_close(replay);
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 /* Leaves entry->member_count 0 unless the user is a member. */
@@ -98,7 +98,7 @@ static enum alder_status list_conversations(struct listing *listing, struct stor
             return error_no_memory(err);
         *slot = entry;
     }
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 static int latest_first(const void *a, const void *b)
@@ -180,7 +180,7 @@ static enum alder_status advance_mark(struct group_position *mark, const struct 
     struct live_position wanted = {view->state.last_arrival, UINT32_MAX};
     if (cursor)
         TRY(position_parse_cursor(&wanted, view->store, cursor, false, err));
-    TRY(ok_at_end(group_load(view->store, mark, err)));
+    TRY(end_is_ok(group_load(view->store, mark, err)));
     struct live_position old = mark->cursor;
     mark->cursor = wanted;
     return wanted.arrival > old.arrival || (wanted.arrival == old.arrival && wanted.index > old.index) ? ALDER_OK
@@ -204,5 +204,5 @@ enum alder_status alder_conversation_mark_read(struct alder_node *node, const ch
     if (status == ALDER_OK)
         status = group_save(&writer, node, &(group_positions){&mark, 1, 1}, false, err);
     database_close(writer);
-    return ok_at_end(status);
+    return end_is_ok(status);
 }

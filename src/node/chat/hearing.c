@@ -131,7 +131,7 @@ enum alder_status hearing_next(struct hearing *hearing, struct alder_chat_news *
     enum alder_status status;
     while ((status = take_item(hearing, err)) == ALDER_OK)
         continue;
-    TRY(ok_at_end(status));
+    TRY(end_is_ok(status));
     if (board_report(&hearing->board, node_now(hearing->presenter.node).steady_ms, &hearing->reported)) {
         *out = news_of_report(hearing);
         return ALDER_OK;

@@ -101,7 +101,7 @@ static enum alder_status take_blocks(struct import *import, struct alder_error *
         if (archive->parcels.len >= BATCH_BYTES || archive->seals.count == IMPORT_PARCELS_MAX - 1)
             TRY(send_batch(import, err));
     }
-    return status == ALDER_END ? ALDER_OK : status;
+    return end_is_ok(status);
 }
 
 static enum alder_status read_archive(struct import *import, int fd, struct alder_error *err)

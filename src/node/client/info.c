@@ -126,11 +126,11 @@ static enum alder_status read_store(struct facts *facts, struct store *store, st
     while ((status = core_stored_peer(store, facts->peers.count, address, err)) == ALDER_OK)
         if (!text_list_add(&facts->peers, slice_from_text(address)))
             return error_no_memory(err);
-    TRY(ok_at_end(status));
+    TRY(end_is_ok(status));
     struct history_view view = {.store = store};
     while ((status = history_view_next(&view, NULL, err)) == ALDER_OK)
         facts->stored.topics++;
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 /* state is NULL if no host runs. */

@@ -118,7 +118,7 @@ enum alder_status node_live_topic_info(struct alder_node *node, const struct cid
     struct call call = {
         .message = {.type = CONTROL_ASK_TOPIC, .topic = *topic}, .read = read_topic_state, .context = &live};
     enum alder_status status = call_if_running(node, &call, err);
-    return status == ALDER_END ? ALDER_OK : status;
+    return end_is_ok(status);
 }
 
 enum alder_status node_repair(struct alder_node *node, const struct topic_ref *topic, const struct seal_key *keys,

@@ -207,11 +207,6 @@ enum alder_status folder_copy(const struct folder *from, const struct folder *to
     return status;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 enum alder_status folder_list(const struct folder *folder, const char *sub_folder, const char *suffix,
                               struct text_list *out, struct alder_error *err)
 {
@@ -228,7 +223,6 @@ enum alder_status folder_list(const struct folder *folder, const char *sub_folde
         free(entries[i]);
     }
     free(entries);
-    if (out->count > 1)
-        qsort(out->items, out->count, sizeof *out->items, compare_texts);
+    text_list_sort(out);
     return complete ? ALDER_OK : error_no_memory(err);
 }

@@ -15,6 +15,7 @@ struct text_list {
 /* Adds a copy of text; false when memory runs out. */
 bool text_list_add(struct text_list *list, struct slice text);
 bool text_list_holds(const struct text_list *list, const char *text);
+void text_list_sort(struct text_list *list);
 void text_list_free(struct text_list *list);
 
 #endif

@@ -1,8 +1,8 @@
 #include "node/host/rules.h"
 
-#include "node/host/notices.h"
 #include <sodium.h>
 
+#include "node/host/notices.h"
 #include "node/host/state.h"
 #include "node/host/topics.h"
 #include "topic/history/history.h"

@@ -72,7 +72,7 @@ static enum alder_status write_archive(struct archive *archive, const struct his
 {
     struct held_seal seal = {.key.clock = UINT64_MAX};
     enum alder_status status = history_seek_seal(view, STORE_BEFORE, &seal.key, &seal, err);
-    TRY(ok_at_end(status));
+    TRY(end_is_ok(status));
     car_write_header(&archive->unwritten, status == ALDER_OK ? &seal.key.cid : &view->state.id, 1);
     topic_id_write(&archive->storage, &view->state.owner, view->state.name.text);
     TRY(buffer_status(&archive->storage, err));

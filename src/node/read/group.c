@@ -107,7 +107,7 @@ enum alder_status group_load_all(struct store *store, const char *name, group_po
             return error_no_memory(err);
         TRY(decode_row(position, row.key, row.value, err));
     }
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 static int compare_writes(const void *a, const void *b)

@@ -55,7 +55,7 @@ static enum alder_status count_events(uint64_t *count, struct merge *merge, cons
     enum alder_status status = merge_refresh(merge, err);
     while (status == ALDER_OK && (status = merge_next(merge, err)) == ALDER_OK)
         *count += merge->presenter.event.kind == ALDER_EVENT;
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 /* ALDER_NOT_FOUND if its topic has been purged. */

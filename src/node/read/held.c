@@ -53,7 +53,7 @@ enum alder_status held_list_topics(struct alder_node *node, const char *bare_nam
         *ref = topic_ref_of_state(&view.state);
     }
     database_close(database);
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 enum alder_status held_expand_pattern(char **out, struct alder_node *node, const char *pattern, char separator,
@@ -81,11 +81,6 @@ enum alder_status held_expand_pattern(char **out, struct alder_node *node, const
     return is_text ? error_no_memory(err) : error_set(err, ALDER_INVALID, "the pattern is not UTF-8");
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static enum alder_status list_matching(struct text_list *out, const topic_refs *held, const char *pattern,
                                        struct alder_error *err)
 {
@@ -95,8 +90,7 @@ static enum alder_status list_matching(struct text_list *out, const topic_refs *
             !text_list_add(out, slice_from_text(topic_format(&ref->owner, ref->name.text).text)))
             return error_no_memory(err);
     }
-    if (out->count > 1)
-        qsort(out->items, out->count, sizeof *out->items, compare_texts);
+    text_list_sort(out);
     return ALDER_OK;
 }
 

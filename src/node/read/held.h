@@ -31,10 +31,4 @@ static inline struct topic_ref topic_ref_of_state(const struct topic_state *stat
     return (struct topic_ref){.id = state->id, .owner = state->owner, .name = state->name};
 }
 
-/* For a loop that ran until there was no more. */
-static inline enum alder_status ok_at_end(enum alder_status status)
-{
-    return status == ALDER_END ? ALDER_OK : status;
-}
-
 #endif

@@ -70,7 +70,7 @@ static enum alder_status find_tail(struct alder_reader *reader, struct alder_err
     if (status == ALDER_OK)
         reader->lowest = just_before(reader->merge.current->item.position);
     reader->events_left = wanted;
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 enum alder_status log_start(struct alder_reader *reader, const struct alder_read_options *options,

@@ -46,7 +46,7 @@ static enum alder_status look_ahead(struct merge *merge, struct source *source, 
     }
     if (status == ALDER_OK || status == ALDER_END)
         source->state = status == ALDER_OK ? SOURCE_READY : SOURCE_AT_END;
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 static bool comes_before(const struct merge *merge, const struct replay_item *a, const struct replay_item *b)

@@ -92,7 +92,7 @@ static enum alder_status add_matching(struct merge *merge, struct alder_error *e
             !merge_add(merge, &topic))
             return error_no_memory(err);
     }
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 static enum alder_status add_subtopics(struct merge *merge, const struct descriptor *parent, struct alder_error *err)

@@ -56,7 +56,7 @@ static enum alder_status seek_bookmark(struct subscription *subscription, struct
     enum alder_status status = resume_past(&view, &subscription->bookmarked, &source->cursor, err);
     source->enabled = status == ALDER_OK || source->caught_up;
     subscription->seeks_bookmark = !source->enabled;
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 static enum alder_status start_round(struct subscription *subscription, struct alder_error *err)
@@ -187,7 +187,7 @@ enum alder_status subscription_next(struct subscription *subscription, int timeo
     for (;;) {
         database_end_read(subscription->merge->database);
         enum alder_status news = take_news(subscription, err);
-        TRY(ok_at_end(news));
+        TRY(end_is_ok(news));
         subscription->round_due |= subscription->membership && membership_is_waiting(subscription->membership);
         if ((status = next_known(subscription, err)) != ALDER_END)
             return status;

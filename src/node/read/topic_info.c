@@ -135,7 +135,7 @@ static enum alder_status load_versions(descriptors *out, const struct history_vi
             return error_no_memory(err);
         TRY(history_load_descriptor(slot, view->store, &ref, err));
     }
-    return ok_at_end(status);
+    return end_is_ok(status);
 }
 
 static struct alder_descriptors *describe_versions(struct result *result, const descriptors *versions)

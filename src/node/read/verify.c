@@ -79,7 +79,7 @@ static enum alder_status run_steps(struct inspection *inspection, const struct t
         TRY(history_view_open(&view, database_store(inspection->database), &topic->id, err));
         status = history_verify_step(&view, run, err);
         database_end_read(inspection->database);
-        TRY(ok_at_end(status));
+        TRY(end_is_ok(status));
         TRY(drop_damaged(inspection, topic, err));
     }
     if (inspection->salvaged && run->counts.seals + run->counts.faults < expected)

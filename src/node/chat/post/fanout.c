@@ -133,7 +133,7 @@ static enum alder_status point_to_news(struct look *look, struct conversation *r
         return ALDER_OK;
     enum alder_status status = find_last_own(host, &round, err);
     if (status != ALDER_OK)
-        return status == ALDER_END ? ALDER_OK : status;
+        return end_is_ok(status);
     row->indexed = true;
     return send_round(host, &round, look->rules->readers.peers, err);
 }
@@ -173,5 +173,5 @@ enum alder_status fanout_look(struct look *look, struct alder_error *err)
     if (!look->rules || !core_is_joined(host->core, &look->topic.id))
         return ALDER_OK;
     enum alder_status status = fan_out(look, err);
-    return status == ALDER_END ? ALDER_OK : status;
+    return end_is_ok(status);
 }

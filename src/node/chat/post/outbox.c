@@ -55,7 +55,7 @@ static enum alder_status end_idle_visit(struct look *look, struct alder_error *e
     struct visit visit;
     enum alder_status status = chat_row_get(host, &key, &visit_schema, &visit, err);
     if (status != ALDER_OK || look->status.requests_own > 0)
-        return status == ALDER_END ? ALDER_OK : status;
+        return end_is_ok(status);
     if (host->now.steady_ms < visit.used_ms + STAY_MS) {
         post_schedule(host, &look->topic.id, visit.used_ms + STAY_MS);
         return ALDER_OK;
@@ -102,7 +102,7 @@ static enum alder_status note_sent(struct host *host, const struct letter *lette
     struct owed owed = {0};
     enum alder_status status = chat_row_get(host, &key, &owed_schema, &owed, err);
     if (status != ALDER_OK)
-        return status == ALDER_END ? ALDER_OK : status;
+        return end_is_ok(status);
     if (letter->added || !owed.added)
         owed = (struct owed){.sender = owed.sender};
     owed.request = letter->request;
@@ -191,7 +191,7 @@ enum alder_status outbox_look(struct look *look, struct alder_error *err)
     struct host *host = look->host;
     enum alder_status status = collect_letters(host, &look->topic.id, err);
     if (status != ALDER_OK || !replica_may_seal(core_replica(host->core, &look->topic.id)))
-        return status == ALDER_END ? ALDER_OK : status;
+        return end_is_ok(status);
     struct chat_key key = {.kind = CHAT_ROW_POINTER, .topic = look->topic.id};
     bool leaving = false, idle = true;
     for (struct owed owed = {0};

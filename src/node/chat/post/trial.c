@@ -44,7 +44,7 @@ static enum alder_status take_census(struct host *host, const struct chat_key *l
             out->was_held = trial.was_held;
         }
     }
-    return status == ALDER_END ? ALDER_OK : status;
+    return end_is_ok(status);
 }
 
 enum alder_status trial_start(struct host *host, const struct pointer *pointer, const struct peer_id *sender,
