@@ -1,5 +1,6 @@
 /* What a node does with seals under the reserved names, when their sender ignored the rules. */
 #include "event/headers.h"
+#include "node/chat/signal.h"
 #include "node/read/presenter.h"
 #include "tests/topic/history/party.h"
 
@@ -118,12 +119,32 @@ static void an_inbox_shows_only_pointers_from_others(void **state)
         assert_int_equal(read_record(BOB, "", not_conversations[i]), ALDER_REJECTED);
 }
 
+static void a_signal_lasts_two_minutes_at_most(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *asked;
+        uint32_t lasts_ms;
+    } cases[] = {{"119999", 119999}, {"120000", 120000}, {"120001", 120000}, {"4294967297", 120000}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct header headers[] = {{slice_from_text("typing"), slice_from_text("true")},
+                                   {slice_from_text("lasts"), slice_from_text(cases[i].asked)}};
+        struct buffer encoded = {0};
+        struct signal signal;
+        assert_ok(headers_encode(&encoded, headers, COUNT_OF(headers), &err));
+        assert_true(signal_decode(&signal, SIGNAL_TYPING, buffer_view(&encoded)));
+        assert_int_equal(signal.lasts_ms, cases[i].lasts_ms);
+        buffer_free(&encoded);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_that_hold_users_take_only_their_seals),
         cmocka_unit_test(owned_names_take_only_their_publishers_seals),
         cmocka_unit_test(an_inbox_shows_only_pointers_from_others),
+        cmocka_unit_test(a_signal_lasts_two_minutes_at_most),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

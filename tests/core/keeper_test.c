@@ -97,14 +97,12 @@ static void a_topic_with_retention_is_cut_down_and_not_evicted(void **state)
     assert_within(MINUTE_MS, scene_status(keeper).kept_bytes > 3 * QUOTA);
 }
 
-static void requests_count_towards_the_quota_and_cannot_fill_it(void **state)
+static struct cluster_node *start_author_without_publisher(struct cluster_node *keeper, struct cid *topic)
 {
-    (void)state;
     struct alder_error err;
-    struct cluster_node *keeper = start_keeper(NULL);
     struct cluster_node *owner = scene_node(keeper, BEHIND_NAT);
-    struct cid topic = scene_join_owned(owner, owner, "letters");
-    struct replica *replica = core_replica(cluster_core(owner), &topic);
+    *topic = scene_join_owned(owner, owner, "letters");
+    struct replica *replica = core_replica(cluster_core(owner), topic);
     struct rules_change rules = {.anyone_requests = true};
     assert_ok(history_create(replica_history(replica), &rules, cluster_moment(owner), &err));
     replica_history_written(replica, cluster_moment(owner));
@@ -113,10 +111,35 @@ static void requests_count_towards_the_quota_and_cannot_fill_it(void **state)
 
     struct cluster_node *author = scene_node(keeper, BEHIND_NAT);
     scene_join_owned(author, owner, "letters");
+    return author;
+}
+
+static void requests_count_towards_the_quota_and_cannot_fill_it(void **state)
+{
+    (void)state;
+    struct cluster_node *keeper = start_keeper(NULL);
+    struct cid topic;
+    struct cluster_node *author = start_author_without_publisher(keeper, &topic);
     publish_many(author, &topic, 2 * QUOTA);
     assert_in_range(scene_replica(keeper, &topic).requests_held, 1, QUOTA / 4 / EVENT_SIZE);
     assert_in_range(scene_status(keeper).kept_bytes, QUOTA / 8, QUOTA / 2);
     assert_int_equal(scene_status(keeper).counters.topics_evicted, 0);
+}
+
+static void a_keeper_holds_4096_requests_of_one_author(void **state)
+{
+    (void)state;
+    struct cluster_node *keeper = scene_node(NULL, (struct cluster_traits){.core.keep_bytes = 64 * QUOTA});
+    struct cid topic;
+    struct cluster_node *author = start_author_without_publisher(keeper, &topic);
+    scene_run(5 * SECOND_MS);
+    for (int i = 0; i < 4097; i++) {
+        scene_publish(author, &topic, 1);
+        if (i % 256 == 0)
+            scene_run(100);
+    }
+    scene_run(MINUTE_MS);
+    assert_int_equal(scene_replica(keeper, &topic).requests_held, 4096);
 }
 
 static void a_keeper_takes_one_topic_and_one_more_for_each_16_kib(void **state)
@@ -207,6 +230,7 @@ int main(void)
         SCENE_TEST(the_topic_that_outgrows_its_share_is_evicted_aloud),
         SCENE_TEST(a_topic_with_retention_is_cut_down_and_not_evicted),
         SCENE_TEST(requests_count_towards_the_quota_and_cannot_fill_it),
+        SCENE_TEST(a_keeper_holds_4096_requests_of_one_author),
         SCENE_TEST(a_keeper_takes_one_topic_and_one_more_for_each_16_kib),
         SCENE_TEST(a_keeper_takes_4096_topics_whatever_its_quota),
         SCENE_TEST(a_keeper_holds_its_quota_to_the_byte),
