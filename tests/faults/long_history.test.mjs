@@ -1,5 +1,6 @@
 // A long history costs a node no stack, memory or time to start.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { SANITIZED, SOAK, World } from "../support/alder.mjs";
@@ -18,7 +19,8 @@ test("a chain of many seals", async (t) => {
   const costToStart = async () => {
     await source.node();
     await source.run(["sub", TOPIC, "--from", "now", "--timeout", "0.1"]);
-    return usage(source.server);
+    const [, read] = readFileSync(`/proc/${source.server.child.pid}/io`, "utf8").match(/rchar: (\d+)/);
+    return { ...usage(source.server), readMib: Number(read) / 2 ** 20 };
   };
   await grow(2);
   const short = await costToStart();

@@ -7,6 +7,5 @@ export function usage({ child }) {
   const mib = (/** @type {string} */ field) => Number(status.match(new RegExp(`${field}:\\s+(\\d+)`))?.[1]) / 1024;
   const [user, system] = readFileSync(`/proc/${child.pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 13).map(Number);
   const cpuSeconds = (user + system) / 100;
-  const readMib = Number(readFileSync(`/proc/${child.pid}/io`, "utf8").match(/rchar: (\d+)/)[1]) / 2 ** 20;
-  return { cpuSeconds, readMib, heapMib: mib("RssAnon"), peakMib: mib("VmHWM"), descriptors: readdirSync(`/proc/${child.pid}/fd`).length };
+  return { cpuSeconds, heapMib: mib("RssAnon"), peakMib: mib("VmHWM"), descriptors: readdirSync(`/proc/${child.pid}/fd`).length };
 }
