@@ -28,9 +28,4 @@ uint64_t timers_deadline_ms(const struct timers *timers);
 void *timers_take(struct timers *timers, uint64_t now_ms);
 void timers_free(struct timers *timers);
 
-static inline uint64_t earlier_ms(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 #endif

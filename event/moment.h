@@ -14,4 +14,9 @@ struct moment {
     uint64_t wall_us;
 };
 
+static inline uint64_t earlier_ms(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
 #endif

@@ -121,11 +121,6 @@ static void take_commit_outcome(struct host *host)
         core_commit_failed(host->core, &outcome, host->now);
 }
 
-static uint64_t earlier(uint64_t a_ms, uint64_t b_ms)
-{
-    return a_ms < b_ms ? a_ms : b_ms;
-}
-
 /* Returns when the next turn is due. */
 static uint64_t turn(struct host *host)
 {
@@ -151,8 +146,8 @@ static uint64_t turn(struct host *host)
     notices_send(host);
     uint64_t next_ms = connections_flush(host);
     database_end_read(host->database);
-    next_ms = earlier(next_ms, earlier(host->router.deadline_ms, core_deadline_ms(host->core)));
-    return host->topics_changed || host->stored_topics.count > 0 ? 0 : earlier(next_ms, post_deadline_ms(host));
+    next_ms = earlier_ms(next_ms, earlier_ms(host->router.deadline_ms, core_deadline_ms(host->core)));
+    return host->topics_changed || host->stored_topics.count > 0 ? 0 : earlier_ms(next_ms, post_deadline_ms(host));
 }
 
 static void wait_for_input(struct host *host, uint64_t until_ms)
@@ -178,7 +173,7 @@ static void drain(struct host *host)
         bool idle = overlay_is_empty(core_overlay(host->core)) && next_ms > host->now.steady_ms;
         if (idle || host->now.steady_ms >= until_ms)
             break;
-        wait_for_input(host, earlier(next_ms, until_ms));
+        wait_for_input(host, earlier_ms(next_ms, until_ms));
     }
     while (host->committing) {
         wait_for_input(host, MOMENT_NEVER);

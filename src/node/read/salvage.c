@@ -40,11 +40,13 @@ static enum alder_status replace_database(struct salvage_note *out, const struct
         (void)snprintf(kept, sizeof kept, "damaged-%u.db", ++number);
     while (faccessat(folder->fd, kept, F_OK, 0) == 0);
     (void)snprintf(kept_log, sizeof kept_log, "%s-wal", kept);
-    /* The old log must be gone before the new file takes its name, or SQLite would replay it into that. */
+    /* The old log must be gone before the new file takes its name, or SQLite would replay it into that. The two
+     * databases then trade names in one step, so that a crash never leaves the folder without one. */
     int at = folder->fd;
-    if ((renameat(at, "alder.db-wal", at, kept_log) != 0 && errno != ENOENT) ||
-        (unlinkat(at, "alder.db-shm", 0) != 0 && errno != ENOENT) || renameat(at, "alder.db", at, kept) != 0 ||
-        renameat(at, salvaged_name, at, "alder.db") != 0 || fsync(at) != 0)
+    if (renameat(at, salvaged_name, at, kept) != 0 ||
+        (renameat(at, "alder.db-wal", at, kept_log) != 0 && errno != ENOENT) ||
+        (unlinkat(at, "alder.db-shm", 0) != 0 && errno != ENOENT) ||
+        renameat2(at, kept, at, "alder.db", RENAME_EXCHANGE) != 0 || fsync(at) != 0)
         return error_system(err, errno, "cannot replace %s", folder->database_path);
     (void)snprintf(out->text, sizeof out->text,
                    "the database was rebuilt from the %" PRIu64
