@@ -9,9 +9,15 @@ import { World, numbered } from "../../support/alder.mjs";
 const TOPIC = "@open/news";
 const MARK = "needle 150";
 
+/** The last page of a long value holds only bytes, which SQLite cannot check; so the first page of a table goes too. */
+function zeroPages(/** @type {Buffer} */ file, /** @type {number} */ at) {
+  const size = file.readUInt16BE(16);
+  for (const start of [at - (at % size), size]) file.fill(0, start, start + size);
+}
+
 const damages = {
   "one changed byte of a payload": [/bafyrei/, (file, at) => file.fill("N", at, at + 1)],
-  "a page of zeros": [/damaged/, (file, at) => file.fill(0, at - (at % 4096), at - (at % 4096) + 4096)],
+  "a page of zeros": [/damaged/, zeroPages],
   "an overwritten header": [/damaged|not a/, (file) => file.fill(7, 0, 4096)],
 };
 
