@@ -139,6 +139,9 @@ static enum alder_status fill(struct buffer *out, const struct subject_template 
         }
     }
     buffer_append_text(out, literal);
+    /* An empty subject would be none, which `*` does not match. */
+    if (out->len == 0)
+        buffer_append_byte(out, '_');
     return ALDER_OK;
 }
 

@@ -135,6 +135,7 @@ static void templates_build_subjects(void **state)
          "Stores/CA/42/Order/2300/32/created",
          {FIELD("state", "CA"), FIELD("storeNumber", "42"), {"orderId", "32", true}, FIELD("action", "created")}},
         {"{hash}", "_", {FIELD("other", "1")}},
+        {"{a}", "_", {FIELD("a", "")}},
         {"v/{a}", "v/a%2Fb%2A%23%25$%7Buser}", {FIELD("a", "a/b*#%${user}")}},
         {"day-{a}.x/{b}-{c}", "day-1-2.3.x/p%2Dq-r", {FIELD("a", "1-2.3"), FIELD("b", "p-q"), FIELD("c", "r")}},
         {"{id}", "exact", {FIELD("ID", "other"), FIELD("Id", "other"), FIELD("id", "exact")}},
@@ -149,6 +150,7 @@ static void templates_build_filters(void **state)
         {"Stores/{state}/{storeNumber}/Order/{orderId}/{action}", "Stores/*/*/Order/10/*", {FIELD("ORDERID", "10")}},
         {"Order/{hash}/{orderId}", "Order/2300/*", {FIELD("hash", "2300")}},
         {"{a}-{b}/{c}", "%2A-*/_", {FIELD("a", "*"), FIELD("c", NULL)}},
+        {"{a}", "_", {FIELD("a", "")}},
     };
     check_cases(cases, COUNT_OF(cases), true);
 }
