@@ -53,8 +53,9 @@ void tree_on_graft(struct replica *replica, struct neighbour *from, const struct
     from->survey.doomed = false;
     if (from->tree.eager)
         return;
-    /* It fetches what it has missed. */
+    /* It fetches what it has missed, once it has heard of that. */
     from->tree.eager = true;
+    from->tree.unannounced |= from->tree.position < replica->feed.position;
     from->tree.position = replica->feed.position;
 }
 
@@ -219,8 +220,8 @@ static void announce(struct replica *replica, struct neighbour *neighbour, size_
     uint64_t pause_ms = least(greatest(quiet_ms, IDLE_ANNOUNCE_MS), IDLE_ANNOUNCE_MAX_MS);
     if (link->skipped && link->eager)
         pause_ms = SKIP_ANNOUNCE_MS;
-    else if (!link->eager && (link->skipped || link->position < replica->feed.position))
-        pause_ms = least(ANNOUNCE_MS * lazy_links, ANNOUNCE_MAX_MS);
+    else if (link->unannounced || (!link->eager && (link->skipped || link->position < replica->feed.position)))
+        pause_ms = least(ANNOUNCE_MS * greatest(lazy_links, 1), ANNOUNCE_MAX_MS);
     /* Each link has a pace of its own, so that they do not all speak at once. */
     pause_ms += pause_ms * (neighbour->member.contact.id.bytes[0] ^ replica->node->self.bytes[0]) / 1024;
     if (!replica_due(replica, link->told_ms + pause_ms))
@@ -229,7 +230,7 @@ static void announce(struct replica *replica, struct neighbour *neighbour, size_
     have.skipped = link->skipped && link->eager;
     replica_send(replica, &neighbour->member.contact.id, &have);
     link->told_ms = replica->now.steady_ms;
-    link->skipped = false;
+    link->skipped = link->unannounced = false;
     if (!link->eager)
         link->position = replica->feed.position;
     replica_wake(replica, link->told_ms + IDLE_ANNOUNCE_MS);

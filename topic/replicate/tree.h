@@ -15,6 +15,7 @@ struct tree_link {
     bool eager;
     uint64_t position; /* Changes up to here were pushed, announced or skipped. */
     bool skipped;      /* Some were skipped since our last HAVE. */
+    bool unannounced;  /* Some had not been announced when it grafted the link, so a HAVE is still owed. */
     uint64_t told_ms;
     uint64_t pruned_ms;
 

@@ -107,6 +107,27 @@ static void a_member_fed_only_by_those_it_pruned_is_still_heard_at_once(void **s
     }
 }
 
+static void a_seal_that_was_not_announced_before_a_graft_is_announced_after_it(void **state)
+{
+    (void)state;
+    club_begin((struct cluster_options){.seed = 10});
+    gather(2, NULL);
+    struct guest *publisher = club_guest(0), *other = club_guest(1);
+    guest_inject(other, publisher, &(struct message){.type = MESSAGE_PRUNE});
+    club_run(20);
+    guest_say(publisher, "announced");
+    assert_soon(5000, club_agrees(1));
+    club_run(100);
+    guest_inject(other, publisher, &(struct message){.type = MESSAGE_PRUNE});
+    club_run(20);
+    size_t announcements = publisher->sent[MESSAGE_HAVE];
+    guest_say(publisher, "waits for its turn");
+    club_run(20);
+    assert_int_equal(publisher->sent[MESSAGE_HAVE], announcements);
+    guest_inject(other, publisher, &(struct message){.type = MESSAGE_GRAFT});
+    assert_soon(5000, club_agrees(2));
+}
+
 static struct cluster_traits behind_nat(size_t index)
 {
     (void)index;
@@ -203,6 +224,7 @@ int main(void)
         CLUB_TEST(a_settled_tree_carries_one_copy_for_many_at_once),
         CLUB_TEST(a_survey_under_load_does_not_cut_the_tree),
         CLUB_TEST(plain_flooding_sends_on_every_link),
+        CLUB_TEST(a_seal_that_was_not_announced_before_a_graft_is_announced_after_it),
         CLUB_TEST(a_member_fed_only_by_those_it_pruned_is_still_heard_at_once),
         CLUB_TEST(one_dialable_member_takes_all_who_have_nobody_else),
         CLUB_TEST(delivery_is_complete_despite_droppers_nat_and_losing_half),
