@@ -189,9 +189,13 @@ test("messages that were left behind get no tick, and a retained history shows w
   assert.deepEqual(await retained.quit(), CLEAN);
 
   await away.run(["topic", "join", topic, "--retain", "all", "--offline"]);
+  const gap = /me +one +\?\n.*two +\?\n.*three +\?\n\s+─+ retention dropped earlier messages/;
+  const first = new Terminal(away, [topic], tall);
+  await first.shows(/3 messages of yours left behind/);
+  await first.shows(gap);
+  await first.quit();
   const terminal = new Terminal(away, [topic], tall);
-  await terminal.shows(/3 messages of yours left behind/);
-  await terminal.shows(/me +one +\?\n.*two +\?\n.*three +\?\n\s+─+ retention dropped earlier messages/);
+  await terminal.shows(gap);
   await terminal.say("in time");
   await terminal.shows(/in time +✓/);
   await away.run(["topic", "leave", topic]);

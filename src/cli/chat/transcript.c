@@ -111,7 +111,11 @@ static enum alder_status load_page(struct transcript *transcript, char cursor[AL
     uint64_t latest = 0;
     size_t count = 0;
     for (const struct alder_event *event; count < PAGE && status == ALDER_OK;) {
-        if ((status = alder_reader_next(log, &event, 0, err)) != ALDER_OK || event->kind != ALDER_EVENT)
+        if ((status = alder_reader_next(log, &event, 0, err)) != ALDER_OK)
+            break;
+        if (event->kind == ALDER_GAP && transcript->gap_us == 0 && transcript->lines.count > 0)
+            transcript->gap_us = transcript->lines.items[0]->clock_us;
+        if (event->kind != ALDER_EVENT)
             continue;
         if (cursor && event->arrival > latest) {
             latest = event->arrival;

@@ -30,7 +30,7 @@ struct transcript {
     struct alder_reader *live;
     ARRAY_OF(struct line *) lines;
     bool has_older;
-    uint64_t gap_us; /* Where the events went on after the last gap that arrived, or 0. */
+    uint64_t gap_us; /* Where the events went on after the last gap, or 0. */
     bool replies_by_parent;
     struct line *chosen; /* To be answered, or NULL. */
     struct line *anchor; /* At the bottom of the screen; NULL to follow the end. */
