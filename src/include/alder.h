@@ -683,7 +683,7 @@ enum alder_status alder_bus_is_closest(struct alder_bus *bus, const char *addres
 enum alder_status alder_bus_next(struct alder_bus *bus, const struct alder_bus_message **out, int timeout_ms,
                                  struct alder_error *err);
 int alder_bus_fd(const struct alder_bus *bus);
-/* Removes its handlers. NULL is allowed. */
+/* Removes its handlers. What it has sent still leaves: a host that stops waits up to 2 s for that. NULL is allowed. */
 void alder_bus_close(struct alder_bus *bus);
 
 /* ---- Chat ---- */

@@ -92,6 +92,11 @@ test("request gets a handler's answer or failure, on another node", async (t) =>
   const echo = await b.start(["reply", "echo", "--count", "1"]).waitForNote(/handling/);
   assert.deepEqual(await a.json("request", "echo", "ping"), [{ text: "ping" }]);
   assert.deepEqual((await echo.exited()).lines, ["ping"]);
+
+  // An answer that no socket takes at once must leave before its node does.
+  const last = await b.start(["reply", "last", "--count", "1", "--exec", "head -c 4000000 /dev/zero"]).waitForNote(/handling/);
+  assert.equal((await a.run(["request", "last", "ping"])).bytes.lastIndexOf(0), 3_999_999);
+  await last.exited();
 });
 
 test("a change of rules reaches a member before the command exits", async (t) => {

@@ -16,7 +16,7 @@
 #include "node/verifier_pool.h"
 #include "store/database.h"
 
-/* How long a stopping host goes on starting commits. */
+/* How long a stopping host goes on sending letters, and then on starting commits. */
 enum { DRAIN_MS = 2000 };
 
 struct moment host_now(struct host *host)
@@ -161,6 +161,16 @@ static void wait_for_input(struct host *host, uint64_t until_ms)
     uv_run(&host->loop, until_ms > now_ms ? UV_RUN_ONCE : UV_RUN_NOWAIT);
 }
 
+/* What a bus wrote before the stop, such as a last reply, is given time to reach its node. */
+static void send_last_letters(struct host *host)
+{
+    uint64_t until_ms = host_now(host).steady_ms + DRAIN_MS, next_ms = 0;
+    do {
+        wait_for_input(host, earlier_ms(next_ms, until_ms));
+        next_ms = turn(host);
+    } while (router_is_busy(host) && host->now.steady_ms < until_ms);
+}
+
 /* Takes no more input, and commits and answers what has been taken. The rest is repeated to the next host. */
 static void drain(struct host *host)
 {
@@ -257,6 +267,7 @@ static void *run(void *argument)
     if (status == ALDER_OK) {
         for (uint64_t next_ms = turn(host); !atomic_load(&host->stopping); next_ms = turn(host))
             wait_for_input(host, next_ms);
+        send_last_letters(host);
         drain(host);
     }
     close_parts(host);

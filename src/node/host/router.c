@@ -216,6 +216,16 @@ static void want_turn_by(struct router *router, uint64_t at_ms)
         router->deadline_ms = at_ms;
 }
 
+bool router_is_busy(const struct host *host)
+{
+    for (size_t i = 0; i < host->connections.all.count; i++) {
+        const struct connection *connection = host->connections.all.items[i];
+        if ((connection->has_handled || connection->has_sent) && byte_queue_view(&connection->stream.in).len > 0)
+            return true;
+    }
+    return host->router.bytes > 0;
+}
+
 void router_turn(struct host *host)
 {
     struct router *router = &host->router;

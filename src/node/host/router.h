@@ -24,6 +24,8 @@ void router_providers(void *context, const char *service);
 bool router_message(void *context, const char *service, const struct node_id *from, struct slice message);
 void router_sent(void *context, uint64_t ticket, const struct alder_error *cause);
 
+/* Whether a letter has yet to be taken by its node, or is still coming in from a bus. */
+bool router_is_busy(const struct host *host);
 void router_turn(struct host *host);
 void router_forget(struct connection *connection);
 
