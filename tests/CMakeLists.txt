@@ -16,6 +16,7 @@ list(FILTER helpers EXCLUDE REGEX "_test\\.c$|^tools/")
 
 add_library(test_helpers STATIC ${helpers})
 target_link_libraries(test_helpers PUBLIC $<TARGET_NAME_IF_EXISTS:alder_front> alder_internal PkgConfig::CMOCKA)
+set_source_files_properties(support/test.c PROPERTIES COMPILE_DEFINITIONS ALDER_SANITIZE="${ALDER_SANITIZE}")
 
 foreach(source ${programs})
   string(REGEX REPLACE "_test\\.c$" "" name ${source})

@@ -4,18 +4,17 @@ import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { SANITIZED, SOAK, World, until } from "../support/alder.mjs";
+import { SOAK, World, caps, until } from "../support/alder.mjs";
 import { Author, NO_BYTES, openTopic } from "../support/forge.mjs";
 import { Handshake, dial, prefixed } from "../support/link.mjs";
 import { ALL_KEYS, COMPARE, FETCH, HAVE, Peer, counters } from "../support/peer.mjs";
 
 const MIB = 1 << 20;
 const NEWS = "@open/news";
-const CAPS = SANITIZED ? ["--cpu=60"] : ["--cpu=10", `--data=${256 * MIB}`]; // A sanitizer maps terabytes.
 const x = (/** @type {number} */ length) => "x".repeat(length);
 
 function capped(/** @type {World} */ world) {
-  return Object.assign(world.folder(), { options: { prefix: ["prlimit", ...CAPS] } });
+  return Object.assign(world.folder(), { options: caps() });
 }
 
 /** A header whose map encodes to that size: 1 byte for the map, 2 for the name, and 3 before the value. */

@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { SANITIZED, World, numbered, until } from "../support/alder.mjs";
+import { setTimeout as pause } from "node:timers/promises";
+import { SANITIZED, SOAK, World, caps, numbered, until } from "../support/alder.mjs";
 import { Gateway, SEND, endpoint, gateway, receivePath, topicPath } from "./support.mjs";
 
 const MIB = 1 << 20;
@@ -97,6 +98,28 @@ test("max-wait cuts a bus timeout short", async (t) => {
   await handler.confirm({ type: "register", address: "mute" });
   sender.write({ type: "send", address: "mute", replyAddress: "r", headers: { timeout: 3_600_000 } });
   assert.equal((await sender.next()).failureType, "TIMEOUT");
+});
+
+test("an HTTP connection may be idle for 75 s", { skip: !SOAK && "it takes 76 s; set ALDER_SOAK=1" }, async (t) => {
+  const node = new Gateway(new World(t));
+  node.folder.options = caps();
+  await node.start();
+  const [early, late] = [await node.socket(), await node.socket()];
+  const ask = async (socket) => {
+    socket.received = Buffer.alloc(0);
+    socket.write("GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    await until("an answer or the end", () => socket.received.length > 0 || socket.destroyed);
+    return socket.received.includes("200 OK");
+  };
+  // The gateway's count starts between the question and the answer. A late wake-up here excuses the first check.
+  const asked = performance.now();
+  assert.ok((await ask(early)) && (await ask(late)));
+  const answered = performance.now();
+  await pause(asked + 74_000 - performance.now());
+  assert.ok((await ask(early)) || performance.now() >= asked + 75_000, "closed before its time");
+  await pause(answered + 76_000 - performance.now());
+  await node.ok("/health");
+  assert.equal(await ask(late), false);
 });
 
 test("1,024 open files allow 51 subscriptions and 640 connections", async (t) => {

@@ -13,6 +13,8 @@ export const BUILD = resolve(process.env.ALDER_BUILD ?? join(SOURCE, "build"));
 export const ALDER = join(BUILD, "alder");
 export const SOAK = Boolean(process.env.ALDER_SOAK);
 export const SANITIZED = Boolean(process.env.ALDER_SANITIZE);
+/** Run options that cap a process's CPU time and memory. A sanitizer maps terabytes, so under one only the time. */
+export const caps = (cpuSeconds = 10) => ({ prefix: ["prlimit", ...(SANITIZED ? [`--cpu=${6 * cpuSeconds}`] : [`--cpu=${cpuSeconds}`, `--data=${256 << 20}`])] });
 
 /** Only a bound on a test that is already failing, so it is generous enough for a loaded machine. */
 const PATIENCE_MS = SOAK ? 600_000 : 180_000;

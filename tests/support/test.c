@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 void test_check_status(enum alder_status got, enum alder_status wanted, const struct alder_error *err,
@@ -27,6 +28,30 @@ const char *test_fixture_path(const char *relative)
         skip();
     }
     return path;
+}
+
+void test_needs_soak(const char *cost)
+{
+    if (getenv("ALDER_SOAK"))
+        return;
+    print_message("SKIP: %s; set ALDER_SOAK=1\n", cost);
+    skip();
+}
+
+static void lower_limit(int resource, rlim_t most)
+{
+    struct rlimit limit;
+    assert_int_equal(getrlimit(resource, &limit), 0);
+    limit.rlim_cur = most < limit.rlim_cur ? most : limit.rlim_cur;
+    assert_int_equal(setrlimit(resource, &limit), 0);
+}
+
+void test_cap_resources(size_t memory_mib, unsigned cpu_seconds)
+{
+    bool sanitized = ALDER_SANITIZE[0] != '\0';
+    lower_limit(RLIMIT_CPU, (rlim_t)cpu_seconds * (sanitized ? 10 : 1));
+    if (!sanitized)
+        lower_limit(RLIMIT_DATA, (rlim_t)memory_mib << 20);
 }
 
 struct buffer test_read_file(const char *path)

@@ -24,6 +24,12 @@ void test_check_status(enum alder_status got, enum alder_status wanted, const st
 /* The path of a file in the public test data, valid until the next call. Skips the test if it is absent. */
 const char *test_fixture_path(const char *relative);
 
+/* Skips the test unless ALDER_SOAK is set. `cost` says why it is left to the long runs. */
+void test_needs_soak(const char *cost);
+
+/* Caps this process's memory and CPU time. A sanitizer maps terabytes, so under one only the time is capped. */
+void test_cap_resources(size_t memory_mib, unsigned cpu_seconds);
+
 /* The caller frees the result. */
 struct buffer test_read_file(const char *path);
 struct buffer test_from_hex(const char *hex);
