@@ -278,8 +278,11 @@ export async function sameLog(/** @type {Folder[]} */ folders, /** @type {string
 
 /** Run options under which the wall clock reads as libfaketime's `time` says, such as "-1h" or "@2099-01-01 00:00:00". */
 export function withClock(/** @type {string} */ time) {
-  // The faketime command would stand between a test and the process that it signals, so only its library is used.
-  const library = execFileSync("faketime", ["-m", "now", "printenv", "LD_PRELOAD"], { encoding: "utf8" }).trim();
+  // The faketime command would stand between a test and the process that it signals, and it fails if an earlier process
+  // with its id left a semaphore behind. So only its library is used; the loader expands $LIB.
+  const library = "/usr/$LIB/faketime/libfaketimeMT.so.1";
+  const year = execFileSync("date", ["+%Y"], { encoding: "utf8", env: { ...process.env, LD_PRELOAD: library, FAKETIME: "@2099-06-01 00:00:00" } });
+  assert.equal(year, "2099\n", "libfaketime is not installed");
   const sanitizer = { ASAN_OPTIONS: "verify_asan_link_order=0" };
   return { env: { LD_PRELOAD: library, FAKETIME: time, FAKETIME_DONT_FAKE_MONOTONIC: "1", ...sanitizer } };
 }
