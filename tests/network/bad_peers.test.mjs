@@ -43,7 +43,7 @@ async function scene(/** @type {import("node:test").TestContext} */ t, /** @type
 /** For a signature check and a write: several times what they take, and far below work that grows with the square. */
 const secondsFor = (/** @type {number} */ seals) => 2 + seals / 1000;
 
-// Some of these wait for the node's time-outs, so they wait together.
+// These wait for the node's time-outs, so they wait together.
 describe("a bad peer", { concurrency: !SOAK }, () => {
   test("that stalls in the handshake holds at most 64 descriptors, and only for a while", async (t) => {
     const { target, honestTraffic, assertCost } = await scene(t);
@@ -57,6 +57,23 @@ describe("a bad peer", { concurrency: !SOAK }, () => {
     assertCost({ mib: 4, seconds: secondsFor(sockets.length) });
   });
 
+  test("that announces what it will not send does not hold up sync with others", async (t) => {
+    const { target, honest, honestTraffic, assertCost } = await scene(t);
+    await honest.server.stop();
+    await honest.publish(NAME, ["only sync can bring this"], "--offline");
+    const peer = await Peer.join(target.address, TOPIC);
+    await mischief.announcePhantoms(peer, SOAK ? 20_000 : 2000);
+    await until("the node to ask for them", () => peer.ignored > 0);
+    await honest.node(["--peer", target.address]);
+    await target.holds(NAME, 2);
+    await honestTraffic();
+    assert.ok((await counters(target)).sync_rounds < 50);
+    assertCost({ mib: 4, seconds: 3 });
+  });
+});
+
+// These take turns: while one signs or encrypts, another's links would fall silent and be ended.
+describe("a busy bad peer", () => {
   test("that never finishes its messages is ended once 64 MiB of them are held", async (t) => {
     const { target, honestTraffic, assertCost } = await scene(t);
     const peers = [];
@@ -88,20 +105,6 @@ describe("a bad peer", { concurrency: !SOAK }, () => {
     await honest.holds(NAME, 1 + megabytes * 10);
     await honestTraffic();
     assertCost({ mib: 48, seconds: 2 + megabytes / 10 });
-  });
-
-  test("that announces what it will not send does not hold up sync with others", async (t) => {
-    const { target, honest, honestTraffic, assertCost } = await scene(t);
-    await honest.server.stop();
-    await honest.publish(NAME, ["only sync can bring this"], "--offline");
-    const peer = await Peer.join(target.address, TOPIC);
-    await mischief.announcePhantoms(peer, SOAK ? 20_000 : 2000);
-    await until("the node to ask for them", () => peer.ignored > 0);
-    await honest.node(["--peer", target.address]);
-    await target.holds(NAME, 2);
-    await honestTraffic();
-    assert.ok((await counters(target)).sync_rounds < 50);
-    assertCost({ mib: 4, seconds: 3 });
   });
 
   test("that sends orphans has at most 250 a second checked, and none stored", async (t) => {
