@@ -45,6 +45,10 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES LABELS node ENVIRONMENT "${test_environment}")
 endforeach()
 
+# The longest start first, so that no core is left idle at the end.
+set_tests_properties(install/install speed/instructions sim/sim network/bad_peers network/conversation offline/apart
+                     offline/lan topology/requests web/page PROPERTIES COST 1000)
+
 # The example, against each of the two libraries, as a user's program sees them.
 foreach(library static alder)
   add_executable(hello_${library} ${PROJECT_SOURCE_DIR}/examples/hello.c)

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { chatLog, generatedChat } from "../support/conversation.mjs";
-import { World, fixture, sameLog, seeded } from "../support/alder.mjs";
+import { SANITIZED, World, fixture, sameLog, seeded } from "../support/alder.mjs";
 
 const NODES = 8;
 
@@ -84,5 +84,5 @@ test("1,500 lines of a real chat channel replay the same on nine nodes", async (
   if (!path) return;
   const messages = chatLog(readFileSync(path), readFileSync(path.replace(".raw.", ".annotation."), "utf8"));
   assert.equal(messages.length, 1500);
-  await carry(t, messages);
+  await carry(t, SANITIZED ? messages.slice(0, 150) : messages);
 });

@@ -42,7 +42,7 @@ static void random_faults_break_no_promise(void **state)
 {
     (void)state;
     size_t failures = 0;
-    for (uint64_t seed = 1; seed <= (getenv("ALDER_SOAK") ? 10000 : 300); seed++) {
+    for (uint64_t seed = 1; seed <= test_seed_count(300, 10000); seed++) {
         struct sim_plan plan = plan_of("chaos", seed);
         struct sim_outcome outcome;
         const char *cause = sim_run(&plan, NULL, &outcome, &err) != ALDER_OK ? err.message : NULL;

@@ -57,7 +57,7 @@ static void power_loss_keeps_every_acknowledged_batch(void **state)
     /* While the database is being made, among the first commits, and around the first checkpoint. */
     static const uint64_t spans[][2] = {{0, 90}, {0, 90}, {90, 400}, {2100, 3100}};
     static const unsigned keep_percents[] = {0, 50, 99};
-    for (uint64_t seed = 0; seed < (getenv("ALDER_SOAK") ? 2000 : 60); seed++) {
+    for (uint64_t seed = 0; seed < test_seed_count(60, 2000); seed++) {
         begin(seed);
         const uint64_t *span = spans[seed % COUNT_OF(spans)];
         unsigned keep_percent = keep_percents[seed % COUNT_OF(keep_percents)];

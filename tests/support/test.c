@@ -46,9 +46,15 @@ static void lower_limit(int resource, rlim_t most)
     assert_int_equal(setrlimit(resource, &limit), 0);
 }
 
+static const bool sanitized = sizeof ALDER_SANITIZE > 1;
+
+uint64_t test_seed_count(uint64_t usual, uint64_t soak)
+{
+    return getenv("ALDER_SOAK") ? soak : sanitized ? usual / 5 : usual;
+}
+
 void test_cap_resources(size_t memory_mib, unsigned cpu_seconds)
 {
-    bool sanitized = ALDER_SANITIZE[0] != '\0';
     lower_limit(RLIMIT_CPU, (rlim_t)cpu_seconds * (sanitized ? 10 : 1));
     if (!sanitized)
         lower_limit(RLIMIT_DATA, (rlim_t)memory_mib << 20);

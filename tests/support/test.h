@@ -27,6 +27,9 @@ const char *test_fixture_path(const char *relative);
 /* Skips the test unless ALDER_SOAK is set. `cost` says why it is left to the long runs. */
 void test_needs_soak(const char *cost);
 
+/* How many seeds to play: `soak` if ALDER_SOAK is set, else `usual`, or a fifth of that under a sanitizer. */
+uint64_t test_seed_count(uint64_t usual, uint64_t soak);
+
 /* Caps this process's memory and CPU time. A sanitizer maps terabytes, so under one only the time is capped. */
 void test_cap_resources(size_t memory_mib, unsigned cpu_seconds);
 

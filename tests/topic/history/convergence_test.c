@@ -461,9 +461,7 @@ static void play(uint64_t seed, uint64_t window_bytes)
 static void play_seeds(uint64_t count, uint64_t window_bytes)
 {
     const char *only = getenv("ALDER_SEED");
-    uint64_t first = only ? strtoull(only, NULL, 10) : 1, end = first + (only                   ? 1
-                                                                         : getenv("ALDER_SOAK") ? 30 * count
-                                                                                                : count);
+    uint64_t first = only ? strtoull(only, NULL, 10) : 1, end = first + (only ? 1 : test_seed_count(count, 30 * count));
     for (uint64_t seed = first; seed < end; seed++)
         play(seed, window_bytes);
     seed_in_play = 0;
