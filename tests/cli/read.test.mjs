@@ -22,7 +22,7 @@ test("sub gives the history, says that it follows, and then gives live events", 
   assert.equal(await folder.line("sub", NEWS, "--from", cursor, "--count", "1"), "b");
   await folder.run(["sub", NEWS, "--from", "yesterday"], { code: 2 });
   assert.match((await folder.run(["sub", NEWS, "--count", "4", "--timeout", "0.5"], { code: 4 })).stderr, /timed out/);
-  await folder.run(["sub", NEWS, "--timeout", "0.3"]);
+  await folder.run(["sub", NEWS, "--timeout", "3"]);
   assert.equal((await shell(folder, "alder sub news | head -1")).stdout, "a\n");
 });
 

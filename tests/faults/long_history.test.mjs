@@ -18,7 +18,7 @@ test("a chain of many seals", async (t) => {
   const grow = (seals) => source.run(["pub", TOPIC, "--jsonl", "--offline"], { input: pair.repeat(seals / 2) });
   const costToStart = async () => {
     await source.node();
-    await source.run(["sub", TOPIC, "--from", "now", "--timeout", "0.1"]);
+    await (await source.start(["sub", TOPIC, "--from", "now"]).waitForNote(/following/)).stop();
     const [, read] = readFileSync(`/proc/${source.server.child.pid}/io`, "utf8").match(/rchar: (\d+)/);
     return { ...usage(source.server), readMib: Number(read) / 2 ** 20 };
   };
