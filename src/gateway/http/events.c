@@ -14,11 +14,6 @@ struct feed {
     size_t sent;
 };
 
-static void put(struct buffer *out, const char *text)
-{
-    buffer_append_text(out, text);
-}
-
 static void format(struct follower_batch *batch, const struct alder_event *event)
 {
     static const char *const openings[] = {[ALDER_EVENT] = "data: ",
@@ -34,13 +29,13 @@ static void format(struct follower_batch *batch, const struct alder_event *event
             alder_event_cursor(id, event);
         else
             alder_event_bookmark(id, event, batch->from);
-        put(&batch->text, "id: ");
-        put(&batch->text, id);
-        put(&batch->text, "\n");
+        buffer_append_text(&batch->text, "id: ");
+        buffer_append_text(&batch->text, id);
+        buffer_append_text(&batch->text, "\n");
     }
-    put(&batch->text, openings[event->kind]);
+    buffer_append_text(&batch->text, openings[event->kind]);
     json_put_event(&batch->text, event, &batch->cache);
-    put(&batch->text, "\n\n");
+    buffer_append_text(&batch->text, "\n\n");
 }
 
 static void free_feed(void *context)
@@ -59,9 +54,9 @@ static void on_failed(void *context, const struct alder_error *cause)
         free_feed(feed);
         return;
     }
-    put(&feed->unsent, "event: failure\ndata: ");
+    buffer_append_text(&feed->unsent, "event: failure\ndata: ");
     json_put_lone_member(&feed->unsent, "error", cause->message);
-    put(&feed->unsent, "\n\n");
+    buffer_append_text(&feed->unsent, "\n\n");
     follower_close(feed->follower);
     feed->follower = NULL;
     request_unpark(feed->request);
@@ -83,7 +78,8 @@ static void on_hurry(struct request *request)
         end(feed, request->cut->why);
         return;
     }
-    put(&feed->unsent, ":\n\n"); /* Keeps proxies from timing out, and finds a client that has vanished. */
+    /* Keeps proxies from timing out, and finds a client that has vanished. */
+    buffer_append_text(&feed->unsent, ":\n\n");
     request_unpark(request);
 }
 
@@ -120,8 +116,9 @@ static void on_opened(void *context)
         end(feed, "out of memory");
         return;
     }
-    request->streams = true;     /* From here on, the response owns the feed. */
-    put(&feed->unsent, ":\n\n"); /* Some clients show the headers only with the first bytes of the body. */
+    request->streams = true; /* From here on, the response owns the feed. */
+    /* Some clients show the headers only with the first bytes of the body. */
+    buffer_append_text(&feed->unsent, ":\n\n");
     MHD_add_response_header(response, "X-Accel-Buffering", "no");
     request_respond(request, MHD_HTTP_OK, "text/event-stream", response);
 }
