@@ -7,7 +7,7 @@ set(test_environment ALDER_SOURCE=${PROJECT_SOURCE_DIR} ALDER_BUILD=${PROJECT_BI
                      TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp)
 
 file(GLOB_RECURSE helpers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-list(FILTER helpers EXCLUDE REGEX "node_modules/|^fuzz/|^install/")
+list(FILTER helpers EXCLUDE REGEX "node_modules/|^fuzz/|^install/|^preload/")
 set(programs ${helpers})
 set(tools ${helpers})
 list(FILTER programs INCLUDE REGEX "_test\\.c$")
@@ -36,6 +36,17 @@ foreach(source ${tools})
   get_filename_component(target ${source} NAME_WE)
   add_executable(${target} ${source})
   target_link_libraries(${target} PRIVATE test_helpers)
+endforeach()
+
+# tests/preload/name.c is a library that the Node tests load into a process, built as tests/name.so.
+file(GLOB preloads CONFIGURE_DEPENDS preload/*.c)
+foreach(source ${preloads})
+  get_filename_component(target ${source} NAME_WE)
+  add_library(${target} MODULE ${source})
+  set_target_properties(${target} PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 endforeach()
 
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.test.mjs)

@@ -10,7 +10,8 @@ import { fileURLToPath } from "node:url";
 
 export const SOURCE = fileURLToPath(new URL("../..", import.meta.url));
 export const BUILD = resolve(process.env.ALDER_BUILD ?? join(SOURCE, "build"));
-export const ALDER = join(BUILD, "alder");
+/** ALDER_COMMAND names another release's command, to record its files or to see that a test fails on it. */
+export const ALDER = process.env.ALDER_COMMAND ?? join(BUILD, "alder");
 export const SOAK = Boolean(process.env.ALDER_SOAK);
 export const SANITIZED = Boolean(process.env.ALDER_SANITIZE);
 /** Run options that cap a process's CPU time and memory. A sanitizer maps terabytes, so under one only the time. */
@@ -285,4 +286,9 @@ export function withClock(/** @type {string} */ time) {
   assert.equal(year, "2099\n", "libfaketime is not installed");
   const sanitizer = { ASAN_OPTIONS: "verify_asan_link_order=0" };
   return { env: { LD_PRELOAD: library, FAKETIME: time, FAKETIME_DONT_FAKE_MONOTONIC: "1", ...sanitizer } };
+}
+
+/** Run options that load tests/preload/NAME.c into the process, with that environment. */
+export function withPreload(/** @type {string} */ name, /** @type {Record<string, string>} */ env = {}) {
+  return { env: { LD_PRELOAD: join(BUILD, "tests", `${name}.so`), ASAN_OPTIONS: "verify_asan_link_order=0", ...env } };
 }
