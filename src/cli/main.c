@@ -22,6 +22,7 @@ static int exit_code(enum alder_status status)
     case ALDER_MALFORMED:
     case ALDER_REJECTED:
     case ALDER_LIMIT:
+    case ALDER_CONFLICT:
         return EXIT_REFUSED;
     case ALDER_TIMEOUT:
         return EXIT_TIMED_OUT;

@@ -19,6 +19,7 @@ enum alder_status {
     ALDER_CORRUPT,     /* Stored data is damaged. */
     ALDER_UNSUPPORTED, /* It was written by a newer release. */
     ALDER_NO_MEMORY,
+    ALDER_CONFLICT, /* The message's id was used for other content. */
 };
 
 enum { ALDER_ERROR_SIZE = 512 };

@@ -36,7 +36,7 @@ for (const version of versions) {
     assertReplays(await folder.json("log", "board"), board);
     assert.deepEqual((await folder.run(["log", "secret"])).lines, ["hidden"]);
     assert.equal(await folder.line("sub", "board", "--group", "readers", "--count", "1"), board[2].text);
-    assert.equal(await folder.line("pub", "board", "again", "--id", "once"), board.at(-1).cid);
+    assert.equal(await folder.line("pub", "board", "a reply", "--parent", board[0].cid, "--subject", "a/b", "--header", "lang=en", "--id", "once"), board.at(-1).cid);
     await folder.run(["pub", "board", "today", "--parent", board[0].cid]);
     await folder.run(["verify"]);
   });

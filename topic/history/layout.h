@@ -24,7 +24,7 @@ enum section {
     SECTION_DESCRIPTORS,               /* under number 0, CID: the descriptor */
     SECTION_VERSIONS,                  /* version, CID: nothing */
     SECTION_OPEN_VERSIONS,             /* start of the CID: version, CID */
-    SECTION_KEYS,                      /* hash of publisher and key: arrival, event CID */
+    SECTION_KEYS,                      /* hash of publisher and key: arrival, event CID, optional content tag */
     SECTION_RECEIPTS,                  /* session, first sequence: arrival, first index, count */
     SECTION_COPIES,                    /* request id, arrival, index (1 byte): event CID */
     SECTION_NOTES,                     /* arrival: the keys that the seal has in the three sections above */

@@ -72,7 +72,7 @@ static enum alder_status flag_repeat(struct history *h, struct row *row, const s
 
 static struct key put_note(struct history *h, const struct note *note, uint64_t arrival, struct dag_list events)
 {
-    uint8_t value[8 + CID_SIZE];
+    uint8_t value[8 + CID_SIZE + CONTENT_TAG_SIZE];
     size_t len = 0;
     struct key key;
     bytes_put_uint(value, 8, arrival);
@@ -83,7 +83,8 @@ static struct key put_note(struct history *h, const struct note *note, uint64_t 
     } else if (note->section == SECTION_KEYS) {
         key = key_of_id(writer_number(h), SECTION_KEYS, &note->id);
         memcpy(value + 8, dag_link_at(events, note->index).bytes, CID_SIZE);
-        len = 8 + CID_SIZE;
+        memcpy(value + 8 + CID_SIZE, note->tag.bytes, CONTENT_TAG_SIZE);
+        len = sizeof value;
     } else {
         key = key_of_receipt(writer_number(h), note->session, note->sequence);
         bytes_put_uint(value + 8, 8, note->index);
@@ -212,17 +213,6 @@ enum alder_status history_find_request(const struct history_view *view, const st
     TRY(section_get(view->store, &key, &entry, err));
     out->seal = (struct held_seal){first.key, first.arrival};
     memcpy(out->event.bytes, entry.value, CID_SIZE);
-    return ALDER_OK;
-}
-
-enum alder_status notes_find_key(const struct history_view *view, const struct cid *key, struct earlier_event *out,
-                                 struct alder_error *err)
-{
-    struct key at = key_of_id(view->state.number, SECTION_KEYS, key);
-    struct entry entry;
-    TRY(section_get(view->store, &at, &entry, err));
-    out->arrival = bytes_get_uint(entry.value, 8);
-    memcpy(&out->cid, entry.value + 8, CID_SIZE);
     return ALDER_OK;
 }
 

@@ -3,12 +3,14 @@
 #ifndef ALDER_TOPIC_HISTORY_NOTES_H
 #define ALDER_TOPIC_HISTORY_NOTES_H
 
+#include "topic/history/retry.h"
 #include "topic/history/writer.h"
 
 struct note {
-    enum section section; /* SECTION_COPIES, SECTION_KEYS or SECTION_RECEIPTS. */
-    size_t index;         /* Of the event, or the first of a receipt's. */
-    struct cid id;        /* A request's id, or a key's hash. */
+    enum section section;   /* SECTION_COPIES, SECTION_KEYS or SECTION_RECEIPTS. */
+    size_t index;           /* Of the event, or the first of a receipt's. */
+    struct cid id;          /* A request's id, or a key's hash. */
+    struct content_tag tag; /* A key's. */
     uint64_t session;
     uint64_t sequence;
     size_t count; /* A receipt covers events and sequences that both run on by one. */
@@ -31,9 +33,7 @@ struct earlier_event {
     uint64_t arrival;
 };
 
-/* Each gives ALDER_END if there is none. */
-enum alder_status notes_find_key(const struct history_view *view, const struct cid *key, struct earlier_event *out,
-                                 struct alder_error *err);
+/* ALDER_END if there is none. */
 enum alder_status notes_find_receipt(const struct history_view *view, uint64_t session, uint64_t sequence,
                                      struct earlier_event *out, struct alder_error *err);
 /* The greatest sequence that has a receipt, plus one; 0 if none has. */

@@ -1,7 +1,6 @@
 #include "topic/history/publish.h"
 
 #include <assert.h>
-#include <sodium.h>
 #include <stdlib.h>
 
 #include "topic/history/sealing.h"
@@ -14,6 +13,7 @@ struct batch {
     const struct identity *publisher;
     bool stored; /* Not ephemeral. */
     struct timestamp created;
+    uint64_t now_ms;
     struct cid previous; /* The parent that LAST_SEEN gives the next event. */
     size_t count;
     struct buffer bodies;
@@ -113,29 +113,34 @@ static enum alder_status encode_publication(struct batch *batch, const struct pu
     return event_encode(&batch->event, &event, err);
 }
 
-static struct cid hash_key(const struct peer_id *publisher, struct slice key)
+static const struct note *find_in_batch(const struct batch *batch, const struct note *like)
 {
-    struct cid hash;
-    crypto_generichash(hash.bytes, CID_SIZE, key.data, key.len, publisher->bytes, PEER_ID_SIZE);
-    return hash;
+    for (size_t i = 0; i < batch->notes.list.count; i++) {
+        const struct note *note = &batch->notes.list.items[i];
+        if (note->section == like->section && cid_equal(&note->id, &like->id))
+            return note;
+    }
+    return NULL;
 }
 
 /* An arrival of 0 stands for the seal that is being made. */
-static enum alder_status find_noted(const struct batch *batch, const struct note *note, struct earlier_event *out,
-                                    struct alder_error *err)
+static enum alder_status find_noted(const struct batch *batch, const struct publication *publication,
+                                    const struct note *note, struct earlier_event *out, struct alder_error *err)
 {
-    for (size_t i = 0; i < batch->notes.list.count; i++) {
-        const struct note *other = &batch->notes.list.items[i];
-        if (other->section == note->section && cid_equal(&other->id, &note->id)) {
-            *out = (struct earlier_event){batch->events[other->index], 0};
-            return ALDER_OK;
-        }
+    const struct note *other = find_in_batch(batch, note);
+    struct first_try first = {0};
+    if (other) {
+        first = (struct first_try){.tag = other->tag, .cid = batch->events[other->index]};
+    } else if (note->section == SECTION_KEYS) {
+        TRY(retry_find(batch->h, &batch->publisher->id, publication->key, &first, err));
+    } else {
+        struct sealed_request sealed;
+        TRY(history_find_request(&batch->h->view, &note->id, &sealed, err));
+        first = (struct first_try){.cid = sealed.event, .arrival = sealed.seal.arrival};
     }
     if (note->section == SECTION_KEYS)
-        return notes_find_key(&batch->h->view, &note->id, out, err);
-    struct sealed_request sealed;
-    TRY(history_find_request(&batch->h->view, &note->id, &sealed, err));
-    *out = (struct earlier_event){sealed.event, sealed.seal.arrival};
+        TRY(retry_check(batch->h, batch->publisher, publication, &first, batch->now_ms, err));
+    *out = (struct earlier_event){first.cid, first.arrival};
     return ALDER_OK;
 }
 
@@ -180,7 +185,8 @@ static size_t identify(const struct batch *batch, const struct publication *publ
         ids[count++] = (struct note){SECTION_COPIES, batch->count, .id = cid_of(publication->request)};
     if (publication->key.len > 0)
         ids[count++] =
-            (struct note){SECTION_KEYS, batch->count, .id = hash_key(&batch->publisher->id, publication->key)};
+            (struct note){SECTION_KEYS, batch->count, .id = retry_key_hash(&batch->publisher->id, publication->key),
+                          .tag = retry_tag(batch->publisher, publication)};
     return count;
 }
 
@@ -192,7 +198,7 @@ static enum alder_status batch_add(struct batch *batch, struct publication *publ
     struct earlier_event earlier;
     enum alder_status status = batch->stored ? find_receipt(batch, publication, &earlier, err) : ALDER_END;
     for (size_t i = 0; status == ALDER_END && i < id_count; i++)
-        status = find_noted(batch, &ids[i], &earlier, err);
+        status = find_noted(batch, publication, &ids[i], &earlier, err);
     if (status == ALDER_OK) {
         publication->cid = earlier.cid;
         publication->arrival = earlier.arrival;
@@ -285,7 +291,7 @@ enum alder_status history_publish(struct history *h, const struct identity *publ
 {
     assert(count > 0);
     struct cid events[SEAL_EVENTS_MAX];
-    struct batch batch = {h, publisher, true, timestamp_format(now.wall_us), .events = events};
+    struct batch batch = {h, publisher, true, timestamp_format(now.wall_us), now.steady_ms, .events = events};
     enum alder_status status = publish_stored(&batch, publications, count, ttl_ms, now, taken, err);
     batch_free(&batch);
     if (status != ALDER_OK)

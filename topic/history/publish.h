@@ -29,7 +29,8 @@ struct publication {
  * worked out or many heads are merged: call again, when the overlay has room.
  *
  * A failure is that of the first publication alone, and sets *taken to 1: ALDER_REJECTED by the rules, ALDER_LIMIT for
- * its size or the quota, ALDER_NOT_FOUND for its parent or while the topic has no descriptor. */
+ * its size or the quota, ALDER_NOT_FOUND for its parent or while the topic has no descriptor, ALDER_CONFLICT if its key
+ * was used for other content. */
 enum alder_status history_publish(struct history *history, const struct identity *publisher,
                                   struct publication *publications, size_t count, uint64_t ttl_ms, struct moment now,
                                   size_t *taken, struct alder_error *err);

@@ -1,7 +1,5 @@
 #include "topic/replicate/ledger.h"
 
-#include <sodium.h>
-
 #include "topic/replicate/state.h"
 
 /* Each value starts with the time at which it expires. */
@@ -16,9 +14,8 @@ enum {
 
 static struct row_key publish_key(const struct replica *replica, const struct peer_id *author, struct slice key)
 {
-    uint8_t hash[CID_SIZE];
-    crypto_generichash(hash, sizeof hash, key.data, key.len, author->bytes, PEER_ID_SIZE);
-    return row_key_of(history_state(replica->history), ROW_PUBLISH_KEY, (struct slice){hash, sizeof hash});
+    struct cid hash = retry_key_hash(author, key);
+    return row_key_of(history_state(replica->history), ROW_PUBLISH_KEY, (struct slice){hash.bytes, CID_SIZE});
 }
 
 static struct row_key session_key(const struct replica *replica, const struct publication *publication)
@@ -57,27 +54,30 @@ static struct buffer start_value(struct replica *replica, uint64_t life_ms)
 }
 
 enum alder_status ledger_find(struct replica *replica, const struct peer_id *author,
-                              const struct publication *publication, struct cid *id, struct alder_error *err)
+                              const struct publication *publication, struct first_try *out, struct alder_error *err)
 {
     struct row_key key;
     struct slice value;
     if (!name_of(&key, replica, author, publication))
         return ALDER_END;
     TRY(store_get(replica_rows(replica), STORE_REQUEST_STATES, row_key_view(&key), &value, err));
-    if (value.len != EXPIRY_SIZE + CID_SIZE)
+    *out = (struct first_try){0};
+    if (!retry_read_tag(&out->tag, value, EXPIRY_SIZE + CID_SIZE))
         return error_set(err, ALDER_CORRUPT, "the stored name of a request is %zu bytes long", value.len);
-    memcpy(id->bytes, value.data + EXPIRY_SIZE, CID_SIZE);
+    memcpy(out->cid.bytes, value.data + EXPIRY_SIZE, CID_SIZE);
     return ALDER_OK;
 }
 
-void ledger_note(struct replica *replica, const struct peer_id *author, const struct publication *publication,
+void ledger_note(struct replica *replica, const struct identity *author, const struct publication *publication,
                  const struct cid *id)
 {
     struct row_key key;
-    if (!name_of(&key, replica, author, publication))
+    if (!name_of(&key, replica, &author->id, publication))
         return;
     struct buffer value = start_value(replica, SESSION_LIFE_MS); /* Keys are never swept. */
     buffer_append(&value, id->bytes, CID_SIZE);
+    if (publication->key.len > 0)
+        buffer_append(&value, retry_tag(author, publication).bytes, CONTENT_TAG_SIZE);
     replica_put(replica, STORE_REQUEST_STATES, &key, &value);
 }
 

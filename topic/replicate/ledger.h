@@ -3,6 +3,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_LEDGER_H
 #define ALDER_TOPIC_REPLICATE_LEDGER_H
 
+#include "topic/history/retry.h"
 #include "topic/replicate/pool.h"
 
 /* A sweep for expired rows goes through the sessions, then the sealed requests. */
@@ -15,8 +16,8 @@ struct ledger {
 
 /* The request that was made under the publication's key or sequence; ALDER_END if there is none. */
 enum alder_status ledger_find(struct replica *replica, const struct peer_id *author,
-                              const struct publication *publication, struct cid *id, struct alder_error *err);
-void ledger_note(struct replica *replica, const struct peer_id *author, const struct publication *publication,
+                              const struct publication *publication, struct first_try *out, struct alder_error *err);
+void ledger_note(struct replica *replica, const struct identity *author, const struct publication *publication,
                  const struct cid *id);
 /* Keeps a copy of a request that is about to leave the pool. */
 void ledger_keep_sealed(struct replica *replica, const struct request *request);

@@ -172,16 +172,21 @@ static size_t seal(struct replica *replica, struct batch *batch)
     return taken;
 }
 
+static void note_request(struct replica *replica, uint64_t ticket, const struct publication *publication,
+                         enum alder_status status, const struct alder_error *cause)
+{
+    if (status == ALDER_OK)
+        note_outcome(replica, ticket, publication, replica->written_batch, publication->arrival == 0);
+    else
+        queue_fail(replica, ticket, cause);
+}
+
 static size_t request(struct replica *replica, struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
-        const struct queued *queued = &batch->first[i];
-        struct publication *publication = &batch->publications[i];
         struct alder_error err;
-        if (requests_make(replica, queued, publication, &err) == ALDER_OK)
-            note_outcome(replica, queued->ticket, publication, replica->written_batch, publication->arrival == 0);
-        else
-            queue_fail(replica, queued->ticket, &err);
+        enum alder_status status = requests_make(replica, &batch->first[i], &batch->publications[i], &err);
+        note_request(replica, batch->first[i].ticket, &batch->publications[i], status, &err);
     }
     return batch->count;
 }
@@ -197,6 +202,26 @@ static size_t send_ephemeral(struct replica *replica, struct batch *batch)
     for (size_t i = 0; i < taken; i++)
         note_outcome(replica, batch->first[i].ticket, &batch->publications[i], 0, false);
     return taken;
+}
+
+/* A publisher may have used a key when it could only ask. Answers the first of the batch if it is such a retry, and
+ * returns true; or else ends the batch before any other that may be one. */
+static bool answer_former_request(struct replica *replica, struct batch *batch)
+{
+    struct alder_error err;
+    struct publication *publications = batch->publications;
+    enum alder_status status =
+        publications[0].key.len > 0 ? requests_retry(replica, batch->first, publications, &err) : ALDER_END;
+    if (status != ALDER_END) {
+        note_request(replica, batch->first->ticket, publications, status, &err);
+        return true;
+    }
+    struct first_try first;
+    for (size_t i = 1; i < batch->count; i++)
+        if (publications[i].key.len > 0 &&
+            ledger_find(replica, &batch->first->author->id, &publications[i], &first, NULL) != ALDER_END)
+            batch->count = i;
+    return false;
 }
 
 /* Returns how many signatures that took, about; 0 if the batch has to wait. */
@@ -219,7 +244,8 @@ static size_t publish_batch(struct replica *replica, struct batch *batch, size_t
         *taken = request(replica, batch);
         return *taken;
     }
-    *taken = seal(replica, batch);
+    bool rules_changed = descriptor != NULL && descriptor->version > 1;
+    *taken = rules_changed && answer_former_request(replica, batch) ? 1 : seal(replica, batch);
     return 1;
 }
 

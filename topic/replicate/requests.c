@@ -1,5 +1,6 @@
 #include "topic/replicate/requests.h"
 
+#include "topic/history/replay.h"
 #include "topic/replicate/refusal.h"
 #include "topic/replicate/state.h"
 #include "topic/rules/policy.h"
@@ -82,19 +83,35 @@ static enum alder_status find_sealed(struct replica *replica, const struct cid *
     return history_find_request(view != NULL ? view : &again, id, out, err);
 }
 
-/* What became of an earlier try. ALDER_END if there was none, or no trace of it is left. */
-static enum alder_status find_earlier(struct replica *replica, const struct queued *queued,
-                                      struct publication *publication, struct alder_error *err)
+/* Gives the publication the result of its first try, if that had the same content. */
+static enum alder_status repeat(struct replica *replica, const struct queued *queued, struct publication *publication,
+                                const struct first_try *first, struct alder_error *err)
 {
-    TRY(ledger_find(replica, &queued->author->id, publication, &publication->cid, err));
-    const struct request *request = pool_find(&replica->pool, &publication->cid);
-    if (request != NULL && request_waits(request))
-        return add_ticket(replica, &request->id, queued->ticket, err);
+    if (publication->key.len > 0)
+        TRY(retry_check(replica->history, queued->author, publication, first, replica->now.steady_ms, err));
+    publication->cid = first->cid;
+    publication->arrival = first->arrival;
+    return first->arrival == 0 ? add_ticket(replica, &first->cid, queued->ticket, err) : ALDER_OK;
+}
+
+enum alder_status requests_retry(struct replica *replica, const struct queued *queued, struct publication *publication,
+                                 struct alder_error *err)
+{
+    if (replica->requests.partial) /* Or a retry would not find its first try, and be published as well. */
+        TRY(reload(replica, err));
+    struct first_try first;
+    TRY(ledger_find(replica, &queued->author->id, publication, &first, err));
+    const struct request *request = pool_find(&replica->pool, &first.cid);
+    if (request != NULL && request_waits(request)) {
+        TRY(pool_read(replica, request, &first.request, err));
+        return repeat(replica, queued, publication, &first, err);
+    }
     struct sealed_request sealed;
-    enum alder_status status = find_sealed(replica, &publication->cid, &sealed, err);
+    enum alder_status status = find_sealed(replica, &first.cid, &sealed, err);
     if (status == ALDER_OK) {
-        publication->cid = sealed.event;
-        publication->arrival = sealed.seal.arrival;
+        first.cid = sealed.event;
+        first.arrival = sealed.seal.arrival;
+        return repeat(replica, queued, publication, &first, err);
     }
     /* A refusal does not use up a key: the author may try again with other words. */
     if (status != ALDER_END || request == NULL || publication->key.len > 0)
@@ -106,12 +123,29 @@ static enum alder_status find_earlier(struct replica *replica, const struct queu
     return refusal_explain(&refusal, err);
 }
 
+/* The author may have been a publisher when it first used the key. */
+static enum alder_status retry_own_event(struct replica *replica, const struct queued *queued,
+                                         struct publication *publication, struct alder_error *err)
+{
+    struct first_try first;
+    struct found_object found;
+    if (publication->key.len == 0)
+        return ALDER_END;
+    TRY(retry_find(replica->history, &queued->author->id, publication->key, &first, err));
+    /* Losing that right may have withdrawn the event, and then asking is the way to publish it. */
+    enum alder_status status =
+        history_get(replica_rows(replica), &first.cid, replica->now.steady_ms, &replica->scratch, &found, err);
+    if (status == ALDER_OK && found.withdrawn)
+        return ALDER_END;
+    return status == ALDER_OK || status == ALDER_NOT_FOUND ? repeat(replica, queued, publication, &first, err) : status;
+}
+
 enum alder_status requests_make(struct replica *replica, const struct queued *queued, struct publication *publication,
                                 struct alder_error *err)
 {
-    if (replica->requests.partial) /* Or a retry would not find its first try, and be published as well. */
-        TRY(reload(replica, err));
-    enum alder_status status = find_earlier(replica, queued, publication, err);
+    enum alder_status status = requests_retry(replica, queued, publication, err);
+    if (status == ALDER_END)
+        status = retry_own_event(replica, queued, publication, err);
     if (status != ALDER_END)
         return status;
     if (replica->pool.own_count >= POOL_OWN_MAX)
@@ -130,7 +164,7 @@ enum alder_status requests_make(struct replica *replica, const struct queued *qu
         map_remove(&replica->requests.tickets, &(struct ticket_key){request.id, 0});
         return status;
     }
-    ledger_note(replica, &request.author, publication, &request.id);
+    ledger_note(replica, queued->author, publication, &request.id);
     publication->cid = request.id;
     sealer_wake(replica);
     return ALDER_OK;

@@ -28,6 +28,9 @@ void requests_on_change(struct replica *replica, const struct history_view *view
  * the ticket gets its result later; or, if arrival is not 0, it is the event's CID. */
 enum alder_status requests_make(struct replica *replica, const struct queued *queued, struct publication *publication,
                                 struct alder_error *err);
+/* Only the finding: ALDER_END if no earlier request was made under the key or sequence, or no trace of it is left. */
+enum alder_status requests_retry(struct replica *replica, const struct queued *queued, struct publication *publication,
+                                 struct alder_error *err);
 /* Whether there is room for one more by another author. `first` is for one that waits for no other. */
 bool requests_have_room(struct replica *replica, const struct peer_id *author, size_t size, bool first);
 /* Whether a standing, committed seal holds it. */

@@ -193,15 +193,11 @@ void request_refuse(struct request *request, unsigned status, const char *format
 void request_fail(struct request *request, const struct alder_error *cause)
 {
     static const unsigned statuses[] = {
-        [ALDER_INVALID] = MHD_HTTP_BAD_REQUEST,
-        [ALDER_MALFORMED] = MHD_HTTP_BAD_REQUEST,
-        [ALDER_REJECTED] = MHD_HTTP_FORBIDDEN,
-        [ALDER_LIMIT] = MHD_HTTP_CONTENT_TOO_LARGE,
-        [ALDER_NOT_FOUND] = MHD_HTTP_NOT_FOUND,
-        [ALDER_EXISTS] = MHD_HTTP_CONFLICT,
-        [ALDER_TIMEOUT] = MHD_HTTP_GATEWAY_TIMEOUT,
-        [ALDER_BUSY] = MHD_HTTP_SERVICE_UNAVAILABLE,
-        [ALDER_INTERRUPTED] = MHD_HTTP_SERVICE_UNAVAILABLE,
+        [ALDER_INVALID] = MHD_HTTP_BAD_REQUEST,      [ALDER_MALFORMED] = MHD_HTTP_BAD_REQUEST,
+        [ALDER_REJECTED] = MHD_HTTP_FORBIDDEN,       [ALDER_LIMIT] = MHD_HTTP_CONTENT_TOO_LARGE,
+        [ALDER_NOT_FOUND] = MHD_HTTP_NOT_FOUND,      [ALDER_EXISTS] = MHD_HTTP_CONFLICT,
+        [ALDER_CONFLICT] = MHD_HTTP_CONFLICT,        [ALDER_TIMEOUT] = MHD_HTTP_GATEWAY_TIMEOUT,
+        [ALDER_BUSY] = MHD_HTTP_SERVICE_UNAVAILABLE, [ALDER_INTERRUPTED] = MHD_HTTP_SERVICE_UNAVAILABLE,
     };
     unsigned status = cause->status < sizeof statuses / sizeof statuses[0] ? statuses[cause->status] : 0;
     request_refuse(request, status ? status : MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", cause->message);

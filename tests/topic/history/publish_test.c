@@ -61,7 +61,7 @@ static void a_key_gives_the_first_event_to_the_same_publisher_only(void **state)
     (void)state;
     struct party *party = party_new(NOBODY, NOBODY, 1);
     struct publication first = {.draft.payload = slice_from_text("first"), .key = slice_from_text("order 7")};
-    struct publication retry = {.draft.payload = slice_from_text("retry"), .key = first.key};
+    struct publication retry = first, other = {.draft.payload = slice_from_text("other"), .key = first.key};
     struct publication batch[] = {first, retry};
     assert_ok(party_try_publish(party, ALICE, batch, 2, 0, &err));
     party_restart(party);
@@ -70,8 +70,9 @@ static void a_key_gives_the_first_event_to_the_same_publisher_only(void **state)
     assert_memory_equal(&retry.cid, &batch[0].cid, CID_SIZE);
     assert_int_equal(retry.arrival, batch[1].arrival);
     assert_string_equal(party_log(party), "first ");
-    assert_ok(party_try_publish(party, BOB, &retry, 1, 0, &err));
-    assert_string_equal(party_log(party), "first retry ");
+    assert_int_equal(party_try_publish(party, ALICE, &other, 1, 0, &err), ALDER_CONFLICT);
+    assert_ok(party_try_publish(party, BOB, &other, 1, 0, &err));
+    assert_string_equal(party_log(party), "first other ");
     party_free(party);
 }
 
