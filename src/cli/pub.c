@@ -298,7 +298,7 @@ static const struct option options[] = {
     {"hash", OPTION_TEXT, "FIELD:N", .help = "fill the template's {hash} with that field's bucket among N"},
     {"ttl", OPTION_SECONDS, "SECONDS", .help = "delete the event this long after it reaches each node"},
     {"id", OPTION_TEXT, "KEY",
-     .help = "a retry with the same key prints the first CID and adds nothing; lines get KEY:1, KEY:2"},
+     .help = "a retry prints the first CID, and other content exits 3; lines get KEY:1, KEY:2"},
     {"linger", OPTION_MILLISECONDS, "MS", .help = "hold an event this long, so that later ones share its disk write"},
     {"wait", OPTION_NUMBER, "N", .help = "exit 4 unless N other nodes have stored the events within --timeout"},
     {0},

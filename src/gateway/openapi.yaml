@@ -152,6 +152,7 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
       responses:
         "200": {description: It is on disk., content: {application/json: {example: {cid: bafyrei…}}}}
+        "409": {description: "The `id` was used for another payload, subject, header or parent."}
         "504": {description: "No publisher answered the request in 10 s. It is kept, and may still be published."}
   /api/v1/events:
     get:
@@ -299,7 +300,7 @@ components:
         subject: {type: string}
         headers: {type: object, additionalProperties: {type: string}}
         ttl: {type: number, description: Seconds.}
-        id: {type: string, description: A retry with the same id gives the first CID and adds nothing.}
+        id: {type: string, description: A retry with the same id and content gives the first CID and adds nothing.}
         as: {type: string, description: Another identity of this node. For the owner only.}
     Event:
       description: As `alder log --json` prints it. A payload that is not UTF-8 comes as `base64`.

@@ -368,7 +368,8 @@ struct alder_message {
 
 /* Returns once the event is on disk here (cid may be NULL). An identity that may only ask sends a request, and waits
  * for a publisher to seal it. ALDER_REJECTED by the rules or a publisher; ALDER_LIMIT; ALDER_NOT_FOUND for an unknown
- * parent or identity, or an owned topic whose rules cannot be found. After ALDER_TIMEOUT it may still be published. */
+ * parent or identity, or an owned topic whose rules cannot be found; ALDER_CONFLICT if the identity has used the id in
+ * this topic for another payload, subject, header or parent. After ALDER_TIMEOUT it may still be published. */
 enum alder_status alder_publish(struct alder_node *node, const char *topic, const struct alder_message *message,
                                 int timeout_ms, struct alder_cid *cid, struct alder_error *err);
 
