@@ -12,8 +12,13 @@ enum { DRAIN_STEP_MS = 1000 };
 enum alder_status channel_open(struct channel *channel, struct alder_node *node, struct alder_error *err)
 {
     *channel = (struct channel){.node = node, .stream.fd = -1, .poll_fd = epoll_create1(EPOLL_CLOEXEC)};
-    struct epoll_event readable = {.events = EPOLLIN};
-    if (channel->poll_fd < 0 || epoll_ctl(channel->poll_fd, EPOLL_CTL_ADD, node->interrupt_fd, &readable) != 0)
+    if (channel->poll_fd < 0)
+        return error_system(err, errno, "cannot open a channel to the node");
+    pthread_mutex_lock(&node->mutex);
+    enum alder_status status = bells_listen(&node->bells, &channel->bell, err);
+    pthread_mutex_unlock(&node->mutex);
+    TRY(status);
+    if (epoll_ctl(channel->poll_fd, EPOLL_CTL_ADD, channel->bell->fd, &(struct epoll_event){.events = EPOLLIN}) != 0)
         return error_system(err, errno, "cannot open a channel to the node");
     return ALDER_OK;
 }
@@ -34,6 +39,10 @@ void channel_close(struct channel *channel)
     byte_queue_free(&channel->deferred);
     if (channel->poll_fd >= 0)
         close(channel->poll_fd);
+    pthread_mutex_lock(&channel->node->mutex);
+    if (channel->bell)
+        bell_leave(channel->bell);
+    pthread_mutex_unlock(&channel->node->mutex);
 }
 
 enum alder_status channel_connect(struct channel *channel, struct alder_error *err)

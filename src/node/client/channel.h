@@ -15,6 +15,7 @@ struct channel {
     struct stream stream;
     struct origin origin;
     int poll_fd; /* Readable when channel_next has work, or the node is interrupted. It outlasts the socket. */
+    struct bell *bell;
     bool polls_output;
     bool more_to_send;          /* The handle has bytes of its own that wait for room in the socket. */
     struct byte_queue deferred; /* Frames that came while a call waited for its answer. */

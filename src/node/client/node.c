@@ -5,8 +5,6 @@
 #include <poll.h>
 #include <sodium.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "node/client/calls.h"
 #include "node/client/options.h"
@@ -28,9 +26,7 @@ static enum alder_status open_parts(struct alder_node *node, const struct alder_
     enum alder_status status = notices_init(&node->notices, err);
     TRY(attachment_init(&node->attachment, &node->folder, options, err));
     TRY(status);
-    node->interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (node->interrupt_fd < 0)
-        return error_system(err, errno, "cannot open the node");
+    TRY(bells_listen(&node->bells, &node->bell, err));
     node->default_as = strdup(options->as ? options->as : LOCAL_NAME_ME);
     if (!node->default_as)
         return error_no_memory(err);
@@ -48,7 +44,7 @@ enum alder_status alder_open(struct alder_node **out, const struct alder_options
     struct alder_node *node = calloc(1, sizeof *node);
     if (!node)
         return error_no_memory(err);
-    node->folder.fd = node->interrupt_fd = -1;
+    node->folder.fd = -1;
     node->identities.folder = &node->folder;
     pthread_mutex_init(&node->mutex, NULL);
     enum alder_status status = open_parts(node, &chosen, err);
@@ -72,8 +68,7 @@ void alder_close(struct alder_node *node)
     attachment_free(&node->attachment);
     identity_cache_free(&node->identities);
     folder_close(&node->folder);
-    if (node->interrupt_fd >= 0)
-        close(node->interrupt_fd);
+    bells_free(&node->bells);
     pthread_mutex_destroy(&node->mutex);
     free(node->default_as);
     free(node);
@@ -82,8 +77,7 @@ void alder_close(struct alder_node *node)
 void alder_interrupt(struct alder_node *node)
 {
     int saved = errno;
-    atomic_store(&node->interrupted, true);
-    eventfd_write(node->interrupt_fd, 1);
+    bells_ring(&node->bells);
     errno = saved;
 }
 
@@ -99,7 +93,7 @@ struct moment node_now(struct alder_node *node)
 
 enum alder_status node_check_interrupt(const struct alder_node *node, struct alder_error *err)
 {
-    return atomic_load(&node->interrupted) ? error_set(err, ALDER_INTERRUPTED, "interrupted") : ALDER_OK;
+    return node->bells.rung ? error_set(err, ALDER_INTERRUPTED, "interrupted") : ALDER_OK;
 }
 
 uint64_t node_deadline_ms(struct alder_node *node, int timeout_ms)
@@ -111,7 +105,7 @@ uint64_t node_deadline_ms(struct alder_node *node, int timeout_ms)
 
 enum alder_status node_wait(struct alder_node *node, int fd, uint64_t deadline_ms, struct alder_error *err)
 {
-    struct pollfd waited[] = {{.fd = fd, .events = POLLIN}, {.fd = node->interrupt_fd, .events = POLLIN}};
+    struct pollfd waited[] = {{.fd = fd, .events = POLLIN}, {.fd = node->bell->fd, .events = POLLIN}};
     for (;;) {
         TRY(node_check_interrupt(node, err));
         if (waited[0].revents != 0)

@@ -2,8 +2,7 @@
 #ifndef ALDER_NODE_CLIENT_STATE_H
 #define ALDER_NODE_CLIENT_STATE_H
 
-#include <stdatomic.h>
-
+#include "node/client/bells.h"
 #include "node/client/node.h"
 #include "node/client/notices.h"
 #include "node/folder/clock.h"
@@ -15,8 +14,8 @@ struct alder_node {
     struct folder folder;
     struct folder_clock clock;
     char *default_as;
-    atomic_bool interrupted;
-    int interrupt_fd; /* Readable for good once that is set. */
+    struct bells bells; /* Listeners come and go under the node's mutex. */
+    struct bell *bell;  /* For node_wait. */
     struct attachment attachment;
     struct notices notices;
 
