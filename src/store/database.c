@@ -86,6 +86,18 @@ static enum alder_status use_wal(struct database *database, struct alder_error *
     return result == SQLITE_OK ? ALDER_OK : connection_error(database, result, err);
 }
 
+/* Up to 3.51.2, SQLite can lose commits when one connection checkpoints while another writes
+ * (sqlite.org/wal.html#walresetbug). A connection in WAL mode holds the file's SHARED lock from its first read until it
+ * has closed, and has no use for the RESERVED one, so that is free to mark the only writer. */
+static enum alder_status become_only_writer(struct database *database, struct alder_error *err)
+{
+    TRY(connection_run(database, "PRAGMA schema_version", err));
+    sqlite3_file *file;
+    sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    int result = file->pMethods->xLock(file, SQLITE_LOCK_RESERVED);
+    return result == SQLITE_OK ? ALDER_OK : connection_error(database, result, err);
+}
+
 static enum alder_status make_unless_made(struct database *database, struct alder_error *err)
 {
     TRY(connection_step(database, STEP_BEGIN_WRITE, err));
@@ -109,8 +121,9 @@ static enum alder_status start(struct database *database, enum database_mode mod
         return ALDER_OK;
     if (sqlite3_db_readonly(database->sqlite, "main"))
         return connection_error(database, SQLITE_READONLY, err);
-    TRY(database_prepare_to_write(database, err));
     TRY(use_wal(database, err));
+    TRY(become_only_writer(database, err));
+    TRY(database_prepare_to_write(database, err));
     return found == ALDER_OK ? ALDER_OK : make_unless_made(database, err);
 }
 

@@ -7,8 +7,10 @@
 struct database;
 
 enum database_mode {
-    DATABASE_READ,  /* ALDER_NOT_FOUND if no writer has made it yet. Works in a read-only folder. */
-    DATABASE_WRITE, /* Makes it (mode 0600) if need be; any number of processes may do so at once. */
+    DATABASE_READ, /* ALDER_NOT_FOUND if no writer has made it yet. Works in a read-only folder. */
+    /* Makes it (mode 0600) if need be. Only this kind commits or checkpoints, and a file has one at a time: in any
+     * process, the next gets ALDER_BUSY until the first has closed. */
+    DATABASE_WRITE,
 };
 
 struct database_options {

@@ -115,13 +115,30 @@ static int open_and_commit(uint64_t number, int start, int ids)
 {
     char unused;
     struct database *database = NULL;
-    bool done = read(start, &unused, 1) == 0 && database_open(&database, path, writing, &err) == ALDER_OK &&
-                rows_commit(database, number, 0, &err) == ALDER_OK &&
+    enum alder_status status = read(start, &unused, 1) == 0 ? ALDER_BUSY : ALDER_IO;
+    while (status == ALDER_BUSY && (status = database_open(&database, path, writing, &err)) == ALDER_BUSY)
+        usleep(5000);
+    bool done = status == ALDER_OK && rows_commit(database, number, 0, &err) == ALDER_OK &&
                 write(ids, database_store(database)->id, STORE_ID_SIZE) == STORE_ID_SIZE;
     if (!done)
         print_error("%s\n", err.message);
     database_close(database);
     return !done;
+}
+
+static void a_second_writer_is_refused_until_the_first_has_closed(void **state)
+{
+    (void)state;
+    struct database *first = open_at(path, writing), *second;
+    assert_fails(database_open(&second, path, writing, &err), ALDER_BUSY, "store.db is locked");
+    /* Neither a commit, a checkpoint nor the closing of another connection lets go of the writer's lock. */
+    for (uint64_t number = 1; number <= (5 << 20) / ROWS_VALUE_SIZE; number++)
+        assert_ok(rows_commit(first, number, 0, &err));
+    database_checkpoint(first);
+    database_close(open_at(path, reading));
+    assert_fails(database_open(&second, path, writing, &err), ALDER_BUSY, "store.db is locked");
+    database_close(first);
+    database_close(open_at(path, writing));
 }
 
 static void twenty_processes_make_one_database(void **state)
@@ -310,6 +327,7 @@ int main(void)
         TEST(a_reader_finds_nothing_until_a_writer_makes_a_private_file),
         TEST(a_reader_keeps_its_snapshot_until_it_ends_the_read),
         TEST(twenty_processes_make_one_database),
+        TEST(a_second_writer_is_refused_until_the_first_has_closed),
         TEST(foreign_and_newer_files_are_refused_untouched),
         TEST(a_read_only_folder_can_be_read_and_says_why_it_cannot_be_written),
         TEST(space_is_reused_and_the_log_stays_short_beside_a_reader),

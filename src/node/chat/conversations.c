@@ -192,7 +192,8 @@ enum alder_status alder_conversation_mark_read(struct alder_node *node, const ch
 {
     const struct identity *user;
     TRY(node_identity(node, as, &user, err));
-    struct database *database = NULL, *writer = NULL;
+    struct database *database = NULL;
+    struct saver saver = saver_of(node);
     struct history_view view;
     struct group_position mark;
     enum alder_status status = held_open_topic(&database, &view, node, topic, err);
@@ -202,7 +203,7 @@ enum alder_status alder_conversation_mark_read(struct alder_node *node, const ch
     }
     database_close(database);
     if (status == ALDER_OK)
-        status = group_save(&writer, node, &(group_positions){&mark, 1, 1}, false, err);
-    database_close(writer);
+        status = group_save(&saver, &(group_positions){&mark, 1, 1}, false, err);
+    saver_close(&saver);
     return end_is_ok(status);
 }

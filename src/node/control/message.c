@@ -52,6 +52,7 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_UNREGISTER] = FIELDS(TEXT, MAYBE(tag, UINT)),
     [CONTROL_SEND] = FIELDS(TEXT, BYTES, MAYBE(tag, UINT), MAYBE(closest, BOOL), MAYBE(node, FIXED)),
     [CONTROL_REPLY] = FIELDS(ALWAYS(node, FIXED), BYTES, MAYBE(tag, UINT)),
+    [CONTROL_SAVE_POSITIONS] = FIELDS(MAYBE(items, LIST)),
 
     [CONTROL_WELCOME] =
         FIELDS(IN(welcome, connection, UINT), IN(welcome, node, FIXED), IN(welcome, serving, BOOL),
@@ -84,6 +85,7 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
 
 #define OF(type, member, kind) FIELD(struct control_##type, member, #member, FIELD_##kind)
 
+const struct schema control_row_schema = FIELDS(OF(row, key, BYTES), OF(row, value, BYTES), OF(row, deletes, BOOL));
 const struct schema control_link_schema =
     FIELDS(OF(link, node, FIXED), OF(link, address, BYTES), OF(link, dialled, BOOL), OF(link, keeper, BOOL),
            OF(link, age_ms, UINT), OF(link, bytes_sent, UINT), OF(link, bytes_received, UINT));

@@ -12,7 +12,7 @@
 #include "event/schema.h"
 
 /* Both ends must have the same. HELLO, FAILED and YIELD never change, so that releases can tell each other so. */
-enum { CONTROL_VERSION = 1 };
+enum { CONTROL_VERSION = 2 };
 enum { CONTROL_LENGTH_SIZE = 4, CONTROL_FRAME_MAX = BUNDLE_SIZE_MAX + (8 << 20) };
 
 enum { IMPORT_PARCELS_MAX = 1024, SEQUENCE_BITS = 40 };
@@ -50,6 +50,8 @@ enum control_type {
     CONTROL_UNREGISTER,   /* text, tag */
     CONTROL_SEND,         /* text, bytes (an envelope), tag (its id), closest, node (the point to be closest to) */
     CONTROL_REPLY,        /* node, bytes, tag */
+
+    CONTROL_SAVE_POSITIONS, /* items (of control_row, for STORE_GROUPS). Answered once they are durable. */
 
     /* From the host. */
     CONTROL_WELCOME,     /* welcome */
@@ -163,7 +165,13 @@ struct control_verdict {
     uint32_t events, invalid;
 };
 
-extern const struct schema control_link_schema, control_figure_schema, control_parcel_schema, control_verdict_schema;
+struct control_row {
+    struct slice key, value;
+    bool deletes;
+};
+
+extern const struct schema control_row_schema, control_link_schema, control_figure_schema, control_parcel_schema,
+    control_verdict_schema;
 
 /* Appends a frame. */
 void control_encode(struct buffer *out, const struct control_message *message);

@@ -72,6 +72,32 @@ static enum alder_status read_keys(struct connection *connection, const struct c
     return ALDER_OK;
 }
 
+/* With no overlay, it only checks them. */
+static enum alder_status write_positions(struct overlay *overlay, struct dag_list rows, struct alder_error *err)
+{
+    struct dag_reader reader = dag_reader_of(rows.items, err);
+    for (size_t i = 0; i < rows.count; i++) {
+        struct control_row row = {0};
+        schema_read(&reader, &control_row_schema, &row);
+        TRY(reader.status);
+        if (row.key.len == 0 || row.key.len > STORE_KEY_MAX)
+            return error_set(err, ALDER_MALFORMED, "a position's key is %zu bytes", row.key.len);
+        if (overlay)
+            TRY(row.deletes ? overlay_delete(overlay, STORE_GROUPS, row.key, err)
+                            : overlay_put(overlay, STORE_GROUPS, row.key, row.value, err));
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status save_positions(struct connection *connection, const struct control_message *message,
+                                        struct alder_error *err)
+{
+    TRY(write_positions(NULL, message->items, err));
+    TRY(write_positions(core_overlay(connection->host->core), message->items, err));
+    connection_answer_when_durable(connection);
+    return ALDER_OK;
+}
+
 static operation *const operations[CONTROL_TYPE_COUNT] = {
     [CONTROL_HELLO] = hello,
     [CONTROL_YIELD] = yield,
@@ -102,6 +128,7 @@ static operation *const operations[CONTROL_TYPE_COUNT] = {
     [CONTROL_UNREGISTER] = router_unregister,
     [CONTROL_SEND] = router_send,
     [CONTROL_REPLY] = router_send,
+    [CONTROL_SAVE_POSITIONS] = save_positions,
 };
 
 enum alder_status operation_run(struct connection *connection, const struct control_message *message,

@@ -115,15 +115,12 @@ static int compare_writes(const void *a, const void *b)
     return slice_compare(((const struct store_write *)a)->key, ((const struct store_write *)b)->key);
 }
 
-enum alder_status group_save(struct database **writer, struct alder_node *node, const group_positions *positions,
-                             bool deleting, struct alder_error *err)
+enum alder_status group_save(struct saver *saver, const group_positions *positions, bool deleting,
+                             struct alder_error *err)
 {
     size_t count = positions->count;
     if (count == 0)
         return ALDER_OK;
-    if (!*writer)
-        TRY(database_open(writer, node_folder(node)->database_path, (struct database_options){.mode = DATABASE_WRITE},
-                          err));
     struct row *rows = calloc(count, sizeof *rows);
     struct store_write *writes = calloc(count, sizeof *writes);
     enum alder_status status;
@@ -134,7 +131,7 @@ enum alder_status group_save(struct database **writer, struct alder_node *node, 
                 STORE_GROUPS, deleting, {rows[i].key, rows[i].key_len}, {rows[i].value, VALUE_SIZE}};
         }
         qsort(writes, count, sizeof *writes, compare_writes);
-        status = database_commit(*writer, &(struct store_batch){.writes = writes, .count = count}, err);
+        status = saver_commit(saver, &(struct store_batch){.writes = writes, .count = count}, err);
     } else {
         status = error_no_memory(err);
     }

@@ -1,10 +1,10 @@
 /* Cursor groups: durable positions in the store, each held by one reader at a time.
  *
- * Holding one is a lock on a byte of the folder's groups.lock, which the kernel releases however its holder ends.
- * Positions are written on a connection of their own, so they need no host. */
+ * Holding one is a lock on a byte of the folder's groups.lock, which the kernel releases however its holder ends. */
 #ifndef ALDER_NODE_READ_GROUP_H
 #define ALDER_NODE_READ_GROUP_H
 
+#include "node/client/saver.h"
 #include "node/read/held.h"
 #include "topic/history/replay.h"
 
@@ -33,8 +33,8 @@ bool group_is_taken(int locks, const struct group_position *position);
 enum alder_status group_load(struct store *store, struct group_position *position, struct alder_error *err);
 /* Appends the positions of one group, or with NULL of all. The caller frees out->items in any case. */
 enum alder_status group_load_all(struct store *store, const char *name, group_positions *out, struct alder_error *err);
-/* Writes or deletes them, all or none. Opens *writer if it is NULL; the caller closes it. */
-enum alder_status group_save(struct database **writer, struct alder_node *node, const group_positions *positions,
-                             bool deleting, struct alder_error *err);
+/* Writes or deletes them, all or none. */
+enum alder_status group_save(struct saver *saver, const group_positions *positions, bool deleting,
+                             struct alder_error *err);
 
 #endif

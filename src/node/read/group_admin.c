@@ -10,7 +10,7 @@
 struct groups {
     struct alder_node *node;
     struct database *database;
-    struct database *writer;
+    struct saver saver;
     group_positions positions;
     int locks;
 };
@@ -26,7 +26,7 @@ struct listed {
 static enum alder_status open_groups(struct groups *groups, struct alder_node *node, const char *name,
                                      struct alder_error *err)
 {
-    *groups = (struct groups){.node = node, .locks = -1};
+    *groups = (struct groups){.node = node, .saver = saver_of(node), .locks = -1};
     TRY(held_open_database(&groups->database, node, err));
     if (groups->database)
         TRY(group_load_all(database_store(groups->database), name, &groups->positions, err));
@@ -38,7 +38,7 @@ static enum alder_status open_groups(struct groups *groups, struct alder_node *n
 static void close_groups(struct groups *groups)
 {
     database_close(groups->database);
-    database_close(groups->writer);
+    saver_close(&groups->saver);
     free(groups->positions.items);
     if (groups->locks >= 0)
         close(groups->locks);
@@ -135,7 +135,7 @@ static enum alder_status take_and_save(struct groups *groups, bool deleting, str
     for (size_t i = 0; i < groups->positions.count; i++)
         TRY(group_take(groups->locks, &groups->positions.items[i], err));
     database_end_read(groups->database);
-    return group_save(&groups->writer, groups->node, &groups->positions, deleting, err);
+    return group_save(&groups->saver, &groups->positions, deleting, err);
 }
 
 static enum alder_status reset(struct groups *groups, const char *topic, const char *to, struct alder_error *err)

@@ -14,7 +14,7 @@ enum { RETRY_NS = 100 * 1000 * 1000 };
 struct membership {
     struct merge *merge;
     struct group_position model; /* Of every position, but for topic and cursor. */
-    struct database *writer;
+    struct saver saver;
     group_positions unsaved;
     int locks, timer, poller;
     bool waiting;
@@ -41,6 +41,7 @@ enum alder_status membership_open(struct membership **out, struct merge *merge, 
         return error_no_memory(err);
     *membership = (struct membership){.merge = merge,
                                       .model = {.partitions = merge->partitions, .partition = merge->partition},
+                                      .saver = saver_of(merge->presenter.node),
                                       .locks = -1,
                                       .timer = -1,
                                       .poller = -1};
@@ -57,7 +58,7 @@ void membership_close(struct membership *membership)
 {
     if (!membership)
         return;
-    database_close(membership->writer);
+    saver_close(&membership->saver);
     const int fds[] = {membership->poller, membership->timer, membership->locks};
     for (size_t i = 0; i < sizeof fds / sizeof fds[0]; i++)
         if (fds[i] >= 0)
@@ -115,7 +116,8 @@ enum alder_status membership_take(struct membership *membership, struct alder_er
     struct itimerspec retry = {.it_value.tv_nsec = membership->waiting ? RETRY_NS : 0};
     if (was_waiting || membership->waiting)
         timerfd_settime(membership->timer, 0, &retry, NULL);
-    return group_save(&membership->writer, merge->presenter.node, &membership->unsaved, false, err);
+    database_end_read(merge->database);
+    return group_save(&membership->saver, &membership->unsaved, false, err);
 }
 
 bool membership_is_waiting(const struct membership *membership)
@@ -138,7 +140,7 @@ enum alder_status membership_ack(struct membership *membership, struct alder_err
                                 source->cursor.index != source->acknowledged.index))
             TRY(note_unsaved(membership, source, err));
     }
-    TRY(group_save(&membership->writer, merge->presenter.node, &membership->unsaved, false, err));
+    TRY(group_save(&membership->saver, &membership->unsaved, false, err));
     for (size_t i = 0; i < merge->sources.count; i++)
         merge->sources.items[i]->acknowledged = merge->sources.items[i]->cursor;
     return ALDER_OK;
