@@ -1,6 +1,7 @@
 #include "cli/pub_source.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,7 +9,7 @@
 #include "cli/selection.h"
 
 /* Room for the largest payload in base64, with its headers. */
-enum { JSON_LINE_MAX = 16 << 20, NUMBER_TEXT_SIZE = 32 };
+enum { JSON_LINE_MAX = 16 << 20 };
 
 static enum alder_status check_options(const struct cli *cli, struct alder_error *err)
 {
@@ -31,7 +32,7 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
         .is_jsonl = is_jsonl,
         .defaults = ALDER_OPTIONS(alder_message, .subject = cli_text(cli, "subject"), .id = cli_text(cli, "id"),
                                   .ttl_ms = cli_number(cli, "ttl", 0)),
-        .template = cli_text(cli, "template"),
+        .template = {cli_text(cli, "template"), cli_text(cli, "hash")},
     };
     TRY(check_options(cli, err));
     if (cli_has(cli, "parent")) {
@@ -48,7 +49,7 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
         source->input.data.len--;
         source->input.ended = true;
     }
-    return selection_strategy(&source->strategy, cli, err);
+    return selection_strategy(&source->template.strategy, cli, err);
 }
 
 /* Files that were joined with cat have a byte order mark in the middle, so any line may start with one. */
@@ -61,86 +62,24 @@ static struct slice skip_padding(struct slice json)
     return json;
 }
 
-static enum alder_status load_json(json_t **out, struct slice json, struct alder_error *err)
+static enum alder_status load_json(struct json_document *out, struct slice json, struct alder_error *err)
 {
     json = skip_padding(json);
     if (json.len >= 2 && (json.data[0] >= 0xfe || json.data[0] == 0 || json.data[1] == 0))
         return error_set(err, ALDER_INVALID, "looks like UTF-16; save it as UTF-8");
-    json_error_t fault;
-    *out = json_loadb((const char *)json.data, json.len, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
-                      &fault);
-    if (!*out && json_error_code(&fault) == json_error_numeric_overflow)
-        return error_set(err, ALDER_INVALID, "the number at column %d is too large; write it as a string",
-                         fault.column);
-    return *out ? ALDER_OK : error_set(err, ALDER_INVALID, "not JSON at column %d: %s", fault.column, fault.text);
-}
-
-/* The fewest digits that give the same number back: 37.77, not 37.770000000000003. */
-static void write_real(char out[NUMBER_TEXT_SIZE], double number)
-{
-    for (int digits = 15; digits <= 17; digits++) {
-        (void)snprintf(out, NUMBER_TEXT_SIZE, "%.*g", digits, number);
-        if (strtod(out, NULL) == number)
-            return;
-    }
-}
-
-static bool is_slot(const char *template, const char *name)
-{
-    for (const char *at = template; (at = strchr(at, '{')); at++)
-        if (strncasecmp(at + 1, name, strlen(name)) == 0 && at[1 + strlen(name)] == '}')
-            return true;
-    return false;
-}
-
-static enum alder_status make_field(struct alder_field *field, char number[NUMBER_TEXT_SIZE], const json_t *value,
-                                    const char *template, struct alder_error *err)
-{
-    field->is_integer = json_is_integer(value);
-    if (json_is_number(value))
-        field->value = number;
-    if (json_is_integer(value))
-        (void)snprintf(number, NUMBER_TEXT_SIZE, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-    else if (json_is_real(value))
-        write_real(number, json_real_value(value));
-    else if (json_is_boolean(value))
-        field->value = json_is_true(value) ? "true" : "false";
-    else if (json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value))
-        field->value = json_string_value(value);
-    else if (!json_is_null(value) && is_slot(template, field->name))
-        return error_set(err, ALDER_INVALID, "the field \"%.80s\" holds an object, an array or U+0000", field->name);
-    return ALDER_OK;
-}
-
-static enum alder_status subject_from_object(struct pub_source *source, json_t *object, struct alder_error *err)
-{
-    if (!json_is_object(object))
-        return error_set(err, ALDER_INVALID, "not a JSON object");
-    size_t count = json_object_size(object);
-    struct alder_field *fields = calloc(count + 1, sizeof *fields + NUMBER_TEXT_SIZE);
-    if (!fields)
-        return error_no_memory(err);
-    char *numbers = (char *)(fields + count);
-    enum alder_status status = ALDER_OK;
-    void *at = json_object_iter(object);
-    for (size_t i = 0; status == ALDER_OK && i < count; i++, at = json_object_iter_next(object, at)) {
-        fields[i].name = json_object_iter_key(at);
-        status =
-            make_field(&fields[i], numbers + i * NUMBER_TEXT_SIZE, json_object_iter_value(at), source->template, err);
-    }
-    if (status == ALDER_OK)
-        status = source->strategy->subject(source->strategy->context, fields, count, &source->subject, err);
-    free(fields);
-    return status;
+    struct json_fault fault;
+    if (!json_check(json, &fault))
+        return error_set(err, ALDER_INVALID, "not JSON at column %zu: %s", fault.column, fault.why);
+    return json_document_open(out, json, err);
 }
 
 static enum alder_status make_subject(struct pub_source *source, struct alder_message *message, struct alder_error *err)
 {
-    json_t *object = NULL;
-    enum alder_status status = load_json(&object, (struct slice){message->payload.data, message->payload.len}, err);
+    struct json_document payload = {0};
+    enum alder_status status = load_json(&payload, (struct slice){message->payload.data, message->payload.len}, err);
     if (status == ALDER_OK)
-        status = subject_from_object(source, object, err);
-    json_decref(object);
+        status = pub_subject(&source->subject, &source->template, &payload, err);
+    json_document_free(&payload);
     message->subject = source->subject;
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "--template cannot use the payload");
 }
@@ -155,8 +94,8 @@ static enum alder_status make_message(struct pub_source *source, struct slice re
         if (slice_starts_with(skip_padding(record), slice_from_text("[")))
             return error_set(err, ALDER_INVALID,
                              "--jsonl takes one object a line, not an array; jq -c '.[]' converts one");
-        TRY(load_json(&source->object, record, err));
-        TRY(json_message_read(&source->current, source->object, &source->defaults, err));
+        TRY(load_json(&source->line, record, err));
+        TRY(json_message_read(&source->current, &source->line, &source->defaults, err));
     }
     /* One --id for many events would make all but the first a retry. */
     if (!source->input.whole && message->id && message->id == source->defaults.id) {
@@ -165,15 +104,13 @@ static enum alder_status make_message(struct pub_source *source, struct slice re
             return error_no_memory(err);
         message->id = source->id = id;
     }
-    return source->strategy && !message->subject ? make_subject(source, message, err) : ALDER_OK;
+    return source->template.strategy && !message->subject ? make_subject(source, message, err) : ALDER_OK;
 }
 
 static void release_current(struct pub_source *source)
 {
-    json_decref(source->object);
     free(source->subject);
     free(source->id);
-    source->object = NULL;
     source->subject = source->id = NULL;
 }
 
@@ -199,8 +136,9 @@ enum alder_status pub_source_next(struct pub_source *source, const struct alder_
 void pub_source_close(struct pub_source *source)
 {
     release_current(source);
+    json_document_free(&source->line);
     json_message_free(&source->current);
-    alder_free(source->strategy);
+    alder_free(source->template.strategy);
     free(source->headers);
     buffer_free(&source->input.data);
 }

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/input.h"
+#include "cli/pub_subject.h"
 #include "json/message.h"
 
 struct pub_source {
@@ -13,12 +14,11 @@ struct pub_source {
     struct alder_message defaults;
     struct alder_cid parent;
     struct alder_header *headers;
-    const char *template;
-    struct alder_strategy *strategy;
+    struct pub_template template;
 
     /* The current message, and what it points into. */
     struct json_message current;
-    json_t *object;
+    struct json_document line;
     char *subject, *id;
 };
 

@@ -1,5 +1,6 @@
 #include "gateway/gateway.h"
 
+#include <malloc.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@ enum {
     TICK_MS = 500,
     STOPPING_TICK_MS = 5,
     STOP_PATIENCE_MS = 5000,
+    MAPPED_BYTES_MIN = 1 << 20,
     DESCRIPTORS_A_SUBSCRIPTION = 5,
 };
 
@@ -157,6 +159,11 @@ enum alder_status gateway_start(struct gateway **out, const struct gateway_optio
         free(gateway);
         return error_system(err, code, "cannot start the gateway");
     }
+#ifdef M_MMAP_THRESHOLD
+    /* Each worker's arena would otherwise keep the copies of the largest message that it has handled. */
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES_MIN);
+    mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_BYTES_MIN);
+#endif
     gateway->options = *options;
     fit_limits_to_descriptors(&gateway->options.limits);
     uint8_t seed[RANDOM_SEED_SIZE];

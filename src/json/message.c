@@ -4,29 +4,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-static enum alder_status read_string(const char **out, const json_t *value, struct alder_error *err)
+static enum alder_status read_bytes(struct alder_bytes *out, struct json_document *document, struct slice value,
+                                    struct alder_error *err)
 {
-    if (!json_is_string(value))
+    if (json_kind_of(value) != JSON_KIND_STRING)
         return error_set(err, ALDER_INVALID, "must be a string; put it in quotes");
-    if (strlen(json_string_value(value)) != json_string_length(value))
+    char *text = json_room(document, value);
+    out->data = text;
+    if (!json_decode(text, &out->len, value))
+        return error_set(err, ALDER_INVALID, "holds a lone surrogate, which is half a character");
+    return ALDER_OK;
+}
+
+static enum alder_status read_string(const char **out, struct json_document *document, struct slice value,
+                                     struct alder_error *err)
+{
+    struct alder_bytes text = {"", 0};
+    TRY(read_bytes(&text, document, value, err));
+    if (strlen(text.data) != text.len)
         return error_set(err, ALDER_INVALID, "cannot hold U+0000");
-    *out = json_string_value(value);
+    *out = text.data;
     return ALDER_OK;
 }
 
-static enum alder_status read_text(struct json_message *out, json_t *value, struct alder_error *err)
+static enum alder_status read_text(struct json_message *out, struct slice value, struct alder_error *err)
 {
-    if (!json_is_string(value))
-        return error_set(err, ALDER_INVALID, "must be a string; put it in quotes");
-    out->message.payload = (struct alder_bytes){json_string_value(value), json_string_length(value)};
-    return ALDER_OK;
+    return read_bytes(&out->message.payload, out->document, value, err);
 }
 
-static enum alder_status read_base64(struct json_message *out, json_t *value, struct alder_error *err)
+static enum alder_status read_base64(struct json_message *out, struct slice value, struct alder_error *err)
 {
     const char *text = "";
-    TRY(read_string(&text, value, err));
-    size_t text_len = json_string_length(value);
+    TRY(read_string(&text, out->document, value, err));
+    size_t text_len = strlen(text);
     buffer_clear(&out->decoded);
     if (!buffer_reserve(&out->decoded, text_len + 1))
         return error_no_memory(err);
@@ -38,62 +48,60 @@ static enum alder_status read_base64(struct json_message *out, json_t *value, st
     return ALDER_OK;
 }
 
-static enum alder_status read_as(struct json_message *out, json_t *value, struct alder_error *err)
+static enum alder_status read_as(struct json_message *out, struct slice value, struct alder_error *err)
 {
-    return read_string(&out->message.as, value, err);
+    return read_string(&out->message.as, out->document, value, err);
 }
 
-static enum alder_status read_id(struct json_message *out, json_t *value, struct alder_error *err)
+static enum alder_status read_id(struct json_message *out, struct slice value, struct alder_error *err)
 {
-    return read_string(&out->message.id, value, err);
+    if (json_kind_of(value) == JSON_KIND_NUMBER) {
+        char *digits = json_room(out->document, value); /* At least the object's brace follows the value. */
+        *(char *)mempcpy(digits, value.data, value.len) = '\0';
+        out->message.id = digits;
+        return ALDER_OK;
+    }
+    return read_string(&out->message.id, out->document, value, err);
 }
 
-static enum alder_status read_subject(struct json_message *out, json_t *value, struct alder_error *err)
+static enum alder_status read_subject(struct json_message *out, struct slice value, struct alder_error *err)
 {
-    return read_string(&out->message.subject, value, err);
+    return read_string(&out->message.subject, out->document, value, err);
 }
 
-static enum alder_status read_parent(struct json_message *out, json_t *value, struct alder_error *err)
+static enum alder_status read_parent(struct json_message *out, struct slice value, struct alder_error *err)
 {
     const char *text = "";
-    TRY(read_string(&text, value, err));
+    TRY(read_string(&text, out->document, value, err));
     if (alder_cid_parse(&out->parent, text, NULL) != ALDER_OK)
         return error_set(err, ALDER_INVALID, "is not a CID such as bafyrei...");
     out->message.parent = &out->parent;
     return ALDER_OK;
 }
 
-static enum alder_status read_ttl(struct json_message *out, json_t *value, struct alder_error *err)
+static enum alder_status read_ttl(struct json_message *out, struct slice value, struct alder_error *err)
 {
-    double ms = json_number_value(value) * 1000;
+    double ms = json_to_double(value) * 1000;
     if (ms < 1 || ms > 1e15)
         return error_set(err, ALDER_INVALID, "must be a number of seconds, more than 0");
     out->message.ttl_ms = (uint64_t)(ms + 0.5);
     return ALDER_OK;
 }
 
-static enum alder_status add_header(struct json_message *out, struct alder_header header, struct alder_error *err)
+static enum alder_status read_headers(struct json_message *out, struct slice headers, struct alder_error *err)
 {
-    struct alder_header *added = ARRAY_PUSH(&out->headers);
-    if (!added)
-        return error_no_memory(err);
-    *added = header;
-    return ALDER_OK;
-}
-
-static enum alder_status read_headers(struct json_message *out, json_t *headers, struct alder_error *err)
-{
-    if (!json_is_object(headers))
+    if (json_kind_of(headers) != JSON_KIND_OBJECT)
         return error_set(err, ALDER_INVALID, "must be an object of strings");
     out->headers.count = 0;
     for (size_t i = 0; i < out->message.header_count; i++)
-        if (!json_object_get(headers, out->message.headers[i].name))
-            TRY(add_header(out, out->message.headers[i], err));
-    for (void *at = json_object_iter(headers); at; at = json_object_iter_next(headers, at)) {
-        struct alder_header header = {json_object_iter_key(at), NULL};
-        if (read_string(&header.value, json_object_iter_value(at), err) != ALDER_OK)
+        TRY(json_headers_set(&out->headers, out->message.headers[i].name, out->message.headers[i].value, err));
+    for (struct slice key, value; json_next_member(&headers, &key, &value);) {
+        struct alder_header header = {"", ""};
+        if (read_string(&header.name, out->document, key, err) != ALDER_OK)
+            return error_wrap(err, ALDER_INVALID, "a name");
+        if (read_string(&header.value, out->document, value, err) != ALDER_OK)
             return error_wrap(err, ALDER_INVALID, "\"%.80s\"", header.name);
-        TRY(add_header(out, header, err));
+        TRY(json_headers_set(&out->headers, header.name, header.value, err));
     }
     out->message.headers = out->headers.items;
     out->message.header_count = out->headers.count;
@@ -102,7 +110,7 @@ static enum alder_status read_headers(struct json_message *out, json_t *headers,
 
 static const struct {
     const char *name;
-    enum alder_status (*read)(struct json_message *out, json_t *value, struct alder_error *err);
+    enum alder_status (*read)(struct json_message *out, struct slice value, struct alder_error *err);
 } members[] = {
     {"text", read_text},
     {"base64", read_base64},
@@ -123,30 +131,40 @@ static const struct {
     {"cursor", NULL},
 };
 
-static enum alder_status read_member(struct json_message *out, const char *name, json_t *value, struct alder_error *err)
+/* The first two members are the payload's. */
+enum { GIVEN_TEXT = 1, GIVEN_BASE64 = 2 };
+
+/* *given has a bit for each of `members`. */
+static enum alder_status read_member(struct json_message *out, unsigned *given, struct slice key, struct slice value,
+                                     struct alder_error *err)
 {
     for (size_t i = 0; i < sizeof members / sizeof members[0]; i++) {
-        if (strcmp(name, members[i].name) != 0)
+        if (!json_says(key, members[i].name))
             continue;
+        if (!members[i].read || json_kind_of(value) == JSON_KIND_NONE)
+            return ALDER_OK;
         enum alder_status status =
-            members[i].read && !json_is_null(value) ? members[i].read(out, value, err) : ALDER_OK;
-        return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "\"%s\"", name);
+            *given & 1U << i ? error_set(err, ALDER_INVALID, "is given twice") : members[i].read(out, value, err);
+        *given |= 1U << i;
+        return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "\"%s\"", members[i].name);
     }
     return error_set(err, ALDER_INVALID,
-                     "unknown member \"%.80s\"; there are text, base64, as, id, parent, subject, headers and ttl",
-                     name);
+                     "unknown member %.*s; there are text, base64, as, id, parent, subject, headers and ttl",
+                     key.len < 80 ? (int)key.len : 80, (const char *)key.data);
 }
 
-enum alder_status json_message_read(struct json_message *out, json_t *object, const struct alder_message *defaults,
-                                    struct alder_error *err)
+enum alder_status json_message_read(struct json_message *out, struct json_document *document,
+                                    const struct alder_message *defaults, struct alder_error *err)
 {
-    if (!json_is_object(object))
+    if (json_kind_of(document->root) != JSON_KIND_OBJECT)
         return error_set(err, ALDER_INVALID, "expected an object such as {\"text\":\"hello\"}");
+    out->document = document;
     out->message = *defaults;
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-        TRY(read_member(out, json_object_iter_key(at), json_object_iter_value(at), err));
-    bool has_text = json_is_string(json_object_get(object, "text"));
-    if (has_text == json_is_string(json_object_get(object, "base64")))
+    unsigned given = 0;
+    for (struct slice rest = document->root, key, value; json_next_member(&rest, &key, &value);)
+        TRY(read_member(out, &given, key, value, err));
+    bool has_text = given & GIVEN_TEXT;
+    if (has_text == (bool)(given & GIVEN_BASE64))
         return error_set(err, ALDER_INVALID, "%s",
                          has_text ? "has both \"text\" and \"base64\"; give one" : "needs \"text\" or \"base64\"");
     return ALDER_OK;

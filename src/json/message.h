@@ -2,26 +2,24 @@
 #ifndef ALDER_JSON_MESSAGE_H
 #define ALDER_JSON_MESSAGE_H
 
-#include <jansson.h>
-
-#include "alder.h"
-#include "event/array.h"
-#include "event/bytes.h"
+#include "json/headers.h"
+#include "json/reader.h"
 
 /* Zeroed is empty, and it can be read into again and again. */
 struct json_message {
-    struct alder_message message; /* Points into this struct, the object and the defaults. */
+    struct alder_message message; /* Points into this struct, the document and the defaults. */
+    struct json_document *document;
     struct alder_cid parent;
     struct buffer decoded;
-    ARRAY_OF(struct alder_header) headers;
+    json_headers headers;
 };
 
 /* Takes `text` or `base64`, and optional `as`, `id`, `parent`, `subject`, `headers` and `ttl` (seconds); null counts
  * as absent. What is absent comes from the defaults, and headers are laid over theirs. The other members of a printed
  * event are passed over, so that a log can be published again. Anything else is ALDER_INVALID.
- * Load the object with JSON_ALLOW_NUL: `text` may hold U+0000. */
-enum alder_status json_message_read(struct json_message *out, json_t *object, const struct alder_message *defaults,
-                                    struct alder_error *err);
+ * A number as `id` stands for its digits. */
+enum alder_status json_message_read(struct json_message *out, struct json_document *document,
+                                    const struct alder_message *defaults, struct alder_error *err);
 void json_message_free(struct json_message *message);
 
 #endif

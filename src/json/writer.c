@@ -61,7 +61,7 @@ static void put_characters(struct buffer *out, struct slice text, bool encoded)
         buffer_append(out, text.data + copied, text.len - copied);
 }
 
-static void put_string(struct buffer *out, const char *key, struct slice text)
+void json_put_string(struct buffer *out, const char *key, struct slice text)
 {
     put_key(out, key);
     buffer_append_byte(out, '"');
@@ -100,7 +100,7 @@ void json_put_plain(struct buffer *out, const char *key, const char *text)
 void json_put_text(struct buffer *out, const char *key, const char *text)
 {
     if (text)
-        put_string(out, key, slice_from_text(text));
+        json_put_string(out, key, slice_from_text(text));
     else
         json_put_json(out, key, "null");
 }
@@ -179,9 +179,14 @@ void json_put_payload(struct buffer *out, struct alder_bytes payload)
 {
     struct slice bytes = {payload.data, payload.len};
     if (is_utf8(bytes))
-        put_string(out, "text", bytes);
+        json_put_string(out, "text", bytes);
     else
         json_put_base64(out, "base64", bytes);
+}
+
+void json_put_bytes(struct buffer *out, const char *key, struct slice bytes)
+{
+    (is_utf8(bytes) ? json_put_string : json_put_base64)(out, key, bytes);
 }
 
 void json_put_lone_member(struct buffer *out, const char *key, const char *text)

@@ -1,4 +1,4 @@
-/* Appends compact JSON to a buffer, for output that is too hot, or too loosely typed, for a tree of jansson values.
+/* Appends compact JSON to a buffer.
  * Commas are placed by looking at the byte before, so a value may follow a newline or a space with none.
  * `key` is one of our own names and is not escaped; NULL makes an array item or a top-level value.
  * Ask buffer_status once at the end. */
@@ -14,6 +14,7 @@ void json_put_close(struct buffer *out, char bracket);
 
 /* NULL gives null. Whatever a terminal would act on is escaped, and bytes that are not UTF-8 become U+FFFD. */
 void json_put_text(struct buffer *out, const char *key, const char *text);
+void json_put_string(struct buffer *out, const char *key, struct slice text);
 void json_put_uint(struct buffer *out, const char *key, uint64_t value);
 void json_put_bool(struct buffer *out, const char *key, bool value);
 /* NULL gives null. */
@@ -23,6 +24,8 @@ void json_put_strings(struct buffer *out, const char *key, struct alder_strings 
 /* An object of texts. */
 void json_put_headers(struct buffer *out, const char *key, const struct alder_header *headers, size_t count);
 void json_put_base64(struct buffer *out, const char *key, struct slice bytes);
+/* A string of the bytes if they are UTF-8, and else of their base64. */
+void json_put_bytes(struct buffer *out, const char *key, struct slice bytes);
 /* The member "text" if the bytes are UTF-8, and else "base64". */
 void json_put_payload(struct buffer *out, struct alder_bytes payload);
 /* The whole object {key: text}. */

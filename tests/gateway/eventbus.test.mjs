@@ -1,15 +1,13 @@
 // The Vert.x event bus: the published npm clients, and the frames themselves.
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { createRequire } from "node:module";
 import { test } from "node:test";
 import { World, numbered, until } from "../support/alder.mjs";
-import { cluster, endpoint, framed, gateway } from "./support.mjs";
+import { cluster, endpoint, framed, gateway, websocket } from "./support.mjs";
 
 const require = createRequire(import.meta.url);
 const SockJsBus = require("@vertx/eventbus-bridge-client.js");
 const TcpBus = require("vertx3-tcp-eventbus-client/lib/tcp-vertx-eventbus.js");
-const { Client: WebSocket } = createRequire(require.resolve("sockjs-client"))("faye-websocket");
 
 const CLIENTS = {
   SockJS: (node) => new SockJsBus(`http://${node.http}/eventbus`),
@@ -29,16 +27,6 @@ const ask = (bus, address, body, headers = {}) => new Promise((resolve) => bus.s
 
 /** Frames take effect in order, so the answer to this one confirms all before it. */
 const settled = async (bus) => assert.equal((await ask(bus, "nobody", null)).failureType, "NO_HANDLERS");
-
-async function websocket(t, node, path) {
-  const socket = Object.assign(new WebSocket(`ws://${node.http}${path}`), { messages: [] });
-  socket.on("message", ({ data }) => socket.messages.push(data));
-  socket.closed = once(socket, "close").then(([{ code }]) => code);
-  socket.next = async () => (await until("a message", () => socket.messages.length)) && socket.messages.shift();
-  t.after(() => socket.close());
-  await once(socket, "open");
-  return socket;
-}
 
 test("the npm clients, on two nodes", async (t) => {
   t.mock.method(console, "warn", () => {}); // The TCP client warns of every pong.

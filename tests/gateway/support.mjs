@@ -3,9 +3,12 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { Agent, request } from "node:http";
+import { createRequire } from "node:module";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { until } from "../support/alder.mjs";
+
+const { Client: WebSocket } = createRequire(createRequire(import.meta.url).resolve("sockjs-client"))("faye-websocket");
 
 export const SEND = "/api/v1/streams/send";
 export const receivePath = (/** @type {string} */ streamId, more = {}) => `/api/v1/streams/receive?${new URLSearchParams({ streamId, ...more })}`;
@@ -143,6 +146,16 @@ export function framed(/** @type {object | string} */ frame) {
   const length = Buffer.alloc(4);
   length.writeUInt32BE(json.length);
   return Buffer.concat([length, json]);
+}
+
+export async function websocket(t, node, path) {
+  const socket = Object.assign(new WebSocket(`ws://${node.http}${path}`), { messages: [] });
+  socket.on("message", ({ data }) => socket.messages.push(data));
+  socket.closed = once(socket, "close").then(([{ code }]) => code);
+  socket.next = async () => (await until("a message", () => socket.messages.length)) && socket.messages.shift();
+  t.after(() => socket.close());
+  await once(socket, "open");
+  return socket;
 }
 
 export const gateway = (world, ini = "") => new Gateway(world, ini).start();

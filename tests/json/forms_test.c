@@ -1,3 +1,4 @@
+#include <jansson.h>
 #include <string.h>
 
 #include "tests/support/test.h"
@@ -32,6 +33,15 @@ static void payloads_are_text_only_if_they_are_utf8(void **state)
 }
 
 /* The writer scans eight bytes at a time, so every byte is tried at every place in a word. */
+static struct json_document document_of(const char *text)
+{
+    struct json_document document = {0};
+    struct alder_error err;
+    assert_true(json_check(slice_from_text(text), NULL));
+    assert_ok(json_document_open(&document, slice_from_text(text), &err));
+    return document;
+}
+
 static void every_byte_at_every_place_comes_back_through_jansson(void **state)
 {
     (void)state;
@@ -49,9 +59,15 @@ static void every_byte_at_every_place_comes_back_through_jansson(void **state)
             for (size_t i = 0; i < out.len; i++)
                 assert_in_range(out.data[i], ' ', '~');
             json_t *object = json_loadb((const char *)out.data, out.len, JSON_ALLOW_NUL, NULL);
-            assert_ok(json_message_read(&read, object, &(struct alder_message){0}, &err));
+            assert_non_null(object);
+            buffer_append_byte(&out, '\0');
+            struct json_document document = document_of((const char *)out.data);
+            assert_ok(json_message_read(&read, &document, &(struct alder_message){0}, &err));
             assert_int_equal(read.message.payload.len, sizeof payload);
             assert_memory_equal(read.message.payload.data, payload, sizeof payload);
+            if (byte < 0x80)
+                assert_memory_equal(json_string_value(json_object_get(object, "text")), payload, sizeof payload);
+            json_document_free(&document);
             json_decref(object);
             buffer_free(&out);
         }
@@ -108,12 +124,12 @@ static void a_message_is_laid_over_the_defaults(void **state)
     (void)state;
     const struct alder_header headers[] = {{"a", "default"}, {"b", "default"}};
     struct alder_message defaults = {.subject = "s", .as = "me", .headers = headers, .header_count = 2};
-    json_t *object = json_loads("{\"base64\":\"aGk\",\"as\":\"bob\",\"subject\":null,\"headers\":{\"b\":\"own\"},"
-                                "\"ttl\":1.5,\"cid\":\"x\"}",
-                                0, NULL);
+    struct json_document object =
+        document_of("{\"base64\":\"aGk\",\"as\":\"bob\",\"subject\":null,\"headers\":{\"b\":\"own\"},"
+                    "\"ttl\":1.5,\"cid\":\"x\"}");
     struct json_message read = {0};
     struct alder_error err;
-    assert_ok(json_message_read(&read, object, &defaults, &err));
+    assert_ok(json_message_read(&read, &object, &defaults, &err));
     assert_memory_equal(read.message.payload.data, "hi", 2);
     assert_string_equal(read.message.as, "bob");
     assert_string_equal(read.message.subject, "s");
@@ -122,7 +138,7 @@ static void a_message_is_laid_over_the_defaults(void **state)
     json_put_headers(&out, NULL, read.message.headers, read.message.header_count);
     assert_holds(&out, "{\"a\":\"default\",\"b\":\"own\"}");
     json_message_free(&read);
-    json_decref(object);
+    json_document_free(&object);
 }
 
 static void a_bad_message_names_its_member(void **state)
@@ -132,6 +148,8 @@ static void a_bad_message_names_its_member(void **state)
         {"[]", "expected an object"},
         {"{}", "needs \"text\" or \"base64\""},
         {"{\"text\":\"\",\"base64\":\"\"}", "has both"},
+        {"{\"text\":\"a\",\"text\":\"b\"}", "\"text\": is given twice"},
+        {"{\"text\":\"\\ud83d\"}", "\"text\": holds a lone surrogate"},
         {"{\"text\":1}", "\"text\": must be a string"},
         {"{\"txt\":\"\"}", "unknown member \"txt\""},
         {"{\"base64\":\"a!b=\"}", "\"base64\": is not base64"},
@@ -141,12 +159,12 @@ static void a_bad_message_names_its_member(void **state)
         {"{\"text\":\"\",\"ttl\":-1}", "\"ttl\": must be a number of seconds"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        json_t *object = json_loads(cases[i][0], JSON_ALLOW_NUL, NULL);
+        struct json_document object = document_of(cases[i][0]);
         struct json_message read = {0};
         struct alder_error err;
-        assert_fails(json_message_read(&read, object, &(struct alder_message){0}, &err), ALDER_INVALID, cases[i][1]);
+        assert_fails(json_message_read(&read, &object, &(struct alder_message){0}, &err), ALDER_INVALID, cases[i][1]);
         json_message_free(&read);
-        json_decref(object);
+        json_document_free(&object);
     }
 }
 

@@ -182,7 +182,7 @@ test("a template builds subjects from payloads, and finds them by slot or bucket
   assert.deepEqual(await select(...template, "--where", "STATE=*"), [orders[1]]);
   assert.deepEqual(await select(...template, "--where", "hash=2300"), orders);
   assert.match((await folder.run(["log", ORDERS, ...template, "--where", "town=x"], { code: 2 })).stderr, /no slot/);
-  const huge = ["pub", ORDERS, '{"orderId":12345678901234567890}', "--offline", ...template];
+  const huge = ["pub", ORDERS, '{"orderId":1e400}', "--offline", ...template];
   assert.match((await folder.run(huge, { code: 2 })).stderr, /too large; write it as a string/);
   assert.match((await folder.run(["log", ORDERS, "--filter", "#/x"], { code: 2 })).stderr, /last segment/);
 });

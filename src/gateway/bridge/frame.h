@@ -2,12 +2,12 @@
 #ifndef ALDER_GATEWAY_BRIDGE_FRAME_H
 #define ALDER_GATEWAY_BRIDGE_FRAME_H
 
-#include "event/array.h"
 #include "gateway/document.h"
+#include "json/headers.h"
 
 enum frame_type { FRAME_SEND, FRAME_PUBLISH, FRAME_REGISTER, FRAME_UNREGISTER, FRAME_PING };
 
-/* A frame from a client, in the library's terms. */
+/* A frame from a client, in the library's terms. It borrows from the text that it was read from. */
 struct frame {
     enum frame_type type;
     const char *address;       /* NULL only for a ping. */
@@ -16,10 +16,10 @@ struct frame {
     uint32_t timeout_ms;       /* 0 for the default. */
     const char *failure;       /* If it answers a message with a failure: the cause. */
     int32_t failure_code;
-    struct buffer payload;
-    ARRAY_OF(struct alder_header) headers;
+    struct alder_bytes payload;
+    json_headers headers;
 
-    json_t *object;
+    struct json_document object;
     struct buffer other_headers;
 };
 

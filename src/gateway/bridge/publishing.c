@@ -33,7 +33,7 @@ static enum alder_status add(struct run *run, struct alder_publisher *publisher,
 {
     struct alder_message message = {
         .size = sizeof message,
-        .payload = {frame->payload.data, frame->payload.len},
+        .payload = frame->payload,
         .as = caller_identity(&run->session->caller),
         .headers = frame->headers.items,
         .header_count = frame->headers.count,

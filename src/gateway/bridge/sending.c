@@ -107,7 +107,7 @@ static enum alder_status post(struct session *session, const struct frame *frame
         TRY(make_question(&question, session, frame->reply_address, err));
     uint64_t timeout_ms = frame->timeout_ms ? frame->timeout_ms : TIMEOUT_DEFAULT_MS;
     uint64_t max_ms = bridge->gateway->options.limits.wait_ms;
-    struct alder_bus_send send = {.body = {frame->payload.data, frame->payload.len},
+    struct alder_bus_send send = {.body = frame->payload,
                                   .headers = frame->headers.items,
                                   .header_count = frame->headers.count,
                                   .timeout_ms = (uint32_t)(timeout_ms < max_ms ? timeout_ms : max_ms)};

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <wslay/wslay.h>
 
-#include "gateway/document.h"
+#include "json/reader.h"
 #include "json/writer.h"
 
 enum { KEPT_BYTES_MAX = 16 << 10 };
@@ -37,21 +37,34 @@ static ssize_t on_write(wslay_event_context_ptr websocket, const uint8_t *data, 
     return (ssize_t)len;
 }
 
-static bool take_string(struct wire *wire, const json_t *string)
+/* A lone surrogate stays an escape, which means the same inside the frame. */
+static bool take_string(struct wire *wire, struct slice string)
 {
-    if (json_is_string(string))
-        prefixed_append(&wire->inbox,
-                        (struct slice){(const uint8_t *)json_string_value(string), json_string_length(string)});
-    return json_is_string(string);
+    struct buffer *inbox = &wire->inbox;
+    if (json_kind_of(string) != JSON_KIND_STRING)
+        return false;
+    if (buffer_reserve(inbox, PREFIX_SIZE + string.len)) {
+        size_t len;
+        json_decode((char *)inbox->data + inbox->len + PREFIX_SIZE, &len, string);
+        bytes_put_uint(inbox->data + inbox->len, PREFIX_SIZE, len);
+        inbox->len += PREFIX_SIZE + len;
+    }
+    return true;
+}
+
+static bool take_strings(struct wire *wire, struct slice value)
+{
+    if (json_kind_of(value) != JSON_KIND_ARRAY)
+        return take_string(wire, value);
+    for (struct slice item; json_next_item(&value, &item);)
+        if (!take_string(wire, item))
+            return false;
+    return true;
 }
 
 static void take_sockjs(struct wire *wire, struct slice message)
 {
-    json_t *value = document_value(message);
-    bool valid = message.len == 0 || json_is_array(value) || take_string(wire, value);
-    for (size_t i = 0; valid && i < json_array_size(value); i++)
-        valid = take_string(wire, json_array_get(value, i));
-    json_decref(value);
+    bool valid = message.len == 0 || (json_check(message, NULL) && take_strings(wire, json_trim(message)));
     if (!valid) {
         error_set(&wire->fault, ALDER_MALFORMED, "a SockJS message must be a JSON array of strings");
         wire->input_ended = true;
@@ -156,19 +169,14 @@ void wire_consume(struct wire *wire, struct slice rest)
 
 static void put_sockjs(struct wire *wire, struct slice json)
 {
-    struct buffer text = {0};
     struct buffer message = {0};
-    buffer_append(&text, json.data, json.len);
-    buffer_append_byte(&text, '\0');
     buffer_append(&message, "a[", 2);
-    if (!text.failed)
-        json_put_text(&message, NULL, (const char *)text.data);
+    json_put_string(&message, NULL, json);
     json_put_close(&message, ']');
-    if (text.failed || message.failed)
+    if (message.failed)
         wire->out.failed = true;
     else
         put_message(wire, buffer_view(&message));
-    buffer_free(&text);
     buffer_free(&message);
 }
 

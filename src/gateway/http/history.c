@@ -102,7 +102,7 @@ enum alder_status routes_publish(struct request *request, const char *typed, con
     return ALDER_OK;
 }
 
-enum alder_status route_history_publish(struct request *request, json_t *body, struct alder_error *err)
+enum alder_status route_history_publish(struct request *request, struct json_document *body, struct alder_error *err)
 {
     struct alder_message defaults = ALDER_OPTIONS(alder_message, .as = caller_identity(&request->caller));
     struct json_message read = {0};

@@ -55,7 +55,7 @@ enum alder_status route_node_me(struct request *request, struct alder_error *err
     return ALDER_OK;
 }
 
-enum alder_status route_node_add_contact(struct request *request, json_t *body, struct alder_error *err)
+enum alder_status route_node_add_contact(struct request *request, struct json_document *body, struct alder_error *err)
 {
     const char *name;
     const char *peer;
@@ -64,7 +64,7 @@ enum alder_status route_node_add_contact(struct request *request, json_t *body, 
     return alder_contact_add(request->gateway->options.node, name, peer, err);
 }
 
-enum alder_status route_node_add_peer(struct request *request, json_t *body, struct alder_error *err)
+enum alder_status route_node_add_peer(struct request *request, struct json_document *body, struct alder_error *err)
 {
     const char *address;
     TRY(document_required(&address, body, "address", err));

@@ -113,10 +113,10 @@ bool routes_choose(struct request *request, const char *method)
 
 static enum alder_status act_on_body(struct request *request, struct alder_error *err)
 {
-    json_t *body;
+    struct json_document body = {0};
     TRY(document_object(&body, buffer_view(&request->body), err));
-    enum alder_status status = request->route->act(request, body, err);
-    json_decref(body);
+    enum alder_status status = request->route->act(request, &body, err);
+    json_document_free(&body);
     return status;
 }
 

@@ -9,7 +9,7 @@
 typedef enum alder_status route_handler(struct request *request, struct alder_error *err);
 
 /* On a worker, with the JSON object that is the request's body. */
-typedef enum alder_status route_action(struct request *request, json_t *body, struct alder_error *err);
+typedef enum alder_status route_action(struct request *request, struct json_document *body, struct alder_error *err);
 
 struct route {
     const char *method;

@@ -1,4 +1,5 @@
 /* The routes that list, show, create, join and leave topics. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -116,7 +117,7 @@ enum alder_status route_topics_invite(struct request *request, struct alder_erro
     return status;
 }
 
-enum alder_status route_topics_join(struct request *request, json_t *body, struct alder_error *err)
+enum alder_status route_topics_join(struct request *request, struct json_document *body, struct alder_error *err)
 {
     const char *typed;
     TRY(document_required(&typed, body, "topic", err));
@@ -130,17 +131,22 @@ enum alder_status route_topics_join(struct request *request, json_t *body, struc
 }
 
 /* free() releases out->items, also after a failure. A NULL audience does not take "anyone". */
-static enum alder_status read_peers(struct alder_strings *out, enum alder_audience *audience, const json_t *body,
-                                    const char *key, struct alder_error *err)
+static enum alder_status read_peers(struct alder_strings *out, enum alder_audience *audience,
+                                    struct json_document *body, const char *key, struct alder_error *err)
 {
-    const json_t *list = json_object_get(body, key);
-    if (list && !json_is_null(list) && !json_is_array(list))
+    struct slice list = json_member(body->root, key);
+    if (json_kind_of(list) == JSON_KIND_NONE)
+        return ALDER_OK;
+    if (json_kind_of(list) != JSON_KIND_ARRAY)
         return error_set(err, ALDER_INVALID, "%s must be an array of peers", key);
-    const char **items = calloc(json_array_size(list) + 1, sizeof *items);
+    size_t count = 0;
+    for (struct slice rest = list, item; json_next_item(&rest, &item);)
+        count++;
+    const char **items = calloc(count + 1, sizeof *items);
     if (!(out->items = items))
         return error_no_memory(err);
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const char *peer = json_string_value(json_array_get(list, i));
+    for (struct slice item; json_next_item(&list, &item);) {
+        const char *peer = json_text(body, item);
         if (!peer)
             return error_set(err, ALDER_INVALID, "%s must be an array of strings", key);
         if (audience && strcmp(peer, "anyone") == 0)
@@ -151,7 +157,7 @@ static enum alder_status read_peers(struct alder_strings *out, enum alder_audien
     return ALDER_OK;
 }
 
-static enum alder_status read_rules(struct alder_rules *rules, const json_t *body, struct alder_error *err)
+static enum alder_status read_rules(struct alder_rules *rules, struct json_document *body, struct alder_error *err)
 {
     const char *linking = "last-seen";
     TRY(document_text(&linking, body, "linking", err));
@@ -167,21 +173,22 @@ static enum alder_status read_rules(struct alder_rules *rules, const json_t *bod
 }
 
 /* A misspelt "private" must not make a public topic. */
-static enum alder_status check_members(json_t *body, struct alder_error *err)
+static enum alder_status check_members(struct json_document *body, struct alder_error *err)
 {
     static const char *const known[] = {"name",    "allow",   "requests",  "readers",
                                         "private", "linking", "ephemeral", NULL};
-    for (void *member = json_object_iter(body); member; member = json_object_iter_next(body, member)) {
+    for (struct slice rest = body->root, key, value; json_next_member(&rest, &key, &value);) {
         const char *const *name = known;
-        while (*name && strcmp(*name, json_object_iter_key(member)) != 0)
+        while (*name && !json_says(key, *name))
             name++;
         if (!*name)
-            return error_set(err, ALDER_INVALID, "unknown member \"%.100s\"", json_object_iter_key(member));
+            return error_set(err, ALDER_INVALID, "unknown member %.*s", key.len < 100 ? (int)key.len : 100,
+                             (const char *)key.data);
     }
     return ALDER_OK;
 }
 
-enum alder_status route_topics_create(struct request *request, json_t *body, struct alder_error *err)
+enum alder_status route_topics_create(struct request *request, struct json_document *body, struct alder_error *err)
 {
     const char *name;
     TRY(check_members(body, err));

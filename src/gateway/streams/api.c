@@ -34,7 +34,7 @@ static enum alder_status check_length(const char *text, const char *name, size_t
     return ALDER_OK;
 }
 
-static enum alder_status read_send(struct send_request *out, const struct request *request, const json_t *body,
+static enum alder_status read_send(struct send_request *out, const struct request *request, struct json_document *body,
                                    struct alder_error *err)
 {
     *out = (struct send_request){.size = SIZE_DEFAULT};
@@ -42,7 +42,7 @@ static enum alder_status read_send(struct send_request *out, const struct reques
     TRY(check_length(out->stream, "streamId", STREAM_ID_MAX, err));
     TRY(document_required(&out->uuid, body, "messageUuid", err));
     TRY(check_length(out->uuid, "messageUuid", UUID_MAX, err));
-    out->message = document_member(buffer_view(&request->body), "message");
+    out->message = json_member(body->root, "message");
     if (out->message.len == 0)
         return error_set(err, ALDER_INVALID, "message is required");
     TRY(document_count(&out->size, body, "inMemoryStreamSize", INT32_MAX, err));
@@ -51,36 +51,31 @@ static enum alder_status read_send(struct send_request *out, const struct reques
     return document_flag(&out->to_database, body, "writeToDB", err);
 }
 
-static enum alder_status publish(struct request *request, const struct send_request *send, struct alder_error *err)
+static enum alder_status publish(struct request *request, struct json_document *body, const struct send_request *send,
+                                 struct alder_error *err)
 {
-    struct buffer payload = {0};
-    document_to_payload(&payload, send->message);
     struct alder_message message = {
         .size = sizeof message,
-        .payload = {payload.data, payload.len},
+        .payload = document_to_payload(body, send->message),
         .as = caller_identity(&request->caller),
         .headers = &(struct alder_header){REPLAY_UUID_HEADER, send->uuid},
         .header_count = 1,
         .ttl_ms = (send->ttl_seconds ? send->ttl_seconds : TTL_SECONDS_DEFAULT) * 1000,
         .id = send->uuid,
     };
-    enum alder_status status = buffer_status(&payload, err);
-    if (status == ALDER_OK)
-        status = routes_publish(request, send->stream, &message, err);
-    buffer_free(&payload);
-    return status;
+    return routes_publish(request, send->stream, &message, err);
 }
 
 /* On a worker, which reads the body again: that is cheaper than the disk write, and leaves it nothing to share. */
 static enum alder_status write_to_database(struct request *request, struct alder_error *err)
 {
-    json_t *body;
+    struct json_document body = {0};
     TRY(document_object(&body, buffer_view(&request->body), err));
     struct send_request send;
-    enum alder_status status = read_send(&send, request, body, err);
+    enum alder_status status = read_send(&send, request, &body, err);
     if (status == ALDER_OK)
-        status = publish(request, &send, err);
-    json_decref(body);
+        status = publish(request, &body, &send, err);
+    json_document_free(&body);
     return status;
 }
 
@@ -120,15 +115,15 @@ static enum alder_status send_in_memory(struct request *request, const struct se
 
 enum alder_status route_streams_send(struct request *request, struct alder_error *err)
 {
-    json_t *body;
+    struct json_document body = {0};
     TRY(document_object(&body, buffer_view(&request->body), err));
     struct send_request send;
-    enum alder_status status = read_send(&send, request, body, err);
+    enum alder_status status = read_send(&send, request, &body, err);
     if (status == ALDER_OK && send.to_database)
         request_offload(request, &request->gateway->writers, write_to_database);
     else if (status == ALDER_OK)
         status = send_in_memory(request, &send, err);
-    json_decref(body);
+    json_document_free(&body);
     return status;
 }
 

@@ -1,8 +1,8 @@
 /* A client's send or receive, followed to wherever its stream lives. */
 #include <stdlib.h>
 
-#include "gateway/document.h"
 #include "gateway/streams/streams.h"
+#include "json/reader.h"
 
 enum {
     RETRY_MS = 20,
@@ -105,10 +105,7 @@ static enum offer_result on_offer(struct waiter *waiter, struct stream *stream, 
 /* What another node sends is checked before a client sees it. If it is no message, it is taken, and so dropped. */
 static bool take_offer(struct errand *errand, struct slice text)
 {
-    json_t *message = document_value(text);
-    bool valid = json_is_object(message);
-    json_decref(message);
-    if (valid)
+    if (json_check(text, NULL) && json_kind_of(text) == JSON_KIND_OBJECT)
         return deliver(errand, text);
     request_refuse(errand->request, MHD_HTTP_INTERNAL_SERVER_ERROR, "the stream's node sent a malformed message");
     return true;

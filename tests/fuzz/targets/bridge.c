@@ -14,11 +14,11 @@ static struct alder_error err;
 static void check_delivery(const struct delivery *delivery)
 {
     struct buffer out = {0};
-    json_t *object;
+    struct json_document object = {0};
     frame_put_delivery(&out, false, delivery);
     MUST(document_object(&object, buffer_view(&out), &err));
-    assert(strcmp(json_string_value(json_object_get(object, "address")), delivery->address) == 0);
-    json_decref(object);
+    assert(strcmp(json_text(&object, json_member(object.root, "address")), delivery->address) == 0);
+    json_document_free(&object);
     buffer_free(&out);
 }
 
@@ -28,7 +28,7 @@ static bool try_frame(struct slice json)
     bool valid = frame_read(&frame, json, &err) == ALDER_OK;
     if (valid && frame.address)
         check_delivery(&(struct delivery){frame.address, frame.reply_address, frame.headers.items, frame.headers.count,
-                                          .payload = {frame.payload.data, frame.payload.len}});
+                                          .payload = frame.payload});
     frame_free(&frame);
     return valid;
 }
@@ -36,10 +36,11 @@ static bool try_frame(struct slice json)
 static bool try_message(struct slice json)
 {
     struct json_message message = {0};
-    json_t *object = json_loadb((const char *)json.data, json.len, JSON_ALLOW_NUL, NULL);
-    bool valid = object && json_message_read(&message, object, &(struct alder_message){0}, &err) == ALDER_OK;
+    struct json_document object = {0};
+    bool valid = document_object(&object, json, &err) == ALDER_OK &&
+                 json_message_read(&message, &object, &(struct alder_message){0}, &err) == ALDER_OK;
     json_message_free(&message);
-    json_decref(object);
+    json_document_free(&object);
     return valid;
 }
 
