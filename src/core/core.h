@@ -24,6 +24,7 @@ enum core_notice {
     CORE_NOTICE_KEEPER,      /* A keeper, this node or one that it asked, took, refused or evicted the topic. */
     CORE_NOTICE_NO_ROOM,     /* The disk or a quota is full. */
     CORE_NOTICE_LEFT_BEHIND, /* Events published here are older than every neighbour's window. */
+    CORE_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
     CORE_NOTICE_STORE,       /* Reading or writing the store failed. */
 };
 
@@ -145,6 +146,14 @@ enum alder_status core_leave(struct core *core, const struct cid *id, bool purge
  * (replica.h), and through replica_history to write descriptors, import and repair. Use it until the next call of the
  * core, and ask again after that: this call is what tells the core that the replica's deadline may have moved. */
 struct replica *core_replica(struct core *core, const struct cid *id);
+/* Takes a step in a held topic's change of standing, joined or not, and gives the topic's last arrival. ALDER_END while
+ * more is left: ask again after the next commit. A change that a sync round has put off is left alone, unless the
+ * caller insists. ALDER_NOT_FOUND. */
+enum alder_status core_settle(struct core *core, const struct cid *id, bool insists, uint64_t *arrival,
+                              struct moment now, struct alder_error *err);
+/* For a driver that is about to stop: puts no change of standing off any longer, and says whether one is under way that
+ * more ticks and commits would finish. */
+bool core_is_settling(struct core *core);
 /* The ids of the joined and kept topics, in no order. NULL past the last. */
 const struct cid *core_topic_at(const struct core *core, size_t index);
 /* Whether the application joined it, and whether it is kept for others. Either, both or neither can hold. */

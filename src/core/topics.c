@@ -197,6 +197,58 @@ bool core_is_kept(const struct core *core, const struct cid *id)
     return topic && topic->kept;
 }
 
+/* Changes of standing. */
+
+/* Only an open history remembers how far it has got, so one that is opened for the purpose fills a whole batch. */
+static enum alder_status settle_history(struct core *core, struct history *history, uint64_t *arrival, bool fills_batch,
+                                        struct alder_error *err)
+{
+    while (history_has_standing_work(history) && !overlay_is_full(core->overlay)) {
+        TRY(history_settle(history, core->now, err));
+        if (!fills_batch)
+            break;
+    }
+    *arrival = history_state(history)->last_arrival;
+    return history_has_standing_work(history) ? ALDER_END : ALDER_OK;
+}
+
+enum alder_status core_settle(struct core *core, const struct cid *id, bool insists, uint64_t *arrival,
+                              struct moment now, struct alder_error *err)
+{
+    core->now = now;
+    struct replica *replica = core_replica(core, id);
+    if (replica) {
+        if (insists)
+            history_set_syncing(replica_history(replica), false);
+        enum alder_status status = settle_history(core, replica_history(replica), arrival, false, err);
+        replica_history_written(replica, now);
+        return status;
+    }
+    struct history_view view;
+    struct history *history;
+    TRY(history_view_open(&view, overlay_view(core->overlay), id, err));
+    TRY(history_open(&history, &core->histories, &view.state.owner, view.state.name.text, err));
+    enum alder_status status = settle_history(core, history, arrival, true, err);
+    history_close(history);
+    return status;
+}
+
+bool core_is_settling(struct core *core)
+{
+    bool settling = false;
+    for (size_t i = 0; i < core->topics.all.count && core->commits.failures == 0; i++) {
+        struct topic *topic = topics_at(&core->topics, i);
+        struct history *history = replica_history(topic->replica);
+        history_set_syncing(history, false);
+        /* After a step that failed, the deadline lies ahead. */
+        if (history_has_standing_work(history) && history_deadline_ms(history) <= core->now.steady_ms) {
+            topic_touch(topic);
+            settling = true;
+        }
+    }
+    return settling;
+}
+
 /* Inputs. */
 
 enum alder_status topics_receive(struct core *core, struct remote *from, struct dag_reader *message)

@@ -69,6 +69,12 @@ struct topic_state {
     struct open_range open_ranges[SUM_LEVELS];
 };
 
+/* Whether exactly those seals stand that the current descriptor says should. */
+static inline bool topic_state_is_settled(const struct topic_state *state)
+{
+    return !state->unsettled && state->wanted == 0;
+}
+
 /* One topic in one store, as it was when the view was opened. It owns nothing: open it again after a commit. */
 struct history_view {
     struct store *store;

@@ -67,6 +67,7 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
     if (last_arrival > h->node->last_arrival)
         h->node->last_arrival = last_arrival;
     TRY(load_entry(h, err));
+    h->change_begun = h->view.state.unsettled;
     struct entry next;
     enum alder_status status = section_first(h->view.store, writer_number(h), SECTION_EXPIRY, &next, err);
     TRY(end_is_ok(status));
@@ -128,15 +129,25 @@ enum alder_status history_committed(struct history_view *out, const struct histo
 bool history_has_standing_work(const struct history *h)
 {
     bool after_sync = h->view.state.unsettled || versions_need_merging(h);
-    return h->view.state.wanted > 0 || (after_sync && !h->syncing);
+    return h->view.state.wanted > 0 || h->change_begun || (after_sync && !h->syncing);
+}
+
+static enum alder_status work_on_standing(struct history *h, struct moment now, struct alder_error *err)
+{
+    TRY(h->syncing && !h->change_begun ? standing_raise(h, err) : standing_settle(h, err));
+    return !h->syncing && standing_is_settled(h) && versions_need_merging(h) ? versions_merge(h, now, err) : ALDER_OK;
+}
+
+enum alder_status history_settle(struct history *h, struct moment now, struct alder_error *err)
+{
+    TRY(writer_begin(h, err));
+    return writer_finish(h, work_on_standing(h, now, err), err);
 }
 
 static enum alder_status do_upkeep(struct history *h, struct moment now, struct alder_error *err)
 {
-    TRY(h->syncing ? standing_raise(h, err) : standing_settle(h, err));
+    TRY(work_on_standing(h, now, err));
     bool at_rest = !h->syncing && standing_is_settled(h);
-    if (at_rest && versions_need_merging(h))
-        TRY(versions_merge(h, now, err));
     if (at_rest && versions_restate_deadline_ms(h) <= now.steady_ms)
         TRY(versions_restate(h, now, err));
     if (h->expiry_due_ms <= now.steady_ms)

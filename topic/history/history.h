@@ -67,13 +67,15 @@ enum alder_status history_committed(struct history_view *out, const struct histo
 
 /* Whether history_tick has yet to decide which seals stand, so that the replay may be about to change. */
 bool history_has_standing_work(const struct history *history);
+/* A bounded step of that work alone. */
+enum alder_status history_settle(struct history *history, struct moment now, struct alder_error *err);
 
 /* Does a bounded step of upkeep: standing, merging the owner's concurrent versions, expiry and retention. It can write
  * seals and notices. Call it when the deadline has come (0 is now) and the overlay has room. */
 enum alder_status history_tick(struct history *history, struct moment now, struct alder_error *err);
 uint64_t history_deadline_ms(const struct history *history);
-/* Set for the length of a sync round: ticks then withdraw nothing and merge no versions, since what is yet to come may
- * show that there was no need. Sealing does both regardless. */
+/* Set for the length of a sync round: ticks then begin no withdrawals and merge no versions, since what is yet to come
+ * may show that there was no need. Sealing does both regardless. */
 void history_set_syncing(struct history *history, bool syncing);
 
 /* Both sign with the owner's identity from the keyring (ALDER_REJECTED without it), and fail as topic/rules/change.h

@@ -1,5 +1,7 @@
 #include "topic/history/notes.h"
 
+#include "topic/history/hindsight.h"
+
 /* A seal's list of notes holds each one's key after the topic number, behind a byte that gives its length. */
 enum { COPY_ID_OFFSET = 1, COPY_SIZE = 1 + CID_SIZE + 8 + 1 };
 
@@ -254,9 +256,15 @@ enum alder_status notes_find_receipt(const struct history_view *view, uint64_t s
     return read_event_cid(view->store, &row, receipt.index + (sequence - receipt.sequence), &out->cid, err);
 }
 
+/* Which other copies count. Zeroed is any that stands now. */
+struct repeat_rule {
+    bool earlier_only;
+    uint64_t as_of;
+};
+
 /* A copy of a row's request that makes it a repeat, or ALDER_END. Those in the row itself count below own_before. */
 static enum alder_status find_other_copy(const struct history_view *view, const struct row *row, const struct cid *id,
-                                         size_t own_before, enum repeat_rule rule, struct copy *copy,
+                                         size_t own_before, struct repeat_rule rule, struct copy *copy,
                                          struct alder_error *err)
 {
     for (*copy = (struct copy){0};;) {
@@ -268,14 +276,16 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
         }
         struct row other;
         TRY(row_require(view->store, copy->arrival, &other, err));
-        if (other.kind == ROW_STANDING && row_has(&other, ROW_HAS_BODIES) &&
-            (rule == REPEAT_OF_ANY || seal_key_compare(&other.key, &row->key) < 0))
+        enum alder_status held = hindsight_rewind(view->store, &other, rule.as_of, err);
+        TRY(end_is_ok(held));
+        if (held == ALDER_OK && other.kind == ROW_STANDING && row_has(&other, ROW_HAS_BODIES) &&
+            (!rule.earlier_only || seal_key_compare(&other.key, &row->key) < 0))
             return ALDER_OK;
     }
 }
 
-enum alder_status notes_find_repeats(const struct history_view *view, const struct row *row, enum repeat_rule rule,
-                                     struct repeats *out, struct alder_error *err)
+static enum alder_status find_repeats(const struct history_view *view, const struct row *row, struct repeat_rule rule,
+                                      struct repeats *out, struct alder_error *err)
 {
     *out = (struct repeats){0};
     if (!row_has(row, ROW_REPEATS))
@@ -292,6 +302,18 @@ enum alder_status notes_find_repeats(const struct history_view *view, const stru
     return ALDER_OK;
 }
 
+enum alder_status notes_find_repeats(const struct history_view *view, const struct row *row, struct repeats *out,
+                                     struct alder_error *err)
+{
+    return find_repeats(view, row, (struct repeat_rule){0}, out, err);
+}
+
+enum alder_status notes_find_repeats_in_replay(const struct history_view *view, const struct row *row, uint64_t as_of,
+                                               struct repeats *out, struct alder_error *err)
+{
+    return find_repeats(view, row, (struct repeat_rule){true, as_of}, out, err);
+}
+
 enum alder_status notes_find_successors(const struct history_view *view, const struct row *row,
                                         struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err)
 {
@@ -303,7 +325,8 @@ enum alder_status notes_find_successors(const struct history_view *view, const s
     for (size_t i = 0; i < requests.count; i++) {
         if (event_set_has(&row->understudies, requests.indexes[i]))
             continue;
-        enum alder_status status = find_other_copy(view, row, &requests.ids[i], 0, REPEAT_OF_ANY, &out[*count], err);
+        enum alder_status status =
+            find_other_copy(view, row, &requests.ids[i], 0, (struct repeat_rule){0}, &out[*count], err);
         TRY(end_is_ok(status));
         *count += status == ALDER_OK;
     }

@@ -40,16 +40,17 @@ enum alder_status notes_find_receipt(const struct history_view *view, uint64_t s
 enum alder_status notes_end_of_session(const struct history_view *view, uint64_t session, uint64_t *end,
                                        struct alder_error *err);
 
-/* Which other copy makes a request's copy a repeat. It must stand and have its body. */
-enum repeat_rule { REPEAT_OF_ANY, REPEAT_OF_EARLIER_IN_REPLAY };
-
 struct repeats {
     size_t count;
     struct event_set events;
 };
 
-enum alder_status notes_find_repeats(const struct history_view *view, const struct row *row, enum repeat_rule rule,
-                                     struct repeats *out, struct alder_error *err);
+/* The row's requests of which another copy stands and has its body. */
+enum alder_status notes_find_repeats(const struct history_view *view, const struct row *row, struct repeats *out,
+                                     struct alder_error *err);
+/* The same, counting only copies that come earlier in the replay as it was at that arrival (see hindsight.h). */
+enum alder_status notes_find_repeats_in_replay(const struct history_view *view, const struct row *row, uint64_t as_of,
+                                               struct repeats *out, struct alder_error *err);
 
 struct copy {
     uint64_t arrival;

@@ -90,7 +90,9 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
     out->seal = (struct held_seal){row.key, row.arrival};
     out->own = row_has(&row, ROW_OWN);
     out->requests = row_has(&row, ROW_REQUESTS);
+    out->publisher = row.publisher;
     out->events = (size_t)row.event_count;
+    out->valid_events = row_has(&row, ROW_HAS_BODIES) ? (size_t)(row.event_count - row.invalid_count) : 0;
     out->size_bytes = (size_t)row.bytes;
     return ALDER_OK;
 }

@@ -46,8 +46,10 @@ struct history_change {
     struct held_seal seal;
     bool own;      /* It was sealed on this node. */
     bool requests; /* It holds some: see history_seal_requests. */
+    struct peer_id publisher;
     size_t events;
-    size_t size_bytes; /* Of its bundle, about. */
+    size_t valid_events; /* That are still held. */
+    size_t size_bytes;   /* Of its bundle, about. */
 };
 
 /* The topic's first change after that position, or ALDER_END. state.last_arrival is the latest position. */

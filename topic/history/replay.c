@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/hindsight.h"
 #include "topic/history/notes.h"
 
 /* How many seals one call passes over before it gives REPLAY_NOTHING. */
@@ -103,13 +104,24 @@ static bool lacks_events(const struct row *row)
     return row->kind == ROW_WITNESS || (row->kind == ROW_STANDING && (row->flags & (ROW_DAMAGED | ROW_TRIMMED)));
 }
 
+/* Seals may have changed shelves since the moment that is being read. Only new rules withdraw any. */
+static unsigned shelves_to_read(const struct replay *r)
+{
+    const struct replay_moment *as_of = &r->options.as_of;
+    const struct topic_state *state = &r->view.state;
+    if (as_of->arrival != 0 && state->last_arrival > as_of->arrival &&
+        (r->options.withdrawn || !cid_equal(&as_of->settled_rules, &state->descriptor.cid)))
+        return SHELVES_ALL;
+    return r->options.withdrawn ? 1 << SHELF_ASIDE : 1 << SHELF_STANDING | 1 << SHELF_HOLES;
+}
+
 static enum alder_status seek_in_order(struct replay *r, struct held_seal *next, struct alder_error *err)
 {
     /* Retention can move the floor at any time. */
     struct cid topic = r->view.state.id;
     TRY(history_view_open(&r->view, r->view.store, &topic, err));
     const struct seal_key *floor = &r->view.state.floor;
-    unsigned shelves = r->options.withdrawn ? 1 << SHELF_ASIDE : 1 << SHELF_STANDING | 1 << SHELF_HOLES;
+    unsigned shelves = shelves_to_read(r);
     struct seal_key from = r->position.seal;
     if (!r->options.backward) {
         if (!r->resuming && !seal_key_is_zero(&from))
@@ -129,19 +141,28 @@ static enum alder_status seek_in_order(struct replay *r, struct held_seal *next,
     return status;
 }
 
+static enum alder_status take_in_order(struct replay *r, uint64_t now_ms, struct alder_error *err)
+{
+    uint64_t as_of = r->options.as_of.arrival;
+    enum alder_status status = hindsight_rewind(r->view.store, &r->row, as_of, err);
+    if (status != ALDER_OK || (r->row.kind == ROW_ASIDE) != r->options.withdrawn)
+        return end_is_ok(status);
+    struct repeats repeats = {0};
+    if (!r->options.withdrawn)
+        TRY(notes_find_repeats_in_replay(&r->view, &r->row, as_of, &repeats, err));
+    r->passed_over = repeats.events;
+    if (!lacks_events(&r->row))
+        return take_seal(r, REPLAY_EVENT, now_ms, err);
+    note_gap(r);
+    return ALDER_OK;
+}
+
 static enum alder_status advance_in_order(struct replay *r, uint64_t now_ms, struct alder_error *err)
 {
     struct held_seal next;
     TRY(seek_in_order(r, &next, err));
     TRY(row_require(r->view.store, next.arrival, &r->row, err));
-    struct repeats repeats = {0};
-    if (!r->options.withdrawn)
-        TRY(notes_find_repeats(&r->view, &r->row, REPEAT_OF_EARLIER_IN_REPLAY, &repeats, err));
-    r->passed_over = repeats.events;
-    if (lacks_events(&r->row))
-        note_gap(r);
-    else
-        TRY(take_seal(r, REPLAY_EVENT, now_ms, err));
+    TRY(take_in_order(r, now_ms, err));
     if (r->resuming && seal_key_compare(&next.key, &r->position.seal) == 0)
         skip_through(r, r->position.index);
     r->resuming = false;

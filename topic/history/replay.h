@@ -20,10 +20,22 @@ struct live_position {
     uint32_t index;
 };
 
+/* A moment in one topic's history. Zeroed is the present, whenever that is. */
+struct replay_moment {
+    uint64_t arrival;
+    struct cid settled_rules; /* The descriptor that standing had been worked out under, or none. */
+};
+
+static inline struct replay_moment replay_moment_of(const struct topic_state *state)
+{
+    return (struct replay_moment){state->last_arrival, state->unsettled ? (struct cid){{0}} : state->descriptor.cid};
+}
+
 struct replay_options {
     bool live;
     struct live_position cursor; /* Live: start just past this. */
 
+    struct replay_moment as_of; /* Not live: read what stood then, whatever has arrived or moved since. */
     bool backward;
     bool withdrawn; /* The withdrawn events in place of the standing ones. */
     /* Start just past this in the direction of reading; NULL for the very start or end. To read forwards from a clock,

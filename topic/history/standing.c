@@ -64,7 +64,7 @@ static enum alder_status join_standing(struct history *h, struct row *row, struc
         TRY(status == ALDER_OK ? link_to_parent(h, row, &parent, err) : end_is_ok(status));
     }
     struct repeats repeats;
-    TRY(notes_find_repeats(&h->view, row, REPEAT_OF_ANY, &repeats, err));
+    TRY(notes_find_repeats(&h->view, row, &repeats, err));
     row->understudies = repeats.events;
     row->kind = ROW_STANDING;
     if (row->children == 0)
@@ -245,5 +245,6 @@ enum alder_status standing_settle(struct history *h, struct alder_error *err)
         }
         TRY(end_is_ok(status));
     }
+    h->change_begun = state->unsettled;
     return ALDER_OK;
 }

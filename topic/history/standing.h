@@ -18,7 +18,7 @@ enum alder_status standing_set_wanted(struct history *h, const struct row *row, 
 
 static inline bool standing_is_settled(const struct history *h)
 {
-    return !h->view.state.unsettled && h->view.state.wanted == 0;
+    return topic_state_is_settled(&h->view.state);
 }
 
 #endif

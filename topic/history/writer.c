@@ -208,7 +208,7 @@ static enum alder_status count_row(struct history *h, const struct row *row, boo
         return ALDER_OK;
     }
     struct repeats repeats;
-    TRY(notes_find_repeats(&h->view, row, REPEAT_OF_ANY, &repeats, err));
+    TRY(notes_find_repeats(&h->view, row, &repeats, err));
     count(&state->events, valid - repeats.count, add);
     return ALDER_OK;
 }

@@ -38,8 +38,10 @@ struct history {
     uint64_t retention_due_ms;
     uint64_t retry_ms; /* After a tick failed. */
     bool syncing;
-    bool changed; /* Since writer_begin. */
-    bool stale;   /* Memory may differ from the overlay. */
+    bool
+        change_begun; /* Some seals may have moved under the current descriptor, so a sync round no longer delays it. */
+    bool changed;     /* Since writer_begin. */
+    bool stale;       /* Memory may differ from the overlay. */
 };
 
 /* Every public call that writes does so between these two. writer_finish returns status, or its own failure. */

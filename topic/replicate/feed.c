@@ -1,5 +1,6 @@
 #include "topic/replicate/feed.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "topic/replicate/state.h"
@@ -72,6 +73,27 @@ static void summarise(struct replica *replica, const struct history_view *view, 
         find_latest(replica, view);
 }
 
+static void count_withdrawal(struct withdrawals *withdrawals, const struct history_change *change)
+{
+    if (withdrawals->events == 0)
+        withdrawals->publisher = change->publisher;
+    withdrawals->by_others_too |= !peer_id_equal(&withdrawals->publisher, &change->publisher);
+    withdrawals->events += change->valid_events;
+}
+
+/* One notice for a whole change of standing. The position is saved, so that a restart does not repeat the notice. */
+static void report_withdrawals(struct replica *replica)
+{
+    struct withdrawals *withdrawals = &replica->feed.withdrawals;
+    replica_notify(replica, REPLICA_NOTICE_WITHDRAWN,
+                   "withdrew %" PRIu64 " event%s published by %s%s, which the new rules exclude and no remaining "
+                   "publisher has built on; see 'alder log --withdrawn'",
+                   withdrawals->events, withdrawals->events == 1 ? "" : "s",
+                   peer_id_format(&withdrawals->publisher).text, withdrawals->by_others_too ? " and others" : "");
+    *withdrawals = (struct withdrawals){0};
+    record_change(replica, true);
+}
+
 static void handle(struct replica *replica, const struct history_view *view, const struct history_change *change)
 {
     if (change->kind == CHANGE_STANDS) {
@@ -81,6 +103,8 @@ static void handle(struct replica *replica, const struct history_view *view, con
         else
             receipts_note_other(replica, change->size_bytes);
     }
+    if (change->kind == CHANGE_WITHDRAWN && change->valid_events > 0)
+        count_withdrawal(&replica->feed.withdrawals, change);
     if (change->kind != CHANGE_NONE)
         requests_on_change(replica, view, change);
 }
@@ -110,6 +134,8 @@ void feed_tick(struct replica *replica)
     replica->commit_seen = feed->position < view->state.last_arrival;
     if (replica->commit_seen)
         replica_wake(replica, 0);
+    else if (feed->withdrawals.events > 0 && topic_state_is_settled(&view->state))
+        report_withdrawals(replica);
     summarise(replica, view, !withdrew);
     if (handled == 0)
         return;

@@ -19,10 +19,18 @@ struct arrival_run {
     enum arrival_way way;
 };
 
+/* Withdrawn events that the operator has yet to hear of. */
+struct withdrawals {
+    uint64_t events;
+    struct peer_id publisher; /* Of the first. */
+    bool by_others_too;
+};
+
 struct feed {
     uint64_t position;      /* Every change up to here has been handled. */
     struct summary summary; /* Of the committed history. */
     uint64_t changed_ms;
+    struct withdrawals withdrawals;
     ARRAY_OF(struct arrival_run) runs;
     uint64_t runs_after; /* The position before the first run. */
 };

@@ -34,6 +34,7 @@ enum replica_notice {
     REPLICA_NOTICE_REFUSED,     /* A publisher refused a request of ours that nobody waits for. */
     REPLICA_NOTICE_NO_ROOM,     /* The disk or the quota is full; fetching is put off. */
     REPLICA_NOTICE_LEFT_BEHIND, /* Events of ours are older than every neighbour's window. */
+    REPLICA_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
     REPLICA_NOTICE_STORE,       /* Reading the store failed. */
 };
 

@@ -5,6 +5,7 @@
 #include "node/chat/blocked.h"
 #include "node/chat/pointer.h"
 #include "node/client/result.h"
+#include "node/client/settling.h"
 #include "node/read/group.h"
 #include "node/read/position.h"
 
@@ -81,8 +82,10 @@ static enum alder_status read_members(const struct peer_id *user, const struct h
     return ALDER_OK;
 }
 
-static enum alder_status list_conversations(struct listing *listing, struct store *store, struct alder_error *err)
+static enum alder_status list_conversations(struct listing *listing, struct alder_node *node, struct database *database,
+                                            struct alder_error *err)
 {
+    struct store *store = database_store(database);
     struct history_view view = {.store = store};
     enum alder_status status;
     while ((status = history_view_next(&view, NULL, err)) == ALDER_OK) {
@@ -91,6 +94,7 @@ static enum alder_status list_conversations(struct listing *listing, struct stor
             TRY(read_members(&listing->user, &view, &entry, err));
         if (entry.member_count == 0 || blocked_has(&listing->blocked, &entry.partner))
             continue;
+        TRY(settling_await(node, database, &view, err));
         TRY(count_unread(listing, store, &entry, err));
         TRY(find_latest(listing, store, &entry, err));
         struct entry *slot = ARRAY_PUSH(&listing->entries);
@@ -153,7 +157,7 @@ enum alder_status alder_conversations(struct alder_node *node, const char *as, s
     struct listing listing = {.user = user->id, .now_ms = node_now(node).steady_ms};
     enum alder_status status = blocked_read(&listing.blocked, node_folder(node), err);
     if (status == ALDER_OK && database)
-        status = list_conversations(&listing, database_store(database), err);
+        status = list_conversations(&listing, node, database, err);
     if (status == ALDER_OK)
         status = give(&listing, out, err);
     database_close(database);

@@ -4,6 +4,7 @@
 #include "node/client/options.h"
 #include "node/client/result.h"
 #include "node/client/retention.h"
+#include "node/client/settling.h"
 #include "node/client/state.h"
 
 struct key_lists {
@@ -114,5 +115,6 @@ enum alder_status alder_topic_update(struct alder_node *node, const char *topic,
         if (!peer_id_equal(&signer->id, &ref.owner))
             return error_set(err, ALDER_REJECTED, "\"%s\" is not the owner of %s", chosen.as, text.text);
     }
-    return send_rules(node, CONTROL_UPDATE, &ref, &chosen, err);
+    TRY(send_rules(node, CONTROL_UPDATE, &ref, &chosen, err));
+    return settling_finish(node, &ref.id, err);
 }

@@ -39,6 +39,7 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_WAIT_STORED] = FIELDS(TOPIC_NAME, MAYBE(count, UINT), MAYBE(timeout_ms, UINT)),
     [CONTROL_IMPORT] = FIELDS(TOPIC_NAME, MAYBE(items, LIST)),
     [CONTROL_REPAIR] = FIELDS(TOPIC_NAME, BYTES),
+    [CONTROL_SETTLE] = FIELDS(ALWAYS(topic, LINK), MAYBE(insists, BOOL)),
     [CONTROL_PUBLISH_TO] = FIELDS(TOPIC_NAME, ALWAYS(session, UINT), MAYBE(linger_ms, UINT)),
     [CONTROL_PUBLISH] =
         FIELDS(IN(draft, key, BYTES), IN(draft, author, FIXED), IN(draft, parent, LINK), IN(draft, ttl_ms, UINT),
@@ -58,6 +59,7 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
         FIELDS(IN(welcome, connection, UINT), IN(welcome, node, FIXED), IN(welcome, serving, BOOL),
                IN(welcome, offline, BOOL), IN(welcome, lan, BOOL), IN(welcome, stand_in, BOOL),
                IN(welcome, listen, BYTES), IN(welcome, listen_asked, BYTES), IN(welcome, network_tag, FIXED)),
+    [CONTROL_SETTLED] = FIELDS(MAYBE(count, UINT), MAYBE(sequence, UINT)),
     [CONTROL_COUNT] = FIELDS(MAYBE(count, UINT), MAYBE(status, UINT)),
     [CONTROL_NODE_STATE] =
         FIELDS(IN(node_state, uptime_ms, UINT), IN(node_state, unreachable, LIST), IN(node_state, contacts, LIST),

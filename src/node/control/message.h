@@ -37,6 +37,7 @@ enum control_type {
     CONTROL_WAIT_STORED,  /* The same. */
     CONTROL_IMPORT,       /* owner, name, items (of control_parcel). Answered by VERDICTS. */
     CONTROL_REPAIR,       /* owner, name, bytes (seal keys) */
+    CONTROL_SETTLE,       /* topic, insists: see core_settle. Answered by SETTLED. */
     CONTROL_PUBLISH_TO,   /* owner, name, session, linger_ms. Makes this a publisher's connection. */
     CONTROL_PUBLISH,      /* sequence, draft. Ends in PUBLISHED or REFUSED. */
     CONTROL_FLUSH,        /* Cuts lingering short. */
@@ -57,6 +58,7 @@ enum control_type {
     CONTROL_WELCOME,     /* welcome */
     CONTROL_DONE,        /* No fields. */
     CONTROL_COUNT,       /* count, status */
+    CONTROL_SETTLED,     /* count (0 once it is), sequence (the topic's last arrival) */
     CONTROL_NODE_STATE,  /* node_state */
     CONTROL_TOPIC_STATE, /* topic_state */
     CONTROL_VERDICTS,    /* items (of control_verdict), text (the first refusal's cause) */
@@ -123,7 +125,7 @@ struct control_topic_state {
 struct control_message {
     enum control_type type;
     bool call;
-    bool purge, refuse, closest;
+    bool purge, refuse, closest, insists;
     uint8_t status; /* An alder_status. */
     uint32_t count, linger_ms;
     uint64_t version, session, sequence, tag, timeout_ms;

@@ -171,7 +171,8 @@ static void send_last_letters(struct host *host)
     } while (router_is_busy(host) && host->now.steady_ms < until_ms);
 }
 
-/* Takes no more input, and commits and answers what has been taken. The rest is repeated to the next host. */
+/* Takes no more input, and commits and answers what has been taken. The rest is repeated to the next host.
+ * A change of standing is seen through however long it takes. */
 static void drain(struct host *host)
 {
     uint64_t until_ms = host_now(host).steady_ms + DRAIN_MS;
@@ -179,6 +180,8 @@ static void drain(struct host *host)
     publishing_flush_all(host);
     network_pause(host, true);
     for (;;) {
+        if (core_is_settling(host->core))
+            until_ms = host->now.steady_ms + DRAIN_MS;
         uint64_t next_ms = turn(host);
         bool idle = overlay_is_empty(core_overlay(host->core)) && next_ms > host->now.steady_ms;
         if (idle || host->now.steady_ms >= until_ms)

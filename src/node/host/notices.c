@@ -9,10 +9,11 @@
 enum { QUEUED_MAX = 64, UNSENT_MAX = 256 << 10 };
 
 static const char *const kind_names[] = {
-    [CORE_NOTICE_PEER] = "peer",     [CORE_NOTICE_CLOCK] = "clock_skew",
-    [CORE_NOTICE_ALONE] = "alone",   [CORE_NOTICE_REFUSED] = "request_refused",
-    [CORE_NOTICE_KEEPER] = "keeper", [CORE_NOTICE_NO_ROOM] = "no_room",
-    [CORE_NOTICE_STORE] = "store",   [CORE_NOTICE_LEFT_BEHIND] = "left_behind",
+    [CORE_NOTICE_PEER] = "peer",           [CORE_NOTICE_CLOCK] = "clock_skew",
+    [CORE_NOTICE_ALONE] = "alone",         [CORE_NOTICE_REFUSED] = "request_refused",
+    [CORE_NOTICE_KEEPER] = "keeper",       [CORE_NOTICE_NO_ROOM] = "no_room",
+    [CORE_NOTICE_STORE] = "store",         [CORE_NOTICE_LEFT_BEHIND] = "left_behind",
+    [CORE_NOTICE_WITHDRAWN] = "withdrawn",
 };
 
 enum alder_status notices_hear(struct connection *connection, const struct control_message *message,

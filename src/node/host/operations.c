@@ -115,6 +115,7 @@ static operation *const operations[CONTROL_TYPE_COUNT] = {
     [CONTROL_WAIT_STORED] = waits_wait,
     [CONTROL_IMPORT] = topics_import,
     [CONTROL_REPAIR] = topics_repair,
+    [CONTROL_SETTLE] = topics_settle,
     [CONTROL_PUBLISH_TO] = publishing_open,
     [CONTROL_PUBLISH] = publishing_publish,
     [CONTROL_FLUSH] = publishing_flush,

@@ -135,3 +135,16 @@ enum alder_status topics_repair(struct connection *connection, const struct cont
     connection_answer_when_durable(connection);
     return status;
 }
+
+enum alder_status topics_settle(struct connection *connection, const struct control_message *message,
+                                struct alder_error *err)
+{
+    struct host *host = connection->host;
+    uint64_t arrival = 0;
+    enum alder_status status = core_settle(host->core, &message->topic, message->insists, &arrival, host->now, err);
+    TRY(end_is_ok(status));
+    connection_answer(connection, (struct control_message){
+                                      .type = CONTROL_SETTLED, .count = status == ALDER_END, .sequence = arrival});
+    connection_answer_when_durable(connection);
+    return ALDER_OK;
+}

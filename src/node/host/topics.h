@@ -16,6 +16,6 @@ enum alder_status topics_enter_named(struct connection *connection, const struct
  * topic that was joined before is thus served even while the disk is full. */
 void topics_answer_when_joined(struct connection *connection, struct replica *replica);
 
-operation topics_join, topics_leave, topics_import, topics_repair;
+operation topics_join, topics_leave, topics_import, topics_repair, topics_settle;
 
 #endif

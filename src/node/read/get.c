@@ -1,6 +1,7 @@
 /* One object by its CID. */
 #include "event/dag_json.h"
 #include "node/client/result.h"
+#include "node/client/settling.h"
 #include "node/read/presenter.h"
 #include "topic/select/pattern.h"
 
@@ -26,12 +27,13 @@ static enum alder_status show_event(struct lookup *lookup, const struct history_
     return presenter_show(&lookup->presenter, lookup->object.topic, view->store, item, err);
 }
 
-static enum alder_status find(struct lookup *lookup, struct store *store, const struct cid *cid,
+static enum alder_status find(struct lookup *lookup, struct database *database, const struct cid *cid,
                               struct alder_error *err)
 {
     static const enum alder_object_kind kinds[] = {[FOUND_EVENT] = ALDER_OBJECT_EVENT,
                                                    [FOUND_SEAL] = ALDER_OBJECT_SEAL,
                                                    [FOUND_DESCRIPTOR] = ALDER_OBJECT_DESCRIPTOR};
+    struct store *store = database_store(database);
     struct history_view view;
     struct found_object found = {0};
     struct alder_object *object = &lookup->object;
@@ -43,6 +45,10 @@ static enum alder_status find(struct lookup *lookup, struct store *store, const 
     } else {
         TRY(history_get(store, cid, node_now(lookup->presenter.node).steady_ms, &lookup->storage, &found, err));
         TRY(history_view_open(&view, store, &found.topic, err));
+        if (!topic_state_is_settled(&view.state)) {
+            TRY(settling_await(lookup->presenter.node, database, &view, err));
+            TRY(history_get(store, cid, node_now(lookup->presenter.node).steady_ms, &lookup->storage, &found, err));
+        }
         object->kind = kinds[found.kind];
     }
     lookup->access.text = topic_format(&view.state.owner, view.state.name.text);
@@ -93,7 +99,7 @@ enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid
     memcpy(wanted.bytes, cid->bytes, CID_SIZE);
     TRY(held_open_database(&database, node, err));
     struct lookup lookup = {.presenter.node = node};
-    enum alder_status status = database ? find(&lookup, database_store(database), &wanted, err) : ALDER_NOT_FOUND;
+    enum alder_status status = database ? find(&lookup, database, &wanted, err) : ALDER_NOT_FOUND;
     if (status == ALDER_NOT_FOUND)
         error_set(err, status, "this node does not hold %s", cid_format(&wanted).text);
     if (status == ALDER_OK) {

@@ -5,6 +5,7 @@
 
 #include "event/text.h"
 #include "node/client/result.h"
+#include "node/client/settling.h"
 #include "topic/select/pattern.h"
 
 enum alder_status held_open_database(struct database **out, struct alder_node *node, struct alder_error *err)
@@ -30,6 +31,8 @@ enum alder_status held_open_topic(struct database **out, struct history_view *vi
     TRY(node_resolve_topic(node, topic, &ref, err));
     TRY(held_open_database(out, node, err));
     enum alder_status status = *out ? history_view_open(view, database_store(*out), &ref.id, err) : ALDER_NOT_FOUND;
+    if (status == ALDER_OK)
+        status = settling_await(node, *out, view, err);
     return status == ALDER_NOT_FOUND ? held_not_found(&ref, err) : status;
 }
 

@@ -33,6 +33,7 @@ static enum alder_status look_ahead(struct merge *merge, struct source *source, 
     if (!source->replay) {
         struct replay_options options = {.live = merge->live,
                                          .cursor = source->cursor,
+                                         .as_of = source->first_held,
                                          .backward = merge->backward,
                                          .withdrawn = merge->withdrawn,
                                          .after = source->has_after ? &source->after : NULL};

@@ -14,6 +14,7 @@ struct source {
     bool held, joined;
     uint64_t number;
     uint64_t last_arrival;
+    struct replay_moment first_held; /* A log reads the topic as it was then. */
 
     bool enabled;
     /* All up to here has been given or passed over. */
@@ -70,7 +71,8 @@ void merge_free(struct merge *merge);
 /* The topic's source, added and not enabled if it is new. NULL when memory runs out. */
 struct source *merge_add(struct merge *merge, const struct topic_ref *topic);
 struct source *merge_find(const struct merge *merge, const struct cid *topic);
-/* In one snapshot: adds the topics and sub-topics that are now selected, takes in new rules and moves the horizon. */
+/* In one snapshot: adds the topics and sub-topics that are now selected, takes in new rules and moves the horizon.
+ * A topic that it meets for the first time is not taken halfway through a change of standing. */
 enum alder_status merge_refresh(struct merge *merge, struct alder_error *err);
 /* Makes a source go on from its `cursor` or `after`, in the merge's present direction. */
 void source_rewind(struct source *source);

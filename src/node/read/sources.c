@@ -2,6 +2,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 
+#include "node/client/settling.h"
 #include "node/read/merge.h"
 #include "topic/select/pattern.h"
 
@@ -106,7 +107,8 @@ static enum alder_status add_subtopics(struct merge *merge, const struct descrip
     return ALDER_OK;
 }
 
-static enum alder_status refresh_source(struct merge *merge, struct source *source, struct alder_error *err)
+static enum alder_status refresh_source(struct merge *merge, struct source *source, bool *waited,
+                                        struct alder_error *err)
 {
     struct history_view view;
     struct alder_error cause;
@@ -118,6 +120,11 @@ static enum alder_status refresh_source(struct merge *merge, struct source *sour
     }
     if (status != ALDER_OK)
         return error_set(err, status, "%s", cause.message);
+    if (!source->held) {
+        *waited |= !topic_state_is_settled(&view.state);
+        TRY(settling_await(merge->presenter.node, merge->database, &view, err));
+        source->first_held = replay_moment_of(&view.state);
+    }
     const struct descriptor *known = source->access.current;
     bool new_rules = !known || !cid_equal(&known->cid, &view.state.descriptor.cid);
     TRY(presenter_update(&merge->presenter, &source->access, &view, err));
@@ -139,9 +146,12 @@ static enum alder_status refresh_source(struct merge *merge, struct source *sour
 enum alder_status merge_refresh(struct merge *merge, struct alder_error *err)
 {
     merge->current = NULL;
-    if (merge->pattern)
-        TRY(add_matching(merge, err));
-    for (size_t i = 0; i < merge->sources.count; i++) /* Sub-topics lengthen the list, and get their turn. */
-        TRY(refresh_source(merge, merge->sources.items[i], err));
+    for (bool waited = true; waited;) { /* A wait ends the snapshot. */
+        waited = false;
+        if (merge->pattern)
+            TRY(add_matching(merge, err));
+        for (size_t i = 0; i < merge->sources.count; i++) /* Sub-topics lengthen the list, and get their turn. */
+            TRY(refresh_source(merge, merge->sources.items[i], &waited, err));
+    }
     return ALDER_OK;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "node/client/result.h"
+#include "node/client/settling.h"
 #include "node/read/held.h"
 #include "node/read/salvage.h"
 #include "node/verifier_pool.h"
@@ -68,6 +69,19 @@ static enum alder_status drop_damaged(struct inspection *inspection, const struc
     return ALDER_OK;
 }
 
+/* A host that is running will finish a change of standing, so only one that was abandoned is a fault. */
+static enum alder_status check_settled(struct inspection *inspection, struct history_view *view,
+                                       struct alder_error *err)
+{
+    enum alder_status status = settling_await_if_running(inspection->node, inspection->database, view, err);
+    if (status != ALDER_END)
+        return status;
+    inspection->report.faults++;
+    note_finding(inspection, NULL,
+                 "the withdrawals or returns that its new rules call for were cut short; reading it finishes them");
+    return inspection->repair ? settling_await(inspection->node, inspection->database, view, err) : ALDER_OK;
+}
+
 static enum alder_status run_steps(struct inspection *inspection, const struct topic_ref *topic, struct verify_run *run,
                                    struct alder_error *err)
 {
@@ -84,7 +98,7 @@ static enum alder_status run_steps(struct inspection *inspection, const struct t
     }
     if (inspection->salvaged && run->counts.seals + run->counts.faults < expected)
         return error_set(err, ALDER_CORRUPT, "part of its list of seals is lost");
-    return ALDER_OK;
+    return check_settled(inspection, &view, err);
 }
 
 static enum alder_status inspect_topic(struct inspection *inspection, const struct topic_ref *topic,
