@@ -14,7 +14,7 @@ install(FILES packaging/alder-config.cmake ${PROJECT_BINARY_DIR}/alder-config-ve
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(packaging/alder.pc.in alder.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/alder.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-install(FILES README.md SPEC.md TYPE DOC)
+install(FILES README.md SPEC.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
 
 if(TARGET alder)
