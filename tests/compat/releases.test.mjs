@@ -1,31 +1,22 @@
 // What each release stored and said, as record.mjs kept it, must work with this one.
 import assert from "node:assert/strict";
-import { mkdirSync, readFileSync, readdirSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { SOURCE, World } from "../support/alder.mjs";
+import { World } from "../support/alder.mjs";
 import { SEALS } from "../support/peer.mjs";
 import { converse, fromHex } from "./exchange.mjs";
-
-const HERE = join(SOURCE, "tests/compat");
-const versions = readdirSync(HERE).filter((name) => /^\d/.test(name));
-assert.ok(versions.length > 0);
-
-/** Later releases may print more fields, but none of the old ones may change. */
-function assertReplays(events, recorded, ignored = []) {
-  const fields = (event, old) => Object.keys(old).filter((name) => !ignored.includes(name)).map((name) => [name, event[name]]);
-  assert.deepEqual(events.map((event, i) => fields(event, recorded[i])), recorded.map((old) => fields(old, old)));
-}
+import { RELEASES, assertReplays } from "./releases.mjs";
 
 /** The part of a message that no node's clock affects, and that later releases may only add to. */
 const lasting = (message, length) => (message[0] === SEALS ? message[3].map(([bundle]) => bundle) : message.slice(0, length));
 
-for (const version of versions) {
-  const { topic, id, me, board, hello, exchange } = JSON.parse(readFileSync(join(HERE, version, "facts.json"), "utf8"));
+for (const { version, path } of RELEASES) {
+  const { topic, id, me, board, hello, exchange } = JSON.parse(readFileSync(join(path, "facts.json"), "utf8"));
   const restore = async (world) => {
     const folder = world.folder();
     mkdirSync(folder.path);
-    await world.run(["tar", "--extract", "--no-same-owner", "--file", join(HERE, version, "folder.tar.gz"), "-C", folder.path]);
+    await world.run(["tar", "--extract", "--no-same-owner", "--file", join(path, "folder.tar.gz"), "-C", folder.path]);
     await folder.node();
     return folder;
   };
@@ -43,7 +34,7 @@ for (const version of versions) {
 
   test(`an archive of ${version} imports`, async (t) => {
     const folder = new World(t).folder();
-    await folder.run(["import", join(HERE, version, "board.car"), "--offline"]);
+    await folder.run(["import", join(path, "board.car"), "--offline"]);
     assertReplays(await folder.json("log", topic), board, ["cursor"]);
   });
 
