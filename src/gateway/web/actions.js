@@ -4,13 +4,18 @@ import { get, join, post, request, topicPath } from "./api.js";
 import { ask } from "./dialog.js";
 import { directory } from "./directory.js";
 import { h } from "./dom.js";
+import { readPeople } from "./names.js";
 import { people } from "./people.js";
 import { topicHref } from "./route.js";
 import { DIRECT, GROUP, titleOf } from "./topic.js";
 import { copyable, toast, toastError } from "./widgets.js";
 
 const explain = (/** @type {string} */ text) => h("p", { class: "hint" }, text);
-const listOf = (/** @type {string} */ text) => [...new Set(text.split(/[\s,;]+/).filter(Boolean))];
+
+async function listOf(/** @type {string} */ text) {
+  await people.refresh();
+  return readPeople(text, people.me.names);
+}
 
 function open(/** @type {Topic} */ topic) {
   directory.put(topic);
@@ -18,7 +23,7 @@ function open(/** @type {Topic} */ topic) {
 }
 
 async function openConversation(/** @type {Record<string, string>} */ { members, name }) {
-  const peers = listOf(members);
+  const peers = await listOf(members);
   if (name) return open(await post("topics", { name: GROUP + name, readers: peers, allow: peers, linking: "custom" }));
   if (peers.length !== 1) throw new Error("Name one person, or give the group a name.");
   open(await join(`${DIRECT}${people.me.peer}:${peers[0]}`));
@@ -88,7 +93,7 @@ export function createTopic() {
     ],
     verb: "Create",
     submit: async ({ name, audience, members, linking }) =>
-      open(await post("topics", { name, linking, ...AUDIENCES[audience](listOf(members)) })),
+      open(await post("topics", { name, linking, ...AUDIENCES[audience](await listOf(members)) })),
   });
 }
 

@@ -20,6 +20,11 @@ enum alder_status node_resolve_peer(struct alder_node *node, const char *peer, s
         return ALDER_OK;
     const struct identity *identity;
     enum alder_status status = node_identity(node, peer, &identity, &as_name);
+    /* Adding a name rules this out, but files can be copied into the folder. */
+    if (status == ALDER_OK && peer && contact_get(&node->folder, peer, out, NULL) == ALDER_OK &&
+        !peer_id_equal(out, &identity->id))
+        return error_set(err, ALDER_INVALID,
+                         "\"%s\" is both an identity and another peer's contact; remove the contact", peer);
     if (status == ALDER_OK)
         *out = identity->id;
     else if (status == ALDER_NOT_FOUND && peer)
@@ -112,7 +117,11 @@ static enum alder_status add_names(name_list *out, struct alder_node *node, cons
         if (!entry)
             return error_no_memory(err);
         *entry = (struct alder_name){.name = names->items[i], .own = own};
-        TRY(alder_peer_resolve(node, entry->name, &entry->peer, err));
+        const struct identity *identity = NULL;
+        struct peer_id contact;
+        TRY(own ? node_identity(node, entry->name, &identity, err)
+                : contact_get(&node->folder, entry->name, &contact, err));
+        give_peer(&entry->peer, own ? &identity->id : &contact);
     }
     return ALDER_OK;
 }
