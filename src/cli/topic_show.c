@@ -61,6 +61,9 @@ static void print_history(const struct alder_topic_info *info)
     output_field("heads", "%" PRIu64, info->heads);
     output_field("forks", "%" PRIu64, info->forks);
     output_field("pending", "%s", value_count_text(info->pending, "request").text);
+    if (info->refused > 0)
+        output_field("refused", "%s of mine; --refused shows what and why",
+                     value_count_text(info->refused, "request").text);
     if (info->withdrawn > 0)
         output_field("withdrawn", "%" PRIu64, info->withdrawn);
     if (info->invalid > 0)
@@ -144,13 +147,63 @@ static enum alder_status show_versions(struct cli *cli, const char *topic, const
     return status;
 }
 
+static void print_refusal(const struct alder_refusal *refusal, const struct alder_names *names)
+{
+    const struct alder_event *request = refusal->request;
+    output_field("refused", "%s", refusal->reason);
+    if (!request)
+        return;
+    print_peer("author", &request->author, names);
+    output_field("asked", "%s", request->created);
+    if (request->subject)
+        output_field("subject", "%s", request->subject);
+    output_escape(output_buffer(), (struct slice){request->payload.data, request->payload.len});
+    output_end_line();
+}
+
+static void put_refusal(struct buffer *out, const struct alder_refusal *refusal)
+{
+    json_put_open(out, NULL, '{');
+    json_put_text(out, "reason", refusal->reason);
+    const struct alder_event *request = refusal->request;
+    if (request) {
+        json_put_peer(out, "author", &request->author);
+        json_put_cid(out, "parent", request->parent);
+        json_put_text(out, "created", request->created);
+        json_put_text(out, "subject", request->subject);
+        json_put_headers(out, "headers", request->headers, request->header_count);
+        json_put_payload(out, request->payload);
+    }
+    json_put_close(out, '}');
+}
+
+static enum alder_status show_refused(struct cli *cli, const char *topic, const struct alder_names *names,
+                                      struct alder_error *err)
+{
+    struct alder_refusal *refusal;
+    enum alder_status status;
+    for (uint64_t after = 0; (status = alder_refusal_next(cli->node, topic, after, &refusal, err)) == ALDER_OK;) {
+        if (cli->json)
+            put_refusal(output_buffer(), refusal);
+        else
+            print_refusal(refusal, names);
+        output_end_line();
+        after = refusal->number;
+        alder_free(refusal);
+    }
+    return end_is_ok(status);
+}
+
 static enum alder_status run_show(struct cli *cli, struct alder_error *err)
 {
     char *topic;
+    TRY(cli_exclude(cli, "versions", "refused", err));
     TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
     struct alder_names *names = NULL;
     enum alder_status status = cli->json ? ALDER_OK : alder_names(cli->node, &names, err);
-    if (status == ALDER_OK)
+    if (status == ALDER_OK && cli_has(cli, "refused"))
+        status = show_refused(cli, topic, names, err);
+    else if (status == ALDER_OK)
         status = (cli_has(cli, "versions") ? show_versions : show_topic)(cli, topic, names, err);
     alder_free(names);
     alder_free(topic);
@@ -174,6 +227,7 @@ static enum alder_status run_list(struct cli *cli, struct alder_error *err)
 
 static const struct option show_options[] = {
     {"versions", OPTION_FLAG, .help = "every version of the rules, oldest first"},
+    {"refused", OPTION_FLAG, .help = "this node's requests that were refused in the last 14 days, and why"},
     {0},
 };
 

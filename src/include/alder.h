@@ -332,6 +332,7 @@ struct alder_topic_info {
     /* Events published here that the neighbours' retention had passed before any was known to have stored them.
      * only_here, stored_by and shared_arrival leave these out. */
     uint64_t left_behind;
+    uint64_t refused; /* Requests made here that alder_refusal_next gives. */
 };
 
 /* It starts no node; members, caught_up and sync_* come from a running one. ALDER_NOT_FOUND if it is not held. */
@@ -340,6 +341,18 @@ enum alder_status alder_topic_info(struct alder_node *node, const char *topic, s
 /* Every admitted version of the rules. ALDER_NOT_FOUND. */
 enum alder_status alder_topic_versions(struct alder_node *node, const char *topic, struct alder_descriptors **out,
                                        struct alder_error *err);
+
+struct alder_refusal {
+    uint64_t number; /* Greater for a later request. */
+    const char *reason;
+    /* As an approver gets it, with a NUL after the payload. NULL if no identity here can read it any more. */
+    const struct alder_event *request;
+};
+
+/* The first of this node's refused requests whose number is greater than `after`, or ALDER_END. A topic keeps its last
+ * 4,096 refusals for 14 days. It starts no node. */
+enum alder_status alder_refusal_next(struct alder_node *node, const char *topic, uint64_t after,
+                                     struct alder_refusal **out, struct alder_error *err);
 
 /* Catches up both ways, and waits until `members` other nodes hold the same history; else ALDER_TIMEOUT.
  * With members 0 it waits for one, or until it is clear that none can be reached. The work goes on for two seconds

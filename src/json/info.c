@@ -56,6 +56,7 @@ enum alder_status json_put_topic(struct buffer *out, const struct alder_topic_in
     json_put_uint(out, "heads", topic->heads);
     json_put_uint(out, "forks", topic->forks);
     json_put_uint(out, "pending", topic->pending);
+    json_put_uint(out, "refused", topic->refused);
     json_put_uint(out, "seals", topic->seals);
     json_put_uint(out, "withdrawn", topic->withdrawn);
     json_put_uint(out, "invalid", topic->invalid);

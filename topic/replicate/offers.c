@@ -203,7 +203,7 @@ static bool lacks(struct replica *replica, const struct cid *id, bool first, str
         return !requests_is_sealed(replica, id);
     struct alder_error err;
     struct slice refusal;
-    if (request->state == REQUEST_REFUSED &&
+    if (request->state == REQUEST_REFUSED && request->size > 0 &&
         replica_check(replica, pool_read(replica, request, &refusal, &err), &err)) {
         buffer_append(&refusals->items, refusal.data, refusal.len);
         refusals->count++;

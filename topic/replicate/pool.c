@@ -195,6 +195,8 @@ void pool_refuse(struct replica *replica, struct request *request, struct slice 
 {
     count_out(&replica->pool, request);
     request->state = REQUEST_REFUSED;
+    request->size = (uint32_t)refusal.len;
+    request->held_ms = replica->now.steady_ms;
     count_in(&replica->pool, request);
     write_row(replica, request, refusal);
     replica->progressed = true;

@@ -73,6 +73,7 @@ static inline bool request_waits(const struct request *request)
 enum alder_status pool_add(struct replica *replica, const struct request *request, struct slice bytes,
                            struct alder_error *err);
 void pool_remove(struct replica *replica, struct request *request);
+/* The refusal is empty where no publisher signed one, since new rules forbid the request. */
 void pool_refuse(struct replica *replica, struct request *request, struct slice refusal);
 void pool_tidy(struct pool *pool);
 /* The request, or its refusal: borrowed until the next use of the pool's table. */

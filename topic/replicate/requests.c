@@ -2,6 +2,7 @@
 
 #include "topic/history/replay.h"
 #include "topic/replicate/refusal.h"
+#include "topic/replicate/refused.h"
 #include "topic/replicate/state.h"
 #include "topic/rules/policy.h"
 
@@ -52,8 +53,10 @@ static bool answer_tickets(struct replica *replica, const struct cid *id, struct
     return key.number > 0;
 }
 
-static void tell_author(struct replica *replica, const struct cid *id, const struct alder_error *cause)
+static void tell_author(struct replica *replica, const struct request *request, const struct alder_error *cause)
 {
+    const struct cid *id = &request->id;
+    refused_keep(replica, request, cause->message);
     if (!answer_tickets(replica, id, (struct replica_result){.kind = REPLICA_FAILED, .cause = cause}))
         replica_notify(replica, REPLICA_NOTICE_REFUSED, "request %s: %s", cid_format(id).text, cause->message);
 }
@@ -94,6 +97,24 @@ static enum alder_status repeat(struct replica *replica, const struct queued *qu
     return first->arrival == 0 ? add_ticket(replica, &first->cid, queued->ticket, err) : ALDER_OK;
 }
 
+/* Gives a retry the refusal of its first try. That does not use up a key: the author may try again with other words. */
+static enum alder_status repeat_refusal(struct replica *replica, const struct queued *queued,
+                                        const struct publication *publication, const struct request *request,
+                                        struct first_try *first, struct alder_error *err)
+{
+    struct refused_request refused;
+    TRY(refused_next(replica_rows(replica), history_state(replica->history), request->order - 1, &refused, err));
+    first->request = refused.request;
+    struct alder_error cause;
+    error_set(&cause, ALDER_REJECTED, "%.*s", (int)refused.reason.len, (const char *)refused.reason.data);
+    enum alder_status status = refused.order == request->order ? ALDER_OK : ALDER_END;
+    if (status == ALDER_OK && publication->key.len > 0)
+        status = retry_check(replica->history, queued->author, publication, first, replica->now.steady_ms, err);
+    if (status == ALDER_OK)
+        return error_set(err, cause.status, "%s", cause.message);
+    return status == ALDER_CONFLICT ? ALDER_END : status;
+}
+
 enum alder_status requests_retry(struct replica *replica, const struct queued *queued, struct publication *publication,
                                  struct alder_error *err)
 {
@@ -113,14 +134,8 @@ enum alder_status requests_retry(struct replica *replica, const struct queued *q
         first.arrival = sealed.seal.arrival;
         return repeat(replica, queued, publication, &first, err);
     }
-    /* A refusal does not use up a key: the author may try again with other words. */
-    if (status != ALDER_END || request == NULL || publication->key.len > 0)
-        return status;
-    struct slice bytes;
-    struct refusal refusal;
-    TRY(pool_read(replica, request, &bytes, err));
-    TRY(refusal_decode(&refusal, bytes, err));
-    return refusal_explain(&refusal, err);
+    return status == ALDER_END && request != NULL ? repeat_refusal(replica, queued, publication, request, &first, err)
+                                                  : status;
 }
 
 /* The author may have been a publisher when it first used the key. */
@@ -211,6 +226,8 @@ size_t replica_request_bytes(const struct replica *replica)
 
 static void remove_request(struct replica *replica, struct request *request)
 {
+    if (request->own && request->state == REQUEST_REFUSED)
+        refused_forget(replica, request);
     sealer_forget(replica, request);
     pool_remove(replica, request);
 }
@@ -255,18 +272,23 @@ bool requests_settle(struct replica *replica, struct request *request)
     return true;
 }
 
-void requests_refuse(struct replica *replica, struct request *request, struct slice refusal)
+static void mark_refused(struct replica *replica, struct request *request, struct slice refusal)
 {
     sealer_forget(replica, request);
     pool_refuse(replica, request, refusal);
     if (replica->pool.refused_count > 2 * REFUSED_MAX)
         replica->requests.review_ms = 0;
+}
+
+void requests_refuse(struct replica *replica, struct request *request, struct slice refusal)
+{
     struct refusal decoded;
     struct alder_error cause;
     if (request->own && refusal_decode(&decoded, refusal, NULL) == ALDER_OK) {
         refusal_explain(&decoded, &cause);
-        tell_author(replica, &request->id, &cause);
+        tell_author(replica, request, &cause);
     }
+    mark_refused(replica, request, refusal);
     offers_return_refusal(replica, request, refusal);
 }
 
@@ -346,10 +368,11 @@ static void review_one(struct replica *replica, struct request *request, const s
     struct alder_error cause;
     bool allowed = descriptor == NULL || is_still_allowed(replica, request, descriptor, &cause);
     if (request->own && !allowed) {
-        tell_author(replica, &request->id, &cause);
+        tell_author(replica, request, &cause);
         pass_over(replica, request);
+        mark_refused(replica, request, (struct slice){0});
     }
-    if (!allowed || (!request->own && (stale || map_get(&replica->requests.blocked, &request->author) != NULL)))
+    if (!request->own && (!allowed || stale || map_get(&replica->requests.blocked, &request->author) != NULL))
         remove_request(replica, request);
 }
 

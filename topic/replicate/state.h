@@ -133,7 +133,14 @@ struct row_key {
     size_t len;
 };
 
-enum row_kind { ROW_RECORD = 'r', ROW_POOL = 'p', ROW_SEALED = 'w', ROW_PUBLISH_KEY = 'k', ROW_SESSION = 's' };
+enum row_kind {
+    ROW_RECORD = 'r',
+    ROW_POOL = 'p',
+    ROW_SEALED = 'w',
+    ROW_REFUSED = 'f',
+    ROW_PUBLISH_KEY = 'k',
+    ROW_SESSION = 's'
+};
 
 struct row_key row_key_of(const struct topic_state *topic, enum row_kind kind, struct slice rest);
 

@@ -16,6 +16,7 @@ struct room {
     struct alder_peer partner;
     uint64_t unread;
     bool written_to;
+    uint64_t refusal_shown; /* The number of the last that /refused gave back. */
     struct editor draft;
 };
 
@@ -80,6 +81,8 @@ void rooms_leave(struct chat *chat);
 /* Brings the list up to date, and marks the open room read if its end is in view. */
 enum alder_status rooms_list(struct chat *chat, struct alder_error *err);
 enum alder_status rooms_send(struct chat *chat, const char *text, struct alder_error *err);
+/* Adds the text of a message that failed to the draft. */
+void rooms_give_back(struct room *room, const char *text);
 /* Takes the results of what was sent. A message that failed goes back into the draft. */
 enum alder_status rooms_collect(struct chat *chat, int timeout_ms, struct alder_error *err);
 void rooms_free(struct chat *chat);

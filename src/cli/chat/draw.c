@@ -139,6 +139,9 @@ static void draw_hint(struct pen *pen, const struct chat *chat)
     if (chat->info && chat->info->left_behind > 0)
         pen_text(pen, COLOR_PAIR(INK_WARNING), "%s of yours left behind, too old for the others · ",
                  value_count_text(chat->info->left_behind, "message").text);
+    if (chat->info && chat->info->refused > 0)
+        pen_text(pen, COLOR_PAIR(INK_WARNING), "%s of yours refused: /refused · ",
+                 value_count_text(chat->info->refused, "message").text);
     bool stranger = chat->room && chat->room->is_direct && !display_name(chat->names, &chat->room->partner);
     pen_text(pen, A_DIM, stranger ? "/name NAME saves this contact · /help" : "/help");
 }

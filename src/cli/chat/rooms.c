@@ -84,6 +84,15 @@ enum alder_status rooms_list(struct chat *chat, struct alder_error *err)
     return read_list(chat, err);
 }
 
+void rooms_give_back(struct room *room, const char *text)
+{
+    if (room->draft.text.count > 0)
+        editor_insert(&room->draft, L' ');
+    else if (text[0] == '/') /* Or it would be run as a command. */
+        editor_insert(&room->draft, L'/');
+    editor_insert_text(&room->draft, text);
+}
+
 enum alder_status rooms_collect(struct chat *chat, int timeout_ms, struct alder_error *err)
 {
     while (chat->publisher) {
@@ -92,11 +101,8 @@ enum alder_status rooms_collect(struct chat *chat, int timeout_ms, struct alder_
             break;
         char *text = chat->sending.items[0];
         ARRAY_REMOVE(&chat->sending, 0, 1);
-        struct editor *draft = &chat->room->draft;
-        if (status != ALDER_OK && draft->text.count > 0)
-            editor_insert(draft, L' ');
         if (status != ALDER_OK)
-            editor_insert_text(draft, text);
+            rooms_give_back(chat->room, text);
         free(text);
         if (status != ALDER_OK)
             return error_wrap(err, status, "not sent");
@@ -109,7 +115,9 @@ void rooms_leave(struct chat *chat)
     struct alder_error err;
     while (chat->sending.count > 0 && rooms_collect(chat, LEAVING_MS, &err) != ALDER_OK)
         chat_notice(chat, "%s", err.message);
-    if (chat->sending.count > 0)
+    if (chat->sending.count > 0 && alder_publisher_requests_kept(chat->publisher) >= chat->sending.count)
+        chat_notice(chat, "what you wrote is kept, and offered until a publisher answers");
+    else if (chat->sending.count > 0)
         chat_notice(chat, "the last message is unconfirmed, and may not have been sent");
     while (chat->sending.count > 0)
         free(chat->sending.items[--chat->sending.count]);

@@ -3,17 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/chat/chat.h"
-
-enum { WORDS_MAX = 64 };
-
-static struct alder_strings split(char *line, const char *words[WORDS_MAX])
-{
-    size_t count = 0;
-    for (char *rest, *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
-        if (count++ < WORDS_MAX)
-            words[count - 1] = word;
-    return (struct alder_strings){words, count};
-}
+#include "cli/chat/people.h"
 
 /* The author of the chosen message, or else the partner. */
 static enum alder_status find_subject(const struct chat *chat, char id[ALDER_PEER_TEXT_SIZE], struct alder_error *err)
@@ -63,15 +53,28 @@ static enum alder_status run_block(struct chat *chat, char *unused, struct alder
     return ALDER_OK;
 }
 
+/* With its name forgotten, "/group Mary Ann" would make a group with Ann. */
+static enum alder_status check_group_name(const struct chat *chat, const char *line, struct alder_error *err)
+{
+    for (size_t i = 0; chat->names && i < chat->names->count; i++) {
+        const char *name = chat->names->items[i]->name;
+        size_t len = strlen(name);
+        if (strchr(name, ' ') && strncmp(line, name, len) == 0 && strchr(" ,", line[len]))
+            return error_set(err, ALDER_INVALID, "%s is a person; write the group's name first, as #NAME", name);
+    }
+    return ALDER_OK;
+}
+
 static enum alder_status run_group(struct chat *chat, char *line, struct alder_error *err)
 {
-    const char *words[WORDS_MAX];
-    struct alder_strings all = split(line, words);
-    if (all.count > WORDS_MAX)
-        return error_set(err, ALDER_LIMIT, "name at most %d people at once, and /add the rest", WORDS_MAX - 1);
-    struct alder_rules rules = ALDER_OPTIONS(alder_rules, .publishers = {words + 1, all.count - 1});
+    struct people people;
+    int name_len = (int)strcspn(line, " ");
+    TRY(people_read(&people, chat->cli->node, line + name_len, err));
+    TRY(check_group_name(chat, line, err));
+    struct alder_rules rules = ALDER_OPTIONS(alder_rules, .publishers = {people.items, people.count});
     char *name, *topic = NULL;
-    if (asprintf(&name, "chat.group.%s", words[0] + (*words[0] == '#')) < 0)
+    bool marked = *line == '#';
+    if (asprintf(&name, "chat.group.%.*s", name_len - marked, line + marked) < 0)
         return error_no_memory(err);
     enum alder_status status = alder_topic_create(chat->cli->node, name, &rules, &topic, err);
     if (status == ALDER_OK && (status = rooms_open(chat, topic, err)) == ALDER_OK)
@@ -81,24 +84,49 @@ static enum alder_status run_group(struct chat *chat, char *line, struct alder_e
     return status;
 }
 
-static enum alder_status change_members(struct chat *chat, const struct alder_rules *rules, struct alder_error *err)
+static enum alder_status change_members(struct chat *chat, const char *list, bool adds, struct alder_error *err)
 {
     if (!chat->room || chat->room->is_direct)
         return error_set(err, ALDER_INVALID, "this is no group; make one with /group NAME PEER...");
+    struct people people = {.items = {list}, .count = 1};
+    struct alder_peer peer;
+    if (alder_peer_resolve(chat->cli->node, list, &peer, NULL) != ALDER_OK)
+        TRY(people_read(&people, chat->cli->node, list, err));
+    if (people.count != 1)
+        return error_set(err, ALDER_INVALID, "nobody is called %.80s; name one person at a time", list);
+    struct alder_rules rules = ALDER_OPTIONS(alder_rules);
+    *(adds ? &rules.publishers : &rules.remove) = (struct alder_strings){people.items, 1};
     chat->room->written_to = true;
-    return alder_topic_update(chat->cli->node, chat->room->topic, rules, err);
+    return alder_topic_update(chat->cli->node, chat->room->topic, &rules, err);
 }
 
 static enum alder_status run_add(struct chat *chat, char *peer, struct alder_error *err)
 {
-    const char *peers[] = {peer};
-    return change_members(chat, &(struct alder_rules)ALDER_OPTIONS(alder_rules, .publishers = {peers, 1}), err);
+    return change_members(chat, peer, true, err);
 }
 
 static enum alder_status run_remove(struct chat *chat, char *peer, struct alder_error *err)
 {
-    const char *peers[] = {peer};
-    return change_members(chat, &(struct alder_rules)ALDER_OPTIONS(alder_rules, .remove = {peers, 1}), err);
+    return change_members(chat, peer, false, err);
+}
+
+static enum alder_status run_refused(struct chat *chat, char *unused, struct alder_error *err)
+{
+    (void)unused;
+    struct room *room = chat->room;
+    struct alder_refusal *refusal;
+    enum alder_status status =
+        room ? alder_refusal_next(chat->cli->node, room->topic, room->refusal_shown, &refusal, err) : ALDER_END;
+    if (status == ALDER_END && room)
+        room->refusal_shown = 0;
+    if (status != ALDER_OK)
+        return status == ALDER_END ? error_set(err, ALDER_NOT_FOUND, "nothing more was refused here") : status;
+    room->refusal_shown = refusal->number;
+    if (refusal->request)
+        rooms_give_back(room, refusal->request->payload.data);
+    chat_notice(chat, "%s", refusal->reason);
+    alder_free(refusal);
+    return ALDER_OK;
 }
 
 static enum alder_status run_leave(struct chat *chat, char *unused, struct alder_error *err)
@@ -143,6 +171,7 @@ const struct slash_command slash_commands[] = {
     {"group", "NAME [PEER...]", "make a private group", run_group},
     {"add", "PEER", "add someone to your group", run_add},
     {"remove", "PEER", "remove someone from it", run_remove},
+    {"refused", "", "take back the next refused message", run_refused},
     {"leave", "", "leave this conversation", run_leave},
     {"status", "[TEXT]", "say what you are up to, publicly", run_status},
     {"help", "", "show this", run_help},

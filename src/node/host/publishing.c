@@ -1,6 +1,7 @@
 #include "node/host/publishing.h"
 
 #include "node/chat/pointer.h"
+#include "node/host/notices.h"
 #include "node/host/state.h"
 #include "node/host/topics.h"
 #include "topic/history/publish.h"
@@ -145,6 +146,9 @@ void publishing_result(void *context, const struct cid *topic, const struct repl
     }
     if (result->kind == REPLICA_PUBLISHED)
         note_arrival(host, topic, result->arrival);
+    /* The publisher of a kept request has often given up waiting by the time of its refusal. */
+    if (!connection && result->kind == REPLICA_FAILED && result->cause->status == ALDER_REJECTED)
+        notices_add(host, CORE_NOTICE_REFUSED, topic, result->cause->message);
     if (!connection)
         return;
     if (result->kind == REPLICA_PUBLISHED)

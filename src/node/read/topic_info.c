@@ -3,7 +3,7 @@
 
 #include "node/client/result.h"
 #include "node/read/held.h"
-#include "topic/replicate/replica.h"
+#include "topic/replicate/refused.h"
 
 typedef ARRAY_OF(struct descriptor *) descriptors;
 
@@ -96,6 +96,7 @@ static enum alder_status read_stored_info(struct alder_topic_info *info, const s
         .caught_up_ago_ms = stored.caught_up_ms ? ago_ms : UINT64_MAX,
     };
     memcpy(info->id.bytes, state->id.bytes, CID_SIZE);
+    TRY(refused_count(view, &info->refused, err));
     return history_window_start(view, &info->floor_us, err);
 }
 
