@@ -147,11 +147,15 @@ paths:
         "200": {$ref: "#/components/responses/Events"}
     post:
       summary: Publish an event, or ask to where the caller may only ask
+      parameters:
+        - {name: wait, in: query, description: Whether to wait for a publisher's answer to a request., schema: {type: boolean, default: true}}
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
       responses:
         "200": {description: It is on disk., content: {application/json: {example: {cid: bafyrei…}}}}
+        "202": {description: "With `wait=false`: the request is kept. Post it again under its `id` to learn its fate."}
+        "403": {description: "The rules forbid it, or a publisher refused it, now or under this `id` before."}
         "409": {description: "The `id` was used for another payload, subject, header or parent."}
         "504": {description: "No publisher answered the request in 10 s. It is kept, and may still be published."}
   /api/v1/events:
@@ -311,7 +315,7 @@ components:
       description: As `alder topic show --json` prints it. `descriptor` holds the rules, and is null until they arrive.
       example: {topic: "@12D3KooW…/news", id: bafyrei…, name: news, owner: 12D3KooW…, descriptor: {},
                 descriptor_cid: bafyrei…, subtopics: [], joined: true, kept: false, events: 2, heads: 1, forks: 0,
-                pending: 0, seals: 3, withdrawn: 0, invalid: 0, bytes: 1420, only_here: 0, stored_by: 1, members: 1,
+                pending: 0, refused: 0, seals: 3, withdrawn: 0, invalid: 0, bytes: 1420, only_here: 0, stored_by: 1, members: 1,
                 caught_up: true, caught_up_ago_ms: 0, left_behind: 0, floor: null, retain: null}
     NewTopic:
       required: [name]

@@ -1,23 +1,13 @@
 import assert from "node:assert/strict";
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import test from "node:test";
 import { awayTooLong } from "../offline/behind.mjs";
-import { numbered, until, World } from "../support/alder.mjs";
-import { answer, composer, entry, fact, focusesOn, HTTP, launch, NO_BROWSER, openPage, PHONE } from "./browser.mjs";
+import { numbered, until } from "../support/alder.mjs";
+import { answer, composer, entry, fact, focusesOn, HTTP, PHONE } from "./browser.mjs";
 import { press, row, say, shows, showsEvents } from "./browser.mjs";
+import { openPage, runScenarios, scenario, start } from "./scenarios.mjs";
 
 const MARKUP = `<img src=x onerror="document.title='run'"><b>&amp;`;
-
-let browser;
-const scenarios = [];
-const scenario = (name, run) => scenarios.push({ name, run });
-
-/** A node, and a signed-in page on it. */
-async function start(world, device) {
-  const node = await world.node(...HTTP);
-  return [node, await openPage(browser, world, node.ready.web, device)];
-}
 
 scenario("two pages on two nodes converse", async (world) => {
   const [[ann, annPage], [bob, bobPage]] = await Promise.all([start(world), start(world)]);
@@ -130,7 +120,7 @@ scenario("forks and withdrawals show as they happen", async (world) => {
   await copy.run(["export", "ledger", archive]);
 
   await owner.node(HTTP);
-  const page = await openPage(browser, world, owner.ready.web);
+  const page = await openPage(world, owner.ready.web);
   await entry(page, "ledger").click();
   await showsEvents(page, ["opening", "kept", "unheard"]);
   await shows(page.locator(".badge"), []);
@@ -180,7 +170,7 @@ scenario("a topic with nothing to show says why", async (world) => {
 scenario("what retention dropped, and what it left behind, is said", async (world) => {
   const { away, passTheWindow } = await awayTooLong(world);
   await away.node(HTTP);
-  const page = await openPage(browser, world, away.ready.web);
+  const page = await openPage(world, away.ready.web);
   await entry(page, "sensors").click();
   await shows(page.locator(".activity"), ["3 events left behind, too old for the others to take"]);
   await passTheWindow();
@@ -239,7 +229,7 @@ scenario("on a phone, a guest loses nothing when the node restarts, and a stale 
   const node = await world.node(...HTTP);
   const staleLink = node.ready.web;
   await node.run(["topic", "create", "owned"]);
-  const page = await openPage(browser, world, new URL(staleLink).origin, { ...PHONE, colorScheme: "dark" });
+  const page = await openPage(world, new URL(staleLink).origin, { ...PHONE, colorScheme: "dark" });
   await page.getByText("You see open topics only").waitFor();
   await press(page, "Join");
   await answer(page, { Topic: "square" });
@@ -257,13 +247,11 @@ scenario("on a phone, a guest loses nothing when the node restarts, and a stale 
   await node.server.stop();
   await page.getByText("Reconnecting").waitFor();
   await say(page, "written in the dark");
-  await shows(page.getByRole("alert"), ["Not sent. The node does not answer."]);
-  assert.equal(await composer(page).inputValue(), "written in the dark");
+  await shows(page.locator(".unsent .text"), ["written in the dark"]);
+  await shows(page.locator(".unsent .status"), ["Not sent yet, and tried again until it is: The node does not answer."]);
   await node.run(["--offline", "pub", "square", "meanwhile"]);
   await node.node(["--http", node.ready.http]);
-  await showsEvents(page, [unbroken, "meanwhile"]);
   await shows(page.locator("#connection"), [""]);
-  await press(page, "Send");
   await showsEvents(page, [unbroken, "meanwhile", "written in the dark"]);
   await page.getByRole("link", { name: "Back to the list" }).tap();
   await shows(page.locator("#lists .title"), ["square"]);
@@ -275,13 +263,4 @@ scenario("on a phone, a guest loses nothing when the node restarts, and a stale 
   await shows(page.locator("#lists .title"), ["owned", "square"]);
 });
 
-test("the web page", { skip: NO_BROWSER, concurrency: 2 }, async (t) => {
-  browser = await launch();
-  try {
-    await Promise.all(
-      scenarios.map(({ name, run }) => t.test(name, { timeout: 240_000 }, (each) => run(new World(each)))),
-    );
-  } finally {
-    await browser.close();
-  }
-});
+runScenarios("the web page");

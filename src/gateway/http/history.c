@@ -7,7 +7,7 @@
 #include "json/event.h"
 #include "json/message.h"
 
-enum { PAGE_DEFAULT = 100, PAGE_MAX = 1000, PAGE_BYTES_MAX = 4 << 20, PUBLISH_PATIENCE_MS = 10000 };
+enum { PAGE_DEFAULT = 100, PAGE_MAX = 1000, PAGE_BYTES_MAX = 4 << 20, PUBLISH_PATIENCE_MS = 10000, KEPT_POLL_MS = 20 };
 
 /* Events in the order of reading, each as JSON and a newline. */
 struct page {
@@ -83,19 +83,42 @@ enum alder_status route_history_page(struct request *request, struct alder_error
     return status;
 }
 
+/* As alder_publish, but a request is done with once it is kept, which sets *kept. */
+static enum alder_status publish_or_keep(struct alder_node *node, const char *topic,
+                                         const struct alder_message *message, struct alder_cid *cid, bool *kept,
+                                         struct alder_error *err)
+{
+    struct alder_publisher *publisher;
+    TRY(alder_publisher_open(&publisher, node, topic, NULL, err));
+    enum alder_status status = alder_publisher_add(publisher, message, false, err);
+    for (int waited_ms = 0; status == ALDER_OK; waited_ms += KEPT_POLL_MS) {
+        status = alder_publisher_next(publisher, cid, KEPT_POLL_MS, err);
+        *kept = status == ALDER_TIMEOUT && alder_publisher_requests_kept(publisher) > 0;
+        if (status != ALDER_TIMEOUT || *kept || waited_ms >= PUBLISH_PATIENCE_MS)
+            break;
+        status = ALDER_OK;
+    }
+    alder_publisher_close(publisher);
+    return *kept ? ALDER_OK : status;
+}
+
 enum alder_status routes_publish(struct request *request, const char *typed, const struct alder_message *message,
                                  struct alder_error *err)
 {
     const struct caller *caller = &request->caller;
     if (caller->kind != CALLER_OWNER && message->as && strcmp(message->as, caller->identity) != 0)
         return error_set(err, ALDER_REJECTED, "only the signed-in owner may choose an identity with \"as\"");
+    bool waits = true;
+    TRY(request_query_flag(&waits, request, "wait", err));
     char *topic;
     TRY(admit_topic(request->gateway, caller, ACCESS_WRITE, typed, &topic, err));
     struct alder_cid cid;
-    enum alder_status status =
-        alder_publish(request->gateway->options.node, topic, message, PUBLISH_PATIENCE_MS, &cid, err);
+    struct alder_node *node = request->gateway->options.node;
+    enum alder_status status = waits ? alder_publish(node, topic, message, PUBLISH_PATIENCE_MS, &cid, err)
+                                     : publish_or_keep(node, topic, message, &cid, &request->accepted, err);
     alder_free(topic);
-    TRY(status);
+    if (status != ALDER_OK || request->accepted)
+        return status;
     char text[ALDER_CID_TEXT_SIZE];
     alder_cid_text(text, &cid);
     json_put_lone_member(&request->answer, "cid", text);

@@ -218,7 +218,8 @@ static void after_work(struct job *job)
         return;
     }
     struct slice body = request->answer.len > 0 ? buffer_view(&request->answer) : slice_from_text("{}");
-    request_respond(request, MHD_HTTP_OK, request->route->type ? request->route->type : JSON_TYPE, response_of(body));
+    request_respond(request, request->accepted ? MHD_HTTP_ACCEPTED : MHD_HTTP_OK,
+                    request->route->type ? request->route->type : JSON_TYPE, response_of(body));
     buffer_free(&request->answer);
 }
 

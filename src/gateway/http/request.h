@@ -23,7 +23,8 @@ struct request {
     void *holder;
     /* Once set, the client has hung up or lost its access, or the node is stopping. It replaces any other failure. */
     const struct refusal *cut;
-    bool streams; /* Its answer goes on after it has begun, so it can still be cut. */
+    bool accepted; /* Set by offloaded work whose result is still to come, so that its answer is 202. */
+    bool streams;  /* Its answer goes on after it has begun, so it can still be cut. */
 
     /* The server's. */
     TAILQ_ENTRY(request) next;

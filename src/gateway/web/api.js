@@ -47,9 +47,10 @@ export async function get(/** @type {string} */ path) {
   return (await request(path)).json().catch(unreachable);
 }
 
-/** @returns {Promise<any>} */
-export async function post(/** @type {string} */ path, /** @type {object} */ body) {
-  const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+/** @param {string} path @param {object} body @param {AbortSignal} [signal] @returns {Promise<any>} */
+export async function post(path, body, signal) {
+  const headers = { "Content-Type": "application/json" };
+  const options = { method: "POST", headers, body: JSON.stringify(body), signal };
   const text = await (await request(path, options)).text().catch(unreachable);
   return text ? JSON.parse(text) : null;
 }

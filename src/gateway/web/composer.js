@@ -1,16 +1,15 @@
-// Writing and sending. Nothing typed is lost: a draft outlives a change of topic, and a failed message comes back.
+// Writing a message, until it is handed to the outbox.
+/** @import { Draft } from "./draft.js" */
+/** @import { Outgoing } from "./outbox.js" */
 /** @import { Topic, TopicEvent } from "./types.js" */
-import { post, statusOf, topicPath } from "./api.js";
 import { fill, h, refill } from "./dom.js";
-import { messageOf, summary, visible } from "./format.js";
+import { loadDraft, saveDraft } from "./draft.js";
+import { summary, visible } from "./format.js";
 import { icon } from "./icons.js";
+import { outbox } from "./outbox.js";
 import { people } from "./people.js";
-import { isConversation, replyFields, rightOf, titleOf } from "./topic.js";
-import { iconButton, personName, toast } from "./widgets.js";
-
-const REQUEST_KEPT = 504;
-
-const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+import { isConversation, rightOf, titleOf } from "./topic.js";
+import { iconButton, personName } from "./widgets.js";
 
 export class Composer {
   #text = h("textarea", { rows: 1, dir: "auto", "aria-label": "Message", enterkeyhint: "send" });
@@ -29,12 +28,7 @@ export class Composer {
   #entry = h("div", { class: "entry" }, this.#text, this.#identity, this.#subjectButton, this.#send);
   #form = h("form", {}, this.#replying, this.#subject, this.#entry);
   element = h("div", { class: "composer" }, this.#error, this.#form, this.#barred);
-  /** @type {TopicEvent | null} */
-  #original = null;
-  /** The last message that failed. Sent again, it keeps its id, in case it did arrive. */
-  #failed = { content: "", id: "" };
-  /** @type {Promise<unknown>} */
-  #sending = Promise.resolve();
+  #draft;
   #topic;
   #listener;
 
@@ -42,30 +36,40 @@ export class Composer {
   constructor(topic, listener) {
     this.#topic = topic;
     this.#listener = listener;
-    this.#text.value = sessionStorage.getItem(this.#draftItem) ?? "";
+    this.#draft = loadDraft(topic);
     this.#text.addEventListener("keydown", (key) => this.#onKey(key));
-    this.#text.addEventListener("input", () => this.#edited());
+    this.#text.addEventListener("input", () => this.#change({ text: this.#text.value, as: this.#writer }));
+    this.#subject.addEventListener("input", () => this.#change({ subject: this.#subject.value }));
+    this.#identity.addEventListener("change", () => this.#change({ as: this.#writer }));
     this.#form.addEventListener("submit", (submit) => {
       submit.preventDefault();
       this.#submit();
     });
   }
 
-  get #draftItem() {
-    return `alder.draft.${this.#topic.id}`;
+  /** The identities that may write here. */
+  get #allowed() {
+    return people.identities.filter(({ peer }) => rightOf(this.#topic, peer));
+  }
+
+  /** The identity that the menu shows, where there is a choice. */
+  get #writer() {
+    return this.#identity.hidden ? undefined : this.#identity.value;
+  }
+
+  get usable() {
+    return this.#allowed.length > 0;
   }
 
   update(/** @type {Topic} */ topic) {
     this.#topic = topic;
-    const allowed = people.identities.filter(({ peer }) => rightOf(topic, peer));
-    refill(this.#identity, ...allowed.map(({ name }) => h("option", { value: name }, `as ${visible(name)}`)));
-    this.#identity.hidden = allowed.every(({ peer }) => peer === people.me.peer);
     this.#subjectButton.hidden = isConversation(topic);
-    this.#form.hidden = allowed.length === 0;
+    this.#form.hidden = !this.usable;
     refill(this.#barred, this.#form.hidden && topic.descriptor && "This topic’s rules do not let you publish.");
-    const asks = allowed.every(({ peer }) => rightOf(topic, peer) === "ask");
+    const asks = this.#allowed.every(({ peer }) => rightOf(topic, peer) === "ask");
     const verb = asks ? "Ask to publish in" : isConversation(topic) ? "Message" : "Publish to";
     this.#text.placeholder = `${verb} ${titleOf(topic)}`;
+    this.#draw();
   }
 
   focus() {
@@ -73,79 +77,74 @@ export class Composer {
   }
 
   replyTo(/** @type {TopicEvent | null} */ event) {
-    this.#original = event;
-    fill(this.#replying);
-    if (event) {
-      const cancel = iconButton("close", "Cancel the reply", () => this.replyTo(null));
-      fill(
-        this.#replying,
-        icon("reply"),
-        personName(event.author),
-        h("bdi", { class: "words" }, summary(event)),
-        cancel,
-      );
-    }
+    this.#change({ reply: event ? { cid: event.cid, author: event.author, words: summary(event) } : undefined });
     this.focus();
   }
 
-  #toggleSubject() {
-    this.#subject.hidden = !this.#subject.hidden;
-    this.#subject.value = "";
-    (this.#subject.hidden ? this.#text : this.#subject).focus();
+  /** Makes a message that failed the draft again. */
+  takeBack(/** @type {Outgoing} */ message) {
+    if (this.#draft.text.trim() !== "") fill(this.#error, "First send or clear what you are writing.");
+    else if (this.#change({ subject: undefined, as: undefined, reply: undefined, ...message.draft }))
+      outbox.remove(message);
+    this.focus();
   }
 
-  #edited() {
-    this.#listener.typed(this.#text.value !== "");
-    try {
-      sessionStorage.setItem(this.#draftItem, this.#text.value);
-    } catch {
-      sessionStorage.removeItem(this.#draftItem); // Too large to keep; an older draft would mislead.
-    }
+  /** Says whether the draft would outlast a reload. */
+  #change(/** @type {Partial<Draft>} */ changes) {
+    this.#draft = { ...this.#draft, ...changes };
+    if (changes.text !== undefined) this.#listener.typed(changes.text !== "");
+    const saved = saveDraft(this.#topic, this.#draft);
+    refill(this.#error, !saved && "This is too long for the browser to keep as a draft.");
+    this.#draw();
+    return saved;
+  }
+
+  #draw() {
+    const { text, subject, reply } = this.#draft;
+    // Setting a value needlessly would end an input method's composition.
+    if (this.#text.value !== text) this.#text.value = text;
+    if (this.#subject.value !== (subject ?? "")) this.#subject.value = subject ?? "";
+    this.#subject.hidden = subject === undefined;
+    const cancel = iconButton("close", "Cancel the reply", () => this.replyTo(null));
+    const words = h("bdi", { class: "words" }, reply?.words);
+    refill(this.#replying, ...(reply ? [icon("reply"), personName(reply.author), words, cancel] : []));
+    this.#drawIdentities();
+  }
+
+  /** The chosen identity stays chosen when it loses its right, so that nothing goes out under another name unasked. */
+  #drawIdentities() {
+    const ownName = people.identities[0].name;
+    const allowed = this.#allowed.map(({ name }) => name);
+    const chosen = this.#draft.as ?? allowed[0] ?? ownName;
+    const names = [...new Set([...allowed, chosen])];
+    refill(this.#identity, ...names.map((name) => h("option", { value: name }, `as ${visible(name)}`)));
+    if (this.#identity.value !== chosen) this.#identity.value = chosen;
+    this.#identity.hidden = names.every((name) => name === ownName);
+  }
+
+  #toggleSubject() {
+    this.#change({ subject: this.#subject.hidden ? "" : undefined });
+    (this.#subject.hidden ? this.#text : this.#subject).focus();
   }
 
   #onKey(/** @type {KeyboardEvent} */ key) {
     if (key.isComposing) return;
     if (key.key === "Enter" && !key.shiftKey) this.#submit();
-    else if (key.key === "Escape" && this.#original) this.replyTo(null);
+    else if (key.key === "Escape" && this.#draft.reply) this.replyTo(null);
     else if (key.key === "Escape" || (key.key === "ArrowUp" && this.#text.value === "")) this.#listener.leftUpwards();
     else return;
     key.preventDefault();
   }
 
   #submit() {
-    const text = this.#text.value;
-    if (text.trim() === "") return;
-    const original = this.#original;
-    const message = {
-      text,
-      subject: this.#subject.value || undefined,
-      as: this.#identity.hidden ? undefined : this.#identity.value,
-      ...(original && replyFields(this.#topic, original.cid)),
-    };
-    const content = JSON.stringify(message);
-    const id = content === this.#failed.content ? this.#failed.id : randomId();
-    this.#failed = { content: "", id: "" };
-    this.#text.value = "";
-    this.#edited();
-    this.replyTo(null);
-    fill(this.#error);
-    // One at a time, so that quick messages keep their order.
-    this.#sending = this.#sending
-      .then(() => post(`${topicPath(this.#topic.topic)}/events`, { ...message, id }))
-      .then(this.#listener.sent, (error) => {
-        if (statusOf(error) === REQUEST_KEPT) return toast("No publisher has answered yet. Your request is kept.");
-        this.#failed = { content, id };
-        this.#giveBack(text, original, error);
-      });
-  }
-
-  /** @param {string} text @param {TopicEvent | null} original @param {unknown} error */
-  #giveBack(text, original, error) {
-    this.#text.value = [text, this.#text.value].filter(Boolean).join("\n");
-    this.#edited();
-    if (original) this.replyTo(original);
-    const report = `Not sent. ${messageOf(error)}`;
-    if (this.element.isConnected) fill(this.#error, report);
-    else toast(report);
+    if (this.#draft.text.trim() === "") return;
+    try {
+      outbox.add(this.#topic, { ...this.#draft, as: this.#writer });
+    } catch {
+      return fill(this.#error, "Not sent: the browser has no room to keep this until the node has it.");
+    }
+    this.#change({ text: "", reply: undefined });
+    this.#listener.sent();
+    this.focus();
   }
 }

@@ -4,6 +4,7 @@ import { ignoreApiError, join, KEY_ITEM, statusOf, takeKey } from "./api.js";
 import { directory } from "./directory.js";
 import { byId, fill, h, refill } from "./dom.js";
 import { messageOf, visible } from "./format.js";
+import { outbox } from "./outbox.js";
 import { whileVisible } from "./pace.js";
 import { PeersView } from "./peers-view.js";
 import { people } from "./people.js";
@@ -93,6 +94,7 @@ const listener = {
     await refreshLists();
     await stale?.reload();
     fill(byId("connection"));
+    outbox.recheck();
     // The node then joins each conversation that a pointer in the inbox names.
     if (people.me.admin) join(`chat.inbox.${people.me.peer}`).catch(toastError);
   },
@@ -100,6 +102,7 @@ const listener = {
     if (!data.topic || (name === "" && signals.hear(data))) return;
     const open = topicView()?.spelling === data.topic ? topicView() : null;
     directory.touch(data.topic, name === "" ? data : undefined);
+    if (name === "" && people.identities.some(({ peer }) => peer === data.author)) outbox.recheck(data.topic);
     if (name === "") open?.add(data);
     else if (name === "withdrawn") open?.withdraw(data.withdrawn);
     else if (name === "gap") open?.skipTo(data.gap);
@@ -118,6 +121,8 @@ addEventListener("storage", ({ key }) => key === KEY_ITEM && location.reload());
 directory.addEventListener("change", showRoute);
 signals.addEventListener("change", showRoute);
 people.addEventListener("change", () => (view instanceof TopicView ? view.namesChanged() : pollView()));
+outbox.addEventListener("change", () => topicView()?.drawUnsent());
+outbox.start();
 startSidebar();
 startShortcuts(topicView);
 whileVisible(VIEW_POLL_MS, pollView);

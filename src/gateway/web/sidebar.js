@@ -3,8 +3,9 @@
 import { createTopic, joinTopic, startConversation } from "./actions.js";
 import { directory } from "./directory.js";
 import { byId, h, refill } from "./dom.js";
-import { clockOrDay, summary } from "./format.js";
+import { clockOrDay, excerpt, summary } from "./format.js";
 import { icon } from "./icons.js";
+import { outbox } from "./outbox.js";
 import { paced } from "./pace.js";
 import { people } from "./people.js";
 import { currentRoute, PEERS_HREF, topicHref } from "./route.js";
@@ -16,6 +17,10 @@ const LISTED_MAX = 200;
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 
 function preview(/** @type {Topic} */ topic) {
+  const unsent = outbox.of(topic.topic);
+  const failed = unsent.find(({ state }) => state === "failed");
+  if (failed) return h("span", { class: "error" }, `Not sent: ${excerpt(failed.draft.text, 80)}`);
+  if (unsent.length > 0) return `Waiting: ${excerpt(unsent[0].draft.text, 80)}`;
   if (!topic.joined) return "Not joined";
   if (!topic.last) return topic.events > 0 ? "Private" : "Nothing yet";
   const named = kindOf(topic) !== "direct" || people.isOwn(topic.last.author);
@@ -104,7 +109,7 @@ function openFirstMatch() {
 
 export function startSidebar() {
   const drawSoon = paced(100, draw);
-  for (const source of [people, directory]) source.addEventListener("change", drawSoon);
+  for (const source of [people, directory, outbox]) source.addEventListener("change", drawSoon);
   directory.addEventListener("read", drawSoon);
   addEventListener("storage", drawSoon);
   addEventListener("hashchange", draw);

@@ -47,15 +47,15 @@ export function warnings(topic, atStart) {
   ];
 }
 
-/** Who is typing, or else whether what was sent from here is safe elsewhere. */
-export function activity(/** @type {Topic} */ topic) {
+/** Who is typing, or else whether what was sent from here is safe elsewhere. No tick stands under an unsent message. */
+export function activity(/** @type {Topic} */ topic, /** @type {boolean} */ hasUnsent) {
   const typists = isConversation(topic) ? signals.typing(topic).map((peer) => people.nameOf(peer)) : [];
   if (typists.length > 0) return [`${typists.join(", ")} ${typists.length === 1 ? "is" : "are"} typing…`];
   if (topic.pending > 0) return [icon("info"), `${count(topic.pending, "request")} waiting for a publisher`];
   if (topic.only_here > 0) return [icon("info"), `${count(topic.only_here, nounOf(topic))} stored only here so far`];
   if (topic.left_behind > 0)
     return [icon("warning"), `${count(topic.left_behind, nounOf(topic))} left behind, too old for the others to take`];
-  const spokeLast = topic.last && people.isOwn(topic.last.author);
+  const spokeLast = !hasUnsent && topic.last && people.isOwn(topic.last.author);
   return spokeLast && topic.stored_by > 0 ? [icon("check"), `Stored by ${count(topic.stored_by, "other node")}`] : [];
 }
 

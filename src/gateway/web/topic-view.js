@@ -9,6 +9,7 @@ import { eventDetails } from "./event-details.js";
 import { EventList } from "./event-list.js";
 import { moment, summary } from "./format.js";
 import { icon } from "./icons.js";
+import { outbox } from "./outbox.js";
 import { paced } from "./pace.js";
 import { Panel } from "./panel.js";
 import { people } from "./people.js";
@@ -20,6 +21,7 @@ import { topicDetails } from "./topic-details.js";
 import { activity, emptiness, headline, warnings } from "./topic-status.js";
 import { isConversation, rightOf, rulesOf } from "./topic.js";
 import { tree } from "./tree.js";
+import { unsentRow } from "./unsent.js";
 import { backLink, iconButton, toast, toastError } from "./widgets.js";
 
 const LAYOUT_ITEM = "alder.layout";
@@ -54,6 +56,7 @@ export class TopicView {
     icon("down"),
     "Newest",
   );
+  #unsent = h("ol", { class: "unsent", "aria-label": "Not yet published" });
   #activity = h("p", { class: "activity" });
   #announcer = h("p", { class: "unseen", "aria-live": "polite" });
   #absorbSoon = paced(LIVE_REST_MS, () => this.#change(this.#timeline.absorb(this.#reading, this.#stored)));
@@ -62,7 +65,10 @@ export class TopicView {
     this.#topic = topic;
     this.#timeline = new Timeline(topic.topic);
     this.#composer = new Composer(topic, {
-      sent: () => this.#following || this.#showNewest(),
+      sent: () => {
+        this.#unsent.scrollTop = this.#unsent.scrollHeight;
+        if (!this.#following) this.#showNewest();
+      },
       typed: (typing) => this.#converses && signals.sayTyping(this.#topic, typing),
       leftUpwards: () => this.#list.focus(),
     });
@@ -74,6 +80,7 @@ export class TopicView {
       bar,
       this.#warnings,
       stage,
+      this.#unsent,
       this.#composer.element,
       this.#activity,
       this.#announcer,
@@ -200,10 +207,17 @@ export class TopicView {
     refill(this.#headline, ...headline(topic));
     refill(this.#switch, this.#layoutButton(thread, "Thread"), this.#layoutButton(tree, "Tree"));
     refill(this.#warnings, ...warnings(topic, loaded && !hasOlder));
-    refill(this.#activity, ...activity(topic));
+    this.drawUnsent();
     refill(this.#empty, events.length === 0 && emptiness(topic, loaded, this.#failure, () => this.reload()));
     this.#list.draw(rowsOf(topic, events), this.#layout, `${people.me.peer} ${people.me.names.length}`);
     this.#settle();
+  }
+
+  drawUnsent() {
+    const unsent = outbox.of(this.spelling);
+    const edit = this.#composer.usable ? this.#composer.takeBack.bind(this.#composer) : null;
+    refill(this.#unsent, ...unsent.map((message) => unsentRow(message, edit)));
+    refill(this.#activity, ...activity(this.#topic, unsent.length > 0));
   }
 
   /** @param {import("./row.js").Layout} layout @param {string} label */

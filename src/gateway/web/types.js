@@ -42,6 +42,7 @@
  * @property {number} heads
  * @property {number} forks
  * @property {number} pending
+ * @property {number} refused
  * @property {number} withdrawn
  * @property {number} invalid
  * @property {number} bytes
