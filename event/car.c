@@ -1,5 +1,6 @@
 #include "event/car.h"
 
+#include <endian.h>
 #include <inttypes.h>
 
 #include "event/limits.h"
@@ -7,15 +8,18 @@
 #include "event/varint.h"
 
 enum { CAR_VERSION = 1, SECTION_SIZE_MAX = CID_BINARY_SIZE + EVENT_SIZE_MAX };
+enum { LINK_SIZE = 5 + CID_BINARY_SIZE, HEADER_SIZE_MAX = CAR_ROOTS_MAX * LINK_SIZE + 32 };
+/* Version 2 opens with a header that has only that number, then: 16 bytes of flags, and the offset and size of its
+ * data and the offset of an index, each in 8 bytes, little-endian. */
+enum { V2_HEADER_SIZE = 40, V2_DATA_OFFSET_AT = 16, V2_DATA_SIZE_AT = 24 };
 
 struct car_header {
-    struct dag_list roots;
+    struct slice roots;
     uint64_t version;
 };
 
-/* roots is optional here so that the opening bytes of a CARv2 file decode, and can be named for what they are. */
 static const struct schema_field header_fields[] = {
-    FIELD_OPTIONAL(struct car_header, roots, "roots", FIELD_LIST),
+    FIELD_OPTIONAL(struct car_header, roots, "roots", FIELD_ANY),
     FIELD(struct car_header, version, "version", FIELD_UINT),
 };
 static const struct schema header_schema = SCHEMA(header_fields);
@@ -51,60 +55,134 @@ enum alder_status car_feed(struct car_reader *reader, struct slice bytes, struct
     if (reader->used > 0)
         buffer_consume(&reader->pending, reader->used);
     reader->used = 0;
-    buffer_append(&reader->pending, bytes.data, bytes.len);
+    if (reader->data_end == 0 || reader->offset < reader->data_end) /* An index may follow, which is of no use. */
+        buffer_append(&reader->pending, bytes.data, bytes.len);
     return buffer_status(&reader->pending, err);
 }
 
 static struct slice unread(const struct car_reader *reader)
 {
     size_t len = reader->pending.len - reader->used;
+    if (reader->data_end != 0 && len > reader->data_end - reader->offset)
+        len = (size_t)(reader->data_end - reader->offset);
     return (struct slice){len > 0 ? reader->pending.data + reader->used : NULL, len};
 }
 
-/* The header and each block are a length and that many bytes. */
-static enum alder_status take_section(struct car_reader *reader, struct slice *out, struct alder_error *err)
+static void advance(struct car_reader *reader, size_t len)
 {
-    struct slice start = unread(reader), rest = start;
+    reader->used += len;
+    reader->offset += len;
+}
+
+/* A header and each block are a length and that many bytes. *size counts both. */
+static enum alder_status split_section(struct slice bytes, size_t len_max, struct slice *out, size_t *size,
+                                       struct alder_error *err)
+{
+    struct slice rest = bytes;
     uint64_t len;
     enum alder_status status = varint_take(&rest, &len);
     if (status == ALDER_MALFORMED)
         return error_set(err, status, "its length is not a varint");
-    if (status == ALDER_OK && len > SECTION_SIZE_MAX)
-        return error_set(err, ALDER_LIMIT, "%" PRIu64 " bytes is over the limit of %d", len, SECTION_SIZE_MAX);
+    if (status == ALDER_OK && len > len_max)
+        return error_set(err, ALDER_LIMIT, "%" PRIu64 " bytes is over the limit of %zu", len, len_max);
     if (status == ALDER_END || len > rest.len)
         return ALDER_END;
     *out = (struct slice){rest.data, (size_t)len};
-    size_t taken = start.len - rest.len + out->len;
-    reader->used += taken;
-    reader->offset += taken;
+    *size = bytes.len - rest.len + out->len;
     return ALDER_OK;
+}
+
+static enum alder_status read_roots(struct car_reader *reader, struct slice encoded, struct alder_error *err)
+{
+    struct dag_reader list = dag_reader_of(encoded, err);
+    if (encoded.len == 0 || dag_read_null(&list))
+        return ALDER_OK;
+    for (size_t count = dag_read_array(&list); count > 0; count--) {
+        struct dag_reader item = dag_reader_of(dag_skip(&list), NULL);
+        struct cid root = dag_read_link(&item);
+        if (item.status == ALDER_OK)
+            buffer_append(&reader->roots, &root, sizeof root);
+    }
+    TRY(list.status);
+    return buffer_status(&reader->roots, err);
 }
 
 static enum alder_status read_header(struct car_reader *reader, struct alder_error *err)
 {
     struct slice section = {0};
+    size_t size = 0;
     struct car_header header;
-    TRY(take_section(reader, &section, err));
+    TRY(split_section(unread(reader), HEADER_SIZE_MAX, &section, &size, err));
     TRY(schema_decode(&header, &header_schema, section, err));
-    if (header.version != CAR_VERSION)
+    bool wraps = header.version == 2 && reader->stage == CAR_AT_START;
+    if (header.version != CAR_VERSION && !wraps)
         return error_set(err, ALDER_MALFORMED, "its version is %" PRIu64, header.version);
-    struct dag_reader roots = dag_reader_of(header.roots.items, NULL);
-    reader->root = dag_read_link(&roots);
-    reader->root_count = header.roots.count;
-    reader->has_header = true;
+    advance(reader, size);
+    reader->stage = wraps ? CAR_AT_V2_HEADER : CAR_AT_BLOCKS;
+    return wraps ? ALDER_OK : read_roots(reader, header.roots, err);
+}
+
+static uint64_t little_endian_at(const uint8_t *bytes)
+{
+    uint64_t number;
+    memcpy(&number, bytes, sizeof number);
+    return le64toh(number);
+}
+
+static enum alder_status read_v2_header(struct car_reader *reader, struct alder_error *err)
+{
+    struct slice bytes = unread(reader);
+    if (bytes.len < V2_HEADER_SIZE)
+        return ALDER_END;
+    uint64_t start = little_endian_at(bytes.data + V2_DATA_OFFSET_AT),
+             size = little_endian_at(bytes.data + V2_DATA_SIZE_AT);
+    advance(reader, V2_HEADER_SIZE);
+    if (start < reader->offset || size == 0 || size > UINT64_MAX - start)
+        return error_set(err, ALDER_MALFORMED, "it puts %" PRIu64 " bytes of data at byte %" PRIu64, size, start);
+    reader->data_start = start;
+    reader->data_end = start + size;
+    reader->stage = CAR_AT_INNER_HEADER;
     return ALDER_OK;
 }
 
-static enum alder_status read_block(struct car_reader *reader, struct car_block *out, struct alder_error *err)
+static enum alder_status read_headers(struct car_reader *reader, struct alder_error *err)
+{
+    while (reader->stage != CAR_AT_BLOCKS) {
+        uint64_t padding = reader->offset < reader->data_start ? reader->data_start - reader->offset : 0;
+        size_t at_hand = unread(reader).len;
+        advance(reader, padding < at_hand ? (size_t)padding : at_hand);
+        TRY(reader->stage == CAR_AT_V2_HEADER ? read_v2_header(reader, err) : read_header(reader, err));
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status split_block(struct slice bytes, struct car_block *out, struct alder_error *err)
 {
     struct slice section = {0};
-    TRY(take_section(reader, &section, err));
+    TRY(split_section(bytes, SECTION_SIZE_MAX, &section, &out->size, err));
     size_t cid_len = cid_measure(section);
     if (cid_len == 0)
         return error_set(err, ALDER_MALFORMED, "it does not start with a CID");
     out->binary_cid = (struct slice){section.data, cid_len};
     out->data = (struct slice){section.data + cid_len, section.len - cid_len};
-    if (!cid_from_binary(&out->cid, out->binary_cid))
+    cid_from_binary(&out->cid, out->binary_cid);
+    return ALDER_OK;
+}
+
+enum alder_status car_take_block(struct slice *bytes, struct car_block *out, struct alder_error *err)
+{
+    *out = (struct car_block){0};
+    if (split_block(*bytes, out, NULL) != ALDER_OK)
+        return error_set(err, ALDER_IO, "the archive changed while it was being read");
+    *bytes = (struct slice){bytes->data + out->size, bytes->len - out->size};
+    return ALDER_OK;
+}
+
+static enum alder_status read_block(struct car_reader *reader, struct car_block *out, struct alder_error *err)
+{
+    TRY(split_block(unread(reader), out, err));
+    advance(reader, out->size);
+    if (cid_is_none(&out->cid))
         return ALDER_OK;
     struct cid actual = cid_of(out->data);
     if (!cid_equal(&actual, &out->cid))
@@ -114,9 +192,11 @@ static enum alder_status read_block(struct car_reader *reader, struct car_block 
 
 enum alder_status car_next(struct car_reader *reader, struct car_block *out, struct alder_error *err)
 {
-    enum alder_status status = reader->has_header ? ALDER_OK : read_header(reader, err);
+    enum alder_status status = read_headers(reader, err);
+    if (status == ALDER_END || status == ALDER_NO_MEMORY)
+        return status;
     if (status != ALDER_OK)
-        return status == ALDER_END ? status : error_wrap(err, ALDER_MALFORMED, "not a CARv1 archive: header");
+        return error_wrap(err, ALDER_MALFORMED, "not a CAR archive: header");
     *out = (struct car_block){.offset = reader->offset};
     status = read_block(reader, out, err);
     if (status == ALDER_OK || status == ALDER_END)
@@ -127,10 +207,10 @@ enum alder_status car_next(struct car_reader *reader, struct car_block *out, str
 enum alder_status car_finish(const struct car_reader *reader, struct alder_error *err)
 {
     struct slice rest = unread(reader);
-    if (!reader->has_header)
-        return error_set(err, ALDER_MALFORMED, "not a CARv1 archive: %s",
-                         rest.len == 0 ? "it is empty" : "it has no complete header");
-    if (rest.len == 0)
+    if (reader->stage != CAR_AT_BLOCKS)
+        return error_set(err, ALDER_MALFORMED, "not a CAR archive: %s",
+                         reader->offset + rest.len == 0 ? "it is empty" : "it has no complete header");
+    if (rest.len == 0 && reader->offset >= reader->data_end)
         return ALDER_OK;
     uint64_t len;
     struct cid cid;
@@ -143,5 +223,6 @@ enum alder_status car_finish(const struct car_reader *reader, struct alder_error
 void car_reader_free(struct car_reader *reader)
 {
     buffer_free(&reader->pending);
+    buffer_free(&reader->roots);
     *reader = (struct car_reader){0};
 }

@@ -1,8 +1,11 @@
-/* CARv1 archives, a block at a time and without I/O. */
+/* CAR archives, a block at a time and without I/O. Version 1 is written; versions 1 and 2 are read. */
 #ifndef ALDER_EVENT_CAR_H
 #define ALDER_EVENT_CAR_H
 
 #include "event/cid.h"
+
+/* Its header then fills the 32 MiB that common readers of CAR allow one. */
+enum { CAR_ROOTS_MAX = 800000 };
 
 /* Both append; write the buffer out and clear it whenever it suits. */
 void car_write_header(struct buffer *out, const struct cid *roots, size_t root_count);
@@ -13,9 +16,9 @@ struct car_reader {
     struct buffer pending;
     size_t used;     /* How much of pending has been read. */
     uint64_t offset; /* In the archive, of the first byte that has not been read. */
-    bool has_header;
-    size_t root_count;
-    struct cid root; /* The first root; none if it is not an alder object. */
+    enum { CAR_AT_START, CAR_AT_V2_HEADER, CAR_AT_INNER_HEADER, CAR_AT_BLOCKS } stage;
+    uint64_t data_start, data_end; /* Of the version 1 archive inside one of version 2; otherwise 0. */
+    struct buffer roots;           /* Those that are alder objects, as struct cid. */
 };
 
 /* The slices are valid until the next car_feed. */
@@ -24,6 +27,7 @@ struct car_block {
     struct slice binary_cid; /* Of any kind. */
     struct slice data;
     uint64_t offset; /* In the archive, of the block's length prefix. */
+    size_t size;     /* From there to its end. */
 };
 
 /* Adds the next bytes of the archive, cut anywhere. */
@@ -34,5 +38,8 @@ enum alder_status car_next(struct car_reader *reader, struct car_block *out, str
 /* At the end of the input, after ALDER_END: ALDER_MALFORMED, naming the block, if the archive was cut short. */
 enum alder_status car_finish(const struct car_reader *reader, struct alder_error *err);
 void car_reader_free(struct car_reader *reader);
+
+/* Takes a block from the front of bytes that car_next has passed before. It is not hashed again, and has no offset. */
+enum alder_status car_take_block(struct slice *bytes, struct car_block *out, struct alder_error *err);
 
 #endif

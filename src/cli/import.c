@@ -46,8 +46,9 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
 const struct command command_import = {
     .name = "import",
     .arguments = "FILE",
-    .summary = "verify a CARv1 file, and add what is new",
-    .details = "FILE may be - for stdin. It is checked as if a peer had sent it, and its topic is joined. A truncated "
+    .summary = "verify a CAR file, and add what is new",
+    .details = "FILE is CARv1 or CARv2 with its blocks in any order, or - for stdin. It is checked as if a peer had "
+               "sent it, and its topic is joined. A truncated "
                "or altered file exits 3 and names the block; what verified before that is kept.",
     .example = "alder export news news.car\nalder --data laptop import news.car",
     .run = run,

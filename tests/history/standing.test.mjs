@@ -49,10 +49,10 @@ async function killedHalfway(world, start, input) {
   }
 }
 
-test("an import ends after the withdrawals or returns that it brings", async (t) => {
+test("an import ends after the withdrawals or returns that it brings, and counts them", async (t) => {
   const folder = copy(new World(t), full);
   const imported = async (input) => (await folder.run(["--json", "import", "-"], { input })).json[0];
-  await imported(removal);
+  assert.deepEqual(await imported(removal), { topic, new: 0, known: 1, withdrawn: SEALS, refused: 0 });
   await folder.run(["verify"]);
   assert.deepEqual(await texts(folder, topic), ["kept"]);
   await imported(readmission);
@@ -67,6 +67,20 @@ test("an update that allows a publisher again ends after its events have returne
   await folder.run(["topic", "update", topic, "--allow", publisher]);
   await folder.run(["verify"]);
   assert.equal(await logged(folder), SEALS + 1);
+});
+
+test("an import counts events as new that a later seal of the archive has built on", async (t) => {
+  const world = new World(t);
+  const [first, second] = [offline(world), offline(world)];
+  const guest = await second.line("id");
+  const name = await first.line("topic", "create", "t", "--allow", guest);
+  await carry(name, first, second);
+  const twin = copy(world, first);
+  await second.run(["pub", name, "built on"]);
+  await carry(name, second, twin);
+  await twin.run(["pub", name, "on top"]);
+  await first.run(["topic", "update", name, "--remove", guest]);
+  assert.deepEqual(await carry(name, twin, first), { topic: name, new: 2, known: 0, withdrawn: 0, refused: 0 });
 });
 
 test("after a kill in the middle, verify says so, and every kind of read finishes the change first", async (t) => {

@@ -230,7 +230,7 @@ static struct buffer altered(struct slice archive, size_t first, size_t last, bo
     assert_int_equal(car_feed(&reader, archive, NULL), ALDER_OK);
     for (size_t i = 0; car_next(&reader, &block, NULL) == ALDER_OK; i++) {
         if (i == 0)
-            car_write_header(&out, &reader.root, 1);
+            car_write_header(&out, (const struct cid *)reader.roots.data, 1);
         if (forge && i == first) {
             uint8_t *key = memmem(block.data.data, block.data.len, "signature", strlen("signature"));
             key[strlen("signature") + 2] ^= 1;

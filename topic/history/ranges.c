@@ -1,5 +1,6 @@
 #include "topic/history/ranges.h"
 
+#include "topic/history/heads.h"
 #include "topic/history/witnesses.h"
 
 void history_digest(uint8_t out[FINGERPRINT_SIZE], const struct topic_state *state)
@@ -33,6 +34,30 @@ enum alder_status history_find_seal(const struct history_view *view, const struc
     TRY(section_get(view->store, &at, &entry, err));
     *out = (struct held_seal){*key, bytes_get_uint(entry.value, 8)};
     return ALDER_OK;
+}
+
+static void list_head(struct buffer *out, const struct row *head, uint64_t listed)
+{
+    if (head->arrival != listed && !row_has(head, ROW_DAMAGED))
+        buffer_append(out, &head->key.cid, CID_SIZE);
+}
+
+enum alder_status history_list_heads(const struct history_view *view, struct buffer *out, struct alder_error *err)
+{
+    struct held_seal greatest = {.key.clock = UINT64_MAX};
+    enum alder_status status = history_seek_seal(view, STORE_BEFORE, &greatest.key, &greatest, err);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
+    buffer_append(out, &greatest.key.cid, CID_SIZE);
+    struct row head;
+    if (view->state.tip != 0) {
+        TRY(row_require(view->store, view->state.tip, &head, err));
+        list_head(out, &head, greatest.arrival);
+    }
+    for (struct key cursor = {0}; (status = heads_previous_filed(view, &cursor, &head, err)) == ALDER_OK;)
+        list_head(out, &head, greatest.arrival);
+    TRY(end_is_ok(status));
+    return buffer_status(out, err);
 }
 
 static enum alder_status pack_bundle(struct store *store, const struct row *row, uint64_t now_ms, struct buffer *out,

@@ -29,6 +29,9 @@ enum alder_status history_seek_seal(const struct history_view *view, enum store_
 enum alder_status history_find_seal(const struct history_view *view, const struct seal_key *key, struct held_seal *out,
                                     struct alder_error *err);
 
+/* Appends the CID of each head that is not damaged, the greatest seal's first. */
+enum alder_status history_list_heads(const struct history_view *view, struct buffer *out, struct alder_error *err);
+
 /* Packs a seal for a receiver with that floor (NULL for none), into storage, which it clears first and *out borrows.
  * ALDER_END if the seal has gone or no longer stands. */
 enum alder_status history_read_parcel(const struct history_view *view, uint64_t arrival, const struct seal_key *floor,

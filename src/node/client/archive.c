@@ -4,197 +4,281 @@
 #include <stdlib.h>
 
 #include "event/bundle.h"
+#include "topic/rules/descriptor.h"
 
-enum { WITNESS_BYTES_MAX = DESCRIPTOR_SIZE_MAX + SEAL_AFTER_MAX * SEAL_SIZE_MAX };
+enum { WITNESS_BYTES_MAX = DESCRIPTOR_SIZE_MAX + (SEAL_AFTER_MAX + 1) * SEAL_SIZE_MAX };
 
-static enum alder_status block_error(const struct cid *cid, uint64_t offset, const char *fault, struct alder_error *err)
+enum alder_status archive_check_roots(struct archive *archive, struct slice roots, struct alder_error *err)
 {
-    return error_set(err, ALDER_MALFORMED, "block %s at byte %" PRIu64 " %s", cid_format(cid).text, offset, fault);
+    for (size_t at = 0; at < roots.len; at += CID_SIZE) {
+        struct cid root;
+        struct block_place place;
+        memcpy(root.bytes, roots.data + at, CID_SIZE);
+        enum alder_status status = archive_index_search(&archive->index, &root, &place, err);
+        if (status == ALDER_END)
+            return error_set(err, ALDER_MALFORMED, "the archive is cut short: it lacks its root, block %s",
+                             cid_format(&root).text);
+        TRY(status);
+    }
+    return ALDER_OK;
+}
+
+/* ALDER_END if the block is absent. */
+static enum alder_status read_block(struct archive *archive, const struct cid *cid, struct buffer *storage,
+                                    struct slice *out, struct alder_error *err)
+{
+    struct block_place place;
+    TRY(archive_index_find(&archive->index, cid, &place, err));
+    return archive_index_read(&archive->index, place, storage, out, err);
 }
 
 struct topic_id_object {
     struct slice author, name;
 };
 
-static enum alder_status read_topic(struct archive *archive, const struct car_block *block, struct alder_error *err)
+enum alder_status archive_read_topic(struct archive *archive, struct alder_error *err)
 {
     static const struct schema_field fields[] = {
         FIELD(struct topic_id_object, name, "name", FIELD_TEXT),
         FIELD(struct topic_id_object, author, "author", FIELD_BYTES),
     };
     static const struct schema schema = SCHEMA(fields);
+    const struct cid *id = &archive->index.topic;
+    if (cid_is_none(id))
+        return error_set(err, ALDER_MALFORMED, "the archive has no blocks");
+    struct slice block;
+    enum alder_status status = read_block(archive, id, &archive->block_bytes, &block, err);
+    if (status == ALDER_END)
+        return error_set(err, ALDER_MALFORMED, "block %s is missing, which names the topic", cid_format(id).text);
+    TRY(status);
     struct topic_id_object object;
     struct peer_id owner = {0};
-    bool decodes = schema_decode(&object, &schema, block->data, NULL) == ALDER_OK;
+    bool decodes = schema_decode(&object, &schema, block, NULL) == ALDER_OK;
     if (decodes && object.author.len == PEER_ID_SIZE)
         memcpy(owner.bytes, object.author.data, PEER_ID_SIZE);
     archive->has_topic = decodes && topic_ref_decode(&archive->topic, &owner, object.name, NULL) == ALDER_OK &&
-                         cid_equal(&archive->topic.id, &block->cid);
+                         cid_equal(&archive->topic.id, id);
     if (!archive->has_topic)
-        return block_error(&block->cid, block->offset, "names no topic, so this is not an archive of alder's", err);
+        return error_set(err, ALDER_MALFORMED, "block %s names no topic, so this is not an archive of alder's",
+                         cid_format(id).text);
     return ALDER_OK;
 }
 
-static void forget_bodiless(struct archive *archive, size_t count)
+static enum alder_status read_seal(struct archive *archive, struct block_place place, struct buffer *storage,
+                                   struct seal *out, struct alder_error *err)
 {
-    for (size_t i = 0; i < count; i++)
-        buffer_free(&archive->bodiless.items[i].bundle);
-    if (count > 0)
-        ARRAY_REMOVE(&archive->bodiless, 0, count);
+    struct slice encoded;
+    TRY(archive_index_read(&archive->index, place, storage, &encoded, err));
+    return seal_decode(out, encoded, err);
 }
 
-/* Takes over the bundle. */
-static enum alder_status keep_bodiless(struct archive *archive, struct buffer *bundle, struct alder_error *err)
+/* Empty if it is absent, or derives from the topic's name and so never travels. */
+static enum alder_status read_descriptor(struct archive *archive, const struct cid *cid, struct slice *out,
+                                         struct alder_error *err)
 {
-    struct bodiless_seal *kept = ARRAY_PUSH(&archive->bodiless);
-    if (!kept)
-        return error_no_memory(err);
-    *kept = (struct bodiless_seal){archive->current.cid, *bundle};
-    *bundle = (struct buffer){0};
-    size_t bytes = 0, first = archive->bodiless.count;
-    while (first > 0 && archive->bodiless.count - first < SEAL_AFTER_MAX &&
-           (bytes += archive->bodiless.items[first - 1].bundle.len) <= WITNESS_BYTES_MAX)
-        first--;
-    forget_bodiless(archive, first);
-    return ALDER_OK;
+    enum alder_status status = read_block(archive, cid, &archive->descriptor_bytes, out, err);
+    if (status != ALDER_OK || peer_id_is_none(&archive->topic.owner) || out->len > DESCRIPTOR_SIZE_MAX)
+        *out = (struct slice){0};
+    return end_is_ok(status);
 }
 
-static size_t gather_witnesses(struct buffer *out, const struct archive *archive)
+/* ---- Ancestors ---- */
+
+struct ancestry {
+    bool lacks_parent;
+    bool inherits; /* A parent names the seal's own descriptor. */
+    size_t witness_count;
+    struct cid carried[SEAL_AFTER_MAX + 1];
+};
+
+static bool is_carried(const struct ancestry *ancestry, const struct cid *descriptor)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < archive->bodiless.count; i++) {
-        const struct bodiless_seal *candidate = &archive->bodiless.items[i];
-        for (size_t a = 0; a < archive->seal.after.count; a++) {
-            struct cid after = dag_link_at(archive->seal.after, a);
-            if (cid_equal(&after, &candidate->cid)) {
-                buffer_append(out, candidate->bundle.data, candidate->bundle.len);
-                count++;
-            }
-        }
-    }
-    return count;
+    for (size_t i = 0; i < ancestry->witness_count; i++)
+        if (cid_equal(&ancestry->carried[i], descriptor))
+            return true;
+    return false;
 }
 
-static enum alder_status pack_parcel(struct archive *archive, struct buffer *bundle, struct buffer *witnesses,
+static enum alder_status add_witness(struct archive *archive, struct ancestry *ancestry, const struct seal *witness,
                                      struct alder_error *err)
 {
-    TRY(buffer_status(&archive->bodies, err));
-    bundle_write(bundle, archive->seal.encoded, buffer_view(&archive->seal_descriptor),
-                 (struct dag_list){archive->body_count, buffer_view(&archive->bodies)});
-    size_t witness_count = gather_witnesses(witnesses, archive);
-    TRY(buffer_status(bundle, err));
-    TRY(buffer_status(witnesses, err));
-    struct control_parcel parcel = {buffer_view(bundle), {witness_count, buffer_view(witnesses)}};
-    schema_write(&archive->parcels, &control_parcel_schema, &parcel);
-    TRY(buffer_status(&archive->parcels, err));
-    struct archived_seal *seal = ARRAY_PUSH(&archive->seals);
-    if (!seal)
-        return error_no_memory(err);
-    *seal = archive->current;
-    seal->bodiless = archive->body_count == 0;
-    seal->has_witnesses = witness_count > 0;
-    if (seal->bodiless)
-        return keep_bodiless(archive, bundle, err);
-    forget_bodiless(archive, archive->bodiless.count);
+    struct slice descriptor = {0};
+    if (!is_carried(ancestry, &witness->descriptor))
+        TRY(read_descriptor(archive, &witness->descriptor, &descriptor, err));
+    if (archive->witnesses.len + witness->encoded.len + descriptor.len > WITNESS_BYTES_MAX)
+        return ALDER_OK;
+    bundle_write(&archive->witnesses, witness->encoded, descriptor, (struct dag_list){0});
+    ancestry->carried[ancestry->witness_count++] = witness->descriptor;
     return ALDER_OK;
 }
 
-static enum alder_status end_seal(struct archive *archive, struct alder_error *err)
+static enum alder_status find_newest_rules(struct archive *archive, struct alder_error *err)
 {
-    if (archive->seal_bytes.len == 0)
-        return ALDER_OK;
-    if (archive->body_count > 0 && archive->body_count < archive->seal.events.count) {
-        struct cid missing = dag_link_at(archive->seal.events, archive->body_count);
-        return error_set(err, ALDER_MALFORMED, "block %s is missing, an event of the seal at byte %" PRIu64,
-                         cid_format(&missing).text, archive->current.offset);
+    struct indexed_seal indexed = {0};
+    struct cid last_named = {0};
+    uint64_t greatest = 0;
+    enum alder_status status;
+    archive->newest_rules = archive->last.indexed;
+    while ((status = archive_index_next_seal(&archive->index, &indexed, err)) == ALDER_OK) {
+        struct seal seal;
+        struct slice encoded;
+        struct descriptor *named;
+        TRY(read_seal(archive, indexed.place, &archive->block_bytes, &seal, err));
+        if (cid_equal(&seal.descriptor, &last_named))
+            continue;
+        last_named = seal.descriptor;
+        TRY(read_descriptor(archive, &seal.descriptor, &encoded, err));
+        if (descriptor_decode(&named, encoded, NULL) != ALDER_OK)
+            continue;
+        if (named->version >= greatest) {
+            greatest = named->version;
+            archive->newest_rules = indexed;
+        }
+        descriptor_release(named);
     }
-    struct buffer bundle = {0}, witnesses = {0};
-    enum alder_status status = pack_parcel(archive, &bundle, &witnesses, err);
-    buffer_free(&bundle);
-    buffer_free(&witnesses);
-    buffer_clear(&archive->seal_bytes);
-    buffer_clear(&archive->bodies);
-    archive->body_count = 0;
-    return status;
+    return end_is_ok(status);
 }
 
-static bool is_next_event(const struct archive *archive, const struct car_block *block)
+/* Witnesses count only where the rules retain, and they may have begun to after the window's start. */
+static enum alder_status show_newest_rules(struct archive *archive, struct ancestry *ancestry, struct alder_error *err)
 {
-    if (archive->seal_bytes.len == 0 || archive->body_count == archive->seal.events.count)
-        return false;
-    struct cid next = dag_link_at(archive->seal.events, archive->body_count);
-    return cid_equal(&next, &block->cid);
-}
-
-static enum alder_status add_event(struct archive *archive, const struct car_block *block, struct alder_error *err)
-{
-    if (archive->bodies.len + block->data.len > EVENT_SIZE_MAX)
-        return block_error(&block->cid, block->offset, "makes its seal larger than any may be", err);
-    dag_write_bytes(&archive->bodies, block->data);
-    return ++archive->body_count == archive->seal.events.count ? end_seal(archive, err) : ALDER_OK;
-}
-
-static enum alder_status refuse_loose(const struct archive *archive, struct alder_error *err)
-{
-    if (archive->loose.len == 0)
-        return ALDER_OK;
-    return block_error(&archive->loose_cid, archive->loose_offset, "belongs to no seal where it stands", err);
-}
-
-static enum alder_status begin_seal(struct archive *archive, const struct car_block *block, const struct seal *seal,
-                                    struct alder_error *err)
-{
-    if (!cid_equal(&seal->descriptor, &archive->loose_cid))
-        TRY(refuse_loose(archive, err));
-    buffer_free(&archive->seal_descriptor);
-    archive->seal_descriptor = archive->loose;
-    archive->loose = (struct buffer){0};
-    archive->current = (struct archived_seal){.cid = block->cid, .offset = block->offset};
-    buffer_append(&archive->seal_bytes, block->data.data, block->data.len);
-    TRY(buffer_status(&archive->seal_bytes, err));
-    return seal_decode(&archive->seal, buffer_view(&archive->seal_bytes), err);
-}
-
-enum alder_status archive_add(struct archive *archive, const struct car_block *block, struct alder_error *err)
-{
-    if (cid_is_none(&block->cid))
-        return error_set(err, ALDER_MALFORMED, "the block at byte %" PRIu64 " is not an object of alder's",
-                         block->offset);
-    if (!archive->has_topic)
-        return read_topic(archive, block, err);
-    if (is_next_event(archive, block))
-        return add_event(archive, block, err);
-    TRY(end_seal(archive, err));
     struct seal seal;
-    if (seal_decode(&seal, block->data, NULL) == ALDER_OK)
-        return begin_seal(archive, block, &seal, err);
-    TRY(refuse_loose(archive, err));
-    if (block->data.len == 0 || block->data.len > DESCRIPTOR_SIZE_MAX)
-        return block_error(&block->cid, block->offset, "is no seal or descriptor, nor an event of the last seal", err);
-    archive->loose_cid = block->cid;
-    archive->loose_offset = block->offset;
-    buffer_append(&archive->loose, block->data.data, block->data.len);
-    return buffer_status(&archive->loose, err);
+    if (archive->newest_rules.place.size == 0)
+        TRY(find_newest_rules(archive, err));
+    TRY(read_seal(archive, archive->newest_rules.place, &archive->block_bytes, &seal, err));
+    return is_carried(ancestry, &seal.descriptor) ? ALDER_OK : add_witness(archive, ancestry, &seal, err);
 }
 
-enum alder_status archive_finish(struct archive *archive, const struct cid *root, struct alder_error *err)
+static enum alder_status meet_parent(struct archive *archive, const struct seal *seal, const struct cid *cid,
+                                     struct ancestry *ancestry, struct alder_error *err)
 {
-    TRY(end_seal(archive, err));
-    const struct cid *last = cid_is_none(&archive->current.cid) ? &archive->topic.id : &archive->current.cid;
-    if (!archive->has_topic || !cid_equal(last, root))
-        return error_set(err, ALDER_MALFORMED, "the archive is cut short: it does not end with its root, block %s",
-                         cid_format(root).text);
-    return refuse_loose(archive, err);
+    if (cid_equal(cid, &archive->last.indexed.key.cid) && !archive->last.may_be_witness) {
+        ancestry->inherits |= cid_equal(&archive->last_descriptor, &seal->descriptor);
+        return ALDER_OK;
+    }
+    struct block_place place;
+    struct seal parent;
+    enum alder_status status = archive_index_find(&archive->index, cid, &place, err);
+    if (status != ALDER_OK || place.use < BLOCK_SEAL) {
+        ancestry->lacks_parent = true;
+        return end_is_ok(status);
+    }
+    TRY(read_seal(archive, place, &archive->block_bytes, &parent, err));
+    ancestry->inherits |= cid_equal(&parent.descriptor, &seal->descriptor);
+    if (place.use == BLOCK_SEAL)
+        return ALDER_OK;
+    TRY(archive_index_mark(&archive->index, cid, place, BLOCK_WITNESS_USED, err));
+    return add_witness(archive, ancestry, &parent, err);
+}
+
+static enum alder_status meet_parents(struct archive *archive, const struct seal *seal, struct ancestry *out,
+                                      struct alder_error *err)
+{
+    out->lacks_parent = out->inherits = false;
+    out->witness_count = 0;
+    buffer_clear(&archive->witnesses);
+    for (size_t i = 0; i < seal->after.count; i++) {
+        struct cid parent = dag_link_at(seal->after, i);
+        TRY(meet_parent(archive, seal, &parent, out, err));
+    }
+    if (out->witness_count > 0)
+        TRY(show_newest_rules(archive, out, err));
+    return buffer_status(&archive->witnesses, err);
+}
+
+/* ---- Events ---- */
+
+static enum alder_status add_body(struct archive *archive, const struct indexed_seal *seal, struct slice body,
+                                  struct alder_error *err)
+{
+    if (archive->bodies.len + body.len > EVENT_SIZE_MAX)
+        return error_set(err, ALDER_MALFORMED, "seal %s at byte %" PRIu64 " has more in its events than any may",
+                         cid_format(&seal->key.cid).text, seal->place.offset);
+    dag_write_bytes(&archive->bodies, body);
+    return buffer_status(&archive->bodies, err);
+}
+
+/* Gathers all of a seal's events, or none. Those of a seal that lacks ancestors are not searched for at length. */
+static enum alder_status gather_bodies(struct archive *archive, const struct indexed_seal *indexed,
+                                       const struct seal *seal, bool searches, size_t *count, struct alder_error *err)
+{
+    struct slice run, body;
+    buffer_clear(&archive->bodies);
+    TRY(archive_index_read_run(&archive->index, indexed, &archive->block_bytes, &run, err));
+    for (*count = 0; *count < indexed->run_count; ++*count) {
+        struct car_block block;
+        TRY(car_take_block(&run, &block, err));
+        TRY(add_body(archive, indexed, block.data, err));
+    }
+    struct cid missing = {0};
+    for (size_t i = *count; i < seal->events.count; i++) {
+        struct cid cid = dag_link_at(seal->events, i);
+        struct block_place place;
+        enum alder_status status =
+            (searches ? archive_index_search : archive_index_find)(&archive->index, &cid, &place, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK) {
+            TRY(archive_index_read(&archive->index, place, &archive->block_bytes, &body, err));
+            TRY(add_body(archive, indexed, body, err));
+            ++*count;
+        } else if (cid_is_none(&missing)) {
+            missing = cid;
+        }
+    }
+    if (cid_is_none(&missing) || (*count == 0 && !archive->is_partial))
+        return ALDER_OK;
+    return error_set(err, ALDER_MALFORMED, "block %s is missing, an event of the seal at byte %" PRIu64,
+                     cid_format(&missing).text, indexed->place.offset);
+}
+
+static enum alder_status write_parcel(struct archive *archive, const struct seal *seal, const struct ancestry *ancestry,
+                                      size_t body_count, struct alder_error *err)
+{
+    struct slice descriptor = {0};
+    if (!ancestry->inherits)
+        TRY(read_descriptor(archive, &seal->descriptor, &descriptor, err));
+    buffer_clear(&archive->bundle);
+    bundle_write(&archive->bundle, seal->encoded, descriptor,
+                 (struct dag_list){body_count, buffer_view(&archive->bodies)});
+    TRY(buffer_status(&archive->bundle, err));
+    struct control_parcel parcel = {buffer_view(&archive->bundle),
+                                    {ancestry->witness_count, buffer_view(&archive->witnesses)}};
+    schema_write(&archive->parcels, &control_parcel_schema, &parcel);
+    return buffer_status(&archive->parcels, err);
+}
+
+enum alder_status archive_pack_next(struct archive *archive, struct alder_error *err)
+{
+    struct archived_seal next = {.indexed = archive->last.indexed};
+    struct seal seal;
+    struct ancestry ancestry;
+    size_t body_count;
+    TRY(archive_index_next_seal(&archive->index, &next.indexed, err));
+    TRY(read_seal(archive, next.indexed.place, &archive->seal_bytes, &seal, err));
+    TRY(meet_parents(archive, &seal, &ancestry, err));
+    TRY(gather_bodies(archive, &next.indexed, &seal, !ancestry.lacks_parent, &body_count, err));
+    next.bodiless = body_count == 0;
+    next.may_be_witness = next.bodiless && (ancestry.lacks_parent || (seal.events.count > 0 && seal.ttl_ms == 0));
+    if (next.may_be_witness)
+        TRY(archive_index_mark(&archive->index, &next.indexed.key.cid, next.indexed.place, BLOCK_WITNESS, err));
+    TRY(write_parcel(archive, &seal, &ancestry, body_count, err));
+    struct archived_seal *slot = ARRAY_PUSH(&archive->seals);
+    if (!slot) {
+        archive->parcels.failed = true;
+        return error_no_memory(err);
+    }
+    *slot = archive->last = next;
+    archive->last_descriptor = seal.descriptor;
+    return ALDER_OK;
 }
 
 void archive_free(struct archive *archive)
 {
-    forget_bodiless(archive, archive->bodiless.count);
-    free(archive->bodiless.items);
+    struct buffer *const buffers[] = {
+        &archive->parcels, &archive->seal_bytes, &archive->block_bytes, &archive->descriptor_bytes,
+        &archive->bodies,  &archive->witnesses,  &archive->bundle};
+    for (size_t i = 0; i < sizeof buffers / sizeof buffers[0]; i++)
+        buffer_free(buffers[i]);
     free(archive->seals.items);
-    buffer_free(&archive->parcels);
-    buffer_free(&archive->seal_bytes);
-    buffer_free(&archive->seal_descriptor);
-    buffer_free(&archive->bodies);
-    buffer_free(&archive->loose);
+    archive_index_free(&archive->index);
 }

@@ -1,27 +1,22 @@
-/* Puts the blocks of an exported topic back together as parcels, without I/O. It checks only that each block has its
- * place; signatures and rules are the history's to judge. */
+/* Puts the blocks of an indexed archive back together as parcels, ancestors first. It checks only that the blocks are
+ * there; signatures and rules are the history's to judge. */
 #ifndef ALDER_NODE_CLIENT_ARCHIVE_H
 #define ALDER_NODE_CLIENT_ARCHIVE_H
 
-#include "event/car.h"
-#include "event/seal.h"
+#include "node/client/archive_index.h"
 #include "node/control/message.h"
 #include "node/topic_ref.h"
 
 struct archived_seal {
-    struct cid cid;
-    uint64_t offset;
-    bool bodiless; /* It is empty, expired, or only a witness for the next. */
-    bool has_witnesses;
+    struct indexed_seal indexed;
+    bool bodiless;
+    bool may_be_witness; /* It lacks its events or ancestors, which is no fault if retention dropped them. */
 };
 
-struct bodiless_seal {
-    struct cid cid;
-    struct buffer bundle;
-};
-
-/* Zeroed is at the start. */
+/* Open the index and add the blocks; the rest is zeroed at the start. */
 struct archive {
+    struct archive_index index;
+    bool is_partial; /* Set it if the file is faulty: absent events are then never taken to have expired. */
     bool has_topic;
     struct topic_ref topic;
 
@@ -29,22 +24,18 @@ struct archive {
     ARRAY_OF(struct archived_seal) seals;
     struct buffer parcels; /* Their control_parcels. */
 
-    /* The seal whose events are coming, if seal_bytes is not empty. */
-    struct archived_seal current;
-    struct seal seal;
-    struct buffer seal_bytes, seal_descriptor, bodies;
-    size_t body_count;
-
-    struct buffer loose; /* A block that the next seal has to name as its descriptor. */
-    struct cid loose_cid;
-    uint64_t loose_offset;
-
-    ARRAY_OF(struct bodiless_seal) bodiless; /* Those since the last seal with events. */
+    struct archived_seal last;
+    struct cid last_descriptor;
+    struct indexed_seal newest_rules; /* A seal that names the greatest descriptor, once one has been looked for. */
+    struct buffer seal_bytes, block_bytes, descriptor_bytes, bodies, witnesses, bundle;
 };
 
-/* Both give ALDER_MALFORMED, naming the block. */
-enum alder_status archive_add(struct archive *archive, const struct car_block *block, struct alder_error *err);
-enum alder_status archive_finish(struct archive *archive, const struct cid *root, struct alder_error *err);
+/* These give ALDER_MALFORMED, naming the block. Call them in this order, once the index is complete. */
+enum alder_status archive_check_roots(struct archive *archive, struct slice roots, struct alder_error *err);
+enum alder_status archive_read_topic(struct archive *archive, struct alder_error *err);
+/* Adds one seal to the output; ALDER_END after the last. */
+enum alder_status archive_pack_next(struct archive *archive, struct alder_error *err);
+
 void archive_free(struct archive *archive);
 
 #endif

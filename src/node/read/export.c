@@ -1,8 +1,9 @@
 /* A topic as a CARv1 archive, from one snapshot.
  *
- * Its root is the last standing seal, or the topic id if there is none, so that an archive cut between two blocks is
- * noticed. The first block is the topic id's object. Then, in replay order, each seal: its witnesses, the descriptor
- * that it brings in, the seal itself, and its events. */
+ * Its roots are the heads, or the topic id if there is no seal, so that a walk from them finds every block, and an
+ * archive cut between two blocks is noticed. The first block is the topic id's object, and the second an unowned
+ * topic's descriptor. Then, in replay order, each seal: its witnesses, the descriptor that it brings in, the seal
+ * itself, and its events. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -67,18 +68,43 @@ static enum alder_status add_seal(struct archive *archive, const struct history_
     return add_bundle(archive, parcel.bundle, err);
 }
 
+static enum alder_status add_header(struct archive *archive, const struct history_view *view, struct alder_error *err)
+{
+    if (view->state.heads.count > CAR_ROOTS_MAX)
+        return error_set(err, ALDER_LIMIT, "the topic has over %d heads; publishing an event joins them",
+                         CAR_ROOTS_MAX);
+    struct buffer *roots = &archive->storage;
+    TRY(history_list_heads(view, roots, err));
+    if (roots->len == 0)
+        car_write_header(&archive->unwritten, &view->state.id, 1);
+    else
+        car_write_header(&archive->unwritten, (const struct cid *)roots->data, roots->len / CID_SIZE);
+    return ALDER_OK;
+}
+
+static enum alder_status add_topic(struct archive *archive, const struct topic_state *state, struct alder_error *err)
+{
+    buffer_clear(&archive->storage);
+    topic_id_write(&archive->storage, &state->owner, state->name.text);
+    TRY(buffer_status(&archive->storage, err));
+    car_write_block(&archive->unwritten, &state->id, buffer_view(&archive->storage));
+    if (!peer_id_is_none(&state->owner) || state->seals == 0)
+        return ALDER_OK;
+    /* No seal brings it in, but all link to it. */
+    struct descriptor *derived;
+    TRY(descriptor_derive(&derived, state->name.text, err));
+    car_write_block(&archive->unwritten, &derived->cid, derived->encoded);
+    descriptor_release(derived);
+    return ALDER_OK;
+}
+
 static enum alder_status write_archive(struct archive *archive, const struct history_view *view,
                                        struct alder_error *err)
 {
-    struct held_seal seal = {.key.clock = UINT64_MAX};
-    enum alder_status status = history_seek_seal(view, STORE_BEFORE, &seal.key, &seal, err);
-    TRY(end_is_ok(status));
-    car_write_header(&archive->unwritten, status == ALDER_OK ? &seal.key.cid : &view->state.id, 1);
-    topic_id_write(&archive->storage, &view->state.owner, view->state.name.text);
-    TRY(buffer_status(&archive->storage, err));
-    car_write_block(&archive->unwritten, &view->state.id, buffer_view(&archive->storage));
-
-    seal = (struct held_seal){0};
+    TRY(add_header(archive, view, err));
+    TRY(add_topic(archive, &view->state, err));
+    struct held_seal seal = {0};
+    enum alder_status status;
     while ((status = history_seek_seal(view, STORE_AFTER, &seal.key, &seal, err)) == ALDER_OK)
         TRY(add_seal(archive, view, &seal, err));
     return status == ALDER_END ? flush(archive, err) : status;

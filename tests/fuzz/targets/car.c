@@ -2,6 +2,9 @@
  *
  * An input that is a DAG-CBOR array of byte strings stands for the archive of those blocks: a changed block would
  * otherwise never get past its hash. */
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "node/client/archive.h"
 #include "node/control/message.h"
 #include "sim/memory_store.h"
@@ -39,12 +42,18 @@ static enum alder_status read_archive(struct archive *archive, struct car_reader
         struct car_block block;
         enum alder_status status;
         while ((status = car_next(car, &block, &err)) == ALDER_OK)
-            TRY(archive_add(archive, &block, &err));
+            TRY(archive_index_add(&archive->index, &block, &err));
         if (status != ALDER_END)
             return status;
     }
     TRY(car_finish(car, &err));
-    return archive_finish(archive, &car->root, &err);
+    TRY(archive_index_end(&archive->index, &err));
+    TRY(archive_check_roots(archive, buffer_view(&car->roots), &err));
+    TRY(archive_read_topic(archive, &err));
+    enum alder_status status;
+    while ((status = archive_pack_next(archive, &err)) == ALDER_OK)
+        continue;
+    return status == ALDER_END ? archive_index_check_all_used(&archive->index, &err) : status;
 }
 
 static void ignore_finding(void *context, const struct seal_key *damaged, const char *finding)
@@ -106,11 +115,17 @@ static bool run(struct slice input)
     struct buffer packed = {0};
     struct archive archive = {0};
     struct car_reader car = {0};
-    bool valid = read_archive(&archive, &car, pack(&packed, input) ? buffer_view(&packed) : input) == ALDER_OK;
+    struct slice bytes = pack(&packed, input) ? buffer_view(&packed) : input;
+    int fd = memfd_create("archive", MFD_CLOEXEC);
+    ssize_t written = write(fd, bytes.data, bytes.len);
+    assert(written == (ssize_t)bytes.len);
+    MUST(archive_index_open(&archive.index, fd, 0, &err));
+    bool valid = read_archive(&archive, &car, bytes) == ALDER_OK;
     if (archive.seals.count > 0)
         valid &= admit_all(&archive);
     car_reader_free(&car);
     archive_free(&archive);
+    close(fd);
     buffer_free(&packed);
     return valid;
 }
