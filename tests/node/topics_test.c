@@ -253,7 +253,7 @@ static void an_altered_archive_adds_only_what_verifies(void **state)
         const char *cause;
     } cases[] = {
         {SECOND_EVENT, SECOND_EVENT, false, ALDER_MALFORMED, "its events are missing"},
-        {SECOND_SEAL, SECOND_SEAL, false, ALDER_MALFORMED, "belongs to no seal"},
+        {SECOND_SEAL, SECOND_SEAL, false, ALDER_MALFORMED, "builds on is missing"},
         {SECOND_SEAL, SECOND_EVENT, false, ALDER_MALFORMED, "builds on is missing"},
         {SECOND_SEAL, SECOND_SEAL, true, ALDER_REJECTED, "signature"},
     };
