@@ -7,10 +7,14 @@ import { people } from "./people.js";
 /** Past this many changed topics, one request for the list is cheaper than one for each. */
 const SINGLE_REFRESHES_MAX = 8;
 const REFRESH_REST_MS = 400;
+/** A badge shows no count from here on. */
+const COUNTED_MAX = 100;
 
 /** @typedef {{ order: string, events: number }} ReadMark */
 
 const markItem = (/** @type {Topic} */ topic) => `alder.read.${people.me.peer}.${topic.id}`;
+/** @returns {ReadMark | null} */
+const markOf = (/** @type {Topic} */ topic) => JSON.parse(localStorage.getItem(markItem(topic)) ?? "null");
 
 /** @param {TopicEvent | null | undefined} a @param {TopicEvent | null | undefined} b */
 const later = (a, b) => (a && b && a.order > b.order ? a : (b ?? a));
@@ -24,6 +28,27 @@ class Directory extends EventTarget {
   #refreshStale = paced(REFRESH_REST_MS, () => this.#fetchStale().catch(ignoreApiError));
 
   async refresh() {
+    await this.#fetchAll();
+    this.#correctMarks().catch(ignoreApiError);
+  }
+
+  /** A node whose folder was put back to an older copy has lost events that a mark counts, and they hide new ones. */
+  async #correctMarks() {
+    for (const topic of [...this.topics.values()]) {
+      const mark = markOf(topic);
+      if (!mark?.order || !topic.last || topic.events - mark.events >= COUNTED_MAX) continue;
+      const last = topic.last.order;
+      const path = `${topicPath(topic.topic)}/history?after=${mark.order}&limit=${COUNTED_MAX}`;
+      /** @type {TopicEvent[]} */
+      const newer = last > mark.order ? (await get(path)).events : [];
+      const events = topic.events - newer.filter(({ order }) => order <= last).length;
+      if (events >= mark.events || markOf(topic)?.order !== mark.order) continue;
+      localStorage.setItem(markItem(topic), JSON.stringify({ ...mark, events }));
+      this.dispatchEvent(new Event("read"));
+    }
+  }
+
+  async #fetchAll() {
     const before = new Set(this.topics.keys());
     /** @type {{ topics: Topic[] }} */
     const { topics } = await get("topics?last=true");
@@ -53,14 +78,13 @@ class Directory extends EventTarget {
     const stale = [...this.#stale];
     this.#stale.clear();
     if (stale.length > SINGLE_REFRESHES_MAX || stale.some((spelling) => !this.topics.has(spelling)))
-      await this.refresh();
+      await this.#fetchAll();
     else await Promise.all(stale.map(async (spelling) => this.put(await get(topicPath(spelling)))));
   }
 
   /** Goes by the count as well as the order, since an event that was written offline lands in the past. */
   unread(/** @type {Topic} */ topic) {
-    /** @type {ReadMark} */
-    const mark = JSON.parse(localStorage.getItem(markItem(topic)) ?? "null") ?? { order: "", events: 0 };
+    const mark = markOf(topic) ?? { order: "", events: 0 };
     const hasNewer = topic.last && topic.last.order > mark.order;
     if (hasNewer && topic.last?.author === people.me.peer) return 0;
     return Math.max(topic.events - mark.events, hasNewer ? 1 : 0);
