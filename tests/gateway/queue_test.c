@@ -108,11 +108,40 @@ static void handed_over_messages_keep_their_order_ahead_of_newer_ones(void **sta
     send_blocking(&party, "4", 9);
     assert_true(queue_evict(&queues, stream));
     struct parcels batch;
-    queue_lend_batch(&queues, stream, &batch, 1 << 10);
+    queue_lend_batch(&queues, stream, &batch, 1 << 10, 1);
     queue_settle_batch(&queues, stream, &batch, false);
     for (int i = 0; i < 3; i++)
         receive(&party, "r", OFFER_TAKEN);
     assert_string_equal(trace, "3:accepted 4:moved r<1 r<2 r<3 ");
+}
+
+static void lend_and_get_back(struct stream *stream, uint64_t fresh)
+{
+    struct parcels batch;
+    uint64_t ticket = queue_lend_batch(&queues, stream, &batch, 1 << 10, fresh);
+    (void)sprintf(strchr(trace, '\0'), "%d[", (int)ticket);
+    for (struct parcel *parcel = TAILQ_FIRST(&batch); parcel; parcel = TAILQ_NEXT(parcel, next))
+        (void)sprintf(strchr(trace, '\0'), "%c", parcel->text[0]);
+    (void)sprintf(strchr(trace, '\0'), "] ");
+    queue_settle_batch(&queues, stream, &batch, false);
+}
+
+static void a_ticket_never_covers_a_message_that_was_not_in_its_batch(void **state)
+{
+    (void)state;
+    struct party party, receiver;
+    send_blocking(&party, "a", 9);
+    send_blocking(&party, "b", 9);
+    struct stream *stream = party.waiter.stream;
+    lend_and_get_back(stream, 7);
+    send_blocking(&party, "c", 9);
+    receive(&receiver, "r", OFFER_LENT);
+    lend_and_get_back(stream, 8);
+    settle(&receiver, false);
+    lend_and_get_back(stream, 9);
+    assert_string_equal(trace, "a:accepted b:accepted 7[ab] c:accepted r<a 7[b] 9[a] ");
+    for (int i = 0; i < 3; i++)
+        receive(&receiver, "r", OFFER_TAKEN);
 }
 
 int main(void)
@@ -120,6 +149,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_declined_message_is_first_in_line_again, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_hand_to_hand_sender_hears_only_what_became_of_its_message, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_ticket_never_covers_a_message_that_was_not_in_its_batch, set_up, tear_down),
         cmocka_unit_test_setup_teardown(handed_over_messages_keep_their_order_ahead_of_newer_ones, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,7 @@
 #include "gateway/prefixed.h"
 #include "gateway/streams/streams.h"
 
-enum { BATCH_BYTES = 1 << 20, GUESTS_MAX = 100000, GUEST_GRACE_MS = 250 };
+enum { BATCH_BYTES = 1 << 20, GUESTS_MAX = 100000, GUEST_GRACE_MS = 250, TICKETS_A_GENERATION = 100000 };
 
 /* A sender or a receiver on another node. */
 struct guest {
@@ -65,11 +65,13 @@ static void hand_over(struct streams *streams, struct stream *stream)
         return;
     }
     *move = (struct hand_over){.asker = {on_handed_over}, .streams = streams, .stream = stream};
-    queue_lend_batch(&streams->queues, stream, &move->batch, BATCH_BYTES);
+    uint64_t fresh = 1 + random_below(&streams->gateway->random, UINT64_MAX);
+    uint64_t ticket = queue_lend_batch(&streams->queues, stream, &move->batch, BATCH_BYTES, fresh);
     struct buffer texts = {0};
     for (const struct parcel *parcel = TAILQ_FIRST(&move->batch); parcel; parcel = TAILQ_NEXT(parcel, next))
         prefixed_append(&texts, (struct slice){parcel->text, parcel->len});
-    struct letter letter = {LETTER_HAND_OVER, .size = stream->size, .id = id_of(stream), .text = buffer_view(&texts)};
+    struct letter letter = {LETTER_HAND_OVER, .ticket = ticket, .size = stream->size, .id = id_of(stream),
+                            .text = buffer_view(&texts)};
     if (texts.failed || !streams_post(streams, 0, &letter, &move->asker))
         on_handed_over(&move->asker, &(struct alder_bus_message){.kind = ALDER_BUS_REPLY});
     buffer_free(&texts);
@@ -175,6 +177,17 @@ static enum alder_status admit_guest(struct streams *streams, const struct lette
     return status;
 }
 
+static void remember_ticket(struct streams *streams, uint64_t ticket)
+{
+    if (streams->adopted.count == TICKETS_A_GENERATION) {
+        struct map emptied = streams->adopted_before;
+        map_free(&emptied);
+        streams->adopted_before = streams->adopted;
+        streams->adopted = emptied;
+    }
+    map_put(&streams->adopted, &ticket);
+}
+
 static enum alder_status adopt(struct streams *streams, const struct letter *letter, uint64_t reply_to,
                                struct alder_error *err)
 {
@@ -195,6 +208,8 @@ static enum alder_status adopt(struct streams *streams, const struct letter *let
         status = queue_adopt(&streams->queues, letter->id, letter->size, texts.items, texts.count, &stream, err);
     free(texts.items);
     TRY(status);
+    if (letter->ticket && letter->text.len > 0)
+        remember_ticket(streams, letter->ticket);
     answer(streams, reply_to, LETTER_DONE);
     /* The sender may be leaving without this node knowing yet, so what belongs elsewhere waits for the next tick. */
     if (streams_place(streams, letter->id) == PLACE_ELSEWHERE)
@@ -210,6 +225,10 @@ void home_serve(struct streams *streams, const struct letter *letter, uint64_t r
     if (letter->kind == LETTER_CANCEL || letter->kind > LETTER_HAND_OVER || reply_to == 0)
         return;
     bool adopts = letter->kind == LETTER_HAND_OVER;
+    if (adopts && (map_get(&streams->adopted, &letter->ticket) || map_get(&streams->adopted_before, &letter->ticket))) {
+        answer(streams, reply_to, LETTER_DONE);
+        return;
+    }
     if (streams->leaving || (!adopts && streams_place(streams, letter->id) != PLACE_HERE)) {
         answer(streams, reply_to, LETTER_MOVED);
         return;

@@ -9,8 +9,8 @@ enum letter_kind {
     LETTER_SEND = 1,
     LETTER_BLOCKING_SEND,
     LETTER_RECEIVE,
-    LETTER_CANCEL, /* Ends the wait with that ticket. It has no answer. */
-    LETTER_HAND_OVER,
+    LETTER_CANCEL,    /* Ends the wait with that ticket. It has no answer. */
+    LETTER_HAND_OVER, /* Sent again under the same ticket until it is answered, and taken once. */
     /* Answers. */
     LETTER_DONE,
     LETTER_NOT_DONE,

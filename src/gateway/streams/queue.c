@@ -180,6 +180,7 @@ static bool offer_first(struct queues *queues, struct stream *stream)
     else
         stream->count--;
     stream->lent++;
+    parcel->ticket = 0; /* The rest of its batch may be taken while it is away. */
     enum offer_result result = receiver->offer(receiver, stream, parcel);
     if (result != OFFER_LENT)
         queue_settle(queues, stream, parcel, result == OFFER_TAKEN);
@@ -270,18 +271,28 @@ bool queue_evict(struct queues *queues, struct stream *stream)
     return tidy(queues, stream);
 }
 
-void queue_lend_batch(struct queues *queues, struct stream *stream, struct parcels *batch, size_t bytes)
+uint64_t queue_lend_batch(struct queues *queues, struct stream *stream, struct parcels *batch, size_t bytes,
+                          uint64_t fresh)
 {
     TAILQ_INIT(batch);
     stream->moving = true;
     set_idle(queues, stream, false);
-    for (size_t total = 0; stream->count > 0; stream->count--) {
-        total += sizeof(struct parcel) + TAILQ_FIRST(&stream->queued)->len;
-        if (total > bytes && !TAILQ_EMPTY(batch))
+    uint64_t earlier = stream->count > 0 ? TAILQ_FIRST(&stream->queued)->ticket : 0;
+    uint64_t ticket = earlier ? earlier : fresh;
+    size_t total = 0;
+    for (struct parcel *parcel = TAILQ_FIRST(&stream->queued), *next; parcel; parcel = next) {
+        next = TAILQ_NEXT(parcel, next);
+        total += sizeof *parcel + parcel->len;
+        if (!earlier && !TAILQ_EMPTY(batch) && (parcel->ticket || total > bytes))
             break;
-        struct parcel *parcel = take_first(&stream->queued);
+        if (parcel->ticket != earlier)
+            continue;
+        parcel->ticket = ticket;
+        TAILQ_REMOVE(&stream->queued, parcel, next);
         TAILQ_INSERT_TAIL(batch, parcel, next);
+        stream->count--;
     }
+    return ticket;
 }
 
 void queue_settle_batch(struct queues *queues, struct stream *stream, struct parcels *batch, bool taken)

@@ -12,6 +12,7 @@ struct stream;
 struct parcel {
     TAILQ_ENTRY(parcel) next;
     struct waiter *sender; /* While it is not yet accepted. */
+    uint64_t ticket;       /* Of the hand-over that may have taken it to another node already, or 0. */
     bool handed_over;
     size_t len;
     uint8_t text[];
@@ -91,8 +92,10 @@ void queue_match(struct queues *queues, struct stream *stream);
 
 /* Ends every wait with WAIT_MOVED. False if it had nothing else, and has been freed. */
 bool queue_evict(struct queues *queues, struct stream *stream);
-/* Takes the oldest messages out: at least one if there is any, and no more once they have `bytes`. */
-void queue_lend_batch(struct queues *queues, struct stream *stream, struct parcels *batch, size_t bytes);
+/* Takes the oldest messages out: at least one if there is any, and no more once they have `bytes`. Gives the batch's
+ * ticket, which is `fresh` unless this is what is left of a batch that was lent before. */
+uint64_t queue_lend_batch(struct queues *queues, struct stream *stream, struct parcels *batch, size_t bytes,
+                          uint64_t fresh);
 /* Follow it with queue_match or queue_evict. */
 void queue_settle_batch(struct queues *queues, struct stream *stream, struct parcels *batch, bool taken);
 /* Takes all of another node's batch or none, ahead of what was sent here. Follow it as above. */

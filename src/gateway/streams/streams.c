@@ -96,6 +96,8 @@ enum alder_status streams_open(struct gateway *gateway, struct alder_error *err)
     streams->gateway = gateway;
     queues_init(&streams->queues, &gateway->options.limits, gateway->metrics, &gateway->random);
     map_init(&streams->guests, sizeof(uint64_t), sizeof(struct guest *), &gateway->random);
+    map_init(&streams->adopted, sizeof(uint64_t), 0, &gateway->random);
+    streams->adopted_before = streams->adopted;
     STAILQ_INIT(&streams->outbox);
     TAILQ_INIT(&streams->away);
     TAILQ_INIT(&streams->stalled);
@@ -142,6 +144,8 @@ size_t streams_close(struct streams *streams)
     size_t lost = queues_free(&streams->queues);
     errands_close(streams);
     map_free(&streams->guests);
+    map_free(&streams->adopted);
+    map_free(&streams->adopted_before);
     uv_close((uv_handle_t *)&streams->retry, NULL);
     return lost;
 }

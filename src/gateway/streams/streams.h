@@ -22,7 +22,9 @@ struct streams {
 
     /* home.c */
     struct map guests; /* A ticket to its struct guest *. */
-    bool misplaced;    /* Some streams here should live elsewhere. */
+    /* The tickets of the batches that were taken here: the latest, and the generation before. */
+    struct map adopted, adopted_before;
+    bool misplaced; /* Some streams here should live elsewhere. */
 
     /* errand.c */
     TAILQ_HEAD(errands, errand) away, stalled;
