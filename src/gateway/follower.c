@@ -23,6 +23,7 @@ struct follower {
     char *topic, *from, *filter;
     struct alder_reader *reader;
     struct follower_batch batch;
+    struct follower_place last;
     bool dry;
     struct alder_error failure;
     char *judged; /* Under a pattern: the topic of the last event, and whether the caller may read it. */
@@ -52,11 +53,6 @@ static void release(struct follower *follower)
     free(follower);
 }
 
-static void on_poll_closed(uv_handle_t *poll)
-{
-    release(CONTAINER_OF(poll, struct follower, poll));
-}
-
 static void run_close(struct job *job)
 {
     alder_reader_close(follower_of(job)->reader);
@@ -64,24 +60,48 @@ static void run_close(struct job *job)
 
 static void after_close(struct job *job)
 {
-    struct follower *follower = follower_of(job);
+    release(follower_of(job));
+}
+
+static void on_poll_closed(uv_handle_t *poll)
+{
+    submit(CONTAINER_OF(poll, struct follower, poll), run_close, after_close);
+}
+
+/* The watch goes first. Once the reader has closed, its descriptor's number can be another's. */
+static void start_closing(struct follower *follower)
+{
     if (follower->polled)
         uv_close((uv_handle_t *)&follower->poll, on_poll_closed);
     else
-        release(follower);
+        submit(follower, run_close, after_close);
 }
 
-static bool may_read(struct follower *follower, const struct alder_event *event)
+/* A verdict that cannot be reached ends the subscription, or a passing fault would hide events. */
+static enum alder_status judge(struct follower *follower, const char *topic, struct alder_error *err)
 {
-    if (!follower->batch.pattern || event->kind == ALDER_CAUGHT_UP)
-        return true;
-    if (!follower->judged || strcmp(follower->judged, event->topic) != 0) {
-        free(follower->judged);
-        follower->judged = strdup(event->topic);
-        follower->readable =
-            admit_canonical(follower->gateway, &follower->caller, ACCESS_READ, event->topic, NULL) == ALDER_OK;
+    if (follower->judged && strcmp(follower->judged, topic) == 0)
+        return ALDER_OK;
+    free(follower->judged);
+    follower->judged = strdup(topic);
+    enum alder_status status = admit_canonical(follower->gateway, &follower->caller, ACCESS_READ, topic, err);
+    follower->readable = status == ALDER_OK;
+    return status == ALDER_REJECTED ? ALDER_OK : status;
+}
+
+static enum alder_status read_one(struct follower *follower, struct alder_error *err)
+{
+    const struct alder_event *event;
+    TRY(alder_reader_next(follower->reader, &event, 0, err));
+    if (follower->batch.pattern && event->kind != ALDER_CAUGHT_UP) {
+        TRY(judge(follower, event->topic, err));
+        if (!follower->readable)
+            return ALDER_OK;
     }
-    return follower->readable;
+    if (event->kind == ALDER_EVENT)
+        follower->last = (struct follower_place){event->cid, event->arrival, event->index};
+    follower->port->format(&follower->batch, event);
+    return ALDER_OK;
 }
 
 static void run_read(struct job *job)
@@ -90,12 +110,8 @@ static void run_read(struct job *job)
     struct buffer *text = &follower->batch.text;
     struct alder_error err;
     enum alder_status status = ALDER_OK;
-    for (size_t i = 0; status == ALDER_OK && i < EVENTS_A_JOB_MAX && text->len < follower->port->batch_bytes; i++) {
-        const struct alder_event *event;
-        status = alder_reader_next(follower->reader, &event, 0, &err);
-        if (status == ALDER_OK && may_read(follower, event))
-            follower->port->format(&follower->batch, event);
-    }
+    for (size_t i = 0; status == ALDER_OK && i < EVENTS_A_JOB_MAX && text->len < follower->port->batch_bytes; i++)
+        status = read_one(follower, &err);
     if (text->failed) {
         status = error_no_memory(&err);
         buffer_clear(text);
@@ -120,7 +136,7 @@ static void go_on(struct follower *follower)
         follower->port->failed(follower->context, &follower->failure);
     follower->working = false;
     if (follower->closed)
-        submit(follower, run_close, after_close);
+        start_closing(follower);
     else if (follower->wanted && follower->dry)
         uv_poll_start(&follower->poll, UV_READABLE, on_readable);
     else if (follower->wanted)
@@ -218,13 +234,16 @@ void follower_pull(struct follower *follower)
     submit(follower, run_read, after_read);
 }
 
+const struct follower_place *follower_last(const struct follower *follower)
+{
+    return &follower->last;
+}
+
 void follower_close(struct follower *follower)
 {
     if (!follower)
         return;
     follower->closed = true;
-    if (follower->polled)
-        uv_poll_stop(&follower->poll);
     if (!follower->working)
-        submit(follower, run_close, after_close);
+        start_closing(follower);
 }

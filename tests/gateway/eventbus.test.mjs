@@ -130,7 +130,7 @@ test("frames", async (t) => {
     const { replyAddress, ...rest } = await handler.next();
     assert.deepEqual(rest, { type: "message", address: "a", headers: {}, body: null, send: true });
     await handler.confirm({ type: "send", address: replyAddress, failureCode: -3, message: "broken" });
-    assert.deepEqual(await sender.next(), { type: "err", address: "r", failureCode: -3, failureType: "RECIPIENT_FAILURE", message: "broken" });
+    assert.deepEqual(await sender.next(), { type: "err", address: "r", sourceAddress: "a", failureCode: -3, failureType: "RECIPIENT_FAILURE", message: "broken" });
   });
 
   await t.test("what a client wrote before it closed takes effect", async () => {

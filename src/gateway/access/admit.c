@@ -22,10 +22,27 @@ enum alder_status admit_caller(struct gateway *gateway, const char *token, struc
     return ALDER_OK;
 }
 
+/* Whether an address under `presence.` goes on with a peer id, or with the identity of a token. */
+static bool is_presence_of_user(const struct tokens *tokens, const char *address)
+{
+    static const char prefix[] = "presence.";
+    if (strncmp(address, prefix, strlen(prefix)) != 0)
+        return false;
+    const char *rest = address + strlen(prefix);
+    struct slice user = {(const uint8_t *)rest, strcspn(rest, ".")};
+    bool found = user.len == ALDER_PEER_TEXT_SIZE - 1;
+    for (size_t i = 0; !found && i < tokens->by_id.count; i++) {
+        const struct token *token = map_value_at(&tokens->by_id, i);
+        found = slice_equal(user, slice_from_text(token->caller.identity));
+    }
+    return found;
+}
+
 enum alder_status admit_name(const struct gateway *gateway, const struct caller *caller, enum access_action action,
                              const char *name, struct alder_error *err)
 {
-    return access_check(&gateway->options.rules, caller, action, name, false, err);
+    return access_check_address(&gateway->options.rules, caller, action, name,
+                                is_presence_of_user(&gateway->tokens, name), err);
 }
 
 static bool is_listed(const struct alder_peer_list *list, const struct caller *caller)
@@ -39,48 +56,64 @@ static bool is_listed(const struct alder_peer_list *list, const struct caller *c
     return list->audience == ALDER_AUDIENCE_ANYONE;
 }
 
-enum readership admit_readership(const struct gateway *gateway, const struct caller *caller, const char *topic)
+/* *out is NULL if the topic is not held. */
+static enum alder_status look_up(const struct gateway *gateway, const char *topic, struct alder_topic_info **out,
+                                 struct alder_error *err)
+{
+    *out = NULL;
+    enum alder_status status = alder_topic_info(gateway->options.node, topic, out, err);
+    return status == ALDER_NOT_FOUND ? ALDER_OK : status;
+}
+
+enum alder_status admit_readership(const struct gateway *gateway, const struct caller *caller, const char *topic,
+                                   enum readership *out, struct alder_error *err)
 {
     struct alder_topic_info *info;
-    enum alder_status status = alder_topic_info(gateway->options.node, topic, &info, NULL);
-    if (status != ALDER_OK)
-        return status == ALDER_NOT_FOUND ? READERSHIP_NO_RULES : READERSHIP_OUTSIDER;
-    enum readership readership = READERSHIP_NO_RULES;
-    if (info->descriptor)
-        readership = is_listed(&info->descriptor->readers, caller) ? READERSHIP_READER : READERSHIP_OUTSIDER;
+    *out = READERSHIP_NO_RULES;
+    TRY(look_up(gateway, topic, &info, err));
+    if (info && info->descriptor)
+        *out = is_listed(&info->descriptor->readers, caller) ? READERSHIP_READER : READERSHIP_OUTSIDER;
     alder_free(info);
-    return readership;
+    return ALDER_OK;
 }
 
 enum alder_status admit_canonical(const struct gateway *gateway, const struct caller *caller, enum access_action action,
                                   const char *topic, struct alder_error *err)
 {
+    enum readership readership = READERSHIP_OUTSIDER;
+    if (caller->kind == CALLER_TOKEN && access_is_group(topic))
+        TRY(admit_readership(gateway, caller, topic, &readership, err));
     /* A group that is not here yet may be joined: its key and its rules keep a stranger out all the same. */
-    bool in_group = caller->kind == CALLER_TOKEN && access_is_group(topic) &&
-                    admit_readership(gateway, caller, topic) != READERSHIP_OUTSIDER;
-    return access_check(&gateway->options.rules, caller, action, topic, in_group, err);
+    return access_check(&gateway->options.rules, caller, action, topic, readership != READERSHIP_OUTSIDER, err);
 }
 
-/* Anyone can make a group of any name, so to a token the name means the one group of that name that it is in. */
-static bool find_own_group(const struct gateway *gateway, const struct caller *caller, const char *name, char **out)
+/* Anyone can make a group of any name, so to a token the name means the one group of that name that it is in.
+ * Without one it gives ALDER_INVALID, and leaves *err as it is. */
+static enum alder_status find_own_group(const struct gateway *gateway, const struct caller *caller, const char *name,
+                                        char **out, struct alder_error *err)
 {
     struct alder_node *node = gateway->options.node;
     struct alder_strings *held;
-    if (caller->kind != CALLER_TOKEN || !access_is_group(name) || alder_topic_list(node, name, &held, NULL) != ALDER_OK)
-        return false;
+    if (caller->kind != CALLER_TOKEN || !access_is_group(name))
+        return ALDER_INVALID;
+    TRY(alder_topic_list(node, name, &held, err));
     const char *own = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < held->count; i++) {
+    enum alder_status status = ALDER_OK;
+    for (size_t i = 0; status == ALDER_OK && i < held->count; i++) {
         const char *topic = held->items[i];
-        if (strcmp(strchr(topic, '/') + 1, name) == 0 &&
-            admit_readership(gateway, caller, topic) == READERSHIP_READER) {
+        enum readership readership = READERSHIP_OUTSIDER;
+        if (strcmp(strchr(topic, '/') + 1, name) == 0)
+            status = admit_readership(gateway, caller, topic, &readership, err);
+        if (readership == READERSHIP_READER) {
             own = topic;
             count++;
         }
     }
-    bool found = count == 1 && alder_topic_resolve(node, own, out, NULL) == ALDER_OK;
+    if (status == ALDER_OK)
+        status = count == 1 ? alder_topic_resolve(node, own, out, err) : ALDER_INVALID;
     alder_free(held);
-    return found;
+    return status;
 }
 
 static enum alder_status resolve(const struct gateway *gateway, const struct caller *caller, enum access_action action,
@@ -90,11 +123,14 @@ static enum alder_status resolve(const struct gateway *gateway, const struct cal
     if (alder_is_invite(typed) && !caller_has_scope(caller, "admin"))
         return error_set(err, ALDER_REJECTED, "only an admin may use an invite link, which makes the node dial out");
     enum alder_status status = alder_topic_resolve(node, typed, out, err);
-    if (status == ALDER_INVALID && find_own_group(gateway, caller, typed, out))
-        return ALDER_OK;
+    if (status == ALDER_INVALID)
+        status = find_own_group(gateway, caller, typed, out, err);
+    const char *prefix = status == ALDER_INVALID ? access_reserved_prefix(typed) : NULL;
     /* Lacking the scope is the refusal to give, whether or not the topic has been made yet. */
-    if (status == ALDER_INVALID && strncmp(typed, "system.", strlen("system.")) == 0)
-        TRY(admit_name(gateway, caller, action, typed, err));
+    if (prefix && strcmp(prefix, "system.") == 0)
+        TRY(access_check_address(&gateway->options.rules, caller, action, typed, false, err));
+    if (prefix)
+        return error_wrap(err, status, "the prefix \"%s\" is reserved", prefix);
     if (status != ALDER_NOT_FOUND || typed[0] == '@')
         return status == ALDER_LIMIT ? ALDER_INVALID : status;
     char *open;
@@ -106,29 +142,25 @@ static enum alder_status resolve(const struct gateway *gateway, const struct cal
     return status;
 }
 
-/* Whether the topic is one that its bare name can mean. */
-static bool has_bare_name(const struct gateway *gateway, const char *topic)
+/* Whether using the topic would change what its bare name means. */
+static enum alder_status takes_a_name(const struct gateway *gateway, const char *topic, bool *out,
+                                      struct alder_error *err)
 {
     struct alder_topic_info *info;
-    enum alder_status status = alder_topic_info(gateway->options.node, topic, &info, NULL);
-    if (status != ALDER_OK)
-        return status != ALDER_NOT_FOUND;
-    bool only_kept = info->kept && !info->joined;
+    TRY(look_up(gateway, topic, &info, err));
+    *out = !info || (info->kept && !info->joined);
     alder_free(info);
-    return !only_kept;
-}
-
-/* If the topics cannot be listed, it counts as taken. */
-static bool name_is_taken(const struct gateway *gateway, const char *topic)
-{
-    struct alder_strings *held;
-    if (alder_topic_list(gateway->options.node, NULL, &held, NULL) != ALDER_OK)
-        return true;
-    bool taken = false;
-    for (size_t i = 0; i < held->count && !taken; i++)
-        taken = strcmp(strchr(held->items[i], '/'), strchr(topic, '/')) == 0 && has_bare_name(gateway, held->items[i]);
-    alder_free(held);
-    return taken;
+    const char *name = strchr(topic, '/') + 1;
+    if (!*out || strncmp(topic, "@open/", strlen("@open/")) != 0)
+        return ALDER_OK;
+    char *meant = NULL;
+    bool is_bare = name[0] != '@' && !alder_is_invite(name);
+    enum alder_status status =
+        is_bare ? alder_topic_resolve(gateway->options.node, name, &meant, err) : ALDER_NOT_FOUND;
+    bool ambiguous = status == ALDER_INVALID;
+    *out = ambiguous || (meant && strcmp(meant, topic) != 0);
+    alder_free(meant);
+    return ambiguous || status == ALDER_NOT_FOUND ? ALDER_OK : status;
 }
 
 /* Using a topic joins it, and from then on its bare name stands for it, or is ambiguous, for every client. So a rule
@@ -137,22 +169,63 @@ static bool name_is_taken(const struct gateway *gateway, const char *topic)
 static enum alder_status admit_newcomer(const struct gateway *gateway, const struct caller *caller,
                                         enum access_action action, const char *topic, struct alder_error *err)
 {
-    bool open = strncmp(topic, "@open/", strlen("@open/")) == 0;
-    if (caller_has_scope(caller, "admin") || access_is_group(topic) ||
-        access_names_owner(&gateway->options.rules, caller, action, topic) || has_bare_name(gateway, topic) ||
-        (open && !name_is_taken(gateway, topic)))
+    bool takes = false;
+    if (!caller_has_scope(caller, "admin") && !access_is_group(topic) &&
+        !access_names_owner(&gateway->options.rules, caller, action, topic))
+        TRY(takes_a_name(gateway, topic, &takes, err));
+    if (!takes)
         return ALDER_OK;
     return error_set(err, ALDER_REJECTED,
                      "access denied to add '%s' to this node: that takes an admin, or a rule that names its owner",
                      topic);
 }
 
+const char *admit_peer(const struct caller *caller, const char *peer)
+{
+    return caller->kind == CALLER_TOKEN && strcmp(peer, "me") == 0 ? caller->peer : peer;
+}
+
+/* Copies the peer that *text starts with, and the one of `ends` that follows it. */
+static void spell_peer(struct buffer *out, const struct caller *caller, const char **text, const char *ends)
+{
+    size_t len = strcspn(*text, ends);
+    if (len == strlen("me") && strncmp(*text, "me", len) == 0)
+        buffer_append_text(out, admit_peer(caller, "me"));
+    else
+        buffer_append(out, *text, len);
+    if ((*text)[len])
+        buffer_append_byte(out, (uint8_t)(*text)[len++]);
+    *text += len;
+}
+
+/* Applies admit_peer to a topic's owner, and to the users of a reserved name. */
+static void spell_topic(struct buffer *out, const struct caller *caller, const char *typed)
+{
+    if (typed[0] == '@') {
+        buffer_append_byte(out, (uint8_t)*typed++);
+        spell_peer(out, caller, &typed, "/");
+    }
+    const char *prefix = access_reserved_prefix(typed);
+    if (prefix && !access_is_group(typed) && strcmp(prefix, "system.") != 0) {
+        buffer_append_text(out, prefix);
+        for (typed += strlen(prefix); *typed;)
+            spell_peer(out, caller, &typed, ":");
+    }
+    buffer_append(out, typed, strlen(typed) + 1);
+}
+
 enum alder_status admit_topic(const struct gateway *gateway, const struct caller *caller, enum access_action action,
                               const char *typed, char **out, struct alder_error *err)
 {
-    char *topic;
-    TRY(resolve(gateway, caller, action, typed, &topic, err));
-    enum alder_status status = admit_canonical(gateway, caller, action, topic, err);
+    struct buffer spelling = {0};
+    spell_topic(&spelling, caller, typed);
+    char *topic = NULL;
+    enum alder_status status = buffer_status(&spelling, err);
+    if (status == ALDER_OK)
+        status = resolve(gateway, caller, action, (const char *)spelling.data, &topic, err);
+    buffer_free(&spelling);
+    TRY(status);
+    status = admit_canonical(gateway, caller, action, topic, err);
     if (status == ALDER_OK && typed[0] == '@')
         status = admit_newcomer(gateway, caller, action, topic, err);
     if (status == ALDER_OK)

@@ -7,7 +7,7 @@
 /* On the loop. `token` may start with "Bearer ", or be NULL, which gives an anonymous caller or nobody.
  * ALDER_REJECTED if it is no token of this folder. */
 enum alder_status admit_caller(struct gateway *gateway, const char *token, struct caller *out, struct alder_error *err);
-/* For an in-memory stream or a bus address, which no topic stands behind. Never waits. */
+/* For an in-memory stream or a bus address, which no topic stands behind. On the loop. */
 enum alder_status admit_name(const struct gateway *gateway, const struct caller *caller, enum access_action action,
                              const char *name, struct alder_error *err);
 
@@ -21,7 +21,10 @@ enum alder_status admit_canonical(const struct gateway *gateway, const struct ca
 
 enum readership { READERSHIP_NO_RULES, READERSHIP_OUTSIDER, READERSHIP_READER };
 
-/* Under the topic's current rules, so someone who was removed is an outsider; as is everyone if they cannot be read. */
-enum readership admit_readership(const struct gateway *gateway, const struct caller *caller, const char *topic);
+/* Under the topic's current rules, so someone who was removed is an outsider. */
+enum alder_status admit_readership(const struct gateway *gateway, const struct caller *caller, const char *topic,
+                                   enum readership *out, struct alder_error *err);
+/* What a caller means by a peer: to a token, `me` is its own identity. */
+const char *admit_peer(const struct caller *caller, const char *peer);
 
 #endif

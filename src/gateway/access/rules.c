@@ -215,11 +215,10 @@ static bool applies(const struct access_rule *rule, const struct caller *caller,
 }
 
 static const char *objection(const struct access_rules *rules, const struct caller *caller, enum access_action action,
-                             struct target target, bool in_group)
+                             struct target target, enum verdict verdict)
 {
     if (caller->kind == CALLER_NOBODY)
         return "a token is needed";
-    enum verdict verdict = built_in(caller, action, target.name, in_group);
     if (caller->kind == CALLER_ANONYMOUS) {
         if (verdict != NO_VERDICT || !slice_equal(target.owner, slice_from_text(OPEN)))
             return "without a token, only open topics are served; see 'alder token create'";
@@ -238,14 +237,40 @@ static const char *objection(const struct access_rules *rules, const struct call
     return verdict == ALLOWED ? NULL : "no rule under [access] in alder.ini allows it";
 }
 
-enum alder_status access_check(const struct access_rules *rules, const struct caller *caller, enum access_action action,
-                               const char *target, bool in_group, struct alder_error *err)
+static enum alder_status check(const struct access_rules *rules, const struct caller *caller, enum access_action action,
+                               const char *target, enum verdict verdict, struct alder_error *err)
 {
-    const char *why = caller->kind == CALLER_OWNER ? NULL : objection(rules, caller, action, split(target), in_group);
+    const char *why = caller->kind == CALLER_OWNER ? NULL : objection(rules, caller, action, split(target), verdict);
     if (!why)
         return ALDER_OK;
     return error_set(err, ALDER_REJECTED, "access denied to %s '%s': %s", action == ACCESS_READ ? "read" : "write",
                      target, why);
+}
+
+enum alder_status access_check(const struct access_rules *rules, const struct caller *caller, enum access_action action,
+                               const char *target, bool in_group, struct alder_error *err)
+{
+    return check(rules, caller, action, target, built_in(caller, action, split(target).name, in_group), err);
+}
+
+enum alder_status access_check_address(const struct access_rules *rules, const struct caller *caller,
+                                       enum access_action action, const char *address, bool of_user,
+                                       struct alder_error *err)
+{
+    enum verdict verdict = built_in(caller, action, split(address).name, false);
+    if (caller->kind == CALLER_ANONYMOUS || (verdict == DENIED && after(address, "presence.") && !of_user))
+        verdict = NO_VERDICT;
+    return check(rules, caller, action, address, verdict, err);
+}
+
+const char *access_reserved_prefix(const char *name)
+{
+    static const char *const prefixes[] = {"chat.direct.", "chat.group.", "chat.inbox.",
+                                           "typing.",      "presence.",   "system."};
+    for (size_t i = 0; i < sizeof prefixes / sizeof prefixes[0]; i++)
+        if (after(name, prefixes[i]))
+            return prefixes[i];
+    return NULL;
 }
 
 bool access_names_owner(const struct access_rules *rules, const struct caller *caller, enum access_action action,

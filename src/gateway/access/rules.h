@@ -37,6 +37,13 @@ void access_free(struct access_rules *rules);
  * caller belongs to the group that the name is of. */
 enum alder_status access_check(const struct access_rules *rules, const struct caller *caller, enum access_action action,
                                const char *target, bool in_group, struct alder_error *err);
+/* The same for an in-memory stream or the address of a send, which no topic stands behind. The built-in rules guard
+ * users from each other, so they bind no anonymous caller; and `presence.X` is guarded only if X is a user. */
+enum alder_status access_check_address(const struct access_rules *rules, const struct caller *caller,
+                                       enum access_action action, const char *address, bool of_user,
+                                       struct alder_error *err);
+/* The reserved prefix that a name starts with, or NULL. */
+const char *access_reserved_prefix(const char *name);
 /* Whether a rule that allows this is tied to the target's owner, and not to its name alone. */
 bool access_names_owner(const struct access_rules *rules, const struct caller *caller, enum access_action action,
                         const char *target);

@@ -26,7 +26,7 @@ static enum alder_status read_header_members(struct frame *frame, struct slice h
         const char *text = json_text(&frame->object, value);
         if (name && strcasecmp(name, "authorization") == 0)
             frame->token = text ? text : "";
-        else if (name && text && strcmp(name, OTHER_HEADERS) != 0)
+        else if (name && text && strcmp(name, OTHER_HEADERS) != 0 && strcmp(name, FRAME_AFTER_HEADER) != 0)
             TRY(json_headers_set(&frame->headers, name, text, err));
         else
             add_other_header(&frame->other_headers, key, value);
@@ -113,8 +113,11 @@ enum alder_status frame_read(struct frame *out, struct slice json, struct alder_
     TRY(read_type(out, err));
     if (out->type != FRAME_PING) {
         TRY(document_text(&out->reply_address, &out->object, "replyAddress", err));
-        if (document_required(&out->address, &out->object, "address", NULL) != ALDER_OK)
+        struct slice address = json_member(out->object.root, "address");
+        if (json_kind_of(address) != JSON_KIND_STRING || json_says(address, ""))
             return error_set(err, ALDER_INVALID, "missing_address");
+        out->address = json_room(&out->object, address); /* Even one that is refused, for the failure to name. */
+        TRY(document_text(&out->address, &out->object, "address", err));
     }
     struct slice headers = json_member(out->object.root, "headers");
     TRY(read_headers(out, headers, err));
@@ -136,20 +139,28 @@ void frame_free(struct frame *frame)
     free(frame->headers.items);
 }
 
+static bool is_ours(const struct alder_header *header)
+{
+    return strcmp(header->name, FRAME_AFTER_HEADER) == 0;
+}
+
 static void put_headers(struct buffer *out, const struct alder_header *headers, size_t count)
 {
     struct slice others = {0};
-    for (size_t i = 0; i < count; i++)
+    size_t shown = 0;
+    for (size_t i = 0; i < count; i++) {
+        shown += !is_ours(&headers[i]);
         if (strcmp(headers[i].name, OTHER_HEADERS) == 0 && json_check(slice_from_text(headers[i].value), NULL))
             others = json_trim(slice_from_text(headers[i].value));
+    }
     bool merges = json_kind_of(others) == JSON_KIND_OBJECT;
-    if (others.len > 0 && !merges && count == 1) {
+    if (others.len > 0 && !merges && shown == 1) {
         document_put(out, "headers", others);
         return;
     }
     json_put_open(out, "headers", '{');
     for (size_t i = 0; i < count; i++) {
-        if (merges && strcmp(headers[i].name, OTHER_HEADERS) == 0)
+        if ((merges && strcmp(headers[i].name, OTHER_HEADERS) == 0) || is_ours(&headers[i]))
             continue;
         json_put_text(out, NULL, headers[i].name);
         buffer_append_byte(out, ':');
@@ -184,21 +195,16 @@ void frame_put_error(struct buffer *out, bool to_browser, const char *message)
     json_put_close(out, '}');
 }
 
-void frame_put_failure(struct buffer *out, const char *reply_address, enum alder_bus_failure failure, int32_t code,
-                       struct alder_bytes cause)
+void frame_put_failure(struct buffer *out, const struct failure *failure)
 {
-    static const char *const types[] = {[ALDER_BUS_NO_HANDLERS] = "NO_HANDLERS",
-                                        [ALDER_BUS_TIMEOUT] = "TIMEOUT",
-                                        [ALDER_BUS_RECIPIENT_FAILURE] = "RECIPIENT_FAILURE"};
     char number[16];
-    (void)snprintf(number, sizeof number, "%" PRId32, code);
-    char *message = strndup(cause.len > 0 ? cause.data : "", cause.len);
+    (void)snprintf(number, sizeof number, "%" PRId32, failure->code);
     json_put_open(out, NULL, '{');
     json_put_plain(out, "type", "err");
-    json_put_text(out, "address", reply_address);
+    json_put_text(out, "address", failure->reply_address);
+    json_put_text(out, "sourceAddress", failure->address);
     json_put_json(out, "failureCode", number);
-    json_put_plain(out, "failureType", types[failure]);
-    json_put_text(out, "message", message);
+    json_put_plain(out, "failureType", failure->type);
+    json_put_string(out, "message", (struct slice){failure->cause.data, failure->cause.len});
     json_put_close(out, '}');
-    free(message);
 }

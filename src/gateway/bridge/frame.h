@@ -21,11 +21,15 @@ struct frame {
 
     struct json_document object;
     struct buffer other_headers;
+    char after[ALDER_CID_TEXT_SIZE]; /* Room for the value of FRAME_AFTER_HEADER. */
 };
 
 /* ALDER_INVALID has the message that the client should get. Free the frame even if this fails. */
 enum alder_status frame_read(struct frame *out, struct slice json, struct alder_error *err);
 void frame_free(struct frame *frame);
+
+/* The header in which a send names the event that must be given first: see holdback.h. No client sees it. */
+#define FRAME_AFTER_HEADER "alder-after"
 
 struct delivery {
     const char *address;
@@ -39,7 +43,15 @@ struct delivery {
 /* Each appends one frame. Browsers and TCP clients expect different words. */
 void frame_put_delivery(struct buffer *out, bool to_browser, const struct delivery *delivery);
 void frame_put_error(struct buffer *out, bool to_browser, const char *message);
-void frame_put_failure(struct buffer *out, const char *reply_address, enum alder_bus_failure failure, int32_t code,
-                       struct alder_bytes cause);
+
+/* Why a send that wanted a reply gets none. */
+struct failure {
+    const char *address, *reply_address; /* The send's. */
+    const char *type;
+    int32_t code;
+    struct alder_bytes cause;
+};
+
+void frame_put_failure(struct buffer *out, const struct failure *failure);
 
 #endif

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "gateway/access/admit.h"
+#include "gateway/bridge/holdback.h"
 #include "gateway/bridge/session.h"
-#include "gateway/follower.h"
 
 enum {
     BATCH_BYTES = 64 << 10,
@@ -15,11 +15,12 @@ enum {
 struct handler {
     LIST_ENTRY(handler) next;
     struct bridge *bridge;
-    struct session *session; /* NULL once it is off the session's list. */
-    struct session *waiting; /* Busy until this handler has come or gone. */
-    struct follower *follower;
+    struct session *session;   /* NULL once it is off the session's list. */
+    struct session *waiting;   /* Busy until this handler has come or gone. */
+    struct follower *follower; /* NULL if no topic can stand behind the address. */
+    struct holdback *holdback;
     struct handler_change change;
-    bool changing, on_bus, pulling;
+    bool opened, changing, on_bus, pulling;
     char address[];
 };
 
@@ -42,6 +43,9 @@ static void change_bus(struct handler *handler, bool adds)
 /* Takes the next step towards freeing it. */
 static void retire(struct handler *handler)
 {
+    struct holdback *holdback = handler->holdback;
+    handler->holdback = NULL;
+    holdback_close(holdback);
     if (handler->session)
         LIST_REMOVE(handler, next);
     handler->session = NULL;
@@ -58,9 +62,44 @@ static void retire(struct handler *handler)
     free(handler);
 }
 
+/* The empty frame stands for an `unregister`. */
+static void on_released(void *context, struct buffer *frame)
+{
+    struct handler *handler = context;
+    if (frame->len > 0 || frame->failed)
+        session_put(handler->session, frame);
+    else if (handler->holdback)
+        retire(handler);
+}
+
+/* A bare name may stand for an owned topic, but on the bus it is everybody's, and is judged as such. */
+static bool may_take_sends(const struct handler *handler)
+{
+    return admit_name(handler->bridge->gateway, &handler->session->caller, ACCESS_READ, handler->address, NULL) ==
+           ALDER_OK;
+}
+
+static void on_opened(void *context)
+{
+    struct handler *handler = context;
+    handler->opened = true;
+    if (may_take_sends(handler))
+        change_bus(handler, true);
+    else
+        stop_waiting(handler);
+}
+
 static void on_failed(void *context, const struct alder_error *cause)
 {
     struct handler *handler = context;
+    /* An address such as presence.updates names no topic, but sends need none. */
+    if (!handler->opened && cause->status == ALDER_INVALID && access_reserved_prefix(handler->address) &&
+        may_take_sends(handler)) {
+        follower_close(handler->follower);
+        handler->follower = NULL;
+        on_opened(handler);
+        return;
+    }
     session_put_error(handler->session, cause);
     retire(handler);
 }
@@ -74,17 +113,6 @@ static void on_changed(struct handler_change *change)
         retire(handler);
     else if (!handler->on_bus)
         on_failed(handler, &change->result);
-    else
-        stop_waiting(handler);
-}
-
-static void on_opened(void *context)
-{
-    struct handler *handler = context;
-    /* A bare name may stand for an owned topic, but on the bus it is everybody's, and is judged as such. */
-    if (admit_name(handler->bridge->gateway, &handler->session->caller, ACCESS_READ, handler->address, NULL) ==
-        ALDER_OK)
-        change_bus(handler, true);
     else
         stop_waiting(handler);
 }
@@ -117,14 +145,17 @@ static void format_for_browser(struct follower_batch *batch, const struct alder_
 static void on_batch(void *context, struct slice batch)
 {
     struct handler *handler = context;
-    if (batch.len == 0)
+    if (batch.len == 0) {
+        holdback_advance(handler->holdback, NULL);
         return;
+    }
     for (size_t at = 0, len; at < batch.len; at += len + 1) {
         len = strlen((const char *)batch.data + at);
         wire_put(&handler->session->wire, (struct slice){batch.data + at, len});
     }
     handler->pulling = false;
     session_wake(handler->session);
+    holdback_advance(handler->holdback, follower_last(handler->follower));
 }
 
 static const struct follower_port TCP_PORT = {format_for_tcp, BATCH_BYTES, on_opened, on_batch, on_failed};
@@ -135,7 +166,7 @@ void handlers_pull(struct session *session)
     if (session_unsent(session) > UNSENT_EVENTS_MAX)
         return;
     for (struct handler *handler = LIST_FIRST(&session->handlers); handler; handler = LIST_NEXT(handler, next)) {
-        if (!handler->pulling)
+        if (handler->follower && !handler->pulling)
             follower_pull(handler->follower);
         handler->pulling = true;
     }
@@ -170,7 +201,9 @@ enum alder_status handlers_add(struct session *session, const char *address, str
     LIST_INSERT_HEAD(&session->handlers, handler, next);
     struct follower_options options = {session_is_browser(session) ? &BROWSER_PORT : &TCP_PORT, handler,
                                        &session->caller, address, .from = "now"};
-    enum alder_status status = follower_open(&handler->follower, bridge->gateway, &options, err);
+    handler->holdback = holdback_open(bridge->gateway, on_released, handler);
+    enum alder_status status =
+        handler->holdback ? follower_open(&handler->follower, bridge->gateway, &options, err) : error_no_memory(err);
     if (status != ALDER_OK)
         retire(handler);
     return status;
@@ -183,7 +216,7 @@ enum alder_status handlers_remove(struct session *session, const char *address, 
         return error_set(err, ALDER_NOT_FOUND, "unknown_address");
     handler->waiting = session;
     session->busy = true;
-    retire(handler);
+    holdback_add(handler->holdback, handler->follower ? publishing_last(session, address) : NULL, &(struct buffer){0});
     return ALDER_OK;
 }
 
@@ -193,14 +226,25 @@ void handlers_remove_all(struct session *session)
         retire(LIST_FIRST(&session->handlers));
 }
 
+static void deliver(struct handler *handler, const struct alder_bus_message *message)
+{
+    struct alder_cid after;
+    bool waits = false;
+    for (size_t i = 0; handler->follower && i < message->header_count; i++)
+        if (strcmp(message->headers[i].name, FRAME_AFTER_HEADER) == 0)
+            waits = alder_cid_parse(&after, message->headers[i].value, NULL) == ALDER_OK;
+    struct buffer frame = sending_format(handler->session, handler->address, message);
+    holdback_add(handler->holdback, waits ? &after : NULL, &frame);
+}
+
 void handlers_deliver(void *context, const struct alder_bus_message *message)
 {
     struct bridge *bridge = context;
     if (message->kind != ALDER_BUS_MESSAGE)
         return;
     struct handler **handler = map_get(&bridge->handlers, &message->tag);
-    if (handler && session_unsent((*handler)->session) < UNSENT_MESSAGES_MAX)
-        sending_put_message((*handler)->session, (*handler)->address, message);
+    if (handler && session_unsent((*handler)->session) + holdback_bytes((*handler)->holdback) < UNSENT_MESSAGES_MAX)
+        deliver(*handler, message);
     else if (message->reply_to)
         exchange_fail(&bridge->exchange, message->reply_to, -1,
                       handler ? "the handler does not read its messages" : "the handler has just gone", NULL);

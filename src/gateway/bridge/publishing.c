@@ -1,19 +1,65 @@
 /* A run of `publish` frames to one address, which share a worker, a seal and a disk write. */
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "gateway/access/admit.h"
 #include "gateway/bridge/session.h"
 
-enum { RUN_MAX = 256, PATIENCE_MS = 10000 };
+enum { RUN_MAX = 256, PATIENCE_MS = 10000, IN_TRANSIT_MS = 60000 };
+
+struct address_key {
+    uint8_t bytes[16];
+};
+
+struct published {
+    struct alder_cid cid;
+    uint64_t at_ms;
+};
 
 struct run {
     struct job job;
     struct session *session; /* The worker reads its caller and its inbox, which stay as they are meanwhile. */
     struct slice rest;
     size_t taken;
+    bool has_last;
+    struct alder_cid last;
+    struct address_key address;
     ARRAY_OF(struct alder_error) failures;
 };
+
+static struct address_key key_of(const char *address)
+{
+    struct address_key key;
+    crypto_generichash(key.bytes, sizeof key.bytes, (const uint8_t *)address, strlen(address), NULL, 0);
+    return key;
+}
+
+void publishing_init(struct session *session)
+{
+    map_init(&session->published, sizeof(struct address_key), sizeof(struct published),
+             &session->bridge->gateway->random);
+}
+
+const struct alder_cid *publishing_last(const struct session *session, const char *address)
+{
+    if (session->published.count == 0)
+        return NULL;
+    struct address_key key = key_of(address);
+    const struct published *last = map_get(&session->published, &key);
+    return last ? &last->cid : NULL;
+}
+
+void publishing_tick(struct session *session)
+{
+    struct map *published = &session->published;
+    uint64_t now_ms = uv_now(&session->bridge->gateway->loop);
+    for (size_t i = published->count; i-- > 0;) {
+        struct address_key key = *(const struct address_key *)map_key_at(published, i);
+        if (((const struct published *)map_value_at(published, i))->at_ms + IN_TRANSIT_MS <= now_ms)
+            map_remove(published, &key);
+    }
+}
 
 static void note(struct run *run, const struct alder_error *cause)
 {
@@ -69,10 +115,11 @@ static enum alder_status publish(struct run *run, const struct frame *first, str
         status = add(run, publisher, first, err);
     if (status == ALDER_OK)
         run->taken += add_followers(run, publisher, first);
+    run->address = key_of(first->address);
     int patience_ms = PATIENCE_MS;
     for (size_t i = 0; status == ALDER_OK && i < run->taken; i++) {
-        struct alder_cid cid;
-        enum alder_status result = alder_publisher_next(publisher, &cid, patience_ms, err);
+        enum alder_status result = alder_publisher_next(publisher, &run->last, patience_ms, err);
+        run->has_last |= result == ALDER_OK;
         if (result != ALDER_OK)
             note(run, err);
         if (result == ALDER_TIMEOUT)
@@ -102,6 +149,9 @@ static void after_job(struct job *job)
     struct session *session = run->session;
     for (size_t i = 0; i < run->failures.count; i++)
         session_put_error(session, &run->failures.items[i]);
+    struct published *last = run->has_last ? map_put(&session->published, &run->address) : NULL;
+    if (last)
+        *last = (struct published){run->last, uv_now(&session->bridge->gateway->loop)};
     session->bridge->gateway->metrics[METRIC_FRAMES] += run->taken;
     wire_consume(&session->wire, run->rest);
     session->busy = false;

@@ -17,6 +17,7 @@ struct question {
     LIST_ENTRY(question) next;
     struct asker asker;
     struct session *session; /* NULL once it has gone. */
+    const char *address;     /* It follows reply_address. */
     char reply_address[];
 };
 
@@ -41,21 +42,29 @@ static uint64_t reply_to_of(const struct bridge *bridge, const char *text)
     return sodium_memcmp(address_of(bridge, reply_to).text, text, strlen(text)) == 0 ? reply_to : 0;
 }
 
-void sending_put_message(struct session *session, const char *address, const struct alder_bus_message *message)
+struct buffer sending_format(const struct session *session, const char *address,
+                             const struct alder_bus_message *message)
 {
     struct reply_address reply = address_of(session->bridge, message->reply_to);
     struct delivery delivery = {
         address, message->reply_to ? reply.text : NULL, message->headers, message->header_count, message->body, true};
     struct buffer frame = {0};
     frame_put_delivery(&frame, session_is_browser(session), &delivery);
-    session_put(session, &frame);
+    return frame;
 }
 
-static void put_failure(struct session *session, const char *reply_address, const struct alder_bus_message *failure)
+static const char *const FAILURE_TYPES[] = {[ALDER_BUS_NO_HANDLERS] = "NO_HANDLERS",
+                                            [ALDER_BUS_TIMEOUT] = "TIMEOUT",
+                                            [ALDER_BUS_RECIPIENT_FAILURE] = "RECIPIENT_FAILURE"};
+
+void sending_refuse(struct session *session, const struct frame *frame, const struct alder_error *cause)
 {
-    struct buffer frame = {0};
-    frame_put_failure(&frame, reply_address, failure->failure, failure->failure_code, failure->body);
-    session_put(session, &frame);
+    const char *type = cause->status == ALDER_NOT_FOUND ? FAILURE_TYPES[ALDER_BUS_NO_HANDLERS] : "ERROR";
+    struct buffer text = {0};
+    frame_put_failure(
+        &text,
+        &(struct failure){frame->address, frame->reply_address, type, -1, {cause->message, strlen(cause->message)}});
+    session_put(session, &text);
 }
 
 static void detach(struct question *question)
@@ -71,7 +80,14 @@ static void on_answered(struct asker *asker, const struct alder_bus_message *ans
     struct session *session = question->session;
     if (session) {
         detach(question);
-        (answer->kind == ALDER_BUS_REPLY ? sending_put_message : put_failure)(session, question->reply_address, answer);
+        struct buffer frame = {0};
+        if (answer->kind == ALDER_BUS_REPLY)
+            frame = sending_format(session, question->reply_address, answer);
+        else
+            frame_put_failure(&frame,
+                              &(struct failure){question->address, question->reply_address,
+                                                FAILURE_TYPES[answer->failure], answer->failure_code, answer->body});
+        session_put(session, &frame);
     }
     free(question);
 }
@@ -82,18 +98,19 @@ void sending_forget(struct session *session)
         detach(LIST_FIRST(&session->questions));
 }
 
-static enum alder_status make_question(struct question **out, const struct session *session, const char *reply_address,
+static enum alder_status make_question(struct question **out, const struct session *session, const struct frame *frame,
                                        struct alder_error *err)
 {
-    size_t len = strlen(reply_address);
+    size_t len = strlen(frame->reply_address);
     if (len > REPLY_ADDRESS_MAX)
         return error_set(err, ALDER_LIMIT, "replyAddress is over the limit of %d bytes", REPLY_ADDRESS_MAX);
     if (session->question_count >= QUESTIONS_MAX)
         return error_set(err, ALDER_LIMIT, "this connection is at its limit of %d unanswered sends", QUESTIONS_MAX);
-    if (!(*out = malloc(sizeof **out + len + 1)))
+    if (!(*out = malloc(sizeof **out + len + 1 + strlen(frame->address) + 1)))
         return error_no_memory(err);
     **out = (struct question){.asker = {on_answered}};
-    memcpy((*out)->reply_address, reply_address, len + 1);
+    memcpy((*out)->reply_address, frame->reply_address, len + 1);
+    (*out)->address = memcpy((*out)->reply_address + len + 1, frame->address, strlen(frame->address) + 1);
     return ALDER_OK;
 }
 
@@ -104,7 +121,7 @@ static enum alder_status post(struct session *session, const struct frame *frame
     struct bridge *bridge = session->bridge;
     struct question *question = NULL;
     if (frame->reply_address)
-        TRY(make_question(&question, session, frame->reply_address, err));
+        TRY(make_question(&question, session, frame, err));
     uint64_t timeout_ms = frame->timeout_ms ? frame->timeout_ms : TIMEOUT_DEFAULT_MS;
     uint64_t max_ms = bridge->gateway->options.limits.wait_ms;
     struct alder_bus_send send = {.body = frame->payload,
@@ -134,19 +151,19 @@ static enum alder_status reply(struct session *session, const struct frame *fram
         status = post(session, frame, reply_to, err);
     if (status != ALDER_NOT_FOUND)
         return status;
-    if (!frame->reply_address)
-        return error_set(err, ALDER_NOT_FOUND, "unknown_address");
-    put_failure(session, frame->reply_address,
-                &(struct alder_bus_message){
-                    .failure = ALDER_BUS_NO_HANDLERS, .failure_code = -1, .body = {cause, sizeof cause - 1}});
-    return ALDER_OK;
+    return error_set(err, ALDER_NOT_FOUND, "%s", frame->reply_address ? cause : "unknown_address");
 }
 
-enum alder_status sending_send(struct session *session, const struct frame *frame, struct alder_error *err)
+enum alder_status sending_send(struct session *session, struct frame *frame, struct alder_error *err)
 {
     if (strncmp(frame->address, REPLY_PREFIX, strlen(REPLY_PREFIX)) == 0)
         return reply(session, frame, err);
     TRY(exchange_check_address(frame->address, err));
     TRY(admit_name(session->bridge->gateway, &session->caller, ACCESS_WRITE, frame->address, err));
+    const struct alder_cid *after = publishing_last(session, frame->address);
+    if (after) {
+        alder_cid_text(frame->after, after);
+        TRY(json_headers_set(&frame->headers, FRAME_AFTER_HEADER, frame->after, err));
+    }
     return post(session, frame, 0, err);
 }

@@ -82,7 +82,7 @@ static enum alder_status authenticate(struct session *session, const char *token
     return ALDER_OK;
 }
 
-static enum alder_status apply(struct session *session, const struct frame *frame, struct alder_error *err)
+static enum alder_status apply(struct session *session, struct frame *frame, struct alder_error *err)
 {
     if (frame->token)
         TRY(authenticate(session, frame->token, err));
@@ -102,6 +102,15 @@ static enum alder_status apply(struct session *session, const struct frame *fram
     if (frame->type == FRAME_PUBLISH)
         return publishing_start(session, err);
     return (frame->type == FRAME_REGISTER ? handlers_add : handlers_remove)(session, frame->address, err);
+}
+
+/* Vert.x gives no address with the errors that it has a word for. Any other must reach whoever waits for the reply. */
+static void refuse(struct session *session, const struct frame *frame, const struct alder_error *cause)
+{
+    if (frame->type == FRAME_SEND && frame->address && frame->reply_address && cause->status != ALDER_REJECTED)
+        sending_refuse(session, frame, cause);
+    else
+        session_put_error(session, cause);
 }
 
 static bool takes_frames(const struct session *session)
@@ -126,13 +135,13 @@ static void take_frames(struct session *session)
         }
         if (status == ALDER_OK)
             status = apply(session, &frame, &err);
+        if (status != ALDER_OK && !session->stalled)
+            refuse(session, &frame, &err);
         frame_free(&frame);
         if (publishes && status == ALDER_OK)
             return;
         if (session->stalled)
             break;
-        if (status != ALDER_OK)
-            session_put_error(session, &err);
         session->bridge->gateway->metrics[METRIC_FRAMES]++;
         rest = after;
     }
@@ -178,6 +187,7 @@ static void on_closed(uv_handle_t *poll)
     session->bridge->held_bytes -= session->held_bytes;
     LIST_REMOVE(session, next);
     wire_close(&session->wire);
+    map_free(&session->published);
     free(session);
 }
 
@@ -269,6 +279,7 @@ void session_tick(struct session *session)
     } else if (!tokens_still_admit(&gateway->tokens, &session->caller)) {
         session_end(session, "access_denied");
     }
+    publishing_tick(session);
     bool beats = now_ms(session) >= session->heartbeat_at_ms;
     if (beats) {
         wire_put_heartbeat(&session->wire);
@@ -306,6 +317,7 @@ struct session *session_open(struct bridge *bridge, const struct session_options
     session->heartbeat_at_ms = now_ms(session) + HEARTBEAT_MS;
     if (!session->release_socket) /* The HTTP server counts its own. */
         gateway->metrics[METRIC_CONNECTIONS]++;
+    publishing_init(session);
     tune(session->fd);
     LIST_INSERT_HEAD(&bridge->sessions, session, next);
     session_wake(session);

@@ -14,7 +14,8 @@ struct session {
     LIST_HEAD(, handler) handlers;
     LIST_HEAD(, question) questions; /* Its sends that wait for a reply. */
     size_t question_count;
-    bool busy; /* A frame is taking effect. Until it has, the inbox stays as it is and the session lives. */
+    struct map published; /* publishing.c's: the last event to each address, of late. */
+    bool busy;            /* A frame is taking effect. Until it has, the inbox stays as it is and the session lives. */
 
     int fd;
     void (*release_socket)(void *socket_owner);
@@ -59,13 +60,22 @@ void handlers_remove_all(struct session *session);
 void handlers_pull(struct session *session);
 void handlers_deliver(void *context, const struct alder_bus_message *message);
 
-/* publishing.c: takes the first frame of the inbox, and as many like it as follow. */
+/* publishing.c */
+/* The event that the session last published to the address, if it may still be on its way to a handler; or NULL. */
+const struct alder_cid *publishing_last(const struct session *session, const char *address);
+void publishing_init(struct session *session);
+/* Forgets the events that have had their time. */
+void publishing_tick(struct session *session);
+/* Takes the first frame of the inbox, and as many like it as follow. */
 enum alder_status publishing_start(struct session *session, struct alder_error *err);
 
 /* sending.c */
 /* ALDER_BUSY: try again when the exchange is ready. */
-enum alder_status sending_send(struct session *session, const struct frame *frame, struct alder_error *err);
-void sending_put_message(struct session *session, const char *address, const struct alder_bus_message *message);
+enum alder_status sending_send(struct session *session, struct frame *frame, struct alder_error *err);
+/* Tells the sender of a frame that wants a reply why none will come. */
+void sending_refuse(struct session *session, const struct frame *frame, const struct alder_error *cause);
+struct buffer sending_format(const struct session *session, const char *address,
+                             const struct alder_bus_message *message);
 void sending_forget(struct session *session);
 
 #endif

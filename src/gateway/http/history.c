@@ -130,6 +130,8 @@ enum alder_status route_history_publish(struct request *request, struct json_doc
     struct alder_message defaults = ALDER_OPTIONS(alder_message, .as = caller_identity(&request->caller));
     struct json_message read = {0};
     enum alder_status status = json_message_read(&read, body, &defaults, err);
+    if (status == ALDER_OK && defaults.as && strcmp(read.message.as, "me") == 0)
+        read.message.as = defaults.as;
     if (status == ALDER_OK)
         status = routes_publish(request, request->argument, &read.message, err);
     json_message_free(&read);
@@ -142,8 +144,14 @@ static enum alder_status put_object(struct request *request, const struct alder_
                                         [ALDER_OBJECT_SEAL] = "seal",
                                         [ALDER_OBJECT_DESCRIPTOR] = "descriptor",
                                         [ALDER_OBJECT_TOPIC_ID] = "topic"};
-    if (admit_canonical(request->gateway, &request->caller, ACCESS_READ, object->topic, NULL) != ALDER_OK)
-        return error_set(err, ALDER_REJECTED, "access denied to read that object's topic");
+    enum alder_status status = admit_canonical(request->gateway, &request->caller, ACCESS_READ, object->topic, err);
+    if (status == ALDER_REJECTED)
+        return error_set(err, status, "access denied to read that object's topic");
+    TRY(status);
+    /* alder_get decrypts with any identity of the node, which need not be the caller's. */
+    enum readership readership = READERSHIP_READER;
+    if (object->event && request->caller.kind != CALLER_OWNER)
+        TRY(admit_readership(request->gateway, &request->caller, object->topic, &readership, err));
     char *json;
     TRY(alder_object_json(object->encoded, &json, err));
     struct buffer *out = &request->answer;
@@ -153,9 +161,7 @@ static enum alder_status put_object(struct request *request, const struct alder_
     json_put_bool(out, "withdrawn", object->withdrawn);
     json_put_json(out, "object", json);
     alder_free(json);
-    /* alder_get decrypts with any identity of the node, which need not be the caller's. */
-    if (object->event && (request->caller.kind == CALLER_OWNER ||
-                          admit_readership(request->gateway, &request->caller, object->topic) == READERSHIP_READER)) {
+    if (object->event && readership == READERSHIP_READER) {
         json_put_open(out, "event", '{');
         json_put_event_members(out, object->event, &(struct json_event_cache){0});
         json_put_close(out, '}');

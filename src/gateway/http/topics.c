@@ -62,10 +62,11 @@ static enum alder_status put_topics(struct request *request, const struct alder_
     json_put_open(&request->answer, NULL, '{');
     json_put_open(&request->answer, "topics", '[');
     for (size_t i = 0; i < topics->count; i++) {
-        if (admit_canonical(request->gateway, &request->caller, ACCESS_READ, topics->items[i], NULL) != ALDER_OK)
-            continue;
-        enum alder_status status = put_topic(request, topics->items[i], err);
-        if (status == ALDER_NOT_FOUND) /* It was purged meanwhile. */
+        enum alder_status status =
+            admit_canonical(request->gateway, &request->caller, ACCESS_READ, topics->items[i], err);
+        if (status == ALDER_OK)
+            status = put_topic(request, topics->items[i], err);
+        if (status == ALDER_REJECTED || status == ALDER_NOT_FOUND) /* The second: it was purged meanwhile. */
             continue;
         TRY(status);
         if (with_last)
@@ -132,7 +133,8 @@ enum alder_status route_topics_join(struct request *request, struct json_documen
 
 /* free() releases out->items, also after a failure. A NULL audience does not take "anyone". */
 static enum alder_status read_peers(struct alder_strings *out, enum alder_audience *audience,
-                                    struct json_document *body, const char *key, struct alder_error *err)
+                                    const struct caller *caller, struct json_document *body, const char *key,
+                                    struct alder_error *err)
 {
     struct slice list = json_member(body->root, key);
     if (json_kind_of(list) == JSON_KIND_NONE)
@@ -152,12 +154,13 @@ static enum alder_status read_peers(struct alder_strings *out, enum alder_audien
         if (audience && strcmp(peer, "anyone") == 0)
             *audience = ALDER_AUDIENCE_ANYONE;
         else
-            items[out->count++] = peer;
+            items[out->count++] = admit_peer(caller, peer);
     }
     return ALDER_OK;
 }
 
-static enum alder_status read_rules(struct alder_rules *rules, struct json_document *body, struct alder_error *err)
+static enum alder_status read_rules(struct alder_rules *rules, const struct caller *caller, struct json_document *body,
+                                    struct alder_error *err)
 {
     const char *linking = "last-seen";
     TRY(document_text(&linking, body, "linking", err));
@@ -167,9 +170,9 @@ static enum alder_status read_rules(struct alder_rules *rules, struct json_docum
         return error_set(err, ALDER_INVALID, "linking must be \"last-seen\" or \"custom\"");
     TRY(document_flag(&rules->is_private, body, "private", err));
     TRY(document_flag(&rules->ephemeral, body, "ephemeral", err));
-    TRY(read_peers(&rules->publishers, &rules->publishing, body, "allow", err));
-    TRY(read_peers(&rules->requesters, &rules->requesting, body, "requests", err));
-    return read_peers(&rules->readers, NULL, body, "readers", err);
+    TRY(read_peers(&rules->publishers, &rules->publishing, caller, body, "allow", err));
+    TRY(read_peers(&rules->requesters, &rules->requesting, caller, body, "requests", err));
+    return read_peers(&rules->readers, NULL, caller, body, "readers", err);
 }
 
 /* A misspelt "private" must not make a public topic. */
@@ -200,7 +203,7 @@ enum alder_status route_topics_create(struct request *request, struct json_docum
     struct alder_rules rules = ALDER_OPTIONS(alder_rules, .as = caller_identity(&request->caller));
     enum alder_status status = admit_topic(request->gateway, &request->caller, ACCESS_WRITE, spelling, &topic, err);
     if (status == ALDER_OK)
-        status = read_rules(&rules, body, err);
+        status = read_rules(&rules, &request->caller, body, err);
     if (status == ALDER_OK)
         status = alder_topic_create(node_of(request), strchr(topic, '/') + 1, &rules, NULL, err);
     if (status == ALDER_OK)

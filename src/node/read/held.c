@@ -36,8 +36,9 @@ enum alder_status held_open_topic(struct database **out, struct history_view *vi
     return status == ALDER_NOT_FOUND ? held_not_found(&ref, err) : status;
 }
 
-enum alder_status held_list_topics(struct alder_node *node, const char *bare_name, topic_refs *out,
-                                   struct alder_error *err)
+/* With a name, only those of that name, which are found without a scan. */
+static enum alder_status list_topics(struct alder_node *node, const char *name, bool with_kept, topic_refs *out,
+                                     struct alder_error *err)
 {
     struct database *database;
     TRY(held_open_database(&database, node, err));
@@ -45,8 +46,8 @@ enum alder_status held_list_topics(struct alder_node *node, const char *bare_nam
         return ALDER_OK;
     struct history_view view = {.store = database_store(database)};
     enum alder_status status;
-    while ((status = history_view_next(&view, bare_name, err)) == ALDER_OK) {
-        if (bare_name && view.state.kept && !view.state.joined)
+    while ((status = history_view_next(&view, name, err)) == ALDER_OK) {
+        if (!with_kept && view.state.kept && !view.state.joined)
             continue;
         struct topic_ref *ref = ARRAY_PUSH(out);
         if (!ref) {
@@ -57,6 +58,12 @@ enum alder_status held_list_topics(struct alder_node *node, const char *bare_nam
     }
     database_close(database);
     return end_is_ok(status);
+}
+
+enum alder_status held_list_topics(struct alder_node *node, const char *bare_name, topic_refs *out,
+                                   struct alder_error *err)
+{
+    return list_topics(node, bare_name, !bare_name, out, err);
 }
 
 enum alder_status held_expand_pattern(char **out, struct alder_node *node, const char *pattern, char separator,
@@ -114,7 +121,7 @@ enum alder_status alder_topic_list(struct alder_node *node, const char *pattern,
     topic_refs held = {0};
     struct text_list list = {0};
     struct result result = {0};
-    enum alder_status status = held_list_topics(node, NULL, &held, err);
+    enum alder_status status = list_topics(node, strpbrk(expanded, "*#%") ? NULL : expanded, true, &held, err);
     if (status == ALDER_OK)
         status = list_matching(&list, &held, expanded, err);
     describe_list(&result, &list);

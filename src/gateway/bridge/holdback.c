@@ -1,0 +1,171 @@
+#include "gateway/bridge/holdback.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* An event may never be given: it has expired, it is older than the handler, or its node is out of reach. So once the
+ * handler has nothing to read, the wait is bounded: by ARRIVAL_MS, or by READING_MS if the event is stored here. */
+enum { ARRIVAL_MS = 3000, READING_MS = 200 };
+
+struct held {
+    STAILQ_ENTRY(held) next;
+    bool waits;
+    struct alder_cid after;
+    struct buffer frame;
+};
+
+struct holdback {
+    struct gateway *gateway;
+    holdback_release *release;
+    void *context;
+    STAILQ_HEAD(, held) queue;
+    size_t bytes;
+    struct follower_place last; /* Of the events that the handler has been given. */
+    struct alder_cid settled;   /* The latest event that needs no more waiting for. */
+    bool dry, closed, looking, look_due;
+    uv_timer_t timer;
+    struct job job;
+    struct follower_place found; /* The job's, while there is one. Its arrival is 0 for an event that is not here. */
+};
+
+static bool same_cid(const struct alder_cid *a, const struct alder_cid *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    free(CONTAINER_OF(timer, struct holdback, timer));
+}
+
+static bool is_stored(const struct holdback *holdback, const struct alder_cid *cid)
+{
+    return !holdback->looking && holdback->found.arrival > 0 && same_cid(&holdback->found.cid, cid);
+}
+
+static bool may_go(const struct holdback *holdback, const struct held *held)
+{
+    const struct follower_place *last = &holdback->last;
+    const struct follower_place *found = &holdback->found;
+    if (holdback->closed || !held->waits || same_cid(&held->after, &last->cid) ||
+        same_cid(&held->after, &holdback->settled))
+        return true;
+    return is_stored(holdback, &held->after) &&
+           (last->arrival != found->arrival ? last->arrival > found->arrival : last->index >= found->index);
+}
+
+static void run_look(struct job *job)
+{
+    struct holdback *holdback = CONTAINER_OF(job, struct holdback, job);
+    struct follower_place *found = &holdback->found;
+    struct alder_object *object;
+    if (alder_get(holdback->gateway->options.node, &found->cid, &object, NULL) != ALDER_OK)
+        return;
+    if (object->event)
+        *found = (struct follower_place){found->cid, object->event->arrival, object->event->index};
+    alder_free(object);
+}
+
+static void go_on(struct holdback *holdback);
+
+static void on_time_up(uv_timer_t *timer)
+{
+    struct holdback *holdback = CONTAINER_OF(timer, struct holdback, timer);
+    if (holdback->dry)
+        holdback->settled = STAILQ_FIRST(&holdback->queue)->after;
+    go_on(holdback);
+}
+
+static void after_look(struct job *job)
+{
+    struct holdback *holdback = CONTAINER_OF(job, struct holdback, job);
+    holdback->looking = false;
+    if (holdback->closed) {
+        uv_close((uv_handle_t *)&holdback->timer, on_closed);
+        return;
+    }
+    if (holdback->found.arrival > 0)
+        uv_timer_stop(&holdback->timer);
+    go_on(holdback);
+}
+
+static void wait_for(struct holdback *holdback, const struct alder_cid *cid)
+{
+    bool stored = is_stored(holdback, cid);
+    bool ephemeral = holdback->last.arrival == 0 && !same_cid(&holdback->last.cid, &(struct alder_cid){{0}});
+    if (!uv_is_active((uv_handle_t *)&holdback->timer))
+        uv_timer_start(&holdback->timer, on_time_up, stored || ephemeral ? READING_MS : ARRIVAL_MS, 0);
+    if (stored || holdback->looking || (!holdback->look_due && same_cid(&holdback->found.cid, cid)))
+        return;
+    holdback->looking = true;
+    holdback->look_due = false;
+    holdback->found = (struct follower_place){.cid = *cid};
+    workers_submit(&holdback->gateway->readers, &holdback->job);
+}
+
+static void go_on(struct holdback *holdback)
+{
+    for (struct held *held; (held = STAILQ_FIRST(&holdback->queue));) {
+        if (!may_go(holdback, held)) {
+            wait_for(holdback, &held->after);
+            return;
+        }
+        uv_timer_stop(&holdback->timer);
+        STAILQ_REMOVE_HEAD(&holdback->queue, next);
+        holdback->bytes -= sizeof *held + held->frame.len;
+        if (held->waits)
+            holdback->settled = held->after;
+        holdback->release(holdback->context, &held->frame);
+        free(held);
+    }
+}
+
+struct holdback *holdback_open(struct gateway *gateway, holdback_release *release, void *context)
+{
+    struct holdback *holdback = malloc(sizeof *holdback);
+    if (!holdback)
+        return NULL;
+    *holdback = (struct holdback){
+        .gateway = gateway, .release = release, .context = context, .job = {.run = run_look, .done = after_look}};
+    STAILQ_INIT(&holdback->queue);
+    uv_timer_init(&gateway->loop, &holdback->timer);
+    return holdback;
+}
+
+void holdback_add(struct holdback *holdback, const struct alder_cid *after, struct buffer *frame)
+{
+    struct held *held = after || !STAILQ_EMPTY(&holdback->queue) ? malloc(sizeof *held) : NULL;
+    if (!held) {
+        holdback->release(holdback->context, frame);
+        return;
+    }
+    *held = (struct held){.waits = after != NULL, .after = after ? *after : (struct alder_cid){{0}}, .frame = *frame};
+    holdback->bytes += sizeof *held + frame->len;
+    STAILQ_INSERT_TAIL(&holdback->queue, held, next);
+    go_on(holdback);
+}
+
+void holdback_advance(struct holdback *holdback, const struct follower_place *last)
+{
+    holdback->dry = !last;
+    if (!last)
+        return;
+    holdback->last = *last;
+    holdback->look_due = true;
+    go_on(holdback);
+}
+
+size_t holdback_bytes(const struct holdback *holdback)
+{
+    return holdback->bytes;
+}
+
+void holdback_close(struct holdback *holdback)
+{
+    if (!holdback)
+        return;
+    holdback->closed = true;
+    go_on(holdback);
+    if (!holdback->looking)
+        uv_close((uv_handle_t *)&holdback->timer, on_closed);
+}

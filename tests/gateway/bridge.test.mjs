@@ -1,0 +1,116 @@
+// What a client of Vert.x's own bridge relies on: order, failures that reach their sender, and any text or address.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { World, until } from "../support/alder.mjs";
+import { bearer, cluster, gateway, topicPath, websocket } from "./support.mjs";
+
+async function answersOn(/** @type {string} */ address, handler, sender) {
+  await handler.confirm({ type: "register", address });
+  sender.write({ type: "send", address, replyAddress: "r", body: "question" });
+  const { body, replyAddress } = await handler.next();
+  assert.equal(body, "question");
+  handler.write({ type: "send", address: replyAddress, body: "answer" });
+  assert.equal((await sender.next()).body, "answer");
+}
+
+test("on two nodes", async (t) => {
+  const [node, other] = await cluster(new World(t), 2);
+
+  await t.test("a lone surrogate passes, in a body and in headers", async (t) => {
+    const [handler, sender] = [await node.frames(), await node.frames()];
+    await handler.confirm({ type: "register", address: "cut" });
+    const half = "😀".slice(0, 1);
+    for (const type of ["publish", "send"]) {
+      for (const body of [`hi ${half}`, { [half]: [half] }]) {
+        sender.write({ type, address: "cut", headers: { title: half }, body });
+        const delivery = await handler.next();
+        assert.deepEqual([delivery.body, delivery.headers], [body, { title: half }]);
+      }
+    }
+    const socket = await websocket(t, node, "/eventbus/000/session/websocket");
+    socket.send(JSON.stringify([`{"type":"send","address":"cut","body":"${half}"}`]));
+    assert.equal((await handler.next()).body, half);
+  });
+
+  await t.test("every failure of a send names both of its addresses", async () => {
+    const [handler, sender] = [await node.frames(), await node.frames()];
+    await handler.confirm({ type: "register", address: "mute" });
+    const failures = [
+      ["NO_HANDLERS", { address: "nobody" }],
+      ["NO_HANDLERS", { address: `alder:reply:${"0".repeat(48)}` }],
+      ["TIMEOUT", { address: "mute", headers: { timeout: 1 } }],
+      ["ERROR", { address: "x".repeat(501) }],
+      ["ERROR", { address: "mute", headers: { large: "x".repeat(70_000) } }],
+    ];
+    for (const [type, frame] of failures) {
+      sender.write({ type: "send", replyAddress: "r", ...frame });
+      const { address, sourceAddress, failureType, failureCode } = await sender.next();
+      assert.deepEqual([address, sourceAddress, failureType, failureCode], ["r", frame.address, type, -1]);
+    }
+  });
+
+  await t.test("an address with a reserved prefix takes sends and replies, and a publish is told why not", async () => {
+    const [handler, sender] = [await node.frames(), await node.frames()];
+    for (const prefix of ["presence.", "system.", "typing.", "chat.inbox.", "chat.direct.", "chat.group."]) {
+      const address = `${prefix}updates`;
+      await answersOn(address, handler, sender);
+      sender.write({ type: "publish", address });
+      assert.ok((await sender.next()).message.startsWith(`the prefix "${prefix}" is reserved`));
+      await node.refuses(400, /prefix .* is reserved/, topicPath(address, "/events"), { body: { text: "" } });
+      await handler.confirm({ type: "unregister", address });
+      await node.send(address, "queued");
+      assert.deepEqual(await node.drain(address), ["queued"]);
+    }
+  });
+
+  for (const [where, home] of [["the same node", node], ["another node", other]]) {
+    await t.test(`no send overtakes a publish, to a handler on ${where}`, async () => {
+      const [handler, sender] = [await home.frames(), await node.frames()];
+      const address = `ordered.${where.length}`;
+      await handler.confirm({ type: "register", address });
+      sender.write({ type: "publish", address, body: "first" });
+      await handler.next();
+      await until("the handler to be found", async () => {
+        sender.write({ type: "send", address, replyAddress: "r", headers: { timeout: 50 } });
+        return (await sender.next()).failureType === "TIMEOUT";
+      });
+      await handler.next();
+      const frames = Array.from({ length: 120 }, (_, body) => ({ type: body % 3 ? "publish" : "send", address, body }));
+      sender.write(...frames);
+      for (const { body } of frames) {
+        const delivery = await handler.next();
+        assert.deepEqual([delivery.body, delivery.headers], [body, {}]);
+      }
+    });
+  }
+
+  await t.test("no unregister overtakes a publish", async () => {
+    const bus = await node.frames();
+    for (let body = 0; body < 20; body++) {
+      bus.write({ type: "register", address: "own" }, { type: "publish", address: "own", body }, { type: "unregister", address: "own" }, { type: "ping" });
+      assert.equal((await bus.next()).body, body);
+      assert.equal((await bus.next()).type, "pong");
+    }
+  });
+
+  await t.test("a send arrives even if the publish before it was not for this handler", async () => {
+    const [handler, sender] = [await node.frames(), await node.frames()];
+    await sender.confirm({ type: "publish", address: "late", body: "too early" });
+    await answersOn("late", handler, sender);
+  });
+});
+
+test("with tokens, the rules decide on presence.updates, while users' presence and system addresses stay guarded", async (t) => {
+  const node = await gateway(new World(t), "[access]\nallow = read,write #\n");
+  await node.folder.run(["id", "new", "alice"]);
+  const tokens = [await node.folder.line("token", "create", "--as", "alice"), await node.folder.line("token", "create", "--scope", "admin")];
+  const [asAlice, asAdmin] = [await node.frames(), await node.frames()];
+  await asAlice.confirm({ type: "ping", ...bearer(tokens[0]) }).then(asAlice.next);
+  await asAdmin.confirm({ type: "ping", ...bearer(tokens[1]) }).then(asAdmin.next);
+  await answersOn("presence.updates", asAdmin, asAlice);
+  await answersOn("system.alerts", asAlice, asAdmin);
+  for (const [bus, address] of [[asAlice, "system.alerts"], [asAdmin, "presence.alice"]]) {
+    bus.write({ type: "send", address });
+    assert.equal((await bus.next()).message, "access_denied");
+  }
+});
