@@ -31,4 +31,7 @@ static inline enum alder_status end_is_ok(enum alder_status status)
             return try_status;                                                                                         \
     } while (0)
 
+/* What every ALDER_UNKNOWN says before its cause. */
+#define ERROR_UNKNOWN_OUTCOME "it is unknown whether this was stored"
+
 #endif

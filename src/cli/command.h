@@ -46,7 +46,8 @@ struct command {
     const char *example;   /* Shell lines. */
     const struct option *options[COMMAND_OPTION_LISTS_MAX];
     /* The status decides the exit code: ALDER_INVALID 2; ALDER_REJECTED, ALDER_LIMIT, ALDER_MALFORMED and
-     * ALDER_CONFLICT 3; ALDER_TIMEOUT 4; other failures 1. The caller prints the error and flushes the output. */
+     * ALDER_CONFLICT 3; ALDER_TIMEOUT 4; ALDER_UNKNOWN 5; other failures 1. The caller prints the error and flushes the
+     * output. */
     enum alder_status (*run)(struct cli *cli, struct alder_error *err);
     bool no_folder;     /* It needs no data folder, and cli->node is NULL. */
     bool serves;        /* It opens the folder as a long-running node. */

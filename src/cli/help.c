@@ -20,7 +20,8 @@ const char help_notation[] =
     "write. A SIZE is like 500K, 20M or 1.5G, and a duration may name its unit: 500ms, 5min, 7d.";
 
 const char help_exit_codes[] =
-    "0 done, 1 failed, 2 wrong usage, 3 refused by a topic's rules, a limit or verification, 4 timed out.";
+    "0 done, 1 failed, 2 wrong usage, 3 refused by a topic's rules, a limit or verification, 4 timed out, "
+    "5 unknown whether a write was stored.";
 
 const char help_example[] = "alder topic create news\nalder pub news 'hello, world'\nalder log news";
 

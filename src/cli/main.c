@@ -9,7 +9,7 @@
 #include "cli/stop.h"
 #include "cli/values.h"
 
-enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_REFUSED, EXIT_TIMED_OUT };
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_REFUSED, EXIT_TIMED_OUT, EXIT_UNKNOWN };
 
 static int exit_code(enum alder_status status)
 {
@@ -26,6 +26,8 @@ static int exit_code(enum alder_status status)
         return EXIT_REFUSED;
     case ALDER_TIMEOUT:
         return EXIT_TIMED_OUT;
+    case ALDER_UNKNOWN:
+        return EXIT_UNKNOWN;
     default:
         return EXIT_FAILED;
     }

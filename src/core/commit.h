@@ -1,4 +1,7 @@
-/* Group commit: all that was written while one batch was in flight leaves as the next. */
+/* Group commit: all that was written while one batch was in flight leaves as the next.
+ *
+ * A failed commit takes its deletions with it. So the next batch is a clearing one: it has no new events, and can free
+ * the room that those need. */
 #ifndef ALDER_CORE_COMMIT_H
 #define ALDER_CORE_COMMIT_H
 
@@ -11,8 +14,14 @@ struct commits {
     unsigned failures;      /* In a row. */
     uint64_t retry_ms;      /* No commit starts before then. */
     uint64_t topics_serial; /* The batch that holds an unreported change to the set of topics, or 0. */
+    uint64_t swept_serial;  /* The batch that ends the latest purge, or 0. */
+    uint64_t room_bytes;
+    unsigned halvings;  /* Of what the room allows a batch, because even clearing batches have failed. */
+    bool took_clearing; /* The latest batch was one. */
+    uint64_t quiet_ms;  /* No failure is reported before then. */
 };
 
+void commits_init(struct core *core);
 void commits_tick(struct core *core);
 uint64_t commits_deadline_ms(const struct core *core);
 /* Pauses or resumes input, by how full the overlay is. */

@@ -116,6 +116,13 @@ bool core_message_forwards(struct slice message);
 
 void core_committed(struct core *core, struct moment now);
 void core_commit_failed(struct core *core, const struct alder_error *cause, struct moment now);
+/* How many bytes the store can still take. Batches and steps of deletion are kept to a share of that. Unless a driver
+ * says otherwise, there is no end to it. */
+void core_set_room(struct core *core, uint64_t room_bytes);
+/* Whether rows of a purged topic may still be in the store. */
+bool core_is_purging(const struct core *core);
+/* Whether the batch in flight deletes the last of them. */
+bool core_batch_ends_purge(const struct core *core);
 /* For the driver's own rows, which the next tick commits with the rest. Whatever a call here wrote is durable once
  * overlay_committed_serial reaches the overlay_written_serial that followed the call. */
 struct overlay *core_overlay(struct core *core);

@@ -6,6 +6,7 @@ info:
     The routes of `alder node --http`. Every error is `{"error": "<cause>"}`. Besides the statuses listed, any route
     can answer 400 (a bad argument), 401 (no valid token), 403 (refused by an access rule, a topic's rules, or the Host
     and Origin checks), 404, 405, 413 (past a size limit), 500, and 503 (past a limit on load; try again later).
+    A write that answers 500 was not stored. After 504 that is unknown: repeat it, under the same `id` if it has one.
 
     A `{topic}` is percent-encoded. It is `@PEER/name`, `@open/name`, a reserved chat name, or a bare name: the one
     topic of that name that the node holds, or else the open one.
@@ -157,7 +158,7 @@ paths:
         "202": {description: "With `wait=false`: the request is kept. Post it again under its `id` to learn its fate."}
         "403": {description: "The rules forbid it, or a publisher refused it, now or under this `id` before."}
         "409": {description: "The `id` was used for another payload, subject, header or parent."}
-        "504": {description: "No publisher answered the request in 10 s. It is kept, and may still be published."}
+        "504": {description: "No publisher answered the request in 10 s, or the disk failed in mid-write. It may still be published."}
   /api/v1/events:
     get:
       summary: Follow every topic whose name matches, now or later, that the caller may read

@@ -10,7 +10,11 @@
 enum alder_status connection_error(struct database *database, int result, struct alder_error *err)
 {
     const char *path = database->path;
-    int code = sqlite3_system_errno(database->sqlite);
+    int code = gather_failure(database->gather);
+    if (code == 0)
+        code = sqlite3_system_errno(database->sqlite);
+    database->met_full_disk =
+        result == SQLITE_FULL || ((result & 0xff) == SQLITE_IOERR && (code == ENOSPC || code == EDQUOT));
     switch (result & 0xff) {
     case SQLITE_NOMEM:
         return error_no_memory(err);
@@ -27,7 +31,7 @@ enum alder_status connection_error(struct database *database, int result, struct
     case SQLITE_IOERR:
         if (result == SQLITE_IOERR_NOMEM)
             return error_no_memory(err);
-        if (code == ENOSPC || code == EDQUOT)
+        if (database->met_full_disk)
             return error_set(err, ALDER_IO, "cannot write %s: the disk is full", path);
         return code == 0 ? error_set(err, ALDER_IO, "disk failure on %s", path)
                          : error_system(err, code, "disk failure on %s", path);
@@ -108,8 +112,10 @@ void database_close(struct database *database)
             sqlite3_finalize(database->tables[table].queries[query]);
     for (size_t step = 0; step < STEP_COUNT; step++)
         sqlite3_finalize(database->steps[step]);
+    sqlite3_finalize(database->count_free_pages);
     sqlite3_close(database->sqlite);
     gather_free(database->gather);
+    space_close(database->space);
     free(database);
 }
 
@@ -136,6 +142,17 @@ enum alder_status connection_step(struct database *database, enum transaction_st
     int result = sqlite3_step(database->steps[step]);
     enum alder_status status = result == SQLITE_DONE ? ALDER_OK : connection_error(database, result, err);
     sqlite3_reset(database->steps[step]);
+    return status;
+}
+
+enum alder_status connection_count_free_pages(uint64_t *out, struct database *database, struct alder_error *err)
+{
+    if (database->count_free_pages == NULL)
+        TRY(prepare(&database->count_free_pages, database, "PRAGMA freelist_count", err));
+    int result = sqlite3_step(database->count_free_pages);
+    enum alder_status status = result == SQLITE_ROW ? ALDER_OK : connection_error(database, result, err);
+    *out = (uint64_t)sqlite3_column_int64(database->count_free_pages, 0);
+    sqlite3_reset(database->count_free_pages);
     return status;
 }
 

@@ -22,16 +22,28 @@ struct table_cursor {
     uint8_t number[STORE_NUMBER_SIZE]; /* What key points to, in a numbered table. */
 };
 
+/* The write-ahead log, as checkpoint.c knows it. */
+struct log_state {
+    uint64_t bytes;       /* As the latest commit left it. */
+    uint64_t bytes_tried; /* At the last checkpoint, unless the log has started again since. */
+    uint64_t step_bytes;  /* From one checkpoint to the next. */
+    bool was_held;        /* A reader has outlasted a wait since the log last started again. */
+    bool was_held_at_limit;
+    struct alder_error trouble; /* Why the last checkpoint did not empty it. */
+};
+
 struct database {
     struct store store;
     sqlite3 *sqlite;
     struct gather *gather; /* Only if it writes. */
+    struct space *space;   /* Likewise. */
     sqlite3_stmt *steps[STEP_COUNT];
+    sqlite3_stmt *count_free_pages;
     struct table_cursor tables[STORE_TABLE_COUNT];
     bool reading;
-    int wait_max_ms;     /* For a lock that another connection holds. */
-    int wal_pages;       /* As the latest commit left it. */
-    int wal_pages_tried; /* Its length at the last checkpoint that readers kept from finishing. */
+    bool met_full_disk; /* In the latest failure. */
+    int wait_max_ms;    /* For a lock that another connection holds. */
+    struct log_state log;
     char path[];
 };
 
@@ -45,6 +57,8 @@ enum alder_status connection_error(struct database *database, int result, struct
 /* For statements that run too seldom to be worth keeping. */
 enum alder_status connection_run(struct database *database, const char *sql, struct alder_error *err);
 enum alder_status connection_step(struct database *database, enum transaction_step step, struct alder_error *err);
+/* Within a transaction. */
+enum alder_status connection_count_free_pages(uint64_t *out, struct database *database, struct alder_error *err);
 /* Ends any transaction, and keeps none of its writes. If that fails, the next one to begin tries again first. */
 enum alder_status connection_roll_back(struct database *database, struct alder_error *err);
 /* The query with key bound to it. It copies the key. */
@@ -57,7 +71,13 @@ enum alder_status database_get(struct store *store, enum store_table table, stru
 enum alder_status database_seek(struct store *store, enum store_table table, enum store_seek seek, struct slice key,
                                 size_t prefix_len, struct store_row *row, struct alder_error *err);
 /* Sets a write connection's durability, and takes checkpoints over from SQLite. */
-enum alder_status database_prepare_to_write(struct database *database, struct alder_error *err);
+enum alder_status database_prepare_to_write(struct database *database, uint64_t page_size, struct alder_error *err);
+
+void checkpoint_take_over(struct database *database);
+/* Before a commit. Fails if the log is at its limit, and cannot be emptied. */
+enum alder_status checkpoint_admit_commit(struct database *database, struct alder_error *err);
+/* Gives the file system all that the log and the free pages take up, unless a reader or the disk prevents it. */
+enum alder_status checkpoint_make_room(struct database *database, struct alder_error *err);
 
 /* Makes an empty file with an unused name. */
 enum alder_status database_make_scratch(char scratch[PATH_MAX], const char *beside, struct alder_error *err);

@@ -123,7 +123,9 @@ static enum alder_status start(struct database *database, enum database_mode mod
         return connection_error(database, SQLITE_READONLY, err);
     TRY(use_wal(database, err));
     TRY(become_only_writer(database, err));
-    TRY(database_prepare_to_write(database, err));
+    int64_t page_size;
+    TRY(ask_number(&page_size, database, "PRAGMA page_size", err));
+    TRY(database_prepare_to_write(database, (uint64_t)page_size, err));
     return found == ALDER_OK ? ALDER_OK : make_unless_made(database, err);
 }
 

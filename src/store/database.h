@@ -31,12 +31,22 @@ struct store *database_store(struct database *database);
  * waiting for anything, and before overlay_committed: an open snapshot hides later commits and makes the WAL grow. */
 void database_end_read(struct database *database);
 
-/* Durable when it returns ALDER_OK. After a failure reads see none of the batch, and a later commit may succeed. */
+/* Durable when it returns ALDER_OK. After a failure reads see none of the batch, and a later commit may succeed.
+ * Only after ALDER_UNKNOWN can the batch still turn up, if the database is opened again before another commit.
+ * A batch that brings no new seal or request can draw on a reserve, so that deleting works on a full disk. */
 enum alder_status database_commit(struct database *database, const struct store_batch *batch, struct alder_error *err);
 
 /* Moves the log into the file, if it has grown enough. The next commit would do so first; calling this once a commit
- * has been reported keeps the cost out of anyone's wait. */
-void database_checkpoint(struct database *database);
+ * has been reported keeps the cost out of anyone's wait. A failure loses nothing, and lasts until the log has been
+ * emptied. It warns that the log is growing towards its limit, at which commits are refused. */
+enum alder_status database_checkpoint(struct database *database, struct alder_error *err);
+/* Whether deletions have freed enough for database_give_back. It also follows by itself on a checkpoint, after more. */
+bool database_has_space_to_give(const struct database *database);
+/* Returns the space of free pages to the file system. It takes a checkpoint, so it is for when no commit is waiting. */
+void database_give_back(struct database *database);
+/* How many bytes commits can still use. UINT64_MAX if the file system does not say. Checkpoints then keep the log to a
+ * share of that. */
+uint64_t database_measure_room(struct database *database);
 
 /* Reads every page. ALDER_CORRUPT describes the first damage. */
 enum alder_status database_check(struct database *database, struct alder_error *err);

@@ -1,48 +1,19 @@
-/* Commits, and the checkpoints that keep the write-ahead log short. */
+/* Commits. */
 #include "store/connection.h"
 
-enum {
-    WAL_PAGES_CHECKPOINT = (4 << 20) / DATABASE_PAGE_SIZE,
-    /* The log starts again only at a moment when no reader is using it. Past this, a checkpoint waits for one. */
-    WAL_PAGES_WAIT = 2 * WAL_PAGES_CHECKPOINT,
-    /* The first wait outlasts a short read on a busy machine. If it fails, the read is a long one, such as a backup. */
-    READERS_FIRST_WAIT_MS = 2000,
-    READERS_LATER_WAIT_MS = 100,
-};
-
-static int note_wal_length(void *context, sqlite3 *sqlite, const char *name, int pages)
+enum alder_status database_prepare_to_write(struct database *database, uint64_t page_size, struct alder_error *err)
 {
-    (void)sqlite;
-    (void)name;
-    struct database *database = context;
-    if (pages < database->wal_pages)
-        database->wal_pages_tried = 0;
-    database->wal_pages = pages;
-    return SQLITE_OK;
-}
-
-enum alder_status database_prepare_to_write(struct database *database, struct alder_error *err)
-{
-    sqlite3_wal_hook(database->sqlite, note_wal_length, database);
-    sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    uint64_t free_pages = 0;
+    TRY(connection_count_free_pages(&free_pages, database, err));
+    sqlite3_filename name = sqlite3_db_filename(database->sqlite, "main");
+    TRY(space_open(&database->space, name, sqlite3_filename_wal(name), page_size, free_pages, err));
+    gather_use_space(database->gather, database->space);
+    checkpoint_take_over(database);
     /* The log keeps its usual size when it starts again: overwriting syncs twice as fast as appending. */
     return connection_run(database,
                           "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;"
                           "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 12582912",
                           err);
-}
-
-void database_checkpoint(struct database *database)
-{
-    if (database->wal_pages - database->wal_pages_tried < WAL_PAGES_CHECKPOINT)
-        return;
-    database_end_read(database);
-    int mode = database->wal_pages < WAL_PAGES_WAIT ? SQLITE_CHECKPOINT_PASSIVE : SQLITE_CHECKPOINT_RESTART;
-    database->wait_max_ms = database->wal_pages_tried < WAL_PAGES_WAIT ? READERS_FIRST_WAIT_MS : READERS_LATER_WAIT_MS;
-    /* A failure loses nothing, since the log keeps every page; its cause will fail a commit, which reports it. */
-    sqlite3_wal_checkpoint_v2(database->sqlite, "main", mode, NULL, NULL);
-    database->wait_max_ms = DATABASE_WAIT_MAX_MS;
-    database->wal_pages_tried = database->wal_pages;
 }
 
 static enum alder_status apply(struct database *database, const struct store_write *write, struct alder_error *err)
@@ -66,18 +37,68 @@ static enum alder_status transact(struct database *database, const struct store_
     TRY(connection_step(database, STEP_BEGIN_WRITE, err));
     for (size_t i = 0; i < batch->count; i++)
         TRY(apply(database, &batch->writes[i], err));
-    return connection_step(database, STEP_COMMIT, err);
+    uint64_t free_pages = 0;
+    TRY(connection_count_free_pages(&free_pages, database, err));
+    TRY(connection_step(database, STEP_COMMIT, err));
+    space_note_free_pages(database->space, free_pages);
+    return ALDER_OK;
+}
+
+static enum alder_status attempt(struct database *database, const struct store_batch *batch, struct alder_error *err)
+{
+    database->met_full_disk = false;
+    enum alder_status status = transact(database, batch, err);
+    if (status == ALDER_OK)
+        return ALDER_OK;
+    if (gather_may_have_committed(database->gather))
+        status = error_wrap(err, ALDER_UNKNOWN, ERROR_UNKNOWN_OUTCOME);
+    connection_roll_back(database, NULL);
+    space_measure(database->space);
+    return status;
+}
+
+static bool brings_events(struct database *database, const struct store_batch *batch)
+{
+    struct store_row last = {0};
+    store_last(&database->store, STORE_SEALS, (struct slice){0}, &last, NULL);
+    bool brings = false;
+    for (const struct store_write *write = batch->writes; !brings && write < batch->writes + batch->count; write++)
+        brings = !write->deletes && (write->table == STORE_REQUESTS ||
+                                     (write->table == STORE_SEALS && slice_compare(write->key, last.key) > 0));
+    database_end_read(database);
+    return brings;
+}
+
+/* Commits once more if the failure was a full disk, and making room works. */
+static enum alder_status attempt_with_room(struct database *database, const struct store_batch *batch,
+                                           enum alder_status failure, struct alder_error *err)
+{
+    if (failure != ALDER_IO || !database->met_full_disk || checkpoint_make_room(database, NULL) != ALDER_OK)
+        return failure;
+    return attempt(database, batch, err);
+}
+
+static enum alder_status commit(struct database *database, const struct store_batch *batch, struct alder_error *err)
+{
+    if (database->space == NULL)
+        return connection_error(database, SQLITE_READONLY, err);
+    TRY(checkpoint_admit_commit(database, err));
+    enum alder_status status = attempt_with_room(database, batch, attempt(database, batch, err), err);
+    if (status != ALDER_IO || !database->met_full_disk)
+        return status;
+    if (!brings_events(database, batch)) {
+        database->space->spends_reserve = true;
+        status = attempt_with_room(database, batch, status, err);
+        database->space->spends_reserve = false;
+    }
+    checkpoint_make_room(database, NULL);
+    return status;
 }
 
 enum alder_status database_commit(struct database *database, const struct store_batch *batch, struct alder_error *err)
 {
     database_end_read(database);
-    database_checkpoint(database);
-    enum alder_status status = transact(database, batch, err);
-    if (status == ALDER_OK)
-        return ALDER_OK;
-    connection_roll_back(database, NULL);
-    /* On a full disk the log may be unable to grow, yet have room once it starts again. */
-    sqlite3_wal_checkpoint_v2(database->sqlite, "main", SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
-    return status;
+    struct alder_error cause;
+    enum alder_status status = commit(database, batch, &cause);
+    return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }

@@ -1,29 +1,14 @@
 // Disks that fill up or turn read-only, and databases that are damaged or too new.
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { World, numbered, sameLog } from "../support/alder.mjs";
+import { onSmallDisk } from "../support/disk.mjs";
 
 const TOPIC = "@open/records";
 const database = (folder) => join(folder.path, "alder.db");
-
-/** A data folder on a small disk of its own; null, with the test skipped, where none can be mounted. */
-function onSmallDisk(t, world) {
-  const disk = join(world.path, "disk");
-  mkdirSync(disk);
-  if (spawnSync("mount", ["-t", "tmpfs", "-o", "size=32m", "tmpfs", disk]).status !== 0) {
-    t.skip("mounting a small disk needs root");
-    return null;
-  }
-  world.onClose(() => execFileSync("umount", [disk]));
-  return Object.assign(world.folder("disk/data"), {
-    fill: () => assert.throws(() => writeFileSync(join(disk, "ballast"), Buffer.alloc(32 << 20)), /ENOSPC/),
-    makeRoom: () => rmSync(join(disk, "ballast")),
-    remount: (mode) => execFileSync("mount", ["-o", `remount,${mode}`, disk]),
-  });
-}
 
 test("a node with a full disk says so, backs off, and catches up when there is room", async (t) => {
   const world = new World(t);

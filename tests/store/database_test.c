@@ -134,7 +134,7 @@ static void a_second_writer_is_refused_until_the_first_has_closed(void **state)
     /* Neither a commit, a checkpoint nor the closing of another connection lets go of the writer's lock. */
     for (uint64_t number = 1; number <= (5 << 20) / ROWS_VALUE_SIZE; number++)
         assert_ok(rows_commit(first, number, 0, &err));
-    database_checkpoint(first);
+    assert_ok(database_checkpoint(first, &err));
     database_close(open_at(path, reading));
     assert_fails(database_open(&second, path, writing, &err), ALDER_BUSY, "store.db is locked");
     database_close(first);

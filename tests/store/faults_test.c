@@ -35,7 +35,7 @@ static uint64_t commit_until_the_power_fails(uint64_t held, uint64_t operations,
         while (rows_commit(database, held + 1, 0, &err) == ALDER_OK)
             held++;
     assert_int_equal(disk->operations_left, 0);
-    assert_int_equal(err.status, ALDER_IO);
+    assert_true(err.status == ALDER_IO || err.status == ALDER_UNKNOWN);
     database_close(database);
     faulty_disk_reboot(&chance, keep_percent);
     return held;
@@ -63,11 +63,13 @@ static void power_loss_keeps_every_acknowledged_batch(void **state)
         unsigned keep_percent = keep_percents[seed % COUNT_OF(keep_percents)];
         uint64_t acknowledged =
             commit_until_the_power_fails(0, span[0] + random_below(&chance, span[1] - span[0]), keep_percent);
+        bool in_doubt = err.status == ALDER_UNKNOWN;
         uint64_t held = batches_held();
-        if (held != acknowledged && held != acknowledged + 1)
+        if (held != acknowledged && held != acknowledged + in_doubt)
             fail_msg("seed %d: %d batches were acknowledged, and %d are held", (int)seed, (int)acknowledged, (int)held);
         acknowledged = commit_until_the_power_fails(held, random_below(&chance, 100), keep_percent);
-        assert_in_range(batches_held(), acknowledged, acknowledged + 1);
+        in_doubt = err.status == ALDER_UNKNOWN;
+        assert_in_range(batches_held(), acknowledged, acknowledged + in_doubt);
         end();
     }
 }

@@ -102,7 +102,7 @@ static void time_lone_seals(uint64_t first)
         add_seal(first + i, 1);
         commit();
         times[i] = now_us(CLOCK_MONOTONIC) - start;
-        database_checkpoint(writer);
+        database_checkpoint(writer, NULL);
     }
     qsort(times, LONE_SEALS, sizeof *times, compare_times);
     printf("lone seal: p50 %.0f us, p99 %.0f us\n", times[LONE_SEALS / 2], times[LONE_SEALS * 99 / 100]);

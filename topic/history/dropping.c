@@ -4,9 +4,15 @@
 #include "topic/history/insert.h"
 #include "topic/history/standing.h"
 
-enum { STEP_SEALS = 256, STEP_BYTES = 8 << 20, ASIDE_SHARE = 4 };
+enum { STEP_SEALS = 1 << HISTORY_STEP_HALVINGS_MAX, ASIDE_SHARE = 4 };
 
 static const struct seal_key last_key = {.clock = UINT64_MAX};
+
+static bool step_is_spent(const struct history *h, uint64_t seals, uint64_t bytes)
+{
+    unsigned halvings = h->node->step_halvings;
+    return seals >= (uint64_t)STEP_SEALS >> halvings || bytes >= (uint64_t)HISTORY_STEP_BYTES >> halvings;
+}
 
 /* Rewrites a row's bundle without its bodies; the caller saves the row. A bundle that cannot be read is damaged. */
 static enum alder_status strip_bodies(struct history *h, struct row *row, struct alder_error *err)
@@ -30,7 +36,7 @@ enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct ald
         enum alder_status status = section_seek(h->view.store, STORE_AFTER, &key, 0, &entry, err);
         TRY(end_is_ok(status));
         h->expiry_due_ms = status == ALDER_OK ? bytes_get_uint(entry.key, 8) : MOMENT_NEVER;
-        if (h->expiry_due_ms > now_ms || seals == STEP_SEALS || bytes >= STEP_BYTES)
+        if (h->expiry_due_ms > now_ms || step_is_spent(h, seals, bytes))
             return ALDER_OK;
         key.len = SECTION_PREFIX_SIZE;
         key_add_bytes(&key, entry.key, 16);
@@ -251,7 +257,7 @@ enum alder_status dropping_retain(struct history *h, uint64_t now_ms, struct ald
     struct window window = {.retain = history_retention(&h->view.state, h->current), .now_ms = now_ms};
     h->retention_due_ms = MOMENT_NEVER;
     enum alder_status status = find_newest(h, &window, err);
-    for (uint64_t seals = 0, bytes = 0; status == ALDER_OK && seals < STEP_SEALS && bytes < STEP_BYTES; seals++)
+    for (uint64_t seals = 0, bytes = 0; status == ALDER_OK && !step_is_spent(h, seals, bytes); seals++)
         status = (too_much_is_aside(h, window.retain) ? drop_newest_aside : drop_oldest)(h, &window, &bytes, err);
     if (status != ALDER_END)
         h->retention_due_ms = 0;

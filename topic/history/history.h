@@ -34,7 +34,11 @@ struct verified_requests {
     void *context;
 };
 
-enum { HISTORY_RECENT_SEALS = 256 };
+enum {
+    HISTORY_RECENT_SEALS = 256,
+    HISTORY_STEP_BYTES = 8 << 20,  /* About as much of a disk as one step of deleting can rewrite. */
+    HISTORY_STEP_HALVINGS_MAX = 8, /* That leaves one seal. */
+};
 
 /* What all the histories of one node share; it outlives them. Fill in the first five members and zero the rest. */
 struct history_node {
@@ -44,6 +48,8 @@ struct history_node {
     const struct keyring *keyring; /* Never NULL, but it may be empty, and may grow. */
     uint64_t topic_quota_bytes;    /* 0 for no limit. */
     struct history_counters counters;
+    unsigned
+        step_halvings; /* Makes each step of expiry, retention and sweeping smaller, for a disk with little room. */
 
     uint64_t last_arrival;
     uint64_t recent[HISTORY_RECENT_SEALS]; /* Arrivals by a byte of the seal's CID: guesses that spare the index. */
@@ -106,5 +112,6 @@ enum alder_status history_repair(struct history *history, const struct seal_key 
 enum alder_status history_purge(struct history_node *node, const struct cid *topic, struct alder_error *err);
 /* A bounded step; ALDER_END when nothing is left. Repeat it to the end after a purge, a start and a failed commit. */
 enum alder_status history_sweep(struct history_node *node, struct alder_error *err);
+bool history_has_sweeping(struct history_node *node);
 
 #endif

@@ -196,6 +196,11 @@ bool overlay_is_full(const struct overlay *overlay)
     return overlay->filling.bytes + overlay->flying.bytes >= overlay->bytes_max;
 }
 
+void overlay_set_bytes_max(struct overlay *overlay, size_t bytes_max)
+{
+    overlay->bytes_max = bytes_max;
+}
+
 bool overlay_is_empty(const struct overlay *overlay)
 {
     return overlay->filling.rows.count == 0 && overlay->writes == NULL && overlay->spoiled.status == ALDER_OK;

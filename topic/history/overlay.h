@@ -34,6 +34,7 @@ enum alder_status overlay_status(const struct overlay *overlay, struct alder_err
 
 /* Whether it holds bytes_max or more. Writes still succeed, so a change is never cut short; the caller pauses input. */
 bool overlay_is_full(const struct overlay *overlay);
+void overlay_set_bytes_max(struct overlay *overlay, size_t bytes_max);
 /* Whether every write so far is committed. */
 bool overlay_is_empty(const struct overlay *overlay);
 

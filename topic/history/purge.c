@@ -91,12 +91,13 @@ static enum alder_status sweep_table(struct overlay *overlay, enum store_table t
     return ALDER_OK;
 }
 
-static enum alder_status sweep_topic(struct overlay *overlay, uint64_t number, struct alder_error *err)
+static enum alder_status sweep_topic(struct overlay *overlay, uint64_t number, unsigned halvings,
+                                     struct alder_error *err)
 {
     uint64_t last_arrival;
     TRY(history_last_arrival(overlay_view(overlay), &last_arrival, err));
     writer_put_setting(overlay, SETTING_LAST_ARRIVAL, last_arrival);
-    size_t spent = 0;
+    size_t spent = STEP_ROWS - ((size_t)STEP_ROWS >> halvings);
     enum alder_status status = ALDER_OK;
     while (status == ALDER_OK && spent < STEP_ROWS)
         status = sweep_run(overlay, number, &spent, err);
@@ -109,11 +110,17 @@ static enum alder_status sweep_topic(struct overlay *overlay, uint64_t number, s
     return overlay_delete(overlay, key.table, key_view(&key), err);
 }
 
+bool history_has_sweeping(struct history_node *node)
+{
+    struct entry entry;
+    return section_first(overlay_view(node->overlay), 0, SECTION_PURGES, &entry, NULL) != ALDER_END;
+}
+
 enum alder_status history_sweep(struct history_node *node, struct alder_error *err)
 {
     struct entry entry;
     struct alder_error cause;
     TRY(section_first(overlay_view(node->overlay), 0, SECTION_PURGES, &entry, err));
-    enum alder_status status = sweep_topic(node->overlay, bytes_get_uint(entry.key, 8), &cause);
+    enum alder_status status = sweep_topic(node->overlay, bytes_get_uint(entry.key, 8), node->step_halvings, &cause);
     return spoil_unless_ok(node->overlay, status, &cause, err);
 }

@@ -17,9 +17,14 @@ enum {
     ORPHAN_BURST_MS = 2000,
     PAUSE_MS = 1000,
     PAUSE_MAX_MS = 30000,
+    PAUSE_FOR_ROOM_MS = 10 * 60 * 1000,
+    ROOM_AMPLE = 32 << 20, /* With this much, the disk's size is not why a commit failed. */
+    ROOM_GAIN_MIN = 512 << 10,
+    ROOM_LOOK_MS = 250,
 };
 
-void intake_back_off(struct replica *replica, const char *cause)
+/* The disk or the quota is full. */
+static void back_off(struct replica *replica, const char *cause)
 {
     struct intake *intake = &replica->intake;
     if (replica->now.steady_ms < intake->resume_ms)
@@ -34,6 +39,37 @@ void intake_back_off(struct replica *replica, const char *cause)
     FOR_EACH_NEIGHBOUR (neighbour, replica) {
         sync_request(replica, neighbour, SYNC_AFRESH);
     }
+}
+
+static bool has_gained_room(const struct replica *replica)
+{
+    return replica->node->room_bytes >= replica->intake.refused_room + ROOM_GAIN_MIN;
+}
+
+/* A first failure may be that of a batch which was sized before the disk filled. After a second with the same room,
+ * fetching again would only waste the link. */
+void intake_commit_failed(struct replica *replica, const char *cause)
+{
+    struct intake *intake = &replica->intake;
+    if (replica->now.steady_ms < intake->resume_ms)
+        return;
+    uint64_t room = replica->node->room_bytes;
+    bool repeats = replica->now.steady_ms < intake->resume_ms + PAUSE_MAX_MS && !has_gained_room(replica);
+    back_off(replica, cause);
+    if (repeats && intake->refused_room != 0 && room < ROOM_AMPLE)
+        intake->resume_ms = replica->now.steady_ms + PAUSE_FOR_ROOM_MS;
+    intake->refused_room = room < ROOM_AMPLE ? room : 0;
+}
+
+static void resume_once_there_is_room(struct replica *replica)
+{
+    struct intake *intake = &replica->intake;
+    if (intake->refused_room == 0 || replica->now.steady_ms >= intake->resume_ms)
+        return;
+    if (has_gained_room(replica))
+        intake->resume_ms = replica->now.steady_ms;
+    else
+        replica_wake(replica, replica->now.steady_ms + ROOM_LOOK_MS);
 }
 
 /* ---- Orphans ---- */
@@ -124,6 +160,7 @@ static void adopt_orphans(struct replica *replica)
 
 void intake_tick(struct replica *replica)
 {
+    resume_once_there_is_room(replica);
     for (size_t i = replica->intake.orphans.count; i-- > 0;) {
         if (!replica_due(replica, replica->intake.orphans.items[i].parked_ms + ORPHAN_LIFE_MS))
             continue;
@@ -164,7 +201,7 @@ static void judge(struct replica *replica, struct neighbour *from, const struct 
         park(replica, admission, from->serial, replica->now.steady_ms);
         break;
     case ADMIT_OVER_QUOTA:
-        intake_back_off(replica, cause);
+        back_off(replica, cause);
         break;
     case ADMIT_MISSING_BODIES:
         tally->stuck++;

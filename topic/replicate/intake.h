@@ -20,6 +20,7 @@ struct intake {
     size_t orphan_bytes;
     uint64_t resume_ms; /* Nothing is taken in before then, since there was no room for it. */
     uint64_t pause_ms;
+    uint64_t refused_room; /* The room when the latest commit failed, if it was little; otherwise 0. */
 };
 
 /* What became of one message's seals. */
@@ -33,7 +34,7 @@ void intake_on_seals(struct replica *replica, struct neighbour *from, const stru
 void intake_tick(struct replica *replica);
 void intake_close(struct replica *replica);
 bool intake_is_parked(const struct replica *replica, const struct seal_key *key);
-/* The disk or the quota is full: stops fetching and being pushed to, for longer each time. */
-void intake_back_off(struct replica *replica, const char *cause);
+/* Stops fetching and being pushed to, for longer each time, or until the disk has more room. */
+void intake_commit_failed(struct replica *replica, const char *cause);
 
 #endif

@@ -11,6 +11,8 @@ enum {
     SIGNATURES_PER_TICK = 256, /* So that a flood here does not starve the links. */
     KEPT_EVENTS = 16,          /* An idle topic keeps no more room than this. */
     KEPT_BYTES = 4096,
+    EXCESS_SHARE_OF_ROOM = 4,
+    EXCESS_PATIENCE_MS = 10000,
 };
 
 enum alder_status replica_publish(struct replica *replica, const struct replica_publish *publish, struct moment now,
@@ -88,7 +90,9 @@ void queue_commit_failed(struct replica *replica, const struct alder_error *caus
 void queue_close(struct replica *replica, const struct alder_error *cause)
 {
     struct queue *queue = &replica->queue;
-    queue_commit_failed(replica, cause);
+    struct alder_error in_flight = *cause; /* What is sealed goes on to be committed. */
+    error_wrap(&in_flight, ALDER_UNKNOWN, ERROR_UNKNOWN_OUTCOME);
+    queue_commit_failed(replica, &in_flight);
     for (size_t i = 0; i < queue->waiting.count; i++)
         queue_fail(replica, queue->waiting.items[i].ticket, cause);
     free(queue->waiting.items);
@@ -224,6 +228,26 @@ static bool answer_former_request(struct replica *replica, struct batch *batch)
     return false;
 }
 
+/* Retention keeps our seals until a neighbour has stored them, so on a small disk publishing must not outrun that.
+ * Once the neighbours have made no headway for a while, the disk has to take what it can. */
+static bool waits_for_window(struct replica *replica, const struct descriptor *descriptor)
+{
+    struct queue *queue = &replica->queue;
+    const struct topic_state *state = history_state(replica->history);
+    uint64_t window = descriptor != NULL ? history_retention(state, descriptor).size_bytes : 0;
+    uint64_t room = replica->node->room_bytes, bytes = state->bytes - state->aside_bytes;
+    if (window == 0 || room == 0 || bytes <= window || bytes - window <= room / EXCESS_SHARE_OF_ROOM ||
+        state->own_events == state->shared_events || neighbours_count(replica) == 0) {
+        queue->held_until_ms = 0;
+        return false;
+    }
+    if (queue->held_until_ms == 0 || bytes < queue->held_bytes) {
+        queue->held_until_ms = replica->now.steady_ms + EXCESS_PATIENCE_MS;
+        queue->held_bytes = bytes;
+    }
+    return !replica_due(replica, queue->held_until_ms);
+}
+
 /* Returns how many signatures that took, about; 0 if the batch has to wait. */
 static size_t publish_batch(struct replica *replica, struct batch *batch, size_t *taken)
 {
@@ -236,7 +260,7 @@ static size_t publish_batch(struct replica *replica, struct batch *batch, size_t
         *taken = send_ephemeral(replica, batch);
         return *taken > 0;
     }
-    if (!replica_may_write(replica))
+    if (waits_for_window(replica, descriptor) || !replica_may_write(replica))
         return 0;
     /* Whoever may do neither gets the history's refusal. */
     if (descriptor != NULL &&

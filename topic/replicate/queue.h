@@ -26,7 +26,9 @@ struct outcome {
 struct queue {
     ARRAY_OF(struct queued) waiting;
     struct buffer bytes;
-    uint64_t due_ms; /* When the first of them stops lingering. */
+    uint64_t held_until_ms; /* While it waits for its window to shrink: when it gives up. Otherwise 0. */
+    uint64_t held_bytes;    /* The least that the topic has held during that wait. */
+    uint64_t due_ms;        /* When the first of them stops lingering. */
     ARRAY_OF(struct outcome) outcomes;
 };
 

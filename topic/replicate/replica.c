@@ -161,13 +161,13 @@ void replica_commit_failed(struct replica *replica, const struct alder_error *ca
     replica_check(replica, history_reload(replica->history, &err), &err);
     bool lost_writes = !replica_is_durable(replica, replica->written_batch);
     replica->written_batch = 0;
-    replica->upkeep_ms = now.steady_ms + UPKEEP_RETRY_MS;
+    replica->upkeep_ms = replica->node->clearing_until_ms != 0 ? 0 : now.steady_ms + UPKEEP_RETRY_MS;
     feed_rewind(replica);
     queue_commit_failed(replica, cause);
     requests_commit_failed(replica, cause);
     receipts_commit_failed(replica);
     if (lost_writes)
-        intake_back_off(replica, cause->message);
+        intake_commit_failed(replica, cause->message);
 }
 
 void replica_history_written(struct replica *replica, struct moment now)
@@ -182,12 +182,21 @@ void replica_history_written(struct replica *replica, struct moment now)
     }
 }
 
+/* A clearing batch takes one step of each topic, as far as they fit. */
+static bool takes_clearing_step(struct replica *replica)
+{
+    replica->upkeep_ms = greatest(replica->node->clearing_until_ms, replica->now.steady_ms) + 1;
+    return !overlay_is_full(replica->node->histories->overlay);
+}
+
 static void keep_up(struct replica *replica)
 {
     uint64_t due_ms = greatest(history_deadline_ms(replica->history), replica->upkeep_ms);
     /* New seals earn one step even in a full overlay, or a flood would keep retention from making room for them. */
     bool earned = history_state(replica->history)->last_arrival != replica->upkeep_arrival;
-    if (due_ms > replica->now.steady_ms || !(earned || replica_may_write(replica)))
+    if (due_ms > replica->now.steady_ms)
+        return;
+    if (replica->node->clearing_until_ms != 0 ? !takes_clearing_step(replica) : !earned && !replica_may_write(replica))
         return;
     struct alder_error err;
     if (!replica_check(replica, history_tick(replica->history, replica->now, &err), &err))

@@ -54,6 +54,11 @@ bool replica_agrees(const struct replica *replica, const uint8_t digest[FINGERPR
 
 bool replica_may_write(struct replica *replica)
 {
+    uint64_t clearing_until_ms = replica->node->clearing_until_ms;
+    if (clearing_until_ms != 0) {
+        replica_wake(replica, greatest(clearing_until_ms, replica->now.steady_ms) + 1);
+        return false;
+    }
     replica->stalled = !replica->node->port->may_write(replica->context);
     return !replica->stalled;
 }

@@ -198,6 +198,7 @@ void request_fail(struct request *request, const struct alder_error *cause)
         [ALDER_NOT_FOUND] = MHD_HTTP_NOT_FOUND,      [ALDER_EXISTS] = MHD_HTTP_CONFLICT,
         [ALDER_CONFLICT] = MHD_HTTP_CONFLICT,        [ALDER_TIMEOUT] = MHD_HTTP_GATEWAY_TIMEOUT,
         [ALDER_BUSY] = MHD_HTTP_SERVICE_UNAVAILABLE, [ALDER_INTERRUPTED] = MHD_HTTP_SERVICE_UNAVAILABLE,
+        [ALDER_UNKNOWN] = MHD_HTTP_GATEWAY_TIMEOUT,
     };
     unsigned status = cause->status < sizeof statuses / sizeof statuses[0] ? statuses[cause->status] : 0;
     request_refuse(request, status ? status : MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", cause->message);

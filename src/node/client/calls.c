@@ -62,7 +62,7 @@ static enum alder_status hand_over_peers(struct alder_node *node, enum reach rea
     for (size_t i = 0; status == ALDER_OK && i < peers.count; i++) {
         struct call call = {.message = {.type = CONTROL_ADD_PEER, .text = slice_from_text(peers.items[i])}};
         status = make_call(node, reach, &call, &cause);
-        status = status == ALDER_IO ? ALDER_OK : status;
+        status = status == ALDER_IO || status == ALDER_UNKNOWN ? ALDER_OK : status;
     }
     if (status == ALDER_NOT_FOUND)
         attachment_add_peers(&node->attachment, (const char *const *)peers.items, peers.count, NULL);

@@ -173,7 +173,7 @@ static enum alder_status exchange(struct alder_publisher *publisher, struct alde
     if (status == ALDER_END) {
         push(publisher);
     } else {
-        error_wrap(&cause, status, "the event may not have been published");
+        error_wrap(&cause, ALDER_UNKNOWN, ERROR_UNKNOWN_OUTCOME);
         window_fail_unanswered(&publisher->window, &cause);
     }
     return ALDER_OK;

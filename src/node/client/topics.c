@@ -25,11 +25,15 @@ enum alder_status alder_topic_leave(struct alder_node *node, const char *topic, 
 {
     struct topic_ref ref;
     TRY(node_resolve_topic(node, topic, &ref, err));
-    enum alder_status status =
-        call_simply(node, (struct control_message){.type = CONTROL_LEAVE, .topic = ref.id, .purge = purge}, err);
+    struct control_message call = {.type = CONTROL_LEAVE, .topic = ref.id, .purge = purge};
+    struct alder_error cause;
+    enum alder_status status = call_simply(node, call, &cause);
+    /* On a full disk it may have shared its commit with new events. The commit after a failed one has none. */
+    if (status == ALDER_IO)
+        status = call_simply(node, call, &cause);
     if (status == ALDER_NOT_FOUND)
         return error_set(err, status, "this node does not hold %s", topic_format(&ref.owner, ref.name.text).text);
-    return status;
+    return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 
 struct tally {

@@ -47,6 +47,7 @@ void window_rewind(struct window *window)
     for (size_t i = window->settled; i < window->slots.count; i++) {
         struct window_slot *slot = &window->slots.items[i];
         size_t size = slot->frame_size;
+        slot->repeated |= from + size <= window->frames.taken + window->sent;
         if (slot->answered)
             slot->frame_size = 0;
         else
@@ -104,7 +105,8 @@ void window_answer(struct window *window, const struct control_message *answer)
         slot->request_kept = true;
     } else if (slot && answer->type == CONTROL_REFUSED) {
         struct alder_error cause;
-        control_failure(answer, &cause);
+        if (control_failure(answer, &cause) == ALDER_IO && slot->repeated)
+            error_wrap(&cause, ALDER_UNKNOWN, ERROR_UNKNOWN_OUTCOME);
         fail(window, slot, &cause);
     }
     drop_answered_frames(window);

@@ -13,6 +13,7 @@ struct window_slot {
     uint32_t frame_size; /* 0 once the frame has gone. */
     bool answered;
     bool request_kept;
+    bool repeated; /* A host that has gone may have stored it. */
     enum alder_status status;
     char *cause; /* Of a failure, memory permitting. */
     struct cid cid;

@@ -142,7 +142,7 @@ enum alder_status control_decode(struct control_message *out, size_t *size, stru
 
 enum alder_status control_failure(const struct control_message *message, struct alder_error *err)
 {
-    bool is_failure = message->status > ALDER_END && message->status <= ALDER_CONFLICT;
+    bool is_failure = message->status > ALDER_END && message->status <= ALDER_UNKNOWN;
     return error_set(err, is_failure ? (enum alder_status)message->status : ALDER_IO, "%.*s", (int)message->text.len,
                      message->text.len > 0 ? (const char *)message->text.data : "");
 }

@@ -10,6 +10,7 @@
 #include "node/host/operations.h"
 #include "node/host/publishing.h"
 #include "node/host/state.h"
+#include "node/host/topics.h"
 #include "node/host/vetting.h"
 #include "node/host/waits.h"
 
@@ -47,14 +48,20 @@ static void fail(struct connection *connection, bool call, enum alder_status sta
     stream_queue(&connection->stream, &failed);
     buffer_free(&connection->answer);
     connection->answer_serial = 0;
+    connection->awaits_purge = false;
+    connection->join.state = JOIN_NONE;
     connection->closing |= !call;
 }
 
 static void send_answer_if_due(struct connection *connection)
 {
-    if (connection->answer_serial > overlay_committed_serial(core_overlay(connection->host->core)))
+    struct core *core = connection->host->core;
+    if (connection->answer_serial > overlay_committed_serial(core_overlay(core)) ||
+        (connection->awaits_purge && core_is_purging(core)))
         return;
     connection->answer_serial = 0;
+    connection->awaits_purge = false;
+    connection->join.state = JOIN_NONE;
     if (connection->answer.failed)
         fail(connection, true, ALDER_NO_MEMORY, "the node is out of memory");
     else if (connection->answer.len > 0)
@@ -97,6 +104,7 @@ void connections_serve(struct host *host)
     connections->stalls_may_end = false;
     for (size_t i = 0; i < connections->all.count && !connections->input_stopped; i++) {
         struct connection *connection = connections->all.items[i];
+        topics_take_back_lost_join(connection);
         if (!connection->has_input && !connection->stalled)
             continue;
         connection->has_input = false;
@@ -239,8 +247,13 @@ void connections_commit_failed(struct host *host, const struct alder_error *caus
     host->connections.stalls_may_end = true;
     for (size_t i = 0; i < host->connections.all.count; i++) {
         struct connection *connection = host->connections.all.items[i];
-        if (connection->answer_serial > overlay_committed_serial(core_overlay(host->core)))
-            fail(connection, true, cause->status, cause->message);
+        /* A purge that is stored stands, and its rows go when the disk allows. */
+        connection->awaits_purge = false;
+        if (connection->answer_serial <= overlay_committed_serial(core_overlay(host->core)))
+            continue;
+        bool joined = connection->join.state == JOIN_AWAITED;
+        fail(connection, true, cause->status, cause->message);
+        connection->join.state = joined ? JOIN_LOST : JOIN_NONE;
     }
 }
 

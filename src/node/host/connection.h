@@ -42,6 +42,13 @@ struct wait_state {
     uint64_t until_ms; /* Of the call, or else of the pause after it. */
 };
 
+/* A join that the call in hand has made. The core would store it later if its commit failed, so it is taken back. */
+struct join_in_hand {
+    enum { JOIN_NONE, JOIN_AWAITED, JOIN_LOST } state;
+    struct cid topic;
+    bool was_held;
+};
+
 struct connection {
     struct host *host;
     uint32_t number; /* Never 0. */
@@ -55,6 +62,8 @@ struct connection {
 
     struct buffer answer;   /* To the call in hand. */
     uint64_t answer_serial; /* Unless 0, the answer waits for this batch to be committed. */
+    bool awaits_purge;      /* And then for the rows of purged topics to be deleted. */
+    struct join_in_hand join;
 
     struct publisher_state publisher;
     struct feed_state feed;

@@ -206,6 +206,7 @@ enum alder_status rules_create(struct connection *connection, const struct contr
     TRY(read_job(&job, host, message, err));
     if (!core_is_joined(host->core, &job.topic.id))
         TRY(try_first_version(host, &job, err));
+    topics_note_join(connection, &job.topic.id);
     if (!current_rules(host, &job.topic))
         TRY(await_catching_up(host, &job.topic, err));
     if (current_rules(host, &job.topic))

@@ -34,12 +34,24 @@ void topics_answer_when_joined(struct connection *connection, struct replica *re
         connection_answer_when_durable(connection);
 }
 
+void topics_note_join(struct connection *connection, const struct cid *topic)
+{
+    struct core *core = connection->host->core;
+    struct history_view view;
+    if (core_is_joined(core, topic))
+        return;
+    bool was_held = history_view_open(&view, overlay_view(core_overlay(core)), topic, NULL) != ALDER_NOT_FOUND;
+    connection->join = (struct join_in_hand){JOIN_AWAITED, *topic, was_held};
+}
+
 enum alder_status topics_join(struct connection *connection, const struct control_message *message,
                               struct alder_error *err)
 {
     struct topic_ref topic;
     struct replica *replica;
-    TRY(topics_enter_named(connection, message, &topic, &replica, err));
+    TRY(topic_ref_decode(&topic, &message->owner, message->name, err));
+    topics_note_join(connection, &topic.id);
+    TRY(topics_enter(connection->host, &topic, &replica, err));
     if (message->rules.set_retain) {
         struct retention retain = {message->rules.retain_bytes, message->rules.retain_ms};
         TRY(history_set_retention(replica_history(replica), retain, err));
@@ -49,13 +61,27 @@ enum alder_status topics_join(struct connection *connection, const struct contro
     return ALDER_OK;
 }
 
+static enum alder_status leave(struct host *host, const struct cid *topic, bool purges, struct alder_error *err)
+{
+    TRY(core_leave(host->core, topic, purges, host->now, err));
+    map_remove(&host->last_published, topic);
+    vetting_apply(host, topic);
+    return ALDER_OK;
+}
+
+void topics_take_back_lost_join(struct connection *connection)
+{
+    if (connection->join.state != JOIN_LOST)
+        return;
+    connection->join.state = JOIN_NONE;
+    leave(connection->host, &connection->join.topic, !connection->join.was_held, NULL);
+}
+
 enum alder_status topics_leave(struct connection *connection, const struct control_message *message,
                                struct alder_error *err)
 {
-    struct host *host = connection->host;
-    TRY(core_leave(host->core, &message->topic, message->purge, host->now, err));
-    map_remove(&host->last_published, &message->topic);
-    vetting_apply(host, &message->topic);
+    TRY(leave(connection->host, &message->topic, message->purge, err));
+    connection->awaits_purge = message->purge;
     connection_answer_when_durable(connection);
     return ALDER_OK;
 }

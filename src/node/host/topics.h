@@ -18,4 +18,9 @@ void topics_answer_when_joined(struct connection *connection, struct replica *re
 
 operation topics_join, topics_leave, topics_import, topics_repair, topics_settle;
 
+/* Before a call joins the topic: if the call's commit fails, the join is to be taken back. */
+void topics_note_join(struct connection *connection, const struct cid *topic);
+/* Outside the core's callbacks, after a failed commit. */
+void topics_take_back_lost_join(struct connection *connection);
+
 #endif

@@ -60,7 +60,7 @@ static void commit(struct writer *writer, const struct store_batch *batch)
     writer->has_outcome = true;
     pthread_mutex_unlock(&writer->mutex);
     uv_async_send(writer->done);
-    database_checkpoint(writer->database);
+    database_checkpoint(writer->database, NULL);
 }
 
 static void *run(void *argument)

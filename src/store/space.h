@@ -1,0 +1,53 @@
+/* The disk blocks under a database and its log.
+ *
+ * Two rules keep a full disk from being a dead end. A page enters the log only once the file has blocks for it, so a
+ * checkpoint needs no room. And the file grows only while the log owns a reserve, in which deletions can commit. */
+#ifndef ALDER_STORE_SPACE_H
+#define ALDER_STORE_SPACE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "event/error.h"
+
+struct space {
+    int file; /* SQLite's own descriptor: closing a second one would drop every lock that the process has on the file.
+               */
+    int log;
+    uint64_t page_size;
+    uint64_t size;
+    bool has_holes;
+    bool has_reserve;
+    bool spends_reserve;         /* Set by the caller, for a commit that may grow the file at the reserve's cost. */
+    uint64_t run_start, run_end; /* The bytes of the file that the latest pages in the log are still to be given. */
+    uint64_t free_pages;         /* As the latest commit left them. */
+    uint64_t returned_pages;     /* Those among them that the file system has back. */
+};
+
+/* For the only connection that writes the database, once that has opened its log. */
+enum alder_status space_open(struct space **out, const char *path, const char *log_path, uint64_t page_size,
+                             uint64_t free_pages, struct alder_error *err);
+/* Once the connection is closed. Accepts NULL. */
+void space_close(struct space *space);
+
+/* These two return 0 or an errno value. Each page that a commit logs is noted, and they are all placed before it ends.
+ */
+int space_note_page(struct space *space, uint32_t page);
+int space_place_pages(struct space *space);
+/* After a checkpoint or a rollback, either of which can leave the file at another size. */
+void space_measure(struct space *space);
+/* After the log has been cut, which takes its reserve. */
+void space_renew_reserve(struct space *space);
+void space_note_free_pages(struct space *space, uint64_t free_pages);
+
+/* In bytes: what commits can still use, on the disk, in the log and in free pages. */
+uint64_t space_room(const struct space *space);
+/* In bytes: the free pages that still take up the disk. */
+uint64_t space_unreturned(const struct space *space);
+uint64_t space_log_size(const struct space *space);
+/* In bytes: the database as the last whole checkpoint left it. */
+uint64_t space_checkpointed_size(const struct space *space);
+/* Makes holes of the free pages. The log must be empty, so that the file is what every reader sees. */
+void space_give_back(struct space *space);
+
+#endif
