@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <sys/time.h>
 
+#include "cli/gateway_settings.h"
 #include "cli/values.h"
 
 const struct option *command_option_at(const struct command *command, size_t index, bool common)
@@ -178,15 +179,23 @@ static enum alder_status parse_value(uint64_t *out, const struct option *option,
     }
 }
 
+enum alder_status cli_check(const struct option *option, const char *text, struct alder_error *err)
+{
+    uint64_t number;
+    return parse_value(&number, option, text, err);
+}
+
 enum alder_status cli_set(struct cli *cli, const struct option *option, const char *text, bool from_config,
                           struct alder_error *err)
 {
     struct setting setting = {.option = option, .from_config = from_config};
     TRY(parse_value(&setting.number, option, text, err));
     setting.text = strdup(text);
-    struct setting *added = NULL;
-    if (setting.text) /* The last setting of an option wins, so those from the file go before all that were typed. */
-        added = ARRAY_INSERT(&cli->settings, from_config ? 0 : cli->settings.count);
+    /* The last setting of an option wins, so those from the file go before all that were typed. */
+    size_t place = cli->settings.count;
+    while (from_config && place > 0 && !cli->settings.items[place - 1].from_config)
+        place--;
+    struct setting *added = setting.text ? ARRAY_INSERT(&cli->settings, place) : NULL;
     if (!added) {
         free(setting.text);
         return error_no_memory(err);
@@ -202,5 +211,8 @@ void cli_free(struct cli *cli)
     free(cli->settings.items);
     free(cli->arguments.items);
     free(cli->folder);
+    if (cli->gateway_settings)
+        gateway_settings_free(cli->gateway_settings);
+    free(cli->gateway_settings);
     *cli = (struct cli){0};
 }

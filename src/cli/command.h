@@ -70,6 +70,7 @@ struct cli {
     ARRAY_OF(struct setting) settings;
     bool json;
     char *folder;
+    struct gateway_settings *gateway_settings; /* From alder.ini. */
     struct alder_node *node;
 };
 
@@ -101,7 +102,9 @@ const char *cli_argument(const struct cli *cli, size_t index);
 enum alder_status cli_exclude(const struct cli *cli, const char *one, const char *other, struct alder_error *err);
 enum alder_status cli_require(const struct cli *cli, const char *name, const char *needed, struct alder_error *err);
 
-/* Checks a value by its option's kind, and records a copy. The error does not name the option. */
+/* Checks a value by its option's kind. The error does not name the option. */
+enum alder_status cli_check(const struct option *option, const char *text, struct alder_error *err);
+/* The same, and records a copy. */
 enum alder_status cli_set(struct cli *cli, const struct option *option, const char *text, bool from_config,
                           struct alder_error *err);
 void cli_free(struct cli *cli);

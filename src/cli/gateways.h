@@ -1,4 +1,4 @@
-/* The gateways of `alder node`: their options, their part of alder.ini, and their life. */
+/* The gateways of `alder node`: their options and their life. */
 #ifndef ALDER_CLI_GATEWAYS_H
 #define ALDER_CLI_GATEWAYS_H
 

@@ -46,7 +46,8 @@ static enum alder_status open_node(struct cli *cli, struct alder_error *err)
         .folder = cli->folder,
         .as = cli_text(cli, "as"),
         .listen = cli_text(cli, "listen"),
-        .network_key_file = cli_text(cli, "network-key"),
+        /* The library reads the one in alder.ini itself, as the folder's owner. */
+        .network_key_file = cli_was_typed(cli, "network-key") ? cli_text(cli, "network-key") : NULL,
         .lan = cli_has(cli, "lan"),
         .offline = cli_has(cli, "offline"),
         .serve = cli->command->serves,

@@ -71,8 +71,9 @@ static void put_caller(struct buffer *out, const struct caller *caller)
     json_put_close(out, ']');
 }
 
-static enum alder_status run_create(struct cli *cli, struct alder_error *err)
+static enum alder_status create(void *context, struct alder_error *err)
 {
+    struct cli *cli = context;
     struct caller caller = {.kind = CALLER_TOKEN};
     TRY(read_word(caller.device, cli, "device", err));
     TRY(read_word(caller.tenant, cli, "tenant", err));
@@ -102,6 +103,11 @@ static enum alder_status run_create(struct cli *cli, struct alder_error *err)
     return ALDER_OK;
 }
 
+static enum alder_status run_create(struct cli *cli, struct alder_error *err)
+{
+    return alder_as_owner(cli->node, create, cli, err);
+}
+
 static void print_token(bool json, const struct token *token)
 {
     const struct caller *caller = &token->caller;
@@ -129,9 +135,15 @@ static enum alder_status run_list(struct cli *cli, struct alder_error *err)
     return status;
 }
 
+static enum alder_status revoke_token(void *context, struct alder_error *err)
+{
+    const struct cli *cli = context;
+    return tokens_revoke(cli->folder, cli_argument(cli, 0), err);
+}
+
 static enum alder_status run_revoke(struct cli *cli, struct alder_error *err)
 {
-    return tokens_revoke(cli->folder, cli_argument(cli, 0), err);
+    return alder_as_owner(cli->node, revoke_token, cli, err);
 }
 
 static const struct option create_options[] = {

@@ -10,7 +10,7 @@
  *             What comes back through a const pointer is lent, until the next call on the same handle.
  * Threads.    Any thread may make any call, also at the same time on one node. A publisher, reader, approver or
  *             bus serves one thread at a time. Your code never runs on the node's threads. The library never
- *             prints, exits or handles signals. Handles do not survive fork().
+ *             prints, exits or handles signals. Handles do not survive fork(), and the child holds none of their locks.
  * Waiting.    timeout_ms is 0 not to wait, or ALDER_FOREVER. A descriptor from an _fd call is for poll(): after
  *             a _next call gives ALDER_TIMEOUT, it becomes readable when there may be more. Never read or close it.
  * Growth.     Structs that you fill start with `size`; make them with ALDER_OPTIONS. Zero and NULL mean the default,
@@ -116,7 +116,9 @@ struct alder_options {
 
 /* The folder that alder_open takes if it is given none. ALDER_INVALID if the environment names none. */
 enum alder_status alder_default_folder(char **out, struct alder_error *err);
-/* Opens a data folder. Calls that only read use its database directly. The first call that writes or needs the
+/* Opens a data folder. If its alder.ini closes the network, that holds here too: `network-key`, unless the options name
+ * a key, and `offline`, unless they set listen, peers or lan. A line there that cannot be understood is ALDER_INVALID.
+ * Calls that only read use its database directly. The first call that writes or needs the
  * network starts the node: this process hosts it, or attaches to the process that does, and takes over if that goes.
  * Any call that touches a database of a newer format gives ALDER_UNSUPPORTED. With `serve`, this one can fail as
  * alder_start does. */
@@ -135,6 +137,27 @@ void alder_interrupt(struct alder_node *node);
 bool alder_is_host(struct alder_node *node);
 /* Whether a serving node runs on the folder, here or in another process, and so will pass on what is published. */
 bool alder_is_served(struct alder_node *node);
+
+/* Calls work(context, err) on this thread, and gives its status. If this process is root and the folder a user's, the
+ * thread's file access meanwhile is that user's, as the library's own is. For a program's own files in the folder. */
+enum alder_status alder_as_owner(struct alder_node *node, enum alder_status (*work)(void *, struct alder_error *),
+                                 void *context, struct alder_error *err);
+
+/* One `key = value` of alder.ini. Each address after `peer` is one of its own. */
+struct alder_setting {
+    const char *section; /* "node", "gateway" or "access". */
+    const char *key;     /* In lower case, with '-' for '_'. It may be one that no release knows. */
+    const char *value;   /* Without quotes or comment. The node's flags are "true" or "false", its paths absolute. */
+    unsigned line;
+};
+
+struct alder_settings {
+    const struct alder_setting *const *items; /* In the file's order. */
+    size_t count;
+};
+
+/* Reads the alder.ini of a data folder (NULL: the default one). ALDER_INVALID names a bad line. */
+enum alder_status alder_settings(const char *folder, struct alder_settings **out, struct alder_error *err);
 
 struct alder_link_info {
     const char *address;
@@ -585,7 +608,8 @@ struct alder_import_report {
  * ALDER_REJECTED names the first bad block; what verified before it is kept, and *out is set then too. */
 enum alder_status alder_import(struct alder_node *node, int fd, struct alder_import_report **out,
                                struct alder_error *err);
-/* Copies the data folder, consistently even while it is in use. ALDER_EXISTS unless `folder` is new or empty. */
+/* Copies the data folder, consistently even while it is in use, with any network key that its alder.ini names.
+ * ALDER_EXISTS unless `folder` is new or empty. What a failure or a kill leaves there is empty, or cannot be opened. */
 enum alder_status alder_backup(struct alder_node *node, const char *folder, struct alder_error *err);
 
 /* ---- Patterns, templates and partitions. These need no node. ---- */

@@ -1,13 +1,16 @@
 /* The set of links: their turns and deadlines, and the listener that adds to it. */
 #include <assert.h>
+#include <errno.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "event/moment.h"
 #include "net/link.h"
+#include "net/uninherited.h"
 
 enum {
     HANDSHAKE_MS = 10000,
@@ -294,11 +297,22 @@ static void on_caller(uv_stream_t *listener, int result)
     }
 }
 
+static int open_uninherited(uv_tcp_t *handle, int family)
+{
+    int fd = UNINHERITED(socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    int result = fd < 0 ? -errno : uv_tcp_open(handle, fd);
+    if (fd >= 0 && result != 0)
+        close(fd);
+    return result;
+}
+
 static int listen_at(struct net *net, const struct address *address, struct address *bound)
 {
     struct sockaddr_storage local = address_to_socket(address);
     uv_tcp_t *socket = net_socket_new(net, net);
-    int result = socket ? uv_tcp_bind(socket, (struct sockaddr *)&local, 0) : UV_ENOMEM;
+    int result = socket ? open_uninherited(socket, local.ss_family) : UV_ENOMEM;
+    if (result == 0)
+        result = uv_tcp_bind(socket, (struct sockaddr *)&local, 0);
     if (result == 0)
         result = uv_listen((uv_stream_t *)socket, LISTEN_BACKLOG, on_caller);
     if (result == 0)

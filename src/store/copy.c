@@ -143,7 +143,7 @@ static enum alder_status rename_durably(char *from, const char *to, struct alder
     if (rename(from, to) != 0)
         return error_system(err, errno, "cannot create %s", to);
     int folder = open(dirname(from), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int code = folder >= 0 && fsync(folder) == 0 ? 0 : errno;
+    int code = folder >= 0 && (fsync(folder) == 0 || errno == EINVAL) ? 0 : errno; /* As on some FUSE file systems. */
     if (folder >= 0)
         close(folder);
     return code == 0 ? ALDER_OK : error_system(err, code, "cannot sync the folder of %s", to);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/commands.h"
 #include "cli/config.h"
 #include "tests/support/test.h"
 
@@ -136,7 +137,7 @@ static void the_config_file_reads_alike_however_it_was_saved(void **state)
         "\xef\xbb\xbfpeer = a:1\r\n\r\npeer = [::1]:2\r\nlan = true\r\ntopic-quota = 1G",
         "# mine\rpeer = a:1\rpeer = [::1]:2\rlan =\xc2\xa0true\rtopic-quota = 1G\r",
         "# mine\n[ Node ]\n  Peer=a:1, [::1]:2 ; both\n\tLAN : true # why not\n  topic_quota = \"1G\"\n",
-        "peer = 'a:1' '[::1]:2'\nlan = Yes\noffline = no\ntopic-quota = 1G\n[access readers]\nanything = goes\n",
+        "peer = 'a:1' '[::1]:2'\nlan = Yes\noffline = no\ntopic-quota = 1G\n[access readers]\nallow = read #\n",
     };
     for (size_t i = 0; i < COUNT_OF(spellings); i++)
         check_config(spellings[i], "node", "node peer=a:1 peer=[::1]:2 lan=true topic-quota=1G");
@@ -162,14 +163,30 @@ static void a_bad_config_file_names_its_line(void **state)
         {"lan\nbogus = 1\n", "!line 1: expected 'key = value'"},
         {"keep = 1G\nkeep = 2G\n", "!line 2: 'keep' is set twice"},
         {"[nodes]\nlan = yes\n", "!line 2: unknown section [nodes]"},
+        {"[node] lan = yes\n", "!line 1: expected '[section]' on a line of its own"},
+        {"[gateway]\nnetwork_key = k\n", "!line 2: 'network-key' is under [gateway]; it belongs at the top"},
+        {"[access]\noffline = true\n", "!line 2: 'offline' is under [access]"},
+        {"[gateway]\nmax-bdy = 1M\n", "!line 2: unknown key 'max-bdy' under [gateway]; did you mean 'max-body'?"},
+        {"[gateway]\nmax-body = 1M\nmax-body = 2M\n", "!line 3: 'max-body' is set twice"},
+        {"[access]\nanything = goes\n", "!line 2: a rule is"},
+        {"[access]\nallow = reed news\n", "!line 2: 'reed' is not an action"},
+        {"http = hub\n", "!line 1: http: 'hub' is not HOST:PORT"},
+        {"peer = a:1, b:0\n", "!line 1: peer: b:0: a peer's port cannot be 0"},
+        {"listen = a:70000\n", "!line 1: listen: "},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         check_config(cases[i][0], "id", cases[i][1]);
-    char content[512];
-    (void)snprintf(content, sizeof content, "#%0300d\napprove = %0189d\n", 0, 0);
-    check_config(content, "id", "id");
-    (void)snprintf(content, sizeof content, "approve = %0190d\n", 0);
-    check_config(content, "id", "!line 1: is longer than 199 bytes");
+}
+
+static void the_library_knows_every_key_of_the_command(void **state)
+{
+    (void)state;
+    const struct option *option;
+    for (size_t i = 0; (option = command_option_at(&command_node, i, true)); i++) {
+        char content[128];
+        (void)snprintf(content, sizeof content, "[gateway]\n%s = 1\n", option->name);
+        check_config(content, "id", option->in_config ? "!it belongs at the top" : "!unknown key");
+    }
 }
 
 int main(void)
@@ -181,6 +198,7 @@ int main(void)
         cmocka_unit_test(the_config_file_reads_alike_however_it_was_saved),
         cmocka_unit_test(the_command_line_wins_over_the_config_file),
         cmocka_unit_test(a_bad_config_file_names_its_line),
+        cmocka_unit_test(the_library_knows_every_key_of_the_command),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -164,10 +164,10 @@ static enum alder_status save(const struct tokens *tokens, int folder, struct al
     json_t *list = to_json(tokens);
     if (!list)
         return error_no_memory(err);
-    int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
     bool saved = file && json_dumpf(list, file, JSON_INDENT(2)) == 0 && fflush(file) == 0 && fsync(fd) == 0 &&
-                 renameat(folder, draft, AT_FDCWD, tokens->path) == 0 && fsync(folder) == 0;
+                 renameat(folder, draft, AT_FDCWD, tokens->path) == 0 && (fsync(folder) == 0 || errno == EINVAL);
     enum alder_status status = saved ? ALDER_OK : error_system(err, errno, "cannot write %s", tokens->path);
     if (file)
         (void)fclose(file);
@@ -194,7 +194,7 @@ static enum alder_status change(const char *path, const struct token *added, con
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return error_system(err, errno, "cannot open %s", path);
-    int lock = openat(folder, "tokens.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int lock = openat(folder, "tokens.lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     struct tokens tokens = {0};
     enum alder_status status = lock >= 0 && flock(lock, LOCK_EX) == 0
                                    ? tokens_open(&tokens, path, err)

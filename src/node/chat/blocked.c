@@ -49,13 +49,3 @@ enum alder_status blocked_set(const struct folder *folder, const struct peer_id 
         return error_set(err, ALDER_NOT_FOUND, "%s is not blocked", peer_id_format(peer).text);
     return folder_remove(folder, name, err);
 }
-
-enum alder_status blocked_copy(const struct folder *from, const struct folder *to, struct alder_error *err)
-{
-    blocked_list list = {0};
-    enum alder_status status = blocked_read(&list, from, err);
-    for (size_t i = 0; i < list.count && status == ALDER_OK; i++)
-        status = blocked_set(to, &list.items[i], true, err);
-    free(list.items);
-    return status;
-}

@@ -14,6 +14,5 @@ bool blocked_has(const blocked_list *list, const struct peer_id *peer);
 /* ALDER_NOT_FOUND for unblocking a peer that is not blocked. */
 enum alder_status blocked_set(const struct folder *folder, const struct peer_id *peer, bool blocked,
                               struct alder_error *err);
-enum alder_status blocked_copy(const struct folder *from, const struct folder *to, struct alder_error *err);
 
 #endif

@@ -6,6 +6,7 @@
 #include "node/client/state.h"
 #include "node/folder/lock.h"
 #include "node/folder/secrets.h"
+#include "node/folder/settings.h"
 
 enum { START_PATIENCE_MS = 60 * 1000, ASK_PATIENCE_MS = 10 * 1000, PAUSE_MAX_MS = 32 };
 
@@ -63,8 +64,32 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
         attachment->wanted.listen = endpoint_to_text(attachment->listen, &endpoint);
     }
     if (attachment->has_network_key)
-        TRY(network_key_read_file(options->network_key_file, attachment->network_key, err));
+        TRY(network_key_read_file(options->network_key_file, &(struct owner){0}, attachment->network_key, err));
     return attachment_add_peers(attachment, options->peers.items, options->peers.count, err);
+}
+
+static enum alder_status obey(struct attachment *attachment, const struct settings *settings, struct alder_error *err)
+{
+    struct host_options *wanted = &attachment->wanted;
+    TRY(settings_check_keys(settings, wanted->folder, err));
+    const struct folder_setting *offline = settings_find(settings, "offline");
+    if (offline && !wanted->listen && !wanted->lan && attachment->peers.count == 0)
+        wanted->offline |= strcmp(offline->value, "true") == 0;
+    const struct folder_setting *key = settings_find(settings, "network-key");
+    if (!key || attachment->has_network_key)
+        return ALDER_OK;
+    attachment->has_network_key = true;
+    return network_key_read_file(key->value, &wanted->folder->owner, attachment->network_key, err);
+}
+
+enum alder_status attachment_obey_settings(struct attachment *attachment, struct alder_error *err)
+{
+    struct settings settings = {0};
+    enum alder_status status = settings_read(&settings, attachment->wanted.folder, err);
+    if (status == ALDER_OK)
+        status = obey(attachment, &settings, err);
+    settings_free(&settings);
+    return status;
 }
 
 static void drop_claim(struct attachment *attachment)

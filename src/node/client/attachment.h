@@ -36,6 +36,8 @@ enum reach { REACH_START, REACH_IF_RUNNING };
 /* Checks and copies the options. Call attachment_free whatever it returns. */
 enum alder_status attachment_init(struct attachment *attachment, const struct folder *folder,
                                   const struct alder_options *options, struct alder_error *err);
+/* Once the folder is open: takes up what its alder.ini says to close the network, unless the options say otherwise. */
+enum alder_status attachment_obey_settings(struct attachment *attachment, struct alder_error *err);
 /* Stops the host if it is here. */
 void attachment_free(struct attachment *attachment);
 

@@ -1,41 +1,123 @@
-/* Copying a data folder. */
-#include "node/chat/blocked.h"
+/* Making a backup. It is put together in a sub-folder of its own, and no handle opens a folder which has that. */
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <unistd.h>
+
 #include "node/client/state.h"
+#include "node/folder/copy.h"
 #include "node/read/held.h"
 
-static enum alder_status check_empty(const struct folder *folder, struct alder_error *err)
+enum { REMOVAL_DESCRIPTORS_MAX = 8 };
+
+static enum alder_status begin(const struct folder *target, struct alder_error *err)
 {
     struct text_list names = {0};
-    enum alder_status status = folder_list(folder, ".", "", &names, err);
-    if (status == ALDER_OK && names.count > 2) /* "." and ".." */
-        status = error_set(err, ALDER_EXISTS, "%s is not empty; a backup needs a new or empty folder", folder->path);
+    enum alder_status status = folder_list(target, ".", "", &names, err);
+    bool empty = names.count == 0;
     text_list_free(&names);
-    return status;
+    TRY(status);
+    bool entered = owner_enter(&target->owner);
+    int code = !empty ? EEXIST : mkdirat(target->fd, FOLDER_UNFINISHED, 0700) == 0 ? 0 : errno;
+    owner_leave(entered);
+    if (code == EEXIST)
+        return error_set(err, ALDER_EXISTS, "%s is not empty; a backup needs a new or empty folder", target->path);
+    return code == 0 ? ALDER_OK : error_system(err, code, "cannot write in %s", target->path);
 }
 
-/* The clock is copied after the database, so that it is behind none of the times stored there. */
-static enum alder_status copy_into(struct alder_node *node, const struct folder *copy, struct alder_error *err)
+/* The files follow the database, so that the clock is behind none of its times and no key that it needs is missing. */
+static enum alder_status fill(struct alder_node *node, const struct folder *draft, struct alder_error *err)
 {
-    TRY(check_empty(copy, err));
     struct database *database;
     TRY(held_open_database(&database, node, err));
-    enum alder_status status = database ? database_backup(database, copy->database_path, err) : ALDER_OK;
+    bool entered = owner_enter(&draft->owner);
+    enum alder_status status = database ? database_backup(database, draft->database_path, err) : ALDER_OK;
+    owner_leave(entered);
     database_close(database);
     TRY(status);
-    static const char *const files[] = {FOLDER_CLOCK, FOLDER_NETWORK_KEY, FOLDER_VETTING, "alder.ini", "tokens.json"};
-    for (size_t i = 0; i < sizeof files / sizeof files[0]; i++)
-        TRY(folder_copy(&node->folder, copy, files[i], err));
-    TRY(blocked_copy(&node->folder, copy, err));
-    return names_copy(&node->folder, copy, err);
+    return copy_files(&node->folder, draft, err);
+}
+
+/* Returns 0 or an errno value. The draft goes only once all that it held is on disk in its place. */
+static int move_up(const struct folder *draft, const struct folder *target, const struct text_list *names)
+{
+    int code = folder_sync_directory(target->fd);
+    for (size_t i = names->count; code == 0 && i-- > 0;)
+        code = renameat(draft->fd, names->items[i], target->fd, names->items[i]) == 0 ? 0 : errno;
+    if (code == 0)
+        code = folder_sync_directory(target->fd);
+    if (code == 0)
+        code = unlinkat(target->fd, FOLDER_UNFINISHED, AT_REMOVEDIR) == 0 ? folder_sync_directory(target->fd) : errno;
+    return code;
+}
+
+static enum alder_status finish(const struct folder *draft, const struct folder *target, struct alder_error *err)
+{
+    struct text_list names = {0};
+    enum alder_status status = folder_list(draft, ".", "", &names, err);
+    bool entered = owner_enter(&target->owner);
+    int code = status == ALDER_OK ? move_up(draft, target, &names) : 0;
+    owner_leave(entered);
+    text_list_free(&names);
+    return code == 0 ? status : error_system(err, code, "cannot finish the backup in %s", target->path);
+}
+
+static int remove_entry(const char *path, const struct stat *entry, int kind, struct FTW *place)
+{
+    (void)entry, (void)kind;
+    return place->level > 0 ? remove(path) : 0;
+}
+
+/* If some of the backup has been moved up already, the draft stays to mark it as unfinished. */
+static void discard(const char *draft_path, const struct folder *target)
+{
+    struct text_list names = {0};
+    bool entered = owner_enter(&target->owner);
+    nftw(draft_path, remove_entry, REMOVAL_DESCRIPTORS_MAX, FTW_DEPTH | FTW_PHYS);
+    if (folder_list(target, ".", "", &names, NULL) == ALDER_OK && names.count == 1)
+        rmdir(draft_path);
+    owner_leave(entered);
+    text_list_free(&names);
+}
+
+static enum alder_status write_backup(struct alder_node *node, const struct folder *target, struct alder_error *err)
+{
+    char draft_path[PATH_MAX + sizeof FOLDER_UNFINISHED];
+    (void)snprintf(draft_path, sizeof draft_path, "%s/" FOLDER_UNFINISHED, target->path);
+    TRY(begin(target, err));
+    struct folder draft;
+    enum alder_status status = folder_open(&draft, draft_path, err);
+    if (status == ALDER_OK)
+        status = fill(node, &draft, err);
+    if (status == ALDER_OK)
+        status = finish(&draft, target, err);
+    folder_close(&draft);
+    if (status != ALDER_OK)
+        discard(draft_path, target);
+    return status;
 }
 
 enum alder_status alder_backup(struct alder_node *node, const char *folder, struct alder_error *err)
 {
-    struct folder copy;
     if (!folder)
         return error_set(err, ALDER_INVALID, "a backup needs a folder");
-    TRY(folder_open(&copy, folder, err));
-    enum alder_status status = copy_into(node, &copy, err);
-    folder_close(&copy);
+    char path[PATH_MAX];
+    struct owner owner;
+    TRY(place_choose(path, folder, err));
+    TRY(place_owner(&owner, path, err));
+    /* What root writes among a user's files is that user's only if the keys in it are. */
+    if (owner.uid != node->folder.owner.uid)
+        owner = (struct owner){0};
+    bool is_new = access(path, F_OK) != 0;
+    TRY(place_make(path, &owner, err));
+    struct folder target;
+    enum alder_status status = folder_open(&target, path, err);
+    target.owner = owner;
+    if (status == ALDER_OK)
+        status = write_backup(node, &target, err);
+    folder_close(&target);
+    if (status != ALDER_OK && is_new)
+        rmdir(path);
     return status;
 }

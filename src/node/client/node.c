@@ -31,6 +31,7 @@ static enum alder_status open_parts(struct alder_node *node, const struct alder_
     if (!node->default_as)
         return error_no_memory(err);
     TRY(folder_open(&node->folder, options->folder, err));
+    TRY(attachment_obey_settings(&node->attachment, err));
     TRY(open_clock(node, err));
     return options->serve ? alder_start(node, err) : ALDER_OK;
 }
@@ -79,6 +80,15 @@ void alder_interrupt(struct alder_node *node)
     int saved = errno;
     bells_ring(&node->bells);
     errno = saved;
+}
+
+enum alder_status alder_as_owner(struct alder_node *node, enum alder_status (*work)(void *, struct alder_error *),
+                                 void *context, struct alder_error *err)
+{
+    bool entered = owner_enter(&node->folder.owner);
+    enum alder_status status = work(context, err);
+    owner_leave(entered);
+    return status;
 }
 
 const struct folder *node_folder(const struct alder_node *node)

@@ -65,7 +65,7 @@ static enum alder_status commit_without_host(const struct save *save, struct ald
     if (status != ALDER_OK)
         return status == ALDER_BUSY ? ALDER_END : status;
     struct database *database = NULL;
-    status = database_open(&database, folder->database_path, (struct database_options){.mode = DATABASE_WRITE}, err);
+    status = folder_open_database(&database, folder, (struct database_options){.mode = DATABASE_WRITE}, err);
     if (status == ALDER_OK && (status = database_commit(database, save->batch, err)) == ALDER_OK)
         database_checkpoint(database, NULL);
     database_close(database); /* Closing checkpoints too, so the lock outlasts it. */

@@ -58,6 +58,6 @@ enum alder_status alder_network_key_new(char out[ALDER_KEY_TEXT_SIZE], struct al
 enum alder_status alder_default_folder(char **out, struct alder_error *err)
 {
     char path[PATH_MAX];
-    TRY(folder_choose_path(path, NULL, err));
+    TRY(place_choose(path, NULL, err));
     return result_give_text(out, path, err);
 }

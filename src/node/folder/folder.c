@@ -3,71 +3,53 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/file.h>
 #include <unistd.h>
 
-#define DATABASE_NAME "alder.db"
+#include "net/uninherited.h"
 
-/* A file may be replaced by a longer one between being measured and being read. */
-enum { COPY_SIZE_MAX = 256 << 20, COPY_GROWTH_MAX = 64 << 10 };
-
-static const char *environment(const char *name)
+/* Root can keep a folder of its own in a directory that is a user's. The keys tell whose it is. */
+static struct owner find_owner(const struct folder *folder)
 {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
+    struct stat keys;
+    if (fstatat(folder->fd, FOLDER_IDENTITIES, &keys, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(keys.st_mode) &&
+        keys.st_uid == 0)
+        return (struct owner){0};
+    return owner_of(folder->path);
 }
 
-enum alder_status folder_choose_path(char out[PATH_MAX], const char *path, struct alder_error *err)
+static enum alder_status open_made(struct folder *folder, const char *path, struct alder_error *err)
 {
-    const char *base = path ? path : environment("ALDER_DATA");
-    const char *below = "";
-    if (!base && (base = environment("XDG_DATA_HOME")))
-        below = "/alder";
-    if (!base && (base = environment("HOME")))
-        below = "/.local/share/alder";
-    if (!base)
-        return error_set(err, ALDER_INVALID, "no data folder: name one, or set ALDER_DATA or HOME");
-    if (!*base)
-        return error_set(err, ALDER_INVALID, "the data folder's name is empty");
-    if (snprintf(out, PATH_MAX, "%s%s", base, below) >= PATH_MAX)
-        return error_set(err, ALDER_INVALID, "the data folder's path is longer than %d bytes", PATH_MAX - 1);
-    return ALDER_OK;
-}
-
-static enum alder_status make_with_parents(char *path, struct alder_error *err)
-{
-    for (char *end = path; *end;) {
-        end = strchrnul(end + 1, '/');
-        char cut = *end;
-        *end = '\0';
-        int code = access(path, F_OK) == 0 || mkdir(path, 0700) == 0 ? 0 : errno;
-        *end = cut;
-        if (code != 0 && code != EEXIST)
-            return error_system(err, code, "cannot make the data folder %s", path);
+    folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->fd >= 0)
+        folder->path = realpath(path, NULL);
+    if (!folder->path || asprintf(&folder->database_path, "%s/" FOLDER_DATABASE, folder->path) < 0) {
+        folder->database_path = NULL;
+        return error_system(err, errno, "cannot open the data folder %s", path);
     }
+    folder->owner = find_owner(folder);
+    if (faccessat(folder->fd, FOLDER_UNFINISHED, F_OK, 0) == 0)
+        return error_set(err, ALDER_IO, "%s is a backup that has not been finished; delete it, and make another",
+                         folder->path);
     return ALDER_OK;
 }
 
 enum alder_status folder_open(struct folder *folder, const char *path, struct alder_error *err)
 {
     char chosen[PATH_MAX];
+    struct owner above;
     *folder = (struct folder){.fd = -1};
-    TRY(folder_choose_path(chosen, path, err));
-    TRY(make_with_parents(chosen, err));
-    folder->fd = open(chosen, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder->fd >= 0)
-        folder->path = realpath(chosen, NULL);
-    if (folder->path && asprintf(&folder->database_path, "%s/" DATABASE_NAME, folder->path) >= 0)
-        return ALDER_OK;
-    int code = errno;
-    folder->database_path = NULL;
-    folder_close(folder);
-    return error_system(err, code, "cannot open the data folder %s", chosen);
+    TRY(place_choose(chosen, path, err));
+    TRY(place_owner(&above, chosen, err));
+    TRY(place_make(chosen, place_is_standard(chosen) ? &above : &(struct owner){0}, err));
+    enum alder_status status = open_made(folder, chosen, err);
+    if (status != ALDER_OK)
+        folder_close(folder);
+    return status;
 }
 
 void folder_close(struct folder *folder)
@@ -79,6 +61,15 @@ void folder_close(struct folder *folder)
     *folder = (struct folder){.fd = -1};
 }
 
+enum alder_status folder_open_database(struct database **out, const struct folder *folder,
+                                       struct database_options options, struct alder_error *err)
+{
+    bool entered = owner_enter(&folder->owner);
+    enum alder_status status = database_open(out, folder->database_path, options, err);
+    owner_leave(entered);
+    return status;
+}
+
 static uint64_t size_of(const struct folder *folder, const char *name)
 {
     struct stat file;
@@ -87,57 +78,112 @@ static uint64_t size_of(const struct folder *folder, const char *name)
 
 uint64_t folder_database_size(const struct folder *folder)
 {
-    return size_of(folder, DATABASE_NAME) + size_of(folder, DATABASE_NAME "-wal");
+    return size_of(folder, FOLDER_DATABASE) + size_of(folder, FOLDER_DATABASE "-wal");
 }
 
-static enum alder_status file_error(const struct folder *folder, int code, const char *verb, const char *name,
-                                    struct alder_error *err)
+enum alder_status folder_error(const struct folder *folder, int code, const char *verb, const char *name,
+                               struct alder_error *err)
 {
+    struct stat file, directory;
+    bool exists = fstatat(folder->fd, name, &file, AT_SYMLINK_NOFOLLOW) == 0;
+    if (code == ENOENT && exists && S_ISLNK(file.st_mode))
+        return error_set(err, ALDER_IO, "%s/%s is a link to a file that is missing", folder->path, name);
     if (code == ENOENT)
         return error_set(err, ALDER_NOT_FOUND, "there is no %s/%s", folder->path, name);
     if (code == EEXIST)
         return error_set(err, ALDER_EXISTS, "%s/%s exists", folder->path, name);
+    if (code == EACCES && exists && fstat(folder->fd, &directory) == 0 && file.st_uid != directory.st_uid)
+        return error_set(err, ALDER_IO, "cannot %s %s/%s: it is user %u's; give it to the folder's owner with chown",
+                         verb, folder->path, name, (unsigned)file.st_uid);
     return error_system(err, code, "cannot %s %s/%s", verb, folder->path, name);
+}
+
+enum alder_status folder_write_error(const struct folder *folder, int code, const char *name, struct alder_error *err)
+{
+    if ((code == EINVAL || code == ENOENT || code == EILSEQ || code == EPERM) && strpbrk(name, "\"*:<>?\\|"))
+        return error_set(err, ALDER_IO, "cannot write %s/%s: this file system allows none of \"*:<>?\\| in a name",
+                         folder->path, name);
+    return folder_error(folder, code, "write", name, err);
 }
 
 bool folder_has(const struct folder *folder, const char *name)
 {
-    return faccessat(folder->fd, name, F_OK, 0) == 0 || errno != ENOENT;
+    return fstatat(folder->fd, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT;
+}
+
+int folder_open_file(const struct folder *folder, const char *name, int flags)
+{
+    bool entered = owner_enter(&folder->owner);
+    int fd = openat(folder->fd, name, flags | O_CLOEXEC | O_NONBLOCK, 0600);
+    owner_leave(entered);
+    return fd;
+}
+
+enum alder_status folder_open_lock(const struct folder *folder, const char *name, int *fd, struct alder_error *err)
+{
+    *fd = UNINHERITED(folder_open_file(folder, name, O_RDWR | O_CREAT | O_NOFOLLOW));
+    if (*fd >= 0)
+        return ALDER_OK;
+    if (errno == EACCES && folder_has(folder, name))
+        return folder_error(folder, EACCES, "write", name, err);
+    return error_system(err, errno, "cannot write in the data folder %s", folder->path);
+}
+
+/* With room for all of it, so that no reallocation leaves a copy of a key behind. Returns 0 or an errno value. */
+static int read_whole(int fd, size_t len_max, struct buffer *out)
+{
+    struct stat file;
+    if (fstat(fd, &file) != 0)
+        return errno;
+    if ((uint64_t)file.st_size > len_max)
+        return EFBIG;
+    if (!buffer_reserve(out, (size_t)file.st_size + 1))
+        return ENOMEM;
+    for (size_t end = out->len + (size_t)file.st_size; out->len < end;) {
+        ssize_t len = TEMP_FAILURE_RETRY(read(fd, out->data + out->len, end - out->len));
+        if (len <= 0)
+            return len == 0 ? 0 : errno;
+        out->len += (size_t)len;
+    }
+    return S_ISREG(file.st_mode) ? 0 : EINVAL;
 }
 
 enum alder_status folder_read(const struct folder *folder, const char *name, size_t len_max, struct buffer *out,
                               struct alder_error *err)
 {
-    if (!buffer_reserve(out, len_max + 1))
-        return error_no_memory(err);
-    int fd = openat(folder->fd, name, O_RDONLY | O_CLOEXEC);
+    int fd = folder_open_file(folder, name, O_RDONLY);
     if (fd < 0)
-        return file_error(folder, errno, "read", name, err);
-    ssize_t len = TEMP_FAILURE_RETRY(read(fd, out->data + out->len, len_max + 1));
-    int code = errno;
+        return folder_error(folder, errno, "read", name, err);
+    int code = read_whole(fd, len_max, out);
     close(fd);
-    if (len < 0)
-        return file_error(folder, code, "read", name, err);
-    if ((size_t)len > len_max)
+    if (code == EFBIG)
         return error_set(err, ALDER_LIMIT, "%s/%s is longer than %zu bytes", folder->path, name, len_max);
-    out->len += (size_t)len;
-    return ALDER_OK;
+    return code == 0 ? ALDER_OK : folder_error(folder, code, "read", name, err);
 }
 
-/* These three return 0 or an errno value. */
+int folder_write_all(int fd, struct slice content)
+{
+    for (size_t done = 0; done < content.len;) {
+        ssize_t len = TEMP_FAILURE_RETRY(write(fd, content.data + done, content.len - done));
+        if (len < 0)
+            return errno;
+        done += (size_t)len;
+    }
+    return 0;
+}
+
+int folder_sync_directory(int fd)
+{
+    return fsync(fd) == 0 || errno == EINVAL ? 0 : errno; /* Some file systems have no such step. */
+}
+
+/* These four return 0 or an errno value. */
 static int write_synced(int parent, const char *name, struct slice content)
 {
     int fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return errno;
-    int code = 0;
-    for (size_t done = 0; code == 0 && done < content.len;) {
-        ssize_t len = TEMP_FAILURE_RETRY(write(fd, content.data + done, content.len - done));
-        if (len < 0)
-            code = errno;
-        else
-            done += (size_t)len;
-    }
+    int code = folder_write_all(fd, content);
     if (code == 0 && fsync(fd) != 0)
         code = errno;
     close(fd);
@@ -148,13 +194,29 @@ static int open_parent(const struct folder *folder, const char *name, size_t par
 {
     char path[NAME_MAX + 1];
     snprintf(path, sizeof path, "./%.*s", (int)parent_len, name);
-    if (mkdirat(folder->fd, path, 0700) == 0 ? fsync(folder->fd) != 0 : errno != EEXIST)
-        return errno;
+    int code = mkdirat(folder->fd, path, 0700) == 0 ? folder_sync_directory(folder->fd) : errno;
+    if (code != 0 && code != EEXIST)
+        return code;
     *parent = openat(folder->fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return *parent < 0 ? errno : 0;
 }
 
-static int put_in_place(const struct folder *folder, const char *name, struct slice content, unsigned rename_flags)
+/* Those who create take turns, since exFAT, NTFS and older ZFS cannot rename or link only if a name is free. */
+static int rename_to_free_name(const struct folder *folder, int parent, const char *from, const char *to)
+{
+    int turn = UNINHERITED(folder_open_file(folder, "create.lock", O_RDWR | O_CREAT | O_NOFOLLOW));
+    if (turn < 0)
+        return errno;
+    int code = TEMP_FAILURE_RETRY(flock(turn, LOCK_EX)) == 0 ? 0 : errno;
+    if (code == 0)
+        code = fstatat(parent, to, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0 ? EEXIST : errno;
+    if (code == ENOENT)
+        code = renameat(parent, from, parent, to) == 0 ? 0 : errno;
+    close(turn);
+    return code;
+}
+
+static int put_in_place(const struct folder *folder, const char *name, struct slice content, bool replaces)
 {
     const char *slash = strchr(name, '/');
     const char *leaf = slash ? slash + 1 : name;
@@ -165,61 +227,63 @@ static int put_in_place(const struct folder *folder, const char *name, struct sl
     char temporary[32];
     snprintf(temporary, sizeof temporary, ".%08x%08x.new", randombytes_random(), randombytes_random());
     code = write_synced(parent, temporary, content);
-    if (code == 0 && (renameat2(parent, temporary, parent, leaf, rename_flags) != 0 || fsync(parent) != 0))
-        code = errno;
-    if (code != 0)
+    if (code == 0 && replaces)
+        code = renameat(parent, temporary, parent, leaf) == 0 ? 0 : errno;
+    else if (code == 0)
+        code = rename_to_free_name(folder, parent, temporary, leaf);
+    if (code == 0)
+        code = folder_sync_directory(parent);
+    else
         unlinkat(parent, temporary, 0);
     close(parent);
     return code;
 }
 
+static enum alder_status write_file(const struct folder *folder, const char *name, struct slice content, bool replaces,
+                                    struct alder_error *err)
+{
+    bool entered = owner_enter(&folder->owner);
+    int code = put_in_place(folder, name, content, replaces);
+    owner_leave(entered);
+    return code == 0 ? ALDER_OK : folder_write_error(folder, code, name, err);
+}
+
 enum alder_status folder_create(const struct folder *folder, const char *name, struct slice content,
                                 struct alder_error *err)
 {
-    int code = put_in_place(folder, name, content, RENAME_NOREPLACE);
-    return code == 0 ? ALDER_OK : file_error(folder, code, "write", name, err);
+    return write_file(folder, name, content, false, err);
 }
 
 enum alder_status folder_replace(const struct folder *folder, const char *name, struct slice content,
                                  struct alder_error *err)
 {
-    int code = put_in_place(folder, name, content, 0);
-    return code == 0 ? ALDER_OK : file_error(folder, code, "write", name, err);
+    return write_file(folder, name, content, true, err);
 }
 
 enum alder_status folder_remove(const struct folder *folder, const char *name, struct alder_error *err)
 {
-    return unlinkat(folder->fd, name, 0) == 0 ? ALDER_OK : file_error(folder, errno, "remove", name, err);
-}
-
-enum alder_status folder_copy(const struct folder *from, const struct folder *to, const char *name,
-                              struct alder_error *err)
-{
-    if (!folder_has(from, name))
-        return ALDER_OK;
-    struct buffer content = {0};
-    uint64_t size = size_of(from, name) + COPY_GROWTH_MAX;
-    enum alder_status status =
-        folder_read(from, name, size < COPY_SIZE_MAX ? (size_t)size : COPY_SIZE_MAX, &content, err);
-    if (status == ALDER_OK)
-        status = folder_create(to, name, buffer_view(&content), err);
-    buffer_wipe_and_free(&content);
-    return status;
+    bool entered = owner_enter(&folder->owner);
+    int code = unlinkat(folder->fd, name, 0) == 0 ? 0 : errno;
+    owner_leave(entered);
+    return code == 0 ? ALDER_OK : folder_error(folder, code, "remove", name, err);
 }
 
 enum alder_status folder_list(const struct folder *folder, const char *sub_folder, const char *suffix,
                               struct text_list *out, struct alder_error *err)
 {
     struct dirent **entries;
+    bool entered = owner_enter(&folder->owner);
     int count = scandirat(folder->fd, sub_folder, &entries, NULL, NULL);
+    owner_leave(entered);
     if (count < 0)
-        return errno == ENOENT ? ALDER_OK : file_error(folder, errno, "list", sub_folder, err);
+        return errno == ENOENT ? ALDER_OK : folder_error(folder, errno, "list", sub_folder, err);
     bool complete = true;
     size_t suffix_len = strlen(suffix);
     for (int i = 0; i < count; i++) {
-        struct slice name = slice_from_text(entries[i]->d_name);
-        if (name.len > suffix_len && strcmp(entries[i]->d_name + name.len - suffix_len, suffix) == 0)
-            complete &= text_list_add(out, (struct slice){name.data, name.len - suffix_len});
+        const char *name = entries[i]->d_name;
+        size_t len = strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ? 0 : strlen(name);
+        if (len > suffix_len && strcmp(name + len - suffix_len, suffix) == 0)
+            complete &= text_list_add(out, (struct slice){(const uint8_t *)name, len - suffix_len});
         free(entries[i]);
     }
     free(entries);

@@ -3,34 +3,42 @@
  *   alder.db             the store               network.key   the remembered network key
  *   identities/NAME.key  secret keys             clock         the folder's clock
  *   contacts/NAME.peer   peer ids                vetting       present if requests need approval
- *   blocked/PEER.peer    one for each block      lock, node.lock, control.sock: the host, and the way to it
+ *   blocked/PEER.peer    one for each block      alder.ini     the settings
+ *   lock, node.lock, control.*: the host, and the way to it
+ *
+ * Each call here acts as the folder's owner. Any other access to its files goes between owner_enter and owner_leave.
  */
 #ifndef ALDER_NODE_FOLDER_FOLDER_H
 #define ALDER_NODE_FOLDER_FOLDER_H
 
-#include <limits.h>
-
 #include "event/bytes.h"
+#include "node/folder/place.h"
 #include "node/folder/text_list.h"
+#include "store/database.h"
 
 /* Never changes once open, so any thread may use it. */
 struct folder {
     char *path; /* Absolute. */
     char *database_path;
     int fd;
+    struct owner owner;
 };
 
-/* NULL stands for $ALDER_DATA, else $XDG_DATA_HOME/alder, else ~/.local/share/alder. */
-enum alder_status folder_choose_path(char out[PATH_MAX], const char *path, struct alder_error *err);
-/* Makes the folder (0700) and its parents if need be. The path may be NULL, as above. */
+/* Makes the folder and its parents if need be. The path may be NULL, as for place_choose. */
 enum alder_status folder_open(struct folder *folder, const char *path, struct alder_error *err);
 void folder_close(struct folder *folder);
 
+/* As database_open. */
+enum alder_status folder_open_database(struct database **out, const struct folder *folder,
+                                       struct database_options options, struct alder_error *err);
 /* In bytes, with its write-ahead log. */
 uint64_t folder_database_size(const struct folder *folder);
 
 /* `name` is relative to the folder, with at most one sub-folder, which writing makes. */
 
+#define FOLDER_DATABASE "alder.db"
+#define FOLDER_IDENTITIES "identities"
+#define FOLDER_UNFINISHED "unfinished-backup" /* Where a backup is put together. */
 #define FOLDER_NETWORK_KEY "network.key"
 #define FOLDER_CLOCK "clock"
 #define FOLDER_VETTING "vetting"
@@ -45,11 +53,22 @@ enum alder_status folder_create(const struct folder *folder, const char *name, s
 enum alder_status folder_replace(const struct folder *folder, const char *name, struct slice content,
                                  struct alder_error *err);
 enum alder_status folder_remove(const struct folder *folder, const char *name, struct alder_error *err);
-/* Does nothing if `from` has no such file. */
-enum alder_status folder_copy(const struct folder *from, const struct folder *to, const char *name,
-                              struct alder_error *err);
 /* The names in a sub-folder that end in `suffix`, without it, in byte order. The caller frees *out in any case. */
 enum alder_status folder_list(const struct folder *folder, const char *sub_folder, const char *suffix,
                               struct text_list *out, struct alder_error *err);
+/* A file for locks, made if need be. A child of fork() does not keep it. */
+enum alder_status folder_open_lock(const struct folder *folder, const char *name, int *fd, struct alder_error *err);
+
+/* The parts of those calls. */
+
+/* As openat. */
+int folder_open_file(const struct folder *folder, const char *name, int flags);
+/* These two return 0 or an errno value. */
+int folder_write_all(int fd, struct slice content);
+int folder_sync_directory(int fd);
+/* Puts an errno value into words. The verb is what could not be done, such as "read". */
+enum alder_status folder_error(const struct folder *folder, int code, const char *verb, const char *name,
+                               struct alder_error *err);
+enum alder_status folder_write_error(const struct folder *folder, int code, const char *name, struct alder_error *err);
 
 #endif

@@ -2,21 +2,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sodium.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-static const char SOCKET_NAME[] = "control.sock";
-static const char CLAIM_NAME[] = "node.lock";
+#include "net/uninherited.h"
 
-static enum alder_status open_lock_file(const struct folder *folder, const char *name, int *fd, struct alder_error *err)
-{
-    *fd = openat(folder->fd, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    return *fd >= 0 ? ALDER_OK : error_system(err, errno, "cannot write in the data folder %s", folder->path);
-}
+static const char SOCKET_NAME[] = "control.sock";
+static const char SIGNPOST_NAME[] = "control.name";
+static const char CLAIM_NAME[] = "node.lock";
 
 /* Closes *fd after a failed call, and returns that call's errno. */
 static int abandon(int *fd)
@@ -37,7 +36,7 @@ static enum alder_status lock_error(const struct folder *folder, int code, struc
 
 enum alder_status lock_take_host(const struct folder *folder, int *fd, struct alder_error *err)
 {
-    TRY(open_lock_file(folder, "lock", fd, err));
+    TRY(folder_open_lock(folder, "lock", fd, err));
     return flock(*fd, LOCK_EX | LOCK_NB) == 0 ? ALDER_OK : lock_error(folder, abandon(fd), err);
 }
 
@@ -45,7 +44,7 @@ enum alder_status lock_take_host(const struct folder *folder, int *fd, struct al
 enum alder_status lock_take_claim(const struct folder *folder, enum claim claim, int *fd, struct alder_error *err)
 {
     struct flock byte = {.l_type = claim == CLAIM_SERVE ? F_WRLCK : F_RDLCK, .l_start = claim, .l_len = 1};
-    TRY(open_lock_file(folder, CLAIM_NAME, fd, err));
+    TRY(folder_open_lock(folder, CLAIM_NAME, fd, err));
     return fcntl(*fd, F_OFD_SETLK, &byte) == 0 ? ALDER_OK : lock_error(folder, abandon(fd), err);
 }
 
@@ -53,7 +52,7 @@ enum alder_status lock_take_claim(const struct folder *folder, enum claim claim,
 static bool is_barred(const struct folder *folder, short type)
 {
     struct flock whole = {.l_type = type};
-    int fd = openat(folder->fd, CLAIM_NAME, O_RDONLY | O_CLOEXEC);
+    int fd = folder_open_file(folder, CLAIM_NAME, O_RDONLY);
     if (fd < 0)
         return false;
     bool claimed = fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
@@ -79,39 +78,102 @@ static struct sockaddr_un socket_address(const struct folder *folder)
     return address;
 }
 
-enum alder_status lock_listen(const struct folder *folder, int *fd, struct alder_error *err)
+/* The name goes after a NUL, and the rest of the address counts as part of it. */
+static struct sockaddr_un abstract_address(struct slice name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%.*s", (int)name.len, (const char *)name.data);
+    return address;
+}
+
+static void remove_socket(const struct folder *folder)
+{
+    folder_remove(folder, SOCKET_NAME, NULL);
+    folder_remove(folder, SIGNPOST_NAME, NULL);
+}
+
+/* The file takes its mode from the socket, so it is never open to others and needs no chmod. */
+static bool bind_in_folder(const struct folder *folder, int fd)
 {
     struct sockaddr_un address = socket_address(folder);
-    unlinkat(folder->fd, SOCKET_NAME, 0);
-    *fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (*fd < 0 || bind(*fd, (struct sockaddr *)&address, sizeof address) != 0 ||
-        fchmodat(folder->fd, SOCKET_NAME, 0600, 0) != 0 || listen(*fd, SOMAXCONN) != 0)
-        return error_system(err, abandon(fd), "cannot listen on %s/%s", folder->path, SOCKET_NAME);
-    return ALDER_OK;
+    fchmod(fd, 0600);
+    bool entered = owner_enter(&folder->owner);
+    bool bound = bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+    owner_leave(entered);
+    return bound;
+}
+
+/* For a file system that cannot hold a socket, such as exFAT: the folder holds only the name of one. */
+static enum alder_status bind_outside(const struct folder *folder, int fd, struct alder_error *err)
+{
+    char name[32];
+    snprintf(name, sizeof name, "alder-%08x%08x", randombytes_random(), randombytes_random());
+    struct sockaddr_un address = abstract_address(slice_from_text(name));
+    remove_socket(folder);
+    if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0)
+        return error_system(err, errno, "cannot listen on %s/%s", folder->path, SOCKET_NAME);
+    return folder_replace(folder, SIGNPOST_NAME, slice_from_text(name), err);
+}
+
+enum alder_status lock_listen(const struct folder *folder, int *fd, struct alder_error *err)
+{
+    remove_socket(folder);
+    *fd = UNINHERITED(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    enum alder_status status = *fd < 0 || bind_in_folder(folder, *fd) ? ALDER_OK : bind_outside(folder, *fd, err);
+    if (status == ALDER_OK && (*fd < 0 || listen(*fd, SOMAXCONN) != 0))
+        status = error_system(err, errno, "cannot listen on %s/%s", folder->path, SOCKET_NAME);
+    if (status != ALDER_OK)
+        abandon(fd);
+    return status;
 }
 
 void lock_stop_listening(const struct folder *folder, int fd)
 {
-    unlinkat(folder->fd, SOCKET_NAME, 0);
+    remove_socket(folder);
     close(fd);
+}
+
+/* Whether the other end runs as this user, the folder's owner or root, who could all read the keys anyway. */
+static bool peer_is_trusted(const struct folder *folder, int fd)
+{
+    struct ucred peer;
+    socklen_t len = sizeof peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 &&
+           (peer.uid == geteuid() || peer.uid == folder->owner.uid || peer.uid == 0);
+}
+
+int lock_accept(const struct folder *folder, int listener)
+{
+    int fd;
+    while ((fd = UNINHERITED(accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK))) >= 0 &&
+           !peer_is_trusted(folder, fd))
+        close(fd);
+    return fd;
+}
+
+/* Returns 0 or an errno value. */
+static int connect_to_host(const struct folder *folder, int fd)
+{
+    struct buffer name = {0};
+    bool outside = folder_has(folder, SIGNPOST_NAME) &&
+                   folder_read(folder, SIGNPOST_NAME, sizeof(struct sockaddr_un), &name, NULL) == ALDER_OK;
+    struct sockaddr_un address = outside ? abstract_address(buffer_view(&name)) : socket_address(folder);
+    buffer_free(&name);
+    bool entered = owner_enter(&folder->owner);
+    int code = TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address)) == 0 ? 0 : errno;
+    owner_leave(entered);
+    /* Anyone can take up the name that a killed host has left behind. */
+    return code == 0 && outside && !peer_is_trusted(folder, fd) ? ECONNREFUSED : code;
 }
 
 enum alder_status lock_connect(const struct folder *folder, int *fd, struct alder_error *err)
 {
-    struct sockaddr_un address = socket_address(folder);
-    *fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (*fd < 0 || TEMP_FAILURE_RETRY(connect(*fd, (struct sockaddr *)&address, sizeof address)) != 0) {
-        int code = abandon(fd);
-        if (code == ENOENT || code == ECONNREFUSED)
-            return error_set(err, ALDER_NOT_FOUND, "no node is running on %s", folder->path);
-        return error_system(err, code, "cannot connect to %s/%s", folder->path, SOCKET_NAME);
-    }
-    return ALDER_OK;
-}
-
-bool lock_peer_is_trusted(int fd)
-{
-    struct ucred peer;
-    socklen_t len = sizeof peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 && (peer.uid == geteuid() || peer.uid == 0);
+    *fd = UNINHERITED(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    int code = *fd < 0 ? errno : connect_to_host(folder, *fd);
+    if (code == 0)
+        return ALDER_OK;
+    abandon(fd);
+    if (code == ENOENT || code == ECONNREFUSED)
+        return error_set(err, ALDER_NOT_FOUND, "no node is running on %s", folder->path);
+    return folder_error(folder, code, "connect to", SOCKET_NAME, err);
 }

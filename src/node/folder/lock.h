@@ -18,9 +18,9 @@ bool lock_is_served(const struct folder *folder);
 /* For the holder of the host's lock. The descriptor does not block. */
 enum alder_status lock_listen(const struct folder *folder, int *fd, struct alder_error *err);
 void lock_stop_listening(const struct folder *folder, int fd);
+/* As accept4, but it turns away those who have no right to the folder. The descriptor does not block. */
+int lock_accept(const struct folder *folder, int listener);
 /* ALDER_NOT_FOUND if no host is listening. The descriptor blocks. */
 enum alder_status lock_connect(const struct folder *folder, int *fd, struct alder_error *err);
-/* Whether the other end of a connected socket runs as this user or as root, who could read the keys anyway. */
-bool lock_peer_is_trusted(int fd);
 
 #endif

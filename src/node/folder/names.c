@@ -11,7 +11,7 @@
 static const struct shelf {
     const char *folder;
     const char *suffix;
-} IDENTITIES = {"identities", ".key"}, CONTACTS = {"contacts", ".peer"};
+} IDENTITIES = {FOLDER_IDENTITIES, ".key"}, CONTACTS = {"contacts", ".peer"};
 
 struct name_file {
     char path[LOCAL_NAME_SIZE_MAX + 32];
@@ -210,25 +210,4 @@ enum alder_status identity_list(const struct folder *folder, struct text_list *o
 enum alder_status contact_list(const struct folder *folder, struct text_list *out, struct alder_error *err)
 {
     return folder_list(folder, CONTACTS.folder, CONTACTS.suffix, out, err);
-}
-
-static enum alder_status copy_shelf(const struct folder *from, const struct folder *to, const struct shelf *shelf,
-                                    struct alder_error *err)
-{
-    struct text_list names = {0};
-    enum alder_status status = folder_list(from, shelf->folder, shelf->suffix, &names, err);
-    for (size_t i = 0; status == ALDER_OK && i < names.count; i++) {
-        struct name_file file;
-        status = name_file(&file, shelf, names.items[i], err);
-        if (status == ALDER_OK)
-            status = folder_copy(from, to, file.path, err);
-    }
-    text_list_free(&names);
-    return status;
-}
-
-enum alder_status names_copy(const struct folder *from, const struct folder *to, struct alder_error *err)
-{
-    TRY(copy_shelf(from, to, &IDENTITIES, err));
-    return copy_shelf(from, to, &CONTACTS, err);
 }

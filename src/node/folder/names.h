@@ -44,7 +44,4 @@ enum alder_status contact_remove(const struct folder *folder, const char *name, 
 enum alder_status identity_list(const struct folder *folder, struct text_list *out, struct alder_error *err);
 enum alder_status contact_list(const struct folder *folder, struct text_list *out, struct alder_error *err);
 
-/* Copies both kinds to another folder. */
-enum alder_status names_copy(const struct folder *from, const struct folder *to, struct alder_error *err);
-
 #endif

@@ -32,10 +32,15 @@ enum alder_status secret_create(const struct folder *folder, const char *name, e
     return status;
 }
 
-enum alder_status network_key_read_file(const char *path, uint8_t key[KEY_SIZE], struct alder_error *err)
+enum alder_status network_key_read_file(const char *path, const struct owner *reader, uint8_t key[KEY_SIZE],
+                                        struct alder_error *err)
 {
     uint8_t text[KEY_FILE_SIZE_MAX + 1];
+    bool entered = owner_enter(reader);
     FILE *file = fopen(path, "re");
+    owner_leave(entered);
+    if (file) /* A stream's buffer would be freed with the key in it. */
+        setbuf(file, NULL);
     size_t len = file ? fread(text, 1, sizeof text, file) : 0;
     enum alder_status status = !file || ferror(file) ? error_system(err, errno, "cannot read the network key")
                                                      : key_text_read(key, KEY_NETWORK, (struct slice){text, len}, err);

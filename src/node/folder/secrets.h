@@ -13,7 +13,8 @@ enum alder_status secret_create(const struct folder *folder, const char *name, e
                                 const uint8_t key[KEY_SIZE], struct alder_error *err);
 
 /* From a file or a pipe that the user names. Every fault in it is ALDER_INVALID. */
-enum alder_status network_key_read_file(const char *path, uint8_t key[KEY_SIZE], struct alder_error *err);
+enum alder_status network_key_read_file(const char *path, const struct owner *reader, uint8_t key[KEY_SIZE],
+                                        struct alder_error *err);
 /* Zeros, the open network's key, if the folder remembers none. */
 enum alder_status network_key_recall(const struct folder *folder, uint8_t key[KEY_SIZE], struct alder_error *err);
 enum alder_status network_key_remember(const struct folder *folder, const uint8_t key[KEY_SIZE],

@@ -194,8 +194,8 @@ static void on_caller(uv_poll_t *poll, int code, int events)
     (void)events;
     host_want_turn(host);
     int fd;
-    while ((fd = accept4(host->connections.listener_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0)
-        if (!lock_peer_is_trusted(fd) || !admit(host, fd))
+    while ((fd = lock_accept(host->folder, host->connections.listener_fd)) >= 0)
+        if (!admit(host, fd))
             close(fd);
     if (errno != EAGAIN) { /* Out of descriptors: the caller stays in the backlog, and would wake us without end. */
         uv_poll_stop(poll);

@@ -197,9 +197,11 @@ static void drain(struct host *host)
 
 static enum alder_status open_store(struct host *host, struct alder_error *err)
 {
-    TRY(writer_open(&host->writer, host->folder, &host->clock, &host->wake, err));
-    return database_open(&host->database, host->folder->database_path, (struct database_options){.mode = DATABASE_READ},
-                         err);
+    bool entered = owner_enter(&host->folder->owner); /* The writer's thread stays the owner. */
+    enum alder_status status = writer_open(&host->writer, host->folder, &host->clock, &host->wake, err);
+    owner_leave(entered);
+    TRY(status);
+    return folder_open_database(&host->database, host->folder, (struct database_options){.mode = DATABASE_READ}, err);
 }
 
 static enum alder_status open_core(struct host *host, struct alder_error *err)

@@ -59,8 +59,7 @@ enum alder_status group_check_name(const char *name, struct alder_error *err)
 
 enum alder_status group_open_locks(int *fd, struct alder_node *node, struct alder_error *err)
 {
-    *fd = openat(node_folder(node)->fd, "groups.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    return *fd < 0 ? error_system(err, errno, "cannot open %s/groups.lock", node_folder(node)->path) : ALDER_OK;
+    return folder_open_lock(node_folder(node), "groups.lock", fd, err);
 }
 
 /* The file stays empty: a lock may lie past the end, so a hash of the key can be its offset. */

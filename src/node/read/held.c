@@ -13,7 +13,7 @@ enum alder_status held_open_database(struct database **out, struct alder_node *n
     struct alder_error cause;
     *out = NULL;
     enum alder_status status =
-        database_open(out, node_folder(node)->database_path, (struct database_options){.mode = DATABASE_READ}, &cause);
+        folder_open_database(out, node_folder(node), (struct database_options){.mode = DATABASE_READ}, &cause);
     return status == ALDER_OK || status == ALDER_NOT_FOUND ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 

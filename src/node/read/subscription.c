@@ -242,8 +242,8 @@ enum alder_status subscription_start(struct alder_reader *reader, const struct a
     merge->fresh_since = node_now(node);
 
     TRY(feed_open(&subscription->feed, node, err));
-    TRY(database_open(&merge->database, node_folder(node)->database_path,
-                      (struct database_options){.mode = DATABASE_READ}, err));
+    TRY(folder_open_database(&merge->database, node_folder(node), (struct database_options){.mode = DATABASE_READ},
+                             err));
     TRY(read_start(subscription, options, err));
     database_end_read(merge->database);
     if (options->group)
