@@ -23,6 +23,7 @@ struct import {
     struct car_reader car;
     struct archive archive;
     struct alder_import_report report;
+    bool has_stored;
     bool has_incomplete;
     struct indexed_seal doubted; /* The first incomplete one since a seal was last taken; zeroed if there is none. */
     struct alder_error fault;    /* The first in the archive. What is whole is still imported. */
@@ -164,6 +165,7 @@ static enum alder_status send_batch(struct import *import, struct alder_error *e
         .message = message_about(CONTROL_IMPORT, &archive->topic), .read = read_verdicts, .context = import};
     call.message.items = (struct dag_list){archive->seals.count, buffer_view(&archive->parcels)};
     enum alder_status status = call_host(import->node, &call, err);
+    import->has_stored |= status == ALDER_OK;
     archive->seals.count = 0;
     buffer_clear(&archive->parcels);
     return status;
@@ -256,6 +258,8 @@ enum alder_status alder_import(struct alder_node *node, int fd, struct alder_imp
     import->node = node;
     import->copy_fd = -1;
     enum alder_status status = run(import, fd, err);
+    if ((status == ALDER_IO || status == ALDER_UNKNOWN) && import->has_stored)
+        error_wrap(err, status, "only part was stored, and the same import again adds the rest");
     bool reports = status == ALDER_OK || status == ALDER_MALFORMED || status == ALDER_REJECTED;
     if (reports && give_report(out, import, err) != ALDER_OK)
         status = ALDER_NO_MEMORY;

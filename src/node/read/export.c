@@ -1,10 +1,11 @@
-/* A topic as a CARv1 archive, from one snapshot.
+/* A topic as a CARv1 archive, with the seals that stood at one moment.
  *
  * Its roots are the heads, or the topic id if there is no seal, so that a walk from them finds every block, and an
  * archive cut between two blocks is noticed. The first block is the topic id's object, and the second an unowned
  * topic's descriptor. Then, in replay order, each seal: its witnesses, the descriptor that it brings in, the seal
  * itself, and its events. */
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "event/bundle.h"
@@ -16,7 +17,9 @@ enum { WRITE_SIZE = 256 << 10 };
 
 struct archive {
     struct alder_node *node;
+    struct database *database;
     int fd;
+    bool can_stall; /* The output is no regular file. */
     struct buffer unwritten;
     struct buffer storage;
     uint64_t events;
@@ -49,7 +52,7 @@ static enum alder_status add_bundle(struct archive *archive, struct slice encode
         cid = dag_link_at(bundle.seal.events, i);
         car_write_block(&archive->unwritten, &cid, body);
     }
-    return archive->unwritten.len >= WRITE_SIZE ? flush(archive, err) : buffer_status(&archive->unwritten, err);
+    return buffer_status(&archive->unwritten, err);
 }
 
 static enum alder_status add_seal(struct archive *archive, const struct history_view *view,
@@ -98,31 +101,61 @@ static enum alder_status add_topic(struct archive *archive, const struct topic_s
     return ALDER_OK;
 }
 
-static enum alder_status write_archive(struct archive *archive, const struct history_view *view,
-                                       struct alder_error *err)
+/* A snapshot keeps the write-ahead log from being emptied, so none is held while the output's reader takes its time. */
+static enum alder_status flush_midway(struct archive *archive, struct history_view *view, struct alder_error *err)
+{
+    if (!archive->can_stall)
+        return flush(archive, err);
+    database_end_read(archive->database);
+    TRY(flush(archive, err));
+    struct cid topic = view->state.id;
+    return history_view_open(view, database_store(archive->database), &topic, err);
+}
+
+static enum alder_status add_seals(struct archive *archive, struct history_view *view, struct alder_error *err)
+{
+    const struct topic_state start = view->state;
+    struct held_seal seal = {0};
+    uint64_t added = 0;
+    enum alder_status status;
+    while ((status = history_seek_seal(view, STORE_AFTER, &seal.key, &seal, err)) == ALDER_OK &&
+           seal_key_compare(&seal.key, &start.highest) <= 0) {
+        if (seal.arrival > start.last_arrival)
+            continue;
+        TRY(add_seal(archive, view, &seal, err));
+        added++;
+        if (archive->unwritten.len >= WRITE_SIZE)
+            TRY(flush_midway(archive, view, err));
+    }
+    TRY(end_is_ok(status));
+    if (archive->can_stall && added != start.seals)
+        return error_set(err, ALDER_BUSY,
+                         "events were dropped or withdrawn before the archive's reader came to them; export to a file");
+    return ALDER_OK;
+}
+
+static enum alder_status write_archive(struct archive *archive, struct history_view *view, struct alder_error *err)
 {
     TRY(add_header(archive, view, err));
     TRY(add_topic(archive, &view->state, err));
-    struct held_seal seal = {0};
-    enum alder_status status;
-    while ((status = history_seek_seal(view, STORE_AFTER, &seal.key, &seal, err)) == ALDER_OK)
-        TRY(add_seal(archive, view, &seal, err));
-    return status == ALDER_END ? flush(archive, err) : status;
+    TRY(add_seals(archive, view, err));
+    database_end_read(archive->database);
+    return flush(archive, err);
 }
 
 enum alder_status alder_export(struct alder_node *node, const char *topic, int fd, uint64_t *events,
                                struct alder_error *err)
 {
-    struct database *database;
     struct history_view view;
-    struct archive archive = {.node = node, .fd = fd};
-    enum alder_status status = held_open_topic(&database, &view, node, topic, err);
+    struct stat output;
+    struct archive archive = {.node = node, .fd = fd, .can_stall = fstat(fd, &output) != 0 || !S_ISREG(output.st_mode)};
+    enum alder_status status = held_open_topic(&archive.database, &view, node, topic, err);
     if (status == ALDER_OK)
         status = write_archive(&archive, &view, err);
     if (status == ALDER_OK && events)
         *events = archive.events;
     buffer_free(&archive.unwritten);
     buffer_free(&archive.storage);
-    database_close(database);
+    database_close(archive.database);
     return status;
 }
