@@ -71,6 +71,13 @@ enum alder_status bundle_check_hashes(const struct bundle *bundle, struct alder_
     return ALDER_OK;
 }
 
+bool bundle_bodies_are_sound(const struct bundle *bundle)
+{
+    struct bundle bodies_alone = *bundle;
+    bodies_alone.descriptor = (struct slice){0};
+    return bundle_check_hashes(&bodies_alone, NULL) == ALDER_OK;
+}
+
 bool bundle_next_body(struct dag_list *rest, struct slice *body)
 {
     if (rest->count == 0)

@@ -18,6 +18,7 @@ void bundle_write(struct buffer *out, struct slice seal, struct slice descriptor
 enum alder_status bundle_decode(struct bundle *out, struct slice encoded, struct alder_error *err);
 /* That the descriptor and each body hash to the CIDs in the seal; ALDER_MALFORMED names the first that does not. */
 enum alder_status bundle_check_hashes(const struct bundle *bundle, struct alder_error *err);
+bool bundle_bodies_are_sound(const struct bundle *bundle);
 
 /* Takes the first body off a copy of a decoded bundle's list:
  * for (struct dag_list rest = bundle.bodies; bundle_next_body(&rest, &body);) */

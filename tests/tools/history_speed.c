@@ -120,9 +120,9 @@ static size_t replay(struct side *side, bool live)
     return events;
 }
 
-static void print_finding(void *context, const struct seal_key *damaged, const char *finding)
+static void print_finding(void *context, enum finding_kind kind, const struct seal_key *seal, const char *finding)
 {
-    (void)context, (void)damaged;
+    (void)context, (void)kind, (void)seal;
     puts(finding);
 }
 

@@ -11,7 +11,12 @@ enum alder_status history_view_open(struct history_view *out, struct store *stor
         return error_set(err, ALDER_NOT_FOUND, "this node does not hold the topic");
     TRY(status);
     out->store = store;
-    return layout_read_state(&out->state, value, err);
+    struct cid wanted = *topic; /* It may lie in *out. */
+    TRY(layout_read_state(&out->state, value, err));
+    struct cid named = topic_id_of(&out->state.owner, out->state.name.text);
+    if (!cid_equal(&named, &wanted) || !cid_equal(&out->state.id, &wanted) || out->state.number == 0)
+        return error_set(err, ALDER_CORRUPT, "the record of a topic is damaged");
+    return ALDER_OK;
 }
 
 enum alder_status history_view_next(struct history_view *view, const char *name, struct alder_error *err)
@@ -27,11 +32,15 @@ enum alder_status history_view_next(struct history_view *view, const char *name,
         struct slice key = key_of_name(bytes, view->state.name.text, &view->state.owner);
         TRY(store_seek(view->store, STORE_NAMES, STORE_AFTER, key, prefix.len, &row, err));
     }
-    if (row.value.len != CID_SIZE)
+    struct cid id = {{0}};
+    uint8_t own_key[NAME_KEY_MAX];
+    if (row.value.len == CID_SIZE)
+        memcpy(id.bytes, row.value.data, CID_SIZE);
+    enum alder_status status = history_view_open(view, view->store, &id, err);
+    if (status == ALDER_NOT_FOUND ||
+        (status == ALDER_OK && !slice_equal(row.key, key_of_name(own_key, view->state.name.text, &view->state.owner))))
         return error_set(err, ALDER_CORRUPT, "the list of topics is damaged");
-    struct cid id;
-    memcpy(id.bytes, row.value.data, CID_SIZE);
-    return history_view_open(view, view->store, &id, err);
+    return status;
 }
 
 enum alder_status history_load_descriptor(struct descriptor **out, struct store *store,

@@ -20,9 +20,6 @@ static enum alder_status get_descriptor(struct store *store, const struct cid *c
 static enum alder_status describe_event(const struct row *row, const struct bundle *bundle, size_t index,
                                         struct found_object *out, struct alder_error *err)
 {
-    struct dag_list rest = bundle->bodies;
-    for (size_t i = 0; i <= index; i++)
-        bundle_next_body(&rest, &out->encoded);
     out->kind = FOUND_EVENT;
     out->valid = row_event_is_valid(row, index);
     out->item = (struct replay_item){
@@ -60,7 +57,7 @@ static enum alder_status find_best_holder(struct store *store, const struct cid 
         if (status != ALDER_OK)
             return best->arrival != 0 ? end_is_ok(status) : status;
         TRY(is_held(store, &row, &held, err));
-        if (held && (index == SIZE_MAX || row_has_live_bodies(&row, now_ms))) {
+        if (held && (index == SIZE_MAX || row_has_live_bodies(&row, now_ms) || row_has_remains(&row, now_ms))) {
             *best = row;
             *best_index = index;
         }
@@ -75,19 +72,28 @@ static enum alder_status get_sealed(struct store *store, const struct cid *cid, 
     struct bundle bundle;
     size_t index = SIZE_MAX;
     TRY(find_best_holder(store, cid, now_ms, &row, &index, err));
-    TRY(row_copy_bundle(store, &row, storage, &bundle, err));
+    /* Only the seal and the event that is asked for have to be sound. */
+    enum alder_status status = row_copy_remains(store, &row, storage, &bundle, err);
+    if ((status == ALDER_END && !row_has(&row, ROW_DAMAGED)) ||
+        (status == ALDER_OK && row.key.clock != bundle.seal.clock))
+        return error_set(err, ALDER_CORRUPT, "stored seal %s is damaged", cid_format(&row.key.cid).text);
+    TRY(status);
     *out = (struct found_object){
         .kind = FOUND_SEAL,
         .topic = bundle.seal.topic,
         .encoded = bundle.seal.encoded,
         .withdrawn = row.kind == ROW_ASIDE,
     };
-    if (index != SIZE_MAX)
-        TRY(describe_event(&row, &bundle, index, out, err));
+    if (index == SIZE_MAX)
+        return ALDER_OK;
+    for (size_t i = 0; i <= index; i++)
+        bundle_next_body(&bundle.bodies, &out->encoded);
     struct cid actual = cid_of(out->encoded);
-    if (!cid_equal(&actual, cid))
-        return error_set(err, ALDER_CORRUPT, "stored object %s is damaged", cid_format(cid).text);
-    return ALDER_OK;
+    if (cid_equal(&actual, cid))
+        return describe_event(&row, &bundle, index, out, err);
+    if (row_has(&row, ROW_DAMAGED))
+        return ALDER_END;
+    return error_set(err, ALDER_CORRUPT, "stored event %s is damaged", cid_format(cid).text);
 }
 
 enum alder_status history_get(struct store *store, const struct cid *cid, uint64_t now_ms, struct buffer *storage,

@@ -51,14 +51,19 @@ void heads_add_filed(struct history *h, const struct row *row)
 
 enum alder_status heads_find(const struct history *h, const struct row *row, struct alder_error *err)
 {
-    const struct topic_state *state = &h->view.state;
+    return heads_find_in_view(&h->view, row, err);
+}
+
+enum alder_status heads_find_in_view(const struct history_view *view, const struct row *row, struct alder_error *err)
+{
+    const struct topic_state *state = &view->state;
     if (row->arrival == state->tip)
         return ALDER_OK;
     if (row->kind != ROW_STANDING || row->children > 0 || state->heads.count == (state->tip != 0))
         return ALDER_END;
     struct key key = key_of_head(row);
     struct entry entry;
-    return section_get(h->view.store, &key, &entry, err);
+    return section_get(view->store, &key, &entry, err);
 }
 
 void heads_remove(struct history *h, const struct row *row)

@@ -2,6 +2,7 @@
 
 #include "topic/history/index.h"
 #include "topic/history/standing.h"
+#include "topic/history/stranding.h"
 #include "topic/history/versions.h"
 
 enum alder_status insert_index(struct overlay *overlay, const struct cid *seal, struct dag_list events,
@@ -57,7 +58,7 @@ static void fill_row(struct row *row, const struct insertion *in, uint64_t now_m
 {
     const struct seal *seal = in->seal;
     describe_seal(row, seal, &in->key, in->named);
-    row->flags &= ~(uint64_t)(ROW_DAMAGED | ROW_TRIMMED | ROW_REBUILT);
+    row->flags &= ~(uint64_t)(ROW_DAMAGED | ROW_TRIMMED | ROW_REBUILT | ROW_STRANDED);
     row->flags |= (in->own ? ROW_OWN : 0) | (seal->after.count == 0 ? ROW_ROOT : 0);
     if (seal->ttl_ms == 0 && in->bodies.count < seal->events.count)
         row->flags |= ROW_TRIMMED;
@@ -71,9 +72,11 @@ static void fill_row(struct row *row, const struct insertion *in, uint64_t now_m
 }
 
 /* A damaged seal has kept its place in the graph. */
-static enum alder_status restore_damaged(struct history *h, const struct row *before, const struct row *row,
+static enum alder_status restore_damaged(struct history *h, const struct row *before, struct row *row,
                                          struct alder_error *err)
 {
+    if (row->kind == ROW_STANDING && row_has(row, ROW_PASSED))
+        standing_announce(h, row);
     uint64_t events = h->view.state.events;
     TRY(writer_change(h, before, row, err));
     if (row_has(before, ROW_REBUILT))
@@ -108,5 +111,9 @@ enum alder_status insert_seal(struct history *h, const struct insertion *in, uin
 
     TRY(versions_inherit(h, row, brings_version, err));
     h->node->recent[row->key.cid.bytes[0]] = row->arrival;
-    return standing_enter(h, in->replaces ? &before : NULL, row, !in->lineage->any_aside, err);
+    if (!in->replaces)
+        return standing_enter(h, NULL, row, !in->lineage->any_aside, err);
+    row->live_at = 0;
+    TRY(standing_enter(h, &before, row, !in->lineage->any_aside, err));
+    return row_has(&before, ROW_STRANDED) ? stranding_lift(h, row->arrival, err) : ALDER_OK;
 }

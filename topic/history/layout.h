@@ -29,6 +29,7 @@ enum section {
     SECTION_COPIES,                    /* request id, arrival, index (1 byte): event CID */
     SECTION_NOTES,                     /* arrival: the keys that the seal has in the three sections above */
     SECTION_PURGES,                    /* under number 0, a purged topic's number: nothing */
+    SECTION_SPARES, /* CID: a descriptor again, since retention drops the bundle that holds its other copy */
     SECTION_COUNT,
 };
 
@@ -87,7 +88,7 @@ enum row_kind {
     ROW_WITNESS,          /* Only the seal is held: retention dropped the rest, here or at the sender. */
     ROW_NOTICE_WITHDRAWN, /* The rest are no seals: they tell cursors of a change to one. */
     ROW_NOTICE_STANDS,
-    ROW_NOTICE_SUCCEEDS, /* Its copy of a request takes the place of one that was withdrawn. */
+    ROW_NOTICE_SUCCEEDS, /* Its copy of a request replaces a withdrawn one, or it is mended after cursors passed. */
 };
 
 enum row_flag {
@@ -95,12 +96,14 @@ enum row_flag {
     ROW_ROOT = 1 << 1,
     ROW_HAS_BODIES = 1 << 2,
     ROW_TRIMMED = 1 << 3,  /* Retention by age took its bodies. */
-    ROW_DAMAGED = 1 << 4,  /* Its bundle is gone until a peer sends it again. */
+    ROW_DAMAGED = 1 << 4,  /* Its bundle is gone, or sound only in part, until a peer sends it again. */
     ROW_FORKS = 1 << 5,    /* Subscribers are to be told. */
     ROW_REQUESTS = 1 << 6, /* It has notes of copies. */
     ROW_REPEATS = 1 << 7,  /* One of those requests has, or had, another copy. */
     ROW_NOTES = 1 << 8,
-    ROW_REBUILT = 1 << 9, /* The row was damaged too, so its events could not be taken off the counts. */
+    ROW_REBUILT = 1 << 9,   /* By a repair of release 0.1.0, which could not take its events off the counts. */
+    ROW_PASSED = 1 << 10,   /* Cursors have been let past it while it was damaged. */
+    ROW_STRANDED = 1 << 11, /* See stranding.h. */
 };
 
 /* Some of a seal's events, by index. */

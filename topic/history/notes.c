@@ -97,6 +97,12 @@ static struct key put_note(struct history *h, const struct note *note, uint64_t 
     return key;
 }
 
+static void add_to_list(struct buffer *list, const struct key *key)
+{
+    buffer_append_byte(list, (uint8_t)(key->len - TOPIC_NUMBER_SIZE));
+    buffer_append(list, key->bytes + TOPIC_NUMBER_SIZE, key->len - TOPIC_NUMBER_SIZE);
+}
+
 enum alder_status notes_write(struct history *h, struct row *row, const struct notes *notes, struct dag_list events,
                               struct alder_error *err)
 {
@@ -111,8 +117,7 @@ enum alder_status notes_write(struct history *h, struct row *row, const struct n
             status = flag_repeat(h, row, &note->id, err);
         }
         struct key key = put_note(h, note, row->arrival, events);
-        buffer_append_byte(&list, (uint8_t)(key.len - TOPIC_NUMBER_SIZE));
-        buffer_append(&list, key.bytes + TOPIC_NUMBER_SIZE, key.len - TOPIC_NUMBER_SIZE);
+        add_to_list(&list, &key);
     }
     row->flags |= ROW_NOTES;
     struct key key = key_of_number(writer_number(h), SECTION_NOTES, row->arrival);
@@ -155,6 +160,69 @@ enum alder_status notes_delete(struct history *h, const struct row *row, struct 
     enum alder_status status = buffer_status(&copy, err);
     buffer_free(&copy);
     return status;
+}
+
+/* The arrival of the seal that a stored note is on, or 0 if the note is malformed. */
+static uint64_t arrival_of_note(struct store_row note)
+{
+    enum section section = note.key.data[TOPIC_NUMBER_SIZE];
+    struct slice key = {note.key.data + SECTION_PREFIX_SIZE, note.key.len - SECTION_PREFIX_SIZE};
+    struct content_tag tag;
+    if (section == SECTION_COPIES && key.len == COPY_SIZE - COPY_ID_OFFSET && note.value.len == CID_SIZE)
+        return bytes_get_uint(key.data + CID_SIZE, 8);
+    bool is_key = section == SECTION_KEYS && key.len == CID_SIZE && retry_read_tag(&tag, note.value, 8 + CID_SIZE);
+    bool is_receipt = section == SECTION_RECEIPTS && key.len == 16 && note.value.len == 24;
+    return is_key || is_receipt ? bytes_get_uint(note.value.data, 8) : 0;
+}
+
+/* The seal that a stored note is on. ALDER_END if there is none; or, if thorough, it does not list a key's event. */
+static enum alder_status find_noted_seal(const struct history_view *view, struct store_row note, bool thorough,
+                                         struct row *out, struct alder_error *err)
+{
+    TRY(row_read(view->store, arrival_of_note(note), out, err));
+    if (!row_is_seal(out) || out->topic != view->state.number)
+        return ALDER_END;
+    struct bundle bundle;
+    if (!thorough || note.key.data[TOPIC_NUMBER_SIZE] != SECTION_KEYS ||
+        row_read_bundle(view->store, out, &bundle, NULL) != ALDER_OK)
+        return ALDER_OK;
+    struct slice links = bundle.seal.events.items;
+    return memmem(links.data, links.len, note.value.data + 8, CID_SIZE) ? ALDER_OK : ALDER_END;
+}
+
+enum alder_status notes_restore(struct history *h, struct store_row note, struct alder_error *err)
+{
+    struct row row;
+    struct slice stored;
+    TRY(find_noted_seal(&h->view, note, true, &row, err));
+    bool is_copy = note.key.data[TOPIC_NUMBER_SIZE] == SECTION_COPIES;
+    if (is_copy && row_has(&row, ROW_HAS_BODIES))
+        return ALDER_END;
+    row.flags |= ROW_NOTES | (is_copy ? ROW_REQUESTS : 0);
+    writer_save_row(h, &row);
+    struct key key = key_start(writer_number(h), note.key.data[TOPIC_NUMBER_SIZE]);
+    key_add_bytes(&key, note.key.data + SECTION_PREFIX_SIZE, note.key.len - SECTION_PREFIX_SIZE);
+    writer_put(h, &key, note.value.data, note.value.len);
+
+    TRY(read_list(&h->view, row.arrival, &stored, err));
+    struct buffer list = {0};
+    buffer_append(&list, stored.data, stored.len);
+    add_to_list(&list, &key);
+    key = key_of_number(writer_number(h), SECTION_NOTES, row.arrival);
+    return overlay_put_buffer(h->node->overlay, key.table, key_view(&key), &list, err);
+}
+
+enum alder_status notes_audit_keys(const struct history_view *view, bool thorough, struct alder_error *err)
+{
+    struct key prefix = key_start(view->state.number, SECTION_KEYS);
+    struct store_row note;
+    struct row row;
+    enum alder_status status = store_first(view->store, prefix.table, key_view(&prefix), &note, err);
+    for (; status == ALDER_OK; status = store_next(view->store, prefix.table, prefix.len, &note, err)) {
+        enum alder_status found = find_noted_seal(view, note, thorough, &row, err);
+        TRY(found == ALDER_END ? error_set(err, ALDER_CORRUPT, "the record of an id is damaged") : found);
+    }
+    return end_is_ok(status);
 }
 
 static enum alder_status read_requests(const struct history_view *view, uint64_t arrival, struct row_requests *out,

@@ -26,6 +26,11 @@ enum alder_status notes_add(struct notes *notes, struct note note, struct alder_
 enum alder_status notes_write(struct history *h, struct row *row, const struct notes *notes, struct dag_list events,
                               struct alder_error *err);
 enum alder_status notes_delete(struct history *h, const struct row *row, struct alder_error *err);
+/* Files a note that was salvaged from another store, under the seal that has its arrival here. ALDER_END if it fits no
+ * seal, or is of a kind that the seal's events give again. */
+enum alder_status notes_restore(struct history *h, struct store_row note, struct alder_error *err);
+/* ALDER_CORRUPT if a publish key is on no seal; or, if thorough, names an event that its seal does not list. */
+enum alder_status notes_audit_keys(const struct history_view *view, bool thorough, struct alder_error *err);
 
 /* An event that was published before. */
 struct earlier_event {

@@ -63,16 +63,15 @@ enum alder_status history_list_heads(const struct history_view *view, struct buf
 static enum alder_status pack_bundle(struct store *store, const struct row *row, uint64_t now_ms, struct buffer *out,
                                      struct alder_error *err)
 {
-    if (row_has(row, ROW_HAS_BODIES) && !row_has_live_bodies(row, now_ms)) {
-        struct bundle bundle;
-        TRY(row_read_bundle(store, row, &bundle, err));
+    struct bundle bundle;
+    if (!row_has(row, ROW_HAS_BODIES) || row_has_live_bodies(row, now_ms))
+        return row_copy_bundle(store, row, out, &bundle, err);
+    struct buffer whole = {0};
+    enum alder_status status = row_copy_bundle(store, row, &whole, &bundle, err);
+    if (status == ALDER_OK)
         bundle_write(out, bundle.seal.encoded, bundle.descriptor, (struct dag_list){0});
-        return ALDER_OK;
-    }
-    struct slice packed;
-    TRY(row_read_packed(store, row, &packed, err));
-    buffer_append(out, packed.data, packed.len);
-    return ALDER_OK;
+    buffer_free(&whole);
+    return status;
 }
 
 enum alder_status history_read_parcel(const struct history_view *view, uint64_t arrival, const struct seal_key *floor,

@@ -4,6 +4,7 @@
 
 #include "topic/history/hindsight.h"
 #include "topic/history/notes.h"
+#include "topic/history/steps.h"
 
 /* How many seals one call passes over before it gives REPLAY_NOTHING. */
 enum { STEP_SEALS = 1024 };
@@ -20,7 +21,9 @@ struct replay {
 
     bool gap_due;
     bool gap_told; /* Since the last event: one notice covers adjoining gaps. */
+    bool gap_is_damage;
     bool fork_due;
+    struct replay_fault fault;
     bool ended;
 
     /* The seal in hand: its events from `first` up to but not including `end` are yet to be given. */
@@ -67,20 +70,47 @@ void replay_close(struct replay *r)
     free(r);
 }
 
+struct replay_fault replay_fault(const struct replay *r)
+{
+    return r->fault;
+}
+
 static void note_gap(struct replay *r)
 {
-    r->gap_due = !r->gap_told && !r->options.withdrawn;
+    r->gap_due |= !r->gap_told && !r->options.withdrawn;
+}
+
+/* Of a damaged seal, the events that still hash to their CIDs are given. ALDER_END if there are none to give. */
+static enum alder_status load_bundle(struct replay *r, enum replay_kind kind, uint64_t now_ms, struct alder_error *err)
+{
+    const struct row *row = &r->row;
+    if (row_has(row, ROW_DAMAGED)) {
+        if (!row_has_remains(row, now_ms))
+            return ALDER_END;
+        TRY(row_copy_remains(r->view.store, row, &r->storage, &r->bundle, err));
+        row_mark_spoilt(&r->bundle, &r->passed_over);
+        return ALDER_OK;
+    }
+    /* The bundle is read even if the record says that its events have expired, since it bears the record out. */
+    enum alder_status status = row_copy_bundle(r->view.store, row, &r->storage, &r->bundle, err);
+    if (status == ALDER_CORRUPT)
+        r->fault.seal = row->key;
+    TRY(status);
+    if (!cid_equal(&r->bundle.seal.topic, &r->view.state.id))
+        return error_set(err, ALDER_CORRUPT, "the record of seal %s is damaged", cid_format(&row->key.cid).text);
+    return kind == REPLAY_EVENT && !row_has_live_bodies(row, now_ms) ? ALDER_END : ALDER_OK;
 }
 
 /* Takes r->row in hand. */
 static enum alder_status take_seal(struct replay *r, enum replay_kind kind, uint64_t now_ms, struct alder_error *err)
 {
     const struct row *row = &r->row;
-    if (row->event_count == 0 || (kind == REPLAY_EVENT && !row_has_live_bodies(row, now_ms)))
-        return ALDER_OK;
-    TRY(row_copy_bundle(r->view.store, row, &r->storage, &r->bundle, err));
+    enum alder_status status = row->event_count == 0 ? ALDER_END : load_bundle(r, kind, now_ms, err);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
 
-    struct dag_list rest = row_has_live_bodies(row, now_ms) ? r->bundle.bodies : (struct dag_list){0};
+    bool has_bodies = row_has_live_bodies(row, now_ms) || row_has_remains(row, now_ms);
+    struct dag_list rest = has_bodies ? r->bundle.bodies : (struct dag_list){0};
     for (size_t i = 0; i < row->event_count; i++)
         if (!bundle_next_body(&rest, &r->bodies[i]))
             r->bodies[i] = (struct slice){0};
@@ -99,9 +129,19 @@ static void skip_through(struct replay *r, uint32_t index)
         r->first = index < r->end ? (size_t)index + 1 : r->end;
 }
 
-static bool lacks_events(const struct row *row)
+/* Takes the events that r->row has, and notes a gap for those that it lacks. */
+static enum alder_status take_events(struct replay *r, uint64_t now_ms, struct alder_error *err)
 {
-    return row->kind == ROW_WITNESS || (row->kind == ROW_STANDING && (row->flags & (ROW_DAMAGED | ROW_TRIMMED)));
+    const struct row *row = &r->row;
+    bool is_dropped =
+        row->kind == ROW_WITNESS ? !row_has(row, ROW_STRANDED) : row->kind == ROW_STANDING && row_has(row, ROW_TRIMMED);
+    if (is_dropped) {
+        note_gap(r);
+        return ALDER_OK;
+    }
+    if (row_has(row, ROW_DAMAGED) && row->event_count > 0)
+        r->gap_due = r->gap_is_damage = true;
+    return take_seal(r, REPLAY_EVENT, now_ms, err);
 }
 
 /* Seals may have changed shelves since the moment that is being read. Only new rules withdraw any. */
@@ -151,17 +191,30 @@ static enum alder_status take_in_order(struct replay *r, uint64_t now_ms, struct
     if (!r->options.withdrawn)
         TRY(notes_find_repeats_in_replay(&r->view, &r->row, as_of, &repeats, err));
     r->passed_over = repeats.events;
-    if (!lacks_events(&r->row))
-        return take_seal(r, REPLAY_EVENT, now_ms, err);
-    note_gap(r);
-    return ALDER_OK;
+    return take_events(r, now_ms, err);
+}
+
+/* Checks the step from the last seal to `next`, which is NULL at the end. */
+static enum alder_status check_step(struct replay *r, const struct row *next, struct alder_error *err)
+{
+    const struct row *last = r->row.arrival != 0 ? &r->row : NULL;
+    struct step_end here = {last, r->position.seal};
+    struct step_end there = {next, next ? next->key : (struct seal_key){.clock = r->options.backward ? 0 : UINT64_MAX}};
+    return r->options.backward ? steps_check_in_order(&r->view, shelves_to_read(r), &there, &here, err)
+                               : steps_check_in_order(&r->view, shelves_to_read(r), &here, &there, err);
 }
 
 static enum alder_status advance_in_order(struct replay *r, uint64_t now_ms, struct alder_error *err)
 {
     struct held_seal next;
-    TRY(seek_in_order(r, &next, err));
-    TRY(row_require(r->view.store, next.arrival, &r->row, err));
+    struct row row;
+    enum alder_status status = seek_in_order(r, &next, err);
+    if (status == ALDER_END)
+        TRY(check_step(r, NULL, err));
+    TRY(status);
+    TRY(row_read_shelved(&r->view, &next, &row, err));
+    TRY(check_step(r, &row, err));
+    r->row = row;
     TRY(take_in_order(r, now_ms, err));
     if (r->resuming && seal_key_compare(&next.key, &r->position.seal) == 0)
         skip_through(r, r->position.index);
@@ -196,22 +249,31 @@ static enum alder_status take_arrival(struct replay *r, uint64_t now_ms, struct 
     bool succeeds = kind == ROW_NOTICE_SUCCEEDS;
     if (row->kind != ROW_WITNESS && (row->kind != ROW_STANDING || row->live_at != (succeeds ? stood_at : arrival)))
         return ALDER_OK;
-    if (lacks_events(row)) {
-        note_gap(r);
+    /* A reader that began after the seal was mended has met it whole in its own place. */
+    if (succeeds && row_has(row, ROW_PASSED) && !row_has(row, ROW_REPEATS) && !may_have_seen(r, stood_at, arrival))
         return ALDER_OK;
+    if (r->options.awaits_mending && row->kind == ROW_STANDING && row->event_count > 0 &&
+        (row->flags & (ROW_DAMAGED | ROW_PASSED)) == ROW_DAMAGED) {
+        r->fault = (struct replay_fault){row->key, .awaited = true};
+        return error_set(err, ALDER_CORRUPT, "stored seal %s is damaged", cid_format(&row->key.cid).text);
     }
-    r->fork_due = !succeeds && row_has(row, ROW_FORKS);
-    return take_seal(r, REPLAY_EVENT, now_ms, err);
+    TRY(take_events(r, now_ms, err));
+    r->fork_due = !succeeds && row->kind == ROW_STANDING && (row->flags & (ROW_FORKS | ROW_TRIMMED)) == ROW_FORKS;
+    return ALDER_OK;
 }
 
 static enum alder_status next_arrival(struct replay *r, uint64_t after, struct alder_error *err)
 {
     enum alder_status status = row_next(r->view.store, r->view.state.number, after, &r->row, err);
+    if (status == ALDER_OK && r->row.previous > after)
+        return steps_check_gap(r->view.store, &r->view.state.id, &r->row, err);
     if (status != ALDER_END)
         return status;
     /* A topic that is purged and joined again goes on under a new number. */
     struct history_view view;
     status = history_view_open(&view, r->view.store, &r->view.state.id, err);
+    if (status == ALDER_OK && view.state.number == r->view.state.number)
+        TRY(steps_check_end(&view, after, err));
     if (status != ALDER_OK || view.state.number == r->view.state.number)
         return status == ALDER_OK || status == ALDER_NOT_FOUND ? ALDER_END : status;
     r->view = view;
@@ -283,6 +345,8 @@ enum alder_status replay_next(struct replay *r, uint64_t now_ms, struct replay_i
             r->gap_due = false;
             r->gap_told = true;
             give_notice(r, REPLAY_GAP, out);
+            out->damaged = r->gap_is_damage;
+            r->gap_is_damage = false;
             return ALDER_OK;
         }
         if (r->fork_due) {
@@ -294,6 +358,7 @@ enum alder_status replay_next(struct replay *r, uint64_t now_ms, struct replay_i
         if (status != ALDER_END)
             return status;
         r->first = r->end = 0;
+        r->fault = (struct replay_fault){0};
         status = r->options.live ? advance_live(r, now_ms, err) : advance_in_order(r, now_ms, err);
         r->ended = status == ALDER_END;
         if (status != ALDER_OK && !(r->ended && r->gap_due))

@@ -34,6 +34,7 @@ static inline struct replay_moment replay_moment_of(const struct topic_state *st
 struct replay_options {
     bool live;
     struct live_position cursor; /* Live: start just past this. */
+    bool awaits_mending; /* Live: stop at a damaged seal, until it is fetched again or repair_pass_over is called. */
 
     struct replay_moment as_of; /* Not live: read what stood then, whatever has arrived or moved since. */
     bool backward;
@@ -54,6 +55,7 @@ enum replay_kind {
 /* Slices are lent until the next call on the same replay. */
 struct replay_item {
     enum replay_kind kind;
+    bool damaged; /* A gap's cause, if that is not retention alone. */
     struct replay_position position;
     struct live_position cursor;      /* Live: resuming from it gives exactly what follows this item. */
     struct descriptor_ref descriptor; /* The one that its seal names. */
@@ -75,6 +77,14 @@ void replay_close(struct replay *replay);
 /* ALDER_END when there is no more; a live replay can be asked again later. now_ms is on the folder's steady clock, and
  * hides what has expired although no host has deleted it yet. */
 enum alder_status replay_next(struct replay *replay, uint64_t now_ms, struct replay_item *out, struct alder_error *err);
+
+/* Where replay_next last gave ALDER_CORRUPT. It stays there, and so skips nothing. */
+struct replay_fault {
+    struct seal_key seal; /* Zero unless the fault may lie in this seal's bundle. */
+    bool awaited;         /* See awaits_mending. */
+};
+
+struct replay_fault replay_fault(const struct replay *replay);
 
 enum found_kind { FOUND_EVENT, FOUND_SEAL, FOUND_DESCRIPTOR };
 

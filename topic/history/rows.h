@@ -11,6 +11,9 @@ enum { SHELVES_ALL = (1 << SHELF_COUNT) - 1 };
 enum alder_status row_read(struct store *store, uint64_t arrival, struct row *out, struct alder_error *err);
 /* The same for a row that must be there: its absence is ALDER_CORRUPT. */
 enum alder_status row_require(struct store *store, uint64_t arrival, struct row *out, struct alder_error *err);
+/* And for the row of a seal on a shelf, which has to be that seal's. */
+enum alder_status row_read_shelved(const struct history_view *view, const struct held_seal *seal, struct row *out,
+                                   struct alder_error *err);
 /* The topic's first row after that arrival. */
 enum alder_status row_next(struct store *store, uint64_t topic_number, uint64_t after, struct row *out,
                            struct alder_error *err);
@@ -21,20 +24,30 @@ enum alder_status shelves_seek(const struct history_view *view, unsigned shelves
 enum alder_status shelves_find(const struct history_view *view, const struct seal_key *key, uint64_t *arrival,
                                enum shelf *shelf, struct alder_error *err);
 
-/* Both are borrowed until the next read or write of a bundle. A bundle that is absent is ALDER_CORRUPT. */
-enum alder_status row_read_packed(struct store *store, const struct row *row, struct slice *out,
-                                  struct alder_error *err);
+/* Borrowed until the next read or write of a bundle. ALDER_CORRUPT unless the seal is there, hashes to its CID and
+ * agrees with the row. The events are not checked, so they must go no further. */
 enum alder_status row_read_bundle(struct store *store, const struct row *row, struct bundle *out,
                                   struct alder_error *err);
-/* Like row_read_bundle, but borrowed from storage, which is cleared first. */
+/* Like row_read_bundle, but it checks every hash, and the bundle is all of storage, which is cleared first. */
 enum alder_status row_copy_bundle(struct store *store, const struct row *row, struct buffer *storage,
                                   struct bundle *out, struct alder_error *err);
+/* Of a bundle that may be damaged: ALDER_END unless the seal is sound. Any of the events may be false. */
+enum alder_status row_copy_remains(struct store *store, const struct row *row, struct buffer *storage,
+                                   struct bundle *out, struct alder_error *err);
+/* Adds to *spoilt the events of such a bundle that are false. */
+void row_mark_spoilt(const struct bundle *remains, struct event_set *spoilt);
+/* How many valid events of a damaged seal cannot be read. */
+enum alder_status row_count_lost(struct store *store, const struct row *row, uint64_t *count, struct alder_error *err);
+/* ALDER_OK if the stored seal or one of its events does not hash to its CID, which only a peer can mend. ALDER_END if
+ * they all do. */
+enum alder_status row_find_bundle_damage(struct store *store, const struct row *row, struct alder_error *err);
 
 /* The next row, from arrival `from` on, that is the seal with this CID (*index is SIZE_MAX) or lists it as an event. */
 enum alder_status row_find_holder(struct store *store, const struct cid *cid, uint64_t from, struct row *out,
                                   size_t *index, struct alder_error *err);
-/* ALDER_END if the index has lost the seal, as it has after a salvage. */
-enum alder_status row_find_in_index(struct store *store, const struct row *row, struct alder_error *err);
+/* ALDER_END if the index has lost that CID of the row's. */
+enum alder_status row_find_in_index(struct store *store, const struct row *row, const struct cid *cid,
+                                    struct alder_error *err);
 /* Whether a standing seal of the topic lists this as a valid event. */
 enum alder_status rows_hold_event(const struct history_view *view, const struct cid *cid, bool *held,
                                   struct alder_error *err);
@@ -64,6 +77,12 @@ static inline bool row_event_is_valid(const struct row *row, size_t index)
 static inline bool row_has_live_bodies(const struct row *row, uint64_t now_ms)
 {
     return row_has(row, ROW_HAS_BODIES) && (row->expires_ms == 0 || now_ms < row->expires_ms);
+}
+
+/* Whether a damaged seal may still have events to give. */
+static inline bool row_has_remains(const struct row *row, uint64_t now_ms)
+{
+    return row_has(row, ROW_DAMAGED) && (row->expires_ms == 0 || now_ms < row->expires_ms);
 }
 
 static inline uint64_t row_age_ms(const struct row *row, uint64_t now_ms)

@@ -52,8 +52,7 @@ static void unlink_from_parent(struct history *h, struct row *parent)
     }
 }
 
-/* Makes the row a standing one, in the graph; the caller saves it. */
-static enum alder_status join_standing(struct history *h, struct row *row, struct alder_error *err)
+enum alder_status standing_link(struct history *h, struct row *row, struct alder_error *err)
 {
     struct topic_state *state = &h->view.state;
     if (row_has(row, ROW_ROOT) && state->roots++ > 0)
@@ -80,6 +79,11 @@ static void add_notice(struct history *h, struct row *row, enum row_kind kind, s
     writer_append(h, &notice);
     writer_save_row(h, &notice);
     row->notice = notice.arrival;
+}
+
+void standing_announce(struct history *h, struct row *row)
+{
+    add_notice(h, row, ROW_NOTICE_SUCCEEDS, row->passed_over);
 }
 
 enum alder_status standing_set_wanted(struct history *h, const struct row *row, bool wanted, struct alder_error *err)
@@ -111,7 +115,7 @@ enum alder_status standing_enter(struct history *h, const struct row *before, st
     bool due = is_due_to_stand(h, row);
     row->kind = ROW_ASIDE;
     if (due && parents_stand && !before) {
-        TRY(join_standing(h, row, err));
+        TRY(standing_link(h, row, err));
         row->live_at = row->arrival;
         row->passed_over = row->understudies;
     } else if (due) {
@@ -148,7 +152,7 @@ static enum alder_status raise_least(struct history *h, size_t *spent, struct al
         return ALDER_OK;
     struct row before = row;
     TRY(standing_set_wanted(h, &row, false, err));
-    TRY(join_standing(h, &row, err));
+    TRY(standing_link(h, &row, err));
     add_notice(h, &row, ROW_NOTICE_STANDS, row.understudies);
     row.live_at = row.notice;
     return writer_change(h, &before, &row, err);
@@ -180,10 +184,9 @@ static enum alder_status promote_understudies(struct history *h, const struct ro
     return ALDER_OK;
 }
 
-enum alder_status standing_withdraw(struct history *h, struct row *head, struct alder_error *err)
+enum alder_status standing_unlink(struct history *h, const struct row *head, struct alder_error *err)
 {
     struct topic_state *state = &h->view.state;
-    struct row before = *head;
     heads_remove(h, head);
     if (row_has(head, ROW_ROOT) && --state->roots > 0)
         state->forks--;
@@ -194,6 +197,14 @@ enum alder_status standing_withdraw(struct history *h, struct row *head, struct 
         if (status == ALDER_OK)
             unlink_from_parent(h, &parent);
     }
+    return ALDER_OK;
+}
+
+/* Sets a head aside, and tells cursors. */
+static enum alder_status withdraw(struct history *h, struct row *head, struct alder_error *err)
+{
+    struct row before = *head;
+    TRY(standing_unlink(h, head, err));
     head->kind = ROW_ASIDE;
     head->flags &= ~(uint64_t)ROW_FORKS;
     add_notice(h, head, ROW_NOTICE_WITHDRAWN, head->understudies);
@@ -225,7 +236,7 @@ static enum alder_status review_head(struct history *h, size_t *spent, struct al
     if (has_right_to_stand(h, &head))
         return ALDER_OK;
     *spent += (size_t)head.parent_count;
-    return standing_withdraw(h, &head, err);
+    return withdraw(h, &head, err);
 }
 
 enum alder_status standing_settle(struct history *h, struct alder_error *err)

@@ -12,8 +12,12 @@ enum alder_status standing_enter(struct history *h, const struct row *before, st
 enum alder_status standing_raise(struct history *h, struct alder_error *err);
 /* A bounded step of all that is left to do, withdrawals included. */
 enum alder_status standing_settle(struct history *h, struct alder_error *err);
-/* Sets a head aside, and tells cursors. */
-enum alder_status standing_withdraw(struct history *h, struct row *head, struct alder_error *err);
+/* These two change only the graph: the first makes a row a standing one there, and the second takes a head out.
+ * The caller saves the row. */
+enum alder_status standing_link(struct history *h, struct row *row, struct alder_error *err);
+enum alder_status standing_unlink(struct history *h, const struct row *head, struct alder_error *err);
+/* Gives a standing seal's events once more, to the cursors that are past it. The caller saves the row. */
+void standing_announce(struct history *h, struct row *row);
 enum alder_status standing_set_wanted(struct history *h, const struct row *row, bool wanted, struct alder_error *err);
 
 static inline bool standing_is_settled(const struct history *h)

@@ -1,5 +1,6 @@
 #include "topic/history/verify.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -22,11 +23,13 @@ struct step {
     struct cid recent[RECENT_EVENTS];
 };
 
-static void report(struct verify_run *run, const struct seal_key *seal, bool repairable, const char *cause)
+static void report(struct verify_run *run, const struct seal_key *seal, enum finding_kind kind, const char *cause)
 {
     char finding[ALDER_ERROR_SIZE + 80];
     snprintf(finding, sizeof finding, "seal %s: %s", cid_format(&seal->cid).text, cause);
-    run->report(run->context, repairable ? seal : NULL, finding);
+    run->counts.faults += kind != FINDING_REMARK;
+    run->is_out_of_order |= kind == FINDING_BOOKKEEPING;
+    run->report(run->context, kind, seal, strstr(cause, cid_format(&seal->cid).text) ? cause : finding);
 }
 
 /* Keeps *slot if it is that descriptor already. */
@@ -59,12 +62,13 @@ static bool names(struct dag_list links, const struct cid *cid)
     return false;
 }
 
-/* ALDER_END if a parent cannot be relied on: retention has deleted it, or it is damaged and has a finding of its own.
- */
+/* ALDER_END if a parent cannot be relied on: retention has deleted it, or damage has taken it. */
 static enum alder_status gather_parents(const struct step *step, const struct row *row, const struct seal *seal,
                                         struct lineage *lineage, struct alder_error *err)
 {
-    if (row->parent_count != seal->after.count)
+    if (row->parent_count < seal->after.count)
+        return ALDER_END;
+    if (row->parent_count > seal->after.count)
         return error_set(err, ALDER_CORRUPT, "its record names other ancestors than it does");
     lineage_start(lineage, &step->view->state);
     for (size_t i = 0; i < row->parent_count; i++) {
@@ -109,7 +113,7 @@ static enum alder_status find_dangling(struct step *step, const struct row *row,
         snprintf(cause, sizeof cause, "event %s has the parent %s, which this node does not hold",
                  cid_format(&cid).text, cid_format(&event.parent).text);
         step->run->counts.dangling_parents++;
-        report(step->run, &row->key, false, cause);
+        report(step->run, &row->key, FINDING_REMARK, cause);
     }
     return ALDER_OK;
 }
@@ -126,6 +130,10 @@ static enum alder_status check_rules(struct step *step, const struct row *row, c
         TRY(load_descriptor(step, &lineage.descriptor, &step->inherited, err));
         TRY(validity_check_seal(&bundle->seal, &lineage, step->named, step->inherited, err));
     }
+    struct last_seen passed_on = lineage_last_seen(&lineage, &row->key, &bundle->seal);
+    if (row_has(row, ROW_ROOT) != (bundle->seal.after.count == 0) ||
+        (row->event_count > 0 && !cid_equal(&row->last_seen.event, &passed_on.event)))
+        return error_set(err, ALDER_CORRUPT, "its record is wrong about its place");
     if (bundle_lacks_bodies(bundle)) {
         if (bundle->seal.ttl_ms == 0 && !row_has(row, ROW_TRIMMED))
             return error_set(err, ALDER_CORRUPT, "its events are missing");
@@ -145,38 +153,60 @@ static enum alder_status check_rules(struct step *step, const struct row *row, c
     return ALDER_OK;
 }
 
-static enum alder_status check_seal(struct step *step, const struct held_seal *held, struct alder_error *err)
+static enum alder_status report_loss(struct step *step, const struct row *row, struct alder_error *err)
+{
+    uint64_t lost;
+    if (row->kind != ROW_STANDING && !row_has(row, ROW_STRANDED))
+        return ALDER_OK;
+    TRY(row_count_lost(step->view->store, row, &lost, err));
+    step->run->counts.seals_lost++;
+    step->run->counts.events_lost += lost;
+    char cause[200];
+    snprintf(cause, sizeof cause, "it is damaged, and no member has sent it again: %" PRIu64 " event%s lost%s", lost,
+             lost == 1 ? " is" : "s are",
+             row_has(row, ROW_STRANDED) ? ", and what was sealed with it or on it stays on this node alone" : "");
+    report(step->run, &row->key, FINDING_REMARK, cause);
+    return ALDER_OK;
+}
+
+static enum alder_status check_index(struct step *step, const struct row *row, const struct seal *seal,
+                                     struct alder_error *err)
+{
+    size_t events = step->run->thorough && row->kind != ROW_WITNESS ? seal->events.count : 0;
+    enum alder_status status = row_find_in_index(step->view->store, row, &row->key.cid, err);
+    for (size_t i = 0; status == ALDER_OK && i < events; i++) {
+        struct cid event = dag_link_at(seal->events, i);
+        status = row_find_in_index(step->view->store, row, &event, err);
+    }
+    return status == ALDER_END ? error_set(err, ALDER_CORRUPT, "the index of CIDs has lost it") : status;
+}
+
+/* Sets *kind to what a failure would be. */
+static enum alder_status check_seal(struct step *step, const struct held_seal *held, enum finding_kind *kind,
+                                    struct alder_error *err)
 {
     struct row row;
     struct bundle bundle;
-    TRY(row_require(step->view->store, held->arrival, &row, err));
-    if (!row_is_seal(&row) || row.topic != step->view->state.number || seal_key_compare(&row.key, &held->key) != 0)
-        return error_set(err, ALDER_CORRUPT, "its record is that of another seal");
-    if (row_has(&row, ROW_DAMAGED)) {
-        if (row.kind == ROW_STANDING)
-            report(step->run, &held->key, false, "a repair dropped it, and no member has sent it again yet");
-        return ALDER_OK;
-    }
+    *kind = FINDING_BOOKKEEPING;
+    TRY(row_read_shelved(step->view, held, &row, err));
+    TRY(audit_seal(&step->run->audit, step->view, &row, err));
+    if (row_has(&row, ROW_DAMAGED))
+        return report_loss(step, &row, err);
     step->bytes += row.bytes;
-    TRY(row_copy_bundle(step->view->store, &row, &step->storage, &bundle, err));
-    const struct seal *seal = &bundle.seal;
-    struct seal_key key = {seal->clock, cid_of(seal->encoded)};
-    if (seal_key_compare(&key, &row.key) != 0)
-        return error_set(err, ALDER_CORRUPT, "it does not hash to its CID");
-    if (!cid_equal(&seal->descriptor, &row.descriptor.cid) || !peer_id_equal(&seal->publisher, &row.publisher))
-        return error_set(err, ALDER_CORRUPT, "its record names another publisher or descriptor than it does");
-    TRY(bundle_check_hashes(&bundle, err));
+    enum alder_status status = row_copy_bundle(step->view->store, &row, &step->storage, &bundle, err);
+    if (status == ALDER_CORRUPT && row_find_bundle_damage(step->view->store, &row, NULL) == ALDER_OK)
+        *kind = FINDING_BUNDLE;
+    TRY(status);
     TRY(load_descriptor(step, &row.descriptor, &step->named, err));
-    if (row.kind != ROW_WITNESS) {
+    if (step->named->version != row.descriptor.version)
+        return error_set(err, ALDER_CORRUPT, "its record is wrong about its descriptor");
+    if (row.kind != ROW_WITNESS || row_has(&row, ROW_STRANDED)) {
         TRY(check_rules(step, &row, &bundle, err));
         step->run->counts.seals++;
     }
-    enum alder_status indexed = row_find_in_index(step->view->store, &row, err);
-    if (indexed == ALDER_END)
-        return error_set(err, ALDER_CORRUPT, "the index of CIDs has lost it");
-    TRY(indexed);
+    TRY(check_index(step, &row, &bundle.seal, err));
     step->signed_seals[step->signatures.checks.count] = row.key;
-    seal_add_check(&step->signatures, seal);
+    seal_add_check(&step->signatures, &bundle.seal);
     step->previous = row;
     return ALDER_OK;
 }
@@ -187,15 +217,14 @@ static enum alder_status check_seals(struct step *step, struct alder_error *err)
     for (size_t seals = 0; seals < STEP_SEALS && step->bytes < STEP_BYTES; seals++) {
         struct held_seal held;
         struct alder_error cause;
+        enum finding_kind kind;
         TRY(shelves_seek(step->view, SHELVES_ALL, STORE_AFTER, &run->position, &held, err));
         run->position = held.key;
-        enum alder_status status = check_seal(step, &held, &cause);
+        enum alder_status status = check_seal(step, &held, &kind, &cause);
         if (status == ALDER_IO || status == ALDER_NO_MEMORY || status == ALDER_BUSY)
             return error_set(err, status, "%s", cause.message);
-        if (status != ALDER_OK) {
-            run->counts.faults++;
-            report(run, &held.key, true, cause.message);
-        }
+        if (status != ALDER_OK)
+            report(run, &held.key, kind, cause.message);
     }
     return ALDER_OK;
 }
@@ -204,16 +233,39 @@ static enum alder_status check_signatures(struct step *step, struct alder_error 
 {
     TRY(signature_batch_run(&step->signatures, step->run->verifier, err));
     for (size_t i = 0; i < step->signatures.checks.count; i++) {
-        if (!step->signatures.checks.items[i].holds) {
-            step->run->counts.faults++;
-            report(step->run, &step->signed_seals[i], true, "its signature does not hold");
-        }
+        if (!step->signatures.checks.items[i].holds)
+            report(step->run, &step->signed_seals[i], FINDING_BOOKKEEPING, "its signature does not hold");
     }
     return ALDER_OK;
 }
 
+static void watch_for_change(struct verify_run *run, const struct topic_state *state)
+{
+    if (!seal_key_is_zero(&run->position))
+        run->has_changed |=
+            run->last_arrival != state->last_arrival || run->bytes != state->bytes || run->damaged != state->damaged;
+    run->last_arrival = state->last_arrival;
+    run->bytes = state->bytes;
+    run->damaged = state->damaged;
+}
+
+/* Passes on the outcome of check_seals, unless the topic's bookkeeping is at fault. */
+static enum alder_status check_bookkeeping(const struct history_view *view, struct verify_run *run,
+                                           enum alder_status status, struct alder_error *err)
+{
+    if (run->is_out_of_order)
+        return status;
+    TRY(audit_sums(&run->audit, view, &run->position, err));
+    if (status == ALDER_END && !run->has_changed)
+        TRY(audit_totals(&run->audit, &view->state, err));
+    if (status == ALDER_END)
+        TRY(audit_topic(view, run->thorough, err));
+    return status;
+}
+
 enum alder_status history_verify_step(const struct history_view *view, struct verify_run *run, struct alder_error *err)
 {
+    watch_for_change(run, &view->state);
     struct step *step = calloc(1, sizeof *step);
     if (!step)
         return error_no_memory(err);
@@ -226,5 +278,5 @@ enum alder_status history_verify_step(const struct history_view *view, struct ve
     descriptor_release(step->inherited);
     signature_batch_free(&step->signatures);
     free(step);
-    return checked == ALDER_OK ? status : checked;
+    return checked == ALDER_OK ? check_bookkeeping(view, run, status, err) : checked;
 }

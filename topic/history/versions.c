@@ -31,6 +31,15 @@ static enum alder_status close_version(struct history *h, uint64_t name, struct 
     return end_is_ok(status);
 }
 
+enum alder_status versions_close_all_but_current(struct history *h, struct alder_error *err)
+{
+    enum alder_status status;
+    for (struct descriptor_ref ref = {0}; (status = history_next_version(&h->view, &ref, err)) == ALDER_OK;)
+        if (!cid_equal(&ref.cid, &h->current->cid))
+            TRY(close_version(h, short_name(&ref.cid), err));
+    return end_is_ok(status);
+}
+
 enum alder_status versions_add(struct history *h, struct descriptor *descriptor, struct alder_error *err)
 {
     struct topic_state *state = &h->view.state;
@@ -44,6 +53,11 @@ enum alder_status versions_add(struct history *h, struct descriptor *descriptor,
     if (status != ALDER_END)
         return status;
     writer_put(h, &listing, NULL, 0);
+    if (!descriptor_is_derived(descriptor)) {
+        struct key spare = key_start(state->number, SECTION_SPARES);
+        key_add_bytes(&spare, &descriptor->cid, CID_SIZE);
+        writer_put(h, &spare, descriptor->encoded.data, descriptor->encoded.len);
+    }
     struct key open = key_of_number(state->number, SECTION_OPEN_VERSIONS, short_name(&descriptor->cid));
     writer_put(h, &open, listing.bytes + SECTION_PREFIX_SIZE, listing.len - SECTION_PREFIX_SIZE);
     state->open_versions++;

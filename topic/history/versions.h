@@ -12,6 +12,7 @@
 enum alder_status versions_add(struct history *h, struct descriptor *descriptor, struct alder_error *err);
 /* For a new row: closes the open versions among its ancestors if it brings one in, and otherwise notes them. */
 enum alder_status versions_inherit(struct history *h, struct row *row, bool brings_version, struct alder_error *err);
+enum alder_status versions_close_all_but_current(struct history *h, struct alder_error *err);
 /* Whether this node holds the owner's identity and has versions to merge. */
 bool versions_need_merging(const struct history *h);
 enum alder_status versions_merge(struct history *h, struct moment now, struct alder_error *err);

@@ -289,8 +289,10 @@ static void verify_finds_damage_and_after_a_repair_sync_restores_it(void **state
             uint8_t digests[2][FINGERPRINT_SIZE];
             history_digest(digests[0], party_state(owner));
             history_digest(digests[1], party_state(copy));
-            assert_memory_not_equal(digests[0], digests[1], FINGERPRINT_SIZE);
-            assert_int_equal(party_send(owner, copy), 1);
+            /* A record, and the descriptor in the first bundle, can be restored from what is left. */
+            bool is_whole = memcmp(digests[0], digests[1], FINGERPRINT_SIZE) == 0;
+            assert_true(offset == 0 ? is_whole : !is_whole || arrival == 1);
+            assert_int_equal(party_send(owner, copy), !is_whole);
             party_assert_agree(owner, copy);
             assert_int_equal(party_verify(copy, false).events, 3);
             party_free(copy);
@@ -315,7 +317,7 @@ static void a_lost_index_is_rebuilt_and_no_seal_is_dropped_for_it(void **state)
     assert_int_equal(party_verify(party, false).faults, 0);
     struct buffer storage = {0};
     struct found_object found;
-    assert_ok(history_get(store, &first, 0, &storage, &found, &err));
+    assert_ok(history_get(memory_store_view(party->memory), &first, 0, &storage, &found, &err));
     assert_string_equal(party_log(party), "first second ");
     buffer_free(&storage);
     party_free(party);

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "topic/history/rebuild.h"
+#include "topic/history/repair.h"
+
 static struct alder_error err;
 
 const struct identity *party_person(enum person person)
@@ -250,22 +253,61 @@ const char *party_log(struct party *party)
     return party_replay(party, (struct replay_options){0});
 }
 
-static void repair_finding(void *context, const struct seal_key *damaged, const char *finding)
+struct findings {
+    ARRAY_OF(struct seal_key) bundles;
+    bool need_rebuild;
+};
+
+static void take_finding(void *context, enum finding_kind kind, const struct seal_key *seal, const char *finding)
 {
     (void)finding;
+    struct findings *findings = context;
+    findings->need_rebuild |= kind == FINDING_BOOKKEEPING;
+    if (kind == FINDING_BUNDLE)
+        *ARRAY_PUSH(&findings->bundles) = *seal;
+}
+
+static enum alder_status commit_rebuilt(void *context, struct alder_error *cause)
+{
     struct party *party = context;
-    if (party && damaged)
-        assert_ok(history_repair(party->history, damaged, &err));
+    return memory_store_drain(party->memory, party->node.overlay, cause);
+}
+
+void party_rebuild(struct party *party)
+{
+    struct peer_id owner = party_state(party)->owner;
+    struct memory_store *old = party->memory;
+    static const struct keyring no_keys;
+    history_close(party->history);
+    overlay_free(party->node.overlay);
+    party->memory = memory_store_new(NULL, &party->random);
+    party->node = (struct history_node){.overlay = overlay_new(memory_store_view(party->memory), 4096),
+                                        .random = &party->random,
+                                        .verifier = party->node.verifier,
+                                        .keyring = &no_keys};
+    struct rebuild_job job = {memory_store_view(old), &party->node, party->now, commit_rebuilt, .context = party};
+    assert_ok(history_rebuild(&job, &err));
+    memory_store_free(old);
+    overlay_free(party->node.overlay);
+    open_history(party, &owner);
 }
 
 struct verify_counts party_verify(struct party *party, bool repair)
 {
     struct history_view view = party_view(party);
-    struct verify_run run = {party->node.verifier, repair_finding, .context = repair ? party : NULL};
+    struct findings findings = {0};
+    struct verify_run run = {party->node.verifier, take_finding, &findings, .thorough = true};
     enum alder_status status;
     while ((status = history_verify_step(&view, &run, &err)) == ALDER_OK)
         continue;
-    assert_int_equal(status, ALDER_END);
+    if (status != ALDER_END && !(repair && status == ALDER_CORRUPT))
+        fail_msg("%s", err.message);
+    findings.need_rebuild |= status == ALDER_CORRUPT;
+    if (repair && findings.need_rebuild)
+        party_rebuild(party);
+    for (size_t i = 0; repair && !findings.need_rebuild && i < findings.bundles.count; i++)
+        assert_ok(repair_bundle(party->history, &findings.bundles.items[i], &(struct repair){0}, &err));
+    free(findings.bundles.items);
     party_commit(party);
     return run.counts;
 }

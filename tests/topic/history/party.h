@@ -68,6 +68,8 @@ const char *party_replay(struct party *party, struct replay_options options);
 const char *party_log(struct party *party);
 /* With repair, also repairs what it finds. */
 struct verify_counts party_verify(struct party *party, bool repair);
+/* Replaces its store with one that is rebuilt from it. */
+void party_rebuild(struct party *party);
 void party_assert_agree(struct party *a, struct party *b);
 
 /* A seal made by hand, free of the checks that publishing makes. Zeroed members take what the party would use. */

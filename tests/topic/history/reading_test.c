@@ -157,7 +157,7 @@ static void check_sums(struct party *party, const struct seal_key *keys, const b
 static void shelve(struct party *party, const struct seal_key *key, size_t index, bool present)
 {
     struct history *h = party->history;
-    struct row row = {.arrival = index + 1, .topic = writer_number(h), .key = *key};
+    struct row row = {.arrival = index + 1, .topic = writer_number(h), .live_at = index + 1, .key = *key};
     assert_ok(writer_finish(h, writer_change(h, present ? NULL : &row, present ? &row : NULL, &err), &err));
 }
 

@@ -1,0 +1,147 @@
+#include "node/repair/rebuild.h"
+
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "node/repair/inspection.h"
+#include "store/salvage.h"
+#include "topic/history/rebuild.h"
+
+enum { BATCH_BYTES = 4 << 20, NAME_SIZE = 32 };
+
+struct path {
+    char text[PATH_MAX + NAME_SIZE];
+};
+
+struct rebuild {
+    const struct verifier *verifier;
+    struct database *salvaged, *rebuilt;
+    struct history_node histories;
+    struct rebuild_job job;
+    struct salvage_result salvage;
+    uint64_t events_lost;
+};
+
+static struct path path_in(const struct folder *folder, const char *name)
+{
+    struct path path;
+    (void)snprintf(path.text, sizeof path.text, "%s/%s", folder->path, name);
+    return path;
+}
+
+static enum alder_status commit(void *context, struct alder_error *err)
+{
+    struct rebuild *rebuild = context;
+    return salvage_commit(rebuild->rebuilt, rebuild->histories.overlay, err);
+}
+
+/* A result that is itself at fault would only be rebuilt again and again. */
+static enum alder_status check_result(struct rebuild *rebuild, struct alder_error *err)
+{
+    struct inspection inspection = {.database = rebuild->rebuilt, .verifier = rebuild->verifier};
+    enum alder_status status = inspection_check_all(&inspection, err);
+    if (status == ALDER_OK && inspection.needs_rebuild.status != ALDER_OK)
+        status = error_set(err, ALDER_CORRUPT, "%s", inspection.needs_rebuild.message);
+    rebuild->events_lost = inspection.events_lost + rebuild->job.events_unplaced;
+    inspection_free(&inspection);
+    return status;
+}
+
+static enum alder_status run_job(struct rebuild *rebuild, struct alder_error *err)
+{
+    struct random random;
+    uint8_t seed[RANDOM_SEED_SIZE];
+    randombytes_buf(seed, sizeof seed);
+    random_init(&random, seed);
+    struct overlay *overlay = overlay_new(database_store(rebuild->rebuilt), BATCH_BYTES);
+    if (!overlay)
+        return error_no_memory(err);
+    const struct keyring no_keys = {0};
+    rebuild->histories = (struct history_node){
+        .overlay = overlay, .random = &random, .verifier = rebuild->verifier, .keyring = &no_keys};
+    rebuild->job.from = database_store(rebuild->salvaged);
+    rebuild->job.node = &rebuild->histories;
+    rebuild->job.commit = commit;
+    rebuild->job.context = rebuild;
+    enum alder_status status = history_rebuild(&rebuild->job, err);
+    overlay_free(overlay);
+    rebuild->histories = (struct history_node){0};
+    return status;
+}
+
+/* The caller closes both databases. */
+static enum alder_status build(struct rebuild *rebuild, const char *kept, const char *salvaged, const char *rebuilt,
+                               struct alder_error *err)
+{
+    TRY(salvage_rows(kept, salvaged, &rebuild->salvage, err));
+    TRY(database_open(&rebuild->salvaged, salvaged, (struct database_options){.mode = DATABASE_READ}, err));
+    salvage_remove(rebuilt);
+    TRY(database_open(&rebuild->rebuilt, rebuilt, (struct database_options){.mode = DATABASE_WRITE}, err));
+    TRY(salvage_set_id(rebuild->rebuilt, database_store(rebuild->salvaged)->id, err));
+    TRY(run_job(rebuild, err));
+    return check_result(rebuild, err);
+}
+
+ERROR_FORMAT(2) static void add_note(struct text_list *notes, const char *format, ...)
+{
+    char text[ALDER_ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    text_list_add(notes, slice_from_text(text));
+}
+
+static void describe(struct text_list *notes, const struct rebuild *rebuild, const char *kept_name)
+{
+    static const char *const consequences[STORE_TABLE_COUNT] = {
+        [STORE_PUBLISH_IDS] = "some ids may be lost, and publishing under one again makes a second event",
+        [STORE_REQUESTS] = "some requests that were waiting for a publisher may be lost",
+        [STORE_PEERS] = "some remembered peers may be lost",
+        [STORE_CHAT] = "some chat messages may be delivered again, or not be announced to their readers",
+        [STORE_GROUPS] = "some groups' positions may be lost, and those groups start anew",
+    };
+    add_note(notes, "the database was damaged, and has been rebuilt; the damaged one is kept as %s", kept_name);
+    if (rebuild->events_lost > 0)
+        add_note(notes, "%" PRIu64 " event%s lost, unless another member has a copy", rebuild->events_lost,
+                 rebuild->events_lost == 1 ? " is" : "s are");
+    if (rebuild->job.topics_rejoined > 0)
+        add_note(notes, "%" PRIu64 " topic%s joined now, with no retention of this node's own: those choices were lost",
+                 rebuild->job.topics_rejoined, rebuild->job.topics_rejoined == 1 ? " is" : "s are");
+    for (size_t table = 0; table < STORE_TABLE_COUNT; table++)
+        if (rebuild->salvage.has_gaps[table] && consequences[table])
+            add_note(notes, "%s", consequences[table]);
+}
+
+enum alder_status rebuild_folder(struct text_list *notes, const struct folder *folder, const struct verifier *verifier,
+                                 struct moment now, struct alder_error *err)
+{
+    char kept_name[NAME_SIZE];
+    unsigned number = 0;
+    do
+        (void)snprintf(kept_name, sizeof kept_name, "damaged-%u.db", ++number);
+    while (folder_has(folder, kept_name));
+    struct path kept = path_in(folder, kept_name), salvaged = path_in(folder, "salvaged.db"),
+                rebuilt = path_in(folder, "salvaged.db-rebuilt");
+
+    struct rebuild rebuild = {.verifier = verifier, .job.now = now};
+    bool entered = owner_enter(&folder->owner);
+    enum alder_status status = salvage_keep_copy(folder->database_path, kept.text, err);
+    if (status == ALDER_OK)
+        status = build(&rebuild, kept.text, salvaged.text, rebuilt.text, err);
+    database_close(rebuild.salvaged);
+    database_close(rebuild.rebuilt);
+    salvage_remove(salvaged.text);
+    if (status == ALDER_OK)
+        status = salvage_overwrite(folder->database_path, rebuilt.text, err);
+    salvage_remove(rebuilt.text);
+    if (status != ALDER_OK)
+        salvage_remove(kept.text);
+    owner_leave(entered);
+    if (status != ALDER_OK)
+        return error_wrap(err, status, "cannot rebuild the damaged database");
+    describe(notes, &rebuild, kept_name);
+    return ALDER_OK;
+}

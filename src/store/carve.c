@@ -1,0 +1,253 @@
+#include "store/carve.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "store/connection.h"
+
+enum {
+    PAGE = DATABASE_PAGE_SIZE,
+    /* A page's first byte. Tables with a rowid keep their rows in leaves; the others are indexes, with rows all over.
+     */
+    INDEX_BRANCH = 2,
+    TABLE_BRANCH = 5,
+    INDEX_LEAF = 10,
+    TABLE_LEAF = 13,
+    DEPTH_MAX = 20,
+    FREE_LIST_AT = 32,
+    /* In `owners`, besides a tree's number plus one. */
+    OWNER_NONE = 0,
+    OWNER_FREE_LIST = UINT8_MAX,
+};
+
+struct walk {
+    struct carving *carving;
+    uint32_t page_count;
+    uint8_t *owners;               /* By page number. */
+    bool broken[CARVE_TREE_COUNT]; /* Some of its pages may be out of reach. */
+    struct buffer record;
+    uint8_t pages[DEPTH_MAX + 1][PAGE]; /* One for each depth, and the last for overflow and the free list. */
+};
+
+/* Reads stop at the end, and leave `failed` set. */
+struct cursor {
+    struct slice rest;
+    bool failed;
+};
+
+static struct slice take_bytes(struct cursor *at, uint64_t len)
+{
+    at->failed |= len > at->rest.len;
+    struct slice taken = {at->rest.data, at->failed ? 0 : (size_t)len};
+    at->rest = (struct slice){at->rest.data + taken.len, at->rest.len - taken.len};
+    return taken;
+}
+
+static uint32_t take_uint(struct cursor *at, size_t size)
+{
+    struct slice bytes = take_bytes(at, size);
+    return (uint32_t)bytes_get_uint(bytes.data, bytes.len);
+}
+
+static uint64_t take_varint(struct cursor *at)
+{
+    uint64_t value = 0;
+    for (int i = 0; i < 8; i++) {
+        uint32_t byte = take_uint(at, 1);
+        value = value << 7 | (byte & 0x7f);
+        if (byte < 0x80)
+            return value;
+    }
+    return value << 8 | take_uint(at, 1);
+}
+
+static struct cursor cursor_at(const uint8_t page[PAGE], size_t offset)
+{
+    struct cursor at = {.rest = {page, PAGE}};
+    take_bytes(&at, offset);
+    return at;
+}
+
+static bool has_rowid(unsigned tree)
+{
+    return tree == CARVE_ID_TREE || store_table_layout(tree) != STORE_SMALL;
+}
+
+/* A page that the disk cannot read is as lost as one that it has spoilt. */
+static bool read_page(const struct walk *walk, uint32_t number, uint8_t page[PAGE])
+{
+    return number > 0 && number <= walk->page_count &&
+           pread(walk->carving->fd, page, PAGE, (off_t)(number - 1) * PAGE) == PAGE;
+}
+
+/* False if the owner has been here before. Of two owners, one was sent here by a bad pointer. */
+static bool claim(struct walk *walk, uint32_t number, uint8_t owner)
+{
+    if (number == 0 || number > walk->page_count)
+        return false;
+    uint8_t earlier = walk->owners[number];
+    for (unsigned tree = 0; tree < CARVE_TREE_COUNT && earlier != OWNER_NONE; tree++)
+        walk->broken[tree] |= tree + 1 == earlier || tree + 1 == owner;
+    walk->owners[number] = owner;
+    return earlier != owner;
+}
+
+/* Gathers a cell's record from its own page and its overflow pages. */
+static bool read_record(struct walk *walk, struct cursor *cell, uint64_t size, bool rowid)
+{
+    uint64_t local_max = rowid ? PAGE - 35 : (PAGE - 12) * 64 / 255 - 23, local_min = (PAGE - 12) * 32 / 255 - 23;
+    uint64_t local = size <= local_max ? size : local_min + (size - local_min) % (PAGE - 4);
+    struct slice part = take_bytes(cell, local <= local_max ? local : local_min);
+    buffer_clear(&walk->record);
+    buffer_append(&walk->record, part.data, part.len);
+    if (size > (uint64_t)walk->page_count * PAGE)
+        return false;
+    for (struct cursor at = *cell; !at.failed && !walk->record.failed && walk->record.len < size;) {
+        uint32_t next = take_uint(&at, 4);
+        if (!read_page(walk, next, walk->pages[DEPTH_MAX]))
+            return false;
+        size_t left = (size_t)size - walk->record.len;
+        buffer_append(&walk->record, walk->pages[DEPTH_MAX] + 4, left < PAGE - 4 ? left : PAGE - 4);
+        at = cursor_at(walk->pages[DEPTH_MAX], 0);
+    }
+    return !cell->failed;
+}
+
+/* Types from 12 up are byte strings; the store id is the only integer. */
+static struct slice take_column(struct cursor *header, struct cursor *body)
+{
+    static const uint8_t sizes[12] = {0, 1, 2, 3, 4, 6, 8, 8};
+    uint64_t type = take_varint(header);
+    return take_bytes(body, type < 12 ? sizes[type] : (type - 12) / 2);
+}
+
+static bool parse_record(struct slice record, unsigned tree, struct store_row *out)
+{
+    struct cursor header = {.rest = record}, body = header;
+    struct slice whole_header = take_bytes(&body, take_varint(&header));
+    if (tree != CARVE_ID_TREE)
+        out->key = take_column(&header, &body);
+    out->value = take_column(&header, &body);
+    return !header.failed && !body.failed && body.rest.len == 0 && record.len - header.rest.len == whole_header.len;
+}
+
+static enum alder_status keep_cell(struct walk *walk, unsigned tree, struct cursor cell, struct alder_error *err)
+{
+    uint8_t number[STORE_NUMBER_SIZE];
+    struct store_row row = {0};
+    uint64_t size = take_varint(&cell), rowid = has_rowid(tree) ? take_varint(&cell) : 0;
+    bool sound = read_record(walk, &cell, size, has_rowid(tree));
+    TRY(buffer_status(&walk->record, err));
+    sound = sound && parse_record(buffer_view(&walk->record), tree, &row) && rowid <= INT64_MAX;
+    if (tree == CARVE_ID_TREE || store_table_layout(tree) == STORE_NUMBERED)
+        row.key = row.key.len == 0 ? store_number(number, rowid) : (struct slice){0};
+    if (sound && row.key.len > 0 && row.key.len <= STORE_KEY_MAX)
+        return walk->carving->keep(walk->carving->context, tree, row, err);
+    walk->carving->gaps[tree]++;
+    return ALDER_OK;
+}
+
+static bool is_branch(const uint8_t page[PAGE])
+{
+    return page[0] == TABLE_BRANCH || page[0] == INDEX_BRANCH;
+}
+
+static bool suits(const uint8_t page[PAGE], unsigned tree)
+{
+    return has_rowid(tree) ? page[0] == TABLE_LEAF || page[0] == TABLE_BRANCH
+                           : page[0] == INDEX_LEAF || page[0] == INDEX_BRANCH;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it. */
+static enum alder_status walk_page(struct walk *walk, unsigned tree, uint32_t number, size_t depth,
+                                   struct alder_error *err)
+{
+    uint8_t *page = walk->pages[depth];
+    if (depth == DEPTH_MAX || !read_page(walk, number, page) || !suits(page, tree) ||
+        !claim(walk, number, (uint8_t)(tree + 1))) {
+        walk->broken[tree] = true;
+        walk->carving->gaps[tree]++;
+        return ALDER_OK;
+    }
+    /* The cell pointers end where the cells begin, which bounds a count that is false. */
+    size_t header_size = is_branch(page) ? 12 : 8, cells_at = (size_t)bytes_get_uint(page + 5, 2);
+    struct cursor pointers = cursor_at(page, header_size);
+    for (uint64_t i = 0; i < bytes_get_uint(page + 3, 2) && header_size + 2 * i < cells_at && !pointers.failed; i++) {
+        struct cursor cell = cursor_at(page, take_uint(&pointers, 2));
+        if (is_branch(page))
+            TRY(walk_page(walk, tree, take_uint(&cell, 4), depth + 1, err));
+        if (page[0] != TABLE_BRANCH)
+            TRY(keep_cell(walk, tree, cell, err));
+    }
+    return is_branch(page) ? walk_page(walk, tree, (uint32_t)bytes_get_uint(page + 8, 4), depth + 1, err) : ALDER_OK;
+}
+
+/* Free pages can still hold rows that were deleted. */
+static void claim_free_pages(struct walk *walk)
+{
+    uint8_t *page = walk->pages[DEPTH_MAX];
+    uint32_t trunk = read_page(walk, 1, page) ? (uint32_t)bytes_get_uint(page + FREE_LIST_AT, 4) : 0;
+    while (read_page(walk, trunk, page) && claim(walk, trunk, OWNER_FREE_LIST)) {
+        struct cursor at = cursor_at(page, 0);
+        trunk = take_uint(&at, 4);
+        uint32_t count = take_uint(&at, 4);
+        if (count > at.rest.len / 4)
+            return;
+        while (count-- > 0)
+            claim(walk, take_uint(&at, 4), OWNER_FREE_LIST);
+    }
+}
+
+/* The tree to which a page that none has reached belongs: the only broken one of its kind. Of several, the bundles
+ * take it, since a false one does no harm. */
+static bool find_adopter(const struct walk *walk, const bool broken[CARVE_TREE_COUNT], unsigned *out)
+{
+    const uint8_t *page = walk->pages[0];
+    size_t candidates = 0;
+    for (unsigned tree = 0; tree < STORE_TABLE_COUNT; tree++) {
+        if (!broken[tree] || !suits(page, tree))
+            continue;
+        *out = tree;
+        if (tree == STORE_BODIES)
+            return true;
+        candidates++;
+    }
+    return candidates == 1;
+}
+
+static enum alder_status walk_file(struct walk *walk, struct alder_error *err)
+{
+    for (unsigned tree = 0; tree < CARVE_TREE_COUNT; tree++)
+        TRY(walk_page(walk, tree, walk->carving->roots[tree], 0, err));
+    claim_free_pages(walk);
+    bool broken[CARVE_TREE_COUNT];
+    memcpy(broken, walk->broken, sizeof broken);
+    for (uint32_t number = 2; number <= walk->page_count; number++) {
+        unsigned tree;
+        if (walk->owners[number] == OWNER_NONE && read_page(walk, number, walk->pages[0]) &&
+            find_adopter(walk, broken, &tree))
+            TRY(walk_page(walk, tree, number, 0, err));
+    }
+    return ALDER_OK;
+}
+
+enum alder_status carve_rows(struct carving *carving, struct alder_error *err)
+{
+    struct stat file;
+    if (fstat(carving->fd, &file) != 0)
+        return error_system(err, errno, "cannot read the damaged database");
+    struct walk *walk = calloc(1, sizeof *walk);
+    if (!walk)
+        return error_no_memory(err);
+    walk->carving = carving;
+    walk->page_count = (uint32_t)(file.st_size / PAGE);
+    walk->owners = calloc((size_t)walk->page_count + 1, 1);
+    enum alder_status status = walk->owners ? walk_file(walk, err) : error_no_memory(err);
+    buffer_free(&walk->record);
+    free(walk->owners);
+    free(walk);
+    return status;
+}

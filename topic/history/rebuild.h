@@ -1,0 +1,28 @@
+/* Building a store anew from the rows that were salvaged from a damaged one.
+ *
+ * Only signed objects are believed: seals, events and descriptors. Every record, order, count, sum and index is worked
+ * out from them again. An old record serves as a hint for what no signature covers, such as when a seal came, and as
+ * the place of a seal whose bundle is lost. Each seal keeps its arrival number, so cursors and groups go on. */
+#ifndef ALDER_TOPIC_HISTORY_REBUILD_H
+#define ALDER_TOPIC_HISTORY_REBUILD_H
+
+#include "topic/history/history.h"
+
+/* From here up, a salvage files the bundles whose own number another has taken. */
+#define REBUILD_SPARE_ARRIVALS (UINT64_C(1) << 46)
+
+struct rebuild_job {
+    struct store *from;        /* Every row in it can be read, and any may be false or missing. */
+    struct history_node *node; /* On an empty store. */
+    struct moment now;
+    /* Commits the node's overlay. */
+    enum alder_status (*commit)(void *context, struct alder_error *err);
+    void *context;
+
+    uint64_t topics_rejoined; /* Out: those whose membership and local retention were lost. */
+    uint64_t events_unplaced; /* Out: those of which not even the place is left, as far as is known. */
+};
+
+enum alder_status history_rebuild(struct rebuild_job *job, struct alder_error *err);
+
+#endif
