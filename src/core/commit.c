@@ -1,4 +1,5 @@
 #include "core/state.h"
+#include "topic/history/epoch.h"
 
 enum {
     RETRY_FIRST_MS = 100,
@@ -10,12 +11,6 @@ enum {
     STEP_SHARE_OF_ROOM = 2,
     HALVINGS_PER_FAILURE = 2,
 };
-
-void commits_init(struct core *core)
-{
-    core->commits.sweeping = true;
-    core_set_room(core, UINT64_MAX);
-}
 
 static void fit_to_room(struct core *core)
 {
@@ -40,6 +35,30 @@ void core_set_room(struct core *core, uint64_t room_bytes)
 struct overlay *core_overlay(struct core *core)
 {
     return core->overlay;
+}
+
+enum alder_status commits_open(struct core *core, struct alder_error *err)
+{
+    struct commits *commits = &core->commits;
+    commits->sweeping = true;
+    core_set_room(core, UINT64_MAX);
+    if (core->options.epoch == 0)
+        return ALDER_OK;
+    TRY(epoch_next_first(core->options.store, &commits->epoch_first, err));
+    if (commits->epoch_first <= core->options.arrivals_used)
+        commits->epoch_first = core->options.arrivals_used + 1;
+    core->histories.last_arrival = commits->epoch_first - 1;
+    return ALDER_OK;
+}
+
+/* The epoch goes to disk with its first arrival, so a start that stores nothing costs no write. */
+static void record_epoch_if_due(struct core *core)
+{
+    uint64_t first = core->commits.epoch_first;
+    if (first != 0 && core->histories.last_arrival >= first && !overlay_is_empty(core->overlay)) {
+        epoch_begin(core->overlay, core->options.epoch, first);
+        core->commits.epoch_in_flight = true;
+    }
 }
 
 void commits_pace_input(struct core *core)
@@ -84,6 +103,7 @@ void commits_tick(struct core *core)
     if (!core->commits.in_flight && core->now.steady_ms >= core->commits.retry_ms) {
         if (may_sweep(core))
             sweep(core);
+        record_epoch_if_due(core);
         const struct store_batch *batch = NULL;
         struct alder_error err;
         enum alder_status status = overlay_take_batch(core->overlay, &batch, &err);
@@ -115,6 +135,8 @@ void core_committed(struct core *core, struct moment now)
         commits->halvings--;
         fit_to_room(core);
     }
+    if (commits->epoch_in_flight)
+        commits->epoch_first = 0;
     overlay_committed(core->overlay);
     topics_on_committed(core);
     commits_pace_input(core);
@@ -138,7 +160,7 @@ void core_commit_failed(struct core *core, const struct alder_error *cause, stru
     commits->retry_ms =
         now.steady_ms + ((uint64_t)RETRY_FIRST_MS << earlier_ms(commits->failures, RETRY_DOUBLINGS_MAX));
     commits->failures++;
-    commits->in_flight = false;
+    commits->in_flight = commits->epoch_in_flight = false;
     commits->sweeping = true;
     bool changed_topics = commits->topics_serial != 0;
     commits->topics_serial = commits->swept_serial = 0;

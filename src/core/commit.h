@@ -16,12 +16,14 @@ struct commits {
     uint64_t topics_serial; /* The batch that holds an unreported change to the set of topics, or 0. */
     uint64_t swept_serial;  /* The batch that ends the latest purge, or 0. */
     uint64_t room_bytes;
-    unsigned halvings;  /* Of what the room allows a batch, because even clearing batches have failed. */
-    bool took_clearing; /* The latest batch was one. */
-    uint64_t quiet_ms;  /* No failure is reported before then. */
+    unsigned halvings;    /* Of what the room allows a batch, because even clearing batches have failed. */
+    bool took_clearing;   /* The latest batch was one. */
+    uint64_t quiet_ms;    /* No failure is reported before then. */
+    uint64_t epoch_first; /* This epoch's first arrival, until the epoch is on disk; then 0. */
+    bool epoch_in_flight;
 };
 
-void commits_init(struct core *core);
+enum alder_status commits_open(struct core *core, struct alder_error *err);
 void commits_tick(struct core *core);
 uint64_t commits_deadline_ms(const struct core *core);
 /* Pauses or resumes input, by how full the overlay is. */

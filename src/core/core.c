@@ -24,7 +24,7 @@ static enum alder_status start(struct core *core, struct alder_error *err)
     };
     core->replicas = (struct replica_node){
         .port = &topic_port, .histories = &core->histories, .self = options->self, .flood = options->flood};
-    commits_init(core);
+    TRY(commits_open(core, err));
     TRY(peers_load(core, err));
     return topics_load(core, err);
 }

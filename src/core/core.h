@@ -75,6 +75,8 @@ struct core_options {
     struct random *random;
     const struct verifier *verifier;
     const struct keyring *keyring; /* The identities that the node acts as. It may grow, and may be empty. */
+    uint32_t epoch;                /* A random name, new at each start: see epoch.h. With 0, none begins. */
+    uint64_t arrivals_used;        /* Not given out again, though the store may have lost their rows. */
     struct node_id self;
     struct address listen;    /* As bound, so its IP may be unspecified. Port 0 if the node does not listen. */
     bool offline;             /* It dials nothing. */

@@ -462,11 +462,13 @@ struct alder_event {
     const struct alder_header *headers;
     size_t header_count;
     uint64_t store_id, arrival; /* Where it lies on this node; see alder_event_cursor. arrival is 0 if ephemeral. */
+    uint8_t lineage[34];        /* Opaque: the rest of its cursor. */
 };
 
 /* Sorts, as a string, in replay order, and is the same on every node. */
 void alder_event_order(char out[ALDER_ORDER_TEXT_SIZE], const struct alder_event *event);
-/* Its place in this node's live order, for alder_read_options.from. */
+/* Its place in this node's live order, for alder_read_options.from. If the folder has since been put back to an older
+ * copy of itself, reading goes on from a place before the two parted: events may come again, and none is skipped. */
 void alder_event_cursor(char out[ALDER_CURSOR_TEXT_SIZE], const struct alder_event *event);
 /* A cursor that holds on every node, for a subscription to one topic. Another node skips nothing, and repeats only
  * around events that were published concurrently, or if it lacks this one. `from` is what the subscription started

@@ -178,12 +178,12 @@ enum alder_status alder_conversation_with(struct alder_node *node, const char *a
 }
 
 /* ALDER_END if the mark is there, or further on, already. */
-static enum alder_status advance_mark(struct group_position *mark, const struct history_view *view, const char *cursor,
-                                      struct alder_error *err)
+static enum alder_status advance_mark(struct group_position *mark, struct alder_node *node,
+                                      const struct history_view *view, const char *cursor, struct alder_error *err)
 {
     struct live_position wanted = {view->state.last_arrival, UINT32_MAX};
     if (cursor)
-        TRY(position_parse_cursor(&wanted, view->store, cursor, false, err));
+        TRY(position_parse_cursor(&wanted, node, view->store, cursor, false, err));
     TRY(end_is_ok(group_load(view->store, mark, err)));
     struct live_position old = mark->cursor;
     mark->cursor = wanted;
@@ -203,7 +203,7 @@ enum alder_status alder_conversation_mark_read(struct alder_node *node, const ch
     enum alder_status status = held_open_topic(&database, &view, node, topic, err);
     if (status == ALDER_OK) {
         mark = mark_of(&user->id, &view.state.id);
-        status = advance_mark(&mark, &view, cursor, err);
+        status = advance_mark(&mark, node, &view, cursor, err);
     }
     database_close(database);
     if (status == ALDER_OK)

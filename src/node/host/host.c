@@ -12,6 +12,7 @@
 #include "node/host/state.h"
 #include "node/host/vetting.h"
 #include "node/host/writer.h"
+#include "node/read/group.h"
 #include "node/thread.h"
 #include "node/verifier_pool.h"
 #include "store/database.h"
@@ -216,6 +217,8 @@ static enum alder_status open_core(struct host *host, struct alder_error *err)
         .random = &host->random,
         .verifier = verifier_pool_verifier(host->verifiers),
         .keyring = &host->identities.keyring,
+        .epoch = 1 + randombytes_uniform(UINT32_MAX),
+        .arrivals_used = group_furthest_arrival(database_store(host->database)),
         .self = host->network.self,
         .listen = host->network.bound,
         .offline = host->options.offline,

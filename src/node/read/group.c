@@ -9,6 +9,9 @@
 /* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
 enum { COUNT_SIZE = 4, KEY_TAIL_SIZE = 1 + CID_SIZE + 2 * COUNT_SIZE, ARRIVAL_SIZE = 8, VALUE_SIZE = 12 };
 
+/* No store gets this far, so a position beyond it is damaged. */
+#define ARRIVAL_BELIEVED_MAX (UINT64_C(1) << 46)
+
 struct row {
     uint8_t key[GROUP_NAME_MAX + KEY_TAIL_SIZE];
     size_t key_len;
@@ -107,6 +110,18 @@ enum alder_status group_load_all(struct store *store, const char *name, group_po
         TRY(decode_row(position, row.key, row.value, err));
     }
     return end_is_ok(status);
+}
+
+uint64_t group_furthest_arrival(struct store *store)
+{
+    group_positions all = {0};
+    group_load_all(store, NULL, &all, NULL);
+    uint64_t furthest = 0;
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].cursor.arrival > furthest && all.items[i].cursor.arrival < ARRIVAL_BELIEVED_MAX)
+            furthest = all.items[i].cursor.arrival;
+    free(all.items);
+    return furthest;
 }
 
 static int compare_writes(const void *a, const void *b)

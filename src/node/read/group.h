@@ -33,6 +33,8 @@ bool group_is_taken(int locks, const struct group_position *position);
 enum alder_status group_load(struct store *store, struct group_position *position, struct alder_error *err);
 /* Appends the positions of one group, or with NULL of all. The caller frees out->items in any case. */
 enum alder_status group_load_all(struct store *store, const char *name, group_positions *out, struct alder_error *err);
+/* The latest arrival that a position names, as far as they can be read. */
+uint64_t group_furthest_arrival(struct store *store);
 /* Writes or deletes them, all or none. */
 enum alder_status group_save(struct saver *saver, const group_positions *positions, bool deleting,
                              struct alder_error *err);

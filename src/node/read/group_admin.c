@@ -144,7 +144,7 @@ static enum alder_status reset(struct groups *groups, const char *topic, const c
     struct live_position cursor;
     if (topic)
         TRY(node_resolve_topic(groups->node, topic, &only, err));
-    TRY(position_parse_cursor(&cursor, database_store(groups->database), to, false, err));
+    TRY(position_parse_cursor(&cursor, groups->node, database_store(groups->database), to, false, err));
     for (size_t i = groups->positions.count; i-- > 0;) {
         groups->positions.items[i].cursor = cursor;
         if (topic && !cid_equal(&groups->positions.items[i].topic, &only.id))

@@ -140,7 +140,19 @@ static enum alder_status show_content(struct presenter *presenter, const struct 
     return ALDER_OK;
 }
 
-enum alder_status presenter_show(struct presenter *presenter, const char *topic, const struct store *store,
+static enum alder_status show_lineage(struct presenter *presenter, struct store *store, struct alder_error *err)
+{
+    struct epoch *epoch = &presenter->epoch;
+    uint64_t arrival = presenter->event.arrival;
+    if (arrival == 0)
+        return ALDER_OK;
+    if (arrival < epoch->first || arrival > epoch->last)
+        TRY(epoch_of_arrival(store, arrival, epoch, err));
+    memcpy(presenter->event.lineage, epoch->lineage, EPOCH_LINEAGE_SIZE);
+    return ALDER_OK;
+}
+
+enum alder_status presenter_show(struct presenter *presenter, const char *topic, struct store *store,
                                  const struct replay_item *item, struct alder_error *err)
 {
     static const enum alder_event_kind kinds[] = {[REPLAY_EVENT] = ALDER_EVENT,
@@ -156,6 +168,7 @@ enum alder_status presenter_show(struct presenter *presenter, const char *topic,
                                   .arrival = item->cursor.arrival};
     memcpy(shown->cid.bytes, item->cid.bytes, CID_SIZE);
     memcpy(shown->seal.bytes, item->position.seal.cid.bytes, CID_SIZE);
+    TRY(show_lineage(presenter, store, err));
     return item->kind == REPLAY_EVENT ? show_content(presenter, &item->event, err) : ALDER_OK;
 }
 

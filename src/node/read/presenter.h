@@ -3,7 +3,7 @@
 #define ALDER_NODE_READ_PRESENTER_H
 
 #include "node/read/held.h"
-#include "topic/history/replay.h"
+#include "topic/history/epoch.h"
 #include "topic/rules/privacy.h"
 
 /* Set `node`, and `only` if one identity alone is to read; zero the rest. */
@@ -13,6 +13,7 @@ struct presenter {
     struct keyring keyring; /* Filled once a private topic needs it. */
     struct alder_event event;
     struct alder_cid parent;
+    struct epoch epoch; /* Of the last stored item that was shown. */
     struct buffer plain;
     struct buffer texts;
     ARRAY_OF(struct alder_header) headers;
@@ -42,7 +43,7 @@ enum alder_status presenter_check_reader(struct presenter *presenter, const stru
 enum alder_status presenter_decrypt(struct presenter *presenter, struct topic_access *access, struct store *store,
                                     struct replay_item *item, struct alder_error *err);
 /* Fills presenter->event from a decrypted item, which it goes on borrowing from, as it does from topic. */
-enum alder_status presenter_show(struct presenter *presenter, const char *topic, const struct store *store,
+enum alder_status presenter_show(struct presenter *presenter, const char *topic, struct store *store,
                                  const struct replay_item *item, struct alder_error *err);
 
 /* All of that for an encoded request to publish in a held topic. */

@@ -220,7 +220,8 @@ static enum alder_status read_start(struct subscription *subscription, const str
     enum alder_status status =
         position_parse_bookmark(&subscription->bookmarked, &subscription->start, store, options->from, err);
     if (status == ALDER_END)
-        return position_parse_cursor(&subscription->start, store, options->from, options->rewind_foreign_cursor, err);
+        return position_parse_cursor(&subscription->start, subscription->merge->presenter.node, store, options->from,
+                                     options->rewind_foreign_cursor, err);
     if (options->pattern || options->recursive || options->group)
         return error_set(err, ALDER_INVALID, "a bookmark is a place in one topic, for a reader with no group");
     subscription->seeks_bookmark = true;
