@@ -79,10 +79,4 @@ enum alder_status checkpoint_admit_commit(struct database *database, struct alde
 /* Gives the file system all that the log and the free pages take up, unless a reader or the disk prevents it. */
 enum alder_status checkpoint_make_room(struct database *database, struct alder_error *err);
 
-/* Makes an empty file with an unused name. */
-enum alder_status database_make_scratch(char scratch[PATH_MAX], const char *beside, struct alder_error *err);
-/* Copies every row to a new database at path. Damage stops it, unless it is to count a salvage. */
-enum alder_status database_copy(const char *path, struct database *from, struct database_salvage *salvage,
-                                struct alder_error *err);
-
 #endif

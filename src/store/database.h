@@ -5,6 +5,7 @@
 #include "topic/history/store.h"
 
 struct database;
+struct overlay;
 
 enum database_mode {
     DATABASE_READ, /* ALDER_NOT_FOUND if no writer has made it yet. Works in a read-only folder. */
@@ -51,19 +52,11 @@ uint64_t database_measure_room(struct database *database);
 /* Reads every page. ALDER_CORRUPT describes the first damage. */
 enum alder_status database_check(struct database *database, struct alder_error *err);
 
+/* For filling a new database: commits all that waits in an overlay on it. */
+enum alder_status database_commit_overlay(struct database *database, struct overlay *overlay, struct alder_error *err);
+
 /* Writes one snapshot to a new file, while others go on writing. The copy gets a store id of its own, because its
  * arrival numbers will part from the original's. ALDER_EXISTS if path is taken. */
 enum alder_status database_backup(struct database *database, const char *path, struct alder_error *err);
-
-struct database_salvage {
-    uint64_t rows; /* Copied. */
-    uint64_t gaps; /* Places where rows could not be read. */
-};
-
-/* Copies every row that can still be read from a damaged file into a new database with a new store id, and leaves the
- * damaged one as it is. The rows are unverified, and one table may refer to what another has lost.
- * The CID index is copied whole or not at all. */
-enum alder_status database_salvage(const char *damaged_path, const char *new_path, struct database_salvage *result,
-                                   struct alder_error *err);
 
 #endif

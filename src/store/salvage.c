@@ -1,13 +1,22 @@
-/* Getting at the rows of a damaged database. */
+#include "store/salvage.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <uv.h>
 
+#include "store/carve.h"
 #include "store/connection.h"
+#include "topic/history/rebuild.h"
 
-enum { HEADER_PAGE_COUNT_AT = 28 }; /* Four bytes; zero has SQLite go by the size of the file. */
+enum {
+    HEADER_PAGE_COUNT_AT = 28, /* Four bytes; zero has SQLite go by the size of the file. */
+    BATCH_BYTES = 4 << 20,
+};
 
 struct side_path {
     char text[PATH_MAX + 8];
@@ -20,87 +29,262 @@ static struct side_path side_file(const char *path, const char *suffix)
     return side;
 }
 
-static enum alder_status open_leniently(struct database **out, const char *path, struct alder_error *err)
+void salvage_remove(const char *path)
 {
-    TRY(connection_open(out, path, (struct database_options){.mode = DATABASE_READ}, err));
-    /* This also has SQLite read a file that is cut short. */
-    sqlite3_db_config((*out)->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
-    sqlite3_exec((*out)->sqlite, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
-    return ALDER_OK;
+    unlink(side_file(path, "-wal").text);
+    unlink(side_file(path, "-shm").text);
+    unlink(path);
 }
 
-static bool knows_every_table(struct database *database)
+static bool has_log(const char *path)
 {
-    sqlite3_stmt *unused;
-    for (enum store_table table = 0; table < STORE_TABLE_COUNT; table++)
-        if (connection_query(&unused, database, table, QUERY_GET, slice_from_text("any key."), NULL) == ALDER_CORRUPT)
-            return false;
-    return true;
+    struct stat log;
+    return stat(side_file(path, "-wal").text, &log) == 0 && log.st_size > 0;
 }
 
-/* Returns 0 or an errno value. */
-static int copy_file(const char *from, const char *to)
+/* The file is read and written through SQLite's descriptor: closing another would drop the locks of every connection
+ * that this process has to it. */
+static sqlite3_file *file_of(struct database *database)
+{
+    sqlite3_file *file;
+    sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    return file;
+}
+
+/* ---- Keeping a copy ---- */
+
+static int copy_pages(sqlite3_file *from, sqlite3_file *to)
+{
+    sqlite3_int64 size;
+    int result = from->pMethods->xFileSize(from, &size);
+    for (sqlite3_int64 at = 0; result == SQLITE_OK && at < size; at += DATABASE_PAGE_SIZE) {
+        uint8_t page[DATABASE_PAGE_SIZE];
+        /* A page that the disk cannot read is one more that is lost. */
+        int read = from->pMethods->xRead(from, page, sizeof page, at);
+        if (read != SQLITE_OK && read != SQLITE_IOERR_SHORT_READ)
+            memset(page, 0, sizeof page);
+        result = to->pMethods->xWrite(to, page, sizeof page, at);
+    }
+    return result == SQLITE_OK ? to->pMethods->xSync(to, SQLITE_SYNC_FULL) : result;
+}
+
+static enum alder_status copy_log(const char *path, const char *copy_path, struct alder_error *err)
 {
     uv_fs_t request;
-    int result = uv_fs_copyfile(NULL, &request, from, to, UV_FS_COPYFILE_FICLONE, NULL);
+    struct side_path log = side_file(path, "-wal");
+    int code = -uv_fs_copyfile(NULL, &request, log.text, side_file(copy_path, "-wal").text, 0, NULL);
     uv_fs_req_cleanup(&request);
-    return -result;
+    return code == 0 ? ALDER_OK : error_system(err, code, "cannot copy %s", log.text);
 }
 
-/* The first page holds the header and the schema, which says where each table starts. That is alike in every database,
- * so a copy of the damaged one can be given the first page of a new one. */
-static enum alder_status copy_with_new_first_page(const char *damaged, const char *scratch, struct alder_error *err)
+enum alder_status salvage_keep_copy(const char *path, const char *copy_path, struct alder_error *err)
 {
-    struct database *fresh;
-    TRY(database_open(&fresh, scratch, (struct database_options){.mode = DATABASE_WRITE}, err));
-    database_close(fresh);
-    int fd = open(scratch, O_RDWR | O_CLOEXEC);
-    if (fd < 0)
-        return error_system(err, errno, "cannot open %s", scratch);
-    uint8_t page[DATABASE_PAGE_SIZE];
-    errno = EIO; /* For a short read or write. */
-    int code = pread(fd, page, sizeof page, 0) == sizeof page ? copy_file(damaged, scratch) : errno;
-    bytes_put_uint(page + HEADER_PAGE_COUNT_AT, 4, 0);
-    if (code == 0 && pwrite(fd, page, sizeof page, 0) != sizeof page)
-        code = errno;
-    close(fd);
-    if (code == 0 && access(side_file(damaged, "-wal").text, F_OK) == 0)
-        code = copy_file(side_file(damaged, "-wal").text, side_file(scratch, "-wal").text);
-    return code == 0 ? ALDER_OK : error_system(err, code, "cannot copy %s", damaged);
+    struct database *from = NULL, *to = NULL;
+    enum alder_status status = connection_open(&from, path, (struct database_options){.mode = DATABASE_READ}, err);
+    if (status == ALDER_OK)
+        status = connection_open(&to, copy_path, (struct database_options){.mode = DATABASE_WRITE}, err);
+    int result = status == ALDER_OK ? copy_pages(file_of(from), file_of(to)) : SQLITE_OK;
+    if (result != SQLITE_OK)
+        status = connection_error(to, result, err);
+    database_close(from);
+    database_close(to);
+    return status == ALDER_OK && has_log(path) ? copy_log(path, copy_path, err) : status;
 }
 
-static enum alder_status salvage_without_first_page(const char *damaged_path, const char *new_path,
-                                                    struct database_salvage *result, struct alder_error *err)
+/* ---- Writing over a damaged file ---- */
+
+/* The first page holds the header and the schema, without which SQLite does not open a file. It is alike in every
+ * database but for the counts, so a sound one's will do. */
+static enum alder_status lend_first_page(const char *path, const char *sound_path, struct alder_error *err)
 {
-    char scratch[PATH_MAX];
-    TRY(database_make_scratch(scratch, new_path, err));
-    result->gaps++;
-    struct database *mended = NULL;
-    enum alder_status status = copy_with_new_first_page(damaged_path, scratch, err);
+    struct database *sound = NULL, *damaged = NULL;
+    enum alder_status status = connection_open(&sound, sound_path, (struct database_options){0}, err);
     if (status == ALDER_OK)
-        status = open_leniently(&mended, scratch, err);
-    if (status == ALDER_OK)
-        status = database_copy(new_path, mended, result, err);
-    database_close(mended);
-    unlink(side_file(scratch, "-wal").text);
-    unlink(side_file(scratch, "-shm").text);
-    unlink(scratch);
+        status = connection_open(&damaged, path, (struct database_options){.mode = DATABASE_WRITE}, err);
+    if (status == ALDER_OK) {
+        uint8_t page[DATABASE_PAGE_SIZE];
+        sqlite3_file *from = file_of(sound), *to = file_of(damaged);
+        int result = from->pMethods->xRead(from, page, sizeof page, 0);
+        bytes_put_uint(page + HEADER_PAGE_COUNT_AT, 4, 0);
+        if (result == SQLITE_OK)
+            result = to->pMethods->xWrite(to, page, sizeof page, 0);
+        status = result == SQLITE_OK ? ALDER_OK : connection_error(damaged, result, err);
+    }
+    database_close(sound);
+    database_close(damaged);
     return status;
 }
 
-enum alder_status database_salvage(const char *damaged_path, const char *new_path, struct database_salvage *result,
+static int copy_over(sqlite3 *to, sqlite3 *from)
+{
+    sqlite3_backup *backup = sqlite3_backup_init(to, "main", from, "main");
+    if (!backup)
+        return sqlite3_errcode(to);
+    int stepped = sqlite3_backup_step(backup, -1), finished = sqlite3_backup_finish(backup);
+    return stepped == SQLITE_DONE ? finished : stepped;
+}
+
+/* ALDER_CORRUPT if the header is in the way. */
+static enum alder_status try_overwrite(const char *path, struct database *sound, struct alder_error *err)
+{
+    struct database *damaged;
+    TRY(connection_open(&damaged, path, (struct database_options){.mode = DATABASE_WRITE}, err));
+    int result = copy_over(damaged->sqlite, sound->sqlite);
+    bool header_forbids = (result & 0xff) == SQLITE_READONLY && !sqlite3_db_readonly(damaged->sqlite, "main");
+    enum alder_status status =
+        result == SQLITE_OK ? ALDER_OK : connection_error(damaged, header_forbids ? SQLITE_CORRUPT : result, err);
+    /* The log now holds the whole database. If a reader keeps it from being emptied, a later checkpoint does that. */
+    damaged->wait_max_ms = 2000;
+    if (status == ALDER_OK)
+        connection_run(damaged, "PRAGMA wal_checkpoint(TRUNCATE)", NULL);
+    database_close(damaged);
+    return status;
+}
+
+enum alder_status salvage_overwrite(const char *path, const char *sound_path, struct alder_error *err)
+{
+    struct database *sound;
+    TRY(database_open(&sound, sound_path, (struct database_options){.mode = DATABASE_READ}, err));
+    enum alder_status status = try_overwrite(path, sound, err);
+    if (status == ALDER_CORRUPT && (status = lend_first_page(path, sound_path, err)) == ALDER_OK)
+        status = try_overwrite(path, sound, err);
+    database_close(sound);
+    return status;
+}
+
+/* ---- Salvaging ---- */
+
+enum alder_status salvage_set_id(struct database *database, const uint8_t id[STORE_ID_SIZE], struct alder_error *err)
+{
+    char sql[64];
+    snprintf(sql, sizeof sql, "UPDATE store SET id = 0x%" PRIx64, bytes_get_uint(id, STORE_ID_SIZE));
+    database_end_read(database);
+    return connection_run(database, sql, err);
+}
+
+struct salvage {
+    struct database *to;
+    struct overlay *waiting;
+    struct salvage_result *result;
+    uint64_t next_spare;
+};
+
+static enum alder_status keep_id(struct salvage *salvage, struct slice stored, struct alder_error *err)
+{
+    uint8_t id[STORE_ID_SIZE];
+    if (stored.len == 0 || stored.len > sizeof id)
+        return ALDER_OK;
+    memset(id, stored.data[0] > INT8_MAX ? UINT8_MAX : 0, sizeof id);
+    memcpy(id + sizeof id - stored.len, stored.data, stored.len);
+    return salvage_set_id(salvage->to, id, err);
+}
+
+/* Of two rows under one key either may be the true one. Only a bundle can prove that it is, so both bundles stay. */
+static enum alder_status keep_row(void *context, unsigned tree, struct store_row row, struct alder_error *err)
+{
+    struct salvage *salvage = context;
+    if (tree == CARVE_ID_TREE)
+        return keep_id(salvage, row.value, err);
+    struct slice earlier;
+    uint8_t number[STORE_NUMBER_SIZE];
+    enum alder_status status = store_get(overlay_view(salvage->waiting), tree, row.key, &earlier, err);
+    if (status == ALDER_OK && tree == STORE_BODIES && !slice_equal(earlier, row.value))
+        row.key = store_number(number, salvage->next_spare++);
+    else if (status != ALDER_END)
+        return status;
+    salvage->result->rows++;
+    TRY(overlay_put(salvage->waiting, tree, row.key, row.value, err));
+    return overlay_is_full(salvage->waiting) ? database_commit_overlay(salvage->to, salvage->waiting, err) : ALDER_OK;
+}
+
+/* Every table starts on the same page in every database, so the new one's schema serves for the damaged one's. */
+static enum alder_status find_roots(struct database *fresh, uint32_t roots[CARVE_TREE_COUNT], struct alder_error *err)
+{
+    sqlite3_stmt *query;
+    int result =
+        sqlite3_prepare_v2(fresh->sqlite, "SELECT rootpage FROM sqlite_master WHERE name = ?", -1, &query, NULL);
+    for (unsigned tree = 0; tree < CARVE_TREE_COUNT && result == SQLITE_OK; tree++) {
+        sqlite3_bind_text(query, 1, tree == CARVE_ID_TREE ? "store" : store_table_name(tree), -1, SQLITE_STATIC);
+        sqlite3_step(query);
+        roots[tree] = (uint32_t)sqlite3_column_int64(query, 0);
+        result = sqlite3_reset(query);
+    }
+    enum alder_status status = result == SQLITE_OK ? ALDER_OK : connection_error(fresh, result, err);
+    sqlite3_finalize(query);
+    return status;
+}
+
+static enum alder_status carve_into(struct salvage *salvage, int fd, struct alder_error *err)
+{
+    struct carving carving = {.fd = fd, .keep = keep_row, .context = salvage};
+    TRY(find_roots(salvage->to, carving.roots, err));
+    salvage->waiting = overlay_new(database_store(salvage->to), BATCH_BYTES);
+    if (!salvage->waiting)
+        return error_no_memory(err);
+    TRY(carve_rows(&carving, err));
+    for (unsigned table = 0; table < STORE_TABLE_COUNT; table++) {
+        salvage->result->gaps += carving.gaps[table];
+        salvage->result->has_gaps[table] = carving.gaps[table] > 0;
+    }
+    return database_commit_overlay(salvage->to, salvage->waiting, err);
+}
+
+static enum alder_status carve_file(const char *path, const char *new_path, struct salvage_result *result,
+                                    struct alder_error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_system(err, errno, "cannot open %s", path);
+    struct salvage salvage = {.result = result, .next_spare = REBUILD_SPARE_ARRIVALS};
+    enum alder_status status =
+        database_open(&salvage.to, new_path, (struct database_options){.mode = DATABASE_WRITE}, err);
+    if (status == ALDER_OK)
+        status = carve_into(&salvage, fd, err);
+    if (salvage.waiting)
+        overlay_free(salvage.waiting);
+    database_close(salvage.to);
+    close(fd);
+    return status;
+}
+
+static enum alder_status empty_log(const char *path, struct alder_error *err)
+{
+    struct database *database;
+    TRY(connection_open(&database, path, (struct database_options){.mode = DATABASE_WRITE}, err));
+    /* This has SQLite put up with a schema that is damaged, and with a file that is cut short. */
+    sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
+    enum alder_status status = connection_run(database, "PRAGMA wal_checkpoint(TRUNCATE)", err);
+    database_close(database);
+    return status;
+}
+
+/* Makes one file of the database and its log. The new database is made first, to lend its first page. */
+static enum alder_status merge_log(const char *damaged_path, const char *merged_path, const char *new_path,
                                    struct alder_error *err)
 {
-    *result = (struct database_salvage){0};
-    struct database *damaged = NULL;
-    struct alder_error cause;
-    enum alder_status status = database_open(&damaged, damaged_path, (struct database_options){0}, &cause);
-    if (status != ALDER_OK && status != ALDER_CORRUPT)
-        return error_set(err, status, "%s", cause.message);
-    database_close(damaged);
-    TRY(open_leniently(&damaged, damaged_path, err));
-    bool has_schema = knows_every_table(damaged);
-    status = has_schema ? database_copy(new_path, damaged, result, err) : ALDER_OK;
-    database_close(damaged);
-    return has_schema ? status : salvage_without_first_page(damaged_path, new_path, result, err);
+    TRY(salvage_keep_copy(damaged_path, merged_path, err));
+    if (empty_log(merged_path, NULL) == ALDER_OK && !has_log(merged_path))
+        return ALDER_OK;
+    struct database *fresh;
+    TRY(database_open(&fresh, new_path, (struct database_options){.mode = DATABASE_WRITE}, err));
+    database_close(fresh);
+    TRY(lend_first_page(merged_path, new_path, err));
+    enum alder_status status = empty_log(merged_path, err);
+    return status == ALDER_CORRUPT ? ALDER_OK : status;
+}
+
+enum alder_status salvage_rows(const char *damaged_path, const char *new_path, struct salvage_result *result,
+                               struct alder_error *err)
+{
+    *result = (struct salvage_result){0};
+    salvage_remove(new_path);
+    if (!has_log(damaged_path))
+        return carve_file(damaged_path, new_path, result, err);
+    struct side_path merged = side_file(new_path, "-whole");
+    salvage_remove(merged.text);
+    enum alder_status status = merge_log(damaged_path, merged.text, new_path, err);
+    if (status == ALDER_OK)
+        status = carve_file(merged.text, new_path, result, err);
+    salvage_remove(merged.text);
+    return status;
 }

@@ -3,7 +3,6 @@
 #define ALDER_STORE_SALVAGE_H
 
 #include "store/database.h"
-#include "topic/history/overlay.h"
 
 /* Copies the file and its log byte for byte, whatever state they are in. Nothing may be writing them. */
 enum alder_status salvage_keep_copy(const char *path, const char *copy_path, struct alder_error *err);
@@ -19,8 +18,6 @@ struct salvage_result {
 enum alder_status salvage_rows(const char *damaged_path, const char *new_path, struct salvage_result *result,
                                struct alder_error *err);
 
-/* For filling a new database: commits all that waits in an overlay on it. */
-enum alder_status salvage_commit(struct database *database, struct overlay *overlay, struct alder_error *err);
 enum alder_status salvage_set_id(struct database *database, const uint8_t id[STORE_ID_SIZE], struct alder_error *err);
 
 /* Replaces all of a database with a sound one's content, in one transaction, so its readers can stay open. Nothing else

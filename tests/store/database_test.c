@@ -1,3 +1,4 @@
+#include "store/salvage.h"
 #include "tests/support/test.h"
 
 #include <fcntl.h>
@@ -189,8 +190,7 @@ static void foreign_and_newer_files_are_refused_untouched(void **state)
         struct database *database;
         assert_fails(database_open(&database, path, writing, &err), cases[i].status, cases[i].cause);
         assert_fails(database_open(&database, path, reading, &err), cases[i].status, cases[i].cause);
-        if (cases[i].status == ALDER_UNSUPPORTED)
-            assert_fails(database_salvage(path, copy_path, &(struct database_salvage){0}, &err), cases[i].status, "");
+        assert_ok(salvage_rows(path, copy_path, &(struct salvage_result){0}, &err));
         struct buffer after = test_read_file(path);
         assert_true(slice_equal(buffer_view(&before), buffer_view(&after)));
         buffer_free(&before);
@@ -282,8 +282,8 @@ static void a_backup_is_one_snapshot_in_one_file_under_a_new_id(void **state)
 
 static uint64_t batches_salvaged(uint64_t batches)
 {
-    struct database_salvage result;
-    assert_ok(database_salvage(path, copy_path, &result, &err));
+    struct salvage_result result;
+    assert_ok(salvage_rows(path, copy_path, &result, &err));
     assert_true(result.gaps > 0);
     struct database *copy = open_at(copy_path, reading);
     assert_ok(database_check(copy, &err));
@@ -292,7 +292,7 @@ static uint64_t batches_salvaged(uint64_t batches)
         whole += rows_present(copy, number);
     assert_in_range(result.rows, 2 * whole, 2 * batches);
     database_close(copy);
-    assert_int_equal(unlink(copy_path), 0);
+    salvage_remove(copy_path);
     return whole;
 }
 

@@ -103,10 +103,6 @@ enum alder_status history_first_unshared(const struct history *history, struct s
  * retention for ever, and adds their events to state->left_behind. */
 enum alder_status history_leave_behind(struct history *history, const struct seal_key *floor, struct alder_error *err);
 
-/* Empties a seal that verify.h found damaged, so that sync fetches it again; or files it again, if only the index had
- * lost it. */
-enum alder_status history_repair(struct history *history, const struct seal_key *key, struct alder_error *err);
-
 /* Takes a topic, which must not be open, out of the catalogue at once. ALDER_NOT_FOUND. history_sweep frees its rows,
  * those that start with its number in STORE_REQUESTS, STORE_REQUEST_STATES and STORE_REPLICAS among them. */
 enum alder_status history_purge(struct history_node *node, const struct cid *topic, struct alder_error *err);

@@ -42,11 +42,6 @@ enum alder_status repair_bundle(struct history *h, const struct seal_key *key, s
     return writer_finish(h, repair(h, key, out, err), err);
 }
 
-enum alder_status history_repair(struct history *h, const struct seal_key *key, struct alder_error *err)
-{
-    return end_is_ok(repair_bundle(h, key, &(struct repair){0}, err));
-}
-
 enum alder_status repair_pass_over(struct history *h, const struct seal_key *key, struct alder_error *err)
 {
     struct row row;

@@ -172,7 +172,7 @@ static enum alder_status report_loss(struct step *step, const struct row *row, s
 static enum alder_status check_index(struct step *step, const struct row *row, const struct seal *seal,
                                      struct alder_error *err)
 {
-    size_t events = step->run->thorough && row->kind != ROW_WITNESS ? seal->events.count : 0;
+    size_t events = step->run->depth == VERIFY_EVERYTHING && row->kind != ROW_WITNESS ? seal->events.count : 0;
     enum alder_status status = row_find_in_index(step->view->store, row, &row->key.cid, err);
     for (size_t i = 0; status == ALDER_OK && i < events; i++) {
         struct cid event = dag_link_at(seal->events, i);
@@ -206,7 +206,8 @@ static enum alder_status check_seal(struct step *step, const struct held_seal *h
     }
     TRY(check_index(step, &row, &bundle.seal, err));
     step->signed_seals[step->signatures.checks.count] = row.key;
-    seal_add_check(&step->signatures, &bundle.seal);
+    if (step->run->depth != VERIFY_HASHES)
+        seal_add_check(&step->signatures, &bundle.seal);
     step->previous = row;
     return ALDER_OK;
 }
@@ -259,7 +260,7 @@ static enum alder_status check_bookkeeping(const struct history_view *view, stru
     if (status == ALDER_END && !run->has_changed)
         TRY(audit_totals(&run->audit, &view->state, err));
     if (status == ALDER_END)
-        TRY(audit_topic(view, run->thorough, err));
+        TRY(audit_topic(view, run->depth == VERIFY_EVERYTHING, err));
     return status;
 }
 

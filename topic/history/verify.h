@@ -19,12 +19,18 @@ enum finding_kind {
     FINDING_BOOKKEEPING, /* For a rebuild. */
 };
 
+enum verify_depth {
+    VERIFY_SIGNATURES,
+    VERIFY_HASHES,     /* Less: damage cannot spoil a seal's signature and leave its CID. */
+    VERIFY_EVERYTHING, /* More: it also looks up every event's CID and publish key, which is slow. */
+};
+
 /* Fill in the first four members, zero the rest, and step until ALDER_END. */
 struct verify_run {
     const struct verifier *verifier;
     void (*report)(void *context, enum finding_kind kind, const struct seal_key *seal, const char *finding);
     void *context;
-    bool thorough; /* Also look up every event's CID and publish key, which is slow. */
+    enum verify_depth depth;
     struct verify_counts counts;
     struct seal_key position;
     struct audit audit;

@@ -8,6 +8,7 @@
 #include "node/client/state.h"
 #include "node/folder/copy.h"
 #include "node/read/held.h"
+#include "node/repair/inspection.h"
 
 enum { REMOVAL_DESCRIPTORS_MAX = 8 };
 
@@ -26,6 +27,19 @@ static enum alder_status begin(const struct folder *target, struct alder_error *
     return code == 0 ? ALDER_OK : error_system(err, code, "cannot write in %s", target->path);
 }
 
+/* It is the copy that is checked, since that holds still. */
+static enum alder_status check_copy(const struct folder *draft, struct alder_error *err)
+{
+    struct inspection inspection = {.depth = VERIFY_HASHES};
+    TRY(folder_open_database(&inspection.database, draft, (struct database_options){.mode = DATABASE_READ}, err));
+    enum alder_status status = inspection_check_all(&inspection, err);
+    if (status == ALDER_OK && inspection.report.faults > 0)
+        status = error_set(err, ALDER_CORRUPT, "%s", inspection.first_fault.message);
+    database_close(inspection.database);
+    inspection_free(&inspection);
+    return status;
+}
+
 /* The files follow the database, so that the clock is behind none of its times and no key that it needs is missing. */
 static enum alder_status fill(struct alder_node *node, const struct folder *draft, struct alder_error *err)
 {
@@ -34,8 +48,9 @@ static enum alder_status fill(struct alder_node *node, const struct folder *draf
     bool entered = owner_enter(&draft->owner);
     enum alder_status status = database ? database_backup(database, draft->database_path, err) : ALDER_OK;
     owner_leave(entered);
+    bool has_database = database != NULL;
     database_close(database);
-    TRY(status);
+    TRY(status == ALDER_OK && has_database ? check_copy(draft, err) : status);
     return copy_files(&node->folder, draft, err);
 }
 

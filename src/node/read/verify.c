@@ -68,14 +68,12 @@ static enum alder_status inspect_one(const struct verification *v, struct inspec
 }
 
 /* The caller frees *inspection in any case. */
-static enum alder_status inspect(const struct verification *v, bool thorough, struct inspection *inspection,
+static enum alder_status inspect(const struct verification *v, enum verify_depth depth, struct inspection *inspection,
                                  struct alder_error *err)
 {
     struct alder_error cause;
-    *inspection = (struct inspection){.verifier = verifier_pool_verifier(v->pool),
-                                      .thorough = thorough,
-                                      .may_go_on = check_interrupt,
-                                      .context = v->node};
+    *inspection = (struct inspection){
+        .verifier = verifier_pool_verifier(v->pool), .depth = depth, .may_go_on = check_interrupt, .context = v->node};
     enum alder_status status = held_open_database(&inspection->database, v->node, &cause);
     if (status == ALDER_OK && v->topic)
         status = inspect_one(v, inspection, &cause);
@@ -113,7 +111,7 @@ static enum alder_status repair(const struct verification *v, struct inspection 
 {
     TRY(found->needs_rebuild.status != ALDER_OK ? rebuild(v, &found->findings, err) : mark_damaged(v, found, err));
     struct inspection after;
-    enum alder_status status = inspect(v, false, &after, err);
+    enum alder_status status = inspect(v, VERIFY_HASHES, &after, err);
     if (status == ALDER_OK && after.needs_rebuild.status != ALDER_OK)
         status = error_set(err, ALDER_CORRUPT, "the repair did not mend it: %s", after.needs_rebuild.message);
     for (size_t i = 0; status == ALDER_OK && i < after.findings.count; i++)
@@ -143,7 +141,7 @@ enum alder_status alder_verify(struct alder_node *node, const char *topic, bool 
     if (!verification.pool)
         return error_no_memory(err);
     struct inspection found;
-    enum alder_status status = inspect(&verification, repairs, &found, err);
+    enum alder_status status = inspect(&verification, repairs ? VERIFY_EVERYTHING : VERIFY_SIGNATURES, &found, err);
     if (status == ALDER_OK && repairs && (found.damaged.count > 0 || found.needs_rebuild.status != ALDER_OK))
         status = repair(&verification, &found, err);
     struct result result = {0};

@@ -22,6 +22,8 @@ static void take_finding(void *context, enum finding_kind kind, const struct sea
 {
     struct inspection *inspection = context;
     inspection_note(inspection, finding);
+    if (kind != FINDING_REMARK && inspection->first_fault.status == ALDER_OK)
+        error_set(&inspection->first_fault, ALDER_CORRUPT, "%s", finding);
     if (kind == FINDING_BOOKKEEPING && inspection->needs_rebuild.status == ALDER_OK)
         error_set(&inspection->needs_rebuild, ALDER_CORRUPT, "%s", finding);
     if (kind != FINDING_BUNDLE)
@@ -70,10 +72,8 @@ enum alder_status inspection_check_topic(struct inspection *inspection, const st
                                          struct alder_error *err)
 {
     struct alder_error cause;
-    struct verify_run run = {.verifier = inspection->verifier,
-                             .report = take_finding,
-                             .context = inspection,
-                             .thorough = inspection->thorough};
+    struct verify_run run = {
+        .verifier = inspection->verifier, .report = take_finding, .context = inspection, .depth = inspection->depth};
     inspection->topic = *topic;
     enum alder_status status = run_steps(inspection, &run, &cause);
     struct alder_verify_report *report = &inspection->report;

@@ -16,7 +16,7 @@ struct damaged_seal {
 struct inspection {
     struct database *database;
     const struct verifier *verifier;
-    bool thorough; /* Also look every event up by its CID, which is slow. */
+    enum verify_depth depth;
     /* Unless NULL, it is asked between steps, and a failure ends the inspection. */
     enum alder_status (*may_go_on)(void *context, struct alder_error *err);
     void *context;
@@ -25,8 +25,9 @@ struct inspection {
     struct text_list findings;
     uint64_t seals_lost, events_lost;      /* See struct verify_counts. */
     ARRAY_OF(struct damaged_seal) damaged; /* For repair_bundle. */
-    struct alder_error needs_rebuild;      /* The first fault of any other kind; its status is ALDER_OK if none. */
-    struct topic_ref topic;                /* The one in hand; its id is none between topics. */
+    struct alder_error first_fault;
+    struct alder_error needs_rebuild; /* The first fault of any other kind; its status is ALDER_OK if none. */
+    struct topic_ref topic;           /* The one in hand; its id is none between topics. */
     bool out_of_memory;
 };
 

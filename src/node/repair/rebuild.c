@@ -34,13 +34,14 @@ static struct path path_in(const struct folder *folder, const char *name)
 static enum alder_status commit(void *context, struct alder_error *err)
 {
     struct rebuild *rebuild = context;
-    return salvage_commit(rebuild->rebuilt, rebuild->histories.overlay, err);
+    return database_commit_overlay(rebuild->rebuilt, rebuild->histories.overlay, err);
 }
 
 /* A result that is itself at fault would only be rebuilt again and again. */
 static enum alder_status check_result(struct rebuild *rebuild, struct alder_error *err)
 {
-    struct inspection inspection = {.database = rebuild->rebuilt, .verifier = rebuild->verifier};
+    struct inspection inspection = {
+        .database = rebuild->rebuilt, .verifier = rebuild->verifier, .depth = VERIFY_HASHES};
     enum alder_status status = inspection_check_all(&inspection, err);
     if (status == ALDER_OK && inspection.needs_rebuild.status != ALDER_OK)
         status = error_set(err, ALDER_CORRUPT, "%s", inspection.needs_rebuild.message);

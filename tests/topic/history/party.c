@@ -296,7 +296,7 @@ struct verify_counts party_verify(struct party *party, bool repair)
 {
     struct history_view view = party_view(party);
     struct findings findings = {0};
-    struct verify_run run = {party->node.verifier, take_finding, &findings, .thorough = true};
+    struct verify_run run = {party->node.verifier, take_finding, &findings, .depth = VERIFY_EVERYTHING};
     enum alder_status status;
     while ((status = history_verify_step(&view, &run, &err)) == ALDER_OK)
         continue;
