@@ -24,7 +24,7 @@ struct follower {
     struct alder_reader *reader;
     struct follower_batch batch;
     struct follower_place last;
-    bool dry;
+    bool without_repeats, dry;
     struct alder_error failure;
     char *judged; /* Under a pattern: the topic of the last event, and whether the caller may read it. */
     bool readable;
@@ -98,6 +98,11 @@ static enum alder_status read_one(struct follower *follower, struct alder_error 
         if (!follower->readable)
             return ALDER_OK;
     }
+    bool repeats = false;
+    if (follower->without_repeats)
+        TRY(alder_reader_repeats(follower->reader, &repeats, err));
+    if (repeats)
+        return ALDER_OK;
     if (event->kind == ALDER_EVENT)
         follower->last = (struct follower_place){event->cid, event->arrival, event->index};
     follower->port->format(&follower->batch, event);
@@ -211,6 +216,7 @@ enum alder_status follower_open(struct follower **out, struct gateway *gateway, 
                                   .port = options->port,
                                   .context = options->context,
                                   .caller = *options->caller,
+                                  .without_repeats = options->without_repeats,
                                   .batch.pattern = options->pattern};
     gateway->metrics[METRIC_SUBSCRIPTIONS]++;
     if (!copy_text(&follower->topic, options->topic) || !copy_text(&follower->from, options->from) ||

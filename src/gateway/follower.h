@@ -42,6 +42,7 @@ struct follower_options {
     const char *topic;
     bool pattern;
     const char *from, *filter; /* Or NULL. */
+    bool without_repeats;      /* As alder_reader_repeats tells them. */
 };
 
 /* Copies its options. Access is checked as it opens. ALDER_BUSY past the limit on subscriptions. */

@@ -196,6 +196,8 @@ struct alder_node_info {
 
 /* Asks the running host, if there is one; it starts none. */
 enum alder_status alder_node_info(struct alder_node *node, struct alder_node_info **out, struct alder_error *err);
+/* Writes 64 KiB of no meaning to the store, and fails as any write would. */
+enum alder_status alder_check_writable(struct alder_node *node, struct alder_error *err);
 /* Remembers HOST:PORT and joins through it. */
 enum alder_status alder_peer_add(struct alder_node *node, const char *address, struct alder_error *err);
 /* Forgets one remembered address, or with NULL all of them. ALDER_NOT_FOUND if it is not remembered. */
@@ -390,6 +392,10 @@ enum alder_status alder_wait_stored(struct alder_node *node, const char *topic, 
 
 /* ---- Publishing ---- */
 
+/* A header by which every node knows a message that has a ttl_ms. With an `id` too, a value that this node holds in the
+ * topic, from any author, makes it a retry. For two nodes that both stored it, see alder_reader_repeats. */
+#define ALDER_MESSAGE_UUID "messageUuid"
+
 struct alder_message {
     size_t size;
     struct alder_bytes payload;
@@ -474,6 +480,10 @@ void alder_event_cursor(char out[ALDER_CURSOR_TEXT_SIZE], const struct alder_eve
  * around events that were published concurrently, or if it lacks this one. `from` is what the subscription started
  * from, or NULL: the bookmark keeps its places on the last eight nodes, so a reader can alternate between them. */
 void alder_event_bookmark(char out[ALDER_BOOKMARK_TEXT_SIZE], const struct alder_event *event, const char *from);
+/* What "now" stands for, to keep and to give as `from` later: a cursor, or with a topic (which may be NULL) a bookmark
+ * if that has any history here. It starts no node. */
+enum alder_status alder_position_now(struct alder_node *node, const char *topic, char out[ALDER_BOOKMARK_TEXT_SIZE],
+                                     struct alder_error *err);
 
 /* Reads events by position, so a slow reader costs no memory and misses nothing. */
 struct alder_reader;
@@ -518,6 +528,9 @@ enum alder_status alder_subscribe(struct alder_reader **out, struct alder_node *
  * ALDER_NOT_FOUND once the node has left the one topic that it follows. Pass over kinds that you do not know. */
 enum alder_status alder_reader_next(struct alder_reader *reader, const struct alder_event **out, int timeout_ms,
                                     struct alder_error *err);
+/* Whether the event last given by a subscription to one topic has been given before, by this reader or one that its
+ * `from` goes back to: itself, on the node of that bookmark, or as an event with its ALDER_MESSAGE_UUID and payload. */
+enum alder_status alder_reader_repeats(struct alder_reader *reader, bool *out, struct alder_error *err);
 /* Moves the reader's group past all that _next has given. What is not acknowledged comes again to the next reader. */
 enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err);
 /* For a subscription. */

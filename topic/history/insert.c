@@ -1,8 +1,11 @@
 #include "topic/history/insert.h"
 
+#include <stdlib.h>
+
 #include "topic/history/index.h"
 #include "topic/history/standing.h"
 #include "topic/history/stranding.h"
+#include "topic/history/twins.h"
 #include "topic/history/versions.h"
 
 enum alder_status insert_index(struct overlay *overlay, const struct cid *seal, struct dag_list events,
@@ -84,6 +87,19 @@ static enum alder_status restore_damaged(struct history *h, const struct row *be
     return ALDER_OK;
 }
 
+static enum alder_status write_notes(struct history *h, const struct insertion *in, struct row *row,
+                                     struct alder_error *err)
+{
+    struct notes all = {0};
+    enum alder_status status = twins_note(&all, h, in, err);
+    for (size_t i = 0; status == ALDER_OK && all.list.count > 0 && i < in->notes->list.count; i++)
+        status = notes_add(&all, in->notes->list.items[i], err);
+    if (status == ALDER_OK)
+        status = notes_write(h, row, all.list.count > 0 ? &all : in->notes, in->seal->events, err);
+    free(all.list.items);
+    return status;
+}
+
 enum alder_status insert_seal(struct history *h, const struct insertion *in, uint64_t now_ms, struct row *row,
                               struct alder_error *err)
 {
@@ -103,7 +119,7 @@ enum alder_status insert_seal(struct history *h, const struct insertion *in, uin
     if (brings_version)
         TRY(versions_add(h, in->named, err));
     if (!row_has(row, ROW_NOTES))
-        TRY(notes_write(h, row, in->notes, in->seal->events, err));
+        TRY(write_notes(h, in, row, err));
     const struct cid *cid = in->replaces ? NULL : &row->key.cid;
     TRY(insert_index(h->node->overlay, cid, in->seal->events, row->arrival, true, err));
     if (in->replaces && before.kind != ROW_WITNESS)

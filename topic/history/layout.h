@@ -30,6 +30,7 @@ enum section {
     SECTION_NOTES,                     /* arrival: the keys that the seal has in the three sections above */
     SECTION_PURGES,                    /* under number 0, a purged topic's number: nothing */
     SECTION_SPARES, /* CID: a descriptor again, since retention drops the bundle that holds its other copy */
+    SECTION_TWINS,  /* hash of a messageUuid, arrival, index (1 byte): event CID. A note, as COPIES is. */
     SECTION_COUNT,
 };
 

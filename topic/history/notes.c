@@ -27,9 +27,9 @@ static struct key key_of_id(uint64_t topic_number, enum section section, const s
     return key;
 }
 
-static struct key key_of_copy(uint64_t topic_number, const struct cid *id, struct copy copy)
+static struct key key_of_copy(uint64_t topic_number, enum section section, const struct cid *id, struct copy copy)
 {
-    struct key key = key_of_id(topic_number, SECTION_COPIES, id);
+    struct key key = key_of_id(topic_number, section, id);
     key_add_number(&key, copy.arrival);
     key_add_bytes(&key, &(uint8_t){(uint8_t)copy.index}, 1);
     return key;
@@ -42,15 +42,28 @@ static struct key key_of_receipt(uint64_t topic_number, uint64_t session, uint64
     return key;
 }
 
-/* Moves *copy, zeroed at first, to the request's next copy by arrival. */
-static enum alder_status next_copy(const struct history_view *view, const struct cid *id, struct copy *copy,
-                                   struct alder_error *err)
+/* Moves *copy, zeroed at first, to the id's next copy by arrival. */
+static enum alder_status seek_copy(const struct history_view *view, enum section section, const struct cid *id,
+                                   struct copy *copy, struct cid *event, struct alder_error *err)
 {
-    struct key key = key_of_copy(view->state.number, id, *copy);
+    struct key key = key_of_copy(view->state.number, section, id, *copy);
     struct entry entry;
     TRY(section_seek(view->store, STORE_AFTER, &key, CID_SIZE, &entry, err));
     *copy = (struct copy){bytes_get_uint(entry.key + CID_SIZE, 8), entry.key[CID_SIZE + 8]};
+    memcpy(event->bytes, entry.value, CID_SIZE);
     return ALDER_OK;
+}
+
+static enum alder_status next_copy(const struct history_view *view, const struct cid *id, struct copy *copy,
+                                   struct alder_error *err)
+{
+    return seek_copy(view, SECTION_COPIES, id, copy, &(struct cid){{0}}, err);
+}
+
+enum alder_status notes_next_twin(const struct history_view *view, const struct cid *id, struct copy *copy,
+                                  struct cid *event, struct alder_error *err)
+{
+    return seek_copy(view, SECTION_TWINS, id, copy, event, err);
 }
 
 /* Flags both rows if the request has a copy already. Any copies after the first were flagged when they came. */
@@ -78,8 +91,8 @@ static struct key put_note(struct history *h, const struct note *note, uint64_t 
     size_t len = 0;
     struct key key;
     bytes_put_uint(value, 8, arrival);
-    if (note->section == SECTION_COPIES) {
-        key = key_of_copy(writer_number(h), &note->id, (struct copy){arrival, note->index});
+    if (note->section == SECTION_COPIES || note->section == SECTION_TWINS) {
+        key = key_of_copy(writer_number(h), note->section, &note->id, (struct copy){arrival, note->index});
         memcpy(value, dag_link_at(events, note->index).bytes, CID_SIZE);
         len = CID_SIZE;
     } else if (note->section == SECTION_KEYS) {
@@ -278,7 +291,7 @@ enum alder_status history_find_request(const struct history_view *view, const st
         return status;
     if (row_has(&first, ROW_DAMAGED))
         return ALDER_END;
-    struct key key = key_of_copy(view->state.number, id, (struct copy){first.arrival, index});
+    struct key key = key_of_copy(view->state.number, SECTION_COPIES, id, (struct copy){first.arrival, index});
     struct entry entry;
     TRY(section_get(view->store, &key, &entry, err));
     out->seal = (struct held_seal){first.key, first.arrival};

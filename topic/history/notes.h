@@ -7,9 +7,9 @@
 #include "topic/history/writer.h"
 
 struct note {
-    enum section section;   /* SECTION_COPIES, SECTION_KEYS or SECTION_RECEIPTS. */
+    enum section section;   /* SECTION_COPIES, SECTION_TWINS, SECTION_KEYS or SECTION_RECEIPTS. */
     size_t index;           /* Of the event, or the first of a receipt's. */
-    struct cid id;          /* A request's id, or a key's hash. */
+    struct cid id;          /* A request's id, or the hash of a key or uuid. */
     struct content_tag tag; /* A key's. */
     uint64_t session;
     uint64_t sequence;
@@ -61,6 +61,10 @@ struct copy {
     uint64_t arrival;
     size_t index;
 };
+
+/* Moves *copy, zeroed at first, to the next event by arrival that has this hash of a uuid, and gives its CID. */
+enum alder_status notes_next_twin(const struct history_view *view, const struct cid *id, struct copy *copy,
+                                  struct cid *event, struct alder_error *err);
 
 /* For each of a seal's requests that cursors were given, a copy in another seal that stands and has its body. */
 enum alder_status notes_find_successors(const struct history_view *view, const struct row *row,

@@ -3,7 +3,9 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "event/headers.h"
 #include "topic/history/sealing.h"
+#include "topic/history/twins.h"
 #include "topic/history/versions.h"
 #include "topic/rules/policy.h"
 
@@ -24,6 +26,7 @@ struct batch {
     uint64_t session_end;
     size_t receipt; /* One more than the place of the latest receipt among the notes, or 0. */
     struct cid *events;
+    bool expires;
 };
 
 static void batch_free(struct batch *batch)
@@ -199,6 +202,10 @@ static enum alder_status batch_add(struct batch *batch, struct publication *publ
     enum alder_status status = batch->stored ? find_receipt(batch, publication, &earlier, err) : ALDER_END;
     for (size_t i = 0; status == ALDER_END && i < id_count; i++)
         status = find_noted(batch, publication, &ids[i], &earlier, err);
+    struct slice uuid;
+    if (status == ALDER_END && batch->expires && publication->key.len > 0 && publication->request.len == 0 &&
+        headers_find(publication->draft.headers, TWINS_HEADER, &uuid))
+        status = twins_find_first_try(batch->h, batch->publisher, publication, uuid, batch->now_ms, &earlier, err);
     if (status == ALDER_OK) {
         publication->cid = earlier.cid;
         publication->arrival = earlier.arrival;
@@ -291,7 +298,8 @@ enum alder_status history_publish(struct history *h, const struct identity *publ
 {
     assert(count > 0);
     struct cid events[SEAL_EVENTS_MAX];
-    struct batch batch = {h, publisher, true, timestamp_format(now.wall_us), now.steady_ms, .events = events};
+    struct batch batch = {
+        h, publisher, true, timestamp_format(now.wall_us), now.steady_ms, .events = events, .expires = ttl_ms > 0};
     enum alder_status status = publish_stored(&batch, publications, count, ttl_ms, now, taken, err);
     batch_free(&batch);
     if (status != ALDER_OK)

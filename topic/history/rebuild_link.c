@@ -4,6 +4,7 @@
 #include "topic/history/insert.h"
 #include "topic/history/rebuilding.h"
 #include "topic/history/standing.h"
+#include "topic/history/twins.h"
 #include "topic/history/versions.h"
 
 struct linking_seal {
@@ -88,6 +89,9 @@ static enum alder_status judge_events(struct linking_seal *s, struct alder_error
     TRY(writer_descriptor(h, &row->descriptor.cid, &named, err));
     enum alder_status status =
         validity_mark_events(s->bundle, named, &s->lineage.last_seen, h->node->verifier, NULL, &marks, &notes, err);
+    struct insertion whole = {.seal = &s->bundle->seal, .named = named, .bodies = s->bundle->bodies, .marks = marks};
+    if (status == ALDER_OK)
+        status = twins_note(&notes, h, &whole, err);
     if (status == ALDER_OK)
         status = notes_write(h, row, &notes, s->bundle->seal.events, err);
     free(notes.list.items);

@@ -1,5 +1,7 @@
 #include "topic/history/resume.h"
 
+#include <stdlib.h>
+
 #include "topic/history/rows.h"
 
 /* The ancestors that the walk has yet to reach. One that does not fit counts as none, which only repeats events. */
@@ -71,4 +73,43 @@ enum alder_status resume_past(const struct history_view *view, const struct repl
     if (stop.arrival > cursor->arrival || (stop.arrival == cursor->arrival && stop.index > cursor->index))
         *cursor = stop;
     return ALDER_OK;
+}
+
+enum alder_status resume_find_ancestry(struct ancestry *out, const struct history_view *view,
+                                       const struct replay_position *given, uint64_t from, struct alder_error *err)
+{
+    uint64_t top;
+    enum shelf shelf;
+    TRY(shelves_find(view, &given->seal, &top, &shelf, err));
+    struct frontier frontier = {{top}, 1};
+    struct row row;
+    out->arrivals.count = 0;
+    for (uint64_t arrival = top; arrival > 0 && arrival >= from; arrival = row.previous) {
+        enum alder_status status = row_read(view->store, arrival, &row, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_END || row.previous >= arrival)
+            break;
+        if (!frontier_take(&frontier, arrival))
+            continue;
+        frontier_add_parents(&frontier, &row);
+        uint64_t *slot = ARRAY_PUSH(&out->arrivals);
+        if (!slot)
+            return error_no_memory(err);
+        *slot = arrival;
+    }
+    out->given = (struct live_position){top, given->index};
+    return ALDER_OK;
+}
+
+static int latest_first(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a < *(const uint64_t *)b) - (*(const uint64_t *)a > *(const uint64_t *)b);
+}
+
+bool ancestry_has(const struct ancestry *ancestry, struct live_position event)
+{
+    if (event.arrival >= ancestry->given.arrival)
+        return event.arrival == ancestry->given.arrival && event.index <= ancestry->given.index;
+    return ancestry->arrivals.count > 0 && bsearch(&event.arrival, ancestry->arrivals.items, ancestry->arrivals.count,
+                                                   sizeof event.arrival, latest_first);
 }

@@ -58,7 +58,7 @@ static enum alder_status publish(struct request *request, struct json_document *
         .size = sizeof message,
         .payload = document_to_payload(body, send->message),
         .as = caller_identity(&request->caller),
-        .headers = &(struct alder_header){REPLAY_UUID_HEADER, send->uuid},
+        .headers = &(struct alder_header){ALDER_MESSAGE_UUID, send->uuid},
         .header_count = 1,
         .ttl_ms = (send->ttl_seconds ? send->ttl_seconds : TTL_SECONDS_DEFAULT) * 1000,
         .id = send->uuid,

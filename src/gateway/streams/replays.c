@@ -42,7 +42,7 @@ static void format(struct follower_batch *batch, const struct alder_event *event
     alder_cid_text(cid, &event->cid);
     const char *uuid = cid;
     for (size_t i = 0; i < event->header_count; i++)
-        if (strcmp(event->headers[i].name, REPLAY_UUID_HEADER) == 0)
+        if (strcmp(event->headers[i].name, ALDER_MESSAGE_UUID) == 0)
             uuid = event->headers[i].value;
     char token[ALDER_BOOKMARK_TEXT_SIZE];
     alder_event_bookmark(token, event, batch->from);
@@ -156,7 +156,7 @@ static enum alder_status open_replay(struct replay **out, struct request *reques
         return error_no_memory(err);
     *replay = (struct replay){.replays = replays, .key = key};
     TAILQ_INIT(&replay->waiting);
-    struct follower_options options = {&PORT, replay, caller, topic, .from = token};
+    struct follower_options options = {&PORT, replay, caller, topic, .from = token, .without_repeats = true};
     enum alder_status status =
         put_in_map(replay) ? follower_open(&replay->follower, request->gateway, &options, err) : error_no_memory(err);
     if (status == ALDER_OK)

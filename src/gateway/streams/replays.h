@@ -5,9 +5,6 @@
 
 #include "gateway/http/request.h"
 
-/* The event header that holds a message's messageUuid. */
-#define REPLAY_UUID_HEADER "messageUuid"
-
 /* Sets gateway->replays. */
 enum alder_status replays_open(struct gateway *gateway, struct alder_error *err);
 /* Answers the request with the first event after `token`, which may be NULL. */

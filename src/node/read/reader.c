@@ -74,5 +74,6 @@ void alder_reader_close(struct alder_reader *reader)
         return;
     subscription_free(reader->subscription);
     merge_free(&reader->merge);
+    free(reader->given_elsewhere.arrivals.items);
     free(reader);
 }

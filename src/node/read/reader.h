@@ -3,12 +3,14 @@
 #define ALDER_NODE_READ_READER_H
 
 #include "node/read/merge.h"
+#include "topic/history/resume.h"
 
 struct subscription;
 
 struct alder_reader {
     struct merge merge;
     struct subscription *subscription; /* NULL for a log. */
+    struct ancestry given_elsewhere;   /* Of a subscription's bookmark, once alder_reader_repeats has needed it. */
     /* A log's. */
     uint64_t events_left;
     struct replay_position lowest; /* Reading backwards ends at or below this. */
@@ -23,6 +25,8 @@ enum alder_status subscription_start(struct alder_reader *reader, const struct a
                                      struct alder_error *err);
 enum alder_status subscription_next(struct subscription *subscription, int timeout_ms, struct alder_error *err);
 enum alder_status subscription_ack(struct subscription *subscription, struct alder_error *err);
+/* The event that it continues after, if it was started from a bookmark; else NULL. */
+const struct replay_position *subscription_bookmark(const struct subscription *subscription);
 int subscription_fd(const struct subscription *subscription);
 /* Accepts NULL. */
 void subscription_free(struct subscription *subscription);

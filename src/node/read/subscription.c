@@ -262,6 +262,11 @@ enum alder_status subscription_ack(struct subscription *subscription, struct ald
     return membership_ack(subscription->membership, err);
 }
 
+const struct replay_position *subscription_bookmark(const struct subscription *subscription)
+{
+    return cid_is_none(&subscription->bookmarked.seal.cid) ? NULL : &subscription->bookmarked;
+}
+
 int subscription_fd(const struct subscription *subscription)
 {
     return subscription->membership ? membership_fd(subscription->membership) : feed_fd(subscription->feed);

@@ -1,0 +1,79 @@
+/* Whether a subscription's event is one that its reader has had already. Of twins, the first to arrive here counts,
+ * unless the reader's bookmark shows that another was given on another node. */
+#include "node/read/reader.h"
+#include "topic/history/twins.h"
+
+/* Decrypts with the reader's identities, and leaves the event that it shows alone. */
+static enum alder_status has_payload(struct merge *merge, const struct cid *cid, bool *same, struct alder_error *err)
+{
+    struct store *store = database_store(merge->database);
+    struct presenter presenter = {.node = merge->presenter.node, .only = merge->presenter.only};
+    struct topic_access access = {0};
+    struct buffer storage = {0};
+    struct history_view view;
+    struct found_object found = {0};
+    enum alder_status status = history_get(store, cid, node_now(presenter.node).steady_ms, &storage, &found, err);
+    if (status == ALDER_OK)
+        status = history_view_open(&view, store, &found.topic, err);
+    if (status == ALDER_OK)
+        status = presenter_update(&presenter, &access, &view, err);
+    if (status == ALDER_OK)
+        status = presenter_decrypt(&presenter, &access, store, &found.item, err);
+    struct alder_bytes shown = merge->presenter.event.payload;
+    *same = status == ALDER_OK && found.valid &&
+            slice_equal(found.item.event.payload, (struct slice){shown.data, shown.len});
+    presenter_free(&presenter);
+    topic_access_free(&access);
+    buffer_free(&storage);
+    /* A twin that this reader cannot be given stands in for nothing. */
+    return status == ALDER_NOT_FOUND || status == ALDER_REJECTED || status == ALDER_MALFORMED ? ALDER_OK : status;
+}
+
+static enum alder_status find_given_twin(struct alder_reader *reader, const struct history_view *view, const char *uuid,
+                                         bool *out, struct alder_error *err)
+{
+    struct merge *merge = &reader->merge;
+    struct twins twins;
+    TRY(twins_find(&twins, view, slice_from_text(uuid), node_now(merge->presenter.node).steady_ms, err));
+    bool earlier = true;
+    for (size_t i = 0; !*out && i < twins.count; i++) {
+        const struct twin *twin = &twins.items[i];
+        if (memcmp(twin->cid.bytes, merge->presenter.event.cid.bytes, CID_SIZE) == 0)
+            earlier = false;
+        else if ((earlier && twin->at.arrival <= merge->presenter.event.arrival) ||
+                 ancestry_has(&reader->given_elsewhere,
+                              (struct live_position){twin->at.arrival, (uint32_t)twin->at.index}))
+            TRY(has_payload(merge, &twin->cid, out, err));
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status judge(struct alder_reader *reader, bool *out, struct alder_error *err)
+{
+    const struct alder_event *event = &reader->merge.presenter.event;
+    struct history_view view;
+    TRY(history_view_open(&view, database_store(reader->merge.database), &reader->merge.sources.items[0]->topic.id,
+                          err));
+    const struct replay_position *bookmark = subscription_bookmark(reader->subscription);
+    if (bookmark && reader->given_elsewhere.given.arrival == 0)
+        TRY(end_is_ok(resume_find_ancestry(&reader->given_elsewhere, &view, bookmark, event->arrival, err)));
+    *out = ancestry_has(&reader->given_elsewhere, (struct live_position){event->arrival, event->index});
+    for (size_t i = 0; !*out && i < event->header_count; i++)
+        if (strcmp(event->headers[i].name, ALDER_MESSAGE_UUID) == 0)
+            TRY(find_given_twin(reader, &view, event->headers[i].value, out, err));
+    return ALDER_OK;
+}
+
+enum alder_status alder_reader_repeats(struct alder_reader *reader, bool *out, struct alder_error *err)
+{
+    struct merge *merge = &reader->merge;
+    if (!reader->subscription || !merge->has_root || merge->recursive)
+        return error_set(err, ALDER_INVALID, "only a subscription to one topic can tell its repeats");
+    bool repeats = false;
+    bool stored = merge->presenter.event.kind == ALDER_EVENT && merge->presenter.event.arrival > 0;
+    enum alder_status status = stored ? judge(reader, &repeats, err) : ALDER_OK;
+    database_end_read(merge->database);
+    if (status == ALDER_OK)
+        *out = repeats;
+    return status;
+}
