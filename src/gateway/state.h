@@ -1,5 +1,5 @@
 /* What the parts of a gateway share. One loop thread owns all of it and never waits; library calls that can wait run
- * on workers, which may touch only `options`, `metrics` and their own job. */
+ * on workers, which may touch only `options`, `metrics`, `health` and their own job. */
 #ifndef ALDER_GATEWAY_STATE_H
 #define ALDER_GATEWAY_STATE_H
 
@@ -7,6 +7,7 @@
 
 #include "gateway/access/tokens.h"
 #include "gateway/gateway.h"
+#include "gateway/health.h"
 #include "gateway/workers.h"
 
 enum metric {
@@ -31,6 +32,7 @@ enum { GATEWAY_SESSION_KEY_SIZE = 44 };
 struct gateway {
     struct gateway_options options;
     _Atomic size_t metrics[METRIC_COUNT];
+    struct health health;
     struct gateway_addresses addresses;
     char session_key[GATEWAY_SESSION_KEY_SIZE];
     char own_peer[ALDER_PEER_TEXT_SIZE]; /* Of the default identity. */

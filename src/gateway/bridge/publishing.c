@@ -106,7 +106,7 @@ static size_t add_followers(struct run *run, struct alder_publisher *publisher, 
 
 static enum alder_status publish(struct run *run, const struct frame *first, struct alder_error *err)
 {
-    const struct gateway *gateway = run->session->bridge->gateway;
+    struct gateway *gateway = run->session->bridge->gateway;
     char *topic;
     TRY(admit_topic(gateway, &run->session->caller, ACCESS_WRITE, first->address, &topic, err));
     struct alder_publisher *publisher = NULL;
@@ -119,6 +119,7 @@ static enum alder_status publish(struct run *run, const struct frame *first, str
     int patience_ms = PATIENCE_MS;
     for (size_t i = 0; status == ALDER_OK && i < run->taken; i++) {
         enum alder_status result = alder_publisher_next(publisher, &run->last, patience_ms, err);
+        health_note(&gateway->health, result);
         run->has_last |= result == ALDER_OK;
         if (result != ALDER_OK)
             note(run, err);

@@ -116,6 +116,7 @@ enum alder_status routes_publish(struct request *request, const char *typed, con
     struct alder_node *node = request->gateway->options.node;
     enum alder_status status = waits ? alder_publish(node, topic, message, PUBLISH_PATIENCE_MS, &cid, err)
                                      : publish_or_keep(node, topic, message, &cid, &request->accepted, err);
+    health_note(&request->gateway->health, status);
     alder_free(topic);
     if (status != ALDER_OK || request->accepted)
         return status;

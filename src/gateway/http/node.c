@@ -6,13 +6,12 @@
 
 enum alder_status route_node_health(struct request *request, struct alder_error *err)
 {
+    TRY(health_check(&request->gateway->health, request->gateway->options.node, err));
     struct buffer *out = &request->answer;
     json_put_open(out, NULL, '{');
     json_put_text(out, "status", "healthy");
     json_put_text(out, "version", alder_version());
     json_put_close(out, '}');
-    TRY(buffer_status(out, err));
-    request_answer(request, buffer_view(out));
     return ALDER_OK;
 }
 

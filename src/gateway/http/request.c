@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/epoll.h>
 
@@ -172,6 +173,28 @@ void request_answer(struct request *request, struct slice json)
     request_respond(request, MHD_HTTP_OK, JSON_TYPE, response_of(json));
 }
 
+bool request_is_event_source(const struct request *request)
+{
+    const char *accept = request_header(request, MHD_HTTP_HEADER_ACCEPT);
+    return request->route && request->route->gives_events && accept && strcasestr(accept, "text/event-stream");
+}
+
+void request_put_failure_event(struct buffer *out, const char *why)
+{
+    buffer_append_text(out, "event: failure\ndata: ");
+    json_put_lone_member(out, "error", why);
+    buffer_append_text(out, "\n\n");
+}
+
+static void ask_to_come_back(struct request *request, const char *why)
+{
+    request_put_failure_event(&request->answer, why);
+    struct MHD_Response *response = request->answer.failed ? NULL : response_of(buffer_view(&request->answer));
+    if (response)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    request_respond(request, MHD_HTTP_OK, "text/event-stream", response);
+}
+
 void request_refuse(struct request *request, unsigned status, const char *format, ...)
 {
     char why[ALDER_ERROR_SIZE];
@@ -179,15 +202,20 @@ void request_refuse(struct request *request, unsigned status, const char *format
     va_start(arguments, format);
     (void)vsnprintf(why, sizeof why, format, arguments);
     va_end(arguments);
+    if (status != MHD_HTTP_FAILED_DEPENDENCY)
+        request->gateway->metrics[METRIC_REFUSALS]++;
+    const struct refusal refusal = request->cut ? *request->cut : (struct refusal){status, why};
+    if (refusal.status >= MHD_HTTP_INTERNAL_SERVER_ERROR && request_is_event_source(request)) {
+        ask_to_come_back(request, refusal.why);
+        return;
+    }
     struct buffer body = {0};
-    json_put_lone_member(&body, "error", request->cut ? request->cut->why : why);
+    json_put_lone_member(&body, "error", refusal.why);
     struct MHD_Response *response = body.failed ? NULL : response_of(buffer_view(&body));
     buffer_free(&body);
     if (response && status == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, routes_methods(request->path).text);
-    if (status != MHD_HTTP_FAILED_DEPENDENCY)
-        request->gateway->metrics[METRIC_REFUSALS]++;
-    request_respond(request, request->cut ? request->cut->status : status, JSON_TYPE, response);
+    request_respond(request, refusal.status, JSON_TYPE, response);
 }
 
 void request_fail(struct request *request, const struct alder_error *cause)

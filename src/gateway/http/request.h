@@ -55,6 +55,12 @@ enum alder_status request_query_flag(bool *out, const struct request *request, c
 enum alder_status request_query_count(uint64_t *out, const struct request *request, const char *name, uint64_t min,
                                       uint64_t max, struct alder_error *err);
 
+/* An EventSource gives up for good at any status but 200. So in place of a 5xx it gets a stream that ends at once:
+ * request->answer, which may hold an id, and the failure. */
+bool request_is_event_source(const struct request *request);
+/* Appends the server-sent event that says why a stream ends. */
+void request_put_failure_event(struct buffer *out, const char *why);
+
 /* Answers 200. */
 void request_answer(struct request *request, struct slice json);
 void request_refuse(struct request *request, unsigned status, const char *format, ...) ERROR_FORMAT(3);

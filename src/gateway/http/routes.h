@@ -26,6 +26,7 @@ struct route {
     route_action *act;
     const char *type; /* Of what `work` answers, if that is not JSON. */
     bool token_may_follow;
+    bool gives_events; /* Server-sent ones. */
 };
 
 struct route_methods {
@@ -42,11 +43,11 @@ struct route_methods routes_methods(const char *path);
 enum alder_status routes_publish(struct request *request, const char *typed, const struct alder_message *message,
                                  struct alder_error *err);
 
-route_handler route_assets, route_events_of_topic, route_events_of_pattern, route_node_health;
+route_handler route_assets, route_events_of_topic, route_events_of_pattern;
 route_handler route_streams_send, route_streams_receive, route_eventbus_info, route_eventbus_upgrade;
 request_work route_node_me, route_node_status, route_metrics, route_topics_list, route_topics_show, route_topics_leave,
     route_topics_invite;
-request_work route_history_page, route_history_object;
+request_work route_node_health, route_history_page, route_history_object;
 route_action route_node_add_contact, route_node_add_peer, route_topics_create, route_topics_join, route_history_publish;
 
 #endif

@@ -75,20 +75,25 @@ static void refuse_body(struct request *request, const struct refusal *refusal)
                        request->gateway->options.limits.body_bytes);
 }
 
-/* False if it has been answered. */
+bool server_turns_away(struct request *request)
+{
+    const struct gateway *gateway = request->gateway;
+    if (gateway->stopping)
+        request_refuse(request, STOPPING.status, "%s", STOPPING.why);
+    else if (daemon_is_surplus(request->connection))
+        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                       "too many connections: the limit is %" PRIu64 " (max-connections)",
+                       gateway->options.limits.connections);
+    else
+        return false;
+    return true;
+}
+
+/* False if it has been answered. An EventSource is turned away by its route, which can tell it where to resume. */
 static bool admit(struct request *request, const char *method)
 {
-    struct gateway *gateway = request->gateway;
-    uint64_t limit = gateway->options.limits.connections;
-    if (gateway->stopping) {
-        request_refuse(request, STOPPING.status, "%s", STOPPING.why);
-    } else if (daemon_is_surplus(request->connection)) {
-        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                       "too many connections: the limit is %" PRIu64 " (max-connections)", limit);
-    } else {
-        return guard_site(request) && routes_choose(request, method) && guard_caller(request);
-    }
-    return false;
+    return guard_site(request) && routes_choose(request, method) &&
+           (request_is_event_source(request) || !server_turns_away(request)) && guard_caller(request);
 }
 
 /* An answer now spares the client its upload, but ends the connection; so one without a body waits for `finish`. */

@@ -23,5 +23,7 @@ enum alder_status server_open(struct gateway *gateway, struct alder_error *err);
 void server_tick(struct server *server);
 /* Once every request has been answered. free() releases it after the loop has ended. NULL is allowed. */
 void server_close(struct server *server);
+/* Refuses a request if the node is stopping, or its connection is past the limit. */
+bool server_turns_away(struct request *request);
 
 #endif

@@ -169,6 +169,11 @@ enum alder_status alder_node_info(struct alder_node *node, struct alder_node_inf
     return status;
 }
 
+enum alder_status alder_check_writable(struct alder_node *node, struct alder_error *err)
+{
+    return call_simply(node, (struct control_message){.type = CONTROL_TRY_WRITING}, err);
+}
+
 enum alder_status alder_peer_add(struct alder_node *node, const char *address, struct alder_error *err)
 {
     if (!address)

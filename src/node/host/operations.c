@@ -1,6 +1,7 @@
 #include "node/host/operations.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 
 #include "node/host/feeds.h"
 #include "node/host/notices.h"
@@ -98,6 +99,18 @@ static enum alder_status save_positions(struct connection *connection, const str
     return ALDER_OK;
 }
 
+static enum alder_status try_writing(struct connection *connection, const struct control_message *message,
+                                     struct alder_error *err)
+{
+    (void)message;
+    uint8_t noise[64 << 10]; /* SQLite does not write a page that would stay the same. */
+    randombytes_buf(noise, sizeof noise);
+    TRY(overlay_put(core_overlay(connection->host->core), STORE_SETTINGS, slice_from_text("trial"),
+                    (struct slice){noise, sizeof noise}, err));
+    connection_answer_when_durable(connection);
+    return ALDER_OK;
+}
+
 static operation *const operations[CONTROL_TYPE_COUNT] = {
     [CONTROL_HELLO] = hello,
     [CONTROL_YIELD] = yield,
@@ -130,6 +143,7 @@ static operation *const operations[CONTROL_TYPE_COUNT] = {
     [CONTROL_SEND] = router_send,
     [CONTROL_REPLY] = router_send,
     [CONTROL_SAVE_POSITIONS] = save_positions,
+    [CONTROL_TRY_WRITING] = try_writing,
 };
 
 enum alder_status operation_run(struct connection *connection, const struct control_message *message,
