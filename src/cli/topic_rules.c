@@ -50,6 +50,22 @@ static enum alder_status create(struct cli *cli, struct alder_rules *rules, char
     return alder_topic_create(cli->node, cli_argument(cli, 0), rules, topic, err);
 }
 
+static void explain_removal(struct cli *cli, const char *topic, struct alder_strings removed)
+{
+    struct alder_topic_info *info = NULL;
+    alder_topic_info(cli->node, topic, &info, NULL);
+    const struct alder_descriptor *rules = info ? info->descriptor : NULL;
+    bool is_open = rules && rules->publishers.audience == ALDER_AUDIENCE_ANYONE && rules->readers.count == 0;
+    for (size_t i = 0; i < removed.count; i++)
+        output_note(is_open ? "%s is off every list, but anyone may publish to this topic"
+                            : "%s is removed; what it published stays if this node holds it, or another publisher has "
+                              "built on it, and the rest will be withdrawn, also where members have stored it",
+                    removed.items[i]);
+    if (info && !is_open && info->members == 0)
+        output_note("no other member could be reached to catch up with first; --allow brings back what is withdrawn");
+    alder_free(info);
+}
+
 static enum alder_status update(struct cli *cli, struct alder_rules *rules, char **topic, struct alder_error *err)
 {
     bool changes = false;
@@ -61,9 +77,8 @@ static enum alder_status update(struct cli *cli, struct alder_rules *rules, char
     TRY(cli_texts(cli, "remove", &rules->remove, err));
     TRY(topic_argument_held(cli, cli_argument(cli, 0), topic, err));
     TRY(alder_topic_update(cli->node, *topic, rules, err));
-    for (size_t i = 0; i < rules->remove.count; i++)
-        output_note("%s is removed; its events that no remaining publisher has seen yet will be withdrawn",
-                    rules->remove.items[i]);
+    if (rules->remove.count > 0)
+        explain_removal(cli, *topic, rules->remove);
     return ALDER_OK;
 }
 
@@ -136,8 +151,9 @@ const struct command command_topic_update = {
     .arguments = "TOPIC",
     .summary = "change the rules of a topic that you own",
     .details =
-        "What you do not name stays as it is, and named peers are added to their list. A removed publisher keeps "
-        "the events that others have built on; the rest are withdrawn.",
+        "What you do not name stays as it is, and named peers are added to their list. Before a removal it catches up "
+        "with the members that it can reach. A removed publisher keeps the events that this node then holds, and those "
+        "that other publishers have built on; the rest are withdrawn.",
     .example = "alder topic update news --allow \"$(alder id new editor)\"",
     .options = {rule_options, update_options},
     .run = run,

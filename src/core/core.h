@@ -155,6 +155,8 @@ enum alder_status core_leave(struct core *core, const struct cid *id, bool purge
  * (replica.h), and through replica_history to write descriptors, import and repair. Use it until the next call of the
  * core, and ask again after that: this call is what tells the core that the replica's deadline may have moved. */
 struct replica *core_replica(struct core *core, const struct cid *id);
+/* replica_catch_up, after trying again every known peer that could not be reached. Does nothing without a replica. */
+void core_catch_up(struct core *core, const struct cid *id, struct moment now);
 /* Takes a step in a held topic's change of standing, joined or not, and gives the topic's last arrival. ALDER_END while
  * more is left: ask again after the next commit. A change that a sync round has put off is left alone, unless the
  * caller insists. ALDER_NOT_FOUND. */

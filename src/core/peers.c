@@ -265,6 +265,18 @@ static uint64_t joining_until_ms(const struct core *core)
     return until_ms;
 }
 
+void peers_hurry(struct core *core)
+{
+    for (size_t i = 0; i < core->peers.known.count; i++) {
+        struct known_peer *peer = core->peers.known.items[i];
+        if (peer->state == PEER_LINKED || peer->resting || peer->source == PEER_SIGHTED)
+            continue;
+        peer->retry_ms = 0;
+        peer->first_dial_ms = core->now.steady_ms;
+    }
+    core->peers.due_ms = 0;
+}
+
 void peers_tick(struct core *core)
 {
     uint64_t due_ms = MOMENT_NEVER;

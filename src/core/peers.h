@@ -41,6 +41,8 @@ void peers_remove(struct core *core, struct known_peer *peer);
 void peers_host(const char *text, char host[CORE_HOST_SIZE]);
 
 /* peers.c: dialling them. */
+/* Dials at once those that are being backed off from, and has look-ups wait for them as at a start. */
+void peers_hurry(struct core *core);
 void peers_tick(struct core *core);
 void peers_on_dial_failed(struct core *core, struct known_peer *peer, const char *cause);
 void peers_on_answered(struct core *core, struct known_peer *peer, const struct node_id *id);

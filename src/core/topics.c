@@ -199,6 +199,16 @@ bool core_is_kept(const struct core *core, const struct cid *id)
 
 /* Changes of standing. */
 
+void core_catch_up(struct core *core, const struct cid *id, struct moment now)
+{
+    core->now = now;
+    struct replica *replica = core_replica(core, id);
+    if (!replica)
+        return;
+    peers_hurry(core);
+    replica_catch_up(replica, now);
+}
+
 /* Only an open history remembers how far it has got, so one that is opened for the purpose fills a whole batch. */
 static enum alder_status settle_history(struct core *core, struct history *history, uint64_t *arrival, bool fills_batch,
                                         struct alder_error *err)

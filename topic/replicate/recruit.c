@@ -143,6 +143,19 @@ static void search(struct replica *replica)
     replica->node->port->search(replica->context);
 }
 
+void recruit_start_over(struct replica *replica)
+{
+    struct recruit *recruit = &replica->recruit;
+    for (size_t i = 0; i < replica->neighbours.candidates.count; i++) {
+        struct candidate *candidate = &replica->neighbours.candidates.items[i];
+        if (candidate->rank > CANDIDATE_FULL)
+            candidate->ready_ms = 0;
+    }
+    recruit->searched = recruit->settled = false;
+    recruit->search_ms = 0;
+    search(replica);
+}
+
 /* One that cannot be dialled has few others to turn to, so it may keep a link that serves nothing else. */
 static bool is_spare(const struct replica *replica, const struct neighbour *neighbour)
 {

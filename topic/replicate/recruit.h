@@ -19,6 +19,8 @@ void recruit_open(struct replica *replica);
 void recruit_tick(struct replica *replica);
 /* A neighbour was lost. The search only takes place if the candidates at hand leave the node short. */
 void recruit_hasten_search(struct replica *replica);
+/* Searches, and asks the candidates whose last try failed, at once. `settled` is false until that is over. */
+void recruit_start_over(struct replica *replica);
 /* The topic has new seals, so islands would now differ. */
 void recruit_note_activity(struct replica *replica);
 

@@ -171,6 +171,10 @@ enum alder_status replica_publish(struct replica *replica, const struct replica_
 void replica_flush(struct replica *replica);
 /* Whether it has caught up, or waited long enough, for a seal to be built on what it holds. `progress` tells when. */
 bool replica_may_seal(const struct replica *replica);
+/* Looks for members afresh and fetches all that they have, as before new rules that would withdraw what is not here.
+ * It ends once those that answer have nothing more, or after 30 s; `progress` tells when. */
+void replica_catch_up(struct replica *replica, struct moment now);
+bool replica_is_catching_up(const struct replica *replica);
 /* The driver itself wrote to the history (a new descriptor, an import, retention): spreads it once it is committed. */
 void replica_history_written(struct replica *replica, struct moment now);
 

@@ -11,6 +11,8 @@ enum {
     TURN_MS = 5000, /* A longer round gives way to another neighbour's, so that no one of them can hold sync up. */
     MENDING_SEALS_MAX = 256,
     FED_PATIENCES = 10,
+    CATCH_UP_SEARCH_MS = 5000, /* For members to be found and to answer. */
+    CATCH_UP_MAX_MS = 30000,   /* Or a publisher could put off its own removal by sending without end. */
 };
 
 void sync_request(struct replica *replica, struct neighbour *neighbour, enum sync_cause cause)
@@ -43,7 +45,8 @@ void sync_meet(struct replica *replica, struct neighbour *neighbour)
 {
     const struct topic_state *state = history_state(replica->history);
     /* A member that has only ever been asked to be a neighbour needs a round to time, or it would have no patience. */
-    bool afresh = history_has_gaps(state) || state->damaged > 0 || replica->neighbours.round_trip_ms == 0;
+    bool afresh = history_has_gaps(state) || state->damaged > 0 || replica->neighbours.round_trip_ms == 0 ||
+                  replica_is_catching_up(replica);
     /* A visit's summary then counts as an announcement. A round would fetch what is on its way down the tree, and
      * leave all the members below to fetch it in turn. */
     if (!afresh && !neighbour->tree.eager && is_fed(replica)) {
@@ -76,13 +79,48 @@ bool sync_is_caught_up(const struct replica *replica)
     return level && replica->now.steady_ms >= replica->intake.resume_ms && sync_lacking(replica) <= MENDING_SEALS_MAX;
 }
 
+/* ---- Catching up on demand ---- */
+
+void replica_catch_up(struct replica *replica, struct moment now)
+{
+    replica_enter(replica, now);
+    replica->sync.catch_up_until_ms = now.steady_ms + CATCH_UP_MAX_MS;
+    recruit_start_over(replica);
+    FOR_EACH_NEIGHBOUR (neighbour, replica) {
+        neighbour->sync.unmet = true;
+        sync_request(replica, neighbour, SYNC_AFRESH);
+    }
+}
+
+bool replica_is_catching_up(const struct replica *replica)
+{
+    return replica->sync.catch_up_until_ms != 0;
+}
+
+/* A stall ends the wait for a member, unless it has shown seals that we lack: then the link may only be slow. */
+static bool is_worth_waiting_for(const struct sync_link *link)
+{
+    return (link->strikes == 0 || link->owes_seals) && (link->unmet || link->due == SYNC_AFRESH);
+}
+
+static void review_catch_up(struct replica *replica)
+{
+    uint64_t started_ms = replica->sync.catch_up_until_ms - CATCH_UP_MAX_MS;
+    bool awaits = !replica->recruit.settled && !replica_due(replica, started_ms + CATCH_UP_SEARCH_MS);
+    FOR_EACH_NEIGHBOUR (neighbour, replica)
+        awaits |= is_worth_waiting_for(&neighbour->sync);
+    if (awaits && !replica_due(replica, replica->sync.catch_up_until_ms))
+        return;
+    replica->sync.catch_up_until_ms = 0;
+    replica->progressed = true;
+}
+
 /* ---- Ending a round ---- */
 
 static void note_level(struct replica *replica, struct neighbour *neighbour, const uint8_t *digest)
 {
     memcpy(neighbour->sync.level_digest, digest, FINGERPRINT_SIZE);
-    neighbour->sync.unmet = false;
-
+    neighbour->sync.unmet = neighbour->sync.owes_seals = false;
     replica->progressed = true;
 }
 
@@ -184,6 +222,7 @@ static void ask_next(struct replica *replica, struct neighbour *partner)
         replica_check(replica, difference_write_compare(&round->difference, view, &items, &err), &err)) {
         if (items.count == 0) {
             round->phase = ROUND_FETCHING;
+            partner->sync.owes_seals = true;
             round->streaming = difference_write_fetch(&round->difference, &items);
             question.type = MESSAGE_FETCH;
             question.summary.floor = view->state.floor;
@@ -341,6 +380,8 @@ void sync_tick(struct replica *replica)
     if (sync->round.phase == ROUND_COMMITTING && replica_is_durable(replica, sync->round.batch) &&
         !replica->commit_seen)
         conclude(replica);
+    if (replica_is_catching_up(replica))
+        review_catch_up(replica);
     if (sync->round.phase != ROUND_NONE || !replica_due(replica, replica->intake.resume_ms))
         return;
     struct neighbour *next = next_in_line(replica, 0);

@@ -20,6 +20,7 @@ struct sync_link {
     uint64_t due_ms;         /* Not before then; the earliest goes first. */
     struct seal_key awaited; /* What it announced, if the tree failed to bring it; otherwise zero. */
     bool unmet;              /* We may lack what it had when we met. */
+    bool owes_seals;         /* We have asked it for some, and not had them all. */
     unsigned strikes;        /* Rounds in a row that stalled or did not bring what they should. */
     unsigned empty_promises; /* Seals that it announced and did not have, since it last sent a new one. */
     uint64_t level_round;    /* The last round that left us with all that it had. */
@@ -42,6 +43,7 @@ struct sync_round {
 };
 
 struct sync {
+    uint64_t catch_up_until_ms; /* While replica_catch_up lasts; otherwise 0. */
     struct sync_round round;
     uint64_t rounds;    /* Started so far. */
     uint64_t exchange;  /* The number of the open question. */

@@ -68,6 +68,7 @@ struct connection {
     struct publisher_state publisher;
     struct feed_state feed;
     struct wait_state wait;
+    bool catches_up; /* For the UPDATE in hand. */
     bool approves;
     struct cid approves_topic;  /* None for all. */
     bool has_handled, has_sent; /* As a bus. */

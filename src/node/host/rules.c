@@ -46,7 +46,7 @@ static enum alder_status await_catching_up(struct host *host, const struct topic
 {
     struct replica *replica;
     TRY(topics_enter(host, topic, &replica, err));
-    return replica_may_seal(replica) ? ALDER_OK : ALDER_END;
+    return replica_may_seal(replica) && !replica_is_catching_up(replica) ? ALDER_OK : ALDER_END;
 }
 
 static enum alder_status await_rules(struct host *host, const struct topic_ref *topic, struct alder_error *err)
@@ -227,12 +227,38 @@ static enum alder_status check_owner_is_alone(const struct descriptor *rules, st
     return ALDER_OK;
 }
 
-enum alder_status rules_update(struct connection *connection, const struct control_message *message,
-                               struct alder_error *err)
+static bool may_exclude_a_publisher(const struct descriptor *rules, const struct rules_change *change)
+{
+    bool narrows = change->add_publishers.count > 0 || change->add_readers.count > 0 || change->make_private;
+    return change->remove.count > 0 || change->under || (narrows && rules->publishers.access == ACCESS_ANYONE);
+}
+
+/* What an excluded publisher wrote stays only if the new version is built on it, so that is fetched first. A private
+ * topic's sub-topics lose the same publishers. */
+static void start_catching_up(struct connection *connection, const struct job *job)
+{
+    struct host *host = connection->host;
+    const struct descriptor *rules = current_rules(host, &job->topic);
+    if (connection->catches_up || !rules || !may_exclude_a_publisher(rules, &job->change))
+        return;
+    connection->catches_up = true;
+    core_catch_up(host->core, &job->topic.id, host->now);
+    struct subtopic subtopic;
+    for (struct dag_list rest = rules->subtopics; descriptor_is_private(rules) && subtopic_next(&rest, &subtopic);) {
+        struct topic_ref child = topic_ref_of(&job->topic.owner, &subtopic.name);
+        core_catch_up(host->core, &child.id, host->now);
+    }
+}
+
+static enum alder_status update(struct connection *connection, const struct control_message *message,
+                                struct alder_error *err)
 {
     struct host *host = connection->host;
     struct job job;
     TRY(read_job(&job, host, message, err));
+    struct replica *replica;
+    TRY(topics_enter(host, &job.topic, &replica, err));
+    start_catching_up(connection, &job);
     TRY(await_rules(host, &job.topic, err));
     TRY(await_subtopics(host, &job.topic, err));
     if (message->rules.owner_publishes_alone)
@@ -243,6 +269,14 @@ enum alder_status rules_update(struct connection *connection, const struct contr
     TRY(bring_subtopics_along(host, &job.topic, 0, err));
     connection_answer_when_durable(connection);
     return ALDER_OK;
+}
+
+enum alder_status rules_update(struct connection *connection, const struct control_message *message,
+                               struct alder_error *err)
+{
+    enum alder_status status = update(connection, message, err);
+    connection->catches_up &= status == ALDER_END;
+    return status;
 }
 
 void rules_mark(struct host *host, const struct cid *topic)
