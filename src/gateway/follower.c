@@ -1,6 +1,7 @@
 #include "gateway/follower.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,7 +101,7 @@ static enum alder_status read_one(struct follower *follower, struct alder_error 
     }
     bool repeats = false;
     if (follower->without_repeats)
-        TRY(alder_reader_repeats(follower->reader, &repeats, err));
+        TRY(alder_reader_repeats(follower->reader, follower->batch.ahead, &repeats, err));
     if (repeats)
         return ALDER_OK;
     if (event->kind == ALDER_EVENT)
@@ -216,7 +217,7 @@ enum alder_status follower_open(struct follower **out, struct gateway *gateway, 
                                   .port = options->port,
                                   .context = options->context,
                                   .caller = *options->caller,
-                                  .without_repeats = options->without_repeats,
+                                  .without_repeats = options->ahead != NULL,
                                   .batch.pattern = options->pattern};
     gateway->metrics[METRIC_SUBSCRIPTIONS]++;
     if (!copy_text(&follower->topic, options->topic) || !copy_text(&follower->from, options->from) ||
@@ -226,6 +227,7 @@ enum alder_status follower_open(struct follower **out, struct gateway *gateway, 
     }
     follower->batch.typed = follower->topic;
     follower->batch.from = follower->from;
+    (void)snprintf(follower->batch.ahead, sizeof follower->batch.ahead, "%s", options->ahead ? options->ahead : "");
     submit(follower, run_open, after_open);
     *out = follower;
     return ALDER_OK;

@@ -19,6 +19,7 @@ struct follower_batch {
     struct buffer text;
     const char *typed; /* The topic as the client spelled it. */
     const char *from;
+    char ahead[ALDER_ORDER_TEXT_SIZE]; /* As alder_reader_repeats left it. */
     bool pattern;
     struct json_event_cache cache;
 };
@@ -42,7 +43,7 @@ struct follower_options {
     const char *topic;
     bool pattern;
     const char *from, *filter; /* Or NULL. */
-    bool without_repeats;      /* As alder_reader_repeats tells them. */
+    const char *ahead;         /* Unless NULL, repeats are passed over: alder_reader_repeats starts with this. */
 };
 
 /* Copies its options. Access is checked as it opens. ALDER_BUSY past the limit on subscriptions. */

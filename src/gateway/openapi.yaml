@@ -215,6 +215,7 @@ paths:
       summary: The Vert.x event bus, one JSON frame a WebSocket message
       responses:
         "101": {description: Switched to WebSocket.}
+        "426": {description: "Another version than 13, which `Sec-WebSocket-Version` names."}
   /eventbus/info:
     get:
       summary: SockJS's description of the endpoint
@@ -229,13 +230,15 @@ paths:
         - {name: session, in: path, required: true, schema: {type: string}}
       responses:
         "101": {description: Switched to WebSocket.}
+        "426": {description: "Another version than 13, which `Sec-WebSocket-Version` names."}
 
   /health:
     get:
-      summary: Whether the gateway answers
+      summary: Whether the node can store what it is sent
       security: []
       responses:
-        "200": {description: It does., content: {application/json: {example: {status: healthy, version: 0.1.0}}}}
+        "200": {description: It can., content: {application/json: {example: {status: healthy, version: 0.1.0}}}}
+        "503": {description: "Writes fail, or the node is stopping. It recovers by itself once a write works."}
   /metrics:
     get:
       summary: Counters for Prometheus (once tokens exist, for an admin or the `metrics` scope)
@@ -260,7 +263,7 @@ components:
   parameters:
     topic: {name: topic, in: path, required: true, schema: {type: string}, example: "%40open%2Fnews"}
     filter: {name: filter, in: query, schema: {type: string}, description: A pattern over subjects.}
-    from: {name: from, in: query, schema: {type: string}, description: "`now`, an event's `cursor`, or its id. Default: the start."}
+    from: {name: from, in: query, schema: {type: string}, description: "`now`, an event's `cursor`, an id of the stream, or `start`, the default."}
     lastEventId: {name: Last-Event-ID, in: header, schema: {type: string}, description: Overrides `from`.}
   responses:
     Error:
@@ -273,7 +276,8 @@ components:
       description: |
         The subscription is in effect once the response's headers arrive. An event is an unnamed message whose data
         is an Event and whose id resumes after it: on any node for one topic, and on this node for a pattern (another
-        starts from the beginning). An ephemeral event has no id.
+        starts from the beginning). An ephemeral event has no id. The stream opens with an id of its own.
+        With `Accept: text/event-stream`, what would be a 5xx is a stream that ends after `failure`.
         The named messages are `withdrawn` (`{"withdrawn": CID, "topic": …}`), `fork`
         (`{"fork": SEAL, "topic": …}`), `gap` (`{"gap": TIME, "topic": …}`), `caught-up` (`{}`), and, last of all,
         `failure` (`{"error": …}`).
@@ -283,7 +287,7 @@ components:
       required: [streamId, messageUuid, message]
       properties:
         streamId: {type: string}
-        messageUuid: {type: string, description: "With writeToDB, a retry under it to the same node adds nothing."}
+        messageUuid: {type: string, description: "With writeToDB, a retry under it adds nothing on a node that holds it, and another message gets 409."}
         message: {description: Any JSON value., nullable: true}
         inMemoryStreamSize: {type: integer, default: 100, minimum: 0, description: Fixed by a stream's first send.}
         blockingSendTimeoutSeconds: {type: integer, description: "Wait for room, instead of dropping the oldest."}

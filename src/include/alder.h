@@ -529,8 +529,11 @@ enum alder_status alder_subscribe(struct alder_reader **out, struct alder_node *
 enum alder_status alder_reader_next(struct alder_reader *reader, const struct alder_event **out, int timeout_ms,
                                     struct alder_error *err);
 /* Whether the event last given by a subscription to one topic has been given before, by this reader or one that its
- * `from` goes back to: itself, on the node of that bookmark, or as an event with its ALDER_MESSAGE_UUID and payload. */
-enum alder_status alder_reader_repeats(struct alder_reader *reader, bool *out, struct alder_error *err);
+ * `from` goes back to: itself, on another node, or as an event with its ALDER_MESSAGE_UUID and payload.
+ * `ahead` is empty, or the order of an event that was given elsewhere and is still to come here. Each call updates it;
+ * keep it with the bookmark, and start the next subscription's calls with it. */
+enum alder_status alder_reader_repeats(struct alder_reader *reader, char ahead[ALDER_ORDER_TEXT_SIZE], bool *out,
+                                       struct alder_error *err);
 /* Moves the reader's group past all that _next has given. What is not acknowledged comes again to the next reader. */
 enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err);
 /* For a subscription. */

@@ -13,6 +13,8 @@ enum {
     RECEIVE_SECONDS_DEFAULT = 30,
     TTL_SECONDS_DEFAULT = 24 * 60 * 60,
     UUID_MAX = 256,
+    /* Between nodes it travels as one bus message, with its stream's id, its uuid and its time. */
+    MESSAGE_MAX = ALDER_PAYLOAD_MAX - (4 << 10),
 };
 
 struct send_request {
@@ -98,6 +100,9 @@ static enum alder_status send_in_memory(struct request *request, const struct se
     TRY(admit_name(request->gateway, &request->caller, ACCESS_WRITE, send->stream, err));
     if (send->size == 0 && send->wait_seconds == 0)
         return error_set(err, ALDER_INVALID, "inMemoryStreamSize 0 needs blockingSendTimeoutSeconds");
+    if (send->message.len > MESSAGE_MAX)
+        return error_set(err, ALDER_LIMIT, "message is %zu bytes of JSON, over the limit of %d", send->message.len,
+                         MESSAGE_MAX);
     struct buffer *kept = &request->answer; /* The letter's bytes must last as long as the request. */
     put_received(kept, send);
     size_t text_len = kept->len;

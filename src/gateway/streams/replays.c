@@ -7,6 +7,9 @@
 #include "gateway/document.h"
 #include "gateway/follower.h"
 
+/* A token is a bookmark and, for a while after its reader has changed nodes, a dash and the order that is ahead. */
+enum { TOKEN_SIZE = ALDER_BOOKMARK_TEXT_SIZE + ALDER_ORDER_TEXT_SIZE };
+
 struct replay_key {
     char caller[CALLER_ID_SIZE];
     uint8_t topic[24], position[24]; /* Hashes. */
@@ -44,8 +47,10 @@ static void format(struct follower_batch *batch, const struct alder_event *event
     for (size_t i = 0; i < event->header_count; i++)
         if (strcmp(event->headers[i].name, ALDER_MESSAGE_UUID) == 0)
             uuid = event->headers[i].value;
-    char token[ALDER_BOOKMARK_TEXT_SIZE];
+    char token[TOKEN_SIZE];
     alder_event_bookmark(token, event, batch->from);
+    if (batch->ahead[0])
+        stpcpy(stpcpy(strchr(token, '\0'), "-"), batch->ahead);
     struct buffer *out = &batch->text;
     json_put_open(out, NULL, '{');
     json_put_text(out, "messageUuid", uuid);
@@ -156,7 +161,12 @@ static enum alder_status open_replay(struct replay **out, struct request *reques
         return error_no_memory(err);
     *replay = (struct replay){.replays = replays, .key = key};
     TAILQ_INIT(&replay->waiting);
-    struct follower_options options = {&PORT, replay, caller, topic, .from = token, .without_repeats = true};
+    char text[TOKEN_SIZE];
+    char *ahead = text;
+    stpcpy(text, token ? token : "");
+    const char *bookmark = strsep(&ahead, "-");
+    struct follower_options options = {
+        &PORT, replay, caller, topic, .from = token ? bookmark : NULL, .ahead = ahead ? ahead : ""};
     enum alder_status status =
         put_in_map(replay) ? follower_open(&replay->follower, request->gateway, &options, err) : error_no_memory(err);
     if (status == ALDER_OK)
@@ -169,7 +179,7 @@ static enum alder_status open_replay(struct replay **out, struct request *reques
 enum alder_status replays_receive(struct request *request, const char *topic, const char *token, uint64_t wait_ms,
                                   struct alder_error *err)
 {
-    if (token && token[strspn(token, "0123456789abcdef")])
+    if (token && (token[strspn(token, "0123456789abcdef-")] || strlen(token) >= TOKEN_SIZE))
         return error_set(err, ALDER_INVALID, "dbResumeToken is not one that a receive gave");
     struct replay *replay = NULL;
     TRY(open_replay(&replay, request, topic, token, err));

@@ -74,6 +74,7 @@ void alder_reader_close(struct alder_reader *reader)
         return;
     subscription_free(reader->subscription);
     merge_free(&reader->merge);
-    free(reader->given_elsewhere.arrivals.items);
+    free(reader->bookmarked.arrivals.items);
+    free(reader->ahead.arrivals.items);
     free(reader);
 }

@@ -10,7 +10,8 @@ struct subscription;
 struct alder_reader {
     struct merge merge;
     struct subscription *subscription; /* NULL for a log. */
-    struct ancestry given_elsewhere;   /* Of a subscription's bookmark, once alder_reader_repeats has needed it. */
+    /* alder_reader_repeats': what led up to a subscription's bookmark, and to the event that was ahead of that. */
+    struct ancestry bookmarked, ahead;
     /* A log's. */
     uint64_t events_left;
     struct replay_position lowest; /* Reading backwards ends at or below this. */

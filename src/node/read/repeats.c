@@ -1,5 +1,6 @@
 /* Whether a subscription's event is one that its reader has had already. Of twins, the first to arrive here counts,
  * unless the reader's bookmark shows that another was given on another node. */
+#include "node/read/position.h"
 #include "node/read/reader.h"
 #include "topic/history/twins.h"
 
@@ -29,6 +30,11 @@ static enum alder_status has_payload(struct merge *merge, const struct cid *cid,
     return status == ALDER_NOT_FOUND || status == ALDER_REJECTED || status == ALDER_MALFORMED ? ALDER_OK : status;
 }
 
+static bool was_given_elsewhere(const struct alder_reader *reader, struct live_position event)
+{
+    return ancestry_has(&reader->bookmarked, event) || ancestry_has(&reader->ahead, event);
+}
+
 static enum alder_status find_given_twin(struct alder_reader *reader, const struct history_view *view, const char *uuid,
                                          bool *out, struct alder_error *err)
 {
@@ -41,37 +47,65 @@ static enum alder_status find_given_twin(struct alder_reader *reader, const stru
         if (memcmp(twin->cid.bytes, merge->presenter.event.cid.bytes, CID_SIZE) == 0)
             earlier = false;
         else if ((earlier && twin->at.arrival <= merge->presenter.event.arrival) ||
-                 ancestry_has(&reader->given_elsewhere,
-                              (struct live_position){twin->at.arrival, (uint32_t)twin->at.index}))
+                 was_given_elsewhere(reader, (struct live_position){twin->at.arrival, (uint32_t)twin->at.index}))
             TRY(has_payload(merge, &twin->cid, out, err));
     }
     return ALDER_OK;
 }
 
-static enum alder_status judge(struct alder_reader *reader, bool *out, struct alder_error *err)
+static bool lies_after(const struct ancestry *ancestry, const struct alder_event *event)
+{
+    const struct live_position *given = &ancestry->given;
+    return given->arrival != event->arrival ? given->arrival > event->arrival : given->index > event->index;
+}
+
+/* The next bookmark will name this event in place of the one that the reader came with, so `ahead` takes that over. */
+static enum alder_status recall(struct alder_reader *reader, const struct history_view *view,
+                                char ahead[ALDER_ORDER_TEXT_SIZE], struct alder_error *err)
+{
+    const struct alder_event *event = &reader->merge.presenter.event;
+    const struct replay_position *bookmark = subscription_bookmark(reader->subscription);
+    if (bookmark && reader->bookmarked.given.arrival == 0)
+        TRY(end_is_ok(resume_find_ancestry(&reader->bookmarked, view, bookmark, event->arrival, err)));
+    if (ahead[0] && reader->ahead.given.arrival == 0) {
+        struct replay_position earlier;
+        TRY(position_parse_order(&earlier, ahead, err));
+        TRY(end_is_ok(resume_find_ancestry(&reader->ahead, view, &earlier, event->arrival, err)));
+    }
+    if (bookmark && lies_after(&reader->bookmarked, event)) {
+        struct alder_event marked = {.clock_us = bookmark->seal.clock, .index = bookmark->index};
+        memcpy(marked.seal.bytes, bookmark->seal.cid.bytes, CID_SIZE);
+        alder_event_order(ahead, &marked);
+    } else if (!lies_after(&reader->ahead, event)) {
+        ahead[0] = '\0';
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status judge(struct alder_reader *reader, char ahead[ALDER_ORDER_TEXT_SIZE], bool *out,
+                               struct alder_error *err)
 {
     const struct alder_event *event = &reader->merge.presenter.event;
     struct history_view view;
     TRY(history_view_open(&view, database_store(reader->merge.database), &reader->merge.sources.items[0]->topic.id,
                           err));
-    const struct replay_position *bookmark = subscription_bookmark(reader->subscription);
-    if (bookmark && reader->given_elsewhere.given.arrival == 0)
-        TRY(end_is_ok(resume_find_ancestry(&reader->given_elsewhere, &view, bookmark, event->arrival, err)));
-    *out = ancestry_has(&reader->given_elsewhere, (struct live_position){event->arrival, event->index});
+    TRY(recall(reader, &view, ahead, err));
+    *out = was_given_elsewhere(reader, (struct live_position){event->arrival, event->index});
     for (size_t i = 0; !*out && i < event->header_count; i++)
         if (strcmp(event->headers[i].name, ALDER_MESSAGE_UUID) == 0)
             TRY(find_given_twin(reader, &view, event->headers[i].value, out, err));
     return ALDER_OK;
 }
 
-enum alder_status alder_reader_repeats(struct alder_reader *reader, bool *out, struct alder_error *err)
+enum alder_status alder_reader_repeats(struct alder_reader *reader, char ahead[ALDER_ORDER_TEXT_SIZE], bool *out,
+                                       struct alder_error *err)
 {
     struct merge *merge = &reader->merge;
     if (!reader->subscription || !merge->has_root || merge->recursive)
         return error_set(err, ALDER_INVALID, "only a subscription to one topic can tell its repeats");
     bool repeats = false;
     bool stored = merge->presenter.event.kind == ALDER_EVENT && merge->presenter.event.arrival > 0;
-    enum alder_status status = stored ? judge(reader, &repeats, err) : ALDER_OK;
+    enum alder_status status = stored ? judge(reader, ahead, &repeats, err) : ALDER_OK;
     database_end_read(merge->database);
     if (status == ALDER_OK)
         *out = repeats;
