@@ -13,7 +13,7 @@ const struct command *const commands[] = {
     &command_group_list, &command_group_reset, &command_group_delete, &command_buckets,
     &command_request, &command_reply, &command_chat,
 #ifdef ALDER_GATEWAY
-    &command_token_create, &command_token_list, &command_token_revoke,
+    &command_web, &command_token_create, &command_token_list, &command_token_revoke,
 #endif
     &command_verify, &command_export, &command_import, &command_backup,
     &command_sim,

@@ -13,7 +13,8 @@ extern const struct command command_contact_add, command_contact_list, command_c
 extern const struct command command_node, command_status, command_peers, command_peers_forget, command_network_key;
 extern const struct command command_group_list, command_group_reset, command_group_delete, command_buckets;
 extern const struct command command_request, command_reply, command_chat;
-extern const struct command command_token_create, command_token_list, command_token_revoke; /* With ALDER_GATEWAY. */
+/* With ALDER_GATEWAY. */
+extern const struct command command_web, command_token_create, command_token_list, command_token_revoke;
 extern const struct command command_verify, command_export, command_import, command_backup;
 extern const struct command command_sim;
 extern const struct command command_help, command_version, command_manual, command_completions;

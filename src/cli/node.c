@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/gateways.h"
 #include "cli/output.h"
+#include "cli/service.h"
 #include "cli/stop.h"
 #include "json/writer.h"
 
@@ -48,6 +49,8 @@ static enum alder_status serve(struct cli *cli, struct alder_approver *approver,
     struct gateways *gateways;
     TRY(gateways_start(&gateways, cli, err));
     enum alder_status status = announce(cli, gateways, err);
+    if (status == ALDER_OK)
+        service_report_ready();
     while (status == ALDER_OK)
         status = approver ? vet_one(approver, &child, err) : stop_poll(NULL, 0, ALDER_FOREVER, err);
     gateways_stop(gateways);

@@ -93,7 +93,7 @@ static enum alder_status identify(struct request *request, struct alder_error *e
     if (key) {
         size_t len = strlen(gateway->session_key);
         if (strlen(key) != len || sodium_memcmp(key, gateway->session_key, len) != 0)
-            return error_set(err, ALDER_REJECTED, "the sign-in link is stale; open the one that 'alder node' printed");
+            return error_set(err, ALDER_REJECTED, "the sign-in link is stale; open the one that 'alder web' prints");
         request->caller.kind = CALLER_OWNER;
         memcpy(request->caller.peer, gateway->own_peer, sizeof request->caller.peer);
         return ALDER_OK;
