@@ -1,6 +1,7 @@
 #include "event/cid.h"
 
 #include <nettle/sha2.h>
+#include <nettle/version.h>
 
 #include "event/multibase.h"
 #include "event/text.h"
@@ -18,7 +19,11 @@ struct cid cid_of(struct slice encoded)
     sha256_init(&hash);
     if (encoded.len > 0)
         sha256_update(&hash, encoded.len, encoded.data);
+#if NETTLE_VERSION_MAJOR >= 4
+    sha256_digest(&hash, cid.bytes);
+#else
     sha256_digest(&hash, CID_SIZE, cid.bytes);
+#endif
     return cid;
 }
 
