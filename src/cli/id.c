@@ -1,5 +1,4 @@
 /* Identities, and contacts: the names of other people's. */
-#include <sodium.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,7 +44,6 @@ static enum alder_status run_export(struct cli *cli, struct alder_error *err)
     if (output_is_terminal())
         output_note("this is a secret key: whoever has it can act as you");
     output_result(false, NULL, secret);
-    sodium_memzero(secret, strlen(secret));
     alder_free(secret);
     return ALDER_OK;
 }
@@ -69,6 +67,7 @@ static enum alder_status import_key(struct cli *cli, struct input *input, struct
 static enum alder_status run_import(struct cli *cli, struct alder_error *err)
 {
     struct input input = {.fd = STDIN_FILENO, .record_max = KEY_FILE_MAX, .whole = true};
+    buffer_reserve(&input.data, KEY_FILE_MAX + INPUT_READ_BYTES + 1); /* So that growing leaves no copy of the key. */
     enum alder_status status = import_key(cli, &input, err);
     buffer_wipe_and_free(&input.data);
     return status;

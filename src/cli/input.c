@@ -8,17 +8,15 @@
 #include "cli/stop.h"
 #include "cli/values.h"
 
-enum { READ_BYTES = 256 << 10 };
-
 enum alder_status input_fill(struct input *input, struct alder_error *err)
 {
     if (input->start > 0)
         buffer_consume(&input->data, input->start);
     input->scanned -= input->start;
     input->start = 0;
-    if (!buffer_reserve(&input->data, READ_BYTES))
+    if (!buffer_reserve(&input->data, INPUT_READ_BYTES))
         return error_no_memory(err);
-    ssize_t len = read(input->fd, input->data.data + input->data.len, READ_BYTES);
+    ssize_t len = read(input->fd, input->data.data + input->data.len, INPUT_READ_BYTES);
     if (len < 0)
         return errno == EINTR || errno == EAGAIN ? ALDER_OK : error_system(err, errno, "cannot read the input");
     input->data.len += (size_t)len;

@@ -4,6 +4,8 @@
 
 #include "event/bytes.h"
 
+enum { INPUT_READ_BYTES = 256 << 10 };
+
 /* Set the first three members and zero the rest. */
 struct input {
     int fd;

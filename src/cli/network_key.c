@@ -7,7 +7,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     (void)cli;
     char key[ALDER_KEY_TEXT_SIZE];
     TRY(alder_network_key_new(key, err));
-    output_line("%s", key);
+    output_result(false, NULL, key);
     return ALDER_OK;
 }
 

@@ -100,6 +100,8 @@ void output_field(const char *label, const char *format, ...)
 
 void output_result(bool json, const char *key, const char *text)
 {
+    enum { FRAMING_MAX = 64 };
+    buffer_reserve(&waiting, strlen(text) + FRAMING_MAX); /* So that growing leaves no copy of a secret. */
     if (json)
         json_put_lone_member(&waiting, key, text);
     else

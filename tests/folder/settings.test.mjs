@@ -1,6 +1,8 @@
 // alder.ini: no line of it is passed over.
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { symlinkSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
 import { World } from "../support/alder.mjs";
@@ -26,14 +28,14 @@ test("settings or a key behind a link that leads nowhere do not leave the networ
 });
 
 test("long lines and comments read as short ones do", async (t) => {
-  const peers = Array.from({ length: 16 }, (_, i) => `127.0.0.${100 + i}:14817`);
+  const servers = Array.from({ length: 16 }, () => createServer((socket) => socket.destroy()).listen(0, "127.0.0.1").unref());
+  await Promise.all(servers.map((server) => once(server, "listening")));
+  const peers = servers.map((server) => `127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`).sort();
   const prose = "words ".repeat(2000);
   const ini = `\ufeff# ${prose}\npeer = ${peers.join(", ")} ; ${prose}\n  ; ${prose}\nnetwork-key = "my #1.key" # ${prose}\n`;
   const folder = furnish(new World(t).folder(), { "my #1.key": NETWORK_KEY, "alder.ini": ini });
-  await folder.node(["--offline"]);
-  assert.equal((await folder.json("status"))[0].closed_network, true);
-  await folder.server.stop();
   await folder.node();
+  assert.equal((await folder.json("status"))[0].closed_network, true);
   assert.deepEqual((await folder.json("status"))[0].remembered_peers.sort(), peers);
 });
 

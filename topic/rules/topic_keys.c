@@ -44,26 +44,45 @@ static int compare_ids(const void *a, const void *b)
     return memcmp(((const struct cipher_key *)a)->id, ((const struct cipher_key *)b)->id, KEY_ID_SIZE);
 }
 
-/* Sorts once, so that a long list of earlier keys takes no quadratic time. */
+static int compare_pointed(const void *a, const void *b)
+{
+    return compare_ids(*(const struct cipher_key *const *)a, *(const struct cipher_key *const *)b);
+}
+
+static void wipe_and_free(struct cipher_key *keys, size_t count)
+{
+    if (keys != NULL)
+        sodium_memzero(keys, count * sizeof *keys);
+    free(keys);
+}
+
+/* Sorts once, so that a long list of earlier keys takes no quadratic time. It sorts pointers, into a new array, because
+ * realloc and qsort would leave copies of the keys in freed memory. */
 static enum alder_status add_keys(struct topic_keys *keys, struct slice secrets, struct alder_error *err)
 {
-    size_t known_count = keys->known.count;
-    for (size_t at = 0; at < secrets.len; at += CIPHER_SECRET_SIZE) {
-        struct cipher_key *key = ARRAY_PUSH(&keys->known);
-        if (key == NULL) {
-            keys->known.count = known_count;
-            return error_no_memory(err);
-        }
-        cipher_key_from_secret(key, secrets.data + at);
+    size_t added_count = secrets.len / CIPHER_SECRET_SIZE, count = keys->known.count + added_count;
+    struct cipher_key *added = calloc(added_count, sizeof *added), *merged = calloc(count, sizeof *merged);
+    const struct cipher_key **order = calloc(count, sizeof(struct cipher_key *));
+    bool has_room = added != NULL && merged != NULL && order != NULL;
+    if (has_room) {
+        for (size_t i = 0; i < added_count; i++)
+            cipher_key_from_secret(&added[i], secrets.data + i * CIPHER_SECRET_SIZE);
+        for (size_t i = 0; i < count; i++)
+            order[i] = i < added_count ? &added[i] : &keys->known.items[i - added_count];
+        qsort(order, count, sizeof(struct cipher_key *), compare_pointed);
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++)
+            if (kept == 0 || compare_ids(&merged[kept - 1], order[i]) != 0)
+                merged[kept++] = *order[i];
+        wipe_and_free(keys->known.items, keys->known.count);
+        keys->known.items = merged;
+        keys->known.count = kept;
+    } else {
+        free(merged);
     }
-    struct cipher_key *items = keys->known.items;
-    qsort(items, keys->known.count, sizeof *items, compare_ids);
-    size_t kept = 0;
-    for (size_t i = 0; i < keys->known.count; i++)
-        if (kept == 0 || compare_ids(&items[kept - 1], &items[i]) != 0)
-            items[kept++] = items[i];
-    keys->known.count = kept;
-    return ALDER_OK;
+    wipe_and_free(added, added_count);
+    free(order);
+    return has_room ? ALDER_OK : error_no_memory(err);
 }
 
 /* A direct conversation and its typing topic share the conversation's key. */
@@ -142,9 +161,7 @@ void topic_keys_write_earlier(struct buffer *out, const struct topic_keys *keys,
 
 void topic_keys_free(struct topic_keys *keys)
 {
-    if (keys->known.items != NULL)
-        sodium_memzero(keys->known.items, keys->known.capacity * sizeof(struct cipher_key));
-    free(keys->known.items);
+    wipe_and_free(keys->known.items, keys->known.count);
     free(keys->opened.items);
     *keys = (struct topic_keys){0};
 }

@@ -12,7 +12,10 @@ struct opened_descriptor {
 
 /* Zeroed is empty. One thread at a time. */
 struct topic_keys {
-    ARRAY_OF(struct cipher_key) known; /* In order of id. */
+    struct {
+        struct cipher_key *items; /* In order of id. */
+        size_t count;
+    } known;
     ARRAY_OF(struct opened_descriptor) opened;
 };
 

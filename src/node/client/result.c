@@ -1,5 +1,7 @@
 #include "node/client/result.h"
 
+#include <malloc.h>
+#include <sodium.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,7 +51,10 @@ enum alder_status result_give_text(char **out, const char *text, struct alder_er
     return ALDER_OK;
 }
 
+/* A result may be a secret key, or a private event. */
 void alder_free(void *result)
 {
+    if (result)
+        sodium_memzero(result, malloc_usable_size(result));
     free(result);
 }
