@@ -8,7 +8,7 @@ const FRONTS = ["src/json/", "src/gateway/", "src/cli/"];
 const LAYERS = [...PURE, ...DRIVERS, ...FRONTS];
 
 /** Buffers and containers, with no protocol in them: any layer may use them. */
-const PLAIN_HEADER = /^(alder_error|event\/(error|bytes|array|map|random))\.h$/;
+const PLAIN_HEADER = /^(alder_error|event\/(error|bytes|array|map|nfc|random))\.h$/;
 const IO_HEADER = /^(uv|pthread|threads|unistd|fcntl|signal|poll|netdb|sys\/(?!types|socket).*)\.h$/;
 const IO_CALL = /\b(time|clock_gettime|gettimeofday|s?rand|randombytes_(buf|random|uniform)|getenv|fopen|f?printf|socket|crypto_\w+_keygen|crypto_(box|sign)_keypair)\(/;
 

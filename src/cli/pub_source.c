@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/selection.h"
+#include "event/nfc.h"
 
 /* Room for the largest payload in base64, with its headers. */
 enum { JSON_LINE_MAX = 16 << 20 };
@@ -32,8 +33,11 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
         .is_jsonl = is_jsonl,
         .defaults = ALDER_OPTIONS(alder_message, .subject = cli_text(cli, "subject"), .id = cli_text(cli, "id"),
                                   .ttl_ms = cli_number(cli, "ttl", 0)),
-        .template = {cli_text(cli, "template"), cli_text(cli, "hash")},
+        .template = {nfc_copy(slice_from_text(cli_text(cli, "template"))),
+                     nfc_copy(slice_from_text(cli_text(cli, "hash")))},
     };
+    if (!source->template.text || !source->template.hash)
+        return error_no_memory(err);
     TRY(check_options(cli, err));
     if (cli_has(cli, "parent")) {
         if (alder_cid_parse(&source->parent, cli_text(cli, "parent"), err) != ALDER_OK)
@@ -139,6 +143,8 @@ void pub_source_close(struct pub_source *source)
     json_document_free(&source->line);
     json_message_free(&source->current);
     alder_free(source->template.strategy);
+    free(source->template.text);
+    free(source->template.hash);
     free(source->headers);
     buffer_free(&source->input.data);
 }

@@ -6,12 +6,14 @@
 #include <strings.h>
 
 #include "event/array.h"
+#include "event/nfc.h"
 
 /* A template has fewer slots than that, so only many spellings of one name can reach FIELDS_MAX. */
 enum { NUMBER_TEXT_SIZE = 32, FIELDS_MAX = ALDER_SUBJECT_MAX };
 
 struct fields {
     ARRAY_OF(struct alder_field) all;
+    struct buffer scratch;
     char reals[FIELDS_MAX][NUMBER_TEXT_SIZE];
 };
 
@@ -25,13 +27,14 @@ static void write_real(char out[NUMBER_TEXT_SIZE], double number)
     }
 }
 
-static bool is_used(const struct pub_template *template, const char *name)
+static bool is_used(const struct pub_template *template, struct slice composed_name)
 {
-    size_t len = strlen(name);
+    const char *name = (const char *)composed_name.data;
+    size_t len = composed_name.len;
     for (const char *at = template->text; (at = strchr(at, '{')); at++)
         if (strncasecmp(at + 1, name, len) == 0 && at[1 + len] == '}')
             return true;
-    return template->hash && strncasecmp(template->hash, name, len) == 0 && template->hash[len] == ':';
+    return strncasecmp(template->hash, name, len) == 0 && template->hash[len] == ':';
 }
 
 /* An integer keeps its digits, however many. */
@@ -63,7 +66,9 @@ static enum alder_status read_fields(struct fields *out, const struct pub_templa
 {
     for (struct slice rest = payload->root, key, value; json_next_member(&rest, &key, &value);) {
         const char *name = json_text(payload, key);
-        if (!name || !is_used(template, name))
+        struct slice composed = slice_from_text(name);
+        TRY(nfc_apply(&composed, &out->scratch, err));
+        if (!name || !is_used(template, composed))
             continue;
         size_t count = out->all.count;
         bool repeated = count == FIELDS_MAX;
@@ -87,7 +92,9 @@ enum alder_status pub_subject(char **out, const struct pub_template *template, s
         return error_set(err, ALDER_INVALID, "not a JSON object");
     struct fields fields;
     memset(&fields.all, 0, sizeof fields.all);
+    fields.scratch = (struct buffer){0};
     enum alder_status status = read_fields(&fields, template, payload, err);
+    buffer_free(&fields.scratch);
     if (status == ALDER_OK)
         status = template->strategy->subject(template->strategy->context, fields.all.items, fields.all.count, out, err);
     free(fields.all.items);

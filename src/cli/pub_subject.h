@@ -6,8 +6,8 @@
 #include "json/reader.h"
 
 struct pub_template {
-    const char *text;
-    const char *hash; /* FIELD:N, or NULL. */
+    char *text; /* In NFC, like the next. */
+    char *hash; /* FIELD:N, or empty. */
     struct alder_strategy *strategy;
 };
 

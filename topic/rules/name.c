@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <utf8proc.h>
 
 #include "event/dag.h"
+#include "event/nfc.h"
 #include "event/text.h"
 
 /* NFC shrinks a text to no less than a third, so anything longer than this is over the limit whatever it holds. */
@@ -96,10 +96,10 @@ enum alder_status name_normalize(struct topic_name *out, struct slice typed, con
     if (!text_is_utf8(typed) || text_has_nul(typed))
         return error_set(err, ALDER_INVALID, "a topic name must be UTF-8 without a NUL character");
 
-    utf8proc_uint8_t *composed = NULL;
-    if (utf8proc_map(typed.data, (utf8proc_ssize_t)typed.len, &composed, UTF8PROC_STABLE | UTF8PROC_COMPOSE) < 0)
+    char *composed = nfc_copy(typed);
+    if (!composed)
         return error_no_memory(err);
-    enum alder_status status = spell(out, (const char *)composed, resolver, err);
+    enum alder_status status = spell(out, composed, resolver, err);
     free(composed);
     return status;
 }

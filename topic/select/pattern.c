@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "event/nfc.h"
+
 /* Cuts a text into the pieces between separators. */
 struct pieces {
     struct slice rest;
@@ -97,14 +99,15 @@ void pattern_append_escaped(struct buffer *out, const char *value, const char *a
 enum alder_status pattern_finish_text(char **out, struct buffer *text, enum alder_status status,
                                       struct alder_error *err)
 {
-    buffer_append_byte(text, '\0');
     if (status == ALDER_OK)
         status = buffer_status(text, err);
-    if (status == ALDER_OK)
-        *out = (char *)text->data;
-    else
-        buffer_free(text);
-    return status;
+    char *finished = status == ALDER_OK ? nfc_copy(buffer_view(text)) : NULL;
+    buffer_free(text);
+    TRY(status);
+    if (!finished)
+        return error_no_memory(err);
+    *out = finished;
+    return ALDER_OK;
 }
 
 /* Moves *at, which points at "${", past the placeholder. */

@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <utf8proc.h>
 
+#include "event/nfc.h"
+#include "event/text.h"
 #include "node/folder/secrets.h"
 
 static const struct shelf {
@@ -43,15 +44,13 @@ static const char *name_fault(const char *name)
 static enum alder_status name_file(struct name_file *out, const struct shelf *shelf, const char *typed,
                                    struct alder_error *err)
 {
-    utf8proc_uint8_t *name = NULL;
-    utf8proc_ssize_t len =
-        utf8proc_map((const utf8proc_uint8_t *)typed, 0, &name, UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE);
-    if (len == UTF8PROC_ERROR_NOMEM)
-        return error_no_memory(err);
-    if (len < 0)
+    if (!text_is_utf8(slice_from_text(typed)))
         return error_set(err, ALDER_INVALID, "the name is not UTF-8");
-    const char *fault = name_fault((char *)name);
-    snprintf(out->path, sizeof out->path, "%s/%s%s", shelf->folder, (char *)name, shelf->suffix);
+    char *name = nfc_copy(slice_from_text(typed));
+    if (!name)
+        return error_no_memory(err);
+    const char *fault = name_fault(name);
+    snprintf(out->path, sizeof out->path, "%s/%s%s", shelf->folder, name, shelf->suffix);
     free(name);
     return fault ? error_set(err, ALDER_INVALID, "\"%.80s\" cannot be a name: %s", typed, fault) : ALDER_OK;
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "event/nfc.h"
 #include "event/text.h"
 
 /* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
@@ -122,6 +123,44 @@ uint64_t group_furthest_arrival(struct store *store)
             furthest = all.items[i].cursor.arrival;
     free(all.items);
     return furthest;
+}
+
+/* A folder can hold a group under any spelling of its name, or two groups under two. */
+static enum alder_status pick_spelling(const char **out, const char *typed, const char *composed,
+                                       const group_positions *stored, struct alder_error *err)
+{
+    *out = strlen(composed) <= GROUP_NAME_MAX ? composed : typed;
+    struct buffer scratch = {0};
+    enum alder_status status = ALDER_OK;
+    for (size_t i = 0; status == ALDER_OK && i < stored->count; i++) {
+        const char *name = stored->items[i].group;
+        struct slice text = slice_from_text(name);
+        status = nfc_apply(&text, &scratch, err);
+        if (slice_equal(text, slice_from_text(composed)))
+            *out = name;
+    }
+    buffer_free(&scratch);
+    return status;
+}
+
+enum alder_status group_spell(char out[GROUP_NAME_MAX + 1], struct store *store, const char *typed,
+                              struct alder_error *err)
+{
+    group_positions stored = {0};
+    char *composed = nfc_copy(slice_from_text(typed));
+    if (!composed)
+        return error_no_memory(err);
+    const char *chosen = typed;
+    enum alder_status status = group_load_all(store, typed, &stored, err);
+    if (status == ALDER_OK && stored.count == 0)
+        status = group_load_all(store, NULL, &stored, err);
+    /* Damage is for whoever loads the group that it is in. */
+    if (status == ALDER_OK || status == ALDER_CORRUPT)
+        status = pick_spelling(&chosen, typed, composed, &stored, err);
+    memcpy(out, chosen, strlen(chosen) + 1);
+    free(composed);
+    free(stored.items);
+    return status;
 }
 
 static int compare_writes(const void *a, const void *b)

@@ -23,6 +23,11 @@ typedef ARRAY_OF(struct group_position) group_positions;
 /* ALDER_INVALID or ALDER_LIMIT unless the name can be a group's. */
 enum alder_status group_check_name(const char *name, struct alder_error *err);
 
+/* The spelling under which the store has the group of a checked name, whichever way its accents are written. NFC for a
+ * new group. */
+enum alder_status group_spell(char out[GROUP_NAME_MAX + 1], struct store *store, const char *typed,
+                              struct alder_error *err);
+
 /* Closing *fd lets go of every position that was taken with it. */
 enum alder_status group_open_locks(int *fd, struct alder_node *node, struct alder_error *err);
 /* ALDER_BUSY if another holds it. */

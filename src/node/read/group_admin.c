@@ -28,8 +28,11 @@ static enum alder_status open_groups(struct groups *groups, struct alder_node *n
 {
     *groups = (struct groups){.node = node, .saver = saver_of(node), .locks = -1};
     TRY(held_open_database(&groups->database, node, err));
+    char spelling[GROUP_NAME_MAX + 1];
+    if (groups->database && name)
+        TRY(group_spell(spelling, database_store(groups->database), name, err));
     if (groups->database)
-        TRY(group_load_all(database_store(groups->database), name, &groups->positions, err));
+        TRY(group_load_all(database_store(groups->database), name ? spelling : NULL, &groups->positions, err));
     if (groups->positions.count > 0)
         return group_open_locks(&groups->locks, node, err);
     return name ? error_set(err, ALDER_NOT_FOUND, "there is no group '%s'", name) : ALDER_OK;

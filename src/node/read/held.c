@@ -1,7 +1,6 @@
 #include "node/read/held.h"
 
 #include <stdlib.h>
-#include <utf8proc.h>
 
 #include "event/text.h"
 #include "node/client/result.h"
@@ -79,16 +78,9 @@ enum alder_status held_expand_pattern(char **out, struct alder_node *node, const
         user = peer_id_format(&identity->id);
         values.user = user.text;
     }
-    TRY(pattern_expand(out, pattern, separator, &values, err));
-    if (separator != PATTERN_TOPICS)
-        return ALDER_OK;
-    char *expanded = *out;
-    bool is_text = text_is_utf8(slice_from_text(expanded));
-    *out = (char *)utf8proc_NFC((const utf8proc_uint8_t *)expanded);
-    free(expanded);
-    if (*out)
-        return ALDER_OK;
-    return is_text ? error_no_memory(err) : error_set(err, ALDER_INVALID, "the pattern is not UTF-8");
+    if (separator == PATTERN_TOPICS && !text_is_utf8(slice_from_text(pattern)))
+        return error_set(err, ALDER_INVALID, "the pattern is not UTF-8");
+    return pattern_expand(out, pattern, separator, &values, err);
 }
 
 static enum alder_status list_matching(struct text_list *out, const topic_refs *held, const char *pattern,

@@ -45,8 +45,10 @@ enum alder_status membership_open(struct membership **out, struct merge *merge, 
                                       .locks = -1,
                                       .timer = -1,
                                       .poller = -1};
-    memcpy(membership->model.group, group, strlen(group) + 1);
-    enum alder_status status = open_descriptors(membership, news_fd, err);
+    enum alder_status status = group_spell(membership->model.group, database_store(merge->database), group, err);
+    database_end_read(merge->database);
+    if (status == ALDER_OK)
+        status = open_descriptors(membership, news_fd, err);
     if (status == ALDER_OK)
         *out = membership;
     else

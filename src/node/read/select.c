@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "alder.h"
+#include "event/nfc.h"
+#include "event/text.h"
 #include "topic/select/bucket.h"
 #include "topic/select/pattern.h"
 #include "topic/select/template.h"
@@ -23,9 +25,14 @@ enum alder_status alder_pattern_match(const char *pattern, char separator, const
         values = (struct placeholders){principal->user, principal->device, principal->tenant};
     char *expanded;
     TRY(pattern_expand(&expanded, pattern, separator, &values, err));
-    *matches = pattern_matches(slice_from_text(expanded), separator, slice_from_text(name));
+    struct slice text = slice_from_text(name);
+    struct buffer scratch = {0};
+    enum alder_status status = nfc_apply(&text, &scratch, err);
+    if (status == ALDER_OK)
+        *matches = pattern_matches(slice_from_text(expanded), separator, text);
+    buffer_free(&scratch);
     free(expanded);
-    return ALDER_OK;
+    return status;
 }
 
 bool alder_is_pattern(const char *topic)
@@ -42,9 +49,18 @@ static enum alder_status apply(template_call *call, const struct subject_templat
     struct template_field *fields = calloc(count + 1, sizeof *fields);
     if (!fields)
         return error_no_memory(err);
-    for (size_t i = 0; i < count; i++)
-        fields[i] = (struct template_field){given[i].name ? given[i].name : "", given[i].value, given[i].is_integer};
-    enum alder_status status = call(out, form, fields, count, err);
+    bool copied = true;
+    for (size_t i = 0; i < count; i++) {
+        fields[i] = (struct template_field){nfc_copy(slice_from_text(given[i].name)),
+                                            given[i].value ? nfc_copy(slice_from_text(given[i].value)) : NULL,
+                                            given[i].is_integer};
+        copied &= fields[i].name && (fields[i].value || !given[i].value);
+    }
+    enum alder_status status = copied ? call(out, form, fields, count, err) : error_no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        free((void *)fields[i].name);
+        free((void *)fields[i].value);
+    }
     free(fields);
     return status;
 }
@@ -61,10 +77,10 @@ static enum alder_status make_filter(void *context, const struct alder_field *wh
     return apply(template_filter, context, where, count, out, err);
 }
 
-enum alder_status alder_template(struct alder_strategy **out, const char *text, const char *hash_field,
-                                 uint32_t buckets, struct alder_error *err)
+static enum alder_status make_template(struct alder_strategy **out, const char *text, const char *hash_field,
+                                       uint32_t buckets, struct alder_error *err)
 {
-    struct subject_template form = {text ? text : "", hash_field, buckets};
+    struct subject_template form = {text, hash_field, buckets};
     TRY(template_check(&form, err));
     size_t text_size = strlen(form.text) + 1, field_size = hash_field ? strlen(hash_field) + 1 : 0;
     struct template_strategy *made = malloc(sizeof *made + text_size + field_size);
@@ -79,6 +95,17 @@ enum alder_status alder_template(struct alder_strategy **out, const char *text, 
     return ALDER_OK;
 }
 
+enum alder_status alder_template(struct alder_strategy **out, const char *text, const char *hash_field,
+                                 uint32_t buckets, struct alder_error *err)
+{
+    char *form = nfc_copy(slice_from_text(text)), *field = nfc_copy(slice_from_text(hash_field));
+    enum alder_status status =
+        form && field ? make_template(out, form, hash_field ? field : NULL, buckets, err) : error_no_memory(err);
+    free(form);
+    free(field);
+    return status;
+}
+
 void alder_bucket_of_integer(char out[ALDER_BUCKET_TEXT_SIZE], int64_t key, uint32_t buckets)
 {
     memcpy(out, bucket_of_integer(key, buckets ? buckets : 1).text, ALDER_BUCKET_TEXT_SIZE);
@@ -86,7 +113,12 @@ void alder_bucket_of_integer(char out[ALDER_BUCKET_TEXT_SIZE], int64_t key, uint
 
 void alder_bucket_of_text(char out[ALDER_BUCKET_TEXT_SIZE], struct alder_bytes key, uint32_t buckets)
 {
-    memcpy(out, bucket_of_text((struct slice){key.data, key.len}, buckets ? buckets : 1).text, ALDER_BUCKET_TEXT_SIZE);
+    struct slice text = {key.data, key.len};
+    struct buffer scratch = {0};
+    if (text_is_utf8(text))
+        nfc_apply(&text, &scratch, NULL); /* Without memory, the key counts as it is written. */
+    memcpy(out, bucket_of_text(text, buckets ? buckets : 1).text, ALDER_BUCKET_TEXT_SIZE);
+    buffer_free(&scratch);
 }
 
 uint32_t alder_partition(struct alder_bytes key, uint32_t partitions)
