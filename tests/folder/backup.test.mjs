@@ -50,6 +50,7 @@ test("a backup that fails or is killed at any step is whole, empty or refused", 
       const copy = world.folder();
       const backup = await original.run(["backup", copy.path], { ...withPreload("cut_short", { CUT_AT: `${step}`, CUT_BY: by }), code: null });
       finished = backup.code === 0;
+      if (by === "error") assert.equal(existsSync(copy.path), finished, `step ${step}`);
       if (!finished && !existsSync(copy.path)) continue;
       const log = await copy.run(["log", "@open/news"], { code: null });
       if (!finished && /a backup that has not been finished/.test(log.stderr)) continue;

@@ -48,6 +48,12 @@ test("all that root makes in a user's folder is the user's", needsRoot, async (t
   await root.server.stop("SIGKILL");
   assert.deepEqual(foreign(home), []);
   assert.deepEqual((await asUser(["sub", "news", "--group", "g", "--count", "2"])).lines, ["one", "two"]);
+
+  for (const side of ["-wal", "-shm"]) rmSync(join(root.path, `alder.db${side}`));
+  writeFileSync(join(root.path, "alder.db"), "damaged ".repeat(2000));
+  await root.run(["verify", "--repair"], { code: null });
+  assert.deepEqual(foreign(home), []);
+  await asUser(["pub", "@open/news", "three"]);
 });
 
 test("root still reaches a user's folder inside a directory that only root may enter", needsRoot, async (t) => {

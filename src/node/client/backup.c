@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "node/client/state.h"
@@ -54,28 +55,35 @@ static enum alder_status fill(struct alder_node *node, const struct folder *draf
     return copy_files(&node->folder, draft, err);
 }
 
-/* Returns 0 or an errno value. The draft goes only once all that it held is on disk in its place. */
+static int move(const struct folder *draft, const struct folder *target, const char *name)
+{
+    return renameat(draft->fd, name, target->fd, name) == 0 ? 0 : errno;
+}
+
+/* Returns 0 or an errno value. The database goes last, so that where it is, all the rest is too. */
 static int move_up(const struct folder *draft, const struct folder *target, const struct text_list *names)
 {
     int code = folder_sync_directory(target->fd);
-    for (size_t i = names->count; code == 0 && i-- > 0;)
-        code = renameat(draft->fd, names->items[i], target->fd, names->items[i]) == 0 ? 0 : errno;
+    for (size_t i = 0; code == 0 && i < names->count; i++)
+        if (strcmp(names->items[i], FOLDER_DATABASE) != 0)
+            code = move(draft, target, names->items[i]);
     if (code == 0)
         code = folder_sync_directory(target->fd);
+    if (code == 0 && text_list_holds(names, FOLDER_DATABASE))
+        code = move(draft, target, FOLDER_DATABASE);
     if (code == 0)
         code = unlinkat(target->fd, FOLDER_UNFINISHED, AT_REMOVEDIR) == 0 ? folder_sync_directory(target->fd) : errno;
     return code;
 }
 
-static enum alder_status finish(const struct folder *draft, const struct folder *target, struct alder_error *err)
+static enum alder_status finish(const struct folder *draft, const struct folder *target, struct text_list *names,
+                                struct alder_error *err)
 {
-    struct text_list names = {0};
-    enum alder_status status = folder_list(draft, ".", "", &names, err);
+    TRY(folder_list(draft, ".", "", names, err));
     bool entered = owner_enter(&target->owner);
-    int code = status == ALDER_OK ? move_up(draft, target, &names) : 0;
+    int code = move_up(draft, target, names);
     owner_leave(entered);
-    text_list_free(&names);
-    return code == 0 ? status : error_system(err, code, "cannot finish the backup in %s", target->path);
+    return code == 0 ? ALDER_OK : error_system(err, code, "cannot finish the backup in %s", target->path);
 }
 
 static int remove_entry(const char *path, const struct stat *entry, int kind, struct FTW *place)
@@ -84,16 +92,20 @@ static int remove_entry(const char *path, const struct stat *entry, int kind, st
     return place->level > 0 ? remove(path) : 0;
 }
 
-/* If some of the backup has been moved up already, the draft stays to mark it as unfinished. */
-static void discard(const char *draft_path, const struct folder *target)
+/* Takes back what has been moved up. The draft goes last, since it marks whatever cannot be removed. */
+static void discard(const char *draft_path, const struct folder *target, const struct text_list *names)
 {
-    struct text_list names = {0};
     bool entered = owner_enter(&target->owner);
-    nftw(draft_path, remove_entry, REMOVAL_DESCRIPTORS_MAX, FTW_DEPTH | FTW_PHYS);
-    if (folder_list(target, ".", "", &names, NULL) == ALDER_OK && names.count == 1)
+    bool all_back = true;
+    for (size_t i = 0; i < names->count; i++) {
+        char inside[sizeof FOLDER_UNFINISHED + NAME_MAX + 1];
+        (void)snprintf(inside, sizeof inside, FOLDER_UNFINISHED "/%s", names->items[i]);
+        mkdirat(target->fd, FOLDER_UNFINISHED, 0700);
+        all_back &= renameat(target->fd, names->items[i], target->fd, inside) == 0 || errno == ENOENT;
+    }
+    if (nftw(draft_path, remove_entry, REMOVAL_DESCRIPTORS_MAX, FTW_DEPTH | FTW_PHYS) == 0 && all_back)
         rmdir(draft_path);
     owner_leave(entered);
-    text_list_free(&names);
 }
 
 static enum alder_status write_backup(struct alder_node *node, const struct folder *target, struct alder_error *err)
@@ -102,14 +114,16 @@ static enum alder_status write_backup(struct alder_node *node, const struct fold
     (void)snprintf(draft_path, sizeof draft_path, "%s/" FOLDER_UNFINISHED, target->path);
     TRY(begin(target, err));
     struct folder draft;
+    struct text_list names = {0};
     enum alder_status status = folder_open(&draft, draft_path, err);
     if (status == ALDER_OK)
         status = fill(node, &draft, err);
     if (status == ALDER_OK)
-        status = finish(&draft, target, err);
+        status = finish(&draft, target, &names, err);
     folder_close(&draft);
     if (status != ALDER_OK)
-        discard(draft_path, target);
+        discard(draft_path, target, &names);
+    text_list_free(&names);
     return status;
 }
 
