@@ -146,6 +146,7 @@ static void release(struct gateway *gateway)
     free(gateway->server);
     free(gateway->bridge);
     tokens_free(&gateway->tokens);
+    sodium_memzero(gateway, sizeof *gateway);
     free(gateway);
 }
 

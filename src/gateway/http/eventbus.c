@@ -1,6 +1,7 @@
 /* The event bus over HTTP: SockJS's greeting, and the WebSocket handshake that hands a socket to the bridge. */
 #include <inttypes.h>
 #include <nettle/sha1.h>
+#include <nettle/version.h>
 #include <string.h>
 #include <strings.h>
 
@@ -51,7 +52,11 @@ static void make_accept(char out[ACCEPT_SIZE], const char *key)
     sha1_init(&hash);
     sha1_update(&hash, KEY_LEN, (const uint8_t *)key);
     sha1_update(&hash, strlen(suffix), (const uint8_t *)suffix);
+#if NETTLE_VERSION_MAJOR >= 4
+    sha1_digest(&hash, digest);
+#else
     sha1_digest(&hash, sizeof digest, digest);
+#endif
     sodium_bin2base64(out, ACCEPT_SIZE, digest, sizeof digest, sodium_base64_VARIANT_ORIGINAL);
 }
 
