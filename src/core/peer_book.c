@@ -180,8 +180,8 @@ static enum alder_status load_row(struct core *core, const struct store_row *row
     char text[TEXT_SIZE];
     row_text(text, row);
     const char *colon = strrchr(text, ':');
-    if (!colon)
-        return error_set(err, ALDER_CORRUPT, "a remembered peer has no port");
+    if (!colon) /* The row is damaged, which is no reason to keep the node from starting. */
+        return ALDER_OK;
     bool learned = row->value.len > 0;
     struct dag_reader reader = dag_reader_of(row->value, NULL);
     struct address address =

@@ -128,6 +128,7 @@ static void port_notice(void *context, enum replica_notice kind, const char *tex
     static const enum core_notice kinds[] = {
         [REPLICA_NOTICE_BAD_PEER] = CORE_NOTICE_PEER,   [REPLICA_NOTICE_REFUSED] = CORE_NOTICE_REFUSED,
         [REPLICA_NOTICE_NO_ROOM] = CORE_NOTICE_NO_ROOM, [REPLICA_NOTICE_LEFT_BEHIND] = CORE_NOTICE_LEFT_BEHIND,
+        [REPLICA_NOTICE_DAMAGE] = CORE_NOTICE_STORE,    [REPLICA_NOTICE_SUSPECT] = CORE_NOTICE_STORE,
         [REPLICA_NOTICE_STORE] = CORE_NOTICE_STORE,     [REPLICA_NOTICE_WITHDRAWN] = CORE_NOTICE_WITHDRAWN,
     };
     struct topic *topic = context;

@@ -175,11 +175,6 @@ void replica_history_written(struct replica *replica, struct moment now)
     replica_enter(replica, now);
     feed_note(replica, ARRIVED_HERE, 0);
     replica->commit_seen = true;
-    if (history_state(replica->history)->damaged == 0)
-        return;
-    FOR_EACH_NEIGHBOUR (neighbour, replica) {
-        sync_request(replica, neighbour, SYNC_AFRESH);
-    }
 }
 
 /* A clearing batch takes one step of each topic, as far as they fit. */
@@ -237,6 +232,7 @@ void replica_tick(struct replica *replica, struct moment now)
     survey_tick(replica);
     intake_tick(replica);
     sync_tick(replica);
+    mend_tick(replica);
     watchers_tick(replica);
     receipts_tick(replica);
     if (!replica->may_seal && has_waited_enough(replica))

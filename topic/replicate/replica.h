@@ -36,6 +36,8 @@ enum replica_notice {
     REPLICA_NOTICE_LEFT_BEHIND, /* Events of ours are older than every neighbour's window. */
     REPLICA_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
     REPLICA_NOTICE_STORE,       /* Reading the store failed. */
+    REPLICA_NOTICE_DAMAGE,      /* A stored seal is damaged, and is being fetched again. */
+    REPLICA_NOTICE_SUSPECT,     /* The store has some other damage, which is for the driver to look into. */
 };
 
 /* The replica's outputs. `context` is the one given to replica_open. No call may enter a replica: the driver queues
@@ -177,6 +179,10 @@ void replica_catch_up(struct replica *replica, struct moment now);
 bool replica_is_catching_up(const struct replica *replica);
 /* The driver itself wrote to the history (a new descriptor, an import, retention): spreads it once it is committed. */
 void replica_history_written(struct replica *replica, struct moment now);
+/* Gives what repair_bundle does, and has the seal fetched again. With reader_waits that has been done already:
+ * `stored` is then called once the seal is here, or once no neighbour seems to have it. */
+enum alder_status replica_mend(struct replica *replica, const struct seal_key *key, bool reader_waits,
+                               struct moment now, struct alder_error *err);
 
 /* Requests by others, when this node holds a publisher's identity. */
 

@@ -203,12 +203,21 @@ void serve_on_fetch(struct replica *replica, struct neighbour *from, const struc
         serve_part(from);
 }
 
-/* A stream that ends for want of memory must not pass for a whole one, so its message fails too. */
+/* A stream that ends for want of memory, or at damage, must not pass for a whole one, so its message fails too. */
 static bool could_read(struct replica *replica, enum alder_status status, const struct alder_error *err,
                        struct message_list *parcels)
 {
-    parcels->items.failed |= status == ALDER_NO_MEMORY;
+    parcels->items.failed |= status == ALDER_NO_MEMORY || status == ALDER_CORRUPT;
     return replica_check(replica, status, err);
+}
+
+/* Whether the fault was in the seal's bundle, which is then being fetched again. */
+static bool could_mend(struct replica *replica, const struct history_view *view, uint64_t arrival)
+{
+    struct alder_error err;
+    struct history_change change;
+    return history_next_change(view, arrival - 1, &change, &err) == ALDER_OK &&
+           mend_seal(replica, &change.seal.key, &err) == ALDER_OK;
 }
 
 bool serve_add_parcel(struct replica *replica, const struct history_view *view, uint64_t arrival,
@@ -218,6 +227,8 @@ bool serve_add_parcel(struct replica *replica, const struct history_view *view, 
     struct parcel parcel;
     enum alder_status status = history_read_parcel(view, arrival, seal_key_is_zero(floor) ? NULL : floor,
                                                    replica->now.steady_ms, &replica->scratch, &parcel, &err);
+    if (status == ALDER_CORRUPT && could_mend(replica, view, arrival))
+        return true;
     if (!could_read(replica, status, &err, parcels))
         return status == ALDER_END;
     message_write_parcel(&parcels->items, &parcel);

@@ -144,7 +144,8 @@ bool replica_check(struct replica *replica, enum alder_status status, const stru
     replica_wake(replica, replica->now.steady_ms + RETRY_MS);
     if (replica->complained_ms == 0 || replica->now.steady_ms >= replica->complained_ms + COMPLAIN_MS) {
         replica->complained_ms = replica->now.steady_ms + 1;
-        replica_notify(replica, REPLICA_NOTICE_STORE, "%s", err->message);
+        replica_notify(replica, status == ALDER_CORRUPT ? REPLICA_NOTICE_SUSPECT : REPLICA_NOTICE_STORE, "%s",
+                       err->message);
     }
     return false;
 }

@@ -6,6 +6,7 @@
 #include "topic/replicate/ephemeral.h"
 #include "topic/replicate/feed.h"
 #include "topic/replicate/ledger.h"
+#include "topic/replicate/mend.h"
 #include "topic/replicate/neighbours.h"
 #include "topic/replicate/offers.h"
 #include "topic/replicate/queue.h"
@@ -67,6 +68,7 @@ struct replica {
     struct survey survey;
     struct intake intake;
     struct sync sync;
+    struct mend mend;
     struct queue queue;
     struct receipts receipts;
     struct watchers watchers;

@@ -156,7 +156,7 @@ enum alder_status topics_repair(struct connection *connection, const struct cont
     enum alder_status status = ALDER_OK;
     for (size_t at = 0; status == ALDER_OK && at + SEAL_KEY_SIZE <= message->bytes.len; at += SEAL_KEY_SIZE) {
         struct seal_key key = seal_key_from_bytes(message->bytes.data + at);
-        status = end_is_ok(repair_bundle(replica_history(replica), &key, &(struct repair){0}, err));
+        status = end_is_ok(replica_mend(replica, &key, false, connection->host->now, err));
     }
     replica_history_written(replica, connection->host->now);
     connection_answer_when_durable(connection);
