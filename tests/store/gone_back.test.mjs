@@ -9,6 +9,7 @@ import { numbered, World } from "../support/alder.mjs";
 /** @typedef {import("../support/alder.mjs").Folder} Folder */
 
 const GONE_BACK = /the data folder has gone back/;
+const EPOCHS = "FROM settings WHERE CAST(k AS TEXT) LIKE 'history.epoch.%'";
 const FRESH = numbered("new", 5);
 
 function offline(/** @type {import("node:test").TestContext} */ t) {
@@ -82,6 +83,19 @@ const WAYS = {
     const cursor = await lastCursor(folder);
     await node.stop("SIGKILL");
     rmSync(join(folder.path, "alder.db-wal"));
+    return cursor;
+  },
+  async "a copy from a release that kept no epochs"(/** @type {Folder} */ folder) {
+    const publishWithoutEpoch = async (/** @type {string[]} */ texts) => {
+      await publishEach(folder, texts);
+      await folder.world.run(["sqlite3", join(folder.path, "alder.db"), `DELETE ${EPOCHS}`]);
+    };
+    await publishWithoutEpoch(["old"]);
+    const putBack = keep(folder);
+    await publishWithoutEpoch(numbered("lost", 3));
+    const cursor = await lastCursor(folder);
+    assert.equal(cursor.length, 30);
+    putBack();
     return cursor;
   },
 };
@@ -181,7 +195,7 @@ test("the record of runs is dropped with their events, and a cursor of a forgott
   await publishEach(folder, numbered("gone", 3));
   await folder.run(["topic", "leave", "t", "--purge"]);
   await publishEach(folder, FRESH);
-  const query = "SELECT count(*) FROM settings WHERE CAST(k AS TEXT) LIKE 'history.epoch.%'";
+  const query = `SELECT count(*) ${EPOCHS}`;
   assert.deepEqual((await folder.world.run(["sqlite3", "-readonly", join(folder.path, "alder.db"), query])).lines, [`${FRESH.length}`]);
   const { lines, stderr } = await rest(folder, "t", "--from", cursor);
   assert.deepEqual(lines, FRESH);
