@@ -60,13 +60,14 @@ static void on_commit(void *context, const struct store_batch *batch)
 {
     struct host *host = context;
     host->committing = true;
-    writer_commit(host->writer, batch);
+    writer_commit(host->writer, batch, core_batch_ends_purge(host->core));
 }
 
 static void on_writes_lost(void *context, const struct alder_error *cause)
 {
     struct host *host = context;
     map_free(&host->reviewed_rules);
+    host->topics_changed = true;
     connections_commit_failed(host, cause);
 }
 
@@ -112,7 +113,9 @@ static const struct core_port port = {
 static void take_commit_outcome(struct host *host)
 {
     struct alder_error outcome;
-    if (!host->committing || !writer_take_outcome(host->writer, &outcome))
+    bool ended = host->committing && writer_take_outcome(host->writer, &outcome);
+    core_set_room(host->core, writer_room(host->writer));
+    if (!ended)
         return;
     host->committing = false;
     database_end_read(host->database);
@@ -122,12 +125,20 @@ static void take_commit_outcome(struct host *host)
         core_commit_failed(host->core, &outcome, host->now);
 }
 
+static void take_writer_warning(struct host *host)
+{
+    struct alder_error warning;
+    if (writer_take_warning(host->writer, &warning))
+        notices_add(host, CORE_NOTICE_STORE, NULL, warning.message);
+}
+
 /* Returns when the next turn is due. */
 static uint64_t turn(struct host *host)
 {
     host_now(host);
     bool was_committing = host->committing;
     take_commit_outcome(host);
+    take_writer_warning(host);
     bool commit_ended = was_committing && !host->committing;
     if (host->topics_changed) {
         host->topics_changed = false;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -9,7 +10,12 @@
 #include "node/thread.h"
 #include "store/database.h"
 
-enum { BACK_OFF_MIN_MS = 20, BACK_OFF_MAX_MS = 1000, IDLE_RECORD_MS = 10 * 60 * 1000 };
+enum {
+    GIVE_BACK_AFTER_MS = 500,
+    WATCH_ROOM_MS = 500,
+    WATCH_ROOM_BELOW = 64 << 20,
+    IDLE_RECORD_MS = 10 * 60 * 1000,
+};
 
 struct writer {
     const struct folder *folder;
@@ -21,11 +27,15 @@ struct writer {
 
     /* The thread's own. */
     uint64_t recorded_until_ms;
-    uint64_t back_off_ms, retry_at_ms;
+    bool may_give_back; /* Once after each commit, or a reader in the way would have it try without end. */
+    bool warned;
+
+    _Atomic uint64_t room;
 
     pthread_mutex_t mutex;
     const struct store_batch *batch;
-    struct alder_error outcome;
+    bool gives_back;
+    struct alder_error outcome, warning;
     bool has_outcome;
     bool closing;
 };
@@ -37,22 +47,37 @@ static void keep_clock_recorded(struct writer *writer)
         folder_clock_record(writer->clock, writer->folder, &writer->recorded_until_ms, NULL);
 }
 
-static void commit(struct writer *writer, const struct store_batch *batch)
+static void give_back(struct writer *writer)
 {
-    uint64_t now_ms = folder_clock_now(writer->clock).steady_ms;
-    if (now_ms < writer->retry_at_ms)
-        uv_sleep((unsigned)(writer->retry_at_ms - now_ms));
+    if (writer->may_give_back && database_has_space_to_give(writer->database))
+        database_give_back(writer->database);
+    writer->may_give_back = false;
+}
+
+/* Warns once, until the log has been emptied. */
+static void checkpoint(struct writer *writer)
+{
+    struct alder_error trouble;
+    bool failed = database_checkpoint(writer->database, &trouble) != ALDER_OK;
+    if (failed && !writer->warned) {
+        pthread_mutex_lock(&writer->mutex);
+        writer->warning = trouble;
+        pthread_mutex_unlock(&writer->mutex);
+        uv_async_send(writer->done);
+    }
+    writer->warned = failed;
+}
+
+static void commit(struct writer *writer, const struct store_batch *batch, bool gives_back)
+{
     keep_clock_recorded(writer);
 
     struct alder_error outcome;
     outcome.status = database_commit(writer->database, batch, &outcome);
-    if (outcome.status == ALDER_OK) {
-        writer->back_off_ms = 0;
-    } else {
-        uint64_t doubled_ms = writer->back_off_ms ? 2 * writer->back_off_ms : BACK_OFF_MIN_MS;
-        writer->back_off_ms = doubled_ms < BACK_OFF_MAX_MS ? doubled_ms : BACK_OFF_MAX_MS;
-        writer->retry_at_ms = folder_clock_now(writer->clock).steady_ms + writer->back_off_ms;
-    }
+    writer->may_give_back = true;
+    if (gives_back)
+        give_back(writer);
+    writer->room = database_measure_room(writer->database);
 
     pthread_mutex_lock(&writer->mutex);
     writer->batch = NULL;
@@ -60,7 +85,24 @@ static void commit(struct writer *writer, const struct store_batch *batch)
     writer->has_outcome = true;
     pthread_mutex_unlock(&writer->mutex);
     uv_async_send(writer->done);
-    database_checkpoint(writer->database, NULL);
+    checkpoint(writer);
+}
+
+static int idle_step_ms(const struct writer *writer)
+{
+    if (writer->may_give_back && database_has_space_to_give(writer->database))
+        return GIVE_BACK_AFTER_MS;
+    return writer->room < WATCH_ROOM_BELOW ? WATCH_ROOM_MS : IDLE_RECORD_MS;
+}
+
+static void use_idle_time(struct writer *writer)
+{
+    if (folder_clock_now(writer->clock).steady_ms >= writer->recorded_until_ms + IDLE_RECORD_MS / 2)
+        keep_clock_recorded(writer);
+    give_back(writer);
+    uint64_t room = database_measure_room(writer->database);
+    if (atomic_exchange(&writer->room, room) != room)
+        uv_async_send(writer->done);
 }
 
 static void *run(void *argument)
@@ -68,17 +110,19 @@ static void *run(void *argument)
     struct writer *writer = argument;
     for (bool closing = false; !closing;) {
         eventfd_t wakes;
-        bool idle = poll(&(struct pollfd){.fd = writer->wake_fd, .events = POLLIN}, 1, IDLE_RECORD_MS) == 0;
+        bool idle = poll(&(struct pollfd){.fd = writer->wake_fd, .events = POLLIN}, 1, idle_step_ms(writer)) == 0;
         eventfd_read(writer->wake_fd, &wakes);
         pthread_mutex_lock(&writer->mutex);
         const struct store_batch *batch = writer->batch;
+        bool gives_back = writer->gives_back;
         closing = writer->closing;
         pthread_mutex_unlock(&writer->mutex);
         if (batch)
-            commit(writer, batch);
+            commit(writer, batch, gives_back);
         else if (idle)
-            keep_clock_recorded(writer);
+            use_idle_time(writer);
     }
+    give_back(writer);
     return NULL;
 }
 
@@ -97,15 +141,17 @@ enum alder_status writer_open(struct writer **out, const struct folder *folder, 
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return error_no_memory(err);
-    *writer = (struct writer){.folder = folder, .clock = clock, .done = done};
+    *writer = (struct writer){.folder = folder, .clock = clock, .done = done, .may_give_back = true};
     pthread_mutex_init(&writer->mutex, NULL);
     writer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     enum alder_status status = writer->wake_fd < 0
                                    ? error_system(err, errno, "cannot start the writer")
                                    : database_open(&writer->database, folder->database_path,
                                                    (struct database_options){.mode = DATABASE_WRITE}, err);
-    if (status == ALDER_OK)
+    if (status == ALDER_OK) {
+        writer->room = database_measure_room(writer->database);
         status = thread_start(&writer->thread, "alder-writer", run, writer, err);
+    }
     if (status != ALDER_OK) {
         writer_free(writer);
         return status;
@@ -126,10 +172,11 @@ void writer_close(struct writer *writer)
     writer_free(writer);
 }
 
-void writer_commit(struct writer *writer, const struct store_batch *batch)
+void writer_commit(struct writer *writer, const struct store_batch *batch, bool gives_back)
 {
     pthread_mutex_lock(&writer->mutex);
     writer->batch = batch;
+    writer->gives_back = gives_back;
     pthread_mutex_unlock(&writer->mutex);
     eventfd_write(writer->wake_fd, 1);
 }
@@ -143,4 +190,20 @@ bool writer_take_outcome(struct writer *writer, struct alder_error *outcome)
     writer->has_outcome = false;
     pthread_mutex_unlock(&writer->mutex);
     return ended;
+}
+
+bool writer_take_warning(struct writer *writer, struct alder_error *warning)
+{
+    pthread_mutex_lock(&writer->mutex);
+    bool warns = writer->warning.status != ALDER_OK;
+    if (warns)
+        *warning = writer->warning;
+    writer->warning.status = ALDER_OK;
+    pthread_mutex_unlock(&writer->mutex);
+    return warns;
+}
+
+uint64_t writer_room(const struct writer *writer)
+{
+    return writer->room;
 }

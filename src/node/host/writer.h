@@ -9,15 +9,21 @@
 
 struct writer;
 
-/* Makes the database if need be. `done` is signalled after each commit; all three must outlive the writer. */
+/* Makes the database if need be. `done` is signalled after each commit, and when the room changes or there is a
+ * warning; all three must outlive the writer. */
 enum alder_status writer_open(struct writer **out, const struct folder *folder, const struct folder_clock *clock,
                               uv_async_t *done, struct alder_error *err);
 /* Waits for the commit in flight. Accepts NULL. */
 void writer_close(struct writer *writer);
 
-/* One at a time. After a failure the next is held back, for up to a second, so a full disk is not hammered. */
-void writer_commit(struct writer *writer, const struct store_batch *batch);
+/* One at a time. Freed space goes back to the file system once commits pause, or with gives_back before this one is
+ * reported. */
+void writer_commit(struct writer *writer, const struct store_batch *batch, bool gives_back);
 /* True once for each commit that has ended; outcome->status is then ALDER_OK or its failure. */
 bool writer_take_outcome(struct writer *writer, struct alder_error *outcome);
+/* True once each time that checkpoints have begun to fail. */
+bool writer_take_warning(struct writer *writer, struct alder_error *warning);
+/* As database_measure_room gave it: after the latest commit, and twice a second while there is little. */
+uint64_t writer_room(const struct writer *writer);
 
 #endif
