@@ -64,6 +64,20 @@ static enum alder_status make_file(const char *path, struct alder_error *err)
     return ALDER_OK;
 }
 
+/* SQLite takes this setting only in a URI. */
+static int open_with_index_in_memory(struct database *database, int flags, const char *vfs)
+{
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(text, "file:");
+    for (const char *at = database->path; *at != '\0'; at++)
+        sqlite3_str_appendf(text, "%%%02x", (unsigned char)*at);
+    sqlite3_str_appendall(text, "?readonly_shm=1");
+    char *uri = sqlite3_str_finish(text);
+    int result = uri != NULL ? sqlite3_open_v2(uri, &database->sqlite, flags | SQLITE_OPEN_URI, vfs) : SQLITE_NOMEM;
+    sqlite3_free(uri);
+    return result;
+}
+
 enum alder_status connection_open(struct database **out, const char *path, struct database_options options,
                                   struct alder_error *err)
 {
@@ -87,7 +101,8 @@ enum alder_status connection_open(struct database **out, const char *path, struc
         return error_no_memory(err);
     }
     const char *vfs = writes ? gather_vfs_name(database->gather) : options.vfs;
-    int result = sqlite3_open_v2(database->path, &database->sqlite, flags, vfs);
+    int result = options.indexes_in_memory ? open_with_index_in_memory(database, flags, vfs)
+                                           : sqlite3_open_v2(database->path, &database->sqlite, flags, vfs);
     if (result != SQLITE_OK) {
         enum alder_status status = connection_error(database, result, err);
         database_close(database);

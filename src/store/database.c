@@ -133,13 +133,21 @@ enum alder_status database_open(struct database **out, const char *path, struct 
                                 struct alder_error *err)
 {
     struct database *database;
+    struct alder_error cause;
     TRY(connection_open(&database, path, options, err));
-    enum alder_status status = start(database, options.mode, err);
+    enum alder_status status = start(database, options.mode, &cause);
+    /* The first to open a database empties its -shm file, and a full disk may not give those blocks again. */
+    if (status == ALDER_IO && options.mode == DATABASE_READ && database->met_full_disk) {
+        database_close(database);
+        options.indexes_in_memory = true;
+        TRY(connection_open(&database, path, options, err));
+        status = start(database, options.mode, &cause);
+    }
     if (status == ALDER_OK)
         *out = database;
     else
         database_close(database);
-    return status;
+    return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 
 enum alder_status database_check(struct database *database, struct alder_error *err)

@@ -6,7 +6,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { SOAK, SOURCE, World, numbered, until } from "../support/alder.mjs";
-import { MIB, onSmallDisk } from "../support/disk.mjs";
+import { DiskFaults, MIB, onSmallDisk } from "../support/disk.mjs";
 
 const TOPIC = "@open/records";
 const kilobytes = (count, name = "line") => numbered(`${name} ${"x".repeat(1000)}`, count);
@@ -60,6 +60,21 @@ test("a purge on a full disk gives space back in a folder of release 0.1.0", asy
   await small.run(["topic", "leave", TOPIC, "--purge"]);
   assert.ok(small.free() > 2.5 * MIB, `${small.free()} bytes are free`);
   await small.run(["verify"]);
+});
+
+test("commands read a disk that gives no block, not even one that they have just freed", async (t) => {
+  const world = new World(t);
+  const faults = new DiskFaults(world);
+  const folder = Object.assign(world.folder("what?100%"), { args: ["--offline"] });
+  await folder.publish(TOPIC, ["in the file"]);
+  await folder.node();
+  await folder.publish(TOPIC, ["in the log"]);
+  await folder.server.stop("SIGKILL");
+  faults.inject("full", { calls: "write" });
+  folder.options = faults.options;
+  assert.deepEqual((await folder.run(["log", TOPIC])).lines, ["in the file", "in the log"]);
+  for (const args of [["topic", "list"], ["status"], ["export", TOPIC, "-"], ["verify"]]) await folder.run(args);
+  assert.ok(faults.trace.includes("write alder.db-shm"));
 });
 
 test("a lower window takes effect on a full disk, while a publisher keeps trying", async (t) => {

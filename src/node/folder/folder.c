@@ -216,7 +216,8 @@ static int rename_to_free_name(const struct folder *folder, int parent, const ch
     return code;
 }
 
-static int put_in_place(const struct folder *folder, const char *name, struct slice content, bool replaces)
+static int put_in_place(const struct folder *folder, const char *name, struct slice content, bool replaces,
+                        bool *renamed)
 {
     const char *slash = strchr(name, '/');
     const char *leaf = slash ? slash + 1 : name;
@@ -231,6 +232,7 @@ static int put_in_place(const struct folder *folder, const char *name, struct sl
         code = renameat(parent, temporary, parent, leaf) == 0 ? 0 : errno;
     else if (code == 0)
         code = rename_to_free_name(folder, parent, temporary, leaf);
+    *renamed = code == 0;
     if (code == 0)
         code = folder_sync_directory(parent);
     else
@@ -243,9 +245,11 @@ static enum alder_status write_file(const struct folder *folder, const char *nam
                                     struct alder_error *err)
 {
     bool entered = owner_enter(&folder->owner);
-    int code = put_in_place(folder, name, content, replaces);
+    bool renamed = false;
+    int code = put_in_place(folder, name, content, replaces, &renamed);
     owner_leave(entered);
-    return code == 0 ? ALDER_OK : folder_write_error(folder, code, name, err);
+    enum alder_status status = code == 0 ? ALDER_OK : folder_write_error(folder, code, name, err);
+    return status != ALDER_OK && renamed ? error_wrap(err, ALDER_UNKNOWN, ERROR_UNKNOWN_OUTCOME) : status;
 }
 
 enum alder_status folder_create(const struct folder *folder, const char *name, struct slice content,
