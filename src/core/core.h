@@ -167,6 +167,9 @@ enum alder_status core_settle(struct core *core, const struct cid *id, bool insi
 bool core_is_settling(struct core *core);
 /* The ids of the joined and kept topics, in no order. NULL past the last. */
 const struct cid *core_topic_at(const struct core *core, size_t index);
+/* Takes a topic that has been opened or closed since it was last taken, so that a driver with `topics_changed` need not
+ * look at them all. False if there is none. */
+bool core_take_stirred_topic(struct core *core, struct cid *out);
 /* Whether the application joined it, and whether it is kept for others. Either, both or neither can hold. */
 bool core_is_joined(const struct core *core, const struct cid *id);
 bool core_is_kept(const struct core *core, const struct cid *id);

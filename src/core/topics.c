@@ -16,6 +16,14 @@ struct replica *topic_touch(struct topic *topic)
 
 /* Opening and closing. */
 
+static void stir(const struct topic *topic)
+{
+    struct core *core = topic->core;
+    struct cid *slot = core->options.port->topics_changed ? ARRAY_PUSH(&core->topics.stirred) : NULL;
+    if (slot)
+        *slot = topic->id;
+}
+
 static struct topic *add_topic(struct core *core, const struct cid *id, const char *name)
 {
     size_t size = strlen(name) + 1;
@@ -33,6 +41,7 @@ static struct topic *add_topic(struct core *core, const struct cid *id, const ch
     topic->core = core;
     topic->id = *id;
     memcpy(topic->name, name, size);
+    stir(topic);
     return *slot = topic;
 }
 
@@ -50,6 +59,7 @@ static void close_topic(struct topic *topic)
         *link = topic->next_writer;
     timers_remove(&topics->timers, &topic->timer);
     map_remove(&topics->all, &topic->id);
+    stir(topic);
     free(topic);
 }
 
@@ -107,6 +117,7 @@ void topics_free(struct core *core)
     while (core->topics.all.count > 0)
         close_topic(topics_at(&core->topics, core->topics.all.count - 1));
     map_free(&core->topics.all);
+    free(core->topics.stirred.items);
     timers_free(&core->topics.timers);
 }
 
@@ -183,6 +194,14 @@ struct replica *core_replica(struct core *core, const struct cid *id)
 const struct cid *core_topic_at(const struct core *core, size_t index)
 {
     return index < core->topics.all.count ? &topics_at(&core->topics, index)->id : NULL;
+}
+
+bool core_take_stirred_topic(struct core *core, struct cid *out)
+{
+    if (core->topics.stirred.count == 0)
+        return false;
+    *out = core->topics.stirred.items[--core->topics.stirred.count];
+    return true;
 }
 
 bool core_is_joined(const struct core *core, const struct cid *id)

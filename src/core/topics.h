@@ -43,7 +43,8 @@ struct topic {
 };
 
 struct topics {
-    struct map all; /* Topic id to struct topic *. */
+    ARRAY_OF(struct cid) stirred; /* Opened or closed, until the driver takes them. */
+    struct map all;               /* Topic id to struct topic *. */
     struct timers timers;
     struct topic *writers; /* Those that wait for a commit. */
 };

@@ -88,15 +88,10 @@ void post_topic_joined(struct host *host, const struct cid *topic)
 void post_topics_changed(struct host *host)
 {
     struct map *topics = &host->post.topics;
-    for (size_t i = topics->count; i-- > 0;) {
-        struct cid id = *(const struct cid *)map_key_at(topics, i);
+    for (struct cid id; core_take_stirred_topic(host->core, &id);) {
         if (!core_is_joined(host->core, &id) && !core_is_kept(host->core, &id))
             map_remove(topics, &id);
-    }
-    const struct cid *open;
-    for (size_t i = 0; (open = core_topic_at(host->core, i)); i++) {
-        struct cid id = *open;
-        if (!map_get(topics, &id))
+        else if (!map_get(topics, &id))
             post_topic_joined(host, &id);
     }
 }
