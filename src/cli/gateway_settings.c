@@ -21,8 +21,8 @@ static const struct number_key {
     uint64_t standard, min, max;
     const char *range;
 } NUMBERS[] = {
-    {"max-body", AT(limits.body_bytes), value_size, 4 << 20, 1, 12 << 20, "1 byte to 12 MiB"},
-    {"max-frame", AT(limits.frame_bytes), value_size, 4 << 20, 1, 12 << 20, "1 byte to 12 MiB"},
+    {"max-body", AT(limits.body_bytes), value_size, 12 << 20, 1, 12 << 20, "1 byte to 12 MiB"},
+    {"max-frame", AT(limits.frame_bytes), value_size, 12 << 20, 1, 12 << 20, "1 byte to 12 MiB"},
     {"max-connections", AT(limits.connections), value_number, 20000, 1, 1000000, "1 to 1,000,000"},
     {"max-subscriptions", AT(limits.subscriptions), value_number, 1000, 1, 100000, "1 to 100,000"},
     {"max-streams", AT(limits.streams), value_number, 100000, 1, 100000000, "1 to 100,000,000"},

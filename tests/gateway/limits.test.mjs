@@ -29,7 +29,7 @@ test("the fixed limits and the defaults", async (t) => {
     "a stream in the database": [200, 400, (n) => node.call(SEND, sending({ streamId: x(n), writeToDB: true }))],
     "a wait": [3600, 400, (n) => node.call(SEND, sending({ blockingSendTimeoutSeconds: n }))],
     "a page of history": [1000, 400, (n) => node.call(topicPath("long", `/history?limit=${n}`))],
-    "a body": [4 * MIB, 413, (n) => node.call(SEND, { body: JSON.stringify(sending().body).padEnd(n) })],
+    "a body": [12 * MIB, 413, (n) => node.call(SEND, { body: JSON.stringify(sending().body).padEnd(n) })],
   };
   for (const [what, [limit, refusal, call]] of Object.entries(requests)) {
     await t.test(what, async () => {
@@ -53,9 +53,9 @@ test("the fixed limits and the defaults", async (t) => {
 
   await t.test("a frame", async () => {
     const bus = await node.frames();
-    await bus.confirm('{"type":"register","address":"a"}'.padEnd(4 * MIB));
-    bus.write("{}".padEnd(4 * MIB + 1));
-    assert.match((await bus.next()).message, /4194304 bytes \(max-frame\)/);
+    await bus.confirm('{"type":"register","address":"a"}'.padEnd(12 * MIB));
+    bus.write("{}".padEnd(12 * MIB + 1));
+    assert.match((await bus.next()).message, /12582912 bytes \(max-frame\)/);
   });
 
   await t.test("a bus address and a reply address", async () => {
@@ -134,7 +134,7 @@ test("1,024 open files allow 51 subscriptions and 640 connections", async (t) =>
 });
 
 test("all request bodies together hold 256 MiB", large, async (t) => {
-  const node = await gateway(new World(t), "[gateway]\nmax-body = 9M\n");
+  const node = await gateway(new World(t));
   const unfinished = Buffer.alloc(8 * MIB, " ");
   const message = JSON.stringify({ streamId: "s", messageUuid: "u", message: 1 });
   const hold = async (bytes) => {
@@ -151,7 +151,7 @@ test("all request bodies together hold 256 MiB", large, async (t) => {
 });
 
 test("all bus connections together hold 256 MiB, and small frames still pass", large, async (t) => {
-  const node = await gateway(new World(t), "[gateway]\nmax-frame = 9M\n");
+  const node = await gateway(new World(t));
   const unfinished = Buffer.alloc(8 * MIB, " ");
   unfinished.writeUInt32BE(9 * MIB);
   const holders = [];
