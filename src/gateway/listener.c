@@ -1,35 +1,87 @@
 #include "gateway/listener.h"
 
 #include <errno.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum { CONNECTIONS_TO_REFUSE = 64, ACCEPTS_A_TURN_MAX = 64 };
 
-static enum alder_status look_up(struct addrinfo **out, const char *address, struct alder_error *err)
+struct place {
+    char host[NI_MAXHOST];
+    uint16_t port;
+};
+
+struct candidates {
+    struct sockaddr_storage addresses[LISTENER_SOCKETS_MAX];
+    size_t count;
+};
+
+static bool is_ascii(const char *text)
 {
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
+}
+
+static enum alder_status parse_place(struct place *out, const char *address, struct alder_error *err)
+{
+    const char *scheme_end = strstr(address, "://");
+    if (scheme_end)
+        return error_set(err, ALDER_INVALID, "'%s' is not HOST:PORT but a URL; write %.*s", address,
+                         (int)strcspn(scheme_end + 3, "/?#"), scheme_end + 3);
+    if (!is_ascii(address))
+        return error_set(err, ALDER_INVALID, "'%s': a host name is ASCII; write an international one in its xn-- form",
+                         address);
     const char *colon = strrchr(address, ':');
     const char *port = colon ? colon + 1 : address;
     size_t host_len = colon ? (size_t)(colon - address) : 0;
     bool bracketed = host_len > 2 && address[0] == '[' && address[host_len - 1] == ']';
-    char host[NI_MAXHOST] = "127.0.0.1";
-    if (host_len >= sizeof host || !port[0] || port[strspn(port, "0123456789")] || strtoul(port, NULL, 10) > 65535 ||
-        (!bracketed && memchr(address, ':', host_len)))
+    if (host_len >= sizeof out->host || !port[0] || port[strspn(port, "0123456789")] ||
+        strtoul(port, NULL, 10) > UINT16_MAX || (!bracketed && memchr(address, ':', host_len)) || address[0] == '*')
         return error_set(err, ALDER_INVALID, "'%s' is not HOST:PORT, such as 127.0.0.1:8080 or [::1]:8080", address);
+    *out = (struct place){"127.0.0.1", (uint16_t)strtoul(port, NULL, 10)};
     if (host_len > 0)
-        (void)snprintf(host, sizeof host, "%.*s", (int)host_len - 2 * bracketed, address + bracketed);
-    int code = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, out);
-    return code == 0 ? ALDER_OK : error_set(err, ALDER_INVALID, "cannot look up '%s': %s", host, gai_strerror(code));
+        (void)snprintf(out->host, sizeof out->host, "%.*s", (int)host_len - 2 * bracketed, address + bracketed);
+    return ALDER_OK;
 }
 
-static bool is_loopback(const struct addrinfo *found)
+static enum alder_status add_addresses_of(struct candidates *out, const char *host, struct alder_error *err)
 {
-    const void *address = found->ai_addr;
-    if (found->ai_family == AF_INET)
+    struct addrinfo *found;
+    int code = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (code != 0)
+        return error_set(err, ALDER_INVALID, "cannot look up '%s': %s", host, gai_strerror(code));
+    for (const struct addrinfo *each = found; each && out->count < LISTENER_SOCKETS_MAX; each = each->ai_next) {
+        struct sockaddr_storage address = {0};
+        memcpy(&address, each->ai_addr, each->ai_addrlen);
+        size_t same = 0;
+        while (same < out->count && memcmp(&out->addresses[same], &address, sizeof address) != 0)
+            same++;
+        if (same == out->count)
+            out->addresses[out->count++] = address;
+    }
+    freeaddrinfo(found);
+    return ALDER_OK;
+}
+
+/* Clients take localhost for loopback in either family, whatever the hosts file says (RFC 6761). */
+static enum alder_status look_up(struct candidates *out, const char *host, struct alder_error *err)
+{
+    if (strcasecmp(host, "localhost") != 0 && strcasecmp(host, "localhost.") != 0)
+        return add_addresses_of(out, host, err);
+    TRY(add_addresses_of(out, "127.0.0.1", err));
+    return add_addresses_of(out, "::1", err);
+}
+
+static bool is_loopback(const struct sockaddr_storage *address)
+{
+    if (address->ss_family == AF_INET)
         return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
     return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
 }
@@ -38,7 +90,7 @@ static bool describe(char bound[GATEWAY_ADDRESS_SIZE], int fd)
 {
     struct sockaddr_storage address = {0};
     socklen_t len = sizeof address;
-    char host[INET6_ADDRSTRLEN];
+    char host[INET6_ADDRSTRLEN + IF_NAMESIZE];
     char port[8];
     if (getsockname(fd, (struct sockaddr *)&address, &len) != 0 ||
         getnameinfo((struct sockaddr *)&address, len, host, sizeof host, port, sizeof port,
@@ -48,32 +100,42 @@ static bool describe(char bound[GATEWAY_ADDRESS_SIZE], int fd)
     return true;
 }
 
-static enum alder_status listen_on(int *out, char bound[GATEWAY_ADDRESS_SIZE], const struct addrinfo *found,
-                                   const char *address, struct alder_error *err)
+/* Gives an errno value. The first socket settles the port, if that was 0, and `bound`. */
+static int add_socket(struct listener *listener, struct sockaddr_storage *address, uint16_t *port,
+                      char bound[GATEWAY_ADDRESS_SIZE])
 {
-    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-        bind(fd, found->ai_addr, found->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0 && describe(bound, fd)) {
-        *out = fd;
-        return ALDER_OK;
+    struct listening *listening = &listener->sockets[listener->socket_count];
+    ((struct sockaddr_in *)address)->sin_port = htons(*port); /* Both families keep it in the same place. */
+    socklen_t len = address->ss_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
+    int fd = socket(address->ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    bool listens = fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+                   bind(fd, (struct sockaddr *)address, len) == 0 && listen(fd, SOMAXCONN) == 0 &&
+                   (listener->socket_count > 0 || describe(bound, fd));
+    int code = listens ? -uv_poll_init(&listener->gateway->loop, &listening->poll, fd) : errno;
+    if (code != 0) {
+        if (fd >= 0)
+            close(fd);
+        return code;
     }
-    enum alder_status status = error_system(err, errno, "cannot listen on %s", address);
-    if (fd >= 0)
-        close(fd);
-    return status;
+    listening->listener = listener;
+    listening->fd = fd;
+    listener->socket_count++;
+    *port = (uint16_t)strtoul(strrchr(bound, ':') + 1, NULL, 10);
+    return 0;
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
-    struct listener *listener = CONTAINER_OF(poll, struct listener, poll);
+    const struct listening *listening = CONTAINER_OF(poll, struct listening, poll);
+    struct listener *listener = listening->listener;
     const struct gateway *gateway = listener->gateway;
     for (int i = 0; i < ACCEPTS_A_TURN_MAX; i++) {
         struct sockaddr_storage peer;
         socklen_t len = sizeof peer;
         bool crowded =
             gateway->metrics[METRIC_CONNECTIONS] >= gateway->options.limits.connections + CONNECTIONS_TO_REFUSE;
-        int fd = crowded ? -1 : accept4(listener->fd, (struct sockaddr *)&peer, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = crowded ? -1 : accept4(listening->fd, (struct sockaddr *)&peer, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0) {
             if (crowded || (errno != EAGAIN && errno != ECONNABORTED))
                 uv_poll_stop(poll); /* Until the next tick, or it would spin. */
@@ -86,38 +148,44 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 enum alder_status listener_open(struct listener *listener, struct gateway *gateway, const char *address,
                                 char bound[GATEWAY_ADDRESS_SIZE], struct alder_error *err)
 {
-    struct addrinfo *found = NULL;
-    TRY(look_up(&found, address, err));
-    enum alder_status status;
-    if (!gateway->tokens.required && !is_loopback(found))
-        status = error_set(err, ALDER_INVALID,
-                           "%s is not a loopback address, and without tokens anyone who reaches it could publish as "
-                           "you; run 'alder token create' first",
-                           address);
-    else
-        status = listen_on(&listener->fd, bound, found, address, err);
-    freeaddrinfo(found);
-    TRY(status);
-    int code = uv_poll_init(&gateway->loop, &listener->poll, listener->fd);
-    if (code != 0) {
-        close(listener->fd);
-        return error_system(err, -code, "cannot listen on %s", address);
-    }
+    struct place place = {0};
+    struct candidates candidates = {0};
+    TRY(parse_place(&place, address, err));
+    TRY(look_up(&candidates, place.host, err));
+    for (size_t i = 0; i < candidates.count; i++)
+        if (!gateway->tokens.required && !is_loopback(&candidates.addresses[i]))
+            return error_set(err, ALDER_INVALID,
+                             "%s is not a loopback address, and without tokens anyone who reaches it could publish as "
+                             "you; run 'alder token create' first",
+                             address);
+    /* An address that this machine lacks, such as ::1 without IPv6, is passed over. One whose port is taken is not, or
+     * clients would reach one of two servers by chance. */
     listener->gateway = gateway;
+    bool any_port = place.port == 0, taken = false;
+    int code = 0;
+    for (size_t i = 0; i < candidates.count && !taken; i++) {
+        code = add_socket(listener, &candidates.addresses[i], &place.port, bound);
+        taken = code == EADDRINUSE && !any_port;
+    }
+    if (taken || listener->socket_count == 0) {
+        listener_close(listener);
+        return error_system(err, code, "cannot listen on %s", address);
+    }
     listener_tick(listener);
     return ALDER_OK;
 }
 
 void listener_tick(struct listener *listener)
 {
-    if (listener->gateway)
-        uv_poll_start(&listener->poll, listener->gateway->stopping ? 0 : UV_READABLE, on_readable);
+    for (size_t i = 0; i < listener->socket_count; i++)
+        uv_poll_start(&listener->sockets[i].poll, listener->gateway->stopping ? 0 : UV_READABLE, on_readable);
 }
 
 void listener_close(struct listener *listener)
 {
-    if (!listener->gateway)
-        return;
-    uv_close((uv_handle_t *)&listener->poll, NULL);
-    close(listener->fd);
+    while (listener->socket_count > 0) {
+        struct listening *listening = &listener->sockets[--listener->socket_count];
+        uv_close((uv_handle_t *)&listening->poll, NULL);
+        close(listening->fd);
+    }
 }

@@ -93,10 +93,8 @@ void link_close(struct link *link)
     net_request_turn(net);
 }
 
-void link_fail(struct link *link, enum alder_status status, const char *cause)
+void link_give_up(struct link *link, enum alder_status status, const char *cause)
 {
-    if (link->dial && status != ALDER_REJECTED && dial_try_next(link))
-        return;
     const struct net_handler *handler = &link->net->options.handler;
     bool known = link->peer.dialled || link->stage == LINK_UP;
     char text[ADDRESS_TEXT_SIZE];
@@ -108,6 +106,14 @@ void link_fail(struct link *link, enum alder_status status, const char *cause)
         handler->down(handler->context, link, &err);
     else if (handler->refused)
         handler->refused(handler->context, &err);
+}
+
+void link_fail(struct link *link, enum alder_status status, const char *cause)
+{
+    if (link->dial || link->races_for)
+        dial_attempt_failed(link, status, cause);
+    else
+        link_give_up(link, status, cause);
 }
 
 static void on_written(uv_write_t *request, int result)
@@ -231,6 +237,8 @@ static void take_input(struct link *link, uint8_t *bytes, size_t len)
 static void on_read(uv_stream_t *socket, ssize_t len, const uv_buf_t *space)
 {
     struct link *link = socket->data;
+    if (link->races_for && len > 0)
+        link = dial_take_winner(link);
     if (len == UV_EOF && link->stage == LINK_UP) {
         link_fail(link, ALDER_END, "the peer closed the link");
     } else if (len < 0) {

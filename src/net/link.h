@@ -7,6 +7,8 @@
 #include "net/net.h"
 #include "net/pace.h"
 
+enum { NET_LISTENERS_MAX = 8 };
+
 struct dial;
 TAILQ_HEAD(link_list, link);
 
@@ -14,8 +16,9 @@ struct link {
     struct net *net;
     enum { LINK_DIALLING, LINK_SHAKING, LINK_UP, LINK_CLOSED } stage;
     struct link_peer peer;
-    struct dial *dial; /* Until a dialled link is up. */
-    uv_tcp_t *socket;  /* Its `data` is this link, and NULL once the link lets go of it. */
+    struct dial *dial;      /* Until a dialled link is up. */
+    struct dial *races_for; /* If this link is one address of a dial. The handler never hears of it. */
+    uv_tcp_t *socket;       /* Its `data` is this link, and NULL once the link lets go of it. */
     struct channel channel;
     bool writing; /* libuv holds bytes that the socket would not take. */
     bool owes_drained[NET_LANE_COUNT];
@@ -32,7 +35,8 @@ struct net {
     uv_loop_t *loop;
     struct net_options options;
     struct noise_keypair node_key;
-    uv_tcp_t *listener;
+    uv_tcp_t *listeners[NET_LISTENERS_MAX];
+    size_t listener_count;
     uv_idle_t turn; /* Active while links are due or closed, or wait for turns. */
     uv_timer_t timer;
     uv_timer_t accept_timer;
@@ -60,9 +64,13 @@ void net_request_turn(struct net *net);
 void net_set_deadline(struct link *link, bool running);
 /* The link has used up its slice of time. */
 void net_give_way(struct link *link);
+size_t net_descriptor_limit(void);
 /* A TCP handle with no descriptor yet, or NULL; and its end. */
 uv_tcp_t *net_socket_new(struct net *net, void *owner);
 void net_socket_close(uv_tcp_t *socket);
+
+/* listen.c */
+void net_stop_listening(struct net *net);
 
 /* link.c */
 struct link *link_new(struct net *net, bool dialled);
@@ -72,15 +80,19 @@ void link_start(struct link *link);
 void link_flush(struct link *link);
 /* Reads the socket unless the link is up and either waits or the net is paused. */
 void link_update_reading(struct link *link);
-/* Closes the link and tells the handler; but a dial that has another address goes on to that. */
+/* Closes the link and tells the handler. */
+void link_give_up(struct link *link, enum alder_status status, const char *cause);
+/* The same, but a dial that has another address goes on with that. */
 void link_fail(struct link *link, enum alder_status status, const char *cause);
 /* Lets go of the socket and all that was said on it. */
 void link_disconnect(struct link *link);
 
 /* dial.c */
-void dial_start(struct link *link);
-/* False if no address is left. */
-bool dial_try_next(struct link *link);
+void dial_start(struct dial *dial);
+/* Ends the race that the link is in, and gives the link that its socket now belongs to. */
+struct link *dial_take_winner(struct link *winner);
+/* For a link that is in a race, or has its winner's socket. */
+void dial_attempt_failed(struct link *failed, enum alder_status status, const char *cause);
 const char *dial_name(const struct dial *dial);
 /* Accepts NULL. */
 void dial_free(struct dial *dial);

@@ -1,24 +1,16 @@
-/* The set of links: their turns and deadlines, and the listener that adds to it. */
-#include <assert.h>
-#include <errno.h>
+/* The set of links: their turns and deadlines. */
 #include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "event/moment.h"
 #include "net/link.h"
-#include "net/uninherited.h"
 
 enum {
     HANDSHAKE_MS = 10000,
     HALF_OPEN_MAX = 64,
     PARTIAL_BYTES_MAX = 64 << 20,
-    LISTEN_BACKLOG = 512,
-    ACCEPT_AGAIN_MS = 100,
-    DESCRIPTORS_SPARED = 8,
 };
 
 uv_tcp_t *net_socket_new(struct net *net, void *owner)
@@ -76,7 +68,7 @@ void net_flush(struct net *net)
         TAILQ_REMOVE(&net->due, link, in_due);
         link->due = false;
         if (link->stage == LINK_DIALLING)
-            dial_start(link);
+            dial_start(link->dial);
         else
             link_flush(link);
     }
@@ -163,7 +155,7 @@ void net_set_deadline(struct link *link, bool running)
     TAILQ_INSERT_TAIL(&net->opening, link, in_opening);
 }
 
-static size_t descriptor_limit(void)
+size_t net_descriptor_limit(void)
 {
     struct rlimit descriptors = {0};
     getrlimit(RLIMIT_NOFILE, &descriptors);
@@ -173,7 +165,7 @@ static size_t descriptor_limit(void)
 static void take_defaults(struct net_options *options)
 {
     if (!options->accepted_max)
-        options->accepted_max = descriptor_limit() / 2;
+        options->accepted_max = net_descriptor_limit() / 2;
     if (!options->handshake_ms)
         options->handshake_ms = HANDSHAKE_MS;
     if (!options->half_open_max)
@@ -224,142 +216,11 @@ void net_close(struct net *net)
         return;
     while (!TAILQ_EMPTY(&net->all))
         link_close(TAILQ_FIRST(&net->all));
-    net_socket_close(net->listener);
+    net_stop_listening(net);
     uv_close((uv_handle_t *)&net->turn, on_handle_closed);
     uv_close((uv_handle_t *)&net->timer, on_handle_closed);
     uv_close((uv_handle_t *)&net->accept_timer, on_handle_closed);
     uv_close((uv_handle_t *)&net->rest_timer, on_handle_closed);
-}
-
-/* Ending the oldest, not the newest, keeps callers that stall from shutting out those that do not. */
-static void end_oldest_half_open(struct net *net, const char *cause)
-{
-    struct link *link = TAILQ_FIRST(&net->opening);
-    while (link->peer.dialled)
-        link = TAILQ_NEXT(link, in_opening);
-    link_fail(link, ALDER_BUSY, cause);
-}
-
-/* Descriptors are given out lowest first, so a high one means that few are left. Those are for the store. */
-static const char *why_crowded(const struct net *net, const uv_tcp_t *newest)
-{
-    uv_os_fd_t fd = 0;
-    uv_fileno((const uv_handle_t *)newest, &fd);
-    if ((size_t)fd + DESCRIPTORS_SPARED >= descriptor_limit() || net->accepted_count > net->options.accepted_max)
-        return "turned away, since file descriptors are running out; raise the limit on open files (ulimit -n)";
-    if (net->half_open_count > net->options.half_open_max)
-        return "turned away, since too many connections are waiting in the handshake";
-    return NULL;
-}
-
-static int accept_caller(struct net *net)
-{
-    uv_tcp_t *socket = net_socket_new(net, NULL);
-    struct link *link = socket ? link_new(net, false) : NULL;
-    if (!link) {
-        net_socket_close(socket);
-        return UV_ENOMEM;
-    }
-    link->socket = socket;
-    socket->data = link;
-    net_set_deadline(link, true);
-    struct sockaddr_storage remote;
-    if (uv_accept((uv_stream_t *)net->listener, (uv_stream_t *)socket) < 0 ||
-        uv_tcp_getpeername(socket, (struct sockaddr *)&remote, &(int){sizeof remote}) < 0) {
-        link_close(link);
-        return 0;
-    }
-    link->peer.address = address_from_socket((struct sockaddr *)&remote);
-    const char *crowded = why_crowded(net, socket);
-    link_start(link);
-    if (crowded && net->half_open_count > 0)
-        end_oldest_half_open(net, crowded);
-    return 0;
-}
-
-static void on_accept_again(uv_timer_t *timer)
-{
-    if (accept_caller(timer->data) == 0)
-        uv_timer_stop(timer);
-}
-
-/* Out of descriptors, libuv itself hangs up on callers. Out of memory, it holds one and offers no more until that
- * one is accepted. */
-static void on_caller(uv_stream_t *listener, int result)
-{
-    struct net *net = listener->data;
-    if (result == 0 && (result = accept_caller(net)) < 0)
-        uv_timer_start(&net->accept_timer, on_accept_again, ACCEPT_AGAIN_MS, ACCEPT_AGAIN_MS);
-    if (result < 0 && net->options.handler.refused) {
-        struct alder_error err;
-        error_system(&err, -result, "cannot accept a connection");
-        net->options.handler.refused(net->options.handler.context, &err);
-    }
-}
-
-static int open_uninherited(uv_tcp_t *handle, int family)
-{
-    int fd = UNINHERITED(socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    int result = fd < 0 ? -errno : uv_tcp_open(handle, fd);
-    if (fd >= 0 && result != 0)
-        close(fd);
-    return result;
-}
-
-static int listen_at(struct net *net, const struct address *address, struct address *bound)
-{
-    struct sockaddr_storage local = address_to_socket(address);
-    uv_tcp_t *socket = net_socket_new(net, net);
-    int result = socket ? open_uninherited(socket, local.ss_family) : UV_ENOMEM;
-    if (result == 0)
-        result = uv_tcp_bind(socket, (struct sockaddr *)&local, 0);
-    if (result == 0)
-        result = uv_listen((uv_stream_t *)socket, LISTEN_BACKLOG, on_caller);
-    if (result == 0)
-        result = uv_tcp_getsockname(socket, (struct sockaddr *)&local, &(int){sizeof local});
-    if (result < 0) {
-        net_socket_close(socket);
-        return result;
-    }
-    net->listener = socket;
-    *bound = address_from_socket((struct sockaddr *)&local);
-    return 0;
-}
-
-static int listen_at_name(struct net *net, const struct endpoint *endpoint, struct address *bound)
-{
-    uv_getaddrinfo_t request;
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
-    int result = uv_getaddrinfo(net->loop, &request, NULL, endpoint->host, NULL, &hints);
-    if (result < 0)
-        return result;
-    for (struct addrinfo *each = request.addrinfo; each; each = each->ai_next) {
-        struct address address = address_from_socket(each->ai_addr);
-        address.port = endpoint->port;
-        result = listen_at(net, &address, bound);
-        if (result == 0 || result == UV_EADDRINUSE)
-            break;
-    }
-    uv_freeaddrinfo(request.addrinfo);
-    return result;
-}
-
-enum alder_status net_listen(struct net *net, const struct endpoint *endpoint, struct address *bound,
-                             struct alder_error *err)
-{
-    assert(!net->listener);
-    struct address address;
-    int result = endpoint_to_address(&address, endpoint) ? listen_at(net, &address, bound)
-                                                         : listen_at_name(net, endpoint, bound);
-    if (result == UV_EAFNOSUPPORT && strcmp(endpoint->host, "::") == 0) {
-        address = address_from_ipv4((const uint8_t[4]){0}, endpoint->port);
-        result = listen_at(net, &address, bound);
-    }
-    if (result == 0)
-        return ALDER_OK;
-    char text[ENDPOINT_TEXT_SIZE];
-    return error_set(err, result == UV_EADDRINUSE ? ALDER_BUSY : ALDER_IO, "cannot listen on %s: %s",
-                     endpoint_to_text(text, endpoint), uv_strerror(result));
 }
 
 void net_pause(struct net *net, bool paused)

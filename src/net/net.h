@@ -3,6 +3,7 @@
 #ifndef ALDER_NET_NET_H
 #define ALDER_NET_NET_H
 
+#include <stdatomic.h>
 #include <uv.h>
 
 #include "net/channel.h"
@@ -44,6 +45,7 @@ struct net_options {
     size_t half_open_max;              /* Accepted links not yet up: 64. One more ends the oldest. */
     size_t accepted_max;               /* Accepted links in all: half the process's descriptors. */
     size_t partial_bytes_max;          /* Of unfinished messages on all links: 64 MiB. More ends the worst hoarder. */
+    const atomic_bool *stopping;       /* Optional: set it and wake the loop, to end the wait in net_listen. */
     struct net_handler handler;
 };
 
@@ -57,13 +59,13 @@ enum alder_status net_open(struct net **out, uv_loop_t *loop, const struct net_o
                            struct alder_error *err);
 /* Closes every link as link_close does, and ends all callbacks. The memory goes as the loop runs on. Accepts NULL. */
 void net_close(struct net *net);
-/* Port 0 picks one; *bound is the result. "::" takes IPv4 too. A host name is resolved here, blocking.
- * ALDER_BUSY if the port is taken, and then it may be called again. */
+/* Port 0 picks one; *bound is the result. "::" takes IPv4 too. It listens on every address of a host name, and
+ * runs the loop while that is looked up. ALDER_BUSY if the port is taken, and then it may be called again. */
 enum alder_status net_listen(struct net *net, const struct endpoint *endpoint, struct address *bound,
                              struct alder_error *err);
 /* Ends in `up` or `down`. NULL if memory ran out. */
 struct link *net_dial(struct net *net, const struct address *address);
-/* The same. A host name is resolved afresh, and its addresses are tried in turn. */
+/* The same. A host name is resolved afresh, and its addresses are raced. */
 struct link *net_dial_endpoint(struct net *net, const struct endpoint *endpoint);
 /* Stops or resumes reading on all links that are up, and those to come. Messages in the read that is being
  * delivered (at most 256 KiB) still arrive. */

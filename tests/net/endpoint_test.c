@@ -6,9 +6,17 @@ static void addresses_are_read_as_people_write_them(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"127.0.0.1:4817", "127.0.0.1:4817"}, {" Box-1.Example.org:080\r\n", "box-1.example.org:80"},
-        {"[::1]:65535", "[::1]:65535"},       {"[2001:DB8::1]", "[2001:db8::1]:4817"},
-        {"localhost", "localhost:4817"},      {":0", "[::]:0"},
+        {"127.0.0.1:4817", "127.0.0.1:4817"},
+        {" Box-1.Example.org:080\r\n", "box-1.example.org:80"},
+        {"[::1]:65535", "[::1]:65535"},
+        {"[2001:DB8::1]", "[2001:db8::1]:4817"},
+        {"localhost", "localhost:4817"},
+        {":0", "[::]:0"},
+        {"::1", "[::1]:4817"},
+        {"2001:DB8::1", "[2001:db8::1]:4817"},
+        {"Box.Example.:1", "box.example.:1"},
+        {"[FE80::1%Wlan0]:7", "[fe80::1%Wlan0]:7"},
+        {"fe80::1%2", "[fe80::1%2]:4817"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct alder_error err;
@@ -23,10 +31,24 @@ static void what_is_no_address_is_refused_with_its_cause(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"", "HOST:PORT"},         {"host:65536", "the port"},        {"host:", "the port"},
-        {"host:-1", "the port"},   {"host:80x", "the port"},          {"::1:4817", "[IPv6]:PORT"},
-        {"[::1", "[IPv6]:PORT"},   {"4817", "no host name"},          {"1.2.3.256:1", "no host name"},
-        {"a b:1", "no host name"}, {"tcp://a:1", "is not HOST:PORT"},
+        {"", "HOST:PORT"},
+        {"host:65536", "the port"},
+        {"host:", "the port"},
+        {"host:-1", "the port"},
+        {"host:80x", "the port"},
+        {"::1:4817", "[IPv6]:PORT"},
+        {"[::1", "[IPv6]:PORT"},
+        {"4817", "no host name"},
+        {"1.2.3.256:1", "no host name"},
+        {"a b:1", "no host name"},
+        {"tcp://a:1", "is not HOST:PORT"},
+        {"2001:db8::1:4817", "[2001:db8::1]:4817, or with no port [2001:db8::1:4817]"},
+        {"fe80::1%eth0:7", "[fe80::1%eth0]:7"},
+        {"[fe80::1]:7", "[fe80::1%eth0]:7"},
+        {"[::1%lo]:7", "leave out %lo"},
+        {"me@box:7", "write box:7"},
+        {"a:1,b:2", "a list"},
+        {"/ip4/127.0.0.1/tcp/7", "no slash"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct alder_error err;

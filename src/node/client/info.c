@@ -231,7 +231,8 @@ enum alder_status alder_topic_invite(struct alder_node *node, const char *topic,
     struct text_list addresses = {0};
     bool complete = !info->listen || offer_listening(&addresses, info->listen);
     for (size_t i = 0; i < info->remembered_peers.count; i++)
-        complete &= offer(&addresses, info->remembered_peers.items[i]);
+        if (!strchr(info->remembered_peers.items[i], '%')) /* A zone names an interface of this machine. */
+            complete &= offer(&addresses, info->remembered_peers.items[i]);
     struct buffer link = {0};
     invite_write(&link, &ref, &addresses);
     text_list_free(&addresses);

@@ -106,7 +106,8 @@ static enum alder_status go_online(struct host *host, const struct net_options *
 
 enum alder_status network_open(struct host *host, struct alder_error *err)
 {
-    struct net_options options = {.handler = {host, on_up, on_message, on_drained, on_down, on_refused}};
+    struct net_options options = {.stopping = &host->stopping,
+                                  .handler = {host, on_up, on_message, on_drained, on_down, on_refused}};
     TRY(network_key_recall(host->folder, options.network_key, err));
     control_network_tag(host->network.tag, options.network_key);
     uint8_t public_key[NET_KEY_SIZE];
