@@ -49,8 +49,8 @@ enum alder_status error_system(struct alder_error *err, int code, const char *fo
     char words[128];
     va_list arguments;
     va_start(arguments, format);
-    enum alder_status status = compose(err, code == ENOMEM ? ALDER_NO_MEMORY : ALDER_IO,
-                                       strerror_r(code, words, sizeof words), format, arguments);
+    enum alder_status status = code == ENOMEM ? ALDER_NO_MEMORY : code == EINTR ? ALDER_INTERRUPTED : ALDER_IO;
+    compose(err, status, strerror_r(code, words, sizeof words), format, arguments);
     va_end(arguments);
     return status;
 }

@@ -9,8 +9,6 @@
 #include "cli/stop.h"
 #include "cli/values.h"
 
-enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_REFUSED, EXIT_TIMED_OUT, EXIT_UNKNOWN };
-
 static int exit_code(enum alder_status status)
 {
     switch (status) {
@@ -43,6 +41,14 @@ static bool occupy_standard_streams(void)
     return true;
 }
 
+static enum alder_status explain_timeout(const struct cli *cli, struct alder_error *err)
+{
+    if (!cli_has(cli, "timeout"))
+        return error_set(err, ALDER_TIMEOUT, "timed out: the node on this folder does not answer");
+    return error_set(err, ALDER_TIMEOUT, "timed out after %s; a longer --timeout may help",
+                     value_duration_text(cli_number(cli, "timeout", 0)).text);
+}
+
 static int run(struct cli *cli)
 {
     struct alder_error err = {0};
@@ -51,15 +57,17 @@ static int run(struct cli *cli)
         status = output_flush(&err);
     else
         output_flush(NULL);
-    if (status == ALDER_INTERRUPTED && stop_timed_out()) {
-        status = error_set(&err, ALDER_TIMEOUT, "timed out after %s; a longer --timeout may help",
-                           value_duration_text(cli_number(cli, "timeout", 0)).text);
-    } else if (status == ALDER_INTERRUPTED && stop_requested()) {
+    if (status == ALDER_INTERRUPTED && stop_timed_out())
+        status = explain_timeout(cli, &err);
+    bool dies = status == ALDER_INTERRUPTED && stop_requested();
+    if (dies)
         output_transient(NULL);
-        stop_die();
-    }
-    if (exit_code(status) != EXIT_DONE)
+    else if (exit_code(status) != EXIT_DONE)
         output_note("%s", err.message);
+    stop_settle(exit_code(status));
+    session_close(cli);
+    if (dies)
+        stop_die();
     return exit_code(status);
 }
 

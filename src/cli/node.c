@@ -6,6 +6,9 @@
 #include "cli/stop.h"
 #include "json/writer.h"
 
+/* For the gateways to hand their streams over. */
+enum { HAND_OVER_MS = 6000 };
+
 static enum alder_status announce(struct cli *cli, const struct gateways *gateways, struct alder_error *err)
 {
     struct alder_node_info *info;
@@ -48,6 +51,8 @@ static enum alder_status serve(struct cli *cli, struct alder_approver *approver,
     struct child child = {.command = cli_text(cli, "approve"), .captures = true};
     struct gateways *gateways;
     TRY(gateways_start(&gateways, cli, err));
+    if (gateways)
+        stop_allow(HAND_OVER_MS);
     enum alder_status status = announce(cli, gateways, err);
     if (status == ALDER_OK)
         service_report_ready();

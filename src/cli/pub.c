@@ -31,7 +31,10 @@ struct publishing {
 
 static void restart_clock(struct publishing *pub)
 {
-    pub->deadline_ms = stop_now_ms() + cli_number(pub->cli, "timeout", PATIENCE_MS);
+    uint64_t timeout_ms = cli_number(pub->cli, "timeout", PATIENCE_MS);
+    pub->deadline_ms = stop_now_ms() + timeout_ms;
+    if (cli_has(pub->cli, "timeout"))
+        stop_soon_after(timeout_ms);
 }
 
 static void stop_reading(struct publishing *pub, bool at_end)
@@ -121,6 +124,21 @@ static bool lacks_rules(const struct publishing *pub)
     return lacks;
 }
 
+/* If the node has no link at all, replaces the message: then the peers are to blame, and not the topic's rules. */
+static void explain_isolation(const struct publishing *pub, struct alder_error *err)
+{
+    struct alder_node_info *info = NULL;
+    if (lacks_rules(pub) && alder_node_info(pub->cli->node, &info, NULL) == ALDER_OK && info->link_count == 0) {
+        const char *cause = !info->listen                      ? "this node is offline"
+                            : info->unreachable.count > 0      ? info->unreachable.items[0]
+                            : info->remembered_peers.count > 0 ? "no peer has answered yet; a longer --timeout may help"
+                                                               : "name one with --peer, or use an invite link";
+        error_set(err, err->status, "%sno other node was reached, and this one does not have %s yet: %s",
+                  err->status == ALDER_TIMEOUT ? "timed out: " : "", pub->topic, cause);
+    }
+    alder_free(info);
+}
+
 static enum alder_status explain_timeout(struct publishing *pub, struct alder_error *err)
 {
     size_t kept = alder_publisher_requests_kept(pub->publisher);
@@ -128,9 +146,12 @@ static enum alder_status explain_timeout(struct publishing *pub, struct alder_er
         return error_set(err, ALDER_TIMEOUT,
                          "no publisher of %s answered in time; %s kept, and will be offered whenever this node runs",
                          pub->topic, kept == 1 ? "the request is" : "the requests are");
-    if (lacks_rules(pub))
-        return error_set(err, ALDER_TIMEOUT,
-                         "timed out before the rules of %s arrived; name a node that has them with --peer", pub->topic);
+    if (lacks_rules(pub)) {
+        error_set(err, ALDER_TIMEOUT, "timed out before the rules of %s arrived; name a node that has them with --peer",
+                  pub->topic);
+        explain_isolation(pub, err);
+        return ALDER_TIMEOUT;
+    }
     return error_set(err, ALDER_TIMEOUT, "timed out with %s unconfirmed; --id makes it safe to try again",
                      value_count_text(pub->lines.count, "event").text);
 }
@@ -149,6 +170,8 @@ static enum alder_status wait_for_work(struct publishing *pub, struct alder_erro
     }
     struct pollfd fds[] = {{.fd = wants_input ? STDIN_FILENO : -1, .events = POLLIN},
                            {.fd = pub->lines.count > 0 ? alder_publisher_fd(pub->publisher) : -1, .events = POLLIN}};
+    if (wants_input && cli_has(pub->cli, "timeout"))
+        stop_after(UINT64_MAX);
     TRY(stop_poll(fds, 2, wants_input ? ALDER_FOREVER : stop_ms_until(pub->deadline_ms), err));
     if (wants_input)
         restart_clock(pub);
@@ -220,7 +243,7 @@ static enum alder_status hand_over(struct publishing *pub, struct alder_error *e
                          pub->topic);
     unsigned stored_by = 0;
     enum alder_status status = wait_stored(pub, wanted > UINT_MAX ? UINT_MAX : (unsigned)wanted, &stored_by, err);
-    if (status != ALDER_TIMEOUT && status != ALDER_NOT_FOUND)
+    if (status != ALDER_TIMEOUT && status != ALDER_NOT_FOUND && !(status == ALDER_INTERRUPTED && stop_timed_out()))
         return status;
     if (insists)
         return error_set(
@@ -263,6 +286,8 @@ static enum alder_status publish(struct publishing *pub, struct alder_error *err
     if (pub->failures == 0)
         return status;
     *err = pub->failure;
+    if (err->status == ALDER_NOT_FOUND && pub->last_line > 0)
+        explain_isolation(pub, err);
     return err->status;
 }
 

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/stop.h"
 #include "cli/values.h"
 #include "json/writer.h"
 
@@ -27,12 +28,17 @@ static void print_answer(bool json, const struct alder_bus_message *answer)
         output_end_line();
 }
 
+static enum alder_status no_answer(const char *address, const struct alder_bus_send *send, struct alder_error *err)
+{
+    return error_set(err, ALDER_TIMEOUT, "timed out: no answer from '%s' within %s", address,
+                     value_duration_text(send->timeout_ms).text);
+}
+
 static enum alder_status explain_failure(const char *address, const struct alder_bus_send *send,
                                          const struct alder_bus_message *failure, struct alder_error *err)
 {
     if (failure->failure == ALDER_BUS_TIMEOUT)
-        return error_set(err, ALDER_TIMEOUT, "timed out: no answer from '%s' within %s", address,
-                         value_duration_text(send->timeout_ms).text);
+        return no_answer(address, send, err);
     if (failure->failure == ALDER_BUS_NO_HANDLERS)
         return error_set(err, ALDER_NOT_FOUND,
                          "no handler for '%s' was found; start one with 'alder reply', or name its node with --peer",
@@ -74,10 +80,14 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
         status = input_wait(&input, &body, err);
     }
     send.body = (struct alder_bytes){body.data, body.len};
+    if (!cli_has(cli, "timeout"))
+        stop_after(PATIENCE_MS);
     if (status == ALDER_OK)
         status = alder_bus_open(&bus, cli->node, err);
     if (status == ALDER_OK)
         status = exchange(cli, bus, &send, err);
+    if (bus && status == ALDER_INTERRUPTED && stop_timed_out())
+        status = no_answer(cli_argument(cli, 0), &send, err);
     alder_bus_close(bus);
     buffer_free(&input.data);
     free(headers);
@@ -99,5 +109,4 @@ const struct command command_request = {
     .options = {options},
     .run = run,
     .shows_notices = true,
-    .times_itself = true,
 };

@@ -104,19 +104,24 @@ enum alder_status session_run(struct cli *cli, struct alder_error *err)
 {
     const struct command *command = cli->command;
     TRY(stop_install(err));
-    if (cli_has(cli, "timeout") && !command->times_itself)
-        stop_after(cli_number(cli, "timeout", 0));
+    if (cli_has(cli, "timeout"))
+        (command->times_itself ? stop_soon_after : stop_after)(cli_number(cli, "timeout", 0));
     if (command->no_folder)
         return command->run(cli, err);
     TRY(choose_folder(cli, err));
     TRY(config_apply(cli, err));
     enum alder_status status = open_node(cli, err);
+    if (status != ALDER_OK && stop_requested()) /* Such as in reading a key from a pipe. */
+        return error_set(err, ALDER_INTERRUPTED, "interrupted");
     stop_watch_node(cli->node);
     if (status == ALDER_OK)
         status = command->shows_notices ? run_with_notices(cli, err) : command->run(cli, err);
-    output_flush(NULL);
+    return status;
+}
+
+void session_close(struct cli *cli)
+{
     stop_watch_node(NULL);
     alder_close(cli->node);
     cli->node = NULL;
-    return status;
 }

@@ -5,5 +5,7 @@
 #include "cli/command.h"
 
 enum alder_status session_run(struct cli *cli, struct alder_error *err);
+/* Closes the node that session_run has left open, whatever that returned. */
+void session_close(struct cli *cli);
 
 #endif

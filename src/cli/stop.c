@@ -12,7 +12,11 @@
 
 #include "event/error.h"
 
+enum { TICK_MS = 250, CLOSING_MS = 1500, OWN_TIME_OUT_GRACE_MS = 1000 };
+
 static atomic_int cause;
+static atomic_int ticks_left = CLOSING_MS / TICK_MS;
+static atomic_int settled_code = -1;
 static _Atomic(struct alder_node *) watched_node;
 static _Atomic pid_t watched_child;
 static int wake_fd = -1;
@@ -31,6 +35,26 @@ static void on_signal(int number)
     errno = saved_errno;
 }
 
+static void exit_from_signal(void)
+{
+    static const char note[] = "alder: timed out; a longer --timeout may help\n";
+    pid_t child = watched_child;
+    if (child > 0)
+        kill(child, SIGKILL);
+    if (settled_code < 0 && poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 1)
+        (void)!write(STDERR_FILENO, note, sizeof note - 1);
+    _exit(settled_code < 0 ? EXIT_TIMED_OUT : settled_code);
+}
+
+/* The alarm repeats, so that it also ends a system call that was begun after the first one. */
+static void on_alarm(int number)
+{
+    if (ticks_left-- == 0)
+        exit_from_signal();
+    if (!cause)
+        on_signal(number);
+}
+
 enum alder_status stop_install(struct alder_error *err)
 {
     wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -40,7 +64,7 @@ enum alder_status stop_install(struct alder_error *err)
     const struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGALRM, &action, NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
     struct sigaction inherited;
     if (sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN) /* Respects nohup. */
         sigaction(SIGHUP, &action, NULL);
@@ -53,10 +77,28 @@ enum alder_status stop_install(struct alder_error *err)
 
 void stop_after(uint64_t timeout_ms)
 {
+    if (cause)
+        return;
     uint64_t seconds = timeout_ms / 1000;
-    struct itimerval timer = {.it_value = {.tv_sec = seconds > INT_MAX ? INT_MAX : (time_t)seconds,
+    struct itimerval timer = {.it_interval.tv_usec = (suseconds_t)TICK_MS * 1000,
+                              .it_value = {.tv_sec = seconds > INT_MAX ? INT_MAX : (time_t)seconds,
                                            .tv_usec = (suseconds_t)(timeout_ms % 1000 * 1000 + 1)}};
     setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+void stop_soon_after(uint64_t timeout_ms)
+{
+    stop_after(timeout_ms > UINT64_MAX - OWN_TIME_OUT_GRACE_MS ? UINT64_MAX : timeout_ms + OWN_TIME_OUT_GRACE_MS);
+}
+
+void stop_allow(unsigned extra_ms)
+{
+    ticks_left += (int)(extra_ms / TICK_MS);
+}
+
+void stop_settle(int exit_code)
+{
+    settled_code = exit_code;
 }
 
 void stop_watch_node(struct alder_node *node)

@@ -8,8 +8,18 @@
 
 #include "alder.h"
 
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_REFUSED, EXIT_TIMED_OUT, EXIT_UNKNOWN };
+
 enum alder_status stop_install(struct alder_error *err);
+/* Sets or moves the time of a stop, unless one has come; UINT64_MAX for never. If the process is still there
+ * 1.5 seconds after such a stop, it exits from wherever it is stuck, which the store bears as it does a crash. */
 void stop_after(uint64_t timeout_ms);
+/* For a command that applies a time-out itself: a stop a second later, in case the command is stuck. */
+void stop_soon_after(uint64_t timeout_ms);
+/* Gives an orderly end this much longer. */
+void stop_allow(unsigned extra_ms);
+/* The command has said all that it had to: should closing the node get stuck, the process exits with this code. */
+void stop_settle(int exit_code);
 /* What a stop acts on; NULL or 0 for nothing. */
 void stop_watch_node(struct alder_node *node);
 void stop_watch_child(pid_t child);

@@ -21,11 +21,11 @@ static uint64_t count_seals(struct cli *cli, const char *topic)
 }
 
 /* Without --timeout, it goes on for as long as history keeps moving. */
-static enum alder_status wait_for_agreement(struct cli *cli, const char *topic, unsigned wanted, unsigned *agreed,
-                                            struct alder_error *err)
+static enum alder_status wait_for_agreement(struct cli *cli, const char *topic, unsigned wanted, uint64_t end_ms,
+                                            unsigned *agreed, struct alder_error *err)
 {
     struct progress progress = progress_start(cli->node, topic);
-    uint64_t deadline_ms = stop_now_ms() + cli_number(cli, "timeout", PATIENCE_MS);
+    uint64_t deadline_ms = cli_has(cli, "timeout") ? end_ms : stop_now_ms() + PATIENCE_MS;
     uint64_t seals = count_seals(cli, topic);
     enum alder_status status;
     do {
@@ -98,12 +98,12 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
     uint64_t wait = cli_number(cli, "wait", 1);
     unsigned wanted = wait > UINT_MAX ? UINT_MAX : (unsigned)wait;
+    uint64_t end_ms = stop_now_ms() + cli_number(cli, "timeout", UINT32_MAX);
     char *topic;
     TRY(topic_argument_to_join(cli, cli_argument(cli, 0), &topic, err));
     unsigned agreed = 0;
-    uint64_t end_ms = stop_now_ms() + cli_number(cli, "timeout", UINT32_MAX);
     struct alder_topic_info *info = NULL;
-    enum alder_status status = wait_for_agreement(cli, topic, wanted, &agreed, err);
+    enum alder_status status = wait_for_agreement(cli, topic, wanted, end_ms, &agreed, err);
     if (status == ALDER_OK || status == ALDER_TIMEOUT)
         status = alder_topic_info(cli->node, topic, &info, err);
     if (status == ALDER_OK && !alder_is_served(cli->node))

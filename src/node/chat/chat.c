@@ -165,7 +165,7 @@ enum alder_status alder_chat_next(struct alder_chat *chat, const struct alder_ch
     uint64_t deadline_ms = node_deadline_ms(chat->node, timeout_ms);
     for (;;) {
         uint64_t next_ms;
-        enum alder_status status = hearing_next(&chat->hearing, &chat->news, err);
+        enum alder_status status = hearing_next(&chat->hearing, &chat->news, deadline_ms, err);
         TRY(end_is_ok(status));
         TRY(speak(chat, &next_ms, err));
         if (status == ALDER_OK) {

@@ -18,7 +18,8 @@ enum alder_status hearing_add(struct hearing *hearing, const struct topic_ref *t
 {
     if (find(hearing, &topic->id))
         return ALDER_OK;
-    TRY(feed_follow(hearing->feed, topic, err));
+    TRY(alder_start(hearing->presenter.node, err)); /* Hands over the addresses, if the topic came as a link. */
+    TRY(feed_follow(hearing->feed, topic, MOMENT_NEVER, err));
     struct heard_topic *heard = ARRAY_PUSH(&hearing->topics);
     if (!heard)
         return error_no_memory(err);
@@ -32,7 +33,7 @@ enum alder_status hearing_open(struct hearing *hearing, struct alder_node *node,
     *hearing = (struct hearing){.presenter = {.node = node, .only = user}};
     struct topic_ref inbox = topic_ref_of_user(NAME_INBOX, &user->id);
     TRY(feed_open(&hearing->feed, node, err));
-    TRY(feed_follow(hearing->feed, &inbox, err));
+    TRY(feed_follow(hearing->feed, &inbox, MOMENT_NEVER, err));
     TRY(feed_hear_conversations(hearing->feed, err));
     return held_open_database(&hearing->database, node, err);
 }
@@ -95,10 +96,10 @@ static enum alder_status hear_seal(struct hearing *hearing, struct heard_topic *
     return ALDER_OK;
 }
 
-static enum alder_status take_item(struct hearing *hearing, struct alder_error *err)
+static enum alder_status take_item(struct hearing *hearing, uint64_t deadline_ms, struct alder_error *err)
 {
     struct feed_item item;
-    TRY(feed_take(hearing->feed, &item, err));
+    TRY(feed_take(hearing->feed, &item, deadline_ms, err));
     struct heard_topic *heard = item.topic ? find(hearing, item.topic) : NULL;
     enum alder_status status = ALDER_OK;
     if (item.kind == FEED_EPHEMERAL && heard)
@@ -125,11 +126,12 @@ static struct alder_chat_news news_of_report(struct hearing *hearing)
     return news;
 }
 
-enum alder_status hearing_next(struct hearing *hearing, struct alder_chat_news *out, struct alder_error *err)
+enum alder_status hearing_next(struct hearing *hearing, struct alder_chat_news *out, uint64_t deadline_ms,
+                               struct alder_error *err)
 {
     /* What has come is taken first, or a caller that was slow would see lapses that never were. */
     enum alder_status status;
-    while ((status = take_item(hearing, err)) == ALDER_OK)
+    while ((status = take_item(hearing, deadline_ms, err)) == ALDER_OK)
         continue;
     TRY(end_is_ok(status));
     if (board_report(&hearing->board, node_now(hearing->presenter.node).steady_ms, &hearing->reported)) {

@@ -34,6 +34,7 @@ void hearing_close(struct hearing *hearing);
 /* Joins a presence or typing topic, and reports its signals from now on. */
 enum alder_status hearing_add(struct hearing *hearing, const struct topic_ref *topic, struct alder_error *err);
 /* Never waits. ALDER_END if there is no news; *out borrows from the hearing. */
-enum alder_status hearing_next(struct hearing *hearing, struct alder_chat_news *out, struct alder_error *err);
+enum alder_status hearing_next(struct hearing *hearing, struct alder_chat_news *out, uint64_t deadline_ms,
+                               struct alder_error *err);
 
 #endif

@@ -63,7 +63,8 @@ void alder_approver_close(struct alder_approver *approver)
     free(approver);
 }
 
-enum alder_status alder_approver_decide(struct alder_approver *approver, const char *refusal, struct alder_error *err)
+static enum alder_status decide(struct alder_approver *approver, const char *refusal, uint64_t deadline_ms,
+                                struct alder_error *err)
 {
     if (cid_is_none(&approver->request))
         return error_set(err, ALDER_INVALID, "there is no request to decide");
@@ -75,14 +76,19 @@ enum alder_status alder_approver_decide(struct alder_approver *approver, const c
     struct control_message answer;
     if (verdict.text.len >= ALDER_ERROR_SIZE)
         verdict.text.len = ALDER_ERROR_SIZE - 1;
-    TRY(channel_call(&approver->channel, verdict, &answer, MOMENT_NEVER, err));
+    TRY(channel_call(&approver->channel, verdict, &answer, deadline_ms, err));
     approver->request = (struct cid){{0}};
     return ALDER_OK;
 }
 
+enum alder_status alder_approver_decide(struct alder_approver *approver, const char *refusal, struct alder_error *err)
+{
+    return decide(approver, refusal, MOMENT_NEVER, err);
+}
+
 /* ALDER_END if it cannot be read: any author can send that, so it is refused and the approver goes on. */
 static enum alder_status present(struct alder_approver *approver, const struct control_message *message,
-                                 struct alder_error *err)
+                                 uint64_t deadline_ms, struct alder_error *err)
 {
     struct alder_error cause;
     approver->topic = message->topic;
@@ -90,7 +96,7 @@ static enum alder_status present(struct alder_approver *approver, const struct c
     enum alder_status status = presenter_show_request(&approver->presenter, &message->topic, message->bytes, &cause);
     if (status != ALDER_MALFORMED && status != ALDER_REJECTED && status != ALDER_LIMIT)
         return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
-    TRY(alder_approver_decide(approver, "the publisher cannot read the request", err));
+    TRY(decide(approver, "the publisher cannot read the request", deadline_ms, err));
     return ALDER_END;
 }
 
@@ -98,13 +104,13 @@ enum alder_status alder_approver_next(struct alder_approver *approver, const str
                                       struct alder_error *err)
 {
     struct alder_node *node = approver->channel.node;
-    uint64_t deadline_ms = node_deadline_ms(node, timeout_ms);
+    uint64_t deadline_ms = node_deadline_ms(node, timeout_ms), answer_by_ms = node_answer_deadline_ms(node, timeout_ms);
     enum alder_status status = cid_is_none(&approver->request) ? ALDER_END : ALDER_OK;
     while (status == ALDER_END) {
         struct control_message message;
-        status = channel_next(&approver->channel, &message, err);
+        status = channel_next(&approver->channel, &message, deadline_ms, err);
         if (status == ALDER_OK)
-            status = present(approver, &message, err);
+            status = present(approver, &message, answer_by_ms, err);
         else if (status == ALDER_END)
             TRY(node_wait(node, approver->channel.poll_fd, deadline_ms, err));
     }

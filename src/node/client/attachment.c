@@ -8,7 +8,7 @@
 #include "node/folder/secrets.h"
 #include "node/folder/settings.h"
 
-enum { START_PATIENCE_MS = 60 * 1000, ASK_PATIENCE_MS = 10 * 1000, PAUSE_MAX_MS = 32 };
+enum { START_PATIENCE_MS = 60 * 1000, TURN_MIN_MS = 250, PAUSE_MAX_MS = 32 };
 
 enum alder_status attachment_add_peers(struct attachment *attachment, const char *const *addresses, size_t count,
                                        struct alder_error *err)
@@ -20,10 +20,10 @@ enum alder_status attachment_add_peers(struct attachment *attachment, const char
         if (endpoint.port == 0)
             return error_set(err, ALDER_INVALID, "%s: a peer's port cannot be 0", addresses[i]);
         endpoint_to_text(text, &endpoint);
-        pthread_mutex_lock(&attachment->mutex);
+        pthread_mutex_lock(&attachment->peers_mutex);
         bool held =
             text_list_holds(&attachment->peers, text) || text_list_add(&attachment->peers, slice_from_text(text));
-        pthread_mutex_unlock(&attachment->mutex);
+        pthread_mutex_unlock(&attachment->peers_mutex);
         if (!held)
             return error_no_memory(err);
     }
@@ -32,10 +32,10 @@ enum alder_status attachment_add_peers(struct attachment *attachment, const char
 
 struct text_list attachment_take_peers(struct attachment *attachment)
 {
-    pthread_mutex_lock(&attachment->mutex);
+    pthread_mutex_lock(&attachment->peers_mutex);
     struct text_list peers = attachment->peers;
     attachment->peers = (struct text_list){0};
-    pthread_mutex_unlock(&attachment->mutex);
+    pthread_mutex_unlock(&attachment->peers_mutex);
     return peers;
 }
 
@@ -44,7 +44,7 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
 {
     *attachment = (struct attachment){
         .wanted = {.folder = folder,
-                   .peers = &attachment->peers,
+                   .peers = &attachment->first_peers,
                    .serve = options->serve,
                    .offline = options->offline,
                    .lan = options->lan,
@@ -56,6 +56,7 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
         .claim_fd = -1,
     };
     pthread_mutex_init(&attachment->mutex, NULL);
+    pthread_mutex_init(&attachment->peers_mutex, NULL);
     if (options->keep_bytes > 0 && !options->serve)
         return error_set(err, ALDER_INVALID, "only a serving node can keep topics for others");
     if (options->listen) {
@@ -104,8 +105,10 @@ void attachment_free(struct attachment *attachment)
     host_stop(attachment->host);
     drop_claim(attachment);
     text_list_free(&attachment->peers);
+    text_list_free(&attachment->first_peers);
     sodium_memzero(attachment->network_key, KEY_SIZE);
     pthread_mutex_destroy(&attachment->mutex);
+    pthread_mutex_destroy(&attachment->peers_mutex);
 }
 
 /* The steps below give ALDER_END for "try again": the folder is between two hosts. */
@@ -132,11 +135,23 @@ static enum alder_status remember_network_key(const struct attachment *attachmen
     return network_key_remember(attachment->wanted.folder, attachment->network_key, err);
 }
 
+static enum alder_status copy_first_peers(struct attachment *attachment, struct alder_error *err)
+{
+    bool copied = true;
+    text_list_free(&attachment->first_peers);
+    pthread_mutex_lock(&attachment->peers_mutex);
+    for (size_t i = 0; copied && i < attachment->peers.count; i++)
+        copied = text_list_add(&attachment->first_peers, slice_from_text(attachment->peers.items[i]));
+    pthread_mutex_unlock(&attachment->peers_mutex);
+    return copied ? ALDER_OK : error_no_memory(err);
+}
+
 static enum alder_status become_host(struct attachment *attachment, struct alder_error *err)
 {
     struct host_options options = attachment->wanted;
     if (attachment->claim_fd < 0 && lock_is_claimed(options.folder))
         return ALDER_END;
+    TRY(copy_first_peers(attachment, err));
     int lock_fd;
     enum alder_status status = lock_take_host(options.folder, &lock_fd, err);
     if (status != ALDER_OK)
@@ -148,7 +163,27 @@ static enum alder_status become_host(struct attachment *attachment, struct alder
     }
     options.stand_in = attachment->was_served && !options.serve;
     options.offline |= options.stand_in;
-    return host_start(&attachment->host, &options, lock_fd, err);
+    TRY(host_start(&attachment->host, &options, lock_fd, err));
+    attachment->starting = true;
+    return ALDER_END;
+}
+
+static void stop_host(struct attachment *attachment)
+{
+    host_stop(attachment->host);
+    attachment->host = NULL;
+}
+
+/* After a time-out the host goes on starting, and the next caller takes up the wait. */
+static enum alder_status await_own_host(struct alder_node *node, uint64_t deadline_ms, struct alder_error *err)
+{
+    struct attachment *attachment = &node->attachment;
+    TRY(node_wait(node, host_started_fd(attachment->host), deadline_ms, err));
+    attachment->starting = false;
+    enum alder_status status = host_start_outcome(attachment->host, err);
+    if (status != ALDER_OK)
+        stop_host(attachment);
+    return status;
 }
 
 /* A serving node replaces any other host. A command that wants the network replaces an offline one, unless it serves.
@@ -236,47 +271,56 @@ static enum alder_status attempt(struct alder_node *node, enum reach reach, stru
                                  struct origin *origin, uint64_t deadline_ms, struct alder_error *err)
 {
     struct attachment *attachment = &node->attachment;
-    if (attachment->host && !host_is_running(attachment->host)) {
-        host_stop(attachment->host);
-        attachment->host = NULL;
-    }
+    if (attachment->host && !host_is_running(attachment->host))
+        stop_host(attachment);
     if (attachment->wanted.serve && attachment->claim_fd < 0)
         TRY(lock_take_claim(&node->folder, CLAIM_SERVE, &attachment->claim_fd, err));
     enum alder_status status = lock_connect(&node->folder, &stream->fd, err);
-    if (status == ALDER_NOT_FOUND && reach == REACH_START) {
-        TRY(become_host(attachment, err));
-        status = lock_connect(&node->folder, &stream->fd, err);
-        status = status == ALDER_NOT_FOUND ? ALDER_END : status;
-    }
+    if (status == ALDER_NOT_FOUND && reach == REACH_START)
+        return become_host(attachment, err);
     TRY(status);
     return greet(node, reach, stream, origin, deadline_ms, err);
 }
 
-enum alder_status attachment_connect(struct alder_node *node, enum reach reach, struct stream *stream,
-                                     struct origin *origin, struct alder_error *err)
+static enum alder_status keep_trying(struct alder_node *node, enum reach reach, struct stream *stream,
+                                     struct origin *origin, uint64_t deadline_ms, struct alder_error *err)
 {
-    struct attachment *attachment = &node->attachment;
-    struct alder_error cause;
-    enum alder_status status = ALDER_END;
-    pthread_mutex_lock(&attachment->mutex);
     int patience_ms = reach == REACH_START ? START_PATIENCE_MS : ASK_PATIENCE_MS;
-    uint64_t deadline_ms = node_deadline_ms(node, patience_ms);
+    uint64_t patience_end_ms = node_deadline_ms(node, patience_ms);
+    enum alder_status status = ALDER_END;
     for (int pause_ms = 0; status == ALDER_END; pause_ms = pause_ms < PAUSE_MAX_MS ? 2 * pause_ms + 1 : pause_ms) {
-        if (node_wait(node, -1, node_deadline_ms(node, pause_ms), &cause) == ALDER_INTERRUPTED)
-            status = ALDER_INTERRUPTED;
-        else if (node_now(node).steady_ms >= deadline_ms)
-            status = ALDER_TIMEOUT;
-        else
-            status = attempt(node, reach, stream, origin, deadline_ms, &cause);
+        if (node->attachment.starting) {
+            status = await_own_host(node, deadline_ms, err);
+            if (status == ALDER_TIMEOUT)
+                return error_set(err, status, "timed out while the node on %s was starting", node->folder.path);
+            TRY(status);
+            patience_end_ms = node_deadline_ms(node, patience_ms);
+        } else if (node_wait(node, -1, node_deadline_ms(node, pause_ms), err) == ALDER_INTERRUPTED) {
+            return ALDER_INTERRUPTED;
+        }
+        uint64_t end_ms = earlier_ms(deadline_ms, patience_end_ms);
+        status = node_now(node).steady_ms < end_ms ? attempt(node, reach, stream, origin, end_ms, err) : ALDER_TIMEOUT;
         if (status != ALDER_OK)
             stream_close(stream);
     }
+    if (status != ALDER_TIMEOUT)
+        return status;
+    return error_set(err, deadline_ms < patience_end_ms ? ALDER_TIMEOUT : ALDER_BUSY,
+                     "the process that holds %s has not answered in time; is it suspended?", node->folder.path);
+}
+
+enum alder_status attachment_connect(struct alder_node *node, enum reach reach, struct stream *stream,
+                                     struct origin *origin, uint64_t deadline_ms, struct alder_error *err)
+{
+    struct attachment *attachment = &node->attachment;
+    TRY(node_lock(node, &attachment->mutex, deadline_ms, err));
+    struct alder_error cause;
+    uint64_t turn_end_ms = node_deadline_ms(node, TURN_MIN_MS);
+    enum alder_status status =
+        keep_trying(node, reach, stream, origin, deadline_ms > turn_end_ms ? deadline_ms : turn_end_ms, &cause);
     if (!attachment->wanted.serve || !attachment->host)
         drop_claim(attachment);
     pthread_mutex_unlock(&attachment->mutex);
-    if (status == ALDER_TIMEOUT)
-        return error_set(err, ALDER_BUSY, "the process that holds %s has not answered for %d s; is it suspended?",
-                         node->folder.path, patience_ms / 1000);
     return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 

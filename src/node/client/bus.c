@@ -62,7 +62,7 @@ static enum alder_status start(struct alder_bus *bus, struct alder_node *node, s
     struct epoll_event readable = {.events = EPOLLIN};
     if (bus->timer_fd < 0 || epoll_ctl(bus->channel.poll_fd, EPOLL_CTL_ADD, bus->timer_fd, &readable) != 0)
         return error_system(err, errno, "cannot open the bus");
-    TRY(channel_connect(&bus->channel, err));
+    TRY(channel_connect(&bus->channel, MOMENT_NEVER, err));
     bus->channel.restore = restore;
     bus->channel.context = bus;
     return ALDER_OK;
@@ -165,6 +165,8 @@ static enum alder_status fill_envelope(struct alder_bus *bus, struct envelope *e
 {
     if (send->body.len > PAYLOAD_SIZE_MAX)
         return error_set(err, ALDER_LIMIT, "body is %zu bytes, over the limit of %d", send->body.len, PAYLOAD_SIZE_MAX);
+    if (bus->channel.stream.fd < 0)
+        return error_set(err, ALDER_BUSY, "the node is between two hosts");
     if (stream_unsent(&bus->channel.stream) > UNSENT_MAX)
         TRY(channel_flush(&bus->channel, err));
     if (stream_unsent(&bus->channel.stream) > UNSENT_MAX)

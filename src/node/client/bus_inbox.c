@@ -115,7 +115,7 @@ static enum alder_status take_frame(struct alder_bus *bus, const struct control_
     return ALDER_END;
 }
 
-static enum alder_status take_next(struct alder_bus *bus, struct alder_error *err)
+static enum alder_status take_next(struct alder_bus *bus, uint64_t deadline_ms, struct alder_error *err)
 {
     uint64_t now_ms = node_now(bus->channel.node).steady_ms;
     struct exchange lapsed;
@@ -128,7 +128,7 @@ static enum alder_status take_next(struct alder_bus *bus, struct alder_error *er
     enum alder_status status = ALDER_END;
     while (status == ALDER_END) {
         struct control_message frame;
-        TRY(channel_next(&bus->channel, &frame, err));
+        TRY(channel_next(&bus->channel, &frame, earlier_ms(deadline_ms, bus->sent.check_ms), err));
         status = take_frame(bus, &frame, err);
     }
     return status;
@@ -139,7 +139,7 @@ enum alder_status alder_bus_next(struct alder_bus *bus, const struct alder_bus_m
 {
     uint64_t deadline_ms = node_deadline_ms(bus->channel.node, timeout_ms);
     enum alder_status status;
-    while ((status = take_next(bus, err)) == ALDER_END) {
+    while ((status = take_next(bus, deadline_ms, err)) == ALDER_END) {
         bus_set_timer(bus);
         TRY(node_wait(bus->channel.node, bus->channel.poll_fd, deadline_ms, err));
     }

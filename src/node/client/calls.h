@@ -14,6 +14,8 @@ struct call {
     void *context;
 };
 
+/* alder_start, or ALDER_TIMEOUT. */
+enum alder_status call_start(struct alder_node *node, uint64_t deadline_ms, struct alder_error *err);
 /* Starts the node. */
 enum alder_status call_host(struct alder_node *node, const struct call *call, struct alder_error *err);
 /* Starts none: ALDER_END if no host runs, or it has no such thing. */

@@ -3,15 +3,16 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "node/client/state.h"
 
-enum { DRAIN_STEP_MS = 1000 };
+enum { DRAIN_STEP_MS = 1000, RETRY_MS = 50 };
 
 enum alder_status channel_open(struct channel *channel, struct alder_node *node, struct alder_error *err)
 {
-    *channel = (struct channel){.node = node, .stream.fd = -1, .poll_fd = epoll_create1(EPOLL_CLOEXEC)};
+    *channel = (struct channel){.node = node, .stream.fd = -1, .timer_fd = -1, .poll_fd = epoll_create1(EPOLL_CLOEXEC)};
     if (channel->poll_fd < 0)
         return error_system(err, errno, "cannot open a channel to the node");
     pthread_mutex_lock(&node->mutex);
@@ -28,7 +29,7 @@ static void disconnect(struct channel *channel)
     if (channel->stream.fd >= 0)
         epoll_ctl(channel->poll_fd, EPOLL_CTL_DEL, channel->stream.fd, NULL);
     stream_close(&channel->stream);
-    channel->lent_from_stream = channel->polls_output = false;
+    channel->lent_from_stream = channel->polls_output = channel->asking = false;
 }
 
 void channel_close(struct channel *channel)
@@ -39,16 +40,48 @@ void channel_close(struct channel *channel)
     byte_queue_free(&channel->deferred);
     if (channel->poll_fd >= 0)
         close(channel->poll_fd);
+    if (channel->timer_fd >= 0)
+        close(channel->timer_fd);
     pthread_mutex_lock(&channel->node->mutex);
     if (channel->bell)
         bell_leave(channel->bell);
     pthread_mutex_unlock(&channel->node->mutex);
 }
 
-enum alder_status channel_connect(struct channel *channel, struct alder_error *err)
+enum alder_status channel_wake(struct channel *channel, int delay_ms, struct alder_error *err)
+{
+    if (channel->timer_fd < 0) {
+        int fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+        if (fd < 0 || epoll_ctl(channel->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) != 0) {
+            enum alder_status status = error_system(err, errno, "cannot set a timer");
+            if (fd >= 0)
+                close(fd);
+            return status;
+        }
+        channel->timer_fd = fd;
+    }
+    struct itimerspec delay = {.it_value = {delay_ms / 1000, delay_ms % 1000 * 1000000L + 1}};
+    timerfd_settime(channel->timer_fd, 0, &delay, NULL);
+    channel->timer_set = true;
+    return ALDER_OK;
+}
+
+/* With no socket, only the timer can bring the handle's user back. */
+static enum alder_status give_up(struct channel *channel, enum alder_status status, struct alder_error *err)
 {
     disconnect(channel);
-    TRY(attachment_connect(channel->node, channel->reach, &channel->stream, &channel->origin, err));
+    if (status == ALDER_TIMEOUT)
+        TRY(channel_wake(channel, RETRY_MS, err));
+    return status;
+}
+
+enum alder_status channel_connect(struct channel *channel, uint64_t deadline_ms, struct alder_error *err)
+{
+    disconnect(channel);
+    enum alder_status status =
+        attachment_connect(channel->node, channel->reach, &channel->stream, &channel->origin, deadline_ms, err);
+    if (status != ALDER_OK)
+        return give_up(channel, status, err);
     if (epoll_ctl(channel->poll_fd, EPOLL_CTL_ADD, channel->stream.fd, &(struct epoll_event){.events = EPOLLIN}) != 0) {
         int code = errno;
         disconnect(channel);
@@ -109,6 +142,9 @@ static bool is_down(const struct channel *channel)
 static enum alder_status receive(struct channel *channel, struct control_message *out, struct alder_error *err)
 {
     struct stream *stream = &channel->stream;
+    if (channel->timer_set)
+        timerfd_settime(channel->timer_fd, 0, &(struct itimerspec){0}, NULL);
+    channel->timer_set = false;
     enum alder_status status;
     while ((status = stream_peek(stream, out, err)) == ALDER_END && !is_down(channel)) {
         TRY(channel_flush(channel, err));
@@ -125,7 +161,8 @@ static enum alder_status receive(struct channel *channel, struct control_message
     return status;
 }
 
-enum alder_status channel_next(struct channel *channel, struct control_message *out, struct alder_error *err)
+enum alder_status channel_next(struct channel *channel, struct control_message *out, uint64_t deadline_ms,
+                               struct alder_error *err)
 {
     take_back_lent(channel);
     struct slice deferred = byte_queue_view(&channel->deferred);
@@ -133,7 +170,8 @@ enum alder_status channel_next(struct channel *channel, struct control_message *
         return control_decode(out, &channel->lent_deferred, deferred, err);
     enum alder_status status;
     while ((status = receive(channel, out, err)) == ALDER_END && is_down(channel))
-        TRY(channel_connect(channel, err));
+        if ((status = channel_connect(channel, deadline_ms, err)) != ALDER_OK)
+            return status == ALDER_TIMEOUT ? ALDER_END : status;
     return status;
 }
 
@@ -167,14 +205,19 @@ enum alder_status channel_call(struct channel *channel, struct control_message c
     enum alder_status status = ALDER_END;
     while (status == ALDER_END) {
         if (is_down(channel))
-            TRY(channel_connect(channel, err));
-        stream_queue(&channel->stream, &call);
+            TRY(channel_connect(channel, deadline_ms, err));
+        if (!channel->asking)
+            stream_queue(&channel->stream, &call);
+        channel->asking = true;
         status = await_answer(channel, answer, deadline_ms, err);
     }
-    if (status != ALDER_OK) { /* Or the answer would pass for that of the next call. */
-        disconnect(channel);
+    if (status == ALDER_TIMEOUT)
+        error_set(err, status, "the node on %s has not answered in time", channel->node->folder.path);
+    if (status == ALDER_TIMEOUT && channel->resumes_calls)
         return status;
-    }
+    if (status != ALDER_OK) /* Or the answer would pass for that of the next call. */
+        return give_up(channel, status, err);
+    channel->asking = false;
     /* Frames that are off the socket cannot make poll_fd readable, but a socket with room does. */
     if (has_unread_frames(channel))
         poll_output(channel, true);

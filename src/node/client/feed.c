@@ -52,6 +52,7 @@ enum alder_status feed_open(struct feed **out, struct alder_node *node, struct a
     }
     feed->channel.restore = restore;
     feed->channel.context = feed;
+    feed->channel.resumes_calls = true;
     *out = feed;
     return ALDER_OK;
 }
@@ -82,14 +83,13 @@ static struct followed *find(const struct feed *feed, const struct cid *topic, s
 }
 
 static enum alder_status add(struct feed *feed, enum control_type how, const struct topic_ref *topic,
-                             struct alder_error *err)
+                             uint64_t deadline_ms, struct alder_error *err)
 {
     size_t index;
     struct control_message answer;
     if (find(feed, &topic->id, &index))
         return ALDER_OK;
-    TRY(alder_start(feed->channel.node, err));
-    TRY(channel_call(&feed->channel, message_about(how, topic), &answer, MOMENT_NEVER, err));
+    TRY(channel_call(&feed->channel, message_about(how, topic), &answer, deadline_ms, err));
     struct followed *followed = ARRAY_INSERT(&feed->follows, index);
     if (!followed)
         return error_no_memory(err);
@@ -97,14 +97,16 @@ static enum alder_status add(struct feed *feed, enum control_type how, const str
     return ALDER_OK;
 }
 
-enum alder_status feed_follow(struct feed *feed, const struct topic_ref *topic, struct alder_error *err)
+enum alder_status feed_follow(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
+                              struct alder_error *err)
 {
-    return add(feed, CONTROL_FOLLOW, topic, err);
+    return add(feed, CONTROL_FOLLOW, topic, deadline_ms, err);
 }
 
-enum alder_status feed_observe(struct feed *feed, const struct topic_ref *topic, struct alder_error *err)
+enum alder_status feed_observe(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
+                               struct alder_error *err)
 {
-    return add(feed, CONTROL_OBSERVE, topic, err);
+    return add(feed, CONTROL_OBSERVE, topic, deadline_ms, err);
 }
 
 enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alder_error *err)
@@ -135,11 +137,11 @@ static bool is_first_catching_up(struct feed *feed, const struct cid *topic)
     return true;
 }
 
-enum alder_status feed_take(struct feed *feed, struct feed_item *item, struct alder_error *err)
+enum alder_status feed_take(struct feed *feed, struct feed_item *item, uint64_t deadline_ms, struct alder_error *err)
 {
     struct control_message message;
     do
-        TRY(channel_next(&feed->channel, &message, err));
+        TRY(channel_next(&feed->channel, &message, deadline_ms, err));
     while (message.type == CONTROL_CAUGHT_UP && !is_first_catching_up(feed, &message.topic));
     feed->topic = message.topic;
     *item = (struct feed_item){
@@ -151,6 +153,11 @@ enum alder_status feed_take(struct feed *feed, struct feed_item *item, struct al
         .packed = message.bytes,
     };
     return ALDER_OK;
+}
+
+enum alder_status feed_wake(struct feed *feed, struct alder_error *err)
+{
+    return channel_wake(&feed->channel, 0, err);
 }
 
 int feed_fd(const struct feed *feed)

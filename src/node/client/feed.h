@@ -27,18 +27,24 @@ enum alder_status feed_open(struct feed **out, struct alder_node *node, struct a
 /* Accepts NULL. */
 void feed_close(struct feed *feed);
 
-/* Joins the topic and waits until that is on disk; every later commit to it gives a FEED_STORED. */
-enum alder_status feed_follow(struct feed *feed, const struct topic_ref *topic, struct alder_error *err);
+/* Joins the topic and waits until that is on disk; every later commit to it gives a FEED_STORED. After
+ * ALDER_TIMEOUT, feed_fd tells when to make the call again, which must come before any other. */
+enum alder_status feed_follow(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
+                              struct alder_error *err);
 /* The same without joining. */
-enum alder_status feed_observe(struct feed *feed, const struct topic_ref *topic, struct alder_error *err);
+enum alder_status feed_observe(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
+                               struct alder_error *err);
 /* Has the host join the open topics that match the pattern (placeholders expanded), while the feed is open. */
 enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alder_error *err);
 /* Asks for FEED_TOPICS, and for one more whenever a conversation has news. */
 enum alder_status feed_hear_conversations(struct feed *feed, struct alder_error *err);
 
-/* Never waits. ALDER_END if there is no news; any other failure means that no host could be started. */
-enum alder_status feed_take(struct feed *feed, struct feed_item *item, struct alder_error *err);
+/* Waits only for a change of host. ALDER_END if there is no news; any other failure means that no host could be
+ * started. */
+enum alder_status feed_take(struct feed *feed, struct feed_item *item, uint64_t deadline_ms, struct alder_error *err);
 /* After ALDER_END, becomes readable when there is news or the node is interrupted. See node_wait. */
 int feed_fd(const struct feed *feed);
+/* Makes feed_fd readable until the next feed_take, for a reader that has stopped with work left. */
+enum alder_status feed_wake(struct feed *feed, struct alder_error *err);
 
 #endif

@@ -10,6 +10,8 @@
 #include "node/client/options.h"
 #include "node/client/state.h"
 
+enum { ANSWER_GRACE_MS = 1000, LOCK_PAUSE_MS = 2 };
+
 static enum alder_status open_clock(struct alder_node *node, struct alder_error *err)
 {
     TRY(folder_clock_load(&node->clock, &node->folder, err));
@@ -111,6 +113,28 @@ uint64_t node_deadline_ms(struct alder_node *node, int timeout_ms)
     if (timeout_ms <= 0)
         return timeout_ms == 0 ? 0 : MOMENT_NEVER;
     return node_now(node).steady_ms + (uint64_t)timeout_ms;
+}
+
+uint64_t node_answer_deadline_ms(struct alder_node *node, int timeout_ms)
+{
+    return timeout_ms < 0 ? MOMENT_NEVER : node_now(node).steady_ms + (uint64_t)timeout_ms + ANSWER_GRACE_MS;
+}
+
+/* pthread_mutex_timedlock goes by the wall clock, which can be set back. */
+enum alder_status node_lock(struct alder_node *node, pthread_mutex_t *mutex, uint64_t deadline_ms,
+                            struct alder_error *err)
+{
+    if (deadline_ms == MOMENT_NEVER) {
+        pthread_mutex_lock(mutex);
+        return ALDER_OK;
+    }
+    while (pthread_mutex_trylock(mutex) != 0) {
+        TRY(node_check_interrupt(node, err));
+        if (node_now(node).steady_ms >= deadline_ms)
+            return error_set(err, ALDER_TIMEOUT, "timed out before the node on %s could be reached", node->folder.path);
+        poll(NULL, 0, LOCK_PAUSE_MS);
+    }
+    return ALDER_OK;
 }
 
 enum alder_status node_wait(struct alder_node *node, int fd, uint64_t deadline_ms, struct alder_error *err)

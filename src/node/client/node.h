@@ -3,6 +3,8 @@
 #ifndef ALDER_NODE_CLIENT_NODE_H
 #define ALDER_NODE_CLIENT_NODE_H
 
+#include <pthread.h>
+
 #include "alder.h"
 #include "event/moment.h"
 #include "node/topic_ref.h"
@@ -17,6 +19,11 @@ enum alder_status node_check_interrupt(const struct alder_node *node, struct ald
 
 /* The steady_ms by which a timeout_ms of the public API runs out; MOMENT_NEVER for ALDER_FOREVER. */
 uint64_t node_deadline_ms(struct alder_node *node, int timeout_ms);
+/* The same for a call that has to hear from the host: a second later, so that even a timeout_ms of 0 gets an answer. */
+uint64_t node_answer_deadline_ms(struct alder_node *node, int timeout_ms);
+/* Locks a mutex whose holder may be waiting for the host: else ALDER_TIMEOUT or ALDER_INTERRUPTED. */
+enum alder_status node_lock(struct alder_node *node, pthread_mutex_t *mutex, uint64_t deadline_ms,
+                            struct alder_error *err);
 /* Until fd is readable (with -1, never): else ALDER_TIMEOUT or ALDER_INTERRUPTED. */
 enum alder_status node_wait(struct alder_node *node, int fd, uint64_t deadline_ms, struct alder_error *err);
 

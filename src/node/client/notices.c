@@ -113,7 +113,7 @@ static void *listen_for_notices(void *argument)
     while (node_check_interrupt(node, NULL) == ALDER_OK) {
         struct control_message message;
         struct alder_error err;
-        enum alder_status status = channel_next(channel, &message, &err);
+        enum alder_status status = channel_next(channel, &message, MOMENT_NEVER, &err);
         bool failed = status != ALDER_OK && status != ALDER_END && status != ALDER_INTERRUPTED;
         if (status == ALDER_OK)
             keep(node, &message);
@@ -130,22 +130,24 @@ static void *listen_for_notices(void *argument)
     return NULL;
 }
 
-static enum alder_status start_thread(struct alder_node *node, struct alder_error *err)
+static enum alder_status start_thread(struct alder_node *node, uint64_t deadline_ms, struct alder_error *err)
 {
     struct channel *channel = &node->notices.channel;
     struct control_message answer;
     TRY(channel_open(channel, node, err));
-    TRY(channel_call(channel, (struct control_message){.type = CONTROL_HEAR_NOTICES}, &answer, MOMENT_NEVER, err));
+    TRY(channel_call(channel, (struct control_message){.type = CONTROL_HEAR_NOTICES}, &answer, deadline_ms, err));
     channel->restore = ask_for_notices;
     channel->context = channel;
     return thread_start(&node->notices.thread, "alder-attach", listen_for_notices, node, err);
 }
 
-enum alder_status notices_start(struct alder_node *node, struct alder_error *err)
+enum alder_status notices_start(struct alder_node *node, uint64_t deadline_ms, struct alder_error *err)
 {
     struct notices *notices = &node->notices;
-    pthread_mutex_lock(&notices->start_mutex);
-    enum alder_status status = notices->started ? ALDER_OK : start_thread(node, err);
+    if (notices->started)
+        return ALDER_OK;
+    TRY(node_lock(node, &notices->start_mutex, deadline_ms, err));
+    enum alder_status status = notices->started ? ALDER_OK : start_thread(node, deadline_ms, err);
     notices->started = status == ALDER_OK;
     if (!notices->started)
         channel_close(&notices->channel);

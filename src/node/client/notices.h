@@ -3,13 +3,15 @@
 #ifndef ALDER_NODE_CLIENT_NOTICES_H
 #define ALDER_NODE_CLIENT_NOTICES_H
 
+#include <stdatomic.h>
+
 #include "node/client/channel.h"
 
 enum { NOTICES_KEPT_MAX = 64 };
 
 struct notices {
     pthread_mutex_t start_mutex;
-    bool started;
+    atomic_bool started;
     pthread_t thread;
     struct channel channel;
 
@@ -24,7 +26,7 @@ enum alder_status notices_init(struct notices *notices, struct alder_error *err)
 void notices_free(struct notices *notices);
 
 /* Reaches the host and starts the thread, unless that has been done. */
-enum alder_status notices_start(struct alder_node *node, struct alder_error *err);
+enum alder_status notices_start(struct alder_node *node, uint64_t deadline_ms, struct alder_error *err);
 /* A notice from this process, about no topic. */
 void notices_keep(struct alder_node *node, const char *kind, const char *message);
 

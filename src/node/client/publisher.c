@@ -59,7 +59,8 @@ static void push(struct alder_publisher *publisher)
 }
 
 static enum alder_status open_publisher(struct alder_publisher **out, struct alder_node *node,
-                                        const struct topic_ref *topic, uint32_t linger_ms, struct alder_error *err)
+                                        const struct topic_ref *topic, uint32_t linger_ms, uint64_t deadline_ms,
+                                        struct alder_error *err)
 {
     struct alder_publisher *publisher = calloc(1, sizeof *publisher);
     if (!publisher)
@@ -69,9 +70,9 @@ static enum alder_status open_publisher(struct alder_publisher **out, struct ald
     while (publisher->session == 0)
         randombytes_buf(&publisher->session, sizeof publisher->session);
     struct control_message answer;
-    enum alder_status status = call_open_channel(&publisher->channel, node, err);
+    enum alder_status status = channel_open(&publisher->channel, node, err);
     if (status == ALDER_OK)
-        status = channel_call(&publisher->channel, opening(publisher), &answer, MOMENT_NEVER, err);
+        status = channel_call(&publisher->channel, opening(publisher), &answer, deadline_ms, err);
     if (status != ALDER_OK) {
         alder_publisher_close(publisher);
         return status;
@@ -89,7 +90,8 @@ enum alder_status alder_publisher_open(struct alder_publisher **out, struct alde
     struct topic_ref ref;
     TRY(OPTIONS_READ(&chosen, options, err));
     TRY(node_resolve_topic(node, topic, &ref, err));
-    return open_publisher(out, node, &ref, chosen.linger_ms, err);
+    TRY(alder_start(node, err));
+    return open_publisher(out, node, &ref, chosen.linger_ms, MOMENT_NEVER, err);
 }
 
 void alder_publisher_close(struct alder_publisher *publisher)
@@ -161,12 +163,12 @@ enum alder_status alder_publisher_flush(struct alder_publisher *publisher, struc
 }
 
 /* Takes every answer that has come, and sends what there is room for. Fails only with ALDER_INTERRUPTED. */
-static enum alder_status exchange(struct alder_publisher *publisher, struct alder_error *err)
+static enum alder_status exchange(struct alder_publisher *publisher, uint64_t deadline_ms, struct alder_error *err)
 {
     struct control_message answer;
     struct alder_error cause;
     enum alder_status status;
-    while ((status = channel_next(&publisher->channel, &answer, &cause)) == ALDER_OK)
+    while ((status = channel_next(&publisher->channel, &answer, deadline_ms, &cause)) == ALDER_OK)
         window_answer(&publisher->window, &answer);
     if (status == ALDER_INTERRUPTED)
         return error_set(err, status, "%s", cause.message);
@@ -180,7 +182,8 @@ static enum alder_status exchange(struct alder_publisher *publisher, struct alde
 }
 
 /* As window_collect. */
-static enum alder_status collect(struct alder_publisher *publisher, struct cid *cid, struct alder_error *err)
+static enum alder_status collect(struct alder_publisher *publisher, struct cid *cid, uint64_t deadline_ms,
+                                 struct alder_error *err)
 {
     if (publisher->held_bytes > 0)
         push(publisher);
@@ -188,20 +191,19 @@ static enum alder_status collect(struct alder_publisher *publisher, struct cid *
     if (status != ALDER_TIMEOUT && status != ALDER_END)
         return status;
     /* Also with nothing outstanding, since a host that has gone leaves the descriptor readable until it is replaced. */
-    enum alder_status exchanged = exchange(publisher, err);
+    enum alder_status exchanged = exchange(publisher, deadline_ms, err);
     enum alder_status again = window_collect(&publisher->window, cid, err);
     return again == ALDER_TIMEOUT && exchanged != ALDER_OK ? exchanged : again;
 }
 
-enum alder_status alder_publisher_next(struct alder_publisher *publisher, struct alder_cid *cid, int timeout_ms,
-                                       struct alder_error *err)
+static enum alder_status await_result(struct alder_publisher *publisher, struct alder_cid *cid, uint64_t deadline_ms,
+                                      struct alder_error *err)
 {
     struct alder_node *node = publisher->channel.node;
-    uint64_t deadline_ms = node_deadline_ms(node, timeout_ms);
     for (;;) {
         struct cid published;
         pthread_mutex_lock(&publisher->mutex);
-        enum alder_status status = collect(publisher, &published, err);
+        enum alder_status status = collect(publisher, &published, deadline_ms, err);
         pthread_mutex_unlock(&publisher->mutex);
         if (status == ALDER_OK && cid)
             memcpy(cid->bytes, published.bytes, CID_SIZE);
@@ -209,6 +211,12 @@ enum alder_status alder_publisher_next(struct alder_publisher *publisher, struct
             return status;
         TRY(node_wait(node, publisher->channel.poll_fd, deadline_ms, err));
     }
+}
+
+enum alder_status alder_publisher_next(struct alder_publisher *publisher, struct alder_cid *cid, int timeout_ms,
+                                       struct alder_error *err)
+{
+    return await_result(publisher, cid, node_deadline_ms(publisher->channel.node, timeout_ms), err);
 }
 
 size_t alder_publisher_requests_kept(struct alder_publisher *publisher)
@@ -255,15 +263,16 @@ static void keep_idle(struct alder_node *node, struct alder_publisher *publisher
 enum alder_status alder_publish(struct alder_node *node, const char *topic, const struct alder_message *message,
                                 int timeout_ms, struct alder_cid *cid, struct alder_error *err)
 {
+    uint64_t deadline_ms = node_deadline_ms(node, timeout_ms), open_by_ms = node_answer_deadline_ms(node, timeout_ms);
     struct topic_ref ref;
     TRY(node_resolve_topic(node, topic, &ref, err));
-    TRY(alder_start(node, err));
+    TRY(call_start(node, open_by_ms, err));
     struct alder_publisher *publisher = take_idle(node, &ref.id);
     if (!publisher)
-        TRY(open_publisher(&publisher, node, &ref, 0, err));
+        TRY(open_publisher(&publisher, node, &ref, 0, open_by_ms, err));
     enum alder_status status = alder_publisher_add(publisher, message, false, err);
     if (status == ALDER_OK)
-        status = alder_publisher_next(publisher, cid, timeout_ms, err);
+        status = await_result(publisher, cid, deadline_ms, err);
     if (status == ALDER_TIMEOUT && alder_publisher_requests_kept(publisher) > 0)
         error_set(err, status, "no publisher has answered yet; the request is kept, and offered until one does");
     if (status == ALDER_TIMEOUT || status == ALDER_INTERRUPTED)

@@ -6,8 +6,7 @@
 #include "topic/history/seal_key.h"
 #include "topic/rules/descriptor.h"
 
-/* The host keeps the time of a wait; this much longer is allowed for its answer. */
-enum { ANSWER_GRACE_MS = 10 * 1000, REPAIR_KEYS_MAX = 256 };
+enum { REPAIR_KEYS_MAX = 256 };
 
 enum alder_status alder_topic_join(struct alder_node *node, const char *topic, const struct alder_join_options *options,
                                    struct alder_error *err)
@@ -56,14 +55,15 @@ static enum alder_status read_tally(void *context, const struct control_message 
 static enum alder_status wait_for_others(struct alder_node *node, enum control_type type, const char *topic,
                                          struct tally *tally, int timeout_ms, struct alder_error *err)
 {
+    uint64_t end_ms = node_deadline_ms(node, timeout_ms), deadline_ms = node_answer_deadline_ms(node, timeout_ms);
     struct topic_ref ref;
     TRY(node_resolve_topic(node, topic, &ref, err));
-    TRY(alder_start(node, err));
-    struct call call = {.message = message_about(type, &ref), .read = read_tally, .context = tally};
+    TRY(call_start(node, deadline_ms, err));
+    struct call call = {
+        .message = message_about(type, &ref), .deadline_ms = deadline_ms, .read = read_tally, .context = tally};
     call.message.count = tally->wanted;
-    call.message.timeout_ms = timeout_ms < 0 ? MOMENT_NEVER : (uint64_t)timeout_ms;
-    if (timeout_ms >= 0)
-        call.deadline_ms = node_deadline_ms(node, ANSWER_GRACE_MS) + (uint64_t)timeout_ms;
+    /* The host keeps the time of the wait. */
+    call.message.timeout_ms = timeout_ms < 0 ? MOMENT_NEVER : end_ms - earlier_ms(end_ms, node_now(node).steady_ms);
     return call_host(node, &call, err);
 }
 
@@ -119,9 +119,13 @@ enum alder_status node_live_topic_info(struct alder_node *node, const struct cid
                                        struct descriptor **current, struct alder_error *err)
 {
     struct live_topic live = {info, current, node_now(node).steady_ms};
-    struct call call = {
-        .message = {.type = CONTROL_ASK_TOPIC, .topic = *topic}, .read = read_topic_state, .context = &live};
+    struct call call = {.message = {.type = CONTROL_ASK_TOPIC, .topic = *topic},
+                        .deadline_ms = node_deadline_ms(node, ASK_PATIENCE_MS),
+                        .read = read_topic_state,
+                        .context = &live};
     enum alder_status status = call_if_running(node, &call, err);
+    if (status == ALDER_TIMEOUT)
+        return error_wrap(err, ALDER_BUSY, "cannot ask about the topic");
     return end_is_ok(status);
 }
 

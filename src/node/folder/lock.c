@@ -168,11 +168,15 @@ static int connect_to_host(const struct folder *folder, int fd)
 
 enum alder_status lock_connect(const struct folder *folder, int *fd, struct alder_error *err)
 {
-    *fd = UNINHERITED(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    *fd = UNINHERITED(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     int code = *fd < 0 ? errno : connect_to_host(folder, *fd);
-    if (code == 0)
+    if (code == 0) {
+        fcntl(*fd, F_SETFL, 0); /* Only connecting was not to block. */
         return ALDER_OK;
+    }
     abandon(fd);
+    if (code == EAGAIN)
+        return ALDER_END;
     if (code == ENOENT || code == ECONNREFUSED)
         return error_set(err, ALDER_NOT_FOUND, "no node is running on %s", folder->path);
     return folder_error(folder, code, "connect to", SOCKET_NAME, err);

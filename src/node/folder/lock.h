@@ -20,7 +20,8 @@ enum alder_status lock_listen(const struct folder *folder, int *fd, struct alder
 void lock_stop_listening(const struct folder *folder, int fd);
 /* As accept4, but it turns away those who have no right to the folder. The descriptor does not block. */
 int lock_accept(const struct folder *folder, int listener);
-/* ALDER_NOT_FOUND if no host is listening. The descriptor blocks. */
+/* ALDER_NOT_FOUND if no host is listening; ALDER_END if its backlog is full, as a suspended host's becomes.
+ * The descriptor blocks. */
 enum alder_status lock_connect(const struct folder *folder, int *fd, struct alder_error *err);
 
 #endif

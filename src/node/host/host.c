@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sodium.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "node/host/feeds.h"
@@ -282,7 +283,7 @@ static void *run(void *argument)
     struct host *host = argument;
     enum alder_status status = open_parts(host, &host->start_outcome);
     host->start_outcome.status = status;
-    sem_post(&host->started);
+    eventfd_write(host->started_fd, 1);
     if (status == ALDER_OK) {
         for (uint64_t next_ms = turn(host); !atomic_load(&host->stopping); next_ms = turn(host))
             wait_for_input(host, next_ms);
@@ -305,19 +306,18 @@ static void close_loop(struct host *host)
         uv_close((uv_handle_t *)&host->timer, NULL);
     uv_run(&host->loop, UV_RUN_DEFAULT);
     uv_loop_close(&host->loop);
-    sem_destroy(&host->started);
 }
 
 static enum alder_status start_loop(struct host *host, struct alder_error *err)
 {
-    int code = uv_loop_init(&host->loop);
+    host->started_fd = eventfd(0, EFD_CLOEXEC);
+    int code = host->started_fd < 0 ? -errno : uv_loop_init(&host->loop);
     if (code == 0 && (code = uv_async_init(&host->loop, &host->wake, NULL)) != 0)
         uv_loop_close(&host->loop);
     if (code != 0)
         return error_system(err, -code, "cannot start the node's event loop");
     uv_timer_init(&host->loop, &host->timer);
     host->timer.data = host;
-    sem_init(&host->started, 0, 0);
     enum alder_status status = thread_start(&host->thread, "alder-loop", run, host, err);
     if (status != ALDER_OK)
         close_loop(host);
@@ -345,8 +345,11 @@ static struct host *host_new(const struct host_options *options, int lock_fd)
 
 static void host_free(struct host *host)
 {
-    if (host)
-        sodium_memzero(host, sizeof *host);
+    if (!host)
+        return;
+    if (host->started_fd >= 0)
+        close(host->started_fd);
+    sodium_memzero(host, sizeof *host);
     free(host);
 }
 
@@ -360,15 +363,22 @@ enum alder_status host_start(struct host **out, const struct host_options *optio
         host_free(host);
         return status;
     }
-    TEMP_FAILURE_RETRY(sem_wait(&host->started));
-    status = host->start_outcome.status;
-    if (status != ALDER_OK) {
-        error_set(err, status, "%s", host->start_outcome.message);
-        host_stop(host);
-        return status;
-    }
     *out = host;
     return ALDER_OK;
+}
+
+int host_started_fd(const struct host *host)
+{
+    return host->started_fd;
+}
+
+enum alder_status host_start_outcome(const struct host *host, struct alder_error *err)
+{
+    eventfd_t one;
+    eventfd_read(host->started_fd, &one); /* Orders the loop thread's writes before our reads. */
+    if (host->start_outcome.status == ALDER_OK)
+        return ALDER_OK;
+    return error_set(err, host->start_outcome.status, "%s", host->start_outcome.message);
 }
 
 bool host_is_running(const struct host *host)

@@ -7,7 +7,7 @@
 
 struct host;
 
-/* Borrowed until host_start returns, but for the folder, which must outlive the host. */
+/* Borrowed until the host has started or is stopped, but for the folder, which must outlive the host. */
 struct host_options {
     const struct folder *folder;
     const char *listen; /* NULL for the default. */
@@ -18,9 +18,13 @@ struct host_options {
     uint32_t fanout_on_write_limit;
 };
 
-/* Takes over the descriptor from lock_take_host, also on failure. Returns once the socket is served. */
+/* Takes over the descriptor from lock_take_host, also on failure. It does not wait: opening the store can take
+ * as long as another process keeps that locked. */
 enum alder_status host_start(struct host **out, const struct host_options *options, int lock_fd,
                              struct alder_error *err);
+/* Becomes readable once the host serves the socket, or has failed to start. Then ask host_start_outcome, once. */
+int host_started_fd(const struct host *host);
+enum alder_status host_start_outcome(const struct host *host, struct alder_error *err);
 /* False once it has begun to give way to another host. */
 bool host_is_running(const struct host *host);
 /* Commits what is under way, releases the folder and frees the host. Accepts NULL. */

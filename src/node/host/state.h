@@ -5,7 +5,6 @@
 #ifndef ALDER_NODE_HOST_STATE_H
 #define ALDER_NODE_HOST_STATE_H
 
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <uv.h>
 
@@ -33,7 +32,7 @@ struct host {
 
     /* Shared with the thread that starts and stops it. */
     pthread_t thread;
-    sem_t started;
+    int started_fd;
     struct alder_error start_outcome;
     atomic_bool stopping;
     uv_async_t wake;

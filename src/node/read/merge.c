@@ -27,6 +27,25 @@ static void park(const struct merge *merge, struct source *source)
         source->state = SOURCE_PARKED;
 }
 
+void merge_limit_time(struct merge *merge, uint64_t deadline_ms)
+{
+    merge->limited = deadline_ms != MOMENT_NEVER;
+    merge->deadline_ms = deadline_ms;
+    merge->slice_end_ms = 0;
+}
+
+/* After something has been passed over. It goes by now_ms, which is read once a seal. */
+static enum alder_status check_time(struct merge *merge, struct alder_error *err)
+{
+    if (!merge->limited)
+        return ALDER_OK;
+    if (merge->slice_end_ms == 0)
+        merge->slice_end_ms = node_now(merge->presenter.node).steady_ms + MERGE_SLICE_MS;
+    if (merge->now_ms < merge->slice_end_ms || merge->now_ms < merge->deadline_ms)
+        return ALDER_OK;
+    return error_set(err, ALDER_TIMEOUT, "no selected event was found in time");
+}
+
 /* Leaves the source READY or AT_END. */
 static enum alder_status look_ahead(struct merge *merge, struct source *source, struct alder_error *err)
 {
@@ -44,6 +63,8 @@ static enum alder_status look_ahead(struct merge *merge, struct source *source, 
            source->item.kind == REPLAY_NOTHING) {
         database_end_read(merge->database);
         TRY(node_check_interrupt(merge->presenter.node, err));
+        merge->now_ms = node_now(merge->presenter.node).steady_ms;
+        TRY(check_time(merge, err));
     }
     if (status == ALDER_OK || status == ALDER_END)
         source->state = status == ALDER_OK ? SOURCE_READY : SOURCE_AT_END;
@@ -171,5 +192,6 @@ enum alder_status merge_next(struct merge *merge, struct alder_error *err)
         }
         if (status == ALDER_OK)
             return ALDER_OK;
+        TRY(check_time(merge, err));
     }
 }

@@ -60,6 +60,10 @@ struct merge {
     struct source *current; /* The one that gave the last item. */
     uint64_t horizon;       /* Live: up to this arrival, every source's news is known. */
     uint64_t now_ms;
+
+    /* See merge_limit_time. */
+    bool limited;
+    uint64_t deadline_ms, slice_end_ms;
 };
 
 /* Takes the selecting options. `topic` may be NULL, to add sources oneself. Then set `database`, which the merge
@@ -76,6 +80,11 @@ struct source *merge_find(const struct merge *merge, const struct cid *topic);
 enum alder_status merge_refresh(struct merge *merge, struct alder_error *err);
 /* Makes a source go on from its `cursor` or `after`, in the merge's present direction. */
 void source_rewind(struct source *source);
+
+enum { MERGE_SLICE_MS = 50 };
+/* Until the next call of this, merge_next gives ALDER_TIMEOUT if it is passing over events at the deadline, but not
+ * before it has done so for MERGE_SLICE_MS. It can be called again, and goes on from there. */
+void merge_limit_time(struct merge *merge, uint64_t deadline_ms);
 
 /* Fills presenter.event with the next event or notice. ALDER_END when there is none, up to the horizon if live.
  * It may leave a read transaction open. */

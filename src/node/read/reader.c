@@ -48,8 +48,12 @@ enum alder_status alder_reader_next(struct alder_reader *reader, const struct al
 {
     if (!reader->merge.database)
         return ALDER_END;
+    /* A log has no descriptor to call its reader back with, so a time-out of 0 does not cut it short. */
+    bool unlimited = !reader->subscription && timeout_ms == 0;
+    uint64_t deadline_ms = node_deadline_ms(reader->merge.presenter.node, unlimited ? ALDER_FOREVER : timeout_ms);
+    merge_limit_time(&reader->merge, deadline_ms);
     enum alder_status status =
-        reader->subscription ? subscription_next(reader->subscription, timeout_ms, err) : log_next(reader, err);
+        reader->subscription ? subscription_next(reader->subscription, deadline_ms, err) : log_next(reader, err);
     database_end_read(reader->merge.database); /* The caller may not be back for days. */
     if (status == ALDER_OK)
         *out = &reader->merge.presenter.event;

@@ -30,13 +30,14 @@ struct subscription {
     bool said_caught_up;
 };
 
-static enum alder_status follow(struct subscription *subscription, struct source *source, struct alder_error *err)
+static enum alder_status follow(struct subscription *subscription, struct source *source, uint64_t deadline_ms,
+                                struct alder_error *err)
 {
     /* A pattern must not make the node a member of a topic that it has left, or only keeps for others. */
     if (subscription->merge->pattern && source->held)
-        TRY(feed_observe(subscription->feed, &source->topic, err));
+        TRY(feed_observe(subscription->feed, &source->topic, deadline_ms, err));
     else
-        TRY(feed_follow(subscription->feed, &source->topic, err));
+        TRY(feed_follow(subscription->feed, &source->topic, deadline_ms, err));
     source->followed = true;
     source->enabled = !subscription->membership && !subscription->seeks_bookmark;
     source->cursor = subscription->start;
@@ -59,7 +60,7 @@ static enum alder_status seek_bookmark(struct subscription *subscription, struct
     return end_is_ok(status);
 }
 
-static enum alder_status start_round(struct subscription *subscription, struct alder_error *err)
+static enum alder_status start_round(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err)
 {
     struct merge *merge = subscription->merge;
     bool followed_more = false;
@@ -76,7 +77,7 @@ static enum alder_status start_round(struct subscription *subscription, struct a
             settled = false;
             followed_more = true;
             database_end_read(merge->database);
-            TRY(follow(subscription, source, err));
+            TRY(follow(subscription, source, deadline_ms, err));
         }
     }
     if (subscription->membership)
@@ -125,11 +126,11 @@ static enum alder_status next_passing(struct subscription *subscription, struct 
 }
 
 /* ALDER_END once there is no more news, or ALDER_OK at an ephemeral seal, which must be given out first. */
-static enum alder_status take_news(struct subscription *subscription, struct alder_error *err)
+static enum alder_status take_news(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err)
 {
     for (;;) {
         struct feed_item news;
-        TRY(feed_take(subscription->feed, &news, err));
+        TRY(feed_take(subscription->feed, &news, deadline_ms, err));
         struct source *source = news.topic ? merge_find(subscription->merge, news.topic) : NULL;
         if (news.kind == FEED_EPHEMERAL) {
             if (source && source->enabled)
@@ -166,38 +167,58 @@ static enum alder_status end_round(struct subscription *subscription, struct ald
     return ALDER_OK;
 }
 
+/* Even a reader that does not wait gets a slice of time for its work. */
+static uint64_t slice_end_ms(const struct subscription *subscription, uint64_t deadline_ms)
+{
+    uint64_t end_ms = node_deadline_ms(subscription->merge->presenter.node, MERGE_SLICE_MS);
+    return deadline_ms > end_ms ? deadline_ms : end_ms;
+}
+
+/* Times out with work left, which the descriptor then shows. */
+static enum alder_status break_off(struct subscription *subscription, struct alder_error *err)
+{
+    TRY(feed_wake(subscription->feed, err));
+    return error_set(err, ALDER_TIMEOUT, "no event came in time");
+}
+
 /* ALDER_END if nothing can be given without more news. */
-static enum alder_status next_known(struct subscription *subscription, struct alder_error *err)
+static enum alder_status next_known(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err)
 {
     if (subscription->round_due)
-        TRY(start_round(subscription, err));
+        TRY(start_round(subscription, slice_end_ms(subscription, deadline_ms), err));
     enum alder_status status = merge_next(subscription->merge, err);
+    if (status == ALDER_TIMEOUT)
+        return break_off(subscription, err);
     if (status == ALDER_END)
         status = next_passing(subscription, err);
     return status == ALDER_END ? end_round(subscription, err) : status;
 }
 
-enum alder_status subscription_next(struct subscription *subscription, int timeout_ms, struct alder_error *err)
+enum alder_status subscription_next(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err)
 {
     struct alder_node *node = subscription->merge->presenter.node;
-    enum alder_status status = next_known(subscription, err);
+    enum alder_status status = next_known(subscription, deadline_ms, err);
     if (status != ALDER_END)
         return status;
-    uint64_t deadline_ms = node_deadline_ms(node, timeout_ms);
+    uint64_t work_until_ms = slice_end_ms(subscription, deadline_ms);
     for (;;) {
         database_end_read(subscription->merge->database);
-        enum alder_status news = take_news(subscription, err);
+        enum alder_status news = take_news(subscription, deadline_ms, err);
         TRY(end_is_ok(news));
         subscription->round_due |= subscription->membership && membership_is_waiting(subscription->membership);
-        if ((status = next_known(subscription, err)) != ALDER_END)
+        if ((status = next_known(subscription, deadline_ms, err)) != ALDER_END)
             return status;
-        if (news != ALDER_END || subscription->round_due)
-            continue;
         database_end_read(subscription->merge->database);
         /* Checked here too, or a flood of events that are not selected would keep the wait from ever running out. */
-        if (node_now(node).steady_ms >= deadline_ms)
+        uint64_t now_ms = node_now(node).steady_ms;
+        if (news != ALDER_END || subscription->round_due) {
+            if (now_ms >= work_until_ms)
+                return break_off(subscription, err);
+        } else if (now_ms >= deadline_ms) {
             return error_set(err, ALDER_TIMEOUT, "no event came in time");
-        TRY(node_wait(node, subscription_fd(subscription), deadline_ms, err));
+        } else {
+            TRY(node_wait(node, subscription_fd(subscription), deadline_ms, err));
+        }
     }
 }
 
@@ -252,7 +273,7 @@ enum alder_status subscription_start(struct alder_reader *reader, const struct a
     subscription->searching = merge->pattern != NULL;
     if (merge->pattern)
         TRY(feed_watch(subscription->feed, merge->pattern, err));
-    return start_round(subscription, err);
+    return start_round(subscription, MOMENT_NEVER, err);
 }
 
 enum alder_status subscription_ack(struct subscription *subscription, struct alder_error *err)

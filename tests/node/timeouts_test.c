@@ -1,0 +1,236 @@
+/* Every call that takes a time-out keeps it, and can be made again once the obstacle has gone. No obstacle here goes by
+ * itself, so a call that ignored its time-out would hang, or fail with another status. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sqlite3.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "nodes.h"
+
+#define NEWS "@open/news"
+
+enum { BRIEF_MS = 10 };
+
+/* Forks, so call it while this process has no node open. */
+static pid_t start_host(void)
+{
+    int ready[2];
+    assert_int_equal(pipe(ready), 0);
+    pid_t pid = fork();
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        nodes_open("a", (struct alder_options){.serve = true, .offline = true});
+        close(ready[1]);
+        for (;;)
+            pause();
+    }
+    close(ready[1]);
+    assert_int_equal(read(ready[0], &(char){0}, 1), 0);
+    close(ready[0]);
+    return pid;
+}
+
+static void signal_and_wait(pid_t pid, int number)
+{
+    assert_int_equal(kill(pid, number), 0);
+    assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid);
+}
+
+static void assert_readable(int fd)
+{
+    assert_int_equal(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, PATIENCE_MS), 1);
+}
+
+/* As an event loop reads: never waiting in the call, and relying on the descriptor. Gives how often it polled. */
+static unsigned poll_for_event(struct alder_reader *reader, const char *expected)
+{
+    struct alder_error err;
+    const struct alder_event *event;
+    for (unsigned polls = 0;;) {
+        enum alder_status status = alder_reader_next(reader, &event, 0, &err);
+        if (status == ALDER_TIMEOUT) {
+            assert_readable(alder_reader_fd(reader));
+            polls++;
+            continue;
+        }
+        assert_ok(status);
+        if (event->kind == ALDER_EVENT) {
+            assert_true(
+                slice_equal((struct slice){event->payload.data, event->payload.len}, slice_from_text(expected)));
+            return polls;
+        }
+    }
+}
+
+static void assert_waits_time_out(struct alder_node *node)
+{
+    struct alder_error err;
+    struct alder_message message = nodes_message("lost");
+    assert_fails(alder_publish(node, "@open/other", &message, BRIEF_MS, NULL, &err), ALDER_TIMEOUT, "");
+    assert_fails(alder_sync(node, NEWS, 1, BRIEF_MS, NULL, &err), ALDER_TIMEOUT, "");
+    assert_fails(alder_wait_stored(node, NEWS, 1, 0, NULL, &err), ALDER_TIMEOUT, "");
+}
+
+static void calls_time_out_on_a_suspended_host(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    pid_t host = start_host();
+    struct alder_node *fresh = nodes_open("a", (struct alder_options){0});
+    struct alder_node *attached = nodes_open("a", (struct alder_options){0});
+    struct alder_reader *reader;
+    const struct alder_event *event;
+    struct alder_read_options pattern = ALDER_OPTIONS(alder_read_options, .pattern = true);
+    assert_ok(alder_subscribe(&reader, attached, "t.*", &pattern, &err));
+    assert_ok(alder_reader_next(reader, &event, PATIENCE_MS, &err));
+    assert_int_equal(event->kind, ALDER_CAUGHT_UP);
+    nodes_publish(attached, "@open/t.new", "found");
+    assert_readable(alder_reader_fd(reader));
+
+    signal_and_wait(host, SIGSTOP);
+    assert_waits_time_out(fresh);
+    assert_waits_time_out(attached);
+    /* The reader has to tell the host of the new topic. */
+    assert_fails(alder_reader_next(reader, &event, 0, &err), ALDER_TIMEOUT, "");
+    assert_fails(alder_reader_next(reader, &event, BRIEF_MS, &err), ALDER_TIMEOUT, "");
+
+    kill(host, SIGCONT);
+    poll_for_event(reader, "found");
+    nodes_publish(fresh, NEWS, "hi");
+    alder_reader_close(reader);
+    signal_and_wait(host, SIGKILL);
+}
+
+static void handles_time_out_while_the_folder_has_no_host(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    pid_t host = start_host();
+    struct alder_node *node = nodes_open("a", (struct alder_options){0});
+    struct alder_reader *reader;
+    struct alder_publisher *publisher;
+    struct alder_approver *approver;
+    struct alder_bus *bus;
+    struct alder_chat *chat;
+    assert_ok(alder_subscribe(&reader, node, NEWS, NULL, &err));
+    assert_ok(alder_publisher_open(&publisher, node, NEWS, NULL, &err));
+    assert_ok(alder_approver_open(&approver, node, NULL, &err));
+    assert_ok(alder_bus_open(&bus, node, &err));
+    assert_ok(alder_chat_open(&chat, node, NULL, &err));
+
+    /* The host dies, and its lock stays taken, as by a successor that is suspended. */
+    assert_int_equal(unlink(nodes_path("a/lock")), 0);
+    int lock = open(nodes_path("a/lock"), O_RDWR | O_CREAT, 0600);
+    assert_int_equal(flock(lock, LOCK_EX), 0);
+    signal_and_wait(host, SIGKILL);
+
+    const struct alder_event *event;
+    const struct alder_bus_message *letter;
+    const struct alder_chat_news *news;
+    struct alder_message message = nodes_message("kept");
+    enum alder_status status;
+    assert_ok(alder_publisher_add(publisher, &message, false, &err));
+    assert_fails(alder_publisher_next(publisher, NULL, BRIEF_MS, &err), ALDER_TIMEOUT, "");
+    while ((status = alder_reader_next(reader, &event, 0, &err)) == ALDER_OK)
+        continue;
+    assert_fails(status, ALDER_TIMEOUT, "");
+    while ((status = alder_chat_next(chat, &news, 0, &err)) == ALDER_OK)
+        continue;
+    assert_fails(status, ALDER_TIMEOUT, "");
+    assert_fails(alder_approver_next(approver, &event, 0, &err), ALDER_TIMEOUT, "");
+    assert_fails(alder_bus_next(bus, &letter, BRIEF_MS, &err), ALDER_TIMEOUT, "");
+    assert_fails(alder_bus_send(bus, "shout", NULL, &err), ALDER_BUSY, "between two hosts");
+    assert_waits_time_out(node);
+
+    close(lock);
+    while ((status = alder_publisher_next(publisher, NULL, 0, &err)) == ALDER_TIMEOUT)
+        assert_readable(alder_publisher_fd(publisher));
+    assert_ok(status);
+    poll_for_event(reader, "kept");
+    alder_chat_close(chat);
+    alder_bus_close(bus);
+    alder_approver_close(approver);
+    alder_publisher_close(publisher);
+    alder_reader_close(reader);
+}
+
+static void calls_time_out_while_another_program_locks_the_database(void **state)
+{
+    (void)state;
+    struct alder_node *node = nodes_open("a", (struct alder_options){0});
+    nodes_publish(node, NEWS, "one");
+    nodes_close(node);
+    sqlite3 *other;
+    assert_int_equal(sqlite3_open(nodes_path("a/alder.db"), &other), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(other, "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE", NULL, NULL, NULL),
+                     SQLITE_OK);
+    node = nodes_open("a", (struct alder_options){0});
+    assert_waits_time_out(node);
+    sqlite3_close(other);
+    nodes_publish(node, NEWS, "two");
+    nodes_assert_log(node, NEWS, "one two");
+}
+
+static void publish_many_then_one_wanted(struct alder_node *node, size_t count)
+{
+    struct alder_error err;
+    struct alder_publisher *publisher;
+    char subject[ALDER_SUBJECT_MAX + 1] = "";
+    memset(subject, 'a', ALDER_SUBJECT_MAX);
+    struct alder_message message = ALDER_OPTIONS(alder_message, .subject = subject);
+    assert_ok(alder_publisher_open(&publisher, node, NEWS, NULL, &err));
+    for (size_t added = 0, done = 0; done < count;) {
+        if (added < count && alder_publisher_add(publisher, &message, true, &err) == ALDER_OK) {
+            added++;
+        } else {
+            assert_ok(alder_publisher_next(publisher, NULL, PATIENCE_MS, &err));
+            done++;
+        }
+    }
+    alder_publisher_close(publisher);
+    subject[ALDER_SUBJECT_MAX - 1] = 'b';
+    message.payload = nodes_message("wanted").payload;
+    assert_ok(alder_publish(node, NEWS, &message, PATIENCE_MS, NULL, &err));
+}
+
+static void a_filtered_read_breaks_off_and_goes_on(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct alder_node *node = nodes_open("a", (struct alder_options){.offline = true});
+    publish_many_then_one_wanted(node, 30000);
+    /* A filter that is costly to match, so that few events make a long search. */
+    char filter[ALDER_SUBJECT_MAX * 2 + 1] = "";
+    for (size_t i = 0; i < ALDER_SUBJECT_MAX; i++)
+        memcpy(filter + 2 * i, i + 1 < ALDER_SUBJECT_MAX ? "*a" : "*b", 2);
+    struct alder_read_options options = ALDER_OPTIONS(alder_read_options, .filter = filter);
+    struct alder_reader *reader;
+    const struct alder_event *event;
+
+    assert_ok(alder_subscribe(&reader, node, NEWS, &options, &err));
+    assert_true(poll_for_event(reader, "wanted") > 0);
+    alder_reader_close(reader);
+
+    assert_ok(alder_log(&reader, node, NEWS, &options, &err));
+    assert_fails(alder_reader_next(reader, &event, 1, &err), ALDER_TIMEOUT, "");
+    assert_ok(alder_reader_next(reader, &event, 0, &err));
+    assert_int_equal(event->payload.len, strlen("wanted"));
+    assert_int_equal(alder_reader_next(reader, &event, 1, &err), ALDER_END);
+    alder_reader_close(reader);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        NODE_TEST(calls_time_out_on_a_suspended_host),
+        NODE_TEST(handles_time_out_while_the_folder_has_no_host),
+        NODE_TEST(calls_time_out_while_another_program_locks_the_database),
+        NODE_TEST(a_filtered_read_breaks_off_and_goes_on),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
