@@ -55,6 +55,8 @@ static void record_failure(struct publishing *pub, const struct alder_error *fai
         pub->failure = *failure;
     else if (pub->failures <= FAILURES_SHOWN_MAX)
         output_note("%s", failure->message);
+    if (failure->status == ALDER_UNKNOWN)
+        pub->failure.status = ALDER_UNKNOWN;
     stop_reading(pub, false);
 }
 

@@ -197,18 +197,19 @@ static enum alder_status await_answer(struct channel *channel, struct control_me
     }
 }
 
-enum alder_status channel_call(struct channel *channel, struct control_message call, struct control_message *answer,
-                               uint64_t deadline_ms, struct alder_error *err)
+/* Counts the hosts that are given the call. */
+static enum alder_status call_until_answered(struct channel *channel, const struct control_message *call,
+                                             struct control_message *answer, uint64_t deadline_ms, unsigned *hosts,
+                                             struct alder_error *err)
 {
-    take_back_lent(channel);
-    call.call = true;
     enum alder_status status = ALDER_END;
     while (status == ALDER_END) {
         if (is_down(channel))
             TRY(channel_connect(channel, deadline_ms, err));
         if (!channel->asking)
-            stream_queue(&channel->stream, &call);
+            stream_queue(&channel->stream, call);
         channel->asking = true;
+        ++*hosts;
         status = await_answer(channel, answer, deadline_ms, err);
     }
     if (status == ALDER_TIMEOUT)
@@ -222,4 +223,29 @@ enum alder_status channel_call(struct channel *channel, struct control_message c
     if (has_unread_frames(channel))
         poll_output(channel, true);
     return answer->type == CONTROL_FAILED ? control_failure(answer, err) : ALDER_OK;
+}
+
+static bool changes_the_store(enum control_type type)
+{
+    return type == CONTROL_JOIN || type == CONTROL_LEAVE || type == CONTROL_CREATE || type == CONTROL_UPDATE ||
+           type == CONTROL_IMPORT || type == CONTROL_FORGET_PEER;
+}
+
+enum alder_status channel_call(struct channel *channel, struct control_message call, struct control_message *answer,
+                               uint64_t deadline_ms, struct alder_error *err)
+{
+    take_back_lent(channel);
+    call.call = true;
+    bool writes = changes_the_store(call.type);
+    /* A host that went before the call cannot have stored it. */
+    if (writes && !channel->asking && poll(&(struct pollfd){.fd = channel->stream.fd, .events = POLLRDHUP}, 1, 0) == 1)
+        disconnect(channel);
+    unsigned hosts = 0;
+    enum alder_status status = call_until_answered(channel, &call, answer, deadline_ms, &hosts, err);
+    /* A host that gave no answer may have stored it, and that may be the very reason why the next one refuses. */
+    unsigned answers = !is_down(channel) && !channel->asking;
+    if (status == ALDER_OK || status == ALDER_UNKNOWN || !writes || hosts <= answers)
+        return status;
+    bool was_cut_short = status == ALDER_TIMEOUT || status == ALDER_INTERRUPTED;
+    return error_wrap(err, was_cut_short ? status : ALDER_UNKNOWN, ERROR_UNKNOWN_OUTCOME);
 }
