@@ -1,8 +1,11 @@
 #include "nodes.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include "node/folder/folder.h"
 
@@ -55,6 +58,24 @@ struct alder_node *nodes_serve(const char *name, struct alder_node *peer)
 {
     const char *address = peer ? nodes_address(peer) : NULL;
     return nodes_open(name, (struct alder_options){.serve = true, .peers = {&address, peer != NULL}});
+}
+
+pid_t nodes_fork_host(const char *name)
+{
+    int ready[2];
+    assert_int_equal(pipe(ready), 0);
+    pid_t pid = fork();
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        nodes_open(name, (struct alder_options){.serve = true, .offline = true});
+        close(ready[1]);
+        for (;;)
+            pause();
+    }
+    close(ready[1]);
+    assert_int_equal(read(ready[0], &(char){0}, 1), 0);
+    close(ready[0]);
+    return pid;
 }
 
 void nodes_close(struct alder_node *node)

@@ -2,6 +2,8 @@
 #ifndef ALDER_TESTS_NODE_NODES_H
 #define ALDER_TESTS_NODE_NODES_H
 
+#include <sys/types.h>
+
 #include "../support/test.h"
 #include "alder.h"
 
@@ -19,6 +21,8 @@ const char *nodes_path(const char *name);
 struct alder_node *nodes_open(const char *name, struct alder_options options);
 /* A serving node, joined through another unless that is NULL. */
 struct alder_node *nodes_serve(const char *name, struct alder_node *peer);
+/* An offline serving node in a child process, to suspend or kill. Call it while this process has no node open. */
+pid_t nodes_fork_host(const char *name);
 void nodes_close(struct alder_node *node);
 /* Both are valid until the test ends. The second gives the canonical spelling. */
 const char *nodes_address(struct alder_node *node);

@@ -6,7 +6,6 @@
 #include <sqlite3.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,25 +14,6 @@
 #define NEWS "@open/news"
 
 enum { BRIEF_MS = 10 };
-
-/* Forks, so call it while this process has no node open. */
-static pid_t start_host(void)
-{
-    int ready[2];
-    assert_int_equal(pipe(ready), 0);
-    pid_t pid = fork();
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        nodes_open("a", (struct alder_options){.serve = true, .offline = true});
-        close(ready[1]);
-        for (;;)
-            pause();
-    }
-    close(ready[1]);
-    assert_int_equal(read(ready[0], &(char){0}, 1), 0);
-    close(ready[0]);
-    return pid;
-}
 
 static void signal_and_wait(pid_t pid, int number)
 {
@@ -80,7 +60,7 @@ static void calls_time_out_on_a_suspended_host(void **state)
 {
     (void)state;
     struct alder_error err;
-    pid_t host = start_host();
+    pid_t host = nodes_fork_host("a");
     struct alder_node *fresh = nodes_open("a", (struct alder_options){0});
     struct alder_node *attached = nodes_open("a", (struct alder_options){0});
     struct alder_reader *reader;
@@ -110,7 +90,7 @@ static void handles_time_out_while_the_folder_has_no_host(void **state)
 {
     (void)state;
     struct alder_error err;
-    pid_t host = start_host();
+    pid_t host = nodes_fork_host("a");
     struct alder_node *node = nodes_open("a", (struct alder_options){0});
     struct alder_reader *reader;
     struct alder_publisher *publisher;

@@ -288,6 +288,7 @@ void connections_close(struct host *host)
     connections_stop_input(host);
     while (host->connections.all.count > 0)
         close_at(host, host->connections.all.count - 1);
+    sent_close(&host->connections.sent);
     free(host->connections.all.items);
     host->connections.all.items = NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "event/map.h"
 #include "node/control/stream.h"
+#include "node/host/sent.h"
 #include "node/topic_ref.h"
 
 struct host;
@@ -76,6 +77,7 @@ struct connection {
 };
 
 struct connections {
+    struct sent sent;
     ARRAY_OF(struct connection *) all;
     int listener_fd;
     uv_poll_t listener;

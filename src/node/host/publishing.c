@@ -45,6 +45,22 @@ static void refuse(struct connection *connection, uint64_t sequence, enum alder_
                                                                 .text = slice_from_text(cause)});
 }
 
+static void add_to_run(struct connection *connection, uint64_t sequence, const struct cid *cid)
+{
+    struct publisher_state *publisher = &connection->publisher;
+    if (sequence != publisher->run_start + publisher->run.len / CID_SIZE)
+        publishing_send_results(connection);
+    if (publisher->run.len == 0)
+        publisher->run_start = sequence;
+    buffer_append(&publisher->run, cid, CID_SIZE);
+}
+
+static bool is_ephemeral(struct replica *replica)
+{
+    const struct descriptor *descriptor = history_descriptor(replica_history(replica));
+    return descriptor && descriptor->ephemeral;
+}
+
 static enum alder_status submit(struct connection *connection, const struct control_message *message,
                                 struct alder_error *err)
 {
@@ -56,6 +72,12 @@ static enum alder_status submit(struct connection *connection, const struct cont
     struct replica *replica = core_replica(host->core, &publisher->topic.id);
     if (!replica)
         TRY(topics_enter(host, &publisher->topic, &replica, err));
+    struct cid first;
+    if (is_ephemeral(replica) &&
+        sent_find(&host->connections.sent, host->folder, publisher->session, message->sequence, &first)) {
+        add_to_run(connection, message->sequence, &first);
+        return ALDER_OK;
+    }
 
     struct event record = {
         .author = draft->author, .payload = draft->payload, .subject = draft->subject, .headers = draft->headers};
@@ -124,16 +146,6 @@ static void note_arrival(struct host *host, const struct cid *topic, uint64_t ar
         *last = arrival;
 }
 
-static void add_to_run(struct connection *connection, uint64_t sequence, const struct cid *cid)
-{
-    struct publisher_state *publisher = &connection->publisher;
-    if (sequence != publisher->run_start + publisher->run.len / CID_SIZE)
-        publishing_send_results(connection);
-    if (publisher->run.len == 0)
-        publisher->run_start = sequence;
-    buffer_append(&publisher->run, cid, CID_SIZE);
-}
-
 void publishing_result(void *context, const struct cid *topic, const struct replica_result *result)
 {
     struct host *host = context;
@@ -151,6 +163,8 @@ void publishing_result(void *context, const struct cid *topic, const struct repl
         notices_add(host, CORE_NOTICE_REFUSED, topic, result->cause->message);
     if (!connection)
         return;
+    if (result->kind == REPLICA_PUBLISHED && result->arrival == 0)
+        sent_note(&host->connections.sent, host->folder, connection->publisher.session, sequence, result->cid);
     if (result->kind == REPLICA_PUBLISHED)
         add_to_run(connection, sequence, result->cid);
     else if (result->kind == REPLICA_REQUESTED)
