@@ -33,6 +33,19 @@ static enum alder_status echo(const struct cli *cli, struct alder_bus *bus, cons
     return send_back(bus, message->reply_to, message->body, err);
 }
 
+/* The first, the tenth, the hundredth and so on, since any peer can send more. Each sender hears its own cause. */
+static void note_failure(const char *cause)
+{
+    static uint64_t count, next_noted = 1;
+    if (++count < next_noted)
+        return;
+    next_noted *= 10;
+    if (count == 1)
+        output_note("a message failed: %s", cause);
+    else
+        output_note("%" PRIu64 " messages have failed, the latest: %s", count, cause);
+}
+
 static enum alder_status execute(struct child *child, struct alder_bus *bus, const struct alder_bus_message *message,
                                  struct alder_error *err)
 {
@@ -47,7 +60,7 @@ static enum alder_status execute(struct child *child, struct alder_bus *bus, con
     if (status == ALDER_OK && child->exit_code == 0)
         return ALDER_OK;
     if (status != ALDER_INTERRUPTED)
-        output_note("a message failed: %s", fault.message);
+        note_failure(fault.message);
     int32_t code = status == ALDER_OK ? child->exit_code : -1;
     return message->reply_to ? alder_bus_fail(bus, message->reply_to, code, fault.message, err) : ALDER_OK;
 }

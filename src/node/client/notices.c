@@ -1,6 +1,8 @@
 #include "node/client/notices.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -28,6 +30,7 @@ void notices_free(struct notices *notices)
     for (size_t i = 0; i < notices->unread.count; i++)
         free(notices->unread.items[i]);
     free(notices->unread.items);
+    repeats_free(&notices->repeats);
     if (notices->ready_fd >= 0)
         close(notices->ready_fd);
     pthread_mutex_destroy(&notices->start_mutex);
@@ -57,14 +60,20 @@ static struct alder_notice *take_oldest(struct notices *notices)
     return oldest;
 }
 
-static void keep(struct alder_node *node, const struct control_message *message)
+/* NULL if memory ran out. */
+static struct alder_notice *notice_of(const struct control_message *message)
 {
-    struct notices *notices = &node->notices;
     struct result result = {0};
     describe(&result, message);
-    if (result_allocate(&result, NULL) != ALDER_OK)
+    return result_allocate(&result, NULL) == ALDER_OK ? describe(&result, message) : NULL;
+}
+
+/* Takes over the notice, which may be NULL. */
+static void keep(struct alder_node *node, struct alder_notice *notice)
+{
+    struct notices *notices = &node->notices;
+    if (!notice)
         return;
-    struct alder_notice *notice = describe(&result, message);
     pthread_mutex_lock(&node->mutex);
     if (notices->unread.count == NOTICES_KEPT_MAX)
         free(take_oldest(notices));
@@ -80,7 +89,33 @@ static void keep(struct alder_node *node, const struct control_message *message)
 
 void notices_keep(struct alder_node *node, const char *kind, const char *message)
 {
-    keep(node, &(struct control_message){.key = slice_from_text(kind), .text = slice_from_text(message)});
+    keep(node, notice_of(&(struct control_message){.key = slice_from_text(kind), .text = slice_from_text(message)}));
+}
+
+static void hear(struct alder_node *node, const struct control_message *message)
+{
+    struct alder_notice *notice = notice_of(message);
+    if (notice && !repeats_hold(&node->notices.repeats, notice, node_now(node).steady_ms))
+        keep(node, notice);
+}
+
+/* The host drops some of a burst, so the count is a lower bound. */
+static void sum_up(struct alder_node *node)
+{
+    uint64_t count;
+    for (struct alder_notice *latest;
+         (latest = repeats_take_due(&node->notices.repeats, node_now(node).steady_ms, &count));) {
+        if (count == 1) {
+            keep(node, latest);
+            continue;
+        }
+        char text[2 * ALDER_ERROR_SIZE];
+        snprintf(text, sizeof text, "%s (and at least %" PRIu64 " more like it)", latest->message, count - 1);
+        keep(node, notice_of(&(struct control_message){.key = slice_from_text(latest->kind),
+                                                       .name = slice_from_text(latest->topic),
+                                                       .text = slice_from_text(text)}));
+        free(latest);
+    }
 }
 
 enum alder_status alder_notice_next(struct alder_node *node, struct alder_notice **out, int timeout_ms,
@@ -116,9 +151,10 @@ static void *listen_for_notices(void *argument)
         enum alder_status status = channel_next(channel, &message, MOMENT_NEVER, &err);
         bool failed = status != ALDER_OK && status != ALDER_END && status != ALDER_INTERRUPTED;
         if (status == ALDER_OK)
-            keep(node, &message);
+            hear(node, &message);
         else if (status == ALDER_END)
-            node_wait(node, channel->poll_fd, MOMENT_NEVER, NULL);
+            node_wait(node, channel->poll_fd, repeats_deadline_ms(&node->notices.repeats), NULL);
+        sum_up(node);
         if (failed && !failing) {
             error_wrap(&err, status, "the node has stopped and cannot be started again");
             notices_keep(node, "stopped", err.message);

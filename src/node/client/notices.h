@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "node/client/channel.h"
+#include "node/client/repeats.h"
 
 enum { NOTICES_KEPT_MAX = 64 };
 
@@ -14,6 +15,7 @@ struct notices {
     atomic_bool started;
     pthread_t thread;
     struct channel channel;
+    struct repeats repeats; /* The thread's. */
 
     /* Under the node's mutex. */
     ARRAY_OF(struct alder_notice *) unread;

@@ -28,8 +28,12 @@ enum alder_status notices_hear(struct connection *connection, const struct contr
 void notices_add(void *context, enum core_notice kind, const struct cid *topic, const char *text)
 {
     struct host *host = context;
-    if (host->notices.count == QUEUED_MAX)
-        ARRAY_REMOVE(&host->notices, 0, 1);
+    if (host->notices.count == QUEUED_MAX) { /* A burst of one kind must not push out another. */
+        size_t oldest = 0;
+        while (oldest < QUEUED_MAX && host->notices.items[oldest].kind != kind)
+            oldest++;
+        ARRAY_REMOVE(&host->notices, oldest % QUEUED_MAX, 1);
+    }
     struct queued_notice *notice = ARRAY_PUSH(&host->notices);
     if (!notice)
         return;
