@@ -95,5 +95,6 @@ const struct command command_export = {
     .summary = "write a topic's history to a CARv1 file",
     .details = "FILE may be - for stdout. A private topic's events stay encrypted.",
     .example = "alder export news news.car",
+    .shows_notices = true,
     .run = run,
 };

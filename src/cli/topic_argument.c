@@ -38,6 +38,10 @@ enum alder_status topic_argument_to_join(struct cli *cli, const char *text, char
     if (alder_is_invite(text))
         TRY(alder_topic_join(cli->node, text, NULL, err));
     enum alder_status status = alder_topic_resolve(cli->node, text, out, err);
+    if (status == ALDER_CORRUPT) { /* A node mends its list of topics as it starts. */
+        TRY(alder_start(cli->node, err));
+        status = alder_topic_resolve(cli->node, text, out, err);
+    }
     char *open;
     if (status != ALDER_NOT_FOUND || !resolve_as_open(cli, text, &open))
         return status;

@@ -95,7 +95,8 @@ static void sweep(struct core *core)
     if (status == ALDER_OK && !core->commits.sweeping)
         core->commits.swept_serial = overlay_written_serial(core->overlay);
     if (status != ALDER_OK && status != ALDER_END)
-        core_notify(core, CORE_NOTICE_STORE, NULL, "cannot delete a purged topic: %s", err.message);
+        core_notify(core, status == ALDER_CORRUPT ? CORE_NOTICE_SUSPECT : CORE_NOTICE_STORE, NULL,
+                    "cannot delete a purged topic: %s", err.message);
 }
 
 void commits_tick(struct core *core)

@@ -26,6 +26,7 @@ enum core_notice {
     CORE_NOTICE_LEFT_BEHIND, /* Events published here are older than every neighbour's window. */
     CORE_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
     CORE_NOTICE_STORE,       /* Reading or writing the store failed. */
+    CORE_NOTICE_SUSPECT,     /* The store has damage that the core cannot mend, so the driver has to look into it. */
 };
 
 /* The core's outputs. No call may enter the core: the driver queues whatever needs an answer. Pointers are borrowed

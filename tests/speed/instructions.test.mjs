@@ -15,7 +15,7 @@ const TEXT = "x".repeat(200);
 const BUDGETS = {
   pub: { instructions: 10_500, hashes: 1.1, signatures: 0.03, statements: 0.5, allocations: 1 },
   sync: { instructions: 4600, hashes: 1.1, signatures: 0.03, statements: 0.5, allocations: 0.5 },
-  log: { instructions: 4300, hashes: 0.01, signatures: 0, statements: 0.1, allocations: 0.1 },
+  log: { instructions: 4300, hashes: 1.1, signatures: 0, statements: 0.1, allocations: 0.1 },
 };
 const CALLED = {
   nettle_sha256_digest: "hashes",

@@ -53,3 +53,22 @@ enum alder_status repair_pass_over(struct history *h, const struct seal_key *key
     writer_save_row(h, &row);
     return writer_finish(h, ALDER_OK, err);
 }
+
+enum alder_status repair_find_missing(const struct history_view *view, struct seal_key *key, bool *is_stranded,
+                                      struct alder_error *err)
+{
+    struct held_seal hole = {.key = view->state.floor};
+    enum alder_status status = shelves_seek(view, 1 << SHELF_HOLES, STORE_AT_OR_AFTER, &hole.key, &hole, err);
+    *is_stranded = false;
+    for (; status == ALDER_OK; status = shelves_seek(view, 1 << SHELF_HOLES, STORE_AFTER, &hole.key, &hole, err)) {
+        struct row row;
+        TRY(row_read_shelved(view, &hole, &row, err));
+        if (!row_has(&row, ROW_DAMAGED) || (row.kind == ROW_WITNESS && !row_has(&row, ROW_STRANDED)))
+            continue;
+        *key = hole.key;
+        *is_stranded = row_has(&row, ROW_STRANDED);
+        if (!*is_stranded)
+            return ALDER_OK;
+    }
+    return *is_stranded ? end_is_ok(status) : status;
+}

@@ -17,4 +17,9 @@ enum alder_status repair_bundle(struct history *history, const struct seal_key *
 /* Lets the cursors that wait at a damaged seal go on. If it is fetched later, they are given its events then. */
 enum alder_status repair_pass_over(struct history *history, const struct seal_key *key, struct alder_error *err);
 
+/* Finds a seal in the window that is damaged, and has not been sent again. ALDER_END if there is none. Of several, one
+ * that is not stranded (see stranding.h) is preferred. */
+enum alder_status repair_find_missing(const struct history_view *view, struct seal_key *key, bool *is_stranded,
+                                      struct alder_error *err);
+
 #endif

@@ -170,6 +170,9 @@ static enum alder_status become_host(struct attachment *attachment, struct alder
 
 static void stop_host(struct attachment *attachment)
 {
+    const char *address = host_address_to_resume(attachment->host);
+    if (address) /* A port that the system chose must not change under the node's peers. */
+        attachment->wanted.listen = memcpy(attachment->listen, address, strlen(address) + 1);
     host_stop(attachment->host);
     attachment->host = NULL;
 }

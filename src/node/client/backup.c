@@ -10,6 +10,7 @@
 #include "node/folder/copy.h"
 #include "node/read/held.h"
 #include "node/repair/inspection.h"
+#include "node/repair/report.h"
 
 enum { REMOVAL_DESCRIPTORS_MAX = 8 };
 
@@ -148,5 +149,5 @@ enum alder_status alder_backup(struct alder_node *node, const char *folder, stru
     folder_close(&target);
     if (status != ALDER_OK && is_new)
         rmdir(path);
-    return status;
+    return damage_report_if_met(node, status, NULL, err);
 }

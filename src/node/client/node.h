@@ -10,7 +10,6 @@
 #include "node/topic_ref.h"
 
 struct descriptor;
-struct seal_key;
 
 const struct folder *node_folder(const struct alder_node *node);
 struct moment node_now(struct alder_node *node);
@@ -52,9 +51,5 @@ enum alder_status node_resolve_topic(struct alder_node *node, const char *topic,
  * releases those. Changes nothing if no host runs, or it has not joined the topic. */
 enum alder_status node_live_topic_info(struct alder_node *node, const struct cid *topic, struct alder_topic_info *info,
                                        struct descriptor **current, struct alder_error *err);
-
-/* Has the host empty these seals, so that sync fetches them again. It starts the node and joins the topic. */
-enum alder_status node_repair(struct alder_node *node, const struct topic_ref *topic, const struct seal_key *keys,
-                              size_t count, struct alder_error *err);
 
 #endif

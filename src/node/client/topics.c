@@ -6,8 +6,6 @@
 #include "topic/history/seal_key.h"
 #include "topic/rules/descriptor.h"
 
-enum { REPAIR_KEYS_MAX = 256 };
-
 enum alder_status alder_topic_join(struct alder_node *node, const char *topic, const struct alder_join_options *options,
                                    struct alder_error *err)
 {
@@ -127,19 +125,4 @@ enum alder_status node_live_topic_info(struct alder_node *node, const struct cid
     if (status == ALDER_TIMEOUT)
         return error_wrap(err, ALDER_BUSY, "cannot ask about the topic");
     return end_is_ok(status);
-}
-
-enum alder_status node_repair(struct alder_node *node, const struct topic_ref *topic, const struct seal_key *keys,
-                              size_t count, struct alder_error *err)
-{
-    for (size_t done = 0; done < count;) {
-        uint8_t bytes[REPAIR_KEYS_MAX][SEAL_KEY_SIZE];
-        size_t taken = 0;
-        for (; taken < REPAIR_KEYS_MAX && done < count; taken++)
-            seal_key_to_bytes(bytes[taken], &keys[done++]);
-        struct control_message message = message_about(CONTROL_REPAIR, topic);
-        message.bytes = (struct slice){(const uint8_t *)bytes, taken * SEAL_KEY_SIZE};
-        TRY(call_simply(node, message, err));
-    }
-    return ALDER_OK;
 }

@@ -36,7 +36,7 @@ enum control_type {
     CONTROL_SYNC,         /* owner, name, count, timeout_ms. Answered by COUNT. */
     CONTROL_WAIT_STORED,  /* The same. */
     CONTROL_IMPORT,       /* owner, name, items (of control_parcel). Answered by VERDICTS. */
-    CONTROL_REPAIR,       /* owner, name, bytes (seal keys) */
+    CONTROL_REPAIR,       /* topic, bytes (a seal key, or none), insists: see mending_repair. */
     CONTROL_SETTLE,       /* topic, insists: see core_settle. Answered by SETTLED. */
     CONTROL_PUBLISH_TO,   /* owner, name, session, linger_ms. Makes this a publisher's connection. */
     CONTROL_PUBLISH,      /* sequence, draft. Ends in PUBLISHED or REFUSED. */

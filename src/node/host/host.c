@@ -68,6 +68,7 @@ static void on_writes_lost(void *context, const struct alder_error *cause)
 {
     struct host *host = context;
     map_free(&host->reviewed_rules);
+    mending_note_failure(host, cause->status);
     host->topics_changed = true;
     connections_commit_failed(host, cause);
 }
@@ -91,6 +92,20 @@ static void on_progress(void *context, const struct cid *topic)
     post_topic_changed(context, topic);
 }
 
+static void on_result(void *context, const struct cid *topic, const struct replica_result *result)
+{
+    if (result->kind == REPLICA_FAILED)
+        mending_note_failure(context, result->cause->status);
+    publishing_result(context, topic, result);
+}
+
+static void on_notice(void *context, enum core_notice kind, const struct cid *topic, const char *text)
+{
+    if (kind == CORE_NOTICE_SUSPECT)
+        mending_note_failure(context, ALDER_CORRUPT);
+    notices_add(context, kind == CORE_NOTICE_SUSPECT ? CORE_NOTICE_STORE : kind, topic, text);
+}
+
 static const struct core_port port = {
     .dial = network_dial,
     .close = network_close_link,
@@ -98,11 +113,11 @@ static const struct core_port port = {
     .has_room = network_has_room,
     .pause = network_pause,
     .commit = on_commit,
-    .result = publishing_result,
+    .result = on_result,
     .stored = on_stored,
     .progress = on_progress,
     .ephemeral = feeds_ephemeral,
-    .notice = notices_add,
+    .notice = on_notice,
     .vet = vetting_ask,
     .writes_lost = on_writes_lost,
     .topics_changed = on_topics_changed,
@@ -157,8 +172,11 @@ static uint64_t turn(struct host *host)
     if (commit_ended)
         network_flush(host);
     notices_send(host);
+    if (mending_deadline_ms(host) <= host->now.steady_ms)
+        return 0;
     uint64_t next_ms = connections_flush(host);
     database_end_read(host->database);
+    next_ms = earlier_ms(next_ms, mending_deadline_ms(host));
     next_ms = earlier_ms(next_ms, earlier_ms(host->router.deadline_ms, core_deadline_ms(host->core)));
     return host->topics_changed || host->stored_topics.count > 0 ? 0 : earlier_ms(next_ms, post_deadline_ms(host));
 }
@@ -172,6 +190,14 @@ static void wait_for_input(struct host *host, uint64_t until_ms)
     else if (until_ms > now_ms)
         uv_timer_start(&host->timer, on_timer, until_ms - now_ms, 0);
     uv_run(&host->loop, until_ms > now_ms ? UV_RUN_ONCE : UV_RUN_NOWAIT);
+}
+
+static void finish_commit(struct host *host)
+{
+    while (host->committing) {
+        wait_for_input(host, MOMENT_NEVER);
+        take_commit_outcome(host);
+    }
 }
 
 /* What a bus wrote before the stop, such as a last reply, is given time to reach its node. */
@@ -201,27 +227,26 @@ static void drain(struct host *host)
             break;
         wait_for_input(host, earlier_ms(next_ms, until_ms));
     }
-    while (host->committing) {
-        wait_for_input(host, MOMENT_NEVER);
-        take_commit_outcome(host);
-    }
+    finish_commit(host);
     connections_flush(host);
 }
 
-static enum alder_status open_store(struct host *host, struct alder_error *err)
+static enum alder_status open_writer(struct host *host, struct alder_error *err)
 {
     bool entered = owner_enter(&host->folder->owner); /* The writer's thread stays the owner. */
     enum alder_status status = writer_open(&host->writer, host->folder, &host->clock, &host->wake, err);
     owner_leave(entered);
-    TRY(status);
+    return status;
+}
+
+static enum alder_status open_store(struct host *host, struct alder_error *err)
+{
+    TRY(open_writer(host, err));
     return folder_open_database(&host->database, host->folder, (struct database_options){.mode = DATABASE_READ}, err);
 }
 
 static enum alder_status open_core(struct host *host, struct alder_error *err)
 {
-    host->verifiers = verifier_pool_new();
-    if (!host->verifiers)
-        return error_no_memory(err);
     struct core_options options = {
         .port = &port,
         .context = host,
@@ -242,14 +267,38 @@ static enum alder_status open_core(struct host *host, struct alder_error *err)
     return core_open(&host->core, &options, host_now(host), err);
 }
 
+static void close_writer(struct host *host)
+{
+    writer_close(host->writer);
+    host->writer = NULL;
+}
+
+/* After opening has failed for damage, which *err names. */
+static enum alder_status reopen_rebuilt(struct host *host, struct alder_error *err)
+{
+    struct alder_error cause = *err;
+    database_close(host->database);
+    host->database = NULL;
+    close_writer(host);
+    TRY(mending_rebuild(host, &cause, err));
+    return open_store(host, err);
+}
+
 static enum alder_status open_parts(struct host *host, struct alder_error *err)
 {
     TRY(folder_clock_load(&host->clock, host->folder, err));
     host->started_ms = host_now(host).steady_ms;
-    TRY(open_store(host, err));
+    host->verifiers = verifier_pool_new();
+    if (!host->verifiers)
+        return error_no_memory(err);
+    enum alder_status status = open_store(host, err);
+    TRY(status == ALDER_CORRUPT ? reopen_rebuilt(host, err) : status);
     TRY(network_open(host, err));
     host_read_keys(host);
-    TRY(open_core(host, err));
+    status = open_core(host, err);
+    if (status == ALDER_CORRUPT && (status = reopen_rebuilt(host, err)) == ALDER_OK)
+        status = open_core(host, err);
+    TRY(status);
     post_open(host);
     for (size_t i = 0; i < host->options.peers->count; i++)
         TRY(network_add_peer(host, slice_from_text(host->options.peers->items[i]), err));
@@ -278,18 +327,43 @@ static void close_parts(struct host *host)
     free(host->notices.items);
 }
 
+/* False if the host has to end at once, and answer nothing more. */
+static bool mend(struct host *host)
+{
+    struct alder_error cause, *outcome = &host->mending.outcome;
+    finish_commit(host);
+    if (!mending_inspect(host, &cause))
+        return true;
+    close_writer(host);
+    outcome->status = mending_rebuild(host, &cause, outcome);
+    host->mending.has_rebuilt = outcome->status == ALDER_OK;
+    if (!host->mending.has_rebuilt && open_writer(host, NULL) == ALDER_OK)
+        return true;
+    mending_send_notices(host);
+    atomic_store(&host->stopping, true);
+    return false;
+}
+
+static void serve(struct host *host)
+{
+    for (uint64_t next_ms = turn(host); !atomic_load(&host->stopping); next_ms = turn(host)) {
+        if (mending_deadline_ms(host) > host->now.steady_ms)
+            wait_for_input(host, next_ms);
+        else if (!mend(host))
+            return;
+    }
+    send_last_letters(host);
+    drain(host);
+}
+
 static void *run(void *argument)
 {
     struct host *host = argument;
     enum alder_status status = open_parts(host, &host->start_outcome);
     host->start_outcome.status = status;
     eventfd_write(host->started_fd, 1);
-    if (status == ALDER_OK) {
-        for (uint64_t next_ms = turn(host); !atomic_load(&host->stopping); next_ms = turn(host))
-            wait_for_input(host, next_ms);
-        send_last_letters(host);
-        drain(host);
-    }
+    if (status == ALDER_OK)
+        serve(host);
     close_parts(host);
     /* The wake handle stays open for host_stop, and must not keep the loop running. */
     uv_unref((uv_handle_t *)&host->wake);
@@ -384,6 +458,11 @@ enum alder_status host_start_outcome(const struct host *host, struct alder_error
 bool host_is_running(const struct host *host)
 {
     return !atomic_load(&host->stopping);
+}
+
+const char *host_address_to_resume(const struct host *host)
+{
+    return host->mending.has_rebuilt && !host->options.offline ? host->network.bound_text : NULL;
 }
 
 void host_stop(struct host *host)

@@ -27,6 +27,8 @@ int host_started_fd(const struct host *host);
 enum alder_status host_start_outcome(const struct host *host, struct alder_error *err);
 /* False once it has begun to give way to another host. */
 bool host_is_running(const struct host *host);
+/* Once it is not running: where it listened, if it ended only to start afresh on a rebuilt store; else NULL. */
+const char *host_address_to_resume(const struct host *host);
 /* Commits what is under way, releases the folder and frees the host. Accepts NULL. */
 void host_stop(struct host *host);
 

@@ -127,7 +127,7 @@ static operation *const operations[CONTROL_TYPE_COUNT] = {
     [CONTROL_SYNC] = waits_wait,
     [CONTROL_WAIT_STORED] = waits_wait,
     [CONTROL_IMPORT] = topics_import,
-    [CONTROL_REPAIR] = topics_repair,
+    [CONTROL_REPAIR] = mending_repair,
     [CONTROL_SETTLE] = topics_settle,
     [CONTROL_PUBLISH_TO] = publishing_open,
     [CONTROL_PUBLISH] = publishing_publish,
@@ -152,5 +152,8 @@ enum alder_status operation_run(struct connection *connection, const struct cont
     bool in_order = connection->greeted || message->type == CONTROL_HELLO || message->type == CONTROL_YIELD;
     if (!operations[message->type] || !in_order)
         return error_set(err, ALDER_MALFORMED, "control frame of type %d is out of place", (int)message->type);
-    return operations[message->type](connection, message, err);
+    enum alder_status status = operations[message->type](connection, message, err);
+    if (message->type != CONTROL_REPAIR)
+        mending_note_failure(connection->host, status);
+    return status;
 }

@@ -302,6 +302,7 @@ static void review(struct host *host, const struct cid *id)
     if (bring_subtopics_along(host, &topic, 0, &err) != ALDER_OK) {
         error_wrap(&err, err.status, "a sub-topic did not get the topic's new key");
         notices_add(host, CORE_NOTICE_STORE, id, err.message);
+        mending_note_failure(host, err.status);
     }
 }
 

@@ -16,6 +16,7 @@
 #include "node/folder/names.h"
 #include "node/host/connection.h"
 #include "node/host/host.h"
+#include "node/host/mending.h"
 #include "node/host/network.h"
 #include "node/host/router.h"
 
@@ -54,6 +55,7 @@ struct host {
     struct connections connections;
     struct router router;
     struct post post;
+    struct mending mending;
     struct map last_published;   /* Topic id to the arrival of the latest seal that a publish here ended in. */
     uint64_t last_noted_arrival; /* The latest of all those. */
     struct map vetted;           /* The set of topics whose replicas have vetting on. */

@@ -6,7 +6,6 @@
 #include "node/host/state.h"
 #include "node/host/vetting.h"
 #include "topic/history/admit.h"
-#include "topic/history/repair.h"
 
 enum alder_status topics_enter(struct host *host, const struct topic_ref *topic, struct replica **replica,
                                struct alder_error *err)
@@ -143,22 +142,6 @@ enum alder_status topics_import(struct connection *connection, const struct cont
     if (status == ALDER_OK)
         status = answer_verdicts(connection, admissions, count, cause.message, err);
     free(admissions);
-    connection_answer_when_durable(connection);
-    return status;
-}
-
-enum alder_status topics_repair(struct connection *connection, const struct control_message *message,
-                                struct alder_error *err)
-{
-    struct topic_ref topic;
-    struct replica *replica;
-    TRY(topics_enter_named(connection, message, &topic, &replica, err));
-    enum alder_status status = ALDER_OK;
-    for (size_t at = 0; status == ALDER_OK && at + SEAL_KEY_SIZE <= message->bytes.len; at += SEAL_KEY_SIZE) {
-        struct seal_key key = seal_key_from_bytes(message->bytes.data + at);
-        status = end_is_ok(replica_mend(replica, &key, false, connection->host->now, err));
-    }
-    replica_history_written(replica, connection->host->now);
     connection_answer_when_durable(connection);
     return status;
 }

@@ -16,7 +16,7 @@ enum alder_status topics_enter_named(struct connection *connection, const struct
  * topic that was joined before is thus served even while the disk is full. */
 void topics_answer_when_joined(struct connection *connection, struct replica *replica);
 
-operation topics_join, topics_leave, topics_import, topics_repair, topics_settle;
+operation topics_join, topics_leave, topics_import, topics_settle;
 
 /* Before a call joins the topic: if the call's commit fails, the join is to be taken back. */
 void topics_note_join(struct connection *connection, const struct cid *topic);

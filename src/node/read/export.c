@@ -10,8 +10,11 @@
 
 #include "event/bundle.h"
 #include "event/car.h"
+#include "node/client/notices.h"
 #include "node/read/held.h"
+#include "node/repair/report.h"
 #include "topic/history/ranges.h"
+#include "topic/history/repair.h"
 
 enum { WRITE_SIZE = 256 << 10 };
 
@@ -143,6 +146,20 @@ static enum alder_status write_archive(struct archive *archive, struct history_v
     return flush(archive, err);
 }
 
+/* No node could import what follows a damaged seal. What is stranded is no part of the history that members share. */
+static enum alder_status check_whole(struct alder_node *node, const struct history_view *view, struct alder_error *err)
+{
+    struct seal_key key;
+    bool is_stranded;
+    enum alder_status status = repair_find_missing(view, &key, &is_stranded, err);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
+    if (!is_stranded)
+        return error_set(err, ALDER_IO, "the seal %s is damaged here; sync the topic first", cid_format(&key.cid).text);
+    notices_keep(node, "store", "the archive lacks a damaged seal and what was sealed on it; see 'alder verify'");
+    return ALDER_OK;
+}
+
 enum alder_status alder_export(struct alder_node *node, const char *topic, int fd, uint64_t *events,
                                struct alder_error *err)
 {
@@ -151,11 +168,13 @@ enum alder_status alder_export(struct alder_node *node, const char *topic, int f
     struct archive archive = {.node = node, .fd = fd, .can_stall = fstat(fd, &output) != 0 || !S_ISREG(output.st_mode)};
     enum alder_status status = held_open_topic(&archive.database, &view, node, topic, err);
     if (status == ALDER_OK)
+        status = check_whole(node, &view, err);
+    if (status == ALDER_OK)
         status = write_archive(&archive, &view, err);
     if (status == ALDER_OK && events)
         *events = archive.events;
     buffer_free(&archive.unwritten);
     buffer_free(&archive.storage);
     database_close(archive.database);
-    return status;
+    return damage_report_if_met(node, status, NULL, err);
 }

@@ -3,6 +3,7 @@
 #include "node/client/result.h"
 #include "node/client/settling.h"
 #include "node/read/presenter.h"
+#include "node/repair/report.h"
 #include "topic/select/pattern.h"
 
 struct lookup {
@@ -112,7 +113,7 @@ enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid
     topic_access_free(&lookup.access);
     buffer_free(&lookup.storage);
     database_close(database);
-    return status;
+    return damage_report_if_met(node, status, NULL, err);
 }
 
 enum alder_status alder_object_json(struct alder_bytes encoded, char **out, struct alder_error *err)

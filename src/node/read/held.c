@@ -5,6 +5,7 @@
 #include "event/text.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
+#include "node/repair/report.h"
 #include "topic/select/pattern.h"
 
 enum alder_status held_open_database(struct database **out, struct alder_node *node, struct alder_error *err)
@@ -56,7 +57,7 @@ static enum alder_status list_topics(struct alder_node *node, const char *name, 
         *ref = topic_ref_of_state(&view.state);
     }
     database_close(database);
-    return end_is_ok(status);
+    return damage_report_if_met(node, end_is_ok(status), NULL, err);
 }
 
 enum alder_status held_list_topics(struct alder_node *node, const char *bare_name, topic_refs *out,

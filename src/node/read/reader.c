@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "node/client/options.h"
+#include "node/read/damage.h"
 
 static enum alder_status open_reader(struct alder_reader **out, struct alder_node *node, const char *topic,
                                      const struct alder_read_options *given, bool live, struct alder_error *err)
@@ -34,12 +35,16 @@ static enum alder_status open_reader(struct alder_reader **out, struct alder_nod
 enum alder_status alder_log(struct alder_reader **out, struct alder_node *node, const char *topic,
                             const struct alder_read_options *options, struct alder_error *err)
 {
-    return open_reader(out, node, topic, options, false, err);
+    return damage_report_if_met(node, open_reader(out, node, topic, options, false, err), NULL, err);
 }
 
 enum alder_status alder_subscribe(struct alder_reader **out, struct alder_node *node, const char *topic,
                                   const struct alder_read_options *options, struct alder_error *err)
 {
+    enum alder_status status = open_reader(out, node, topic, options, true, err);
+    if (status != ALDER_CORRUPT)
+        return status;
+    TRY(damage_report(node, NULL, MOMENT_NEVER, err));
     return open_reader(out, node, topic, options, true, err);
 }
 
@@ -57,7 +62,10 @@ enum alder_status alder_reader_next(struct alder_reader *reader, const struct al
     database_end_read(reader->merge.database); /* The caller may not be back for days. */
     if (status == ALDER_OK)
         *out = &reader->merge.presenter.event;
-    return status;
+    if (status != ALDER_CORRUPT || reader->subscription)
+        return status;
+    struct damage_site site = damage_site_of(&reader->merge);
+    return damage_report_if_met(reader->merge.presenter.node, status, &site, err);
 }
 
 enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err)

@@ -4,6 +4,7 @@
 
 #include "event/bundle.h"
 #include "node/client/feed.h"
+#include "node/read/damage.h"
 #include "node/read/membership.h"
 #include "node/read/position.h"
 #include "node/read/reader.h"
@@ -181,9 +182,10 @@ static enum alder_status break_off(struct subscription *subscription, struct ald
     return error_set(err, ALDER_TIMEOUT, "no event came in time");
 }
 
-/* ALDER_END if nothing can be given without more news. */
-static enum alder_status next_known(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err)
+static enum alder_status read_on(void *context, bool refresh, uint64_t deadline_ms, struct alder_error *err)
 {
+    struct subscription *subscription = context;
+    subscription->round_due |= refresh;
     if (subscription->round_due)
         TRY(start_round(subscription, slice_end_ms(subscription, deadline_ms), err));
     enum alder_status status = merge_next(subscription->merge, err);
@@ -192,6 +194,12 @@ static enum alder_status next_known(struct subscription *subscription, uint64_t 
     if (status == ALDER_END)
         status = next_passing(subscription, err);
     return status == ALDER_END ? end_round(subscription, err) : status;
+}
+
+/* ALDER_END if nothing can be given without more news. */
+static enum alder_status next_known(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err)
+{
+    return damage_read_through(subscription->merge, read_on, subscription, deadline_ms, err);
 }
 
 enum alder_status subscription_next(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err)

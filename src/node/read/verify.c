@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "node/client/calls.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
 #include "node/folder/lock.h"
@@ -84,32 +85,25 @@ static enum alder_status inspect(const struct verification *v, enum verify_depth
     return inspection_note_outcome(inspection, status, &cause, err);
 }
 
-static enum alder_status rebuild(const struct verification *v, struct text_list *notes, struct alder_error *err)
+/* Only the holder of the host's lock writes the store. A rebuild needs no running node, so none is started for it. */
+static enum alder_status have_mended(const struct verification *v, struct inspection *found, struct alder_error *err)
 {
     int lock;
     const struct folder *folder = node_folder(v->node);
-    enum alder_status status = lock_take_host(folder, &lock, err);
+    bool needs_rebuild = found->needs_rebuild.status != ALDER_OK;
+    enum alder_status status = needs_rebuild ? lock_take_host(folder, &lock, err) : ALDER_BUSY;
     if (status == ALDER_BUSY)
-        return error_set(err, status, "%s is damaged; to repair it, first stop what runs on this folder",
-                         folder->database_path);
+        return call_simply(v->node, (struct control_message){.type = CONTROL_REPAIR, .insists = true}, err);
     TRY(status);
-    status = rebuild_folder(notes, folder, verifier_pool_verifier(v->pool), node_now(v->node), err);
+    status = rebuild_folder(&found->findings, folder, verifier_pool_verifier(v->pool), node_now(v->node), err);
     close(lock);
     return status;
-}
-
-static enum alder_status mark_damaged(const struct verification *v, const struct inspection *found,
-                                      struct alder_error *err)
-{
-    for (size_t i = 0; i < found->damaged.count; i++)
-        TRY(node_repair(v->node, &found->damaged.items[i].topic, &found->damaged.items[i].key, 1, err));
-    return ALDER_OK;
 }
 
 /* Leaves in *found the faults that were found, and the counts and findings of the store as it is now. */
 static enum alder_status repair(const struct verification *v, struct inspection *found, struct alder_error *err)
 {
-    TRY(found->needs_rebuild.status != ALDER_OK ? rebuild(v, &found->findings, err) : mark_damaged(v, found, err));
+    TRY(have_mended(v, found, err));
     struct inspection after;
     enum alder_status status = inspect(v, VERIFY_HASHES, &after, err);
     if (status == ALDER_OK && after.needs_rebuild.status != ALDER_OK)

@@ -30,7 +30,7 @@ static void take_finding(void *context, enum finding_kind kind, const struct sea
         return;
     struct damaged_seal *slot = ARRAY_PUSH(&inspection->damaged);
     if (slot)
-        *slot = (struct damaged_seal){inspection->topic, *seal};
+        *slot = (struct damaged_seal){inspection->topic.id, *seal};
     else
         inspection->out_of_memory = true;
 }

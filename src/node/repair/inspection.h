@@ -8,7 +8,7 @@
 #include "topic/history/verify.h"
 
 struct damaged_seal {
-    struct topic_ref topic;
+    struct cid topic;
     struct seal_key key;
 };
 

@@ -178,6 +178,7 @@ static void take_look(struct host *host, const struct cid *id)
     struct alder_error err;
     if (look_by_kind(&look, &err) != ALDER_OK) {
         notices_add(host, CORE_NOTICE_STORE, id, err.message);
+        mending_note_failure(host, err.status);
         post_schedule(host, id, host->now.steady_ms + RETRY_MS);
     }
     descriptor_release(look.rules);

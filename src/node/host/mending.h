@@ -1,0 +1,35 @@
+/* What the host does about damage to the store, whether it met that itself or a reader did.
+ *
+ * A damaged bundle is left to its topic, which fetches it again. Anything else has the host inspect the whole store,
+ * and rebuild it if need be. The host then ends as if it had died, so that the next one starts from the new store and
+ * clients repeat to it what was not answered. Answers are therefore held back from the moment that damage is met. */
+#ifndef ALDER_NODE_HOST_MENDING_H
+#define ALDER_NODE_HOST_MENDING_H
+
+#include "node/host/connection.h"
+
+struct mending {
+    bool suspected;
+    uint64_t not_before_ms;     /* Keeps damage that cannot be mended from taking all of the host's time. */
+    bool thorough;              /* For the next inspection. */
+    bool has_rebuilt;           /* So the host has ended. */
+    bool has_answer;            /* No call has asked for an inspection since the last one. */
+    struct alder_error outcome; /* Of the last inspection. */
+};
+
+/* Takes the status of anything that has failed. */
+void mending_note_failure(struct host *host, enum alder_status status);
+/* When mending_inspect is next to be called. */
+uint64_t mending_deadline_ms(const struct host *host);
+/* With no commit in flight. True if only a rebuild will do; then *cause says why. */
+bool mending_inspect(struct host *host, struct alder_error *cause);
+/* With the writer closed. It tells the host's listeners of the outcome. */
+enum alder_status mending_rebuild(struct host *host, const struct alder_error *cause, struct alder_error *err);
+/* For a host that ends without answering: writes the notices out, and nothing else. */
+void mending_send_notices(struct host *host);
+
+/* With a seal, repairs that one, and a caller that insists is waiting for it to be fetched again. With none, or if the
+ * damage lies elsewhere, inspects the store; for a caller that insists, at once and thoroughly. */
+operation mending_repair;
+
+#endif
