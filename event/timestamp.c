@@ -17,6 +17,28 @@ struct timestamp timestamp_format(uint64_t wall_us)
     return out;
 }
 
+static int digits_at(struct slice text, size_t at, size_t count)
+{
+    int number = 0;
+    for (size_t i = at; i < at + count; i++)
+        number = 10 * number + (text.data[i] - '0');
+    return number;
+}
+
+uint64_t timestamp_parse(struct slice text)
+{
+    if (!timestamp_is_canonical(text))
+        return 0;
+    struct tm parts = {.tm_year = digits_at(text, 0, 4) - 1900,
+                       .tm_mon = digits_at(text, 5, 2) - 1,
+                       .tm_mday = digits_at(text, 8, 2),
+                       .tm_hour = digits_at(text, 11, 2),
+                       .tm_min = digits_at(text, 14, 2),
+                       .tm_sec = digits_at(text, 17, 2)};
+    time_t seconds = timegm(&parts);
+    return seconds < 0 ? 0 : ((uint64_t)seconds * 1000 + (uint64_t)digits_at(text, 20, 3)) * 1000;
+}
+
 bool timestamp_is_canonical(struct slice text)
 {
     /* No branch depends on a character, so the compiler checks many at once. */

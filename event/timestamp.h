@@ -12,6 +12,8 @@ struct timestamp {
 
 /* Times past the year 9999 give its last millisecond. Calls into libc, so format once for a batch of events. */
 struct timestamp timestamp_format(uint64_t wall_us);
+/* The reverse. Fields that are out of range carry over. 0 for a time before 1970, or text that is not canonical. */
+uint64_t timestamp_parse(struct slice text);
 /* Whether text has the form that objects hold, which needs no escaping anywhere. */
 bool timestamp_is_canonical(struct slice text);
 

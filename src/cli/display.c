@@ -61,12 +61,11 @@ static void append_word(struct buffer *out, const char *before, const char *text
     buffer_append_text(out, after);
 }
 
-/* The time is the seal's, by which events are ordered; the author's own claim can be anything. */
 static void append_for_terminal(const struct display *display, struct buffer *out, const struct alder_event *event)
 {
     char time[ALDER_TIME_TEXT_SIZE] = "";
     struct tm local;
-    if (localtime_r(&(time_t){(time_t)(event->clock_us / 1000000)}, &local))
+    if (localtime_r(&(time_t){(time_t)(alder_event_time(event) / 1000000)}, &local))
         (void)strftime(time, sizeof time, "%Y-%m-%d %H:%M:%S", &local);
     append_word(out, "", time, "  ");
     if (display->shows_topic)
@@ -102,8 +101,7 @@ void display_notice(const struct alder_event *notice)
         output_note("%s: the history forks at seal %s, as after a restored backup; both branches are kept",
                     notice->topic, text);
     } else if (notice->kind == ALDER_GAP) {
-        alder_time_text(text, notice->clock_us);
-        output_note("%s: retention has dropped the events before %s", notice->topic, text);
+        output_note("%s: retention has dropped the events before %s", notice->topic, notice->created);
     }
 }
 

@@ -48,8 +48,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
 
 static const struct option options[] = {
     {"tail", OPTION_NUMBER, "N", .help = "only the last N events"},
-    {"since", OPTION_TIME, "TIME",
-     .help = "only what was sealed from then on: 2026-12-25, '2026-12-25 08:00Z', '2h ago'"},
+    {"since", OPTION_TIME, "TIME", .help = "only events dated from then on: 2026-12-25, '2026-12-25 08:00Z', '2h ago'"},
     {"withdrawn", OPTION_FLAG, .help = "the withdrawn events in place of the replay"},
     {0},
 };

@@ -205,7 +205,7 @@ enum alder_status alder_peer_forget(struct alder_node *node, const char *address
 
 /* Something that the node's operator should hear: a far-off clock, a full disk, an eviction, an unreachable peer. */
 struct alder_notice {
-    /* peer, clock_skew, alone, request_refused, keeper, no_room, left_behind, store, attached or stopped. */
+    /* peer, clock_skew, alone, request_refused, keeper, no_room, left_behind, withdrawn, store, attached or stopped. */
     const char *kind;
     const char *topic; /* Or NULL. */
     const char *message;
@@ -289,7 +289,9 @@ enum alder_status alder_topic_resolve(struct alder_node *node, const char *topic
 /* Creates and joins a topic, and gives its canonical spelling (out may be NULL). ALDER_EXISTS; ALDER_LIMIT. */
 enum alder_status alder_topic_create(struct alder_node *node, const char *name, const struct alder_rules *rules,
                                      char **out, struct alder_error *err);
-/* Writes the next version of the rules. ALDER_REJECTED unless an identity here owns the topic; ALDER_LIMIT. */
+/* Writes the next version of the rules; if that may exclude a publisher, after catching up with the members that
+ * answer, for 30 s at most. Returns once its effects are on disk. ALDER_REJECTED unless an identity here owns the
+ * topic; ALDER_LIMIT. */
 enum alder_status alder_topic_update(struct alder_node *node, const char *topic, const struct alder_rules *rules,
                                      struct alder_error *err);
 
@@ -351,7 +353,7 @@ struct alder_topic_info {
     bool caught_up;
     uint64_t caught_up_ago_ms;      /* UINT64_MAX if it never was. */
     uint64_t sync_done, sync_total; /* Seals of the catch-up under way. */
-    uint64_t floor_us;              /* Retention has dropped what was sealed before this; 0 if nothing. */
+    uint64_t floor_us;              /* If retention has dropped events, the time of the first that is left; else 0. */
     struct alder_retention retain;  /* In force on this node. */
     uint64_t shared_arrival;        /* Another node has stored what was published here up to this `arrival`. */
     /* Events published here that the neighbours' retention had passed before any was known to have stored them.
@@ -448,8 +450,8 @@ void alder_publisher_close(struct alder_publisher *publisher);
 enum alder_event_kind {
     ALDER_EVENT,
     ALDER_WITHDRAWN, /* The event `cid` has left the replay. It comes again if it returns. */
-    ALDER_FORK,      /* `seal` forks a history that one publisher should have kept as a chain. */
-    ALDER_GAP,       /* Retention dropped events before this reader saw them; what follows starts at `clock_us`. */
+    ALDER_FORK,      /* `seal` breaks its publisher's chain, as after a restored backup. Both branches are kept. */
+    ALDER_GAP,       /* Retention dropped events before this reader saw them; what follows is from `created` on. */
     ALDER_CAUGHT_UP, /* Once a subscription: what the members had has been read, or no member was found. */
 };
 
@@ -460,9 +462,9 @@ struct alder_event {
     struct alder_cid cid, seal;
     const struct alder_cid *parent; /* Or NULL. */
     struct alder_peer author, publisher;
-    const char *created; /* The author's claim, in ISO 8601. */
-    uint64_t clock_us;   /* Its seal's clock. */
-    uint32_t index;      /* Its place in the seal. */
+    const char *created; /* Its time by its author's clock, in ISO 8601. */
+    uint64_t clock_us; /* Its seal's clock, which gives the order. It is no time: a fast clock raises all later ones. */
+    uint32_t index;    /* Its place in the seal. */
     struct alder_bytes payload;
     const char *subject; /* Or NULL. */
     const struct alder_header *headers;
@@ -471,6 +473,8 @@ struct alder_event {
     uint8_t lineage[34];        /* Opaque: the rest of its cursor. */
 };
 
+/* `created` in microseconds since 1970, or 0 if it is earlier or not set. */
+uint64_t alder_event_time(const struct alder_event *event);
 /* Sorts, as a string, in replay order, and is the same on every node. */
 void alder_event_order(char out[ALDER_ORDER_TEXT_SIZE], const struct alder_event *event);
 /* Its place in this node's live order, for alder_read_options.from. If the folder has since been put back to an older
@@ -506,7 +510,7 @@ struct alder_read_options {
     const char *after; /* An order: start just past it, in the direction of reading. */
     bool backward;     /* Newest first. */
     uint64_t tail;     /* Only the last so many events that match. */
-    uint64_t since_us; /* Only seals with at least this clock. */
+    uint64_t since_us; /* Only events whose own time, `created`, is not earlier. */
     bool withdrawn;    /* The withdrawn events in place of the replay. */
 
     /* alder_subscribe only. */
@@ -516,7 +520,7 @@ struct alder_read_options {
     const char *group; /* Resume where this group last acknowledged. While another reader holds it, this one waits. */
 };
 
-/* Replays what is stored, in replay order, without the network. ALDER_NOT_FOUND if the topic is not held;
+/* Replays what is stored now, in replay order, without the network. ALDER_NOT_FOUND if the topic is not held;
  * ALDER_REJECTED if it is private and no identity here reads it. */
 enum alder_status alder_log(struct alder_reader **out, struct alder_node *node, const char *topic,
                             const struct alder_read_options *options, struct alder_error *err);
@@ -618,11 +622,13 @@ enum alder_status alder_export(struct alder_node *node, const char *topic, int f
                                struct alder_error *err);
 
 struct alder_import_report {
-    const char *topic;                         /* NULL if the archive failed before naming one. */
-    uint64_t added, known, withdrawn, refused; /* Events. */
+    const char *topic; /* NULL if the archive failed before naming one. */
+    /* Events, as they stand at the end. `withdrawn` includes those held here that the archive's rules withdrew. */
+    uint64_t added, known, withdrawn, refused;
 };
 
-/* Streams a CARv1 archive from fd, verifies it as if a peer had sent it, and joins its topic. ALDER_MALFORMED or
+/* Reads a CARv1 or CARv2 archive with its blocks in any order, verifies it as if a peer had sent it, and joins its
+ * topic. Unless fd is a regular file, the archive is copied into the data folder meanwhile. ALDER_MALFORMED or
  * ALDER_REJECTED names the first bad block; what verified before it is kept, and *out is set then too. */
 enum alder_status alder_import(struct alder_node *node, int fd, struct alder_import_report **out,
                                struct alder_error *err);
@@ -759,7 +765,7 @@ struct alder_conversation {
     const struct alder_peer *partner; /* The other user of a direct conversation; NULL for a group. */
     size_t member_count;
     uint64_t unread;    /* Others' messages past the read mark, but for the blocked; at most ALDER_UNREAD_MAX. */
-    uint64_t latest_us; /* The clock of its last message, or 0. */
+    uint64_t latest_us; /* The time of its last message, or 0. */
 };
 
 struct alder_conversations {

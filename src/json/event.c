@@ -60,9 +60,7 @@ bool json_put_event(struct buffer *out, const struct alder_event *event, struct 
     } else if (event->kind == ALDER_FORK) {
         json_put_cid(out, "fork", &event->seal);
     } else {
-        char time[ALDER_TIME_TEXT_SIZE];
-        alder_time_text(time, event->clock_us);
-        json_put_plain(out, "gap", time);
+        json_put_text(out, "gap", event->created);
     }
     if (event->kind != ALDER_EVENT)
         json_put_text(out, "topic", event->topic);

@@ -114,8 +114,9 @@ static void a_notice_has_no_cid(void **state)
     struct buffer out = {0};
     struct json_event_cache cache = {0};
     assert_false(json_put_event(&out, &(struct alder_event){.kind = ALDER_CAUGHT_UP}, &cache));
-    assert_true(
-        json_put_event(&out, &(struct alder_event){.kind = ALDER_GAP, .topic = "@open/t", .clock_us = 1000}, &cache));
+    assert_true(json_put_event(
+        &out, &(struct alder_event){.kind = ALDER_GAP, .topic = "@open/t", .created = "1970-01-01T00:00:00.001Z"},
+        &cache));
     assert_holds(&out, "{\"gap\":\"1970-01-01T00:00:00.001Z\",\"topic\":\"@open/t\"}");
 }
 

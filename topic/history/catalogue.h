@@ -43,7 +43,7 @@ struct topic_state {
     uint64_t seals;     /* That stand. */
     uint64_t withdrawn; /* Valid events of seals that do not stand. */
     uint64_t invalid;   /* Events that are stored and never delivered. */
-    uint64_t forks;     /* Branches beyond the first, at each standing seal and at the root. */
+    uint64_t forks;     /* Breaks in one publisher's chain: see forks.h. */
     uint64_t damaged;   /* Seals that a repair emptied, and that no peer has sent again yet. */
     uint64_t bytes;     /* On disk, about. */
     struct seal_sum heads;

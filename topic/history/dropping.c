@@ -95,6 +95,7 @@ static enum alder_status delete_if_unneeded(struct history *h, const struct row 
     if (witness->children > 0 || witness->children_aside > 0)
         return ALDER_OK;
     TRY(insert_index(h->node->overlay, &witness->key.cid, (struct dag_list){0}, witness->arrival, false, err));
+    TRY(forks_forget(h, witness->arrival, err));
     return writer_change(h, witness, NULL, err);
 }
 
@@ -124,10 +125,9 @@ enum alder_status dropping_drop(struct history *h, const struct row *row, struct
             heads_remove(h, row);
         else if (row->children == 0)
             witness.children = 1;
-        else
-            state->forks -= row->children - 1;
-        if (row_has(row, ROW_ROOT) && --state->roots > 0)
-            state->forks--;
+        TRY(forks_leave(h, row, err));
+        if (row_has(row, ROW_ROOT) && --state->roots == 0)
+            TRY(forks_forget(h, 0, err));
     }
     TRY(make_witness(h, &witness, err));
     TRY(release_parents(h, row, err));

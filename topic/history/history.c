@@ -4,6 +4,7 @@
 
 #include "topic/history/dropping.h"
 #include "topic/history/standing.h"
+#include "topic/history/times.h"
 #include "topic/history/versions.h"
 
 enum { RETRY_AFTER_FAILURE_MS = 1000 };
@@ -22,6 +23,8 @@ static enum alder_status enter_in_catalogue(struct history *h, struct descriptor
     writer_put_setting(overlay, SETTING_LAST_TOPIC, state->number);
     overlay_put(overlay, STORE_NAMES, key_of_name(name, state->name.text, &state->owner),
                 (struct slice){state->id.bytes, CID_SIZE}, NULL);
+    times_start(h);
+    forks_start(h);
     return derived ? versions_add(h, derived, err) : ALDER_OK;
 }
 
@@ -68,6 +71,7 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
         h->node->last_arrival = last_arrival;
     TRY(load_entry(h, err));
     h->change_begun = h->view.state.unsettled;
+    TRY(forks_read_recount(&h->view, &h->recount, err));
     struct entry next;
     enum alder_status status = section_first(h->view.store, writer_number(h), SECTION_EXPIRY, &next, err);
     TRY(end_is_ok(status));
@@ -129,11 +133,13 @@ enum alder_status history_committed(struct history_view *out, const struct histo
 bool history_has_standing_work(const struct history *h)
 {
     bool after_sync = h->view.state.unsettled || versions_need_merging(h);
-    return h->view.state.wanted > 0 || h->change_begun || (after_sync && !h->syncing);
+    return h->view.state.wanted > 0 || h->change_begun || h->recount.had_branches || (after_sync && !h->syncing);
 }
 
 static enum alder_status work_on_standing(struct history *h, struct moment now, struct alder_error *err)
 {
+    if (h->recount.next != 0)
+        TRY(forks_recount(h, err));
     TRY(h->syncing && !h->change_begun ? standing_raise(h, err) : standing_settle(h, err));
     return !h->syncing && standing_is_settled(h) && versions_need_merging(h) ? versions_merge(h, now, err) : ALDER_OK;
 }
@@ -168,7 +174,8 @@ enum alder_status history_tick(struct history *h, struct moment now, struct alde
 
 uint64_t history_deadline_ms(const struct history *h)
 {
-    uint64_t due = h->stale || history_has_standing_work(h) ? 0 : dropping_retention_deadline_ms(h);
+    uint64_t due =
+        h->stale || h->recount.next != 0 || history_has_standing_work(h) ? 0 : dropping_retention_deadline_ms(h);
     if (h->expiry_due_ms < due)
         due = h->expiry_due_ms;
     if (!h->syncing && versions_restate_deadline_ms(h) < due)

@@ -71,7 +71,8 @@ struct descriptor *history_descriptor(const struct history *history);
 /* The topic as committed. ALDER_NOT_FOUND before its first commit. */
 enum alder_status history_committed(struct history_view *out, const struct history *history, struct alder_error *err);
 
-/* Whether history_tick has yet to decide which seals stand, so that the replay may be about to change. */
+/* Whether history_tick has yet to decide which seals stand, so that the replay may be about to change, or to count
+ * their forks. */
 bool history_has_standing_work(const struct history *history);
 /* A bounded step of that work alone. */
 enum alder_status history_settle(struct history *history, struct moment now, struct alder_error *err);

@@ -5,6 +5,7 @@
 #include "topic/history/index.h"
 #include "topic/history/standing.h"
 #include "topic/history/stranding.h"
+#include "topic/history/times.h"
 #include "topic/history/twins.h"
 #include "topic/history/versions.h"
 
@@ -118,6 +119,7 @@ enum alder_status insert_seal(struct history *h, const struct insertion *in, uin
     writer_put_bundle(h, row, in->seal->encoded, brings_version ? in->named->encoded : (struct slice){0}, in->bodies);
     if (brings_version)
         TRY(versions_add(h, in->named, err));
+    TRY(times_note(h, in->marks.latest, row->key.clock, err));
     if (!row_has(row, ROW_NOTES))
         TRY(write_notes(h, in, row, err));
     const struct cid *cid = in->replaces ? NULL : &row->key.cid;

@@ -28,6 +28,9 @@ static const struct {
     [SECTION_NOTES] = {STORE_PUBLISH_IDS, 8, VARIES},
     [SECTION_SPARES] = {STORE_WITHDRAWN, CID_SIZE, VARIES},
     [SECTION_PURGES] = {STORE_WITHDRAWN, 8, 0},
+    [SECTION_LEAD] = {STORE_HEADS, 0, 8},
+    [SECTION_SUCCESSORS] = {STORE_HEADS, 8 + PEER_ID_SIZE, 8},
+    [SECTION_RECOUNT] = {STORE_HEADS, 0, 8 + 1},
 };
 
 struct key key_start(uint64_t topic_number, enum section section)

@@ -29,8 +29,11 @@ enum section {
     SECTION_COPIES,                    /* request id, arrival, index (1 byte): event CID */
     SECTION_NOTES,                     /* arrival: the keys that the seal has in the three sections above */
     SECTION_PURGES,                    /* under number 0, a purged topic's number: nothing */
-    SECTION_SPARES, /* CID: a descriptor again, since retention drops the bundle that holds its other copy */
-    SECTION_TWINS,  /* hash of a messageUuid, arrival, index (1 byte): event CID. A note, as COPIES is. */
+    SECTION_SPARES,     /* CID: a descriptor again, since retention drops the bundle that holds its other copy */
+    SECTION_TWINS,      /* hash of a messageUuid, arrival, index (1 byte): event CID. A note, as COPIES is. */
+    SECTION_LEAD,       /* nothing: see times.h */
+    SECTION_SUCCESSORS, /* predecessor's arrival, publisher: how many standing seals; see forks.h */
+    SECTION_RECOUNT,    /* nothing: struct recount */
     SECTION_COUNT,
 };
 
@@ -98,7 +101,7 @@ enum row_flag {
     ROW_HAS_BODIES = 1 << 2,
     ROW_TRIMMED = 1 << 3,  /* Retention by age took its bodies. */
     ROW_DAMAGED = 1 << 4,  /* Its bundle is gone, or sound only in part, until a peer sends it again. */
-    ROW_FORKS = 1 << 5,    /* Subscribers are to be told. */
+    ROW_FORKS = 1 << 5,    /* It was not the first to stand after its predecessor: see forks.h. */
     ROW_REQUESTS = 1 << 6, /* It has notes of copies. */
     ROW_REPEATS = 1 << 7,  /* One of those requests has, or had, another copy. */
     ROW_NOTES = 1 << 8,

@@ -16,7 +16,8 @@ struct batch {
     bool stored; /* Not ephemeral. */
     struct timestamp created;
     uint64_t now_ms;
-    struct cid previous; /* The parent that LAST_SEEN gives the next event. */
+    struct slice latest_request; /* The greatest `created` among the requests. */
+    struct cid previous;         /* The parent that LAST_SEEN gives the next event. */
     size_t count;
     struct buffer bodies;
     struct notes notes;
@@ -106,6 +107,8 @@ static enum alder_status encode_publication(struct batch *batch, const struct pu
         TRY(request_decode(&event, publication->request, err));
         TRY(policy_check_request(h->current, &event, err));
         TRY(check_parent(h, &event.parent, err));
+        if (slice_compare(event.created, batch->latest_request) > 0)
+            batch->latest_request = event.created;
         const struct cid *parent = chained ? &batch->previous : &event.parent;
         return request_publish(&batch->event, publication->request, publisher, parent, err);
     }
@@ -252,7 +255,9 @@ static enum alder_status batch_fill(struct batch *batch, struct publication *pub
 
 static struct seal_content batch_content(const struct batch *batch, uint64_t ttl_ms)
 {
+    struct slice created = slice_from_text(batch->created.text);
     return (struct seal_content){
+        .latest = slice_compare(batch->latest_request, created) > 0 ? batch->latest_request : created,
         .events = batch->events,
         .bodies = {batch->count, buffer_view(&batch->bodies)},
         .notes = batch->notes,

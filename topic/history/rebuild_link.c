@@ -4,6 +4,7 @@
 #include "topic/history/insert.h"
 #include "topic/history/rebuilding.h"
 #include "topic/history/standing.h"
+#include "topic/history/times.h"
 #include "topic/history/twins.h"
 #include "topic/history/versions.h"
 
@@ -94,6 +95,8 @@ static enum alder_status judge_events(struct linking_seal *s, struct alder_error
         status = twins_note(&notes, h, &whole, err);
     if (status == ALDER_OK)
         status = notes_write(h, row, &notes, s->bundle->seal.events, err);
+    if (status == ALDER_OK)
+        status = times_note(h, marks.latest, row->key.clock, err);
     free(notes.list.items);
     /* Where the last seen event is unknown now, it may have been known when the first event was judged. */
     if (s->lineage.last_seen.unknown && s->hint && !row_event_is_valid(s->hint, 0) &&

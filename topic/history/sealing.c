@@ -79,6 +79,7 @@ enum alder_status sealing_write(struct history *h, const struct identity *publis
             .named = content->version ? content->version : h->current,
             .bodies = content->bodies,
             .notes = &content->notes,
+            .marks.latest = content->latest,
             .ttl_left_ms = content->ttl_ms,
             .own = true,
         };

@@ -11,6 +11,7 @@ struct seal_content {
     struct dag_list bodies;
     struct notes notes;
     uint64_t ttl_ms;
+    struct slice latest; /* The greatest `created` among the events. */
 };
 
 /* Whether standing is settled, so that no seal is built on that should be withdrawn, and one seal can name all heads.

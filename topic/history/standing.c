@@ -12,29 +12,15 @@ static bool has_right_to_stand(const struct history *h, const struct row *row)
     return policy_stands(h->current, &row->publisher);
 }
 
-/* Subscribers are told of a fork only if there was one publisher where it happened. */
-static enum alder_status count_fork(struct history *h, struct row *row, const struct descriptor_ref *at,
-                                    struct alder_error *err)
-{
-    struct descriptor *then;
-    h->view.state.forks++;
-    TRY(writer_descriptor(h, &at->cid, &then, err));
-    if (then->publishers.access == ACCESS_LISTED && then->publishers.peers.count == 1)
-        row->flags |= ROW_FORKS;
-    return ALDER_OK;
-}
-
-static enum alder_status link_to_parent(struct history *h, struct row *row, struct row *parent, struct alder_error *err)
+static enum alder_status link_to_parent(struct history *h, struct row *parent, struct alder_error *err)
 {
     enum alder_status status = heads_find(h, parent, err);
     if (status == ALDER_OK)
         heads_remove(h, parent);
     if (status != ALDER_END)
         return status;
-    if (parent->kind == ROW_STANDING) {
+    if (parent->kind == ROW_STANDING)
         parent->children += parent->children == 0;
-        TRY(count_fork(h, row, &parent->descriptor, err));
-    }
     parent->children++;
     writer_save_row(h, parent);
     return ALDER_OK;
@@ -44,8 +30,6 @@ static void unlink_from_parent(struct history *h, struct row *parent)
 {
     if (parent->kind == ROW_STANDING && parent->children <= 1)
         heads_add_filed(h, parent);
-    else if (parent->kind == ROW_STANDING)
-        h->view.state.forks--;
     if (parent->children > 0) {
         parent->children--;
         writer_save_row(h, parent);
@@ -54,22 +38,18 @@ static void unlink_from_parent(struct history *h, struct row *parent)
 
 enum alder_status standing_link(struct history *h, struct row *row, struct alder_error *err)
 {
-    struct topic_state *state = &h->view.state;
-    if (row_has(row, ROW_ROOT) && state->roots++ > 0)
-        TRY(count_fork(h, row, &row->descriptor, err));
+    TRY(forks_join(h, row, err));
+    h->view.state.roots += row_has(row, ROW_ROOT);
     for (size_t i = 0; i < row->parent_count; i++) {
         struct row parent;
         enum alder_status status = writer_read_row(h, row->parents[i], &parent, err);
-        TRY(status == ALDER_OK ? link_to_parent(h, row, &parent, err) : end_is_ok(status));
+        TRY(status == ALDER_OK ? link_to_parent(h, &parent, err) : end_is_ok(status));
     }
     struct repeats repeats;
     TRY(notes_find_repeats(&h->view, row, &repeats, err));
     row->understudies = repeats.events;
     row->kind = ROW_STANDING;
-    if (row->children == 0)
-        return heads_add_newest(h, row, err);
-    state->forks += row->children - 1;
-    return ALDER_OK;
+    return row->children == 0 ? heads_add_newest(h, row, err) : ALDER_OK;
 }
 
 static void add_notice(struct history *h, struct row *row, enum row_kind kind, struct event_set passed_over)
@@ -188,8 +168,8 @@ enum alder_status standing_unlink(struct history *h, const struct row *head, str
 {
     struct topic_state *state = &h->view.state;
     heads_remove(h, head);
-    if (row_has(head, ROW_ROOT) && --state->roots > 0)
-        state->forks--;
+    TRY(forks_leave(h, head, err));
+    state->roots -= row_has(head, ROW_ROOT);
     for (size_t i = 0; i < head->parent_count; i++) {
         struct row parent;
         enum alder_status status = writer_read_row(h, head->parents[i], &parent, err);

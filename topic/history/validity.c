@@ -125,6 +125,8 @@ enum alder_status validity_mark_events(const struct bundle *bundle, const struct
         } else if (event_is_request(&event)) {
             add_request(&requests, i, body, &event, named->linking, verified);
         }
+        if (decodes && slice_compare(event.created, marks->latest) > 0)
+            marks->latest = event.created;
         previous = dag_link_at(bundle->seal.events, i);
     }
     if (requests.count == 0)

@@ -31,6 +31,7 @@ enum alder_status validity_check_seal(const struct seal *seal, const struct line
 struct event_marks {
     size_t invalid_count;
     struct event_set invalid;
+    struct slice latest; /* The greatest `created`, borrowed from its event. */
 };
 
 /* Marks the invalid ones among bodies that hash to their CIDs, and adds a note (unless notes is NULL) for each valid

@@ -2,8 +2,7 @@
 #ifndef ALDER_TOPIC_HISTORY_WRITER_H
 #define ALDER_TOPIC_HISTORY_WRITER_H
 
-#include "topic/history/history.h"
-#include "topic/history/rows.h"
+#include "topic/history/forks.h"
 #include "topic/rules/privacy.h"
 
 /* How far standing has been worked out under the current descriptor. Zeroed is the start. */
@@ -31,6 +30,7 @@ struct history {
     struct buffer scratch;
     struct settling settling;
     struct restating restating;
+    struct recount recount;
     /* Both spare a seek the rows just deleted, which the overlay has to step over until they are committed. */
     struct seal_key least_wanted; /* No wanted seal is less. */
     struct key merged_to;         /* Merging many heads has come down to here. */

@@ -23,10 +23,10 @@ struct layout {
     ARRAY_OF(struct line) sending;
 };
 
-static struct tm local_time(uint64_t clock_us)
+static struct tm local_time(uint64_t time_us)
 {
     struct tm parts = {0};
-    localtime_r(&(time_t){(time_t)(clock_us / 1000000)}, &parts);
+    localtime_r(&(time_t){(time_t)(time_us / 1000000)}, &parts);
     return parts;
 }
 
@@ -70,11 +70,11 @@ static void add_row(struct layout *layout, struct row row)
 
 static bool is_first_retained(const struct chat *chat, const struct line *line, const struct line *previous)
 {
-    uint64_t floor_us = chat->transcript.gap_us;
-    if (chat->info && chat->info->floor_us > floor_us)
-        floor_us = chat->info->floor_us;
-    return floor_us > 0 && line->clock_us >= floor_us &&
-           (previous ? previous->clock_us < floor_us : !chat->transcript.has_older);
+    uint64_t gap_us = chat->transcript.gap_us;
+    if (!previous)
+        return !chat->transcript.has_older &&
+               ((gap_us > 0 && line->clock_us >= gap_us) || (chat->info && chat->info->floor_us > 0));
+    return previous->clock_us < gap_us && line->clock_us >= gap_us;
 }
 
 static void add_line(struct layout *layout, struct line *line, const struct line *previous, bool is_sending)
@@ -82,14 +82,14 @@ static void add_line(struct layout *layout, struct line *line, const struct line
     size_t before = layout->rows.count;
     if (!is_sending && is_first_retained(layout->chat, line, previous))
         add_row(layout, (struct row){.kind = ROW_FLOOR, .line = line});
-    if (!is_sending && (!previous || !same_day(previous->clock_us, line->clock_us)))
+    if (!is_sending && (!previous || !same_day(previous->time_us, line->time_us)))
         add_row(layout, (struct row){.kind = ROW_DAY, .line = line});
     if (previous && !is_sending && memcmp(&line->cid, &layout->chat->first_unread, sizeof line->cid) == 0)
         add_row(layout, (struct row){.kind = ROW_UNREAD, .line = line});
     if (line->is_reply)
         add_row(layout, (struct row){.kind = ROW_QUOTE, .line = line});
     bool names_author = layout->rows.count > before || !previous || !peer_is(&previous->author, &line->author) ||
-                        line->clock_us - previous->clock_us > SAME_TURN_US;
+                        line->time_us - previous->time_us > SAME_TURN_US;
     struct span rest = wide_span(line->text);
     do {
         struct span text = wide_wrap(&rest, layout->text_columns);
@@ -113,7 +113,7 @@ static void lay_out(struct layout *layout)
         struct line *line = ARRAY_PUSH(&layout->sending);
         if (line)
             *line = (struct line){.author = chat->me,
-                                  .clock_us = (uint64_t)time(NULL) * 1000000 + 999999,
+                                  .time_us = (uint64_t)time(NULL) * 1000000 + 999999,
                                   .text = wide_from_text(slice_from_text(chat->sending.items[i]), true)};
     }
     for (size_t i = 0; i < layout->sending.count; previous = &layout->sending.items[i++])
@@ -174,7 +174,7 @@ static void draw_quote(const struct chat *chat, struct pen *pen, const struct li
 
 static void draw_author(const struct layout *layout, struct pen pen, const struct line *line)
 {
-    struct tm at = local_time(line->clock_us);
+    struct tm at = local_time(line->time_us);
     if (layout->time_columns > 0)
         pen_text(&pen, A_DIM, "%02d:%02d ", at.tm_hour, at.tm_min);
     int width = name_width(layout->chat, &line->author);
@@ -203,7 +203,7 @@ static void draw_row(const struct layout *layout, struct pen pen, const struct r
     struct pen body = {pen.row, start, start + layout->text_columns};
     if (row->kind == ROW_DAY) {
         char day[64];
-        struct tm at = local_time(row->line->clock_us);
+        struct tm at = local_time(row->line->time_us);
         draw_rule(&pen, A_DIM, strftime(day, sizeof day, "%A %d %B %Y", &at) > 0 ? day : "");
     } else if (row->kind == ROW_FLOOR) {
         draw_rule(&pen, A_DIM, "retention dropped earlier messages");

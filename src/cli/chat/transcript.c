@@ -84,6 +84,7 @@ static enum alder_status insert_line(struct transcript *transcript, size_t index
         return error_no_memory(err);
     *line = (struct line){.cid = event->cid,
                           .author = event->author,
+                          .time_us = alder_event_time(event),
                           .clock_us = event->clock_us,
                           .arrival = event->arrival,
                           .text = show_payload(event->payload, SHOWN_BYTES_MAX, true)};

@@ -10,7 +10,7 @@ struct line {
     char order[ALDER_ORDER_TEXT_SIZE];
     struct alder_cid cid;
     struct alder_peer author;
-    uint64_t clock_us, arrival;
+    uint64_t time_us, clock_us, arrival;
     wchar_t *text;
     enum {
         STORED_HERE,
@@ -30,7 +30,7 @@ struct transcript {
     struct alder_reader *live;
     ARRAY_OF(struct line *) lines;
     bool has_older;
-    uint64_t gap_us; /* Where the events went on after the last gap, or 0. */
+    uint64_t gap_us; /* The clock at which the events went on after the last gap, or 0. */
     bool replies_by_parent;
     struct line *chosen; /* To be answered, or NULL. */
     struct line *anchor; /* At the bottom of the screen; NULL to follow the end. */

@@ -26,9 +26,9 @@ async function sealFacts(/** @type {TopicEvent} */ event) {
   const { object: seal } = await get(`objects/${event.seal}`);
   return facts(
     ["Signed by", personName(seal.publisher)],
-    ["Clock", moment(seal.clock / 1000)],
+    ["Logical clock", `${seal.clock}`],
     ["Covers", count(seal.events.length, "event")],
-    ["Follows", count(seal.after.length, "seal"), seal.after.length > 1 && ", joining a fork"],
+    ["Follows", count(seal.after.length, "seal"), seal.after.length > 1 && ", joining branches"],
     ["Expires after", seal.ttl ? duration(seal.ttl / 1000) : null],
   );
 }

@@ -40,7 +40,7 @@ export function signatureOf(/** @type {Row} */ { event, previous, answers, origi
   return [event.withdrawn, previous?.cid, answers, original?.cid, original?.withdrawn, forks].join();
 }
 
-const FORK_HINT = "Its publisher had not seen the other branch. Both are kept.";
+const FORK_HINT = "Its publisher wrote from two copies of its data. Both are kept.";
 const WITHDRAWN_HINT = "Its publisher was removed from the topic, so it is no part of the replay.";
 
 export function badges(/** @type {Row} */ { event, forks }) {

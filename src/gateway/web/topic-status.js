@@ -6,7 +6,7 @@ import { count, messageOf, moment } from "./format.js";
 import { icon } from "./icons.js";
 import { people } from "./people.js";
 import { signals } from "./signals.js";
-import { expectsOneChain, isConversation, kindOf, mayRead, rulesOf, titleOf } from "./topic.js";
+import { isConversation, kindOf, mayRead, rulesOf, titleOf } from "./topic.js";
 import { button, notice, placeholder, topicAvatar } from "./widgets.js";
 
 const nounOf = (/** @type {Topic} */ topic) => (isConversation(topic) ? "message" : "event");
@@ -30,7 +30,6 @@ export function headline(/** @type {Topic} */ topic) {
 
 /** @param {Topic} topic @param {boolean} atStart Whether the oldest stored event is in the window. */
 export function warnings(topic, atStart) {
-  const forked = topic.forks > 0 && expectsOneChain(topic);
   return [
     !topic.joined &&
       notice(
@@ -38,10 +37,10 @@ export function warnings(topic, atStart) {
         "This node is not a member, so nothing new arrives. ",
         button("Join", () => rejoin(topic.topic), "link"),
       ),
-    forked &&
+    topic.forks > 0 &&
       notice(
         "fork",
-        "This history has forked: its one publisher wrote from two copies of its data. Both branches are kept.",
+        "This history has forked: a publisher wrote from two copies of its data. Both branches are kept.",
       ),
     atStart && topic.floor && notice("info", `Retention has dropped the events before ${moment(topic.floor)}.`),
   ];

@@ -45,13 +45,6 @@ export function rightOf(/** @type {Topic} */ topic, /** @type {string} */ peer) 
   return askers.enabled && (askers.peers.length === 0 || askers.peers.includes(peer)) ? "ask" : null;
 }
 
-/** Whether a fork breaks a promise: one publisher should write one chain. */
-export function expectsOneChain(/** @type {Topic} */ topic) {
-  /** @type {Rule | undefined} */
-  const publishers = rulesOf(topic)?.allowedPublishers;
-  return Boolean(publishers?.enabled && publishers.peers.length === 1);
-}
-
 /** The CID of the event that this one answers. */
 export function answered(/** @type {Topic} */ topic, /** @type {TopicEvent} */ event) {
   return (choosesParents(topic) && event.parent) || event.headers?.[REPLY_HEADER] || null;
@@ -63,11 +56,12 @@ export function replyFields(/** @type {Topic} */ topic, /** @type {string} */ ci
 }
 
 /**
- * The events that start a second branch. Under LAST_SEEN two events share a parent only if they were written apart.
+ * The events that break their publisher's chain. Under LAST_SEEN a publisher with one data folder never repeats a parent.
  * @param {Topic} topic @param {TopicEvent[]} events In replay order.
  */
 export function forksAmong(topic, events) {
   if (choosesParents(topic) || rulesOf(topic)?.ephemeral) return new Set();
-  const parents = new Set();
-  return new Set(events.filter(({ parent }) => parents.has(parent) || !parents.add(parent)).map(({ cid }) => cid));
+  const places = new Set();
+  const isTaken = (/** @type {string} */ place) => places.has(place) || !places.add(place);
+  return new Set(events.filter(({ publisher, parent }) => isTaken(`${publisher} ${parent}`)).map(({ cid }) => cid));
 }

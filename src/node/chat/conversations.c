@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "event/timestamp.h"
 #include "node/chat/blocked.h"
 #include "node/chat/pointer.h"
 #include "node/client/result.h"
@@ -57,7 +58,7 @@ static enum alder_status find_latest(const struct listing *listing, struct store
     while ((status = replay_next(replay, listing->now_ms, &item, err)) == ALDER_OK && item.kind != REPLAY_EVENT)
         continue;
     if (status == ALDER_OK)
-        entry->latest_us = item.position.seal.clock;
+        entry->latest_us = timestamp_parse(item.event.created);
     replay_close(replay);
     return end_is_ok(status);
 }

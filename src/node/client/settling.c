@@ -1,6 +1,7 @@
 #include "node/client/settling.h"
 
 #include "node/client/calls.h"
+#include "topic/history/forks.h"
 #include "topic/history/hindsight.h"
 
 typedef enum alder_status caller(struct alder_node *, const struct call *, struct alder_error *);
@@ -35,15 +36,32 @@ enum alder_status settling_finish(struct alder_node *node, const struct cid *top
     return take_steps(node, call_host, topic, true, &(struct progress){0}, err);
 }
 
+/* With no host running, an offline one does the work: reading never starts the network. */
+static enum alder_status take_steps_anyhow(struct alder_node *node, const struct cid *topic, struct progress *out,
+                                           struct alder_error *err)
+{
+    enum alder_status status = take_steps(node, call_if_running, topic, false, out, err);
+    if (status != ALDER_END)
+        return status;
+    struct alder_node *offline = NULL;
+    struct alder_options options = ALDER_OPTIONS(alder_options, .folder = node_folder(node)->path, .offline = true);
+    status = alder_open(&offline, &options, err);
+    if (status == ALDER_OK)
+        status = take_steps(offline, call_host, topic, false, out, err);
+    alder_close(offline);
+    return status;
+}
+
 /* A host puts a change off while it is catching up, which can take long. Until it moves a seal, the view is whole. */
-static enum alder_status await(struct alder_node *node, caller *ask, struct database *database,
+static enum alder_status await(struct alder_node *node, bool starts_host, struct database *database,
                                struct history_view *view, struct alder_error *err)
 {
     struct cid topic = view->state.id;
     for (bool moved = true; moved && !topic_state_is_settled(&view->state);) {
         struct progress at_rest = {0};
         database_end_read(database);
-        TRY(take_steps(node, ask, &topic, false, &at_rest, err));
+        TRY(starts_host ? take_steps_anyhow(node, &topic, &at_rest, err)
+                        : take_steps(node, call_if_running, &topic, false, &at_rest, err));
         TRY(history_view_open(view, view->store, &topic, err));
         TRY(hindsight_any_moved(view, at_rest.arrival, &moved, err));
     }
@@ -53,24 +71,29 @@ static enum alder_status await(struct alder_node *node, caller *ask, struct data
 enum alder_status settling_await_if_running(struct alder_node *node, struct database *database,
                                             struct history_view *view, struct alder_error *err)
 {
-    return await(node, call_if_running, database, view, err);
+    return await(node, false, database, view, err);
 }
 
 enum alder_status settling_await(struct alder_node *node, struct database *database, struct history_view *view,
                                  struct alder_error *err)
 {
-    enum alder_status status = settling_await_if_running(node, database, view, err);
-    if (status == ALDER_END) {
-        /* Reading never starts the network, so the caller's own options are not used. */
-        struct alder_node *offline = NULL;
-        struct alder_options options = ALDER_OPTIONS(alder_options, .folder = node_folder(node)->path, .offline = true);
-        status = alder_open(&offline, &options, err);
-        if (status == ALDER_OK)
-            status = await(offline, call_host, database, view, err);
-        alder_close(offline);
-    }
+    enum alder_status status = await(node, true, database, view, err);
     if (status == ALDER_OK || status == ALDER_INTERRUPTED)
         return status;
     return error_wrap(err, status, "cannot finish the withdrawals and returns that new rules began in %s",
                       topic_format(&view->state.owner, view->state.name.text).text);
+}
+
+enum alder_status settling_await_forks(struct alder_node *node, struct database *database, struct history_view *view,
+                                       bool *waited, struct alder_error *err)
+{
+    struct recount recount;
+    TRY(forks_read_recount(view, &recount, err));
+    if (!recount.had_branches)
+        return ALDER_OK;
+    struct cid topic = view->state.id;
+    *waited = true;
+    database_end_read(database);
+    take_steps_anyhow(node, &topic, &(struct progress){0}, NULL); /* A folder that cannot be written is still read. */
+    return history_view_open(view, view->store, &topic, err);
 }

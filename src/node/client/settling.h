@@ -16,5 +16,8 @@ enum alder_status settling_await(struct alder_node *node, struct database *datab
 /* The same, but ALDER_END if the change is unfinished and no host is running. */
 enum alder_status settling_await_if_running(struct alder_node *node, struct database *database,
                                             struct history_view *view, struct alder_error *err);
+/* Likewise, for forks that an earlier release counted by its own rule. Sets *waited if it opens the view again. */
+enum alder_status settling_await_forks(struct alder_node *node, struct database *database, struct history_view *view,
+                                       bool *waited, struct alder_error *err);
 
 #endif

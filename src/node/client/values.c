@@ -41,6 +41,11 @@ void alder_time_text(char out[ALDER_TIME_TEXT_SIZE], uint64_t time_us)
     memcpy(out, timestamp_format(time_us).text, TIMESTAMP_LEN + 1);
 }
 
+uint64_t alder_event_time(const struct alder_event *event)
+{
+    return timestamp_parse(slice_from_text(event->created));
+}
+
 enum alder_status alder_network_key_new(char out[ALDER_KEY_TEXT_SIZE], struct alder_error *err)
 {
     if (sodium_init() < 0)

@@ -1,6 +1,7 @@
 /* Replaying what is stored, a page or all of it, in either direction. */
 #include "node/read/position.h"
 #include "node/read/reader.h"
+#include "topic/history/times.h"
 
 /* Someone who was removed keeps what they could read before. */
 static enum alder_status check_ever_a_reader(struct merge *merge, const struct source *root, struct alder_error *err)
@@ -73,6 +74,25 @@ static enum alder_status find_tail(struct alder_reader *reader, struct alder_err
     return end_is_ok(status);
 }
 
+/* Selects by each event's own time, and passes over the seals that cannot hold a late enough one. */
+static enum alder_status select_since(struct alder_reader *reader, uint64_t since_us, struct alder_error *err)
+{
+    struct merge *merge = &reader->merge;
+    uint64_t *lowest = &reader->lowest.seal.clock;
+    merge->since = timestamp_format(since_us);
+    *lowest = since_us = timestamp_parse(slice_from_text(merge->since.text));
+    for (size_t i = 0; i < merge->sources.count; i++) {
+        struct history_view view;
+        uint64_t clock;
+        if (!merge->sources.items[i]->held)
+            continue;
+        TRY(history_view_open(&view, database_store(merge->database), &merge->sources.items[i]->topic.id, err));
+        TRY(times_first_clock(&view, since_us, &clock, err));
+        *lowest = clock < *lowest ? clock : *lowest;
+    }
+    return ALDER_OK;
+}
+
 enum alder_status log_start(struct alder_reader *reader, const struct alder_read_options *options,
                             struct alder_error *err)
 {
@@ -93,7 +113,8 @@ enum alder_status log_start(struct alder_reader *reader, const struct alder_read
 
     merge->withdrawn = options->withdrawn;
     reader->events_left = options->tail ? options->tail : UINT64_MAX;
-    reader->lowest.seal.clock = options->since_us;
+    if (options->since_us > 0)
+        TRY(select_since(reader, options->since_us, err));
     if (options->backward) {
         seek(merge, options->after ? &after : NULL, true);
         return ALDER_OK;

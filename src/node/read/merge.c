@@ -2,6 +2,7 @@
 
 #include "event/headers.h"
 #include "node/read/position.h"
+#include "topic/history/times.h"
 #include "topic/select/bucket.h"
 #include "topic/select/pattern.h"
 
@@ -129,6 +130,8 @@ static enum alder_status next_item(struct merge *merge, struct alder_error *err)
 static bool is_selected(const struct merge *merge, const struct event *event)
 {
     struct slice filter = {(const uint8_t *)merge->filter, merge->filter_len};
+    if (merge->since.text[0] && memcmp(event->created.data, merge->since.text, TIMESTAMP_LEN) < 0)
+        return false;
     if (merge->filter && !pattern_matches(filter, PATTERN_SUBJECTS, event->subject))
         return false;
     if (merge->partitions == 0)
@@ -143,9 +146,12 @@ static bool is_selected(const struct merge *merge, const struct event *event)
  * that is dated just before the moment counts too. */
 static bool was_sealed_before(const struct replay_item *item, struct moment moment)
 {
-    uint64_t clock = item->position.seal.clock;
+    uint64_t dated_us = item->position.seal.clock;
+    /* A fast clock earlier in the history has raised the seal's. A request is dated before it is sealed. */
+    if (dated_us > moment.wall_us && item->kind == REPLAY_EVENT && !event_is_request(&item->event))
+        dated_us = timestamp_parse(item->event.created) + 999;
     return item->sealed_ms < (int64_t)moment.steady_ms ||
-           (clock < moment.wall_us && moment.wall_us - clock <= TRANSIT_MAX_US);
+           (dated_us < moment.wall_us && moment.wall_us - dated_us <= TRANSIT_MAX_US);
 }
 
 enum alder_status merge_offer(struct merge *merge, struct source *source, struct replay_item *item,
@@ -168,7 +174,13 @@ enum alder_status merge_offer(struct merge *merge, struct source *source, struct
         if (!is_selected(merge, &item->event))
             return ALDER_END;
     }
-    return presenter_show(&merge->presenter, source->access.text.text, store, item, err);
+    TRY(presenter_show(&merge->presenter, source->access.text.text, store, item, err));
+    if (item->kind == REPLAY_GAP) {
+        struct moment now = node_now(merge->presenter.node);
+        merge->gap_end = timestamp_format(times_at_clock(store, &source->topic.id, item->position.seal.clock, now));
+        merge->presenter.event.created = merge->gap_end.text;
+    }
+    return ALDER_OK;
 }
 
 enum alder_status merge_next(struct merge *merge, struct alder_error *err)

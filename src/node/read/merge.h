@@ -4,6 +4,7 @@
 #define ALDER_NODE_READ_MERGE_H
 
 #include "event/map.h"
+#include "event/timestamp.h"
 #include "node/read/presenter.h"
 
 /* One topic's part. */
@@ -52,6 +53,7 @@ struct merge {
     char *filter;
     size_t filter_len;
     uint32_t partition, partitions;
+    struct timestamp since; /* Empty for all events. */
     bool from_now;
     struct moment fresh_since;
 
@@ -60,6 +62,7 @@ struct merge {
     struct source *current; /* The one that gave the last item. */
     uint64_t horizon;       /* Live: up to this arrival, every source's news is known. */
     uint64_t now_ms;
+    struct timestamp gap_end; /* Lent to the last gap notice. */
 
     /* See merge_limit_time. */
     bool limited;

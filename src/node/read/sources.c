@@ -121,6 +121,8 @@ static enum alder_status refresh_source(struct merge *merge, struct source *sour
     if (status != ALDER_OK)
         return error_set(err, status, "%s", cause.message);
     if (!source->held) {
+        if (merge->live)
+            TRY(settling_await_forks(merge->presenter.node, merge->database, &view, waited, err));
         *waited |= !topic_state_is_settled(&view.state);
         TRY(settling_await(merge->presenter.node, merge->database, &view, err));
         source->first_held = replay_moment_of(&view.state);

@@ -2,7 +2,9 @@
 #include <stdlib.h>
 
 #include "node/client/result.h"
+#include "node/client/settling.h"
 #include "node/read/held.h"
+#include "topic/history/times.h"
 #include "topic/replicate/refused.h"
 
 typedef ARRAY_OF(struct descriptor *) descriptors;
@@ -72,12 +74,12 @@ static struct alder_topic_info *describe_topic(struct result *result, struct ald
 }
 
 static enum alder_status read_stored_info(struct alder_topic_info *info, const struct history_view *view,
-                                          uint64_t now_ms, struct alder_error *err)
+                                          struct moment now, struct alder_error *err)
 {
     const struct topic_state *state = &view->state;
     struct replica_status stored;
     TRY(replica_stored_status(&stored, view, err));
-    uint64_t ago_ms = now_ms > stored.caught_up_ms ? now_ms - stored.caught_up_ms : 0;
+    uint64_t ago_ms = now.steady_ms > stored.caught_up_ms ? now.steady_ms - stored.caught_up_ms : 0;
     *info = (struct alder_topic_info){
         .joined = state->joined,
         .kept = state->kept,
@@ -97,7 +99,10 @@ static enum alder_status read_stored_info(struct alder_topic_info *info, const s
     };
     memcpy(info->id.bytes, state->id.bytes, CID_SIZE);
     TRY(refused_count(view, &info->refused, err));
-    return history_window_start(view, &info->floor_us, err);
+    uint64_t start;
+    TRY(history_window_start(view, &start, err));
+    info->floor_us = start > 0 ? times_at_clock(view->store, &state->id, start, now) : 0;
+    return ALDER_OK;
 }
 
 enum alder_status alder_topic_info(struct alder_node *node, const char *topic, struct alder_topic_info **out,
@@ -109,9 +114,11 @@ enum alder_status alder_topic_info(struct alder_node *node, const char *topic, s
     struct alder_topic_info info;
     enum alder_status status = held_open_topic(&database, &view, node, topic, err);
     if (status == ALDER_OK)
+        status = settling_await_forks(node, database, &view, &(bool){false}, err);
+    if (status == ALDER_OK)
         status = history_load_descriptor(&current, view.store, &view.state.descriptor, err);
     if (status == ALDER_OK)
-        status = read_stored_info(&info, &view, node_now(node).steady_ms, err);
+        status = read_stored_info(&info, &view, node_now(node), err);
     database_close(database);
     if (status == ALDER_OK)
         status = node_live_topic_info(node, &view.state.id, &info, &current, err);

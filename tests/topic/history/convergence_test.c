@@ -233,6 +233,7 @@ struct model_seal {
     struct buffer storage;
     struct bundle bundle;
     size_t standing_children;
+    const struct model_seal *predecessor;
     bool stands;
 };
 
@@ -251,6 +252,47 @@ static struct model_seal *model_find(struct model *model, const struct cid *cid)
         if (cid_equal(&model->seals[i].key.cid, cid))
             return &model->seals[i];
     return NULL;
+}
+
+static bool same_publisher(const struct model_seal *a, const struct model_seal *b)
+{
+    return peer_id_equal(&a->bundle.seal.publisher, &b->bundle.seal.publisher);
+}
+
+/* As SPEC.md words it. The seals are in order of key. */
+static const struct model_seal *model_predecessor(struct model *model, const struct model_seal *seal)
+{
+    bool met[SEALS_MAX] = {0};
+    size_t met_count = 0;
+    const struct model_seal *greatest_parent = NULL;
+    for (const struct model_seal *at = seal;;) {
+        for (size_t i = 0; i < at->bundle.seal.after.count; i++) {
+            struct cid cid = dag_link_at(at->bundle.seal.after, i);
+            bool *parent_met = &met[model_find(model, &cid) - model->seals];
+            met_count += !*parent_met;
+            *parent_met = true;
+        }
+        if (met_count > seal->bundle.seal.after.count + 16)
+            return greatest_parent;
+        do {
+            if (at == model->seals)
+                return NULL;
+        } while (!met[--at - model->seals]);
+        if (same_publisher(at, seal))
+            return at;
+        greatest_parent = greatest_parent ? greatest_parent : at;
+    }
+}
+
+static void model_count_forks(struct model *model)
+{
+    for (struct model_seal *seal = model->seals; seal < model->seals + model->count; seal++) {
+        seal->predecessor = model_predecessor(model, seal);
+        bool forks = false;
+        for (const struct model_seal *other = model->seals; other < seal; other++)
+            forks |= other->stands && other->predecessor == seal->predecessor && same_publisher(other, seal);
+        model->forks += seal->stands && forks;
+    }
 }
 
 static int by_key(const void *a, const void *b)
@@ -297,14 +339,13 @@ static void model_decide_standing(struct model *model)
         model->standing++;
         if (seal->standing_children == 0)
             seal_sum_add(&model->heads, &one);
-        else
-            model->forks += seal->standing_children - 1;
         for (size_t j = 0; j < seal->bundle.seal.after.count; j++) {
             struct cid parent = dag_link_at(seal->bundle.seal.after, j);
             model_find(model, &parent)->standing_children++;
         }
     }
     descriptor_release(current);
+    model_count_forks(model);
 }
 
 static void model_replay(struct model *model, struct world *w)

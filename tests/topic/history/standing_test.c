@@ -210,7 +210,8 @@ static void many_siblings_are_merged_by_empty_seals_in_steps(void **state)
     party_say(party, ALICE, "all");
     assert_int_equal(party_state(party)->heads.count, 1);
     assert_int_equal(party_state(party)->seals, siblings + (siblings - 1 + 62) / 63);
-    assert_string_equal(party_replay(party, live), "all ");
+    assert_int_equal(party_state(party)->forks, siblings - 1); /* The stranger's; the merging seals add none. */
+    assert_string_equal(party_log(party), "all ");
     party_free(party);
 }
 

@@ -111,8 +111,10 @@ static enum alder_status take_record(struct look *look, const struct peer_id *us
 {
     struct host *host = look->host;
     struct event *record = &item->event;
-    /* What a new device reads of the inbox's past is no flood. */
-    bool recent = item->position.seal.clock + BURST_MS * UINT64_C(1000) > host->now.wall_us;
+    /* What a new device reads of the inbox's past is no flood. A fast clock raises later seals' clocks, but not their
+     * ages. */
+    bool recent = item->position.seal.clock + BURST_MS * UINT64_C(1000) > host->now.wall_us &&
+                  item->sealed_ms + BURST_MS > (int64_t)host->now.steady_ms;
     if (recent && !peer_id_equal(&record->author, user))
         TRY(charge(host, &record->author, err));
     struct buffer plain = {0};

@@ -1,0 +1,76 @@
+#include "topic/history/times.h"
+
+#include "event/timestamp.h"
+#include "topic/history/replay.h"
+#include "topic/history/writer.h"
+
+static void save_lead(struct history *h, uint64_t lead_us)
+{
+    struct key key = key_start(writer_number(h), SECTION_LEAD);
+    writer_put_number(h, &key, lead_us);
+}
+
+void times_start(struct history *h)
+{
+    save_lead(h, 0);
+}
+
+/* A publisher dates its own events by the clock that it seals with. Only a request's time can be later. */
+static enum alder_status assume_lead(const struct history_view *view, uint64_t *lead_us, struct alder_error *err)
+{
+    *lead_us = 0;
+    for (struct descriptor_ref ref = {0}; *lead_us == 0;) {
+        struct descriptor *version;
+        TRY(history_next_version(view, &ref, err));
+        TRY(history_load_descriptor(&version, view->store, &ref, err));
+        *lead_us = version->requesters.access == ACCESS_NOBODY ? 0 : UINT64_MAX;
+        descriptor_release(version);
+    }
+    return ALDER_OK;
+}
+
+/* Release 0.1.0 stored none. */
+static enum alder_status read_lead(const struct history_view *view, uint64_t *lead_us, struct alder_error *err)
+{
+    struct key key = key_start(view->state.number, SECTION_LEAD);
+    struct entry entry;
+    enum alder_status status = section_get(view->store, &key, &entry, err);
+    if (status == ALDER_OK)
+        *lead_us = bytes_get_uint(entry.value, 8);
+    return status == ALDER_END ? end_is_ok(assume_lead(view, lead_us, err)) : status;
+}
+
+enum alder_status times_note(struct history *h, struct slice latest, uint64_t clock, struct alder_error *err)
+{
+    uint64_t latest_us = timestamp_parse(latest), lead_us = 0;
+    if (latest_us <= clock)
+        return ALDER_OK;
+    TRY(read_lead(&h->view, &lead_us, err));
+    if (latest_us - clock > lead_us)
+        save_lead(h, latest_us - clock);
+    return ALDER_OK;
+}
+
+enum alder_status times_first_clock(const struct history_view *view, uint64_t since_us, uint64_t *clock,
+                                    struct alder_error *err)
+{
+    uint64_t lead_us = 0;
+    TRY(read_lead(view, &lead_us, err));
+    *clock = since_us > lead_us ? since_us - lead_us : 0;
+    return ALDER_OK;
+}
+
+uint64_t times_at_clock(struct store *store, const struct cid *topic, uint64_t clock, struct moment now)
+{
+    uint64_t time_us = clock < now.wall_us ? clock : now.wall_us;
+    struct replay *replay = NULL;
+    struct replay_item item = {.kind = REPLAY_GAP};
+    struct replay_position from = {.seal.clock = clock};
+    enum alder_status status = replay_open(&replay, store, topic, &(struct replay_options){.after = &from}, NULL);
+    while (status == ALDER_OK && item.kind == REPLAY_GAP)
+        status = replay_next(replay, now.steady_ms, &item, NULL);
+    if (status == ALDER_OK && item.kind == REPLAY_EVENT)
+        time_us = timestamp_parse(item.event.created);
+    replay_close(replay);
+    return time_us > 0 ? time_us : 1;
+}
