@@ -38,7 +38,7 @@ static void back_off(struct core *core, struct known_peer *peer)
     uint64_t wait_ms = earlier_ms((uint64_t)RETRY_FIRST_MS << earlier_ms(peer->failures, 16), RETRY_LAST_MS);
     peer->failures++;
     peer->resting = false;
-    bool seldom = peer->source == PEER_LEARNED && peer->failures > LEARNED_FAILURES_MAX;
+    bool seldom = peer->source == PEER_LEARNED && peer->failures >= LEARNED_FAILURES_MAX;
     wait_to_retry(core, peer, seldom ? RETRY_SELDOM_MS : wait_ms);
 }
 
@@ -217,7 +217,7 @@ static bool is_spent(const struct core *core, const struct known_peer *peer)
 {
     if (peer->source == PEER_SIGHTED)
         return peer->retry_ms != 0; /* Its next beacon brings it back. */
-    return peer->source == PEER_LEARNED && peer->failures > LEARNED_FAILURES_MAX && !is_alone(core);
+    return peer->source == PEER_LEARNED && peer->failures >= LEARNED_FAILURES_MAX && !is_alone(core);
 }
 
 /* When to dial it, given that it is waiting. */
