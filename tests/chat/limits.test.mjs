@@ -1,11 +1,13 @@
-// How much pointers can make a node join, and for how long: both sides of each limit.
+// How much pointers can make a node join, and for how long, and how many are taken: both sides of each limit.
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Gateway } from "../gateway/support.mjs";
-import { SOAK, World, caps, until } from "../support/alder.mjs";
-import { direct, person } from "./people.mjs";
+import { World, caps, until } from "../support/alder.mjs";
+import { HeldClock } from "../support/clock.mjs";
+import { Author } from "../support/forge.mjs";
+import { direct, person, town } from "./people.mjs";
 
 /** @typedef {import("./people.mjs").Person} Person */
 
@@ -78,7 +80,7 @@ test("a group stays on trial for 14 days", async (t) => {
   assert.ok((await held(bob)).includes(newer));
 });
 
-test("pointers are followed until the node has 2,000 topics", { skip: !SOAK && "joining them takes 10 s; set ALDER_SOAK=1" }, async (t) => {
+test("pointers are followed until the node has 2,000 topics", async (t) => {
   const world = new World(t);
   const bob = await recipient(world);
   const alice = await person(world, bob.address);
@@ -95,4 +97,75 @@ test("pointers are followed until the node has 2,000 topics", { skip: !SOAK && "
   await point(alice, bob, [unmade(alice, "later")]);
   await until("a further conversation", async () => (await held(bob)).filter(isConversation).length > 1);
   assert.deepEqual((await held(bob)).filter(isConversation).sort(), [unmade(alice, "last"), unmade(alice, "later")]);
+});
+
+const record = (/** @type {object} */ fields) => `${JSON.stringify({ text: "", ...fields })}\n`;
+
+test("a keeper holds 32 records of each sender for an absent recipient", async (t) => {
+  const { keeper, people: [sender, bob] } = await town(new World(t), 2);
+  const inbox = `chat.inbox.${bob.id}`;
+  const headers = { conversation: direct(sender, bob) };
+  await sender.run(["id", "new", "other"]);
+  await sender.node();
+  const pub = sender.start(["pub", inbox, "--jsonl", "--timeout", "600"], { input: record({ headers }).repeat(33) + record({ headers, as: "other" }) });
+  await until("all to be kept", async () => (await sender.run(["--json", "topic", "show", inbox], { code: null })).json[0]?.pending === 34);
+  await until("the keeper to hold them", async () => (await keeper.run(["--json", "topic", "show", inbox], { code: null })).json[0]?.pending >= 33);
+  await pub.stop();
+  await sender.server.stop();
+
+  await bob.node();
+  await bob.run(["topic", "join", inbox]);
+  await until("all that was held", async () => (await keeper.show(inbox)).pending === 0);
+  await bob.run(["sync", inbox]);
+  const authors = (await bob.log(inbox)).map(({ author }) => author);
+  assert.deepEqual([authors.filter((author) => author === sender.id).length, authors.length], [32, 33]);
+});
+
+test("an inbox takes about 60 records of a sender at once, and the next a minute later", async (t) => {
+  const world = new World(t);
+  const clock = new HeldClock(world);
+  const bob = Object.assign(world.folder(), { options: clock.options });
+  const id = await bob.line("id");
+  await bob.node();
+  const inbox = `chat.inbox.${id}`;
+  await bob.run(["topic", "join", inbox]);
+  const sender = Object.assign(await person(world, bob.address), { options: clock.options });
+  await sender.node();
+  const pub = sender.start(["pub", inbox, "--jsonl", "--timeout", "600"]);
+  const sendOne = () => pub.child.stdin.write(record({ headers: { conversation: direct(sender, { id }) } }));
+  sendOne();
+  await clock.runUntil("the first record", () => pub.lines.length === 1);
+  await clock.rest();
+  clock.set(clock.elapsedMs + 1000); // Which pays for that one.
+  const startMs = clock.elapsedMs;
+  for (let taken = 1; taken <= 61; taken++) {
+    sendOne();
+    await pub.waitForLines(1 + taken);
+    await bob.run(["status"]);
+  }
+  await clock.rest();
+  sendOne();
+  await clock.runUntil("a minute", async () => (await clock.rest()) && clock.elapsedMs >= startMs + MINUTE_MS, 4000);
+  assert.equal(pub.lines.length, 62);
+  await clock.runUntil("the next record", () => pub.lines.length === 63, 2000);
+});
+
+test("messages send pointers in a group of 64, and none in a group of 65", async (t) => {
+  const owner = new World(t).folder();
+  const bob = await owner.line("id", "new", "bob");
+  await owner.node(["--offline"]);
+  const inbox = `chat.inbox.${bob}`;
+  await owner.run(["topic", "join", inbox]);
+  const others = Array.from({ length: 63 }, () => `--allow=${new Author().id}`);
+  const reasons = async (group) => (await owner.log(inbox)).filter(({ headers }) => headers.conversation === group).map(({ headers }) => headers.reason);
+  const start = async (name, members) => {
+    const group = await owner.line("topic", "create", name, "--allow", bob, ...others.slice(0, members - 2));
+    await until("bob to be added", async () => (await reasons(group)).length === 1);
+    await owner.run(["pub", group, "hello"]);
+    return group;
+  };
+  const over = await start("chat.group.over", 65);
+  const full = await start("chat.group.full", 64);
+  await until("a pointer for the message", async () => (await reasons(full)).length === 2);
+  assert.deepEqual([await reasons(full), await reasons(over)], [["added", "message"], ["added"]]);
 });

@@ -1,5 +1,6 @@
 /* What a node does with seals under the reserved names, when their sender ignored the rules. */
 #include "event/headers.h"
+#include "node/chat/record.h"
 #include "node/chat/signal.h"
 #include "node/read/presenter.h"
 #include "tests/topic/history/party.h"
@@ -138,6 +139,19 @@ static void a_signal_lasts_two_minutes_at_most(void **state)
     }
 }
 
+static void a_number_in_a_header_has_1_to_16_digits(void **state)
+{
+    (void)state;
+    for (size_t digits = 0; digits <= 17; digits++) {
+        struct header header = {slice_from_text("lasts"), {(const uint8_t *)"99999999999999999", digits}};
+        struct buffer encoded = {0};
+        uint64_t number;
+        assert_ok(headers_encode(&encoded, &header, 1, &err));
+        assert_int_equal(record_number(buffer_view(&encoded), "lasts", &number), digits >= 1 && digits <= 16);
+        buffer_free(&encoded);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +159,7 @@ int main(void)
         cmocka_unit_test(owned_names_take_only_their_publishers_seals),
         cmocka_unit_test(an_inbox_shows_only_pointers_from_others),
         cmocka_unit_test(a_signal_lasts_two_minutes_at_most),
+        cmocka_unit_test(a_number_in_a_header_has_1_to_16_digits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,7 +11,8 @@ export class Terminal {
     this.base = `${folder.path}-terminal`;
     this.world = folder.world;
     const script = 'base=$1; shift; "$@" 2>"$base.err"; echo $? >"$base.code"';
-    const chat = [ALDER, "-d", folder.path, ...folder.args, "--listen", "127.0.0.1:0", "chat", ...args];
+    const environment = Object.entries(folder.options.env ?? {}).map((pair) => pair.join("="));
+    const chat = ["env", ...environment, ALDER, "-d", folder.path, ...folder.args, "--listen", "127.0.0.1:0", "chat", ...args];
     this.started = this.tmux("-f", "/dev/null", "new-session", "-d", "-x", `${columns}`, "-y", `${rows}`, "sh", "-c", script, "sh", this.base, ...chat);
     this.world.onClose(() => spawnSync("tmux", ["-S", `${this.base}.socket`, "kill-server"]));
   }

@@ -89,6 +89,8 @@ static void a_topic_with_retention_is_cut_down_and_not_evicted(void **state)
     assert_int_equal(scene_status(keeper).counters.topics_evicted, 0);
     assert_in_range(scene_status(keeper).kept_bytes, QUOTA / 4, QUOTA);
     assert_int_equal(scene_replica(owner, &topic).only_here, 0);
+    const struct history *kept = replica_history(core_replica(cluster_core(keeper), &topic));
+    assert_int_equal(history_state(kept)->local_retain.size_bytes, QUOTA * 3 / 4);
 
     cluster_stop(keeper, CLUSTER_QUIT);
     cluster_traits(keeper)->core.keep_bytes = 10 * QUOTA;
@@ -122,6 +124,8 @@ static void requests_count_towards_the_quota_and_cannot_fill_it(void **state)
     struct cluster_node *author = start_author_without_publisher(keeper, &topic);
     publish_many(author, &topic, 2 * QUOTA);
     assert_in_range(scene_replica(keeper, &topic).requests_held, 1, QUOTA / 4 / EVENT_SIZE);
+    assert_in_range(replica_request_bytes(core_replica(cluster_core(keeper), &topic)), QUOTA / 4 - 2 * EVENT_SIZE,
+                    QUOTA / 4);
     assert_in_range(scene_status(keeper).kept_bytes, QUOTA / 8, QUOTA / 2);
     assert_int_equal(scene_status(keeper).counters.topics_evicted, 0);
 }

@@ -99,6 +99,41 @@ static void every_send_that_fails_says_so(void **state)
     assert_within(15 * SECOND_MS, log->sends_failed == 2 && log->last_send_failure != ALDER_NOT_FOUND);
 }
 
+static void a_sender_starts_no_data_while_512_kib_are_unanswered(void **state)
+{
+    (void)state;
+    enum { SIZE = 32 << 10, COUNT = 20 };
+    struct cluster_node *provider = scene_node(NULL, PLAIN);
+    struct cluster_node *client = scene_node(provider, BEHIND_NAT);
+    set_roles(provider, CORE_SERVICE_PROVIDE);
+    scene_run(SECOND_MS);
+    struct core_link_status before, after;
+    assert_true(core_link_at(cluster_core(client), 0, &before));
+    for (size_t i = 0; i < COUNT; i++)
+        assert_int_equal(send_numbered(client, cluster_contact(provider).id, i, SIZE), ALDER_OK);
+    scene_run(5); /* Less than a round trip. */
+    assert_true(core_link_at(cluster_core(client), 0, &after));
+    assert_int_equal((after.bytes_sent - before.bytes_sent) / SIZE, (512 << 10) / SIZE);
+    assert_within(SECOND_MS, scene_log(client)->sends_taken == COUNT);
+}
+
+static void a_channel_ends_after_14_seconds_of_silence(void **state)
+{
+    (void)state;
+    struct cluster_node *hub = scene_node(NULL, PLAIN);
+    struct cluster_node *provider = scene_node(hub, BEHIND_NAT);
+    struct cluster_node *client = scene_node(hub, BEHIND_NAT);
+    scene_run(SECOND_MS);
+    set_roles(provider, CORE_SERVICE_PROVIDE);
+    set_roles(client, CORE_SERVICE_WATCH);
+    assert_within(SECOND_MS, count_providers(client) == 1);
+    cluster_stop(provider, CLUSTER_VANISH);
+    /* The relay would say "broken" at the next ping after its own link has died, which is later. */
+    scene_run(14 * SECOND_MS - 50);
+    assert_int_equal(count_providers(client), 1);
+    assert_within(100, count_providers(client) == 0);
+}
+
 static void a_node_is_its_own_provider(void **state)
 {
     (void)state;
@@ -116,6 +151,8 @@ int main(void)
         SCENE_TEST(watchers_follow_providers_as_they_come_and_go),
         SCENE_TEST(messages_arrive_in_order_directly_or_through_a_relay_and_can_be_answered),
         SCENE_TEST(every_send_that_fails_says_so),
+        SCENE_TEST(a_sender_starts_no_data_while_512_kib_are_unanswered),
+        SCENE_TEST(a_channel_ends_after_14_seconds_of_silence),
         SCENE_TEST(a_node_is_its_own_provider),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -252,6 +252,59 @@ static void a_record_is_handed_on_is_renewed_and_lapses(void **state)
     assert_int_equal(count_records(), 0);
 }
 
+static void a_record_is_renewed_every_45_to_60_minutes(void **state)
+{
+    (void)state;
+    grow(2);
+    announce(&world.hosts[0], &(struct node_id){{7}});
+    run(MINUTE_MS / 2);
+    size_t shortest = SIZE_MAX, longest = 0;
+    for (int i = 0; i < 200; i++) {
+        size_t minutes = 0;
+        for (size_t before = world.hosts[1].finds_received; world.hosts[1].finds_received == before; minutes++)
+            run(MINUTE_MS);
+        shortest = minutes < shortest ? minutes : shortest;
+        longest = minutes > longest ? minutes : longest;
+    }
+    assert_int_equal(shortest, 45);
+    assert_in_range(longest, 60, 61); /* They are counted in whole minutes. */
+}
+
+/* How many members the one holder shows to the last of so many that announce to it. */
+static size_t members_shown(size_t count, bool tied)
+{
+    struct host *holder = &world.hosts[0];
+    struct node_id key;
+    random_fill(&world.random, &key, sizeof key);
+    struct dht_message found = {0};
+    for (size_t i = 1; i <= count; i++) {
+        struct dht_peer peer = world.hosts[i].peer;
+        peer.routes = !tied;
+        struct buffer record = {0}, wire = {0};
+        dht_write_record(&record, &(struct record){RECORD_MEMBER, peer.contact, .expires_ms = RECORD_TTL_MS}, 0);
+        dht_message_write(&wire,
+                          &(struct dht_message){.type = DHT_FIND, .key = key, .records = {1, buffer_view(&record)}});
+        assert_int_equal(dht_receive(holder->dht, &peer, buffer_view(&wire), world.now_ms, NULL), ALDER_OK);
+        assert_int_equal(dht_message_decode(&found, (struct slice){world.last->bytes, world.last->len}, NULL),
+                         ALDER_OK);
+        buffer_free(&record);
+        buffer_free(&wire);
+    }
+    assert_int_equal(found.type, DHT_FOUND);
+    return found.records.count;
+}
+
+static void an_answer_shows_12_untied_members_and_6_tied(void **state)
+{
+    (void)state;
+    grow(15);
+    for (size_t others = 5; others <= 13; others++) {
+        assert_int_equal(members_shown(others + 1, false), others < 12 ? others : 12);
+        assert_int_equal(members_shown(others + 1, true), others < 6 ? others : 6);
+    }
+    run(MINUTE_MS);
+}
+
 static void a_popular_key_spares_its_nearest_nodes(void **state)
 {
     (void)state;
@@ -278,6 +331,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(lookups_reach_the_nearest_node_also_after_half_have_gone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_record_is_handed_on_is_renewed_and_lapses, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_popular_key_spares_its_nearest_nodes, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_record_is_renewed_every_45_to_60_minutes, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(an_answer_shows_12_untied_members_and_6_tied, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

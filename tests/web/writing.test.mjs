@@ -76,6 +76,21 @@ scenario("messages to a stalled node wait in view, and outlast tabs and a crash"
   assert.deepEqual(await textsOf(node, "square"), ["one", "two", "one", "three", "four"]);
 });
 
+scenario("five tabs on one node can all write", async (world) => {
+  const [node, page] = await start(world);
+  await node.run(["topic", "join", "@open/square"]);
+  await page.reload();
+  await entry(page, "square").click();
+  const tabs = [page];
+  while (tabs.length < 5) tabs.push(await anotherTab(page));
+  const texts = tabs.map((_, i) => `tab ${i}`);
+  for (const [i, tab] of tabs.entries()) {
+    await say(tab, texts[i]);
+    await showsEvents(tab, texts.slice(0, i + 1));
+  }
+  for (const tab of tabs) await showsEvents(tab, texts);
+});
+
 scenario("an ephemeral message whose answer is lost is not sent again", async (world) => {
   const [node, page] = await start(world);
   await node.run(["topic", "create", "passing", "--ephemeral"]);
