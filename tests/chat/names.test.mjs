@@ -23,7 +23,7 @@ test("/group, /add and /remove take names with spaces and commas", { skip: NO_TM
     await terminal.say(line);
     const wanted = `${["me", ...names].map((name) => ids[name]).sort()}`;
     const shown = async () => (await folder.run(["--json", "topic", "show", `chat.group.${group}`], { code: null })).json[0];
-    await until(`${names} after ${line}`, async () => `${(await shown())?.descriptor.metadata.readers.peers.sort()}` === wanted);
+    await until(`${names} after ${line}`, async () => `${(await shown())?.descriptor?.metadata.readers.peers.sort()}` === wanted);
   };
 
   await refuses("/group crew Mary Ann", /different people/);
