@@ -28,6 +28,7 @@ struct walk {
     uint32_t page_count;
     uint8_t *owners;               /* By page number. */
     bool broken[CARVE_TREE_COUNT]; /* Some of its pages may be out of reach. */
+    int read_error;                /* An errno value. It fails the walk, since the page may not be lost for good. */
     struct buffer record;
     uint8_t pages[DEPTH_MAX + 1][PAGE]; /* One for each depth, and the last for overflow and the free list. */
 };
@@ -76,11 +77,15 @@ static bool has_rowid(unsigned tree)
     return tree == CARVE_ID_TREE || store_table_layout(tree) != STORE_SMALL;
 }
 
-/* A page that the disk cannot read is as lost as one that it has spoilt. */
-static bool read_page(const struct walk *walk, uint32_t number, uint8_t page[PAGE])
+static bool read_page(struct walk *walk, uint32_t number, uint8_t page[PAGE])
 {
-    return number > 0 && number <= walk->page_count &&
-           pread(walk->carving->fd, page, PAGE, (off_t)(number - 1) * PAGE) == PAGE;
+    if (number == 0 || number > walk->page_count)
+        return false;
+    errno = EIO; /* For a short read. */
+    bool read = pread(walk->carving->fd, page, PAGE, (off_t)(number - 1) * PAGE) == PAGE;
+    if (!read)
+        walk->read_error = errno;
+    return read;
 }
 
 /* False if the owner has been here before. Of two owners, one was sent here by a bad pointer. */
@@ -231,7 +236,7 @@ static enum alder_status walk_file(struct walk *walk, struct alder_error *err)
             find_adopter(walk, broken, &tree))
             TRY(walk_page(walk, tree, number, 0, err));
     }
-    return ALDER_OK;
+    return walk->read_error == 0 ? ALDER_OK : error_system(err, walk->read_error, "cannot read the damaged database");
 }
 
 enum alder_status carve_rows(struct carving *carving, struct alder_error *err)

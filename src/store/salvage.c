@@ -59,10 +59,10 @@ static int copy_pages(sqlite3_file *from, sqlite3_file *to)
     int result = from->pMethods->xFileSize(from, &size);
     for (sqlite3_int64 at = 0; result == SQLITE_OK && at < size; at += DATABASE_PAGE_SIZE) {
         uint8_t page[DATABASE_PAGE_SIZE];
-        /* A page that the disk cannot read is one more that is lost. */
+        /* A read that fails now may work later, so its page must not be given up as lost. */
         int read = from->pMethods->xRead(from, page, sizeof page, at);
         if (read != SQLITE_OK && read != SQLITE_IOERR_SHORT_READ)
-            memset(page, 0, sizeof page);
+            return SQLITE_IOERR_READ;
         result = to->pMethods->xWrite(to, page, sizeof page, at);
     }
     return result == SQLITE_OK ? to->pMethods->xSync(to, SQLITE_SYNC_FULL) : result;
@@ -85,7 +85,7 @@ enum alder_status salvage_keep_copy(const char *path, const char *copy_path, str
         status = connection_open(&to, copy_path, (struct database_options){.mode = DATABASE_WRITE}, err);
     int result = status == ALDER_OK ? copy_pages(file_of(from), file_of(to)) : SQLITE_OK;
     if (result != SQLITE_OK)
-        status = connection_error(to, result, err);
+        status = connection_error(result == SQLITE_IOERR_READ ? from : to, result, err);
     database_close(from);
     database_close(to);
     return status == ALDER_OK && has_log(path) ? copy_log(path, copy_path, err) : status;

@@ -35,6 +35,19 @@ for (const { version, path } of recorded) {
     return folder;
   }
 
+  test(`${version}: a folder that has lost a page is rebuilt with every event and cursor`, async (t) => {
+    const bob = await offline(t, "bob");
+    const held = (await bob.run(["topic", "list"])).lines.map((line) => line.split(/\s/)[0]).filter((name) => name.startsWith("@"));
+    const readAll = () => Promise.all(held.map(async (topic) => (await bob.run(["--json", "log", topic], { code: null })).stdout));
+    await bob.run(["topic", "join", "@open/checkpoint"]);
+    const before = await readAll();
+    assert.ok(before.filter(Boolean).length > 2);
+    const file = readFileSync(join(bob.path, "alder.db"));
+    writeFileSync(join(bob.path, "alder.db"), file.fill(0, 8192, 2 * 8192));
+    assert.match((await bob.run(["verify", "--repair"])).stdout, /has been rebuilt/);
+    assert.deepEqual(await readAll(), before);
+  });
+
   test(`${version}: a folder whose node was killed has every event, name and token`, async (t) => {
     const alice = await offline(t, "alice");
     for (const [name, topic] of Object.entries(topics)) assertReplays(await alice.json("log", topic), logs[name], ["cursor"]);

@@ -86,7 +86,13 @@ enum alder_status pool_read_row(struct request *out, struct slice *bytes, struct
     out->own = dag_read_bool(&reader);
     out->state = dag_read_bool(&reader) ? REQUEST_REFUSED : REQUEST_UNDECIDED;
     *bytes = dag_read_bytes(&reader);
-    return dag_finish(&reader) == ALDER_OK ? ALDER_OK : error_wrap(err, ALDER_CORRUPT, "stored request");
+    if (dag_finish(&reader) != ALDER_OK)
+        return error_wrap(err, ALDER_CORRUPT, "stored request");
+    /* Its signature was checked when it came, and is not checked again before it is sealed. */
+    struct cid actual = cid_of(*bytes);
+    if (out->state != REQUEST_REFUSED && !cid_equal(&actual, &out->id))
+        return error_set(err, ALDER_CORRUPT, "stored request %s is damaged", cid_format(&out->id).text);
+    return ALDER_OK;
 }
 
 static void write_row(struct replica *replica, struct request *request, struct slice bytes)
@@ -219,7 +225,7 @@ void pool_tidy(struct pool *pool)
 /* A damaged row is passed over, so that it does not keep the topic from opening. */
 static enum alder_status each_row(struct store *store, const struct topic_state *topic,
                                   bool (*take)(void *context, const struct request *request, size_t size),
-                                  void *context, struct alder_error *err)
+                                  void *context, size_t *damaged, struct alder_error *err)
 {
     struct row_key prefix = row_key_of(topic, ROW_POOL, (struct slice){0});
     struct store_row row;
@@ -227,7 +233,9 @@ static enum alder_status each_row(struct store *store, const struct topic_state 
     for (; status == ALDER_OK; status = store_next(store, STORE_REQUESTS, prefix.len, &row, err)) {
         struct request request;
         struct slice bytes;
-        if (pool_read_row(&request, &bytes, row.value, NULL) == ALDER_OK && !take(context, &request, bytes.len))
+        if (pool_read_row(&request, &bytes, row.value, NULL) != ALDER_OK)
+            ++*damaged;
+        else if (!take(context, &request, bytes.len))
             return error_no_memory(err);
     }
     return status == ALDER_END ? ALDER_OK : status;
@@ -244,7 +252,12 @@ enum alder_status pool_load(struct replica *replica, struct alder_error *err)
     uint64_t last_order = pool->last_order;
     pool_free(pool);
     pool->last_order = 0;
-    enum alder_status status = each_row(replica_rows(replica), history_state(replica->history), load_one, pool, err);
+    size_t damaged = 0;
+    enum alder_status status =
+        each_row(replica_rows(replica), history_state(replica->history), load_one, pool, &damaged, err);
+    if (damaged > 0)
+        replica_notify(replica, REPLICA_NOTICE_DAMAGE, "%zu waiting request%s damaged, and will not be passed on",
+                       damaged, damaged == 1 ? " is" : "s are");
     pool->last_order = greatest(pool->last_order, last_order);
     return status;
 }
@@ -261,7 +274,7 @@ static bool count_one(void *context, const struct request *request, size_t size)
 enum alder_status pool_count_stored(const struct history_view *view, size_t *own, size_t *held, struct alder_error *err)
 {
     struct pool counts = {0};
-    TRY(each_row(view->store, &view->state, count_one, &counts, err));
+    TRY(each_row(view->store, &view->state, count_one, &counts, &(size_t){0}, err));
     *own = counts.own_count;
     *held = counts.held_count;
     return ALDER_OK;

@@ -9,6 +9,7 @@
 #include "node/client/settling.h"
 #include "node/read/group.h"
 #include "node/read/position.h"
+#include "node/repair/report.h"
 
 struct entry {
     struct topic_ref topic;
@@ -164,7 +165,7 @@ enum alder_status alder_conversations(struct alder_node *node, const char *as, s
     database_close(database);
     free(listing.blocked.items);
     free(listing.entries.items);
-    return status;
+    return damage_report_if_met(node, status, NULL, err);
 }
 
 enum alder_status alder_conversation_with(struct alder_node *node, const char *as, const char *peer, char **out,

@@ -4,6 +4,7 @@
 #include "node/client/result.h"
 #include "node/client/settling.h"
 #include "node/read/held.h"
+#include "node/repair/report.h"
 #include "topic/history/times.h"
 #include "topic/replicate/refused.h"
 
@@ -130,7 +131,7 @@ enum alder_status alder_topic_info(struct alder_node *node, const char *topic, s
             *out = describe_topic(&result, info, &view.state, current);
     }
     descriptor_release(current);
-    return status;
+    return damage_report_if_met(node, status, NULL, err);
 }
 
 static enum alder_status load_versions(descriptors *out, const struct history_view *view, struct alder_error *err)
