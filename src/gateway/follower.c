@@ -24,7 +24,6 @@ struct follower {
     char *topic, *from, *filter;
     struct alder_reader *reader;
     struct follower_batch batch;
-    struct follower_place last;
     bool without_repeats, dry;
     struct alder_error failure;
     char *judged; /* Under a pattern: the topic of the last event, and whether the caller may read it. */
@@ -102,11 +101,8 @@ static enum alder_status read_one(struct follower *follower, struct alder_error 
     bool repeats = false;
     if (follower->without_repeats)
         TRY(alder_reader_repeats(follower->reader, follower->batch.ahead, &repeats, err));
-    if (repeats)
-        return ALDER_OK;
-    if (event->kind == ALDER_EVENT)
-        follower->last = (struct follower_place){event->cid, event->arrival, event->index};
-    follower->port->format(&follower->batch, event);
+    if (!repeats)
+        follower->port->format(&follower->batch, event);
     return ALDER_OK;
 }
 
@@ -240,11 +236,6 @@ void follower_pull(struct follower *follower)
         return;
     uv_poll_stop(&follower->poll);
     submit(follower, run_read, after_read);
-}
-
-const struct follower_place *follower_last(const struct follower *follower)
-{
-    return &follower->last;
 }
 
 void follower_close(struct follower *follower)

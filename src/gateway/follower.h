@@ -7,13 +7,6 @@
 
 struct follower;
 
-/* An event, and where it lies in this node's live order. */
-struct follower_place {
-    struct alder_cid cid;
-    uint64_t arrival;
-    uint32_t index;
-};
-
 /* What a `format` works with. */
 struct follower_batch {
     struct buffer text;
@@ -51,8 +44,6 @@ enum alder_status follower_open(struct follower **out, struct gateway *gateway, 
                                 struct alder_error *err);
 /* Asks for one batch; if that is asked for already, it looks again. Any time before it is closed. */
 void follower_pull(struct follower *follower);
-/* The last event that it has read. Only during `deliver`. */
-const struct follower_place *follower_last(const struct follower *follower);
 /* No call of its port follows. NULL is allowed. */
 void follower_close(struct follower *follower);
 

@@ -77,10 +77,14 @@ test("on two nodes", async (t) => {
       await handler.next();
       const frames = Array.from({ length: 120 }, (_, body) => ({ type: body % 3 ? "publish" : "send", address, body }));
       sender.write(...frames);
-      for (const { body } of frames) {
-        const delivery = await handler.next();
-        assert.deepEqual([delivery.body, delivery.headers], [body, {}]);
+      const bodies = [];
+      while (bodies.length < frames.length) {
+        const { body, headers, send } = await handler.next();
+        assert.deepEqual(headers, {});
+        assert.ok(!send || body === 0 || bodies.includes(body - 1), `${body} came after ${bodies}`);
+        bodies.push(body);
       }
+      assert.equal(new Set(bodies).size, frames.length);
     });
   }
 
@@ -93,10 +97,14 @@ test("on two nodes", async (t) => {
     }
   });
 
-  await t.test("a send arrives even if the publish before it was not for this handler", async () => {
+  await t.test("a send arrives even if the publish before it was not for this handler, or never comes", async () => {
     const [handler, sender] = [await node.frames(), await node.frames()];
     await sender.confirm({ type: "publish", address: "late", body: "too early" });
     await answersOn("late", handler, sender);
+    const [elsewhere] = await node.world.folder().publish("late", ["never comes"], "--offline");
+    node.folder.start(["request", "late", "asked", "--header", `alder-after=${elsewhere}`]);
+    const { body, headers } = await handler.next();
+    assert.deepEqual([body, headers], ["asked", {}]);
   });
 });
 

@@ -5,6 +5,7 @@
 #include "gateway/access/admit.h"
 #include "gateway/bridge/holdback.h"
 #include "gateway/bridge/session.h"
+#include "gateway/follower.h"
 
 enum {
     BATCH_BYTES = 64 << 10,
@@ -117,7 +118,7 @@ static void on_changed(struct handler_change *change)
         stop_waiting(handler);
 }
 
-/* Frames end in NUL, which JSON cannot hold. */
+/* A batch has for each event its place, its frame and a NUL, which JSON cannot hold. */
 static void format(struct follower_batch *batch, const struct alder_event *event, bool to_browser)
 {
     if (event->kind != ALDER_EVENT)
@@ -126,6 +127,8 @@ static void format(struct follower_batch *batch, const struct alder_event *event
     frame_put_delivery(
         &frame, to_browser,
         &(struct delivery){batch->typed, NULL, event->headers, event->header_count, event->payload, false});
+    struct event_place place = {event->cid, event->arrival, event->index};
+    buffer_append(&batch->text, &place, sizeof place);
     buffer_append(&batch->text, frame.data, frame.len);
     buffer_append_byte(&batch->text, '\0');
     batch->text.failed |= frame.failed;
@@ -149,13 +152,17 @@ static void on_batch(void *context, struct slice batch)
         holdback_advance(handler->holdback, NULL);
         return;
     }
-    for (size_t at = 0, len; at < batch.len; at += len + 1) {
-        len = strlen((const char *)batch.data + at);
-        wire_put(&handler->session->wire, (struct slice){batch.data + at, len});
-    }
     handler->pulling = false;
     session_wake(handler->session);
-    holdback_advance(handler->holdback, follower_last(handler->follower));
+    for (size_t at = 0, len; at < batch.len; at += len + 1) {
+        struct event_place place;
+        memcpy(&place, batch.data + at, sizeof place);
+        at += sizeof place;
+        len = strlen((const char *)batch.data + at);
+        wire_put(&handler->session->wire, (struct slice){batch.data + at, len});
+        if (!holdback_advance(handler->holdback, &place))
+            return;
+    }
 }
 
 static const struct follower_port TCP_PORT = {format_for_tcp, BATCH_BYTES, on_opened, on_batch, on_failed};

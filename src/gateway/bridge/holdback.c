@@ -20,12 +20,12 @@ struct holdback {
     void *context;
     STAILQ_HEAD(, held) queue;
     size_t bytes;
-    struct follower_place last; /* Of the events that the handler has been given. */
-    struct alder_cid settled;   /* The latest event that needs no more waiting for. */
+    struct event_place last;  /* Of the events that the handler has been given. */
+    struct alder_cid settled; /* The latest event that needs no more waiting for. */
     bool dry, closed, looking, look_due;
     uv_timer_t timer;
     struct job job;
-    struct follower_place found; /* The job's, while there is one. Its arrival is 0 for an event that is not here. */
+    struct event_place found; /* The job's, while there is one. Its arrival is 0 for an event that is not here. */
 };
 
 static bool same_cid(const struct alder_cid *a, const struct alder_cid *b)
@@ -45,8 +45,8 @@ static bool is_stored(const struct holdback *holdback, const struct alder_cid *c
 
 static bool may_go(const struct holdback *holdback, const struct held *held)
 {
-    const struct follower_place *last = &holdback->last;
-    const struct follower_place *found = &holdback->found;
+    const struct event_place *last = &holdback->last;
+    const struct event_place *found = &holdback->found;
     if (holdback->closed || !held->waits || same_cid(&held->after, &last->cid) ||
         same_cid(&held->after, &holdback->settled))
         return true;
@@ -57,12 +57,12 @@ static bool may_go(const struct holdback *holdback, const struct held *held)
 static void run_look(struct job *job)
 {
     struct holdback *holdback = CONTAINER_OF(job, struct holdback, job);
-    struct follower_place *found = &holdback->found;
+    struct event_place *found = &holdback->found;
     struct alder_object *object;
     if (alder_get(holdback->gateway->options.node, &found->cid, &object, NULL) != ALDER_OK)
         return;
     if (object->event)
-        *found = (struct follower_place){found->cid, object->event->arrival, object->event->index};
+        *found = (struct event_place){found->cid, object->event->arrival, object->event->index};
     alder_free(object);
 }
 
@@ -99,7 +99,7 @@ static void wait_for(struct holdback *holdback, const struct alder_cid *cid)
         return;
     holdback->looking = true;
     holdback->look_due = false;
-    holdback->found = (struct follower_place){.cid = *cid};
+    holdback->found = (struct event_place){.cid = *cid};
     workers_submit(&holdback->gateway->readers, &holdback->job);
 }
 
@@ -145,14 +145,15 @@ void holdback_add(struct holdback *holdback, const struct alder_cid *after, stru
     go_on(holdback);
 }
 
-void holdback_advance(struct holdback *holdback, const struct follower_place *last)
+bool holdback_advance(struct holdback *holdback, const struct event_place *last)
 {
     holdback->dry = !last;
     if (!last)
-        return;
+        return true;
     holdback->last = *last;
     holdback->look_due = true;
     go_on(holdback);
+    return !holdback->closed;
 }
 
 size_t holdback_bytes(const struct holdback *holdback)

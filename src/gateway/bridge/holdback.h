@@ -3,9 +3,16 @@
 #ifndef ALDER_GATEWAY_BRIDGE_HOLDBACK_H
 #define ALDER_GATEWAY_BRIDGE_HOLDBACK_H
 
-#include "gateway/follower.h"
+#include "gateway/state.h"
 
 struct holdback;
+
+/* An event, and where it lies in this node's live order. */
+struct event_place {
+    struct alder_cid cid;
+    uint64_t arrival;
+    uint32_t index;
+};
 
 /* Gets each frame in turn, and frees it. It may close the holdback. */
 typedef void holdback_release(void *context, struct buffer *frame);
@@ -14,8 +21,9 @@ typedef void holdback_release(void *context, struct buffer *frame);
 struct holdback *holdback_open(struct gateway *gateway, holdback_release *release, void *context);
 /* Takes the frame, and may release it at once. `after` is the event that must go first, or NULL. */
 void holdback_add(struct holdback *holdback, const struct alder_cid *after, struct buffer *frame);
-/* The handler has been given the events up to `last`; NULL says that there are no more for now. */
-void holdback_advance(struct holdback *holdback, const struct follower_place *last);
+/* The handler has been given the events up to `last`; NULL says that there are no more for now. False if what
+ * that released has closed the holdback. */
+bool holdback_advance(struct holdback *holdback, const struct event_place *last);
 size_t holdback_bytes(const struct holdback *holdback);
 /* Releases all that waits. NULL is allowed. */
 void holdback_close(struct holdback *holdback);
