@@ -20,7 +20,7 @@ enum alder_status {
     ALDER_UNSUPPORTED, /* It was written by a newer release. */
     ALDER_NO_MEMORY,
     ALDER_CONFLICT, /* The message's id was used for other content. */
-    ALDER_UNKNOWN,  /* A write was cut off, and may or may not have been stored. Any other failure stores nothing. */
+    ALDER_UNKNOWN,  /* A write was cut off, and may have been stored, as may one that timed out or was interrupted. */
 };
 
 enum { ALDER_ERROR_SIZE = 512 };
