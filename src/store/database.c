@@ -27,6 +27,16 @@ static enum alder_status ask_number(int64_t *out, struct database *database, con
     return status;
 }
 
+/* SQLite takes a write version in the header above 2 to mean that the file is read-only, and finds no fault in that. */
+static bool header_forbids_writing(struct database *database)
+{
+    enum { WRITE_VERSION_AT = 18 };
+    uint8_t version = 0;
+    sqlite3_file *file;
+    sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    return file->pMethods->xRead(file, &version, 1, WRITE_VERSION_AT) == SQLITE_OK && version > 2;
+}
+
 /* Within a transaction. ALDER_NOT_FOUND for an empty file. */
 static enum alder_status recognise(struct database *database, struct alder_error *err)
 {
@@ -41,6 +51,8 @@ static enum alder_status recognise(struct database *database, struct alder_error
     if (version > FORMAT_VERSION)
         return error_set(err, ALDER_UNSUPPORTED, "%s has format %lld, and this release reads format %d: upgrade alder",
                          database->path, (long long)version, FORMAT_VERSION);
+    if (header_forbids_writing(database))
+        return error_set(err, ALDER_CORRUPT, "%s is damaged: its header forbids writing", database->path);
     TRY(ask_number(&id, database, "SELECT id FROM store", err));
     bytes_put_uint(database->store.id, STORE_ID_SIZE, (uint64_t)id);
     return ALDER_OK;

@@ -56,10 +56,11 @@ static enum alder_status read_archive(struct archive *archive, struct car_reader
     return status == ALDER_END ? archive_index_check_all_used(&archive->index, &err) : status;
 }
 
-static void ignore_finding(void *context, const struct seal_key *damaged, const char *finding)
+static void ignore_finding(void *context, enum finding_kind kind, const struct seal_key *seal, const char *finding)
 {
     (void)context;
-    (void)damaged;
+    (void)kind;
+    (void)seal;
     (void)finding;
 }
 

@@ -161,10 +161,11 @@ static void start_script(void)
     cluster_after(play.cluster, UINT64_C(2000) * ACT_MS, third_act, NULL, 0);
 }
 
-static void ignore_finding(void *context, const struct seal_key *damaged, const char *finding)
+static void ignore_finding(void *context, enum finding_kind kind, const struct seal_key *seal, const char *finding)
 {
     (void)context;
-    (void)damaged;
+    (void)kind;
+    (void)seal;
     (void)finding;
 }
 

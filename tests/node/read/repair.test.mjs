@@ -18,6 +18,7 @@ function zeroPages(/** @type {Buffer} */ file, /** @type {number} */ at) {
 const damages = {
   "one changed byte of a payload": [/bafyrei/, (file, at) => file.fill("N", at, at + 1)],
   "a page of zeros": [/damaged/, zeroPages],
+  "a header that says read-only": [/damaged/, (file) => file.fill(130, 18, 19)],
   "an overwritten header": [/damaged|not a/, (file) => file.fill(7, 0, 4096)],
 };
 
