@@ -15,6 +15,7 @@
 enum { GATHER_BYTES = 60 << 10, LABEL_WIDTH = 14 };
 
 static struct buffer waiting;
+static uint64_t flushed_bytes, written_bytes; /* They part once a write has failed. */
 static struct alder_error failure;
 
 static pthread_mutex_t stderr_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -137,6 +138,7 @@ static enum alder_status write_waiting(struct alder_error *err)
             len = len < ATOMIC_WRITE_MAX ? len : ATOMIC_WRITE_MAX;
         }
         ssize_t written = write(STDOUT_FILENO, waiting.data + done, len);
+        written_bytes += written > 0 ? (size_t)written : 0;
         if (written >= 0)
             done += (size_t)written;
         else if (errno == EAGAIN)
@@ -155,6 +157,7 @@ enum alder_status output_flush(struct alder_error *err)
         output_transient(NULL);
     if (!output_failed() && buffer_status(&waiting, &failure) == ALDER_OK)
         write_waiting(&failure);
+    flushed_bytes += waiting.len;
     buffer_clear(&waiting);
     if (output_failed() && err)
         *err = failure;
@@ -164,6 +167,16 @@ enum alder_status output_flush(struct alder_error *err)
 bool output_failed(void)
 {
     return failure.status != ALDER_OK;
+}
+
+uint64_t output_offset(void)
+{
+    return waiting.failed ? UINT64_MAX : flushed_bytes + waiting.len;
+}
+
+uint64_t output_written(void)
+{
+    return written_bytes;
 }
 
 bool output_is_terminal(void)

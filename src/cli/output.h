@@ -25,6 +25,9 @@ void output_bytes(struct slice bytes);
 enum alder_status output_flush(struct alder_error *err);
 /* Whether a write has failed, so that a long listing can stop early. */
 bool output_failed(void);
+/* How many bytes have been given for stdout so far, and how many of them have been written. */
+uint64_t output_offset(void);
+uint64_t output_written(void);
 bool output_is_terminal(void);
 
 /* A line on stderr, escaped, after "alder: " or (the second) as it is. Any thread may call these. */

@@ -4,6 +4,7 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/display.h"
+#include "cli/handover.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/selection.h"
@@ -20,19 +21,9 @@ struct subscription {
     struct progress progress;
     struct child child; /* With --exec. */
     struct buffer child_input;
-    bool in_group;
-    bool unsettled; /* Something has been handled since the group last moved. */
+    struct handover handover;
     uint64_t delivered, wanted;
 };
-
-/* The group moves only past what has really been written. */
-static enum alder_status settle(struct subscription *sub, struct alder_error *err)
-{
-    TRY(output_flush(err));
-    bool moves = sub->in_group && sub->unsettled;
-    sub->unsettled = false;
-    return moves ? alder_reader_ack(sub->reader, err) : ALDER_OK;
-}
 
 static enum alder_status execute(struct subscription *sub, const struct alder_event *event, struct alder_error *err)
 {
@@ -50,23 +41,23 @@ static enum alder_status execute(struct subscription *sub, const struct alder_ev
         return ALDER_OK;
     alder_cid_text(text, &event->cid);
     return error_set(err, ALDER_IO, "the --exec command exited with %d on event %s%s", sub->child.exit_code, text,
-                     sub->in_group ? "; the group will get that event again" : "");
+                     sub->handover.reader ? "; the group will get that event again" : "");
 }
 
 static enum alder_status take_event(struct subscription *sub, const struct alder_event *event, struct alder_error *err)
 {
+    TRY(handover_begin(&sub->handover, err));
     if (sub->child.command) {
-        sub->unsettled = false; /* An acknowledgement from here on would cover this event too. */
         TRY(execute(sub, event, err));
     } else {
         display_event(&sub->display, output_buffer(), event);
         output_end_record();
     }
-    sub->unsettled = true;
+    handover_end(&sub->handover);
     sub->delivered++;
     if (!sub->child.command && sub->delivered % SETTLE_EVENTS != 0 && !output_failed())
         return ALDER_OK;
-    TRY(settle(sub, err));
+    TRY(handover_settle(&sub->handover, HANDOVER_NOW, err));
     progress_update(&sub->progress);
     return ALDER_OK;
 }
@@ -75,27 +66,30 @@ static enum alder_status take_notice(struct subscription *sub, const struct alde
                                      struct alder_error *err)
 {
     if (notice->kind == ALDER_CAUGHT_UP) {
-        sub->unsettled = true; /* Or the next run would be given the past that --from now has skipped. */
-        TRY(settle(sub, err));
+        sub->handover.ack_due = true; /* Or the next run would be given the past that --from now has skipped. */
+        TRY(handover_settle(&sub->handover, HANDOVER_BRIEFLY, err));
         progress_end(&sub->progress);
         output_plain_note("following %s", sub->shown_topic);
         return ALDER_OK;
     }
+    TRY(handover_begin(&sub->handover, err));
     if (sub->display.form != DISPLAY_JSON || sub->child.command)
         display_notice(notice);
     else if (json_put_event(output_buffer(), notice, &sub->display.cache))
         output_end_line();
-    sub->unsettled = true;
+    handover_end(&sub->handover);
     return ALDER_OK;
 }
 
 /* Watches stdout too, so that `alder sub news | head -1` ends without waiting for a second event. */
 static enum alder_status wait_for_more(struct subscription *sub, struct alder_error *err)
 {
-    TRY(settle(sub, err));
+    TRY(handover_settle(&sub->handover, HANDOVER_NOW, err));
+    int due_ms = handover_due_ms(&sub->handover), progress_ms = progress_update(&sub->progress);
+    bool all_taken = due_ms == ALDER_FOREVER;
     struct pollfd fds[] = {{.fd = alder_reader_fd(sub->reader), .events = POLLIN},
-                           {.fd = sub->child.command ? -1 : STDOUT_FILENO}};
-    TRY(stop_poll(fds, 2, progress_update(&sub->progress), err));
+                           {.fd = sub->child.command && all_taken ? -1 : STDOUT_FILENO}};
+    TRY(stop_poll(fds, 2, all_taken ? progress_ms : due_ms, err));
     return fds[1].revents ? ALDER_END : ALDER_OK;
 }
 
@@ -119,9 +113,11 @@ static enum alder_status follow_to_the_end(struct subscription *sub, struct alde
 {
     enum alder_status status = follow(sub, err);
     progress_end(&sub->progress);
-    if (status != ALDER_OK && status != ALDER_INTERRUPTED)
+    if (status != ALDER_OK && status != ALDER_INTERRUPTED) {
+        handover_settle(&sub->handover, HANDOVER_BRIEFLY, NULL);
         return status;
-    TRY(settle(sub, err));
+    }
+    TRY(handover_settle(&sub->handover, HANDOVER_UNTIL_TAKEN, err));
     if (status == ALDER_OK || sub->wanted == UINT64_MAX)
         return ALDER_OK; /* Without --count, being stopped is the ordinary way to finish. */
     if (!stop_timed_out())
@@ -142,7 +138,6 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     };
     struct subscription sub = {
         .child.command = cli_text(cli, "exec"),
-        .in_group = options.group != NULL,
         .wanted = cli_number(cli, "count", UINT64_MAX),
     };
     TRY(display_open(&sub.display, cli, output_is_terminal() && !sub.child.command, err));
@@ -154,9 +149,11 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     if (status == ALDER_OK) {
         sub.shown_topic = topic && alder_is_invite(typed) ? topic : typed;
         sub.progress = progress_start(cli->node, sub.child.command ? NULL : topic);
+        sub.handover = handover_start(options.group ? sub.reader : NULL, sub.child.command != NULL);
         status = follow_to_the_end(&sub, err);
     }
     alder_reader_close(sub.reader);
+    handover_free(&sub.handover);
     alder_free(topic);
     buffer_free(&sub.child_input);
     child_free(&sub.child);
@@ -176,11 +173,12 @@ const struct command command_sub = {
     .name = "sub",
     .arguments = "TOPIC",
     .summary = "print a topic's history, then its live events",
-    .details = "Each event comes once, in the order in which it reached this node. Once caught up, it says 'following "
-               "TOPIC' on stderr. TOPIC may be a pattern such as 'sensors.*' or 'chat.#'.\n"
-               "CMD reads on stdin what a pipe would get for the event, and finds the rest in ALDER_CID, ALDER_TOPIC, "
-               "ALDER_AUTHOR, ALDER_PUBLISHER, ALDER_PARENT, ALDER_CREATED, ALDER_SUBJECT, ALDER_HEADERS and "
-               "ALDER_CURSOR. A group moves past an event once its line is written, or CMD has exited 0.",
+    .details =
+        "Each event comes once, in the order in which it reached this node. Once caught up, it says 'following "
+        "TOPIC' on stderr. TOPIC may be a pattern such as 'sensors.*' or 'chat.#'.\n"
+        "CMD reads on stdin what a pipe would get for the event, and finds the rest in ALDER_CID, ALDER_TOPIC, "
+        "ALDER_AUTHOR, ALDER_PUBLISHER, ALDER_PARENT, ALDER_CREATED, ALDER_SUBJECT, ALDER_HEADERS and "
+        "ALDER_CURSOR. A group moves past an event once CMD has exited 0, and what was printed for it has been read.",
     .example = "alder sub news --count 1\nalder sub news --count 1 --group archive --exec 'cat >> news.txt'",
     .options = {options, selection_options},
     .run = run,

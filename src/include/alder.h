@@ -540,6 +540,10 @@ enum alder_status alder_reader_repeats(struct alder_reader *reader, char ahead[A
                                        struct alder_error *err);
 /* Moves the reader's group past all that _next has given. What is not acknowledged comes again to the next reader. */
 enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err);
+/* For work that ends later than the next _next: keeps alder_reader_ack from passing what _next last gave, and all that
+ * follows in its topic, until that hold is released. _release ends the oldest `count` holds. Both need a group. */
+enum alder_status alder_reader_hold(struct alder_reader *reader, struct alder_error *err);
+void alder_reader_release(struct alder_reader *reader, size_t count);
 /* For a subscription. */
 int alder_reader_fd(const struct alder_reader *reader);
 /* NULL is allowed. */

@@ -16,6 +16,7 @@ struct membership {
     struct group_position model; /* Of every position, but for topic and cursor. */
     struct saver saver;
     group_positions unsaved;
+    ARRAY_OF(struct step) holds; /* The oldest first. */
     int locks, timer, poller;
     bool waiting;
 };
@@ -66,6 +67,7 @@ void membership_close(struct membership *membership)
         if (fds[i] >= 0)
             close(fds[i]);
     free(membership->unsaved.items);
+    free(membership->holds.items);
     free(membership);
 }
 
@@ -73,7 +75,7 @@ static struct group_position position_of(const struct membership *membership, co
 {
     struct group_position position = membership->model;
     position.topic = source->topic.id;
-    position.cursor = source->cursor;
+    position.cursor = source->to_acknowledge;
     return position;
 }
 
@@ -90,6 +92,7 @@ static enum alder_status note_unsaved(struct membership *membership, const struc
 static enum alder_status take_one(struct membership *membership, struct source *source, struct alder_error *err)
 {
     struct alder_error cause;
+    source->to_acknowledge = source->cursor;
     struct group_position position = position_of(membership, source);
     enum alder_status status = group_take(membership->locks, &position, &cause);
     membership->waiting |= status == ALDER_BUSY;
@@ -132,18 +135,39 @@ int membership_fd(const struct membership *membership)
     return membership->poller;
 }
 
+enum alder_status membership_hold(struct membership *membership, struct alder_error *err)
+{
+    struct step *hold = ARRAY_PUSH(&membership->holds);
+    if (!hold)
+        return error_no_memory(err);
+    *hold = membership->merge->given;
+    return ALDER_OK;
+}
+
+void membership_release(struct membership *membership, size_t count)
+{
+    count = count < membership->holds.count ? count : membership->holds.count;
+    if (count > 0)
+        ARRAY_REMOVE(&membership->holds, 0, count);
+}
+
 enum alder_status membership_ack(struct membership *membership, struct alder_error *err)
 {
     struct merge *merge = membership->merge;
+    for (size_t i = 0; i < merge->sources.count; i++)
+        merge->sources.items[i]->to_acknowledge = merge->sources.items[i]->cursor;
+    for (size_t i = membership->holds.count; i-- > 0;)
+        if (membership->holds.items[i].source)
+            membership->holds.items[i].source->to_acknowledge = membership->holds.items[i].from;
     membership->unsaved.count = 0;
     for (size_t i = 0; i < merge->sources.count; i++) {
         const struct source *source = merge->sources.items[i];
-        if (source->enabled && (source->cursor.arrival != source->acknowledged.arrival ||
-                                source->cursor.index != source->acknowledged.index))
+        if (source->enabled && (source->to_acknowledge.arrival != source->acknowledged.arrival ||
+                                source->to_acknowledge.index != source->acknowledged.index))
             TRY(note_unsaved(membership, source, err));
     }
     TRY(group_save(&membership->saver, &membership->unsaved, false, err));
     for (size_t i = 0; i < merge->sources.count; i++)
-        merge->sources.items[i]->acknowledged = merge->sources.items[i]->cursor;
+        merge->sources.items[i]->acknowledged = merge->sources.items[i]->to_acknowledge;
     return ALDER_OK;
 }

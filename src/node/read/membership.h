@@ -19,7 +19,10 @@ enum alder_status membership_take(struct membership *membership, struct alder_er
 bool membership_is_waiting(const struct membership *membership);
 /* Readable when news_fd is, and when it is time to try again for a position. */
 int membership_fd(const struct membership *membership);
-/* Saves each held position at its source's cursor. */
+/* Keeps membership_ack from passing merge->given. Releasing ends the oldest holds. */
+enum alder_status membership_hold(struct membership *membership, struct alder_error *err);
+void membership_release(struct membership *membership, size_t count);
+/* Saves each of its positions at its source's cursor, or before the source's first hold. */
 enum alder_status membership_ack(struct membership *membership, struct alder_error *err);
 
 #endif

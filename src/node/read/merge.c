@@ -196,6 +196,8 @@ enum alder_status merge_next(struct merge *merge, struct alder_error *err)
         if (source->state == SOURCE_KEYLESS)
             continue;
         source->state = SOURCE_UNREAD;
+        if (status == ALDER_OK)
+            merge->given = (struct step){source, source->cursor};
         source->cursor = source->item.cursor;
         source->after_notice = source->item.kind != REPLAY_EVENT;
         if (!source->after_notice) {

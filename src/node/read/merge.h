@@ -40,6 +40,13 @@ struct source {
     bool followed;
     bool caught_up;
     struct live_position acknowledged;
+    struct live_position to_acknowledge; /* Within membership_ack. */
+};
+
+/* Where a source stood before it gave an item. */
+struct step {
+    struct source *source; /* NULL for an item that is not stored. */
+    struct live_position from;
 };
 
 struct merge {
@@ -67,6 +74,8 @@ struct merge {
     /* See merge_limit_time. */
     bool limited;
     uint64_t deadline_ms, slice_end_ms;
+
+    struct step given; /* Of the item that merge_next last gave. */
 };
 
 /* Takes the selecting options. `topic` may be NULL, to add sources oneself. Then set `database`, which the merge

@@ -4,6 +4,7 @@
 
 #include "node/client/options.h"
 #include "node/read/damage.h"
+#include "node/read/membership.h"
 
 static enum alder_status open_reader(struct alder_reader **out, struct alder_node *node, const char *topic,
                                      const struct alder_read_options *given, bool live, struct alder_error *err)
@@ -57,6 +58,7 @@ enum alder_status alder_reader_next(struct alder_reader *reader, const struct al
     bool unlimited = !reader->subscription && timeout_ms == 0;
     uint64_t deadline_ms = node_deadline_ms(reader->merge.presenter.node, unlimited ? ALDER_FOREVER : timeout_ms);
     merge_limit_time(&reader->merge, deadline_ms);
+    reader->merge.given.source = NULL;
     enum alder_status status =
         reader->subscription ? subscription_next(reader->subscription, deadline_ms, err) : log_next(reader, err);
     database_end_read(reader->merge.database); /* The caller may not be back for days. */
@@ -68,11 +70,35 @@ enum alder_status alder_reader_next(struct alder_reader *reader, const struct al
     return damage_report_if_met(reader->merge.presenter.node, status, &site, err);
 }
 
+static enum alder_status find_membership(struct membership **out, const struct alder_reader *reader,
+                                         struct alder_error *err)
+{
+    *out = reader->subscription ? subscription_membership(reader->subscription) : NULL;
+    if (*out)
+        return ALDER_OK;
+    return error_set(err, ALDER_INVALID, "%s has no group to acknowledge for",
+                     reader->subscription ? "the subscription" : "a log");
+}
+
 enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err)
 {
-    if (!reader->subscription)
-        return error_set(err, ALDER_INVALID, "a log has no group to acknowledge for");
-    return subscription_ack(reader->subscription, err);
+    struct membership *membership;
+    TRY(find_membership(&membership, reader, err));
+    return membership_ack(membership, err);
+}
+
+enum alder_status alder_reader_hold(struct alder_reader *reader, struct alder_error *err)
+{
+    struct membership *membership;
+    TRY(find_membership(&membership, reader, err));
+    return membership_hold(membership, err);
+}
+
+void alder_reader_release(struct alder_reader *reader, size_t count)
+{
+    struct membership *membership;
+    if (find_membership(&membership, reader, NULL) == ALDER_OK)
+        membership_release(membership, count);
 }
 
 int alder_reader_fd(const struct alder_reader *reader)

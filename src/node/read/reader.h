@@ -25,9 +25,10 @@ enum alder_status log_next(struct alder_reader *reader, struct alder_error *err)
 enum alder_status subscription_start(struct alder_reader *reader, const struct alder_read_options *options,
                                      struct alder_error *err);
 enum alder_status subscription_next(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err);
-enum alder_status subscription_ack(struct subscription *subscription, struct alder_error *err);
 /* The event that it continues after, if it was started from a bookmark; else NULL. */
 const struct replay_position *subscription_bookmark(const struct subscription *subscription);
+/* NULL without a group. */
+struct membership *subscription_membership(const struct subscription *subscription);
 int subscription_fd(const struct subscription *subscription);
 /* Accepts NULL. */
 void subscription_free(struct subscription *subscription);

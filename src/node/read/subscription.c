@@ -284,11 +284,9 @@ enum alder_status subscription_start(struct alder_reader *reader, const struct a
     return start_round(subscription, MOMENT_NEVER, err);
 }
 
-enum alder_status subscription_ack(struct subscription *subscription, struct alder_error *err)
+struct membership *subscription_membership(const struct subscription *subscription)
 {
-    if (!subscription->membership)
-        return error_set(err, ALDER_INVALID, "the subscription has no group to acknowledge for");
-    return membership_ack(subscription->membership, err);
+    return subscription->membership;
 }
 
 const struct replay_position *subscription_bookmark(const struct subscription *subscription)
