@@ -138,17 +138,18 @@ test("a full receiver stops fetching until there is room", async (t) => {
   await peer.publish(TOPIC, kilobytes(12_000));
   await small.node();
   await small.publish("@open/other", ["first"]);
+  await small.run(["topic", "join", TOPIC]);
   small.fill();
-  await small.run(["topic", "join", TOPIC, "--peer", peer.address]);
-  await small.server.waitForNote(/disk is full/);
+  await small.run(["peers", "--peer", peer.address]);
+  await small.server.waitForNote(/cannot store more.*disk is full/);
 
   const received = async () => (await small.json("peers"))[0].bytes_received;
   const before = await received();
-  // Pauses of 1, 2 and 4 s would have let it fetch three more times while this subscriber waits.
-  await small.run(["sub", "@open/other", "--from", "now", "--timeout", "8"]);
+  // Pauses of 1, 2 and 4 s would let it fetch three more times while it tries to catch up.
+  await small.run(["sync", TOPIC, "--timeout", "8"], { code: null });
   const pulled = (await received()) - before;
   t.diagnostic(`${before} bytes before the first failure, and ${pulled} after`);
-  assert.ok(before + pulled < 16 * MIB, `it pulled ${before} and ${pulled} bytes`);
+  assert.ok(before + pulled < 12 * MIB, `it pulled ${before} and ${pulled} bytes`);
 
   small.makeRoom();
   await small.holds(TOPIC, 12_000);
