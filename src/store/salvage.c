@@ -130,7 +130,7 @@ static enum alder_status try_overwrite(const char *path, struct database *sound,
     struct database *damaged;
     TRY(connection_open(&damaged, path, (struct database_options){.mode = DATABASE_WRITE}, err));
     int result = copy_over(damaged->sqlite, sound->sqlite);
-    bool header_forbids = (result & 0xff) == SQLITE_READONLY && !sqlite3_db_readonly(damaged->sqlite, "main");
+    bool header_forbids = (result & 0xff) == SQLITE_READONLY && access(path, W_OK) == 0;
     enum alder_status status =
         result == SQLITE_OK ? ALDER_OK : connection_error(damaged, header_forbids ? SQLITE_CORRUPT : result, err);
     /* The log now holds the whole database. If a reader keeps it from being emptied, a later checkpoint does that. */
