@@ -106,6 +106,17 @@ test("a window of a topic that began to retain later imports however it is rewri
   await assertRewritingsImport(t, owner, topic);
 });
 
+test("a topic whose events have all passed its age imports", async (t) => {
+  const world = new World(t);
+  const [owner, member] = [offline(world), offline(world)];
+  const topic = await owner.line("topic", "create", "t", "--retain", "1s");
+  await owner.run(["pub", topic, "aged"]);
+  await carry(topic, owner, member);
+  await member.node();
+  await member.holds(topic, 0);
+  await assertRewritingsImport(t, member, topic);
+});
+
 test("an event that two seals list needs to be there only once", async (t) => {
   const [topic, author] = [openTopic("t"), new Author()];
   const event = author.event(topic, "twice");

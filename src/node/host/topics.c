@@ -86,7 +86,8 @@ enum alder_status topics_leave(struct connection *connection, const struct contr
     return ALDER_OK;
 }
 
-static enum alder_status read_parcels(struct admission *admissions, struct dag_list items, struct alder_error *err)
+static enum alder_status read_parcels(struct admission *admissions, struct dag_list items, uint64_t wall_us,
+                                      struct alder_error *err)
 {
     struct dag_reader reader = dag_reader_of(items.items, err);
     for (size_t i = 0; i < items.count; i++) {
@@ -98,6 +99,9 @@ static enum alder_status read_parcels(struct admission *admissions, struct dag_l
         bool expired = bundle_decode(&bundle, parcel.bundle, NULL) == ALDER_OK && bundle_lacks_bodies(&bundle);
         admissions[i].parcel = (struct parcel){
             .bundle = parcel.bundle, .witnesses = parcel.witnesses, .ttl_left_ms = expired ? 0 : UINT64_MAX};
+        /* Nor does it give ages, so only a seal's clock can show that retention by age has taken its events. */
+        if (expired && bundle.seal.ttl_ms == 0 && bundle.seal.clock < wall_us)
+            admissions[i].parcel.age_ms = (wall_us - bundle.seal.clock) / 1000;
     }
     return dag_finish(&reader);
 }
@@ -134,7 +138,8 @@ enum alder_status topics_import(struct connection *connection, const struct cont
 
     struct alder_error cause = {0};
     struct admission *admissions = calloc(count + 1, sizeof *admissions);
-    enum alder_status status = admissions ? read_parcels(admissions, message->items, err) : error_no_memory(err);
+    enum alder_status status =
+        admissions ? read_parcels(admissions, message->items, host->now.wall_us, err) : error_no_memory(err);
     if (status == ALDER_OK) {
         status = history_admit(replica_history(replica), admissions, count, host->now, &cause, err);
         replica_history_written(replica, host->now);
