@@ -107,7 +107,9 @@ void handover_end(struct handover *handover)
     if (handover->singles_left == 0)
         return;
     output_flush(NULL);
-    handover->singles_left = wait_until_taken(handover, SINGLE_PATIENCE_MS) ? handover->singles_left - 1 : 0;
+    bool taken = wait_until_taken(handover, SINGLE_PATIENCE_MS);
+    handover->singles_left = taken ? handover->singles_left - 1 : 0;
+    handover->held_up = !taken && stop_requested();
 }
 
 static enum alder_status move_group(struct handover *handover, struct alder_error *err)
@@ -137,10 +139,13 @@ enum alder_status handover_settle(struct handover *handover, enum handover_wait 
         return flushed;
     if (handover->written_at_ms == 0)
         handover->written_at_ms = stop_now_ms();
+    handover->held_up |= wait == HANDOVER_UNTIL_TAKEN && !stop_requested();
     if (handover->ends.count > 0)
         wait_until_taken(handover, patience_ms[wait]);
     TRY(move_group(handover, err));
-    return flushed;
+    TRY(flushed);
+    bool cut_short = handover->held_up && stop_requested() && handover->ends.count > 0;
+    return cut_short ? error_set(err, ALDER_INTERRUPTED, "interrupted") : ALDER_OK;
 }
 
 int handover_due_ms(const struct handover *handover)

@@ -63,6 +63,14 @@ test("--count waits for a consumer that reads late", async (t) => {
   assert.deepEqual([lines.length, await lag()], [300, COUNT - 300]);
 });
 
+test("--count times out if its events are never read", async (t) => {
+  const { shell, lag } = await filled(t);
+  const pipeline = await shell(`{ (sub t --count 5 --timeout 2); echo "exit $?" >&2; } | { exec 4<&0; read go <&3; }`).waitForNote(/exit \d/);
+  pipeline.child.stdin.end();
+  assert.match(pipeline.stderr, /exit 4/);
+  assert.equal(await lag(), COUNT);
+});
+
 test("head takes exactly its lines up to the hundredth, and past that what it has read", async (t) => {
   const { texts, shell, lag } = await filled(t);
   const lines = [];
