@@ -1,6 +1,7 @@
 #include "node/read/merge.h"
 
 #include "event/headers.h"
+#include "event/nfc.h"
 #include "node/read/position.h"
 #include "topic/history/times.h"
 #include "topic/select/bucket.h"
@@ -127,13 +128,20 @@ static enum alder_status next_item(struct merge *merge, struct alder_error *err)
     return choose_source(merge, err);
 }
 
-static bool is_selected(const struct merge *merge, const struct event *event)
+/* ALDER_END if it does not match. */
+static enum alder_status check_filter(const struct merge *merge, struct slice subject, struct alder_error *err)
 {
     struct slice filter = {(const uint8_t *)merge->filter, merge->filter_len};
-    if (merge->since.text[0] && memcmp(event->created.data, merge->since.text, TIMESTAMP_LEN) < 0)
-        return false;
-    if (merge->filter && !pattern_matches(filter, PATTERN_SUBJECTS, event->subject))
-        return false;
+    struct buffer scratch = {0};
+    enum alder_status status = nfc_apply(&subject, &scratch, err);
+    if (status == ALDER_OK && !pattern_matches(filter, PATTERN_SUBJECTS, subject))
+        status = ALDER_END;
+    buffer_free(&scratch);
+    return status;
+}
+
+static bool is_in_partition(const struct merge *merge, const struct event *event)
+{
     if (merge->partitions == 0)
         return true;
     struct slice key;
@@ -171,7 +179,9 @@ enum alder_status merge_offer(struct merge *merge, struct source *source, struct
             return ALDER_END;
         if (status != ALDER_OK)
             return error_set(err, status, "%s", cause.message);
-        if (!is_selected(merge, &item->event))
+        if (merge->filter)
+            TRY(check_filter(merge, item->event.subject, err));
+        if (!is_in_partition(merge, &item->event))
             return ALDER_END;
     }
     TRY(presenter_show(&merge->presenter, source->access.text.text, store, item, err));
