@@ -78,15 +78,15 @@ static enum alder_status make_scratch(char scratch[PATH_MAX], const char *beside
     return ALDER_OK;
 }
 
-enum alder_status database_backup(struct database *from, const char *path, struct alder_error *err)
+enum alder_status database_backup(struct database *database, const char *path, struct alder_error *err)
 {
     if (access(path, F_OK) == 0)
         return error_set(err, ALDER_EXISTS, "%s exists already", path);
     char partial[PATH_MAX];
     TRY(make_scratch(partial, path, err));
-    struct copy copy = {.from = database_store(from)};
+    struct copy copy = {.from = database_store(database)};
     enum alder_status status = copy_tables(&copy, partial, err);
-    database_end_read(from);
+    database_end_read(database);
     overlay_free(copy.waiting);
     database_close(copy.to);
     if (status == ALDER_OK)

@@ -54,6 +54,7 @@ static enum alder_status look_ahead(struct merge *merge, struct source *source, 
     if (!source->replay) {
         struct replay_options options = {.live = merge->live,
                                          .cursor = source->cursor,
+                                         .awaits_mending = merge->awaits_mending,
                                          .as_of = source->first_held,
                                          .backward = merge->backward,
                                          .withdrawn = merge->withdrawn,

@@ -53,6 +53,7 @@ struct merge {
     struct presenter presenter;
     struct database *database;
     bool live, backward, withdrawn;
+    bool awaits_mending; /* See replay_options. */
 
     bool has_root; /* The first source is a topic that was asked for by name. */
     char *pattern;

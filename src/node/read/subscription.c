@@ -267,7 +267,7 @@ enum alder_status subscription_start(struct alder_reader *reader, const struct a
     if (!subscription)
         return error_no_memory(err);
     subscription->merge = merge;
-    merge->live = true;
+    merge->live = merge->awaits_mending = true;
     merge->from_now = position_is_now(options->from);
     merge->fresh_since = node_now(node);
 
