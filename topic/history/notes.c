@@ -208,6 +208,8 @@ enum alder_status notes_restore(struct history *h, struct store_row note, struct
     struct row row;
     struct slice stored;
     TRY(find_noted_seal(&h->view, note, true, &row, err));
+    if (row_has(&row, ROW_STRANDED) && row_has(&row, ROW_DAMAGED))
+        return ALDER_END;
     bool is_copy = note.key.data[TOPIC_NUMBER_SIZE] == SECTION_COPIES;
     if (is_copy && row_has(&row, ROW_HAS_BODIES))
         return ALDER_END;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/notes.h"
 #include "topic/history/standing.h"
 
 typedef ARRAY_OF(uint64_t) arrivals; /* In ascending order. */
@@ -65,7 +66,12 @@ static enum alder_status strand_head(struct history *h, uint64_t arrival, struct
     /* The gap has sync ask each new neighbour for it. */
     if (seal_key_compare(&row.key, &h->view.state.gap) > 0)
         h->view.state.gap = row.key;
-    return writer_change(h, &before, &row, err);
+    if (!row_has(&row, ROW_DAMAGED))
+        return writer_change(h, &before, &row, err);
+    /* A retry under the id of an event that is lost has to store it again. */
+    row.flags &= ~(uint64_t)(ROW_NOTES | ROW_REQUESTS);
+    TRY(writer_change(h, &before, &row, err));
+    return notes_delete(h, &before, err);
 }
 
 enum alder_status stranding_begin(struct history *h, const struct row *damaged, struct alder_error *err)

@@ -280,12 +280,25 @@ static void the_loss_of_an_only_copy_strands_what_was_sealed_on_it_until_a_copy_
     party_free(unknown_holder);
 }
 
+static void a_retry_under_the_id_of_a_lost_event_stores_it_again(void **state)
+{
+    (void)state;
+    struct party *owner = party_create((struct rules_change){0});
+    say_all(owner, OWNER, "a", 0);
+    spoil(owner, 'a');
+    say_all(owner, OWNER, "a", 0);
+    assert_string_equal(party_log(owner), "gap a ");
+    assert_int_equal(party_verify(owner, false).faults, 0);
+    party_free(owner);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rebuild_of_a_sound_store_changes_nothing_that_a_reader_or_peer_sees),
         cmocka_unit_test(a_cursor_waits_at_a_damaged_seal_and_is_given_it_even_after_passing),
         cmocka_unit_test(the_loss_of_an_only_copy_strands_what_was_sealed_on_it_until_a_copy_turns_up),
+        cmocka_unit_test(a_retry_under_the_id_of_a_lost_event_stores_it_again),
         cmocka_unit_test(no_lost_row_or_changed_byte_hides_an_event_or_outlasts_a_rebuild),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
