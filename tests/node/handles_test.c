@@ -63,10 +63,31 @@ static void a_thousand_readers_fit_a_nested_event_loop_and_all_hear_events_and_a
     close(outer_loop);
 }
 
+static void past_the_limit_on_open_files_comes_a_refusal_whichever_descriptor_is_the_last(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct alder_node *node = nodes_open("a", (struct alder_options){.offline = true});
+    nodes_publish(node, NEWS, "hi");
+    for (rlim_t limit = 100; limit < 108; limit++) {
+        struct alder_publisher *publishers[108];
+        size_t count = 0;
+        enum alder_status status;
+        allow_descriptors(limit);
+        while ((status = alder_publisher_open(&publishers[count], node, NEWS, NULL, &err)) == ALDER_OK)
+            count++;
+        assert_fails(status, ALDER_IO, "Too many open files");
+        assert_true(count > 0);
+        while (count > 0)
+            alder_publisher_close(publishers[--count]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         NODE_TEST(a_thousand_readers_fit_a_nested_event_loop_and_all_hear_events_and_an_interrupt),
+        NODE_TEST(past_the_limit_on_open_files_comes_a_refusal_whichever_descriptor_is_the_last),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 #include "node/client/attachment.h"
 
+#include <fcntl.h>
 #include <sodium.h>
 #include <unistd.h>
 
@@ -278,7 +279,11 @@ static enum alder_status attempt(struct alder_node *node, enum reach reach, stru
         stop_host(attachment);
     if (attachment->wanted.serve && attachment->claim_fd < 0)
         TRY(lock_take_claim(&node->folder, CLAIM_SERVE, &attachment->claim_fd, err));
+    /* A host in this process needs a descriptor too. Were ours the last, we would wait for an accept that cannot be. */
+    int spare_fd = attachment->host ? fcntl(node->folder.fd, F_DUPFD_CLOEXEC, 0) : -1;
     enum alder_status status = lock_connect(&node->folder, &stream->fd, err);
+    if (spare_fd >= 0)
+        close(spare_fd);
     if (status == ALDER_NOT_FOUND && reach == REACH_START)
         return become_host(attachment, err);
     TRY(status);
