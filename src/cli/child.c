@@ -12,12 +12,17 @@
 #include <unistd.h>
 
 #include "cli/input.h"
+#include "cli/output.h"
 #include "cli/stop.h"
 #include "json/characters.h"
 #include "json/writer.h"
 
 /* Linux takes 128 KiB for one variable. */
 enum { VARIABLE_MAX = 120 << 10, REASON_MAX = 200 };
+
+/* A variable that the shell does not export may have any length. */
+static const char READ_HEADERS[] =
+    "unset ALDER_HEADERS; ALDER_HEADERS=$(cat \"$ALDER_HEADERS_FILE\"); eval \"set --; $1\"";
 
 void child_set(struct child *child, const char *name, const char *value)
 {
@@ -28,13 +33,15 @@ void child_set(struct child *child, const char *name, const char *value)
 
 void child_set_headers(struct child *child, const struct alder_header *headers, size_t count)
 {
-    struct buffer json = {0};
-    json_put_headers(&json, NULL, headers, count);
-    bool fits = json.len <= VARIABLE_MAX;
-    buffer_append_byte(&json, '\0');
-    child->variables.failed |= json.failed;
-    child_set(child, "ALDER_HEADERS", fits && !json.failed ? (const char *)json.data : NULL);
-    buffer_free(&json);
+    struct buffer *json = &child->headers;
+    buffer_clear(json);
+    json_put_headers(json, NULL, headers, count);
+    child->variables.failed |= json->failed;
+    if (json->len > VARIABLE_MAX)
+        return;
+    buffer_append_text(&child->variables, "ALDER_HEADERS=");
+    buffer_append(&child->variables, json->data, json->len);
+    buffer_append_byte(&child->variables, '\0');
 }
 
 void child_set_event(struct child *child, const struct alder_event *event)
@@ -80,7 +87,7 @@ static char **make_environment(const struct child *child)
 }
 
 /* Gives an errno value. */
-static int spawn(pid_t *pid, const struct child *child, int stdin_fd, int stdout_fd)
+static int spawn(pid_t *pid, const struct child *child, int stdin_fd, int headers_fd, int stdout_fd)
 {
     char **environment = child->variables.failed ? NULL : make_environment(child);
     if (!environment)
@@ -98,9 +105,13 @@ static int spawn(pid_t *pid, const struct child *child, int stdin_fd, int stdout
     int code = posix_spawn_file_actions_adddup2(&actions, stdin_fd, STDIN_FILENO);
     if (code == 0 && child->captures)
         code = posix_spawn_file_actions_adddup2(&actions, stdout_fd, STDOUT_FILENO);
+    if (code == 0) /* Onto itself, which keeps it open. */
+        code = posix_spawn_file_actions_adddup2(&actions, headers_fd, headers_fd);
+    char *plain[] = {"sh", "-c", (char *)child->command, NULL};
+    char *reading_headers[] = {"sh", "-c", (char *)READ_HEADERS, "sh", (char *)child->command, NULL};
     if (code == 0)
-        code = posix_spawn(pid, "/bin/sh", &actions, &attributes, (char *[]){"sh", "-c", (char *)child->command, NULL},
-                           environment);
+        code = posix_spawn(pid, "/bin/sh", &actions, &attributes,
+                           child->headers.len > VARIABLE_MAX ? reading_headers : plain, environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     free(environment);
@@ -154,13 +165,39 @@ static enum alder_status supervise(struct child *child, pid_t pid, int output_fd
     return status;
 }
 
+/* A command that decides something must not do so without the headers, which a program that it runs would lack. */
+static enum alder_status check_headers(struct child *child, struct alder_error *err)
+{
+    if (child->headers.len <= VARIABLE_MAX)
+        return ALDER_OK;
+    if (child->captures) {
+        buffer_clear(&child->variables);
+        return error_set(err, ALDER_LIMIT, "the headers are %zu bytes as JSON, over the limit of %d for a command",
+                         child->headers.len, VARIABLE_MAX);
+    }
+    if (!child->told_of_headers)
+        output_note("headers of over 120 KiB as JSON cannot be exported: the command's shell has $ALDER_HEADERS, and "
+                    "the programs that it runs have to read $ALDER_HEADERS_FILE");
+    child->told_of_headers = true;
+    return ALDER_OK;
+}
+
 enum alder_status child_run(struct child *child, struct slice input, struct alder_error *err)
 {
+    TRY(check_headers(child, err));
     int ends[2] = {-1, -1};
     pid_t pid = 0;
     int input_fd = open_input(input);
-    bool ready = input_fd >= 0 && (!child->captures || pipe2(ends, O_CLOEXEC) == 0);
-    int code = ready ? spawn(&pid, child, input_fd, ends[1]) : errno;
+    int headers_fd = input_fd >= 0 ? open_input(buffer_view(&child->headers)) : -1;
+    bool ready = headers_fd >= 0 && (!child->captures || pipe2(ends, O_CLOEXEC) == 0);
+    int code = ready ? 0 : errno;
+    char path[32];
+    (void)snprintf(path, sizeof path, "/dev/fd/%d", headers_fd);
+    child_set(child, "ALDER_HEADERS_FILE", path);
+    if (ready)
+        code = spawn(&pid, child, input_fd, headers_fd, ends[1]);
+    if (headers_fd >= 0)
+        close(headers_fd);
     buffer_clear(&child->variables);
     if (input_fd >= 0)
         close(input_fd);
@@ -189,5 +226,6 @@ void child_reason(const struct child *child, char out[ALDER_ERROR_SIZE])
 void child_free(struct child *child)
 {
     buffer_free(&child->variables);
+    buffer_free(&child->headers);
     buffer_free(&child->output);
 }

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "cli/output.h"
+#include "cli/values.h"
 #include "json/characters.h"
 
 enum { SHORT_ID_LEN = 8 };
@@ -18,6 +19,7 @@ enum alder_status display_open(struct display *display, struct cli *cli, bool fo
 
 void display_close(struct display *display)
 {
+    display_held_notices(display);
     alder_free(display->names);
     display->names = NULL;
 }
@@ -89,9 +91,23 @@ void display_event(struct display *display, struct buffer *out, const struct ald
         buffer_append_byte(out, '\n');
 }
 
-void display_notice(const struct alder_event *notice)
+void display_held_notices(struct display *display)
+{
+    static const char *const nouns[] = {
+        [ALDER_WITHDRAWN] = "more withdrawn event", [ALDER_FORK] = "more fork", [ALDER_GAP] = "more gap"};
+    for (enum alder_event_kind kind = ALDER_WITHDRAWN; kind <= ALDER_GAP; kind++) {
+        if (display->notices[kind] > 1)
+            output_note("and %s; 'sub --json' names each",
+                        value_count_text(display->notices[kind] - 1, nouns[kind]).text);
+        display->notices[kind] = 0;
+    }
+}
+
+void display_notice(struct display *display, const struct alder_event *notice)
 {
     char text[ALDER_CID_TEXT_SIZE];
+    if (notice->kind > ALDER_GAP || display->notices[notice->kind]++ > 0)
+        return;
     output_flush(NULL);
     if (notice->kind == ALDER_WITHDRAWN) {
         alder_cid_text(text, &notice->cid);

@@ -12,6 +12,7 @@ struct display {
     bool shows_topic;          /* On a terminal, when events come from several. */
     struct alder_names *names; /* On a terminal. */
     struct json_event_cache cache;
+    uint64_t notices[ALDER_GAP + 1]; /* By kind, since they were last summed up. */
 };
 
 /* Picks the form by --json and --raw, and by whether a person reads it. display_close releases it. */
@@ -21,7 +22,9 @@ void display_close(struct display *display);
 /* Appends an ALDER_EVENT, with its newline. */
 void display_event(struct display *display, struct buffer *out, const struct alder_event *event);
 /* Says on stderr what a reader's notice means. Other kinds are passed over. */
-void display_notice(const struct alder_event *notice);
+void display_notice(struct display *display, const struct alder_event *notice);
+/* Of each kind of notice only the first is shown, until this or display_close sums up the rest. */
+void display_held_notices(struct display *display);
 
 /* The peer's name here, or NULL. names may be NULL. */
 const char *display_name(const struct alder_names *names, const struct alder_peer *peer);

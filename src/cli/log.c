@@ -4,19 +4,47 @@
 #include "cli/selection.h"
 #include "cli/topic_argument.h"
 
-static enum alder_status print_all(struct alder_reader *reader, struct display *display, struct alder_error *err)
+static enum alder_status print_all(struct alder_reader *reader, struct display *display, bool *printed,
+                                   struct alder_error *err)
 {
     struct buffer *out = output_buffer();
     while (!output_failed()) {
         const struct alder_event *event;
         TRY(alder_reader_next(reader, &event, 0, err));
+        *printed |= event->kind == ALDER_EVENT;
         if (event->kind == ALDER_EVENT)
             display_event(display, out, event);
         else
-            display_notice(event);
+            display_notice(display, event);
         output_end_record();
     }
     return ALDER_OK;
+}
+
+/* An empty result may be a slip in a pattern, so this shows what there is to match. */
+static void explain_nothing(struct cli *cli, const char *topic, struct alder_read_options options)
+{
+    struct alder_strings *topics = NULL;
+    if (options.pattern && alder_topic_list(cli->node, topic, &topics, NULL) == ALDER_OK && topics->count == 0)
+        output_note(
+            "no topic held here matches '%.200s'; levels of a name end at '.', and 'alder topic list' shows all",
+            topic);
+    alder_free(topics);
+    struct alder_reader *reader = NULL;
+    const struct alder_event *event;
+    options.backward = true;
+    options.as = cli_was_typed(cli, "as") ? cli_text(cli, "as") : NULL;
+    if ((cli_has(cli, "filter") || cli_has(cli, "template")) &&
+        alder_log(&reader, cli->node, topic, &options, NULL) == ALDER_OK &&
+        alder_reader_next(reader, &event, 0, NULL) == ALDER_OK && event->kind == ALDER_EVENT) {
+        if (event->subject)
+            output_note(
+                "no subject matches; the latest is '%s', where * stands for one level and a final # for any number",
+                event->subject);
+        else
+            output_note("no subject matches; the latest event has none");
+    }
+    alder_reader_close(reader);
 }
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
@@ -38,8 +66,11 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     enum alder_status status = options.pattern ? ALDER_OK : topic_argument_held(cli, typed, &topic, err);
     if (status == ALDER_OK)
         status = selection_open(&reader, cli, topic ? topic : typed, &options, alder_log, err);
+    bool printed = false;
     if (status == ALDER_OK && cli_number(cli, "tail", 1) > 0)
-        status = print_all(reader, &display, err);
+        status = print_all(reader, &display, &printed, err);
+    if (status == ALDER_END && !printed)
+        explain_nothing(cli, topic ? topic : typed, options);
     alder_reader_close(reader);
     alder_free(topic);
     display_close(&display);

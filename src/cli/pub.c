@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/pub_copies.h"
 #include "cli/pub_source.h"
 #include "cli/stop.h"
 #include "cli/topic_argument.h"
@@ -14,16 +15,24 @@
 
 enum { PATIENCE_MS = 10000, RULES_POLL_MS = 50, FAILURES_SHOWN_MAX = 10 };
 
+struct line {
+    uint64_t number;
+    bool is_copy;
+    struct alder_cid original;
+};
+
 struct publishing {
     struct cli *cli;
     char *topic;
     struct pub_source source;
     struct alder_publisher *publisher;
-    const struct alder_message *held; /* Read, but the pipeline had no room for it. */
+    const struct alder_message *held; /* Read, but the pipeline had no room for it, or still has its parent. */
+    bool held_is_linked;
+    struct pub_copies copies;
     bool reading;
-    bool input_left;          /* It stopped reading before the end. */
-    ARRAY_OF(uint64_t) lines; /* The input line of each message in the pipeline, oldest first. */
-    uint64_t last_line;       /* Of the last message that entered it. */
+    bool input_left;             /* It stopped reading before the end. */
+    ARRAY_OF(struct line) lines; /* The input line of each message in the pipeline, oldest first. */
+    uint64_t last_line;          /* Of the last message that entered it. */
     uint64_t published, failures;
     struct alder_error failure; /* The first. */
     uint64_t deadline_ms;
@@ -67,6 +76,15 @@ static void record_line_failure(struct publishing *pub, uint64_t line, struct al
     record_failure(pub, failure);
 }
 
+static enum alder_status add_held(struct publishing *pub, struct alder_error *err)
+{
+    if (pub->source.current.is_copy && !pub->held_is_linked)
+        TRY(pub_copies_link(&pub->copies, &pub->source.current, err));
+    enum alder_status status = alder_publisher_add(pub->publisher, pub->held, true, err);
+    pub->held_is_linked = status == ALDER_BUSY;
+    return status;
+}
+
 /* Adds messages until the pipeline is full, or the input has no whole one. */
 static enum alder_status feed(struct publishing *pub, struct alder_error *err)
 {
@@ -79,15 +97,16 @@ static enum alder_status feed(struct publishing *pub, struct alder_error *err)
             record_failure(pub, &failure);
         if (status != ALDER_OK)
             break;
-        status = alder_publisher_add(pub->publisher, pub->held, true, &failure);
+        status = add_held(pub, &failure);
         if (status != ALDER_OK && status != ALDER_BUSY)
             record_line_failure(pub, pub->source.input.records, &failure);
         if (status != ALDER_OK)
             break;
-        uint64_t *line = ARRAY_PUSH(&pub->lines);
+        struct line *line = ARRAY_PUSH(&pub->lines);
         if (!line)
             return error_no_memory(err);
-        pub->last_line = *line = pub->source.input.records;
+        pub->last_line = pub->source.input.records;
+        *line = (struct line){pub->last_line, pub->source.current.is_copy, pub->source.current.original};
         pub->held = NULL;
     }
     return ALDER_OK;
@@ -104,9 +123,11 @@ static enum alder_status collect(struct publishing *pub, size_t *collected, stru
         if (status == ALDER_TIMEOUT || status == ALDER_INTERRUPTED)
             break;
         if (status != ALDER_OK) {
-            record_line_failure(pub, pub->lines.items[count], err);
+            record_line_failure(pub, pub->lines.items[count].number, err);
             continue;
         }
+        if (pub->lines.items[count].is_copy)
+            pub_copies_settle(&pub->copies, &pub->lines.items[count].original, &cid);
         char text[ALDER_CID_TEXT_SIZE];
         alder_cid_text(text, &cid);
         output_result(pub->cli->json, "cid", text);
@@ -304,9 +325,11 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
         status = topic_argument_to_join(cli, cli_argument(cli, 0), &pub.topic, err);
     if (status == ALDER_OK)
         status = alder_publisher_open(&pub.publisher, cli->node, pub.topic, &options, err);
+    pub.copies = (struct pub_copies){.node = cli->node, .topic = pub.topic};
     if (status == ALDER_OK)
         status = publish(&pub, err);
     alder_publisher_close(pub.publisher);
+    pub_copies_free(&pub.copies);
     pub_source_close(&pub.source);
     free(pub.lines.items);
     alder_free(pub.topic);

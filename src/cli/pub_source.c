@@ -88,6 +88,19 @@ static enum alder_status make_subject(struct pub_source *source, struct alder_me
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "--template cannot use the payload");
 }
 
+/* Blank lines are no JSON, and what `sub --json` prints between events is no event. */
+static bool is_passed_over(const struct pub_source *source, struct slice record)
+{
+    static const char *const notices[] = {"{\"withdrawn\":\"b", "{\"fork\":\"b", "{\"gap\":\""};
+    if (source->input.whole || !(source->is_jsonl || source->template.strategy))
+        return false;
+    record = skip_padding(record);
+    for (size_t i = 0; source->is_jsonl && i < sizeof notices / sizeof notices[0]; i++)
+        if (slice_starts_with(record, slice_from_text(notices[i])))
+            return true;
+    return record.len == 0;
+}
+
 static enum alder_status make_message(struct pub_source *source, struct slice record, struct alder_error *err)
 {
     struct alder_message *message = &source->current.message;
@@ -125,7 +138,7 @@ enum alder_status pub_source_next(struct pub_source *source, const struct alder_
     enum alder_status status;
     do
         status = input_take(&source->input, &record, err);
-    while (status == ALDER_OK && source->is_jsonl && skip_padding(record).len == 0);
+    while (status == ALDER_OK && is_passed_over(source, record));
     if (status == ALDER_BUSY || status == ALDER_END)
         return status;
     uint64_t line = source->input.records + (status != ALDER_OK);

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/output.h"
 #include "cli/values.h"
 
 const struct option selection_options[] = {
-    {"filter", OPTION_TEXT, "PATTERN", .help = "only subjects that match: * is one level, and a final # any number"},
+    {"filter", OPTION_TEXT, "PATTERN", .help = "only subjects that match: * is one level, and a final # any number",
+     .repeats = true},
     {"template", OPTION_TEXT, "TEMPLATE", .help = "only subjects of this shape, such as 'Stores/{state}/{store}'"},
     {"where", OPTION_TEXT, "SLOT=VALUE", .help = "fix one slot of the template", .repeats = true},
     {"hash", OPTION_TEXT, "FIELD:N", .help = "the template's {hash} is that field's bucket among N"},
@@ -86,6 +88,26 @@ static enum alder_status make_filter(char **out, const struct cli *cli, const st
     return status;
 }
 
+void selection_note_foreign_wildcard(const char *pattern, char separator)
+{
+    static const struct {
+        const char *level, *advice;
+    } foreign[] = {{"+", "for any one level, write *"},
+                   {">", "for all that follows, write #"},
+                   {"**", "for all that follows, write #"}};
+    for (const char *level = pattern, *end; level; level = *end ? end + 1 : NULL) {
+        end = strchrnul(level, separator);
+        for (size_t i = 0; i < sizeof foreign / sizeof foreign[0]; i++) {
+            if (!slice_equal((struct slice){(const uint8_t *)level, (size_t)(end - level)},
+                             slice_from_text(foreign[i].level)))
+                continue;
+            output_note("in '%.200s', %s matches %s; %s", pattern, foreign[i].level,
+                        *level == '*' ? "one level only" : "only itself", foreign[i].advice);
+            return;
+        }
+    }
+}
+
 enum alder_status selection_open(struct alder_reader **out, struct cli *cli, const char *topic,
                                  struct alder_read_options *options, selection_opener *open, struct alder_error *err)
 {
@@ -99,10 +121,17 @@ enum alder_status selection_open(struct alder_reader **out, struct cli *cli, con
     char *filter = NULL;
     enum alder_status status = strategy ? make_filter(&filter, cli, strategy, err) : ALDER_OK;
     struct alder_read_options selected = *options;
-    selected.filter = strategy ? filter : cli_text(cli, "filter");
+    selected.filter = filter;
+    if (status == ALDER_OK)
+        status = cli_texts(cli, "filter", &selected.filters, err);
+    for (size_t i = 0; i < selected.filters.count; i++)
+        selection_note_foreign_wildcard(selected.filters.items[i], '/');
+    if (options->pattern)
+        selection_note_foreign_wildcard(topic, '.');
     selected.as = cli_was_typed(cli, "as") ? cli_text(cli, "as") : NULL;
     if (status == ALDER_OK)
         status = open(out, cli->node, topic, &selected, err);
+    free((void *)selected.filters.items);
     free(filter);
     alder_free(strategy);
     return status;

@@ -15,5 +15,7 @@ enum alder_status selection_open(struct alder_reader **out, struct cli *cli, con
 
 /* The strategy of --template and --hash; *out is untouched without them. alder_free releases it. */
 enum alder_status selection_strategy(struct alder_strategy **out, const struct cli *cli, struct alder_error *err);
+/* Says what to write for a wildcard of MQTT, NATS or the shell. It is no error, since a name may have such a level. */
+void selection_note_foreign_wildcard(const char *pattern, char separator);
 
 #endif

@@ -14,6 +14,9 @@
 /* In a flood, a group's position is written once for this many events. */
 enum { SETTLE_EVENTS = 4096 };
 
+/* Notices are summed up once nothing has come for this long. */
+enum { QUIET_MS = 1000 };
+
 struct subscription {
     const char *shown_topic;
     struct alder_reader *reader;
@@ -22,6 +25,7 @@ struct subscription {
     struct child child; /* With --exec. */
     struct buffer child_input;
     struct handover handover;
+    bool has_new_notices;
     uint64_t delivered, wanted;
 };
 
@@ -73,8 +77,9 @@ static enum alder_status take_notice(struct subscription *sub, const struct alde
         return ALDER_OK;
     }
     TRY(handover_begin(&sub->handover, err));
+    sub->has_new_notices = true;
     if (sub->display.form != DISPLAY_JSON || sub->child.command)
-        display_notice(notice);
+        display_notice(&sub->display, notice);
     else if (json_put_event(output_buffer(), notice, &sub->display.cache))
         output_end_line();
     handover_end(&sub->handover);
@@ -89,7 +94,13 @@ static enum alder_status wait_for_more(struct subscription *sub, struct alder_er
     bool all_taken = due_ms == ALDER_FOREVER;
     struct pollfd fds[] = {{.fd = alder_reader_fd(sub->reader), .events = POLLIN},
                            {.fd = sub->child.command && all_taken ? -1 : STDOUT_FILENO}};
-    TRY(stop_poll(fds, 2, all_taken ? progress_ms : due_ms, err));
+    int wait_ms = all_taken ? progress_ms : due_ms;
+    bool sums_up = wait_ms == ALDER_FOREVER && sub->has_new_notices;
+    TRY(stop_poll(fds, 2, sums_up ? QUIET_MS : wait_ms, err));
+    if (sums_up && !fds[0].revents) {
+        display_held_notices(&sub->display);
+        sub->has_new_notices = false;
+    }
     return fds[1].revents ? ALDER_END : ALDER_OK;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/output.h"
+#include "cli/selection.h"
 #include "cli/suggest.h"
 
 /* Whether the text is a bare name that matches no held topic, and can name an open one. */
@@ -45,6 +46,7 @@ enum alder_status topic_argument_to_join(struct cli *cli, const char *text, char
     char *open;
     if (status != ALDER_NOT_FOUND || !resolve_as_open(cli, text, &open))
         return status;
+    selection_note_foreign_wildcard(text, '.');
     if (cli_has(cli, "strict")) {
         error_set(err, ALDER_REJECTED,
                   "this node holds no topic named '%s', and --strict refuses the open one; write @OWNER/NAME or %s",
@@ -66,6 +68,7 @@ enum alder_status topic_argument_held(struct cli *cli, const char *text, char **
     if (status != ALDER_NOT_FOUND || !resolve_as_open(cli, text, &open))
         return status;
     alder_free(open);
+    selection_note_foreign_wildcard(text, '.');
     TRY(alder_topic_list(cli->node, NULL, &held, err));
     struct suggestion suggestion = {.typed = text};
     const char *only_kept = NULL;

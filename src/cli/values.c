@@ -3,10 +3,11 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 
+#include "cli/calendar.h"
 #include "event/error.h"
 
 /* Leaves room to add two values. */
@@ -207,65 +208,16 @@ enum alder_status value_retention(struct alder_retention *out, const char *text,
     return ALDER_OK;
 }
 
-/* The first format that matches at *at; the fields that it does not name stay. */
-static bool scan_formats(struct tm *fields, const char **at, const char *const *formats)
-{
-    for (; *formats; formats++) {
-        struct tm tried = *fields;
-        const char *end = strptime(*at, *formats, &tried);
-        if (end && tried.tm_year >= 0) {
-            *fields = tried;
-            *at = end;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool is_real_day(struct tm fields)
-{
-    struct tm noon = {.tm_year = fields.tm_year, .tm_mon = fields.tm_mon, .tm_mday = fields.tm_mday, .tm_hour = 12};
-    (void)timegm(&noon);
-    return noon.tm_mday == fields.tm_mday;
-}
-
-static bool parse_calendar(uint64_t *time_us, const char *at, uint64_t now_us)
-{
-    static const char *const dates[] = {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d",  "%Y%m%d",       "%d %b %Y",
-                                        "%d-%b-%Y", "%b %d %Y", "%b %d, %Y", "%a, %d %b %Y", NULL};
-    static const char *const clocks[] = {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M", NULL};
-    struct tm today;
-    localtime_r(&(time_t){(time_t)(now_us / 1000000)}, &today);
-    struct tm fields = {.tm_year = today.tm_year, .tm_mon = today.tm_mon, .tm_mday = today.tm_mday, .tm_isdst = -1};
-
-    bool has_day = true;
-    if (strncasecmp(at, "yesterday", 9) == 0 || strncasecmp(at, "today", 5) == 0) {
-        fields.tm_mday -= tolower((unsigned char)*at) == 'y';
-        at += count_letters(at);
-    } else if ((has_day = scan_formats(&fields, &at, dates)) && !is_real_day(fields)) {
-        return false;
-    }
-    at += has_day && (*at == 'T' || *at == 't');
-    if (!scan_formats(&fields, &at, clocks) && !has_day)
-        return false;
-    double fraction = scan_fraction(&at);
-
-    struct tm zone = {0};
-    bool local = !*skip_spaces(at);
-    if (!local && !is_word(at, "z") && !is_word(at, "utc") && !is_word(at, "gmt") &&
-        (!(at = strptime(at, " %z", &zone)) || *skip_spaces(at)))
-        return false;
-    int64_t seconds = local ? mktime(&fields) : timegm(&fields) - zone.tm_gmtoff;
-    *time_us = seconds < 0 ? 0 : (uint64_t)seconds * 1000000 + (uint64_t)(fraction * 1e6 + 0.5);
-    return true;
-}
-
-/* Seconds, milliseconds or microseconds, which this era's digits tell apart; after '@', always seconds. */
+/* Seconds, milli-, micro- or nanoseconds, which this era's digits tell apart; after '@', always seconds. */
 static bool parse_unix_time(uint64_t *time_us, const char *at)
 {
     bool marked = *at == '@';
     at += marked;
     size_t digits = count_digits(at);
+    if (!marked && digits == 19) {
+        *time_us = strtoull(at, NULL, 10) / 1000;
+        return !*skip_spaces(at + digits);
+    }
     uint64_t scale = digits == 16 ? 1 : digits == 13 ? 1000 : 1000000;
     if (marked ? digits == 0 || digits > 11 : digits != 10 && scale == 1000000)
         return false;
@@ -289,12 +241,20 @@ enum alder_status value_time(uint64_t *time_us, const char *text, uint64_t now_u
     const char *at = skip_spaces(text);
     size_t digits = count_digits(at);
     uint64_t value;
-    if (parse_unix_time(&value, at) || parse_age(&value, at, now_us) || parse_calendar(&value, at, now_us))
+    enum calendar_verdict verdict = parse_unix_time(&value, at) || parse_age(&value, at, now_us)
+                                        ? CALENDAR_READ
+                                        : calendar_parse(&value, at, now_us);
+    if (verdict == CALENDAR_READ)
         return accept(time_us, value, text, err);
+    if (verdict == CALENDAR_FOREIGN_ZONE)
+        return error_set(
+            err, ALDER_INVALID,
+            "'%.60s' is not a time in this machine's zone or UTC; write the zone as an offset, such as -08:00", text);
     if (digits >= 1 && digits <= 2 && at[digits] && strchr("/.-", at[digits]) && count_digits(at + digits + 1) > 0)
         return error_set(err, ALDER_INVALID, "'%.60s' could have the day or the month first; write YYYY-MM-DD", text);
     return error_set(err, ALDER_INVALID,
-                     "'%.60s' is not a time such as 2026-12-25, '2026-12-25 08:00', 2026-12-25T08:00:00Z or '2h ago'",
+                     "'%.60s' is not a time such as 2026-12-25, '2026-12-25 08:00', 2026-12-25T08:00:00Z, '2h ago' or "
+                     "what 'date -Is' prints",
                      text);
 }
 

@@ -262,7 +262,7 @@ components:
       description: The key in the link `http://HOST:PORT/#key=KEY` that `alder node` prints. It ends with that process.
   parameters:
     topic: {name: topic, in: path, required: true, schema: {type: string}, example: "%40open%2Fnews"}
-    filter: {name: filter, in: query, schema: {type: string}, description: A pattern over subjects.}
+    filter: {name: filter, in: query, schema: {type: string}, description: One pattern over subjects. A second one is refused.}
     from: {name: from, in: query, schema: {type: string}, description: "`now`, an event's `cursor`, an id of the stream, or `start`, the default."}
     lastEventId: {name: Last-Event-ID, in: header, schema: {type: string}, description: Overrides `from`.}
   responses:

@@ -11,8 +11,10 @@
  * Threads.    Any thread may make any call, also at the same time on one node. A publisher, reader, approver or
  *             bus serves one thread at a time. Your code never runs on the node's threads. The library never
  *             prints, exits or handles signals. Handles do not survive fork(), and the child holds none of their locks.
- * Waiting.    timeout_ms is 0 not to wait, or ALDER_FOREVER. A descriptor from an _fd call is for poll(): after
- *             a _next call gives ALDER_TIMEOUT, it becomes readable when there may be more. Never read or close it.
+ * Waiting.    timeout_ms is 0 not to wait, or ALDER_FOREVER. It holds also while the node starts, changes its host or
+ *             is suspended, though reaching the node can take a second more. A descriptor from an _fd call is for
+ *             poll(): after a _next call gives ALDER_TIMEOUT, it becomes readable when there may be more, and on
+ *             alder_interrupt. Never read or close it.
  * Growth.     Structs that you fill start with `size`; make them with ALDER_OPTIONS. Zero and NULL mean the default,
  *             and so does a NULL options pointer. Structs that the library fills only ever gain members at the end.
  * Text.       UTF-8, ending in NUL. A `peer` is a peer id, or the name of an identity or contact. An `as` is the
@@ -124,9 +126,8 @@ enum alder_status alder_default_folder(char **out, struct alder_error *err);
  * alder_start does. */
 enum alder_status alder_open(struct alder_node **out, const struct alder_options *options, struct alder_error *err);
 /* Starts the node now. ALDER_BUSY if `serve` is set and another node serves the folder. ALDER_INVALID if `listen`
- * or the network key conflicts with the running host's. Whatever its own time-out, a call that finds the folder between
- * two hosts waits for the next; if the process that holds the folder is suspended, it gives ALDER_BUSY after a minute.
- */
+ * or the network key conflicts with the running host's. A call that finds the folder between two hosts waits for the
+ * next, within its time-out; if the process that holds the folder is suspended, it gives ALDER_BUSY after a minute. */
 enum alder_status alder_start(struct alder_node *node, struct alder_error *err);
 /* Close the node's other handles first, and let no call on it be running. A host first commits what it has taken.
  * NULL is allowed. */
@@ -518,6 +519,8 @@ struct alder_read_options {
     /* A cursor from another store is ALDER_INVALID, unless this is set: then it reads from the start. */
     bool rewind_foreign_cursor;
     const char *group; /* Resume where this group last acknowledged. While another reader holds it, this one waits. */
+
+    struct alder_strings filters; /* For both calls: more patterns beside `filter`. A subject has to match one. */
 };
 
 /* Replays what is stored now, in replay order, without the network. ALDER_NOT_FOUND if the topic is not held;
@@ -529,7 +532,9 @@ enum alder_status alder_log(struct alder_reader **out, struct alder_node *node, 
 enum alder_status alder_subscribe(struct alder_reader **out, struct alder_node *node, const char *topic,
                                   const struct alder_read_options *options, struct alder_error *err);
 /* Lends the next event or notice. ALDER_END after a log's last; ALDER_TIMEOUT if a subscription has none yet;
- * ALDER_NOT_FOUND once the node has left the one topic that it follows. Pass over kinds that you do not know. */
+ * ALDER_NOT_FOUND once the node has left the one topic that it follows. Searching past events that are not selected
+ * counts towards the time-out, and the next call goes on from there; a log, having no descriptor, takes 0 for none.
+ * Pass over kinds that you do not know. */
 enum alder_status alder_reader_next(struct alder_reader *reader, const struct alder_event **out, int timeout_ms,
                                     struct alder_error *err);
 /* Whether the event last given by a subscription to one topic has been given before, by this reader or one that its

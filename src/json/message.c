@@ -79,6 +79,14 @@ static enum alder_status read_parent(struct json_message *out, struct slice valu
     return ALDER_OK;
 }
 
+static enum alder_status read_cid(struct json_message *out, struct slice value, struct alder_error *err)
+{
+    const char *text = "";
+    TRY(read_string(&text, out->document, value, err));
+    out->is_copy = alder_cid_parse(&out->original, text, NULL) == ALDER_OK;
+    return ALDER_OK;
+}
+
 static enum alder_status read_ttl(struct json_message *out, struct slice value, struct alder_error *err)
 {
     double ms = json_to_double(value) * 1000;
@@ -121,7 +129,7 @@ static const struct {
     {"headers", read_headers},
     {"ttl", read_ttl},
     /* What only a printed event has. */
-    {"cid", NULL},
+    {"cid", read_cid},
     {"topic", NULL},
     {"author", NULL},
     {"publisher", NULL},
@@ -160,6 +168,7 @@ enum alder_status json_message_read(struct json_message *out, struct json_docume
         return error_set(err, ALDER_INVALID, "expected an object such as {\"text\":\"hello\"}");
     out->document = document;
     out->message = *defaults;
+    out->is_copy = false;
     unsigned given = 0;
     for (struct slice rest = document->root, key, value; json_next_member(&rest, &key, &value);)
         TRY(read_member(out, &given, key, value, err));

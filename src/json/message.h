@@ -10,6 +10,8 @@ struct json_message {
     struct alder_message message; /* Points into this struct, the document and the defaults. */
     struct json_document *document;
     struct alder_cid parent;
+    bool is_copy; /* It is a printed event, whose `cid` is `original`. */
+    struct alder_cid original;
     struct buffer decoded;
     json_headers headers;
 };

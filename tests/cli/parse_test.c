@@ -89,7 +89,7 @@ static void mistakes_name_the_way_out(void **state)
         {"pub news --subject=", "!--subject: the value is empty"},
         {"log news --tail x", "!--tail: 'x' is not a whole number"},
         {"log news --json=yes", "!--json takes no value"},
-        {"log news --filter a --filter b", "!--filter is given twice"},
+        {"log news --template a --template b", "!--template is given twice"},
         {"topic create t --linking chain", "!not one of last-seen|custom"},
         {"export news", "!FILE is missing: alder export TOPIC FILE"},
         {"pub news two words", "!quote one that has spaces"},

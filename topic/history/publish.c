@@ -43,7 +43,7 @@ static enum alder_status require_descriptor(const struct history *h, struct alde
     if (h->current)
         return ALDER_OK;
     return error_set(err, ALDER_NOT_FOUND,
-                     "the topic's rules are not on this node, and no member has sent them; "
+                     "no member of the topic was reached, so its rules are not on this node; "
                      "join it by an invite link, or through a peer that has them");
 }
 

@@ -152,15 +152,34 @@ enum alder_status template_subject(char **out, const struct subject_template *fo
     return pattern_finish_text(out, &text, fill(&text, form, fields, count, false, err), err);
 }
 
+/* Nothing in a subject shows where the value of such a slot ends. */
+static bool touches_another_slot(const struct subject_template *form, const char *name)
+{
+    struct slice slot;
+    for (const char *at = form->text; next_slot(&at, &slot);) {
+        const char *open = (const char *)slot.data - 1;
+        if (is_named(slot, name) && (*at == '{' || (open > form->text && open[-1] == '}')))
+            return true;
+    }
+    return false;
+}
+
 enum alder_status template_filter(char **out, const struct subject_template *form, const struct template_field *where,
                                   size_t count, struct alder_error *err)
 {
     for (size_t i = 0; i < count; i++) {
         if (!has_slot(form, where[i].name))
             return error_set(err, ALDER_INVALID, "'%s' is no slot of the template '%s'", where[i].name, form->text);
+        if (touches_another_slot(form, where[i].name))
+            return error_set(err, ALDER_INVALID,
+                             "the slot '%s' touches another, so its value cannot be told from theirs; publish with a "
+                             "separator between them, or select by a filter",
+                             where[i].name);
         for (size_t j = 0; j < i; j++)
             if (is_named(slice_from_text(where[j].name), where[i].name))
-                return error_set(err, ALDER_INVALID, "the slot '%s' is given twice", where[i].name);
+                return error_set(err, ALDER_INVALID,
+                                 "the slot '%s' is given twice; for several values, give a filter for each",
+                                 where[i].name);
     }
     struct buffer text = {0};
     return pattern_finish_text(out, &text, fill(&text, form, where, count, true, err), err);

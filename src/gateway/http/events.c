@@ -203,7 +203,8 @@ static void on_now_found(struct job *job)
 
 static enum alder_status follow(struct request *request, const char *topic, bool pattern, struct alder_error *err)
 {
-    const char *filter = request_query(request, "filter");
+    const char *filter;
+    TRY(request_query_filter(&filter, request, err));
     const char *last = request_header(request, "Last-Event-ID");
     const char *given = last && last[0] ? last : request_query(request, "from");
     struct slice from = json_trim(slice_from_text(given ? given : START));

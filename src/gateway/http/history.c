@@ -60,11 +60,11 @@ enum alder_status route_history_page(struct request *request, struct alder_error
     struct alder_read_options options = {
         .size = sizeof options,
         .as = caller_identity(&request->caller),
-        .filter = request_query(request, "filter"),
         .principal = &principal,
         .after = after && strcmp(after, "start") != 0 ? after : before,
         .backward = !after,
     };
+    TRY(request_query_filter(&options.filter, request, err));
     uint64_t limit = PAGE_DEFAULT;
     TRY(request_query_count(&limit, request, "limit", 1, PAGE_MAX, err));
     TRY(request_query_flag(&options.withdrawn, request, "withdrawn", err));

@@ -25,6 +25,27 @@ const char *request_query(const struct request *request, const char *name)
     return value && value[0] ? value : NULL;
 }
 
+static enum MHD_Result count_filter(void *count, enum MHD_ValueKind kind, const char *name, const char *value)
+{
+    (void)kind;
+    *(size_t *)count += strcasecmp(name, "filter") == 0 && value && value[0];
+    return MHD_YES;
+}
+
+enum alder_status request_query_filter(const char **out, const struct request *request, struct alder_error *err)
+{
+    size_t count = 0;
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, count_filter, &count);
+    if (count > 1)
+        return error_set(err, ALDER_INVALID, "filter is given twice; make one request for each");
+    *out = request_query(request, "filter");
+    /* MQTT's wildcard, once the query has been decoded. */
+    for (const char *level = *out; level; level = strchr(level, '/') ? strchr(level, '/') + 1 : NULL)
+        if (level[0] == ' ' && (level[1] == '/' || level[1] == '\0'))
+            return error_set(err, ALDER_INVALID, "filter: for any one level write *, and for a plus sign %%2B");
+    return ALDER_OK;
+}
+
 enum alder_status request_query_flag(bool *out, const struct request *request, const char *name,
                                      struct alder_error *err)
 {

@@ -50,6 +50,8 @@ struct refusal {
 const char *request_header(const struct request *request, const char *name);
 /* NULL if it is absent or empty. */
 const char *request_query(const struct request *request, const char *name);
+/* The `filter` parameter, or NULL. ALDER_INVALID where its sender must have meant something else. */
+enum alder_status request_query_filter(const char **out, const struct request *request, struct alder_error *err);
 enum alder_status request_query_flag(bool *out, const struct request *request, const char *name,
                                      struct alder_error *err);
 enum alder_status request_query_count(uint64_t *out, const struct request *request, const char *name, uint64_t min,

@@ -129,13 +129,15 @@ static enum alder_status next_item(struct merge *merge, struct alder_error *err)
     return choose_source(merge, err);
 }
 
-/* ALDER_END if it does not match. */
+/* ALDER_END if no filter matches. */
 static enum alder_status check_filter(const struct merge *merge, struct slice subject, struct alder_error *err)
 {
-    struct slice filter = {(const uint8_t *)merge->filter, merge->filter_len};
     struct buffer scratch = {0};
     enum alder_status status = nfc_apply(&subject, &scratch, err);
-    if (status == ALDER_OK && !pattern_matches(filter, PATTERN_SUBJECTS, subject))
+    bool matches = false;
+    for (size_t i = 0; status == ALDER_OK && !matches && i < merge->filters.count; i++)
+        matches = pattern_matches(merge->filters.items[i], PATTERN_SUBJECTS, subject);
+    if (status == ALDER_OK && !matches)
         status = ALDER_END;
     buffer_free(&scratch);
     return status;
@@ -180,7 +182,7 @@ enum alder_status merge_offer(struct merge *merge, struct source *source, struct
             return ALDER_END;
         if (status != ALDER_OK)
             return error_set(err, status, "%s", cause.message);
-        if (merge->filter)
+        if (merge->filters.count > 0)
             TRY(check_filter(merge, item->event.subject, err));
         if (!is_in_partition(merge, &item->event))
             return ALDER_END;

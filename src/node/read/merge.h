@@ -58,8 +58,7 @@ struct merge {
     bool has_root; /* The first source is a topic that was asked for by name. */
     char *pattern;
     bool recursive;
-    char *filter;
-    size_t filter_len;
+    ARRAY_OF(struct slice) filters; /* Owned. */
     uint32_t partition, partitions;
     struct timestamp since; /* Empty for all events. */
     bool from_now;

@@ -18,6 +18,21 @@ static enum alder_status select_topics(struct merge *merge, const char *topic, c
     return merge_add(merge, &root) ? ALDER_OK : error_no_memory(err);
 }
 
+static enum alder_status add_filter(struct merge *merge, const char *filter, const struct alder_read_options *options,
+                                    struct alder_error *err)
+{
+    if (!filter)
+        return error_set(err, ALDER_INVALID, "one of the filters is NULL");
+    struct slice *slot = ARRAY_PUSH(&merge->filters);
+    if (!slot)
+        return error_no_memory(err);
+    char *expanded = NULL;
+    TRY(held_expand_pattern(&expanded, merge->presenter.node, filter, PATTERN_SUBJECTS, options->principal, options->as,
+                            err));
+    *slot = slice_from_text(expanded);
+    return ALDER_OK;
+}
+
 enum alder_status merge_init(struct merge *merge, struct alder_node *node, const char *topic,
                              const struct alder_read_options *options, struct alder_error *err)
 {
@@ -36,11 +51,10 @@ enum alder_status merge_init(struct merge *merge, struct alder_node *node, const
                          options->partition, options->partitions);
     if (options->as)
         TRY(node_identity(node, options->as, &merge->presenter.only, err));
-    if (options->filter) {
-        TRY(held_expand_pattern(&merge->filter, node, options->filter, PATTERN_SUBJECTS, options->principal,
-                                options->as, err));
-        merge->filter_len = strlen(merge->filter);
-    }
+    if (options->filter)
+        TRY(add_filter(merge, options->filter, options, err));
+    for (size_t i = 0; i < options->filters.count; i++)
+        TRY(add_filter(merge, options->filters.items[i], options, err));
     return topic ? select_topics(merge, topic, options, err) : ALDER_OK;
 }
 
@@ -54,7 +68,9 @@ void merge_free(struct merge *merge)
     free(merge->sources.items);
     map_free(&merge->by_id);
     free(merge->pattern);
-    free(merge->filter);
+    for (size_t i = 0; i < merge->filters.count; i++)
+        free((void *)merge->filters.items[i].data);
+    free(merge->filters.items);
     presenter_free(&merge->presenter);
     database_close(merge->database);
 }
