@@ -182,6 +182,8 @@ enum alder_status merge_offer(struct merge *merge, struct source *source, struct
             return ALDER_END;
         if (status != ALDER_OK)
             return error_set(err, status, "%s", cause.message);
+        if (merge->since.text[0] && memcmp(item->event.created.data, merge->since.text, TIMESTAMP_LEN) < 0)
+            return ALDER_END;
         if (merge->filters.count > 0)
             TRY(check_filter(merge, item->event.subject, err));
         if (!is_in_partition(merge, &item->event))
