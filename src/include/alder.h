@@ -4,7 +4,8 @@
  *
  * Errors.     It returns ALDER_OK, or a status and a message in *err (which may be NULL). Each comment names the
  *             statuses particular to the call. Any call can also give ALDER_INVALID, ALDER_IO, ALDER_CORRUPT or
- *             ALDER_NO_MEMORY, and one that waits can give ALDER_INTERRUPTED. On failure, *out is untouched.
+ *             ALDER_NO_MEMORY, and one that waits can give ALDER_INTERRUPTED. A write gives ALDER_UNKNOWN if
+ *             it was cut off and may have been stored. On failure, *out is untouched.
  * Ownership.  Arguments are borrowed for the call only. What comes back through a non-const `**out` is the caller's:
  *             close a handle with its _close call, and release anything else, however nested, with one alder_free.
  *             What comes back through a const pointer is lent, until the next call on the same handle.
@@ -305,7 +306,7 @@ struct alder_join_options {
  * An invite link's addresses become remembered peers. Publishing, subscribing and syncing join too. */
 enum alder_status alder_topic_join(struct alder_node *node, const char *topic, const struct alder_join_options *options,
                                    struct alder_error *err);
-/* With purge, deletes its history too. ALDER_NOT_FOUND. */
+/* With purge, deletes its history too, and gives its disk space back. ALDER_NOT_FOUND. */
 enum alder_status alder_topic_leave(struct alder_node *node, const char *topic, bool purge, struct alder_error *err);
 /* A link that names the topic and where to find it. It holds no secret and grants no right. */
 enum alder_status alder_topic_invite(struct alder_node *node, const char *topic, char **out, struct alder_error *err);
@@ -626,7 +627,8 @@ struct alder_verify_report {
  * With repair, drops what is bad, so that sync fetches it again. ALDER_NOT_FOUND. */
 enum alder_status alder_verify(struct alder_node *node, const char *topic, bool repair,
                                struct alder_verify_report **out, struct alder_error *err);
-/* Streams a topic's standing history to fd as CARv1. *events (may be NULL) counts them. ALDER_NOT_FOUND. */
+/* Streams a topic's standing history to fd as CARv1. *events (may be NULL) counts them. ALDER_NOT_FOUND.
+ * Unless fd is a regular file, ALDER_BUSY if events are dropped or withdrawn before its reader comes to them. */
 enum alder_status alder_export(struct alder_node *node, const char *topic, int fd, uint64_t *events,
                                struct alder_error *err);
 
