@@ -339,7 +339,8 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
 static const struct option options[] = {
     {"lines", OPTION_FLAG, .help = "each line of stdin is an event, byte for byte without its newline"},
     {"jsonl", OPTION_FLAG,
-     .help = "each line of stdin is an object with text or base64, and optional as, id, parent, subject, headers, ttl"},
+     .help = "each line of stdin is an object with text or base64, and optional as, id, parent, subject, headers, ttl; "
+             "or an event as --json prints it"},
     {"parent", OPTION_TEXT, "CID", .help = "the event that this one answers, in a topic with custom linking"},
     {"subject", OPTION_TEXT, "SUBJECT", .help = "its address inside the topic, such as Stores/CA/42"},
     {"header", OPTION_TEXT, "NAME=VALUE", .help = "a header", .repeats = true},
