@@ -19,23 +19,12 @@ static enum alder_status choose_folder(struct cli *cli, struct alder_error *err)
     return cli->folder ? ALDER_OK : error_no_memory(err);
 }
 
-/* `listen` in alder.ini is for whichever process hosts the node. It is no reason to refuse one that runs already. */
-static enum alder_status open_beside_host(struct cli *cli, const struct alder_options *options, struct alder_error *err)
+/* What alder.ini says is for whichever process hosts the node. It is no reason to refuse one that runs already. */
+static uint64_t untyped_host_options(const struct cli *cli)
 {
-    if (options->serve || !options->listen || cli_was_typed(cli, "listen"))
-        return alder_open(&cli->node, options, err);
-    struct alder_options guest = *options;
-    guest.listen = NULL;
-    struct alder_node_info *info;
-    TRY(alder_open(&cli->node, &guest, err));
-    TRY(alder_node_info(cli->node, &info, err));
-    bool running = info->running;
-    alder_free(info);
-    if (running)
-        return ALDER_OK;
-    alder_close(cli->node);
-    cli->node = NULL;
-    return alder_open(&cli->node, options, err);
+    return (cli_was_typed(cli, "listen") ? 0U : ALDER_IF_HOSTING_LISTEN) |
+           (cli_was_typed(cli, "topic-quota") ? 0U : ALDER_IF_HOSTING_QUOTA) |
+           (cli_was_typed(cli, "fanout-on-write-limit") ? 0U : ALDER_IF_HOSTING_FANOUT);
 }
 
 static enum alder_status open_node(struct cli *cli, struct alder_error *err)
@@ -55,10 +44,11 @@ static enum alder_status open_node(struct cli *cli, struct alder_error *err)
         .vet_requests = cli->command->serves && cli_has(cli, "approve"),
         .topic_quota_bytes = cli_number(cli, "topic-quota", 0),
         .fanout_on_write_limit = fanout > UINT32_MAX ? UINT32_MAX : (uint32_t)fanout,
+        .if_hosting = untyped_host_options(cli),
     };
     TRY(cli_exclude(cli, "offline", "lan", err));
     TRY(cli_texts(cli, "peer", &options.peers, err));
-    enum alder_status status = open_beside_host(cli, &options, err);
+    enum alder_status status = alder_open(&cli->node, &options, err);
     free((void *)options.peers.items);
     return status;
 }

@@ -17,7 +17,8 @@
  *             poll(): after a _next call gives ALDER_TIMEOUT, it becomes readable when there may be more, and on
  *             alder_interrupt. Never read or close it.
  * Growth.     Structs that you fill start with `size`; make them with ALDER_OPTIONS. Zero and NULL mean the default,
- *             and so does a NULL options pointer. Structs that the library fills only ever gain members at the end.
+ *             and so does a NULL options pointer. Leave a member named `reserved` alone.
+ *             Every struct only ever gains members at the end.
  * Text.       UTF-8, ending in NUL. A `peer` is a peer id, or the name of an identity or contact. An `as` is the
  *             name of an identity; NULL is the node's default. A `topic` is "@PEER/name", "@open/name", an invite
  *             link, a reserved chat name, or the bare name of exactly one topic that this node holds. */
@@ -115,7 +116,10 @@ struct alder_options {
      * until a serving node starts without it. */
     bool vet_requests;
     uint32_t fanout_on_write_limit; /* Conversations with more members get no inbox pointers. Default 64. */
+    uint64_t if_hosting; /* ALDER_IF_HOSTING_ bits: options that are no conflict with a host that runs already. */
 };
+
+enum { ALDER_IF_HOSTING_LISTEN = 1, ALDER_IF_HOSTING_QUOTA = 2, ALDER_IF_HOSTING_FANOUT = 4 };
 
 /* The folder that alder_open takes if it is given none. ALDER_INVALID if the environment names none. */
 enum alder_status alder_default_folder(char **out, struct alder_error *err);
@@ -126,9 +130,10 @@ enum alder_status alder_default_folder(char **out, struct alder_error *err);
  * Any call that touches a database of a newer format gives ALDER_UNSUPPORTED. With `serve`, this one can fail as
  * alder_start does. */
 enum alder_status alder_open(struct alder_node **out, const struct alder_options *options, struct alder_error *err);
-/* Starts the node now. ALDER_BUSY if `serve` is set and another node serves the folder. ALDER_INVALID if `listen`
- * or the network key conflicts with the running host's. A call that finds the folder between two hosts waits for the
- * next, within its time-out; if the process that holds the folder is suspended, it gives ALDER_BUSY after a minute. */
+/* Starts the node now. ALDER_BUSY if `serve` is set and another node serves the folder. ALDER_INVALID if the running
+ * host has another `listen`, network key, quota or fan-out limit than is asked for, or does not vet requests. A call
+ * that finds the folder between two hosts waits for the next, within its time-out; if the process that holds the folder
+ * is suspended, it gives ALDER_BUSY after a minute. */
 enum alder_status alder_start(struct alder_node *node, struct alder_error *err);
 /* Close the node's other handles first, and let no call on it be running. A host first commits what it has taken.
  * NULL is allowed. */
@@ -282,6 +287,7 @@ struct alder_rules {
     bool ephemeral;
     struct alder_retention retain;
     const char *under; /* A topic of the same owner, to link this one from as a sub-topic. */
+    uint64_t reserved;
 };
 
 /* Gives the canonical spelling, "@<peer id>/name" or "@open/name", whether or not the topic is held.
@@ -410,6 +416,7 @@ struct alder_message {
     const struct alder_cid *parent; /* Under CUSTOM linking: an event of the topic that this node holds. */
     uint64_t ttl_ms;                /* Expire this long after it reaches each node. */
     const char *id;                 /* Up to 1 KiB. A retry here with the same id gives the first CID, and adds none. */
+    uint64_t reserved;
 };
 
 /* Returns once the event is on disk here (cid may be NULL). An identity that may only ask sends a request, and waits
@@ -426,6 +433,7 @@ struct alder_publisher;
 struct alder_publisher_options {
     size_t size;
     uint32_t linger_ms; /* Hold an event up to this long, so that later ones share its seal and its disk write. */
+    uint64_t reserved;
 };
 
 enum alder_status alder_publisher_open(struct alder_publisher **out, struct alder_node *node, const char *topic,
@@ -522,6 +530,7 @@ struct alder_read_options {
     const char *group; /* Resume where this group last acknowledged. While another reader holds it, this one waits. */
 
     struct alder_strings filters; /* For both calls: more patterns beside `filter`. A subject has to match one. */
+    uint64_t reserved;
 };
 
 /* Replays what is stored now, in replay order, without the network. ALDER_NOT_FOUND if the topic is not held;
@@ -705,6 +714,7 @@ struct alder_bus_send {
     bool wants_reply;    /* Exactly one ALDER_BUS_REPLY or ALDER_BUS_FAILURE follows, with this tag. */
     uint64_t tag;        /* Yours. */
     uint32_t timeout_ms; /* For the reply. Default 30 s. */
+    uint64_t reserved;
 };
 
 enum alder_bus_kind {
@@ -812,6 +822,7 @@ struct alder_chat_options {
     size_t size;
     const char *as;
     bool invisible; /* Send neither presence nor typing signals. */
+    uint64_t reserved;
 };
 
 enum alder_chat_kind {

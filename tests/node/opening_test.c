@@ -1,10 +1,12 @@
 /* What a program gets when it opens a folder that has settings, and what a child of it keeps. */
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "node/client/options.h"
 #include "nodes.h"
 
 static void put(const char *name, const char *content)
@@ -64,6 +66,32 @@ static void settings_that_may_have_meant_to_close_it_are_refused(void **state)
     }
 }
 
+static void vetting_is_not_promised_by_a_host_that_does_not_vet(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    nodes_serve("a", NULL);
+    struct alder_node *guest = nodes_open("a", (struct alder_options){.vet_requests = true});
+    assert_fails(alder_start(guest, &err), ALDER_INVALID, "does not vet requests");
+}
+
+static void the_padding_of_an_earlier_release_sets_no_option(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct {
+        size_t size;
+        uint32_t linger_ms;
+    } earlier;
+    memset(&earlier, 0xff, sizeof earlier);
+    earlier.size = sizeof earlier;
+    earlier.linger_ms = 7;
+    struct alder_publisher_options read;
+    assert_ok(OPTIONS_READ(&read, &earlier, &err));
+    assert_int_equal(read.linger_ms, 7);
+    assert_int_equal(read.reserved, 0);
+}
+
 /* The child lives until *leash is closed. */
 static pid_t fork_idle_child(int *leash)
 {
@@ -111,6 +139,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NODE_TEST(a_network_that_the_settings_close_stays_closed),
         NODE_TEST(settings_that_may_have_meant_to_close_it_are_refused),
+        NODE_TEST(vetting_is_not_promised_by_a_host_that_does_not_vet),
+        NODE_TEST(the_padding_of_an_earlier_release_sets_no_option),
         NODE_TEST(a_forked_child_holds_neither_the_folder_nor_a_group_nor_the_port),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -53,6 +53,7 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
                    .keep_bytes = options->keep_bytes,
                    .fanout_on_write_limit = options->fanout_on_write_limit,
                    .topic_quota_bytes = options->topic_quota_bytes},
+        .if_hosting = options->if_hosting,
         .has_network_key = options->network_key_file != NULL,
         .claim_fd = -1,
     };
@@ -230,11 +231,31 @@ static enum alder_status check_conflicts(const struct attachment *attachment, co
     if (attachment->has_network_key && memcmp(tag, welcome->network_tag, sizeof tag) != 0)
         return error_set(err, ALDER_INVALID, "the node running on %s does not use that network key; stop it first",
                          path);
-    if (!listen_conflicts(attachment->wanted.listen, welcome))
+    if (attachment->if_hosting & ALDER_IF_HOSTING_LISTEN || !listen_conflicts(attachment->wanted.listen, welcome))
         return ALDER_OK;
     struct slice bound = welcome->offline ? slice_from_text("nothing") : welcome->listen;
     return error_set(err, ALDER_INVALID, "the node running on %s listens on %.*s, not on %s; stop it first", path,
                      (int)bound.len, (const char *)bound.data, attachment->wanted.listen);
+}
+
+/* These bind only the host. To go on under another would leave the caller trusting a limit that is not in force. */
+static enum alder_status check_limits(const struct attachment *attachment, const struct control_welcome *welcome,
+                                      struct alder_error *err)
+{
+    const struct host_options *wanted = &attachment->wanted;
+    const char *difference = NULL;
+    if (wanted->vet_requests && !welcome->vets_all)
+        difference = "does not vet requests";
+    if (!(attachment->if_hosting & ALDER_IF_HOSTING_FANOUT) && wanted->fanout_on_write_limit != 0 &&
+        wanted->fanout_on_write_limit != welcome->fanout_on_write_limit)
+        difference = "has another fan-out limit";
+    if (!(attachment->if_hosting & ALDER_IF_HOSTING_QUOTA) && wanted->topic_quota_bytes != 0 &&
+        wanted->topic_quota_bytes != welcome->topic_quota_bytes)
+        difference = welcome->topic_quota_bytes ? "has another topic quota" : "has no topic quota";
+    if (!difference)
+        return ALDER_OK;
+    return error_set(err, ALDER_INVALID, "the node running on %s %s; stop it first, or leave that option out",
+                     wanted->folder->path, difference);
 }
 
 static enum alder_status settle(struct alder_node *node, const struct control_welcome *welcome, struct alder_error *err)
@@ -243,6 +264,7 @@ static enum alder_status settle(struct alder_node *node, const struct control_we
     attachment->was_served |= welcome->serving || welcome->stand_in;
     if (attachment->settled)
         return ALDER_OK;
+    TRY(check_limits(attachment, welcome, err));
     TRY(remember_network_key(attachment, err));
     attachment->settled = true;
     if (attachment->wanted.offline && !welcome->offline)

@@ -55,10 +55,11 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_REPLY] = FIELDS(ALWAYS(node, FIXED), BYTES, MAYBE(tag, UINT)),
     [CONTROL_SAVE_POSITIONS] = FIELDS(MAYBE(items, LIST)),
 
-    [CONTROL_WELCOME] =
-        FIELDS(IN(welcome, connection, UINT), IN(welcome, node, FIXED), IN(welcome, serving, BOOL),
-               IN(welcome, offline, BOOL), IN(welcome, lan, BOOL), IN(welcome, stand_in, BOOL),
-               IN(welcome, listen, BYTES), IN(welcome, listen_asked, BYTES), IN(welcome, network_tag, FIXED)),
+    [CONTROL_WELCOME] = FIELDS(IN(welcome, connection, UINT), IN(welcome, node, FIXED), IN(welcome, serving, BOOL),
+                               IN(welcome, offline, BOOL), IN(welcome, lan, BOOL), IN(welcome, stand_in, BOOL),
+                               IN(welcome, listen, BYTES), IN(welcome, listen_asked, BYTES),
+                               IN(welcome, network_tag, FIXED), IN(welcome, topic_quota_bytes, UINT),
+                               IN(welcome, fanout_on_write_limit, UINT), IN(welcome, vets_all, BOOL)),
     [CONTROL_SETTLED] = FIELDS(MAYBE(count, UINT), MAYBE(sequence, UINT)),
     [CONTROL_COUNT] = FIELDS(MAYBE(count, UINT), MAYBE(status, UINT)),
     [CONTROL_NODE_STATE] =

@@ -100,8 +100,10 @@ struct control_welcome {
     uint32_t connection; /* Unique among the host's. */
     struct node_id node;
     bool serving, offline, lan;
-    bool stand_in;                         /* It took over when a serving node stopped. */
-    struct slice listen, listen_asked;     /* As bound, and as it was written. */
+    bool stand_in;                     /* It took over when a serving node stopped. */
+    struct slice listen, listen_asked; /* As bound, and as it was written. */
+    uint64_t topic_quota_bytes, fanout_on_write_limit;
+    bool vets_all;
     uint8_t network_tag[NETWORK_TAG_SIZE]; /* See control_network_tag. */
 };
 

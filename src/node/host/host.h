@@ -18,6 +18,12 @@ struct host_options {
     uint32_t fanout_on_write_limit;
 };
 
+static inline uint32_t host_fanout_limit(const struct host_options *options)
+{
+    enum { STANDARD = 64 };
+    return options->fanout_on_write_limit ? options->fanout_on_write_limit : STANDARD;
+}
+
 /* Takes over the descriptor from lock_take_host, also on failure. It does not wait: opening the store can take
  * as long as another process keeps that locked. */
 enum alder_status host_start(struct host **out, const struct host_options *options, int lock_fd,

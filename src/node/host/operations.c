@@ -28,6 +28,9 @@ static enum alder_status hello(struct connection *connection, const struct contr
         .offline = host->options.offline,
         .lan = host->network.lan != NULL,
         .stand_in = host->options.stand_in,
+        .topic_quota_bytes = host->options.topic_quota_bytes,
+        .fanout_on_write_limit = host_fanout_limit(&host->options),
+        .vets_all = host->vets_all,
         .listen = slice_from_text(host->network.bound_text),
         .listen_asked = slice_from_text(host->network.asked_text),
     };

@@ -5,7 +5,7 @@
 #include "node/chat/post/state.h"
 #include "topic/history/replay.h"
 
-enum { MEMBERS_MAX_DEFAULT = 64, PAUSE_MS = 5000, SEARCHED_MAX = 10000 };
+enum { PAUSE_MS = 5000, SEARCHED_MAX = 10000 };
 
 struct conversation {
     uint64_t pointed_events;
@@ -125,7 +125,7 @@ static enum alder_status find_last_own(struct host *host, struct round *round, s
 static enum alder_status point_to_news(struct look *look, struct conversation *row, struct alder_error *err)
 {
     struct host *host = look->host;
-    uint32_t limit = host->options.fanout_on_write_limit ? host->options.fanout_on_write_limit : MEMBERS_MAX_DEFAULT;
+    uint32_t limit = host_fanout_limit(&host->options);
     struct round round = round_of(look->rules);
     round.to_others = look->rules->readers.peers.count <= limit;
     round.to_sender = !row->indexed;
