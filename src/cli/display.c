@@ -117,7 +117,12 @@ void display_notice(struct display *display, const struct alder_event *notice)
         output_note("%s: the history forks at seal %s, as after a restored backup; both branches are kept",
                     notice->topic, text);
     } else if (notice->kind == ALDER_GAP) {
-        output_note("%s: retention has dropped the events before %s", notice->topic, notice->created);
+        if (notice->damaged)
+            output_note("%s: events sealed at or before %s are missing, because their stored copy is damaged; see "
+                        "'alder verify'",
+                        notice->topic, notice->created);
+        else
+            output_note("%s: retention has dropped the events before %s", notice->topic, notice->created);
     }
 }
 

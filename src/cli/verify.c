@@ -16,6 +16,7 @@ static void print_json(const struct alder_verify_report *report)
     json_put_uint(out, "dangling_parents", report->dangling_parents);
     json_put_uint(out, "faults", report->faults);
     json_put_uint(out, "dropped", report->dropped);
+    json_put_uint(out, "lost", report->lost);
     json_put_strings(out, "findings", report->findings);
     json_put_close(out, '}');
     output_end_line();
@@ -27,7 +28,12 @@ static void print_text(const struct alder_verify_report *report)
         output_line("%s", report->findings.items[i]);
     output_line("checked %s in %s of %s: %s", value_count_text(report->events, "event").text,
                 value_count_text(report->seals, "seal").text, value_count_text(report->topics, "topic").text,
-                report->faults ? value_count_text(report->faults, "fault").text : "all is sound");
+                report->faults ? value_count_text(report->faults, "fault").text
+                : report->lost ? "what is held is sound"
+                               : "all is sound");
+    if (report->lost > 0)
+        output_line("%s: lost to damage, unless another member has a copy",
+                    value_count_text(report->lost, "event").text);
     if (report->invalid_events > 0)
         output_line("%s: stored as sealed, and never delivered",
                     value_count_text(report->invalid_events, "invalid event").text);
@@ -41,12 +47,15 @@ static enum alder_status conclude(const struct alder_verify_report *report, bool
     if (report->faults == 0)
         return ALDER_OK;
     if (!repaired)
-        return error_set(err, ALDER_MALFORMED, "%s ('alder verify --repair' drops what is bad): %s",
+        return error_set(err, ALDER_MALFORMED, "%s ('alder verify --repair' mends what it can): %s",
                          value_count_text(report->faults, "fault").text,
                          report->findings.count > 0 ? report->findings.items[0] : "see the report");
     output_flush(NULL);
-    output_note("dropped %s; 'alder sync' or 'alder node' fetches them again from other members",
-                value_count_text(report->dropped, "seal").text);
+    if (report->dropped > 0)
+        output_note("%s damaged; 'alder sync' or 'alder node' fetches what other members have",
+                    report->dropped == 1 ? "1 seal is" : "some seals are");
+    else
+        output_note("repaired");
     return ALDER_OK;
 }
 
@@ -69,7 +78,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
 }
 
 static const struct option options[] = {
-    {"repair", OPTION_FLAG, .help = "drop what is bad, so that it is fetched again"},
+    {"repair", OPTION_FLAG, .help = "rebuild what can be, and have the rest fetched again"},
     {0},
 };
 

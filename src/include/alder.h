@@ -461,7 +461,7 @@ enum alder_event_kind {
     ALDER_EVENT,
     ALDER_WITHDRAWN, /* The event `cid` has left the replay. It comes again if it returns. */
     ALDER_FORK,      /* `seal` breaks its publisher's chain, as after a restored backup. Both branches are kept. */
-    ALDER_GAP,       /* Retention dropped events before this reader saw them; what follows is from `created` on. */
+    ALDER_GAP, /* Retention or damage took events before this reader saw them; what follows is from `created` on. */
     ALDER_CAUGHT_UP, /* Once a subscription: what the members had has been read, or no member was found. */
 };
 
@@ -481,6 +481,7 @@ struct alder_event {
     size_t header_count;
     uint64_t store_id, arrival; /* Where it lies on this node; see alder_event_cursor. arrival is 0 if ephemeral. */
     uint8_t lineage[34];        /* Opaque: the rest of its cursor. */
+    bool damaged; /* Of a gap: damage took the events. A subscription gives them later if a member sends them again. */
 };
 
 /* `created` in microseconds since 1970, or 0 if it is earlier or not set. */
@@ -628,12 +629,14 @@ struct alder_verify_report {
     uint64_t invalid_events;       /* Stored as their publisher sealed them, and never delivered. Not damage. */
     uint64_t dangling_parents;     /* CUSTOM parents that this node does not hold. Not damage. */
     uint64_t faults;               /* Damage: hashes, signatures or rules that do not hold. */
-    uint64_t dropped;              /* Seals that a repair removed. */
-    struct alder_strings findings; /* The first hundred, in words. */
+    uint64_t dropped;              /* Seals that this repair found damaged, and left for sync to fetch again. */
+    struct alder_strings findings; /* The first hundred, in words; then what a repair did. */
+    uint64_t lost; /* Events that damage took, and that no member has sent again since a repair. Not a fault. */
 };
 
 /* Checks every stored hash, signature and rule of a topic (NULL: all) again. Faults go in the report, with ALDER_OK.
- * With repair, drops what is bad, so that sync fetches it again. ALDER_NOT_FOUND. */
+ * With repair, rebuilds all that can be derived from the signed objects, and has sync fetch the damaged ones again.
+ * ALDER_NOT_FOUND. */
 enum alder_status alder_verify(struct alder_node *node, const char *topic, bool repair,
                                struct alder_verify_report **out, struct alder_error *err);
 /* Streams a topic's standing history to fd as CARv1. *events (may be NULL) counts them. ALDER_NOT_FOUND.

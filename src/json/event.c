@@ -61,6 +61,8 @@ bool json_put_event(struct buffer *out, const struct alder_event *event, struct 
         json_put_cid(out, "fork", &event->seal);
     } else {
         json_put_text(out, "gap", event->created);
+        if (event->damaged)
+            json_put_bool(out, "damaged", true);
     }
     if (event->kind != ALDER_EVENT)
         json_put_text(out, "topic", event->topic);

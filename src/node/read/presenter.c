@@ -162,6 +162,7 @@ enum alder_status presenter_show(struct presenter *presenter, const char *topic,
     struct alder_event *shown = &presenter->event;
     *shown = (struct alder_event){.kind = kinds[item->kind],
                                   .topic = topic,
+                                  .damaged = item->kind == REPLAY_GAP && item->damaged,
                                   .clock_us = item->position.seal.clock,
                                   .index = item->position.index,
                                   .store_id = bytes_get_uint(store->id, STORE_ID_SIZE),

@@ -83,7 +83,7 @@ enum alder_status inspection_check_topic(struct inspection *inspection, const st
     report->invalid_events += run.counts.invalid_events;
     report->dangling_parents += run.counts.dangling_parents;
     report->faults += run.counts.faults;
-    inspection->events_lost += run.counts.events_lost;
+    report->lost += run.counts.events_lost;
     inspection->seals_lost += run.counts.seals_lost;
     status = inspection_note_outcome(inspection, status, &cause, err);
     inspection->topic.id = (struct cid){{0}};

@@ -23,7 +23,7 @@ struct inspection {
 
     struct alder_verify_report report; /* But for its findings. */
     struct text_list findings;
-    uint64_t seals_lost, events_lost;      /* See struct verify_counts. */
+    uint64_t seals_lost;                   /* Those that hold report.lost. */
     ARRAY_OF(struct damaged_seal) damaged; /* For repair_bundle. */
     struct alder_error first_fault;
     struct alder_error needs_rebuild; /* The first fault of any other kind; its status is ALDER_OK if none. */

@@ -45,7 +45,7 @@ static enum alder_status check_result(struct rebuild *rebuild, struct alder_erro
     enum alder_status status = inspection_check_all(&inspection, err);
     if (status == ALDER_OK && inspection.needs_rebuild.status != ALDER_OK)
         status = error_set(err, ALDER_CORRUPT, "%s", inspection.needs_rebuild.message);
-    rebuild->events_lost = inspection.events_lost + rebuild->job.events_unplaced;
+    rebuild->events_lost = inspection.report.lost + rebuild->job.events_unplaced;
     inspection_free(&inspection);
     return status;
 }
