@@ -8,7 +8,7 @@ import { SOAK, World, numbered, seeded, until } from "../support/alder.mjs";
 
 const PAGE = 8192;
 const SAMPLE = 6;
-const SEED = Number(process.env.ALDER_SEED ?? Date.now() % 1_000_000);
+const SEED = Number(process.env.ALDER_SEED ?? (SOAK ? Date.now() % 1_000_000 : 684788));
 const NEWS = "@open/news";
 const GROUP_READ = 20;
 
