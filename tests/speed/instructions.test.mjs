@@ -5,7 +5,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { ALDER, BUILD, SANITIZED, World } from "../support/alder.mjs";
+import { ALDER, BUILD, SANITIZED, World, withClock } from "../support/alder.mjs";
 
 const TOPIC = "@open/counted";
 const EVENTS = 2560;
@@ -51,14 +51,19 @@ function readProfile(/** @type {string} */ path) {
   return counts;
 }
 
-/** Runs a command under callgrind, and names the budgets that it overspends. */
-async function overspent(t, /** @type {import("../support/alder.mjs").Folder} */ folder, /** @type {string[]} */ args, events, input = "") {
+/** Runs a command under callgrind. */
+async function profiled(/** @type {import("../support/alder.mjs").Folder} */ folder, /** @type {string[]} */ args, input = "") {
   const profile = join(folder.world.path, "callgrind.out");
   const prefix = ["valgrind", "--quiet", "--tool=callgrind", "--compress-strings=no", "--compress-pos=no", `--callgrind-out-file=${profile}`];
   // Bound lazily, a library's function is first called from the dynamic linker.
   await folder.run(args, { input, prefix, env: { LD_BIND_NOW: "1" } });
+  return readProfile(profile);
+}
+
+/** Names the budgets that a command overspends. */
+async function overspent(t, folder, /** @type {string[]} */ args, events, input = "") {
+  const each = Object.entries(await profiled(folder, args, input)).map(([name, count]) => [name, count / events]);
   assert.equal((await folder.show(TOPIC)).events, events);
-  const each = Object.entries(readProfile(profile)).map(([name, count]) => [name, count / events]);
   t.diagnostic(`${args[0]}, for each event: ${each.map(([name, count]) => `${Number(count.toPrecision(3))} ${name}`).join(", ")}`);
   return each.filter(([name, count]) => count > BUDGETS[args[0]][name]).map(([name]) => name);
 }
@@ -72,6 +77,14 @@ test("publishing, receiving and reading a flood keep to their budgets", { skip }
   await source.node();
   assert.deepEqual(await overspent(t, sink, ["sync", TOPIC, "--peer", source.address, "--listen", "127.0.0.1:0", "--timeout", "80"], EVENTS), []);
   assert.deepEqual(await overspent(t, sink, ["log", TOPIC], EVENTS), []);
+});
+
+test("--since reads no seal from long before that time, in either direction", { skip }, async (t) => {
+  const folder = new World(t).folder();
+  await folder.run(["pub", TOPIC, "--lines", "--offline"], { input: `${TEXT}\n`.repeat(EVENTS), ...withClock("-1d") });
+  await folder.run(["pub", TOPIC, "recent", "--offline"]);
+  const since = ["log", TOPIC, "--since", new Date(Date.now() - 3_600_000).toISOString()];
+  for (const args of [since, [...since, "--tail", "5"]]) assert.ok((await profiled(folder, args)).hashes < EVENTS / 4, args.join(" "));
 });
 
 test("events that cannot share a seal overspend every budget", { skip }, async (t) => {

@@ -42,13 +42,7 @@ enum alder_status log_next(struct alder_reader *reader, struct alder_error *err)
     if (reader->events_left == 0)
         return ALDER_END;
     TRY(merge_next(merge, err));
-    const struct replay_item *item = &merge->current->item;
-    if (merge->backward && !seal_key_is_zero(&reader->lowest.seal) &&
-        replay_position_compare(&item->position, &reader->lowest) <= 0) {
-        reader->events_left = 0;
-        return ALDER_END;
-    }
-    reader->events_left -= item->kind == REPLAY_EVENT;
+    reader->events_left -= merge->current->item.kind == REPLAY_EVENT;
     return ALDER_OK;
 }
 
@@ -60,7 +54,7 @@ static struct replay_position just_before(struct replay_position position)
     return position;
 }
 
-/* Raises reader->lowest so that only the last events_left events lie above it. */
+/* Raises merge.lowest so that only the last events_left events lie above it. */
 static enum alder_status find_tail(struct alder_reader *reader, struct alder_error *err)
 {
     uint64_t wanted = reader->events_left;
@@ -69,16 +63,15 @@ static enum alder_status find_tail(struct alder_reader *reader, struct alder_err
     while (reader->events_left > 0 && status == ALDER_OK)
         status = log_next(reader, err);
     if (status == ALDER_OK)
-        reader->lowest = just_before(reader->merge.current->item.position);
+        reader->merge.lowest = just_before(reader->merge.current->item.position);
     reader->events_left = wanted;
     return end_is_ok(status);
 }
 
 /* Selects by each event's own time, and passes over the seals that cannot hold a late enough one. */
-static enum alder_status select_since(struct alder_reader *reader, uint64_t since_us, struct alder_error *err)
+static enum alder_status select_since(struct merge *merge, uint64_t since_us, struct alder_error *err)
 {
-    struct merge *merge = &reader->merge;
-    uint64_t *lowest = &reader->lowest.seal.clock;
+    uint64_t *lowest = &merge->lowest.seal.clock;
     merge->since = timestamp_format(since_us);
     *lowest = since_us = timestamp_parse(slice_from_text(merge->since.text));
     for (size_t i = 0; i < merge->sources.count; i++) {
@@ -114,15 +107,15 @@ enum alder_status log_start(struct alder_reader *reader, const struct alder_read
     merge->withdrawn = options->withdrawn;
     reader->events_left = options->tail ? options->tail : UINT64_MAX;
     if (options->since_us > 0)
-        TRY(select_since(reader, options->since_us, err));
+        TRY(select_since(merge, options->since_us, err));
     if (options->backward) {
         seek(merge, options->after ? &after : NULL, true);
         return ALDER_OK;
     }
-    if (replay_position_compare(&after, &reader->lowest) > 0)
-        reader->lowest = after;
+    if (replay_position_compare(&after, &merge->lowest) > 0)
+        merge->lowest = after;
     if (options->tail)
         TRY(find_tail(reader, err));
-    seek(merge, seal_key_is_zero(&reader->lowest.seal) ? NULL : &reader->lowest, false);
+    seek(merge, seal_key_is_zero(&merge->lowest.seal) ? NULL : &merge->lowest, false);
     return ALDER_OK;
 }

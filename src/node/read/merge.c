@@ -203,6 +203,9 @@ enum alder_status merge_next(struct merge *merge, struct alder_error *err)
     for (;;) {
         TRY(next_item(merge, err));
         struct source *source = merge->current;
+        if (merge->backward && !seal_key_is_zero(&merge->lowest.seal) &&
+            replay_position_compare(&source->item.position, &merge->lowest) <= 0)
+            return ALDER_END;
         enum alder_status status = merge_offer(merge, source, &source->item, err);
         if (status != ALDER_OK && status != ALDER_END) {
             source_rewind(source);

@@ -60,7 +60,8 @@ struct merge {
     bool recursive;
     ARRAY_OF(struct slice) filters; /* Owned. */
     uint32_t partition, partitions;
-    struct timestamp since; /* Empty for all events. */
+    struct timestamp since;        /* Empty for all events. */
+    struct replay_position lowest; /* Reading backwards ends at or below this. */
     bool from_now;
     struct moment fresh_since;
 

@@ -14,7 +14,6 @@ struct alder_reader {
     struct ancestry bookmarked, ahead;
     /* A log's. */
     uint64_t events_left;
-    struct replay_position lowest; /* Reading backwards ends at or below this. */
 };
 
 /* Each start fills in a reader whose merge is initialised; each next fills merge.presenter.event. */
