@@ -2,7 +2,7 @@
 // That release stored ids without content tags, counted every branch as a fork, and gave an archive one root.
 import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { World } from "../support/alder.mjs";
+import { World, withClock } from "../support/alder.mjs";
 import { EARLIER, carry, offline } from "./support.mjs";
 
 const world = new World();
@@ -22,6 +22,12 @@ for (const [topic, rival] of [["@open/shared", other], ["@open/broken", twin]]) 
   await rival.run(["pub", topic, "right"]);
   await carry(topic, rival, old);
 }
+
+const publisher = await world.node();
+const timed = await publisher.line("topic", "create", "timed", "--requests", "anyone");
+await world.folder().run(["pub", timed, "fast", "--peer", publisher.address, "--timeout", "60"], withClock("@2098-01-01 12:00:00"));
+await carry(timed, publisher, old);
+
 await old.run(["export", "@open/shared", join(old.path, "shared.car")]);
 await world.run(["tar", "--create", "--gzip", "--owner=0", "--group=0", "--file", EARLIER, "-C", old.path, "."]);
 await world.close();

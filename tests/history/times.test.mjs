@@ -5,7 +5,7 @@ import { NO_TMUX, Terminal } from "../chat/terminal.mjs";
 import { onTerminal } from "../cli/shell.mjs";
 import { ALDER, World, numbered, until, withClock } from "../support/alder.mjs";
 import { Author, block, openTopic } from "../support/forge.mjs";
-import { carry, offline, texts, writeCar } from "./support.mjs";
+import { carry, earlier, offline, texts, writeCar } from "./support.mjs";
 
 const [FAST, SLOW] = [withClock("@2098-01-01 12:00:00"), withClock("@1999-01-01 12:00:00")];
 
@@ -35,6 +35,13 @@ test("--since finds a request that is dated after its seal, where it was sealed 
   await publisher.run(["pub", topic, "today"]);
   await carry(topic, publisher, reader);
   for (const folder of [publisher, reader]) assert.deepEqual(await texts(folder, topic, "--since", "2097-01-01"), ["fast"]);
+});
+
+test("--since finds such a request in a folder of release 0.1.0, before a node has run on it and after", async (t) => {
+  const folder = await earlier(new World(t));
+  assert.deepEqual(await texts(folder, "timed", "--since", "2097-01-01"), ["fast"]);
+  await folder.run(["topic", "join", "timed"]);
+  assert.deepEqual(await texts(folder, "timed", "--since", "2097-01-01"), ["fast"]);
 });
 
 test("--since finds an event that its publisher has dated after its seal", async (t) => {

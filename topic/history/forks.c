@@ -1,5 +1,6 @@
 #include "topic/history/forks.h"
 
+#include "topic/history/times.h"
 #include "topic/history/writer.h"
 
 /* ANCESTORS_MAX is how many beyond its parents are searched for a seal's predecessor. */
@@ -199,11 +200,15 @@ enum alder_status forks_read_recount(const struct history_view *view, struct rec
     return end_is_ok(status);
 }
 
-static enum alder_status recount_next(struct history *h, struct alder_error *err)
+static enum alder_status recount_next(struct history *h, uint64_t *bytes_read, struct alder_error *err)
 {
     struct row row;
     TRY(row_next(h->view.store, writer_number(h), h->recount.next - 1, &row, err));
     h->recount.next = row.arrival + 1;
+    if (row_has(&row, ROW_REQUESTS) && row_has(&row, ROW_HAS_BODIES)) {
+        TRY(times_note_stored(h, &row, err));
+        *bytes_read += row.bytes;
+    }
     if (row.kind != ROW_STANDING)
         return ALDER_OK;
     uint64_t flags = row.flags;
@@ -218,8 +223,8 @@ enum alder_status forks_recount(struct history *h, struct alder_error *err)
     if (h->recount.next == 1)
         h->view.state.forks = 0;
     enum alder_status status = ALDER_OK;
-    for (size_t rows = 0; status == ALDER_OK && rows < STEP_ROWS; rows++)
-        status = recount_next(h, err);
+    for (uint64_t rows = 0, bytes = 0; status == ALDER_OK && rows < STEP_ROWS && bytes < HISTORY_STEP_BYTES; rows++)
+        status = recount_next(h, &bytes, err);
     if (status == ALDER_END)
         h->recount = (struct recount){0};
     save_recount(h);

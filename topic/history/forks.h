@@ -7,7 +7,8 @@
 #include "topic/history/history.h"
 #include "topic/history/rows.h"
 
-/* Release 0.1.0 counted every branch, so its topics are counted again, by arrival. Zeroed, that is done. */
+/* Release 0.1.0 counted every branch, so its topics are counted again, by arrival. The same pass finds their lead: see
+ * times.h. Zeroed, that is done. */
 struct recount {
     uint64_t next;     /* Seals from this arrival on are not counted yet. */
     bool had_branches; /* If not, the count stays 0, and only the predecessors are left to file. */

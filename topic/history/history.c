@@ -4,7 +4,6 @@
 
 #include "topic/history/dropping.h"
 #include "topic/history/standing.h"
-#include "topic/history/times.h"
 #include "topic/history/versions.h"
 
 enum { RETRY_AFTER_FAILURE_MS = 1000 };
@@ -23,7 +22,6 @@ static enum alder_status enter_in_catalogue(struct history *h, struct descriptor
     writer_put_setting(overlay, SETTING_LAST_TOPIC, state->number);
     overlay_put(overlay, STORE_NAMES, key_of_name(name, state->name.text, &state->owner),
                 (struct slice){state->id.bytes, CID_SIZE}, NULL);
-    times_start(h);
     forks_start(h);
     return derived ? versions_add(h, derived, err) : ALDER_OK;
 }

@@ -4,40 +4,28 @@
 #include "topic/history/replay.h"
 #include "topic/history/writer.h"
 
-static void save_lead(struct history *h, uint64_t lead_us)
-{
-    struct key key = key_start(writer_number(h), SECTION_LEAD);
-    writer_put_number(h, &key, lead_us);
-}
-
-void times_start(struct history *h)
-{
-    save_lead(h, 0);
-}
-
-/* A publisher dates its own events by the clock that it seals with. Only a request's time can be later. */
+/* Until a topic of release 0.1.0 has been gone through. A publisher dates its own events by the clock that it seals
+ * with, so only a request's time can be later. */
 static enum alder_status assume_lead(const struct history_view *view, uint64_t *lead_us, struct alder_error *err)
 {
-    *lead_us = 0;
-    for (struct descriptor_ref ref = {0}; *lead_us == 0;) {
+    for (struct descriptor_ref ref = {0}; *lead_us < UINT64_MAX;) {
         struct descriptor *version;
         TRY(history_next_version(view, &ref, err));
         TRY(history_load_descriptor(&version, view->store, &ref, err));
-        *lead_us = version->requesters.access == ACCESS_NOBODY ? 0 : UINT64_MAX;
+        if (version->requesters.access != ACCESS_NOBODY)
+            *lead_us = UINT64_MAX;
         descriptor_release(version);
     }
     return ALDER_OK;
 }
 
-/* Release 0.1.0 stored none. */
 static enum alder_status read_lead(const struct history_view *view, uint64_t *lead_us, struct alder_error *err)
 {
     struct key key = key_start(view->state.number, SECTION_LEAD);
     struct entry entry;
     enum alder_status status = section_get(view->store, &key, &entry, err);
-    if (status == ALDER_OK)
-        *lead_us = bytes_get_uint(entry.value, 8);
-    return status == ALDER_END ? end_is_ok(assume_lead(view, lead_us, err)) : status;
+    *lead_us = status == ALDER_OK ? bytes_get_uint(entry.value, 8) : 0;
+    return end_is_ok(status);
 }
 
 enum alder_status times_note(struct history *h, struct slice latest, uint64_t clock, struct alder_error *err)
@@ -46,16 +34,35 @@ enum alder_status times_note(struct history *h, struct slice latest, uint64_t cl
     if (latest_us <= clock)
         return ALDER_OK;
     TRY(read_lead(&h->view, &lead_us, err));
+    struct key key = key_start(writer_number(h), SECTION_LEAD);
     if (latest_us - clock > lead_us)
-        save_lead(h, latest_us - clock);
+        writer_put_number(h, &key, latest_us - clock);
     return ALDER_OK;
+}
+
+enum alder_status times_note_stored(struct history *h, const struct row *row, struct alder_error *err)
+{
+    struct buffer storage = {0};
+    struct bundle bundle;
+    struct slice body;
+    struct event event;
+    enum alder_status status = row_copy_bundle(h->view.store, row, &storage, &bundle, err);
+    while (status == ALDER_OK && bundle_next_body(&bundle.bodies, &body))
+        if (event_decode(&event, body, NULL) == ALDER_OK)
+            status = times_note(h, event.created, row->key.clock, err);
+    buffer_free(&storage);
+    return status == ALDER_CORRUPT ? ALDER_OK : end_is_ok(status); /* A damaged seal is taken in when it is mended. */
 }
 
 enum alder_status times_first_clock(const struct history_view *view, uint64_t since_us, uint64_t *clock,
                                     struct alder_error *err)
 {
     uint64_t lead_us = 0;
+    struct recount recount;
     TRY(read_lead(view, &lead_us, err));
+    TRY(forks_read_recount(view, &recount, err));
+    if (recount.next != 0)
+        TRY(end_is_ok(assume_lead(view, &lead_us, err)));
     *clock = since_us > lead_us ? since_us - lead_us : 0;
     return ALDER_OK;
 }
