@@ -125,6 +125,16 @@ test("an event that two seals list needs to be there only once", async (t) => {
   assert.equal((await offline(new World(t)).run(["--json", "import", "-"], { input })).json[0].new, 2);
 });
 
+test("the events of an archive may come to four times its size and 64 MiB, and no more", async (t) => {
+  const [topic, author] = [openTopic("t"), new Author()];
+  const event = author.event(topic, Buffer.alloc(8 << 20));
+  const seals = Array.from({ length: 13 }, (_, index) => author.seal(topic, [], [event], { clock: index + 1 }));
+  const listing = (count) => writeCar([], [block({ name: "t", author: new Uint8Array() }), event, ...seals.slice(0, count)]);
+  const folder = offline(new World(t));
+  assert.equal((await folder.run(["--json", "import", "-"], { input: listing(12) })).json[0].new, 12);
+  assert.match((await folder.run(["import", "-"], { input: listing(13), code: 3 })).stderr, /over 4 times its size/);
+});
+
 test("a rewritten archive that lacks a block, or has a stray one, exits 3 and names it", async (t) => {
   const source = offline(new World(t));
   const [, lost] = await source.publish("@open/t", ["a", "b"]);

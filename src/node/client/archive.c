@@ -7,6 +7,8 @@
 #include "topic/rules/descriptor.h"
 
 enum { WITNESS_BYTES_MAX = DESCRIPTOR_SIZE_MAX + (SEAL_AFTER_MAX + 1) * SEAL_SIZE_MAX };
+/* Each seal is stored with its own copy of its events, so small seals that all list one big event could fill a disk. */
+enum { EXPANSION_MAX = 4, EXPANSION_FREE_BYTES = 64 << 20 };
 
 enum alder_status archive_check_roots(struct archive *archive, struct slice roots, struct alder_error *err)
 {
@@ -115,7 +117,6 @@ static enum alder_status add_witness(struct archive *archive, struct ancestry *a
 static enum alder_status find_newest_rules(struct archive *archive, struct alder_error *err)
 {
     struct indexed_seal indexed = {0};
-    struct cid last_named = {0};
     uint64_t greatest = 0;
     enum alder_status status;
     archive->newest_rules = archive->last.indexed;
@@ -124,9 +125,11 @@ static enum alder_status find_newest_rules(struct archive *archive, struct alder
         struct slice encoded;
         struct descriptor *named;
         TRY(read_seal(archive, indexed.place, &archive->block_bytes, &seal, err));
-        if (cid_equal(&seal.descriptor, &last_named))
+        struct block_place place = {0};
+        TRY(end_is_ok(archive_index_find(&archive->index, &seal.descriptor, &place, err)));
+        if (place.size == 0 || place.use > BLOCK_USED)
             continue;
-        last_named = seal.descriptor;
+        TRY(archive_index_mark(&archive->index, &seal.descriptor, place, BLOCK_VERSION_READ, err));
         TRY(read_descriptor(archive, &seal.descriptor, &encoded, err));
         if (descriptor_decode(&named, encoded, NULL) != ALDER_OK)
             continue;
@@ -194,6 +197,11 @@ static enum alder_status add_body(struct archive *archive, const struct indexed_
     if (archive->bodies.len + body.len > EVENT_SIZE_MAX)
         return error_set(err, ALDER_MALFORMED, "seal %s at byte %" PRIu64 " has more in its events than any may",
                          cid_format(&seal->key.cid).text, seal->place.offset);
+    archive->event_bytes += body.len;
+    if (archive->event_bytes > EXPANSION_MAX * archive->index.size + EXPANSION_FREE_BYTES)
+        return error_set(err, ALDER_LIMIT,
+                         "the archive's seals list the same events so often that they come to over %d times its size",
+                         EXPANSION_MAX);
     dag_write_bytes(&archive->bodies, body);
     return buffer_status(&archive->bodies, err);
 }

@@ -26,6 +26,7 @@ struct archive {
 
     struct archived_seal last;
     struct cid last_descriptor;
+    uint64_t event_bytes;             /* In all the parcels so far. */
     struct indexed_seal newest_rules; /* A seal that names the greatest descriptor, once one has been looked for. */
     struct buffer seal_bytes, block_bytes, descriptor_bytes, bodies, witnesses, bundle;
 };
@@ -33,7 +34,8 @@ struct archive {
 /* These give ALDER_MALFORMED, naming the block. Call them in this order, once the index is complete. */
 enum alder_status archive_check_roots(struct archive *archive, struct slice roots, struct alder_error *err);
 enum alder_status archive_read_topic(struct archive *archive, struct alder_error *err);
-/* Adds one seal to the output; ALDER_END after the last. */
+/* Adds one seal to the output; ALDER_END after the last. ALDER_LIMIT if its events come to far more than the archive.
+ */
 enum alder_status archive_pack_next(struct archive *archive, struct alder_error *err);
 
 void archive_free(struct archive *archive);

@@ -129,6 +129,7 @@ enum alder_status archive_index_add(struct archive_index *index, const struct ca
     if (cid_is_none(&block->cid))
         return error_set(err, ALDER_MALFORMED, "the block at byte %" PRIu64 " is not an object of alder's",
                          block->offset);
+    index->size += block->size;
     if (lengthens_run(index, block)) {
         index->open.run_count++;
         index->open.run_size += (uint32_t)block->size;

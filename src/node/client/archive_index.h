@@ -11,7 +11,7 @@
 struct block_place {
     uint64_t offset; /* Of its length prefix. */
     uint32_t size;   /* With that prefix and the CID. */
-    enum block_use { BLOCK_UNUSED, BLOCK_USED, BLOCK_SEAL, BLOCK_WITNESS, BLOCK_WITNESS_USED } use;
+    enum block_use { BLOCK_UNUSED, BLOCK_USED, BLOCK_VERSION_READ, BLOCK_SEAL, BLOCK_WITNESS, BLOCK_WITNESS_USED } use;
 };
 
 struct indexed_seal {
@@ -28,6 +28,7 @@ struct archive_index {
     int fd;           /* Borrowed. Holds the archive, or as much of it as has been added, */
     uint64_t start;   /* from this offset on. */
     struct cid topic; /* The one that the first seal names; failing that, the first block. */
+    uint64_t size;    /* Of the blocks that have been added. */
 
     struct scratch *table;
     uint64_t unused;
