@@ -97,7 +97,13 @@ class History {
     return newestFirst.filter((seal) => stands(seal) && seal.after.every((each) => builtOn.add(each))).reverse();
   }
 
-  /** Throws unless the event is valid. Gives what tells it from every other: its request's id, or else its CID. */
+  heads() {
+    const standing = this.standing();
+    const builtOn = new Set(standing.flatMap(({ after }) => after));
+    return standing.filter((seal) => !builtOn.has(seal));
+  }
+
+  /** Throws unless the event is valid. Gives what tells it from every other: its request's id, or else its place. */
   check(seal, index) {
     const event = decode(this.blocks.get(`${seal.events[index]}`));
     const [rules, { author, publisher, authorSignature, key, created, nonce }] = [seal.descriptor.metadata, event.metadata];
@@ -106,7 +112,7 @@ class History {
     const chained = rules.eventLinking === "LAST_SEEN";
     if (chained) assert.ok(sameLink(event.parent, seal.events[index - 1] ?? seal.lastSeen?.events.at(-1) ?? null));
     assert.ok(same(author, publisher) || (authorSignature && mayRequest(rules, author)));
-    if (!authorSignature) return `${seal.events[index]}`;
+    if (!authorSignature) return `${seal.cid}/${index}`;
 
     const request = { ...event, parent: chained ? null : event.parent, metadata: without(event.metadata, "publisher") };
     assert.ok(signed("request", author, { ...request, metadata: without(request.metadata, "authorSignature") }, authorSignature));
@@ -137,7 +143,8 @@ export async function replayArchive(/** @type {Uint8Array} */ archive) {
     assert.ok(cidOf(bytes).equals(cid), "a block does not hash to its CID");
     blocks.set(`${cid}`, bytes);
   }
-  assert.ok(blocks.has(`${(await reader.getRoots())[0]}`), "cut short");
+  const roots = (await reader.getRoots()).map(String);
+  assert.ok(roots.every((root) => blocks.has(root)), "cut short");
 
   const history = new History(blocks);
   const bodies = new Set();
@@ -147,5 +154,8 @@ export async function replayArchive(/** @type {Uint8Array} */ archive) {
     history.admit(CID.parse(cid), object);
     for (const link of object.events) bodies.add(`${link}`);
   }
+  const heads = history.heads().map(({ cid }) => `${cid}`);
+  assert.equal(roots[0], heads.at(-1) ?? history.id, "the first root is not the greatest head");
+  assert.deepEqual(roots.slice(1).sort(), heads.slice(0, -1).sort(), "the roots are not the heads");
   return history.replay();
 }

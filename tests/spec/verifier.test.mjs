@@ -4,17 +4,13 @@ import { createHash } from "node:crypto";
 import { cpSync } from "node:fs";
 import { test } from "node:test";
 import { CarIndexer } from "@ipld/car";
+import { carry, offline, writeCar } from "../history/support.mjs";
 import { World, numbered, until } from "../support/alder.mjs";
+import { Author, block, openTopic } from "../support/forge.mjs";
 import { replayArchive } from "./verifier.mjs";
-
-const offline = (world) => Object.assign(world.folder(), { args: ["--offline"] });
 
 async function archiveOf(folder, topic) {
   return (await folder.run(["export", topic, "-"])).bytes;
-}
-
-async function carry(from, to, topic) {
-  await to.run(["import", "-"], { input: await archiveOf(from, topic) });
 }
 
 async function agree(folder, topic, count) {
@@ -31,7 +27,7 @@ test("an open topic that three nodes wrote apart, with an expired event", async 
   await b.publish(topic, ["brief"], "--ttl", "0.05");
   await until("the expiry", async () => (await b.log(topic)).length === 600);
   await b.publish(topic, ["after it"]);
-  for (const other of [b, c]) await carry(other, a, topic);
+  for (const other of [b, c]) await carry(topic, other, a);
   await a.publish(topic, ["joined"]);
   await agree(a, topic, 1502);
 });
@@ -43,9 +39,9 @@ test("an owned topic with requests, changed rules, a removal and a copied folder
   await owner.run(["id", "new", "guest"]);
   const topic = await owner.line("topic", "create", "board", "--allow", writerId, "--requests", "anyone");
   await owner.publish(topic, numbered("asked", 3), "--as", "guest", "--timeout", "60");
-  await carry(owner, writer, topic);
+  await carry(topic, owner, writer);
   await writer.publish(topic, ["built on"]);
-  await carry(writer, owner, topic);
+  await carry(topic, writer, owner);
   await writer.publish(topic, ["withdrawn"]);
 
   cpSync(owner.path, copy.path, { recursive: true });
@@ -53,8 +49,17 @@ test("an owned topic with requests, changed rules, a removal and a copied folder
   await owner.run(["topic", "update", topic, "--remove", writerId, "--linking", "custom"]);
   const [root] = await owner.publish(topic, ["a root"]);
   await owner.publish(topic, ["a reply"], "--parent", root, "--as", "guest", "--timeout", "60");
-  for (const other of [writer, copy]) await carry(other, owner, topic);
+  for (const other of [writer, copy]) await carry(topic, other, owner);
   await agree(owner, topic, 7);
+});
+
+test("an event that two seals list, in a topic with two heads", async (t) => {
+  const [topic, author] = [openTopic("t"), new Author()];
+  const event = author.event(topic, "twice");
+  const seals = [1, 2].map((clock) => author.seal(topic, [], [event], { clock }));
+  const folder = offline(new World(t));
+  await folder.run(["import", "-"], { input: writeCar([], [block({ name: "t", author: new Uint8Array() }), event, ...seals]) });
+  await agree(folder, "@open/t", 2);
 });
 
 test("a private topic, which the verifier checks without the key", async (t) => {
