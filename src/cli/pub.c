@@ -112,6 +112,14 @@ static enum alder_status feed(struct publishing *pub, struct alder_error *err)
     return ALDER_OK;
 }
 
+/* The publisher refuses all that follows a conflict, so one note stands for those lines. */
+static void forget_lines_after(struct publishing *pub, size_t index)
+{
+    pub->input_left |= pub->lines.count > index + 1;
+    pub->last_line = pub->lines.items[index].number;
+    pub->lines.count = index + 1;
+}
+
 /* Prints the results that are ready. Asking for one also sends off what feed() has added. */
 static enum alder_status collect(struct publishing *pub, size_t *collected, struct alder_error *err)
 {
@@ -124,6 +132,8 @@ static enum alder_status collect(struct publishing *pub, size_t *collected, stru
             break;
         if (status != ALDER_OK) {
             record_line_failure(pub, pub->lines.items[count].number, err);
+            if (status == ALDER_CONFLICT)
+                forget_lines_after(pub, count);
             continue;
         }
         if (pub->lines.items[count].is_copy)
@@ -318,7 +328,8 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
     uint64_t linger_ms = cli_number(cli, "linger", 0);
     struct alder_publisher_options options =
-        ALDER_OPTIONS(alder_publisher_options, .linger_ms = linger_ms > UINT32_MAX ? UINT32_MAX : (uint32_t)linger_ms);
+        ALDER_OPTIONS(alder_publisher_options, .linger_ms = linger_ms > UINT32_MAX ? UINT32_MAX : (uint32_t)linger_ms,
+                      .stops_at_conflict = true);
     struct publishing pub = {.cli = cli};
     enum alder_status status = pub_source_open(&pub.source, cli, err);
     if (status == ALDER_OK)

@@ -433,7 +433,7 @@ struct alder_publisher;
 struct alder_publisher_options {
     size_t size;
     uint32_t linger_ms; /* Hold an event up to this long, so that later ones share its seal and its disk write. */
-    uint64_t reserved;
+    uint64_t stops_at_conflict; /* Unless 0: after one ALDER_CONFLICT, every later message gets that too. */
 };
 
 enum alder_status alder_publisher_open(struct alder_publisher **out, struct alder_node *node, const char *topic,

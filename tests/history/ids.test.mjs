@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Gateway, topicPath } from "../gateway/support.mjs";
-import { World, until } from "../support/alder.mjs";
-import { carry, earlier, offline, texts } from "./support.mjs";
+import { World, numbered, until } from "../support/alder.mjs";
+import { carry, earlier, offline, readCar, texts } from "./support.mjs";
 
 const SALES = "@open/sales";
 
@@ -39,6 +39,22 @@ test("lines and objects under used ids are refused by line, and get no CID", asy
   assert.match(stderr, /line 3: /);
   assert.deepEqual(lines, [lines[0], lines[0]]);
   assert.deepEqual(await texts(folder, SALES), ["mon1", "mon2", "a"]);
+});
+
+test("no line is published after one whose id is taken, by a publisher or by one who asks", async (t) => {
+  const folder = offline(new World(t));
+  await folder.run(["id", "new", "guest"]);
+  const desk = await folder.line("topic", "create", "desk", "--requests", "anyone");
+  for (const [topic, ...options] of [[SALES], [desk, "--as", "guest"]]) {
+    const [header] = await folder.publish(topic, ["header", "mon"], "--id", "sales", ...options);
+    // More lines than the pipeline holds, so that some reach the node only after the conflict.
+    const input = ["header", ...numbered("tue", 50_000)].join("\n");
+    const { lines, stderr } = await conflicts(folder, [topic, "--lines", "--id", "sales", ...options], input);
+    assert.deepEqual(lines, [header]);
+    assert.match(stderr, /nothing after line 2 was published/);
+    assert.deepEqual(await texts(folder, topic), ["header", "mon"]);
+    assert.equal((await folder.show(topic)).pending, 0);
+  }
 });
 
 test("an id still tells contents apart after its event has expired", async (t) => {
@@ -98,5 +114,12 @@ test("ids that release 0.1.0 stored are compared with their event or request", a
   await conflicts(folder, ["desk", "other", "--id", "k"]);
   await folder.run(["pub", "desk", "please", "--id", "k", "--timeout", "0.2"], { code: 4 });
   assert.equal((await folder.show("desk")).pending, 1);
-  assert.match((await conflicts(folder, ["brief", "other", "--id", "k"])).stderr, /can no longer be read/);
+});
+
+test("a retry under an id that release 0.1.0 stored gives the first CID after its event has expired", async (t) => {
+  const folder = await earlier(new World(t));
+  await until("the event to expire", async () => (await texts(folder, "brief")).length === 0);
+  const cid = await folder.line("pub", "brief", "gone", "--id", "k");
+  const { blocks } = readCar((await folder.run(["export", "brief", "-"])).bytes);
+  assert.deepEqual(blocks.flatMap(({ value }) => value.events ?? []).map(String), [cid]);
 });

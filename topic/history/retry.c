@@ -94,9 +94,9 @@ static enum alder_status compare_with_stored(struct history *h, const struct dra
     struct buffer stored = {0}, plain = {0};
     struct event event;
     enum alder_status status = read_first_try(h, first, now_ms, &stored, &plain, &event, err);
+    /* With nothing left to compare, the key alone decides, as it did in the release that stored it. */
     if (status == ALDER_NOT_FOUND || status == ALDER_REJECTED)
-        status = error_set(err, ALDER_CONFLICT, "the id is taken by %s, which can no longer be read here; use a new id",
-                           cid_format(&first->cid).text);
+        status = ALDER_OK;
     else if (status == ALDER_OK &&
              !(slice_equal(event.payload, draft->payload) && slice_equal(event.subject, draft->subject) &&
                slice_equal(event.headers, draft->headers) && cid_equal(&event.parent, &draft->parent)))

@@ -15,6 +15,9 @@ enum {
     EXCESS_PATIENCE_MS = 10000,
 };
 
+const struct alder_error replica_stopped_by_conflict = {
+    .status = ALDER_CONFLICT, .message = "not published, since the id of an earlier message was taken"};
+
 enum alder_status replica_publish(struct replica *replica, const struct replica_publish *publish, struct moment now,
                                   struct alder_error *err)
 {
@@ -31,8 +34,17 @@ enum alder_status replica_publish(struct replica *replica, const struct replica_
         queue->bytes.failed = false; /* What it holds is intact. */
         return error_no_memory(err);
     }
-    *queued = (struct queued){publish->ticket,   publish->author, draft->parent, publish->ttl_ms, publish->session,
-                              publish->sequence, parts[0].len,    parts[1].len,  parts[2].len,    parts[3].len};
+    *queued = (struct queued){publish->ticket,
+                              publish->author,
+                              draft->parent,
+                              publish->ttl_ms,
+                              publish->session,
+                              publish->sequence,
+                              parts[0].len,
+                              parts[1].len,
+                              parts[2].len,
+                              parts[3].len,
+                              .stops_at_conflict = publish->stops_at_conflict};
     for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
         buffer_append(&queue->bytes, parts[i].data, parts[i].len);
     uint64_t due_ms = now.steady_ms + publish->linger_ms;
@@ -138,7 +150,7 @@ static void gather(struct batch *batch, const struct queued *first, size_t avail
     batch->first = first;
     for (batch->count = 0; batch->count < least(available, SEAL_EVENTS_MAX); batch->count++) {
         const struct queued *queued = &first[batch->count];
-        if (queued->author != first->author || queued->ttl_ms != first->ttl_ms)
+        if (queued->author != first->author || queued->ttl_ms != first->ttl_ms || queued->is_stopped)
             break;
         struct publication *publication = &batch->publications[batch->count];
         *publication = (struct publication){.session = queued->session, .sequence = queued->sequence};
@@ -158,6 +170,15 @@ static void note_outcome(struct replica *replica, uint64_t ticket, const struct 
         (struct outcome){ticket, publication->cid, publication->arrival, commit, requested};
 }
 
+static void refuse(struct replica *replica, const struct queued *queued, const struct alder_error *cause)
+{
+    struct queue *queue = &replica->queue;
+    if (cause->status == ALDER_CONFLICT && queued->stops_at_conflict)
+        for (size_t i = (size_t)(queued - queue->waiting.items) + 1; i < queue->waiting.count; i++)
+            queue->waiting.items[i].is_stopped |= queue->waiting.items[i].session == queued->session;
+    queue_fail(replica, queued->ticket, cause);
+}
+
 /* Each of these three returns how many of the batch it has dealt with. */
 static size_t seal(struct replica *replica, struct batch *batch)
 {
@@ -167,7 +188,7 @@ static size_t seal(struct replica *replica, struct batch *batch)
                                                batch->count, batch->first->ttl_ms, replica->now, &taken, &err);
     feed_note(replica, ARRIVED_HERE, 0);
     if (status != ALDER_OK) {
-        queue_fail(replica, batch->first->ticket, &err);
+        refuse(replica, batch->first, &err);
         return 1;
     }
     tree_note_publisher(replica, &batch->first->author->id);
@@ -176,23 +197,24 @@ static size_t seal(struct replica *replica, struct batch *batch)
     return taken;
 }
 
-static void note_request(struct replica *replica, uint64_t ticket, const struct publication *publication,
+static void note_request(struct replica *replica, const struct queued *queued, const struct publication *publication,
                          enum alder_status status, const struct alder_error *cause)
 {
     if (status == ALDER_OK)
-        note_outcome(replica, ticket, publication, replica->written_batch, publication->arrival == 0);
+        note_outcome(replica, queued->ticket, publication, replica->written_batch, publication->arrival == 0);
     else
-        queue_fail(replica, ticket, cause);
+        refuse(replica, queued, cause);
 }
 
 static size_t request(struct replica *replica, struct batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++) {
+    size_t i = 0;
+    for (; i < batch->count && !batch->first[i].is_stopped; i++) {
         struct alder_error err;
         enum alder_status status = requests_make(replica, &batch->first[i], &batch->publications[i], &err);
-        note_request(replica, batch->first[i].ticket, &batch->publications[i], status, &err);
+        note_request(replica, &batch->first[i], &batch->publications[i], status, &err);
     }
-    return batch->count;
+    return i;
 }
 
 static size_t send_ephemeral(struct replica *replica, struct batch *batch)
@@ -217,7 +239,7 @@ static bool answer_former_request(struct replica *replica, struct batch *batch)
     enum alder_status status =
         publications[0].key.len > 0 ? requests_retry(replica, batch->first, publications, &err) : ALDER_END;
     if (status != ALDER_END) {
-        note_request(replica, batch->first->ticket, publications, status, &err);
+        note_request(replica, batch->first, publications, status, &err);
         return true;
     }
     struct first_try first;
@@ -304,6 +326,11 @@ void queue_tick(struct replica *replica)
         if (signatures >= SIGNATURES_PER_TICK) {
             replica_wake(replica, 0);
             break;
+        }
+        if (queue->waiting.items[done].is_stopped) {
+            queue_fail(replica, queue->waiting.items[done].ticket, &replica_stopped_by_conflict);
+            offset += size_of(&queue->waiting.items[done++]);
+            continue;
         }
         struct batch batch;
         gather(&batch, &queue->waiting.items[done], queue->waiting.count - done, queue->bytes.data + offset);

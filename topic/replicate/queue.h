@@ -12,6 +12,8 @@ struct queued {
     struct cid parent;
     uint64_t ttl_ms, session, sequence;
     size_t payload_len, subject_len, headers_len, key_len;
+    bool stops_at_conflict;
+    bool is_stopped; /* By a conflict ahead of it. */
 };
 
 /* A result that waits for its commit. */

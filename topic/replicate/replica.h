@@ -162,7 +162,10 @@ struct replica_publish {
     struct slice key;              /* --id: if an event was published under it, that one is the result. */
     uint64_t session;              /* With sequence, names a publish that may be repeated after a take-over; or 0. */
     uint64_t sequence;
+    bool stops_at_conflict; /* If this gets ALDER_CONFLICT, so does all that its session has queued behind it. */
 };
+
+extern const struct alder_error replica_stopped_by_conflict;
 
 /* Seals the event, or asks a publisher to if the rules let the author only ask, or sends it as an ephemeral one.
  * On an owned topic whose rules have not arrived, it waits for the search for members, then fails with ALDER_NOT_FOUND.

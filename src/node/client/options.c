@@ -18,7 +18,7 @@ ENDS_IN(alder_options, if_hosting);
 ENDS_IN(alder_rules, reserved);
 ENDS_IN(alder_join_options, retain.seconds);
 ENDS_IN(alder_message, reserved);
-ENDS_IN(alder_publisher_options, reserved);
+ENDS_IN(alder_publisher_options, stops_at_conflict);
 ENDS_IN(alder_read_options, reserved);
 ENDS_IN(alder_bus_send, reserved);
 ENDS_IN(alder_chat_options, reserved);

@@ -15,7 +15,7 @@ enum { HELD_BYTES_MAX = 64 << 10, ID_SIZE_MAX = 1024 };
 struct alder_publisher {
     struct topic_ref topic;
     uint64_t session;
-    uint32_t linger_ms;
+    struct alder_publisher_options options;
     struct buffer headers; /* The adding thread's. */
 
     pthread_mutex_t mutex;
@@ -29,7 +29,8 @@ static struct control_message opening(const struct alder_publisher *publisher)
 {
     struct control_message message = message_about(CONTROL_PUBLISH_TO, &publisher->topic);
     message.session = publisher->session;
-    message.linger_ms = publisher->linger_ms;
+    message.linger_ms = publisher->options.linger_ms;
+    message.stops = publisher->options.stops_at_conflict != 0;
     return message;
 }
 
@@ -40,7 +41,7 @@ static void restore(void *context)
     stream_queue(&publisher->channel.stream, &message);
     window_rewind(&publisher->window);
     publisher->channel.more_to_send = window_unsent(&publisher->window).len > 0;
-    publisher->flush_due = publisher->linger_ms > 0;
+    publisher->flush_due = publisher->options.linger_ms > 0;
 }
 
 /* Frames go to the socket straight from the window. A channel that fails here is down, which the collector finds. */
@@ -59,13 +60,13 @@ static void push(struct alder_publisher *publisher)
 }
 
 static enum alder_status open_publisher(struct alder_publisher **out, struct alder_node *node,
-                                        const struct topic_ref *topic, uint32_t linger_ms, uint64_t deadline_ms,
-                                        struct alder_error *err)
+                                        const struct topic_ref *topic, struct alder_publisher_options options,
+                                        uint64_t deadline_ms, struct alder_error *err)
 {
     struct alder_publisher *publisher = calloc(1, sizeof *publisher);
     if (!publisher)
         return error_no_memory(err);
-    *publisher = (struct alder_publisher){.topic = *topic, .linger_ms = linger_ms};
+    *publisher = (struct alder_publisher){.topic = *topic, .options = options};
     pthread_mutex_init(&publisher->mutex, NULL);
     while (publisher->session == 0)
         randombytes_buf(&publisher->session, sizeof publisher->session);
@@ -91,7 +92,7 @@ enum alder_status alder_publisher_open(struct alder_publisher **out, struct alde
     TRY(OPTIONS_READ(&chosen, options, err));
     TRY(node_resolve_topic(node, topic, &ref, err));
     TRY(alder_start(node, err));
-    return open_publisher(out, node, &ref, chosen.linger_ms, MOMENT_NEVER, err);
+    return open_publisher(out, node, &ref, chosen, MOMENT_NEVER, err);
 }
 
 void alder_publisher_close(struct alder_publisher *publisher)
@@ -156,7 +157,7 @@ enum alder_status alder_publisher_flush(struct alder_publisher *publisher, struc
 {
     (void)err;
     pthread_mutex_lock(&publisher->mutex);
-    publisher->flush_due = publisher->linger_ms > 0;
+    publisher->flush_due = publisher->options.linger_ms > 0;
     push(publisher);
     pthread_mutex_unlock(&publisher->mutex);
     return ALDER_OK;
@@ -269,7 +270,7 @@ enum alder_status alder_publish(struct alder_node *node, const char *topic, cons
     TRY(call_start(node, open_by_ms, err));
     struct alder_publisher *publisher = take_idle(node, &ref.id);
     if (!publisher)
-        TRY(open_publisher(&publisher, node, &ref, 0, open_by_ms, err));
+        TRY(open_publisher(&publisher, node, &ref, (struct alder_publisher_options){0}, open_by_ms, err));
     enum alder_status status = alder_publisher_add(publisher, message, false, err);
     if (status == ALDER_OK)
         status = await_result(publisher, cid, deadline_ms, err);

@@ -40,7 +40,7 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_IMPORT] = FIELDS(TOPIC_NAME, MAYBE(items, LIST)),
     [CONTROL_REPAIR] = FIELDS(MAYBE(topic, LINK), BYTES, MAYBE(insists, BOOL)),
     [CONTROL_SETTLE] = FIELDS(ALWAYS(topic, LINK), MAYBE(insists, BOOL)),
-    [CONTROL_PUBLISH_TO] = FIELDS(TOPIC_NAME, ALWAYS(session, UINT), MAYBE(linger_ms, UINT)),
+    [CONTROL_PUBLISH_TO] = FIELDS(TOPIC_NAME, ALWAYS(session, UINT), MAYBE(linger_ms, UINT), MAYBE(stops, BOOL)),
     [CONTROL_PUBLISH] =
         FIELDS(IN(draft, key, BYTES), IN(draft, author, FIXED), IN(draft, parent, LINK), IN(draft, ttl_ms, UINT),
                IN(draft, headers, BYTES), IN(draft, payload, BYTES), IN(draft, subject, BYTES), ALWAYS(sequence, UINT)),

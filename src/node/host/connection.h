@@ -18,6 +18,7 @@ struct publisher_state {
     struct topic_ref topic;
     uint64_t session;
     uint32_t linger_ms;
+    bool stops_at_conflict, has_stopped;
     const struct identity *last_author;
     uint64_t run_start; /* Consecutive results leave as one frame: the first one's sequence, and their digests. */
     struct buffer run;

@@ -20,6 +20,7 @@ enum alder_status publishing_open(struct connection *connection, const struct co
     publisher->open = true;
     publisher->session = message->session;
     publisher->linger_ms = message->linger_ms;
+    publisher->stops_at_conflict = message->stops;
     topics_answer_when_joined(connection, replica);
     return ALDER_OK;
 }
@@ -67,6 +68,8 @@ static enum alder_status submit(struct connection *connection, const struct cont
     struct host *host = connection->host;
     struct publisher_state *publisher = &connection->publisher;
     const struct control_draft *draft = &message->draft;
+    if (publisher->has_stopped)
+        return error_set(err, ALDER_CONFLICT, "%s", replica_stopped_by_conflict.message);
     if (!publisher->last_author || !peer_id_equal(&publisher->last_author->id, &draft->author))
         TRY(host_find_identity(host, &draft->author, &publisher->last_author, err));
     struct replica *replica = core_replica(host->core, &publisher->topic.id);
@@ -93,6 +96,7 @@ static enum alder_status submit(struct connection *connection, const struct cont
         .key = draft->key,
         .session = publisher->session,
         .sequence = message->sequence,
+        .stops_at_conflict = publisher->stops_at_conflict,
     };
     return replica_publish(replica, &publish, host->now, err);
 }
@@ -163,6 +167,8 @@ void publishing_result(void *context, const struct cid *topic, const struct repl
         notices_add(host, CORE_NOTICE_REFUSED, topic, result->cause->message);
     if (!connection)
         return;
+    if (result->kind == REPLICA_FAILED && result->cause->status == ALDER_CONFLICT)
+        connection->publisher.has_stopped = connection->publisher.stops_at_conflict;
     if (result->kind == REPLICA_PUBLISHED && result->arrival == 0)
         sent_note(&host->connections.sent, host->folder, connection->publisher.session, sequence, result->cid);
     if (result->kind == REPLICA_PUBLISHED)
