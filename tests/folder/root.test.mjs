@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { chmodSync, chownSync, copyFileSync, lchownSync, lstatSync, mkdirSync, readFileSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { ALDER, World } from "../support/alder.mjs";
-import { NETWORK_KEY } from "./support.mjs";
+import { ALDER, World, withPreload } from "../support/alder.mjs";
+import { NETWORK_KEY, furnish } from "./support.mjs";
 
 const USER = 54321;
 const needsRoot = { skip: process.getuid?.() !== 0 && "needs root" };
@@ -60,8 +60,11 @@ test("root still reaches a user's folder inside a directory that only root may e
   const { world, home, root, asUser } = household(t);
   await asUser(["id"]);
   chmodSync(world.path, 0o700);
+  furnish(root, { "alder.ini": "network-key = cluster.key", "cluster.key": NETWORK_KEY });
+  for (const name of ["alder.ini", "cluster.key"]) chownSync(join(root.path, name), USER, USER);
   await root.publish("@open/news", ["one"]);
   await root.run(["token", "create"]);
+  await root.run(["backup", join(home, "copy")]);
   assert.deepEqual((await root.run(["log", "news"])).lines, ["one"]);
   assert.deepEqual(foreign(home), []);
 });
@@ -92,6 +95,53 @@ test("a user's links lead root to nothing of root's", needsRoot, async (t) => {
     await root.run(command, { code: 1 });
     const found = readdirSync(vault).map((each) => [each, lstatSync(join(vault, each)).uid, readFileSync(join(vault, each), "utf8")]);
     assert.deepEqual(found, [["empty", 0, ""], ["secret", 0, NETWORK_KEY]], name);
+  }
+});
+
+test("a backup takes no file that only root's groups or rights can read", needsRoot, async (t) => {
+  const { world, home, root, asUser } = household(t);
+  await asUser(["id"]);
+  chownSync(root.path, USER, 0);
+  const secret = join(world.path, "secret");
+  writeFileSync(secret, NETWORK_KEY, { mode: 0o640 });
+  symlinkSync(secret, join(root.path, "notes"));
+  for (const [group, fence] of [[0, 0o755], [4242, 0o755], [4243, 0o700]]) {
+    chownSync(secret, 0, group);
+    chmodSync(world.path, fence);
+    const backup = await world.run(["setpriv", "--groups=4242", ALDER, "-d", root.path, "backup", join(home, "copy")], { ...root.options, code: 1 });
+    assert.match(backup.stderr, /cannot read .*notes/);
+  }
+});
+
+test("root has the user's groups, for a key that a group shares", needsRoot, async (t) => {
+  const { world, root, asUser } = household(t);
+  await asUser(["id"]);
+  const [passwd, group, key] = ["passwd", "group", "key"].map((name) => join(world.path, name));
+  writeFileSync(passwd, `ann:x:${USER}:${USER}::/:/bin/sh\n`);
+  writeFileSync(group, "cluster:x:4242:ann\n");
+  writeFileSync(key, NETWORK_KEY, { mode: 0o640 });
+  chownSync(key, 0, 4242);
+  writeFileSync(join(root.path, "alder.ini"), `network-key = ${key}`);
+  const withAnn = ["unshare", "--mount", "sh", "-c", `mount --bind ${passwd} /etc/passwd && mount --bind ${group} /etc/group && exec "$@"`, "sh"];
+  if ((await world.run([...withAnn, "true"], { code: null })).code !== 0) return t.skip("cannot mount");
+  await world.run([...withAnn, ALDER, "-d", root.path, "--offline", "pub", "@open/news", "hi"], root.options);
+});
+
+test("with no socket in the folder, another user neither reaches the host nor passes for it", needsRoot, async (t) => {
+  const { world, root } = household(t);
+  root.options = { env: { ...root.options.env, ...withPreload("plain_disk").env } };
+  await root.node();
+  const name = readFileSync(join(root.path, "control.name"), "utf8");
+  const asOther = (/** @type {string} */ script) =>
+    world.start([process.execPath, "-e", `process.setuid(${USER + 1}); const path = "\\0${name}".padEnd(108, "\\0"); ${script}`]);
+  assert.deepEqual((await asOther("net.connect({ path }).on('end', () => console.log('closed')).resume()").exited()).lines, ["closed"]);
+
+  await root.server.stop("SIGKILL");
+  const neverAccept = "() => { console.log('up'); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); }";
+  await asOther(`net.createServer().listen({ path, backlog: 1 }, ${neverAccept})`).waitForLines(1);
+  for (const text of ["queued", "queued too", "meets a full queue"]) {
+    writeFileSync(join(root.path, "control.name"), name);
+    await root.run(["pub", "@open/news", text, "--offline"]);
   }
 });
 

@@ -67,7 +67,7 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
         attachment->wanted.listen = endpoint_to_text(attachment->listen, &endpoint);
     }
     if (attachment->has_network_key)
-        TRY(network_key_read_file(options->network_key_file, &(struct owner){0}, attachment->network_key, err));
+        TRY(network_key_read_file(options->network_key_file, NULL, attachment->network_key, err));
     return attachment_add_peers(attachment, options->peers.items, options->peers.count, err);
 }
 
@@ -82,7 +82,7 @@ static enum alder_status obey(struct attachment *attachment, const struct settin
     if (!key || attachment->has_network_key)
         return ALDER_OK;
     attachment->has_network_key = true;
-    return network_key_read_file(key->value, &wanted->folder->owner, attachment->network_key, err);
+    return network_key_read_file(key->value, wanted->folder, attachment->network_key, err);
 }
 
 enum alder_status attachment_obey_settings(struct attachment *attachment, struct alder_error *err)

@@ -47,7 +47,7 @@ static enum alder_status fill(struct alder_node *node, const struct folder *draf
 {
     struct database *database;
     TRY(held_open_database(&database, node, err));
-    bool entered = owner_enter(&draft->owner);
+    bool entered = owner_enter_by_path(&draft->owner);
     enum alder_status status = database ? database_backup(database, draft->database_path, err) : ALDER_OK;
     owner_leave(entered);
     bool has_database = database != NULL;
@@ -96,7 +96,7 @@ static int remove_entry(const char *path, const struct stat *entry, int kind, st
 /* Takes back what has been moved up. The draft goes last, since it marks whatever cannot be removed. */
 static void discard(const char *draft_path, const struct folder *target, const struct text_list *names)
 {
-    bool entered = owner_enter(&target->owner);
+    bool entered = owner_enter_by_path(&target->owner);
     bool all_back = true;
     for (size_t i = 0; i < names->count; i++) {
         char inside[sizeof FOLDER_UNFINISHED + NAME_MAX + 1];

@@ -87,7 +87,7 @@ void alder_interrupt(struct alder_node *node)
 enum alder_status alder_as_owner(struct alder_node *node, enum alder_status (*work)(void *, struct alder_error *),
                                  void *context, struct alder_error *err)
 {
-    bool entered = owner_enter(&node->folder.owner);
+    bool entered = owner_enter_by_path(&node->folder.owner);
     enum alder_status status = work(context, err);
     owner_leave(entered);
     return status;

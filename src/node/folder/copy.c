@@ -156,7 +156,7 @@ static enum alder_status bring_key(const struct folder *from, const struct folde
     if (!named || holds_own_key(to))
         return ALDER_OK;
     uint8_t key[KEY_SIZE];
-    enum alder_status status = network_key_read_file(named->value, &from->owner, key, err);
+    enum alder_status status = network_key_read_file(named->value, from, key, err);
     if (status == ALDER_OK)
         status = network_key_remember(to, key, err);
     sodium_memzero(key, sizeof key);

@@ -64,7 +64,7 @@ void folder_close(struct folder *folder)
 enum alder_status folder_open_database(struct database **out, const struct folder *folder,
                                        struct database_options options, struct alder_error *err)
 {
-    bool entered = owner_enter(&folder->owner);
+    bool entered = owner_enter_by_path(&folder->owner);
     enum alder_status status = database_open(out, folder->database_path, options, err);
     owner_leave(entered);
     return status;

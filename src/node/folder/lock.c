@@ -162,8 +162,8 @@ static int connect_to_host(const struct folder *folder, int fd)
     bool entered = owner_enter(&folder->owner);
     int code = TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address)) == 0 ? 0 : errno;
     owner_leave(entered);
-    /* Anyone can take up the name that a killed host has left behind. */
-    return code == 0 && outside && !peer_is_trusted(folder, fd) ? ECONNREFUSED : code;
+    /* Anyone can take up the name that a killed host has left behind, so a full queue is no sign of a host either. */
+    return outside && (code != 0 || !peer_is_trusted(folder, fd)) ? ECONNREFUSED : code;
 }
 
 enum alder_status lock_connect(const struct folder *folder, int *fd, struct alder_error *err)

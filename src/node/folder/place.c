@@ -72,7 +72,7 @@ enum alder_status place_make(const char *path, const struct owner *maker, struct
 {
     char prefix[PATH_MAX];
     int code = 0;
-    bool entered = owner_enter(maker);
+    bool entered = owner_enter_by_path(maker);
     for (size_t len = 0; code == 0 && next_prefix(prefix, &len, path);)
         code = access(prefix, F_OK) == 0 || mkdir(prefix, 0700) == 0 || errno == EEXIST ? 0 : errno;
     owner_leave(entered);

@@ -32,13 +32,24 @@ enum alder_status secret_create(const struct folder *folder, const char *name, e
     return status;
 }
 
-enum alder_status network_key_read_file(const char *path, const struct owner *reader, uint8_t key[KEY_SIZE],
+/* A path into the folder is followed from its descriptor, since the owner may be fenced off from what lies above. */
+static FILE *open_as_owner(const struct folder *folder, const char *path)
+{
+    char direct[PATH_MAX];
+    size_t len = strlen(folder->path);
+    bool inside = strncmp(path, folder->path, len) == 0 && path[len] == '/' &&
+                  snprintf(direct, sizeof direct, "/proc/self/fd/%d%s", folder->fd, path + len) < PATH_MAX;
+    bool entered = owner_enter(&folder->owner);
+    FILE *file = fopen(inside ? direct : path, "re");
+    owner_leave(entered);
+    return file;
+}
+
+enum alder_status network_key_read_file(const char *path, const struct folder *named_by, uint8_t key[KEY_SIZE],
                                         struct alder_error *err)
 {
     uint8_t text[KEY_FILE_SIZE_MAX + 1];
-    bool entered = owner_enter(reader);
-    FILE *file = fopen(path, "re");
-    owner_leave(entered);
+    FILE *file = named_by ? open_as_owner(named_by, path) : fopen(path, "re");
     if (file) /* A stream's buffer would be freed with the key in it. */
         setbuf(file, NULL);
     size_t len = file ? fread(text, 1, sizeof text, file) : 0;

@@ -12,8 +12,9 @@ enum alder_status secret_read(const struct folder *folder, const char *name, enu
 enum alder_status secret_create(const struct folder *folder, const char *name, enum key_kind kind,
                                 const uint8_t key[KEY_SIZE], struct alder_error *err);
 
-/* From a file or a pipe that the user names. Every fault in it is ALDER_INVALID. */
-enum alder_status network_key_read_file(const char *path, const struct owner *reader, uint8_t key[KEY_SIZE],
+/* From a file or a pipe that the user names. If a folder's settings name it, it is read as that folder's owner;
+ * otherwise named_by is NULL. Every fault in it is ALDER_INVALID. */
+enum alder_status network_key_read_file(const char *path, const struct folder *named_by, uint8_t key[KEY_SIZE],
                                         struct alder_error *err);
 /* Zeros, the open network's key, if the folder remembers none. */
 enum alder_status network_key_recall(const struct folder *folder, uint8_t key[KEY_SIZE], struct alder_error *err);

@@ -233,7 +233,7 @@ static void drain(struct host *host)
 
 static enum alder_status open_writer(struct host *host, struct alder_error *err)
 {
-    bool entered = owner_enter(&host->folder->owner); /* The writer's thread stays the owner. */
+    bool entered = owner_enter_by_path(&host->folder->owner); /* The writer's thread stays the owner. */
     enum alder_status status = writer_open(&host->writer, host->folder, &host->clock, &host->wake, err);
     owner_leave(entered);
     return status;

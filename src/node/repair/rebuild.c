@@ -128,7 +128,7 @@ enum alder_status rebuild_folder(struct text_list *notes, const struct folder *f
                 rebuilt = path_in(folder, "salvaged.db-rebuilt");
 
     struct rebuild rebuild = {.verifier = verifier, .job.now = now};
-    bool entered = owner_enter(&folder->owner);
+    bool entered = owner_enter_by_path(&folder->owner);
     enum alder_status status = salvage_keep_copy(folder->database_path, kept.text, err);
     if (status == ALDER_OK)
         status = build(&rebuild, kept.text, salvaged.text, rebuilt.text, err);
