@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { CID } from "multiformats/cid";
-import { SOAK, World, caps, numbered, seeded, until } from "../support/alder.mjs";
+import { SOAK, World, caps, numbered, seeded, until, withClock } from "../support/alder.mjs";
 import { Author, block, openTopic } from "../support/forge.mjs";
 import { carry, earlier, offline, readCar, texts, writeCar } from "./support.mjs";
 
@@ -115,6 +115,20 @@ test("a topic whose events have all passed its age imports", async (t) => {
   await member.node();
   await member.holds(topic, 0);
   await assertRewritingsImport(t, member, topic);
+});
+
+test("a topic whose events have passed its age imports after a fast clock has raised those of its seals", async (t) => {
+  const world = new World(t);
+  const [owner, member, reader] = [offline(world), offline(world), offline(world)];
+  const topic = await owner.line("topic", "create", "t", "--retain", "1s");
+  await owner.run(["pub", topic, "fast"], withClock("@2098-01-01 12:00:00"));
+  await owner.run(["pub", topic, "aged"]);
+  await carry(topic, owner, member);
+  await member.node();
+  await member.holds(topic, 0);
+  await carry(topic, member, reader);
+  assert.equal((await reader.show(topic)).events, 0);
+  await reader.run(["verify"]);
 });
 
 test("an event that two seals list needs to be there only once", async (t) => {

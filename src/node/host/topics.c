@@ -86,6 +86,16 @@ enum alder_status topics_leave(struct connection *connection, const struct contr
     return ALDER_OK;
 }
 
+/* An archive gives no ages, so only a seal's clock can show that retention by age has taken its events. A clock far in
+ * the future was raised by somebody's wrong one and shows nothing, so then the archive is believed. */
+static uint64_t guess_age_ms(uint64_t clock, uint64_t wall_us)
+{
+    const uint64_t day_us = UINT64_C(24) * 3600 * 1000 * 1000;
+    if (clock > wall_us + day_us)
+        return OBJECT_NUMBER_MAX;
+    return clock < wall_us ? (wall_us - clock) / 1000 : 0;
+}
+
 static enum alder_status read_parcels(struct admission *admissions, struct dag_list items, uint64_t wall_us,
                                       struct alder_error *err)
 {
@@ -99,9 +109,8 @@ static enum alder_status read_parcels(struct admission *admissions, struct dag_l
         bool expired = bundle_decode(&bundle, parcel.bundle, NULL) == ALDER_OK && bundle_lacks_bodies(&bundle);
         admissions[i].parcel = (struct parcel){
             .bundle = parcel.bundle, .witnesses = parcel.witnesses, .ttl_left_ms = expired ? 0 : UINT64_MAX};
-        /* Nor does it give ages, so only a seal's clock can show that retention by age has taken its events. */
-        if (expired && bundle.seal.ttl_ms == 0 && bundle.seal.clock < wall_us)
-            admissions[i].parcel.age_ms = (wall_us - bundle.seal.clock) / 1000;
+        if (expired && bundle.seal.ttl_ms == 0)
+            admissions[i].parcel.age_ms = guess_age_ms(bundle.seal.clock, wall_us);
     }
     return dag_finish(&reader);
 }
