@@ -2,16 +2,15 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { gateway, topicPath } from "../gateway/support.mjs";
-import { World, numbered } from "../support/alder.mjs";
+import { World, numbered, offlineFolder } from "../support/alder.mjs";
 import { shell } from "./shell.mjs";
 
 const NEWS = "@open/news";
-const offline = (t) => Object.assign(new World(t).folder(), { args: ["--offline"] });
 const content = (events) => events.map(({ text, base64, subject, headers }) => ({ text, base64, subject, headers }));
 const jsonl = (objects) => objects.map((each) => `${JSON.stringify(each)}\n`).join("");
 
 test("a printed log can be published again", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   await folder.publish(NEWS, numbered("line\r", 600), "--subject", "a/b", "--header", "k=v");
   const binary = (await folder.run(["pub", NEWS], { input: Buffer.from([0xff, 0, 10]) })).lines[0];
   const original = await folder.json("log", NEWS);
@@ -24,7 +23,7 @@ test("a printed log can be published again", async (t) => {
 });
 
 test("copies under custom linking keep the shape of the threads", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   for (const name of ["tree", "copy", "part"]) await folder.run(["topic", "create", name, "--linking", "custom"]);
   const root = await folder.line("pub", "tree", "root");
   const child = await folder.line("pub", "tree", "child", "--parent", root);
@@ -42,14 +41,14 @@ test("copies under custom linking keep the shape of the threads", async (t) => {
 });
 
 test("--lines with --template passes over blank lines, and keeps the others byte for byte", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const lines = ['\ufeff{"a":1}\r', '{"a":2}'];
   await folder.run(["pub", NEWS, "--lines", "--template", "x/{a}"], { input: `${lines[0]}\n\r\n \n${lines[1]}\n\n` });
   assert.deepEqual((await folder.json("log", NEWS)).map(({ subject, text }) => [subject, text]), [["x/1", lines[0]], ["x/2", lines[1]]]);
 });
 
 test("--since takes what date prints, in any zone", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   await folder.run(["pub", NEWS, "hi"]);
   for (const zone of ["UTC0", "CET-1CEST,M3.5.0,M10.5.0/3", "AEST-10AEDT,M10.1.0,M4.1.0/3", "<-03>3", "IST-5:30"]) {
     const since = (shift) => `alder log ${NEWS} --since "$(date -d '${shift} 20 minutes')"`;
@@ -58,7 +57,7 @@ test("--since takes what date prints, in any zone", async (t) => {
 });
 
 test("several filters select what any of them matches, and one that matches nothing says so", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const subjects = ["plant/1/temp", "plant/+/temp", "plant/1/flow", "yard/gate"];
   await folder.run(["pub", NEWS, "--jsonl"], { input: jsonl(subjects.map((subject) => ({ subject, text: subject }))) });
   const filters = ["--filter", "plant/*/temp", "--filter", "yard/#", "--filter", "plant/1/temp"];
@@ -90,7 +89,7 @@ test("the gateway refuses a filter that it would misread", async (t) => {
 });
 
 test("--where refuses a slot that it cannot tell from its neighbour", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const shape = ["--template", "{site}/{row}{seat}"];
   await folder.publish(NEWS, ['{"site":"a","row":1,"seat":23}', '{"site":"a","row":12,"seat":3}'], ...shape);
   for (const where of ["row=1", "seat=3"])

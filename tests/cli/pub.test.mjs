@@ -1,19 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { World, numbered, until } from "../support/alder.mjs";
+import { World, numbered, offlineFolder, until } from "../support/alder.mjs";
 import { shell } from "./shell.mjs";
 
 const PAYLOAD_MAX = 8 << 20;
 const NEWS = "@open/news";
 
-function offline(/** @type {import("node:test").TestContext} */ t) {
-  const folder = new World(t).folder();
-  folder.args = ["--offline"];
-  return folder;
-}
-
 test("a bare name is the open topic, with a note, unless --strict", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   assert.match((await folder.run(["pub", "news", "hi", "--strict"], { code: 3 })).stderr, /--strict refuses/);
   const first = await folder.run(["pub", "news", "hi"]);
   assert.match(first.stdout, /^bafyrei\w{52}\n$/);
@@ -25,7 +19,7 @@ test("a bare name is the open topic, with a note, unless --strict", async (t) =>
 });
 
 test("an event has the documented members", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const me = await folder.line("id");
   const [{ cid }] = await folder.json("pub", NEWS, "--subject", "a/b", "--header", "k=v=w", "--", "--hello");
   await folder.run(["pub", NEWS], { input: Buffer.from([0xff, 0, 10]) });
@@ -38,7 +32,7 @@ test("an event has the documented members", async (t) => {
 });
 
 test("--lines keeps every byte but the newline, and prints CIDs in input order", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const input = Buffer.from(`\xef\xbb\xbfa\r\n\nok\nok\n\0\xff\n${numbered("line", 30_000).join("\n")}`, "latin1");
   const { lines } = await folder.run(["pub", NEWS, "--lines"], { input });
   assert.ok((await folder.run(["log", NEWS])).bytes.equals(Buffer.concat([input, Buffer.from("\n")])));
@@ -46,7 +40,7 @@ test("--lines keeps every byte but the newline, and prints CIDs in input order",
 });
 
 test("a line is published, and its CID printed, while stdin stays open", async (t) => {
-  const pub = offline(t).start(["pub", NEWS, "--lines"]);
+  const pub = offlineFolder(t).start(["pub", NEWS, "--lines"]);
   pub.child.stdin.write("one\ntw");
   await pub.waitForLines(1);
   pub.child.stdin.write("o\n");
@@ -55,14 +49,14 @@ test("a line is published, and its CID printed, while stdin stays open", async (
 });
 
 test("--linger puts lines that come apart into one seal, and the end of input cuts it short", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   await shell(folder, `(echo a; sleep 0.2; echo b) | alder --offline pub ${NEWS} --lines --linger 1h`);
   const [a, b] = await folder.json("log", NEWS);
   assert.equal(a.seal, b.seal);
 });
 
 test("--jsonl takes a BOM, CRLF and blank lines, and each line's own members", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const bob = await folder.line("id", "new", "bob");
   const topic = await folder.line("topic", "create", "tree", "--linking", "custom", "--allow", "bob");
   const root = await folder.line("pub", topic, "root");
@@ -74,7 +68,7 @@ test("--jsonl takes a BOM, CRLF and blank lines, and each line's own members", a
 });
 
 test("a bad line ends the input, and is named", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const bad = await folder.run(["pub", NEWS, "--jsonl"], { input: '{"text":"a"}\n\n{"text":\n{"text":"b"}\n', code: 2 });
   assert.match(bad.stderr, /nothing after line 1 was published[^]*line 3: not JSON/);
   assert.deepEqual((await folder.json("log", NEWS)).map(({ cid }) => cid), bad.lines);
@@ -87,7 +81,7 @@ test("a bad line ends the input, and is named", async (t) => {
 });
 
 test("the payload limit holds on both sides, and endless input is refused", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const cid = (await folder.run(["pub", NEWS, "--lines"], { input: `${"x".repeat(PAYLOAD_MAX)}\n` })).lines[0];
   assert.equal((await folder.run(["get", cid, "--payload"])).bytes.length, PAYLOAD_MAX);
   const over = await folder.run(["pub", NEWS, "--lines"], { input: `${"x".repeat(PAYLOAD_MAX + 1)}\n`, code: 3 });
@@ -96,7 +90,7 @@ test("the payload limit holds on both sides, and endless input is refused", asyn
 });
 
 test("--id makes a retry add nothing, line by line", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   assert.equal(await folder.line("pub", NEWS, "a", "--id", "k"), await folder.line("pub", NEWS, "a", "--id", "k"));
   const first = await folder.publish(NEWS, ["b", "c"], "--id", "batch");
   assert.deepEqual((await folder.publish(NEWS, ["b", "c", "d"], "--id", "batch")).slice(0, 2), first);
@@ -104,7 +98,7 @@ test("--id makes a retry add nothing, line by line", async (t) => {
 });
 
 test("--template builds subjects that --where finds", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const shape = ["--template", "Stores/{state}/{hash}/{order}/{total}", "--hash", "order:80"];
   const orders = ['{"state":"CA","order":5,"total":37.77,"items":[]}', '{"state":"a/b","order":6}'];
   await folder.publish(NEWS, orders, ...shape);
@@ -132,7 +126,7 @@ test("the rules refuse with 3; an unanswered request and an unmet --wait exit 4"
 });
 
 test("a closed pipe loses no event, and a full disk is an error", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   await shell(folder, `seq 20000 | alder --offline pub ${NEWS} --lines | head -1`);
   assert.equal((await folder.show(NEWS)).events, 20_000);
   assert.equal((await shell(folder, `alder log ${NEWS} --json | head -1`)).stderr, "");

@@ -4,16 +4,13 @@ import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { offline } from "../history/support.mjs";
 import { World, numbered, until } from "../support/alder.mjs";
 import { DiskFaults, MIB, logSize } from "../support/disk.mjs";
 
 const TOPIC = "@open/records";
 const LOG_LIMIT = 24 * MIB;
 const kilobytes = (count, name = "line") => numbered(`${name} ${"x".repeat(1000)}`, count);
-
-function offlineFolder(world) {
-  return Object.assign(world.folder(), { args: ["--offline"] });
-}
 
 /** Publishes events of 2 MiB until one is refused, and gives how many were not, with the refusal. */
 async function publishUntilRefused(folder, options = {}) {
@@ -38,7 +35,7 @@ async function assertRecovers(folder) {
 for (const [calls, served] of [["write", true], ["sync", true], ["write", false]]) {
   test(`when every ${calls} of the database fails ${served ? "under a node" : "in one command after another"}`, async (t) => {
     const world = new World(t);
-    const [faults, folder] = [new DiskFaults(world), offlineFolder(world)];
+    const [faults, folder] = [new DiskFaults(world), offline(world)];
     await folder.publish(TOPIC, ["before"]);
     if (served) await folder.node([], faults.options);
     faults.inject("error", { calls, file: "*/alder.db" });
@@ -53,12 +50,12 @@ for (const [calls, served] of [["write", true], ["sync", true], ["write", false]
 
 test("when a process is suspended in the middle of a read", async (t) => {
   const world = new World(t);
-  const [faults, folder] = [new DiskFaults(world), offlineFolder(world)];
+  const [faults, folder] = [new DiskFaults(world), offline(world)];
   await folder.publish(TOPIC, kilobytes(5000));
   await folder.node();
   // A backup writes its first 4 MiB with the rest still to be read.
   faults.inject("stop", { calls: "write", file: "*", first: 200, count: 1 });
-  const copy = offlineFolder(world);
+  const copy = offline(world);
   const backup = folder.start(["backup", copy.path], faults.options);
   await backup.waitFor("its stop", () => faults.trace.length > 200);
 
@@ -87,7 +84,7 @@ function finish(reader, code) {
 
 test("output that nobody reads holds nothing up, and is whole once it is read", async (t) => {
   const world = new World(t);
-  const folder = offlineFolder(world);
+  const folder = offline(world);
   await folder.publish(TOPIC, kilobytes(3000));
   await folder.node();
   const commands = [["export", TOPIC, "-"], ["log", TOPIC], ["--json", "tree", TOPIC], ["sub", TOPIC, "--count", "3000"]];
@@ -97,7 +94,7 @@ test("output that nobody reads holds nothing up, and is whole once it is read", 
   await folder.publish(TOPIC, kilobytes(16_000, "last"));
   assert.ok(logSize(folder) < 20 * MIB, `the log has ${logSize(folder)} bytes`);
 
-  const [archive, copy] = [join(world.path, "stalled.car"), offlineFolder(world)];
+  const [archive, copy] = [join(world.path, "stalled.car"), offline(world)];
   writeFileSync(archive, (await finish(readers[0])).bytes);
   await copy.run(["import", archive]);
   assert.deepEqual((await copy.run(["log", TOPIC])).lines, kilobytes(3000));
@@ -105,7 +102,7 @@ test("output that nobody reads holds nothing up, and is whole once it is read", 
 
 test("an export that retention overtakes fails, and says why", async (t) => {
   const world = new World(t);
-  const [author, folder] = [offlineFolder(world), offlineFolder(world)];
+  const [author, folder] = [offline(world), offline(world)];
   await author.publish(TOPIC, kilobytes(3000));
   await folder.run(["import", "-"], { input: (await author.run(["export", TOPIC, "-"])).bytes });
   await folder.node();

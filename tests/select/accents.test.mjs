@@ -3,19 +3,13 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
-import { World } from "../support/alder.mjs";
+import { offlineFolder } from "../support/alder.mjs";
 
 const FORMS = ["caf\u00e9", "cafe\u0301"];
 const [JOINED, APART] = FORMS;
 
-function offline(/** @type {import("node:test").TestContext} */ t) {
-  const folder = new World(t).folder();
-  folder.args = ["--offline"];
-  return folder;
-}
-
 test("a filter matches subjects in either form, which stay as they were written", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   for (const form of [...FORMS, "cafe"]) await folder.run(["pub", "@open/menu", "x", "--subject", `${form}/1`]);
   const subjects = async (/** @type {string} */ filter) => (await folder.json("log", "menu", "--filter", filter)).map((event) => event.subject);
   for (const form of FORMS) assert.deepEqual(await subjects(`${form}/*`), [`${JOINED}/1`, `${APART}/1`]);
@@ -23,7 +17,7 @@ test("a filter matches subjects in either form, which stay as they were written"
 });
 
 test("a template gives one subject and one bucket for either form of a name or a value", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const template = (/** @type {string} */ form) => ["--template", `${form}/{${form}}/{hash}`, "--hash", `${form}:1000`];
   for (const inTemplate of FORMS) {
     for (const inPayload of FORMS) await folder.run(["pub", "@open/menu", JSON.stringify({ [inPayload]: inPayload }), ...template(inTemplate)]);
@@ -34,7 +28,7 @@ test("a template gives one subject and one bucket for either form of a name or a
 });
 
 test("a group goes on under either form, also one that is stored with its accent apart", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   await folder.publish("@open/menu", ["1", "2", "3", "4"]);
   const next = (/** @type {string} */ group) => folder.line("sub", "menu", "--group", group, "--count", "1");
   assert.deepEqual([await next(APART), await next(JOINED)], ["1", "2"]);
@@ -47,6 +41,6 @@ test("a group goes on under either form, also one that is stored with its accent
 });
 
 test("a topic's name loses no letter", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   assert.ok((await folder.line("topic", "create", "\uac00\u11a7")).endsWith("/\uac00\u11a7"));
 });

@@ -4,19 +4,13 @@ import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Gateway, receivePath, topicPath } from "../gateway/support.mjs";
-import { numbered, World } from "../support/alder.mjs";
+import { World, numbered, offlineFolder } from "../support/alder.mjs";
 
 /** @typedef {import("../support/alder.mjs").Folder} Folder */
 
 const GONE_BACK = /the data folder has gone back/;
 const EPOCHS = "FROM settings WHERE CAST(k AS TEXT) LIKE 'history.epoch.%'";
 const FRESH = numbered("new", 5);
-
-function offline(/** @type {import("node:test").TestContext} */ t) {
-  const folder = new World(t).folder();
-  folder.args = ["--offline"];
-  return folder;
-}
 
 let copies = 0;
 
@@ -102,7 +96,7 @@ const WAYS = {
 
 for (const [way, goBack] of Object.entries(WAYS)) {
   test(`after ${way}, a cursor gives exactly what is new`, async (t) => {
-    const folder = offline(t);
+    const folder = offlineFolder(t);
     const cursor = await goBack(folder);
     const ahead = await folder.start(["sub", "t", "--from", cursor]).waitForNote(/following/);
     await publishEach(folder, FRESH);
@@ -118,7 +112,7 @@ for (const [way, goBack] of Object.entries(WAYS)) {
 }
 
 test("restarts repeat nothing, and change no event's cursor", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const texts = numbered("run", 6);
   const cursors = [];
   for (const text of texts) {
@@ -135,7 +129,7 @@ test("restarts repeat nothing, and change no event's cursor", async (t) => {
 });
 
 test("a cursor goes back by 1, 4 or 32 runs, and past that to the start", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const old = numbered("old", 32);
   await publishEach(folder, old);
   const putBack = keep(folder);
@@ -150,7 +144,7 @@ test("a cursor goes back by 1, 4 or 32 runs, and past that to the start", async 
 });
 
 test("a cursor skips nothing when the later copy is put back in turn", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   const node = await folder.node();
   await publishEach(folder, ["old"]);
   const putBackEarlier = keep(folder);
@@ -165,7 +159,7 @@ test("a cursor skips nothing when the later copy is put back in turn", async (t)
 });
 
 test("a group goes back with its folder", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   await publishEach(folder, ["old"]);
   await rest(folder, "t", "--group", "g");
   const putBack = keep(folder);
@@ -177,7 +171,7 @@ test("a group goes back with its folder", async (t) => {
 });
 
 test("a group whose position outlives its events in the write-ahead log skips nothing", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   await publishEach(folder, ["old"]);
   await rest(folder, "t", "--group", "g");
   const putBack = keep(folder, "alder.db");
@@ -189,7 +183,7 @@ test("a group whose position outlives its events in the write-ahead log skips no
 });
 
 test("the record of runs is dropped with their events, and a cursor of a forgotten run holds", async (t) => {
-  const folder = offline(t);
+  const folder = offlineFolder(t);
   await folder.run(["pub", "t", "gone"]);
   const cursor = await lastCursor(folder);
   await publishEach(folder, numbered("gone", 3));

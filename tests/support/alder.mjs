@@ -288,6 +288,11 @@ export function withClock(/** @type {string} */ time) {
   return { env: { LD_PRELOAD: library, FAKETIME: time, FAKETIME_DONT_FAKE_MONOTONIC: "1", ...sanitizer } };
 }
 
+/** A folder whose commands never touch the network, in a world of its own. */
+export function offlineFolder(/** @type {import("node:test").TestContext} */ t) {
+  return Object.assign(new World(t).folder(), { args: ["--offline"] });
+}
+
 /** Run options that load tests/preload/NAME.c into the process, with that environment. */
 export function withPreload(/** @type {string} */ name, /** @type {Record<string, string>} */ env = {}) {
   return { env: { LD_PRELOAD: join(BUILD, "tests", `${name}.so`), ASAN_OPTIONS: "verify_asan_link_order=0", ...env } };

@@ -97,13 +97,7 @@ static uint64_t events_after_withdrawal(uint64_t after_ms)
 {
     club_begin((struct cluster_options){.seed = 2});
     struct guest *owner = club_host(&anyone_asks);
-    struct guest *deputy = club_add(owner, ORDINARY);
-    struct guest *author = club_add(deputy, ORDINARY);
-    club_update(owner, &(struct rules_change){.add_publishers = {guest_id(deputy), 1}});
-    club_run(3000);
-    cluster_set_side(owner->node, 1);
-    club_run(20000);
-    club_update(owner, &(struct rules_change){.remove = {guest_id(deputy), 1}});
+    struct guest *author = club_add_author_behind_removed_deputy(owner);
     guest_say(author, "once");
     assert_soon(5000, author->published == 1);
     restart_at(author, club_now_ms() + after_ms);

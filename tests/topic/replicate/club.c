@@ -169,6 +169,18 @@ void club_update(struct guest *owner, const struct rules_change *change)
     replica_history_written(guest_replica(owner), cluster_moment(owner->node));
 }
 
+struct guest *club_add_author_behind_removed_deputy(struct guest *owner)
+{
+    struct guest *deputy = club_add(owner, ORDINARY);
+    struct guest *author = club_add(deputy, ORDINARY);
+    club_update(owner, &(struct rules_change){.add_publishers = {guest_id(deputy), 1}});
+    club_run(3000);
+    cluster_set_side(owner->node, 1);
+    club_run(20000);
+    club_update(owner, &(struct rules_change){.remove = {guest_id(deputy), 1}});
+    return author;
+}
+
 void club_run(uint64_t duration_ms)
 {
     assert_ok(cluster_run(club.cluster, duration_ms, &err));

@@ -41,6 +41,8 @@ struct guest *club_guest(size_t index);
 size_t club_size(void);
 void club_start(struct guest *guest);
 void club_update(struct guest *owner, const struct rules_change *change);
+/* Adds a deputy publisher and an author who reaches it. The owner, cut off on side 1, then removes the deputy. */
+struct guest *club_add_author_behind_removed_deputy(struct guest *owner);
 const struct cid *club_topic(void);
 
 void club_run(uint64_t duration_ms);

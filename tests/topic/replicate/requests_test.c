@@ -218,13 +218,7 @@ static void a_request_is_offered_again_when_its_seal_is_withdrawn(void **state)
     (void)state;
     club_begin((struct cluster_options){.seed = 7});
     struct guest *owner = club_host(&anyone_asks);
-    struct guest *deputy = club_add(owner, ORDINARY);
-    struct guest *author = club_add(deputy, ORDINARY);
-    club_update(owner, &(struct rules_change){.add_publishers = {guest_id(deputy), 1}});
-    club_run(3000);
-    cluster_set_side(owner->node, 1);
-    club_run(20000);
-    club_update(owner, &(struct rules_change){.remove = {guest_id(deputy), 1}});
+    struct guest *author = club_add_author_behind_removed_deputy(owner);
     say_numbered(author, 0, 3);
     assert_soon(5000, author->published == 3);
     cluster_stop(author->node, CLUSTER_QUIT);
