@@ -2,7 +2,7 @@
 if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.c)
   return()
 endif()
-pkg_check_modules(ALDER_COMMAND_NEEDS REQUIRED IMPORTED_TARGET jansson ncursesw)
+pkg_check_modules(ALDER_COMMAND_NEEDS REQUIRED IMPORTED_TARGET ncursesw)
 
 add_library(alder_front STATIC)
 alder_sources(alder_front src/json src/cli)

@@ -2,13 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "json/reader.h"
+#include "json/writer.h"
 
 /* A token's text is PREFIX, its id, '_' and the secret. */
 static const char PREFIX[] = "alder_";
@@ -53,11 +55,12 @@ static enum alder_status add(struct tokens *tokens, const struct token *token, s
     return ALDER_OK;
 }
 
-static enum alder_status read_token(struct tokens *tokens, const json_t *object, struct alder_error *err)
+static enum alder_status read_token(struct tokens *tokens, struct json_document *list, struct slice object,
+                                    struct alder_error *err)
 {
     struct token token = {.caller.kind = CALLER_TOKEN};
     for (const struct field *field = FIELDS; field->name; field++) {
-        const char *text = json_string_value(json_object_get(object, field->name));
+        const char *text = json_text(list, json_member(object, field->name));
         if (!text || strlen(text) >= field->size)
             return error_set(err, ALDER_CORRUPT, "%s: a token has no valid \"%s\"", tokens->path, field->name);
         memcpy((char *)&token + field->offset, text, strlen(text));
@@ -65,20 +68,33 @@ static enum alder_status read_token(struct tokens *tokens, const json_t *object,
     return add(tokens, &token, err);
 }
 
+static enum alder_status read_tokens(struct tokens *tokens, struct slice text, struct alder_error *err)
+{
+    struct json_fault fault;
+    if (!json_check(text, &fault))
+        return error_set(err, ALDER_CORRUPT, "%s: line %zu: %s", tokens->path, fault.line, fault.why);
+    if (json_kind_of(json_trim(text)) != JSON_KIND_ARRAY)
+        return error_set(err, ALDER_CORRUPT, "%s: it is not a list", tokens->path);
+    struct json_document list = {0};
+    enum alder_status status = json_document_open(&list, text, err);
+    for (struct slice rest = list.root, object; status == ALDER_OK && json_next_item(&rest, &object);)
+        status = read_token(tokens, &list, object, err);
+    json_document_free(&list);
+    return status;
+}
+
 static enum alder_status load(struct tokens *tokens, struct alder_error *err)
 {
     FILE *file = fopen(tokens->path, "re");
     if (!file)
         return error_system(err, errno, "cannot read %s", tokens->path);
-    json_error_t fault = {.text = "it is not a list"};
-    json_t *list = json_loadf(file, 0, &fault);
+    char *text = NULL;
+    ssize_t len = getdelim(&text, &(size_t){0}, '\0', file); /* All of it, since JSON holds no NUL. */
+    enum alder_status status =
+        ferror(file) ? error_system(err, errno, "cannot read %s", tokens->path)
+                     : read_tokens(tokens, (struct slice){(uint8_t *)text, len > 0 ? (size_t)len : 0}, err);
     (void)fclose(file);
-    enum alder_status status = ALDER_OK;
-    if (!json_is_array(list))
-        status = error_set(err, ALDER_CORRUPT, "%s: %s", tokens->path, list ? "it is not a list" : fault.text);
-    for (size_t i = 0; status == ALDER_OK && i < json_array_size(list); i++)
-        status = read_token(tokens, json_array_get(list, i), err);
-    json_decref(list);
+    free(text);
     return status;
 }
 
@@ -140,40 +156,33 @@ bool tokens_still_admit(const struct tokens *tokens, const struct caller *caller
     return caller->kind != CALLER_ANONYMOUS || !tokens->required;
 }
 
-/* NULL when memory runs out. */
-static json_t *to_json(const struct tokens *tokens)
+static enum alder_status put_tokens(struct buffer *out, const struct tokens *tokens, struct alder_error *err)
 {
-    json_t *list = json_array();
-    int failed = 0;
+    json_put_open(out, NULL, '[');
     for (size_t i = 0; i < tokens->by_id.count; i++) {
         const char *token = map_value_at(&tokens->by_id, i);
-        json_t *object = json_object();
+        buffer_append_text(out, i > 0 ? ",\n" : "\n");
+        json_put_open(out, NULL, '{');
         for (const struct field *field = FIELDS; field->name; field++)
-            failed |= json_object_set_new(object, field->name, json_string(token + field->offset));
-        failed |= json_array_append_new(list, object);
+            json_put_text(out, field->name, token + field->offset);
+        json_put_close(out, '}');
     }
-    if (!failed)
-        return list;
-    json_decref(list);
-    return NULL;
+    buffer_append_text(out, "\n]\n");
+    return buffer_status(out, err);
 }
 
-static enum alder_status save(const struct tokens *tokens, int folder, struct alder_error *err)
+static enum alder_status save(const struct tokens *tokens, struct slice text, int folder, struct alder_error *err)
 {
     static const char draft[] = "tokens.json.new";
-    json_t *list = to_json(tokens);
-    if (!list)
-        return error_no_memory(err);
     int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-    bool saved = file && json_dumpf(list, file, JSON_INDENT(2)) == 0 && fflush(file) == 0 && fsync(fd) == 0 &&
+    bool saved = file && fwrite(text.data, 1, text.len, file) == text.len && fflush(file) == 0 && fsync(fd) == 0 &&
                  renameat(folder, draft, AT_FDCWD, tokens->path) == 0 && (fsync(folder) == 0 || errno == EINVAL);
     enum alder_status status = saved ? ALDER_OK : error_system(err, errno, "cannot write %s", tokens->path);
     if (file)
         (void)fclose(file);
     else if (fd >= 0)
         close(fd);
-    json_decref(list);
     return status;
 }
 
@@ -201,8 +210,12 @@ static enum alder_status change(const char *path, const struct token *added, con
                                    : error_system(err, errno, "cannot lock the tokens of %s", path);
     if (status == ALDER_OK)
         status = added ? add(&tokens, added, err) : remove_token(&tokens, removed, err);
+    struct buffer text = {0};
     if (status == ALDER_OK)
-        status = save(&tokens, folder, err);
+        status = put_tokens(&text, &tokens, err);
+    if (status == ALDER_OK)
+        status = save(&tokens, buffer_view(&text), folder, err);
+    buffer_free(&text);
     tokens_free(&tokens);
     if (lock >= 0)
         close(lock);
