@@ -16,6 +16,18 @@ void health_note(struct health *health, enum alder_status published)
         health->failed_at_ns = uv_hrtime();
 }
 
+/* A write that fails makes the node back off, and anyone may ask. So one caller tries, and then none for a while. */
+static enum alder_status try_writing(struct health *health, struct alder_node *node, struct alder_error *err)
+{
+    if (atomic_exchange(&health->trying, true))
+        return ALDER_BUSY;
+    enum alder_status status = alder_check_writable(node, err);
+    if (status != ALDER_OK)
+        health->failed_at_ns = uv_hrtime();
+    health->trying = false;
+    return status;
+}
+
 static enum alder_status check_store(struct health *health, struct alder_node *node, struct alder_error *err)
 {
     struct alder_node_info *info;
@@ -26,12 +38,12 @@ static enum alder_status check_store(struct health *health, struct alder_node *n
             failures = info->counters[i].value;
     alder_free(info);
     if (failures != health->failures_cleared)
-        TRY(alder_check_writable(node, err));
+        TRY(try_writing(health, node, err));
     health->failures_cleared = failures;
     return ALDER_OK;
 }
 
-/* Anyone may ask, so the cause, which can name files and topics, is left to the node's log. */
+/* The route needs no token, so the cause, which can name files and topics, is left to the node's log. */
 enum alder_status health_check(struct health *health, struct alder_node *node, struct alder_error *err)
 {
     uint64_t failed_at_ns = health->failed_at_ns;

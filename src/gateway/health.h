@@ -8,8 +8,9 @@
 
 /* Zeroed is healthy. */
 struct health {
-    _Atomic uint64_t failed_at_ns;     /* Of the last publish, if the store failed it; else 0. */
+    _Atomic uint64_t failed_at_ns;     /* Of the last publish or trial write, if the store failed it; else 0. */
     _Atomic uint64_t failures_cleared; /* The node's count of failed commits, when a write last worked. */
+    atomic_bool trying;
 };
 
 /* Takes the result of each publish. */

@@ -43,6 +43,7 @@ test("/health fails while writes do, and recovers with no other request", async 
   node.folder.options = { prefix: ["env", "--ignore-signal=XFSZ"] };
   await node.start();
   const limitFiles = (bytes) => execFileSync("prlimit", [`--pid=${node.process.child.pid}`, `--fsize=${bytes}:`]);
+  const failedWrites = async () => Number((await node.ok("/metrics", node.owner)).match(/^alder_commits_failed\w* (\d+)/m)[1]);
   const failures = {
     "through the gateway": async () => assert.ok((await node.call(EVENTS, { body: { text: "lost" } })).status >= 500),
     "of the command": async () => assert.notEqual((await node.folder.run(["pub", "news", "lost"], { code: null })).code, 0),
@@ -52,7 +53,10 @@ test("/health fails while writes do, and recovers with no other request", async 
     await node.ok("/health");
     limitFiles(1024);
     await fail();
-    for (let i = 0; i < 2; i++) await node.refuses(503, /cannot write/, "/health");
+    const before = await failedWrites();
+    for (let i = 0; i < 2; i++) await Promise.all(Array.from({ length: 10 }, () => node.refuses(503, /cannot write/, "/health")));
+    for (let i = 0; i < 5; i++) await node.refuses(503, /cannot write/, "/health");
+    assert.ok((await failedWrites()) - before <= 2, "each check costs a failed write");
     limitFiles("unlimited");
     await until("it to recover", async () => (await node.call("/health")).status === 200);
   }
