@@ -23,6 +23,13 @@ test("a list gives exactly the people that it names", () => {
   assert.deepEqual(readPeople(`${A} ${B}, Ann`, known), [A, B, "<Ann>"]);
 });
 
+test("a pasted list of 2,000 peer ids is read", () => {
+  const peers = Array.from({ length: 2000 }, (_, i) => `12D3KooW${String(i).padStart(44, "a")}`);
+  let looks = 0;
+  const counted = [{ peer: "1", get name() { assert.ok(++looks < 10 * peers.length, "the work grows faster than the list"); return "Smith, Jo"; } }];
+  assert.deepEqual(readPeople(peers.join(", "), counted), peers);
+});
+
 test("a list with two meanings, or none, is refused", () => {
   const cases = [
     ["Ann, Smith, Jo", /Write either "Ann", "Smith, Jo" or "Ann", "Smith", "Jo"/],

@@ -27,9 +27,10 @@ export function readPeople(/** @type {string} */ typed, /** @type {Person[]} */ 
   /** For each start, up to two readings of the text before it, by who is in them. @type {Map<string, Reading>[]} */
   const readings = starts.map(() => new Map());
   readings[0].set("", []);
+  const separatorsMax = known.reduce((most, { name }) => Math.max(most, name.split(/[,;]/).length - 1), 0);
   ends.forEach((end, last) => {
     const found = readings[last + 1];
-    for (let first = 0; first <= last; first++)
+    for (let first = Math.max(0, last - separatorsMax); first <= last; first++)
       for (const people of readPiece(text.slice(starts[first], end).trim(), known))
         for (const before of readings[first].values()) {
           const reading = [...before, ...people];
