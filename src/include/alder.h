@@ -714,9 +714,11 @@ struct alder_bus_send {
     size_t header_count;
     enum alder_route route;
     struct alder_bytes key;
-    bool wants_reply;    /* Exactly one ALDER_BUS_REPLY or ALDER_BUS_FAILURE follows, with this tag. */
-    uint64_t tag;        /* Yours. */
-    uint32_t timeout_ms; /* For the reply. Default 30 s. */
+    bool wants_reply;       /* Exactly one ALDER_BUS_REPLY or ALDER_BUS_FAILURE follows, with this tag. */
+    uint64_t tag;           /* Yours. */
+    uint32_t timeout_ms;    /* For the reply. Default 30 s. */
+    uint32_t unused;        /* Padding in 0.1.0, so it may hold anything. */
+    struct alder_cid after; /* Unless zero, an event that a handler which also subscribes should take first. */
     uint64_t reserved;
 };
 
@@ -743,6 +745,7 @@ struct alder_bus_message {
     uint64_t reply_to; /* Good for one alder_bus_reply or alder_bus_fail; 0 if no reply is wanted. */
     enum alder_bus_failure failure;
     int32_t failure_code;
+    struct alder_cid after; /* As the sender of an ALDER_BUS_MESSAGE gave it. */
 };
 
 enum alder_status alder_bus_open(struct alder_bus **out, struct alder_node *node, struct alder_error *err);

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { World, until } from "../support/alder.mjs";
-import { bearer, cluster, gateway, topicPath, websocket } from "./support.mjs";
+import { Gateway, bearer, cluster, gateway, topicPath, websocket } from "./support.mjs";
 
 async function answersOn(/** @type {string} */ address, handler, sender) {
   await handler.confirm({ type: "register", address });
@@ -97,14 +97,53 @@ test("on two nodes", async (t) => {
     }
   });
 
-  await t.test("a send arrives even if the publish before it was not for this handler, or never comes", async () => {
+  await t.test("a send arrives even if the publish before it was not for this handler", async () => {
     const [handler, sender] = [await node.frames(), await node.frames()];
     await sender.confirm({ type: "publish", address: "late", body: "too early" });
     await answersOn("late", handler, sender);
-    const [elsewhere] = await node.world.folder().publish("late", ["never comes"], "--offline");
-    node.folder.start(["request", "late", "asked", "--header", `alder-after=${elsewhere}`]);
-    const { body, headers } = await handler.next();
-    assert.deepEqual([body, headers], ["asked", {}]);
+  });
+
+  await t.test("a handler outside the bridge gets a send's own headers and no others", async () => {
+    const sender = await node.frames();
+    await node.folder.start(["reply", "command", "--exec", "printenv ALDER_HEADERS"]).waitForNote(/handling/);
+    sender.write({ type: "publish", address: "command" }, { type: "send", address: "command", replyAddress: "r", headers: { a: "b" } });
+    assert.deepEqual((await sender.next()).body, { a: "b" });
+  });
+});
+
+test("sends after events that their handler is never given are answered before they time out", async (t) => {
+  const world = new World(t);
+  const node = await gateway(world, "[access]\nallow = read,write #\n");
+  const other = await new Gateway(world).start("--peer", node.folder.address);
+  await node.folder.run(["topic", "create", "passing", "--ephemeral"]);
+  await node.folder.run(["topic", "create", "apart"]); // To the other node, that name means the open topic.
+  const token = bearer(await node.folder.line("token", "create"));
+  const [near, far, sender] = [await node.frames(), await other.frames(), await node.frames()];
+  for (const bus of [near, sender]) await bus.confirm({ type: "ping", ...token }).then(bus.next);
+  const answersAll = async (handler, count) => {
+    for (let body = 0; body < count; body++) {
+      const question = await handler.next();
+      handler.write({ type: "send", address: question.replyAddress, body: question.body });
+      assert.deepEqual(await sender.next(), { type: "message", address: "r", headers: {}, body, send: true });
+    }
+  };
+
+  await t.test("an ephemeral event from before it registered", async () => {
+    await sender.confirm({ type: "publish", address: "passing" });
+    await near.confirm({ type: "register", address: "passing" });
+    sender.write({ type: "send", address: "passing", replyAddress: "r", body: 0, headers: { timeout: 2900 } });
+    await answersAll(near, 1);
+  });
+
+  await t.test("a run of events that do not reach its node", async () => {
+    await far.confirm({ type: "register", address: "apart" });
+    await until("the handler to be found", async () => {
+      sender.write({ type: "send", address: "apart", replyAddress: "r", headers: { timeout: 50 } });
+      return (await sender.next()).failureType === "TIMEOUT";
+    });
+    await far.next();
+    for (let body = 0; body < 20; body++) sender.write({ type: "publish", address: "apart" }, { type: "send", address: "apart", replyAddress: "r", body });
+    await answersAll(far, 20);
   });
 });
 

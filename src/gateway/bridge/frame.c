@@ -26,7 +26,7 @@ static enum alder_status read_header_members(struct frame *frame, struct slice h
         const char *text = json_text(&frame->object, value);
         if (name && strcasecmp(name, "authorization") == 0)
             frame->token = text ? text : "";
-        else if (name && text && strcmp(name, OTHER_HEADERS) != 0 && strcmp(name, FRAME_AFTER_HEADER) != 0)
+        else if (name && text && strcmp(name, OTHER_HEADERS) != 0)
             TRY(json_headers_set(&frame->headers, name, text, err));
         else
             add_other_header(&frame->other_headers, key, value);
@@ -139,28 +139,20 @@ void frame_free(struct frame *frame)
     free(frame->headers.items);
 }
 
-static bool is_ours(const struct alder_header *header)
-{
-    return strcmp(header->name, FRAME_AFTER_HEADER) == 0;
-}
-
 static void put_headers(struct buffer *out, const struct alder_header *headers, size_t count)
 {
     struct slice others = {0};
-    size_t shown = 0;
-    for (size_t i = 0; i < count; i++) {
-        shown += !is_ours(&headers[i]);
+    for (size_t i = 0; i < count; i++)
         if (strcmp(headers[i].name, OTHER_HEADERS) == 0 && json_check(slice_from_text(headers[i].value), NULL))
             others = json_trim(slice_from_text(headers[i].value));
-    }
     bool merges = json_kind_of(others) == JSON_KIND_OBJECT;
-    if (others.len > 0 && !merges && shown == 1) {
+    if (others.len > 0 && !merges && count == 1) {
         document_put(out, "headers", others);
         return;
     }
     json_put_open(out, "headers", '{');
     for (size_t i = 0; i < count; i++) {
-        if ((merges && strcmp(headers[i].name, OTHER_HEADERS) == 0) || is_ours(&headers[i]))
+        if (merges && strcmp(headers[i].name, OTHER_HEADERS) == 0)
             continue;
         json_put_text(out, NULL, headers[i].name);
         buffer_append_byte(out, ':');

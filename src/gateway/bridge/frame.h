@@ -21,15 +21,11 @@ struct frame {
 
     struct json_document object;
     struct buffer other_headers;
-    char after[ALDER_CID_TEXT_SIZE]; /* Room for the value of FRAME_AFTER_HEADER. */
 };
 
 /* ALDER_INVALID has the message that the client should get. Free the frame even if this fails. */
 enum alder_status frame_read(struct frame *out, struct slice json, struct alder_error *err);
 void frame_free(struct frame *frame);
-
-/* The header in which a send names the event that must be given first: see holdback.h. No client sees it. */
-#define FRAME_AFTER_HEADER "alder-after"
 
 struct delivery {
     const char *address;

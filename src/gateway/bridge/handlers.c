@@ -1,4 +1,5 @@
 /* A client's handlers. Each is a subscription for what is published, and a handler on the bus for what is sent. */
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -208,7 +209,7 @@ enum alder_status handlers_add(struct session *session, const char *address, str
     LIST_INSERT_HEAD(&session->handlers, handler, next);
     struct follower_options options = {session_is_browser(session) ? &BROWSER_PORT : &TCP_PORT, handler,
                                        &session->caller, address, .from = "now"};
-    handler->holdback = holdback_open(bridge->gateway, on_released, handler);
+    handler->holdback = holdback_open(bridge->gateway, address, on_released, handler);
     enum alder_status status =
         handler->holdback ? follower_open(&handler->follower, bridge->gateway, &options, err) : error_no_memory(err);
     if (status != ALDER_OK)
@@ -235,13 +236,9 @@ void handlers_remove_all(struct session *session)
 
 static void deliver(struct handler *handler, const struct alder_bus_message *message)
 {
-    struct alder_cid after;
-    bool waits = false;
-    for (size_t i = 0; handler->follower && i < message->header_count; i++)
-        if (strcmp(message->headers[i].name, FRAME_AFTER_HEADER) == 0)
-            waits = alder_cid_parse(&after, message->headers[i].value, NULL) == ALDER_OK;
+    bool waits = handler->follower && !sodium_is_zero(message->after.bytes, sizeof message->after.bytes);
     struct buffer frame = sending_format(handler->session, handler->address, message);
-    holdback_add(handler->holdback, waits ? &after : NULL, &frame);
+    holdback_add(handler->holdback, waits ? &message->after : NULL, &frame);
 }
 
 void handlers_deliver(void *context, const struct alder_bus_message *message)

@@ -4,13 +4,15 @@
 #include <string.h>
 
 /* An event may never be given: it has expired, it is older than the handler, or its node is out of reach. So once the
- * handler has nothing to read, the wait is bounded: by ARRIVAL_MS, or by READING_MS if the event is stored here. */
+ * handler has nothing to read, a frame waits until ARRIVAL_MS after it came, or until READING_MS after the event was
+ * found in the store. An ephemeral event is not fetched later, so it gets only READING_MS. */
 enum { ARRIVAL_MS = 3000, READING_MS = 200 };
 
 struct held {
     STAILQ_ENTRY(held) next;
     bool waits;
     struct alder_cid after;
+    uint64_t came_ms;
     struct buffer frame;
 };
 
@@ -22,10 +24,14 @@ struct holdback {
     size_t bytes;
     struct event_place last;  /* Of the events that the handler has been given. */
     struct alder_cid settled; /* The latest event that needs no more waiting for. */
-    bool dry, closed, looking, look_due;
+    bool dry, closed, looking, look_due, ephemeral;
     uv_timer_t timer;
     struct job job;
-    struct event_place found; /* The job's, while there is one. Its arrival is 0 for an event that is not here. */
+    /* The job's, while there is one. */
+    struct event_place found; /* Its arrival is 0 for an event that is not here. */
+    uint64_t found_ms;
+    bool knows_topic, found_ephemeral;
+    char address[];
 };
 
 static bool same_cid(const struct alder_cid *a, const struct alder_cid *b)
@@ -43,6 +49,13 @@ static bool is_stored(const struct holdback *holdback, const struct alder_cid *c
     return !holdback->looking && holdback->found.arrival > 0 && same_cid(&holdback->found.cid, cid);
 }
 
+static uint64_t due_ms(const struct holdback *holdback, const struct held *held)
+{
+    if (is_stored(holdback, &held->after))
+        return holdback->found_ms + READING_MS;
+    return held->came_ms + (holdback->ephemeral ? READING_MS : ARRIVAL_MS);
+}
+
 static bool may_go(const struct holdback *holdback, const struct held *held)
 {
     const struct event_place *last = &holdback->last;
@@ -50,8 +63,20 @@ static bool may_go(const struct holdback *holdback, const struct held *held)
     if (holdback->closed || !held->waits || same_cid(&held->after, &last->cid) ||
         same_cid(&held->after, &holdback->settled))
         return true;
+    if (holdback->dry && uv_now(&holdback->gateway->loop) >= due_ms(holdback, held))
+        return true;
     return is_stored(holdback, &held->after) &&
            (last->arrival != found->arrival ? last->arrival > found->arrival : last->index >= found->index);
+}
+
+static void look_at_topic(struct holdback *holdback)
+{
+    struct alder_topic_info *info;
+    if (alder_topic_info(holdback->gateway->options.node, holdback->address, &info, NULL) != ALDER_OK)
+        return;
+    holdback->knows_topic = true;
+    holdback->found_ephemeral = info->descriptor && info->descriptor->ephemeral;
+    alder_free(info);
 }
 
 static void run_look(struct job *job)
@@ -59,8 +84,11 @@ static void run_look(struct job *job)
     struct holdback *holdback = CONTAINER_OF(job, struct holdback, job);
     struct event_place *found = &holdback->found;
     struct alder_object *object;
-    if (alder_get(holdback->gateway->options.node, &found->cid, &object, NULL) != ALDER_OK)
+    if (alder_get(holdback->gateway->options.node, &found->cid, &object, NULL) != ALDER_OK) {
+        if (!holdback->knows_topic)
+            look_at_topic(holdback);
         return;
+    }
     if (object->event)
         *found = (struct event_place){found->cid, object->event->arrival, object->event->index};
     alder_free(object);
@@ -70,10 +98,7 @@ static void go_on(struct holdback *holdback);
 
 static void on_time_up(uv_timer_t *timer)
 {
-    struct holdback *holdback = CONTAINER_OF(timer, struct holdback, timer);
-    if (holdback->dry)
-        holdback->settled = STAILQ_FIRST(&holdback->queue)->after;
-    go_on(holdback);
+    go_on(CONTAINER_OF(timer, struct holdback, timer));
 }
 
 static void after_look(struct job *job)
@@ -84,18 +109,20 @@ static void after_look(struct job *job)
         uv_close((uv_handle_t *)&holdback->timer, on_closed);
         return;
     }
-    if (holdback->found.arrival > 0)
-        uv_timer_stop(&holdback->timer);
+    holdback->found_ms = uv_now(&holdback->gateway->loop);
+    holdback->ephemeral |= holdback->found_ephemeral;
     go_on(holdback);
 }
 
-static void wait_for(struct holdback *holdback, const struct alder_cid *cid)
+/* A frame that is overdue goes when the handler next has nothing to read. */
+static void wait_for(struct holdback *holdback, const struct held *held)
 {
-    bool stored = is_stored(holdback, cid);
-    bool ephemeral = holdback->last.arrival == 0 && !same_cid(&holdback->last.cid, &(struct alder_cid){{0}});
-    if (!uv_is_active((uv_handle_t *)&holdback->timer))
-        uv_timer_start(&holdback->timer, on_time_up, stored || ephemeral ? READING_MS : ARRIVAL_MS, 0);
-    if (stored || holdback->looking || (!holdback->look_due && same_cid(&holdback->found.cid, cid)))
+    const struct alder_cid *cid = &held->after;
+    uint64_t now_ms = uv_now(&holdback->gateway->loop);
+    if (now_ms < due_ms(holdback, held))
+        uv_timer_start(&holdback->timer, on_time_up, due_ms(holdback, held) - now_ms, 0);
+    if (is_stored(holdback, cid) || holdback->ephemeral || holdback->looking ||
+        (!holdback->look_due && same_cid(&holdback->found.cid, cid)))
         return;
     holdback->looking = true;
     holdback->look_due = false;
@@ -107,7 +134,7 @@ static void go_on(struct holdback *holdback)
 {
     for (struct held *held; (held = STAILQ_FIRST(&holdback->queue));) {
         if (!may_go(holdback, held)) {
-            wait_for(holdback, &held->after);
+            wait_for(holdback, held);
             return;
         }
         uv_timer_stop(&holdback->timer);
@@ -120,13 +147,14 @@ static void go_on(struct holdback *holdback)
     }
 }
 
-struct holdback *holdback_open(struct gateway *gateway, holdback_release *release, void *context)
+struct holdback *holdback_open(struct gateway *gateway, const char *address, holdback_release *release, void *context)
 {
-    struct holdback *holdback = malloc(sizeof *holdback);
+    struct holdback *holdback = malloc(sizeof *holdback + strlen(address) + 1);
     if (!holdback)
         return NULL;
     *holdback = (struct holdback){
         .gateway = gateway, .release = release, .context = context, .job = {.run = run_look, .done = after_look}};
+    stpcpy(holdback->address, address);
     STAILQ_INIT(&holdback->queue);
     uv_timer_init(&gateway->loop, &holdback->timer);
     return holdback;
@@ -139,7 +167,10 @@ void holdback_add(struct holdback *holdback, const struct alder_cid *after, stru
         holdback->release(holdback->context, frame);
         return;
     }
-    *held = (struct held){.waits = after != NULL, .after = after ? *after : (struct alder_cid){{0}}, .frame = *frame};
+    *held = (struct held){.waits = after != NULL,
+                          .after = after ? *after : (struct alder_cid){{0}},
+                          .came_ms = uv_now(&holdback->gateway->loop),
+                          .frame = *frame};
     holdback->bytes += sizeof *held + frame->len;
     STAILQ_INSERT_TAIL(&holdback->queue, held, next);
     go_on(holdback);
@@ -148,10 +179,11 @@ void holdback_add(struct holdback *holdback, const struct alder_cid *after, stru
 bool holdback_advance(struct holdback *holdback, const struct event_place *last)
 {
     holdback->dry = !last;
-    if (!last)
-        return true;
-    holdback->last = *last;
-    holdback->look_due = true;
+    if (last) {
+        holdback->last = *last;
+        holdback->look_due = true;
+        holdback->ephemeral = last->arrival == 0;
+    }
     go_on(holdback);
     return !holdback->closed;
 }

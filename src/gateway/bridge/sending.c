@@ -128,6 +128,9 @@ static enum alder_status post(struct session *session, const struct frame *frame
                                   .headers = frame->headers.items,
                                   .header_count = frame->headers.count,
                                   .timeout_ms = (uint32_t)(timeout_ms < max_ms ? timeout_ms : max_ms)};
+    const struct alder_cid *after = publishing_last(session, frame->address);
+    if (after)
+        send.after = *after;
     enum alder_status status = exchange_send(&bridge->exchange, reply_to ? NULL : frame->address, reply_to, send,
                                              question ? &question->asker : NULL, err);
     if (status != ALDER_OK || !question) {
@@ -154,16 +157,11 @@ static enum alder_status reply(struct session *session, const struct frame *fram
     return error_set(err, ALDER_NOT_FOUND, "%s", frame->reply_address ? cause : "unknown_address");
 }
 
-enum alder_status sending_send(struct session *session, struct frame *frame, struct alder_error *err)
+enum alder_status sending_send(struct session *session, const struct frame *frame, struct alder_error *err)
 {
     if (strncmp(frame->address, REPLY_PREFIX, strlen(REPLY_PREFIX)) == 0)
         return reply(session, frame, err);
     TRY(exchange_check_address(frame->address, err));
     TRY(admit_name(session->bridge->gateway, &session->caller, ACCESS_WRITE, frame->address, err));
-    const struct alder_cid *after = publishing_last(session, frame->address);
-    if (after) {
-        alder_cid_text(frame->after, after);
-        TRY(json_headers_set(&frame->headers, FRAME_AFTER_HEADER, frame->after, err));
-    }
     return post(session, frame, 0, err);
 }

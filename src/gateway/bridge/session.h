@@ -71,7 +71,7 @@ enum alder_status publishing_start(struct session *session, struct alder_error *
 
 /* sending.c */
 /* ALDER_BUSY: try again when the exchange is ready. */
-enum alder_status sending_send(struct session *session, struct frame *frame, struct alder_error *err);
+enum alder_status sending_send(struct session *session, const struct frame *frame, struct alder_error *err);
 /* Tells the sender of a frame that wants a reply why none will come. */
 void sending_refuse(struct session *session, const struct frame *frame, const struct alder_error *cause);
 struct buffer sending_format(const struct session *session, const char *address,

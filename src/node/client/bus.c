@@ -174,6 +174,7 @@ static enum alder_status fill_envelope(struct alder_bus *bus, struct envelope *e
     TRY(content_slice(&envelope->body, send->body, err));
     TRY(content_encode_headers(&bus->headers, send->headers, send->header_count, err));
     envelope->headers = buffer_view(&bus->headers);
+    memcpy(envelope->after.bytes, send->after.bytes, CID_SIZE);
     return ALDER_OK;
 }
 

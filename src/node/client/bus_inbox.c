@@ -80,6 +80,7 @@ static enum alder_status take_delivery(struct alder_bus *bus, const struct contr
     if (frame->text.len > 0) {
         TRY(begin(bus, ALDER_BUS_MESSAGE, frame->tag, frame->text, envelope.headers, err));
         bus->message.body = (struct alder_bytes){envelope.body.data, envelope.body.len};
+        memcpy(bus->message.after.bytes, envelope.after.bytes, CID_SIZE);
     } else if (!exchanges_take(&bus->sent, envelope.answers, &send)) {
         return ALDER_END;
     } else if (envelope.failed) {

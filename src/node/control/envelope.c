@@ -8,6 +8,7 @@
 static const struct schema_field fields[] = {
     FIELD_OPTIONAL(struct envelope, body, "body", FIELD_BYTES),
     FIELD_OPTIONAL(struct envelope, headers, "headers", FIELD_ANY),
+    FIELD_OPTIONAL(struct envelope, after, "after", FIELD_LINK),
     FIELD_OPTIONAL(struct envelope, from_bus, "from", FIELD_UINT),
     FIELD_OPTIONAL(struct envelope, id, "id", FIELD_UINT),
     FIELD_OPTIONAL(struct envelope, timeout_ms, "timeout", FIELD_UINT),

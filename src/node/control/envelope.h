@@ -4,6 +4,7 @@
 
 #include "dht/address.h"
 #include "event/bytes.h"
+#include "event/cid.h"
 
 enum { BUS_ADDRESS_SIZE_MAX = 500 };
 
@@ -11,6 +12,7 @@ enum { BUS_ADDRESS_SIZE_MAX = 500 };
 struct envelope {
     struct slice body;
     struct slice headers; /* See event/headers.h. */
+    struct cid after;
     /* If a reply is wanted: the sending bus on its node, a random id, and how long the sender will wait. */
     uint32_t from_bus;
     uint64_t id;
