@@ -226,6 +226,34 @@ static void an_evicted_topic_is_refused_for_an_hour(void **state)
     assert_within(4 * SECOND_MS, core_is_kept(cluster_core(keeper), &topic));
 }
 
+static uint64_t cut_bytes(struct cluster_node *keeper, const struct cid *topic)
+{
+    return history_state(replica_history(core_replica(cluster_core(keeper), topic)))->local_retain.size_bytes;
+}
+
+static void a_cut_is_lifted_once_more_than_half_the_quota_is_free(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct cluster_node *keeper = start_keeper(NULL);
+    struct cluster_node *owner = scene_node(keeper, PLAIN);
+    struct cid topic = scene_join_owned(owner, owner, "readings");
+    struct replica *replica = core_replica(cluster_core(owner), &topic);
+    struct rules_change rules = {.set_retain = true, .retain.size_bytes = 100 * QUOTA};
+    assert_ok(history_create(replica_history(replica), &rules, cluster_moment(owner), &err));
+    replica_history_written(replica, cluster_moment(owner));
+    publish_many(owner, &topic, 2 * QUOTA);
+    cluster_stop(owner, CLUSTER_QUIT);
+    uint64_t bytes = scene_status(keeper).kept_bytes;
+    for (uint64_t spare = 0; spare <= 1; spare++) {
+        cluster_stop(keeper, CLUSTER_QUIT);
+        cluster_traits(keeper)->core.keep_bytes = 2 * (bytes + spare);
+        scene_start(keeper);
+        scene_run(MINUTE_MS);
+        assert_int_equal(cut_bytes(keeper, &topic), spare ? 0 : QUOTA * 3 / 4);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -239,6 +267,7 @@ int main(void)
         SCENE_TEST(a_keeper_takes_4096_topics_whatever_its_quota),
         SCENE_TEST(a_keeper_holds_its_quota_to_the_byte),
         SCENE_TEST(an_evicted_topic_is_refused_for_an_hour),
+        SCENE_TEST(a_cut_is_lifted_once_more_than_half_the_quota_is_free),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -144,6 +144,54 @@ static void a_reader_lets_the_log_grow_as_large_as_the_database(void **state)
     assert_ok(database_checkpoint(writer, &err));
 }
 
+static void change_small(uint64_t number, bool deletes)
+{
+    static const uint8_t value[PAGE * 3 / 4]; /* One to a page. */
+    uint8_t key[STORE_NUMBER_SIZE];
+    struct store_write write = {STORE_BODIES, deletes, store_number(key, number), {value, sizeof value}};
+    assert_ok(database_commit(writer, &(struct store_batch){.writes = &write, .count = 1}, &err));
+}
+
+static void free_pages_are_given_back_from_256_kib(void **state)
+{
+    (void)state;
+    for (uint64_t number = 1; number <= 40; number++)
+        change_small(number, false);
+    for (uint64_t number = 1; number <= 256 * 1024 / PAGE; number++) {
+        assert_false(database_has_space_to_give(writer));
+        change_small(number, true);
+    }
+    assert_true(database_has_space_to_give(writer));
+}
+
+static void a_small_file_is_made_short_once_half_of_it_is_free(void **state)
+{
+    (void)state;
+    assert_ok(change(1, 4, false));
+    assert_ok(change(1, 2, true)); /* The tables' own pages keep it just over half full. */
+    database_give_back(writer);
+    assert_in_range(stat_of(path).st_size, 4 * MIB, 5 * MIB);
+    assert_ok(change(5, 3, false));
+    assert_ok(change(5, 3, true));
+    database_give_back(writer);
+    assert_in_range(stat_of(path).st_size, 2 * MIB, 3 * MIB);
+}
+
+static void the_reserve_is_a_64th_of_the_file_from_1_to_4_mib(void **state)
+{
+    (void)state;
+    static const struct {
+        off_t file_mib;
+        uint64_t reserve_kib;
+    } cases[] = {{63, 1024}, {64, 1024}, {65, 1040}, {255, 4080}, {256, 4096}, {257, 4096}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        database_close(writer);
+        assert_int_equal(truncate(path, cases[i].file_mib * MIB), 0);
+        open_writer();
+        assert_in_range(taken_by(log_path), cases[i].reserve_kib * 1024, cases[i].reserve_kib * 1024 + PAGE);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,6 +201,9 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_free_list_that_does_not_add_up_is_left_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_log_keeps_its_reserve_while_the_database_is_closed, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_reader_lets_the_log_grow_as_large_as_the_database, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(free_pages_are_given_back_from_256_kib, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_small_file_is_made_short_once_half_of_it_is_free, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_reserve_is_a_64th_of_the_file_from_1_to_4_mib, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

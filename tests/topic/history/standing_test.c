@@ -246,6 +246,33 @@ static void concurrent_updates_are_merged_whichever_wins_and_only_once(void **st
     }
 }
 
+/* The forks that are counted when a copied folder writes after so many seals by others that the original has not seen. */
+static uint64_t forks_behind(size_t seals_by_others)
+{
+    struct party *original = party_create((struct rules_change){.anyone_publishes = true});
+    party_say(original, OWNER, "before");
+    struct party *copy = party_clone(original, 2), *other = party_join(original, ALICE);
+    party_say(original, OWNER, "here");
+    for (size_t i = 0; i < seals_by_others; i++)
+        party_say(other, ALICE, "between");
+    party_send(other, copy);
+    party_say(copy, OWNER, "there");
+    party_meet(original, copy);
+    party_assert_agree(original, copy);
+    uint64_t forks = party_state(copy)->forks;
+    party_free(original);
+    party_free(copy);
+    party_free(other);
+    return forks;
+}
+
+static void a_fork_is_counted_across_16_seals_by_others_and_no_more(void **state)
+{
+    (void)state;
+    assert_int_equal(forks_behind(16), 1);
+    assert_int_equal(forks_behind(17), 0);
+}
+
 int main(void)
 {
 #define TRIO_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -260,6 +287,7 @@ int main(void)
         cmocka_unit_test(a_removal_that_leaves_one_publisher_is_no_fork_to_subscribers),
         cmocka_unit_test(many_siblings_are_merged_by_empty_seals_in_steps),
         TRIO_TEST(concurrent_updates_are_merged_whichever_wins_and_only_once),
+        cmocka_unit_test(a_fork_is_counted_across_16_seals_by_others_and_no_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
