@@ -1,6 +1,7 @@
 #include "gateway/follower.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,8 +119,10 @@ static void run_read(struct job *job)
         status = error_no_memory(&err);
         buffer_clear(text);
     }
-    follower->dry = status == ALDER_TIMEOUT;
-    if (status != ALDER_OK && !follower->dry)
+    /* A read that breaks off with work left times out too, but leaves its descriptor readable. */
+    struct pollfd more = {.fd = alder_reader_fd(follower->reader), .events = POLLIN};
+    follower->dry = status == ALDER_TIMEOUT && poll(&more, 1, 0) == 0;
+    if (status != ALDER_OK && status != ALDER_TIMEOUT)
         error_set(&follower->failure, status, "%s", err.message);
 }
 

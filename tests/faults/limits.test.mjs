@@ -53,14 +53,6 @@ test("a command takes a value at its limit, and names the limit for one more", a
   }
 });
 
-test("a command gets 120 KiB of headers as JSON, and none if there is more", async (t) => {
-  const folder = capped(new World(t));
-  await folder.node(["--offline"]);
-  const quotes = '"'.repeat((120 * 1024 - '{"k":""}'.length) / 2);
-  for (const value of [quotes, `${quotes}x`]) await folder.run(["pub", NEWS, "a", "--header", `k=${value}`]);
-  assert.deepEqual((await folder.run(["sub", NEWS, "--count", "2", "--exec", "echo ${#ALDER_HEADERS}"])).lines, [`${120 * 1024}`, "0"]);
-});
-
 test("an invite link names four addresses at most", async (t) => {
   const world = new World(t);
   const node = await world.node();

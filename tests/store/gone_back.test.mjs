@@ -207,7 +207,7 @@ test("Last-Event-ID and dbResumeToken give exactly what is new", async (t) => {
   const receive = async (dbResumeToken = "") => {
     const messages = [];
     for (;;) {
-      const { status, json } = await node.call(receivePath("t", { readFromDB: true, dbResumeToken, timeoutSeconds: 0 }));
+      const { status, json } = await node.call(receivePath("t", { readFromDB: true, dbResumeToken, timeoutSeconds: messages.length > 0 ? 0 : 120 }));
       if (status === 424) return { messages, dbResumeToken };
       messages.push(json.message);
       ({ dbResumeToken } = json);

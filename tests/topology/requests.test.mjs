@@ -107,8 +107,8 @@ test("pub with --timeout waits that long for the topic's rules", async (t) => {
   const topic = await owner.line("topic", "create", "board", "--requests", "anyone");
   await owner.server.stop();
   const author = Object.assign(world.folder(), { args: ["--listen", "127.0.0.1:0", "--peer", owner.address] });
-  assert.match((await author.run(["pub", topic, "no"], { code: 1 })).stderr, /rules are not on this node.*invite/);
-  assert.match((await author.run(["pub", topic, "no", "--timeout", "0.2"], { code: 4 })).stderr, /before the rules/);
+  assert.match((await author.run(["pub", topic, "no"], { code: 1 })).stderr, /no other node was reached, and this one does not have/);
+  assert.match((await author.run(["pub", topic, "no", "--timeout", "0.2"], { code: 4 })).stderr, /timed out: no other node was reached/);
 
   const pub = await author.start(["pub", topic, "early", "--timeout", "60"]).waitForNote(/cannot reach/);
   await owner.node(["--listen", owner.address]);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "alder.h"
 #include "event/cid.h"
@@ -128,11 +129,23 @@ static void expect_nothing(struct alder_reader *reader)
     assert_int_equal(alder_reader_next(reader, &event, 0, &err), ALDER_TIMEOUT);
 }
 
+/* An event's time has milliseconds, so only then does the next one get a later time. */
+static void await_next_millisecond(void)
+{
+    struct timespec start, now;
+    timespec_get(&start, TIME_UTC);
+    do
+        timespec_get(&now, TIME_UTC);
+    while (now.tv_sec == start.tv_sec && now.tv_nsec / 1000000 == start.tv_nsec / 1000000);
+}
+
 static void a_log_pages_both_ways(void **state)
 {
     (void)state;
     publish(news, "abc");
+    await_next_millisecond();
     publish(news, "d");
+    await_next_millisecond();
     publish(news, "efg");
     assert_string_equal(page(news, NULL, 2), "ab");
     assert_string_equal(page(news, READ(.after = order), 3), "cde");
@@ -147,8 +160,8 @@ static void a_log_pages_both_ways(void **state)
     const struct alder_event *event;
     assert_ok(alder_log(&reader, node, news, READ(.filter = "d"), &err));
     assert_ok(alder_reader_next(reader, &event, 0, &err));
-    assert_string_equal(page(news, READ(.since_us = event->clock_us), 9), "defg");
-    assert_string_equal(page(news, READ(.since_us = event->clock_us + 1, .backward = true), 9), "gfe");
+    assert_string_equal(page(news, READ(.since_us = alder_event_time(event)), 9), "defg");
+    assert_string_equal(page(news, READ(.since_us = alder_event_time(event) + 1000, .backward = true), 9), "gfe");
     alder_reader_close(reader);
 }
 
