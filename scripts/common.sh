@@ -4,9 +4,9 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config libsodium-dev libcbor-dev libuv1-dev libsqlite3-dev
-  libutf8proc-dev libjansson-dev libncurses-dev libmicrohttpd-dev libwslay-dev nettle-dev)
+  libutf8proc-dev libncurses-dev libmicrohttpd-dev libwslay-dev nettle-dev)
 TEST_PACKAGES=(libcmocka-dev git curl sqlite3 tmux iproute2 nftables faketime valgrind strace file dpkg-dev
-  exfat-fuse exfatprogs ntfs-3g nginx-light)
+  libjansson-dev exfat-fuse exfatprogs ntfs-3g nginx-light)
 
 # install_packages NAME...: installs those that are missing, on Debian and Ubuntu. Elsewhere it only lists them.
 install_packages() {
