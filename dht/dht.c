@@ -368,7 +368,7 @@ static void refresh(struct dht *dht, uint64_t now_ms)
     uint64_t interval_ms = dht->refresh_interval_ms;
     dht->refresh_step = 0;
     dht->refresh_ms = now_ms + interval_ms / 2 + random_below(dht->options.random, interval_ms);
-    dht->refresh_interval_ms = earlier_ms(interval_ms * 12, REFRESH_LAST_MS);
+    dht->refresh_interval_ms = min_u64(interval_ms * 12, REFRESH_LAST_MS);
 }
 
 void dht_tick(struct dht *dht, uint64_t now_ms)
@@ -393,10 +393,10 @@ void dht_tick(struct dht *dht, uint64_t now_ms)
 
 uint64_t dht_deadline_ms(const struct dht *dht)
 {
-    uint64_t deadline_ms = earlier_ms(dht->records.count > 0 ? dht->expire_ms : MOMENT_NEVER, dht->merge.again_ms);
+    uint64_t deadline_ms = min_u64(dht->records.count > 0 ? dht->expire_ms : MOMENT_NEVER, dht->merge.again_ms);
     if (dht->search_count < SEARCHES_MAX)
-        deadline_ms = earlier_ms(deadline_ms, earlier_ms(dht->refresh_ms, timers_deadline_ms(&dht->timers)));
+        deadline_ms = min_u64(deadline_ms, min_u64(dht->refresh_ms, timers_deadline_ms(&dht->timers)));
     for (size_t i = 0; i < dht->search_count; i++)
-        deadline_ms = earlier_ms(deadline_ms, dht->searches[i]->due_ms);
+        deadline_ms = min_u64(deadline_ms, dht->searches[i]->due_ms);
     return deadline_ms;
 }

@@ -113,9 +113,9 @@ uint64_t lookup_deadline_ms(const struct lookup *lookup, struct lookup_time time
         const struct candidate *candidate = &lookup->candidates.items[i];
         if (candidate->state != CANDIDATE_ASKED)
             continue;
-        deadline_ms = earlier_ms(deadline_ms, candidate->asked_ms + LOOKUP_TIMEOUT_MS);
+        deadline_ms = min_u64(deadline_ms, candidate->asked_ms + LOOKUP_TIMEOUT_MS);
         if (slow_at_ms(candidate, time) > time.now_ms)
-            deadline_ms = earlier_ms(deadline_ms, slow_at_ms(candidate, time));
+            deadline_ms = min_u64(deadline_ms, slow_at_ms(candidate, time));
     }
     return deadline_ms;
 }

@@ -2,10 +2,10 @@
 #ifndef ALDER_DHT_RECORDS_H
 #define ALDER_DHT_RECORDS_H
 
+#include "base/array.h"
+#include "base/bytes.h"
+#include "base/map.h"
 #include "dht/address.h"
-#include "event/array.h"
-#include "event/bytes.h"
-#include "event/map.h"
 
 /* The values are those of the wire. */
 enum record_kind {

@@ -2,8 +2,8 @@
 #ifndef ALDER_DHT_ROUTING_H
 #define ALDER_DHT_ROUTING_H
 
+#include "base/array.h"
 #include "dht/address.h"
-#include "event/array.h"
 
 enum {
     DHT_K = 20,

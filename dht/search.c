@@ -241,7 +241,7 @@ static void take_contacts(struct dht *dht, struct search *search, const struct d
 /* Leans to the slowest recent answers: passing over a live node costs more than waiting for a dead one. */
 static void measure_round_trip(struct dht *dht, const struct candidate *candidate, uint64_t now_ms)
 {
-    uint64_t sample_ms = earlier_ms((now_ms - candidate->asked_ms) / (candidate->dialled ? 4 : 1), 2000);
+    uint64_t sample_ms = min_u64((now_ms - candidate->asked_ms) / (candidate->dialled ? 4 : 1), 2000);
     dht->round_trip_ms = sample_ms > dht->round_trip_ms ? sample_ms : (7 * dht->round_trip_ms + sample_ms) / 8;
 }
 

@@ -2,8 +2,8 @@
 #ifndef ALDER_DHT_TIMERS_H
 #define ALDER_DHT_TIMERS_H
 
-#include "event/array.h"
-#include "event/moment.h"
+#include "base/array.h"
+#include "base/moment.h"
 
 /* Embedded in what it times, which must not move while it is in the heap. */
 struct timer {

@@ -3,8 +3,8 @@
 #include <nettle/sha2.h>
 #include <nettle/version.h>
 
+#include "base/text.h"
 #include "event/multibase.h"
-#include "event/text.h"
 #include "event/varint.h"
 
 enum { VERSION_1 = 0x01, DAG_CBOR = 0x71, SHA2_256 = 0x12 };

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum { CID_SIZE = 32, CID_BINARY_SIZE = 4 + CID_SIZE, CID_TEXT_LEN = 59 };
 

@@ -2,7 +2,7 @@
 #ifndef ALDER_EVENT_DAG_H
 #define ALDER_EVENT_DAG_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 #include "event/cid.h"
 
 /* A link to an alder object is the tag, the head of a byte string and a zero, then the binary CID. */

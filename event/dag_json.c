@@ -4,26 +4,10 @@
 #include <sodium.h>
 #include <stdio.h>
 
+#include "base/characters.h"
 #include "event/dag.h"
 #include "event/keys.h"
 #include "event/multibase.h"
-
-static void append_escaped(struct buffer *out, struct slice text)
-{
-    for (size_t i = 0; i < text.len; i++) {
-        uint8_t byte = text.data[i];
-        bool is_c1_control = byte == 0xc2 && text.data[i + 1] < 0xa0; /* UTF-8 has been checked, so a byte follows. */
-        if (is_c1_control || byte < ' ' || byte == 0x7f) {
-            char escape[8];
-            snprintf(escape, sizeof escape, "\\u%04x", is_c1_control ? text.data[++i] : byte);
-            buffer_append_text(out, escape);
-            continue;
-        }
-        if (byte == '"' || byte == '\\')
-            buffer_append_byte(out, '\\');
-        buffer_append_byte(out, byte);
-    }
-}
 
 static bool holds_peers(struct slice key)
 {
@@ -64,7 +48,7 @@ static void append_string(struct buffer *out, const struct dag_item *item, struc
 {
     buffer_append_byte(out, '"');
     if (item->type == DAG_TEXT)
-        append_escaped(out, item->bytes);
+        characters_escape_json(out, item->bytes, false);
     else if (item->type == DAG_BYTES)
         append_bytes(out, item->bytes, key);
     else

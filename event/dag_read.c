@@ -6,8 +6,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "event/limits.h"
-#include "event/text.h"
 
 #if CBOR_MAJOR_VERSION == 0 && CBOR_MINOR_VERSION < 10
 typedef size_t length_t;

@@ -1,9 +1,9 @@
 #include "event/event.h"
 
+#include "base/text.h"
+#include "base/timestamp.h"
 #include "event/headers.h"
 #include "event/schema.h"
-#include "event/text.h"
-#include "event/timestamp.h"
 
 /* Both tables are in canonical order, which is the fastest to read and write. */
 static const struct schema_field metadata_fields[] = {

@@ -17,7 +17,7 @@ struct event {
     struct slice headers; /* See event/headers.h. */
     struct peer_id author;
     struct peer_id publisher; /* None in a request that is not published yet. */
-    struct slice created;     /* See event/timestamp.h. */
+    struct slice created;     /* See base/timestamp.h. */
     uint8_t nonce[EVENT_NONCE_SIZE];
     struct slice key_id;           /* Set if the payload is the encrypted content: see topic/rules/privacy.h. */
     struct slice author_signature; /* Set in a request, and in the event made from it. */

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "event/limits.h"
-#include "event/text.h"
 
 static int compare_names(const void *a, const void *b)
 {

@@ -3,8 +3,8 @@
 #include <sodium.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "event/multibase.h"
-#include "event/text.h"
 
 /* A peer id in libp2p's CID form: version 1 and the libp2p-key codec, then the multihash, which is the identity hash
  * of a protobuf message that holds the key's type and bytes. The usual form is the multihash alone. */

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "event/array.h"
-#include "event/bytes.h"
-#include "event/random.h"
+#include "base/array.h"
+#include "base/bytes.h"
+#include "base/random.h"
 
 enum { PEER_ID_SIZE = 32, PEER_ID_TEXT_LEN = 52, IDENTITY_SEED_SIZE = 32, SIGNATURE_SIZE = 64 };
 

@@ -2,7 +2,7 @@
 #ifndef ALDER_EVENT_MULTIBASE_H
 #define ALDER_EVENT_MULTIBASE_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* RFC 4648 in lower case, without padding: writes (8 * len + 4) / 5 characters. */
 void base32_encode(char *out, struct slice bytes);

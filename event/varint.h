@@ -2,7 +2,7 @@
 #ifndef ALDER_EVENT_VARINT_H
 #define ALDER_EVENT_VARINT_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 void varint_write(struct buffer *out, uint64_t value);
 /* Takes one off the front of *rest. ALDER_END if the bytes stop inside it; ALDER_MALFORMED if it is padded or over

@@ -2,13 +2,11 @@
 // have none. Takes the C files to check as arguments.
 import { readFileSync } from "node:fs";
 
-const PURE = ["event/", "dht/", "topic/rules/", "topic/history/", "topic/replicate/", "topic/select/", "src/core/"];
-const DRIVERS = ["src/store/", "src/net/", "src/sim/", "src/node/"];
+const PURE = ["src/base/", "event/", "dht/", "topic/rules/", "topic/history/", "topic/replicate/", "topic/select/", "src/core/"];
+const DRIVERS = ["src/platform/", "src/store/", "src/net/", "src/sim/", "src/node/", "src/chat/"];
 const FRONTS = ["src/json/", "src/gateway/", "src/cli/"];
 const LAYERS = [...PURE, ...DRIVERS, ...FRONTS];
 
-/** Buffers and containers, with no protocol in them: any layer may use them. */
-const PLAIN_HEADER = /^(alder_error|event\/(error|bytes|array|map|nfc|random))\.h$/;
 const IO_HEADER = /^(uv|pthread|threads|unistd|fcntl|signal|poll|netdb|sys\/(?!types|socket).*)\.h$/;
 const IO_CALL = /\b(time|clock_gettime|gettimeofday|s?rand|randombytes_(buf|random|uniform)|getenv|fopen|f?printf|socket|crypto_\w+_keygen|crypto_(box|sign)_keypair)\(/;
 
@@ -22,12 +20,12 @@ function objection(/** @type {string} */ layer, /** @type {string} */ line) {
     if (header === "sqlite3.h" && layer !== "src/store/") return "all SQL is in src/store/";
     return PURE.includes(layer) && IO_HEADER.test(header) && `${layer} has no I/O`;
   }
-  if (PLAIN_HEADER.test(header)) return false;
+  if (header === "alder_error.h") return false;
   if (header === "alder.h") return LAYERS.indexOf(layer) < LAYERS.indexOf("src/node/") && "alder.h is below this layer";
   const target = layerOf(header) ?? layerOf(`src/${header}`);
   if (!target) return "an include names its layer, as in event/cid.h";
   if (LAYERS.indexOf(target) > LAYERS.indexOf(layer)) return `${target} is below ${layer}`;
-  const open = FRONTS.includes(target) || (layer === "src/cli/" && target === "src/sim/");
+  const open = ["src/base/", "src/platform/", ...FRONTS].includes(target) || (layer === "src/cli/" && target === "src/sim/");
   return FRONTS.includes(layer) && !open && `${layer} stands on alder.h alone`;
 }
 

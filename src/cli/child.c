@@ -11,10 +11,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/characters.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/stop.h"
-#include "json/characters.h"
 #include "json/writer.h"
 
 /* Linux takes 128 KiB for one variable. */

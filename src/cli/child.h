@@ -4,7 +4,7 @@
 #define ALDER_CLI_CHILD_H
 
 #include "alder.h"
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* Set the first two members and zero the rest. It can be run again and again. */
 struct child {

@@ -4,8 +4,8 @@
 #define ALDER_CLI_COMMAND_H
 
 #include "alder.h"
-#include "event/array.h"
-#include "event/bytes.h"
+#include "base/array.h"
+#include "base/bytes.h"
 
 /* The parser checks a value by its kind, so a command only sees good ones. */
 enum option_kind {

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/characters.h"
 #include "cli/output.h"
 #include "cli/values.h"
-#include "json/characters.h"
 
 enum { SHORT_ID_LEN = 8 };
 

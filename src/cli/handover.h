@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "alder.h"
-#include "event/array.h"
+#include "base/array.h"
 
 struct handover {
     struct alder_reader *reader; /* NULL without a group: then settling only flushes. */

@@ -2,7 +2,7 @@
 #ifndef ALDER_CLI_INPUT_H
 #define ALDER_CLI_INPUT_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum { INPUT_READ_BYTES = 256 << 10 };
 

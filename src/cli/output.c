@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/characters.h"
 #include "cli/stop.h"
-#include "json/characters.h"
 #include "json/writer.h"
 
 enum { GATHER_BYTES = 60 << 10, LABEL_WIDTH = 14 };

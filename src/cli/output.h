@@ -3,7 +3,7 @@
 #ifndef ALDER_CLI_OUTPUT_H
 #define ALDER_CLI_OUTPUT_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* What waits to be written. Append to it, then end the line. Stdout serves one thread. */
 struct buffer *output_buffer(void);

@@ -4,7 +4,7 @@
 #define ALDER_CLI_PUB_COPIES_H
 
 #include "alder.h"
-#include "event/map.h"
+#include "base/map.h"
 #include "json/message.h"
 
 /* Set the first two members and zero the rest. */

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/nfc.h"
 #include "cli/selection.h"
-#include "event/nfc.h"
 
 /* Room for the largest payload in base64, with its headers. */
 enum { JSON_LINE_MAX = 16 << 20 };

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "event/array.h"
-#include "event/nfc.h"
+#include "base/array.h"
+#include "base/nfc.h"
 
 /* A template has fewer slots than that, so only many spellings of one name can reach FIELDS_MAX. */
 enum { NUMBER_TEXT_SIZE = 32, FIELDS_MAX = ALDER_SUBJECT_MAX };

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "event/error.h"
+#include "base/error.h"
 
 enum { TICK_MS = 250, CLOSING_MS = 1500, OWN_TIME_OUT_GRACE_MS = 1000 };
 

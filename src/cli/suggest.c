@@ -6,12 +6,9 @@
 #include <string.h>
 #include <strings.h>
 
-enum { WORD_MAX = 40, PREFIX_MIN = 3 };
+#include "base/number.h"
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
+enum { WORD_MAX = 40, PREFIX_MIN = 3 };
 
 static bool same_letter(char a, char b)
 {
@@ -29,9 +26,9 @@ static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b
                 continue;
             }
             size_t replacing = edits[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]);
-            edits[i][j] = least(replacing, least(edits[i - 1][j], edits[i][j - 1]) + 1);
+            edits[i][j] = min_size(replacing, min_size(edits[i - 1][j], edits[i][j - 1]) + 1);
             if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1]))
-                edits[i][j] = least(edits[i][j], edits[i - 2][j - 2] + 1);
+                edits[i][j] = min_size(edits[i][j], edits[i - 2][j - 2] + 1);
         }
     }
     return edits[a_len][b_len];
@@ -43,12 +40,12 @@ void suggest_offer(struct suggestion *suggestion, const char *candidate, const c
     size_t len = strlen(candidate);
     if (typed_len > WORD_MAX || len > WORD_MAX)
         return;
-    size_t shorter = least(typed_len, len);
+    size_t shorter = min_size(typed_len, len);
     size_t edits = edit_distance(suggestion->typed, typed_len, candidate, len);
     size_t cost = edits <= (shorter < 6 ? 1 : 2) ? 2 * edits : SIZE_MAX;
     /* "publish" for "pub", or "part" for "partition", ranks between one edit and two. */
     if (shorter >= PREFIX_MIN && strncasecmp(suggestion->typed, candidate, shorter) == 0)
-        cost = least(cost, 3);
+        cost = min_size(cost, 3);
     if (cost != SIZE_MAX && (!suggestion->best || cost < suggestion->cost)) {
         suggestion->best = meaning;
         suggestion->cost = cost;

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "cli/commands.h"
 #include "cli/display.h"
 #include "cli/output.h"
 #include "cli/stop.h"
 #include "cli/topic_argument.h"
-#include "event/map.h"
 
 enum { EXCERPT_CHARACTERS = 60 };
 

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/error.h"
 #include "cli/calendar.h"
-#include "event/error.h"
 
 /* Leaves room to add two values. */
 static const uint64_t QUANTITY_MAX = UINT64_C(1) << 62;

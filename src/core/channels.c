@@ -415,13 +415,13 @@ static uint64_t attend(struct core *core, struct service_channel *channel)
         channel->ping_ms = now_ms + PING_MS;
         tell(core, &channel->way, (struct channel_message){.kind = CHANNEL_PING});
     }
-    return earlier_ms(channel->ping_ms, channel->heard_ms + SILENCE_MS);
+    return min_u64(channel->ping_ms, channel->heard_ms + SILENCE_MS);
 }
 
 void channels_tick(struct core *core)
 {
     uint64_t due_ms = MOMENT_NEVER;
     for (size_t i = core->channels.all.count; i-- > 0;)
-        due_ms = earlier_ms(due_ms, attend(core, channel_at(core, i)));
+        due_ms = min_u64(due_ms, attend(core, channel_at(core, i)));
     core->channels.due_ms = due_ms;
 }

@@ -158,8 +158,7 @@ void core_commit_failed(struct core *core, const struct alder_error *cause, stru
         core_notify(core, CORE_NOTICE_STORE, NULL, "cannot write to the store, and will keep trying: %s",
                     cause->message);
     }
-    commits->retry_ms =
-        now.steady_ms + ((uint64_t)RETRY_FIRST_MS << earlier_ms(commits->failures, RETRY_DOUBLINGS_MAX));
+    commits->retry_ms = now.steady_ms + ((uint64_t)RETRY_FIRST_MS << min_u64(commits->failures, RETRY_DOUBLINGS_MAX));
     commits->failures++;
     commits->in_flight = commits->epoch_in_flight = false;
     commits->sweeping = true;

@@ -102,7 +102,7 @@ uint64_t core_deadline_ms(const struct core *core)
     };
     uint64_t deadline_ms = MOMENT_NEVER;
     for (size_t i = 0; i < sizeof deadlines_ms / sizeof deadlines_ms[0]; i++)
-        deadline_ms = earlier_ms(deadline_ms, deadlines_ms[i]);
+        deadline_ms = min_u64(deadline_ms, deadlines_ms[i]);
     return deadline_ms <= core->now.steady_ms ? 0 : deadline_ms;
 }
 

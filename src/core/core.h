@@ -6,9 +6,9 @@
 #ifndef ALDER_CORE_CORE_H
 #define ALDER_CORE_CORE_H
 
+#include "base/moment.h"
+#include "base/random.h"
 #include "dht/address.h"
-#include "event/moment.h"
-#include "event/random.h"
 #include "topic/history/history.h"
 #include "topic/replicate/replica.h"
 

@@ -310,7 +310,7 @@ void discovery_tick(struct topic *topic)
     bool accompanied = has_neighbour(topic);
     if (discovery->settle_ms != MOMENT_NEVER && (accompanied || now.steady_ms >= discovery->settle_ms)) {
         discovery->settle_ms = MOMENT_NEVER;
-        discovery->alone_ms = earlier_ms(discovery->alone_ms, now.steady_ms + ALONE_WAIT_MS);
+        discovery->alone_ms = min_u64(discovery->alone_ms, now.steady_ms + ALONE_WAIT_MS);
         replica_search_done(topic->replica, now);
     }
     if (accompanied) {
@@ -326,5 +326,5 @@ void discovery_tick(struct topic *topic)
 uint64_t discovery_deadline_ms(const struct topic *topic)
 {
     const struct discovery *discovery = &topic->discovery;
-    return earlier_ms(discovery->retry_ms, earlier_ms(discovery->settle_ms, discovery->alone_ms));
+    return min_u64(discovery->retry_ms, min_u64(discovery->settle_ms, discovery->alone_ms));
 }

@@ -157,7 +157,7 @@ static struct address address_to_dial(const struct connection *connection, const
 static void check_clock(struct core *core, struct remote *remote, const struct connection *connection,
                         uint64_t clock_ms)
 {
-    remote->clock_offset_ms = (int64_t)earlier_ms(clock_ms, INT64_MAX) - (int64_t)(core->now.wall_us / 1000);
+    remote->clock_offset_ms = (int64_t)min_u64(clock_ms, INT64_MAX) - (int64_t)(core->now.wall_us / 1000);
     int64_t distance_ms = imaxabs(remote->clock_offset_ms);
     if (distance_ms <= CLOCK_TOLERANCE_MS || core->links.warned_of_clock)
         return;

@@ -196,7 +196,7 @@ void keeper_enforce(struct core *core)
 /* Topics that hold nothing and have no neighbour give way, so that asking for many costs others nothing for long. */
 static bool make_room(struct core *core)
 {
-    if (core->keeper.topic_count < earlier_ms(KEPT_TOPICS_MAX, core->options.keep_bytes / TOPIC_BYTES_MIN / 4 + 1))
+    if (core->keeper.topic_count < min_u64(KEPT_TOPICS_MAX, core->options.keep_bytes / TOPIC_BYTES_MIN / 4 + 1))
         return true;
     for (size_t i = 0; i < core->topics.all.count; i++) {
         struct topic *topic = topics_at(&core->topics, i);

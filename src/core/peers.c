@@ -35,7 +35,7 @@ static void wait_to_retry(struct core *core, struct known_peer *peer, uint64_t w
 
 static void back_off(struct core *core, struct known_peer *peer)
 {
-    uint64_t wait_ms = earlier_ms((uint64_t)RETRY_FIRST_MS << earlier_ms(peer->failures, 16), RETRY_LAST_MS);
+    uint64_t wait_ms = min_u64((uint64_t)RETRY_FIRST_MS << min_u64(peer->failures, 16), RETRY_LAST_MS);
     peer->failures++;
     peer->resting = false;
     bool seldom = peer->source == PEER_LEARNED && peer->failures >= LEARNED_FAILURES_MAX;
@@ -282,11 +282,11 @@ void peers_tick(struct core *core)
     uint64_t due_ms = MOMENT_NEVER;
     if (!core->options.offline) {
         for (size_t i = core->peers.known.count; i-- > 0;)
-            due_ms = earlier_ms(due_ms, attend(core, core->peers.known.items[i]));
+            due_ms = min_u64(due_ms, attend(core, core->peers.known.items[i]));
         uint64_t until_ms = joining_until_ms(core);
         dht_set_joining(core->dht, core->now.steady_ms < until_ms);
         if (core->now.steady_ms < until_ms)
-            due_ms = earlier_ms(due_ms, until_ms);
+            due_ms = min_u64(due_ms, until_ms);
     }
     core->peers.due_ms = due_ms;
 }

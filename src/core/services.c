@@ -160,7 +160,7 @@ void services_tick(struct core *core)
             settle(service);
         } else {
             interest_search(service->watching, true);
-            search_after(service, earlier_ms(4 * service->search_interval_ms, SEARCH_LAST_MS));
+            search_after(service, min_u64(4 * service->search_interval_ms, SEARCH_LAST_MS));
         }
     }
 }

@@ -349,7 +349,7 @@ static void take_turn(struct topic *topic)
     }
     keeper_review(topic);
     timers_set(&core->topics.timers, &topic->timer,
-               earlier_ms(replica_deadline_ms(topic->replica), discovery_deadline_ms(topic)));
+               min_u64(replica_deadline_ms(topic->replica), discovery_deadline_ms(topic)));
 }
 
 /* Each has one turn, however much it has left to do, so that a busy topic cannot starve the rest or the driver. */

@@ -2,8 +2,8 @@
 #ifndef ALDER_CORE_WATCH_H
 #define ALDER_CORE_WATCH_H
 
+#include "base/array.h"
 #include "core/core.h"
-#include "event/array.h"
 
 struct watch;
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <uv.h>
 
-#include "event/error.h"
+#include "base/error.h"
 
 /* A disk that refuses publishes may still have room for the trial write, so for this long their word counts. */
 static const uint64_t DOUBT_NS = UINT64_C(3000000000);

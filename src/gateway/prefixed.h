@@ -2,7 +2,7 @@
 #ifndef ALDER_GATEWAY_PREFIXED_H
 #define ALDER_GATEWAY_PREFIXED_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* The length is big-endian. */
 enum { PREFIX_SIZE = 4 };

@@ -6,8 +6,8 @@
 #include <sys/queue.h>
 #include <uv.h>
 
-#include "event/array.h"
-#include "event/error.h"
+#include "base/array.h"
+#include "base/error.h"
 
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

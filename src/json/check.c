@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "json/characters.h"
+#include "base/characters.h"
 #include "json/reader.h"
 
 struct scan {

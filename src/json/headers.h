@@ -3,8 +3,8 @@
 #define ALDER_JSON_HEADERS_H
 
 #include "alder.h"
-#include "event/array.h"
-#include "event/error.h"
+#include "base/array.h"
+#include "base/error.h"
 
 /* Sorted by name. Zeroed is empty; free() releases `items`. */
 typedef ARRAY_OF(struct alder_header) json_headers;

@@ -4,7 +4,7 @@
 #ifndef ALDER_JSON_READER_H
 #define ALDER_JSON_READER_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum { JSON_DEPTH_MAX = 2048 };
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "json/characters.h"
+#include "base/characters.h"
 
 static void put_comma(struct buffer *out)
 {
@@ -29,43 +29,11 @@ static void put_key(struct buffer *out, const char *key)
     at[1] = ':';
 }
 
-static void put_escape(struct buffer *out, int32_t character)
-{
-    static const char letters[] = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r', ['"'] = '"', ['\\'] = '\\'};
-    if (character >= 0 && (size_t)character < sizeof letters && letters[character]) {
-        buffer_append(out, (char[]){'\\', letters[character]}, 2);
-        return;
-    }
-    char escape[12];
-    (void)snprintf(escape, sizeof escape, "\\u%04x", character < 0 ? 0xfffd : (unsigned)character);
-    buffer_append(out, escape, 6);
-}
-
-/* In JSON that is encoded already, quotes and backslashes are syntax, and stay. */
-static void put_characters(struct buffer *out, struct slice text, bool encoded)
-{
-    size_t copied = 0;
-    for (size_t at = 0, len; at < text.len; at += len) {
-        len = characters_plain_run((struct slice){text.data + at, text.len - at});
-        if (len > 0)
-            continue;
-        int32_t character = characters_first((struct slice){text.data + at, text.len - at}, &len);
-        bool is_syntax = character == '"' || character == '\\';
-        if (is_syntax ? encoded : !characters_is_control(character))
-            continue;
-        buffer_append(out, text.data + copied, at - copied);
-        put_escape(out, character);
-        copied = at + len;
-    }
-    if (copied < text.len)
-        buffer_append(out, text.data + copied, text.len - copied);
-}
-
 void json_put_string(struct buffer *out, const char *key, struct slice text)
 {
     put_key(out, key);
     buffer_append_byte(out, '"');
-    put_characters(out, text, false);
+    characters_escape_json(out, text, false);
     buffer_append_byte(out, '"');
 }
 
@@ -83,7 +51,7 @@ void json_put_close(struct buffer *out, char bracket)
 void json_put_json(struct buffer *out, const char *key, const char *json)
 {
     put_key(out, key);
-    put_characters(out, slice_from_text(json), true);
+    characters_escape_json(out, slice_from_text(json), true);
 }
 
 void json_put_plain(struct buffer *out, const char *key, const char *text)

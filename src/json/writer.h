@@ -6,7 +6,7 @@
 #define ALDER_JSON_WRITER_H
 
 #include "alder.h"
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* bracket is '{' or '[', and then '}' or ']'. */
 void json_put_open(struct buffer *out, const char *key, char bracket);

@@ -14,11 +14,6 @@ enum {
 
 static const char prologue[] = "alder/1";
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Adds a frame to the opening, and returns where its len bytes go. */
 static uint8_t *open_frame(struct channel *channel, size_t len)
 {
@@ -87,7 +82,7 @@ struct records {
 
 static void gather(struct records *records, size_t wanted)
 {
-    size_t len = wanted > records->partial->len ? smaller(wanted - records->partial->len, records->len) : 0;
+    size_t len = wanted > records->partial->len ? min_size(wanted - records->partial->len, records->len) : 0;
     buffer_append(records->partial, records->data, len);
     records->data += len;
     records->len -= len;
@@ -214,7 +209,7 @@ size_t channel_write(struct channel *channel, uint8_t *out, size_t capacity)
         memcpy(out, channel->opening.data, written);
     buffer_free(&channel->opening);
     for (enum net_lane lane = 0; lane < NET_LANE_COUNT; lane++) {
-        for (size_t len; (len = smaller(channel_queued(channel, lane), FRAGMENT_MAX)) > 0;) {
+        for (size_t len; (len = min_size(channel_queued(channel, lane), FRAGMENT_MAX)) > 0;) {
             if (FRAME_OVERHEAD + len > capacity - written)
                 return written;
             written += write_fragment(channel, lane, len, out + written);

@@ -5,8 +5,8 @@
 #include <netdb.h>
 #include <sys/socket.h>
 
+#include "base/error.h"
 #include "dht/address.h"
-#include "event/error.h"
 
 enum { ENDPOINT_PORT_DEFAULT = 4817, ENDPOINT_HOST_SIZE = 254, ENDPOINT_TEXT_SIZE = ENDPOINT_HOST_SIZE + 8 };
 

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "event/array.h"
+#include "base/array.h"
 #include "net/beacon.h"
 
 #define LAN_GROUP 0xefff3011 /* 239.255.48.17 */

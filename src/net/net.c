@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "event/moment.h"
+#include "base/moment.h"
 #include "net/link.h"
 
 enum {
@@ -105,7 +105,7 @@ static bool resume_links(struct net *net)
         if (pace_pass_turn(&link->pace, now_ms)) {
             wants_turn = true;
         } else if (link->pace.rest_until_ms > now_ms) {
-            rested_ms = earlier_ms(rested_ms, link->pace.rest_until_ms);
+            rested_ms = min_u64(rested_ms, link->pace.rest_until_ms);
         } else {
             TAILQ_REMOVE(&net->waiting, link, in_waiting);
             link->waiting = false;

@@ -7,7 +7,7 @@
 #ifndef ALDER_NET_NOISE_H
 #define ALDER_NET_NOISE_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum {
     NOISE_KEY_SIZE = 32,

@@ -1,6 +1,6 @@
 #include "net/pace.h"
 
-#include "event/moment.h"
+#include "base/moment.h"
 
 static struct pace_meter meter_at(struct pace_meter meter, uint64_t now_ms)
 {
@@ -44,7 +44,7 @@ void pace_give_way(struct pace *pace, uint64_t most_carried, uint64_t now_ms)
     bool rests = pace->wasteful && most_carried > PACE_OUTRUN_FACTOR * meter_read(pace->received, now_ms);
     uint64_t rest_ms = rests ? (PACE_RESTING_SHARE - 1) * pace->slice_us / 1000 : 0;
     pace->wait_until_ms = now_ms + PACE_WAIT_MAX_MS;
-    pace->rest_until_ms = earlier_ms(now_ms + rest_ms, pace->wait_until_ms);
+    pace->rest_until_ms = min_u64(now_ms + rest_ms, pace->wait_until_ms);
     pace->turns_to_wait = pace->slice_us / PACE_SLICE_US;
     pace->slice_us = 0;
     pace->wasteful = false;

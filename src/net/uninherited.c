@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "event/array.h"
+#include "base/array.h"
 
 /* By descriptor number. A number that has been closed and reused no longer names that file, so none is ever removed. */
 struct marked_file {

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "event/error.h"
+#include "base/error.h"
 
 /* The thread blocks every signal, so that the application's handlers run on the application's threads. */
 enum alder_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "event/text.h"
+#include "base/text.h"
 #include "net/endpoint.h"
 
 enum { INVITE_LEN_MAX = 4096 };

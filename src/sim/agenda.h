@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "event/array.h"
+#include "base/array.h"
 
 struct agenda_item {
     uint64_t due_us;

@@ -2,7 +2,7 @@
 #ifndef ALDER_SIM_MEMORY_STORE_H
 #define ALDER_SIM_MEMORY_STORE_H
 
-#include "event/random.h"
+#include "base/random.h"
 #include "topic/history/overlay.h"
 
 struct memory_store;

@@ -79,11 +79,6 @@ void packets_resume(struct wire_end *end)
         wire_after(end, 0, take_arrivals);
 }
 
-static uint64_t later(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 static void enqueue(struct wire_end *to, enum replica_lane lane, enum packet_kind kind, struct slice content,
                     uint64_t due_us)
 {
@@ -94,7 +89,7 @@ static void enqueue(struct wire_end *to, enum replica_lane lane, enum packet_kin
         return;
     }
     struct inbound *inbound = &to->inbound[lane];
-    *packet = (struct packet){.kind = kind, .due_us = later(due_us, inbound->last_due_us), .len = content.len};
+    *packet = (struct packet){.kind = kind, .due_us = max_u64(due_us, inbound->last_due_us), .len = content.len};
     if (content.len > 0)
         memcpy(packet->bytes, content.data, content.len);
     if (packet->due_us > inbound->last_due_us || STAILQ_EMPTY(&inbound->packets))
@@ -110,7 +105,7 @@ void packets_signal(struct wire_end *from, enum packet_kind kind)
     if (to->state == END_CLOSED)
         return;
     struct cluster *cluster = from->node->cluster;
-    uint64_t due_us = later(cluster->now_us + wire_latency_us(cluster), to->inbound[REPLICA_CONTROL].last_due_us);
+    uint64_t due_us = max_u64(cluster->now_us + wire_latency_us(cluster), to->inbound[REPLICA_CONTROL].last_due_us);
     wire_count(from->node, 0, 2);
     enqueue(to, kind == PACKET_UP ? REPLICA_CONTROL : REPLICA_BULK, kind, (struct slice){0}, due_us);
 }
@@ -133,7 +128,7 @@ static uint64_t take_uplink(struct cluster_node *node, enum replica_lane lane, u
     const struct cluster *cluster = node->cluster;
     uint64_t busy_us = cluster->options.bandwidth == 0 ? 0 : bytes * 1000000 / cluster->options.bandwidth;
     for (size_t delayed = lane; delayed < LANE_COUNT; delayed++)
-        node->uplink_free_us[delayed] = later(node->uplink_free_us[delayed], cluster->now_us) + busy_us;
+        node->uplink_free_us[delayed] = max_u64(node->uplink_free_us[delayed], cluster->now_us) + busy_us;
     return node->uplink_free_us[lane];
 }
 
@@ -150,7 +145,7 @@ bool packets_send(struct wire_end *from, enum replica_lane lane, struct slice me
     inbound->last_sent_us = cluster->now_us;
     uint64_t due_us = take_uplink(from->node, lane, count_message(from, starts_turn, message.len)) + inbound->trip_us;
     /* Bulk never overtakes control. */
-    enqueue(to, lane, PACKET_MESSAGE, message, later(due_us, to->inbound[REPLICA_CONTROL].last_due_us));
+    enqueue(to, lane, PACKET_MESSAGE, message, max_u64(due_us, to->inbound[REPLICA_CONTROL].last_due_us));
     return true;
 }
 

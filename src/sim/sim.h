@@ -3,8 +3,8 @@
 #ifndef ALDER_SIM_SIM_H
 #define ALDER_SIM_SIM_H
 
-#include "event/array.h"
-#include "event/bytes.h"
+#include "base/array.h"
+#include "base/bytes.h"
 
 enum sim_workload {
     SIM_UNIFORM,    /* Each event goes to a random topic, from a random publisher of it. */

@@ -2,8 +2,8 @@
 #ifndef ALDER_SIM_VALUE_POOL_H
 #define ALDER_SIM_VALUE_POOL_H
 
-#include "event/bytes.h"
-#include "event/map.h"
+#include "base/bytes.h"
+#include "base/map.h"
 
 struct value_pool {
     struct map by_hash;

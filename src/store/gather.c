@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum {
     GATHERED_MAX = 120 << 10, /* SQLite's Unix VFS writes less than 128 KiB at a time. */

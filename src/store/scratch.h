@@ -3,8 +3,8 @@
 #ifndef ALDER_STORE_SCRATCH_H
 #define ALDER_STORE_SCRATCH_H
 
-#include "event/bytes.h"
-#include "event/error.h"
+#include "base/bytes.h"
+#include "base/error.h"
 
 struct scratch;
 

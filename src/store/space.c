@@ -9,7 +9,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum {
     /* A larger store has more merges of its index under way, and one deletion can move them all. */

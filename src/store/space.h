@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "event/error.h"
+#include "base/error.h"
 
 struct space {
     int file; /* SQLite's own descriptor: closing a second one would drop every lock that the process has on the file.

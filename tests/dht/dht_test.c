@@ -106,8 +106,8 @@ static void run(uint64_t duration_ms)
             dht_tick(host->dht, world.now_ms);
             wake(host);
         }
-        world.now_ms = earlier_ms(earlier_ms(end_ms, timers_deadline_ms(&world.timers)),
-                                  world.first ? world.first->due_ms : MOMENT_NEVER);
+        world.now_ms = min_u64(min_u64(end_ms, timers_deadline_ms(&world.timers)),
+                               world.first ? world.first->due_ms : MOMENT_NEVER);
     }
 }
 

@@ -2,7 +2,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "event/timestamp.h"
+#include "base/timestamp.h"
 #include "tests/event/samples.h"
 #include "tests/support/test.h"
 

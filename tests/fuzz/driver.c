@@ -3,7 +3,7 @@
 #include <sodium.h>
 #include <stdio.h>
 
-#include "event/array.h"
+#include "base/array.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/test.h"
 

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/random.h"
 #include "event/dag.h"
-#include "event/random.h"
 
 enum { FUZZ_INPUT_MAX = 16 << 10 };
 

@@ -1,7 +1,7 @@
 #include "tests/fuzz/snapshot.h"
 
-#include "event/array.h"
-#include "event/map.h"
+#include "base/array.h"
+#include "base/map.h"
 #include "tests/fuzz/fuzz.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)

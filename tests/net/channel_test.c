@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "event/random.h"
+#include "base/random.h"
 #include "tests/support/test.h"
 
 struct end {

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "event/array.h"
+#include "base/array.h"
 
 enum { SECTOR = 512, FILES_MAX = 8 };
 

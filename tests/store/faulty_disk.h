@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "event/random.h"
+#include "base/random.h"
 
 #define FAULTY_DISK "faulty"
 

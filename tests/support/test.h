@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

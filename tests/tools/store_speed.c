@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "event/random.h"
+#include "base/random.h"
 #include "store/database.h"
 #include "topic/history/index.h"
 

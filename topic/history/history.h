@@ -6,7 +6,7 @@
 #ifndef ALDER_TOPIC_HISTORY_HISTORY_H
 #define ALDER_TOPIC_HISTORY_HISTORY_H
 
-#include "event/moment.h"
+#include "base/moment.h"
 #include "topic/history/catalogue.h"
 #include "topic/history/overlay.h"
 #include "topic/rules/change.h"

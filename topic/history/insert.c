@@ -53,11 +53,6 @@ enum alder_status insert_witness(struct history *h, struct row *row, const struc
     return writer_change(h, NULL, row, err);
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static void fill_row(struct row *row, const struct insertion *in, uint64_t now_ms)
 {
     const struct seal *seal = in->seal;
@@ -66,8 +61,8 @@ static void fill_row(struct row *row, const struct insertion *in, uint64_t now_m
     row->flags |= (in->own ? ROW_OWN : 0) | (seal->after.count == 0 ? ROW_ROOT : 0);
     if (seal->ttl_ms == 0 && in->bodies.count < seal->events.count)
         row->flags |= ROW_TRIMMED;
-    row->born_ms = now_ms + ROW_AGE_MAX_MS - least(in->age_ms, ROW_AGE_MAX_MS);
-    row->expires_ms = seal->ttl_ms ? now_ms + least(in->ttl_left_ms, seal->ttl_ms) : 0;
+    row->born_ms = now_ms + ROW_AGE_MAX_MS - min_u64(in->age_ms, ROW_AGE_MAX_MS);
+    row->expires_ms = seal->ttl_ms ? now_ms + min_u64(in->ttl_left_ms, seal->ttl_ms) : 0;
     row->invalid_count = in->marks.invalid_count;
     row->invalid = in->marks.invalid;
     row->last_seen = lineage_last_seen(in->lineage, &in->key, seal);

@@ -65,12 +65,12 @@ static void restore_times(struct linking_seal *s, struct moment now)
 {
     struct row *row = &s->row;
     uint64_t age_ms = now.wall_us > row->key.clock ? (now.wall_us - row->key.clock) / 1000 : 0;
-    row->born_ms = s->hint ? s->hint->born_ms : now.steady_ms + ROW_AGE_MAX_MS - earlier_ms(age_ms, ROW_AGE_MAX_MS);
+    row->born_ms = s->hint ? s->hint->born_ms : now.steady_ms + ROW_AGE_MAX_MS - min_u64(age_ms, ROW_AGE_MAX_MS);
     uint64_t ttl_ms = s->bundle ? s->bundle->seal.ttl_ms : 0;
     if (s->hint && (!s->bundle || (ttl_ms != 0 && s->hint->expires_ms != 0)))
         row->expires_ms = s->hint->expires_ms;
     else if (ttl_ms != 0)
-        row->expires_ms = now.steady_ms + ttl_ms - earlier_ms(age_ms, ttl_ms - 1);
+        row->expires_ms = now.steady_ms + ttl_ms - min_u64(age_ms, ttl_ms - 1);
 }
 
 static enum alder_status judge_events(struct linking_seal *s, struct alder_error *err)

@@ -2,7 +2,7 @@
 #ifndef ALDER_TOPIC_HISTORY_REBUILDING_H
 #define ALDER_TOPIC_HISTORY_REBUILDING_H
 
-#include "event/map.h"
+#include "base/map.h"
 #include "topic/history/rebuild.h"
 #include "topic/history/writer.h"
 

@@ -3,7 +3,7 @@
 #ifndef ALDER_TOPIC_HISTORY_RESUME_H
 #define ALDER_TOPIC_HISTORY_RESUME_H
 
-#include "event/array.h"
+#include "base/array.h"
 #include "topic/history/replay.h"
 
 /* Moves *cursor forward over the event at `given` and its ancestors, and stops short of anything else. It reads one row

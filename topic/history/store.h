@@ -3,8 +3,8 @@
 #ifndef ALDER_TOPIC_HISTORY_STORE_H
 #define ALDER_TOPIC_HISTORY_STORE_H
 
-#include "event/bytes.h"
-#include "event/error.h"
+#include "base/bytes.h"
+#include "base/error.h"
 
 /* Every layout reads and writes alike; it tells a store on disk what to be quick at. */
 enum store_layout {

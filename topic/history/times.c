@@ -1,6 +1,6 @@
 #include "topic/history/times.h"
 
-#include "event/timestamp.h"
+#include "base/timestamp.h"
 #include "topic/history/replay.h"
 #include "topic/history/writer.h"
 

@@ -85,7 +85,7 @@ struct candidate *candidates_pick(struct replica *replica, enum candidate_filter
         if (!passes(candidate, filter))
             continue;
         if (filter != PICK_FULL && candidate->ready_ms > replica->now.steady_ms) {
-            ready_ms = least(ready_ms, candidate->ready_ms);
+            ready_ms = min_u64(ready_ms, candidate->ready_ms);
             continue;
         }
         unsigned its_merit = merit(replica, candidate);
@@ -114,7 +114,7 @@ void candidates_write_referrals(struct replica *replica, const struct node_id *t
             chosen[place] = contact;
         seen++;
     }
-    for (; out->count < least(seen, REFERRALS_MAX); out->count++)
+    for (; out->count < min_u64(seen, REFERRALS_MAX); out->count++)
         dht_write_contact(&out->items, chosen[out->count]);
 }
 
@@ -128,7 +128,7 @@ void candidates_read_referrals(struct replica *replica, const struct contact *fr
         nearest = ADDRESS_PUBLIC;
 
     struct dag_reader reader = dag_reader_of(referrals.items, NULL);
-    for (size_t i = 0; i < least(referrals.count, REFERRALS_MAX); i++) {
+    for (size_t i = 0; i < min_u64(referrals.count, REFERRALS_MAX); i++) {
         struct contact contact = dht_read_contact(&reader);
         if (reader.status == ALDER_OK && address_scope(&contact.address) >= nearest &&
             neighbours_is_new(replica, &contact.id))

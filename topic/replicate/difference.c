@@ -27,7 +27,7 @@ enum alder_status difference_start(struct difference *difference, const struct s
 {
     /* Most differences are recent, or lie wholly after our latest seal; these cuts find them in one exchange. */
     struct seal_key cuts[] = {
-        {.clock = latest->clock - least(latest->clock, RECENT_US)}, message_key_after(latest), KEY_END};
+        {.clock = latest->clock - min_u64(latest->clock, RECENT_US)}, message_key_after(latest), KEY_END};
     struct doubtful_range next = {.range.from = *floor};
     difference->ranges.count = 0;
     for (size_t i = seal_key_is_zero(latest) ? 2 : 0; i < sizeof cuts / sizeof cuts[0]; i++) {
@@ -48,7 +48,8 @@ void difference_free(struct difference *difference)
 enum alder_status difference_write_compare(struct difference *difference, const struct history_view *view,
                                            struct message_list *out, struct alder_error *err)
 {
-    for (size_t i = 0; i < least(difference->ranges.count, FETCH_RANGES_MAX) && out->count < COMPARE_RANGES_MAX; i++) {
+    for (size_t i = 0; i < min_u64(difference->ranges.count, FETCH_RANGES_MAX) && out->count < COMPARE_RANGES_MAX;
+         i++) {
         struct doubtful_range *doubt = &difference->ranges.items[i];
         if (doubt->state == RANGE_WANTED)
             continue;
@@ -99,7 +100,7 @@ static enum alder_status read_parts(struct difference *out, const struct history
     for (size_t i = 0; i < count; i++) {
         message_read_tuple(reader, 3);
         bounds[i + 1] = message_read_key(reader);
-        counts[i] = least(dag_read_uint(reader), UINT32_MAX);
+        counts[i] = min_u64(dag_read_uint(reader), UINT32_MAX);
         dag_read_fixed(reader, fingerprints[i], FINGERPRINT_SIZE);
         if (seal_key_compare(&bounds[i], &bounds[i + 1]) >= 0)
             dag_fail(reader, "parts are out of order");
@@ -116,7 +117,7 @@ static enum alder_status read_parts(struct difference *out, const struct history
             continue;
         struct doubtful_range part = {{bounds[i], bounds[i + 1]},
                                       own[i].count == 0 ? RANGE_WANTED : RANGE_UNCOMPARED,
-                                      counts[i] - least(counts[i], own[i].count)};
+                                      counts[i] - min_u64(counts[i], own[i].count)};
         TRY(add(out, part, reader->err));
     }
     return ALDER_OK;
@@ -158,7 +159,7 @@ enum alder_status difference_read_answers(struct difference *difference, struct 
 uint64_t difference_write_fetch(struct difference *difference, struct message_list *out)
 {
     uint64_t lacking = 0;
-    for (; out->count < least(difference->ranges.count, FETCH_RANGES_MAX); out->count++) {
+    for (; out->count < min_u64(difference->ranges.count, FETCH_RANGES_MAX); out->count++) {
         const struct doubtful_range *wanted = &difference->ranges.items[out->count];
         dag_write_array(&out->items, 2);
         message_write_key(&out->items, &wanted->range.from);

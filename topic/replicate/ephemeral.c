@@ -66,7 +66,7 @@ static bool pass_on(struct replica *replica, const struct seal *seal, struct sli
     replica->node->port->ephemeral(replica->context, bundle);
     if (hops == 0)
         return true;
-    struct message onward = {.type = MESSAGE_EPHEMERAL, .hops = least(hops, HOPS_MAX) - 1, .list = {1, bundle}};
+    struct message onward = {.type = MESSAGE_EPHEMERAL, .hops = min_u64(hops, HOPS_MAX) - 1, .list = {1, bundle}};
     FOR_EACH_NEIGHBOUR (neighbour, replica) {
         if (neighbour != from && replica_has_room(replica, neighbour, REPLICA_BULK))
             replica_send(replica, &neighbour->member.contact.id, &onward);

@@ -2,7 +2,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_EPHEMERAL_H
 #define ALDER_TOPIC_REPLICATE_EPHEMERAL_H
 
-#include "event/map.h"
+#include "base/map.h"
 #include "topic/replicate/message.h"
 #include "topic/replicate/replica.h"
 

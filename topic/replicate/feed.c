@@ -48,7 +48,7 @@ static void trim_runs(struct replica *replica)
     uint64_t slowest = feed->position;
     FOR_EACH_NEIGHBOUR (neighbour, replica) {
         if (neighbour->tree.eager)
-            slowest = least(slowest, neighbour->tree.position);
+            slowest = min_u64(slowest, neighbour->tree.position);
     }
     size_t old = 0;
     while (feed->runs.count - old > RUNS_KEPT / 2 &&
@@ -149,7 +149,7 @@ void feed_tick(struct replica *replica)
 void feed_start(struct replica *replica, uint64_t position)
 {
     feed_rewind(replica);
-    replica->feed.position = least(position, replica->feed.runs_after);
+    replica->feed.position = min_u64(position, replica->feed.runs_after);
     replica->commit_seen = true;
     const struct history_view *view = replica_view(replica);
     if (view != NULL)

@@ -33,7 +33,7 @@ static void back_off(struct replica *replica, const char *cause)
         intake->pause_ms = 0;
     if (intake->pause_ms == 0)
         replica_notify(replica, REPLICA_NOTICE_NO_ROOM, "cannot store more, and will try again: %s", cause);
-    intake->pause_ms = least(greatest(2 * intake->pause_ms, PAUSE_MS), PAUSE_MAX_MS);
+    intake->pause_ms = min_u64(greatest(2 * intake->pause_ms, PAUSE_MS), PAUSE_MAX_MS);
     intake->resume_ms = replica->now.steady_ms + intake->pause_ms;
     sync_abandon(replica);
     FOR_EACH_NEIGHBOUR (neighbour, replica) {
@@ -246,7 +246,7 @@ static void admit_list(struct replica *replica, struct neighbour *from, const st
 {
     struct dag_list parcels = message->list;
     struct admission *admissions =
-        parcels.count > 0 ? calloc((size_t)least(parcels.count, ADMIT_BATCH), sizeof *admissions) : NULL;
+        parcels.count > 0 ? calloc((size_t)min_u64(parcels.count, ADMIT_BATCH), sizeof *admissions) : NULL;
     bool asked = sync_awaits(replica, from, message);
     struct alder_error err;
     struct dag_reader reader = dag_reader_of(parcels.items, &err);

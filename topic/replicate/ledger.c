@@ -49,7 +49,7 @@ static struct buffer start_value(struct replica *replica, uint64_t life_ms)
     bytes_put_uint(expiry, sizeof expiry, replica->now.steady_ms + life_ms);
     buffer_append(&value, expiry, sizeof expiry);
     replica->ledger.rows_remain = true;
-    replica->ledger.sweep_ms = least(replica->ledger.sweep_ms, replica->now.steady_ms + SWEEP_PAUSE_MS);
+    replica->ledger.sweep_ms = min_u64(replica->ledger.sweep_ms, replica->now.steady_ms + SWEEP_PAUSE_MS);
     return value;
 }
 
@@ -89,7 +89,7 @@ void ledger_keep_sealed(struct replica *replica, const struct request *request)
         return;
     /* The copy must not outlive the event. */
     uint64_t life_ms = 1000ULL * SEALED_LIFE_S;
-    struct buffer value = start_value(replica, request->ttl_ms > 0 ? least(request->ttl_ms, life_ms) : life_ms);
+    struct buffer value = start_value(replica, request->ttl_ms > 0 ? min_u64(request->ttl_ms, life_ms) : life_ms);
     pool_write_row(&value, request, bytes);
     struct row_key key = sealed_key(replica, &request->id);
     replica_put(replica, STORE_REQUESTS, &key, &value);

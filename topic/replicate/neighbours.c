@@ -72,7 +72,7 @@ bool neighbours_is_new(const struct replica *replica, const struct node_id *id)
 void neighbours_note_round_trip(struct replica *replica, uint64_t sent_ms)
 {
     uint64_t *smoothed = &replica->neighbours.round_trip_ms;
-    uint64_t sample = least(replica->now.steady_ms - sent_ms, ROUND_TRIP_MAX_MS) + 1;
+    uint64_t sample = min_u64(replica->now.steady_ms - sent_ms, ROUND_TRIP_MAX_MS) + 1;
     *smoothed = *smoothed == 0 ? sample : (3 * *smoothed + sample) / 4;
 }
 
@@ -128,7 +128,7 @@ void neighbours_dismiss(struct replica *replica, struct neighbour *neighbour, en
 
 static void retry_later(struct replica *replica, struct candidate member)
 {
-    uint64_t pause_ms = least((uint64_t)RETRY_MS << member.failures, RETRY_MAX_MS);
+    uint64_t pause_ms = min_u64((uint64_t)RETRY_MS << member.failures, RETRY_MAX_MS);
     if (member.contact.address.port != 0 && member.failures++ < (member.lost ? LOST_RETRIES_MAX : RETRIES_MAX))
         candidates_put_back(replica, &member, pause_ms);
 }

@@ -22,7 +22,8 @@ void offers_note_seal(struct replica *replica, const struct history_change *chan
     if (change->requests) {
         sealer_note_seal(replica, change->own);
         offers->pause_ms = 0;
-        offers->again_ms = least(offers->again_ms, replica->now.steady_ms + AGAIN_MS + neighbours_patience_ms(replica));
+        offers->again_ms =
+            min_u64(offers->again_ms, replica->now.steady_ms + AGAIN_MS + neighbours_patience_ms(replica));
     }
     if (change->events > 0 || lost)
         offers->upstream = feed_run_at(replica, change->position).source;
@@ -40,7 +41,7 @@ void offers_start_over(struct replica *replica)
 uint64_t offers_neglected_ms(const struct replica *replica, const struct request *request)
 {
     uint64_t progress_ms = pool_author(&replica->pool, &request->author)->progress_ms;
-    return least(greatest(request->held_ms, progress_ms), request->held_ms + NEGLECT_MAX_MS);
+    return min_u64(greatest(request->held_ms, progress_ms), request->held_ms + NEGLECT_MAX_MS);
 }
 
 /* Only the author's node can tell that the previous request needs no waiting for, from its absence alone. */
@@ -81,7 +82,7 @@ static void send_upstream(struct replica *replica, const struct neighbour *upstr
     const struct pool *pool = &replica->pool;
     size_t index = pool_index_after(pool, replica->offers.sent);
     size_t end =
-        (size_t)least(pool->requests.count, WINDOW + pool->requests.count - pool->own_count - pool->held_count);
+        (size_t)min_u64(pool->requests.count, WINDOW + pool->requests.count - pool->own_count - pool->held_count);
     if (index >= end || !replica_has_room(replica, upstream, REPLICA_BULK))
         return;
     struct message_list list = {0};
@@ -136,7 +137,7 @@ void offers_tick(struct replica *replica)
     uint64_t patience_ms = neighbours_patience_ms(replica);
     bool again = replica_due(replica, offers->again_ms);
     if (again) {
-        offers->pause_ms = least(greatest(2 * offers->pause_ms, AGAIN_MS + 2 * patience_ms), AGAIN_MAX_MS);
+        offers->pause_ms = min_u64(greatest(2 * offers->pause_ms, AGAIN_MS + 2 * patience_ms), AGAIN_MAX_MS);
         offers->again_ms = replica->now.steady_ms + offers->pause_ms;
         replica_wake(replica, offers->again_ms);
     }
@@ -157,7 +158,7 @@ void offers_on_want(struct replica *replica, struct neighbour *from, const struc
     struct dag_reader reader = dag_reader_of(message->list.items, &err);
     struct message_list list = {0};
     size_t allowed = replica_has_room(replica, from, REPLICA_BULK) ? from->offers.open_bytes : 0;
-    for (size_t i = 0; i < least(message->list.count, LIST_MAX); i++) {
+    for (size_t i = 0; i < min_u64(message->list.count, LIST_MAX); i++) {
         struct cid id = message_read_id(&reader);
         struct request *request = pool_find(&replica->pool, &id);
         if (request != NULL && request_waits(request) && request->size <= allowed) {
@@ -271,7 +272,7 @@ static bool read_request(struct replica *replica, struct dag_reader *reader, str
     message_read_tuple(reader, 3);
     *out = (struct arriving){.bytes = dag_read_bytes(reader)};
     out->request.previous = message_read_id(reader);
-    out->request.ttl_ms = least(dag_read_uint(reader), OBJECT_NUMBER_MAX);
+    out->request.ttl_ms = min_u64(dag_read_uint(reader), OBJECT_NUMBER_MAX);
     out->request.id = cid_of(out->bytes);
     bool first = cid_is_none(&out->request.previous);
     if (reader->status != ALDER_OK || !lacks(replica, &out->request.id, first, refusals))
@@ -347,7 +348,7 @@ void offers_on_refusals(struct replica *replica, struct neighbour *from, const s
 {
     struct alder_error err;
     struct dag_reader reader = dag_reader_of(message->list.items, &err);
-    for (size_t i = 0; i < least(message->list.count, LIST_MAX) && reader.status == ALDER_OK; i++)
+    for (size_t i = 0; i < min_u64(message->list.count, LIST_MAX) && reader.status == ALDER_OK; i++)
         reader.status = take_refusal(replica, dag_skip(&reader), &err);
     replica_well_formed(replica, from, &reader);
 }

@@ -3,7 +3,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_POOL_H
 #define ALDER_TOPIC_REPLICATE_POOL_H
 
-#include "event/map.h"
+#include "base/map.h"
 #include "topic/replicate/replica.h"
 
 enum { POOL_OWN_MAX = 65536, POOL_HELD_MAX = 32768, POOL_HELD_BYTES_MAX = 32 << 20, POOL_PER_AUTHOR = 4096 };

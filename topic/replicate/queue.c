@@ -48,7 +48,7 @@ enum alder_status replica_publish(struct replica *replica, const struct replica_
     for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
         buffer_append(&queue->bytes, parts[i].data, parts[i].len);
     uint64_t due_ms = now.steady_ms + publish->linger_ms;
-    queue->due_ms = queue->waiting.count == 1 ? due_ms : least(queue->due_ms, due_ms);
+    queue->due_ms = queue->waiting.count == 1 ? due_ms : min_u64(queue->due_ms, due_ms);
     return ALDER_OK;
 }
 
@@ -148,7 +148,7 @@ static struct slice take(const uint8_t **bytes, size_t len)
 static void gather(struct batch *batch, const struct queued *first, size_t available, const uint8_t *bytes)
 {
     batch->first = first;
-    for (batch->count = 0; batch->count < least(available, SEAL_EVENTS_MAX); batch->count++) {
+    for (batch->count = 0; batch->count < min_u64(available, SEAL_EVENTS_MAX); batch->count++) {
         const struct queued *queued = &first[batch->count];
         if (queued->author != first->author || queued->ttl_ms != first->ttl_ms || queued->is_stopped)
             break;

@@ -174,7 +174,7 @@ void receipts_commit_failed(struct replica *replica)
     struct receipts *receipts = &replica->receipts;
     uint64_t shared = history_state(replica->history)->shared_arrival;
     for (size_t i = 0; i < receipts->holders.count; i++)
-        receipts->holders.items[i].arrival = least(receipts->holders.items[i].arrival, shared);
+        receipts->holders.items[i].arrival = min_u64(receipts->holders.items[i].arrival, shared);
 }
 
 /* Its entry, if need be in place of the holder that is furthest behind. NULL if there is no room. */
@@ -188,7 +188,7 @@ static struct holder *holder_entry(struct receipts *receipts, const struct messa
         if (!holder->agrees && (spare == NULL || holder->arrival < spare->arrival))
             spare = holder;
     }
-    uint64_t room = HOLDERS_USUAL + least(receipts->copies.wanted + receipts->agreement.wanted, RECEIPTS_MAX);
+    uint64_t room = HOLDERS_USUAL + min_u64(receipts->copies.wanted + receipts->agreement.wanted, RECEIPTS_MAX);
     if (receipts->holders.count < room)
         spare = ARRAY_PUSH(&receipts->holders);
     else if (spare != NULL && receipt->mark != 0 && spare->arrival >= receipt->mark)
@@ -246,8 +246,8 @@ static uint64_t next_try_ms(const struct replica *replica, const struct inquiry 
     if (inquiry->asked_ms == 0 || (urgent && inquiry->tries == 0))
         return 0;
     uint64_t pause_ms = urgent ? URGENT_PAUSE_MS + 2 * replica->neighbours.round_trip_ms : QUIET_PAUSE_MS;
-    pause_ms <<= least(inquiry->tries, SHIFT_MAX);
-    return inquiry->asked_ms + least(pause_ms, urgent ? URGENT_PAUSE_MAX_MS : QUIET_PAUSE_MAX_MS);
+    pause_ms <<= min_u64(inquiry->tries, SHIFT_MAX);
+    return inquiry->asked_ms + min_u64(pause_ms, urgent ? URGENT_PAUSE_MAX_MS : QUIET_PAUSE_MAX_MS);
 }
 
 static void ask(struct replica *replica, struct inquiry *inquiry, const struct held_seal *seal, bool urgent)
@@ -259,12 +259,12 @@ static void ask(struct replica *replica, struct inquiry *inquiry, const struct h
     watch.mark = seal->arrival;
     watch.summary = replica->feed.summary;
     watch.summary.latest = seal->key;
-    watch.wanted = least(greatest(inquiry->wanted, NEIGHBOURS_WANTED), RECEIPTS_MAX);
+    watch.wanted = min_u64(greatest(inquiry->wanted, NEIGHBOURS_WANTED), RECEIPTS_MAX);
     /* With few neighbours, one of them may be a keeper with the other members behind it. */
     size_t neighbours = neighbours_count(replica);
     watch.hops = neighbours < watch.wanted ? 1 : 0;
     if (inquiry->wanted > 0)
-        watch.hops = least(watch.hops + inquiry->tries / 2, WATCH_HOPS_MAX);
+        watch.hops = min_u64(watch.hops + inquiry->tries / 2, WATCH_HOPS_MAX);
     watchers_spread(replica, &watch, NULL);
     if (seal->arrival != 0)
         receipts->unasked_bytes = 0;

@@ -73,7 +73,7 @@ enum alder_status record_load(struct replica *replica, uint64_t *position, struc
 
 void record_change(struct replica *replica, bool urgent)
 {
-    replica->record.save_ms = least(replica->record.save_ms, urgent ? 0 : replica->now.steady_ms + SAVE_PAUSE_MS);
+    replica->record.save_ms = min_u64(replica->record.save_ms, urgent ? 0 : replica->now.steady_ms + SAVE_PAUSE_MS);
 }
 
 void record_note_changes(struct replica *replica, size_t count)

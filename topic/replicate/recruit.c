@@ -30,7 +30,7 @@ void recruit_hasten_search(struct replica *replica)
 {
     struct recruit *recruit = &replica->recruit;
     recruit->search_pause_ms = SEARCH_MS;
-    recruit->search_ms = least(recruit->search_ms, replica->now.steady_ms + replica_jitter(replica, SEARCH_MS));
+    recruit->search_ms = min_u64(recruit->search_ms, replica->now.steady_ms + replica_jitter(replica, SEARCH_MS));
 }
 
 /* Two at once, and then one every STRANGER_MS. */
@@ -139,7 +139,7 @@ static void search(struct replica *replica)
     if (recruit->search_running || !replica_due(replica, recruit->search_ms))
         return;
     recruit->search_running = true;
-    recruit->search_pause_ms = least(4 * recruit->search_pause_ms, SEARCH_MAX_MS);
+    recruit->search_pause_ms = min_u64(4 * recruit->search_pause_ms, SEARCH_MAX_MS);
     replica->node->port->search(replica->context);
 }
 
@@ -183,7 +183,7 @@ static void visit(struct replica *replica, const struct census *census)
     struct recruit *recruit = &replica->recruit;
     if (!replica_due(replica, recruit->visit_ms))
         return;
-    recruit->visit_pause_ms = least(4 * recruit->visit_pause_ms, VISIT_MAX_MS);
+    recruit->visit_pause_ms = min_u64(4 * recruit->visit_pause_ms, VISIT_MAX_MS);
     recruit->visit_ms = replica->now.steady_ms + replica_jitter(replica, recruit->visit_pause_ms);
     replica_wake(replica, recruit->visit_ms);
     if (census->active > NEIGHBOURS_WANTED)

@@ -1,7 +1,7 @@
 #include "topic/replicate/refusal.h"
 
+#include "base/text.h"
 #include "event/schema.h"
-#include "event/text.h"
 
 static const char prefix[] = "alder/refusal/1";
 

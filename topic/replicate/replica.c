@@ -210,7 +210,7 @@ static bool has_waited_enough(struct replica *replica)
     /* A keeper that has just been asked agrees with a newcomer that there is nothing, and proves little by it. */
     bool informed = replica->recruit.settled || history_state(replica->history)->seals > 0;
     return alone || (informed && sync_is_caught_up(replica)) ||
-           replica_due(replica, least(heard_ms + ANSWER_WAIT_MS, replica->opened_ms + CATCH_UP_WAIT_MS));
+           replica_due(replica, min_u64(heard_ms + ANSWER_WAIT_MS, replica->opened_ms + CATCH_UP_WAIT_MS));
 }
 
 bool replica_may_seal(const struct replica *replica)
@@ -252,7 +252,7 @@ uint64_t replica_deadline_ms(const struct replica *replica)
 {
     if (replica->stalled)
         return replica->wake_ms;
-    return least(replica->wake_ms, greatest(history_deadline_ms(replica->history), replica->upkeep_ms));
+    return min_u64(replica->wake_ms, greatest(history_deadline_ms(replica->history), replica->upkeep_ms));
 }
 
 /* ---- Where things stand ---- */

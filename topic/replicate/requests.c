@@ -214,7 +214,7 @@ void replica_limit_requests(struct replica *replica, size_t per_author)
 
 void replica_limit_request_bytes(struct replica *replica, uint64_t bytes)
 {
-    replica->requests.held_bytes_max = (size_t)least(bytes, POOL_HELD_BYTES_MAX);
+    replica->requests.held_bytes_max = (size_t)min_u64(bytes, POOL_HELD_BYTES_MAX);
 }
 
 size_t replica_request_bytes(const struct replica *replica)

@@ -143,14 +143,14 @@ struct selection {
 static bool has_come(struct replica *replica, uint64_t at_ms)
 {
     if (at_ms > replica->now.steady_ms)
-        replica->sealer.due_ms = least(replica->sealer.due_ms, at_ms);
+        replica->sealer.due_ms = min_u64(replica->sealer.due_ms, at_ms);
     return at_ms <= replica->now.steady_ms;
 }
 
 static void set_back(struct replica *replica, struct request *request)
 {
     request->retry_ms =
-        replica->now.steady_ms + ((uint64_t)SETBACK_MS << least(request->setbacks++, SETBACK_SHIFT_MAX));
+        replica->now.steady_ms + ((uint64_t)SETBACK_MS << min_u64(request->setbacks++, SETBACK_SHIFT_MAX));
     has_come(replica, request->retry_ms);
 }
 

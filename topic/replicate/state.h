@@ -81,11 +81,6 @@ struct replica {
     struct ephemeral ephemeral;
 };
 
-static inline uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static inline uint64_t greatest(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
@@ -98,7 +93,7 @@ void replica_enter(struct replica *replica, struct moment now);
 
 static inline void replica_wake(struct replica *replica, uint64_t at_ms)
 {
-    replica->wake_ms = least(replica->wake_ms, at_ms);
+    replica->wake_ms = min_u64(replica->wake_ms, at_ms);
 }
 
 /* Whether that time has come. If not, there will be a tick when it does. */

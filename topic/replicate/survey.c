@@ -35,7 +35,7 @@ static void tell(struct replica *replica, struct neighbour *neighbour)
     neighbour->survey.untold = false;
     struct message onward = {.type = MESSAGE_SURVEY, .serial = survey->number};
     onward.parent = neighbour->serial == survey->parent;
-    onward.hops = survey->narrow - least(survey->narrow, 1);
+    onward.hops = survey->narrow - min_u64(survey->narrow, 1);
     if (replica_has_room(replica, neighbour, REPLICA_CONTROL))
         replica_send(replica, &neighbour->member.contact.id, &onward);
 }
@@ -63,7 +63,7 @@ static void take_part(struct replica *replica, uint64_t number, uint64_t parent,
             (struct survey){.started_ms = replica->now.steady_ms, .seals = history_state(replica->history)->seals};
     survey->number = number;
     survey->parent = parent;
-    survey->narrow = least(narrow, NARROW_LEVELS);
+    survey->narrow = min_u64(narrow, NARROW_LEVELS);
     survey->changes++;
     FOR_EACH_NEIGHBOUR (neighbour, replica) {
         neighbour->survey.doomed = neighbour->survey.child = false;

@@ -151,7 +151,7 @@ static void break_off(struct replica *replica, struct neighbour *partner)
 static void strike(struct replica *replica, struct neighbour *partner)
 {
     struct sync_link *link = &partner->sync;
-    link->due_ms = replica->now.steady_ms + ((uint64_t)STRIKE_PAUSE_MS << least(link->strikes, STRIKE_SHIFT_MAX));
+    link->due_ms = replica->now.steady_ms + ((uint64_t)STRIKE_PAUSE_MS << min_u64(link->strikes, STRIKE_SHIFT_MAX));
     replica->progressed = true;
     if (++link->strikes >= STRIKES_MAX)
         neighbours_give_up(replica, partner);
@@ -278,7 +278,7 @@ void sync_note_seals(struct replica *replica, struct neighbour *from, const stru
     round->heard_ms = replica->now.steady_ms;
     round->admitted += tally->admitted;
     round->stuck += tally->stuck;
-    round->streaming -= least(round->streaming, tally->received);
+    round->streaming -= min_u64(round->streaming, tally->received);
     replica->sync.fetched += tally->received;
     replica->progressed = true;
     if (message->last) {
@@ -363,7 +363,7 @@ static void supervise(struct replica *replica)
     struct neighbour *partner = neighbours_by_serial(replica, round->partner);
     uint64_t patience_ms = neighbours_patience_ms(replica);
     uint64_t stall_ms = (round->phase == ROUND_COMPARING ? COMPARE_STALL_MS : FETCH_STALL_MS) + patience_ms;
-    if (replica_due(replica, round->heard_ms + (stall_ms << least(partner->sync.strikes, STRIKE_SHIFT_MAX)))) {
+    if (replica_due(replica, round->heard_ms + (stall_ms << min_u64(partner->sync.strikes, STRIKE_SHIFT_MAX)))) {
         break_off(replica, partner);
         strike(replica, partner);
     } else if (round->heard_ms >= round->started_ms + TURN_MS + 2 * patience_ms &&

@@ -78,8 +78,8 @@ static bool guides(struct replica *replica, const struct peer_id *publisher)
         tree->period_ms = replica->now.steady_ms;
     }
     uint64_t rank = bytes_get_uint(publisher->bytes, sizeof rank);
-    tree->guides[0] = least(tree->guides[0], rank);
-    return rank <= least(tree->guides[0], tree->guides[1]);
+    tree->guides[0] = min_u64(tree->guides[0], rank);
+    return rank <= min_u64(tree->guides[0], tree->guides[1]);
 }
 
 void tree_note_publisher(struct replica *replica, const struct peer_id *publisher)
@@ -121,7 +121,7 @@ void tree_note_push(struct replica *replica, struct neighbour *from, const struc
         tree->pushed_bytes = 0;
     if (tree->pushed_bytes == 0 || tree->pushed_bytes >= BUSY_BYTES)
         tree->busy_ms = replica->now.steady_ms;
-    tree->pushed_bytes = (size_t)least(tree->pushed_bytes + admission->parcel.bundle.len, BUSY_BYTES);
+    tree->pushed_bytes = (size_t)min_u64(tree->pushed_bytes + admission->parcel.bundle.len, BUSY_BYTES);
 }
 
 void tree_meet(struct replica *replica, struct neighbour *neighbour, const struct summary *summary)
@@ -131,7 +131,7 @@ void tree_meet(struct replica *replica, struct neighbour *neighbour, const struc
     neighbour->tree.eager = neighbour->reason != JOIN_VISIT || replica->node->flood;
     neighbour->tree.summary = *summary;
     neighbour->tree.summary_ms = replica->now.steady_ms;
-    neighbour->tree.told_ms = replica->now.steady_ms - least(replica->now.steady_ms, ANNOUNCE_MAX_MS);
+    neighbour->tree.told_ms = replica->now.steady_ms - min_u64(replica->now.steady_ms, ANNOUNCE_MAX_MS);
 }
 
 void tree_part(struct replica *replica, const struct neighbour *neighbour)
@@ -180,7 +180,7 @@ static uint64_t seal_doubt_end_ms(const struct replica *replica, const struct tr
 {
     uint64_t since_ms = link->doubt_ms;
     if (replica->tree.pushed_bytes >= BUSY_BYTES)
-        since_ms = least(greatest(since_ms, replica->tree.busy_ms), since_ms + BUSY_DOUBT_MS);
+        since_ms = min_u64(greatest(since_ms, replica->tree.busy_ms), since_ms + BUSY_DOUBT_MS);
     return since_ms + neighbours_patience_ms(replica);
 }
 
@@ -201,7 +201,7 @@ static void settle_doubt(struct replica *replica, struct neighbour *neighbour)
         return;
     uint64_t patience_ms = neighbours_patience_ms(replica);
     uint64_t rest_ms = greatest(link->summary_ms, replica->feed.changed_ms) + 3 * ANNOUNCE_MAX_MS / 2 + patience_ms;
-    if (replica_due(replica, least(rest_ms, link->doubt_ms + RESTLESS_DOUBT_MS + patience_ms))) {
+    if (replica_due(replica, min_u64(rest_ms, link->doubt_ms + RESTLESS_DOUBT_MS + patience_ms))) {
         link->doubt = DOUBT_NONE;
         sync_request(replica, neighbour, SYNC_COMPARE);
     }
@@ -216,12 +216,12 @@ void tree_review(struct replica *replica, struct neighbour *neighbour)
 static void announce(struct replica *replica, struct neighbour *neighbour, size_t lazy_links)
 {
     struct tree_link *link = &neighbour->tree;
-    uint64_t quiet_ms = link->told_ms - least(link->told_ms, greatest(replica->feed.changed_ms, neighbour->since_ms));
-    uint64_t pause_ms = least(greatest(quiet_ms, IDLE_ANNOUNCE_MS), IDLE_ANNOUNCE_MAX_MS);
+    uint64_t quiet_ms = link->told_ms - min_u64(link->told_ms, greatest(replica->feed.changed_ms, neighbour->since_ms));
+    uint64_t pause_ms = min_u64(greatest(quiet_ms, IDLE_ANNOUNCE_MS), IDLE_ANNOUNCE_MAX_MS);
     if (link->skipped && link->eager)
         pause_ms = SKIP_ANNOUNCE_MS;
     else if (link->unannounced || (!link->eager && (link->skipped || link->position < replica->feed.position)))
-        pause_ms = least(ANNOUNCE_MS * greatest(lazy_links, 1), ANNOUNCE_MAX_MS);
+        pause_ms = min_u64(ANNOUNCE_MS * greatest(lazy_links, 1), ANNOUNCE_MAX_MS);
     /* Each link has a pace of its own, so that they do not all speak at once. */
     pause_ms += pause_ms * (neighbour->member.contact.id.bytes[0] ^ replica->node->self.bytes[0]) / 1024;
     if (!replica_due(replica, link->told_ms + pause_ms))
@@ -247,7 +247,7 @@ static bool push_next(struct replica *replica, const struct history_view *view, 
     bool forgotten = link->position < replica->feed.runs_after;
     if (run.source == neighbour->serial || run.way == ARRIVED_FETCHED || forgotten) {
         link->skipped |= run.source != neighbour->serial;
-        link->position = least(run.last, replica->feed.position);
+        link->position = min_u64(run.last, replica->feed.position);
         return true;
     }
     struct alder_error err;

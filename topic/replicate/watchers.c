@@ -73,9 +73,9 @@ void watchers_on_watch(struct replica *replica, struct neighbour *from, const st
     if (message->hops == 0 || budget_ready_ms(&from->watch_budget, RELAY_BURST_MS) > replica->now.steady_ms)
         return;
     budget_spend(&from->watch_budget, replica->now.steady_ms, RELAY_COST_US);
-    watch->relays_left = 2 * least(message->wanted, RECEIPTS_MAX);
+    watch->relays_left = 2 * min_u64(message->wanted, RECEIPTS_MAX);
     struct message onward = *message;
-    onward.hops = least(message->hops, WATCH_HOPS_MAX) - 1;
+    onward.hops = min_u64(message->hops, WATCH_HOPS_MAX) - 1;
     watchers_spread(replica, &onward, from);
 }
 
@@ -92,7 +92,7 @@ void watchers_on_receipt(struct replica *replica, struct neighbour *from, const 
         return;
     watch->relays_left--;
     struct message onward = *message;
-    onward.hops = least(message->hops, WATCH_HOPS_MAX) + 1;
+    onward.hops = min_u64(message->hops, WATCH_HOPS_MAX) + 1;
     replica_send(replica, &back->member.contact.id, &onward);
 }
 

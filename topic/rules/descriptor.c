@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "event/cipher.h"
-#include "event/text.h"
 #include "topic/rules/form.h"
 
 /* A two-byte head, then the key. */

@@ -2,9 +2,9 @@
 #ifndef ALDER_TOPIC_RULES_DESCRIPTOR_H
 #define ALDER_TOPIC_RULES_DESCRIPTOR_H
 
+#include "base/timestamp.h"
 #include "event/dag.h"
 #include "event/request.h"
-#include "event/timestamp.h"
 #include "topic/rules/name.h"
 
 #define DESCRIPTOR_PROTOCOL_VERSION "1"

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/nfc.h"
+#include "base/text.h"
 #include "event/dag.h"
-#include "event/nfc.h"
-#include "event/text.h"
 
 /* NFC shrinks a text to no less than a third, so anything longer than this is over the limit whatever it holds. */
 enum { TYPED_SIZE_MAX = 8 * NAME_SIZE_MAX };

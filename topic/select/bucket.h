@@ -3,7 +3,7 @@
 #ifndef ALDER_TOPIC_SELECT_BUCKET_H
 #define ALDER_TOPIC_SELECT_BUCKET_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* The remainder in decimal, padded to the width of count - 1, then reversed, so that a prefix takes an even share. */
 struct bucket {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "event/nfc.h"
+#include "base/nfc.h"
 
 /* Cuts a text into the pieces between separators. */
 struct pieces {

@@ -3,7 +3,7 @@
 #ifndef ALDER_TOPIC_SELECT_PATTERN_H
 #define ALDER_TOPIC_SELECT_PATTERN_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum { PATTERN_TOPICS = '.', PATTERN_SUBJECTS = '/', PATTERN_SIZE_MAX = 4096 };
 

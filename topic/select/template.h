@@ -3,7 +3,7 @@
 #ifndef ALDER_TOPIC_SELECT_TEMPLATE_H
 #define ALDER_TOPIC_SELECT_TEMPLATE_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* Borrows its texts. */
 struct subject_template {

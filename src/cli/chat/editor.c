@@ -5,7 +5,7 @@
 #include <utf8proc.h>
 #include <wctype.h>
 
-#include "json/characters.h"
+#include "base/characters.h"
 
 bool editor_insert(struct editor *editor, wchar_t character)
 {

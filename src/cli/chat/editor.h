@@ -2,8 +2,8 @@
 #ifndef ALDER_CLI_CHAT_EDITOR_H
 #define ALDER_CLI_CHAT_EDITOR_H
 
+#include "base/array.h"
 #include "cli/chat/wide.h"
-#include "event/array.h"
 
 enum { EDITOR_LENGTH_MAX = 16000 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "event/error.h"
+#include "base/error.h"
 
 /* Room for the longest name in quotes, with its accents decomposed. */
 enum { SPELLING_SIZE = 256 };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "json/characters.h"
+#include "base/characters.h"
 
 enum { PAGE = 200, LINES_KEPT = 1000, TAKEN_AT_ONCE = 512, SHOWN_BYTES_MAX = 16 << 10, QUOTED_BYTES_MAX = 400 };
 

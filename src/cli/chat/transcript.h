@@ -3,8 +3,8 @@
 #define ALDER_CLI_CHAT_TRANSCRIPT_H
 
 #include "alder.h"
+#include "base/array.h"
 #include "cli/chat/wide.h"
-#include "event/array.h"
 
 struct line {
     char order[ALDER_ORDER_TEXT_SIZE];

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/characters.h"
 #include "cli/output.h"
-#include "json/characters.h"
 
 enum { LINE_BREAK_SIGN = 0x21b5, REPLACEMENT = 0xfffd };
 

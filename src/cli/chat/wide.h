@@ -4,7 +4,7 @@
 
 #include <wchar.h>
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* Borrowed. */
 struct span {

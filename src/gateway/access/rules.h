@@ -3,8 +3,8 @@
 #define ALDER_GATEWAY_ACCESS_RULES_H
 
 #include "alder.h"
-#include "event/array.h"
-#include "event/bytes.h"
+#include "base/array.h"
+#include "base/bytes.h"
 
 enum { CALLER_ID_SIZE = 13, CALLER_WORD_SIZE = 65, CALLER_SCOPES_SIZE = 257 };
 

@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#include "event/map.h"
+#include "base/map.h"
 #include "gateway/access/rules.h"
 
 enum { TOKEN_TEXT_SIZE = 64, TOKEN_HASH_TEXT_SIZE = 65 };

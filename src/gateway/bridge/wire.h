@@ -2,7 +2,7 @@
 #ifndef ALDER_GATEWAY_BRIDGE_WIRE_H
 #define ALDER_GATEWAY_BRIDGE_WIRE_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 #include "gateway/prefixed.h"
 
 enum dialect { DIALECT_TCP, DIALECT_WEBSOCKET, DIALECT_SOCKJS };

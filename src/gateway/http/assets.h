@@ -2,7 +2,7 @@
 #ifndef ALDER_GATEWAY_HTTP_ASSETS_H
 #define ALDER_GATEWAY_HTTP_ASSETS_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 struct asset {
     const char *name;

@@ -2,7 +2,7 @@
 #ifndef ALDER_GATEWAY_STREAMS_LETTER_H
 #define ALDER_GATEWAY_STREAMS_LETTER_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum letter_kind {
     /* To a stream's node. */

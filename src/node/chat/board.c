@@ -1,6 +1,6 @@
 #include "node/chat/board.h"
 
-#include "event/moment.h"
+#include "base/moment.h"
 
 static struct board_entry *find(const struct board *board, const struct cid *topic, const struct peer_id *peer)
 {

@@ -2,7 +2,7 @@
 #ifndef ALDER_NODE_CHAT_BOARD_H
 #define ALDER_NODE_CHAT_BOARD_H
 
-#include "event/array.h"
+#include "base/array.h"
 #include "event/cid.h"
 #include "event/keys.h"
 #include "node/chat/signal.h"

@@ -5,7 +5,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "event/text.h"
+#include "base/text.h"
 #include "node/chat/hearing.h"
 #include "node/client/options.h"
 
@@ -70,7 +70,7 @@ static void close_voice(struct alder_chat *chat, enum signal_kind kind, int pati
 
 static void speak_soon(struct voice *voice, uint64_t gap_ms)
 {
-    voice->due_ms = earlier_ms(voice->due_ms, voice->said_ms + gap_ms);
+    voice->due_ms = min_u64(voice->due_ms, voice->said_ms + gap_ms);
 }
 
 /* Sends what is due, and gives when more will be. */
@@ -91,7 +91,7 @@ static enum alder_status speak(struct alder_chat *chat, uint64_t *next_ms, struc
             voice->said_ms = now_ms;
             voice->due_ms = kind == SIGNAL_PRESENCE ? now_ms + HEARTBEAT_MS : MOMENT_NEVER;
         }
-        *next_ms = earlier_ms(*next_ms, voice->due_ms);
+        *next_ms = min_u64(*next_ms, voice->due_ms);
     }
     return ALDER_OK;
 }
@@ -172,7 +172,7 @@ enum alder_status alder_chat_next(struct alder_chat *chat, const struct alder_ch
             *out = &chat->news;
             return ALDER_OK;
         }
-        set_timer(chat, earlier_ms(next_ms, board_deadline_ms(&chat->hearing.board)));
+        set_timer(chat, min_u64(next_ms, board_deadline_ms(&chat->hearing.board)));
         TRY(node_wait(chat->node, chat->poller, deadline_ms, err));
     }
 }

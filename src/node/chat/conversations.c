@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "event/timestamp.h"
+#include "base/timestamp.h"
 #include "node/chat/blocked.h"
 #include "node/chat/pointer.h"
 #include "node/client/result.h"

@@ -4,7 +4,7 @@
 #define ALDER_NODE_CHAT_SIGNAL_H
 
 #include "alder.h"
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum signal_kind { SIGNAL_PRESENCE, SIGNAL_TYPING };
 

@@ -328,7 +328,7 @@ static enum alder_status keep_trying(struct alder_node *node, enum reach reach, 
         } else if (node_wait(node, -1, node_deadline_ms(node, pause_ms), err) == ALDER_INTERRUPTED) {
             return ALDER_INTERRUPTED;
         }
-        uint64_t end_ms = earlier_ms(deadline_ms, patience_end_ms);
+        uint64_t end_ms = min_u64(deadline_ms, patience_end_ms);
         status = node_now(node).steady_ms < end_ms ? attempt(node, reach, stream, origin, end_ms, err) : ALDER_TIMEOUT;
         if (status != ALDER_OK)
             stream_close(stream);

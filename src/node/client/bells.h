@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "event/error.h"
+#include "base/error.h"
 
 struct bell {
     int fd;

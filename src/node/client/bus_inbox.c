@@ -129,7 +129,7 @@ static enum alder_status take_next(struct alder_bus *bus, uint64_t deadline_ms, 
     enum alder_status status = ALDER_END;
     while (status == ALDER_END) {
         struct control_message frame;
-        TRY(channel_next(&bus->channel, &frame, earlier_ms(deadline_ms, bus->sent.check_ms), err));
+        TRY(channel_next(&bus->channel, &frame, min_u64(deadline_ms, bus->sent.check_ms), err));
         status = take_frame(bus, &frame, err);
     }
     return status;

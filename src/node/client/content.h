@@ -3,7 +3,7 @@
 #define ALDER_NODE_CLIENT_CONTENT_H
 
 #include "alder.h"
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* Replaces what *out holds. Fails as headers_encode does. */
 enum alder_status content_encode_headers(struct buffer *out, const struct alder_header *headers, size_t count,

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/moment.h"
 #include "event/limits.h"
-#include "event/moment.h"
 
 /* Finding what has lapsed takes a pass over all, so passes are spaced. */
 enum { CHECK_SPACING_MS = 10 };

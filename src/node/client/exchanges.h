@@ -3,10 +3,10 @@
 #ifndef ALDER_NODE_CLIENT_EXCHANGES_H
 #define ALDER_NODE_CLIENT_EXCHANGES_H
 
+#include "base/array.h"
+#include "base/error.h"
+#include "base/map.h"
 #include "dht/address.h"
-#include "event/array.h"
-#include "event/error.h"
-#include "event/map.h"
 
 enum { EXCHANGES_MAX = 1 << 18 };
 

@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 #include "alder.h"
-#include "event/moment.h"
+#include "base/moment.h"
 #include "node/topic_ref.h"
 
 struct descriptor;

@@ -2,7 +2,7 @@
 #ifndef ALDER_NODE_CLIENT_OPTIONS_H
 #define ALDER_NODE_CLIENT_OPTIONS_H
 
-#include "event/error.h"
+#include "base/error.h"
 
 #include <stddef.h>
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "event/moment.h"
+#include "base/moment.h"
 
 enum { INTERVAL_FIRST_MS = 2000, INTERVAL_LAST_MS = 10 * 60 * 1000, FORGET_MS = INTERVAL_LAST_MS, SORTS_MAX = 32 };
 
@@ -72,7 +72,7 @@ struct alder_notice *repeats_take_due(struct repeats *repeats, uint64_t now_ms, 
         *count = repeat->held_count;
         repeat->latest = NULL;
         repeat->held_count = 0;
-        repeat->interval_ms = earlier_ms(2 * repeat->interval_ms, INTERVAL_LAST_MS);
+        repeat->interval_ms = min_u64(2 * repeat->interval_ms, INTERVAL_LAST_MS);
         repeat->due_ms = now_ms + repeat->interval_ms;
         return latest;
     }
@@ -84,7 +84,7 @@ uint64_t repeats_deadline_ms(const struct repeats *repeats)
     uint64_t due_ms = MOMENT_NEVER;
     for (size_t i = 0; i < repeats->sorts.count; i++)
         if (repeats->sorts.items[i].latest)
-            due_ms = earlier_ms(due_ms, repeats->sorts.items[i].due_ms);
+            due_ms = min_u64(due_ms, repeats->sorts.items[i].due_ms);
     return due_ms;
 }
 

@@ -4,7 +4,7 @@
 #define ALDER_NODE_CLIENT_REPEATS_H
 
 #include "alder.h"
-#include "event/array.h"
+#include "base/array.h"
 
 struct repeat {
     char sort[ALDER_ERROR_SIZE]; /* The kind, and the words of the message that name nothing. */

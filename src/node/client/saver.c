@@ -28,7 +28,7 @@ static enum alder_status wait_a_step(struct save *save, int step_ms, struct alde
     const struct stream *stream = &save->saver->stream;
     uint64_t now_ms = node_now(node).steady_ms;
     if (node_check_interrupt(node, NULL) != ALDER_OK)
-        save->deadline_ms = earlier_ms(save->deadline_ms, now_ms + INTERRUPTED_PATIENCE_MS);
+        save->deadline_ms = min_u64(save->deadline_ms, now_ms + INTERRUPTED_PATIENCE_MS);
     if (now_ms >= save->deadline_ms) {
         TRY(node_check_interrupt(node, err));
         return error_set(err, ALDER_BUSY, "the process that holds %s has not answered for %d s; is it suspended?",

@@ -61,7 +61,7 @@ static enum alder_status wait_for_others(struct alder_node *node, enum control_t
         .message = message_about(type, &ref), .deadline_ms = deadline_ms, .read = read_tally, .context = tally};
     call.message.count = tally->wanted;
     /* The host keeps the time of the wait. */
-    call.message.timeout_ms = timeout_ms < 0 ? MOMENT_NEVER : end_ms - earlier_ms(end_ms, node_now(node).steady_ms);
+    call.message.timeout_ms = timeout_ms < 0 ? MOMENT_NEVER : end_ms - min_u64(end_ms, node_now(node).steady_ms);
     return call_host(node, &call, err);
 }
 

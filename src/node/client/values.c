@@ -2,9 +2,9 @@
 #include <sodium.h>
 
 #include "alder.h"
+#include "base/timestamp.h"
 #include "event/cid.h"
 #include "event/keys.h"
-#include "event/timestamp.h"
 #include "node/client/result.h"
 #include "node/folder/folder.h"
 #include "node/folder/key_text.h"

@@ -3,7 +3,7 @@
 #ifndef ALDER_NODE_CLIENT_WINDOW_H
 #define ALDER_NODE_CLIENT_WINDOW_H
 
-#include "event/array.h"
+#include "base/array.h"
 #include "node/control/stream.h"
 
 /* A host remembers at least twice as many of a session's publishes. */

@@ -1,9 +1,9 @@
 #include "node/control/envelope.h"
 
+#include "base/text.h"
 #include "event/headers.h"
 #include "event/limits.h"
 #include "event/schema.h"
-#include "event/text.h"
 
 static const struct schema_field fields[] = {
     FIELD_OPTIONAL(struct envelope, body, "body", FIELD_BYTES),

@@ -2,8 +2,8 @@
 #ifndef ALDER_NODE_CONTROL_ENVELOPE_H
 #define ALDER_NODE_CONTROL_ENVELOPE_H
 
+#include "base/bytes.h"
 #include "dht/address.h"
-#include "event/bytes.h"
 #include "event/cid.h"
 
 enum { BUS_ADDRESS_SIZE_MAX = 500 };

@@ -3,7 +3,7 @@
 #ifndef ALDER_NODE_FOLDER_CLOCK_H
 #define ALDER_NODE_FOLDER_CLOCK_H
 
-#include "event/moment.h"
+#include "base/moment.h"
 #include "node/folder/folder.h"
 
 enum { BOOT_ID_LEN = 36 };

@@ -11,7 +11,7 @@
 #ifndef ALDER_NODE_FOLDER_FOLDER_H
 #define ALDER_NODE_FOLDER_FOLDER_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 #include "node/folder/place.h"
 #include "node/folder/text_list.h"
 #include "store/database.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "event/text.h"
+#include "base/text.h"
 
 static const char BLANKS[] = " \t\v\f";
 

@@ -3,7 +3,7 @@
 #ifndef ALDER_NODE_FOLDER_INI_H
 #define ALDER_NODE_FOLDER_INI_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* Start with only `rest` set, and free `plain` at the end. The texts are lent until the next ini_next. */
 struct ini {

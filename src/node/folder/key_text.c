@@ -3,7 +3,7 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "event/text.h"
+#include "base/text.h"
 
 enum { CHECKSUM_SIZE = 4 };
 

@@ -3,7 +3,7 @@
 #ifndef ALDER_NODE_FOLDER_KEY_TEXT_H
 #define ALDER_NODE_FOLDER_KEY_TEXT_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum { KEY_SIZE = 32, KEY_FILE_SIZE_MAX = 4096 };
 

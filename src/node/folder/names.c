@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "event/nfc.h"
-#include "event/text.h"
+#include "base/nfc.h"
+#include "base/text.h"
 #include "node/folder/secrets.h"
 
 static const struct shelf {

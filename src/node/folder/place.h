@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "event/error.h"
+#include "base/error.h"
 #include "node/folder/owner.h"
 
 /* NULL stands for $ALDER_DATA, else $XDG_DATA_HOME/alder, else ~/.local/share/alder. */

@@ -2,8 +2,8 @@
 #ifndef ALDER_NODE_FOLDER_TEXT_LIST_H
 #define ALDER_NODE_FOLDER_TEXT_LIST_H
 
-#include "event/array.h"
-#include "event/bytes.h"
+#include "base/array.h"
+#include "base/bytes.h"
 
 /* Zeroed is empty. */
 struct text_list {

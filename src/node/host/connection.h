@@ -4,7 +4,7 @@
 
 #include <uv.h>
 
-#include "event/map.h"
+#include "base/map.h"
 #include "node/control/stream.h"
 #include "node/host/sent.h"
 #include "node/topic_ref.h"

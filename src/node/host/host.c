@@ -176,9 +176,9 @@ static uint64_t turn(struct host *host)
         return 0;
     uint64_t next_ms = connections_flush(host);
     database_end_read(host->database);
-    next_ms = earlier_ms(next_ms, mending_deadline_ms(host));
-    next_ms = earlier_ms(next_ms, earlier_ms(host->router.deadline_ms, core_deadline_ms(host->core)));
-    return host->topics_changed || host->stored_topics.count > 0 ? 0 : earlier_ms(next_ms, post_deadline_ms(host));
+    next_ms = min_u64(next_ms, mending_deadline_ms(host));
+    next_ms = min_u64(next_ms, min_u64(host->router.deadline_ms, core_deadline_ms(host->core)));
+    return host->topics_changed || host->stored_topics.count > 0 ? 0 : min_u64(next_ms, post_deadline_ms(host));
 }
 
 static void wait_for_input(struct host *host, uint64_t until_ms)
@@ -205,7 +205,7 @@ static void send_last_letters(struct host *host)
 {
     uint64_t until_ms = host_now(host).steady_ms + DRAIN_MS, next_ms = 0;
     do {
-        wait_for_input(host, earlier_ms(next_ms, until_ms));
+        wait_for_input(host, min_u64(next_ms, until_ms));
         next_ms = turn(host);
     } while (router_is_busy(host) && host->now.steady_ms < until_ms);
 }
@@ -225,7 +225,7 @@ static void drain(struct host *host)
         bool idle = overlay_is_empty(core_overlay(host->core)) && next_ms > host->now.steady_ms;
         if (idle || host->now.steady_ms >= until_ms)
             break;
-        wait_for_input(host, earlier_ms(next_ms, until_ms));
+        wait_for_input(host, min_u64(next_ms, until_ms));
     }
     finish_commit(host);
     connections_flush(host);

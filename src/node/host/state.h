@@ -8,8 +8,8 @@
 #include <stdatomic.h>
 #include <uv.h>
 
+#include "base/map.h"
 #include "core/core.h"
-#include "event/map.h"
 #include "net/endpoint.h"
 #include "node/chat/post/post.h"
 #include "node/folder/clock.h"

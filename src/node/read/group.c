@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "event/nfc.h"
-#include "event/text.h"
+#include "base/nfc.h"
+#include "base/text.h"
 
 /* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
 enum { COUNT_SIZE = 4, KEY_TAIL_SIZE = 1 + CID_SIZE + 2 * COUNT_SIZE, ARRIVAL_SIZE = 8, VALUE_SIZE = 12 };

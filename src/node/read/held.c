@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "event/text.h"
+#include "base/text.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
 #include "node/repair/report.h"

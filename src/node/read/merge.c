@@ -1,7 +1,7 @@
 #include "node/read/merge.h"
 
+#include "base/nfc.h"
 #include "event/headers.h"
-#include "event/nfc.h"
 #include "node/read/position.h"
 #include "topic/history/times.h"
 #include "topic/select/bucket.h"

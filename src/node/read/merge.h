@@ -3,8 +3,8 @@
 #ifndef ALDER_NODE_READ_MERGE_H
 #define ALDER_NODE_READ_MERGE_H
 
-#include "event/map.h"
-#include "event/timestamp.h"
+#include "base/map.h"
+#include "base/timestamp.h"
 #include "node/read/presenter.h"
 
 /* One topic's part. */

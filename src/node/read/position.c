@@ -4,7 +4,7 @@
 #include <sodium.h>
 #include <strings.h>
 
-#include "event/text.h"
+#include "base/text.h"
 #include "node/client/notices.h"
 #include "topic/history/epoch.h"
 

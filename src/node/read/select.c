@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "alder.h"
-#include "event/nfc.h"
-#include "event/text.h"
+#include "base/nfc.h"
+#include "base/text.h"
 #include "topic/select/bucket.h"
 #include "topic/select/pattern.h"
 #include "topic/select/template.h"

@@ -2,7 +2,7 @@
 #ifndef ALDER_NODE_REPAIR_REBUILD_H
 #define ALDER_NODE_REPAIR_REBUILD_H
 
-#include "event/moment.h"
+#include "base/moment.h"
 #include "event/signature.h"
 #include "node/folder/folder.h"
 

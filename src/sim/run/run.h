@@ -2,7 +2,7 @@
 #ifndef ALDER_SIM_RUN_RUN_H
 #define ALDER_SIM_RUN_RUN_H
 
-#include "event/map.h"
+#include "base/map.h"
 #include "sim/cluster.h"
 #include "sim/sim.h"
 #include "topic/history/replay.h"

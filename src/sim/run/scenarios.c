@@ -2,7 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "event/random.h"
+#include "base/random.h"
 #include "sim/sim.h"
 
 enum { SECOND = 1000, MINUTE = 60 * SECOND };

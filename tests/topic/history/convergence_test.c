@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "event/map.h"
+#include "base/map.h"
 #include "tests/topic/history/party.h"
 #include "topic/history/rows.h"
 #include "topic/rules/policy.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "alder.h"
-#include "event/random.h"
+#include "base/random.h"
 #include "tests/support/test.h"
 #include "topic/select/bucket.h"
 #include "topic/select/pattern.h"

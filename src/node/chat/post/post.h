@@ -3,7 +3,7 @@
 #ifndef ALDER_NODE_CHAT_POST_POST_H
 #define ALDER_NODE_CHAT_POST_POST_H
 
-#include "event/map.h"
+#include "base/map.h"
 #include "node/chat/blocked.h"
 #include "topic/replicate/replica.h"
 

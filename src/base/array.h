@@ -1,6 +1,6 @@
 /* Growable arrays of any type: a pointer, a count and a capacity, all zero when empty. free() releases one. */
-#ifndef ALDER_EVENT_ARRAY_H
-#define ALDER_EVENT_ARRAY_H
+#ifndef ALDER_BASE_ARRAY_H
+#define ALDER_BASE_ARRAY_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,5 +1,6 @@
-#include "json/characters.h"
+#include "base/characters.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -46,4 +47,35 @@ bool characters_is_control(int32_t character)
 {
     return character < ' ' || (character >= 0x7f && character <= 0x9f) ||
            (character >= 0x2028 && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
+}
+
+static void put_escape(struct buffer *out, int32_t character)
+{
+    static const char letters[] = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r', ['"'] = '"', ['\\'] = '\\'};
+    if (character >= 0 && (size_t)character < sizeof letters && letters[character]) {
+        buffer_append(out, (char[]){'\\', letters[character]}, 2);
+        return;
+    }
+    char escape[12];
+    (void)snprintf(escape, sizeof escape, "\\u%04x", character < 0 ? 0xfffd : (unsigned)character);
+    buffer_append(out, escape, 6);
+}
+
+void characters_escape_json(struct buffer *out, struct slice text, bool encoded)
+{
+    size_t copied = 0;
+    for (size_t at = 0, len; at < text.len; at += len) {
+        len = characters_plain_run((struct slice){text.data + at, text.len - at});
+        if (len > 0)
+            continue;
+        int32_t character = characters_first((struct slice){text.data + at, text.len - at}, &len);
+        bool is_syntax = character == '"' || character == '\\';
+        if (is_syntax ? encoded : !characters_is_control(character))
+            continue;
+        buffer_append(out, text.data + copied, at - copied);
+        put_escape(out, character);
+        copied = at + len;
+    }
+    if (copied < text.len)
+        buffer_append(out, text.data + copied, text.len - copied);
 }

@@ -1,12 +1,13 @@
 /* Borrowed and owned runs of bytes. */
-#ifndef ALDER_EVENT_BYTES_H
-#define ALDER_EVENT_BYTES_H
+#ifndef ALDER_BASE_BYTES_H
+#define ALDER_BASE_BYTES_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "event/error.h"
+#include "base/error.h"
+#include "base/number.h"
 
 /* Borrowed: copy it to keep it past the call. data may be NULL when len is 0. */
 struct slice {

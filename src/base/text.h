@@ -1,8 +1,8 @@
 /* Checks on text that comes from outside. */
-#ifndef ALDER_EVENT_TEXT_H
-#define ALDER_EVENT_TEXT_H
+#ifndef ALDER_BASE_TEXT_H
+#define ALDER_BASE_TEXT_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 bool text_is_utf8(struct slice text);
 bool text_has_nul(struct slice text);

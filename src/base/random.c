@@ -1,10 +1,10 @@
-#include "event/random.h"
+#include "base/random.h"
 
 #include <assert.h>
 #include <sodium.h>
 #include <string.h>
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 void random_init(struct random *random, const uint8_t seed[RANDOM_SEED_SIZE])
 {

@@ -1,4 +1,4 @@
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 #include <assert.h>
 #include <sodium.h>

@@ -1,12 +1,12 @@
 /* A hash map from fixed-size keys to fixed-size values. Peers choose many of the keys, so the hash is keyed. */
-#ifndef ALDER_EVENT_MAP_H
-#define ALDER_EVENT_MAP_H
+#ifndef ALDER_BASE_MAP_H
+#define ALDER_BASE_MAP_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "event/random.h"
+#include "base/random.h"
 
 /* Entries are kept densely, so `for (i = 0; i < map.count; i++)` with map_key_at and map_value_at visits them all.
  * Adding or removing an entry can move the others; removal fills the gap with the last, so remove going backwards.

@@ -1,8 +1,8 @@
 /* The time, as an input: the layers without I/O are told it and never read a clock. */
-#ifndef ALDER_EVENT_MOMENT_H
-#define ALDER_EVENT_MOMENT_H
+#ifndef ALDER_BASE_MOMENT_H
+#define ALDER_BASE_MOMENT_H
 
-#include <stdint.h>
+#include "base/number.h"
 
 #define MOMENT_NEVER UINT64_MAX
 
@@ -13,10 +13,5 @@ struct moment {
     /* Since 1970, and possibly far off. It dates seals and events, and decides nothing. */
     uint64_t wall_us;
 };
-
-static inline uint64_t earlier_ms(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
 
 #endif

@@ -1,4 +1,4 @@
-#include "event/timestamp.h"
+#include "base/timestamp.h"
 
 #include <stdio.h>
 #include <time.h>

@@ -1,11 +1,11 @@
-#include "event/map.h"
+#include "base/map.h"
 
 #include <assert.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 /* Linear probing, at most half full. A slot holds an entry's index plus one, or 0. */
 

@@ -1,6 +1,6 @@
 /* Building an alder_error. Each call returns the status it is given, and accepts a NULL err. */
-#ifndef ALDER_EVENT_ERROR_H
-#define ALDER_EVENT_ERROR_H
+#ifndef ALDER_BASE_ERROR_H
+#define ALDER_BASE_ERROR_H
 
 #include "alder_error.h"
 

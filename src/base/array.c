@@ -1,4 +1,4 @@
-#include "event/array.h"
+#include "base/array.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Times as ISO 8601 text. Objects hold exactly one form: 2026-12-25T08:00:00.000Z. */
-#ifndef ALDER_EVENT_TIMESTAMP_H
-#define ALDER_EVENT_TIMESTAMP_H
+#ifndef ALDER_BASE_TIMESTAMP_H
+#define ALDER_BASE_TIMESTAMP_H
 
-#include "event/bytes.h"
+#include "base/bytes.h"
 
 enum { TIMESTAMP_LEN = 24 };
 

@@ -1,4 +1,4 @@
-#include "event/nfc.h"
+#include "base/nfc.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "event/text.h"
+#include "base/text.h"
 
 #include <string.h>
 #include <utf8proc.h>

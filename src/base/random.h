@@ -1,7 +1,7 @@
 /* Randomness as an input: a ChaCha20 stream from a seed. The node seeds it from the system and the simulator from
  * --seed, so the same code gives secret keys in one and repeatable runs in the other. */
-#ifndef ALDER_EVENT_RANDOM_H
-#define ALDER_EVENT_RANDOM_H
+#ifndef ALDER_BASE_RANDOM_H
+#define ALDER_BASE_RANDOM_H
 
 #include <stddef.h>
 #include <stdint.h>
