@@ -246,7 +246,7 @@ static void concurrent_updates_are_merged_whichever_wins_and_only_once(void **st
     }
 }
 
-/* The forks that are counted when a copied folder writes after so many seals by others that the original has not seen. */
+/* The forks counted when a copied folder writes after so many seals by others that the original has not seen. */
 static uint64_t forks_behind(size_t seals_by_others)
 {
     struct party *original = party_create((struct rules_change){.anyone_publishes = true});
