@@ -11,10 +11,14 @@
 
 #include "store/carve.h"
 #include "store/connection.h"
-#include "topic/history/rebuild.h"
+#include "topic/history/catalogue.h"
+#include "topic/history/overlay.h"
 
 enum {
-    HEADER_PAGE_COUNT_AT = 28, /* Four bytes; zero has SQLite go by the size of the file. */
+    /* The number of pages, the free list's first page and its length. With zeros, SQLite goes by the file's size. */
+    HEADER_COUNTS_AT = 28,
+    HEADER_COUNTS_SIZE = 12,
+    READERS_WAIT_MS = 2000,
     BATCH_BYTES = 4 << 20,
 };
 
@@ -36,6 +40,13 @@ void salvage_remove(const char *path)
     unlink(path);
 }
 
+bool salvage_rename(const char *path, const char *new_path)
+{
+    salvage_remove(new_path);
+    return rename(path, new_path) == 0 &&
+           (rename(side_file(path, "-wal").text, side_file(new_path, "-wal").text) == 0 || errno == ENOENT);
+}
+
 static bool has_log(const char *path)
 {
     struct stat log;
@@ -51,10 +62,29 @@ static sqlite3_file *file_of(struct database *database)
     return file;
 }
 
+/* A reader can keep the log from being emptied, which is no failure. */
+static enum alder_status checkpoint(struct database *database, struct alder_error *err)
+{
+    database->wait_max_ms = READERS_WAIT_MS;
+    return connection_run(database, "PRAGMA wal_checkpoint(TRUNCATE)", err);
+}
+
+static enum alder_status empty_log(const char *path, struct alder_error *err)
+{
+    struct database *database;
+    TRY(connection_open(&database, path, (struct database_options){.mode = DATABASE_WRITE}, err));
+    /* This has SQLite put up with a schema that is damaged, and with a file that is cut short. */
+    sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
+    enum alder_status status = checkpoint(database, err);
+    database_close(database);
+    return status;
+}
+
 /* ---- Keeping a copy ---- */
 
 static int copy_pages(sqlite3_file *from, sqlite3_file *to)
 {
+    static const uint8_t hole[DATABASE_PAGE_SIZE];
     sqlite3_int64 size;
     int result = from->pMethods->xFileSize(from, &size);
     for (sqlite3_int64 at = 0; result == SQLITE_OK && at < size; at += DATABASE_PAGE_SIZE) {
@@ -63,7 +93,8 @@ static int copy_pages(sqlite3_file *from, sqlite3_file *to)
         int read = from->pMethods->xRead(from, page, sizeof page, at);
         if (read != SQLITE_OK && read != SQLITE_IOERR_SHORT_READ)
             return SQLITE_IOERR_READ;
-        result = to->pMethods->xWrite(to, page, sizeof page, at);
+        if (at + DATABASE_PAGE_SIZE >= size || memcmp(page, hole, sizeof page) != 0)
+            result = to->pMethods->xWrite(to, page, sizeof page, at);
     }
     return result == SQLITE_OK ? to->pMethods->xSync(to, SQLITE_SYNC_FULL) : result;
 }
@@ -77,8 +108,9 @@ static enum alder_status copy_log(const char *path, const char *copy_path, struc
     return code == 0 ? ALDER_OK : error_system(err, code, "cannot copy %s", log.text);
 }
 
-enum alder_status salvage_keep_copy(const char *path, const char *copy_path, struct alder_error *err)
+static enum alder_status copy_files(const char *path, const char *copy_path, struct alder_error *err)
 {
+    salvage_remove(copy_path);
     struct database *from = NULL, *to = NULL;
     enum alder_status status = connection_open(&from, path, (struct database_options){.mode = DATABASE_READ}, err);
     if (status == ALDER_OK)
@@ -89,6 +121,14 @@ enum alder_status salvage_keep_copy(const char *path, const char *copy_path, str
     database_close(from);
     database_close(to);
     return status == ALDER_OK && has_log(path) ? copy_log(path, copy_path, err) : status;
+}
+
+enum alder_status salvage_keep_copy(const char *path, const char *copy_path, struct alder_error *err)
+{
+    /* A copy of the log would be read only as far as its first damaged page. The log that is in use is read by its
+     * index, so a checkpoint saves the commits after that page too. */
+    empty_log(path, NULL);
+    return copy_files(path, copy_path, err);
 }
 
 /* ---- Writing over a damaged file ---- */
@@ -105,7 +145,7 @@ static enum alder_status lend_first_page(const char *path, const char *sound_pat
         uint8_t page[DATABASE_PAGE_SIZE];
         sqlite3_file *from = file_of(sound), *to = file_of(damaged);
         int result = from->pMethods->xRead(from, page, sizeof page, 0);
-        bytes_put_uint(page + HEADER_PAGE_COUNT_AT, 4, 0);
+        memset(page + HEADER_COUNTS_AT, 0, HEADER_COUNTS_SIZE);
         if (result == SQLITE_OK)
             result = to->pMethods->xWrite(to, page, sizeof page, 0);
         status = result == SQLITE_OK ? ALDER_OK : connection_error(damaged, result, err);
@@ -134,9 +174,8 @@ static enum alder_status try_overwrite(const char *path, struct database *sound,
     enum alder_status status =
         result == SQLITE_OK ? ALDER_OK : connection_error(damaged, header_forbids ? SQLITE_CORRUPT : result, err);
     /* The log now holds the whole database. If a reader keeps it from being emptied, a later checkpoint does that. */
-    damaged->wait_max_ms = 2000;
     if (status == ALDER_OK)
-        connection_run(damaged, "PRAGMA wal_checkpoint(TRUNCATE)", NULL);
+        checkpoint(damaged, NULL);
     database_close(damaged);
     return status;
 }
@@ -235,7 +274,7 @@ static enum alder_status carve_file(const char *path, const char *new_path, stru
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_system(err, errno, "cannot open %s", path);
-    struct salvage salvage = {.result = result, .next_spare = REBUILD_SPARE_ARRIVALS};
+    struct salvage salvage = {.result = result, .next_spare = ARRIVAL_LIMIT};
     enum alder_status status =
         database_open(&salvage.to, new_path, (struct database_options){.mode = DATABASE_WRITE}, err);
     if (status == ALDER_OK)
@@ -247,22 +286,11 @@ static enum alder_status carve_file(const char *path, const char *new_path, stru
     return status;
 }
 
-static enum alder_status empty_log(const char *path, struct alder_error *err)
-{
-    struct database *database;
-    TRY(connection_open(&database, path, (struct database_options){.mode = DATABASE_WRITE}, err));
-    /* This has SQLite put up with a schema that is damaged, and with a file that is cut short. */
-    sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
-    enum alder_status status = connection_run(database, "PRAGMA wal_checkpoint(TRUNCATE)", err);
-    database_close(database);
-    return status;
-}
-
 /* Makes one file of the database and its log. The new database is made first, to lend its first page. */
 static enum alder_status merge_log(const char *damaged_path, const char *merged_path, const char *new_path,
                                    struct alder_error *err)
 {
-    TRY(salvage_keep_copy(damaged_path, merged_path, err));
+    TRY(copy_files(damaged_path, merged_path, err));
     if (empty_log(merged_path, NULL) == ALDER_OK && !has_log(merged_path))
         return ALDER_OK;
     struct database *fresh;
@@ -281,7 +309,6 @@ enum alder_status salvage_rows(const char *damaged_path, const char *new_path, s
     if (!has_log(damaged_path))
         return carve_file(damaged_path, new_path, result, err);
     struct side_path merged = side_file(new_path, "-whole");
-    salvage_remove(merged.text);
     enum alder_status status = merge_log(damaged_path, merged.text, new_path, err);
     if (status == ALDER_OK)
         status = carve_file(merged.text, new_path, result, err);

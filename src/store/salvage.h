@@ -4,7 +4,8 @@
 
 #include "store/database.h"
 
-/* Copies the file and its log byte for byte, whatever state they are in. Nothing may be writing them. */
+/* Copies the file, and its log if that cannot be emptied first, whatever state they are in. Nothing may be writing
+ * them. */
 enum alder_status salvage_keep_copy(const char *path, const char *copy_path, struct alder_error *err);
 
 struct salvage_result {
@@ -14,7 +15,8 @@ struct salvage_result {
 };
 
 /* Copies every row that can still be read, and the store id, from a file that this process does not have open into a
- * new database. The rows are unverified, and one table may refer to what another has lost. */
+ * new database. The rows are unverified, and one table may refer to what another has lost. A second bundle under one
+ * arrival is filed from ARRIVAL_LIMIT up. */
 enum alder_status salvage_rows(const char *damaged_path, const char *new_path, struct salvage_result *result,
                                struct alder_error *err);
 
@@ -26,5 +28,7 @@ enum alder_status salvage_overwrite(const char *path, const char *sound_path, st
 
 /* Deletes a database that nothing has open, with its log. */
 void salvage_remove(const char *path);
+/* Renames a database that nothing has open, with its log, in place of any under that name. */
+bool salvage_rename(const char *path, const char *new_path);
 
 #endif

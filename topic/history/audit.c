@@ -1,7 +1,7 @@
 #include "topic/history/audit.h"
 
+#include "topic/history/epoch.h"
 #include "topic/history/heads.h"
-#include "topic/history/index.h"
 #include "topic/history/notes.h"
 
 static enum alder_status require(bool holds, const char *what, struct alder_error *err)
@@ -131,8 +131,8 @@ enum alder_status audit_topic(const struct history_view *view, bool thorough, st
     TRY(setting_read(view->store, SETTING_LAST_TOPIC, &last_topic, err));
     TRY(history_last_arrival(view->store, &last_arrival, err));
     TRY(require(state->number <= last_topic && last_topic <= UINT32_MAX && state->last_arrival <= last_arrival &&
-                    last_arrival <= INDEX_ARRIVAL_MAX && state->shared_arrival <= state->last_arrival &&
-                    state->shared_events <= state->own_events && state->wanted <= state->shelved[SHELF_ASIDE],
+                    state->shared_arrival <= state->last_arrival && state->shared_events <= state->own_events &&
+                    state->wanted <= state->shelved[SHELF_ASIDE],
                 "the topic's record", err));
     TRY(audit_versions(view, err));
     TRY(audit_heads(view, err));
@@ -142,6 +142,8 @@ enum alder_status audit_topic(const struct history_view *view, bool thorough, st
 enum alder_status audit_catalogue(struct store *store, struct alder_error *err)
 {
     static const char what[] = "the list of topics";
+    uint64_t next_arrival;
+    TRY(epoch_next_first(store, &next_arrival, err));
     struct store_row row;
     enum alder_status status = store_first(store, STORE_TOPICS, (struct slice){0}, &row, err);
     for (; status == ALDER_OK; status = store_next(store, STORE_TOPICS, 0, &row, err)) {

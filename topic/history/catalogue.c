@@ -102,5 +102,6 @@ enum alder_status history_last_arrival(struct store *store, uint64_t *arrival, s
     enum alder_status status = store_last(store, STORE_SEALS, (struct slice){0}, &row, err);
     if (status == ALDER_OK && bytes_get_uint(row.key.data, STORE_NUMBER_SIZE) > *arrival)
         *arrival = bytes_get_uint(row.key.data, STORE_NUMBER_SIZE);
-    return end_is_ok(status);
+    TRY(end_is_ok(status));
+    return *arrival < ARRIVAL_LIMIT ? ALDER_OK : error_set(err, ALDER_CORRUPT, "the count of arrivals is damaged");
 }

@@ -105,6 +105,9 @@ struct retention history_retention(const struct topic_state *state, const struct
 /* The clock at which this node's window starts, or 0 if it holds the history from its beginning. */
 enum alder_status history_window_start(const struct history_view *view, uint64_t *clock, struct alder_error *err);
 
+/* No store gets this far, so an arrival from here up is damage. */
+#define ARRIVAL_LIMIT (UINT64_C(1) << 46)
+
 /* The greatest arrival number that the store has given out, in any topic: "now", as a cursor. */
 enum alder_status history_last_arrival(struct store *store, uint64_t *arrival, struct alder_error *err);
 

@@ -13,6 +13,13 @@ static struct slice key_of(uint8_t key[KEY_SIZE], uint64_t first)
     return (struct slice){key, KEY_SIZE};
 }
 
+bool epoch_row_is_sound(struct store_row row)
+{
+    return row.key.len == KEY_SIZE && memcmp(row.key.data, PREFIX, PREFIX_SIZE) == 0 &&
+           bytes_get_uint(row.key.data + PREFIX_SIZE, STORE_NUMBER_SIZE) < ARRIVAL_LIMIT &&
+           row.value.len == EPOCH_LINEAGE_SIZE;
+}
+
 /* Seeks by first arrival, and leaves out->last alone. With ALDER_END, *out is what lies before the first epoch. */
 static enum alder_status seek_epoch(struct store *store, enum store_seek seek, uint64_t arrival, struct epoch *out,
                                     struct alder_error *err)
@@ -21,7 +28,7 @@ static enum alder_status seek_epoch(struct store *store, enum store_seek seek, u
     struct store_row row;
     *out = (struct epoch){.last = out->last};
     TRY(store_seek(store, STORE_SETTINGS, seek, key_of(key, arrival), PREFIX_SIZE, &row, err));
-    if (row.key.len != KEY_SIZE || row.value.len != EPOCH_LINEAGE_SIZE)
+    if (!epoch_row_is_sound(row))
         return error_set(err, ALDER_CORRUPT, "the record of an epoch is damaged");
     out->first = bytes_get_uint(row.key.data + PREFIX_SIZE, STORE_NUMBER_SIZE);
     memcpy(out->lineage, row.value.data, EPOCH_LINEAGE_SIZE);

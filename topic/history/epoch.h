@@ -24,6 +24,9 @@ struct epoch {
     uint8_t lineage[EPOCH_LINEAGE_SIZE];
 };
 
+/* Whether a row of SETTINGS is an epoch's, as far as its form shows. */
+bool epoch_row_is_sound(struct store_row row);
+
 /* The first arrival of an epoch that would begin now. */
 enum alder_status epoch_next_first(struct store *store, uint64_t *first, struct alder_error *err);
 /* Records an epoch, and forgets a few whose rows are all gone. Call it again if that write is discarded. */

@@ -1,6 +1,7 @@
 /* A rebuild from end to end: the topics, then their seals, then what this node alone knew. */
 #include <stdlib.h>
 
+#include "topic/history/epoch.h"
 #include "topic/history/heads.h"
 #include "topic/history/notes.h"
 #include "topic/history/rebuilding.h"
@@ -148,7 +149,7 @@ static enum alder_status place_seals(struct rebuilding *r, struct alder_error *e
     }
     TRY(end_is_ok(status));
     TRY(end_is_ok(damage_is_end(setting_read(r->job->from, SETTING_LAST_ARRIVAL, &last, err))));
-    if (last > node->last_arrival && last < REBUILD_SPARE_ARRIVALS)
+    if (last > node->last_arrival && last < ARRIVAL_LIMIT)
         node->last_arrival = last;
     node->last_arrival += ARRIVALS_MARGIN;
     writer_put_setting(node->overlay, SETTING_LAST_ARRIVAL, node->last_arrival);
@@ -264,21 +265,24 @@ static enum alder_status copy_renumbered(struct rebuilding *r, enum store_table 
     return overlay_put(r->job->node->overlay, table, (struct slice){key, row.key.len}, row.value, err);
 }
 
-static enum alder_status copy_unless_written(struct rebuilding *r, enum store_table table, struct store_row row,
-                                             struct alder_error *err)
+static enum alder_status copy_row(struct rebuilding *r, enum store_table table, struct store_row row,
+                                  struct alder_error *err)
 {
-    struct overlay *overlay = r->job->node->overlay;
-    struct slice written;
-    enum alder_status status = store_get(overlay_view(overlay), table, row.key, &written, err);
-    return status == ALDER_END ? overlay_put(overlay, table, row.key, row.value, err) : status;
+    return overlay_put(r->job->node->overlay, table, row.key, row.value, err);
+}
+
+/* The other settings have been worked out again. */
+static enum alder_status copy_epoch(struct rebuilding *r, enum store_table table, struct store_row row,
+                                    struct alder_error *err)
+{
+    return epoch_row_is_sound(row) ? copy_row(r, table, row, err) : ALDER_END;
 }
 
 /* The tables that are not named here are derived. */
 static row_visitor *const copiers[STORE_TABLE_COUNT] = {
-    [STORE_PUBLISH_IDS] = copy_note,          [STORE_REQUESTS] = copy_renumbered,
-    [STORE_REQUEST_STATES] = copy_renumbered, [STORE_REPLICAS] = copy_renumbered,
-    [STORE_PEERS] = copy_unless_written,      [STORE_CHAT] = copy_unless_written,
-    [STORE_GROUPS] = copy_unless_written,     [STORE_SETTINGS] = copy_unless_written,
+    [STORE_PUBLISH_IDS] = copy_note,    [STORE_REQUESTS] = copy_renumbered, [STORE_REQUEST_STATES] = copy_renumbered,
+    [STORE_REPLICAS] = copy_renumbered, [STORE_PEERS] = copy_row,           [STORE_CHAT] = copy_row,
+    [STORE_GROUPS] = copy_row,          [STORE_SETTINGS] = copy_epoch,
 };
 
 static struct rebuilt_topic *topic_at(const struct rebuilding *r, size_t index)

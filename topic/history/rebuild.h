@@ -8,9 +8,6 @@
 
 #include "topic/history/history.h"
 
-/* From here up, a salvage files the bundles whose own number another has taken. */
-#define REBUILD_SPARE_ARRIVALS (UINT64_C(1) << 46)
-
 struct rebuild_job {
     struct store *from;        /* Every row in it can be read, and any may be false or missing. */
     struct history_node *node; /* On an empty store. */
@@ -20,7 +17,7 @@ struct rebuild_job {
     void *context;
 
     uint64_t topics_rejoined; /* Out: those whose membership and local retention were lost. */
-    uint64_t events_unplaced; /* Out: those of which not even the place is left, as far as is known. */
+    uint64_t events_unplaced; /* Out: those whose place or whose topic is lost, as far as is known. */
 };
 
 enum alder_status history_rebuild(struct rebuild_job *job, struct alder_error *err);

@@ -181,7 +181,7 @@ static enum alder_status place_notice(struct rebuilding *r, const struct evidenc
 enum alder_status rebuild_place(struct rebuilding *r, uint64_t arrival, struct alder_error *err)
 {
     struct evidence e = {.arrival = arrival};
-    bool has_own_number = arrival < REBUILD_SPARE_ARRIVALS, purged = false;
+    bool has_own_number = arrival < ARRIVAL_LIMIT, purged = false;
     if (has_own_number)
         TRY(read_record(r->job->from, &e, err));
     if (e.has_record)
@@ -199,7 +199,10 @@ enum alder_status rebuild_place(struct rebuilding *r, uint64_t arrival, struct a
         has_own_number = !e.is_shelved;
         e.has_record = e.is_shelved = false;
     }
-    if (e.has_seal && (topic = rebuilding_find(&r->topics, &e.bundle.seal.topic)))
+    if (!e.has_seal)
+        return ALDER_OK;
+    if ((topic = rebuilding_find(&r->topics, &e.bundle.seal.topic)))
         return writer_finish(topic->history, end_is_ok(place_bundle(r, topic, &e, has_own_number, err)), err);
+    r->job->events_unplaced += e.bundle.bodies.count;
     return ALDER_OK;
 }

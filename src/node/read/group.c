@@ -10,9 +10,6 @@
 /* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
 enum { COUNT_SIZE = 4, KEY_TAIL_SIZE = 1 + CID_SIZE + 2 * COUNT_SIZE, ARRIVAL_SIZE = 8, VALUE_SIZE = 12 };
 
-/* No store gets this far, so a position beyond it is damaged. */
-#define ARRIVAL_BELIEVED_MAX (UINT64_C(1) << 46)
-
 struct row {
     uint8_t key[GROUP_NAME_MAX + KEY_TAIL_SIZE];
     size_t key_len;
@@ -119,7 +116,7 @@ uint64_t group_furthest_arrival(struct store *store)
     group_load_all(store, NULL, &all, NULL);
     uint64_t furthest = 0;
     for (size_t i = 0; i < all.count; i++)
-        if (all.items[i].cursor.arrival > furthest && all.items[i].cursor.arrival < ARRIVAL_BELIEVED_MAX)
+        if (all.items[i].cursor.arrival > furthest && all.items[i].cursor.arrival < ARRIVAL_LIMIT)
             furthest = all.items[i].cursor.arrival;
     free(all.items);
     return furthest;
