@@ -3,8 +3,8 @@
 
 #include "node/chat/blocked.h"
 #include "node/client/calls.h"
+#include "node/client/held.h"
 #include "node/client/result.h"
-#include "node/read/held.h"
 
 /* Leaves or joins one direct conversation, if it is held. */
 static enum alder_status set_membership(struct alder_node *node, const struct peer_id *user, const struct peer_id *peer,

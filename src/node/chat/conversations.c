@@ -5,11 +5,12 @@
 #include "base/timestamp.h"
 #include "node/chat/blocked.h"
 #include "node/chat/pointer.h"
+#include "node/client/held.h"
+#include "node/client/report.h"
 #include "node/client/result.h"
+#include "node/client/saver.h"
 #include "node/client/settling.h"
-#include "node/read/group.h"
 #include "node/read/position.h"
-#include "node/repair/report.h"
 
 struct entry {
     struct topic_ref topic;
@@ -209,7 +210,7 @@ enum alder_status alder_conversation_mark_read(struct alder_node *node, const ch
     }
     database_close(database);
     if (status == ALDER_OK)
-        status = group_save(&saver, &(group_positions){&mark, 1, 1}, false, err);
+        status = saver_commit(&saver, &(group_positions){&mark, 1, 1}, false, err);
     saver_close(&saver);
     return end_is_ok(status);
 }

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "node/client/held.h"
+#include "node/client/report.h"
 #include "node/client/state.h"
 #include "node/folder/copy.h"
-#include "node/read/held.h"
 #include "node/repair/inspection.h"
-#include "node/repair/report.h"
 
 enum { REMOVAL_DESCRIPTORS_MAX = 8 };
 

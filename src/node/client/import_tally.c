@@ -1,6 +1,6 @@
 #include "node/client/import_tally.h"
 
-#include "node/read/held.h"
+#include "node/client/held.h"
 #include "topic/history/admit.h"
 #include "topic/history/rows.h"
 

@@ -5,9 +5,9 @@
 
 #include "core/core.h"
 #include "node/client/calls.h"
+#include "node/client/held.h"
 #include "node/client/result.h"
 #include "node/client/state.h"
-#include "node/read/held.h"
 
 enum { INVITE_ADDRESSES_MAX = 4 };
 

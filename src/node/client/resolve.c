@@ -1,9 +1,9 @@
 /* From the ways a topic can be written to the topic itself. */
 #include <stdlib.h>
 
+#include "node/client/held.h"
 #include "node/client/result.h"
 #include "node/client/state.h"
-#include "node/read/held.h"
 
 static enum alder_status resolve_user(void *context, struct slice user, struct peer_id *out, struct alder_error *err)
 {

@@ -1,6 +1,7 @@
 #include "node/client/saver.h"
 
 #include <poll.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "node/folder/lock.h"
@@ -87,7 +88,7 @@ static enum alder_status attempt(struct save *save, struct alder_error *err)
     return call_and_wait(save, &save->call, err);
 }
 
-enum alder_status saver_commit(struct saver *saver, const struct store_batch *batch, struct alder_error *err)
+static enum alder_status commit_batch(struct saver *saver, const struct store_batch *batch, struct alder_error *err)
 {
     struct buffer rows = {0};
     for (const struct store_write *write = batch->writes; write < batch->writes + batch->count; write++)
@@ -109,4 +110,16 @@ enum alder_status saver_commit(struct saver *saver, const struct store_batch *ba
         return ALDER_OK;
     saver_close(saver); /* Or a late answer would pass for that of the next save. */
     return error_set(err, status, "%s", cause.message);
+}
+
+enum alder_status saver_commit(struct saver *saver, const group_positions *positions, bool deleting,
+                               struct alder_error *err)
+{
+    if (positions->count == 0)
+        return ALDER_OK;
+    struct store_batch batch;
+    TRY(group_make_batch(&batch, positions, deleting, err));
+    enum alder_status status = commit_batch(saver, &batch, err);
+    free((void *)batch.writes);
+    return status;
 }

@@ -5,7 +5,7 @@
 
 #include "node/client/node.h"
 #include "node/control/stream.h"
-#include "topic/history/store.h"
+#include "node/folder/groups.h"
 
 struct saver {
     struct alder_node *node;
@@ -19,8 +19,9 @@ static inline struct saver saver_of(struct alder_node *node)
 
 void saver_close(struct saver *saver);
 
-/* The batch has rows of STORE_GROUPS only, and is durable on ALDER_OK. After a failure it may still be committed.
+/* Writes or deletes all of the positions or none, durably on ALDER_OK. After a failure they may still be committed.
  * alder_interrupt shortens the wait without ending it, so that a reader that is being stopped can save its place. */
-enum alder_status saver_commit(struct saver *saver, const struct store_batch *batch, struct alder_error *err);
+enum alder_status saver_commit(struct saver *saver, const group_positions *positions, bool deleting,
+                               struct alder_error *err);
 
 #endif

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "node/folder/groups.h"
 #include "node/host/feeds.h"
 #include "node/host/notices.h"
 #include "node/host/publishing.h"
@@ -13,7 +14,6 @@
 #include "node/host/state.h"
 #include "node/host/vetting.h"
 #include "node/host/writer.h"
-#include "node/read/group.h"
 #include "node/thread.h"
 #include "node/verifier_pool.h"
 #include "store/database.h"

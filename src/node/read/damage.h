@@ -2,8 +2,8 @@
 #ifndef ALDER_NODE_READ_DAMAGE_H
 #define ALDER_NODE_READ_DAMAGE_H
 
+#include "node/client/report.h"
 #include "node/read/merge.h"
-#include "node/repair/report.h"
 
 /* Where the merge has just given ALDER_CORRUPT, as far as is known. */
 struct damage_site damage_site_of(const struct merge *merge);

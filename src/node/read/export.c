@@ -10,9 +10,9 @@
 
 #include "event/bundle.h"
 #include "event/car.h"
+#include "node/client/held.h"
 #include "node/client/notices.h"
-#include "node/read/held.h"
-#include "node/repair/report.h"
+#include "node/client/report.h"
 #include "topic/history/ranges.h"
 #include "topic/history/repair.h"
 

@@ -1,9 +1,9 @@
 /* One object by its CID. */
 #include "event/dag_json.h"
+#include "node/client/report.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
 #include "node/read/presenter.h"
-#include "node/repair/report.h"
 #include "topic/select/pattern.h"
 
 struct lookup {

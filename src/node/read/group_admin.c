@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "node/client/result.h"
-#include "node/read/group.h"
+#include "node/client/saver.h"
 #include "node/read/merge.h"
 #include "node/read/position.h"
 
@@ -34,7 +34,7 @@ static enum alder_status open_groups(struct groups *groups, struct alder_node *n
     if (groups->database)
         TRY(group_load_all(database_store(groups->database), name ? spelling : NULL, &groups->positions, err));
     if (groups->positions.count > 0)
-        return group_open_locks(&groups->locks, node, err);
+        return group_open_locks(&groups->locks, node_folder(node), err);
     return name ? error_set(err, ALDER_NOT_FOUND, "there is no group '%s'", name) : ALDER_OK;
 }
 
@@ -138,7 +138,7 @@ static enum alder_status take_and_save(struct groups *groups, bool deleting, str
     for (size_t i = 0; i < groups->positions.count; i++)
         TRY(group_take(groups->locks, &groups->positions.items[i], err));
     database_end_read(groups->database);
-    return group_save(&groups->saver, &groups->positions, deleting, err);
+    return saver_commit(&groups->saver, &groups->positions, deleting, err);
 }
 
 static enum alder_status reset(struct groups *groups, const char *topic, const char *to, struct alder_error *err)

@@ -6,7 +6,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "node/read/group.h"
+#include "node/client/saver.h"
 
 /* The release of a lock cannot be polled for, so a reader that waits for one tries again this often. */
 enum { RETRY_NS = 100 * 1000 * 1000 };
@@ -23,7 +23,7 @@ struct membership {
 
 static enum alder_status open_descriptors(struct membership *membership, int news_fd, struct alder_error *err)
 {
-    TRY(group_open_locks(&membership->locks, membership->merge->presenter.node, err));
+    TRY(group_open_locks(&membership->locks, node_folder(membership->merge->presenter.node), err));
     struct epoll_event readable = {.events = EPOLLIN};
     if ((membership->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
         (membership->poller = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
@@ -122,7 +122,7 @@ enum alder_status membership_take(struct membership *membership, struct alder_er
     if (was_waiting || membership->waiting)
         timerfd_settime(membership->timer, 0, &retry, NULL);
     database_end_read(merge->database);
-    return group_save(&membership->saver, &membership->unsaved, false, err);
+    return saver_commit(&membership->saver, &membership->unsaved, false, err);
 }
 
 bool membership_is_waiting(const struct membership *membership)
@@ -166,7 +166,7 @@ enum alder_status membership_ack(struct membership *membership, struct alder_err
                                 source->to_acknowledge.index != source->acknowledged.index))
             TRY(note_unsaved(membership, source, err));
     }
-    TRY(group_save(&membership->saver, &membership->unsaved, false, err));
+    TRY(saver_commit(&membership->saver, &membership->unsaved, false, err));
     for (size_t i = 0; i < merge->sources.count; i++)
         merge->sources.items[i]->acknowledged = merge->sources.items[i]->to_acknowledge;
     return ALDER_OK;

@@ -1,5 +1,5 @@
 /* The present, as a position that a reader can keep. */
-#include "node/read/held.h"
+#include "node/client/held.h"
 #include "topic/history/epoch.h"
 #include "topic/history/rows.h"
 

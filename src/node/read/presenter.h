@@ -2,7 +2,7 @@
 #ifndef ALDER_NODE_READ_PRESENTER_H
 #define ALDER_NODE_READ_PRESENTER_H
 
-#include "node/read/held.h"
+#include "node/client/held.h"
 #include "topic/history/epoch.h"
 #include "topic/rules/privacy.h"
 

@@ -1,10 +1,10 @@
 /* A topic's rules and state, as alder.h shows them. */
 #include <stdlib.h>
 
+#include "node/client/held.h"
+#include "node/client/report.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
-#include "node/read/held.h"
-#include "node/repair/report.h"
 #include "topic/history/times.h"
 #include "topic/replicate/refused.h"
 

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "node/client/calls.h"
+#include "node/client/held.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
 #include "node/folder/lock.h"
-#include "node/read/held.h"
 #include "node/repair/inspection.h"
 #include "node/repair/rebuild.h"
 #include "node/verifier_pool.h"

@@ -1,6 +1,6 @@
 /* The topics that the folder holds, read on a connection of the caller's own, whether or not a host runs. */
-#ifndef ALDER_NODE_READ_HELD_H
-#define ALDER_NODE_READ_HELD_H
+#ifndef ALDER_NODE_CLIENT_HELD_H
+#define ALDER_NODE_CLIENT_HELD_H
 
 #include "node/client/node.h"
 #include "store/database.h"

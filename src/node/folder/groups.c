@@ -1,4 +1,4 @@
-#include "node/read/group.h"
+#include "node/folder/groups.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,16 +10,16 @@
 /* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
 enum { COUNT_SIZE = 4, KEY_TAIL_SIZE = 1 + CID_SIZE + 2 * COUNT_SIZE, ARRIVAL_SIZE = 8, VALUE_SIZE = 12 };
 
-struct row {
+struct group_row {
     uint8_t key[GROUP_NAME_MAX + KEY_TAIL_SIZE];
     size_t key_len;
     uint8_t value[VALUE_SIZE];
 };
 
-static struct row row_of(const struct group_position *position)
+static struct group_row row_of(const struct group_position *position)
 {
     size_t name_len = strlen(position->group);
-    struct row row = {.key_len = name_len + KEY_TAIL_SIZE};
+    struct group_row row = {.key_len = name_len + KEY_TAIL_SIZE};
     uint8_t *at = mempcpy(row.key, position->group, name_len + 1);
     at = mempcpy(at, position->topic.bytes, CID_SIZE);
     bytes_put_uint(at, COUNT_SIZE, position->partitions);
@@ -58,15 +58,15 @@ enum alder_status group_check_name(const char *name, struct alder_error *err)
     return ALDER_OK;
 }
 
-enum alder_status group_open_locks(int *fd, struct alder_node *node, struct alder_error *err)
+enum alder_status group_open_locks(int *fd, const struct folder *folder, struct alder_error *err)
 {
-    return folder_open_lock(node_folder(node), "groups.lock", fd, err);
+    return folder_open_lock(folder, "groups.lock", fd, err);
 }
 
 /* The file stays empty: a lock may lie past the end, so a hash of the key can be its offset. */
 static struct flock lock_of(const struct group_position *position)
 {
-    struct row row = row_of(position);
+    struct group_row row = row_of(position);
     struct cid digest = cid_of((struct slice){row.key, row.key_len});
     return (struct flock){
         .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = (off_t)(bytes_get_uint(digest.bytes, 8) >> 2), .l_len = 1};
@@ -90,7 +90,7 @@ bool group_is_taken(int locks, const struct group_position *position)
 
 enum alder_status group_load(struct store *store, struct group_position *position, struct alder_error *err)
 {
-    struct row row = row_of(position);
+    struct group_row row = row_of(position);
     struct slice key = {row.key, row.key_len}, value;
     TRY(store_get(store, STORE_GROUPS, key, &value, err));
     return decode_row(position, key, value, err);
@@ -165,27 +165,20 @@ static int compare_writes(const void *a, const void *b)
     return slice_compare(((const struct store_write *)a)->key, ((const struct store_write *)b)->key);
 }
 
-enum alder_status group_save(struct saver *saver, const group_positions *positions, bool deleting,
-                             struct alder_error *err)
+enum alder_status group_make_batch(struct store_batch *out, const group_positions *positions, bool deleting,
+                                   struct alder_error *err)
 {
     size_t count = positions->count;
-    if (count == 0)
-        return ALDER_OK;
-    struct row *rows = calloc(count, sizeof *rows);
-    struct store_write *writes = calloc(count, sizeof *writes);
-    enum alder_status status;
-    if (rows && writes) {
-        for (size_t i = 0; i < count; i++) {
-            rows[i] = row_of(&positions->items[i]);
-            writes[i] = (struct store_write){
-                STORE_GROUPS, deleting, {rows[i].key, rows[i].key_len}, {rows[i].value, VALUE_SIZE}};
-        }
-        qsort(writes, count, sizeof *writes, compare_writes);
-        status = saver_commit(saver, &(struct store_batch){.writes = writes, .count = count}, err);
-    } else {
-        status = error_no_memory(err);
+    struct store_write *writes = calloc(count, sizeof *writes + sizeof(struct group_row));
+    if (!writes)
+        return error_no_memory(err);
+    struct group_row *rows = (struct group_row *)(writes + count);
+    for (size_t i = 0; i < count; i++) {
+        rows[i] = row_of(&positions->items[i]);
+        writes[i] =
+            (struct store_write){STORE_GROUPS, deleting, {rows[i].key, rows[i].key_len}, {rows[i].value, VALUE_SIZE}};
     }
-    free(rows);
-    free(writes);
-    return status;
+    qsort(writes, count, sizeof *writes, compare_writes);
+    *out = (struct store_batch){.writes = writes, .count = count};
+    return ALDER_OK;
 }

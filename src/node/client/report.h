@@ -1,6 +1,6 @@
 /* Telling the host of damage that a read has met. Any thread may make these calls. */
-#ifndef ALDER_NODE_REPAIR_REPORT_H
-#define ALDER_NODE_REPAIR_REPORT_H
+#ifndef ALDER_NODE_CLIENT_REPORT_H
+#define ALDER_NODE_CLIENT_REPORT_H
 
 #include "node/client/node.h"
 #include "topic/history/seal_key.h"

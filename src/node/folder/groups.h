@@ -1,11 +1,10 @@
 /* Cursor groups: durable positions in the store, each held by one reader at a time.
  *
  * Holding one is a lock on a byte of the folder's groups.lock, which the kernel releases however its holder ends. */
-#ifndef ALDER_NODE_READ_GROUP_H
-#define ALDER_NODE_READ_GROUP_H
+#ifndef ALDER_NODE_FOLDER_GROUPS_H
+#define ALDER_NODE_FOLDER_GROUPS_H
 
-#include "node/client/saver.h"
-#include "node/read/held.h"
+#include "node/folder/folder.h"
 #include "topic/history/replay.h"
 
 enum { GROUP_NAME_MAX = 200 };
@@ -29,7 +28,7 @@ enum alder_status group_spell(char out[GROUP_NAME_MAX + 1], struct store *store,
                               struct alder_error *err);
 
 /* Closing *fd lets go of every position that was taken with it. */
-enum alder_status group_open_locks(int *fd, struct alder_node *node, struct alder_error *err);
+enum alder_status group_open_locks(int *fd, const struct folder *folder, struct alder_error *err);
 /* ALDER_BUSY if another holds it. */
 enum alder_status group_take(int locks, const struct group_position *position, struct alder_error *err);
 bool group_is_taken(int locks, const struct group_position *position);
@@ -40,8 +39,8 @@ enum alder_status group_load(struct store *store, struct group_position *positio
 enum alder_status group_load_all(struct store *store, const char *name, group_positions *out, struct alder_error *err);
 /* The latest arrival that a position names, as far as they can be read. */
 uint64_t group_furthest_arrival(struct store *store);
-/* Writes or deletes them, all or none. */
-enum alder_status group_save(struct saver *saver, const group_positions *positions, bool deleting,
-                             struct alder_error *err);
+/* The batch that writes or deletes one or more positions. The caller frees out->writes. */
+enum alder_status group_make_batch(struct store_batch *out, const group_positions *positions, bool deleting,
+                                   struct alder_error *err);
 
 #endif

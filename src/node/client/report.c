@@ -1,4 +1,4 @@
-#include "node/repair/report.h"
+#include "node/client/report.h"
 
 #include "node/client/calls.h"
 

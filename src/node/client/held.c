@@ -1,11 +1,11 @@
-#include "node/read/held.h"
+#include "node/client/held.h"
 
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "node/client/report.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
-#include "node/repair/report.h"
 #include "topic/select/pattern.h"
 
 enum alder_status held_open_database(struct database **out, struct alder_node *node, struct alder_error *err)
