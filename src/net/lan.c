@@ -11,6 +11,7 @@
 
 #include "base/array.h"
 #include "net/beacon.h"
+#include "platform/socket.h"
 
 #define LAN_GROUP 0xefff3011 /* 239.255.48.17 */
 
@@ -95,12 +96,8 @@ static int open_socket(unsigned index, struct in_addr address)
     if (fd < 0)
         return -1;
     struct sockaddr_in group = group_address();
-    struct ip_mreqn membership = {.imr_multiaddr = group.sin_addr, .imr_address = address, .imr_ifindex = (int)index};
     if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-        setsockopt(fd, IPPROTO_IP, IP_MULTICAST_ALL, &(int){0}, sizeof(int)) == 0 &&
-        setsockopt(fd, IPPROTO_IP, IP_MULTICAST_IF, &membership, sizeof membership) == 0 &&
-        setsockopt(fd, IPPROTO_IP, IP_ADD_MEMBERSHIP, &membership, sizeof membership) == 0 &&
-        bind(fd, (struct sockaddr *)&group, sizeof group) == 0)
+        socket_join_group(fd, group.sin_addr, index, address) && bind(fd, (struct sockaddr *)&group, sizeof group) == 0)
         return fd;
     int cause = errno;
     close(fd);

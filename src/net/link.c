@@ -1,11 +1,12 @@
 /* One link: moves bytes between its socket and its channel. */
 #include "net/link.h"
 
-#include <netinet/tcp.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+#include "platform/socket.h"
 
 /* Unsent bulk in the kernel would hold up control just as it would here. */
 enum { KERNEL_UNSENT_MAX = 128 << 10 };
@@ -273,7 +274,7 @@ void link_start(struct link *link)
     uv_os_fd_t fd;
     uv_tcp_nodelay(link->socket, 1);
     if (uv_fileno((uv_handle_t *)link->socket, &fd) == 0)
-        setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){KERNEL_UNSENT_MAX}, sizeof(int));
+        socket_limit_unsent(fd, KERNEL_UNSENT_MAX);
 
     struct alder_error err;
     uint8_t ephemeral[NET_KEY_SIZE];

@@ -6,7 +6,7 @@
 
 #include "net/link.h"
 #include "net/resolution.h"
-#include "net/uninherited.h"
+#include "platform/uninherited.h"
 
 enum { LISTEN_BACKLOG = 512, ACCEPT_AGAIN_MS = 100, DESCRIPTORS_SPARED = 8 };
 

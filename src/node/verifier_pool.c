@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <uv.h>
 
-#include "node/thread.h"
+#include "platform/thread.h"
 
 enum { HELPERS_MAX = 3, SHARED_COUNT_MIN = 4 };
 

@@ -1,6 +1,5 @@
 #include "store/space.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "platform/file.h"
 
 enum {
     /* A larger store has more merges of its index under way, and one deletion can move them all. */
@@ -25,25 +25,6 @@ enum {
     TRUNK_COUNT_AT = 4,
     TRUNK_LEAVES_AT = 8,
 };
-
-/* SQLite does not give its descriptors out. It keeps each one open for as long as the process has a lock on the file.
- */
-static enum alder_status find_descriptor(int *out, const char *path, struct alder_error *err)
-{
-    struct stat wanted, found;
-    DIR *all = stat(path, &wanted) == 0 ? opendir("/proc/self/fd") : NULL;
-    if (all == NULL)
-        return error_system(err, errno, "cannot open %s", path);
-    *out = -1;
-    for (const struct dirent *entry; *out < 0 && (entry = readdir(all)) != NULL;) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fstat(fd, &found) == 0 && found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino &&
-            (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR)
-            *out = fd;
-    }
-    closedir(all);
-    return *out >= 0 ? ALDER_OK : error_set(err, ALDER_IO, "%s was replaced while it was being opened", path);
-}
 
 static uint64_t size_of(int fd)
 {
@@ -61,9 +42,14 @@ enum alder_status space_open(struct space **out, const char *path, const char *l
                              uint64_t free_pages, struct alder_error *err)
 {
     struct space space = {.page_size = page_size};
-    TRY(find_descriptor(&space.file, path, err));
+    /* SQLite does not give its descriptors out. It keeps each open while the process has a lock on the file. */
+    space.file = file_find_descriptor(path);
+    if (space.file < 0 && errno == EBADF)
+        return error_set(err, ALDER_IO, "%s was replaced while it was being opened", path);
+    if (space.file < 0)
+        return error_system(err, errno, "cannot open %s", path);
     space_measure(&space);
-    space.has_holes = (uint64_t)lseek(space.file, 0, SEEK_HOLE) < space.size;
+    space.has_holes = file_has_holes(space.file, (off_t)space.size);
     uint64_t allocated = allocated_to(space.file);
     space.returned_pages = allocated < space.size ? (space.size - allocated) / page_size : 0;
     space_note_free_pages(&space, free_pages);
@@ -100,7 +86,7 @@ static int take_reserve(struct space *space)
         return 0;
     uint64_t share = space->size / RESERVE_SHARE;
     off_t size = share < RESERVE_MIN ? RESERVE_MIN : share > RESERVE_MAX ? RESERVE_MAX : (off_t)share;
-    space->has_reserve = fallocate(space->log, FALLOC_FL_KEEP_SIZE, 0, size) == 0 || errno == EOPNOTSUPP;
+    space->has_reserve = file_reserve(space->log, size) == 0 || errno == EOPNOTSUPP;
     return space->has_reserve ? 0 : errno;
 }
 
@@ -209,7 +195,7 @@ static void punch_marked(struct space *space, const uint8_t *marks, uint64_t pag
         bool marked = page <= pages && is_marked(marks, page);
         if (!marked && run > 0) {
             off_t start = (off_t)((page - 1 - run) * space->page_size), len = (off_t)(run * space->page_size);
-            if (fallocate(space->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, len) != 0)
+            if (file_punch_hole(space->file, start, len) != 0)
                 return;
             space->has_holes = true;
         }

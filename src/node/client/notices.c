@@ -9,7 +9,7 @@
 
 #include "node/client/result.h"
 #include "node/client/state.h"
-#include "node/thread.h"
+#include "platform/thread.h"
 
 enum { RETRY_MS = 1000 };
 

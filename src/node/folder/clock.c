@@ -1,37 +1,14 @@
 #include "node/folder/clock.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-enum { RECORD_AHEAD_MS = 10000, UPTIME_TICK_MS = 10, LINE_SIZE = 128 };
+enum { RECORD_AHEAD_MS = 10000, LINE_SIZE = 128 };
 
 static const int64_t READING_MAX_MS = INT64_C(1) << 52;
-
-static uint64_t read_clock_us(clockid_t which)
-{
-    struct timespec time;
-    clock_gettime(which, &time);
-    return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
-}
-
-static int64_t boot_time_ms(void)
-{
-    return (int64_t)(read_clock_us(CLOCK_BOOTTIME) / 1000);
-}
-
-static enum alder_status read_kernel_line(char line[LINE_SIZE], const char *path, struct alder_error *err)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return error_system(err, errno, "cannot read %s", path);
-    bool read = fgets(line, LINE_SIZE, file) != NULL;
-    fclose(file);
-    return read ? ALDER_OK : error_set(err, ALDER_IO, "cannot read %s", path);
-}
 
 /* Moves *at past a number and the character that has to follow it. */
 static bool read_number(char **at, char follower, int64_t *number)
@@ -39,20 +16,6 @@ static bool read_number(char **at, char follower, int64_t *number)
     char *start = *at;
     *number = strtoll(start, at, 10);
     return *at != start && *(*at)++ == follower && *number > -READING_MAX_MS && *number < READING_MAX_MS;
-}
-
-static enum alder_status read_boot(struct folder_clock *clock, int64_t *uptime_ms, struct alder_error *err)
-{
-    char line[LINE_SIZE];
-    TRY(read_kernel_line(line, "/proc/sys/kernel/random/boot_id", err));
-    snprintf(clock->boot_id, sizeof clock->boot_id, "%.*s", BOOT_ID_LEN, line);
-    TRY(read_kernel_line(line, "/proc/uptime", err));
-    char *at = line;
-    int64_t seconds, ticks;
-    if (!read_number(&at, '.', &seconds) || !read_number(&at, ' ', &ticks))
-        return error_set(err, ALDER_IO, "cannot understand /proc/uptime");
-    *uptime_ms = seconds * 1000 + ticks * UPTIME_TICK_MS;
-    return ALDER_OK;
 }
 
 struct record {
@@ -88,9 +51,9 @@ enum alder_status folder_clock_load(struct folder_clock *clock, const struct fol
     int64_t uptime_ms = 0;
     struct record record = {0};
     TRY(read_record(&record, folder, err));
-    int64_t before_ms = boot_time_ms();
-    TRY(read_boot(clock, &uptime_ms, err));
-    int64_t after_ms = boot_time_ms();
+    int64_t before_ms = boot_clock_ms();
+    TRY(boot_read(clock->boot_id, &uptime_ms, err));
+    int64_t after_ms = boot_clock_ms();
     /* A restarted container keeps the machine's boot id but can begin its uptime again. */
     bool went_back = uptime_ms + record.uptime_offset_ms < record.until_ms - 2 * RECORD_AHEAD_MS;
     clock->shared = strcmp(record.boot_id, clock->boot_id) == 0 && !went_back;
@@ -98,15 +61,18 @@ enum alder_status folder_clock_load(struct folder_clock *clock, const struct fol
     int64_t reading_ms = uptime_ms + clock->uptime_offset_ms;
     /* Outside some containers the two are one clock. Measuring their difference would add the error of a tick, and
      * an event published just after a subscription from "now" could seem older than that. */
-    bool one_clock = uptime_ms > before_ms - UPTIME_TICK_MS && uptime_ms <= after_ms;
+    bool one_clock = uptime_ms > before_ms - BOOT_UPTIME_TICK_MS && uptime_ms <= after_ms;
     clock->process_offset_ms = (reading_ms > 0 ? reading_ms : 1) - (one_clock ? uptime_ms : after_ms);
     return ALDER_OK;
 }
 
 struct moment folder_clock_now(const struct folder_clock *clock)
 {
-    int64_t steady_ms = boot_time_ms() + clock->process_offset_ms;
-    return (struct moment){.steady_ms = (uint64_t)steady_ms, .wall_us = read_clock_us(CLOCK_REALTIME)};
+    int64_t steady_ms = boot_clock_ms() + clock->process_offset_ms;
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    uint64_t wall_us = wall.tv_sec < 0 ? 0 : (uint64_t)wall.tv_sec * 1000000 + (uint64_t)wall.tv_nsec / 1000;
+    return (struct moment){.steady_ms = (uint64_t)steady_ms, .wall_us = wall_us};
 }
 
 enum alder_status folder_clock_record(const struct folder_clock *clock, const struct folder *folder, uint64_t *until_ms,

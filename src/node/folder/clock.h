@@ -5,14 +5,13 @@
 
 #include "base/moment.h"
 #include "node/folder/folder.h"
-
-enum { BOOT_ID_LEN = 36 };
+#include "platform/boot.h"
 
 /* Never changes once loaded, so any thread may read it. */
 struct folder_clock {
     char boot_id[BOOT_ID_LEN + 1];
-    int64_t uptime_offset_ms;  /* From /proc/uptime, which all processes agree on, to the folder's clock. */
-    int64_t process_offset_ms; /* From this process's CLOCK_BOOTTIME, which is cheaper and finer, to the same. */
+    int64_t uptime_offset_ms;  /* From the uptime, which all processes agree on, to the folder's clock. */
+    int64_t process_offset_ms; /* From this process's boot clock to the folder's clock. */
     bool shared;               /* The file is from this boot, so every process reads the same time. */
 };
 

@@ -10,7 +10,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "net/uninherited.h"
+#include "platform/uninherited.h"
 
 /* Root can keep a folder of its own in a directory that is a user's. The keys tell whose it is. */
 static struct owner find_owner(const struct folder *folder)

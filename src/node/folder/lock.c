@@ -8,10 +8,11 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "net/uninherited.h"
+#include "platform/file.h"
+#include "platform/socket.h"
+#include "platform/uninherited.h"
 
 static const char SOCKET_NAME[] = "control.sock";
 static const char SIGNPOST_NAME[] = "control.name";
@@ -43,46 +44,37 @@ enum alder_status lock_take_host(const struct folder *folder, int *fd, struct al
 /* Not flock: this kind can be asked about without being taken, so a look never makes a starting node fail. */
 enum alder_status lock_take_claim(const struct folder *folder, enum claim claim, int *fd, struct alder_error *err)
 {
-    struct flock byte = {.l_type = claim == CLAIM_SERVE ? F_WRLCK : F_RDLCK, .l_start = claim, .l_len = 1};
+    enum file_lock kind = claim == CLAIM_SERVE ? FILE_EXCLUSIVE : FILE_SHARED;
     TRY(folder_open_lock(folder, CLAIM_NAME, fd, err));
-    return fcntl(*fd, F_OFD_SETLK, &byte) == 0 ? ALDER_OK : lock_error(folder, abandon(fd), err);
+    return file_lock(*fd, kind, claim, 1) == 0 ? ALDER_OK : lock_error(folder, abandon(fd), err);
 }
 
-/* Whether a claim stands in the way of a lock of that type. */
-static bool is_barred(const struct folder *folder, short type)
+/* Whether a claim stands in the way of a lock of that kind. */
+static bool is_barred(const struct folder *folder, enum file_lock kind)
 {
-    struct flock whole = {.l_type = type};
     int fd = folder_open_file(folder, CLAIM_NAME, O_RDONLY);
     if (fd < 0)
         return false;
-    bool claimed = fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+    bool claimed = file_lock_is_barred(fd, kind, 0, 0);
     close(fd);
     return claimed;
 }
 
 bool lock_is_claimed(const struct folder *folder)
 {
-    return is_barred(folder, F_WRLCK);
+    return is_barred(folder, FILE_EXCLUSIVE);
 }
 
 bool lock_is_served(const struct folder *folder)
 {
-    return is_barred(folder, F_RDLCK);
+    return is_barred(folder, FILE_SHARED);
 }
 
 /* A socket address holds about a hundred bytes, so it names the folder by its descriptor. */
 static struct sockaddr_un socket_address(const struct folder *folder)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder->fd, SOCKET_NAME);
-    return address;
-}
-
-/* The name goes after a NUL, and the rest of the address counts as part of it. */
-static struct sockaddr_un abstract_address(struct slice name)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%.*s", (int)name.len, (const char *)name.data);
+    file_path_in(address.sun_path, sizeof address.sun_path, folder->fd, SOCKET_NAME);
     return address;
 }
 
@@ -108,7 +100,7 @@ static enum alder_status bind_outside(const struct folder *folder, int fd, struc
 {
     char name[32];
     snprintf(name, sizeof name, "alder-%08x%08x", randombytes_random(), randombytes_random());
-    struct sockaddr_un address = abstract_address(slice_from_text(name));
+    struct sockaddr_un address = socket_abstract_address(name, strlen(name));
     remove_socket(folder);
     if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0)
         return error_system(err, errno, "cannot listen on %s/%s", folder->path, SOCKET_NAME);
@@ -136,10 +128,8 @@ void lock_stop_listening(const struct folder *folder, int fd)
 /* Whether the other end runs as this user, the folder's owner or root, who could all read the keys anyway. */
 static bool peer_is_trusted(const struct folder *folder, int fd)
 {
-    struct ucred peer;
-    socklen_t len = sizeof peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 &&
-           (peer.uid == geteuid() || peer.uid == folder->owner.uid || peer.uid == 0);
+    uid_t user;
+    return socket_peer_user(fd, &user) && (user == geteuid() || user == folder->owner.uid || user == 0);
 }
 
 int lock_accept(const struct folder *folder, int listener)
@@ -157,7 +147,8 @@ static int connect_to_host(const struct folder *folder, int fd)
     struct buffer name = {0};
     bool outside = folder_has(folder, SIGNPOST_NAME) &&
                    folder_read(folder, SIGNPOST_NAME, sizeof(struct sockaddr_un), &name, NULL) == ALDER_OK;
-    struct sockaddr_un address = outside ? abstract_address(buffer_view(&name)) : socket_address(folder);
+    struct sockaddr_un address =
+        outside ? socket_abstract_address((char *)name.data, name.len) : socket_address(folder);
     buffer_free(&name);
     bool entered = owner_enter(&folder->owner);
     int code = TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address)) == 0 ? 0 : errno;

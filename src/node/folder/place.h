@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "base/error.h"
-#include "node/folder/owner.h"
+#include "platform/owner.h"
 
 /* NULL stands for $ALDER_DATA, else $XDG_DATA_HOME/alder, else ~/.local/share/alder. */
 enum alder_status place_choose(char out[PATH_MAX], const char *path, struct alder_error *err);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "platform/file.h"
+
 enum alder_status secret_read(const struct folder *folder, const char *name, enum key_kind kind, uint8_t key[KEY_SIZE],
                               struct alder_error *err)
 {
@@ -38,7 +40,7 @@ static FILE *open_as_owner(const struct folder *folder, const char *path)
     char direct[PATH_MAX];
     size_t len = strlen(folder->path);
     bool inside = strncmp(path, folder->path, len) == 0 && path[len] == '/' &&
-                  snprintf(direct, sizeof direct, "/proc/self/fd/%d%s", folder->fd, path + len) < PATH_MAX;
+                  file_path_in(direct, sizeof direct, folder->fd, path + len + 1);
     bool entered = owner_enter(&folder->owner);
     FILE *file = fopen(inside ? direct : path, "re");
     owner_leave(entered);

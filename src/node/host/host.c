@@ -14,8 +14,8 @@
 #include "node/host/state.h"
 #include "node/host/vetting.h"
 #include "node/host/writer.h"
-#include "node/thread.h"
 #include "node/verifier_pool.h"
+#include "platform/thread.h"
 #include "store/database.h"
 
 /* How long a stopping host goes on sending letters, and then on starting commits. */

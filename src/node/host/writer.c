@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "node/thread.h"
+#include "platform/thread.h"
 #include "store/database.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "net/uninherited.h"
+#include "platform/uninherited.h"
 
 #include <errno.h>
 #include <pthread.h>

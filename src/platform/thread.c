@@ -1,4 +1,4 @@
-#include "node/thread.h"
+#include "platform/thread.h"
 
 #include <signal.h>
 

@@ -1,7 +1,7 @@
 /* Root in a user's data folder works there as that user. What it makes is then the user's from the first moment, and a
  * symbolic link leads it nowhere that the user could not go. Only the calling thread's file access changes. */
-#ifndef ALDER_NODE_FOLDER_OWNER_H
-#define ALDER_NODE_FOLDER_OWNER_H
+#ifndef ALDER_PLATFORM_OWNER_H
+#define ALDER_PLATFORM_OWNER_H
 
 #include <stdbool.h>
 #include <sys/stat.h>

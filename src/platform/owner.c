@@ -1,11 +1,11 @@
-#include "node/folder/owner.h"
+#include "platform/owner.h"
 
 #include <errno.h>
 #include <grp.h>
 #include <libgen.h>
 #include <limits.h>
-#include <linux/capability.h>
 #include <pwd.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/fsuid.h>
@@ -56,12 +56,17 @@ struct owner owner_of(const char *path)
 /* Takes back the least of root's rights that opens the way. */
 static void pass_fences(void)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct rights[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    /* From capget(2). The C library declares none of this, and musl comes without the kernel's headers. */
+    enum { VERSION_3 = 0x20080522, DAC_OVERRIDE = 1 << 1, DAC_READ_SEARCH = 1 << 2 };
+    struct {
+        uint32_t version, pid;
+    } header = {.version = VERSION_3};
+    struct {
+        uint32_t effective, permitted, inheritable;
+    } rights[2] = {{0}};
     if (syscall(SYS_capget, &header, rights) != 0)
         return;
-    __u32 search = rights[0].permitted & CAP_TO_MASK(CAP_DAC_READ_SEARCH);
-    rights[0].effective |= search ? search : CAP_TO_MASK(CAP_DAC_OVERRIDE);
+    rights[0].effective |= rights[0].permitted & DAC_READ_SEARCH ? DAC_READ_SEARCH : DAC_OVERRIDE;
     syscall(SYS_capset, &header, rights);
 }
 

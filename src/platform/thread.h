@@ -1,6 +1,6 @@
 /* The library's own threads. */
-#ifndef ALDER_NODE_THREAD_H
-#define ALDER_NODE_THREAD_H
+#ifndef ALDER_PLATFORM_THREAD_H
+#define ALDER_PLATFORM_THREAD_H
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 /* Descriptors that a child of fork() gives up at once. A child that kept a lock or a socket would go on holding the
  * folder or the port, with nobody to answer, after its parent had let go or died. */
-#ifndef ALDER_NET_UNINHERITED_H
-#define ALDER_NET_UNINHERITED_H
+#ifndef ALDER_PLATFORM_UNINHERITED_H
+#define ALDER_PLATFORM_UNINHERITED_H
 
 /* Holds off fork() until uninherited_end. */
 void uninherited_begin(void);

@@ -1,0 +1,67 @@
+#include "platform/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const short LOCK_TYPES[] = {[FILE_UNLOCKED] = F_UNLCK, [FILE_SHARED] = F_RDLCK, [FILE_EXCLUSIVE] = F_WRLCK};
+
+int file_lock(int fd, enum file_lock kind, off_t start, off_t len)
+{
+    return fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = LOCK_TYPES[kind], .l_start = start, .l_len = len});
+}
+
+bool file_lock_is_barred(int fd, enum file_lock kind, off_t start, off_t len)
+{
+    struct flock lock = {.l_type = LOCK_TYPES[kind], .l_start = start, .l_len = len};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+int file_reserve(int fd, off_t len)
+{
+    return fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, len);
+}
+
+int file_punch_hole(int fd, off_t start, off_t len)
+{
+    return fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, len);
+}
+
+bool file_has_holes(int fd, off_t size)
+{
+    off_t hole = lseek(fd, 0, SEEK_HOLE);
+    return hole >= 0 && hole < size;
+}
+
+int file_find_descriptor(const char *path)
+{
+    struct stat wanted, found;
+    DIR *all = stat(path, &wanted) == 0 ? opendir("/proc/self/fd") : NULL;
+    if (!all)
+        return -1;
+    int result = -1;
+    for (const struct dirent *entry; result < 0 && (entry = readdir(all));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fstat(fd, &found) == 0 && found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino &&
+            (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR)
+            result = fd;
+    }
+    closedir(all);
+    errno = EBADF;
+    return result;
+}
+
+bool file_path_in(char *out, size_t size, int directory, const char *name)
+{
+    return (size_t)snprintf(out, size, "/proc/self/fd/%d/%s", directory, name) < size;
+}
+
+int file_open_in_memory(const char *label)
+{
+    return memfd_create(label, MFD_CLOEXEC);
+}
