@@ -1,5 +1,5 @@
 #include "core/state.h"
-#include "topic/history/epoch.h"
+#include "topic/history/read/epoch.h"
 
 enum {
     RETRY_FIRST_MS = 100,

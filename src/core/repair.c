@@ -1,7 +1,7 @@
 #include "core/repair.h"
 
 #include "core/state.h"
-#include "topic/history/repair.h"
+#include "topic/history/repair/repair.h"
 
 enum alder_status core_repair(struct core *core, const struct cid *id, const struct seal_key *key, bool reader_waits,
                               struct moment now, struct alder_error *err)

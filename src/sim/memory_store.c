@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "sim/value_pool.h"
-#include "topic/history/row_tree.h"
+#include "topic/history/store/row_tree.h"
 
 enum { SHARED_SIZE_MIN = 128 };
 

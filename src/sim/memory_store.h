@@ -3,7 +3,7 @@
 #define ALDER_SIM_MEMORY_STORE_H
 
 #include "base/random.h"
-#include "topic/history/overlay.h"
+#include "topic/history/store/overlay.h"
 
 struct memory_store;
 struct value_pool;

@@ -3,7 +3,7 @@
 #ifndef ALDER_STORE_CARVE_H
 #define ALDER_STORE_CARVE_H
 
-#include "topic/history/store.h"
+#include "topic/history/store/store.h"
 
 /* The trees of a file: the tables, then the one that holds the store id. */
 enum { CARVE_ID_TREE = STORE_TABLE_COUNT, CARVE_TREE_COUNT };

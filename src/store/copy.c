@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "store/connection.h"
-#include "topic/history/overlay.h"
+#include "topic/history/store/overlay.h"
 
 enum { BATCH_BYTES = 4 << 20 };
 

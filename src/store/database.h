@@ -2,7 +2,7 @@
 #ifndef ALDER_STORE_DATABASE_H
 #define ALDER_STORE_DATABASE_H
 
-#include "topic/history/store.h"
+#include "topic/history/store/store.h"
 
 struct database;
 struct overlay;

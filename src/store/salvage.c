@@ -11,8 +11,8 @@
 
 #include "store/carve.h"
 #include "store/connection.h"
-#include "topic/history/catalogue.h"
-#include "topic/history/overlay.h"
+#include "topic/history/store/overlay.h"
+#include "topic/history/tables/catalogue.h"
 
 enum {
     /* The number of pages, the free list's first page and its length. With zeros, SQLite goes by the file's size. */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "topic/history/publish.h"
+#include "topic/history/write/publish.h"
 
 static struct cluster *cluster;
 

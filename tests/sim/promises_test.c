@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "sim/run/run.h"
-#include "topic/history/publish.h"
+#include "topic/history/write/publish.h"
 
 static struct alder_error err;
 static struct sim_plan plan;

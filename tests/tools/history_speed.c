@@ -4,11 +4,11 @@
 #include <time.h>
 
 #include "store/database.h"
-#include "topic/history/admit.h"
-#include "topic/history/publish.h"
-#include "topic/history/ranges.h"
-#include "topic/history/replay.h"
-#include "topic/history/verify.h"
+#include "topic/history/read/ranges.h"
+#include "topic/history/read/replay.h"
+#include "topic/history/repair/verify.h"
+#include "topic/history/write/admit.h"
+#include "topic/history/write/publish.h"
 
 enum { PAYLOAD_BYTES = 200, PARCELS = 16, RANGES = 16 };
 

@@ -6,7 +6,7 @@
 
 #include "base/random.h"
 #include "store/database.h"
-#include "topic/history/index.h"
+#include "topic/history/tables/index.h"
 
 enum { SEAL_EVENTS = 256, EVENT_BYTES = 440, LINK_BYTES = 41, LONE_SEALS = 1000, LOOK_UPS = 2000 };
 

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "topic/history/dropping.h"
-#include "topic/history/standing.h"
-#include "topic/history/versions.h"
+#include "topic/history/graph/standing.h"
+#include "topic/history/graph/versions.h"
+#include "topic/history/retention/dropping.h"
 
 enum { RETRY_AFTER_FAILURE_MS = 1000 };
 
@@ -57,7 +57,7 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
 {
     h->stale = true;
     h->changed = false;
-    h->tip = (struct row){0};
+    h->tip = (struct seal_record){0};
     h->settling = (struct settling){0};
     h->least_wanted = (struct seal_key){0};
     h->merged_to.len = 0;
@@ -216,25 +216,27 @@ enum alder_status history_mark_shared(struct history *h, uint64_t arrival, struc
         arrival = state->last_arrival;
     if (arrival <= state->shared_arrival)
         return ALDER_OK;
-    /* The next row's count, less its own share, is the count at that arrival, whether or not that row is still held. */
-    struct row next;
-    enum alder_status status = row_next(h->view.store, state->number, arrival, &next, err);
+    /* The next record's count, less its own share, is the count at that arrival, whether or not that record is still
+     * held. */
+    struct seal_record next;
+    enum alder_status status = record_next(h->view.store, state->number, arrival, &next, err);
     TRY(end_is_ok(status));
     state->shared_events = state->own_events;
     if (status == ALDER_OK)
-        state->shared_events = next.own_events - (row_has(&next, ROW_OWN) ? next.event_count : 0);
+        state->shared_events = next.own_events - (record_has(&next, SEAL_OWN) ? next.event_count : 0);
     state->shared_arrival = arrival;
     h->retention_due_ms = 0;
     h->changed = true;
     return writer_finish(h, ALDER_OK, err);
 }
 
-/* The first seal made here after arrival *through, which it moves past the other rows on the way. */
-static enum alder_status next_own(const struct history *h, uint64_t *through, struct row *out, struct alder_error *err)
+/* The first seal made here after arrival *through, which it moves past the other records on the way. */
+static enum alder_status next_own(const struct history *h, uint64_t *through, struct seal_record *out,
+                                  struct alder_error *err)
 {
     for (;; *through = out->arrival) {
-        TRY(row_next(h->view.store, h->view.state.number, *through, out, err));
-        if (row_is_seal(out) && row_has(out, ROW_OWN))
+        TRY(record_next(h->view.store, h->view.state.number, *through, out, err));
+        if (record_is_seal(out) && record_has(out, SEAL_OWN))
             return ALDER_OK;
     }
 }
@@ -242,9 +244,9 @@ static enum alder_status next_own(const struct history *h, uint64_t *through, st
 enum alder_status history_first_unshared(const struct history *h, struct seal_key *out, struct alder_error *err)
 {
     uint64_t through = h->view.state.shared_arrival;
-    struct row row;
-    TRY(next_own(h, &through, &row, err));
-    *out = row.key;
+    struct seal_record record;
+    TRY(next_own(h, &through, &record, err));
+    *out = record.key;
     return ALDER_OK;
 }
 
@@ -253,10 +255,10 @@ enum alder_status history_leave_behind(struct history *h, const struct seal_key 
     TRY(writer_begin(h, err));
     struct topic_state *state = &h->view.state;
     uint64_t through = state->shared_arrival, shared_before = state->shared_events;
-    struct row row;
+    struct seal_record record;
     enum alder_status status;
-    while ((status = next_own(h, &through, &row, err)) == ALDER_OK && seal_key_compare(&row.key, floor) < 0)
-        through = row.arrival;
+    while ((status = next_own(h, &through, &record, err)) == ALDER_OK && seal_key_compare(&record.key, floor) < 0)
+        through = record.arrival;
     TRY(end_is_ok(status));
     TRY(history_mark_shared(h, through, err));
     state->left_behind += state->shared_events - shared_before;

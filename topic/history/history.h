@@ -7,8 +7,8 @@
 #define ALDER_TOPIC_HISTORY_HISTORY_H
 
 #include "base/moment.h"
-#include "topic/history/catalogue.h"
-#include "topic/history/overlay.h"
+#include "topic/history/store/overlay.h"
+#include "topic/history/tables/catalogue.h"
 #include "topic/rules/change.h"
 
 struct history;
@@ -104,8 +104,8 @@ enum alder_status history_first_unshared(const struct history *history, struct s
  * retention for ever, and adds their events to state->left_behind. */
 enum alder_status history_leave_behind(struct history *history, const struct seal_key *floor, struct alder_error *err);
 
-/* Takes a topic, which must not be open, out of the catalogue at once. ALDER_NOT_FOUND. history_sweep frees its rows,
- * those that start with its number in STORE_REQUESTS, STORE_REQUEST_STATES and STORE_REPLICAS among them. */
+/* Takes a topic, which must not be open, out of the catalogue at once. ALDER_NOT_FOUND. history_sweep frees its
+ * records, those that start with its number in STORE_REQUESTS, STORE_REQUEST_STATES and STORE_REPLICAS among them. */
 enum alder_status history_purge(struct history_node *node, const struct cid *topic, struct alder_error *err);
 /* A bounded step; ALDER_END when nothing is left. Repeat it to the end after a purge, a start and a failed commit. */
 enum alder_status history_sweep(struct history_node *node, struct alder_error *err);

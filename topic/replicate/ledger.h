@@ -3,7 +3,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_LEDGER_H
 #define ALDER_TOPIC_REPLICATE_LEDGER_H
 
-#include "topic/history/retry.h"
+#include "topic/history/write/retry.h"
 #include "topic/replicate/pool.h"
 
 /* A sweep for expired rows goes through the sessions, then the sealed requests. */

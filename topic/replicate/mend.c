@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "topic/history/repair.h"
+#include "topic/history/repair/repair.h"
 #include "topic/replicate/state.h"
 
 /* With no new seal from any neighbour for this long, readers go on without a damaged one. */

@@ -2,7 +2,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_MEND_H
 #define ALDER_TOPIC_REPLICATE_MEND_H
 
-#include "topic/history/seal_key.h"
+#include "topic/history/tables/seal_key.h"
 
 struct replica;
 

@@ -2,8 +2,8 @@
 #ifndef ALDER_TOPIC_REPLICATE_MESSAGE_H
 #define ALDER_TOPIC_REPLICATE_MESSAGE_H
 
-#include "topic/history/parcel.h"
-#include "topic/history/seal_key.h"
+#include "topic/history/read/parcel.h"
+#include "topic/history/tables/seal_key.h"
 
 /* The values are those of the wire. */
 enum message_type {

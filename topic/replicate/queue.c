@@ -257,7 +257,7 @@ static bool waits_for_window(struct replica *replica, const struct descriptor *d
     struct queue *queue = &replica->queue;
     const struct topic_state *state = history_state(replica->history);
     uint64_t window = descriptor != NULL ? history_retention(state, descriptor).size_bytes : 0;
-    uint64_t room = replica->node->room_bytes, bytes = state->bytes - state->aside_bytes;
+    uint64_t room = replica->node->room_bytes, bytes = state->bytes - state->withdrawn_bytes;
     if (window == 0 || room == 0 || bytes <= window || bytes - window <= room / EXCESS_SHARE_OF_ROOM ||
         state->own_events == state->shared_events || neighbours_count(replica) == 0) {
         queue->held_until_ms = 0;

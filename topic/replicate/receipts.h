@@ -4,7 +4,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_RECEIPTS_H
 #define ALDER_TOPIC_REPLICATE_RECEIPTS_H
 
-#include "topic/history/ranges.h"
+#include "topic/history/read/ranges.h"
 #include "topic/replicate/message.h"
 #include "topic/replicate/replica.h"
 

@@ -1,6 +1,6 @@
 #include "topic/replicate/requests.h"
 
-#include "topic/history/replay.h"
+#include "topic/history/read/replay.h"
 #include "topic/replicate/refusal.h"
 #include "topic/replicate/refused.h"
 #include "topic/replicate/state.h"

@@ -3,7 +3,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_REQUESTS_H
 #define ALDER_TOPIC_REPLICATE_REQUESTS_H
 
-#include "topic/history/ranges.h"
+#include "topic/history/read/ranges.h"
 #include "topic/replicate/pool.h"
 #include "topic/replicate/queue.h"
 

@@ -2,7 +2,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_STATE_H
 #define ALDER_TOPIC_REPLICATE_STATE_H
 
-#include "topic/history/ranges.h"
+#include "topic/history/read/ranges.h"
 #include "topic/replicate/ephemeral.h"
 #include "topic/replicate/feed.h"
 #include "topic/replicate/ledger.h"

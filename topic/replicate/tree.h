@@ -5,7 +5,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_TREE_H
 #define ALDER_TOPIC_REPLICATE_TREE_H
 
-#include "topic/history/admit.h"
+#include "topic/history/write/admit.h"
 #include "topic/replicate/message.h"
 #include "topic/replicate/replica.h"
 

@@ -3,7 +3,7 @@
 #define ALDER_NODE_CHAT_POINTER_H
 
 #include "node/topic_ref.h"
-#include "topic/history/catalogue.h"
+#include "topic/history/tables/catalogue.h"
 
 struct pointer {
     struct topic_ref conversation;

@@ -6,7 +6,7 @@
 #include "event/car.h"
 #include "event/seal.h"
 #include "store/scratch.h"
-#include "topic/history/seal_key.h"
+#include "topic/history/tables/seal_key.h"
 
 struct block_place {
     uint64_t offset; /* Of its length prefix. */

@@ -4,7 +4,7 @@
 
 #include "node/client/node.h"
 #include "store/database.h"
-#include "topic/history/catalogue.h"
+#include "topic/history/tables/catalogue.h"
 
 typedef ARRAY_OF(struct topic_ref) topic_refs;
 

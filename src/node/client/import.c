@@ -13,7 +13,7 @@
 #include "node/client/result.h"
 #include "node/client/settling.h"
 #include "node/folder/folder.h"
-#include "topic/history/admit.h"
+#include "topic/history/write/admit.h"
 
 enum { READ_SIZE = 256 << 10, BATCH_BYTES = 1 << 20 };
 

@@ -1,8 +1,8 @@
 #include "node/client/import_tally.h"
 
 #include "node/client/held.h"
-#include "topic/history/admit.h"
-#include "topic/history/rows.h"
+#include "topic/history/tables/seal_records.h"
+#include "topic/history/write/admit.h"
 
 /* So that a long count does not pin the write-ahead log. */
 enum { READS_PER_TRANSACTION = 1024 };
@@ -39,9 +39,9 @@ static enum alder_status count_archived(struct alder_import_report *report, stru
             database_end_read(database);
         uint64_t arrival;
         enum shelf shelf = SHELF_STANDING;
-        if (seal.valid_events > 0 && view->state.shelved[SHELF_ASIDE] > 0)
+        if (seal.valid_events > 0 && view->state.shelved[SHELF_WITHDRAWN] > 0)
             TRY(end_is_ok(shelves_find(view, &seal.key, &arrival, &shelf, err)));
-        if (shelf == SHELF_ASIDE)
+        if (shelf == SHELF_WITHDRAWN)
             report->withdrawn += seal.valid_events;
         else
             *(seal.verdict == ADMIT_NEW ? &report->added : &report->known) += seal.valid_events;
@@ -74,7 +74,7 @@ enum alder_status import_tally(struct alder_import_report *report, struct alder_
     enum alder_status status = open_topic(&database, &view, node, &archive->topic, err);
     if (status == ALDER_OK)
         status = end_is_ok(count_archived(report, database, &view, &archive->index, err));
-    if (status == ALDER_OK && view.state.shelved[SHELF_ASIDE] > 0)
+    if (status == ALDER_OK && view.state.shelved[SHELF_WITHDRAWN] > 0)
         status = count_others(report, database, &view, &archive->index, start, err);
     database_close(database);
     return end_is_ok(status);

@@ -3,7 +3,7 @@
 #define ALDER_NODE_CLIENT_REPORT_H
 
 #include "node/client/node.h"
-#include "topic/history/seal_key.h"
+#include "topic/history/tables/seal_key.h"
 
 /* Where a read met damage. Zeroed, the host has to look for it. */
 struct damage_site {

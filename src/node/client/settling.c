@@ -1,8 +1,8 @@
 #include "node/client/settling.h"
 
 #include "node/client/calls.h"
-#include "topic/history/forks.h"
-#include "topic/history/hindsight.h"
+#include "topic/history/graph/forks.h"
+#include "topic/history/read/hindsight.h"
 
 typedef enum alder_status caller(struct alder_node *, const struct call *, struct alder_error *);
 

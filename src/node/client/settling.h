@@ -5,7 +5,7 @@
 
 #include "node/client/node.h"
 #include "store/database.h"
-#include "topic/history/catalogue.h"
+#include "topic/history/tables/catalogue.h"
 
 /* For a call that has changed the topic. Starts the node, and returns once all that follows from that is on disk. */
 enum alder_status settling_finish(struct alder_node *node, const struct cid *topic, struct alder_error *err);

@@ -3,7 +3,7 @@
 #include "node/client/options.h"
 #include "node/client/retention.h"
 #include "node/client/state.h"
-#include "topic/history/seal_key.h"
+#include "topic/history/tables/seal_key.h"
 #include "topic/rules/descriptor.h"
 
 enum alder_status alder_topic_join(struct alder_node *node, const char *topic, const struct alder_join_options *options,

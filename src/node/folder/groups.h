@@ -5,7 +5,7 @@
 #define ALDER_NODE_FOLDER_GROUPS_H
 
 #include "node/folder/folder.h"
-#include "topic/history/replay.h"
+#include "topic/history/read/replay.h"
 
 enum { GROUP_NAME_MAX = 200 };
 

@@ -4,7 +4,7 @@
 #include "node/host/notices.h"
 #include "node/host/state.h"
 #include "node/host/topics.h"
-#include "topic/history/publish.h"
+#include "topic/history/write/publish.h"
 
 /* Of results that the publisher has not read. */
 enum { UNSENT_MAX = 1 << 20 };

@@ -5,7 +5,7 @@
 #include "event/bundle.h"
 #include "node/host/state.h"
 #include "node/host/vetting.h"
-#include "topic/history/admit.h"
+#include "topic/history/write/admit.h"
 
 enum alder_status topics_enter(struct host *host, const struct topic_ref *topic, struct replica **replica,
                                struct alder_error *err)

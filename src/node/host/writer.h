@@ -5,7 +5,7 @@
 #include <uv.h>
 
 #include "node/folder/clock.h"
-#include "topic/history/store.h"
+#include "topic/history/store/store.h"
 
 struct writer;
 

@@ -13,8 +13,8 @@
 #include "node/client/held.h"
 #include "node/client/notices.h"
 #include "node/client/report.h"
-#include "topic/history/ranges.h"
-#include "topic/history/repair.h"
+#include "topic/history/read/ranges.h"
+#include "topic/history/repair/repair.h"
 
 enum { WRITE_SIZE = 256 << 10 };
 

@@ -1,7 +1,7 @@
 /* Replaying what is stored, a page or all of it, in either direction. */
 #include "node/read/position.h"
 #include "node/read/reader.h"
-#include "topic/history/times.h"
+#include "topic/history/read/times.h"
 
 /* Someone who was removed keeps what they could read before. */
 static enum alder_status check_ever_a_reader(struct merge *merge, const struct source *root, struct alder_error *err)

@@ -3,7 +3,7 @@
 #include "base/nfc.h"
 #include "event/headers.h"
 #include "node/read/position.h"
-#include "topic/history/times.h"
+#include "topic/history/read/times.h"
 #include "topic/select/bucket.h"
 #include "topic/select/pattern.h"
 

@@ -1,7 +1,7 @@
 /* The present, as a position that a reader can keep. */
 #include "node/client/held.h"
-#include "topic/history/epoch.h"
-#include "topic/history/rows.h"
+#include "topic/history/read/epoch.h"
+#include "topic/history/tables/seal_records.h"
 
 /* Makes *end stand for the last event of the topic's last seal. ALDER_END if it has none here. */
 static enum alder_status find_last_seal(struct alder_event *end, struct store *store, const struct cid *topic,

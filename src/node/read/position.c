@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "node/client/notices.h"
-#include "topic/history/epoch.h"
+#include "topic/history/read/epoch.h"
 
 /* All three are hexadecimal. A seal lists at most 256 events, so an index is one byte.
  *

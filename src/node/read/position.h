@@ -3,7 +3,7 @@
 #define ALDER_NODE_READ_POSITION_H
 
 #include "alder.h"
-#include "topic/history/replay.h"
+#include "topic/history/read/replay.h"
 
 int replay_position_compare(const struct replay_position *a, const struct replay_position *b);
 /* Reads what alder_event_order wrote. ALDER_INVALID. */

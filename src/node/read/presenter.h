@@ -3,7 +3,7 @@
 #define ALDER_NODE_READ_PRESENTER_H
 
 #include "node/client/held.h"
-#include "topic/history/epoch.h"
+#include "topic/history/read/epoch.h"
 #include "topic/rules/privacy.h"
 
 /* Set `node`, and `only` if one identity alone is to read; zero the rest. */

@@ -3,7 +3,7 @@
 #define ALDER_NODE_READ_READER_H
 
 #include "node/read/merge.h"
-#include "topic/history/resume.h"
+#include "topic/history/read/resume.h"
 
 struct subscription;
 

@@ -8,7 +8,7 @@
 #include "node/read/membership.h"
 #include "node/read/position.h"
 #include "node/read/reader.h"
-#include "topic/history/resume.h"
+#include "topic/history/read/resume.h"
 
 /* The ephemeral seal being given out. It borrows from the feed's last item. */
 struct passing {

@@ -5,7 +5,7 @@
 #include "node/client/report.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
-#include "topic/history/times.h"
+#include "topic/history/read/times.h"
 #include "topic/replicate/refused.h"
 
 typedef ARRAY_OF(struct descriptor *) descriptors;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "topic/history/audit.h"
+#include "topic/history/repair/audit.h"
 
 enum { FINDINGS_MAX = 100 };
 

@@ -5,7 +5,7 @@
 #include "alder.h"
 #include "node/topic_ref.h"
 #include "store/database.h"
-#include "topic/history/verify.h"
+#include "topic/history/repair/verify.h"
 
 struct damaged_seal {
     struct cid topic;

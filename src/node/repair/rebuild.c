@@ -7,7 +7,7 @@
 
 #include "node/repair/inspection.h"
 #include "store/salvage.h"
-#include "topic/history/rebuild.h"
+#include "topic/history/repair/rebuild.h"
 
 enum { BATCH_BYTES = 4 << 20, NAME_SIZE = 32 };
 
@@ -19,7 +19,7 @@ struct rebuild {
     const struct verifier *verifier;
     struct database *salvaged, *rebuilt;
     struct history_node histories;
-    struct rebuild_job job;
+    struct rebuild_plan job;
     struct salvage_result salvage;
     uint64_t events_lost;
 };

@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "sim/cluster.h"
 #include "sim/sim.h"
-#include "topic/history/replay.h"
+#include "topic/history/read/replay.h"
 
 /* What the cores of a node have counted, over all its starts. */
 struct tally {

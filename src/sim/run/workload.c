@@ -1,6 +1,6 @@
 #include "sim/run/run.h"
 
-#include "topic/history/publish.h"
+#include "topic/history/write/publish.h"
 
 enum { NUMBER_SIZE = 4, RETRY_US = 1000000, HISTORY_BATCH = 1000 };
 

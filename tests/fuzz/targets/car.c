@@ -10,9 +10,9 @@
 #include "sim/memory_store.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"
-#include "topic/history/admit.h"
-#include "topic/history/replay.h"
-#include "topic/history/verify.h"
+#include "topic/history/read/replay.h"
+#include "topic/history/repair/verify.h"
+#include "topic/history/write/admit.h"
 
 static struct alder_error err;
 

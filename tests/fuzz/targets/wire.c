@@ -8,8 +8,8 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/snapshot.h"
 #include "tests/support/test.h"
-#include "topic/history/publish.h"
-#include "topic/history/verify.h"
+#include "topic/history/repair/verify.h"
+#include "topic/history/write/publish.h"
 
 enum { ACT_MS = 1000, SCRIPT_MS = 7000, LATENCY_MS = 5, REACTION_MS = 12, BULK_SEALS = 28, WHOLE_ONE_IN = 100 };
 enum role { OWNER, KEEPER, HIDDEN, ROLE_COUNT };

@@ -7,7 +7,7 @@
 
 #include "base/map.h"
 #include "tests/topic/history/party.h"
-#include "topic/history/rows.h"
+#include "topic/history/tables/seal_records.h"
 #include "topic/rules/policy.h"
 
 enum { NODES = 5, STEPS = 90, MESSAGES_MAX = 1024, SEALS_MAX = 2048, TTL_MS = 500, WITNESS_BYTES = 1000 };
@@ -106,13 +106,14 @@ static void forge_on_the_past(struct world *w, size_t node, size_t siblings, boo
     static struct held_seal seals[SEALS_MAX];
     struct party *party = w->nodes[node];
     struct held_seal after = seals[pick(w, list_standing(party, seals))];
-    struct row row;
+    struct seal_record record;
     struct descriptor *then;
-    assert_ok(row_read(memory_store_view(party->memory), after.arrival, &row, &err));
-    assert_ok(history_load_descriptor(&then, memory_store_view(party->memory), &row.descriptor, &err));
+    assert_ok(record_read(memory_store_view(party->memory), after.arrival, &record, &err));
+    assert_ok(history_load_descriptor(&then, memory_store_view(party->memory), &record.descriptor, &err));
     struct cid wrong = cid_of(slice_from_text("wrong parent"));
     const char *text = new_message(w, with_invalid_event ? INVALID : PLAIN);
-    struct buffer event = party_forge_event(party, BOB, BOB, with_invalid_event ? &wrong : &row.last_seen.event, text);
+    struct buffer event =
+        party_forge_event(party, BOB, BOB, with_invalid_event ? &wrong : &record.last_seen.event, text);
     struct slice body = buffer_view(&event);
     for (size_t i = 0; i < siblings; i++) {
         struct forgery forgery = {BOB, &after, 1, .descriptor = then, .bodies = &body, i == 0, .ttl_ms = i};
@@ -303,7 +304,7 @@ static int by_key(const void *a, const void *b)
 static void model_collect(struct model *model, struct party *party)
 {
     struct history_view view = party_view(party);
-    struct row row;
+    struct seal_record record;
     for (struct held_seal held = {0};
          shelves_seek(&view, SHELVES_ALL, STORE_AFTER, &held.key, &held, &err) == ALDER_OK;) {
         if (model_find(model, &held.key.cid))
@@ -311,8 +312,8 @@ static void model_collect(struct model *model, struct party *party)
         assert_true(model->count < SEALS_MAX);
         struct model_seal *seal = &model->seals[model->count++];
         seal->key = held.key;
-        assert_ok(row_read(view.store, held.arrival, &row, &err));
-        assert_ok(row_copy_bundle(view.store, &row, &seal->storage, &seal->bundle, &err));
+        assert_ok(record_read(view.store, held.arrival, &record, &err));
+        assert_ok(record_copy_bundle(view.store, &record, &seal->storage, &seal->bundle, &err));
     }
     qsort(model->seals, model->count, sizeof model->seals[0], by_key);
 }
@@ -452,7 +453,7 @@ static void check_windows(struct world *w)
         assert_memory_equal(&view.state.descriptor, &party_state(w->nodes[0])->descriptor,
                             sizeof view.state.descriptor);
         /* The newest seal always stays, and it can name 64 others, which stay as witnesses. */
-        assert_in_range(view.state.bytes - view.state.aside_bytes, 0,
+        assert_in_range(view.state.bytes - view.state.withdrawn_bytes, 0,
                         w->window_bytes + view.state.shelved[SHELF_HOLES] * WITNESS_BYTES);
         assert_in_range(view.state.unseen_bytes, 0, w->window_bytes / 4);
         listen(w, i);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "tests/topic/history/party.h"
-#include "topic/history/audit.h"
-#include "topic/history/repair.h"
+#include "topic/history/repair/audit.h"
+#include "topic/history/repair/repair.h"
 
 enum { TEXT_SIZE = 1024, ORDERS = 3 };
 

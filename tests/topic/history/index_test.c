@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "tests/topic/history/scratch.h"
-#include "topic/history/index.h"
+#include "topic/history/tables/index.h"
 
 enum { ROW_HASHES = 100, HASH_SIZE = 8, ENTRY_SIZE = 12, FULL_BYTES = 1 << 20 };
 

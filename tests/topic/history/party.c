@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "topic/history/rebuild.h"
-#include "topic/history/repair.h"
+#include "topic/history/repair/rebuild.h"
+#include "topic/history/repair/repair.h"
 
 static struct alder_error err;
 
@@ -285,7 +285,7 @@ void party_rebuild(struct party *party)
                                         .random = &party->random,
                                         .verifier = party->node.verifier,
                                         .keyring = &no_keys};
-    struct rebuild_job job = {memory_store_view(old), &party->node, party->now, commit_rebuilt, .context = party};
+    struct rebuild_plan job = {memory_store_view(old), &party->node, party->now, commit_rebuilt, .context = party};
     assert_ok(history_rebuild(&job, &err));
     memory_store_free(old);
     overlay_free(party->node.overlay);

@@ -5,11 +5,11 @@
 #include "event/bundle.h"
 #include "src/sim/memory_store.h"
 #include "tests/support/test.h"
-#include "topic/history/admit.h"
-#include "topic/history/publish.h"
-#include "topic/history/ranges.h"
-#include "topic/history/replay.h"
-#include "topic/history/verify.h"
+#include "topic/history/read/ranges.h"
+#include "topic/history/read/replay.h"
+#include "topic/history/repair/verify.h"
+#include "topic/history/write/admit.h"
+#include "topic/history/write/publish.h"
 
 enum person { OWNER, ALICE, BOB, STRANGER, PERSON_COUNT, NOBODY = PERSON_COUNT };
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "tests/topic/history/party.h"
-#include "topic/history/writer.h"
+#include "topic/history/graph/writer.h"
 
 static struct alder_error err;
 
@@ -157,8 +157,8 @@ static void check_sums(struct party *party, const struct seal_key *keys, const b
 static void shelve(struct party *party, const struct seal_key *key, size_t index, bool present)
 {
     struct history *h = party->history;
-    struct row row = {.arrival = index + 1, .topic = writer_number(h), .live_at = index + 1, .key = *key};
-    assert_ok(writer_finish(h, writer_change(h, present ? NULL : &row, present ? &row : NULL, &err), &err));
+    struct seal_record record = {.arrival = index + 1, .topic = writer_number(h), .live_at = index + 1, .key = *key};
+    assert_ok(writer_finish(h, writer_change(h, present ? NULL : &record, present ? &record : NULL, &err), &err));
 }
 
 static void range_sums_are_exact_and_cheap_in_any_order_of_arrival(void **state)

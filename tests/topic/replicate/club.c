@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "topic/history/replay.h"
+#include "topic/history/read/replay.h"
 
 enum { GUESTS_MAX = 256, ENVELOPE_SIZE = 4 + CID_SIZE, ENVELOPE_TOPIC = 2 };
 

@@ -1,6 +1,6 @@
 /* How many requests a member holds for an absent publisher, and for how long: both sides of each limit. */
 #include "tests/topic/replicate/club.h"
-#include "topic/history/publish.h"
+#include "topic/history/write/publish.h"
 
 enum { MIB = 1 << 20, PER_AUTHOR = 4096, PER_MESSAGE = 256, HOUR_MS = 3600 * 1000, LIFE_MS = 14 * 24 * HOUR_MS };
 

@@ -3,7 +3,7 @@
 #include "alder.h"
 #include "node/chat/post/rows.h"
 #include "node/chat/post/state.h"
-#include "topic/history/replay.h"
+#include "topic/history/read/replay.h"
 
 enum { PAUSE_MS = 5000, SEARCHED_MAX = 10000 };
 

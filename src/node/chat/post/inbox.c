@@ -1,7 +1,7 @@
 /* Guarding inboxes, and following the pointers in our own. Anyone can write one, so nothing in it is believed. */
 #include "node/chat/post/rows.h"
 #include "node/chat/post/state.h"
-#include "topic/history/replay.h"
+#include "topic/history/read/replay.h"
 #include "topic/rules/privacy.h"
 
 enum {

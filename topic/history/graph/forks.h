@@ -1,0 +1,30 @@
+/* Forks: where one publisher's seals do not form a chain. Each seal has a predecessor, which is its publisher's latest
+ * seal among its ancestors (SPEC.md has the exact rule). A publisher that writes from one folder never uses one twice,
+ * whatever others write meanwhile, so each further standing seal with that publisher and predecessor is a fork. */
+#ifndef ALDER_TOPIC_HISTORY_GRAPH_FORKS_H
+#define ALDER_TOPIC_HISTORY_GRAPH_FORKS_H
+
+#include "topic/history/history.h"
+#include "topic/history/tables/seal_records.h"
+
+/* Release 0.1.0 counted every branch, so its topics are counted again, by arrival. The same pass finds their lead: see
+ * times.h. Zeroed, that is done. */
+struct recount {
+    uint64_t next;     /* Seals from this arrival on are not counted yet. */
+    bool had_branches; /* If not, the count stays 0, and only the predecessors are left to file. */
+};
+
+/* For a topic that has no seals yet. */
+void forks_start(struct history *h);
+enum alder_status forks_read_recount(const struct history_view *view, struct recount *out, struct alder_error *err);
+/* A bounded step. */
+enum alder_status forks_recount(struct history *h, struct alder_error *err);
+
+/* A seal comes to stand, before it is linked to its parents. Sets or clears SEAL_FORKS; the caller saves the record. */
+enum alder_status forks_join(struct history *h, struct seal_record *record, struct alder_error *err);
+/* A seal stops standing, or is dropped. */
+enum alder_status forks_leave(struct history *h, const struct seal_record *record, struct alder_error *err);
+/* A record is deleted, and the forks at it go with it. 0 stands for the start of the history. */
+enum alder_status forks_forget(struct history *h, uint64_t predecessor, struct alder_error *err);
+
+#endif

@@ -1,0 +1,134 @@
+#include "topic/history/graph/insert.h"
+
+#include <stdlib.h>
+
+#include "topic/history/graph/standing.h"
+#include "topic/history/graph/stranding.h"
+#include "topic/history/graph/versions.h"
+#include "topic/history/read/times.h"
+#include "topic/history/read/twins.h"
+#include "topic/history/tables/index.h"
+
+enum alder_status insert_index(struct overlay *overlay, const struct cid *seal, struct dag_list events,
+                               uint64_t arrival, bool add, struct alder_error *err)
+{
+    struct cid cids[1 + SEAL_EVENTS_MAX];
+    struct index_hashes hashes = {cids[0].bytes, sizeof cids[0], 0};
+    if (seal)
+        cids[hashes.count++] = *seal;
+    for (size_t i = 0; i < events.count; i++)
+        cids[hashes.count++] = dag_link_at(events, i);
+    if (hashes.count == 0)
+        return ALDER_OK;
+    return add ? index_add(overlay, hashes, arrival, err) : index_remove(overlay, hashes, arrival, err);
+}
+
+static void describe_seal(struct seal_record *record, const struct seal *seal, const struct seal_key *key,
+                          const struct descriptor *named)
+{
+    record->key = *key;
+    record->descriptor = (struct descriptor_ref){named->version, named->cid};
+    record->publisher = seal->publisher;
+    record->event_count = seal->events.count;
+}
+
+struct seal_record witness_record(const struct seal *seal, const struct seal_key *key, const struct descriptor *named)
+{
+    struct seal_record record = {.kind = SEAL_WITNESS};
+    struct lineage unseen = {0};
+    if (seal->after.count > 0)
+        unseen.last_seen = (struct last_seen){.source = *key, .unknown = true};
+    describe_seal(&record, seal, key, named);
+    record.last_seen = lineage_last_seen(&unseen, key, seal);
+    return record;
+}
+
+enum alder_status insert_witness(struct history *h, struct seal_record *record, const struct seal *seal,
+                                 struct alder_error *err)
+{
+    writer_append(h, record);
+    writer_put_bundle(h, record, seal->encoded, (struct slice){0}, (struct dag_list){0});
+    if (seal_key_compare(&record->key, &h->view.state.gap) > 0)
+        h->view.state.gap = record->key;
+    TRY(insert_index(h->node->overlay, &record->key.cid, (struct dag_list){0}, record->arrival, true, err));
+    return writer_change(h, NULL, record, err);
+}
+
+static void fill_record(struct seal_record *record, const struct insertion *in, uint64_t now_ms)
+{
+    const struct seal *seal = in->seal;
+    describe_seal(record, seal, &in->key, in->named);
+    record->flags &= ~(uint64_t)(SEAL_DAMAGED | SEAL_TRIMMED | SEAL_REBUILT | SEAL_STRANDED);
+    record->flags |= (in->own ? SEAL_OWN : 0) | (seal->after.count == 0 ? SEAL_ROOT : 0);
+    if (seal->ttl_ms == 0 && in->bodies.count < seal->events.count)
+        record->flags |= SEAL_TRIMMED;
+    record->born_ms = now_ms + SEAL_AGE_MAX_MS - min_u64(in->age_ms, SEAL_AGE_MAX_MS);
+    record->expires_ms = seal->ttl_ms ? now_ms + min_u64(in->ttl_left_ms, seal->ttl_ms) : 0;
+    record->invalid_count = in->marks.invalid_count;
+    record->invalid = in->marks.invalid;
+    record->last_seen = lineage_last_seen(in->lineage, &in->key, seal);
+    record->parent_count = in->lineage->count;
+    memcpy(record->parents, in->lineage->arrivals, in->lineage->count * sizeof record->parents[0]);
+}
+
+/* A damaged seal has kept its place in the graph. */
+static enum alder_status restore_damaged(struct history *h, const struct seal_record *before,
+                                         struct seal_record *record, struct alder_error *err)
+{
+    if (record->kind == SEAL_STANDING && record_has(record, SEAL_PASSED))
+        standing_announce(h, record);
+    uint64_t events = h->view.state.events;
+    TRY(writer_change(h, before, record, err));
+    if (record_has(before, SEAL_REBUILT))
+        h->view.state.events = events;
+    return ALDER_OK;
+}
+
+static enum alder_status write_notes(struct history *h, const struct insertion *in, struct seal_record *record,
+                                     struct alder_error *err)
+{
+    struct notes all = {0};
+    enum alder_status status = twins_note(&all, h, in, err);
+    for (size_t i = 0; status == ALDER_OK && all.list.count > 0 && i < in->notes->list.count; i++)
+        status = notes_add(&all, in->notes->list.items[i], err);
+    if (status == ALDER_OK)
+        status = notes_write(h, record, all.list.count > 0 ? &all : in->notes, in->seal->events, err);
+    free(all.list.items);
+    return status;
+}
+
+enum alder_status insert_seal(struct history *h, const struct insertion *in, uint64_t now_ms,
+                              struct seal_record *record, struct alder_error *err)
+{
+    struct seal_record before;
+    if (in->replaces) {
+        TRY(record_require(h->view.store, in->replaces, &before, err));
+        *record = before;
+    } else {
+        *record = (struct seal_record){0};
+        h->view.state.own_events += in->own ? in->seal->events.count : 0;
+        writer_append(h, record);
+    }
+    fill_record(record, in, now_ms);
+
+    bool brings_version = !cid_equal(&in->named->cid, &in->lineage->descriptor.cid);
+    writer_put_bundle(h, record, in->seal->encoded, brings_version ? in->named->encoded : (struct slice){0},
+                      in->bodies);
+    if (brings_version)
+        TRY(versions_add(h, in->named, err));
+    TRY(times_note(h, in->marks.latest, record->key.clock, err));
+    if (!record_has(record, SEAL_NOTES))
+        TRY(write_notes(h, in, record, err));
+    const struct cid *cid = in->replaces ? NULL : &record->key.cid;
+    TRY(insert_index(h->node->overlay, cid, in->seal->events, record->arrival, true, err));
+    if (in->replaces && before.kind != SEAL_WITNESS)
+        return restore_damaged(h, &before, record, err);
+
+    TRY(versions_inherit(h, record, brings_version, err));
+    h->node->recent[record->key.cid.bytes[0]] = record->arrival;
+    if (!in->replaces)
+        return standing_enter(h, NULL, record, !in->lineage->any_withdrawn, err);
+    record->live_at = 0;
+    TRY(standing_enter(h, &before, record, !in->lineage->any_withdrawn, err));
+    return record_has(&before, SEAL_STRANDED) ? stranding_lift(h, record->arrival, err) : ALDER_OK;
+}

@@ -1,0 +1,421 @@
+#include "topic/history/graph/notes.h"
+
+#include "topic/history/read/hindsight.h"
+
+/* A seal's list of notes holds each one's key after the topic number, behind a byte that gives its length. */
+enum { COPY_ID_OFFSET = 1, COPY_SIZE = 1 + CID_SIZE + 8 + 1 };
+
+struct record_requests {
+    size_t count;
+    struct cid ids[SEAL_EVENTS_MAX];
+    uint8_t indexes[SEAL_EVENTS_MAX];
+};
+
+enum alder_status notes_add(struct notes *notes, struct note note, struct alder_error *err)
+{
+    struct note *slot = ARRAY_PUSH(&notes->list);
+    if (!slot)
+        return error_no_memory(err);
+    *slot = note;
+    return ALDER_OK;
+}
+
+static struct key key_of_id(uint64_t topic_number, enum section section, const struct cid *id)
+{
+    struct key key = key_start(topic_number, section);
+    key_add_bytes(&key, id, CID_SIZE);
+    return key;
+}
+
+static struct key key_of_copy(uint64_t topic_number, enum section section, const struct cid *id, struct copy copy)
+{
+    struct key key = key_of_id(topic_number, section, id);
+    key_add_number(&key, copy.arrival);
+    key_add_bytes(&key, &(uint8_t){(uint8_t)copy.index}, 1);
+    return key;
+}
+
+static struct key key_of_outcome(uint64_t topic_number, uint64_t session, uint64_t sequence)
+{
+    struct key key = key_of_number(topic_number, SECTION_OUTCOMES, session);
+    key_add_number(&key, sequence);
+    return key;
+}
+
+/* Moves *copy, zeroed at first, to the id's next copy by arrival. */
+static enum alder_status seek_copy(const struct history_view *view, enum section section, const struct cid *id,
+                                   struct copy *copy, struct cid *event, struct alder_error *err)
+{
+    struct key key = key_of_copy(view->state.number, section, id, *copy);
+    struct entry entry;
+    TRY(section_seek(view->store, STORE_AFTER, &key, CID_SIZE, &entry, err));
+    *copy = (struct copy){bytes_get_uint(entry.key + CID_SIZE, 8), entry.key[CID_SIZE + 8]};
+    memcpy(event->bytes, entry.value, CID_SIZE);
+    return ALDER_OK;
+}
+
+static enum alder_status next_copy(const struct history_view *view, const struct cid *id, struct copy *copy,
+                                   struct alder_error *err)
+{
+    return seek_copy(view, SECTION_COPIES, id, copy, &(struct cid){{0}}, err);
+}
+
+enum alder_status notes_next_twin(const struct history_view *view, const struct cid *id, struct copy *copy,
+                                  struct cid *event, struct alder_error *err)
+{
+    return seek_copy(view, SECTION_TWINS, id, copy, event, err);
+}
+
+/* Flags both records if the request has a copy already. Any copies after the first were flagged when they came. */
+static enum alder_status flag_repeat(struct history *h, struct seal_record *record, const struct cid *id,
+                                     struct alder_error *err)
+{
+    struct copy copy = {0};
+    enum alder_status status = next_copy(&h->view, id, &copy, err);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
+    record->flags |= SEAL_REPEATS;
+    if (copy.arrival == record->arrival)
+        return ALDER_OK;
+    struct seal_record other;
+    TRY(record_require(h->view.store, copy.arrival, &other, err));
+    if (!record_has(&other, SEAL_REPEATS)) {
+        other.flags |= SEAL_REPEATS;
+        writer_save_record(h, &other);
+    }
+    return ALDER_OK;
+}
+
+static struct key put_note(struct history *h, const struct note *note, uint64_t arrival, struct dag_list events)
+{
+    uint8_t value[8 + CID_SIZE + CONTENT_TAG_SIZE];
+    size_t len = 0;
+    struct key key;
+    bytes_put_uint(value, 8, arrival);
+    if (note->section == SECTION_COPIES || note->section == SECTION_TWINS) {
+        key = key_of_copy(writer_number(h), note->section, &note->id, (struct copy){arrival, note->index});
+        memcpy(value, dag_link_at(events, note->index).bytes, CID_SIZE);
+        len = CID_SIZE;
+    } else if (note->section == SECTION_KEYS) {
+        key = key_of_id(writer_number(h), SECTION_KEYS, &note->id);
+        memcpy(value + 8, dag_link_at(events, note->index).bytes, CID_SIZE);
+        memcpy(value + 8 + CID_SIZE, note->tag.bytes, CONTENT_TAG_SIZE);
+        len = sizeof value;
+    } else {
+        key = key_of_outcome(writer_number(h), note->session, note->sequence);
+        bytes_put_uint(value + 8, 8, note->index);
+        bytes_put_uint(value + 16, 8, note->count);
+        len = 24;
+    }
+    writer_put(h, &key, value, len);
+    return key;
+}
+
+static void add_to_list(struct buffer *list, const struct key *key)
+{
+    buffer_append_byte(list, (uint8_t)(key->len - TOPIC_NUMBER_SIZE));
+    buffer_append(list, key->bytes + TOPIC_NUMBER_SIZE, key->len - TOPIC_NUMBER_SIZE);
+}
+
+enum alder_status notes_write(struct history *h, struct seal_record *record, const struct notes *notes,
+                              struct dag_list events, struct alder_error *err)
+{
+    if (notes->list.count == 0)
+        return ALDER_OK;
+    struct buffer list = {0};
+    enum alder_status status = ALDER_OK;
+    for (size_t i = 0; status == ALDER_OK && i < notes->list.count; i++) {
+        const struct note *note = &notes->list.items[i];
+        if (note->section == SECTION_COPIES) {
+            record->flags |= SEAL_REQUESTS;
+            status = flag_repeat(h, record, &note->id, err);
+        }
+        struct key key = put_note(h, note, record->arrival, events);
+        add_to_list(&list, &key);
+    }
+    record->flags |= SEAL_NOTES;
+    struct key key = key_of_number(writer_number(h), SECTION_NOTES, record->arrival);
+    overlay_put_buffer(h->node->overlay, key.table, key_view(&key), &list, NULL);
+    return status;
+}
+
+static enum alder_status read_list(const struct history_view *view, uint64_t arrival, struct slice *list,
+                                   struct alder_error *err)
+{
+    struct key key = key_of_number(view->state.number, SECTION_NOTES, arrival);
+    *list = (struct slice){0};
+    return end_is_ok(store_get(view->store, key.table, key_view(&key), list, err));
+}
+
+static bool next_in_list(struct slice *list, struct slice *item)
+{
+    if (list->len == 0 || list->data[0] == 0 || list->data[0] >= list->len || list->data[0] > COPY_SIZE)
+        return false;
+    *item = (struct slice){list->data + 1, list->data[0]};
+    *list = (struct slice){item->data + item->len, list->len - 1 - item->len};
+    return true;
+}
+
+enum alder_status notes_delete(struct history *h, const struct seal_record *record, struct alder_error *err)
+{
+    if (!record_has(record, SEAL_NOTES))
+        return ALDER_OK;
+    struct slice stored, item;
+    TRY(read_list(&h->view, record->arrival, &stored, err));
+    struct buffer copy = {0};
+    buffer_append(&copy, stored.data, stored.len);
+    struct key key = key_of_number(writer_number(h), SECTION_NOTES, record->arrival);
+    writer_delete(h, &key);
+    for (struct slice list = buffer_view(&copy); next_in_list(&list, &item);) {
+        key.len = TOPIC_NUMBER_SIZE;
+        key_add_bytes(&key, item.data, item.len);
+        writer_delete(h, &key);
+    }
+    enum alder_status status = buffer_status(&copy, err);
+    buffer_free(&copy);
+    return status;
+}
+
+/* The arrival of the seal that a stored note is on, or 0 if the note is malformed. */
+static uint64_t arrival_of_note(struct store_row note)
+{
+    enum section section = note.key.data[TOPIC_NUMBER_SIZE];
+    struct slice key = {note.key.data + SECTION_PREFIX_SIZE, note.key.len - SECTION_PREFIX_SIZE};
+    struct content_tag tag;
+    if (section == SECTION_COPIES && key.len == COPY_SIZE - COPY_ID_OFFSET && note.value.len == CID_SIZE)
+        return bytes_get_uint(key.data + CID_SIZE, 8);
+    bool is_key = section == SECTION_KEYS && key.len == CID_SIZE && retry_read_tag(&tag, note.value, 8 + CID_SIZE);
+    bool is_outcome = section == SECTION_OUTCOMES && key.len == 16 && note.value.len == 24;
+    return is_key || is_outcome ? bytes_get_uint(note.value.data, 8) : 0;
+}
+
+/* The seal that a stored note is on. ALDER_END if there is none; or, if thorough, it does not list a key's event. */
+static enum alder_status find_noted_seal(const struct history_view *view, struct store_row note, bool thorough,
+                                         struct seal_record *out, struct alder_error *err)
+{
+    TRY(record_read(view->store, arrival_of_note(note), out, err));
+    if (!record_is_seal(out) || out->topic != view->state.number)
+        return ALDER_END;
+    struct bundle bundle;
+    if (!thorough || note.key.data[TOPIC_NUMBER_SIZE] != SECTION_KEYS ||
+        record_read_bundle(view->store, out, &bundle, NULL) != ALDER_OK)
+        return ALDER_OK;
+    struct slice links = bundle.seal.events.items;
+    return memmem(links.data, links.len, note.value.data + 8, CID_SIZE) ? ALDER_OK : ALDER_END;
+}
+
+enum alder_status notes_restore(struct history *h, struct store_row note, struct alder_error *err)
+{
+    struct seal_record record;
+    struct slice stored;
+    TRY(find_noted_seal(&h->view, note, true, &record, err));
+    if (record_has(&record, SEAL_STRANDED) && record_has(&record, SEAL_DAMAGED))
+        return ALDER_END;
+    bool is_copy = note.key.data[TOPIC_NUMBER_SIZE] == SECTION_COPIES;
+    if (is_copy && record_has(&record, SEAL_HAS_BODIES))
+        return ALDER_END;
+    record.flags |= SEAL_NOTES | (is_copy ? SEAL_REQUESTS : 0);
+    writer_save_record(h, &record);
+    struct key key = key_start(writer_number(h), note.key.data[TOPIC_NUMBER_SIZE]);
+    key_add_bytes(&key, note.key.data + SECTION_PREFIX_SIZE, note.key.len - SECTION_PREFIX_SIZE);
+    writer_put(h, &key, note.value.data, note.value.len);
+
+    TRY(read_list(&h->view, record.arrival, &stored, err));
+    struct buffer list = {0};
+    buffer_append(&list, stored.data, stored.len);
+    add_to_list(&list, &key);
+    key = key_of_number(writer_number(h), SECTION_NOTES, record.arrival);
+    return overlay_put_buffer(h->node->overlay, key.table, key_view(&key), &list, err);
+}
+
+enum alder_status notes_audit_keys(const struct history_view *view, bool thorough, struct alder_error *err)
+{
+    struct key prefix = key_start(view->state.number, SECTION_KEYS);
+    struct store_row note;
+    struct seal_record record;
+    enum alder_status status = store_first(view->store, prefix.table, key_view(&prefix), &note, err);
+    for (; status == ALDER_OK; status = store_next(view->store, prefix.table, prefix.len, &note, err)) {
+        enum alder_status found = find_noted_seal(view, note, thorough, &record, err);
+        TRY(found == ALDER_END ? error_set(err, ALDER_CORRUPT, "the record of an id is damaged") : found);
+    }
+    return end_is_ok(status);
+}
+
+static enum alder_status read_requests(const struct history_view *view, uint64_t arrival, struct record_requests *out,
+                                       struct alder_error *err)
+{
+    struct slice list, item;
+    out->count = 0;
+    TRY(read_list(view, arrival, &list, err));
+    while (out->count < SEAL_EVENTS_MAX && next_in_list(&list, &item)) {
+        if (item.data[0] != SECTION_COPIES || item.len != COPY_SIZE)
+            continue;
+        memcpy(&out->ids[out->count], item.data + COPY_ID_OFFSET, CID_SIZE);
+        out->indexes[out->count++] = item.data[COPY_SIZE - 1];
+    }
+    return ALDER_OK;
+}
+
+enum alder_status history_seal_requests(const struct history_view *view, uint64_t arrival,
+                                        struct cid ids[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err)
+{
+    struct record_requests requests;
+    TRY(read_requests(view, arrival, &requests, err));
+    memcpy(ids, requests.ids, requests.count * sizeof *ids);
+    *count = requests.count;
+    return ALDER_OK;
+}
+
+static enum alder_status read_event_cid(struct store *store, const struct seal_record *record, uint64_t index,
+                                        struct cid *out, struct alder_error *err)
+{
+    struct bundle bundle;
+    if (record_has(record, SEAL_DAMAGED) || index >= record->event_count)
+        return ALDER_END;
+    TRY(record_read_bundle(store, record, &bundle, err));
+    *out = dag_link_at(bundle.seal.events, (size_t)index);
+    return ALDER_OK;
+}
+
+enum alder_status history_find_request(const struct history_view *view, const struct cid *id,
+                                       struct sealed_request *out, struct alder_error *err)
+{
+    struct seal_record first, record;
+    size_t index = SIZE_MAX;
+    enum alder_status status;
+    for (struct copy copy = {0}; (status = next_copy(view, id, &copy, err)) == ALDER_OK;) {
+        TRY(record_require(view->store, copy.arrival, &record, err));
+        if (record_shelf(&record) == SHELF_STANDING &&
+            (index == SIZE_MAX || seal_key_compare(&record.key, &first.key) < 0)) {
+            first = record;
+            index = copy.index;
+        }
+    }
+    if (status != ALDER_END || index == SIZE_MAX)
+        return status;
+    if (record_has(&first, SEAL_DAMAGED))
+        return ALDER_END;
+    struct key key = key_of_copy(view->state.number, SECTION_COPIES, id, (struct copy){first.arrival, index});
+    struct entry entry;
+    TRY(section_get(view->store, &key, &entry, err));
+    out->seal = (struct held_seal){first.key, first.arrival};
+    memcpy(out->event.bytes, entry.value, CID_SIZE);
+    return ALDER_OK;
+}
+
+struct outcome {
+    uint64_t sequence, arrival, index, count;
+};
+
+/* The session's last outcome that starts at or before the sequence. */
+static enum alder_status seek_outcome(const struct history_view *view, uint64_t session, uint64_t sequence,
+                                      struct outcome *out, struct alder_error *err)
+{
+    struct key key = key_of_outcome(view->state.number, session, sequence);
+    struct entry entry;
+    TRY(section_seek(view->store, STORE_AT_OR_BEFORE, &key, 8, &entry, err));
+    *out = (struct outcome){bytes_get_uint(entry.key + 8, 8), bytes_get_uint(entry.value, 8),
+                            bytes_get_uint(entry.value + 8, 8), bytes_get_uint(entry.value + 16, 8)};
+    return ALDER_OK;
+}
+
+enum alder_status notes_end_of_session(const struct history_view *view, uint64_t session, uint64_t *end,
+                                       struct alder_error *err)
+{
+    struct outcome last = {0};
+    TRY(end_is_ok(seek_outcome(view, session, UINT64_MAX, &last, err)));
+    *end = last.sequence + last.count;
+    return ALDER_OK;
+}
+
+enum alder_status notes_find_outcome(const struct history_view *view, uint64_t session, uint64_t sequence,
+                                     struct earlier_event *out, struct alder_error *err)
+{
+    struct outcome outcome;
+    struct seal_record record;
+    TRY(seek_outcome(view, session, sequence, &outcome, err));
+    if (sequence - outcome.sequence >= outcome.count)
+        return ALDER_END;
+    TRY(record_read(view->store, outcome.arrival, &record, err));
+    out->arrival = outcome.arrival;
+    return read_event_cid(view->store, &record, outcome.index + (sequence - outcome.sequence), &out->cid, err);
+}
+
+/* Which other copies count. Zeroed is any that stands now. */
+struct repeat_rule {
+    bool earlier_only;
+    uint64_t as_of;
+};
+
+/* A copy of a record's request that makes it a repeat, or ALDER_END. Those in the record itself count below own_before.
+ */
+static enum alder_status find_other_copy(const struct history_view *view, const struct seal_record *record,
+                                         const struct cid *id, size_t own_before, struct repeat_rule rule,
+                                         struct copy *copy, struct alder_error *err)
+{
+    for (*copy = (struct copy){0};;) {
+        TRY(next_copy(view, id, copy, err));
+        if (copy->arrival == record->arrival) {
+            if (copy->index < own_before)
+                return ALDER_OK;
+            continue;
+        }
+        struct seal_record other;
+        TRY(record_require(view->store, copy->arrival, &other, err));
+        enum alder_status held = hindsight_rewind(view->store, &other, rule.as_of, err);
+        TRY(end_is_ok(held));
+        if (held == ALDER_OK && other.kind == SEAL_STANDING && record_has(&other, SEAL_HAS_BODIES) &&
+            (!rule.earlier_only || seal_key_compare(&other.key, &record->key) < 0))
+            return ALDER_OK;
+    }
+}
+
+static enum alder_status find_repeats(const struct history_view *view, const struct seal_record *record,
+                                      struct repeat_rule rule, struct repeats *out, struct alder_error *err)
+{
+    *out = (struct repeats){0};
+    if (!record_has(record, SEAL_REPEATS))
+        return ALDER_OK;
+    struct record_requests requests;
+    TRY(read_requests(view, record->arrival, &requests, err));
+    for (size_t i = 0; i < requests.count; i++) {
+        struct copy other;
+        enum alder_status status =
+            find_other_copy(view, record, &requests.ids[i], requests.indexes[i], rule, &other, err);
+        TRY(end_is_ok(status));
+        event_set_put(&out->events, requests.indexes[i], status == ALDER_OK);
+        out->count += status == ALDER_OK;
+    }
+    return ALDER_OK;
+}
+
+enum alder_status notes_find_repeats(const struct history_view *view, const struct seal_record *record,
+                                     struct repeats *out, struct alder_error *err)
+{
+    return find_repeats(view, record, (struct repeat_rule){0}, out, err);
+}
+
+enum alder_status notes_find_repeats_in_replay(const struct history_view *view, const struct seal_record *record,
+                                               uint64_t as_of, struct repeats *out, struct alder_error *err)
+{
+    return find_repeats(view, record, (struct repeat_rule){true, as_of}, out, err);
+}
+
+enum alder_status notes_find_successors(const struct history_view *view, const struct seal_record *record,
+                                        struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err)
+{
+    *count = 0;
+    if (!record_has(record, SEAL_REPEATS))
+        return ALDER_OK;
+    struct record_requests requests;
+    TRY(read_requests(view, record->arrival, &requests, err));
+    for (size_t i = 0; i < requests.count; i++) {
+        if (event_set_has(&record->understudies, requests.indexes[i]))
+            continue;
+        enum alder_status status =
+            find_other_copy(view, record, &requests.ids[i], 0, (struct repeat_rule){0}, &out[*count], err);
+        TRY(end_is_ok(status));
+        *count += status == ALDER_OK;
+    }
+    return ALDER_OK;
+}

@@ -1,0 +1,73 @@
+/* What makes an event happen once: the copies of each request, publish keys, and outcomes for (session, sequence).
+ * Each is a note on a seal, and goes when the seal does. */
+#ifndef ALDER_TOPIC_HISTORY_GRAPH_NOTES_H
+#define ALDER_TOPIC_HISTORY_GRAPH_NOTES_H
+
+#include "topic/history/graph/writer.h"
+#include "topic/history/write/retry.h"
+
+struct note {
+    enum section section;   /* SECTION_COPIES, SECTION_TWINS, SECTION_KEYS or SECTION_OUTCOMES. */
+    size_t index;           /* Of the event, or the first of an outcome's. */
+    struct cid id;          /* A request's id, or the hash of a key or uuid. */
+    struct content_tag tag; /* A key's. */
+    uint64_t session;
+    uint64_t sequence;
+    size_t count; /* An outcome covers events and sequences that both run on by one. */
+};
+
+/* Zeroed is empty. */
+struct notes {
+    ARRAY_OF(struct note) list;
+};
+
+enum alder_status notes_add(struct notes *notes, struct note note, struct alder_error *err);
+/* Files the notes under a record that is not saved yet, and sets its flags. */
+enum alder_status notes_write(struct history *h, struct seal_record *record, const struct notes *notes,
+                              struct dag_list events, struct alder_error *err);
+enum alder_status notes_delete(struct history *h, const struct seal_record *record, struct alder_error *err);
+/* Files a note that was salvaged from another store, under the seal that has its arrival here. ALDER_END if it fits no
+ * seal, or is of a kind that the seal's events give again. */
+enum alder_status notes_restore(struct history *h, struct store_row note, struct alder_error *err);
+/* ALDER_CORRUPT if a publish key is on no seal; or, if thorough, names an event that its seal does not list. */
+enum alder_status notes_audit_keys(const struct history_view *view, bool thorough, struct alder_error *err);
+
+/* An event that was published before. */
+struct earlier_event {
+    struct cid cid;
+    uint64_t arrival;
+};
+
+/* ALDER_END if there is none. */
+enum alder_status notes_find_outcome(const struct history_view *view, uint64_t session, uint64_t sequence,
+                                     struct earlier_event *out, struct alder_error *err);
+/* The greatest sequence that has an outcome, plus one; 0 if none has. */
+enum alder_status notes_end_of_session(const struct history_view *view, uint64_t session, uint64_t *end,
+                                       struct alder_error *err);
+
+struct repeats {
+    size_t count;
+    struct event_set events;
+};
+
+/* The record's requests of which another copy stands and has its body. */
+enum alder_status notes_find_repeats(const struct history_view *view, const struct seal_record *record,
+                                     struct repeats *out, struct alder_error *err);
+/* The same, counting only copies that come earlier in the replay as it was at that arrival (see hindsight.h). */
+enum alder_status notes_find_repeats_in_replay(const struct history_view *view, const struct seal_record *record,
+                                               uint64_t as_of, struct repeats *out, struct alder_error *err);
+
+struct copy {
+    uint64_t arrival;
+    size_t index;
+};
+
+/* Moves *copy, zeroed at first, to the next event by arrival that has this hash of a uuid, and gives its CID. */
+enum alder_status notes_next_twin(const struct history_view *view, const struct cid *id, struct copy *copy,
+                                  struct cid *event, struct alder_error *err);
+
+/* For each of a seal's requests that cursors were given, a copy in another seal that stands and has its body. */
+enum alder_status notes_find_successors(const struct history_view *view, const struct seal_record *record,
+                                        struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err);
+
+#endif

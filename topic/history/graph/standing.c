@@ -1,0 +1,245 @@
+#include "topic/history/graph/standing.h"
+
+#include "topic/history/graph/heads.h"
+#include "topic/history/graph/notes.h"
+#include "topic/rules/policy.h"
+
+/* In seals looked at. */
+enum { STEP_BUDGET = 512 };
+
+static bool has_right_to_stand(const struct history *h, const struct seal_record *record)
+{
+    return policy_stands(h->current, &record->publisher);
+}
+
+static enum alder_status link_to_parent(struct history *h, struct seal_record *parent, struct alder_error *err)
+{
+    enum alder_status status = heads_find(h, parent, err);
+    if (status == ALDER_OK)
+        heads_remove(h, parent);
+    if (status != ALDER_END)
+        return status;
+    if (parent->kind == SEAL_STANDING)
+        parent->children += parent->children == 0;
+    parent->children++;
+    writer_save_record(h, parent);
+    return ALDER_OK;
+}
+
+static void unlink_from_parent(struct history *h, struct seal_record *parent)
+{
+    if (parent->kind == SEAL_STANDING && parent->children <= 1)
+        heads_add_filed(h, parent);
+    if (parent->children > 0) {
+        parent->children--;
+        writer_save_record(h, parent);
+    }
+}
+
+enum alder_status standing_link(struct history *h, struct seal_record *record, struct alder_error *err)
+{
+    TRY(forks_join(h, record, err));
+    h->view.state.roots += record_has(record, SEAL_ROOT);
+    for (size_t i = 0; i < record->parent_count; i++) {
+        struct seal_record parent;
+        enum alder_status status = writer_read_record(h, record->parents[i], &parent, err);
+        TRY(status == ALDER_OK ? link_to_parent(h, &parent, err) : end_is_ok(status));
+    }
+    struct repeats repeats;
+    TRY(notes_find_repeats(&h->view, record, &repeats, err));
+    record->understudies = repeats.events;
+    record->kind = SEAL_STANDING;
+    return record->children == 0 ? heads_add_newest(h, record, err) : ALDER_OK;
+}
+
+static void add_notice(struct history *h, struct seal_record *record, enum record_kind kind,
+                       struct event_set passed_over)
+{
+    struct seal_record notice = {
+        .kind = kind, .subject = record->arrival, .notice = record->notice, .live_at = record->live_at};
+    notice.passed_over = passed_over;
+    writer_append(h, &notice);
+    writer_save_record(h, &notice);
+    record->notice = notice.arrival;
+}
+
+void standing_announce(struct history *h, struct seal_record *record)
+{
+    add_notice(h, record, NOTICE_SUCCEEDS, record->passed_over);
+}
+
+enum alder_status standing_set_wanted(struct history *h, const struct seal_record *record, bool wanted,
+                                      struct alder_error *err)
+{
+    struct key key = key_of_seal(record->topic, SECTION_WANTED, &record->key);
+    struct entry entry;
+    enum alder_status status = h->view.state.wanted > 0 ? section_get(h->view.store, &key, &entry, err) : ALDER_END;
+    if (status == ALDER_END && wanted) {
+        writer_put_number(h, &key, record->arrival);
+        h->view.state.wanted++;
+        if (seal_key_compare(&record->key, &h->least_wanted) < 0)
+            h->least_wanted = record->key;
+    } else if (status == ALDER_OK && !wanted) {
+        writer_delete(h, &key);
+        h->view.state.wanted--;
+    }
+    return end_is_ok(status);
+}
+
+/* Only a witness that has been filled in can be withdrawn with standing children. */
+static bool is_due_to_stand(const struct history *h, const struct seal_record *record)
+{
+    return record->children > 0 || has_right_to_stand(h, record);
+}
+
+enum alder_status standing_enter(struct history *h, const struct seal_record *before, struct seal_record *record,
+                                 bool parents_stand, struct alder_error *err)
+{
+    bool due = is_due_to_stand(h, record);
+    record->kind = SEAL_WITHDRAWN;
+    if (due && parents_stand && !before) {
+        TRY(standing_link(h, record, err));
+        record->live_at = record->arrival;
+        record->passed_over = record->understudies;
+    } else if (due) {
+        TRY(standing_set_wanted(h, record, true, err));
+    }
+    return writer_change(h, before, record, err);
+}
+
+/* The least wanted seal either stands now, or makes its parents wanted, which are less. So nothing recurses. */
+static enum alder_status raise_least(struct history *h, size_t *spent, struct alder_error *err)
+{
+    struct entry entry;
+    struct seal_record record;
+    struct key from = key_of_seal(writer_number(h), SECTION_WANTED, &h->least_wanted);
+    enum alder_status status = section_seek(h->view.store, STORE_AT_OR_AFTER, &from, 0, &entry, err);
+    if (status == ALDER_END)
+        return error_set(err, ALDER_CORRUPT, "the list of seals that are due to stand is damaged");
+    TRY(status);
+    TRY(record_require(h->view.store, bytes_get_uint(entry.value, 8), &record, err));
+    h->least_wanted = record.key;
+    *spent += 1 + (size_t)record.parent_count;
+
+    bool waits = false;
+    for (size_t i = 0; i < record.parent_count; i++) {
+        struct seal_record parent;
+        status = writer_read_record(h, record.parents[i], &parent, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK && parent.kind == SEAL_WITHDRAWN) {
+            TRY(standing_set_wanted(h, &parent, true, err));
+            waits = true;
+        }
+    }
+    if (waits)
+        return ALDER_OK;
+    struct seal_record before = record;
+    TRY(standing_set_wanted(h, &record, false, err));
+    TRY(standing_link(h, &record, err));
+    add_notice(h, &record, NOTICE_STANDS, record.understudies);
+    record.live_at = record.notice;
+    return writer_change(h, &before, &record, err);
+}
+
+enum alder_status standing_raise(struct history *h, struct alder_error *err)
+{
+    for (size_t spent = 0; h->view.state.wanted > 0 && spent < STEP_BUDGET;)
+        TRY(raise_least(h, &spent, err));
+    return ALDER_OK;
+}
+
+/* Cursors are given another copy, if one stands, of each request that they lose with a seal. */
+static enum alder_status promote_understudies(struct history *h, const struct seal_record *withdrawn,
+                                              struct alder_error *err)
+{
+    struct copy successors[SEAL_EVENTS_MAX];
+    size_t count;
+    TRY(notes_find_successors(&h->view, withdrawn, successors, &count, err));
+    for (size_t i = 0; i < count; i++) {
+        struct seal_record record;
+        struct event_set others;
+        TRY(record_require(h->view.store, successors[i].arrival, &record, err));
+        memset(&others, 0xff, sizeof others);
+        event_set_put(&others, successors[i].index, false);
+        event_set_put(&record.understudies, successors[i].index, false);
+        add_notice(h, &record, NOTICE_SUCCEEDS, others);
+        writer_save_record(h, &record);
+    }
+    return ALDER_OK;
+}
+
+enum alder_status standing_unlink(struct history *h, const struct seal_record *head, struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    heads_remove(h, head);
+    TRY(forks_leave(h, head, err));
+    state->roots -= record_has(head, SEAL_ROOT);
+    for (size_t i = 0; i < head->parent_count; i++) {
+        struct seal_record parent;
+        enum alder_status status = writer_read_record(h, head->parents[i], &parent, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK)
+            unlink_from_parent(h, &parent);
+    }
+    return ALDER_OK;
+}
+
+/* Sets a head withdrawn, and tells cursors. */
+static enum alder_status withdraw(struct history *h, struct seal_record *head, struct alder_error *err)
+{
+    struct seal_record before = *head;
+    TRY(standing_unlink(h, head, err));
+    head->kind = SEAL_WITHDRAWN;
+    head->flags &= ~(uint64_t)SEAL_FORKS;
+    add_notice(h, head, NOTICE_WITHDRAWN, head->understudies);
+    h->node->counters.seals_withdrawn++;
+    TRY(writer_change(h, &before, head, err));
+    return promote_understudies(h, head, err);
+}
+
+/* Looks at the next seal withdrawn, or gives ALDER_END. */
+static enum alder_status review_withdrawn(struct history *h, size_t *spent, struct alder_error *err)
+{
+    struct held_seal next;
+    struct seal_record record;
+    TRY(shelves_seek(&h->view, 1 << SHELF_WITHDRAWN, STORE_AFTER, &h->settling.withdrawn, &next, err));
+    TRY(record_require(h->view.store, next.arrival, &record, err));
+    h->settling.withdrawn = next.key;
+    ++*spent;
+    return standing_set_wanted(h, &record, is_due_to_stand(h, &record), err);
+}
+
+/* Looks at the next head down. The parents that a withdrawal uncovers are filed below it, so they come later. */
+static enum alder_status review_head(struct history *h, size_t *spent, struct alder_error *err)
+{
+    struct seal_record head;
+    if (h->settling.head.len == 0)
+        TRY(heads_file_tip(h, err));
+    TRY(heads_previous_filed(&h->view, &h->settling.head, &head, err));
+    ++*spent;
+    if (has_right_to_stand(h, &head))
+        return ALDER_OK;
+    *spent += (size_t)head.parent_count;
+    return withdraw(h, &head, err);
+}
+
+enum alder_status standing_settle(struct history *h, struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    for (size_t spent = 0; !standing_is_settled(h) && spent < STEP_BUDGET;) {
+        enum alder_status status;
+        if (state->unsettled && !h->settling.lowering) {
+            status = review_withdrawn(h, &spent, err);
+            h->settling.lowering = status == ALDER_END;
+        } else if (state->wanted > 0) {
+            status = raise_least(h, &spent, err);
+        } else {
+            status = review_head(h, &spent, err);
+            state->unsettled = status != ALDER_END;
+            h->changed |= !state->unsettled;
+        }
+        TRY(end_is_ok(status));
+    }
+    h->change_begun = state->unsettled;
+    return ALDER_OK;
+}

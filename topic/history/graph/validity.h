@@ -1,0 +1,44 @@
+/* The rules that make a seal and its events valid. Admission and verification both go by these. */
+#ifndef ALDER_TOPIC_HISTORY_GRAPH_VALIDITY_H
+#define ALDER_TOPIC_HISTORY_GRAPH_VALIDITY_H
+
+#include "topic/history/graph/notes.h"
+
+/* What a seal inherits from its `after` seals. */
+struct lineage {
+    size_t count;
+    struct cid cids[SEAL_AFTER_MAX];
+    uint64_t arrivals[SEAL_AFTER_MAX];
+    uint64_t clock;                   /* The greatest. */
+    struct descriptor_ref descriptor; /* The greatest; with no parent, the derived one or none. */
+    struct last_seen last_seen;
+    bool any_withdrawn;
+};
+
+int descriptor_ref_compare(const struct descriptor_ref *a, const struct descriptor_ref *b);
+
+void lineage_start(struct lineage *lineage, const struct topic_state *state);
+void lineage_add(struct lineage *lineage, const struct seal_record *parent);
+/* What a seal with this lineage passes on. */
+struct last_seen lineage_last_seen(const struct lineage *lineage, const struct seal_key *key, const struct seal *seal);
+
+/* A seal by its lineage, apart from signatures. `named` is the descriptor that it names, and `inherited` the lineage's
+ * (NULL for none). ALDER_REJECTED says which rule it breaks. */
+enum alder_status validity_check_seal(const struct seal *seal, const struct lineage *lineage,
+                                      const struct descriptor *named, const struct descriptor *inherited,
+                                      struct alder_error *err);
+
+struct event_marks {
+    size_t invalid_count;
+    struct event_set invalid;
+    struct slice latest; /* The greatest `created`, borrowed from its event. */
+};
+
+/* Marks the invalid ones among bodies that hash to their CIDs, and adds a note (unless notes is NULL) for each valid
+ * request. `verified` may be NULL. Fails only for lack of memory. */
+enum alder_status validity_mark_events(const struct bundle *bundle, const struct descriptor *named,
+                                       const struct last_seen *last_seen, const struct verifier *verifier,
+                                       const struct verified_requests *verified, struct event_marks *marks,
+                                       struct notes *notes, struct alder_error *err);
+
+#endif

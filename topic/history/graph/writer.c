@@ -1,0 +1,290 @@
+#include "topic/history/graph/writer.h"
+
+#include <inttypes.h>
+
+#include "topic/history/graph/notes.h"
+#include "topic/history/graph/sums.h"
+#include "topic/history/tables/index.h"
+
+/* What a seal takes on disk besides its bundle: its record and shelf entry, and an index entry for each event. */
+enum { SEAL_OVERHEAD_BYTES = 320, EVENT_OVERHEAD_BYTES = 16 };
+
+enum alder_status writer_begin(struct history *h, struct alder_error *err)
+{
+    TRY(overlay_status(h->node->overlay, err));
+    return h->stale ? history_reload(h, err) : ALDER_OK;
+}
+
+static void put_scratch(struct history *h, enum store_table table, struct slice key)
+{
+    struct alder_error cause;
+    h->changed = true;
+    if (buffer_status(&h->scratch, &cause) == ALDER_OK)
+        overlay_put(h->node->overlay, table, key, buffer_view(&h->scratch), NULL);
+    else
+        overlay_spoil(h->node->overlay, &cause);
+    buffer_clear(&h->scratch);
+}
+
+enum alder_status writer_finish(struct history *h, enum alder_status status, struct alder_error *err)
+{
+    if (!h->changed)
+        return status;
+    if (status == ALDER_OK) {
+        layout_write_state(&h->scratch, &h->view.state);
+        put_scratch(h, STORE_TOPICS, (struct slice){h->view.state.id.bytes, CID_SIZE});
+    } else if (overlay_status(h->node->overlay, NULL) == ALDER_OK) {
+        overlay_spoil(h->node->overlay, err ? err : &(struct alder_error){status, "a change to a topic failed"});
+    }
+    /* A write that failed is the cause of whatever else did. */
+    status = overlay_status(h->node->overlay, err);
+    h->changed = false;
+    h->stale = status != ALDER_OK;
+    return status;
+}
+
+void writer_put(struct history *h, const struct key *key, const void *value, size_t len)
+{
+    h->changed = true;
+    overlay_put(h->node->overlay, key->table, key_view(key), (struct slice){value, len}, NULL);
+}
+
+void writer_delete(struct history *h, const struct key *key)
+{
+    h->changed = true;
+    overlay_delete(h->node->overlay, key->table, key_view(key), NULL);
+}
+
+void writer_put_number(struct history *h, const struct key *key, uint64_t value)
+{
+    uint8_t bytes[STORE_NUMBER_SIZE];
+    writer_put(h, key, store_number(bytes, value).data, sizeof bytes);
+}
+
+void writer_put_setting(struct overlay *overlay, const char *name, uint64_t value)
+{
+    uint8_t bytes[STORE_NUMBER_SIZE];
+    overlay_put(overlay, STORE_SETTINGS, slice_from_text(name), store_number(bytes, value), NULL);
+}
+
+uint64_t writer_cost(size_t bundle_bytes, size_t events)
+{
+    return (uint64_t)bundle_bytes + SEAL_OVERHEAD_BYTES + (uint64_t)events * EVENT_OVERHEAD_BYTES;
+}
+
+enum alder_status writer_check_quota(const struct history *h, uint64_t bytes, struct alder_error *err)
+{
+    uint64_t quota = h->node->topic_quota_bytes;
+    if (quota == 0 || h->view.state.bytes + bytes <= quota)
+        return ALDER_OK;
+    return error_set(err, ALDER_LIMIT,
+                     "the topic takes %" PRIu64 " bytes here, and %" PRIu64 " more would pass its quota of %" PRIu64,
+                     h->view.state.bytes, bytes, quota);
+}
+
+void writer_put_bundle(struct history *h, struct seal_record *record, struct slice seal, struct slice descriptor,
+                       struct dag_list bodies)
+{
+    struct buffer packed = {0};
+    uint8_t key[STORE_NUMBER_SIZE];
+    buffer_reserve(&packed, seal.len + descriptor.len + bodies.items.len + 16);
+    bundle_write(&packed, seal, descriptor, bodies);
+    record->bytes = writer_cost(packed.len, (size_t)record->event_count);
+    record->flags = bodies.count > 0 ? record->flags | SEAL_HAS_BODIES : record->flags & ~(uint64_t)SEAL_HAS_BODIES;
+    h->changed = true;
+    overlay_put_buffer(h->node->overlay, STORE_BODIES, store_number(key, record->arrival), &packed, NULL);
+}
+
+enum alder_status writer_read_record(struct history *h, uint64_t arrival, struct seal_record *out,
+                                     struct alder_error *err)
+{
+    if (arrival == 0 || arrival != h->tip.arrival)
+        return record_read(h->view.store, arrival, out, err);
+    *out = h->tip;
+    return ALDER_OK;
+}
+
+static enum alder_status read_if_seal(struct history *h, uint64_t arrival, const struct cid *cid,
+                                      struct seal_record *out, struct alder_error *err)
+{
+    if (arrival == 0)
+        return ALDER_END;
+    TRY(writer_read_record(h, arrival, out, err));
+    return out->topic == writer_number(h) && cid_equal(&out->key.cid, cid) ? ALDER_OK : ALDER_END;
+}
+
+enum alder_status writer_find_seal(struct history *h, const struct cid *cid, struct seal_record *out,
+                                   struct alder_error *err)
+{
+    uint64_t guess = cid_equal(&h->tip.key.cid, cid) ? h->tip.arrival : h->node->recent[cid->bytes[0]];
+    enum alder_status status = read_if_seal(h, guess, cid, out, err);
+    for (uint64_t arrival = 0; status == ALDER_END;) {
+        TRY(index_find(h->view.store, cid->bytes, arrival + 1, &arrival, err));
+        status = read_if_seal(h, arrival, cid, out, err);
+    }
+    return status;
+}
+
+enum alder_status writer_descriptor(struct history *h, const struct cid *cid, struct descriptor **out,
+                                    struct alder_error *err)
+{
+    if (h->current && cid_equal(&h->current->cid, cid)) {
+        *out = h->current;
+        return ALDER_OK;
+    }
+    if (!h->other || !cid_equal(&h->other->cid, cid)) {
+        descriptor_release(h->other);
+        TRY(history_load_descriptor(&h->other, h->view.store, &(struct descriptor_ref){.cid = *cid}, err));
+    }
+    *out = h->other;
+    return ALDER_OK;
+}
+
+static void start_run(struct history *h, uint64_t arrival)
+{
+    struct key key = key_of_number(writer_number(h), SECTION_RUNS, arrival);
+    writer_put(h, &key, NULL, 0);
+}
+
+void writer_append(struct history *h, struct seal_record *record)
+{
+    struct topic_state *state = &h->view.state;
+    record->arrival = ++h->node->last_arrival;
+    record->topic = state->number;
+    record->previous = state->last_arrival;
+    record->own_events = state->own_events;
+    if (record->previous == 0 || record->previous + 1 != record->arrival)
+        start_run(h, record->arrival);
+    state->last_arrival = record->arrival;
+    h->changed = true;
+}
+
+void writer_save_record(struct history *h, const struct seal_record *record)
+{
+    uint8_t key[STORE_NUMBER_SIZE];
+    layout_write_record(&h->scratch, record);
+    put_scratch(h, STORE_SEALS, store_number(key, record->arrival));
+    if (record->arrival == h->view.state.tip || record->arrival == h->tip.arrival)
+        h->tip = *record;
+}
+
+enum alder_status writer_delete_record(struct history *h, uint64_t arrival, struct alder_error *err)
+{
+    struct overlay *overlay = h->node->overlay;
+    uint8_t number[STORE_NUMBER_SIZE];
+    overlay_delete(overlay, STORE_SEALS, store_number(number, arrival), NULL);
+    overlay_delete(overlay, STORE_BODIES, store_number(number, arrival), NULL);
+    writer_put_setting(overlay, SETTING_LAST_ARRIVAL, h->node->last_arrival);
+    struct key run = key_of_number(writer_number(h), SECTION_RUNS, arrival);
+    writer_delete(h, &run);
+    if (h->tip.arrival == arrival)
+        h->tip = (struct seal_record){0};
+
+    /* The rest of its run starts at the next arrival, which may be yet to come. */
+    struct seal_record next;
+    enum alder_status status = writer_read_record(h, arrival + 1, &next, err);
+    if (status == ALDER_OK ? next.topic == writer_number(h) : arrival == h->node->last_arrival)
+        start_run(h, arrival + 1);
+    return end_is_ok(status);
+}
+
+/* Counts never wrap, though a repair can leave them out of step with the records. */
+static void count(uint64_t *total, uint64_t amount, bool add)
+{
+    *total = add ? *total + amount : *total - (amount < *total ? amount : *total);
+}
+
+static enum alder_status count_row(struct history *h, const struct seal_record *record, bool add,
+                                   struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    count(&state->bytes, record->bytes, add);
+    count(&state->withdrawn_bytes, record->kind == SEAL_WITHDRAWN ? record->bytes : 0, add);
+    count(&state->unseen_bytes, record->kind == SEAL_WITHDRAWN && record->live_at == 0 ? record->bytes : 0, add);
+    count(&state->damaged, record->kind == SEAL_STANDING && record_has(record, SEAL_DAMAGED), add);
+    if (!record_has(record, SEAL_HAS_BODIES))
+        return ALDER_OK;
+    uint64_t valid = record->event_count - record->invalid_count;
+    count(&state->invalid, record->invalid_count, add);
+    if (record->kind == SEAL_WITHDRAWN) {
+        count(&state->withdrawn, valid, add);
+        return ALDER_OK;
+    }
+    struct repeats repeats;
+    TRY(notes_find_repeats(&h->view, record, &repeats, err));
+    count(&state->events, valid - repeats.count, add);
+    return ALDER_OK;
+}
+
+static enum alder_status shelve(struct history *h, const struct seal_record *record, bool add, struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    enum shelf shelf = record_shelf(record);
+    struct key key = key_of_seal(state->number, (enum section)shelf, &record->key);
+    if (add)
+        writer_put_number(h, &key, record->arrival);
+    else
+        writer_delete(h, &key);
+    count(&state->shelved[shelf], 1, add);
+    state->seals = state->shelved[SHELF_STANDING];
+    if (seal_key_compare(&record->key, &state->highest) > 0)
+        state->highest = record->key;
+    if (shelf != SHELF_STANDING)
+        return ALDER_OK;
+    return add ? sums_add(h, &record->key, err) : sums_remove(h, &record->key, err);
+}
+
+static void schedule_expiry(struct history *h, const struct seal_record *record, bool add)
+{
+    if (record->expires_ms == 0 || !record_has(record, SEAL_HAS_BODIES))
+        return;
+    struct key key = key_of_number(writer_number(h), SECTION_EXPIRY, record->expires_ms);
+    key_add_number(&key, record->arrival);
+    if (!add) {
+        writer_delete(h, &key);
+        return;
+    }
+    writer_put(h, &key, NULL, 0);
+    if (record->expires_ms < h->expiry_due_ms)
+        h->expiry_due_ms = record->expires_ms;
+}
+
+/* Retention keeps a witness of each parent of a seal that is withdrawn, in case that comes to stand. */
+static enum alder_status count_in_parents(struct history *h, const struct seal_record *withdrawn, bool add,
+                                          struct alder_error *err)
+{
+    for (size_t i = 0; i < withdrawn->parent_count; i++) {
+        struct seal_record parent;
+        enum alder_status status = writer_read_record(h, withdrawn->parents[i], &parent, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK) {
+            count(&parent.children_withdrawn, 1, add);
+            writer_save_record(h, &parent);
+        }
+    }
+    return ALDER_OK;
+}
+
+enum alder_status writer_change(struct history *h, const struct seal_record *before, const struct seal_record *after,
+                                struct alder_error *err)
+{
+    bool moves = !before || !after || record_shelf(before) != record_shelf(after);
+    h->changed = true;
+    h->retention_due_ms = 0;
+    if (before) {
+        TRY(count_row(h, before, false, err));
+        schedule_expiry(h, before, false);
+        if (moves)
+            TRY(shelve(h, before, false, err));
+        if (moves && before->kind == SEAL_WITHDRAWN)
+            TRY(count_in_parents(h, before, false, err));
+    }
+    if (!after)
+        return writer_delete_record(h, before->arrival, err);
+    writer_save_record(h, after);
+    schedule_expiry(h, after, true);
+    TRY(count_row(h, after, true, err));
+    if (moves && after->kind == SEAL_WITHDRAWN)
+        TRY(count_in_parents(h, after, true, err));
+    return moves ? shelve(h, after, true, err) : ALDER_OK;
+}

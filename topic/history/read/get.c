@@ -1,0 +1,110 @@
+/* Finding any stored object by its CID. */
+#include "topic/history/read/replay.h"
+#include "topic/history/tables/seal_records.h"
+
+static enum alder_status get_descriptor(struct store *store, const struct cid *cid, struct buffer *storage,
+                                        struct found_object *out, struct alder_error *err)
+{
+    struct key key = key_of_descriptor(cid);
+    struct slice stored;
+    struct descriptor *descriptor;
+    TRY(store_get(store, key.table, key_view(&key), &stored, err));
+    TRY(history_load_descriptor(&descriptor, store, &(struct descriptor_ref){.cid = *cid}, err));
+    buffer_clear(storage);
+    buffer_append(storage, descriptor->encoded.data, descriptor->encoded.len);
+    *out = (struct found_object){.kind = FOUND_DESCRIPTOR, .topic = descriptor->topic, .encoded = buffer_view(storage)};
+    descriptor_release(descriptor);
+    return buffer_status(storage, err);
+}
+
+static enum alder_status describe_event(const struct seal_record *record, const struct bundle *bundle, size_t index,
+                                        struct found_object *out, struct alder_error *err)
+{
+    out->kind = FOUND_EVENT;
+    out->valid = record_event_is_valid(record, index);
+    out->item = (struct replay_item){
+        .kind = REPLAY_EVENT,
+        .position = {record->key, (uint32_t)index},
+        .cursor = {record->live_at, (uint32_t)index},
+        .descriptor = record->descriptor,
+        .cid = dag_link_at(bundle->seal.events, index),
+        .encoded = out->encoded,
+    };
+    if (out->valid && event_decode(&out->item.event, out->encoded, err) != ALDER_OK)
+        return error_wrap(err, ALDER_CORRUPT, "stored event %s is damaged", cid_format(&out->item.cid).text);
+    return ALDER_OK;
+}
+
+/* Whether the record's topic is still held, and not waiting to be swept. */
+static enum alder_status is_held(struct store *store, const struct seal_record *record, bool *held,
+                                 struct alder_error *err)
+{
+    struct key key = key_of_number(0, SECTION_PURGES, record->topic);
+    struct entry entry;
+    enum alder_status status = section_get(store, &key, &entry, err);
+    *held = status == ALDER_END;
+    return end_is_ok(status);
+}
+
+static enum alder_status find_best_holder(struct store *store, const struct cid *cid, uint64_t now_ms,
+                                          struct seal_record *best, size_t *best_index, struct alder_error *err)
+{
+    struct seal_record record;
+    best->arrival = record.arrival = 0;
+    while (best->arrival == 0 || best->kind == SEAL_WITHDRAWN) {
+        size_t index;
+        bool held;
+        enum alder_status status = record_find_holder(store, cid, record.arrival + 1, &record, &index, err);
+        if (status != ALDER_OK)
+            return best->arrival != 0 ? end_is_ok(status) : status;
+        TRY(is_held(store, &record, &held, err));
+        if (held &&
+            (index == SIZE_MAX || record_has_live_bodies(&record, now_ms) || record_has_remains(&record, now_ms))) {
+            *best = record;
+            *best_index = index;
+        }
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status get_sealed(struct store *store, const struct cid *cid, uint64_t now_ms, struct buffer *storage,
+                                    struct found_object *out, struct alder_error *err)
+{
+    struct seal_record record;
+    struct bundle bundle;
+    size_t index = SIZE_MAX;
+    TRY(find_best_holder(store, cid, now_ms, &record, &index, err));
+    /* Only the seal and the event that is asked for have to be sound. */
+    enum alder_status status = record_copy_remains(store, &record, storage, &bundle, err);
+    if ((status == ALDER_END && !record_has(&record, SEAL_DAMAGED)) ||
+        (status == ALDER_OK && record.key.clock != bundle.seal.clock))
+        return error_set(err, ALDER_CORRUPT, "stored seal %s is damaged", cid_format(&record.key.cid).text);
+    TRY(status);
+    *out = (struct found_object){
+        .kind = FOUND_SEAL,
+        .topic = bundle.seal.topic,
+        .encoded = bundle.seal.encoded,
+        .withdrawn = record.kind == SEAL_WITHDRAWN,
+    };
+    if (index == SIZE_MAX)
+        return ALDER_OK;
+    for (size_t i = 0; i <= index; i++)
+        bundle_next_body(&bundle.bodies, &out->encoded);
+    struct cid actual = cid_of(out->encoded);
+    if (cid_equal(&actual, cid))
+        return describe_event(&record, &bundle, index, out, err);
+    if (record_has(&record, SEAL_DAMAGED))
+        return ALDER_END;
+    return error_set(err, ALDER_CORRUPT, "stored event %s is damaged", cid_format(cid).text);
+}
+
+enum alder_status history_get(struct store *store, const struct cid *cid, uint64_t now_ms, struct buffer *storage,
+                              struct found_object *out, struct alder_error *err)
+{
+    enum alder_status status = get_descriptor(store, cid, storage, out, err);
+    if (status == ALDER_END)
+        status = get_sealed(store, cid, now_ms, storage, out, err);
+    if (status == ALDER_END)
+        return error_set(err, ALDER_NOT_FOUND, "this node does not hold %s", cid_format(cid).text);
+    return status;
+}

@@ -1,0 +1,105 @@
+/* Reading a topic's events from a store, in replay order or live order. It needs no host and holds one seal at a time.
+ * It borrows nothing from the store between calls, so a read transaction may end after any of them. */
+#ifndef ALDER_TOPIC_HISTORY_READ_REPLAY_H
+#define ALDER_TOPIC_HISTORY_READ_REPLAY_H
+
+#include "event/event.h"
+#include "topic/history/tables/catalogue.h"
+
+struct replay;
+
+/* An event's place in replay order, the same on every node. */
+struct replay_position {
+    struct seal_key seal;
+    uint32_t index;
+};
+
+/* Its place in this store's live order. Zeroed is the start; an index of UINT32_MAX is past all of that arrival. */
+struct live_position {
+    uint64_t arrival;
+    uint32_t index;
+};
+
+/* A moment in one topic's history. Zeroed is the present, whenever that is. */
+struct replay_moment {
+    uint64_t arrival;
+    struct cid settled_rules; /* The descriptor that standing had been worked out under, or none. */
+};
+
+static inline struct replay_moment replay_moment_of(const struct topic_state *state)
+{
+    return (struct replay_moment){state->last_arrival, state->unsettled ? (struct cid){{0}} : state->descriptor.cid};
+}
+
+struct replay_options {
+    bool live;
+    struct live_position cursor; /* Live: start just past this. */
+    bool awaits_mending; /* Live: stop at a damaged seal, until it is fetched again or repair_pass_over is called. */
+
+    struct replay_moment as_of; /* Not live: read what stood then, whatever has arrived or moved since. */
+    bool backward;
+    bool withdrawn; /* The withdrawn events in place of the standing ones. */
+    /* Start just past this in the direction of reading; NULL for the very start or end. To read forwards from a clock,
+     * give it with a CID of none. */
+    const struct replay_position *after;
+};
+
+enum replay_kind {
+    REPLAY_EVENT,
+    REPLAY_WITHDRAWN, /* Live: this event has left the replay. If it returns, it comes again as REPLAY_EVENT. */
+    REPLAY_FORK,      /* Live: position.seal forks a history that has one publisher. Its events follow. */
+    REPLAY_GAP,       /* Retention or damage took events that belong here. Reading goes on at position.seal.clock. */
+    REPLAY_NOTHING,   /* It passed over many seals and found nothing to give yet. Call again. */
+};
+
+/* Slices are lent until the next call on the same replay. */
+struct replay_item {
+    enum replay_kind kind;
+    bool damaged; /* A gap's cause, if that is not retention alone. */
+    struct replay_position position;
+    struct live_position cursor;      /* Live: resuming from it gives exactly what follows this item. */
+    struct descriptor_ref descriptor; /* The one that its seal names. */
+    /* On the steady clock, by the age that its seal came with. That leaves out time in transit, so it is never early.
+     */
+    int64_t sealed_ms;
+    /* For EVENT and WITHDRAWN. Private events are still encrypted. A withdrawn one that has expired has only its cid.
+     */
+    struct cid cid;
+    struct slice encoded;
+    struct event event;
+};
+
+/* ALDER_NOT_FOUND if the store does not hold the topic. The store must outlive *out. */
+enum alder_status replay_open(struct replay **out, struct store *store, const struct cid *topic,
+                              const struct replay_options *options, struct alder_error *err);
+/* Accepts NULL. */
+void replay_close(struct replay *replay);
+/* ALDER_END when there is no more; a live replay can be asked again later. now_ms is on the folder's steady clock, and
+ * hides what has expired although no host has deleted it yet. */
+enum alder_status replay_next(struct replay *replay, uint64_t now_ms, struct replay_item *out, struct alder_error *err);
+
+/* Where replay_next last gave ALDER_CORRUPT. It stays there, and so skips nothing. */
+struct replay_fault {
+    struct seal_key seal; /* Zero unless the fault may lie in this seal's bundle. */
+    bool awaited;         /* See awaits_mending. */
+};
+
+struct replay_fault replay_fault(const struct replay *replay);
+
+enum found_kind { FOUND_EVENT, FOUND_SEAL, FOUND_DESCRIPTOR };
+
+struct found_object {
+    enum found_kind kind;
+    struct cid topic;
+    struct slice encoded;
+    bool withdrawn;
+    bool valid;              /* An event that obeys the rules. */
+    struct replay_item item; /* Of a valid event. */
+};
+
+/* Any stored event, seal or descriptor, in any topic; a copy in a standing seal is preferred. *out borrows from
+ * storage, which is cleared first. ALDER_NOT_FOUND. A topic id is found with history_view_open. */
+enum alder_status history_get(struct store *store, const struct cid *cid, uint64_t now_ms, struct buffer *storage,
+                              struct found_object *out, struct alder_error *err);
+
+#endif

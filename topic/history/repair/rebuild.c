@@ -1,0 +1,321 @@
+/* A rebuild from end to end: the topics, then their seals, then what this node alone knew. */
+#include <stdlib.h>
+
+#include "topic/history/graph/heads.h"
+#include "topic/history/graph/notes.h"
+#include "topic/history/graph/standing.h"
+#include "topic/history/graph/stranding.h"
+#include "topic/history/graph/versions.h"
+#include "topic/history/read/epoch.h"
+#include "topic/history/repair/rebuilding.h"
+
+/* The log goes on this far past the last arrival that is known, in case the ones after that are lost without trace. */
+enum { ARRIVALS_MARGIN = 1 << 24 };
+
+typedef enum alder_status row_visitor(struct rebuilding *r, enum store_table table, struct store_row row,
+                                      struct alder_error *err);
+
+static enum alder_status make_room(struct rebuilding *r, struct alder_error *err)
+{
+    return overlay_is_full(r->plan->node->overlay) ? r->plan->commit(r->plan->context, err) : ALDER_OK;
+}
+
+/* The visitor does not read that table of the old store, and gives ALDER_END for a row that it passes over. */
+static enum alder_status each_old_row(struct rebuilding *r, enum store_table table, row_visitor *visit,
+                                      struct alder_error *err)
+{
+    struct store_row row;
+    enum alder_status status = store_first(r->plan->from, table, (struct slice){0}, &row, err);
+    for (; status == ALDER_OK; status = store_next(r->plan->from, table, 0, &row, err)) {
+        TRY(end_is_ok(visit(r, table, row, err)));
+        TRY(make_room(r, err));
+    }
+    return end_is_ok(status);
+}
+
+/* ---- Topics: a state, a name and a descriptor each tell of one, and each is checked by a hash ---- */
+
+static enum alder_status enter_topic(struct rebuilding *r, const struct peer_id *owner, const char *name,
+                                     struct slice id, struct rebuilt_topic **out, struct alder_error *err)
+{
+    struct cid actual = topic_id_of(owner, name);
+    if (!slice_equal(id, (struct slice){actual.bytes, CID_SIZE}))
+        return ALDER_END;
+    if ((*out = rebuilding_find(&r->topics, &actual)))
+        return ALDER_OK;
+    struct rebuilt_topic *topic = calloc(1, sizeof *topic);
+    if (!topic || rebuilding_file(&r->topics, &actual, topic, err) != ALDER_OK) {
+        free(topic);
+        return error_no_memory(err);
+    }
+    *out = topic;
+    TRY(history_open(&topic->history, r->plan->node, owner, name, err));
+    return rebuilding_file(&r->by_new_number, &topic->history->view.state.number, topic, err);
+}
+
+static enum alder_status take_state(struct rebuilding *r, enum store_table table, struct store_row row,
+                                    struct alder_error *err)
+{
+    (void)table;
+    struct topic_state state;
+    struct rebuilt_topic *topic;
+    TRY(damage_is_end(layout_read_state(&state, row.value, err)));
+    struct slice id = {state.id.bytes, CID_SIZE};
+    enum alder_status status = enter_topic(r, &state.owner, state.name.text, id, &topic, err);
+    TRY(status == ALDER_END ? enter_topic(r, &state.owner, state.name.text, row.key, &topic, err) : status);
+    topic->old = state;
+    topic->old_number = state.number;
+    return rebuilding_file(&r->by_old_number, &state.number, topic, err);
+}
+
+static enum alder_status take_name(struct rebuilding *r, enum store_table table, struct store_row row,
+                                   struct alder_error *err)
+{
+    (void)table;
+    struct peer_id owner;
+    struct rebuilt_topic *topic;
+    if (row.key.len <= PEER_ID_SIZE || row.key.len > NAME_KEY_MAX || row.key.data[row.key.len - PEER_ID_SIZE - 1] != 0)
+        return ALDER_END;
+    memcpy(owner.bytes, row.key.data + row.key.len - PEER_ID_SIZE, PEER_ID_SIZE);
+    return enter_topic(r, &owner, (const char *)row.key.data, row.value, &topic, err);
+}
+
+static enum alder_status take_descriptor(struct rebuilding *r, enum store_table table, struct store_row row,
+                                         struct alder_error *err)
+{
+    struct cid cid = cid_of(row.value);
+    if (row.key.len != SECTION_PREFIX_SIZE + CID_SIZE ||
+        memcmp(row.key.data + SECTION_PREFIX_SIZE, &cid, CID_SIZE) != 0)
+        return ALDER_END;
+    struct descriptor *descriptor;
+    struct rebuilt_topic *topic;
+    TRY(descriptor_decode(&descriptor, row.value, err));
+    /* A spare outlasts the purge of its topic for a while. */
+    bool is_purged = table != STORE_DESCRIPTORS && !rebuilding_find(&r->topics, &descriptor->topic);
+    enum alder_status status = is_purged ? ALDER_END
+                                         : enter_topic(r, &descriptor->owner, descriptor->name.text,
+                                                       (struct slice){descriptor->topic.bytes, CID_SIZE}, &topic, err);
+    if (status == ALDER_OK)
+        status = writer_finish(topic->history, versions_add(topic->history, descriptor, err), err);
+    descriptor_release(descriptor);
+    return status;
+}
+
+/* New numbers start past the old ones, so a reader that is open meanwhile never takes one topic for another. */
+static enum alder_status find_topics(struct rebuilding *r, struct alder_error *err)
+{
+    uint64_t last, last_in_use = 0;
+    struct store_row run;
+    TRY(end_is_ok(damage_is_end(setting_read(r->plan->from, SETTING_LAST_TOPIC, &last, err))));
+    enum alder_status status = store_last(r->plan->from, STORE_LIVE, (struct slice){0}, &run, err);
+    TRY(end_is_ok(status));
+    if (status == ALDER_OK && run.key.len >= TOPIC_NUMBER_SIZE)
+        last_in_use = bytes_get_uint(run.key.data, TOPIC_NUMBER_SIZE);
+    if (last > INT32_MAX || last < last_in_use)
+        last = last_in_use <= INT32_MAX ? last_in_use : 0;
+    writer_put_setting(r->plan->node->overlay, SETTING_LAST_TOPIC, last);
+    TRY(each_old_row(r, STORE_TOPICS, take_state, err));
+    TRY(each_old_row(r, STORE_NAMES, take_name, err));
+    TRY(each_old_row(r, STORE_DESCRIPTORS, take_descriptor, err));
+    return each_old_row(r, key_start(0, SECTION_SPARES).table, take_descriptor, err);
+}
+
+/* ---- Seals ---- */
+
+/* Moves *arrival to the next that has a record or a bundle. */
+static enum alder_status next_old_arrival(struct store *from, uint64_t *arrival, struct alder_error *err)
+{
+    uint8_t number[STORE_NUMBER_SIZE];
+    uint64_t next = UINT64_MAX;
+    for (enum store_table table = STORE_SEALS; table <= STORE_BODIES; table++) {
+        struct store_row row;
+        enum alder_status status = store_seek(from, table, STORE_AFTER, store_number(number, *arrival), 0, &row, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK && bytes_get_uint(row.key.data, STORE_NUMBER_SIZE) < next)
+            next = bytes_get_uint(row.key.data, STORE_NUMBER_SIZE);
+    }
+    *arrival = next;
+    return next == UINT64_MAX ? ALDER_END : ALDER_OK;
+}
+
+static enum alder_status place_seals(struct rebuilding *r, struct alder_error *err)
+{
+    struct history_node *node = r->plan->node;
+    uint64_t arrival = 0, last;
+    enum alder_status status;
+    while ((status = next_old_arrival(r->plan->from, &arrival, err)) == ALDER_OK) {
+        TRY(rebuild_place(r, arrival, err));
+        TRY(make_room(r, err));
+    }
+    TRY(end_is_ok(status));
+    TRY(end_is_ok(damage_is_end(setting_read(r->plan->from, SETTING_LAST_ARRIVAL, &last, err))));
+    if (last > node->last_arrival && last < ARRIVAL_LIMIT)
+        node->last_arrival = last;
+    node->last_arrival += ARRIVALS_MARGIN;
+    writer_put_setting(node->overlay, SETTING_LAST_ARRIVAL, node->last_arrival);
+    return ALDER_OK;
+}
+
+typedef enum alder_status seal_visitor(struct rebuilding *r, struct rebuilt_topic *topic, uint64_t arrival,
+                                       struct alder_error *err);
+
+static enum alder_status each_hole(struct rebuilding *r, struct rebuilt_topic *topic, seal_visitor *visit,
+                                   struct alder_error *err)
+{
+    struct history *h = topic->history;
+    struct held_seal seal = {0};
+    enum alder_status status;
+    while ((status = shelves_seek(&h->view, 1 << SHELF_HOLES, STORE_AFTER, &seal.key, &seal, err)) == ALDER_OK) {
+        TRY(writer_finish(h, visit(r, topic, seal.arrival, err), err));
+        TRY(make_room(r, err));
+    }
+    return end_is_ok(status);
+}
+
+static enum alder_status strand_if_only_copy(struct rebuilding *r, struct rebuilt_topic *topic, uint64_t arrival,
+                                             struct alder_error *err)
+{
+    struct seal_record record, hint;
+    TRY(record_require(topic->history->view.store, arrival, &record, err));
+    if (record.kind != SEAL_STANDING)
+        return ALDER_OK;
+    enum alder_status status = rebuild_read_hint(r, &record, &hint, err);
+    TRY(end_is_ok(status));
+    bool due = stranding_is_due(topic->history, &record) || (status == ALDER_OK && record_has(&hint, SEAL_STRANDED));
+    return due ? stranding_begin(topic->history, &record, err) : ALDER_OK;
+}
+
+/* The old floor holds only if it hides nothing. Retention can leave a head behind it, and nothing else. */
+static enum alder_status restore_floor(struct history *h, struct seal_key floor, struct alder_error *err)
+{
+    struct held_seal seal = {0};
+    enum alder_status status;
+    while ((status = history_seek_seal(&h->view, STORE_AFTER, &seal.key, &seal, err)) == ALDER_OK &&
+           seal_key_compare(&seal.key, &floor) < 0) {
+        struct seal_record record;
+        TRY(record_require(h->view.store, seal.arrival, &record, err));
+        if ((status = heads_find(h, &record, err)) != ALDER_OK || h->view.state.heads.count == 1)
+            return end_is_ok(status);
+    }
+    h->view.state.floor = floor;
+    return end_is_ok(status);
+}
+
+static enum alder_status restore_choices(struct rebuilding *r, struct rebuilt_topic *topic, struct alder_error *err)
+{
+    struct history *h = topic->history;
+    struct topic_state *state = &h->view.state;
+    const struct topic_state *old = &topic->old;
+    state->joined = old->joined || old->number == 0;
+    state->kept = old->kept;
+    state->local_retain = old->local_retain;
+    state->left_behind = old->left_behind;
+    state->unsettled = h->current != NULL;
+    h->changed = true;
+    r->plan->topics_rejoined += old->number == 0;
+    if (old->seals > state->shelved[SHELF_STANDING] + state->shelved[SHELF_HOLES] && old->events > topic->events_placed)
+        r->plan->events_unplaced += old->events - topic->events_placed;
+    /* The seals that closed an earlier version may have gone to retention since. */
+    if (old->open_versions == 1 && h->current)
+        TRY(versions_close_all_but_current(h, err));
+    return restore_floor(h, old->floor, err);
+}
+
+static enum alder_status finish_topic(struct rebuilding *r, struct rebuilt_topic *topic, struct alder_error *err)
+{
+    struct history *h = topic->history;
+    TRY(each_hole(r, topic, rebuild_link, err));
+    TRY(writer_finish(h, restore_choices(r, topic, err), err));
+    TRY(history_mark_shared(h, topic->old.shared_arrival, err));
+    while (!standing_is_settled(h)) {
+        TRY(writer_finish(h, standing_settle(h, err), err));
+        TRY(make_room(r, err));
+    }
+    return each_hole(r, topic, strand_if_only_copy, err);
+}
+
+/* ---- What this node alone knew, which is copied as it is ---- */
+
+static struct rebuilt_topic *topic_of_key(struct rebuilding *r, struct slice key)
+{
+    if (key.len < SECTION_PREFIX_SIZE)
+        return NULL;
+    uint64_t number = bytes_get_uint(key.data, TOPIC_NUMBER_SIZE);
+    struct rebuilt_topic *topic = rebuilding_find(&r->by_old_number, &number);
+    return topic && topic->old_number == number ? topic : NULL;
+}
+
+static enum alder_status copy_note(struct rebuilding *r, enum store_table table, struct store_row row,
+                                   struct alder_error *err)
+{
+    (void)table;
+    struct rebuilt_topic *topic = topic_of_key(r, row.key);
+    return topic ? writer_finish(topic->history, end_is_ok(notes_restore(topic->history, row, err)), err) : ALDER_END;
+}
+
+static enum alder_status copy_renumbered(struct rebuilding *r, enum store_table table, struct store_row row,
+                                         struct alder_error *err)
+{
+    struct rebuilt_topic *topic = topic_of_key(r, row.key);
+    if (!topic)
+        return ALDER_END;
+    uint8_t key[STORE_KEY_MAX];
+    memcpy(key, row.key.data, row.key.len);
+    bytes_put_uint(key, TOPIC_NUMBER_SIZE, writer_number(topic->history));
+    return overlay_put(r->plan->node->overlay, table, (struct slice){key, row.key.len}, row.value, err);
+}
+
+static enum alder_status copy_row(struct rebuilding *r, enum store_table table, struct store_row row,
+                                  struct alder_error *err)
+{
+    return overlay_put(r->plan->node->overlay, table, row.key, row.value, err);
+}
+
+/* The other settings have been worked out again. */
+static enum alder_status copy_epoch(struct rebuilding *r, enum store_table table, struct store_row row,
+                                    struct alder_error *err)
+{
+    return epoch_row_is_sound(row) ? copy_row(r, table, row, err) : ALDER_END;
+}
+
+/* The tables that are not named here are derived. */
+static row_visitor *const copiers[STORE_TABLE_COUNT] = {
+    [STORE_PUBLISH_IDS] = copy_note,    [STORE_REQUESTS] = copy_renumbered, [STORE_REQUEST_STATES] = copy_renumbered,
+    [STORE_REPLICAS] = copy_renumbered, [STORE_PEERS] = copy_row,           [STORE_CHAT] = copy_row,
+    [STORE_GROUPS] = copy_row,          [STORE_SETTINGS] = copy_epoch,
+};
+
+static struct rebuilt_topic *topic_at(const struct rebuilding *r, size_t index)
+{
+    return *(struct rebuilt_topic **)map_value_at(&r->topics, index);
+}
+
+static enum alder_status rebuild(struct rebuilding *r, struct alder_error *err)
+{
+    TRY(find_topics(r, err));
+    TRY(place_seals(r, err));
+    for (size_t i = 0; i < r->topics.count; i++)
+        TRY(finish_topic(r, topic_at(r, i), err));
+    for (enum store_table table = 0; table < STORE_TABLE_COUNT; table++)
+        if (copiers[table])
+            TRY(each_old_row(r, table, copiers[table], err));
+    return r->plan->commit(r->plan->context, err);
+}
+
+enum alder_status history_rebuild(struct rebuild_plan *plan, struct alder_error *err)
+{
+    struct rebuilding r = {.plan = plan};
+    map_init(&r.topics, sizeof(struct cid), sizeof(struct rebuilt_topic *), plan->node->random);
+    map_init(&r.by_old_number, sizeof(uint64_t), sizeof(struct rebuilt_topic *), plan->node->random);
+    map_init(&r.by_new_number, sizeof(uint64_t), sizeof(struct rebuilt_topic *), plan->node->random);
+    enum alder_status status = rebuild(&r, err);
+    for (size_t i = 0; i < r.topics.count; i++) {
+        history_close(topic_at(&r, i)->history);
+        free(topic_at(&r, i));
+    }
+    map_free(&r.topics);
+    map_free(&r.by_old_number);
+    map_free(&r.by_new_number);
+    buffer_free(&r.storage);
+    return status;
+}

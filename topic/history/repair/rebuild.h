@@ -1,0 +1,25 @@
+/* Building a store anew from the records that were salvaged from a damaged one.
+ *
+ * Only signed objects are believed: seals, events and descriptors. Every record, order, count, sum and index is worked
+ * out from them again. An old record serves as a hint for what no signature covers, such as when a seal came, and as
+ * the place of a seal whose bundle is lost. Each seal keeps its arrival number, so cursors and groups go on. */
+#ifndef ALDER_TOPIC_HISTORY_REPAIR_REBUILD_H
+#define ALDER_TOPIC_HISTORY_REPAIR_REBUILD_H
+
+#include "topic/history/history.h"
+
+struct rebuild_plan {
+    struct store *from;        /* Every record in it can be read, and any may be false or missing. */
+    struct history_node *node; /* On an empty store. */
+    struct moment now;
+    /* Commits the node's overlay. */
+    enum alder_status (*commit)(void *context, struct alder_error *err);
+    void *context;
+
+    uint64_t topics_rejoined; /* Out: those whose membership and local retention were lost. */
+    uint64_t events_unplaced; /* Out: those whose place or whose topic is lost, as far as is known. */
+};
+
+enum alder_status history_rebuild(struct rebuild_plan *plan, struct alder_error *err);
+
+#endif

@@ -1,0 +1,209 @@
+/* The first pass of a rebuild: deciding which seal each arrival was, from its bundle and its old record. */
+#include "topic/history/graph/insert.h"
+#include "topic/history/graph/versions.h"
+#include "topic/history/repair/rebuilding.h"
+
+/* What the old store has of one arrival. */
+struct evidence {
+    uint64_t arrival;
+    struct seal_record record;
+    bool has_record;
+    bool is_shelved; /* The record and a shelf agree, which no one fault could bring about by chance. */
+    struct bundle bundle;
+    struct seal_key key;
+    bool has_seal; /* The bundle's seal is genuine, whatever became of its events. */
+};
+
+static enum alder_status find_on_old_shelves(struct store *from, struct evidence *e, struct alder_error *err)
+{
+    for (unsigned shelf = 0; shelf < SHELF_COUNT && !e->is_shelved; shelf++) {
+        struct key key = key_of_seal(e->record.topic, (enum section)shelf, &e->record.key);
+        struct entry entry;
+        enum alder_status status = damage_is_end(section_get(from, &key, &entry, err));
+        TRY(end_is_ok(status));
+        e->is_shelved = status == ALDER_OK && bytes_get_uint(entry.value, 8) == e->arrival;
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status read_record(struct store *from, struct evidence *e, struct alder_error *err)
+{
+    enum alder_status status = damage_is_end(record_read(from, e->arrival, &e->record, err));
+    e->has_record = status == ALDER_OK;
+    return e->has_record && record_is_seal(&e->record) ? find_on_old_shelves(from, e, err) : end_is_ok(status);
+}
+
+static enum alder_status read_seal(struct rebuilding *r, struct evidence *e, struct alder_error *err)
+{
+    uint8_t number[STORE_NUMBER_SIZE];
+    struct slice packed;
+    enum alder_status status = store_get(r->plan->from, STORE_BODIES, store_number(number, e->arrival), &packed, err);
+    if (status != ALDER_OK || bundle_decode(&e->bundle, packed, NULL) != ALDER_OK)
+        return end_is_ok(status);
+    e->key = (struct seal_key){e->bundle.seal.clock, cid_of(e->bundle.seal.encoded)};
+    e->has_seal = e->has_record && seal_key_compare(&e->key, &e->record.key) == 0;
+    if (e->has_seal)
+        return ALDER_OK;
+    struct signature_batch signature = {0};
+    seal_add_check(&signature, &e->bundle.seal);
+    status = signature_batch_require(&signature, r->plan->node->verifier, err);
+    e->has_seal = status == ALDER_OK;
+    return status == ALDER_NO_MEMORY ? status : ALDER_OK;
+}
+
+static enum alder_status is_being_purged(struct store *from, uint64_t number, bool *purged, struct alder_error *err)
+{
+    struct key key = key_of_number(0, SECTION_PURGES, number);
+    struct entry entry;
+    enum alder_status status = damage_is_end(section_get(from, &key, &entry, err));
+    *purged = status == ALDER_OK;
+    return end_is_ok(status);
+}
+
+/* The rules that a seal names, from its own bundle if no earlier one had them. Lent; ALDER_END if they are lost. */
+static enum alder_status find_rules(struct history *h, const struct cid *cid, struct slice brought,
+                                    struct descriptor **out, struct alder_error *err)
+{
+    enum alder_status status = damage_is_end(writer_descriptor(h, cid, out, err));
+    struct cid actual = cid_of(brought);
+    if (status != ALDER_END || !cid_equal(&actual, cid))
+        return status == ALDER_OK && !*out ? ALDER_END : status;
+    struct descriptor *decoded;
+    TRY(descriptor_decode(&decoded, brought, err));
+    status = versions_add(h, decoded, err);
+    descriptor_release(decoded);
+    return status == ALDER_OK ? writer_descriptor(h, cid, out, err) : status;
+}
+
+/* The link to a record that has been deleted is kept, since it tells a cursor of a gap. */
+static enum alder_status append_at(struct history *h, const struct evidence *e, struct seal_record *record,
+                                   struct alder_error *err)
+{
+    h->node->last_arrival = e->arrival - 1;
+    writer_append(h, record);
+    if (!e->has_record || e->record.previous <= record->previous)
+        return ALDER_OK;
+    struct seal_record other;
+    enum alder_status status = record_read(h->view.store, e->record.previous, &other, err);
+    if (status == ALDER_END)
+        record->previous = e->record.previous;
+    return end_is_ok(status);
+}
+
+static void put_bundle(struct history *h, struct seal_record *record, const struct bundle *bundle,
+                       const struct descriptor *named)
+{
+    writer_put_bundle(h, record, bundle->seal.encoded, bundle->descriptor.len > 0 ? named->encoded : (struct slice){0},
+                      bundle->bodies);
+    record->flags &= ~(uint64_t)SEAL_DAMAGED;
+    if (!bundle_bodies_are_sound(bundle))
+        record->flags = (record->flags | SEAL_DAMAGED) & ~(uint64_t)SEAL_HAS_BODIES;
+}
+
+static enum alder_status add_to_log(struct rebuilding *r, struct rebuilt_topic *topic, const struct evidence *e,
+                                    struct seal_record *record, const struct descriptor *named, struct alder_error *err)
+{
+    struct history *h = topic->history;
+    if (e->is_shelved) {
+        topic->old_number = e->record.topic;
+        TRY(rebuilding_file(&r->by_old_number, &topic->old_number, topic, err));
+    }
+    /* A seal of unknown origin counts as ours, so that retention waits for another copy. */
+    bool own = !e->has_record || record_has(&e->record, SEAL_OWN);
+    record->flags |= own ? SEAL_OWN : 0;
+    h->view.state.own_events += own ? record->event_count : 0;
+    topic->events_placed += record->event_count;
+    TRY(append_at(h, e, record, err));
+    if (e->has_seal)
+        put_bundle(h, record, &e->bundle, named);
+    TRY(insert_index(h->node->overlay, &record->key.cid, (struct dag_list){0}, record->arrival, true, err));
+    h->node->recent[record->key.cid.bytes[0]] = record->arrival;
+    return writer_change(h, NULL, record, err);
+}
+
+/* A bundle that has lost its number fills in the seal that lacks it. */
+static enum alder_status place_bundle(struct rebuilding *r, struct rebuilt_topic *topic, const struct evidence *e,
+                                      bool has_own_number, struct alder_error *err)
+{
+    struct history *h = topic->history;
+    struct descriptor *named;
+    struct seal_record record;
+    TRY(find_rules(h, &e->bundle.seal.descriptor, e->bundle.descriptor, &named, err));
+    enum alder_status status = writer_find_seal(h, &e->key.cid, &record, err);
+    if (status == ALDER_END && has_own_number) {
+        record = witness_record(&e->bundle.seal, &e->key, named);
+        return add_to_log(r, topic, e, &record, named, err);
+    }
+    if (status != ALDER_OK || !record_has(&record, SEAL_DAMAGED))
+        return status;
+    struct seal_record before = record;
+    put_bundle(h, &record, &e->bundle, named);
+    return writer_change(h, &before, &record, err);
+}
+
+/* Keeps the place of a seal whose bundle is lost. */
+static enum alder_status place_record(struct rebuilding *r, struct rebuilt_topic *topic, struct evidence e,
+                                      struct alder_error *err)
+{
+    struct history *h = topic->history;
+    struct descriptor *named;
+    struct seal_record record;
+    TRY(find_rules(h, &e.record.descriptor.cid, (struct slice){0}, &named, err));
+    enum alder_status status = writer_find_seal(h, &e.record.key.cid, &record, err);
+    if (status != ALDER_END)
+        return status;
+    record = (struct seal_record){.kind = SEAL_WITNESS,
+                                  .key = e.record.key,
+                                  .descriptor = {named->version, named->cid},
+                                  .publisher = e.record.publisher,
+                                  .flags = SEAL_DAMAGED,
+                                  .bytes = writer_cost(0, 0),
+                                  .event_count = e.record.event_count,
+                                  .last_seen = e.record.last_seen};
+    e.has_seal = false;
+    return add_to_log(r, topic, &e, &record, named, err);
+}
+
+static enum alder_status place_notice(struct rebuilding *r, const struct evidence *e, struct alder_error *err)
+{
+    struct seal_record subject, notice = e->record;
+    TRY(record_read(overlay_view(r->plan->node->overlay), notice.subject, &subject, err));
+    if (!record_is_seal(&subject))
+        return ALDER_END;
+    struct history *h = rebuilding_find(&r->by_new_number, &subject.topic)->history;
+    notice.notice = subject.notice;
+    subject.notice = e->arrival;
+    TRY(append_at(h, e, &notice, err));
+    writer_save_record(h, &notice);
+    writer_save_record(h, &subject);
+    return writer_finish(h, ALDER_OK, err);
+}
+
+enum alder_status rebuild_place(struct rebuilding *r, uint64_t arrival, struct alder_error *err)
+{
+    struct evidence e = {.arrival = arrival};
+    bool has_own_number = arrival < ARRIVAL_LIMIT, purged = false;
+    if (has_own_number)
+        TRY(read_record(r->plan->from, &e, err));
+    if (e.has_record)
+        TRY(is_being_purged(r->plan->from, e.record.topic, &purged, err));
+    if (purged)
+        return ALDER_OK;
+    TRY(read_seal(r, &e, err));
+    if (e.has_record && !record_is_seal(&e.record) && !e.has_seal)
+        return end_is_ok(place_notice(r, &e, err));
+
+    struct rebuilt_topic *topic;
+    if (e.has_record && !(e.has_seal && seal_key_compare(&e.key, &e.record.key) == 0)) {
+        if (e.is_shelved && (topic = rebuilding_find(&r->by_old_number, &e.record.topic)))
+            TRY(writer_finish(topic->history, end_is_ok(place_record(r, topic, e, err)), err));
+        has_own_number = !e.is_shelved;
+        e.has_record = e.is_shelved = false;
+    }
+    if (!e.has_seal)
+        return ALDER_OK;
+    if ((topic = rebuilding_find(&r->topics, &e.bundle.seal.topic)))
+        return writer_finish(topic->history, end_is_ok(place_bundle(r, topic, &e, has_own_number, err)), err);
+    r->plan->events_unplaced += e.bundle.bodies.count;
+    return ALDER_OK;
+}

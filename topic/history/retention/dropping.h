@@ -1,0 +1,15 @@
+/* Letting go of events and seals: expiry and retention. Each call is one bounded step, and sets when the next is due.
+ */
+#ifndef ALDER_TOPIC_HISTORY_RETENTION_DROPPING_H
+#define ALDER_TOPIC_HISTORY_RETENTION_DROPPING_H
+
+#include "topic/history/graph/writer.h"
+
+enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct alder_error *err);
+enum alder_status dropping_retain(struct history *h, uint64_t now_ms, struct alder_error *err);
+/* When retention has something to look at, or MOMENT_NEVER. */
+uint64_t dropping_retention_deadline_ms(const struct history *h);
+/* Deletes a seal with all that is filed about it, or leaves it as a witness if other seals name it. */
+enum alder_status dropping_drop(struct history *h, const struct seal_record *record, struct alder_error *err);
+
+#endif

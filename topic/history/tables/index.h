@@ -1,0 +1,34 @@
+/* The deferred index from a hash to the arrival numbers of the records that may hold it.
+ *
+ * A B-tree keyed by hash would dirty one random page for each event. Here entries are appended to a short tail, which
+ * is sorted into a run when it fills; runs merge in tiers, a bounded step with each new run. All of its state is in
+ * the store, so it needs no timer, no memory, and no recovery after a crash or a discarded overlay. */
+#ifndef ALDER_TOPIC_HISTORY_TABLES_INDEX_H
+#define ALDER_TOPIC_HISTORY_TABLES_INDEX_H
+
+#include "topic/history/store/overlay.h"
+
+/* Only this much of a hash is kept, so a match is a candidate that the caller confirms against the record. */
+enum { INDEX_PREFIX_SIZE = 6 };
+#define INDEX_ARRIVAL_MAX ((UINT64_C(1) << 47) - 1)
+
+/* count hashes, each `stride` bytes after the one before: an array of struct cid, or links inside an encoded seal. */
+struct index_hashes {
+    const uint8_t *first;
+    size_t stride;
+    size_t count;
+};
+
+/* Files each hash under arrival. A failure spoils the overlay. */
+enum alder_status index_add(struct overlay *overlay, struct index_hashes hashes, uint64_t arrival,
+                            struct alder_error *err);
+/* Undoes an index_add of the same hashes and arrival. The space comes back, and the candidates go, in later merges. */
+enum alder_status index_remove(struct overlay *overlay, struct index_hashes hashes, uint64_t arrival,
+                               struct alder_error *err);
+
+/* The least candidate that is at least `from`, or ALDER_END. If the record is gone or does not hold the hash, ask again
+ * from *arrival + 1. store is an overlay's view or a committed store; the cost is a few dozen small reads at most. */
+enum alder_status index_find(struct store *store, const uint8_t hash[INDEX_PREFIX_SIZE], uint64_t from,
+                             uint64_t *arrival, struct alder_error *err);
+
+#endif

@@ -1,0 +1,172 @@
+/* How the history lies in the store: every key, and the encoding of its two kinds of record.
+ *
+ *   TOPICS       topic id                                    the topic's state
+ *   NAMES        name, 0, owner                              topic id
+ *   SEALS        arrival                                     a record: a seal's bookkeeping, or a notice
+ *   BODIES       arrival                                     the seal's bundle, as it travels
+ *
+ * All other keys start with the topic's number and a tag, which selects a section of a table: see enum section. */
+#ifndef ALDER_TOPIC_HISTORY_TABLES_LAYOUT_H
+#define ALDER_TOPIC_HISTORY_TABLES_LAYOUT_H
+
+#include "topic/history/tables/catalogue.h"
+
+/* The rest of the key, and the value. Numbers take 8 bytes. */
+enum section {
+    SECTION_STANDING = SHELF_STANDING,   /* seal key: arrival */
+    SECTION_WITHDRAWN = SHELF_WITHDRAWN, /* likewise */
+    SECTION_HOLES = SHELF_HOLES,         /* likewise */
+    SECTION_WANTED,                      /* likewise, for the seals withdrawn that are due to stand */
+    SECTION_HEADS,                       /* descriptor version and CID, clock, arrival: nothing */
+    SECTION_RUNS,                        /* the first of a run of consecutive arrivals: nothing */
+    SECTION_SUMS,                        /* level (1 byte), last seal key of the range: struct seal_sum */
+    SECTION_EXPIRY,                      /* time, arrival: nothing */
+    SECTION_DESCRIPTORS,                 /* under number 0, CID: the descriptor */
+    SECTION_VERSIONS,                    /* version, CID: nothing */
+    SECTION_OPEN_VERSIONS,               /* start of the CID: version, CID */
+    SECTION_KEYS,                        /* hash of publisher and key: arrival, event CID, optional content tag */
+    SECTION_OUTCOMES,                    /* session, first sequence: arrival, first index, count */
+    SECTION_COPIES,                      /* request id, arrival, index (1 byte): event CID */
+    SECTION_NOTES,                       /* arrival: the keys that the seal has in the three sections above */
+    SECTION_PURGES,                      /* under number 0, a purged topic's number: nothing */
+    SECTION_SPARES,     /* CID: a descriptor again, since retention drops the bundle that holds its other copy */
+    SECTION_TWINS,      /* hash of a messageUuid, arrival, index (1 byte): event CID. A note, as COPIES is. */
+    SECTION_LEAD,       /* nothing: see times.h */
+    SECTION_SUCCESSORS, /* predecessor's arrival, publisher: how many standing seals; see forks.h */
+    SECTION_RECOUNT,    /* nothing: struct recount */
+    SECTION_COUNT,
+};
+
+enum { SECTION_PREFIX_SIZE = TOPIC_NUMBER_SIZE + 1, RIVALS_MAX = 4 };
+
+struct key {
+    enum store_table table;
+    size_t len;
+    uint8_t bytes[SECTION_PREFIX_SIZE + 56];
+};
+
+struct key key_start(uint64_t topic_number, enum section section);
+void key_add_number(struct key *key, uint64_t number);
+void key_add_bytes(struct key *key, const void *bytes, size_t len);
+struct key key_of_seal(uint64_t topic_number, enum section section, const struct seal_key *seal);
+struct key key_of_number(uint64_t topic_number, enum section section, uint64_t number);
+struct key key_of_descriptor(const struct cid *cid);
+
+enum { NAME_KEY_MAX = NAME_SIZE_MAX + 1 + PEER_ID_SIZE };
+struct slice key_of_name(uint8_t out[NAME_KEY_MAX], const char *name, const struct peer_id *owner);
+/* In SETTINGS: the last arrival given out, which is written only when records are deleted; and the last topic number.
+ */
+#define SETTING_LAST_ARRIVAL "history.arrival"
+#define SETTING_LAST_TOPIC "history.topic"
+
+static inline struct slice key_view(const struct key *key)
+{
+    return (struct slice){key->bytes, key->len};
+}
+
+/* What a read of a section gives: the key without its prefix, and the value. Borrowed as a store_row is. */
+struct entry {
+    const uint8_t *key;
+    const uint8_t *value;
+};
+
+/* Both check that what they find has its section's sizes; use store_get for the sections whose values vary. */
+enum alder_status section_get(struct store *store, const struct key *key, struct entry *out, struct alder_error *err);
+/* Among the keys that share the first `shared` bytes after the prefix. */
+enum alder_status section_seek(struct store *store, enum store_seek seek, const struct key *key, size_t shared,
+                               struct entry *out, struct alder_error *err);
+enum alder_status section_first(struct store *store, uint64_t topic_number, enum section section, struct entry *out,
+                                struct alder_error *err);
+/* 0 if it is absent. */
+enum alder_status setting_read(struct store *store, const char *name, uint64_t *value, struct alder_error *err);
+
+/* Of a seal and its ancestors, the last event of the greatest seal that lists any. Zeroed if none does. */
+struct last_seen {
+    struct seal_key source;
+    struct cid event;
+    bool unknown; /* It lies behind `source`, an empty witness. */
+};
+
+enum record_kind {
+    SEAL_STANDING,
+    SEAL_WITHDRAWN,
+    SEAL_WITNESS,     /* Only the seal is held: retention dropped the rest, here or at the sender. */
+    NOTICE_WITHDRAWN, /* The rest are no seals: they tell cursors of a change to one. */
+    NOTICE_STANDS,
+    NOTICE_SUCCEEDS, /* Its copy of a request replaces a withdrawn one, or it is mended after cursors passed. */
+};
+
+enum record_flag {
+    SEAL_OWN = 1 << 0,
+    SEAL_ROOT = 1 << 1,
+    SEAL_HAS_BODIES = 1 << 2,
+    SEAL_TRIMMED = 1 << 3,  /* Retention by age took its bodies. */
+    SEAL_DAMAGED = 1 << 4,  /* Its bundle is gone, or sound only in part, until a peer sends it again. */
+    SEAL_FORKS = 1 << 5,    /* It was not the first to stand after its predecessor: see forks.h. */
+    SEAL_REQUESTS = 1 << 6, /* It has notes of copies. */
+    SEAL_REPEATS = 1 << 7,  /* One of those requests has, or had, another copy. */
+    SEAL_NOTES = 1 << 8,
+    SEAL_REBUILT = 1 << 9,   /* By a repair of release 0.1.0, which could not take its events off the counts. */
+    SEAL_PASSED = 1 << 10,   /* Cursors have been let past it while it was damaged. */
+    SEAL_STRANDED = 1 << 11, /* See stranding.h. */
+};
+
+/* Some of a seal's events, by index. */
+struct event_set {
+    uint8_t bits[SEAL_EVENTS_MAX / 8];
+};
+
+static inline bool event_set_has(const struct event_set *set, size_t index)
+{
+    return set->bits[index / 8] >> (index % 8) & 1;
+}
+
+static inline void event_set_put(struct event_set *set, size_t index, bool member)
+{
+    set->bits[index / 8] = (uint8_t)((set->bits[index / 8] & ~(1u << index % 8)) | (unsigned)member << index % 8);
+}
+
+/* Steady times are stored this much later, so that a seal can have been born before the folder's clock began. */
+#define SEAL_AGE_MAX_MS (UINT64_C(1) << 40)
+
+/* One entry in the log of arrivals. */
+struct seal_record {
+    uint64_t arrival;
+    enum record_kind kind;
+    uint64_t topic;
+    uint64_t previous;   /* The topic's arrival before this one. If that is past a cursor, the cursor missed some. */
+    uint64_t own_events; /* The topic's count, this record included. */
+    uint64_t notice;     /* A seal's latest notice, or the one before a notice; or 0. */
+    uint64_t live_at;    /* Where a seal last began to stand, or 0. In a notice, where it did so before. */
+    uint64_t subject;    /* A notice's seal. */
+    struct event_set passed_over; /* The events that a cursor is not given at this record. */
+
+    struct seal_key key;
+    struct descriptor_ref descriptor;
+    struct peer_id publisher;
+    uint64_t flags;
+    /* Standing children. While a seal stands, 0 can also mean 1, and the heads tell which: so the usual seal is
+     * written once. */
+    uint64_t children;
+    uint64_t children_withdrawn;
+    uint64_t born_ms;    /* Plus SEAL_AGE_MAX_MS. */
+    uint64_t expires_ms; /* 0 for never. */
+    uint64_t bytes;
+    uint64_t event_count;
+    uint64_t invalid_count;
+    struct event_set invalid;
+    struct event_set understudies; /* Requests of which cursors have been given another copy. */
+    struct last_seen last_seen;
+    uint64_t rivals[RIVALS_MAX]; /* Open versions among its ancestors, besides its own: see versions.h. */
+    uint64_t parent_count;
+    uint64_t parents[SEAL_AFTER_MAX]; /* Arrivals, in the order of `after`. Retention can delete them. */
+};
+
+void layout_write_record(struct buffer *out, const struct seal_record *record);
+void layout_write_state(struct buffer *out, const struct topic_state *state);
+/* Both fail with ALDER_CORRUPT. */
+enum alder_status layout_read_record(struct seal_record *out, uint64_t arrival, struct slice value,
+                                     struct alder_error *err);
+enum alder_status layout_read_state(struct topic_state *out, struct slice value, struct alder_error *err);
+
+#endif

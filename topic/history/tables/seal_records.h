@@ -1,0 +1,97 @@
+/* Reading records and bundles: by arrival, by key and by CID. Each gives ALDER_END for what is not held. */
+#ifndef ALDER_TOPIC_HISTORY_TABLES_SEAL_RECORDS_H
+#define ALDER_TOPIC_HISTORY_TABLES_SEAL_RECORDS_H
+
+#include "event/bundle.h"
+#include "topic/history/read/ranges.h"
+#include "topic/history/tables/layout.h"
+
+enum { SHELVES_ALL = (1 << SHELF_COUNT) - 1 };
+
+enum alder_status record_read(struct store *store, uint64_t arrival, struct seal_record *out, struct alder_error *err);
+/* The same for a record that must be there: its absence is ALDER_CORRUPT. */
+enum alder_status record_require(struct store *store, uint64_t arrival, struct seal_record *out,
+                                 struct alder_error *err);
+/* And for the record of a seal on a shelf, which has to be that seal's. */
+enum alder_status record_read_shelved(const struct history_view *view, const struct held_seal *seal,
+                                      struct seal_record *out, struct alder_error *err);
+/* The topic's first record after that arrival. */
+enum alder_status record_next(struct store *store, uint64_t topic_number, uint64_t after, struct seal_record *out,
+                              struct alder_error *err);
+
+/* The seal nearest to key on any of the shelves, a set of 1 << shelf. */
+enum alder_status shelves_seek(const struct history_view *view, unsigned shelves, enum store_seek seek,
+                               const struct seal_key *key, struct held_seal *out, struct alder_error *err);
+enum alder_status shelves_find(const struct history_view *view, const struct seal_key *key, uint64_t *arrival,
+                               enum shelf *shelf, struct alder_error *err);
+
+/* Borrowed until the next read or write of a bundle. ALDER_CORRUPT unless the seal is there, hashes to its CID and
+ * agrees with the record. The events are not checked, so they must go no further. */
+enum alder_status record_read_bundle(struct store *store, const struct seal_record *record, struct bundle *out,
+                                     struct alder_error *err);
+/* Like row_read_bundle, but it checks every hash, and the bundle is all of storage, which is cleared first. */
+enum alder_status record_copy_bundle(struct store *store, const struct seal_record *record, struct buffer *storage,
+                                     struct bundle *out, struct alder_error *err);
+/* Of a bundle that may be damaged: ALDER_END unless the seal is sound. Any of the events may be false. */
+enum alder_status record_copy_remains(struct store *store, const struct seal_record *record, struct buffer *storage,
+                                      struct bundle *out, struct alder_error *err);
+/* Adds to *spoilt the events of such a bundle that are false. */
+void record_mark_spoilt(const struct bundle *remains, struct event_set *spoilt);
+/* How many valid events of a damaged seal cannot be read. */
+enum alder_status record_count_lost(struct store *store, const struct seal_record *record, uint64_t *count,
+                                    struct alder_error *err);
+/* ALDER_OK if the stored seal or one of its events does not hash to its CID, which only a peer can mend. ALDER_END if
+ * they all do. */
+enum alder_status record_find_bundle_damage(struct store *store, const struct seal_record *record,
+                                            struct alder_error *err);
+
+/* The next record, from arrival `from` on, that is the seal with this CID (*index is SIZE_MAX) or lists it as an event.
+ */
+enum alder_status record_find_holder(struct store *store, const struct cid *cid, uint64_t from, struct seal_record *out,
+                                     size_t *index, struct alder_error *err);
+/* ALDER_END if the index has lost that CID of the record's. */
+enum alder_status record_find_in_index(struct store *store, const struct seal_record *record, const struct cid *cid,
+                                       struct alder_error *err);
+/* Whether a standing seal of the topic lists this as a valid event. */
+enum alder_status records_hold_event(const struct history_view *view, const struct cid *cid, bool *held,
+                                     struct alder_error *err);
+
+static inline bool record_is_seal(const struct seal_record *record)
+{
+    return record->kind < NOTICE_WITHDRAWN;
+}
+
+static inline bool record_has(const struct seal_record *record, enum record_flag flag)
+{
+    return (record->flags & flag) != 0;
+}
+
+static inline enum shelf record_shelf(const struct seal_record *record)
+{
+    if (record->kind == SEAL_WITHDRAWN)
+        return SHELF_WITHDRAWN;
+    return record->kind == SEAL_WITNESS || record_has(record, SEAL_DAMAGED) ? SHELF_HOLES : SHELF_STANDING;
+}
+
+static inline bool record_event_is_valid(const struct seal_record *record, size_t index)
+{
+    return !event_set_has(&record->invalid, index);
+}
+
+static inline bool record_has_live_bodies(const struct seal_record *record, uint64_t now_ms)
+{
+    return record_has(record, SEAL_HAS_BODIES) && (record->expires_ms == 0 || now_ms < record->expires_ms);
+}
+
+/* Whether a damaged seal may still have events to give. */
+static inline bool record_has_remains(const struct seal_record *record, uint64_t now_ms)
+{
+    return record_has(record, SEAL_DAMAGED) && (record->expires_ms == 0 || now_ms < record->expires_ms);
+}
+
+static inline uint64_t record_age_ms(const struct seal_record *record, uint64_t now_ms)
+{
+    return now_ms + SEAL_AGE_MAX_MS > record->born_ms ? now_ms + SEAL_AGE_MAX_MS - record->born_ms : 0;
+}
+
+#endif

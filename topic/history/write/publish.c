@@ -1,0 +1,358 @@
+#include "topic/history/write/publish.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "event/headers.h"
+#include "topic/history/graph/versions.h"
+#include "topic/history/read/twins.h"
+#include "topic/history/write/sealing.h"
+#include "topic/rules/policy.h"
+
+/* The events of one seal, as they are gathered. */
+struct batch {
+    struct history *h;
+    const struct identity *publisher;
+    bool stored; /* Not ephemeral. */
+    struct timestamp created;
+    uint64_t now_ms;
+    struct slice latest_request; /* The greatest `created` among the requests. */
+    struct cid previous;         /* The parent that LAST_SEEN gives the next event. */
+    size_t count;
+    struct buffer bodies;
+    struct notes notes;
+    struct buffer event;
+    struct buffer cipher_text;
+    uint64_t session; /* Its sequences from session_end on have no outcome. */
+    uint64_t session_end;
+    size_t outcome; /* One more than the place of the latest outcome among the notes, or 0. */
+    struct cid *events;
+    bool expires;
+};
+
+static void batch_free(struct batch *batch)
+{
+    buffer_free(&batch->bodies);
+    buffer_free(&batch->event);
+    buffer_free(&batch->cipher_text);
+    free(batch->notes.list.items);
+}
+
+static enum alder_status require_descriptor(const struct history *h, struct alder_error *err)
+{
+    if (h->current)
+        return ALDER_OK;
+    return error_set(err, ALDER_NOT_FOUND,
+                     "no member of the topic was reached, so its rules are not on this node; "
+                     "join it by an invite link, or through a peer that has them");
+}
+
+static enum alder_status check_publisher(const struct history *h, const struct identity *publisher, bool stored,
+                                         struct alder_error *err)
+{
+    bool must_request;
+    TRY(require_descriptor(h, err));
+    TRY(policy_check_author(h->current, &publisher->id, &must_request, err));
+    if (must_request)
+        return error_set(err, ALDER_REJECTED, "%s may only ask a publisher", peer_id_format(&publisher->id).text);
+    if (h->current->ephemeral == stored)
+        return error_set(err, ALDER_REJECTED, stored ? "the topic is ephemeral" : "the topic is not ephemeral");
+    return ALDER_OK;
+}
+
+static enum alder_status check_parent(const struct history *h, const struct cid *parent, struct alder_error *err)
+{
+    if (cid_is_none(parent))
+        return ALDER_OK;
+    if (h->current->linking == LINKING_LAST_SEEN)
+        return error_set(err, ALDER_REJECTED, "the topic links each event to the last seen, so it takes no parent");
+    if (h->current->ephemeral)
+        return ALDER_OK;
+    bool held;
+    TRY(records_hold_event(&h->view, parent, &held, err));
+    if (held)
+        return ALDER_OK;
+    return error_set(err, ALDER_NOT_FOUND, "the parent %s is no event of this topic that this node holds",
+                     cid_format(parent).text);
+}
+
+/* *out borrows from the draft, `created` and cipher_text. */
+static enum alder_status event_from_draft(struct history *h, const struct draft *draft, const struct peer_id *author,
+                                          const struct timestamp *created, struct buffer *cipher_text,
+                                          struct event *out, struct alder_error *err)
+{
+    TRY(check_parent(h, &draft->parent, err));
+    *out = (struct event){
+        .topic = h->view.state.id,
+        .parent = draft->parent,
+        .payload = draft->payload,
+        .subject = draft->subject,
+        .headers = draft->headers,
+        .author = *author,
+        .created = {(const uint8_t *)created->text, TIMESTAMP_LEN},
+    };
+    random_fill(h->node->random, out->nonce, sizeof out->nonce);
+    return privacy_encrypt(out, cipher_text, &h->keys, h->current, h->node->keyring, h->node->random, err);
+}
+
+static enum alder_status encode_publication(struct batch *batch, const struct publication *publication,
+                                            struct alder_error *err)
+{
+    struct history *h = batch->h;
+    const struct peer_id *publisher = &batch->publisher->id;
+    bool chained = h->current->linking == LINKING_LAST_SEEN;
+    struct event event;
+    buffer_clear(&batch->event);
+    if (publication->request.len > 0) {
+        TRY(request_decode(&event, publication->request, err));
+        TRY(policy_check_request(h->current, &event, err));
+        TRY(check_parent(h, &event.parent, err));
+        if (slice_compare(event.created, batch->latest_request) > 0)
+            batch->latest_request = event.created;
+        const struct cid *parent = chained ? &batch->previous : &event.parent;
+        return request_publish(&batch->event, publication->request, publisher, parent, err);
+    }
+    TRY(event_from_draft(h, &publication->draft, publisher, &batch->created, &batch->cipher_text, &event, err));
+    event.publisher = *publisher;
+    if (chained)
+        event.parent = batch->previous;
+    return event_encode(&batch->event, &event, err);
+}
+
+static const struct note *find_in_batch(const struct batch *batch, const struct note *like)
+{
+    for (size_t i = 0; i < batch->notes.list.count; i++) {
+        const struct note *note = &batch->notes.list.items[i];
+        if (note->section == like->section && cid_equal(&note->id, &like->id))
+            return note;
+    }
+    return NULL;
+}
+
+/* An arrival of 0 stands for the seal that is being made. */
+static enum alder_status find_noted(const struct batch *batch, const struct publication *publication,
+                                    const struct note *note, struct earlier_event *out, struct alder_error *err)
+{
+    const struct note *other = find_in_batch(batch, note);
+    struct first_try first = {0};
+    if (other) {
+        first = (struct first_try){.tag = other->tag, .cid = batch->events[other->index]};
+    } else if (note->section == SECTION_KEYS) {
+        TRY(retry_find(batch->h, &batch->publisher->id, publication->key, &first, err));
+    } else {
+        struct sealed_request sealed;
+        TRY(history_find_request(&batch->h->view, &note->id, &sealed, err));
+        first = (struct first_try){.cid = sealed.event, .arrival = sealed.seal.arrival};
+    }
+    if (note->section == SECTION_KEYS)
+        TRY(retry_check(batch->h, batch->publisher, publication, &first, batch->now_ms, err));
+    *out = (struct earlier_event){first.cid, first.arrival};
+    return ALDER_OK;
+}
+
+static enum alder_status find_outcome(struct batch *batch, const struct publication *publication,
+                                      struct earlier_event *out, struct alder_error *err)
+{
+    if (publication->session == 0)
+        return ALDER_END;
+    if (publication->session != batch->session) {
+        TRY(notes_end_of_session(&batch->h->view, publication->session, &batch->session_end, err));
+        batch->session = publication->session;
+    }
+    if (publication->sequence >= batch->session_end)
+        return ALDER_END;
+    return notes_find_outcome(&batch->h->view, publication->session, publication->sequence, out, err);
+}
+
+static enum alder_status note_outcome(struct batch *batch, const struct publication *publication,
+                                      struct alder_error *err)
+{
+    struct note *last = batch->outcome ? &batch->notes.list.items[batch->outcome - 1] : NULL;
+    if (last && last->session == publication->session && last->sequence + last->count == publication->sequence &&
+        last->index + last->count == batch->count) {
+        last->count++;
+        return ALDER_OK;
+    }
+    struct note note = {.section = SECTION_OUTCOMES,
+                        .index = batch->count,
+                        .session = publication->session,
+                        .sequence = publication->sequence,
+                        .count = 1};
+    TRY(notes_add(&batch->notes, note, err));
+    batch->outcome = batch->notes.list.count;
+    return ALDER_OK;
+}
+
+/* The notes by which a later publication will know this one. */
+static size_t identify(const struct batch *batch, const struct publication *publication, struct note ids[2])
+{
+    size_t count = 0;
+    if (publication->request.len > 0)
+        ids[count++] = (struct note){SECTION_COPIES, batch->count, .id = cid_of(publication->request)};
+    if (publication->key.len > 0)
+        ids[count++] =
+            (struct note){SECTION_KEYS, batch->count, .id = retry_key_hash(&batch->publisher->id, publication->key),
+                          .tag = retry_tag(batch->publisher, publication)};
+    return count;
+}
+
+/* ALDER_END if the seal is full. After that or a refusal the batch is as it was. */
+static enum alder_status batch_add(struct batch *batch, struct publication *publication, struct alder_error *err)
+{
+    struct note ids[2];
+    size_t id_count = batch->stored ? identify(batch, publication, ids) : 0;
+    struct earlier_event earlier;
+    enum alder_status status = batch->stored ? find_outcome(batch, publication, &earlier, err) : ALDER_END;
+    for (size_t i = 0; status == ALDER_END && i < id_count; i++)
+        status = find_noted(batch, publication, &ids[i], &earlier, err);
+    struct slice uuid;
+    if (status == ALDER_END && batch->expires && publication->key.len > 0 && publication->request.len == 0 &&
+        headers_find(publication->draft.headers, TWINS_HEADER, &uuid))
+        status = twins_find_first_try(batch->h, batch->publisher, publication, uuid, batch->now_ms, &earlier, err);
+    if (status == ALDER_OK) {
+        publication->cid = earlier.cid;
+        publication->arrival = earlier.arrival;
+    }
+    if (status != ALDER_END)
+        return status;
+
+    size_t room = batch->count == 0 ? SIZE_MAX : SEAL_BODIES_SIZE_MAX;
+    if (batch->bodies.len + publication->draft.payload.len + publication->request.len > room)
+        return ALDER_END;
+    TRY(encode_publication(batch, publication, err));
+    size_t size = batch->bodies.len + batch->event.len;
+    if (size > room)
+        return ALDER_END;
+    if (batch->stored)
+        TRY(writer_check_quota(batch->h, writer_cost(size + (batch->count + 1) * DAG_LINK_SIZE, batch->count + 1),
+                               err));
+
+    for (size_t i = 0; i < id_count; i++)
+        TRY(notes_add(&batch->notes, ids[i], err));
+    if (batch->stored && publication->session != 0)
+        TRY(note_outcome(batch, publication, err));
+    dag_write_bytes(&batch->bodies, buffer_view(&batch->event));
+    publication->cid = batch->previous = batch->events[batch->count++] = cid_of(buffer_view(&batch->event));
+    publication->arrival = 0;
+    return buffer_status(&batch->bodies, err);
+}
+
+/* Stops before a publication that is refused, unless it is the first. */
+static enum alder_status batch_fill(struct batch *batch, struct publication *publications, size_t count, size_t *taken,
+                                    struct alder_error *err)
+{
+    for (*taken = 0; *taken < count && *taken < SEAL_EVENTS_MAX; ++*taken) {
+        struct alder_error cause;
+        enum alder_status status = batch_add(batch, &publications[*taken], &cause);
+        if (status == ALDER_OK)
+            continue;
+        if (*taken > 0 && status != ALDER_NO_MEMORY)
+            break;
+        return error_set(err, status, "%s", cause.message);
+    }
+    return ALDER_OK;
+}
+
+static struct seal_content batch_content(const struct batch *batch, uint64_t ttl_ms)
+{
+    struct slice created = slice_from_text(batch->created.text);
+    return (struct seal_content){
+        .latest = slice_compare(batch->latest_request, created) > 0 ? batch->latest_request : created,
+        .events = batch->events,
+        .bodies = {batch->count, buffer_view(&batch->bodies)},
+        .notes = batch->notes,
+        .ttl_ms = ttl_ms < OBJECT_NUMBER_MAX ? ttl_ms : OBJECT_NUMBER_MAX,
+    };
+}
+
+static enum alder_status publish_stored(struct batch *batch, struct publication *publications, size_t count,
+                                        uint64_t ttl_ms, struct moment now, size_t *taken, struct alder_error *err)
+{
+    struct history *h = batch->h;
+    TRY(writer_begin(h, err));
+    /* A version that lost may have removed a reader, or this publisher. */
+    if (versions_need_merging(h))
+        TRY(writer_finish(h, versions_merge(h, now, err), err));
+    TRY(check_publisher(h, batch->publisher, true, err));
+    if (!sealing_is_ready(h))
+        TRY(writer_finish(h, sealing_prepare(h, batch->publisher, now, err), err));
+    *taken = 0;
+    if (!sealing_is_ready(h))
+        return ALDER_OK;
+
+    struct lineage lineage;
+    TRY(sealing_gather_heads(h, &lineage, err));
+    batch->previous = lineage.last_seen.event;
+    TRY(batch_fill(batch, publications, count, taken, err));
+    if (batch->count == 0)
+        return ALDER_OK;
+    buffer_free(&batch->event); /* It can be 8 MiB, and sealing makes another copy. */
+    buffer_free(&batch->cipher_text);
+    struct seal_content content = batch_content(batch, ttl_ms);
+    uint64_t arrival = 0;
+    TRY(writer_finish(h, sealing_write(h, batch->publisher, &lineage, &content, now, &arrival, err), err));
+    for (size_t i = 0; i < *taken; i++)
+        if (publications[i].arrival == 0)
+            publications[i].arrival = arrival;
+    return ALDER_OK;
+}
+
+enum alder_status history_publish(struct history *h, const struct identity *publisher, struct publication *publications,
+                                  size_t count, uint64_t ttl_ms, struct moment now, size_t *taken,
+                                  struct alder_error *err)
+{
+    assert(count > 0);
+    struct cid events[SEAL_EVENTS_MAX];
+    struct batch batch = {
+        h, publisher, true, timestamp_format(now.wall_us), now.steady_ms, .events = events, .expires = ttl_ms > 0};
+    enum alder_status status = publish_stored(&batch, publications, count, ttl_ms, now, taken, err);
+    batch_free(&batch);
+    if (status != ALDER_OK)
+        *taken = 1;
+    return status;
+}
+
+static enum alder_status publish_ephemeral(struct batch *batch, struct publication *publications, size_t count,
+                                           struct moment now, size_t *taken, struct buffer *bundle,
+                                           struct alder_error *err)
+{
+    TRY(check_publisher(batch->h, batch->publisher, false, err));
+    TRY(batch_fill(batch, publications, count, taken, err));
+    struct lineage none;
+    lineage_start(&none, &batch->h->view.state);
+    struct seal_content content = batch_content(batch, 0);
+    buffer_clear(&batch->event);
+    TRY(sealing_sign(batch->h, batch->publisher, &none, &content, now, &batch->event, err));
+    bundle_write(bundle, buffer_view(&batch->event), (struct slice){0}, content.bodies);
+    return buffer_status(bundle, err);
+}
+
+enum alder_status history_publish_ephemeral(struct history *h, const struct identity *publisher,
+                                            struct publication *publications, size_t count, struct moment now,
+                                            size_t *taken, struct buffer *bundle, struct alder_error *err)
+{
+    assert(count > 0);
+    struct cid events[SEAL_EVENTS_MAX];
+    struct batch batch = {h, publisher, false, timestamp_format(now.wall_us), .events = events};
+    enum alder_status status = publish_ephemeral(&batch, publications, count, now, taken, bundle, err);
+    batch_free(&batch);
+    if (status != ALDER_OK)
+        *taken = 1;
+    return status;
+}
+
+enum alder_status history_make_request(struct history *h, const struct identity *author, const struct draft *draft,
+                                       struct moment now, struct buffer *out, struct alder_error *err)
+{
+    bool must_request;
+    TRY(require_descriptor(h, err));
+    TRY(policy_check_author(h->current, &author->id, &must_request, err));
+    struct timestamp created = timestamp_format(now.wall_us);
+    struct buffer cipher_text = {0};
+    struct event event;
+    enum alder_status status = event_from_draft(h, draft, &author->id, &created, &cipher_text, &event, err);
+    if (status == ALDER_OK)
+        status = request_encode(out, &event, author, err);
+    buffer_free(&cipher_text);
+    return status;
+}

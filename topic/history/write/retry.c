@@ -1,0 +1,116 @@
+#include "topic/history/write/retry.h"
+
+#include <sodium.h>
+
+#include "topic/history/graph/writer.h"
+#include "topic/history/read/replay.h"
+
+struct content_tag retry_tag(const struct identity *author, const struct publication *publication)
+{
+    const struct draft *draft = &publication->draft;
+    const struct slice parts[] = {
+        publication->key, {draft->parent.bytes, CID_SIZE}, draft->subject, draft->headers, draft->payload};
+    uint8_t key[crypto_generichash_KEYBYTES];
+    crypto_generichash_state state;
+    crypto_kdf_derive_from_key(key, sizeof key, 1, "alder-id", author->secret);
+    crypto_generichash_init(&state, key, sizeof key, CONTENT_TAG_SIZE);
+    for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++) {
+        uint8_t len[8];
+        bytes_put_uint(len, sizeof len, parts[i].len);
+        crypto_generichash_update(&state, len, sizeof len);
+        crypto_generichash_update(&state, parts[i].data, parts[i].len);
+    }
+    struct content_tag tag;
+    crypto_generichash_final(&state, tag.bytes, CONTENT_TAG_SIZE);
+    sodium_memzero(key, sizeof key);
+    sodium_memzero(&state, sizeof state);
+    return tag;
+}
+
+struct cid retry_key_hash(const struct peer_id *author, struct slice key)
+{
+    struct cid hash;
+    crypto_generichash(hash.bytes, CID_SIZE, key.data, key.len, author->bytes, PEER_ID_SIZE);
+    return hash;
+}
+
+bool retry_read_tag(struct content_tag *out, struct slice value, size_t offset)
+{
+    *out = (struct content_tag){0};
+    if (value.len != offset + CONTENT_TAG_SIZE)
+        return value.len == offset;
+    memcpy(out->bytes, value.data + offset, CONTENT_TAG_SIZE);
+    return true;
+}
+
+enum alder_status retry_find(struct history *h, const struct peer_id *author, struct slice key, struct first_try *out,
+                             struct alder_error *err)
+{
+    struct key at = key_start(writer_number(h), SECTION_KEYS);
+    key_add_bytes(&at, retry_key_hash(author, key).bytes, CID_SIZE);
+    struct slice value;
+    TRY(store_get(h->view.store, at.table, key_view(&at), &value, err));
+    *out = (struct first_try){0};
+    if (!retry_read_tag(&out->tag, value, 8 + CID_SIZE))
+        return error_set(err, ALDER_CORRUPT, "the stored record of an id is %zu bytes long", value.len);
+    out->arrival = bytes_get_uint(value.data, 8);
+    memcpy(out->cid.bytes, value.data + 8, CID_SIZE);
+    return ALDER_OK;
+}
+
+static enum alder_status refuse(const struct first_try *first, struct alder_error *err)
+{
+    return error_set(err, ALDER_CONFLICT, "the id is taken by %s %s, which has other content; use a new id",
+                     first->request.len > 0 ? "the waiting request" : "event", cid_format(&first->cid).text);
+}
+
+/* The first try in the clear, with the parent that its author chose. *out borrows from both buffers.
+ * ALDER_NOT_FOUND or ALDER_REJECTED if this node can no longer read it. */
+static enum alder_status read_first_try(struct history *h, const struct first_try *first, uint64_t now_ms,
+                                        struct buffer *stored, struct buffer *plain, struct event *out,
+                                        struct alder_error *err)
+{
+    struct descriptor *rules = h->current;
+    if (first->request.len > 0) {
+        TRY(request_decode(out, first->request, err));
+    } else {
+        struct found_object found;
+        TRY(history_get(h->view.store, &first->cid, now_ms, stored, &found, err));
+        if (!found.valid)
+            return ALDER_NOT_FOUND;
+        TRY(writer_descriptor(h, &found.item.descriptor.cid, &rules, err));
+        *out = found.item.event;
+        if (rules->linking == LINKING_LAST_SEEN)
+            out->parent = (struct cid){{0}};
+    }
+    if (privacy_decrypt(out, plain, &h->keys, h->current, h->node->keyring, NULL) == ALDER_OK)
+        return ALDER_OK;
+    return privacy_decrypt(out, plain, &h->keys, rules, h->node->keyring, err);
+}
+
+static enum alder_status compare_with_stored(struct history *h, const struct draft *draft,
+                                             const struct first_try *first, uint64_t now_ms, struct alder_error *err)
+{
+    struct buffer stored = {0}, plain = {0};
+    struct event event;
+    enum alder_status status = read_first_try(h, first, now_ms, &stored, &plain, &event, err);
+    /* With nothing left to compare, the key alone decides, as it did in the release that stored it. */
+    if (status == ALDER_NOT_FOUND || status == ALDER_REJECTED)
+        status = ALDER_OK;
+    else if (status == ALDER_OK &&
+             !(slice_equal(event.payload, draft->payload) && slice_equal(event.subject, draft->subject) &&
+               slice_equal(event.headers, draft->headers) && cid_equal(&event.parent, &draft->parent)))
+        status = refuse(first, err);
+    buffer_free(&stored);
+    buffer_free(&plain);
+    return status;
+}
+
+enum alder_status retry_check(struct history *h, const struct identity *author, const struct publication *publication,
+                              const struct first_try *first, uint64_t now_ms, struct alder_error *err)
+{
+    if (sodium_is_zero(first->tag.bytes, CONTENT_TAG_SIZE))
+        return compare_with_stored(h, &publication->draft, first, now_ms, err);
+    struct content_tag tag = retry_tag(author, publication);
+    return sodium_memcmp(tag.bytes, first->tag.bytes, CONTENT_TAG_SIZE) == 0 ? ALDER_OK : refuse(first, err);
+}

@@ -1,0 +1,105 @@
+#include "topic/history/write/sealing.h"
+
+#include "topic/history/graph/heads.h"
+#include "topic/history/graph/insert.h"
+#include "topic/history/graph/standing.h"
+
+enum { MERGES_PER_STEP = 16 };
+
+bool sealing_is_ready(const struct history *h)
+{
+    return standing_is_settled(h) && h->view.state.heads.count <= SEAL_AFTER_MAX;
+}
+
+enum alder_status sealing_gather_heads(struct history *h, struct lineage *out, struct alder_error *err)
+{
+    const struct topic_state *state = &h->view.state;
+    struct seal_record head;
+    lineage_start(out, state);
+    if (state->tip != 0) {
+        if (h->tip.arrival != state->tip) {
+            TRY(record_require(h->view.store, state->tip, &head, err));
+            h->tip = head;
+        }
+        lineage_add(out, &h->tip);
+    }
+    /* The greatest filed head has the current descriptor if the tip has not. */
+    bool goes_on = state->heads.count > SEAL_AFTER_MAX && cid_equal(&out->descriptor.cid, &state->descriptor.cid);
+    if (!goes_on)
+        h->merged_to.len = 0;
+    while (out->count < SEAL_AFTER_MAX && out->count < state->heads.count) {
+        enum alder_status status = heads_previous_filed(&h->view, &h->merged_to, &head, err);
+        if (status == ALDER_END && goes_on) {
+            goes_on = false;
+            h->merged_to.len = 0;
+            continue;
+        }
+        if (status == ALDER_END)
+            return error_set(err, ALDER_CORRUPT, "the topic's list of heads is damaged");
+        TRY(status);
+        lineage_add(out, &head);
+    }
+    if (descriptor_ref_compare(&out->descriptor, &state->descriptor) != 0)
+        return error_set(err, ALDER_NOT_FOUND, "no seal with the topic's current rules is on this node; sync first");
+    return ALDER_OK;
+}
+
+enum alder_status sealing_sign(const struct history *h, const struct identity *publisher, const struct lineage *lineage,
+                               const struct seal_content *content, struct moment now, struct buffer *out,
+                               struct alder_error *err)
+{
+    struct seal_draft draft = {
+        .topic = h->view.state.id,
+        .descriptor = (content->version ? content->version : h->current)->cid,
+        .after = lineage->cids,
+        .after_count = lineage->count,
+        .events = content->events,
+        .event_count = content->bodies.count,
+        .clock = seal_next_clock(lineage->clock, now.wall_us),
+        .ttl_ms = content->ttl_ms,
+    };
+    return seal_encode(out, &draft, publisher, err);
+}
+
+enum alder_status sealing_write(struct history *h, const struct identity *publisher, const struct lineage *lineage,
+                                const struct seal_content *content, struct moment now, uint64_t *arrival,
+                                struct alder_error *err)
+{
+    struct buffer encoded = {0};
+    struct seal seal;
+    struct seal_record record;
+    enum alder_status status = sealing_sign(h, publisher, lineage, content, now, &encoded, err);
+    if (status == ALDER_OK)
+        status = seal_decode(&seal, buffer_view(&encoded), err);
+    if (status == ALDER_OK) {
+        struct insertion insertion = {
+            .seal = &seal,
+            .key = {seal.clock, cid_of(seal.encoded)},
+            .lineage = lineage,
+            .named = content->version ? content->version : h->current,
+            .bodies = content->bodies,
+            .notes = &content->notes,
+            .marks.latest = content->latest,
+            .ttl_left_ms = content->ttl_ms,
+            .own = true,
+        };
+        status = insert_seal(h, &insertion, now.steady_ms, &record, err);
+    }
+    if (status == ALDER_OK)
+        *arrival = record.arrival;
+    buffer_free(&encoded);
+    return status;
+}
+
+enum alder_status sealing_prepare(struct history *h, const struct identity *publisher, struct moment now,
+                                  struct alder_error *err)
+{
+    TRY(standing_settle(h, err));
+    for (size_t i = 0; i < MERGES_PER_STEP && standing_is_settled(h) && !sealing_is_ready(h); i++) {
+        struct lineage lineage;
+        uint64_t arrival;
+        TRY(sealing_gather_heads(h, &lineage, err));
+        TRY(sealing_write(h, publisher, &lineage, &(struct seal_content){0}, now, &arrival, err));
+    }
+    return overlay_status(h->node->overlay, err);
+}

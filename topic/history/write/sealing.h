@@ -1,0 +1,33 @@
+/* Signing a seal on top of the heads. */
+#ifndef ALDER_TOPIC_HISTORY_WRITE_SEALING_H
+#define ALDER_TOPIC_HISTORY_WRITE_SEALING_H
+
+#include "topic/history/graph/validity.h"
+
+/* Zeroed is an empty seal. */
+struct seal_content {
+    struct descriptor *version; /* The one that it brings in, or NULL. */
+    const struct cid *events;
+    struct dag_list bodies;
+    struct notes notes;
+    uint64_t ttl_ms;
+    struct slice latest; /* The greatest `created` among the events. */
+};
+
+/* Whether standing is settled, so that no seal is built on that should be withdrawn, and one seal can name all heads.
+ */
+bool sealing_is_ready(const struct history *h);
+/* A bounded step towards that, for a publisher whom the current descriptor allows, or the owner. */
+enum alder_status sealing_prepare(struct history *h, const struct identity *publisher, struct moment now,
+                                  struct alder_error *err);
+/* As many heads as a seal can name, one with the current descriptor among them. Writes nothing. */
+enum alder_status sealing_gather_heads(struct history *h, struct lineage *out, struct alder_error *err);
+/* Appends the signed seal. */
+enum alder_status sealing_sign(const struct history *h, const struct identity *publisher, const struct lineage *lineage,
+                               const struct seal_content *content, struct moment now, struct buffer *out,
+                               struct alder_error *err);
+enum alder_status sealing_write(struct history *h, const struct identity *publisher, const struct lineage *lineage,
+                                const struct seal_content *content, struct moment now, uint64_t *arrival,
+                                struct alder_error *err);
+
+#endif

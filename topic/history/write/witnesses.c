@@ -1,0 +1,178 @@
+#include "topic/history/write/witnesses.h"
+
+#include <stdlib.h>
+
+#include "topic/history/graph/heads.h"
+#include "topic/history/graph/insert.h"
+#include "topic/history/graph/versions.h"
+#include "topic/rules/policy.h"
+
+void witnesses_free(struct witnesses *witnesses)
+{
+    for (size_t i = 0; i < witnesses->list.count; i++)
+        descriptor_release(witnesses->list.items[i].named);
+    free(witnesses->list.items);
+    *witnesses = (struct witnesses){0};
+}
+
+struct witness *witnesses_find(const struct witnesses *witnesses, const struct cid *seal)
+{
+    for (size_t i = 0; i < witnesses->list.count; i++)
+        if (cid_equal(&witnesses->list.items[i].record.key.cid, seal))
+            return &witnesses->list.items[i];
+    return NULL;
+}
+
+struct descriptor *witnesses_descriptor(const struct witnesses *witnesses, const struct cid *descriptor)
+{
+    for (size_t i = 0; i < witnesses->list.count; i++) {
+        struct descriptor *named = witnesses->list.items[i].named;
+        if (named && cid_equal(&named->cid, descriptor))
+            return named;
+    }
+    return NULL;
+}
+
+/* The caller releases *out. */
+static enum alder_status find_named(struct history *h, const struct witnesses *earlier, const struct bundle *bundle,
+                                    struct descriptor **out, struct alder_error *err)
+{
+    struct descriptor *known = witnesses_descriptor(earlier, &bundle->seal.descriptor);
+    if (!known && bundle->descriptor.len > 0)
+        return descriptor_decode_verified(out, bundle->descriptor, h->node->verifier, err);
+    if (!known) {
+        enum alder_status status = writer_descriptor(h, &bundle->seal.descriptor, &known, err);
+        if (status == ALDER_CORRUPT)
+            return error_set(err, ALDER_MALFORMED, "its descriptor is absent");
+        TRY(status);
+    }
+    *out = descriptor_hold(known);
+    return ALDER_OK;
+}
+
+static enum alder_status add_witness(struct history *h, struct slice packed, struct witnesses *witnesses,
+                                     struct alder_error *err)
+{
+    struct bundle bundle;
+    TRY(bundle_decode(&bundle, packed, err));
+    TRY(bundle_check_hashes(&bundle, err));
+    if (!cid_equal(&bundle.seal.topic, &h->view.state.id))
+        return error_set(err, ALDER_REJECTED, "it is of another topic");
+    struct witness *witness = ARRAY_PUSH(&witnesses->list);
+    if (!witness)
+        return error_no_memory(err);
+    witness->seal = bundle.seal;
+    TRY(find_named(h, witnesses, &bundle, &witness->named, err));
+    TRY(policy_check_seal(witness->named, &bundle.seal, err));
+    struct seal_key key = {bundle.seal.clock, cid_of(bundle.seal.encoded)};
+    witness->record = witness_record(&bundle.seal, &key, witness->named);
+    return ALDER_OK;
+}
+
+static bool is_retained(const struct history *h, const struct witnesses *witnesses)
+{
+    const struct topic_state *state = &h->view.state;
+    bool retained = retention_is_set(history_retention(state, h->current)) || !seal_key_is_zero(&state->floor) ||
+                    (h->current && retention_is_set(h->current->retain));
+    for (size_t i = 0; i < witnesses->list.count; i++)
+        retained |= retention_is_set(witnesses->list.items[i].named->retain);
+    return retained;
+}
+
+enum alder_status witnesses_check(struct history *h, struct dag_list packed, struct witnesses *out,
+                                  struct alder_error *err)
+{
+    if (packed.count > WITNESSES_MAX)
+        return error_set(err, ALDER_MALFORMED, "it has %zu witnesses, and the limit is %d", packed.count,
+                         WITNESSES_MAX);
+    struct dag_reader reader = dag_reader_of(packed.items, err);
+    for (size_t i = 0; i < packed.count; i++) {
+        struct slice bundle = dag_skip(&reader);
+        enum alder_status status = reader.status == ALDER_OK ? add_witness(h, bundle, out, err) : reader.status;
+        if (status != ALDER_OK)
+            return error_wrap(err, status, "witness %zu", i + 1);
+    }
+    struct signature_batch signatures = {0};
+    for (size_t i = 0; i < out->list.count; i++)
+        seal_add_check(&signatures, &out->list.items[i].seal);
+    TRY(signature_batch_require(&signatures, h->node->verifier, err));
+    if (!is_retained(h, out))
+        witnesses_free(out);
+    return ALDER_OK;
+}
+
+enum alder_status witnesses_insert(struct history *h, struct witnesses *witnesses, struct alder_error *err)
+{
+    for (size_t i = 0; i < witnesses->list.count; i++) {
+        struct witness *witness = &witnesses->list.items[i];
+        if (!witness->used)
+            continue;
+        TRY(versions_add(h, witness->named, err));
+        TRY(insert_witness(h, &witness->record, &witness->seal, err));
+    }
+    return ALDER_OK;
+}
+
+struct packing {
+    const struct history_view *view;
+    struct buffer *out;
+    size_t count;
+    struct cid carried[WITNESSES_MAX];
+    bool shows_retention;
+};
+
+static enum alder_status pack_witness(struct packing *packing, const struct seal_record *record,
+                                      struct alder_error *err)
+{
+    bool carries = record->descriptor.version > 0;
+    for (size_t i = 0; i < packing->count; i++)
+        carries &= !cid_equal(&packing->carried[i], &record->descriptor.cid);
+    struct descriptor *named = NULL;
+    if (carries)
+        TRY(history_load_descriptor(&named, packing->view->store, &record->descriptor, err));
+    struct bundle bundle;
+    enum alder_status status = record_read_bundle(packing->view->store, record, &bundle, err);
+    if (status == ALDER_OK) {
+        bundle_write(packing->out, bundle.seal.encoded, named ? named->encoded : (struct slice){0},
+                     (struct dag_list){0});
+        packing->carried[packing->count++] = record->descriptor.cid;
+        packing->shows_retention |= named && retention_is_set(named->retain);
+    }
+    descriptor_release(named);
+    return status;
+}
+
+/* Where the rules began to retain after the window's start, a head shows a newcomer that they do. */
+static enum alder_status pack_current_head(struct packing *packing, struct alder_error *err)
+{
+    const struct history_view *view = packing->view;
+    struct seal_record head = {0};
+    if (view->state.tip != 0)
+        TRY(record_require(view->store, view->state.tip, &head, err));
+    if (!cid_equal(&head.descriptor.cid, &view->state.descriptor.cid))
+        TRY(heads_previous_filed(view, &(struct key){0}, &head, err));
+    return record_has(&head, SEAL_DAMAGED) ? ALDER_OK : pack_witness(packing, &head, err);
+}
+
+enum alder_status witnesses_pack(const struct history_view *view, const struct seal_record *record,
+                                 const struct seal_key *floor, struct buffer *out, size_t *count,
+                                 struct alder_error *err)
+{
+    *count = 0;
+    bool has_floor = floor && !seal_key_is_zero(floor);
+    if (!has_floor && view->state.shelved[SHELF_HOLES] == 0)
+        return ALDER_OK;
+    struct packing packing = {.view = view, .out = out};
+    for (size_t i = 0; i < record->parent_count; i++) {
+        struct seal_record parent;
+        enum alder_status status = record_read(view->store, record->parents[i], &parent, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK && !record_has(&parent, SEAL_DAMAGED) &&
+            (parent.kind == SEAL_WITNESS || (has_floor && seal_key_compare(&parent.key, floor) < 0)))
+            TRY(pack_witness(&packing, &parent, err));
+    }
+    if (packing.count > 0 && !packing.shows_retention && view->state.descriptor.version > 1)
+        TRY(end_is_ok(pack_current_head(&packing, err)));
+    *count = packing.count;
+    return ALDER_OK;
+}

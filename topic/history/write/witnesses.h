@@ -1,0 +1,39 @@
+/* Witnesses: the `after` seals that stand in for a history that retention has dropped. They are checked by hash,
+ * signature and their own descriptor, since their ancestors are gone. */
+#ifndef ALDER_TOPIC_HISTORY_WRITE_WITNESSES_H
+#define ALDER_TOPIC_HISTORY_WRITE_WITNESSES_H
+
+#include "topic/history/graph/writer.h"
+
+/* One for each `after` seal, and one to show that the topic is retained. */
+enum { WITNESSES_MAX = SEAL_AFTER_MAX + 1 };
+
+struct witness {
+    struct seal seal;
+    struct descriptor *named;
+    struct seal_record record;
+    bool used;
+};
+
+/* Zeroed is empty. They borrow from the parcel. */
+struct witnesses {
+    ARRAY_OF(struct witness) list;
+};
+
+/* Decodes and checks a parcel's witnesses: ALDER_MALFORMED or ALDER_REJECTED. Gives none unless this node, or a
+ * descriptor of the topic, retains history. Free them whatever the outcome. */
+enum alder_status witnesses_check(struct history *h, struct dag_list packed, struct witnesses *out,
+                                  struct alder_error *err);
+void witnesses_free(struct witnesses *witnesses);
+/* Both give NULL if there is none. */
+struct witness *witnesses_find(const struct witnesses *witnesses, const struct cid *seal);
+struct descriptor *witnesses_descriptor(const struct witnesses *witnesses, const struct cid *descriptor);
+/* Stores those that are used, and their descriptors. */
+enum alder_status witnesses_insert(struct history *h, struct witnesses *witnesses, struct alder_error *err);
+
+/* Appends the witnesses that a receiver with that floor needs for a seal, and counts them. */
+enum alder_status witnesses_pack(const struct history_view *view, const struct seal_record *record,
+                                 const struct seal_key *floor, struct buffer *out, size_t *count,
+                                 struct alder_error *err);
+
+#endif
