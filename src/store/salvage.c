@@ -305,10 +305,11 @@ enum alder_status salvage_rows(const char *damaged_path, const char *new_path, s
                                struct alder_error *err)
 {
     *result = (struct salvage_result){0};
+    struct side_path merged = side_file(new_path, "-whole");
+    salvage_remove(merged.text);
     salvage_remove(new_path);
     if (!has_log(damaged_path))
         return carve_file(damaged_path, new_path, result, err);
-    struct side_path merged = side_file(new_path, "-whole");
     enum alder_status status = merge_log(damaged_path, merged.text, new_path, err);
     if (status == ALDER_OK)
         status = carve_file(merged.text, new_path, result, err);

@@ -9,7 +9,7 @@
 #include "store/salvage.h"
 #include "topic/history/repair/rebuild.h"
 
-enum { BATCH_BYTES = 4 << 20, NAME_SIZE = 32 };
+enum { BATCH_BYTES = 4 << 20, NAME_SIZE = 32, COPIES_MAX = 3 };
 
 struct path {
     char text[PATH_MAX + NAME_SIZE];
@@ -19,7 +19,7 @@ struct rebuild {
     const struct verifier *verifier;
     struct database *salvaged, *rebuilt;
     struct history_node histories;
-    struct rebuild_plan job;
+    struct rebuild_plan plan;
     struct salvage_result salvage;
     uint64_t events_lost;
 };
@@ -45,12 +45,12 @@ static enum alder_status check_result(struct rebuild *rebuild, struct alder_erro
     enum alder_status status = inspection_check_all(&inspection, err);
     if (status == ALDER_OK && inspection.needs_rebuild.status != ALDER_OK)
         status = error_set(err, ALDER_CORRUPT, "%s", inspection.needs_rebuild.message);
-    rebuild->events_lost = inspection.report.lost + rebuild->job.events_unplaced;
+    rebuild->events_lost = inspection.report.lost + rebuild->plan.events_unplaced;
     inspection_free(&inspection);
     return status;
 }
 
-static enum alder_status run_job(struct rebuild *rebuild, struct alder_error *err)
+static enum alder_status rebuild_histories(struct rebuild *rebuild, struct alder_error *err)
 {
     struct random random;
     uint8_t seed[RANDOM_SEED_SIZE];
@@ -62,26 +62,25 @@ static enum alder_status run_job(struct rebuild *rebuild, struct alder_error *er
     const struct keyring no_keys = {0};
     rebuild->histories = (struct history_node){
         .overlay = overlay, .random = &random, .verifier = rebuild->verifier, .keyring = &no_keys};
-    rebuild->job.from = database_store(rebuild->salvaged);
-    rebuild->job.node = &rebuild->histories;
-    rebuild->job.commit = commit;
-    rebuild->job.context = rebuild;
-    enum alder_status status = history_rebuild(&rebuild->job, err);
+    rebuild->plan.from = database_store(rebuild->salvaged);
+    rebuild->plan.node = &rebuild->histories;
+    rebuild->plan.commit = commit;
+    rebuild->plan.context = rebuild;
+    enum alder_status status = history_rebuild(&rebuild->plan, err);
     overlay_free(overlay);
     rebuild->histories = (struct history_node){0};
     return status;
 }
 
 /* The caller closes both databases. */
-static enum alder_status build(struct rebuild *rebuild, const char *kept, const char *salvaged, const char *rebuilt,
+static enum alder_status build(struct rebuild *rebuild, const char *original, const char *salvaged, const char *rebuilt,
                                struct alder_error *err)
 {
-    TRY(salvage_rows(kept, salvaged, &rebuild->salvage, err));
+    TRY(salvage_rows(original, salvaged, &rebuild->salvage, err));
     TRY(database_open(&rebuild->salvaged, salvaged, (struct database_options){.mode = DATABASE_READ}, err));
-    salvage_remove(rebuilt);
     TRY(database_open(&rebuild->rebuilt, rebuilt, (struct database_options){.mode = DATABASE_WRITE}, err));
     TRY(salvage_set_id(rebuild->rebuilt, database_store(rebuild->salvaged)->id, err));
-    TRY(run_job(rebuild, err));
+    TRY(rebuild_histories(rebuild, err));
     return check_result(rebuild, err);
 }
 
@@ -108,41 +107,52 @@ static void describe(struct text_list *notes, const struct rebuild *rebuild, con
     if (rebuild->events_lost > 0)
         add_note(notes, "%" PRIu64 " event%s lost, unless another member has a copy", rebuild->events_lost,
                  rebuild->events_lost == 1 ? " is" : "s are");
-    if (rebuild->job.topics_rejoined > 0)
+    if (rebuild->plan.topics_rejoined > 0)
         add_note(notes, "%" PRIu64 " topic%s joined now, with no retention of this node's own: those choices were lost",
-                 rebuild->job.topics_rejoined, rebuild->job.topics_rejoined == 1 ? " is" : "s are");
+                 rebuild->plan.topics_rejoined, rebuild->plan.topics_rejoined == 1 ? " is" : "s are");
     for (size_t table = 0; table < STORE_TABLE_COUNT; table++)
         if (rebuild->salvage.has_gaps[table] && consequences[table])
             add_note(notes, "%s", consequences[table]);
 }
 
+/* Once all names are taken the last is used again, since the earliest copies hold the most of what was lost. */
+static void choose_kept_name(char name[NAME_SIZE], const struct folder *folder)
+{
+    unsigned number = 0;
+    do
+        (void)snprintf(name, NAME_SIZE, "damaged-%u.db", ++number);
+    while (number < COPIES_MAX && folder_has(folder, name));
+}
+
 enum alder_status rebuild_folder(struct text_list *notes, const struct folder *folder, const struct verifier *verifier,
                                  struct moment now, struct alder_error *err)
 {
-    char kept_name[NAME_SIZE];
-    unsigned number = 0;
-    do
-        (void)snprintf(kept_name, sizeof kept_name, "damaged-%u.db", ++number);
-    while (folder_has(folder, kept_name));
-    struct path kept = path_in(folder, kept_name), salvaged = path_in(folder, "salvaged.db"),
+    /* The work files have fixed names, so that a rebuild clears away what a killed one has left. */
+    static const char original_name[] = "salvaged.db-original";
+    struct path original = path_in(folder, original_name), salvaged = path_in(folder, "salvaged.db"),
                 rebuilt = path_in(folder, "salvaged.db-rebuilt");
+    char kept_name[NAME_SIZE];
+    choose_kept_name(kept_name, folder);
 
-    struct rebuild rebuild = {.verifier = verifier, .job.now = now};
+    struct rebuild rebuild = {.verifier = verifier, .plan.now = now};
     bool entered = owner_enter_by_path(&folder->owner);
-    enum alder_status status = salvage_keep_copy(folder->database_path, kept.text, err);
+    salvage_remove(salvaged.text);
+    salvage_remove(rebuilt.text);
+    enum alder_status status = salvage_keep_copy(folder->database_path, original.text, err);
     if (status == ALDER_OK)
-        status = build(&rebuild, kept.text, salvaged.text, rebuilt.text, err);
+        status = build(&rebuild, original.text, salvaged.text, rebuilt.text, err);
     database_close(rebuild.salvaged);
     database_close(rebuild.rebuilt);
     salvage_remove(salvaged.text);
     if (status == ALDER_OK)
         status = salvage_overwrite(folder->database_path, rebuilt.text, err);
+    bool renamed = status == ALDER_OK && salvage_rename(original.text, path_in(folder, kept_name).text);
     salvage_remove(rebuilt.text);
     if (status != ALDER_OK)
-        salvage_remove(kept.text);
+        salvage_remove(original.text);
     owner_leave(entered);
     if (status != ALDER_OK)
         return error_wrap(err, status, "cannot rebuild the damaged database");
-    describe(notes, &rebuild, kept_name);
+    describe(notes, &rebuild, renamed ? kept_name : original_name);
     return ALDER_OK;
 }
