@@ -4,7 +4,7 @@
 #include "tests/event/samples.h"
 #include "tests/support/test.h"
 #include "tests/topic/rules/cast.h"
-#include "topic/replicate/refusal.h"
+#include "topic/replicate/requests/refusal.h"
 #include "topic/rules/descriptor.h"
 
 static struct alder_error err;

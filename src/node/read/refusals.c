@@ -1,7 +1,7 @@
 /* This node's refused requests, as alder.h shows them. */
 #include "node/client/result.h"
 #include "node/read/presenter.h"
-#include "topic/replicate/refused.h"
+#include "topic/replicate/requests/refused.h"
 
 static const char *describe_text(struct result *result, const char *text)
 {

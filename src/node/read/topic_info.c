@@ -6,7 +6,7 @@
 #include "node/client/result.h"
 #include "node/client/settling.h"
 #include "topic/history/read/times.h"
-#include "topic/replicate/refused.h"
+#include "topic/replicate/requests/refused.h"
 
 typedef ARRAY_OF(struct descriptor *) descriptors;
 

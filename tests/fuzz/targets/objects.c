@@ -7,7 +7,7 @@
 #include "node/control/envelope.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"
-#include "topic/replicate/refusal.h"
+#include "topic/replicate/requests/refusal.h"
 #include "topic/rules/privacy.h"
 
 static struct alder_error err;

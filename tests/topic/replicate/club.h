@@ -4,7 +4,7 @@
 
 #include "sim/cluster.h"
 #include "tests/support/test.h"
-#include "topic/replicate/message.h"
+#include "topic/replicate/common/message.h"
 
 struct guest {
     struct cluster_node *node;

@@ -1,6 +1,6 @@
 /* Neighbours and the broadcast tree: cheap when all is well, and complete when it is not. */
 #include "tests/topic/replicate/club.h"
-#include "topic/replicate/neighbours.h"
+#include "topic/replicate/mesh/neighbours.h"
 
 static void gather(size_t count, struct cluster_traits (*traits)(size_t index))
 {

@@ -5,8 +5,8 @@
 
 #include "sim/memory_store.h"
 #include "tests/support/test.h"
-#include "topic/replicate/difference.h"
-#include "topic/replicate/refusal.h"
+#include "topic/replicate/requests/refusal.h"
+#include "topic/replicate/sync/difference.h"
 
 #define KEY_40 "01010101010101010101010101010101010101010101010101010101010101010101010101010101"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "tests/topic/replicate/club.h"
-#include "topic/replicate/refusal.h"
+#include "topic/replicate/requests/refusal.h"
 
 static const struct rules_change anyone_asks = {.anyone_requests = true};
 

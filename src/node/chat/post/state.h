@@ -6,7 +6,7 @@
 #include "node/chat/pointer.h"
 #include "node/host/state.h"
 #include "store/database.h"
-#include "topic/replicate/budget.h"
+#include "topic/replicate/common/budget.h"
 
 enum { HOLD_MS = 5000 };
 

@@ -1,0 +1,41 @@
+/* Keeps the broadcast tree shallow. Grafts and prunes keep it whole, but each leaves it a little deeper. So now and
+ * then a publisher floods one small message, and the links on which it first reaches each member become the tree.
+ *
+ * The root and its children hold the message back from all but a few neighbours at first, so that the rest find other
+ * parents if they can. Otherwise a topic's one publisher, and the members next to it, would always send every seal on
+ * every link. Further down the work moves from one survey to the next, and holding back would only add depth. */
+#ifndef ALDER_TOPIC_REPLICATE_SURVEY_H
+#define ALDER_TOPIC_REPLICATE_SURVEY_H
+
+#include "topic/replicate/common/message.h"
+#include "topic/replicate/replica.h"
+
+struct neighbour;
+
+struct survey_link {
+    bool untold;  /* Our message is held back from it. */
+    bool child;   /* It is our child on the new tree, or may be about to say so. */
+    bool doomed;  /* Not on the new tree. It stays eager until what is under way on the old one has arrived. */
+    bool suspect; /* The tree broke while it was our parent, and it has pushed nothing since. */
+};
+
+struct survey {
+    uint64_t number; /* Random. Of surveys that meet, the greatest goes on. 0 before the first. */
+    uint64_t parent; /* A neighbour's serial. */
+    uint64_t narrow; /* The levels, from this node's down, that hold the message back. */
+    uint64_t started_ms;
+    unsigned changes;   /* Of number, since then. */
+    uint64_t launch_ms; /* When this node is to start one; 0 for never. */
+    uint64_t seals;     /* In the history at the last one. */
+};
+
+void survey_on_message(struct replica *replica, struct neighbour *from, const struct message *message);
+void survey_tick(struct replica *replica);
+/* A seal was made here. */
+void survey_consider(struct replica *replica);
+/* The tree failed to bring a seal. */
+void survey_note_break(struct replica *replica);
+/* Whether seals may still be crossing both the old tree and the new one, so that duplicates mean nothing. */
+bool survey_is_recent(const struct replica *replica);
+
+#endif

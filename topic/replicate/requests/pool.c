@@ -1,0 +1,281 @@
+#include "topic/replicate/requests/pool.h"
+
+#include <stdlib.h>
+
+#include "topic/replicate/state.h"
+
+void pool_init(struct pool *pool, struct random *random)
+{
+    map_init(&pool->orders, sizeof(struct cid), sizeof(uint64_t), random);
+    map_init(&pool->authors, sizeof(struct peer_id), sizeof(struct pool_author), random);
+}
+
+void pool_free(struct pool *pool)
+{
+    free(pool->requests.items);
+    map_free(&pool->orders);
+    map_free(&pool->authors);
+    *pool = (struct pool){.orders = pool->orders, .authors = pool->authors, .last_order = pool->last_order};
+}
+
+size_t pool_index_after(const struct pool *pool, uint64_t order)
+{
+    size_t low = 0;
+    for (size_t high = pool->requests.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (pool->requests.items[middle].order <= order)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct request *pool_find(const struct pool *pool, const struct cid *id)
+{
+    const uint64_t *order = map_get(&pool->orders, id);
+    return order != NULL ? &pool->requests.items[pool_index_after(pool, *order) - 1] : NULL;
+}
+
+const struct request *pool_predecessor(const struct pool *pool, struct request *request)
+{
+    const struct request *previous = pool_find(pool, &request->previous);
+    for (size_t steps = 0; previous != NULL && previous->state == REQUEST_REFUSED; steps++) {
+        /* More steps than refusals mean that a peer has chained them in a circle. */
+        request->previous = steps < pool->refused_count ? previous->previous : (struct cid){{0}};
+        previous = pool_find(pool, &request->previous);
+    }
+    return previous;
+}
+
+struct pool_author *pool_author(const struct pool *pool, const struct peer_id *author)
+{
+    return map_get(&pool->authors, author);
+}
+
+/* ---- Rows ---- */
+
+static struct row_key key_of(const struct replica *replica, const struct request *request)
+{
+    uint8_t order[STORE_NUMBER_SIZE];
+    return row_key_of(history_state(replica->history), ROW_POOL, store_number(order, request->order));
+}
+
+void pool_write_row(struct buffer *out, const struct request *request, struct slice bytes)
+{
+    message_write_id(out, &request->id);
+    message_write_id(out, &request->previous);
+    dag_write_bytes(out, (struct slice){request->author.bytes, PEER_ID_SIZE});
+    dag_write_uint(out, request->order);
+    dag_write_uint(out, request->ttl_ms);
+    dag_write_uint(out, request->held_ms);
+    dag_write_bool(out, request->own);
+    dag_write_bool(out, request->state == REQUEST_REFUSED);
+    dag_write_bytes(out, bytes);
+}
+
+enum alder_status pool_read_row(struct request *out, struct slice *bytes, struct slice row, struct alder_error *err)
+{
+    struct dag_reader reader = dag_reader_of(row, err);
+    *out = (struct request){.id = message_read_id(&reader)};
+    out->previous = message_read_id(&reader);
+    dag_read_fixed(&reader, out->author.bytes, PEER_ID_SIZE);
+    out->order = dag_read_uint(&reader);
+    out->ttl_ms = dag_read_uint(&reader);
+    out->held_ms = dag_read_uint(&reader);
+    out->own = dag_read_bool(&reader);
+    out->state = dag_read_bool(&reader) ? REQUEST_REFUSED : REQUEST_UNDECIDED;
+    *bytes = dag_read_bytes(&reader);
+    if (dag_finish(&reader) != ALDER_OK)
+        return error_wrap(err, ALDER_CORRUPT, "stored request");
+    /* Its signature was checked when it came, and is not checked again before it is sealed. */
+    struct cid actual = cid_of(*bytes);
+    if (out->state != REQUEST_REFUSED && !cid_equal(&actual, &out->id))
+        return error_set(err, ALDER_CORRUPT, "stored request %s is damaged", cid_format(&out->id).text);
+    return ALDER_OK;
+}
+
+static void write_row(struct replica *replica, struct request *request, struct slice bytes)
+{
+    struct buffer value = {0};
+    pool_write_row(&value, request, bytes);
+    struct row_key key = key_of(replica, request);
+    replica_put(replica, STORE_REQUESTS, &key, &value);
+    request->batch = replica->written_batch;
+}
+
+enum alder_status pool_read(struct replica *replica, const struct request *request, struct slice *bytes,
+                            struct alder_error *err)
+{
+    struct row_key key = key_of(replica, request);
+    struct slice row;
+    enum alder_status status = store_get(replica_rows(replica), STORE_REQUESTS, row_key_view(&key), &row, err);
+    if (status == ALDER_END)
+        return error_set(err, ALDER_CORRUPT, "request %s is not in the store", cid_format(&request->id).text);
+    struct request stored;
+    return status == ALDER_OK ? pool_read_row(&stored, bytes, row, err) : status;
+}
+
+/* ---- Entries ---- */
+
+static bool count_in(struct pool *pool, const struct request *request)
+{
+    if (!request_waits(request)) {
+        pool->refused_count++;
+        return true;
+    }
+    struct pool_author *author = map_put(&pool->authors, &request->author);
+    if (author == NULL)
+        return false;
+    author->waiting++;
+    if (request->own && (request->order > pool->last_order || cid_is_none(&author->last_own)))
+        author->last_own = request->id;
+    pool->own_count += request->own;
+    pool->held_count += !request->own;
+    pool->held_bytes += request->own ? 0 : request->size;
+    return true;
+}
+
+static void count_out(struct pool *pool, const struct request *request)
+{
+    if (!request_waits(request)) {
+        pool->refused_count--;
+        return;
+    }
+    if (--pool_author(pool, &request->author)->waiting == 0)
+        map_remove(&pool->authors, &request->author);
+    pool->own_count -= request->own;
+    pool->held_count -= !request->own;
+    pool->held_bytes -= request->own ? 0 : request->size;
+}
+
+static struct request *enter(struct pool *pool, struct request request, size_t size)
+{
+    request.size = (uint32_t)size;
+    size_t index = pool_index_after(pool, request.order);
+    struct request *place = ARRAY_INSERT(&pool->requests, index);
+    if (place == NULL)
+        return NULL;
+    uint64_t *order = map_put(&pool->orders, &request.id);
+    if (order == NULL || !count_in(pool, &request)) {
+        map_remove(&pool->orders, &request.id);
+        ARRAY_REMOVE(&pool->requests, index, 1);
+        return NULL;
+    }
+    *order = request.order;
+    *place = request;
+    pool->last_order = greatest(pool->last_order, request.order);
+    return place;
+}
+
+enum alder_status pool_add(struct replica *replica, const struct request *request, struct slice bytes,
+                           struct alder_error *err)
+{
+    struct pool *pool = &replica->pool;
+    struct request entry = *request;
+    size_t after = pool_index_after(pool, entry.order);
+    const struct request *rival = after > 0 ? &pool->requests.items[after - 1] : NULL;
+    /* Orders follow the clock, so that they also rise across restarts that find the pool empty. */
+    if (entry.order == 0 || (rival != NULL && rival->order == entry.order && rival->state != REQUEST_GONE))
+        entry.order = greatest(pool->last_order + 1, replica->now.steady_ms << 10);
+    entry.held_ms = replica->now.steady_ms;
+    struct request *place = enter(pool, entry, bytes.len);
+    if (place == NULL)
+        return error_no_memory(err);
+    write_row(replica, place, bytes);
+    replica->progressed = true;
+    return ALDER_OK;
+}
+
+void pool_remove(struct replica *replica, struct request *request)
+{
+    count_out(&replica->pool, request);
+    map_remove(&replica->pool.orders, &request->id);
+    request->state = REQUEST_GONE;
+    struct row_key key = key_of(replica, request);
+    replica_delete(replica, STORE_REQUESTS, &key);
+    replica->progressed = true;
+}
+
+void pool_refuse(struct replica *replica, struct request *request, struct slice refusal)
+{
+    count_out(&replica->pool, request);
+    request->state = REQUEST_REFUSED;
+    request->size = (uint32_t)refusal.len;
+    request->held_ms = replica->now.steady_ms;
+    count_in(&replica->pool, request);
+    write_row(replica, request, refusal);
+    replica->progressed = true;
+}
+
+void pool_tidy(struct pool *pool)
+{
+    /* Only once enough has gone to pay for the walk. */
+    if (pool->requests.count - pool->orders.count <= pool->orders.count / 8)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < pool->requests.count; i++)
+        if (pool->requests.items[i].state != REQUEST_GONE)
+            pool->requests.items[kept++] = pool->requests.items[i];
+    pool->requests.count = kept;
+    if (kept == 0)
+        pool_free(pool);
+}
+
+/* A damaged row is passed over, so that it does not keep the topic from opening. */
+static enum alder_status each_row(struct store *store, const struct topic_state *topic,
+                                  bool (*take)(void *context, const struct request *request, size_t size),
+                                  void *context, size_t *damaged, struct alder_error *err)
+{
+    struct row_key prefix = row_key_of(topic, ROW_POOL, (struct slice){0});
+    struct store_row row;
+    enum alder_status status = store_first(store, STORE_REQUESTS, row_key_view(&prefix), &row, err);
+    for (; status == ALDER_OK; status = store_next(store, STORE_REQUESTS, prefix.len, &row, err)) {
+        struct request request;
+        struct slice bytes;
+        if (pool_read_row(&request, &bytes, row.value, NULL) != ALDER_OK)
+            ++*damaged;
+        else if (!take(context, &request, bytes.len))
+            return error_no_memory(err);
+    }
+    return status == ALDER_END ? ALDER_OK : status;
+}
+
+static bool load_one(void *context, const struct request *request, size_t size)
+{
+    return pool_find(context, &request->id) != NULL || enter(context, *request, size) != NULL;
+}
+
+enum alder_status pool_load(struct replica *replica, struct alder_error *err)
+{
+    struct pool *pool = &replica->pool;
+    uint64_t last_order = pool->last_order;
+    pool_free(pool);
+    pool->last_order = 0;
+    size_t damaged = 0;
+    enum alder_status status =
+        each_row(replica_rows(replica), history_state(replica->history), load_one, pool, &damaged, err);
+    if (damaged > 0)
+        replica_notify(replica, REPLICA_NOTICE_DAMAGE, "%zu waiting request%s damaged, and will not be passed on",
+                       damaged, damaged == 1 ? " is" : "s are");
+    pool->last_order = greatest(pool->last_order, last_order);
+    return status;
+}
+
+static bool count_one(void *context, const struct request *request, size_t size)
+{
+    (void)size;
+    struct pool *counts = context;
+    counts->own_count += request_waits(request) && request->own;
+    counts->held_count += request_waits(request) && !request->own;
+    return true;
+}
+
+enum alder_status pool_count_stored(const struct history_view *view, size_t *own, size_t *held, struct alder_error *err)
+{
+    struct pool counts = {0};
+    TRY(each_row(view->store, &view->state, count_one, &counts, &(size_t){0}, err));
+    *own = counts.own_count;
+    *held = counts.held_count;
+    return ALDER_OK;
+}

@@ -1,0 +1,283 @@
+#include "topic/replicate/sync/serve.h"
+
+#include <stdlib.h>
+
+#include "topic/replicate/state.h"
+
+/* Summing a range reads the store many times, so a neighbour may keep this node at it for only part of the time. */
+enum { SUM_COST_US = 250, SUM_BURST_MS = 500 };
+
+void serve_part(struct neighbour *neighbour)
+{
+    buffer_free(&neighbour->serve.compare.items);
+    free(neighbour->serve.fetch.items);
+    neighbour->serve = (struct serve_link){.budget = neighbour->serve.budget};
+}
+
+bool serve_is_streaming(const struct neighbour *neighbour)
+{
+    return neighbour->serve.fetch.count > 0;
+}
+
+static struct key_range read_range(struct dag_reader *reader)
+{
+    struct key_range range;
+    range.from = message_read_key(reader);
+    range.to = message_read_key(reader);
+    if (seal_key_compare(&range.from, &range.to) >= 0)
+        dag_fail(reader, "range is empty");
+    return range;
+}
+
+/* ---- Comparing ---- */
+
+static enum alder_status write_keys(struct buffer *out, const struct history_view *view, const struct key_range *range,
+                                    struct alder_error *err)
+{
+    struct seal_key keys[RANGE_KEYS_MAX];
+    size_t count = 0;
+    struct held_seal seal;
+    enum alder_status status = history_seek_seal(view, STORE_AT_OR_AFTER, &range->from, &seal, err);
+    while (status == ALDER_OK && count < RANGE_KEYS_MAX && seal_key_compare(&seal.key, &range->to) < 0) {
+        keys[count++] = seal.key;
+        status = history_seek_seal(view, STORE_AFTER, &seal.key, &seal, err);
+    }
+    dag_write_array(out, 1 + count);
+    dag_write_uint(out, RANGE_KEYS);
+    for (size_t i = 0; i < count; i++)
+        message_write_key(out, &keys[i]);
+    return status == ALDER_END ? ALDER_OK : status;
+}
+
+/* Cuts the span from the first seal to the last evenly: by clock, or by CID if they share one. Each cut lies above the
+ * first seal and not above the last, so every part is smaller than the whole. Returns the number of cuts. */
+static size_t choose_cuts(struct seal_key *cuts, const struct seal_key *first, const struct seal_key *last)
+{
+    uint8_t low[SEAL_KEY_SIZE];
+    uint8_t high[SEAL_KEY_SIZE];
+    seal_key_to_bytes(low, first);
+    seal_key_to_bytes(high, last);
+    size_t shared = 0;
+    while (shared < SEAL_KEY_SIZE - sizeof(uint64_t) && memcmp(low + shared, high + shared, sizeof(uint64_t)) == 0)
+        shared += sizeof(uint64_t);
+    uint64_t from = bytes_get_uint(low + shared, sizeof from);
+    uint64_t span = bytes_get_uint(high + shared, sizeof span) - from;
+    uint64_t step = span / RANGE_PARTS_MAX + 1;
+    memset(low + shared, 0, SEAL_KEY_SIZE - shared);
+    size_t count = 0;
+    for (; count + 1 < RANGE_PARTS_MAX && (count + 1) * step <= span; count++) {
+        bytes_put_uint(low + shared, sizeof from, from + (count + 1) * step);
+        cuts[count] = seal_key_from_bytes(low);
+    }
+    return count;
+}
+
+static enum alder_status write_parts(struct buffer *out, const struct history_view *view, const struct key_range *range,
+                                     bool whole, struct alder_error *err)
+{
+    struct seal_key bounds[RANGE_PARTS_MAX + 1] = {range->from};
+    size_t count = 1;
+    if (!whole) {
+        struct held_seal first;
+        struct held_seal last;
+        TRY(history_seek_seal(view, STORE_AT_OR_AFTER, &range->from, &first, err));
+        TRY(history_seek_seal(view, STORE_BEFORE, &range->to, &last, err));
+        count += choose_cuts(bounds + 1, &first.key, &last.key);
+    }
+    bounds[count] = range->to;
+    struct seal_sum sums[RANGE_PARTS_MAX];
+    TRY(history_sum_ranges(view, bounds, count, sums, err));
+    dag_write_array(out, 1 + count);
+    dag_write_uint(out, RANGE_PARTS);
+    for (size_t i = 0; i < count; i++) {
+        uint8_t fingerprint[FINGERPRINT_SIZE];
+        seal_sum_fingerprint(fingerprint, &sums[i]);
+        dag_write_array(out, 3);
+        message_write_key(out, &bounds[i + 1]);
+        dag_write_uint(out, sums[i].count);
+        dag_write_bytes(out, (struct slice){fingerprint, sizeof fingerprint});
+    }
+    return ALDER_OK;
+}
+
+struct question {
+    struct key_range range;
+    uint64_t count;
+    uint8_t fingerprint[FINGERPRINT_SIZE];
+};
+
+static struct question read_question(struct dag_reader *reader)
+{
+    struct question question;
+    message_read_tuple(reader, 4);
+    question.range = read_range(reader);
+    question.count = dag_read_uint(reader);
+    dag_read_fixed(reader, question.fingerprint, sizeof question.fingerprint);
+    return question;
+}
+
+static enum alder_status answer(struct buffer *out, const struct history_view *view, const struct question *question,
+                                uint64_t *sums_taken, struct alder_error *err)
+{
+    struct seal_sum sum;
+    TRY(history_sum_ranges(view, (struct seal_key[]){question->range.from, question->range.to}, 1, &sum, err));
+    *sums_taken += 2;
+    uint8_t fingerprint[FINGERPRINT_SIZE];
+    seal_sum_fingerprint(fingerprint, &sum);
+    if (sum.count == 0 || memcmp(fingerprint, question->fingerprint, sizeof fingerprint) == 0) {
+        dag_write_array(out, 1);
+        dag_write_uint(out, RANGE_NOTHING_NEW);
+        return ALDER_OK;
+    }
+    if (sum.count <= RANGE_KEYS_MAX)
+        return write_keys(out, view, &question->range, err);
+    *sums_taken += RANGE_PARTS_MAX;
+    return write_parts(out, view, &question->range, question->count == 0, err);
+}
+
+void serve_on_compare(struct replica *replica, struct neighbour *from, const struct message *message)
+{
+    struct alder_error err;
+    struct dag_reader reader = dag_reader_of(message->list.items, &err);
+    if (message->list.count > COMPARE_RANGES_MAX)
+        dag_fail(&reader, "%zu ranges to compare, at most %d are allowed", message->list.count, COMPARE_RANGES_MAX);
+    for (size_t i = 0; i < message->list.count && reader.status == ALDER_OK; i++)
+        read_question(&reader);
+    if (!replica_well_formed(replica, from, &reader))
+        return;
+    serve_part(from);
+    from->serve.round = message->round;
+    buffer_append(&from->serve.compare.items, message->list.items.data, message->list.items.len);
+    from->serve.compare.count = from->serve.compare.items.failed ? 0 : message->list.count;
+}
+
+static void answer_compare(struct replica *replica, struct neighbour *neighbour)
+{
+    struct serve_link *link = &neighbour->serve;
+    if (link->compare.count == 0 || !replica_due(replica, budget_ready_ms(&link->budget, SUM_BURST_MS)) ||
+        !replica_has_room(replica, neighbour, REPLICA_CONTROL))
+        return;
+    const struct history_view *view = replica_view(replica);
+    if (view == NULL)
+        return;
+    struct alder_error err;
+    struct dag_reader reader = dag_reader_of(buffer_view(&link->compare.items), NULL);
+    struct message_list answers = {0};
+    enum alder_status status = ALDER_OK;
+    uint64_t sums_taken = 0;
+    for (; answers.count < link->compare.count && status == ALDER_OK; answers.count++) {
+        struct question question = read_question(&reader);
+        status = answer(&answers.items, view, &question, &sums_taken, &err);
+    }
+    budget_spend(&link->budget, replica->now.steady_ms, sums_taken * SUM_COST_US);
+    struct message ranges = {.type = MESSAGE_RANGES, .round = link->round};
+    if (replica_check(replica, status, &err))
+        replica_send_list(replica, &neighbour->member.contact.id, &ranges, &answers);
+    buffer_free(&answers.items);
+    serve_part(neighbour);
+}
+
+/* ---- Streaming ---- */
+
+void serve_on_fetch(struct replica *replica, struct neighbour *from, const struct message *message)
+{
+    serve_part(from);
+    struct serve_link *link = &from->serve;
+    link->round = message->round;
+    link->floor = from->tree.summary.floor = message->summary.floor;
+    struct alder_error err;
+    struct dag_reader reader = dag_reader_of(message->list.items, &err);
+    if (message->list.count > FETCH_RANGES_MAX || message->round == 0)
+        dag_fail(&reader, "a fetch needs a round, and at most %d ranges", FETCH_RANGES_MAX);
+    for (size_t i = 0; i < message->list.count && reader.status == ALDER_OK; i++) {
+        struct key_range *range = ARRAY_PUSH(&link->fetch);
+        if (range == NULL) {
+            replica->node->port->send_failed(replica->context, &from->member.contact.id);
+            serve_part(from);
+            return;
+        }
+        message_read_tuple(&reader, 2);
+        *range = read_range(&reader);
+    }
+    if (!replica_well_formed(replica, from, &reader))
+        serve_part(from);
+}
+
+/* A stream that ends for want of memory, or at damage, must not pass for a whole one, so its message fails too. */
+static bool could_read(struct replica *replica, enum alder_status status, const struct alder_error *err,
+                       struct message_list *parcels)
+{
+    parcels->items.failed |= status == ALDER_NO_MEMORY || status == ALDER_CORRUPT;
+    return replica_check(replica, status, err);
+}
+
+/* Whether the fault was in the seal's bundle, which is then being fetched again. */
+static bool could_mend(struct replica *replica, const struct history_view *view, uint64_t arrival)
+{
+    struct alder_error err;
+    struct history_change change;
+    return history_next_change(view, arrival - 1, &change, &err) == ALDER_OK &&
+           mend_seal(replica, &change.seal.key, &err) == ALDER_OK;
+}
+
+bool serve_add_parcel(struct replica *replica, const struct history_view *view, uint64_t arrival,
+                      const struct seal_key *floor, struct message_list *parcels)
+{
+    struct alder_error err;
+    struct parcel parcel;
+    enum alder_status status = history_read_parcel(view, arrival, seal_key_is_zero(floor) ? NULL : floor,
+                                                   replica->now.steady_ms, &replica->scratch, &parcel, &err);
+    if (status == ALDER_CORRUPT && could_mend(replica, view, arrival))
+        return true;
+    if (!could_read(replica, status, &err, parcels))
+        return status == ALDER_END;
+    message_write_parcel(&parcels->items, &parcel);
+    parcels->count++;
+    return true;
+}
+
+/* Adds the next seal, or moves on to the next range. False if the store fails. */
+static bool stream_next(struct replica *replica, const struct history_view *view, struct serve_link *link,
+                        struct message_list *parcels)
+{
+    struct alder_error err;
+    struct key_range *range = &link->fetch.items[0];
+    struct held_seal seal;
+    enum alder_status status = history_seek_seal(view, STORE_AT_OR_AFTER, &range->from, &seal, &err);
+    if (status == ALDER_END || (status == ALDER_OK && seal_key_compare(&seal.key, &range->to) >= 0)) {
+        ARRAY_REMOVE(&link->fetch, 0, 1);
+        return true;
+    }
+    if (!could_read(replica, status, &err, parcels))
+        return false;
+    range->from = message_key_after(&seal.key);
+    return serve_add_parcel(replica, view, seal.arrival, &link->floor, parcels);
+}
+
+static void stream(struct replica *replica, struct neighbour *neighbour)
+{
+    struct serve_link *link = &neighbour->serve;
+    if (link->fetch.count == 0 || !replica_has_room(replica, neighbour, REPLICA_BULK))
+        return;
+    const struct history_view *view = replica_view(replica);
+    if (view == NULL)
+        return;
+    struct message_list parcels = {0};
+    bool healthy = true;
+    while (healthy && link->fetch.count > 0 && parcels.items.len < MESSAGE_BATCH_BYTES)
+        healthy = stream_next(replica, view, link, &parcels);
+    struct message seals = {.type = MESSAGE_SEALS, .round = link->round, .last = !healthy || link->fetch.count == 0};
+    replica_send_list(replica, &neighbour->member.contact.id, &seals, &parcels);
+    if (seals.last)
+        serve_part(neighbour);
+    else
+        replica_wake(replica, 0);
+}
+
+void serve_tick(struct replica *replica)
+{
+    FOR_EACH_NEIGHBOUR (neighbour, replica) {
+        answer_compare(replica, neighbour);
+        stream(replica, neighbour);
+    }
+}
