@@ -1,7 +1,6 @@
-/* Holding records for others: answering, telling earlier announcers of a newcomer, and handing records on. */
-#include <stdlib.h>
+#include "dht/holder.h"
 
-#include "dht/state.h"
+#include <stdlib.h>
 
 enum {
     TIED_MEMBERS_SHOWN = 6,
@@ -20,17 +19,18 @@ static void list_add(struct record_list *list, const struct record *record, uint
     list->count++;
 }
 
-static void list_send(struct dht *dht, const struct contact *to, struct dht_message *message, struct record_list *list)
+static void list_send(struct holder *holder, const struct contact *to, struct dht_message *message,
+                      struct record_list *list)
 {
     message->records = (struct dag_list){list->count, buffer_view(&list->items)};
     if (!list->items.failed)
-        dht_send(dht, to, message);
+        dht_send(holder->options, to, message);
     buffer_free(&list->items);
 }
 
-static bool is_custodian(const struct dht *dht, const struct node_id *key)
+static bool is_custodian(const struct holder *holder, const struct node_id *key)
 {
-    return routing_count_nearer(&dht->table, key, &dht->options.self) < CUSTODIANS;
+    return routing_count_nearer(holder->table, key, &holder->options->self) < CUSTODIANS;
 }
 
 /* A record as it is shown across a link of that scope. */
@@ -48,7 +48,7 @@ static struct record shown(const struct record *record, enum address_scope scope
  * need telling. One that is handed on has seen nobody. */
 static bool needs_telling(const struct record *listener, const struct record *record, bool first_hand)
 {
-    if (listener->kind == RECORD_NAME || !dht_kind_wants(listener->kind, record->kind) ||
+    if (listener->kind == RECORD_NAME || !record_kind_wants(listener->kind, record->kind) ||
         node_id_equal(&listener->contact.id, &record->contact.id))
         return false;
     if (listener->kind == RECORD_WATCHER)
@@ -56,42 +56,45 @@ static bool needs_telling(const struct record *listener, const struct record *re
     return record->kind == RECORD_MEMBER && (listener->tied || !first_hand);
 }
 
-void holder_tell(struct dht *dht, const struct node_id *key, const struct record *record, bool first_hand,
+/* Tells those whose records we hold of a new one that they want. */
+static void tell(struct holder *holder, const struct node_id *key, const struct record *record, bool first_hand,
                  uint64_t now_ms)
 {
-    const struct record_set *held = records_get(&dht->records, key);
+    const struct record_set *held = records_get(&holder->records, key);
     if (held->all.count == 0)
         return;
-    bool may_dial = is_custodian(dht, key);
+    bool may_dial = is_custodian(holder, key);
     size_t left = record->kind == RECORD_MEMBER ? MEMBERS_TOLD : SIZE_MAX;
-    size_t start = (size_t)random_below(dht->options.random, held->all.count);
+    size_t start = (size_t)random_below(holder->options->random, held->all.count);
     for (size_t i = 0; i < held->all.count && left > 0; i++) {
         const struct record *listener = &held->all.items[(start + i) % held->all.count];
         if (!needs_telling(listener, record, first_hand) ||
-            !(may_dial || dht->options.host->is_linked(dht->options.context, &listener->contact.id)))
+            !(may_dial || holder->options->host->is_linked(holder->options->context, &listener->contact.id)))
             continue;
         struct record news = shown(record, address_scope(&listener->contact.address));
-        dht_send_record(dht, &listener->contact, (struct dht_message){.type = DHT_NEWS, .key = *key}, &news, now_ms);
+        dht_send_record(holder->options, &listener->contact, (struct dht_message){.type = DHT_NEWS, .key = *key}, &news,
+                        now_ms);
         left--;
     }
 }
 
 /* Storing. */
 
-/* Whether to hold it, given what it would replace. A node's own word overrules what others say of it. */
-static bool is_worth_holding(struct dht *dht, const struct dht_peer *from, const struct node_id *key,
+/* Whether to hold the record, given what it would replace. A node's own word overrules what others say of it. */
+static bool is_worth_holding(struct holder *holder, const struct dht_peer *from, const struct node_id *key,
                              const struct record *record)
 {
-    const struct record *held = records_find(&dht->records, key, record);
+    const struct record *held = records_find(&holder->records, key, record);
     if (record_names_node(record))
         return node_id_equal(&record->contact.id, &from->contact.id) ||
                (!held && !record->tied && record->contact.address.port != 0);
     if (held && (held->rank > record->rank || (held->rank == record->rank && held->expires_ms > record->expires_ms)))
         return false;
-    return dht->options.host->accepts(dht->options.context, key, record);
+    return holder->options->host->accepts(holder->options->context, key, record);
 }
 
-void holder_on_store(struct dht *dht, const struct dht_peer *from, const struct dht_message *message, uint64_t now_ms)
+void holder_on_store(struct holder *holder, const struct dht_peer *from, const struct dht_message *message,
+                     uint64_t now_ms)
 {
     /* The records of one message have met already, so the news goes out before any of them is held. */
     ARRAY_OF(struct record) taken = {0};
@@ -99,35 +102,35 @@ void holder_on_store(struct dht *dht, const struct dht_peer *from, const struct 
     size_t news_left = MEMBERS_TOLD;
     for (size_t i = 0; i < message->records.count; i++) {
         struct record record;
-        if (!dht_take_record(dht, &reader, from, now_ms, &record) ||
-            !is_worth_holding(dht, from, &message->key, &record))
+        if (!dht_take_record(holder->options, &reader, from, now_ms, &record) ||
+            !is_worth_holding(holder, from, &message->key, &record))
             continue;
         struct record *slot = ARRAY_PUSH(&taken);
         if (!slot)
             break;
         *slot = record;
-        dht_deliver(dht, &message->key, &record, &from->contact.id);
-        if (news_left > 0 && !records_find(&dht->records, &message->key, &record)) {
-            holder_tell(dht, &message->key, &record, false, now_ms);
+        interests_deliver(holder->interests, &message->key, &record, &from->contact.id);
+        if (news_left > 0 && !records_find(&holder->records, &message->key, &record)) {
+            tell(holder, &message->key, &record, false, now_ms);
             news_left--;
         }
     }
     for (size_t i = 0; i < taken.count; i++)
-        records_put(&dht->records, &message->key, &taken.items[i]);
+        records_put(&holder->records, &message->key, &taken.items[i]);
     free(taken.items);
 }
 
 /* Answering. */
 
-static void add_held(struct dht *dht, struct record_list *list, const struct dht_peer *to,
+static void add_held(struct holder *holder, struct record_list *list, const struct dht_peer *to,
                      const struct dht_message *find, enum record_kind announced, uint64_t now_ms)
 {
-    const struct record_set *held = records_get(&dht->records, &find->key);
-    size_t members_left[2] = {MEMBERS_SHOWN, TIED_MEMBERS_SHOWN};
-    size_t start = held->all.count > 0 ? (size_t)random_below(dht->options.random, held->all.count) : 0;
+    const struct record_set *held = records_get(&holder->records, &find->key);
+    size_t members_left[2] = {DHT_MEMBERS_SHOWN, TIED_MEMBERS_SHOWN};
+    size_t start = held->all.count > 0 ? (size_t)random_below(holder->options->random, held->all.count) : 0;
     for (size_t i = 0; i < held->all.count; i++) {
         const struct record *record = &held->all.items[(start + i) % held->all.count];
-        if (!dht_kind_wants(announced, record->kind) || node_id_equal(&record->contact.id, &to->contact.id) ||
+        if (!record_kind_wants(announced, record->kind) || node_id_equal(&record->contact.id, &to->contact.id) ||
             (record->kind == RECORD_DESCRIPTOR && record->rank <= find->rank) ||
             (record->kind == RECORD_MEMBER && members_left[record->tied] == 0))
             continue;
@@ -137,29 +140,29 @@ static void add_held(struct dht *dht, struct record_list *list, const struct dht
     }
 }
 
-static void add_own(struct dht *dht, struct record_list *list, const struct node_id *key, enum record_kind announced,
-                    uint64_t now_ms)
+static void add_own(struct holder *holder, struct record_list *list, const struct node_id *key,
+                    enum record_kind announced, uint64_t now_ms)
 {
-    for (struct interest *interest = dht_first_interest(dht, key); interest; interest = interest->next) {
-        struct record own = dht_renewed(&interest->own, now_ms);
-        if (dht_kind_wants(announced, own.kind) && list->count < DHT_MESSAGE_RECORDS_MAX)
+    for (struct interest *interest = interests_first(holder->interests, key); interest; interest = interest->next) {
+        struct record own = record_renewed(&interest->own, now_ms);
+        if (record_kind_wants(announced, own.kind) && list->count < DHT_MESSAGE_RECORDS_MAX)
             list_add(list, &own, now_ms);
     }
 }
 
 /* A descriptor near its end is passed over, so that the asker renews it. */
-static uint64_t held_rank(const struct dht *dht, const struct node_id *key, uint64_t now_ms)
+static uint64_t held_rank(const struct holder *holder, const struct node_id *key, uint64_t now_ms)
 {
-    const struct record *held = records_find(&dht->records, key, &(struct record){.kind = RECORD_DESCRIPTOR});
-    return held && held->expires_ms > now_ms + REPUBLISH_MS ? held->rank : 0;
+    const struct record *held = records_find(&holder->records, key, &(struct record){.kind = RECORD_DESCRIPTOR});
+    return held && held->expires_ms > now_ms + RECORD_REPUBLISH_MS ? held->rank : 0;
 }
 
-static size_t write_nearest(struct buffer *out, const struct dht *dht, const struct dht_peer *to,
+static size_t write_nearest(struct buffer *out, const struct holder *holder, const struct dht_peer *to,
                             const struct dht_message *find)
 {
     struct contact nearest[DHT_K + 1];
-    size_t width = find->width < DHT_K ? find->width : DHT_K;
-    size_t count = routing_nearest(&dht->table, &find->key, to->scope, nearest, width + 1);
+    size_t width = min_size(find->width, DHT_K);
+    size_t count = routing_nearest(holder->table, &find->key, to->scope, nearest, width + 1);
     size_t written = 0;
     for (size_t i = 0; i < count && written < width; i++) {
         if (!node_id_equal(&nearest[i].id, &to->contact.id)) {
@@ -170,43 +173,53 @@ static size_t write_nearest(struct buffer *out, const struct dht *dht, const str
     return written;
 }
 
-void holder_on_find(struct dht *dht, const struct dht_peer *from, const struct dht_message *message, uint64_t now_ms)
+void holder_on_find(struct holder *holder, const struct dht_peer *from, const struct dht_message *message,
+                    uint64_t now_ms)
 {
     struct dht_message found = {.type = DHT_FOUND, .key = message->key, .query = message->query};
     struct record_list list = {0};
     struct dag_reader reader = dag_reader_of(message->records.items, NULL);
     struct record record;
-    bool announces = message->records.count > 0 && dht_take_record(dht, &reader, from, now_ms, &record);
+    bool announces = message->records.count > 0 && dht_take_record(holder->options, &reader, from, now_ms, &record);
     if (announces) {
-        add_held(dht, &list, from, message, record.kind, now_ms);
-        add_own(dht, &list, &message->key, record.kind, now_ms);
-        found.rank = held_rank(dht, &message->key, now_ms);
+        add_held(holder, &list, from, message, record.kind, now_ms);
+        add_own(holder, &list, &message->key, record.kind, now_ms);
+        found.rank = held_rank(holder, &message->key, now_ms);
     }
     struct buffer contacts = {0};
-    found.contacts.count = write_nearest(&contacts, dht, from, message);
+    found.contacts.count = write_nearest(&contacts, holder, from, message);
     found.contacts.items = buffer_view(&contacts);
     list.items.failed |= contacts.failed;
-    list_send(dht, &from->contact, &found, &list);
+    list_send(holder, &from->contact, &found, &list);
     buffer_free(&contacts);
 
-    if (message->fresh && message->records.count == 0)
-        merge_on_merging_asker(dht, from, now_ms);
-    if (!announces || !is_worth_holding(dht, from, &message->key, &record))
+    if (!announces || !is_worth_holding(holder, from, &message->key, &record))
         return;
     if (message->fresh)
-        holder_tell(dht, &message->key, &record, true, now_ms);
-    records_put(&dht->records, &message->key, &record);
-    dht_deliver(dht, &message->key, &record, &from->contact.id);
+        tell(holder, &message->key, &record, true, now_ms);
+    records_put(&holder->records, &message->key, &record);
+    interests_deliver(holder->interests, &message->key, &record, &from->contact.id);
+}
+
+void holder_on_own_search(struct holder *holder, const struct interest *interest, uint64_t now_ms)
+{
+    const struct record_set *held = records_get(&holder->records, &interest->key);
+    for (size_t i = 0; i < held->all.count; i++)
+        if (record_kind_wants(interest->own.kind, held->all.items[i].kind))
+            interest->listener->found(interest->owner, &held->all.items[i], NULL);
+    struct record own = record_renewed(&interest->own, now_ms);
+    if (interest->search->fresh && own.kind != RECORD_MEMBER)
+        tell(holder, &interest->key, &own, true, now_ms);
 }
 
 /* Handing on. */
 
-static bool should_hold(const struct dht *dht, const struct node_id *key, const struct node_id *node)
+static bool should_hold(const struct holder *holder, const struct node_id *key, const struct node_id *node)
 {
-    return routing_count_nearer(&dht->table, key, node) < DHT_K;
+    return routing_count_nearer(holder->table, key, node) < DHT_K;
 }
 
-static void hand_on_set(struct dht *dht, const struct dht_peer *to, const struct node_id *key,
+static void hand_on_set(struct holder *holder, const struct dht_peer *to, const struct node_id *key,
                         const struct record_set *set, uint64_t now_ms)
 {
     struct record_list list = {0};
@@ -216,23 +229,24 @@ static void hand_on_set(struct dht *dht, const struct dht_peer *to, const struct
             list_add(&list, record, now_ms);
     }
     if (list.count > 0)
-        list_send(dht, &to->contact, &(struct dht_message){.type = DHT_STORE, .key = *key}, &list);
+        list_send(holder, &to->contact, &(struct dht_message){.type = DHT_STORE, .key = *key}, &list);
 }
 
-void holder_hand_on(struct dht *dht, const struct dht_peer *to, uint64_t now_ms)
+void holder_hand_on(struct holder *holder, const struct dht_peer *to, uint64_t now_ms)
 {
-    for (size_t i = 0; i < dht->records.sets.count; i++) {
-        const struct node_id *key = map_key_at(&dht->records.sets, i);
-        if (is_custodian(dht, key) && should_hold(dht, key, &to->contact.id))
-            hand_on_set(dht, to, key, map_value_at(&dht->records.sets, i), now_ms);
+    for (size_t i = 0; i < holder->records.sets.count; i++) {
+        const struct node_id *key = map_key_at(&holder->records.sets, i);
+        if (is_custodian(holder, key) && should_hold(holder, key, &to->contact.id))
+            hand_on_set(holder, to, key, map_value_at(&holder->records.sets, i), now_ms);
     }
     /* While there are few nodes, each member speaks for itself too: that is what joins two small networks at once. */
-    for (size_t i = 0; i < dht->interests.count && dht->table.entries.count <= DHT_K; i++) {
-        const struct node_id *key = map_key_at(&dht->interests, i);
-        for (struct interest *interest = dht_first_interest(dht, key); interest; interest = interest->next) {
-            struct record own = dht_renewed(&interest->own, now_ms);
+    for (size_t i = 0; i < holder->interests->by_key.count && holder->table->entries.count <= DHT_K; i++) {
+        const struct node_id *key = map_key_at(&holder->interests->by_key, i);
+        for (struct interest *interest = interests_first(holder->interests, key); interest; interest = interest->next) {
+            struct record own = record_renewed(&interest->own, now_ms);
             if (!interest->search && !interest->fresh)
-                dht_send_record(dht, &to->contact, (struct dht_message){.type = DHT_STORE, .key = *key}, &own, now_ms);
+                dht_send_record(holder->options, &to->contact, (struct dht_message){.type = DHT_STORE, .key = *key},
+                                &own, now_ms);
         }
     }
 }

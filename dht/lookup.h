@@ -4,11 +4,12 @@
 
 #include "dht/routing.h"
 
-enum { LOOKUP_ALPHA = 3, LOOKUP_CANDIDATES_MAX = 4 * DHT_K, LOOKUP_TIMEOUT_MS = 12000 };
+enum { LOOKUP_ALPHA = 3, LOOKUP_LEADS_MAX = 4 * DHT_K, LOOKUP_TIMEOUT_MS = 12000 };
 
-struct candidate {
+/* A node that the look-up has heard of. */
+struct lead {
     struct contact contact;
-    enum { CANDIDATE_NEW, CANDIDATE_ASKED, CANDIDATE_ANSWERED, CANDIDATE_FAILED } state;
+    enum { LEAD_NEW, LEAD_ASKED, LEAD_ANSWERED, LEAD_FAILED } state;
     bool extra;   /* Asked whatever its distance, and not counted among the nearest. */
     bool dialled; /* The question had to wait for a link. */
     uint8_t round;
@@ -18,9 +19,9 @@ struct candidate {
 
 struct lookup {
     struct node_id target;
-    size_t width;                          /* How many nearest nodes it is after. */
-    bool hopeful;                          /* One answer will probably do, so it starts with one question. */
-    ARRAY_OF(struct candidate) candidates; /* Nearest first. */
+    size_t width;                /* How many nearest nodes it is after. */
+    bool hopeful;                /* One answer will probably do, so it starts with one question. */
+    ARRAY_OF(struct lead) leads; /* Nearest first. */
 };
 
 /* A node that takes much longer than round_trip_ms is passed over, so a dead one delays a look-up only briefly. */
@@ -30,13 +31,13 @@ struct lookup_time {
 };
 
 /* round is 1 for a contact of our own, and otherwise one more than that of the node that named it. Pointers to
- * candidates last until the next offer. */
+ * leads last until the next offer. */
 void lookup_offer(struct lookup *lookup, const struct contact *contact, unsigned round, bool extra);
-struct candidate *lookup_find(struct lookup *lookup, const struct node_id *id);
-/* The next one to ask, now marked as asked, or NULL. */
-struct candidate *lookup_next(struct lookup *lookup, struct lookup_time time);
-/* The next one whose answer is overdue for good, now marked as failed, or NULL. */
-struct candidate *lookup_next_overdue(struct lookup *lookup, uint64_t now_ms);
+struct lead *lookup_find(struct lookup *lookup, const struct node_id *id);
+/* The next lead to ask, now marked as asked, or NULL. */
+struct lead *lookup_next(struct lookup *lookup, struct lookup_time time);
+/* The next lead whose answer is overdue for good, now marked as failed, or NULL. */
+struct lead *lookup_next_overdue(struct lookup *lookup, uint64_t now_ms);
 bool lookup_is_done(const struct lookup *lookup, struct lookup_time time);
 /* When time alone next changes the answers above. */
 uint64_t lookup_deadline_ms(const struct lookup *lookup, struct lookup_time time);

@@ -5,7 +5,10 @@
 #include "dht/records.h"
 #include "event/dag.h"
 
-enum { DHT_MESSAGE_RECORDS_MAX = 2048 };
+enum {
+    DHT_MESSAGE_RECORDS_MAX = 2048,
+    DHT_MEMBERS_SHOWN = 12, /* The most members that can be dialled in one answer. A key with so many is popular. */
+};
 
 /* The values are those of the wire. */
 enum dht_message_type {

@@ -8,7 +8,24 @@ static const size_t kind_max[RECORD_KIND_COUNT] = {
     [RECORD_MEMBER] = 32, [RECORD_PROVIDER] = 64, [RECORD_WATCHER] = 64, [RECORD_NAME] = 1024, [RECORD_DESCRIPTOR] = 1,
 };
 
-/* Room in its array and in the map is counted generously. */
+bool record_kind_wants(enum record_kind announced, enum record_kind other)
+{
+    static const bool wants[RECORD_KIND_COUNT][RECORD_KIND_COUNT] = {
+        [RECORD_MEMBER] = {[RECORD_MEMBER] = true, [RECORD_DESCRIPTOR] = true},
+        [RECORD_WATCHER] = {[RECORD_PROVIDER] = true, [RECORD_NAME] = true},
+        [RECORD_NAME] = {[RECORD_WATCHER] = true},
+    };
+    return wants[announced][other];
+}
+
+struct record record_renewed(const struct record *own, uint64_t now_ms)
+{
+    struct record record = *own;
+    record.expires_ms = now_ms + RECORD_TTL_MS;
+    return record;
+}
+
+/* Generous, to cover spare room in the set and in the map. */
 static size_t cost_of(const struct record *record)
 {
     return 3 * sizeof *record + record->value.len;

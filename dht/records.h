@@ -19,6 +19,7 @@ enum record_kind {
 
 enum {
     RECORD_TTL_MS = 150 * 60 * 1000,
+    RECORD_REPUBLISH_MS = RECORD_TTL_MS * 2 / 5,
     RECORD_VALUE_MAX = 256,
     RECORD_DESCRIPTOR_MAX = 32 << 10,
     RECORDS_BYTES_MAX = 8 << 20,
@@ -27,7 +28,7 @@ enum {
 struct record {
     enum record_kind kind;
     struct contact contact; /* A value has only the id. */
-    /* Its node is in no routing table, so the record lasts only as long as that node's link to its holder. */
+    /* The node is in no routing table, so the record lasts only as long as that node's link to its holder. */
     bool tied;
     uint64_t expires_ms;
     uint64_t rank;
@@ -38,6 +39,11 @@ static inline bool record_names_node(const struct record *record)
 {
     return record->kind <= RECORD_WATCHER;
 }
+
+/* Whether the announcer of the first kind of record is told of the second. */
+bool record_kind_wants(enum record_kind announced, enum record_kind other);
+/* A copy of a record of ours, with a full life ahead of it. */
+struct record record_renewed(const struct record *own, uint64_t now_ms);
 
 struct record_set {
     ARRAY_OF(struct record) all;

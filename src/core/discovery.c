@@ -229,14 +229,14 @@ enum alder_status discovery_start(struct topic *topic, struct alder_error *err)
         .awaits_members = true, .settle_ms = MOMENT_NEVER, .retry_ms = MOMENT_NEVER, .alone_ms = MOMENT_NEVER};
     struct interest_options members = {
         .key = key_of(&topic->id), .kind = RECORD_MEMBER, .listener = &members_listener, .owner = topic};
-    discovery->members = interest_open(core->dht, &members, core->now.steady_ms);
+    discovery->members = interest_open(dht_interests(core->dht), &members, core->now.steady_ms);
     if (!discovery->members)
         return error_no_memory(err);
     if (!peer_id_is_none(&topic->owner) || name_split(topic->name).kind != NAME_PLAIN)
         return ALDER_OK;
     struct slice text = slice_from_text(topic->name);
     struct interest_options name = {discovery_name_key(text), RECORD_NAME, members.key, text, &name_listener, topic};
-    discovery->name = interest_open(core->dht, &name, core->now.steady_ms);
+    discovery->name = interest_open(dht_interests(core->dht), &name, core->now.steady_ms);
     discovery->awaits_name = true;
     return discovery->name ? ALDER_OK : error_no_memory(err);
 }

@@ -229,7 +229,8 @@ static struct interest *open_interest(struct service *service, enum record_kind 
     static const struct interest_listener provider = {0};
     struct interest_options options = {
         .key = service->key, .kind = kind, .listener = kind == RECORD_WATCHER ? &watcher : &provider, .owner = service};
-    struct interest *interest = interest_open(service->core->dht, &options, service->core->now.steady_ms);
+    struct interest *interest =
+        interest_open(dht_interests(service->core->dht), &options, service->core->now.steady_ms);
     if (interest)
         interest_search(interest, true);
     return interest;

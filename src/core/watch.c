@@ -56,7 +56,7 @@ static bool announce(struct watch *watch)
     if (watch->patterns.count == 1 && strlen(watch->patterns.items[0]) <= RECORD_VALUE_MAX)
         options.value = slice_from_text(watch->patterns.items[0]);
     interest_close(watch->interest);
-    watch->interest = interest_open(watch->core->dht, &options, watch->core->now.steady_ms);
+    watch->interest = interest_open(dht_interests(watch->core->dht), &options, watch->core->now.steady_ms);
     watch->searching = watch->interest != NULL;
     return watch->searching;
 }

@@ -19,8 +19,8 @@ struct host {
     size_t finds_received;
 };
 
-struct letter {
-    struct letter *next;
+struct packet {
+    struct packet *next;
     uint64_t due_ms;
     struct host *from, *to;
     size_t len;
@@ -30,7 +30,7 @@ struct letter {
 static struct {
     struct random random;
     struct timers timers;
-    struct letter *first, *last;
+    struct packet *first, *last;
     uint64_t now_ms;
     struct host *hosts;
     size_t count;
@@ -38,12 +38,12 @@ static struct {
 
 static enum dht_delivery post(void *context, const struct contact *to, struct slice message)
 {
-    struct letter *letter = malloc(sizeof *letter + message.len);
+    struct packet *packet = malloc(sizeof *packet + message.len);
     struct host *receiver = &world.hosts[bytes_get_uint(to->address.ip + 13, 3)];
-    *letter = (struct letter){NULL, world.now_ms + LATENCY_MS, context, receiver, message.len};
-    memcpy(letter->bytes, message.data, message.len);
-    *(world.first ? &world.last->next : &world.first) = letter;
-    world.last = letter;
+    *packet = (struct packet){NULL, world.now_ms + LATENCY_MS, context, receiver, message.len};
+    memcpy(packet->bytes, message.data, message.len);
+    *(world.first ? &world.last->next : &world.first) = packet;
+    world.last = packet;
     return DHT_SENT;
 }
 
@@ -76,13 +76,13 @@ static void wake(struct host *host)
     timers_set(&world.timers, &host->timer, dht_deadline_ms(host->dht));
 }
 
-static void deliver(struct letter *letter)
+static void deliver(struct packet *packet)
 {
-    struct host *from = letter->from, *to = letter->to;
+    struct host *from = packet->from, *to = packet->to;
     if (to->dht) {
         struct alder_error err;
         struct dht_message message;
-        struct slice bytes = {letter->bytes, letter->len};
+        struct slice bytes = {packet->bytes, packet->len};
         assert_ok(dht_message_decode(&message, bytes, &err));
         to->finds_received += message.type == DHT_FIND && message.records.count > 0;
         dht_peer_up(to->dht, &from->peer, world.now_ms);
@@ -92,15 +92,15 @@ static void deliver(struct letter *letter)
         dht_peer_failed(from->dht, &to->peer.contact.id);
         wake(from);
     }
-    free(letter);
+    free(packet);
 }
 
 static void run(uint64_t duration_ms)
 {
     for (uint64_t end_ms = world.now_ms + duration_ms; world.now_ms < end_ms;) {
-        for (struct letter *letter; (letter = world.first) && letter->due_ms <= world.now_ms;) {
-            world.first = letter->next;
-            deliver(letter);
+        for (struct packet *packet; (packet = world.first) && packet->due_ms <= world.now_ms;) {
+            world.first = packet->next;
+            deliver(packet);
         }
         for (struct host *host; (host = timers_take(&world.timers, world.now_ms));) {
             dht_tick(host->dht, world.now_ms);
@@ -146,7 +146,7 @@ static void announce(struct host *host, const struct node_id *key)
     interest_close(host->interest);
     host->members_found = 0;
     struct interest_options options = {.key = *key, .kind = RECORD_MEMBER, .listener = &listener, .owner = host};
-    host->interest = interest_open(host->dht, &options, world.now_ms);
+    host->interest = interest_open(dht_interests(host->dht), &options, world.now_ms);
     wake(host);
 }
 

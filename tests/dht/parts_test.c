@@ -111,15 +111,15 @@ static void a_lookup_asks_three_at_a_time_and_passes_over_the_slow(void **state)
         assert_int_equal(lookup_next(&lookup, time)->contact.id.bytes[0], i);
     assert_null(lookup_next(&lookup, time));
 
-    lookup.candidates.items[0].state = lookup.candidates.items[2].state = CANDIDATE_ANSWERED;
-    for (struct candidate *next; (next = lookup_next(&lookup, time));)
-        next->state = CANDIDATE_ANSWERED;
+    lookup.leads.items[0].state = lookup.leads.items[2].state = LEAD_ANSWERED;
+    for (struct lead *next; (next = lookup_next(&lookup, time));)
+        next->state = LEAD_ANSWERED;
     assert_false(lookup_is_done(&lookup, time));
     time.now_ms = lookup_deadline_ms(&lookup, time);
     assert_in_range(time.now_ms, 1, 1000);
-    struct candidate *stand_in = lookup_next(&lookup, time);
+    struct lead *stand_in = lookup_next(&lookup, time);
     assert_int_equal(stand_in->contact.id.bytes[0], 6);
-    stand_in->state = CANDIDATE_ANSWERED;
+    stand_in->state = LEAD_ANSWERED;
     assert_true(lookup_is_done(&lookup, time));
     assert_null(lookup_next_overdue(&lookup, LOOKUP_TIMEOUT_MS - 1));
     assert_int_equal(lookup_next_overdue(&lookup, LOOKUP_TIMEOUT_MS)->contact.id.bytes[0], 2);
@@ -151,8 +151,8 @@ static void a_lookups_rounds_count_the_questions_after_its_nearest_node_too(void
     for (uint8_t round = 1; round <= 3; round++) {
         struct contact farther = contact_of(round, 0);
         lookup_offer(&lookup, &farther, round, false);
-        for (struct candidate *next; (next = lookup_next(&lookup, (struct lookup_time){0}));)
-            next->state = CANDIDATE_ANSWERED;
+        for (struct lead *next; (next = lookup_next(&lookup, (struct lookup_time){0}));)
+            next->state = LEAD_ANSWERED;
     }
     assert_int_equal(lookup_rounds(&lookup), 2);
     lookup_free(&lookup);
@@ -166,10 +166,10 @@ static void a_lookup_ends_though_every_answer_names_a_nearer_node(void **state)
     for (uint8_t i = UINT8_MAX; i > 0; i--) {
         struct contact nearer = contact_of(i, 0);
         lookup_offer(&lookup, &nearer, 1, false);
-        for (struct candidate *next; (next = lookup_next(&lookup, (struct lookup_time){0})); asked++)
-            next->state = CANDIDATE_ANSWERED;
+        for (struct lead *next; (next = lookup_next(&lookup, (struct lookup_time){0})); asked++)
+            next->state = LEAD_ANSWERED;
     }
-    assert_int_equal(asked, LOOKUP_CANDIDATES_MAX);
+    assert_int_equal(asked, LOOKUP_LEADS_MAX);
     lookup_free(&lookup);
 }
 
