@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 
 const PURE = ["src/base/", "event/", "dht/", "topic/rules/", "topic/history/", "topic/replicate/", "topic/select/", "src/core/"];
-const DRIVERS = ["src/platform/", "src/store/", "src/net/", "src/sim/", "src/node/", "src/chat/"];
+const DRIVERS = ["src/platform/", "src/store/", "src/net/", "src/sim/", "src/node/", "src/chat/", "src/library/"];
 const FRONTS = ["src/json/", "src/gateway/", "src/cli/"];
 const LAYERS = [...PURE, ...DRIVERS, ...FRONTS];
 

@@ -1,7 +1,7 @@
 /* What a node does with seals under the reserved names, when their sender ignored the rules. */
+#include "chat/record.h"
+#include "chat/signal.h"
 #include "event/headers.h"
-#include "node/chat/record.h"
-#include "node/chat/signal.h"
 #include "node/read/presenter.h"
 #include "tests/topic/history/party.h"
 
@@ -87,6 +87,8 @@ static enum alder_status read_record(enum person author, const char *payload, co
     struct topic_access access = {0};
     assert_ok(descriptor_derive(&access.current, name_for_users(NAME_INBOX, id_of(ALICE), NULL).text, &err));
     struct presenter presenter = {0};
+    char *folder = test_make_folder();
+    assert_ok(alder_open(&presenter.node, &(struct alder_options)ALDER_OPTIONS(alder_options, .folder = folder), &err));
     assert_ok(keyring_add(&presenter.keyring, party_person(ALICE), &err));
     struct buffer headers = {0}, encrypted = {0};
     struct header header = {slice_from_text("conversation"), slice_from_text(conversation)};
@@ -103,6 +105,8 @@ static enum alder_status read_record(enum person author, const char *payload, co
     buffer_free(&headers);
     buffer_free(&encrypted);
     presenter_free(&presenter);
+    alder_close(presenter.node);
+    test_remove_folder(folder);
     topic_access_free(&access);
     return status;
 }

@@ -34,7 +34,8 @@ test("the example works with both libraries, which export only alder_ names", as
   const world = new World(t);
   for (const library of ["static", "alder"]) await mainJob(world, join(BUILD, `tests/hello_${library}`));
 
-  const declared = [...readFileSync(join(SOURCE, "src/include/alder.h"), "utf8").matchAll(/^\w[\w *]*\b(alder_\w+)\(/gm)].map(([, name]) => name);
+  const headers = ["alder.h", "alder_chat.h"].map((name) => readFileSync(join(SOURCE, "src/include", name), "utf8")).join("");
+  const declared = [...headers.matchAll(/^\w[\w *]*\b(alder_\w+)\(/gm)].map(([, name]) => name);
   for (const [flag, library] of [["--dynamic", "libalder.so.0"], ["--extern-only", "libalder.a"]]) {
     const symbols = await world.run(["nm", flag, "--defined-only", "--format=just-symbols", join(BUILD, library)]);
     assert.deepEqual(symbols.lines.filter((name) => /^[a-z]\w*$/i.test(name)).sort(), declared.sort());

@@ -15,7 +15,7 @@ struct feed {
     ARRAY_OF(struct followed) follows; /* In order of topic id. */
     struct text_list watches;
     bool watches_caught_up;
-    bool hears_conversations;
+    bool hears_marked;
     struct cid topic;
 };
 
@@ -36,8 +36,8 @@ static void restore(void *context)
         struct control_message watch = watch_message(feed->watches.items[i]);
         stream_queue(&feed->channel.stream, &watch);
     }
-    if (feed->hears_conversations)
-        stream_queue(&feed->channel.stream, &(struct control_message){.type = CONTROL_HEAR_CHAT});
+    if (feed->hears_marked)
+        stream_queue(&feed->channel.stream, &(struct control_message){.type = CONTROL_HEAR_MARKED});
 }
 
 enum alder_status feed_open(struct feed **out, struct alder_node *node, struct alder_error *err)
@@ -117,11 +117,11 @@ enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alde
     return text_list_add(&feed->watches, slice_from_text(pattern)) ? ALDER_OK : error_no_memory(err);
 }
 
-enum alder_status feed_hear_conversations(struct feed *feed, struct alder_error *err)
+enum alder_status feed_hear_marked(struct feed *feed, struct alder_error *err)
 {
     struct control_message answer;
-    feed->hears_conversations = true;
-    return channel_call(&feed->channel, (struct control_message){.type = CONTROL_HEAR_CHAT}, &answer, MOMENT_NEVER,
+    feed->hears_marked = true;
+    return channel_call(&feed->channel, (struct control_message){.type = CONTROL_HEAR_MARKED}, &answer, MOMENT_NEVER,
                         err);
 }
 

@@ -36,8 +36,8 @@ enum alder_status feed_observe(struct feed *feed, const struct topic_ref *topic,
                                struct alder_error *err);
 /* Has the host join the open topics that match the pattern (placeholders expanded), while the feed is open. */
 enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alder_error *err);
-/* Asks for FEED_TOPICS, and for one more whenever a conversation has news. */
-enum alder_status feed_hear_conversations(struct feed *feed, struct alder_error *err);
+/* Asks for FEED_TOPICS, and for one more whenever a topic that the extension marks has news. */
+enum alder_status feed_hear_marked(struct feed *feed, struct alder_error *err);
 
 /* Waits only for a change of host. ALDER_END if there is no news; any other failure means that no host could be
  * started. */

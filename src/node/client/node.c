@@ -27,6 +27,7 @@ static enum alder_status open_parts(struct alder_node *node, const struct alder_
 {
     enum alder_status status = notices_init(&node->notices, err);
     TRY(attachment_init(&node->attachment, &node->folder, options, err));
+    node->attachment.wanted.extension = node->extension;
     TRY(status);
     TRY(bells_listen(&node->bells, &node->bell, err));
     node->default_as = strdup(options->as ? options->as : LOCAL_NAME_ME);
@@ -38,7 +39,8 @@ static enum alder_status open_parts(struct alder_node *node, const struct alder_
     return options->serve ? alder_start(node, err) : ALDER_OK;
 }
 
-enum alder_status alder_open(struct alder_node **out, const struct alder_options *options, struct alder_error *err)
+enum alder_status node_open(struct alder_node **out, const struct alder_options *options,
+                            const struct extension *extension, struct alder_error *err)
 {
     struct alder_options chosen;
     TRY(OPTIONS_READ(&chosen, options, err));
@@ -47,6 +49,7 @@ enum alder_status alder_open(struct alder_node **out, const struct alder_options
     struct alder_node *node = calloc(1, sizeof *node);
     if (!node)
         return error_no_memory(err);
+    node->extension = extension;
     node->folder.fd = -1;
     node->identities.folder = &node->folder;
     pthread_mutex_init(&node->mutex, NULL);
@@ -91,6 +94,11 @@ enum alder_status alder_as_owner(struct alder_node *node, enum alder_status (*wo
     enum alder_status status = work(context, err);
     owner_leave(entered);
     return status;
+}
+
+const struct extension *node_extension(const struct alder_node *node)
+{
+    return node->extension;
 }
 
 const struct folder *node_folder(const struct alder_node *node)

@@ -10,7 +10,12 @@
 #include "node/topic_ref.h"
 
 struct descriptor;
+struct extension;
 
+/* alder_open, for a node with this extension. */
+enum alder_status node_open(struct alder_node **out, const struct alder_options *options,
+                            const struct extension *extension, struct alder_error *err);
+const struct extension *node_extension(const struct alder_node *node);
 const struct folder *node_folder(const struct alder_node *node);
 struct moment node_now(struct alder_node *node);
 /* ALDER_INTERRUPTED once alder_interrupt has been called. Cheap enough for every turn of a long loop. */

@@ -10,6 +10,14 @@
  * ALDER_UNSUPPORTED if it sets a member that this release does not have. */
 #define OPTIONS_READ(out, given, err) options_read((out), sizeof *(out), (given), (err))
 
+/* A caller's `size` covers its padding, which can hold anything, so a later member there would be read as set. Each
+ * struct therefore ends in a member of 64 bits, after which no platform pads. A new member goes after that one, and
+ * leaves the struct ending in such a member again. */
+#define OPTIONS_END_IN(type, member)                                                                                   \
+    _Static_assert(offsetof(struct type, member) + sizeof(uint64_t) == sizeof(struct type) &&                          \
+                       _Generic(((struct type *)0)->member, uint64_t : 1, default : 0),                                \
+                   #type " must end in a uint64_t, named here")
+
 enum alder_status options_read(void *out, size_t size, const void *given, struct alder_error *err);
 
 #endif

@@ -45,7 +45,7 @@ static enum alder_status take_steps_anyhow(struct alder_node *node, const struct
         return status;
     struct alder_node *offline = NULL;
     struct alder_options options = ALDER_OPTIONS(alder_options, .folder = node_folder(node)->path, .offline = true);
-    status = alder_open(&offline, &options, err);
+    status = node_open(&offline, &options, node_extension(node), err);
     if (status == ALDER_OK)
         status = take_steps(offline, call_host, topic, false, out, err);
     alder_close(offline);

@@ -11,6 +11,7 @@
 enum { IDLE_HANDLES_MAX = 8 };
 
 struct alder_node {
+    const struct extension *extension;
     struct folder folder;
     struct folder_clock clock;
     char *default_as;

@@ -25,7 +25,7 @@ enum control_type {
     /* To the host. Calls are answered by DONE unless another answer is named. */
     CONTROL_ADD_PEER,     /* text */
     CONTROL_FORGET_PEER,  /* text, or none for all */
-    CONTROL_READ_KEYS,    /* The folder has a new identity, or other blocked peers. */
+    CONTROL_READ_KEYS,    /* The folder has a new identity, or a change in the extension's files. */
     CONTROL_HEAR_NOTICES, /* Starts NOTICE. */
     CONTROL_ASK_NODE,     /* Answered by NODE_STATE. */
     CONTROL_ASK_TOPIC,    /* topic. Answered by TOPIC_STATE. */
@@ -38,20 +38,20 @@ enum control_type {
     CONTROL_IMPORT,       /* owner, name, items (of control_parcel). Answered by VERDICTS. */
     CONTROL_REPAIR,       /* topic, bytes (a seal key, or none), insists: see mending_repair. */
     CONTROL_SETTLE,       /* topic, insists: see core_settle. Answered by SETTLED. */
-    CONTROL_PUBLISH_TO, /* owner, name, session, linger_ms, stops (at a conflict). Makes this a publisher's connection.
-                         */
-    CONTROL_PUBLISH,    /* sequence, draft. Ends in PUBLISHED or REFUSED. */
-    CONTROL_FLUSH,      /* Cuts lingering short. */
-    CONTROL_FOLLOW,     /* owner, name. Starts STORED, CAUGHT_UP and EPHEMERAL. */
-    CONTROL_OBSERVE,    /* As FOLLOW, without joining. */
-    CONTROL_WATCH,      /* text (a pattern). Starts TOPICS. */
-    CONTROL_HEAR_CHAT,  /* Starts TOPICS, also for each commit to a conversation. */
-    CONTROL_VET,        /* topic, or none for all. Starts REQUEST. */
-    CONTROL_VERDICT,    /* topic, request, refuse, text */
-    CONTROL_REGISTER,   /* text (an address), tag. Starts PROVIDERS. */
-    CONTROL_UNREGISTER, /* text, tag */
-    CONTROL_SEND,       /* text, bytes (an envelope), tag (its id), closest, node (the point to be closest to) */
-    CONTROL_REPLY,      /* node, bytes, tag */
+    CONTROL_PUBLISH_TO,  /* owner, name, session, linger_ms, stops (at a conflict). Makes this a publisher's connection.
+                          */
+    CONTROL_PUBLISH,     /* sequence, draft. Ends in PUBLISHED or REFUSED. */
+    CONTROL_FLUSH,       /* Cuts lingering short. */
+    CONTROL_FOLLOW,      /* owner, name. Starts STORED, CAUGHT_UP and EPHEMERAL. */
+    CONTROL_OBSERVE,     /* As FOLLOW, without joining. */
+    CONTROL_WATCH,       /* text (a pattern). Starts TOPICS. */
+    CONTROL_HEAR_MARKED, /* Starts TOPICS, also for each commit to a topic that the extension marks. */
+    CONTROL_VET,         /* topic, or none for all. Starts REQUEST. */
+    CONTROL_VERDICT,     /* topic, request, refuse, text */
+    CONTROL_REGISTER,    /* text (an address), tag. Starts PROVIDERS. */
+    CONTROL_UNREGISTER,  /* text, tag */
+    CONTROL_SEND,        /* text, bytes (an envelope), tag (its id), closest, node (the point to be closest to) */
+    CONTROL_REPLY,       /* node, bytes, tag */
 
     CONTROL_SAVE_POSITIONS, /* items (of control_row, for STORE_GROUPS). Answered once they are durable. */
     CONTROL_TRY_WRITING,    /* No fields. Answered once a row of no meaning is durable. */

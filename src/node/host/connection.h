@@ -29,7 +29,7 @@ struct feed_state {
     ARRAY_OF(struct cid) changed; /* The follows that have news, each once. */
     struct text_list watches;
     bool topics_changed;
-    bool hears_chat;
+    bool hears_marked;
     bool watches_searching;
     uint64_t watches_serial; /* The batch that holds what their first look found, once that has ended. */
 };

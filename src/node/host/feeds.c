@@ -78,12 +78,12 @@ enum alder_status feeds_watch(struct connection *connection, const struct contro
     return ALDER_OK;
 }
 
-enum alder_status feeds_hear_chat(struct connection *connection, const struct control_message *message,
-                                  struct alder_error *err)
+enum alder_status feeds_hear_marked(struct connection *connection, const struct control_message *message,
+                                    struct alder_error *err)
 {
     (void)message;
     (void)err;
-    connection->feed.hears_chat = connection->feed.topics_changed = true;
+    connection->feed.hears_marked = connection->feed.topics_changed = true;
     return ALDER_OK;
 }
 
@@ -93,7 +93,8 @@ void feeds_stored(void *context, const struct cid *topic)
     for (size_t i = 0; i < host->connections.all.count; i++) {
         struct connection *connection = host->connections.all.items[i];
         mark(connection, topic, true);
-        connection->feed.topics_changed |= connection->feed.hears_chat && post_is_conversation(host, topic);
+        connection->feed.topics_changed |=
+            connection->feed.hears_marked && host->options.extension->is_marked(host->extension_state, topic);
     }
 }
 
@@ -121,7 +122,7 @@ void feeds_topics_changed(struct host *host)
     for (size_t i = 0; i < host->connections.all.count; i++) {
         struct connection *connection = host->connections.all.items[i];
         struct feed_state *feed = &connection->feed;
-        feed->topics_changed = feed->watches.count > 0 || feed->hears_chat;
+        feed->topics_changed = feed->watches.count > 0 || feed->hears_marked;
         /* A topic that has been left has no replica to report that last commit. */
         for (size_t j = 0; j < feed->follows.count; j++)
             if (!core_is_joined(host->core, map_key_at(&feed->follows, j)))

@@ -6,7 +6,7 @@
 #include "core/core.h"
 #include "node/host/connection.h"
 
-operation feeds_follow, feeds_observe, feeds_watch, feeds_hear_chat;
+operation feeds_follow, feeds_observe, feeds_watch, feeds_hear_marked;
 
 /* For the core's port. */
 void feeds_stored(void *context, const struct cid *topic);

@@ -12,6 +12,7 @@
 #include "node/host/publishing.h"
 #include "node/host/rules.h"
 #include "node/host/state.h"
+#include "node/host/topics.h"
 #include "node/host/vetting.h"
 #include "node/host/writer.h"
 #include "node/verifier_pool.h"
@@ -81,15 +82,17 @@ static void on_topics_changed(void *context)
 
 static void on_stored(void *context, const struct cid *topic)
 {
+    struct host *host = context;
     feeds_stored(context, topic);
     rules_mark(context, topic);
-    post_topic_changed(context, topic);
+    host->options.extension->topic_changed(host->extension_state, topic);
 }
 
 static void on_progress(void *context, const struct cid *topic)
 {
+    struct host *host = context;
     feeds_progress(context, topic);
-    post_topic_changed(context, topic);
+    host->options.extension->topic_changed(host->extension_state, topic);
 }
 
 static void on_result(void *context, const struct cid *topic, const struct replica_result *result)
@@ -148,6 +151,12 @@ static void take_writer_warning(struct host *host)
         notices_add(host, CORE_NOTICE_STORE, NULL, warning.message);
 }
 
+static void take_stirred_topics(struct host *host)
+{
+    for (struct cid id; core_take_stirred_topic(host->core, &id);)
+        host->options.extension->topic_stirred(host->extension_state, &id);
+}
+
 /* Returns when the next turn is due. */
 static uint64_t turn(struct host *host)
 {
@@ -160,9 +169,9 @@ static uint64_t turn(struct host *host)
         host->topics_changed = false;
         vetting_refresh(host);
         feeds_topics_changed(host);
-        post_topics_changed(host);
+        take_stirred_topics(host);
     }
-    post_turn(host);
+    host->options.extension->turn(host->extension_state);
     rules_review(host);
     connections_serve(host);
     router_turn(host);
@@ -178,7 +187,8 @@ static uint64_t turn(struct host *host)
     database_end_read(host->database);
     next_ms = min_u64(next_ms, mending_deadline_ms(host));
     next_ms = min_u64(next_ms, min_u64(host->router.deadline_ms, core_deadline_ms(host->core)));
-    return host->topics_changed || host->stored_topics.count > 0 ? 0 : min_u64(next_ms, post_deadline_ms(host));
+    next_ms = min_u64(next_ms, host->options.extension->deadline_ms(host->extension_state));
+    return host->topics_changed || host->stored_topics.count > 0 ? 0 : next_ms;
 }
 
 static void wait_for_input(struct host *host, uint64_t until_ms)
@@ -284,6 +294,42 @@ static enum alder_status reopen_rebuilt(struct host *host, struct alder_error *e
     return open_store(host, err);
 }
 
+static enum alder_status join_for_extension(void *context, const struct topic_ref *topic, struct alder_error *err)
+{
+    struct replica *replica;
+    return topics_enter(context, topic, &replica, err);
+}
+
+static void read_keys_for_extension(void *context)
+{
+    host_read_keys(context);
+}
+
+static void report_for_extension(void *context, const struct cid *topic, const struct alder_error *failure)
+{
+    notices_add(context, CORE_NOTICE_STORE, topic, failure->message);
+    mending_note_failure(context, failure->status);
+}
+
+static void start_extension(struct host *host)
+{
+    struct extension_host lent = {
+        .folder = host->folder,
+        .core = host->core,
+        .committed = database_store(host->database),
+        .keyring = &host->identities.keyring,
+        .random = &host->random,
+        .now = &host->now,
+        .fanout_on_write_limit = host_fanout_limit(&host->options),
+        .context = host,
+        .join = join_for_extension,
+        .read_keys = read_keys_for_extension,
+        .report = report_for_extension,
+    };
+    host->options.extension->start(host->extension_state, &lent);
+    take_stirred_topics(host);
+}
+
 static enum alder_status open_parts(struct host *host, struct alder_error *err)
 {
     TRY(folder_clock_load(&host->clock, host->folder, err));
@@ -299,7 +345,7 @@ static enum alder_status open_parts(struct host *host, struct alder_error *err)
     if (status == ALDER_CORRUPT && (status = reopen_rebuilt(host, err)) == ALDER_OK)
         status = open_core(host, err);
     TRY(status);
-    post_open(host);
+    start_extension(host);
     for (size_t i = 0; i < host->options.peers->count; i++)
         TRY(network_add_peer(host, slice_from_text(host->options.peers->items[i]), err));
     TRY(vetting_open(host, err));
@@ -312,7 +358,7 @@ static void close_parts(struct host *host)
     connections_close(host);
     core_close(host->core);
     host->core = NULL;
-    post_close(host);
+    host->options.extension->stop(host->extension_state);
     router_free(&host->router);
     network_close(host);
     database_close(host->database);
@@ -401,8 +447,10 @@ static enum alder_status start_loop(struct host *host, struct alder_error *err)
 static struct host *host_new(const struct host_options *options, int lock_fd)
 {
     struct host *host = calloc(1, sizeof *host);
-    if (!host)
+    if (!host || !(host->extension_state = calloc(1, options->extension->state_size))) {
+        free(host);
         return NULL;
+    }
     host->folder = host->identities.folder = options->folder;
     host->options = *options;
     host->lock_fd = lock_fd;
@@ -423,6 +471,7 @@ static void host_free(struct host *host)
         return;
     if (host->started_fd >= 0)
         close(host->started_fd);
+    free(host->extension_state);
     sodium_memzero(host, sizeof *host);
     free(host);
 }

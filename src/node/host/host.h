@@ -5,11 +5,13 @@
 
 #include "node/folder/folder.h"
 
+struct extension;
 struct host;
 
-/* Borrowed until the host has started or is stopped, but for the folder, which must outlive the host. */
+/* Borrowed until the host has started or is stopped, but for the folder and the extension, which must outlive it. */
 struct host_options {
     const struct folder *folder;
+    const struct extension *extension;
     const char *listen; /* NULL for the default. */
     const struct text_list *peers;
     bool serve, offline, lan, vet_requests;

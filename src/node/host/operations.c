@@ -72,7 +72,7 @@ static enum alder_status read_keys(struct connection *connection, const struct c
     (void)message;
     (void)err;
     host_read_keys(connection->host);
-    post_read_folder(connection->host);
+    connection->host->options.extension->folder_changed(connection->host->extension_state);
     return ALDER_OK;
 }
 
@@ -138,7 +138,7 @@ static operation *const operations[CONTROL_TYPE_COUNT] = {
     [CONTROL_FOLLOW] = feeds_follow,
     [CONTROL_OBSERVE] = feeds_observe,
     [CONTROL_WATCH] = feeds_watch,
-    [CONTROL_HEAR_CHAT] = feeds_hear_chat,
+    [CONTROL_HEAR_MARKED] = feeds_hear_marked,
     [CONTROL_VET] = vetting_start,
     [CONTROL_VERDICT] = vetting_verdict,
     [CONTROL_REGISTER] = router_register,

@@ -1,6 +1,5 @@
 #include "node/host/publishing.h"
 
-#include "node/chat/pointer.h"
 #include "node/host/notices.h"
 #include "node/host/state.h"
 #include "node/host/topics.h"
@@ -84,7 +83,7 @@ static enum alder_status submit(struct connection *connection, const struct cont
 
     struct event record = {
         .author = draft->author, .payload = draft->payload, .subject = draft->subject, .headers = draft->headers};
-    TRY(pointer_check_record(history_descriptor(replica_history(replica)), &record, err));
+    TRY(host->options.extension->check_content(history_descriptor(replica_history(replica)), &record, err));
     struct draft content = {
         .parent = draft->parent, .payload = draft->payload, .subject = draft->subject, .headers = draft->headers};
     struct replica_publish publish = {
@@ -157,7 +156,7 @@ void publishing_result(void *context, const struct cid *topic, const struct repl
     uint64_t sequence = result->ticket & SEQUENCE_MASK;
     host->connections.stalls_may_end = true;
     if (result->ticket >> SEQUENCE_BITS == 0) {
-        post_result(host, result);
+        host->options.extension->publish_ended(host->extension_state, result);
         return;
     }
     if (result->kind == REPLICA_PUBLISHED)

@@ -71,7 +71,8 @@ static enum alder_status write_version(struct host *host, const struct topic_ref
     enum alder_status status = write(history, change, host->now, err);
     replica_history_written(replica, host->now);
     if (status == ALDER_OK)
-        status = post_rules_written(host, before, history_descriptor(history), err);
+        status =
+            host->options.extension->rules_written(host->extension_state, before, history_descriptor(history), err);
     descriptor_release(before);
     return status;
 }

@@ -11,7 +11,7 @@
 #include "base/map.h"
 #include "core/core.h"
 #include "net/endpoint.h"
-#include "node/chat/post/post.h"
+#include "node/extension.h"
 #include "node/folder/clock.h"
 #include "node/folder/names.h"
 #include "node/host/connection.h"
@@ -54,7 +54,7 @@ struct host {
     struct network network;
     struct connections connections;
     struct router router;
-    struct post post;
+    void *extension_state;
     struct mending mending;
     struct map last_published;   /* Topic id to the arrival of the latest seal that a publish here ended in. */
     uint64_t last_noted_arrival; /* The latest of all those. */

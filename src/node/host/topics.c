@@ -14,7 +14,7 @@ enum alder_status topics_enter(struct host *host, const struct topic_ref *topic,
         struct cid id;
         TRY(core_join(host->core, &topic->owner, &topic->name, &id, host->now, err));
         vetting_apply(host, &id);
-        post_topic_joined(host, &id);
+        host->options.extension->topic_joined(host->extension_state, &id);
     }
     *replica = core_replica(host->core, &topic->id);
     return *replica ? ALDER_OK : error_set(err, ALDER_IO, "the topic could not be opened");

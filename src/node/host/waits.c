@@ -54,7 +54,7 @@ static enum alder_status begin_call(struct connection *connection, const struct 
         *wait = asked;
         seek(host, wait, most_wanted(host, wait));
         if (message->timeout_ms > 0)
-            post_hurry(host, &topic.id);
+            host->options.extension->wait_began(host->extension_state, &topic.id);
     }
     const uint64_t *last_published = map_get(&host->last_published, &topic.id);
     uint64_t now_ms = host->now.steady_ms;
@@ -94,9 +94,9 @@ enum alder_status waits_wait(struct connection *connection, const struct control
     }
     size_t count;
     enum alder_status outcome = judge(wait, replica, host->now, &count);
-    /* Running out of time for pointers does not undo the copies. */
+    /* Running out of time for the extension's work does not undo the copies. */
     bool patient = wait->kind == WAIT_AGREEMENT || host->now.steady_ms < wait->until_ms;
-    if (patient && post_holds_up(host, &wait->topic))
+    if (patient && host->options.extension->holds_up(host->extension_state, &wait->topic))
         outcome = ALDER_END;
     /* Whoever reads the replay after a sync must find the withdrawals that it brought. */
     bool agreed = wait->kind == WAIT_AGREEMENT && outcome == ALDER_OK;

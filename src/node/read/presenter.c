@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "event/headers.h"
-#include "node/chat/pointer.h"
+#include "node/extension.h"
 #include "topic/rules/policy.h"
 
 void presenter_free(struct presenter *presenter)
@@ -90,8 +90,8 @@ enum alder_status presenter_decrypt(struct presenter *presenter, struct topic_ac
         return error_set(err, ALDER_REJECTED, "the rules of %s are not here yet", access->text.text);
     enum alder_status status =
         privacy_decrypt(&item->event, &presenter->plain, &access->keys, access->current, &presenter->keyring, err);
-    if (status == ALDER_OK) /* An inbox's records are sealed unread, so its reader is the first who can judge them. */
-        return pointer_check_record(access->current, &item->event, err);
+    if (status == ALDER_OK) /* A private request is sealed unread, so its reader is the first who can judge it. */
+        return node_extension(presenter->node)->check_content(access->current, &item->event, err);
     if (status != ALDER_REJECTED || cid_is_none(&item->descriptor.cid))
         return status;
     TRY(load_version(&access->named, store, &item->descriptor, err));

@@ -1,6 +1,6 @@
 /* Pointers, presence and typing signals are all events with headers alone. */
-#ifndef ALDER_NODE_CHAT_RECORD_H
-#define ALDER_NODE_CHAT_RECORD_H
+#ifndef ALDER_CHAT_RECORD_H
+#define ALDER_CHAT_RECORD_H
 
 #include "event/headers.h"
 

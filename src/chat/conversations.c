@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/timestamp.h"
-#include "node/chat/blocked.h"
-#include "node/chat/pointer.h"
+#include "chat/blocked.h"
+#include "chat/pointer.h"
 #include "node/client/held.h"
 #include "node/client/report.h"
 #include "node/client/result.h"

@@ -1,4 +1,4 @@
-#include "node/chat/board.h"
+#include "chat/board.h"
 
 #include "base/moment.h"
 

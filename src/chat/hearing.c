@@ -1,4 +1,4 @@
-#include "node/chat/hearing.h"
+#include "chat/hearing.h"
 
 #include <stdlib.h>
 
@@ -34,7 +34,7 @@ enum alder_status hearing_open(struct hearing *hearing, struct alder_node *node,
     struct topic_ref inbox = topic_ref_of_user(NAME_INBOX, &user->id);
     TRY(feed_open(&hearing->feed, node, err));
     TRY(feed_follow(hearing->feed, &inbox, MOMENT_NEVER, err));
-    TRY(feed_hear_conversations(hearing->feed, err));
+    TRY(feed_hear_marked(hearing->feed, err));
     return held_open_database(&hearing->database, node, err);
 }
 

@@ -1,14 +1,25 @@
 /* What the files of this folder share. Each topic that needs it gets a look, which does what it can and says when it
  * wants the next. A look may be repeated at any time. */
-#ifndef ALDER_NODE_CHAT_POST_STATE_H
-#define ALDER_NODE_CHAT_POST_STATE_H
+#ifndef ALDER_CHAT_POST_STATE_H
+#define ALDER_CHAT_POST_STATE_H
 
-#include "node/chat/pointer.h"
-#include "node/host/state.h"
-#include "store/database.h"
+#include "base/map.h"
+#include "chat/blocked.h"
+#include "chat/pointer.h"
+#include "node/extension.h"
 #include "topic/replicate/common/budget.h"
 
 enum { HOLD_MS = 5000 };
+
+struct post {
+    struct extension_host host;
+    struct map topics;  /* Each open topic's id to its struct post_topic. */
+    struct map chores;  /* The ids of those that need a look, or that hold waits up, to a struct chore. */
+    struct map letters; /* By ticket: pointers that a replica has yet to put on disk. */
+    struct map senders; /* Each peer that has lately written to an inbox here, to its struct sender. */
+    blocked_list blocked;
+    uint64_t last_ticket;
+};
 
 /* Adding a topic can move the others, so a look works on a copy, and looks leave other topics' entries alone. */
 struct post_topic {
@@ -25,7 +36,7 @@ struct chore {
 };
 
 struct look {
-    struct host *host;
+    struct post *post;
     struct topic_ref topic;
     struct descriptor *rules; /* Held for the look. NULL until an owned topic's are here. */
     struct replica_status status;
@@ -33,11 +44,11 @@ struct look {
     bool awaits_records; /* An inbox of ours: pointers may be about to arrive. */
 };
 
-void post_schedule(struct host *host, const struct cid *topic, uint64_t due_ms);
+void post_schedule(struct post *post, const struct cid *topic, uint64_t due_ms);
 /* Holds waits up until post_release, or for HOLD_MS. NULL when memory runs out. */
-struct chore *post_hold(struct host *host, const struct cid *topic);
-void post_release(struct host *host, const struct cid *topic);
-enum alder_status post_join(struct host *host, const struct topic_ref *topic, struct alder_error *err);
+struct chore *post_hold(struct post *post, const struct cid *topic);
+void post_release(struct post *post, const struct cid *topic);
+enum alder_status post_join(struct post *post, const struct topic_ref *topic, struct alder_error *err);
 
 static inline bool status_is_alone(const struct replica_status *status)
 {
@@ -46,10 +57,12 @@ static inline bool status_is_alone(const struct replica_status *status)
 
 /* fanout.c: a conversation that has news of ours. */
 enum alder_status fanout_look(struct look *look, struct alder_error *err);
+enum alder_status fanout_rules_written(void *state, const struct descriptor *before, const struct descriptor *after,
+                                       struct alder_error *err);
 /* Notes that an inbox of ours names the conversation. */
-enum alder_status fanout_note_indexed(struct host *host, const struct cid *conversation, struct alder_error *err);
+enum alder_status fanout_note_indexed(struct post *post, const struct cid *conversation, struct alder_error *err);
 /* Whether an identity here was ever seen to be a member of it. */
-bool fanout_knows(struct host *host, const struct cid *conversation);
+bool fanout_knows(struct post *post, const struct cid *conversation);
 
 /* outbox.c: an inbox that we owe pointers. */
 struct letter {
@@ -57,8 +70,9 @@ struct letter {
     bool added, ended, failed;
     struct cid request;
 };
-enum alder_status outbox_add(struct host *host, const struct peer_id *sender, const struct peer_id *recipient,
+enum alder_status outbox_add(struct post *post, const struct peer_id *sender, const struct peer_id *recipient,
                              const struct pointer *pointer, struct slice headers, struct alder_error *err);
+void outbox_publish_ended(void *state, const struct replica_result *result);
 enum alder_status outbox_look(struct look *look, struct alder_error *err);
 
 /* inbox.c: any inbox, and the records in our own. */
@@ -69,7 +83,7 @@ struct sender {
 enum alder_status inbox_look(struct look *look, struct alder_error *err);
 
 /* trial.c: a group that a pointer names, until its rules show whether the recipient is a member. */
-enum alder_status trial_start(struct host *host, const struct pointer *pointer, const struct peer_id *sender,
+enum alder_status trial_start(struct post *post, const struct pointer *pointer, const struct peer_id *sender,
                               const struct peer_id *recipient, struct alder_error *err);
 enum alder_status trial_look(struct look *look, struct alder_error *err);
 

@@ -1,4 +1,4 @@
-#include "node/chat/record.h"
+#include "chat/record.h"
 
 enum { DIGITS_MAX = 16 };
 

@@ -1,4 +1,4 @@
-#include "node/chat/blocked.h"
+#include "chat/blocked.h"
 
 #include <stdio.h>
 #include <stdlib.h>

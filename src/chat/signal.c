@@ -1,9 +1,9 @@
-#include "node/chat/signal.h"
+#include "chat/signal.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "node/chat/record.h"
+#include "chat/record.h"
 
 static const char *const state_headers[] = {[SIGNAL_PRESENCE] = "present", [SIGNAL_TYPING] = "typing"};
 

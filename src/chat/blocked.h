@@ -1,6 +1,6 @@
 /* The peers that the user has blocked: one empty file each, so that any process can add to them. */
-#ifndef ALDER_NODE_CHAT_BLOCKED_H
-#define ALDER_NODE_CHAT_BLOCKED_H
+#ifndef ALDER_CHAT_BLOCKED_H
+#define ALDER_CHAT_BLOCKED_H
 
 #include "event/keys.h"
 #include "node/folder/folder.h"

@@ -1,7 +1,7 @@
 /* Blocking and unblocking a peer. */
 #include <stdlib.h>
 
-#include "node/chat/blocked.h"
+#include "chat/blocked.h"
 #include "node/client/calls.h"
 #include "node/client/held.h"
 #include "node/client/result.h"

@@ -1,6 +1,6 @@
 /* An inbox record: headers that say where a conversation has news, and no payload. */
-#ifndef ALDER_NODE_CHAT_POINTER_H
-#define ALDER_NODE_CHAT_POINTER_H
+#ifndef ALDER_CHAT_POINTER_H
+#define ALDER_CHAT_POINTER_H
 
 #include "node/topic_ref.h"
 #include "topic/history/tables/catalogue.h"

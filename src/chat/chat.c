@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "node/chat/hearing.h"
+#include "chat/hearing.h"
 #include "node/client/options.h"
 
 enum {
@@ -18,6 +18,8 @@ enum {
     TYPING_GAP_MS = 500, /* The least time between typing signals. */
     FAREWELL_MS = 300,
 };
+
+OPTIONS_END_IN(alder_chat_options, reserved);
 
 struct voice {
     struct alder_publisher *publisher;

@@ -1,9 +1,9 @@
-#include "node/chat/pointer.h"
+#include "chat/pointer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "node/chat/record.h"
+#include "chat/record.h"
 
 enum alder_status pointer_encode(struct buffer *out, const struct pointer *pointer, const char *position,
                                  struct alder_error *err)

@@ -1,11 +1,11 @@
 /* Who is present and who is typing, as their signals say, and which changes are yet to be reported. */
-#ifndef ALDER_NODE_CHAT_BOARD_H
-#define ALDER_NODE_CHAT_BOARD_H
+#ifndef ALDER_CHAT_BOARD_H
+#define ALDER_CHAT_BOARD_H
 
 #include "base/array.h"
+#include "chat/signal.h"
 #include "event/cid.h"
 #include "event/keys.h"
-#include "node/chat/signal.h"
 
 struct board_entry {
     struct cid topic;
