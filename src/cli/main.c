@@ -3,11 +3,12 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "cli/output.h"
-#include "cli/parse.h"
+#include "cli/commands/all.h"
+#include "cli/io/output.h"
+#include "cli/io/stop.h"
+#include "cli/options/parse.h"
 #include "cli/session.h"
-#include "cli/stop.h"
-#include "cli/values.h"
+#include "cli/text/values.h"
 
 static int exit_code(enum alder_status status)
 {
@@ -86,7 +87,7 @@ int main(int argc, char **argv)
     tune_allocator();
     if (!occupy_standard_streams())
         return EXIT_FAILED;
-    struct cli cli = {0};
+    struct cli cli = {.commands = all_commands};
     struct alder_error err = {0};
     enum alder_status status = parse_command_line(&cli, argc, argv, &err);
     int code = status == ALDER_OK ? run(&cli) : exit_code(status);

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/config.h"
-#include "cli/output.h"
-#include "cli/stop.h"
+#include "cli/io/output.h"
+#include "cli/io/stop.h"
+#include "cli/options/config.h"
 
 static enum alder_status choose_folder(struct cli *cli, struct alder_error *err)
 {

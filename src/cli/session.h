@@ -2,7 +2,7 @@
 #ifndef ALDER_CLI_SESSION_H
 #define ALDER_CLI_SESSION_H
 
-#include "cli/command.h"
+#include "cli/options/command.h"
 
 enum alder_status session_run(struct cli *cli, struct alder_error *err);
 /* Closes the node that session_run has left open, whatever that returned. */

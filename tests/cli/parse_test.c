@@ -1,10 +1,10 @@
-#include "cli/parse.h"
+#include "cli/options/parse.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/commands.h"
-#include "cli/config.h"
+#include "cli/commands/all.h"
+#include "cli/options/config.h"
 #include "tests/support/test.h"
 
 /* The command, its arguments and its settings, as one line. */
@@ -30,7 +30,7 @@ static void check(const char *line, const char *folder, const char *wanted)
     (void)snprintf(words, sizeof words, "%s", line);
     for (char *word = strtok(words, " "); word; word = strtok(NULL, " "))
         argv[argc++] = word;
-    struct cli cli = {.folder = folder ? strdup(folder) : NULL};
+    struct cli cli = {.commands = all_commands, .folder = folder ? strdup(folder) : NULL};
     struct alder_error err = {0};
     enum alder_status status = parse_command_line(&cli, argc, argv, &err);
     if (status == ALDER_OK && folder)
@@ -103,11 +103,11 @@ static void an_option_is_a_flag_in_every_command_or_in_none(void **state)
 {
     (void)state;
     const struct option *option;
-    for (const struct command *const *command = commands; *command; command++) {
+    for (const struct command *const *command = all_commands; *command; command++) {
         for (size_t i = 0; (option = command_option_at(*command, i, true)); i++) {
             assert_ptr_equal(command_option(*command, option->name), option);
             assert_true((option->kind == OPTION_FLAG) == (option->value == NULL));
-            for (const struct command *const *other = commands; *other; other++) {
+            for (const struct command *const *other = all_commands; *other; other++) {
                 const struct option *namesake = command_option(*other, option->name);
                 if (namesake && (namesake->kind == OPTION_FLAG) != (option->kind == OPTION_FLAG))
                     fail_msg("--%s differs between %s and %s", option->name, (*command)->name, (*other)->name);
@@ -182,7 +182,8 @@ static void the_library_knows_every_key_of_the_command(void **state)
 {
     (void)state;
     const struct option *option;
-    for (size_t i = 0; (option = command_option_at(&command_node, i, true)); i++) {
+    const struct command *node = parse_command_name(&(struct cli){.commands = all_commands}, "node", NULL);
+    for (size_t i = 0; (option = command_option_at(node, i, true)); i++) {
         char content[128];
         (void)snprintf(content, sizeof content, "[gateway]\n%s = 1\n", option->name);
         check_config(content, "id", option->in_config ? "!it belongs at the top" : "!unknown key");

@@ -1,4 +1,4 @@
-#include "cli/values.h"
+#include "cli/text/values.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* What people type or paste: topic names, invite links, ids, keys, addresses, positions, sizes and times. Where there
  * is a writer too, what was read must survive being written and read again. Nothing here is looked up or dialled. */
-#include "cli/values.h"
+#include "cli/text/values.h"
 #include "net/endpoint.h"
 #include "node/folder/key_text.h"
 #include "node/read/position.h"

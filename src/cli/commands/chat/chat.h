@@ -1,0 +1,119 @@
+/* One run of `alder chat`. Keys and the node's news change this, and the screen is drawn from it alone. */
+#ifndef ALDER_CLI_COMMANDS_CHAT_CHAT_H
+#define ALDER_CLI_COMMANDS_CHAT_CHAT_H
+
+#include <string.h>
+
+#include "cli/commands/chat/editor.h"
+#include "cli/commands/chat/transcript.h"
+#include "cli/options/command.h"
+
+/* A conversation, or any other topic that the user has opened. */
+struct room {
+    char *topic;
+    bool listed; /* By alder_conversations. */
+    bool is_direct;
+    struct alder_peer partner;
+    uint64_t unread;
+    bool written_to;
+    uint64_t refusal_shown; /* The number of the last that /refused gave back. */
+    struct editor draft;
+};
+
+/* Someone who is present (with no room), or typing in a room. */
+struct activity {
+    struct alder_peer peer;
+    char *topic;
+    char status[ALDER_STATUS_MAX + 1];
+};
+
+struct chat {
+    struct cli *cli;
+    struct alder_chat *live;
+    struct alder_peer me;
+    struct alder_names *names;
+    struct alder_peers *blocked;
+    struct alder_node_info *node;
+    ARRAY_OF(struct room *) rooms;
+    ARRAY_OF(struct activity) activities;
+    ARRAY_OF(struct alder_peer) watched;
+
+    /* Of the open room; `room` is NULL until there is one. */
+    struct room *room;
+    struct transcript transcript;
+    struct alder_topic_info *info;
+    struct alder_publisher *publisher;
+    ARRAY_OF(char *) sending;  /* Not yet on disk, oldest first. */
+    uint64_t doubtful_arrival; /* Messages of ours up to here may be among those left behind. */
+    bool has_typing;
+    struct alder_cid first_unread; /* When the room was entered. */
+
+    struct editor lobby_draft;
+    bool rooms_stale;
+    uint64_t rooms_ms, refresh_ms, sent_ms;
+    char notice[ALDER_ERROR_SIZE];
+    uint64_t notice_ends_ms;
+    bool shows_help, pasting, after_return, quitting;
+    int scroll_by;     /* Rows back, for the next drawing to apply. */
+    int anchor_row;    /* Of the transcript's anchor. */
+    int page_rows;     /* As last drawn. */
+    bool seeks_chosen; /* The next drawing scrolls to it. */
+    bool wants_older;
+};
+
+static inline bool peer_is(const struct alder_peer *a, const struct alder_peer *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+static inline struct editor *chat_draft(struct chat *chat)
+{
+    return chat->room ? &chat->room->draft : &chat->lobby_draft;
+}
+
+/* rooms.c */
+
+/* Opens a PEER or a TOPIC. */
+enum alder_status rooms_open(struct chat *chat, const char *name, struct alder_error *err);
+enum alder_status rooms_enter(struct chat *chat, struct room *room, struct alder_error *err);
+/* Waits briefly for what is being sent. */
+void rooms_leave(struct chat *chat);
+/* Brings the list up to date, and marks the open room read if its end is in view. */
+enum alder_status rooms_list(struct chat *chat, struct alder_error *err);
+enum alder_status rooms_send(struct chat *chat, const char *text, struct alder_error *err);
+/* Adds the text of a message that failed to the draft. */
+void rooms_give_back(struct room *room, const char *text);
+/* Takes the results of what was sent. A message that failed goes back into the draft. */
+enum alder_status rooms_collect(struct chat *chat, int timeout_ms, struct alder_error *err);
+void rooms_free(struct chat *chat);
+
+/* news.c */
+
+/* Takes what the node has to say, and gives how long the caller may sleep. */
+enum alder_status news_take(struct chat *chat, int *sleep_ms, struct alder_error *err);
+/* Shows a line above the input for a while. */
+void chat_notice(struct chat *chat, const char *format, ...) ERROR_FORMAT(2);
+/* NULL unless the peer is typing in that topic or, with no topic, present. */
+const struct activity *chat_activity(const struct chat *chat, const struct alder_peer *peer, const char *topic);
+bool chat_is_blocked(const struct chat *chat, const struct alder_peer *peer);
+void news_free(struct chat *chat);
+
+/* keys.c */
+
+void keys_define(void);
+/* Acts on all that has been typed. */
+void keys_take(struct chat *chat);
+
+/* slash.c */
+
+struct slash_command {
+    const char *name, *arguments, *help;
+    enum alder_status (*run)(struct chat *chat, char *arguments, struct alder_error *err);
+};
+
+/* Ends with a NULL name. */
+extern const struct slash_command slash_commands[];
+/* The line is what follows the slash, and may be changed. */
+enum alder_status slash_run(struct chat *chat, char *line, struct alder_error *err);
+
+#endif

@@ -1,0 +1,13 @@
+/* Drawing. Each frame is drawn whole, and curses sends the terminal only what differs. */
+#ifndef ALDER_CLI_COMMANDS_CHAT_DRAW_H
+#define ALDER_CLI_COMMANDS_CHAT_DRAW_H
+
+#include "cli/commands/chat/pen.h"
+
+void draw_screen(struct chat *chat);
+/* Also applies the scrolling that is asked for, and sets wants_older. */
+void draw_messages(struct chat *chat, struct area area);
+void draw_welcome(const struct chat *chat, struct area area);
+void draw_help(struct area area);
+
+#endif

@@ -1,0 +1,210 @@
+#include "cli/commands/chat/transcript.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/characters.h"
+
+enum { PAGE = 200, LINES_KEPT = 1000, TAKEN_AT_ONCE = 512, SHOWN_BYTES_MAX = 16 << 10, QUOTED_BYTES_MAX = 400 };
+
+static wchar_t *show_payload(struct alder_bytes payload, size_t bytes_max, bool keeps_lines)
+{
+    struct slice text = {payload.data, payload.len};
+    while (text.len > 0 && (text.data[text.len - 1] == '\n' || text.data[text.len - 1] == '\r'))
+        text.len--;
+    if (text.len <= bytes_max)
+        return wide_from_text(text, keeps_lines);
+    size_t end = 0;
+    for (size_t len; end < bytes_max; end += len)
+        characters_first((struct slice){text.data + end, text.len - end}, &len);
+    char note[48];
+    struct buffer cut = {0};
+    buffer_append(&cut, text.data, end);
+    buffer_append(&cut, note, (size_t)snprintf(note, sizeof note, "… (%zu more bytes)", payload.len - end));
+    wchar_t *wide = cut.failed ? NULL : wide_from_text(buffer_view(&cut), keeps_lines);
+    buffer_free(&cut);
+    return wide;
+}
+
+static void line_free(struct line *line)
+{
+    free(line->text);
+    free(line->quoted);
+    free(line);
+}
+
+static void remove_line(struct transcript *transcript, size_t index)
+{
+    struct line *line = transcript->lines.items[index];
+    if (transcript->chosen == line)
+        transcript->chosen = NULL;
+    if (transcript->anchor == line)
+        transcript->anchor = NULL;
+    line_free(line);
+    ARRAY_REMOVE(&transcript->lines, index, 1);
+}
+
+static bool find_answered(const struct transcript *transcript, const struct alder_event *event, struct alder_cid *out)
+{
+    for (size_t i = 0; i < event->header_count; i++)
+        if (strcmp(event->headers[i].name, ALDER_REPLY_TO) == 0)
+            return alder_cid_parse(out, event->headers[i].value, NULL) == ALDER_OK;
+    if (transcript->replies_by_parent && event->parent)
+        *out = *event->parent;
+    return transcript->replies_by_parent && event->parent;
+}
+
+static void quote(const struct transcript *transcript, struct line *line)
+{
+    for (size_t i = transcript->lines.count; i-- > 0;) {
+        const struct line *earlier = transcript->lines.items[i];
+        if (memcmp(&earlier->cid, &line->answers, sizeof line->answers) == 0) {
+            line->quoted_author = earlier->author;
+            line->quoted = wcsdup(earlier->text);
+            return;
+        }
+    }
+    struct alder_object *object;
+    if (alder_get(transcript->node, &line->answers, &object, NULL) != ALDER_OK)
+        return;
+    /* A header can name any event, and must not bring another conversation's words into this one. */
+    if (object->event && !object->withdrawn && strcmp(object->topic, transcript->topic) == 0) {
+        line->quoted_author = object->event->author;
+        line->quoted = show_payload(object->event->payload, QUOTED_BYTES_MAX, true);
+    }
+    alder_free(object);
+}
+
+static enum alder_status insert_line(struct transcript *transcript, size_t index, const struct alder_event *event,
+                                     struct alder_error *err)
+{
+    struct line *line = malloc(sizeof *line);
+    if (!line)
+        return error_no_memory(err);
+    *line = (struct line){.cid = event->cid,
+                          .author = event->author,
+                          .time_us = alder_event_time(event),
+                          .clock_us = event->clock_us,
+                          .arrival = event->arrival,
+                          .text = show_payload(event->payload, SHOWN_BYTES_MAX, true)};
+    alder_event_order(line->order, event);
+    line->is_reply = find_answered(transcript, event, &line->answers);
+    struct line **slot = line->text ? ARRAY_INSERT(&transcript->lines, index) : NULL;
+    if (!slot) {
+        line_free(line);
+        return error_no_memory(err);
+    }
+    *slot = line;
+    return ALDER_OK;
+}
+
+/* Unless NULL, *cursor becomes that of the page's latest arrival. */
+static enum alder_status load_page(struct transcript *transcript, char cursor[ALDER_CURSOR_TEXT_SIZE],
+                                   struct alder_error *err)
+{
+    struct alder_read_options options = ALDER_OPTIONS(alder_read_options, .backward = true);
+    options.after = transcript->lines.count > 0 ? transcript->lines.items[0]->order : NULL;
+    struct alder_reader *log;
+    transcript->has_older = false;
+    TRY(alder_log(&log, transcript->node, transcript->topic, &options, err));
+    enum alder_status status = ALDER_OK;
+    uint64_t latest = 0;
+    size_t count = 0;
+    for (const struct alder_event *event; count < PAGE && status == ALDER_OK;) {
+        if ((status = alder_reader_next(log, &event, 0, err)) != ALDER_OK)
+            break;
+        if (event->kind == ALDER_GAP && transcript->gap_us == 0 && transcript->lines.count > 0)
+            transcript->gap_us = transcript->lines.items[0]->clock_us;
+        if (event->kind != ALDER_EVENT)
+            continue;
+        if (cursor && event->arrival > latest) {
+            latest = event->arrival;
+            alder_event_cursor(cursor, event);
+        }
+        status = insert_line(transcript, 0, event, err);
+        count += status == ALDER_OK;
+    }
+    alder_reader_close(log);
+    for (size_t i = 0; i < count; i++)
+        if (transcript->lines.items[i]->is_reply)
+            quote(transcript, transcript->lines.items[i]);
+    transcript->has_older = status == ALDER_OK;
+    return end_is_ok(status);
+}
+
+enum alder_status transcript_load_older(struct transcript *transcript, struct alder_error *err)
+{
+    return load_page(transcript, NULL, err);
+}
+
+enum alder_status transcript_open(struct transcript *transcript, struct alder_node *node, const char *topic,
+                                  struct alder_error *err)
+{
+    *transcript = (struct transcript){.node = node, .topic = topic};
+    struct alder_topic_info *info;
+    if (alder_topic_info(node, topic, &info, NULL) == ALDER_OK) {
+        transcript->replies_by_parent = info->descriptor && info->descriptor->linking == ALDER_LINKING_CUSTOM;
+        alder_free(info);
+    }
+    char cursor[ALDER_CURSOR_TEXT_SIZE] = "";
+    enum alder_status status = load_page(transcript, cursor, err);
+    /* Either can change once the topic has caught up, and the subscription says if it does not. */
+    if (status != ALDER_OK && status != ALDER_NOT_FOUND && status != ALDER_REJECTED)
+        return status;
+    struct alder_read_options options = ALDER_OPTIONS(alder_read_options, .from = *cursor ? cursor : NULL);
+    return alder_subscribe(&transcript->live, node, topic, &options, err);
+}
+
+void transcript_close(struct transcript *transcript)
+{
+    alder_reader_close(transcript->live);
+    for (size_t i = 0; i < transcript->lines.count; i++)
+        line_free(transcript->lines.items[i]);
+    free(transcript->lines.items);
+    *transcript = (struct transcript){0};
+}
+
+static enum alder_status take_event(struct transcript *transcript, const struct alder_event *event,
+                                    struct alder_error *err)
+{
+    char order[ALDER_ORDER_TEXT_SIZE];
+    alder_event_order(order, event);
+    size_t index = transcript->lines.count;
+    int place = -1;
+    while (index > 0 && (place = strcmp(transcript->lines.items[index - 1]->order, order)) > 0)
+        index--;
+    if (place == 0 || (index == 0 && transcript->has_older))
+        return ALDER_OK;
+    TRY(insert_line(transcript, index, event, err));
+    if (transcript->lines.items[index]->is_reply)
+        quote(transcript, transcript->lines.items[index]);
+    if (transcript->lines.count > LINES_KEPT && !transcript->anchor &&
+        transcript->chosen != transcript->lines.items[0]) {
+        remove_line(transcript, 0);
+        transcript->has_older = true;
+    }
+    return ALDER_OK;
+}
+
+static void withdraw(struct transcript *transcript, const struct alder_cid *cid)
+{
+    for (size_t i = transcript->lines.count; i-- > 0;)
+        if (memcmp(&transcript->lines.items[i]->cid, cid, sizeof *cid) == 0)
+            remove_line(transcript, i);
+}
+
+enum alder_status transcript_follow(struct transcript *transcript, size_t *count, struct alder_error *err)
+{
+    for (*count = 0; *count < TAKEN_AT_ONCE; ++*count) {
+        const struct alder_event *event;
+        TRY(alder_reader_next(transcript->live, &event, 0, err));
+        if (event->kind == ALDER_EVENT)
+            TRY(take_event(transcript, event, err));
+        else if (event->kind == ALDER_WITHDRAWN)
+            withdraw(transcript, &event->cid);
+        else if (event->kind == ALDER_GAP)
+            transcript->gap_us = event->clock_us;
+    }
+    return ALDER_OK;
+}

@@ -1,0 +1,47 @@
+/* The messages of the open conversation, in replay order: a window on its history that follows what arrives. */
+#ifndef ALDER_CLI_COMMANDS_CHAT_TRANSCRIPT_H
+#define ALDER_CLI_COMMANDS_CHAT_TRANSCRIPT_H
+
+#include "alder.h"
+#include "base/array.h"
+#include "cli/commands/chat/wide.h"
+
+struct line {
+    char order[ALDER_ORDER_TEXT_SIZE];
+    struct alder_cid cid;
+    struct alder_peer author;
+    uint64_t time_us, clock_us, arrival;
+    wchar_t *text;
+    enum {
+        STORED_HERE,
+        STORED_ELSEWHERE,
+        STORED_UNKNOWN, /* Messages were left behind, and the node does not say which. */
+    } stored;
+    bool is_reply;
+    struct alder_peer quoted_author;
+    wchar_t *quoted; /* The start of what it answers; NULL if that is not here. */
+    struct alder_cid answers;
+};
+
+/* Zeroed is closed. */
+struct transcript {
+    struct alder_node *node;
+    const char *topic;
+    struct alder_reader *live;
+    ARRAY_OF(struct line *) lines;
+    bool has_older;
+    uint64_t gap_us; /* The clock at which the events went on after the last gap, or 0. */
+    bool replies_by_parent;
+    struct line *chosen; /* To be answered, or NULL. */
+    struct line *anchor; /* At the bottom of the screen; NULL to follow the end. */
+};
+
+/* Borrows the topic, and joins it. Close the transcript whatever this returns. */
+enum alder_status transcript_open(struct transcript *transcript, struct alder_node *node, const char *topic,
+                                  struct alder_error *err);
+void transcript_close(struct transcript *transcript);
+/* Takes some of what has arrived, and counts it. ALDER_TIMEOUT once there is no more. */
+enum alder_status transcript_follow(struct transcript *transcript, size_t *count, struct alder_error *err);
+enum alder_status transcript_load_older(struct transcript *transcript, struct alder_error *err);
+
+#endif

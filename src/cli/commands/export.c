@@ -1,0 +1,100 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/io/output.h"
+#include "cli/options/command.h"
+#include "cli/text/values.h"
+#include "cli/topics/argument.h"
+#include "json/writer.h"
+
+static enum alder_status export_to(struct cli *cli, const char *topic, const char *path, int flags, uint64_t *events,
+                                   struct alder_error *err)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
+    if (fd < 0)
+        return error_system(err, errno, "cannot write %s", cli_argument(cli, 1));
+    enum alder_status status = alder_export(cli->node, topic, fd, events, err);
+    /* A stick may be pulled as soon as the command returns. Pipes have nothing to flush. */
+    if (status == ALDER_OK && fsync(fd) != 0 && errno != EINVAL)
+        status = error_system(err, errno, "cannot write %s", cli_argument(cli, 1));
+    close(fd);
+    return status;
+}
+
+/* Changes the text. Some folders can be written but not read, so this is no cause to fail. */
+static void flush_folder_of(char *path)
+{
+    int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    (void)fsync(fd);
+    close(fd);
+}
+
+/* Writes beside the file and renames, so that a failed export leaves an earlier archive whole. */
+static enum alder_status export_file(struct cli *cli, const char *topic, const char *path, uint64_t *events,
+                                     struct alder_error *err)
+{
+    struct stat existing;
+    if (lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
+        return export_to(cli, topic, path, O_CREAT | O_TRUNC, events, err);
+    char *partial;
+    if (asprintf(&partial, "%s.%d.part", path, (int)getpid()) < 0)
+        return error_no_memory(err);
+    enum alder_status status = export_to(cli, topic, partial, O_CREAT | O_EXCL, events, err);
+    if (status == ALDER_OK && rename(partial, path) != 0)
+        status = error_system(err, errno, "cannot write %s", path);
+    if (status == ALDER_OK)
+        flush_folder_of(partial);
+    else
+        unlink(partial);
+    free(partial);
+    return status;
+}
+
+static void report_export(const struct cli *cli, const char *topic, uint64_t events)
+{
+    if (!cli->json) {
+        output_note("exported %s of %s", value_count_text(events, "event").text, topic);
+        return;
+    }
+    struct buffer *out = output_buffer();
+    json_put_open(out, NULL, '{');
+    json_put_text(out, "topic", topic);
+    json_put_uint(out, "events", events);
+    json_put_close(out, '}');
+    output_end_line();
+}
+
+static enum alder_status run(struct cli *cli, struct alder_error *err)
+{
+    const char *path = cli_argument(cli, 1);
+    bool to_stdout = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    if (to_stdout && output_is_terminal())
+        return error_set(err, ALDER_INVALID, "an archive is binary; name a file, or redirect the output");
+    char *topic;
+    TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
+    uint64_t events = 0;
+    enum alder_status status = to_stdout ? alder_export(cli->node, topic, STDOUT_FILENO, NULL, err)
+                                         : export_file(cli, topic, path, &events, err);
+    if (status == ALDER_OK && !to_stdout)
+        report_export(cli, topic, events);
+    alder_free(topic);
+    return status;
+}
+
+const struct command command_export = {
+    .name = "export",
+    .arguments = "TOPIC FILE",
+    .summary = "write a topic's history to a CARv1 file",
+    .details = "FILE may be - for stdout. A private topic's events stay encrypted.",
+    .example = "alder export news news.car",
+    .shows_notices = true,
+    .run = run,
+};

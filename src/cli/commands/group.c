@@ -1,0 +1,86 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/io/output.h"
+#include "cli/options/command.h"
+#include "cli/topics/argument.h"
+#include "json/writer.h"
+
+static void print_position(bool json, const struct alder_group_info *position)
+{
+    char partition[24];
+    (void)snprintf(partition, sizeof partition, "%u/%u", position->partition, position->partitions);
+    if (!json) {
+        output_line("%s  %s  %s%slag %" PRIu64 "%s", position->group, position->topic,
+                    position->partitions ? partition : "", position->partitions ? "  " : "", position->lag,
+                    position->active ? "  (being read)" : "");
+        return;
+    }
+    struct buffer *out = output_buffer();
+    json_put_open(out, NULL, '{');
+    json_put_text(out, "group", position->group);
+    json_put_text(out, "topic", position->topic);
+    json_put_text(out, "partition", position->partitions ? partition : NULL);
+    json_put_uint(out, "lag", position->lag);
+    json_put_bool(out, "active", position->active);
+    json_put_close(out, '}');
+    output_end_line();
+}
+
+static enum alder_status run_list(struct cli *cli, struct alder_error *err)
+{
+    struct alder_groups *groups;
+    TRY(alder_group_list(cli->node, &groups, err));
+    for (size_t i = 0; i < groups->count; i++)
+        print_position(cli->json, groups->items[i]);
+    alder_free(groups);
+    return ALDER_OK;
+}
+
+static enum alder_status run_reset(struct cli *cli, struct alder_error *err)
+{
+    char *topic = NULL;
+    if (cli_argument(cli, 1))
+        TRY(topic_argument_held(cli, cli_argument(cli, 1), &topic, err));
+    const char *to = cli_text(cli, "to");
+    enum alder_status status =
+        alder_group_reset(cli->node, cli_argument(cli, 0), topic, to && strcmp(to, "start") == 0 ? NULL : to, err);
+    alder_free(topic);
+    return status;
+}
+
+static enum alder_status run_delete(struct cli *cli, struct alder_error *err)
+{
+    return alder_group_delete(cli->node, cli_argument(cli, 0), err);
+}
+
+static const struct option reset_options[] = {
+    {"to", OPTION_TEXT, "start|now|CURSOR", .help = "where it goes on from (default start)"},
+    {0},
+};
+
+const struct command command_group_list = {
+    .name = "group list",
+    .summary = "list the positions of 'sub --group', with their lag",
+    .details = "The lag is the number of stored events that the group has yet to read.",
+    .example = "alder group list",
+    .run = run_list,
+};
+
+const struct command command_group_reset = {
+    .name = "group reset",
+    .arguments = "NAME [TOPIC]",
+    .summary = "move a group, in one topic or all",
+    .example = "alder sub news --group archive --count 1\nalder group reset archive --to now",
+    .options = {reset_options},
+    .run = run_reset,
+};
+
+const struct command command_group_delete = {
+    .name = "group delete",
+    .arguments = "NAME",
+    .summary = "forget a group's positions",
+    .example = "alder sub news --group trial --count 1\nalder group delete trial",
+    .run = run_delete,
+};

@@ -1,0 +1,147 @@
+/* Identities, and contacts: the names of other people's. */
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/io/input.h"
+#include "cli/io/output.h"
+#include "cli/options/command.h"
+#include "cli/topics/display.h"
+
+enum { KEY_FILE_MAX = 4096 };
+
+static enum alder_status run_id(struct cli *cli, struct alder_error *err)
+{
+    struct alder_peer peer;
+    TRY(alder_peer_resolve(cli->node, NULL, &peer, err));
+    display_peer(cli->json, NULL, &peer);
+    return ALDER_OK;
+}
+
+static enum alder_status run_new(struct cli *cli, struct alder_error *err)
+{
+    struct alder_peer peer;
+    TRY(alder_identity_new(cli->node, cli_argument(cli, 0), &peer, err));
+    display_peer(cli->json, NULL, &peer);
+    return ALDER_OK;
+}
+
+static enum alder_status run_list(struct cli *cli, struct alder_error *err)
+{
+    struct alder_names *names;
+    TRY(alder_names(cli->node, &names, err));
+    for (size_t i = 0; i < names->count; i++)
+        if (names->items[i]->own == (strcmp(cli->command->name, "id list") == 0))
+            display_peer(cli->json, names->items[i]->name, &names->items[i]->peer);
+    alder_free(names);
+    return ALDER_OK;
+}
+
+/* The same line under --json too, so that `id import` reads whatever this writes. */
+static enum alder_status run_export(struct cli *cli, struct alder_error *err)
+{
+    char *secret;
+    TRY(alder_identity_export(cli->node, cli_argument(cli, 0), &secret, err));
+    if (output_is_terminal())
+        output_note("this is a secret key: whoever has it can act as you");
+    output_result(false, NULL, secret);
+    alder_free(secret);
+    return ALDER_OK;
+}
+
+static enum alder_status import_key(struct cli *cli, struct input *input, struct alder_error *err)
+{
+    struct slice text;
+    input_prompt("the key that 'alder id export' printed");
+    TRY(input_wait(input, &text, err));
+    if (text.len == 0 || memchr(text.data, '\0', text.len))
+        return error_set(err, ALDER_INVALID, "stdin is %s; give it the line that 'alder id export' printed",
+                         text.len == 0 ? "empty" : "not UTF-8 text");
+    buffer_append_byte(&input->data, '\0');
+    TRY(buffer_status(&input->data, err));
+    struct alder_peer peer;
+    TRY(alder_identity_import(cli->node, cli_argument(cli, 0), (const char *)input->data.data, &peer, err));
+    display_peer(cli->json, NULL, &peer);
+    return ALDER_OK;
+}
+
+static enum alder_status run_import(struct cli *cli, struct alder_error *err)
+{
+    struct input input = {.fd = STDIN_FILENO, .record_max = KEY_FILE_MAX, .whole = true};
+    buffer_reserve(&input.data, KEY_FILE_MAX + INPUT_READ_BYTES + 1); /* So that growing leaves no copy of the key. */
+    enum alder_status status = import_key(cli, &input, err);
+    buffer_wipe_and_free(&input.data);
+    return status;
+}
+
+static enum alder_status run_contact_add(struct cli *cli, struct alder_error *err)
+{
+    return alder_contact_add(cli->node, cli_argument(cli, 0), cli_argument(cli, 1), err);
+}
+
+static enum alder_status run_contact_remove(struct cli *cli, struct alder_error *err)
+{
+    return alder_contact_remove(cli->node, cli_argument(cli, 0), err);
+}
+
+const struct command command_id = {
+    .name = "id",
+    .summary = "print your peer id",
+    .details = "The identity 'me' is made on first use. --as names another.",
+    .example = "alder id",
+    .run = run_id,
+};
+
+const struct command command_id_new = {
+    .name = "id new",
+    .arguments = "NAME",
+    .summary = "make another identity, and print its peer id",
+    .example = "alder id new work",
+    .run = run_new,
+};
+
+const struct command command_id_list = {
+    .name = "id list",
+    .summary = "list the identities in the data folder",
+    .example = "alder id list",
+    .run = run_list,
+};
+
+const struct command command_id_export = {
+    .name = "id export",
+    .arguments = "[NAME]",
+    .summary = "print an identity's secret key",
+    .details = "Whoever has the key can act as that identity. One identity may live on many devices.",
+    .example = "(umask 077; alder id export > me.key)",
+    .run = run_export,
+};
+
+const struct command command_id_import = {
+    .name = "id import",
+    .arguments = "NAME",
+    .summary = "read a secret key from stdin, and keep it under a name",
+    .example = "alder id export | alder --data laptop id import me",
+    .run = run_import,
+};
+
+const struct command command_contact_add = {
+    .name = "contact add",
+    .arguments = "NAME PEER",
+    .summary = "give someone's peer id a name on this node",
+    .example = "alder contact add bob \"$(alder --data bob id)\"",
+    .run = run_contact_add,
+};
+
+const struct command command_contact_list = {
+    .name = "contact list",
+    .summary = "list the contacts",
+    .example = "alder contact list",
+    .run = run_list,
+};
+
+const struct command command_contact_remove = {
+    .name = "contact remove",
+    .arguments = "NAME",
+    .summary = "forget a contact's name",
+    .example = "alder contact add carol \"$(alder --data carol id)\"\nalder contact remove carol",
+    .run = run_contact_remove,
+};

@@ -1,0 +1,96 @@
+#include "cli/commands/node/gateways.h"
+#include "cli/commands/node/service.h"
+#include "cli/io/child.h"
+#include "cli/io/output.h"
+#include "cli/io/stop.h"
+#include "cli/options/command.h"
+#include "json/writer.h"
+
+/* For the gateways to hand their streams over. */
+enum { HAND_OVER_MS = 6000 };
+
+static enum alder_status announce(struct cli *cli, const struct gateways *gateways, struct alder_error *err)
+{
+    struct alder_node_info *info;
+    TRY(alder_node_info(cli->node, &info, err));
+    if (cli->json) {
+        struct buffer *out = output_buffer();
+        json_put_open(out, NULL, '{');
+        json_put_text(out, "listen", info->listen);
+        gateways_announce(gateways, true);
+        json_put_close(out, '}');
+        output_end_line();
+    } else {
+        output_line("%s%s", info->listen ? "listening on " : "running offline", info->listen ? info->listen : "");
+        gateways_announce(gateways, false);
+    }
+    alder_free(info);
+    enum alder_status status = output_flush(err);
+    return end_is_ok(status);
+}
+
+/* A request whose command cannot be run stays undecided, so a passing fault refuses nobody. */
+static enum alder_status vet_one(struct alder_approver *approver, struct child *child, struct alder_error *err)
+{
+    const struct alder_event *request;
+    TRY(alder_approver_next(approver, &request, ALDER_FOREVER, err));
+    child_set_event(child, request);
+    enum alder_status status = child_run(child, (struct slice){request->payload.data, request->payload.len}, err);
+    if (status == ALDER_LIMIT)
+        return alder_approver_decide(approver, err->message, err);
+    TRY(status);
+    if (child->exit_code == 126 || child->exit_code == 127)
+        return error_set(err, ALDER_IO, "the shell cannot run the --approve command '%s'", child->command);
+    char reason[ALDER_ERROR_SIZE];
+    child_reason(child, reason);
+    return alder_approver_decide(approver, child->exit_code == 0 ? NULL : reason, err);
+}
+
+static enum alder_status serve(struct cli *cli, struct alder_approver *approver, struct alder_error *err)
+{
+    struct child child = {.command = cli_text(cli, "approve"), .captures = true};
+    struct gateways *gateways;
+    TRY(gateways_start(&gateways, cli, err));
+    if (gateways)
+        stop_allow(HAND_OVER_MS);
+    enum alder_status status = announce(cli, gateways, err);
+    if (status == ALDER_OK)
+        service_report_ready();
+    while (status == ALDER_OK)
+        status = approver ? vet_one(approver, &child, err) : stop_poll(NULL, 0, ALDER_FOREVER, err);
+    gateways_stop(gateways);
+    child_free(&child);
+    return status == ALDER_INTERRUPTED ? ALDER_OK : status;
+}
+
+static enum alder_status run(struct cli *cli, struct alder_error *err)
+{
+    struct alder_approver *approver = NULL;
+    if (cli_has(cli, "approve"))
+        TRY(alder_approver_open(&approver, cli->node, NULL, err));
+    enum alder_status status = serve(cli, approver, err);
+    alder_approver_close(approver);
+    return status;
+}
+
+static const struct option options[] = {
+    {"keep", OPTION_SIZE, "SIZE", .help = "be a keeper: hold topics for other nodes, within this much disk",
+     .in_config = true},
+    {"approve", OPTION_SHELL, "CMD", .help = "publish a request only if this shell command exits 0", .in_config = true},
+    {0},
+};
+
+const struct command command_node = {
+    .name = "node",
+    .summary = "serve every joined topic until SIGINT or SIGTERM",
+    .details = "Other commands on the same data folder go through this node. Its first line says where it listens, "
+               "once it is ready.\n"
+               "CMD reads a request's payload on stdin, and finds the rest in ALDER_TOPIC, ALDER_AUTHOR, ALDER_CID, "
+               "ALDER_PARENT, ALDER_CREATED, ALDER_SUBJECT and ALDER_HEADERS. If it fails, the first line that it "
+               "printed reaches the author as the reason.",
+    .example = "alder node --listen 127.0.0.1:4817 --keep 1G",
+    .options = {options, gateways_options},
+    .run = run,
+    .serves = true,
+    .shows_notices = true,
+};

@@ -1,0 +1,384 @@
+/* One loop feeds the publisher from the input and prints its results, so that neither waits for the other. */
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/commands/pub/copies.h"
+#include "cli/commands/pub/source.h"
+#include "cli/io/output.h"
+#include "cli/io/stop.h"
+#include "cli/options/command.h"
+#include "cli/text/values.h"
+#include "cli/topics/argument.h"
+
+enum { PATIENCE_MS = 10000, RULES_POLL_MS = 50, FAILURES_SHOWN_MAX = 10 };
+
+struct line {
+    uint64_t number;
+    bool is_copy;
+    struct alder_cid original;
+};
+
+struct publishing {
+    struct cli *cli;
+    char *topic;
+    struct pub_source source;
+    struct alder_publisher *publisher;
+    const struct alder_message *held; /* Read, but the pipeline had no room for it, or still has its parent. */
+    bool held_is_linked;
+    struct pub_copies copies;
+    bool reading;
+    bool input_left;             /* It stopped reading before the end. */
+    ARRAY_OF(struct line) lines; /* The input line of each message in the pipeline, oldest first. */
+    uint64_t last_line;          /* Of the last message that entered it. */
+    uint64_t published, failures;
+    struct alder_error failure; /* The first. */
+    uint64_t deadline_ms;
+};
+
+static void restart_clock(struct publishing *pub)
+{
+    uint64_t timeout_ms = cli_number(pub->cli, "timeout", PATIENCE_MS);
+    pub->deadline_ms = stop_now_ms() + timeout_ms;
+    if (cli_has(pub->cli, "timeout"))
+        stop_soon_after(timeout_ms);
+}
+
+static void stop_reading(struct publishing *pub, bool at_end)
+{
+    if (!pub->reading)
+        return;
+    pub->reading = false;
+    pub->input_left = !at_end;
+    pub->held = NULL;
+    restart_clock(pub);
+    alder_publisher_flush(pub->publisher, NULL); /* If this fails, so do the results. */
+}
+
+/* The first failure ends the input. What is in the pipeline still gets its result. */
+static void record_failure(struct publishing *pub, const struct alder_error *failure)
+{
+    if (pub->failures++ == 0)
+        pub->failure = *failure;
+    else if (pub->failures <= FAILURES_SHOWN_MAX)
+        output_note("%s", failure->message);
+    if (failure->status == ALDER_UNKNOWN)
+        pub->failure.status = ALDER_UNKNOWN;
+    stop_reading(pub, false);
+}
+
+static void record_line_failure(struct publishing *pub, uint64_t line, struct alder_error *failure)
+{
+    if (!pub->source.input.whole)
+        error_wrap(failure, failure->status, "line %" PRIu64, line);
+    record_failure(pub, failure);
+}
+
+static enum alder_status add_held(struct publishing *pub, struct alder_error *err)
+{
+    if (pub->source.current.is_copy && !pub->held_is_linked)
+        TRY(pub_copies_link(&pub->copies, &pub->source.current, err));
+    enum alder_status status = alder_publisher_add(pub->publisher, pub->held, true, err);
+    pub->held_is_linked = status == ALDER_BUSY;
+    return status;
+}
+
+/* Adds messages until the pipeline is full, or the input has no whole one. */
+static enum alder_status feed(struct publishing *pub, struct alder_error *err)
+{
+    struct alder_error failure;
+    while (pub->reading) {
+        enum alder_status status = pub->held ? ALDER_OK : pub_source_next(&pub->source, &pub->held, &failure);
+        if (status == ALDER_END)
+            stop_reading(pub, true);
+        else if (status != ALDER_OK && status != ALDER_BUSY)
+            record_failure(pub, &failure);
+        if (status != ALDER_OK)
+            break;
+        status = add_held(pub, &failure);
+        if (status != ALDER_OK && status != ALDER_BUSY)
+            record_line_failure(pub, pub->source.input.records, &failure);
+        if (status != ALDER_OK)
+            break;
+        struct line *line = ARRAY_PUSH(&pub->lines);
+        if (!line)
+            return error_no_memory(err);
+        pub->last_line = pub->source.input.records;
+        *line = (struct line){pub->last_line, pub->source.current.is_copy, pub->source.current.original};
+        pub->held = NULL;
+    }
+    return ALDER_OK;
+}
+
+/* The publisher refuses all that follows a conflict, so one note stands for those lines. */
+static void forget_lines_after(struct publishing *pub, size_t index)
+{
+    pub->input_left |= pub->lines.count > index + 1;
+    pub->last_line = pub->lines.items[index].number;
+    pub->lines.count = index + 1;
+}
+
+/* Prints the results that are ready. Asking for one also sends off what feed() has added. */
+static enum alder_status collect(struct publishing *pub, size_t *collected, struct alder_error *err)
+{
+    enum alder_status status = ALDER_OK;
+    size_t count = 0;
+    for (; count < pub->lines.count; count++) {
+        struct alder_cid cid;
+        status = alder_publisher_next(pub->publisher, &cid, 0, err);
+        if (status == ALDER_TIMEOUT || status == ALDER_INTERRUPTED)
+            break;
+        if (status != ALDER_OK) {
+            record_line_failure(pub, pub->lines.items[count].number, err);
+            if (status == ALDER_CONFLICT)
+                forget_lines_after(pub, count);
+            continue;
+        }
+        if (pub->lines.items[count].is_copy)
+            pub_copies_settle(&pub->copies, &pub->lines.items[count].original, &cid);
+        char text[ALDER_CID_TEXT_SIZE];
+        alder_cid_text(text, &cid);
+        output_result(pub->cli->json, "cid", text);
+        pub->published++;
+    }
+    if (count > 0)
+        ARRAY_REMOVE(&pub->lines, 0, count);
+    *collected = count;
+    return status == ALDER_INTERRUPTED ? status : ALDER_OK;
+}
+
+static bool lacks_rules(const struct publishing *pub)
+{
+    struct alder_topic_info *info = NULL;
+    bool lacks = alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK && !info->descriptor;
+    alder_free(info);
+    return lacks;
+}
+
+/* If the node has no link at all, replaces the message: then the peers are to blame, and not the topic's rules. */
+static void explain_isolation(const struct publishing *pub, struct alder_error *err)
+{
+    struct alder_node_info *info = NULL;
+    if (lacks_rules(pub) && alder_node_info(pub->cli->node, &info, NULL) == ALDER_OK && info->link_count == 0) {
+        const char *cause = !info->listen                      ? "this node is offline"
+                            : info->unreachable.count > 0      ? info->unreachable.items[0]
+                            : info->remembered_peers.count > 0 ? "no peer has answered yet; a longer --timeout may help"
+                                                               : "name one with --peer, or use an invite link";
+        error_set(err, err->status, "%sno other node was reached, and this one does not have %s yet: %s",
+                  err->status == ALDER_TIMEOUT ? "timed out: " : "", pub->topic, cause);
+    }
+    alder_free(info);
+}
+
+static enum alder_status explain_timeout(struct publishing *pub, struct alder_error *err)
+{
+    size_t kept = alder_publisher_requests_kept(pub->publisher);
+    if (kept > 0)
+        return error_set(err, ALDER_TIMEOUT,
+                         "no publisher of %s answered in time; %s kept, and will be offered whenever this node runs",
+                         pub->topic, kept == 1 ? "the request is" : "the requests are");
+    if (lacks_rules(pub)) {
+        error_set(err, ALDER_TIMEOUT, "timed out before the rules of %s arrived; name a node that has them with --peer",
+                  pub->topic);
+        explain_isolation(pub, err);
+        return ALDER_TIMEOUT;
+    }
+    return error_set(err, ALDER_TIMEOUT, "timed out with %s unconfirmed; --id makes it safe to try again",
+                     value_count_text(pub->lines.count, "event").text);
+}
+
+/* The clock runs once the input has ended, or while a full pipeline keeps it from being read. */
+static enum alder_status wait_for_work(struct publishing *pub, struct alder_error *err)
+{
+    bool wants_input = pub->reading && !pub->held;
+    if (!wants_input && stop_ms_until(pub->deadline_ms) == 0)
+        return explain_timeout(pub, err);
+    /* When only the reader of the CIDs has gone, the events are still wanted. */
+    struct alder_error failure;
+    if (output_flush(&failure) == ALDER_IO && pub->reading && pub->failures == 0) {
+        record_failure(pub, &failure);
+        return ALDER_OK;
+    }
+    struct pollfd fds[] = {{.fd = wants_input ? STDIN_FILENO : -1, .events = POLLIN},
+                           {.fd = pub->lines.count > 0 ? alder_publisher_fd(pub->publisher) : -1, .events = POLLIN}};
+    if (wants_input && cli_has(pub->cli, "timeout"))
+        stop_after(UINT64_MAX);
+    TRY(stop_poll(fds, 2, wants_input ? ALDER_FOREVER : stop_ms_until(pub->deadline_ms), err));
+    if (wants_input)
+        restart_clock(pub);
+    if (fds[0].revents && input_fill(&pub->source.input, &failure) != ALDER_OK)
+        record_failure(pub, &failure);
+    return ALDER_OK;
+}
+
+static enum alder_status publish_all(struct publishing *pub, struct alder_error *err)
+{
+    pub->reading = true;
+    restart_clock(pub);
+    for (;;) {
+        size_t collected;
+        TRY(feed(pub, err));
+        TRY(collect(pub, &collected, err));
+        if (!pub->reading && pub->lines.count == 0)
+            return ALDER_OK;
+        if (collected > 0 && (pub->reading || !cli_has(pub->cli, "timeout")))
+            restart_clock(pub);
+        if (collected == 0 || !pub->held)
+            TRY(wait_for_work(pub, err));
+    }
+}
+
+static uint64_t count_only_here(const struct publishing *pub)
+{
+    struct alder_topic_info *info;
+    if (alder_topic_info(pub->cli->node, pub->topic, &info, NULL) != ALDER_OK)
+        return 0;
+    uint64_t count = info->only_here;
+    alder_free(info);
+    return count;
+}
+
+/* Without --timeout, it goes on for as long as members keep taking the backlog. */
+static enum alder_status wait_stored(struct publishing *pub, unsigned nodes, unsigned *stored_by,
+                                     struct alder_error *err)
+{
+    for (uint64_t backlog = count_only_here(pub);; restart_clock(pub)) {
+        enum alder_status status =
+            alder_wait_stored(pub->cli->node, pub->topic, nodes, stop_ms_until(pub->deadline_ms), stored_by, err);
+        if (status != ALDER_TIMEOUT || cli_has(pub->cli, "timeout"))
+            return status;
+        uint64_t before = backlog;
+        backlog = count_only_here(pub);
+        if (backlog >= before)
+            return status;
+    }
+}
+
+static bool is_ephemeral(const struct publishing *pub)
+{
+    struct alder_topic_info *info = NULL;
+    bool ephemeral = alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK && info->descriptor &&
+                     info->descriptor->ephemeral;
+    alder_free(info);
+    return ephemeral;
+}
+
+static enum alder_status hand_over(struct publishing *pub, struct alder_error *err)
+{
+    bool insists = cli_has(pub->cli, "wait");
+    uint64_t wanted = cli_number(pub->cli, "wait", 0);
+    if (pub->published == 0 || (insists ? wanted == 0 : alder_is_served(pub->cli->node)))
+        return ALDER_OK;
+    if (insists && is_ephemeral(pub))
+        return error_set(err, ALDER_TIMEOUT, "%s is ephemeral, so no node stores its events; leave out --wait",
+                         pub->topic);
+    unsigned stored_by = 0;
+    enum alder_status status = wait_stored(pub, wanted > UINT_MAX ? UINT_MAX : (unsigned)wanted, &stored_by, err);
+    if (status != ALDER_TIMEOUT && status != ALDER_NOT_FOUND && !(status == ALDER_INTERRUPTED && stop_timed_out()))
+        return status;
+    if (insists)
+        return error_set(
+            err, ALDER_TIMEOUT,
+            "timed out: stored here, and on %u of the %s wanted; 'alder sync' or 'alder node' passes it on", stored_by,
+            value_count_text(wanted, "other node").text);
+    output_note("stored here only, since no other member took it; 'alder sync' or 'alder node' passes it on later");
+    return ALDER_OK;
+}
+
+/* Without --timeout, publishing fails as soon as it is clear that no member is there to send the rules. */
+static enum alder_status wait_for_rules(struct publishing *pub, struct alder_error *err)
+{
+    if (!cli_has(pub->cli, "timeout") || strncmp(pub->topic, "@open/", strlen("@open/")) == 0)
+        return ALDER_OK;
+    TRY(alder_topic_join(pub->cli->node, pub->topic, NULL, err));
+    for (restart_clock(pub); lacks_rules(pub);) {
+        if (stop_ms_until(pub->deadline_ms) == 0)
+            return explain_timeout(pub, err);
+        TRY(stop_poll(NULL, 0, RULES_POLL_MS, err));
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status publish(struct publishing *pub, struct alder_error *err)
+{
+    TRY(wait_for_rules(pub, err));
+    if (!pub->source.input.ended)
+        input_prompt(pub->source.input.whole ? "the event" : "one event a line");
+    enum alder_status status = publish_all(pub, err);
+    output_flush(NULL);
+    if (status == ALDER_INTERRUPTED && pub->lines.count > 0)
+        output_note("interrupted with %s unconfirmed", value_count_text(pub->lines.count, "event").text);
+    if (pub->failures > FAILURES_SHOWN_MAX)
+        output_note("%s failed in all", value_count_text(pub->failures, "line").text);
+    if ((pub->input_left || pub->held) && pub->last_line > 0 && !pub->source.input.whole)
+        output_note("nothing after line %" PRIu64 " was published", pub->last_line);
+    if (status == ALDER_OK)
+        status = hand_over(pub, err);
+    if (pub->failures == 0)
+        return status;
+    *err = pub->failure;
+    if (err->status == ALDER_NOT_FOUND && pub->last_line > 0)
+        explain_isolation(pub, err);
+    return err->status;
+}
+
+static enum alder_status run(struct cli *cli, struct alder_error *err)
+{
+    uint64_t linger_ms = cli_number(cli, "linger", 0);
+    struct alder_publisher_options options =
+        ALDER_OPTIONS(alder_publisher_options, .linger_ms = linger_ms > UINT32_MAX ? UINT32_MAX : (uint32_t)linger_ms,
+                      .stops_at_conflict = true);
+    struct publishing pub = {.cli = cli};
+    enum alder_status status = pub_source_open(&pub.source, cli, err);
+    if (status == ALDER_OK)
+        status = topic_argument_to_join(cli, cli_argument(cli, 0), &pub.topic, err);
+    if (status == ALDER_OK)
+        status = alder_publisher_open(&pub.publisher, cli->node, pub.topic, &options, err);
+    pub.copies = (struct pub_copies){.node = cli->node, .topic = pub.topic};
+    if (status == ALDER_OK)
+        status = publish(&pub, err);
+    alder_publisher_close(pub.publisher);
+    pub_copies_free(&pub.copies);
+    pub_source_close(&pub.source);
+    free(pub.lines.items);
+    alder_free(pub.topic);
+    return status;
+}
+
+static const struct option options[] = {
+    {"lines", OPTION_FLAG, .help = "each line of stdin is an event, byte for byte without its newline"},
+    {"jsonl", OPTION_FLAG,
+     .help = "each line of stdin is an object with text or base64, and optional as, id, parent, subject, headers, ttl; "
+             "or an event as --json prints it"},
+    {"parent", OPTION_TEXT, "CID", .help = "the event that this one answers, in a topic with custom linking"},
+    {"subject", OPTION_TEXT, "SUBJECT", .help = "its address inside the topic, such as Stores/CA/42"},
+    {"header", OPTION_TEXT, "NAME=VALUE", .help = "a header", .repeats = true},
+    {"template", OPTION_TEXT, "TEMPLATE",
+     .help = "build the subject from a JSON payload's fields: 'Stores/{state}/{store}'"},
+    {"hash", OPTION_TEXT, "FIELD:N", .help = "fill the template's {hash} with that field's bucket among N"},
+    {"ttl", OPTION_SECONDS, "SECONDS", .help = "delete the event this long after it reaches each node"},
+    {"id", OPTION_TEXT, "KEY",
+     .help = "a retry prints the first CID, and other content exits 3; lines get KEY:1, KEY:2"},
+    {"linger", OPTION_MILLISECONDS, "MS", .help = "hold an event this long, so that later ones share its disk write"},
+    {"wait", OPTION_NUMBER, "N", .help = "exit 4 unless N other nodes have stored the events within --timeout"},
+    {0},
+};
+
+const struct command command_pub = {
+    .name = "pub",
+    .arguments = "TOPIC [TEXT]",
+    .summary = "publish an event, and print its CID",
+    .details = "Without TEXT, stdin is one event. Each CID is printed once its event is on disk, in input order. The "
+               "first line that fails ends the input.\n"
+               "Someone who may only ask sends a request. If no publisher answers within --timeout (default 10 "
+               "seconds), the request is kept, and pub exits 4.\n"
+               "When no node runs on the folder, pub stays until another member has stored the events, or says that "
+               "they are stored here only.",
+    .example = "alder pub news 'hello, world'\nseq 3 | alder pub news --lines",
+    .options = {options},
+    .run = run,
+    .shows_notices = true,
+    .times_itself = true,
+};

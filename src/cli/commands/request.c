@@ -1,0 +1,112 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/io/input.h"
+#include "cli/io/output.h"
+#include "cli/io/stop.h"
+#include "cli/options/command.h"
+#include "cli/text/values.h"
+#include "json/writer.h"
+
+enum { PATIENCE_MS = 30000 };
+
+static void print_answer(bool json, const struct alder_bus_message *answer)
+{
+    struct slice body = {answer->body.data, answer->body.len};
+    struct buffer *out = output_buffer();
+    if (json) {
+        json_put_open(out, NULL, '{');
+        if (answer->header_count > 0)
+            json_put_headers(out, "headers", answer->headers, answer->header_count);
+        json_put_payload(out, answer->body);
+        json_put_close(out, '}');
+        output_end_line();
+        return;
+    }
+    output_bytes(body);
+    if (!output_is_terminal() && (body.len == 0 || body.data[body.len - 1] != '\n'))
+        output_end_line();
+}
+
+static enum alder_status no_answer(const char *address, const struct alder_bus_send *send, struct alder_error *err)
+{
+    return error_set(err, ALDER_TIMEOUT, "timed out: no answer from '%s' within %s", address,
+                     value_duration_text(send->timeout_ms).text);
+}
+
+static enum alder_status explain_failure(const char *address, const struct alder_bus_send *send,
+                                         const struct alder_bus_message *failure, struct alder_error *err)
+{
+    if (failure->failure == ALDER_BUS_TIMEOUT)
+        return no_answer(address, send, err);
+    if (failure->failure == ALDER_BUS_NO_HANDLERS)
+        return error_set(err, ALDER_NOT_FOUND,
+                         "no handler for '%s' was found; start one with 'alder reply', or name its node with --peer",
+                         address);
+    int len = failure->body.len < ALDER_ERROR_SIZE ? (int)failure->body.len : ALDER_ERROR_SIZE;
+    return error_set(err, ALDER_IO, "the handler of '%s' failed with code %d: %.*s", address, failure->failure_code,
+                     len, len ? (const char *)failure->body.data : "");
+}
+
+static enum alder_status exchange(struct cli *cli, struct alder_bus *bus, const struct alder_bus_send *send,
+                                  struct alder_error *err)
+{
+    const char *address = cli_argument(cli, 0);
+    TRY(alder_bus_send(bus, address, send, err));
+    const struct alder_bus_message *answer;
+    do
+        TRY(alder_bus_next(bus, &answer, ALDER_FOREVER, err));
+    while (answer->kind != ALDER_BUS_REPLY && answer->kind != ALDER_BUS_FAILURE);
+    if (answer->kind == ALDER_BUS_FAILURE)
+        return explain_failure(address, send, answer, err);
+    print_answer(cli->json, answer);
+    return ALDER_OK;
+}
+
+static enum alder_status run(struct cli *cli, struct alder_error *err)
+{
+    uint64_t timeout_ms = cli_number(cli, "timeout", PATIENCE_MS);
+    struct alder_bus_send send = {.size = sizeof send, .wants_reply = true};
+    send.timeout_ms = timeout_ms > UINT32_MAX ? UINT32_MAX : timeout_ms == 0 ? 1 : (uint32_t)timeout_ms;
+    struct alder_header *headers = NULL;
+    TRY(cli_pairs(cli, "header", &headers, &send.header_count, err));
+    send.headers = headers;
+    struct input input = {.fd = STDIN_FILENO, .record_max = ALDER_PAYLOAD_MAX, .whole = true};
+    struct slice body = slice_from_text(cli_argument(cli, 1));
+    struct alder_bus *bus = NULL;
+    enum alder_status status = ALDER_OK;
+    if (!cli_argument(cli, 1)) {
+        input_prompt("the message");
+        status = input_wait(&input, &body, err);
+    }
+    send.body = (struct alder_bytes){body.data, body.len};
+    if (!cli_has(cli, "timeout"))
+        stop_after(PATIENCE_MS);
+    if (status == ALDER_OK)
+        status = alder_bus_open(&bus, cli->node, err);
+    if (status == ALDER_OK)
+        status = exchange(cli, bus, &send, err);
+    if (bus && status == ALDER_INTERRUPTED && stop_timed_out())
+        status = no_answer(cli_argument(cli, 0), &send, err);
+    alder_bus_close(bus);
+    buffer_free(&input.data);
+    free(headers);
+    return status;
+}
+
+static const struct option options[] = {
+    {"header", OPTION_TEXT, "NAME=VALUE", .help = "a header", .repeats = true},
+    {0},
+};
+
+const struct command command_request = {
+    .name = "request",
+    .arguments = "ADDRESS [TEXT]",
+    .summary = "send a message to one handler, and print its answer",
+    .details = "Without TEXT, stdin is the message. It is neither signed nor stored. With no handler, or one that "
+               "fails, request exits 1; with no answer within --timeout (default 30 seconds), 4.",
+    .example = "alder request shout hello --peer 127.0.0.1:4817",
+    .options = {options},
+    .run = run,
+    .shows_notices = true,
+};

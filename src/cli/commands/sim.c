@@ -1,0 +1,236 @@
+/* alder sim */
+#include <errno.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/io/output.h"
+#include "cli/io/stop.h"
+#include "cli/options/command.h"
+#include "sim/sim.h"
+#include "json/writer.h"
+
+/* X(option, member of the plan, kind, what its value is called, help) */
+#define PLAN_OPTIONS(X)                                                                                                \
+    X("seed", seed, OPTION_NUMBER, "N", "decides every random choice (default 1)")                                     \
+    X("nodes", nodes, OPTION_NUMBER, "N", "how many nodes")                                                            \
+    X("topics", topics, OPTION_NUMBER, "N", "how many topics")                                                         \
+    X("members", members, OPTION_NUMBER, "N", "members of each topic; 0 for every node")                               \
+    X("publishers", publishers, OPTION_NUMBER, "N", "publishers in each topic; 0 for every member")                    \
+    X("workload", workload, OPTION_CHOICE, "uniform|pulsarcast", "how events are shared among topics and nodes")       \
+    X("ordered", ordered, OPTION_FLAG, NULL, "only owners publish, and the others request")                            \
+    X("events", events, OPTION_NUMBER, "N", "events in the measured time")                                             \
+    X("size", size_bytes, OPTION_SIZE, "SIZE", "each event's payload")                                                 \
+    X("duration", duration_ms, OPTION_SECONDS, "SECONDS", "the measured time, on the virtual clock")                   \
+    X("warmup", warmup, OPTION_NUMBER, "N", "events before it, which let the tree settle")                             \
+    X("history", history, OPTION_NUMBER, "N", "seals in each topic that all nodes hold from the start")                \
+    X("lookups", lookups, OPTION_NUMBER, "N", "look-ups of a topic with one member")                                   \
+    X("patience", patience_ms, OPTION_SECONDS, "SECONDS", "how long to wait afterwards for the last delivery")         \
+    X("flood", flood, OPTION_FLAG, NULL, "push on every link: the baseline without a tree")                            \
+    X("latency", latency_ms, OPTION_MILLISECONDS, "MS", "of each link, one way")                                       \
+    X("jitter", jitter_ms, OPTION_MILLISECONDS, "MS", "how much more or less a message may take")                      \
+    X("bandwidth", bandwidth, OPTION_SIZE, "SIZE", "what each node can send a second; 0 for no limit")                 \
+    X("commit-time", commit_ms, OPTION_MILLISECONDS, "MS", "how long a commit takes, on average")                      \
+    X("skew", skew_ms, OPTION_SECONDS, "SECONDS", "how far each wall clock may be off")                                \
+    X("undiallable", undiallable, OPTION_PERCENT, "PERCENT", "nodes that can only dial out")                           \
+    X("silent", silent, OPTION_PERCENT, "PERCENT", "nodes that drop what they should forward")                         \
+    X("withholding", withholding, OPTION_PERCENT, "PERCENT", "nodes that announce seals and never send them")          \
+    X("flooding", flooding, OPTION_PERCENT, "PERCENT", "nodes that push everything everywhere, ten times")             \
+    X("vanish", vanish, OPTION_PERCENT, "PERCENT", "nodes that vanish at once, half-way through")                      \
+    X("churn", churn, OPTION_PERCENT, "PERCENT", "nodes replaced by newcomers, each minute")                           \
+    X("crashes", crashes, OPTION_PERCENT, "PERCENT", "nodes that crash and restart, each minute")                      \
+    X("broken-links", broken_links, OPTION_PERCENT, "PERCENT", "nodes that lose a link, each minute")                  \
+    X("splits", splits, OPTION_NUMBER, "N", "how often the network splits in two")                                     \
+    X("split-time", split_ms, OPTION_SECONDS, "SECONDS", "how long a split lasts")                                     \
+    X("clones", clones, OPTION_NUMBER, "N", "data folders that are copied and run beside the original")
+
+#define OPTION_ROW(option, member, its_kind, its_value, its_help)                                                      \
+    {.name = (option), .kind = (its_kind), .value = (its_value), .help = (its_help)},
+#define OFFSET_ROW(option, member, kind, value, help) offsetof(struct sim_plan, member),
+
+static const size_t plan_offsets[] = {PLAN_OPTIONS(OFFSET_ROW)};
+static const struct option plan_options[] = {PLAN_OPTIONS(OPTION_ROW){0}};
+static const struct option report_options[] = {
+    {.name = "report", .kind = OPTION_FILE, .value = "FILE", .help = "also write an HTML page with charts"},
+    {0},
+};
+
+static uint64_t plan_value(const struct sim_plan *plan, size_t option)
+{
+    uint64_t value;
+    memcpy(&value, (const char *)plan + plan_offsets[option], sizeof value);
+    return value;
+}
+
+static enum alder_status read_plan(struct sim_plan *plan, const struct cli *cli, struct alder_error *err)
+{
+    TRY(sim_scenario(plan, cli_argument(cli, 0), cli_number(cli, "seed", 1), err));
+    for (size_t i = 0; plan_options[i].name != NULL; i++) {
+        if (!cli_has(cli, plan_options[i].name))
+            continue;
+        uint64_t value = plan_options[i].kind == OPTION_FLAG ? 1 : cli_number(cli, plan_options[i].name, 0);
+        memcpy((char *)plan + plan_offsets[i], &value, sizeof value);
+    }
+    return ALDER_OK;
+}
+
+static void append_text(struct buffer *out, const char *lead, const char *text)
+{
+    buffer_append(out, lead, strlen(lead));
+    buffer_append(out, text, strlen(text));
+}
+
+/* The command line that repeats the run, as a C string. */
+static void describe_command(struct buffer *out, const struct cli *cli)
+{
+    append_text(out, "alder sim ", cli_argument(cli, 0) != NULL ? cli_argument(cli, 0) : "basic");
+    for (const struct option *option = plan_options; option->name != NULL; option++) {
+        if (!cli_has(cli, option->name))
+            continue;
+        append_text(out, " --", option->name);
+        if (option->kind == OPTION_FLAG)
+            continue;
+        const char *text = cli_text(cli, option->name), *quote = strchr(text, ' ') != NULL ? "'" : "";
+        append_text(out, " ", quote);
+        append_text(out, text, quote);
+    }
+    buffer_append_byte(out, '\0');
+}
+
+static bool show_progress(const char *phase, uint64_t virtual_ms)
+{
+    static uint64_t shown_ms;
+    if (stop_now_ms() - shown_ms >= 200) {
+        char line[80];
+        snprintf(line, sizeof line, "%s, at %s of virtual time", phase, sim_format(SIM_MS, (double)virtual_ms).text);
+        output_transient(line);
+        shown_ms = stop_now_ms();
+    }
+    return !stop_requested();
+}
+
+static void print_json(const struct sim_outcome *outcome, const char *command)
+{
+    struct buffer *out = output_buffer();
+    json_put_open(out, NULL, '{');
+    json_put_text(out, "command", command);
+    json_put_bool(out, "held", sim_first_broken(outcome) == NULL);
+    for (size_t i = 0; i < outcome->figures.count; i++) {
+        char number[32];
+        snprintf(number, sizeof number, "%.15g", outcome->figures.items[i].value);
+        json_put_json(out, outcome->figures.items[i].key, number);
+    }
+    json_put_open(out, "promises", '{');
+    for (const struct sim_verdict *verdict = outcome->verdicts; verdict < outcome->verdicts + SIM_PROMISE_COUNT;
+         verdict++) {
+        json_put_open(out, verdict->key, '{');
+        json_put_uint(out, "checks", verdict->checks);
+        json_put_uint(out, "breaches", verdict->breaches);
+        json_put_text(out, "first_breach", verdict->breaches > 0 ? verdict->first_breach : NULL);
+        json_put_close(out, '}');
+    }
+    json_put_close(out, '}');
+    json_put_open(out, "plan", '{');
+    for (size_t i = 0; plan_options[i].name != NULL; i++)
+        json_put_uint(out, plan_options[i].name, plan_value(&outcome->plan, i));
+    json_put_close(out, '}');
+    json_put_text(out, "caveat", sim_caveat);
+    json_put_close(out, '}');
+    output_end_line();
+}
+
+static void print_table(const struct sim_outcome *outcome, const char *command)
+{
+    const struct sim_plan *plan = &outcome->plan;
+    output_line("%s", command);
+    output_line("nodes %s, topics %s, events %s in %s, links of %s, seed %llu",
+                sim_format(SIM_COUNT, (double)plan->nodes).text, sim_format(SIM_COUNT, (double)plan->topics).text,
+                sim_format(SIM_COUNT, (double)plan->events).text, sim_format(SIM_MS, (double)plan->duration_ms).text,
+                sim_format(SIM_MS, (double)plan->latency_ms).text, (unsigned long long)plan->seed);
+    for (size_t i = 0; i < outcome->figures.count; i++) {
+        const struct sim_figure *figure = &outcome->figures.items[i];
+        if (i == 0 || strcmp(figure->group, figure[-1].group) != 0) {
+            output_end_line();
+            output_line("%s", figure->group);
+        }
+        output_line("  %-50s %12s", figure->label, sim_format(figure->unit, figure->value).text);
+    }
+    output_end_line();
+    output_line("Promises");
+    for (const struct sim_verdict *verdict = outcome->verdicts; verdict < outcome->verdicts + SIM_PROMISE_COUNT;
+         verdict++)
+        output_line("  %-50s %12s", verdict->claim,
+                    verdict->breaches > 0 ? "BROKEN"
+                    : verdict->checks > 0 ? "held"
+                                          : "not tried");
+    output_end_line();
+    output_line("%s", sim_caveat);
+}
+
+static enum alder_status write_report(FILE *file, const char *path, const struct sim_outcome *outcome,
+                                      const char *command, struct alder_error *err)
+{
+    struct buffer page = {0};
+    sim_write_report(&page, outcome, command);
+    enum alder_status status = buffer_status(&page, err);
+    if (status == ALDER_OK && (fwrite(page.data, page.len, 1, file) != 1 || fflush(file) != 0))
+        status = error_system(err, errno, "cannot write %s", path);
+    buffer_free(&page);
+    return status;
+}
+
+static enum alder_status simulate(const struct cli *cli, const struct sim_plan *plan, const char *command, FILE *report,
+                                  struct alder_error *err)
+{
+    struct sim_outcome outcome;
+    enum alder_status status = sim_run(plan, show_progress, &outcome, err);
+    output_transient(NULL);
+    if (status == ALDER_OK)
+        (cli->json ? print_json : print_table)(&outcome, command);
+    if (status == ALDER_OK && report != NULL)
+        status = write_report(report, cli_text(cli, "report"), &outcome, command, err);
+    const struct sim_verdict *broken = sim_first_broken(&outcome);
+    if (status == ALDER_OK && broken != NULL)
+        status = error_set(err, ALDER_REJECTED, "a promise was broken: %s; to see it again, run: %s",
+                           broken->first_breach, command);
+    sim_outcome_free(&outcome);
+    return status;
+}
+
+static enum alder_status run(struct cli *cli, struct alder_error *err)
+{
+    struct sim_plan plan;
+    TRY(read_plan(&plan, cli, err));
+    TRY(sim_check_plan(&plan, err));
+    /* Opened first, so that a wrong path does not cost a long run. */
+    const char *path = cli_text(cli, "report");
+    FILE *report = path == NULL ? NULL : fopen(path, "we");
+    if (path != NULL && report == NULL)
+        return error_system(err, errno, "cannot write %s", path);
+    struct buffer command = {0};
+    describe_command(&command, cli);
+    enum alder_status status = buffer_status(&command, err);
+    if (status == ALDER_OK)
+        status = simulate(cli, &plan, (const char *)command.data, report, err);
+    buffer_free(&command);
+    if (report != NULL)
+        fclose(report);
+    return status;
+}
+
+const struct command command_sim = {
+    .name = "sim",
+    .arguments = "[SCENARIO]",
+    .summary = "run many nodes on a virtual network, and check alder's promises",
+    .details =
+        "Runs the real protocol on a virtual network, clock and disk; the same seed gives the same run. It exits 3 "
+        "if a promise was broken.\n"
+        "A scenario sets every option, and the options given change it: basic (the default; 100 nodes, one topic, "
+        "50 ms links), pulsarcast (a published workload on 23 topics), scale (10,000 nodes), lookups, churn, "
+        "mass-failure, reunion (two long histories that differ a little), idle, many-topics, and chaos (a few "
+        "nodes, with faults drawn from the seed).",
+    .example = "alder sim --nodes 50 --churn 10 --undiallable 70 --report run.html",
+    .options = {plan_options, report_options},
+    .run = run,
+    .no_folder = true,
+};

@@ -1,0 +1,198 @@
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/commands/sub/handover.h"
+#include "cli/io/child.h"
+#include "cli/io/output.h"
+#include "cli/io/stop.h"
+#include "cli/options/command.h"
+#include "cli/topics/argument.h"
+#include "cli/topics/display.h"
+#include "cli/topics/progress.h"
+#include "cli/topics/selection.h"
+
+/* In a flood, a group's position is written once for this many events. */
+enum { SETTLE_EVENTS = 4096 };
+
+/* Notices are summed up once nothing has come for this long. */
+enum { QUIET_MS = 1000 };
+
+struct subscription {
+    const char *shown_topic;
+    struct alder_reader *reader;
+    struct display display;
+    struct progress progress;
+    struct child child; /* With --exec. */
+    struct buffer child_input;
+    struct handover handover;
+    bool has_new_notices;
+    uint64_t delivered, wanted;
+};
+
+static enum alder_status execute(struct subscription *sub, const struct alder_event *event, struct alder_error *err)
+{
+    char text[ALDER_CURSOR_TEXT_SIZE];
+    child_set_event(&sub->child, event);
+    alder_peer_text(text, &event->publisher);
+    child_set(&sub->child, "ALDER_PUBLISHER", text);
+    alder_event_cursor(text, event);
+    child_set(&sub->child, "ALDER_CURSOR", text);
+    buffer_clear(&sub->child_input);
+    display_event(&sub->display, &sub->child_input, event);
+    TRY(buffer_status(&sub->child_input, err));
+    TRY(child_run(&sub->child, buffer_view(&sub->child_input), err));
+    if (sub->child.exit_code == 0)
+        return ALDER_OK;
+    alder_cid_text(text, &event->cid);
+    return error_set(err, ALDER_IO, "the --exec command exited with %d on event %s%s", sub->child.exit_code, text,
+                     sub->handover.reader ? "; the group will get that event again" : "");
+}
+
+static enum alder_status take_event(struct subscription *sub, const struct alder_event *event, struct alder_error *err)
+{
+    TRY(handover_begin(&sub->handover, err));
+    if (sub->child.command) {
+        TRY(execute(sub, event, err));
+    } else {
+        display_event(&sub->display, output_buffer(), event);
+        output_end_record();
+    }
+    handover_end(&sub->handover);
+    sub->delivered++;
+    if (!sub->child.command && sub->delivered % SETTLE_EVENTS != 0 && !output_failed())
+        return ALDER_OK;
+    TRY(handover_settle(&sub->handover, HANDOVER_NOW, err));
+    progress_update(&sub->progress);
+    return ALDER_OK;
+}
+
+static enum alder_status take_notice(struct subscription *sub, const struct alder_event *notice,
+                                     struct alder_error *err)
+{
+    if (notice->kind == ALDER_CAUGHT_UP) {
+        sub->handover.ack_due = true; /* Or the next run would be given the past that --from now has skipped. */
+        TRY(handover_settle(&sub->handover, HANDOVER_BRIEFLY, err));
+        progress_end(&sub->progress);
+        output_plain_note("following %s", sub->shown_topic);
+        return ALDER_OK;
+    }
+    TRY(handover_begin(&sub->handover, err));
+    sub->has_new_notices = true;
+    if (sub->display.form != DISPLAY_JSON || sub->child.command)
+        display_notice(&sub->display, notice);
+    else if (json_put_event(output_buffer(), notice, &sub->display.cache))
+        output_end_line();
+    handover_end(&sub->handover);
+    return ALDER_OK;
+}
+
+/* Watches stdout too, so that `alder sub news | head -1` ends without waiting for a second event. */
+static enum alder_status wait_for_more(struct subscription *sub, struct alder_error *err)
+{
+    TRY(handover_settle(&sub->handover, HANDOVER_NOW, err));
+    int due_ms = handover_due_ms(&sub->handover), progress_ms = progress_update(&sub->progress);
+    bool all_taken = due_ms == ALDER_FOREVER;
+    struct pollfd fds[] = {{.fd = alder_reader_fd(sub->reader), .events = POLLIN},
+                           {.fd = sub->child.command && all_taken ? -1 : STDOUT_FILENO}};
+    int wait_ms = all_taken ? progress_ms : due_ms;
+    bool sums_up = wait_ms == ALDER_FOREVER && sub->has_new_notices;
+    TRY(stop_poll(fds, 2, sums_up ? QUIET_MS : wait_ms, err));
+    if (sums_up && !fds[0].revents) {
+        display_held_notices(&sub->display);
+        sub->has_new_notices = false;
+    }
+    return fds[1].revents ? ALDER_END : ALDER_OK;
+}
+
+static enum alder_status follow(struct subscription *sub, struct alder_error *err)
+{
+    while (sub->delivered < sub->wanted) {
+        if (stop_requested())
+            return error_set(err, ALDER_INTERRUPTED, "interrupted");
+        const struct alder_event *event;
+        enum alder_status status = alder_reader_next(sub->reader, &event, 0, err);
+        if (status == ALDER_TIMEOUT)
+            status = wait_for_more(sub, err);
+        else if (status == ALDER_OK)
+            status = event->kind == ALDER_EVENT ? take_event(sub, event, err) : take_notice(sub, event, err);
+        TRY(status);
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status follow_to_the_end(struct subscription *sub, struct alder_error *err)
+{
+    enum alder_status status = follow(sub, err);
+    progress_end(&sub->progress);
+    if (status != ALDER_OK && status != ALDER_INTERRUPTED) {
+        handover_settle(&sub->handover, HANDOVER_BRIEFLY, NULL);
+        return status;
+    }
+    TRY(handover_settle(&sub->handover, HANDOVER_UNTIL_TAKEN, err));
+    if (status == ALDER_OK || sub->wanted == UINT64_MAX)
+        return ALDER_OK; /* Without --count, being stopped is the ordinary way to finish. */
+    if (!stop_timed_out())
+        return status;
+    return error_set(err, ALDER_TIMEOUT, "timed out with %" PRIu64 " of %" PRIu64 " events", sub->delivered,
+                     sub->wanted);
+}
+
+static enum alder_status run(struct cli *cli, struct alder_error *err)
+{
+    const char *typed = cli_argument(cli, 0);
+    struct alder_read_options options = {
+        .size = sizeof options,
+        .pattern = alder_is_pattern(typed),
+        .recursive = cli_has(cli, "recursive"),
+        .from = cli_text(cli, "from"),
+        .group = cli_text(cli, "group"),
+    };
+    struct subscription sub = {
+        .child.command = cli_text(cli, "exec"),
+        .wanted = cli_number(cli, "count", UINT64_MAX),
+    };
+    TRY(display_open(&sub.display, cli, output_is_terminal() && !sub.child.command, err));
+    sub.display.shows_topic = options.pattern || options.recursive;
+    char *topic = NULL;
+    enum alder_status status = options.pattern ? ALDER_OK : topic_argument_to_join(cli, typed, &topic, err);
+    if (status == ALDER_OK)
+        status = selection_open(&sub.reader, cli, topic ? topic : typed, &options, alder_subscribe, err);
+    if (status == ALDER_OK) {
+        sub.shown_topic = topic && alder_is_invite(typed) ? topic : typed;
+        sub.progress = progress_start(cli->node, sub.child.command ? NULL : topic);
+        sub.handover = handover_start(options.group ? sub.reader : NULL, sub.child.command != NULL);
+        status = follow_to_the_end(&sub, err);
+    }
+    alder_reader_close(sub.reader);
+    handover_free(&sub.handover);
+    alder_free(topic);
+    buffer_free(&sub.child_input);
+    child_free(&sub.child);
+    display_close(&sub.display);
+    return status;
+}
+
+static const struct option options[] = {
+    {"from", OPTION_TEXT, "now|CURSOR", .help = "skip the history, or start after the event with that cursor"},
+    {"count", OPTION_NUMBER, "N", .help = "exit after N events; exit 4 if --timeout comes first"},
+    {"group", OPTION_TEXT, "NAME", .help = "resume where this group stopped on this node"},
+    {"exec", OPTION_SHELL, "CMD", .help = "run this shell command for each event, and stop if it fails"},
+    {0},
+};
+
+const struct command command_sub = {
+    .name = "sub",
+    .arguments = "TOPIC",
+    .summary = "print a topic's history, then its live events",
+    .details =
+        "Each event comes once, in the order in which it reached this node. Once caught up, it says 'following "
+        "TOPIC' on stderr. TOPIC may be a pattern such as 'sensors.*' or 'chat.#'.\n"
+        "CMD reads on stdin what a pipe would get for the event, and finds the rest in ALDER_CID, ALDER_TOPIC, "
+        "ALDER_AUTHOR, ALDER_PUBLISHER, ALDER_PARENT, ALDER_CREATED, ALDER_SUBJECT, ALDER_HEADERS_FILE, ALDER_HEADERS "
+        "and "
+        "ALDER_CURSOR. A group moves past an event once CMD has exited 0, and what was printed for it has been read.",
+    .example = "alder sub news --count 1\nalder sub news --count 1 --group archive --exec 'cat >> news.txt'",
+    .options = {options, selection_options},
+    .run = run,
+    .shows_notices = true,
+};

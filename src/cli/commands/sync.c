@@ -1,0 +1,134 @@
+#include <limits.h>
+
+#include "cli/io/output.h"
+#include "cli/io/stop.h"
+#include "cli/options/command.h"
+#include "cli/text/values.h"
+#include "cli/topics/argument.h"
+#include "cli/topics/progress.h"
+#include "json/writer.h"
+
+enum { PATIENCE_MS = 30000, REQUEST_PATIENCE_MS = 3000, REQUEST_POLL_MS = 20 };
+
+static uint64_t count_seals(struct cli *cli, const char *topic)
+{
+    struct alder_topic_info *info;
+    if (alder_topic_info(cli->node, topic, &info, NULL) != ALDER_OK)
+        return 0;
+    uint64_t seals = info->seals + info->sync_done;
+    alder_free(info);
+    return seals;
+}
+
+/* Without --timeout, it goes on for as long as history keeps moving. */
+static enum alder_status wait_for_agreement(struct cli *cli, const char *topic, unsigned wanted, uint64_t end_ms,
+                                            unsigned *agreed, struct alder_error *err)
+{
+    struct progress progress = progress_start(cli->node, topic);
+    uint64_t deadline_ms = cli_has(cli, "timeout") ? end_ms : stop_now_ms() + PATIENCE_MS;
+    uint64_t seals = count_seals(cli, topic);
+    enum alder_status status;
+    do {
+        int left_ms = stop_ms_until(deadline_ms);
+        int due_ms = progress_update(&progress);
+        status = alder_sync(cli->node, topic, wanted, due_ms >= 0 && due_ms < left_ms ? due_ms : left_ms, agreed, err);
+        if (status == ALDER_TIMEOUT && stop_ms_until(deadline_ms) == 0 && !cli_has(cli, "timeout")) {
+            uint64_t before = seals;
+            seals = count_seals(cli, topic);
+            deadline_ms += seals != before ? PATIENCE_MS : 0;
+        }
+    } while (status == ALDER_TIMEOUT && stop_ms_until(deadline_ms) > 0);
+    progress_end(&progress);
+    return status;
+}
+
+/* A node that ends with the command would take its requests away before a publisher has had time to answer. It stays
+ * while they dwindle. */
+static enum alder_status wait_for_requests(struct cli *cli, const char *topic, uint64_t end_ms,
+                                           struct alder_topic_info **info, struct alder_error *err)
+{
+    uint64_t fewest = UINT64_MAX, patience_ms = 0;
+    while ((*info)->pending > 0 && (*info)->members > 0 && stop_ms_until(end_ms) > 0) {
+        if ((*info)->pending < fewest) {
+            fewest = (*info)->pending;
+            patience_ms = stop_now_ms() + REQUEST_PATIENCE_MS;
+        }
+        if (stop_ms_until(patience_ms) == 0)
+            break;
+        TRY(stop_poll(NULL, 0, REQUEST_POLL_MS, err));
+        alder_free(*info);
+        *info = NULL;
+        TRY(alder_topic_info(cli->node, topic, info, err));
+    }
+    if ((*info)->pending > 0)
+        output_note("still waiting for a publisher: %s", value_count_text((*info)->pending, "request").text);
+    return ALDER_OK;
+}
+
+static enum alder_status report(struct cli *cli, const struct alder_topic_info *info, unsigned wanted, unsigned agreed,
+                                struct alder_error *err)
+{
+    if (agreed < wanted && info->members == 0)
+        return error_set(err, ALDER_TIMEOUT,
+                         "timed out: no other member of %s was reached; name a node with --peer HOST:PORT, use --lan, "
+                         "or meet through a keeper ('alder node --keep')",
+                         info->topic);
+    if (agreed < wanted)
+        return error_set(err, ALDER_TIMEOUT, "timed out: %u of the %u members wanted agree, with %s linked", agreed,
+                         wanted, value_count_text(info->members, "member").text);
+    if (info->left_behind > 0)
+        output_note("that leaves out %s published here, too old for the other members to take",
+                    value_count_text(info->left_behind, "event").text);
+    if (!cli->json) {
+        output_line("%s: %s, the same as on %s", info->topic, value_count_text(info->events, "event").text,
+                    value_count_text(agreed, "other node").text);
+        return ALDER_OK;
+    }
+    struct buffer *out = output_buffer();
+    json_put_open(out, NULL, '{');
+    json_put_text(out, "topic", info->topic);
+    json_put_uint(out, "events", info->events);
+    json_put_uint(out, "agreed", agreed);
+    json_put_close(out, '}');
+    output_end_line();
+    return ALDER_OK;
+}
+
+static enum alder_status run(struct cli *cli, struct alder_error *err)
+{
+    uint64_t wait = cli_number(cli, "wait", 1);
+    unsigned wanted = wait > UINT_MAX ? UINT_MAX : (unsigned)wait;
+    uint64_t end_ms = stop_now_ms() + cli_number(cli, "timeout", UINT32_MAX);
+    char *topic;
+    TRY(topic_argument_to_join(cli, cli_argument(cli, 0), &topic, err));
+    unsigned agreed = 0;
+    struct alder_topic_info *info = NULL;
+    enum alder_status status = wait_for_agreement(cli, topic, wanted, end_ms, &agreed, err);
+    if (status == ALDER_OK || status == ALDER_TIMEOUT)
+        status = alder_topic_info(cli->node, topic, &info, err);
+    if (status == ALDER_OK && !alder_is_served(cli->node))
+        status = wait_for_requests(cli, topic, end_ms, &info, err);
+    if (status == ALDER_OK)
+        status = report(cli, info, wanted, agreed, err);
+    alder_free(info);
+    alder_free(topic);
+    return status;
+}
+
+static const struct option options[] = {
+    {"wait", OPTION_NUMBER, "N", .help = "how many other members must agree (default 1)"},
+    {0},
+};
+
+const struct command command_sync = {
+    .name = "sync",
+    .arguments = "TOPIC",
+    .summary = "catch up both ways with other members, then exit",
+    .details = "It exits 4 unless enough members hold the same history within --timeout. Without that option it gives "
+               "up after 30 seconds in which nothing has moved.",
+    .example = "alder sync news --peer 127.0.0.1:4817",
+    .options = {options},
+    .run = run,
+    .shows_notices = true,
+    .times_itself = true,
+};

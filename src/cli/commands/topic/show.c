@@ -1,0 +1,250 @@
+/* topic show and topic list. */
+#include <inttypes.h>
+
+#include "cli/io/output.h"
+#include "cli/options/command.h"
+#include "cli/text/values.h"
+#include "cli/topics/argument.h"
+#include "cli/topics/display.h"
+#include "json/info.h"
+
+static void print_peer(const char *label, const struct alder_peer *peer, const struct alder_names *names)
+{
+    char id[ALDER_PEER_TEXT_SIZE];
+    alder_peer_text(id, peer);
+    const char *name = display_name(names, peer);
+    output_field(label, "%s%s%s", id, name ? "  " : "", name ? name : "");
+}
+
+static void print_audience(const char *label, const struct alder_peer_list *list, const char *nobody,
+                           const struct alder_names *names)
+{
+    if (list->audience != ALDER_AUDIENCE_LISTED) {
+        output_field(label, "%s", list->audience == ALDER_AUDIENCE_ANYONE ? "anyone" : nobody);
+        return;
+    }
+    for (size_t i = 0; i < list->count; i++)
+        print_peer(i == 0 ? label : "", &list->peers[i], names);
+}
+
+static void print_retention(const char *label, struct alder_retention retain)
+{
+    if (retain.seconds > 0)
+        output_field(label, "the last %s", value_duration_text(retain.seconds * 1000).text);
+    else if (retain.bytes > 0 && retain.bytes != ALDER_RETAIN_ALL)
+        output_field(label, "the last %s", value_size_text(retain.bytes).text);
+    else
+        output_field(label, "everything");
+}
+
+static void print_rules(const struct alder_descriptor *rules, const struct alder_names *names)
+{
+    char cid[ALDER_CID_TEXT_SIZE];
+    alder_cid_text(cid, &rules->cid);
+    output_field("version", "%" PRIu64 "  %s", rules->version, cid);
+    print_audience("publishers", &rules->publishers, "the owner", names);
+    print_audience("requests", &rules->requesters, "nobody", names);
+    print_audience("readers", &rules->readers, "the publishers", names);
+    output_field("linking", "%s", rules->linking == ALDER_LINKING_CUSTOM ? "custom" : "last-seen");
+    if (rules->ephemeral)
+        output_field("retain", "nothing: it is ephemeral");
+    else
+        print_retention("retain", rules->retain);
+    for (size_t i = 0; i < rules->subtopics.count; i++)
+        output_field(i == 0 ? "sub-topics" : "", "%s", rules->subtopics.items[i]);
+}
+
+static void print_history(const struct alder_topic_info *info)
+{
+    output_field("events", "%" PRIu64 " in %s, %s", info->events, value_count_text(info->seals, "seal").text,
+                 value_size_text(info->bytes).text);
+    output_field("heads", "%" PRIu64, info->heads);
+    output_field("forks", "%" PRIu64, info->forks);
+    output_field("pending", "%s", value_count_text(info->pending, "request").text);
+    if (info->refused > 0)
+        output_field("refused", "%s of mine; --refused shows what and why",
+                     value_count_text(info->refused, "request").text);
+    if (info->withdrawn > 0)
+        output_field("withdrawn", "%" PRIu64, info->withdrawn);
+    if (info->invalid > 0)
+        output_field("invalid", "%" PRIu64, info->invalid);
+    const struct alder_retention asked = info->descriptor ? info->descriptor->retain : (struct alder_retention){0};
+    if (info->retain.bytes != asked.bytes || info->retain.seconds != asked.seconds)
+        print_retention("kept here", info->retain);
+    if (info->floor_us > 0) {
+        char floor[ALDER_TIME_TEXT_SIZE];
+        alder_time_text(floor, info->floor_us);
+        output_field("starts at", "%s; retention dropped what came before", floor);
+    }
+}
+
+static void print_standing(const struct alder_topic_info *info)
+{
+    output_field("joined", "%s%s", info->joined ? "yes" : "no", info->kept ? "; kept for others" : "");
+    output_field("members", "%" PRIu64 " linked now", info->members);
+    if (info->caught_up)
+        output_field("caught up", "yes");
+    else if (info->caught_up_ago_ms == UINT64_MAX)
+        output_field("caught up", "never");
+    else
+        output_field("caught up", "%s ago", value_duration_text(info->caught_up_ago_ms).text);
+    output_field("my events", "%" PRIu64 " only here; %s known to hold %s", info->only_here,
+                 value_count_text(info->stored_by, "other node").text, info->left_behind ? "the rest" : "them all");
+    if (info->left_behind > 0)
+        output_field("left behind", "%s of mine, too old for the other members to take",
+                     value_count_text(info->left_behind, "event").text);
+}
+
+static void print_topic(const struct alder_topic_info *info, const struct alder_names *names)
+{
+    char id[ALDER_CID_TEXT_SIZE];
+    alder_cid_text(id, &info->id);
+    output_field("topic", "%s", info->topic);
+    output_field("id", "%s", id);
+    if (info->owner)
+        print_peer("owner", info->owner, names);
+    else
+        output_field("owner", "none: the rules follow from the name");
+    if (info->descriptor)
+        print_rules(info->descriptor, names);
+    else
+        output_field("rules", "not here yet; 'alder sync' fetches them");
+    print_history(info);
+    print_standing(info);
+}
+
+static enum alder_status show_topic(struct cli *cli, const char *topic, const struct alder_names *names,
+                                    struct alder_error *err)
+{
+    struct alder_topic_info *info;
+    TRY(alder_topic_info(cli->node, topic, &info, err));
+    enum alder_status status = ALDER_OK;
+    if (cli->json) {
+        status = json_put_topic(output_buffer(), info, err);
+        output_end_line();
+    } else {
+        print_topic(info, names);
+    }
+    alder_free(info);
+    return status;
+}
+
+static enum alder_status show_versions(struct cli *cli, const char *topic, const struct alder_names *names,
+                                       struct alder_error *err)
+{
+    struct alder_descriptors *versions;
+    TRY(alder_topic_versions(cli->node, topic, &versions, err));
+    enum alder_status status = ALDER_OK;
+    for (size_t i = 0; status == ALDER_OK && i < versions->count; i++) {
+        if (cli->json)
+            status = json_put_version(output_buffer(), versions->items[i], err);
+        else
+            print_rules(versions->items[i], names);
+        if (cli->json || i + 1 < versions->count)
+            output_end_line();
+    }
+    alder_free(versions);
+    return status;
+}
+
+static void print_refusal(const struct alder_refusal *refusal, const struct alder_names *names)
+{
+    const struct alder_event *request = refusal->request;
+    output_field("refused", "%s", refusal->reason);
+    if (!request)
+        return;
+    print_peer("author", &request->author, names);
+    output_field("asked", "%s", request->created);
+    if (request->subject)
+        output_field("subject", "%s", request->subject);
+    output_escape(output_buffer(), (struct slice){request->payload.data, request->payload.len});
+    output_end_line();
+}
+
+static void put_refusal(struct buffer *out, const struct alder_refusal *refusal)
+{
+    json_put_open(out, NULL, '{');
+    json_put_text(out, "reason", refusal->reason);
+    const struct alder_event *request = refusal->request;
+    if (request) {
+        json_put_peer(out, "author", &request->author);
+        json_put_cid(out, "parent", request->parent);
+        json_put_text(out, "created", request->created);
+        json_put_text(out, "subject", request->subject);
+        json_put_headers(out, "headers", request->headers, request->header_count);
+        json_put_payload(out, request->payload);
+    }
+    json_put_close(out, '}');
+}
+
+static enum alder_status show_refused(struct cli *cli, const char *topic, const struct alder_names *names,
+                                      struct alder_error *err)
+{
+    struct alder_refusal *refusal;
+    enum alder_status status;
+    for (uint64_t after = 0; (status = alder_refusal_next(cli->node, topic, after, &refusal, err)) == ALDER_OK;) {
+        if (cli->json)
+            put_refusal(output_buffer(), refusal);
+        else
+            print_refusal(refusal, names);
+        output_end_line();
+        after = refusal->number;
+        alder_free(refusal);
+    }
+    return end_is_ok(status);
+}
+
+static enum alder_status run_show(struct cli *cli, struct alder_error *err)
+{
+    char *topic;
+    TRY(cli_exclude(cli, "versions", "refused", err));
+    TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
+    struct alder_names *names = NULL;
+    enum alder_status status = cli->json ? ALDER_OK : alder_names(cli->node, &names, err);
+    if (status == ALDER_OK && cli_has(cli, "refused"))
+        status = show_refused(cli, topic, names, err);
+    else if (status == ALDER_OK)
+        status = (cli_has(cli, "versions") ? show_versions : show_topic)(cli, topic, names, err);
+    alder_free(names);
+    alder_free(topic);
+    return status;
+}
+
+static enum alder_status run_list(struct cli *cli, struct alder_error *err)
+{
+    struct alder_strings *topics;
+    TRY(alder_topic_list(cli->node, cli_argument(cli, 0), &topics, err));
+    enum alder_status status = ALDER_OK;
+    for (size_t i = 0; status == ALDER_OK && i < topics->count; i++) {
+        if (cli->json)
+            status = show_topic(cli, topics->items[i], NULL, err);
+        else
+            output_line("%s", topics->items[i]);
+    }
+    alder_free(topics);
+    return status;
+}
+
+static const struct option show_options[] = {
+    {"versions", OPTION_FLAG, .help = "every version of the rules, oldest first"},
+    {"refused", OPTION_FLAG, .help = "this node's requests that were refused in the last 14 days, and why"},
+    {0},
+};
+
+const struct command command_topic_show = {
+    .name = "topic show",
+    .arguments = "TOPIC",
+    .summary = "show a topic's rules, and where this node stands",
+    .example = "alder topic show news",
+    .options = {show_options},
+    .run = run_show,
+};
+
+const struct command command_topic_list = {
+    .name = "topic list",
+    .arguments = "[PATTERN]",
+    .summary = "list the topics that this node holds",
+    .details = "In PATTERN, * is one part of a dotted name, and a final # is any number of them.",
+    .example = "alder topic list 'sensors.*'",
+    .run = run_list,
+};

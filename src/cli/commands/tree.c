@@ -1,0 +1,240 @@
+/* Draws the event tree. Only the links are held in memory; the lines wait in a temporary file. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/map.h"
+#include "cli/io/output.h"
+#include "cli/io/stop.h"
+#include "cli/options/command.h"
+#include "cli/topics/argument.h"
+#include "cli/topics/display.h"
+
+enum { EXCERPT_CHARACTERS = 60 };
+
+/* Vertex 0 stands above all roots, so 0 also means "none". A parent always has a lower index than its children. */
+struct vertex {
+    uint64_t label_end; /* In the file; its label starts where the one before ends. */
+    uint32_t parent, first_child, next_sibling;
+    uint32_t weight; /* How many events lie below it. */
+    uint32_t trunk;  /* The child with the most. */
+};
+
+struct tree {
+    bool json;
+    struct alder_names *names;
+    struct json_event_cache cache;
+    struct map indexes; /* From CID to vertex. */
+    ARRAY_OF(struct vertex) vertices;
+    FILE *labels;
+    struct buffer label;
+};
+
+static void make_label(struct tree *tree, const struct alder_event *event, bool parent_missing)
+{
+    buffer_clear(&tree->label);
+    if (tree->json) {
+        json_put_event(&tree->label, event, &tree->cache);
+        return;
+    }
+    display_author(&tree->label, tree->names, &event->author);
+    buffer_append(&tree->label, ": ", 2);
+    display_excerpt(&tree->label, event->payload, EXCERPT_CHARACTERS);
+    if (parent_missing)
+        output_escape(&tree->label, slice_from_text("  (its parent is not in the replay)"));
+}
+
+static enum alder_status add_vertex(struct tree *tree, const struct alder_event *event, struct alder_error *err)
+{
+    const uint32_t *known = event->parent ? map_get(&tree->indexes, event->parent) : NULL;
+    uint32_t parent = known ? *known : 0;
+    make_label(tree, event, event->parent && !known);
+    TRY(buffer_status(&tree->label, err));
+    if (fwrite(tree->label.data, 1, tree->label.len, tree->labels) != tree->label.len)
+        return error_system(err, errno, "cannot write a temporary file");
+    uint32_t *index = tree->vertices.count < UINT32_MAX ? map_put(&tree->indexes, &event->cid) : NULL;
+    struct vertex *vertex = index ? ARRAY_PUSH(&tree->vertices) : NULL;
+    if (!vertex)
+        return error_no_memory(err);
+    *index = (uint32_t)tree->vertices.count - 1;
+    *vertex = (struct vertex){.label_end = vertex[-1].label_end + tree->label.len, .parent = parent};
+    return ALDER_OK;
+}
+
+/* The heaviest child goes on in its parent's column, after the others have branched off. Any other child has less than
+ * half of its parent's weight, so the drawing is at most log2(events) columns wide, however deep the tree is. */
+static void link_vertices(struct vertex *vertices, uint32_t count)
+{
+    for (uint32_t i = count; i-- > 1;) {
+        struct vertex *parent = &vertices[vertices[i].parent];
+        parent->weight += vertices[i].weight + 1;
+        if (vertices[i].parent != 0 && (!parent->trunk || vertices[i].weight > vertices[parent->trunk].weight))
+            parent->trunk = i;
+    }
+    for (uint32_t i = count; i-- > 1;) {
+        struct vertex *parent = &vertices[vertices[i].parent];
+        if (parent->trunk != i) {
+            vertices[i].next_sibling = parent->first_child;
+            parent->first_child = i;
+        }
+    }
+}
+
+static bool starts_branch(const struct vertex *vertices, uint32_t index)
+{
+    return vertices[index].parent != 0 && vertices[vertices[index].parent].trunk != index;
+}
+
+/* Depth first, by the links alone. 0 after the last. */
+static uint32_t next_vertex(const struct vertex *vertices, uint32_t at, unsigned *column)
+{
+    if (vertices[at].first_child) {
+        *column += at != 0;
+        return vertices[at].first_child;
+    }
+    if (vertices[at].trunk)
+        return vertices[at].trunk;
+    while (at != 0 && vertices[vertices[at].parent].trunk == at)
+        at = vertices[at].parent;
+    if (vertices[at].next_sibling || !starts_branch(vertices, at))
+        return vertices[at].next_sibling;
+    --*column;
+    return vertices[vertices[at].parent].trunk;
+}
+
+static enum alder_status draw_vertex(struct tree *tree, uint32_t index, unsigned column, struct alder_error *err)
+{
+    const struct vertex *vertices = tree->vertices.items;
+    struct buffer *out = output_buffer();
+    if (!tree->json) {
+        if (vertices[index].parent == 0 && index > 1)
+            output_end_line();
+        for (unsigned i = 1; i <= column; i++)
+            buffer_append(out, i == column && starts_branch(vertices, index) ? "|-" : "| ", 2);
+        buffer_append(out, "* ", 2);
+    }
+    uint64_t start = vertices[index - 1].label_end;
+    size_t len = (size_t)(vertices[index].label_end - start);
+    uint8_t *label = buffer_extend(out, len);
+    if (!label)
+        return error_no_memory(err);
+    if (pread(fileno(tree->labels), label, len, (off_t)start) != (ssize_t)len) {
+        out->len -= len;
+        return error_system(err, errno, "cannot read a temporary file");
+    }
+    output_end_line();
+    return ALDER_OK;
+}
+
+typedef enum alder_status event_visitor(struct tree *tree, const struct alder_event *event, struct alder_error *err);
+
+static enum alder_status visit_events(struct tree *tree, struct alder_reader *reader, event_visitor *visit,
+                                      struct alder_error *err)
+{
+    const struct alder_event *event;
+    enum alder_status status = ALDER_OK;
+    while (!output_failed() && (status = alder_reader_next(reader, &event, 0, err)) == ALDER_OK)
+        if (event->kind == ALDER_EVENT)
+            TRY(visit(tree, event, err));
+    return end_is_ok(status);
+}
+
+static enum alder_status draw(struct tree *tree, struct alder_reader *reader, struct alder_error *err)
+{
+    tree->labels = tmpfile();
+    if (!tree->labels)
+        return error_system(err, errno, "cannot make a temporary file");
+    if (!ARRAY_PUSH(&tree->vertices))
+        return error_no_memory(err);
+    TRY(visit_events(tree, reader, add_vertex, err));
+    if (fflush(tree->labels) != 0)
+        return error_system(err, errno, "cannot write a temporary file");
+    link_vertices(tree->vertices.items, (uint32_t)tree->vertices.count);
+    unsigned column = 0;
+    for (uint32_t at = 0; !output_failed() && (at = next_vertex(tree->vertices.items, at, &column));) {
+        if (stop_requested())
+            return error_set(err, ALDER_INTERRUPTED, "interrupted");
+        TRY(draw_vertex(tree, at, column, err));
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status print_dot_vertex(struct tree *tree, const struct alder_event *event, struct alder_error *err)
+{
+    char cid[ALDER_CID_TEXT_SIZE];
+    alder_cid_text(cid, &event->cid);
+    make_label(tree, event, false);
+    TRY(buffer_status(&tree->label, err));
+    output_text("  \"%s\" [label=\"", cid);
+    for (size_t i = 0; i < tree->label.len; i++) {
+        uint8_t byte = tree->label.data[i];
+        if (byte == '"' || byte == '\\')
+            buffer_append_byte(output_buffer(), '\\');
+        buffer_append_byte(output_buffer(), byte);
+        if (byte == '&') /* Graphviz reads entities in labels. */
+            output_text("amp;");
+    }
+    output_line("\"];");
+    if (event->parent) {
+        char parent[ALDER_CID_TEXT_SIZE];
+        alder_cid_text(parent, event->parent);
+        output_line("  \"%s\" -> \"%s\";", parent, cid);
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status print_dot(struct tree *tree, struct alder_reader *reader, struct alder_error *err)
+{
+    output_line("digraph events {");
+    output_line("  node [shape=box];");
+    TRY(visit_events(tree, reader, print_dot_vertex, err));
+    output_line("}");
+    return ALDER_OK;
+}
+
+static enum alder_status run(struct cli *cli, struct alder_error *err)
+{
+    TRY(cli_exclude(cli, "dot", "json", err));
+    uint8_t seed[RANDOM_SEED_SIZE];
+    if (getentropy(seed, sizeof seed) != 0)
+        return error_system(err, errno, "cannot get random bytes");
+    char *topic;
+    TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
+    struct tree tree = {.json = cli->json};
+    struct random random;
+    random_init(&random, seed);
+    map_init(&tree.indexes, sizeof(struct alder_cid), sizeof(uint32_t), &random);
+    struct alder_reader *reader = NULL;
+    enum alder_status status = alder_log(&reader, cli->node, topic, NULL, err);
+    /* Names are this node's own, so a pipe, which may be compared with another node's, does not get them. */
+    if (status == ALDER_OK && output_is_terminal())
+        status = alder_names(cli->node, &tree.names, err);
+    if (status == ALDER_OK)
+        status = cli_has(cli, "dot") ? print_dot(&tree, reader, err) : draw(&tree, reader, err);
+    alder_reader_close(reader);
+    if (tree.labels)
+        (void)fclose(tree.labels);
+    buffer_free(&tree.label);
+    free(tree.vertices.items);
+    map_free(&tree.indexes);
+    alder_free(tree.names);
+    alder_free(topic);
+    return status;
+}
+
+static const struct option options[] = {
+    {"dot", OPTION_FLAG, .help = "print it for Graphviz"},
+    {0},
+};
+
+const struct command command_tree = {
+    .name = "tree",
+    .arguments = "TOPIC",
+    .summary = "draw the tree that events form by their parents",
+    .details = "Each * is an event, and answers the * above it in its column. Other answers branch off with |-, and a "
+               "blank line starts a new root. With --json it prints the events in that order.",
+    .example = "alder tree news",
+    .options = {options},
+    .run = run,
+};

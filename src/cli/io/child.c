@@ -1,0 +1,231 @@
+#include "cli/io/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/characters.h"
+#include "cli/io/input.h"
+#include "cli/io/output.h"
+#include "cli/io/stop.h"
+#include "json/writer.h"
+
+/* Linux takes 128 KiB for one variable. */
+enum { VARIABLE_MAX = 120 << 10, REASON_MAX = 200 };
+
+/* A variable that the shell does not export may have any length. */
+static const char READ_HEADERS[] =
+    "unset ALDER_HEADERS; ALDER_HEADERS=$(cat \"$ALDER_HEADERS_FILE\"); eval \"set --; $1\"";
+
+void child_set(struct child *child, const char *name, const char *value)
+{
+    buffer_append_text(&child->variables, name);
+    buffer_append_byte(&child->variables, '=');
+    buffer_append(&child->variables, value ? value : "", value ? strlen(value) + 1 : 1);
+}
+
+void child_set_headers(struct child *child, const struct alder_header *headers, size_t count)
+{
+    struct buffer *json = &child->headers;
+    buffer_clear(json);
+    json_put_headers(json, NULL, headers, count);
+    child->variables.failed |= json->failed;
+    if (json->len > VARIABLE_MAX)
+        return;
+    buffer_append_text(&child->variables, "ALDER_HEADERS=");
+    buffer_append(&child->variables, json->data, json->len);
+    buffer_append_byte(&child->variables, '\0');
+}
+
+void child_set_event(struct child *child, const struct alder_event *event)
+{
+    char cid[ALDER_CID_TEXT_SIZE];
+    char parent[ALDER_CID_TEXT_SIZE] = "";
+    char author[ALDER_PEER_TEXT_SIZE];
+    alder_cid_text(cid, &event->cid);
+    if (event->parent)
+        alder_cid_text(parent, event->parent);
+    alder_peer_text(author, &event->author);
+    child_set(child, "ALDER_CID", cid);
+    child_set(child, "ALDER_TOPIC", event->topic);
+    child_set(child, "ALDER_AUTHOR", author);
+    child_set(child, "ALDER_PARENT", parent);
+    child_set(child, "ALDER_CREATED", event->created);
+    child_set(child, "ALDER_SUBJECT", event->subject);
+    child_set_headers(child, event->headers, event->header_count);
+}
+
+/* Its own variables, then those of ours that they do not replace. free() releases the list. */
+static char **make_environment(const struct child *child)
+{
+    size_t inherited = 0;
+    while (environ[inherited])
+        inherited++;
+    size_t own = 0;
+    for (size_t at = 0; at < child->variables.len; at++)
+        own += child->variables.data[at] == '\0';
+    char **list = calloc(own + inherited + 1, sizeof *list);
+    if (!list)
+        return NULL;
+    for (size_t i = 0, at = 0; i < own; at += strlen(list[i++]) + 1)
+        list[i] = (char *)child->variables.data + at;
+    for (size_t i = 0, count = own; i < inherited; i++) {
+        size_t same = 0;
+        while (same < own && strncmp(list[same], environ[i], strcspn(list[same], "=") + 1) != 0)
+            same++;
+        if (same == own)
+            list[count++] = environ[i];
+    }
+    return list;
+}
+
+/* Gives an errno value. */
+static int spawn(pid_t *pid, const struct child *child, int stdin_fd, int headers_fd, int stdout_fd)
+{
+    char **environment = child->variables.failed ? NULL : make_environment(child);
+    if (!environment)
+        return ENOMEM;
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t ignored_here;
+    sigemptyset(&ignored_here);
+    sigaddset(&ignored_here, SIGPIPE);
+    sigaddset(&ignored_here, SIGXFSZ);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    posix_spawn_file_actions_init(&actions);
+    int code = posix_spawn_file_actions_adddup2(&actions, stdin_fd, STDIN_FILENO);
+    if (code == 0 && child->captures)
+        code = posix_spawn_file_actions_adddup2(&actions, stdout_fd, STDOUT_FILENO);
+    if (code == 0) /* Onto itself, which keeps it open. */
+        code = posix_spawn_file_actions_adddup2(&actions, headers_fd, headers_fd);
+    char *plain[] = {"sh", "-c", (char *)child->command, NULL};
+    char *reading_headers[] = {"sh", "-c", (char *)READ_HEADERS, "sh", (char *)child->command, NULL};
+    if (code == 0)
+        code = posix_spawn(pid, "/bin/sh", &actions, &attributes,
+                           child->headers.len > VARIABLE_MAX ? reading_headers : plain, environment);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    free(environment);
+    return code;
+}
+
+/* A file in memory and not a pipe, so that a command that reads late, or never, blocks nothing. -1 with errno. */
+static int open_input(struct slice input)
+{
+    int fd = memfd_create("event", MFD_CLOEXEC);
+    for (size_t done = 0; fd >= 0 && done < input.len;) {
+        ssize_t written = pwrite(fd, input.data + done, input.len - done, (off_t)done);
+        if (written < 0) {
+            close(fd);
+            return -1;
+        }
+        done += (size_t)written;
+    }
+    return fd;
+}
+
+static enum alder_status capture(struct child *child, int fd, struct alder_error *err)
+{
+    struct input input = {.fd = fd, .record_max = ALDER_PAYLOAD_MAX, .whole = true, .data = child->output};
+    buffer_clear(&input.data);
+    enum alder_status status = input_wait(&input, &(struct slice){0}, err);
+    child->output = input.data;
+    if (status == ALDER_LIMIT)
+        return error_set(err, status, "the command printed more than the limit of %d bytes", ALDER_PAYLOAD_MAX);
+    return status;
+}
+
+static enum alder_status supervise(struct child *child, pid_t pid, int output_fd, struct alder_error *err)
+{
+    stop_watch_child(pid);
+    enum alder_status status = child->captures ? capture(child, output_fd, err) : ALDER_OK;
+    if (status == ALDER_LIMIT)
+        kill(pid, SIGKILL);
+    /* It is reaped only once the signal handler has let go of its id. */
+    siginfo_t end = {0};
+    int waited;
+    while ((waited = waitid(P_PID, (id_t)pid, &end, WEXITED | WNOWAIT)) < 0 && errno == EINTR)
+        continue;
+    if (waited < 0)
+        status = error_system(err, errno, "cannot wait for the command");
+    stop_watch_child(0);
+    waitpid(pid, NULL, 0);
+    child->exit_code = end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
+    if (status == ALDER_OK && child->exit_code != 0 && stop_requested())
+        return error_set(err, ALDER_INTERRUPTED, "interrupted");
+    return status;
+}
+
+/* A command that decides something must not do so without the headers, which a program that it runs would lack. */
+static enum alder_status check_headers(struct child *child, struct alder_error *err)
+{
+    if (child->headers.len <= VARIABLE_MAX)
+        return ALDER_OK;
+    if (child->captures) {
+        buffer_clear(&child->variables);
+        return error_set(err, ALDER_LIMIT, "the headers are %zu bytes as JSON, over the limit of %d for a command",
+                         child->headers.len, VARIABLE_MAX);
+    }
+    if (!child->told_of_headers)
+        output_note("headers of over 120 KiB as JSON cannot be exported: the command's shell has $ALDER_HEADERS, and "
+                    "the programs that it runs have to read $ALDER_HEADERS_FILE");
+    child->told_of_headers = true;
+    return ALDER_OK;
+}
+
+enum alder_status child_run(struct child *child, struct slice input, struct alder_error *err)
+{
+    TRY(check_headers(child, err));
+    int ends[2] = {-1, -1};
+    pid_t pid = 0;
+    int input_fd = open_input(input);
+    int headers_fd = input_fd >= 0 ? open_input(buffer_view(&child->headers)) : -1;
+    bool ready = headers_fd >= 0 && (!child->captures || pipe2(ends, O_CLOEXEC) == 0);
+    int code = ready ? 0 : errno;
+    char path[32];
+    (void)snprintf(path, sizeof path, "/dev/fd/%d", headers_fd);
+    child_set(child, "ALDER_HEADERS_FILE", path);
+    if (ready)
+        code = spawn(&pid, child, input_fd, headers_fd, ends[1]);
+    if (headers_fd >= 0)
+        close(headers_fd);
+    buffer_clear(&child->variables);
+    if (input_fd >= 0)
+        close(input_fd);
+    if (ends[1] >= 0)
+        close(ends[1]);
+    enum alder_status status =
+        code == 0 ? supervise(child, pid, ends[0], err) : error_system(err, code, "cannot run '%s'", child->command);
+    if (ends[0] >= 0)
+        close(ends[0]);
+    return status;
+}
+
+void child_reason(const struct child *child, char out[ALDER_ERROR_SIZE])
+{
+    const struct buffer *output = &child->output;
+    size_t end = 0;
+    for (size_t len; end < output->len && end < REASON_MAX; end += len)
+        if (characters_first((struct slice){output->data + end, output->len - end}, &len) < ' ')
+            break;
+    if (end > 0)
+        (void)snprintf(out, ALDER_ERROR_SIZE, "%.*s", (int)end, (const char *)output->data);
+    else
+        (void)snprintf(out, ALDER_ERROR_SIZE, "its command exited with %d", child->exit_code);
+}
+
+void child_free(struct child *child)
+{
+    buffer_free(&child->variables);
+    buffer_free(&child->headers);
+    buffer_free(&child->output);
+}

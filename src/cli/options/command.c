@@ -1,0 +1,242 @@
+#include "cli/options/command.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/time.h>
+
+#include "cli/options/gateway_settings.h"
+#include "cli/text/values.h"
+
+const struct option common_options[] = {
+    {"data", OPTION_FOLDER, "DIR",
+     .help = "the data folder, made on first use (default $ALDER_DATA, else $XDG_DATA_HOME/alder)", .letter = 'd'},
+    {"json", OPTION_FLAG, .help = "print one JSON object a line"},
+    {"as", OPTION_TEXT, "NAME", .help = "the identity that acts (default me)", .in_config = true},
+    {"peer", OPTION_TEXT, "HOST:PORT", .help = "a node to join through; it is remembered and retried", .repeats = true,
+     .in_config = true},
+    {"listen", OPTION_TEXT, "HOST:PORT",
+     .help = "where to listen (default 127.0.0.1:4817, or a free port; port 0 picks one)", .in_config = true},
+    {"lan", OPTION_FLAG, .help = "listen on every interface, and find peers on the local network", .in_config = true},
+    {"offline", OPTION_FLAG, .help = "use no network", .in_config = true},
+    {"network-key", OPTION_FILE, "FILE", .help = "link only with nodes that hold this key; it is remembered",
+     .in_config = true},
+    {"topic-quota", OPTION_SIZE, "SIZE", .help = "the most disk that one topic may take here", .in_config = true},
+    {"fanout-on-write-limit", OPTION_NUMBER, "N", .help = "send no inbox pointers in conversations with more members",
+     .in_config = true},
+    {"strict", OPTION_FLAG, .help = "never take a bare name for an open topic", .in_config = true},
+    {"timeout", OPTION_SECONDS, "SECONDS",
+     .help = "give up after this long; for pub, counted from the end of its input"},
+    {"help", OPTION_FLAG, .help = "show how to use the command", .letter = 'h'},
+    {"version", OPTION_FLAG, .help = "print the version", .letter = 'V'},
+    {0},
+};
+
+const struct option *command_option_at(const struct command *command, size_t index, bool common)
+{
+    for (size_t list = 0; list < COMMAND_OPTION_LISTS_MAX; list++)
+        for (const struct option *option = command->options[list]; option && option->name; option++)
+            if (index-- == 0)
+                return option;
+    for (const struct option *option = common_options; common && option->name; option++)
+        if (index-- == 0)
+            return option;
+    return NULL;
+}
+
+const struct option *command_option(const struct command *command, const char *name)
+{
+    const struct option *option;
+    for (size_t i = 0; (option = command_option_at(command, i, true)); i++)
+        if (strcmp(option->name, name) == 0)
+            break;
+    return option;
+}
+
+static const struct setting *find_setting(const struct cli *cli, const char *name)
+{
+    assert(command_option(cli->command, name));
+    for (size_t i = cli->settings.count; i-- > 0;)
+        if (strcmp(cli->settings.items[i].option->name, name) == 0)
+            return &cli->settings.items[i];
+    return NULL;
+}
+
+bool cli_has(const struct cli *cli, const char *name)
+{
+    return find_setting(cli, name) != NULL;
+}
+
+const char *cli_text(const struct cli *cli, const char *name)
+{
+    const struct setting *setting = find_setting(cli, name);
+    return setting ? setting->text : NULL;
+}
+
+uint64_t cli_number(const struct cli *cli, const char *name, uint64_t if_absent)
+{
+    const struct setting *setting = find_setting(cli, name);
+    return setting ? setting->number : if_absent;
+}
+
+bool cli_was_typed(const struct cli *cli, const char *name)
+{
+    const struct setting *setting = find_setting(cli, name);
+    return setting && !setting->from_config;
+}
+
+enum alder_status cli_texts(const struct cli *cli, const char *name, struct alder_strings *out, struct alder_error *err)
+{
+    const struct option *option = command_option(cli->command, name);
+    assert(option && option->repeats);
+    const char **items = calloc(cli->settings.count + 1, sizeof *items);
+    if (!items)
+        return error_no_memory(err);
+    size_t count = 0;
+    for (size_t i = 0; i < cli->settings.count; i++)
+        if (cli->settings.items[i].option == option)
+            items[count++] = cli->settings.items[i].text;
+    *out = (struct alder_strings){items, count};
+    return ALDER_OK;
+}
+
+static enum alder_status split_pairs(struct alder_header **out, struct alder_strings texts, const char *option,
+                                     struct alder_error *err)
+{
+    size_t size = texts.count * sizeof **out + 1;
+    for (size_t i = 0; i < texts.count; i++) {
+        if (texts.items[i][0] == '=' || !strchr(texts.items[i], '='))
+            return error_set(err, ALDER_INVALID, "--%s: '%.60s' is not NAME=VALUE", option, texts.items[i]);
+        size += strlen(texts.items[i]) + 1;
+    }
+    struct alder_header *pairs = malloc(size);
+    if (!pairs)
+        return error_no_memory(err);
+    char *at = (char *)(pairs + texts.count);
+    for (size_t i = 0; i < texts.count; i++) {
+        char *name = at;
+        at = stpcpy(at, texts.items[i]) + 1;
+        size_t len = strcspn(name, "=");
+        name[len] = '\0';
+        pairs[i] = (struct alder_header){name, name + len + 1};
+    }
+    *out = pairs;
+    return ALDER_OK;
+}
+
+enum alder_status cli_pairs(const struct cli *cli, const char *option, struct alder_header **out, size_t *count,
+                            struct alder_error *err)
+{
+    struct alder_strings texts;
+    TRY(cli_texts(cli, option, &texts, err));
+    enum alder_status status = split_pairs(out, texts, option, err);
+    *count = status == ALDER_OK ? texts.count : 0;
+    free((void *)texts.items);
+    return status;
+}
+
+const char *cli_argument(const struct cli *cli, size_t index)
+{
+    return index < cli->arguments.count ? cli->arguments.items[index] : NULL;
+}
+
+enum alder_status cli_exclude(const struct cli *cli, const char *one, const char *other, struct alder_error *err)
+{
+    if (cli_has(cli, one) && cli_has(cli, other))
+        return error_set(err, ALDER_INVALID, "--%s and --%s cannot go together; leave one out", one, other);
+    return ALDER_OK;
+}
+
+enum alder_status cli_require(const struct cli *cli, const char *name, const char *needed, struct alder_error *err)
+{
+    if (cli_has(cli, name) && !cli_has(cli, needed))
+        return error_set(err, ALDER_INVALID, "--%s needs --%s", name, needed);
+    return ALDER_OK;
+}
+
+/* Takes LAST_SEEN for last-seen, since descriptors spell it so. */
+static bool same_word(const char *choice, size_t len, const char *text)
+{
+    for (size_t i = 0; i < len; i++)
+        if (strncasecmp(choice + i, text + i, 1) != 0 && !(choice[i] == '-' && text[i] == '_'))
+            return false;
+    return text[len] == '\0';
+}
+
+static enum alder_status parse_choice(uint64_t *out, const char *choices, const char *text, struct alder_error *err)
+{
+    *out = 0;
+    for (const char *choice = choices; *choice; (*out)++) {
+        size_t len = strcspn(choice, "|");
+        if (same_word(choice, len, text))
+            return ALDER_OK;
+        choice += len + (choice[len] == '|');
+    }
+    return error_set(err, ALDER_INVALID, "'%.60s' is not one of %s", text, choices);
+}
+
+static enum alder_status parse_value(uint64_t *out, const struct option *option, const char *text,
+                                     struct alder_error *err)
+{
+    struct timeval now;
+    switch (option->kind) {
+    case OPTION_FLAG:
+        return ALDER_OK;
+    case OPTION_CHOICE:
+        return parse_choice(out, option->value, text, err);
+    case OPTION_NUMBER:
+        return value_number(out, text, err);
+    case OPTION_PERCENT:
+        return value_percent(out, text, err);
+    case OPTION_SIZE:
+        return value_size(out, text, err);
+    case OPTION_SECONDS:
+        return value_duration(out, text, 1000, err);
+    case OPTION_MILLISECONDS:
+        return value_duration(out, text, 1, err);
+    case OPTION_TIME:
+        gettimeofday(&now, NULL);
+        return value_time(out, text, (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_usec, err);
+    default: /* An empty value is nearly always an unset shell variable. */
+        return *text ? ALDER_OK : error_set(err, ALDER_INVALID, "the value is empty; give %s", option->value);
+    }
+}
+
+enum alder_status cli_check(const struct option *option, const char *text, struct alder_error *err)
+{
+    uint64_t number;
+    return parse_value(&number, option, text, err);
+}
+
+enum alder_status cli_set(struct cli *cli, const struct option *option, const char *text, bool from_config,
+                          struct alder_error *err)
+{
+    struct setting setting = {.option = option, .from_config = from_config};
+    TRY(parse_value(&setting.number, option, text, err));
+    setting.text = strdup(text);
+    /* The last setting of an option wins, so those from the file go before all that were typed. */
+    size_t place = cli->settings.count;
+    while (from_config && place > 0 && !cli->settings.items[place - 1].from_config)
+        place--;
+    struct setting *added = setting.text ? ARRAY_INSERT(&cli->settings, place) : NULL;
+    if (!added) {
+        free(setting.text);
+        return error_no_memory(err);
+    }
+    *added = setting;
+    return ALDER_OK;
+}
+
+void cli_free(struct cli *cli)
+{
+    for (size_t i = 0; i < cli->settings.count; i++)
+        free(cli->settings.items[i].text);
+    free(cli->settings.items);
+    free(cli->arguments.items);
+    free(cli->folder);
+    if (cli->gateway_settings)
+        gateway_settings_free(cli->gateway_settings);
+    free(cli->gateway_settings);
+    *cli = (struct cli){0};
+}

@@ -1,0 +1,138 @@
+#include "cli/topics/selection.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/io/output.h"
+#include "cli/text/values.h"
+
+const struct option selection_options[] = {
+    {"filter", OPTION_TEXT, "PATTERN", .help = "only subjects that match: * is one level, and a final # any number",
+     .repeats = true},
+    {"template", OPTION_TEXT, "TEMPLATE", .help = "only subjects of this shape, such as 'Stores/{state}/{store}'"},
+    {"where", OPTION_TEXT, "SLOT=VALUE", .help = "fix one slot of the template", .repeats = true},
+    {"hash", OPTION_TEXT, "FIELD:N", .help = "the template's {hash} is that field's bucket among N"},
+    {"partition", OPTION_TEXT, "I/N", .help = "only share I (from 0) of N, by the key header or else the subject"},
+    {"recursive", OPTION_FLAG, .help = "sub-topics too"},
+    {"raw", OPTION_FLAG, .help = "print payloads with no newline after them"},
+    {0},
+};
+
+static bool parse_count(uint32_t *out, const char *text)
+{
+    uint64_t number;
+    if (value_number(&number, text, NULL) != ALDER_OK || number > UINT32_MAX)
+        return false;
+    *out = (uint32_t)number;
+    return true;
+}
+
+static enum alder_status parse_partition(struct alder_read_options *options, const char *text, struct alder_error *err)
+{
+    char index[24];
+    size_t len = strcspn(text, "/");
+    (void)snprintf(index, sizeof index, "%.*s", (int)len, text);
+    if (!text[len] || len >= sizeof index || !parse_count(&options->partition, index) ||
+        !parse_count(&options->partitions, text + len + 1) || options->partitions == 0)
+        return error_set(err, ALDER_INVALID, "--partition: '%.60s' is not I/N, such as 0/4", text);
+    if (options->partition >= options->partitions)
+        return error_set(err, ALDER_INVALID, "--partition: shares count from 0, so the last of %u is %u/%u",
+                         options->partitions, options->partitions - 1, options->partitions);
+    return ALDER_OK;
+}
+
+enum alder_status selection_strategy(struct alder_strategy **out, const struct cli *cli, struct alder_error *err)
+{
+    TRY(cli_require(cli, "hash", "template", err));
+    const char *template = cli_text(cli, "template");
+    const char *hash = cli_text(cli, "hash");
+    if (!template)
+        return ALDER_OK;
+    uint32_t buckets = 0;
+    char *field = NULL;
+    if (hash) {
+        const char *colon = strrchr(hash, ':');
+        if (!colon || colon == hash || !parse_count(&buckets, colon + 1) || buckets == 0)
+            return error_set(err, ALDER_INVALID, "--hash: '%.60s' is not FIELD:N, such as orderId:16", hash);
+        field = strndup(hash, (size_t)(colon - hash));
+        if (!field)
+            return error_no_memory(err);
+    }
+    enum alder_status status = alder_template(out, template, field, buckets, err);
+    free(field);
+    return status;
+}
+
+/* As JSON would write it, so that --where id=42 finds the bucket of the number 42. */
+static bool is_integer(const char *text)
+{
+    const char *digits = text + (*text == '-');
+    size_t len = strspn(digits, "0123456789");
+    return len > 0 && !digits[len] && (digits[0] != '0' || len == 1);
+}
+
+static enum alder_status make_filter(char **out, const struct cli *cli, const struct alder_strategy *strategy,
+                                     struct alder_error *err)
+{
+    struct alder_header *pairs = NULL;
+    size_t count;
+    TRY(cli_pairs(cli, "where", &pairs, &count, err));
+    struct alder_field *fields = calloc(count + 1, sizeof *fields);
+    for (size_t i = 0; fields && i < count; i++)
+        fields[i] = (struct alder_field){pairs[i].name, pairs[i].value, is_integer(pairs[i].value)};
+    enum alder_status status =
+        fields ? strategy->filter(strategy->context, fields, count, out, err) : error_no_memory(err);
+    free(fields);
+    free(pairs);
+    return status;
+}
+
+void selection_note_foreign_wildcard(const char *pattern, char separator)
+{
+    static const struct {
+        const char *level, *advice;
+    } foreign[] = {{"+", "for any one level, write *"},
+                   {">", "for all that follows, write #"},
+                   {"**", "for all that follows, write #"}};
+    for (const char *level = pattern, *end; level; level = *end ? end + 1 : NULL) {
+        end = strchrnul(level, separator);
+        for (size_t i = 0; i < sizeof foreign / sizeof foreign[0]; i++) {
+            if (!slice_equal((struct slice){(const uint8_t *)level, (size_t)(end - level)},
+                             slice_from_text(foreign[i].level)))
+                continue;
+            output_note("in '%.200s', %s matches %s; %s", pattern, foreign[i].level,
+                        *level == '*' ? "one level only" : "only itself", foreign[i].advice);
+            return;
+        }
+    }
+}
+
+enum alder_status selection_open(struct alder_reader **out, struct cli *cli, const char *topic,
+                                 struct alder_read_options *options, selection_opener *open, struct alder_error *err)
+{
+    TRY(cli_exclude(cli, "filter", "template", err));
+    TRY(cli_exclude(cli, "raw", "json", err));
+    TRY(cli_require(cli, "where", "template", err));
+    if (cli_has(cli, "partition"))
+        TRY(parse_partition(options, cli_text(cli, "partition"), err));
+    struct alder_strategy *strategy = NULL;
+    TRY(selection_strategy(&strategy, cli, err));
+    char *filter = NULL;
+    enum alder_status status = strategy ? make_filter(&filter, cli, strategy, err) : ALDER_OK;
+    struct alder_read_options selected = *options;
+    selected.filter = filter;
+    if (status == ALDER_OK)
+        status = cli_texts(cli, "filter", &selected.filters, err);
+    for (size_t i = 0; i < selected.filters.count; i++)
+        selection_note_foreign_wildcard(selected.filters.items[i], '/');
+    if (options->pattern)
+        selection_note_foreign_wildcard(topic, '.');
+    selected.as = cli_was_typed(cli, "as") ? cli_text(cli, "as") : NULL;
+    if (status == ALDER_OK)
+        status = open(out, cli->node, topic, &selected, err);
+    free((void *)selected.filters.items);
+    free(filter);
+    alder_free(strategy);
+    return status;
+}
