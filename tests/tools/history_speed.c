@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "store/database.h"
+#include "topic/history/history.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/read/replay.h"
 #include "topic/history/repair/verify.h"

@@ -2,81 +2,11 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/forks.h"
 #include "topic/history/graph/standing.h"
-#include "topic/history/graph/versions.h"
 #include "topic/history/retention/dropping.h"
 
 enum { RETRY_AFTER_FAILURE_MS = 1000 };
-
-static enum alder_status enter_in_catalogue(struct history *h, struct descriptor *derived, struct alder_error *err)
-{
-    struct topic_state *state = &h->view.state;
-    struct overlay *overlay = h->node->overlay;
-    uint64_t last;
-    TRY(setting_read(h->view.store, SETTING_LAST_TOPIC, &last, err));
-    if (last >= UINT32_MAX)
-        return error_set(err, ALDER_LIMIT, "this data folder has held %u topics, which is the limit", UINT32_MAX);
-    *state = (struct topic_state){.id = state->id, .name = state->name, .owner = state->owner, .number = last + 1};
-    uint8_t name[NAME_KEY_MAX];
-    h->changed = true;
-    writer_put_setting(overlay, SETTING_LAST_TOPIC, state->number);
-    overlay_put(overlay, STORE_NAMES, key_of_name(name, state->name.text, &state->owner),
-                (struct slice){state->id.bytes, CID_SIZE}, NULL);
-    forks_start(h);
-    return derived ? versions_add(h, derived, err) : ALDER_OK;
-}
-
-static enum alder_status create_entry(struct history *h, struct alder_error *err)
-{
-    struct descriptor *derived = NULL;
-    if (peer_id_is_none(&h->view.state.owner))
-        TRY(descriptor_derive(&derived, h->view.state.name.text, err));
-    descriptor_release(h->current);
-    h->current = NULL;
-    enum alder_status status = enter_in_catalogue(h, derived, err);
-    descriptor_release(derived);
-    return writer_finish(h, status, err);
-}
-
-static enum alder_status load_entry(struct history *h, struct alder_error *err)
-{
-    struct history_view view;
-    struct descriptor *current;
-    enum alder_status status = history_view_open(&view, h->view.store, &h->view.state.id, err);
-    if (status == ALDER_NOT_FOUND)
-        return create_entry(h, err);
-    TRY(status);
-    TRY(history_load_descriptor(&current, view.store, &view.state.descriptor, err));
-    descriptor_release(h->current);
-    h->current = current;
-    h->view = view;
-    return ALDER_OK;
-}
-
-enum alder_status history_reload(struct history *h, struct alder_error *err)
-{
-    h->stale = true;
-    h->changed = false;
-    h->tip = (struct seal_record){0};
-    h->settling = (struct settling){0};
-    h->least_wanted = (struct seal_key){0};
-    h->merged_to.len = 0;
-    h->retention_due_ms = 0;
-    h->restating.may_be_due = true;
-    uint64_t last_arrival;
-    TRY(history_last_arrival(h->view.store, &last_arrival, err));
-    if (last_arrival > h->node->last_arrival)
-        h->node->last_arrival = last_arrival;
-    TRY(load_entry(h, err));
-    h->change_begun = h->view.state.unsettled;
-    TRY(forks_read_recount(&h->view, &h->recount, err));
-    struct entry next;
-    enum alder_status status = section_first(h->view.store, writer_number(h), SECTION_EXPIRY, &next, err);
-    TRY(end_is_ok(status));
-    h->expiry_due_ms = status == ALDER_OK ? bytes_get_uint(next.key, 8) : MOMENT_NEVER;
-    h->stale = false;
-    return ALDER_OK;
-}
 
 enum alder_status history_open(struct history **out, struct history_node *node, const struct peer_id *owner,
                                const char *name, struct alder_error *err)
@@ -130,7 +60,7 @@ enum alder_status history_committed(struct history_view *out, const struct histo
 
 bool history_has_standing_work(const struct history *h)
 {
-    bool after_sync = h->view.state.unsettled || versions_need_merging(h);
+    bool after_sync = h->view.state.unsettled || owner_must_merge(h);
     return h->view.state.wanted > 0 || h->change_begun || h->recount.had_branches || (after_sync && !h->syncing);
 }
 
@@ -139,21 +69,21 @@ static enum alder_status work_on_standing(struct history *h, struct moment now, 
     if (h->recount.next != 0)
         TRY(forks_recount(h, err));
     TRY(h->syncing && !h->change_begun ? standing_raise(h, err) : standing_settle(h, err));
-    return !h->syncing && standing_is_settled(h) && versions_need_merging(h) ? versions_merge(h, now, err) : ALDER_OK;
+    return !h->syncing && standing_is_settled(h) && owner_must_merge(h) ? owner_merge(h, now, err) : ALDER_OK;
 }
 
 enum alder_status history_settle(struct history *h, struct moment now, struct alder_error *err)
 {
-    TRY(writer_begin(h, err));
-    return writer_finish(h, work_on_standing(h, now, err), err);
+    TRY(transaction_begin(h, err));
+    return transaction_finish(h, work_on_standing(h, now, err), err);
 }
 
 static enum alder_status do_upkeep(struct history *h, struct moment now, struct alder_error *err)
 {
     TRY(work_on_standing(h, now, err));
     bool at_rest = !h->syncing && standing_is_settled(h);
-    if (at_rest && versions_restate_deadline_ms(h) <= now.steady_ms)
-        TRY(versions_restate(h, now, err));
+    if (at_rest && owner_restate_deadline_ms(h) <= now.steady_ms)
+        TRY(owner_restate(h, now, err));
     if (h->expiry_due_ms <= now.steady_ms)
         TRY(dropping_expire(h, now.steady_ms, err));
     if (dropping_retention_deadline_ms(h) <= now.steady_ms)
@@ -163,9 +93,9 @@ static enum alder_status do_upkeep(struct history *h, struct moment now, struct 
 
 enum alder_status history_tick(struct history *h, struct moment now, struct alder_error *err)
 {
-    enum alder_status status = writer_begin(h, err);
+    enum alder_status status = transaction_begin(h, err);
     if (status == ALDER_OK)
-        status = writer_finish(h, do_upkeep(h, now, err), err);
+        status = transaction_finish(h, do_upkeep(h, now, err), err);
     h->retry_ms = status == ALDER_OK ? 0 : now.steady_ms + RETRY_AFTER_FAILURE_MS;
     return status;
 }
@@ -176,8 +106,8 @@ uint64_t history_deadline_ms(const struct history *h)
         h->stale || h->recount.next != 0 || history_has_standing_work(h) ? 0 : dropping_retention_deadline_ms(h);
     if (h->expiry_due_ms < due)
         due = h->expiry_due_ms;
-    if (!h->syncing && versions_restate_deadline_ms(h) < due)
-        due = versions_restate_deadline_ms(h);
+    if (!h->syncing && owner_restate_deadline_ms(h) < due)
+        due = owner_restate_deadline_ms(h);
     return due > h->retry_ms ? due : h->retry_ms;
 }
 
@@ -190,27 +120,27 @@ void history_set_syncing(struct history *h, bool syncing)
 
 enum alder_status history_set_membership(struct history *h, bool joined, bool kept, struct alder_error *err)
 {
-    TRY(writer_begin(h, err));
+    TRY(transaction_begin(h, err));
     struct topic_state *state = &h->view.state;
     h->changed = state->joined != joined || state->kept != kept;
     state->joined = joined;
     state->kept = kept;
-    return writer_finish(h, ALDER_OK, err);
+    return transaction_finish(h, ALDER_OK, err);
 }
 
 enum alder_status history_set_retention(struct history *h, struct retention retain, struct alder_error *err)
 {
-    TRY(writer_begin(h, err));
+    TRY(transaction_begin(h, err));
     struct retention *local = &h->view.state.local_retain;
     h->changed = local->size_bytes != retain.size_bytes || local->age_ms != retain.age_ms;
     *local = retain;
     h->retention_due_ms = 0;
-    return writer_finish(h, ALDER_OK, err);
+    return transaction_finish(h, ALDER_OK, err);
 }
 
 enum alder_status history_mark_shared(struct history *h, uint64_t arrival, struct alder_error *err)
 {
-    TRY(writer_begin(h, err));
+    TRY(transaction_begin(h, err));
     struct topic_state *state = &h->view.state;
     if (arrival > state->last_arrival)
         arrival = state->last_arrival;
@@ -227,7 +157,7 @@ enum alder_status history_mark_shared(struct history *h, uint64_t arrival, struc
     state->shared_arrival = arrival;
     h->retention_due_ms = 0;
     h->changed = true;
-    return writer_finish(h, ALDER_OK, err);
+    return transaction_finish(h, ALDER_OK, err);
 }
 
 /* The first seal made here after arrival *through, which it moves past the other records on the way. */
@@ -252,7 +182,7 @@ enum alder_status history_first_unshared(const struct history *h, struct seal_ke
 
 enum alder_status history_leave_behind(struct history *h, const struct seal_key *floor, struct alder_error *err)
 {
-    TRY(writer_begin(h, err));
+    TRY(transaction_begin(h, err));
     struct topic_state *state = &h->view.state;
     uint64_t through = state->shared_arrival, shared_before = state->shared_events;
     struct seal_record record;
@@ -263,5 +193,5 @@ enum alder_status history_leave_behind(struct history *h, const struct seal_key 
     TRY(history_mark_shared(h, through, err));
     state->left_behind += state->shared_events - shared_before;
     h->changed = state->shared_events != shared_before;
-    return writer_finish(h, ALDER_OK, err);
+    return transaction_finish(h, ALDER_OK, err);
 }

@@ -9,6 +9,7 @@
 #define ALDER_TOPIC_REPLICATE_REPLICA_H
 
 #include "dht/address.h"
+#include "topic/history/history.h"
 #include "topic/history/write/publish.h"
 
 struct replica;

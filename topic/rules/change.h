@@ -32,13 +32,6 @@ struct rules_change {
     const struct descriptor *under;
 };
 
-/* Who makes a version, and when. */
-struct signing {
-    const struct identity *owner;
-    uint64_t wall_us;
-    struct random *random;
-};
-
 /* In all three the caller releases *out. ALDER_INVALID names a change that contradicts itself or cannot have its
  * effect, ALDER_REJECTED a signer who is not the owner or a reserved name, ALDER_LIMIT a list that is too long.
  *

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "event/cipher.h"
-#include "topic/rules/form.h"
+#include "event/schema.h"
 
 /* A two-byte head, then the key. */
 enum { PEER_ITEM_SIZE = 2 + PEER_ID_SIZE };

@@ -3,11 +3,7 @@
 #define ALDER_TOPIC_RULES_DESCRIPTOR_H
 
 #include "base/timestamp.h"
-#include "event/dag.h"
-#include "event/request.h"
-#include "topic/rules/name.h"
-
-#define DESCRIPTOR_PROTOCOL_VERSION "1"
+#include "topic/rules/form.h"
 
 /* From the strictest. */
 enum access { ACCESS_NOBODY, ACCESS_LISTED, ACCESS_ANYONE };
@@ -15,21 +11,6 @@ enum access { ACCESS_NOBODY, ACCESS_LISTED, ACCESS_ANYONE };
 struct access_rule {
     enum access access;
     struct dag_list peers; /* Not empty exactly if ACCESS_LISTED. See peer_list_has and peer_list_at. */
-};
-
-/* Zero is no bound. */
-struct retention {
-    uint64_t size_bytes;
-    uint64_t age_ms;
-};
-
-/* A private topic's readers and key. In a derived descriptor there are only peers. */
-struct readers {
-    struct dag_list peers;
-    struct slice key_id;
-    struct dag_list wrapped_keys; /* The current key, for each of the peers. */
-    struct slice earlier_keys;    /* Encrypted under the current key. */
-    struct cid under;             /* The topic whose readers and key these are; none if they are its own. */
 };
 
 /* Immutable, and counted: share one with descriptor_hold, on one thread. Its slices point into its own encoding. */
@@ -58,6 +39,13 @@ struct descriptor {
 struct subtopic {
     struct topic_name name;
     struct cid descriptor;
+};
+
+/* Who makes a version, and when. */
+struct signing {
+    const struct identity *owner;
+    uint64_t wall_us;
+    struct random *random;
 };
 
 /* Copies the bytes and checks all that they show by themselves, but for the signature: see descriptor_add_check.

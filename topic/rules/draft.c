@@ -3,7 +3,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-#include "topic/rules/form.h"
+#include "event/schema.h"
 #include "topic/rules/topic_keys.h"
 
 void draft_init(struct descriptor_draft *draft, const char *name, const struct descriptor *previous,

@@ -1,5 +1,7 @@
 #include "topic/rules/form.h"
 
+#include "event/schema.h"
+
 static const struct schema_field rule_fields[] = {
     FIELD(struct rule_form, enabled, "enabled", FIELD_BOOL),
     FIELD(struct rule_form, peers, "peers", FIELD_LIST),

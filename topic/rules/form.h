@@ -1,11 +1,28 @@
-/* A descriptor's fields as they are encoded. Used only in this folder. */
+/* A descriptor's fields as they are encoded. */
 #ifndef ALDER_TOPIC_RULES_FORM_H
 #define ALDER_TOPIC_RULES_FORM_H
 
-#include "event/schema.h"
-#include "topic/rules/descriptor.h"
+#include "event/dag.h"
+#include "event/request.h"
+#include "topic/rules/name.h"
 
 #define DESCRIPTOR_PREFIX "alder/descriptor/1"
+#define DESCRIPTOR_PROTOCOL_VERSION "1"
+
+/* Zero is no bound. */
+struct retention {
+    uint64_t size_bytes;
+    uint64_t age_ms;
+};
+
+/* A private topic's readers and key. In a derived descriptor there are only peers. */
+struct readers {
+    struct dag_list peers;
+    struct slice key_id;
+    struct dag_list wrapped_keys; /* The current key, for each of the peers. */
+    struct slice earlier_keys;    /* Encrypted under the current key. */
+    struct cid under;             /* The topic whose readers and key these are; none if they are its own. */
+};
 
 struct rule_form {
     bool enabled;

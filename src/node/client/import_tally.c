@@ -1,6 +1,7 @@
 #include "node/client/import_tally.h"
 
 #include "node/client/held.h"
+#include "topic/history/read/ranges.h"
 #include "topic/history/tables/seal_records.h"
 #include "topic/history/write/admit.h"
 

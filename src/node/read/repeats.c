@@ -2,7 +2,7 @@
  * unless the reader's bookmark shows that another was given on another node. */
 #include "node/read/position.h"
 #include "node/read/reader.h"
-#include "topic/history/read/twins.h"
+#include "topic/history/graph/twins.h"
 
 /* Decrypts with the reader's identities, and leaves the event that it shows alone. */
 static enum alder_status has_payload(struct merge *merge, const struct cid *cid, bool *same, struct alder_error *err)
@@ -43,12 +43,12 @@ static enum alder_status find_given_twin(struct alder_reader *reader, const stru
     TRY(twins_find(&twins, view, slice_from_text(uuid), node_now(merge->presenter.node).steady_ms, err));
     bool earlier = true;
     for (size_t i = 0; !*out && i < twins.count; i++) {
-        const struct twin *twin = &twins.items[i];
-        if (memcmp(twin->cid.bytes, merge->presenter.event.cid.bytes, CID_SIZE) == 0)
+        const struct copy *twin = &twins.items[i];
+        if (memcmp(twin->event.bytes, merge->presenter.event.cid.bytes, CID_SIZE) == 0)
             earlier = false;
-        else if ((earlier && twin->at.arrival <= merge->presenter.event.arrival) ||
-                 was_given_elsewhere(reader, (struct live_position){twin->at.arrival, (uint32_t)twin->at.index}))
-            TRY(has_payload(merge, &twin->cid, out, err));
+        else if ((earlier && twin->arrival <= merge->presenter.event.arrival) ||
+                 was_given_elsewhere(reader, (struct live_position){twin->arrival, (uint32_t)twin->index}))
+            TRY(has_payload(merge, &twin->event, out, err));
     }
     return ALDER_OK;
 }

@@ -5,6 +5,7 @@
 #include "node/client/report.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
+#include "topic/history/read/ranges.h"
 #include "topic/history/read/times.h"
 #include "topic/replicate/requests/refused.h"
 

@@ -10,6 +10,7 @@
 #include "sim/memory_store.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"
+#include "topic/history/history.h"
 #include "topic/history/read/replay.h"
 #include "topic/history/repair/verify.h"
 #include "topic/history/write/admit.h"

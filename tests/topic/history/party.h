@@ -5,6 +5,7 @@
 #include "event/bundle.h"
 #include "src/sim/memory_store.h"
 #include "tests/support/test.h"
+#include "topic/history/history.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/read/replay.h"
 #include "topic/history/repair/verify.h"

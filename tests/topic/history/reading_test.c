@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "tests/topic/history/party.h"
-#include "topic/history/graph/writer.h"
+#include "topic/history/graph/filing.h"
 
 static struct alder_error err;
 
@@ -158,7 +158,7 @@ static void shelve(struct party *party, const struct seal_key *key, size_t index
 {
     struct history *h = party->history;
     struct seal_record record = {.arrival = index + 1, .topic = writer_number(h), .live_at = index + 1, .key = *key};
-    assert_ok(writer_finish(h, writer_change(h, present ? NULL : &record, present ? &record : NULL, &err), &err));
+    assert_ok(transaction_finish(h, filing_change(h, present ? NULL : &record, present ? &record : NULL, &err), &err));
 }
 
 static void range_sums_are_exact_and_cheap_in_any_order_of_arrival(void **state)

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "event/schema.h"
 #include "tests/event/samples.h"
 #include "tests/support/test.h"
 #include "tests/topic/rules/cast.h"

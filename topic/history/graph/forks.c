@@ -1,7 +1,6 @@
 #include "topic/history/graph/forks.h"
 
-#include "topic/history/graph/writer.h"
-#include "topic/history/read/times.h"
+#include "topic/history/graph/lead.h"
 
 /* ANCESTORS_MAX is how many beyond its parents are searched for a seal's predecessor. */
 enum { ANCESTORS_MAX = 16, STEP_ROWS = 512 };
@@ -206,7 +205,7 @@ static enum alder_status recount_next(struct history *h, uint64_t *bytes_read, s
     TRY(record_next(h->view.store, writer_number(h), h->recount.next - 1, &record, err));
     h->recount.next = record.arrival + 1;
     if (record_has(&record, SEAL_REQUESTS) && record_has(&record, SEAL_HAS_BODIES)) {
-        TRY(times_note_stored(h, &record, err));
+        TRY(lead_note_stored(h, &record, err));
         *bytes_read += record.bytes;
     }
     if (record.kind != SEAL_STANDING)

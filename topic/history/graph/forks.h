@@ -4,15 +4,7 @@
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_FORKS_H
 #define ALDER_TOPIC_HISTORY_GRAPH_FORKS_H
 
-#include "topic/history/history.h"
-#include "topic/history/tables/seal_records.h"
-
-/* Release 0.1.0 counted every branch, so its topics are counted again, by arrival. The same pass finds their lead: see
- * times.h. Zeroed, that is done. */
-struct recount {
-    uint64_t next;     /* Seals from this arrival on are not counted yet. */
-    bool had_branches; /* If not, the count stays 0, and only the predecessors are left to file. */
-};
+#include "topic/history/graph/writer.h"
 
 /* For a topic that has no seals yet. */
 void forks_start(struct history *h);

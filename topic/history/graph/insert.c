@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/filing.h"
+#include "topic/history/graph/lead.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/stranding.h"
+#include "topic/history/graph/twins.h"
 #include "topic/history/graph/versions.h"
-#include "topic/history/read/times.h"
-#include "topic/history/read/twins.h"
 #include "topic/history/tables/index.h"
 
 enum alder_status insert_index(struct overlay *overlay, const struct cid *seal, struct dag_list events,
@@ -51,7 +52,7 @@ enum alder_status insert_witness(struct history *h, struct seal_record *record, 
     if (seal_key_compare(&record->key, &h->view.state.gap) > 0)
         h->view.state.gap = record->key;
     TRY(insert_index(h->node->overlay, &record->key.cid, (struct dag_list){0}, record->arrival, true, err));
-    return writer_change(h, NULL, record, err);
+    return filing_change(h, NULL, record, err);
 }
 
 static void fill_record(struct seal_record *record, const struct insertion *in, uint64_t now_ms)
@@ -78,7 +79,7 @@ static enum alder_status restore_damaged(struct history *h, const struct seal_re
     if (record->kind == SEAL_STANDING && record_has(record, SEAL_PASSED))
         standing_announce(h, record);
     uint64_t events = h->view.state.events;
-    TRY(writer_change(h, before, record, err));
+    TRY(filing_change(h, before, record, err));
     if (record_has(before, SEAL_REBUILT))
         h->view.state.events = events;
     return ALDER_OK;
@@ -88,7 +89,8 @@ static enum alder_status write_notes(struct history *h, const struct insertion *
                                      struct alder_error *err)
 {
     struct notes all = {0};
-    enum alder_status status = twins_note(&all, h, in, err);
+    enum alder_status status =
+        in->seal->ttl_ms ? twins_note(&all, h, in->named, in->bodies, &in->marks.invalid, err) : ALDER_OK;
     for (size_t i = 0; status == ALDER_OK && all.list.count > 0 && i < in->notes->list.count; i++)
         status = notes_add(&all, in->notes->list.items[i], err);
     if (status == ALDER_OK)
@@ -116,7 +118,7 @@ enum alder_status insert_seal(struct history *h, const struct insertion *in, uin
                       in->bodies);
     if (brings_version)
         TRY(versions_add(h, in->named, err));
-    TRY(times_note(h, in->marks.latest, record->key.clock, err));
+    TRY(lead_note(h, in->marks.latest, record->key.clock, err));
     if (!record_has(record, SEAL_NOTES))
         TRY(write_notes(h, in, record, err));
     const struct cid *cid = in->replaces ? NULL : &record->key.cid;

@@ -1,15 +1,9 @@
 #include "topic/history/graph/notes.h"
 
-#include "topic/history/read/hindsight.h"
+#include "topic/history/tables/hindsight.h"
 
 /* A seal's list of notes holds each one's key after the topic number, behind a byte that gives its length. */
 enum { COPY_ID_OFFSET = 1, COPY_SIZE = 1 + CID_SIZE + 8 + 1 };
-
-struct record_requests {
-    size_t count;
-    struct cid ids[SEAL_EVENTS_MAX];
-    uint8_t indexes[SEAL_EVENTS_MAX];
-};
 
 enum alder_status notes_add(struct notes *notes, struct note note, struct alder_error *err)
 {
@@ -42,28 +36,15 @@ static struct key key_of_outcome(uint64_t topic_number, uint64_t session, uint64
     return key;
 }
 
-/* Moves *copy, zeroed at first, to the id's next copy by arrival. */
-static enum alder_status seek_copy(const struct history_view *view, enum section section, const struct cid *id,
-                                   struct copy *copy, struct cid *event, struct alder_error *err)
+enum alder_status notes_next_copy(const struct history_view *view, enum section section, const struct cid *id,
+                                  struct copy *copy, struct alder_error *err)
 {
     struct key key = key_of_copy(view->state.number, section, id, *copy);
     struct entry entry;
     TRY(section_seek(view->store, STORE_AFTER, &key, CID_SIZE, &entry, err));
-    *copy = (struct copy){bytes_get_uint(entry.key + CID_SIZE, 8), entry.key[CID_SIZE + 8]};
-    memcpy(event->bytes, entry.value, CID_SIZE);
+    *copy = (struct copy){bytes_get_uint(entry.key + CID_SIZE, 8), .index = entry.key[CID_SIZE + 8]};
+    memcpy(copy->event.bytes, entry.value, CID_SIZE);
     return ALDER_OK;
-}
-
-static enum alder_status next_copy(const struct history_view *view, const struct cid *id, struct copy *copy,
-                                   struct alder_error *err)
-{
-    return seek_copy(view, SECTION_COPIES, id, copy, &(struct cid){{0}}, err);
-}
-
-enum alder_status notes_next_twin(const struct history_view *view, const struct cid *id, struct copy *copy,
-                                  struct cid *event, struct alder_error *err)
-{
-    return seek_copy(view, SECTION_TWINS, id, copy, event, err);
 }
 
 /* Flags both records if the request has a copy already. Any copies after the first were flagged when they came. */
@@ -71,7 +52,7 @@ static enum alder_status flag_repeat(struct history *h, struct seal_record *reco
                                      struct alder_error *err)
 {
     struct copy copy = {0};
-    enum alder_status status = next_copy(&h->view, id, &copy, err);
+    enum alder_status status = notes_next_copy(&h->view, SECTION_COPIES, id, &copy, err);
     if (status != ALDER_OK)
         return end_is_ok(status);
     record->flags |= SEAL_REPEATS;
@@ -93,7 +74,7 @@ static struct key put_note(struct history *h, const struct note *note, uint64_t 
     struct key key;
     bytes_put_uint(value, 8, arrival);
     if (note->section == SECTION_COPIES || note->section == SECTION_TWINS) {
-        key = key_of_copy(writer_number(h), note->section, &note->id, (struct copy){arrival, note->index});
+        key = key_of_copy(writer_number(h), note->section, &note->id, (struct copy){arrival, .index = note->index});
         memcpy(value, dag_link_at(events, note->index).bytes, CID_SIZE);
         len = CID_SIZE;
     } else if (note->section == SECTION_KEYS) {
@@ -184,7 +165,7 @@ static uint64_t arrival_of_note(struct store_row note)
     struct content_tag tag;
     if (section == SECTION_COPIES && key.len == COPY_SIZE - COPY_ID_OFFSET && note.value.len == CID_SIZE)
         return bytes_get_uint(key.data + CID_SIZE, 8);
-    bool is_key = section == SECTION_KEYS && key.len == CID_SIZE && retry_read_tag(&tag, note.value, 8 + CID_SIZE);
+    bool is_key = section == SECTION_KEYS && key.len == CID_SIZE && content_tag_read(&tag, note.value, 8 + CID_SIZE);
     bool is_outcome = section == SECTION_OUTCOMES && key.len == 16 && note.value.len == 24;
     return is_key || is_outcome ? bytes_get_uint(note.value.data, 8) : 0;
 }
@@ -241,8 +222,8 @@ enum alder_status notes_audit_keys(const struct history_view *view, bool thoroug
     return end_is_ok(status);
 }
 
-static enum alder_status read_requests(const struct history_view *view, uint64_t arrival, struct record_requests *out,
-                                       struct alder_error *err)
+enum alder_status notes_read_requests(const struct history_view *view, uint64_t arrival, struct record_requests *out,
+                                      struct alder_error *err)
 {
     struct slice list, item;
     out->count = 0;
@@ -256,16 +237,6 @@ static enum alder_status read_requests(const struct history_view *view, uint64_t
     return ALDER_OK;
 }
 
-enum alder_status history_seal_requests(const struct history_view *view, uint64_t arrival,
-                                        struct cid ids[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err)
-{
-    struct record_requests requests;
-    TRY(read_requests(view, arrival, &requests, err));
-    memcpy(ids, requests.ids, requests.count * sizeof *ids);
-    *count = requests.count;
-    return ALDER_OK;
-}
-
 static enum alder_status read_event_cid(struct store *store, const struct seal_record *record, uint64_t index,
                                         struct cid *out, struct alder_error *err)
 {
@@ -274,32 +245,6 @@ static enum alder_status read_event_cid(struct store *store, const struct seal_r
         return ALDER_END;
     TRY(record_read_bundle(store, record, &bundle, err));
     *out = dag_link_at(bundle.seal.events, (size_t)index);
-    return ALDER_OK;
-}
-
-enum alder_status history_find_request(const struct history_view *view, const struct cid *id,
-                                       struct sealed_request *out, struct alder_error *err)
-{
-    struct seal_record first, record;
-    size_t index = SIZE_MAX;
-    enum alder_status status;
-    for (struct copy copy = {0}; (status = next_copy(view, id, &copy, err)) == ALDER_OK;) {
-        TRY(record_require(view->store, copy.arrival, &record, err));
-        if (record_shelf(&record) == SHELF_STANDING &&
-            (index == SIZE_MAX || seal_key_compare(&record.key, &first.key) < 0)) {
-            first = record;
-            index = copy.index;
-        }
-    }
-    if (status != ALDER_END || index == SIZE_MAX)
-        return status;
-    if (record_has(&first, SEAL_DAMAGED))
-        return ALDER_END;
-    struct key key = key_of_copy(view->state.number, SECTION_COPIES, id, (struct copy){first.arrival, index});
-    struct entry entry;
-    TRY(section_get(view->store, &key, &entry, err));
-    out->seal = (struct held_seal){first.key, first.arrival};
-    memcpy(out->event.bytes, entry.value, CID_SIZE);
     return ALDER_OK;
 }
 
@@ -354,7 +299,7 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
                                          struct copy *copy, struct alder_error *err)
 {
     for (*copy = (struct copy){0};;) {
-        TRY(next_copy(view, id, copy, err));
+        TRY(notes_next_copy(view, SECTION_COPIES, id, copy, err));
         if (copy->arrival == record->arrival) {
             if (copy->index < own_before)
                 return ALDER_OK;
@@ -377,7 +322,7 @@ static enum alder_status find_repeats(const struct history_view *view, const str
     if (!record_has(record, SEAL_REPEATS))
         return ALDER_OK;
     struct record_requests requests;
-    TRY(read_requests(view, record->arrival, &requests, err));
+    TRY(notes_read_requests(view, record->arrival, &requests, err));
     for (size_t i = 0; i < requests.count; i++) {
         struct copy other;
         enum alder_status status =
@@ -408,7 +353,7 @@ enum alder_status notes_find_successors(const struct history_view *view, const s
     if (!record_has(record, SEAL_REPEATS))
         return ALDER_OK;
     struct record_requests requests;
-    TRY(read_requests(view, record->arrival, &requests, err));
+    TRY(notes_read_requests(view, record->arrival, &requests, err));
     for (size_t i = 0; i < requests.count; i++) {
         if (event_set_has(&record->understudies, requests.indexes[i]))
             continue;

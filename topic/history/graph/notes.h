@@ -4,7 +4,7 @@
 #define ALDER_TOPIC_HISTORY_GRAPH_NOTES_H
 
 #include "topic/history/graph/writer.h"
-#include "topic/history/write/retry.h"
+#include "topic/history/tables/content_tag.h"
 
 struct note {
     enum section section;   /* SECTION_COPIES, SECTION_TWINS, SECTION_KEYS or SECTION_OUTCOMES. */
@@ -57,14 +57,26 @@ enum alder_status notes_find_repeats(const struct history_view *view, const stru
 enum alder_status notes_find_repeats_in_replay(const struct history_view *view, const struct seal_record *record,
                                                uint64_t as_of, struct repeats *out, struct alder_error *err);
 
+/* One event that is a copy of a request, or a twin. */
 struct copy {
     uint64_t arrival;
     size_t index;
+    struct cid event;
 };
 
-/* Moves *copy, zeroed at first, to the next event by arrival that has this hash of a uuid, and gives its CID. */
-enum alder_status notes_next_twin(const struct history_view *view, const struct cid *id, struct copy *copy,
-                                  struct cid *event, struct alder_error *err);
+/* Moves *copy, zeroed at first, to the next by arrival that SECTION_COPIES or SECTION_TWINS has under that id. */
+enum alder_status notes_next_copy(const struct history_view *view, enum section section, const struct cid *id,
+                                  struct copy *copy, struct alder_error *err);
+
+/* The valid requests of one seal, in its order. */
+struct record_requests {
+    size_t count;
+    struct cid ids[SEAL_EVENTS_MAX];
+    uint8_t indexes[SEAL_EVENTS_MAX];
+};
+
+enum alder_status notes_read_requests(const struct history_view *view, uint64_t arrival, struct record_requests *out,
+                                      struct alder_error *err);
 
 /* For each of a seal's requests that cursors were given, a copy in another seal that stands and has its body. */
 enum alder_status notes_find_successors(const struct history_view *view, const struct seal_record *record,

@@ -1,5 +1,7 @@
 #include "topic/history/graph/standing.h"
 
+#include "topic/history/graph/filing.h"
+#include "topic/history/graph/forks.h"
 #include "topic/history/graph/heads.h"
 #include "topic/history/graph/notes.h"
 #include "topic/rules/policy.h"
@@ -104,7 +106,7 @@ enum alder_status standing_enter(struct history *h, const struct seal_record *be
     } else if (due) {
         TRY(standing_set_wanted(h, record, true, err));
     }
-    return writer_change(h, before, record, err);
+    return filing_change(h, before, record, err);
 }
 
 /* The least wanted seal either stands now, or makes its parents wanted, which are less. So nothing recurses. */
@@ -138,7 +140,7 @@ static enum alder_status raise_least(struct history *h, size_t *spent, struct al
     TRY(standing_link(h, &record, err));
     add_notice(h, &record, NOTICE_STANDS, record.understudies);
     record.live_at = record.notice;
-    return writer_change(h, &before, &record, err);
+    return filing_change(h, &before, &record, err);
 }
 
 enum alder_status standing_raise(struct history *h, struct alder_error *err)
@@ -193,7 +195,7 @@ static enum alder_status withdraw(struct history *h, struct seal_record *head, s
     head->flags &= ~(uint64_t)SEAL_FORKS;
     add_notice(h, head, NOTICE_WITHDRAWN, head->understudies);
     h->node->counters.seals_withdrawn++;
-    TRY(writer_change(h, &before, head, err));
+    TRY(filing_change(h, &before, head, err));
     return promote_understudies(h, head, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/filing.h"
 #include "topic/history/graph/notes.h"
 #include "topic/history/graph/standing.h"
 
@@ -67,10 +68,10 @@ static enum alder_status strand_head(struct history *h, uint64_t arrival, struct
     if (seal_key_compare(&record.key, &h->view.state.gap) > 0)
         h->view.state.gap = record.key;
     if (!record_has(&record, SEAL_DAMAGED))
-        return writer_change(h, &before, &record, err);
+        return filing_change(h, &before, &record, err);
     /* A retry under the id of an event that is lost has to store it again. */
     record.flags &= ~(uint64_t)(SEAL_NOTES | SEAL_REQUESTS);
-    TRY(writer_change(h, &before, &record, err));
+    TRY(filing_change(h, &before, &record, err));
     return notes_delete(h, &before, err);
 }
 

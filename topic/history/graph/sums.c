@@ -1,5 +1,7 @@
 #include "topic/history/graph/sums.h"
 
+#include "topic/history/graph/writer.h"
+
 /* Each level's ranges hold 2^5 times as many seals as those below. Level -1 is the seals themselves. */
 enum { FANOUT_BITS = 5, LEVEL_OF_SEALS = -1 };
 
@@ -28,7 +30,7 @@ static enum alder_status seek_range(const struct history_view *view, int level, 
 {
     if (level == LEVEL_OF_SEALS) {
         struct held_seal seal;
-        TRY(history_seek_seal(view, seek, from, &seal, err));
+        TRY(shelves_seek(view, 1 << SHELF_STANDING, seek, from, &seal, err));
         *out = (struct range){seal.key, seal_sum_of(&seal.key.cid)};
         return ALDER_OK;
     }

@@ -4,10 +4,15 @@
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_SUMS_H
 #define ALDER_TOPIC_HISTORY_GRAPH_SUMS_H
 
-#include "topic/history/graph/writer.h"
+#include "topic/history/graph/node.h"
 
 /* Call each once the shelf of standing seals has changed. history_sum_ranges reads the result. */
 enum alder_status sums_add(struct history *h, const struct seal_key *seal, struct alder_error *err);
 enum alder_status sums_remove(struct history *h, const struct seal_key *seal, struct alder_error *err);
+
+/* sums[i] covers the standing seals from bounds[i] up to but not including bounds[i + 1]. There are count + 1 bounds,
+ * and they never descend. Each costs about a hundred small reads at most, however long the history. */
+enum alder_status history_sum_ranges(const struct history_view *view, const struct seal_key *bounds, size_t count,
+                                     struct seal_sum *sums, struct alder_error *err);
 
 #endif

@@ -5,13 +5,6 @@
 
 #include "topic/rules/policy.h"
 
-int descriptor_ref_compare(const struct descriptor_ref *a, const struct descriptor_ref *b)
-{
-    if (a->version != b->version)
-        return a->version < b->version ? -1 : 1;
-    return cid_compare(&a->cid, &b->cid);
-}
-
 void lineage_start(struct lineage *lineage, const struct topic_state *state)
 {
     lineage->count = 0;

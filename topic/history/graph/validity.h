@@ -15,8 +15,6 @@ struct lineage {
     bool any_withdrawn;
 };
 
-int descriptor_ref_compare(const struct descriptor_ref *a, const struct descriptor_ref *b);
-
 void lineage_start(struct lineage *lineage, const struct topic_state *state);
 void lineage_add(struct lineage *lineage, const struct seal_record *parent);
 /* What a seal with this lineage passes on. */

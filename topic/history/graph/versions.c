@@ -1,13 +1,5 @@
 #include "topic/history/graph/versions.h"
 
-#include <stdlib.h>
-
-#include "topic/history/write/sealing.h"
-
-/* How far back two versions are followed to find the one that both descend from. */
-enum { BASE_STEPS_MAX = 4096 };
-enum { FIRST_RESTATE_WAIT_MS = 100 };
-
 static uint64_t short_name(const struct cid *descriptor)
 {
     return bytes_get_uint(descriptor->bytes, 8);
@@ -29,6 +21,11 @@ static enum alder_status close_version(struct history *h, uint64_t name, struct 
         h->view.state.open_versions--;
     }
     return end_is_ok(status);
+}
+
+enum alder_status versions_close(struct history *h, const struct cid *version, struct alder_error *err)
+{
+    return close_version(h, short_name(version), err);
 }
 
 enum alder_status versions_close_all_but_current(struct history *h, struct alder_error *err)
@@ -102,174 +99,4 @@ enum alder_status versions_inherit(struct history *h, struct seal_record *record
         }
     }
     return ALDER_OK;
-}
-
-static const struct identity *find_owner(const struct history *h)
-{
-    return keyring_find(h->node->keyring, &h->view.state.owner);
-}
-
-bool versions_need_merging(const struct history *h)
-{
-    return h->view.state.open_versions > 1 && find_owner(h);
-}
-
-/* Replaces a version with its parent, or with NULL. ALDER_END if that is not held, as in a retained topic. */
-static enum alder_status step_to_parent(const struct history *h, struct descriptor **version, struct alder_error *err)
-{
-    struct descriptor_ref parent = {.cid = (*version)->parent};
-    descriptor_release(*version);
-    enum alder_status status = history_load_descriptor(version, h->view.store, &parent, err);
-    return status == ALDER_CORRUPT ? ALDER_END : status;
-}
-
-/* The latest version that both descend from, which the caller releases; NULL if there is none. */
-static enum alder_status find_base(const struct history *h, struct descriptor *winner, struct descriptor *loser,
-                                   struct descriptor **base, struct alder_error *err)
-{
-    struct descriptor *a = descriptor_hold(winner), *b = descriptor_hold(loser);
-    enum alder_status status = ALDER_OK;
-    for (size_t steps = 0; status == ALDER_OK && a && b && !cid_equal(&a->cid, &b->cid); steps++)
-        status = steps == BASE_STEPS_MAX ? ALDER_END : step_to_parent(h, a->version > b->version ? &a : &b, err);
-    *base = status == ALDER_OK && a && b ? descriptor_hold(a) : NULL;
-    descriptor_release(a);
-    descriptor_release(b);
-    return status;
-}
-
-/* With no version, an empty seal. */
-static enum alder_status write_version(struct history *h, struct descriptor *version, struct moment now,
-                                       struct alder_error *err)
-{
-    const struct identity *owner = find_owner(h);
-    while (!sealing_is_ready(h))
-        TRY(sealing_prepare(h, owner, now, err));
-    struct lineage lineage;
-    uint64_t arrival;
-    TRY(sealing_gather_heads(h, &lineage, err));
-    return sealing_write(h, owner, &lineage, &(struct seal_content){.version = version}, now, &arrival, err);
-}
-
-uint64_t versions_restate_deadline_ms(const struct history *h)
-{
-    const struct topic_state *state = &h->view.state;
-    bool windowed =
-        state->descriptor.version > 1 && !(seal_key_is_zero(&state->floor) && seal_key_is_zero(&state->gap));
-    return windowed && h->restating.may_be_due && find_owner(h) ? h->restating.not_before_ms : MOMENT_NEVER;
-}
-
-enum alder_status versions_restate(struct history *h, struct moment now, struct alder_error *err)
-{
-    h->restating.may_be_due = false;
-    struct held_seal newest;
-    struct seal_record record;
-    enum alder_status status =
-        history_seek_seal(&h->view, STORE_BEFORE, &(struct seal_key){.clock = UINT64_MAX}, &newest, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
-    TRY(record_require(h->view.store, newest.arrival, &record, err));
-    const struct topic_state *state = &h->view.state;
-    if (cid_equal(&record.descriptor.cid, &state->descriptor.cid) &&
-        seal_key_compare(&record.key, &state->highest) == 0)
-        return ALDER_OK;
-    h->restating.wait_ms = h->restating.wait_ms ? 2 * h->restating.wait_ms : FIRST_RESTATE_WAIT_MS;
-    h->restating.not_before_ms = now.steady_ms + h->restating.wait_ms;
-    if (now.wall_us <= state->highest.clock)
-        now.wall_us = state->highest.clock + 1;
-    return write_version(h, NULL, now, err);
-}
-
-static enum alder_status merge_loser(struct history *h, const struct descriptor_ref *ref, struct moment now,
-                                     struct alder_error *err)
-{
-    struct descriptor *loser = NULL, *base = NULL, *merged = NULL;
-    enum alder_status status = history_load_descriptor(&loser, h->view.store, ref, err);
-    if (status == ALDER_OK)
-        status = find_base(h, h->current, loser, &base, err);
-    if (status == ALDER_OK && !(base && cid_equal(&base->cid, &loser->cid))) {
-        struct signing signing = {find_owner(h), now.wall_us, h->node->random};
-        status = descriptor_merge(&merged, base, h->current, loser, &signing, err);
-        if (status == ALDER_INVALID || status == ALDER_LIMIT)
-            status = ALDER_END; /* No version can hold both, so the winner stays as it is. */
-    }
-    if (status == ALDER_OK && merged)
-        status = write_version(h, merged, now, err);
-    descriptor_release(loser);
-    descriptor_release(base);
-    descriptor_release(merged);
-    TRY(end_is_ok(status));
-    return close_version(h, short_name(&ref->cid), err);
-}
-
-enum alder_status versions_merge(struct history *h, struct moment now, struct alder_error *err)
-{
-    /* The first merger's seal closes every loser, so they are listed beforehand. */
-    ARRAY_OF(struct descriptor_ref) losers = {0};
-    enum alder_status status;
-    struct entry entry;
-    for (struct key key = key_start(writer_number(h), SECTION_OPEN_VERSIONS);
-         (status = section_seek(h->view.store, STORE_AFTER, &key, 0, &entry, err)) == ALDER_OK;) {
-        key = key_of_number(writer_number(h), SECTION_OPEN_VERSIONS, bytes_get_uint(entry.key, 8));
-        if (memcmp(entry.value + 8, &h->current->cid, CID_SIZE) == 0)
-            continue;
-        struct descriptor_ref *loser = ARRAY_PUSH(&losers);
-        if (!loser) {
-            status = error_no_memory(err);
-            break;
-        }
-        memcpy(&loser->cid, entry.value + 8, CID_SIZE);
-    }
-    status = end_is_ok(status);
-    for (size_t i = 0; status == ALDER_OK && i < losers.count; i++)
-        status = merge_loser(h, &losers.items[i], now, err);
-    free(losers.items);
-    return status;
-}
-
-static enum alder_status begin_as_owner(struct history *h, struct moment now, struct signing *signing,
-                                        struct alder_error *err)
-{
-    TRY(writer_begin(h, err));
-    *signing = (struct signing){find_owner(h), now.wall_us, h->node->random};
-    if (peer_id_is_none(&h->view.state.owner))
-        return error_set(err, ALDER_REJECTED, "the topic has no owner: its rules derive from its name");
-    if (!signing->owner)
-        return error_set(err, ALDER_REJECTED, "only the topic's owner, %s, can set its rules",
-                         peer_id_format(&h->view.state.owner).text);
-    return ALDER_OK;
-}
-
-/* Takes over version, which can be NULL. */
-static enum alder_status finish_version(struct history *h, struct descriptor *version, struct moment now,
-                                        struct alder_error *err)
-{
-    enum alder_status status = version ? write_version(h, version, now, err) : ALDER_OK;
-    descriptor_release(version);
-    return writer_finish(h, status, err);
-}
-
-enum alder_status history_create(struct history *h, const struct rules_change *rules, struct moment now,
-                                 struct alder_error *err)
-{
-    struct signing signing;
-    struct descriptor *first;
-    TRY(begin_as_owner(h, now, &signing, err));
-    if (h->current)
-        return error_set(err, ALDER_EXISTS, "the topic exists already; update it to change its rules");
-    TRY(descriptor_create(&first, h->view.state.name.text, rules, &signing, err));
-    return finish_version(h, first, now, err);
-}
-
-enum alder_status history_update(struct history *h, const struct rules_change *change, struct moment now,
-                                 struct alder_error *err)
-{
-    struct signing signing;
-    struct descriptor *next;
-    TRY(begin_as_owner(h, now, &signing, err));
-    if (!h->current)
-        return error_set(err, ALDER_NOT_FOUND, "the topic's rules are not on this node; create it, or sync first");
-    if (versions_need_merging(h))
-        TRY(writer_finish(h, versions_merge(h, now, err), err));
-    TRY(descriptor_update(&next, h->current, change, &signing, err));
-    return finish_version(h, next, now, err);
 }

@@ -2,18 +2,10 @@
 
 #include <inttypes.h>
 
-#include "topic/history/graph/notes.h"
-#include "topic/history/graph/sums.h"
 #include "topic/history/tables/index.h"
 
 /* What a seal takes on disk besides its bundle: its record and shelf entry, and an index entry for each event. */
 enum { SEAL_OVERHEAD_BYTES = 320, EVENT_OVERHEAD_BYTES = 16 };
-
-enum alder_status writer_begin(struct history *h, struct alder_error *err)
-{
-    TRY(overlay_status(h->node->overlay, err));
-    return h->stale ? history_reload(h, err) : ALDER_OK;
-}
 
 static void put_scratch(struct history *h, enum store_table table, struct slice key)
 {
@@ -26,21 +18,10 @@ static void put_scratch(struct history *h, enum store_table table, struct slice 
     buffer_clear(&h->scratch);
 }
 
-enum alder_status writer_finish(struct history *h, enum alder_status status, struct alder_error *err)
+void writer_save_state(struct history *h)
 {
-    if (!h->changed)
-        return status;
-    if (status == ALDER_OK) {
-        layout_write_state(&h->scratch, &h->view.state);
-        put_scratch(h, STORE_TOPICS, (struct slice){h->view.state.id.bytes, CID_SIZE});
-    } else if (overlay_status(h->node->overlay, NULL) == ALDER_OK) {
-        overlay_spoil(h->node->overlay, err ? err : &(struct alder_error){status, "a change to a topic failed"});
-    }
-    /* A write that failed is the cause of whatever else did. */
-    status = overlay_status(h->node->overlay, err);
-    h->changed = false;
-    h->stale = status != ALDER_OK;
-    return status;
+    layout_write_state(&h->scratch, &h->view.state);
+    put_scratch(h, STORE_TOPICS, (struct slice){h->view.state.id.bytes, CID_SIZE});
 }
 
 void writer_put(struct history *h, const struct key *key, const void *value, size_t len)
@@ -186,105 +167,4 @@ enum alder_status writer_delete_record(struct history *h, uint64_t arrival, stru
     if (status == ALDER_OK ? next.topic == writer_number(h) : arrival == h->node->last_arrival)
         start_run(h, arrival + 1);
     return end_is_ok(status);
-}
-
-/* Counts never wrap, though a repair can leave them out of step with the records. */
-static void count(uint64_t *total, uint64_t amount, bool add)
-{
-    *total = add ? *total + amount : *total - (amount < *total ? amount : *total);
-}
-
-static enum alder_status count_row(struct history *h, const struct seal_record *record, bool add,
-                                   struct alder_error *err)
-{
-    struct topic_state *state = &h->view.state;
-    count(&state->bytes, record->bytes, add);
-    count(&state->withdrawn_bytes, record->kind == SEAL_WITHDRAWN ? record->bytes : 0, add);
-    count(&state->unseen_bytes, record->kind == SEAL_WITHDRAWN && record->live_at == 0 ? record->bytes : 0, add);
-    count(&state->damaged, record->kind == SEAL_STANDING && record_has(record, SEAL_DAMAGED), add);
-    if (!record_has(record, SEAL_HAS_BODIES))
-        return ALDER_OK;
-    uint64_t valid = record->event_count - record->invalid_count;
-    count(&state->invalid, record->invalid_count, add);
-    if (record->kind == SEAL_WITHDRAWN) {
-        count(&state->withdrawn, valid, add);
-        return ALDER_OK;
-    }
-    struct repeats repeats;
-    TRY(notes_find_repeats(&h->view, record, &repeats, err));
-    count(&state->events, valid - repeats.count, add);
-    return ALDER_OK;
-}
-
-static enum alder_status shelve(struct history *h, const struct seal_record *record, bool add, struct alder_error *err)
-{
-    struct topic_state *state = &h->view.state;
-    enum shelf shelf = record_shelf(record);
-    struct key key = key_of_seal(state->number, (enum section)shelf, &record->key);
-    if (add)
-        writer_put_number(h, &key, record->arrival);
-    else
-        writer_delete(h, &key);
-    count(&state->shelved[shelf], 1, add);
-    state->seals = state->shelved[SHELF_STANDING];
-    if (seal_key_compare(&record->key, &state->highest) > 0)
-        state->highest = record->key;
-    if (shelf != SHELF_STANDING)
-        return ALDER_OK;
-    return add ? sums_add(h, &record->key, err) : sums_remove(h, &record->key, err);
-}
-
-static void schedule_expiry(struct history *h, const struct seal_record *record, bool add)
-{
-    if (record->expires_ms == 0 || !record_has(record, SEAL_HAS_BODIES))
-        return;
-    struct key key = key_of_number(writer_number(h), SECTION_EXPIRY, record->expires_ms);
-    key_add_number(&key, record->arrival);
-    if (!add) {
-        writer_delete(h, &key);
-        return;
-    }
-    writer_put(h, &key, NULL, 0);
-    if (record->expires_ms < h->expiry_due_ms)
-        h->expiry_due_ms = record->expires_ms;
-}
-
-/* Retention keeps a witness of each parent of a seal that is withdrawn, in case that comes to stand. */
-static enum alder_status count_in_parents(struct history *h, const struct seal_record *withdrawn, bool add,
-                                          struct alder_error *err)
-{
-    for (size_t i = 0; i < withdrawn->parent_count; i++) {
-        struct seal_record parent;
-        enum alder_status status = writer_read_record(h, withdrawn->parents[i], &parent, err);
-        TRY(end_is_ok(status));
-        if (status == ALDER_OK) {
-            count(&parent.children_withdrawn, 1, add);
-            writer_save_record(h, &parent);
-        }
-    }
-    return ALDER_OK;
-}
-
-enum alder_status writer_change(struct history *h, const struct seal_record *before, const struct seal_record *after,
-                                struct alder_error *err)
-{
-    bool moves = !before || !after || record_shelf(before) != record_shelf(after);
-    h->changed = true;
-    h->retention_due_ms = 0;
-    if (before) {
-        TRY(count_row(h, before, false, err));
-        schedule_expiry(h, before, false);
-        if (moves)
-            TRY(shelve(h, before, false, err));
-        if (moves && before->kind == SEAL_WITHDRAWN)
-            TRY(count_in_parents(h, before, false, err));
-    }
-    if (!after)
-        return writer_delete_record(h, before->arrival, err);
-    writer_save_record(h, after);
-    schedule_expiry(h, after, true);
-    TRY(count_row(h, after, true, err));
-    if (moves && after->kind == SEAL_WITHDRAWN)
-        TRY(count_in_parents(h, after, true, err));
-    return moves ? shelve(h, after, true, err) : ALDER_OK;
 }

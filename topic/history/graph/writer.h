@@ -2,7 +2,8 @@
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_WRITER_H
 #define ALDER_TOPIC_HISTORY_GRAPH_WRITER_H
 
-#include "topic/history/graph/forks.h"
+#include "topic/history/graph/node.h"
+#include "topic/history/tables/seal_records.h"
 #include "topic/rules/privacy.h"
 
 /* How far standing has been worked out under the current descriptor. Zeroed is the start. */
@@ -12,16 +13,23 @@ struct settling {
     struct key head; /* The heads have been looked at from the greatest down to here. */
 };
 
-/* See versions_restate. */
+/* See owner_restate. */
 struct restating {
     bool may_be_due;
     uint64_t not_before_ms;
     uint64_t wait_ms;
 };
 
+/* Release 0.1.0 counted every branch, so its topics are counted again, by arrival. The same pass finds their lead: see
+ * times.h. Zeroed, that is done. */
+struct recount {
+    uint64_t next;     /* Seals from this arrival on are not counted yet. */
+    bool had_branches; /* If not, the count stays 0, and only the predecessors are left to file. */
+};
+
 struct history {
     struct history_node *node;
-    struct history_view view; /* On the overlay. Its state is the live one, and writer_finish saves it. */
+    struct history_view view; /* On the overlay. Its state is the live one, and transaction_finish saves it. */
     struct descriptor *current;
     struct descriptor *other; /* The last one used that is not current. */
     struct topic_keys keys;
@@ -41,17 +49,14 @@ struct history {
     bool syncing;
     bool
         change_begun; /* Some seals may have moved under the current descriptor, so a sync round no longer delays it. */
-    bool changed;     /* Since writer_begin. */
+    bool changed;     /* Since transaction_begin. */
     bool stale;       /* Memory may differ from the overlay. */
 };
 
-/* Every public call that writes does so between these two. writer_finish returns status, or its own failure. */
-enum alder_status writer_begin(struct history *h, struct alder_error *err);
-enum alder_status writer_finish(struct history *h, enum alder_status status, struct alder_error *err);
-
-/* A write that fails spoils the overlay, which writer_finish reports. */
+/* A write that fails spoils the overlay, which transaction_finish reports. */
 void writer_put(struct history *h, const struct key *key, const void *value, size_t len);
 void writer_delete(struct history *h, const struct key *key);
+void writer_save_state(struct history *h);
 void writer_put_number(struct history *h, const struct key *key, uint64_t value);
 void writer_put_bundle(struct history *h, struct seal_record *record, struct slice seal, struct slice descriptor,
                        struct dag_list bodies);
@@ -71,11 +76,8 @@ enum alder_status writer_descriptor(struct history *h, const struct cid *cid, st
 
 /* Gives a new record its place at the end of the log of arrivals. The caller saves it. */
 void writer_append(struct history *h, struct seal_record *record);
-/* For a change that moves no count and no shelf; otherwise see writer_change. */
+/* For a change that moves no count and no shelf; otherwise see filing_change. */
 void writer_save_record(struct history *h, const struct seal_record *record);
-/* Saves a seal's record, and brings shelves, sums and counts from the old form to the new. NULL is no record at all. */
-enum alder_status writer_change(struct history *h, const struct seal_record *before, const struct seal_record *after,
-                                struct alder_error *err);
 /* Takes a record, and its bundle if it has one, out of the log. */
 enum alder_status writer_delete_record(struct history *h, uint64_t arrival, struct alder_error *err);
 void writer_put_setting(struct overlay *overlay, const char *name, uint64_t value);

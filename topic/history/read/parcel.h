@@ -2,7 +2,10 @@
 #ifndef ALDER_TOPIC_HISTORY_READ_PARCEL_H
 #define ALDER_TOPIC_HISTORY_READ_PARCEL_H
 
-#include "event/dag.h"
+#include "topic/history/tables/catalogue.h"
+
+/* One for each `after` seal, and one to show that the topic is retained. */
+enum { WITNESSES_MAX = SEAL_AFTER_MAX + 1 };
 
 /* Borrowed. Only the bundle is signed; the rest is the sender's word, and is usually zero. */
 struct parcel {
@@ -13,5 +16,11 @@ struct parcel {
      * first to name a descriptor carries it. */
     struct dag_list witnesses;
 };
+
+/* Packs a seal for a receiver with that floor (NULL for none), into storage, which it clears first and *out borrows.
+ * ALDER_END if the seal has gone or no longer stands. */
+enum alder_status history_read_parcel(const struct history_view *view, uint64_t arrival, const struct seal_key *floor,
+                                      uint64_t now_ms, struct buffer *storage, struct parcel *out,
+                                      struct alder_error *err);
 
 #endif

@@ -1,7 +1,7 @@
 #include "topic/history/read/ranges.h"
 
 #include "topic/history/graph/heads.h"
-#include "topic/history/write/witnesses.h"
+#include "topic/history/graph/notes.h"
 
 void history_digest(uint8_t out[FINGERPRINT_SIZE], const struct topic_state *state)
 {
@@ -60,43 +60,6 @@ enum alder_status history_list_heads(const struct history_view *view, struct buf
     return buffer_status(out, err);
 }
 
-static enum alder_status pack_bundle(struct store *store, const struct seal_record *record, uint64_t now_ms,
-                                     struct buffer *out, struct alder_error *err)
-{
-    struct bundle bundle;
-    if (!record_has(record, SEAL_HAS_BODIES) || record_has_live_bodies(record, now_ms))
-        return record_copy_bundle(store, record, out, &bundle, err);
-    struct buffer whole = {0};
-    enum alder_status status = record_copy_bundle(store, record, &whole, &bundle, err);
-    if (status == ALDER_OK)
-        bundle_write(out, bundle.seal.encoded, bundle.descriptor, (struct dag_list){0});
-    buffer_free(&whole);
-    return status;
-}
-
-enum alder_status history_read_parcel(const struct history_view *view, uint64_t arrival, const struct seal_key *floor,
-                                      uint64_t now_ms, struct buffer *storage, struct parcel *out,
-                                      struct alder_error *err)
-{
-    struct seal_record record;
-    TRY(record_read(view->store, arrival, &record, err));
-    if (record.topic != view->state.number || record.kind != SEAL_STANDING || record_has(&record, SEAL_DAMAGED))
-        return ALDER_END;
-    buffer_clear(storage);
-    TRY(pack_bundle(view->store, &record, now_ms, storage, err));
-    size_t bundle_len = storage->len, witness_count;
-    TRY(witnesses_pack(view, &record, floor, storage, &witness_count, err));
-    TRY(buffer_status(storage, err));
-    *out = (struct parcel){
-        .bundle = {storage->data, bundle_len},
-        .ttl_left_ms =
-            record.expires_ms != 0 && record_has_live_bodies(&record, now_ms) ? record.expires_ms - now_ms : 0,
-        .age_ms = record_age_ms(&record, now_ms),
-        .witnesses = {witness_count, {storage->data + bundle_len, storage->len - bundle_len}},
-    };
-    return ALDER_OK;
-}
-
 enum alder_status history_next_change(const struct history_view *view, uint64_t after, struct history_change *out,
                                       struct alder_error *err)
 {
@@ -120,4 +83,43 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
     out->valid_events = record_has(&record, SEAL_HAS_BODIES) ? (size_t)(record.event_count - record.invalid_count) : 0;
     out->size_bytes = (size_t)record.bytes;
     return ALDER_OK;
+}
+
+enum alder_status history_window_start(const struct history_view *view, uint64_t *clock, struct alder_error *err)
+{
+    const struct seal_key *floor = &view->state.floor;
+    *clock = floor->clock;
+    struct held_seal hole, first;
+    enum alder_status status = shelves_seek(view, 1 << SHELF_HOLES, STORE_AT_OR_AFTER, floor, &hole, err);
+    if (status == ALDER_OK)
+        status = shelves_seek(view, 1 << SHELF_STANDING, STORE_AT_OR_AFTER, floor, &first, err);
+    if (status == ALDER_OK && seal_key_compare(&hole.key, &first.key) < 0)
+        *clock = first.key.clock;
+    return end_is_ok(status);
+}
+
+enum alder_status history_seal_requests(const struct history_view *view, uint64_t arrival,
+                                        struct cid ids[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err)
+{
+    struct record_requests requests;
+    TRY(notes_read_requests(view, arrival, &requests, err));
+    memcpy(ids, requests.ids, requests.count * sizeof *ids);
+    *count = requests.count;
+    return ALDER_OK;
+}
+
+enum alder_status history_find_request(const struct history_view *view, const struct cid *id,
+                                       struct sealed_request *out, struct alder_error *err)
+{
+    bool found = false;
+    enum alder_status status;
+    for (struct copy copy = {0}; (status = notes_next_copy(view, SECTION_COPIES, id, &copy, err)) == ALDER_OK;) {
+        struct seal_record record;
+        TRY(record_require(view->store, copy.arrival, &record, err));
+        if (record_shelf(&record) == SHELF_STANDING && (!found || seal_key_compare(&record.key, &out->seal.key) < 0)) {
+            *out = (struct sealed_request){copy.event, {record.key, record.arrival}};
+            found = true;
+        }
+    }
+    return found ? end_is_ok(status) : status;
 }

@@ -2,25 +2,16 @@
 #ifndef ALDER_TOPIC_HISTORY_READ_RANGES_H
 #define ALDER_TOPIC_HISTORY_READ_RANGES_H
 
-#include "event/limits.h"
+#include "topic/history/graph/sums.h"
 #include "topic/history/read/parcel.h"
-#include "topic/history/tables/catalogue.h"
 
 /* Equal on two nodes when their heads are. A node with damaged seals agrees with nobody, so that it is sent them. */
 void history_digest(uint8_t out[FINGERPRINT_SIZE], const struct topic_state *state);
 /* Whether seals at or above the floor may be lacking although the heads agree, since it started from a peer's window.
  * Compare ranges once with each new neighbour then. */
 bool history_has_gaps(const struct topic_state *state);
-
-/* sums[i] covers the standing seals from bounds[i] up to but not including bounds[i + 1]. There are count + 1 bounds,
- * and they never descend. Each costs about a hundred small reads at most, however long the history. */
-enum alder_status history_sum_ranges(const struct history_view *view, const struct seal_key *bounds, size_t count,
-                                     struct seal_sum *sums, struct alder_error *err);
-
-struct held_seal {
-    struct seal_key key;
-    uint64_t arrival;
-};
+/* The clock at which this node's window starts, or 0 if it holds the history from its beginning. */
+enum alder_status history_window_start(const struct history_view *view, uint64_t *clock, struct alder_error *err);
 
 /* The standing seal nearest to key in that direction, or ALDER_END. key may be &out->key. */
 enum alder_status history_seek_seal(const struct history_view *view, enum store_seek seek, const struct seal_key *key,
@@ -31,12 +22,6 @@ enum alder_status history_find_seal(const struct history_view *view, const struc
 
 /* Appends the CID of each head that is not damaged, the greatest seal's first. */
 enum alder_status history_list_heads(const struct history_view *view, struct buffer *out, struct alder_error *err);
-
-/* Packs a seal for a receiver with that floor (NULL for none), into storage, which it clears first and *out borrows.
- * ALDER_END if the seal has gone or no longer stands. */
-enum alder_status history_read_parcel(const struct history_view *view, uint64_t arrival, const struct seal_key *floor,
-                                      uint64_t now_ms, struct buffer *storage, struct parcel *out,
-                                      struct alder_error *err);
 
 /* A change to the set of standing seals. */
 struct history_change {

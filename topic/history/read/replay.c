@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "topic/history/graph/notes.h"
-#include "topic/history/read/hindsight.h"
 #include "topic/history/read/steps.h"
+#include "topic/history/tables/hindsight.h"
 
 /* How many seals one call passes over before it gives REPLAY_NOTHING. */
 enum { STEP_SEALS = 1024 };

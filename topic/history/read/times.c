@@ -1,7 +1,8 @@
 #include "topic/history/read/times.h"
 
 #include "base/timestamp.h"
-#include "topic/history/graph/writer.h"
+#include "topic/history/graph/forks.h"
+#include "topic/history/graph/lead.h"
 #include "topic/history/read/replay.h"
 
 /* Until a topic of release 0.1.0 has been gone through. A publisher dates its own events by the clock that it seals
@@ -19,47 +20,12 @@ static enum alder_status assume_lead(const struct history_view *view, uint64_t *
     return ALDER_OK;
 }
 
-static enum alder_status read_lead(const struct history_view *view, uint64_t *lead_us, struct alder_error *err)
-{
-    struct key key = key_start(view->state.number, SECTION_LEAD);
-    struct entry entry;
-    enum alder_status status = section_get(view->store, &key, &entry, err);
-    *lead_us = status == ALDER_OK ? bytes_get_uint(entry.value, 8) : 0;
-    return end_is_ok(status);
-}
-
-enum alder_status times_note(struct history *h, struct slice latest, uint64_t clock, struct alder_error *err)
-{
-    uint64_t latest_us = timestamp_parse(latest), lead_us = 0;
-    if (latest_us <= clock)
-        return ALDER_OK;
-    TRY(read_lead(&h->view, &lead_us, err));
-    struct key key = key_start(writer_number(h), SECTION_LEAD);
-    if (latest_us - clock > lead_us)
-        writer_put_number(h, &key, latest_us - clock);
-    return ALDER_OK;
-}
-
-enum alder_status times_note_stored(struct history *h, const struct seal_record *record, struct alder_error *err)
-{
-    struct buffer storage = {0};
-    struct bundle bundle;
-    struct slice body;
-    struct event event;
-    enum alder_status status = record_copy_bundle(h->view.store, record, &storage, &bundle, err);
-    while (status == ALDER_OK && bundle_next_body(&bundle.bodies, &body))
-        if (event_decode(&event, body, NULL) == ALDER_OK)
-            status = times_note(h, event.created, record->key.clock, err);
-    buffer_free(&storage);
-    return status == ALDER_CORRUPT ? ALDER_OK : end_is_ok(status); /* A damaged seal is taken in when it is mended. */
-}
-
 enum alder_status times_first_clock(const struct history_view *view, uint64_t since_us, uint64_t *clock,
                                     struct alder_error *err)
 {
     uint64_t lead_us = 0;
     struct recount recount;
-    TRY(read_lead(view, &lead_us, err));
+    TRY(lead_read(view, &lead_us, err));
     TRY(forks_read_recount(view, &recount, err));
     if (recount.next != 0)
         TRY(end_is_ok(assume_lead(view, &lead_us, err)));

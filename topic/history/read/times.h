@@ -3,13 +3,8 @@
 #ifndef ALDER_TOPIC_HISTORY_READ_TIMES_H
 #define ALDER_TOPIC_HISTORY_READ_TIMES_H
 
-#include "topic/history/history.h"
-#include "topic/history/tables/seal_records.h"
-
-/* Takes in the latest `created` among a new seal's events, which is empty if it has none. */
-enum alder_status times_note(struct history *h, struct slice latest, uint64_t clock, struct alder_error *err);
-/* The same for a seal that release 0.1.0 stored, which kept no lead. */
-enum alder_status times_note_stored(struct history *h, const struct seal_record *record, struct alder_error *err);
+#include "base/moment.h"
+#include "topic/history/tables/catalogue.h"
 
 /* No seal with a lesser clock has an event from that time on. */
 enum alder_status times_first_clock(const struct history_view *view, uint64_t since_us, uint64_t *clock,

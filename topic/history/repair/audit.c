@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/heads.h"
 #include "topic/history/graph/notes.h"
+#include "topic/history/graph/sums.h"
 #include "topic/history/read/epoch.h"
 
 static enum alder_status require(bool holds, const char *what, struct alder_error *err)

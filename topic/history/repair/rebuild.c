@@ -1,4 +1,6 @@
 /* A rebuild from end to end: the topics, then their seals, then what this node alone knew. */
+#include "topic/history/repair/rebuild.h"
+
 #include <stdlib.h>
 
 #include "topic/history/graph/heads.h"
@@ -7,10 +9,18 @@
 #include "topic/history/graph/stranding.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/read/epoch.h"
-#include "topic/history/repair/rebuilding.h"
+#include "topic/history/read/ranges.h"
+#include "topic/history/repair/rebuild_link.h"
+#include "topic/history/repair/rebuild_place.h"
 
 /* The log goes on this far past the last arrival that is known, in case the ones after that are lost without trace. */
 enum { ARRIVALS_MARGIN = 1 << 24 };
+
+struct rebuilding {
+    struct rebuild_plan *plan;
+    struct placing placing;
+    struct buffer storage;
+};
 
 typedef enum alder_status row_visitor(struct rebuilding *r, enum store_table table, struct store_row row,
                                       struct alder_error *err);
@@ -41,16 +51,16 @@ static enum alder_status enter_topic(struct rebuilding *r, const struct peer_id 
     struct cid actual = topic_id_of(owner, name);
     if (!slice_equal(id, (struct slice){actual.bytes, CID_SIZE}))
         return ALDER_END;
-    if ((*out = rebuilding_find(&r->topics, &actual)))
+    if ((*out = rebuilt_topic_find(&r->placing.topics, &actual)))
         return ALDER_OK;
     struct rebuilt_topic *topic = calloc(1, sizeof *topic);
-    if (!topic || rebuilding_file(&r->topics, &actual, topic, err) != ALDER_OK) {
+    if (!topic || rebuilt_topic_file(&r->placing.topics, &actual, topic, err) != ALDER_OK) {
         free(topic);
         return error_no_memory(err);
     }
     *out = topic;
     TRY(history_open(&topic->history, r->plan->node, owner, name, err));
-    return rebuilding_file(&r->by_new_number, &topic->history->view.state.number, topic, err);
+    return rebuilt_topic_file(&r->placing.by_new_number, &topic->history->view.state.number, topic, err);
 }
 
 static enum alder_status take_state(struct rebuilding *r, enum store_table table, struct store_row row,
@@ -65,7 +75,7 @@ static enum alder_status take_state(struct rebuilding *r, enum store_table table
     TRY(status == ALDER_END ? enter_topic(r, &state.owner, state.name.text, row.key, &topic, err) : status);
     topic->old = state;
     topic->old_number = state.number;
-    return rebuilding_file(&r->by_old_number, &state.number, topic, err);
+    return rebuilt_topic_file(&r->placing.by_old_number, &state.number, topic, err);
 }
 
 static enum alder_status take_name(struct rebuilding *r, enum store_table table, struct store_row row,
@@ -91,12 +101,12 @@ static enum alder_status take_descriptor(struct rebuilding *r, enum store_table 
     struct rebuilt_topic *topic;
     TRY(descriptor_decode(&descriptor, row.value, err));
     /* A spare outlasts the purge of its topic for a while. */
-    bool is_purged = table != STORE_DESCRIPTORS && !rebuilding_find(&r->topics, &descriptor->topic);
+    bool is_purged = table != STORE_DESCRIPTORS && !rebuilt_topic_find(&r->placing.topics, &descriptor->topic);
     enum alder_status status = is_purged ? ALDER_END
                                          : enter_topic(r, &descriptor->owner, descriptor->name.text,
                                                        (struct slice){descriptor->topic.bytes, CID_SIZE}, &topic, err);
     if (status == ALDER_OK)
-        status = writer_finish(topic->history, versions_add(topic->history, descriptor, err), err);
+        status = transaction_finish(topic->history, versions_add(topic->history, descriptor, err), err);
     descriptor_release(descriptor);
     return status;
 }
@@ -144,7 +154,7 @@ static enum alder_status place_seals(struct rebuilding *r, struct alder_error *e
     uint64_t arrival = 0, last;
     enum alder_status status;
     while ((status = next_old_arrival(r->plan->from, &arrival, err)) == ALDER_OK) {
-        TRY(rebuild_place(r, arrival, err));
+        TRY(rebuild_place(&r->placing, arrival, err));
         TRY(make_room(r, err));
     }
     TRY(end_is_ok(status));
@@ -156,33 +166,32 @@ static enum alder_status place_seals(struct rebuilding *r, struct alder_error *e
     return ALDER_OK;
 }
 
-typedef enum alder_status seal_visitor(struct rebuilding *r, struct rebuilt_topic *topic, uint64_t arrival,
-                                       struct alder_error *err);
-
-static enum alder_status each_hole(struct rebuilding *r, struct rebuilt_topic *topic, seal_visitor *visit,
-                                   struct alder_error *err)
-{
-    struct history *h = topic->history;
-    struct held_seal seal = {0};
-    enum alder_status status;
-    while ((status = shelves_seek(&h->view, 1 << SHELF_HOLES, STORE_AFTER, &seal.key, &seal, err)) == ALDER_OK) {
-        TRY(writer_finish(h, visit(r, topic, seal.arrival, err), err));
-        TRY(make_room(r, err));
-    }
-    return end_is_ok(status);
-}
-
-static enum alder_status strand_if_only_copy(struct rebuilding *r, struct rebuilt_topic *topic, uint64_t arrival,
+static enum alder_status strand_if_only_copy(struct history *h, struct store *from, uint64_t arrival,
                                              struct alder_error *err)
 {
     struct seal_record record, hint;
-    TRY(record_require(topic->history->view.store, arrival, &record, err));
+    TRY(record_require(h->view.store, arrival, &record, err));
     if (record.kind != SEAL_STANDING)
         return ALDER_OK;
-    enum alder_status status = rebuild_read_hint(r, &record, &hint, err);
+    enum alder_status status = rebuild_read_hint(from, &record, &hint, err);
     TRY(end_is_ok(status));
-    bool due = stranding_is_due(topic->history, &record) || (status == ALDER_OK && record_has(&hint, SEAL_STRANDED));
-    return due ? stranding_begin(topic->history, &record, err) : ALDER_OK;
+    bool due = stranding_is_due(h, &record) || (status == ALDER_OK && record_has(&hint, SEAL_STRANDED));
+    return due ? stranding_begin(h, &record, err) : ALDER_OK;
+}
+
+enum pass { LINK, STRAND };
+
+static enum alder_status each_hole(struct rebuilding *r, struct history *h, enum pass pass, struct alder_error *err)
+{
+    struct held_seal seal = {0};
+    enum alder_status status;
+    while ((status = shelves_seek(&h->view, 1 << SHELF_HOLES, STORE_AFTER, &seal.key, &seal, err)) == ALDER_OK) {
+        status = pass == LINK ? rebuild_link(h, r->plan->from, seal.arrival, r->plan->now, &r->storage, err)
+                              : strand_if_only_copy(h, r->plan->from, seal.arrival, err);
+        TRY(transaction_finish(h, status, err));
+        TRY(make_room(r, err));
+    }
+    return end_is_ok(status);
 }
 
 /* The old floor holds only if it hides nothing. Retention can leave a head behind it, and nothing else. */
@@ -224,14 +233,14 @@ static enum alder_status restore_choices(struct rebuilding *r, struct rebuilt_to
 static enum alder_status finish_topic(struct rebuilding *r, struct rebuilt_topic *topic, struct alder_error *err)
 {
     struct history *h = topic->history;
-    TRY(each_hole(r, topic, rebuild_link, err));
-    TRY(writer_finish(h, restore_choices(r, topic, err), err));
+    TRY(each_hole(r, h, LINK, err));
+    TRY(transaction_finish(h, restore_choices(r, topic, err), err));
     TRY(history_mark_shared(h, topic->old.shared_arrival, err));
     while (!standing_is_settled(h)) {
-        TRY(writer_finish(h, standing_settle(h, err), err));
+        TRY(transaction_finish(h, standing_settle(h, err), err));
         TRY(make_room(r, err));
     }
-    return each_hole(r, topic, strand_if_only_copy, err);
+    return each_hole(r, h, STRAND, err);
 }
 
 /* ---- What this node alone knew, which is copied as it is ---- */
@@ -241,7 +250,7 @@ static struct rebuilt_topic *topic_of_key(struct rebuilding *r, struct slice key
     if (key.len < SECTION_PREFIX_SIZE)
         return NULL;
     uint64_t number = bytes_get_uint(key.data, TOPIC_NUMBER_SIZE);
-    struct rebuilt_topic *topic = rebuilding_find(&r->by_old_number, &number);
+    struct rebuilt_topic *topic = rebuilt_topic_find(&r->placing.by_old_number, &number);
     return topic && topic->old_number == number ? topic : NULL;
 }
 
@@ -250,7 +259,8 @@ static enum alder_status copy_note(struct rebuilding *r, enum store_table table,
 {
     (void)table;
     struct rebuilt_topic *topic = topic_of_key(r, row.key);
-    return topic ? writer_finish(topic->history, end_is_ok(notes_restore(topic->history, row, err)), err) : ALDER_END;
+    return topic ? transaction_finish(topic->history, end_is_ok(notes_restore(topic->history, row, err)), err)
+                 : ALDER_END;
 }
 
 static enum alder_status copy_renumbered(struct rebuilding *r, enum store_table table, struct store_row row,
@@ -287,14 +297,14 @@ static row_visitor *const copiers[STORE_TABLE_COUNT] = {
 
 static struct rebuilt_topic *topic_at(const struct rebuilding *r, size_t index)
 {
-    return *(struct rebuilt_topic **)map_value_at(&r->topics, index);
+    return *(struct rebuilt_topic **)map_value_at(&r->placing.topics, index);
 }
 
 static enum alder_status rebuild(struct rebuilding *r, struct alder_error *err)
 {
     TRY(find_topics(r, err));
     TRY(place_seals(r, err));
-    for (size_t i = 0; i < r->topics.count; i++)
+    for (size_t i = 0; i < r->placing.topics.count; i++)
         TRY(finish_topic(r, topic_at(r, i), err));
     for (enum store_table table = 0; table < STORE_TABLE_COUNT; table++)
         if (copiers[table])
@@ -304,18 +314,19 @@ static enum alder_status rebuild(struct rebuilding *r, struct alder_error *err)
 
 enum alder_status history_rebuild(struct rebuild_plan *plan, struct alder_error *err)
 {
-    struct rebuilding r = {.plan = plan};
-    map_init(&r.topics, sizeof(struct cid), sizeof(struct rebuilt_topic *), plan->node->random);
-    map_init(&r.by_old_number, sizeof(uint64_t), sizeof(struct rebuilt_topic *), plan->node->random);
-    map_init(&r.by_new_number, sizeof(uint64_t), sizeof(struct rebuilt_topic *), plan->node->random);
+    struct rebuilding r = {.plan = plan, .placing = {.from = plan->from, .node = plan->node}};
+    map_init(&r.placing.topics, sizeof(struct cid), sizeof(struct rebuilt_topic *), plan->node->random);
+    map_init(&r.placing.by_old_number, sizeof(uint64_t), sizeof(struct rebuilt_topic *), plan->node->random);
+    map_init(&r.placing.by_new_number, sizeof(uint64_t), sizeof(struct rebuilt_topic *), plan->node->random);
     enum alder_status status = rebuild(&r, err);
-    for (size_t i = 0; i < r.topics.count; i++) {
+    plan->events_unplaced += r.placing.events_unplaced;
+    for (size_t i = 0; i < r.placing.topics.count; i++) {
         history_close(topic_at(&r, i)->history);
         free(topic_at(&r, i));
     }
-    map_free(&r.topics);
-    map_free(&r.by_old_number);
-    map_free(&r.by_new_number);
+    map_free(&r.placing.topics);
+    map_free(&r.placing.by_old_number);
+    map_free(&r.placing.by_new_number);
     buffer_free(&r.storage);
     return status;
 }

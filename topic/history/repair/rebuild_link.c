@@ -1,12 +1,13 @@
-/* The second pass of a rebuild: working a placed seal's record out again, as admission did. */
+#include "topic/history/repair/rebuild_link.h"
+
 #include <stdlib.h>
 
+#include "topic/history/graph/filing.h"
 #include "topic/history/graph/insert.h"
+#include "topic/history/graph/lead.h"
 #include "topic/history/graph/standing.h"
+#include "topic/history/graph/twins.h"
 #include "topic/history/graph/versions.h"
-#include "topic/history/read/times.h"
-#include "topic/history/read/twins.h"
-#include "topic/history/repair/rebuilding.h"
 
 struct linking_seal {
     struct history *history;
@@ -17,10 +18,10 @@ struct linking_seal {
     bool lacks_parents;
 };
 
-enum alder_status rebuild_read_hint(struct rebuilding *r, const struct seal_record *placed, struct seal_record *out,
+enum alder_status rebuild_read_hint(struct store *from, const struct seal_record *placed, struct seal_record *out,
                                     struct alder_error *err)
 {
-    TRY(damage_is_end(record_read(r->plan->from, placed->arrival, out, err)));
+    TRY(damage_is_end(record_read(from, placed->arrival, out, err)));
     return record_is_seal(out) && seal_key_compare(&out->key, &placed->key) == 0 ? ALDER_OK : ALDER_END;
 }
 
@@ -91,13 +92,12 @@ static enum alder_status judge_events(struct linking_seal *s, struct alder_error
     TRY(writer_descriptor(h, &record->descriptor.cid, &named, err));
     enum alder_status status =
         validity_mark_events(s->bundle, named, &s->lineage.last_seen, h->node->verifier, NULL, &marks, &notes, err);
-    struct insertion whole = {.seal = &s->bundle->seal, .named = named, .bodies = s->bundle->bodies, .marks = marks};
-    if (status == ALDER_OK)
-        status = twins_note(&notes, h, &whole, err);
+    if (status == ALDER_OK && s->bundle->seal.ttl_ms != 0)
+        status = twins_note(&notes, h, named, s->bundle->bodies, &marks.invalid, err);
     if (status == ALDER_OK)
         status = notes_write(h, record, &notes, s->bundle->seal.events, err);
     if (status == ALDER_OK)
-        status = times_note(h, marks.latest, record->key.clock, err);
+        status = lead_note(h, marks.latest, record->key.clock, err);
     free(notes.list.items);
     /* Where the last seen event is unknown now, it may have been known when the first event was judged. */
     if (s->lineage.last_seen.unknown && s->hint && !record_event_is_valid(s->hint, 0) &&
@@ -161,18 +161,17 @@ static enum alder_status restore_record(struct linking_seal *s, struct moment no
     return ALDER_OK;
 }
 
-enum alder_status rebuild_link(struct rebuilding *r, struct rebuilt_topic *topic, uint64_t arrival,
-                               struct alder_error *err)
+enum alder_status rebuild_link(struct history *h, struct store *from, uint64_t arrival, struct moment now,
+                               struct buffer *storage, struct alder_error *err)
 {
-    struct history *h = topic->history;
     struct seal_record before, hint;
     struct bundle bundle;
     TRY(record_require(h->view.store, arrival, &before, err));
     struct linking_seal s = {.history = h, .record = before};
-    enum alder_status status = rebuild_read_hint(r, &before, &hint, err);
+    enum alder_status status = rebuild_read_hint(from, &before, &hint, err);
     TRY(end_is_ok(status));
     s.hint = status == ALDER_OK ? &hint : NULL;
-    status = record_copy_remains(h->view.store, &before, &r->storage, &bundle, err);
+    status = record_copy_remains(h->view.store, &before, storage, &bundle, err);
     TRY(s.hint ? end_is_ok(status) : status);
     s.bundle = status == ALDER_OK ? &bundle : NULL;
 
@@ -181,6 +180,6 @@ enum alder_status rebuild_link(struct rebuilding *r, struct rebuilt_topic *topic
         h->view.state.gap = before.key;
         return ALDER_OK;
     }
-    TRY(restore_record(&s, r->plan->now, err));
-    return writer_change(h, &before, &s.record, err);
+    TRY(restore_record(&s, now, err));
+    return filing_change(h, &before, &s.record, err);
 }

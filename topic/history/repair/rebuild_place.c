@@ -1,7 +1,9 @@
-/* The first pass of a rebuild: deciding which seal each arrival was, from its bundle and its old record. */
+#include "topic/history/repair/rebuild_place.h"
+
+#include "topic/history/graph/filing.h"
 #include "topic/history/graph/insert.h"
+#include "topic/history/graph/transaction.h"
 #include "topic/history/graph/versions.h"
-#include "topic/history/repair/rebuilding.h"
 
 /* What the old store has of one arrival. */
 struct evidence {
@@ -13,6 +15,22 @@ struct evidence {
     struct seal_key key;
     bool has_seal; /* The bundle's seal is genuine, whatever became of its events. */
 };
+
+struct rebuilt_topic *rebuilt_topic_find(const struct map *map, const void *key)
+{
+    struct rebuilt_topic **slot = map_get(map, key);
+    return slot ? *slot : NULL;
+}
+
+enum alder_status rebuilt_topic_file(struct map *map, const void *key, struct rebuilt_topic *topic,
+                                     struct alder_error *err)
+{
+    struct rebuilt_topic **slot = map_put(map, key);
+    if (!slot)
+        return error_no_memory(err);
+    *slot = topic;
+    return ALDER_OK;
+}
 
 static enum alder_status find_on_old_shelves(struct store *from, struct evidence *e, struct alder_error *err)
 {
@@ -33,11 +51,11 @@ static enum alder_status read_record(struct store *from, struct evidence *e, str
     return e->has_record && record_is_seal(&e->record) ? find_on_old_shelves(from, e, err) : end_is_ok(status);
 }
 
-static enum alder_status read_seal(struct rebuilding *r, struct evidence *e, struct alder_error *err)
+static enum alder_status read_seal(struct placing *p, struct evidence *e, struct alder_error *err)
 {
     uint8_t number[STORE_NUMBER_SIZE];
     struct slice packed;
-    enum alder_status status = store_get(r->plan->from, STORE_BODIES, store_number(number, e->arrival), &packed, err);
+    enum alder_status status = store_get(p->from, STORE_BODIES, store_number(number, e->arrival), &packed, err);
     if (status != ALDER_OK || bundle_decode(&e->bundle, packed, NULL) != ALDER_OK)
         return end_is_ok(status);
     e->key = (struct seal_key){e->bundle.seal.clock, cid_of(e->bundle.seal.encoded)};
@@ -46,7 +64,7 @@ static enum alder_status read_seal(struct rebuilding *r, struct evidence *e, str
         return ALDER_OK;
     struct signature_batch signature = {0};
     seal_add_check(&signature, &e->bundle.seal);
-    status = signature_batch_require(&signature, r->plan->node->verifier, err);
+    status = signature_batch_require(&signature, p->node->verifier, err);
     e->has_seal = status == ALDER_OK;
     return status == ALDER_NO_MEMORY ? status : ALDER_OK;
 }
@@ -100,13 +118,13 @@ static void put_bundle(struct history *h, struct seal_record *record, const stru
         record->flags = (record->flags | SEAL_DAMAGED) & ~(uint64_t)SEAL_HAS_BODIES;
 }
 
-static enum alder_status add_to_log(struct rebuilding *r, struct rebuilt_topic *topic, const struct evidence *e,
+static enum alder_status add_to_log(struct placing *p, struct rebuilt_topic *topic, const struct evidence *e,
                                     struct seal_record *record, const struct descriptor *named, struct alder_error *err)
 {
     struct history *h = topic->history;
     if (e->is_shelved) {
         topic->old_number = e->record.topic;
-        TRY(rebuilding_file(&r->by_old_number, &topic->old_number, topic, err));
+        TRY(rebuilt_topic_file(&p->by_old_number, &topic->old_number, topic, err));
     }
     /* A seal of unknown origin counts as ours, so that retention waits for another copy. */
     bool own = !e->has_record || record_has(&e->record, SEAL_OWN);
@@ -118,11 +136,11 @@ static enum alder_status add_to_log(struct rebuilding *r, struct rebuilt_topic *
         put_bundle(h, record, &e->bundle, named);
     TRY(insert_index(h->node->overlay, &record->key.cid, (struct dag_list){0}, record->arrival, true, err));
     h->node->recent[record->key.cid.bytes[0]] = record->arrival;
-    return writer_change(h, NULL, record, err);
+    return filing_change(h, NULL, record, err);
 }
 
 /* A bundle that has lost its number fills in the seal that lacks it. */
-static enum alder_status place_bundle(struct rebuilding *r, struct rebuilt_topic *topic, const struct evidence *e,
+static enum alder_status place_bundle(struct placing *p, struct rebuilt_topic *topic, const struct evidence *e,
                                       bool has_own_number, struct alder_error *err)
 {
     struct history *h = topic->history;
@@ -132,17 +150,17 @@ static enum alder_status place_bundle(struct rebuilding *r, struct rebuilt_topic
     enum alder_status status = writer_find_seal(h, &e->key.cid, &record, err);
     if (status == ALDER_END && has_own_number) {
         record = witness_record(&e->bundle.seal, &e->key, named);
-        return add_to_log(r, topic, e, &record, named, err);
+        return add_to_log(p, topic, e, &record, named, err);
     }
     if (status != ALDER_OK || !record_has(&record, SEAL_DAMAGED))
         return status;
     struct seal_record before = record;
     put_bundle(h, &record, &e->bundle, named);
-    return writer_change(h, &before, &record, err);
+    return filing_change(h, &before, &record, err);
 }
 
 /* Keeps the place of a seal whose bundle is lost. */
-static enum alder_status place_record(struct rebuilding *r, struct rebuilt_topic *topic, struct evidence e,
+static enum alder_status place_record(struct placing *p, struct rebuilt_topic *topic, struct evidence e,
                                       struct alder_error *err)
 {
     struct history *h = topic->history;
@@ -161,49 +179,49 @@ static enum alder_status place_record(struct rebuilding *r, struct rebuilt_topic
                                   .event_count = e.record.event_count,
                                   .last_seen = e.record.last_seen};
     e.has_seal = false;
-    return add_to_log(r, topic, &e, &record, named, err);
+    return add_to_log(p, topic, &e, &record, named, err);
 }
 
-static enum alder_status place_notice(struct rebuilding *r, const struct evidence *e, struct alder_error *err)
+static enum alder_status place_notice(struct placing *p, const struct evidence *e, struct alder_error *err)
 {
     struct seal_record subject, notice = e->record;
-    TRY(record_read(overlay_view(r->plan->node->overlay), notice.subject, &subject, err));
+    TRY(record_read(overlay_view(p->node->overlay), notice.subject, &subject, err));
     if (!record_is_seal(&subject))
         return ALDER_END;
-    struct history *h = rebuilding_find(&r->by_new_number, &subject.topic)->history;
+    struct history *h = rebuilt_topic_find(&p->by_new_number, &subject.topic)->history;
     notice.notice = subject.notice;
     subject.notice = e->arrival;
     TRY(append_at(h, e, &notice, err));
     writer_save_record(h, &notice);
     writer_save_record(h, &subject);
-    return writer_finish(h, ALDER_OK, err);
+    return transaction_finish(h, ALDER_OK, err);
 }
 
-enum alder_status rebuild_place(struct rebuilding *r, uint64_t arrival, struct alder_error *err)
+enum alder_status rebuild_place(struct placing *p, uint64_t arrival, struct alder_error *err)
 {
     struct evidence e = {.arrival = arrival};
     bool has_own_number = arrival < ARRIVAL_LIMIT, purged = false;
     if (has_own_number)
-        TRY(read_record(r->plan->from, &e, err));
+        TRY(read_record(p->from, &e, err));
     if (e.has_record)
-        TRY(is_being_purged(r->plan->from, e.record.topic, &purged, err));
+        TRY(is_being_purged(p->from, e.record.topic, &purged, err));
     if (purged)
         return ALDER_OK;
-    TRY(read_seal(r, &e, err));
+    TRY(read_seal(p, &e, err));
     if (e.has_record && !record_is_seal(&e.record) && !e.has_seal)
-        return end_is_ok(place_notice(r, &e, err));
+        return end_is_ok(place_notice(p, &e, err));
 
     struct rebuilt_topic *topic;
     if (e.has_record && !(e.has_seal && seal_key_compare(&e.key, &e.record.key) == 0)) {
-        if (e.is_shelved && (topic = rebuilding_find(&r->by_old_number, &e.record.topic)))
-            TRY(writer_finish(topic->history, end_is_ok(place_record(r, topic, e, err)), err));
+        if (e.is_shelved && (topic = rebuilt_topic_find(&p->by_old_number, &e.record.topic)))
+            TRY(transaction_finish(topic->history, end_is_ok(place_record(p, topic, e, err)), err));
         has_own_number = !e.is_shelved;
         e.has_record = e.is_shelved = false;
     }
     if (!e.has_seal)
         return ALDER_OK;
-    if ((topic = rebuilding_find(&r->topics, &e.bundle.seal.topic)))
-        return writer_finish(topic->history, end_is_ok(place_bundle(r, topic, &e, has_own_number, err)), err);
-    r->plan->events_unplaced += e.bundle.bodies.count;
+    if ((topic = rebuilt_topic_find(&p->topics, &e.bundle.seal.topic)))
+        return transaction_finish(topic->history, end_is_ok(place_bundle(p, topic, &e, has_own_number, err)), err);
+    p->events_unplaced += e.bundle.bodies.count;
     return ALDER_OK;
 }

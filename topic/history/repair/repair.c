@@ -2,6 +2,7 @@
  * on it is kept. The bundle stays too, for those of its events that are sound. */
 #include "topic/history/repair/repair.h"
 
+#include "topic/history/graph/filing.h"
 #include "topic/history/graph/stranding.h"
 
 static enum alder_status find_record(struct history *h, const struct seal_key *key, struct seal_record *out,
@@ -27,7 +28,7 @@ static enum alder_status repair(struct history *h, const struct seal_key *key, s
     uint8_t number[STORE_NUMBER_SIZE];
     if (record.expires_ms != 0)
         overlay_delete(h->node->overlay, STORE_BODIES, store_number(number, record.arrival), NULL);
-    TRY(writer_change(h, &before, &record, err));
+    TRY(filing_change(h, &before, &record, err));
     out->is_new = true;
     out->is_only_copy = record.kind == SEAL_STANDING && stranding_is_due(h, &record);
     TRY(record_count_lost(h->view.store, &record, &out->events_lost, err));
@@ -38,20 +39,20 @@ enum alder_status repair_bundle(struct history *h, const struct seal_key *key, s
                                 struct alder_error *err)
 {
     *out = (struct repair){0};
-    TRY(writer_begin(h, err));
-    return writer_finish(h, repair(h, key, out, err), err);
+    TRY(transaction_begin(h, err));
+    return transaction_finish(h, repair(h, key, out, err), err);
 }
 
 enum alder_status repair_pass_over(struct history *h, const struct seal_key *key, struct alder_error *err)
 {
     struct seal_record record;
-    TRY(writer_begin(h, err));
+    TRY(transaction_begin(h, err));
     TRY(find_record(h, key, &record, err));
     if (!record_has(&record, SEAL_DAMAGED) || record_has(&record, SEAL_PASSED))
         return ALDER_OK;
     record.flags |= SEAL_PASSED;
     writer_save_record(h, &record);
-    return writer_finish(h, ALDER_OK, err);
+    return transaction_finish(h, ALDER_OK, err);
 }
 
 enum alder_status repair_find_missing(const struct history_view *view, struct seal_key *key, bool *is_stranded,

@@ -1,8 +1,11 @@
 #include "topic/history/retention/dropping.h"
 
+#include "topic/history/graph/filing.h"
+#include "topic/history/graph/forks.h"
 #include "topic/history/graph/heads.h"
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/standing.h"
+#include "topic/history/read/ranges.h"
 
 enum { STEP_SEALS = 1 << HISTORY_STEP_HALVINGS_MAX, WITHDRAWN_SHARE = 4 };
 
@@ -47,7 +50,7 @@ enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct ald
         record = before;
         bytes += record.bytes;
         TRY(strip_bodies(h, &record, err));
-        TRY(writer_change(h, &before, &record, err));
+        TRY(filing_change(h, &before, &record, err));
         h->node->counters.seals_expired++;
     }
 }
@@ -81,13 +84,13 @@ static enum alder_status make_witness(struct history *h, struct seal_record *rec
     record->notice = record->live_at = record->parent_count = 0;
     /* Taking the record off the counts needs its notes, and taking it out of the index needs its bundle as it is. */
     record->flags &= SEAL_DAMAGED;
-    TRY(writer_change(h, &before, record, err));
+    TRY(filing_change(h, &before, record, err));
     TRY(forget_events(h, &before, err));
     TRY(strip_bodies(h, &stripped, err));
     before = *record;
     record->bytes = stripped.bytes;
     record->flags = stripped.flags & SEAL_DAMAGED;
-    return writer_change(h, &before, record, err);
+    return filing_change(h, &before, record, err);
 }
 
 /* A witness stays for as long as a seal that is held names it. */
@@ -98,7 +101,7 @@ static enum alder_status delete_if_unneeded(struct history *h, const struct seal
         return ALDER_OK;
     TRY(insert_index(h->node->overlay, &witness->key.cid, (struct dag_list){0}, witness->arrival, false, err));
     TRY(forks_forget(h, witness->arrival, err));
-    return writer_change(h, witness, NULL, err);
+    return filing_change(h, witness, NULL, err);
 }
 
 static enum alder_status release_parents(struct history *h, const struct seal_record *record, struct alder_error *err)
@@ -180,7 +183,7 @@ static enum alder_status trim_newest(struct history *h, const struct seal_record
     struct seal_record trimmed = *record;
     trimmed.flags |= SEAL_TRIMMED;
     TRY(strip_bodies(h, &trimmed, err));
-    return writer_change(h, record, &trimmed, err);
+    return filing_change(h, record, &trimmed, err);
 }
 
 static enum alder_status drop_record(struct history *h, const struct window *window, const struct seal_record *record,

@@ -1,4 +1,5 @@
-/* Deleting a topic. It leaves the catalogue at once, and its number goes on a list that later steps work off. */
+#include "topic/history/retention/purge.h"
+
 #include "topic/history/graph/insert.h"
 
 enum { STEP_ROWS = 1024, ROWS_PER_SEAL = 4 };

@@ -1,6 +1,6 @@
 #include "topic/history/tables/catalogue.h"
 
-#include "topic/history/tables/seal_records.h"
+#include "topic/history/tables/layout.h"
 
 enum alder_status history_view_open(struct history_view *out, struct store *store, const struct cid *topic,
                                     struct alder_error *err)
@@ -80,19 +80,6 @@ struct retention history_retention(const struct topic_state *state, const struct
     if (state->local_retain.size_bytes == UINT64_MAX)
         return (struct retention){0};
     return retention_is_set(state->local_retain) || !current ? state->local_retain : current->retain;
-}
-
-enum alder_status history_window_start(const struct history_view *view, uint64_t *clock, struct alder_error *err)
-{
-    const struct seal_key *floor = &view->state.floor;
-    *clock = floor->clock;
-    struct held_seal hole, first;
-    enum alder_status status = shelves_seek(view, 1 << SHELF_HOLES, STORE_AT_OR_AFTER, floor, &hole, err);
-    if (status == ALDER_OK)
-        status = shelves_seek(view, 1 << SHELF_STANDING, STORE_AT_OR_AFTER, floor, &first, err);
-    if (status == ALDER_OK && seal_key_compare(&hole.key, &first.key) < 0)
-        *clock = first.key.clock;
-    return end_is_ok(status);
 }
 
 enum alder_status history_last_arrival(struct store *store, uint64_t *arrival, struct alder_error *err)

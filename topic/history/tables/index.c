@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "topic/history/tables/index_runs.h"
-
 enum { TAIL_CHUNKS = 12, TAIL_ENTRIES = TAIL_CHUNKS * INDEX_CHUNK_ENTRIES };
 
 /* Prefixes of hashes are evenly spread, so dealing them into as many buckets as there are entries all but sorts them.

@@ -6,10 +6,8 @@
 #ifndef ALDER_TOPIC_HISTORY_TABLES_INDEX_H
 #define ALDER_TOPIC_HISTORY_TABLES_INDEX_H
 
-#include "topic/history/store/overlay.h"
+#include "topic/history/tables/index_runs.h"
 
-/* Only this much of a hash is kept, so a match is a candidate that the caller confirms against the record. */
-enum { INDEX_PREFIX_SIZE = 6 };
 #define INDEX_ARRIVAL_MAX ((UINT64_C(1) << 47) - 1)
 
 /* count hashes, each `stride` bytes after the one before: an array of struct cid, or links inside an encoded seal. */

@@ -6,8 +6,10 @@
 #ifndef ALDER_TOPIC_HISTORY_TABLES_INDEX_RUNS_H
 #define ALDER_TOPIC_HISTORY_TABLES_INDEX_RUNS_H
 
-#include "topic/history/tables/index.h"
+#include "topic/history/store/overlay.h"
 
+/* Only this much of a hash is kept, so the caller confirms each match against the seal record. */
+enum { INDEX_PREFIX_SIZE = 6 };
 /* Stored as two big-endian numbers of six bytes. Two chunks just fit a page of 8 KiB. */
 enum { INDEX_ENTRY_SIZE = 12, INDEX_CHUNK_ENTRIES = 332, INDEX_CHUNK_SIZE = INDEX_ENTRY_SIZE * INDEX_CHUNK_ENTRIES };
 

@@ -9,7 +9,8 @@
 #ifndef ALDER_TOPIC_HISTORY_TABLES_LAYOUT_H
 #define ALDER_TOPIC_HISTORY_TABLES_LAYOUT_H
 
-#include "topic/history/tables/catalogue.h"
+#include "topic/history/store/store.h"
+#include "topic/history/tables/topic_state.h"
 
 /* The rest of the key, and the value. Numbers take 8 bytes. */
 enum section {
@@ -168,5 +169,11 @@ void layout_write_state(struct buffer *out, const struct topic_state *state);
 enum alder_status layout_read_record(struct seal_record *out, uint64_t arrival, struct slice value,
                                      struct alder_error *err);
 enum alder_status layout_read_state(struct topic_state *out, struct slice value, struct alder_error *err);
+
+/* For a read where what is damaged counts as absent. */
+static inline enum alder_status damage_is_end(enum alder_status status)
+{
+    return status == ALDER_CORRUPT ? ALDER_END : status;
+}
 
 #endif

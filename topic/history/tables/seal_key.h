@@ -12,6 +12,12 @@ struct seal_key {
     struct cid cid;
 };
 
+/* A seal that this store holds, and the arrival number under which its record and bundle are filed. */
+struct held_seal {
+    struct seal_key key;
+    uint64_t arrival;
+};
+
 int seal_key_compare(const struct seal_key *a, const struct seal_key *b);
 /* The least key that is greater. */
 struct seal_key seal_key_successor(const struct seal_key *key);

@@ -3,7 +3,7 @@
 #define ALDER_TOPIC_HISTORY_TABLES_SEAL_RECORDS_H
 
 #include "event/bundle.h"
-#include "topic/history/read/ranges.h"
+#include "topic/history/tables/catalogue.h"
 #include "topic/history/tables/layout.h"
 
 enum { SHELVES_ALL = (1 << SHELF_COUNT) - 1 };

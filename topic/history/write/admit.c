@@ -4,6 +4,7 @@
 
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/standing.h"
+#include "topic/history/graph/transaction.h"
 #include "topic/history/write/witnesses.h"
 #include "topic/rules/policy.h"
 
@@ -283,7 +284,7 @@ static enum alder_status admit_chunk(struct history *h, struct arriving_seal *se
 enum alder_status history_admit(struct history *h, struct admission *admissions, size_t count, struct moment now,
                                 struct alder_error *cause, struct alder_error *err)
 {
-    TRY(writer_begin(h, err));
+    TRY(transaction_begin(h, err));
     if (count == 0)
         return ALDER_OK;
     struct arriving_seal *seals = malloc((count < CHUNK_MAX ? count : CHUNK_MAX) * sizeof *seals);
@@ -300,7 +301,7 @@ enum alder_status history_admit(struct history *h, struct admission *admissions,
     }
     signature_batch_free(&signatures);
     free(seals);
-    return writer_finish(h, status, err);
+    return transaction_finish(h, status, err);
 }
 
 void history_set_verified_requests(struct history *h, struct verified_requests requests)

@@ -2,7 +2,7 @@
 #ifndef ALDER_TOPIC_HISTORY_WRITE_ADMIT_H
 #define ALDER_TOPIC_HISTORY_WRITE_ADMIT_H
 
-#include "topic/history/history.h"
+#include "topic/history/graph/node.h"
 #include "topic/history/read/parcel.h"
 
 enum admit_verdict {

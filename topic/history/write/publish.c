@@ -4,8 +4,11 @@
 #include <stdlib.h>
 
 #include "event/headers.h"
-#include "topic/history/graph/versions.h"
-#include "topic/history/read/twins.h"
+#include "topic/history/graph/transaction.h"
+#include "topic/history/graph/twins.h"
+#include "topic/history/read/ranges.h"
+#include "topic/history/write/owner.h"
+#include "topic/history/write/retry.h"
 #include "topic/history/write/sealing.h"
 #include "topic/rules/policy.h"
 
@@ -150,6 +153,23 @@ static enum alder_status find_noted(const struct batch *batch, const struct publ
     return ALDER_OK;
 }
 
+/* The event that a publication with this uuid repeats. ALDER_END if the uuid is new; ALDER_CONFLICT if it is held with
+ * other content only. */
+static enum alder_status find_twin(struct history *h, const struct identity *author,
+                                   const struct publication *publication, struct slice uuid, uint64_t now_ms,
+                                   struct earlier_event *out, struct alder_error *err)
+{
+    struct twins twins;
+    TRY(twins_find(&twins, &h->view, uuid, now_ms, err));
+    enum alder_status status = ALDER_END;
+    for (size_t i = 0; i < twins.count && (status == ALDER_END || status == ALDER_CONFLICT); i++) {
+        struct first_try first = {.cid = twins.items[i].event, .arrival = twins.items[i].arrival};
+        status = retry_check(h, author, publication, &first, now_ms, err);
+        *out = (struct earlier_event){first.cid, first.arrival};
+    }
+    return status;
+}
+
 static enum alder_status find_outcome(struct batch *batch, const struct publication *publication,
                                       struct earlier_event *out, struct alder_error *err)
 {
@@ -208,7 +228,7 @@ static enum alder_status batch_add(struct batch *batch, struct publication *publ
     struct slice uuid;
     if (status == ALDER_END && batch->expires && publication->key.len > 0 && publication->request.len == 0 &&
         headers_find(publication->draft.headers, TWINS_HEADER, &uuid))
-        status = twins_find_first_try(batch->h, batch->publisher, publication, uuid, batch->now_ms, &earlier, err);
+        status = find_twin(batch->h, batch->publisher, publication, uuid, batch->now_ms, &earlier, err);
     if (status == ALDER_OK) {
         publication->cid = earlier.cid;
         publication->arrival = earlier.arrival;
@@ -269,13 +289,13 @@ static enum alder_status publish_stored(struct batch *batch, struct publication 
                                         uint64_t ttl_ms, struct moment now, size_t *taken, struct alder_error *err)
 {
     struct history *h = batch->h;
-    TRY(writer_begin(h, err));
+    TRY(transaction_begin(h, err));
     /* A version that lost may have removed a reader, or this publisher. */
-    if (versions_need_merging(h))
-        TRY(writer_finish(h, versions_merge(h, now, err), err));
+    if (owner_must_merge(h))
+        TRY(transaction_finish(h, owner_merge(h, now, err), err));
     TRY(check_publisher(h, batch->publisher, true, err));
     if (!sealing_is_ready(h))
-        TRY(writer_finish(h, sealing_prepare(h, batch->publisher, now, err), err));
+        TRY(transaction_finish(h, sealing_prepare(h, batch->publisher, now, err), err));
     *taken = 0;
     if (!sealing_is_ready(h))
         return ALDER_OK;
@@ -290,7 +310,7 @@ static enum alder_status publish_stored(struct batch *batch, struct publication 
     buffer_free(&batch->cipher_text);
     struct seal_content content = batch_content(batch, ttl_ms);
     uint64_t arrival = 0;
-    TRY(writer_finish(h, sealing_write(h, batch->publisher, &lineage, &content, now, &arrival, err), err));
+    TRY(transaction_finish(h, sealing_write(h, batch->publisher, &lineage, &content, now, &arrival, err), err));
     for (size_t i = 0; i < *taken; i++)
         if (publications[i].arrival == 0)
             publications[i].arrival = arrival;

@@ -2,28 +2,8 @@
 #ifndef ALDER_TOPIC_HISTORY_WRITE_PUBLISH_H
 #define ALDER_TOPIC_HISTORY_WRITE_PUBLISH_H
 
-#include "topic/history/history.h"
-
-/* What an author wants said. Borrowed; empty slices are absent. */
-struct draft {
-    struct slice payload;
-    struct slice subject;
-    struct slice headers; /* See event/headers.h. */
-    struct cid parent;    /* Under CUSTOM only; none for null. */
-};
-
-/* One event to be: the publisher's own draft, or someone's request. */
-struct publication {
-    struct draft draft;
-    struct slice request; /* In place of the draft. The caller has checked its signature. */
-    struct slice key;     /* If this publisher has published under it before, that event is the result. */
-    uint64_t session;     /* Unless 0, the same goes for (session, sequence). Keys and sequences last as their seal. */
-    uint64_t sequence;
-
-    /* Set for those that are taken. A request that a standing seal holds already gives that event. */
-    struct cid cid;
-    uint64_t arrival; /* Of its seal. */
-};
+#include "topic/history/graph/node.h"
+#include "topic/history/write/publication.h"
 
 /* Seals as many of the publications, from the first on, as fit one seal, and sets *taken. It can be 0 while standing is
  * worked out or many heads are merged: call again, when the overlay has room.

@@ -34,15 +34,6 @@ struct cid retry_key_hash(const struct peer_id *author, struct slice key)
     return hash;
 }
 
-bool retry_read_tag(struct content_tag *out, struct slice value, size_t offset)
-{
-    *out = (struct content_tag){0};
-    if (value.len != offset + CONTENT_TAG_SIZE)
-        return value.len == offset;
-    memcpy(out->bytes, value.data + offset, CONTENT_TAG_SIZE);
-    return true;
-}
-
 enum alder_status retry_find(struct history *h, const struct peer_id *author, struct slice key, struct first_try *out,
                              struct alder_error *err)
 {
@@ -51,7 +42,7 @@ enum alder_status retry_find(struct history *h, const struct peer_id *author, st
     struct slice value;
     TRY(store_get(h->view.store, at.table, key_view(&at), &value, err));
     *out = (struct first_try){0};
-    if (!retry_read_tag(&out->tag, value, 8 + CID_SIZE))
+    if (!content_tag_read(&out->tag, value, 8 + CID_SIZE))
         return error_set(err, ALDER_CORRUPT, "the stored record of an id is %zu bytes long", value.len);
     out->arrival = bytes_get_uint(value.data, 8);
     memcpy(out->cid.bytes, value.data + 8, CID_SIZE);

@@ -3,15 +3,9 @@
 #ifndef ALDER_TOPIC_HISTORY_WRITE_RETRY_H
 #define ALDER_TOPIC_HISTORY_WRITE_RETRY_H
 
-#include "topic/history/write/publish.h"
-
-enum { CONTENT_TAG_SIZE = 16 };
-
-/* Stored with a key, since the event may expire or be unreadable to its author. It is a MAC under the author's secret,
- * so the database gives no way to test a guess at private or expired content. Zeroed is none. */
-struct content_tag {
-    uint8_t bytes[CONTENT_TAG_SIZE];
-};
+#include "topic/history/graph/node.h"
+#include "topic/history/tables/content_tag.h"
+#include "topic/history/write/publication.h"
 
 /* What was first published under a key. A key that was stored without a tag is compared with the event itself. */
 struct first_try {
@@ -24,8 +18,6 @@ struct first_try {
 struct content_tag retry_tag(const struct identity *author, const struct publication *publication);
 /* The name under which an author's key is stored. */
 struct cid retry_key_hash(const struct peer_id *author, struct slice key);
-/* The tag that follows the first `offset` bytes of a stored value. False unless the value ends there or after one. */
-bool retry_read_tag(struct content_tag *out, struct slice value, size_t offset);
 
 /* The event that the author sealed here under the key; ALDER_END if there is none. */
 enum alder_status retry_find(struct history *history, const struct peer_id *author, struct slice key,

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "topic/history/graph/heads.h"
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/versions.h"
+#include "topic/history/read/parcel.h"
 #include "topic/rules/policy.h"
 
 void witnesses_free(struct witnesses *witnesses)
@@ -110,69 +110,5 @@ enum alder_status witnesses_insert(struct history *h, struct witnesses *witnesse
         TRY(versions_add(h, witness->named, err));
         TRY(insert_witness(h, &witness->record, &witness->seal, err));
     }
-    return ALDER_OK;
-}
-
-struct packing {
-    const struct history_view *view;
-    struct buffer *out;
-    size_t count;
-    struct cid carried[WITNESSES_MAX];
-    bool shows_retention;
-};
-
-static enum alder_status pack_witness(struct packing *packing, const struct seal_record *record,
-                                      struct alder_error *err)
-{
-    bool carries = record->descriptor.version > 0;
-    for (size_t i = 0; i < packing->count; i++)
-        carries &= !cid_equal(&packing->carried[i], &record->descriptor.cid);
-    struct descriptor *named = NULL;
-    if (carries)
-        TRY(history_load_descriptor(&named, packing->view->store, &record->descriptor, err));
-    struct bundle bundle;
-    enum alder_status status = record_read_bundle(packing->view->store, record, &bundle, err);
-    if (status == ALDER_OK) {
-        bundle_write(packing->out, bundle.seal.encoded, named ? named->encoded : (struct slice){0},
-                     (struct dag_list){0});
-        packing->carried[packing->count++] = record->descriptor.cid;
-        packing->shows_retention |= named && retention_is_set(named->retain);
-    }
-    descriptor_release(named);
-    return status;
-}
-
-/* Where the rules began to retain after the window's start, a head shows a newcomer that they do. */
-static enum alder_status pack_current_head(struct packing *packing, struct alder_error *err)
-{
-    const struct history_view *view = packing->view;
-    struct seal_record head = {0};
-    if (view->state.tip != 0)
-        TRY(record_require(view->store, view->state.tip, &head, err));
-    if (!cid_equal(&head.descriptor.cid, &view->state.descriptor.cid))
-        TRY(heads_previous_filed(view, &(struct key){0}, &head, err));
-    return record_has(&head, SEAL_DAMAGED) ? ALDER_OK : pack_witness(packing, &head, err);
-}
-
-enum alder_status witnesses_pack(const struct history_view *view, const struct seal_record *record,
-                                 const struct seal_key *floor, struct buffer *out, size_t *count,
-                                 struct alder_error *err)
-{
-    *count = 0;
-    bool has_floor = floor && !seal_key_is_zero(floor);
-    if (!has_floor && view->state.shelved[SHELF_HOLES] == 0)
-        return ALDER_OK;
-    struct packing packing = {.view = view, .out = out};
-    for (size_t i = 0; i < record->parent_count; i++) {
-        struct seal_record parent;
-        enum alder_status status = record_read(view->store, record->parents[i], &parent, err);
-        TRY(end_is_ok(status));
-        if (status == ALDER_OK && !record_has(&parent, SEAL_DAMAGED) &&
-            (parent.kind == SEAL_WITNESS || (has_floor && seal_key_compare(&parent.key, floor) < 0)))
-            TRY(pack_witness(&packing, &parent, err));
-    }
-    if (packing.count > 0 && !packing.shows_retention && view->state.descriptor.version > 1)
-        TRY(end_is_ok(pack_current_head(&packing, err)));
-    *count = packing.count;
     return ALDER_OK;
 }

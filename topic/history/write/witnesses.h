@@ -5,9 +5,6 @@
 
 #include "topic/history/graph/writer.h"
 
-/* One for each `after` seal, and one to show that the topic is retained. */
-enum { WITNESSES_MAX = SEAL_AFTER_MAX + 1 };
-
 struct witness {
     struct seal seal;
     struct descriptor *named;
@@ -30,10 +27,5 @@ struct witness *witnesses_find(const struct witnesses *witnesses, const struct c
 struct descriptor *witnesses_descriptor(const struct witnesses *witnesses, const struct cid *descriptor);
 /* Stores those that are used, and their descriptors. */
 enum alder_status witnesses_insert(struct history *h, struct witnesses *witnesses, struct alder_error *err);
-
-/* Appends the witnesses that a receiver with that floor needs for a seal, and counts them. */
-enum alder_status witnesses_pack(const struct history_view *view, const struct seal_record *record,
-                                 const struct seal_key *floor, struct buffer *out, size_t *count,
-                                 struct alder_error *err);
 
 #endif

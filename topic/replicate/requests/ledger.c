@@ -62,7 +62,7 @@ enum alder_status ledger_find(struct replica *replica, const struct peer_id *aut
         return ALDER_END;
     TRY(store_get(replica_rows(replica), STORE_REQUEST_STATES, row_key_view(&key), &value, err));
     *out = (struct first_try){0};
-    if (!retry_read_tag(&out->tag, value, EXPIRY_SIZE + CID_SIZE))
+    if (!content_tag_read(&out->tag, value, EXPIRY_SIZE + CID_SIZE))
         return error_set(err, ALDER_CORRUPT, "the stored name of a request is %zu bytes long", value.len);
     memcpy(out->cid.bytes, value.data + EXPIRY_SIZE, CID_SIZE);
     return ALDER_OK;

@@ -1,10 +1,10 @@
 /* Twins are events of a topic with the same messageUuid header, whoever published them and wherever: a client that
  * retries on another node makes one. They are in the replay as any event is; this only finds them. Just the events that
  * expire are filed, as those of the streams API do, so no other seal is read a second time. */
-#ifndef ALDER_TOPIC_HISTORY_READ_TWINS_H
-#define ALDER_TOPIC_HISTORY_READ_TWINS_H
+#ifndef ALDER_TOPIC_HISTORY_GRAPH_TWINS_H
+#define ALDER_TOPIC_HISTORY_GRAPH_TWINS_H
 
-#include "topic/history/graph/insert.h"
+#include "topic/history/graph/notes.h"
 
 #define TWINS_HEADER "messageUuid"
 
@@ -14,21 +14,13 @@ enum { TWINS_MAX = 16 };
 /* The events of one uuid that stand and have not expired, by arrival. */
 struct twins {
     size_t count;
-    struct twin {
-        struct cid cid;
-        struct copy at;
-    } items[TWINS_MAX];
+    struct copy items[TWINS_MAX];
 };
 
 /* Adds a note for each event of the seal that has a uuid which this node can read. */
-enum alder_status twins_note(struct notes *notes, struct history *h, const struct insertion *in,
-                             struct alder_error *err);
+enum alder_status twins_note(struct notes *notes, struct history *h, const struct descriptor *named,
+                             struct dag_list bodies, const struct event_set *invalid, struct alder_error *err);
 enum alder_status twins_find(struct twins *out, const struct history_view *view, struct slice uuid, uint64_t now_ms,
                              struct alder_error *err);
-/* The event that a publication with this uuid repeats. ALDER_END if the uuid is new; ALDER_CONFLICT if it is held with
- * other content only. */
-enum alder_status twins_find_first_try(struct history *h, const struct identity *author,
-                                       const struct publication *publication, struct slice uuid, uint64_t now_ms,
-                                       struct earlier_event *out, struct alder_error *err);
 
 #endif

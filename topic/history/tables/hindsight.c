@@ -1,4 +1,4 @@
-#include "topic/history/read/hindsight.h"
+#include "topic/history/tables/hindsight.h"
 
 enum alder_status hindsight_rewind(struct store *store, struct seal_record *record, uint64_t arrival,
                                    struct alder_error *err)

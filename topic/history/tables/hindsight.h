@@ -1,7 +1,7 @@
 /* Standing as it was at an earlier arrival. A change of standing takes many commits, and a long read many transactions.
  * Every move of a seal leaves a notice in the log of arrivals, so a reader can keep to one side of the change. */
-#ifndef ALDER_TOPIC_HISTORY_READ_HINDSIGHT_H
-#define ALDER_TOPIC_HISTORY_READ_HINDSIGHT_H
+#ifndef ALDER_TOPIC_HISTORY_TABLES_HINDSIGHT_H
+#define ALDER_TOPIC_HISTORY_TABLES_HINDSIGHT_H
 
 #include "topic/history/tables/seal_records.h"
 

@@ -1,0 +1,12 @@
+/* Where a seal record is filed: on a shelf, in the range sums, in the list of what expires, and in the topic's counts.
+ * All of those follow from the record, so every change that affects one of them goes through here. */
+#ifndef ALDER_TOPIC_HISTORY_GRAPH_FILING_H
+#define ALDER_TOPIC_HISTORY_GRAPH_FILING_H
+
+#include "topic/history/graph/writer.h"
+
+/* Saves a seal's record, and refiles it from its old form to the new. NULL is no record at all. */
+enum alder_status filing_change(struct history *h, const struct seal_record *before, const struct seal_record *after,
+                                struct alder_error *err);
+
+#endif

@@ -1,0 +1,53 @@
+/* What all the open histories of one node share. */
+#ifndef ALDER_TOPIC_HISTORY_GRAPH_NODE_H
+#define ALDER_TOPIC_HISTORY_GRAPH_NODE_H
+
+#include "base/moment.h"
+#include "topic/history/store/overlay.h"
+#include "topic/history/tables/catalogue.h"
+
+struct history;
+
+struct history_counters {
+    uint64_t seals_admitted;
+    uint64_t seals_known;
+    uint64_t seals_missing_ancestors;
+    uint64_t seals_missing_bodies;
+    uint64_t seals_below_floor;
+    uint64_t seals_over_quota;
+    uint64_t seals_refused;
+    uint64_t seals_withdrawn;
+    uint64_t seals_expired;
+    uint64_t seals_dropped; /* By retention. */
+    uint64_t events_admitted;
+    uint64_t events_invalid;
+};
+
+/* The requests, by id, that this node has signed or whose signatures it has checked. Zeroed, there are none. */
+struct verified_requests {
+    bool (*has)(void *context, const struct cid *id);
+    void *context;
+};
+
+enum {
+    HISTORY_RECENT_SEALS = 256,
+    HISTORY_STEP_BYTES = 8 << 20,  /* About as much of a disk as one step of deleting can rewrite. */
+    HISTORY_STEP_HALVINGS_MAX = 8, /* That leaves one seal. */
+};
+
+/* What all the histories of one node share; it outlives them. Fill in the first five members and zero the rest. */
+struct history_node {
+    struct overlay *overlay;
+    struct random *random;
+    const struct verifier *verifier;
+    const struct keyring *keyring; /* Never NULL, but it may be empty, and may grow. */
+    uint64_t topic_quota_bytes;    /* 0 for no limit. */
+    struct history_counters counters;
+    unsigned
+        step_halvings; /* Makes each step of expiry, retention and sweeping smaller, for a disk with little room. */
+
+    uint64_t last_arrival;
+    uint64_t recent[HISTORY_RECENT_SEALS]; /* Arrivals by a byte of the seal's CID: guesses that spare the index. */
+};
+
+#endif

@@ -1,0 +1,96 @@
+#include "topic/history/graph/transaction.h"
+
+#include "topic/history/graph/forks.h"
+#include "topic/history/graph/versions.h"
+
+static enum alder_status enter_in_catalogue(struct history *h, struct descriptor *derived, struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    struct overlay *overlay = h->node->overlay;
+    uint64_t last;
+    TRY(setting_read(h->view.store, SETTING_LAST_TOPIC, &last, err));
+    if (last >= UINT32_MAX)
+        return error_set(err, ALDER_LIMIT, "this data folder has held %u topics, which is the limit", UINT32_MAX);
+    *state = (struct topic_state){.id = state->id, .name = state->name, .owner = state->owner, .number = last + 1};
+    uint8_t name[NAME_KEY_MAX];
+    h->changed = true;
+    writer_put_setting(overlay, SETTING_LAST_TOPIC, state->number);
+    overlay_put(overlay, STORE_NAMES, key_of_name(name, state->name.text, &state->owner),
+                (struct slice){state->id.bytes, CID_SIZE}, NULL);
+    forks_start(h);
+    return derived ? versions_add(h, derived, err) : ALDER_OK;
+}
+
+static enum alder_status create_entry(struct history *h, struct alder_error *err)
+{
+    struct descriptor *derived = NULL;
+    if (peer_id_is_none(&h->view.state.owner))
+        TRY(descriptor_derive(&derived, h->view.state.name.text, err));
+    descriptor_release(h->current);
+    h->current = NULL;
+    enum alder_status status = enter_in_catalogue(h, derived, err);
+    descriptor_release(derived);
+    return transaction_finish(h, status, err);
+}
+
+static enum alder_status load_entry(struct history *h, struct alder_error *err)
+{
+    struct history_view view;
+    struct descriptor *current;
+    enum alder_status status = history_view_open(&view, h->view.store, &h->view.state.id, err);
+    if (status == ALDER_NOT_FOUND)
+        return create_entry(h, err);
+    TRY(status);
+    TRY(history_load_descriptor(&current, view.store, &view.state.descriptor, err));
+    descriptor_release(h->current);
+    h->current = current;
+    h->view = view;
+    return ALDER_OK;
+}
+
+enum alder_status history_reload(struct history *h, struct alder_error *err)
+{
+    h->stale = true;
+    h->changed = false;
+    h->tip = (struct seal_record){0};
+    h->settling = (struct settling){0};
+    h->least_wanted = (struct seal_key){0};
+    h->merged_to.len = 0;
+    h->retention_due_ms = 0;
+    h->restating.may_be_due = true;
+    uint64_t last_arrival;
+    TRY(history_last_arrival(h->view.store, &last_arrival, err));
+    if (last_arrival > h->node->last_arrival)
+        h->node->last_arrival = last_arrival;
+    TRY(load_entry(h, err));
+    h->change_begun = h->view.state.unsettled;
+    TRY(forks_read_recount(&h->view, &h->recount, err));
+    struct entry next;
+    enum alder_status status = section_first(h->view.store, writer_number(h), SECTION_EXPIRY, &next, err);
+    TRY(end_is_ok(status));
+    h->expiry_due_ms = status == ALDER_OK ? bytes_get_uint(next.key, 8) : MOMENT_NEVER;
+    h->stale = false;
+    return ALDER_OK;
+}
+
+enum alder_status transaction_begin(struct history *h, struct alder_error *err)
+{
+    TRY(overlay_status(h->node->overlay, err));
+    return h->stale ? history_reload(h, err) : ALDER_OK;
+}
+
+enum alder_status transaction_finish(struct history *h, enum alder_status status, struct alder_error *err)
+{
+    if (!h->changed)
+        return status;
+    if (status == ALDER_OK) {
+        writer_save_state(h);
+    } else if (overlay_status(h->node->overlay, NULL) == ALDER_OK) {
+        overlay_spoil(h->node->overlay, err ? err : &(struct alder_error){status, "a change to a topic failed"});
+    }
+    /* A write that failed is the cause of whatever else did. */
+    status = overlay_status(h->node->overlay, err);
+    h->changed = false;
+    h->stale = status != ALDER_OK;
+    return status;
+}

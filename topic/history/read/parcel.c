@@ -1,0 +1,105 @@
+#include "topic/history/read/parcel.h"
+
+#include "topic/history/graph/heads.h"
+
+struct packing {
+    const struct history_view *view;
+    struct buffer *out;
+    size_t count;
+    struct cid carried[WITNESSES_MAX];
+    bool shows_retention;
+};
+
+static enum alder_status pack_witness(struct packing *packing, const struct seal_record *record,
+                                      struct alder_error *err)
+{
+    bool carries = record->descriptor.version > 0;
+    for (size_t i = 0; i < packing->count; i++)
+        carries &= !cid_equal(&packing->carried[i], &record->descriptor.cid);
+    struct descriptor *named = NULL;
+    if (carries)
+        TRY(history_load_descriptor(&named, packing->view->store, &record->descriptor, err));
+    struct bundle bundle;
+    enum alder_status status = record_read_bundle(packing->view->store, record, &bundle, err);
+    if (status == ALDER_OK) {
+        bundle_write(packing->out, bundle.seal.encoded, named ? named->encoded : (struct slice){0},
+                     (struct dag_list){0});
+        packing->carried[packing->count++] = record->descriptor.cid;
+        packing->shows_retention |= named && retention_is_set(named->retain);
+    }
+    descriptor_release(named);
+    return status;
+}
+
+/* Where the rules began to retain after the window's start, a head shows a newcomer that they do. */
+static enum alder_status pack_current_head(struct packing *packing, struct alder_error *err)
+{
+    const struct history_view *view = packing->view;
+    struct seal_record head = {0};
+    if (view->state.tip != 0)
+        TRY(record_require(view->store, view->state.tip, &head, err));
+    if (!cid_equal(&head.descriptor.cid, &view->state.descriptor.cid))
+        TRY(heads_previous_filed(view, &(struct key){0}, &head, err));
+    return record_has(&head, SEAL_DAMAGED) ? ALDER_OK : pack_witness(packing, &head, err);
+}
+
+/* Appends the witnesses that a receiver with that floor needs for a seal, and counts them. */
+static enum alder_status pack_witnesses(const struct history_view *view, const struct seal_record *record,
+                                        const struct seal_key *floor, struct buffer *out, size_t *count,
+                                        struct alder_error *err)
+{
+    *count = 0;
+    bool has_floor = floor && !seal_key_is_zero(floor);
+    if (!has_floor && view->state.shelved[SHELF_HOLES] == 0)
+        return ALDER_OK;
+    struct packing packing = {.view = view, .out = out};
+    for (size_t i = 0; i < record->parent_count; i++) {
+        struct seal_record parent;
+        enum alder_status status = record_read(view->store, record->parents[i], &parent, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK && !record_has(&parent, SEAL_DAMAGED) &&
+            (parent.kind == SEAL_WITNESS || (has_floor && seal_key_compare(&parent.key, floor) < 0)))
+            TRY(pack_witness(&packing, &parent, err));
+    }
+    if (packing.count > 0 && !packing.shows_retention && view->state.descriptor.version > 1)
+        TRY(end_is_ok(pack_current_head(&packing, err)));
+    *count = packing.count;
+    return ALDER_OK;
+}
+
+static enum alder_status pack_bundle(struct store *store, const struct seal_record *record, uint64_t now_ms,
+                                     struct buffer *out, struct alder_error *err)
+{
+    struct bundle bundle;
+    if (!record_has(record, SEAL_HAS_BODIES) || record_has_live_bodies(record, now_ms))
+        return record_copy_bundle(store, record, out, &bundle, err);
+    struct buffer whole = {0};
+    enum alder_status status = record_copy_bundle(store, record, &whole, &bundle, err);
+    if (status == ALDER_OK)
+        bundle_write(out, bundle.seal.encoded, bundle.descriptor, (struct dag_list){0});
+    buffer_free(&whole);
+    return status;
+}
+
+enum alder_status history_read_parcel(const struct history_view *view, uint64_t arrival, const struct seal_key *floor,
+                                      uint64_t now_ms, struct buffer *storage, struct parcel *out,
+                                      struct alder_error *err)
+{
+    struct seal_record record;
+    TRY(record_read(view->store, arrival, &record, err));
+    if (record.topic != view->state.number || record.kind != SEAL_STANDING || record_has(&record, SEAL_DAMAGED))
+        return ALDER_END;
+    buffer_clear(storage);
+    TRY(pack_bundle(view->store, &record, now_ms, storage, err));
+    size_t bundle_len = storage->len, witness_count;
+    TRY(pack_witnesses(view, &record, floor, storage, &witness_count, err));
+    TRY(buffer_status(storage, err));
+    *out = (struct parcel){
+        .bundle = {storage->data, bundle_len},
+        .ttl_left_ms =
+            record.expires_ms != 0 && record_has_live_bodies(&record, now_ms) ? record.expires_ms - now_ms : 0,
+        .age_ms = record_age_ms(&record, now_ms),
+        .witnesses = {witness_count, {storage->data + bundle_len, storage->len - bundle_len}},
+    };
+    return ALDER_OK;
+}

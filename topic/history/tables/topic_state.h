@@ -1,0 +1,84 @@
+/* What the store keeps about a topic as a whole: its name, counts and bookkeeping. layout.c encodes it. */
+#ifndef ALDER_TOPIC_HISTORY_TABLES_TOPIC_STATE_H
+#define ALDER_TOPIC_HISTORY_TABLES_TOPIC_STATE_H
+
+#include "topic/history/tables/seal_key.h"
+#include "topic/rules/descriptor.h"
+
+enum { TOPIC_NUMBER_SIZE = 4, SUM_LEVELS = 4 };
+
+/* Each seal that is held is filed by its key on one shelf. */
+enum shelf {
+    SHELF_STANDING,
+    SHELF_WITHDRAWN, /* It does not stand. */
+    SHELF_HOLES,     /* A witness, or damaged: its place is known, and what belongs there is lacking. */
+    SHELF_COUNT,
+};
+
+/* Names a descriptor, and orders as descriptors do. The cid is none before an owned topic's first version. */
+struct descriptor_ref {
+    uint64_t version;
+    struct cid cid;
+};
+
+static inline int descriptor_ref_compare(const struct descriptor_ref *a, const struct descriptor_ref *b)
+{
+    if (a->version != b->version)
+        return a->version < b->version ? -1 : 1;
+    return cid_compare(&a->cid, &b->cid);
+}
+
+/* The range that is still filling at one level of the cached sums. */
+struct open_range {
+    struct seal_key after;
+    struct seal_sum sum;
+};
+
+struct topic_state {
+    struct cid id;
+    struct topic_name name;
+    struct peer_id owner; /* None if the rules derive from the name. */
+    /* Stands for the topic, in TOPIC_NUMBER_SIZE bytes, at the start of keys. Never used again after a purge. */
+    uint64_t number;
+    bool joined;
+    bool kept;
+    struct descriptor_ref descriptor; /* The current one. */
+    struct retention local_retain;    /* Replaces the descriptor's, unless zero. */
+
+    uint64_t events;    /* In the replay. */
+    uint64_t seals;     /* That stand. */
+    uint64_t withdrawn; /* Valid events of seals that do not stand. */
+    uint64_t invalid;   /* Events that are stored and never delivered. */
+    uint64_t forks;     /* Breaks in one publisher's chain: see forks.h. */
+    uint64_t damaged;   /* Seals that a repair emptied, and that no peer has sent again yet. */
+    uint64_t bytes;     /* On disk, about. */
+    struct seal_sum heads;
+    struct seal_key floor; /* Retention has dropped what lies before it. Zero if nothing. */
+    struct seal_key gap;   /* The greatest seal that was taken as a witness alone. Zero if none. */
+
+    uint64_t last_arrival;
+    uint64_t own_events;     /* Ever sealed on this node. */
+    uint64_t shared_events;  /* Of those, the ones that another node is known to have stored, or left behind. */
+    uint64_t left_behind;    /* See history_leave_behind. */
+    uint64_t shared_arrival; /* See history_mark_shared. */
+
+    /* The rest is the history's own bookkeeping. */
+    uint64_t tip; /* The arrival of the one head that is kept out of the table of heads, or 0. */
+    uint64_t shelved[SHELF_COUNT];
+    uint64_t withdrawn_bytes; /* The part of `bytes` that does not stand. */
+    uint64_t unseen_bytes;    /* The part of that which never did. */
+    uint64_t roots;           /* Standing seals with no `after`. */
+    uint64_t wanted;          /* Seals that are due to stand once their ancestors do. */
+    uint64_t open_versions;   /* Descriptors that no later version was written in knowledge of. */
+    bool unsettled;           /* Standing has not been worked out under the current descriptor. */
+    struct seal_key highest;  /* No seal that was ever held is greater. */
+    struct open_range open_ranges[SUM_LEVELS];
+};
+
+/* Whether exactly those seals stand that the current descriptor says should. */
+static inline bool topic_state_is_settled(const struct topic_state *state)
+{
+    return !state->unsettled && state->wanted == 0;
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* The seals that only a topic's owner writes: those that bring in new rules, and those that merge or restate them. */
+#ifndef ALDER_TOPIC_HISTORY_WRITE_OWNER_H
+#define ALDER_TOPIC_HISTORY_WRITE_OWNER_H
+
+#include "topic/history/graph/node.h"
+#include "topic/rules/change.h"
+
+/* Both sign with the owner's identity from the keyring (ALDER_REJECTED without it), and fail as topic/rules/change.h
+ * says. Create gives ALDER_EXISTS if there is a descriptor; update gives ALDER_NOT_FOUND if there is none, and writes
+ * nothing if the rules are so already. */
+enum alder_status history_create(struct history *history, const struct rules_change *rules, struct moment now,
+                                 struct alder_error *err);
+enum alder_status history_update(struct history *history, const struct rules_change *change, struct moment now,
+                                 struct alder_error *err);
+
+/* Whether this node holds the owner's identity and has versions to merge. */
+bool owner_must_merge(const struct history *h);
+enum alder_status owner_merge(struct history *h, struct moment now, struct alder_error *err);
+
+/* Where history is retained, a version that was written while away can lie below every other member's floor. So while
+ * later seals arrive that do not know of it, the owner dates an empty one past them, which carries it as a witness. It
+ * waits twice as long each time, since a removed publisher can go on sending such seals. */
+uint64_t owner_restate_deadline_ms(const struct history *h);
+enum alder_status owner_restate(struct history *h, struct moment now, struct alder_error *err);
+
+#endif

@@ -1,0 +1,28 @@
+/* What is handed in to be published. */
+#ifndef ALDER_TOPIC_HISTORY_WRITE_PUBLICATION_H
+#define ALDER_TOPIC_HISTORY_WRITE_PUBLICATION_H
+
+#include "event/cid.h"
+
+/* What an author wants said. Borrowed; empty slices are absent. */
+struct draft {
+    struct slice payload;
+    struct slice subject;
+    struct slice headers; /* See event/headers.h. */
+    struct cid parent;    /* Under CUSTOM only; none for null. */
+};
+
+/* One event to be: the publisher's own draft, or someone's request. */
+struct publication {
+    struct draft draft;
+    struct slice request; /* In place of the draft. The caller has checked its signature. */
+    struct slice key;     /* If this publisher has published under it before, that event is the result. */
+    uint64_t session;     /* Unless 0, the same goes for (session, sequence). Keys and sequences last as their seal. */
+    uint64_t sequence;
+
+    /* Set for those that are taken. A request that a standing seal holds already gives that event. */
+    struct cid cid;
+    uint64_t arrival; /* Of its seal. */
+};
+
+#endif
