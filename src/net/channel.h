@@ -8,7 +8,8 @@
 enum {
     NET_KEY_SIZE = NOISE_KEY_SIZE,
     NET_MESSAGE_MAX = 10 << 20,
-    NET_QUEUE_MAX = 16 << 20, /* Bytes waiting in one lane of one link. */
+    NET_QUEUE_MAX = 16 << 20,  /* Bytes waiting in one lane of one link. */
+    NET_QUEUE_LOW = 256 << 10, /* A lane that holds more bytes than this owes a `drained` call. */
     CHANNEL_FRAME_MAX = 2 + NOISE_MESSAGE_MAX,
 };
 

@@ -1,241 +1,217 @@
-/* The set of links: their turns and deadlines. */
-#include <signal.h>
-#include <sodium.h>
+/* Links: what the handler holds. A link has a dial until it is up, and a carrier from then on. */
+#include "net/net.h"
+
 #include <stdlib.h>
-#include <sys/resource.h>
+#include <string.h>
 
-#include "base/moment.h"
-#include "net/link.h"
+#include "net/acceptor.h"
+#include "net/dial.h"
 
-enum {
-    HANDSHAKE_MS = 10000,
-    HALF_OPEN_MAX = 64,
-    PARTIAL_BYTES_MAX = 64 << 20,
+enum { HANDSHAKE_MS = 10000, HALF_OPEN_MAX = 64, PARTIAL_BYTES_MAX = 64 << 20 };
+
+struct link {
+    struct net_handler handler; /* A copy, since a callback may close the net. */
+    struct dial *dial;
+    struct carrier *carrier;
+    bool closed;
+    bool in_callback; /* Closing leaves the memory until the handler has returned. */
+    LIST_ENTRY(link) in_net;
 };
 
-uv_tcp_t *net_socket_new(struct net *net, void *owner)
+struct net {
+    struct net_handler handler;
+    struct carrier_pool *pool;
+    struct acceptor *acceptor;
+    LIST_HEAD(, link) links;
+};
+
+static struct link *link_new(struct net *net)
 {
-    uv_tcp_t *socket = malloc(sizeof *socket);
-    if (socket) {
-        uv_tcp_init(net->loop, socket);
-        socket->data = owner;
+    struct link *link = calloc(1, sizeof *link);
+    if (link) {
+        link->handler = net->handler;
+        LIST_INSERT_HEAD(&net->links, link, in_net);
     }
-    return socket;
+    return link;
 }
 
-static void on_socket_closed(uv_handle_t *socket)
+void link_close(struct link *link)
 {
-    free(socket);
-}
-
-void net_socket_close(uv_tcp_t *socket)
-{
-    if (!socket)
+    if (link->closed)
         return;
-    socket->data = NULL;
-    uv_close((uv_handle_t *)socket, on_socket_closed);
-}
-
-static void free_closed_links(struct net *net)
-{
-    for (struct link *link; (link = TAILQ_FIRST(&net->closed));) {
-        TAILQ_REMOVE(&net->closed, link, in_all);
-        channel_free(&link->channel);
+    link->closed = true;
+    dial_cancel(link->dial);
+    carrier_close(link->carrier);
+    link->dial = NULL;
+    link->carrier = NULL;
+    LIST_REMOVE(link, in_net);
+    if (!link->in_callback)
         free(link);
-    }
 }
 
-/* libuv writes without MSG_NOSIGNAL, and a library must not change what the process does with a signal. */
-static void block_sigpipe(struct net *net)
+static void go_down(struct link *link, const struct alder_error *cause)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    net->sigpipe_blocked = true;
+    link->in_callback = true;
+    link_close(link);
+    link->handler.down(link->handler.context, link, cause);
+    free(link);
 }
 
-void net_flush(struct net *net)
+static void on_message(struct carrier *carrier, enum net_lane lane, struct slice message)
 {
-    if (!net->sigpipe_blocked)
-        block_sigpipe(net);
-    /* A link that a callback makes due again waits for the next turn, so that reading gets its share. */
-    struct link *link;
-    size_t count = 0;
-    for (link = TAILQ_FIRST(&net->due); link; link = TAILQ_NEXT(link, in_due))
-        count++;
-    for (; count > 0 && (link = TAILQ_FIRST(&net->due)); count--) {
-        TAILQ_REMOVE(&net->due, link, in_due);
-        link->due = false;
-        if (link->stage == LINK_DIALLING)
-            dial_start(link->dial);
-        else
-            link_flush(link);
-    }
+    struct link *link = carrier->owner;
+    link->in_callback = true;
+    link->handler.message(link->handler.context, link, lane, message);
+    link->in_callback = false;
+    if (link->closed)
+        free(link);
 }
 
-void net_give_way(struct link *link)
+static void on_drained(struct carrier *carrier, enum net_lane lane)
 {
-    struct net *net = link->net;
-    uv_update_time(net->loop);
-    uint64_t now_ms = uv_now(net->loop), most_carried = 0;
-    for (struct link *other = TAILQ_FIRST(&net->all); other; other = TAILQ_NEXT(other, in_all)) {
-        uint64_t carried = other == link ? 0 : pace_carried(&other->pace, now_ms);
-        most_carried = carried > most_carried ? carried : most_carried;
-    }
-    pace_give_way(&link->pace, most_carried, now_ms);
-    link->waiting = true;
-    TAILQ_INSERT_TAIL(&net->waiting, link, in_waiting);
-    link_update_reading(link);
-    net_request_turn(net);
+    struct link *link = carrier->owner;
+    link->handler.drained(link->handler.context, link, lane);
 }
 
-static void on_rested(uv_timer_t *timer)
+static void on_down(struct carrier *carrier, enum alder_status status, const char *cause)
 {
-    net_request_turn(timer->data);
+    char text[ADDRESS_TEXT_SIZE];
+    struct alder_error err;
+    error_set(&err, status, "%s: %s", address_to_text(text, &carrier->address), cause);
+    go_down(carrier->owner, &err);
 }
 
-/* Returns whether any link waits for another turn. */
-static bool resume_links(struct net *net)
+static void go_up(struct link *link, struct carrier *carrier)
 {
-    uint64_t now_ms = uv_now(net->loop), rested_ms = UINT64_MAX;
-    bool wants_turn = false;
-    for (struct link *link = TAILQ_FIRST(&net->waiting), *next; link; link = next) {
-        next = TAILQ_NEXT(link, in_waiting);
-        if (pace_pass_turn(&link->pace, now_ms)) {
-            wants_turn = true;
-        } else if (link->pace.rest_until_ms > now_ms) {
-            rested_ms = min_u64(rested_ms, link->pace.rest_until_ms);
-        } else {
-            TAILQ_REMOVE(&net->waiting, link, in_waiting);
-            link->waiting = false;
-            link_update_reading(link);
-        }
-    }
-    if (rested_ms != UINT64_MAX)
-        uv_timer_start(&net->rest_timer, on_rested, rested_ms - now_ms, 0);
-    return wants_turn;
+    static const struct carrier_handler linked = {.message = on_message, .drained = on_drained, .down = on_down};
+    carrier->handler = &linked;
+    carrier->owner = link;
+    link->carrier = carrier;
+    struct link_peer peer = {.address = carrier->address, .dialled = carrier->dialled};
+    memcpy(peer.key, carrier->channel.remote_key, NET_KEY_SIZE);
+    link->handler.up(link->handler.context, link, &peer);
 }
 
-static void on_turn(uv_idle_t *turn)
+static void on_dialled(void *context, struct carrier *carrier, const struct alder_error *cause)
 {
-    struct net *net = turn->data;
-    net_flush(net);
-    free_closed_links(net);
-    if (!resume_links(net) && TAILQ_EMPTY(&net->due))
-        uv_idle_stop(turn);
+    struct link *link = context;
+    link->dial = NULL;
+    if (carrier)
+        go_up(link, carrier);
+    else
+        go_down(link, cause);
 }
 
-void net_request_turn(struct net *net)
+static void on_accepted(void *net, struct carrier *carrier)
 {
-    uv_idle_start(&net->turn, on_turn);
-}
-
-static void on_deadline(uv_timer_t *timer)
-{
-    struct net *net = timer->data;
-    uint64_t now_ms = uv_now(net->loop);
-    struct link *link;
-    while ((link = TAILQ_FIRST(&net->opening)) && link->deadline_ms <= now_ms)
-        link_fail(link, ALDER_TIMEOUT, link->stage == LINK_SHAKING ? "the handshake timed out" : "no answer");
+    struct link *link = link_new(net);
     if (link)
-        uv_timer_start(timer, on_deadline, link->deadline_ms - now_ms, 0);
+        go_up(link, carrier);
+    else
+        carrier_fail(carrier, ALDER_BUSY, "turned away, since memory has run out");
 }
 
-void net_set_deadline(struct link *link, bool running)
+static void on_refused(void *context, const struct alder_error *cause)
 {
-    struct net *net = link->net;
-    if (link->deadline_ms)
-        TAILQ_REMOVE(&net->opening, link, in_opening);
-    link->deadline_ms = running ? uv_now(net->loop) + net->options.handshake_ms : 0;
-    if (!running)
-        return;
-    if (TAILQ_EMPTY(&net->opening))
-        uv_timer_start(&net->timer, on_deadline, net->options.handshake_ms, 0);
-    TAILQ_INSERT_TAIL(&net->opening, link, in_opening);
-}
-
-size_t net_descriptor_limit(void)
-{
-    struct rlimit descriptors = {0};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    return (size_t)descriptors.rlim_cur;
-}
-
-static void take_defaults(struct net_options *options)
-{
-    if (!options->accepted_max)
-        options->accepted_max = net_descriptor_limit() / 2;
-    if (!options->handshake_ms)
-        options->handshake_ms = HANDSHAKE_MS;
-    if (!options->half_open_max)
-        options->half_open_max = HALF_OPEN_MAX;
-    if (!options->partial_bytes_max)
-        options->partial_bytes_max = PARTIAL_BYTES_MAX;
+    const struct net *net = context;
+    if (net->handler.refused)
+        net->handler.refused(net->handler.context, cause);
 }
 
 enum alder_status net_open(struct net **out, uv_loop_t *loop, const struct net_options *options,
                            struct alder_error *err)
 {
     struct net *net = calloc(1, sizeof *net);
-    if (!net)
+    struct carrier_pool *pool = net ? carrier_pool_new(loop) : NULL;
+    if (!pool) {
+        free(net);
         return error_no_memory(err);
-    net->loop = loop;
-    net->options = *options;
-    take_defaults(&net->options);
-    net->node_key = noise_keypair_from_secret(options->secret_key);
-    TAILQ_INIT(&net->all);
-    TAILQ_INIT(&net->opening);
-    TAILQ_INIT(&net->due);
-    TAILQ_INIT(&net->waiting);
-    TAILQ_INIT(&net->closed);
-    uv_idle_init(loop, &net->turn);
-    uv_timer_init(loop, &net->timer);
-    uv_timer_init(loop, &net->accept_timer);
-    uv_timer_init(loop, &net->rest_timer);
-    net->turn.data = net->timer.data = net->accept_timer.data = net->rest_timer.data = net;
-    net->handles_open = 4;
+    }
+    pool->node_key = noise_keypair_from_secret(options->secret_key);
+    memcpy(pool->network_key, options->network_key, NET_KEY_SIZE);
+    pool->handshake_ms = options->handshake_ms ? options->handshake_ms : HANDSHAKE_MS;
+    pool->partial_bytes_max = options->partial_bytes_max ? options->partial_bytes_max : PARTIAL_BYTES_MAX;
+    struct acceptor_options listening = {
+        .half_open_max = options->half_open_max ? options->half_open_max : HALF_OPEN_MAX,
+        .accepted_max = options->accepted_max,
+        .stopping = options->stopping,
+        .context = net,
+        .accepted = on_accepted,
+        .refused = on_refused,
+    };
+    *net = (struct net){.handler = options->handler, .pool = pool, .acceptor = acceptor_new(pool, &listening)};
+    if (!net->acceptor) {
+        net_close(net);
+        return error_no_memory(err);
+    }
     *out = net;
     return ALDER_OK;
-}
-
-static void on_handle_closed(uv_handle_t *handle)
-{
-    struct net *net = handle->data;
-    if (--net->handles_open > 0)
-        return;
-    free_closed_links(net);
-    sodium_memzero(&net->options, sizeof net->options);
-    sodium_memzero(&net->node_key, sizeof net->node_key);
-    free(net);
 }
 
 void net_close(struct net *net)
 {
     if (!net)
         return;
-    while (!TAILQ_EMPTY(&net->all))
-        link_close(TAILQ_FIRST(&net->all));
-    net_stop_listening(net);
-    uv_close((uv_handle_t *)&net->turn, on_handle_closed);
-    uv_close((uv_handle_t *)&net->timer, on_handle_closed);
-    uv_close((uv_handle_t *)&net->accept_timer, on_handle_closed);
-    uv_close((uv_handle_t *)&net->rest_timer, on_handle_closed);
+    for (struct link *link = LIST_FIRST(&net->links), *next; link; link = next) {
+        next = LIST_NEXT(link, in_net);
+        link_close(link);
+    }
+    acceptor_close(net->acceptor);
+    carrier_pool_close(net->pool);
+    free(net);
+}
+
+enum alder_status net_listen(struct net *net, const struct endpoint *endpoint, struct address *bound,
+                             struct alder_error *err)
+{
+    return acceptor_listen(net->acceptor, endpoint, bound, err);
+}
+
+struct link *net_dial_endpoint(struct net *net, const struct endpoint *endpoint)
+{
+    struct link *link = link_new(net);
+    if (link && !(link->dial = dial_start(net->pool, endpoint, on_dialled, link))) {
+        link_close(link);
+        return NULL;
+    }
+    return link;
+}
+
+struct link *net_dial(struct net *net, const struct address *address)
+{
+    struct endpoint endpoint = endpoint_of_address(address);
+    return net_dial_endpoint(net, &endpoint);
 }
 
 void net_pause(struct net *net, bool paused)
 {
-    if (net->paused == paused)
-        return;
-    net->paused = paused;
-    struct link *link;
-    for (link = TAILQ_FIRST(&net->all); link; link = TAILQ_NEXT(link, in_all)) {
-        if (link->stage == LINK_UP)
-            link_update_reading(link);
-    }
+    carrier_pool_pause(net->pool, paused);
+}
+
+void net_flush(struct net *net)
+{
+    carrier_pool_flush(net->pool);
 }
 
 struct net_counters net_counters(const struct net *net)
 {
-    return net->counters;
+    return (struct net_counters){net->pool->bytes_sent, net->pool->bytes_received};
+}
+
+void link_note_waste(struct link *link)
+{
+    if (link->carrier)
+        link->carrier->pace.wasteful = true;
+}
+
+enum alder_status link_send(struct link *link, enum net_lane lane, const struct slice *parts, size_t part_count,
+                            struct alder_error *err)
+{
+    return link->carrier ? carrier_send(link->carrier, lane, parts, part_count, err)
+                         : error_set(err, ALDER_IO, "the link is not up");
+}
+
+size_t link_queued(const struct link *link, enum net_lane lane)
+{
+    return link->carrier ? channel_queued(&link->carrier->channel, lane) : 0;
 }

@@ -9,8 +9,6 @@
 #include "net/channel.h"
 #include "net/endpoint.h"
 
-enum { NET_QUEUE_LOW = 256 << 10 }; /* A lane that holds more bytes than this owes a `drained` call. */
-
 struct net;
 struct link;
 
