@@ -1,4 +1,6 @@
-/* Checks signatures on several cores. Its threads start with the first batch that is worth sharing. */
+/* Checks signatures on several cores. Its threads start with the first batch that is worth sharing.
+ * They are not libuv's, whose one pool belongs to the application, takes its signals, and answers only through a loop:
+ * here the caller needs the answers within its turn, and works along. */
 #ifndef ALDER_NODE_VERIFIER_POOL_H
 #define ALDER_NODE_VERIFIER_POOL_H
 

@@ -1,7 +1,6 @@
-/* The checkpoints that keep the write-ahead log short, and give free space back. */
-#include <inttypes.h>
+#include "store/checkpoint.h"
 
-#include "store/connection.h"
+#include <inttypes.h>
 
 enum {
     FRAME_HEADER_SIZE = 24,
@@ -35,7 +34,7 @@ static int on_commit(void *context, sqlite3 *sqlite, const char *name, int frame
     (void)sqlite;
     (void)name;
     struct database *database = context;
-    gather_forget(database->gather);
+    log_vfs_forget(database->vfs);
     note_length(database, frames);
     return SQLITE_OK;
 }
@@ -50,7 +49,7 @@ void checkpoint_take_over(struct database *database)
 uint64_t database_measure_room(struct database *database)
 {
     uint64_t room = space_room(database->space), share = room / STEP_SHARE_OF_ROOM;
-    database->log.step_bytes = share < STEP_MIN ? STEP_MIN : share > STEP_MAX ? STEP_MAX : share;
+    database->log.step_bytes = min_u64(max_u64(share, STEP_MIN), STEP_MAX);
     return room;
 }
 
@@ -80,7 +79,7 @@ static enum alder_status run(struct database *database, int mode, struct alder_e
     } else if (result != SQLITE_OK) {
         error_wrap(&log->trouble, connection_error(database, result, &log->trouble), "cannot empty the log");
     }
-    gather_forget(database->gather);
+    log_vfs_forget(database->vfs);
     space_measure(database->space);
     return result == SQLITE_OK ? ALDER_OK : error_set(err, log->trouble.status, "%s", log->trouble.message);
 }

@@ -10,7 +10,7 @@
 enum alder_status connection_error(struct database *database, int result, struct alder_error *err)
 {
     const char *path = database->path;
-    int code = gather_failure(database->gather);
+    int code = log_vfs_failure(database->vfs);
     if (code == 0)
         code = sqlite3_system_errno(database->sqlite);
     database->met_full_disk =
@@ -93,14 +93,13 @@ enum alder_status connection_open(struct database **out, const char *path, struc
     if (database == NULL)
         return error_no_memory(err);
     snprintf(database->path, path_size, "%s%s", lead, path);
-    database->store = (struct store){.get = database_get, .seek = database_seek};
     database->wait_max_ms = DATABASE_WAIT_MAX_MS;
     int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOMUTEX;
-    if (writes && (database->gather = gather_new(options.vfs)) == NULL) {
+    if (writes && (database->vfs = log_vfs_new(options.vfs)) == NULL) {
         database_close(database);
         return error_no_memory(err);
     }
-    const char *vfs = writes ? gather_vfs_name(database->gather) : options.vfs;
+    const char *vfs = writes ? log_vfs_name(database->vfs) : options.vfs;
     int result = options.indexes_in_memory ? open_with_index_in_memory(database, flags, vfs)
                                            : sqlite3_open_v2(database->path, &database->sqlite, flags, vfs);
     if (result != SQLITE_OK) {
@@ -129,7 +128,7 @@ void database_close(struct database *database)
         sqlite3_finalize(database->steps[step]);
     sqlite3_finalize(database->count_free_pages);
     sqlite3_close(database->sqlite);
-    gather_free(database->gather);
+    log_vfs_free(database->vfs);
     space_close(database->space);
     free(database);
 }
@@ -173,7 +172,7 @@ enum alder_status connection_count_free_pages(uint64_t *out, struct database *da
 
 enum alder_status connection_roll_back(struct database *database, struct alder_error *err)
 {
-    gather_forget(database->gather);
+    log_vfs_forget(database->vfs);
     return sqlite3_get_autocommit(database->sqlite) ? ALDER_OK : connection_run(database, "ROLLBACK", err);
 }
 

@@ -6,7 +6,7 @@
 #include <sqlite3.h>
 
 #include "store/database.h"
-#include "store/gather.h"
+#include "store/log_vfs.h"
 
 /* Each table has these. The first four have the values of enum store_seek. */
 enum table_query { QUERY_GET = STORE_BEFORE + 1, QUERY_PUT, QUERY_DELETE, QUERY_COUNT };
@@ -35,8 +35,8 @@ struct log_state {
 struct database {
     struct store store;
     sqlite3 *sqlite;
-    struct gather *gather; /* Only if it writes. */
-    struct space *space;   /* Likewise. */
+    struct log_vfs *vfs; /* Only if it writes. */
+    struct space *space; /* Likewise. */
     sqlite3_stmt *steps[STEP_COUNT];
     sqlite3_stmt *count_free_pages;
     struct table_cursor tables[STORE_TABLE_COUNT];
@@ -64,19 +64,5 @@ enum alder_status connection_roll_back(struct database *database, struct alder_e
 /* The query with key bound to it. It copies the key. */
 enum alder_status connection_query(sqlite3_stmt **out, struct database *database, enum store_table table, int query,
                                    struct slice key, struct alder_error *err);
-
-/* The store interface's two reads. */
-enum alder_status database_get(struct store *store, enum store_table table, struct slice key, struct slice *value,
-                               struct alder_error *err);
-enum alder_status database_seek(struct store *store, enum store_table table, enum store_seek seek, struct slice key,
-                                size_t prefix_len, struct store_row *row, struct alder_error *err);
-/* Sets a write connection's durability, and takes checkpoints over from SQLite. */
-enum alder_status database_prepare_to_write(struct database *database, uint64_t page_size, struct alder_error *err);
-
-void checkpoint_take_over(struct database *database);
-/* Before a commit. Fails if the log is at its limit, and cannot be emptied. */
-enum alder_status checkpoint_admit_commit(struct database *database, struct alder_error *err);
-/* Gives the file system all that the log and the free pages take up, unless a reader or the disk prevents it. */
-enum alder_status checkpoint_make_room(struct database *database, struct alder_error *err);
 
 #endif

@@ -3,11 +3,6 @@
 
 #include "store/connection.h"
 
-struct store *database_store(struct database *database)
-{
-    return &database->store;
-}
-
 static void leave_row(struct table_cursor *cursor)
 {
     if (cursor->standing != NULL)
@@ -55,8 +50,8 @@ static enum alder_status step(struct database *database, struct table_cursor *cu
     return status;
 }
 
-enum alder_status database_get(struct store *store, enum store_table table, struct slice key, struct slice *value,
-                               struct alder_error *err)
+static enum alder_status get(struct store *store, enum store_table table, struct slice key, struct slice *value,
+                             struct alder_error *err)
 {
     struct database *database = (struct database *)store;
     if (store_table_layout(table) == STORE_NUMBERED && (key.len != STORE_NUMBER_SIZE || key.data[0] > INT8_MAX))
@@ -100,8 +95,8 @@ static bool answers(struct slice found, enum store_seek seek, struct slice key)
            (order > 0 || (order == 0 && (seek == STORE_AT_OR_AFTER || seek == STORE_AT_OR_BEFORE)));
 }
 
-enum alder_status database_seek(struct store *store, enum store_table table, enum store_seek seek, struct slice key,
-                                size_t prefix_len, struct store_row *row, struct alder_error *err)
+static enum alder_status seek_row(struct store *store, enum store_table table, enum store_seek seek, struct slice key,
+                                  size_t prefix_len, struct store_row *row, struct alder_error *err)
 {
     struct database *database = (struct database *)store;
     struct table_cursor *cursor = &database->tables[table];
@@ -124,4 +119,11 @@ enum alder_status database_seek(struct store *store, enum store_table table, enu
         return ALDER_END;
     *row = (struct store_row){cursor->key, value};
     return ALDER_OK;
+}
+
+struct store *database_store(struct database *database)
+{
+    database->store.get = get;
+    database->store.seek = seek_row;
+    return &database->store;
 }

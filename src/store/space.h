@@ -11,8 +11,7 @@
 #include "base/error.h"
 
 struct space {
-    int file; /* SQLite's own descriptor: closing a second one would drop every lock that the process has on the file.
-               */
+    int file; /* SQLite's own descriptor: closing a second one would drop all of the process's locks on the file. */
     int log;
     uint64_t page_size;
     uint64_t size;
@@ -30,8 +29,7 @@ enum alder_status space_open(struct space **out, const char *path, const char *l
 /* Once the connection is closed. Accepts NULL. */
 void space_close(struct space *space);
 
-/* These two return 0 or an errno value. Each page that a commit logs is noted, and they are all placed before it ends.
- */
+/* These two return 0 or an errno value. A commit notes each page that it logs, and places them all before its end. */
 int space_note_page(struct space *space, uint32_t page);
 int space_place_pages(struct space *space);
 /* After a checkpoint or a rollback, either of which can leave the file at another size. */

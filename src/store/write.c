@@ -1,20 +1,5 @@
 /* Commits. */
-#include "store/connection.h"
-
-enum alder_status database_prepare_to_write(struct database *database, uint64_t page_size, struct alder_error *err)
-{
-    uint64_t free_pages = 0;
-    TRY(connection_count_free_pages(&free_pages, database, err));
-    sqlite3_filename name = sqlite3_db_filename(database->sqlite, "main");
-    TRY(space_open(&database->space, name, sqlite3_filename_wal(name), page_size, free_pages, err));
-    gather_use_space(database->gather, database->space);
-    checkpoint_take_over(database);
-    /* The log keeps its usual size when it starts again: overwriting syncs twice as fast as appending. */
-    return connection_run(database,
-                          "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;"
-                          "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 12582912",
-                          err);
-}
+#include "store/checkpoint.h"
 
 static enum alder_status apply(struct database *database, const struct store_write *write, struct alder_error *err)
 {
@@ -50,7 +35,7 @@ static enum alder_status attempt(struct database *database, const struct store_b
     enum alder_status status = transact(database, batch, err);
     if (status == ALDER_OK)
         return ALDER_OK;
-    if (gather_may_have_committed(database->gather))
+    if (log_vfs_may_have_committed(database->vfs))
         status = error_wrap(err, ALDER_UNKNOWN, ERROR_UNKNOWN_OUTCOME);
     connection_roll_back(database, NULL);
     space_measure(database->space);
@@ -60,7 +45,7 @@ static enum alder_status attempt(struct database *database, const struct store_b
 static bool brings_events(struct database *database, const struct store_batch *batch)
 {
     struct store_row last = {0};
-    store_last(&database->store, STORE_SEALS, (struct slice){0}, &last, NULL);
+    store_last(database_store(database), STORE_SEALS, (struct slice){0}, &last, NULL);
     bool brings = false;
     for (const struct store_write *write = batch->writes; !brings && write < batch->writes + batch->count; write++)
         brings = !write->deletes && (write->table == STORE_REQUESTS ||

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "store/connection.h"
+#include "store/checkpoint.h"
 
 enum { APPLICATION_ID = 0x616c6472 /* "aldr" */, FORMAT_VERSION = 1 };
 
@@ -110,6 +110,23 @@ static enum alder_status become_only_writer(struct database *database, struct al
     return result == SQLITE_OK ? ALDER_OK : connection_error(database, result, err);
 }
 
+static enum alder_status prepare_to_write(struct database *database, struct alder_error *err)
+{
+    int64_t page_size;
+    uint64_t free_pages = 0;
+    TRY(ask_number(&page_size, database, "PRAGMA page_size", err));
+    TRY(connection_count_free_pages(&free_pages, database, err));
+    sqlite3_filename name = sqlite3_db_filename(database->sqlite, "main");
+    TRY(space_open(&database->space, name, sqlite3_filename_wal(name), (uint64_t)page_size, free_pages, err));
+    log_vfs_use_space(database->vfs, database->space);
+    checkpoint_take_over(database);
+    /* The log keeps its usual size when it starts again: overwriting syncs twice as fast as appending. */
+    return connection_run(database,
+                          "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;"
+                          "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 12582912",
+                          err);
+}
+
 static enum alder_status make_unless_made(struct database *database, struct alder_error *err)
 {
     TRY(connection_step(database, STEP_BEGIN_WRITE, err));
@@ -135,9 +152,7 @@ static enum alder_status start(struct database *database, enum database_mode mod
         return connection_error(database, SQLITE_READONLY, err);
     TRY(use_wal(database, err));
     TRY(become_only_writer(database, err));
-    int64_t page_size;
-    TRY(ask_number(&page_size, database, "PRAGMA page_size", err));
-    TRY(database_prepare_to_write(database, (uint64_t)page_size, err));
+    TRY(prepare_to_write(database, err));
     return found == ALDER_OK ? ALDER_OK : make_unless_made(database, err);
 }
 

@@ -1,4 +1,4 @@
-#include "store/gather.h"
+#include "store/log_vfs.h"
 
 #include <errno.h>
 #include <sqlite3.h>
@@ -14,7 +14,7 @@ enum {
     PAGE_NUMBER_SIZE = 4,
 };
 
-struct gather {
+struct log_vfs {
     sqlite3_vfs vfs;
     sqlite3_vfs *base;
     char name[32];
@@ -29,7 +29,7 @@ struct gather {
 
 struct log_file {
     sqlite3_file file;
-    struct gather *gather;
+    struct log_vfs *log;
     sqlite3_int64 inner[]; /* The underlying VFS's file. */
 };
 
@@ -40,25 +40,25 @@ static sqlite3_file *inner(sqlite3_file *file)
 
 static int cut(sqlite3_file *file, sqlite3_int64 size)
 {
-    struct gather *gather = ((struct log_file *)file)->gather;
+    struct log_vfs *log = ((struct log_file *)file)->log;
     int result = inner(file)->pMethods->xTruncate(inner(file), size);
-    if (gather->space != NULL)
-        space_renew_reserve(gather->space);
+    if (log->space != NULL)
+        space_renew_reserve(log->space);
     return result;
 }
 
 /* Takes the transaction off the log if result is a failure, and passes result on. */
 static int retract_unless_ok(sqlite3_file *file, int result)
 {
-    struct gather *gather = ((struct log_file *)file)->gather;
+    struct log_vfs *log = ((struct log_file *)file)->log;
     if (result == SQLITE_OK)
         return result;
-    gather->failure = errno;
-    if (gather->first_frame == 0)
+    log->failure = errno;
+    if (log->first_frame == 0)
         return result;
-    gather->len = 0;
-    if (cut(file, gather->first_frame) == SQLITE_OK && gather->may_have_committed)
-        gather->may_have_committed = inner(file)->pMethods->xSync(inner(file), SQLITE_SYNC_FULL) != SQLITE_OK;
+    log->len = 0;
+    if (cut(file, log->first_frame) == SQLITE_OK && log->may_have_committed)
+        log->may_have_committed = inner(file)->pMethods->xSync(inner(file), SQLITE_SYNC_FULL) != SQLITE_OK;
     return result;
 }
 
@@ -77,10 +77,10 @@ static int write_through(sqlite3_file *file, const void *bytes, int len, sqlite3
 
 static int flush(sqlite3_file *file)
 {
-    struct gather *gather = ((struct log_file *)file)->gather;
-    int len = gather->len;
-    gather->len = 0;
-    return len == 0 ? SQLITE_OK : write_through(file, gather->bytes, len, gather->offset);
+    struct log_vfs *log = ((struct log_file *)file)->log;
+    int len = log->len;
+    log->len = 0;
+    return len == 0 ? SQLITE_OK : write_through(file, log->bytes, len, log->offset);
 }
 
 static int log_characteristics(sqlite3_file *file)
@@ -90,17 +90,17 @@ static int log_characteristics(sqlite3_file *file)
 
 static int begin_frame(sqlite3_file *file, const uint8_t *header, sqlite3_int64 offset)
 {
-    struct gather *gather = ((struct log_file *)file)->gather;
-    if (gather->first_frame == 0)
-        gather->first_frame = offset;
+    struct log_vfs *log = ((struct log_file *)file)->log;
+    if (log->first_frame == 0)
+        log->first_frame = offset;
     uint32_t page = (uint32_t)bytes_get_uint(header, PAGE_NUMBER_SIZE);
-    return retract_unless_ok(file, result_of_placing(gather->space != NULL ? space_note_page(gather->space, page) : 0));
+    return retract_unless_ok(file, result_of_placing(log->space != NULL ? space_note_page(log->space, page) : 0));
 }
 
 static int log_write(sqlite3_file *file, const void *bytes, int len, sqlite3_int64 offset)
 {
-    struct gather *gather = ((struct log_file *)file)->gather;
-    int result = offset == gather->offset + gather->len && len <= GATHERED_MAX - gather->len ? SQLITE_OK : flush(file);
+    struct log_vfs *log = ((struct log_file *)file)->log;
+    int result = offset == log->offset + log->len && len <= GATHERED_MAX - log->len ? SQLITE_OK : flush(file);
     if (result == SQLITE_OK && len == FRAME_HEADER_SIZE)
         result = begin_frame(file, bytes, offset);
     if (result != SQLITE_OK)
@@ -108,9 +108,9 @@ static int log_write(sqlite3_file *file, const void *bytes, int len, sqlite3_int
     /* On any other device, SQLite goes on padding a commit after it has synced it. */
     if (len > GATHERED_MAX || !(log_characteristics(file) & SQLITE_IOCAP_POWERSAFE_OVERWRITE))
         return write_through(file, bytes, len, offset);
-    memcpy(gather->bytes + gather->len, bytes, (size_t)len);
-    gather->offset = offset - gather->len;
-    gather->len += len;
+    memcpy(log->bytes + log->len, bytes, (size_t)len);
+    log->offset = offset - log->len;
+    log->len += len;
     return SQLITE_OK;
 }
 
@@ -128,14 +128,14 @@ static int log_truncate(sqlite3_file *file, sqlite3_int64 size)
 
 static int log_sync(sqlite3_file *file, int flags)
 {
-    struct gather *gather = ((struct log_file *)file)->gather;
-    int code = gather->space != NULL ? space_place_pages(gather->space) : 0;
+    struct log_vfs *log = ((struct log_file *)file)->log;
+    int code = log->space != NULL ? space_place_pages(log->space) : 0;
     int result = code == 0 ? flush(file) : retract_unless_ok(file, result_of_placing(code));
     if (result != SQLITE_OK)
         return result;
-    gather->may_have_committed = gather->first_frame != 0;
+    log->may_have_committed = log->first_frame != 0;
     result = retract_unless_ok(file, inner(file)->pMethods->xSync(inner(file), flags));
-    gather->first_frame = 0;
+    log->first_frame = 0;
     return result;
 }
 
@@ -147,7 +147,7 @@ static int log_size(sqlite3_file *file, sqlite3_int64 *size)
 
 static int log_close(sqlite3_file *file)
 {
-    gather_forget(((struct log_file *)file)->gather);
+    log_vfs_forget(((struct log_file *)file)->log);
     return inner(file)->pMethods->xClose(inner(file));
 }
 
@@ -177,64 +177,64 @@ static const sqlite3_io_methods log_methods = {
 
 static int open_file(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, int flags, int *out_flags)
 {
-    struct gather *gather = (struct gather *)vfs;
+    struct log_vfs *log = (struct log_vfs *)vfs;
     if (!(flags & SQLITE_OPEN_WAL))
-        return gather->base->xOpen(gather->base, path, file, flags, out_flags);
-    ((struct log_file *)file)->gather = gather;
-    int result = gather->base->xOpen(gather->base, path, inner(file), flags, out_flags);
+        return log->base->xOpen(log->base, path, file, flags, out_flags);
+    ((struct log_file *)file)->log = log;
+    int result = log->base->xOpen(log->base, path, inner(file), flags, out_flags);
     file->pMethods = inner(file)->pMethods != NULL ? &log_methods : NULL;
     return result;
 }
 
-struct gather *gather_new(const char *base_name)
+struct log_vfs *log_vfs_new(const char *base_name)
 {
     sqlite3_vfs *base = sqlite3_vfs_find(base_name);
-    struct gather *gather = base != NULL ? calloc(1, sizeof *gather) : NULL;
-    if (gather == NULL)
+    struct log_vfs *log = base != NULL ? calloc(1, sizeof *log) : NULL;
+    if (log == NULL)
         return NULL;
-    snprintf(gather->name, sizeof gather->name, "alder-%p", (void *)gather);
-    gather->base = base;
-    gather->vfs = *base;
-    gather->vfs.zName = gather->name;
-    gather->vfs.szOsFile += (int)sizeof(struct log_file);
-    gather->vfs.xOpen = open_file;
-    sqlite3_vfs_register(&gather->vfs, 0);
-    return gather;
+    snprintf(log->name, sizeof log->name, "alder-%p", (void *)log);
+    log->base = base;
+    log->vfs = *base;
+    log->vfs.zName = log->name;
+    log->vfs.szOsFile += (int)sizeof(struct log_file);
+    log->vfs.xOpen = open_file;
+    sqlite3_vfs_register(&log->vfs, 0);
+    return log;
 }
 
-void gather_free(struct gather *gather)
+void log_vfs_free(struct log_vfs *log)
 {
-    if (gather != NULL)
-        sqlite3_vfs_unregister(&gather->vfs);
-    free(gather);
+    if (log != NULL)
+        sqlite3_vfs_unregister(&log->vfs);
+    free(log);
 }
 
-const char *gather_vfs_name(const struct gather *gather)
+const char *log_vfs_name(const struct log_vfs *log)
 {
-    return gather->name;
+    return log->name;
 }
 
-void gather_use_space(struct gather *gather, struct space *space)
+void log_vfs_use_space(struct log_vfs *log, struct space *space)
 {
-    gather->space = space;
+    log->space = space;
 }
 
-void gather_forget(struct gather *gather)
+void log_vfs_forget(struct log_vfs *log)
 {
-    if (gather == NULL)
+    if (log == NULL)
         return;
-    gather->len = 0;
-    gather->first_frame = 0;
-    gather->may_have_committed = false;
-    gather->failure = 0;
+    log->len = 0;
+    log->first_frame = 0;
+    log->may_have_committed = false;
+    log->failure = 0;
 }
 
-int gather_failure(const struct gather *gather)
+int log_vfs_failure(const struct log_vfs *log)
 {
-    return gather != NULL ? gather->failure : 0;
+    return log != NULL ? log->failure : 0;
 }
 
-bool gather_may_have_committed(const struct gather *gather)
+bool log_vfs_may_have_committed(const struct log_vfs *log)
 {
-    return gather != NULL && gather->may_have_committed;
+    return log != NULL && log->may_have_committed;
 }
