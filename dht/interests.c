@@ -11,13 +11,7 @@ enum {
 
 struct interest *interests_first(const struct interests *interests, const struct node_id *key)
 {
-    struct interest **first = map_get(&interests->by_key, key);
-    return first ? *first : NULL;
-}
-
-static struct interest *interest_at(const struct interests *interests, size_t index)
-{
-    return *(struct interest **)map_value_at(&interests->by_key, index);
+    return map_object(&interests->by_key, key);
 }
 
 static void release_anchors(struct interest *interest)
@@ -105,7 +99,7 @@ void interest_set_descriptor(struct interest *interest, const struct record *des
 void interests_announce_again(struct interests *interests, uint64_t now_ms)
 {
     for (size_t i = 0; i < interests->by_key.count; i++) {
-        for (struct interest *interest = interest_at(interests, i); interest; interest = interest->next) {
+        for (struct interest *interest = map_object_at(&interests->by_key, i); interest; interest = interest->next) {
             if (interest->search)
                 continue;
             interest->fresh = true;
@@ -219,6 +213,6 @@ static void lose_anchor(struct interest *interest, const struct node_id *node, u
 void interests_on_peer_down(struct interests *interests, const struct node_id *node, uint64_t now_ms)
 {
     for (size_t i = 0; i < interests->by_key.count; i++)
-        for (struct interest *interest = interest_at(interests, i); interest; interest = interest->next)
+        for (struct interest *interest = map_object_at(&interests->by_key, i); interest; interest = interest->next)
             lose_anchor(interest, node, now_ms);
 }

@@ -130,3 +130,24 @@ void *map_value_at(const struct map *map, size_t index)
     assert(index < map->count);
     return entry_at(map, index) + aligned(map->key_size);
 }
+
+void *map_object(const struct map *map, const void *key)
+{
+    void **value = map_get(map, key);
+    return value ? *value : NULL;
+}
+
+void *map_object_at(const struct map *map, size_t index)
+{
+    return *(void **)map_value_at(map, index);
+}
+
+void *map_add_object(struct map *map, const void *key, size_t size)
+{
+    void *object = calloc(1, size);
+    void **value = object ? map_put(map, key) : NULL;
+    if (value)
+        return *value = object;
+    free(object);
+    return NULL;
+}

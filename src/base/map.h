@@ -33,4 +33,12 @@ bool map_remove(struct map *map, const void *key);
 const void *map_key_at(const struct map *map, size_t index);
 void *map_value_at(const struct map *map, size_t index);
 
+/* For a map whose values are pointers, to objects that must not move. */
+
+/* The key's object, or NULL. */
+void *map_object(const struct map *map, const void *key);
+void *map_object_at(const struct map *map, size_t index);
+/* Adds a zeroed object under a key that is absent. The caller frees the object. NULL when memory runs out. */
+void *map_add_object(struct map *map, const void *key, size_t size);
+
 #endif
