@@ -46,11 +46,10 @@ enum alder_status error_wrap(struct alder_error *err, enum alder_status status, 
 
 enum alder_status error_system(struct alder_error *err, int code, const char *format, ...)
 {
-    char words[128];
     va_list arguments;
     va_start(arguments, format);
     enum alder_status status = code == ENOMEM ? ALDER_NO_MEMORY : code == EINTR ? ALDER_INTERRUPTED : ALDER_IO;
-    compose(err, status, strerror_r(code, words, sizeof words), format, arguments);
+    compose(err, status, strerror(code), format, arguments); /* glibc and musl make it safe for threads. */
     va_end(arguments);
     return status;
 }

@@ -10,6 +10,7 @@
 
 #include "node/folder/secrets.h"
 #include "node/folder/settings.h"
+#include "platform/retry.h"
 
 enum { PIECE_SIZE = 16 << 10 };
 
@@ -52,7 +53,7 @@ static enum alder_status pour(const struct folder *from, int in, const struct fo
     uint8_t piece[PIECE_SIZE];
     ssize_t len;
     int code = 0;
-    while (code == 0 && (len = TEMP_FAILURE_RETRY(read(in, piece, sizeof piece))) > 0)
+    while (code == 0 && (len = RETRIED(read(in, piece, sizeof piece))) > 0)
         code = folder_write_all(out, (struct slice){piece, (size_t)len});
     sodium_memzero(piece, sizeof piece);
     if (len < 0)

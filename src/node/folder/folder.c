@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "platform/retry.h"
 #include "platform/uninherited.h"
 
 /* Root can keep a folder of its own in a directory that is a user's. The keys tell whose it is. */
@@ -140,7 +141,7 @@ static int read_whole(int fd, size_t len_max, struct buffer *out)
     if (!buffer_reserve(out, (size_t)file.st_size + 1))
         return ENOMEM;
     for (size_t end = out->len + (size_t)file.st_size; out->len < end;) {
-        ssize_t len = TEMP_FAILURE_RETRY(read(fd, out->data + out->len, end - out->len));
+        ssize_t len = RETRIED(read(fd, out->data + out->len, end - out->len));
         if (len <= 0)
             return len == 0 ? 0 : errno;
         out->len += (size_t)len;
@@ -164,7 +165,7 @@ enum alder_status folder_read(const struct folder *folder, const char *name, siz
 int folder_write_all(int fd, struct slice content)
 {
     for (size_t done = 0; done < content.len;) {
-        ssize_t len = TEMP_FAILURE_RETRY(write(fd, content.data + done, content.len - done));
+        ssize_t len = RETRIED(write(fd, content.data + done, content.len - done));
         if (len < 0)
             return errno;
         done += (size_t)len;
@@ -207,7 +208,7 @@ static int rename_to_free_name(const struct folder *folder, int parent, const ch
     int turn = UNINHERITED(folder_open_file(folder, "create.lock", O_RDWR | O_CREAT | O_NOFOLLOW));
     if (turn < 0)
         return errno;
-    int code = TEMP_FAILURE_RETRY(flock(turn, LOCK_EX)) == 0 ? 0 : errno;
+    int code = RETRIED(flock(turn, LOCK_EX)) == 0 ? 0 : errno;
     if (code == 0)
         code = fstatat(parent, to, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0 ? EEXIST : errno;
     if (code == ENOENT)
@@ -272,25 +273,33 @@ enum alder_status folder_remove(const struct folder *folder, const char *name, s
     return code == 0 ? ALDER_OK : folder_error(folder, code, "remove", name, err);
 }
 
+/* Returns 0 or an errno value. */
+static int add_names(struct text_list *out, DIR *directory, const char *suffix)
+{
+    size_t suffix_len = strlen(suffix);
+    for (const struct dirent *entry; errno = 0, (entry = readdir(directory));) {
+        const char *name = entry->d_name;
+        size_t len = strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ? 0 : strlen(name);
+        if (len > suffix_len && strcmp(name + len - suffix_len, suffix) == 0 &&
+            !text_list_add(out, (struct slice){(const uint8_t *)name, len - suffix_len}))
+            return ENOMEM;
+    }
+    return errno;
+}
+
 enum alder_status folder_list(const struct folder *folder, const char *sub_folder, const char *suffix,
                               struct text_list *out, struct alder_error *err)
 {
-    struct dirent **entries;
-    bool entered = owner_enter(&folder->owner);
-    int count = scandirat(folder->fd, sub_folder, &entries, NULL, NULL);
-    owner_leave(entered);
-    if (count < 0)
+    int fd = folder_open_file(folder, sub_folder, O_RDONLY | O_DIRECTORY);
+    if (fd < 0)
         return errno == ENOENT ? ALDER_OK : folder_error(folder, errno, "list", sub_folder, err);
-    bool complete = true;
-    size_t suffix_len = strlen(suffix);
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        size_t len = strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ? 0 : strlen(name);
-        if (len > suffix_len && strcmp(name + len - suffix_len, suffix) == 0)
-            complete &= text_list_add(out, (struct slice){(const uint8_t *)name, len - suffix_len});
-        free(entries[i]);
+    DIR *directory = fdopendir(fd);
+    if (!directory) {
+        close(fd);
+        return error_no_memory(err);
     }
-    free(entries);
+    int code = add_names(out, directory, suffix);
+    closedir(directory);
     text_list_sort(out);
-    return complete ? ALDER_OK : error_no_memory(err);
+    return code == 0 ? ALDER_OK : folder_error(folder, code, "list", sub_folder, err);
 }

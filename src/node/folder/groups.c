@@ -1,11 +1,11 @@
 #include "node/folder/groups.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 
 #include "base/nfc.h"
 #include "base/text.h"
+#include "platform/file.h"
 
 /* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
 enum { COUNT_SIZE = 4, KEY_TAIL_SIZE = 1 + CID_SIZE + 2 * COUNT_SIZE, ARRIVAL_SIZE = 8, VALUE_SIZE = 12 };
@@ -64,18 +64,16 @@ enum alder_status group_open_locks(int *fd, const struct folder *folder, struct 
 }
 
 /* The file stays empty: a lock may lie past the end, so a hash of the key can be its offset. */
-static struct flock lock_of(const struct group_position *position)
+static off_t lock_of(const struct group_position *position)
 {
     struct group_row row = row_of(position);
     struct cid digest = cid_of((struct slice){row.key, row.key_len});
-    return (struct flock){
-        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = (off_t)(bytes_get_uint(digest.bytes, 8) >> 2), .l_len = 1};
+    return (off_t)(bytes_get_uint(digest.bytes, 8) >> 2);
 }
 
 enum alder_status group_take(int locks, const struct group_position *position, struct alder_error *err)
 {
-    struct flock lock = lock_of(position);
-    if (fcntl(locks, F_OFD_SETLK, &lock) == 0)
+    if (file_lock(locks, FILE_EXCLUSIVE, lock_of(position), 1) == 0)
         return ALDER_OK;
     if (errno == EAGAIN || errno == EACCES)
         return error_set(err, ALDER_BUSY, "a reader is using the group '%s'; stop it first", position->group);
@@ -84,8 +82,7 @@ enum alder_status group_take(int locks, const struct group_position *position, s
 
 bool group_is_taken(int locks, const struct group_position *position)
 {
-    struct flock lock = lock_of(position);
-    return fcntl(locks, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    return file_lock_is_barred(locks, FILE_EXCLUSIVE, lock_of(position), 1);
 }
 
 enum alder_status group_load(struct store *store, struct group_position *position, struct alder_error *err)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "platform/file.h"
+#include "platform/retry.h"
 #include "platform/socket.h"
 #include "platform/uninherited.h"
 
@@ -151,7 +152,7 @@ static int connect_to_host(const struct folder *folder, int fd)
         outside ? socket_abstract_address((char *)name.data, name.len) : socket_address(folder);
     buffer_free(&name);
     bool entered = owner_enter(&folder->owner);
-    int code = TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address)) == 0 ? 0 : errno;
+    int code = RETRIED(connect(fd, (struct sockaddr *)&address, sizeof address)) == 0 ? 0 : errno;
     owner_leave(entered);
     /* Anyone can take up the name that a killed host has left behind, so a full queue is no sign of a host either. */
     return outside && (code != 0 || !peer_is_trusted(folder, fd)) ? ECONNREFUSED : code;
