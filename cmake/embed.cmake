@@ -1,4 +1,4 @@
-# A script: writes FILES into OUTPUT as the table that src/gateway/http/assets.h declares.
+# A script: writes FILES into OUTPUT as the table that src/gateway/api/assets.h declares.
 set(arrays "")
 set(rows "")
 foreach(path ${FILES})
@@ -9,4 +9,4 @@ foreach(path ${FILES})
   string(APPEND arrays "static const uint8_t ${array}[] = {${bytes}0};\n")
   string(APPEND rows "    {\"${name}\", {${array}, sizeof ${array} - 1}},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"gateway/http/assets.h\"\n${arrays}const struct asset assets[] = {\n${rows}    {0},\n};\n")
+file(WRITE ${OUTPUT} "#include \"gateway/api/assets.h\"\n${arrays}const struct asset assets[] = {\n${rows}    {0},\n};\n")

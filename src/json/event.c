@@ -21,7 +21,7 @@ static void put_peer(struct buffer *out, const char *key, const struct alder_pee
     json_put_plain(out, key, cached->text);
 }
 
-void json_put_event_members(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)
+void json_put_event_head(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)
 {
     struct json_cached_cid previous = cache->event; /* In a chain, it is this event's parent. */
     char order[ALDER_ORDER_TEXT_SIZE];
@@ -45,6 +45,11 @@ void json_put_event_members(struct buffer *out, const struct alder_event *event,
         json_put_text(out, "subject", event->subject);
     if (event->header_count > 0)
         json_put_headers(out, "headers", event->headers, event->header_count);
+}
+
+void json_put_event_members(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)
+{
+    json_put_event_head(out, event, cache);
     json_put_payload(out, event->payload);
 }
 

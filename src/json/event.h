@@ -22,5 +22,7 @@ struct json_event_cache {
 bool json_put_event(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache);
 /* An ALDER_EVENT's members alone, for a caller that opens the object and adds some of its own. */
 void json_put_event_members(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache);
+/* The same without the payload, which is the last of them. */
+void json_put_event_head(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache);
 
 #endif

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "gateway/shared/workers.h"
 #include "gateway/streams/queue.h"
 #include "tests/support/test.h"
 
@@ -9,7 +10,7 @@ struct party {
     struct waiter waiter;
     const char *name;
     enum offer_result takes;
-    struct parcel *offered;
+    struct stream_message *offered;
 };
 
 static const struct gateway_limits limits = {.streams = 10, .stream_bytes = 1 << 20};
@@ -18,12 +19,12 @@ static struct queues queues;
 static struct alder_error err;
 static char trace[256];
 
-static enum offer_result on_offer(struct waiter *waiter, struct stream *stream, struct parcel *parcel)
+static enum offer_result on_offer(struct waiter *waiter, struct stream *stream, struct stream_message *message)
 {
     (void)stream;
     struct party *party = CONTAINER_OF(waiter, struct party, waiter);
-    party->offered = parcel;
-    (void)sprintf(strchr(trace, '\0'), "%s<%.*s ", party->name, (int)parcel->len, (const char *)parcel->text);
+    party->offered = message;
+    (void)sprintf(strchr(trace, '\0'), "%s<%.*s ", party->name, (int)message->len, (const char *)message->text);
     return party->takes;
 }
 
@@ -107,7 +108,7 @@ static void handed_over_messages_keep_their_order_ahead_of_newer_ones(void **sta
         assert_ok(queue_adopt(&queues, slice_from_text("s"), 3, &texts[i], 1, &stream, &err));
     send_blocking(&party, "4", 9);
     assert_true(queue_evict(&queues, stream));
-    struct parcels batch;
+    struct stream_messages batch;
     queue_lend_batch(&queues, stream, &batch, 1 << 10, 1);
     queue_settle_batch(&queues, stream, &batch, false);
     for (int i = 0; i < 3; i++)
@@ -117,11 +118,11 @@ static void handed_over_messages_keep_their_order_ahead_of_newer_ones(void **sta
 
 static void lend_and_get_back(struct stream *stream, uint64_t fresh)
 {
-    struct parcels batch;
+    struct stream_messages batch;
     uint64_t ticket = queue_lend_batch(&queues, stream, &batch, 1 << 10, fresh);
     (void)sprintf(strchr(trace, '\0'), "%d[", (int)ticket);
-    for (struct parcel *parcel = TAILQ_FIRST(&batch); parcel; parcel = TAILQ_NEXT(parcel, next))
-        (void)sprintf(strchr(trace, '\0'), "%c", parcel->text[0]);
+    for (struct stream_message *message = TAILQ_FIRST(&batch); message; message = TAILQ_NEXT(message, next))
+        (void)sprintf(strchr(trace, '\0'), "%c", message->text[0]);
     (void)sprintf(strchr(trace, '\0'), "] ");
     queue_settle_batch(&queues, stream, &batch, false);
 }

@@ -19,7 +19,7 @@ test("routes", async (t) => {
       const path = part.split(":\n")[0].replace(/\{.*\}/, "*");
       return [...part.matchAll(/^ {4}(get|post|delete):/gm)].map(([, method]) => `${method.toUpperCase()} ${path}`);
     });
-    const table = readFileSync(join(SOURCE, "src/gateway/http/routes.c"), "utf8");
+    const table = readFileSync(join(SOURCE, "src/gateway/api/routes.c"), "utf8");
     const served = [...table.matchAll(/\{"([A-Z]+)", "(.+?)"/g)].map(([, method, path]) => `${method} ${path.replace(/^\/\*$/, "/openapi.yaml")}`);
     assert.deepEqual(described.sort(), served.sort());
   });

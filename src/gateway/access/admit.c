@@ -1,21 +1,23 @@
 #include "gateway/access/admit.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum alder_status admit_caller(struct gateway *gateway, const char *token, struct caller *out, struct alder_error *err)
+enum alder_status admit_caller(struct admission *admission, const char *token, struct caller *out,
+                               struct alder_error *err)
 {
     static const char scheme[] = "Bearer ";
-    TRY(tokens_refresh(&gateway->tokens, err));
+    TRY(tokens_refresh(&admission->tokens, err));
     if (!token) {
-        *out = (struct caller){.kind = gateway->tokens.required ? CALLER_NOBODY : CALLER_ANONYMOUS};
-        memcpy(out->peer, gateway->own_peer, sizeof out->peer);
+        *out = (struct caller){.kind = admission->tokens.required ? CALLER_NOBODY : CALLER_ANONYMOUS};
+        memcpy(out->peer, admission->own_peer, sizeof out->peer);
         return ALDER_OK;
     }
     if (strncasecmp(token, scheme, strlen(scheme)) == 0)
         token += strlen(scheme);
-    const struct caller *caller = tokens_find(&gateway->tokens, token + strspn(token, " "));
+    const struct caller *caller = tokens_find(&admission->tokens, token + strspn(token, " "));
     if (!caller)
         return error_set(err, ALDER_REJECTED, "the token is unknown or revoked");
     *out = *caller;
@@ -38,11 +40,11 @@ static bool is_presence_of_user(const struct tokens *tokens, const char *address
     return found;
 }
 
-enum alder_status admit_name(const struct gateway *gateway, const struct caller *caller, enum access_action action,
+enum alder_status admit_name(const struct admission *admission, const struct caller *caller, enum access_action action,
                              const char *name, struct alder_error *err)
 {
-    return access_check_address(&gateway->options.rules, caller, action, name,
-                                is_presence_of_user(&gateway->tokens, name), err);
+    return access_check_address(admission->rules, caller, action, name, is_presence_of_user(&admission->tokens, name),
+                                err);
 }
 
 static bool is_listed(const struct alder_peer_list *list, const struct caller *caller)
@@ -57,42 +59,42 @@ static bool is_listed(const struct alder_peer_list *list, const struct caller *c
 }
 
 /* *out is NULL if the topic is not held. */
-static enum alder_status look_up(const struct gateway *gateway, const char *topic, struct alder_topic_info **out,
+static enum alder_status look_up(const struct admission *admission, const char *topic, struct alder_topic_info **out,
                                  struct alder_error *err)
 {
     *out = NULL;
-    enum alder_status status = alder_topic_info(gateway->options.node, topic, out, err);
+    enum alder_status status = alder_topic_info(admission->node, topic, out, err);
     return status == ALDER_NOT_FOUND ? ALDER_OK : status;
 }
 
-enum alder_status admit_readership(const struct gateway *gateway, const struct caller *caller, const char *topic,
+enum alder_status admit_readership(const struct admission *admission, const struct caller *caller, const char *topic,
                                    enum readership *out, struct alder_error *err)
 {
     struct alder_topic_info *info;
     *out = READERSHIP_NO_RULES;
-    TRY(look_up(gateway, topic, &info, err));
+    TRY(look_up(admission, topic, &info, err));
     if (info && info->descriptor)
         *out = is_listed(&info->descriptor->readers, caller) ? READERSHIP_READER : READERSHIP_OUTSIDER;
     alder_free(info);
     return ALDER_OK;
 }
 
-enum alder_status admit_canonical(const struct gateway *gateway, const struct caller *caller, enum access_action action,
-                                  const char *topic, struct alder_error *err)
+enum alder_status admit_canonical(const struct admission *admission, const struct caller *caller,
+                                  enum access_action action, const char *topic, struct alder_error *err)
 {
     enum readership readership = READERSHIP_OUTSIDER;
     if (caller->kind == CALLER_TOKEN && access_is_group(topic))
-        TRY(admit_readership(gateway, caller, topic, &readership, err));
+        TRY(admit_readership(admission, caller, topic, &readership, err));
     /* A group that is not here yet may be joined: its key and its rules keep a stranger out all the same. */
-    return access_check(&gateway->options.rules, caller, action, topic, readership != READERSHIP_OUTSIDER, err);
+    return access_check(admission->rules, caller, action, topic, readership != READERSHIP_OUTSIDER, err);
 }
 
 /* Anyone can make a group of any name, so to a token the name means the one group of that name that it is in.
  * Without one it gives ALDER_INVALID, and leaves *err as it is. */
-static enum alder_status find_own_group(const struct gateway *gateway, const struct caller *caller, const char *name,
-                                        char **out, struct alder_error *err)
+static enum alder_status find_own_group(const struct admission *admission, const struct caller *caller,
+                                        const char *name, char **out, struct alder_error *err)
 {
-    struct alder_node *node = gateway->options.node;
+    struct alder_node *node = admission->node;
     struct alder_strings *held;
     if (caller->kind != CALLER_TOKEN || !access_is_group(name))
         return ALDER_INVALID;
@@ -104,7 +106,7 @@ static enum alder_status find_own_group(const struct gateway *gateway, const str
         const char *topic = held->items[i];
         enum readership readership = READERSHIP_OUTSIDER;
         if (strcmp(strchr(topic, '/') + 1, name) == 0)
-            status = admit_readership(gateway, caller, topic, &readership, err);
+            status = admit_readership(admission, caller, topic, &readership, err);
         if (readership == READERSHIP_READER) {
             own = topic;
             count++;
@@ -116,19 +118,19 @@ static enum alder_status find_own_group(const struct gateway *gateway, const str
     return status;
 }
 
-static enum alder_status resolve(const struct gateway *gateway, const struct caller *caller, enum access_action action,
-                                 const char *typed, char **out, struct alder_error *err)
+static enum alder_status resolve(const struct admission *admission, const struct caller *caller,
+                                 enum access_action action, const char *typed, char **out, struct alder_error *err)
 {
-    struct alder_node *node = gateway->options.node;
+    struct alder_node *node = admission->node;
     if (alder_is_invite(typed) && !caller_has_scope(caller, "admin"))
         return error_set(err, ALDER_REJECTED, "only an admin may use an invite link, which makes the node dial out");
     enum alder_status status = alder_topic_resolve(node, typed, out, err);
     if (status == ALDER_INVALID)
-        status = find_own_group(gateway, caller, typed, out, err);
+        status = find_own_group(admission, caller, typed, out, err);
     const char *prefix = status == ALDER_INVALID ? access_reserved_prefix(typed) : NULL;
     /* Lacking the scope is the refusal to give, whether or not the topic has been made yet. */
     if (prefix && strcmp(prefix, "system.") == 0)
-        TRY(access_check_address(&gateway->options.rules, caller, action, typed, false, err));
+        TRY(access_check_address(admission->rules, caller, action, typed, false, err));
     if (prefix)
         return error_wrap(err, status, "the prefix \"%s\" is reserved", prefix);
     if (status != ALDER_NOT_FOUND || typed[0] == '@')
@@ -143,11 +145,11 @@ static enum alder_status resolve(const struct gateway *gateway, const struct cal
 }
 
 /* Whether using the topic would change what its bare name means. */
-static enum alder_status takes_a_name(const struct gateway *gateway, const char *topic, bool *out,
+static enum alder_status takes_a_name(const struct admission *admission, const char *topic, bool *out,
                                       struct alder_error *err)
 {
     struct alder_topic_info *info;
-    TRY(look_up(gateway, topic, &info, err));
+    TRY(look_up(admission, topic, &info, err));
     *out = !info || (info->kept && !info->joined);
     alder_free(info);
     const char *name = strchr(topic, '/') + 1;
@@ -155,8 +157,7 @@ static enum alder_status takes_a_name(const struct gateway *gateway, const char 
         return ALDER_OK;
     char *meant = NULL;
     bool is_bare = name[0] != '@' && !alder_is_invite(name);
-    enum alder_status status =
-        is_bare ? alder_topic_resolve(gateway->options.node, name, &meant, err) : ALDER_NOT_FOUND;
+    enum alder_status status = is_bare ? alder_topic_resolve(admission->node, name, &meant, err) : ALDER_NOT_FOUND;
     bool ambiguous = status == ALDER_INVALID;
     *out = ambiguous || (meant && strcmp(meant, topic) != 0);
     alder_free(meant);
@@ -166,13 +167,13 @@ static enum alder_status takes_a_name(const struct gateway *gateway, const char 
 /* Using a topic joins it, and from then on its bare name stands for it, or is ambiguous, for every client. So a rule
  * over names alone lets nobody bring in an owned topic, or the open one beside an owned. For groups see find_own_group.
  */
-static enum alder_status admit_newcomer(const struct gateway *gateway, const struct caller *caller,
+static enum alder_status admit_newcomer(const struct admission *admission, const struct caller *caller,
                                         enum access_action action, const char *topic, struct alder_error *err)
 {
     bool takes = false;
     if (!caller_has_scope(caller, "admin") && !access_is_group(topic) &&
-        !access_names_owner(&gateway->options.rules, caller, action, topic))
-        TRY(takes_a_name(gateway, topic, &takes, err));
+        !access_names_owner(admission->rules, caller, action, topic))
+        TRY(takes_a_name(admission, topic, &takes, err));
     if (!takes)
         return ALDER_OK;
     return error_set(err, ALDER_REJECTED,
@@ -214,7 +215,7 @@ static void spell_topic(struct buffer *out, const struct caller *caller, const c
     buffer_append(out, typed, strlen(typed) + 1);
 }
 
-enum alder_status admit_topic(const struct gateway *gateway, const struct caller *caller, enum access_action action,
+enum alder_status admit_topic(const struct admission *admission, const struct caller *caller, enum access_action action,
                               const char *typed, char **out, struct alder_error *err)
 {
     struct buffer spelling = {0};
@@ -222,12 +223,12 @@ enum alder_status admit_topic(const struct gateway *gateway, const struct caller
     char *topic = NULL;
     enum alder_status status = buffer_status(&spelling, err);
     if (status == ALDER_OK)
-        status = resolve(gateway, caller, action, (const char *)spelling.data, &topic, err);
+        status = resolve(admission, caller, action, (const char *)spelling.data, &topic, err);
     buffer_free(&spelling);
     TRY(status);
-    status = admit_canonical(gateway, caller, action, topic, err);
+    status = admit_canonical(admission, caller, action, topic, err);
     if (status == ALDER_OK && typed[0] == '@')
-        status = admit_newcomer(gateway, caller, action, topic, err);
+        status = admit_newcomer(admission, caller, action, topic, err);
     if (status == ALDER_OK)
         *out = topic;
     else

@@ -2,27 +2,35 @@
 #ifndef ALDER_GATEWAY_ACCESS_ADMIT_H
 #define ALDER_GATEWAY_ACCESS_ADMIT_H
 
-#include "gateway/state.h"
+#include "gateway/access/tokens.h"
+
+struct admission {
+    struct alder_node *node;
+    const struct access_rules *rules;
+    char own_peer[ALDER_PEER_TEXT_SIZE]; /* Of the default identity. */
+    struct tokens tokens;                /* The loop's alone. */
+};
 
 /* On the loop. `token` may start with "Bearer ", or be NULL, which gives an anonymous caller or nobody.
  * ALDER_REJECTED if it is no token of this folder. */
-enum alder_status admit_caller(struct gateway *gateway, const char *token, struct caller *out, struct alder_error *err);
+enum alder_status admit_caller(struct admission *admission, const char *token, struct caller *out,
+                               struct alder_error *err);
 /* For an in-memory stream or a bus address, which no topic stands behind. On the loop. */
-enum alder_status admit_name(const struct gateway *gateway, const struct caller *caller, enum access_action action,
+enum alder_status admit_name(const struct admission *admission, const struct caller *caller, enum access_action action,
                              const char *name, struct alder_error *err);
 
 /* The rest are for workers. */
 
 /* The canonical spelling, which alder_free releases; a bare name that matches no held topic is the open one. */
-enum alder_status admit_topic(const struct gateway *gateway, const struct caller *caller, enum access_action action,
+enum alder_status admit_topic(const struct admission *admission, const struct caller *caller, enum access_action action,
                               const char *typed, char **out, struct alder_error *err);
-enum alder_status admit_canonical(const struct gateway *gateway, const struct caller *caller, enum access_action action,
-                                  const char *topic, struct alder_error *err);
+enum alder_status admit_canonical(const struct admission *admission, const struct caller *caller,
+                                  enum access_action action, const char *topic, struct alder_error *err);
 
 enum readership { READERSHIP_NO_RULES, READERSHIP_OUTSIDER, READERSHIP_READER };
 
 /* Under the topic's current rules, so someone who was removed is an outsider. */
-enum alder_status admit_readership(const struct gateway *gateway, const struct caller *caller, const char *topic,
+enum alder_status admit_readership(const struct admission *admission, const struct caller *caller, const char *topic,
                                    enum readership *out, struct alder_error *err);
 /* What a caller means by a peer: to a token, `me` is its own identity. */
 const char *admit_peer(const struct caller *caller, const char *peer);

@@ -2,7 +2,7 @@
 #ifndef ALDER_GATEWAY_BRIDGE_FRAME_H
 #define ALDER_GATEWAY_BRIDGE_FRAME_H
 
-#include "gateway/document.h"
+#include "gateway/shared/document.h"
 #include "json/headers.h"
 
 enum frame_type { FRAME_SEND, FRAME_PUBLISH, FRAME_REGISTER, FRAME_UNREGISTER, FRAME_PING };
@@ -39,6 +39,8 @@ struct delivery {
 /* Each appends one frame. Browsers and TCP clients expect different words. */
 void frame_put_delivery(struct buffer *out, bool to_browser, const struct delivery *delivery);
 void frame_put_error(struct buffer *out, bool to_browser, const char *message);
+/* Leaves out the value of the body, and gives the offset where it belongs. */
+size_t frame_put_bodiless(struct buffer *out, bool to_browser, const struct delivery *delivery);
 
 /* Why a send that wanted a reply gets none. */
 struct failure {

@@ -1,12 +1,11 @@
-/* A client's handlers. Each is a subscription for what is published, and a handler on the bus for what is sent. */
+#include "gateway/bridge/handlers.h"
+
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "gateway/access/admit.h"
 #include "gateway/bridge/holdback.h"
-#include "gateway/bridge/session.h"
-#include "gateway/follower.h"
+#include "gateway/shared/follower.h"
 
 enum {
     BATCH_BYTES = 64 << 10,
@@ -16,9 +15,10 @@ enum {
 
 struct handler {
     LIST_ENTRY(handler) next;
-    struct bridge *bridge;
-    struct session *session;   /* NULL once it is off the session's list. */
-    struct session *waiting;   /* Busy until this handler has come or gone. */
+    struct handler_tags *tags;
+    struct exchange *exchange;
+    struct handlers *handlers; /* NULL once it is off the client's list. */
+    struct client *waiting;    /* Busy until this handler has come or gone. */
     struct follower *follower; /* NULL if no topic can stand behind the address. */
     struct holdback *holdback;
     struct handler_change change;
@@ -31,7 +31,7 @@ static void stop_waiting(struct handler *handler)
     if (!handler->waiting)
         return;
     handler->waiting->busy = false;
-    session_wake(handler->waiting);
+    client_wake(handler->waiting);
     handler->waiting = NULL;
 }
 
@@ -39,7 +39,7 @@ static void change_bus(struct handler *handler, bool adds)
 {
     handler->changing = true;
     handler->change.adds = adds;
-    exchange_change(&handler->bridge->exchange, &handler->change);
+    exchange_change(handler->exchange, &handler->change);
 }
 
 /* Takes the next step towards freeing it. */
@@ -48,12 +48,12 @@ static void retire(struct handler *handler)
     struct holdback *holdback = handler->holdback;
     handler->holdback = NULL;
     holdback_close(holdback);
-    if (handler->session)
+    if (handler->handlers)
         LIST_REMOVE(handler, next);
-    handler->session = NULL;
+    handler->handlers = NULL;
     follower_close(handler->follower);
     handler->follower = NULL;
-    map_remove(&handler->bridge->handlers, &handler->change.tag);
+    map_remove(&handler->tags->handlers, &handler->change.tag);
     if (handler->changing)
         return;
     if (handler->on_bus) {
@@ -69,7 +69,7 @@ static void on_released(void *context, struct buffer *frame)
 {
     struct handler *handler = context;
     if (frame->len > 0 || frame->failed)
-        session_put(handler->session, frame);
+        client_put(handler->handlers->client, frame);
     else if (handler->holdback)
         retire(handler);
 }
@@ -77,8 +77,8 @@ static void on_released(void *context, struct buffer *frame)
 /* A bare name may stand for an owned topic, but on the bus it is everybody's, and is judged as such. */
 static bool may_take_sends(const struct handler *handler)
 {
-    return admit_name(handler->bridge->gateway, &handler->session->caller, ACCESS_READ, handler->address, NULL) ==
-           ALDER_OK;
+    return admit_name(&handler->exchange->hub->admission, &handler->handlers->client->caller, ACCESS_READ,
+                      handler->address, NULL) == ALDER_OK;
 }
 
 static void on_opened(void *context)
@@ -102,7 +102,7 @@ static void on_failed(void *context, const struct alder_error *cause)
         on_opened(handler);
         return;
     }
-    session_put_error(handler->session, cause);
+    client_put_error(handler->handlers->client, cause);
     retire(handler);
 }
 
@@ -111,7 +111,7 @@ static void on_changed(struct handler_change *change)
     struct handler *handler = CONTAINER_OF(change, struct handler, change);
     handler->changing = false;
     handler->on_bus = change->adds && change->result.status == ALDER_OK;
-    if (!handler->session)
+    if (!handler->handlers)
         retire(handler);
     else if (!handler->on_bus)
         on_failed(handler, &change->result);
@@ -119,17 +119,35 @@ static void on_changed(struct handler_change *change)
         stop_waiting(handler);
 }
 
+static void put_body(struct buffer *out, struct alder_bytes payload)
+{
+    document_put_payload(out, NULL, payload);
+}
+
+static void put_sockjs_body(struct buffer *out, struct alder_bytes payload)
+{
+    struct buffer body = {0};
+    put_body(&body, payload);
+    wire_escape(out, buffer_view(&body));
+    out->failed |= body.failed;
+    buffer_free(&body);
+}
+
 /* A batch has for each event its place, its frame and a NUL, which JSON cannot hold. */
-static void format(struct follower_batch *batch, const struct alder_event *event, bool to_browser)
+static void format(struct follower_batch *batch, const struct alder_event *event, enum dialect dialect)
 {
     if (event->kind != ALDER_EVENT)
         return;
-    struct buffer frame = {0};
-    frame_put_delivery(
-        &frame, to_browser,
-        &(struct delivery){batch->typed, NULL, event->headers, event->header_count, event->payload, false});
+    struct delivery delivery = {batch->typed, NULL, event->headers, event->header_count, event->payload, false};
     struct event_place place = {event->cid, event->arrival, event->index};
+    struct buffer frame = {0};
     buffer_append(&batch->text, &place, sizeof place);
+    if (event->payload.len < PAYLOAD_SHARED_MIN) {
+        frame_put_delivery(&frame, dialect != DIALECT_TCP, &delivery);
+    } else {
+        size_t body_at = frame_put_bodiless(&frame, dialect != DIALECT_TCP, &delivery);
+        follower_share(batch, batch->text.len + body_at, event, dialect == DIALECT_SOCKJS ? put_sockjs_body : put_body);
+    }
     buffer_append(&batch->text, frame.data, frame.len);
     buffer_append_byte(&batch->text, '\0');
     batch->text.failed |= frame.failed;
@@ -138,118 +156,132 @@ static void format(struct follower_batch *batch, const struct alder_event *event
 
 static void format_for_tcp(struct follower_batch *batch, const struct alder_event *event)
 {
-    format(batch, event, false);
+    format(batch, event, DIALECT_TCP);
 }
 
-static void format_for_browser(struct follower_batch *batch, const struct alder_event *event)
+static void format_for_websocket(struct follower_batch *batch, const struct alder_event *event)
 {
-    format(batch, event, true);
+    format(batch, event, DIALECT_WEBSOCKET);
 }
 
-static void on_batch(void *context, struct slice batch)
+static void format_for_sockjs(struct follower_batch *batch, const struct alder_event *event)
+{
+    format(batch, event, DIALECT_SOCKJS);
+}
+
+static void on_batch(void *context, struct spliced batch)
 {
     struct handler *handler = context;
-    if (batch.len == 0) {
+    if (batch.before.len == 0) {
         holdback_advance(handler->holdback, NULL);
         return;
     }
+    struct client *client = handler->handlers->client;
     handler->pulling = false;
-    session_wake(handler->session);
-    for (size_t at = 0, len; at < batch.len; at += len + 1) {
+    client_wake(client);
+    for (size_t at = 0, len; at < batch.before.len; at += len + 1) {
         struct event_place place;
-        memcpy(&place, batch.data + at, sizeof place);
+        memcpy(&place, batch.before.data + at, sizeof place);
         at += sizeof place;
-        len = strlen((const char *)batch.data + at);
-        wire_put(&handler->session->wire, (struct slice){batch.data + at, len});
+        len = strnlen((const char *)batch.before.data + at, batch.before.len - at);
+        struct spliced frame = {.before = {batch.before.data + at, len}};
+        if (at + len == batch.before.len) /* The frame goes on past the shared payload. */
+            frame = (struct spliced){frame.before, batch.payload, {batch.after.data, batch.after.len - 1}};
+        wire_put(&client->wire, frame);
         if (!holdback_advance(handler->holdback, &place))
             return;
     }
 }
 
-static const struct follower_port TCP_PORT = {format_for_tcp, BATCH_BYTES, on_opened, on_batch, on_failed};
-static const struct follower_port BROWSER_PORT = {format_for_browser, BATCH_BYTES, on_opened, on_batch, on_failed};
+static const struct follower_port PORTS[] = {
+    [DIALECT_TCP] = {format_for_tcp, BATCH_BYTES, on_opened, on_batch, on_failed},
+    [DIALECT_WEBSOCKET] = {format_for_websocket, BATCH_BYTES, on_opened, on_batch, on_failed},
+    [DIALECT_SOCKJS] = {format_for_sockjs, BATCH_BYTES, on_opened, on_batch, on_failed},
+};
 
-void handlers_pull(struct session *session)
+void handlers_pull(struct handlers *handlers)
 {
-    if (session_unsent(session) > UNSENT_EVENTS_MAX)
+    if (output_unsent(&handlers->client->wire.out) > UNSENT_EVENTS_MAX)
         return;
-    for (struct handler *handler = LIST_FIRST(&session->handlers); handler; handler = LIST_NEXT(handler, next)) {
+    for (struct handler *handler = LIST_FIRST(&handlers->all); handler; handler = LIST_NEXT(handler, next)) {
         if (handler->follower && !handler->pulling)
             follower_pull(handler->follower);
         handler->pulling = true;
     }
 }
 
-static struct handler *find(struct session *session, const char *address)
+static struct handler *find(struct handlers *handlers, const char *address)
 {
-    struct handler *handler = LIST_FIRST(&session->handlers);
+    struct handler *handler = LIST_FIRST(&handlers->all);
     while (handler && strcmp(handler->address, address) != 0)
         handler = LIST_NEXT(handler, next);
     return handler;
 }
 
-enum alder_status handlers_add(struct session *session, const char *address, struct alder_error *err)
+enum alder_status handlers_add(struct handlers *handlers, const char *address, struct alder_error *err)
 {
-    struct bridge *bridge = session->bridge;
-    if (find(session, address))
+    struct client *client = handlers->client;
+    if (find(handlers, address))
         return ALDER_OK;
-    uint64_t tag = ++bridge->last_tag;
+    uint64_t tag = ++handlers->tags->last;
     struct handler *handler = calloc(1, sizeof *handler + strlen(address) + 1);
-    struct handler **slot = handler ? map_put(&bridge->handlers, &tag) : NULL;
+    struct handler **slot = handler ? map_put(&handlers->tags->handlers, &tag) : NULL;
     if (!slot) {
         free(handler);
         return error_no_memory(err);
     }
     *slot = handler;
     memcpy(handler->address, address, strlen(address) + 1);
-    handler->bridge = bridge;
+    handler->tags = handlers->tags;
+    handler->exchange = &handlers->sending->bus->exchange;
     handler->change = (struct handler_change){.address = handler->address, .tag = tag, .done = on_changed};
-    handler->session = handler->waiting = session;
-    session->busy = true;
-    LIST_INSERT_HEAD(&session->handlers, handler, next);
-    struct follower_options options = {session_is_browser(session) ? &BROWSER_PORT : &TCP_PORT, handler,
-                                       &session->caller, address, .from = "now"};
-    handler->holdback = holdback_open(bridge->gateway, address, on_released, handler);
+    handler->handlers = handlers;
+    handler->waiting = client;
+    handlers->client->busy = true;
+    LIST_INSERT_HEAD(&handlers->all, handler, next);
+    struct follower_options options = {&PORTS[client->wire.dialect], handler, &handlers->client->caller, address,
+                                       .from = "now"};
+    handler->holdback = holdback_open(client->hub, address, on_released, handler);
     enum alder_status status =
-        handler->holdback ? follower_open(&handler->follower, bridge->gateway, &options, err) : error_no_memory(err);
+        handler->holdback ? follower_open(&handler->follower, client->hub, &options, err) : error_no_memory(err);
     if (status != ALDER_OK)
         retire(handler);
     return status;
 }
 
-enum alder_status handlers_remove(struct session *session, const char *address, struct alder_error *err)
+enum alder_status handlers_remove(struct handlers *handlers, const char *address, struct alder_error *err)
 {
-    struct handler *handler = find(session, address);
+    struct handler *handler = find(handlers, address);
     if (!handler)
         return error_set(err, ALDER_NOT_FOUND, "unknown_address");
-    handler->waiting = session;
-    session->busy = true;
-    holdback_add(handler->holdback, handler->follower ? publishing_last(session, address) : NULL, &(struct buffer){0});
+    handler->waiting = handlers->client;
+    handlers->client->busy = true;
+    holdback_add(handler->holdback, handler->follower ? publishing_last(handlers->sending->publishing, address) : NULL,
+                 &(struct buffer){0});
     return ALDER_OK;
 }
 
-void handlers_remove_all(struct session *session)
+void handlers_remove_all(struct handlers *handlers)
 {
-    while (!LIST_EMPTY(&session->handlers))
-        retire(LIST_FIRST(&session->handlers));
+    while (!LIST_EMPTY(&handlers->all))
+        retire(LIST_FIRST(&handlers->all));
 }
 
 static void deliver(struct handler *handler, const struct alder_bus_message *message)
 {
     bool waits = handler->follower && !sodium_is_zero(message->after.bytes, sizeof message->after.bytes);
-    struct buffer frame = sending_format(handler->session, handler->address, message);
+    struct buffer frame = sending_format(handler->handlers->sending, handler->address, message);
     holdback_add(handler->holdback, waits ? &message->after : NULL, &frame);
 }
 
-void handlers_deliver(void *context, const struct alder_bus_message *message)
+void handlers_deliver(const struct handler_tags *tags, struct exchange *exchange,
+                      const struct alder_bus_message *message)
 {
-    struct bridge *bridge = context;
-    if (message->kind != ALDER_BUS_MESSAGE)
-        return;
-    struct handler **handler = map_get(&bridge->handlers, &message->tag);
-    if (handler && session_unsent((*handler)->session) + holdback_bytes((*handler)->holdback) < UNSENT_MESSAGES_MAX)
+    struct handler **handler = map_get(&tags->handlers, &message->tag);
+    if (handler && output_unsent(&(*handler)->handlers->client->wire.out) + holdback_bytes((*handler)->holdback) <
+                       UNSENT_MESSAGES_MAX)
         deliver(*handler, message);
     else if (message->reply_to)
-        exchange_fail(&bridge->exchange, message->reply_to, -1,
+        exchange_fail(exchange, message->reply_to, -1,
                       handler ? "the handler does not read its messages" : "the handler has just gone", NULL);
 }

@@ -17,7 +17,7 @@ struct held {
 };
 
 struct holdback {
-    struct gateway *gateway;
+    struct hub *hub;
     holdback_release *release;
     void *context;
     STAILQ_HEAD(, held) queue;
@@ -63,7 +63,7 @@ static bool may_go(const struct holdback *holdback, const struct held *held)
     if (holdback->closed || !held->waits || same_cid(&held->after, &last->cid) ||
         same_cid(&held->after, &holdback->settled))
         return true;
-    if (holdback->dry && uv_now(&holdback->gateway->loop) >= due_ms(holdback, held))
+    if (holdback->dry && uv_now(holdback->hub->loop) >= due_ms(holdback, held))
         return true;
     return is_stored(holdback, &held->after) &&
            (last->arrival != found->arrival ? last->arrival > found->arrival : last->index >= found->index);
@@ -72,7 +72,7 @@ static bool may_go(const struct holdback *holdback, const struct held *held)
 static void look_at_topic(struct holdback *holdback)
 {
     struct alder_topic_info *info;
-    if (alder_topic_info(holdback->gateway->options.node, holdback->address, &info, NULL) != ALDER_OK)
+    if (alder_topic_info(holdback->hub->options.node, holdback->address, &info, NULL) != ALDER_OK)
         return;
     holdback->knows_topic = true;
     holdback->found_ephemeral = info->descriptor && info->descriptor->ephemeral;
@@ -84,7 +84,7 @@ static void run_look(struct job *job)
     struct holdback *holdback = CONTAINER_OF(job, struct holdback, job);
     struct event_place *found = &holdback->found;
     struct alder_object *object;
-    if (alder_get(holdback->gateway->options.node, &found->cid, &object, NULL) != ALDER_OK) {
+    if (alder_get(holdback->hub->options.node, &found->cid, &object, NULL) != ALDER_OK) {
         if (!holdback->knows_topic)
             look_at_topic(holdback);
         return;
@@ -109,7 +109,7 @@ static void after_look(struct job *job)
         uv_close((uv_handle_t *)&holdback->timer, on_closed);
         return;
     }
-    holdback->found_ms = uv_now(&holdback->gateway->loop);
+    holdback->found_ms = uv_now(holdback->hub->loop);
     holdback->ephemeral |= holdback->found_ephemeral;
     go_on(holdback);
 }
@@ -118,7 +118,7 @@ static void after_look(struct job *job)
 static void wait_for(struct holdback *holdback, const struct held *held)
 {
     const struct alder_cid *cid = &held->after;
-    uint64_t now_ms = uv_now(&holdback->gateway->loop);
+    uint64_t now_ms = uv_now(holdback->hub->loop);
     if (now_ms < due_ms(holdback, held))
         uv_timer_start(&holdback->timer, on_time_up, due_ms(holdback, held) - now_ms, 0);
     if (is_stored(holdback, cid) || holdback->ephemeral || holdback->looking ||
@@ -127,7 +127,7 @@ static void wait_for(struct holdback *holdback, const struct held *held)
     holdback->looking = true;
     holdback->look_due = false;
     holdback->found = (struct event_place){.cid = *cid};
-    workers_submit(&holdback->gateway->readers, &holdback->job);
+    workers_submit(&holdback->hub->readers, &holdback->job);
 }
 
 static void go_on(struct holdback *holdback)
@@ -147,16 +147,16 @@ static void go_on(struct holdback *holdback)
     }
 }
 
-struct holdback *holdback_open(struct gateway *gateway, const char *address, holdback_release *release, void *context)
+struct holdback *holdback_open(struct hub *hub, const char *address, holdback_release *release, void *context)
 {
     struct holdback *holdback = malloc(sizeof *holdback + strlen(address) + 1);
     if (!holdback)
         return NULL;
     *holdback = (struct holdback){
-        .gateway = gateway, .release = release, .context = context, .job = {.run = run_look, .done = after_look}};
+        .hub = hub, .release = release, .context = context, .job = {.run = run_look, .done = after_look}};
     stpcpy(holdback->address, address);
     STAILQ_INIT(&holdback->queue);
-    uv_timer_init(&gateway->loop, &holdback->timer);
+    uv_timer_init(hub->loop, &holdback->timer);
     return holdback;
 }
 
@@ -169,7 +169,7 @@ void holdback_add(struct holdback *holdback, const struct alder_cid *after, stru
     }
     *held = (struct held){.waits = after != NULL,
                           .after = after ? *after : (struct alder_cid){{0}},
-                          .came_ms = uv_now(&holdback->gateway->loop),
+                          .came_ms = uv_now(holdback->hub->loop),
                           .frame = *frame};
     holdback->bytes += sizeof *held + frame->len;
     STAILQ_INSERT_TAIL(&holdback->queue, held, next);

@@ -3,7 +3,7 @@
 #ifndef ALDER_GATEWAY_BRIDGE_HOLDBACK_H
 #define ALDER_GATEWAY_BRIDGE_HOLDBACK_H
 
-#include "gateway/state.h"
+#include "gateway/shared/hub.h"
 
 struct holdback;
 
@@ -18,7 +18,7 @@ struct event_place {
 typedef void holdback_release(void *context, struct buffer *frame);
 
 /* NULL if memory runs out. */
-struct holdback *holdback_open(struct gateway *gateway, const char *address, holdback_release *release, void *context);
+struct holdback *holdback_open(struct hub *hub, const char *address, holdback_release *release, void *context);
 /* Takes the frame, and may release it at once. `after` is the event that must go first, or NULL. */
 void holdback_add(struct holdback *holdback, const struct alder_cid *after, struct buffer *frame);
 /* The handler has been given the events up to `last`; NULL says that there are no more for now. False if what

@@ -1,10 +1,10 @@
-/* A run of `publish` frames to one address, which share a worker, a seal and a disk write. */
+#include "gateway/bridge/publishing.h"
+
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "gateway/access/admit.h"
-#include "gateway/bridge/session.h"
+#include "gateway/bridge/frame.h"
 
 enum { RUN_MAX = 256, PATIENCE_MS = 10000, IN_TRANSIT_MS = 60000 };
 
@@ -19,7 +19,7 @@ struct published {
 
 struct run {
     struct job job;
-    struct session *session; /* The worker reads its caller and its inbox, which stay as they are meanwhile. */
+    struct publishing *publishing; /* The worker reads its caller and its inbox, which stay as they are meanwhile. */
     struct slice rest;
     size_t taken;
     bool has_last;
@@ -35,25 +35,25 @@ static struct address_key key_of(const char *address)
     return key;
 }
 
-void publishing_init(struct session *session)
+void publishing_init(struct publishing *publishing, struct client *client)
 {
-    map_init(&session->published, sizeof(struct address_key), sizeof(struct published),
-             &session->bridge->gateway->random);
+    publishing->client = client;
+    map_init(&publishing->last, sizeof(struct address_key), sizeof(struct published), &client->hub->random);
 }
 
-const struct alder_cid *publishing_last(const struct session *session, const char *address)
+const struct alder_cid *publishing_last(const struct publishing *publishing, const char *address)
 {
-    if (session->published.count == 0)
+    if (publishing->last.count == 0)
         return NULL;
     struct address_key key = key_of(address);
-    const struct published *last = map_get(&session->published, &key);
+    const struct published *last = map_get(&publishing->last, &key);
     return last ? &last->cid : NULL;
 }
 
-void publishing_tick(struct session *session)
+void publishing_tick(struct publishing *publishing)
 {
-    struct map *published = &session->published;
-    uint64_t now_ms = uv_now(&session->bridge->gateway->loop);
+    struct map *published = &publishing->last;
+    uint64_t now_ms = uv_now(publishing->client->hub->loop);
     for (size_t i = published->count; i-- > 0;) {
         struct address_key key = *(const struct address_key *)map_key_at(published, i);
         if (((const struct published *)map_value_at(published, i))->at_ms + IN_TRANSIT_MS <= now_ms)
@@ -80,10 +80,10 @@ static enum alder_status add(struct run *run, struct alder_publisher *publisher,
     struct alder_message message = {
         .size = sizeof message,
         .payload = frame->payload,
-        .as = caller_identity(&run->session->caller),
+        .as = caller_identity(&run->publishing->client->caller),
         .headers = frame->headers.items,
         .header_count = frame->headers.count,
-        .ttl_ms = run->session->bridge->gateway->options.bus_ttl_ms,
+        .ttl_ms = run->publishing->client->hub->options.bus_ttl_ms,
     };
     return alder_publisher_add(publisher, &message, true, err);
 }
@@ -106,11 +106,11 @@ static size_t add_followers(struct run *run, struct alder_publisher *publisher, 
 
 static enum alder_status publish(struct run *run, const struct frame *first, struct alder_error *err)
 {
-    struct gateway *gateway = run->session->bridge->gateway;
+    struct hub *hub = run->publishing->client->hub;
     char *topic;
-    TRY(admit_topic(gateway, &run->session->caller, ACCESS_WRITE, first->address, &topic, err));
+    TRY(admit_topic(&hub->admission, &run->publishing->client->caller, ACCESS_WRITE, first->address, &topic, err));
     struct alder_publisher *publisher = NULL;
-    enum alder_status status = alder_publisher_open(&publisher, gateway->options.node, topic, NULL, err);
+    enum alder_status status = alder_publisher_open(&publisher, hub->options.node, topic, NULL, err);
     if (status == ALDER_OK)
         status = add(run, publisher, first, err);
     if (status == ALDER_OK)
@@ -119,7 +119,7 @@ static enum alder_status publish(struct run *run, const struct frame *first, str
     int patience_ms = PATIENCE_MS;
     for (size_t i = 0; status == ALDER_OK && i < run->taken; i++) {
         enum alder_status result = alder_publisher_next(publisher, &run->last, patience_ms, err);
-        health_note(&gateway->health, result);
+        health_note(&hub->health, result);
         run->has_last |= result == ALDER_OK;
         if (result != ALDER_OK)
             note(run, err);
@@ -147,28 +147,29 @@ static void run_job(struct job *job)
 static void after_job(struct job *job)
 {
     struct run *run = CONTAINER_OF(job, struct run, job);
-    struct session *session = run->session;
+    struct publishing *publishing = run->publishing;
     for (size_t i = 0; i < run->failures.count; i++)
-        session_put_error(session, &run->failures.items[i]);
-    struct published *last = run->has_last ? map_put(&session->published, &run->address) : NULL;
+        client_put_error(publishing->client, &run->failures.items[i]);
+    struct published *last = run->has_last ? map_put(&publishing->last, &run->address) : NULL;
     if (last)
-        *last = (struct published){run->last, uv_now(&session->bridge->gateway->loop)};
-    session->bridge->gateway->metrics[METRIC_FRAMES] += run->taken;
-    wire_consume(&session->wire, run->rest);
-    session->busy = false;
-    session_wake(session);
+        *last = (struct published){run->last, uv_now(publishing->client->hub->loop)};
+    publishing->client->hub->metrics[METRIC_FRAMES] += run->taken;
+    wire_consume(&publishing->client->wire, run->rest);
+    publishing->client->busy = false;
+    client_wake(publishing->client);
     free(run->failures.items);
     free(run);
 }
 
-enum alder_status publishing_start(struct session *session, struct alder_error *err)
+enum alder_status publishing_start(struct publishing *publishing, struct alder_error *err)
 {
     struct run *run = malloc(sizeof *run);
     if (!run)
         return error_no_memory(err);
-    *run = (struct run){
-        .job = {.run = run_job, .done = after_job}, .session = session, .rest = wire_frames(&session->wire)};
-    session->busy = true;
-    workers_submit(&session->bridge->gateway->writers, &run->job);
+    *run = (struct run){.job = {.run = run_job, .done = after_job},
+                        .publishing = publishing,
+                        .rest = wire_frames(&publishing->client->wire)};
+    publishing->client->busy = true;
+    workers_submit(&publishing->client->hub->writers, &run->job);
     return ALDER_OK;
 }

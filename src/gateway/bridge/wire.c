@@ -3,8 +3,8 @@
 #include <string.h>
 #include <wslay/wslay.h>
 
+#include "base/characters.h"
 #include "json/reader.h"
-#include "json/writer.h"
 
 enum { KEPT_BYTES_MAX = 16 << 10 };
 
@@ -33,7 +33,7 @@ static ssize_t on_read(wslay_event_context_ptr websocket, uint8_t *out, size_t r
 static ssize_t on_write(wslay_event_context_ptr websocket, const uint8_t *data, size_t len, int flags, void *context)
 {
     (void)websocket, (void)flags;
-    buffer_append(&((struct wire *)context)->out, data, len);
+    buffer_append(&((struct wire *)context)->out.own, data, len);
     return (ssize_t)len;
 }
 
@@ -86,11 +86,24 @@ static void on_message(wslay_event_context_ptr websocket, const struct wslay_eve
         prefixed_append(&wire->inbox, bytes);
 }
 
-static void put_message(struct wire *wire, struct slice text)
+/* wslay would copy the message, so the frame's header is made here (RFC 6455, section 5.2). */
+static void put_message(struct wire *wire, struct spliced text)
 {
-    struct wslay_event_msg message = {WSLAY_TEXT_FRAME, text.data, text.len};
-    if (wslay_event_queue_msg(wire->websocket, &message) == WSLAY_ERR_NOMEM || wslay_event_send(wire->websocket) != 0)
-        wire->out.failed = true;
+    if (wire->output_ended || (wire->websocket && wslay_event_get_close_sent(wire->websocket)))
+        return;
+    size_t len = text.before.len + payload_len(text.payload) + text.after.len;
+    size_t width = !wire->websocket ? PREFIX_SIZE : len < 126 ? 0 : len <= UINT16_MAX ? 2 : 8;
+    uint8_t head[2 + 8] = {0x80 | WSLAY_TEXT_FRAME, width == 0 ? (uint8_t)len : width == 2 ? 126 : 127};
+    size_t length_at = wire->websocket ? 2 : 0;
+    bytes_put_uint(head + length_at, width, len);
+    buffer_append(&wire->out.own, head, length_at + width);
+    output_append(&wire->out, text);
+}
+
+static void put_sockjs_word(struct wire *wire, const char *word)
+{
+    if (wire->dialect == DIALECT_SOCKJS)
+        put_message(wire, (struct spliced){.before = slice_from_text(word)});
 }
 
 enum alder_status wire_open(struct wire *wire, enum dialect dialect, size_t frame_max, struct alder_error *err)
@@ -103,8 +116,7 @@ enum alder_status wire_open(struct wire *wire, enum dialect dialect, size_t fram
     if (wslay_event_context_server_init(&wire->websocket, &callbacks, wire) != 0)
         return error_no_memory(err);
     wslay_event_config_set_max_recv_msg_length(wire->websocket, frame_max);
-    if (dialect == DIALECT_SOCKJS)
-        put_message(wire, slice_from_text("o"));
+    put_sockjs_word(wire, "o");
     return ALDER_OK;
 }
 
@@ -113,12 +125,12 @@ void wire_close(struct wire *wire)
     if (wire->websocket)
         wslay_event_context_free(wire->websocket);
     buffer_free(&wire->inbox);
-    buffer_free(&wire->out);
+    output_free(&wire->out);
 }
 
 size_t wire_held_bytes(const struct wire *wire)
 {
-    return wire->inbox.len + wire->assembling + wire->out.len;
+    return wire->inbox.len + wire->assembling + wire->out.own.len;
 }
 
 /* wslay answers a ping, a close, an oversized message and a breach of the protocol by itself. */
@@ -126,7 +138,7 @@ static void feed_websocket(struct wire *wire, struct slice bytes)
 {
     wire->input = bytes;
     if (wslay_event_recv(wire->websocket) != 0 || wslay_event_send(wire->websocket) != 0)
-        wire->out.failed = true;
+        wire->out.own.failed = true;
     if (!wslay_event_want_read(wire->websocket))
         wire->input_ended = true;
 }
@@ -167,41 +179,38 @@ void wire_consume(struct wire *wire, struct slice rest)
         buffer_free(&wire->inbox);
 }
 
-static void put_sockjs(struct wire *wire, struct slice json)
+void wire_escape(struct buffer *out, struct slice json)
 {
-    struct buffer message = {0};
-    buffer_append(&message, "a[", 2);
-    json_put_string(&message, NULL, json);
-    json_put_close(&message, ']');
-    if (message.failed)
-        wire->out.failed = true;
-    else
-        put_message(wire, buffer_view(&message));
-    buffer_free(&message);
+    characters_escape_json(out, json, false);
 }
 
-void wire_put(struct wire *wire, struct slice json)
+void wire_put(struct wire *wire, struct spliced json)
 {
-    if (wire->output_ended)
-        return;
-    if (wire->dialect == DIALECT_TCP)
-        prefixed_append(&wire->out, json);
-    else if (wire->dialect == DIALECT_SOCKJS)
-        put_sockjs(wire, json);
-    else
+    if (wire->dialect != DIALECT_SOCKJS) {
         put_message(wire, json);
+        return;
+    }
+    struct buffer text = {0};
+    buffer_append_text(&text, "a[\"");
+    wire_escape(&text, json.before);
+    size_t at = text.len;
+    wire_escape(&text, json.after);
+    buffer_append_text(&text, "\"]");
+    if (text.failed)
+        wire->out.own.failed = true;
+    else
+        put_message(wire, (struct spliced){{text.data, at}, json.payload, {text.data + at, text.len - at}});
+    buffer_free(&text);
 }
 
 void wire_put_heartbeat(struct wire *wire)
 {
-    if (wire->dialect == DIALECT_SOCKJS && !wire->output_ended)
-        put_message(wire, slice_from_text("h"));
+    put_sockjs_word(wire, "h");
 }
 
 void wire_put_end(struct wire *wire)
 {
-    if (wire->dialect == DIALECT_SOCKJS && !wire->output_ended)
-        put_message(wire, slice_from_text("c[3000,\"Go away!\"]"));
+    put_sockjs_word(wire, "c[3000,\"Go away!\"]");
     if (wire->websocket && wslay_event_queue_close(wire->websocket, WSLAY_CODE_GOING_AWAY, NULL, 0) == 0)
         wslay_event_send(wire->websocket);
     wire->output_ended = true;

@@ -2,8 +2,8 @@
 #ifndef ALDER_GATEWAY_BRIDGE_WIRE_H
 #define ALDER_GATEWAY_BRIDGE_WIRE_H
 
-#include "base/bytes.h"
-#include "gateway/prefixed.h"
+#include "gateway/shared/output.h"
+#include "gateway/shared/prefixed.h"
 
 enum dialect { DIALECT_TCP, DIALECT_WEBSOCKET, DIALECT_SOCKJS };
 
@@ -13,7 +13,7 @@ struct wire {
     size_t frame_max;
     struct buffer inbox; /* Frames as TCP has them, whatever the dialect. */
     size_t whole;        /* How much of the inbox is complete frames. */
-    struct buffer out;   /* To be sent. Its `failed` ends the connection. */
+    struct output out;
     /* No frame follows those in the inbox. With a status, the client broke the protocol or a limit. */
     bool input_ended;
     struct alder_error fault;
@@ -27,7 +27,7 @@ struct wire {
 enum alder_status wire_open(struct wire *wire, enum dialect dialect, size_t frame_max, struct alder_error *err);
 void wire_close(struct wire *wire);
 
-/* The memory that its traffic takes. */
+/* The memory that its traffic takes, apart from shared payloads. */
 size_t wire_held_bytes(const struct wire *wire);
 
 void wire_feed(struct wire *wire, struct slice bytes);
@@ -36,7 +36,10 @@ struct slice wire_frames(const struct wire *wire);
 /* Drops frames, so that `rest` is what remains. */
 void wire_consume(struct wire *wire, struct slice rest);
 
-void wire_put(struct wire *wire, struct slice json);
+/* A shared payload is sent as it is, so for SockJS it must have been through wire_escape. */
+void wire_put(struct wire *wire, struct spliced json);
+/* Appends text as it stands inside a SockJS message. */
+void wire_escape(struct buffer *out, struct slice json);
 void wire_put_heartbeat(struct wire *wire);
 /* Says goodbye. Nothing is sent afterwards. */
 void wire_put_end(struct wire *wire);

@@ -1,7 +1,6 @@
 #include "gateway/http/daemons.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     CONNECTIONS_MAX = 256,
@@ -52,13 +51,14 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 {
     (void)connection;
     struct daemon *daemon = context;
+    struct hub *hub = daemon->daemons->hub;
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         daemon->connections++;
-        if (++daemon->gateway->metrics[METRIC_CONNECTIONS] > daemon->gateway->options.limits.connections)
+        if (++hub->metrics[METRIC_CONNECTIONS] > hub->options.limits.connections)
             *state = daemon;
     } else {
         daemon->connections--;
-        daemon->gateway->metrics[METRIC_CONNECTIONS]--;
+        hub->metrics[METRIC_CONNECTIONS]--;
     }
 }
 
@@ -67,12 +67,14 @@ bool daemon_is_surplus(struct MHD_Connection *connection)
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context != NULL;
 }
 
-static struct daemon *start(struct gateway *gateway, const struct daemon_port *port)
+static struct daemon *start(struct daemons *daemons)
 {
+    const struct daemon_port *port = daemons->port;
+    struct hub *hub = daemons->hub;
     struct daemon *daemon = calloc(1, sizeof *daemon);
     if (!daemon)
         return NULL;
-    daemon->gateway = gateway;
+    daemon->daemons = daemons;
     unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE;
     /* clang-format off */
     daemon->http = MHD_start_daemon(flags, 0, NULL, NULL, port->request, daemon,
@@ -83,32 +85,34 @@ static struct daemon *start(struct gateway *gateway, const struct daemon_port *p
                                     MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
                                     MHD_OPTION_END);
     /* clang-format on */
-    if (!daemon->http || uv_poll_init(&gateway->loop, &daemon->poll,
+    if (!daemon->http || uv_poll_init(hub->loop, &daemon->poll,
                                       MHD_get_daemon_info(daemon->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) != 0) {
         if (daemon->http)
             MHD_stop_daemon(daemon->http);
         free(daemon);
         return NULL;
     }
-    uv_timer_init(&gateway->loop, &daemon->timer);
-    uv_idle_init(&gateway->loop, &daemon->idle);
+    uv_timer_init(hub->loop, &daemon->timer);
+    uv_idle_init(hub->loop, &daemon->idle);
     daemon->poll.data = daemon->timer.data = daemon->idle.data = daemon;
     uv_poll_start(&daemon->poll, UV_READABLE, on_readable);
     return daemon;
 }
 
-void daemons_add(struct daemons *daemons, struct gateway *gateway, const struct daemon_port *port, int fd,
-                 const struct sockaddr *peer, socklen_t peer_len)
+bool daemons_add(struct daemons *daemons, int fd, const struct sockaddr *peer, socklen_t peer_len)
 {
-    struct daemon *daemon = SLIST_FIRST(daemons);
+    struct daemon *daemon = SLIST_FIRST(&daemons->all);
     while (daemon && daemon->connections >= CONNECTIONS_MAX)
         daemon = SLIST_NEXT(daemon, next);
-    if (!daemon && (daemon = start(gateway, port)))
-        SLIST_INSERT_HEAD(daemons, daemon, next);
+    if (!daemon && (daemon = start(daemons)))
+        SLIST_INSERT_HEAD(&daemons->all, daemon, next);
     if (!daemon)
-        close(fd);
-    else if (MHD_add_connection(daemon->http, fd, peer, peer_len) == MHD_YES)
+        return false;
+    if (MHD_add_connection(daemon->http, fd, peer, peer_len) == MHD_YES)
         daemon_wake(daemon);
+    else /* libmicrohttpd has closed the socket. */
+        hub_log_refusal(daemons->hub, "out of memory");
+    return true;
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -120,8 +124,8 @@ static void on_closed(uv_handle_t *handle)
 
 void daemons_close(struct daemons *daemons)
 {
-    for (struct daemon *daemon; (daemon = SLIST_FIRST(daemons));) {
-        SLIST_REMOVE_HEAD(daemons, next);
+    for (struct daemon *daemon; (daemon = SLIST_FIRST(&daemons->all));) {
+        SLIST_REMOVE_HEAD(&daemons->all, next);
         uv_handle_t *handles[] = {(uv_handle_t *)&daemon->poll, (uv_handle_t *)&daemon->timer,
                                   (uv_handle_t *)&daemon->idle};
         for (; daemon->open_handles < (int)(sizeof handles / sizeof handles[0]); daemon->open_handles++)

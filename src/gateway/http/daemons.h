@@ -5,7 +5,7 @@
 
 #include <microhttpd.h>
 
-#include "gateway/state.h"
+#include "gateway/shared/hub.h"
 
 /* Each gets the struct daemon as its context. */
 struct daemon_port {
@@ -16,7 +16,7 @@ struct daemon_port {
 
 struct daemon {
     SLIST_ENTRY(daemon) next;
-    struct gateway *gateway;
+    struct daemons *daemons;
     struct MHD_Daemon *http;
     size_t connections;
     uv_poll_t poll;
@@ -25,11 +25,14 @@ struct daemon {
     int open_handles;
 };
 
-SLIST_HEAD(daemons, daemon);
+struct daemons {
+    struct hub *hub;
+    const struct daemon_port *port;
+    SLIST_HEAD(, daemon) all;
+};
 
-/* Takes an accepted socket, and closes it if it cannot be served. */
-void daemons_add(struct daemons *daemons, struct gateway *gateway, const struct daemon_port *port, int fd,
-                 const struct sockaddr *peer, socklen_t peer_len);
+/* Takes an accepted socket, or gives false. */
+bool daemons_add(struct daemons *daemons, int fd, const struct sockaddr *peer, socklen_t peer_len);
 /* A daemon does not wake the loop by itself when a connection is resumed or given back. */
 void daemon_wake(struct daemon *daemon);
 /* Whether it came when the gateway was at its limit on connections. */

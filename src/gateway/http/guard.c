@@ -5,9 +5,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "gateway/access/admit.h"
-#include "gateway/http/routes.h"
-
 /* Without its port, brackets or final dot. */
 static struct slice host_name(const char *host)
 {
@@ -60,7 +57,7 @@ static bool is_same_origin(const char *origin, const char *host)
 
 bool guard_site(struct request *request)
 {
-    const struct gateway_options *options = &request->gateway->options;
+    const struct gateway_options *options = &request->hub->options;
     const char *host = request_header(request, MHD_HTTP_HEADER_HOST);
     const char *origin = request_header(request, MHD_HTTP_HEADER_ORIGIN);
     if (host && !is_our_host(options, host)) {
@@ -86,22 +83,22 @@ static bool is_from_another_site(const struct request *request)
     return site && !request->origin && strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0;
 }
 
-static enum alder_status identify(struct request *request, struct alder_error *err)
+static enum alder_status identify(struct request *request, const char *session_key, struct alder_error *err)
 {
-    struct gateway *gateway = request->gateway;
+    struct hub *hub = request->hub;
     const char *key = request->route->audience == FOR_CLIENTS ? NULL : request_header(request, "Alder-Session");
     if (key) {
-        size_t len = strlen(gateway->session_key);
-        if (strlen(key) != len || sodium_memcmp(key, gateway->session_key, len) != 0)
+        size_t len = strlen(session_key);
+        if (strlen(key) != len || sodium_memcmp(key, session_key, len) != 0)
             return error_set(err, ALDER_REJECTED, "the sign-in link is stale; open the one that 'alder web' prints");
         request->caller.kind = CALLER_OWNER;
-        memcpy(request->caller.peer, gateway->own_peer, sizeof request->caller.peer);
+        memcpy(request->caller.peer, hub->admission.own_peer, sizeof request->caller.peer);
         return ALDER_OK;
     }
     const char *token = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
     if (!token || strncasecmp(token, "Bearer ", 7) != 0) /* Another scheme is a proxy's business. */
         token = request_query(request, "access_token");
-    TRY(admit_caller(gateway, token, &request->caller, err));
+    TRY(admit_caller(&hub->admission, token, &request->caller, err));
     if (request->caller.kind == CALLER_NOBODY && !request->route->token_may_follow)
         return error_set(err, ALDER_REJECTED, "a token is needed: send 'Authorization: Bearer TOKEN'");
     return ALDER_OK;
@@ -116,7 +113,7 @@ static bool is_in_audience(const struct request *request)
     return request->route->audience != FOR_ADMINS || caller_has_scope(caller, "admin");
 }
 
-bool guard_caller(struct request *request)
+bool guard_caller(struct request *request, const char *session_key)
 {
     if (request->route->audience == FOR_ANYONE)
         return true;
@@ -124,7 +121,7 @@ bool guard_caller(struct request *request)
     enum alder_status status;
     if (is_from_another_site(request))
         request_refuse(request, MHD_HTTP_FORBIDDEN, "requests from another site are not allowed");
-    else if ((status = identify(request, &err)) != ALDER_OK)
+    else if ((status = identify(request, session_key, &err)) != ALDER_OK)
         request_refuse(request, status == ALDER_REJECTED ? MHD_HTTP_UNAUTHORIZED : MHD_HTTP_INTERNAL_SERVER_ERROR, "%s",
                        err.message);
     else if (!is_in_audience(request))

@@ -6,7 +6,7 @@
 
 /* Host and Origin: a page from elsewhere must not drive the gateway through the user's browser. */
 bool guard_site(struct request *request);
-/* Once it has a route. Sets request->caller. */
-bool guard_caller(struct request *request);
+/* Once it has a route. Sets request->caller. `session_key` is that of the sign-in link. */
+bool guard_caller(struct request *request, const char *session_key);
 
 #endif

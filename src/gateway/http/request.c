@@ -1,15 +1,12 @@
 #include "gateway/http/request.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/epoll.h>
 
-#include "gateway/http/routes.h"
-#include "gateway/http/server.h"
+#include "platform/socket.h"
 #include "json/writer.h"
 
 static const char JSON_TYPE[] = "application/json";
@@ -81,40 +78,76 @@ static int socket_of(struct request *request)
 
 static void stop_watching(struct request *request)
 {
-    if (request->watched_fd >= 0)
-        epoll_ctl(request->gateway->server->hang_ups_fd, EPOLL_CTL_DEL, request->watched_fd, NULL);
-    request->watched_fd = -1;
+    if (request->open_handles == 2)
+        uv_poll_stop(&request->hang_up);
+}
+
+static void on_hang_up(uv_poll_t *poll, int status, int events)
+{
+    static const struct refusal HUNG_UP = {MHD_HTTP_BAD_REQUEST, "the client closed its side of the connection"};
+    (void)status, (void)events;
+    uv_poll_stop(poll);
+    request_cut(poll->data, &HUNG_UP);
+}
+
+/* libmicrohttpd does not look at a suspended socket. If the watch fails, request_is_wanted still tells. */
+static void watch(struct request *request)
+{
+    if (request->open_handles == 0) {
+        uv_timer_init(request->hub->loop, &request->timer);
+        request->open_handles = 1 + (uv_poll_init(request->hub->loop, &request->hang_up, socket_of(request)) == 0);
+        request->timer.data = request->hang_up.data = request;
+    }
+    if (request->open_handles == 2)
+        uv_poll_start(&request->hang_up, UV_DISCONNECT, on_hang_up);
 }
 
 void request_park(struct request *request, void (*hurry)(struct request *), void *holder)
 {
-    struct server *server = request->gateway->server;
     request->hurry = hurry;
     request->holder = holder;
+    if (hurry)
+        watch(request);
+    else
+        stop_watching(request);
     if (request->parked)
         return;
     request->parked = true;
-    request->gateway->metrics[METRIC_PARKED]++;
+    request->hub->metrics[METRIC_PARKED]++;
     if (!request->held) {
         request->held = true;
-        server->held_count++;
-        TAILQ_INSERT_TAIL(&server->held, request, next);
+        request->held_by->count++;
+        TAILQ_INSERT_TAIL(&request->held_by->all, request, next);
     }
     MHD_suspend_connection(request->connection);
-    /* libmicrohttpd does not look at a suspended socket. If this fails, request_is_wanted still tells. */
-    struct epoll_event event = {.events = EPOLLRDHUP, .data.ptr = request};
-    if (hurry && epoll_ctl(server->hang_ups_fd, EPOLL_CTL_ADD, socket_of(request), &event) == 0)
-        request->watched_fd = socket_of(request);
 }
 
-void request_release(struct request *request)
+static void release(struct request *request)
 {
-    struct server *server = request->gateway->server;
     if (!request->held)
         return;
     request->held = false;
-    server->held_count--;
-    TAILQ_REMOVE(&server->held, request, next);
+    request->held_by->count--;
+    TAILQ_REMOVE(&request->held_by->all, request, next);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct request *request = handle->data;
+    if (--request->open_handles == 0)
+        free(request);
+}
+
+void request_free(struct request *request)
+{
+    release(request);
+    buffer_free(&request->answer);
+    if (request->open_handles == 2)
+        uv_close((uv_handle_t *)&request->hang_up, on_handle_closed);
+    if (request->open_handles > 0)
+        uv_close((uv_handle_t *)&request->timer, on_handle_closed);
+    else
+        free(request);
 }
 
 void request_unpark(struct request *request)
@@ -122,11 +155,11 @@ void request_unpark(struct request *request)
     if (!request->parked)
         return;
     request->parked = false;
-    request->gateway->metrics[METRIC_PARKED]--;
+    request->hub->metrics[METRIC_PARKED]--;
     if (!request->streams)
-        request_release(request);
+        release(request);
     stop_watching(request);
-    if (request->timed)
+    if (request->open_handles > 0)
         uv_timer_stop(&request->timer);
     MHD_resume_connection(request->connection);
     daemon_wake(request->daemon);
@@ -140,17 +173,13 @@ static void on_time_up(uv_timer_t *timer)
 
 void request_hurry_in(struct request *request, uint64_t delay_ms)
 {
-    if (!request->timed)
-        uv_timer_init(&request->gateway->loop, &request->timer);
-    request->timed = true;
-    uv_update_time(&request->gateway->loop);
+    uv_update_time(request->hub->loop);
     uv_timer_start(&request->timer, on_time_up, delay_ms + 1, 0); /* The loop's clock is rounded down. */
 }
 
 bool request_is_wanted(struct request *request)
 {
-    struct pollfd watch = {.fd = socket_of(request), .events = POLLRDHUP};
-    return !request->cut && poll(&watch, 1, 0) <= 0;
+    return !request->cut && !socket_has_hung_up(socket_of(request));
 }
 
 void request_cut(struct request *request, const struct refusal *why)
@@ -224,7 +253,7 @@ void request_refuse(struct request *request, unsigned status, const char *format
     (void)vsnprintf(why, sizeof why, format, arguments);
     va_end(arguments);
     if (status != MHD_HTTP_FAILED_DEPENDENCY)
-        request->gateway->metrics[METRIC_REFUSALS]++;
+        request->hub->metrics[METRIC_REFUSALS]++;
     const struct refusal refusal = request->cut ? *request->cut : (struct refusal){status, why};
     if (refusal.status >= MHD_HTTP_INTERNAL_SERVER_ERROR && request_is_event_source(request)) {
         ask_to_come_back(request, refusal.why);
@@ -234,8 +263,8 @@ void request_refuse(struct request *request, unsigned status, const char *format
     json_put_lone_member(&body, "error", refusal.why);
     struct MHD_Response *response = body.failed ? NULL : response_of(buffer_view(&body));
     buffer_free(&body);
-    if (response && status == MHD_HTTP_METHOD_NOT_ALLOWED)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, routes_methods(request->path).text);
+    if (response && request->allow)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, request->allow);
     request_respond(request, refusal.status, JSON_TYPE, response);
 }
 
@@ -247,10 +276,25 @@ void request_fail(struct request *request, const struct alder_error *cause)
         [ALDER_NOT_FOUND] = MHD_HTTP_NOT_FOUND,      [ALDER_EXISTS] = MHD_HTTP_CONFLICT,
         [ALDER_CONFLICT] = MHD_HTTP_CONFLICT,        [ALDER_TIMEOUT] = MHD_HTTP_GATEWAY_TIMEOUT,
         [ALDER_BUSY] = MHD_HTTP_SERVICE_UNAVAILABLE, [ALDER_INTERRUPTED] = MHD_HTTP_SERVICE_UNAVAILABLE,
-        [ALDER_UNKNOWN] = MHD_HTTP_GATEWAY_TIMEOUT,
+        [ALDER_UNKNOWN] = MHD_HTTP_GATEWAY_TIMEOUT,  [ALDER_NO_MEMORY] = MHD_HTTP_SERVICE_UNAVAILABLE,
     };
+    if (cause->status == ALDER_NO_MEMORY)
+        hub_log_refusal(request->hub, cause->message);
     unsigned status = cause->status < sizeof statuses / sizeof statuses[0] ? statuses[cause->status] : 0;
     request_refuse(request, status ? status : MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", cause->message);
+}
+
+bool request_turn_away(struct request *request)
+{
+    struct alder_error cause;
+    if (request->hub->stopping)
+        error_set(&cause, ALDER_INTERRUPTED, "the node is stopping");
+    else if (daemon_is_surplus(request->connection))
+        hub_refuse_connection(request->hub, &cause);
+    else
+        return false;
+    request_fail(request, &cause);
+    return true;
 }
 
 static void run_work(struct job *job)
@@ -273,7 +317,7 @@ static void after_work(struct job *job)
     buffer_free(&request->answer);
 }
 
-void request_offload(struct request *request, struct workers *workers, request_work *work)
+void request_offload(struct request *request, struct workers *workers, route_work *work)
 {
     request_park(request, NULL, NULL);
     request->work = work;

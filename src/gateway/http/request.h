@@ -4,13 +4,17 @@
 #define ALDER_GATEWAY_HTTP_REQUEST_H
 
 #include "gateway/http/daemons.h"
+#include "gateway/http/route.h"
 
-struct request;
-
-typedef enum alder_status request_work(struct request *request, struct alder_error *err);
+/* The requests of a server that are parked or streaming. */
+struct held_requests {
+    TAILQ_HEAD(, request) all;
+    size_t count;
+};
 
 struct request {
-    struct gateway *gateway;
+    struct hub *hub;
+    void *context; /* The server's, for its routes. */
     struct MHD_Connection *connection;
     const struct route *route;
     struct caller caller;
@@ -28,15 +32,18 @@ struct request {
 
     /* The server's. */
     TAILQ_ENTRY(request) next;
+    struct held_requests *held_by;
     struct daemon *daemon;
     const struct refusal *oversized;
     uint64_t body_len;
     const char *origin; /* Another site that may read the answer. */
-    bool started, parked, held, answered, timed;
-    int watched_fd; /* -1 if none. */
+    const char *allow;  /* For an answer of 405. */
+    bool started, parked, held, answered;
+    int open_handles; /* Of these two, in this order. */
     uv_timer_t timer;
+    uv_poll_t hang_up;
     struct job job;
-    request_work *work;
+    route_work *work;
     struct alder_error result;
     char path[];
 };
@@ -67,6 +74,8 @@ void request_put_failure_event(struct buffer *out, const char *why);
 void request_answer(struct request *request, struct slice json);
 void request_refuse(struct request *request, unsigned status, const char *format, ...) ERROR_FORMAT(3);
 void request_fail(struct request *request, const struct alder_error *cause);
+/* Refuses the request if the node is stopping, or its connection is past the limit. */
+bool request_turn_away(struct request *request);
 /* Takes the response, which is NULL if it could not be made; then the connection is closed. */
 void request_respond(struct request *request, unsigned status, const char *type, struct MHD_Response *response);
 
@@ -75,15 +84,15 @@ void request_respond(struct request *request, unsigned status, const char *type,
 void request_park(struct request *request, void (*hurry)(struct request *), void *holder);
 /* For a response that is still being streamed. Answering unparks by itself. */
 void request_unpark(struct request *request);
-/* For the server: nobody holds it any longer. */
-void request_release(struct request *request);
-/* Has `hurry` called after this long, in place of any earlier time. */
+/* For the server, once libmicrohttpd is done with the request and before it closes the socket. */
+void request_free(struct request *request);
+/* For a request that is parked with a `hurry`: has that called after this long, in place of any earlier time. */
 void request_hurry_in(struct request *request, uint64_t delay_ms);
 /* Asks the socket, so it also sees a hang-up that the loop has yet to hear of. */
 bool request_is_wanted(struct request *request);
 void request_cut(struct request *request, const struct refusal *why);
 
 /* Has a worker run `work`, and answers with what that puts in request->answer, or with its failure. */
-void request_offload(struct request *request, struct workers *workers, request_work *work);
+void request_offload(struct request *request, struct workers *workers, route_work *work);
 
 #endif

@@ -1,11 +1,9 @@
 #include "gateway/http/server.h"
 
-#include <errno.h>
 #include <inttypes.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
-#include <unistd.h>
 
 #include "gateway/http/guard.h"
 #include "gateway/http/routes.h"
@@ -15,11 +13,15 @@ enum {
     DISCARDED_MAX = 64 << 20,
 };
 
-static const struct refusal HUNG_UP = {MHD_HTTP_BAD_REQUEST, "the client closed its side of the connection"};
 static const struct refusal REVOKED = {MHD_HTTP_UNAUTHORIZED, "a valid token is needed now"};
 static const struct refusal STOPPING = {MHD_HTTP_SERVICE_UNAVAILABLE, "the node is stopping"};
 static const struct refusal CROWDED = {MHD_HTTP_SERVICE_UNAVAILABLE, "too many request bodies are held at once"};
 static const struct refusal TOO_LARGE = {MHD_HTTP_CONTENT_TOO_LARGE, NULL};
+
+static struct server *server_of(struct daemon *daemon)
+{
+    return CONTAINER_OF(daemon->daemons, struct server, daemons);
+}
 
 /* The one place where the target is still encoded, so that a '/' in a topic can be told from one in the route. */
 static void *on_target(void *context, const char *target, struct MHD_Connection *connection)
@@ -29,10 +31,12 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
     struct request *request = calloc(1, sizeof *request + len + 1);
     if (!request)
         return NULL;
-    request->gateway = daemon->gateway;
+    struct server *server = server_of(daemon);
+    request->hub = server->hub;
+    request->context = server->context;
+    request->held_by = &server->held;
     request->daemon = daemon;
     request->connection = connection;
-    request->watched_fd = -1;
     if (len > 0 && !strstr(target, "%00")) /* Else it is left empty, and refused. */
         memcpy(request->path, target, len);
     return request;
@@ -44,11 +48,6 @@ static void drop_body(struct server *server, struct request *request)
     buffer_free(&request->body);
 }
 
-static void free_request(uv_handle_t *timer)
-{
-    free(CONTAINER_OF(timer, struct request, timer));
-}
-
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
                          enum MHD_RequestTerminationCode code)
 {
@@ -57,13 +56,8 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     if (!request)
         return;
     *state = NULL;
-    request_release(request);
-    drop_body(request->gateway->server, request);
-    buffer_free(&request->answer);
-    if (request->timed)
-        uv_close((uv_handle_t *)&request->timer, free_request);
-    else
-        free(request);
+    drop_body(server_of(request->daemon), request);
+    request_free(request);
 }
 
 static void refuse_body(struct request *request, const struct refusal *refusal)
@@ -72,39 +66,27 @@ static void refuse_body(struct request *request, const struct refusal *refusal)
         request_refuse(request, refusal->status, "%s", refusal->why);
     else
         request_refuse(request, refusal->status, "the body is over the limit of %" PRIu64 " bytes (max-body)",
-                       request->gateway->options.limits.body_bytes);
-}
-
-bool server_turns_away(struct request *request)
-{
-    const struct gateway *gateway = request->gateway;
-    if (gateway->stopping)
-        request_refuse(request, STOPPING.status, "%s", STOPPING.why);
-    else if (daemon_is_surplus(request->connection))
-        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                       "too many connections: the limit is %" PRIu64 " (max-connections)",
-                       gateway->options.limits.connections);
-    else
-        return false;
-    return true;
+                       request->hub->options.limits.body_bytes);
 }
 
 /* False if it has been answered. An EventSource is turned away by its route, which can tell it where to resume. */
 static bool admit(struct request *request, const char *method)
 {
-    return guard_site(request) && routes_choose(request, method) &&
-           (request_is_event_source(request) || !server_turns_away(request)) && guard_caller(request);
+    const struct server *server = server_of(request->daemon);
+    return guard_site(request) && routes_choose(server->routes, request, method) &&
+           (request_is_event_source(request) || !request_turn_away(request)) &&
+           guard_caller(request, server->session_key);
 }
 
 /* An answer now spares the client its upload, but ends the connection; so one without a body waits for `finish`. */
 static void begin(struct request *request, const char *method)
 {
-    const struct gateway *gateway = request->gateway;
+    const struct hub *hub = request->hub;
     const char *declared = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
     uint64_t len = declared ? strtoull(declared, NULL, 10) : 0;
     bool early =
         len > 0 || request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) || daemon_is_surplus(request->connection);
-    if (!early || !admit(request, method) || len <= gateway->options.limits.body_bytes)
+    if (!early || !admit(request, method) || len <= hub->options.limits.body_bytes)
         return;
     /* A client that is already sending might lose the answer to a reset, so a moderate excess is read first. */
     if (request_header(request, MHD_HTTP_HEADER_EXPECT) || len > DISCARDED_MAX)
@@ -116,7 +98,7 @@ static void begin(struct request *request, const char *method)
 static void take_body(struct server *server, struct request *request, const char *data, size_t len)
 {
     request->body_len += len;
-    if (request->body_len > server->gateway->options.limits.body_bytes)
+    if (request->body_len > server->hub->options.limits.body_bytes)
         request->oversized = &TOO_LARGE;
     else if (!request->oversized && (server->body_bytes + len > ALL_BODIES_MAX || !buffer_reserve(&request->body, len)))
         request->oversized = &CROWDED;
@@ -130,14 +112,14 @@ static void take_body(struct server *server, struct request *request, const char
 
 static void finish(struct request *request, const char *method)
 {
-    struct gateway *gateway = request->gateway;
+    struct hub *hub = request->hub;
     if (!request->route && !admit(request, method))
         return;
     if (request->oversized)
         refuse_body(request, request->oversized);
-    else if (gateway->stopping)
+    else if (hub->stopping)
         request_refuse(request, STOPPING.status, "%s", STOPPING.why);
-    else if (!tokens_still_admit(&gateway->tokens, &request->caller))
+    else if (!tokens_still_admit(&hub->admission.tokens, &request->caller))
         request_refuse(request, REVOKED.status, "%s", REVOKED.why);
     else
         routes_serve(request);
@@ -147,13 +129,15 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   const char *version, const char *data, size_t *data_len, void **state)
 {
     (void)connection, (void)url, (void)version;
-    struct server *server = ((struct daemon *)context)->gateway->server;
+    struct server *server = server_of(context);
     struct request *request = *state;
+    if (!request)
+        hub_log_refusal(server->hub, "out of memory");
     if (!request || request->answered || request->body_len > DISCARDED_MAX)
         return MHD_NO;
     if (!request->started) {
         request->started = true;
-        server->gateway->metrics[METRIC_REQUESTS]++;
+        server->hub->metrics[METRIC_REQUESTS]++;
         begin(request, method);
     } else if (*data_len > 0) {
         take_body(server, request, data, *data_len);
@@ -164,70 +148,48 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return MHD_YES;
 }
 
-static void on_accepted(struct listener *listener, int fd, const struct sockaddr *peer, socklen_t peer_len)
+static bool on_accepted(struct listener *listener, int fd, const struct sockaddr *peer, socklen_t peer_len)
 {
-    static const struct daemon_port port = {on_target, on_request, on_completed};
-    daemons_add(&listener->gateway->server->daemons, listener->gateway, &port, fd, peer, peer_len);
-}
-
-static void on_hang_ups(uv_poll_t *poll, int status, int events)
-{
-    (void)status, (void)events;
-    struct server *server = CONTAINER_OF(poll, struct server, hang_ups);
-    struct epoll_event ended[256];
-    int count = epoll_wait(server->hang_ups_fd, ended, sizeof ended / sizeof ended[0], 0);
-    /* Cutting one request may answer another, but none is freed before libmicrohttpd next runs. */
-    for (int i = 0; i < count; i++) {
-        struct request *request = ended[i].data.ptr;
-        if (request->parked)
-            request_cut(request, &HUNG_UP);
-    }
+    return daemons_add(&CONTAINER_OF(listener, struct server, listener)->daemons, fd, peer, peer_len);
 }
 
 void server_tick(struct server *server)
 {
-    struct gateway *gateway = server->gateway;
-    listener_tick(&server->listener);
-    if (!gateway->stopping && server->tokens_version == gateway->tokens.version)
+    struct hub *hub = server->hub;
+    if (!hub->stopping && server->tokens_version == hub->admission.tokens.version)
         return;
-    server->tokens_version = gateway->tokens.version;
+    server->tokens_version = hub->admission.tokens.version;
     /* Each goes to the back before it is cut, since that may take any others off the list. */
     struct request *request;
-    for (size_t left = server->held_count; left > 0 && (request = TAILQ_FIRST(&server->held)); left--) {
-        TAILQ_REMOVE(&server->held, request, next);
-        TAILQ_INSERT_TAIL(&server->held, request, next);
-        if (request->hurry && (gateway->stopping || !tokens_still_admit(&gateway->tokens, &request->caller)))
-            request_cut(request, gateway->stopping ? &STOPPING : &REVOKED);
+    for (size_t left = server->held.count; left > 0 && (request = TAILQ_FIRST(&server->held.all)); left--) {
+        TAILQ_REMOVE(&server->held.all, request, next);
+        TAILQ_INSERT_TAIL(&server->held.all, request, next);
+        if (request->hurry && (hub->stopping || !tokens_still_admit(&hub->admission.tokens, &request->caller)))
+            request_cut(request, hub->stopping ? &STOPPING : &REVOKED);
     }
 }
 
-enum alder_status server_open(struct gateway *gateway, struct alder_error *err)
+enum alder_status server_open(struct server *server, struct hub *hub, const struct route *routes, void *context,
+                              struct alder_error *err)
 {
-    struct server *server = calloc(1, sizeof *server);
-    if (!server)
-        return error_no_memory(err);
-    server->hang_ups_fd = epoll_create1(EPOLL_CLOEXEC);
-    int code = server->hang_ups_fd < 0 ? errno : -uv_poll_init(&gateway->loop, &server->hang_ups, server->hang_ups_fd);
-    if (code != 0) {
-        if (server->hang_ups_fd >= 0)
-            close(server->hang_ups_fd);
-        free(server);
-        return error_system(err, code, "cannot start the HTTP server");
-    }
-    uv_poll_start(&server->hang_ups, UV_READABLE, on_hang_ups);
-    gateway->server = server;
-    server->gateway = gateway;
-    TAILQ_INIT(&server->held);
-    server->listener.accepted = on_accepted;
-    return listener_open(&server->listener, gateway, gateway->options.http, gateway->addresses.http, err);
+    static const struct daemon_port port = {on_target, on_request, on_completed};
+    static const char refusal[] = "HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\n"
+                                  "Connection: close\r\n\r\n{\"error\":\"the node has no room for a connection\"}";
+    *server = (struct server){.hub = hub,
+                              .routes = routes,
+                              .context = context,
+                              .listener = {on_accepted, slice_from_text(refusal)},
+                              .daemons = {hub, &port}};
+    TAILQ_INIT(&server->held.all);
+    uint8_t key[32];
+    randombytes_buf(key, sizeof key);
+    sodium_bin2base64(server->session_key, sizeof server->session_key, key, sizeof key,
+                      sodium_base64_VARIANT_URLSAFE_NO_PADDING);
+    return listener_open(&server->listener, hub, hub->options.http, err);
 }
 
 void server_close(struct server *server)
 {
-    if (!server)
-        return;
     listener_close(&server->listener);
     daemons_close(&server->daemons);
-    uv_close((uv_handle_t *)&server->hang_ups, NULL);
-    close(server->hang_ups_fd);
 }

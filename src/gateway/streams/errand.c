@@ -1,7 +1,7 @@
-/* A client's send or receive, followed to wherever its stream lives. */
+#include "gateway/streams/errand.h"
+
 #include <stdlib.h>
 
-#include "gateway/streams/streams.h"
 #include "json/reader.h"
 
 enum {
@@ -11,7 +11,7 @@ enum {
 
 struct errand {
     TAILQ_ENTRY(errand) next;
-    struct streams *streams;
+    struct errands *errands;
     struct request *request; /* NULL once it is answered; an errand that is away stays, to decline an offer. */
     struct letter letter;
     uint64_t deadline_ms;
@@ -22,15 +22,15 @@ struct errand {
     struct asker asker;
 };
 
-static uint64_t now_ms(const struct streams *streams)
+static uint64_t now_ms(const struct errands *errands)
 {
-    return uv_now(&streams->gateway->loop);
+    return uv_now(errands->hub->loop);
 }
 
 static void take_off_list(struct errand *errand)
 {
     if (errand->state == STALLED || errand->state == AWAY)
-        TAILQ_REMOVE(errand->state == AWAY ? &errand->streams->away : &errand->streams->stalled, errand, next);
+        TAILQ_REMOVE(errand->state == AWAY ? &errand->errands->away : &errand->errands->stalled, errand, next);
     errand->state = UNSENT;
 }
 
@@ -55,18 +55,19 @@ static void on_retry(uv_timer_t *timer);
 /* Nodes disagree for a moment about where a stream lives when one of them comes or goes. */
 static void stall(struct errand *errand)
 {
-    struct streams *streams = errand->streams;
+    struct errands *errands = errand->errands;
     take_off_list(errand);
-    if (errand->request->cut || streams->leaving || now_ms(streams) > errand->deadline_ms + STREAMS_PATIENCE_MS) {
+    if (errand->request->cut || errands->courier->leaving ||
+        now_ms(errands) > errand->deadline_ms + COURIER_PATIENCE_MS) {
         request_refuse(errand->request, MHD_HTTP_SERVICE_UNAVAILABLE, "the stream's node cannot be reached");
         finish(errand);
         return;
     }
     errand->state = STALLED;
-    TAILQ_INSERT_TAIL(&streams->stalled, errand, next);
+    TAILQ_INSERT_TAIL(&errands->stalled, errand, next);
     request_park(errand->request, on_hurry, errand);
-    if (!uv_is_active((uv_handle_t *)&streams->retry))
-        uv_timer_start(&streams->retry, on_retry, RETRY_MS, 0);
+    if (!uv_is_active((uv_handle_t *)&errands->retry))
+        uv_timer_start(&errands->retry, on_retry, RETRY_MS, 0);
 }
 
 static void on_ended(struct waiter *waiter, enum wait_result result)
@@ -93,11 +94,11 @@ static bool deliver(struct errand *errand, struct slice text)
     return wanted;
 }
 
-static enum offer_result on_offer(struct waiter *waiter, struct stream *stream, struct parcel *parcel)
+static enum offer_result on_offer(struct waiter *waiter, struct stream *stream, struct stream_message *message)
 {
     (void)stream;
     struct errand *errand = CONTAINER_OF(waiter, struct errand, waiter);
-    bool taken = deliver(errand, (struct slice){parcel->text, parcel->len});
+    bool taken = deliver(errand, (struct slice){message->text, message->len});
     finish(errand);
     return taken ? OFFER_TAKEN : OFFER_DECLINED;
 }
@@ -131,7 +132,7 @@ static void on_answered(struct asker *asker, const struct alder_bus_message *mes
 {
     struct errand *errand = CONTAINER_OF(asker, struct errand, asker);
     struct letter answer = {0};
-    streams_read_answer(&answer, message);
+    courier_read_answer(&answer, message);
     bool undelivered = message->kind == ALDER_BUS_FAILURE && message->failure == ALDER_BUS_NO_HANDLERS;
     if (errand->request && (undelivered || answer.kind == LETTER_MOVED)) {
         stall(errand);
@@ -139,7 +140,7 @@ static void on_answered(struct asker *asker, const struct alder_bus_message *mes
     }
     if (answer.kind == LETTER_OFFER && errand->letter.kind == LETTER_RECEIVE && message->reply_to) {
         bool taken = errand->request && take_offer(errand, answer.text);
-        streams_post(errand->streams, message->reply_to,
+        courier_post(errand->errands->courier, message->reply_to,
                      &(struct letter){.kind = taken ? LETTER_DONE : LETTER_NOT_DONE}, NULL);
     } else if (errand->request) {
         pass_on_answer(errand, &answer);
@@ -149,20 +150,20 @@ static void on_answered(struct asker *asker, const struct alder_bus_message *mes
 
 static void send_away(struct errand *errand)
 {
-    struct streams *streams = errand->streams;
-    random_fill(&streams->gateway->random, &errand->letter.ticket, sizeof errand->letter.ticket);
-    if (!streams_post(streams, 0, &errand->letter, &errand->asker)) {
+    struct errands *errands = errand->errands;
+    random_fill(&errands->hub->random, &errand->letter.ticket, sizeof errand->letter.ticket);
+    if (!courier_post(errands->courier, 0, &errand->letter, &errand->asker)) {
         stall(errand);
         return;
     }
     errand->state = AWAY;
     errand->cancelled = false;
-    TAILQ_INSERT_TAIL(&streams->away, errand, next);
+    TAILQ_INSERT_TAIL(&errands->away, errand, next);
 }
 
 static void serve_here(struct errand *errand)
 {
-    struct queues *queues = &errand->streams->queues;
+    struct queues *queues = errand->errands->queues;
     const struct letter *letter = &errand->letter;
     struct queue_send send = {letter->id, letter->text, letter->size, letter->kind == LETTER_BLOCKING_SEND};
     errand->state = HERE;
@@ -176,12 +177,12 @@ static void serve_here(struct errand *errand)
 
 static void dispatch(struct errand *errand)
 {
-    struct streams *streams = errand->streams;
-    uint64_t now = now_ms(streams);
+    struct errands *errands = errand->errands;
+    uint64_t now = now_ms(errands);
     errand->letter.wait_ms = errand->deadline_ms > now ? (uint32_t)(errand->deadline_ms - now) : 0;
     bool finished = false;
     errand->finished = &finished;
-    enum place place = streams_place(streams, errand->letter.id);
+    enum place place = courier_place(errands->courier, errand->letter.id);
     (place == PLACE_HERE ? serve_here : place == PLACE_ELSEWHERE ? send_away : stall)(errand);
     if (finished)
         return;
@@ -193,10 +194,10 @@ static void dispatch(struct errand *errand)
 
 static void on_retry(uv_timer_t *timer)
 {
-    struct streams *streams = CONTAINER_OF(timer, struct streams, retry);
-    const struct errand *last = TAILQ_LAST(&streams->stalled, errands);
+    struct errands *errands = CONTAINER_OF(timer, struct errands, retry);
+    const struct errand *last = TAILQ_LAST(&errands->stalled, errand_list);
     for (bool more = last != NULL; more;) {
-        struct errand *errand = TAILQ_FIRST(&streams->stalled);
+        struct errand *errand = TAILQ_FIRST(&errands->stalled);
         more = errand != last;
         take_off_list(errand);
         dispatch(errand);
@@ -207,7 +208,7 @@ static void cancel(struct errand *errand)
 {
     struct letter letter = {LETTER_CANCEL, .ticket = errand->letter.ticket, .id = errand->letter.id};
     if (!errand->cancelled && errand->letter.kind != LETTER_SEND)
-        streams_post(errand->streams, 0, &letter, NULL);
+        courier_post(errand->errands->courier, 0, &letter, NULL);
     errand->cancelled = true;
 }
 
@@ -216,7 +217,7 @@ static void on_hurry(struct request *request)
 {
     struct errand *errand = request->holder;
     if (errand->state == HERE) {
-        queue_withdraw(&errand->streams->queues, &errand->waiter);
+        queue_withdraw(errand->errands->queues, &errand->waiter);
         return;
     }
     if (errand->state == STALLED) {
@@ -236,11 +237,12 @@ static void on_hurry(struct request *request)
     }
 }
 
-static struct errand *make_errand(struct request *request, const struct letter *letter, uint64_t deadline_ms)
+static struct errand *make_errand(struct errands *errands, struct request *request, const struct letter *letter,
+                                  uint64_t deadline_ms)
 {
     struct errand *errand = malloc(sizeof *errand);
     if (errand)
-        *errand = (struct errand){.streams = request->gateway->streams,
+        *errand = (struct errand){.errands = errands,
                                   .request = request,
                                   .letter = *letter,
                                   .deadline_ms = deadline_ms,
@@ -249,11 +251,12 @@ static struct errand *make_errand(struct request *request, const struct letter *
     return errand;
 }
 
-enum alder_status errand_start(struct request *request, const struct letter *letter, struct alder_error *err)
+enum alder_status errand_start(struct errands *errands, struct request *request, const struct letter *letter,
+                               struct alder_error *err)
 {
     if (letter->wait_ms > 0)
-        uv_update_time(&request->gateway->loop);
-    struct errand *errand = make_errand(request, letter, uv_now(&request->gateway->loop) + letter->wait_ms);
+        uv_update_time(request->hub->loop);
+    struct errand *errand = make_errand(errands, request, letter, uv_now(request->hub->loop) + letter->wait_ms);
     if (!errand)
         return error_no_memory(err);
     dispatch(errand);
@@ -261,12 +264,12 @@ enum alder_status errand_start(struct request *request, const struct letter *let
 }
 
 /* A node that crashed tells nobody, so each receiver that is away asks afresh. */
-void errands_reconsider(struct streams *streams)
+void errands_reconsider(struct errands *errands)
 {
-    for (struct errand *old = TAILQ_FIRST(&streams->away); old; old = TAILQ_NEXT(old, next)) {
+    for (struct errand *old = TAILQ_FIRST(&errands->away); old; old = TAILQ_NEXT(old, next)) {
         if (!old->request || old->cancelled || old->letter.kind != LETTER_RECEIVE)
             continue;
-        struct errand *fresh = make_errand(old->request, &old->letter, old->deadline_ms);
+        struct errand *fresh = make_errand(errands, old->request, &old->letter, old->deadline_ms);
         if (!fresh)
             return;
         cancel(old);
@@ -275,8 +278,17 @@ void errands_reconsider(struct streams *streams)
     }
 }
 
-void errands_close(struct streams *streams)
+void errands_open(struct errands *errands, struct hub *hub, struct courier *courier, struct queues *queues)
 {
-    while (!TAILQ_EMPTY(&streams->stalled))
-        stall(TAILQ_FIRST(&streams->stalled));
+    *errands = (struct errands){.hub = hub, .courier = courier, .queues = queues};
+    TAILQ_INIT(&errands->away);
+    TAILQ_INIT(&errands->stalled);
+    uv_timer_init(hub->loop, &errands->retry);
+}
+
+void errands_close(struct errands *errands)
+{
+    while (!TAILQ_EMPTY(&errands->stalled))
+        stall(TAILQ_FIRST(&errands->stalled));
+    uv_close((uv_handle_t *)&errands->retry, NULL);
 }

@@ -1,27 +1,27 @@
-/* The side of the node where a stream lives: other nodes' senders and receivers, and handing the stream over. */
+#include "gateway/streams/home.h"
+
 #include <stdlib.h>
 
-#include "gateway/prefixed.h"
-#include "gateway/streams/streams.h"
+#include "gateway/shared/prefixed.h"
 
 enum { BATCH_BYTES = 1 << 20, GUESTS_MAX = 100000, GUEST_GRACE_MS = 250, TICKETS_A_GENERATION = 100000 };
 
 /* A sender or a receiver on another node. */
 struct guest {
     struct waiter waiter;
-    struct streams *streams;
+    struct home *home;
     uint64_t ticket, reply_to, deadline_ms;
     /* A receiver's, while it is offered a message. */
     struct asker asker;
     struct stream *stream;
-    struct parcel *parcel;
+    struct stream_message *message;
 };
 
 struct hand_over {
     struct asker asker;
-    struct streams *streams;
+    struct home *home;
     struct stream *stream;
-    struct parcels batch;
+    struct stream_messages batch;
 };
 
 static struct slice id_of(const struct stream *stream)
@@ -29,73 +29,73 @@ static struct slice id_of(const struct stream *stream)
     return (struct slice){stream->id, stream->id_len};
 }
 
-static void answer(struct streams *streams, uint64_t reply_to, enum letter_kind kind)
+static void answer(struct home *home, uint64_t reply_to, enum letter_kind kind)
 {
-    streams_post(streams, reply_to, &(struct letter){.kind = kind}, NULL);
+    courier_post(home->courier, reply_to, &(struct letter){.kind = kind}, NULL);
 }
 
 static bool says_done(const struct alder_bus_message *message)
 {
     struct letter letter;
-    return streams_read_answer(&letter, message) && letter.kind == LETTER_DONE;
+    return courier_read_answer(&letter, message) && letter.kind == LETTER_DONE;
 }
 
-static void place(struct streams *streams, struct stream *stream);
+static void place(struct home *home, struct stream *stream);
 
 static void on_handed_over(struct asker *asker, const struct alder_bus_message *message)
 {
     struct hand_over *move = CONTAINER_OF(asker, struct hand_over, asker);
-    struct streams *streams = move->streams;
+    struct home *home = move->home;
     bool taken = says_done(message);
-    queue_settle_batch(&streams->queues, move->stream, &move->batch, taken);
+    queue_settle_batch(home->queues, move->stream, &move->batch, taken);
     if (taken)
-        place(streams, move->stream);
+        place(home, move->stream);
     else
-        streams->misplaced = true;
-    if (streams->leaving && message->kind == ALDER_BUS_FAILURE && message->failure == ALDER_BUS_NO_HANDLERS)
-        streams->alone = true;
+        home->misplaced = true;
+    if (home->courier->leaving && message->kind == ALDER_BUS_FAILURE && message->failure == ALDER_BUS_NO_HANDLERS)
+        home->alone = true;
     free(move);
 }
 
-static void hand_over(struct streams *streams, struct stream *stream)
+static void hand_over(struct home *home, struct stream *stream)
 {
     struct hand_over *move = malloc(sizeof *move);
     if (!move) {
-        streams->misplaced = true;
+        home->misplaced = true;
         return;
     }
-    *move = (struct hand_over){.asker = {on_handed_over}, .streams = streams, .stream = stream};
-    uint64_t fresh = 1 + random_below(&streams->gateway->random, UINT64_MAX);
-    uint64_t ticket = queue_lend_batch(&streams->queues, stream, &move->batch, BATCH_BYTES, fresh);
+    *move = (struct hand_over){.asker = {on_handed_over}, .home = home, .stream = stream};
+    uint64_t fresh = 1 + random_below(&home->hub->random, UINT64_MAX);
+    uint64_t ticket = queue_lend_batch(home->queues, stream, &move->batch, BATCH_BYTES, fresh);
     struct buffer texts = {0};
-    for (const struct parcel *parcel = TAILQ_FIRST(&move->batch); parcel; parcel = TAILQ_NEXT(parcel, next))
-        prefixed_append(&texts, (struct slice){parcel->text, parcel->len});
+    for (const struct stream_message *message = TAILQ_FIRST(&move->batch); message; message = TAILQ_NEXT(message, next))
+        prefixed_append(&texts, (struct slice){message->text, message->len});
     struct letter letter = {LETTER_HAND_OVER, .ticket = ticket, .size = stream->size, .id = id_of(stream),
                             .text = buffer_view(&texts)};
-    if (texts.failed || !streams_post(streams, 0, &letter, &move->asker))
+    if (texts.failed || !courier_post(home->courier, 0, &letter, &move->asker))
         on_handed_over(&move->asker, &(struct alder_bus_message){.kind = ALDER_BUS_REPLY});
     buffer_free(&texts);
 }
 
 /* Serves the stream's waiters, or sends them and it away. This may free the stream. */
-static void place(struct streams *streams, struct stream *stream)
+static void place(struct home *home, struct stream *stream)
 {
-    if (streams_place(streams, id_of(stream)) != PLACE_ELSEWHERE) {
-        queue_match(&streams->queues, stream);
+    if (courier_place(home->courier, id_of(stream)) != PLACE_ELSEWHERE) {
+        queue_match(home->queues, stream);
         return;
     }
-    if (!queue_evict(&streams->queues, stream) || stream->moving || streams->alone)
+    if (!queue_evict(home->queues, stream) || stream->moving || home->alone)
         return;
     /* An empty stream still has its size to pass on, but that is not worth delaying a stop. */
-    if (stream->count > 0 || (stream->sized && stream->lent == 0 && !streams->leaving))
-        hand_over(streams, stream);
+    if (stream->count > 0 || (stream->sized && stream->lent == 0 && !home->courier->leaving))
+        hand_over(home, stream);
 }
 
-void home_rebalance(struct streams *streams)
+void home_rebalance(struct home *home)
 {
-    streams->misplaced = false;
-    for (size_t i = streams->queues.all.count; i-- > 0;)
-        place(streams, *(struct stream **)map_value_at(&streams->queues.all, i));
+    home->misplaced = false;
+    for (size_t i = home->queues->all.count; i-- > 0;)
+        place(home, *(struct stream **)map_value_at(&home->queues->all, i));
 }
 
 static void on_ended(struct waiter *waiter, enum wait_result result)
@@ -103,8 +103,8 @@ static void on_ended(struct waiter *waiter, enum wait_result result)
     static const enum letter_kind answers[] = {
         [WAIT_ACCEPTED] = LETTER_DONE, [WAIT_WITHDRAWN] = LETTER_NOT_DONE, [WAIT_MOVED] = LETTER_MOVED};
     struct guest *guest = CONTAINER_OF(waiter, struct guest, waiter);
-    map_remove(&guest->streams->guests, &guest->ticket);
-    answer(guest->streams, guest->reply_to, answers[result]);
+    map_remove(&guest->home->guests, &guest->ticket);
+    answer(guest->home, guest->reply_to, answers[result]);
     free(guest);
 }
 
@@ -112,83 +112,85 @@ static void on_ended(struct waiter *waiter, enum wait_result result)
 static void on_offer_answered(struct asker *asker, const struct alder_bus_message *message)
 {
     struct guest *guest = CONTAINER_OF(asker, struct guest, asker);
-    queue_settle(&guest->streams->queues, guest->stream, guest->parcel, says_done(message));
-    place(guest->streams, guest->stream);
+    queue_settle(guest->home->queues, guest->stream, guest->message, says_done(message));
+    place(guest->home, guest->stream);
     free(guest);
 }
 
-static enum offer_result on_offer(struct waiter *waiter, struct stream *stream, struct parcel *parcel)
+static enum offer_result on_offer(struct waiter *waiter, struct stream *stream, struct stream_message *message)
 {
     struct guest *guest = CONTAINER_OF(waiter, struct guest, waiter);
-    map_remove(&guest->streams->guests, &guest->ticket);
+    map_remove(&guest->home->guests, &guest->ticket);
     guest->asker.answered = on_offer_answered;
     guest->stream = stream;
-    guest->parcel = parcel;
-    struct letter offer = {LETTER_OFFER, .text = {parcel->text, parcel->len}};
-    if (streams_post(guest->streams, guest->reply_to, &offer, &guest->asker))
+    guest->message = message;
+    struct letter offer = {LETTER_OFFER, .text = {message->text, message->len}};
+    if (courier_post(guest->home->courier, guest->reply_to, &offer, &guest->asker))
         return OFFER_LENT;
     free(guest);
     return OFFER_DECLINED;
 }
 
-static void cancel(struct streams *streams, uint64_t ticket)
+static void cancel(struct home *home, uint64_t ticket)
 {
-    struct guest **guest = map_get(&streams->guests, &ticket);
+    struct guest **guest = map_get(&home->guests, &ticket);
     if (guest)
-        queue_withdraw(&streams->queues, &(*guest)->waiter);
+        queue_withdraw(home->queues, &(*guest)->waiter);
 }
 
-void home_expire_guests(struct streams *streams)
+void home_tick(struct home *home)
 {
-    for (size_t i = streams->guests.count; i-- > 0;) {
-        struct guest *guest = *(struct guest **)map_value_at(&streams->guests, i);
-        if (guest->deadline_ms <= uv_now(&streams->gateway->loop))
-            queue_withdraw(&streams->queues, &guest->waiter);
+    for (size_t i = home->guests.count; i-- > 0;) {
+        struct guest *guest = *(struct guest **)map_value_at(&home->guests, i);
+        if (guest->deadline_ms <= uv_now(home->hub->loop))
+            queue_withdraw(home->queues, &guest->waiter);
     }
+    if (home->misplaced)
+        home_rebalance(home);
 }
 
-static enum alder_status admit_guest(struct streams *streams, const struct letter *letter, uint64_t reply_to,
+static enum alder_status admit_guest(struct home *home, const struct letter *letter, uint64_t reply_to,
                                      struct alder_error *err)
 {
-    if (streams->guests.count >= GUESTS_MAX || map_get(&streams->guests, &letter->ticket))
+    if (home->guests.count >= GUESTS_MAX || map_get(&home->guests, &letter->ticket))
         return error_set(err, ALDER_BUSY, "the stream's node is at its limit of %d waits from others", GUESTS_MAX);
     struct guest *guest = malloc(sizeof *guest);
-    struct guest **slot = guest ? map_put(&streams->guests, &letter->ticket) : NULL;
+    struct guest **slot = guest ? map_put(&home->guests, &letter->ticket) : NULL;
     if (!slot) {
         free(guest);
         return error_no_memory(err);
     }
     *slot = guest;
     *guest = (struct guest){.waiter = {.offer = on_offer, .ended = on_ended},
-                            .streams = streams,
+                            .home = home,
                             .ticket = letter->ticket,
                             .reply_to = reply_to,
-                            .deadline_ms = uv_now(&streams->gateway->loop) + letter->wait_ms + GUEST_GRACE_MS};
+                            .deadline_ms = uv_now(home->hub->loop) + letter->wait_ms + GUEST_GRACE_MS};
     struct queue_send send = {letter->id, letter->text, letter->size, letter->kind == LETTER_BLOCKING_SEND};
     enum alder_status status = letter->kind == LETTER_RECEIVE
-                                   ? queue_receive(&streams->queues, letter->id, &guest->waiter, err)
-                                   : queue_send(&streams->queues, &send, &guest->waiter, err);
+                                   ? queue_receive(home->queues, letter->id, &guest->waiter, err)
+                                   : queue_send(home->queues, &send, &guest->waiter, err);
     if (status != ALDER_OK) {
-        map_remove(&streams->guests, &letter->ticket);
+        map_remove(&home->guests, &letter->ticket);
         free(guest);
     } else if (letter->wait_ms == 0) {
-        cancel(streams, letter->ticket);
+        cancel(home, letter->ticket);
     }
     return status;
 }
 
-static void remember_ticket(struct streams *streams, uint64_t ticket)
+static void remember_ticket(struct home *home, uint64_t ticket)
 {
-    if (streams->adopted.count == TICKETS_A_GENERATION) {
-        struct map emptied = streams->adopted_before;
+    if (home->adopted.count == TICKETS_A_GENERATION) {
+        struct map emptied = home->adopted_before;
         map_free(&emptied);
-        streams->adopted_before = streams->adopted;
-        streams->adopted = emptied;
+        home->adopted_before = home->adopted;
+        home->adopted = emptied;
     }
-    map_put(&streams->adopted, &ticket);
+    map_put(&home->adopted, &ticket);
 }
 
-static enum alder_status adopt(struct streams *streams, const struct letter *letter, uint64_t reply_to,
+static enum alder_status adopt(struct home *home, const struct letter *letter, uint64_t reply_to,
                                struct alder_error *err)
 {
     ARRAY_OF(struct slice) texts = {0};
@@ -205,39 +207,54 @@ static enum alder_status adopt(struct streams *streams, const struct letter *let
         status = error_set(err, ALDER_INVALID, "the batch is cut short");
     struct stream *stream = NULL;
     if (status == ALDER_OK)
-        status = queue_adopt(&streams->queues, letter->id, letter->size, texts.items, texts.count, &stream, err);
+        status = queue_adopt(home->queues, letter->id, letter->size, texts.items, texts.count, &stream, err);
     free(texts.items);
     TRY(status);
     if (letter->ticket && letter->text.len > 0)
-        remember_ticket(streams, letter->ticket);
-    answer(streams, reply_to, LETTER_DONE);
+        remember_ticket(home, letter->ticket);
+    answer(home, reply_to, LETTER_DONE);
     /* The sender may be leaving without this node knowing yet, so what belongs elsewhere waits for the next tick. */
-    if (streams_place(streams, letter->id) == PLACE_ELSEWHERE)
-        streams->misplaced = true;
-    queue_match(&streams->queues, stream);
+    if (courier_place(home->courier, letter->id) == PLACE_ELSEWHERE)
+        home->misplaced = true;
+    queue_match(home->queues, stream);
     return ALDER_OK;
 }
 
-void home_serve(struct streams *streams, const struct letter *letter, uint64_t reply_to)
+void home_init(struct home *home, struct hub *hub, struct courier *courier, struct queues *queues)
+{
+    *home = (struct home){.hub = hub, .courier = courier, .queues = queues};
+    map_init(&home->guests, sizeof(uint64_t), sizeof(struct guest *), &hub->random);
+    map_init(&home->adopted, sizeof(uint64_t), 0, &hub->random);
+    home->adopted_before = home->adopted;
+}
+
+void home_free(struct home *home)
+{
+    map_free(&home->guests);
+    map_free(&home->adopted);
+    map_free(&home->adopted_before);
+}
+
+void home_serve(struct home *home, const struct letter *letter, uint64_t reply_to)
 {
     if (letter->kind == LETTER_CANCEL)
-        cancel(streams, letter->ticket);
+        cancel(home, letter->ticket);
     if (letter->kind == LETTER_CANCEL || letter->kind > LETTER_HAND_OVER || reply_to == 0)
         return;
     bool adopts = letter->kind == LETTER_HAND_OVER;
-    if (adopts && (map_get(&streams->adopted, &letter->ticket) || map_get(&streams->adopted_before, &letter->ticket))) {
-        answer(streams, reply_to, LETTER_DONE);
+    if (adopts && (map_get(&home->adopted, &letter->ticket) || map_get(&home->adopted_before, &letter->ticket))) {
+        answer(home, reply_to, LETTER_DONE);
         return;
     }
-    if (streams->leaving || (!adopts && streams_place(streams, letter->id) != PLACE_HERE)) {
-        answer(streams, reply_to, LETTER_MOVED);
+    if (home->courier->leaving || (!adopts && courier_place(home->courier, letter->id) != PLACE_HERE)) {
+        answer(home, reply_to, LETTER_MOVED);
         return;
     }
     struct alder_error err;
-    enum alder_status status = (adopts ? adopt : admit_guest)(streams, letter, reply_to, &err);
+    enum alder_status status = (adopts ? adopt : admit_guest)(home, letter, reply_to, &err);
     if (status != ALDER_OK) {
         struct letter refusal = {status == ALDER_INVALID ? LETTER_INVALID : LETTER_BUSY,
                                  .text = slice_from_text(err.message)};
-        streams_post(streams, reply_to, &refusal, NULL);
+        courier_post(home->courier, reply_to, &refusal, NULL);
     }
 }

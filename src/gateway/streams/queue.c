@@ -24,44 +24,44 @@ void queues_init(struct queues *queues, const struct gateway_limits *limits, _At
     TAILQ_INIT(&queues->idle);
 }
 
-static enum alder_status make_parcel(struct parcel **out, struct queues *queues, struct slice text,
-                                     struct alder_error *err)
+static enum alder_status make_message(struct stream_message **out, struct queues *queues, struct slice text,
+                                      struct alder_error *err)
 {
     size_t size = sizeof **out + text.len;
     if ((uint64_t)queues->metrics[METRIC_STREAM_BYTES] + size > queues->limits->stream_bytes)
         return error_set(err, ALDER_BUSY, "the streams of this node are at their limit of %" PRIu64 " bytes (%s)",
                          queues->limits->stream_bytes, "max-stream-memory");
-    struct parcel *parcel = malloc(size);
-    if (!parcel)
+    struct stream_message *message = malloc(size);
+    if (!message)
         return error_no_memory(err);
-    *parcel = (struct parcel){.len = text.len};
+    *message = (struct stream_message){.len = text.len};
     if (text.len > 0)
-        memcpy(parcel->text, text.data, text.len);
+        memcpy(message->text, text.data, text.len);
     queues->metrics[METRIC_STREAM_BYTES] += size;
     queues->metrics[METRIC_STREAM_MESSAGES]++;
-    *out = parcel;
+    *out = message;
     return ALDER_OK;
 }
 
-static void free_parcel(struct queues *queues, struct parcel *parcel)
+static void free_message(struct queues *queues, struct stream_message *message)
 {
-    queues->metrics[METRIC_STREAM_BYTES] -= sizeof *parcel + parcel->len;
+    queues->metrics[METRIC_STREAM_BYTES] -= sizeof *message + message->len;
     queues->metrics[METRIC_STREAM_MESSAGES]--;
-    free(parcel);
+    free(message);
 }
 
-static struct parcel *take_first(struct parcels *list)
+static struct stream_message *take_first(struct stream_messages *list)
 {
-    struct parcel *parcel = TAILQ_FIRST(list);
-    if (parcel)
-        TAILQ_REMOVE(list, parcel, next);
-    return parcel;
+    struct stream_message *message = TAILQ_FIRST(list);
+    if (message)
+        TAILQ_REMOVE(list, message, next);
+    return message;
 }
 
-static void free_parcels(struct queues *queues, struct parcels *list)
+static void free_stream_messages(struct queues *queues, struct stream_messages *list)
 {
-    for (struct parcel *parcel; (parcel = take_first(list));)
-        free_parcel(queues, parcel);
+    for (struct stream_message *message; (message = take_first(list));)
+        free_message(queues, message);
 }
 
 static void set_idle(struct queues *queues, struct stream *stream, bool idle)
@@ -78,7 +78,7 @@ static void free_stream(struct queues *queues, struct stream *stream)
     set_idle(queues, stream, false);
     map_remove(&queues->all, &key);
     queues->metrics[METRIC_STREAMS]--;
-    free_parcels(queues, &stream->queued);
+    free_stream_messages(queues, &stream->queued);
     free(stream);
 }
 
@@ -124,46 +124,46 @@ static enum alder_status open_stream(struct stream **out, struct queues *queues,
     return ALDER_OK;
 }
 
-static void accept_parcel(struct queues *queues, struct parcel *parcel)
+static void accept_message(struct queues *queues, struct stream_message *message)
 {
-    struct waiter *sender = parcel->sender;
+    struct waiter *sender = message->sender;
     if (!sender)
         return;
-    parcel->sender = NULL;
+    message->sender = NULL;
     queues->metrics[METRIC_SENT]++;
     sender->ended(sender, WAIT_ACCEPTED);
 }
 
-static void enqueue(struct queues *queues, struct stream *stream, struct parcel *parcel)
+static void enqueue(struct queues *queues, struct stream *stream, struct stream_message *message)
 {
-    TAILQ_INSERT_TAIL(&stream->queued, parcel, next);
+    TAILQ_INSERT_TAIL(&stream->queued, message, next);
     stream->count++;
-    accept_parcel(queues, parcel);
+    accept_message(queues, message);
 }
 
 /* For a message that is on no list. */
-static void turn_away(struct queues *queues, struct parcel *parcel, enum wait_result result)
+static void turn_away(struct queues *queues, struct stream_message *message, enum wait_result result)
 {
-    struct waiter *sender = parcel->sender;
-    free_parcel(queues, parcel);
+    struct waiter *sender = message->sender;
+    free_message(queues, message);
     sender->ended(sender, result);
 }
 
-void queue_settle(struct queues *queues, struct stream *stream, struct parcel *parcel, bool taken)
+void queue_settle(struct queues *queues, struct stream *stream, struct stream_message *message, bool taken)
 {
     stream->lent--;
     if (taken) {
         queues->metrics[METRIC_RECEIVED]++;
-        accept_parcel(queues, parcel);
-        free_parcel(queues, parcel);
-    } else if (!parcel->sender) {
-        TAILQ_INSERT_HEAD(&stream->queued, parcel, next);
+        accept_message(queues, message);
+        free_message(queues, message);
+    } else if (!message->sender) {
+        TAILQ_INSERT_HEAD(&stream->queued, message, next);
         stream->count++;
-    } else if (parcel->sender->withdrawn) {
-        turn_away(queues, parcel, WAIT_WITHDRAWN);
+    } else if (message->sender->withdrawn) {
+        turn_away(queues, message, WAIT_WITHDRAWN);
     } else {
-        parcel->sender->lent = false;
-        TAILQ_INSERT_HEAD(&stream->blocked, parcel, next);
+        message->sender->lent = false;
+        TAILQ_INSERT_HEAD(&stream->blocked, message, next);
     }
 }
 
@@ -171,19 +171,20 @@ void queue_settle(struct queues *queues, struct stream *stream, struct parcel *p
 static bool offer_first(struct queues *queues, struct stream *stream)
 {
     struct waiter *receiver = TAILQ_FIRST(&stream->receivers);
-    struct parcel *parcel = receiver ? take_first(stream->count > 0 ? &stream->queued : &stream->blocked) : NULL;
-    if (!parcel)
+    struct stream_message *message =
+        receiver ? take_first(stream->count > 0 ? &stream->queued : &stream->blocked) : NULL;
+    if (!message)
         return false;
     TAILQ_REMOVE(&stream->receivers, receiver, next);
-    if (parcel->sender)
-        parcel->sender->lent = true;
+    if (message->sender)
+        message->sender->lent = true;
     else
         stream->count--;
     stream->lent++;
-    parcel->ticket = 0; /* The rest of its batch may be taken while it is away. */
-    enum offer_result result = receiver->offer(receiver, stream, parcel);
+    message->ticket = 0; /* The rest of its batch may be taken while it is away. */
+    enum offer_result result = receiver->offer(receiver, stream, message);
     if (result != OFFER_LENT)
-        queue_settle(queues, stream, parcel, result == OFFER_TAKEN);
+        queue_settle(queues, stream, message, result == OFFER_TAKEN);
     return true;
 }
 
@@ -196,28 +197,28 @@ void queue_match(struct queues *queues, struct stream *stream)
     tidy(queues, stream);
 }
 
-static enum alder_status add_parcel(struct queues *queues, struct stream *stream, const struct queue_send *send,
-                                    struct waiter *sender, struct alder_error *err)
+static enum alder_status add_message(struct queues *queues, struct stream *stream, const struct queue_send *send,
+                                     struct waiter *sender, struct alder_error *err)
 {
     uint32_t size = stream->sized ? stream->size : send->size;
     if (size == 0 && !send->blocking)
         return error_set(err, ALDER_INVALID, "the stream has size 0, so a send needs blockingSendTimeoutSeconds");
     /* The oldest goes first, so that a full stream goes on turning at the limit on memory. */
     while (!send->blocking && stream->count >= size) {
-        free_parcel(queues, take_first(&stream->queued));
+        free_message(queues, take_first(&stream->queued));
         stream->count--;
         queues->metrics[METRIC_DROPPED]++;
     }
-    struct parcel *parcel = NULL;
-    TRY(make_parcel(&parcel, queues, send->text, err));
+    struct stream_message *message = NULL;
+    TRY(make_message(&message, queues, send->text, err));
     stream->sized = true;
     stream->size = size;
-    parcel->sender = sender;
-    *sender = (struct waiter){.ended = sender->ended, .stream = stream, .parcel = parcel};
+    message->sender = sender;
+    *sender = (struct waiter){.ended = sender->ended, .stream = stream, .message = message};
     if (send->blocking)
-        TAILQ_INSERT_TAIL(&stream->blocked, parcel, next);
+        TAILQ_INSERT_TAIL(&stream->blocked, message, next);
     else
-        enqueue(queues, stream, parcel);
+        enqueue(queues, stream, message);
     return ALDER_OK;
 }
 
@@ -226,7 +227,7 @@ enum alder_status queue_send(struct queues *queues, const struct queue_send *sen
 {
     struct stream *stream = NULL;
     TRY(open_stream(&stream, queues, send->id, err));
-    enum alder_status status = add_parcel(queues, stream, send, sender, err);
+    enum alder_status status = add_message(queues, stream, send, sender, err);
     queue_match(queues, stream);
     return status;
 }
@@ -245,9 +246,9 @@ void queue_withdraw(struct queues *queues, struct waiter *waiter)
     struct stream *stream = waiter->stream;
     if (waiter->lent) {
         waiter->withdrawn = true;
-    } else if (waiter->parcel) {
-        TAILQ_REMOVE(&stream->blocked, waiter->parcel, next);
-        turn_away(queues, waiter->parcel, WAIT_WITHDRAWN);
+    } else if (waiter->message) {
+        TAILQ_REMOVE(&stream->blocked, waiter->message, next);
+        turn_away(queues, waiter->message, WAIT_WITHDRAWN);
     } else {
         TAILQ_REMOVE(&stream->receivers, waiter, next);
         waiter->ended(waiter, WAIT_WITHDRAWN);
@@ -257,8 +258,8 @@ void queue_withdraw(struct queues *queues, struct waiter *waiter)
 
 static void end_waits(struct queues *queues, struct stream *stream, enum wait_result result)
 {
-    for (struct parcel *parcel; (parcel = take_first(&stream->blocked));)
-        turn_away(queues, parcel, result);
+    for (struct stream_message *message; (message = take_first(&stream->blocked));)
+        turn_away(queues, message, result);
     for (struct waiter *receiver; (receiver = TAILQ_FIRST(&stream->receivers));) {
         TAILQ_REMOVE(&stream->receivers, receiver, next);
         receiver->ended(receiver, result);
@@ -271,7 +272,7 @@ bool queue_evict(struct queues *queues, struct stream *stream)
     return tidy(queues, stream);
 }
 
-uint64_t queue_lend_batch(struct queues *queues, struct stream *stream, struct parcels *batch, size_t bytes,
+uint64_t queue_lend_batch(struct queues *queues, struct stream *stream, struct stream_messages *batch, size_t bytes,
                           uint64_t fresh)
 {
     TAILQ_INIT(batch);
@@ -280,31 +281,31 @@ uint64_t queue_lend_batch(struct queues *queues, struct stream *stream, struct p
     uint64_t earlier = stream->count > 0 ? TAILQ_FIRST(&stream->queued)->ticket : 0;
     uint64_t ticket = earlier ? earlier : fresh;
     size_t total = 0;
-    for (struct parcel *parcel = TAILQ_FIRST(&stream->queued), *next; parcel; parcel = next) {
-        next = TAILQ_NEXT(parcel, next);
-        total += sizeof *parcel + parcel->len;
-        if (!earlier && !TAILQ_EMPTY(batch) && (parcel->ticket || total > bytes))
+    for (struct stream_message *message = TAILQ_FIRST(&stream->queued), *next; message; message = next) {
+        next = TAILQ_NEXT(message, next);
+        total += sizeof *message + message->len;
+        if (!earlier && !TAILQ_EMPTY(batch) && (message->ticket || total > bytes))
             break;
-        if (parcel->ticket != earlier)
+        if (message->ticket != earlier)
             continue;
-        parcel->ticket = ticket;
-        TAILQ_REMOVE(&stream->queued, parcel, next);
-        TAILQ_INSERT_TAIL(batch, parcel, next);
+        message->ticket = ticket;
+        TAILQ_REMOVE(&stream->queued, message, next);
+        TAILQ_INSERT_TAIL(batch, message, next);
         stream->count--;
     }
     return ticket;
 }
 
-void queue_settle_batch(struct queues *queues, struct stream *stream, struct parcels *batch, bool taken)
+void queue_settle_batch(struct queues *queues, struct stream *stream, struct stream_messages *batch, bool taken)
 {
     stream->moving = false;
-    for (struct parcel *parcel; (parcel = TAILQ_LAST(batch, parcels));) {
-        TAILQ_REMOVE(batch, parcel, next);
+    for (struct stream_message *message; (message = TAILQ_LAST(batch, stream_messages));) {
+        TAILQ_REMOVE(batch, message, next);
         if (taken) {
             queues->metrics[METRIC_HANDED_OVER]++;
-            free_parcel(queues, parcel);
+            free_message(queues, message);
         } else {
-            TAILQ_INSERT_HEAD(&stream->queued, parcel, next);
+            TAILQ_INSERT_HEAD(&stream->queued, message, next);
             stream->count++;
         }
     }
@@ -312,14 +313,14 @@ void queue_settle_batch(struct queues *queues, struct stream *stream, struct par
         stream->sized = false;
 }
 
-static enum alder_status make_batch(struct parcels *batch, struct queues *queues, const struct slice *texts,
+static enum alder_status make_batch(struct stream_messages *batch, struct queues *queues, const struct slice *texts,
                                     size_t count, struct alder_error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        struct parcel *parcel = NULL;
-        TRY(make_parcel(&parcel, queues, texts[i], err));
-        parcel->handed_over = true;
-        TAILQ_INSERT_TAIL(batch, parcel, next);
+        struct stream_message *message = NULL;
+        TRY(make_message(&message, queues, texts[i], err));
+        message->handed_over = true;
+        TAILQ_INSERT_TAIL(batch, message, next);
     }
     return ALDER_OK;
 }
@@ -327,23 +328,23 @@ static enum alder_status make_batch(struct parcels *batch, struct queues *queues
 enum alder_status queue_adopt(struct queues *queues, struct slice id, uint32_t size, const struct slice *texts,
                               size_t count, struct stream **out, struct alder_error *err)
 {
-    struct parcels batch = TAILQ_HEAD_INITIALIZER(batch);
+    struct stream_messages batch = TAILQ_HEAD_INITIALIZER(batch);
     struct stream *stream = NULL;
     enum alder_status status = make_batch(&batch, queues, texts, count, err);
     if (status == ALDER_OK)
         status = open_stream(&stream, queues, id, err);
     if (status != ALDER_OK) {
-        free_parcels(queues, &batch);
+        free_stream_messages(queues, &batch);
         return status;
     }
-    struct parcel *first_own = TAILQ_FIRST(&stream->queued);
+    struct stream_message *first_own = TAILQ_FIRST(&stream->queued);
     while (first_own && first_own->handed_over)
         first_own = TAILQ_NEXT(first_own, next);
-    for (struct parcel *parcel; (parcel = take_first(&batch)); stream->count++) {
+    for (struct stream_message *message; (message = take_first(&batch)); stream->count++) {
         if (first_own)
-            TAILQ_INSERT_BEFORE(first_own, parcel, next);
+            TAILQ_INSERT_BEFORE(first_own, message, next);
         else
-            TAILQ_INSERT_TAIL(&stream->queued, parcel, next);
+            TAILQ_INSERT_TAIL(&stream->queued, message, next);
     }
     stream->sized = true;
     stream->size = size;

@@ -2,15 +2,20 @@
 #ifndef ALDER_GATEWAY_STREAMS_QUEUE_H
 #define ALDER_GATEWAY_STREAMS_QUEUE_H
 
-#include "gateway/state.h"
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "base/map.h"
+#include "gateway/shared/metrics.h"
+#include "gateway/shared/options.h"
 
 enum { STREAM_ID_MAX = 256 };
 
 struct stream;
 
 /* A message, as the JSON that its receiver gets. */
-struct parcel {
-    TAILQ_ENTRY(parcel) next;
+struct stream_message {
+    TAILQ_ENTRY(stream_message) next;
     struct waiter *sender; /* While it is not yet accepted. */
     uint64_t ticket;       /* Of the hand-over that may have taken it to another node already, or 0. */
     bool handed_over;
@@ -18,7 +23,7 @@ struct parcel {
     uint8_t text[];
 };
 
-TAILQ_HEAD(parcels, parcel);
+TAILQ_HEAD(stream_messages, stream_message);
 
 enum offer_result {
     OFFER_TAKEN,
@@ -34,12 +39,12 @@ enum wait_result {
 
 /* A sender or a receiver. It gets one call of `offer` or of `ended`, and neither may enter the queues. */
 struct waiter {
-    enum offer_result (*offer)(struct waiter *receiver, struct stream *stream, struct parcel *parcel);
+    enum offer_result (*offer)(struct waiter *receiver, struct stream *stream, struct stream_message *message);
     void (*ended)(struct waiter *waiter, enum wait_result result);
     /* The queues'. */
     TAILQ_ENTRY(waiter) next;
     struct stream *stream;
-    struct parcel *parcel;
+    struct stream_message *message;
     bool lent, withdrawn;
 };
 
@@ -49,7 +54,7 @@ struct stream {
     bool sized; /* A send has fixed its size. */
     uint32_t size;
     size_t count;
-    struct parcels queued, blocked;
+    struct stream_messages queued, blocked;
     TAILQ_HEAD(, waiter) receivers;
     size_t lent; /* Messages on their way to a receiver or a node, which may yet come back. */
     bool moving; /* A hand-over is under way. */
@@ -84,7 +89,7 @@ enum alder_status queue_receive(struct queues *queues, struct slice id, struct w
 /* Ends a wait. A sender whose message is lent ends only when that is settled, and may then be accepted. */
 void queue_withdraw(struct queues *queues, struct waiter *waiter);
 /* Ends a loan; a message that was not taken is first in line again. Follow it with queue_match or queue_evict. */
-void queue_settle(struct queues *queues, struct stream *stream, struct parcel *parcel, bool taken);
+void queue_settle(struct queues *queues, struct stream *stream, struct stream_message *message, bool taken);
 /* Serves whoever can be served. This may free the stream. */
 void queue_match(struct queues *queues, struct stream *stream);
 
@@ -94,10 +99,10 @@ void queue_match(struct queues *queues, struct stream *stream);
 bool queue_evict(struct queues *queues, struct stream *stream);
 /* Takes the oldest messages out: at least one if there is any, and no more once they have `bytes`. Gives the batch's
  * ticket, which is `fresh` unless this is what is left of a batch that was lent before. */
-uint64_t queue_lend_batch(struct queues *queues, struct stream *stream, struct parcels *batch, size_t bytes,
+uint64_t queue_lend_batch(struct queues *queues, struct stream *stream, struct stream_messages *batch, size_t bytes,
                           uint64_t fresh);
 /* Follow it with queue_match or queue_evict. */
-void queue_settle_batch(struct queues *queues, struct stream *stream, struct parcels *batch, bool taken);
+void queue_settle_batch(struct queues *queues, struct stream *stream, struct stream_messages *batch, bool taken);
 /* Takes all of another node's batch or none, ahead of what was sent here. Follow it as above. */
 enum alder_status queue_adopt(struct queues *queues, struct slice id, uint32_t size, const struct slice *texts,
                               size_t count, struct stream **out, struct alder_error *err);

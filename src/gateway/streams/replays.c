@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gateway/document.h"
-#include "gateway/follower.h"
+#include "gateway/shared/document.h"
+#include "gateway/shared/follower.h"
 
 /* A token is a bookmark and, for a while after its reader has changed nodes, a dash and the order that is ahead. */
 enum { TOKEN_SIZE = ALDER_BOOKMARK_TEXT_SIZE + ALDER_ORDER_TEXT_SIZE };
@@ -29,11 +29,6 @@ struct replay {
     TAILQ_HEAD(, waiting) waiting;
     bool dry;
     bool abandoned; /* Nobody has asked since the last tick. */
-};
-
-struct replays {
-    struct gateway *gateway;
-    struct map all; /* A struct replay_key to its struct replay *. */
 };
 
 /* The answer, a NUL, and its token. */
@@ -102,9 +97,10 @@ static bool put_in_map(struct replay *replay)
     return true;
 }
 
-static void on_batch(void *context, struct slice batch)
+static void on_batch(void *context, struct spliced whole)
 {
     struct replay *replay = context;
+    struct slice batch = whole.before;
     replay->dry = batch.len == 0;
     if (replay->dry) {
         for (struct waiting *waiting = TAILQ_FIRST(&replay->waiting), *next; waiting; waiting = next) {
@@ -119,7 +115,7 @@ static void on_batch(void *context, struct slice batch)
         request_answer(take_request(TAILQ_FIRST(&replay->waiting)), (struct slice){batch.data, len});
     map_remove(&replay->replays->all, &replay->key);
     set_position(&replay->key, (struct slice){batch.data + len + 1, batch.len - len - 1});
-    if (replay->replays->gateway->stopping || !put_in_map(replay))
+    if (replay->replays->hub->stopping || !put_in_map(replay))
         free_replay(replay);
 }
 
@@ -142,10 +138,9 @@ static void on_hurry(struct request *request)
         waiting->due = true;
 }
 
-static enum alder_status open_replay(struct replay **out, struct request *request, const char *topic, const char *token,
-                                     struct alder_error *err)
+static enum alder_status open_replay(struct replay **out, struct replays *replays, struct request *request,
+                                     const char *topic, const char *token, struct alder_error *err)
 {
-    struct replays *replays = request->gateway->replays;
     struct replay_key key;
     const struct caller *caller = &request->caller;
     crypto_generichash(key.topic, sizeof key.topic, (const uint8_t *)topic, strlen(topic), NULL, 0);
@@ -168,7 +163,7 @@ static enum alder_status open_replay(struct replay **out, struct request *reques
     struct follower_options options = {
         &PORT, replay, caller, topic, .from = token ? bookmark : NULL, .ahead = ahead ? ahead : ""};
     enum alder_status status =
-        put_in_map(replay) ? follower_open(&replay->follower, request->gateway, &options, err) : error_no_memory(err);
+        put_in_map(replay) ? follower_open(&replay->follower, request->hub, &options, err) : error_no_memory(err);
     if (status == ALDER_OK)
         *out = replay;
     else
@@ -176,13 +171,13 @@ static enum alder_status open_replay(struct replay **out, struct request *reques
     return status;
 }
 
-enum alder_status replays_receive(struct request *request, const char *topic, const char *token, uint64_t wait_ms,
-                                  struct alder_error *err)
+enum alder_status replays_receive(struct replays *replays, struct request *request, const char *topic,
+                                  const char *token, uint64_t wait_ms, struct alder_error *err)
 {
     if (token && (token[strspn(token, "0123456789abcdef-")] || strlen(token) >= TOKEN_SIZE))
         return error_set(err, ALDER_INVALID, "dbResumeToken is not one that a receive gave");
     struct replay *replay = NULL;
-    TRY(open_replay(&replay, request, topic, token, err));
+    TRY(open_replay(&replay, replays, request, topic, token, err));
     struct waiting *waiting = malloc(sizeof *waiting);
     if (!waiting)
         return error_no_memory(err);
@@ -205,25 +200,20 @@ void replays_tick(struct replays *replays)
         struct replay *replay = *(struct replay **)map_value_at(&replays->all, i);
         if (!TAILQ_EMPTY(&replay->waiting))
             continue;
-        if (replay->abandoned || replays->gateway->stopping)
+        if (replay->abandoned || replays->hub->stopping)
             close_replay(replay);
         else
             replay->abandoned = true;
     }
 }
 
-enum alder_status replays_open(struct gateway *gateway, struct alder_error *err)
+void replays_init(struct replays *replays, struct hub *hub)
 {
-    if (!(gateway->replays = malloc(sizeof *gateway->replays)))
-        return error_no_memory(err);
-    gateway->replays->gateway = gateway;
-    map_init(&gateway->replays->all, sizeof(struct replay_key), sizeof(struct replay *), &gateway->random);
-    return ALDER_OK;
+    replays->hub = hub;
+    map_init(&replays->all, sizeof(struct replay_key), sizeof(struct replay *), &hub->random);
 }
 
 void replays_free(struct replays *replays)
 {
-    if (replays)
-        map_free(&replays->all);
-    free(replays);
+    map_free(&replays->all);
 }

@@ -5,14 +5,18 @@
 
 #include "gateway/http/request.h"
 
-/* Sets gateway->replays. */
-enum alder_status replays_open(struct gateway *gateway, struct alder_error *err);
+struct replays {
+    struct hub *hub;
+    struct map all; /* A struct replay_key to its struct replay *. */
+};
+
+void replays_init(struct replays *replays, struct hub *hub);
 /* Answers the request with the first event after `token`, which may be NULL. */
-enum alder_status replays_receive(struct request *request, const char *topic, const char *token, uint64_t wait_ms,
-                                  struct alder_error *err);
+enum alder_status replays_receive(struct replays *replays, struct request *request, const char *topic,
+                                  const char *token, uint64_t wait_ms, struct alder_error *err);
 /* Closes the subscriptions that nobody has come back for. */
 void replays_tick(struct replays *replays);
-/* Once none is left. NULL is allowed. */
+/* Once none is left. Accepts a zeroed struct. */
 void replays_free(struct replays *replays);
 
 #endif

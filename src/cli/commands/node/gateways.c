@@ -27,11 +27,17 @@ struct gateways {
     int sign_in_fd;
 };
 
+static void log_line(const char *line)
+{
+    output_note("%s", line);
+}
+
 static enum alder_status start(struct gateways *gateways, struct cli *cli, struct alder_error *err)
 {
     struct gateway_options *options = &gateways->options;
     *options = cli->gateway_settings->options;
     options->folder = cli->folder;
+    options->log = log_line;
     options->http = cli_text(cli, "http");
     options->bridge = cli_text(cli, "bridge");
     /* A signal interrupts the command's handle, and the gateway needs a working one to hand its streams over. A key on

@@ -1,0 +1,274 @@
+#include "gateway/shared/follower.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Bounds a job that finds nothing to format, so that closing never waits long. */
+enum { EVENTS_A_JOB_MAX = 4096 };
+
+struct follower {
+    struct hub *hub;
+    const struct follower_port *port;
+    void *context;
+    struct job job;
+    uv_poll_t poll;
+    bool working; /* A job, or a call of the port, is under way. */
+    bool polled, wanted, closed;
+
+    /* The job's, while there is one. */
+    struct caller caller;
+    char *topic, *from, *filter;
+    struct alder_reader *reader;
+    struct follower_batch batch;
+    bool without_repeats, dry;
+    struct alder_error failure;
+    char *judged; /* Under a pattern: the topic of the last event, and whether the caller may read it. */
+    bool readable;
+};
+
+static struct follower *follower_of(struct job *job)
+{
+    return CONTAINER_OF(job, struct follower, job);
+}
+
+static void run_read(struct job *job);
+
+static void submit(struct follower *follower, void (*run)(struct job *), void (*done)(struct job *))
+{
+    follower->working = true;
+    follower->job = (struct job){.run = run, .done = done};
+    workers_submit(run == run_read ? &follower->hub->followers : &follower->hub->readers, &follower->job);
+}
+
+static void release(struct follower *follower)
+{
+    follower->hub->metrics[METRIC_SUBSCRIPTIONS]--;
+    free(follower->topic);
+    free(follower->from);
+    free(follower->filter);
+    free(follower->judged);
+    free(follower);
+}
+
+static void run_close(struct job *job)
+{
+    alder_reader_close(follower_of(job)->reader);
+}
+
+static void after_close(struct job *job)
+{
+    release(follower_of(job));
+}
+
+static void on_poll_closed(uv_handle_t *poll)
+{
+    submit(CONTAINER_OF(poll, struct follower, poll), run_close, after_close);
+}
+
+/* The watch goes first. Once the reader has closed, its descriptor's number can be another's. */
+static void start_closing(struct follower *follower)
+{
+    if (follower->polled)
+        uv_close((uv_handle_t *)&follower->poll, on_poll_closed);
+    else
+        submit(follower, run_close, after_close);
+}
+
+/* A verdict that cannot be reached ends the subscription, or a passing fault would hide events. */
+static enum alder_status judge(struct follower *follower, const char *topic, struct alder_error *err)
+{
+    if (follower->judged && strcmp(follower->judged, topic) == 0)
+        return ALDER_OK;
+    free(follower->judged);
+    follower->judged = strdup(topic);
+    enum alder_status status = admit_canonical(&follower->hub->admission, &follower->caller, ACCESS_READ, topic, err);
+    follower->readable = status == ALDER_OK;
+    return status == ALDER_REJECTED ? ALDER_OK : status;
+}
+
+static enum alder_status read_one(struct follower *follower, struct alder_error *err)
+{
+    const struct alder_event *event;
+    TRY(alder_reader_next(follower->reader, &event, 0, err));
+    if (follower->batch.pattern && event->kind != ALDER_CAUGHT_UP) {
+        TRY(judge(follower, event->topic, err));
+        if (!follower->readable)
+            return ALDER_OK;
+    }
+    bool repeats = false;
+    if (follower->without_repeats)
+        TRY(alder_reader_repeats(follower->reader, follower->batch.ahead, &repeats, err));
+    if (!repeats)
+        follower->port->format(&follower->batch, event);
+    return ALDER_OK;
+}
+
+void follower_share(struct follower_batch *batch, size_t at, const struct alder_event *event, payload_encoder *encode)
+{
+    batch->payload = payloads_take(batch->payloads, event, encode);
+    batch->payload_at = at;
+    batch->text.failed |= !batch->payload;
+}
+
+static bool is_full(const struct follower *follower)
+{
+    const struct follower_batch *batch = &follower->batch;
+    return batch->payload || batch->text.failed || batch->text.len >= follower->port->batch_bytes;
+}
+
+static void run_read(struct job *job)
+{
+    struct follower *follower = follower_of(job);
+    struct buffer *text = &follower->batch.text;
+    struct alder_error err;
+    enum alder_status status = ALDER_OK;
+    for (size_t i = 0; status == ALDER_OK && i < EVENTS_A_JOB_MAX && !is_full(follower); i++)
+        status = read_one(follower, &err);
+    if (text->failed) {
+        status = error_no_memory(&err);
+        buffer_clear(text);
+    }
+    /* A read that breaks off with work left times out too, but leaves its descriptor readable. */
+    struct pollfd more = {.fd = alder_reader_fd(follower->reader), .events = POLLIN};
+    follower->dry = status == ALDER_TIMEOUT && poll(&more, 1, 0) == 0;
+    if (status != ALDER_OK && status != ALDER_TIMEOUT)
+        error_set(&follower->failure, status, "%s", err.message);
+}
+
+static void after_read(struct job *job);
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    uv_poll_stop(poll);
+    submit(CONTAINER_OF(poll, struct follower, poll), run_read, after_read);
+}
+
+static void go_on(struct follower *follower)
+{
+    if (follower->failure.status == ALDER_NO_MEMORY || follower->failure.status == ALDER_BUSY)
+        hub_log_refusal(follower->hub, follower->failure.message);
+    if (!follower->closed && follower->failure.status != ALDER_OK)
+        follower->port->failed(follower->context, &follower->failure);
+    follower->working = false;
+    if (follower->closed)
+        start_closing(follower);
+    else if (follower->wanted && follower->dry)
+        uv_poll_start(&follower->poll, UV_READABLE, on_readable);
+    else if (follower->wanted)
+        submit(follower, run_read, after_read);
+}
+
+static void after_read(struct job *job)
+{
+    struct follower *follower = follower_of(job);
+    struct follower_batch *batch = &follower->batch;
+    struct slice text = buffer_view(&batch->text);
+    struct spliced spliced = {.before = text};
+    if (batch->payload && text.len > 0)
+        spliced = (struct spliced){{text.data, batch->payload_at},
+                                   batch->payload,
+                                   {text.data + batch->payload_at, text.len - batch->payload_at}};
+    follower->wanted = text.len == 0;
+    if (!follower->closed && (text.len > 0 || follower->dry))
+        follower->port->deliver(follower->context, spliced);
+    if (batch->payload)
+        payload_release(batch->payload);
+    batch->payload = NULL;
+    buffer_free(&batch->text);
+    go_on(follower);
+}
+
+static enum alder_status subscribe(struct follower *follower, struct alder_error *err)
+{
+    const struct caller *caller = &follower->caller;
+    char *topic = NULL;
+    if (!follower->batch.pattern)
+        TRY(admit_topic(&follower->hub->admission, caller, ACCESS_READ, follower->topic, &topic, err));
+    struct alder_principal principal = caller_principal(caller);
+    struct alder_read_options options = ALDER_OPTIONS(
+        alder_read_options, .as = caller_identity(caller), .pattern = follower->batch.pattern,
+        .filter = follower->filter, .principal = &principal, .from = follower->from, .rewind_foreign_cursor = true);
+    enum alder_status status =
+        alder_subscribe(&follower->reader, follower->hub->options.node, topic ? topic : follower->topic, &options, err);
+    alder_free(topic);
+    return status;
+}
+
+static void run_open(struct job *job)
+{
+    struct follower *follower = follower_of(job);
+    follower->failure.status = subscribe(follower, &follower->failure);
+}
+
+static void after_open(struct job *job)
+{
+    struct follower *follower = follower_of(job);
+    if (follower->reader) {
+        int code = uv_poll_init(follower->hub->loop, &follower->poll, alder_reader_fd(follower->reader));
+        follower->polled = code == 0;
+        if (code != 0)
+            error_system(&follower->failure, -code, "cannot watch a subscription");
+    }
+    if (follower->polled && !follower->closed && follower->port->opened)
+        follower->port->opened(follower->context);
+    go_on(follower);
+}
+
+static bool copy_text(char **out, const char *text)
+{
+    return !text || (*out = strdup(text));
+}
+
+enum alder_status follower_open(struct follower **out, struct hub *hub, const struct follower_options *options,
+                                struct alder_error *err)
+{
+    uint64_t limit = hub->options.limits.subscriptions;
+    if (hub->metrics[METRIC_SUBSCRIPTIONS] >= limit) {
+        error_set(err, ALDER_BUSY, "too many subscriptions: the limit is %" PRIu64 " (max-subscriptions)", limit);
+        hub_log_refusal(hub, err->message);
+        return ALDER_BUSY;
+    }
+    struct follower *follower = malloc(sizeof *follower);
+    if (!follower)
+        return error_no_memory(err);
+    *follower = (struct follower){.hub = hub,
+                                  .port = options->port,
+                                  .context = options->context,
+                                  .caller = *options->caller,
+                                  .without_repeats = options->ahead != NULL,
+                                  .batch = {.pattern = options->pattern, .payloads = &hub->payloads}};
+    hub->metrics[METRIC_SUBSCRIPTIONS]++;
+    if (!copy_text(&follower->topic, options->topic) || !copy_text(&follower->from, options->from) ||
+        !copy_text(&follower->filter, options->filter)) {
+        release(follower);
+        return error_no_memory(err);
+    }
+    follower->batch.typed = follower->topic;
+    follower->batch.from = follower->from;
+    (void)snprintf(follower->batch.ahead, sizeof follower->batch.ahead, "%s", options->ahead ? options->ahead : "");
+    submit(follower, run_open, after_open);
+    *out = follower;
+    return ALDER_OK;
+}
+
+void follower_pull(struct follower *follower)
+{
+    follower->wanted = true;
+    if (follower->working)
+        return;
+    uv_poll_stop(&follower->poll);
+    submit(follower, run_read, after_read);
+}
+
+void follower_close(struct follower *follower)
+{
+    if (!follower)
+        return;
+    follower->closed = true;
+    if (!follower->working)
+        start_closing(follower);
+}

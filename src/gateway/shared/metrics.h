@@ -1,0 +1,22 @@
+/* The gateways' gauges and counters. api/metrics.c names and describes them. */
+#ifndef ALDER_GATEWAY_SHARED_METRICS_H
+#define ALDER_GATEWAY_SHARED_METRICS_H
+
+enum metric {
+    METRIC_CONNECTIONS,
+    METRIC_PARKED,
+    METRIC_SUBSCRIPTIONS,
+    METRIC_STREAMS,
+    METRIC_STREAM_MESSAGES,
+    METRIC_STREAM_BYTES,
+    METRIC_REQUESTS,
+    METRIC_REFUSALS,
+    METRIC_SENT,
+    METRIC_RECEIVED,
+    METRIC_DROPPED,
+    METRIC_HANDED_OVER,
+    METRIC_FRAMES,
+    METRIC_COUNT,
+};
+
+#endif
