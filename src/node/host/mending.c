@@ -1,6 +1,6 @@
 #include "node/host/mending.h"
 
-#include "core/repair.h"
+#include "core/core.h"
 #include "node/host/notices.h"
 #include "node/host/state.h"
 #include "node/repair/inspection.h"

@@ -1,0 +1,141 @@
+#include "core/links/budget.h"
+
+enum {
+    MANY_LINKS = 20,
+    TENURE_MS = 30000, /* A needed link lasts at least this long before it can be made to give way. */
+};
+
+static size_t count_needed(const struct links *links)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < links->remotes.count; i++) {
+        const struct remote *remote = map_object_at(&links->remotes, i);
+        count += remote_is_needed(remote) && !(remote->connection && remote->connection->doomed);
+    }
+    return count;
+}
+
+bool budget_can_spare(const struct links *links)
+{
+    return count_needed(links) < links->driver->options.links_max / 4;
+}
+
+bool budget_is_costly(const struct links *links, const struct node_id *member)
+{
+    const struct remote *remote = links_find(links, member);
+    if (!remote || remote->pins > 0 || remote->keeper)
+        return false;
+    size_t needed = count_needed(links), holds = 0;
+    for (size_t i = 0; i < links->remotes.count; i++)
+        holds += ((const struct remote *)map_object_at(&links->remotes, i))->holders.count;
+    return needed > MANY_LINKS && remote->holders.count * needed < holds;
+}
+
+/* Dooms the longest unused link among those that nothing needs, or else among those that only topics need. */
+static bool give_way(struct links *links, bool needed)
+{
+    struct connection *choice = NULL;
+    for (size_t i = 0; i < links->remotes.count; i++) {
+        const struct remote *remote = map_object_at(&links->remotes, i);
+        struct connection *connection = remote->connection;
+        if (!connection || connection->doomed || remote->pins > 0 || remote_is_needed(remote) != needed ||
+            (needed && links->driver->now.steady_ms < connection->opened_ms + TENURE_MS))
+            continue;
+        if (!choice || connection->used_ms < choice->used_ms)
+            choice = connection;
+    }
+    if (choice)
+        links_doom(links, choice);
+    return choice != NULL;
+}
+
+/* Whether there is room for one more connection, after dooming another if need be. */
+static bool make_room(struct links *links)
+{
+    const struct core_options *options = &links->driver->options;
+    return !options->offline && (links->connections.count - links->doomed_count < options->links_max ||
+                                 give_way(links, false) || give_way(links, true));
+}
+
+struct connection *budget_dial(struct links *links, const char *host, const struct address *address, void *origin)
+{
+    if (!make_room(links))
+        return NULL;
+    void *handle = DRIVER_CALL(links->driver, dial, host, address);
+    struct connection *connection = handle ? links_add_connection(links, handle) : NULL;
+    if (connection) {
+        connection->dialled = true;
+        connection->origin = origin;
+    }
+    return connection;
+}
+
+struct connection *budget_accept(struct links *links, void *handle)
+{
+    if (make_room(links))
+        return links_add_connection(links, handle);
+    DRIVER_CALL(links->driver, close, handle);
+    return NULL;
+}
+
+struct remote *budget_reach(struct links *links, const struct contact *contact)
+{
+    struct remote *remote = links_find_remote(links, &contact->id);
+    if (remote || driver_is_self(links->driver, &contact->id))
+        return remote;
+    if (!links_any_connection(links, &contact->id)) {
+        bool usable = address_scope(&contact->address) != ADDRESS_UNUSABLE;
+        struct connection *connection = usable ? budget_dial(links, NULL, &contact->address, NULL) : NULL;
+        if (!connection)
+            return NULL;
+        connection->id = contact->id;
+        connection->has_id = true;
+    }
+    return links_add_remote(links, &contact->id);
+}
+
+static size_t holder_index(const struct remote *remote, const struct link_holder *holder)
+{
+    size_t index = 0;
+    while (index < remote->holders.count && remote->holders.items[index] != holder)
+        index++;
+    return index;
+}
+
+/* Topics open at most half of the links, and take turns when they need more. The rest serve callers and the DHT. */
+static bool may_open(struct links *links, struct link_holder *holder)
+{
+    if (count_needed(links) < links->driver->options.links_max / 2)
+        return true;
+    if (holder->count > 0 || links->driver->now.steady_ms < holder->turn_ms || !give_way(links, true))
+        return false;
+    holder->turn_ms = links->driver->now.steady_ms + 3 * TENURE_MS;
+    return true;
+}
+
+enum replica_link budget_hold(struct links *links, struct link_holder *holder, const struct contact *member)
+{
+    if (!links_find_remote(links, &member->id) && (member->address.port == 0 || !may_open(links, holder)))
+        return REPLICA_NO_LINK;
+    struct remote *remote = budget_reach(links, member);
+    if (!remote)
+        return REPLICA_NO_LINK;
+    if (holder_index(remote, holder) == remote->holders.count) {
+        struct link_holder **slot = ARRAY_PUSH(&remote->holders);
+        if (!slot)
+            return REPLICA_NO_LINK;
+        *slot = holder;
+        holder->count++;
+    }
+    return remote->connection ? REPLICA_LINKED : REPLICA_DIALLING;
+}
+
+void budget_release(struct links *links, struct link_holder *holder, const struct node_id *member)
+{
+    struct remote *remote = links_find_remote(links, member);
+    size_t index = remote ? holder_index(remote, holder) : 0;
+    if (remote && index < remote->holders.count) {
+        ARRAY_REMOVE(&remote->holders, index, 1);
+        holder->count--;
+    }
+}

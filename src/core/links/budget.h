@@ -1,0 +1,21 @@
+/* Opening links within the node's limit: who may dial, and which link gives way when there is no room. */
+#ifndef ALDER_CORE_LINKS_BUDGET_H
+#define ALDER_CORE_LINKS_BUDGET_H
+
+#include "core/links/links.h"
+
+/* Dials whoever is at the address. NULL if that cannot be done now. */
+struct connection *budget_dial(struct links *links, const char *host, const struct address *address, void *origin);
+/* Takes on a caller, or else closes its handle and gives NULL. */
+struct connection *budget_accept(struct links *links, void *handle);
+/* The node, dialled if there is no link to it. NULL if it cannot be dialled now. */
+struct remote *budget_reach(struct links *links, const struct contact *contact);
+
+/* As replica_port's hold, release and is_costly. */
+enum replica_link budget_hold(struct links *links, struct link_holder *holder, const struct contact *member);
+void budget_release(struct links *links, struct link_holder *holder, const struct node_id *member);
+bool budget_is_costly(const struct links *links, const struct node_id *member);
+/* Whether more links may be kept open for needs that can do without. */
+bool budget_can_spare(const struct links *links);
+
+#endif

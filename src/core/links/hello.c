@@ -1,0 +1,217 @@
+#include "core/links/hello.h"
+
+#include <inttypes.h>
+
+#include "core/links/budget.h"
+#include "event/schema.h"
+
+enum {
+    PROTOCOL_VERSION = 1,
+    CROSSING_MS = 5000, /* A second link that comes this soon after the first was dialled without knowledge of it. */
+    PROBES_AT_FIRST = 2,
+    PROBE_SPACING_MS = 5 * 60 * 1000,
+    PROBE_PATIENCE_MS = 12000,
+    CLOCK_TOLERANCE_MS = 2 * 60 * 1000,
+};
+
+static const struct schema_field hello_fields[] = {
+    FIELD(struct hello, version, "version", FIELD_UINT),
+    FIELD_OPTIONAL(struct hello, clock_ms, "clock", FIELD_UINT),
+    FIELD_OPTIONAL(struct hello, listen, "listen", FIELD_ANY),
+    FIELD_OPTIONAL(struct hello, reach, "reach", FIELD_UINT),
+    FIELD_OPTIONAL(struct hello, probe, "probe", FIELD_BOOL),
+    FIELD_OPTIONAL(struct hello, spare, "spare", FIELD_BOOL),
+    FIELD_OPTIONAL(struct hello, keeper, "keeper", FIELD_BOOL),
+};
+static const struct schema hello_schema = SCHEMA(hello_fields);
+
+static bool we_choose(const struct greeter *greeter, const struct connection *connection)
+{
+    return memcmp(greeter->driver->options.self.bytes, connection->id.bytes, NODE_ID_SIZE) < 0;
+}
+
+static enum address_scope scope_of(const struct connection *connection)
+{
+    /* The one unusable kind of address that a connection can come from is IPv6 link-local. */
+    enum address_scope scope = address_scope(&connection->address);
+    return scope == ADDRESS_UNUSABLE ? ADDRESS_PRIVATE : scope;
+}
+
+/* Our side. */
+
+static bool listens_for(const struct greeter *greeter, enum address_scope scope)
+{
+    const struct address *listen = &greeter->driver->options.listen;
+    return listen->port != 0 && (scope == ADDRESS_LOOPBACK || address_scope(listen) != ADDRESS_LOOPBACK);
+}
+
+static enum reach own_reach(const struct greeter *greeter, enum address_scope scope)
+{
+    if (!listens_for(greeter, scope))
+        return REACH_NONE;
+    if (greeter->driver->options.transient)
+        return REACH_PERHAPS;
+    if (scope == ADDRESS_LOOPBACK || greeter->dialled_from >= scope)
+        return REACH_ROUTES;
+    bool given_up =
+        greeter->probes_asked > 0 && greeter->driver->now.steady_ms >= greeter->first_probe_ms + PROBE_PATIENCE_MS;
+    return given_up ? REACH_NONE : REACH_PERHAPS;
+}
+
+static bool asks_for_probe(struct greeter *greeter, enum address_scope scope)
+{
+    uint64_t now_ms = greeter->driver->now.steady_ms;
+    if (greeter->driver->options.transient || !listens_for(greeter, scope) ||
+        own_reach(greeter, scope) == REACH_ROUTES ||
+        (greeter->probes_asked >= PROBES_AT_FIRST && now_ms < greeter->last_probe_ms + PROBE_SPACING_MS))
+        return false;
+    if (greeter->probes_asked++ == 0)
+        greeter->first_probe_ms = now_ms;
+    greeter->last_probe_ms = now_ms;
+    return true;
+}
+
+static void say_hello(struct greeter *greeter, struct connection *connection)
+{
+    enum address_scope scope = scope_of(connection);
+    bool first = connection->state == CONNECTION_GREETING;
+    connection->told = own_reach(greeter, scope);
+    struct hello hello = {
+        .version = PROTOCOL_VERSION,
+        .clock_ms = greeter->driver->now.wall_us / 1000,
+        .reach = (uint8_t)connection->told,
+        .spare = first && links_find(greeter->links, &connection->id),
+        .keeper = greeter->driver->options.keep_bytes > 0,
+    };
+    hello.probe = first && !hello.spare && asks_for_probe(greeter, scope);
+    struct buffer listen = {0};
+    struct buffer body = {0};
+    if (listens_for(greeter, scope))
+        dht_write_address(&listen, &greeter->driver->options.listen);
+    hello.listen = buffer_view(&listen);
+    schema_write(&body, &hello_schema, &hello);
+    struct wire_head head = wire_head(WIRE_HELLO, NULL);
+    struct slice parts[] = {wire_head_view(&head), buffer_view(&body)};
+    if (listen.failed || body.failed)
+        links_doom(greeter->links, connection);
+    links_transmit(greeter->links, connection, REPLICA_CONTROL, parts, 2);
+    buffer_free(&listen);
+    buffer_free(&body);
+}
+
+void hello_update(struct greeter *greeter, struct connection *connection)
+{
+    if (connection->state == CONNECTION_UP && connection->told != own_reach(greeter, scope_of(connection)))
+        say_hello(greeter, connection);
+}
+
+/* A caller is the proof that we can be dialled from where it is. */
+bool hello_begin(struct greeter *greeter, struct connection *connection)
+{
+    const struct map *connections = &greeter->links->connections;
+    bool widens = !connection->dialled && scope_of(connection) > greeter->dialled_from;
+    if (widens) {
+        greeter->dialled_from = scope_of(connection);
+        for (size_t i = 0; i < connections->count; i++)
+            hello_update(greeter, map_object_at(connections, i));
+    }
+    bool was_in_doubt = greeter->probes_asked > 0;
+    if (!we_choose(greeter, connection))
+        say_hello(greeter, connection);
+    return widens && was_in_doubt;
+}
+
+/* Their side. */
+
+/* A caller from the internet is believed about its port only, so it cannot pass another host off as itself. */
+static struct address address_to_dial(const struct connection *connection, const struct address *stated)
+{
+    enum address_scope scope = scope_of(connection);
+    if (connection->dialled)
+        return connection->address;
+    if (address_scope(stated) == scope && scope != ADDRESS_PUBLIC)
+        return *stated;
+    if (scope == ADDRESS_LOOPBACK && address_scope(stated) == ADDRESS_PRIVATE)
+        return *stated;
+    struct address address = connection->address;
+    address.port = stated->port;
+    return address;
+}
+
+enum alder_status hello_decode(struct hello *out, const struct connection *connection, struct slice body)
+{
+    TRY(schema_decode(out, &hello_schema, body, NULL));
+    struct dag_reader reader = dag_reader_of(out->listen, NULL);
+    struct address stated = out->listen.len > 0 ? dht_read_address(&reader) : (struct address){0};
+    out->address = address_to_dial(connection, &stated);
+    return dag_finish(&reader);
+}
+
+bool hello_check_version(struct greeter *greeter, struct connection *connection, const struct hello *hello)
+{
+    if (hello->version == PROTOCOL_VERSION)
+        return true;
+    char text[ADDRESS_TEXT_SIZE];
+    if (!greeter->warned_of_version)
+        driver_notify(greeter->driver, CORE_NOTICE_PEER, NULL,
+                      "the peer at %s speaks protocol version %" PRIu64 " and this node %d; upgrade the older one",
+                      address_to_text(text, &connection->address), hello->version, PROTOCOL_VERSION);
+    greeter->warned_of_version = true;
+    if (we_choose(greeter, connection))
+        say_hello(greeter, connection);
+    return false;
+}
+
+struct connection *hello_choose(const struct greeter *greeter, struct connection *connection, const struct hello *hello)
+{
+    struct remote *linked = links_find(greeter->links, &connection->id);
+    if (!linked || linked->connection == connection)
+        return NULL;
+    /* Unless the two links crossed, the other end has lost the earlier one. */
+    bool crossed = hello->spare || greeter->driver->now.steady_ms < linked->connection->opened_ms + CROSSING_MS;
+    return we_choose(greeter, connection) && crossed ? connection : linked->connection;
+}
+
+static void check_clock(struct greeter *greeter, struct remote *remote, const struct connection *connection,
+                        uint64_t clock_ms)
+{
+    remote->clock_offset_ms = (int64_t)min_u64(clock_ms, INT64_MAX) - (int64_t)(greeter->driver->now.wall_us / 1000);
+    int64_t distance_ms = imaxabs(remote->clock_offset_ms);
+    if (distance_ms <= CLOCK_TOLERANCE_MS || greeter->warned_of_clock)
+        return;
+    greeter->warned_of_clock = true;
+    char text[ADDRESS_TEXT_SIZE];
+    driver_notify(greeter->driver, CORE_NOTICE_CLOCK, NULL,
+                  "the clock of the peer at %s is %" PRId64 " minutes %s this node's; no event is lost by that, but "
+                  "the times shown may be wrong",
+                  address_to_text(text, &connection->address), (distance_ms + 30000) / 60000,
+                  remote->clock_offset_ms > 0 ? "ahead of" : "behind");
+}
+
+struct remote *hello_take(struct greeter *greeter, struct connection *connection, const struct hello *hello)
+{
+    struct remote *remote = links_add_remote(greeter->links, &connection->id);
+    if (!remote) {
+        links_doom(greeter->links, connection);
+        return NULL;
+    }
+    remote->keeper = hello->keeper;
+    remote->peer.scope = scope_of(connection);
+    remote->peer.contact.address =
+        hello->reach != REACH_NONE || connection->dialled ? hello->address : (struct address){0};
+    remote->peer.routes = hello->reach == REACH_ROUTES && address_scope(&hello->address) != ADDRESS_UNUSABLE;
+    if (connection->state == CONNECTION_UP)
+        return remote;
+    check_clock(greeter, remote, connection, hello->clock_ms);
+    if (we_choose(greeter, connection))
+        say_hello(greeter, connection);
+    links_establish(greeter->links, remote, connection);
+    return remote;
+}
+
+void hello_finish(struct greeter *greeter, struct connection *connection, const struct hello *hello)
+{
+    hello_update(greeter, connection);
+    if (hello->probe && !connection->dialled && address_scope(&hello->address) != ADDRESS_UNUSABLE)
+        budget_dial(greeter->links, NULL, &hello->address, NULL);
+}

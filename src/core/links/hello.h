@@ -1,0 +1,51 @@
+/* The first message each way. It tells versions, clocks and how a node can be dialled, and it chooses one link where
+ * two nodes have opened several: the node with the greater id says hello on each, and the other answers on one. */
+#ifndef ALDER_CORE_LINKS_HELLO_H
+#define ALDER_CORE_LINKS_HELLO_H
+
+#include "core/links/links.h"
+
+struct hello {
+    uint64_t version;
+    uint64_t clock_ms;
+    struct slice listen; /* An encoded address. */
+    uint8_t reach;
+    bool probe; /* Asks to be dialled back. */
+    bool spare; /* The sender has a link to the receiver already. */
+    bool keeper;
+    struct address address; /* Not sent: where the receiver would dial the sender. */
+};
+
+/* What this node knows of whether it can be dialled. It finds out by asking peers for a probe: a dial back. */
+struct greeter {
+    const struct driver *driver;
+    struct links *links;
+    enum address_scope dialled_from; /* The widest scope that a caller has come from. */
+    unsigned probes_asked;
+    uint64_t first_probe_ms;
+    uint64_t last_probe_ms;
+    bool warned_of_clock;
+    bool warned_of_version;
+};
+
+/* A connection has finished its handshake. True if it shows that this node can be dialled, which was in doubt, so that
+ * the node's records must be announced again. */
+bool hello_begin(struct greeter *greeter, struct connection *connection);
+/* Says hello again if what we can say about dialling us has changed. */
+void hello_update(struct greeter *greeter, struct connection *connection);
+
+/* The steps of taking the other end's hello, in order. The caller closes what they reject. */
+
+enum alder_status hello_decode(struct hello *out, const struct connection *connection, struct slice body);
+/* False if the other end speaks another version of the protocol. */
+bool hello_check_version(struct greeter *greeter, struct connection *connection, const struct hello *hello);
+/* If the node has another link already, gives the one of the two that has to go. Otherwise NULL. */
+struct connection *hello_choose(const struct greeter *greeter, struct connection *connection,
+                                const struct hello *hello);
+/* Records what the hello says and, if it is the first, makes the connection the node's link. NULL, with the connection
+ * doomed, when memory runs out. */
+struct remote *hello_take(struct greeter *greeter, struct connection *connection, const struct hello *hello);
+/* After a first hello, once the other modules have heard of the link: makes the probe that it asked for. */
+void hello_finish(struct greeter *greeter, struct connection *connection, const struct hello *hello);
+
+#endif

@@ -1,0 +1,238 @@
+#include "core/links/links.h"
+
+#include <stdlib.h>
+
+enum {
+    SWEEP_MS = 2000,
+    /* Keep-alives are most of what an idle node sends, so they go out only at every fifth sweep. With few links they
+     * cost little, and every second sweep leaves more margin for lost packets. */
+    KEEPALIVE_MS = 8200,
+    KEEPALIVE_FEW_MS = 3000,
+    FEW_LINKS = 12,
+    SILENCE_MS = 13000, /* So a dead link is noticed within 15 s. */
+    IDLE_MS = SILENCE_MS,
+    WAITING_BYTES_MAX = 256 << 10,
+    LENGTH_SIZE = 4,
+};
+
+void links_init(struct links *links, const struct driver *driver)
+{
+    *links = (struct links){.driver = driver};
+    map_init(&links->connections, sizeof(void *), sizeof(struct connection *), driver->options.random);
+    map_init(&links->remotes, sizeof(struct node_id), sizeof(struct remote *), driver->options.random);
+}
+
+void links_free(struct links *links)
+{
+    for (size_t i = 0; i < links->connections.count; i++) {
+        struct connection *connection = map_object_at(&links->connections, i);
+        DRIVER_CALL(links->driver, close, connection->handle);
+        free(connection);
+    }
+    for (size_t i = 0; i < links->remotes.count; i++)
+        remote_free(map_object_at(&links->remotes, i));
+    map_free(&links->connections);
+    map_free(&links->remotes);
+}
+
+struct remote *links_find(const struct links *links, const struct node_id *id)
+{
+    struct remote *remote = links_find_remote(links, id);
+    return remote && remote->connection ? remote : NULL;
+}
+
+struct remote *links_find_remote(const struct links *links, const struct node_id *id)
+{
+    return map_object(&links->remotes, id);
+}
+
+struct connection *links_find_connection(const struct links *links, void *handle)
+{
+    return map_object(&links->connections, &handle);
+}
+
+bool links_any_connection(const struct links *links, const struct node_id *id)
+{
+    for (size_t i = 0; i < links->connections.count; i++) {
+        const struct connection *connection = map_object_at(&links->connections, i);
+        if (connection->has_id && node_id_equal(&connection->id, id))
+            return true;
+    }
+    return false;
+}
+
+/* Coming and going. */
+
+struct connection *links_add_connection(struct links *links, void *handle)
+{
+    struct connection *connection = map_add_object(&links->connections, &handle, sizeof *connection);
+    if (connection)
+        connection->handle = handle;
+    else
+        DRIVER_CALL(links->driver, close, handle);
+    return connection;
+}
+
+struct remote *links_add_remote(struct links *links, const struct node_id *id)
+{
+    struct remote *remote = links_find_remote(links, id);
+    if (!remote && (remote = map_add_object(&links->remotes, id, sizeof *remote)))
+        remote->peer.contact.id = *id;
+    return remote;
+}
+
+void links_establish(struct links *links, struct remote *remote, struct connection *connection)
+{
+    connection->state = CONNECTION_UP;
+    remote->connection = connection;
+    links->up_count++;
+    links->opened++;
+    for (size_t at = 0; at < remote->waiting.len;) {
+        const uint8_t *entry = remote->waiting.data + at;
+        struct slice message = {entry + LENGTH_SIZE, (size_t)bytes_get_uint(entry, LENGTH_SIZE)};
+        links_send(links, remote, REPLICA_CONTROL, &message, 1);
+        at += LENGTH_SIZE + message.len;
+    }
+    buffer_free(&remote->waiting);
+}
+
+void links_doom(struct links *links, struct connection *connection)
+{
+    links->doomed_count += !connection->doomed;
+    connection->doomed = true;
+}
+
+/* The node leaves the map before anyone hears of it, so whoever wants it again starts afresh. */
+static struct remote *take_out(struct links *links, struct remote *remote)
+{
+    map_remove(&links->remotes, &remote->peer.contact.id);
+    links->up_count -= remote->connection != NULL;
+    for (size_t i = 0; i < remote->holders.count; i++)
+        remote->holders.items[i]->count--;
+    return remote;
+}
+
+struct remote *links_give_up(struct links *links, const struct node_id *id)
+{
+    struct remote *remote = links_find_remote(links, id);
+    return remote && !remote->connection && !links_any_connection(links, id) ? take_out(links, remote) : NULL;
+}
+
+struct remote *links_remove(struct links *links, struct connection *connection)
+{
+    map_remove(&links->connections, &connection->handle);
+    links->doomed_count -= connection->doomed;
+    links->dials_failed += connection->state == CONNECTION_DIALLING;
+    if (connection->state == CONNECTION_UP)
+        return take_out(links, links_find_remote(links, &connection->id));
+    return connection->has_id ? links_give_up(links, &connection->id) : NULL;
+}
+
+void remote_free(struct remote *remote)
+{
+    buffer_free(&remote->waiting);
+    free(remote->holders.items);
+    free(remote);
+}
+
+void links_forget_origin(struct links *links, const void *origin)
+{
+    for (size_t i = 0; i < links->connections.count; i++) {
+        struct connection *connection = map_object_at(&links->connections, i);
+        if (connection->origin == origin)
+            connection->origin = NULL;
+    }
+}
+
+/* Sending. */
+
+static size_t length_of(const struct slice *parts, size_t count)
+{
+    size_t len = 0;
+    for (size_t i = 0; i < count; i++)
+        len += parts[i].len;
+    return len;
+}
+
+void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
+                    const struct slice *parts, size_t count)
+{
+    if (connection->doomed)
+        return;
+    if (!DRIVER_CALL(links->driver, send, connection->handle, lane, parts, count)) {
+        links_doom(links, connection);
+        return;
+    }
+    links->messages_sent++;
+    connection->bytes_sent += length_of(parts, count);
+    if (lane == REPLICA_CONTROL)
+        connection->spoke_ms = links->driver->now.steady_ms;
+}
+
+void links_send(struct links *links, struct remote *to, enum replica_lane lane, const struct slice *parts, size_t count)
+{
+    if (to->connection) {
+        to->connection->used_ms = links->driver->now.steady_ms;
+        links_transmit(links, to->connection, lane, parts, count);
+        return;
+    }
+    size_t len = length_of(parts, count);
+    if (to->waiting.len + len > WAITING_BYTES_MAX || !buffer_reserve(&to->waiting, LENGTH_SIZE + len))
+        return;
+    bytes_put_uint(buffer_extend(&to->waiting, LENGTH_SIZE), LENGTH_SIZE, len);
+    for (size_t i = 0; i < count; i++)
+        buffer_append(&to->waiting, parts[i].data, parts[i].len);
+}
+
+void links_send_item(struct links *links, struct remote *to, enum replica_lane lane, struct wire_head head,
+                     struct slice item)
+{
+    links_send(links, to, lane, (struct slice[]){wire_head_view(&head), item}, 2);
+}
+
+bool links_has_room(const struct links *links, const struct remote *remote, enum replica_lane lane)
+{
+    const struct connection *connection = remote->connection;
+    return connection && !connection->doomed && DRIVER_CALL(links->driver, has_room, connection->handle, lane);
+}
+
+/* Upkeep. */
+
+bool links_begin_sweep(struct links *links)
+{
+    if (links->driver->now.steady_ms < links->sweep_ms)
+        return false;
+    links->sweep_ms = links->driver->now.steady_ms + SWEEP_MS;
+    return true;
+}
+
+enum link_health links_check(struct links *links, struct connection *connection, bool paused)
+{
+    uint64_t now_ms = links->driver->now.steady_ms;
+    /* While we do not read, silence says nothing about the other end. */
+    if (paused)
+        connection->heard_ms = connection->used_ms = now_ms;
+    if (connection->state == CONNECTION_UP && !remote_is_needed(links_find_remote(links, &connection->id)) &&
+        now_ms >= connection->used_ms + IDLE_MS)
+        return LINK_IDLE;
+    return connection->state != CONNECTION_DIALLING && now_ms >= connection->heard_ms + SILENCE_MS ? LINK_SILENT
+                                                                                                   : LINK_LIVE;
+}
+
+void links_keep_alive(struct links *links, struct connection *connection)
+{
+    uint64_t spacing_ms = links->up_count <= FEW_LINKS ? KEEPALIVE_FEW_MS : KEEPALIVE_MS;
+    if (links->driver->now.steady_ms < connection->spoke_ms + spacing_ms)
+        return;
+    struct wire_head head = wire_head(WIRE_KEEPALIVE, NULL);
+    bool needed = remote_is_needed(links_find_remote(links, &connection->id));
+    head.bytes[head.len++] = needed ? 0xf5 : 0xf4; /* CBOR's true and false. */
+    links_transmit(links, connection, REPLICA_CONTROL, (struct slice[]){wire_head_view(&head)}, 1);
+}
+
+uint64_t links_deadline_ms(const struct links *links)
+{
+    if (links->doomed_count > 0)
+        return 0;
+    return links->connections.count > 0 ? links->sweep_ms : MOMENT_NEVER;
+}

@@ -1,0 +1,129 @@
+/* The node's links, at most one to each other node: which there are, sending on them, and telling the dead from the
+ * live. No call here tells another module anything, so all can be made from within callbacks. */
+#ifndef ALDER_CORE_LINKS_LINKS_H
+#define ALDER_CORE_LINKS_LINKS_H
+
+#include "core/driver.h"
+#include "core/links/wire.h"
+#include "dht/host.h"
+
+/* What a node says about dialling it. The values are those of the wire. */
+enum reach { REACH_NONE, REACH_PERHAPS, REACH_ROUTES };
+
+/* One of the driver's links. Two nodes can have several for a moment, of which their hellos choose one. */
+struct connection {
+    void *handle;
+    enum { CONNECTION_DIALLING, CONNECTION_GREETING, CONNECTION_UP } state;
+    bool dialled;
+    bool has_id; /* Proved, or while dialling, expected. */
+    bool doomed; /* To be closed at the next tick, when the other modules can be told. */
+    struct node_id id;
+    struct address address; /* The other end. */
+    void *origin;           /* While dialling: the dialler's own tag, or NULL. */
+    enum reach told;        /* What our last hello said. */
+    uint64_t opened_ms;
+    uint64_t heard_ms;
+    uint64_t sighted_ms; /* The last LAN beacon from its other end; 0 if there was none. */
+    uint64_t spoke_ms;   /* On the control lane. */
+    uint64_t used_ms;    /* For more than keeping alive a link that neither end needs. */
+    uint64_t bytes_sent;
+    uint64_t bytes_received;
+};
+
+/* Something that keeps links open, such as a topic. See budget.h. */
+struct link_holder {
+    void *owner;
+    size_t count;     /* Of the links that it holds. */
+    uint64_t turn_ms; /* It makes no other holder give up a link before then. */
+};
+
+/* Another node, from when a link to it is wanted until that fails or ends. */
+struct remote {
+    struct dht_peer peer;
+    struct connection *connection; /* NULL until it is up. */
+    struct buffer waiting;         /* Control messages for when it is, each after its length. */
+    ARRAY_OF(struct link_holder *) holders;
+    size_t pins; /* Needs that never give way to another link. */
+    bool keeper;
+    int64_t clock_offset_ms;
+    size_t relay_backlog; /* Bytes passed on for others since the bulk lane last had room. */
+};
+
+struct links {
+    const struct driver *driver;
+    struct map connections; /* Handle to struct connection *. */
+    struct map remotes;     /* Node id to struct remote *. */
+    size_t up_count;
+    size_t doomed_count;
+    uint64_t sweep_ms;
+    uint64_t opened; /* Since the start, like the next two. */
+    uint64_t dials_failed;
+    uint64_t messages_sent;
+};
+
+enum link_end {
+    LINK_CLOSED, /* By either end, on purpose. */
+    LINK_LOST,   /* The node could not be dialled, or fell silent. */
+};
+
+void links_init(struct links *links, const struct driver *driver);
+/* Closes them all. */
+void links_free(struct links *links);
+
+/* The node, if a link to it is up. */
+struct remote *links_find(const struct links *links, const struct node_id *id);
+/* The same, also while its link is being opened. */
+struct remote *links_find_remote(const struct links *links, const struct node_id *id);
+struct connection *links_find_connection(const struct links *links, void *handle);
+/* Whether there is a connection to the node, in any state. */
+bool links_any_connection(const struct links *links, const struct node_id *id);
+
+static inline bool remote_is_needed(const struct remote *remote)
+{
+    return remote->holders.count > 0 || remote->pins > 0;
+}
+
+/* Coming and going. */
+
+/* Closes the handle if it fails. */
+struct connection *links_add_connection(struct links *links, void *handle);
+/* Finds the node, or else adds it. */
+struct remote *links_add_remote(struct links *links, const struct node_id *id);
+/* Makes the connection the node's link, and sends what waited for that. */
+void links_establish(struct links *links, struct remote *remote, struct connection *connection);
+void links_doom(struct links *links, struct connection *connection);
+/* Removes a connection whose handle is closed. If that ends the node's link, or the last attempt at one, the node is
+ * removed too and returned. The caller tells the other modules, and then frees both. */
+struct remote *links_remove(struct links *links, struct connection *connection);
+/* The same for a node whose dial was answered by another. */
+struct remote *links_give_up(struct links *links, const struct node_id *id);
+void remote_free(struct remote *remote);
+/* Clears the tag of the dials that carry it. */
+void links_forget_origin(struct links *links, const void *origin);
+
+/* Sending. A link that cannot take a message is doomed. */
+
+/* Only control messages can be sent before the link is up. */
+void links_send(struct links *links, struct remote *to, enum replica_lane lane, const struct slice *parts,
+                size_t count);
+/* Sends the envelope's head and its last item. */
+void links_send_item(struct links *links, struct remote *to, enum replica_lane lane, struct wire_head head,
+                     struct slice item);
+/* On a connection in any state, without counting as a use of it. */
+void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
+                    const struct slice *parts, size_t count);
+bool links_has_room(const struct links *links, const struct remote *remote, enum replica_lane lane);
+
+/* Upkeep. */
+
+enum link_health { LINK_LIVE, LINK_IDLE, LINK_SILENT };
+
+/* Whether it is time to check every connection. If so, the next sweep is planned. */
+bool links_begin_sweep(struct links *links);
+/* paused says that the driver is not reading from links. */
+enum link_health links_check(struct links *links, struct connection *connection, bool paused);
+/* Sends a keep-alive on a link that is up, if one is due. */
+void links_keep_alive(struct links *links, struct connection *connection);
+uint64_t links_deadline_ms(const struct links *links);
+
+#endif

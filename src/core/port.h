@@ -1,0 +1,93 @@
+/* What a driver gives the core: its options, and the calls that take the core's outputs. */
+#ifndef ALDER_CORE_PORT_H
+#define ALDER_CORE_PORT_H
+
+#include "base/moment.h"
+#include "base/random.h"
+#include "dht/address.h"
+#include "topic/history/history.h"
+#include "topic/replicate/replica.h"
+
+enum { CORE_HOST_SIZE = 256, CORE_SERVICE_NAME_MAX = 512, CORE_SERVICE_MESSAGE_MAX = 9 << 20 };
+
+enum core_service_role {
+    CORE_SERVICE_RECEIVE = 1, /* Takes messages from nodes that know our id, such as replies. */
+    CORE_SERVICE_PROVIDE = 2, /* Takes messages, and lets watchers find this node. */
+    CORE_SERVICE_WATCH = 4,   /* Keeps the set of providers current. */
+};
+
+enum core_notice {
+    CORE_NOTICE_PEER,        /* A configured peer cannot be reached, or a peer broke the protocol. */
+    CORE_NOTICE_CLOCK,       /* A peer's wall clock is far from ours. Given once. */
+    CORE_NOTICE_ALONE,       /* No other member of the topic can be reached, and a keeper would help. */
+    CORE_NOTICE_REFUSED,     /* A publisher refused a request of ours that nobody waits for. */
+    CORE_NOTICE_KEEPER,      /* A keeper, this node or one that it asked, took, refused or evicted the topic. */
+    CORE_NOTICE_NO_ROOM,     /* The disk or a quota is full. */
+    CORE_NOTICE_LEFT_BEHIND, /* Events published here are older than every neighbour's window. */
+    CORE_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
+    CORE_NOTICE_STORE,       /* Reading or writing the store failed. */
+    CORE_NOTICE_SUSPECT,     /* The store has damage that the core cannot mend, so the driver has to look into it. */
+};
+
+/* The core's outputs. No call may enter the core: the driver queues whatever needs an answer. Pointers are borrowed
+ * for the call. A `link` is the driver's own handle, which the core only hands back. */
+struct core_port {
+    /* To host at address->port, or to the address if host is NULL. Ends in core_link_up or core_link_down, unless it
+     * returns NULL. */
+    void *(*dial)(void *context, const char *host, const struct address *address);
+    /* Ends a link or a dial, after sending what it can. The core forgets it at once. */
+    void (*close)(void *context, void *link);
+    /* Queues the parts as one message. If it returns false the core closes the link. */
+    bool (*send)(void *context, void *link, enum replica_lane lane, const struct slice *parts, size_t part_count);
+    /* Whether the lane takes more. After a false answer the driver owes a core_link_drained. */
+    bool (*has_room)(void *context, void *link, enum replica_lane lane);
+    /* Stops or resumes reading from every link, while the overlay is full. A few more messages do no harm. */
+    void (*pause)(void *context, bool paused);
+    /* Ends in core_committed or core_commit_failed; the batch is valid until then. One is in flight at a time. */
+    void (*commit)(void *context, const struct store_batch *batch);
+
+    /* The rest may be NULL. They are as in replica_port, with the topic's id. */
+    void (*result)(void *context, const struct cid *topic, const struct replica_result *result);
+    void (*stored)(void *context, const struct cid *topic);
+    void (*progress)(void *context, const struct cid *topic);
+    void (*ephemeral)(void *context, const struct cid *topic, struct slice packed);
+    void (*vet)(void *context, const struct cid *topic, const struct cid *id, struct slice request);
+    /* topic is NULL for a notice about the node. The text can quote what peers sent. */
+    void (*notice)(void *context, enum core_notice kind, const struct cid *topic, const char *text);
+    /* Every uncommitted write is about to be dropped: after core_commit_failed, or because the overlay was spoiled. */
+    void (*writes_lost)(void *context, const struct alder_error *cause);
+    /* A commit changed the set of topics that the node holds or has joined. */
+    void (*topics_changed)(void *context);
+
+    /* core_service_provider or core_service_searching has a new answer. */
+    void (*providers)(void *context, const char *service);
+    /* A message for a service that is open here. Returning false refuses it, and its sender gets ALDER_BUSY. */
+    bool (*service_message)(void *context, const char *service, const struct node_id *from, struct slice message);
+    /* The end of one core_service_send. cause is NULL if the receiver took it; otherwise ALDER_NOT_FOUND (it has no
+     * such service) or ALDER_BUSY, when it did not, and ALDER_IO or ALDER_TIMEOUT, when that is unknown. */
+    void (*service_sent)(void *context, uint64_t ticket, const struct alder_error *cause);
+};
+
+/* Every pointer must outlive the core. A limit of 0 takes its default. */
+struct core_options {
+    const struct core_port *port;
+    void *context;
+    struct store *store; /* The committed store. */
+    struct random *random;
+    const struct verifier *verifier;
+    const struct keyring *keyring; /* The identities that the node acts as. It may grow, and may be empty. */
+    uint32_t epoch;                /* A random name, new at each start: see epoch.h. With 0, none begins. */
+    uint64_t arrivals_used;        /* Not given out again, though the store may have lost their rows. */
+    struct node_id self;
+    struct address listen;    /* As bound, so its IP may be unspecified. Port 0 if the node does not listen. */
+    bool offline;             /* It dials nothing. */
+    bool lan;                 /* Beacons are coming, so its first look-ups wait a moment for them. */
+    bool transient;           /* A command that hosts the node for a while: it stays out of routing tables. */
+    bool flood;               /* See replica_node. */
+    uint64_t keep_bytes;      /* A keeper's quota. With 0 it keeps nothing for others. */
+    uint64_t topic_bytes_max; /* The disk quota of each topic: none. */
+    size_t links_max;         /* 256 */
+    size_t overlay_bytes_max; /* 8 MiB */
+};
+
+#endif

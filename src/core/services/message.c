@@ -1,0 +1,32 @@
+#include "core/services/message.h"
+
+void channel_message_write(struct buffer *out, const struct channel_message *message)
+{
+    dag_write_array(out, 4);
+    dag_write_uint(out, message->kind);
+    dag_write_uint(out, message->number);
+    dag_write_bytes(out, message->service);
+    dag_write_bytes(out, message->body);
+}
+
+enum alder_status channel_message_decode(struct channel_message *out, struct slice encoded)
+{
+    struct dag_reader reader = dag_reader_of(encoded, NULL);
+    size_t items = dag_read_array(&reader);
+    out->kind = dag_read_uint(&reader);
+    out->number = dag_read_uint(&reader);
+    out->service = dag_read_bytes(&reader);
+    out->body = dag_read_bytes(&reader);
+    bool fits = items == 4 && out->service.len <= CORE_SERVICE_NAME_MAX &&
+                out->body.len <= (out->kind == CHANNEL_DATA ? CORE_SERVICE_MESSAGE_MAX : 0);
+    return fits ? dag_finish(&reader) : ALDER_MALFORMED;
+}
+
+void channel_message_send(struct links *links, struct remote *to, struct wire_head head, struct channel_message message)
+{
+    struct buffer encoded = {0};
+    channel_message_write(&encoded, &message);
+    if (!encoded.failed)
+        links_send_item(links, to, REPLICA_CONTROL, head, buffer_view(&encoded));
+    buffer_free(&encoded);
+}

@@ -1,0 +1,36 @@
+/* A channel's message: [kind, number, service, body], of which all but the kind can be zero or empty. */
+#ifndef ALDER_CORE_SERVICES_MESSAGE_H
+#define ALDER_CORE_SERVICES_MESSAGE_H
+
+#include "core/links/links.h"
+
+/* The values are those of the wire. */
+enum channel_kind {
+    CHANNEL_DATA,
+    CHANNEL_TAKEN, /* These three answer data, in order. */
+    CHANNEL_REFUSED,
+    CHANNEL_NO_SERVICE,
+    CHANNEL_ASK, /* Whether the node provides the service. */
+    CHANNEL_PRESENT,
+    CHANNEL_ABSENT,
+    CHANNEL_PING,
+    CHANNEL_PONG,
+    CHANNEL_BROKEN, /* From a relay that could not pass a message on. */
+    CHANNEL_KIND_COUNT,
+};
+
+struct channel_message {
+    uint64_t kind;
+    uint64_t number;
+    struct slice service;
+    struct slice body;
+};
+
+void channel_message_write(struct buffer *out, const struct channel_message *message);
+/* The result borrows from the encoding. */
+enum alder_status channel_message_decode(struct channel_message *out, struct slice encoded);
+/* Sends it in that envelope, on the control lane. */
+void channel_message_send(struct links *links, struct remote *to, struct wire_head head,
+                          struct channel_message message);
+
+#endif

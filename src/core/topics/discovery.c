@@ -1,0 +1,214 @@
+#include "core/topics/discovery.h"
+
+#include "core/lookup/keys.h"
+#include "core/topics/keep.h"
+#include "topic/select/pattern.h"
+
+enum {
+    CALLER_WAIT_MS = 1500, /* For a node that was told of us, and has to dial. */
+    ALONE_WAIT_MS = 4000,
+    RETRY_MS = 10000,
+};
+
+/* Descriptors. */
+
+static uint64_t announced_version(const struct discovery *discovery)
+{
+    return discovery->announced ? discovery->announced->version : 0;
+}
+
+/* Takes over the reference. A descriptor that is too large for the DHT travels only with the history. */
+static void announce(struct discovery *discovery, struct descriptor *descriptor)
+{
+    struct record record = {.kind = RECORD_DESCRIPTOR, .contact.id = keys_of_cid(&descriptor->cid)};
+    if (descriptor->encoded.len <= RECORD_DESCRIPTOR_MAX) {
+        record.rank = descriptor->version;
+        record.value = descriptor->encoded;
+    }
+    interest_set_descriptor(discovery->members, &record, discovery->topic->driver->now.steady_ms);
+    descriptor_release(discovery->announced);
+    discovery->announced = descriptor;
+}
+
+void discovery_check_descriptor(struct discovery *discovery)
+{
+    struct history *history = topic_history(discovery->topic);
+    struct descriptor *current = history_descriptor(history);
+    struct history_view committed;
+    if (!current || current->version <= announced_version(discovery) ||
+        history_committed(&committed, history, NULL) != ALDER_OK ||
+        !cid_equal(&committed.state.descriptor.cid, &current->cid))
+        return;
+    announce(discovery, descriptor_hold(current));
+    if (discovery->topic->holder.count == 0 && !discovery->awaits_members)
+        interest_search(discovery->members, true);
+}
+
+/* Searching. */
+
+static void found_member(struct discovery *discovery, const struct contact *member)
+{
+    struct topic *topic = discovery->topic;
+    const struct remote *remote = links_find(discovery->means->links, &member->id);
+    enum replica_member kind = remote ? REPLICA_MEMBER_LINKED : REPLICA_MEMBER_FOUND;
+    if (dht_is_merging(discovery->means->dht, topic->driver->now.steady_ms))
+        kind = REPLICA_MEMBER_STRANGER;
+    if (remote || member->address.port != 0)
+        replica_add_member(topic_touch(topic), remote ? &remote->peer.contact : member, kind, topic->driver->now);
+    else
+        discovery->expects_caller = true;
+}
+
+static void on_found(void *owner, const struct record *record, const struct node_id *holder)
+{
+    (void)holder;
+    struct discovery *discovery = owner;
+    struct topic *topic = discovery->topic;
+    if (record->kind == RECORD_MEMBER) {
+        found_member(discovery, &record->contact);
+    } else if (record->kind == RECORD_WATCHER) {
+        discovery->expects_caller |=
+            record->value.len == 0 || pattern_matches(record->value, PATTERN_TOPICS, slice_from_text(topic->name));
+    } else if (record->rank > announced_version(discovery)) {
+        struct node_id key = keys_of_cid(&topic->id);
+        struct descriptor *descriptor = keys_read_descriptor(topic->driver->options.verifier, &key, record);
+        if (descriptor)
+            announce(discovery, descriptor);
+    }
+}
+
+static void end_lookup(struct discovery *discovery, bool *awaited)
+{
+    struct topic *topic = discovery->topic;
+    if (!*awaited)
+        return;
+    *awaited = false;
+    if (discovery->awaits_members || discovery->awaits_name)
+        return;
+    bool waits = discovery->expects_caller && topic->driver->options.listen.port != 0;
+    discovery->settle_ms = topic->driver->now.steady_ms + (waits ? CALLER_WAIT_MS : 0);
+    topic_touch(topic);
+}
+
+static void on_members_searched(void *owner, const struct node_id *nearest, size_t count)
+{
+    struct discovery *discovery = owner;
+    if (discovery->topic->joined)
+        keep_ask(discovery->topic, discovery->means->links, discovery->means->book, nearest, count);
+    end_lookup(discovery, &discovery->awaits_members);
+}
+
+static void on_name_searched(void *owner, const struct node_id *nearest, size_t count)
+{
+    (void)nearest;
+    (void)count;
+    struct discovery *discovery = owner;
+    end_lookup(discovery, &discovery->awaits_name);
+}
+
+enum alder_status discovery_start(struct discovery *discovery, const struct discovery_means *means, struct topic *topic,
+                                  struct alder_error *err)
+{
+    static const struct interest_listener members_listener = {on_found, on_members_searched};
+    static const struct interest_listener name_listener = {on_found, on_name_searched};
+    *discovery = (struct discovery){.means = means,
+                                    .topic = topic,
+                                    .awaits_members = true,
+                                    .settle_ms = MOMENT_NEVER,
+                                    .retry_ms = MOMENT_NEVER,
+                                    .alone_ms = MOMENT_NEVER};
+    struct interest_options members = {
+        .key = keys_of_cid(&topic->id), .kind = RECORD_MEMBER, .listener = &members_listener, .owner = discovery};
+    discovery->members = interest_open(dht_interests(means->dht), &members, topic->driver->now.steady_ms);
+    if (!discovery->members)
+        return error_no_memory(err);
+    if (!peer_id_is_none(&topic->owner) || name_split(topic->name).kind != NAME_PLAIN)
+        return ALDER_OK;
+    struct slice text = slice_from_text(topic->name);
+    struct interest_options name = {keys_of_name(text), RECORD_NAME, members.key, text, &name_listener, discovery};
+    discovery->name = interest_open(dht_interests(means->dht), &name, topic->driver->now.steady_ms);
+    discovery->awaits_name = true;
+    return discovery->name ? ALDER_OK : error_no_memory(err);
+}
+
+void discovery_stop(struct discovery *discovery)
+{
+    interest_close(discovery->members);
+    interest_close(discovery->name);
+    descriptor_release(discovery->announced);
+}
+
+void discovery_search(struct discovery *discovery)
+{
+    discovery->awaits_members = true;
+    discovery->settle_ms = MOMENT_NEVER;
+    interest_search(discovery->members, discovery->topic->holder.count == 0);
+}
+
+void discovery_hurry(struct discovery *discovery)
+{
+    if (discovery->awaits_members)
+        interest_search(discovery->members, false);
+    if (discovery->awaits_name)
+        interest_search(discovery->name, false);
+}
+
+void discovery_retry_later(struct discovery *discovery, const struct contact *member)
+{
+    discovery->unreached = *member;
+    discovery->retry_ms = discovery->topic->driver->now.steady_ms + RETRY_MS +
+                          random_below(discovery->topic->driver->options.random, RETRY_MS);
+}
+
+/* The end of a search. */
+
+static bool has_neighbour(const struct discovery *discovery)
+{
+    struct contact neighbour;
+    bool eager;
+    return replica_neighbour(discovery->topic->replica, 0, &neighbour, &eager);
+}
+
+static void say_alone(struct discovery *discovery)
+{
+    struct topic *topic = discovery->topic;
+    if (discovery->told_alone || !topic->joined || discovery->retry_ms != MOMENT_NEVER ||
+        topic->driver->options.offline ||
+        (discovery->means->book->known.count == 0 && discovery->means->links->up_count == 0 &&
+         !topic->driver->options.lan))
+        return;
+    discovery->told_alone = true;
+    driver_notify(topic->driver, CORE_NOTICE_ALONE, &topic->id,
+                  "no other member can be reached%s; a keeper that every member can dial (alder node --keep SIZE) "
+                  "would pass events between members that are never linked",
+                  discovery->expects_caller ? ", though there is one that cannot be dialled" : "");
+}
+
+void discovery_tick(struct discovery *discovery)
+{
+    struct topic *topic = discovery->topic;
+    struct moment now = topic->driver->now;
+    if (now.steady_ms >= discovery->retry_ms) {
+        discovery->retry_ms = MOMENT_NEVER;
+        replica_add_member(topic->replica, &discovery->unreached, REPLICA_MEMBER_FOUND, now);
+    }
+    bool accompanied = has_neighbour(discovery);
+    if (discovery->settle_ms != MOMENT_NEVER && (accompanied || now.steady_ms >= discovery->settle_ms)) {
+        discovery->settle_ms = MOMENT_NEVER;
+        discovery->alone_ms = min_u64(discovery->alone_ms, now.steady_ms + ALONE_WAIT_MS);
+        replica_search_done(topic->replica, now);
+    }
+    if (accompanied) {
+        discovery->told_alone = discovery->expects_caller = false;
+        discovery->alone_ms = MOMENT_NEVER;
+    } else if (now.steady_ms >= discovery->alone_ms) {
+        say_alone(discovery);
+        discovery->expects_caller = false;
+        discovery->alone_ms = MOMENT_NEVER;
+    }
+}
+
+uint64_t discovery_deadline_ms(const struct discovery *discovery)
+{
+    return min_u64(discovery->retry_ms, min_u64(discovery->settle_ms, discovery->alone_ms));
+}

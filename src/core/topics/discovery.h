@@ -1,0 +1,47 @@
+/* Finding a topic's members, and announcing the topic, through the DHT. */
+#ifndef ALDER_CORE_TOPICS_DISCOVERY_H
+#define ALDER_CORE_TOPICS_DISCOVERY_H
+
+#include "core/peers/book.h"
+#include "core/topics/topic.h"
+#include "dht/dht.h"
+
+/* What the discoveries of all topics look through. */
+struct discovery_means {
+    struct dht *dht;
+    struct links *links;
+    const struct book *book;
+};
+
+struct discovery {
+    const struct discovery_means *means;
+    struct topic *topic;
+    struct interest *members;
+    struct interest *name;        /* Of an open topic. */
+    struct descriptor *announced; /* The greatest that we hold or have been shown. */
+    bool awaits_members;          /* The replica is owed the end of a search, once these look-ups end. */
+    bool awaits_name;
+    bool expects_caller; /* A node that we cannot dial has been told of us. */
+    bool told_alone;
+    uint64_t settle_ms;       /* When to end the search. */
+    struct contact unreached; /* A member for which there was no link to spare, */
+    uint64_t retry_ms;        /* and when to offer it to the replica again. */
+    uint64_t alone_ms;        /* When to say that no member can be reached. */
+};
+
+/* Stop a discovery even if it fails to start. */
+enum alder_status discovery_start(struct discovery *discovery, const struct discovery_means *means, struct topic *topic,
+                                  struct alder_error *err);
+void discovery_stop(struct discovery *discovery);
+/* Ends in replica_search_done. */
+void discovery_search(struct discovery *discovery);
+/* Puts a search that is still queued ahead of those that nobody waits for. */
+void discovery_hurry(struct discovery *discovery);
+/* Offers the member to the replica again in a while, when it may be the topic's turn for a link. */
+void discovery_retry_later(struct discovery *discovery, const struct contact *member);
+/* Announces the history's descriptor, if it is new and committed. */
+void discovery_check_descriptor(struct discovery *discovery);
+void discovery_tick(struct discovery *discovery);
+uint64_t discovery_deadline_ms(const struct discovery *discovery);
+
+#endif

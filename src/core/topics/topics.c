@@ -1,0 +1,250 @@
+#include "core/topics/topics.h"
+
+#include <stdlib.h>
+
+/* A topic and its parts, in one allocation that starts with the topic. */
+struct entry {
+    struct topic topic;
+    struct discovery discovery;
+    struct topic_port port;
+    struct entry *next_due;
+    char name[];
+};
+
+static struct entry *entry_of(struct topic *topic)
+{
+    return (struct entry *)topic;
+}
+
+struct topic *topics_find(const struct topics *topics, const struct cid *id)
+{
+    return map_object(&topics->all, id);
+}
+
+const struct descriptor *topics_announced_descriptor(const struct topics *topics, const struct cid *id)
+{
+    struct topic *topic = topics_find(topics, id);
+    return topic ? entry_of(topic)->discovery.announced : NULL;
+}
+
+/* Opening and closing. */
+
+static void stir(struct topics *topics, const struct cid *id)
+{
+    struct cid *slot = topics->driver->options.port->topics_changed ? ARRAY_PUSH(&topics->stirred) : NULL;
+    if (slot)
+        *slot = *id;
+}
+
+static struct topic *add_topic(struct topics *topics, const struct cid *id, const char *name)
+{
+    size_t size = strlen(name) + 1;
+    struct entry *entry = map_add_object(&topics->all, id, sizeof *entry + size);
+    if (!entry)
+        return NULL;
+    struct topic *topic = &entry->topic;
+    *topic = (struct topic){.driver = topics->driver,
+                            .id = *id,
+                            .name = memcpy(entry->name, name, size),
+                            .holder.owner = topic,
+                            .timers = &topics->timers};
+    entry->port = (struct topic_port){.all = &topics->ports, .topic = topic, .discovery = &entry->discovery};
+    if (!timers_add(&topics->timers, &topic->timer, entry)) {
+        map_remove(&topics->all, id);
+        free(entry);
+        return NULL;
+    }
+    stir(topics, id);
+    return topic;
+}
+
+static void close_topic(struct topics *topics, struct topic *topic)
+{
+    struct entry *entry = entry_of(topic);
+    topic->kept = false;
+    quota_count(&topics->quota, topic);
+    replica_close(topic->replica);
+    discovery_stop(&entry->discovery);
+    topic_port_close(&entry->port);
+    timers_remove(&topics->timers, &topic->timer);
+    map_remove(&topics->all, &topic->id);
+    stir(topics, &topic->id);
+    free(entry);
+}
+
+static enum alder_status start_topic(struct topics *topics, struct topic *topic, struct alder_error *err)
+{
+    struct entry *entry = entry_of(topic);
+    struct history *history = NULL;
+    TRY(discovery_start(&entry->discovery, &topics->means, topic, err));
+    TRY(history_open(&history, topics->replicas->histories, &topic->owner, topic->name, err));
+    topic->joined = history_state(history)->joined;
+    topic->kept = history_state(history)->kept;
+    TRY(replica_open(&topic->replica, topics->replicas, history, &entry->port, topics->driver->now, err));
+    discovery_check_descriptor(&entry->discovery);
+    quota_count(&topics->quota, topic);
+    topic_touch(topic);
+    return ALDER_OK;
+}
+
+enum alder_status topics_open(struct topic **out, struct topics *topics, const struct peer_id *owner, const char *name,
+                              struct alder_error *err)
+{
+    struct cid id = topic_id_of(owner, name);
+    *out = topics_find(topics, &id);
+    if (*out)
+        return ALDER_OK;
+    TRY(name_check_owner(name, owner, err));
+    struct topic *topic = add_topic(topics, &id, name);
+    if (!topic)
+        return error_no_memory(err);
+    if (owner)
+        topic->owner = *owner;
+    enum alder_status status = start_topic(topics, topic, err);
+    if (status != ALDER_OK) {
+        close_topic(topics, topic);
+        return status;
+    }
+    *out = topic;
+    return ALDER_OK;
+}
+
+enum alder_status topics_load(struct topics *topics, struct alder_error *err)
+{
+    struct history_view view = {.store = topics->driver->options.store};
+    enum alder_status status;
+    while ((status = history_view_next(&view, NULL, err)) == ALDER_OK) {
+        struct topic *topic = NULL;
+        if (view.state.joined || (view.state.kept && topics->driver->options.keep_bytes > 0))
+            TRY(topics_open(&topic, topics, &view.state.owner, view.state.name.text, err));
+    }
+    return end_is_ok(status);
+}
+
+void topics_free(struct topics *topics)
+{
+    while (topics->all.count > 0)
+        close_topic(topics, map_object_at(&topics->all, topics->all.count - 1));
+    map_free(&topics->all);
+    free(topics->stirred.items);
+    timers_free(&topics->timers);
+}
+
+/* Membership. */
+
+static enum alder_status store_membership(struct topics *topics, struct topic *topic, struct alder_error *err)
+{
+    struct history *history = topic_history(topic);
+    if (history_state(history)->joined == topic->joined && history_state(history)->kept == topic->kept)
+        return ALDER_OK;
+    TRY(history_set_membership(history, topic->joined, topic->kept, err));
+    commits_note_topics_changed(topics->commits);
+    replica_history_written(topic_touch(topic), topics->driver->now);
+    return ALDER_OK;
+}
+
+enum alder_status topics_set_membership(struct topics *topics, struct topic *topic, bool joined, bool kept,
+                                        struct alder_error *err)
+{
+    if (joined && !topic->joined && topic->kept)
+        quota_lift_cut(topic);
+    topic->joined = joined;
+    topic->kept = kept;
+    quota_count(&topics->quota, topic);
+    enum alder_status status = store_membership(topics, topic, err);
+    if (!joined && !(kept && topics->driver->options.keep_bytes > 0))
+        close_topic(topics, topic);
+    return status;
+}
+
+enum alder_status topics_purge(struct topics *topics, struct topic *topic, struct alder_error *err)
+{
+    struct cid id = topic->id;
+    close_topic(topics, topic);
+    return commits_purge(topics->commits, &id, err);
+}
+
+enum alder_status topics_join_by_name(struct topics *topics, const struct peer_id *owner, const char *name,
+                                      struct cid *id, struct alder_error *err)
+{
+    struct topic *topic = NULL;
+    TRY(topics_open(&topic, topics, owner, name, err));
+    *id = topic->id;
+    discovery_hurry(&entry_of(topic)->discovery);
+    return topics_set_membership(topics, topic, true, topic->kept, err);
+}
+
+enum alder_status topics_leave_by_id(struct topics *topics, const struct cid *id, bool purges, struct alder_error *err)
+{
+    struct topic *topic = topics_find(topics, id);
+    if (topic)
+        return purges ? topics_purge(topics, topic, err)
+                      : topics_set_membership(topics, topic, false, topic->kept, err);
+    struct history_view view;
+    return purges ? commits_purge(topics->commits, id, err)
+                  : history_view_open(&view, overlay_view(topics->ports.overlay), id, err);
+}
+
+/* Inputs. */
+
+void topics_receive(struct topics *topics, struct remote *from, const struct cid *id, struct slice message)
+{
+    struct topic *topic = topics_find(topics, id);
+    if (topic) {
+        replica_receive(topic_touch(topic), &from->peer.contact, message, topics->driver->now);
+        return;
+    }
+    struct slice reply = replica_stranger_reply(message);
+    if (reply.len > 0)
+        links_send_item(topics->ports.links, from, REPLICA_CONTROL, wire_head(WIRE_TOPIC, id->bytes), reply);
+}
+
+/* Backwards, since a replica can release the link as it is told. */
+void topics_tell_holders(const struct topics *topics, const struct remote *remote,
+                         void (*input)(struct replica *, const struct node_id *, struct moment))
+{
+    for (size_t i = remote->holders.count; i-- > 0;)
+        input(topic_touch(remote->holders.items[i]->owner), &remote->peer.contact.id, topics->driver->now);
+}
+
+void topics_meet(struct topics *topics, const struct remote *remote)
+{
+    for (size_t i = 0; i < topics->all.count; i++)
+        replica_add_member(topic_touch(map_object_at(&topics->all, i)), &remote->peer.contact, REPLICA_MEMBER_NAMED,
+                           topics->driver->now);
+}
+
+void topics_on_commit_failed(struct topics *topics, const struct alder_error *cause)
+{
+    topic_ports_on_commit_failed(&topics->ports);
+    for (size_t i = 0; i < topics->all.count; i++) {
+        struct topic *topic = map_object_at(&topics->all, i);
+        replica_commit_failed(topic_touch(topic), cause, topics->driver->now);
+        store_membership(topics, topic, NULL);
+        quota_count(&topics->quota, topic);
+    }
+}
+
+static void take_turn(struct topics *topics, struct entry *entry)
+{
+    struct topic *topic = &entry->topic;
+    discovery_tick(&entry->discovery);
+    topic_port_tick(&entry->port);
+    quota_review(&topics->quota, topic);
+    timers_set(&topics->timers, &topic->timer,
+               min_u64(replica_deadline_ms(topic->replica), discovery_deadline_ms(&entry->discovery)));
+}
+
+/* Each topic has one turn, however much it has left to do, so that a busy one cannot starve the rest or the driver. */
+void topics_tick(struct topics *topics)
+{
+    struct entry *due = NULL;
+    struct entry **end = &due;
+    for (struct entry *entry; (entry = timers_take(&topics->timers, topics->driver->now.steady_ms));) {
+        *end = entry;
+        end = &entry->next_due;
+    }
+    *end = NULL;
+    for (struct entry *entry = due; entry; entry = entry->next_due)
+        take_turn(topics, entry);
+}

@@ -1,0 +1,51 @@
+/* The topics that a node has joined or keeps: opening and closing them, and giving each its turns. */
+#ifndef ALDER_CORE_TOPICS_TOPICS_H
+#define ALDER_CORE_TOPICS_TOPICS_H
+
+#include "core/commits.h"
+#include "core/topics/quota.h"
+#include "core/topics/topic_port.h"
+
+struct topics {
+    const struct driver *driver;
+    struct replica_node *replicas;
+    struct commits *commits;
+    struct discovery_means means;
+    struct topic_ports ports;
+    struct quota quota;
+    struct map all; /* Topic id to struct topic *. */
+    struct timers timers;
+    ARRAY_OF(struct cid) stirred; /* Opened or closed, until the driver takes them. */
+};
+
+/* Opens what the store says is joined or kept. */
+enum alder_status topics_load(struct topics *topics, struct alder_error *err);
+void topics_free(struct topics *topics);
+/* Gives a turn to the topics that are due, and visits no other. */
+void topics_tick(struct topics *topics);
+
+struct topic *topics_find(const struct topics *topics, const struct cid *id);
+/* Opens the topic if need be. The caller then makes it joined or kept, with topics_set_membership. */
+enum alder_status topics_open(struct topic **out, struct topics *topics, const struct peer_id *owner, const char *name,
+                              struct alder_error *err);
+/* A topic that is then neither is closed, and so freed. */
+enum alder_status topics_set_membership(struct topics *topics, struct topic *topic, bool joined, bool kept,
+                                        struct alder_error *err);
+/* Closes the topic and deletes its history. */
+enum alder_status topics_purge(struct topics *topics, struct topic *topic, struct alder_error *err);
+/* As core_join, core_leave and core_announced_descriptor. */
+enum alder_status topics_join_by_name(struct topics *topics, const struct peer_id *owner, const char *name,
+                                      struct cid *id, struct alder_error *err);
+enum alder_status topics_leave_by_id(struct topics *topics, const struct cid *id, bool purges, struct alder_error *err);
+const struct descriptor *topics_announced_descriptor(const struct topics *topics, const struct cid *id);
+
+/* Gives a topic's replica the rest of a WIRE_TOPIC. */
+void topics_receive(struct topics *topics, struct remote *from, const struct cid *id, struct slice message);
+/* Gives that input, such as replica_link_up, to the replicas that hold the node's link. */
+void topics_tell_holders(const struct topics *topics, const struct remote *remote,
+                         void (*input)(struct replica *, const struct node_id *, struct moment));
+/* Has every topic ask the node to be a neighbour. */
+void topics_meet(struct topics *topics, const struct remote *remote);
+void topics_on_commit_failed(struct topics *topics, const struct alder_error *cause);
+
+#endif
