@@ -1,14 +1,16 @@
-/* The alder command: parse, run, and turn the outcome into a message and an exit code. */
+/* The alder command: parse, open the node, run, and turn the outcome into a message and an exit code. */
 #include <fcntl.h>
-#include <malloc.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/commands/all.h"
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
+#include "cli/options/config.h"
 #include "cli/options/parse.h"
-#include "cli/session.h"
 #include "cli/text/values.h"
+#include "platform/memory.h"
+#include "platform/thread.h"
 
 static int exit_code(enum alder_status status)
 {
@@ -42,6 +44,87 @@ static bool occupy_standard_streams(void)
     return true;
 }
 
+static enum alder_status choose_folder(struct cli *cli, struct alder_error *err)
+{
+    SCOPED_RESULT char *standard = NULL;
+    if (!cli_has(cli, "data") && alder_default_folder(&standard, err) != ALDER_OK)
+        return error_wrap(err, err->status, "no --data is given");
+    cli->folder = strdup(standard ? standard : cli_text(cli, "data"));
+    return cli->folder ? ALDER_OK : error_no_memory(err);
+}
+
+/* What alder.ini says is for whichever process hosts the node. It is no reason to refuse one that runs already. */
+static uint64_t untyped_host_options(const struct cli *cli)
+{
+    return (cli_typed(cli, "listen") ? 0U : ALDER_IF_HOSTING_LISTEN) |
+           (cli_typed(cli, "topic-quota") ? 0U : ALDER_IF_HOSTING_QUOTA) |
+           (cli_typed(cli, "fanout-on-write-limit") ? 0U : ALDER_IF_HOSTING_FANOUT);
+}
+
+static enum alder_status open_node(struct cli *cli, struct alder_error *err)
+{
+    struct alder_options options = {
+        .size = sizeof options,
+        .folder = cli->folder,
+        .as = cli_text(cli, "as"),
+        .peers = cli_texts(cli, "peer"),
+        .listen = cli_text(cli, "listen"),
+        /* The library reads the one in alder.ini itself, as the folder's owner. */
+        .network_key_file = cli_typed(cli, "network-key"),
+        .lan = cli_has(cli, "lan"),
+        .offline = cli_has(cli, "offline"),
+        .serve = cli->command->serves,
+        .keep_bytes = cli->command->serves ? cli_number(cli, "keep", 0) : 0,
+        .vet_requests = cli->command->serves && cli_has(cli, "approve"),
+        .topic_quota_bytes = cli_number(cli, "topic-quota", 0),
+        .fanout_on_write_limit = cli_number32(cli, "fanout-on-write-limit", 0),
+        .if_hosting = untyped_host_options(cli),
+    };
+    TRY(cli_exclude(cli, "offline", "lan", err));
+    return alder_open(&cli->node, &options, err);
+}
+
+static void print_notices(struct alder_node *node, int timeout_ms)
+{
+    for (struct alder_notice *notice; alder_notice_next(node, &notice, timeout_ms, NULL) == ALDER_OK;
+         alder_free(notice))
+        output_note("%s%s%s", notice->topic ? notice->topic : "", notice->topic ? ": " : "", notice->message);
+}
+
+static void *follow_notices(void *node)
+{
+    print_notices(node, ALDER_FOREVER);
+    return NULL;
+}
+
+static enum alder_status run_with_notices(struct cli *cli, struct alder_error *err)
+{
+    pthread_t thread;
+    TRY(thread_start(&thread, "alder-notices", follow_notices, cli->node, err));
+    enum alder_status status = cli->command->run(cli, err);
+    print_notices(cli->node, 0);
+    alder_interrupt(cli->node);
+    pthread_join(thread, NULL);
+    return status;
+}
+
+static enum alder_status run_command(struct cli *cli, struct alder_error *err)
+{
+    const struct command *command = cli->command;
+    TRY(stop_install(err));
+    if (cli_has(cli, "timeout"))
+        (command->times_itself ? stop_soon_after : stop_after)(cli_number(cli, "timeout", 0));
+    if (command->no_folder)
+        return command->run(cli, err);
+    TRY(choose_folder(cli, err));
+    TRY(config_apply(cli, err));
+    enum alder_status status = open_node(cli, err);
+    if (status != ALDER_OK) /* A stop can be the cause, as in reading a key from a pipe. */
+        return stop_requested() ? stop_check(err) : status;
+    stop_watch_node(cli->node);
+    return command->shows_notices ? run_with_notices(cli, err) : command->run(cli, err);
+}
+
 static enum alder_status explain_timeout(const struct cli *cli, struct alder_error *err)
 {
     if (!cli_has(cli, "timeout"))
@@ -53,7 +136,7 @@ static enum alder_status explain_timeout(const struct cli *cli, struct alder_err
 static int run(struct cli *cli)
 {
     struct alder_error err = {0};
-    enum alder_status status = session_run(cli, &err);
+    enum alder_status status = run_command(cli, &err);
     if (exit_code(status) == EXIT_DONE)
         status = output_flush(&err);
     else
@@ -66,25 +149,18 @@ static int run(struct cli *cli)
     else if (exit_code(status) != EXIT_DONE)
         output_note("%s", err.message);
     stop_settle(exit_code(status));
-    session_close(cli);
+    stop_watch_node(NULL);
+    alder_close(cli->node);
     if (dies)
         stop_die();
     return exit_code(status);
 }
 
-/* glibc's own thresholds follow the largest block freed: they give back, again and again, the pages that a flood is
- * about to use, and keep every copy of an 8 MiB payload. */
-static void tune_allocator(void)
-{
-#ifdef M_MMAP_THRESHOLD
-    mallopt(M_MMAP_THRESHOLD, 4 << 20);
-    mallopt(M_TRIM_THRESHOLD, 8 << 20);
-#endif
-}
-
 int main(int argc, char **argv)
 {
-    tune_allocator();
+    /* glibc's own thresholds follow the largest block freed: they give back, again and again, the pages that a flood is
+     * about to use, and keep every copy of an 8 MiB payload. */
+    memory_map_blocks_from(4 << 20);
     if (!occupy_standard_streams())
         return EXIT_FAILED;
     struct cli cli = {.commands = all_commands};

@@ -16,7 +16,8 @@ static void describe(char *out, size_t size, const struct cli *cli)
     for (size_t i = 0; i < cli->arguments.count; i++)
         (void)fprintf(text, " <%s>", cli->arguments.items[i]);
     for (size_t i = 0; i < cli->settings.count; i++)
-        (void)fprintf(text, " %s=%s", cli->settings.items[i].option->name, cli->settings.items[i].text);
+        for (size_t j = 0; j < cli->settings.items[i].texts.count; j++)
+            (void)fprintf(text, " %s=%s", cli->settings.items[i].option->name, cli->settings.items[i].texts.items[j]);
     assert_int_equal(fclose(text), 0);
 }
 
@@ -149,6 +150,7 @@ static void the_command_line_wins_over_the_config_file(void **state)
     (void)state;
     check_config("keep = 1G\nas = work\n", "id", "id as=work");
     check_config("peer = a:1\nlan = on\n", "node --offline", "node offline=");
+    check_config("peer = a:1\nas = work\n", "id --peer b:2 --as home", "id peer=a:1 peer=b:2 as=work as=home");
     check_config("offline = on\n", "node --peer a:1", "node peer=a:1");
 }
 

@@ -11,15 +11,13 @@ static enum alder_status run_block(struct cli *cli, struct alder_error *err)
 
 static enum alder_status run_blocked(struct cli *cli, struct alder_error *err)
 {
-    struct alder_names *names;
-    struct alder_peers *blocked = NULL;
+    SCOPED_RESULT struct alder_names *names = NULL;
+    SCOPED_RESULT struct alder_peers *blocked = NULL;
     TRY(alder_names(cli->node, &names, err));
-    enum alder_status status = alder_contacts_blocked(cli->node, &blocked, err);
-    for (size_t i = 0; blocked && i < blocked->count; i++)
+    TRY(alder_contacts_blocked(cli->node, &blocked, err));
+    for (size_t i = 0; i < blocked->count; i++)
         display_peer(cli->json, display_name(names, &blocked->items[i]), &blocked->items[i]);
-    alder_free(blocked);
-    alder_free(names);
-    return status;
+    return ALDER_OK;
 }
 
 const struct command command_contact_block = {

@@ -10,8 +10,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     if (count == 0 || count > UINT32_MAX)
         return error_set(err, ALDER_INVALID, "the number of buckets must be from 1 to %u", UINT32_MAX);
     for (uint32_t key = 0; key < count && !output_failed(); key++) {
-        if (stop_requested())
-            return error_set(err, ALDER_INTERRUPTED, "interrupted");
+        TRY(stop_check(err));
         char bucket[ALDER_BUCKET_TEXT_SIZE];
         alder_bucket_of_integer(bucket, key, (uint32_t)count);
         output_result(cli->json, "bucket", bucket);

@@ -11,30 +11,25 @@
 #include "cli/options/command.h"
 #include "cli/text/values.h"
 #include "cli/topics/argument.h"
-#include "json/writer.h"
 
 static enum alder_status export_to(struct cli *cli, const char *topic, const char *path, int flags, uint64_t *events,
                                    struct alder_error *err)
 {
-    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
+    SCOPED_FD int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
     if (fd < 0)
         return error_system(err, errno, "cannot write %s", cli_argument(cli, 1));
-    enum alder_status status = alder_export(cli->node, topic, fd, events, err);
+    TRY(alder_export(cli->node, topic, fd, events, err));
     /* A stick may be pulled as soon as the command returns. Pipes have nothing to flush. */
-    if (status == ALDER_OK && fsync(fd) != 0 && errno != EINVAL)
-        status = error_system(err, errno, "cannot write %s", cli_argument(cli, 1));
-    close(fd);
-    return status;
+    return fsync(fd) == 0 || errno == EINVAL ? ALDER_OK
+                                             : error_system(err, errno, "cannot write %s", cli_argument(cli, 1));
 }
 
-/* Changes the text. Some folders can be written but not read, so this is no cause to fail. */
+/* Overwrites `path`. Some folders can be written but not read, so a failure here is none of the export. */
 static void flush_folder_of(char *path)
 {
-    int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    (void)fsync(fd);
-    close(fd);
+    SCOPED_FD int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        (void)fsync(fd);
 }
 
 /* Writes beside the file and renames, so that a failed export leaves an earlier archive whole. */
@@ -64,12 +59,10 @@ static void report_export(const struct cli *cli, const char *topic, uint64_t eve
         output_note("exported %s of %s", value_count_text(events, "event").text, topic);
         return;
     }
-    struct buffer *out = output_buffer();
-    json_put_open(out, NULL, '{');
+    struct buffer *out = output_open_object();
     json_put_text(out, "topic", topic);
     json_put_uint(out, "events", events);
-    json_put_close(out, '}');
-    output_end_line();
+    output_close_object();
 }
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
@@ -78,15 +71,14 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     bool to_stdout = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
     if (to_stdout && output_is_terminal())
         return error_set(err, ALDER_INVALID, "an archive is binary; name a file, or redirect the output");
-    char *topic;
+    SCOPED_RESULT char *topic = NULL;
     TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
+    if (to_stdout)
+        return alder_export(cli->node, topic, STDOUT_FILENO, NULL, err);
     uint64_t events = 0;
-    enum alder_status status = to_stdout ? alder_export(cli->node, topic, STDOUT_FILENO, NULL, err)
-                                         : export_file(cli, topic, path, &events, err);
-    if (status == ALDER_OK && !to_stdout)
-        report_export(cli, topic, events);
-    alder_free(topic);
-    return status;
+    TRY(export_file(cli, topic, path, &events, err));
+    report_export(cli, topic, events);
+    return ALDER_OK;
 }
 
 const struct command command_export = {

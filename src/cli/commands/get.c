@@ -1,9 +1,14 @@
 #include "cli/io/output.h"
 #include "cli/options/command.h"
-#include "json/writer.h"
 
-static enum alder_status print_object(const struct cli *cli, const struct alder_object *object, struct alder_error *err)
+static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
+    TRY(cli_exclude(cli, "raw", "payload", err));
+    struct alder_cid cid;
+    if (alder_cid_parse(&cid, cli_argument(cli, 0), err) != ALDER_OK)
+        return error_wrap(err, ALDER_INVALID, "expected a whole CID, as pub prints it");
+    SCOPED_RESULT struct alder_object *object = NULL;
+    TRY(alder_get(cli->node, &cid, &object, err));
     if (object->withdrawn)
         output_note("this is withdrawn from %s, and not in its replay", object->topic);
     if (cli_has(cli, "raw")) {
@@ -11,11 +16,10 @@ static enum alder_status print_object(const struct cli *cli, const struct alder_
         return ALDER_OK;
     }
     if (!cli_has(cli, "payload")) {
-        char *json;
+        SCOPED_RESULT char *json = NULL;
         TRY(alder_object_json(object->encoded, &json, err));
         json_put_json(output_buffer(), NULL, json);
         output_end_line();
-        alder_free(json);
         return ALDER_OK;
     }
     if (object->kind != ALDER_OBJECT_EVENT)
@@ -25,19 +29,6 @@ static enum alder_status print_object(const struct cli *cli, const struct alder_
                          "that event is invalid, or private and for no identity here; --raw gives its stored bytes");
     output_bytes((struct slice){object->event->payload.data, object->event->payload.len});
     return ALDER_OK;
-}
-
-static enum alder_status run(struct cli *cli, struct alder_error *err)
-{
-    TRY(cli_exclude(cli, "raw", "payload", err));
-    struct alder_cid cid;
-    if (alder_cid_parse(&cid, cli_argument(cli, 0), err) != ALDER_OK)
-        return error_wrap(err, ALDER_INVALID, "expected a whole CID, as pub prints it");
-    struct alder_object *object;
-    TRY(alder_get(cli->node, &cid, &object, err));
-    enum alder_status status = print_object(cli, object, err);
-    alder_free(object);
-    return status;
 }
 
 static const struct option options[] = {

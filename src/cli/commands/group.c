@@ -5,7 +5,6 @@
 #include "cli/io/output.h"
 #include "cli/options/command.h"
 #include "cli/topics/argument.h"
-#include "json/writer.h"
 
 static void print_position(bool json, const struct alder_group_info *position)
 {
@@ -17,37 +16,31 @@ static void print_position(bool json, const struct alder_group_info *position)
                     position->active ? "  (being read)" : "");
         return;
     }
-    struct buffer *out = output_buffer();
-    json_put_open(out, NULL, '{');
+    struct buffer *out = output_open_object();
     json_put_text(out, "group", position->group);
     json_put_text(out, "topic", position->topic);
     json_put_text(out, "partition", position->partitions ? partition : NULL);
     json_put_uint(out, "lag", position->lag);
     json_put_bool(out, "active", position->active);
-    json_put_close(out, '}');
-    output_end_line();
+    output_close_object();
 }
 
 static enum alder_status run_list(struct cli *cli, struct alder_error *err)
 {
-    struct alder_groups *groups;
+    SCOPED_RESULT struct alder_groups *groups = NULL;
     TRY(alder_group_list(cli->node, &groups, err));
     for (size_t i = 0; i < groups->count; i++)
         print_position(cli->json, groups->items[i]);
-    alder_free(groups);
     return ALDER_OK;
 }
 
 static enum alder_status run_reset(struct cli *cli, struct alder_error *err)
 {
-    char *topic = NULL;
+    SCOPED_RESULT char *topic = NULL;
     if (cli_argument(cli, 1))
         TRY(topic_argument_held(cli, cli_argument(cli, 1), &topic, err));
     const char *to = cli_text(cli, "to");
-    enum alder_status status =
-        alder_group_reset(cli->node, cli_argument(cli, 0), topic, to && strcmp(to, "start") == 0 ? NULL : to, err);
-    alder_free(topic);
-    return status;
+    return alder_group_reset(cli->node, cli_argument(cli, 0), topic, to && strcmp(to, "start") == 0 ? NULL : to, err);
 }
 
 static enum alder_status run_delete(struct cli *cli, struct alder_error *err)

@@ -27,50 +27,41 @@ static enum alder_status run_new(struct cli *cli, struct alder_error *err)
 
 static enum alder_status run_list(struct cli *cli, struct alder_error *err)
 {
-    struct alder_names *names;
+    SCOPED_RESULT struct alder_names *names = NULL;
     TRY(alder_names(cli->node, &names, err));
     for (size_t i = 0; i < names->count; i++)
         if (names->items[i]->own == (strcmp(cli->command->name, "id list") == 0))
             display_peer(cli->json, names->items[i]->name, &names->items[i]->peer);
-    alder_free(names);
     return ALDER_OK;
 }
 
 /* The same line under --json too, so that `id import` reads whatever this writes. */
 static enum alder_status run_export(struct cli *cli, struct alder_error *err)
 {
-    char *secret;
+    SCOPED_RESULT char *secret = NULL;
     TRY(alder_identity_export(cli->node, cli_argument(cli, 0), &secret, err));
     if (output_is_terminal())
         output_note("this is a secret key: whoever has it can act as you");
     output_result(false, NULL, secret);
-    alder_free(secret);
-    return ALDER_OK;
-}
-
-static enum alder_status import_key(struct cli *cli, struct input *input, struct alder_error *err)
-{
-    struct slice text;
-    input_prompt("the key that 'alder id export' printed");
-    TRY(input_wait(input, &text, err));
-    if (text.len == 0 || memchr(text.data, '\0', text.len))
-        return error_set(err, ALDER_INVALID, "stdin is %s; give it the line that 'alder id export' printed",
-                         text.len == 0 ? "empty" : "not UTF-8 text");
-    buffer_append_byte(&input->data, '\0');
-    TRY(buffer_status(&input->data, err));
-    struct alder_peer peer;
-    TRY(alder_identity_import(cli->node, cli_argument(cli, 0), (const char *)input->data.data, &peer, err));
-    display_peer(cli->json, NULL, &peer);
     return ALDER_OK;
 }
 
 static enum alder_status run_import(struct cli *cli, struct alder_error *err)
 {
-    struct input input = {.fd = STDIN_FILENO, .record_max = KEY_FILE_MAX, .whole = true};
+    SCOPED(input_wipe_and_free) struct input input = {.fd = STDIN_FILENO, .record_max = KEY_FILE_MAX, .whole = true};
     buffer_reserve(&input.data, KEY_FILE_MAX + INPUT_READ_BYTES + 1); /* So that growing leaves no copy of the key. */
-    enum alder_status status = import_key(cli, &input, err);
-    buffer_wipe_and_free(&input.data);
-    return status;
+    struct slice text;
+    input_prompt("the key that 'alder id export' printed");
+    TRY(input_wait(&input, &text, err));
+    if (text.len == 0 || memchr(text.data, '\0', text.len))
+        return error_set(err, ALDER_INVALID, "stdin is %s; give it the line that 'alder id export' printed",
+                         text.len == 0 ? "empty" : "not UTF-8 text");
+    buffer_append_byte(&input.data, '\0');
+    TRY(buffer_status(&input.data, err));
+    struct alder_peer peer;
+    TRY(alder_identity_import(cli->node, cli_argument(cli, 0), (const char *)input.data.data, &peer, err));
+    display_peer(cli->json, NULL, &peer);
+    return ALDER_OK;
 }
 
 static enum alder_status run_contact_add(struct cli *cli, struct alder_error *err)

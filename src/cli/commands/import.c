@@ -6,7 +6,6 @@
 
 #include "cli/io/output.h"
 #include "cli/options/command.h"
-#include "json/writer.h"
 
 static void report_import(const struct cli *cli, const struct alder_import_report *report)
 {
@@ -15,31 +14,26 @@ static void report_import(const struct cli *cli, const struct alder_import_repor
                     report->added, report->known, report->withdrawn, report->refused);
         return;
     }
-    struct buffer *out = output_buffer();
-    json_put_open(out, NULL, '{');
+    struct buffer *out = output_open_object();
     json_put_text(out, "topic", report->topic);
     json_put_uint(out, "new", report->added);
     json_put_uint(out, "known", report->known);
     json_put_uint(out, "withdrawn", report->withdrawn);
     json_put_uint(out, "refused", report->refused);
-    json_put_close(out, '}');
-    output_end_line();
+    output_close_object();
 }
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
     const char *path = cli_argument(cli, 0);
     bool from_stdin = strcmp(path, "-") == 0;
-    int fd = from_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    SCOPED_FD int fd = from_stdin ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && !from_stdin)
         return error_system(err, errno, "cannot read %s", path);
-    struct alder_import_report *report = NULL;
-    enum alder_status status = alder_import(cli->node, fd, &report, err);
-    if (!from_stdin)
-        close(fd);
+    SCOPED_RESULT struct alder_import_report *report = NULL;
+    enum alder_status status = alder_import(cli->node, from_stdin ? STDIN_FILENO : fd, &report, err);
     if (report && report->topic)
         report_import(cli, report);
-    alder_free(report);
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "%s", from_stdin ? "stdin" : path);
 }
 
@@ -48,8 +42,8 @@ const struct command command_import = {
     .arguments = "FILE",
     .summary = "verify a CAR file, and add what is new",
     .details = "FILE is CARv1 or CARv2 with its blocks in any order, or - for stdin. It is checked as if a peer had "
-               "sent it, and its topic is joined. A truncated "
-               "or altered file exits 3 and names the block; what verified before that is kept.",
+               "sent it, and its topic is joined. A truncated or altered file exits 3 and names the block; what "
+               "verified before that is kept.",
     .example = "alder export news news.car\nalder --data laptop import news.car",
     .run = run,
 };

@@ -24,16 +24,14 @@ static enum alder_status print_all(struct alder_reader *reader, struct display *
 /* An empty result may be a slip in a pattern, so this shows what there is to match. */
 static void explain_nothing(struct cli *cli, const char *topic, struct alder_read_options options)
 {
-    struct alder_strings *topics = NULL;
+    SCOPED_RESULT struct alder_strings *topics = NULL;
     if (options.pattern && alder_topic_list(cli->node, topic, &topics, NULL) == ALDER_OK && topics->count == 0)
         output_note(
             "no topic held here matches '%.200s'; levels of a name end at '.', and 'alder topic list' shows all",
             topic);
-    alder_free(topics);
-    struct alder_reader *reader = NULL;
+    SCOPED_READER struct alder_reader *reader = NULL;
     const struct alder_event *event;
     options.backward = true;
-    options.as = cli_was_typed(cli, "as") ? cli_text(cli, "as") : NULL;
     if ((cli_has(cli, "filter") || cli_has(cli, "template")) &&
         alder_log(&reader, cli->node, topic, &options, NULL) == ALDER_OK &&
         alder_reader_next(reader, &event, 0, NULL) == ALDER_OK && event->kind == ALDER_EVENT) {
@@ -44,7 +42,6 @@ static void explain_nothing(struct cli *cli, const char *topic, struct alder_rea
         else
             output_note("no subject matches; the latest event has none");
     }
-    alder_reader_close(reader);
 }
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
@@ -58,22 +55,18 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
         .since_us = cli_number(cli, "since", 0),
         .withdrawn = cli_has(cli, "withdrawn"),
     };
-    char *topic = NULL;
-    struct alder_reader *reader = NULL;
-    struct display display;
+    SCOPED_RESULT char *topic = NULL;
+    SCOPED_READER struct alder_reader *reader = NULL;
+    SCOPED(display_close) struct display display = {0};
     TRY(display_open(&display, cli, output_is_terminal(), err));
     display.shows_topic = options.pattern || options.recursive;
-    enum alder_status status = options.pattern ? ALDER_OK : topic_argument_held(cli, typed, &topic, err);
-    if (status == ALDER_OK)
-        status = selection_open(&reader, cli, topic ? topic : typed, &options, alder_log, err);
+    if (!options.pattern)
+        TRY(topic_argument_held(cli, typed, &topic, err));
+    TRY(selection_open(&reader, cli, topic ? topic : typed, &options, alder_log, err));
     bool printed = false;
-    if (status == ALDER_OK && cli_number(cli, "tail", 1) > 0)
-        status = print_all(reader, &display, &printed, err);
+    enum alder_status status = cli_number(cli, "tail", 1) > 0 ? print_all(reader, &display, &printed, err) : ALDER_OK;
     if (status == ALDER_END && !printed)
         explain_nothing(cli, topic ? topic : typed, options);
-    alder_reader_close(reader);
-    alder_free(topic);
-    display_close(&display);
     return status;
 }
 

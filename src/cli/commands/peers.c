@@ -13,7 +13,7 @@ static void print_link(const struct alder_link_info *link)
 
 static enum alder_status run_peers(struct cli *cli, struct alder_error *err)
 {
-    struct alder_node_info *info;
+    SCOPED_RESULT struct alder_node_info *info = NULL;
     TRY(alder_node_info(cli->node, &info, err));
     for (size_t i = 0; i < info->link_count; i++) {
         if (cli->json) {
@@ -31,7 +31,6 @@ static enum alder_status run_peers(struct cli *cli, struct alder_error *err)
         output_note("%s", info->unreachable.items[i]);
     if (!info->running)
         output_note("no node is running on this folder, so there are no links; 'alder node' starts one");
-    alder_free(info);
     return ALDER_OK;
 }
 

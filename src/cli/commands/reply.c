@@ -4,7 +4,6 @@
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
-#include "json/writer.h"
 
 static enum alder_status send_back(struct alder_bus *bus, uint64_t reply_to, struct alder_bytes body,
                                    struct alder_error *err)
@@ -87,10 +86,9 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
     struct alder_bus *bus;
     TRY(alder_bus_open(&bus, cli->node, err));
-    struct child child = {.command = cli_text(cli, "exec"), .captures = true};
+    SCOPED(child_free) struct child child = {.command = cli_text(cli, "exec"), .captures = true};
     uint64_t handled = 0;
     enum alder_status status = handle_all(cli, bus, &child, &handled, err);
-    child_free(&child);
     alder_bus_close(bus);
     if (status == ALDER_INTERRUPTED && !cli_has(cli, "count"))
         return ALDER_OK;

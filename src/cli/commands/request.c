@@ -1,4 +1,3 @@
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/io/input.h"
@@ -6,21 +5,18 @@
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
 #include "cli/text/values.h"
-#include "json/writer.h"
 
 enum { PATIENCE_MS = 30000 };
 
 static void print_answer(bool json, const struct alder_bus_message *answer)
 {
     struct slice body = {answer->body.data, answer->body.len};
-    struct buffer *out = output_buffer();
     if (json) {
-        json_put_open(out, NULL, '{');
+        struct buffer *out = output_open_object();
         if (answer->header_count > 0)
             json_put_headers(out, "headers", answer->headers, answer->header_count);
         json_put_payload(out, answer->body);
-        json_put_close(out, '}');
-        output_end_line();
+        output_close_object();
         return;
     }
     output_bytes(body);
@@ -43,7 +39,7 @@ static enum alder_status explain_failure(const char *address, const struct alder
         return error_set(err, ALDER_NOT_FOUND,
                          "no handler for '%s' was found; start one with 'alder reply', or name its node with --peer",
                          address);
-    int len = failure->body.len < ALDER_ERROR_SIZE ? (int)failure->body.len : ALDER_ERROR_SIZE;
+    int len = (int)min_size(failure->body.len, ALDER_ERROR_SIZE);
     return error_set(err, ALDER_IO, "the handler of '%s' failed with code %d: %.*s", address, failure->failure_code,
                      len, len ? (const char *)failure->body.data : "");
 }
@@ -65,37 +61,28 @@ static enum alder_status exchange(struct cli *cli, struct alder_bus *bus, const 
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
-    uint64_t timeout_ms = cli_number(cli, "timeout", PATIENCE_MS);
     struct alder_bus_send send = {.size = sizeof send, .wants_reply = true};
-    send.timeout_ms = timeout_ms > UINT32_MAX ? UINT32_MAX : timeout_ms == 0 ? 1 : (uint32_t)timeout_ms;
-    struct alder_header *headers = NULL;
-    TRY(cli_pairs(cli, "header", &headers, &send.header_count, err));
-    send.headers = headers;
+    send.timeout_ms = (uint32_t)max_u64(cli_number32(cli, "timeout", PATIENCE_MS), 1);
+    send.headers = cli_pairs(cli, "header", &send.header_count);
+    SCOPED(input_wipe_and_free)
     struct input input = {.fd = STDIN_FILENO, .record_max = ALDER_PAYLOAD_MAX, .whole = true};
     struct slice body = slice_from_text(cli_argument(cli, 1));
-    struct alder_bus *bus = NULL;
-    enum alder_status status = ALDER_OK;
     if (!cli_argument(cli, 1)) {
         input_prompt("the message");
-        status = input_wait(&input, &body, err);
+        TRY(input_wait(&input, &body, err));
     }
     send.body = (struct alder_bytes){body.data, body.len};
     if (!cli_has(cli, "timeout"))
         stop_after(PATIENCE_MS);
-    if (status == ALDER_OK)
-        status = alder_bus_open(&bus, cli->node, err);
-    if (status == ALDER_OK)
-        status = exchange(cli, bus, &send, err);
-    if (bus && status == ALDER_INTERRUPTED && stop_timed_out())
-        status = no_answer(cli_argument(cli, 0), &send, err);
+    struct alder_bus *bus;
+    TRY(alder_bus_open(&bus, cli->node, err));
+    enum alder_status status = exchange(cli, bus, &send, err);
     alder_bus_close(bus);
-    buffer_free(&input.data);
-    free(headers);
-    return status;
+    return status == ALDER_INTERRUPTED && stop_timed_out() ? no_answer(cli_argument(cli, 0), &send, err) : status;
 }
 
 static const struct option options[] = {
-    {"header", OPTION_TEXT, "NAME=VALUE", .help = "a header", .repeats = true},
+    {"header", OPTION_PAIR, "NAME=VALUE", .help = "a header", .repeats = true},
     {0},
 };
 

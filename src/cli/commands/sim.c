@@ -1,4 +1,3 @@
-/* alder sim */
 #include <errno.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -8,7 +7,6 @@
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
 #include "sim/sim.h"
-#include "json/writer.h"
 
 /* X(option, member of the plan, kind, what its value is called, help) */
 #define PLAN_OPTIONS(X)                                                                                                \
@@ -55,13 +53,6 @@ static const struct option report_options[] = {
     {0},
 };
 
-static uint64_t plan_value(const struct sim_plan *plan, size_t option)
-{
-    uint64_t value;
-    memcpy(&value, (const char *)plan + plan_offsets[option], sizeof value);
-    return value;
-}
-
 static enum alder_status read_plan(struct sim_plan *plan, const struct cli *cli, struct alder_error *err)
 {
     TRY(sim_scenario(plan, cli_argument(cli, 0), cli_number(cli, "seed", 1), err));
@@ -76,8 +67,8 @@ static enum alder_status read_plan(struct sim_plan *plan, const struct cli *cli,
 
 static void append_text(struct buffer *out, const char *lead, const char *text)
 {
-    buffer_append(out, lead, strlen(lead));
-    buffer_append(out, text, strlen(text));
+    buffer_append_text(out, lead);
+    buffer_append_text(out, text);
 }
 
 /* The command line that repeats the run, as a C string. */
@@ -111,8 +102,7 @@ static bool show_progress(const char *phase, uint64_t virtual_ms)
 
 static void print_json(const struct sim_outcome *outcome, const char *command)
 {
-    struct buffer *out = output_buffer();
-    json_put_open(out, NULL, '{');
+    struct buffer *out = output_open_object();
     json_put_text(out, "command", command);
     json_put_bool(out, "held", sim_first_broken(outcome) == NULL);
     for (size_t i = 0; i < outcome->figures.count; i++) {
@@ -132,11 +122,11 @@ static void print_json(const struct sim_outcome *outcome, const char *command)
     json_put_close(out, '}');
     json_put_open(out, "plan", '{');
     for (size_t i = 0; plan_options[i].name != NULL; i++)
-        json_put_uint(out, plan_options[i].name, plan_value(&outcome->plan, i));
+        json_put_uint(out, plan_options[i].name,
+                      *(const uint64_t *)(const void *)((const char *)&outcome->plan + plan_offsets[i]));
     json_put_close(out, '}');
     json_put_text(out, "caveat", sim_caveat);
-    json_put_close(out, '}');
-    output_end_line();
+    output_close_object();
 }
 
 static void print_table(const struct sim_outcome *outcome, const char *command)
@@ -170,31 +160,33 @@ static void print_table(const struct sim_outcome *outcome, const char *command)
 static enum alder_status write_report(FILE *file, const char *path, const struct sim_outcome *outcome,
                                       const char *command, struct alder_error *err)
 {
-    struct buffer page = {0};
+    SCOPED(buffer_free) struct buffer page = {0};
     sim_write_report(&page, outcome, command);
-    enum alder_status status = buffer_status(&page, err);
-    if (status == ALDER_OK && (fwrite(page.data, page.len, 1, file) != 1 || fflush(file) != 0))
-        status = error_system(err, errno, "cannot write %s", path);
-    buffer_free(&page);
-    return status;
+    TRY(buffer_status(&page, err));
+    if (fwrite(page.data, page.len, 1, file) != 1 || fflush(file) != 0)
+        return error_system(err, errno, "cannot write %s", path);
+    return ALDER_OK;
 }
 
-static enum alder_status simulate(const struct cli *cli, const struct sim_plan *plan, const char *command, FILE *report,
+static enum alder_status simulate(const struct cli *cli, const struct sim_plan *plan, FILE *report,
                                   struct alder_error *err)
 {
-    struct sim_outcome outcome;
+    SCOPED(buffer_free) struct buffer description = {0};
+    describe_command(&description, cli);
+    TRY(buffer_status(&description, err));
+    const char *command = (const char *)description.data;
+    SCOPED(sim_outcome_free) struct sim_outcome outcome = {0};
     enum alder_status status = sim_run(plan, show_progress, &outcome, err);
     output_transient(NULL);
-    if (status == ALDER_OK)
-        (cli->json ? print_json : print_table)(&outcome, command);
-    if (status == ALDER_OK && report != NULL)
-        status = write_report(report, cli_text(cli, "report"), &outcome, command, err);
+    TRY(status);
+    (cli->json ? print_json : print_table)(&outcome, command);
+    if (report != NULL)
+        TRY(write_report(report, cli_text(cli, "report"), &outcome, command, err));
     const struct sim_verdict *broken = sim_first_broken(&outcome);
-    if (status == ALDER_OK && broken != NULL)
-        status = error_set(err, ALDER_REJECTED, "a promise was broken: %s; to see it again, run: %s",
-                           broken->first_breach, command);
-    sim_outcome_free(&outcome);
-    return status;
+    if (broken == NULL)
+        return ALDER_OK;
+    return error_set(err, ALDER_REJECTED, "a promise was broken: %s; to see it again, run: %s", broken->first_breach,
+                     command);
 }
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
@@ -207,12 +199,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     FILE *report = path == NULL ? NULL : fopen(path, "we");
     if (path != NULL && report == NULL)
         return error_system(err, errno, "cannot write %s", path);
-    struct buffer command = {0};
-    describe_command(&command, cli);
-    enum alder_status status = buffer_status(&command, err);
-    if (status == ALDER_OK)
-        status = simulate(cli, &plan, (const char *)command.data, report, err);
-    buffer_free(&command);
+    enum alder_status status = simulate(cli, &plan, report, err);
     if (report != NULL)
         fclose(report);
     return status;

@@ -40,7 +40,7 @@ static void print_status(const struct cli *cli, const struct alder_node_info *in
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
-    struct alder_node_info *info;
+    SCOPED_RESULT struct alder_node_info *info = NULL;
     TRY(alder_node_info(cli->node, &info, err));
     if (cli->json) {
         json_put_status(output_buffer(), info);
@@ -48,7 +48,6 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     } else {
         print_status(cli, info);
     }
-    alder_free(info);
     return ALDER_OK;
 }
 

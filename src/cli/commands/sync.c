@@ -1,4 +1,3 @@
-#include <limits.h>
 
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
@@ -6,21 +5,16 @@
 #include "cli/text/values.h"
 #include "cli/topics/argument.h"
 #include "cli/topics/progress.h"
-#include "json/writer.h"
 
 enum { PATIENCE_MS = 30000, REQUEST_PATIENCE_MS = 3000, REQUEST_POLL_MS = 20 };
 
 static uint64_t count_seals(struct cli *cli, const char *topic)
 {
-    struct alder_topic_info *info;
-    if (alder_topic_info(cli->node, topic, &info, NULL) != ALDER_OK)
-        return 0;
-    uint64_t seals = info->seals + info->sync_done;
-    alder_free(info);
-    return seals;
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
+    return alder_topic_info(cli->node, topic, &info, NULL) == ALDER_OK ? info->seals + info->sync_done : 0;
 }
 
-/* Without --timeout, it goes on for as long as history keeps moving. */
+/* Without --timeout, the wait lasts for as long as history keeps moving. *agreed tells how it ended. */
 static enum alder_status wait_for_agreement(struct cli *cli, const char *topic, unsigned wanted, uint64_t end_ms,
                                             unsigned *agreed, struct alder_error *err)
 {
@@ -39,7 +33,7 @@ static enum alder_status wait_for_agreement(struct cli *cli, const char *topic, 
         }
     } while (status == ALDER_TIMEOUT && stop_ms_until(deadline_ms) > 0);
     progress_end(&progress);
-    return status;
+    return status == ALDER_TIMEOUT ? ALDER_OK : status;
 }
 
 /* A node that ends with the command would take its requests away before a publisher has had time to answer. It stays
@@ -84,35 +78,26 @@ static enum alder_status report(struct cli *cli, const struct alder_topic_info *
                     value_count_text(agreed, "other node").text);
         return ALDER_OK;
     }
-    struct buffer *out = output_buffer();
-    json_put_open(out, NULL, '{');
+    struct buffer *out = output_open_object();
     json_put_text(out, "topic", info->topic);
     json_put_uint(out, "events", info->events);
     json_put_uint(out, "agreed", agreed);
-    json_put_close(out, '}');
-    output_end_line();
+    output_close_object();
     return ALDER_OK;
 }
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
-    uint64_t wait = cli_number(cli, "wait", 1);
-    unsigned wanted = wait > UINT_MAX ? UINT_MAX : (unsigned)wait;
+    unsigned wanted = cli_number32(cli, "wait", 1), agreed = 0;
     uint64_t end_ms = stop_now_ms() + cli_number(cli, "timeout", UINT32_MAX);
-    char *topic;
+    SCOPED_RESULT char *topic = NULL;
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
     TRY(topic_argument_to_join(cli, cli_argument(cli, 0), &topic, err));
-    unsigned agreed = 0;
-    struct alder_topic_info *info = NULL;
-    enum alder_status status = wait_for_agreement(cli, topic, wanted, end_ms, &agreed, err);
-    if (status == ALDER_OK || status == ALDER_TIMEOUT)
-        status = alder_topic_info(cli->node, topic, &info, err);
-    if (status == ALDER_OK && !alder_is_served(cli->node))
-        status = wait_for_requests(cli, topic, end_ms, &info, err);
-    if (status == ALDER_OK)
-        status = report(cli, info, wanted, agreed, err);
-    alder_free(info);
-    alder_free(topic);
-    return status;
+    TRY(wait_for_agreement(cli, topic, wanted, end_ms, &agreed, err));
+    TRY(alder_topic_info(cli->node, topic, &info, err));
+    if (!alder_is_served(cli->node))
+        TRY(wait_for_requests(cli, topic, end_ms, &info, err));
+    return report(cli, info, wanted, agreed, err);
 }
 
 static const struct option options[] = {

@@ -3,14 +3,12 @@
 #ifdef ALDER_GATEWAY
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/io/output.h"
 #include "gateway/access/tokens.h"
-#include "json/writer.h"
 
-/* It fills a placeholder, so it must stay one plain segment. */
+/* The word fills a placeholder, so it must stay one plain segment. */
 static enum alder_status check_word(const char *option, const char *text, struct alder_error *err)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_:";
@@ -77,13 +75,9 @@ static enum alder_status create(void *context, struct alder_error *err)
     struct caller caller = {.kind = CALLER_TOKEN};
     TRY(read_word(caller.device, cli, "device", err));
     TRY(read_word(caller.tenant, cli, "tenant", err));
-    struct alder_strings scopes;
-    TRY(cli_texts(cli, "scope", &scopes, err));
-    enum alder_status status = ALDER_OK;
-    for (size_t i = 0; status == ALDER_OK && i < scopes.count; i++)
-        status = add_scopes(&caller, scopes.items[i], err);
-    free((void *)scopes.items);
-    TRY(status);
+    struct alder_strings scopes = cli_texts(cli, "scope");
+    for (size_t i = 0; i < scopes.count; i++)
+        TRY(add_scopes(&caller, scopes.items[i], err));
     TRY(read_identity(&caller, cli, err));
     char text[TOKEN_TEXT_SIZE];
     TRY(tokens_create(cli->folder, &caller, text, err));
@@ -94,12 +88,10 @@ static enum alder_status create(void *context, struct alder_error *err)
                     caller.id);
         return ALDER_OK;
     }
-    struct buffer *out = output_buffer();
-    json_put_open(out, NULL, '{');
+    struct buffer *out = output_open_object();
     json_put_text(out, "token", text);
     put_caller(out, &caller);
-    json_put_close(out, '}');
-    output_end_line();
+    output_close_object();
     return ALDER_OK;
 }
 
@@ -117,12 +109,10 @@ static void print_token(bool json, const struct token *token)
                     caller->tenant, caller->scopes[0] ? "  scopes " : "", caller->scopes);
         return;
     }
-    struct buffer *out = output_buffer();
-    json_put_open(out, NULL, '{');
+    struct buffer *out = output_open_object();
     put_caller(out, caller);
     json_put_text(out, "created", token->created);
-    json_put_close(out, '}');
-    output_end_line();
+    output_close_object();
 }
 
 static enum alder_status run_list(struct cli *cli, struct alder_error *err)

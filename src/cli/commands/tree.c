@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/map.h"
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
 #include "cli/topics/argument.h"
+#include "cli/topics/cid_map.h"
 #include "cli/topics/display.h"
 
 enum { EXCERPT_CHARACTERS = 60 };
@@ -30,6 +30,16 @@ struct tree {
     FILE *labels;
     struct buffer label;
 };
+
+static void tree_free(struct tree *tree)
+{
+    if (tree->labels)
+        (void)fclose(tree->labels);
+    buffer_free(&tree->label);
+    free(tree->vertices.items);
+    map_free(&tree->indexes);
+    alder_free(tree->names);
+}
 
 static void make_label(struct tree *tree, const struct alder_event *event, bool parent_missing)
 {
@@ -153,8 +163,7 @@ static enum alder_status draw(struct tree *tree, struct alder_reader *reader, st
     link_vertices(tree->vertices.items, (uint32_t)tree->vertices.count);
     unsigned column = 0;
     for (uint32_t at = 0; !output_failed() && (at = next_vertex(tree->vertices.items, at, &column));) {
-        if (stop_requested())
-            return error_set(err, ALDER_INTERRUPTED, "interrupted");
+        TRY(stop_check(err));
         TRY(draw_vertex(tree, at, column, err));
     }
     return ALDER_OK;
@@ -196,31 +205,15 @@ static enum alder_status print_dot(struct tree *tree, struct alder_reader *reade
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
     TRY(cli_exclude(cli, "dot", "json", err));
-    uint8_t seed[RANDOM_SEED_SIZE];
-    if (getentropy(seed, sizeof seed) != 0)
-        return error_system(err, errno, "cannot get random bytes");
-    char *topic;
+    SCOPED_RESULT char *topic = NULL;
+    SCOPED_READER struct alder_reader *reader = NULL;
     TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
-    struct tree tree = {.json = cli->json};
-    struct random random;
-    random_init(&random, seed);
-    map_init(&tree.indexes, sizeof(struct alder_cid), sizeof(uint32_t), &random);
-    struct alder_reader *reader = NULL;
-    enum alder_status status = alder_log(&reader, cli->node, topic, NULL, err);
+    TRY(alder_log(&reader, cli->node, topic, NULL, err));
+    SCOPED(tree_free) struct tree tree = {.json = cli->json, .indexes = cid_map(sizeof(uint32_t))};
     /* Names are this node's own, so a pipe, which may be compared with another node's, does not get them. */
-    if (status == ALDER_OK && output_is_terminal())
-        status = alder_names(cli->node, &tree.names, err);
-    if (status == ALDER_OK)
-        status = cli_has(cli, "dot") ? print_dot(&tree, reader, err) : draw(&tree, reader, err);
-    alder_reader_close(reader);
-    if (tree.labels)
-        (void)fclose(tree.labels);
-    buffer_free(&tree.label);
-    free(tree.vertices.items);
-    map_free(&tree.indexes);
-    alder_free(tree.names);
-    alder_free(topic);
-    return status;
+    if (output_is_terminal())
+        TRY(alder_names(cli->node, &tree.names, err));
+    return cli_has(cli, "dot") ? print_dot(&tree, reader, err) : draw(&tree, reader, err);
 }
 
 static const struct option options[] = {

@@ -2,12 +2,10 @@
 #include "cli/options/command.h"
 #include "cli/text/values.h"
 #include "cli/topics/argument.h"
-#include "json/writer.h"
 
 static void print_json(const struct alder_verify_report *report)
 {
-    struct buffer *out = output_buffer();
-    json_put_open(out, NULL, '{');
+    struct buffer *out = output_open_object();
     json_put_bool(out, "ok", report->faults == 0);
     json_put_uint(out, "topics", report->topics);
     json_put_uint(out, "seals", report->seals);
@@ -18,8 +16,7 @@ static void print_json(const struct alder_verify_report *report)
     json_put_uint(out, "dropped", report->dropped);
     json_put_uint(out, "lost", report->lost);
     json_put_strings(out, "findings", report->findings);
-    json_put_close(out, '}');
-    output_end_line();
+    output_close_object();
 }
 
 static void print_text(const struct alder_verify_report *report)
@@ -59,21 +56,20 @@ static enum alder_status conclude(const struct alder_verify_report *report, bool
     return ALDER_OK;
 }
 
+static enum alder_status verify(struct cli *cli, struct alder_error *err)
+{
+    SCOPED_RESULT char *topic = NULL;
+    SCOPED_RESULT struct alder_verify_report *report = NULL;
+    if (cli_argument(cli, 0))
+        TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
+    TRY(alder_verify(cli->node, topic, cli_has(cli, "repair"), &report, err));
+    (cli->json ? print_json : print_text)(report);
+    return conclude(report, cli_has(cli, "repair"), err);
+}
+
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
-    char *topic = NULL;
-    struct alder_verify_report *report = NULL;
-    enum alder_status status = ALDER_OK;
-    if (cli_argument(cli, 0))
-        status = topic_argument_held(cli, cli_argument(cli, 0), &topic, err);
-    if (status == ALDER_OK)
-        status = alder_verify(cli->node, topic, cli_has(cli, "repair"), &report, err);
-    if (status == ALDER_OK) {
-        (cli->json ? print_json : print_text)(report);
-        status = conclude(report, cli_has(cli, "repair"), err);
-    }
-    alder_free(report);
-    alder_free(topic);
+    enum alder_status status = verify(cli, err);
     return status == ALDER_CORRUPT ? ALDER_MALFORMED : status; /* Here, damage is a failed verification. */
 }
 

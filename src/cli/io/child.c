@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,7 +14,8 @@
 #include "cli/io/input.h"
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
-#include "json/writer.h"
+#include "cli/scope.h"
+#include "platform/file.h"
 
 /* Linux takes 128 KiB for one variable. */
 enum { VARIABLE_MAX = 120 << 10, REASON_MAX = 200 };
@@ -62,7 +62,7 @@ void child_set_event(struct child *child, const struct alder_event *event)
     child_set_headers(child, event->headers, event->header_count);
 }
 
-/* Its own variables, then those of ours that they do not replace. free() releases the list. */
+/* The child's own variables, then those of this process that they do not replace. free() releases the list. */
 static char **make_environment(const struct child *child)
 {
     size_t inherited = 0;
@@ -89,7 +89,7 @@ static char **make_environment(const struct child *child)
 /* Gives an errno value. */
 static int spawn(pid_t *pid, const struct child *child, int stdin_fd, int headers_fd, int stdout_fd)
 {
-    char **environment = child->variables.failed ? NULL : make_environment(child);
+    SCOPED_MEMORY char **environment = child->variables.failed ? NULL : make_environment(child);
     if (!environment)
         return ENOMEM;
     posix_spawn_file_actions_t actions;
@@ -114,14 +114,13 @@ static int spawn(pid_t *pid, const struct child *child, int stdin_fd, int header
                            child->headers.len > VARIABLE_MAX ? reading_headers : plain, environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
-    free(environment);
     return code;
 }
 
 /* A file in memory and not a pipe, so that a command that reads late, or never, blocks nothing. -1 with errno. */
 static int open_input(struct slice input)
 {
-    int fd = memfd_create("event", MFD_CLOEXEC);
+    int fd = file_open_in_memory("event");
     for (size_t done = 0; fd >= 0 && done < input.len;) {
         ssize_t written = pwrite(fd, input.data + done, input.len - done, (off_t)done);
         if (written < 0) {
@@ -150,7 +149,7 @@ static enum alder_status supervise(struct child *child, pid_t pid, int output_fd
     enum alder_status status = child->captures ? capture(child, output_fd, err) : ALDER_OK;
     if (status == ALDER_LIMIT)
         kill(pid, SIGKILL);
-    /* It is reaped only once the signal handler has let go of its id. */
+    /* The child is reaped only once the signal handler has let go of its id. */
     siginfo_t end = {0};
     int waited;
     while ((waited = waitid(P_PID, (id_t)pid, &end, WEXITED | WNOWAIT)) < 0 && errno == EINTR)
@@ -160,9 +159,7 @@ static enum alder_status supervise(struct child *child, pid_t pid, int output_fd
     stop_watch_child(0);
     waitpid(pid, NULL, 0);
     child->exit_code = end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
-    if (status == ALDER_OK && child->exit_code != 0 && stop_requested())
-        return error_set(err, ALDER_INTERRUPTED, "interrupted");
-    return status;
+    return status == ALDER_OK && child->exit_code != 0 ? stop_check(err) : status;
 }
 
 /* A command that decides something must not do so without the headers, which a program that it runs would lack. */
@@ -182,32 +179,32 @@ static enum alder_status check_headers(struct child *child, struct alder_error *
     return ALDER_OK;
 }
 
-enum alder_status child_run(struct child *child, struct slice input, struct alder_error *err)
+/* Gives an errno value. *output_fd is the pipe from a child that captures. */
+static int start(pid_t *pid, int *output_fd, struct child *child, struct slice input)
 {
-    TRY(check_headers(child, err));
     int ends[2] = {-1, -1};
-    pid_t pid = 0;
-    int input_fd = open_input(input);
-    int headers_fd = input_fd >= 0 ? open_input(buffer_view(&child->headers)) : -1;
-    bool ready = headers_fd >= 0 && (!child->captures || pipe2(ends, O_CLOEXEC) == 0);
-    int code = ready ? 0 : errno;
+    SCOPED_FD int input_fd = open_input(input);
+    SCOPED_FD int headers_fd = input_fd >= 0 ? open_input(buffer_view(&child->headers)) : -1;
+    if (headers_fd < 0 || (child->captures && pipe2(ends, O_CLOEXEC) != 0))
+        return errno;
     char path[32];
     (void)snprintf(path, sizeof path, "/dev/fd/%d", headers_fd);
     child_set(child, "ALDER_HEADERS_FILE", path);
-    if (ready)
-        code = spawn(&pid, child, input_fd, headers_fd, ends[1]);
-    if (headers_fd >= 0)
-        close(headers_fd);
+    int code = spawn(pid, child, input_fd, headers_fd, ends[1]);
+    scope_close_fd(&ends[1]);
+    *output_fd = ends[0];
+    return code;
+}
+
+enum alder_status child_run(struct child *child, struct slice input, struct alder_error *err)
+{
+    TRY(check_headers(child, err));
+    pid_t pid = 0;
+    SCOPED_FD int output_fd = -1;
+    int code = start(&pid, &output_fd, child, input);
     buffer_clear(&child->variables);
-    if (input_fd >= 0)
-        close(input_fd);
-    if (ends[1] >= 0)
-        close(ends[1]);
-    enum alder_status status =
-        code == 0 ? supervise(child, pid, ends[0], err) : error_system(err, code, "cannot run '%s'", child->command);
-    if (ends[0] >= 0)
-        close(ends[0]);
-    return status;
+    return code == 0 ? supervise(child, pid, output_fd, err)
+                     : error_system(err, code, "cannot run '%s'", child->command);
 }
 
 void child_reason(const struct child *child, char out[ALDER_ERROR_SIZE])

@@ -61,3 +61,8 @@ void input_prompt(const char *what)
     if (isatty(STDIN_FILENO))
         output_note("type %s; Ctrl-D ends the input", what);
 }
+
+void input_wipe_and_free(struct input *input)
+{
+    buffer_wipe_and_free(&input->data);
+}

@@ -27,5 +27,6 @@ enum alder_status input_take(struct input *input, struct slice *record, struct a
 enum alder_status input_wait(struct input *input, struct slice *record, struct alder_error *err);
 /* Tells someone at a terminal that the command waits for them to type `what`. */
 void input_prompt(const char *what);
+void input_wipe_and_free(struct input *input);
 
 #endif

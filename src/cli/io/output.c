@@ -10,9 +10,8 @@
 
 #include "base/characters.h"
 #include "cli/io/stop.h"
-#include "json/writer.h"
 
-enum { GATHER_BYTES = 60 << 10, LABEL_WIDTH = 14 };
+enum { GATHER_BYTES = 60 << 10 };
 
 static struct buffer waiting;
 static uint64_t flushed_bytes, written_bytes; /* They part once a write has failed. */
@@ -80,22 +79,15 @@ void output_text(const char *format, ...)
     va_end(arguments);
 }
 
-void output_line(const char *format, ...)
+struct buffer *output_open_object(void)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    append_escaped(&waiting, format, arguments);
-    va_end(arguments);
-    output_end_line();
+    json_put_open(&waiting, NULL, '{');
+    return &waiting;
 }
 
-void output_field(const char *label, const char *format, ...)
+void output_close_object(void)
 {
-    output_text("%-*s", LABEL_WIDTH, label);
-    va_list arguments;
-    va_start(arguments, format);
-    append_escaped(&waiting, format, arguments);
-    va_end(arguments);
+    json_put_close(&waiting, '}');
     output_end_line();
 }
 
@@ -134,8 +126,8 @@ static enum alder_status write_waiting(struct alder_error *err)
         size_t len = waiting.len - done;
         if (stop_requested()) {
             if (poll(&room, 1, 0) != 1)
-                return error_set(err, ALDER_INTERRUPTED, "interrupted");
-            len = len < ATOMIC_WRITE_MAX ? len : ATOMIC_WRITE_MAX;
+                return stop_check(err);
+            len = min_size(len, ATOMIC_WRITE_MAX);
         }
         ssize_t written = write(STDOUT_FILENO, waiting.data + done, len);
         written_bytes += written > 0 ? (size_t)written : 0;
@@ -198,30 +190,16 @@ static void write_stderr(struct slice text, bool is_transient)
     pthread_mutex_unlock(&stderr_lock);
 }
 
-__attribute__((format(printf, 2, 0))) static void write_note(const char *prefix, const char *format, va_list arguments)
+void output_plain_note(const char *format, ...)
 {
     struct buffer line = {0};
-    buffer_append_text(&line, prefix);
+    va_list arguments;
+    va_start(arguments, format);
     append_escaped(&line, format, arguments);
+    va_end(arguments);
     buffer_append_byte(&line, '\n');
     write_stderr(line.failed ? slice_from_text("alder: out of memory\n") : buffer_view(&line), false);
     buffer_free(&line);
-}
-
-void output_note(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    write_note("alder: ", format, arguments);
-    va_end(arguments);
-}
-
-void output_plain_note(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    write_note("", format, arguments);
-    va_end(arguments);
 }
 
 void output_transient(const char *text)

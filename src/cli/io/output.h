@@ -3,7 +3,7 @@
 #ifndef ALDER_CLI_IO_OUTPUT_H
 #define ALDER_CLI_IO_OUTPUT_H
 
-#include "base/bytes.h"
+#include "json/writer.h"
 
 /* What waits to be written. Append to it, then end the line. Stdout serves one thread. */
 struct buffer *output_buffer(void);
@@ -12,9 +12,12 @@ void output_end_record(void);
 void output_end_line(void);
 /* Appends formatted text, with control characters escaped; the second also ends the line. */
 void output_text(const char *format, ...) ERROR_FORMAT(1);
-void output_line(const char *format, ...) ERROR_FORMAT(1);
+#define output_line(...) (output_text(__VA_ARGS__), output_end_line())
 /* A line of a report: a label in a column of its own, then the formatted value. */
-void output_field(const char *label, const char *format, ...) ERROR_FORMAT(2);
+#define output_field(label, ...) (output_text("%-14s", label), output_line(__VA_ARGS__))
+/* Around a line that is one JSON object. The first gives the buffer to put its members in. */
+struct buffer *output_open_object(void);
+void output_close_object(void);
 /* A command's one result: the line `text`, or with json the line {key: text}. */
 void output_result(bool json, const char *key, const char *text);
 /* Exact bytes for a pipe or a file; for a terminal, escaped lines. */
@@ -30,9 +33,9 @@ uint64_t output_offset(void);
 uint64_t output_written(void);
 bool output_is_terminal(void);
 
-/* A line on stderr, escaped, after "alder: " or (the second) as it is. Any thread may call these. */
-void output_note(const char *format, ...) ERROR_FORMAT(1);
+/* A line on stderr, escaped. Any thread may call these. */
 void output_plain_note(const char *format, ...) ERROR_FORMAT(1);
+#define output_note(...) output_plain_note("alder: " __VA_ARGS__)
 /* Shows a line on stderr, if that is a terminal, until the next one, a note, or data for the terminal replaces it.
  * NULL removes it. */
 void output_transient(const char *text);

@@ -5,12 +5,13 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/eventfd.h>
 #include <sys/time.h>
-#include <time.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "base/error.h"
+#include "base/number.h"
+#include "platform/wait.h"
 
 enum { TICK_MS = 250, CLOSING_MS = 1500, OWN_TIME_OUT_GRACE_MS = 1000 };
 
@@ -31,7 +32,7 @@ static void on_signal(int number)
     pid_t child = watched_child;
     if (child > 0)
         kill(child, SIGTERM);
-    eventfd_write(wake_fd, 1);
+    wake_signal(wake_fd);
     errno = saved_errno;
 }
 
@@ -57,7 +58,7 @@ static void on_alarm(int number)
 
 enum alder_status stop_install(struct alder_error *err)
 {
-    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    wake_fd = wake_open();
     if (wake_fd < 0)
         return error_system(err, errno, "cannot set up signal handling");
     /* Without SA_RESTART, so that a write to a full pipe returns. */
@@ -79,9 +80,8 @@ void stop_after(uint64_t timeout_ms)
 {
     if (cause)
         return;
-    uint64_t seconds = timeout_ms / 1000;
     struct itimerval timer = {.it_interval.tv_usec = (suseconds_t)TICK_MS * 1000,
-                              .it_value = {.tv_sec = seconds > INT_MAX ? INT_MAX : (time_t)seconds,
+                              .it_value = {.tv_sec = (time_t)min_u64(timeout_ms / 1000, INT_MAX),
                                            .tv_usec = (suseconds_t)(timeout_ms % 1000 * 1000 + 1)}};
     setitimer(ITIMER_REAL, &timer, NULL);
 }
@@ -115,6 +115,11 @@ void stop_watch_child(pid_t child)
         kill(child, SIGTERM);
 }
 
+enum alder_status stop_check(struct alder_error *err)
+{
+    return cause ? error_set(err, ALDER_INTERRUPTED, "interrupted") : ALDER_OK;
+}
+
 bool stop_requested(void)
 {
     return cause != 0;
@@ -140,20 +145,16 @@ enum alder_status stop_poll(struct pollfd *fds, size_t count, int timeout_ms, st
         return error_system(err, errno, "cannot wait for input");
     for (size_t i = 0; i < count; i++)
         fds[i].revents = all[i + 1].revents;
-    return cause ? error_set(err, ALDER_INTERRUPTED, "interrupted") : ALDER_OK;
+    return stop_check(err);
 }
 
 uint64_t stop_now_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return uv_hrtime() / 1000000;
 }
 
 int stop_ms_until(uint64_t deadline_ms)
 {
     uint64_t now_ms = stop_now_ms();
-    if (deadline_ms <= now_ms)
-        return 0;
-    return deadline_ms - now_ms > INT_MAX ? INT_MAX : (int)(deadline_ms - now_ms);
+    return deadline_ms <= now_ms ? 0 : (int)min_u64(deadline_ms - now_ms, INT_MAX);
 }

@@ -24,6 +24,8 @@ void stop_settle(int exit_code);
 void stop_watch_node(struct alder_node *node);
 void stop_watch_child(pid_t child);
 
+/* ALDER_INTERRUPTED once a stop has come. */
+enum alder_status stop_check(struct alder_error *err);
 bool stop_requested(void);
 bool stop_timed_out(void);
 /* Dies of the signal that asked for the stop, so that the shell learns what ended the command. */

@@ -6,7 +6,6 @@
 #include <strings.h>
 #include <sys/time.h>
 
-#include "cli/options/gateway_settings.h"
 #include "cli/text/values.h"
 
 const struct option common_options[] = {
@@ -54,10 +53,10 @@ const struct option *command_option(const struct command *command, const char *n
     return option;
 }
 
-static const struct setting *find_setting(const struct cli *cli, const char *name)
+static struct setting *find_setting(const struct cli *cli, const char *name)
 {
     assert(command_option(cli->command, name));
-    for (size_t i = cli->settings.count; i-- > 0;)
+    for (size_t i = 0; i < cli->settings.count; i++)
         if (strcmp(cli->settings.items[i].option->name, name) == 0)
             return &cli->settings.items[i];
     return NULL;
@@ -70,8 +69,14 @@ bool cli_has(const struct cli *cli, const char *name)
 
 const char *cli_text(const struct cli *cli, const char *name)
 {
+    struct alder_strings texts = cli_texts(cli, name);
+    return texts.count > 0 ? texts.items[texts.count - 1] : NULL;
+}
+
+const char *cli_typed(const struct cli *cli, const char *name)
+{
     const struct setting *setting = find_setting(cli, name);
-    return setting ? setting->text : NULL;
+    return setting && setting->typed_count > 0 ? cli_text(cli, name) : NULL;
 }
 
 uint64_t cli_number(const struct cli *cli, const char *name, uint64_t if_absent)
@@ -80,60 +85,23 @@ uint64_t cli_number(const struct cli *cli, const char *name, uint64_t if_absent)
     return setting ? setting->number : if_absent;
 }
 
-bool cli_was_typed(const struct cli *cli, const char *name)
+uint32_t cli_number32(const struct cli *cli, const char *name, uint32_t if_absent)
+{
+    return (uint32_t)min_u64(cli_number(cli, name, if_absent), UINT32_MAX);
+}
+
+struct alder_strings cli_texts(const struct cli *cli, const char *name)
 {
     const struct setting *setting = find_setting(cli, name);
-    return setting && !setting->from_config;
+    return setting ? (struct alder_strings){(const char *const *)setting->texts.items, setting->texts.count}
+                   : (struct alder_strings){0};
 }
 
-enum alder_status cli_texts(const struct cli *cli, const char *name, struct alder_strings *out, struct alder_error *err)
+const struct alder_header *cli_pairs(const struct cli *cli, const char *name, size_t *count)
 {
-    const struct option *option = command_option(cli->command, name);
-    assert(option && option->repeats);
-    const char **items = calloc(cli->settings.count + 1, sizeof *items);
-    if (!items)
-        return error_no_memory(err);
-    size_t count = 0;
-    for (size_t i = 0; i < cli->settings.count; i++)
-        if (cli->settings.items[i].option == option)
-            items[count++] = cli->settings.items[i].text;
-    *out = (struct alder_strings){items, count};
-    return ALDER_OK;
-}
-
-static enum alder_status split_pairs(struct alder_header **out, struct alder_strings texts, const char *option,
-                                     struct alder_error *err)
-{
-    size_t size = texts.count * sizeof **out + 1;
-    for (size_t i = 0; i < texts.count; i++) {
-        if (texts.items[i][0] == '=' || !strchr(texts.items[i], '='))
-            return error_set(err, ALDER_INVALID, "--%s: '%.60s' is not NAME=VALUE", option, texts.items[i]);
-        size += strlen(texts.items[i]) + 1;
-    }
-    struct alder_header *pairs = malloc(size);
-    if (!pairs)
-        return error_no_memory(err);
-    char *at = (char *)(pairs + texts.count);
-    for (size_t i = 0; i < texts.count; i++) {
-        char *name = at;
-        at = stpcpy(at, texts.items[i]) + 1;
-        size_t len = strcspn(name, "=");
-        name[len] = '\0';
-        pairs[i] = (struct alder_header){name, name + len + 1};
-    }
-    *out = pairs;
-    return ALDER_OK;
-}
-
-enum alder_status cli_pairs(const struct cli *cli, const char *option, struct alder_header **out, size_t *count,
-                            struct alder_error *err)
-{
-    struct alder_strings texts;
-    TRY(cli_texts(cli, option, &texts, err));
-    enum alder_status status = split_pairs(out, texts, option, err);
-    *count = status == ALDER_OK ? texts.count : 0;
-    free((void *)texts.items);
-    return status;
+    const struct setting *setting = find_setting(cli, name);
+    *count = setting ? setting->pairs.count : 0;
+    return setting ? setting->pairs.items : NULL;
 }
 
 const char *cli_argument(const struct cli *cli, size_t index)
@@ -176,67 +144,71 @@ static enum alder_status parse_choice(uint64_t *out, const char *choices, const 
     return error_set(err, ALDER_INVALID, "'%.60s' is not one of %s", text, choices);
 }
 
-static enum alder_status parse_value(uint64_t *out, const struct option *option, const char *text,
-                                     struct alder_error *err)
+enum alder_status option_parse(uint64_t *number, const struct option *option, const char *text, struct alder_error *err)
 {
     struct timeval now;
     switch (option->kind) {
     case OPTION_FLAG:
         return ALDER_OK;
+    case OPTION_PAIR:
+        return *text != '=' && strchr(text, '=') ? ALDER_OK
+                                                 : error_set(err, ALDER_INVALID, "'%.60s' is not NAME=VALUE", text);
     case OPTION_CHOICE:
-        return parse_choice(out, option->value, text, err);
+        return parse_choice(number, option->value, text, err);
     case OPTION_NUMBER:
-        return value_number(out, text, err);
+        return value_number(number, text, err);
     case OPTION_PERCENT:
-        return value_percent(out, text, err);
+        return value_percent(number, text, err);
     case OPTION_SIZE:
-        return value_size(out, text, err);
+        return value_size(number, text, err);
     case OPTION_SECONDS:
-        return value_duration(out, text, 1000, err);
+        return value_duration(number, text, 1000, err);
     case OPTION_MILLISECONDS:
-        return value_duration(out, text, 1, err);
+        return value_duration(number, text, 1, err);
     case OPTION_TIME:
         gettimeofday(&now, NULL);
-        return value_time(out, text, (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_usec, err);
+        return value_time(number, text, (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_usec, err);
     default: /* An empty value is nearly always an unset shell variable. */
         return *text ? ALDER_OK : error_set(err, ALDER_INVALID, "the value is empty; give %s", option->value);
     }
 }
 
-enum alder_status cli_check(const struct option *option, const char *text, struct alder_error *err)
-{
-    uint64_t number;
-    return parse_value(&number, option, text, err);
-}
-
 enum alder_status cli_set(struct cli *cli, const struct option *option, const char *text, bool from_config,
                           struct alder_error *err)
 {
-    struct setting setting = {.option = option, .from_config = from_config};
-    TRY(parse_value(&setting.number, option, text, err));
-    setting.text = strdup(text);
-    /* The last setting of an option wins, so those from the file go before all that were typed. */
-    size_t place = cli->settings.count;
-    while (from_config && place > 0 && !cli->settings.items[place - 1].from_config)
-        place--;
-    struct setting *added = setting.text ? ARRAY_INSERT(&cli->settings, place) : NULL;
-    if (!added) {
-        free(setting.text);
+    uint64_t number = 0;
+    TRY(option_parse(&number, option, text, err));
+    struct setting *setting = find_setting(cli, option->name);
+    if (!setting && !(setting = ARRAY_PUSH(&cli->settings)))
         return error_no_memory(err);
-    }
-    *added = setting;
-    return ALDER_OK;
+    setting->option = option;
+    if (!from_config || setting->typed_count == 0)
+        setting->number = number;
+    char **copy = ARRAY_INSERT(&setting->texts, setting->texts.count - (from_config ? setting->typed_count : 0));
+    if (!copy || !(*copy = strdup(text)))
+        return error_no_memory(err);
+    setting->typed_count += !from_config;
+    if (option->kind != OPTION_PAIR)
+        return ALDER_OK;
+    struct alder_header *pair = ARRAY_PUSH(&setting->pairs);
+    if (pair)
+        *pair = (struct alder_header){strndup(text, strcspn(text, "=")), strchr(*copy, '=') + 1};
+    return pair && pair->name ? ALDER_OK : error_no_memory(err);
 }
 
 void cli_free(struct cli *cli)
 {
-    for (size_t i = 0; i < cli->settings.count; i++)
-        free(cli->settings.items[i].text);
+    for (size_t i = 0; i < cli->settings.count; i++) {
+        struct setting *setting = &cli->settings.items[i];
+        for (size_t j = 0; j < setting->texts.count; j++)
+            free(setting->texts.items[j]);
+        for (size_t j = 0; j < setting->pairs.count; j++)
+            free((void *)setting->pairs.items[j].name);
+        free(setting->texts.items);
+        free(setting->pairs.items);
+    }
     free(cli->settings.items);
     free(cli->arguments.items);
     free(cli->folder);
-    if (cli->gateway_settings)
-        gateway_settings_free(cli->gateway_settings);
-    free(cli->gateway_settings);
-    *cli = (struct cli){0};
+    gateway_settings_free(&cli->gateway_settings);
 }

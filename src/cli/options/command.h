@@ -6,11 +6,14 @@
 #include "alder.h"
 #include "base/array.h"
 #include "base/bytes.h"
+#include "cli/options/gateway_settings.h"
+#include "cli/scope.h"
 
 /* The parser checks a value by its kind, so a command only sees good ones. */
 enum option_kind {
     OPTION_FLAG,
     OPTION_TEXT,
+    OPTION_PAIR,   /* NAME=VALUE. */
     OPTION_CHOICE, /* One of the words in `value`, such as "last-seen|custom". Its number counts from 0. */
     OPTION_FILE,
     OPTION_FOLDER,
@@ -55,12 +58,13 @@ struct command {
     bool times_itself;  /* It applies --timeout. For the others, the time running out is a stop (see stop.h). */
 };
 
-/* One option as given, on the command line or in alder.ini. */
+/* What was given for one option. */
 struct setting {
     const struct option *option;
-    char *text;
+    ARRAY_OF(char *) texts; /* Those of alder.ini, then those that were typed. The last one wins. */
+    size_t typed_count;
     uint64_t number;
-    bool from_config;
+    ARRAY_OF(struct alder_header) pairs; /* The names are owned, and the values point into `texts`. */
 };
 
 /* One run of the program. */
@@ -71,7 +75,7 @@ struct cli {
     ARRAY_OF(struct setting) settings;
     bool json;
     char *folder;
-    struct gateway_settings *gateway_settings; /* From alder.ini. */
+    struct gateway_settings gateway_settings; /* From alder.ini. */
     struct alder_node *node;
 };
 
@@ -85,25 +89,24 @@ const struct option *command_option(const struct command *command, const char *n
 
 /* What was given. The name must be one of the command's options, or a common one. */
 bool cli_has(const struct cli *cli, const char *name);
-/* Whether it was given on the command line, and not only in alder.ini. */
-bool cli_was_typed(const struct cli *cli, const char *name);
-/* NULL if absent. */
+/* NULL if absent; for the second, also if only alder.ini gives it. */
 const char *cli_text(const struct cli *cli, const char *name);
+const char *cli_typed(const struct cli *cli, const char *name);
+/* At most UINT32_MAX for the second. */
 uint64_t cli_number(const struct cli *cli, const char *name, uint64_t if_absent);
-/* The values of an option that repeats, in order. free() releases out->items. */
-enum alder_status cli_texts(const struct cli *cli, const char *name, struct alder_strings *out,
-                            struct alder_error *err);
-/* The same, each split as NAME=VALUE. One free() releases *out. */
-enum alder_status cli_pairs(const struct cli *cli, const char *option, struct alder_header **out, size_t *count,
-                            struct alder_error *err);
+uint32_t cli_number32(const struct cli *cli, const char *name, uint32_t if_absent);
+/* These two lend all the values of an option that repeats, in order. */
+struct alder_strings cli_texts(const struct cli *cli, const char *name);
+const struct alder_header *cli_pairs(const struct cli *cli, const char *name, size_t *count);
 /* NULL if there are not that many. */
 const char *cli_argument(const struct cli *cli, size_t index);
 /* ALDER_INVALID if both options are given; or, for the second call, if `name` is given and `needed` is not. */
 enum alder_status cli_exclude(const struct cli *cli, const char *one, const char *other, struct alder_error *err);
 enum alder_status cli_require(const struct cli *cli, const char *name, const char *needed, struct alder_error *err);
 
-/* Checks a value by its option's kind. The error does not name the option. */
-enum alder_status cli_check(const struct option *option, const char *text, struct alder_error *err);
+/* Checks a value by its option's kind, and gives its number if it has one. The error does not name the option. */
+enum alder_status option_parse(uint64_t *number, const struct option *option, const char *text,
+                               struct alder_error *err);
 /* The same, and records a copy. */
 enum alder_status cli_set(struct cli *cli, const struct option *option, const char *text, bool from_config,
                           struct alder_error *err);

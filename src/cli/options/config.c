@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/options/gateway_settings.h"
 #include "cli/options/parse.h"
 #include "cli/text/suggest.h"
 
@@ -34,13 +33,13 @@ static enum alder_status check_may_run(const struct cli *cli, struct alder_error
     return error_set(err, ALDER_INVALID, "root runs no command from a user's file; start the node as that user");
 }
 
-/* Asking for the network, or for none, on the command line sets the opposite wish in the file aside. */
+/* Asking for the network, or for none, on the command line overrules the opposite wish in the file. */
 static bool is_overruled(const struct cli *cli, const char *name)
 {
     static const char *const online[] = {"peer", "listen", "lan"};
     for (size_t i = 0; i < sizeof online / sizeof online[0]; i++)
-        if ((strcmp(name, online[i]) == 0 && cli_was_typed(cli, "offline")) ||
-            (strcmp(name, "offline") == 0 && cli_was_typed(cli, online[i])))
+        if ((strcmp(name, online[i]) == 0 && cli_typed(cli, "offline")) ||
+            (strcmp(name, "offline") == 0 && cli_typed(cli, online[i])))
             return true;
     return false;
 }
@@ -53,36 +52,26 @@ static enum alder_status add_option(struct cli *cli, const struct alder_setting 
         return unknown_key(node, setting->key, err);
     bool applies = command_option(cli->command, option->name) == option && !is_overruled(cli, option->name) &&
                    (option->kind != OPTION_FLAG || strcmp(setting->value, "true") == 0);
-    enum alder_status status =
-        applies ? cli_set(cli, option, setting->value, true, err) : cli_check(option, setting->value, err);
-    if (status == ALDER_OK && applies && option->kind == OPTION_SHELL && !cli_was_typed(cli, option->name))
+    enum alder_status status = applies ? cli_set(cli, option, setting->value, true, err)
+                                       : option_parse(&(uint64_t){0}, option, setting->value, err);
+    if (status == ALDER_OK && applies && option->kind == OPTION_SHELL && !cli_typed(cli, option->name))
         status = check_may_run(cli, err);
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "%s", option->name);
 }
 
-static enum alder_status add_settings(struct cli *cli, const struct alder_settings *settings, struct alder_error *err)
+enum alder_status config_apply(struct cli *cli, struct alder_error *err)
 {
+    gateway_settings_init(&cli->gateway_settings);
+    SCOPED_RESULT struct alder_settings *settings = NULL;
+    TRY(alder_settings(cli->folder, &settings, err));
     for (size_t i = 0; i < settings->count; i++) {
         const struct alder_setting *setting = settings->items[i];
         enum alder_status status = strcmp(setting->section, "node") == 0
                                        ? add_option(cli, setting, err)
-                                       : gateway_settings_add(cli->gateway_settings, setting, err);
+                                       : gateway_settings_add(&cli->gateway_settings, setting, err);
         if (status != ALDER_OK)
             return error_wrap(err, status == ALDER_NO_MEMORY ? status : ALDER_INVALID, "%s/alder.ini, line %u",
                               cli->folder, setting->line);
     }
     return ALDER_OK;
-}
-
-enum alder_status config_apply(struct cli *cli, struct alder_error *err)
-{
-    cli->gateway_settings = malloc(sizeof *cli->gateway_settings);
-    if (!cli->gateway_settings)
-        return error_no_memory(err);
-    gateway_settings_init(cli->gateway_settings);
-    struct alder_settings *settings;
-    TRY(alder_settings(cli->folder, &settings, err));
-    enum alder_status status = add_settings(cli, settings, err);
-    alder_free(settings);
-    return status;
 }

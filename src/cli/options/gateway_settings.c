@@ -45,19 +45,19 @@ void gateway_settings_init(struct gateway_settings *settings)
 }
 
 /* A line may list several, with commas or blanks between them. */
-static enum alder_status add_words(struct words *words, struct alder_strings *view, const char *value, bool origins,
+static enum alder_status add_words(word_list *words, struct alder_strings *view, const char *value, bool origins,
                                    struct alder_error *err)
 {
     static const char separators[] = ", \t";
     for (const char *at = value; *(at += strspn(at, separators)); at += strcspn(at, separators)) {
-        char **slot = ARRAY_PUSH(&words->all);
+        char **slot = ARRAY_PUSH(words);
         if (!slot || !(*slot = strndup(at, strcspn(at, separators))))
             return error_no_memory(err);
         if (origins != (strstr(*slot, "://") != NULL))
             return error_set(err, ALDER_INVALID, "'%s' is not %s", *slot,
                              origins ? "an origin, such as https://app.example" : "a host name, such as hub.example");
     }
-    *view = (struct alder_strings){(const char *const *)words->all.items, words->all.count};
+    *view = (struct alder_strings){(const char *const *)words->items, words->count};
     return ALDER_OK;
 }
 
@@ -107,11 +107,11 @@ enum alder_status gateway_settings_add(struct gateway_settings *settings, const 
     return access_add_rule(&settings->options.rules, allows, setting->value, err);
 }
 
-static void free_words(struct words *words)
+static void free_words(word_list *words)
 {
-    for (size_t i = 0; i < words->all.count; i++)
-        free(words->all.items[i]);
-    free(words->all.items);
+    for (size_t i = 0; i < words->count; i++)
+        free(words->items[i]);
+    free(words->items);
 }
 
 void gateway_settings_free(struct gateway_settings *settings)

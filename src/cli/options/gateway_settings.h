@@ -4,11 +4,11 @@
 
 #include "gateway/gateway.h"
 
+typedef ARRAY_OF(char *) word_list;
+
 struct gateway_settings {
     struct gateway_options options; /* Its limits, rules, hosts and origins. */
-    struct words {
-        ARRAY_OF(char *) all;
-    } hosts, origins;
+    word_list hosts, origins;
     uint32_t numbers_seen; /* A bit for each key that takes a number. */
 };
 

@@ -8,7 +8,8 @@
 #include "cli/text/suggest.h"
 #include "cli/topics/selection.h"
 
-/* Whether the text is a bare name that matches no held topic, and can name an open one. */
+/* Whether the text is a bare name that matches no held topic, and can name an open one. Notes a foreign wildcard in it.
+ */
 static bool resolve_as_open(struct cli *cli, const char *text, char **out)
 {
     char *spelling;
@@ -16,6 +17,8 @@ static bool resolve_as_open(struct cli *cli, const char *text, char **out)
         return false;
     bool resolved = alder_topic_resolve(cli->node, spelling, out, NULL) == ALDER_OK;
     free(spelling);
+    if (resolved)
+        selection_note_foreign_wildcard(text, '.');
     return resolved;
 }
 
@@ -43,50 +46,37 @@ enum alder_status topic_argument_to_join(struct cli *cli, const char *text, char
         TRY(alder_start(cli->node, err));
         status = alder_topic_resolve(cli->node, text, out, err);
     }
-    char *open;
-    if (status != ALDER_NOT_FOUND || !resolve_as_open(cli, text, &open))
+    if (status != ALDER_NOT_FOUND || !resolve_as_open(cli, text, out))
         return status;
-    selection_note_foreign_wildcard(text, '.');
-    if (cli_has(cli, "strict")) {
-        error_set(err, ALDER_REJECTED,
-                  "this node holds no topic named '%s', and --strict refuses the open one; write @OWNER/NAME or %s",
-                  text, open);
-        alder_free(open);
-        return ALDER_REJECTED;
-    }
+    if (cli_has(cli, "strict"))
+        return error_set(
+            err, ALDER_REJECTED,
+            "this node holds no topic named '%s', and --strict refuses the open one; write @OWNER/NAME or %s", text,
+            *out);
     output_note("using the open topic %s: anyone can read and write it ('alder topic create' makes one with rules)",
-                open);
-    *out = open;
+                *out);
     return ALDER_OK;
 }
 
 enum alder_status topic_argument_held(struct cli *cli, const char *text, char **out, struct alder_error *err)
 {
     enum alder_status status = alder_topic_resolve(cli->node, text, out, err);
-    char *open;
-    struct alder_strings *held;
-    if (status != ALDER_NOT_FOUND || !resolve_as_open(cli, text, &open))
+    if (status != ALDER_NOT_FOUND || !resolve_as_open(cli, text, out))
         return status;
-    alder_free(open);
-    selection_note_foreign_wildcard(text, '.');
+    SCOPED_RESULT struct alder_strings *held = NULL;
     TRY(alder_topic_list(cli->node, NULL, &held, err));
     struct suggestion suggestion = {.typed = text};
-    const char *only_kept = NULL;
     for (size_t i = 0; i < held->count; i++) {
         const char *name = strchr(held->items[i], '/') + 1;
         suggest_offer(&suggestion, name, name);
         if (strcmp(name, text) == 0)
-            only_kept = held->items[i];
+            return error_set(err, status, "a topic that is only kept for others has no bare name; write %s",
+                             held->items[i]);
     }
-    if (only_kept)
-        error_set(err, status, "a topic that is only kept for others has no bare name; write %s", only_kept);
-    else if (suggestion.best)
-        error_set(err, status, "this node holds no topic named '%s'; did you mean '%s'?", text, suggestion.best);
-    else
-        error_set(err, status,
-                  "this node holds no topic named '%s'; 'alder topic list' shows those it does, and 'alder sync' "
-                  "fetches one",
-                  text);
-    alder_free(held);
-    return status;
+    if (suggestion.best)
+        return error_set(err, status, "this node holds no topic named '%s'; did you mean '%s'?", text, suggestion.best);
+    return error_set(
+        err, status,
+        "this node holds no topic named '%s'; 'alder topic list' shows those it does, and 'alder sync' fetches one",
+        text);
 }

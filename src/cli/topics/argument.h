@@ -6,7 +6,7 @@
 
 /* The canonical spelling, for a command that joins the topic. A bare name that matches no held topic is the open one,
  * with a note, or with --strict ALDER_REJECTED. An invite link is joined here, so that its addresses are used.
- * alder_free releases *out. */
+ * *out is a SCOPED_RESULT: it may be set after a failure too. */
 enum alder_status topic_argument_to_join(struct cli *cli, const char *text, char **out, struct alder_error *err);
 /* The same for a command that needs the topic to be here already: such a name is ALDER_NOT_FOUND. */
 enum alder_status topic_argument_held(struct cli *cli, const char *text, char **out, struct alder_error *err);

@@ -21,7 +21,6 @@ void display_close(struct display *display)
 {
     display_held_notices(display);
     alder_free(display->names);
-    display->names = NULL;
 }
 
 const char *display_name(const struct alder_names *names, const struct alder_peer *peer)
@@ -116,13 +115,12 @@ void display_notice(struct display *display, const struct alder_event *notice)
         alder_cid_text(text, &notice->seal);
         output_note("%s: the history forks at seal %s, as after a restored backup; both branches are kept",
                     notice->topic, text);
+    } else if (notice->kind == ALDER_GAP && notice->damaged) {
+        output_note("%s: events sealed at or before %s are missing, because their stored copy is damaged; see "
+                    "'alder verify'",
+                    notice->topic, notice->created);
     } else if (notice->kind == ALDER_GAP) {
-        if (notice->damaged)
-            output_note("%s: events sealed at or before %s are missing, because their stored copy is damaged; see "
-                        "'alder verify'",
-                        notice->topic, notice->created);
-        else
-            output_note("%s: retention has dropped the events before %s", notice->topic, notice->created);
+        output_note("%s: retention has dropped the events before %s", notice->topic, notice->created);
     }
 }
 
@@ -134,11 +132,9 @@ void display_peer(bool json, const char *name, const struct alder_peer *peer)
         output_line("%s%s%s", id, name ? "  " : "", name ? name : "");
         return;
     }
-    struct buffer *out = output_buffer();
-    json_put_open(out, NULL, '{');
+    struct buffer *out = output_open_object();
     json_put_text(out, "id", id);
     if (name)
         json_put_text(out, "name", name);
-    json_put_close(out, '}');
-    output_end_line();
+    output_close_object();
 }

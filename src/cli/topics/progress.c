@@ -6,6 +6,7 @@
 
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
+#include "cli/scope.h"
 
 enum { QUIET_MS = 500, BAR_WIDTH = 20 };
 
@@ -31,12 +32,10 @@ int progress_update(struct progress *progress)
 {
     if (progress->next_ms == UINT64_MAX)
         return ALDER_FOREVER;
-    struct alder_topic_info *info;
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
     if (stop_ms_until(progress->next_ms) == 0) {
-        if (alder_topic_info(progress->node, progress->topic, &info, NULL) == ALDER_OK) {
+        if (alder_topic_info(progress->node, progress->topic, &info, NULL) == ALDER_OK)
             draw(info);
-            alder_free(info);
-        }
         progress->next_ms = stop_now_ms() + PROGRESS_INTERVAL_MS;
     }
     return stop_ms_until(progress->next_ms);

@@ -11,7 +11,7 @@ const struct option selection_options[] = {
     {"filter", OPTION_TEXT, "PATTERN", .help = "only subjects that match: * is one level, and a final # any number",
      .repeats = true},
     {"template", OPTION_TEXT, "TEMPLATE", .help = "only subjects of this shape, such as 'Stores/{state}/{store}'"},
-    {"where", OPTION_TEXT, "SLOT=VALUE", .help = "fix one slot of the template", .repeats = true},
+    {"where", OPTION_PAIR, "SLOT=VALUE", .help = "fix one slot of the template", .repeats = true},
     {"hash", OPTION_TEXT, "FIELD:N", .help = "the template's {hash} is that field's bucket among N"},
     {"partition", OPTION_TEXT, "I/N", .help = "only share I (from 0) of N, by the key header or else the subject"},
     {"recursive", OPTION_FLAG, .help = "sub-topics too"},
@@ -50,7 +50,7 @@ enum alder_status selection_strategy(struct alder_strategy **out, const struct c
     if (!template)
         return ALDER_OK;
     uint32_t buckets = 0;
-    char *field = NULL;
+    SCOPED_MEMORY char *field = NULL;
     if (hash) {
         const char *colon = strrchr(hash, ':');
         if (!colon || colon == hash || !parse_count(&buckets, colon + 1) || buckets == 0)
@@ -59,9 +59,7 @@ enum alder_status selection_strategy(struct alder_strategy **out, const struct c
         if (!field)
             return error_no_memory(err);
     }
-    enum alder_status status = alder_template(out, template, field, buckets, err);
-    free(field);
-    return status;
+    return alder_template(out, template, field, buckets, err);
 }
 
 /* As JSON would write it, so that --where id=42 finds the bucket of the number 42. */
@@ -75,17 +73,12 @@ static bool is_integer(const char *text)
 static enum alder_status make_filter(char **out, const struct cli *cli, const struct alder_strategy *strategy,
                                      struct alder_error *err)
 {
-    struct alder_header *pairs = NULL;
     size_t count;
-    TRY(cli_pairs(cli, "where", &pairs, &count, err));
-    struct alder_field *fields = calloc(count + 1, sizeof *fields);
+    const struct alder_header *pairs = cli_pairs(cli, "where", &count);
+    SCOPED_MEMORY struct alder_field *fields = calloc(count + 1, sizeof *fields);
     for (size_t i = 0; fields && i < count; i++)
         fields[i] = (struct alder_field){pairs[i].name, pairs[i].value, is_integer(pairs[i].value)};
-    enum alder_status status =
-        fields ? strategy->filter(strategy->context, fields, count, out, err) : error_no_memory(err);
-    free(fields);
-    free(pairs);
-    return status;
+    return fields ? strategy->filter(strategy->context, fields, count, out, err) : error_no_memory(err);
 }
 
 void selection_note_foreign_wildcard(const char *pattern, char separator)
@@ -116,23 +109,18 @@ enum alder_status selection_open(struct alder_reader **out, struct cli *cli, con
     TRY(cli_require(cli, "where", "template", err));
     if (cli_has(cli, "partition"))
         TRY(parse_partition(options, cli_text(cli, "partition"), err));
-    struct alder_strategy *strategy = NULL;
+    SCOPED_RESULT struct alder_strategy *strategy = NULL;
+    SCOPED_MEMORY char *filter = NULL;
     TRY(selection_strategy(&strategy, cli, err));
-    char *filter = NULL;
-    enum alder_status status = strategy ? make_filter(&filter, cli, strategy, err) : ALDER_OK;
+    if (strategy)
+        TRY(make_filter(&filter, cli, strategy, err));
+    options->as = cli_typed(cli, "as");
     struct alder_read_options selected = *options;
     selected.filter = filter;
-    if (status == ALDER_OK)
-        status = cli_texts(cli, "filter", &selected.filters, err);
+    selected.filters = cli_texts(cli, "filter");
     for (size_t i = 0; i < selected.filters.count; i++)
         selection_note_foreign_wildcard(selected.filters.items[i], '/');
     if (options->pattern)
         selection_note_foreign_wildcard(topic, '.');
-    selected.as = cli_was_typed(cli, "as") ? cli_text(cli, "as") : NULL;
-    if (status == ALDER_OK)
-        status = open(out, cli->node, topic, &selected, err);
-    free((void *)selected.filters.items);
-    free(filter);
-    alder_free(strategy);
-    return status;
+    return open(out, cli->node, topic, &selected, err);
 }

@@ -10,7 +10,6 @@
 
 /* A conversation, or any other topic that the user has opened. */
 struct room {
-    char *topic;
     bool listed; /* By alder_conversations. */
     bool is_direct;
     struct alder_peer partner;
@@ -18,9 +17,10 @@ struct room {
     bool written_to;
     uint64_t refusal_shown; /* The number of the last that /refused gave back. */
     struct editor draft;
+    char topic[];
 };
 
-/* Someone who is present (with no room), or typing in a room. */
+/* Someone who is present (with no topic), or typing in a room. */
 struct activity {
     struct alder_peer peer;
     char *topic;
@@ -71,49 +71,15 @@ static inline struct editor *chat_draft(struct chat *chat)
     return chat->room ? &chat->room->draft : &chat->lobby_draft;
 }
 
-/* rooms.c */
-
-/* Opens a PEER or a TOPIC. */
-enum alder_status rooms_open(struct chat *chat, const char *name, struct alder_error *err);
-enum alder_status rooms_enter(struct chat *chat, struct room *room, struct alder_error *err);
-/* Waits briefly for what is being sent. */
-void rooms_leave(struct chat *chat);
-/* Brings the list up to date, and marks the open room read if its end is in view. */
-enum alder_status rooms_list(struct chat *chat, struct alder_error *err);
-enum alder_status rooms_send(struct chat *chat, const char *text, struct alder_error *err);
-/* Adds the text of a message that failed to the draft. */
-void rooms_give_back(struct room *room, const char *text);
-/* Takes the results of what was sent. A message that failed goes back into the draft. */
-enum alder_status rooms_collect(struct chat *chat, int timeout_ms, struct alder_error *err);
-void rooms_free(struct chat *chat);
-
-/* news.c */
-
-/* Takes what the node has to say, and gives how long the caller may sleep. */
-enum alder_status news_take(struct chat *chat, int *sleep_ms, struct alder_error *err);
 /* Shows a line above the input for a while. */
 void chat_notice(struct chat *chat, const char *format, ...) ERROR_FORMAT(2);
+/* Shows err as a notice if the status is a failure. */
+void chat_report(struct chat *chat, enum alder_status status, const struct alder_error *err);
 /* NULL unless the peer is typing in that topic or, with no topic, present. */
 const struct activity *chat_activity(const struct chat *chat, const struct alder_peer *peer, const char *topic);
 bool chat_is_blocked(const struct chat *chat, const struct alder_peer *peer);
-void news_free(struct chat *chat);
-
-/* keys.c */
-
-void keys_define(void);
-/* Acts on all that has been typed. */
-void keys_take(struct chat *chat);
-
-/* slash.c */
-
-struct slash_command {
-    const char *name, *arguments, *help;
-    enum alder_status (*run)(struct chat *chat, char *arguments, struct alder_error *err);
-};
-
-/* Ends with a NULL name. */
-extern const struct slash_command slash_commands[];
-/* The line is what follows the slash, and may be changed. */
-enum alder_status slash_run(struct chat *chat, char *line, struct alder_error *err);
+void room_free(struct room *room);
+/* The open room must have been left. */
+void chat_free(struct chat *chat);
 
 #endif

@@ -1,10 +1,12 @@
 /* `alder chat`: the terminal, and the loop that waits for it and for the node. */
 #include <langinfo.h>
 #include <locale.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/commands/chat/draw.h"
+#include "cli/commands/chat/keys.h"
+#include "cli/commands/chat/news.h"
+#include "cli/commands/chat/rooms.h"
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
@@ -35,13 +37,6 @@ static enum alder_status open_terminal(SCREEN **out, struct alder_error *err)
     keys_define();
     mark_pastes(true);
     return ALDER_OK;
-}
-
-static void close_terminal(SCREEN *screen)
-{
-    mark_pastes(false);
-    endwin();
-    delscreen(screen);
 }
 
 static enum alder_status converse(struct chat *chat, struct alder_error *err)
@@ -90,7 +85,9 @@ static enum alder_status run_chat(struct chat *chat, struct alder_error *err)
     SCREEN *screen;
     TRY(open_terminal(&screen, err));
     enum alder_status status = converse(chat, err);
-    close_terminal(screen);
+    mark_pastes(false);
+    endwin();
+    delscreen(screen);
     return status;
 }
 
@@ -99,7 +96,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || cli->json)
         return error_set(err, ALDER_INVALID,
                          "chat needs a terminal; in a script use 'alder pub' and 'alder sub' on chat.direct.me:PEER");
-    struct chat chat = {.cli = cli, .rooms_stale = true};
+    SCOPED(chat_free) struct chat chat = {.cli = cli, .rooms_stale = true};
     enum alder_status status = run_chat(&chat, err);
     chat.notice[0] = '\0';
     rooms_leave(&chat);
@@ -108,8 +105,6 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     alder_chat_close(chat.live);
     if (status == ALDER_OK)
         hand_over(&chat);
-    rooms_free(&chat);
-    news_free(&chat);
     return status;
 }
 

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "cli/commands/chat/draw_messages.h"
+#include "cli/commands/chat/draw_pages.h"
 #include "cli/text/values.h"
 #include "cli/topics/display.h"
 

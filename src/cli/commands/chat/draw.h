@@ -5,9 +5,5 @@
 #include "cli/commands/chat/pen.h"
 
 void draw_screen(struct chat *chat);
-/* Also applies the scrolling that is asked for, and sets wants_older. */
-void draw_messages(struct chat *chat, struct area area);
-void draw_welcome(const struct chat *chat, struct area area);
-void draw_help(struct area area);
 
 #endif

@@ -1,8 +1,7 @@
-/* The transcript, laid out in rows:   12:04     alice  the text, wrapped           ✓ */
+#include "cli/commands/chat/draw_messages.h"
+
 #include <stdlib.h>
 #include <time.h>
-
-#include "cli/commands/chat/draw.h"
 
 enum { TIME_COLUMNS = 6, NAME_COLUMNS_MAX = 14, GAP_COLUMNS = 2, MARK_COLUMNS = 2, TIMES_FROM_COLUMNS = 44 };
 enum { SAME_TURN_US = 120 * 1000 * 1000 };

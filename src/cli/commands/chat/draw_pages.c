@@ -1,5 +1,6 @@
-/* What stands in place of the messages: the welcome, and the help. */
-#include "cli/commands/chat/draw.h"
+#include "cli/commands/chat/draw_pages.h"
+
+#include "cli/commands/chat/slash.h"
 
 static const char *const key_help[][2] = {
     {"Enter, Alt-Enter", "send; start a new line"},
@@ -13,27 +14,22 @@ static const char *const key_help[][2] = {
 
 enum { HELP_INDENT = 23 };
 
-static void draw_entry(struct pen *pen, int start, const char *help)
+static void draw_entry(struct pen pen, const char *prefix, const char *name, const char *arguments, const char *help)
 {
-    pen->column = start + HELP_INDENT;
-    pen_text(pen, A_NORMAL, "%s", help);
+    int start = pen.column;
+    pen_text(&pen, A_BOLD, "%s%s ", prefix, name);
+    pen_text(&pen, A_DIM, "%s", arguments);
+    pen.column = start + HELP_INDENT;
+    pen_text(&pen, A_NORMAL, "%s", help);
 }
 
 void draw_help(struct area area)
 {
     int row = 0;
-    for (size_t i = 0; i < sizeof key_help / sizeof key_help[0]; i++) {
-        struct pen pen = pen_in(area, row++);
-        pen_text(&pen, A_BOLD, "%s", key_help[i][0]);
-        draw_entry(&pen, area.left, key_help[i][1]);
-    }
-    row++;
-    for (const struct slash_command *command = slash_commands; command->name; command++) {
-        struct pen pen = pen_in(area, row++);
-        pen_text(&pen, A_BOLD, "/%s ", command->name);
-        pen_text(&pen, A_DIM, "%s", command->arguments);
-        draw_entry(&pen, area.left, command->help);
-    }
+    for (size_t i = 0; i < sizeof key_help / sizeof key_help[0]; i++)
+        draw_entry(pen_in(area, row++), "", key_help[i][0], "", key_help[i][1]);
+    for (const struct slash_command *command = slash_commands; command->name; command++)
+        draw_entry(pen_in(area, ++row), "/", command->name, command->arguments, command->help);
 }
 
 static void draw_paragraph(struct area area, int *row, attr_t style, const wchar_t *text)

@@ -1,8 +1,10 @@
-/* What each key does. */
+#include "cli/commands/chat/keys.h"
+
 #include <curses.h>
 #include <stdlib.h>
 
-#include "cli/commands/chat/chat.h"
+#include "cli/commands/chat/rooms.h"
+#include "cli/commands/chat/slash.h"
 
 #define CONTROL(letter) ((letter)&0x1f)
 /* Function keys and characters have overlapping codes, so the former are negated. */
@@ -54,58 +56,43 @@ void keys_define(void)
     }
 }
 
-static void submit(struct chat *chat, int unused)
+static enum alder_status submit(struct chat *chat, struct alder_error *err)
 {
-    (void)unused;
     struct editor *draft = chat_draft(chat);
-    struct alder_error err;
-    char *text = editor_text(draft);
-    enum alder_status status = text ? ALDER_OK : error_no_memory(&err);
-    bool is_command = text && text[0] == '/' && text[1] != '/';
+    SCOPED_MEMORY char *text = editor_text(draft), *line = editor_text(draft);
+    if (!text || !line)
+        return error_no_memory(err);
     chat->notice[0] = '\0';
     chat->shows_help = false;
-    if (is_command) {
-        /* A command can close the room that the draft belongs to. */
-        char *line = strdup(text + 1);
-        editor_clear(draft);
-        status = line ? slash_run(chat, line, &err) : error_no_memory(&err);
+    if (text[0] == '/' && text[1] != '/') {
+        editor_clear(draft); /* First, since a command can close the room that the draft belongs to. */
+        enum alder_status status = slash_run(chat, line + 1, err);
         if (status != ALDER_OK && chat_draft(chat)->text.count == 0)
             editor_insert_text(chat_draft(chat), text);
-        free(line);
-    } else if (text && text[strspn(text, " \t\n")] != '\0') {
-        if ((status = rooms_send(chat, text + (text[0] == '/'), &err)) == ALDER_OK)
-            editor_clear(draft);
+        return status;
     }
-    if (status != ALDER_OK)
-        chat_notice(chat, "%s", err.message);
-    free(text);
+    if (text[strspn(text, " \t\n")] != '\0') {
+        TRY(rooms_send(chat, text + (text[0] == '/'), err));
+        editor_clear(draft);
+    }
+    return ALDER_OK;
 }
 
-static void change_room(struct chat *chat, int step)
+static enum alder_status change_room(struct chat *chat, int step, struct alder_error *err)
 {
     size_t count = chat->rooms.count, index = 0;
     while (index < count && chat->rooms.items[index] != chat->room)
         index++;
-    if (count == 0)
-        return;
     index = index == count ? 0 : (index + (step > 0 ? 1 : count - 1)) % count;
-    struct alder_error err;
-    if (rooms_enter(chat, chat->rooms.items[index], &err) != ALDER_OK)
-        chat_notice(chat, "%s", err.message);
+    return count > 0 ? rooms_enter(chat, chat->rooms.items[index], err) : ALDER_OK;
 }
 
-static void go_to_unread(struct chat *chat, int step)
+static enum alder_status go_to_unread(struct chat *chat, struct alder_error *err)
 {
-    struct alder_error err;
-    for (size_t i = 0; i < chat->rooms.count; i++) {
-        struct room *room = chat->rooms.items[i];
-        if (room == chat->room || room->unread == 0)
-            continue;
-        if (rooms_enter(chat, room, &err) != ALDER_OK)
-            chat_notice(chat, "%s", err.message);
-        return;
-    }
-    change_room(chat, step);
+    for (size_t i = 0; i < chat->rooms.count; i++)
+        if (chat->rooms.items[i] != chat->room && chat->rooms.items[i]->unread > 0)
+            return rooms_enter(chat, chat->rooms.items[i], err);
+    return change_room(chat, 1, err);
 }
 
 static void choose(struct chat *chat, int step)
@@ -130,26 +117,12 @@ static void turn_page(struct chat *chat, int step)
     chat->rooms_stale = true;
 }
 
-static void cancel(struct chat *chat, int unused)
+static void cancel(struct chat *chat)
 {
-    (void)unused;
     chat->transcript.chosen = chat->transcript.anchor = NULL;
     chat->shows_help = false;
     chat->notice[0] = '\0';
     chat->rooms_stale = true;
-}
-
-static void repaint(struct chat *chat, int unused)
-{
-    (void)chat;
-    (void)unused;
-    clearok(curscr, TRUE);
-}
-
-static void show_help(struct chat *chat, int unused)
-{
-    (void)unused;
-    chat->shows_help = !chat->shows_help;
 }
 
 static void insert(struct chat *chat, int character)
@@ -157,27 +130,6 @@ static void insert(struct chat *chat, int character)
     if (!editor_insert(chat_draft(chat), (wchar_t)character))
         chat_notice(chat, "a message here has at most %d characters; 'alder pub' sends longer ones", EDITOR_LENGTH_MAX);
 }
-
-static const struct {
-    int key, argument;
-    void (*act)(struct chat *chat, int argument);
-} actions[] = {
-    {'\r', 0, submit},
-    {'\n', 0, submit},
-    {FUNCTION(KEY_ENTER), 0, submit},
-    {FUNCTION(KEY_NEW_LINE), '\n', insert},
-    {'\t', 1, go_to_unread},
-    {CONTROL('N'), 1, change_room},
-    {FUNCTION(KEY_BTAB), -1, change_room},
-    {CONTROL('P'), -1, change_room},
-    {FUNCTION(KEY_UP), -1, choose},
-    {FUNCTION(KEY_DOWN), 1, choose},
-    {FUNCTION(KEY_PPAGE), -1, turn_page},
-    {FUNCTION(KEY_NPAGE), 1, turn_page},
-    {ESCAPE, 0, cancel},
-    {CONTROL('L'), 0, repaint},
-    {FUNCTION(KEY_F(1)), 0, show_help},
-};
 
 /* Pasted line breaks go into the draft, so that nothing is sent or run unseen. */
 static void paste(struct chat *chat, int key)
@@ -189,24 +141,41 @@ static void paste(struct chat *chat, int key)
     chat->after_return = key == '\r';
 }
 
-static void press(struct chat *chat, int key)
+static enum alder_status press(struct chat *chat, int key, struct alder_error *err)
 {
     struct editor *draft = chat_draft(chat);
     chat->quitting |= key == CONTROL('D') && draft->text.count == 0;
     for (size_t i = 0; i < sizeof edits / sizeof edits[0]; i++)
         if (edits[i].key == key)
             (edits[i].deletes ? editor_delete : editor_move)(draft, edits[i].motion);
-    for (size_t i = 0; i < sizeof actions / sizeof actions[0]; i++)
-        if (actions[i].key == key)
-            actions[i].act(chat, actions[i].argument);
-    if (key >= ' ' && key != RUB_OUT)
+    if (key == '\r' || key == '\n' || key == FUNCTION(KEY_ENTER))
+        return submit(chat, err);
+    if (key == '\t')
+        return go_to_unread(chat, err);
+    if (key == CONTROL('N') || key == CONTROL('P') || key == FUNCTION(KEY_BTAB))
+        return change_room(chat, key == CONTROL('N') ? 1 : -1, err);
+    if (key == FUNCTION(KEY_UP) || key == FUNCTION(KEY_DOWN))
+        choose(chat, key == FUNCTION(KEY_DOWN) ? 1 : -1);
+    else if (key == FUNCTION(KEY_PPAGE) || key == FUNCTION(KEY_NPAGE))
+        turn_page(chat, key == FUNCTION(KEY_NPAGE) ? 1 : -1);
+    else if (key == ESCAPE)
+        cancel(chat);
+    else if (key == CONTROL('L'))
+        clearok(curscr, TRUE);
+    else if (key == FUNCTION(KEY_F(1)))
+        chat->shows_help = !chat->shows_help;
+    else if (key == FUNCTION(KEY_NEW_LINE))
+        insert(chat, '\n');
+    else if (key >= ' ' && key != RUB_OUT)
         insert(chat, key);
+    return ALDER_OK;
 }
 
 void keys_take(struct chat *chat)
 {
     const struct room *room = chat->room;
     size_t length = chat_draft(chat)->text.count;
+    struct alder_error err;
     wint_t code;
     for (int kind; !chat->quitting && (kind = get_wch(&code)) != ERR;) {
         int key = kind == KEY_CODE_YES ? FUNCTION((int)code) : (int)code;
@@ -214,8 +183,10 @@ void keys_take(struct chat *chat)
             chat->pasting = key == FUNCTION(KEY_PASTE_START);
         else if (key == CONTROL('C'))
             chat->quitting = true;
+        else if (chat->pasting)
+            paste(chat, key);
         else
-            (chat->pasting ? paste : press)(chat, key);
+            chat_report(chat, press(chat, key, &err), &err);
     }
     const struct editor *draft = chat_draft(chat);
     if (chat->has_typing && chat->room == room && draft->text.count != length)

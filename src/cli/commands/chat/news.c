@@ -1,13 +1,12 @@
-/* Keeping the chat's picture of the node current. */
-#include <stdarg.h>
+#include "cli/commands/chat/news.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/commands/chat/chat.h"
+#include "cli/commands/chat/rooms.h"
 #include "cli/io/stop.h"
 
 enum {
-    NOTICE_MS = 8000,
     LISTING_GAP_MS = 300,
     REFRESH_MS = 2000,
     EAGER_REFRESH_MS = 150, /* While a message that was just sent is stored here only. */
@@ -16,35 +15,7 @@ enum {
     AUTHORS_LOOKED_AT = 100,
 };
 
-void chat_notice(struct chat *chat, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(chat->notice, sizeof chat->notice, format, arguments);
-    va_end(arguments);
-    chat->notice_ends_ms = stop_now_ms() + NOTICE_MS;
-}
-
-bool chat_is_blocked(const struct chat *chat, const struct alder_peer *peer)
-{
-    for (size_t i = 0; chat->blocked && i < chat->blocked->count; i++)
-        if (peer_is(&chat->blocked->items[i], peer))
-            return true;
-    return false;
-}
-
 /* ---- Presence and typing ---- */
-
-const struct activity *chat_activity(const struct chat *chat, const struct alder_peer *peer, const char *topic)
-{
-    for (size_t i = 0; i < chat->activities.count; i++) {
-        const struct activity *each = &chat->activities.items[i];
-        if (peer_is(&each->peer, peer) &&
-            (topic && each->topic ? strcmp(topic, each->topic) == 0 : topic == each->topic))
-            return each;
-    }
-    return NULL;
-}
 
 static enum alder_status note_activity(struct chat *chat, const struct alder_chat_news *news, struct alder_error *err)
 {
@@ -178,8 +149,8 @@ static enum alder_status take_messages(struct chat *chat, uint64_t now_ms, bool 
     size_t count;
     enum alder_status status = transcript_follow(transcript, &count, err);
     *more = status == ALDER_OK;
-    if (count > 0 && chat->refresh_ms > now_ms + EAGER_REFRESH_MS)
-        chat->refresh_ms = now_ms + EAGER_REFRESH_MS;
+    if (count > 0)
+        chat->refresh_ms = min_u64(chat->refresh_ms, now_ms + EAGER_REFRESH_MS);
     if (status == ALDER_OK || status == ALDER_TIMEOUT)
         return ALDER_OK;
     alder_reader_close(transcript->live);
@@ -201,38 +172,21 @@ static enum alder_status list_rooms(struct chat *chat, uint64_t now_ms, struct a
     return ALDER_OK;
 }
 
-static void show_failure(struct chat *chat, enum alder_status status, const struct alder_error *err)
-{
-    if (status != ALDER_OK && status != ALDER_INTERRUPTED)
-        chat_notice(chat, "%s", err->message);
-}
-
 enum alder_status news_take(struct chat *chat, int *sleep_ms, struct alder_error *err)
 {
     uint64_t now_ms = stop_now_ms();
     bool more = false;
     TRY(take_signals(chat, err));
     if (chat->rooms_stale && now_ms >= chat->rooms_ms)
-        show_failure(chat, list_rooms(chat, now_ms, err), err);
+        chat_report(chat, list_rooms(chat, now_ms, err), err);
     enum alder_status sent = rooms_collect(chat, 0, err);
-    show_failure(chat, sent, err);
-    show_failure(chat, take_messages(chat, now_ms, &more, err), err);
+    chat_report(chat, sent, err);
+    chat_report(chat, take_messages(chat, now_ms, &more, err), err);
     if (now_ms >= chat->refresh_ms)
-        show_failure(chat, refresh_all(chat, now_ms, err), err);
+        chat_report(chat, refresh_all(chat, now_ms, err), err);
     if (now_ms >= chat->notice_ends_ms)
         chat->notice[0] = '\0';
     uint64_t next_ms = chat->rooms_stale && chat->rooms_ms < chat->refresh_ms ? chat->rooms_ms : chat->refresh_ms;
     *sleep_ms = more || sent != ALDER_OK ? 0 : stop_ms_until(next_ms);
     return ALDER_OK;
-}
-
-void news_free(struct chat *chat)
-{
-    for (size_t i = 0; i < chat->activities.count; i++)
-        free(chat->activities.items[i].topic);
-    free(chat->activities.items);
-    free(chat->watched.items);
-    alder_free(chat->names);
-    alder_free(chat->blocked);
-    alder_free(chat->node);
 }

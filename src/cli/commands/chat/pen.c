@@ -57,9 +57,8 @@ void pen_wide(struct pen *pen, attr_t style, struct span text)
 
 static void pen_bytes(struct pen *pen, attr_t style, struct slice text)
 {
-    wchar_t *wide = wide_from_text(text, false);
+    SCOPED_MEMORY wchar_t *wide = wide_from_text(text, false);
     pen_wide(pen, style, wide_span(wide));
-    free(wide);
 }
 
 void pen_text(struct pen *pen, attr_t style, const char *format, ...)
@@ -77,10 +76,9 @@ void pen_text(struct pen *pen, attr_t style, const char *format, ...)
 
 void pen_name(struct pen *pen, attr_t style, const struct chat *chat, const struct alder_peer *peer)
 {
-    struct buffer name = {0};
+    SCOPED(buffer_free) struct buffer name = {0};
     display_author(&name, chat->names, peer);
     pen_bytes(pen, style, buffer_view(&name));
-    buffer_free(&name);
 }
 
 void pen_fill(struct pen *pen, attr_t style, wchar_t character)

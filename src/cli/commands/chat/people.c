@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "cli/scope.h"
 
 /* Room for the longest name in quotes, with its accents decomposed. */
 enum { SPELLING_SIZE = 256 };
@@ -61,10 +62,12 @@ static enum alder_status collect(struct people *out, const struct place *places,
     return ALDER_OK;
 }
 
-static enum alder_status read_list(struct people *out, struct place *places, struct alder_node *node, const char *list,
-                                   struct alder_error *err)
+enum alder_status people_read(struct people *out, struct alder_node *node, const char *list, struct alder_error *err)
 {
     size_t len = strlen(list), furthest = 0, last = 0;
+    SCOPED_MEMORY struct place *places = calloc(len + 1, sizeof *places);
+    if (!places)
+        return error_no_memory(err);
     unsigned readings = 0;
     places[0].readings = 1;
     for (size_t end = 0; end <= len; end++) {
@@ -88,12 +91,4 @@ static enum alder_status read_list(struct people *out, struct place *places, str
     (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(list + furthest, SEPARATORS), list + furthest);
     TRY(alder_peer_resolve(node, name, &peer, err));
     return error_set(err, ALDER_INVALID, "the contacts have just changed; try again");
-}
-
-enum alder_status people_read(struct people *out, struct alder_node *node, const char *list, struct alder_error *err)
-{
-    struct place *places = calloc(strlen(list) + 1, sizeof *places);
-    enum alder_status status = places ? read_list(out, places, node, list, err) : error_no_memory(err);
-    free(places);
-    return status;
 }

@@ -1,8 +1,8 @@
-/* The list of rooms, moving between them, and sending to the open one. */
+#include "cli/commands/chat/rooms.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/commands/chat/chat.h"
 #include "cli/io/stop.h"
 
 enum { LEAVING_MS = 3000 };
@@ -15,23 +15,16 @@ static struct room *find_room(const struct chat *chat, const char *topic)
     return NULL;
 }
 
-static void room_free(struct room *room)
-{
-    free(room->topic);
-    free(room->draft.text.items);
-    free(room);
-}
-
 /* A new one goes on top, and the others keep their places. NULL when memory runs out. */
 static struct room *room_of(struct chat *chat, const char *topic)
 {
     struct room *room = find_room(chat, topic);
-    if (room || !(room = calloc(1, sizeof *room)))
+    if (room || !(room = calloc(1, sizeof *room + strlen(topic) + 1)))
         return room;
-    room->topic = strdup(topic);
-    struct room **slot = room->topic ? ARRAY_INSERT(&chat->rooms, 0) : NULL;
+    memcpy(room->topic, topic, strlen(topic));
+    struct room **slot = ARRAY_INSERT(&chat->rooms, 0);
     if (!slot) {
-        room_free(room);
+        free(room);
         return NULL;
     }
     return *slot = room;
@@ -45,8 +38,10 @@ static bool lists(const struct alder_conversations *list, const char *topic)
     return false;
 }
 
-static enum alder_status merge_list(struct chat *chat, const struct alder_conversations *list, struct alder_error *err)
+static enum alder_status read_list(struct chat *chat, struct alder_error *err)
 {
+    SCOPED_RESULT struct alder_conversations *list = NULL;
+    TRY(alder_conversations(chat->cli->node, NULL, &list, err));
     for (size_t i = chat->rooms.count; i-- > 0;) {
         struct room *room = chat->rooms.items[i];
         if (room != chat->room && room->listed && !lists(list, room->topic)) {
@@ -66,15 +61,6 @@ static enum alder_status merge_list(struct chat *chat, const struct alder_conver
             room->partner = *conversation->partner;
     }
     return ALDER_OK;
-}
-
-static enum alder_status read_list(struct chat *chat, struct alder_error *err)
-{
-    struct alder_conversations *list;
-    TRY(alder_conversations(chat->cli->node, NULL, &list, err));
-    enum alder_status status = merge_list(chat, list, err);
-    alder_free(list);
-    return status;
 }
 
 enum alder_status rooms_list(struct chat *chat, struct alder_error *err)
@@ -99,13 +85,12 @@ enum alder_status rooms_collect(struct chat *chat, int timeout_ms, struct alder_
         enum alder_status status = alder_publisher_next(chat->publisher, NULL, timeout_ms, err);
         if (status == ALDER_END || status == ALDER_TIMEOUT || status == ALDER_INTERRUPTED)
             break;
-        char *text = chat->sending.items[0];
+        SCOPED_MEMORY char *text = chat->sending.items[0];
         ARRAY_REMOVE(&chat->sending, 0, 1);
-        if (status != ALDER_OK)
+        if (status != ALDER_OK) {
             rooms_give_back(chat->room, text);
-        free(text);
-        if (status != ALDER_OK)
             return error_wrap(err, status, "not sent");
+        }
     }
     return ALDER_OK;
 }
@@ -150,11 +135,7 @@ enum alder_status rooms_enter(struct chat *chat, struct room *room, struct alder
     if (room == chat->room)
         return ALDER_OK;
     struct transcript transcript;
-    enum alder_status status = transcript_open(&transcript, chat->cli->node, room->topic, err);
-    if (status != ALDER_OK) {
-        transcript_close(&transcript);
-        return status;
-    }
+    TRY(transcript_open(&transcript, chat->cli->node, room->topic, err));
     rooms_leave(chat);
     chat->room = room;
     chat->transcript = transcript;
@@ -199,11 +180,10 @@ static enum alder_status resolve(struct cli *cli, const char *name, char **topic
 
 enum alder_status rooms_open(struct chat *chat, const char *name, struct alder_error *err)
 {
-    char *topic;
+    SCOPED_RESULT char *topic = NULL;
     TRY(resolve(chat->cli, name, &topic, err));
     bool is_new = !find_room(chat, topic);
     struct room *room = room_of(chat, topic);
-    alder_free(topic);
     enum alder_status status = room ? rooms_enter(chat, room, err) : error_no_memory(err);
     if (room && is_new && chat->room != room) {
         ARRAY_REMOVE(&chat->rooms, 0, 1);
@@ -242,13 +222,4 @@ enum alder_status rooms_send(struct chat *chat, const char *text, struct alder_e
     chat->room->written_to = true;
     chat->sent_ms = stop_now_ms();
     return ALDER_OK;
-}
-
-void rooms_free(struct chat *chat)
-{
-    for (size_t i = 0; i < chat->rooms.count; i++)
-        room_free(chat->rooms.items[i]);
-    free(chat->rooms.items);
-    free(chat->sending.items);
-    free(chat->lobby_draft.text.items);
 }

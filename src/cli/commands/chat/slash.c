@@ -1,9 +1,10 @@
-/* The commands that are typed after a slash. */
+#include "cli/commands/chat/slash.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/commands/chat/chat.h"
 #include "cli/commands/chat/people.h"
+#include "cli/commands/chat/rooms.h"
 
 /* The author of the chosen message, or else the partner. */
 static enum alder_status find_subject(const struct chat *chat, char id[ALDER_PEER_TEXT_SIZE], struct alder_error *err)
@@ -17,12 +18,7 @@ static enum alder_status find_subject(const struct chat *chat, char id[ALDER_PEE
     return ALDER_OK;
 }
 
-static enum alder_status run_open(struct chat *chat, char *name, struct alder_error *err)
-{
-    return rooms_open(chat, name, err);
-}
-
-static enum alder_status run_name(struct chat *chat, char *name, struct alder_error *err)
+static enum alder_status run_name(struct chat *chat, const char *name, struct alder_error *err)
 {
     char id[ALDER_PEER_TEXT_SIZE];
     TRY(find_subject(chat, id, err));
@@ -31,7 +27,7 @@ static enum alder_status run_name(struct chat *chat, char *name, struct alder_er
     return ALDER_OK;
 }
 
-static enum alder_status run_who(struct chat *chat, char *unused, struct alder_error *err)
+static enum alder_status run_who(struct chat *chat, const char *unused, struct alder_error *err)
 {
     (void)unused;
     char id[ALDER_PEER_TEXT_SIZE];
@@ -40,7 +36,7 @@ static enum alder_status run_who(struct chat *chat, char *unused, struct alder_e
     return ALDER_OK;
 }
 
-static enum alder_status run_block(struct chat *chat, char *unused, struct alder_error *err)
+static enum alder_status run_block(struct chat *chat, const char *unused, struct alder_error *err)
 {
     (void)unused;
     char id[ALDER_PEER_TEXT_SIZE];
@@ -65,21 +61,21 @@ static enum alder_status check_group_name(const struct chat *chat, const char *l
     return ALDER_OK;
 }
 
-static enum alder_status run_group(struct chat *chat, char *line, struct alder_error *err)
+static enum alder_status run_group(struct chat *chat, const char *line, struct alder_error *err)
 {
     struct people people;
     int name_len = (int)strcspn(line, " ");
     TRY(people_read(&people, chat->cli->node, line + name_len, err));
     TRY(check_group_name(chat, line, err));
     struct alder_rules rules = ALDER_OPTIONS(alder_rules, .publishers = {people.items, people.count});
-    char *name, *topic = NULL;
+    char *name;
+    SCOPED_RESULT char *topic = NULL;
     bool marked = *line == '#';
     if (asprintf(&name, "chat.group.%.*s", name_len - marked, line + marked) < 0)
         return error_no_memory(err);
     enum alder_status status = alder_topic_create(chat->cli->node, name, &rules, &topic, err);
     if (status == ALDER_OK && (status = rooms_open(chat, topic, err)) == ALDER_OK)
         chat->room->written_to = true;
-    alder_free(topic);
     free(name);
     return status;
 }
@@ -100,21 +96,21 @@ static enum alder_status change_members(struct chat *chat, const char *list, boo
     return alder_topic_update(chat->cli->node, chat->room->topic, &rules, err);
 }
 
-static enum alder_status run_add(struct chat *chat, char *peer, struct alder_error *err)
+static enum alder_status run_add(struct chat *chat, const char *peer, struct alder_error *err)
 {
     return change_members(chat, peer, true, err);
 }
 
-static enum alder_status run_remove(struct chat *chat, char *peer, struct alder_error *err)
+static enum alder_status run_remove(struct chat *chat, const char *peer, struct alder_error *err)
 {
     return change_members(chat, peer, false, err);
 }
 
-static enum alder_status run_refused(struct chat *chat, char *unused, struct alder_error *err)
+static enum alder_status run_refused(struct chat *chat, const char *unused, struct alder_error *err)
 {
     (void)unused;
     struct room *room = chat->room;
-    struct alder_refusal *refusal;
+    SCOPED_RESULT struct alder_refusal *refusal = NULL;
     enum alder_status status =
         room ? alder_refusal_next(chat->cli->node, room->topic, room->refusal_shown, &refusal, err) : ALDER_END;
     if (status == ALDER_END && room)
@@ -125,11 +121,10 @@ static enum alder_status run_refused(struct chat *chat, char *unused, struct ald
     if (refusal->request)
         rooms_give_back(room, refusal->request->payload.data);
     chat_notice(chat, "%s", refusal->reason);
-    alder_free(refusal);
     return ALDER_OK;
 }
 
-static enum alder_status run_leave(struct chat *chat, char *unused, struct alder_error *err)
+static enum alder_status run_leave(struct chat *chat, const char *unused, struct alder_error *err)
 {
     (void)unused;
     struct room *room = chat->room;
@@ -140,14 +135,14 @@ static enum alder_status run_leave(struct chat *chat, char *unused, struct alder
     return alder_topic_leave(chat->cli->node, room->topic, false, err);
 }
 
-static enum alder_status run_status(struct chat *chat, char *text, struct alder_error *err)
+static enum alder_status run_status(struct chat *chat, const char *text, struct alder_error *err)
 {
     TRY(alder_chat_set_status(chat->live, text, err));
     chat_notice(chat, *text ? "others now see your status" : "your status is cleared");
     return ALDER_OK;
 }
 
-static enum alder_status run_help(struct chat *chat, char *unused, struct alder_error *err)
+static enum alder_status run_help(struct chat *chat, const char *unused, struct alder_error *err)
 {
     (void)unused;
     (void)err;
@@ -155,7 +150,7 @@ static enum alder_status run_help(struct chat *chat, char *unused, struct alder_
     return ALDER_OK;
 }
 
-static enum alder_status run_quit(struct chat *chat, char *unused, struct alder_error *err)
+static enum alder_status run_quit(struct chat *chat, const char *unused, struct alder_error *err)
 {
     (void)unused;
     (void)err;
@@ -164,7 +159,7 @@ static enum alder_status run_quit(struct chat *chat, char *unused, struct alder_
 }
 
 const struct slash_command slash_commands[] = {
-    {"open", "PEER|TOPIC", "talk to someone, or in a topic", run_open},
+    {"open", "PEER|TOPIC", "talk to someone, or in a topic", rooms_open},
     {"name", "NAME", "name the partner or chosen author", run_name},
     {"who", "", "show that person's peer id", run_who},
     {"block", "", "hear no more from that person", run_block},

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/characters.h"
+#include "cli/scope.h"
 
 enum { PAGE = 200, LINES_KEPT = 1000, TAKEN_AT_ONCE = 512, SHOWN_BYTES_MAX = 16 << 10, QUOTED_BYTES_MAX = 400 };
 
@@ -19,12 +20,10 @@ static wchar_t *show_payload(struct alder_bytes payload, size_t bytes_max, bool 
     for (size_t len; end < bytes_max; end += len)
         characters_first((struct slice){text.data + end, text.len - end}, &len);
     char note[48];
-    struct buffer cut = {0};
+    SCOPED(buffer_free) struct buffer cut = {0};
     buffer_append(&cut, text.data, end);
     buffer_append(&cut, note, (size_t)snprintf(note, sizeof note, "… (%zu more bytes)", payload.len - end));
-    wchar_t *wide = cut.failed ? NULL : wide_from_text(buffer_view(&cut), keeps_lines);
-    buffer_free(&cut);
-    return wide;
+    return cut.failed ? NULL : wide_from_text(buffer_view(&cut), keeps_lines);
 }
 
 static void line_free(struct line *line)
@@ -65,15 +64,13 @@ static void quote(const struct transcript *transcript, struct line *line)
             return;
         }
     }
-    struct alder_object *object;
-    if (alder_get(transcript->node, &line->answers, &object, NULL) != ALDER_OK)
-        return;
+    SCOPED_RESULT struct alder_object *object = NULL;
     /* A header can name any event, and must not bring another conversation's words into this one. */
-    if (object->event && !object->withdrawn && strcmp(object->topic, transcript->topic) == 0) {
+    if (alder_get(transcript->node, &line->answers, &object, NULL) == ALDER_OK && object->event && !object->withdrawn &&
+        strcmp(object->topic, transcript->topic) == 0) {
         line->quoted_author = object->event->author;
         line->quoted = show_payload(object->event->payload, QUOTED_BYTES_MAX, true);
     }
-    alder_free(object);
 }
 
 static enum alder_status insert_line(struct transcript *transcript, size_t index, const struct alder_event *event,
@@ -105,7 +102,7 @@ static enum alder_status load_page(struct transcript *transcript, char cursor[AL
 {
     struct alder_read_options options = ALDER_OPTIONS(alder_read_options, .backward = true);
     options.after = transcript->lines.count > 0 ? transcript->lines.items[0]->order : NULL;
-    struct alder_reader *log;
+    SCOPED_READER struct alder_reader *log = NULL;
     transcript->has_older = false;
     TRY(alder_log(&log, transcript->node, transcript->topic, &options, err));
     enum alder_status status = ALDER_OK;
@@ -125,7 +122,6 @@ static enum alder_status load_page(struct transcript *transcript, char cursor[AL
         status = insert_line(transcript, 0, event, err);
         count += status == ALDER_OK;
     }
-    alder_reader_close(log);
     for (size_t i = 0; i < count; i++)
         if (transcript->lines.items[i]->is_reply)
             quote(transcript, transcript->lines.items[i]);
@@ -142,18 +138,18 @@ enum alder_status transcript_open(struct transcript *transcript, struct alder_no
                                   struct alder_error *err)
 {
     *transcript = (struct transcript){.node = node, .topic = topic};
-    struct alder_topic_info *info;
-    if (alder_topic_info(node, topic, &info, NULL) == ALDER_OK) {
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
+    if (alder_topic_info(node, topic, &info, NULL) == ALDER_OK)
         transcript->replies_by_parent = info->descriptor && info->descriptor->linking == ALDER_LINKING_CUSTOM;
-        alder_free(info);
-    }
     char cursor[ALDER_CURSOR_TEXT_SIZE] = "";
     enum alder_status status = load_page(transcript, cursor, err);
-    /* Either can change once the topic has caught up, and the subscription says if it does not. */
-    if (status != ALDER_OK && status != ALDER_NOT_FOUND && status != ALDER_REJECTED)
-        return status;
     struct alder_read_options options = ALDER_OPTIONS(alder_read_options, .from = *cursor ? cursor : NULL);
-    return alder_subscribe(&transcript->live, node, topic, &options, err);
+    /* A missing or unreadable topic can change once it has caught up, and the subscription says if it does not. */
+    if (status == ALDER_OK || status == ALDER_NOT_FOUND || status == ALDER_REJECTED)
+        status = alder_subscribe(&transcript->live, node, topic, &options, err);
+    if (status != ALDER_OK)
+        transcript_close(transcript);
+    return status;
 }
 
 void transcript_close(struct transcript *transcript)

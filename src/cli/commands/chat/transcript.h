@@ -36,7 +36,7 @@ struct transcript {
     struct line *anchor; /* At the bottom of the screen; NULL to follow the end. */
 };
 
-/* Borrows the topic, and joins it. Close the transcript whatever this returns. */
+/* Borrows the topic, and joins it. A failure leaves the transcript closed. */
 enum alder_status transcript_open(struct transcript *transcript, struct alder_node *node, const char *topic,
                                   struct alder_error *err);
 void transcript_close(struct transcript *transcript);

@@ -11,31 +11,24 @@ const struct option gateways_options[] = {
 
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands/node/service.h"
 #include "cli/commands/node/sign_in.h"
 #include "cli/io/output.h"
-#include "cli/options/gateway_settings.h"
 #include "cli/text/values.h"
-#include "json/writer.h"
-
-struct gateways {
-    struct gateway_options options;
-    struct gateway *gateway;
-    int sign_in_fd;
-};
 
 static void log_line(const char *line)
 {
     output_note("%s", line);
 }
 
-static enum alder_status start(struct gateways *gateways, struct cli *cli, struct alder_error *err)
+enum alder_status gateways_start(struct gateways *gateways, struct cli *cli, struct alder_error *err)
 {
+    if (!cli_has(cli, "http") && !cli_has(cli, "bridge"))
+        return ALDER_OK;
     struct gateway_options *options = &gateways->options;
-    *options = cli->gateway_settings->options;
+    *options = cli->gateway_settings.options;
     options->folder = cli->folder;
     options->log = log_line;
     options->http = cli_text(cli, "http");
@@ -46,33 +39,16 @@ static enum alder_status start(struct gateways *gateways, struct cli *cli, struc
     (void)snprintf(remembered_key, sizeof remembered_key, "%s/network.key", cli->folder);
     struct alder_options attaching =
         ALDER_OPTIONS(alder_options, .folder = cli->folder, .as = cli_text(cli, "as"),
-                      .network_key_file = cli_was_typed(cli, "network-key") ? remembered_key : NULL);
+                      .network_key_file = cli_typed(cli, "network-key") ? remembered_key : NULL);
     TRY(alder_open(&options->node, &attaching, err));
     if (alder_peer_resolve(options->node, NULL, &(struct alder_peer){0}, err) == ALDER_NOT_FOUND)
         return error_wrap(err, ALDER_INVALID, "as");
-    TRY(gateway_start(&gateways->gateway, options, err));
-    const char *link = gateway_addresses(gateways->gateway)->sign_in;
+    TRY(gateway_start(&gateways->running, options, err));
+    const char *link = gateway_addresses(gateways->running)->sign_in;
     struct alder_error cause; /* A node has to start on a full disk too. */
     if (link[0] && sign_in_post(&gateways->sign_in_fd, cli, link, &cause) != ALDER_OK)
         output_note("%s", cause.message);
     return ALDER_OK;
-}
-
-enum alder_status gateways_start(struct gateways **out, struct cli *cli, struct alder_error *err)
-{
-    *out = NULL;
-    if (!cli_has(cli, "http") && !cli_has(cli, "bridge"))
-        return ALDER_OK;
-    struct gateways *gateways = calloc(1, sizeof *gateways);
-    if (!gateways)
-        return error_no_memory(err);
-    gateways->sign_in_fd = -1;
-    enum alder_status status = start(gateways, cli, err);
-    if (status == ALDER_OK)
-        *out = gateways;
-    else
-        gateways_stop(gateways);
-    return status;
 }
 
 static void announce(bool json, const char *key, const char *label, const char *value)
@@ -87,9 +63,9 @@ static void announce(bool json, const char *key, const char *label, const char *
 
 void gateways_announce(const struct gateways *gateways, bool json)
 {
-    if (!gateways)
+    if (!gateways->running)
         return;
-    const struct gateway_addresses *addresses = gateway_addresses(gateways->gateway);
+    const struct gateway_addresses *addresses = gateway_addresses(gateways->running);
     announce(json, "http", "HTTP gateway on ", addresses->http);
     announce(json, "bridge", "event-bus bridge on ", addresses->bridge);
     /* The link's key is for a person at a terminal, or a script that asks with --json. Anything else may be a log. */
@@ -104,22 +80,19 @@ void gateways_announce(const struct gateways *gateways, bool json)
 
 void gateways_stop(struct gateways *gateways)
 {
-    if (!gateways)
-        return;
     sign_in_withdraw(gateways->sign_in_fd);
-    uint64_t lost = gateway_stop(gateways->gateway);
+    uint64_t lost = gateway_stop(gateways->running);
     if (lost > 0)
         output_note("no other gateway took over the in-memory streams: %s lost",
                     value_count_text(lost, "message").text);
     alder_close(gateways->options.node);
-    free(gateways);
 }
 
 #else
 
-enum alder_status gateways_start(struct gateways **out, struct cli *cli, struct alder_error *err)
+enum alder_status gateways_start(struct gateways *gateways, struct cli *cli, struct alder_error *err)
 {
-    *out = NULL;
+    (void)gateways;
     if (cli_has(cli, "http") || cli_has(cli, "bridge"))
         return error_set(err, ALDER_INVALID, "this alder was built without its gateways (ALDER_GATEWAY=OFF)");
     return ALDER_OK;

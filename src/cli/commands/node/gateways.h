@@ -4,13 +4,17 @@
 
 #include "cli/options/command.h"
 
-struct gateways;
+struct gateways {
+    struct gateway_options options;
+    struct gateway *running; /* NULL if none is asked for. */
+    int sign_in_fd;
+};
 
 extern const struct option gateways_options[];
 
-/* Gives NULL if none is asked for. */
-enum alder_status gateways_start(struct gateways **out, struct cli *cli, struct alder_error *err);
-/* Their addresses: as members of the JSON object that is open in the output, or as lines. These two allow NULL. */
+/* Takes a struct that is zeroed but for a sign_in_fd of -1. Stop it whatever this returns. */
+enum alder_status gateways_start(struct gateways *gateways, struct cli *cli, struct alder_error *err);
+/* Their addresses: as members of the JSON object that is open in the output, or as lines. */
 void gateways_announce(const struct gateways *gateways, bool json);
 void gateways_stop(struct gateways *gateways);
 

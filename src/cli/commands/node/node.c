@@ -4,29 +4,24 @@
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
-#include "json/writer.h"
 
 /* For the gateways to hand their streams over. */
 enum { HAND_OVER_MS = 6000 };
 
 static enum alder_status announce(struct cli *cli, const struct gateways *gateways, struct alder_error *err)
 {
-    struct alder_node_info *info;
+    SCOPED_RESULT struct alder_node_info *info = NULL;
     TRY(alder_node_info(cli->node, &info, err));
     if (cli->json) {
-        struct buffer *out = output_buffer();
-        json_put_open(out, NULL, '{');
+        struct buffer *out = output_open_object();
         json_put_text(out, "listen", info->listen);
         gateways_announce(gateways, true);
-        json_put_close(out, '}');
-        output_end_line();
+        output_close_object();
     } else {
         output_line("%s%s", info->listen ? "listening on " : "running offline", info->listen ? info->listen : "");
         gateways_announce(gateways, false);
     }
-    alder_free(info);
-    enum alder_status status = output_flush(err);
-    return end_is_ok(status);
+    return end_is_ok(output_flush(err));
 }
 
 /* A request whose command cannot be run stays undecided, so a passing fault refuses nobody. */
@@ -48,19 +43,17 @@ static enum alder_status vet_one(struct alder_approver *approver, struct child *
 
 static enum alder_status serve(struct cli *cli, struct alder_approver *approver, struct alder_error *err)
 {
-    struct child child = {.command = cli_text(cli, "approve"), .captures = true};
-    struct gateways *gateways;
+    SCOPED(child_free) struct child child = {.command = cli_text(cli, "approve"), .captures = true};
+    SCOPED(gateways_stop) struct gateways gateways = {.sign_in_fd = -1};
     TRY(gateways_start(&gateways, cli, err));
-    if (gateways)
+    if (gateways.running)
         stop_allow(HAND_OVER_MS);
-    enum alder_status status = announce(cli, gateways, err);
-    if (status == ALDER_OK)
-        service_report_ready();
+    TRY(announce(cli, &gateways, err));
+    service_report_ready();
+    enum alder_status status = ALDER_OK;
     while (status == ALDER_OK)
         status = approver ? vet_one(approver, &child, err) : stop_poll(NULL, 0, ALDER_FOREVER, err);
-    gateways_stop(gateways);
-    child_free(&child);
-    return status == ALDER_INTERRUPTED ? ALDER_OK : status;
+    return status;
 }
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
@@ -70,7 +63,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
         TRY(alder_approver_open(&approver, cli->node, NULL, err));
     enum alder_status status = serve(cli, approver, err);
     alder_approver_close(approver);
-    return status;
+    return status == ALDER_INTERRUPTED ? ALDER_OK : status;
 }
 
 static const struct option options[] = {

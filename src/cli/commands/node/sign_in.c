@@ -60,13 +60,11 @@ static enum alder_status print_link(void *context, struct alder_error *err)
 {
     const struct cli *cli = context;
     struct posting posting = posting_of(cli, NULL);
-    int fd = open(posting.path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    SCOPED_FD int fd = open(posting.path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 && errno != ENOENT)
         return error_system(err, errno, "cannot read %s", posting.path);
     char link[GATEWAY_LINK_SIZE] = "";
     bool live = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && read(fd, link, sizeof link - 1) > 0;
-    if (fd >= 0)
-        close(fd);
     if (!live)
         return error_set(err, ALDER_NOT_FOUND, "no node serves the web page of %s; start one with --http HOST:PORT",
                          cli->folder);

@@ -1,39 +1,25 @@
 #include "cli/commands/pub/copies.h"
 
-#include <sodium.h>
 #include <string.h>
 
 #include "cli/io/output.h"
+#include "cli/scope.h"
+#include "cli/topics/cid_map.h"
 
 struct copy {
     bool published;
     struct alder_cid cid;
 };
 
-static void learn_linking(struct pub_copies *copies)
+struct pub_copies pub_copies_start(struct alder_node *node, const char *topic)
 {
-    struct alder_topic_info *info = NULL;
-    if (alder_topic_info(copies->node, copies->topic, &info, NULL) == ALDER_OK && info->descriptor)
-        copies->linking = info->descriptor->linking;
-    alder_free(info);
-}
-
-static void open_map(struct pub_copies *copies)
-{
-    struct random random;
-    uint8_t seed[RANDOM_SEED_SIZE];
-    randombytes_buf(seed, sizeof seed);
-    random_init(&random, seed);
-    map_init(&copies->by_original, sizeof(struct alder_cid), sizeof(struct copy), &random);
-    copies->has_map = true;
+    return (struct pub_copies){.node = node, .topic = topic, .by_original = cid_map(sizeof(struct copy))};
 }
 
 static bool topic_holds(const struct pub_copies *copies, const struct alder_cid *cid)
 {
-    struct alder_object *object = NULL;
-    bool holds = alder_get(copies->node, cid, &object, NULL) == ALDER_OK && strcmp(object->topic, copies->topic) == 0;
-    alder_free(object);
-    return holds;
+    SCOPED_RESULT struct alder_object *object = NULL;
+    return alder_get(copies->node, cid, &object, NULL) == ALDER_OK && strcmp(object->topic, copies->topic) == 0;
 }
 
 static enum alder_status replace_parent(struct pub_copies *copies, struct json_message *line)
@@ -54,16 +40,16 @@ static enum alder_status replace_parent(struct pub_copies *copies, struct json_m
 
 enum alder_status pub_copies_link(struct pub_copies *copies, struct json_message *line, struct alder_error *err)
 {
-    if (copies->linking == ALDER_LINKING_UNCHANGED)
-        learn_linking(copies);
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
+    if (copies->linking == ALDER_LINKING_UNCHANGED &&
+        alder_topic_info(copies->node, copies->topic, &info, NULL) == ALDER_OK && info->descriptor)
+        copies->linking = info->descriptor->linking;
     bool has_own_parent = line->message.parent == &line->parent;
     if (copies->linking == ALDER_LINKING_LAST_SEEN) {
         if (has_own_parent)
             line->message.parent = NULL;
         return ALDER_OK;
     }
-    if (!copies->has_map)
-        open_map(copies);
     if (has_own_parent)
         TRY(replace_parent(copies, line));
     return map_put(&copies->by_original, &line->original) ? ALDER_OK : error_no_memory(err);
@@ -71,13 +57,12 @@ enum alder_status pub_copies_link(struct pub_copies *copies, struct json_message
 
 void pub_copies_settle(struct pub_copies *copies, const struct alder_cid *original, const struct alder_cid *cid)
 {
-    struct copy *copy = copies->has_map ? map_get(&copies->by_original, original) : NULL;
+    struct copy *copy = map_get(&copies->by_original, original);
     if (copy)
         *copy = (struct copy){true, *cid};
 }
 
 void pub_copies_free(struct pub_copies *copies)
 {
-    if (copies->has_map)
-        map_free(&copies->by_original);
+    map_free(&copies->by_original);
 }

@@ -7,17 +7,15 @@
 #include "base/map.h"
 #include "json/message.h"
 
-/* Set the first two members and zero the rest. */
 struct pub_copies {
     struct alder_node *node;
     const char *topic;
-
     enum alder_linking linking; /* UNCHANGED until the topic's rules are here. */
-    bool has_map;
-    struct map by_original; /* To a struct copy. Only while the linking may be custom. */
+    struct map by_original;     /* To a struct copy. Only while the linking may be custom. */
     bool told_of_orphan;
 };
 
+struct pub_copies pub_copies_start(struct alder_node *node, const char *topic);
 /* Gives a copy its parent. ALDER_BUSY, with no message, until that has been published: call it again. */
 enum alder_status pub_copies_link(struct pub_copies *copies, struct json_message *line, struct alder_error *err);
 /* Notes what the copy of `original` was published as. */

@@ -1,6 +1,5 @@
 /* One loop feeds the publisher from the input and prints its results, so that neither waits for the other. */
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -86,7 +85,7 @@ static enum alder_status add_held(struct publishing *pub, struct alder_error *er
 }
 
 /* Adds messages until the pipeline is full, or the input has no whole one. */
-static enum alder_status feed(struct publishing *pub, struct alder_error *err)
+static enum alder_status add_messages(struct publishing *pub, struct alder_error *err)
 {
     struct alder_error failure;
     while (pub->reading) {
@@ -120,7 +119,7 @@ static void forget_lines_after(struct publishing *pub, size_t index)
     pub->lines.count = index + 1;
 }
 
-/* Prints the results that are ready. Asking for one also sends off what feed() has added. */
+/* Prints the results that are ready. Asking for one also sends off what add_messages() has added. */
 static enum alder_status collect(struct publishing *pub, size_t *collected, struct alder_error *err)
 {
     enum alder_status status = ALDER_OK;
@@ -151,16 +150,14 @@ static enum alder_status collect(struct publishing *pub, size_t *collected, stru
 
 static bool lacks_rules(const struct publishing *pub)
 {
-    struct alder_topic_info *info = NULL;
-    bool lacks = alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK && !info->descriptor;
-    alder_free(info);
-    return lacks;
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
+    return alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK && !info->descriptor;
 }
 
 /* If the node has no link at all, replaces the message: then the peers are to blame, and not the topic's rules. */
 static void explain_isolation(const struct publishing *pub, struct alder_error *err)
 {
-    struct alder_node_info *info = NULL;
+    SCOPED_RESULT struct alder_node_info *info = NULL;
     if (lacks_rules(pub) && alder_node_info(pub->cli->node, &info, NULL) == ALDER_OK && info->link_count == 0) {
         const char *cause = !info->listen                      ? "this node is offline"
                             : info->unreachable.count > 0      ? info->unreachable.items[0]
@@ -169,7 +166,6 @@ static void explain_isolation(const struct publishing *pub, struct alder_error *
         error_set(err, err->status, "%sno other node was reached, and this one does not have %s yet: %s",
                   err->status == ALDER_TIMEOUT ? "timed out: " : "", pub->topic, cause);
     }
-    alder_free(info);
 }
 
 static enum alder_status explain_timeout(struct publishing *pub, struct alder_error *err)
@@ -219,7 +215,7 @@ static enum alder_status publish_all(struct publishing *pub, struct alder_error 
     restart_clock(pub);
     for (;;) {
         size_t collected;
-        TRY(feed(pub, err));
+        TRY(add_messages(pub, err));
         TRY(collect(pub, &collected, err));
         if (!pub->reading && pub->lines.count == 0)
             return ALDER_OK;
@@ -232,15 +228,11 @@ static enum alder_status publish_all(struct publishing *pub, struct alder_error 
 
 static uint64_t count_only_here(const struct publishing *pub)
 {
-    struct alder_topic_info *info;
-    if (alder_topic_info(pub->cli->node, pub->topic, &info, NULL) != ALDER_OK)
-        return 0;
-    uint64_t count = info->only_here;
-    alder_free(info);
-    return count;
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
+    return alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK ? info->only_here : 0;
 }
 
-/* Without --timeout, it goes on for as long as members keep taking the backlog. */
+/* Without --timeout, the wait goes on for as long as members keep taking the backlog. */
 static enum alder_status wait_stored(struct publishing *pub, unsigned nodes, unsigned *stored_by,
                                      struct alder_error *err)
 {
@@ -258,24 +250,22 @@ static enum alder_status wait_stored(struct publishing *pub, unsigned nodes, uns
 
 static bool is_ephemeral(const struct publishing *pub)
 {
-    struct alder_topic_info *info = NULL;
-    bool ephemeral = alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK && info->descriptor &&
-                     info->descriptor->ephemeral;
-    alder_free(info);
-    return ephemeral;
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
+    return alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK && info->descriptor &&
+           info->descriptor->ephemeral;
 }
 
 static enum alder_status hand_over(struct publishing *pub, struct alder_error *err)
 {
     bool insists = cli_has(pub->cli, "wait");
-    uint64_t wanted = cli_number(pub->cli, "wait", 0);
+    unsigned wanted = cli_number32(pub->cli, "wait", 0);
     if (pub->published == 0 || (insists ? wanted == 0 : alder_is_served(pub->cli->node)))
         return ALDER_OK;
     if (insists && is_ephemeral(pub))
         return error_set(err, ALDER_TIMEOUT, "%s is ephemeral, so no node stores its events; leave out --wait",
                          pub->topic);
     unsigned stored_by = 0;
-    enum alder_status status = wait_stored(pub, wanted > UINT_MAX ? UINT_MAX : (unsigned)wanted, &stored_by, err);
+    enum alder_status status = wait_stored(pub, wanted, &stored_by, err);
     if (status != ALDER_TIMEOUT && status != ALDER_NOT_FOUND && !(status == ALDER_INTERRUPTED && stop_timed_out()))
         return status;
     if (insists)
@@ -324,27 +314,25 @@ static enum alder_status publish(struct publishing *pub, struct alder_error *err
     return err->status;
 }
 
+static void publishing_free(struct publishing *pub)
+{
+    alder_publisher_close(pub->publisher);
+    pub_copies_free(&pub->copies);
+    pub_source_close(&pub->source);
+    free(pub->lines.items);
+    alder_free(pub->topic);
+}
+
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
-    uint64_t linger_ms = cli_number(cli, "linger", 0);
     struct alder_publisher_options options =
-        ALDER_OPTIONS(alder_publisher_options, .linger_ms = linger_ms > UINT32_MAX ? UINT32_MAX : (uint32_t)linger_ms,
-                      .stops_at_conflict = true);
-    struct publishing pub = {.cli = cli};
-    enum alder_status status = pub_source_open(&pub.source, cli, err);
-    if (status == ALDER_OK)
-        status = topic_argument_to_join(cli, cli_argument(cli, 0), &pub.topic, err);
-    if (status == ALDER_OK)
-        status = alder_publisher_open(&pub.publisher, cli->node, pub.topic, &options, err);
-    pub.copies = (struct pub_copies){.node = cli->node, .topic = pub.topic};
-    if (status == ALDER_OK)
-        status = publish(&pub, err);
-    alder_publisher_close(pub.publisher);
-    pub_copies_free(&pub.copies);
-    pub_source_close(&pub.source);
-    free(pub.lines.items);
-    alder_free(pub.topic);
-    return status;
+        ALDER_OPTIONS(alder_publisher_options, .linger_ms = cli_number32(cli, "linger", 0), .stops_at_conflict = true);
+    SCOPED(publishing_free) struct publishing pub = {.cli = cli};
+    TRY(pub_source_open(&pub.source, cli, err));
+    TRY(topic_argument_to_join(cli, cli_argument(cli, 0), &pub.topic, err));
+    TRY(alder_publisher_open(&pub.publisher, cli->node, pub.topic, &options, err));
+    pub.copies = pub_copies_start(cli->node, pub.topic);
+    return publish(&pub, err);
 }
 
 static const struct option options[] = {
@@ -354,7 +342,7 @@ static const struct option options[] = {
              "or an event as --json prints it"},
     {"parent", OPTION_TEXT, "CID", .help = "the event that this one answers, in a topic with custom linking"},
     {"subject", OPTION_TEXT, "SUBJECT", .help = "its address inside the topic, such as Stores/CA/42"},
-    {"header", OPTION_TEXT, "NAME=VALUE", .help = "a header", .repeats = true},
+    {"header", OPTION_PAIR, "NAME=VALUE", .help = "a header", .repeats = true},
     {"template", OPTION_TEXT, "TEMPLATE",
      .help = "build the subject from a JSON payload's fields: 'Stores/{state}/{store}'"},
     {"hash", OPTION_TEXT, "FIELD:N", .help = "fill the template's {hash} with that field's bucket among N"},

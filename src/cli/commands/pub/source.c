@@ -44,8 +44,7 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
             return error_wrap(err, ALDER_INVALID, "--parent");
         source->defaults.parent = &source->parent;
     }
-    TRY(cli_pairs(cli, "header", &source->headers, &source->defaults.header_count, err));
-    source->defaults.headers = source->headers;
+    source->defaults.headers = cli_pairs(cli, "header", &source->defaults.header_count);
     const char *text = cli_argument(cli, 1);
     if (text) {
         buffer_append(&source->input.data, text, strlen(text) + 1);
@@ -79,11 +78,10 @@ static enum alder_status load_json(struct json_document *out, struct slice json,
 
 static enum alder_status make_subject(struct pub_source *source, struct alder_message *message, struct alder_error *err)
 {
-    struct json_document payload = {0};
+    SCOPED(json_document_free) struct json_document payload = {0};
     enum alder_status status = load_json(&payload, (struct slice){message->payload.data, message->payload.len}, err);
     if (status == ALDER_OK)
         status = pub_subject(&source->subject, &source->template, &payload, err);
-    json_document_free(&payload);
     message->subject = source->subject;
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "--template cannot use the payload");
 }
@@ -158,6 +156,5 @@ void pub_source_close(struct pub_source *source)
     alder_free(source->template.strategy);
     free(source->template.text);
     free(source->template.hash);
-    free(source->headers);
     buffer_free(&source->input.data);
 }

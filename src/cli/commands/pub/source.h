@@ -13,7 +13,6 @@ struct pub_source {
     uint64_t messages;
     struct alder_message defaults;
     struct alder_cid parent;
-    struct alder_header *headers;
     struct pub_template template;
 
     /* The current message, and what it points into. */

@@ -1,14 +1,15 @@
 #include "cli/commands/sub/handover.h"
 
 #include <errno.h>
-#include <linux/sockios.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/number.h"
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
+#include "platform/socket.h"
 
 /* `head` reads all that its pipe holds and drops what it does not want. So the first events go in one at a time, unless
  * the consumer leaves one there for this long. */
@@ -42,7 +43,7 @@ static bool count_unread(const struct handover *handover, int *unread)
         return true;
     /* A peer that closes throws away what it has not read. That leaves an error, unless a write has collected it. */
     struct pollfd out = {.fd = STDOUT_FILENO};
-    return ioctl(STDOUT_FILENO, SIOCOUTQ, unread) == 0 && poll(&out, 1, 0) >= 0 && !(out.revents & POLLERR) &&
+    return socket_count_untaken(STDOUT_FILENO, unread) && poll(&out, 1, 0) >= 0 && !(out.revents & POLLERR) &&
            !output_failed();
 }
 
@@ -65,7 +66,7 @@ static bool measure(struct handover *handover)
 
 static uint64_t pause_ms_after(uint64_t waited_ms)
 {
-    return waited_ms / PAUSE_SHARE < PAUSE_MAX_MS ? waited_ms / PAUSE_SHARE : PAUSE_MAX_MS;
+    return min_u64(waited_ms / PAUSE_SHARE, PAUSE_MAX_MS);
 }
 
 /* False if the consumer has not taken all that was written within that time, or has gone. */
@@ -144,8 +145,7 @@ enum alder_status handover_settle(struct handover *handover, enum handover_wait 
         wait_until_taken(handover, patience_ms[wait]);
     TRY(move_group(handover, err));
     TRY(flushed);
-    bool cut_short = handover->held_up && stop_requested() && handover->ends.count > 0;
-    return cut_short ? error_set(err, ALDER_INTERRUPTED, "interrupted") : ALDER_OK;
+    return handover->held_up && handover->ends.count > 0 ? stop_check(err) : ALDER_OK;
 }
 
 int handover_due_ms(const struct handover *handover)

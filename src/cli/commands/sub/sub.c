@@ -29,6 +29,15 @@ struct subscription {
     uint64_t delivered, wanted;
 };
 
+static void subscription_free(struct subscription *sub)
+{
+    alder_reader_close(sub->reader);
+    handover_free(&sub->handover);
+    buffer_free(&sub->child_input);
+    child_free(&sub->child);
+    display_close(&sub->display);
+}
+
 static enum alder_status execute(struct subscription *sub, const struct alder_event *event, struct alder_error *err)
 {
     char text[ALDER_CURSOR_TEXT_SIZE];
@@ -107,8 +116,7 @@ static enum alder_status wait_for_more(struct subscription *sub, struct alder_er
 static enum alder_status follow(struct subscription *sub, struct alder_error *err)
 {
     while (sub->delivered < sub->wanted) {
-        if (stop_requested())
-            return error_set(err, ALDER_INTERRUPTED, "interrupted");
+        TRY(stop_check(err));
         const struct alder_event *event;
         enum alder_status status = alder_reader_next(sub->reader, &event, 0, err);
         if (status == ALDER_TIMEOUT)
@@ -147,29 +155,21 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
         .from = cli_text(cli, "from"),
         .group = cli_text(cli, "group"),
     };
+    SCOPED_RESULT char *topic = NULL;
+    SCOPED(subscription_free)
     struct subscription sub = {
         .child.command = cli_text(cli, "exec"),
         .wanted = cli_number(cli, "count", UINT64_MAX),
     };
     TRY(display_open(&sub.display, cli, output_is_terminal() && !sub.child.command, err));
     sub.display.shows_topic = options.pattern || options.recursive;
-    char *topic = NULL;
-    enum alder_status status = options.pattern ? ALDER_OK : topic_argument_to_join(cli, typed, &topic, err);
-    if (status == ALDER_OK)
-        status = selection_open(&sub.reader, cli, topic ? topic : typed, &options, alder_subscribe, err);
-    if (status == ALDER_OK) {
-        sub.shown_topic = topic && alder_is_invite(typed) ? topic : typed;
-        sub.progress = progress_start(cli->node, sub.child.command ? NULL : topic);
-        sub.handover = handover_start(options.group ? sub.reader : NULL, sub.child.command != NULL);
-        status = follow_to_the_end(&sub, err);
-    }
-    alder_reader_close(sub.reader);
-    handover_free(&sub.handover);
-    alder_free(topic);
-    buffer_free(&sub.child_input);
-    child_free(&sub.child);
-    display_close(&sub.display);
-    return status;
+    if (!options.pattern)
+        TRY(topic_argument_to_join(cli, typed, &topic, err));
+    TRY(selection_open(&sub.reader, cli, topic ? topic : typed, &options, alder_subscribe, err));
+    sub.shown_topic = topic && alder_is_invite(typed) ? topic : typed;
+    sub.progress = progress_start(cli->node, sub.child.command ? NULL : topic);
+    sub.handover = handover_start(options.group ? sub.reader : NULL, sub.child.command != NULL);
+    return follow_to_the_end(&sub, err);
 }
 
 static const struct option options[] = {
@@ -189,8 +189,8 @@ const struct command command_sub = {
         "TOPIC' on stderr. TOPIC may be a pattern such as 'sensors.*' or 'chat.#'.\n"
         "CMD reads on stdin what a pipe would get for the event, and finds the rest in ALDER_CID, ALDER_TOPIC, "
         "ALDER_AUTHOR, ALDER_PUBLISHER, ALDER_PARENT, ALDER_CREATED, ALDER_SUBJECT, ALDER_HEADERS_FILE, ALDER_HEADERS "
-        "and "
-        "ALDER_CURSOR. A group moves past an event once CMD has exited 0, and what was printed for it has been read.",
+        "and ALDER_CURSOR. A group moves past an event once CMD has exited 0, and what was printed for it has been "
+        "read.",
     .example = "alder sub news --count 1\nalder sub news --count 1 --group archive --exec 'cat >> news.txt'",
     .options = {options, selection_options},
     .run = run,

@@ -9,51 +9,35 @@ static enum alder_status run_join(struct cli *cli, struct alder_error *err)
     struct alder_join_options options = {.size = sizeof options};
     if (cli_has(cli, "retain") && value_retention(&options.retain, cli_text(cli, "retain"), err) != ALDER_OK)
         return error_wrap(err, ALDER_INVALID, "--retain");
-    char *topic;
+    SCOPED_RESULT char *topic = NULL;
     TRY(topic_argument_to_join(cli, cli_argument(cli, 0), &topic, err));
-    enum alder_status status = alder_topic_join(cli->node, topic, &options, err);
-    if (status == ALDER_OK)
-        output_result(cli->json, "topic", topic);
-    alder_free(topic);
-    return status;
-}
-
-static void report_leaving(const struct alder_topic_info *before)
-{
-    const char *history = before->kept ? "it is kept for other nodes" : "its history stays here";
-    if (before->joined)
-        output_note("left %s; %s until you leave with --purge", before->topic, history);
-    else
-        output_note("this node is no member of %s; %s until you leave with --purge", before->topic, history);
+    TRY(alder_topic_join(cli->node, topic, &options, err));
+    output_result(cli->json, "topic", topic);
+    return ALDER_OK;
 }
 
 static enum alder_status run_leave(struct cli *cli, struct alder_error *err)
 {
-    char *topic;
+    SCOPED_RESULT char *topic = NULL;
     TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
-    bool purges = cli_has(cli, "purge");
-    struct alder_topic_info *before = NULL;
-    enum alder_status status = purges ? ALDER_OK : alder_topic_info(cli->node, topic, &before, err);
-    if (status == ALDER_OK)
-        status = alder_topic_leave(cli->node, topic, purges, err);
-    if (status == ALDER_OK && before)
-        report_leaving(before);
-    alder_free(before);
-    alder_free(topic);
-    return status;
+    if (cli_has(cli, "purge"))
+        return alder_topic_leave(cli->node, topic, true, err);
+    SCOPED_RESULT struct alder_topic_info *before = NULL;
+    TRY(alder_topic_info(cli->node, topic, &before, err));
+    TRY(alder_topic_leave(cli->node, topic, false, err));
+    output_note("%s %s; %s until you leave with --purge", before->joined ? "left" : "this node is no member of",
+                before->topic, before->kept ? "it is kept for other nodes" : "its history stays here");
+    return ALDER_OK;
 }
 
 static enum alder_status run_invite(struct cli *cli, struct alder_error *err)
 {
-    char *topic;
+    SCOPED_RESULT char *topic = NULL;
     TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
-    char *link = NULL;
-    enum alder_status status = alder_topic_invite(cli->node, topic, &link, err);
-    if (status == ALDER_OK)
-        output_result(cli->json, "invite", link);
-    alder_free(link);
-    alder_free(topic);
-    return status;
+    SCOPED_RESULT char *link = NULL;
+    TRY(alder_topic_invite(cli->node, topic, &link, err));
+    output_result(cli->json, "invite", link);
+    return ALDER_OK;
 }
 
 static const struct option join_options[] = {

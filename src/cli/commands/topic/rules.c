@@ -1,6 +1,4 @@
 /* topic create and topic update. */
-#include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
 #include "cli/io/output.h"
@@ -10,16 +8,11 @@
 
 enum { PATIENCE_MS = 10000 };
 
-static bool creates(const struct cli *cli)
-{
-    return strcmp(cli->command->name, "topic create") == 0;
-}
-
 /* Takes the words "anyone" and "none" out of a list of peers. */
 static enum alder_status read_audience(enum alder_audience *audience, struct alder_strings *peers,
                                        const struct cli *cli, const char *option, struct alder_error *err)
 {
-    TRY(cli_texts(cli, option, peers, err));
+    *peers = cli_texts(cli, option);
     for (size_t i = 0; i < peers->count; i++) {
         const char *word = peers->items[i];
         bool anyone = strcasecmp(word, "anyone") == 0;
@@ -35,44 +28,62 @@ static enum alder_status read_audience(enum alder_audience *audience, struct ald
 
 static enum alder_status read_rules(struct alder_rules *rules, char **under, struct cli *cli, struct alder_error *err)
 {
-    rules->as = cli_was_typed(cli, "as") ? cli_text(cli, "as") : NULL;
-    rules->is_private = cli_has(cli, "private");
-    rules->ephemeral = cli_has(cli, "ephemeral");
+    *rules = (struct alder_rules){.size = sizeof *rules,
+                                  .as = cli_typed(cli, "as"),
+                                  .is_private = cli_has(cli, "private"),
+                                  .ephemeral = cli_has(cli, "ephemeral")};
     if (cli_has(cli, "linking"))
         rules->linking = cli_number(cli, "linking", 0) == 0 ? ALDER_LINKING_LAST_SEEN : ALDER_LINKING_CUSTOM;
     if (cli_has(cli, "retain") && value_retention(&rules->retain, cli_text(cli, "retain"), err) != ALDER_OK)
         return error_wrap(err, ALDER_INVALID, "--retain");
     TRY(read_audience(&rules->publishing, &rules->publishers, cli, "allow", err));
     TRY(read_audience(&rules->requesting, &rules->requesters, cli, "requests", err));
-    TRY(cli_texts(cli, "reader", &rules->readers, err));
+    rules->readers = cli_texts(cli, "reader");
     if (cli_has(cli, "under"))
         TRY(topic_argument_held(cli, cli_text(cli, "under"), under, err));
     rules->under = *under;
     return ALDER_OK;
 }
 
-static enum alder_status create(struct cli *cli, struct alder_rules *rules, char **topic, struct alder_error *err)
-{
-    return alder_topic_create(cli->node, cli_argument(cli, 0), rules, topic, err);
-}
-
 static void explain_removal(struct cli *cli, const char *topic, struct alder_strings removed)
 {
-    struct alder_topic_info *info = NULL;
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
     alder_topic_info(cli->node, topic, &info, NULL);
     const struct alder_descriptor *rules = info ? info->descriptor : NULL;
     bool is_open = rules && rules->publishers.audience == ALDER_AUDIENCE_ANYONE && rules->readers.count == 0;
     for (size_t i = 0; i < removed.count; i++)
-        output_note(is_open ? "%s is off every list, but anyone may publish to this topic"
-                            : "%s is removed; what it published stays if this node holds it, or another publisher has "
-                              "built on it, and the rest will be withdrawn, also where members have stored it",
-                    removed.items[i]);
+        output_note("%s is %s", removed.items[i],
+                    is_open ? "off every list, but anyone may publish to this topic"
+                            : "removed; what it published stays if this node holds it, or another publisher has built "
+                              "on it, and the rest will be withdrawn, also where members have stored it");
     if (info && !is_open && info->members == 0)
         output_note("no other member could be reached to catch up with first; --allow brings back what is withdrawn");
-    alder_free(info);
 }
 
-static enum alder_status update(struct cli *cli, struct alder_rules *rules, char **topic, struct alder_error *err)
+/* With no node to carry on after this command, a removal would otherwise wait for the folder's next use.
+ * The rules are on disk already, so nothing here is a failure. False if they are stored here only. */
+static bool print_and_pass_on(struct cli *cli, const char *topic)
+{
+    output_result(cli->json, "topic", topic);
+    if (alder_is_served(cli->node))
+        return true;
+    output_flush(NULL);
+    unsigned agreed = 0;
+    alder_sync(cli->node, topic, 0, PATIENCE_MS, &agreed, NULL);
+    return agreed > 0;
+}
+
+static enum alder_status run_create(struct cli *cli, struct alder_error *err)
+{
+    struct alder_rules rules;
+    SCOPED_RESULT char *under = NULL, *topic = NULL;
+    TRY(read_rules(&rules, &under, cli, err));
+    TRY(alder_topic_create(cli->node, cli_argument(cli, 0), &rules, &topic, err));
+    print_and_pass_on(cli, topic);
+    return ALDER_OK;
+}
+
+static enum alder_status run_update(struct cli *cli, struct alder_error *err)
 {
     bool changes = false;
     const struct option *option;
@@ -80,46 +91,17 @@ static enum alder_status update(struct cli *cli, struct alder_rules *rules, char
         changes |= cli_has(cli, option->name);
     if (!changes)
         return error_set(err, ALDER_INVALID, "nothing to change; give an option such as --allow PEER or --remove PEER");
-    TRY(cli_texts(cli, "remove", &rules->remove, err));
-    TRY(topic_argument_held(cli, cli_argument(cli, 0), topic, err));
-    TRY(alder_topic_update(cli->node, *topic, rules, err));
-    if (rules->remove.count > 0)
-        explain_removal(cli, *topic, rules->remove);
-    return ALDER_OK;
-}
-
-/* With no node to carry on after this command, a removal would otherwise wait for the folder's next use.
- * The rules are on disk already, so nothing here is a failure. */
-static void pass_on(struct cli *cli, const char *topic)
-{
-    if (alder_is_served(cli->node))
-        return;
-    output_flush(NULL);
-    unsigned agreed = 0;
-    alder_sync(cli->node, topic, 0, PATIENCE_MS, &agreed, NULL);
-    if (agreed == 0 && !creates(cli))
+    struct alder_rules rules;
+    SCOPED_RESULT char *under = NULL, *topic = NULL;
+    TRY(read_rules(&rules, &under, cli, err));
+    rules.remove = cli_texts(cli, "remove");
+    TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
+    TRY(alder_topic_update(cli->node, topic, &rules, err));
+    if (rules.remove.count > 0)
+        explain_removal(cli, topic, rules.remove);
+    if (!print_and_pass_on(cli, topic))
         output_note("the new rules are stored here only; 'alder sync' or 'alder node' passes them on later");
-}
-
-static enum alder_status run(struct cli *cli, struct alder_error *err)
-{
-    struct alder_rules rules = {.size = sizeof rules};
-    char *under = NULL;
-    char *topic = NULL;
-    enum alder_status status = read_rules(&rules, &under, cli, err);
-    if (status == ALDER_OK)
-        status = (creates(cli) ? create : update)(cli, &rules, &topic, err);
-    if (status == ALDER_OK) {
-        output_result(cli->json, "topic", topic);
-        pass_on(cli, topic);
-    }
-    free((void *)rules.publishers.items);
-    free((void *)rules.requesters.items);
-    free((void *)rules.readers.items);
-    free((void *)rules.remove.items);
-    alder_free(under);
-    alder_free(topic);
-    return status;
+    return ALDER_OK;
 }
 
 static const struct option rule_options[] = {
@@ -149,7 +131,7 @@ const struct command command_topic_create = {
     .details = "By default only the owner publishes, nobody may ask, and anyone may read.",
     .example = "alder topic create orders --requests anyone --retain 30d",
     .options = {rule_options},
-    .run = run,
+    .run = run_create,
 };
 
 const struct command command_topic_update = {
@@ -162,5 +144,5 @@ const struct command command_topic_update = {
         "that other publishers have built on; the rest are withdrawn.",
     .example = "alder topic update news --allow \"$(alder id new editor)\"",
     .options = {rule_options, update_options},
-    .run = run,
+    .run = run_update,
 };

@@ -116,35 +116,31 @@ static void print_topic(const struct alder_topic_info *info, const struct alder_
 static enum alder_status show_topic(struct cli *cli, const char *topic, const struct alder_names *names,
                                     struct alder_error *err)
 {
-    struct alder_topic_info *info;
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
     TRY(alder_topic_info(cli->node, topic, &info, err));
-    enum alder_status status = ALDER_OK;
     if (cli->json) {
-        status = json_put_topic(output_buffer(), info, err);
+        TRY(json_put_topic(output_buffer(), info, err));
         output_end_line();
     } else {
         print_topic(info, names);
     }
-    alder_free(info);
-    return status;
+    return ALDER_OK;
 }
 
 static enum alder_status show_versions(struct cli *cli, const char *topic, const struct alder_names *names,
                                        struct alder_error *err)
 {
-    struct alder_descriptors *versions;
+    SCOPED_RESULT struct alder_descriptors *versions = NULL;
     TRY(alder_topic_versions(cli->node, topic, &versions, err));
-    enum alder_status status = ALDER_OK;
-    for (size_t i = 0; status == ALDER_OK && i < versions->count; i++) {
+    for (size_t i = 0; i < versions->count; i++) {
         if (cli->json)
-            status = json_put_version(output_buffer(), versions->items[i], err);
+            TRY(json_put_version(output_buffer(), versions->items[i], err));
         else
             print_rules(versions->items[i], names);
         if (cli->json || i + 1 < versions->count)
             output_end_line();
     }
-    alder_free(versions);
-    return status;
+    return ALDER_OK;
 }
 
 static void print_refusal(const struct alder_refusal *refusal, const struct alder_names *names)
@@ -196,33 +192,28 @@ static enum alder_status show_refused(struct cli *cli, const char *topic, const 
 
 static enum alder_status run_show(struct cli *cli, struct alder_error *err)
 {
-    char *topic;
+    SCOPED_RESULT char *topic = NULL;
     TRY(cli_exclude(cli, "versions", "refused", err));
     TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
-    struct alder_names *names = NULL;
-    enum alder_status status = cli->json ? ALDER_OK : alder_names(cli->node, &names, err);
-    if (status == ALDER_OK && cli_has(cli, "refused"))
-        status = show_refused(cli, topic, names, err);
-    else if (status == ALDER_OK)
-        status = (cli_has(cli, "versions") ? show_versions : show_topic)(cli, topic, names, err);
-    alder_free(names);
-    alder_free(topic);
-    return status;
+    SCOPED_RESULT struct alder_names *names = NULL;
+    if (!cli->json)
+        TRY(alder_names(cli->node, &names, err));
+    if (cli_has(cli, "refused"))
+        return show_refused(cli, topic, names, err);
+    return (cli_has(cli, "versions") ? show_versions : show_topic)(cli, topic, names, err);
 }
 
 static enum alder_status run_list(struct cli *cli, struct alder_error *err)
 {
-    struct alder_strings *topics;
+    SCOPED_RESULT struct alder_strings *topics = NULL;
     TRY(alder_topic_list(cli->node, cli_argument(cli, 0), &topics, err));
-    enum alder_status status = ALDER_OK;
-    for (size_t i = 0; status == ALDER_OK && i < topics->count; i++) {
+    for (size_t i = 0; i < topics->count; i++) {
         if (cli->json)
-            status = show_topic(cli, topics->items[i], NULL, err);
+            TRY(show_topic(cli, topics->items[i], NULL, err));
         else
             output_line("%s", topics->items[i]);
     }
-    alder_free(topics);
-    return status;
+    return ALDER_OK;
 }
 
 static const struct option show_options[] = {
