@@ -548,6 +548,9 @@ enum alder_status alder_subscribe(struct alder_reader **out, struct alder_node *
  * Pass over kinds that you do not know. */
 enum alder_status alder_reader_next(struct alder_reader *reader, const struct alder_event **out, int timeout_ms,
                                     struct alder_error *err);
+/* Ends the loan of what _next last gave, and lets go of the seal that the reader is in. For a program with many
+ * readers, before it leaves one unread. A subscription that has given ALDER_TIMEOUT for want of news holds neither. */
+void alder_reader_rest(struct alder_reader *reader);
 /* Whether the event last given by a subscription to one topic has been given before, by this reader or one that its
  * `from` goes back to: itself, on another node, or as an event with its ALDER_MESSAGE_UUID and payload.
  * `ahead` is empty, or the order of an event that was given elsewhere and is still to come here. Each call updates it;

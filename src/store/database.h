@@ -32,6 +32,8 @@ struct store *database_store(struct database *database);
 /* Ends the snapshot and every borrowed row; costs nothing if there is none. Call it at the end of each turn, before
  * waiting for anything, and before overlay_committed: an open snapshot hides later commits and makes the WAL grow. */
 void database_end_read(struct database *database);
+/* How long reads wait for another connection's lock before they give ALDER_BUSY. Negative for the usual 30 s. */
+void database_limit_wait(struct database *database, int wait_ms);
 
 /* Durable when it returns ALDER_OK. After a failure reads see none of the batch, and a later commit may succeed.
  * Only after ALDER_UNKNOWN can the batch still turn up, if the database is opened again before another commit.

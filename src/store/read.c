@@ -21,6 +21,11 @@ void database_end_read(struct database *database)
     database->reading = false;
 }
 
+void database_limit_wait(struct database *database, int wait_ms)
+{
+    database->wait_max_ms = wait_ms < 0 ? DATABASE_WAIT_MAX_MS : wait_ms;
+}
+
 static enum alder_status start_query(struct database *database, enum store_table table, int query, struct slice key,
                                      struct alder_error *err)
 {

@@ -6,8 +6,10 @@
 #include <sodium.h>
 #include <stdlib.h>
 
+#include "node/client/cache.h"
 #include "node/client/calls.h"
 #include "node/client/options.h"
+#include "node/client/read_pool.h"
 #include "node/client/state.h"
 
 enum { ANSWER_GRACE_MS = 1000, LOCK_PAUSE_MS = 2 };
@@ -31,7 +33,9 @@ static enum alder_status open_parts(struct alder_node *node, const struct alder_
     TRY(status);
     TRY(bells_listen(&node->bells, &node->bell, err));
     node->default_as = strdup(options->as ? options->as : LOCAL_NAME_ME);
-    if (!node->default_as)
+    node->pool = read_pool_new(&node->folder);
+    node->cache = cache_new();
+    if (!node->default_as || !node->pool || !node->cache)
         return error_no_memory(err);
     TRY(folder_open(&node->folder, options->folder, err));
     TRY(attachment_obey_settings(&node->attachment, err));
@@ -73,6 +77,8 @@ void alder_close(struct alder_node *node)
     notices_free(&node->notices);
     attachment_free(&node->attachment);
     identity_cache_free(&node->identities);
+    cache_free(node->cache);
+    read_pool_free(node->pool);
     folder_close(&node->folder);
     bells_free(&node->bells);
     pthread_mutex_destroy(&node->mutex);
@@ -104,6 +110,16 @@ const struct extension *node_extension(const struct alder_node *node)
 const struct folder *node_folder(const struct alder_node *node)
 {
     return &node->folder;
+}
+
+struct read_pool *node_read_pool(const struct alder_node *node)
+{
+    return node->pool;
+}
+
+struct cache *node_cache(const struct alder_node *node)
+{
+    return node->cache;
 }
 
 struct moment node_now(struct alder_node *node)

@@ -17,6 +17,9 @@ enum alder_status node_open(struct alder_node **out, const struct alder_options 
                             const struct extension *extension, struct alder_error *err);
 const struct extension *node_extension(const struct alder_node *node);
 const struct folder *node_folder(const struct alder_node *node);
+/* What its readers share. */
+struct read_pool *node_read_pool(const struct alder_node *node);
+struct cache *node_cache(const struct alder_node *node);
 struct moment node_now(struct alder_node *node);
 /* ALDER_INTERRUPTED once alder_interrupt has been called. Cheap enough for every turn of a long loop. */
 enum alder_status node_check_interrupt(const struct alder_node *node, struct alder_error *err);

@@ -42,6 +42,33 @@ struct alder_strings result_strings(struct result *result, const struct text_lis
     return (struct alder_strings){items, list->count};
 }
 
+static const char *text_or_null(struct result *result, const char *text)
+{
+    return text ? result_text(result, slice_from_text(text)) : NULL;
+}
+
+const struct alder_event *result_event(struct result *result, const struct alder_event *event)
+{
+    if (!event)
+        return NULL;
+    struct alder_event copy = *event;
+    struct alder_header *headers = result_place(result, event->header_count * sizeof *headers);
+    for (size_t i = 0; i < event->header_count; i++) {
+        struct alder_header header = {.name = text_or_null(result, event->headers[i].name)};
+        header.value = text_or_null(result, event->headers[i].value);
+        if (headers)
+            headers[i] = header;
+    }
+    copy.headers = headers;
+    copy.topic = text_or_null(result, event->topic);
+    copy.created = text_or_null(result, event->created);
+    copy.subject = text_or_null(result, event->subject);
+    copy.payload.data = result_text(result, (struct slice){event->payload.data, event->payload.len});
+    if (event->parent)
+        copy.parent = result_copy(result, event->parent, sizeof *event->parent);
+    return result_copy(result, &copy, sizeof copy);
+}
+
 enum alder_status result_give_text(char **out, const char *text, struct alder_error *err)
 {
     char *copy = strdup(text);

@@ -25,6 +25,8 @@ void *result_copy(struct result *result, const void *data, size_t size);
 /* Adds the NUL. */
 const char *result_text(struct result *result, struct slice text);
 struct alder_strings result_strings(struct result *result, const struct text_list *list);
+/* All that the event points to is copied too, and a NUL follows its payload. NULL gives NULL. */
+const struct alder_event *result_event(struct result *result, const struct alder_event *event);
 
 /* A result that is one string. */
 enum alder_status result_give_text(char **out, const char *text, struct alder_error *err);

@@ -74,25 +74,38 @@ enum alder_status settling_await_if_running(struct alder_node *node, struct data
     return await(node, false, database, view, err);
 }
 
+enum alder_status settling_failure(const struct topic_ref *topic, enum alder_status status, struct alder_error *err)
+{
+    if (status == ALDER_OK || status == ALDER_INTERRUPTED || status == ALDER_TIMEOUT)
+        return status;
+    return error_wrap(err, status, "cannot finish the withdrawals and returns that new rules began in %s",
+                      topic_format(&topic->owner, topic->name.text).text);
+}
+
 enum alder_status settling_await(struct alder_node *node, struct database *database, struct history_view *view,
                                  struct alder_error *err)
 {
-    enum alder_status status = await(node, true, database, view, err);
-    if (status == ALDER_OK || status == ALDER_INTERRUPTED)
-        return status;
-    return error_wrap(err, status, "cannot finish the withdrawals and returns that new rules began in %s",
-                      topic_format(&view->state.owner, view->state.name.text).text);
+    struct topic_ref topic = {.owner = view->state.owner, .name = view->state.name};
+    return settling_failure(&topic, await(node, true, database, view, err), err);
+}
+
+enum alder_status settling_ask(struct alder_node *node, const struct cid *topic, uint64_t *arrival,
+                               struct alder_error *err)
+{
+    struct progress at_rest = {0};
+    enum alder_status status = take_steps_anyhow(node, topic, &at_rest, err);
+    *arrival = at_rest.arrival;
+    return status;
 }
 
 enum alder_status settling_await_forks(struct alder_node *node, struct database *database, struct history_view *view,
-                                       bool *waited, struct alder_error *err)
+                                       struct alder_error *err)
 {
     struct recount recount;
     TRY(forks_read_recount(view, &recount, err));
     if (!recount.had_branches)
         return ALDER_OK;
     struct cid topic = view->state.id;
-    *waited = true;
     database_end_read(database);
     take_steps_anyhow(node, &topic, &(struct progress){0}, NULL); /* A folder that cannot be written is still read. */
     return history_view_open(view, view->store, &topic, err);

@@ -16,8 +16,14 @@ enum alder_status settling_await(struct alder_node *node, struct database *datab
 /* The same, but ALDER_END if the change is unfinished and no host is running. */
 enum alder_status settling_await_if_running(struct alder_node *node, struct database *database,
                                             struct history_view *view, struct alder_error *err);
-/* Likewise, for forks that an earlier release counted by its own rule. Sets *waited if it opens the view again. */
+/* Likewise, for forks that an earlier release counted by its own rule. */
 enum alder_status settling_await_forks(struct alder_node *node, struct database *database, struct history_view *view,
-                                       bool *waited, struct alder_error *err);
+                                       struct alder_error *err);
+
+/* For a reader that keeps its own view. Returns once the change is over or has been put off, with the topic's last
+ * arrival at that moment. settling_failure says what its failure means for the reader. */
+enum alder_status settling_ask(struct alder_node *node, const struct cid *topic, uint64_t *arrival,
+                               struct alder_error *err);
+enum alder_status settling_failure(const struct topic_ref *topic, enum alder_status status, struct alder_error *err);
 
 #endif

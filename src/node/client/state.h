@@ -19,6 +19,8 @@ struct alder_node {
     struct bell *bell;  /* For node_wait. */
     struct attachment attachment;
     struct notices notices;
+    struct read_pool *pool;
+    struct cache *cache;
 
     /* Never held across a wait. It may be taken while the attachment's is held, but not the other way round. */
     pthread_mutex_t mutex;

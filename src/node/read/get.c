@@ -59,34 +59,12 @@ static enum alder_status find(struct lookup *lookup, struct database *database, 
     return object->kind == ALDER_OBJECT_EVENT && found.valid ? show_event(lookup, &view, &found.item, err) : ALDER_OK;
 }
 
-static const struct alder_event *describe_event(struct result *result, struct alder_event event, const char *topic)
-{
-    struct alder_header *headers = result_place(result, event.header_count * sizeof *headers);
-    for (size_t i = 0; i < event.header_count; i++) {
-        struct alder_header header;
-        header.name = result_text(result, slice_from_text(event.headers[i].name));
-        header.value = result_text(result, slice_from_text(event.headers[i].value));
-        if (headers)
-            headers[i] = header;
-    }
-    event.topic = topic;
-    event.headers = headers;
-    event.created = result_text(result, slice_from_text(event.created));
-    event.payload.data = result_copy(result, event.payload.data, event.payload.len);
-    if (event.parent)
-        event.parent = result_copy(result, event.parent, sizeof *event.parent);
-    if (event.subject)
-        event.subject = result_text(result, slice_from_text(event.subject));
-    return result_copy(result, &event, sizeof event);
-}
-
 static struct alder_object *describe(struct result *result, struct alder_object object)
 {
     struct alder_object *placed = result_place(result, sizeof *placed);
     object.topic = result_text(result, slice_from_text(object.topic));
     object.encoded.data = result_copy(result, object.encoded.data, object.encoded.len);
-    if (object.event)
-        object.event = describe_event(result, *object.event, object.topic);
+    object.event = result_event(result, object.event);
     if (placed)
         *placed = object;
     return placed;

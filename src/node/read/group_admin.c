@@ -4,12 +4,12 @@
 
 #include "node/client/result.h"
 #include "node/client/saver.h"
-#include "node/read/merge.h"
 #include "node/read/position.h"
+#include "node/read/refresh.h"
 
 struct groups {
     struct alder_node *node;
-    struct database *database;
+    struct lease lease;
     struct saver saver;
     group_positions positions;
     int locks;
@@ -27,12 +27,14 @@ static enum alder_status open_groups(struct groups *groups, struct alder_node *n
                                      struct alder_error *err)
 {
     *groups = (struct groups){.node = node, .saver = saver_of(node), .locks = -1};
-    TRY(held_open_database(&groups->database, node, err));
-    char spelling[GROUP_NAME_MAX + 1];
-    if (groups->database && name)
-        TRY(group_spell(spelling, database_store(groups->database), name, err));
-    if (groups->database)
-        TRY(group_load_all(database_store(groups->database), name ? spelling : NULL, &groups->positions, err));
+    enum alder_status status = lease_open(&groups->lease, node_read_pool(node), err);
+    if (status != ALDER_NOT_FOUND) {
+        TRY(status);
+        char spelling[GROUP_NAME_MAX + 1];
+        if (name)
+            TRY(group_spell(spelling, &groups->lease.store, name, err));
+        TRY(group_load_all(&groups->lease.store, name ? spelling : NULL, &groups->positions, err));
+    }
     if (groups->positions.count > 0)
         return group_open_locks(&groups->locks, node_folder(node), err);
     return name ? error_set(err, ALDER_NOT_FOUND, "there is no group '%s'", name) : ALDER_OK;
@@ -40,7 +42,7 @@ static enum alder_status open_groups(struct groups *groups, struct alder_node *n
 
 static void close_groups(struct groups *groups)
 {
-    database_close(groups->database);
+    lease_close(&groups->lease);
     saver_close(&groups->saver);
     free(groups->positions.items);
     if (groups->locks >= 0)
@@ -53,7 +55,7 @@ static enum alder_status count_events(uint64_t *count, struct merge *merge, cons
     struct source *source = merge_add(merge, topic);
     if (!source)
         return error_no_memory(err);
-    source->enabled = true;
+    source_enable(source);
     source->cursor = cursor;
     enum alder_status status = merge_refresh(merge, err);
     while (status == ALDER_OK && (status = merge_next(merge, err)) == ALDER_OK)
@@ -62,11 +64,11 @@ static enum alder_status count_events(uint64_t *count, struct merge *merge, cons
 }
 
 /* ALDER_NOT_FOUND if its topic has been purged. */
-static enum alder_status examine(struct listed *out, const struct groups *groups, const struct group_position *position,
+static enum alder_status examine(struct listed *out, struct groups *groups, const struct group_position *position,
                                  struct alder_error *err)
 {
     struct history_view view;
-    TRY(history_view_open(&view, database_store(groups->database), &position->topic, err));
+    TRY(history_view_open(&view, &groups->lease.store, &position->topic, err));
     struct topic_ref topic = topic_ref_of_state(&view.state);
     *out = (struct listed){position, topic_format(&topic.owner, topic.name.text), 0,
                            group_is_taken(groups->locks, position)};
@@ -75,10 +77,11 @@ static enum alder_status examine(struct listed *out, const struct groups *groups
     struct alder_read_options options = {.partition = position->partition, .partitions = position->partitions};
     enum alder_status status = merge_init(&merge, groups->node, NULL, &options, err);
     merge.live = true;
-    merge.database = groups->database;
+    lease_end_read(&groups->lease);
+    if (status == ALDER_OK)
+        status = lease_open(&merge.lease, node_read_pool(groups->node), err);
     if (status == ALDER_OK)
         status = count_events(&out->lag, &merge, &topic, position->cursor, err);
-    merge.database = NULL;
     merge_free(&merge);
     return status;
 }
@@ -104,7 +107,7 @@ static struct alder_groups *describe(struct result *result, const struct listed 
     return placed;
 }
 
-static enum alder_status list(struct alder_groups **out, const struct groups *groups, struct listed *listed,
+static enum alder_status list(struct alder_groups **out, struct groups *groups, struct listed *listed,
                               struct alder_error *err)
 {
     size_t count = 0;
@@ -137,7 +140,7 @@ static enum alder_status take_and_save(struct groups *groups, bool deleting, str
 {
     for (size_t i = 0; i < groups->positions.count; i++)
         TRY(group_take(groups->locks, &groups->positions.items[i], err));
-    database_end_read(groups->database);
+    lease_end_read(&groups->lease);
     return saver_commit(&groups->saver, &groups->positions, deleting, err);
 }
 
@@ -147,7 +150,7 @@ static enum alder_status reset(struct groups *groups, const char *topic, const c
     struct live_position cursor;
     if (topic)
         TRY(node_resolve_topic(groups->node, topic, &only, err));
-    TRY(position_parse_cursor(&cursor, groups->node, database_store(groups->database), to, false, err));
+    TRY(position_parse_cursor(&cursor, groups->node, &groups->lease.store, to, false, err));
     for (size_t i = groups->positions.count; i-- > 0;) {
         groups->positions.items[i].cursor = cursor;
         if (topic && !cid_equal(&groups->positions.items[i].topic, &only.id))

@@ -18,6 +18,7 @@ struct membership {
     group_positions unsaved;
     ARRAY_OF(struct step) holds; /* The oldest first. */
     int locks, timer, poller;
+    size_t taken; /* The merge's first so many sources are all enabled. */
     bool waiting;
 };
 
@@ -46,8 +47,8 @@ enum alder_status membership_open(struct membership **out, struct merge *merge, 
                                       .locks = -1,
                                       .timer = -1,
                                       .poller = -1};
-    enum alder_status status = group_spell(membership->model.group, database_store(merge->database), group, err);
-    database_end_read(merge->database);
+    enum alder_status status = group_spell(membership->model.group, &merge->lease.store, group, err);
+    lease_end_read(&merge->lease);
     if (status == ALDER_OK)
         status = open_descriptors(membership, news_fd, err);
     if (status == ALDER_OK)
@@ -98,14 +99,15 @@ static enum alder_status take_one(struct membership *membership, struct source *
     membership->waiting |= status == ALDER_BUSY;
     if (status != ALDER_OK)
         return status == ALDER_BUSY ? ALDER_OK : error_set(err, status, "%s", cause.message);
-    database_end_read(membership->merge->database); /* To see the last holder's last word. */
-    status = group_load(database_store(membership->merge->database), &position, err);
+    lease_end_read(&membership->merge->lease); /* To see the last holder's last word. */
+    status = group_load(&membership->merge->lease.store, &position, err);
     if (status == ALDER_END)
         status = note_unsaved(membership, source, err);
     else
         source->stale_until = 0;
     source->cursor = source->acknowledged = position.cursor;
-    source->enabled = status == ALDER_OK;
+    if (status == ALDER_OK)
+        source_enable(source);
     return status;
 }
 
@@ -115,13 +117,15 @@ enum alder_status membership_take(struct membership *membership, struct alder_er
     bool was_waiting = membership->waiting;
     membership->waiting = false;
     membership->unsaved.count = 0;
-    for (size_t i = 0; i < merge->sources.count; i++)
-        if (merge->sources.items[i]->followed && !merge->sources.items[i]->enabled)
+    for (size_t i = membership->taken; i < merge->sources.count; i++) {
+        if (!merge->sources.items[i]->enabled)
             TRY(take_one(membership, merge->sources.items[i], err));
+        membership->taken += !membership->waiting;
+    }
     struct itimerspec retry = {.it_value.tv_nsec = membership->waiting ? RETRY_NS : 0};
     if (was_waiting || membership->waiting)
         timerfd_settime(membership->timer, 0, &retry, NULL);
-    database_end_read(merge->database);
+    lease_end_read(&merge->lease);
     return saver_commit(&membership->saver, &membership->unsaved, false, err);
 }
 
@@ -141,6 +145,8 @@ enum alder_status membership_hold(struct membership *membership, struct alder_er
     if (!hold)
         return error_no_memory(err);
     *hold = membership->merge->given;
+    if (hold->source)
+        source_enlist(hold->source, SOURCES_MOVED);
     return ALDER_OK;
 }
 
@@ -151,23 +157,28 @@ void membership_release(struct membership *membership, size_t count)
         ARRAY_REMOVE(&membership->holds, 0, count);
 }
 
+static bool is_same_place(struct live_position a, struct live_position b)
+{
+    return a.arrival == b.arrival && a.index == b.index;
+}
+
 enum alder_status membership_ack(struct membership *membership, struct alder_error *err)
 {
-    struct merge *merge = membership->merge;
-    for (size_t i = 0; i < merge->sources.count; i++)
-        merge->sources.items[i]->to_acknowledge = merge->sources.items[i]->cursor;
+    struct source **moved = &membership->merge->lists[SOURCES_MOVED];
+    for (struct source *source = *moved; source; source = source->next[SOURCES_MOVED])
+        source->to_acknowledge = source->cursor;
     for (size_t i = membership->holds.count; i-- > 0;)
         if (membership->holds.items[i].source)
             membership->holds.items[i].source->to_acknowledge = membership->holds.items[i].from;
     membership->unsaved.count = 0;
-    for (size_t i = 0; i < merge->sources.count; i++) {
-        const struct source *source = merge->sources.items[i];
-        if (source->enabled && (source->to_acknowledge.arrival != source->acknowledged.arrival ||
-                                source->to_acknowledge.index != source->acknowledged.index))
+    for (struct source *source = *moved; source; source = source->next[SOURCES_MOVED])
+        if (!is_same_place(source->to_acknowledge, source->acknowledged))
             TRY(note_unsaved(membership, source, err));
-    }
     TRY(saver_commit(&membership->saver, &membership->unsaved, false, err));
-    for (size_t i = 0; i < merge->sources.count; i++)
-        merge->sources.items[i]->acknowledged = merge->sources.items[i]->to_acknowledge;
+    for (struct source *source; (source = merge_take(membership->merge, SOURCES_MOVED));)
+        source->acknowledged = source->to_acknowledge;
+    for (size_t i = 0; i < membership->holds.count; i++) /* These are saved again once they are released. */
+        if (membership->holds.items[i].source)
+            source_enlist(membership->holds.items[i].source, SOURCES_MOVED);
     return ALDER_OK;
 }

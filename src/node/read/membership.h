@@ -12,7 +12,7 @@ enum alder_status membership_open(struct membership **out, struct merge *merge, 
 /* Lets go of its positions. Accepts NULL. */
 void membership_close(struct membership *membership);
 
-/* Enables each followed source whose position is free, at that position. One that is new starts at the source's
+/* Enables each source whose position is free, at that position. One that is new starts at the source's
  * cursor. Never waits for another reader. */
 enum alder_status membership_take(struct membership *membership, struct alder_error *err);
 /* Whether another reader held a position at the last try. */

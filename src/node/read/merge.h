@@ -5,10 +5,25 @@
 
 #include "base/map.h"
 #include "base/timestamp.h"
+#include "node/client/read_pool.h"
+#include "node/client/report.h"
 #include "node/read/presenter.h"
+
+/* A merge keeps the sources that need work in lists, so that the work does not grow with the number of topics. */
+enum source_list {
+    SOURCES_STALE,  /* The topic may have changed since its last refresh. */
+    SOURCES_UNREAD, /* It may have a next item that has not been looked at. */
+    SOURCES_MOVED,  /* Its cursor has moved since a group last saved it. */
+    SOURCE_LIST_COUNT
+};
 
 /* One topic's part. */
 struct source {
+    struct bundle_loader loader; /* First, so that the replay's calls find the source. */
+    struct merge *merge;
+    struct source *next[SOURCE_LIST_COUNT];
+    bool is_listed[SOURCE_LIST_COUNT];
+
     struct topic_ref topic;
     struct topic_access access;
     /* The topic's state at the last refresh. */
@@ -16,16 +31,20 @@ struct source {
     uint64_t number;
     uint64_t last_arrival;
     struct replay_moment first_held; /* A log reads the topic as it was then. */
+    bool has_asked_host;             /* To finish a change of standing, which was at rest at this arrival: */
+    uint64_t at_rest;
 
     bool enabled;
     /* All up to here has been given or passed over. */
     struct live_position cursor;
+    struct replay_mark mark;
     struct replay_position after;
     bool has_after;
     /* Up to this arrival, what was sealed before merge->fresh_since is passed over. */
     uint64_t stale_until;
 
     struct replay *replay;
+    const struct cached *seal; /* The replay's, if it came through the cache. */
     enum {
         SOURCE_UNREAD,
         SOURCE_READY,  /* `item` is its next. */
@@ -37,7 +56,6 @@ struct source {
     struct replay_item item;
 
     /* A subscription's own. */
-    bool followed;
     bool caught_up;
     struct live_position acknowledged;
     struct live_position to_acknowledge; /* Within membership_ack. */
@@ -49,9 +67,19 @@ struct step {
     struct live_position from;
 };
 
+/* What refresh.c knows of the store's topics, to tell from the log of arrivals which sources have changed. */
+struct survey {
+    bool is_current;         /* If not, the next refresh looks at every topic. */
+    uint64_t arrival;        /* The store's last at the latest refresh. */
+    uint64_t topics;         /* How many a pattern was last matched against. */
+    uint64_t highest_number; /* Among those. */
+    struct map by_number;    /* To a source, or to NULL for a later topic that is not selected. */
+};
+
 struct merge {
     struct presenter presenter;
-    struct database *database;
+    struct lease lease;
+    bool rests; /* merge_rest has been called, so even a lone reader may need the same seal again. */
     bool live, backward, withdrawn;
     bool awaits_mending; /* See replay_options. */
 
@@ -67,8 +95,12 @@ struct merge {
 
     ARRAY_OF(struct source *) sources;
     struct map by_id;
-    struct source *current; /* The one that gave the last item. */
-    uint64_t horizon;       /* Live: up to this arrival, every source's news is known. */
+    struct source *lists[SOURCE_LIST_COUNT];
+    ARRAY_OF(struct source *) ready; /* Those that are READY or PARKED, sorted so that the next to give is last. */
+    struct source *current;          /* The one that gave the last item. It is not in `ready`. */
+    uint64_t horizon;                /* Live: up to this arrival, every source's news is known. */
+    struct survey survey;
+    struct damage_site damage; /* Where merge_next last gave ALDER_CORRUPT, as far as is known. */
     uint64_t now_ms;
     struct timestamp gap_end; /* Lent to the last gap notice. */
 
@@ -79,7 +111,7 @@ struct merge {
     struct step given; /* Of the item that merge_next last gave. */
 };
 
-/* Takes the selecting options. `topic` may be NULL, to add sources oneself. Then set `database`, which the merge
+/* Takes the selecting options. `topic` may be NULL, to add sources oneself. Then open `lease`, which the merge
  * closes. Call merge_free whatever it returns. */
 enum alder_status merge_init(struct merge *merge, struct alder_node *node, const char *topic,
                              const struct alder_read_options *options, struct alder_error *err);
@@ -88,11 +120,19 @@ void merge_free(struct merge *merge);
 /* The topic's source, added and not enabled if it is new. NULL when memory runs out. */
 struct source *merge_add(struct merge *merge, const struct topic_ref *topic);
 struct source *merge_find(const struct merge *merge, const struct cid *topic);
-/* In one snapshot: adds the topics and sub-topics that are now selected, takes in new rules and moves the horizon.
- * A topic that it meets for the first time is not taken halfway through a change of standing. */
-enum alder_status merge_refresh(struct merge *merge, struct alder_error *err);
-/* Makes a source go on from its `cursor` or `after`, in the merge's present direction. */
+
+/* Does nothing if it is in that list. */
+void source_enlist(struct source *source, enum source_list list);
+/* Takes any source off the list, or gives NULL. */
+struct source *merge_take(struct merge *merge, enum source_list list);
+/* Has the merge read the source, or read on after it had come to its end. */
+void source_enable(struct source *source);
+void source_wake(struct source *source);
+/* Makes a source, or all, go on from `cursor` or `after`, in the merge's present direction. */
 void source_rewind(struct source *source);
+void merge_rewind(struct merge *merge);
+/* Lets go of the last item, and of the seals in hand. They are read again if they have more to give. */
+void merge_rest(struct merge *merge);
 
 enum { MERGE_SLICE_MS = 50 };
 /* Until the next call of this, merge_next gives ALDER_TIMEOUT if it is passing over events at the deadline, but not

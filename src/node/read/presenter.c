@@ -6,12 +6,24 @@
 #include "node/extension.h"
 #include "topic/rules/policy.h"
 
-void presenter_free(struct presenter *presenter)
+/* A smaller event is decrypted faster than it is looked up. */
+enum { SHARED_PLAIN_MIN = 4 << 10 };
+
+void presenter_rest(struct presenter *presenter)
 {
-    keyring_free(&presenter->keyring);
+    if (presenter->shared_plain)
+        cache_release(node_cache(presenter->node), &presenter->shared_plain);
     buffer_wipe_and_free(&presenter->plain);
     buffer_wipe_and_free(&presenter->texts);
     free(presenter->headers.items);
+    memset(&presenter->headers, 0, sizeof presenter->headers);
+    presenter->event = (struct alder_event){0};
+}
+
+void presenter_free(struct presenter *presenter)
+{
+    presenter_rest(presenter);
+    keyring_free(&presenter->keyring);
 }
 
 void topic_access_free(struct topic_access *access)
@@ -81,6 +93,33 @@ enum alder_status presenter_update(struct presenter *presenter, struct topic_acc
     return status == ALDER_OK || status == ALDER_REJECTED ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 
+/* Only a reader that has unwrapped an event's key itself is given what another has decrypted. */
+static enum alder_status decrypt(struct presenter *presenter, struct topic_keys *keys, const struct descriptor *rules,
+                                 struct replay_item *item, struct alder_error *err)
+{
+    struct event *event = &item->event;
+    if (!presenter->shares || event->payload.len < SHARED_PLAIN_MIN)
+        return privacy_decrypt(event, &presenter->plain, keys, rules, &presenter->keyring, err);
+    struct cache *cache = node_cache(presenter->node);
+    struct cache_key key = {item->cid, .is_plain = true};
+    uint64_t now_ms = node_now(presenter->node).steady_ms;
+    cache_release(cache, &presenter->shared_plain);
+    const struct cached *shared = topic_keys_find(keys, event->key_id.data) ? cache_find(cache, &key, now_ms) : NULL;
+    if (!shared) {
+        TRY(privacy_decrypt(event, &presenter->plain, keys, rules, &presenter->keyring, err));
+        struct cached draft = {presenter->plain, .plain = {event->payload, event->subject, event->headers}};
+        presenter->plain = (struct buffer){0};
+        if (!(shared = cache_add(cache, &key, &draft, now_ms)))
+            return error_no_memory(err);
+    }
+    presenter->shared_plain = shared;
+    event->payload = shared->plain.payload;
+    event->subject = shared->plain.subject;
+    event->headers = shared->plain.headers;
+    event->key_id = (struct slice){0};
+    return ALDER_OK;
+}
+
 enum alder_status presenter_decrypt(struct presenter *presenter, struct topic_access *access, struct store *store,
                                     struct replay_item *item, struct alder_error *err)
 {
@@ -88,14 +127,13 @@ enum alder_status presenter_decrypt(struct presenter *presenter, struct topic_ac
         return ALDER_OK;
     if (!access->current)
         return error_set(err, ALDER_REJECTED, "the rules of %s are not here yet", access->text.text);
-    enum alder_status status =
-        privacy_decrypt(&item->event, &presenter->plain, &access->keys, access->current, &presenter->keyring, err);
+    enum alder_status status = decrypt(presenter, &access->keys, access->current, item, err);
     if (status == ALDER_OK) /* A private request is sealed unread, so its reader is the first who can judge it. */
         return node_extension(presenter->node)->check_content(access->current, &item->event, err);
     if (status != ALDER_REJECTED || cid_is_none(&item->descriptor.cid))
         return status;
     TRY(load_version(&access->named, store, &item->descriptor, err));
-    return privacy_decrypt(&item->event, &presenter->plain, &access->keys, access->named, &presenter->keyring, err);
+    return decrypt(presenter, &access->keys, access->named, item, err);
 }
 
 /* The room was reserved, so earlier texts do not move. */

@@ -2,6 +2,7 @@
 #ifndef ALDER_NODE_READ_PRESENTER_H
 #define ALDER_NODE_READ_PRESENTER_H
 
+#include "node/client/cache.h"
 #include "node/client/held.h"
 #include "topic/history/read/epoch.h"
 #include "topic/rules/privacy.h"
@@ -15,6 +16,8 @@ struct presenter {
     struct alder_cid parent;
     struct epoch epoch; /* Of the last stored item that was shown. */
     struct buffer plain;
+    bool shares;                       /* Large decrypted events go in the node's cache, in place of `plain`. */
+    const struct cached *shared_plain; /* The last event's. */
     struct buffer texts;
     ARRAY_OF(struct alder_header) headers;
     struct topic_text request_topic;
@@ -29,6 +32,8 @@ struct topic_access {
     struct topic_keys keys;
 };
 
+/* Lets go of the last event. */
+void presenter_rest(struct presenter *presenter);
 void presenter_free(struct presenter *presenter);
 void topic_access_free(struct topic_access *access);
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "node/client/options.h"
-#include "node/read/damage.h"
+#include "node/read/log.h"
 #include "node/read/membership.h"
 
 static enum alder_status open_reader(struct alder_reader **out, struct alder_node *node, const char *topic,
@@ -22,13 +22,14 @@ static enum alder_status open_reader(struct alder_reader **out, struct alder_nod
         return error_no_memory(err);
     enum alder_status status = merge_init(&reader->merge, node, topic, &options, err);
     if (status == ALDER_OK)
-        status = live ? subscription_start(reader, &options, err) : log_start(reader, &options, err);
+        status = live ? subscription_open(&reader->subscription, &reader->merge, &options, err)
+                      : log_start(&reader->merge, &options, err);
     if (status != ALDER_OK) {
         alder_reader_close(reader);
         return status;
     }
-    if (reader->merge.database)
-        database_end_read(reader->merge.database);
+    lease_end_read(&reader->merge.lease);
+    reader->events_left = options.tail ? options.tail : UINT64_MAX;
     *out = reader;
     return ALDER_OK;
 }
@@ -52,22 +53,26 @@ enum alder_status alder_subscribe(struct alder_reader **out, struct alder_node *
 enum alder_status alder_reader_next(struct alder_reader *reader, const struct alder_event **out, int timeout_ms,
                                     struct alder_error *err)
 {
-    if (!reader->merge.database)
-        return ALDER_END;
+    struct merge *merge = &reader->merge;
     /* A log has no descriptor to call its reader back with, so a time-out of 0 does not cut it short. */
-    bool unlimited = !reader->subscription && timeout_ms == 0;
-    uint64_t deadline_ms = node_deadline_ms(reader->merge.presenter.node, unlimited ? ALDER_FOREVER : timeout_ms);
-    merge_limit_time(&reader->merge, deadline_ms);
-    reader->merge.given.source = NULL;
-    enum alder_status status =
-        reader->subscription ? subscription_next(reader->subscription, deadline_ms, err) : log_next(reader, err);
-    database_end_read(reader->merge.database); /* The caller may not be back for days. */
+    if (!reader->subscription && timeout_ms == 0)
+        timeout_ms = ALDER_FOREVER;
+    uint64_t deadline_ms = node_deadline_ms(merge->presenter.node, timeout_ms);
+    merge_limit_time(merge, deadline_ms);
+    merge->lease.wait_ms = timeout_ms;
+    merge->given.source = NULL;
+    enum alder_status status = reader->subscription ? subscription_next(reader->subscription, deadline_ms, err)
+                                                    : log_next(merge, &reader->events_left, err);
+    lease_end_read(&merge->lease); /* The caller may not be back for days. */
     if (status == ALDER_OK)
-        *out = &reader->merge.presenter.event;
-    if (status != ALDER_CORRUPT || reader->subscription)
-        return status;
-    struct damage_site site = damage_site_of(&reader->merge);
-    return damage_report_if_met(reader->merge.presenter.node, status, &site, err);
+        *out = &merge->presenter.event;
+    return reader->subscription ? status : damage_report_if_met(merge->presenter.node, status, &merge->damage, err);
+}
+
+void alder_reader_rest(struct alder_reader *reader)
+{
+    reader->merge.rests = true;
+    merge_rest(&reader->merge);
 }
 
 static enum alder_status find_membership(struct membership **out, const struct alder_reader *reader,

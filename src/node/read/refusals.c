@@ -3,36 +3,12 @@
 #include "node/read/presenter.h"
 #include "topic/replicate/requests/refused.h"
 
-static const char *describe_text(struct result *result, const char *text)
-{
-    return text ? result_text(result, slice_from_text(text)) : NULL;
-}
-
-static const struct alder_event *describe_request(struct result *result, struct alder_event event)
-{
-    struct alder_header *headers = result_place(result, event.header_count * sizeof *headers);
-    for (size_t i = 0; i < event.header_count; i++) {
-        struct alder_header header = {describe_text(result, event.headers[i].name), NULL};
-        header.value = describe_text(result, event.headers[i].value);
-        if (headers)
-            headers[i] = header;
-    }
-    event.headers = headers;
-    event.topic = describe_text(result, event.topic);
-    event.created = describe_text(result, event.created);
-    event.subject = describe_text(result, event.subject);
-    event.payload.data = result_text(result, (struct slice){event.payload.data, event.payload.len});
-    if (event.parent)
-        event.parent = result_copy(result, event.parent, sizeof *event.parent);
-    return result_copy(result, &event, sizeof event);
-}
-
 static struct alder_refusal *describe(struct result *result, const struct refused_request *refused,
                                       const struct alder_event *request)
 {
     struct alder_refusal *placed = result_place(result, sizeof *placed);
     struct alder_refusal refusal = {.number = refused->order, .reason = result_text(result, refused->reason)};
-    refusal.request = request ? describe_request(result, *request) : NULL;
+    refusal.request = result_event(result, request);
     if (placed)
         *placed = refusal;
     return placed;

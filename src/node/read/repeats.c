@@ -7,7 +7,7 @@
 /* Decrypts with the reader's identities, and leaves the event that it shows alone. */
 static enum alder_status has_payload(struct merge *merge, const struct cid *cid, bool *same, struct alder_error *err)
 {
-    struct store *store = database_store(merge->database);
+    struct store *store = &merge->lease.store;
     struct presenter presenter = {.node = merge->presenter.node, .only = merge->presenter.only};
     struct topic_access access = {0};
     struct buffer storage = {0};
@@ -87,8 +87,7 @@ static enum alder_status judge(struct alder_reader *reader, char ahead[ALDER_ORD
 {
     const struct alder_event *event = &reader->merge.presenter.event;
     struct history_view view;
-    TRY(history_view_open(&view, database_store(reader->merge.database), &reader->merge.sources.items[0]->topic.id,
-                          err));
+    TRY(history_view_open(&view, &reader->merge.lease.store, &reader->merge.sources.items[0]->topic.id, err));
     TRY(recall(reader, &view, ahead, err));
     *out = was_given_elsewhere(reader, (struct live_position){event->arrival, event->index});
     for (size_t i = 0; !*out && i < event->header_count; i++)
@@ -104,9 +103,10 @@ enum alder_status alder_reader_repeats(struct alder_reader *reader, char ahead[A
     if (!reader->subscription || !merge->has_root || merge->recursive)
         return error_set(err, ALDER_INVALID, "only a subscription to one topic can tell its repeats");
     bool repeats = false;
+    merge->lease.wait_ms = ALDER_FOREVER;
     bool stored = merge->presenter.event.kind == ALDER_EVENT && merge->presenter.event.arrival > 0;
     enum alder_status status = stored ? judge(reader, ahead, &repeats, err) : ALDER_OK;
-    database_end_read(merge->database);
+    lease_end_read(&merge->lease);
     if (status == ALDER_OK)
         *out = repeats;
     return status;

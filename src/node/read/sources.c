@@ -1,8 +1,7 @@
-/* Which topics a merge reads. */
+/* Making a merge from a reader's options, and the set of its sources. */
 #include <sodium.h>
 #include <stdlib.h>
 
-#include "node/client/settling.h"
 #include "node/read/merge.h"
 #include "topic/select/pattern.h"
 
@@ -45,6 +44,8 @@ enum alder_status merge_init(struct merge *merge, struct alder_node *node, const
     randombytes_buf(seed, sizeof seed);
     random_init(&random, seed);
     map_init(&merge->by_id, sizeof(struct cid), sizeof(struct source *), &random);
+    map_init(&merge->survey.by_number, sizeof(uint64_t), sizeof(struct source *), &random);
+    cache_join(node_cache(node));
 
     if (options->partition > 0 && options->partition >= options->partitions)
         return error_set(err, ALDER_INVALID, "there is no partition %u of %u; they are numbered from 0",
@@ -60,19 +61,22 @@ enum alder_status merge_init(struct merge *merge, struct alder_node *node, const
 
 void merge_free(struct merge *merge)
 {
+    merge_rewind(merge);
     for (size_t i = 0; i < merge->sources.count; i++) {
-        replay_close(merge->sources.items[i]->replay);
         topic_access_free(&merge->sources.items[i]->access);
         free(merge->sources.items[i]);
     }
     free(merge->sources.items);
+    free(merge->ready.items);
     map_free(&merge->by_id);
+    map_free(&merge->survey.by_number);
     free(merge->pattern);
     for (size_t i = 0; i < merge->filters.count; i++)
         free((void *)merge->filters.items[i].data);
     free(merge->filters.items);
     presenter_free(&merge->presenter);
-    database_close(merge->database);
+    lease_close(&merge->lease);
+    cache_leave(node_cache(merge->presenter.node));
 }
 
 struct source *merge_find(const struct merge *merge, const struct cid *topic)
@@ -94,82 +98,9 @@ struct source *merge_add(struct merge *merge, const struct topic_ref *topic)
         free(source);
         return NULL;
     }
+    source->merge = merge;
     source->topic = *topic;
+    source_enlist(source, SOURCES_STALE);
     source->access.text = topic_format(&topic->owner, topic->name.text);
     return *by_id = *listed = source;
-}
-
-static enum alder_status add_matching(struct merge *merge, struct alder_error *err)
-{
-    struct history_view view = {.store = database_store(merge->database)};
-    enum alder_status status;
-    while ((status = history_view_next(&view, NULL, err)) == ALDER_OK) {
-        struct topic_ref topic = topic_ref_of_state(&view.state);
-        if (pattern_matches(slice_from_text(merge->pattern), PATTERN_TOPICS, slice_from_text(topic.name.text)) &&
-            !merge_add(merge, &topic))
-            return error_no_memory(err);
-    }
-    return end_is_ok(status);
-}
-
-static enum alder_status add_subtopics(struct merge *merge, const struct descriptor *parent, struct alder_error *err)
-{
-    struct subtopic subtopic;
-    for (struct dag_list rest = parent->subtopics; subtopic_next(&rest, &subtopic);) {
-        struct topic_ref topic = topic_ref_of(&parent->owner, &subtopic.name);
-        if (!merge_add(merge, &topic))
-            return error_no_memory(err);
-    }
-    return ALDER_OK;
-}
-
-static enum alder_status refresh_source(struct merge *merge, struct source *source, bool *waited,
-                                        struct alder_error *err)
-{
-    struct history_view view;
-    struct alder_error cause;
-    enum alder_status status = history_view_open(&view, database_store(merge->database), &source->topic.id, &cause);
-    if (status == ALDER_NOT_FOUND) {
-        source->held = false;
-        source_rewind(source);
-        return ALDER_OK;
-    }
-    if (status != ALDER_OK)
-        return error_set(err, status, "%s", cause.message);
-    if (!source->held) {
-        if (merge->live)
-            TRY(settling_await_forks(merge->presenter.node, merge->database, &view, waited, err));
-        *waited |= !topic_state_is_settled(&view.state);
-        TRY(settling_await(merge->presenter.node, merge->database, &view, err));
-        source->first_held = replay_moment_of(&view.state);
-    }
-    const struct descriptor *known = source->access.current;
-    bool new_rules = !known || !cid_equal(&known->cid, &view.state.descriptor.cid);
-    TRY(presenter_update(&merge->presenter, &source->access, &view, err));
-    if (source->number != view.state.number || (new_rules && source->state == SOURCE_KEYLESS))
-        source_rewind(source);
-    if (source->state == SOURCE_AT_END && (new_rules || source->last_arrival != view.state.last_arrival))
-        source->state = SOURCE_UNREAD;
-    source->held = true;
-    source->joined = view.state.joined;
-    source->number = view.state.number;
-    source->last_arrival = view.state.last_arrival;
-    if (merge->horizon < source->last_arrival)
-        merge->horizon = source->last_arrival;
-    if (merge->recursive && new_rules && source->access.current)
-        return add_subtopics(merge, source->access.current, err);
-    return ALDER_OK;
-}
-
-enum alder_status merge_refresh(struct merge *merge, struct alder_error *err)
-{
-    merge->current = NULL;
-    for (bool waited = true; waited;) { /* A wait ends the snapshot. */
-        waited = false;
-        if (merge->pattern)
-            TRY(add_matching(merge, err));
-        for (size_t i = 0; i < merge->sources.count; i++) /* Sub-topics lengthen the list, and get their turn. */
-            TRY(refresh_source(merge, merge->sources.items[i], &waited, err));
-    }
-    return ALDER_OK;
 }

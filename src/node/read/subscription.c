@@ -1,13 +1,13 @@
-/* Following topics. It reads in rounds: take the host's news, refresh the merge, and give all that lies below its
- * horizon. So several topics come in the order of arrival, and one cursor resumes them all. */
+/* It reads in rounds: take the host's news, refresh the merge, and give all that lies below its horizon. So several
+ * topics come in the order of arrival, and one cursor resumes them all. */
+#include "node/read/subscription.h"
+
 #include <stdlib.h>
 
 #include "event/bundle.h"
 #include "node/client/feed.h"
-#include "node/read/damage.h"
-#include "node/read/membership.h"
 #include "node/read/position.h"
-#include "node/read/reader.h"
+#include "node/read/refresh.h"
 #include "topic/history/read/resume.h"
 
 /* The ephemeral seal being given out. It borrows from the feed's last item. */
@@ -25,6 +25,8 @@ struct subscription {
     struct replay_position bookmarked;
     bool seeks_bookmark; /* Nothing is given until that event is here, or it is clear that it is not coming. */
     struct passing passing;
+    size_t followed;          /* The merge's first so many sources. */
+    size_t sources_caught_up; /* How many the host has said that of. */
     bool round_due;
     bool searching; /* The first look for a pattern's topics is not over. */
     bool caught_up; /* As of this round's start. */
@@ -39,8 +41,9 @@ static enum alder_status follow(struct subscription *subscription, struct source
         TRY(feed_observe(subscription->feed, &source->topic, deadline_ms, err));
     else
         TRY(feed_follow(subscription->feed, &source->topic, deadline_ms, err));
-    source->followed = true;
-    source->enabled = !subscription->membership && !subscription->seeks_bookmark;
+    source_enlist(source, SOURCES_STALE);
+    if (!subscription->membership && !subscription->seeks_bookmark)
+        source_enable(source);
     source->cursor = subscription->start;
     /* A node that joins late is sent the past, which someone who asked for "now" does not want. */
     if (subscription->merge->from_now && !subscription->said_caught_up)
@@ -54,9 +57,10 @@ static enum alder_status seek_bookmark(struct subscription *subscription, struct
     if (!source->held)
         return ALDER_OK;
     struct history_view view;
-    TRY(history_view_open(&view, database_store(subscription->merge->database), &source->topic.id, err));
+    TRY(history_view_open(&view, &subscription->merge->lease.store, &source->topic.id, err));
     enum alder_status status = resume_past(&view, &subscription->bookmarked, &source->cursor, err);
-    source->enabled = status == ALDER_OK || source->caught_up;
+    if (status == ALDER_OK || source->caught_up)
+        source_enable(source);
     subscription->seeks_bookmark = !source->enabled;
     return end_is_ok(status);
 }
@@ -65,22 +69,17 @@ static enum alder_status start_round(struct subscription *subscription, uint64_t
 {
     struct merge *merge = subscription->merge;
     bool followed_more = false;
-    for (bool settled = false; !settled;) {
-        database_end_read(merge->database);
+    for (;;) {
+        lease_end_read(&merge->lease);
         TRY(merge_refresh(merge, err));
-        settled = true;
-        subscription->caught_up = !subscription->searching;
-        for (size_t i = 0; i < merge->sources.count; i++) {
-            struct source *source = merge->sources.items[i];
-            subscription->caught_up &= source->caught_up;
-            if (source->followed)
-                continue;
-            settled = false;
-            followed_more = true;
-            database_end_read(merge->database);
-            TRY(follow(subscription, source, deadline_ms, err));
-        }
+        if (subscription->followed == merge->sources.count)
+            break;
+        lease_end_read(&merge->lease);
+        followed_more = true;
+        for (; subscription->followed < merge->sources.count; subscription->followed++)
+            TRY(follow(subscription, merge->sources.items[subscription->followed], deadline_ms, err));
     }
+    subscription->caught_up = !subscription->searching && subscription->sources_caught_up == merge->sources.count;
     if (subscription->membership)
         TRY(membership_take(subscription->membership, err));
     if (subscription->seeks_bookmark)
@@ -93,11 +92,12 @@ static enum alder_status start_round(struct subscription *subscription, uint64_t
 static enum alder_status note_caught_up(struct subscription *subscription, struct source *source,
                                         struct alder_error *err)
 {
+    subscription->sources_caught_up += !source->caught_up;
     source->caught_up = true;
     if (source->stale_until != UINT64_MAX)
         return ALDER_OK;
-    database_end_read(subscription->merge->database);
-    return history_last_arrival(database_store(subscription->merge->database), &source->stale_until, err);
+    lease_end_read(&subscription->merge->lease);
+    return history_last_arrival(&subscription->merge->lease.store, &source->stale_until, err);
 }
 
 static enum alder_status start_passing(struct passing *passing, struct source *source, struct slice packed,
@@ -139,8 +139,8 @@ static enum alder_status take_news(struct subscription *subscription, uint64_t d
             continue;
         }
         subscription->round_due = true;
-        if (source && source->state == SOURCE_AT_END)
-            source->state = SOURCE_UNREAD;
+        if (news.topic || news.kind == FEED_TOPICS)
+            merge_note_change(subscription->merge, news.topic);
         if (news.kind == FEED_CAUGHT_UP && source)
             TRY(note_caught_up(subscription, source, err));
         else if (news.kind == FEED_CAUGHT_UP && !news.topic)
@@ -182,10 +182,9 @@ static enum alder_status break_off(struct subscription *subscription, struct ald
     return error_set(err, ALDER_TIMEOUT, "no event came in time");
 }
 
-static enum alder_status read_on(void *context, bool refresh, uint64_t deadline_ms, struct alder_error *err)
+static enum alder_status read_on(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err)
 {
-    struct subscription *subscription = context;
-    subscription->round_due |= refresh;
+    subscription->merge->damage = (struct damage_site){0};
     if (subscription->round_due)
         TRY(start_round(subscription, slice_end_ms(subscription, deadline_ms), err));
     enum alder_status status = merge_next(subscription->merge, err);
@@ -196,10 +195,31 @@ static enum alder_status read_on(void *context, bool refresh, uint64_t deadline_
     return status == ALDER_END ? end_round(subscription, err) : status;
 }
 
-/* ALDER_END if nothing can be given without more news. */
+/* Reads on, and has the host mend what damage it meets. ALDER_END if nothing can be given without more news. */
 static enum alder_status next_known(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err)
 {
-    return damage_read_through(subscription->merge, read_on, subscription, deadline_ms, err);
+    struct merge *merge = subscription->merge;
+    struct alder_error cause, reported;
+    reported.message[0] = '\0';
+    bool was_awaited = false;
+    enum alder_status status;
+    while ((status = read_on(subscription, deadline_ms, &cause)) == ALDER_CORRUPT) {
+        lease_end_read(&merge->lease);
+        subscription->passing.source = NULL;
+        if (merge->damage.awaited == was_awaited && strcmp(cause.message, reported.message) == 0) {
+            status = was_awaited ? ALDER_END : status;
+            break;
+        }
+        reported = cause;
+        was_awaited = merge->damage.awaited;
+        TRY(damage_report(merge->presenter.node, &merge->damage, deadline_ms, err));
+        if (!was_awaited) {
+            merge_rewind(merge);
+            merge_note_change(merge, NULL);
+            subscription->round_due = true;
+        }
+    }
+    return status == ALDER_OK || status == ALDER_END ? status : error_set(err, status, "%s", cause.message);
 }
 
 enum alder_status subscription_next(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err)
@@ -210,15 +230,16 @@ enum alder_status subscription_next(struct subscription *subscription, uint64_t 
         return status;
     uint64_t work_until_ms = slice_end_ms(subscription, deadline_ms);
     for (;;) {
-        database_end_read(subscription->merge->database);
+        lease_end_read(&subscription->merge->lease);
         enum alder_status news = take_news(subscription, deadline_ms, err);
         TRY(end_is_ok(news));
         subscription->round_due |= subscription->membership && membership_is_waiting(subscription->membership);
         if ((status = next_known(subscription, deadline_ms, err)) != ALDER_END)
             return status;
-        database_end_read(subscription->merge->database);
+        lease_end_read(&subscription->merge->lease);
         /* Checked here too, or a flood of events that are not selected would keep the wait from ever running out. */
         uint64_t now_ms = node_now(node).steady_ms;
+        presenter_rest(&subscription->merge->presenter);
         if (news != ALDER_END || subscription->round_due) {
             if (now_ms >= work_until_ms)
                 return break_off(subscription, err);
@@ -245,7 +266,7 @@ static enum alder_status check_derived_rules(struct merge *merge, struct alder_e
 static enum alder_status read_start(struct subscription *subscription, const struct alder_read_options *options,
                                     struct alder_error *err)
 {
-    struct store *store = database_store(subscription->merge->database);
+    struct store *store = &subscription->merge->lease.store;
     enum alder_status status =
         position_parse_bookmark(&subscription->bookmarked, &subscription->start, store, options->from, err);
     if (status == ALDER_END)
@@ -257,13 +278,12 @@ static enum alder_status read_start(struct subscription *subscription, const str
     return status;
 }
 
-enum alder_status subscription_start(struct alder_reader *reader, const struct alder_read_options *options,
-                                     struct alder_error *err)
+enum alder_status subscription_open(struct subscription **out, struct merge *merge,
+                                    const struct alder_read_options *options, struct alder_error *err)
 {
-    struct merge *merge = &reader->merge;
     struct alder_node *node = merge->presenter.node;
     TRY(check_derived_rules(merge, err));
-    struct subscription *subscription = reader->subscription = calloc(1, sizeof *subscription);
+    struct subscription *subscription = *out = calloc(1, sizeof *subscription);
     if (!subscription)
         return error_no_memory(err);
     subscription->merge = merge;
@@ -272,10 +292,9 @@ enum alder_status subscription_start(struct alder_reader *reader, const struct a
     merge->fresh_since = node_now(node);
 
     TRY(feed_open(&subscription->feed, node, err));
-    TRY(folder_open_database(&merge->database, node_folder(node), (struct database_options){.mode = DATABASE_READ},
-                             err));
+    TRY(lease_open(&merge->lease, node_read_pool(node), err));
     TRY(read_start(subscription, options, err));
-    database_end_read(merge->database);
+    lease_end_read(&merge->lease);
     if (options->group)
         TRY(membership_open(&subscription->membership, merge, options->group, feed_fd(subscription->feed), err));
     subscription->searching = merge->pattern != NULL;

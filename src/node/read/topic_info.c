@@ -116,7 +116,7 @@ enum alder_status alder_topic_info(struct alder_node *node, const char *topic, s
     struct alder_topic_info info;
     enum alder_status status = held_open_topic(&database, &view, node, topic, err);
     if (status == ALDER_OK)
-        status = settling_await_forks(node, database, &view, &(bool){false}, err);
+        status = settling_await_forks(node, database, &view, err);
     if (status == ALDER_OK)
         status = history_load_descriptor(&current, view.store, &view.state.descriptor, err);
     if (status == ALDER_OK)

@@ -12,7 +12,7 @@ enum { STEP_SEALS = 1024 };
 struct replay {
     struct history_view view;
     struct replay_options options;
-    uint64_t opened_at; /* The topic's last arrival when the replay was opened. */
+    struct replay_mark own_mark, *mark;
 
     /* Where reading has got to: the seal in hand, or the last one. */
     struct replay_position position;
@@ -48,11 +48,15 @@ enum alder_status replay_open(struct replay **out, struct store *store, const st
     r->view = view;
     r->options = *options;
     r->options.after = NULL;
-    r->opened_at = view.state.last_arrival;
+    r->mark = options->live && options->mark ? options->mark : &r->own_mark;
+    if (!r->mark->is_set)
+        *r->mark = (struct replay_mark){
+            .is_set = true, .began_after = options->cursor.arrival, .opened_at = view.state.last_arrival};
+    r->gap_told = r->mark->gap_told;
     if (options->live) {
         r->options.backward = r->options.withdrawn = false;
-        r->arrival = options->cursor.arrival;
-        r->resuming = r->arrival != 0 && options->cursor.index < SEAL_EVENTS_MAX;
+        r->resuming = r->mark->read_through < options->cursor.arrival && options->cursor.index < SEAL_EVENTS_MAX;
+        r->arrival = max_u64(r->mark->read_through, options->cursor.arrival);
     } else if (options->after) {
         r->position = *options->after;
         r->resuming = true;
@@ -92,7 +96,11 @@ static enum alder_status load_bundle(struct replay *r, enum replay_kind kind, ui
         return ALDER_OK;
     }
     /* The bundle is read even if the record says that its events have expired, since it bears the record out. */
-    enum alder_status status = record_copy_bundle(r->view.store, record, &r->storage, &r->bundle, err);
+    struct bundle_loader *loader = r->options.loader;
+    enum alder_status status =
+        loader ? loader->load(loader, r->view.store, record, now_ms, &r->bundle, err) : ALDER_END;
+    if (status == ALDER_END)
+        status = record_copy_bundle(r->view.store, record, &r->storage, &r->bundle, err);
     if (status == ALDER_CORRUPT)
         r->fault.seal = record->key;
     TRY(status);
@@ -227,7 +235,7 @@ static enum alder_status advance_in_order(struct replay *r, uint64_t now_ms, str
 /* Whether this reader, or the one whose cursor it started from, can have been given a seal that a notice withdraws. */
 static bool may_have_seen(const struct replay *r, uint64_t stood_at, uint64_t withdrawn_at)
 {
-    return stood_at <= r->options.cursor.arrival || withdrawn_at > r->opened_at;
+    return stood_at <= r->mark->began_after || withdrawn_at > r->mark->opened_at;
 }
 
 /* A seal is given where it last began to stand, and only if it still does. */
@@ -331,7 +339,7 @@ static enum alder_status give_event(struct replay *r, struct replay_item *out, s
         start_item(r, r->kind, (uint32_t)index, out);
         out->cid = dag_link_at(r->bundle.seal.events, index);
         out->encoded = r->bodies[index];
-        r->gap_told = false;
+        r->gap_told = r->mark->gap_told = false;
         if (out->encoded.len == 0)
             out->event = (struct event){0};
         else if (event_decode(&out->event, out->encoded, err) != ALDER_OK)
@@ -364,6 +372,10 @@ enum alder_status replay_next(struct replay *r, uint64_t now_ms, struct replay_i
         r->fault = (struct replay_fault){0};
         status = r->options.live ? advance_live(r, now_ms, err) : advance_in_order(r, now_ms, err);
         r->ended = status == ALDER_END;
+        if (r->ended && !r->gap_due && !r->resuming) {
+            r->mark->read_through = r->arrival;
+            r->mark->gap_told = r->gap_told;
+        }
         if (status != ALDER_OK && !(r->ended && r->gap_due))
             return status;
     }

@@ -31,7 +31,29 @@ static inline struct replay_moment replay_moment_of(const struct topic_state *st
     return (struct replay_moment){state->last_arrival, state->unsettled ? (struct cid){{0}} : state->descriptor.cid};
 }
 
+/* What a live replay knows beyond its cursor. With the same mark and its last item's cursor, a replay that was closed
+ * is opened again as if it had stayed open. Zeroed is a new reader's. */
+struct replay_mark {
+    bool is_set;
+    bool gap_told;
+    uint64_t began_after, opened_at; /* The first replay's cursor, and the topic's last arrival at the time. */
+    uint64_t read_through;           /* Where a replay last gave ALDER_END. */
+};
+
+struct bundle;
+struct seal_record;
+
+/* Lets replays share the seals that they read. `load` is like record_copy_bundle, and lends the bundle until its next
+ * call. It gives ALDER_END to have the replay read a copy of its own. */
+struct bundle_loader {
+    enum alder_status (*load)(struct bundle_loader *loader, struct store *store, const struct seal_record *record,
+                              uint64_t now_ms, struct bundle *out, struct alder_error *err);
+};
+
 struct replay_options {
+    struct bundle_loader *loader; /* May be NULL. */
+    struct replay_mark *mark;     /* Live: kept up to date, unless it is NULL. */
+
     bool live;
     struct live_position cursor; /* Live: start just past this. */
     bool awaits_mending; /* Live: stop at a damaged seal, until it is fetched again or repair_pass_over is called. */

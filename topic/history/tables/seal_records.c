@@ -129,12 +129,14 @@ static bool holds_seal(const struct seal_record *record, struct slice packed, st
     return cid_equal(&cid, &record->key.cid);
 }
 
-static bool agrees_with_seal(const struct seal_record *record, const struct seal *seal)
+bool record_agrees_with_bundle(const struct seal_record *record, const struct bundle *bundle)
 {
+    const struct seal *seal = &bundle->seal;
     return record->key.clock == seal->clock && record->event_count == seal->events.count &&
            cid_equal(&record->descriptor.cid, &seal->descriptor) &&
            peer_id_equal(&record->publisher, &seal->publisher) &&
-           (record->kind == SEAL_WITNESS || (record->expires_ms != 0) == (seal->ttl_ms != 0));
+           (record->kind == SEAL_WITNESS || (record->expires_ms != 0) == (seal->ttl_ms != 0)) &&
+           bundle->bodies.count == (record_has(record, SEAL_HAS_BODIES) ? record->event_count : 0);
 }
 
 static enum alder_status decode_bundle(const struct seal_record *record, struct slice packed, struct bundle *out,
@@ -142,8 +144,7 @@ static enum alder_status decode_bundle(const struct seal_record *record, struct 
 {
     if (!holds_seal(record, packed, out))
         return error_set(err, ALDER_CORRUPT, "stored seal %s is damaged", cid_format(&record->key.cid).text);
-    if (!agrees_with_seal(record, &out->seal) ||
-        out->bodies.count != (record_has(record, SEAL_HAS_BODIES) ? record->event_count : 0))
+    if (!record_agrees_with_bundle(record, out))
         return error_set(err, ALDER_CORRUPT, "the record of seal %s is damaged", cid_format(&record->key.cid).text);
     return ALDER_OK;
 }

@@ -29,7 +29,9 @@ enum alder_status shelves_find(const struct history_view *view, const struct sea
  * agrees with the record. The events are not checked, so they must go no further. */
 enum alder_status record_read_bundle(struct store *store, const struct seal_record *record, struct bundle *out,
                                      struct alder_error *err);
-/* Like row_read_bundle, but it checks every hash, and the bundle is all of storage, which is cleared first. */
+/* For a bundle that hashes to the record's CID: false if the record is damaged, or only one of them has the events. */
+bool record_agrees_with_bundle(const struct seal_record *record, const struct bundle *bundle);
+/* Like record_read_bundle, but it checks every hash, and the bundle is all of storage, which is cleared first. */
 enum alder_status record_copy_bundle(struct store *store, const struct seal_record *record, struct buffer *storage,
                                      struct bundle *out, struct alder_error *err);
 /* Of a bundle that may be damaged: ALDER_END unless the seal is sound. Any of the events may be false. */
