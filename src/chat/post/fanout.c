@@ -1,8 +1,7 @@
-/* Deciding who is owed a pointer. A conversation's count of events sealed here is compared with the count that has been
- * pointed to, so nothing is lost if the process ends between a message and its pointers. */
+#include "chat/post/fanout.h"
+
 #include "alder.h"
 #include "chat/post/rows.h"
-#include "chat/post/state.h"
 #include "topic/history/read/replay.h"
 
 enum { PAUSE_MS = 5000, SEARCHED_MAX = 10000 };
@@ -23,35 +22,37 @@ static struct chat_key key_of(const struct cid *conversation)
     return (struct chat_key){.kind = CHAT_ROW_CONVERSATION, .topic = *conversation};
 }
 
-bool fanout_knows(struct post *post, const struct cid *conversation)
+bool fanout_knows(const struct extension_host *host, const struct cid *conversation)
 {
     struct chat_key key = key_of(conversation);
     struct conversation row;
-    return chat_row_get(post, &key, &conversation_schema, &row, NULL) == ALDER_OK;
+    return chat_row_get(host, &key, &conversation_schema, &row, NULL) == ALDER_OK;
 }
 
-enum alder_status fanout_note_indexed(struct post *post, const struct cid *conversation, struct alder_error *err)
+enum alder_status fanout_note_indexed(const struct extension_host *host, const struct cid *conversation,
+                                      struct alder_error *err)
 {
     struct chat_key key = key_of(conversation);
     struct conversation row = {0};
-    enum alder_status status = chat_row_get(post, &key, &conversation_schema, &row, err);
+    enum alder_status status = chat_row_get(host, &key, &conversation_schema, &row, err);
     if (status != ALDER_END && (status != ALDER_OK || row.indexed))
         return status;
     row.indexed = true;
-    return chat_row_put(post, &key, &conversation_schema, &row, err);
+    return chat_row_put(host, &key, &conversation_schema, &row, err);
 }
 
 /* Joins the inboxes of the members whose identities are here. ALDER_END if there is none. */
-static enum alder_status follow_inboxes(struct post *post, const struct descriptor *rules, struct alder_error *err)
+static enum alder_status follow_inboxes(const struct extension_host *host, const struct descriptor *rules,
+                                        struct alder_error *err)
 {
-    const struct keyring *keyring = post->host.keyring;
+    const struct keyring *keyring = host->keyring;
     enum alder_status status = ALDER_END;
     for (size_t i = 0; i < keyring->identities.count; i++) {
         const struct peer_id *user = &keyring->identities.items[i]->id;
         if (!peer_list_has(rules->readers.peers, user))
             continue;
         struct topic_ref inbox = topic_ref_of_user(NAME_INBOX, user);
-        TRY(status = post_join(post, &inbox, err));
+        TRY(status = host->join(host->context, &inbox, err));
     }
     return status;
 }
@@ -70,7 +71,7 @@ static struct round round_of(const struct descriptor *rules)
         .pointer = {.conversation = {rules->topic, rules->owner, rules->name}, .rules = {rules->version, rules->cid}}};
 }
 
-static enum alder_status send_round(struct post *post, const struct round *round, struct dag_list members,
+static enum alder_status send_round(struct outbox *outbox, const struct round *round, struct dag_list members,
                                     struct alder_error *err)
 {
     struct buffer headers = {0};
@@ -79,14 +80,14 @@ static enum alder_status send_round(struct post *post, const struct round *round
         struct peer_id member = peer_list_at(members, i);
         bool wanted = peer_id_equal(&member, &round->sender) ? round->to_sender : round->to_others;
         if (wanted && !peer_list_has(round->except, &member))
-            status = outbox_add(post, &round->sender, &member, &round->pointer, buffer_view(&headers), err);
+            status = outbox_add(outbox, &round->sender, &member, &round->pointer, buffer_view(&headers), err);
     }
     buffer_free(&headers);
     return status;
 }
 
-enum alder_status fanout_rules_written(void *state, const struct descriptor *before, const struct descriptor *after,
-                                       struct alder_error *err)
+enum alder_status fanout_rules_written(struct outbox *outbox, const struct descriptor *before,
+                                       const struct descriptor *after, struct alder_error *err)
 {
     if (!after || after->kind != NAME_GROUP)
         return ALDER_OK;
@@ -95,22 +96,21 @@ enum alder_status fanout_rules_written(void *state, const struct descriptor *bef
     round.pointer.added = round.to_others = round.to_sender = true;
     if (before)
         round.except = before->readers.peers;
-    return send_round(state, &round, after->readers.peers, err);
+    return send_round(outbox, &round, after->readers.peers, err);
 }
 
 /* The last message that an identity here published gives the sender and the position. ALDER_END if there is none. */
-static enum alder_status find_last_own(struct post *post, struct round *round, struct alder_error *err)
+static enum alder_status find_last_own(const struct extension_host *host, struct round *round, struct alder_error *err)
 {
     struct replay *replay;
-    TRY(replay_open(&replay, post->host.committed, &round->pointer.conversation.id,
+    TRY(replay_open(&replay, host->committed, &round->pointer.conversation.id,
                     &(struct replay_options){.backward = true}, err));
     struct replay_item item;
     enum alder_status status = ALDER_OK;
     bool found = false;
     for (size_t i = 0; i < SEARCHED_MAX && status == ALDER_OK && !found; i++) {
-        status = replay_next(replay, post->host.now->steady_ms, &item, err);
-        found =
-            status == ALDER_OK && item.kind == REPLAY_EVENT && keyring_find(post->host.keyring, &item.event.publisher);
+        status = replay_next(replay, host->now->steady_ms, &item, err);
+        found = status == ALDER_OK && item.kind == REPLAY_EVENT && keyring_find(host->keyring, &item.event.publisher);
     }
     if (found) {
         struct alder_event event = {.clock_us = item.position.seal.clock, .index = item.position.index};
@@ -122,56 +122,55 @@ static enum alder_status find_last_own(struct post *post, struct round *round, s
     return status == ALDER_OK && !found ? ALDER_END : status;
 }
 
-static enum alder_status point_to_news(struct look *look, struct conversation *row, struct alder_error *err)
+static enum alder_status point_to_news(struct outbox *outbox, struct look *look, struct conversation *row,
+                                       struct alder_error *err)
 {
-    struct post *post = look->post;
-    uint32_t limit = post->host.fanout_on_write_limit;
+    const struct extension_host *host = look->host;
+    uint32_t limit = host->fanout_on_write_limit;
     struct round round = round_of(look->rules);
     round.to_others = look->rules->readers.peers.count <= limit;
     round.to_sender = !row->indexed;
     if (!round.to_others && !round.to_sender)
         return ALDER_OK;
-    enum alder_status status = find_last_own(post, &round, err);
+    enum alder_status status = find_last_own(host, &round, err);
     if (status != ALDER_OK)
         return end_is_ok(status);
     row->indexed = true;
-    return send_round(post, &round, look->rules->readers.peers, err);
+    return send_round(outbox, &round, look->rules->readers.peers, err);
 }
 
-static enum alder_status fan_out(struct look *look, struct alder_error *err)
+static enum alder_status fan_out(struct outbox *outbox, struct look *look, struct alder_error *err)
 {
-    struct post *post = look->post;
+    const struct extension_host *host = look->host;
     struct chat_key key = key_of(&look->topic.id);
     struct conversation row = {0};
-    enum alder_status status = chat_row_get(post, &key, &conversation_schema, &row, err);
-    if (status == ALDER_END && (status = follow_inboxes(post, look->rules, err)) == ALDER_OK)
-        status = chat_row_put(post, &key, &conversation_schema, &row, err);
+    enum alder_status status = chat_row_get(host, &key, &conversation_schema, &row, err);
+    if (status == ALDER_END && (status = follow_inboxes(host, look->rules, err)) == ALDER_OK)
+        status = chat_row_put(host, &key, &conversation_schema, &row, err);
     TRY(status);
     struct history_view view;
-    status = history_view_open(&view, post->host.committed, &look->topic.id, err);
+    status = history_view_open(&view, host->committed, &look->topic.id, err);
     if (status != ALDER_OK || view.state.own_events == row.pointed_events)
         return status == ALDER_NOT_FOUND ? ALDER_OK : status;
-    if (post->host.now->steady_ms < look->memory.pause_ends_ms) {
-        post_schedule(post, &look->topic.id, look->memory.pause_ends_ms);
+    if (host->now->steady_ms < look->memory.pause_ends_ms) {
+        chores_schedule(look->chores, &look->topic.id, look->memory.pause_ends_ms);
         return ALDER_OK;
     }
     /* The count starts again after a purge. */
     if (view.state.own_events > 0) {
-        TRY(point_to_news(look, &row, err));
-        look->memory.pause_ends_ms = post->host.now->steady_ms + PAUSE_MS;
+        TRY(point_to_news(outbox, look, &row, err));
+        look->memory.pause_ends_ms = host->now->steady_ms + PAUSE_MS;
     }
     row.pointed_events = view.state.own_events;
-    return chat_row_put(post, &key, &conversation_schema, &row, err);
+    return chat_row_put(host, &key, &conversation_schema, &row, err);
 }
 
-enum alder_status fanout_look(struct look *look, struct alder_error *err)
+enum alder_status fanout_look(struct outbox *outbox, struct look *look, struct alder_error *err)
 {
-    struct post *post = look->post;
-    const struct chore *chore = map_get(&post->chores, &look->topic.id);
-    if (look->status.caught_up || (status_is_alone(&look->status) && !chore->expects_member))
-        post_release(post, &look->topic.id);
-    if (!look->rules || !core_is_joined(post->host.core, &look->topic.id))
+    const struct chore *chore = map_get(&look->chores->by_topic, &look->topic.id);
+    if (look->status.caught_up || (look_is_alone(look) && !chore->expects_member))
+        chores_release(look->chores, &look->topic.id);
+    if (!look->rules || !core_is_joined(look->host->core, &look->topic.id))
         return ALDER_OK;
-    enum alder_status status = fan_out(look, err);
-    return end_is_ok(status);
+    return end_is_ok(fan_out(outbox, look, err));
 }

@@ -2,8 +2,8 @@
 #ifndef ALDER_CHAT_POST_ROWS_H
 #define ALDER_CHAT_POST_ROWS_H
 
-#include "chat/post/state.h"
 #include "event/schema.h"
+#include "node/extension.h"
 
 enum chat_row_kind {
     CHAT_ROW_CONVERSATION = 'c',
@@ -22,13 +22,14 @@ struct chat_key {
 };
 
 /* Both give ALDER_END if there is no such row. Slices in *value last until the next call here. */
-enum alder_status chat_row_get(struct post *post, const struct chat_key *key, const struct schema *schema, void *value,
-                               struct alder_error *err);
+enum alder_status chat_row_get(const struct extension_host *host, const struct chat_key *key,
+                               const struct schema *schema, void *value, struct alder_error *err);
 /* Moves *key, zeroed at first past prefix_len, to the next row that shares that prefix. */
-enum alder_status chat_row_next(struct post *post, struct chat_key *key, size_t prefix_len, const struct schema *schema,
-                                void *value, struct alder_error *err);
-enum alder_status chat_row_put(struct post *post, const struct chat_key *key, const struct schema *schema,
-                               const void *value, struct alder_error *err);
-enum alder_status chat_row_delete(struct post *post, const struct chat_key *key, struct alder_error *err);
+enum alder_status chat_row_next(const struct extension_host *host, struct chat_key *key, size_t prefix_len,
+                                const struct schema *schema, void *value, struct alder_error *err);
+enum alder_status chat_row_put(const struct extension_host *host, const struct chat_key *key,
+                               const struct schema *schema, const void *value, struct alder_error *err);
+enum alder_status chat_row_delete(const struct extension_host *host, const struct chat_key *key,
+                                  struct alder_error *err);
 
 #endif

@@ -1,7 +1,7 @@
-/* A group's members are known only from its rules, and those only to a node that joins it. So a group that a pointer
- * names is joined on trial, and is left and deleted if its rules do not have the recipient. */
+#include "chat/post/trial.h"
+
+#include "chat/post/fanout.h"
 #include "chat/post/rows.h"
-#include "chat/post/state.h"
 
 enum { TRIALS_MAX = 256, TRIALS_PER_SENDER = 32, PATIENCE_MS = 14 * 24 * 3600 * 1000, RECHECK_MS = 60000 };
 
@@ -25,16 +25,16 @@ struct census {
     bool on_trial, was_held; /* Of the group in question. */
 };
 
-static enum alder_status take_census(struct post *post, const struct chat_key *like, struct census *out,
+static enum alder_status take_census(const struct extension_host *host, const struct chat_key *like, struct census *out,
                                      struct alder_error *err)
 {
     struct chat_key key = {.kind = CHAT_ROW_TRIAL};
     struct trial trial;
     enum alder_status status;
-    while ((status = chat_row_next(post, &key, CHAT_KEY_OF_KIND, &trial_schema, &trial, err)) == ALDER_OK) {
+    while ((status = chat_row_next(host, &key, CHAT_KEY_OF_KIND, &trial_schema, &trial, err)) == ALDER_OK) {
         /* The group was left while it was on trial, so no look will end that. */
-        if (!core_is_joined(post->host.core, &key.topic)) {
-            TRY(chat_row_delete(post, &key, err));
+        if (!core_is_joined(host->core, &key.topic)) {
+            TRY(chat_row_delete(host, &key, err));
             continue;
         }
         out->all++;
@@ -47,28 +47,29 @@ static enum alder_status take_census(struct post *post, const struct chat_key *l
     return end_is_ok(status);
 }
 
-enum alder_status trial_start(struct post *post, const struct pointer *pointer, const struct peer_id *sender,
+enum alder_status trial_start(struct look *look, const struct pointer *pointer, const struct peer_id *sender,
                               const struct peer_id *recipient, struct alder_error *err)
 {
+    const struct extension_host *host = look->host;
     const struct topic_ref *group = &pointer->conversation;
     struct chat_key key = {.kind = CHAT_ROW_TRIAL, .topic = group->id};
     memcpy(key.rest, sender->bytes, PEER_ID_SIZE);
     struct history_view view;
-    struct census census = {.was_held = history_view_open(&view, overlay_view(core_overlay(post->host.core)),
-                                                          &group->id, NULL) == ALDER_OK};
-    TRY(take_census(post, &key, &census, err));
-    bool known = fanout_knows(post, &group->id);
-    if (core_is_joined(post->host.core, &group->id) && !census.on_trial)
-        return known ? fanout_note_indexed(post, &group->id, err) : ALDER_OK;
+    struct census census = {
+        .was_held = history_view_open(&view, overlay_view(core_overlay(host->core)), &group->id, NULL) == ALDER_OK};
+    TRY(take_census(host, &key, &census, err));
+    bool known = fanout_knows(host, &group->id);
+    if (core_is_joined(host->core, &group->id) && !census.on_trial)
+        return known ? fanout_note_indexed(host, &group->id, err) : ALDER_OK;
     /* A group that the user has left stays left, unless its owner adds the user anew. */
     bool invited = pointer->added && peer_id_equal(sender, &group->owner);
     if ((known && !invited) || census.all >= TRIALS_MAX || census.of_sender >= TRIALS_PER_SENDER)
         return ALDER_OK;
-    struct trial trial = {*recipient, pointer->rules.cid, pointer->rules.version, post->host.now->steady_ms,
+    struct trial trial = {*recipient, pointer->rules.cid, pointer->rules.version, host->now->steady_ms,
                           census.was_held};
-    TRY(chat_row_put(post, &key, &trial_schema, &trial, err));
-    TRY(post_join(post, group, err));
-    post_hold(post, &group->id);
+    TRY(chat_row_put(host, &key, &trial_schema, &trial, err));
+    TRY(host->join(host->context, group, err));
+    chores_hold(look->chores, &group->id);
     return ALDER_OK;
 }
 
@@ -85,43 +86,43 @@ static enum verdict judge(const struct trial *trial, const struct descriptor *ru
     return now_ms > trial->since_ms + PATIENCE_MS ? VERDICT_OUTSIDER : VERDICT_OPEN;
 }
 
-static enum alder_status accept_group(struct post *post, const struct cid *group, struct alder_error *err)
+static enum alder_status accept_group(const struct extension_host *host, const struct cid *group,
+                                      struct alder_error *err)
 {
     struct chat_key key = {.kind = CHAT_ROW_TRIAL, .topic = *group};
     struct trial trial;
     enum alder_status status;
-    while ((status = chat_row_next(post, &key, CHAT_KEY_OF_TOPIC, &trial_schema, &trial, err)) == ALDER_OK)
-        TRY(chat_row_delete(post, &key, err));
-    return status == ALDER_END ? fanout_note_indexed(post, group, err) : status;
+    while ((status = chat_row_next(host, &key, CHAT_KEY_OF_TOPIC, &trial_schema, &trial, err)) == ALDER_OK)
+        TRY(chat_row_delete(host, &key, err));
+    return status == ALDER_END ? fanout_note_indexed(host, group, err) : status;
 }
 
 enum alder_status trial_look(struct look *look, struct alder_error *err)
 {
-    struct post *post = look->post;
+    const struct extension_host *host = look->host;
     const struct cid *group = &look->topic.id;
-    const struct descriptor *rules = core_announced_descriptor(post->host.core, group);
+    const struct descriptor *rules = core_announced_descriptor(host->core, group);
     if (!rules || (look->rules && descriptor_compare(look->rules, rules) > 0))
         rules = look->rules;
     struct chat_key key = {.kind = CHAT_ROW_TRIAL, .topic = *group};
     struct trial trial = {0};
     bool open = false, lost = false;
     enum alder_status status;
-    while ((status = chat_row_next(post, &key, CHAT_KEY_OF_TOPIC, &trial_schema, &trial, err)) == ALDER_OK) {
-        enum verdict verdict = judge(&trial, rules, post->host.now->steady_ms);
+    while ((status = chat_row_next(host, &key, CHAT_KEY_OF_TOPIC, &trial_schema, &trial, err)) == ALDER_OK) {
+        enum verdict verdict = judge(&trial, rules, host->now->steady_ms);
         if (verdict == VERDICT_MEMBER)
-            return accept_group(post, group, err);
+            return accept_group(host, group, err);
         if (verdict == VERDICT_OUTSIDER)
-            TRY(chat_row_delete(post, &key, err));
+            TRY(chat_row_delete(host, &key, err));
         open |= verdict == VERDICT_OPEN;
         lost |= verdict == VERDICT_OUTSIDER;
     }
     if (status != ALDER_END)
         return status;
     if (open)
-        post_schedule(post, group, post->host.now->steady_ms + RECHECK_MS);
+        chores_schedule(look->chores, group, host->now->steady_ms + RECHECK_MS);
     if (open || !lost)
         return ALDER_OK;
-    post_release(post, group);
-    return core_leave(post->host.core, group, !trial.was_held && !core_is_kept(post->host.core, group), *post->host.now,
-                      err);
+    chores_release(look->chores, group);
+    return core_leave(host->core, group, !trial.was_held && !core_is_kept(host->core, group), *host->now, err);
 }
