@@ -1,16 +1,90 @@
-/* The replica's life, and the way from each input to the part that handles it. */
+/* Wires the parts together, and takes each input to the part that handles it. The folders stand in this order, and
+ * each uses only those before it: common, mesh, broadcast, sync, requests, publish. What a part has to tell a later
+ * one, it returns to this file. */
 #include "topic/replicate/replica.h"
 
 #include <stdlib.h>
 
-#include "topic/replicate/state.h"
+#include "topic/replicate/common/row.h"
+#include "topic/replicate/common/upkeep.h"
+#include "topic/replicate/publish/queue.h"
+#include "topic/replicate/publish/watchers.h"
+#include "topic/replicate/requests/holding.h"
+#include "topic/replicate/requests/sealer.h"
+#include "topic/replicate/sync/catch_up.h"
+#include "topic/replicate/sync/intake.h"
+#include "topic/replicate/sync/serve.h"
 
-enum {
-    ANSWER_WAIT_MS = 2000,   /* For a member to answer, or to send more, before sealing without it. */
-    CATCH_UP_WAIT_MS = 8000, /* For a catch-up that is making headway. */
-    RULES_WAIT_MS = 30000,   /* For an owned topic's rules, without which nothing can be sealed anyway. */
-    UPKEEP_RETRY_MS = 1000,
+struct replica {
+    struct env env;
+    struct changes changes;
+    struct mend mend;
+    struct upkeep upkeep;
+
+    struct neighbours neighbours;
+    struct recruit recruit;
+
+    struct tree tree;
+    struct ephemeral ephemeral;
+
+    struct backoff backoff;
+    struct orphans orphans;
+    struct schedule schedule;
+    struct sync sync;
+    struct intake intake;
+    struct serve serve;
+    struct catch_up catch_up;
+
+    struct requests requests;
+    struct holding holding;
+    struct sealer sealer;
+
+    struct queue queue;
+    struct bookmark bookmark;
+    struct receipts receipts;
+    struct watchers watchers;
 };
+
+static void wire(struct replica *r)
+{
+    struct env *env = &r->env;
+    r->changes = (struct changes){.env = env};
+    r->mend = (struct mend){.env = env, .changes = &r->changes};
+    r->upkeep = (struct upkeep){.env = env, .changes = &r->changes};
+    neighbours_init(&r->neighbours, env, &r->changes);
+    recruit_init(&r->recruit, &r->neighbours);
+    tree_init(&r->tree, &r->neighbours, &r->mend);
+
+    r->backoff = (struct backoff){.env = env};
+    r->orphans = (struct orphans){.env = env};
+    schedule_init(&r->schedule, &r->neighbours, &r->tree);
+    r->sync = (struct sync){.env = env,
+                            .neighbours = &r->neighbours,
+                            .changes = &r->changes,
+                            .tree = &r->tree,
+                            .schedule = &r->schedule,
+                            .orphans = &r->orphans,
+                            .backoff = &r->backoff};
+    intake_init(&r->intake, &r->changes, &r->sync, &r->orphans, &r->backoff);
+    serve_init(&r->serve, &r->neighbours, &r->tree, &r->mend);
+    r->catch_up = (struct catch_up){.env = env, .recruit = &r->recruit, .sync = &r->sync};
+
+    r->bookmark = (struct bookmark){.env = env, .changes = &r->changes, .save_ms = MOMENT_NEVER};
+    receipts_init(&r->receipts, &r->schedule, &r->bookmark);
+    watchers_init(&r->watchers, &r->receipts);
+    ephemeral_init(&r->ephemeral, &r->neighbours);
+    requests_init(&r->requests, &r->neighbours);
+    r->holding = (struct holding){.env = env,
+                                  .neighbours = &r->neighbours,
+                                  .requests = &r->requests,
+                                  .backoff = &r->backoff,
+                                  .per_author_max = POOL_PER_AUTHOR,
+                                  .bytes_max = POOL_HELD_BYTES_MAX};
+    r->sealer = (struct sealer){
+        .env = env, .requests = &r->requests, .pool = &r->requests.pool, .changes = &r->changes, .tree = &r->tree};
+    r->queue = (struct queue){
+        .env = env, .changes = &r->changes, .tree = &r->tree, .ephemeral = &r->ephemeral, .requests = &r->requests};
+}
 
 enum alder_status replica_open(struct replica **out, struct replica_node *node, struct history *history, void *context,
                                struct moment now, struct alder_error *err)
@@ -20,23 +94,21 @@ enum alder_status replica_open(struct replica **out, struct replica_node *node, 
         history_close(history);
         return error_no_memory(err);
     }
-    replica->node = node;
-    replica->history = history;
-    replica->context = context;
-    replica->opened_ms = now.steady_ms;
-    replica_enter(replica, now);
-    recruit_open(replica);
-    receipts_open(replica);
-    ephemeral_open(replica);
-    uint64_t position = 0;
-    enum alder_status status = requests_open(replica, err);
+    replica->env = (struct env){.node = node,
+                                .port = node->port,
+                                .context = context,
+                                .history = history,
+                                .now = now,
+                                .opened_ms = now.steady_ms};
+    wire(replica);
+    enum alder_status status = requests_load(&replica->requests, err);
     if (status == ALDER_OK)
-        status = record_load(replica, &position, err);
+        status = bookmark_read(&replica->bookmark.row, row_store(&replica->env), history_state(history), err);
     if (status != ALDER_OK) {
         replica_close(replica);
         return status;
     }
-    feed_start(replica, position);
+    changes_start(&replica->changes, replica->bookmark.row.position);
     *out = replica;
     return ALDER_OK;
 }
@@ -45,85 +117,139 @@ void replica_close(struct replica *replica)
 {
     if (replica == NULL)
         return;
-    replica->closing = true;
     struct alder_error cause;
     error_set(&cause, ALDER_INTERRUPTED, "the node stopped, or left the topic");
-    queue_close(replica, &cause);
-    requests_close(replica, &cause);
-    neighbours_close(replica);
-    sync_close(replica);
-    intake_close(replica);
-    feed_stop(replica);
-    receipts_close(replica);
-    watchers_close(replica);
-    ephemeral_close(replica);
-    history_close(replica->history);
-    buffer_free(&replica->scratch);
+    queue_close(&replica->queue, &cause);
+    requests_close(&replica->requests, &cause);
+    FOR_EACH_NEIGHBOUR (neighbour, &replica->neighbours)
+        serve_forget(&replica->serve, neighbour);
+    neighbours_close(&replica->neighbours);
+    sync_close(&replica->sync);
+    orphans_close(&replica->orphans);
+    changes_close(&replica->changes);
+    free(replica->bookmark.row.holders.items);
+    watchers_close(&replica->watchers);
+    ephemeral_close(&replica->ephemeral);
+    history_close(replica->env.history);
+    buffer_free(&replica->env.scratch);
     free(replica);
 }
 
 struct history *replica_history(struct replica *replica)
 {
-    return replica->history;
+    return replica->env.history;
 }
 
-/* ---- Neighbours and their messages ---- */
-
-void replica_neighbour_met(struct replica *replica, struct neighbour *neighbour, const struct summary *summary)
+const struct replica_node *replica_node(const struct replica *replica)
 {
-    tree_meet(replica, neighbour, summary);
-    sync_meet(replica, neighbour);
-    receipts_meet(replica, neighbour, summary);
-    replica->progressed = true;
+    return replica->env.node;
 }
 
-void replica_neighbour_gone(struct replica *replica, struct neighbour *neighbour)
+/* ---- Members and links ---- */
+
+/* Accepts NULL. */
+static void meet(struct replica *replica, struct neighbour *neighbour)
 {
-    tree_part(replica, neighbour);
-    sync_part(replica, neighbour);
-    serve_part(neighbour);
-    replica->progressed = true;
+    if (neighbour == NULL)
+        return;
+    tree_meet(&replica->tree, neighbour);
+    schedule_meet(&replica->schedule, neighbour, replica_is_catching_up(replica));
+    offers_meet(&replica->requests.offers, neighbour);
+    receipts_meet(&replica->receipts);
+    replica->env.progressed = true;
 }
 
-static const struct {
-    void (*from_anyone)(struct replica *replica, const struct contact *from, const struct message *message);
-    void (*from_neighbour)(struct replica *replica, struct neighbour *from, const struct message *message);
-    bool forwards;
-} handlers[MESSAGE_UNKNOWN + 1] = {
-    [MESSAGE_JOIN] = {.from_anyone = neighbours_on_join},
-    [MESSAGE_ACCEPT] = {.from_anyone = neighbours_on_accept},
-    [MESSAGE_LEAVE] = {.from_anyone = neighbours_on_leave},
-    [MESSAGE_HAVE] = {.from_neighbour = tree_on_have, .forwards = true},
-    [MESSAGE_GRAFT] = {.from_neighbour = tree_on_graft},
-    [MESSAGE_PRUNE] = {.from_neighbour = tree_on_prune},
-    [MESSAGE_SEALS] = {.from_neighbour = intake_on_seals, .forwards = true},
-    [MESSAGE_COMPARE] = {.from_neighbour = serve_on_compare},
-    [MESSAGE_RANGES] = {.from_neighbour = sync_on_ranges, .forwards = true},
-    [MESSAGE_FETCH] = {.from_neighbour = serve_on_fetch},
-    [MESSAGE_WATCH] = {.from_neighbour = watchers_on_watch},
-    [MESSAGE_RECEIPT] = {.from_neighbour = watchers_on_receipt},
-    [MESSAGE_REQUEST_TO_PUBLISH] = {.from_neighbour = offers_on_requests, .forwards = true},
-    [MESSAGE_OFFER] = {.from_neighbour = offers_on_offer, .forwards = true},
-    [MESSAGE_WANT] = {.from_neighbour = offers_on_want},
-    [MESSAGE_REFUSALS] = {.from_neighbour = offers_on_refusals, .forwards = true},
-    [MESSAGE_SURVEY] = {.from_neighbour = survey_on_message, .forwards = true},
-    [MESSAGE_EPHEMERAL] = {.from_neighbour = ephemeral_on_message, .forwards = true},
-};
+/* Follows every call that can drop a neighbour, before any other part runs. */
+static void part_with_departed(struct replica *replica)
+{
+    for (struct neighbour *gone; (gone = neighbours_take_departed(&replica->neighbours)) != NULL;) {
+        tree_part(&replica->tree, gone);
+        sync_part(&replica->sync, gone);
+        serve_forget(&replica->serve, gone);
+        replica->env.progressed = true;
+    }
+}
+
+void replica_add_member(struct replica *replica, const struct contact *member, enum replica_member kind,
+                        struct moment now)
+{
+    env_enter(&replica->env, now);
+    recruit_add_member(&replica->recruit, member, kind);
+}
+
+void replica_search_done(struct replica *replica, struct moment now)
+{
+    env_enter(&replica->env, now);
+    scout_done(&replica->neighbours.scout);
+}
+
+void replica_link_up(struct replica *replica, const struct node_id *member, struct moment now)
+{
+    env_enter(&replica->env, now);
+    neighbours_link_up(&replica->neighbours, member);
+}
+
+void replica_link_down(struct replica *replica, const struct node_id *member, struct moment now)
+{
+    env_enter(&replica->env, now);
+    neighbours_link_down(&replica->neighbours, member);
+    part_with_departed(replica);
+}
+
+void replica_link_drained(struct replica *replica, const struct node_id *member, struct moment now)
+{
+    (void)member;
+    env_enter(&replica->env, now);
+}
+
+static void receive_from_neighbour(struct replica *replica, struct neighbour *from, const struct message *message)
+{
+    /* clang-format off */
+    switch (message->type) {
+    case MESSAGE_GRAFT:              tree_on_graft(&replica->tree, from); break;
+    case MESSAGE_PRUNE:              tree_on_prune(&replica->tree, from); break;
+    case MESSAGE_SURVEY:             tree_on_survey(&replica->tree, from, message); break;
+    case MESSAGE_EPHEMERAL:          ephemeral_on_message(&replica->ephemeral, from, message); break;
+    case MESSAGE_HAVE:               schedule_on_have(&replica->schedule, from, message); break;
+    case MESSAGE_SEALS:              intake_on_seals(&replica->intake, from, message); break;
+    case MESSAGE_RANGES:             sync_on_ranges(&replica->sync, from, message); break;
+    case MESSAGE_COMPARE:            serve_on_compare(&replica->serve, from, message); break;
+    case MESSAGE_FETCH:              serve_on_fetch(&replica->serve, from, message); break;
+    case MESSAGE_WANT:               offers_on_want(&replica->requests.offers, from, message); break;
+    case MESSAGE_OFFER:              holding_on_offer(&replica->holding, from, message); break;
+    case MESSAGE_REQUEST_TO_PUBLISH: holding_on_requests(&replica->holding, from, message); break;
+    case MESSAGE_REFUSALS:           holding_on_refusals(&replica->holding, from, message); break;
+    case MESSAGE_WATCH:              watchers_on_watch(&replica->watchers, from, message); break;
+    case MESSAGE_RECEIPT:            watchers_on_receipt(&replica->watchers, from, message); break;
+    default:                         break;
+    }
+    /* clang-format on */
+}
 
 void replica_receive(struct replica *replica, const struct contact *from, struct slice message, struct moment now)
 {
-    replica_enter(replica, now);
-    struct neighbour *neighbour = neighbours_find(replica, &from->id);
+    env_enter(&replica->env, now);
+    struct neighbours *neighbours = &replica->neighbours;
+    struct neighbour *neighbour = neighbours_find(neighbours, &from->id);
     struct alder_error err;
     struct message decoded;
-    if (message_decode(&decoded, message, &err) != ALDER_OK)
-        replica_malformed(replica, neighbour, &err);
-    else if (handlers[decoded.type].from_anyone != NULL)
-        handlers[decoded.type].from_anyone(replica, from, &decoded);
-    else if (handlers[decoded.type].from_neighbour != NULL && neighbour != NULL)
-        handlers[decoded.type].from_neighbour(replica, neighbour, &decoded);
-    else if (decoded.type == MESSAGE_HAVE)
-        neighbours_disown(replica, &from->id);
+    if (message_decode(&decoded, message, &err) != ALDER_OK) {
+        neighbours_malformed(neighbours, neighbour, &err);
+    } else if (decoded.type == MESSAGE_JOIN) {
+        if (neighbour != NULL)
+            neighbours_restart(neighbour);
+        part_with_departed(replica);
+        meet(replica, neighbours_on_join(neighbours, from, &decoded));
+    } else if (decoded.type == MESSAGE_ACCEPT) {
+        meet(replica, neighbours_on_accept(neighbours, from, &decoded));
+    } else if (decoded.type == MESSAGE_LEAVE) {
+        neighbours_on_leave(neighbours, from, &decoded);
+    } else if (neighbour != NULL) {
+        receive_from_neighbour(replica, neighbour, &decoded);
+    } else if (decoded.type == MESSAGE_HAVE) {
+        neighbours_disown(neighbours, &from->id);
+    }
+    part_with_departed(replica);
 }
 
 struct slice replica_stranger_reply(struct slice message)
@@ -136,156 +262,280 @@ struct slice replica_stranger_reply(struct slice message)
 
 bool replica_message_forwards(struct slice message)
 {
-    return handlers[message_peek_type(message)].forwards;
-}
-
-void replica_link_drained(struct replica *replica, const struct node_id *member, struct moment now)
-{
-    (void)member;
-    replica_enter(replica, now);
+    enum message_type type = message_peek_type(message);
+    return message_is_bulk(type) || type == MESSAGE_HAVE || type == MESSAGE_RANGES || type == MESSAGE_OFFER ||
+           type == MESSAGE_REFUSALS || type == MESSAGE_SURVEY;
 }
 
 /* ---- The store and the clock ---- */
 
 void replica_committed(struct replica *replica, struct moment now)
 {
-    replica_enter(replica, now);
-    replica->commit_seen = true;
-    replica->stalled = false;
+    env_enter(&replica->env, now);
+    replica->env.stalled = false;
+    replica->changes.pending = true;
 }
 
 void replica_commit_failed(struct replica *replica, const struct alder_error *cause, struct moment now)
 {
+    struct env *env = &replica->env;
     replica_committed(replica, now);
     struct alder_error err;
-    replica_check(replica, history_reload(replica->history, &err), &err);
-    bool lost_writes = !replica_is_durable(replica, replica->written_batch);
-    replica->written_batch = 0;
-    replica->upkeep_ms = replica->node->clearing_until_ms != 0 ? 0 : now.steady_ms + UPKEEP_RETRY_MS;
-    feed_rewind(replica);
-    queue_commit_failed(replica, cause);
-    requests_commit_failed(replica, cause);
-    receipts_commit_failed(replica);
-    if (lost_writes)
-        intake_commit_failed(replica, cause->message);
+    env_check(env, history_reload(env->history, &err), &err);
+    bool lost_writes = !env_is_durable(env, env->written_batch);
+    env->written_batch = 0;
+    upkeep_commit_failed(&replica->upkeep);
+    changes_rewind(&replica->changes);
+    queue_commit_failed(&replica->queue, cause);
+    requests_commit_failed(&replica->requests, cause);
+    receipts_commit_failed(&replica->receipts);
+    if (lost_writes && backoff_commit_failed(&replica->backoff, cause->message))
+        sync_abandon(&replica->sync);
 }
 
-void replica_history_written(struct replica *replica, struct moment now)
+static void follow_changes(struct replica *replica)
 {
-    replica_enter(replica, now);
-    feed_note(replica, ARRIVED_HERE, 0);
-    replica->commit_seen = true;
-}
-
-/* A clearing batch takes one step of each topic, as far as they fit. */
-static bool takes_clearing_step(struct replica *replica)
-{
-    replica->upkeep_ms = greatest(replica->node->clearing_until_ms, replica->now.steady_ms) + 1;
-    return !overlay_is_full(replica->node->histories->overlay);
-}
-
-static void keep_up(struct replica *replica)
-{
-    uint64_t due_ms = greatest(history_deadline_ms(replica->history), replica->upkeep_ms);
-    /* New seals earn one step even in a full overlay, or a flood would keep retention from making room for them. */
-    bool earned = history_state(replica->history)->last_arrival != replica->upkeep_arrival;
-    if (due_ms > replica->now.steady_ms)
+    struct changes_walk walk = {0};
+    for (struct history_change change; changes_next(&replica->changes, &walk, &change);) {
+        if (change.kind == CHANGE_NONE)
+            continue;
+        receipts_on_change(&replica->receipts, &change);
+        sealer_on_change(&replica->sealer, &change);
+        requests_on_change(&replica->requests, &change);
+        receipts_note_own(&replica->receipts, &replica->requests.own_seal, 0);
+    }
+    if (walk.reported)
+        bookmark_change(&replica->bookmark, true);
+    if (walk.count == 0)
         return;
-    if (replica->node->clearing_until_ms != 0 ? !takes_clearing_step(replica) : !earned && !replica_may_write(replica))
+    changes_trim(&replica->changes, tree_slowest_position(&replica->tree));
+    recruit_note_activity(&replica->recruit);
+    bookmark_note_changes(&replica->bookmark, walk.count);
+    replica->env.port->stored(replica->env.context);
+}
+
+static void tick_mesh(struct replica *replica)
+{
+    if (!recruit_tick(&replica->recruit))
         return;
-    struct alder_error err;
-    if (!replica_check(replica, history_tick(replica->history, replica->now, &err), &err))
-        replica->upkeep_ms = replica->now.steady_ms + UPKEEP_RETRY_MS;
-    replica->upkeep_arrival = history_state(replica->history)->last_arrival;
-    feed_note(replica, ARRIVED_HERE, 0);
+    /* A link off the tree lies on a cycle, so dropping it cannot split the topic. */
+    FOR_EACH_NEIGHBOUR (neighbour, &replica->neighbours) {
+        bool needed =
+            tree_is_eager(&replica->tree, neighbour) || schedule_link(&replica->schedule, neighbour)->due != SYNC_NONE;
+        if (!needed && recruit_shed(&replica->recruit, neighbour))
+            break;
+    }
+    part_with_departed(replica);
+    recruit_visit(&replica->recruit);
 }
 
-static bool has_waited_enough(struct replica *replica)
+static void tick_sync(struct replica *replica)
 {
-    bool alone = replica->recruit.settled && neighbours_count(replica) == 0;
-    if (history_descriptor(replica->history) == NULL)
-        return alone || (replica->recruit.settled && sync_is_caught_up(replica)) ||
-               replica_due(replica, replica->opened_ms + RULES_WAIT_MS);
-    uint64_t heard_ms = greatest(replica->opened_ms, replica->sync.gained_ms);
-    /* A keeper that has just been asked agrees with a newcomer that there is nothing, and proves little by it. */
-    bool informed = replica->recruit.settled || history_state(replica->history)->seals > 0;
-    return alone || (informed && sync_is_caught_up(replica)) ||
-           replica_due(replica, min_u64(heard_ms + ANSWER_WAIT_MS, replica->opened_ms + CATCH_UP_WAIT_MS));
+    schedule_tick(&replica->schedule);
+    backoff_tick(&replica->backoff);
+    intake_tick(&replica->intake);
+    if (sync_tick(&replica->sync))
+        receipts_note_level(&replica->receipts);
+    part_with_departed(replica);
+    catch_up_tick(&replica->catch_up);
+    sync_start_next(&replica->sync);
+    if (mend_tick(&replica->mend, recruit_is_alone(&replica->recruit), replica->sync.gained_ms))
+        schedule_all(&replica->schedule);
 }
 
-bool replica_may_seal(const struct replica *replica)
+static void tick_requests(struct replica *replica)
 {
-    return replica->may_seal;
+    struct requests *requests = &replica->requests;
+    if (!requests_tick(requests, replica->sync.round.phase == ROUND_NONE && !replica->changes.pending))
+        return;
+    if (replica->catch_up.may_seal)
+        sealer_tick(&replica->sealer, replica->upkeep.resume_ms);
+    offers_tick(&requests->offers);
+    pool_tidy(&requests->pool);
+    receipts_note_own(&replica->receipts, &requests->own_seal, 0);
 }
 
 void replica_tick(struct replica *replica, struct moment now)
 {
-    replica_enter(replica, now);
-    replica->wake_ms = MOMENT_NEVER;
-    replica->stalled = false;
+    struct env *env = &replica->env;
+    env_enter(env, now);
+    env->wake_ms = MOMENT_NEVER;
+    env->stalled = false;
     /* First what a commit lets us say, then what neighbours wait for, and last what is written for the next commit. */
-    queue_report(replica);
-    feed_tick(replica);
-    recruit_tick(replica);
-    serve_tick(replica);
-    tree_tick(replica);
-    survey_tick(replica);
-    intake_tick(replica);
-    sync_tick(replica);
-    mend_tick(replica);
-    watchers_tick(replica);
-    receipts_tick(replica);
-    if (!replica->may_seal && has_waited_enough(replica))
-        replica->may_seal = replica->progressed = true;
-    queue_tick(replica);
-    requests_tick(replica);
-    ephemeral_tick(replica);
-    keep_up(replica);
-    record_tick(replica);
-    buffer_free(&replica->scratch);
-    if (replica->progressed)
-        replica->node->port->progress(replica->context);
-    replica->progressed = false;
+    queue_report(&replica->queue);
+    follow_changes(replica);
+    tick_mesh(replica);
+    serve_tick(&replica->serve);
+    tree_tick(&replica->tree);
+    tick_sync(replica);
+    bool caught_up = sync_is_caught_up(&replica->sync);
+    watchers_tick(&replica->watchers);
+    receipts_tick(&replica->receipts, caught_up);
+    catch_up_review_sealing(&replica->catch_up);
+    if (replica->catch_up.may_seal)
+        queue_tick(&replica->queue);
+    tick_requests(replica);
+    ephemeral_tick(&replica->ephemeral);
+    upkeep_tick(&replica->upkeep);
+    bookmark_tick(&replica->bookmark, caught_up);
+    buffer_free(&env->scratch);
+    if (env->progressed)
+        env->port->progress(env->context);
+    env->progressed = false;
 }
 
 uint64_t replica_deadline_ms(const struct replica *replica)
 {
-    if (replica->stalled)
-        return replica->wake_ms;
-    return min_u64(replica->wake_ms, greatest(history_deadline_ms(replica->history), replica->upkeep_ms));
+    const struct env *env = &replica->env;
+    return env->stalled ? env->wake_ms : min_u64(env->wake_ms, upkeep_deadline_ms(&replica->upkeep));
+}
+
+/* ---- Publishing ---- */
+
+enum alder_status replica_publish(struct replica *replica, const struct replica_publish *publish, struct moment now,
+                                  struct alder_error *err)
+{
+    env_enter(&replica->env, now);
+    return queue_add(&replica->queue, publish, err);
+}
+
+void replica_flush(struct replica *replica)
+{
+    queue_flush(&replica->queue);
+}
+
+bool replica_may_seal(const struct replica *replica)
+{
+    return replica->catch_up.may_seal;
+}
+
+void replica_catch_up(struct replica *replica, struct moment now)
+{
+    env_enter(&replica->env, now);
+    catch_up_start(&replica->catch_up);
+}
+
+bool replica_is_catching_up(const struct replica *replica)
+{
+    return replica->catch_up.until_ms != 0;
+}
+
+void replica_history_written(struct replica *replica, struct moment now)
+{
+    env_enter(&replica->env, now);
+    changes_note(&replica->changes, ARRIVED_HERE, 0);
+    replica->changes.pending = true;
+}
+
+enum alder_status replica_mend(struct replica *replica, const struct seal_key *key, bool reader_waits,
+                               struct moment now, struct alder_error *err)
+{
+    env_enter(&replica->env, now);
+    if (!reader_waits)
+        return mend_seal(&replica->mend, key, err);
+    replica->mend.awaited = *key;
+    return ALDER_OK;
+}
+
+/* ---- Requests by others ---- */
+
+void replica_set_vetting(struct replica *replica, bool on, struct moment now)
+{
+    env_enter(&replica->env, now);
+    sealer_set_vetting(&replica->sealer, on);
+}
+
+void replica_verdict(struct replica *replica, const struct cid *id, const char *refusal, struct moment now)
+{
+    env_enter(&replica->env, now);
+    sealer_verdict(&replica->sealer, id, refusal);
+}
+
+enum alder_status replica_block(struct replica *replica, const struct peer_id *author, bool blocked,
+                                struct alder_error *err)
+{
+    return requests_block(&replica->requests, author, blocked, err);
+}
+
+void replica_limit_requests(struct replica *replica, size_t per_author)
+{
+    replica->holding.per_author_max = per_author;
+}
+
+void replica_limit_request_bytes(struct replica *replica, uint64_t bytes)
+{
+    replica->holding.bytes_max = (size_t)min_u64(bytes, POOL_HELD_BYTES_MAX);
+}
+
+size_t replica_request_bytes(const struct replica *replica)
+{
+    return replica->requests.pool.held_bytes;
 }
 
 /* ---- Where things stand ---- */
 
+enum replica_request replica_request_state(const struct replica *replica, const struct cid *id)
+{
+    return offers_request_state(&replica->requests.offers, id);
+}
+
+size_t replica_copies(const struct replica *replica, uint64_t arrival)
+{
+    return bookmark_copies(&replica->bookmark.row, arrival);
+}
+
+void replica_seek_copies(struct replica *replica, size_t copies, struct moment now)
+{
+    env_enter(&replica->env, now);
+    receipts_seek_copies(&replica->receipts, copies);
+}
+
+void replica_seek_agreement(struct replica *replica, size_t members, struct moment now)
+{
+    env_enter(&replica->env, now);
+    receipts_seek_agreement(&replica->receipts, members);
+}
+
 struct replica_status replica_status(const struct replica *replica, struct moment now)
 {
-    const struct topic_state *state = history_state(replica->history);
+    const struct topic_state *state = history_state(replica->env.history);
+    const struct bookmark_row *row = &replica->bookmark.row;
     struct replica_status status = {
-        .neighbours = neighbours_count(replica),
+        .neighbours = neighbours_count(&replica->neighbours),
         .searching = !replica->recruit.settled,
-        .caught_up = sync_is_caught_up(replica),
-        .caught_up_ms = replica->record.caught_up_ms,
-        .agreeing = receipts_agreeing(replica),
+        .caught_up = sync_is_caught_up(&replica->sync),
+        .agreeing = receipts_agreeing(&replica->receipts),
+        .fetched_seals = replica->sync.fetched,
+        .expected_seals = replica->sync.fetched + sync_lacking(&replica->sync),
         .only_here = state->own_events - state->shared_events,
         .left_behind = state->left_behind,
-        .requests_own = replica->pool.own_count,
-        .requests_held = replica->pool.held_count,
+        .requests_own = replica->requests.pool.own_count,
+        .requests_held = replica->requests.pool.held_count,
     };
-    if (status.caught_up)
-        status.caught_up_ms = now.steady_ms;
-    uint64_t own = replica->receipts.own.arrival;
-    status.copies = own == 0 ? status.neighbours : replica_copies(replica, own);
-    status.fetched_seals = replica->sync.fetched;
-    status.expected_seals = status.fetched_seals + sync_lacking(replica);
+    status.caught_up_ms = status.caught_up ? now.steady_ms : row->caught_up_ms;
+    status.copies = row->own.arrival == 0 ? status.neighbours : bookmark_copies(row, row->own.arrival);
     return status;
+}
+
+enum alder_status replica_stored_status(struct replica_status *out, const struct history_view *view,
+                                        struct alder_error *err)
+{
+    struct bookmark_row row;
+    TRY(bookmark_read(&row, view->store, &view->state, err));
+    *out = (struct replica_status){.caught_up_ms = row.caught_up_ms,
+                                   .only_here = view->state.own_events - view->state.shared_events};
+    if (row.own.arrival != 0 && out->only_here == 0)
+        out->copies = bookmark_copies(&row, row.own.arrival);
+    free(row.holders.items);
+    return pool_count_stored(view, &out->requests_own, &out->requests_held, err);
 }
 
 bool replica_neighbour(const struct replica *replica, size_t index, struct contact *out, bool *eager)
 {
-    FOR_EACH_NEIGHBOUR (neighbour, replica) {
+    FOR_EACH_NEIGHBOUR (neighbour, &replica->neighbours) {
         if (index-- == 0) {
             *out = neighbour->member.contact;
-            *eager = neighbour->tree.eager;
+            *eager = tree_is_eager(&replica->tree, neighbour);
             return true;
         }
     }

@@ -7,6 +7,7 @@
 #include "node/client/settling.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/read/times.h"
+#include "topic/replicate/replica.h"
 #include "topic/replicate/requests/refused.h"
 
 typedef ARRAY_OF(struct descriptor *) descriptors;

@@ -3,7 +3,6 @@
 
 #include "event/bundle.h"
 #include "tests/topic/replicate/club.h"
-#include "topic/replicate/state.h"
 
 static struct alder_error err;
 static struct guest *owner;
@@ -168,10 +167,10 @@ static void orphans_take_bounded_memory_and_then_none(void **state)
     for (size_t i = 0; i < 1000; i++)
         forge(&parcels, (struct forgery){.publisher = cluster_identity(rogue->node), .after = {5, {{1}}}});
     send_list(MESSAGE_SEALS, &parcels);
-    assert_in_range(guest_replica(reader)->node->parked_bytes, 1, 128 * 1024);
+    assert_in_range(replica_node(guest_replica(reader))->parked_bytes, 1, 128 * 1024);
     guest_say(owner, "second");
     assert_soon(100, club_agrees(2));
-    assert_soon(30000, guest_replica(reader)->node->parked_bytes == 0);
+    assert_soon(30000, replica_node(guest_replica(reader))->parked_bytes == 0);
 }
 
 /* They share one clock, so sync has to tell them apart by CID. */
@@ -219,9 +218,9 @@ static void only_heads_beyond_one_merge_count_as_waste(void **state)
     push_many(100, true);
     push_many(SEAL_AFTER_MAX, false);
     assert_int_equal(guest_state(reader).heads.count, SEAL_AFTER_MAX);
-    assert_int_equal(guest_replica(reader)->node->heads_piled, 0);
+    assert_int_equal(replica_node(guest_replica(reader))->heads_piled, 0);
     push_many(4, false);
-    assert_int_equal(guest_replica(reader)->node->heads_piled, 3);
+    assert_int_equal(replica_node(guest_replica(reader))->heads_piled, 3);
 }
 
 static void the_end_of_an_overlong_list_is_left_for_sync(void **state)
@@ -268,6 +267,16 @@ static void remember(struct guest *from, struct guest *to, const struct message 
     buffer_append(&samples[message->type], message->list.items.data, message->list.items.len);
 }
 
+static bool is_neighbour(const struct guest *guest, const struct node_id *id)
+{
+    struct contact contact;
+    bool eager;
+    for (size_t i = 0; replica_neighbour(guest_replica(guest), i, &contact, &eager); i++)
+        if (node_id_equal(&contact.id, id))
+            return true;
+    return false;
+}
+
 /* The sender is soon dropped for this, and then comes back as a new node. */
 static void damaged_copies_of_real_messages_do_no_harm(void **state)
 {
@@ -294,7 +303,7 @@ static void damaged_copies_of_real_messages_do_no_harm(void **state)
         replica_receive(guest_replica(reader), &from, buffer_view(&copy), cluster_moment(reader->node));
         buffer_free(&copy);
         club_run(10);
-        if (neighbours_find(guest_replica(reader), &from.id) == NULL) {
+        if (!is_neighbour(reader, &from.id)) {
             cluster_stop(rogue->node, CLUSTER_QUIT);
             club_start(rogue);
             club_run(500);

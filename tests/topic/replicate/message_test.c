@@ -5,6 +5,7 @@
 
 #include "sim/memory_store.h"
 #include "tests/support/test.h"
+#include "topic/replicate/replica.h"
 #include "topic/replicate/requests/refusal.h"
 #include "topic/replicate/sync/difference.h"
 

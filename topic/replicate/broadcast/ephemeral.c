@@ -1,7 +1,8 @@
 #include "topic/replicate/broadcast/ephemeral.h"
 
 #include "event/bundle.h"
-#include "topic/replicate/state.h"
+#include "topic/history/write/admit.h"
+#include "topic/replicate/common/budget.h"
 
 enum {
     HOPS_MAX = 32,
@@ -16,123 +17,124 @@ enum {
     CHECK_BURST_MS = 1000,
 };
 
-void ephemeral_open(struct replica *replica)
+void ephemeral_init(struct ephemeral *ephemeral, struct neighbours *neighbours)
 {
-    struct random *random = replica->node->histories->random;
-    map_init(&replica->ephemeral.seen[0], sizeof(struct cid), 0, random);
-    map_init(&replica->ephemeral.seen[1], sizeof(struct cid), 0, random);
-    map_init(&replica->ephemeral.publishers, sizeof(struct peer_id), sizeof(struct budget), random);
+    *ephemeral = (struct ephemeral){.env = neighbours->env,
+                                    .neighbours = neighbours,
+                                    .annex = neighbours_reserve_annex(neighbours, sizeof(struct budget))};
+    struct random *random = ephemeral->env->node->histories->random;
+    map_init(&ephemeral->seen[0], sizeof(struct cid), 0, random);
+    map_init(&ephemeral->seen[1], sizeof(struct cid), 0, random);
+    map_init(&ephemeral->publishers, sizeof(struct peer_id), sizeof(struct budget), random);
 }
 
-void ephemeral_close(struct replica *replica)
+void ephemeral_close(struct ephemeral *ephemeral)
 {
-    map_free(&replica->ephemeral.seen[0]);
-    map_free(&replica->ephemeral.seen[1]);
-    map_free(&replica->ephemeral.publishers);
+    map_free(&ephemeral->seen[0]);
+    map_free(&ephemeral->seen[1]);
+    map_free(&ephemeral->publishers);
 }
 
-static void start_period(struct replica *replica)
+static void start_period(struct ephemeral *ephemeral)
 {
-    struct ephemeral *ephemeral = &replica->ephemeral;
     struct map oldest = ephemeral->seen[1];
     map_free(&oldest);
     ephemeral->seen[1] = ephemeral->seen[0];
     ephemeral->seen[0] = oldest;
     map_free(&ephemeral->publishers);
-    ephemeral->period_ms = replica->now.steady_ms;
+    ephemeral->period_ms = ephemeral->env->now.steady_ms;
 }
 
-void ephemeral_tick(struct replica *replica)
+void ephemeral_tick(struct ephemeral *ephemeral)
 {
-    struct ephemeral *ephemeral = &replica->ephemeral;
     while (ephemeral->seen[0].count + ephemeral->seen[1].count > 0 &&
-           replica_due(replica, ephemeral->period_ms + PERIOD_MS))
-        start_period(replica);
+           env_due(ephemeral->env, ephemeral->period_ms + PERIOD_MS))
+        start_period(ephemeral);
 }
 
 /* Marks the seal as seen, charges its publisher, and delivers and forwards it. False if memory ran out. */
-static bool pass_on(struct replica *replica, const struct seal *seal, struct slice bundle, uint64_t cost_us,
+static bool pass_on(struct ephemeral *ephemeral, const struct seal *seal, struct slice bundle, uint64_t cost_us,
                     uint64_t hops, const struct neighbour *from)
 {
-    struct ephemeral *ephemeral = &replica->ephemeral;
     if (ephemeral->seen[0].count >= SEEN_MAX || ephemeral->seen[0].count + ephemeral->seen[1].count == 0)
-        start_period(replica);
+        start_period(ephemeral);
     struct cid id = cid_of(seal->encoded);
     struct budget *budget =
         map_put(&ephemeral->seen[0], &id) ? map_put(&ephemeral->publishers, &seal->publisher) : NULL;
     if (budget == NULL)
         return false;
-    budget_spend(budget, replica->now.steady_ms, cost_us);
-    replica->node->port->ephemeral(replica->context, bundle);
+    budget_spend(budget, ephemeral->env->now.steady_ms, cost_us);
+    ephemeral->env->port->ephemeral(ephemeral->env->context, bundle);
     if (hops == 0)
         return true;
     struct message onward = {.type = MESSAGE_EPHEMERAL, .hops = min_u64(hops, HOPS_MAX) - 1, .list = {1, bundle}};
-    FOR_EACH_NEIGHBOUR (neighbour, replica) {
-        if (neighbour != from && replica_has_room(replica, neighbour, REPLICA_BULK))
-            replica_send(replica, &neighbour->member.contact.id, &onward);
-        else if (neighbour != from)
-            replica->node->counters.ephemeral_dropped++;
+    FOR_EACH_NEIGHBOUR (neighbour, ephemeral->neighbours) {
+        if (neighbour != from && !neighbour_send_if_room(neighbour, &onward))
+            ephemeral->env->node->counters.ephemeral_dropped++;
     }
     return true;
 }
 
 static uint64_t cost_of(struct slice bundle)
 {
-    return greatest(SEAL_COST_US, bundle.len);
+    return max_u64(SEAL_COST_US, bundle.len);
 }
 
-static uint64_t publisher_ready_ms(const struct replica *replica, const struct peer_id *publisher, uint64_t burst_ms)
+static uint64_t publisher_ready_ms(const struct ephemeral *ephemeral, const struct peer_id *publisher,
+                                   uint64_t burst_ms)
 {
-    const struct budget *budget = map_get(&replica->ephemeral.publishers, publisher);
+    const struct budget *budget = map_get(&ephemeral->publishers, publisher);
     return budget != NULL ? budget_ready_ms(budget, burst_ms) : 0;
 }
 
-enum alder_status ephemeral_publish(struct replica *replica, const struct identity *publisher,
+enum alder_status ephemeral_publish(struct ephemeral *ephemeral, const struct identity *publisher,
                                     struct publication *publications, size_t count, size_t *taken,
                                     struct alder_error *err)
 {
-    if (!replica_due(replica, publisher_ready_ms(replica, &publisher->id, OWN_BURST_MS)))
+    if (!env_due(ephemeral->env, publisher_ready_ms(ephemeral, &publisher->id, OWN_BURST_MS)))
         return ALDER_OK;
-    struct buffer *packed = &replica->scratch;
+    struct buffer *packed = &ephemeral->env->scratch;
     buffer_clear(packed);
-    TRY(history_publish_ephemeral(replica->history, publisher, publications, count, replica->now, taken, packed, err));
+    TRY(history_publish_ephemeral(ephemeral->env->history, publisher, publications, count, ephemeral->env->now, taken,
+                                  packed, err));
     struct bundle bundle;
     TRY(bundle_decode(&bundle, buffer_view(packed), err));
-    if (!pass_on(replica, &bundle.seal, buffer_view(packed), cost_of(buffer_view(packed)), HOPS_MAX, NULL))
+    if (!pass_on(ephemeral, &bundle.seal, buffer_view(packed), cost_of(buffer_view(packed)), HOPS_MAX, NULL))
         return error_no_memory(err);
     return ALDER_OK;
 }
 
-static void receive(struct replica *replica, struct neighbour *from, struct slice packed, uint64_t hops)
+static void receive(struct ephemeral *ephemeral, struct neighbour *from, struct slice packed, uint64_t hops)
 {
     struct alder_error err;
     struct bundle bundle;
     if (bundle_decode(&bundle, packed, &err) != ALDER_OK) {
-        replica_malformed(replica, from, &err);
+        neighbours_malformed(ephemeral->neighbours, from, &err);
         return;
     }
     struct cid id = cid_of(bundle.seal.encoded);
-    if (map_get(&replica->ephemeral.seen[0], &id) != NULL || map_get(&replica->ephemeral.seen[1], &id) != NULL)
+    if (map_get(&ephemeral->seen[0], &id) != NULL || map_get(&ephemeral->seen[1], &id) != NULL)
         return;
-    uint64_t now_ms = replica->now.steady_ms;
+    uint64_t now_ms = ephemeral->env->now.steady_ms;
+    struct budget *checks = neighbour_annex(from, ephemeral->annex);
     enum alder_status status = ALDER_BUSY;
-    if (budget_ready_ms(&from->ephemeral_budget, CHECK_BURST_MS) <= now_ms &&
-        publisher_ready_ms(replica, &bundle.seal.publisher, RECEIVED_BURST_MS) <= now_ms) {
-        budget_spend(&from->ephemeral_budget, now_ms, CHECK_COST_US);
-        status = history_check_ephemeral(replica->history, packed, &err);
+    if (budget_ready_ms(checks, CHECK_BURST_MS) <= now_ms &&
+        publisher_ready_ms(ephemeral, &bundle.seal.publisher, RECEIVED_BURST_MS) <= now_ms) {
+        budget_spend(checks, now_ms, CHECK_COST_US);
+        status = history_check_ephemeral(ephemeral->env->history, packed, &err);
     }
     /* A seal against the rules may only have crossed a change of them, but no honest member passes on a forgery. */
     if (status == ALDER_MALFORMED || status == ALDER_REJECTED)
-        replica->node->counters.seals_refused++;
-    else if (status != ALDER_OK || !pass_on(replica, &bundle.seal, packed, cost_of(packed) / 2, hops, from))
-        replica->node->counters.ephemeral_dropped++;
+        ephemeral->env->node->counters.seals_refused++;
+    else if (status != ALDER_OK || !pass_on(ephemeral, &bundle.seal, packed, cost_of(packed) / 2, hops, from))
+        ephemeral->env->node->counters.ephemeral_dropped++;
     if (status == ALDER_MALFORMED)
-        neighbours_blame(replica, from, err.message);
+        neighbours_blame(ephemeral->neighbours, from, err.message);
 }
 
-void ephemeral_on_message(struct replica *replica, struct neighbour *from, const struct message *message)
+void ephemeral_on_message(struct ephemeral *ephemeral, struct neighbour *from, const struct message *message)
 {
     struct dag_reader reader = dag_reader_of(message->list.items, NULL);
     for (size_t i = 0; i < message->list.count && from->phase == NEIGHBOUR_ACTIVE; i++)
-        receive(replica, from, dag_skip(&reader), message->hops);
+        receive(ephemeral, from, dag_skip(&reader), message->hops);
 }

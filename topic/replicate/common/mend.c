@@ -3,65 +3,79 @@
 #include <inttypes.h>
 
 #include "topic/history/repair/repair.h"
-#include "topic/replicate/state.h"
 
 /* With no new seal from any neighbour for this long, readers go on without a damaged one. */
 enum { PATIENCE_MS = 5000 };
 
-enum alder_status mend_seal(struct replica *replica, const struct seal_key *key, struct alder_error *err)
+enum alder_status mend_seal(struct mend *mend, const struct seal_key *key, struct alder_error *err)
 {
     struct repair repair;
-    TRY(repair_bundle(replica->history, key, &repair, err));
+    TRY(repair_bundle(mend->env->history, key, &repair, err));
     if (!repair.is_new)
         return ALDER_OK;
-    feed_note(replica, ARRIVED_HERE, 0);
-    replica->commit_seen = true;
-    replica->mend.found_ms = replica->now.steady_ms;
-    replica_notify(replica, REPLICA_NOTICE_DAMAGE, "stored seal %s is damaged: %" PRIu64 " event%s lost, %s",
-                   cid_format(&key->cid).text, repair.events_lost, repair.events_lost == 1 ? " is" : "s are",
-                   repair.is_only_copy ? "and no other node is known to have a copy"
-                                       : "until another member sends the seal again");
-    replica->mend.fetches = true;
-    replica->mend.batch = replica->written_batch;
+    changes_note(mend->changes, ARRIVED_HERE, 0);
+    mend->changes->pending = true;
+    mend->found_ms = mend->env->now.steady_ms;
+    env_notify(mend->env, REPLICA_NOTICE_DAMAGE, "stored seal %s is damaged: %" PRIu64 " event%s lost, %s",
+               cid_format(&key->cid).text, repair.events_lost, repair.events_lost == 1 ? " is" : "s are",
+               repair.is_only_copy ? "and no other node is known to have a copy"
+                                   : "until another member sends the seal again");
+    mend->fetches = true;
+    mend->batch = mend->env->written_batch;
     return ALDER_OK;
 }
 
-enum alder_status replica_mend(struct replica *replica, const struct seal_key *key, bool reader_waits,
-                               struct moment now, struct alder_error *err)
+bool mend_check_read(struct mend *mend, enum alder_status status, const struct alder_error *err,
+                     struct message_list *parcels)
 {
-    replica_enter(replica, now);
-    if (!reader_waits)
-        return mend_seal(replica, key, err);
-    replica->mend.awaited = *key;
-    return ALDER_OK;
+    parcels->items.failed |= status == ALDER_NO_MEMORY || status == ALDER_CORRUPT;
+    return env_check(mend->env, status, err);
 }
 
-static bool has_waited_enough(struct replica *replica)
+/* Whether the fault was in the seal's bundle, which is then being fetched again. */
+static bool could_mend(struct mend *mend, const struct history_view *view, uint64_t arrival)
 {
-    uint64_t since_ms = greatest(greatest(replica->opened_ms, replica->mend.found_ms), replica->sync.gained_ms);
-    return (replica->recruit.settled && neighbours_count(replica) == 0) || replica_due(replica, since_ms + PATIENCE_MS);
+    struct alder_error err;
+    struct history_change change;
+    return history_next_change(view, arrival - 1, &change, &err) == ALDER_OK &&
+           mend_seal(mend, &change.seal.key, &err) == ALDER_OK;
 }
 
-void mend_tick(struct replica *replica)
+bool mend_add_parcel(struct mend *mend, const struct history_view *view, uint64_t arrival, const struct seal_key *floor,
+                     struct message_list *parcels)
 {
-    struct mend *mend = &replica->mend;
-    if (!seal_key_is_zero(&mend->awaited) && (replica_holds(replica, &mend->awaited) || has_waited_enough(replica))) {
+    struct alder_error err;
+    struct parcel parcel;
+    enum alder_status status = history_read_parcel(view, arrival, seal_key_is_zero(floor) ? NULL : floor,
+                                                   mend->env->now.steady_ms, &mend->env->scratch, &parcel, &err);
+    if (status == ALDER_CORRUPT && could_mend(mend, view, arrival))
+        return true;
+    if (!mend_check_read(mend, status, &err, parcels))
+        return status == ALDER_END;
+    message_write_parcel(&parcels->items, &parcel);
+    parcels->count++;
+    return true;
+}
+
+bool mend_tick(struct mend *mend, bool alone, uint64_t gained_ms)
+{
+    uint64_t since_ms = max_u64(max_u64(mend->env->opened_ms, mend->found_ms), gained_ms);
+    if (!seal_key_is_zero(&mend->awaited) &&
+        (env_holds(mend->env, &mend->awaited) || alone || env_due(mend->env, since_ms + PATIENCE_MS))) {
         struct alder_error err;
-        replica_check(replica, repair_pass_over(replica->history, &mend->awaited, &err), &err);
-        replica_wrote(replica);
+        env_check(mend->env, repair_pass_over(mend->env->history, &mend->awaited, &err), &err);
+        env_wrote(mend->env);
         mend->awaited = (struct seal_key){0};
         mend->wakes_readers = true;
-        mend->batch = replica->written_batch;
+        mend->batch = mend->env->written_batch;
     }
     /* A failed commit leaves no batch to wait for. The readers then ask again. */
     if (!(mend->fetches || mend->wakes_readers) ||
-        (replica->written_batch != 0 && !replica_is_durable(replica, mend->batch)))
-        return;
-    FOR_EACH_NEIGHBOUR (neighbour, replica) {
-        if (mend->fetches)
-            sync_request(replica, neighbour, SYNC_AFRESH);
-    }
+        (mend->env->written_batch != 0 && !env_is_durable(mend->env, mend->batch)))
+        return false;
     if (mend->wakes_readers)
-        replica->node->port->stored(replica->context);
+        mend->env->port->stored(mend->env->context);
+    bool fetches = mend->fetches;
     mend->fetches = mend->wakes_readers = false;
+    return fetches;
 }

@@ -1,6 +1,6 @@
 /* The messages about one topic. Each is an array: its type, then its fields in a fixed order. */
-#ifndef ALDER_TOPIC_REPLICATE_MESSAGE_H
-#define ALDER_TOPIC_REPLICATE_MESSAGE_H
+#ifndef ALDER_TOPIC_REPLICATE_COMMON_MESSAGE_H
+#define ALDER_TOPIC_REPLICATE_COMMON_MESSAGE_H
 
 #include "topic/history/read/parcel.h"
 #include "topic/history/tables/seal_key.h"
@@ -27,6 +27,12 @@ enum message_type {
     MESSAGE_SURVEY,
     MESSAGE_UNKNOWN, /* Any later type. */
 };
+
+/* Whether the type travels on the bulk lane, where it cannot hold up the rest. */
+static inline bool message_is_bulk(enum message_type type)
+{
+    return type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL;
+}
 
 enum join_reason { JOIN_VISIT, JOIN_SHORT, JOIN_ALONE };
 enum leave_reason { LEAVE_NO_MEMBER, LEAVE_FULL, LEAVE_UNNEEDED };
@@ -91,6 +97,8 @@ void message_write_id(struct buffer *out, const struct cid *id);
 struct cid message_read_id(struct dag_reader *reader);
 void message_write_parcel(struct buffer *out, const struct parcel *parcel);
 struct parcel message_read_parcel(struct dag_reader *reader);
+
+#define KEY_END ((struct seal_key){.clock = UINT64_MAX})
 
 /* From `from` up to but not including `to`. */
 struct key_range {

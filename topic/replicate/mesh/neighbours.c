@@ -1,13 +1,14 @@
 #include "topic/replicate/mesh/neighbours.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-#include "topic/replicate/mesh/candidates.h"
-#include "topic/replicate/state.h"
+#include "dht/message.h"
 
 enum {
     NEIGHBOURS_MAX = 1024, /* Reached only by a node that is the one way in for many that cannot be dialled. */
     VISITORS_MAX = 2,
+    REFERRALS_MAX = 3,
     FAULTS_MAX = 16,
     RETRIES_MAX = 2,
     LOST_RETRIES_MAX = 24,
@@ -19,309 +20,421 @@ enum {
     ROUND_TRIP_MAX_MS = 3000,
 };
 
+void neighbours_init(struct neighbours *neighbours, struct env *env, const struct changes *changes)
+{
+    *neighbours = (struct neighbours){.env = env, .changes = changes, .candidates.env = env};
+    scout_init(&neighbours->scout, env);
+}
+
+size_t neighbours_reserve_annex(struct neighbours *neighbours, size_t size)
+{
+    assert(neighbours->all.count == 0);
+    size_t annex = neighbours->annexes_size, alignment = _Alignof(max_align_t);
+    neighbours->annexes_size += (size + alignment - 1) / alignment * alignment;
+    return annex;
+}
+
 /* ---- Looking up ---- */
 
-static struct neighbour *find_any(const struct replica *replica, const struct node_id *id)
+static struct neighbour *find_any(const struct neighbours *neighbours, const struct node_id *id)
 {
-    for (size_t i = 0; i < replica->neighbours.all.count; i++) {
-        struct neighbour *neighbour = &replica->neighbours.all.items[i];
+    for (size_t i = 0; i < neighbours->all.count; i++) {
+        struct neighbour *neighbour = &neighbours->all.items[i];
         if (neighbour->phase != NEIGHBOUR_GONE && node_id_equal(&neighbour->member.contact.id, id))
             return neighbour;
     }
     return NULL;
 }
 
-struct neighbour *neighbours_next(const struct replica *replica, const struct neighbour *previous)
+struct neighbour *neighbours_next(const struct neighbours *neighbours, const struct neighbour *previous)
 {
-    const struct neighbours *neighbours = &replica->neighbours;
     for (size_t i = previous ? (size_t)(previous - neighbours->all.items) + 1 : 0; i < neighbours->all.count; i++)
         if (neighbours->all.items[i].phase == NEIGHBOUR_ACTIVE)
             return &neighbours->all.items[i];
     return NULL;
 }
 
-struct neighbour *neighbours_find(const struct replica *replica, const struct node_id *id)
+struct neighbour *neighbours_find(const struct neighbours *neighbours, const struct node_id *id)
 {
-    struct neighbour *neighbour = find_any(replica, id);
+    struct neighbour *neighbour = find_any(neighbours, id);
     return neighbour != NULL && neighbour->phase == NEIGHBOUR_ACTIVE ? neighbour : NULL;
 }
 
-struct neighbour *neighbours_by_serial(const struct replica *replica, uint64_t serial)
+struct neighbour *neighbours_by_serial(const struct neighbours *neighbours, uint64_t serial)
 {
-    FOR_EACH_NEIGHBOUR (neighbour, replica) {
+    FOR_EACH_NEIGHBOUR (neighbour, neighbours) {
         if (neighbour->serial == serial)
             return neighbour;
     }
     return NULL;
 }
 
-size_t neighbours_count(const struct replica *replica)
+size_t neighbours_count(const struct neighbours *neighbours)
 {
     size_t count = 0;
-    FOR_EACH_NEIGHBOUR (neighbour, replica) {
+    FOR_EACH_NEIGHBOUR (neighbour, neighbours) {
         count++;
     }
     return count;
 }
 
-bool neighbours_is_new(const struct replica *replica, const struct node_id *id)
+bool neighbours_is_new(const struct neighbours *neighbours, const struct node_id *id)
 {
-    return !node_id_equal(id, &replica->node->self) && find_any(replica, id) == NULL;
+    return !node_id_equal(id, &neighbours->env->node->self) && find_any(neighbours, id) == NULL;
 }
 
-void neighbours_note_round_trip(struct replica *replica, uint64_t sent_ms)
+/* ---- Sending ---- */
+
+bool neighbour_has_room(const struct neighbour *neighbour, enum replica_lane lane)
 {
-    uint64_t *smoothed = &replica->neighbours.round_trip_ms;
-    uint64_t sample = min_u64(replica->now.steady_ms - sent_ms, ROUND_TRIP_MAX_MS) + 1;
+    return neighbour->env->port->has_room(neighbour->env->context, &neighbour->member.contact.id, lane);
+}
+
+void neighbour_send(const struct neighbour *to, const struct message *message)
+{
+    env_send(to->env, &to->member.contact.id, message);
+}
+
+bool neighbour_send_if_room(const struct neighbour *to, const struct message *message)
+{
+    bool has_room = neighbour_has_room(to, message_is_bulk(message->type) ? REPLICA_BULK : REPLICA_CONTROL);
+    if (has_room)
+        neighbour_send(to, message);
+    return has_room;
+}
+
+void neighbour_send_list(const struct neighbour *to, struct message *message, struct message_list *list)
+{
+    env_send_list(to->env, &to->member.contact.id, message, list);
+}
+
+void neighbours_note_round_trip(struct neighbours *neighbours, uint64_t sent_ms)
+{
+    uint64_t *smoothed = &neighbours->round_trip_ms;
+    uint64_t sample = min_u64(neighbours->env->now.steady_ms - sent_ms, ROUND_TRIP_MAX_MS) + 1;
     *smoothed = *smoothed == 0 ? sample : (3 * *smoothed + sample) / 4;
 }
 
-uint64_t neighbours_patience_ms(const struct replica *replica)
+uint64_t neighbours_patience_ms(const struct neighbours *neighbours)
 {
-    return PATIENCE_MS + PATIENCE_ROUND_TRIPS * replica->neighbours.round_trip_ms;
+    return PATIENCE_MS + PATIENCE_ROUND_TRIPS * neighbours->round_trip_ms;
+}
+
+/* ---- Referrals: a few of a node's neighbours that another could dial ---- */
+
+static void write_referrals(struct neighbours *neighbours, const struct node_id *to, struct message_list *out)
+{
+    const struct contact *chosen[REFERRALS_MAX];
+    size_t seen = 0;
+    FOR_EACH_NEIGHBOUR (neighbour, neighbours) {
+        const struct contact *contact = &neighbour->member.contact;
+        if (contact->address.port == 0 || node_id_equal(&contact->id, to))
+            continue;
+        size_t place = seen < REFERRALS_MAX ? seen : (size_t)env_random(neighbours->env, seen + 1);
+        if (place < REFERRALS_MAX)
+            chosen[place] = contact;
+        seen++;
+    }
+    for (; out->count < min_u64(seen, REFERRALS_MAX); out->count++)
+        dht_write_contact(&out->items, chosen[out->count]);
+}
+
+static void read_referrals(struct neighbours *neighbours, const struct contact *from, struct dag_list referrals)
+{
+    /* An address means nothing further away than its scope, and a distant node must not aim our dials at our own. */
+    struct address sender = from->address;
+    sender.port = 1;
+    enum address_scope nearest = address_scope(&sender);
+    if (nearest == ADDRESS_UNUSABLE)
+        nearest = ADDRESS_PUBLIC;
+
+    struct dag_reader reader = dag_reader_of(referrals.items, NULL);
+    for (size_t i = 0; i < min_u64(referrals.count, REFERRALS_MAX); i++) {
+        struct contact contact = dht_read_contact(&reader);
+        if (reader.status == ALDER_OK && address_scope(&contact.address) >= nearest &&
+            neighbours_is_new(neighbours, &contact.id))
+            candidates_add(&neighbours->candidates, &contact, CANDIDATE_REFERRED);
+    }
 }
 
 /* ---- Parting ---- */
 
-static void send_leave(struct replica *replica, const struct node_id *to, enum leave_reason reason)
+static void send_leave(struct neighbours *neighbours, const struct node_id *to, enum leave_reason reason)
 {
     struct message_list referrals = {0};
-    candidates_write_referrals(replica, to, &referrals);
-    replica_send_list(replica, to, &(struct message){.type = MESSAGE_LEAVE, .reason = reason}, &referrals);
+    write_referrals(neighbours, to, &referrals);
+    env_send_list(neighbours->env, to, &(struct message){.type = MESSAGE_LEAVE, .reason = reason}, &referrals);
 }
 
-void neighbours_disown(struct replica *replica, const struct node_id *id)
+void neighbours_disown(struct neighbours *neighbours, const struct node_id *id)
 {
-    if (find_any(replica, id) == NULL)
-        send_leave(replica, id, LEAVE_UNNEEDED);
+    if (find_any(neighbours, id) == NULL)
+        send_leave(neighbours, id, LEAVE_UNNEEDED);
 }
 
-static void forget(struct replica *replica, struct neighbour *neighbour)
+static void forget(struct neighbours *neighbours, struct neighbour *neighbour)
 {
-    bool was_active = neighbour->phase == NEIGHBOUR_ACTIVE;
+    neighbour->departed = neighbour->phase == NEIGHBOUR_ACTIVE;
     neighbour->phase = NEIGHBOUR_GONE;
-    if (was_active)
-        replica_neighbour_gone(replica, neighbour);
-    replica_wake(replica, 0);
+    env_wake(neighbours->env, 0);
 }
 
-static void release(struct replica *replica, struct neighbour *neighbour)
+struct neighbour *neighbours_take_departed(struct neighbours *neighbours)
 {
-    replica->node->port->release(replica->context, &neighbour->member.contact.id);
-    forget(replica, neighbour);
+    for (size_t i = 0; i < neighbours->all.count; i++) {
+        if (neighbours->all.items[i].departed) {
+            neighbours->all.items[i].departed = false;
+            return &neighbours->all.items[i];
+        }
+    }
+    return NULL;
 }
 
-static void put_back(struct replica *replica, struct candidate member, enum candidate_rank rank, uint64_t pause_ms)
+void neighbours_sweep(struct neighbours *neighbours, size_t index)
+{
+    const struct neighbour *neighbour = &neighbours->all.items[index];
+    if (neighbour->phase != NEIGHBOUR_GONE || neighbour->departed)
+        return;
+    free(neighbour->annexes);
+    ARRAY_REMOVE(&neighbours->all, index, 1);
+}
+
+static void release(struct neighbours *neighbours, struct neighbour *neighbour)
+{
+    neighbours->env->port->release(neighbours->env->context, &neighbour->member.contact.id);
+    forget(neighbours, neighbour);
+}
+
+static void put_back(struct neighbours *neighbours, struct candidate member, enum candidate_rank rank,
+                     uint64_t pause_ms)
 {
     member.rank = rank;
     member.lost = false;
-    candidates_put_back(replica, &member, pause_ms);
+    candidates_put_back(&neighbours->candidates, &member, pause_ms);
 }
 
-void neighbours_dismiss(struct replica *replica, struct neighbour *neighbour, enum candidate_rank rank,
+void neighbours_dismiss(struct neighbours *neighbours, struct neighbour *neighbour, enum candidate_rank rank,
                         uint64_t pause_ms)
 {
-    send_leave(replica, &neighbour->member.contact.id, LEAVE_UNNEEDED);
-    release(replica, neighbour);
-    put_back(replica, neighbour->member, rank, pause_ms);
+    send_leave(neighbours, &neighbour->member.contact.id, LEAVE_UNNEEDED);
+    release(neighbours, neighbour);
+    put_back(neighbours, neighbour->member, rank, pause_ms);
 }
 
-static void retry_later(struct replica *replica, struct candidate member)
+static void retry_later(struct neighbours *neighbours, struct candidate member)
 {
     uint64_t pause_ms = min_u64((uint64_t)RETRY_MS << member.failures, RETRY_MAX_MS);
     if (member.contact.address.port != 0 && member.failures++ < (member.lost ? LOST_RETRIES_MAX : RETRIES_MAX))
-        candidates_put_back(replica, &member, pause_ms);
+        candidates_put_back(&neighbours->candidates, &member, pause_ms);
 }
 
-void neighbours_blame(struct replica *replica, struct neighbour *neighbour, const char *cause)
+void neighbours_blame(struct neighbours *neighbours, struct neighbour *neighbour, const char *cause)
 {
     if (neighbour->phase != NEIGHBOUR_ACTIVE)
         return;
     char address[ADDRESS_TEXT_SIZE];
     address_to_text(address, &neighbour->member.contact.address);
     if (++neighbour->faults == 1)
-        replica_notify(replica, REPLICA_NOTICE_BAD_PEER, "refused what the member at %s sent: %s", address, cause);
+        env_notify(neighbours->env, REPLICA_NOTICE_BAD_PEER, "refused what the member at %s sent: %s", address, cause);
     if (neighbour->faults == FAULTS_MAX)
-        neighbours_dismiss(replica, neighbour, CANDIDATE_SHUNNED, SHUNNED_MS);
+        neighbours_dismiss(neighbours, neighbour, CANDIDATE_SHUNNED, SHUNNED_MS);
 }
 
-void neighbours_give_up(struct replica *replica, struct neighbour *neighbour)
+void neighbours_malformed(struct neighbours *neighbours, struct neighbour *from, const struct alder_error *cause)
 {
-    if (neighbours_count(replica) > 1 || candidates_pick(replica, PICK_ANY) != NULL)
-        neighbours_dismiss(replica, neighbour, CANDIDATE_FULL, DECLINED_MS);
-    recruit_hasten_search(replica);
+    neighbours->env->node->counters.messages_malformed++;
+    if (from != NULL)
+        neighbours_blame(neighbours, from, cause->message);
 }
 
-void replica_link_down(struct replica *replica, const struct node_id *member, struct moment now)
+bool neighbours_well_formed(struct neighbours *neighbours, struct neighbour *from, const struct dag_reader *reader)
 {
-    replica_enter(replica, now);
-    struct neighbour *neighbour = find_any(replica, member);
+    if (reader->status != ALDER_OK)
+        neighbours_malformed(neighbours, from, reader->err);
+    return reader->status == ALDER_OK;
+}
+
+void neighbours_give_up(struct neighbours *neighbours, struct neighbour *neighbour)
+{
+    if (neighbours_count(neighbours) > 1 || candidates_pick(&neighbours->candidates, PICK_ANY) != NULL)
+        neighbours_dismiss(neighbours, neighbour, CANDIDATE_FULL, DECLINED_MS);
+    scout_hasten(&neighbours->scout);
+}
+
+void neighbours_link_down(struct neighbours *neighbours, const struct node_id *member)
+{
+    struct neighbour *neighbour = find_any(neighbours, member);
     if (neighbour == NULL)
         return;
     if (neighbour->phase == NEIGHBOUR_ACTIVE) {
         neighbour->member.lost = true;
         neighbour->member.failures = 0;
-        recruit_hasten_search(replica);
+        scout_hasten(&neighbours->scout);
     }
-    forget(replica, neighbour);
-    retry_later(replica, neighbour->member);
+    forget(neighbours, neighbour);
+    retry_later(neighbours, neighbour->member);
 }
 
-void neighbours_on_leave(struct replica *replica, const struct contact *from, const struct message *message)
+void neighbours_on_leave(struct neighbours *neighbours, const struct contact *from, const struct message *message)
 {
-    struct neighbour *neighbour = find_any(replica, &from->id);
+    struct neighbour *neighbour = find_any(neighbours, &from->id);
     if (neighbour == NULL || neighbour->phase == NEIGHBOUR_DIALLING)
         return;
     if (neighbour->phase == NEIGHBOUR_JOINING && neighbour->reason != JOIN_ALONE && message->reason == LEAVE_FULL)
-        replica->recruit.turned_away++;
-    if (neighbour->phase == NEIGHBOUR_ACTIVE && neighbours_count(replica) == 1)
-        recruit_hasten_search(replica);
-    release(replica, neighbour);
+        neighbours->turned_away++;
+    if (neighbour->phase == NEIGHBOUR_ACTIVE && neighbours_count(neighbours) == 1)
+        scout_hasten(&neighbours->scout);
+    release(neighbours, neighbour);
     if (message->reason != LEAVE_NO_MEMBER)
-        put_back(replica, neighbour->member, CANDIDATE_FULL, DECLINED_MS);
-    candidates_read_referrals(replica, from, message->list);
+        put_back(neighbours, neighbour->member, CANDIDATE_FULL, DECLINED_MS);
+    read_referrals(neighbours, from, message->list);
 }
 
 /* ---- Meeting ---- */
 
-static void send_join(struct replica *replica, struct neighbour *neighbour)
+static void send_join(struct neighbours *neighbours, struct neighbour *neighbour)
 {
     neighbour->phase = NEIGHBOUR_JOINING;
-    neighbour->since_ms = replica->now.steady_ms;
-    struct message join = {.type = MESSAGE_JOIN, .reason = neighbour->reason, .summary = replica->feed.summary};
-    neighbour->tree.position = replica->feed.position;
-    replica_send(replica, &neighbour->member.contact.id, &join);
+    neighbour->since_ms = neighbours->env->now.steady_ms;
+    struct message join = {.type = MESSAGE_JOIN, .reason = neighbour->reason, .summary = neighbours->changes->summary};
+    neighbour->met_position = neighbours->changes->position;
+    neighbour_send(neighbour, &join);
 }
 
-void replica_link_up(struct replica *replica, const struct node_id *member, struct moment now)
+void neighbours_link_up(struct neighbours *neighbours, const struct node_id *member)
 {
-    replica_enter(replica, now);
-    struct neighbour *neighbour = find_any(replica, member);
+    struct neighbour *neighbour = find_any(neighbours, member);
     if (neighbour != NULL && neighbour->phase == NEIGHBOUR_DIALLING)
-        send_join(replica, neighbour);
+        send_join(neighbours, neighbour);
 }
 
 /* Takes a link to the member. NULL if there can be none. */
-static struct neighbour *add(struct replica *replica, const struct candidate *member, enum replica_link *link)
+static struct neighbour *add(struct neighbours *neighbours, const struct candidate *member, enum replica_link *link)
 {
-    struct neighbour *neighbour = ARRAY_PUSH(&replica->neighbours.all);
-    if (neighbour == NULL)
-        return NULL;
-    *link = replica->node->port->hold(replica->context, &member->contact);
+    struct env *env = neighbours->env;
+    uint8_t *annexes = calloc(1, neighbours->annexes_size);
+    struct neighbour *neighbour = annexes != NULL ? ARRAY_PUSH(&neighbours->all) : NULL;
+    *link = neighbour != NULL ? env->port->hold(env->context, &member->contact) : REPLICA_NO_LINK;
     if (*link == REPLICA_NO_LINK) {
-        replica->neighbours.all.count--;
+        neighbours->all.count -= neighbour != NULL;
+        free(annexes);
         return NULL;
     }
-    neighbour->member = *member;
-    neighbour->phase = NEIGHBOUR_DIALLING;
-    neighbour->since_ms = replica->now.steady_ms;
+    *neighbour = (struct neighbour){
+        .env = env, .member = *member, .phase = NEIGHBOUR_DIALLING, .since_ms = env->now.steady_ms, .annexes = annexes};
     return neighbour;
 }
 
-static void activate(struct replica *replica, struct neighbour *neighbour, const struct summary *summary)
+static void activate(struct neighbours *neighbours, struct neighbour *neighbour, const struct summary *summary)
 {
     neighbour->phase = NEIGHBOUR_ACTIVE;
-    neighbour->serial = ++replica->neighbours.last_serial;
-    neighbour->since_ms = replica->now.steady_ms;
-    replica->recruit.turned_away = 0;
-    replica_neighbour_met(replica, neighbour, summary);
+    neighbour->serial = ++neighbours->last_serial;
+    neighbour->since_ms = neighbour->summary_ms = neighbours->env->now.steady_ms;
+    neighbour->summary = *summary;
+    neighbour->met_floor = summary->floor;
+    neighbours->turned_away = 0;
 }
 
 /* Whether to turn a newcomer away, and why. */
-static bool declines(struct replica *replica, const struct message *join, enum leave_reason *reason)
+static bool declines(struct neighbours *neighbours, const struct message *join, enum leave_reason *reason)
 {
-    size_t count = neighbours_count(replica);
+    size_t count = neighbours_count(neighbours);
     if (join->reason == JOIN_VISIT) {
         *reason = LEAVE_UNNEEDED;
-        return count >= NEIGHBOURS_FULL + VISITORS_MAX || (count > 0 && replica_agrees(replica, join->summary.digest));
+        return count >= NEIGHBOURS_FULL + VISITORS_MAX ||
+               (count > 0 && changes_agree(neighbours->changes, join->summary.digest));
     }
     *reason = LEAVE_FULL;
     return count >= (join->reason == JOIN_ALONE ? NEIGHBOURS_MAX : NEIGHBOURS_FULL);
 }
 
-static struct neighbour *admit(struct replica *replica, const struct contact *from, const struct message *join)
+static struct neighbour *admit(struct neighbours *neighbours, const struct contact *from, const struct message *join)
 {
-    struct candidate *known = candidates_find(replica, &from->id);
-    bool shunned = known != NULL && known->rank == CANDIDATE_SHUNNED && known->ready_ms > replica->now.steady_ms;
+    struct candidate *known = candidates_find(&neighbours->candidates, &from->id);
+    bool shunned =
+        known != NULL && known->rank == CANDIDATE_SHUNNED && known->ready_ms > neighbours->env->now.steady_ms;
     enum leave_reason reason = LEAVE_UNNEEDED;
     struct neighbour *neighbour = NULL;
     enum replica_link link;
-    if (!shunned && !declines(replica, join, &reason))
-        neighbour = add(replica, &(struct candidate){.contact = *from, .rank = CANDIDATE_FOUND}, &link);
+    if (!shunned && !declines(neighbours, join, &reason))
+        neighbour = add(neighbours, &(struct candidate){.contact = *from, .rank = CANDIDATE_FOUND}, &link);
     if (neighbour == NULL)
-        send_leave(replica, &from->id, reason);
+        send_leave(neighbours, &from->id, reason);
     else if (known != NULL)
-        candidates_remove(replica, known);
+        candidates_remove(&neighbours->candidates, known);
     return neighbour;
 }
 
-void neighbours_on_join(struct replica *replica, const struct contact *from, const struct message *message)
+void neighbours_restart(struct neighbour *neighbour)
 {
-    struct neighbour *neighbour = find_any(replica, &from->id);
-    if (neighbour != NULL && neighbour->phase == NEIGHBOUR_ACTIVE) {
-        /* It has forgotten us, so what we remember of it is void too, but for its record. */
-        forget(replica, neighbour);
-        *neighbour = (struct neighbour){.member = neighbour->member,
-                                        .faults = neighbour->faults,
-                                        .sync.strikes = neighbour->sync.strikes,
-                                        .serve.budget = neighbour->serve.budget};
-    }
+    neighbour->phase = NEIGHBOUR_DIALLING;
+    neighbour->departed = true;
+}
+
+struct neighbour *neighbours_on_join(struct neighbours *neighbours, const struct contact *from,
+                                     const struct message *message)
+{
+    struct neighbour *neighbour = find_any(neighbours, &from->id);
     if (neighbour == NULL)
-        neighbour = admit(replica, from, message);
+        neighbour = admit(neighbours, from, message);
     if (neighbour == NULL)
-        return;
+        return NULL;
     struct message_list referrals = {0};
-    candidates_write_referrals(replica, &from->id, &referrals);
-    struct message accept = {.type = MESSAGE_ACCEPT, .summary = replica->feed.summary};
-    replica_send_list(replica, &from->id, &accept, &referrals);
+    write_referrals(neighbours, &from->id, &referrals);
+    struct message accept = {.type = MESSAGE_ACCEPT, .summary = neighbours->changes->summary};
+    env_send_list(neighbours->env, &from->id, &accept, &referrals);
     if (neighbour->phase != NEIGHBOUR_JOINING)
-        neighbour->tree.position = replica->feed.position;
+        neighbour->met_position = neighbours->changes->position;
     neighbour->reason = message->reason == JOIN_VISIT ? JOIN_VISIT : JOIN_SHORT;
-    activate(replica, neighbour, &message->summary);
+    activate(neighbours, neighbour, &message->summary);
+    return neighbour;
 }
 
-void neighbours_on_accept(struct replica *replica, const struct contact *from, const struct message *message)
+struct neighbour *neighbours_on_accept(struct neighbours *neighbours, const struct contact *from,
+                                       const struct message *message)
 {
-    struct neighbour *neighbour = find_any(replica, &from->id);
-    if (neighbour == NULL) {
-        send_leave(replica, &from->id, LEAVE_UNNEEDED);
-    } else if (neighbour->phase == NEIGHBOUR_JOINING) {
-        neighbours_note_round_trip(replica, neighbour->since_ms);
-        activate(replica, neighbour, &message->summary);
-        candidates_read_referrals(replica, from, message->list);
-    }
+    struct neighbour *neighbour = find_any(neighbours, &from->id);
+    if (neighbour == NULL)
+        send_leave(neighbours, &from->id, LEAVE_UNNEEDED);
+    if (neighbour == NULL || neighbour->phase != NEIGHBOUR_JOINING)
+        return NULL;
+    neighbours_note_round_trip(neighbours, neighbour->since_ms);
+    activate(neighbours, neighbour, &message->summary);
+    read_referrals(neighbours, from, message->list);
+    return neighbour;
 }
 
-void neighbours_ask(struct replica *replica, struct candidate *candidate, enum join_reason reason)
+void neighbours_ask(struct neighbours *neighbours, struct candidate *candidate, enum join_reason reason)
 {
     struct candidate member = *candidate;
-    candidates_remove(replica, candidate);
+    candidates_remove(&neighbours->candidates, candidate);
     enum replica_link link;
-    struct neighbour *neighbour = add(replica, &member, &link);
+    struct neighbour *neighbour = add(neighbours, &member, &link);
     if (neighbour == NULL) {
-        retry_later(replica, member);
+        retry_later(neighbours, member);
         return;
     }
     neighbour->reason = reason;
     if (link == REPLICA_LINKED)
-        send_join(replica, neighbour);
+        send_join(neighbours, neighbour);
 }
 
-void neighbours_abandon(struct replica *replica, struct neighbour *neighbour)
+void neighbours_abandon(struct neighbours *neighbours, struct neighbour *neighbour)
 {
-    release(replica, neighbour);
-    retry_later(replica, neighbour->member);
+    release(neighbours, neighbour);
+    retry_later(neighbours, neighbour->member);
 }
 
-void neighbours_close(struct replica *replica)
+void neighbours_close(struct neighbours *neighbours)
 {
-    for (size_t i = 0; i < replica->neighbours.all.count; i++) {
-        struct neighbour *neighbour = &replica->neighbours.all.items[i];
+    for (size_t i = 0; i < neighbours->all.count; i++) {
+        struct neighbour *neighbour = &neighbours->all.items[i];
         if (neighbour->phase == NEIGHBOUR_ACTIVE || neighbour->phase == NEIGHBOUR_JOINING)
-            send_leave(replica, &neighbour->member.contact.id, LEAVE_NO_MEMBER);
+            send_leave(neighbours, &neighbour->member.contact.id, LEAVE_NO_MEMBER);
         if (neighbour->phase != NEIGHBOUR_GONE)
-            release(replica, neighbour);
+            release(neighbours, neighbour);
+        free(neighbour->annexes);
     }
-    free(replica->neighbours.all.items);
-    free(replica->neighbours.candidates.items);
+    free(neighbours->all.items);
+    free(neighbours->candidates.all.items);
 }

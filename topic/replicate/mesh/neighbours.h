@@ -1,73 +1,121 @@
-/* Which members this node exchanges the topic with: a few, chosen at random, and replaced when they go. */
-#ifndef ALDER_TOPIC_REPLICATE_NEIGHBOURS_H
-#define ALDER_TOPIC_REPLICATE_NEIGHBOURS_H
+/* Which members this node exchanges the topic with, and how two members meet and part. */
+#ifndef ALDER_TOPIC_REPLICATE_MESH_NEIGHBOURS_H
+#define ALDER_TOPIC_REPLICATE_MESH_NEIGHBOURS_H
 
-#include "topic/replicate/common/message.h"
-#include "topic/replicate/replica.h"
-
-struct neighbour;
+#include "topic/replicate/common/changes.h"
+#include "topic/replicate/mesh/candidates.h"
+#include "topic/replicate/mesh/scout.h"
 
 enum {
-    NEIGHBOURS_WANTED = 4, /* It asks members to be neighbours until it has this many, */
+    NEIGHBOURS_WANTED = 4, /* A node asks members to be neighbours until it has this many, */
     NEIGHBOURS_FULL = 10,  /* and at this many hands newcomers on, but for those who have nobody else. */
     DECLINED_MS = 60000,   /* Before a member that has declined is asked again. */
 };
 
-/* Tried in this order, from the last. */
-enum candidate_rank { CANDIDATE_SHUNNED, CANDIDATE_FULL, CANDIDATE_REFERRED, CANDIDATE_FOUND, CANDIDATE_PREFERRED };
-
-/* A member that is not a neighbour. */
-struct candidate {
-    struct contact contact;
-    enum candidate_rank rank;
-    uint64_t heard_ms; /* When we first heard of it. */
-    bool lost;  /* It was a neighbour until the link broke. It may lead to an island, so it is tried regardless. */
-    bool unmet; /* It was named to us and is new, and may lead to an island too. */
-    unsigned failures;
-    uint64_t ready_ms;
+struct neighbour {
+    struct env *env;
+    struct candidate member;
+    enum { NEIGHBOUR_DIALLING, NEIGHBOUR_JOINING, NEIGHBOUR_ACTIVE, NEIGHBOUR_GONE } phase;
+    bool departed; /* It was active, and neighbours_take_departed has yet to say that it has gone. */
+    enum join_reason reason;
+    uint64_t serial;        /* Names it within this replica, from 1; never used again. */
+    uint64_t since_ms;      /* In this phase. */
+    unsigned faults;        /* Messages that no honest member sends. */
+    unsigned strikes;       /* Sync rounds in a row that stalled or did not bring what they should. */
+    struct summary summary; /* Its latest word of what it holds. */
+    uint64_t summary_ms;
+    struct seal_key met_floor; /* Its floor when we met: it takes nothing of ours from below that. */
+    uint64_t met_position;     /* Our position in the history when we first gave it our summary. */
+    uint8_t *annexes;
 };
 
 struct neighbours {
-    ARRAY_OF(struct neighbour) all; /* Gone ones stay until the next tick, so a pointer lasts for one input. */
-    ARRAY_OF(struct candidate) candidates;
+    struct env *env;
+    const struct changes *changes;
+    struct candidates candidates;
+    struct scout scout;
+    ARRAY_OF(struct neighbour) all; /* Gone ones stay until neighbours_sweep, so a pointer lasts for one input. */
+    size_t annexes_size;
     uint64_t last_serial;
     uint64_t round_trip_ms; /* Smoothed, over all neighbours; 0 until one is measured. */
+    unsigned turned_away;   /* Times that a full member declined, since this node last gained a neighbour. */
 };
 
-void neighbours_close(struct replica *replica);
-/* Takes it from the candidates, and asks it to be a neighbour. */
-void neighbours_ask(struct replica *replica, struct candidate *candidate, enum join_reason reason);
+void neighbours_init(struct neighbours *neighbours, struct env *env, const struct changes *changes);
+void neighbours_close(struct neighbours *neighbours);
+
+/* An annex is what one other part keeps about each neighbour, in a type of its own. It starts zeroed, and lasts through
+ * neighbours_restart. Reserve it before there are neighbours, and find it by the number that this returns. */
+size_t neighbours_reserve_annex(struct neighbours *neighbours, size_t size);
+
+static inline void *neighbour_annex(const struct neighbour *neighbour, size_t annex)
+{
+    return neighbour->annexes + annex;
+}
+
+/* Looking up. These see only those who have agreed to be neighbours. */
+
+/* Starts from NULL, and ends with it. */
+struct neighbour *neighbours_next(const struct neighbours *neighbours, const struct neighbour *previous);
+struct neighbour *neighbours_find(const struct neighbours *neighbours, const struct node_id *id);
+struct neighbour *neighbours_by_serial(const struct neighbours *neighbours, uint64_t serial);
+size_t neighbours_count(const struct neighbours *neighbours);
+
+#define FOR_EACH_NEIGHBOUR(name, neighbours)                                                                           \
+    for (struct neighbour * (name) = neighbours_next(neighbours, NULL); (name) != NULL;                                \
+         (name) = neighbours_next(neighbours, name))
+
+/* Sending. */
+
+/* If the lane is full, there will be a tick when it has room. */
+bool neighbour_has_room(const struct neighbour *neighbour, enum replica_lane lane);
+void neighbour_send(const struct neighbour *to, const struct message *message);
+/* Drops the message, and returns false, if its lane is full. */
+bool neighbour_send_if_room(const struct neighbour *to, const struct message *message);
+/* Frees the list. */
+void neighbour_send_list(const struct neighbour *to, struct message *message, struct message_list *list);
+void neighbours_note_round_trip(struct neighbours *neighbours, uint64_t sent_ms);
+/* How long news may take to cross the whole tree. Most time-outs are multiples of this. */
+uint64_t neighbours_patience_ms(const struct neighbours *neighbours);
+
+/* Meeting. */
+
+/* Whether the node is neither this one, nor a neighbour, nor being asked to be one. */
+bool neighbours_is_new(const struct neighbours *neighbours, const struct node_id *id);
+/* Takes a member from the candidates, and asks it to be a neighbour. */
+void neighbours_ask(struct neighbours *neighbours, struct candidate *candidate, enum join_reason reason);
 /* Gives such an attempt up. */
-void neighbours_abandon(struct replica *replica, struct neighbour *neighbour);
-/* Says goodbye, and makes it a candidate of that rank, not to be tried for pause_ms. */
-void neighbours_dismiss(struct replica *replica, struct neighbour *neighbour, enum candidate_rank rank,
-                        uint64_t pause_ms);
+void neighbours_abandon(struct neighbours *neighbours, struct neighbour *neighbour);
+void neighbours_link_up(struct neighbours *neighbours, const struct node_id *member);
+/* A JOIN from a neighbour shows that it has forgotten us. This has it depart, but keeps its link and its record of
+ * faults and strikes, for neighbours_on_join to meet it afresh. */
+void neighbours_restart(struct neighbour *neighbour);
+/* Each returns the sender if it has now become a neighbour, and otherwise NULL. */
+struct neighbour *neighbours_on_join(struct neighbours *neighbours, const struct contact *from,
+                                     const struct message *message);
+struct neighbour *neighbours_on_accept(struct neighbours *neighbours, const struct contact *from,
+                                       const struct message *message);
 
-/* These three take messages from any node. */
-void neighbours_on_join(struct replica *replica, const struct contact *from, const struct message *message);
-void neighbours_on_accept(struct replica *replica, const struct contact *from, const struct message *message);
-void neighbours_on_leave(struct replica *replica, const struct contact *from, const struct message *message);
+/* Parting. */
+
+void neighbours_link_down(struct neighbours *neighbours, const struct node_id *member);
+void neighbours_on_leave(struct neighbours *neighbours, const struct contact *from, const struct message *message);
 /* Corrects a node that takes us for its neighbour. */
-void neighbours_disown(struct replica *replica, const struct node_id *id);
-
-/* These see only those who have agreed to be neighbours. neighbours_next starts from NULL, and ends with it. */
-struct neighbour *neighbours_next(const struct replica *replica, const struct neighbour *previous);
-struct neighbour *neighbours_find(const struct replica *replica, const struct node_id *id);
-struct neighbour *neighbours_by_serial(const struct replica *replica, uint64_t serial);
-size_t neighbours_count(const struct replica *replica);
-/* Whether it is neither this node, nor a neighbour, nor being asked to be one. */
-bool neighbours_is_new(const struct replica *replica, const struct node_id *id);
-
-#define FOR_EACH_NEIGHBOUR(name, replica)                                                                              \
-    for (struct neighbour * (name) = neighbours_next(replica, NULL); (name) != NULL;                                   \
-         (name) = neighbours_next(replica, name))
-
-/* It sent what no honest member sends. After a few of those it is dropped and shunned. */
-void neighbours_blame(struct replica *replica, struct neighbour *neighbour, const char *cause);
-/* It does not answer, or does not send what it announces: replaces it, if there is another to try. */
-void neighbours_give_up(struct replica *replica, struct neighbour *neighbour);
-void neighbours_note_round_trip(struct replica *replica, uint64_t sent_ms);
-/* How long news may take to cross the whole tree. Most time-outs are multiples of it. */
-uint64_t neighbours_patience_ms(const struct replica *replica);
+void neighbours_disown(struct neighbours *neighbours, const struct node_id *id);
+/* Says goodbye, and makes the neighbour a candidate of that rank, not to be tried for pause_ms. */
+void neighbours_dismiss(struct neighbours *neighbours, struct neighbour *neighbour, enum candidate_rank rank,
+                        uint64_t pause_ms);
+/* For a neighbour that sent what no honest member sends. After a few of those it is dropped and shunned. */
+void neighbours_blame(struct neighbours *neighbours, struct neighbour *neighbour, const char *cause);
+/* Counts a message that does not decode, and blames its sender unless that is NULL. */
+void neighbours_malformed(struct neighbours *neighbours, struct neighbour *from, const struct alder_error *cause);
+/* Does that if the reader has failed. */
+bool neighbours_well_formed(struct neighbours *neighbours, struct neighbour *from, const struct dag_reader *reader);
+/* Replaces a neighbour that does not answer, or does not send what it announces, if there is another to try. */
+void neighbours_give_up(struct neighbours *neighbours, struct neighbour *neighbour);
+/* Gives each neighbour that has gone, once, so that the other parts can be told; then NULL. */
+struct neighbour *neighbours_take_departed(struct neighbours *neighbours);
+/* Frees the entry at this index of `all` if it has gone and that has been told. */
+void neighbours_sweep(struct neighbours *neighbours, size_t index);
 
 #endif

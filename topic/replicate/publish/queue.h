@@ -1,23 +1,24 @@
 /* What this node's authors publish, from the call until the result. A lone event is sealed at the next tick; batches
  * form from what is waiting by then. */
-#ifndef ALDER_TOPIC_REPLICATE_QUEUE_H
-#define ALDER_TOPIC_REPLICATE_QUEUE_H
+#ifndef ALDER_TOPIC_REPLICATE_PUBLISH_QUEUE_H
+#define ALDER_TOPIC_REPLICATE_PUBLISH_QUEUE_H
 
-#include "topic/replicate/replica.h"
+#include "topic/replicate/broadcast/ephemeral.h"
+#include "topic/replicate/broadcast/tree.h"
+#include "topic/replicate/requests/ask.h"
 
-/* Its payload, subject, headers and key follow one another in the queue's bytes. */
+/* A publish that waits to be sealed. Its payload, subject, headers and key follow one another in the queue's bytes. */
 struct queued {
-    uint64_t ticket;
-    const struct identity *author;
+    struct requester by;
     struct cid parent;
-    uint64_t ttl_ms, session, sequence;
+    uint64_t session, sequence;
     size_t payload_len, subject_len, headers_len, key_len;
     bool stops_at_conflict;
     bool is_stopped; /* By a conflict ahead of it. */
 };
 
 /* A result that waits for its commit. */
-struct outcome {
+struct unreported {
     uint64_t ticket;
     struct cid cid;
     uint64_t arrival;
@@ -26,19 +27,28 @@ struct outcome {
 };
 
 struct queue {
+    struct env *env;
+    struct changes *changes;
+    struct tree *tree;
+    struct ephemeral *ephemeral;
+    struct requests *requests;
     ARRAY_OF(struct queued) waiting;
     struct buffer bytes;
-    uint64_t held_until_ms; /* While it waits for its window to shrink: when it gives up. Otherwise 0. */
-    uint64_t held_bytes;    /* The least that the topic has held during that wait. */
-    uint64_t due_ms;        /* When the first of them stops lingering. */
-    ARRAY_OF(struct outcome) outcomes;
+    uint64_t due_ms; /* When the first of those that wait stops lingering. */
+    uint64_t
+        held_until_ms;   /* While sealing waits for the topic to shrink to its window: when it gives up. Otherwise 0. */
+    uint64_t held_bytes; /* The least that the topic has held during that wait. */
+    ARRAY_OF(struct unreported) results;
 };
 
-void queue_tick(struct replica *replica);
+/* As replica_publish and replica_flush. */
+enum alder_status queue_add(struct queue *queue, const struct replica_publish *publish, struct alder_error *err);
+void queue_flush(struct queue *queue);
+/* Seals what is ripe. */
+void queue_tick(struct queue *queue);
 /* Gives the results that are now durable. */
-void queue_report(struct replica *replica);
-void queue_commit_failed(struct replica *replica, const struct alder_error *cause);
-void queue_close(struct replica *replica, const struct alder_error *cause);
-void queue_fail(struct replica *replica, uint64_t ticket, const struct alder_error *cause);
+void queue_report(struct queue *queue);
+void queue_commit_failed(struct queue *queue, const struct alder_error *cause);
+void queue_close(struct queue *queue, const struct alder_error *cause);
 
 #endif

@@ -1,14 +1,9 @@
 /* Other nodes' questions: "tell me when you have stored this seal", or, with no seal, "when you have all that I have".
  * A watch can be passed on for some hops, and its receipts go back the way that it came. */
-#ifndef ALDER_TOPIC_REPLICATE_WATCHERS_H
-#define ALDER_TOPIC_REPLICATE_WATCHERS_H
+#ifndef ALDER_TOPIC_REPLICATE_PUBLISH_WATCHERS_H
+#define ALDER_TOPIC_REPLICATE_PUBLISH_WATCHERS_H
 
-#include "topic/replicate/common/message.h"
-#include "topic/replicate/replica.h"
-
-struct neighbour;
-
-enum { WATCH_HOPS_MAX = 8 };
+#include "topic/replicate/publish/receipts.h"
 
 struct watch {
     uint64_t origin, serial, mark;
@@ -22,14 +17,18 @@ struct watch {
 };
 
 struct watchers {
+    struct env *env;
+    struct neighbours *neighbours;
+    struct schedule *schedule;
+    struct receipts *receipts;
+    size_t annex; /* A budget for passing the neighbour's watches on. */
     ARRAY_OF(struct watch) open;
 };
 
-void watchers_on_watch(struct replica *replica, struct neighbour *from, const struct message *message);
-void watchers_on_receipt(struct replica *replica, struct neighbour *from, const struct message *message);
-/* Sends a watch to every neighbour but one, which may be NULL. */
-void watchers_spread(struct replica *replica, const struct message *watch, const struct neighbour *except);
-void watchers_tick(struct replica *replica);
-void watchers_close(struct replica *replica);
+void watchers_init(struct watchers *watchers, struct receipts *receipts);
+void watchers_close(struct watchers *watchers);
+void watchers_on_watch(struct watchers *watchers, struct neighbour *from, const struct message *message);
+void watchers_on_receipt(struct watchers *watchers, struct neighbour *from, const struct message *message);
+void watchers_tick(struct watchers *watchers);
 
 #endif

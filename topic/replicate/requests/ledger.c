@@ -1,7 +1,5 @@
 #include "topic/replicate/requests/ledger.h"
 
-#include "topic/replicate/state.h"
-
 /* Each value starts with the time at which it expires. */
 enum {
     EXPIRY_SIZE = 8,
@@ -12,55 +10,55 @@ enum {
     SWEEP_ROWS = 256,
 };
 
-static struct row_key publish_key(const struct replica *replica, const struct peer_id *author, struct slice key)
+static struct row_key publish_key(const struct ledger *ledger, const struct peer_id *author, struct slice key)
 {
     struct cid hash = retry_key_hash(author, key);
-    return row_key_of(history_state(replica->history), ROW_PUBLISH_KEY, (struct slice){hash.bytes, CID_SIZE});
+    return row_key_of(history_state(ledger->env->history), ROW_PUBLISH_KEY, (struct slice){hash.bytes, CID_SIZE});
 }
 
-static struct row_key session_key(const struct replica *replica, const struct publication *publication)
+static struct row_key session_key(const struct ledger *ledger, const struct publication *publication)
 {
     uint8_t name[2 * STORE_NUMBER_SIZE];
     store_number(name, publication->session);
     store_number(name + STORE_NUMBER_SIZE, publication->sequence);
-    return row_key_of(history_state(replica->history), ROW_SESSION, (struct slice){name, sizeof name});
+    return row_key_of(history_state(ledger->env->history), ROW_SESSION, (struct slice){name, sizeof name});
 }
 
-static struct row_key sealed_key(const struct replica *replica, const struct cid *id)
+static struct row_key sealed_key(const struct ledger *ledger, const struct cid *id)
 {
-    return row_key_of(history_state(replica->history), ROW_SEALED, (struct slice){id->bytes, CID_SIZE});
+    return row_key_of(history_state(ledger->env->history), ROW_SEALED, (struct slice){id->bytes, CID_SIZE});
 }
 
 /* A key outlasts a session, so where there is one it stands for both. */
-static bool name_of(struct row_key *out, const struct replica *replica, const struct peer_id *author,
+static bool name_of(struct row_key *out, const struct ledger *ledger, const struct peer_id *author,
                     const struct publication *publication)
 {
     if (publication->key.len > 0)
-        *out = publish_key(replica, author, publication->key);
+        *out = publish_key(ledger, author, publication->key);
     else if (publication->session != 0)
-        *out = session_key(replica, publication);
+        *out = session_key(ledger, publication);
     return publication->key.len > 0 || publication->session != 0;
 }
 
-static struct buffer start_value(struct replica *replica, uint64_t life_ms)
+static struct buffer start_value(struct ledger *ledger, uint64_t life_ms)
 {
     struct buffer value = {0};
     uint8_t expiry[EXPIRY_SIZE];
-    bytes_put_uint(expiry, sizeof expiry, replica->now.steady_ms + life_ms);
+    bytes_put_uint(expiry, sizeof expiry, ledger->env->now.steady_ms + life_ms);
     buffer_append(&value, expiry, sizeof expiry);
-    replica->ledger.rows_remain = true;
-    replica->ledger.sweep_ms = min_u64(replica->ledger.sweep_ms, replica->now.steady_ms + SWEEP_PAUSE_MS);
+    ledger->rows_remain = true;
+    ledger->sweep_ms = min_u64(ledger->sweep_ms, ledger->env->now.steady_ms + SWEEP_PAUSE_MS);
     return value;
 }
 
-enum alder_status ledger_find(struct replica *replica, const struct peer_id *author,
+enum alder_status ledger_find(struct ledger *ledger, const struct peer_id *author,
                               const struct publication *publication, struct first_try *out, struct alder_error *err)
 {
     struct row_key key;
     struct slice value;
-    if (!name_of(&key, replica, author, publication))
+    if (!name_of(&key, ledger, author, publication))
         return ALDER_END;
-    TRY(store_get(replica_rows(replica), STORE_REQUEST_STATES, row_key_view(&key), &value, err));
+    TRY(store_get(row_store(ledger->env), STORE_REQUEST_STATES, row_key_view(&key), &value, err));
     *out = (struct first_try){0};
     if (!content_tag_read(&out->tag, value, EXPIRY_SIZE + CID_SIZE))
         return error_set(err, ALDER_CORRUPT, "the stored name of a request is %zu bytes long", value.len);
@@ -68,104 +66,103 @@ enum alder_status ledger_find(struct replica *replica, const struct peer_id *aut
     return ALDER_OK;
 }
 
-void ledger_note(struct replica *replica, const struct identity *author, const struct publication *publication,
+void ledger_note(struct ledger *ledger, const struct identity *author, const struct publication *publication,
                  const struct cid *id)
 {
     struct row_key key;
-    if (!name_of(&key, replica, &author->id, publication))
+    if (!name_of(&key, ledger, &author->id, publication))
         return;
-    struct buffer value = start_value(replica, SESSION_LIFE_MS); /* Keys are never swept. */
+    struct buffer value = start_value(ledger, SESSION_LIFE_MS); /* Keys are never swept. */
     buffer_append(&value, id->bytes, CID_SIZE);
     if (publication->key.len > 0)
         buffer_append(&value, retry_tag(author, publication).bytes, CONTENT_TAG_SIZE);
-    replica_put(replica, STORE_REQUEST_STATES, &key, &value);
+    row_put(ledger->env, STORE_REQUEST_STATES, &key, &value);
 }
 
-void ledger_keep_sealed(struct replica *replica, const struct request *request)
+void ledger_keep_sealed(struct ledger *ledger, const struct request *request)
 {
     struct alder_error err;
     struct slice bytes;
-    if (!replica_check(replica, pool_read(replica, request, &bytes, &err), &err))
+    if (!env_check(ledger->env, pool_read(ledger->pool, request, &bytes, &err), &err))
         return;
     /* The copy must not outlive the event. */
     uint64_t life_ms = 1000ULL * SEALED_LIFE_S;
-    struct buffer value = start_value(replica, request->ttl_ms > 0 ? min_u64(request->ttl_ms, life_ms) : life_ms);
+    struct buffer value = start_value(ledger, request->ttl_ms > 0 ? min_u64(request->ttl_ms, life_ms) : life_ms);
     pool_write_row(&value, request, bytes);
-    struct row_key key = sealed_key(replica, &request->id);
-    replica_put(replica, STORE_REQUESTS, &key, &value);
+    struct row_key key = sealed_key(ledger, &request->id);
+    row_put(ledger->env, STORE_REQUESTS, &key, &value);
 }
 
-bool ledger_restore(struct replica *replica, const struct cid *id)
+bool ledger_restore(struct ledger *ledger, const struct cid *id)
 {
     struct alder_error err;
-    struct row_key key = sealed_key(replica, id);
+    struct row_key key = sealed_key(ledger, id);
     struct slice value;
-    if (!replica_check(replica, store_get(replica_rows(replica), STORE_REQUESTS, row_key_view(&key), &value, &err),
-                       &err) ||
-        value.len < EXPIRY_SIZE || bytes_get_uint(value.data, EXPIRY_SIZE) <= replica->now.steady_ms)
+    if (!env_check(ledger->env, store_get(row_store(ledger->env), STORE_REQUESTS, row_key_view(&key), &value, &err),
+                   &err) ||
+        value.len < EXPIRY_SIZE || bytes_get_uint(value.data, EXPIRY_SIZE) <= ledger->env->now.steady_ms)
         return false;
     struct request request;
     struct slice bytes;
     enum alder_status status =
         pool_read_row(&request, &bytes, (struct slice){value.data + EXPIRY_SIZE, value.len - EXPIRY_SIZE}, &err);
     if (status == ALDER_OK)
-        status = pool_add(replica, &request, bytes, &err);
-    if (!replica_check(replica, status, &err))
+        status = pool_add(ledger->pool, &request, bytes, &err);
+    if (!env_check(ledger->env, status, &err))
         return false;
-    replica_delete(replica, STORE_REQUESTS, &key);
+    row_delete(ledger->env, STORE_REQUESTS, &key);
     return true;
 }
 
-static bool has_expired(const struct replica *replica, struct slice value)
+static bool has_expired(const struct ledger *ledger, struct slice value)
 {
-    if (value.len >= EXPIRY_SIZE && bytes_get_uint(value.data, EXPIRY_SIZE) > replica->now.steady_ms)
+    if (value.len >= EXPIRY_SIZE && bytes_get_uint(value.data, EXPIRY_SIZE) > ledger->env->now.steady_ms)
         return false;
-    if (replica->ledger.past_sessions || value.len != EXPIRY_SIZE + CID_SIZE)
+    if (ledger->past_sessions || value.len != EXPIRY_SIZE + CID_SIZE)
         return true;
     struct cid id;
     memcpy(id.bytes, value.data + EXPIRY_SIZE, CID_SIZE);
-    return pool_find(&replica->pool, &id) == NULL;
+    return pool_find(ledger->pool, &id) == NULL;
 }
 
 /* Looks at one row. False at the end of its kind. */
-static bool sweep_row(struct replica *replica)
+static bool sweep_row(struct ledger *ledger)
 {
-    struct ledger *ledger = &replica->ledger;
     enum store_table table = ledger->past_sessions ? STORE_REQUESTS : STORE_REQUEST_STATES;
-    struct row_key key = row_key_of(history_state(replica->history), ledger->past_sessions ? ROW_SEALED : ROW_SESSION,
-                                    (struct slice){ledger->after, sizeof ledger->after});
+    struct row_key key =
+        row_key_of(history_state(ledger->env->history), ledger->past_sessions ? ROW_SEALED : ROW_SESSION,
+                   (struct slice){ledger->after, sizeof ledger->after});
     struct alder_error err;
     struct store_row row;
     enum alder_status status =
-        store_seek(replica_rows(replica), table, STORE_AFTER, row_key_view(&key), ROW_PREFIX_SIZE, &row, &err);
+        store_seek(row_store(ledger->env), table, STORE_AFTER, row_key_view(&key), ROW_PREFIX_SIZE, &row, &err);
     memset(ledger->after, 0, sizeof ledger->after);
-    if (!replica_check(replica, status, &err) || row.key.len > sizeof key.bytes)
+    if (!env_check(ledger->env, status, &err) || row.key.len > sizeof key.bytes)
         return false;
     key.len = row.key.len;
     memcpy(key.bytes, row.key.data, key.len);
     memcpy(ledger->after, key.bytes + ROW_PREFIX_SIZE, key.len - ROW_PREFIX_SIZE);
-    if (has_expired(replica, row.value))
-        replica_delete(replica, table, &key);
+    if (has_expired(ledger, row.value))
+        row_delete(ledger->env, table, &key);
     else
         ledger->rows_remain = true;
     return true;
 }
 
-void ledger_tick(struct replica *replica)
+void ledger_tick(struct ledger *ledger)
 {
-    struct ledger *ledger = &replica->ledger;
-    if (!replica_due(replica, ledger->sweep_ms) || !replica_may_write(replica))
+    if (!env_due(ledger->env, ledger->sweep_ms) || !env_may_write(ledger->env))
         return;
-    ledger->sweep_ms = replica->now.steady_ms + SWEEP_STEP_MS;
+    ledger->sweep_ms = ledger->env->now.steady_ms + SWEEP_STEP_MS;
     for (size_t i = 0; i < SWEEP_ROWS; i++) {
-        if (sweep_row(replica))
+        if (sweep_row(ledger))
             continue;
         ledger->past_sessions = !ledger->past_sessions;
         if (!ledger->past_sessions) {
-            ledger->sweep_ms = ledger->rows_remain ? replica->now.steady_ms + SWEEP_PAUSE_MS : MOMENT_NEVER;
+            ledger->sweep_ms = ledger->rows_remain ? ledger->env->now.steady_ms + SWEEP_PAUSE_MS : MOMENT_NEVER;
             ledger->rows_remain = false;
             break;
         }
     }
-    replica_wake(replica, ledger->sweep_ms);
+    env_wake(ledger->env, ledger->sweep_ms);
 }

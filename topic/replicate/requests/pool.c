@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
-#include "topic/replicate/state.h"
+enum { NEGLECT_MAX_MS = 10000, HOPELESS_SETBACKS = 6 };
 
-void pool_init(struct pool *pool, struct random *random)
+void pool_init(struct pool *pool, struct env *env)
 {
+    struct random *random = env->node->histories->random;
+    *pool = (struct pool){.env = env};
     map_init(&pool->orders, sizeof(struct cid), sizeof(uint64_t), random);
     map_init(&pool->authors, sizeof(struct peer_id), sizeof(struct pool_author), random);
 }
@@ -15,7 +17,8 @@ void pool_free(struct pool *pool)
     free(pool->requests.items);
     map_free(&pool->orders);
     map_free(&pool->authors);
-    *pool = (struct pool){.orders = pool->orders, .authors = pool->authors, .last_order = pool->last_order};
+    *pool = (struct pool){
+        .env = pool->env, .orders = pool->orders, .authors = pool->authors, .last_order = pool->last_order};
 }
 
 size_t pool_index_after(const struct pool *pool, uint64_t order)
@@ -42,7 +45,7 @@ const struct request *pool_predecessor(const struct pool *pool, struct request *
     const struct request *previous = pool_find(pool, &request->previous);
     for (size_t steps = 0; previous != NULL && previous->state == REQUEST_REFUSED; steps++) {
         /* More steps than refusals mean that a peer has chained them in a circle. */
-        request->previous = steps < pool->refused_count ? previous->previous : (struct cid){{0}};
+        request->previous = steps < pool->refusal_count ? previous->previous : (struct cid){{0}};
         previous = pool_find(pool, &request->previous);
     }
     return previous;
@@ -53,12 +56,18 @@ struct pool_author *pool_author(const struct pool *pool, const struct peer_id *a
     return map_get(&pool->authors, author);
 }
 
+uint64_t pool_neglected_ms(const struct pool *pool, const struct request *request)
+{
+    uint64_t progress_ms = pool_author(pool, &request->author)->progress_ms;
+    return min_u64(max_u64(request->held_ms, progress_ms), request->held_ms + NEGLECT_MAX_MS);
+}
+
 /* ---- Rows ---- */
 
-static struct row_key key_of(const struct replica *replica, const struct request *request)
+static struct row_key key_of(const struct pool *pool, const struct request *request)
 {
     uint8_t order[STORE_NUMBER_SIZE];
-    return row_key_of(history_state(replica->history), ROW_POOL, store_number(order, request->order));
+    return row_key_of(history_state(pool->env->history), ROW_POOL, store_number(order, request->order));
 }
 
 void pool_write_row(struct buffer *out, const struct request *request, struct slice bytes)
@@ -95,21 +104,21 @@ enum alder_status pool_read_row(struct request *out, struct slice *bytes, struct
     return ALDER_OK;
 }
 
-static void write_row(struct replica *replica, struct request *request, struct slice bytes)
+static void write_row(struct pool *pool, struct request *request, struct slice bytes)
 {
     struct buffer value = {0};
     pool_write_row(&value, request, bytes);
-    struct row_key key = key_of(replica, request);
-    replica_put(replica, STORE_REQUESTS, &key, &value);
-    request->batch = replica->written_batch;
+    struct row_key key = key_of(pool, request);
+    row_put(pool->env, STORE_REQUESTS, &key, &value);
+    request->batch = pool->env->written_batch;
 }
 
-enum alder_status pool_read(struct replica *replica, const struct request *request, struct slice *bytes,
+enum alder_status pool_read(struct pool *pool, const struct request *request, struct slice *bytes,
                             struct alder_error *err)
 {
-    struct row_key key = key_of(replica, request);
+    struct row_key key = key_of(pool, request);
     struct slice row;
-    enum alder_status status = store_get(replica_rows(replica), STORE_REQUESTS, row_key_view(&key), &row, err);
+    enum alder_status status = store_get(row_store(pool->env), STORE_REQUESTS, row_key_view(&key), &row, err);
     if (status == ALDER_END)
         return error_set(err, ALDER_CORRUPT, "request %s is not in the store", cid_format(&request->id).text);
     struct request stored;
@@ -118,10 +127,30 @@ enum alder_status pool_read(struct replica *replica, const struct request *reque
 
 /* ---- Entries ---- */
 
+void pool_stir(struct pool *pool)
+{
+    pool->ready_ms = 0;
+}
+
+void pool_set_state(struct pool *pool, struct request *request, enum request_state state)
+{
+    if (request->state == REQUEST_ASKED) {
+        pool->asked_count--;
+        pool->asked_bytes -= request->size;
+    }
+    request->state = state;
+    if (state == REQUEST_ASKED) {
+        pool->asked_count++;
+        pool->asked_bytes += request->size;
+    } else {
+        pool_stir(pool);
+    }
+}
+
 static bool count_in(struct pool *pool, const struct request *request)
 {
     if (!request_waits(request)) {
-        pool->refused_count++;
+        pool->refusal_count++;
         return true;
     }
     struct pool_author *author = map_put(&pool->authors, &request->author);
@@ -139,7 +168,7 @@ static bool count_in(struct pool *pool, const struct request *request)
 static void count_out(struct pool *pool, const struct request *request)
 {
     if (!request_waits(request)) {
-        pool->refused_count--;
+        pool->refusal_count--;
         return;
     }
     if (--pool_author(pool, &request->author)->waiting == 0)
@@ -164,48 +193,68 @@ static struct request *enter(struct pool *pool, struct request request, size_t s
     }
     *order = request.order;
     *place = request;
-    pool->last_order = greatest(pool->last_order, request.order);
+    pool->last_order = max_u64(pool->last_order, request.order);
     return place;
 }
 
-enum alder_status pool_add(struct replica *replica, const struct request *request, struct slice bytes,
+enum alder_status pool_add(struct pool *pool, const struct request *request, struct slice bytes,
                            struct alder_error *err)
 {
-    struct pool *pool = &replica->pool;
     struct request entry = *request;
     size_t after = pool_index_after(pool, entry.order);
     const struct request *rival = after > 0 ? &pool->requests.items[after - 1] : NULL;
     /* Orders follow the clock, so that they also rise across restarts that find the pool empty. */
     if (entry.order == 0 || (rival != NULL && rival->order == entry.order && rival->state != REQUEST_GONE))
-        entry.order = greatest(pool->last_order + 1, replica->now.steady_ms << 10);
-    entry.held_ms = replica->now.steady_ms;
+        entry.order = max_u64(pool->last_order + 1, pool->env->now.steady_ms << 10);
+    entry.held_ms = pool->env->now.steady_ms;
     struct request *place = enter(pool, entry, bytes.len);
     if (place == NULL)
         return error_no_memory(err);
-    write_row(replica, place, bytes);
-    replica->progressed = true;
+    write_row(pool, place, bytes);
+    pool_stir(pool);
+    pool->env->progressed = true;
     return ALDER_OK;
 }
 
-void pool_remove(struct replica *replica, struct request *request)
+void pool_remove(struct pool *pool, struct request *request)
 {
-    count_out(&replica->pool, request);
-    map_remove(&replica->pool.orders, &request->id);
-    request->state = REQUEST_GONE;
-    struct row_key key = key_of(replica, request);
-    replica_delete(replica, STORE_REQUESTS, &key);
-    replica->progressed = true;
+    count_out(pool, request);
+    map_remove(&pool->orders, &request->id);
+    pool_set_state(pool, request, REQUEST_GONE);
+    struct row_key key = key_of(pool, request);
+    row_delete(pool->env, STORE_REQUESTS, &key);
+    pool->env->progressed = true;
 }
 
-void pool_refuse(struct replica *replica, struct request *request, struct slice refusal)
+void pool_refuse(struct pool *pool, struct request *request, struct slice refusal)
 {
-    count_out(&replica->pool, request);
-    request->state = REQUEST_REFUSED;
+    count_out(pool, request);
+    pool_set_state(pool, request, REQUEST_REFUSED);
     request->size = (uint32_t)refusal.len;
-    request->held_ms = replica->now.steady_ms;
-    count_in(&replica->pool, request);
-    write_row(replica, request, refusal);
-    replica->progressed = true;
+    request->held_ms = pool->env->now.steady_ms;
+    count_in(pool, request);
+    write_row(pool, request, refusal);
+    pool->env->progressed = true;
+}
+
+void pool_make_room(struct pool *pool)
+{
+    if (pool->held_count < POOL_HELD_MAX / 8 * 7 && pool->held_bytes < POOL_HELD_BYTES_MAX / 2)
+        return;
+    for (size_t i = 0; i < pool->requests.count; i++) {
+        struct request *request = &pool->requests.items[i];
+        if (request->state >= REQUEST_SEALED || request->own)
+            continue;
+        /* Those that wait for a hopeless one are no better off, and usually come after it. */
+        const struct request *previous = pool_predecessor(pool, request);
+        if (previous != NULL && previous->state < REQUEST_SEALED && previous->setbacks >= HOPELESS_SETBACKS)
+            request->setbacks = HOPELESS_SETBACKS;
+    }
+    for (size_t i = 0; i < pool->requests.count; i++) {
+        struct request *request = &pool->requests.items[i];
+        if (request->state < REQUEST_SEALED && !request->own && request->setbacks >= HOPELESS_SETBACKS)
+            pool_remove(pool, request);
+    }
 }
 
 void pool_tidy(struct pool *pool)
@@ -246,19 +295,18 @@ static bool load_one(void *context, const struct request *request, size_t size)
     return pool_find(context, &request->id) != NULL || enter(context, *request, size) != NULL;
 }
 
-enum alder_status pool_load(struct replica *replica, struct alder_error *err)
+enum alder_status pool_load(struct pool *pool, struct alder_error *err)
 {
-    struct pool *pool = &replica->pool;
     uint64_t last_order = pool->last_order;
     pool_free(pool);
     pool->last_order = 0;
     size_t damaged = 0;
     enum alder_status status =
-        each_row(replica_rows(replica), history_state(replica->history), load_one, pool, &damaged, err);
+        each_row(row_store(pool->env), history_state(pool->env->history), load_one, pool, &damaged, err);
     if (damaged > 0)
-        replica_notify(replica, REPLICA_NOTICE_DAMAGE, "%zu waiting request%s damaged, and will not be passed on",
-                       damaged, damaged == 1 ? " is" : "s are");
-    pool->last_order = greatest(pool->last_order, last_order);
+        env_notify(pool->env, REPLICA_NOTICE_DAMAGE, "%zu waiting request%s damaged, and will not be passed on",
+                   damaged, damaged == 1 ? " is" : "s are");
+    pool->last_order = max_u64(pool->last_order, last_order);
     return status;
 }
 

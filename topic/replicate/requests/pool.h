@@ -1,10 +1,10 @@
 /* The requests that wait on this node for a publisher, ours and others', in the order in which they came. Their bytes
  * stay in the store. A refused one stays for a while with its refusal in their place, to answer those who offer it. */
-#ifndef ALDER_TOPIC_REPLICATE_POOL_H
-#define ALDER_TOPIC_REPLICATE_POOL_H
+#ifndef ALDER_TOPIC_REPLICATE_REQUESTS_POOL_H
+#define ALDER_TOPIC_REPLICATE_REQUESTS_POOL_H
 
 #include "base/map.h"
-#include "topic/replicate/replica.h"
+#include "topic/replicate/common/row.h"
 
 enum { POOL_OWN_MAX = 65536, POOL_HELD_MAX = 32768, POOL_HELD_BYTES_MAX = 32 << 20, POOL_PER_AUTHOR = 4096 };
 
@@ -17,7 +17,7 @@ struct request {
     uint64_t ttl_ms;
     uint64_t held_ms;
     bool own;
-    enum {
+    enum request_state {
         REQUEST_UNDECIDED,
         REQUEST_ASKED, /* The application is vetting it. */
         REQUEST_APPROVED,
@@ -40,19 +40,23 @@ struct pool_author {
 };
 
 struct pool {
+    struct env *env;
     ARRAY_OF(struct request) requests; /* By order. Gone ones stay until pool_tidy. */
     struct map orders;                 /* By id. */
     struct map authors;                /* Those with requests that wait. */
     uint64_t last_order;
     size_t own_count, held_count; /* That wait. */
-    size_t refused_count;
+    size_t refusal_count;
     size_t held_bytes;
+    size_t asked_count, asked_bytes; /* Of those that the application is vetting. */
+    uint64_t
+        ready_ms; /* No request becomes ready to seal before then. The sealer sets it, and any change makes it 0. */
 };
 
-void pool_init(struct pool *pool, struct random *random);
-/* Empties it; it can be used again. */
+void pool_init(struct pool *pool, struct env *env);
+/* Empties the pool, which can be used again. */
 void pool_free(struct pool *pool);
-enum alder_status pool_load(struct replica *replica, struct alder_error *err);
+enum alder_status pool_load(struct pool *pool, struct alder_error *err);
 enum alder_status pool_count_stored(const struct history_view *view, size_t *own, size_t *held,
                                     struct alder_error *err);
 
@@ -64,20 +68,29 @@ size_t pool_index_after(const struct pool *pool, uint64_t order);
 const struct request *pool_predecessor(const struct pool *pool, struct request *request);
 struct pool_author *pool_author(const struct pool *pool, const struct peer_id *author);
 
+/* From when on nothing has been heard of a request, or of its author's earlier ones. */
+uint64_t pool_neglected_ms(const struct pool *pool, const struct request *request);
+
 static inline bool request_waits(const struct request *request)
 {
     return request->state < REQUEST_REFUSED;
 }
 
-/* Stores it at the end, or at its place if it has an order. */
-enum alder_status pool_add(struct replica *replica, const struct request *request, struct slice bytes,
+/* Stores the request at the end, or at its place if it has an order. */
+enum alder_status pool_add(struct pool *pool, const struct request *request, struct slice bytes,
                            struct alder_error *err);
-void pool_remove(struct replica *replica, struct request *request);
+void pool_remove(struct pool *pool, struct request *request);
 /* The refusal is empty where no publisher signed one, since new rules forbid the request. */
-void pool_refuse(struct replica *replica, struct request *request, struct slice refusal);
+void pool_refuse(struct pool *pool, struct request *request, struct slice refusal);
+/* For moving among the states in which a request waits, to or from REQUEST_ASKED. */
+void pool_set_state(struct pool *pool, struct request *request, enum request_state state);
+/* Has the sealer look at the requests again. */
+void pool_stir(struct pool *pool);
+/* If the pool is nearly full, drops others' requests that wait for what never came. */
+void pool_make_room(struct pool *pool);
 void pool_tidy(struct pool *pool);
 /* The request, or its refusal: borrowed until the next use of the pool's table. */
-enum alder_status pool_read(struct replica *replica, const struct request *request, struct slice *bytes,
+enum alder_status pool_read(struct pool *pool, const struct request *request, struct slice *bytes,
                             struct alder_error *err);
 
 /* A row's value, for those who keep one elsewhere. */

@@ -1,30 +1,28 @@
 #include "topic/replicate/requests/refused.h"
 
-#include "topic/replicate/state.h"
-
 static struct row_key key_of(const struct topic_state *topic, uint64_t order)
 {
     uint8_t number[STORE_NUMBER_SIZE];
     return row_key_of(topic, ROW_REFUSED, store_number(number, order));
 }
 
-void refused_keep(struct replica *replica, const struct request *request, const char *reason)
+void refused_keep(struct pool *pool, const struct request *request, const char *reason)
 {
     struct alder_error err;
     struct slice bytes;
-    if (!replica_check(replica, pool_read(replica, request, &bytes, &err), &err))
+    if (!env_check(pool->env, pool_read(pool, request, &bytes, &err), &err))
         return;
     struct buffer value = {0};
     dag_write_bytes(&value, slice_from_text(reason));
     dag_write_bytes(&value, bytes);
-    struct row_key key = key_of(history_state(replica->history), request->order);
-    replica_put(replica, STORE_REQUESTS, &key, &value);
+    struct row_key key = key_of(history_state(pool->env->history), request->order);
+    row_put(pool->env, STORE_REQUESTS, &key, &value);
 }
 
-void refused_forget(struct replica *replica, const struct request *request)
+void refused_forget(struct pool *pool, const struct request *request)
 {
-    struct row_key key = key_of(history_state(replica->history), request->order);
-    replica_delete(replica, STORE_REQUESTS, &key);
+    struct row_key key = key_of(history_state(pool->env->history), request->order);
+    row_delete(pool->env, STORE_REQUESTS, &key);
 }
 
 enum alder_status refused_next(struct store *store, const struct topic_state *topic, uint64_t after,

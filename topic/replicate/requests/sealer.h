@@ -1,32 +1,29 @@
 /* The publisher's side of requests: vetting them, and sealing them in each author's order. */
-#ifndef ALDER_TOPIC_REPLICATE_SEALER_H
-#define ALDER_TOPIC_REPLICATE_SEALER_H
+#ifndef ALDER_TOPIC_REPLICATE_REQUESTS_SEALER_H
+#define ALDER_TOPIC_REPLICATE_REQUESTS_SEALER_H
 
-#include "topic/replicate/requests/pool.h"
+#include "topic/replicate/broadcast/tree.h"
+#include "topic/replicate/requests/requests.h"
 
 struct sealer {
-    uint64_t due_ms;
+    struct env *env;
+    struct requests *requests;
+    struct pool *pool;
+    struct changes *changes;
+    struct tree *tree;
     /* This node sealed the latest requests, and so goes on without delay. Other publishers hold back for a random
      * time, so that they step in one at a time when it stops. */
     bool leads;
     uint64_t reserve_ms;
-    size_t identities; /* In the keyring, when it last looked. */
+    size_t identities; /* In the keyring at the last tick. */
     bool vetting;
-    size_t asked_count, asked_bytes;
 };
 
-void sealer_tick(struct replica *replica);
-/* The pool has changed. */
-void sealer_wake(struct replica *replica);
-/* The pool was loaded afresh. */
-void sealer_reset(struct replica *replica);
-/* The request is about to be settled. */
-void sealer_forget(struct replica *replica, const struct request *request);
-/* A seal holds requests. */
-void sealer_note_seal(struct replica *replica, bool own);
-/* If the pool is nearly full, drops others' requests that wait for what never came. */
-void sealer_make_room(struct replica *replica);
-/* An identity of this node that may publish, or NULL. */
-const struct identity *sealer_identity(const struct replica *replica);
+/* Seals nothing before not_before_ms. */
+void sealer_tick(struct sealer *sealer, uint64_t not_before_ms);
+void sealer_on_change(struct sealer *sealer, const struct history_change *change);
+/* As replica_set_vetting and replica_verdict. */
+void sealer_set_vetting(struct sealer *sealer, bool on);
+void sealer_verdict(struct sealer *sealer, const struct cid *id, const char *refusal);
 
 #endif

@@ -2,194 +2,96 @@
 
 #include <stdlib.h>
 
-#include "topic/replicate/state.h"
+#include "topic/replicate/common/budget.h"
 
 enum {
     ADMIT_BATCH = 256,
     /* One message is handled in one go, so a long list of small seals would hold the whole node up for seconds. */
     LIST_BYTES_MAX = 2 * MESSAGE_BATCH_BYTES,
-    ORPHANS_MAX = 128,
-    ORPHAN_BYTES_MAX = 2 << 20,
-    NODE_ORPHAN_BYTES_MAX = 8 << 20,
     ORPHAN_LIFE_MS = 20000,
     /* An orphan costs a signature check and may never be of use, so a neighbour gets only so many checked unasked. */
     ORPHAN_COST_US = 4000,
     ORPHAN_BURST_MS = 2000,
-    PAUSE_MS = 1000,
-    PAUSE_MAX_MS = 30000,
-    PAUSE_FOR_ROOM_MS = 10 * 60 * 1000,
-    ROOM_AMPLE = 32 << 20, /* With this much, the disk's size is not why a commit failed. */
-    ROOM_GAIN_MIN = 512 << 10,
-    ROOM_LOOK_MS = 250,
 };
 
-/* The disk or the quota is full. */
-static void back_off(struct replica *replica, const char *cause)
+void intake_init(struct intake *intake, struct changes *changes, struct sync *sync, struct orphans *orphans,
+                 struct backoff *backoff)
 {
-    struct intake *intake = &replica->intake;
-    if (replica->now.steady_ms < intake->resume_ms)
-        return;
-    if (replica->now.steady_ms > intake->resume_ms + PAUSE_MAX_MS)
-        intake->pause_ms = 0;
-    if (intake->pause_ms == 0)
-        replica_notify(replica, REPLICA_NOTICE_NO_ROOM, "cannot store more, and will try again: %s", cause);
-    intake->pause_ms = min_u64(greatest(2 * intake->pause_ms, PAUSE_MS), PAUSE_MAX_MS);
-    intake->resume_ms = replica->now.steady_ms + intake->pause_ms;
-    sync_abandon(replica);
-    FOR_EACH_NEIGHBOUR (neighbour, replica) {
-        sync_request(replica, neighbour, SYNC_AFRESH);
-    }
-}
-
-static bool has_gained_room(const struct replica *replica)
-{
-    return replica->node->room_bytes >= replica->intake.refused_room + ROOM_GAIN_MIN;
-}
-
-/* A first failure may be that of a batch which was sized before the disk filled. After a second with the same room,
- * fetching again would only waste the link. */
-void intake_commit_failed(struct replica *replica, const char *cause)
-{
-    struct intake *intake = &replica->intake;
-    if (replica->now.steady_ms < intake->resume_ms)
-        return;
-    uint64_t room = replica->node->room_bytes;
-    bool repeats = replica->now.steady_ms < intake->resume_ms + PAUSE_MAX_MS && !has_gained_room(replica);
-    back_off(replica, cause);
-    if (repeats && intake->refused_room != 0 && room < ROOM_AMPLE)
-        intake->resume_ms = replica->now.steady_ms + PAUSE_FOR_ROOM_MS;
-    intake->refused_room = room < ROOM_AMPLE ? room : 0;
-}
-
-static void resume_once_there_is_room(struct replica *replica)
-{
-    struct intake *intake = &replica->intake;
-    if (intake->refused_room == 0 || replica->now.steady_ms >= intake->resume_ms)
-        return;
-    if (has_gained_room(replica))
-        intake->resume_ms = replica->now.steady_ms;
-    else
-        replica_wake(replica, replica->now.steady_ms + ROOM_LOOK_MS);
+    *intake = (struct intake){.env = sync->env,
+                              .neighbours = sync->neighbours,
+                              .changes = changes,
+                              .tree = sync->tree,
+                              .sync = sync,
+                              .orphans = orphans,
+                              .backoff = backoff,
+                              .annex = neighbours_reserve_annex(sync->neighbours, sizeof(struct budget))};
 }
 
 /* ---- Orphans ---- */
 
-bool intake_is_parked(const struct replica *replica, const struct seal_key *key)
+static void fetch_again(struct intake *intake, const struct orphan *orphan)
 {
-    for (size_t i = 0; i < replica->intake.orphans.count; i++)
-        if (cid_equal(&replica->intake.orphans.items[i].key.cid, &key->cid))
-            return true;
-    return false;
-}
-
-/* Keeps it if there is room. If not, sync fetches it again. */
-static void park(struct replica *replica, const struct admission *admission, uint64_t source, uint64_t parked_ms)
-{
-    struct intake *intake = &replica->intake;
-    size_t size = admission->parcel.bundle.len + admission->parcel.witnesses.items.len;
-    if (intake->orphans.count == ORPHANS_MAX || intake->orphan_bytes + size > ORPHAN_BYTES_MAX ||
-        replica->node->parked_bytes + size > NODE_ORPHAN_BYTES_MAX || intake_is_parked(replica, &admission->key))
-        return;
-    struct orphan orphan = {admission->key, admission->missing, false, source, parked_ms, {0}};
-    message_write_parcel(&orphan.parcel, &admission->parcel);
-    struct orphan *place = orphan.parcel.failed ? NULL : ARRAY_PUSH(&intake->orphans);
-    if (place == NULL) {
-        buffer_free(&orphan.parcel);
-        return;
-    }
-    *place = orphan;
-    intake->orphan_bytes += orphan.parcel.len;
-    replica->node->parked_bytes += orphan.parcel.len;
-}
-
-/* The caller frees its parcel. */
-static struct orphan unpark(struct replica *replica, size_t index)
-{
-    struct orphan orphan = replica->intake.orphans.items[index];
-    ARRAY_REMOVE(&replica->intake.orphans, index, 1);
-    replica->intake.orphan_bytes -= orphan.parcel.len;
-    replica->node->parked_bytes -= orphan.parcel.len;
-    return orphan;
-}
-
-static void wake_children(struct replica *replica, const struct cid *parent)
-{
-    for (size_t i = 0; i < replica->intake.orphans.count; i++)
-        replica->intake.orphans.items[i].ready |= cid_equal(&replica->intake.orphans.items[i].missing, parent);
-}
-
-static void fetch_again(struct replica *replica, const struct orphan *orphan)
-{
-    struct neighbour *source = neighbours_by_serial(replica, orphan->source);
+    struct neighbour *source = neighbours_by_serial(intake->neighbours, orphan->source);
     if (source != NULL)
-        sync_request(replica, source, SYNC_AFRESH);
+        schedule_round(intake->sync->schedule, source, SYNC_AFRESH);
 }
 
-static void readmit(struct replica *replica, const struct orphan *orphan)
+static void readmit(struct intake *intake, const struct orphan *orphan)
 {
     struct alder_error err;
     struct dag_reader reader = dag_reader_of(buffer_view(&orphan->parcel), NULL);
     struct admission admission = {.parcel = message_read_parcel(&reader)};
-    enum alder_status status = history_admit(replica->history, &admission, 1, replica->now, NULL, &err);
-    feed_note(replica, ARRIVED_MENDED, orphan->source);
-    if (!replica_check(replica, status, &err))
-        fetch_again(replica, orphan);
+    enum alder_status status = history_admit(intake->env->history, &admission, 1, intake->env->now, NULL, &err);
+    changes_note(intake->changes, ARRIVED_MENDED, orphan->source);
+    if (!env_check(intake->env, status, &err))
+        fetch_again(intake, orphan);
     else if (admission.verdict == ADMIT_NEW)
-        wake_children(replica, &admission.key.cid);
+        orphans_note_arrival(intake->orphans, &admission.key.cid);
     else if (admission.verdict == ADMIT_MISSING_ANCESTORS)
-        park(replica, &admission, orphan->source, orphan->parked_ms);
+        orphans_park(intake->orphans, &admission, orphan->source, orphan->parked_ms);
     else if (admission.verdict == ADMIT_KNOWN)
-        replica->node->counters.seals_duplicate++;
+        intake->env->node->counters.seals_duplicate++;
     else if (admission.verdict == ADMIT_REFUSED)
-        replica->node->counters.seals_refused++;
+        intake->env->node->counters.seals_refused++;
 }
 
-static void adopt_orphans(struct replica *replica)
+static void adopt_orphans(struct intake *intake)
 {
-    for (size_t i = 0; i < replica->intake.orphans.count;) {
-        if (!replica->intake.orphans.items[i].ready) {
+    for (size_t i = 0; i < intake->orphans->all.count;) {
+        if (!intake->orphans->all.items[i].ready) {
             i++;
             continue;
         }
-        struct orphan orphan = unpark(replica, i);
-        readmit(replica, &orphan);
+        struct orphan orphan = orphans_take(intake->orphans, i);
+        readmit(intake, &orphan);
         buffer_free(&orphan.parcel);
         i = 0;
     }
 }
 
-void intake_tick(struct replica *replica)
+void intake_tick(struct intake *intake)
 {
-    resume_once_there_is_room(replica);
-    for (size_t i = replica->intake.orphans.count; i-- > 0;) {
-        if (!replica_due(replica, replica->intake.orphans.items[i].parked_ms + ORPHAN_LIFE_MS))
+    for (size_t i = intake->orphans->all.count; i-- > 0;) {
+        if (!env_due(intake->env, intake->orphans->all.items[i].parked_ms + ORPHAN_LIFE_MS))
             continue;
-        struct orphan orphan = unpark(replica, i);
-        fetch_again(replica, &orphan);
+        struct orphan orphan = orphans_take(intake->orphans, i);
+        fetch_again(intake, &orphan);
         buffer_free(&orphan.parcel);
     }
 }
 
-void intake_close(struct replica *replica)
-{
-    for (size_t i = 0; i < replica->intake.orphans.count; i++)
-        buffer_free(&replica->intake.orphans.items[i].parcel);
-    replica->node->parked_bytes -= replica->intake.orphan_bytes;
-    free(replica->intake.orphans.items);
-}
-
 /* ---- Admitting ---- */
 
-static void judge(struct replica *replica, struct neighbour *from, const struct admission *admission, const char *cause,
-                  struct intake_tally *tally)
+static void judge(struct intake *intake, struct neighbour *from, const struct admission *admission, const char *cause,
+                  struct seal_tally *tally)
 {
-    struct replica_counters *counters = &replica->node->counters;
+    struct replica_counters *counters = &intake->env->node->counters;
     counters->seals_received++;
     tally->received++;
     switch (admission->verdict) {
     case ADMIT_NEW:
         tally->admitted++;
-        wake_children(replica, &admission->key.cid);
+        orphans_note_arrival(intake->orphans, &admission->key.cid);
         break;
     case ADMIT_KNOWN:
     case ADMIT_BELOW_FLOOR:
@@ -197,42 +99,43 @@ static void judge(struct replica *replica, struct neighbour *from, const struct 
         break;
     case ADMIT_MISSING_ANCESTORS:
         tally->stuck++;
-        budget_spend(&from->orphan_budget, replica->now.steady_ms, ORPHAN_COST_US);
-        park(replica, admission, from->serial, replica->now.steady_ms);
+        budget_spend(neighbour_annex(from, intake->annex), intake->env->now.steady_ms, ORPHAN_COST_US);
+        orphans_park(intake->orphans, admission, from->serial, intake->env->now.steady_ms);
         break;
     case ADMIT_OVER_QUOTA:
-        back_off(replica, cause);
+        if (backoff_begin(intake->backoff, cause))
+            sync_abandon(intake->sync);
         break;
     case ADMIT_MISSING_BODIES:
         tally->stuck++;
         /* fall through */
     case ADMIT_REFUSED:
         counters->seals_refused++;
-        neighbours_blame(replica, from, cause);
+        neighbours_blame(intake->neighbours, from, cause);
         break;
     }
 }
 
-static bool admit_batch(struct replica *replica, struct neighbour *from, struct admission *admissions, size_t count,
-                        enum arrival_way way, struct intake_tally *tally)
+static bool admit_batch(struct intake *intake, struct neighbour *from, struct admission *admissions, size_t count,
+                        enum arrival_way way, struct seal_tally *tally)
 {
     struct alder_error cause = {0};
     struct alder_error err;
-    uint64_t heads = greatest(history_state(replica->history)->heads.count, SEAL_AFTER_MAX);
-    enum alder_status status = history_admit(replica->history, admissions, count, replica->now, &cause, &err);
-    replica->node->heads_piled += greatest(history_state(replica->history)->heads.count, heads) - heads;
-    feed_note(replica, way, from->serial);
-    if (!replica_check(replica, status, &err)) {
+    uint64_t heads = max_u64(history_state(intake->env->history)->heads.count, SEAL_AFTER_MAX);
+    enum alder_status status = history_admit(intake->env->history, admissions, count, intake->env->now, &cause, &err);
+    intake->env->node->heads_piled += max_u64(history_state(intake->env->history)->heads.count, heads) - heads;
+    changes_note(intake->changes, way, from->serial);
+    if (!env_check(intake->env, status, &err)) {
         tally->stuck += count;
         return false;
     }
     for (size_t i = 0; i < count && from->phase == NEIGHBOUR_ACTIVE; i++) {
-        judge(replica, from, &admissions[i], cause.message, tally);
+        judge(intake, from, &admissions[i], cause.message, tally);
         if (way == ARRIVED_PUSHED && (admissions[i].verdict == ADMIT_NEW || admissions[i].verdict == ADMIT_KNOWN))
-            tree_note_push(replica, from, &admissions[i]);
+            tree_note_push(intake->tree, from, &admissions[i]);
     }
-    adopt_orphans(replica);
-    return from->phase == NEIGHBOUR_ACTIVE && replica->now.steady_ms >= replica->intake.resume_ms;
+    adopt_orphans(intake);
+    return from->phase == NEIGHBOUR_ACTIVE && !backoff_is_on(intake->backoff);
 }
 
 static bool is_within_list_limit(const struct dag_reader *reader, struct dag_list parcels)
@@ -240,18 +143,19 @@ static bool is_within_list_limit(const struct dag_reader *reader, struct dag_lis
     return parcels.items.len - reader->rest.len < LIST_BYTES_MAX;
 }
 
-/* What it leaves counts as stuck, so sync fetches it again. */
-static void admit_list(struct replica *replica, struct neighbour *from, const struct message *message,
-                       enum arrival_way way, struct intake_tally *tally)
+/* Seals that are passed over count as stuck, so sync fetches them again. */
+static void admit_list(struct intake *intake, struct neighbour *from, const struct message *message,
+                       enum arrival_way way, struct seal_tally *tally)
 {
     struct dag_list parcels = message->list;
     struct admission *admissions =
         parcels.count > 0 ? calloc((size_t)min_u64(parcels.count, ADMIT_BATCH), sizeof *admissions) : NULL;
-    bool asked = sync_awaits(replica, from, message);
+    bool asked = sync_awaits(intake->sync, from, message);
     struct alder_error err;
     struct dag_reader reader = dag_reader_of(parcels.items, &err);
     for (size_t left = parcels.count; left > 0;) {
-        bool overspent = budget_ready_ms(&from->orphan_budget, ORPHAN_BURST_MS) > replica->now.steady_ms;
+        bool overspent =
+            budget_ready_ms(neighbour_annex(from, intake->annex), ORPHAN_BURST_MS) > intake->env->now.steady_ms;
         if (admissions == NULL || (overspent && !asked) || !is_within_list_limit(&reader, parcels)) {
             tally->stuck += left;
             break;
@@ -259,27 +163,28 @@ static void admit_list(struct replica *replica, struct neighbour *from, const st
         size_t count = 0;
         for (; count < ADMIT_BATCH && left > 0 && is_within_list_limit(&reader, parcels); left--)
             admissions[count++] = (struct admission){.parcel = message_read_parcel(&reader)};
-        if (!replica_well_formed(replica, from, &reader) || !admit_batch(replica, from, admissions, count, way, tally))
+        if (!neighbours_well_formed(intake->neighbours, from, &reader) ||
+            !admit_batch(intake, from, admissions, count, way, tally))
             break;
     }
     free(admissions);
 }
 
-void intake_on_seals(struct replica *replica, struct neighbour *from, const struct message *message)
+void intake_on_seals(struct intake *intake, struct neighbour *from, const struct message *message)
 {
     bool pushed = message->round == 0;
-    if (replica->now.steady_ms < replica->intake.resume_ms) {
+    if (backoff_is_on(intake->backoff)) {
         if (pushed)
-            tree_prune(replica, from);
+            tree_prune(intake->tree, from);
         return;
     }
-    enum arrival_way way = pushed ? ARRIVED_PUSHED : sync_is_mending(replica) ? ARRIVED_MENDED : ARRIVED_FETCHED;
-    struct intake_tally tally = {0};
-    admit_list(replica, from, message, way, &tally);
+    enum arrival_way way = pushed ? ARRIVED_PUSHED : sync_is_mending(intake->sync) ? ARRIVED_MENDED : ARRIVED_FETCHED;
+    struct seal_tally tally = {0};
+    admit_list(intake, from, message, way, &tally);
     if (from->phase != NEIGHBOUR_ACTIVE)
         return;
     if (!pushed)
-        sync_note_seals(replica, from, message, &tally);
+        sync_note_seals(intake->sync, from, message, &tally);
     else if (tally.stuck > 0)
-        sync_request(replica, from, SYNC_ANCESTORS);
+        schedule_round(intake->sync->schedule, from, SYNC_ANCESTORS);
 }

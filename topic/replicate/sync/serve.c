@@ -2,21 +2,42 @@
 
 #include <stdlib.h>
 
-#include "topic/replicate/state.h"
+#include "topic/replicate/common/budget.h"
+#include "topic/replicate/sync/difference.h"
 
 /* Summing a range reads the store many times, so a neighbour may keep this node at it for only part of the time. */
 enum { SUM_COST_US = 250, SUM_BURST_MS = 500 };
 
-void serve_part(struct neighbour *neighbour)
+/* A neighbour has one question open at a time; a new one replaces it. */
+struct serve_link {
+    uint64_t round;
+    struct message_list compare; /* Its items, until there is room and budget to answer. */
+    struct budget budget;
+    ARRAY_OF(struct key_range) fetch; /* What is still to be streamed. */
+    struct seal_key floor;
+};
+
+static struct serve_link *link_of(const struct serve *serve, const struct neighbour *neighbour)
 {
-    buffer_free(&neighbour->serve.compare.items);
-    free(neighbour->serve.fetch.items);
-    neighbour->serve = (struct serve_link){.budget = neighbour->serve.budget};
+    return neighbour_annex(neighbour, serve->annex);
 }
 
-bool serve_is_streaming(const struct neighbour *neighbour)
+void serve_init(struct serve *serve, struct neighbours *neighbours, struct tree *tree, struct mend *mend)
 {
-    return neighbour->serve.fetch.count > 0;
+    *serve = (struct serve){.env = neighbours->env,
+                            .neighbours = neighbours,
+                            .tree = tree,
+                            .mend = mend,
+                            .annex = neighbours_reserve_annex(neighbours, sizeof(struct serve_link))};
+}
+
+void serve_forget(struct serve *serve, const struct neighbour *neighbour)
+{
+    struct serve_link *link = link_of(serve, neighbour);
+    buffer_free(&link->compare.items);
+    free(link->fetch.items);
+    *link = (struct serve_link){.budget = link->budget};
+    tree_set_fetching(serve->tree, neighbour, false);
 }
 
 static struct key_range read_range(struct dag_reader *reader)
@@ -135,7 +156,7 @@ static enum alder_status answer(struct buffer *out, const struct history_view *v
     return write_parts(out, view, &question->range, question->count == 0, err);
 }
 
-void serve_on_compare(struct replica *replica, struct neighbour *from, const struct message *message)
+void serve_on_compare(struct serve *serve, struct neighbour *from, const struct message *message)
 {
     struct alder_error err;
     struct dag_reader reader = dag_reader_of(message->list.items, &err);
@@ -143,21 +164,22 @@ void serve_on_compare(struct replica *replica, struct neighbour *from, const str
         dag_fail(&reader, "%zu ranges to compare, at most %d are allowed", message->list.count, COMPARE_RANGES_MAX);
     for (size_t i = 0; i < message->list.count && reader.status == ALDER_OK; i++)
         read_question(&reader);
-    if (!replica_well_formed(replica, from, &reader))
+    if (!neighbours_well_formed(serve->neighbours, from, &reader))
         return;
-    serve_part(from);
-    from->serve.round = message->round;
-    buffer_append(&from->serve.compare.items, message->list.items.data, message->list.items.len);
-    from->serve.compare.count = from->serve.compare.items.failed ? 0 : message->list.count;
+    serve_forget(serve, from);
+    struct serve_link *link = link_of(serve, from);
+    link->round = message->round;
+    buffer_append(&link->compare.items, message->list.items.data, message->list.items.len);
+    link->compare.count = link->compare.items.failed ? 0 : message->list.count;
 }
 
-static void answer_compare(struct replica *replica, struct neighbour *neighbour)
+static void answer_compare(struct serve *serve, struct neighbour *neighbour)
 {
-    struct serve_link *link = &neighbour->serve;
-    if (link->compare.count == 0 || !replica_due(replica, budget_ready_ms(&link->budget, SUM_BURST_MS)) ||
-        !replica_has_room(replica, neighbour, REPLICA_CONTROL))
+    struct serve_link *link = link_of(serve, neighbour);
+    if (link->compare.count == 0 || !env_due(serve->env, budget_ready_ms(&link->budget, SUM_BURST_MS)) ||
+        !neighbour_has_room(neighbour, REPLICA_CONTROL))
         return;
-    const struct history_view *view = replica_view(replica);
+    const struct history_view *view = env_view(serve->env);
     if (view == NULL)
         return;
     struct alder_error err;
@@ -169,22 +191,22 @@ static void answer_compare(struct replica *replica, struct neighbour *neighbour)
         struct question question = read_question(&reader);
         status = answer(&answers.items, view, &question, &sums_taken, &err);
     }
-    budget_spend(&link->budget, replica->now.steady_ms, sums_taken * SUM_COST_US);
+    budget_spend(&link->budget, serve->env->now.steady_ms, sums_taken * SUM_COST_US);
     struct message ranges = {.type = MESSAGE_RANGES, .round = link->round};
-    if (replica_check(replica, status, &err))
-        replica_send_list(replica, &neighbour->member.contact.id, &ranges, &answers);
+    if (env_check(serve->env, status, &err))
+        neighbour_send_list(neighbour, &ranges, &answers);
     buffer_free(&answers.items);
-    serve_part(neighbour);
+    serve_forget(serve, neighbour);
 }
 
 /* ---- Streaming ---- */
 
-void serve_on_fetch(struct replica *replica, struct neighbour *from, const struct message *message)
+void serve_on_fetch(struct serve *serve, struct neighbour *from, const struct message *message)
 {
-    serve_part(from);
-    struct serve_link *link = &from->serve;
+    serve_forget(serve, from);
+    struct serve_link *link = link_of(serve, from);
     link->round = message->round;
-    link->floor = from->tree.summary.floor = message->summary.floor;
+    link->floor = from->summary.floor = message->summary.floor;
     struct alder_error err;
     struct dag_reader reader = dag_reader_of(message->list.items, &err);
     if (message->list.count > FETCH_RANGES_MAX || message->round == 0)
@@ -192,52 +214,20 @@ void serve_on_fetch(struct replica *replica, struct neighbour *from, const struc
     for (size_t i = 0; i < message->list.count && reader.status == ALDER_OK; i++) {
         struct key_range *range = ARRAY_PUSH(&link->fetch);
         if (range == NULL) {
-            replica->node->port->send_failed(replica->context, &from->member.contact.id);
-            serve_part(from);
+            serve->env->port->send_failed(serve->env->context, &from->member.contact.id);
+            serve_forget(serve, from);
             return;
         }
         message_read_tuple(&reader, 2);
         *range = read_range(&reader);
     }
-    if (!replica_well_formed(replica, from, &reader))
-        serve_part(from);
-}
-
-/* A stream that ends for want of memory, or at damage, must not pass for a whole one, so its message fails too. */
-static bool could_read(struct replica *replica, enum alder_status status, const struct alder_error *err,
-                       struct message_list *parcels)
-{
-    parcels->items.failed |= status == ALDER_NO_MEMORY || status == ALDER_CORRUPT;
-    return replica_check(replica, status, err);
-}
-
-/* Whether the fault was in the seal's bundle, which is then being fetched again. */
-static bool could_mend(struct replica *replica, const struct history_view *view, uint64_t arrival)
-{
-    struct alder_error err;
-    struct history_change change;
-    return history_next_change(view, arrival - 1, &change, &err) == ALDER_OK &&
-           mend_seal(replica, &change.seal.key, &err) == ALDER_OK;
-}
-
-bool serve_add_parcel(struct replica *replica, const struct history_view *view, uint64_t arrival,
-                      const struct seal_key *floor, struct message_list *parcels)
-{
-    struct alder_error err;
-    struct parcel parcel;
-    enum alder_status status = history_read_parcel(view, arrival, seal_key_is_zero(floor) ? NULL : floor,
-                                                   replica->now.steady_ms, &replica->scratch, &parcel, &err);
-    if (status == ALDER_CORRUPT && could_mend(replica, view, arrival))
-        return true;
-    if (!could_read(replica, status, &err, parcels))
-        return status == ALDER_END;
-    message_write_parcel(&parcels->items, &parcel);
-    parcels->count++;
-    return true;
+    tree_set_fetching(serve->tree, from, link->fetch.count > 0);
+    if (!neighbours_well_formed(serve->neighbours, from, &reader))
+        serve_forget(serve, from);
 }
 
 /* Adds the next seal, or moves on to the next range. False if the store fails. */
-static bool stream_next(struct replica *replica, const struct history_view *view, struct serve_link *link,
+static bool stream_next(struct serve *serve, const struct history_view *view, struct serve_link *link,
                         struct message_list *parcels)
 {
     struct alder_error err;
@@ -248,36 +238,36 @@ static bool stream_next(struct replica *replica, const struct history_view *view
         ARRAY_REMOVE(&link->fetch, 0, 1);
         return true;
     }
-    if (!could_read(replica, status, &err, parcels))
+    if (!mend_check_read(serve->mend, status, &err, parcels))
         return false;
     range->from = message_key_after(&seal.key);
-    return serve_add_parcel(replica, view, seal.arrival, &link->floor, parcels);
+    return mend_add_parcel(serve->mend, view, seal.arrival, &link->floor, parcels);
 }
 
-static void stream(struct replica *replica, struct neighbour *neighbour)
+static void stream(struct serve *serve, struct neighbour *neighbour)
 {
-    struct serve_link *link = &neighbour->serve;
-    if (link->fetch.count == 0 || !replica_has_room(replica, neighbour, REPLICA_BULK))
+    struct serve_link *link = link_of(serve, neighbour);
+    if (link->fetch.count == 0 || !neighbour_has_room(neighbour, REPLICA_BULK))
         return;
-    const struct history_view *view = replica_view(replica);
+    const struct history_view *view = env_view(serve->env);
     if (view == NULL)
         return;
     struct message_list parcels = {0};
     bool healthy = true;
     while (healthy && link->fetch.count > 0 && parcels.items.len < MESSAGE_BATCH_BYTES)
-        healthy = stream_next(replica, view, link, &parcels);
+        healthy = stream_next(serve, view, link, &parcels);
     struct message seals = {.type = MESSAGE_SEALS, .round = link->round, .last = !healthy || link->fetch.count == 0};
-    replica_send_list(replica, &neighbour->member.contact.id, &seals, &parcels);
+    neighbour_send_list(neighbour, &seals, &parcels);
     if (seals.last)
-        serve_part(neighbour);
+        serve_forget(serve, neighbour);
     else
-        replica_wake(replica, 0);
+        env_wake(serve->env, 0);
 }
 
-void serve_tick(struct replica *replica)
+void serve_tick(struct serve *serve)
 {
-    FOR_EACH_NEIGHBOUR (neighbour, replica) {
-        answer_compare(replica, neighbour);
-        stream(replica, neighbour);
+    FOR_EACH_NEIGHBOUR (neighbour, serve->neighbours) {
+        answer_compare(serve, neighbour);
+        stream(serve, neighbour);
     }
 }
