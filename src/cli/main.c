@@ -63,6 +63,7 @@ static uint64_t untyped_host_options(const struct cli *cli)
 
 static enum alder_status open_node(struct cli *cli, struct alder_error *err)
 {
+    uint32_t fanout = cli_number32(cli, "fanout-on-write-limit", 0);
     struct alder_options options = {
         .size = sizeof options,
         .folder = cli->folder,
@@ -77,7 +78,8 @@ static enum alder_status open_node(struct cli *cli, struct alder_error *err)
         .keep_bytes = cli->command->serves ? cli_number(cli, "keep", 0) : 0,
         .vet_requests = cli->command->serves && cli_has(cli, "approve"),
         .topic_quota_bytes = cli_number(cli, "topic-quota", 0),
-        .fanout_on_write_limit = cli_number32(cli, "fanout-on-write-limit", 0),
+        /* The library takes 0 for its default. A limit of 1 sends no pointers either. */
+        .fanout_on_write_limit = fanout == 0 ? cli_has(cli, "fanout-on-write-limit") : fanout,
         .if_hosting = untyped_host_options(cli),
     };
     TRY(cli_exclude(cli, "offline", "lan", err));

@@ -163,3 +163,15 @@ test("verify exits 3 on damage, and --repair drops it", async (t) => {
   assert.equal((await folder.json("verify", "--repair"))[0].dropped, 1);
   assert.equal((await folder.json("verify"))[0].ok, true);
 });
+
+test("an export keeps an earlier archive's permissions and, if it fails, its content, also behind a link", async (t) => {
+  const folder = await new World(t).node();
+  await folder.publish("@open/news", ["first"]);
+  await shell(folder, "alder export news real.car; chmod 640 real.car; cp real.car first.car; ln -s real.car latest.car");
+  await folder.run(["pub", "@open/news"], { input: "x".repeat(2_000_000) });
+  await shell(folder, "if prlimit --fsize=1000000 alder export news latest.car; then exit 1; fi; cmp real.car first.car");
+  const { lines } = await shell(folder, "alder export news latest.car; test -L latest.car; stat -c %a real.car; stat -c %s real.car");
+  assert.equal(lines[0], "640");
+  assert.ok(Number(lines[1]) > 2_000_000);
+  await shell(folder, "alder export news /dev/fd/3 3> opened.car; cmp opened.car real.car");
+});

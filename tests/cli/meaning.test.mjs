@@ -112,3 +112,27 @@ test("headers too long for the environment still reach --exec, and no handler an
   assert.equal(await folder.line("request", "size", "hi", "--header", header(limit)), `${limit + 1}`);
   assert.match((await folder.run(["request", "size", "hi", "--header", header(limit + 1)], { code: 1 })).stderr, /over the limit of 122880/);
 });
+
+test("--jsonl passes over notices however they are spelled, and nothing that only starts like one", async (t) => {
+  const folder = offlineFolder(t);
+  const respelled = `{ "topic": "${NEWS}", "gap": "2026-12-25T08:00:00.000Z" }\n`;
+  await folder.run(["pub", NEWS, "--jsonl"], { input: respelled + jsonl([{ text: "a" }]) });
+  for (const line of [{ gap: "3mm" }, { fork: "bent", topic: NEWS, text: "b" }])
+    assert.match((await folder.run(["pub", NEWS, "--jsonl"], { input: jsonl([line]), code: 2 })).stderr, /line 1/);
+  assert.deepEqual(content(await folder.json("log", NEWS)).map(({ text }) => text), ["a"]);
+});
+
+test("a command that cannot be started is not quoted to the sender", async (t) => {
+  const folder = await new World(t).node();
+  const limited = { prefix: ["prlimit", "--fsize=1000000"] };
+  await folder.start(["reply", "shout", "--exec", "TOKEN=hunter2 cat"], limited).waitForNote(/handling/);
+  const { stderr } = await folder.run(["request", "shout"], { input: "x".repeat(2_000_000), code: 1 });
+  assert.match(stderr, /cannot run/);
+  assert.doesNotMatch(stderr, /hunter2/);
+});
+
+test("--fanout-on-write-limit 0 is not taken for the default", async (t) => {
+  const folder = await new World(t).node("--fanout-on-write-limit", "0");
+  await folder.run(["pub", NEWS, "hi", "--fanout-on-write-limit", "0"]);
+  await folder.run(["pub", NEWS, "hi", "--fanout-on-write-limit", "64"], { code: 2 });
+});

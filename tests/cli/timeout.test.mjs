@@ -128,3 +128,7 @@ test("pub's time does not run while it waits for input", async (t) => {
   pub.child.stdin.end("late\n");
   assert.equal((await pub.exited()).lines.length, 1);
 });
+
+test("a parent that blocks SIGALRM does not take the time-out away", async (t) => {
+  await new World(t).folder().run(["sub", NEWS, "--count", "1", "--offline", ...TIMEOUT], { prefix: ["env", "--block-signal=ALRM"], code: 4 });
+});

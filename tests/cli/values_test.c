@@ -76,6 +76,10 @@ static void durations_add_their_parts(void **state)
         {"1h30m", 5400000, NULL},
         {"1 Hour 30 minutes", 5400000, NULL},
         {"2 days", 172800000, NULL},
+        {"1H30M", 5400000, NULL},
+        {"1y6min", 31536360000, NULL},
+        {"3M", 0, "not a duration"},
+        {"1y6m", 0, "not a duration"},
         {"1h30", 0, "not a duration"},
         {"1 2", 0, "not a duration"},
         {"soon", 0, "not a duration"},
@@ -99,6 +103,7 @@ static void retention_is_a_size_or_an_age_and_never_a_guess(void **state)
     assert_fails(value_retention(&retain, "20m", &err), ALDER_INVALID, "write 20M or 20min");
     assert_fails(value_retention(&retain, "20", &err), ALDER_INVALID, "write 20M or 20min");
     assert_fails(value_retention(&retain, "0d", &err), ALDER_INVALID, "would keep nothing");
+    assert_fails(value_retention(&retain, "1y 6m", &err), ALDER_INVALID, "not a size");
     assert_fails(value_retention(&retain, "lots", &err), ALDER_INVALID, "not a size");
 }
 

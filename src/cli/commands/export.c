@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,16 +13,15 @@
 #include "cli/text/values.h"
 #include "cli/topics/argument.h"
 
-static enum alder_status export_to(struct cli *cli, const char *topic, const char *path, int flags, uint64_t *events,
+static enum alder_status export_to(struct cli *cli, const char *topic, int fd, uint64_t *events,
                                    struct alder_error *err)
 {
-    SCOPED_FD int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
-    if (fd < 0)
-        return error_system(err, errno, "cannot write %s", cli_argument(cli, 1));
-    TRY(alder_export(cli->node, topic, fd, events, err));
+    if (fd >= 0)
+        TRY(alder_export(cli->node, topic, fd, events, err));
     /* A stick may be pulled as soon as the command returns. Pipes have nothing to flush. */
-    return fsync(fd) == 0 || errno == EINVAL ? ALDER_OK
-                                             : error_system(err, errno, "cannot write %s", cli_argument(cli, 1));
+    if (fd < 0 || (fsync(fd) != 0 && errno != EINVAL))
+        return error_system(err, errno, "cannot write %s", cli_argument(cli, 1));
+    return ALDER_OK;
 }
 
 /* Overwrites `path`. Some folders can be written but not read, so a failure here is none of the export. */
@@ -32,24 +32,35 @@ static void flush_folder_of(char *path)
         (void)fsync(fd);
 }
 
-/* Writes beside the file and renames, so that a failed export leaves an earlier archive whole. */
-static enum alder_status export_file(struct cli *cli, const char *topic, const char *path, uint64_t *events,
+/* Writes beside the file and renames, so that a failed export leaves an earlier archive whole, also behind a link. */
+static enum alder_status export_file(struct cli *cli, const char *topic, const char *typed, uint64_t *events,
                                      struct alder_error *err)
 {
-    struct stat existing;
-    if (lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
-        return export_to(cli, topic, path, O_CREAT | O_TRUNC, events, err);
-    char *partial;
-    if (asprintf(&partial, "%s.%d.part", path, (int)getpid()) < 0)
-        return error_no_memory(err);
-    enum alder_status status = export_to(cli, topic, partial, O_CREAT | O_EXCL, events, err);
+    /* A link to a descriptor stands for the open file, whatever its name. */
+    bool names_descriptor =
+        strstr(typed, "/fd/") && (strncmp(typed, "/dev/", 5) == 0 || strncmp(typed, "/proc/", 6) == 0);
+    SCOPED_MEMORY char *target = names_descriptor ? NULL : realpath(typed, NULL);
+    const char *path = target ? target : typed;
+    struct stat earlier;
+    bool exists = lstat(path, &earlier) == 0;
+    if (exists && !S_ISREG(earlier.st_mode)) {
+        SCOPED_FD int fd = open(path, O_WRONLY | O_CLOEXEC | O_CREAT | O_TRUNC, 0666);
+        return export_to(cli, topic, fd, events, err);
+    }
+    char partial[PATH_MAX + 32];
+    (void)snprintf(partial, sizeof partial, "%s.%d.part", path, (int)getpid());
+    SCOPED_FD int fd = open(partial, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, exists ? 0600 : 0666);
+    /* The new archive is open to those whom the earlier one was open to, or else to its maker alone. */
+    if (fd >= 0 && exists &&
+        (fchown(fd, earlier.st_uid, earlier.st_gid) == 0 || fchown(fd, (uid_t)-1, earlier.st_gid) == 0))
+        (void)fchmod(fd, earlier.st_mode & 0777);
+    enum alder_status status = export_to(cli, topic, fd, events, err);
     if (status == ALDER_OK && rename(partial, path) != 0)
-        status = error_system(err, errno, "cannot write %s", path);
+        status = error_system(err, errno, "cannot write %s", typed);
     if (status == ALDER_OK)
         flush_folder_of(partial);
     else
         unlink(partial);
-    free(partial);
     return status;
 }
 

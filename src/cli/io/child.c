@@ -203,8 +203,8 @@ enum alder_status child_run(struct child *child, struct slice input, struct alde
     SCOPED_FD int output_fd = -1;
     int code = start(&pid, &output_fd, child, input);
     buffer_clear(&child->variables);
-    return code == 0 ? supervise(child, pid, output_fd, err)
-                     : error_system(err, code, "cannot run '%s'", child->command);
+    /* `reply` sends this message to a peer, so it must not quote the command, which may hold a secret. */
+    return code == 0 ? supervise(child, pid, output_fd, err) : error_system(err, code, "cannot run the command");
 }
 
 void child_reason(const struct child *child, char out[ALDER_ERROR_SIZE])

@@ -69,6 +69,10 @@ enum alder_status stop_install(struct alder_error *err)
     struct sigaction inherited;
     if (sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN) /* Respects nohup. */
         sigaction(SIGHUP, &action, NULL);
+    /* The parent's mask is inherited, and with SIGALRM in it no time-out would ever come. */
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
     /* Failed writes are reported where they happen. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);

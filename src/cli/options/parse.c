@@ -13,6 +13,7 @@ enum { NAME_SIZE = 64 };
 struct typed_option {
     char name[NAME_SIZE];
     const char *value;
+    const char *doubtful; /* The whole word, if it reads as -xVALUE and could as well be a text, such as "-done". */
 };
 
 struct scan {
@@ -145,12 +146,15 @@ static enum alder_status scan_option(const struct cli *cli, struct scan *scan, c
     struct typed_option *typed = ARRAY_PUSH(&scan->options);
     if (!typed)
         return error_no_memory(err);
-    split_option(cli, typed, argv[*at]);
+    const char *word = argv[*at];
+    split_option(cli, typed, word);
+    if (cli->arguments.count > 0 && typed->value == word + 2 && isalpha((unsigned char)word[2]))
+        typed->doubtful = word;
     const char *next = argv[*at + 1];
-    if (parse_option_awaiting_value(cli, argv[*at]) && next && !is_long_option(cli, next))
+    if (parse_option_awaiting_value(cli, word) && next && !is_long_option(cli, next))
         typed->value = argv[++*at];
-    scan->help |= strcmp(typed->name, "help") == 0;
-    scan->version |= strcmp(typed->name, "version") == 0;
+    scan->help |= strcmp(typed->name, "help") == 0 && !typed->value;
+    scan->version |= strcmp(typed->name, "version") == 0 && !typed->value;
     return ALDER_OK;
 }
 
@@ -196,6 +200,11 @@ static enum alder_status apply_option(struct cli *cli, const struct typed_option
     const struct option *option = command_option(cli->command, typed->name);
     if (!option)
         return unknown_option(cli, typed->name, err);
+    const char *arguments = cli->command->arguments;
+    if (typed->doubtful && arguments && strstr(arguments, "[TEXT]") && !cli_argument(cli, 1))
+        return error_set(err, ALDER_INVALID,
+                         "'%.60s' reads as --%s; write that out or, if it is the TEXT, put -- before it",
+                         typed->doubtful, option->name);
     if (option->kind == OPTION_FLAG && typed->value)
         return error_set(err, ALDER_INVALID, "--%s takes no value", option->name);
     if (option->kind != OPTION_FLAG && !typed->value)

@@ -161,10 +161,20 @@ enum alder_status value_size(uint64_t *bytes, const char *text, struct alder_err
     return accept(bytes, value, text, err);
 }
 
+/* The unit "m" is minutes, but in "3M" and "1y6m" it is likelier to be meant as months. */
+static bool could_mean_months(const char *text)
+{
+    const char *first = text + strspn(text, "0123456789.,_ "), *m = strpbrk(text, "mM");
+    return m && count_letters(m) == 1 &&
+           (*first == 'M' || (tolower((unsigned char)*first) == 'y' && !strpbrk(text, "hH")));
+}
+
 /* One quantity or several, as in "1h 30m". Only a lone one may leave its unit out. */
 static bool scan_duration(uint64_t *ms, const char **at, uint64_t bare_unit_ms)
 {
     const char *start = *at;
+    if (could_mean_months(start))
+        return false;
     if (scan_quantity(ms, at, time_units, bare_unit_ms) && !**at)
         return true;
     *at = start;

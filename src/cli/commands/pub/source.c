@@ -86,32 +86,33 @@ static enum alder_status make_subject(struct pub_source *source, struct alder_me
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "--template cannot use the payload");
 }
 
-/* Blank lines are no JSON, and what `sub --json` prints between events is no event. */
-static bool is_passed_over(const struct pub_source *source, struct slice record)
+/* What `sub --json` prints between events. */
+static bool is_notice(struct slice object)
 {
-    static const char *const notices[] = {"{\"withdrawn\":\"b", "{\"fork\":\"b", "{\"gap\":\""};
-    if (source->input.whole || !(source->is_jsonl || source->template.strategy))
-        return false;
-    record = skip_padding(record);
-    for (size_t i = 0; source->is_jsonl && i < sizeof notices / sizeof notices[0]; i++)
-        if (slice_starts_with(record, slice_from_text(notices[i])))
-            return true;
-    return record.len == 0;
+    bool has_kind = json_member(object, "withdrawn").len > 0 || json_member(object, "fork").len > 0 ||
+                    json_member(object, "gap").len > 0;
+    return has_kind && json_member(object, "topic").len > 0 && json_member(object, "text").len == 0 &&
+           json_member(object, "base64").len == 0;
 }
 
+/* ALDER_END for a line that is passed over: a notice, or a blank one where JSON is wanted. */
 static enum alder_status make_message(struct pub_source *source, struct slice record, struct alder_error *err)
 {
     struct alder_message *message = &source->current.message;
     *message = source->defaults;
     message->payload = (struct alder_bytes){record.data, record.len};
-    source->messages++;
+    if (!source->input.whole && (source->is_jsonl || source->template.strategy) && skip_padding(record).len == 0)
+        return ALDER_END;
     if (source->is_jsonl) {
         if (slice_starts_with(skip_padding(record), slice_from_text("[")))
             return error_set(err, ALDER_INVALID,
                              "--jsonl takes one object a line, not an array; jq -c '.[]' converts one");
         TRY(load_json(&source->line, record, err));
-        TRY(json_message_read(&source->current, &source->line, &source->defaults, err));
+        enum alder_status status = json_message_read(&source->current, &source->line, &source->defaults, err);
+        if (status != ALDER_OK)
+            return is_notice(source->line.root) ? ALDER_END : status;
     }
+    source->messages++;
     /* One --id for many events would make all but the first a retry. */
     if (!source->input.whole && message->id && message->id == source->defaults.id) {
         char *id;
@@ -132,16 +133,17 @@ static void release_current(struct pub_source *source)
 enum alder_status pub_source_next(struct pub_source *source, const struct alder_message **out, struct alder_error *err)
 {
     release_current(source);
-    struct slice record;
     enum alder_status status;
-    do
+    uint64_t line;
+    do {
+        struct slice record;
+        line = source->input.records + 1;
         status = input_take(&source->input, &record, err);
-    while (status == ALDER_OK && is_passed_over(source, record));
-    if (status == ALDER_BUSY || status == ALDER_END)
-        return status;
-    uint64_t line = source->input.records + (status != ALDER_OK);
-    if (status == ALDER_OK)
-        status = make_message(source, record, err);
+        if (status == ALDER_BUSY || status == ALDER_END)
+            return status;
+        if (status == ALDER_OK)
+            status = make_message(source, record, err);
+    } while (status == ALDER_END);
     if (status != ALDER_OK)
         return source->input.whole ? status : error_wrap(err, status, "line %" PRIu64, line);
     *out = &source->current.message;
