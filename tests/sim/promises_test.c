@@ -20,7 +20,7 @@ static int play_cleanly(void **state)
     assert_ok(run_open(&run, &plan, &outcome, &err));
     assert_ok(run_play(&run, NULL, &err));
     assert_null(sim_first_broken(&outcome));
-    *state = run.topics[0].members.items[0];
+    *state = run.cast.topics[0].members.items[0];
     return 0;
 }
 
@@ -49,15 +49,15 @@ static void plant(const struct member *member, struct slice payload)
     assert_ok(history_publish(replica_history(replica), cluster_identity(node), &publication, 1, 0,
                               cluster_moment(node), &taken, &err));
     replica_history_written(replica, cluster_moment(node));
-    assert_ok(cluster_run(run.cluster, 1000, &err));
+    assert_ok(cluster_run(run.stage.cluster, 1000, &err));
 }
 
 static void an_altered_payload_is_noticed(void **state)
 {
     (void)state;
-    struct slice payload = workload_payload(&run, 0);
-    run.scratch.data[payload.len - 1] ^= 1;
-    plant(run.events[0].author->memberships.items[0], payload);
+    struct slice payload = workload_payload(&run.workload, 0);
+    run.workload.scratch.data[payload.len - 1] ^= 1;
+    plant(run.workload.events[0].author->memberships.items[0], payload);
     assert_broken(SIM_VERIFIED, "nobody published");
 }
 
@@ -65,8 +65,7 @@ static void an_acknowledgement_of_what_is_not_on_disk_is_noticed(void **state)
 {
     const struct member *member = *state;
     struct cid absent = cid_of(slice_from_text("absent"));
-    workload_result(member->actor->node, &member->topic->id,
-                    &(struct replica_result){.kind = REPLICA_PUBLISHED, .cid = &absent});
+    workload_result(&run.workload, member->actor, &(struct replica_result){.kind = REPLICA_PUBLISHED, .cid = &absent});
     assert_broken(SIM_DURABLE, "not on its disk");
 }
 
@@ -74,7 +73,7 @@ static void a_second_delivery_is_noticed(void **state)
 {
     struct member *member = *state;
     member->cursor = (struct live_position){0};
-    promises_read(member, 0);
+    promises_read(&run.promises, member->index);
     assert_broken(SIM_ONCE, "twice");
 }
 
@@ -89,7 +88,7 @@ static void a_delivery_before_its_parent_is_noticed(void **state)
     replay_close(replay);
     member->cursor = first.cursor;
     memset(member->holds, 0, member->topic->events * sizeof *member->holds);
-    promises_read(member, 0);
+    promises_read(&run.promises, member->index);
     assert_broken(SIM_ONCE, "before its parent");
 }
 
@@ -98,7 +97,7 @@ static void a_replay_that_differs_is_noticed(void **state)
     struct member *member = *state;
     member->read_due = true; /* Its subscriber does not look. */
     plant(member, slice_from_text("only here"));
-    promises_check_end(&run);
+    promises_check_end(&run.promises);
     assert_broken(SIM_SAME_REPLAY, "differently");
 }
 

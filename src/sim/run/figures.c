@@ -1,14 +1,13 @@
-/* Turns what a run counted into its outcome. */
+#include "sim/run/figures.h"
+
 #include <stdlib.h>
 
-#include "sim/run/run.h"
-
-struct tally figures_total(const struct run *run, bool measured)
+struct tally figures_total(const struct figures *figures, bool measured)
 {
     struct tally total = {0};
-    for (size_t i = 0; i < run->actors.count; i++) {
-        struct tally all = actor_tally(run->actors.items[i]);
-        struct tally less = measured ? run->actors.items[i]->before_measuring : (struct tally){0};
+    for (size_t i = 0; i < figures->cast->actors.count; i++) {
+        struct tally all = actor_tally(figures->cast->actors.items[i]);
+        struct tally less = measured ? figures->cast->actors.items[i]->before_measuring : (struct tally){0};
         total.traffic.messages += all.traffic.messages - less.traffic.messages;
         total.traffic.bytes += all.traffic.bytes - less.traffic.bytes;
         total.traffic.packet_bytes += all.traffic.packet_bytes - less.traffic.packet_bytes;
@@ -19,15 +18,33 @@ struct tally figures_total(const struct run *run, bool measured)
     return total;
 }
 
+void figures_start(struct figures *figures)
+{
+    figures->measuring_from_us = cluster_now_us(figures->stage->cluster);
+    for (size_t i = 0; i < figures->cast->actors.count; i++)
+        figures->cast->actors.items[i]->before_measuring = actor_tally(figures->cast->actors.items[i]);
+}
+
+void figures_stop(struct figures *figures)
+{
+    figures->bytes_at_end = figures_total(figures, true).traffic.packet_bytes;
+    for (size_t i = 0; i < figures->cast->actors.count; i++) {
+        const struct actor *actor = figures->cast->actors.items[i];
+        uint64_t bytes = cluster_traffic(actor->node).packet_bytes - actor->before_measuring.traffic.packet_bytes;
+        figures->busiest_bytes = max_u64(figures->busiest_bytes, bytes);
+    }
+}
+
 /* At the end, events that left with every node that held them are owed to nobody. */
-static struct sim_sample count_deliveries(const struct run *run, bool at_end)
+static struct sim_sample count_deliveries(const struct figures *figures, bool at_end)
 {
     struct sim_sample sample = {0};
-    for (const struct run_topic *topic = run->topics; topic < run->topics + run->plan->topics; topic++) {
+    for (const struct run_topic *topic = figures->cast->topics;
+         topic < figures->cast->topics + figures->stage->plan->topics; topic++) {
         size_t events = at_end ? promises_surviving(topic) : topic->events_seen;
-        for (size_t number = 0; at_end && number < run->event_count; number++)
-            events += run->events[number].topic == topic && !run->events[number].seen &&
-                      workload_awaits(&run->events[number]);
+        for (size_t number = 0; at_end && number < figures->workload->event_count; number++)
+            events += figures->workload->events[number].topic == topic && !figures->workload->events[number].seen &&
+                      workload_awaits(&figures->workload->events[number]);
         for (size_t i = 0; i < topic->members.count; i++) {
             if (actor_is_honest(topic->members.items[i]->actor)) {
                 sample.owed += events;
@@ -38,23 +55,23 @@ static struct sim_sample count_deliveries(const struct run *run, bool at_end)
     return sample;
 }
 
-void figures_sample(struct run *run)
+void figures_sample(struct figures *figures)
 {
-    struct sim_sample *sample = ARRAY_PUSH(&run->outcome->samples);
-    if (!run_has(run, sample))
+    struct sim_sample *sample = ARRAY_PUSH(&figures->stage->outcome->samples);
+    if (!stage_has(figures->stage, sample))
         return;
-    *sample = count_deliveries(run, false);
-    sample->at_ms = (cluster_now_us(run->cluster) - run->measuring_from_us) / 1000;
-    for (size_t i = 0; i < run->actors.count; i++)
-        sample->bytes += cluster_traffic(run->actors.items[i]->node).packet_bytes -
-                         run->actors.items[i]->before_measuring.traffic.packet_bytes;
+    *sample = count_deliveries(figures, false);
+    sample->at_ms = (cluster_now_us(figures->stage->cluster) - figures->measuring_from_us) / 1000;
+    for (size_t i = 0; i < figures->cast->actors.count; i++)
+        sample->bytes += cluster_traffic(figures->cast->actors.items[i]->node).packet_bytes -
+                         figures->cast->actors.items[i]->before_measuring.traffic.packet_bytes;
 }
 
-static void add(struct run *run, const char *group, const char *key, const char *label, enum sim_unit unit,
+static void add(struct figures *figures, const char *group, const char *key, const char *label, enum sim_unit unit,
                 double value)
 {
-    struct sim_figure *figure = ARRAY_PUSH(&run->outcome->figures);
-    if (run_has(run, figure))
+    struct sim_figure *figure = ARRAY_PUSH(&figures->stage->outcome->figures);
+    if (stage_has(figures->stage, figure))
         *figure = (struct sim_figure){group, key, label, unit, value};
 }
 
@@ -63,26 +80,26 @@ static double ratio(uint64_t part, uint64_t whole)
     return (double)part / (double)whole;
 }
 
-static void add_delivery(struct run *run)
+static void add_delivery(struct figures *figures)
 {
     const char *group = "Delivery";
-    struct sim_sample end = count_deliveries(run, true);
+    struct sim_sample end = count_deliveries(figures, true);
     if (end.owed == 0)
         return;
     size_t seen = 0, surviving = 0;
-    for (size_t i = 0; i < run->plan->topics; i++) {
-        seen += run->topics[i].events_seen;
-        surviving += promises_surviving(&run->topics[i]);
+    for (size_t i = 0; i < figures->stage->plan->topics; i++) {
+        seen += figures->cast->topics[i].events_seen;
+        surviving += promises_surviving(&figures->cast->topics[i]);
     }
-    add(run, group, "coverage_percent", "coverage", SIM_PERCENT, 100 * ratio(end.held, end.owed));
-    add(run, group, "events_published", "events published, with the warm-up", SIM_COUNT, (double)seen);
-    add(run, group, "events_lost", "left with every honest holder", SIM_COUNT, (double)(seen - surviving));
-    add(run, group, "deliveries", "deliveries to members that stayed", SIM_COUNT, (double)end.held);
-    struct tally tally = figures_total(run, true);
+    add(figures, group, "coverage_percent", "coverage", SIM_PERCENT, 100 * ratio(end.held, end.owed));
+    add(figures, group, "events_published", "events published, with the warm-up", SIM_COUNT, (double)seen);
+    add(figures, group, "events_lost", "left with every honest holder", SIM_COUNT, (double)(seen - surviving));
+    add(figures, group, "deliveries", "deliveries to members that stayed", SIM_COUNT, (double)end.held);
+    struct tally tally = figures_total(figures, true);
     if (tally.seals_admitted > 0)
-        add(run, group, "copies", "copies received of each seal", SIM_RATIO,
+        add(figures, group, "copies", "copies received of each seal", SIM_RATIO,
             ratio(tally.seals_received, tally.seals_admitted));
-    add(run, group, "settling_ms", "time to settle at the end", SIM_MS, (double)run->settling_us / 1000);
+    add(figures, group, "settling_ms", "time to settle at the end", SIM_MS, (double)figures->settling_us / 1000);
 }
 
 static int ascending(const void *a, const void *b)
@@ -95,34 +112,34 @@ static uint32_t percentile(const uint32_t *sorted, uint64_t count, unsigned perc
     return sorted[(count * percent - 1) / 100];
 }
 
-static void add_latency(struct run *run)
+static void add_latency(struct figures *figures)
 {
     const char *group = "Latency";
-    uint32_t *latencies = run->outcome->latencies_ms.items;
-    uint64_t count = run->outcome->latencies_ms.count;
+    uint32_t *latencies = figures->stage->outcome->latencies_ms.items;
+    uint64_t count = figures->stage->outcome->latencies_ms.count;
     if (count == 0)
         return;
     qsort(latencies, (size_t)count, sizeof *latencies, ascending);
-    add(run, group, "latency_p50_ms", "median", SIM_MS, percentile(latencies, count, 50));
-    add(run, group, "latency_p90_ms", "90% within", SIM_MS, percentile(latencies, count, 90));
-    add(run, group, "latency_p99_ms", "99% within", SIM_MS, percentile(latencies, count, 99));
-    add(run, group, "latency_max_ms", "slowest", SIM_MS, percentile(latencies, count, 100));
+    add(figures, group, "latency_p50_ms", "median", SIM_MS, percentile(latencies, count, 50));
+    add(figures, group, "latency_p90_ms", "90% within", SIM_MS, percentile(latencies, count, 90));
+    add(figures, group, "latency_p99_ms", "99% within", SIM_MS, percentile(latencies, count, 99));
+    add(figures, group, "latency_max_ms", "slowest", SIM_MS, percentile(latencies, count, 100));
 }
 
-static void add_traffic(struct run *run)
+static void add_traffic(struct figures *figures)
 {
     const char *group = "Traffic";
-    struct tally all = figures_total(run, false), measured = figures_total(run, true);
-    double seconds = (double)run->plan->duration_ms / 1000;
-    add(run, group, "messages", "messages, from the first start", SIM_COUNT, (double)all.traffic.messages);
-    add(run, group, "bytes", "bytes that TCP carried", SIM_BYTES, (double)all.traffic.bytes);
-    add(run, group, "packet_bytes", "with TCP/IP headers", SIM_BYTES, (double)all.traffic.packet_bytes);
-    add(run, group, "sync_bytes", "spent on finding differences", SIM_BYTES, (double)measured.sync_bytes);
-    add(run, group, "settling_bytes", "sent while settling", SIM_BYTES, (double)run->settling_bytes);
-    add(run, "Load", "mean_bytes_per_s", "sent by the mean node", SIM_BYTES_A_SECOND,
-        ratio(run->bytes_at_end, run->plan->nodes) / seconds);
-    add(run, "Load", "max_bytes_per_s", "sent by the busiest node", SIM_BYTES_A_SECOND,
-        (double)run->busiest_bytes / seconds);
+    struct tally all = figures_total(figures, false), measured = figures_total(figures, true);
+    double seconds = (double)figures->stage->plan->duration_ms / 1000;
+    add(figures, group, "messages", "messages, from the first start", SIM_COUNT, (double)all.traffic.messages);
+    add(figures, group, "bytes", "bytes that TCP carried", SIM_BYTES, (double)all.traffic.bytes);
+    add(figures, group, "packet_bytes", "with TCP/IP headers", SIM_BYTES, (double)all.traffic.packet_bytes);
+    add(figures, group, "sync_bytes", "spent on finding differences", SIM_BYTES, (double)measured.sync_bytes);
+    add(figures, group, "settling_bytes", "sent while settling", SIM_BYTES, (double)figures->settling_bytes);
+    add(figures, "Load", "mean_bytes_per_s", "sent by the mean node", SIM_BYTES_A_SECOND,
+        ratio(figures->bytes_at_end, figures->stage->plan->nodes) / seconds);
+    add(figures, "Load", "max_bytes_per_s", "sent by the busiest node", SIM_BYTES_A_SECOND,
+        (double)figures->busiest_bytes / seconds);
 }
 
 static int descending(const void *a, const void *b)
@@ -130,45 +147,44 @@ static int descending(const void *a, const void *b)
     return (*(const uint64_t *)a < *(const uint64_t *)b) - (*(const uint64_t *)a > *(const uint64_t *)b);
 }
 
-static void add_load(struct run *run)
+static void add_load(struct figures *figures)
 {
-    struct sim_outcome *outcome = run->outcome;
+    struct sim_outcome *outcome = figures->stage->outcome;
     uint64_t messages = 0, links_max = 0;
-    for (size_t i = 0; i < run->actors.count; i++) {
-        const struct actor *actor = run->actors.items[i];
+    for (size_t i = 0; i < figures->cast->actors.count; i++) {
+        const struct actor *actor = figures->cast->actors.items[i];
         uint64_t *load = ARRAY_PUSH(&outcome->loads);
-        if (!run_has(run, load))
+        if (!stage_has(figures->stage, load))
             return;
         messages += *load = cluster_traffic(actor->node).messages;
-        uint64_t links = cluster_links_max(actor->node);
-        links_max = links > links_max ? links : links_max;
+        links_max = max_u64(links_max, cluster_links_max(actor->node));
     }
     qsort(outcome->loads.items, outcome->loads.count, sizeof *outcome->loads.items, descending);
     if (messages > 0)
-        add(run, "Load", "busiest_ratio", "busiest node's messages over the mean", SIM_RATIO,
+        add(figures, "Load", "busiest_ratio", "busiest node's messages over the mean", SIM_RATIO,
             ratio(outcome->loads.items[0] * outcome->loads.count, messages));
-    add(run, "Load", "links_max", "most links and dials on one node at once", SIM_COUNT, (double)links_max);
+    add(figures, "Load", "links_max", "most links and dials on one node at once", SIM_COUNT, (double)links_max);
 }
 
-static void add_lookups(struct run *run)
+static void add_lookups(struct figures *figures)
 {
-    if (run->probes.ended == 0)
+    if (figures->probes->ended == 0)
         return;
-    add(run, "Look-ups", "lookups", "look-ups", SIM_COUNT, (double)run->probes.ended);
-    add(run, "Look-ups", "lookup_success_percent", "found the member", SIM_PERCENT,
-        100 * ratio(run->probes.succeeded, run->probes.ended));
-    if (run->probes.searches > 0)
-        add(run, "Look-ups", "lookup_rounds", "mean rounds", SIM_RATIO,
-            ratio(run->probes.rounds, run->probes.searches));
+    add(figures, "Look-ups", "lookups", "look-ups", SIM_COUNT, (double)figures->probes->ended);
+    add(figures, "Look-ups", "lookup_success_percent", "found the member", SIM_PERCENT,
+        100 * ratio(figures->probes->succeeded, figures->probes->ended));
+    if (figures->probes->searches > 0)
+        add(figures, "Look-ups", "lookup_rounds", "mean rounds", SIM_RATIO,
+            ratio(figures->probes->rounds, figures->probes->searches));
 }
 
 /* Walks the first topic's eager links breadth first from its owner, as a push from there would. */
-static void trace_tree(struct run *run, struct cluster_node **reached, bool *seen)
+static void trace_tree(struct figures *figures, struct cluster_node **reached, bool *seen)
 {
-    struct sim_outcome *outcome = run->outcome;
-    if (!run_has(run, ARRAY_PUSH(&outcome->tree)))
+    struct sim_outcome *outcome = figures->stage->outcome;
+    if (!stage_has(figures->stage, ARRAY_PUSH(&outcome->tree)))
         return;
-    reached[0] = run->topics[0].owner->node;
+    reached[0] = figures->cast->topics[0].owner->node;
     seen[cluster_index(reached[0])] = true;
     for (size_t at = 0; at < outcome->tree.count; at++) {
         enum cluster_conduct conduct = cluster_traits(reached[at])->conduct;
@@ -176,15 +192,15 @@ static void trace_tree(struct run *run, struct cluster_node **reached, bool *see
         outcome->tree.items[at].diallable = !cluster_traits(reached[at])->undiallable;
         bool forwards = conduct == CLUSTER_HONEST || conduct == CLUSTER_FLOODING;
         struct core *core = forwards ? cluster_core(reached[at]) : NULL;
-        const struct replica *replica = core == NULL ? NULL : core_replica(core, &run->topics[0].id);
+        const struct replica *replica = core == NULL ? NULL : core_replica(core, &figures->cast->topics[0].id);
         struct contact neighbour;
         bool eager;
         for (size_t i = 0; replica != NULL && replica_neighbour(replica, i, &neighbour, &eager); i++) {
-            struct cluster_node *node = cluster_node_with_id(run->cluster, &neighbour.id);
+            struct cluster_node *node = cluster_node_with_id(figures->stage->cluster, &neighbour.id);
             if (!eager || node == NULL || !cluster_is_running(node) || seen[cluster_index(node)])
                 continue;
             struct sim_branch *branch = ARRAY_PUSH(&outcome->tree);
-            if (!run_has(run, branch))
+            if (!stage_has(figures->stage, branch))
                 return;
             *branch = (struct sim_branch){.parent = (uint32_t)at, .depth = outcome->tree.items[at].depth + 1};
             reached[outcome->tree.count - 1] = node;
@@ -193,17 +209,17 @@ static void trace_tree(struct run *run, struct cluster_node **reached, bool *see
     }
 }
 
-void figures_finish(struct run *run)
+void figures_finish(struct figures *figures)
 {
-    add_delivery(run);
-    add_latency(run);
-    add_traffic(run);
-    add_load(run);
-    add_lookups(run);
-    struct cluster_node **reached = calloc(run->actors.count, sizeof(struct cluster_node *));
-    bool *seen = calloc(run->actors.count, sizeof *seen);
-    if (run_has(run, reached) && run_has(run, seen) && run->plan->topics > 0)
-        trace_tree(run, reached, seen);
+    add_delivery(figures);
+    add_latency(figures);
+    add_traffic(figures);
+    add_load(figures);
+    add_lookups(figures);
+    struct cluster_node **reached = calloc(figures->cast->actors.count, sizeof(struct cluster_node *));
+    bool *seen = calloc(figures->cast->actors.count, sizeof *seen);
+    if (stage_has(figures->stage, reached) && stage_has(figures->stage, seen) && figures->stage->plan->topics > 0)
+        trace_tree(figures, reached, seen);
     free(reached);
     free(seen);
 }

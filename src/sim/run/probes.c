@@ -1,23 +1,24 @@
-/* Look-ups, measured from end to end: one node joins a new topic, and a while later another must find it there. */
+#include "sim/run/probes.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "sim/run/run.h"
-
 enum { ANNOUNCE_US = 10000000, POLL_US = 50000, SEARCH_MAX_US = 60000000 };
 
-static struct topic_name probe_name(uint64_t number)
+struct probe {
+    struct cid topic;
+    struct actor *announcer;
+    struct actor *seeker;
+    uint64_t sought_us;
+    struct core_counters before; /* The seeker's. */
+};
+
+static bool join(struct probes *probes, struct actor *actor, struct probe *probe)
 {
     struct topic_name name;
-    snprintf(name.text, sizeof name.text, "probe-%llu", (unsigned long long)number);
-    return name;
-}
-
-static bool join(struct actor *actor, struct probe *probe)
-{
-    struct topic_name name = probe_name((uint64_t)(probe - actor->run->probes.all));
-    return run_check(actor->run, core_join(cluster_core(actor->node), NULL, &name, &probe->topic,
-                                           cluster_moment(actor->node), &actor->run->err));
+    snprintf(name.text, sizeof name.text, "probe-%td", probe - probes->all);
+    return stage_check(probes->stage, core_join(cluster_core(actor->node), NULL, &name, &probe->topic,
+                                                cluster_moment(actor->node), &probes->stage->err));
 }
 
 static bool holds_topic(struct actor *actor, const struct probe *probe)
@@ -25,72 +26,72 @@ static bool holds_topic(struct actor *actor, const struct probe *probe)
     return actor != NULL && actor_is_running(actor) && core_is_joined(cluster_core(actor->node), &probe->topic);
 }
 
-static void end_probe(struct run *run, const struct probe *probe)
+static void end_probe(struct probes *probes, const struct probe *probe)
 {
     struct actor *both[] = {probe->announcer, probe->seeker};
     for (size_t i = 0; i < 2; i++)
         if (holds_topic(both[i], probe))
-            run_check(run, core_leave(cluster_core(both[i]->node), &probe->topic, true, cluster_moment(both[i]->node),
-                                      &run->err));
-    run->probes.open--;
+            stage_check(probes->stage, core_leave(cluster_core(both[i]->node), &probe->topic, true,
+                                                  cluster_moment(both[i]->node), &probes->stage->err));
+    probes->open--;
 }
 
 /* A probe whose nodes stopped meanwhile is not counted. */
 static void watch(void *context, uint64_t number)
 {
-    struct run *run = context;
-    struct probe *probe = &run->probes.all[number];
+    struct probes *probes = context;
+    struct probe *probe = &probes->all[number];
     if (!holds_topic(probe->announcer, probe) || !holds_topic(probe->seeker, probe)) {
-        end_probe(run, probe);
+        end_probe(probes, probe);
         return;
     }
     struct core *core = cluster_core(probe->seeker->node);
     struct replica_status status =
         replica_status(core_replica(core, &probe->topic), cluster_moment(probe->seeker->node));
-    if (status.searching && cluster_now_us(run->cluster) - probe->sought_us < SEARCH_MAX_US) {
-        cluster_after(run->cluster, POLL_US, watch, run, number);
+    if (status.searching && cluster_now_us(probes->stage->cluster) - probe->sought_us < SEARCH_MAX_US) {
+        cluster_after(probes->stage->cluster, POLL_US, watch, probes, number);
         return;
     }
     struct core_counters counters = core_status(core).counters;
     if (counters.lookups > probe->before.lookups) {
-        run->probes.searches += counters.lookups - probe->before.lookups;
-        run->probes.rounds += counters.lookup_rounds - probe->before.lookup_rounds;
+        probes->searches += counters.lookups - probe->before.lookups;
+        probes->rounds += counters.lookup_rounds - probe->before.lookup_rounds;
     }
-    run->probes.ended++;
-    run->probes.succeeded += status.neighbours > 0;
-    end_probe(run, probe);
+    probes->ended++;
+    probes->succeeded += status.neighbours > 0;
+    end_probe(probes, probe);
 }
 
 static void seek(void *context, uint64_t number)
 {
-    struct run *run = context;
-    struct probe *probe = &run->probes.all[number];
+    struct probes *probes = context;
+    struct probe *probe = &probes->all[number];
     enum { DRAWS = 30 };
     for (int i = 0; i < DRAWS && (probe->seeker == NULL || probe->seeker == probe->announcer); i++)
-        probe->seeker = cast_pick(run, actor_is_running);
-    if (probe->seeker == NULL || probe->seeker == probe->announcer || !join(probe->seeker, probe)) {
-        end_probe(run, probe);
+        probe->seeker = cast_pick(probes->cast, actor_is_running);
+    if (probe->seeker == NULL || probe->seeker == probe->announcer || !join(probes, probe->seeker, probe)) {
+        end_probe(probes, probe);
         return;
     }
-    probe->sought_us = cluster_now_us(run->cluster);
+    probe->sought_us = cluster_now_us(probes->stage->cluster);
     probe->before = core_status(cluster_core(probe->seeker->node)).counters;
-    cluster_after(run->cluster, POLL_US, watch, run, number);
+    cluster_after(probes->stage->cluster, POLL_US, watch, probes, number);
 }
 
 static void announce(void *context, uint64_t number)
 {
-    struct run *run = context;
-    struct probe *probe = &run->probes.all[number];
-    probe->announcer = cast_pick(run, actor_is_reachable);
-    if (probe->announcer == NULL || !join(probe->announcer, probe))
+    struct probes *probes = context;
+    struct probe *probe = &probes->all[number];
+    probe->announcer = cast_pick(probes->cast, actor_is_reachable);
+    if (probe->announcer == NULL || !join(probes, probe->announcer, probe))
         return;
-    run->probes.open++;
-    cluster_after(run->cluster, ANNOUNCE_US + 40000 * run->plan->latency_ms, seek, run, number);
+    probes->open++;
+    cluster_after(probes->stage->cluster, ANNOUNCE_US + 40000 * probes->stage->plan->latency_ms, seek, probes, number);
 }
 
-void probes_start(struct run *run)
+void probes_start(struct probes *probes)
 {
-    run->probes.all = calloc((size_t)run->plan->lookups + 1, sizeof *run->probes.all);
-    if (run_has(run, run->probes.all))
-        run_scatter(run, run->plan->lookups, announce);
+    probes->all = calloc((size_t)probes->stage->plan->lookups + 1, sizeof *probes->all);
+    if (stage_has(probes->stage, probes->all))
+        stage_scatter(probes->stage, probes->stage->plan->lookups, announce, probes);
 }

@@ -1,9 +1,6 @@
-/* Reads what each member is given, as a subscriber would, and holds it against alder's promises. */
-#include <sodium.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include "sim/run/promises.h"
 
-#include "sim/run/run.h"
+#include <sodium.h>
 
 void promises_init(struct sim_outcome *outcome)
 {
@@ -17,18 +14,6 @@ void promises_init(struct sim_outcome *outcome)
     memcpy(outcome->verdicts, verdicts, sizeof verdicts);
 }
 
-void promise_check(struct run *run, enum sim_promise promise, bool held, const char *breach, ...)
-{
-    struct sim_verdict *verdict = &run->outcome->verdicts[promise];
-    verdict->checks++;
-    if (held || verdict->breaches++ > 0)
-        return;
-    va_list arguments;
-    va_start(arguments, breach);
-    vsnprintf(verdict->first_breach, sizeof verdict->first_breach, breach, arguments);
-    va_end(arguments);
-}
-
 const struct sim_verdict *sim_first_broken(const struct sim_outcome *outcome)
 {
     for (size_t i = 0; i < SIM_PROMISE_COUNT; i++)
@@ -37,89 +22,89 @@ const struct sim_verdict *sim_first_broken(const struct sim_outcome *outcome)
     return NULL;
 }
 
-static void note_latency(const struct member *member, const struct run_event *event)
+static void note_latency(struct promises *promises, const struct member *member, const struct run_event *event)
 {
-    struct run *run = member->actor->run;
-    if ((size_t)(event - run->events) < run->plan->warmup || member->actor == event->author ||
-        member->joined_us > event->sent_us || !actor_is_honest(member->actor))
+    if ((size_t)(event - promises->workload->events) < promises->stage->plan->warmup ||
+        member->actor == event->author || member->joined_us > event->sent_us || !actor_is_honest(member->actor))
         return;
-    uint32_t *latency_ms = ARRAY_PUSH(&run->outcome->latencies_ms);
-    if (run_has(run, latency_ms))
-        *latency_ms = (uint32_t)((cluster_now_us(run->cluster) - event->sent_us + 999) / 1000);
+    uint32_t *latency_ms = ARRAY_PUSH(&promises->stage->outcome->latencies_ms);
+    if (stage_has(promises->stage, latency_ms))
+        *latency_ms = (uint32_t)((cluster_now_us(promises->stage->cluster) - event->sent_us + 999) / 1000);
 }
 
-static void deliver(struct member *member, const struct replay_item *item)
+static void deliver(struct promises *promises, struct member *member, const struct replay_item *item)
 {
-    struct run *run = member->actor->run;
     size_t node = cluster_index(member->actor->node);
-    struct run_event *event = workload_event(run, item->event.payload);
+    struct run_event *event = workload_event(promises->workload, item->event.payload);
     bool genuine = event != NULL && event->topic == member->topic && event->author != NULL &&
                    peer_id_equal(&item->event.author, &cluster_identity(event->author->node)->id);
-    promise_check(run, SIM_VERIFIED, genuine, "node %zu delivered an event that nobody published", node);
+    stage_judge(promises->stage, SIM_VERIFIED, genuine, "node %zu delivered an event that nobody published", node);
     if (!genuine)
         return;
-    size_t number = (size_t)(event - run->events);
-    const size_t *parent = map_get(&run->numbers_by_cid, &item->event.parent);
-    bool again = member->holds[event->place], early = parent != NULL && !member->holds[run->events[*parent].place];
-    promise_check(run, SIM_ONCE, !again && !early, "node %zu delivered event %zu %s", node, number,
-                  again ? "twice" : "before its parent");
-    size_t *by_cid = map_put(&run->numbers_by_cid, &item->cid);
-    if (again || !run_has(run, by_cid))
+    size_t number = (size_t)(event - promises->workload->events);
+    const size_t *parent = map_get(&promises->numbers_by_cid, &item->event.parent);
+    bool again = member->holds[event->place],
+         early = parent != NULL && !member->holds[promises->workload->events[*parent].place];
+    stage_judge(promises->stage, SIM_ONCE, !again && !early, "node %zu delivered event %zu %s", node, number,
+                again ? "twice" : "before its parent");
+    size_t *by_cid = map_put(&promises->numbers_by_cid, &item->cid);
+    if (again || !stage_has(promises->stage, by_cid))
         return;
     *by_cid = number;
     member->holds[event->place] = true;
     member->held++;
     member->topic->events_seen += !event->seen;
     event->seen = true;
-    note_latency(member, event);
+    note_latency(promises, member, event);
 }
 
-/* Gives each event to `take`. A store that does not hold the topic yet has none. */
-static void replay_all(struct member *member, const struct replay_options *options,
-                       void (*take)(void *context, const struct replay_item *item), void *context)
+/* NULL, which reads as empty, if the member's store does not hold the topic yet. */
+static struct replay *open_replay(struct promises *promises, const struct member *member,
+                                  const struct replay_options *options)
 {
-    struct run *run = member->actor->run;
-    struct cluster_node *node = member->actor->node;
     struct replay *replay = NULL;
-    enum alder_status status = replay_open(&replay, cluster_store(node), &member->topic->id, options, &run->err);
-    if (status == ALDER_NOT_FOUND)
-        return;
-    struct replay_item item;
+    enum alder_status status =
+        replay_open(&replay, cluster_store(member->actor->node), &member->topic->id, options, &promises->stage->err);
+    return status != ALDER_NOT_FOUND && stage_check(promises->stage, status) ? replay : NULL;
+}
+
+static bool next_event(struct promises *promises, const struct member *member, struct replay *replay,
+                       struct replay_item *item)
+{
+    enum alder_status status = replay == NULL ? ALDER_END : ALDER_OK;
     while (status == ALDER_OK) {
-        status = replay_next(replay, cluster_moment(node).steady_ms, &item, &run->err);
-        if (status == ALDER_OK && item.kind == REPLAY_EVENT)
-            take(context, &item);
+        status = replay_next(replay, cluster_moment(member->actor->node).steady_ms, item, &promises->stage->err);
+        if (status == ALDER_OK && item->kind == REPLAY_EVENT)
+            return true;
     }
-    run_check(run, status == ALDER_END ? ALDER_OK : status);
+    stage_check(promises->stage, end_is_ok(status));
+    return false;
+}
+
+void promises_read(void *context, uint64_t index)
+{
+    struct promises *promises = context;
+    struct member *member = promises->cast->members.items[index];
+    member->read_due = false;
+    struct replay *replay =
+        open_replay(promises, member, &(struct replay_options){.live = true, .cursor = member->cursor});
+    for (struct replay_item item; next_event(promises, member, replay, &item);) {
+        member->cursor = item.cursor;
+        if (member->old_held < promises->stage->plan->history && workload_is_history(item.event.payload))
+            member->old_held++;
+        else
+            deliver(promises, member, &item);
+    }
     replay_close(replay);
 }
 
-static void take_live(void *context, const struct replay_item *item)
+void promises_stored(struct promises *promises, const struct actor *actor, const struct cid *topic)
 {
-    struct member *member = context;
-    member->cursor = item->cursor;
-    if (member->old_held < member->actor->run->plan->history && workload_is_history(item->event.payload))
-        member->old_held++;
-    else
-        deliver(member, item);
-}
-
-void promises_read(void *context, uint64_t unused)
-{
-    (void)unused;
-    struct member *member = context;
-    member->read_due = false;
-    replay_all(member, &(struct replay_options){.live = true, .cursor = member->cursor}, take_live, member);
-}
-
-void promises_stored(void *node, const struct cid *topic)
-{
-    const struct actor *actor = cluster_traits(node)->context;
     for (size_t i = 0; i < actor->memberships.count; i++) {
         struct member *member = actor->memberships.items[i];
         if (cid_equal(&member->topic->id, topic) && !member->read_due) {
             member->read_due = true;
-            cluster_after(actor->run->cluster, 0, promises_read, member, 0);
+            cluster_after(promises->stage->cluster, 0, promises_read, promises, member->index);
         }
     }
 }
@@ -136,21 +121,23 @@ size_t promises_surviving(const struct run_topic *topic)
     return count;
 }
 
-static bool holds_all(const struct member *member, size_t surviving)
+static bool holds_all(const struct promises *promises, const struct member *member, size_t surviving)
 {
-    return member->held == surviving && member->old_held == member->actor->run->plan->history;
+    return member->held == surviving && member->old_held == promises->stage->plan->history;
 }
 
-bool promises_settled(const struct run *run)
+bool promises_settled(const struct promises *promises)
 {
-    for (size_t number = 0; number < run->event_count; number++)
-        if (workload_awaits(&run->events[number]))
+    for (size_t number = 0; number < promises->workload->event_count; number++)
+        if (workload_awaits(&promises->workload->events[number]))
             return false;
-    for (const struct run_topic *topic = run->topics; topic < run->topics + run->plan->topics; topic++) {
+    for (const struct run_topic *topic = promises->cast->topics;
+         topic < promises->cast->topics + promises->stage->plan->topics; topic++) {
         size_t surviving = promises_surviving(topic);
         for (size_t i = 0; i < topic->members.count; i++) {
             const struct member *member = topic->members.items[i];
-            if (actor_is_honest(member->actor) && (!holds_all(member, surviving) || !actor_is_running(member->actor)))
+            if (actor_is_honest(member->actor) &&
+                (!holds_all(promises, member, surviving) || !actor_is_running(member->actor)))
                 return false;
         }
     }
@@ -158,23 +145,21 @@ bool promises_settled(const struct run *run)
 }
 
 /* Each step hashes the hash so far with the next CID, so the result depends on the order. */
-static void take_into_hash(void *context, const struct replay_item *item)
+static uint64_t replay_hash(struct promises *promises, const struct member *member)
 {
     static const uint8_t key[crypto_shorthash_KEYBYTES];
-    uint8_t both[crypto_shorthash_BYTES + CID_SIZE];
-    memcpy(both, context, crypto_shorthash_BYTES);
-    memcpy(both + crypto_shorthash_BYTES, item->cid.bytes, CID_SIZE);
-    crypto_shorthash(context, both, sizeof both, key);
-}
-
-static uint64_t replay_hash(struct member *member)
-{
-    uint8_t hash[crypto_shorthash_BYTES] = {0};
-    replay_all(member, &(struct replay_options){0}, take_into_hash, hash);
+    uint8_t both[crypto_shorthash_BYTES + CID_SIZE] = {0}, hash[crypto_shorthash_BYTES] = {0};
+    struct replay *replay = open_replay(promises, member, &(struct replay_options){0});
+    for (struct replay_item item; next_event(promises, member, replay, &item);) {
+        memcpy(both, hash, sizeof hash);
+        memcpy(both + sizeof hash, item.cid.bytes, CID_SIZE);
+        crypto_shorthash(hash, both, sizeof both, key);
+    }
+    replay_close(replay);
     return bytes_get_uint(hash, sizeof hash);
 }
 
-static void check_topic(struct run *run, const struct run_topic *topic)
+static void check_topic(struct promises *promises, const struct run_topic *topic)
 {
     size_t surviving = promises_surviving(topic);
     const struct member *model = NULL;
@@ -184,30 +169,30 @@ static void check_topic(struct run *run, const struct run_topic *topic)
         size_t node = cluster_index(member->actor->node);
         if (!actor_is_honest(member->actor))
             continue;
-        promise_check(run, SIM_COMPLETE, holds_all(member, surviving), "node %zu holds %zu of the %zu events of %s",
-                      node, (size_t)member->old_held + member->held, (size_t)run->plan->history + surviving,
-                      topic->name.text);
-        if (!holds_all(member, surviving))
+        stage_judge(promises->stage, SIM_COMPLETE, holds_all(promises, member, surviving),
+                    "node %zu holds %zu of the %zu events of %s", node, (size_t)member->old_held + member->held,
+                    (size_t)promises->stage->plan->history + surviving, topic->name.text);
+        if (!holds_all(promises, member, surviving))
             continue;
-        uint64_t hash = replay_hash(member);
+        uint64_t hash = replay_hash(promises, member);
         if (model == NULL) {
             model = member;
             model_hash = hash;
         } else {
-            promise_check(run, SIM_SAME_REPLAY, hash == model_hash, "nodes %zu and %zu replay %s differently",
-                          cluster_index(model->actor->node), node, topic->name.text);
+            stage_judge(promises->stage, SIM_SAME_REPLAY, hash == model_hash, "nodes %zu and %zu replay %s differently",
+                        cluster_index(model->actor->node), node, topic->name.text);
         }
     }
 }
 
-void promises_check_end(struct run *run)
+void promises_check_end(struct promises *promises)
 {
-    for (size_t number = 0; number < run->event_count; number++) {
-        const struct run_event *event = &run->events[number];
+    for (size_t number = 0; number < promises->workload->event_count; number++) {
+        const struct run_event *event = &promises->workload->events[number];
         bool owed = workload_awaits(event) || (event->state == EVENT_ACKNOWLEDGED && !event->seen);
-        promise_check(run, SIM_COMPLETE, !owed, "event %zu of %s was never %s", number, event->topic->name.text,
-                      event->state == EVENT_ACKNOWLEDGED ? "delivered" : "published");
+        stage_judge(promises->stage, SIM_COMPLETE, !owed, "event %zu of %s was never %s", number,
+                    event->topic->name.text, event->state == EVENT_ACKNOWLEDGED ? "delivered" : "published");
     }
-    for (size_t i = 0; i < run->plan->topics; i++)
-        check_topic(run, &run->topics[i]);
+    for (size_t i = 0; i < promises->stage->plan->topics; i++)
+        check_topic(promises, &promises->cast->topics[i]);
 }

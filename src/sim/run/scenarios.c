@@ -151,3 +151,49 @@ enum alder_status sim_scenario(struct sim_plan *out, const char *name, uint64_t 
     }
     return error_set(err, ALDER_INVALID, "no scenario is called \"%.40s\"; there are %s", name, names);
 }
+
+enum alder_status sim_check_plan(const struct sim_plan *plan, struct alder_error *err)
+{
+    const uint64_t day_ms = UINT64_C(86400000);
+    const struct {
+        const char *what;
+        uint64_t value, min, max;
+    } bounds[] = {
+        {"nodes", plan->nodes, plan->lookups > 0 ? 2 : 1, 100000},
+        {"topics", plan->topics, plan->events > 0 || plan->warmup > 0, 100000},
+        {"members", plan->members, 0, plan->nodes},
+        {"events", plan->events, 0, 10000000},
+        {"warmup", plan->warmup, 0, 100000},
+        {"history", plan->history, 0, 10000000},
+        {"lookups", plan->lookups, 0, 1000000},
+        {"size, in bytes,", plan->size_bytes, 4, 8 << 20},
+        {"duration, in ms,", plan->duration_ms, 1, 30 * day_ms},
+        {"patience, in ms,", plan->patience_ms, 0, 30 * day_ms},
+        {"latency, in ms,", plan->latency_ms, 0, 60000},
+        {"jitter, in ms,", plan->jitter_ms, 0, 60000},
+        {"commit-time, in ms,", plan->commit_ms, 0, 60000},
+        {"skew, in ms,", plan->skew_ms, 0, 36600 * day_ms},
+        {"undiallable", plan->undiallable, 0, 100},
+        {"silent", plan->silent, 0, 100},
+        {"withholding", plan->withholding, 0, 100},
+        {"flooding", plan->flooding, 0, 100},
+        {"the sum of silent, withholding and flooding", plan->silent + plan->withholding + plan->flooding, 0, 100},
+        {"vanish", plan->vanish, 0, 100},
+        {"churn", plan->churn, 0, 1000},
+        {"crashes", plan->crashes, 0, 1000},
+        {"broken-links", plan->broken_links, 0, 1000},
+        {"splits", plan->splits, 0, plan->duration_ms},
+        {"clones", plan->clones, 0, 10000},
+    };
+    for (size_t i = 0; i < sizeof bounds / sizeof *bounds; i++)
+        if (bounds[i].value < bounds[i].min || bounds[i].value > bounds[i].max)
+            return error_set(err, ALDER_INVALID, "%s is %llu, and must be from %llu to %llu", bounds[i].what,
+                             (unsigned long long)bounds[i].value, (unsigned long long)bounds[i].min,
+                             (unsigned long long)bounds[i].max);
+    if (plan->workload == SIM_PULSARCAST && (plan->members > 0 || plan->publishers > 0))
+        return error_set(err, ALDER_INVALID,
+                         "members and publishers must be 0: in the pulsarcast workload, any node posts and so joins");
+    if (plan->history > 0 && plan->members > 0)
+        return error_set(err, ALDER_INVALID, "members must be 0: with a history, every node starts as a member");
+    return ALDER_OK;
+}

@@ -1,4 +1,4 @@
-#include "sim/run/run.h"
+#include "sim/run/workload.h"
 
 #include "topic/history/write/publish.h"
 
@@ -12,51 +12,53 @@ static const uint64_t pulsarcast_counts[] = {10559, 3195, 2095, 1270, 103, 93, 7
 enum { PULSARCAST_TOPICS = sizeof pulsarcast_counts / sizeof *pulsarcast_counts };
 
 /* Deals the events out in Pulsarcast's proportions, then shuffles them. */
-static void deal_unequally(struct run *run)
+static void deal_unequally(struct workload *workload)
 {
-    size_t topics = run->plan->topics < PULSARCAST_TOPICS ? (size_t)run->plan->topics : PULSARCAST_TOPICS;
+    size_t topics =
+        workload->stage->plan->topics < PULSARCAST_TOPICS ? (size_t)workload->stage->plan->topics : PULSARCAST_TOPICS;
     uint64_t total = 0, so_far = 0;
     for (size_t i = 0; i < topics; i++)
         total += pulsarcast_counts[i];
     for (size_t i = 0, number = 0; i < topics; i++) {
         so_far += pulsarcast_counts[i];
-        for (; number < run->event_count * so_far / total; number++) {
-            struct run_event *swapped = &run->events[random_below(run->random, number + 1)];
-            run->events[number].topic = swapped->topic;
-            swapped->topic = &run->topics[i];
+        for (; number < workload->event_count * so_far / total; number++) {
+            struct run_event *swapped = &workload->events[random_below(workload->stage->random, number + 1)];
+            workload->events[number].topic = swapped->topic;
+            swapped->topic = &workload->cast->topics[i];
         }
     }
 }
 
-void workload_plan(struct run *run)
+void workload_plan(struct workload *workload)
 {
-    if (run->plan->workload == SIM_PULSARCAST)
-        deal_unequally(run);
-    for (struct run_event *event = run->events; event < run->events + run->event_count; event++) {
+    if (workload->stage->plan->workload == SIM_PULSARCAST)
+        deal_unequally(workload);
+    for (struct run_event *event = workload->events; event < workload->events + workload->event_count; event++) {
         if (event->topic == NULL)
-            event->topic = &run->topics[random_below(run->random, run->plan->topics)];
+            event->topic =
+                &workload->cast->topics[random_below(workload->stage->random, workload->stage->plan->topics)];
         event->place = event->topic->events++;
     }
 }
 
-struct slice workload_payload(struct run *run, size_t number)
+struct slice workload_payload(struct workload *workload, size_t number)
 {
-    size_t size = (size_t)run->plan->size_bytes;
-    buffer_clear(&run->scratch);
-    uint8_t *bytes = buffer_extend(&run->scratch, size);
-    if (!run_has(run, bytes))
+    size_t size = (size_t)workload->stage->plan->size_bytes;
+    buffer_clear(&workload->scratch);
+    uint8_t *bytes = buffer_extend(&workload->scratch, size);
+    if (!stage_has(workload->stage, bytes))
         return (struct slice){0};
     memset(bytes, (uint8_t)number, size);
     bytes_put_uint(bytes, NUMBER_SIZE, number);
-    return buffer_view(&run->scratch);
+    return buffer_view(&workload->scratch);
 }
 
-struct run_event *workload_event(struct run *run, struct slice payload)
+struct run_event *workload_event(struct workload *workload, struct slice payload)
 {
     uint64_t number = payload.len < NUMBER_SIZE ? UINT64_MAX : bytes_get_uint(payload.data, NUMBER_SIZE);
-    if (number >= run->event_count || !slice_equal(payload, workload_payload(run, (size_t)number)))
+    if (number >= workload->event_count || !slice_equal(payload, workload_payload(workload, (size_t)number)))
         return NULL;
-    return &run->events[number];
+    return &workload->events[number];
 }
 
 static bool can_publish(const struct actor *actor)
@@ -65,12 +67,13 @@ static bool can_publish(const struct actor *actor)
 }
 
 /* One of the topic's longest-standing honest members, or NULL if none is running. */
-static struct actor *choose_author(struct run *run, const struct run_topic *topic)
+static struct actor *choose_author(struct workload *workload, const struct run_topic *topic)
 {
     struct actor *chosen = NULL;
-    uint64_t candidates = 0, wanted = run->plan->publishers == 0 ? UINT64_MAX : run->plan->publishers;
-    for (size_t i = 0; i < topic->members.count && candidates < wanted; i++)
-        if (can_publish(topic->members.items[i]->actor) && random_below(run->random, ++candidates) == 0)
+    uint64_t fitting = 0,
+             wanted = workload->stage->plan->publishers == 0 ? UINT64_MAX : workload->stage->plan->publishers;
+    for (size_t i = 0; i < topic->members.count && fitting < wanted; i++)
+        if (can_publish(topic->members.items[i]->actor) && random_below(workload->stage->random, ++fitting) == 0)
             chosen = topic->members.items[i]->actor;
     return chosen;
 }
@@ -78,72 +81,69 @@ static struct actor *choose_author(struct run *run, const struct run_topic *topi
 static void publish(void *context, uint64_t number);
 
 /* An application tries again when it is told to wait, or that the topic's rules have not arrived. */
-static void refused(struct run *run, size_t number, const struct alder_error *cause)
+static void refused(struct workload *workload, size_t number, const struct alder_error *cause)
 {
     bool passes = cause->status == ALDER_BUSY || cause->status == ALDER_NOT_FOUND;
-    run->events[number].state = passes ? EVENT_UNSENT : EVENT_ABANDONED;
+    workload->events[number].state = passes ? EVENT_UNSENT : EVENT_ABANDONED;
     if (passes)
-        cluster_after(run->cluster, RETRY_US, publish, run, number);
+        cluster_after(workload->stage->cluster, RETRY_US, publish, workload, number);
     else
-        promise_check(run, SIM_COMPLETE, false, "event %zu was refused: %s", number, cause->message);
+        stage_judge(workload->stage, SIM_COMPLETE, false, "event %zu was refused: %s", number, cause->message);
 }
 
 static void publish(void *context, uint64_t number)
 {
-    struct run *run = context;
-    struct run_event *event = &run->events[number];
+    struct workload *workload = context;
+    struct run_event *event = &workload->events[number];
     if (!can_publish(event->author))
-        event->author = choose_author(run, event->topic);
+        event->author = choose_author(workload, event->topic);
     if (event->author == NULL) {
-        cluster_after(run->cluster, RETRY_US, publish, run, number);
+        cluster_after(workload->stage->cluster, RETRY_US, publish, workload, number);
         return;
     }
     struct cluster_node *node = event->author->node;
     struct replica_publish request = {.ticket = number,
                                       .author = cluster_identity(node),
-                                      .draft = &(struct draft){.payload = workload_payload(run, (size_t)number)}};
+                                      .draft = &(struct draft){.payload = workload_payload(workload, (size_t)number)}};
     if (event->sent_us == 0)
-        event->sent_us = cluster_now_us(run->cluster);
+        event->sent_us = cluster_now_us(workload->stage->cluster);
     event->state = EVENT_SENT;
     struct alder_error cause;
     struct replica *replica = core_replica(cluster_core(node), &event->topic->id);
     if (replica_publish(replica, &request, cluster_moment(node), &cause) != ALDER_OK)
-        refused(run, (size_t)number, &cause);
+        refused(workload, (size_t)number, &cause);
 }
 
-void workload_start(struct run *run, size_t first, size_t count, uint64_t duration_us)
+void workload_start(struct workload *workload, size_t first, size_t count, uint64_t duration_us)
 {
     for (size_t i = 0; i < count; i++)
-        cluster_after(run->cluster, (uint64_t)((double)duration_us * (double)i / (double)count), publish, run,
-                      first + i);
+        cluster_after(workload->stage->cluster, (uint64_t)((double)duration_us * (double)i / (double)count), publish,
+                      workload, first + i);
 }
 
-void workload_result(void *node, const struct cid *topic, const struct replica_result *result)
+void workload_result(struct workload *workload, const struct actor *actor, const struct replica_result *result)
 {
-    (void)topic;
-    struct actor *actor = cluster_traits(node)->context;
-    struct run *run = actor->run;
+    struct cluster_node *node = actor->node;
     size_t number = (size_t)result->ticket;
     if (actor->stopping)
         return;
     if (result->kind == REPLICA_FAILED) {
-        refused(run, number, result->cause);
+        refused(workload, number, result->cause);
     } else if (result->kind == REPLICA_REQUESTED) {
-        run->events[number].state = EVENT_REQUESTED;
+        workload->events[number].state = EVENT_REQUESTED;
     } else {
-        run->events[number].state = EVENT_ACKNOWLEDGED;
+        workload->events[number].state = EVENT_ACKNOWLEDGED;
         struct found_object found;
-        enum alder_status status =
-            history_get(cluster_store(node), result->cid, cluster_moment(node).steady_ms, &run->scratch, &found, NULL);
-        promise_check(run, SIM_DURABLE, status == ALDER_OK, "node %zu acknowledged event %zu, which is not on its disk",
-                      cluster_index(node), number);
+        enum alder_status status = history_get(cluster_store(node), result->cid, cluster_moment(node).steady_ms,
+                                               &workload->scratch, &found, NULL);
+        stage_judge(workload->stage, SIM_DURABLE, status == ALDER_OK,
+                    "node %zu acknowledged event %zu, which is not on its disk", cluster_index(node), number);
     }
 }
 
-void workload_abandon(struct actor *actor)
+void workload_abandon(struct workload *workload, const struct actor *actor)
 {
-    struct run *run = actor->run;
-    for (struct run_event *event = run->events; event < run->events + run->event_count; event++)
+    for (struct run_event *event = workload->events; event < workload->events + workload->event_count; event++)
         if (event->author == actor && event->state == EVENT_SENT)
             event->state = EVENT_ABANDONED;
 }
@@ -160,20 +160,22 @@ bool workload_is_history(struct slice payload)
     return slice_equal(payload, slice_from_text(history_text));
 }
 
-void workload_write_history(struct run *run, const struct run_topic *topic)
+void workload_write_history(struct workload *workload, const struct run_topic *topic)
 {
     struct cluster_node *node = topic->owner->node;
     topic->members.items[0]->read_due = true; /* Keeps the owner from reading what is no part of the workload. */
-    for (uint64_t written = 0; written < run->plan->history;) {
+    for (uint64_t written = 0; written < workload->stage->plan->history;) {
         struct replica *replica = core_replica(cluster_core(node), &topic->id);
-        for (size_t i = 0, taken = 0; i < HISTORY_BATCH && written < run->plan->history; i++, written += taken) {
+        for (size_t i = 0, taken = 0; i < HISTORY_BATCH && written < workload->stage->plan->history;
+             i++, written += taken) {
             struct publication lone = {.draft.payload = slice_from_text(history_text)};
-            if (!run_check(run, history_publish(replica_history(replica), cluster_identity(node), &lone, 1, 0,
-                                                cluster_moment(node), &taken, &run->err)))
+            if (!stage_check(workload->stage,
+                             history_publish(replica_history(replica), cluster_identity(node), &lone, 1, 0,
+                                             cluster_moment(node), &taken, &workload->stage->err)))
                 return;
         }
         replica_history_written(replica, cluster_moment(node));
-        if (cluster_run(run->cluster, 1000 + 3 * run->plan->commit_ms, NULL) != ALDER_OK)
+        if (cluster_run(workload->stage->cluster, 1000 + 3 * workload->stage->plan->commit_ms, NULL) != ALDER_OK)
             return;
     }
     topic->members.items[0]->read_due = false;

@@ -1,25 +1,14 @@
+#include "sim/virtual/packets.h"
+
 #include <assert.h>
 #include <stdlib.h>
 
 #include "net/channel.h"
-#include "sim/wires.h"
 
 enum {
     WINDOW_BYTES = 1 << 20, /* What a link's own queue and the two sockets hold before the sender is told to wait. */
     FLOODING_COPIES = 10,
 };
-
-void packets_free(struct wire_end *end)
-{
-    for (struct inbound *lane = end->inbound; lane < end->inbound + LANE_COUNT; lane++) {
-        for (struct packet *packet = STAILQ_FIRST(&lane->packets), *next; packet != NULL; packet = next) {
-            next = STAILQ_NEXT(packet, next);
-            free(packet);
-        }
-        STAILQ_INIT(&lane->packets);
-        lane->bytes = 0;
-    }
-}
 
 static void deliver(struct wire_end *end, const struct packet *packet)
 {
@@ -33,11 +22,13 @@ static void deliver(struct wire_end *end, const struct packet *packet)
         wire_close_end(end, ALDER_IO, "connection reset");
     } else if (packet->kind == PACKET_UP) {
         end->state = END_UP;
-        core_link_up(node->core, end, &end->wire->listener, &end->wire->dialled, cluster_moment(node));
-        machine_wake(node);
+        core_link_up(node->machine.core, end, &end->wire->listener, &end->wire->dialled,
+                     machine_moment(&node->machine));
+        machine_wake(&node->machine);
     } else {
-        core_receive(node->core, end, (struct slice){packet->bytes, packet->len}, cluster_moment(node));
-        machine_wake(node);
+        core_receive(node->machine.core, end, (struct slice){packet->bytes, packet->len},
+                     machine_moment(&node->machine));
+        machine_wake(&node->machine);
     }
 }
 
@@ -49,9 +40,9 @@ static struct inbound *lane_ready(struct wire_end *end)
         return NULL;
     const struct packet *control = STAILQ_FIRST(&end->inbound[REPLICA_CONTROL].packets);
     const struct packet *bulk = STAILQ_FIRST(&end->inbound[REPLICA_BULK].packets);
-    if (control != NULL && control->due_us <= node->cluster->now_us)
+    if (control != NULL && control->due_us <= node->machine.world->now_us)
         return &end->inbound[REPLICA_CONTROL];
-    return bulk != NULL && bulk->due_us <= node->cluster->now_us ? &end->inbound[REPLICA_BULK] : NULL;
+    return bulk != NULL && bulk->due_us <= node->machine.world->now_us ? &end->inbound[REPLICA_BULK] : NULL;
 }
 
 static void take_arrivals(void *context, uint64_t unused)
@@ -66,8 +57,8 @@ static void take_arrivals(void *context, uint64_t unused)
         free(packet);
         if (lane->sender_waits && lane->bytes <= WINDOW_BYTES / 2 && sender->state == END_UP) {
             lane->sender_waits = false;
-            core_link_drained(sender->node->core, sender, cluster_moment(sender->node));
-            machine_wake(sender->node);
+            core_link_drained(sender->node->machine.core, sender, machine_moment(&sender->node->machine));
+            machine_wake(&sender->node->machine);
         }
     }
     wire_release(end->wire);
@@ -82,10 +73,10 @@ void packets_resume(struct wire_end *end)
 static void enqueue(struct wire_end *to, enum replica_lane lane, enum packet_kind kind, struct slice content,
                     uint64_t due_us)
 {
-    struct cluster *cluster = to->node->cluster;
+    struct world *world = to->node->machine.world;
     struct packet *packet = malloc(sizeof *packet + content.len);
     if (packet == NULL) {
-        cluster_out_of_memory(cluster);
+        world_out_of_memory(world);
         return;
     }
     struct inbound *inbound = &to->inbound[lane];
@@ -93,7 +84,7 @@ static void enqueue(struct wire_end *to, enum replica_lane lane, enum packet_kin
     if (content.len > 0)
         memcpy(packet->bytes, content.data, content.len);
     if (packet->due_us > inbound->last_due_us || STAILQ_EMPTY(&inbound->packets))
-        wire_after(to, packet->due_us - cluster->now_us, take_arrivals);
+        wire_after(to, packet->due_us - world->now_us, take_arrivals);
     STAILQ_INSERT_TAIL(&inbound->packets, packet, next);
     inbound->bytes += content.len;
     inbound->last_due_us = packet->due_us;
@@ -104,8 +95,8 @@ void packets_signal(struct wire_end *from, enum packet_kind kind)
     struct wire_end *to = wire_other_end(from);
     if (to->state == END_CLOSED)
         return;
-    struct cluster *cluster = from->node->cluster;
-    uint64_t due_us = max_u64(cluster->now_us + wire_latency_us(cluster), to->inbound[REPLICA_CONTROL].last_due_us);
+    struct world *world = from->node->machine.world;
+    uint64_t due_us = max_u64(world->now_us + world_latency_us(world), to->inbound[REPLICA_CONTROL].last_due_us);
     wire_count(from->node, 0, 2);
     enqueue(to, kind == PACKET_UP ? REPLICA_CONTROL : REPLICA_BULK, kind, (struct slice){0}, due_us);
 }
@@ -125,24 +116,24 @@ static uint64_t count_message(struct wire_end *from, bool starts_turn, size_t le
 /* When the last of these bytes has left the node. Control overtakes bulk, and delays it. */
 static uint64_t take_uplink(struct cluster_node *node, enum replica_lane lane, uint64_t bytes)
 {
-    const struct cluster *cluster = node->cluster;
-    uint64_t busy_us = cluster->options.bandwidth == 0 ? 0 : bytes * 1000000 / cluster->options.bandwidth;
+    const struct world *world = node->machine.world;
+    uint64_t busy_us = world->options.bandwidth == 0 ? 0 : bytes * 1000000 / world->options.bandwidth;
     for (size_t delayed = lane; delayed < LANE_COUNT; delayed++)
-        node->uplink_free_us[delayed] = max_u64(node->uplink_free_us[delayed], cluster->now_us) + busy_us;
+        node->uplink_free_us[delayed] = max_u64(node->uplink_free_us[delayed], world->now_us) + busy_us;
     return node->uplink_free_us[lane];
 }
 
 bool packets_send(struct wire_end *from, enum replica_lane lane, struct slice message)
 {
-    struct cluster *cluster = from->node->cluster;
+    struct world *world = from->node->machine.world;
     struct wire_end *to = wire_other_end(from);
     struct inbound *inbound = &to->inbound[lane];
     if (message.len > NET_MESSAGE_MAX || inbound->bytes + message.len > NET_QUEUE_MAX)
         return false;
-    bool starts_turn = inbound->last_sent_us != cluster->now_us;
+    bool starts_turn = inbound->last_sent_us != world->now_us;
     if (starts_turn)
-        inbound->trip_us = wire_latency_us(cluster);
-    inbound->last_sent_us = cluster->now_us;
+        inbound->trip_us = world_latency_us(world);
+    inbound->last_sent_us = world->now_us;
     uint64_t due_us = take_uplink(from->node, lane, count_message(from, starts_turn, message.len)) + inbound->trip_us;
     /* Bulk never overtakes control. */
     enqueue(to, lane, PACKET_MESSAGE, message, max_u64(due_us, to->inbound[REPLICA_CONTROL].last_due_us));
@@ -163,18 +154,18 @@ static bool send_parts(void *context, void *link, enum replica_lane lane, const 
     struct cluster_node *node = context;
     struct wire_end *from = link;
     assert(from->state == END_UP);
-    if (node->dying)
+    if (node->machine.dying)
         return true;
-    struct buffer *message = &node->cluster->message;
+    struct buffer *message = &node->network->message;
     buffer_clear(message);
     for (size_t i = 0; i < part_count; i++)
         buffer_append(message, parts[i].data, parts[i].len);
     if (message->failed) {
-        cluster_out_of_memory(node->cluster);
+        world_out_of_memory(node->machine.world);
         return false;
     }
-    unsigned copies = copies_sent(node->traits.conduct, lane, buffer_view(message));
-    const struct cluster_options *options = &node->cluster->options;
+    unsigned copies = copies_sent(node->machine.traits.conduct, lane, buffer_view(message));
+    const struct cluster_options *options = &node->machine.world->options;
     if (copies > 0 && options->tap != NULL && !options->tap(node, wire_other_end(from)->node, lane, message))
         return true;
     bool queued = true;

@@ -1,8 +1,12 @@
-/* Inside a cluster: a link between two nodes. wires.c opens and closes it; packets.c carries what is sent on it. */
-#ifndef ALDER_SIM_WIRES_H
-#define ALDER_SIM_WIRES_H
+/* The virtual network: its nodes, and the wires between them with what is on its way along each. */
+#ifndef ALDER_SIM_VIRTUAL_WIRE_H
+#define ALDER_SIM_VIRTUAL_WIRE_H
 
-#include "sim/machines.h"
+#include <sys/queue.h>
+
+#include "sim/virtual/machine.h"
+
+enum { LANE_COUNT = REPLICA_BULK + 1 };
 
 /* The sizes that src/net gives things, and that TCP over IPv4 with timestamps does. */
 enum {
@@ -41,7 +45,7 @@ struct wire_end {
 };
 
 struct wire {
-    LIST_ENTRY(wire) of_cluster;
+    LIST_ENTRY(wire) of_network;
     struct wire_end ends[2]; /* The dialler's, then the listener's. */
     size_t holds;            /* Ends that are not closed, and items on the agenda. */
     struct address dialled;
@@ -49,27 +53,43 @@ struct wire {
     bool severed;
 };
 
+struct network {
+    ARRAY_OF(struct cluster_node *) nodes;
+    LIST_HEAD(, wire) wires;
+    struct buffer message; /* The one being sent. */
+};
+
+/* A machine on the network. */
+struct cluster_node {
+    struct machine machine;
+    struct network *network;
+    struct contact contact;
+    bool vanished; /* Nothing answers at its address. */
+    LIST_HEAD(, wire_end) ends;
+    size_t end_count;
+    size_t end_count_max;
+    unsigned side;
+    bool paused;
+    uint64_t uplink_free_us[LANE_COUNT];
+    struct cluster_traffic traffic;
+};
+
 static inline struct wire_end *wire_other_end(struct wire_end *end)
 {
     return &end->wire->ends[end == end->wire->ends];
 }
 
+/* A wire whose dialler's end is open. NULL when memory runs out. */
+struct wire *wire_new(struct cluster_node *dialler);
+void wire_open_end(struct wire_end *end, struct cluster_node *node, bool dialling);
 /* Puts an act on the agenda, which must end with wire_release. */
 void wire_after(struct wire_end *end, uint64_t delay_us, void (*act)(void *end, uint64_t number));
 void wire_release(struct wire *wire);
 /* Closes the end and, if cause is not NULL, tells its core. */
 void wire_close_end(struct wire_end *end, enum alder_status status, const char *cause);
-/* One trip's time. */
-uint64_t wire_latency_us(struct cluster *cluster);
 void wire_count(struct cluster_node *sender, uint64_t bytes, uint64_t segments);
-
-/* False if the lane is over its limit. */
-bool packets_send(struct wire_end *from, enum replica_lane lane, struct slice message);
-/* Sends a packet without content, which keeps its place in both lanes. */
-void packets_signal(struct wire_end *from, enum packet_kind kind);
-/* Has the end take, in a moment, what a pause or a split held up. */
-void packets_resume(struct wire_end *end);
-void packets_free(struct wire_end *end);
-void packets_fill_port(struct core_port *port);
+/* Loses what is on its way along the wire, both ways. */
+void wire_empty(struct wire *wire);
+void wire_free(struct wire *wire);
 
 #endif

@@ -1,0 +1,35 @@
+#include "sim/run/stage.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+bool stage_check(struct stage *stage, enum alder_status status)
+{
+    if (status != ALDER_OK)
+        cluster_abort(stage->cluster, &stage->err);
+    return status == ALDER_OK;
+}
+
+bool stage_has(struct stage *stage, const void *allocation)
+{
+    return allocation != NULL || stage_check(stage, error_no_memory(&stage->err));
+}
+
+void stage_scatter(struct stage *stage, uint64_t count, void (*act)(void *context, uint64_t number), void *context)
+{
+    for (uint64_t number = 0; number < count; number++)
+        cluster_after(stage->cluster, random_below(stage->random, 1000 * stage->plan->duration_ms), act, context,
+                      number);
+}
+
+void stage_judge(struct stage *stage, enum sim_promise promise, bool held, const char *breach, ...)
+{
+    struct sim_verdict *verdict = &stage->outcome->verdicts[promise];
+    verdict->checks++;
+    if (held || verdict->breaches++ > 0)
+        return;
+    va_list arguments;
+    va_start(arguments, breach);
+    vsnprintf(verdict->first_breach, sizeof verdict->first_breach, breach, arguments);
+    va_end(arguments);
+}

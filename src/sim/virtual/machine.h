@@ -1,0 +1,32 @@
+/* A simulated computer without its network: a core, the clock that ticks it, and the disk that it commits to. */
+#ifndef ALDER_SIM_VIRTUAL_MACHINE_H
+#define ALDER_SIM_VIRTUAL_MACHINE_H
+
+#include "sim/memory_store.h"
+#include "sim/virtual/world.h"
+
+struct machine {
+    struct world *world;
+    size_t index;
+    struct cluster_traits traits;
+    struct memory_store *disk;
+    struct core *core; /* NULL while it is stopped. */
+    bool dying;        /* Its core is being closed after a crash, and nothing that it does counts. */
+    uint64_t starts;
+    const struct store_batch *committing;
+    uint64_t tick_us;    /* When the next tick is on the agenda, or MOMENT_NEVER. */
+    uint64_t idle_ticks; /* In a row, with no input between them and no time to sleep. */
+};
+
+enum alder_status machine_start(struct machine *machine, const struct core_options *options, struct alder_error *err);
+/* An orderly stop first commits what the core has. After any other, a commit in flight may or may not have happened. */
+void machine_stop(struct machine *machine, bool orderly);
+struct moment machine_moment(const struct machine *machine);
+/* Call it after giving the core an input. */
+void machine_wake(struct machine *machine);
+/* As cluster_core. */
+struct core *machine_core(struct machine *machine);
+/* core_port's commit. The context starts with the machine. */
+void machine_commit(void *context, const struct store_batch *batch);
+
+#endif

@@ -1,0 +1,16 @@
+/* Carrying what is sent on a wire: latency, bandwidth, back-pressure, and what dishonest nodes do to it. */
+#ifndef ALDER_SIM_VIRTUAL_PACKETS_H
+#define ALDER_SIM_VIRTUAL_PACKETS_H
+
+#include "sim/virtual/wire.h"
+
+/* False if the lane is over its limit. */
+bool packets_send(struct wire_end *from, enum replica_lane lane, struct slice message);
+/* Sends a packet without content, which keeps its place in both lanes. */
+void packets_signal(struct wire_end *from, enum packet_kind kind);
+/* Has the end take, in a moment, what a pause or a split held up. */
+void packets_resume(struct wire_end *end);
+/* Sets send, has_room and pause, whose context is the node. */
+void packets_fill_port(struct core_port *port);
+
+#endif
