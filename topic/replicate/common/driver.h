@@ -96,7 +96,7 @@ struct replica_node {
     struct replica_counters counters;
     size_t parked_bytes;  /* Starts at 0: of all the seals that wait for their ancestors. */
     uint64_t heads_piled; /* Only grows: by each head that a neighbour adds beyond what one seal can merge. */
-    uint64_t room_bytes;  /* What the store can still take; 0 if nobody knows. */
+    uint64_t room_bytes;  /* What the store can still take; UINT64_MAX if nobody knows. */
     /* Unless 0, the batch that is filling is for upkeep alone, and leaves at about this time. */
     uint64_t clearing_until_ms;
 };

@@ -238,7 +238,7 @@ static bool waits_for_window(struct queue *queue, const struct descriptor *descr
     const struct topic_state *state = history_state(queue->env->history);
     uint64_t window = descriptor != NULL ? history_retention(state, descriptor).size_bytes : 0;
     uint64_t room = queue->env->node->room_bytes, bytes = state->bytes - state->withdrawn_bytes;
-    if (window == 0 || room == 0 || bytes <= window || bytes - window <= room / EXCESS_SHARE_OF_ROOM ||
+    if (window == 0 || bytes <= window || bytes - window <= room / EXCESS_SHARE_OF_ROOM ||
         state->own_events == state->shared_events || neighbours_count(queue->tree->neighbours) == 0) {
         queue->held_until_ms = 0;
         return false;

@@ -33,18 +33,19 @@ bool backoff_commit_failed(struct backoff *backoff, const char *cause)
 {
     if (backoff_is_on(backoff))
         return false;
-    uint64_t room = backoff->env->node->room_bytes;
-    bool repeats = backoff->env->now.steady_ms < backoff->resume_ms + PAUSE_MAX_MS && !has_gained_room(backoff);
+    uint64_t now_ms = backoff->env->now.steady_ms;
+    bool repeats = backoff->lacked_room && now_ms < backoff->resume_ms + PAUSE_MAX_MS && !has_gained_room(backoff);
     backoff_begin(backoff, cause);
-    if (repeats && backoff->refused_room != 0 && room < ROOM_AMPLE)
-        backoff->resume_ms = backoff->env->now.steady_ms + PAUSE_FOR_ROOM_MS;
-    backoff->refused_room = room < ROOM_AMPLE ? room : 0;
+    backoff->refused_room = backoff->env->node->room_bytes;
+    backoff->lacked_room = backoff->refused_room < ROOM_AMPLE;
+    if (repeats && backoff->lacked_room)
+        backoff->resume_ms = now_ms + PAUSE_FOR_ROOM_MS;
     return true;
 }
 
 void backoff_tick(struct backoff *backoff)
 {
-    if (backoff->refused_room == 0 || !backoff_is_on(backoff))
+    if (!backoff->lacked_room || !backoff_is_on(backoff))
         return;
     if (has_gained_room(backoff))
         backoff->resume_ms = backoff->env->now.steady_ms;

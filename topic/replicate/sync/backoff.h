@@ -9,7 +9,8 @@ struct backoff {
     struct env *env;
     uint64_t resume_ms;
     uint64_t pause_ms;
-    uint64_t refused_room; /* The room when the latest commit failed, if it was little; otherwise 0. */
+    bool lacked_room;      /* The latest commit failed with little room on the disk, */
+    uint64_t refused_room; /* and this was how much. */
 };
 
 static inline bool backoff_is_on(const struct backoff *backoff)
