@@ -205,6 +205,19 @@ static void topics_open_128_links_and_then_take_turns_of_30_seconds(void **state
     assert_int_equal(scene_status(busy).counters.links_opened, 129);
 }
 
+static void a_failed_commit_is_retried_after_100_ms_and_then_up_to_32_times_that(void **state)
+{
+    (void)state;
+    static const uint64_t pauses_ms[] = {100, 200, 400, 800, 1600, 3200, 3200};
+    struct cluster_node *node = scene_node(NULL, (struct cluster_traits){.disk_full = true});
+    scene_join(node, "t");
+    for (size_t i = 0; i < COUNT_OF(pauses_ms); i++) {
+        assert_within(20, scene_status(node).counters.commits_failed == i + 1);
+        scene_run(pauses_ms[i] - 11); /* The failure was up to 10 ms ago. */
+        assert_int_equal(scene_status(node).counters.commits_failed, i + 1);
+    }
+}
+
 int main(void)
 {
     test_cap_resources(256, 60);
@@ -218,6 +231,7 @@ int main(void)
         SCENE_TEST(a_name_is_forgotten_150_minutes_after_its_last_member),
         SCENE_TEST(a_segment_holds_the_1024_names_announced_last),
         SCENE_TEST(topics_open_128_links_and_then_take_turns_of_30_seconds),
+        SCENE_TEST(a_failed_commit_is_retried_after_100_ms_and_then_up_to_32_times_that),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
