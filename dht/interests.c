@@ -17,6 +17,7 @@ struct interest *interests_first(const struct interests *interests, const struct
 static void release_anchors(struct interest *interest)
 {
     const struct dht_options *options = interest->all->options;
+    interest->all->anchor_count -= interest->anchor_count;
     while (interest->anchor_count > 0)
         options->host->release(options->context, &interest->anchors[--interest->anchor_count]);
 }
@@ -153,6 +154,7 @@ static void move_anchors(struct interest *interest, const struct node_id *neares
     for (size_t i = 0; i < count && i < INTEREST_ANCHORS_MAX; i++)
         if (options->host->anchor(options->context, &nearest[i]))
             interest->anchors[interest->anchor_count++] = nearest[i];
+    interest->all->anchor_count += interest->anchor_count;
 }
 
 void interest_end_search(struct interest *interest, uint64_t now_ms)
@@ -204,6 +206,7 @@ static void lose_anchor(struct interest *interest, const struct node_id *node, u
     for (size_t i = interest->anchor_count; i-- > 0;) {
         if (node_id_equal(&interest->anchors[i], node)) {
             interest->anchors[i] = interest->anchors[--interest->anchor_count];
+            interest->all->anchor_count--;
             interest->fresh = true;
             search_soon(interest, now_ms);
         }
@@ -212,7 +215,7 @@ static void lose_anchor(struct interest *interest, const struct node_id *node, u
 
 void interests_on_peer_down(struct interests *interests, const struct node_id *node, uint64_t now_ms)
 {
-    for (size_t i = 0; i < interests->by_key.count; i++)
+    for (size_t i = 0; i < interests->by_key.count && interests->anchor_count > 0; i++)
         for (struct interest *interest = map_object_at(&interests->by_key, i); interest; interest = interest->next)
             lose_anchor(interest, node, now_ms);
 }

@@ -51,6 +51,7 @@ struct interests {
     struct searches *searches;
     struct map by_key; /* Key to its first interest. */
     struct timers timers;
+    size_t anchor_count; /* Of them all. A node that can be dialled has none. */
 };
 
 /* Announces our record until it is closed, starting with a look-up. NULL when memory runs out. */

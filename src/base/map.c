@@ -70,7 +70,8 @@ static void close_hole(struct map *map, size_t hole)
 void map_init(struct map *map, size_t key_size, size_t value_size, struct random *random)
 {
     *map = (struct map){.key_size = key_size, .entry_size = aligned(key_size) + aligned(value_size)};
-    random_fill(random, map->secret, sizeof map->secret);
+    if (random)
+        random_fill(random, map->secret, sizeof map->secret);
 }
 
 void map_free(struct map *map)

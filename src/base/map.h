@@ -21,7 +21,7 @@ struct map {
     uint8_t secret[16];
 };
 
-/* Allocates nothing. A value_size of 0 makes a set. */
+/* Allocates nothing. A value_size of 0 makes a set. random may be NULL if no peer chooses keys. */
 void map_init(struct map *map, size_t key_size, size_t value_size, struct random *random);
 /* Empties it and releases its memory; it can be used again. */
 void map_free(struct map *map);

@@ -406,6 +406,7 @@ struct core_status core_status(const struct core *core)
         .commits = core->commits.succeeded,
         .commits_failed = core->commits.failed,
         .topics_evicted = core->keeper.evicted,
+        .topic_turns = core->topics.turns,
     };
     return (struct core_status){
         .self = core->driver.options.self,

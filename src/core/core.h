@@ -140,6 +140,7 @@ struct core_counters {
     uint64_t commits;
     uint64_t commits_failed;
     uint64_t topics_evicted;
+    uint64_t topic_turns; /* One for each topic that a tick has visited. */
 };
 
 struct core_status {

@@ -162,7 +162,7 @@ void dispatch_link_drained(struct dispatch *dispatch, void *link)
     struct connection *connection = links_find_connection(dispatch->links, link);
     if (!connection || connection->state != CONNECTION_UP)
         return;
-    topics_tell_holders(dispatch->topics, links_find_remote(dispatch->links, &connection->id), replica_link_drained);
+    topics_on_drained(dispatch->topics, links_find_remote(dispatch->links, &connection->id));
     channels_on_room(&dispatch->services->channels);
 }
 

@@ -287,6 +287,35 @@ static void one_link_carries_a_thousand_topics(void **state)
     assert_int_equal(scene_status(b).counters.links_opened, 1);
 }
 
+/* The turns that two nodes give their topics while a burst on one topic fills the link again and again. */
+static uint64_t turns_for_a_burst(size_t topic_count)
+{
+    enum { EVENTS = 200, PAYLOAD_SIZE = 64 << 10 };
+    struct cluster_node *a = scene_node(NULL, PLAIN);
+    struct cluster_node *b = scene_node(a, PLAIN);
+    struct cid id;
+    for (size_t i = 0; i < topic_count; i++) {
+        join_numbered(a, i, &id);
+        join_numbered(b, i, &id);
+    }
+    scene_run(5 * MINUTE_MS);
+    uint64_t before = scene_status(a).counters.topic_turns + scene_status(b).counters.topic_turns;
+    for (size_t sent = 1; sent <= EVENTS; sent++) {
+        scene_publish(a, &id, PAYLOAD_SIZE);
+        if (sent % 50 == 0)
+            assert_within(10 * SECOND_MS, scene_events(b, &id) == sent);
+    }
+    return scene_status(a).counters.topic_turns + scene_status(b).counters.topic_turns - before;
+}
+
+static void a_burst_gives_no_turns_to_the_other_topics_on_its_link(void **state)
+{
+    (void)state;
+    uint64_t few = turns_for_a_burst(2), many = turns_for_a_burst(500);
+    print_message("turns: %" PRIu64 " with 2 topics, %" PRIu64 " with 500\n", few, many);
+    assert_in_range(many, 1, few + few / 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -303,6 +332,7 @@ int main(void)
         SCENE_TEST(a_pattern_joins_open_topics_from_before_and_after),
         SCENE_TEST(an_idle_node_on_twenty_topics_sends_under_a_kibibyte_a_second),
         SCENE_TEST(one_link_carries_a_thousand_topics),
+        SCENE_TEST(a_burst_gives_no_turns_to_the_other_topics_on_its_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -76,8 +76,10 @@ struct connection *links_add_connection(struct links *links, void *handle)
 struct remote *links_add_remote(struct links *links, const struct node_id *id)
 {
     struct remote *remote = links_find_remote(links, id);
-    if (!remote && (remote = map_add_object(&links->remotes, id, sizeof *remote)))
+    if (!remote && (remote = map_add_object(&links->remotes, id, sizeof *remote))) {
         remote->peer.contact.id = *id;
+        map_init(&remote->stalled, sizeof(struct link_holder *), 0, NULL);
+    }
     return remote;
 }
 
@@ -132,6 +134,7 @@ void remote_free(struct remote *remote)
 {
     buffer_free(&remote->waiting);
     free(remote->holders.items);
+    map_free(&remote->stalled);
     free(remote);
 }
 
@@ -194,6 +197,27 @@ bool links_has_room(const struct links *links, const struct remote *remote, enum
 {
     const struct connection *connection = remote->connection;
     return connection && !connection->doomed && DRIVER_CALL(links->driver, has_room, connection->handle, lane);
+}
+
+void links_note_stalled(struct links *links, struct remote *remote, struct link_holder *holder)
+{
+    if (!map_put(&remote->stalled, &holder))
+        links_doom(links, remote->connection);
+}
+
+struct link_holder *remote_take_stalled(struct remote *remote)
+{
+    if (remote->stalled.count == 0)
+        return NULL;
+    struct link_holder *holder = *(struct link_holder *const *)map_key_at(&remote->stalled, remote->stalled.count - 1);
+    map_remove(&remote->stalled, &holder);
+    return holder;
+}
+
+void links_forget_holder(struct links *links, struct link_holder *holder)
+{
+    for (size_t i = 0; i < links->remotes.count; i++)
+        map_remove(&((struct remote *)map_object_at(&links->remotes, i))->stalled, &holder);
 }
 
 /* Upkeep. */

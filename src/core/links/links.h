@@ -43,7 +43,8 @@ struct remote {
     struct connection *connection; /* NULL until it is up. */
     struct buffer waiting;         /* Control messages for when it is, each after its length. */
     ARRAY_OF(struct link_holder *) holders;
-    size_t pins; /* Needs that never give way to another link. */
+    struct map stalled; /* The set of struct link_holder * that have found no room since the link last drained. */
+    size_t pins;        /* Needs that never give way to another link. */
     bool keeper;
     int64_t clock_offset_ms;
     size_t relay_backlog; /* Bytes passed on for others since the bulk lane last had room. */
@@ -113,6 +114,12 @@ void links_send_item(struct links *links, struct remote *to, enum replica_lane l
 void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
                     const struct slice *parts, size_t count);
 bool links_has_room(const struct links *links, const struct remote *remote, enum replica_lane lane);
+/* Notes that the holder found no room, so that it alone need hear when the link drains. */
+void links_note_stalled(struct links *links, struct remote *remote, struct link_holder *holder);
+/* Takes one such holder, or gives NULL. */
+struct link_holder *remote_take_stalled(struct remote *remote);
+/* Before a holder is freed. It must have released its links. */
+void links_forget_holder(struct links *links, struct link_holder *holder);
 
 /* Upkeep. */
 

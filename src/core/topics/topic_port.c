@@ -19,6 +19,7 @@ static void await_commit(struct topic_port *port)
 
 void topic_port_close(struct topic_port *port)
 {
+    links_forget_holder(port->all->links, &port->topic->holder);
     if (!port->writing)
         return;
     struct topic_port **link = &port->all->writers;
@@ -93,7 +94,10 @@ static bool port_has_room(void *context, const struct node_id *to, enum replica_
 {
     struct topic_port *port = context;
     struct remote *remote = links_find(port->all->links, to);
-    return remote && links_has_room(port->all->links, remote, lane);
+    bool has_room = remote && links_has_room(port->all->links, remote, lane);
+    if (remote && !has_room)
+        links_note_stalled(port->all->links, remote, &port->topic->holder);
+    return has_room;
 }
 
 static enum replica_link port_hold(void *context, const struct contact *member)

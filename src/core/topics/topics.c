@@ -207,6 +207,12 @@ void topics_tell_holders(const struct topics *topics, const struct remote *remot
         input(topic_touch(remote->holders.items[i]->owner), &remote->peer.contact.id, topics->driver->now);
 }
 
+void topics_on_drained(const struct topics *topics, struct remote *remote)
+{
+    for (struct link_holder *holder; (holder = remote_take_stalled(remote));)
+        replica_link_drained(topic_touch(holder->owner), &remote->peer.contact.id, topics->driver->now);
+}
+
 void topics_meet(struct topics *topics, const struct remote *remote)
 {
     for (size_t i = 0; i < topics->all.count; i++)
@@ -228,6 +234,7 @@ void topics_on_commit_failed(struct topics *topics, const struct alder_error *ca
 static void take_turn(struct topics *topics, struct entry *entry)
 {
     struct topic *topic = &entry->topic;
+    topics->turns++;
     discovery_tick(&entry->discovery);
     topic_port_tick(&entry->port);
     quota_review(&topics->quota, topic);

@@ -16,6 +16,7 @@ struct topics {
     struct map all; /* Topic id to struct topic *. */
     struct timers timers;
     ARRAY_OF(struct cid) stirred; /* Opened or closed, until the driver takes them. */
+    uint64_t turns;               /* Since the start. */
 };
 
 /* Opens what the store says is joined or kept. */
@@ -44,6 +45,8 @@ void topics_receive(struct topics *topics, struct remote *from, const struct cid
 /* Gives that input, such as replica_link_up, to the replicas that hold the node's link. */
 void topics_tell_holders(const struct topics *topics, const struct remote *remote,
                          void (*input)(struct replica *, const struct node_id *, struct moment));
+/* Tells the replicas that found no room on the link, and visits no other. */
+void topics_on_drained(const struct topics *topics, struct remote *remote);
 /* Has every topic ask the node to be a neighbour. */
 void topics_meet(struct topics *topics, const struct remote *remote);
 void topics_on_commit_failed(struct topics *topics, const struct alder_error *cause);
