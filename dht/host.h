@@ -40,8 +40,7 @@ enum dht_delivery dht_send(const struct dht_options *options, const struct conta
 /* Sends a message that carries just this record. */
 enum dht_delivery dht_send_record(const struct dht_options *options, const struct contact *to,
                                   struct dht_message message, const struct record *record, uint64_t now_ms);
-/* Reads a message's next record, corrected by what the link proves about its sender. False if it is to be passed over.
- */
+/* Reads a message's next record, corrected by what the link proves about its sender. False if it is to be skipped. */
 bool dht_take_record(const struct dht_options *options, struct dag_reader *reader, const struct dht_peer *from,
                      uint64_t now_ms, struct record *out);
 

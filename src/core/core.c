@@ -48,18 +48,16 @@ static void wire_parts(struct core *core)
         .port = &topic_port_calls, .histories = &core->histories, .self = options->self, .flood = options->flood};
     core->commits = (struct commits){
         .driver = driver, .overlay = core->overlay, .histories = &core->histories, .replicas = &core->replicas};
+    links_init(links, driver);
     core->greeter = (struct greeter){.driver = driver, .links = links};
     core->book = (struct book){.driver = driver, .overlay = core->overlay, .links = links};
     core->dht_port = (struct dht_port){options->verifier, links, &core->book};
     core->peers = (struct peers){driver, links, core->dht, &core->book, driver->now.steady_ms};
-    core->topics.driver = core->services.driver = driver;
-    core->topics.replicas = &core->replicas;
-    core->topics.commits = &core->commits;
-    core->topics.means = (struct discovery_means){core->dht, links, &core->book};
-    core->topics.ports = (struct topic_ports){.links = links, .overlay = core->overlay};
+    topics_init(&core->topics, driver, &core->replicas, &core->commits,
+                (struct discovery_means){core->dht, links, &core->book});
     core->keeper = (struct keeper){.driver = driver, .links = links, .topics = &core->topics};
     core->watches = (struct watches){.driver = driver, .interests = dht_interests(core->dht), .topics = &core->topics};
-    core->services.interests = dht_interests(core->dht);
+    services_init(&core->services, driver, links, dht_interests(core->dht));
     core->dispatch = (struct dispatch){.driver = driver,
                                        .links = links,
                                        .greeter = &core->greeter,
@@ -73,10 +71,6 @@ static void wire_parts(struct core *core)
 static enum alder_status start(struct core *core, struct alder_error *err)
 {
     const struct core_options *options = &core->driver.options;
-    map_init(&core->topics.all, sizeof(struct cid), sizeof(struct topic *), options->random);
-    links_init(&core->links, &core->driver);
-    map_init(&core->services.all, sizeof(struct node_id), sizeof(struct service *), options->random);
-    channels_init(&core->services.channels, &core->driver, &core->links);
     core->overlay = overlay_new(options->store, options->overlay_bytes_max);
     core->dht = dht_new(
         &(struct dht_options){&dht_port_calls, &core->dht_port, options->random, options->self, options->transient});

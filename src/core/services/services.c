@@ -29,6 +29,14 @@ struct service {
     char name[];
 };
 
+void services_init(struct services *services, const struct driver *driver, struct links *links,
+                   struct interests *interests)
+{
+    *services = (struct services){.driver = driver, .interests = interests};
+    map_init(&services->all, sizeof(struct node_id), sizeof(struct service *), driver->options.random);
+    channels_init(&services->channels, driver, links);
+}
+
 static struct node_id key_of(struct slice name)
 {
     return keys_of_text("alder service:", name);

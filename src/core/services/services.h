@@ -13,6 +13,8 @@ struct services {
     struct channels channels;
 };
 
+void services_init(struct services *services, const struct driver *driver, struct links *links,
+                   struct interests *interests);
 void services_free(struct services *services);
 /* Looks again for the providers of watched services. */
 void services_tick(struct services *services);

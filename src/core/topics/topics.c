@@ -11,6 +11,14 @@ struct entry {
     char name[];
 };
 
+void topics_init(struct topics *topics, const struct driver *driver, struct replica_node *replicas,
+                 struct commits *commits, struct discovery_means means)
+{
+    *topics = (struct topics){.driver = driver, .replicas = replicas, .commits = commits, .means = means};
+    topics->ports = (struct topic_ports){.links = means.links, .overlay = replicas->histories->overlay};
+    map_init(&topics->all, sizeof(struct cid), sizeof(struct topic *), driver->options.random);
+}
+
 static struct entry *entry_of(struct topic *topic)
 {
     return (struct entry *)topic;

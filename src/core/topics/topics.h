@@ -19,6 +19,8 @@ struct topics {
     uint64_t turns;               /* Since the start. */
 };
 
+void topics_init(struct topics *topics, const struct driver *driver, struct replica_node *replicas,
+                 struct commits *commits, struct discovery_means means);
 /* Opens what the store says is joined or kept. */
 enum alder_status topics_load(struct topics *topics, struct alder_error *err);
 void topics_free(struct topics *topics);

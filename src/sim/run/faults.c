@@ -139,7 +139,7 @@ void faults_start(struct faults *faults)
     /* Each split lies in the middle of its own share of the time. */
     for (uint64_t i = 0; i < plan->splits; i++) {
         uint64_t share_ms = plan->duration_ms / plan->splits;
-        uint64_t split_ms = plan->split_ms < share_ms ? plan->split_ms : share_ms;
+        uint64_t split_ms = min_u64(plan->split_ms, share_ms);
         uint64_t start_ms = i * share_ms + (share_ms - split_ms) / 2;
         cluster_after(faults->stage->cluster, 1000 * start_ms, set_sides, faults, 2);
         cluster_after(faults->stage->cluster, 1000 * (start_ms + split_ms), set_sides, faults, 1);
