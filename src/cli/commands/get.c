@@ -31,17 +31,12 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     return ALDER_OK;
 }
 
-static const struct option options[] = {
-    {"raw", OPTION_FLAG, .help = "its exact bytes, which hash to the CID"},
-    {"payload", OPTION_FLAG, .help = "an event's payload alone"},
-    {0},
-};
-
 const struct command command_get = {
     .name = "get",
     .arguments = "CID",
     .summary = "print a stored event, seal or descriptor as JSON",
     .example = "alder get \"$(alder pub news hello)\"",
-    .options = {options},
+    .options = {{"raw", OPTION_FLAG, .help = "its exact bytes, which hash to the CID"},
+                {"payload", OPTION_FLAG, .help = "an event's payload alone"}},
     .run = run,
 };

@@ -1,9 +1,12 @@
+/* Sharing a topic among readers: the positions of groups, and the buckets of --hash. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/io/output.h"
+#include "cli/io/stop.h"
 #include "cli/options/command.h"
+#include "cli/text/values.h"
 #include "cli/topics/argument.h"
 
 static void print_position(bool json, const struct alder_group_info *position)
@@ -48,11 +51,6 @@ static enum alder_status run_delete(struct cli *cli, struct alder_error *err)
     return alder_group_delete(cli->node, cli_argument(cli, 0), err);
 }
 
-static const struct option reset_options[] = {
-    {"to", OPTION_TEXT, "start|now|CURSOR", .help = "where it goes on from (default start)"},
-    {0},
-};
-
 const struct command command_group_list = {
     .name = "group list",
     .summary = "list the positions of 'sub --group', with their lag",
@@ -66,7 +64,7 @@ const struct command command_group_reset = {
     .arguments = "NAME [TOPIC]",
     .summary = "move a group, in one topic or all",
     .example = "alder sub news --group archive --count 1\nalder group reset archive --to now",
-    .options = {reset_options},
+    .options = {{"to", OPTION_TEXT, "start|now|CURSOR", .help = "where it goes on from (default start)"}},
     .run = run_reset,
 };
 
@@ -76,4 +74,28 @@ const struct command command_group_delete = {
     .summary = "forget a group's positions",
     .example = "alder sub news --group trial --count 1\nalder group delete trial",
     .run = run_delete,
+};
+
+static enum alder_status run_buckets(struct cli *cli, struct alder_error *err)
+{
+    uint64_t count;
+    TRY(value_number(&count, cli_argument(cli, 0), err));
+    if (count == 0 || count > UINT32_MAX)
+        return error_set(err, ALDER_INVALID, "the number of buckets must be from 1 to %u", UINT32_MAX);
+    for (uint32_t key = 0; key < count && !output_failed(); key++) {
+        TRY(stop_check(err));
+        char bucket[ALDER_BUCKET_TEXT_SIZE];
+        alder_bucket_of_integer(bucket, key, (uint32_t)count);
+        output_result(cli->json, "bucket", bucket);
+    }
+    return ALDER_OK;
+}
+
+const struct command command_buckets = {
+    .name = "buckets",
+    .arguments = "N",
+    .summary = "list the values that {hash} takes with --hash FIELD:N",
+    .example = "alder buckets 16",
+    .run = run_buckets,
+    .no_folder = true,
 };

@@ -1,6 +1,5 @@
 #include "cli/io/output.h"
 #include "cli/options/command.h"
-#include "cli/topics/argument.h"
 #include "cli/topics/display.h"
 #include "cli/topics/selection.h"
 
@@ -46,11 +45,8 @@ static void explain_nothing(struct cli *cli, const char *topic, struct alder_rea
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
-    const char *typed = cli_argument(cli, 0);
     struct alder_read_options options = {
         .size = sizeof options,
-        .pattern = alder_is_pattern(typed),
-        .recursive = cli_has(cli, "recursive"),
         .tail = cli_number(cli, "tail", 0),
         .since_us = cli_number(cli, "since", 0),
         .withdrawn = cli_has(cli, "withdrawn"),
@@ -59,23 +55,13 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     SCOPED_READER struct alder_reader *reader = NULL;
     SCOPED(display_close) struct display display = {0};
     TRY(display_open(&display, cli, output_is_terminal(), err));
-    display.shows_topic = options.pattern || options.recursive;
-    if (!options.pattern)
-        TRY(topic_argument_held(cli, typed, &topic, err));
-    TRY(selection_open(&reader, cli, topic ? topic : typed, &options, alder_log, err));
+    TRY(selection_open(&reader, &topic, cli, &options, false, err));
     bool printed = false;
     enum alder_status status = cli_number(cli, "tail", 1) > 0 ? print_all(reader, &display, &printed, err) : ALDER_OK;
     if (status == ALDER_END && !printed)
-        explain_nothing(cli, topic ? topic : typed, options);
+        explain_nothing(cli, topic ? topic : cli_argument(cli, 0), options);
     return status;
 }
-
-static const struct option options[] = {
-    {"tail", OPTION_NUMBER, "N", .help = "only the last N events"},
-    {"since", OPTION_TIME, "TIME", .help = "only events dated from then on: 2026-12-25, '2026-12-25 08:00Z', '2h ago'"},
-    {"withdrawn", OPTION_FLAG, .help = "the withdrawn events in place of the replay"},
-    {0},
-};
 
 const struct command command_log = {
     .name = "log",
@@ -84,6 +70,10 @@ const struct command command_log = {
     .details = "The order is the same on every node that holds the same events. TOPIC may be a pattern over the names "
                "of held topics, such as 'sensors.*' or 'chat.#'.",
     .example = "alder log news --tail 10",
-    .options = {options, selection_options},
+    .options = {{"tail", OPTION_NUMBER, "N", .help = "only the last N events"},
+                {"since", OPTION_TIME, "TIME",
+                 .help = "only events dated from then on: 2026-12-25, '2026-12-25 08:00Z', '2h ago'"},
+                {"withdrawn", OPTION_FLAG, .help = "the withdrawn events in place of the replay"}},
+    .shared_options = selection_options,
     .run = run,
 };

@@ -98,12 +98,6 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     return status;
 }
 
-static const struct option options[] = {
-    {"exec", OPTION_SHELL, "CMD", .help = "run this shell command for each message; what it prints is the answer"},
-    {"count", OPTION_NUMBER, "N", .help = "exit after N messages; exit 4 if --timeout comes first"},
-    {0},
-};
-
 const struct command command_reply = {
     .name = "reply",
     .arguments = "ADDRESS",
@@ -112,7 +106,9 @@ const struct command command_reply = {
                "ALDER_ADDRESS and ALDER_HEADERS in its environment. If it fails, the sender gets its exit code and "
                "the first line that it printed. Without --exec, each message is printed and sent back.",
     .example = "alder reply shout --exec 'tr a-z A-Z'",
-    .options = {options},
+    .options = {{"exec", OPTION_SHELL, "CMD",
+                 .help = "run this shell command for each message; what it prints is the answer"},
+                {"count", OPTION_NUMBER, "N", .help = "exit after N messages; exit 4 if --timeout comes first"}},
     .run = run,
     .shows_notices = true,
 };

@@ -81,11 +81,6 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     return status == ALDER_INTERRUPTED && stop_timed_out() ? no_answer(cli_argument(cli, 0), &send, err) : status;
 }
 
-static const struct option options[] = {
-    {"header", OPTION_PAIR, "NAME=VALUE", .help = "a header", .repeats = true},
-    {0},
-};
-
 const struct command command_request = {
     .name = "request",
     .arguments = "ADDRESS [TEXT]",
@@ -93,7 +88,7 @@ const struct command command_request = {
     .details = "Without TEXT, stdin is the message. It is neither signed nor stored. With no handler, or one that "
                "fails, request exits 1; with no answer within --timeout (default 30 seconds), 4.",
     .example = "alder request shout hello --peer 127.0.0.1:4817",
-    .options = {options},
+    .options = {{"header", OPTION_PAIR, "NAME=VALUE", .help = "a header", .repeats = true}},
     .run = run,
     .shows_notices = true,
 };

@@ -47,16 +47,14 @@
 #define OFFSET_ROW(option, member, kind, value, help) offsetof(struct sim_plan, member),
 
 static const size_t plan_offsets[] = {PLAN_OPTIONS(OFFSET_ROW)};
-static const struct option plan_options[] = {PLAN_OPTIONS(OPTION_ROW){0}};
-static const struct option report_options[] = {
-    {.name = "report", .kind = OPTION_FILE, .value = "FILE", .help = "also write an HTML page with charts"},
-    {0},
-};
+enum { PLAN_OPTION_COUNT = sizeof plan_offsets / sizeof plan_offsets[0] };
+static const struct option plan_options[] = {
+    PLAN_OPTIONS(OPTION_ROW){"report", OPTION_FILE, "FILE", .help = "also write an HTML page with charts"}, {0}};
 
 static enum alder_status read_plan(struct sim_plan *plan, const struct cli *cli, struct alder_error *err)
 {
     TRY(sim_scenario(plan, cli_argument(cli, 0), cli_number(cli, "seed", 1), err));
-    for (size_t i = 0; plan_options[i].name != NULL; i++) {
+    for (size_t i = 0; i < PLAN_OPTION_COUNT; i++) {
         if (!cli_has(cli, plan_options[i].name))
             continue;
         uint64_t value = plan_options[i].kind == OPTION_FLAG ? 1 : cli_number(cli, plan_options[i].name, 0);
@@ -75,7 +73,7 @@ static void append_text(struct buffer *out, const char *lead, const char *text)
 static void describe_command(struct buffer *out, const struct cli *cli)
 {
     append_text(out, "alder sim ", cli_argument(cli, 0) != NULL ? cli_argument(cli, 0) : "basic");
-    for (const struct option *option = plan_options; option->name != NULL; option++) {
+    for (const struct option *option = plan_options; option < plan_options + PLAN_OPTION_COUNT; option++) {
         if (!cli_has(cli, option->name))
             continue;
         append_text(out, " --", option->name);
@@ -121,7 +119,7 @@ static void print_json(const struct sim_outcome *outcome, const char *command)
     }
     json_put_close(out, '}');
     json_put_open(out, "plan", '{');
-    for (size_t i = 0; plan_options[i].name != NULL; i++)
+    for (size_t i = 0; i < PLAN_OPTION_COUNT; i++)
         json_put_uint(out, plan_options[i].name,
                       *(const uint64_t *)(const void *)((const char *)&outcome->plan + plan_offsets[i]));
     json_put_close(out, '}');
@@ -217,7 +215,7 @@ const struct command command_sim = {
         "mass-failure, reunion (two long histories that differ a little), idle, many-topics, and chaos (a few "
         "nodes, with faults drawn from the seed).",
     .example = "alder sim --nodes 50 --churn 10 --undiallable 70 --report run.html",
-    .options = {plan_options, report_options},
+    .shared_options = plan_options,
     .run = run,
     .no_folder = true,
 };

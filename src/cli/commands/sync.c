@@ -100,11 +100,6 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     return report(cli, info, wanted, agreed, err);
 }
 
-static const struct option options[] = {
-    {"wait", OPTION_NUMBER, "N", .help = "how many other members must agree (default 1)"},
-    {0},
-};
-
 const struct command command_sync = {
     .name = "sync",
     .arguments = "TOPIC",
@@ -112,7 +107,7 @@ const struct command command_sync = {
     .details = "It exits 4 unless enough members hold the same history within --timeout. Without that option it gives "
                "up after 30 seconds in which nothing has moved.",
     .example = "alder sync news --peer 127.0.0.1:4817",
-    .options = {options},
+    .options = {{"wait", OPTION_NUMBER, "N", .help = "how many other members must agree (default 1)"}},
     .run = run,
     .shows_notices = true,
     .times_itself = true,

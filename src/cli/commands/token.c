@@ -136,21 +136,16 @@ static enum alder_status run_revoke(struct cli *cli, struct alder_error *err)
     return alder_as_owner(cli->node, revoke_token, cli, err);
 }
 
-static const struct option create_options[] = {
-    {"device", OPTION_TEXT, "NAME", .help = "what ${device} stands for in the access rules"},
-    {"tenant", OPTION_TEXT, "NAME", .help = "what ${tenant} stands for in the access rules"},
-    {"scope", OPTION_TEXT, "NAME", .help = "admin, metrics, or any word that the access rules ask for",
-     .repeats = true},
-    {0},
-};
-
 const struct command command_token_create = {
     .name = "token create",
     .summary = "make a bearer token for the gateways",
     .details = "Its holder acts as the identity named by --as, within the rules under [access] in alder.ini. Only its "
                "hash is stored. Once a token has been made, every client of the gateways needs one.",
     .example = "alder token create --device laptop --tenant acme",
-    .options = {create_options},
+    .options = {{"device", OPTION_TEXT, "NAME", .help = "what ${device} stands for in the access rules"},
+                {"tenant", OPTION_TEXT, "NAME", .help = "what ${tenant} stands for in the access rules"},
+                {"scope", OPTION_TEXT, "NAME", .help = "admin, metrics, or any word that the access rules ask for",
+                 .repeats = true}},
     .run = run_create,
 };
 

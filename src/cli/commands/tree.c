@@ -216,11 +216,6 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     return cli_has(cli, "dot") ? print_dot(&tree, reader, err) : draw(&tree, reader, err);
 }
 
-static const struct option options[] = {
-    {"dot", OPTION_FLAG, .help = "print it for Graphviz"},
-    {0},
-};
-
 const struct command command_tree = {
     .name = "tree",
     .arguments = "TOPIC",
@@ -228,6 +223,6 @@ const struct command command_tree = {
     .details = "Each * is an event, and answers the * above it in its column. Other answers branch off with |-, and a "
                "blank line starts a new root. With --json it prints the events in that order.",
     .example = "alder tree news",
-    .options = {options},
+    .options = {{"dot", OPTION_FLAG, .help = "print it for Graphviz"}},
     .run = run,
 };

@@ -73,17 +73,12 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     return status == ALDER_CORRUPT ? ALDER_MALFORMED : status; /* Here, damage is a failed verification. */
 }
 
-static const struct option options[] = {
-    {"repair", OPTION_FLAG, .help = "rebuild what can be, and have the rest fetched again"},
-    {0},
-};
-
 const struct command command_verify = {
     .name = "verify",
     .arguments = "[TOPIC]",
     .summary = "check every stored hash, signature and rule again",
     .details = "It exits 3, and names what is wrong, if it finds damage that it was not asked to repair.",
     .example = "alder verify news",
-    .options = {options},
+    .options = {{"repair", OPTION_FLAG, .help = "rebuild what can be, and have the rest fetched again"}},
     .run = run,
 };

@@ -34,13 +34,11 @@ const struct option common_options[] = {
 
 const struct option *command_option_at(const struct command *command, size_t index, bool common)
 {
-    for (size_t list = 0; list < COMMAND_OPTION_LISTS_MAX; list++)
-        for (const struct option *option = command->options[list]; option && option->name; option++)
+    const struct option *lists[] = {command->options, command->shared_options, common ? common_options : NULL};
+    for (size_t list = 0; list < sizeof lists / sizeof lists[0]; list++)
+        for (const struct option *option = lists[list]; option && option->name; option++)
             if (index-- == 0)
                 return option;
-    for (const struct option *option = common_options; common && option->name; option++)
-        if (index-- == 0)
-            return option;
     return NULL;
 }
 

@@ -39,7 +39,7 @@ struct option {
 
 struct cli;
 
-enum { COMMAND_OPTION_LISTS_MAX = 3 };
+enum { COMMAND_OPTIONS_MAX = 12 };
 
 struct command {
     const char *name;      /* One word or two: "topic create". */
@@ -47,7 +47,8 @@ struct command {
     const char *summary;   /* A phrase for the list of commands. */
     const char *details;   /* Sentences, which the help wraps; a newline starts a paragraph. May be NULL. */
     const char *example;   /* Shell lines. */
-    const struct option *options[COMMAND_OPTION_LISTS_MAX];
+    struct option options[COMMAND_OPTIONS_MAX + 1];
+    const struct option *shared_options; /* More, from a list that is defined elsewhere. May be NULL. */
     /* The status decides the exit code: ALDER_INVALID 2; ALDER_REJECTED, ALDER_LIMIT, ALDER_MALFORMED and
      * ALDER_CONFLICT 3; ALDER_TIMEOUT 4; ALDER_UNKNOWN 5; other failures 1. The caller prints the error and flushes the
      * output. */

@@ -134,12 +134,6 @@ const struct option *parse_option_awaiting_value(const struct cli *cli, const ch
     return option && option->kind != OPTION_FLAG && !typed.value ? option : NULL;
 }
 
-static bool is_long_option(const struct cli *cli, const char *word)
-{
-    struct typed_option typed;
-    return looks_like_option(word) && word[1] == '-' && split_option(cli, &typed, word);
-}
-
 static enum alder_status scan_option(const struct cli *cli, struct scan *scan, char *const *argv, int *at,
                                      struct alder_error *err)
 {
@@ -151,7 +145,9 @@ static enum alder_status scan_option(const struct cli *cli, struct scan *scan, c
     if (cli->arguments.count > 0 && typed->value == word + 2 && isalpha((unsigned char)word[2]))
         typed->doubtful = word;
     const char *next = argv[*at + 1];
-    if (parse_option_awaiting_value(cli, word) && next && !is_long_option(cli, next))
+    bool next_is_option =
+        next && looks_like_option(next) && next[1] == '-' && split_option(cli, &(struct typed_option){0}, next);
+    if (parse_option_awaiting_value(cli, word) && next && !next_is_option)
         typed->value = argv[++*at];
     scan->help |= strcmp(typed->name, "help") == 0 && !typed->value;
     scan->version |= strcmp(typed->name, "version") == 0 && !typed->value;

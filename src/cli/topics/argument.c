@@ -6,7 +6,26 @@
 
 #include "cli/io/output.h"
 #include "cli/text/suggest.h"
-#include "cli/topics/selection.h"
+
+void topic_argument_note_foreign_wildcard(const char *pattern, char separator)
+{
+    static const struct {
+        const char *level, *advice;
+    } foreign[] = {{"+", "for any one level, write *"},
+                   {">", "for all that follows, write #"},
+                   {"**", "for all that follows, write #"}};
+    for (const char *level = pattern, *end; level; level = *end ? end + 1 : NULL) {
+        end = strchrnul(level, separator);
+        for (size_t i = 0; i < sizeof foreign / sizeof foreign[0]; i++) {
+            if (!slice_equal((struct slice){(const uint8_t *)level, (size_t)(end - level)},
+                             slice_from_text(foreign[i].level)))
+                continue;
+            output_note("in '%.200s', %s matches %s; %s", pattern, foreign[i].level,
+                        *level == '*' ? "one level only" : "only itself", foreign[i].advice);
+            return;
+        }
+    }
+}
 
 /* Whether the text is a bare name that matches no held topic, and can name an open one. Notes a foreign wildcard in it.
  */
@@ -18,7 +37,7 @@ static bool resolve_as_open(struct cli *cli, const char *text, char **out)
     bool resolved = alder_topic_resolve(cli->node, spelling, out, NULL) == ALDER_OK;
     free(spelling);
     if (resolved)
-        selection_note_foreign_wildcard(text, '.');
+        topic_argument_note_foreign_wildcard(text, '.');
     return resolved;
 }
 

@@ -10,5 +10,7 @@
 enum alder_status topic_argument_to_join(struct cli *cli, const char *text, char **out, struct alder_error *err);
 /* The same for a command that needs the topic to be here already: such a name is ALDER_NOT_FOUND. */
 enum alder_status topic_argument_held(struct cli *cli, const char *text, char **out, struct alder_error *err);
+/* Says what to write for a wildcard of MQTT, NATS or the shell. It is no error, since a name may have such a level. */
+void topic_argument_note_foreign_wildcard(const char *pattern, char separator);
 
 #endif

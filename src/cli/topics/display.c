@@ -11,7 +11,8 @@ enum { SHORT_ID_LEN = 8 };
 
 enum alder_status display_open(struct display *display, struct cli *cli, bool for_terminal, struct alder_error *err)
 {
-    *display = (struct display){.form = cli_has(cli, "raw") ? DISPLAY_RAW : DISPLAY_LINE};
+    *display = (struct display){.form = cli_has(cli, "raw") ? DISPLAY_RAW : DISPLAY_LINE,
+                                .shows_topic = cli_has(cli, "recursive") || alder_is_pattern(cli_argument(cli, 0))};
     if (cli->json || for_terminal)
         display->form = cli->json ? DISPLAY_JSON : DISPLAY_TERMINAL;
     return display->form == DISPLAY_TERMINAL ? alder_names(cli->node, &display->names, err) : ALDER_OK;

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/io/output.h"
 #include "cli/text/values.h"
+#include "cli/topics/argument.h"
 
 const struct option selection_options[] = {
     {"filter", OPTION_TEXT, "PATTERN", .help = "only subjects that match: * is one level, and a final # any number",
@@ -81,29 +81,12 @@ static enum alder_status make_filter(char **out, const struct cli *cli, const st
     return fields ? strategy->filter(strategy->context, fields, count, out, err) : error_no_memory(err);
 }
 
-void selection_note_foreign_wildcard(const char *pattern, char separator)
+enum alder_status selection_open(struct alder_reader **out, char **topic, struct cli *cli,
+                                 struct alder_read_options *options, bool follows, struct alder_error *err)
 {
-    static const struct {
-        const char *level, *advice;
-    } foreign[] = {{"+", "for any one level, write *"},
-                   {">", "for all that follows, write #"},
-                   {"**", "for all that follows, write #"}};
-    for (const char *level = pattern, *end; level; level = *end ? end + 1 : NULL) {
-        end = strchrnul(level, separator);
-        for (size_t i = 0; i < sizeof foreign / sizeof foreign[0]; i++) {
-            if (!slice_equal((struct slice){(const uint8_t *)level, (size_t)(end - level)},
-                             slice_from_text(foreign[i].level)))
-                continue;
-            output_note("in '%.200s', %s matches %s; %s", pattern, foreign[i].level,
-                        *level == '*' ? "one level only" : "only itself", foreign[i].advice);
-            return;
-        }
-    }
-}
-
-enum alder_status selection_open(struct alder_reader **out, struct cli *cli, const char *topic,
-                                 struct alder_read_options *options, selection_opener *open, struct alder_error *err)
-{
+    const char *typed = cli_argument(cli, 0);
+    options->pattern = alder_is_pattern(typed);
+    options->recursive = cli_has(cli, "recursive");
     TRY(cli_exclude(cli, "filter", "template", err));
     TRY(cli_exclude(cli, "raw", "json", err));
     TRY(cli_require(cli, "where", "template", err));
@@ -119,8 +102,10 @@ enum alder_status selection_open(struct alder_reader **out, struct cli *cli, con
     selected.filter = filter;
     selected.filters = cli_texts(cli, "filter");
     for (size_t i = 0; i < selected.filters.count; i++)
-        selection_note_foreign_wildcard(selected.filters.items[i], '/');
+        topic_argument_note_foreign_wildcard(selected.filters.items[i], '/');
     if (options->pattern)
-        selection_note_foreign_wildcard(topic, '.');
-    return open(out, cli->node, topic, &selected, err);
+        topic_argument_note_foreign_wildcard(typed, '.');
+    else
+        TRY((follows ? topic_argument_to_join : topic_argument_held)(cli, typed, topic, err));
+    return (follows ? alder_subscribe : alder_log)(out, cli->node, *topic ? *topic : typed, &selected, err);
 }

@@ -108,11 +108,6 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     return status;
 }
 
-static const struct option options[] = {
-    {"invisible", OPTION_FLAG, .help = "tell nobody that you are here or typing"},
-    {0},
-};
-
 const struct command command_chat = {
     .name = "chat",
     .arguments = "[PEER|TOPIC]",
@@ -122,6 +117,6 @@ const struct command command_chat = {
         "With no argument it opens your latest conversation, or shows how others can reach you.\n"
         "Type /help for the keys and commands. Ctrl-C quits.",
     .example = "alder chat --lan\nalder chat --lan bob",
-    .options = {options},
+    .options = {{"invisible", OPTION_FLAG, .help = "tell nobody that you are here or typing"}},
     .run = run,
 };

@@ -75,8 +75,7 @@ void editor_move(struct editor *editor, enum motion motion)
 void editor_delete(struct editor *editor, enum motion motion)
 {
     size_t target = target_of(editor, motion);
-    size_t start = target < editor->cursor ? target : editor->cursor;
-    size_t end = target < editor->cursor ? editor->cursor : target;
+    size_t start = min_size(target, editor->cursor), end = max_size(target, editor->cursor);
     if (start < end)
         ARRAY_REMOVE(&editor->text, start, end - start);
     editor->cursor = start;
@@ -114,13 +113,8 @@ struct span editor_show(struct editor *editor, int columns, int *cursor_column)
     if (editor->text.count == 0)
         return wide_span(NULL);
     size_t earliest = fit_before(editor, editor->cursor, columns - 1);
-    size_t latest = fit_before(editor, editor->text.count, columns - 1);
-    if (latest > editor->cursor)
-        latest = editor->cursor;
-    if (editor->first_shown > latest)
-        editor->first_shown = latest;
-    if (editor->first_shown < earliest)
-        editor->first_shown = earliest;
+    size_t latest = min_size(fit_before(editor, editor->text.count, columns - 1), editor->cursor);
+    editor->first_shown = max_size(min_size(editor->first_shown, latest), earliest);
     const wchar_t *start = editor->text.items + editor->first_shown;
     *cursor_column = wide_width((struct span){start, editor->cursor - editor->first_shown});
     return wide_clip((struct span){start, editor->text.count - editor->first_shown}, columns);

@@ -1,7 +1,6 @@
 #include "cli/commands/chat/keys.h"
 
 #include <curses.h>
-#include <stdlib.h>
 
 #include "cli/commands/chat/rooms.h"
 #include "cli/commands/chat/slash.h"
@@ -23,29 +22,21 @@ static const struct {
 };
 
 static const struct {
-    int key;
     enum motion motion;
     bool deletes;
+    int keys[3];
 } edits[] = {
-    {FUNCTION(KEY_LEFT), MOTION_LEFT, false},
-    {CONTROL('B'), MOTION_LEFT, false},
-    {FUNCTION(KEY_RIGHT), MOTION_RIGHT, false},
-    {CONTROL('F'), MOTION_RIGHT, false},
-    {FUNCTION(KEY_WORD_LEFT), MOTION_WORD_LEFT, false},
-    {FUNCTION(KEY_WORD_RIGHT), MOTION_WORD_RIGHT, false},
-    {FUNCTION(KEY_HOME), MOTION_START, false},
-    {CONTROL('A'), MOTION_START, false},
-    {FUNCTION(KEY_END), MOTION_END, false},
-    {CONTROL('E'), MOTION_END, false},
-    {FUNCTION(KEY_BACKSPACE), MOTION_LEFT, true},
-    {CONTROL('H'), MOTION_LEFT, true},
-    {RUB_OUT, MOTION_LEFT, true},
-    {FUNCTION(KEY_DC), MOTION_RIGHT, true},
-    {CONTROL('D'), MOTION_RIGHT, true},
-    {CONTROL('W'), MOTION_WORD_LEFT, true},
-    {FUNCTION(KEY_WORD_RUB_OUT), MOTION_WORD_LEFT, true},
-    {CONTROL('U'), MOTION_START, true},
-    {CONTROL('K'), MOTION_END, true},
+    {MOTION_LEFT, false, {FUNCTION(KEY_LEFT), CONTROL('B')}},
+    {MOTION_RIGHT, false, {FUNCTION(KEY_RIGHT), CONTROL('F')}},
+    {MOTION_WORD_LEFT, false, {FUNCTION(KEY_WORD_LEFT)}},
+    {MOTION_WORD_RIGHT, false, {FUNCTION(KEY_WORD_RIGHT)}},
+    {MOTION_START, false, {FUNCTION(KEY_HOME), CONTROL('A')}},
+    {MOTION_END, false, {FUNCTION(KEY_END), CONTROL('E')}},
+    {MOTION_LEFT, true, {FUNCTION(KEY_BACKSPACE), CONTROL('H'), RUB_OUT}},
+    {MOTION_RIGHT, true, {FUNCTION(KEY_DC), CONTROL('D')}},
+    {MOTION_WORD_LEFT, true, {FUNCTION(KEY_WORD_RUB_OUT), CONTROL('W')}},
+    {MOTION_START, true, {CONTROL('U')}},
+    {MOTION_END, true, {CONTROL('K')}},
 };
 
 void keys_define(void)
@@ -146,7 +137,7 @@ static enum alder_status press(struct chat *chat, int key, struct alder_error *e
     struct editor *draft = chat_draft(chat);
     chat->quitting |= key == CONTROL('D') && draft->text.count == 0;
     for (size_t i = 0; i < sizeof edits / sizeof edits[0]; i++)
-        if (edits[i].key == key)
+        if (key != 0 && (edits[i].keys[0] == key || edits[i].keys[1] == key || edits[i].keys[2] == key))
             (edits[i].deletes ? editor_delete : editor_move)(draft, edits[i].motion);
     if (key == '\r' || key == '\n' || key == FUNCTION(KEY_ENTER))
         return submit(chat, err);

@@ -55,12 +55,6 @@ void pen_wide(struct pen *pen, attr_t style, struct span text)
     }
 }
 
-static void pen_bytes(struct pen *pen, attr_t style, struct slice text)
-{
-    SCOPED_MEMORY wchar_t *wide = wide_from_text(text, false);
-    pen_wide(pen, style, wide_span(wide));
-}
-
 void pen_text(struct pen *pen, attr_t style, const char *format, ...)
 {
     char *text;
@@ -70,7 +64,8 @@ void pen_text(struct pen *pen, attr_t style, const char *format, ...)
     va_end(arguments);
     if (len < 0)
         return;
-    pen_bytes(pen, style, slice_from_text(text));
+    SCOPED_MEMORY wchar_t *wide = wide_from_text(slice_from_text(text), false);
+    pen_wide(pen, style, wide_span(wide));
     free(text);
 }
 
@@ -78,7 +73,7 @@ void pen_name(struct pen *pen, attr_t style, const struct chat *chat, const stru
 {
     SCOPED(buffer_free) struct buffer name = {0};
     display_author(&name, chat->names, peer);
-    pen_bytes(pen, style, buffer_view(&name));
+    pen_text(pen, style, "%.*s", (int)name.len, name.len > 0 ? (const char *)name.data : "");
 }
 
 void pen_fill(struct pen *pen, attr_t style, wchar_t character)

@@ -1,12 +1,5 @@
 #include "cli/commands/node/gateways.h"
 
-const struct option gateways_options[] = {
-    {"http", OPTION_TEXT, "HOST:PORT", .help = "serve the HTTP API, the event bus and the web page here",
-     .in_config = true},
-    {"bridge", OPTION_TEXT, "HOST:PORT", .help = "serve the Vert.x event bus over TCP here", .in_config = true},
-    {0},
-};
-
 #ifdef ALDER_GATEWAY
 
 #include <limits.h>

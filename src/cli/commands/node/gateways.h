@@ -1,4 +1,4 @@
-/* The gateways of `alder node`: their options and their life. */
+/* The gateways of `alder node`. */
 #ifndef ALDER_CLI_COMMANDS_NODE_GATEWAYS_H
 #define ALDER_CLI_COMMANDS_NODE_GATEWAYS_H
 
@@ -9,8 +9,6 @@ struct gateways {
     struct gateway *running; /* NULL if none is asked for. */
     int sign_in_fd;
 };
-
-extern const struct option gateways_options[];
 
 /* Takes a struct that is zeroed but for a sign_in_fd of -1. Stop it whatever this returns. */
 enum alder_status gateways_start(struct gateways *gateways, struct cli *cli, struct alder_error *err);

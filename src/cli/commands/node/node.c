@@ -66,13 +66,6 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     return status == ALDER_INTERRUPTED ? ALDER_OK : status;
 }
 
-static const struct option options[] = {
-    {"keep", OPTION_SIZE, "SIZE", .help = "be a keeper: hold topics for other nodes, within this much disk",
-     .in_config = true},
-    {"approve", OPTION_SHELL, "CMD", .help = "publish a request only if this shell command exits 0", .in_config = true},
-    {0},
-};
-
 const struct command command_node = {
     .name = "node",
     .summary = "serve every joined topic until SIGINT or SIGTERM",
@@ -82,7 +75,14 @@ const struct command command_node = {
                "ALDER_PARENT, ALDER_CREATED, ALDER_SUBJECT and ALDER_HEADERS. If it fails, the first line that it "
                "printed reaches the author as the reason.",
     .example = "alder node --listen 127.0.0.1:4817 --keep 1G",
-    .options = {options, gateways_options},
+    .options = {{"keep", OPTION_SIZE, "SIZE", .help = "be a keeper: hold topics for other nodes, within this much disk",
+                 .in_config = true},
+                {"approve", OPTION_SHELL, "CMD", .help = "publish a request only if this shell command exits 0",
+                 .in_config = true},
+                {"http", OPTION_TEXT, "HOST:PORT", .help = "serve the HTTP API, the event bus and the web page here",
+                 .in_config = true},
+                {"bridge", OPTION_TEXT, "HOST:PORT", .help = "serve the Vert.x event bus over TCP here",
+                 .in_config = true}},
     .run = run,
     .serves = true,
     .shows_notices = true,

@@ -61,8 +61,3 @@ void pub_copies_settle(struct pub_copies *copies, const struct alder_cid *origin
     if (copy)
         *copy = (struct copy){true, *cid};
 }
-
-void pub_copies_free(struct pub_copies *copies)
-{
-    map_free(&copies->by_original);
-}

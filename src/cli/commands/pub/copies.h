@@ -11,7 +11,7 @@ struct pub_copies {
     struct alder_node *node;
     const char *topic;
     enum alder_linking linking; /* UNCHANGED until the topic's rules are here. */
-    struct map by_original;     /* To a struct copy. Only while the linking may be custom. */
+    struct map by_original;     /* To a struct copy, while the linking may be custom. map_free releases it. */
     bool told_of_orphan;
 };
 
@@ -20,6 +20,5 @@ struct pub_copies pub_copies_start(struct alder_node *node, const char *topic);
 enum alder_status pub_copies_link(struct pub_copies *copies, struct json_message *line, struct alder_error *err);
 /* Notes what the copy of `original` was published as. */
 void pub_copies_settle(struct pub_copies *copies, const struct alder_cid *original, const struct alder_cid *cid);
-void pub_copies_free(struct pub_copies *copies);
 
 #endif

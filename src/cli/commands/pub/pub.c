@@ -317,7 +317,7 @@ static enum alder_status publish(struct publishing *pub, struct alder_error *err
 static void publishing_free(struct publishing *pub)
 {
     alder_publisher_close(pub->publisher);
-    pub_copies_free(&pub->copies);
+    map_free(&pub->copies.by_original);
     pub_source_close(&pub->source);
     free(pub->lines.items);
     alder_free(pub->topic);
@@ -335,25 +335,6 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     return publish(&pub, err);
 }
 
-static const struct option options[] = {
-    {"lines", OPTION_FLAG, .help = "each line of stdin is an event, byte for byte without its newline"},
-    {"jsonl", OPTION_FLAG,
-     .help = "each line of stdin is an object with text or base64, and optional as, id, parent, subject, headers, ttl; "
-             "or an event as --json prints it"},
-    {"parent", OPTION_TEXT, "CID", .help = "the event that this one answers, in a topic with custom linking"},
-    {"subject", OPTION_TEXT, "SUBJECT", .help = "its address inside the topic, such as Stores/CA/42"},
-    {"header", OPTION_PAIR, "NAME=VALUE", .help = "a header", .repeats = true},
-    {"template", OPTION_TEXT, "TEMPLATE",
-     .help = "build the subject from a JSON payload's fields: 'Stores/{state}/{store}'"},
-    {"hash", OPTION_TEXT, "FIELD:N", .help = "fill the template's {hash} with that field's bucket among N"},
-    {"ttl", OPTION_SECONDS, "SECONDS", .help = "delete the event this long after it reaches each node"},
-    {"id", OPTION_TEXT, "KEY",
-     .help = "a retry prints the first CID, and other content exits 3; lines get KEY:1, KEY:2"},
-    {"linger", OPTION_MILLISECONDS, "MS", .help = "hold an event this long, so that later ones share its disk write"},
-    {"wait", OPTION_NUMBER, "N", .help = "exit 4 unless N other nodes have stored the events within --timeout"},
-    {0},
-};
-
 const struct command command_pub = {
     .name = "pub",
     .arguments = "TOPIC [TEXT]",
@@ -365,7 +346,24 @@ const struct command command_pub = {
                "When no node runs on the folder, pub stays until another member has stored the events, or says that "
                "they are stored here only.",
     .example = "alder pub news 'hello, world'\nseq 3 | alder pub news --lines",
-    .options = {options},
+    .options = {{"lines", OPTION_FLAG, .help = "each line of stdin is an event, byte for byte without its newline"},
+                {"jsonl", OPTION_FLAG,
+                 .help = "each line of stdin is an object with text or base64, and optional as, id, parent, subject, "
+                         "headers, ttl; or an event as --json prints it"},
+                {"parent", OPTION_TEXT, "CID",
+                 .help = "the event that this one answers, in a topic with custom linking"},
+                {"subject", OPTION_TEXT, "SUBJECT", .help = "its address inside the topic, such as Stores/CA/42"},
+                {"header", OPTION_PAIR, "NAME=VALUE", .help = "a header", .repeats = true},
+                {"template", OPTION_TEXT, "TEMPLATE",
+                 .help = "build the subject from a JSON payload's fields: 'Stores/{state}/{store}'"},
+                {"hash", OPTION_TEXT, "FIELD:N", .help = "fill the template's {hash} with that field's bucket among N"},
+                {"ttl", OPTION_SECONDS, "SECONDS", .help = "delete the event this long after it reaches each node"},
+                {"id", OPTION_TEXT, "KEY",
+                 .help = "a retry prints the first CID, and other content exits 3; lines get KEY:1, KEY:2"},
+                {"linger", OPTION_MILLISECONDS, "MS",
+                 .help = "hold an event this long, so that later ones share its disk write"},
+                {"wait", OPTION_NUMBER, "N",
+                 .help = "exit 4 unless N other nodes have stored the events within --timeout"}},
     .run = run,
     .shows_notices = true,
     .times_itself = true,

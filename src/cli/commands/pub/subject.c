@@ -7,13 +7,13 @@
 
 #include "base/array.h"
 #include "base/nfc.h"
+#include "cli/scope.h"
 
 /* A template has fewer slots than that, so only many spellings of one name can reach FIELDS_MAX. */
 enum { NUMBER_TEXT_SIZE = 32, FIELDS_MAX = ALDER_SUBJECT_MAX };
 
 struct fields {
     ARRAY_OF(struct alder_field) all;
-    struct buffer scratch;
     char reals[FIELDS_MAX][NUMBER_TEXT_SIZE];
 };
 
@@ -64,10 +64,11 @@ static enum alder_status read_value(struct alder_field *field, char real[NUMBER_
 static enum alder_status read_fields(struct fields *out, const struct pub_template *template,
                                      struct json_document *payload, struct alder_error *err)
 {
+    SCOPED(buffer_free) struct buffer scratch = {0};
     for (struct slice rest = payload->root, key, value; json_next_member(&rest, &key, &value);) {
         const char *name = json_text(payload, key);
         struct slice composed = slice_from_text(name);
-        TRY(nfc_apply(&composed, &out->scratch, err));
+        TRY(nfc_apply(&composed, &scratch, err));
         if (!name || !is_used(template, composed))
             continue;
         size_t count = out->all.count;
@@ -92,9 +93,7 @@ enum alder_status pub_subject(char **out, const struct pub_template *template, s
         return error_set(err, ALDER_INVALID, "not a JSON object");
     struct fields fields;
     memset(&fields.all, 0, sizeof fields.all);
-    fields.scratch = (struct buffer){0};
     enum alder_status status = read_fields(&fields, template, payload, err);
-    buffer_free(&fields.scratch);
     if (status == ALDER_OK)
         status = template->strategy->subject(template->strategy->context, fields.all.items, fields.all.count, out, err);
     free(fields.all.items);

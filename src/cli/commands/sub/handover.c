@@ -1,7 +1,6 @@
 #include "cli/commands/sub/handover.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,11 +25,6 @@ struct handover handover_start(struct alder_reader *reader, bool by_children)
                              .kind = out.st_mode & S_IFMT,
                              .by_children = by_children,
                              .singles_left = queues ? SINGLES : 0};
-}
-
-void handover_free(struct handover *handover)
-{
-    free(handover->ends.items);
 }
 
 /* At least the bytes that wait in stdout; a socket counts its overhead too. False if that can no longer be told. */

@@ -22,8 +22,8 @@ struct handover {
     unsigned singles_left;
 };
 
+/* free() releases ends.items. */
 struct handover handover_start(struct alder_reader *reader, bool by_children);
-void handover_free(struct handover *handover);
 
 /* Around the printing of what the reader last gave. The group never passes an event that is begun and not ended. */
 enum alder_status handover_begin(struct handover *handover, struct alder_error *err);

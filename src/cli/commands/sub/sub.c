@@ -6,7 +6,6 @@
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
-#include "cli/topics/argument.h"
 #include "cli/topics/display.h"
 #include "cli/topics/progress.h"
 #include "cli/topics/selection.h"
@@ -32,7 +31,7 @@ struct subscription {
 static void subscription_free(struct subscription *sub)
 {
     alder_reader_close(sub->reader);
-    handover_free(&sub->handover);
+    free(sub->handover.ends.items);
     buffer_free(&sub->child_input);
     child_free(&sub->child);
     display_close(&sub->display);
@@ -148,13 +147,8 @@ static enum alder_status follow_to_the_end(struct subscription *sub, struct alde
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
     const char *typed = cli_argument(cli, 0);
-    struct alder_read_options options = {
-        .size = sizeof options,
-        .pattern = alder_is_pattern(typed),
-        .recursive = cli_has(cli, "recursive"),
-        .from = cli_text(cli, "from"),
-        .group = cli_text(cli, "group"),
-    };
+    struct alder_read_options options =
+        ALDER_OPTIONS(alder_read_options, .from = cli_text(cli, "from"), .group = cli_text(cli, "group"));
     SCOPED_RESULT char *topic = NULL;
     SCOPED(subscription_free)
     struct subscription sub = {
@@ -162,23 +156,12 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
         .wanted = cli_number(cli, "count", UINT64_MAX),
     };
     TRY(display_open(&sub.display, cli, output_is_terminal() && !sub.child.command, err));
-    sub.display.shows_topic = options.pattern || options.recursive;
-    if (!options.pattern)
-        TRY(topic_argument_to_join(cli, typed, &topic, err));
-    TRY(selection_open(&sub.reader, cli, topic ? topic : typed, &options, alder_subscribe, err));
+    TRY(selection_open(&sub.reader, &topic, cli, &options, true, err));
     sub.shown_topic = topic && alder_is_invite(typed) ? topic : typed;
     sub.progress = progress_start(cli->node, sub.child.command ? NULL : topic);
     sub.handover = handover_start(options.group ? sub.reader : NULL, sub.child.command != NULL);
     return follow_to_the_end(&sub, err);
 }
-
-static const struct option options[] = {
-    {"from", OPTION_TEXT, "now|CURSOR", .help = "skip the history, or start after the event with that cursor"},
-    {"count", OPTION_NUMBER, "N", .help = "exit after N events; exit 4 if --timeout comes first"},
-    {"group", OPTION_TEXT, "NAME", .help = "resume where this group stopped on this node"},
-    {"exec", OPTION_SHELL, "CMD", .help = "run this shell command for each event, and stop if it fails"},
-    {0},
-};
 
 const struct command command_sub = {
     .name = "sub",
@@ -192,7 +175,12 @@ const struct command command_sub = {
         "and ALDER_CURSOR. A group moves past an event once CMD has exited 0, and what was printed for it has been "
         "read.",
     .example = "alder sub news --count 1\nalder sub news --count 1 --group archive --exec 'cat >> news.txt'",
-    .options = {options, selection_options},
+    .options = {{"from", OPTION_TEXT, "now|CURSOR",
+                 .help = "skip the history, or start after the event with that cursor"},
+                {"count", OPTION_NUMBER, "N", .help = "exit after N events; exit 4 if --timeout comes first"},
+                {"group", OPTION_TEXT, "NAME", .help = "resume where this group stopped on this node"},
+                {"exec", OPTION_SHELL, "CMD", .help = "run this shell command for each event, and stop if it fails"}},
+    .shared_options = selection_options,
     .run = run,
     .shows_notices = true,
 };

@@ -40,16 +40,6 @@ static enum alder_status run_invite(struct cli *cli, struct alder_error *err)
     return ALDER_OK;
 }
 
-static const struct option join_options[] = {
-    {"retain", OPTION_TEXT, "SIZE|AGE", .help = "keep less or more here than the topic asks: 20M, 7d, or 'all'"},
-    {0},
-};
-
-static const struct option leave_options[] = {
-    {"purge", OPTION_FLAG, .help = "delete its history from this node too"},
-    {0},
-};
-
 const struct command command_topic_join = {
     .name = "topic join",
     .arguments = "TOPIC",
@@ -57,7 +47,8 @@ const struct command command_topic_join = {
     .details = "It stays one across restarts. Events arrive while 'alder node', sub or sync runs. pub, sub and sync "
                "join by themselves.",
     .example = "alder topic join @open/weather --retain 20M",
-    .options = {join_options},
+    .options = {{"retain", OPTION_TEXT, "SIZE|AGE",
+                 .help = "keep less or more here than the topic asks: 20M, 7d, or 'all'"}},
     .run = run_join,
 };
 
@@ -66,7 +57,7 @@ const struct command command_topic_leave = {
     .arguments = "TOPIC",
     .summary = "stop being a member of a topic",
     .example = "alder topic leave news --purge",
-    .options = {leave_options},
+    .options = {{"purge", OPTION_FLAG, .help = "delete its history from this node too"}},
     .run = run_leave,
 };
 

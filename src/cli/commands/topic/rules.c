@@ -119,18 +119,13 @@ static const struct option rule_options[] = {
     {0},
 };
 
-static const struct option update_options[] = {
-    {"remove", OPTION_TEXT, "PEER", .help = "take a peer off every list", .repeats = true},
-    {0},
-};
-
 const struct command command_topic_create = {
     .name = "topic create",
     .arguments = "NAME",
     .summary = "make a topic that you own, and print its full name",
     .details = "By default only the owner publishes, nobody may ask, and anyone may read.",
     .example = "alder topic create orders --requests anyone --retain 30d",
-    .options = {rule_options},
+    .shared_options = rule_options,
     .run = run_create,
 };
 
@@ -143,6 +138,7 @@ const struct command command_topic_update = {
         "with the members that it can reach. A removed publisher keeps the events that this node then holds, and those "
         "that other publishers have built on; the rest are withdrawn.",
     .example = "alder topic update news --allow \"$(alder id new editor)\"",
-    .options = {rule_options, update_options},
+    .options = {{"remove", OPTION_TEXT, "PEER", .help = "take a peer off every list", .repeats = true}},
+    .shared_options = rule_options,
     .run = run_update,
 };

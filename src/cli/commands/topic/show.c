@@ -216,18 +216,14 @@ static enum alder_status run_list(struct cli *cli, struct alder_error *err)
     return ALDER_OK;
 }
 
-static const struct option show_options[] = {
-    {"versions", OPTION_FLAG, .help = "every version of the rules, oldest first"},
-    {"refused", OPTION_FLAG, .help = "this node's requests that were refused in the last 14 days, and why"},
-    {0},
-};
-
 const struct command command_topic_show = {
     .name = "topic show",
     .arguments = "TOPIC",
     .summary = "show a topic's rules, and where this node stands",
     .example = "alder topic show news",
-    .options = {show_options},
+    .options = {{"versions", OPTION_FLAG, .help = "every version of the rules, oldest first"},
+                {"refused", OPTION_FLAG,
+                 .help = "this node's requests that were refused in the last 14 days, and why"}},
     .run = run_show,
 };
 
