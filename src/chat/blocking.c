@@ -3,7 +3,8 @@
 
 #include "chat/blocked.h"
 #include "node/client/calls.h"
-#include "node/client/held.h"
+#include "node/client/identities.h"
+#include "node/client/resolve.h"
 #include "node/client/result.h"
 
 /* Leaves or joins one direct conversation, if it is held. */
@@ -13,7 +14,7 @@ static enum alder_status set_membership(struct alder_node *node, const struct pe
     struct topic_name name = name_for_users(NAME_DIRECT, user, peer);
     struct database *database = NULL;
     struct history_view view;
-    enum alder_status status = held_open_topic(&database, &view, node, name.text, err);
+    enum alder_status status = node_open_topic(&database, &view, node, name.text, err);
     database_close(database);
     if (status != ALDER_OK || view.state.joined == joined)
         return status == ALDER_NOT_FOUND ? ALDER_OK : status;

@@ -1,13 +1,11 @@
 /* An alder_chat: sending the user's own signals, and waiting for others'. */
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "chat/hearing.h"
+#include "node/client/identities.h"
 #include "node/client/options.h"
+#include "node/client/resolve.h"
 
 enum {
     HEARTBEAT_MS = 5000,
@@ -35,17 +33,8 @@ struct alder_chat {
     struct hearing hearing;
     struct voice voices[2]; /* By signal_kind. The user types in one conversation at a time. */
     char *typing_in;        /* As the caller spelled it. */
-    int timer, poller;
     struct alder_chat_news news;
 };
-
-static void set_timer(const struct alder_chat *chat, uint64_t at_ms)
-{
-    uint64_t now_ms = node_now(chat->node).steady_ms;
-    uint64_t wait_ms = at_ms > now_ms ? at_ms - now_ms : 0;
-    struct itimerspec timer = {.it_value = {(time_t)(wait_ms / 1000), (long)(wait_ms % 1000 * 1000000 + 1)}};
-    timerfd_settime(chat->timer, 0, at_ms == MOMENT_NEVER ? &(struct itimerspec){0} : &timer, NULL);
-}
 
 /* ---- Speaking ---- */
 
@@ -98,11 +87,11 @@ static enum alder_status speak(struct alder_chat *chat, uint64_t *next_ms, struc
     return ALDER_OK;
 }
 
-/* After any call but alder_chat_next, which can leave news that the feed's descriptor does not show. */
+/* After any call but alder_chat_next, which alone sets the timer. */
 static enum alder_status speak_and_wake(struct alder_chat *chat, struct alder_error *err)
 {
     uint64_t next_ms;
-    set_timer(chat, 0);
+    handle_wake(chat->hearing.handle);
     return speak(chat, &next_ms, err);
 }
 
@@ -174,14 +163,19 @@ enum alder_status alder_chat_next(struct alder_chat *chat, const struct alder_ch
             *out = &chat->news;
             return ALDER_OK;
         }
-        set_timer(chat, min_u64(next_ms, board_deadline_ms(&chat->hearing.board)));
-        TRY(node_wait(chat->node, chat->poller, deadline_ms, err));
+        handle_wake_at(chat->hearing.handle, min_u64(next_ms, board_deadline_ms(&chat->hearing.board)));
+        TRY(handle_wait(chat->hearing.handle, deadline_ms, err));
     }
 }
 
 int alder_chat_fd(const struct alder_chat *chat)
 {
-    return chat->poller;
+    return handle_fd(chat->hearing.handle);
+}
+
+struct alder_handle *alder_chat_handle(const struct alder_chat *chat)
+{
+    return chat->hearing.handle;
 }
 
 /* ---- Opening and closing ---- */
@@ -194,12 +188,6 @@ static enum alder_status open_parts(struct alder_chat *chat, const struct alder_
         return error_no_memory(err);
     TRY(node_identity(chat->node, chat->as, &user, err));
     TRY(hearing_open(&chat->hearing, chat->node, user, err));
-    struct epoll_event readable = {.events = EPOLLIN};
-    if ((chat->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
-        (chat->poller = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
-        epoll_ctl(chat->poller, EPOLL_CTL_ADD, chat->timer, &readable) != 0 ||
-        epoll_ctl(chat->poller, EPOLL_CTL_ADD, feed_fd(chat->hearing.feed), &readable) != 0)
-        return error_system(err, errno, "cannot open the chat");
     struct topic_ref presence = topic_ref_of_user(NAME_PRESENCE, &user->id);
     chat->voices[SIGNAL_PRESENCE].wanted = (struct signal){.active = true, .lasts_ms = PRESENCE_LASTS_MS};
     if (!chat->invisible)
@@ -215,7 +203,7 @@ enum alder_status alder_chat_open(struct alder_chat **out, struct alder_node *no
     struct alder_chat *chat = calloc(1, sizeof *chat);
     if (!chat)
         return error_no_memory(err);
-    *chat = (struct alder_chat){.node = node, .invisible = wanted.invisible, .timer = -1, .poller = -1};
+    *chat = (struct alder_chat){.node = node, .invisible = wanted.invisible};
     enum alder_status status = open_parts(chat, &wanted, err);
     if (status == ALDER_OK)
         *out = chat;
@@ -231,10 +219,6 @@ void alder_chat_close(struct alder_chat *chat)
     close_voice(chat, SIGNAL_TYPING, 0);
     close_voice(chat, SIGNAL_PRESENCE, FAREWELL_MS);
     hearing_close(&chat->hearing);
-    if (chat->poller >= 0)
-        close(chat->poller);
-    if (chat->timer >= 0)
-        close(chat->timer);
     free(chat->typing_in);
     free(chat->as);
     free(chat);

@@ -5,8 +5,9 @@
 #include "base/timestamp.h"
 #include "chat/blocked.h"
 #include "chat/pointer.h"
-#include "node/client/held.h"
+#include "node/client/identities.h"
 #include "node/client/report.h"
+#include "node/client/resolve.h"
 #include "node/client/result.h"
 #include "node/client/saver.h"
 #include "node/client/settling.h"
@@ -200,17 +201,15 @@ enum alder_status alder_conversation_mark_read(struct alder_node *node, const ch
     const struct identity *user;
     TRY(node_identity(node, as, &user, err));
     struct database *database = NULL;
-    struct saver saver = saver_of(node);
     struct history_view view;
     struct group_position mark;
-    enum alder_status status = held_open_topic(&database, &view, node, topic, err);
+    enum alder_status status = node_open_topic(&database, &view, node, topic, err);
     if (status == ALDER_OK) {
         mark = mark_of(&user->id, &view.state.id);
         status = advance_mark(&mark, node, &view, cursor, err);
     }
     database_close(database);
     if (status == ALDER_OK)
-        status = saver_commit(&saver, &(group_positions){&mark, 1, 1}, false, err);
-    saver_close(&saver);
+        status = saver_commit_once(node, &(group_positions){&mark, 1, 1}, false, err);
     return end_is_ok(status);
 }

@@ -32,7 +32,8 @@ enum alder_status hearing_open(struct hearing *hearing, struct alder_node *node,
 {
     *hearing = (struct hearing){.presenter = {.node = node, .only = user}};
     struct topic_ref inbox = topic_ref_of_user(NAME_INBOX, &user->id);
-    TRY(feed_open(&hearing->feed, node, err));
+    TRY(handle_open(&hearing->handle, node_handles(node), err));
+    TRY(feed_open(&hearing->feed, node, hearing->handle, err));
     TRY(feed_follow(hearing->feed, &inbox, MOMENT_NEVER, err));
     TRY(feed_hear_marked(hearing->feed, err));
     return held_open_database(&hearing->database, node, err);
@@ -41,6 +42,7 @@ enum alder_status hearing_open(struct hearing *hearing, struct alder_node *node,
 void hearing_close(struct hearing *hearing)
 {
     feed_close(hearing->feed);
+    handle_close(hearing->handle);
     database_close(hearing->database);
     presenter_free(&hearing->presenter);
     for (size_t i = 0; i < hearing->topics.count; i++)

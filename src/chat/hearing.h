@@ -15,6 +15,7 @@ struct heard_topic {
 
 struct hearing {
     struct presenter presenter;
+    struct alder_handle *handle;
     struct feed *feed;
     struct database *database;
     ARRAY_OF(struct heard_topic) topics;

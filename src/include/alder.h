@@ -12,10 +12,11 @@
  * Threads.    Any thread may make any call, also at the same time on one node. A publisher, reader, approver or
  *             bus serves one thread at a time. Your code never runs on the node's threads. The library never
  *             prints, exits or handles signals. Handles do not survive fork(), and the child holds none of their locks.
- * Waiting.    timeout_ms is 0 not to wait, or ALDER_FOREVER. It holds also while the node starts, changes its host or
- *             is suspended, though reaching the node can take a second more. A descriptor from an _fd call is for
- *             poll(): after a _next call gives ALDER_TIMEOUT, it becomes readable when there may be more, and on
- *             alder_interrupt. Never read or close it.
+ * Waiting.    timeout_ms is ALDER_FOREVER, or 0 to wait neither for the network nor for a write to the disk. It holds
+ *             also while the node starts, changes its host or is suspended. A descriptor from an _fd call is for
+ *             poll(): after a _next call gives ALDER_TIMEOUT, it becomes readable when there may be more, and on an
+ *             interrupt. Never read or close it. The first _fd call makes it, or gives -1 and sets errno; until then
+ *             a handle has no descriptor.
  * Growth.     Structs that you fill start with `size`; make them with ALDER_OPTIONS. Zero and NULL mean the default,
  *             and so does a NULL options pointer. Leave a member named `reserved` alone.
  *             Every struct only ever gains members at the end.
@@ -145,6 +146,21 @@ bool alder_is_host(struct alder_node *node);
 /* Whether a serving node runs on the folder, here or in another process, and so will pass on what is published. */
 bool alder_is_served(struct alder_node *node);
 
+/* What a publisher, reader, approver, bus and chat have in common. Their _handle calls lend it until they close, and
+ * any thread may use it, also while another is in a call on the same one. */
+struct alder_handle;
+
+/* Makes every wait on this handle alone, now and later, give ALDER_INTERRUPTED. Safe in a signal handler. */
+void alder_handle_interrupt(struct alder_handle *handle);
+/* Has alder_ready give `tag` whenever the handle may have more, and once now. NULL stops that. */
+void alder_handle_watch(struct alder_handle *handle, void *tag);
+/* One descriptor for all watched handles. It is readable until alder_ready gives NULL, and after alder_interrupt. */
+int alder_fd(struct alder_node *node);
+/* The tag of the watched handle that has been ready longest, or NULL; never that of a closed one. It takes constant
+ * time, and does not wait. Call the handle's _next until ALDER_TIMEOUT: if you stop sooner, only further news or
+ * alder_handle_watch makes it ready again. */
+void *alder_ready(struct alder_node *node);
+
 /* Calls work(context, err) on this thread, and gives its status. If this process is root and the folder a user's, the
  * thread's file access meanwhile is that user's, as the library's own is. For a program's own files in the folder. */
 enum alder_status alder_as_owner(struct alder_node *node, enum alder_status (*work)(void *, struct alder_error *),
@@ -221,6 +237,8 @@ struct alder_notice {
 /* The oldest unread notice; only the latest few are kept. ALDER_TIMEOUT if none comes. It starts no node. */
 enum alder_status alder_notice_next(struct alder_node *node, struct alder_notice **out, int timeout_ms,
                                     struct alder_error *err);
+/* Ready when alder_notice_next may have more. It is lent until alder_close. */
+struct alder_handle *alder_notice_handle(struct alder_node *node);
 
 /* ---- Identities and contacts ---- */
 
@@ -391,7 +409,9 @@ enum alder_status alder_refusal_next(struct alder_node *node, const char *topic,
 
 /* Catches up both ways, and waits until `members` other nodes hold the same history; else ALDER_TIMEOUT.
  * With members 0 it waits for one, or until it is clear that none can be reached. The work goes on for two seconds
- * after a time-out, so call it in slices to show progress. *agreed (may be NULL) is always set. */
+ * after a time-out, so call it in slices to show progress. *agreed (may be NULL) is always set.
+ * The count comes from the host. One that is suspended makes this call and the next a second late, or with a time-out
+ * of 0 a tenth of a second. */
 enum alder_status alder_sync(struct alder_node *node, const char *topic, unsigned members, int timeout_ms,
                              unsigned *agreed, struct alder_error *err);
 /* Waits until `nodes` other nodes have stored all that was published here; else ALDER_TIMEOUT. With nodes 0 it waits
@@ -452,6 +472,7 @@ enum alder_status alder_publisher_next(struct alder_publisher *publisher, struct
 /* How many uncollected messages are requests that are on disk here, and so will be offered until they are sealed. */
 size_t alder_publisher_requests_kept(struct alder_publisher *publisher);
 int alder_publisher_fd(const struct alder_publisher *publisher);
+struct alder_handle *alder_publisher_handle(const struct alder_publisher *publisher);
 /* Uncollected messages may or may not be published. NULL is allowed. */
 void alder_publisher_close(struct alder_publisher *publisher);
 
@@ -565,6 +586,8 @@ enum alder_status alder_reader_hold(struct alder_reader *reader, struct alder_er
 void alder_reader_release(struct alder_reader *reader, size_t count);
 /* For a subscription. */
 int alder_reader_fd(const struct alder_reader *reader);
+/* That of a log can only be interrupted. */
+struct alder_handle *alder_reader_handle(const struct alder_reader *reader);
 /* NULL is allowed. */
 void alder_reader_close(struct alder_reader *reader);
 
@@ -622,6 +645,7 @@ enum alder_status alder_approver_next(struct alder_approver *approver, const str
 /* Decides the request last given: NULL approves it, and any text refuses it and reaches its author. */
 enum alder_status alder_approver_decide(struct alder_approver *approver, const char *refusal, struct alder_error *err);
 int alder_approver_fd(const struct alder_approver *approver);
+struct alder_handle *alder_approver_handle(const struct alder_approver *approver);
 /* NULL is allowed. */
 void alder_approver_close(struct alder_approver *approver);
 
@@ -775,6 +799,7 @@ enum alder_status alder_bus_is_closest(struct alder_bus *bus, const char *addres
 enum alder_status alder_bus_next(struct alder_bus *bus, const struct alder_bus_message **out, int timeout_ms,
                                  struct alder_error *err);
 int alder_bus_fd(const struct alder_bus *bus);
+struct alder_handle *alder_bus_handle(const struct alder_bus *bus);
 /* Removes its handlers. What it has sent still leaves: a host that stops waits up to 2 s for that. NULL is allowed. */
 void alder_bus_close(struct alder_bus *bus);
 

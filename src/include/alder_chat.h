@@ -87,6 +87,7 @@ enum alder_status alder_chat_typing(struct alder_chat *chat, const char *topic, 
 enum alder_status alder_chat_next(struct alder_chat *chat, const struct alder_chat_news **out, int timeout_ms,
                                   struct alder_error *err);
 int alder_chat_fd(const struct alder_chat *chat);
+struct alder_handle *alder_chat_handle(const struct alder_chat *chat);
 /* Says that the user has left. NULL is allowed. */
 void alder_chat_close(struct alder_chat *chat);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 bool socket_peer_user(int fd, uid_t *user)
 {
@@ -13,6 +14,12 @@ bool socket_peer_user(int fd, uid_t *user)
         return false;
     *user = peer.uid;
     return true;
+}
+
+bool socket_peer_is_self(int fd)
+{
+    struct ucred peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 && peer.pid == getpid();
 }
 
 bool socket_has_hung_up(int fd)

@@ -3,6 +3,7 @@
 #ifndef ALDER_PLATFORM_WAIT_H
 #define ALDER_PLATFORM_WAIT_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,6 +12,11 @@
 int wake_open(void);
 void wake_signal(int wake);
 void wake_clear(int wake);
+
+/* A wake-up with no descriptor. word_sleep returns at once unless *word is 0, and else at word_wake, after the delay,
+ * or for no reason. A signal handler may wake. */
+void word_sleep(atomic_uint *word, uint64_t delay_ms);
+void word_wake(atomic_uint *word);
 
 /* Readable from the end of the delay until it is set again. The delay counts time in which the machine is suspended.
  * UINT64_MAX, which is MOMENT_NEVER, stops the timer. */

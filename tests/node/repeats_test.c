@@ -4,7 +4,7 @@
 #include "node/client/repeats.h"
 #include "tests/support/test.h"
 
-static bool warn(struct repeats *repeats, uint64_t now_ms)
+static bool warn(struct notice_repeats *repeats, uint64_t now_ms)
 {
     struct alder_notice *notice = calloc(1, sizeof *notice);
     assert_non_null(notice);
@@ -20,7 +20,7 @@ static void repeats_are_counted_after_2_seconds_and_then_at_intervals_that_doubl
 {
     (void)state;
     static const uint64_t intervals_s[] = {2, 4, 8, 16, 32, 64, 128, 256, 512, 600, 600};
-    struct repeats repeats = {0};
+    struct notice_repeats repeats = {0};
     uint64_t now_ms = 0, count = 0;
     assert_false(warn(&repeats, now_ms));
     for (size_t i = 0; i < COUNT_OF(intervals_s); i++) {

@@ -4,12 +4,11 @@
 #include <sodium.h>
 #include <unistd.h>
 
-#include "node/client/state.h"
 #include "node/folder/lock.h"
 #include "node/folder/secrets.h"
 #include "node/folder/settings.h"
 
-enum { START_PATIENCE_MS = 60 * 1000, TURN_MIN_MS = 250, PAUSE_MAX_MS = 32 };
+enum { START_PATIENCE_MS = 60 * 1000, PAUSE_MAX_MS = 32 };
 
 enum alder_status attachment_add_peers(struct attachment *attachment, const char *const *addresses, size_t count,
                                        struct alder_error *err)
@@ -21,10 +20,10 @@ enum alder_status attachment_add_peers(struct attachment *attachment, const char
         if (endpoint.port == 0)
             return error_set(err, ALDER_INVALID, "%s: a peer's port cannot be 0", addresses[i]);
         endpoint_to_text(text, &endpoint);
-        pthread_mutex_lock(&attachment->peers_mutex);
+        pthread_mutex_lock(&attachment->mutex);
         bool held =
             text_list_holds(&attachment->peers, text) || text_list_add(&attachment->peers, slice_from_text(text));
-        pthread_mutex_unlock(&attachment->peers_mutex);
+        pthread_mutex_unlock(&attachment->mutex);
         if (!held)
             return error_no_memory(err);
     }
@@ -33,17 +32,19 @@ enum alder_status attachment_add_peers(struct attachment *attachment, const char
 
 struct text_list attachment_take_peers(struct attachment *attachment)
 {
-    pthread_mutex_lock(&attachment->peers_mutex);
+    pthread_mutex_lock(&attachment->mutex);
     struct text_list peers = attachment->peers;
     attachment->peers = (struct text_list){0};
-    pthread_mutex_unlock(&attachment->peers_mutex);
+    pthread_mutex_unlock(&attachment->mutex);
     return peers;
 }
 
-enum alder_status attachment_init(struct attachment *attachment, const struct folder *folder,
+enum alder_status attachment_init(struct attachment *attachment, const struct folder *folder, struct notices *notices,
                                   const struct alder_options *options, struct alder_error *err)
 {
     *attachment = (struct attachment){
+        .handles = notices->handles,
+        .notices = notices,
         .wanted = {.folder = folder,
                    .peers = &attachment->first_peers,
                    .serve = options->serve,
@@ -58,7 +59,6 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
         .claim_fd = -1,
     };
     pthread_mutex_init(&attachment->mutex, NULL);
-    pthread_mutex_init(&attachment->peers_mutex, NULL);
     if (options->keep_bytes > 0 && !options->serve)
         return error_set(err, ALDER_INVALID, "only a serving node can keep topics for others");
     if (options->listen) {
@@ -110,19 +110,33 @@ void attachment_free(struct attachment *attachment)
     text_list_free(&attachment->first_peers);
     sodium_memzero(attachment->network_key, KEY_SIZE);
     pthread_mutex_destroy(&attachment->mutex);
-    pthread_mutex_destroy(&attachment->peers_mutex);
 }
 
 /* The steps below give ALDER_END for "try again": the folder is between two hosts. */
 
-static enum alder_status exchange(struct alder_node *node, struct stream *stream, const struct control_message *call,
-                                  struct control_message *answer, uint64_t deadline_ms, struct alder_error *err)
+/* Until fd is readable (with -1, never): else ALDER_TIMEOUT or ALDER_INTERRUPTED. */
+static enum alder_status await(struct attachment *attachment, int fd, uint64_t deadline_ms, struct alder_error *err)
 {
-    stream_queue(stream, call);
+    struct pollfd watched = {.fd = fd, .events = POLLIN};
+    while (!attachment->closing && !(attachment->reach == REACH_START && attachment->handles->interrupted)) {
+        if (watched.revents != 0)
+            return ALDER_OK;
+        if (handles_now_ms(attachment->handles) >= deadline_ms)
+            return ALDER_TIMEOUT;
+        handles_poll(attachment->handles, &watched, deadline_ms);
+    }
+    return error_set(err, ALDER_INTERRUPTED, "interrupted");
+}
+
+static enum alder_status exchange(struct attachment *attachment, struct stream *stream,
+                                  const struct control_message *call, struct control_message *answer,
+                                  uint64_t deadline_ms, struct alder_error *err)
+{
+    stream_queue(stream, 0, call);
     TRY(stream_flush(stream, err));
     enum alder_status status;
     while ((status = stream_peek(stream, answer, err)) == ALDER_END && !stream->ended) {
-        TRY(node_wait(node, stream->fd, deadline_ms, err));
+        TRY(await(attachment, stream->fd, deadline_ms, err));
         if (stream_read(stream, err) == ALDER_NO_MEMORY)
             return ALDER_NO_MEMORY;
     }
@@ -141,11 +155,18 @@ static enum alder_status copy_first_peers(struct attachment *attachment, struct 
 {
     bool copied = true;
     text_list_free(&attachment->first_peers);
-    pthread_mutex_lock(&attachment->peers_mutex);
+    pthread_mutex_lock(&attachment->mutex);
     for (size_t i = 0; copied && i < attachment->peers.count; i++)
         copied = text_list_add(&attachment->first_peers, slice_from_text(attachment->peers.items[i]));
-    pthread_mutex_unlock(&attachment->peers_mutex);
+    pthread_mutex_unlock(&attachment->mutex);
     return copied ? ALDER_OK : error_no_memory(err);
+}
+
+static void set_host(struct attachment *attachment, struct host *host)
+{
+    pthread_mutex_lock(&attachment->mutex);
+    attachment->host = host;
+    pthread_mutex_unlock(&attachment->mutex);
 }
 
 static enum alder_status become_host(struct attachment *attachment, struct alder_error *err)
@@ -165,25 +186,27 @@ static enum alder_status become_host(struct attachment *attachment, struct alder
     }
     options.stand_in = attachment->was_served && !options.serve;
     options.offline |= options.stand_in;
-    TRY(host_start(&attachment->host, &options, lock_fd, err));
+    struct host *host;
+    TRY(host_start(&host, &options, lock_fd, err));
+    set_host(attachment, host);
     attachment->starting = true;
     return ALDER_END;
 }
 
 static void stop_host(struct attachment *attachment)
 {
-    const char *address = host_address_to_resume(attachment->host);
+    struct host *host = attachment->host;
+    set_host(attachment, NULL);
+    const char *address = host_address_to_resume(host);
     if (address) /* A port that the system chose must not change under the node's peers. */
         attachment->wanted.listen = memcpy(attachment->listen, address, strlen(address) + 1);
-    host_stop(attachment->host);
-    attachment->host = NULL;
+    host_stop(host);
 }
 
-/* After a time-out the host goes on starting, and the next caller takes up the wait. */
-static enum alder_status await_own_host(struct alder_node *node, uint64_t deadline_ms, struct alder_error *err)
+/* A start has no time limit: it may rebuild the store. After an interrupt it goes on. */
+static enum alder_status await_own_host(struct attachment *attachment, struct alder_error *err)
 {
-    struct attachment *attachment = &node->attachment;
-    TRY(node_wait(node, host_started_fd(attachment->host), deadline_ms, err));
+    TRY(await(attachment, host_started_fd(attachment->host), MOMENT_NEVER, err));
     attachment->starting = false;
     enum alder_status status = host_start_outcome(attachment->host, err);
     if (status != ALDER_OK)
@@ -200,16 +223,15 @@ static bool should_take_over(const struct attachment *attachment, const struct c
     return attachment->wanted.serve || (!attachment->settled && welcome->offline && !attachment->wanted.offline);
 }
 
-static enum alder_status ask_to_yield(struct alder_node *node, struct stream *stream, uint64_t deadline_ms,
+static enum alder_status ask_to_yield(struct attachment *attachment, struct stream *stream, uint64_t deadline_ms,
                                       struct alder_error *err)
 {
-    struct attachment *attachment = &node->attachment;
     if (attachment->claim_fd < 0)
-        TRY(lock_take_claim(&node->folder, CLAIM_NETWORK, &attachment->claim_fd, err));
+        TRY(lock_take_claim(attachment->wanted.folder, CLAIM_NETWORK, &attachment->claim_fd, err));
     struct control_message answer;
     stream_pop(stream);
-    TRY(exchange(node, stream, &(struct control_message){.type = CONTROL_YIELD, .call = true}, &answer, deadline_ms,
-                 err));
+    TRY(exchange(attachment, stream, &(struct control_message){.type = CONTROL_YIELD, .call = true}, &answer,
+                 deadline_ms, err));
     return ALDER_END;
 }
 
@@ -258,9 +280,9 @@ static enum alder_status check_limits(const struct attachment *attachment, const
                      wanted->folder->path, difference);
 }
 
-static enum alder_status settle(struct alder_node *node, const struct control_welcome *welcome, struct alder_error *err)
+static enum alder_status settle(struct attachment *attachment, const struct control_welcome *welcome,
+                                struct alder_error *err)
 {
-    struct attachment *attachment = &node->attachment;
     attachment->was_served |= welcome->serving || welcome->stand_in;
     if (attachment->settled)
         return ALDER_OK;
@@ -268,101 +290,91 @@ static enum alder_status settle(struct alder_node *node, const struct control_we
     TRY(remember_network_key(attachment, err));
     attachment->settled = true;
     if (attachment->wanted.offline && !welcome->offline)
-        notices_keep(node, "attached", "a node is already running on this folder, and it does use the network");
+        notices_keep(attachment->notices, "attached",
+                     "a node is already running on this folder, and it does use the network");
     else if (attachment->wanted.lan && !attachment->wanted.offline && !welcome->lan)
-        notices_keep(node, "attached", "a node is already running on this folder, and it does not search the LAN");
+        notices_keep(attachment->notices, "attached",
+                     "a node is already running on this folder, and it does not search the LAN");
     return ALDER_OK;
 }
 
-static enum alder_status greet(struct alder_node *node, enum reach reach, struct stream *stream, struct origin *origin,
-                               uint64_t deadline_ms, struct alder_error *err)
+static enum alder_status greet(struct attachment *attachment, struct stream *stream, uint64_t deadline_ms,
+                               struct alder_error *err)
 {
-    struct attachment *attachment = &node->attachment;
     struct control_message hello = {.type = CONTROL_HELLO, .call = true, .version = CONTROL_VERSION}, answer;
-    enum alder_status status = exchange(node, stream, &hello, &answer, deadline_ms, err);
+    enum alder_status status = exchange(attachment, stream, &hello, &answer, deadline_ms, err);
     if (status == ALDER_UNSUPPORTED && attachment->wanted.serve)
-        return ask_to_yield(node, stream, deadline_ms, err);
+        return ask_to_yield(attachment, stream, deadline_ms, err);
     TRY(status);
-    if (reach == REACH_START && should_take_over(attachment, &answer.welcome))
-        return ask_to_yield(node, stream, deadline_ms, err);
+    if (attachment->reach == REACH_START && should_take_over(attachment, &answer.welcome))
+        return ask_to_yield(attachment, stream, deadline_ms, err);
     TRY(check_conflicts(attachment, &answer.welcome, err));
-    if (reach == REACH_START)
-        TRY(settle(node, &answer.welcome, err));
-    *origin = (struct origin){answer.welcome.node, answer.welcome.connection};
+    if (attachment->reach == REACH_START)
+        TRY(settle(attachment, &answer.welcome, err));
     stream_pop(stream);
     return ALDER_OK;
 }
 
-static enum alder_status attempt(struct alder_node *node, enum reach reach, struct stream *stream,
-                                 struct origin *origin, uint64_t deadline_ms, struct alder_error *err)
+static enum alder_status attempt(struct attachment *attachment, struct stream *stream, uint64_t deadline_ms,
+                                 struct alder_error *err)
 {
-    struct attachment *attachment = &node->attachment;
     if (attachment->host && !host_is_running(attachment->host))
         stop_host(attachment);
     if (attachment->wanted.serve && attachment->claim_fd < 0)
-        TRY(lock_take_claim(&node->folder, CLAIM_SERVE, &attachment->claim_fd, err));
+        TRY(lock_take_claim(attachment->wanted.folder, CLAIM_SERVE, &attachment->claim_fd, err));
     /* A host in this process needs a descriptor too. Were ours the last, we would wait for an accept that cannot be. */
-    int spare_fd = attachment->host ? fcntl(node->folder.fd, F_DUPFD_CLOEXEC, 0) : -1;
-    enum alder_status status = lock_connect(&node->folder, &stream->fd, err);
+    int spare_fd = attachment->host ? fcntl(attachment->wanted.folder->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    enum alder_status status = lock_connect(attachment->wanted.folder, &stream->fd, err);
     if (spare_fd >= 0)
         close(spare_fd);
-    if (status == ALDER_NOT_FOUND && reach == REACH_START)
+    if (status == ALDER_NOT_FOUND && attachment->reach == REACH_START)
         return become_host(attachment, err);
     TRY(status);
-    return greet(node, reach, stream, origin, deadline_ms, err);
+    return greet(attachment, stream, deadline_ms, err);
 }
 
-static enum alder_status keep_trying(struct alder_node *node, enum reach reach, struct stream *stream,
-                                     struct origin *origin, uint64_t deadline_ms, struct alder_error *err)
+static enum alder_status keep_trying(struct attachment *attachment, struct stream *stream, struct alder_error *err)
 {
-    int patience_ms = reach == REACH_START ? START_PATIENCE_MS : ASK_PATIENCE_MS;
-    uint64_t patience_end_ms = node_deadline_ms(node, patience_ms);
+    uint64_t patience_ms = attachment->reach == REACH_START ? START_PATIENCE_MS : ASK_PATIENCE_MS;
+    uint64_t end_ms = handles_now_ms(attachment->handles) + patience_ms;
     enum alder_status status = ALDER_END;
-    for (int pause_ms = 0; status == ALDER_END; pause_ms = pause_ms < PAUSE_MAX_MS ? 2 * pause_ms + 1 : pause_ms) {
-        if (node->attachment.starting) {
-            status = await_own_host(node, deadline_ms, err);
-            if (status == ALDER_TIMEOUT)
-                return error_set(err, status, "timed out while the node on %s was starting", node->folder.path);
-            TRY(status);
-            patience_end_ms = node_deadline_ms(node, patience_ms);
-        } else if (node_wait(node, -1, node_deadline_ms(node, pause_ms), err) == ALDER_INTERRUPTED) {
+    for (uint64_t pause_ms = 0; status == ALDER_END; pause_ms = min_u64(2 * pause_ms + 1, PAUSE_MAX_MS)) {
+        if (attachment->starting) {
+            TRY(await_own_host(attachment, err));
+            end_ms = handles_now_ms(attachment->handles) + patience_ms;
+        } else if (await(attachment, -1, handles_now_ms(attachment->handles) + pause_ms, err) == ALDER_INTERRUPTED) {
             return ALDER_INTERRUPTED;
         }
-        uint64_t end_ms = min_u64(deadline_ms, patience_end_ms);
-        status = node_now(node).steady_ms < end_ms ? attempt(node, reach, stream, origin, end_ms, err) : ALDER_TIMEOUT;
+        status =
+            handles_now_ms(attachment->handles) < end_ms ? attempt(attachment, stream, end_ms, err) : ALDER_TIMEOUT;
         if (status != ALDER_OK)
             stream_close(stream);
     }
-    if (status != ALDER_TIMEOUT)
-        return status;
-    return error_set(err, deadline_ms < patience_end_ms ? ALDER_TIMEOUT : ALDER_BUSY,
-                     "the process that holds %s has not answered in time; is it suspended?", node->folder.path);
+    return status == ALDER_TIMEOUT ? attachment_not_answered(attachment, err) : status;
 }
 
-enum alder_status attachment_connect(struct alder_node *node, enum reach reach, struct stream *stream,
-                                     struct origin *origin, uint64_t deadline_ms, struct alder_error *err)
+enum alder_status attachment_connect(struct attachment *attachment, enum reach reach, struct stream *stream,
+                                     struct alder_error *err)
 {
-    struct attachment *attachment = &node->attachment;
-    TRY(node_lock(node, &attachment->mutex, deadline_ms, err));
-    struct alder_error cause;
-    uint64_t turn_end_ms = node_deadline_ms(node, TURN_MIN_MS);
-    enum alder_status status =
-        keep_trying(node, reach, stream, origin, deadline_ms > turn_end_ms ? deadline_ms : turn_end_ms, &cause);
+    attachment->reach = reach;
+    enum alder_status status = keep_trying(attachment, stream, err);
     if (!attachment->wanted.serve || !attachment->host)
         drop_claim(attachment);
+    return status;
+}
+
+enum alder_status attachment_not_answered(struct attachment *attachment, struct alder_error *err)
+{
+    const char *path = attachment->wanted.folder->path;
+    if (attachment_is_host(attachment))
+        return error_set(err, ALDER_TIMEOUT, "the node on %s has not answered in time", path);
+    return error_set(err, ALDER_TIMEOUT, "the process that holds %s has not answered in time; is it suspended?", path);
+}
+
+bool attachment_is_host(struct attachment *attachment)
+{
+    pthread_mutex_lock(&attachment->mutex);
+    bool is_host = attachment->host && host_is_running(attachment->host);
     pthread_mutex_unlock(&attachment->mutex);
-    return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
-}
-
-bool alder_is_host(struct alder_node *node)
-{
-    pthread_mutex_lock(&node->attachment.mutex);
-    bool is_host = node->attachment.host && host_is_running(node->attachment.host);
-    pthread_mutex_unlock(&node->attachment.mutex);
     return is_host;
-}
-
-bool alder_is_served(struct alder_node *node)
-{
-    return lock_is_served(&node->folder);
 }

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "node/client/held.h"
+#include "node/client/node.h"
 #include "node/client/report.h"
-#include "node/client/state.h"
 #include "node/folder/copy.h"
 #include "node/repair/inspection.h"
 
@@ -53,7 +53,7 @@ static enum alder_status fill(struct alder_node *node, const struct folder *draf
     bool has_database = database != NULL;
     database_close(database);
     TRY(status == ALDER_OK && has_database ? check_copy(draft, err) : status);
-    return copy_files(&node->folder, draft, err);
+    return copy_files(node_folder(node), draft, err);
 }
 
 static int move(const struct folder *draft, const struct folder *target, const char *name)
@@ -137,7 +137,7 @@ enum alder_status alder_backup(struct alder_node *node, const char *folder, stru
     TRY(place_choose(path, folder, err));
     TRY(place_owner(&owner, path, err));
     /* What root writes among a user's files is that user's only if the keys in it are. */
-    if (owner.uid != node->folder.owner.uid)
+    if (owner.uid != node_folder(node)->owner.uid)
         owner = (struct owner){0};
     bool is_new = access(path, F_OK) != 0;
     TRY(place_make(path, &owner, err));

@@ -1,19 +1,16 @@
 #include "node/client/bus.h"
 
-#include <errno.h>
 #include <sodium.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
-#include "node/client/calls.h"
 #include "node/client/content.h"
-#include "node/client/node.h"
 #include "node/client/options.h"
 #include "node/control/envelope.h"
 
 enum { TIMEOUT_DEFAULT_MS = 30 * 1000, UNSENT_MAX = 8 << 20, HANDLERS_MAX = 10000 };
+
+/* Closing waits for the host to take all but this much, for as long as it takes some in each step. */
+enum { DRAIN_LEFT_MAX = 4 * STREAM_TAKEN_SIZE, DRAIN_STEP_MS = 1000 };
 
 static struct control_message handler_message(enum control_type type, const char *address, uint64_t tag)
 {
@@ -26,26 +23,23 @@ static void restore(void *context)
     struct alder_bus *bus = context;
     for (size_t i = 0; i < bus->handlers.count; i++) {
         struct bus_handler *handler = &bus->handlers.items[i];
-        struct control_message message = handler_message(CONTROL_REGISTER, handler->address, handler->tag);
-        stream_queue(&bus->channel.stream, &message);
+        channel_post(&bus->channel, handler_message(CONTROL_REGISTER, handler->address, handler->tag), NULL);
         handler->knows_providers = false;
     }
-    exchanges_lapse_all(&bus->sent);
-    bus_set_timer(bus);
+    bus->host_has_changed = true;
 }
 
-void bus_set_timer(struct alder_bus *bus)
+/* The sends fail no sooner, so that a program which answers the failure by sending again finds a host. */
+bool bus_is_connected(struct alder_bus *bus)
 {
-    uint64_t due_ms = bus->sent.check_ms;
-    if (due_ms == bus->timer_ms)
-        return;
-    uint64_t now_ms = node_now(bus->channel.node).steady_ms;
-    uint64_t wait_ms = due_ms > now_ms ? due_ms - now_ms : 0;
-    struct itimerspec time = {0};
-    if (due_ms != MOMENT_NEVER)
-        time.it_value = (struct timespec){(time_t)(wait_ms / 1000), (long)(wait_ms % 1000) * 1000000 + 1};
-    timerfd_settime(bus->timer_fd, 0, &time, NULL);
-    bus->timer_ms = due_ms;
+    if (!uplink_state(bus->channel.uplink, &bus->channel.port).is_connected)
+        return false;
+    if (bus->host_has_changed && bus->sent.by_id.count > 0) {
+        exchanges_lapse_all(&bus->sent);
+        handle_wake(bus->handle);
+    }
+    bus->host_has_changed = false;
+    return true;
 }
 
 static enum alder_status start(struct alder_bus *bus, struct alder_node *node, struct alder_error *err)
@@ -55,14 +49,11 @@ static enum alder_status start(struct alder_bus *bus, struct alder_node *node, s
     random_init(&bus->random, seed);
     exchanges_init(&bus->sent, &bus->random);
     exchanges_init(&bus->received, &bus->random);
-    bus->timer_ms = MOMENT_NEVER;
-    bus->timer_fd = -1;
-    TRY(call_open_channel(&bus->channel, node, err));
-    bus->timer_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC | TFD_NONBLOCK);
-    struct epoll_event readable = {.events = EPOLLIN};
-    if (bus->timer_fd < 0 || epoll_ctl(bus->channel.poll_fd, EPOLL_CTL_ADD, bus->timer_fd, &readable) != 0)
-        return error_system(err, errno, "cannot open the bus");
-    TRY(channel_connect(&bus->channel, MOMENT_NEVER, err));
+    bus->node = node;
+    TRY(alder_start(node, err));
+    TRY(handle_open(&bus->handle, node_handles(node), err));
+    channel_open(&bus->channel, node_link(node), bus->handle);
+    TRY(channel_call(&bus->channel, (struct control_message){.type = CONTROL_FLUSH}, MOMENT_NEVER, err));
     bus->channel.restore = restore;
     bus->channel.context = bus;
     return ALDER_OK;
@@ -89,14 +80,27 @@ static void remove_handler(struct alder_bus *bus, struct bus_handler *handler)
     *handler = bus->handlers.items[--bus->handlers.count];
 }
 
+static void drain(struct alder_bus *bus)
+{
+    size_t least = SIZE_MAX;
+    for (uint64_t until_ms = MOMENT_NEVER; node_now(bus->node).steady_ms < until_ms; poll(NULL, 0, 1)) {
+        struct uplink_state state = uplink_state(bus->channel.uplink, &bus->channel.port);
+        if (!state.is_connected || (state.untaken <= DRAIN_LEFT_MAX && (state.unsent == 0 || !bus->envelope.data)))
+            return;
+        if (state.untaken < least)
+            until_ms = node_deadline_ms(bus->node, DRAIN_STEP_MS);
+        least = min_size(least, state.untaken);
+    }
+}
+
 void alder_bus_close(struct alder_bus *bus)
 {
     if (!bus)
         return;
-    channel_drain(&bus->channel);
+    if (bus->handle)
+        drain(bus);
     channel_close(&bus->channel);
-    if (bus->timer_fd >= 0)
-        close(bus->timer_fd);
+    handle_close(bus->handle);
     while (bus->handlers.count > 0)
         remove_handler(bus, &bus->handlers.items[bus->handlers.count - 1]);
     exchanges_free(&bus->sent);
@@ -111,7 +115,12 @@ void alder_bus_close(struct alder_bus *bus)
 
 int alder_bus_fd(const struct alder_bus *bus)
 {
-    return bus->channel.poll_fd;
+    return handle_fd(bus->handle);
+}
+
+struct alder_handle *alder_bus_handle(const struct alder_bus *bus)
+{
+    return bus->handle;
 }
 
 struct bus_handler *bus_find_handler(struct alder_bus *bus, struct slice address, uint64_t tag)
@@ -138,9 +147,8 @@ enum alder_status alder_bus_register(struct alder_bus *bus, const char *address,
     }
     /* The room is taken now, but the handler counts only afterwards, or a change of host would register it twice. */
     bus->handlers.count--;
-    struct control_message answer;
     enum alder_status status =
-        channel_call(&bus->channel, handler_message(CONTROL_REGISTER, copy, tag), &answer, MOMENT_NEVER, err);
+        channel_call(&bus->channel, handler_message(CONTROL_REGISTER, copy, tag), MOMENT_NEVER, err);
     if (status == ALDER_OK)
         bus->handlers.items[bus->handlers.count++] = (struct bus_handler){.address = copy, .tag = tag};
     else
@@ -154,10 +162,9 @@ enum alder_status alder_bus_unregister(struct alder_bus *bus, const char *addres
     struct bus_handler *handler = bus_find_handler(bus, slice_from_text(address), tag);
     if (!handler)
         return error_set(err, ALDER_NOT_FOUND, "this bus has no such handler");
-    struct control_message message = handler_message(CONTROL_UNREGISTER, address, tag);
-    stream_queue(&bus->channel.stream, &message);
+    TRY(channel_post(&bus->channel, handler_message(CONTROL_UNREGISTER, address, tag), err));
     remove_handler(bus, handler);
-    return channel_flush(&bus->channel, err);
+    return ALDER_OK;
 }
 
 static enum alder_status fill_envelope(struct alder_bus *bus, struct envelope *envelope,
@@ -165,11 +172,9 @@ static enum alder_status fill_envelope(struct alder_bus *bus, struct envelope *e
 {
     if (send->body.len > PAYLOAD_SIZE_MAX)
         return error_set(err, ALDER_LIMIT, "body is %zu bytes, over the limit of %d", send->body.len, PAYLOAD_SIZE_MAX);
-    if (bus->channel.stream.fd < 0)
+    if (channel_enter(&bus->channel, 0, NULL) != ALDER_OK || !bus_is_connected(bus))
         return error_set(err, ALDER_BUSY, "the node is between two hosts");
-    if (stream_unsent(&bus->channel.stream) > UNSENT_MAX)
-        TRY(channel_flush(&bus->channel, err));
-    if (stream_unsent(&bus->channel.stream) > UNSENT_MAX)
+    if (uplink_state(bus->channel.uplink, &bus->channel.port).untaken > UNSENT_MAX + DRAIN_LEFT_MAX)
         return error_set(err, ALDER_BUSY, "the bus has more than %d bytes waiting to be sent", UNSENT_MAX);
     TRY(content_slice(&envelope->body, send->body, err));
     TRY(content_encode_headers(&bus->headers, send->headers, send->header_count, err));
@@ -184,12 +189,11 @@ static enum alder_status post(struct alder_bus *bus, struct control_message mess
 {
     TRY(fill_envelope(bus, &envelope, send, err));
     if (send->wants_reply) {
-        envelope.from_bus = bus->channel.origin.connection;
         envelope.timeout_ms = send->timeout_ms ? send->timeout_ms : TIMEOUT_DEFAULT_MS;
-        struct exchange exchange = {.deadline_ms = node_now(bus->channel.node).steady_ms + envelope.timeout_ms,
+        struct exchange exchange = {.deadline_ms = node_now(bus->node).steady_ms + envelope.timeout_ms,
                                     .tag = send->tag};
         TRY(exchanges_open(&bus->sent, exchange, address, &envelope.id, err));
-        bus_set_timer(bus);
+        handle_wake_at(bus->handle, bus->sent.check_ms);
     }
     buffer_clear(&bus->envelope);
     envelope_write(&bus->envelope, &envelope);
@@ -197,8 +201,7 @@ static enum alder_status post(struct alder_bus *bus, struct control_message mess
     if (status == ALDER_OK) {
         message.bytes = buffer_view(&bus->envelope);
         message.tag = envelope.id;
-        stream_queue(&bus->channel.stream, &message);
-        status = channel_flush(&bus->channel, err);
+        status = channel_post(&bus->channel, message, err);
     }
     struct exchange unsent;
     if (status != ALDER_OK && exchanges_take(&bus->sent, envelope.id, &unsent))
@@ -225,7 +228,7 @@ static enum alder_status answer(struct alder_bus *bus, uint64_t reply_to, struct
                                 const struct alder_bus_send *send, struct alder_error *err)
 {
     const struct exchange *asked = exchanges_find(&bus->received, reply_to);
-    if (!asked || asked->deadline_ms <= node_now(bus->channel.node).steady_ms)
+    if (!asked || asked->deadline_ms <= node_now(bus->node).steady_ms)
         return error_set(err, ALDER_NOT_FOUND, "that message has been answered, or its sender no longer waits");
     envelope.to_bus = asked->bus;
     envelope.answers = asked->remote_id;
@@ -274,7 +277,7 @@ enum alder_status alder_bus_is_closest(struct alder_bus *bus, const char *addres
         handled = true;
         if (handler->knows_providers) {
             struct node_id point = bus_key_point(key_bytes);
-            *closest = is_nearest(&bus->channel.origin.node, &handler->providers, &point);
+            *closest = is_nearest(&bus->self, &handler->providers, &point);
             return ALDER_OK;
         }
     }

@@ -2,8 +2,8 @@
 #ifndef ALDER_NODE_CLIENT_BUS_H
 #define ALDER_NODE_CLIENT_BUS_H
 
-#include "node/client/channel.h"
 #include "node/client/exchanges.h"
+#include "node/client/node.h"
 
 struct bus_handler {
     char *address;
@@ -13,12 +13,14 @@ struct bus_handler {
 };
 
 struct alder_bus {
+    struct alder_node *node;
+    struct alder_handle *handle;
     struct channel channel;
+    struct node_id self; /* This node, as of the last PROVIDERS. */
     struct random random;
     ARRAY_OF(struct bus_handler) handlers;
     struct exchanges sent, received;
-    int timer_fd; /* In the channel's poll_fd, for sends that time out. */
-    uint64_t timer_ms;
+    bool host_has_changed;           /* The sends that wait for a reply have yet to be failed for it. */
     struct buffer headers, envelope; /* Of the message being sent. */
 
     /* The message that is lent, and what it points to besides the channel's frame. */
@@ -29,7 +31,7 @@ struct alder_bus {
 
 /* NULL if there is none. */
 struct bus_handler *bus_find_handler(struct alder_bus *bus, struct slice address, uint64_t tag);
-/* Makes the bus's descriptor readable when its sends next need checking. */
-void bus_set_timer(struct alder_bus *bus);
+/* Fails the sends that an earlier host took, once there is a new one. False while there is none. */
+bool bus_is_connected(struct alder_bus *bus);
 
 #endif

@@ -4,7 +4,6 @@
 
 #include "event/headers.h"
 #include "node/client/bus.h"
-#include "node/client/node.h"
 #include "node/control/envelope.h"
 
 /* The room is reserved, so earlier texts stay where they are. */
@@ -63,7 +62,7 @@ static enum alder_status offer_reply(struct alder_bus *bus, const struct node_id
 {
     if (envelope->id == 0)
         return ALDER_OK;
-    struct exchange asked = {.deadline_ms = node_now(bus->channel.node).steady_ms + envelope->timeout_ms,
+    struct exchange asked = {.deadline_ms = node_now(bus->node).steady_ms + envelope->timeout_ms,
                              .node = *sender,
                              .bus = envelope->from_bus,
                              .remote_id = envelope->id};
@@ -97,6 +96,7 @@ static enum alder_status take_providers(struct alder_bus *bus, const struct cont
     struct bus_handler *handler = bus_find_handler(bus, frame->text, frame->tag);
     if (!handler)
         return ALDER_END;
+    bus->self = frame->node;
     buffer_clear(&handler->providers);
     buffer_append(&handler->providers, frame->bytes.data, frame->bytes.len);
     handler->knows_providers = !handler->providers.failed;
@@ -118,7 +118,7 @@ static enum alder_status take_frame(struct alder_bus *bus, const struct control_
 
 static enum alder_status take_next(struct alder_bus *bus, uint64_t deadline_ms, struct alder_error *err)
 {
-    uint64_t now_ms = node_now(bus->channel.node).steady_ms;
+    uint64_t now_ms = node_now(bus->node).steady_ms;
     struct exchange lapsed;
     while (exchanges_take_lapsed(&bus->received, now_ms, &lapsed))
         free(lapsed.address);
@@ -138,11 +138,13 @@ static enum alder_status take_next(struct alder_bus *bus, uint64_t deadline_ms, 
 enum alder_status alder_bus_next(struct alder_bus *bus, const struct alder_bus_message **out, int timeout_ms,
                                  struct alder_error *err)
 {
-    uint64_t deadline_ms = node_deadline_ms(bus->channel.node, timeout_ms);
+    uint64_t deadline_ms = node_deadline_ms(bus->node, timeout_ms);
     enum alder_status status;
     while ((status = take_next(bus, deadline_ms, err)) == ALDER_END) {
-        bus_set_timer(bus);
-        TRY(node_wait(bus->channel.node, bus->channel.poll_fd, deadline_ms, err));
+        if (bus->host_has_changed)
+            bus_is_connected(bus);
+        handle_wake_at(bus->handle, bus->sent.check_ms);
+        TRY(handle_wait(bus->handle, deadline_ms, err));
     }
     if (status == ALDER_OK)
         *out = &bus->message;

@@ -1,9 +1,9 @@
-/* Single calls to the host, from any thread. Each borrows an idle channel for its length. */
+/* Single calls to the host, from any thread. Each has a channel for its length. */
 #ifndef ALDER_NODE_CLIENT_CALLS_H
 #define ALDER_NODE_CLIENT_CALLS_H
 
 #include "node/client/channel.h"
-#include "node/topic_ref.h"
+#include "node/client/node.h"
 
 /* Set `message`, and the rest as needed. */
 struct call {
@@ -14,7 +14,7 @@ struct call {
     void *context;
 };
 
-/* alder_start, or ALDER_TIMEOUT. */
+/* alder_start, or ALDER_TIMEOUT; the start then goes on. */
 enum alder_status call_start(struct alder_node *node, uint64_t deadline_ms, struct alder_error *err);
 /* Starts the node. */
 enum alder_status call_host(struct alder_node *node, const struct call *call, struct alder_error *err);
@@ -22,14 +22,5 @@ enum alder_status call_host(struct alder_node *node, const struct call *call, st
 enum alder_status call_if_running(struct alder_node *node, const struct call *call, struct alder_error *err);
 /* call_host, for a call that needs nothing but its status. */
 enum alder_status call_simply(struct alder_node *node, struct control_message message, struct alder_error *err);
-/* Starts the node, and opens a channel for a handle. Close that whatever this returns. */
-enum alder_status call_open_channel(struct channel *channel, struct alder_node *node, struct alder_error *err);
-void calls_close(struct alder_node *node);
-
-/* Borrows the topic's name. */
-static inline struct control_message message_about(enum control_type type, const struct topic_ref *topic)
-{
-    return (struct control_message){.type = type, .owner = topic->owner, .name = slice_from_text(topic->name.text)};
-}
 
 #endif

@@ -5,6 +5,7 @@
 #include "node/client/calls.h"
 
 struct followed {
+    struct interest interest;
     struct topic_ref topic;
     enum control_type how; /* FOLLOW or OBSERVE. */
     bool caught_up;
@@ -12,10 +13,12 @@ struct followed {
 
 struct feed {
     struct channel channel;
-    ARRAY_OF(struct followed) follows; /* In order of topic id. */
+    struct listener listener;
+    ARRAY_OF(struct followed *) follows; /* In order of topic id. */
+    struct followed *asked;              /* The one whose call is under way, if any. */
     struct text_list watches;
     bool watches_caught_up;
-    bool hears_marked;
+    struct interest topic_set, marked_topics; /* Zeroed until they are asked for. */
     struct cid topic;
 };
 
@@ -29,32 +32,36 @@ static void restore(void *context)
 {
     struct feed *feed = context;
     for (size_t i = 0; i < feed->follows.count; i++) {
-        struct control_message follow = message_about(feed->follows.items[i].how, &feed->follows.items[i].topic);
-        stream_queue(&feed->channel.stream, &follow);
+        const struct followed *followed = feed->follows.items[i];
+        if (followed != feed->asked)
+            channel_post(&feed->channel, message_about(followed->how, &followed->topic), NULL);
     }
-    for (size_t i = 0; i < feed->watches.count; i++) {
-        struct control_message watch = watch_message(feed->watches.items[i]);
-        stream_queue(&feed->channel.stream, &watch);
-    }
-    if (feed->hears_marked)
-        stream_queue(&feed->channel.stream, &(struct control_message){.type = CONTROL_HEAR_MARKED});
+    for (size_t i = 0; i < feed->watches.count; i++)
+        channel_post(&feed->channel, watch_message(feed->watches.items[i]), NULL);
+    if (feed->marked_topics.listener)
+        channel_post(&feed->channel, (struct control_message){.type = CONTROL_HEAR_MARKED}, NULL);
 }
 
-enum alder_status feed_open(struct feed **out, struct alder_node *node, struct alder_error *err)
+enum alder_status feed_open(struct feed **out, struct alder_node *node, struct alder_handle *handle,
+                            struct alder_error *err)
 {
+    TRY(alder_start(node, err));
     struct feed *feed = calloc(1, sizeof *feed);
     if (!feed)
         return error_no_memory(err);
-    enum alder_status status = call_open_channel(&feed->channel, node, err);
-    if (status != ALDER_OK) {
-        feed_close(feed);
-        return status;
-    }
+    channel_open(&feed->channel, node_link(node), handle);
     feed->channel.restore = restore;
     feed->channel.context = feed;
-    feed->channel.resumes_calls = true;
+    listener_init(&feed->listener, node_link(node)->news, handle);
     *out = feed;
     return ALDER_OK;
+}
+
+static void unfollow_at(struct feed *feed, size_t index)
+{
+    listener_remove(&feed->follows.items[index]->interest);
+    free(feed->follows.items[index]);
+    ARRAY_REMOVE(&feed->follows, index, 1);
 }
 
 void feed_close(struct feed *feed)
@@ -62,6 +69,11 @@ void feed_close(struct feed *feed)
     if (!feed)
         return;
     channel_close(&feed->channel);
+    while (feed->follows.count > 0)
+        unfollow_at(feed, feed->follows.count - 1);
+    listener_remove(&feed->topic_set);
+    listener_remove(&feed->marked_topics);
+    listener_free(&feed->listener);
     text_list_free(&feed->watches);
     free(feed->follows.items);
     free(feed);
@@ -73,28 +85,51 @@ static struct followed *find(const struct feed *feed, const struct cid *topic, s
     *index = 0;
     for (size_t high = feed->follows.count; *index < high;) {
         size_t middle = *index + (high - *index) / 2;
-        if (cid_compare(&feed->follows.items[middle].topic.id, topic) < 0)
+        if (cid_compare(&feed->follows.items[middle]->topic.id, topic) < 0)
             *index = middle + 1;
         else
             high = middle;
     }
-    bool found = *index < feed->follows.count && cid_equal(&feed->follows.items[*index].topic.id, topic);
-    return found ? &feed->follows.items[*index] : NULL;
+    bool found = *index < feed->follows.count && cid_equal(&feed->follows.items[*index]->topic.id, topic);
+    return found ? feed->follows.items[*index] : NULL;
+}
+
+static enum alder_status await_asked(struct feed *feed, uint64_t deadline_ms, struct alder_error *err)
+{
+    struct control_message answer;
+    size_t index;
+    enum alder_status status = channel_await(&feed->channel, &answer, deadline_ms, err);
+    if (channel_is_asking(&feed->channel))
+        return status;
+    if (status != ALDER_OK && feed->asked && find(feed, &feed->asked->topic.id, &index))
+        unfollow_at(feed, index);
+    feed->asked = NULL;
+    return status;
 }
 
 static enum alder_status add(struct feed *feed, enum control_type how, const struct topic_ref *topic,
                              uint64_t deadline_ms, struct alder_error *err)
 {
     size_t index;
-    struct control_message answer;
+    TRY(await_asked(feed, deadline_ms, err));
     if (find(feed, &topic->id, &index))
         return ALDER_OK;
-    TRY(channel_call(&feed->channel, message_about(how, topic), &answer, deadline_ms, err));
-    struct followed *followed = ARRAY_INSERT(&feed->follows, index);
-    if (!followed)
+    struct followed *followed = malloc(sizeof *followed);
+    if (!followed || !ARRAY_INSERT(&feed->follows, index)) {
+        free(followed);
         return error_no_memory(err);
+    }
     *followed = (struct followed){.topic = *topic, .how = how};
-    return ALDER_OK;
+    feed->follows.items[index] = followed;
+    enum alder_status status = listener_add(&feed->listener, &followed->interest, &topic->id, err);
+    if (status == ALDER_OK)
+        status = channel_ask(&feed->channel, message_about(how, topic), err);
+    if (status != ALDER_OK) {
+        unfollow_at(feed, index);
+        return status;
+    }
+    feed->asked = followed;
+    return await_asked(feed, deadline_ms, err);
 }
 
 enum alder_status feed_follow(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
@@ -111,18 +146,18 @@ enum alder_status feed_observe(struct feed *feed, const struct topic_ref *topic,
 
 enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alder_error *err)
 {
-    struct control_message answer;
-    TRY(channel_call(&feed->channel, watch_message(pattern), &answer, MOMENT_NEVER, err));
+    TRY(await_asked(feed, MOMENT_NEVER, err));
+    TRY(listener_add(&feed->listener, &feed->topic_set, &control_topic_set, err));
+    TRY(channel_call(&feed->channel, watch_message(pattern), MOMENT_NEVER, err));
     feed->watches_caught_up = false;
     return text_list_add(&feed->watches, slice_from_text(pattern)) ? ALDER_OK : error_no_memory(err);
 }
 
 enum alder_status feed_hear_marked(struct feed *feed, struct alder_error *err)
 {
-    struct control_message answer;
-    feed->hears_marked = true;
-    return channel_call(&feed->channel, (struct control_message){.type = CONTROL_HEAR_MARKED}, &answer, MOMENT_NEVER,
-                        err);
+    TRY(await_asked(feed, MOMENT_NEVER, err));
+    TRY(listener_add(&feed->listener, &feed->marked_topics, &control_marked_topics, err));
+    return channel_call(&feed->channel, (struct control_message){.type = CONTROL_HEAR_MARKED}, MOMENT_NEVER, err);
 }
 
 /* Each new host says it again. */
@@ -140,27 +175,21 @@ static bool is_first_catching_up(struct feed *feed, const struct cid *topic)
 enum alder_status feed_take(struct feed *feed, struct feed_item *item, uint64_t deadline_ms, struct alder_error *err)
 {
     struct control_message message;
+    enum alder_status status;
     do
-        TRY(channel_next(&feed->channel, &message, deadline_ms, err));
-    while (message.type == CONTROL_CAUGHT_UP && !is_first_catching_up(feed, &message.topic));
+        status = channel_next(&feed->channel, &message, deadline_ms, err);
+    while (status == ALDER_OK && message.type == CONTROL_CAUGHT_UP && !is_first_catching_up(feed, &message.topic));
+    if (status != ALDER_OK && (status != ALDER_END || !listener_take(&feed->listener, &message)))
+        return status;
+    bool is_of_all = cid_equal(&message.topic, &control_topic_set) || cid_equal(&message.topic, &control_marked_topics);
     feed->topic = message.topic;
     *item = (struct feed_item){
-        .kind = message.type == CONTROL_STORED      ? FEED_STORED
+        .kind = is_of_all                           ? FEED_TOPICS
+                : message.type == CONTROL_STORED    ? FEED_STORED
                 : message.type == CONTROL_CAUGHT_UP ? FEED_CAUGHT_UP
-                : message.type == CONTROL_EPHEMERAL ? FEED_EPHEMERAL
-                                                    : FEED_TOPICS,
-        .topic = cid_is_none(&feed->topic) ? NULL : &feed->topic,
+                                                    : FEED_EPHEMERAL,
+        .topic = is_of_all || cid_is_none(&feed->topic) ? NULL : &feed->topic,
         .packed = message.bytes,
     };
     return ALDER_OK;
-}
-
-enum alder_status feed_wake(struct feed *feed, struct alder_error *err)
-{
-    return channel_wake(&feed->channel, 0, err);
-}
-
-int feed_fd(const struct feed *feed)
-{
-    return feed->channel.poll_fd;
 }

@@ -22,13 +22,14 @@ struct feed_item {
     struct slice packed; /* FEED_EPHEMERAL. */
 };
 
-/* Starts the node. */
-enum alder_status feed_open(struct feed **out, struct alder_node *node, struct alder_error *err);
+/* Starts the node. The handle is woken whenever the feed may have more, and must outlive it. */
+enum alder_status feed_open(struct feed **out, struct alder_node *node, struct alder_handle *handle,
+                            struct alder_error *err);
 /* Accepts NULL. */
 void feed_close(struct feed *feed);
 
 /* Joins the topic and waits until that is on disk; every later commit to it gives a FEED_STORED. After
- * ALDER_TIMEOUT, feed_fd tells when to make the call again, which must come before any other. */
+ * ALDER_TIMEOUT, the handle is woken when it is worth making the call again. */
 enum alder_status feed_follow(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
                               struct alder_error *err);
 /* The same without joining. */
@@ -39,12 +40,8 @@ enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alde
 /* Asks for FEED_TOPICS, and for one more whenever a topic that the extension marks has news. */
 enum alder_status feed_hear_marked(struct feed *feed, struct alder_error *err);
 
-/* Waits only for a change of host. ALDER_END if there is no news; any other failure means that no host could be
- * started. */
+/* Never waits: the deadline is as for channel_enter. ALDER_END if there is no news; any other failure means that no
+ * host could be started. */
 enum alder_status feed_take(struct feed *feed, struct feed_item *item, uint64_t deadline_ms, struct alder_error *err);
-/* After ALDER_END, becomes readable when there is news or the node is interrupted. See node_wait. */
-int feed_fd(const struct feed *feed);
-/* Makes feed_fd readable until the next feed_take, for a reader that has stopped with work left. */
-enum alder_status feed_wake(struct feed *feed, struct alder_error *err);
 
 #endif

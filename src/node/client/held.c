@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "node/client/report.h"
 #include "node/client/result.h"
-#include "node/client/settling.h"
 #include "topic/select/pattern.h"
 
 enum alder_status held_open_database(struct database **out, struct alder_node *node, struct alder_error *err)
@@ -21,19 +20,6 @@ enum alder_status held_not_found(const struct topic_ref *topic, struct alder_err
 {
     return error_set(err, ALDER_NOT_FOUND, "this node does not hold %s; join or sync it first",
                      topic_format(&topic->owner, topic->name.text).text);
-}
-
-enum alder_status held_open_topic(struct database **out, struct history_view *view, struct alder_node *node,
-                                  const char *topic, struct alder_error *err)
-{
-    struct topic_ref ref;
-    *out = NULL;
-    TRY(node_resolve_topic(node, topic, &ref, err));
-    TRY(held_open_database(out, node, err));
-    enum alder_status status = *out ? history_view_open(view, database_store(*out), &ref.id, err) : ALDER_NOT_FOUND;
-    if (status == ALDER_OK)
-        status = settling_await(node, *out, view, err);
-    return status == ALDER_NOT_FOUND ? held_not_found(&ref, err) : status;
 }
 
 /* With a name, only those of that name, which are found without a scan. */

@@ -15,11 +15,7 @@ enum alder_status held_list_topics(struct alder_node *node, const char *bare_nam
 
 /* For reading. *out is NULL if nothing was ever stored in the folder. */
 enum alder_status held_open_database(struct database **out, struct alder_node *node, struct alder_error *err);
-/* Opens the database and a view of a `topic`, in which no change of standing is half done. ALDER_NOT_FOUND if it is not
- * held. Close *out in any case. */
-enum alder_status held_open_topic(struct database **out, struct history_view *view, struct alder_node *node,
-                                  const char *topic, struct alder_error *err);
-/* Says so. */
+/* Gives ALDER_NOT_FOUND, and says that the topic is not held. */
 enum alder_status held_not_found(const struct topic_ref *topic, struct alder_error *err);
 
 /* pattern_expand, where the user is by default the identity `as`. A pattern over topic names is put into NFC, as they

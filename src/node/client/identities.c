@@ -1,10 +1,11 @@
-/* Identities and contacts, which are files: these calls start no node. */
+#include "node/client/identities.h"
+
 #include <sodium.h>
 #include <stdlib.h>
 
 #include "node/client/calls.h"
 #include "node/client/result.h"
-#include "node/client/state.h"
+#include "node/folder/names.h"
 
 static void give_peer(struct alder_peer *out, const struct peer_id *peer)
 {
@@ -21,14 +22,14 @@ enum alder_status node_resolve_peer(struct alder_node *node, const char *peer, s
     const struct identity *identity;
     enum alder_status status = node_identity(node, peer, &identity, &as_name);
     /* Adding a name rules this out, but files can be copied into the folder. */
-    if (status == ALDER_OK && peer && contact_get(&node->folder, peer, out, NULL) == ALDER_OK &&
+    if (status == ALDER_OK && peer && contact_get(node_folder(node), peer, out, NULL) == ALDER_OK &&
         !peer_id_equal(out, &identity->id))
         return error_set(err, ALDER_INVALID,
                          "\"%s\" is both an identity and another peer's contact; remove the contact", peer);
     if (status == ALDER_OK)
         *out = identity->id;
     else if (status == ALDER_NOT_FOUND && peer)
-        status = contact_get(&node->folder, peer, out, &as_name);
+        status = contact_get(node_folder(node), peer, out, &as_name);
     if (status == ALDER_OK)
         return ALDER_OK;
     if (peer && strncasecmp(peer, "12D3Koo", strlen("12D3Koo")) == 0)
@@ -53,7 +54,7 @@ static enum alder_status add_identity(struct alder_node *node, const char *name,
     const struct identity *identity;
     if (!name)
         return error_set(err, ALDER_INVALID, "an identity needs a name");
-    TRY(identity_add(&node->folder, name, seed, err));
+    TRY(identity_add(node_folder(node), name, seed, err));
     TRY(node_identity(node, name, &identity, err));
     give_peer(out, &identity->id);
     /* A running host may now seal requests with it. One that misses this reads the key when it is first used. */
@@ -99,12 +100,12 @@ enum alder_status alder_contact_add(struct alder_node *node, const char *name, c
     if (!name || !peer)
         return error_set(err, ALDER_INVALID, "a contact needs a name and a peer id");
     TRY(node_resolve_peer(node, peer, &id, err));
-    return contact_add(&node->folder, name, &id, err);
+    return contact_add(node_folder(node), name, &id, err);
 }
 
 enum alder_status alder_contact_remove(struct alder_node *node, const char *name, struct alder_error *err)
 {
-    return contact_remove(&node->folder, name ? name : "", err);
+    return contact_remove(node_folder(node), name ? name : "", err);
 }
 
 typedef ARRAY_OF(struct alder_name) name_list;
@@ -120,7 +121,7 @@ static enum alder_status add_names(name_list *out, struct alder_node *node, cons
         const struct identity *identity = NULL;
         struct peer_id contact;
         TRY(own ? node_identity(node, entry->name, &identity, err)
-                : contact_get(&node->folder, entry->name, &contact, err));
+                : contact_get(node_folder(node), entry->name, &contact, err));
         give_peer(&entry->peer, own ? &identity->id : &contact);
     }
     return ALDER_OK;
@@ -162,9 +163,9 @@ enum alder_status alder_names(struct alder_node *node, struct alder_names **out,
 {
     struct text_list identities = {0}, contacts = {0};
     name_list list = {0};
-    enum alder_status status = identity_list(&node->folder, &identities, err);
+    enum alder_status status = identity_list(node_folder(node), &identities, err);
     if (status == ALDER_OK)
-        status = contact_list(&node->folder, &contacts, err);
+        status = contact_list(node_folder(node), &contacts, err);
     if (status == ALDER_OK)
         status = add_names(&list, node, &identities, true, err);
     if (status == ALDER_OK)

@@ -13,6 +13,7 @@
 #include "node/client/result.h"
 #include "node/client/settling.h"
 #include "node/folder/folder.h"
+#include "platform/retry.h"
 #include "topic/history/write/admit.h"
 
 enum { READ_SIZE = 256 << 10, BATCH_BYTES = 1 << 20 };
@@ -78,10 +79,25 @@ static enum alder_status take_bytes(struct import *import, struct slice bytes, s
     return end_is_ok(status);
 }
 
+static enum alder_status await_input(struct alder_node *node, int fd, struct alder_error *err)
+{
+    struct pollfd both[] = {{.fd = fd, .events = POLLIN}, {.fd = -1, .events = POLLIN}};
+    if (poll(both, 1, 0) == 1)
+        return node_check_interrupt(node, err);
+    struct alder_handle *handle;
+    TRY(handle_open(&handle, node_handles(node), err));
+    both[1].fd = handle_fd(handle);
+    int code = both[1].fd < 0 ? errno : 0;
+    while (code == 0 && both[0].revents == 0 && handle_wait(handle, 0, NULL) != ALDER_INTERRUPTED)
+        code = RETRIED(poll(both, 2, -1)) < 0 ? errno : 0;
+    handle_close(handle);
+    return code != 0 ? error_system(err, code, "cannot wait for the archive") : node_check_interrupt(node, err);
+}
+
 static enum alder_status read_to_end(struct import *import, int fd, struct alder_error *err)
 {
     for (;;) {
-        TRY(node_wait(import->node, fd, MOMENT_NEVER, err));
+        TRY(await_input(import->node, fd, err));
         ssize_t len = read(fd, import->chunk, sizeof import->chunk);
         if (len == 0)
             return car_finish(&import->car, err);

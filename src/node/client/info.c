@@ -5,9 +5,8 @@
 
 #include "core/core.h"
 #include "node/client/calls.h"
-#include "node/client/held.h"
+#include "node/client/resolve.h"
 #include "node/client/result.h"
-#include "node/client/state.h"
 
 enum { INVITE_ADDRESSES_MAX = 4 };
 
@@ -136,7 +135,7 @@ static enum alder_status read_store(struct facts *facts, struct store *store, st
 /* state is NULL if no host runs. */
 static enum alder_status gather(struct facts *facts, const struct control_node_state *state, struct alder_error *err)
 {
-    const struct folder *folder = &facts->node->folder;
+    const struct folder *folder = node_folder(facts->node);
     struct database *database;
     TRY(held_open_database(&database, facts->node, err));
     enum alder_status status = database ? read_store(facts, database_store(database), err) : ALDER_OK;
@@ -178,7 +177,7 @@ enum alder_status alder_peer_add(struct alder_node *node, const char *address, s
 {
     if (!address)
         return error_set(err, ALDER_INVALID, "no address is given");
-    TRY(attachment_add_peers(&node->attachment, &address, 1, err));
+    TRY(attachment_add_peers(node_attachment(node), &address, 1, err));
     /* Named twice: a host that starts now dials it first of all, and the call tells if it could not be remembered. */
     return call_simply(node, (struct control_message){.type = CONTROL_ADD_PEER, .text = slice_from_text(address)}, err);
 }

@@ -1,18 +1,31 @@
 #include "node/client/node.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <poll.h>
 #include <sodium.h>
 #include <stdlib.h>
 
 #include "node/client/cache.h"
-#include "node/client/calls.h"
 #include "node/client/options.h"
 #include "node/client/read_pool.h"
-#include "node/client/state.h"
+#include "node/folder/lock.h"
+#include "node/folder/names.h"
 
-enum { ANSWER_GRACE_MS = 1000, LOCK_PAUSE_MS = 2 };
+struct alder_node {
+    const struct extension *extension;
+    struct folder folder;
+    struct folder_clock clock;
+    char *default_as;
+    struct handles handles;
+    struct notices notices;
+    struct news news;
+    struct attachment attachment;
+    struct uplink uplink;
+    struct idle_pipelines idle_pipelines;
+    struct read_pool *pool;
+    struct cache *cache;
+
+    pthread_mutex_t mutex;
+    struct identity_cache identities;
+};
 
 static enum alder_status open_clock(struct alder_node *node, struct alder_error *err)
 {
@@ -24,14 +37,28 @@ static enum alder_status open_clock(struct alder_node *node, struct alder_error 
     return ALDER_OK;
 }
 
+/* Every part is initialised, whichever fails, so that alder_close can free them all. */
+static enum alder_status init_parts(struct alder_node *node, const struct alder_options *options,
+                                    struct alder_error *err)
+{
+    uint8_t seed[RANDOM_SEED_SIZE];
+    struct random random;
+    randombytes_buf(seed, sizeof seed);
+    random_init(&random, seed);
+    news_init(&node->news, &random);
+    uplink_init(&node->uplink, &node->attachment, &node->news, &random);
+    idle_pipelines_init(&node->idle_pipelines);
+    enum alder_status handles = handles_init(&node->handles, &node->clock, err);
+    enum alder_status notices = notices_init(&node->notices, &node->handles, err);
+    TRY(attachment_init(&node->attachment, &node->folder, &node->notices, options, err));
+    node->attachment.wanted.extension = node->extension;
+    return notices != ALDER_OK ? notices : handles;
+}
+
 static enum alder_status open_parts(struct alder_node *node, const struct alder_options *options,
                                     struct alder_error *err)
 {
-    enum alder_status status = notices_init(&node->notices, err);
-    TRY(attachment_init(&node->attachment, &node->folder, options, err));
-    node->attachment.wanted.extension = node->extension;
-    TRY(status);
-    TRY(bells_listen(&node->bells, &node->bell, err));
+    TRY(init_parts(node, options, err));
     node->default_as = strdup(options->as ? options->as : LOCAL_NAME_ME);
     node->pool = read_pool_new(&node->folder);
     node->cache = cache_new();
@@ -39,8 +66,7 @@ static enum alder_status open_parts(struct alder_node *node, const struct alder_
         return error_no_memory(err);
     TRY(folder_open(&node->folder, options->folder, err));
     TRY(attachment_obey_settings(&node->attachment, err));
-    TRY(open_clock(node, err));
-    return options->serve ? alder_start(node, err) : ALDER_OK;
+    return open_clock(node, err);
 }
 
 enum alder_status node_open(struct alder_node **out, const struct alder_options *options,
@@ -71,16 +97,16 @@ void alder_close(struct alder_node *node)
     if (!node)
         return;
     alder_interrupt(node);
-    while (node->idle_publisher_count > 0)
-        alder_publisher_close(node->idle_publishers[--node->idle_publisher_count]);
-    calls_close(node);
-    notices_free(&node->notices);
+    idle_pipelines_free(&node->idle_pipelines);
+    uplink_free(&node->uplink);
     attachment_free(&node->attachment);
+    news_free(&node->news);
+    notices_free(&node->notices);
+    handles_free(&node->handles);
     identity_cache_free(&node->identities);
     cache_free(node->cache);
     read_pool_free(node->pool);
     folder_close(&node->folder);
-    bells_free(&node->bells);
     pthread_mutex_destroy(&node->mutex);
     free(node->default_as);
     free(node);
@@ -88,9 +114,38 @@ void alder_close(struct alder_node *node)
 
 void alder_interrupt(struct alder_node *node)
 {
-    int saved = errno;
-    bells_ring(&node->bells);
-    errno = saved;
+    handles_interrupt(&node->handles);
+}
+
+int alder_fd(struct alder_node *node)
+{
+    return handles_fd(&node->handles);
+}
+
+void *alder_ready(struct alder_node *node)
+{
+    return handles_take_ready(&node->handles);
+}
+
+bool alder_is_host(struct alder_node *node)
+{
+    return attachment_is_host(&node->attachment);
+}
+
+bool alder_is_served(struct alder_node *node)
+{
+    return lock_is_served(&node->folder);
+}
+
+enum alder_status alder_notice_next(struct alder_node *node, struct alder_notice **out, int timeout_ms,
+                                    struct alder_error *err)
+{
+    return notices_next(&node->notices, out, node_deadline_ms(node, timeout_ms), err);
+}
+
+struct alder_handle *alder_notice_handle(struct alder_node *node)
+{
+    return node->notices.handle;
 }
 
 enum alder_status alder_as_owner(struct alder_node *node, enum alder_status (*work)(void *, struct alder_error *),
@@ -122,6 +177,31 @@ struct cache *node_cache(const struct alder_node *node)
     return node->cache;
 }
 
+struct handles *node_handles(struct alder_node *node)
+{
+    return &node->handles;
+}
+
+struct attachment *node_attachment(struct alder_node *node)
+{
+    return &node->attachment;
+}
+
+struct uplink *node_link(struct alder_node *node)
+{
+    return &node->uplink;
+}
+
+struct idle_pipelines *node_idle_pipelines(struct alder_node *node)
+{
+    return &node->idle_pipelines;
+}
+
+void node_notice(struct alder_node *node, const char *kind, const char *message)
+{
+    notices_keep(&node->notices, kind, message);
+}
+
 struct moment node_now(struct alder_node *node)
 {
     return folder_clock_now(&node->clock);
@@ -129,7 +209,7 @@ struct moment node_now(struct alder_node *node)
 
 enum alder_status node_check_interrupt(const struct alder_node *node, struct alder_error *err)
 {
-    return node->bells.rung ? error_set(err, ALDER_INTERRUPTED, "interrupted") : ALDER_OK;
+    return node->handles.interrupted ? error_set(err, ALDER_INTERRUPTED, "interrupted") : ALDER_OK;
 }
 
 uint64_t node_deadline_ms(struct alder_node *node, int timeout_ms)
@@ -137,43 +217,6 @@ uint64_t node_deadline_ms(struct alder_node *node, int timeout_ms)
     if (timeout_ms <= 0)
         return timeout_ms == 0 ? 0 : MOMENT_NEVER;
     return node_now(node).steady_ms + (uint64_t)timeout_ms;
-}
-
-uint64_t node_answer_deadline_ms(struct alder_node *node, int timeout_ms)
-{
-    return timeout_ms < 0 ? MOMENT_NEVER : node_now(node).steady_ms + (uint64_t)timeout_ms + ANSWER_GRACE_MS;
-}
-
-/* pthread_mutex_timedlock goes by the wall clock, which can be set back. */
-enum alder_status node_lock(struct alder_node *node, pthread_mutex_t *mutex, uint64_t deadline_ms,
-                            struct alder_error *err)
-{
-    if (deadline_ms == MOMENT_NEVER) {
-        pthread_mutex_lock(mutex);
-        return ALDER_OK;
-    }
-    while (pthread_mutex_trylock(mutex) != 0) {
-        TRY(node_check_interrupt(node, err));
-        if (node_now(node).steady_ms >= deadline_ms)
-            return error_set(err, ALDER_TIMEOUT, "timed out before the node on %s could be reached", node->folder.path);
-        poll(NULL, 0, LOCK_PAUSE_MS);
-    }
-    return ALDER_OK;
-}
-
-enum alder_status node_wait(struct alder_node *node, int fd, uint64_t deadline_ms, struct alder_error *err)
-{
-    struct pollfd waited[] = {{.fd = fd, .events = POLLIN}, {.fd = node->bell->fd, .events = POLLIN}};
-    for (;;) {
-        TRY(node_check_interrupt(node, err));
-        if (waited[0].revents != 0)
-            return ALDER_OK;
-        uint64_t now_ms = node_now(node).steady_ms;
-        if (now_ms >= deadline_ms)
-            return error_set(err, ALDER_TIMEOUT, "timed out");
-        if (poll(waited, 2, deadline_ms - now_ms > INT_MAX ? -1 : (int)(deadline_ms - now_ms)) < 0 && errno != EINTR)
-            return error_system(err, errno, "cannot wait");
-    }
 }
 
 enum alder_status node_identity(struct alder_node *node, const char *as, const struct identity **out,

@@ -20,14 +20,14 @@ static void write_sort(char out[ALDER_ERROR_SIZE], const struct alder_notice *no
     }
 }
 
-static void forget_quiet_sorts(struct repeats *repeats, uint64_t now_ms)
+static void forget_quiet_sorts(struct notice_repeats *repeats, uint64_t now_ms)
 {
     for (size_t i = repeats->sorts.count; i-- > 0;)
         if (!repeats->sorts.items[i].latest && now_ms >= repeats->sorts.items[i].heard_ms + FORGET_MS)
             ARRAY_REMOVE(&repeats->sorts, i, 1);
 }
 
-static struct repeat *find(const struct repeats *repeats, const char *sort)
+static struct repeat *find(const struct notice_repeats *repeats, const char *sort)
 {
     for (size_t i = 0; i < repeats->sorts.count; i++)
         if (strcmp(repeats->sorts.items[i].sort, sort) == 0)
@@ -35,7 +35,7 @@ static struct repeat *find(const struct repeats *repeats, const char *sort)
     return NULL;
 }
 
-bool repeats_hold(struct repeats *repeats, struct alder_notice *notice, uint64_t now_ms)
+bool repeats_hold(struct notice_repeats *repeats, struct alder_notice *notice, uint64_t now_ms)
 {
     struct repeat fresh = {.interval_ms = INTERVAL_FIRST_MS, .due_ms = now_ms + INTERVAL_FIRST_MS, .heard_ms = now_ms};
     write_sort(fresh.sort, notice);
@@ -62,7 +62,7 @@ bool repeats_hold(struct repeats *repeats, struct alder_notice *notice, uint64_t
     return true;
 }
 
-struct alder_notice *repeats_take_due(struct repeats *repeats, uint64_t now_ms, uint64_t *count)
+struct alder_notice *repeats_take_due(struct notice_repeats *repeats, uint64_t now_ms, uint64_t *count)
 {
     for (size_t i = 0; i < repeats->sorts.count; i++) {
         struct repeat *repeat = &repeats->sorts.items[i];
@@ -79,7 +79,7 @@ struct alder_notice *repeats_take_due(struct repeats *repeats, uint64_t now_ms, 
     return NULL;
 }
 
-uint64_t repeats_deadline_ms(const struct repeats *repeats)
+uint64_t repeats_deadline_ms(const struct notice_repeats *repeats)
 {
     uint64_t due_ms = MOMENT_NEVER;
     for (size_t i = 0; i < repeats->sorts.count; i++)
@@ -88,7 +88,7 @@ uint64_t repeats_deadline_ms(const struct repeats *repeats)
     return due_ms;
 }
 
-void repeats_free(struct repeats *repeats)
+void repeats_free(struct notice_repeats *repeats)
 {
     for (size_t i = 0; i < repeats->sorts.count; i++)
         free(repeats->sorts.items[i].latest);

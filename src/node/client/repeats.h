@@ -14,16 +14,16 @@ struct repeat {
 };
 
 /* Zeroed is empty. */
-struct repeats {
+struct notice_repeats {
     ARRAY_OF(struct repeat) sorts;
 };
 
 /* True if the notice is held back, and then it is taken over. */
-bool repeats_hold(struct repeats *repeats, struct alder_notice *notice, uint64_t now_ms);
+bool repeats_hold(struct notice_repeats *repeats, struct alder_notice *notice, uint64_t now_ms);
 /* The latest notice of a sort whose interval is over, and how many it stands for; or NULL. The caller frees it. */
-struct alder_notice *repeats_take_due(struct repeats *repeats, uint64_t now_ms, uint64_t *count);
+struct alder_notice *repeats_take_due(struct notice_repeats *repeats, uint64_t now_ms, uint64_t *count);
 /* MOMENT_NEVER if none is held back. */
-uint64_t repeats_deadline_ms(const struct repeats *repeats);
-void repeats_free(struct repeats *repeats);
+uint64_t repeats_deadline_ms(const struct notice_repeats *repeats);
+void repeats_free(struct notice_repeats *repeats);
 
 #endif

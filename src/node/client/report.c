@@ -14,6 +14,12 @@ static struct control_message message_of(const struct damage_site *site, uint8_t
         .type = CONTROL_REPAIR, .topic = site->topic, .bytes = {key, SEAL_KEY_SIZE}, .insists = site->awaited};
 }
 
+enum alder_status damage_report_begin(struct channel *channel, const struct damage_site *site, struct alder_error *err)
+{
+    uint8_t key[SEAL_KEY_SIZE];
+    return channel_ask(channel, message_of(site, key), err);
+}
+
 enum alder_status damage_report(struct alder_node *node, const struct damage_site *site, uint64_t deadline_ms,
                                 struct alder_error *err)
 {

@@ -16,6 +16,8 @@ struct damage_site {
  * moment even if the deadline is sooner, and goes on after ALDER_TIMEOUT. */
 enum alder_status damage_report(struct alder_node *node, const struct damage_site *site, uint64_t deadline_ms,
                                 struct alder_error *err);
+/* The same, for a caller that takes the answer with channel_await. */
+enum alder_status damage_report_begin(struct channel *channel, const struct damage_site *site, struct alder_error *err);
 /* Passes on the outcome of a read. If that is ALDER_CORRUPT, it tells the host if one is running, and adds to *err what
  * happens next. site may be NULL. */
 enum alder_status damage_report_if_met(struct alder_node *node, enum alder_status status,

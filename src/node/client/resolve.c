@@ -1,9 +1,10 @@
-/* From the ways a topic can be written to the topic itself. */
+#include "node/client/resolve.h"
+
 #include <stdlib.h>
 
-#include "node/client/held.h"
+#include "node/client/identities.h"
 #include "node/client/result.h"
-#include "node/client/state.h"
+#include "node/client/settling.h"
 
 static enum alder_status resolve_user(void *context, struct slice user, struct peer_id *out, struct alder_error *err)
 {
@@ -28,7 +29,8 @@ static enum alder_status resolve_invite(struct alder_node *node, const char *lin
     struct text_list addresses = {0};
     enum alder_status status = invite_read(out, &addresses, link, err);
     if (status == ALDER_OK)
-        status = attachment_add_peers(&node->attachment, (const char *const *)addresses.items, addresses.count, err);
+        status =
+            attachment_add_peers(node_attachment(node), (const char *const *)addresses.items, addresses.count, err);
     text_list_free(&addresses);
     return status;
 }
@@ -94,6 +96,19 @@ enum alder_status node_resolve_topic(struct alder_node *node, const char *topic,
     if (invite_recognize(topic))
         return resolve_invite(node, topic, out, err);
     return topic[0] == '@' ? resolve_qualified(node, topic, out, err) : resolve_bare(node, topic, out, err);
+}
+
+enum alder_status node_open_topic(struct database **out, struct history_view *view, struct alder_node *node,
+                                  const char *topic, struct alder_error *err)
+{
+    struct topic_ref ref;
+    *out = NULL;
+    TRY(node_resolve_topic(node, topic, &ref, err));
+    TRY(held_open_database(out, node, err));
+    enum alder_status status = *out ? history_view_open(view, database_store(*out), &ref.id, err) : ALDER_NOT_FOUND;
+    if (status == ALDER_OK)
+        status = settling_await(node, *out, view, err);
+    return status == ALDER_NOT_FOUND ? held_not_found(&ref, err) : status;
 }
 
 bool alder_is_invite(const char *topic)

@@ -1,11 +1,12 @@
 /* Creating topics and changing their rules. */
 #include "event/limits.h"
 #include "node/client/calls.h"
+#include "node/client/identities.h"
 #include "node/client/options.h"
+#include "node/client/resolve.h"
 #include "node/client/result.h"
 #include "node/client/retention.h"
 #include "node/client/settling.h"
-#include "node/client/state.h"
 
 struct key_lists {
     struct buffer publishers, requesters, readers, remove;

@@ -1,125 +1,127 @@
 #include "node/client/saver.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "node/folder/lock.h"
 #include "store/database.h"
 
-enum { PATIENCE_MS = 60 * 1000, INTERRUPTED_PATIENCE_MS = 2000, ANSWER_STEP_MS = 100, LOCK_STEP_MS = 2 };
+enum { PATIENCE_MS = 60 * 1000, INTERRUPTED_PATIENCE_MS = 2000, LOCK_PAUSE_MS = 2 };
 
-/* One call of saver_commit. Its steps give ALDER_END for "try again": the folder is between two hosts. */
-struct save {
-    struct saver *saver;
-    const struct store_batch *batch;
-    struct control_message call;
-    uint64_t deadline_ms;
-};
+void saver_open(struct saver *saver, struct alder_node *node, struct alder_handle *handle)
+{
+    *saver = (struct saver){.node = node};
+    channel_open(&saver->channel, node_link(node), handle);
+    saver->channel.port.reach = REACH_IF_RUNNING;
+}
+
+static void drop_batch(struct saver *saver)
+{
+    free((void *)saver->batch.writes);
+    saver->batch = (struct store_batch){0};
+}
 
 void saver_close(struct saver *saver)
 {
-    stream_close(&saver->stream);
+    channel_close(&saver->channel);
+    drop_batch(saver);
 }
 
-/* Waits until the socket, if it is open, has something to do, but for at most step_ms. */
-static enum alder_status wait_a_step(struct save *save, int step_ms, struct alder_error *err)
+/* ALDER_END if another process has the lock, and so is about to host or to let go. */
+static enum alder_status commit_without_host(const struct saver *saver, struct alder_error *err)
 {
-    struct alder_node *node = save->saver->node;
-    const struct stream *stream = &save->saver->stream;
-    uint64_t now_ms = node_now(node).steady_ms;
-    if (node_check_interrupt(node, NULL) != ALDER_OK)
-        save->deadline_ms = min_u64(save->deadline_ms, now_ms + INTERRUPTED_PATIENCE_MS);
-    if (now_ms >= save->deadline_ms) {
-        TRY(node_check_interrupt(node, err));
-        return error_set(err, ALDER_BUSY, "the process that holds %s has not answered for %d s; is it suspended?",
-                         node_folder(node)->path, PATIENCE_MS / 1000);
-    }
-    poll(&(struct pollfd){.fd = stream->fd, .events = stream_unsent(stream) > 0 ? POLLIN | POLLOUT : POLLIN}, 1,
-         step_ms);
-    return ALDER_OK;
-}
-
-static enum alder_status call_and_wait(struct save *save, const struct control_message *call, struct alder_error *err)
-{
-    struct stream *stream = &save->saver->stream;
-    struct control_message answer;
-    enum alder_status status;
-    stream_queue(stream, call);
-    while ((status = stream_peek(stream, &answer, err)) == ALDER_END && !stream->ended) {
-        TRY(stream_flush(stream, err));
-        TRY(wait_a_step(save, ANSWER_STEP_MS, err));
-        TRY(end_is_ok(stream_read(stream, err)));
-    }
-    TRY(status);
-    if (answer.type == CONTROL_FAILED)
-        return control_failure(&answer, err);
-    stream_pop(stream);
-    return ALDER_OK;
-}
-
-static enum alder_status commit_without_host(const struct save *save, struct alder_error *err)
-{
-    const struct folder *folder = node_folder(save->saver->node);
+    const struct folder *folder = node_folder(saver->node);
     int lock;
     enum alder_status status = lock_take_host(folder, &lock, err);
     if (status != ALDER_OK)
         return status == ALDER_BUSY ? ALDER_END : status;
     struct database *database = NULL;
     status = folder_open_database(&database, folder, (struct database_options){.mode = DATABASE_WRITE}, err);
-    if (status == ALDER_OK && (status = database_commit(database, save->batch, err)) == ALDER_OK)
+    if (status == ALDER_OK && (status = database_commit(database, &saver->batch, err)) == ALDER_OK)
         database_checkpoint(database, NULL);
     database_close(database); /* Closing checkpoints too, so the lock outlasts it. */
     close(lock);
     return status;
 }
 
-static enum alder_status attempt(struct save *save, struct alder_error *err)
+static enum alder_status ask(struct saver *saver, struct alder_error *err)
 {
-    struct saver *saver = save->saver;
-    if (saver->stream.fd < 0) {
-        enum alder_status status = lock_connect(node_folder(saver->node), &saver->stream.fd, err);
-        if (status == ALDER_NOT_FOUND)
-            return commit_without_host(save, err);
-        TRY(status);
-        struct control_message hello = {.type = CONTROL_HELLO, .call = true, .version = CONTROL_VERSION};
-        TRY(call_and_wait(save, &hello, err));
-    }
-    return call_and_wait(save, &save->call, err);
-}
-
-static enum alder_status commit_batch(struct saver *saver, const struct store_batch *batch, struct alder_error *err)
-{
+    const struct store_batch *batch = &saver->batch;
     struct buffer rows = {0};
     for (const struct store_write *write = batch->writes; write < batch->writes + batch->count; write++)
         schema_write(&rows, &control_row_schema, &(struct control_row){write->key, write->value, write->deletes});
-    struct save save = {
-        .saver = saver,
-        .batch = batch,
-        .call = {.type = CONTROL_SAVE_POSITIONS, .call = true, .items = {batch->count, buffer_view(&rows)}},
-        .deadline_ms = node_deadline_ms(saver->node, PATIENCE_MS),
-    };
-    struct alder_error cause;
-    enum alder_status status = buffer_status(&rows, &cause);
-    while (status == ALDER_OK && (status = attempt(&save, &cause)) == ALDER_END) {
-        saver_close(saver);
-        status = wait_a_step(&save, LOCK_STEP_MS, &cause);
-    }
+    struct control_message call = {.type = CONTROL_SAVE_POSITIONS, .items = {batch->count, buffer_view(&rows)}};
+    enum alder_status status = rows.failed ? error_no_memory(err) : channel_ask(&saver->channel, call, err);
     buffer_free(&rows);
-    if (status == ALDER_OK)
+    return status;
+}
+
+/* ALDER_END while the save goes on. */
+static enum alder_status advance(struct saver *saver, uint64_t deadline_ms, struct alder_error *err)
+{
+    struct control_message answer;
+    if (!channel_is_asking(&saver->channel))
+        TRY(ask(saver, err));
+    enum alder_status status = channel_take_answer(&saver->channel, &answer, 0, err);
+    if (status != ALDER_NOT_FOUND || (status = commit_without_host(saver, err)) != ALDER_END)
+        return status;
+    poll(NULL, 0, deadline_ms > 0 ? LOCK_PAUSE_MS : 0);
+    TRY(ask(saver, err));
+    TRY(channel_enter(&saver->channel, 0, err));
+    return ALDER_END;
+}
+
+enum alder_status saver_begin(struct saver *saver, const group_positions *positions, bool deleting,
+                              struct alder_error *err)
+{
+    if (positions->count == 0)
         return ALDER_OK;
-    saver_close(saver); /* Or a late answer would pass for that of the next save. */
-    return error_set(err, status, "%s", cause.message);
+    drop_batch(saver);
+    TRY(group_make_batch(&saver->batch, positions, deleting, err));
+    return ask(saver, err);
+}
+
+enum alder_status saver_await(struct saver *saver, uint64_t deadline_ms, struct alder_error *err)
+{
+    if (saver->batch.count == 0)
+        return ALDER_OK;
+    struct alder_handle *handle = saver->channel.port.handle;
+    uint64_t patience_end_ms = node_deadline_ms(saver->node, PATIENCE_MS);
+    enum alder_status status;
+    while ((status = advance(saver, deadline_ms, err)) == ALDER_END) {
+        uint64_t now_ms = node_now(saver->node).steady_ms;
+        if (handle_check_interrupt(handle, NULL) != ALDER_OK)
+            patience_end_ms = min_u64(patience_end_ms, now_ms + INTERRUPTED_PATIENCE_MS);
+        if (now_ms < patience_end_ms && handle_sleep(handle, min_u64(deadline_ms, patience_end_ms)))
+            continue;
+        TRY(handle_check_interrupt(handle, err));
+        if (deadline_ms <= patience_end_ms)
+            return attachment_not_answered(node_attachment(saver->node), err);
+        return error_set(err, ALDER_BUSY, "the process that holds %s has not answered for %d s; is it suspended?",
+                         node_folder(saver->node)->path, PATIENCE_MS / 1000);
+    }
+    drop_batch(saver);
+    handle_wake(handle); /* The wait may have taken a wake-up that was for the handle's other work. */
+    return status;
 }
 
 enum alder_status saver_commit(struct saver *saver, const group_positions *positions, bool deleting,
                                struct alder_error *err)
 {
-    if (positions->count == 0)
-        return ALDER_OK;
-    struct store_batch batch;
-    TRY(group_make_batch(&batch, positions, deleting, err));
-    enum alder_status status = commit_batch(saver, &batch, err);
-    free((void *)batch.writes);
+    TRY(saver_await(saver, MOMENT_NEVER, err));
+    TRY(saver_begin(saver, positions, deleting, err));
+    return saver_await(saver, MOMENT_NEVER, err);
+}
+
+enum alder_status saver_commit_once(struct alder_node *node, const group_positions *positions, bool deleting,
+                                    struct alder_error *err)
+{
+    struct alder_handle *handle;
+    struct saver saver;
+    TRY(handle_open(&handle, node_handles(node), err));
+    saver_open(&saver, node, handle);
+    enum alder_status status = saver_commit(&saver, positions, deleting, err);
+    saver_close(&saver);
+    handle_close(handle);
     return status;
 }

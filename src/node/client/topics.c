@@ -1,10 +1,10 @@
-/* Joining and leaving topics, and waiting for their other members. */
+#include "node/client/topics.h"
+
 #include "node/client/calls.h"
 #include "node/client/options.h"
+#include "node/client/resolve.h"
 #include "node/client/retention.h"
-#include "node/client/state.h"
 #include "topic/history/tables/seal_key.h"
-#include "topic/rules/descriptor.h"
 
 enum alder_status alder_topic_join(struct alder_node *node, const char *topic, const struct alder_join_options *options,
                                    struct alder_error *err)
@@ -33,6 +33,10 @@ enum alder_status alder_topic_leave(struct alder_node *node, const char *topic, 
     return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 
+/* The host keeps the time of a wait, so its answer comes a little after the time-out. With a time-out of 0 it answers
+ * from memory, and only a host that is suspended or overloaded takes longer than a glance. */
+enum { ANSWER_GRACE_MS = 1000, GLANCE_MS = 100 };
+
 struct tally {
     unsigned wanted, count;
     const char *deed;
@@ -53,14 +57,16 @@ static enum alder_status read_tally(void *context, const struct control_message 
 static enum alder_status wait_for_others(struct alder_node *node, enum control_type type, const char *topic,
                                          struct tally *tally, int timeout_ms, struct alder_error *err)
 {
-    uint64_t end_ms = node_deadline_ms(node, timeout_ms), deadline_ms = node_answer_deadline_ms(node, timeout_ms);
+    uint64_t end_ms = node_deadline_ms(node, timeout_ms);
+    uint64_t deadline_ms = timeout_ms < 0   ? MOMENT_NEVER
+                           : timeout_ms > 0 ? end_ms + ANSWER_GRACE_MS
+                                            : node_deadline_ms(node, GLANCE_MS);
     struct topic_ref ref;
     TRY(node_resolve_topic(node, topic, &ref, err));
-    TRY(call_start(node, deadline_ms, err));
+    TRY(call_start(node, timeout_ms == 0 ? 0 : deadline_ms, err));
     struct call call = {
         .message = message_about(type, &ref), .deadline_ms = deadline_ms, .read = read_tally, .context = tally};
     call.message.count = tally->wanted;
-    /* The host keeps the time of the wait. */
     call.message.timeout_ms = timeout_ms < 0 ? MOMENT_NEVER : end_ms - min_u64(end_ms, node_now(node).steady_ms);
     return call_host(node, &call, err);
 }

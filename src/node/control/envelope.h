@@ -13,7 +13,8 @@ struct envelope {
     struct slice body;
     struct slice headers; /* See event/headers.h. */
     struct cid after;
-    /* If a reply is wanted: the sending bus on its node, a random id, and how long the sender will wait. */
+    /* If a reply is wanted: the sending bus, which its host fills in; a random id, and how long the sender will wait.
+     */
     uint32_t from_bus;
     uint64_t id;
     uint32_t timeout_ms;

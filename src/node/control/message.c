@@ -55,11 +55,10 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_REPLY] = FIELDS(ALWAYS(node, FIXED), BYTES, MAYBE(tag, UINT)),
     [CONTROL_SAVE_POSITIONS] = FIELDS(MAYBE(items, LIST)),
 
-    [CONTROL_WELCOME] = FIELDS(IN(welcome, connection, UINT), IN(welcome, node, FIXED), IN(welcome, serving, BOOL),
-                               IN(welcome, offline, BOOL), IN(welcome, lan, BOOL), IN(welcome, stand_in, BOOL),
-                               IN(welcome, listen, BYTES), IN(welcome, listen_asked, BYTES),
-                               IN(welcome, network_tag, FIXED), IN(welcome, topic_quota_bytes, UINT),
-                               IN(welcome, fanout_on_write_limit, UINT), IN(welcome, vets_all, BOOL)),
+    [CONTROL_WELCOME] = FIELDS(
+        IN(welcome, serving, BOOL), IN(welcome, offline, BOOL), IN(welcome, lan, BOOL), IN(welcome, stand_in, BOOL),
+        IN(welcome, listen, BYTES), IN(welcome, listen_asked, BYTES), IN(welcome, network_tag, FIXED),
+        IN(welcome, topic_quota_bytes, UINT), IN(welcome, fanout_on_write_limit, UINT), IN(welcome, vets_all, BOOL)),
     [CONTROL_SETTLED] = FIELDS(MAYBE(count, UINT), MAYBE(sequence, UINT)),
     [CONTROL_COUNT] = FIELDS(MAYBE(count, UINT), MAYBE(status, UINT)),
     [CONTROL_NODE_STATE] =
@@ -83,8 +82,10 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_REQUEST] = FIELDS(ALWAYS(topic, LINK), ALWAYS(request, LINK), BYTES),
     [CONTROL_DELIVER] = FIELDS(ALWAYS(node, FIXED), BYTES, TEXT, MAYBE(tag, UINT)),
     [CONTROL_UNDELIVERED] = FIELDS(ALWAYS(tag, UINT), ALWAYS(status, UINT), TEXT),
-    [CONTROL_PROVIDERS] = FIELDS(TEXT, MAYBE(tag, UINT), BYTES),
+    [CONTROL_PROVIDERS] = FIELDS(TEXT, MAYBE(tag, UINT), BYTES, ALWAYS(node, FIXED)),
 };
+
+const struct cid control_topic_set = {{1}}, control_marked_topics = {{2}};
 
 #define OF(type, member, kind) FIELD(struct control_##type, member, #member, FIELD_##kind)
 
@@ -126,7 +127,7 @@ static enum alder_status decode_body(struct control_message *out, struct slice b
     return dag_finish(&reader);
 }
 
-enum alder_status control_decode(struct control_message *out, size_t *size, struct slice input, struct alder_error *err)
+enum alder_status control_measure(size_t *size, struct slice input, struct alder_error *err)
 {
     *size = CONTROL_LENGTH_SIZE;
     if (input.len < *size)
@@ -135,9 +136,14 @@ enum alder_status control_decode(struct control_message *out, size_t *size, stru
     if (len > CONTROL_FRAME_MAX)
         return error_set(err, ALDER_LIMIT, "control frame is %zu bytes, over the limit of %d", len, CONTROL_FRAME_MAX);
     *size += len;
-    if (input.len < *size)
-        return ALDER_END;
-    enum alder_status status = decode_body(out, (struct slice){input.data + CONTROL_LENGTH_SIZE, len}, err);
+    return input.len < *size ? ALDER_END : ALDER_OK;
+}
+
+enum alder_status control_decode(struct control_message *out, size_t *size, struct slice input, struct alder_error *err)
+{
+    TRY(control_measure(size, input, err));
+    struct slice body = {input.data + CONTROL_LENGTH_SIZE, *size - CONTROL_LENGTH_SIZE};
+    enum alder_status status = decode_body(out, body, err);
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "control frame");
 }
 
@@ -146,6 +152,14 @@ enum alder_status control_failure(const struct control_message *message, struct 
     bool is_failure = message->status > ALDER_END && message->status <= ALDER_UNKNOWN;
     return error_set(err, is_failure ? (enum alder_status)message->status : ALDER_IO, "%.*s", (int)message->text.len,
                      message->text.len > 0 ? (const char *)message->text.data : "");
+}
+
+struct control_message control_failed(const struct alder_error *cause, bool is_answer)
+{
+    return (struct control_message){.type = CONTROL_FAILED,
+                                    .call = is_answer,
+                                    .status = (uint8_t)cause->status,
+                                    .text = slice_from_text(cause->message)};
 }
 
 void control_network_tag(uint8_t out[NETWORK_TAG_SIZE], const uint8_t key[32])

@@ -1,8 +1,9 @@
-/* The control protocol, between a handle of the library and the host of its data folder.
+/* The frames of the control protocol, between an open node and the host of its data folder.
  *
- * A frame is a 4-byte big-endian length, then the DAG-CBOR array [type, call, {fields}]. Every handle has a connection
- * of its own, which starts with HELLO; closing it ends all that the handle set up. The host takes frames in order. One
- * marked `call` gets exactly one answer marked likewise, and FAILED can answer any. Decoding does no I/O. */
+ * A frame is a 4-byte big-endian length, then the DAG-CBOR array [type, call, {fields}]. A node has one connection,
+ * which starts with HELLO. Each handle has a channel on it (see stream.h); closing the channel ends all that the handle
+ * set up. The host takes a channel's frames in order. One marked `call` gets exactly one answer marked likewise, and
+ * FAILED can answer any. Channel 0 carries what concerns the whole node. Decoding does no I/O. */
 #ifndef ALDER_NODE_CONTROL_MESSAGE_H
 #define ALDER_NODE_CONTROL_MESSAGE_H
 
@@ -12,14 +13,17 @@
 #include "event/schema.h"
 
 /* Both ends must have the same. HELLO, FAILED and YIELD never change, so that releases can tell each other so. */
-enum { CONTROL_VERSION = 2 };
+enum { CONTROL_VERSION = 3 };
 enum { CONTROL_LENGTH_SIZE = 4, CONTROL_FRAME_MAX = BUNDLE_SIZE_MAX + (8 << 20) };
 
 enum { IMPORT_PARCELS_MAX = 1024, SEQUENCE_BITS = 40 };
 
+/* In a STORED these two stand for the set of held topics, and for every topic that the extension marks. */
+extern const struct cid control_topic_set, control_marked_topics;
+
 enum control_type {
     CONTROL_HELLO,  /* version. Answered by WELCOME. */
-    CONTROL_FAILED, /* status, text. Unless it is an answer, the connection is of no more use. */
+    CONTROL_FAILED, /* status, text. Unless it is an answer, the channel is of no more use. */
     CONTROL_YIELD,  /* The host stops, so that the sender can take over. */
 
     /* To the host. Calls are answered by DONE unless another answer is named. */
@@ -38,20 +42,19 @@ enum control_type {
     CONTROL_IMPORT,       /* owner, name, items (of control_parcel). Answered by VERDICTS. */
     CONTROL_REPAIR,       /* topic, bytes (a seal key, or none), insists: see mending_repair. */
     CONTROL_SETTLE,       /* topic, insists: see core_settle. Answered by SETTLED. */
-    CONTROL_PUBLISH_TO,  /* owner, name, session, linger_ms, stops (at a conflict). Makes this a publisher's connection.
-                          */
-    CONTROL_PUBLISH,     /* sequence, draft. Ends in PUBLISHED or REFUSED. */
-    CONTROL_FLUSH,       /* Cuts lingering short. */
-    CONTROL_FOLLOW,      /* owner, name. Starts STORED, CAUGHT_UP and EPHEMERAL. */
-    CONTROL_OBSERVE,     /* As FOLLOW, without joining. */
-    CONTROL_WATCH,       /* text (a pattern). Starts TOPICS. */
-    CONTROL_HEAR_MARKED, /* Starts TOPICS, also for each commit to a topic that the extension marks. */
-    CONTROL_VET,         /* topic, or none for all. Starts REQUEST. */
-    CONTROL_VERDICT,     /* topic, request, refuse, text */
-    CONTROL_REGISTER,    /* text (an address), tag. Starts PROVIDERS. */
-    CONTROL_UNREGISTER,  /* text, tag */
-    CONTROL_SEND,        /* text, bytes (an envelope), tag (its id), closest, node (the point to be closest to) */
-    CONTROL_REPLY,       /* node, bytes, tag */
+    CONTROL_PUBLISH_TO,   /* owner, name, session, linger_ms, stops (at a conflict). Joins, if it is a call. */
+    CONTROL_PUBLISH,      /* sequence, draft. Ends in PUBLISHED or REFUSED. */
+    CONTROL_FLUSH,        /* Cuts lingering short. */
+    CONTROL_FOLLOW,       /* owner, name. Gives a STORED and a CAUGHT_UP; starts STORED and EPHEMERAL on channel 0. */
+    CONTROL_OBSERVE,      /* As FOLLOW, without joining. */
+    CONTROL_WATCH,        /* text (a pattern). As OBSERVE of control_topic_set, and joins what matches. */
+    CONTROL_HEAR_MARKED,  /* As OBSERVE of control_marked_topics, with no CAUGHT_UP. */
+    CONTROL_VET,          /* topic, or none for all. Starts REQUEST. */
+    CONTROL_VERDICT,      /* topic, request, refuse, text */
+    CONTROL_REGISTER,     /* text (an address), tag. Starts PROVIDERS. */
+    CONTROL_UNREGISTER,   /* text, tag */
+    CONTROL_SEND,         /* text, bytes (an envelope), tag (its id), closest, node (the point to be closest to) */
+    CONTROL_REPLY,        /* node, bytes, tag */
 
     CONTROL_SAVE_POSITIONS, /* items (of control_row, for STORE_GROUPS). Answered once they are durable. */
     CONTROL_TRY_WRITING,    /* No fields. Answered once a row of no meaning is durable. */
@@ -69,13 +72,12 @@ enum control_type {
     CONTROL_REQUESTED,   /* sequence: its request is on disk. */
     CONTROL_REFUSED,     /* sequence, status, text */
     CONTROL_STORED,      /* topic */
-    CONTROL_TOPICS,      /* No fields. */
     CONTROL_CAUGHT_UP,   /* topic, or none for the watches */
     CONTROL_EPHEMERAL,   /* topic, bytes */
     CONTROL_REQUEST,     /* topic, request, bytes */
     CONTROL_DELIVER,     /* node (the sender), bytes; text and tag, unless it is a reply */
     CONTROL_UNDELIVERED, /* tag, status, text */
-    CONTROL_PROVIDERS,   /* text, tag, bytes (node ids) */
+    CONTROL_PROVIDERS,   /* text, tag, bytes (node ids), node (this one) */
     CONTROL_TYPE_COUNT
 };
 
@@ -98,8 +100,6 @@ struct control_rules {
 enum { NETWORK_TAG_SIZE = 16 };
 
 struct control_welcome {
-    uint32_t connection; /* Unique among the host's. */
-    struct node_id node;
     bool serving, offline, lan;
     bool stand_in;                     /* It took over when a serving node stopped. */
     struct slice listen, listen_asked; /* As bound, and as it was written. */
@@ -181,13 +181,17 @@ extern const struct schema control_row_schema, control_link_schema, control_figu
 
 /* Appends a frame. */
 void control_encode(struct buffer *out, const struct control_message *message);
-/* Decodes the frame that input starts with, and gives its size. ALDER_END if input is only part of one; *size is then
- * how long it has to be for another try. */
+/* The size of the frame that input starts with. ALDER_END if input is only part of one; *size is then how long it has
+ * to be for another try. */
+enum alder_status control_measure(size_t *size, struct slice input, struct alder_error *err);
+/* The same, and decodes the frame. */
 enum alder_status control_decode(struct control_message *out, size_t *size, struct slice input,
                                  struct alder_error *err);
 
 /* The failure that a message's status and text describe. */
 enum alder_status control_failure(const struct control_message *message, struct alder_error *err);
+/* A FAILED frame for the cause, which it borrows. */
+struct control_message control_failed(const struct alder_error *cause, bool is_answer);
 /* Tells two network keys apart without giving either away. */
 void control_network_tag(uint8_t out[NETWORK_TAG_SIZE], const uint8_t key[32]);
 

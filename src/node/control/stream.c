@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { READ_SIZE_MIN = 2 << 10, READ_SIZE_MAX = 256 << 10, KEPT_CAPACITY_MAX = 4 << 20 };
+enum { READ_SIZE_MIN = 2 << 10, READ_SIZE_MAX = 256 << 10, KEPT_CAPACITY_MAX = 4 << 20, MARK_BIT = 0x80 };
 
 struct slice byte_queue_view(const struct byte_queue *queue)
 {
@@ -52,12 +52,27 @@ static size_t read_size(const struct stream *stream)
     return size > READ_SIZE_MIN ? size : READ_SIZE_MIN;
 }
 
+/* One channel's large frame must not cost the others their connection. */
+static bool make_room(struct stream *stream)
+{
+    size_t held = byte_queue_view(&stream->in).len;
+    if (buffer_reserve(&stream->in.buffer, read_size(stream)))
+        return true;
+    if (stream->frame_size <= max_size(held, READ_SIZE_MAX))
+        return false;
+    stream->skipping = stream->frame_size - held;
+    stream->lost_size = stream->frame_size;
+    stream->frame_size = stream->last_read = 0;
+    byte_queue_free(&stream->in);
+    return buffer_reserve(&stream->in.buffer, read_size(stream));
+}
+
 enum alder_status stream_read(struct stream *stream, struct alder_error *err)
 {
     struct buffer *in = &stream->in.buffer;
-    size_t size = read_size(stream);
-    if (!buffer_reserve(in, size))
+    if (!make_room(stream))
         return error_no_memory(err);
+    size_t size = read_size(stream);
     ssize_t len = TEMP_FAILURE_RETRY(recv(stream->fd, in->data + in->len, size, MSG_DONTWAIT));
     if (len <= 0) {
         stream->ended = len == 0 || errno != EAGAIN;
@@ -65,6 +80,32 @@ enum alder_status stream_read(struct stream *stream, struct alder_error *err)
     }
     stream->last_read = (size_t)len;
     in->len += (size_t)len;
+    size_t skipped = min_size(stream->skipping, (size_t)len);
+    stream->skipping -= skipped;
+    byte_queue_drop(&stream->in, skipped);
+    return ALDER_OK;
+}
+
+enum alder_status stream_next(struct stream *stream, struct stream_item *out, struct alder_error *err)
+{
+    if (stream->lost_size > 0) {
+        *out = (struct stream_item){STREAM_LOST, stream->in_channel, {NULL, stream->lost_size}};
+        stream->lost_size = 0;
+        return ALDER_OK;
+    }
+    struct slice input;
+    while ((input = byte_queue_view(&stream->in)).len >= CONTROL_LENGTH_SIZE && input.data[0] >= MARK_BIT &&
+           input.data[0] < MARK_BIT + STREAM_FRAME) {
+        *out = (struct stream_item){.kind = input.data[0] - MARK_BIT,
+                                    .channel = (uint32_t)bytes_get_uint(input.data + 1, 3)};
+        stream->frame_size = CONTROL_LENGTH_SIZE;
+        if (out->kind != STREAM_SWITCH)
+            return ALDER_OK;
+        stream->in_channel = out->channel;
+        stream_pop(stream);
+    }
+    TRY(control_measure(&stream->frame_size, input, err));
+    *out = (struct stream_item){STREAM_FRAME, stream->in_channel, {input.data, stream->frame_size}};
     return ALDER_OK;
 }
 
@@ -79,9 +120,54 @@ void stream_pop(struct stream *stream)
     stream->frame_size = 0;
 }
 
-void stream_queue(struct stream *stream, const struct control_message *message)
+void stream_mark(struct stream *stream, enum stream_kind kind, uint32_t channel)
 {
+    uint8_t mark[CONTROL_LENGTH_SIZE] = {(uint8_t)(MARK_BIT + kind)};
+    bytes_put_uint(mark + 1, 3, channel);
+    buffer_append(&stream->out.buffer, mark, sizeof mark);
+}
+
+static void switch_to(struct stream *stream, uint32_t channel)
+{
+    if (channel != stream->out_channel)
+        stream_mark(stream, STREAM_SWITCH, channel);
+    stream->out_channel = channel;
+}
+
+size_t stream_queue(struct stream *stream, uint32_t channel, const struct control_message *message)
+{
+    switch_to(stream, channel);
+    size_t start = stream->out.buffer.len;
     control_encode(&stream->out.buffer, message);
+    return stream->out.buffer.len - start;
+}
+
+void stream_queue_frames(struct stream *stream, uint32_t channel, struct slice frames)
+{
+    switch_to(stream, channel);
+    buffer_append(&stream->out.buffer, frames.data, frames.len);
+}
+
+void stream_take_back(struct stream *stream, size_t unsent)
+{
+    stream->out.buffer.len = stream->out.taken + unsent;
+    stream->out_channel = STREAM_CHANNELS; /* Unknown, so the next frame comes after a switch. */
+}
+
+void stream_note_taken(struct stream *stream, uint32_t channel, size_t *used, size_t len)
+{
+    for (*used += len; *used >= STREAM_TAKEN_SIZE; *used -= STREAM_TAKEN_SIZE)
+        stream_mark(stream, STREAM_TAKEN, channel);
+}
+
+void stream_write(struct stream *stream, uint32_t channel, struct slice frames)
+{
+    switch_to(stream, channel);
+    /* Short frames are copied, so that they leave in one write with the switch. */
+    bool is_direct =
+        frames.len >= READ_SIZE_MIN && stream_flush(stream, NULL) == ALDER_OK && stream_unsent(stream) == 0;
+    size_t sent = is_direct ? stream_send(stream, frames) : 0;
+    buffer_append(&stream->out.buffer, frames.data + sent, frames.len - sent);
 }
 
 size_t stream_unsent(const struct stream *stream)
@@ -91,7 +177,7 @@ size_t stream_unsent(const struct stream *stream)
 
 size_t stream_send(struct stream *stream, struct slice bytes)
 {
-    if (bytes.len == 0)
+    if (bytes.len == 0 || stream->fd < 0)
         return 0;
     ssize_t len = TEMP_FAILURE_RETRY(send(stream->fd, bytes.data, bytes.len, MSG_DONTWAIT | MSG_NOSIGNAL));
     if (len >= 0)

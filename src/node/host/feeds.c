@@ -2,199 +2,324 @@
 
 #include <stdlib.h>
 
-#include "node/host/state.h"
-#include "node/host/topics.h"
-
-enum { UNSENT_MAX = 1 << 20 };
+/* A process that is this far behind is sent no news until it has caught up. */
+enum { UNTAKEN_MAX = (1 << 20) + 4 * STREAM_TAKEN_SIZE };
 
 struct follow {
-    bool listed; /* In feed_state.changed. */
-    bool stored;
-    bool caught_up;
+    uint32_t followers;
+    bool has_changed;
 };
 
-void feeds_init(struct connection *connection)
+struct audience {
+    struct caller *process;
+    struct map follows;           /* Topic id to struct follow. */
+    ARRAY_OF(struct cid) changed; /* The follows that have news. */
+};
+
+struct follower {
+    struct audience *audience;
+    ARRAY_OF(struct cid) topics;
+    struct text_list watches;
+};
+
+struct awaiting {
+    ARRAY_OF(struct caller *) callers;
+    bool is_stirred;
+};
+
+struct search {
+    struct caller *caller;
+    const char *pattern;
+    uint64_t serial; /* The batch that holds what the look found, once that has ended. */
+};
+
+void feeds_init(struct feeds *feeds, struct joined *topics)
 {
-    map_init(&connection->feed.follows, sizeof(struct cid), sizeof(struct follow), &connection->host->random);
+    *feeds = (struct feeds){.topics = topics};
+    map_init(&feeds->followers, sizeof(uint32_t), sizeof(struct follower), &topics->engine->random);
+    map_init(&feeds->awaited, sizeof(struct cid), sizeof(struct awaiting), &topics->engine->random);
 }
 
-/* With no memory for a mark the connection is cut; the subscription then comes back and reads again. */
-static void mark(struct connection *connection, const struct cid *topic, bool stored)
+void feeds_free(struct feeds *feeds)
 {
-    struct follow *follow = connection->feed.follows.count > 0 ? map_get(&connection->feed.follows, topic) : NULL;
-    if (!follow || (!stored && follow->caught_up))
+    map_free(&feeds->followers);
+    map_free(&feeds->awaited);
+    free(feeds->audiences.items);
+    free(feeds->stirred.items);
+    free(feeds->searches.items);
+}
+
+static void send_about(struct caller *caller, enum control_type type, const struct cid *topic)
+{
+    caller_send(caller, (struct control_message){.type = type, .topic = *topic});
+}
+
+/* ---- Following ---- */
+
+/* Made if need be. NULL if memory runs out. */
+static struct audience *audience_of(struct feeds *feeds, struct caller *process)
+{
+    for (size_t i = 0; i < feeds->audiences.count; i++)
+        if (feeds->audiences.items[i]->process == process)
+            return feeds->audiences.items[i];
+    struct audience *audience = calloc(1, sizeof *audience);
+    struct audience **slot = audience ? ARRAY_PUSH(&feeds->audiences) : NULL;
+    if (!slot) {
+        free(audience);
+        return NULL;
+    }
+    audience->process = process;
+    map_init(&audience->follows, sizeof(struct cid), sizeof(struct follow), &feeds->topics->engine->random);
+    return *slot = audience;
+}
+
+/* The first STORED covers whatever was committed before. NULL if memory runs out. */
+static struct follower *add_follow(struct feeds *feeds, struct caller *caller, const struct cid *topic)
+{
+    struct audience *audience = audience_of(feeds, caller->process);
+    struct follower *follower = audience ? map_put(&feeds->followers, &caller->number) : NULL;
+    struct cid *slot = follower ? ARRAY_PUSH(&follower->topics) : NULL;
+    if (!slot)
+        return NULL;
+    struct follow *follow = map_put(&audience->follows, topic);
+    if (!follow) {
+        follower->topics.count--;
+        return NULL;
+    }
+    follower->audience = audience;
+    *slot = *topic;
+    follow->followers++;
+    send_about(caller, CONTROL_STORED, topic);
+    return follower;
+}
+
+/* Stops waiting for the caller, or with none for every caller. */
+static void stop_awaiting(struct feeds *feeds, const struct cid *topic, const struct caller *caller)
+{
+    struct awaiting *awaiting = map_get(&feeds->awaited, topic);
+    if (!awaiting)
         return;
-    follow->stored |= stored;
-    if (follow->listed)
+    for (size_t i = awaiting->callers.count; i-- > 0;)
+        if (!caller || awaiting->callers.items[i] == caller)
+            awaiting->callers.items[i] = awaiting->callers.items[--awaiting->callers.count];
+    if (awaiting->callers.count > 0)
         return;
-    struct cid *listed = ARRAY_PUSH(&connection->feed.changed);
-    if (listed)
-        *listed = *topic;
-    follow->listed = listed != NULL;
-    connection->closing |= !listed;
+    free(awaiting->callers.items);
+    map_remove(&feeds->awaited, topic);
 }
 
-static enum alder_status add_follow(struct connection *connection, const struct cid *topic, struct alder_error *err)
-{
-    if (!map_put(&connection->feed.follows, topic))
-        return error_no_memory(err);
-    mark(connection, topic, true);
-    return ALDER_OK;
-}
-
-enum alder_status feeds_follow(struct connection *connection, const struct control_message *message,
+enum alder_status feeds_follow(struct feeds *feeds, struct caller *caller, const struct control_message *message,
                                struct alder_error *err)
 {
     struct topic_ref topic;
-    struct replica *replica;
-    TRY(topics_enter_named(connection, message, &topic, &replica, err));
-    TRY(add_follow(connection, &topic.id, err));
-    topics_answer_when_joined(connection, replica);
+    TRY(topic_ref_decode(&topic, &message->owner, message->name, err));
+    if (message->type == CONTROL_FOLLOW) {
+        struct replica *replica;
+        TRY(joined_enter(feeds->topics, &topic, &replica, err));
+        joined_answer_when_stored(caller, replica);
+    }
+    struct awaiting *awaiting = add_follow(feeds, caller, &topic.id) ? map_put(&feeds->awaited, &topic.id) : NULL;
+    struct caller **slot = awaiting ? ARRAY_PUSH(&awaiting->callers) : NULL;
+    if (!slot)
+        return error_no_memory(err);
+    *slot = caller;
+    feeds_progress(feeds, &topic.id);
     return ALDER_OK;
 }
 
-enum alder_status feeds_observe(struct connection *connection, const struct control_message *message,
-                                struct alder_error *err)
-{
-    struct topic_ref topic;
-    TRY(topic_ref_decode(&topic, &message->owner, message->name, err));
-    return add_follow(connection, &topic.id, err);
-}
-
-enum alder_status feeds_watch(struct connection *connection, const struct control_message *message,
+enum alder_status feeds_watch(struct feeds *feeds, struct caller *caller, const struct control_message *message,
                               struct alder_error *err)
 {
-    struct feed_state *feed = &connection->feed;
-    if (!text_list_add(&feed->watches, message->text))
+    struct engine *engine = feeds->topics->engine;
+    struct follower *follower = add_follow(feeds, caller, &control_topic_set);
+    if (!follower || !text_list_add(&follower->watches, message->text))
         return error_no_memory(err);
-    char *pattern = feed->watches.items[feed->watches.count - 1];
-    enum alder_status status = core_watch(connection->host->core, pattern, connection->host->now, err);
+    char *pattern = follower->watches.items[follower->watches.count - 1];
+    enum alder_status status = core_watch(engine->core, pattern, engine->now, err);
     if (status != ALDER_OK) {
-        feed->watches.count--;
+        follower->watches.count--;
         free(pattern);
         return status;
     }
-    feed->topics_changed = feed->watches_searching = true;
+    struct search *search = ARRAY_PUSH(&feeds->searches);
+    if (!search)
+        return error_no_memory(err);
+    *search = (struct search){.caller = caller, .pattern = pattern};
     return ALDER_OK;
 }
 
-enum alder_status feeds_hear_marked(struct connection *connection, const struct control_message *message,
-                                    struct alder_error *err)
+enum alder_status feeds_hear_marked(struct feeds *feeds, struct caller *caller, struct alder_error *err)
 {
-    (void)message;
-    (void)err;
-    connection->feed.hears_marked = connection->feed.topics_changed = true;
-    return ALDER_OK;
+    return add_follow(feeds, caller, &control_marked_topics) ? ALDER_OK : error_no_memory(err);
 }
 
-void feeds_stored(void *context, const struct cid *topic)
+static void forget_follower(struct feeds *feeds, struct follower *follower, const struct caller *caller)
 {
-    struct host *host = context;
-    for (size_t i = 0; i < host->connections.all.count; i++) {
-        struct connection *connection = host->connections.all.items[i];
-        mark(connection, topic, true);
-        connection->feed.topics_changed |=
-            connection->feed.hears_marked && host->options.extension->is_marked(host->extension_state, topic);
+    for (size_t i = 0; i < follower->topics.count; i++) {
+        const struct cid *topic = &follower->topics.items[i];
+        struct follow *follow = map_get(&follower->audience->follows, topic);
+        if (--follow->followers == 0)
+            map_remove(&follower->audience->follows, topic);
+        stop_awaiting(feeds, topic, caller);
+    }
+    for (size_t i = feeds->searches.count; i-- > 0;)
+        if (feeds->searches.items[i].caller == caller)
+            feeds->searches.items[i] = feeds->searches.items[--feeds->searches.count];
+    for (size_t i = 0; i < follower->watches.count; i++)
+        core_unwatch(feeds->topics->engine->core, follower->watches.items[i]);
+    text_list_free(&follower->watches);
+    free(follower->topics.items);
+    map_remove(&feeds->followers, &caller->number);
+}
+
+/* A process is forgotten after its handles. */
+void feeds_forget(struct feeds *feeds, const struct caller *caller)
+{
+    struct follower *follower = map_get(&feeds->followers, &caller->number);
+    if (follower)
+        forget_follower(feeds, follower, caller);
+    for (size_t i = caller->channel == 0 ? feeds->audiences.count : 0; i-- > 0;) {
+        struct audience *audience = feeds->audiences.items[i];
+        if (audience->process != caller)
+            continue;
+        map_free(&audience->follows);
+        free(audience->changed.items);
+        free(audience);
+        ARRAY_REMOVE(&feeds->audiences, i, 1);
     }
 }
 
-void feeds_progress(void *context, const struct cid *topic)
+/* ---- Marking what is new ---- */
+
+static void mark(struct audience *audience, const struct cid *topic)
 {
-    struct host *host = context;
-    host->connections.stalls_may_end = true;
-    for (size_t i = 0; i < host->connections.all.count; i++)
-        mark(host->connections.all.items[i], topic, false);
+    struct follow *follow = map_get(&audience->follows, topic);
+    if (!follow || follow->has_changed)
+        return;
+    struct cid *listed = ARRAY_PUSH(&audience->changed);
+    follow->has_changed = true;
+    if (listed)
+        *listed = *topic;
+    else
+        caller_cut_off(audience->process);
 }
 
-void feeds_ephemeral(void *context, const struct cid *topic, struct slice packed)
+void feeds_progress(struct feeds *feeds, const struct cid *topic)
 {
-    struct host *host = context;
-    struct control_message message = {.type = CONTROL_EPHEMERAL, .topic = *topic, .bytes = packed};
-    for (size_t i = 0; i < host->connections.all.count; i++) {
-        struct connection *connection = host->connections.all.items[i];
-        if (map_get(&connection->feed.follows, topic) && stream_unsent(&connection->stream) <= UNSENT_MAX)
-            stream_queue(&connection->stream, &message);
+    struct awaiting *awaiting = map_get(&feeds->awaited, topic);
+    if (!awaiting || awaiting->is_stirred)
+        return;
+    struct cid *listed = ARRAY_PUSH(&feeds->stirred);
+    awaiting->is_stirred = listed != NULL;
+    if (listed)
+        *listed = *topic;
+    for (size_t i = 0; !listed && i < awaiting->callers.count; i++)
+        caller_cut_off(awaiting->callers.items[i]);
+}
+
+void feeds_stored(struct feeds *feeds, const struct cid *topic)
+{
+    struct engine *engine = feeds->topics->engine;
+    bool is_marked = feeds->audiences.count > 0 && engine->extension->is_marked(engine->extension_state, topic);
+    for (size_t i = 0; i < feeds->audiences.count; i++) {
+        mark(feeds->audiences.items[i], topic);
+        if (is_marked)
+            mark(feeds->audiences.items[i], &control_marked_topics);
+    }
+    feeds_progress(feeds, topic);
+}
+
+void feeds_ephemeral(struct feeds *feeds, const struct cid *topic, struct slice packed)
+{
+    for (size_t i = 0; i < feeds->audiences.count; i++) {
+        struct audience *audience = feeds->audiences.items[i];
+        if (map_get(&audience->follows, topic) && audience->process->untaken <= UNTAKEN_MAX)
+            caller_send(audience->process,
+                        (struct control_message){.type = CONTROL_EPHEMERAL, .topic = *topic, .bytes = packed});
     }
 }
 
-void feeds_topics_changed(struct host *host)
+/* A topic that has been left has no replica to report that last commit. The two ids that stand for sets of topics are
+ * never joined, so they are marked too. */
+void feeds_topics_changed(struct feeds *feeds)
 {
-    for (size_t i = 0; i < host->connections.all.count; i++) {
-        struct connection *connection = host->connections.all.items[i];
-        struct feed_state *feed = &connection->feed;
-        feed->topics_changed = feed->watches.count > 0 || feed->hears_marked;
-        /* A topic that has been left has no replica to report that last commit. */
-        for (size_t j = 0; j < feed->follows.count; j++)
-            if (!core_is_joined(host->core, map_key_at(&feed->follows, j)))
-                mark(connection, map_key_at(&feed->follows, j), true);
+    for (size_t i = 0; i < feeds->audiences.count; i++) {
+        struct audience *audience = feeds->audiences.items[i];
+        for (size_t j = 0; j < audience->follows.count; j++) {
+            const struct cid *topic = map_key_at(&audience->follows, j);
+            if (core_is_joined(feeds->topics->engine->core, topic))
+                continue;
+            mark(audience, topic);
+            feeds_progress(feeds, topic);
+        }
     }
 }
 
-static bool has_caught_up(struct host *host, const struct cid *topic)
+/* ---- Sending it ---- */
+
+static void send_changes(struct audience *audience)
 {
-    const struct replica *replica = core_replica(host->core, topic);
+    if (audience->process->untaken > UNTAKEN_MAX)
+        return;
+    for (size_t i = 0; i < audience->changed.count; i++) {
+        struct follow *follow = map_get(&audience->follows, &audience->changed.items[i]);
+        if (!follow || !follow->has_changed)
+            continue;
+        follow->has_changed = false;
+        send_about(audience->process, CONTROL_STORED, &audience->changed.items[i]);
+    }
+    audience->changed.count = 0;
+}
+
+static bool has_caught_up(struct engine *engine, const struct cid *topic)
+{
+    const struct replica *replica = core_replica(engine->core, topic);
     if (!replica)
         return true;
-    struct replica_status status = replica_status(replica, host->now);
+    struct replica_status status = replica_status(replica, engine->now);
     return status.caught_up || (!status.searching && status.neighbours == 0);
 }
 
-static void send_topic_news(struct connection *connection, const struct cid *topic)
+/* A STORED goes first, since the one on channel 0 may be taken later. */
+static void send_if_caught_up(struct feeds *feeds, const struct cid *topic)
 {
-    struct follow *follow = map_get(&connection->feed.follows, topic);
-    if (follow->stored)
-        stream_queue(&connection->stream, &(struct control_message){.type = CONTROL_STORED, .topic = *topic});
-    if (!follow->caught_up && has_caught_up(connection->host, topic)) {
-        stream_queue(&connection->stream, &(struct control_message){.type = CONTROL_CAUGHT_UP, .topic = *topic});
-        follow->caught_up = true;
+    struct awaiting *awaiting = map_get(&feeds->awaited, topic);
+    if (!awaiting)
+        return;
+    awaiting->is_stirred = false;
+    if (!has_caught_up(feeds->topics->engine, topic))
+        return;
+    for (size_t i = 0; i < awaiting->callers.count; i++) {
+        send_about(awaiting->callers.items[i], CONTROL_STORED, topic);
+        send_about(awaiting->callers.items[i], CONTROL_CAUGHT_UP, topic);
     }
-    follow->listed = follow->stored = false;
+    stop_awaiting(feeds, topic, NULL);
 }
 
 /* The topics that the look found count once their joining is on disk, where the reader looks for them. */
-static bool watches_have_settled(struct connection *connection)
+static bool has_ended(struct search *search, struct core *core)
 {
-    struct host *host = connection->host;
-    struct feed_state *feed = &connection->feed;
-    for (size_t i = 0; i < feed->watches.count; i++)
-        if (core_watch_searching(host->core, feed->watches.items[i]))
-            return false;
-    struct overlay *overlay = core_overlay(host->core);
-    if (feed->watches_serial == 0)
-        feed->watches_serial = overlay_written_serial(overlay);
-    return overlay_is_empty(overlay) || overlay_committed_serial(overlay) >= feed->watches_serial;
+    if (core_watch_searching(core, search->pattern))
+        return false;
+    struct overlay *overlay = core_overlay(core);
+    if (search->serial == 0)
+        search->serial = overlay_written_serial(overlay);
+    return overlay_is_empty(overlay) || overlay_committed_serial(overlay) >= search->serial;
 }
 
-bool feeds_has_news(const struct connection *connection)
+void feeds_send_news(struct feeds *feeds)
 {
-    return connection->feed.changed.count > 0 || connection->feed.topics_changed;
-}
-
-void feeds_send_news(struct connection *connection)
-{
-    struct feed_state *feed = &connection->feed;
-    if (stream_unsent(&connection->stream) > 0)
-        return;
-    for (size_t i = 0; i < feed->changed.count; i++)
-        send_topic_news(connection, &feed->changed.items[i]);
-    feed->changed.count = 0;
-    bool settled = feed->watches_searching && watches_have_settled(connection);
-    if (feed->topics_changed || settled)
-        stream_queue(&connection->stream, &(struct control_message){.type = CONTROL_TOPICS});
-    feed->topics_changed = false;
-    if (settled) {
-        stream_queue(&connection->stream, &(struct control_message){.type = CONTROL_CAUGHT_UP});
-        feed->watches_searching = false;
-        feed->watches_serial = 0;
+    for (size_t i = 0; i < feeds->audiences.count; i++)
+        send_changes(feeds->audiences.items[i]);
+    for (size_t i = 0; i < feeds->stirred.count; i++)
+        send_if_caught_up(feeds, &feeds->stirred.items[i]);
+    feeds->stirred.count = 0;
+    for (size_t i = feeds->searches.count; i-- > 0;) {
+        struct search *search = &feeds->searches.items[i];
+        if (!has_ended(search, feeds->topics->engine->core))
+            continue;
+        send_about(search->caller, CONTROL_STORED, &control_topic_set);
+        caller_send(search->caller, (struct control_message){.type = CONTROL_CAUGHT_UP});
+        *search = feeds->searches.items[--feeds->searches.count];
     }
-}
-
-void feeds_forget(struct connection *connection)
-{
-    struct feed_state *feed = &connection->feed;
-    for (size_t i = 0; i < feed->watches.count; i++)
-        core_unwatch(connection->host->core, feed->watches.items[i]);
-    text_list_free(&feed->watches);
-    map_free(&feed->follows);
-    free(feed->changed.items);
 }

@@ -3,28 +3,9 @@
 #ifndef ALDER_NODE_HOST_HOST_H
 #define ALDER_NODE_HOST_HOST_H
 
-#include "node/folder/folder.h"
+#include "node/host/options.h"
 
-struct extension;
 struct host;
-
-/* Borrowed until the host has started or is stopped, but for the folder and the extension, which must outlive it. */
-struct host_options {
-    const struct folder *folder;
-    const struct extension *extension;
-    const char *listen; /* NULL for the default. */
-    const struct text_list *peers;
-    bool serve, offline, lan, vet_requests;
-    bool stand_in; /* Only reported: see control_welcome. */
-    uint64_t keep_bytes, topic_quota_bytes;
-    uint32_t fanout_on_write_limit;
-};
-
-static inline uint32_t host_fanout_limit(const struct host_options *options)
-{
-    enum { STANDARD = 64 };
-    return options->fanout_on_write_limit ? options->fanout_on_write_limit : STANDARD;
-}
 
 /* Takes over the descriptor from lock_take_host, also on failure. It does not wait: opening the store can take
  * as long as another process keeps that locked. */
@@ -32,7 +13,7 @@ enum alder_status host_start(struct host **out, const struct host_options *optio
                              struct alder_error *err);
 /* Becomes readable once the host serves the socket, or has failed to start. Then ask host_start_outcome, once. */
 int host_started_fd(const struct host *host);
-enum alder_status host_start_outcome(const struct host *host, struct alder_error *err);
+enum alder_status host_start_outcome(struct host *host, struct alder_error *err);
 /* False once it has begun to give way to another host. */
 bool host_is_running(const struct host *host);
 /* Once it is not running: where it listened, if it ended only to start afresh on a rebuilt store; else NULL. */

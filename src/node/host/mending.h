@@ -6,10 +6,10 @@
 #ifndef ALDER_NODE_HOST_MENDING_H
 #define ALDER_NODE_HOST_MENDING_H
 
-#include "node/host/connection.h"
+#include "node/host/engine.h"
 
 struct mending {
-    bool suspected;
+    struct engine *engine;
     uint64_t not_before_ms;     /* Keeps damage that cannot be mended from taking all of the host's time. */
     bool thorough;              /* For the next inspection. */
     bool has_rebuilt;           /* So the host has ended. */
@@ -17,19 +17,16 @@ struct mending {
     struct alder_error outcome; /* Of the last inspection. */
 };
 
-/* Takes the status of anything that has failed. */
-void mending_note_failure(struct host *host, enum alder_status status);
 /* When mending_inspect is next to be called. */
-uint64_t mending_deadline_ms(const struct host *host);
+uint64_t mending_deadline_ms(const struct mending *mending);
 /* With no commit in flight. True if only a rebuild will do; then *cause says why. */
-bool mending_inspect(struct host *host, struct alder_error *cause);
+bool mending_inspect(struct mending *mending, struct alder_error *cause);
 /* With the writer closed. It tells the host's listeners of the outcome. */
-enum alder_status mending_rebuild(struct host *host, const struct alder_error *cause, struct alder_error *err);
-/* For a host that ends without answering: writes the notices out, and nothing else. */
-void mending_send_notices(struct host *host);
+enum alder_status mending_rebuild(struct mending *mending, const struct alder_error *cause, struct alder_error *err);
 
 /* With a seal, repairs that one, and a caller that insists is waiting for it to be fetched again. With none, or if the
  * damage lies elsewhere, inspects the store; for a caller that insists, at once and thoroughly. */
-operation mending_repair;
+enum alder_status mending_repair(struct mending *mending, struct caller *caller, const struct control_message *message,
+                                 struct alder_error *err);
 
 #endif

@@ -5,8 +5,6 @@
 
 #include "net/lan.h"
 #include "node/folder/secrets.h"
-#include "node/host/notices.h"
-#include "node/host/state.h"
 
 enum { NOTICE_SPACING_MS = 60 * 1000 };
 
@@ -17,66 +15,65 @@ static struct node_id id_of_key(const uint8_t key[NET_KEY_SIZE])
     return id;
 }
 
-static struct moment begin_input(struct host *host)
+static struct moment begin_input(struct network *network)
 {
-    host_want_turn(host);
-    return host_now(host);
+    engine_want_turn(network->engine);
+    return engine_now(network->engine);
 }
 
 static void on_up(void *context, struct link *link, const struct link_peer *peer)
 {
-    struct host *host = context;
+    struct network *network = context;
     struct node_id id = id_of_key(peer->key);
-    core_link_up(host->core, link, &id, &peer->address, begin_input(host));
+    core_link_up(network->engine->core, link, &id, &peer->address, begin_input(network));
 }
 
 static void on_message(void *context, struct link *link, enum net_lane lane, struct slice message)
 {
-    struct host *host = context;
+    struct network *network = context;
     (void)lane;
-    if (core_receive(host->core, link, message, begin_input(host)))
+    if (core_receive(network->engine->core, link, message, begin_input(network)))
         link_note_waste(link);
 }
 
 static void on_drained(void *context, struct link *link, enum net_lane lane)
 {
-    struct host *host = context;
+    struct network *network = context;
     (void)lane;
-    core_link_drained(host->core, link, begin_input(host));
+    core_link_drained(network->engine->core, link, begin_input(network));
 }
 
 static void on_down(void *context, struct link *link, const struct alder_error *cause)
 {
-    struct host *host = context;
-    core_link_down(host->core, link, cause, begin_input(host));
+    struct network *network = context;
+    core_link_down(network->engine->core, link, cause, begin_input(network));
 }
 
 static void on_refused(void *context, const struct alder_error *cause)
 {
-    struct host *host = context;
-    host->network.links_refused++;
+    struct network *network = context;
+    network->links_refused++;
     /* The operator can mend these two. The rest are strangers' faults, and only counted. */
     if (cause->status != ALDER_REJECTED && cause->status != ALDER_BUSY)
         return;
-    uint64_t *quiet_until_ms = &host->network.quiet_until_ms[cause->status == ALDER_BUSY];
-    if (begin_input(host).steady_ms < *quiet_until_ms)
+    uint64_t *quiet_until_ms = &network->quiet_until_ms[cause->status == ALDER_BUSY];
+    if (begin_input(network).steady_ms < *quiet_until_ms)
         return;
-    *quiet_until_ms = host->now.steady_ms + NOTICE_SPACING_MS;
-    notices_add(host, CORE_NOTICE_PEER, NULL, cause->message);
+    *quiet_until_ms = network->engine->now.steady_ms + NOTICE_SPACING_MS;
+    engine_notice(network->engine, CORE_NOTICE_PEER, NULL, cause->message);
 }
 
 static void on_found(void *context, const struct address *address, const uint8_t key[NET_KEY_SIZE])
 {
-    struct host *host = context;
-    core_peer_sighted(host->core, &(struct contact){id_of_key(key), *address}, begin_input(host));
+    struct network *network = context;
+    core_peer_sighted(network->engine->core, &(struct contact){id_of_key(key), *address}, begin_input(network));
 }
 
-static enum alder_status start_listening(struct host *host, struct alder_error *err)
+static enum alder_status start_listening(struct network *network, struct alder_error *err)
 {
-    struct network *network = &host->network;
-    const char *asked = host->options.listen;
+    const char *asked = network->engine->options.listen;
     struct endpoint endpoint;
-    TRY(endpoint_parse(&endpoint, asked ? asked : host->options.lan ? "0.0.0.0" : "127.0.0.1", err));
+    TRY(endpoint_parse(&endpoint, asked ? asked : network->engine->options.lan ? "0.0.0.0" : "127.0.0.1", err));
     enum alder_status status = net_listen(network->net, &endpoint, &network->bound, err);
     if (status == ALDER_BUSY && !asked) {
         endpoint.port = 0;
@@ -88,46 +85,46 @@ static enum alder_status start_listening(struct host *host, struct alder_error *
     return ALDER_OK;
 }
 
-static enum alder_status go_online(struct host *host, const struct net_options *options,
+static enum alder_status go_online(struct network *network, const struct net_options *options,
                                    const uint8_t public_key[NET_KEY_SIZE], struct alder_error *err)
 {
-    struct network *network = &host->network;
-    TRY(net_open(&network->net, &host->loop, options, err));
-    TRY(start_listening(host, err));
-    if (!host->options.lan)
+    TRY(net_open(&network->net, &network->engine->loop, options, err));
+    TRY(start_listening(network, err));
+    if (!network->engine->options.lan)
         return ALDER_OK;
-    struct lan_options lan = {.port = network->bound.port, .context = host, .found = on_found};
+    struct lan_options lan = {.port = network->bound.port, .context = network, .found = on_found};
     memcpy(lan.public_key, public_key, NET_KEY_SIZE);
     memcpy(lan.network_key, options->network_key, NET_KEY_SIZE);
-    enum alder_status status = lan_open(&network->lan, &host->loop, &lan, err);
+    enum alder_status status = lan_open(&network->lan, &network->engine->loop, &lan, err);
     sodium_memzero(&lan, sizeof lan);
     return status;
 }
 
-enum alder_status network_open(struct host *host, struct alder_error *err)
+enum alder_status network_open(struct network *network, struct alder_error *err)
 {
-    struct net_options options = {.stopping = &host->stopping,
-                                  .handler = {host, on_up, on_message, on_drained, on_down, on_refused}};
-    TRY(network_key_recall(host->folder, options.network_key, err));
-    control_network_tag(host->network.tag, options.network_key);
+    struct net_options options = {.stopping = &network->engine->stopping,
+                                  .handler = {network, on_up, on_message, on_drained, on_down, on_refused}};
+    TRY(network_key_recall(network->engine->folder, options.network_key, err));
+    control_network_tag(network->tag, options.network_key);
     uint8_t public_key[NET_KEY_SIZE];
     crypto_box_keypair(public_key, options.secret_key);
-    host->network.self = id_of_key(public_key);
-    enum alder_status status = host->options.offline ? ALDER_OK : go_online(host, &options, public_key, err);
+    network->self = id_of_key(public_key);
+    enum alder_status status =
+        network->engine->options.offline ? ALDER_OK : go_online(network, &options, public_key, err);
     sodium_memzero(&options, sizeof options);
     return status;
 }
 
-void network_flush(struct host *host)
+void network_flush(struct network *network)
 {
-    if (host->network.net)
-        net_flush(host->network.net);
+    if (network->net)
+        net_flush(network->net);
 }
 
-void network_close(struct host *host)
+void network_close(struct network *network)
 {
-    lan_close(host->network.lan);
-    net_close(host->network.net);
+    lan_close(network->lan);
+    net_close(network->net);
 }
 
 static enum alder_status read_endpoint(struct endpoint *out, struct slice address, struct alder_error *err)
@@ -137,30 +134,29 @@ static enum alder_status read_endpoint(struct endpoint *out, struct slice addres
     return endpoint_parse(out, text, err);
 }
 
-enum alder_status network_add_peer(struct host *host, struct slice address, struct alder_error *err)
+enum alder_status network_add_peer(struct network *network, struct slice address, struct alder_error *err)
 {
     struct endpoint endpoint;
     TRY(read_endpoint(&endpoint, address, err));
-    return core_add_peer(host->core, endpoint.host, endpoint.port, host->now, err);
+    return core_add_peer(network->engine->core, endpoint.host, endpoint.port, network->engine->now, err);
 }
 
-enum alder_status network_forget_peer(struct host *host, struct slice address, struct alder_error *err)
+enum alder_status network_forget_peer(struct network *network, struct slice address, struct alder_error *err)
 {
     struct endpoint endpoint;
     if (address.len == 0)
-        return core_forget_peer(host->core, NULL, 0, err);
+        return core_forget_peer(network->engine->core, NULL, 0, err);
     TRY(read_endpoint(&endpoint, address, err));
-    return core_forget_peer(host->core, endpoint.host, endpoint.port, err);
+    return core_forget_peer(network->engine->core, endpoint.host, endpoint.port, err);
 }
 
-void *network_dial(void *context, const char *name, const struct address *address)
+void *network_dial(struct network *network, const char *name, const struct address *address)
 {
-    struct host *host = context;
     if (!name)
-        return net_dial(host->network.net, address);
+        return net_dial(network->net, address);
     struct endpoint endpoint = {.port = address->port};
     snprintf(endpoint.host, sizeof endpoint.host, "%s", name);
-    return net_dial_endpoint(host->network.net, &endpoint);
+    return net_dial_endpoint(network->net, &endpoint);
 }
 
 void network_close_link(void *context, void *link)
@@ -186,9 +182,8 @@ bool network_has_room(void *context, void *link, enum replica_lane lane)
     return link_queued(link, lane_of(lane)) <= NET_QUEUE_LOW;
 }
 
-void network_pause(void *context, bool paused)
+void network_pause(struct network *network, bool paused)
 {
-    struct host *host = context;
-    if (host->network.net)
-        net_pause(host->network.net, paused || atomic_load(&host->stopping));
+    if (network->net)
+        net_pause(network->net, paused || atomic_load(&network->engine->stopping));
 }

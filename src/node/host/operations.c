@@ -2,77 +2,78 @@
 
 #include <inttypes.h>
 #include <sodium.h>
+#include <stdlib.h>
 
-#include "node/host/feeds.h"
-#include "node/host/notices.h"
-#include "node/host/publishing.h"
 #include "node/host/rules.h"
-#include "node/host/state.h"
 #include "node/host/status.h"
-#include "node/host/topics.h"
-#include "node/host/vetting.h"
-#include "node/host/waits.h"
 
-static enum alder_status hello(struct connection *connection, const struct control_message *message,
-                               struct alder_error *err)
+void operations_init(struct operations *operations, struct engine *engine)
 {
-    const struct host *host = connection->host;
+    operations->engine = operations->network.engine = operations->mending.engine = engine;
+    operations->waits.topics = &operations->topics;
+    callers_init(&operations->callers, &engine->random);
+    vetting_init(&operations->vetting, engine);
+    joined_init(&operations->topics, engine, &operations->vetting);
+    publishers_init(&operations->publishers, &operations->topics);
+    feeds_init(&operations->feeds, &operations->topics);
+    router_init(&operations->router, engine, &operations->callers);
+}
+
+void operations_free(struct operations *operations)
+{
+    router_free(&operations->router);
+    feeds_free(&operations->feeds);
+    publishers_free(&operations->publishers);
+    joined_free(&operations->topics);
+    vetting_free(&operations->vetting);
+    network_close(&operations->network);
+    map_free(&operations->callers.by_number);
+    free(operations->waits.all.items);
+}
+
+void operations_close_caller(struct operations *operations, struct caller *caller)
+{
+    joined_take_back_lost_join(&operations->topics, caller);
+    publishers_forget(&operations->publishers, caller);
+    feeds_forget(&operations->feeds, caller);
+    waits_forget(&operations->waits, caller);
+    vetting_forget(&operations->vetting, caller);
+    router_forget(&operations->router, caller);
+    notice_queue_forget(&operations->engine->notices, caller);
+    caller_free(caller);
+}
+
+static enum alder_status hello(const struct operations *operations, struct caller *caller,
+                               const struct control_message *message, struct alder_error *err)
+{
+    const struct engine *engine = operations->engine;
+    const struct network *network = &operations->network;
     if (message->version != CONTROL_VERSION)
         return error_set(err, ALDER_UNSUPPORTED,
                          "the node on %s is of another release (control protocol %d, not %" PRIu64 "); restart it",
-                         host->folder->path, CONTROL_VERSION, message->version);
+                         engine->folder->path, CONTROL_VERSION, message->version);
     struct control_welcome welcome = {
-        .connection = connection->number,
-        .node = host->network.self,
-        .serving = host->options.serve,
-        .offline = host->options.offline,
-        .lan = host->network.lan != NULL,
-        .stand_in = host->options.stand_in,
-        .topic_quota_bytes = host->options.topic_quota_bytes,
-        .fanout_on_write_limit = host_fanout_limit(&host->options),
-        .vets_all = host->vets_all,
-        .listen = slice_from_text(host->network.bound_text),
-        .listen_asked = slice_from_text(host->network.asked_text),
+        .serving = engine->options.serve,
+        .offline = engine->options.offline,
+        .lan = network->lan != NULL,
+        .stand_in = engine->options.stand_in,
+        .topic_quota_bytes = engine->options.topic_quota_bytes,
+        .fanout_on_write_limit = host_fanout_limit(&engine->options),
+        .vets_all = operations->vetting.vets_all,
+        .listen = slice_from_text(network->bound_text),
+        .listen_asked = slice_from_text(network->asked_text),
     };
-    memcpy(welcome.network_tag, host->network.tag, NETWORK_TAG_SIZE);
-    connection->greeted = true;
-    connection_answer(connection, (struct control_message){.type = CONTROL_WELCOME, .welcome = welcome});
+    memcpy(welcome.network_tag, network->tag, NETWORK_TAG_SIZE);
+    caller->process->is_greeted = true;
+    caller_answer(caller, (struct control_message){.type = CONTROL_WELCOME, .welcome = welcome});
     return ALDER_OK;
 }
 
-static enum alder_status yield(struct connection *connection, const struct control_message *message,
-                               struct alder_error *err)
+static enum alder_status yield(struct engine *engine, struct alder_error *err)
 {
-    (void)message;
-    if (connection->host->options.serve)
-        return error_set(err, ALDER_BUSY, "a node is already running on %s", connection->host->folder->path);
-    atomic_store(&connection->host->stopping, true);
-    return ALDER_OK;
-}
-
-static enum alder_status add_peer(struct connection *connection, const struct control_message *message,
-                                  struct alder_error *err)
-{
-    TRY(network_add_peer(connection->host, message->text, err));
-    connection_answer_when_durable(connection);
-    return ALDER_OK;
-}
-
-static enum alder_status forget_peer(struct connection *connection, const struct control_message *message,
-                                     struct alder_error *err)
-{
-    TRY(network_forget_peer(connection->host, message->text, err));
-    connection_answer_when_durable(connection);
-    return ALDER_OK;
-}
-
-static enum alder_status read_keys(struct connection *connection, const struct control_message *message,
-                                   struct alder_error *err)
-{
-    (void)message;
-    (void)err;
-    host_read_keys(connection->host);
-    connection->host->options.extension->folder_changed(connection->host->extension_state);
+    if (engine->options.serve)
+        return error_set(err, ALDER_BUSY, "a node is already running on %s", engine->folder->path);
+    atomic_store(&engine->stopping, true);
     return ALDER_OK;
 }
 
@@ -93,70 +94,111 @@ static enum alder_status write_positions(struct overlay *overlay, struct dag_lis
     return ALDER_OK;
 }
 
-static enum alder_status save_positions(struct connection *connection, const struct control_message *message,
-                                        struct alder_error *err)
+static enum alder_status save_positions(struct overlay *overlay, struct dag_list rows, struct alder_error *err)
 {
-    TRY(write_positions(NULL, message->items, err));
-    TRY(write_positions(core_overlay(connection->host->core), message->items, err));
-    connection_answer_when_durable(connection);
-    return ALDER_OK;
+    TRY(write_positions(NULL, rows, err));
+    return write_positions(overlay, rows, err);
 }
 
-static enum alder_status try_writing(struct connection *connection, const struct control_message *message,
-                                     struct alder_error *err)
+static enum alder_status try_writing(struct overlay *overlay, struct alder_error *err)
 {
-    (void)message;
     uint8_t noise[64 << 10]; /* SQLite does not write a page that would stay the same. */
     randombytes_buf(noise, sizeof noise);
-    TRY(overlay_put(core_overlay(connection->host->core), STORE_SETTINGS, slice_from_text("trial"),
-                    (struct slice){noise, sizeof noise}, err));
-    connection_answer_when_durable(connection);
-    return ALDER_OK;
+    return overlay_put(overlay, STORE_SETTINGS, slice_from_text("trial"), (struct slice){noise, sizeof noise}, err);
 }
 
-static operation *const operations[CONTROL_TYPE_COUNT] = {
-    [CONTROL_HELLO] = hello,
-    [CONTROL_YIELD] = yield,
-    [CONTROL_ADD_PEER] = add_peer,
-    [CONTROL_FORGET_PEER] = forget_peer,
-    [CONTROL_READ_KEYS] = read_keys,
-    [CONTROL_HEAR_NOTICES] = notices_hear,
-    [CONTROL_ASK_NODE] = status_of_node,
-    [CONTROL_ASK_TOPIC] = status_of_topic,
-    [CONTROL_JOIN] = topics_join,
-    [CONTROL_LEAVE] = topics_leave,
-    [CONTROL_CREATE] = rules_create,
-    [CONTROL_UPDATE] = rules_update,
-    [CONTROL_SYNC] = waits_wait,
-    [CONTROL_WAIT_STORED] = waits_wait,
-    [CONTROL_IMPORT] = topics_import,
-    [CONTROL_REPAIR] = mending_repair,
-    [CONTROL_SETTLE] = topics_settle,
-    [CONTROL_PUBLISH_TO] = publishing_open,
-    [CONTROL_PUBLISH] = publishing_publish,
-    [CONTROL_FLUSH] = publishing_flush,
-    [CONTROL_FOLLOW] = feeds_follow,
-    [CONTROL_OBSERVE] = feeds_observe,
-    [CONTROL_WATCH] = feeds_watch,
-    [CONTROL_HEAR_MARKED] = feeds_hear_marked,
-    [CONTROL_VET] = vetting_start,
-    [CONTROL_VERDICT] = vetting_verdict,
-    [CONTROL_REGISTER] = router_register,
-    [CONTROL_UNREGISTER] = router_unregister,
-    [CONTROL_SEND] = router_send,
-    [CONTROL_REPLY] = router_send,
-    [CONTROL_SAVE_POSITIONS] = save_positions,
-    [CONTROL_TRY_WRITING] = try_writing,
-};
-
-enum alder_status operation_run(struct connection *connection, const struct control_message *message,
-                                struct alder_error *err)
+static enum alder_status when_durable(struct caller *caller, enum alder_status status)
 {
-    bool in_order = connection->greeted || message->type == CONTROL_HELLO || message->type == CONTROL_YIELD;
-    if (!operations[message->type] || !in_order)
-        return error_set(err, ALDER_MALFORMED, "control frame of type %d is out of place", (int)message->type);
-    enum alder_status status = operations[message->type](connection, message, err);
+    caller_answer_when_durable(caller);
+    return status;
+}
+
+static enum alder_status out_of_place(const struct control_message *message, struct alder_error *err)
+{
+    return error_set(err, ALDER_MALFORMED, "control frame of type %d is out of place", (int)message->type);
+}
+
+static enum alder_status dispatch(struct operations *operations, struct caller *caller,
+                                  const struct control_message *message, struct alder_error *err)
+{
+    struct engine *engine = operations->engine;
+    switch (message->type) {
+    case CONTROL_HELLO:
+        return hello(operations, caller, message, err);
+    case CONTROL_YIELD:
+        return yield(engine, err);
+    case CONTROL_ADD_PEER:
+        return when_durable(caller, network_add_peer(&operations->network, message->text, err));
+    case CONTROL_FORGET_PEER:
+        return when_durable(caller, network_forget_peer(&operations->network, message->text, err));
+    case CONTROL_READ_KEYS:
+        engine_read_keys(engine);
+        engine->extension->folder_changed(engine->extension_state);
+        return ALDER_OK;
+    case CONTROL_HEAR_NOTICES:
+        return notice_queue_listen(&engine->notices, caller->process, err);
+    case CONTROL_ASK_NODE:
+        return status_of_node(&operations->network, caller, err);
+    case CONTROL_ASK_TOPIC:
+        return status_of_topic(engine, caller, message, err);
+    case CONTROL_JOIN:
+        return joined_join(&operations->topics, caller, message, err);
+    case CONTROL_LEAVE:
+        return joined_leave(&operations->topics, caller, message, err);
+    case CONTROL_CREATE:
+        return rules_create(&operations->topics, caller, message, err);
+    case CONTROL_UPDATE:
+        return rules_update(&operations->topics, caller, message, err);
+    case CONTROL_SYNC:
+    case CONTROL_WAIT_STORED:
+        return waits_wait(&operations->waits, caller, message, err);
+    case CONTROL_IMPORT:
+        return joined_import(&operations->topics, caller, message, err);
+    case CONTROL_REPAIR:
+        return mending_repair(&operations->mending, caller, message, err);
+    case CONTROL_SETTLE:
+        return joined_settle(engine, caller, message, err);
+    case CONTROL_PUBLISH_TO:
+        return publishers_open(&operations->publishers, caller, message, err);
+    case CONTROL_PUBLISH:
+        return publishers_publish(&operations->publishers, caller, message, err);
+    case CONTROL_FLUSH:
+        publishers_flush(&operations->publishers, caller);
+        return ALDER_OK;
+    case CONTROL_FOLLOW:
+    case CONTROL_OBSERVE:
+        return feeds_follow(&operations->feeds, caller, message, err);
+    case CONTROL_WATCH:
+        return feeds_watch(&operations->feeds, caller, message, err);
+    case CONTROL_HEAR_MARKED:
+        return feeds_hear_marked(&operations->feeds, caller, err);
+    case CONTROL_VET:
+        return vetting_start(&operations->vetting, caller, message, err);
+    case CONTROL_VERDICT:
+        return vetting_verdict(&operations->vetting, caller, message, err);
+    case CONTROL_REGISTER:
+        return router_register(&operations->router, caller, message, err);
+    case CONTROL_UNREGISTER:
+        return router_unregister(&operations->router, caller, message, err);
+    case CONTROL_SEND:
+    case CONTROL_REPLY:
+        return router_send(&operations->router, caller, message, err);
+    case CONTROL_SAVE_POSITIONS:
+        return when_durable(caller, save_positions(core_overlay(engine->core), message->items, err));
+    case CONTROL_TRY_WRITING:
+        return when_durable(caller, try_writing(core_overlay(engine->core), err));
+    default:
+        return out_of_place(message, err);
+    }
+}
+
+enum alder_status operations_run(struct operations *operations, struct caller *caller,
+                                 const struct control_message *message, struct alder_error *err)
+{
+    if (!caller->process->is_greeted && message->type != CONTROL_HELLO && message->type != CONTROL_YIELD)
+        return out_of_place(message, err);
+    enum alder_status status = dispatch(operations, caller, message, err);
     if (message->type != CONTROL_REPAIR)
-        mending_note_failure(connection->host, status);
+        engine_note_failure(operations->engine, status);
     return status;
 }

@@ -1,9 +1,37 @@
-/* Which operation answers each type of frame. */
+/* The parts that do what callers ask, and which of them takes each type of frame. */
 #ifndef ALDER_NODE_HOST_OPERATIONS_H
 #define ALDER_NODE_HOST_OPERATIONS_H
 
-#include "node/host/connection.h"
+#include "node/host/feeds.h"
+#include "node/host/mending.h"
+#include "node/host/network.h"
+#include "node/host/publishers.h"
+#include "node/host/router.h"
+#include "node/host/waits.h"
 
-operation operation_run;
+struct operations {
+    struct engine *engine;
+    struct callers callers;
+    struct network network;
+    struct vetting vetting;
+    struct joined topics;
+    struct publishers publishers;
+    struct feeds feeds;
+    struct waits waits;
+    struct router router;
+    struct mending mending;
+};
+
+/* It starts nothing: the network and the vetting are opened later. */
+void operations_init(struct operations *operations, struct engine *engine);
+/* After the core has closed. */
+void operations_free(struct operations *operations);
+
+/* Does what a frame asks. ALDER_END means "not yet": the same frame comes again each turn, so an operation changes
+ * nothing first that cannot be done twice. A call is answered with DONE unless it gives caller_answer another. */
+enum alder_status operations_run(struct operations *operations, struct caller *caller,
+                                 const struct control_message *message, struct alder_error *err);
+/* Ends all that the caller has set up, and frees it. */
+void operations_close_caller(struct operations *operations, struct caller *caller);
 
 #endif

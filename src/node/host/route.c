@@ -4,61 +4,42 @@
 #include <stdlib.h>
 
 #include "node/control/envelope.h"
-#include "node/host/state.h"
-
-enum { ROUTES_MAX = 10000 };
 
 static const char PREFIX[] = "bus:";
 static const char REPLIES[] = "bus-reply";
 
-struct route *route_find(struct host *host, const char *service)
+enum alder_status route_service(char out[CORE_SERVICE_NAME_MAX + 1], struct slice address, struct alder_error *err)
 {
-    struct cid key = cid_of(slice_from_text(service));
-    struct route **route = map_get(&host->router.routes, &key);
-    return route ? *route : NULL;
-}
-
-static enum alder_status add_route(struct route **out, struct host *host, const char *service, struct alder_error *err)
-{
-    if (host->router.routes.count >= ROUTES_MAX)
-        return error_set(err, ALDER_LIMIT, "this node is at its limit of %d addresses in use", ROUTES_MAX);
-    struct cid key = cid_of(slice_from_text(service));
-    struct route *route = calloc(1, sizeof *route);
-    struct route **slot = route ? map_put(&host->router.routes, &key) : NULL;
-    if (!slot) {
-        free(route);
-        return error_no_memory(err);
+    if (address.len == 0) {
+        memcpy(out, REPLIES, sizeof REPLIES);
+        return ALDER_OK;
     }
-    snprintf(route->service, sizeof route->service, "%s", service);
-    route->is_replies = strcmp(service, REPLIES) == 0;
-    STAILQ_INIT(&route->waiting);
-    *out = *slot = route;
+    TRY(bus_address_check(address, err));
+    snprintf(out, CORE_SERVICE_NAME_MAX + 1, "%s%.*s", PREFIX, (int)address.len, (const char *)address.data);
     return ALDER_OK;
 }
 
-enum alder_status route_open(struct route **out, struct host *host, struct slice address, struct alder_error *err)
+struct route *route_new(const char *service)
 {
-    char service[CORE_SERVICE_NAME_MAX + 1];
-    if (address.len == 0) {
-        memcpy(service, REPLIES, sizeof REPLIES);
-    } else {
-        TRY(bus_address_check(address, err));
-        snprintf(service, sizeof service, "%s%.*s", PREFIX, (int)address.len, (const char *)address.data);
-    }
-    *out = route_find(host, service);
-    if (!*out)
-        TRY(add_route(out, host, service, err));
-    (*out)->used_ms = host->now.steady_ms;
-    host->router.deadline_ms = 0;
-    return route_set_roles(host, *out, false, err);
+    struct route *route = calloc(1, sizeof *route);
+    if (!route)
+        return NULL;
+    snprintf(route->service, sizeof route->service, "%s", service);
+    route->is_replies = strcmp(service, REPLIES) == 0;
+    STAILQ_INIT(&route->waiting);
+    return route;
+}
+
+void bus_message_free(struct bus_message *message)
+{
+    buffer_free(&message->envelope);
+    free(message);
 }
 
 void route_free(struct route *route)
 {
-    for (struct letter *letter; (letter = STAILQ_FIRST(&route->waiting));) {
+    for (struct bus_message *message; (message = STAILQ_FIRST(&route->waiting)); bus_message_free(message))
         STAILQ_REMOVE_HEAD(&route->waiting, next);
-        free(letter);
-    }
     free(route->handlers.items);
     free(route);
 }
@@ -68,40 +49,40 @@ struct slice route_address(const struct route *route)
     return slice_from_text(route->service + strlen(PREFIX));
 }
 
-enum alder_status route_set_roles(struct host *host, struct route *route, bool afresh, struct alder_error *err)
+enum alder_status route_set_roles(struct engine *engine, struct route *route, bool afresh, struct alder_error *err)
 {
     unsigned roles = route->is_replies           ? CORE_SERVICE_RECEIVE
                      : route->handlers.count > 0 ? CORE_SERVICE_PROVIDE | CORE_SERVICE_WATCH
                                                  : CORE_SERVICE_WATCH;
     if (afresh) {
-        TRY(core_service_set(host->core, route->service, 0, host->now, err));
+        TRY(core_service_set(engine->core, route->service, 0, engine->now, err));
         route->roles = 0;
     }
     if (roles != route->roles)
-        TRY(core_service_set(host->core, route->service, roles, host->now, err));
+        TRY(core_service_set(engine->core, route->service, roles, engine->now, err));
     route->roles = roles;
     return ALDER_OK;
 }
 
-static bool has_refused(const struct letter *letter, const struct node_id *node)
+static bool has_refused(const struct bus_message *message, const struct node_id *node)
 {
-    return letter->tries > 0 && node_id_equal(node, &letter->last_node);
+    return message->tries > 0 && node_id_equal(node, &message->last_node);
 }
 
-const struct node_id *route_choose(struct host *host, struct route *route, const struct letter *letter)
+const struct node_id *route_choose(struct engine *engine, struct route *route, const struct bus_message *message)
 {
-    if (letter->aim == TO_NODE)
-        return has_refused(letter, &letter->target) ? NULL : &letter->target;
+    if (message->aim == TO_NODE)
+        return has_refused(message, &message->target) ? NULL : &message->target;
     const struct node_id *chosen = NULL, *node;
     size_t count = 0;
-    for (; (node = core_service_provider(host->core, route->service, count)); count++)
-        if (!has_refused(letter, node) && (!chosen || node_id_nearer(&letter->target, node, chosen)))
+    for (; (node = core_service_provider(engine->core, route->service, count)); count++)
+        if (!has_refused(message, node) && (!chosen || node_id_nearer(&message->target, node, chosen)))
             chosen = node;
-    if (!chosen || letter->aim == TO_CLOSEST)
+    if (!chosen || message->aim == TO_CLOSEST)
         return chosen;
     do
-        node = core_service_provider(host->core, route->service, route->next_provider++ % count);
-    while (has_refused(letter, node));
+        node = core_service_provider(engine->core, route->service, route->next_provider++ % count);
+    while (has_refused(message, node));
     return node;
 }
 
@@ -115,24 +96,26 @@ static void list_providers(struct buffer *ids, struct node_id *sum, struct core 
     }
 }
 
-void route_inform_handlers(struct host *host, struct route *route)
+void route_inform_handlers(struct engine *engine, struct route *route, const struct node_id *self)
 {
-    if (route->handlers.count == 0 || core_service_searching(host->core, route->service))
+    if (route->handlers.count == 0 || core_service_searching(engine->core, route->service))
         return;
     struct buffer ids = {0};
     struct node_id sum = {0};
-    list_providers(&ids, &sum, host->core, route->service);
+    list_providers(&ids, &sum, engine->core, route->service);
     bool changed = !node_id_equal(&sum, &route->providers_sum);
     route->providers_sum = sum;
     route->has_news = false;
     for (size_t i = 0; i < route->handlers.count; i++) {
         struct handler *handler = &route->handlers.items[i];
-        handler->connection->closing |= ids.failed;
-        if ((changed || !handler->informed) && !ids.failed)
-            stream_queue(&handler->connection->stream, &(struct control_message){.type = CONTROL_PROVIDERS,
-                                                                                 .text = route_address(route),
-                                                                                 .tag = handler->tag,
-                                                                                 .bytes = buffer_view(&ids)});
+        if (ids.failed)
+            caller_cut_off(handler->caller);
+        else if (changed || !handler->informed)
+            caller_send(handler->caller, (struct control_message){.type = CONTROL_PROVIDERS,
+                                                                  .text = route_address(route),
+                                                                  .tag = handler->tag,
+                                                                  .node = *self,
+                                                                  .bytes = buffer_view(&ids)});
         handler->informed = true;
     }
     buffer_free(&ids);

@@ -4,21 +4,27 @@
 
 #include "node/control/envelope.h"
 #include "node/host/route.h"
-#include "node/host/state.h"
 
 enum {
-    LETTERS_BYTES_MAX = 16 << 20,
-    UNSENT_MAX = 16 << 20, /* To a handler that does not read. */
+    MESSAGES_BYTES_MAX = 16 << 20,
+    UNTAKEN_MAX = 16 << 20, /* To a handler that does not read. */
+    ROUTES_MAX = 10000,
     TRIES_MAX = 3,
-    SEARCH_PATIENCE_MS = 2000, /* A letter waits for the look-up to end, or this long if it has found someone. */
+    SEARCH_PATIENCE_MS = 2000, /* A message waits for the look-up to end, or this long if it has found someone. */
     IDLE_MS = 60 * 1000,       /* An address without handlers is watched this long after its last use. */
 };
 
-void router_init(struct router *router, struct random *random)
+struct bus {
+    bool has_handled, has_sent;
+};
+
+void router_init(struct router *router, struct engine *engine, struct callers *callers)
 {
+    struct random *random = &engine->random;
+    *router = (struct router){.engine = engine, .callers = callers, .deadline_ms = MOMENT_NEVER};
+    map_init(&router->buses, sizeof(uint32_t), sizeof(struct bus), random);
     map_init(&router->routes, sizeof(struct cid), sizeof(struct route *), random);
-    map_init(&router->in_flight, sizeof(uint64_t), sizeof(struct letter *), random);
-    router->deadline_ms = MOMENT_NEVER;
+    map_init(&router->in_flight, sizeof(uint64_t), sizeof(struct bus_message *), random);
 }
 
 static struct route *route_at(const struct router *router, size_t index)
@@ -29,183 +35,227 @@ static struct route *route_at(const struct router *router, size_t index)
 void router_free(struct router *router)
 {
     for (size_t i = 0; i < router->in_flight.count; i++)
-        free(*(struct letter **)map_value_at(&router->in_flight, i));
+        bus_message_free(*(struct bus_message **)map_value_at(&router->in_flight, i));
     for (size_t i = 0; i < router->routes.count; i++)
         route_free(route_at(router, i));
     map_free(&router->in_flight);
     map_free(&router->routes);
+    map_free(&router->buses);
 }
 
-enum alder_status router_register(struct connection *connection, const struct control_message *message,
+/* NULL if there is none. */
+static struct route *find_route(struct router *router, const char *service)
+{
+    struct cid key = cid_of(slice_from_text(service));
+    struct route **route = map_get(&router->routes, &key);
+    return route ? *route : NULL;
+}
+
+static enum alder_status add_route(struct route **out, struct router *router, const char *service,
+                                   struct alder_error *err)
+{
+    if (router->routes.count >= ROUTES_MAX)
+        return error_set(err, ALDER_LIMIT, "this node is at its limit of %d addresses in use", ROUTES_MAX);
+    struct cid key = cid_of(slice_from_text(service));
+    struct route *route = route_new(service);
+    struct route **slot = route ? map_put(&router->routes, &key) : NULL;
+    if (!slot) {
+        free(route);
+        return error_no_memory(err);
+    }
+    *out = *slot = route;
+    return ALDER_OK;
+}
+
+/* The route to an address, or with an empty one that of replies; made if need be. */
+static enum alder_status open_route(struct route **out, struct router *router, struct slice address,
+                                    struct alder_error *err)
+{
+    char service[CORE_SERVICE_NAME_MAX + 1];
+    TRY(route_service(service, address, err));
+    *out = find_route(router, service);
+    if (!*out)
+        TRY(add_route(out, router, service, err));
+    (*out)->used_ms = router->engine->now.steady_ms;
+    router->deadline_ms = 0;
+    return route_set_roles(router->engine, *out, false, err);
+}
+
+enum alder_status router_register(struct router *router, struct caller *caller, const struct control_message *frame,
                                   struct alder_error *err)
 {
     struct route *route;
-    TRY(bus_address_check(message->text, err));
-    TRY(route_open(&route, connection->host, message->text, err));
-    struct handler *handler = ARRAY_PUSH(&route->handlers);
+    TRY(bus_address_check(frame->text, err));
+    TRY(open_route(&route, router, frame->text, err));
+    struct bus *bus = map_put(&router->buses, &caller->number);
+    struct handler *handler = bus ? ARRAY_PUSH(&route->handlers) : NULL;
     if (!handler)
         return error_no_memory(err);
-    *handler = (struct handler){.connection = connection, .tag = message->tag};
-    enum alder_status status = route_set_roles(connection->host, route, false, err);
+    *handler = (struct handler){.caller = caller, .tag = frame->tag};
+    enum alder_status status = route_set_roles(router->engine, route, false, err);
     if (status != ALDER_OK)
         route->handlers.count--;
-    route->has_news = connection->has_handled = true;
+    route->has_news = bus->has_handled = caller->process->has_bus = true;
     return status;
 }
 
-enum alder_status router_unregister(struct connection *connection, const struct control_message *message,
+enum alder_status router_unregister(struct router *router, struct caller *caller, const struct control_message *frame,
                                     struct alder_error *err)
 {
     struct route *route;
-    TRY(route_open(&route, connection->host, message->text, err));
+    TRY(open_route(&route, router, frame->text, err));
     for (size_t i = 0; i < route->handlers.count; i++) {
-        if (route->handlers.items[i].connection == connection && route->handlers.items[i].tag == message->tag) {
+        if (route->handlers.items[i].caller == caller && route->handlers.items[i].tag == frame->tag) {
             ARRAY_REMOVE(&route->handlers, i, 1);
             break;
         }
     }
-    return route_set_roles(connection->host, route, false, err);
+    return route_set_roles(router->engine, route, false, err);
 }
 
-void router_forget(struct connection *connection)
+void router_forget(struct router *router, const struct caller *caller)
 {
-    struct host *host = connection->host;
-    for (size_t r = 0; connection->has_handled && r < host->router.routes.count; r++) {
-        struct route *route = route_at(&host->router, r);
+    const struct bus *bus = map_get(&router->buses, &caller->number);
+    for (size_t r = 0; bus && bus->has_handled && r < router->routes.count; r++) {
+        struct route *route = route_at(router, r);
         for (size_t i = route->handlers.count; i-- > 0;)
-            if (route->handlers.items[i].connection == connection)
+            if (route->handlers.items[i].caller == caller)
                 ARRAY_REMOVE(&route->handlers, i, 1);
-        route_set_roles(host, route, false, NULL);
-        host->router.deadline_ms = 0;
+        route_set_roles(router->engine, route, false, NULL);
+        router->deadline_ms = 0;
     }
+    map_remove(&router->buses, &caller->number);
 }
 
-static void report(struct host *host, uint32_t connection_number, uint64_t id, const struct alder_error *cause)
+static void report(struct router *router, uint32_t number, uint64_t id, const struct alder_error *cause)
 {
-    struct connection *sender = id != 0 ? connection_find(host, connection_number) : NULL;
+    struct caller *sender = id != 0 ? callers_find(router->callers, number) : NULL;
     if (sender)
-        stream_queue(&sender->stream, &(struct control_message){.type = CONTROL_UNDELIVERED,
-                                                                .tag = id,
-                                                                .status = (uint8_t)cause->status,
-                                                                .text = slice_from_text(cause->message)});
+        caller_send(sender, (struct control_message){.type = CONTROL_UNDELIVERED,
+                                                     .tag = id,
+                                                     .status = (uint8_t)cause->status,
+                                                     .text = slice_from_text(cause->message)});
 }
 
 /* Its sender hears of a cause that is not NULL. */
-static void end_letter(struct host *host, struct letter *letter, const struct alder_error *cause)
+static void end_message(struct router *router, struct bus_message *message, const struct alder_error *cause)
 {
     if (cause)
-        report(host, letter->connection, letter->id, cause);
-    host->router.bytes -= sizeof *letter + letter->len;
-    host->connections.stalls_may_end = true;
-    letter->route->letters--;
-    free(letter);
+        report(router, message->sender, message->id, cause);
+    router->bytes -= sizeof *message + message->envelope.len;
+    router->callers->stalls_may_end = true;
+    message->route->messages--;
+    bus_message_free(message);
 }
 
-static enum alder_status post(struct connection *connection, const struct control_message *message,
+static enum alder_status post(struct router *router, struct caller *caller, const struct control_message *frame,
                               struct alder_error *err)
 {
-    struct host *host = connection->host;
     struct route *route;
-    TRY(route_open(&route, host, (struct slice){0}, err));
-    if (message->type == CONTROL_SEND) {
-        TRY(bus_address_check(message->text, err));
-        TRY(route_open(&route, host, message->text, err));
+    TRY(open_route(&route, router, (struct slice){0}, err));
+    if (frame->type == CONTROL_SEND) {
+        TRY(bus_address_check(frame->text, err));
+        TRY(open_route(&route, router, frame->text, err));
         /* A handler may have come a moment ago, so "no handlers" is only ever the answer of a fresh look-up. */
-        if (route->letters == 0 && !core_service_searching(host->core, route->service) &&
-            !core_service_provider(host->core, route->service, 0))
-            TRY(route_set_roles(host, route, true, err));
+        if (route->messages == 0 && !core_service_searching(router->engine->core, route->service) &&
+            !core_service_provider(router->engine->core, route->service, 0))
+            TRY(route_set_roles(router->engine, route, true, err));
     }
-    struct letter *letter = malloc(sizeof *letter + message->bytes.len);
-    if (!letter)
+    struct envelope envelope;
+    TRY(envelope_decode(&envelope, frame->bytes, err));
+    envelope.from_bus = envelope.id != 0 ? caller->number : 0;
+    struct bus *bus = map_put(&router->buses, &caller->number);
+    struct bus_message *message = bus ? malloc(sizeof *message) : NULL;
+    if (!message)
         return error_no_memory(err);
-    *letter = (struct letter){
+    *message = (struct bus_message){
         .route = route,
-        .connection = connection->number,
-        .id = message->tag,
-        .aim = message->type == CONTROL_REPLY ? TO_NODE
-               : message->closest             ? TO_CLOSEST
-                                              : TO_NEXT,
-        .target = message->node,
-        .since_ms = host->now.steady_ms,
-        .len = message->bytes.len,
+        .sender = caller->number,
+        .id = frame->tag,
+        .aim = frame->type == CONTROL_REPLY ? TO_NODE
+               : frame->closest             ? TO_CLOSEST
+                                            : TO_NEXT,
+        .target = frame->node,
+        .since_ms = router->engine->now.steady_ms,
     };
-    if (letter->len > 0)
-        memcpy(letter->envelope, message->bytes.data, letter->len);
-    STAILQ_INSERT_TAIL(&route->waiting, letter, next);
-    route->letters++;
-    host->router.bytes += sizeof *letter + letter->len;
+    bus->has_sent = caller->process->has_bus = true;
+    envelope_write(&message->envelope, &envelope);
+    if (message->envelope.failed) {
+        bus_message_free(message);
+        return error_no_memory(err);
+    }
+    STAILQ_INSERT_TAIL(&route->waiting, message, next);
+    route->messages++;
+    router->bytes += sizeof *message + message->envelope.len;
     return ALDER_OK;
 }
 
-enum alder_status router_send(struct connection *connection, const struct control_message *message,
+enum alder_status router_send(struct router *router, struct caller *caller, const struct control_message *frame,
                               struct alder_error *err)
 {
-    if (connection->host->router.bytes > LETTERS_BYTES_MAX)
+    if (router->bytes > MESSAGES_BYTES_MAX)
         return ALDER_END;
-    connection->has_sent = true;
-    if (post(connection, message, err) != ALDER_OK)
-        report(connection->host, connection->number, message->tag, err);
+    if (post(router, caller, frame, err) != ALDER_OK)
+        report(router, caller->number, frame->tag, err);
     return ALDER_OK;
 }
 
-/* False if the core has no room, and the letter is first in line again. */
-static bool dispatch(struct host *host, struct letter *letter)
+/* False if the core has no room, and the message is first in line again. */
+static bool dispatch(struct router *router, struct bus_message *message)
 {
-    struct router *router = &host->router;
-    struct route *route = letter->route;
+    struct route *route = message->route;
     struct alder_error err;
-    const struct node_id *chosen = letter->tries < TRIES_MAX ? route_choose(host, route, letter) : NULL;
+    const struct node_id *chosen = message->tries < TRIES_MAX ? route_choose(router->engine, route, message) : NULL;
     uint64_t ticket = ++router->last_ticket;
-    struct letter **slot = chosen ? map_put(&router->in_flight, &ticket) : NULL;
+    struct bus_message **slot = chosen ? map_put(&router->in_flight, &ticket) : NULL;
     if (!slot) {
         if (chosen)
             error_no_memory(&err);
         else
             error_set(&err, ALDER_NOT_FOUND, "no handlers");
-        end_letter(host, letter, &err);
+        end_message(router, message, &err);
         return true;
     }
-    *slot = letter;
-    letter->last_node = *chosen;
-    enum alder_status status =
-        core_service_send(host->core, &letter->last_node, route->service, (struct slice){letter->envelope, letter->len},
-                          ticket, host->now, &err);
+    *slot = message;
+    message->last_node = *chosen;
+    enum alder_status status = core_service_send(router->engine->core, &message->last_node, route->service,
+                                                 buffer_view(&message->envelope), ticket, router->engine->now, &err);
     if (status == ALDER_BUSY) {
         map_remove(&router->in_flight, &ticket);
-        STAILQ_INSERT_HEAD(&route->waiting, letter, next);
+        STAILQ_INSERT_HEAD(&route->waiting, message, next);
     } else if (status != ALDER_OK) {
-        router_sent(host, ticket, &err);
+        router_sent(router, ticket, &err);
     }
     return status != ALDER_BUSY;
 }
 
 /* Returns when the route next needs a turn, if nothing else happens. */
-static uint64_t dispatch_waiting(struct host *host, struct route *route)
+static uint64_t dispatch_waiting(struct router *router, struct route *route)
 {
-    for (struct letter *letter; (letter = STAILQ_FIRST(&route->waiting));) {
-        if (!route->is_replies && core_service_searching(host->core, route->service)) {
-            if (letter->aim == TO_CLOSEST || !core_service_provider(host->core, route->service, 0))
+    for (struct bus_message *message; (message = STAILQ_FIRST(&route->waiting));) {
+        if (!route->is_replies && core_service_searching(router->engine->core, route->service)) {
+            if (message->aim == TO_CLOSEST || !core_service_provider(router->engine->core, route->service, 0))
                 return MOMENT_NEVER;
-            if (host->now.steady_ms < letter->since_ms + SEARCH_PATIENCE_MS)
-                return letter->since_ms + SEARCH_PATIENCE_MS;
+            if (router->engine->now.steady_ms < message->since_ms + SEARCH_PATIENCE_MS)
+                return message->since_ms + SEARCH_PATIENCE_MS;
         }
         STAILQ_REMOVE_HEAD(&route->waiting, next);
-        if (!dispatch(host, letter))
+        if (!dispatch(router, message))
             break;
     }
     return MOMENT_NEVER;
 }
 
-static uint64_t close_if_idle(struct host *host, size_t index)
+static uint64_t close_if_idle(struct router *router, size_t index)
 {
-    struct route *route = route_at(&host->router, index);
-    if (route->is_replies || route->handlers.count > 0 || route->letters > 0)
+    struct route *route = route_at(router, index);
+    if (route->is_replies || route->handlers.count > 0 || route->messages > 0)
         return MOMENT_NEVER;
-    if (host->now.steady_ms < route->used_ms + IDLE_MS)
+    if (router->engine->now.steady_ms < route->used_ms + IDLE_MS)
         return route->used_ms + IDLE_MS;
-    struct cid key = *(const struct cid *)map_key_at(&host->router.routes, index);
-    map_remove(&host->router.routes, &key);
-    core_service_set(host->core, route->service, 0, host->now, NULL);
+    struct cid key = *(const struct cid *)map_key_at(&router->routes, index);
+    map_remove(&router->routes, &key);
+    core_service_set(router->engine->core, route->service, 0, router->engine->now, NULL);
     route_free(route);
     return MOMENT_NEVER;
 }
@@ -216,82 +266,69 @@ static void want_turn_by(struct router *router, uint64_t at_ms)
         router->deadline_ms = at_ms;
 }
 
-bool router_is_busy(const struct host *host)
+void router_turn(struct router *router, const struct node_id *self)
 {
-    for (size_t i = 0; i < host->connections.all.count; i++) {
-        const struct connection *connection = host->connections.all.items[i];
-        if ((connection->has_handled || connection->has_sent) && byte_queue_view(&connection->stream.in).len > 0)
-            return true;
-    }
-    return host->router.bytes > 0;
-}
-
-void router_turn(struct host *host)
-{
-    struct router *router = &host->router;
-    if (router->deadline_ms > host->now.steady_ms)
+    if (router->deadline_ms > router->engine->now.steady_ms)
         return;
     router->deadline_ms = MOMENT_NEVER;
     for (size_t i = router->routes.count; i-- > 0;) {
         struct route *route = route_at(router, i);
         if (route->has_news)
-            route_inform_handlers(host, route);
-        want_turn_by(router, dispatch_waiting(host, route));
-        want_turn_by(router, close_if_idle(host, i));
+            route_inform_handlers(router->engine, route, self);
+        want_turn_by(router, dispatch_waiting(router, route));
+        want_turn_by(router, close_if_idle(router, i));
     }
 }
 
-void router_providers(void *context, const char *service)
+void router_providers(struct router *router, const char *service)
 {
-    struct host *host = context;
-    struct route *route = route_find(host, service);
+    struct route *route = find_route(router, service);
     if (route)
         route->has_news = true;
-    host->router.deadline_ms = 0;
+    router->deadline_ms = 0;
 }
 
-bool router_message(void *context, const char *service, const struct node_id *from, struct slice message)
+bool router_message(struct router *router, const char *service, const struct node_id *from, struct slice encoded)
 {
-    struct host *host = context;
-    struct route *route = route_find(host, service);
+    struct route *route = find_route(router, service);
     struct envelope envelope;
-    if (!route || envelope_decode(&envelope, message, NULL) != ALDER_OK)
+    if (!route || envelope_decode(&envelope, encoded, NULL) != ALDER_OK)
         return false;
-    struct control_message delivery = {.type = CONTROL_DELIVER, .node = *from, .bytes = message};
+    struct control_message delivery = {.type = CONTROL_DELIVER, .node = *from, .bytes = encoded};
     if (route->is_replies) {
-        struct connection *sender = connection_find(host, envelope.to_bus);
-        if (!sender || !sender->has_sent || stream_unsent(&sender->stream) > UNSENT_MAX)
+        const struct bus *bus = map_get(&router->buses, &envelope.to_bus);
+        struct caller *sender = callers_find(router->callers, envelope.to_bus);
+        if (!bus || !bus->has_sent || sender->untaken > UNTAKEN_MAX)
             return false;
-        stream_queue(&sender->stream, &delivery);
+        caller_send(sender, delivery);
         return true;
     }
     for (size_t tried = 0; tried < route->handlers.count; tried++) {
         const struct handler *handler = &route->handlers.items[route->next_handler++ % route->handlers.count];
-        if (stream_unsent(&handler->connection->stream) > UNSENT_MAX)
+        if (handler->caller->untaken > UNTAKEN_MAX)
             continue;
         delivery.text = route_address(route);
         delivery.tag = handler->tag;
-        stream_queue(&handler->connection->stream, &delivery);
+        caller_send(handler->caller, delivery);
         return true;
     }
     return false;
 }
 
-void router_sent(void *context, uint64_t ticket, const struct alder_error *cause)
+void router_sent(struct router *router, uint64_t ticket, const struct alder_error *cause)
 {
-    struct host *host = context;
-    struct letter **slot = map_get(&host->router.in_flight, &ticket);
+    struct bus_message **slot = map_get(&router->in_flight, &ticket);
     if (!slot)
         return;
-    struct letter *letter = *slot;
-    map_remove(&host->router.in_flight, &ticket);
-    host->router.deadline_ms = 0;
+    struct bus_message *message = *slot;
+    map_remove(&router->in_flight, &ticket);
+    router->deadline_ms = 0;
     if (cause && cause->status == ALDER_NOT_FOUND) { /* It was certainly not taken, so another node may have it. */
-        letter->tries++;
-        STAILQ_INSERT_HEAD(&letter->route->waiting, letter, next);
+        message->tries++;
+        STAILQ_INSERT_HEAD(&message->route->waiting, message, next);
         return;
     }
-    /* A letter that may have arrived may be answered too, so it is left to its sender's time-out. */
+    /* A message that may have arrived may be answered too, so it is left to its sender's time-out. */
     bool may_have_arrived = !cause || cause->status == ALDER_IO || cause->status == ALDER_TIMEOUT;
-    end_letter(host, letter, may_have_arrived ? NULL : cause);
+    end_message(router, message, may_have_arrived ? NULL : cause);
 }

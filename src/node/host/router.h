@@ -3,30 +3,37 @@
 #ifndef ALDER_NODE_HOST_ROUTER_H
 #define ALDER_NODE_HOST_ROUTER_H
 
-#include "node/host/connection.h"
+#include "node/host/engine.h"
 
 struct router {
+    struct engine *engine;
+    struct callers *callers;
+    struct map buses;     /* The numbers of the callers that have handled or sent, each to its struct bus. */
     struct map routes;    /* The hash of a service's name to its struct route *. */
-    struct map in_flight; /* A ticket to its struct letter *. */
+    struct map in_flight; /* A ticket to its struct bus_message *. */
     uint64_t last_ticket;
-    size_t bytes;         /* Of all letters. */
+    size_t bytes;         /* Of the messages that their nodes have yet to take. */
     uint64_t deadline_ms; /* Of the next turn that has work. */
 };
 
-void router_init(struct router *router, struct random *random);
+void router_init(struct router *router, struct engine *engine, struct callers *callers);
 /* After the core has closed. */
 void router_free(struct router *router);
 
-operation router_register, router_unregister, router_send;
+enum alder_status router_register(struct router *router, struct caller *caller, const struct control_message *frame,
+                                  struct alder_error *err);
+enum alder_status router_unregister(struct router *router, struct caller *caller, const struct control_message *frame,
+                                    struct alder_error *err);
+/* For SEND and REPLY. */
+enum alder_status router_send(struct router *router, struct caller *caller, const struct control_message *frame,
+                              struct alder_error *err);
+void router_forget(struct router *router, const struct caller *caller);
 
 /* For the core's port. */
-void router_providers(void *context, const char *service);
-bool router_message(void *context, const char *service, const struct node_id *from, struct slice message);
-void router_sent(void *context, uint64_t ticket, const struct alder_error *cause);
+void router_providers(struct router *router, const char *service);
+bool router_message(struct router *router, const char *service, const struct node_id *from, struct slice encoded);
+void router_sent(struct router *router, uint64_t ticket, const struct alder_error *cause);
 
-/* Whether a letter has yet to be taken by its node, or is still coming in from a bus. */
-bool router_is_busy(const struct host *host);
-void router_turn(struct host *host);
-void router_forget(struct connection *connection);
+void router_turn(struct router *router, const struct node_id *self);
 
 #endif

@@ -2,13 +2,24 @@
 #ifndef ALDER_NODE_HOST_RULES_H
 #define ALDER_NODE_HOST_RULES_H
 
-#include "node/host/connection.h"
+#include "node/host/joined.h"
 
-operation rules_create, rules_update;
+enum alder_status rules_create(struct joined *topics, struct caller *caller, const struct control_message *message,
+                               struct alder_error *err);
+enum alder_status rules_update(struct joined *topics, struct caller *caller, const struct control_message *message,
+                               struct alder_error *err);
 
-/* A version can also come from another device of the owner's, or from a merge. So the first, a mark for the core's
- * callbacks, has the second bring the sub-topics of a private topic along with rules that it has not seen before. */
-void rules_mark(struct host *host, const struct cid *topic);
-void rules_review(struct host *host);
+/* A version can also come from another device of the owner's, or from a merge. A review brings the sub-topics of a
+ * private topic along with rules that it has not seen before. */
+struct rules_review {
+    ARRAY_OF(struct cid) stored; /* The topics that have had a commit since the last review. */
+    struct map reviewed;         /* Topic id to a descriptor's CID. Empty it when writes are lost. */
+};
+
+void rules_review_init(struct rules_review *review, struct random *random);
+void rules_review_free(struct rules_review *review);
+/* The core's callbacks may mark, but not review. */
+void rules_mark(struct rules_review *review, const struct cid *topic);
+void rules_review(struct rules_review *review, struct joined *topics);
 
 #endif

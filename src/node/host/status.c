@@ -1,7 +1,6 @@
 #include "node/host/status.h"
 
 #include "net/net.h"
-#include "node/host/state.h"
 #include "topic/history/history.h"
 
 #define COUNTER(group, type, member)                                                                                   \
@@ -52,13 +51,13 @@ static void add_figure(struct list *list, const char *name, uint64_t value)
     list->count++;
 }
 
-static void list_counters(struct list *list, const struct host *host, const struct core_status *status)
+static void list_counters(struct list *list, const struct network *network, const struct core_status *status)
 {
     for (size_t i = 0; i < sizeof counters / sizeof counters[0]; i++)
         add_figure(list, counters[i].name, *(const uint64_t *)((const char *)status + counters[i].offset));
-    struct net_counters traffic = host->network.net ? net_counters(host->network.net) : (struct net_counters){0};
+    struct net_counters traffic = network->net ? net_counters(network->net) : (struct net_counters){0};
     add_figure(list, "messages_malformed", status->counters.messages_malformed + status->replicas.messages_malformed);
-    add_figure(list, "links_refused", host->network.links_refused);
+    add_figure(list, "links_refused", network->links_refused);
     add_figure(list, "bytes_sent", traffic.bytes_sent);
     add_figure(list, "bytes_received", traffic.bytes_received);
 }
@@ -114,34 +113,32 @@ static struct dag_list view_of(const struct list *list)
     return (struct dag_list){list->count, buffer_view(&list->items)};
 }
 
-enum alder_status status_of_node(struct connection *connection, const struct control_message *message,
-                                 struct alder_error *err)
+enum alder_status status_of_node(const struct network *network, struct caller *caller, struct alder_error *err)
 {
-    struct host *host = connection->host;
-    struct core_status status = core_status(host->core);
+    struct engine *engine = network->engine;
+    struct core_status status = core_status(engine->core);
     enum { LINKS, CONTACTS, UNREACHABLE, KEPT, COUNTERS, LIST_COUNT };
     struct list lists[LIST_COUNT] = {0};
-    (void)message;
-    list_links(&lists[LINKS], host->core);
-    list_contacts(&lists[CONTACTS], host->core);
-    list_unreachable(&lists[UNREACHABLE], host->core);
-    list_kept(&lists[KEPT], host->core);
-    list_counters(&lists[COUNTERS], host, &status);
+    list_links(&lists[LINKS], engine->core);
+    list_contacts(&lists[CONTACTS], engine->core);
+    list_unreachable(&lists[UNREACHABLE], engine->core);
+    list_kept(&lists[KEPT], engine->core);
+    list_counters(&lists[COUNTERS], network, &status);
     struct control_node_state state = {
-        .uptime_ms = host->now.steady_ms - host->started_ms,
+        .uptime_ms = engine->now.steady_ms - engine->started_ms,
         .contacts = view_of(&lists[CONTACTS]),
         .unreachable = view_of(&lists[UNREACHABLE]),
-        .keep_bytes = host->options.keep_bytes,
+        .keep_bytes = engine->options.keep_bytes,
         .kept_share_bytes = status.kept_share_bytes,
-        .listen = slice_from_text(host->network.bound_text),
-        .lan = host->network.lan != NULL,
-        .serving = host->options.serve,
-        .node = host->network.self,
+        .listen = slice_from_text(network->bound_text),
+        .lan = network->lan != NULL,
+        .serving = engine->options.serve,
+        .node = network->self,
         .links = view_of(&lists[LINKS]),
         .kept = view_of(&lists[KEPT]),
         .counters = view_of(&lists[COUNTERS]),
     };
-    connection_answer(connection, (struct control_message){.type = CONTROL_NODE_STATE, .node_state = state});
+    caller_answer(caller, (struct control_message){.type = CONTROL_NODE_STATE, .node_state = state});
     bool failed = false;
     for (size_t i = 0; i < LIST_COUNT; i++) {
         failed |= lists[i].items.failed;
@@ -150,13 +147,13 @@ enum alder_status status_of_node(struct connection *connection, const struct con
     return failed ? error_no_memory(err) : ALDER_OK;
 }
 
-enum alder_status status_of_topic(struct connection *connection, const struct control_message *message,
+enum alder_status status_of_topic(struct engine *engine, struct caller *caller, const struct control_message *message,
                                   struct alder_error *err)
 {
-    struct replica *replica = core_replica(connection->host->core, &message->topic);
+    struct replica *replica = core_replica(engine->core, &message->topic);
     if (!replica)
         return error_set(err, ALDER_NOT_FOUND, "this node has not joined the topic");
-    struct replica_status status = replica_status(replica, connection->host->now);
+    struct replica_status status = replica_status(replica, engine->now);
     struct control_topic_state state = {
         .pending = status.requests_own + status.requests_held,
         .only_here = status.only_here,
@@ -168,9 +165,9 @@ enum alder_status status_of_topic(struct connection *connection, const struct co
         .sync_done = status.fetched_seals,
         .sync_total = status.expected_seals,
     };
-    const struct descriptor *announced = core_announced_descriptor(connection->host->core, &message->topic);
+    const struct descriptor *announced = core_announced_descriptor(engine->core, &message->topic);
     if (announced && !history_descriptor(replica_history(replica)))
         state.announced = announced->encoded;
-    connection_answer(connection, (struct control_message){.type = CONTROL_TOPIC_STATE, .topic_state = state});
+    caller_answer(caller, (struct control_message){.type = CONTROL_TOPIC_STATE, .topic_state = state});
     return ALDER_OK;
 }

@@ -2,19 +2,35 @@
 #ifndef ALDER_NODE_HOST_VETTING_H
 #define ALDER_NODE_HOST_VETTING_H
 
-#include "node/host/connection.h"
+#include "node/host/engine.h"
 
-operation vetting_start, vetting_verdict;
+struct approver {
+    struct caller *caller;
+    struct cid topic; /* None for all. */
+};
 
+struct vetting {
+    struct engine *engine;
+    ARRAY_OF(struct approver) approvers;
+    struct map vetted; /* The set of topics whose replicas have vetting on. */
+    bool vets_all;
+};
+
+void vetting_init(struct vetting *vetting, struct engine *engine);
+void vetting_free(struct vetting *vetting);
 /* Before the core's first tick, which could seal requests that the store holds. */
-enum alder_status vetting_open(struct host *host, struct alder_error *err);
+enum alder_status vetting_open(struct vetting *vetting, struct alder_error *err);
 /* After one topic, or any number, may have been opened or closed. */
-void vetting_apply(struct host *host, const struct cid *topic);
-void vetting_refresh(struct host *host);
+void vetting_apply(struct vetting *vetting, const struct cid *topic);
+void vetting_refresh(struct vetting *vetting);
+
+enum alder_status vetting_start(struct vetting *vetting, struct caller *caller, const struct control_message *message,
+                                struct alder_error *err);
+enum alder_status vetting_verdict(struct vetting *vetting, struct caller *caller, const struct control_message *message,
+                                  struct alder_error *err);
+void vetting_forget(struct vetting *vetting, const struct caller *caller);
 
 /* For the core's port. */
-void vetting_ask(void *context, const struct cid *topic, const struct cid *id, struct slice request);
-
-void vetting_forget(struct connection *connection);
+void vetting_ask(struct vetting *vetting, const struct cid *topic, const struct cid *id, struct slice request);
 
 #endif

@@ -1,76 +1,92 @@
 #include "node/host/waits.h"
 
-#include "node/host/state.h"
-#include "node/host/topics.h"
+#include "topic/history/history.h"
 
 /* How long the work goes on after a call has timed out, for the next slice to pick up. */
 enum { PAUSE_MS = 2000 };
 
+static bool is_alike(const struct wait *a, const struct wait *b)
+{
+    return a->for_agreement == b->for_agreement && cid_equal(&a->topic, &b->topic);
+}
+
 /* The most nodes that any wait of the same kind, on the same topic, wants. */
-static uint32_t most_wanted(const struct host *host, const struct wait_state *like)
+static uint32_t most_wanted(const struct waits *waits, const struct wait *like)
 {
-    uint32_t most = 0;
-    for (size_t i = 0; i < host->connections.all.count; i++) {
-        const struct wait_state *wait = &host->connections.all.items[i]->wait;
-        uint32_t count = wait->count > 0 ? wait->count : 1;
-        if (wait->kind == like->kind && cid_equal(&wait->topic, &like->topic) && count > most)
-            most = count;
-    }
-    return most;
+    uint64_t most = 0;
+    for (size_t i = 0; i < waits->all.count; i++)
+        if (is_alike(&waits->all.items[i], like))
+            most = max_u64(most, max_u64(waits->all.items[i].count, 1));
+    return (uint32_t)most;
 }
 
-static void seek(struct host *host, const struct wait_state *wait, uint32_t count)
+static void seek(struct engine *engine, const struct wait *wait, uint32_t count)
 {
-    struct replica *replica = core_replica(host->core, &wait->topic);
-    if (replica && wait->kind == WAIT_AGREEMENT)
-        replica_seek_agreement(replica, count, host->now);
+    struct replica *replica = core_replica(engine->core, &wait->topic);
+    if (replica && wait->for_agreement)
+        replica_seek_agreement(replica, count, engine->now);
     else if (replica)
-        replica_seek_copies(replica, count, host->now);
+        replica_seek_copies(replica, count, engine->now);
 }
 
-void waits_forget(struct connection *connection)
+static void end_wait(struct waits *waits, struct wait *wait)
 {
-    struct wait_state ended = connection->wait;
-    connection->wait = (struct wait_state){0};
-    if (ended.kind != WAIT_NONE && most_wanted(connection->host, &ended) == 0)
-        seek(connection->host, &ended, 0);
+    struct wait ended = *wait;
+    *wait = waits->all.items[--waits->all.count];
+    if (most_wanted(waits, &ended) == 0)
+        seek(waits->topics->engine, &ended, 0);
 }
 
-static enum alder_status begin_call(struct connection *connection, const struct control_message *message,
-                                    struct alder_error *err)
+/* The caller's wait, or with no caller a paused one that is like `asked`. NULL if there is none. */
+static struct wait *find(const struct waits *waits, const struct caller *caller, const struct wait *asked)
 {
-    struct host *host = connection->host;
-    struct wait_state *wait = &connection->wait;
+    for (size_t i = 0; i < waits->all.count; i++) {
+        struct wait *wait = &waits->all.items[i];
+        if (wait->caller == caller && (caller || (is_alike(wait, asked) && wait->count == asked->count)))
+            return wait;
+    }
+    return NULL;
+}
+
+void waits_forget(struct waits *waits, const struct caller *caller)
+{
+    struct wait *wait = find(waits, caller, NULL);
+    if (wait)
+        end_wait(waits, wait);
+}
+
+static enum alder_status begin_call(struct wait **out, struct waits *waits, const struct caller *caller,
+                                    const struct control_message *message, struct alder_error *err)
+{
+    struct engine *engine = waits->topics->engine;
     struct topic_ref topic;
     struct replica *replica;
-    TRY(topics_enter_named(connection, message, &topic, &replica, err));
-    struct wait_state asked = {
-        .kind = message->type == CONTROL_SYNC ? WAIT_AGREEMENT : WAIT_COPIES,
-        .topic = topic.id,
-        .count = message->count,
-    };
-    if (wait->kind != asked.kind || wait->count != asked.count || !cid_equal(&wait->topic, &asked.topic)) {
-        waits_forget(connection);
+    TRY(joined_enter_named(waits->topics, message, &topic, &replica, err));
+    struct wait asked = {.for_agreement = message->type == CONTROL_SYNC, .topic = topic.id, .count = message->count};
+    struct wait *wait = find(waits, NULL, &asked);
+    if (!wait) {
+        if (!(wait = ARRAY_PUSH(&waits->all)))
+            return error_no_memory(err);
         *wait = asked;
-        seek(host, wait, most_wanted(host, wait));
-        if (message->timeout_ms > 0)
-            host->options.extension->wait_began(host->extension_state, &topic.id);
+        seek(engine, wait, most_wanted(waits, wait));
     }
-    const uint64_t *last_published = map_get(&host->last_published, &topic.id);
-    uint64_t now_ms = host->now.steady_ms;
-    wait->arrival = last_published ? *last_published : 0;
-    wait->in_call = true;
-    wait->until_ms = message->timeout_ms < MOMENT_NEVER - now_ms ? now_ms + message->timeout_ms : MOMENT_NEVER;
+    if (message->timeout_ms > 0 && !wait->has_begun) {
+        wait->has_begun = true;
+        engine->extension->wait_began(engine->extension_state, &topic.id);
+    }
+    wait->caller = caller;
+    wait->arrival = joined_last_published(waits->topics, &topic.id);
+    wait->until_ms = engine->now.steady_ms + min_u64(message->timeout_ms, MOMENT_NEVER - engine->now.steady_ms);
+    *out = wait;
     return ALDER_OK;
 }
 
 /* ALDER_OK, ALDER_NOT_FOUND if there is nobody to wait for, or ALDER_END while it goes on. */
-static enum alder_status judge(const struct wait_state *wait, const struct replica *replica, struct moment now,
-                               size_t *count)
+static enum alder_status judge(const struct wait *wait, const struct replica *replica, struct moment now, size_t *count)
 {
     struct replica_status status = replica_status(replica, now);
     bool alone = !status.searching && status.neighbours == 0;
-    if (wait->kind == WAIT_AGREEMENT) {
+    if (wait->for_agreement) {
         *count = status.agreeing;
         return (wait->count > 0 ? *count >= wait->count : *count > 0 || alone) ? ALDER_OK : ALDER_END;
     }
@@ -80,50 +96,57 @@ static enum alder_status judge(const struct wait_state *wait, const struct repli
     return *count > 0 || status.only_here == 0 ? ALDER_OK : alone ? ALDER_NOT_FOUND : ALDER_END;
 }
 
-enum alder_status waits_wait(struct connection *connection, const struct control_message *message,
+enum alder_status waits_wait(struct waits *waits, struct caller *caller, const struct control_message *message,
                              struct alder_error *err)
 {
-    struct host *host = connection->host;
-    struct wait_state *wait = &connection->wait;
-    if (!wait->in_call)
-        TRY(begin_call(connection, message, err));
-    struct replica *replica = core_replica(host->core, &wait->topic);
+    struct engine *engine = waits->topics->engine;
+    struct wait *wait = find(waits, caller, NULL);
+    if (!wait)
+        TRY(begin_call(&wait, waits, caller, message, err));
+    struct replica *replica = core_replica(engine->core, &wait->topic);
     if (!replica) {
-        waits_forget(connection);
+        end_wait(waits, wait);
         return error_set(err, ALDER_NOT_FOUND, "this node has left the topic");
     }
     size_t count;
-    enum alder_status outcome = judge(wait, replica, host->now, &count);
+    enum alder_status outcome = judge(wait, replica, engine->now, &count);
     /* Running out of time for the extension's work does not undo the copies. */
-    bool patient = wait->kind == WAIT_AGREEMENT || host->now.steady_ms < wait->until_ms;
-    if (patient && host->options.extension->holds_up(host->extension_state, &wait->topic))
+    bool patient = wait->for_agreement || engine->now.steady_ms < wait->until_ms;
+    if (patient && engine->extension->holds_up(engine->extension_state, &wait->topic))
         outcome = ALDER_END;
     /* Whoever reads the replay after a sync must find the withdrawals that it brought. */
-    bool agreed = wait->kind == WAIT_AGREEMENT && outcome == ALDER_OK;
-    if (agreed && history_has_standing_work(replica_history(replica)))
+    bool agreed = wait->for_agreement && outcome == ALDER_OK;
+    bool may_wait = message->timeout_ms > 0;
+    if (agreed && (history_has_standing_work(replica_history(replica)) ||
+                   (!may_wait && !overlay_is_empty(core_overlay(engine->core)))))
         outcome = ALDER_END;
     else if (agreed)
-        connection_answer_when_durable(connection);
+        caller_answer_when_durable(caller);
     if (outcome != ALDER_END) {
-        waits_forget(connection);
-    } else if (host->now.steady_ms >= wait->until_ms) {
+        end_wait(waits, wait);
+    } else if (engine->now.steady_ms >= wait->until_ms) {
         outcome = ALDER_TIMEOUT;
-        wait->in_call = false;
-        wait->until_ms = host->now.steady_ms + PAUSE_MS;
+        wait->caller = NULL;
+        wait->until_ms = engine->now.steady_ms + PAUSE_MS;
     } else {
         return ALDER_END;
     }
-    topics_answer_when_joined(connection, replica);
-    connection_answer(connection, (struct control_message){
-                                      .type = CONTROL_COUNT, .count = (uint32_t)count, .status = (uint8_t)outcome});
+    if (may_wait)
+        joined_answer_when_stored(caller, replica);
+    caller_answer(
+        caller, (struct control_message){.type = CONTROL_COUNT, .count = (uint32_t)count, .status = (uint8_t)outcome});
     return ALDER_OK;
 }
 
-uint64_t waits_turn(struct connection *connection)
+uint64_t waits_turn(struct waits *waits)
 {
-    const struct wait_state *wait = &connection->wait;
-    const struct host *host = connection->host;
-    if (wait->kind != WAIT_NONE && !wait->in_call && host->now.steady_ms >= wait->until_ms)
-        waits_forget(connection);
-    return wait->kind == WAIT_NONE || host->connections.input_stopped ? MOMENT_NEVER : wait->until_ms;
+    uint64_t next_ms = MOMENT_NEVER;
+    for (size_t i = waits->all.count; i-- > 0;) {
+        struct wait *wait = &waits->all.items[i];
+        if (!wait->caller && waits->topics->engine->now.steady_ms >= wait->until_ms)
+            end_wait(waits, wait);
+        else
+            next_ms = min_u64(next_ms, wait->until_ms);
+    }
+    return next_ms;
 }

@@ -2,9 +2,11 @@
 #include <stdlib.h>
 
 #include "node/client/calls.h"
+#include "node/client/resolve.h"
 #include "node/read/presenter.h"
 
 struct alder_approver {
+    struct alder_handle *handle;
     struct channel channel;
     struct cid covered; /* None for all. */
     struct presenter presenter;
@@ -19,21 +21,21 @@ static struct control_message opening(const struct alder_approver *approver)
 static void restore(void *context)
 {
     struct alder_approver *approver = context;
-    struct control_message message = opening(approver);
-    stream_queue(&approver->channel.stream, &message);
+    channel_post(&approver->channel, opening(approver), NULL);
 }
 
 static enum alder_status start(struct alder_approver *approver, struct alder_node *node, const char *topic,
                                struct alder_error *err)
 {
     struct topic_ref ref = {0};
-    struct control_message answer;
     if (topic)
         TRY(node_resolve_topic(node, topic, &ref, err));
     approver->covered = ref.id;
     approver->presenter.node = node;
-    TRY(call_open_channel(&approver->channel, node, err));
-    TRY(channel_call(&approver->channel, opening(approver), &answer, MOMENT_NEVER, err));
+    TRY(alder_start(node, err));
+    TRY(handle_open(&approver->handle, node_handles(node), err));
+    channel_open(&approver->channel, node_link(node), approver->handle);
+    TRY(channel_call(&approver->channel, opening(approver), MOMENT_NEVER, err));
     approver->channel.restore = restore;
     approver->channel.context = approver;
     return topic ? call_simply(node, message_about(CONTROL_JOIN, &ref), err) : ALDER_OK;
@@ -59,11 +61,12 @@ void alder_approver_close(struct alder_approver *approver)
     if (!approver)
         return;
     channel_close(&approver->channel);
+    handle_close(approver->handle);
     presenter_free(&approver->presenter);
     free(approver);
 }
 
-static enum alder_status decide(struct alder_approver *approver, const char *refusal, uint64_t deadline_ms,
+static enum alder_status decide(struct alder_approver *approver, const char *refusal, bool waits,
                                 struct alder_error *err)
 {
     if (cid_is_none(&approver->request))
@@ -73,22 +76,22 @@ static enum alder_status decide(struct alder_approver *approver, const char *ref
                                       .request = approver->request,
                                       .refuse = refusal != NULL,
                                       .text = slice_from_text(refusal)};
-    struct control_message answer;
     if (verdict.text.len >= ALDER_ERROR_SIZE)
         verdict.text.len = ALDER_ERROR_SIZE - 1;
-    TRY(channel_call(&approver->channel, verdict, &answer, deadline_ms, err));
+    TRY(waits ? channel_call(&approver->channel, verdict, MOMENT_NEVER, err)
+              : channel_post(&approver->channel, verdict, err));
     approver->request = (struct cid){{0}};
     return ALDER_OK;
 }
 
 enum alder_status alder_approver_decide(struct alder_approver *approver, const char *refusal, struct alder_error *err)
 {
-    return decide(approver, refusal, MOMENT_NEVER, err);
+    return decide(approver, refusal, true, err);
 }
 
 /* ALDER_END if it cannot be read: any author can send that, so it is refused and the approver goes on. */
 static enum alder_status present(struct alder_approver *approver, const struct control_message *message,
-                                 uint64_t deadline_ms, struct alder_error *err)
+                                 struct alder_error *err)
 {
     struct alder_error cause;
     approver->topic = message->topic;
@@ -96,23 +99,22 @@ static enum alder_status present(struct alder_approver *approver, const struct c
     enum alder_status status = presenter_show_request(&approver->presenter, &message->topic, message->bytes, &cause);
     if (status != ALDER_MALFORMED && status != ALDER_REJECTED && status != ALDER_LIMIT)
         return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
-    TRY(decide(approver, "the publisher cannot read the request", deadline_ms, err));
+    TRY(decide(approver, "the publisher cannot read the request", false, err));
     return ALDER_END;
 }
 
 enum alder_status alder_approver_next(struct alder_approver *approver, const struct alder_event **out, int timeout_ms,
                                       struct alder_error *err)
 {
-    struct alder_node *node = approver->channel.node;
-    uint64_t deadline_ms = node_deadline_ms(node, timeout_ms), answer_by_ms = node_answer_deadline_ms(node, timeout_ms);
+    uint64_t deadline_ms = node_deadline_ms(approver->presenter.node, timeout_ms);
     enum alder_status status = cid_is_none(&approver->request) ? ALDER_END : ALDER_OK;
     while (status == ALDER_END) {
         struct control_message message;
         status = channel_next(&approver->channel, &message, deadline_ms, err);
         if (status == ALDER_OK)
-            status = present(approver, &message, answer_by_ms, err);
+            status = present(approver, &message, err);
         else if (status == ALDER_END)
-            TRY(node_wait(node, approver->channel.poll_fd, deadline_ms, err));
+            TRY(handle_wait(approver->handle, deadline_ms, err));
     }
     if (status == ALDER_OK)
         *out = &approver->presenter.event;
@@ -123,5 +125,10 @@ enum alder_status alder_approver_next(struct alder_approver *approver, const str
 
 int alder_approver_fd(const struct alder_approver *approver)
 {
-    return approver->channel.poll_fd;
+    return handle_fd(approver->handle);
+}
+
+struct alder_handle *alder_approver_handle(const struct alder_approver *approver)
+{
+    return approver->handle;
 }

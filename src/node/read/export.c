@@ -10,9 +10,8 @@
 
 #include "event/bundle.h"
 #include "event/car.h"
-#include "node/client/held.h"
-#include "node/client/notices.h"
 #include "node/client/report.h"
+#include "node/client/resolve.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/repair/repair.h"
 
@@ -156,7 +155,7 @@ static enum alder_status check_whole(struct alder_node *node, const struct histo
         return end_is_ok(status);
     if (!is_stranded)
         return error_set(err, ALDER_IO, "the seal %s is damaged here; sync the topic first", cid_format(&key.cid).text);
-    notices_keep(node, "store", "the archive lacks a damaged seal and what was sealed on it; see 'alder verify'");
+    node_notice(node, "store", "the archive lacks a damaged seal and what was sealed on it; see 'alder verify'");
     return ALDER_OK;
 }
 
@@ -166,7 +165,7 @@ enum alder_status alder_export(struct alder_node *node, const char *topic, int f
     struct history_view view;
     struct stat output;
     struct archive archive = {.node = node, .fd = fd, .can_stall = fstat(fd, &output) != 0 || !S_ISREG(output.st_mode)};
-    enum alder_status status = held_open_topic(&archive.database, &view, node, topic, err);
+    enum alder_status status = node_open_topic(&archive.database, &view, node, topic, err);
     if (status == ALDER_OK)
         status = check_whole(node, &view, err);
     if (status == ALDER_OK)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "node/client/resolve.h"
 #include "node/client/result.h"
 #include "node/client/saver.h"
 #include "node/read/position.h"
@@ -10,7 +11,6 @@
 struct groups {
     struct alder_node *node;
     struct lease lease;
-    struct saver saver;
     group_positions positions;
     int locks;
 };
@@ -26,7 +26,7 @@ struct listed {
 static enum alder_status open_groups(struct groups *groups, struct alder_node *node, const char *name,
                                      struct alder_error *err)
 {
-    *groups = (struct groups){.node = node, .saver = saver_of(node), .locks = -1};
+    *groups = (struct groups){.node = node, .locks = -1};
     enum alder_status status = lease_open(&groups->lease, node_read_pool(node), err);
     if (status != ALDER_NOT_FOUND) {
         TRY(status);
@@ -43,7 +43,6 @@ static enum alder_status open_groups(struct groups *groups, struct alder_node *n
 static void close_groups(struct groups *groups)
 {
     lease_close(&groups->lease);
-    saver_close(&groups->saver);
     free(groups->positions.items);
     if (groups->locks >= 0)
         close(groups->locks);
@@ -141,7 +140,7 @@ static enum alder_status take_and_save(struct groups *groups, bool deleting, str
     for (size_t i = 0; i < groups->positions.count; i++)
         TRY(group_take(groups->locks, &groups->positions.items[i], err));
     lease_end_read(&groups->lease);
-    return saver_commit(&groups->saver, &groups->positions, deleting, err);
+    return saver_commit_once(groups->node, &groups->positions, deleting, err);
 }
 
 static enum alder_status reset(struct groups *groups, const char *topic, const char *to, struct alder_error *err)

@@ -1,15 +1,12 @@
 #include "node/read/membership.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "node/client/saver.h"
 
 /* The release of a lock cannot be polled for, so a reader that waits for one tries again this often. */
-enum { RETRY_NS = 100 * 1000 * 1000 };
+enum { RETRY_MS = 100 };
 
 struct membership {
     struct merge *merge;
@@ -17,40 +14,25 @@ struct membership {
     struct saver saver;
     group_positions unsaved;
     ARRAY_OF(struct step) holds; /* The oldest first. */
-    int locks, timer, poller;
+    int locks;
     size_t taken; /* The merge's first so many sources are all enabled. */
     bool waiting;
 };
 
-static enum alder_status open_descriptors(struct membership *membership, int news_fd, struct alder_error *err)
-{
-    TRY(group_open_locks(&membership->locks, node_folder(membership->merge->presenter.node), err));
-    struct epoll_event readable = {.events = EPOLLIN};
-    if ((membership->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
-        (membership->poller = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
-        epoll_ctl(membership->poller, EPOLL_CTL_ADD, membership->timer, &readable) != 0 ||
-        epoll_ctl(membership->poller, EPOLL_CTL_ADD, news_fd, &readable) != 0)
-        return error_system(err, errno, "cannot join the group '%s'", membership->model.group);
-    return ALDER_OK;
-}
-
-enum alder_status membership_open(struct membership **out, struct merge *merge, const char *group, int news_fd,
+enum alder_status membership_open(struct membership **out, struct merge *merge, const char *group,
                                   struct alder_error *err)
 {
     TRY(group_check_name(group, err));
     struct membership *membership = malloc(sizeof *membership);
     if (!membership)
         return error_no_memory(err);
-    *membership = (struct membership){.merge = merge,
-                                      .model = {.partitions = merge->partitions, .partition = merge->partition},
-                                      .saver = saver_of(merge->presenter.node),
-                                      .locks = -1,
-                                      .timer = -1,
-                                      .poller = -1};
+    *membership = (struct membership){
+        .merge = merge, .model = {.partitions = merge->partitions, .partition = merge->partition}, .locks = -1};
+    saver_open(&membership->saver, merge->presenter.node, merge->handle);
     enum alder_status status = group_spell(membership->model.group, &merge->lease.store, group, err);
     lease_end_read(&merge->lease);
     if (status == ALDER_OK)
-        status = open_descriptors(membership, news_fd, err);
+        status = group_open_locks(&membership->locks, node_folder(merge->presenter.node), err);
     if (status == ALDER_OK)
         *out = membership;
     else
@@ -63,10 +45,8 @@ void membership_close(struct membership *membership)
     if (!membership)
         return;
     saver_close(&membership->saver);
-    const int fds[] = {membership->poller, membership->timer, membership->locks};
-    for (size_t i = 0; i < sizeof fds / sizeof fds[0]; i++)
-        if (fds[i] >= 0)
-            close(fds[i]);
+    if (membership->locks >= 0)
+        close(membership->locks);
     free(membership->unsaved.items);
     free(membership->holds.items);
     free(membership);
@@ -114,7 +94,6 @@ static enum alder_status take_one(struct membership *membership, struct source *
 enum alder_status membership_take(struct membership *membership, struct alder_error *err)
 {
     struct merge *merge = membership->merge;
-    bool was_waiting = membership->waiting;
     membership->waiting = false;
     membership->unsaved.count = 0;
     for (size_t i = membership->taken; i < merge->sources.count; i++) {
@@ -122,9 +101,8 @@ enum alder_status membership_take(struct membership *membership, struct alder_er
             TRY(take_one(membership, merge->sources.items[i], err));
         membership->taken += !membership->waiting;
     }
-    struct itimerspec retry = {.it_value.tv_nsec = membership->waiting ? RETRY_NS : 0};
-    if (was_waiting || membership->waiting)
-        timerfd_settime(membership->timer, 0, &retry, NULL);
+    if (membership->waiting)
+        handle_wake_at(merge->handle, node_deadline_ms(merge->presenter.node, RETRY_MS));
     lease_end_read(&merge->lease);
     return saver_commit(&membership->saver, &membership->unsaved, false, err);
 }
@@ -132,11 +110,6 @@ enum alder_status membership_take(struct membership *membership, struct alder_er
 bool membership_is_waiting(const struct membership *membership)
 {
     return membership->waiting;
-}
-
-int membership_fd(const struct membership *membership)
-{
-    return membership->poller;
 }
 
 enum alder_status membership_hold(struct membership *membership, struct alder_error *err)

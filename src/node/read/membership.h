@@ -6,8 +6,7 @@
 
 struct membership;
 
-/* news_fd is the descriptor that membership_fd also stands for. */
-enum alder_status membership_open(struct membership **out, struct merge *merge, const char *group, int news_fd,
+enum alder_status membership_open(struct membership **out, struct merge *merge, const char *group,
                                   struct alder_error *err);
 /* Lets go of its positions. Accepts NULL. */
 void membership_close(struct membership *membership);
@@ -17,8 +16,6 @@ void membership_close(struct membership *membership);
 enum alder_status membership_take(struct membership *membership, struct alder_error *err);
 /* Whether another reader held a position at the last try. */
 bool membership_is_waiting(const struct membership *membership);
-/* Readable when news_fd is, and when it is time to try again for a position. */
-int membership_fd(const struct membership *membership);
 /* Keeps membership_ack from passing merge->given. Releasing ends the oldest holds. */
 enum alder_status membership_hold(struct membership *membership, struct alder_error *err);
 void membership_release(struct membership *membership, size_t count);

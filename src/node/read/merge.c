@@ -166,7 +166,7 @@ static enum alder_status pause_scan(struct merge *merge, struct alder_error *err
 {
     lease_end_read(&merge->lease);
     merge->now_ms = node_now(merge->presenter.node).steady_ms;
-    return node_check_interrupt(merge->presenter.node, err);
+    return handle_check_interrupt(merge->handle, err);
 }
 
 /* Leaves the source READY or AT_END. */

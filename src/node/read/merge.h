@@ -78,6 +78,7 @@ struct survey {
 
 struct merge {
     struct presenter presenter;
+    struct alder_handle *handle;
     struct lease lease;
     bool rests; /* merge_rest has been called, so even a lone reader may need the same seal again. */
     bool live, backward, withdrawn;

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "node/client/notices.h"
+#include "node/client/node.h"
 #include "topic/history/read/epoch.h"
 
 /* All three are hexadecimal. A seal lists at most 256 events, so an index is one byte.
@@ -185,9 +185,9 @@ enum alder_status position_parse_cursor(struct live_position *out, struct alder_
     bool exact = false;
     TRY(find_shared_place(out, &exact, store, (struct slice){places, size}, err));
     if (!exact)
-        notices_keep(node, "store",
-                     "the data folder has gone back to before that cursor was given; going on from an earlier place, "
-                     "so events may come again");
+        node_notice(node, "store",
+                    "the data folder has gone back to before that cursor was given; going on from an earlier place, "
+                    "so events may come again");
     return ALDER_OK;
 }
 

@@ -108,7 +108,12 @@ void alder_reader_release(struct alder_reader *reader, size_t count)
 
 int alder_reader_fd(const struct alder_reader *reader)
 {
-    return reader->subscription ? subscription_fd(reader->subscription) : -1;
+    return reader->subscription ? handle_fd(reader->merge.handle) : -1;
+}
+
+struct alder_handle *alder_reader_handle(const struct alder_reader *reader)
+{
+    return reader->merge.handle;
 }
 
 void alder_reader_close(struct alder_reader *reader)

@@ -1,4 +1,5 @@
 /* This node's refused requests, as alder.h shows them. */
+#include "node/client/resolve.h"
 #include "node/client/result.h"
 #include "node/read/presenter.h"
 #include "topic/replicate/requests/refused.h"
@@ -36,7 +37,7 @@ enum alder_status alder_refusal_next(struct alder_node *node, const char *topic,
     struct database *database;
     struct history_view view;
     struct presenter presenter = {.node = node};
-    enum alder_status status = held_open_topic(&database, &view, node, topic, err);
+    enum alder_status status = node_open_topic(&database, &view, node, topic, err);
     if (status == ALDER_OK)
         status = read_next(&presenter, &view, after, out, err);
     presenter_free(&presenter);

@@ -2,6 +2,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 
+#include "node/client/resolve.h"
 #include "node/read/merge.h"
 #include "topic/select/pattern.h"
 
@@ -46,6 +47,7 @@ enum alder_status merge_init(struct merge *merge, struct alder_node *node, const
     map_init(&merge->by_id, sizeof(struct cid), sizeof(struct source *), &random);
     map_init(&merge->survey.by_number, sizeof(uint64_t), sizeof(struct source *), &random);
     cache_join(node_cache(node));
+    TRY(handle_open(&merge->handle, node_handles(node), err));
 
     if (options->partition > 0 && options->partition >= options->partitions)
         return error_set(err, ALDER_INVALID, "there is no partition %u of %u; they are numbered from 0",
@@ -71,6 +73,7 @@ void merge_free(struct merge *merge)
     map_free(&merge->by_id);
     map_free(&merge->survey.by_number);
     free(merge->pattern);
+    handle_close(merge->handle);
     for (size_t i = 0; i < merge->filters.count; i++)
         free((void *)merge->filters.items[i].data);
     free(merge->filters.items);

@@ -178,7 +178,7 @@ static uint64_t slice_end_ms(const struct subscription *subscription, uint64_t d
 /* Times out with work left, which the descriptor then shows. */
 static enum alder_status break_off(struct subscription *subscription, struct alder_error *err)
 {
-    TRY(feed_wake(subscription->feed, err));
+    handle_wake(subscription->merge->handle);
     return error_set(err, ALDER_TIMEOUT, "no event came in time");
 }
 
@@ -186,7 +186,7 @@ static enum alder_status read_on(struct subscription *subscription, uint64_t dea
 {
     subscription->merge->damage = (struct damage_site){0};
     if (subscription->round_due)
-        TRY(start_round(subscription, slice_end_ms(subscription, deadline_ms), err));
+        TRY(start_round(subscription, deadline_ms, err));
     enum alder_status status = merge_next(subscription->merge, err);
     if (status == ALDER_TIMEOUT)
         return break_off(subscription, err);
@@ -243,10 +243,8 @@ enum alder_status subscription_next(struct subscription *subscription, uint64_t 
         if (news != ALDER_END || subscription->round_due) {
             if (now_ms >= work_until_ms)
                 return break_off(subscription, err);
-        } else if (now_ms >= deadline_ms) {
-            return error_set(err, ALDER_TIMEOUT, "no event came in time");
-        } else {
-            TRY(node_wait(node, subscription_fd(subscription), deadline_ms, err));
+        } else if ((status = handle_wait(subscription->merge->handle, deadline_ms, err)) != ALDER_OK) {
+            return status == ALDER_TIMEOUT ? error_set(err, status, "no event came in time") : status;
         }
     }
 }
@@ -291,12 +289,12 @@ enum alder_status subscription_open(struct subscription **out, struct merge *mer
     merge->from_now = position_is_now(options->from);
     merge->fresh_since = node_now(node);
 
-    TRY(feed_open(&subscription->feed, node, err));
+    TRY(feed_open(&subscription->feed, node, merge->handle, err));
     TRY(lease_open(&merge->lease, node_read_pool(node), err));
     TRY(read_start(subscription, options, err));
     lease_end_read(&merge->lease);
     if (options->group)
-        TRY(membership_open(&subscription->membership, merge, options->group, feed_fd(subscription->feed), err));
+        TRY(membership_open(&subscription->membership, merge, options->group, err));
     subscription->searching = merge->pattern != NULL;
     if (merge->pattern)
         TRY(feed_watch(subscription->feed, merge->pattern, err));
@@ -311,11 +309,6 @@ struct membership *subscription_membership(const struct subscription *subscripti
 const struct replay_position *subscription_bookmark(const struct subscription *subscription)
 {
     return cid_is_none(&subscription->bookmarked.seal.cid) ? NULL : &subscription->bookmarked;
-}
-
-int subscription_fd(const struct subscription *subscription)
-{
-    return subscription->membership ? membership_fd(subscription->membership) : feed_fd(subscription->feed);
 }
 
 void subscription_free(struct subscription *subscription)

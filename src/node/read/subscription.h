@@ -17,6 +17,5 @@ enum alder_status subscription_next(struct subscription *subscription, uint64_t 
 const struct replay_position *subscription_bookmark(const struct subscription *subscription);
 /* NULL without a group. */
 struct membership *subscription_membership(const struct subscription *subscription);
-int subscription_fd(const struct subscription *subscription);
 
 #endif

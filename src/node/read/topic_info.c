@@ -1,10 +1,11 @@
 /* A topic's rules and state, as alder.h shows them. */
 #include <stdlib.h>
 
-#include "node/client/held.h"
 #include "node/client/report.h"
+#include "node/client/resolve.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
+#include "node/client/topics.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/read/times.h"
 #include "topic/replicate/replica.h"
@@ -115,7 +116,7 @@ enum alder_status alder_topic_info(struct alder_node *node, const char *topic, s
     struct history_view view;
     struct descriptor *current = NULL;
     struct alder_topic_info info;
-    enum alder_status status = held_open_topic(&database, &view, node, topic, err);
+    enum alder_status status = node_open_topic(&database, &view, node, topic, err);
     if (status == ALDER_OK)
         status = settling_await_forks(node, database, &view, err);
     if (status == ALDER_OK)
@@ -169,7 +170,7 @@ enum alder_status alder_topic_versions(struct alder_node *node, const char *topi
     struct database *database;
     struct history_view view;
     descriptors versions = {0};
-    enum alder_status status = held_open_topic(&database, &view, node, topic, err);
+    enum alder_status status = node_open_topic(&database, &view, node, topic, err);
     if (status == ALDER_OK)
         status = load_versions(&versions, &view, err);
     if (status == ALDER_OK) {

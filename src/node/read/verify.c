@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "node/client/calls.h"
-#include "node/client/held.h"
+#include "node/client/resolve.h"
 #include "node/client/result.h"
 #include "node/client/settling.h"
 #include "node/folder/lock.h"

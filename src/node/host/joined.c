@@ -1,0 +1,201 @@
+#include "node/host/joined.h"
+
+#include <stdlib.h>
+
+#include "event/bundle.h"
+#include "topic/history/history.h"
+#include "topic/history/write/admit.h"
+
+void joined_init(struct joined *topics, struct engine *engine, struct vetting *vetting)
+{
+    *topics = (struct joined){.engine = engine, .vetting = vetting};
+    map_init(&topics->last_published, sizeof(struct cid), sizeof(uint64_t), &engine->random);
+}
+
+void joined_free(struct joined *topics)
+{
+    map_free(&topics->last_published);
+}
+
+/* Without memory for the note, a wait for copies covers more than it had to. */
+void joined_note_published(struct joined *topics, const struct cid *topic, uint64_t arrival)
+{
+    if (arrival <= topics->last_noted_arrival)
+        return;
+    topics->last_noted_arrival = arrival;
+    uint64_t *last = map_put(&topics->last_published, topic);
+    if (last)
+        *last = arrival;
+}
+
+uint64_t joined_last_published(const struct joined *topics, const struct cid *topic)
+{
+    const uint64_t *last = map_get(&topics->last_published, topic);
+    return last ? *last : 0;
+}
+
+enum alder_status joined_enter(struct joined *topics, const struct topic_ref *topic, struct replica **replica,
+                               struct alder_error *err)
+{
+    struct engine *engine = topics->engine;
+    if (!core_is_joined(engine->core, &topic->id)) {
+        struct cid id;
+        TRY(core_join(engine->core, &topic->owner, &topic->name, &id, engine->now, err));
+        vetting_apply(topics->vetting, &id);
+        engine->extension->topic_joined(engine->extension_state, &id);
+    }
+    *replica = core_replica(engine->core, &topic->id);
+    return *replica ? ALDER_OK : error_set(err, ALDER_IO, "the topic could not be opened");
+}
+
+enum alder_status joined_enter_named(struct joined *topics, const struct control_message *message,
+                                     struct topic_ref *topic, struct replica **replica, struct alder_error *err)
+{
+    TRY(topic_ref_decode(topic, &message->owner, message->name, err));
+    return joined_enter(topics, topic, replica, err);
+}
+
+void joined_answer_when_stored(struct caller *caller, struct replica *replica)
+{
+    struct history_view view;
+    if (history_committed(&view, replica_history(replica), NULL) != ALDER_OK || !view.state.joined)
+        caller_answer_when_durable(caller);
+}
+
+void joined_note_join(struct caller *caller, const struct cid *topic)
+{
+    struct core *core = caller->callers->core;
+    struct history_view view;
+    if (core_is_joined(core, topic))
+        return;
+    bool was_held = history_view_open(&view, overlay_view(core_overlay(core)), topic, NULL) != ALDER_NOT_FOUND;
+    caller->join = (struct join_in_hand){JOIN_AWAITED, *topic, was_held};
+}
+
+enum alder_status joined_join(struct joined *topics, struct caller *caller, const struct control_message *message,
+                              struct alder_error *err)
+{
+    struct topic_ref topic;
+    struct replica *replica;
+    TRY(topic_ref_decode(&topic, &message->owner, message->name, err));
+    joined_note_join(caller, &topic.id);
+    TRY(joined_enter(topics, &topic, &replica, err));
+    if (message->rules.set_retain) {
+        struct retention retain = {message->rules.retain_bytes, message->rules.retain_ms};
+        TRY(history_set_retention(replica_history(replica), retain, err));
+        replica_history_written(replica, topics->engine->now);
+    }
+    caller_answer_when_durable(caller);
+    return ALDER_OK;
+}
+
+static enum alder_status leave(struct joined *topics, const struct cid *topic, bool purges, struct alder_error *err)
+{
+    TRY(core_leave(topics->engine->core, topic, purges, topics->engine->now, err));
+    map_remove(&topics->last_published, topic);
+    vetting_apply(topics->vetting, topic);
+    return ALDER_OK;
+}
+
+void joined_take_back_lost_join(struct joined *topics, struct caller *caller)
+{
+    if (caller->join.state != JOIN_LOST)
+        return;
+    caller->join.state = JOIN_NONE;
+    leave(topics, &caller->join.topic, !caller->join.was_held, NULL);
+}
+
+enum alder_status joined_leave(struct joined *topics, struct caller *caller, const struct control_message *message,
+                               struct alder_error *err)
+{
+    TRY(leave(topics, &message->topic, message->purge, err));
+    caller->awaits_purge = message->purge;
+    caller_answer_when_durable(caller);
+    return ALDER_OK;
+}
+
+/* An archive gives no ages, so only a seal's clock can show that retention by age has taken its events. A clock far in
+ * the future was raised by somebody's wrong one and shows nothing, so then the archive is believed. */
+static uint64_t guess_age_ms(uint64_t clock, uint64_t wall_us)
+{
+    const uint64_t day_us = UINT64_C(24) * 3600 * 1000 * 1000;
+    if (clock > wall_us + day_us)
+        return OBJECT_NUMBER_MAX;
+    return clock < wall_us ? (wall_us - clock) / 1000 : 0;
+}
+
+static enum alder_status read_parcels(struct admission *admissions, struct dag_list items, uint64_t wall_us,
+                                      struct alder_error *err)
+{
+    struct dag_reader reader = dag_reader_of(items.items, err);
+    for (size_t i = 0; i < items.count; i++) {
+        struct control_parcel parcel;
+        schema_read(&reader, &control_parcel_schema, &parcel);
+        /* An archive does not say how long its events have left: those that it has get all of their time, and those
+         * that it lacks have had it. */
+        struct bundle bundle;
+        bool expired = bundle_decode(&bundle, parcel.bundle, NULL) == ALDER_OK && bundle_lacks_bodies(&bundle);
+        admissions[i].parcel = (struct parcel){
+            .bundle = parcel.bundle, .witnesses = parcel.witnesses, .ttl_left_ms = expired ? 0 : UINT64_MAX};
+        if (expired && bundle.seal.ttl_ms == 0)
+            admissions[i].parcel.age_ms = guess_age_ms(bundle.seal.clock, wall_us);
+    }
+    return dag_finish(&reader);
+}
+
+static enum alder_status answer_verdicts(struct caller *caller, const struct admission *admissions, size_t count,
+                                         const char *cause, struct alder_error *err)
+{
+    struct buffer items = {0};
+    for (const struct admission *one = admissions; one < admissions + count; one++) {
+        struct control_verdict verdict = {(uint8_t)one->verdict, one->stands, (uint32_t)one->events,
+                                          (uint32_t)one->invalid};
+        schema_write(&items, &control_verdict_schema, &verdict);
+    }
+    enum alder_status status = buffer_status(&items, err);
+    caller_answer(caller, (struct control_message){.type = CONTROL_VERDICTS,
+                                                   .items = {count, buffer_view(&items)},
+                                                   .text = slice_from_text(cause)});
+    buffer_free(&items);
+    return status;
+}
+
+enum alder_status joined_import(struct joined *topics, struct caller *caller, const struct control_message *message,
+                                struct alder_error *err)
+{
+    struct engine *engine = topics->engine;
+    size_t count = message->items.count;
+    if (count > IMPORT_PARCELS_MAX)
+        return error_set(err, ALDER_LIMIT, "%zu seals at once is over the limit of %d", count, IMPORT_PARCELS_MAX);
+    if (overlay_is_full(core_overlay(engine->core)))
+        return ALDER_END;
+    struct topic_ref topic;
+    struct replica *replica;
+    TRY(joined_enter_named(topics, message, &topic, &replica, err));
+
+    struct alder_error cause = {0};
+    struct admission *admissions = calloc(count + 1, sizeof *admissions);
+    enum alder_status status =
+        admissions ? read_parcels(admissions, message->items, engine->now.wall_us, err) : error_no_memory(err);
+    if (status == ALDER_OK) {
+        status = history_admit(replica_history(replica), admissions, count, engine->now, &cause, err);
+        replica_history_written(replica, engine->now);
+    }
+    if (status == ALDER_OK)
+        status = answer_verdicts(caller, admissions, count, cause.message, err);
+    free(admissions);
+    caller_answer_when_durable(caller);
+    return status;
+}
+
+enum alder_status joined_settle(struct engine *engine, struct caller *caller, const struct control_message *message,
+                                struct alder_error *err)
+{
+    uint64_t arrival = 0;
+    enum alder_status status = core_settle(engine->core, &message->topic, message->insists, &arrival, engine->now, err);
+    TRY(end_is_ok(status));
+    caller_answer(caller,
+                  (struct control_message){.type = CONTROL_SETTLED, .count = status == ALDER_END, .sequence = arrival});
+    caller_answer_when_durable(caller);
+    return ALDER_OK;
+}
