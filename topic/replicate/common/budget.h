@@ -1,6 +1,6 @@
 /* A rate limit. Work is priced in microseconds of allowance, which comes back at the speed of the clock. */
-#ifndef ALDER_TOPIC_REPLICATE_BUDGET_H
-#define ALDER_TOPIC_REPLICATE_BUDGET_H
+#ifndef ALDER_TOPIC_REPLICATE_COMMON_BUDGET_H
+#define ALDER_TOPIC_REPLICATE_COMMON_BUDGET_H
 
 #include <stdint.h>
 

@@ -174,7 +174,7 @@ void neighbours_disown(struct neighbours *neighbours, const struct node_id *id)
 
 static void forget(struct neighbours *neighbours, struct neighbour *neighbour)
 {
-    neighbour->departed = neighbour->phase == NEIGHBOUR_ACTIVE;
+    neighbour->departed |= neighbour->phase == NEIGHBOUR_ACTIVE;
     neighbour->phase = NEIGHBOUR_GONE;
     env_wake(neighbours->env, 0);
 }

@@ -55,11 +55,11 @@ void queue_report(struct queue *queue)
 {
     size_t count = 0;
     for (; count < queue->results.count && env_is_durable(queue->env, queue->results.items[count].batch); count++) {
-        const struct unreported *kept = &queue->results.items[count];
-        struct replica_result result = {.kind = kept->requested ? REPLICA_REQUESTED : REPLICA_PUBLISHED,
-                                        .ticket = kept->ticket,
-                                        .cid = &kept->cid,
-                                        .arrival = kept->arrival};
+        const struct unreported *unreported = &queue->results.items[count];
+        struct replica_result result = {.kind = unreported->requested ? REPLICA_REQUESTED : REPLICA_PUBLISHED,
+                                        .ticket = unreported->ticket,
+                                        .cid = &unreported->cid,
+                                        .arrival = unreported->arrival};
         queue->env->port->result(queue->env->context, &result);
     }
     if (count == 0)
@@ -75,9 +75,9 @@ void queue_commit_failed(struct queue *queue, const struct alder_error *cause)
 {
     queue_report(queue);
     for (size_t i = 0; i < queue->results.count; i++) {
-        const struct unreported *kept = &queue->results.items[i];
-        if (!kept->requested) /* A request's ticket fails when the pool is found to have lost it. */
-            env_fail(queue->env, kept->ticket, cause);
+        const struct unreported *unreported = &queue->results.items[i];
+        if (!unreported->requested) /* A request's ticket fails when the pool is found to have lost it. */
+            env_fail(queue->env, unreported->ticket, cause);
     }
     queue->results.count = 0;
 }

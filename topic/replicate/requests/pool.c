@@ -95,6 +95,7 @@ enum alder_status pool_read_row(struct request *out, struct slice *bytes, struct
     out->own = dag_read_bool(&reader);
     out->state = dag_read_bool(&reader) ? REQUEST_REFUSED : REQUEST_UNDECIDED;
     *bytes = dag_read_bytes(&reader);
+    out->size = (uint32_t)bytes->len;
     if (dag_finish(&reader) != ALDER_OK)
         return error_wrap(err, ALDER_CORRUPT, "stored request");
     /* Its signature was checked when it came, and is not checked again before it is sealed. */
@@ -178,9 +179,8 @@ static void count_out(struct pool *pool, const struct request *request)
     pool->held_bytes -= request->own ? 0 : request->size;
 }
 
-static struct request *enter(struct pool *pool, struct request request, size_t size)
+static struct request *enter(struct pool *pool, struct request request)
 {
-    request.size = (uint32_t)size;
     size_t index = pool_index_after(pool, request.order);
     struct request *place = ARRAY_INSERT(&pool->requests, index);
     if (place == NULL)
@@ -207,7 +207,8 @@ enum alder_status pool_add(struct pool *pool, const struct request *request, str
     if (entry.order == 0 || (rival != NULL && rival->order == entry.order && rival->state != REQUEST_GONE))
         entry.order = max_u64(pool->last_order + 1, pool->env->now.steady_ms << 10);
     entry.held_ms = pool->env->now.steady_ms;
-    struct request *place = enter(pool, entry, bytes.len);
+    entry.size = (uint32_t)bytes.len;
+    struct request *place = enter(pool, entry);
     if (place == NULL)
         return error_no_memory(err);
     write_row(pool, place, bytes);
@@ -271,28 +272,18 @@ void pool_tidy(struct pool *pool)
         pool_free(pool);
 }
 
-/* A damaged row is passed over, so that it does not keep the topic from opening. */
-static enum alder_status each_row(struct store *store, const struct topic_state *topic,
-                                  bool (*take)(void *context, const struct request *request, size_t size),
-                                  void *context, size_t *damaged, struct alder_error *err)
+/* Moves to the next stored request, or with a zeroed row to the first. A damaged one is counted and passed over, so
+ * that it does not keep the topic from opening. */
+static enum alder_status next_row(struct request *out, struct store *store, const struct topic_state *topic,
+                                  struct store_row *row, size_t *damaged, struct alder_error *err)
 {
     struct row_key prefix = row_key_of(topic, ROW_POOL, (struct slice){0});
-    struct store_row row;
-    enum alder_status status = store_first(store, STORE_REQUESTS, row_key_view(&prefix), &row, err);
-    for (; status == ALDER_OK; status = store_next(store, STORE_REQUESTS, prefix.len, &row, err)) {
-        struct request request;
-        struct slice bytes;
-        if (pool_read_row(&request, &bytes, row.value, NULL) != ALDER_OK)
-            ++*damaged;
-        else if (!take(context, &request, bytes.len))
-            return error_no_memory(err);
+    for (struct slice bytes;; ++*damaged) {
+        TRY(row->key.len == 0 ? store_first(store, STORE_REQUESTS, row_key_view(&prefix), row, err)
+                              : store_next(store, STORE_REQUESTS, prefix.len, row, err));
+        if (pool_read_row(out, &bytes, row->value, NULL) == ALDER_OK)
+            return ALDER_OK;
     }
-    return status == ALDER_END ? ALDER_OK : status;
-}
-
-static bool load_one(void *context, const struct request *request, size_t size)
-{
-    return pool_find(context, &request->id) != NULL || enter(context, *request, size) != NULL;
 }
 
 enum alder_status pool_load(struct pool *pool, struct alder_error *err)
@@ -301,29 +292,27 @@ enum alder_status pool_load(struct pool *pool, struct alder_error *err)
     pool_free(pool);
     pool->last_order = 0;
     size_t damaged = 0;
-    enum alder_status status =
-        each_row(row_store(pool->env), history_state(pool->env->history), load_one, pool, &damaged, err);
+    struct store_row row = {0};
+    enum alder_status status = ALDER_OK;
+    for (struct request request; status == ALDER_OK;) {
+        status = next_row(&request, row_store(pool->env), history_state(pool->env->history), &row, &damaged, err);
+        if (status == ALDER_OK && pool_find(pool, &request.id) == NULL && enter(pool, request) == NULL)
+            status = error_no_memory(err);
+    }
     if (damaged > 0)
         env_notify(pool->env, REPLICA_NOTICE_DAMAGE, "%zu waiting request%s damaged, and will not be passed on",
                    damaged, damaged == 1 ? " is" : "s are");
     pool->last_order = max_u64(pool->last_order, last_order);
-    return status;
-}
-
-static bool count_one(void *context, const struct request *request, size_t size)
-{
-    (void)size;
-    struct pool *counts = context;
-    counts->own_count += request_waits(request) && request->own;
-    counts->held_count += request_waits(request) && !request->own;
-    return true;
+    return end_is_ok(status);
 }
 
 enum alder_status pool_count_stored(const struct history_view *view, size_t *own, size_t *held, struct alder_error *err)
 {
-    struct pool counts = {0};
-    TRY(each_row(view->store, &view->state, count_one, &counts, &(size_t){0}, err));
-    *own = counts.own_count;
-    *held = counts.held_count;
-    return ALDER_OK;
+    struct store_row row = {0};
+    struct request request;
+    enum alder_status status;
+    *own = *held = 0;
+    while ((status = next_row(&request, view->store, &view->state, &row, &(size_t){0}, err)) == ALDER_OK)
+        *(request.own ? own : held) += request_waits(&request);
+    return end_is_ok(status);
 }

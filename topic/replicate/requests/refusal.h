@@ -1,6 +1,6 @@
 /* A publisher's signed word that it will not seal a request. */
-#ifndef ALDER_TOPIC_REPLICATE_REFUSAL_H
-#define ALDER_TOPIC_REPLICATE_REFUSAL_H
+#ifndef ALDER_TOPIC_REPLICATE_REQUESTS_REFUSAL_H
+#define ALDER_TOPIC_REPLICATE_REQUESTS_REFUSAL_H
 
 #include "event/cid.h"
 #include "event/signature.h"

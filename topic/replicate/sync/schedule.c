@@ -114,10 +114,10 @@ void schedule_meet(struct schedule *schedule, struct neighbour *neighbour, bool 
 {
     *schedule_link(schedule, neighbour) = (struct schedule_link){0};
     const struct topic_state *state = history_state(schedule->env->history);
-    /* A member that has only ever been asked to be a neighbour needs a round to time, or it would have no patience. */
+    /* A node that has only ever accepted neighbours has timed no round trip, and its time-outs need one. */
     afresh |= history_has_gaps(state) || state->damaged > 0 || schedule->neighbours->round_trip_ms == 0;
-    /* A visit's summary then counts as an announcement. A round would fetch what is on its way down the tree, and
-     * leave all the members below to fetch it in turn. */
+    /* While the tree brings seals, a visit's summary counts as an announcement. A round would fetch what is on its
+     * way down the tree, and leave all the members below to fetch it in turn. */
     if (!afresh && !tree_is_eager(schedule->tree, neighbour) && is_pushed_to(schedule)) {
         schedule_review(schedule, neighbour);
         return;
@@ -128,8 +128,9 @@ void schedule_meet(struct schedule *schedule, struct neighbour *neighbour, bool 
 
 void schedule_note_level(struct schedule *schedule, struct neighbour *neighbour, const uint8_t *digest)
 {
-    memcpy(schedule_link(schedule, neighbour)->level_digest, digest, FINGERPRINT_SIZE);
-    schedule_link(schedule, neighbour)->unmet = schedule_link(schedule, neighbour)->owes_seals = false;
+    struct schedule_link *link = schedule_link(schedule, neighbour);
+    memcpy(link->level_digest, digest, FINGERPRINT_SIZE);
+    link->unmet = link->owes_seals = false;
     schedule->env->progressed = true;
 }
 
