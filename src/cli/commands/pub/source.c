@@ -33,8 +33,8 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
         .is_jsonl = is_jsonl,
         .defaults = ALDER_OPTIONS(alder_message, .subject = cli_text(cli, "subject"), .id = cli_text(cli, "id"),
                                   .ttl_ms = cli_number(cli, "ttl", 0)),
-        .template = {nfc_copy(slice_from_text(cli_text(cli, "template"))),
-                     nfc_copy(slice_from_text(cli_text(cli, "hash")))},
+        .template = {.text = nfc_copy(slice_from_text(cli_text(cli, "template"))),
+                     .hash = nfc_copy(slice_from_text(cli_text(cli, "hash")))},
     };
     if (!source->template.text || !source->template.hash)
         return error_no_memory(err);
