@@ -77,6 +77,25 @@ test("--approve vets requests, and its reason reaches the author", async (t) => 
   assert.deepEqual((await owner.run(["log", topic])).lines, ["news"]);
 });
 
+test("with approve in alder.ini, requests wait for the node, also before its first run", async (t) => {
+  const world = new World(t);
+  const [owner, author] = [world.folder(), world.folder()];
+  const topic = await owner.line("topic", "create", "board", "--requests", "anyone");
+  writeFileSync(join(owner.path, "alder.ini"), "approve = grep -qv spam\n");
+  await owner.start(["sub", topic, "--listen", "127.0.0.1:0"]).waitForNote(/following/);
+  const [{ listen }] = await owner.json("status");
+  author.args = ["--peer", listen];
+  await author.run(["sync", topic]);
+  assert.match((await author.run(["pub", topic, "spam", "--timeout", "2"], { code: 4 })).stderr, /request is kept/);
+  assert.deepEqual((await owner.run(["log", topic])).lines, []);
+});
+
+test("approve that is added to alder.ini shuts no command out of a node that runs already", async (t) => {
+  const folder = await new World(t).node();
+  writeFileSync(join(folder.path, "alder.ini"), "approve = false\n");
+  await folder.run(["pub", "@open/news", "hi"]);
+});
+
 test("request gets a handler's answer or failure, on another node", async (t) => {
   const world = new World(t);
   const [a, b] = [await world.node(), world.folder()];

@@ -78,6 +78,9 @@ static enum alder_status obey(struct attachment *attachment, const struct settin
     const struct folder_setting *offline = settings_find(settings, "offline");
     if (offline && !wanted->listen && !wanted->lan && attachment->peers.count == 0)
         wanted->offline |= strcmp(offline->value, "true") == 0;
+    /* Or a command that hosts before `alder node` has ever run would seal requests unvetted. */
+    attachment->vets_if_hosting = !wanted->serve && !wanted->vet_requests && settings_find(settings, "approve");
+    wanted->vet_requests |= attachment->vets_if_hosting;
     const struct folder_setting *key = settings_find(settings, "network-key");
     if (!key || attachment->has_network_key)
         return ALDER_OK;
@@ -266,7 +269,7 @@ static enum alder_status check_limits(const struct attachment *attachment, const
 {
     const struct host_options *wanted = &attachment->wanted;
     const char *difference = NULL;
-    if (wanted->vet_requests && !welcome->vets_all)
+    if (wanted->vet_requests && !attachment->vets_if_hosting && !welcome->vets_all)
         difference = "does not vet requests";
     if (!(attachment->if_hosting & ALDER_IF_HOSTING_FANOUT) && wanted->fanout_on_write_limit != 0 &&
         wanted->fanout_on_write_limit != welcome->fanout_on_write_limit)

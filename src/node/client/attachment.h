@@ -20,6 +20,7 @@ struct attachment {
     struct host_options wanted;
     char listen[ENDPOINT_TEXT_SIZE];
     uint64_t if_hosting;
+    bool vets_if_hosting; /* wanted.vet_requests comes from alder.ini alone. */
     bool has_network_key;
     uint8_t network_key[KEY_SIZE];
 
