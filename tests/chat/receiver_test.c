@@ -1,6 +1,6 @@
 /* What a node does with seals under the reserved names, when their sender ignored the rules. */
+#include "chat/live/signal.h"
 #include "chat/record.h"
-#include "chat/signal.h"
 #include "event/headers.h"
 #include "node/read/presenter.h"
 #include "tests/topic/history/party.h"

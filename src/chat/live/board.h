@@ -1,9 +1,9 @@
 /* Who is present and who is typing, as their signals say, and which changes are yet to be reported. */
-#ifndef ALDER_CHAT_BOARD_H
-#define ALDER_CHAT_BOARD_H
+#ifndef ALDER_CHAT_LIVE_BOARD_H
+#define ALDER_CHAT_LIVE_BOARD_H
 
 #include "base/array.h"
-#include "chat/signal.h"
+#include "chat/live/signal.h"
 #include "event/cid.h"
 #include "event/keys.h"
 

@@ -1,9 +1,9 @@
 /* What an alder_chat hears from its node: signals, and that its conversations have changed. */
-#ifndef ALDER_CHAT_HEARING_H
-#define ALDER_CHAT_HEARING_H
+#ifndef ALDER_CHAT_LIVE_HEARING_H
+#define ALDER_CHAT_LIVE_HEARING_H
 
 #include "chat/blocked.h"
-#include "chat/board.h"
+#include "chat/live/board.h"
 #include "node/client/feed.h"
 #include "node/read/presenter.h"
 

@@ -1,7 +1,7 @@
 /* Presence and typing signals. Each says that something holds, or no longer does, and for how long it is to be
  * believed. The time is counted from its arrival, so clocks need not agree. */
-#ifndef ALDER_CHAT_SIGNAL_H
-#define ALDER_CHAT_SIGNAL_H
+#ifndef ALDER_CHAT_LIVE_SIGNAL_H
+#define ALDER_CHAT_LIVE_SIGNAL_H
 
 #include "alder.h"
 #include "base/bytes.h"

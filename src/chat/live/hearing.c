@@ -1,4 +1,4 @@
-#include "chat/hearing.h"
+#include "chat/live/hearing.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "chat/hearing.h"
+#include "chat/live/hearing.h"
 #include "node/client/identities.h"
 #include "node/client/options.h"
 #include "node/client/resolve.h"

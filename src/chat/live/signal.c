@@ -1,4 +1,4 @@
-#include "chat/signal.h"
+#include "chat/live/signal.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "chat/board.h"
+#include "chat/live/board.h"
 
 #include "base/moment.h"
 
