@@ -6,10 +6,16 @@ const moduleOf = (/** @type {string} */ path) => path.replace(/\.[ch]$/, "");
 const paths = process.argv.slice(2).filter((path) => !/^(tests|bench|examples|src\/include)\//.test(path));
 const code = new Map(paths.map((path) => [path, readFileSync(path, "utf8").replace(/\/\*.*?\*\//gs, "")]));
 
-/** The module that defines each function which is not static. */
+/** The module that defines each function which is not static. Of two in different archives the linker picks one in silence. */
 const definers = new Map();
 for (const [path, text] of code)
-  for (const [, name] of text.matchAll(/^(?!static|typedef)\w[^(;=\n]*?\b(\w+)\([^;{]*\)\n\{/gm)) definers.set(name, moduleOf(path));
+  for (const [, name] of text.matchAll(/^(?!static|typedef)\w[^(;=\n]*?\b(\w+)\([^;{]*\)\n\{/gm)) {
+    if ((definers.get(name) ?? moduleOf(path)) !== moduleOf(path)) {
+      console.error(`${name} is defined in both ${definers.get(name)} and ${moduleOf(path)}`);
+      process.exitCode = 1;
+    }
+    definers.set(name, moduleOf(path));
+  }
 
 /** The modules that a file includes, and those whose functions it names. */
 function usedBy(/** @type {string} */ text) {

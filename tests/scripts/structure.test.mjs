@@ -19,6 +19,7 @@ const CASES = [
   ["cycles", "two folders that use each other through different files", /uses src\/node\/y\/; .* uses src\/node\/x\//,
     { "src/node/x/a.h": include("node/y/b.h"), "src/node/y/b.h": "", "src/node/y/c.h": include("node/x/d.h"), "src/node/x/d.h": "" }],
   ["cycles", "a name in a comment or a string", null, { "dht/a.c": calls("a", "b"), "dht/b.c": `/* a() */\n${calls("b", 'puts("a()"), c')}` }],
+  ["cycles", "one name for two functions", /f is defined in both dht\/a and src\/cli\/b/, { "dht/a.c": calls("f", "g"), "src/cli/b.c": calls("f", "g") }],
   ["layers", "an include of an earlier layer", null, { "dht/a.c": include("event/cid.h") }],
   ["layers", "an include of a later layer", /dht\/ is below event\//, { "event/a.c": include("dht/dht.h") }],
   ["layers", "a clock in a layer without I/O", /has no I\/O, clock/, { "dht/a.c": calls("a", "time") }],
