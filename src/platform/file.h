@@ -4,7 +4,18 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <sys/types.h>
+#include <unistd.h>
+
+#include "base/scope.h"
+
+/* For a variable that holds a descriptor, or -1. */
+#define SCOPED_FD SCOPED(scope_close_fd)
+
+static inline void scope_close_fd(const int *variable)
+{
+    if (*variable >= 0)
+        close(*variable);
+}
 
 /* Locks that belong to the open file, not to the process: two in one process exclude each other, and closing another
  * descriptor of the file releases nothing. A length of 0 reaches to the end of all offsets. */
