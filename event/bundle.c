@@ -46,12 +46,6 @@ enum alder_status bundle_decode(struct bundle *out, struct slice encoded, struct
     return ALDER_OK;
 }
 
-static bool hashes_to(struct slice bytes, struct cid named)
-{
-    struct cid actual = cid_of(bytes);
-    return cid_equal(&actual, &named);
-}
-
 static enum alder_status wrong_hash(const char *what, struct cid named, struct alder_error *err)
 {
     return error_set(err, ALDER_MALFORMED, "%s %s does not hash to its CID", what, cid_format(&named).text);
@@ -59,13 +53,13 @@ static enum alder_status wrong_hash(const char *what, struct cid named, struct a
 
 enum alder_status bundle_check_hashes(const struct bundle *bundle, struct alder_error *err)
 {
-    if (bundle->descriptor.len > 0 && !hashes_to(bundle->descriptor, bundle->seal.descriptor))
+    if (bundle->descriptor.len > 0 && !cid_names(bundle->seal.descriptor, bundle->descriptor))
         return wrong_hash("descriptor", bundle->seal.descriptor, err);
     struct dag_list rest = bundle->bodies;
     struct slice body;
     for (size_t i = 0; bundle_next_body(&rest, &body); i++) {
         struct cid named = dag_link_at(bundle->seal.events, i);
-        if (!hashes_to(body, named))
+        if (!cid_names(named, body))
             return wrong_hash("event", named, err);
     }
     return ALDER_OK;

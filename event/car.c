@@ -182,10 +182,7 @@ static enum alder_status read_block(struct car_reader *reader, struct car_block 
 {
     TRY(split_block(unread(reader), out, err));
     advance(reader, out->size);
-    if (cid_is_none(&out->cid))
-        return ALDER_OK;
-    struct cid actual = cid_of(out->data);
-    if (!cid_equal(&actual, &out->cid))
+    if (!cid_is_none(&out->cid) && !cid_names(out->cid, out->data))
         return error_set(err, ALDER_MALFORMED, "it does not hash to its CID, %s", cid_format(&out->cid).text);
     return ALDER_OK;
 }

@@ -45,4 +45,10 @@ static inline bool cid_is_none(const struct cid *cid)
     return cid_equal(cid, &(const struct cid){{0}});
 }
 
+/* Whether this is the CID of those bytes. */
+static inline bool cid_names(struct cid cid, struct slice encoded)
+{
+    return memcmp(cid_of(encoded).bytes, cid.bytes, CID_SIZE) == 0;
+}
+
 #endif

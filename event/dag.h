@@ -81,6 +81,8 @@ struct dag_list dag_read_list(struct dag_reader *reader);
 /* The same for an array of links, whose items can then be had by index. */
 struct dag_list dag_read_links(struct dag_reader *reader);
 struct cid dag_link_at(struct dag_list links, size_t index);
+/* The index of the first link to cid, or links.count if there is none. */
+size_t dag_links_find(struct dag_list links, const struct cid *cid);
 
 /* Writers append to a buffer; ask buffer_status once at the end. Text must be UTF-8, and a map's keys must be written
  * in the order of dag_key_compare: shorter first, then by bytes. */

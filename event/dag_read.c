@@ -350,6 +350,14 @@ struct cid dag_link_at(struct dag_list links, size_t index)
     return cid;
 }
 
+size_t dag_links_find(struct dag_list links, const struct cid *cid)
+{
+    size_t index = 0;
+    while (index < links.count && memcmp(dag_link_at(links, index).bytes, cid->bytes, CID_SIZE) != 0)
+        index++;
+    return index;
+}
+
 struct slice dag_map_get(struct slice map, const char *key)
 {
     struct dag_reader reader = dag_reader_of(map, NULL);

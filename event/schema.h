@@ -49,33 +49,18 @@ struct schema_field {
     {                                                                                                                  \
         (fields), sizeof(fields) / sizeof((fields)[0])                                                                 \
     }
-#define FIELD_KEY(key)                                                                                                 \
+#define FIELD_OF(key, kind, optional, ...)                                                                             \
     {                                                                                                                  \
-        (const uint8_t *)(key), sizeof("" key) - 1                                                                     \
+        {(const uint8_t *)(key), sizeof("" key) - 1}, kind, optional, __VA_ARGS__                                      \
     }
 #define FIELD_PLACE(type, member) offsetof(type, member), sizeof(((type *)0)->member)
-#define FIELD(type, member, key, kind)                                                                                 \
-    {                                                                                                                  \
-        FIELD_KEY(key), kind, false, FIELD_PLACE(type, member), NULL                                                   \
-    }
-#define FIELD_OPTIONAL(type, member, key, kind)                                                                        \
-    {                                                                                                                  \
-        FIELD_KEY(key), kind, true, FIELD_PLACE(type, member), NULL                                                    \
-    }
+#define FIELD(type, member, key, kind) FIELD_OF(key, kind, false, FIELD_PLACE(type, member), NULL)
+#define FIELD_OPTIONAL(type, member, key, kind) FIELD_OF(key, kind, true, FIELD_PLACE(type, member), NULL)
 /* A nested map for a member that is a struct. */
-#define FIELD_STRUCT(type, member, key, schema)                                                                        \
-    {                                                                                                                  \
-        FIELD_KEY(key), FIELD_MAP, false, FIELD_PLACE(type, member), schema                                            \
-    }
-#define FIELD_OPTIONAL_STRUCT(type, member, key, schema)                                                               \
-    {                                                                                                                  \
-        FIELD_KEY(key), FIELD_MAP, true, FIELD_PLACE(type, member), schema                                             \
-    }
+#define FIELD_STRUCT(type, member, key, map) FIELD_OF(key, FIELD_MAP, false, FIELD_PLACE(type, member), map)
+#define FIELD_OPTIONAL_STRUCT(type, member, key, map) FIELD_OF(key, FIELD_MAP, true, FIELD_PLACE(type, member), map)
 /* A nested map whose fields are members of the outer struct. */
-#define FIELD_GROUP(key, schema)                                                                                       \
-    {                                                                                                                  \
-        FIELD_KEY(key), FIELD_MAP, false, 0, 0, schema                                                                 \
-    }
+#define FIELD_GROUP(key, map) FIELD_OF(key, FIELD_MAP, false, 0, 0, map)
 
 /* Sets every member that the schema names, and no other. */
 void schema_read(struct dag_reader *reader, const struct schema *schema, void *out);

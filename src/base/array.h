@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/error.h"
+
 #define ARRAY_OF(type)                                                                                                 \
     struct {                                                                                                           \
         type *items;                                                                                                   \
@@ -20,6 +22,10 @@
 #define ARRAY_INSERT(array, index)                                                                                     \
     ((__typeof__((array)->items))array_insert(&(array)->items, &(array)->count, &(array)->capacity,                    \
                                               sizeof(__typeof__(*(array)->items)), (index)))
+/* Appends a value, and gives ALDER_OK or ALDER_NO_MEMORY. */
+#define ARRAY_APPEND(array, value, err)                                                                                \
+    (ARRAY_PUSH(array) ? ((array)->items[(array)->count - 1] = (value), (enum alder_status)ALDER_OK)                   \
+                       : error_no_memory(err))
 /* Removes `number` items from index on, keeping the order of the rest. */
 #define ARRAY_REMOVE(array, index, number)                                                                             \
     array_remove((array)->items, &(array)->count, sizeof(__typeof__(*(array)->items)), (index), (number))

@@ -104,11 +104,9 @@ uint64_t history_deadline_ms(const struct history *h)
 {
     uint64_t due =
         h->stale || h->recount.next != 0 || history_has_standing_work(h) ? 0 : dropping_retention_deadline_ms(h);
-    if (h->expiry_due_ms < due)
-        due = h->expiry_due_ms;
-    if (!h->syncing && owner_restate_deadline_ms(h) < due)
-        due = owner_restate_deadline_ms(h);
-    return due > h->retry_ms ? due : h->retry_ms;
+    if (!h->syncing)
+        due = min_u64(due, owner_restate_deadline_ms(h));
+    return max_u64(min_u64(due, h->expiry_due_ms), h->retry_ms);
 }
 
 void history_set_syncing(struct history *h, bool syncing)
@@ -142,8 +140,7 @@ enum alder_status history_mark_shared(struct history *h, uint64_t arrival, struc
 {
     TRY(transaction_begin(h, err));
     struct topic_state *state = &h->view.state;
-    if (arrival > state->last_arrival)
-        arrival = state->last_arrival;
+    arrival = min_u64(arrival, state->last_arrival);
     if (arrival <= state->shared_arrival)
         return ALDER_OK;
     /* The next record's count, less its own share, is the count at that arrival, whether or not that record is still

@@ -255,20 +255,27 @@ void descriptor_add_check(struct signature_batch *batch, const struct descriptor
                                descriptor->signature);
 }
 
+enum alder_status descriptor_verify(struct descriptor **descriptor, const struct verifier *verifier,
+                                    struct alder_error *err)
+{
+    if (descriptor_is_derived(*descriptor))
+        return ALDER_OK;
+    struct signature_batch batch = {0};
+    descriptor_add_check(&batch, *descriptor);
+    enum alder_status status = signature_batch_require(&batch, verifier, err);
+    if (status != ALDER_OK) {
+        descriptor_release(*descriptor);
+        *descriptor = NULL;
+    }
+    return status;
+}
+
 enum alder_status descriptor_decode_verified(struct descriptor **out, struct slice encoded,
                                              const struct verifier *verifier, struct alder_error *err)
 {
     TRY(descriptor_decode(out, encoded, err));
-    if (descriptor_is_derived(*out))
-        return ALDER_OK;
-    struct signature_batch batch = {0};
-    descriptor_add_check(&batch, *out);
-    enum alder_status status = signature_batch_require(&batch, verifier, err);
-    if (status == ALDER_OK)
-        return ALDER_OK;
-    descriptor_release(*out);
-    *out = NULL;
-    return error_wrap(err, status, "topic descriptor");
+    enum alder_status status = descriptor_verify(out, verifier, err);
+    return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "topic descriptor");
 }
 
 enum alder_status descriptor_check_succession(const struct descriptor *descriptor, const struct descriptor *parent,

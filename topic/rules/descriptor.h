@@ -60,7 +60,10 @@ void descriptor_release(struct descriptor *descriptor);
 
 /* Not for a derived descriptor, which has no signature. */
 void descriptor_add_check(struct signature_batch *batch, const struct descriptor *descriptor);
-/* descriptor_decode, and the signature if it has an owner. */
+/* Checks the signature, if the descriptor has an owner. A failure releases the descriptor and leaves NULL. */
+enum alder_status descriptor_verify(struct descriptor **descriptor, const struct verifier *verifier,
+                                    struct alder_error *err);
+/* descriptor_decode, then descriptor_verify. */
 enum alder_status descriptor_decode_verified(struct descriptor **out, struct slice encoded,
                                              const struct verifier *verifier, struct alder_error *err);
 /* ALDER_REJECTED unless it is a first version (parent is NULL), or the next version of parent. */

@@ -189,8 +189,9 @@ static void read_at_random(struct subject *subject, const struct model *model)
     for (int steps = 0; wanted != NULL && steps < 6; steps++) {
         bool forward = store_seek_is_forward(seek) == (random_below(&subject->random, 4) > 0);
         wanted = model_seek(model, wanted, forward ? STORE_AFTER : STORE_BEFORE, prefix_len);
-        assert_answer((forward ? store_next : store_previous)(subject->store, from.table, prefix_len, &row, NULL), &row,
-                      wanted);
+        assert_answer(forward ? store_next(subject->store, from.table, prefix_len, &row, NULL)
+                              : store_seek(subject->store, from.table, STORE_BEFORE, row.key, prefix_len, &row, NULL),
+                      &row, wanted);
     }
 
     struct slice prefix = {from.key, prefix_len};

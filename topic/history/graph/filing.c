@@ -6,7 +6,7 @@
 /* Counts never wrap, though a repair can leave them out of step with the records. */
 static void count(uint64_t *total, uint64_t amount, bool add)
 {
-    *total = add ? *total + amount : *total - (amount < *total ? amount : *total);
+    *total = add ? *total + amount : *total - min_u64(amount, *total);
 }
 
 static enum alder_status count_record(struct history *h, const struct seal_record *record, bool add,
@@ -37,9 +37,9 @@ static enum alder_status shelve(struct history *h, const struct seal_record *rec
     enum shelf shelf = record_shelf(record);
     struct key key = key_of_seal(state->number, (enum section)shelf, &record->key);
     if (add)
-        writer_put_number(h, &key, record->arrival);
+        writer_put_number(h, key, record->arrival);
     else
-        writer_delete(h, &key);
+        writer_delete(h, key);
     count(&state->shelved[shelf], 1, add);
     state->seals = state->shelved[SHELF_STANDING];
     if (seal_key_compare(&record->key, &state->highest) > 0)
@@ -53,15 +53,13 @@ static void schedule_expiry(struct history *h, const struct seal_record *record,
 {
     if (record->expires_ms == 0 || !record_has(record, SEAL_HAS_BODIES))
         return;
-    struct key key = key_of_number(writer_number(h), SECTION_EXPIRY, record->expires_ms);
-    key_add_number(&key, record->arrival);
-    if (!add) {
-        writer_delete(h, &key);
-        return;
+    struct key key = key_of_pair(writer_number(h), SECTION_EXPIRY, record->expires_ms, record->arrival);
+    if (add) {
+        writer_put(h, key, NULL, 0);
+        h->expiry_due_ms = min_u64(h->expiry_due_ms, record->expires_ms);
+    } else {
+        writer_delete(h, key);
     }
-    writer_put(h, &key, NULL, 0);
-    if (record->expires_ms < h->expiry_due_ms)
-        h->expiry_due_ms = record->expires_ms;
 }
 
 /* Retention keeps a witness of each parent of a seal that is withdrawn, in case that comes to stand. */

@@ -3,7 +3,7 @@
 #include "topic/history/graph/lead.h"
 
 /* ANCESTORS_MAX is how many beyond its parents are searched for a seal's predecessor. */
-enum { ANCESTORS_MAX = 16, STEP_ROWS = 512 };
+enum { ANCESTORS_MAX = 16, STEP_RECORDS = 512 };
 
 /* ---- Predecessors ---- */
 
@@ -66,9 +66,7 @@ static enum alder_status find_predecessor(struct history *h, const struct seal_r
     for (; next && !next->same_publisher; next = visit_greatest(&search)) {
         if (search.last_read.arrival != next->arrival)
             TRY(record_require(h->view.store, next->arrival, &search.last_read, err));
-        enum alder_status status = add_parents(h, &search, seal, &search.last_read, err);
-        if (status != ALDER_OK)
-            return end_is_ok(status);
+        TRY_OR_DONE(add_parents(h, &search, seal, &search.last_read, err));
     }
     *out = next ? next->arrival : 0;
     return ALDER_OK;
@@ -94,25 +92,23 @@ static enum alder_status find_successors(struct history *h, const struct seal_re
 {
     *out = (struct successors){.key = key_of_number(writer_number(h), SECTION_SUCCESSORS, predecessor)};
     key_add_bytes(&out->key, &record->publisher, PEER_ID_SIZE);
-    struct entry entry;
-    enum alder_status status = section_get(h->view.store, &out->key, &entry, err);
-    TRY(end_is_ok(status));
-    out->filed = status == ALDER_OK ? bytes_get_uint(entry.value, 8) : 0;
+    TRY(end_is_ok(section_get_number(h->view.store, out->key, &out->filed, err)));
     if (predecessor == 0 || record->previous == predecessor)
         return ALDER_OK;
     struct seal_record next;
-    uint64_t its_predecessor = 0;
-    status = record_next(h->view.store, writer_number(h), predecessor, &next, err);
-    if (status == ALDER_OK && next.kind == SEAL_STANDING && follows_on(&next, predecessor) &&
-        peer_id_equal(&next.publisher, &record->publisher))
-        status = find_predecessor(h, &next, &its_predecessor, err);
+    TRY_OR_DONE(record_next(h->view.store, writer_number(h), predecessor, &next, err));
+    if (next.kind != SEAL_STANDING || !follows_on(&next, predecessor) ||
+        !peer_id_equal(&next.publisher, &record->publisher))
+        return ALDER_OK;
+    uint64_t its_predecessor;
+    TRY_OR_DONE(find_predecessor(h, &next, &its_predecessor, err));
     out->one_follows_on = its_predecessor == predecessor;
-    return end_is_ok(status);
+    return ALDER_OK;
 }
 
 static void uncount(struct history *h, uint64_t forks)
 {
-    h->view.state.forks -= forks < h->view.state.forks ? forks : h->view.state.forks;
+    h->view.state.forks -= min_u64(forks, h->view.state.forks);
 }
 
 static bool is_counted(const struct history *h, const struct seal_record *record)
@@ -131,7 +127,7 @@ enum alder_status forks_join(struct history *h, struct seal_record *record, stru
         return end_is_ok(status);
     TRY(find_successors(h, record, predecessor, &others, err));
     if (!follows_on(record, predecessor))
-        writer_put_number(h, &others.key, others.filed + 1);
+        writer_put_number(h, others.key, others.filed + 1);
     if (others.filed > 0 || others.one_follows_on) {
         record->flags |= SEAL_FORKS;
         h->view.state.forks++;
@@ -151,9 +147,9 @@ enum alder_status forks_leave(struct history *h, const struct seal_record *recor
         if (others.filed == 0) /* Its predecessor has been forgotten. */
             return ALDER_OK;
         if (--others.filed > 0)
-            writer_put_number(h, &others.key, others.filed);
+            writer_put_number(h, others.key, others.filed);
         else
-            writer_delete(h, &others.key);
+            writer_delete(h, others.key);
     }
     uncount(h, others.filed > 0 || others.one_follows_on);
     return ALDER_OK;
@@ -163,24 +159,21 @@ enum alder_status forks_forget(struct history *h, uint64_t predecessor, struct a
 {
     struct key key = key_of_number(writer_number(h), SECTION_SUCCESSORS, predecessor);
     struct entry entry;
-    enum alder_status status;
-    while ((status = section_seek(h->view.store, STORE_AFTER, &key, 8, &entry, err)) == ALDER_OK) {
+    for (;;) {
+        TRY_OR_DONE(section_step(h->view.store, STORE_AFTER, &key, 8, &entry, err));
         uncount(h, bytes_get_uint(entry.value, 8) - 1);
-        key.len = SECTION_PREFIX_SIZE;
-        key_add_bytes(&key, entry.key, 8 + PEER_ID_SIZE);
-        writer_delete(h, &key);
+        writer_delete(h, key);
     }
-    return end_is_ok(status);
 }
 
 /* ---- Counting again ---- */
 
 static void save_recount(struct history *h)
 {
-    struct key key = key_start(writer_number(h), SECTION_RECOUNT);
+
     uint8_t value[8 + 1] = {[8] = h->recount.had_branches};
     bytes_put_uint(value, 8, h->recount.next);
-    writer_put(h, &key, value, sizeof value);
+    writer_put(h, key_start(writer_number(h), SECTION_RECOUNT), value, sizeof value);
 }
 
 void forks_start(struct history *h)
@@ -191,12 +184,11 @@ void forks_start(struct history *h)
 
 enum alder_status forks_read_recount(const struct history_view *view, struct recount *out, struct alder_error *err)
 {
-    struct key key = key_start(view->state.number, SECTION_RECOUNT);
-    struct entry entry;
-    enum alder_status status = section_get(view->store, &key, &entry, err);
-    *out = status == ALDER_OK ? (struct recount){bytes_get_uint(entry.value, 8), entry.value[8] != 0}
-                              : (struct recount){1, view->state.forks > 0};
-    return end_is_ok(status);
+    const uint8_t *value;
+    *out = (struct recount){1, view->state.forks > 0};
+    TRY_OR_DONE(section_get(view->store, key_start(view->state.number, SECTION_RECOUNT), &value, err));
+    *out = (struct recount){bytes_get_uint(value, 8), value[8] != 0};
+    return ALDER_OK;
 }
 
 static enum alder_status recount_next(struct history *h, uint64_t *bytes_read, struct alder_error *err)
@@ -222,7 +214,7 @@ enum alder_status forks_recount(struct history *h, struct alder_error *err)
     if (h->recount.next == 1)
         h->view.state.forks = 0;
     enum alder_status status = ALDER_OK;
-    for (uint64_t records = 0, bytes = 0; status == ALDER_OK && records < STEP_ROWS && bytes < HISTORY_STEP_BYTES;
+    for (uint64_t records = 0, bytes = 0; status == ALDER_OK && records < STEP_RECORDS && bytes < HISTORY_STEP_BYTES;
          records++)
         status = recount_next(h, &bytes, err);
     if (status == ALDER_END)

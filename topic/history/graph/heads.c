@@ -11,12 +11,6 @@ static struct key key_of_head(const struct seal_record *record)
     return key;
 }
 
-static void file_head(struct history *h, const struct seal_record *record)
-{
-    struct key key = key_of_head(record);
-    writer_put(h, &key, NULL, 0);
-}
-
 static void count_head(struct history *h, const struct seal_record *record)
 {
     struct seal_sum one = seal_sum_of(&record->key.cid);
@@ -30,7 +24,7 @@ enum alder_status heads_file_tip(struct history *h, struct alder_error *err)
         return ALDER_OK;
     struct seal_record tip;
     TRY(record_require(h->view.store, h->view.state.tip, &tip, err));
-    file_head(h, &tip);
+    writer_put(h, key_of_head(&tip), NULL, 0);
     h->view.state.tip = 0;
     return ALDER_OK;
 }
@@ -45,26 +39,18 @@ enum alder_status heads_add_newest(struct history *h, const struct seal_record *
 
 void heads_add_filed(struct history *h, const struct seal_record *record)
 {
-    file_head(h, record);
+    writer_put(h, key_of_head(record), NULL, 0);
     count_head(h, record);
 }
 
-enum alder_status heads_find(const struct history *h, const struct seal_record *record, struct alder_error *err)
-{
-    return heads_find_in_view(&h->view, record, err);
-}
-
-enum alder_status heads_find_in_view(const struct history_view *view, const struct seal_record *record,
-                                     struct alder_error *err)
+enum alder_status heads_find(const struct history_view *view, const struct seal_record *record, struct alder_error *err)
 {
     const struct topic_state *state = &view->state;
     if (record->arrival == state->tip)
         return ALDER_OK;
     if (record->kind != SEAL_STANDING || record->children > 0 || state->heads.count == (state->tip != 0))
         return ALDER_END;
-    struct key key = key_of_head(record);
-    struct entry entry;
-    return section_get(view->store, &key, &entry, err);
+    return section_get(view->store, key_of_head(record), NULL, err);
 }
 
 void heads_remove(struct history *h, const struct seal_record *record)
@@ -72,12 +58,10 @@ void heads_remove(struct history *h, const struct seal_record *record)
     struct seal_sum one = seal_sum_of(&record->key.cid);
     seal_sum_subtract(&h->view.state.heads, &one);
     h->changed = true;
-    if (record->arrival == h->view.state.tip) {
+    if (record->arrival == h->view.state.tip)
         h->view.state.tip = 0;
-    } else {
-        struct key key = key_of_head(record);
-        writer_delete(h, &key);
-    }
+    else
+        writer_delete(h, key_of_head(record));
 }
 
 enum alder_status heads_previous_filed(const struct history_view *view, struct key *cursor, struct seal_record *out,
@@ -86,9 +70,6 @@ enum alder_status heads_previous_filed(const struct history_view *view, struct k
     if (cursor->len == 0)
         *cursor = key_of_number(view->state.number, SECTION_HEADS, UINT64_MAX);
     struct entry entry;
-    TRY(section_seek(view->store, STORE_BEFORE, cursor, 0, &entry, err));
-    uint64_t arrival = bytes_get_uint(entry.key + HEAD_KEY_SIZE - 8, 8);
-    cursor->len = SECTION_PREFIX_SIZE;
-    key_add_bytes(cursor, entry.key, HEAD_KEY_SIZE);
-    return record_require(view->store, arrival, out, err);
+    TRY(section_step(view->store, STORE_BEFORE, cursor, 0, &entry, err));
+    return record_require(view->store, bytes_get_uint(entry.key + HEAD_KEY_SIZE - 8, 8), out, err);
 }

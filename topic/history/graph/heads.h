@@ -9,10 +9,8 @@
 enum alder_status heads_add_newest(struct history *h, const struct seal_record *record, struct alder_error *err);
 void heads_add_filed(struct history *h, const struct seal_record *record);
 enum alder_status heads_file_tip(struct history *h, struct alder_error *err);
-/* ALDER_END if it is no head. */
-enum alder_status heads_find(const struct history *h, const struct seal_record *record, struct alder_error *err);
-enum alder_status heads_find_in_view(const struct history_view *view, const struct seal_record *record,
-                                     struct alder_error *err);
+enum alder_status heads_find(const struct history_view *view, const struct seal_record *record,
+                             struct alder_error *err);
 void heads_remove(struct history *h, const struct seal_record *record);
 
 /* Moves *cursor, zeroed at first, down through the filed heads from the greatest. ALDER_END after the last. */

@@ -1,7 +1,5 @@
 #include "topic/history/graph/insert.h"
 
-#include <stdlib.h>
-
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/lead.h"
 #include "topic/history/graph/standing.h"
@@ -85,18 +83,15 @@ static enum alder_status restore_damaged(struct history *h, const struct seal_re
     return ALDER_OK;
 }
 
-static enum alder_status write_notes(struct history *h, const struct insertion *in, struct seal_record *record,
-                                     struct alder_error *err)
+enum alder_status insert_notes(struct history *h, const struct insertion *in, struct seal_record *record,
+                               struct alder_error *err)
 {
-    struct notes all = {0};
-    enum alder_status status =
-        in->seal->ttl_ms ? twins_note(&all, h, in->named, in->bodies, &in->marks.invalid, err) : ALDER_OK;
-    for (size_t i = 0; status == ALDER_OK && all.list.count > 0 && i < in->notes->list.count; i++)
-        status = notes_add(&all, in->notes->list.items[i], err);
-    if (status == ALDER_OK)
-        status = notes_write(h, record, all.list.count > 0 ? &all : in->notes, in->seal->events, err);
-    free(all.list.items);
-    return status;
+    TRY(lead_note(h, in->marks.latest, record->key.clock, err));
+    if (record_has(record, SEAL_NOTES)) /* A damaged seal keeps the notes that it had. */
+        return ALDER_OK;
+    if (in->seal->ttl_ms != 0)
+        TRY(twins_note(in->notes, h, in->named, in->bodies, &in->marks.invalid, err));
+    return notes_write(h, record, in->notes, in->seal->events, err);
 }
 
 enum alder_status insert_seal(struct history *h, const struct insertion *in, uint64_t now_ms,
@@ -118,9 +113,7 @@ enum alder_status insert_seal(struct history *h, const struct insertion *in, uin
                       in->bodies);
     if (brings_version)
         TRY(versions_add(h, in->named, err));
-    TRY(lead_note(h, in->marks.latest, record->key.clock, err));
-    if (!record_has(record, SEAL_NOTES))
-        TRY(write_notes(h, in, record, err));
+    TRY(insert_notes(h, in, record, err));
     const struct cid *cid = in->replaces ? NULL : &record->key.cid;
     TRY(insert_index(h->node->overlay, cid, in->seal->events, record->arrival, true, err));
     if (in->replaces && before.kind != SEAL_WITNESS)

@@ -11,7 +11,7 @@ struct insertion {
     struct descriptor *named;
     struct dag_list bodies;
     struct event_marks marks;
-    const struct notes *notes;
+    note_list *notes; /* Insertion adds those of twins. */
     uint64_t ttl_left_ms;
     uint64_t age_ms;
     bool own;
@@ -20,6 +20,10 @@ struct insertion {
 
 enum alder_status insert_seal(struct history *h, const struct insertion *in, uint64_t now_ms,
                               struct seal_record *record, struct alder_error *err);
+
+/* One step of that, which a rebuild repeats: files the notes on the seal's events, and takes in their times. */
+enum alder_status insert_notes(struct history *h, const struct insertion *in, struct seal_record *record,
+                               struct alder_error *err);
 
 /* A witness's record, not saved yet and with no arrival. */
 struct seal_record witness_record(const struct seal *seal, const struct seal_key *key, const struct descriptor *named);

@@ -4,11 +4,7 @@
 
 enum alder_status lead_read(const struct history_view *view, uint64_t *lead_us, struct alder_error *err)
 {
-    struct key key = key_start(view->state.number, SECTION_LEAD);
-    struct entry entry;
-    enum alder_status status = section_get(view->store, &key, &entry, err);
-    *lead_us = status == ALDER_OK ? bytes_get_uint(entry.value, 8) : 0;
-    return end_is_ok(status);
+    return end_is_ok(section_get_number(view->store, key_start(view->state.number, SECTION_LEAD), lead_us, err));
 }
 
 enum alder_status lead_note(struct history *h, struct slice latest, uint64_t clock, struct alder_error *err)
@@ -17,9 +13,9 @@ enum alder_status lead_note(struct history *h, struct slice latest, uint64_t clo
     if (latest_us <= clock)
         return ALDER_OK;
     TRY(lead_read(&h->view, &lead_us, err));
-    struct key key = key_start(writer_number(h), SECTION_LEAD);
+
     if (latest_us - clock > lead_us)
-        writer_put_number(h, &key, latest_us - clock);
+        writer_put_number(h, key_start(writer_number(h), SECTION_LEAD), latest_us - clock);
     return ALDER_OK;
 }
 

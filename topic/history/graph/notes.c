@@ -5,34 +5,11 @@
 /* A seal's list of notes holds each one's key after the topic number, behind a byte that gives its length. */
 enum { COPY_ID_OFFSET = 1, COPY_SIZE = 1 + CID_SIZE + 8 + 1 };
 
-enum alder_status notes_add(struct notes *notes, struct note note, struct alder_error *err)
-{
-    struct note *slot = ARRAY_PUSH(&notes->list);
-    if (!slot)
-        return error_no_memory(err);
-    *slot = note;
-    return ALDER_OK;
-}
-
-static struct key key_of_id(uint64_t topic_number, enum section section, const struct cid *id)
-{
-    struct key key = key_start(topic_number, section);
-    key_add_bytes(&key, id, CID_SIZE);
-    return key;
-}
-
 static struct key key_of_copy(uint64_t topic_number, enum section section, const struct cid *id, struct copy copy)
 {
-    struct key key = key_of_id(topic_number, section, id);
+    struct key key = key_of_cid(topic_number, section, id);
     key_add_number(&key, copy.arrival);
     key_add_bytes(&key, &(uint8_t){(uint8_t)copy.index}, 1);
-    return key;
-}
-
-static struct key key_of_outcome(uint64_t topic_number, uint64_t session, uint64_t sequence)
-{
-    struct key key = key_of_number(topic_number, SECTION_OUTCOMES, session);
-    key_add_number(&key, sequence);
     return key;
 }
 
@@ -41,7 +18,7 @@ enum alder_status notes_next_copy(const struct history_view *view, enum section 
 {
     struct key key = key_of_copy(view->state.number, section, id, *copy);
     struct entry entry;
-    TRY(section_seek(view->store, STORE_AFTER, &key, CID_SIZE, &entry, err));
+    TRY(section_seek(view->store, STORE_AFTER, key, CID_SIZE, &entry, err));
     *copy = (struct copy){bytes_get_uint(entry.key + CID_SIZE, 8), .index = entry.key[CID_SIZE + 8]};
     memcpy(copy->event.bytes, entry.value, CID_SIZE);
     return ALDER_OK;
@@ -52,9 +29,7 @@ static enum alder_status flag_repeat(struct history *h, struct seal_record *reco
                                      struct alder_error *err)
 {
     struct copy copy = {0};
-    enum alder_status status = notes_next_copy(&h->view, SECTION_COPIES, id, &copy, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
+    TRY_OR_DONE(notes_next_copy(&h->view, SECTION_COPIES, id, &copy, err));
     record->flags |= SEAL_REPEATS;
     if (copy.arrival == record->arrival)
         return ALDER_OK;
@@ -78,41 +53,41 @@ static struct key put_note(struct history *h, const struct note *note, uint64_t 
         memcpy(value, dag_link_at(events, note->index).bytes, CID_SIZE);
         len = CID_SIZE;
     } else if (note->section == SECTION_KEYS) {
-        key = key_of_id(writer_number(h), SECTION_KEYS, &note->id);
+        key = key_of_cid(writer_number(h), SECTION_KEYS, &note->id);
         memcpy(value + 8, dag_link_at(events, note->index).bytes, CID_SIZE);
         memcpy(value + 8 + CID_SIZE, note->tag.bytes, CONTENT_TAG_SIZE);
         len = sizeof value;
     } else {
-        key = key_of_outcome(writer_number(h), note->session, note->sequence);
+        key = key_of_pair(writer_number(h), SECTION_OUTCOMES, note->session, note->sequence);
         bytes_put_uint(value + 8, 8, note->index);
         bytes_put_uint(value + 16, 8, note->count);
         len = 24;
     }
-    writer_put(h, &key, value, len);
+    writer_put(h, key, value, len);
     return key;
 }
 
-static void add_to_list(struct buffer *list, const struct key *key)
+static void add_to_list(struct buffer *list, struct key key)
 {
-    buffer_append_byte(list, (uint8_t)(key->len - TOPIC_NUMBER_SIZE));
-    buffer_append(list, key->bytes + TOPIC_NUMBER_SIZE, key->len - TOPIC_NUMBER_SIZE);
+    buffer_append_byte(list, (uint8_t)(key.len - TOPIC_NUMBER_SIZE));
+    buffer_append(list, key.bytes + TOPIC_NUMBER_SIZE, key.len - TOPIC_NUMBER_SIZE);
 }
 
-enum alder_status notes_write(struct history *h, struct seal_record *record, const struct notes *notes,
+enum alder_status notes_write(struct history *h, struct seal_record *record, const note_list *notes,
                               struct dag_list events, struct alder_error *err)
 {
-    if (notes->list.count == 0)
+    if (notes->count == 0)
         return ALDER_OK;
     struct buffer list = {0};
     enum alder_status status = ALDER_OK;
-    for (size_t i = 0; status == ALDER_OK && i < notes->list.count; i++) {
-        const struct note *note = &notes->list.items[i];
+    for (size_t i = 0; status == ALDER_OK && i < notes->count; i++) {
+        const struct note *note = &notes->items[i];
         if (note->section == SECTION_COPIES) {
             record->flags |= SEAL_REQUESTS;
             status = flag_repeat(h, record, &note->id, err);
         }
         struct key key = put_note(h, note, record->arrival, events);
-        add_to_list(&list, &key);
+        add_to_list(&list, key);
     }
     record->flags |= SEAL_NOTES;
     struct key key = key_of_number(writer_number(h), SECTION_NOTES, record->arrival);
@@ -123,9 +98,8 @@ enum alder_status notes_write(struct history *h, struct seal_record *record, con
 static enum alder_status read_list(const struct history_view *view, uint64_t arrival, struct slice *list,
                                    struct alder_error *err)
 {
-    struct key key = key_of_number(view->state.number, SECTION_NOTES, arrival);
     *list = (struct slice){0};
-    return end_is_ok(store_get(view->store, key.table, key_view(&key), list, err));
+    return end_is_ok(section_read(view->store, key_of_number(view->state.number, SECTION_NOTES, arrival), list, err));
 }
 
 static bool next_in_list(struct slice *list, struct slice *item)
@@ -146,11 +120,11 @@ enum alder_status notes_delete(struct history *h, const struct seal_record *reco
     struct buffer copy = {0};
     buffer_append(&copy, stored.data, stored.len);
     struct key key = key_of_number(writer_number(h), SECTION_NOTES, record->arrival);
-    writer_delete(h, &key);
+    writer_delete(h, key);
     for (struct slice list = buffer_view(&copy); next_in_list(&list, &item);) {
         key.len = TOPIC_NUMBER_SIZE;
         key_add_bytes(&key, item.data, item.len);
-        writer_delete(h, &key);
+        writer_delete(h, key);
     }
     enum alder_status status = buffer_status(&copy, err);
     buffer_free(&copy);
@@ -199,12 +173,12 @@ enum alder_status notes_restore(struct history *h, struct store_row note, struct
     writer_save_record(h, &record);
     struct key key = key_start(writer_number(h), note.key.data[TOPIC_NUMBER_SIZE]);
     key_add_bytes(&key, note.key.data + SECTION_PREFIX_SIZE, note.key.len - SECTION_PREFIX_SIZE);
-    writer_put(h, &key, note.value.data, note.value.len);
+    writer_put(h, key, note.value.data, note.value.len);
 
     TRY(read_list(&h->view, record.arrival, &stored, err));
     struct buffer list = {0};
     buffer_append(&list, stored.data, stored.len);
-    add_to_list(&list, &key);
+    add_to_list(&list, key);
     key = key_of_number(writer_number(h), SECTION_NOTES, record.arrival);
     return overlay_put_buffer(h->node->overlay, key.table, key_view(&key), &list, err);
 }
@@ -237,17 +211,6 @@ enum alder_status notes_read_requests(const struct history_view *view, uint64_t 
     return ALDER_OK;
 }
 
-static enum alder_status read_event_cid(struct store *store, const struct seal_record *record, uint64_t index,
-                                        struct cid *out, struct alder_error *err)
-{
-    struct bundle bundle;
-    if (record_has(record, SEAL_DAMAGED) || index >= record->event_count)
-        return ALDER_END;
-    TRY(record_read_bundle(store, record, &bundle, err));
-    *out = dag_link_at(bundle.seal.events, (size_t)index);
-    return ALDER_OK;
-}
-
 struct outcome {
     uint64_t sequence, arrival, index, count;
 };
@@ -256,9 +219,9 @@ struct outcome {
 static enum alder_status seek_outcome(const struct history_view *view, uint64_t session, uint64_t sequence,
                                       struct outcome *out, struct alder_error *err)
 {
-    struct key key = key_of_outcome(view->state.number, session, sequence);
+    struct key key = key_of_pair(view->state.number, SECTION_OUTCOMES, session, sequence);
     struct entry entry;
-    TRY(section_seek(view->store, STORE_AT_OR_BEFORE, &key, 8, &entry, err));
+    TRY(section_seek(view->store, STORE_AT_OR_BEFORE, key, 8, &entry, err));
     *out = (struct outcome){bytes_get_uint(entry.key + 8, 8), bytes_get_uint(entry.value, 8),
                             bytes_get_uint(entry.value + 8, 8), bytes_get_uint(entry.value + 16, 8)};
     return ALDER_OK;
@@ -282,8 +245,13 @@ enum alder_status notes_find_outcome(const struct history_view *view, uint64_t s
     if (sequence - outcome.sequence >= outcome.count)
         return ALDER_END;
     TRY(record_read(view->store, outcome.arrival, &record, err));
-    out->arrival = outcome.arrival;
-    return read_event_cid(view->store, &record, outcome.index + (sequence - outcome.sequence), &out->cid, err);
+    uint64_t index = outcome.index + (sequence - outcome.sequence);
+    if (record_has(&record, SEAL_DAMAGED) || index >= record.event_count)
+        return ALDER_END;
+    struct bundle bundle;
+    TRY(record_read_bundle(view->store, &record, &bundle, err));
+    *out = (struct earlier_event){dag_link_at(bundle.seal.events, (size_t)index), outcome.arrival};
+    return ALDER_OK;
 }
 
 /* Which other copies count. Zeroed is any that stands now. */

@@ -16,14 +16,11 @@ struct note {
     size_t count; /* An outcome covers events and sequences that both run on by one. */
 };
 
-/* Zeroed is empty. */
-struct notes {
-    ARRAY_OF(struct note) list;
-};
+/* Zeroed is empty; free() releases the items. */
+typedef ARRAY_OF(struct note) note_list;
 
-enum alder_status notes_add(struct notes *notes, struct note note, struct alder_error *err);
 /* Files the notes under a record that is not saved yet, and sets its flags. */
-enum alder_status notes_write(struct history *h, struct seal_record *record, const struct notes *notes,
+enum alder_status notes_write(struct history *h, struct seal_record *record, const note_list *notes,
                               struct dag_list events, struct alder_error *err);
 enum alder_status notes_delete(struct history *h, const struct seal_record *record, struct alder_error *err);
 /* Files a note that was salvaged from another store, under the seal that has its arrival here. ALDER_END if it fits no

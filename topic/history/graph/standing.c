@@ -16,7 +16,7 @@ static bool has_right_to_stand(const struct history *h, const struct seal_record
 
 static enum alder_status link_to_parent(struct history *h, struct seal_record *parent, struct alder_error *err)
 {
-    enum alder_status status = heads_find(h, parent, err);
+    enum alder_status status = heads_find(&h->view, parent, err);
     if (status == ALDER_OK)
         heads_remove(h, parent);
     if (status != ALDER_END)
@@ -74,15 +74,14 @@ enum alder_status standing_set_wanted(struct history *h, const struct seal_recor
                                       struct alder_error *err)
 {
     struct key key = key_of_seal(record->topic, SECTION_WANTED, &record->key);
-    struct entry entry;
-    enum alder_status status = h->view.state.wanted > 0 ? section_get(h->view.store, &key, &entry, err) : ALDER_END;
+    enum alder_status status = h->view.state.wanted > 0 ? section_get(h->view.store, key, NULL, err) : ALDER_END;
     if (status == ALDER_END && wanted) {
-        writer_put_number(h, &key, record->arrival);
+        writer_put_number(h, key, record->arrival);
         h->view.state.wanted++;
         if (seal_key_compare(&record->key, &h->least_wanted) < 0)
             h->least_wanted = record->key;
     } else if (status == ALDER_OK && !wanted) {
-        writer_delete(h, &key);
+        writer_delete(h, key);
         h->view.state.wanted--;
     }
     return end_is_ok(status);
@@ -115,7 +114,7 @@ static enum alder_status raise_least(struct history *h, size_t *spent, struct al
     struct entry entry;
     struct seal_record record;
     struct key from = key_of_seal(writer_number(h), SECTION_WANTED, &h->least_wanted);
-    enum alder_status status = section_seek(h->view.store, STORE_AT_OR_AFTER, &from, 0, &entry, err);
+    enum alder_status status = section_seek(h->view.store, STORE_AT_OR_AFTER, from, 0, &entry, err);
     if (status == ALDER_END)
         return error_set(err, ALDER_CORRUPT, "the list of seals that are due to stand is damaged");
     TRY(status);

@@ -48,10 +48,7 @@ static enum alder_status list_descendants(struct history *h, const struct seal_r
         if (!record_has(&record, SEAL_OWN))
             return ALDER_END;
         TRY(find_same_rules(h, &record, err));
-        uint64_t *slot = ARRAY_PUSH(out);
-        if (!slot)
-            return error_no_memory(err);
-        *slot = record.arrival;
+        TRY(ARRAY_APPEND(out, record.arrival, err));
     }
     return end_is_ok(status);
 }

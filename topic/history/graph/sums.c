@@ -34,9 +34,8 @@ static enum alder_status seek_range(const struct history_view *view, int level, 
         *out = (struct range){seal.key, seal_sum_of(&seal.key.cid)};
         return ALDER_OK;
     }
-    struct key key = range_key(view->state.number, level, from);
     struct entry entry;
-    TRY(section_seek(view->store, seek, &key, 1, &entry, err));
+    TRY(section_seek(view->store, seek, range_key(view->state.number, level, from), 1, &entry, err));
     out->last = seal_key_from_bytes(entry.key + 1);
     out->sum.count = bytes_get_uint(entry.value, 8);
     memcpy(out->sum.total, entry.value + 8, CID_SIZE);
@@ -57,7 +56,7 @@ static void put_range(struct history *h, int level, const struct range *range)
     uint8_t value[8 + CID_SIZE];
     bytes_put_uint(value, 8, range->sum.count);
     memcpy(value + 8, range->sum.total, CID_SIZE);
-    writer_put(h, &key, value, sizeof value);
+    writer_put(h, key, value, sizeof value);
 }
 
 /* The closed range that holds the seal, or ALDER_END if the open one does. */
@@ -137,12 +136,10 @@ static enum alder_status put_or_drop_range(struct history *h, int level, const s
     struct range above;
     if (needed == ALDER_END && level + 1 < SUM_LEVELS)
         needed = get_range(h, level + 1, &range->last, &above, err);
-    if (needed == ALDER_END) {
-        struct key key = range_key(writer_number(h), level, &range->last);
-        writer_delete(h, &key);
-    } else {
+    if (needed == ALDER_END)
+        writer_delete(h, range_key(writer_number(h), level, &range->last));
+    else
         put_range(h, level, range);
-    }
     return end_is_ok(needed);
 }
 

@@ -60,15 +60,12 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
     h->restating.may_be_due = true;
     uint64_t last_arrival;
     TRY(history_last_arrival(h->view.store, &last_arrival, err));
-    if (last_arrival > h->node->last_arrival)
-        h->node->last_arrival = last_arrival;
+    h->node->last_arrival = max_u64(h->node->last_arrival, last_arrival);
     TRY(load_entry(h, err));
     h->change_begun = h->view.state.unsettled;
     TRY(forks_read_recount(&h->view, &h->recount, err));
-    struct entry next;
-    enum alder_status status = section_first(h->view.store, writer_number(h), SECTION_EXPIRY, &next, err);
-    TRY(end_is_ok(status));
-    h->expiry_due_ms = status == ALDER_OK ? bytes_get_uint(next.key, 8) : MOMENT_NEVER;
+    h->expiry_due_ms = MOMENT_NEVER;
+    TRY(end_is_ok(section_first(h->view.store, writer_number(h), SECTION_EXPIRY, &h->expiry_due_ms, err)));
     h->stale = false;
     return ALDER_OK;
 }

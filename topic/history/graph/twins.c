@@ -15,7 +15,7 @@ static bool read_uuid(struct history *h, const struct descriptor *named, struct 
     return readable && headers_find(event.headers, TWINS_HEADER, uuid);
 }
 
-enum alder_status twins_note(struct notes *notes, struct history *h, const struct descriptor *named,
+enum alder_status twins_note(note_list *notes, struct history *h, const struct descriptor *named,
                              struct dag_list bodies, const struct event_set *invalid, struct alder_error *err)
 {
 
@@ -25,7 +25,7 @@ enum alder_status twins_note(struct notes *notes, struct history *h, const struc
     enum alder_status status = ALDER_OK;
     for (size_t i = 0; status == ALDER_OK && bundle_next_body(&bodies, &body); i++)
         if (!event_set_has(invalid, i) && read_uuid(h, named, body, &plain, &uuid))
-            status = notes_add(notes, (struct note){SECTION_TWINS, i, .id = cid_of(uuid)}, err);
+            status = ARRAY_APPEND(notes, ((struct note){SECTION_TWINS, i, .id = cid_of(uuid)}), err);
     buffer_wipe_and_free(&plain);
     return status;
 }
@@ -37,9 +37,7 @@ enum alder_status twins_find(struct twins *out, const struct history_view *view,
     struct copy twin = {0};
     out->count = 0;
     for (size_t i = 0; i < TWINS_MAX; i++) {
-        enum alder_status status = notes_next_copy(view, SECTION_TWINS, &id, &twin, err);
-        if (status != ALDER_OK)
-            return end_is_ok(status);
+        TRY_OR_DONE(notes_next_copy(view, SECTION_TWINS, &id, &twin, err));
         struct seal_record record;
         TRY(record_require(view->store, twin.arrival, &record, err));
         if (record.kind == SEAL_STANDING && record_has_live_bodies(&record, now_ms))

@@ -18,7 +18,7 @@ struct twins {
 };
 
 /* Adds a note for each event of the seal that has a uuid which this node can read. */
-enum alder_status twins_note(struct notes *notes, struct history *h, const struct descriptor *named,
+enum alder_status twins_note(note_list *notes, struct history *h, const struct descriptor *named,
                              struct dag_list bodies, const struct event_set *invalid, struct alder_error *err);
 enum alder_status twins_find(struct twins *out, const struct history_view *view, struct slice uuid, uint64_t now_ms,
                              struct alder_error *err);

@@ -19,8 +19,7 @@ void lineage_add(struct lineage *lineage, const struct seal_record *parent)
     assert(lineage->count < SEAL_AFTER_MAX);
     lineage->cids[lineage->count] = parent->key.cid;
     lineage->arrivals[lineage->count++] = parent->arrival;
-    if (parent->key.clock > lineage->clock)
-        lineage->clock = parent->key.clock;
+    lineage->clock = max_u64(lineage->clock, parent->key.clock);
     if (descriptor_ref_compare(&parent->descriptor, &lineage->descriptor) > 0)
         lineage->descriptor = parent->descriptor;
     if (seal_key_compare(&parent->last_seen.source, &lineage->last_seen.source) > 0)
@@ -53,10 +52,10 @@ enum alder_status validity_check_seal(const struct seal *seal, const struct line
     return policy_check_seal(named, seal, err);
 }
 
-static void mark_invalid(struct event_marks *marks, size_t index)
+void validity_mark_invalid(struct event_marks *marks, size_t index)
 {
+    marks->invalid_count += !event_set_has(&marks->invalid, index);
     event_set_put(&marks->invalid, index, true);
-    marks->invalid_count++;
 }
 
 /* The requests of one seal, whose signatures are checked together. */
@@ -82,15 +81,15 @@ static void add_request(struct pending_requests *requests, size_t index, struct 
 }
 
 static enum alder_status mark_requests(struct pending_requests *requests, const struct verifier *verifier,
-                                       struct event_marks *marks, struct notes *notes, struct alder_error *err)
+                                       struct event_marks *marks, note_list *notes, struct alder_error *err)
 {
     TRY(signature_batch_run(&requests->signatures, verifier, err));
     for (size_t i = 0, check = 0; i < requests->count; i++) {
         const struct pending_request *request = &requests->items[i];
         if (!request->verified && !requests->signatures.checks.items[check++].holds)
-            mark_invalid(marks, request->index);
+            validity_mark_invalid(marks, request->index);
         else if (notes)
-            TRY(notes_add(notes, (struct note){SECTION_COPIES, request->index, .id = request->id}, err));
+            TRY(ARRAY_APPEND(notes, ((struct note){SECTION_COPIES, request->index, .id = request->id}), err));
     }
     return ALDER_OK;
 }
@@ -98,7 +97,7 @@ static enum alder_status mark_requests(struct pending_requests *requests, const 
 enum alder_status validity_mark_events(const struct bundle *bundle, const struct descriptor *named,
                                        const struct last_seen *last_seen, const struct verifier *verifier,
                                        const struct verified_requests *verified, struct event_marks *marks,
-                                       struct notes *notes, struct alder_error *err)
+                                       note_list *notes, struct alder_error *err)
 {
     struct pending_requests requests;
     requests.signatures = (struct signature_batch){0};
@@ -114,7 +113,7 @@ enum alder_status validity_mark_events(const struct bundle *bundle, const struct
         if (decodes && i == 0 && last_seen->unknown)
             previous = event.parent;
         if (!decodes || policy_check_event(named, &bundle->seal, &event, &previous, NULL) != ALDER_OK) {
-            mark_invalid(marks, i);
+            validity_mark_invalid(marks, i);
         } else if (event_is_request(&event)) {
             add_request(&requests, i, body, &event, named->linking, verified);
         }
@@ -122,8 +121,7 @@ enum alder_status validity_mark_events(const struct bundle *bundle, const struct
             marks->latest = event.created;
         previous = dag_link_at(bundle->seal.events, i);
     }
-    if (requests.count == 0)
-        return ALDER_OK;
+
     enum alder_status status = mark_requests(&requests, verifier, marks, notes, err);
     signature_batch_free(&requests.signatures);
     return status;

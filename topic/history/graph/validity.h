@@ -32,11 +32,12 @@ struct event_marks {
     struct slice latest; /* The greatest `created`, borrowed from its event. */
 };
 
+void validity_mark_invalid(struct event_marks *marks, size_t index);
 /* Marks the invalid ones among bodies that hash to their CIDs, and adds a note (unless notes is NULL) for each valid
  * request. `verified` may be NULL. Fails only for lack of memory. */
 enum alder_status validity_mark_events(const struct bundle *bundle, const struct descriptor *named,
                                        const struct last_seen *last_seen, const struct verifier *verifier,
                                        const struct verified_requests *verified, struct event_marks *marks,
-                                       struct notes *notes, struct alder_error *err);
+                                       note_list *notes, struct alder_error *err);
 
 #endif

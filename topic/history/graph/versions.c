@@ -5,22 +5,17 @@ static uint64_t short_name(const struct cid *descriptor)
     return bytes_get_uint(descriptor->bytes, 8);
 }
 
-static enum alder_status find_open(const struct history *h, uint64_t name, struct alder_error *err)
+static struct key key_of_open(const struct history *h, uint64_t name)
 {
-    struct key key = key_of_number(writer_number(h), SECTION_OPEN_VERSIONS, name);
-    struct entry entry;
-    return section_get(h->view.store, &key, &entry, err);
+    return key_of_number(writer_number(h), SECTION_OPEN_VERSIONS, name);
 }
 
 static enum alder_status close_version(struct history *h, uint64_t name, struct alder_error *err)
 {
-    enum alder_status status = find_open(h, name, err);
-    if (status == ALDER_OK) {
-        struct key key = key_of_number(writer_number(h), SECTION_OPEN_VERSIONS, name);
-        writer_delete(h, &key);
-        h->view.state.open_versions--;
-    }
-    return end_is_ok(status);
+    TRY_OR_DONE(section_get(h->view.store, key_of_open(h, name), NULL, err));
+    writer_delete(h, key_of_open(h, name));
+    h->view.state.open_versions--;
+    return ALDER_OK;
 }
 
 enum alder_status versions_close(struct history *h, const struct cid *version, struct alder_error *err)
@@ -40,23 +35,19 @@ enum alder_status versions_close_all_but_current(struct history *h, struct alder
 enum alder_status versions_add(struct history *h, struct descriptor *descriptor, struct alder_error *err)
 {
     struct topic_state *state = &h->view.state;
-    struct key content = key_of_descriptor(&descriptor->cid);
-    writer_put(h, &content, descriptor->encoded.data, descriptor->encoded.len);
+    struct slice encoded = descriptor->encoded;
+    writer_put(h, key_of_cid(0, SECTION_DESCRIPTORS, &descriptor->cid), encoded.data, encoded.len);
 
     struct key listing = key_of_number(state->number, SECTION_VERSIONS, descriptor->version);
     key_add_bytes(&listing, &descriptor->cid, CID_SIZE);
-    struct entry entry;
-    enum alder_status status = section_get(h->view.store, &listing, &entry, err);
+    enum alder_status status = section_get(h->view.store, listing, NULL, err);
     if (status != ALDER_END)
         return status;
-    writer_put(h, &listing, NULL, 0);
-    if (!descriptor_is_derived(descriptor)) {
-        struct key spare = key_start(state->number, SECTION_SPARES);
-        key_add_bytes(&spare, &descriptor->cid, CID_SIZE);
-        writer_put(h, &spare, descriptor->encoded.data, descriptor->encoded.len);
-    }
-    struct key open = key_of_number(state->number, SECTION_OPEN_VERSIONS, short_name(&descriptor->cid));
-    writer_put(h, &open, listing.bytes + SECTION_PREFIX_SIZE, listing.len - SECTION_PREFIX_SIZE);
+    writer_put(h, listing, NULL, 0);
+    if (!descriptor_is_derived(descriptor))
+        writer_put(h, key_of_cid(state->number, SECTION_SPARES, &descriptor->cid), encoded.data, encoded.len);
+    struct key open = key_of_open(h, short_name(&descriptor->cid));
+    writer_put(h, open, listing.bytes + SECTION_PREFIX_SIZE, listing.len - SECTION_PREFIX_SIZE);
     state->open_versions++;
 
     if (h->current && descriptor_compare(descriptor, h->current) < 0)
@@ -79,10 +70,9 @@ static enum alder_status note_rival(const struct history *h, struct seal_record 
         slot++;
     if (slot == RIVALS_MAX)
         return ALDER_OK;
-    enum alder_status status = find_open(h, name, err);
-    if (status == ALDER_OK)
-        record->rivals[slot] = name;
-    return end_is_ok(status);
+    TRY_OR_DONE(section_get(h->view.store, key_of_open(h, name), NULL, err));
+    record->rivals[slot] = name;
+    return ALDER_OK;
 }
 
 enum alder_status versions_inherit(struct history *h, struct seal_record *record, bool brings_version,

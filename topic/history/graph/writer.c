@@ -24,19 +24,19 @@ void writer_save_state(struct history *h)
     put_scratch(h, STORE_TOPICS, (struct slice){h->view.state.id.bytes, CID_SIZE});
 }
 
-void writer_put(struct history *h, const struct key *key, const void *value, size_t len)
+void writer_put(struct history *h, struct key key, const void *value, size_t len)
 {
     h->changed = true;
-    overlay_put(h->node->overlay, key->table, key_view(key), (struct slice){value, len}, NULL);
+    overlay_put(h->node->overlay, key.table, key_view(&key), (struct slice){value, len}, NULL);
 }
 
-void writer_delete(struct history *h, const struct key *key)
+void writer_delete(struct history *h, struct key key)
 {
     h->changed = true;
-    overlay_delete(h->node->overlay, key->table, key_view(key), NULL);
+    overlay_delete(h->node->overlay, key.table, key_view(&key), NULL);
 }
 
-void writer_put_number(struct history *h, const struct key *key, uint64_t value)
+void writer_put_number(struct history *h, struct key key, uint64_t value)
 {
     uint8_t bytes[STORE_NUMBER_SIZE];
     writer_put(h, key, store_number(bytes, value).data, sizeof bytes);
@@ -121,12 +121,6 @@ enum alder_status writer_descriptor(struct history *h, const struct cid *cid, st
     return ALDER_OK;
 }
 
-static void start_run(struct history *h, uint64_t arrival)
-{
-    struct key key = key_of_number(writer_number(h), SECTION_RUNS, arrival);
-    writer_put(h, &key, NULL, 0);
-}
-
 void writer_append(struct history *h, struct seal_record *record)
 {
     struct topic_state *state = &h->view.state;
@@ -135,7 +129,7 @@ void writer_append(struct history *h, struct seal_record *record)
     record->previous = state->last_arrival;
     record->own_events = state->own_events;
     if (record->previous == 0 || record->previous + 1 != record->arrival)
-        start_run(h, record->arrival);
+        writer_put(h, key_of_number(state->number, SECTION_RUNS, record->arrival), NULL, 0);
     state->last_arrival = record->arrival;
     h->changed = true;
 }
@@ -157,7 +151,7 @@ enum alder_status writer_delete_record(struct history *h, uint64_t arrival, stru
     overlay_delete(overlay, STORE_BODIES, store_number(number, arrival), NULL);
     writer_put_setting(overlay, SETTING_LAST_ARRIVAL, h->node->last_arrival);
     struct key run = key_of_number(writer_number(h), SECTION_RUNS, arrival);
-    writer_delete(h, &run);
+    writer_delete(h, run);
     if (h->tip.arrival == arrival)
         h->tip = (struct seal_record){0};
 
@@ -165,6 +159,6 @@ enum alder_status writer_delete_record(struct history *h, uint64_t arrival, stru
     struct seal_record next;
     enum alder_status status = writer_read_record(h, arrival + 1, &next, err);
     if (status == ALDER_OK ? next.topic == writer_number(h) : arrival == h->node->last_arrival)
-        start_run(h, arrival + 1);
+        writer_put(h, key_of_number(writer_number(h), SECTION_RUNS, arrival + 1), NULL, 0);
     return end_is_ok(status);
 }

@@ -54,10 +54,10 @@ struct history {
 };
 
 /* A write that fails spoils the overlay, which transaction_finish reports. */
-void writer_put(struct history *h, const struct key *key, const void *value, size_t len);
-void writer_delete(struct history *h, const struct key *key);
+void writer_put(struct history *h, struct key key, const void *value, size_t len);
+void writer_delete(struct history *h, struct key key);
 void writer_save_state(struct history *h);
-void writer_put_number(struct history *h, const struct key *key, uint64_t value);
+void writer_put_number(struct history *h, struct key key, uint64_t value);
 void writer_put_bundle(struct history *h, struct seal_record *record, struct slice seal, struct slice descriptor,
                        struct dag_list bodies);
 /* What a bundle of that many bytes and events will add to state.bytes. */

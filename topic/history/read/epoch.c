@@ -107,11 +107,8 @@ enum alder_status epoch_find_place(struct store *store, uint32_t name, struct li
     struct epoch epoch;
     TRY(epoch_of_arrival(store, place->arrival, &epoch, err));
     /* The place's epoch may have been forgotten. It does not matter then, since there is nothing before it to skip. */
-    if (epoch.first == 0 && place->arrival <= epoch.last) {
-        enum alder_status status = holds_any_through(store, place->arrival, err);
-        if (status != ALDER_OK)
-            return end_is_ok(status);
-    }
+    if (epoch.first == 0 && place->arrival <= epoch.last)
+        TRY_OR_DONE(holds_any_through(store, place->arrival, err));
     while (bytes_get_uint(epoch.lineage, EPOCH_NAME_SIZE) != name)
         TRY(step_back(store, &epoch, err));
     if (place->arrival > epoch.last)

@@ -5,10 +5,9 @@
 static enum alder_status get_descriptor(struct store *store, const struct cid *cid, struct buffer *storage,
                                         struct found_object *out, struct alder_error *err)
 {
-    struct key key = key_of_descriptor(cid);
     struct slice stored;
     struct descriptor *descriptor;
-    TRY(store_get(store, key.table, key_view(&key), &stored, err));
+    TRY(section_read(store, key_of_cid(0, SECTION_DESCRIPTORS, cid), &stored, err));
     TRY(history_load_descriptor(&descriptor, store, &(struct descriptor_ref){.cid = *cid}, err));
     buffer_clear(storage);
     buffer_append(storage, descriptor->encoded.data, descriptor->encoded.len);
@@ -35,17 +34,6 @@ static enum alder_status describe_event(const struct seal_record *record, const 
     return ALDER_OK;
 }
 
-/* Whether the record's topic is still held, and not waiting to be swept. */
-static enum alder_status is_held(struct store *store, const struct seal_record *record, bool *held,
-                                 struct alder_error *err)
-{
-    struct key key = key_of_number(0, SECTION_PURGES, record->topic);
-    struct entry entry;
-    enum alder_status status = section_get(store, &key, &entry, err);
-    *held = status == ALDER_END;
-    return end_is_ok(status);
-}
-
 static enum alder_status find_best_holder(struct store *store, const struct cid *cid, uint64_t now_ms,
                                           struct seal_record *best, size_t *best_index, struct alder_error *err)
 {
@@ -53,12 +41,14 @@ static enum alder_status find_best_holder(struct store *store, const struct cid 
     best->arrival = record.arrival = 0;
     while (best->arrival == 0 || best->kind == SEAL_WITHDRAWN) {
         size_t index;
-        bool held;
+
         enum alder_status status = record_find_holder(store, cid, record.arrival + 1, &record, &index, err);
         if (status != ALDER_OK)
             return best->arrival != 0 ? end_is_ok(status) : status;
-        TRY(is_held(store, &record, &held, err));
-        if (held &&
+        /* A purged topic keeps its records until they are swept. */
+        enum alder_status purged = section_get(store, key_of_number(0, SECTION_PURGES, record.topic), NULL, err);
+        TRY(end_is_ok(purged));
+        if (purged == ALDER_END &&
             (index == SIZE_MAX || record_has_live_bodies(&record, now_ms) || record_has_remains(&record, now_ms))) {
             *best = record;
             *best_index = index;
@@ -90,8 +80,7 @@ static enum alder_status get_sealed(struct store *store, const struct cid *cid, 
         return ALDER_OK;
     for (size_t i = 0; i <= index; i++)
         bundle_next_body(&bundle.bodies, &out->encoded);
-    struct cid actual = cid_of(out->encoded);
-    if (cid_equal(&actual, cid))
+    if (cid_names(*cid, out->encoded))
         return describe_event(&record, &bundle, index, out, err);
     if (record_has(&record, SEAL_DAMAGED))
         return ALDER_END;

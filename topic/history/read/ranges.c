@@ -29,33 +29,22 @@ enum alder_status history_seek_seal(const struct history_view *view, enum store_
 enum alder_status history_find_seal(const struct history_view *view, const struct seal_key *key, struct held_seal *out,
                                     struct alder_error *err)
 {
-    struct key at = key_of_seal(view->state.number, SECTION_STANDING, key);
-    struct entry entry;
-    TRY(section_get(view->store, &at, &entry, err));
-    *out = (struct held_seal){*key, bytes_get_uint(entry.value, 8)};
-    return ALDER_OK;
-}
-
-static void list_head(struct buffer *out, const struct seal_record *head, uint64_t listed)
-{
-    if (head->arrival != listed && !record_has(head, SEAL_DAMAGED))
-        buffer_append(out, &head->key.cid, CID_SIZE);
+    out->key = *key;
+    return section_get_number(view->store, key_of_seal(view->state.number, SECTION_STANDING, key), &out->arrival, err);
 }
 
 enum alder_status history_list_heads(const struct history_view *view, struct buffer *out, struct alder_error *err)
 {
     struct held_seal greatest = {.key.clock = UINT64_MAX};
-    enum alder_status status = history_seek_seal(view, STORE_BEFORE, &greatest.key, &greatest, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
+    TRY_OR_DONE(history_seek_seal(view, STORE_BEFORE, &greatest.key, &greatest, err));
     buffer_append(out, &greatest.key.cid, CID_SIZE);
     struct seal_record head;
-    if (view->state.tip != 0) {
-        TRY(record_require(view->store, view->state.tip, &head, err));
-        list_head(out, &head, greatest.arrival);
-    }
-    for (struct key cursor = {0}; (status = heads_previous_filed(view, &cursor, &head, err)) == ALDER_OK;)
-        list_head(out, &head, greatest.arrival);
+    struct key cursor = {0};
+    enum alder_status status = view->state.tip != 0 ? record_require(view->store, view->state.tip, &head, err)
+                                                    : heads_previous_filed(view, &cursor, &head, err);
+    for (; status == ALDER_OK; status = heads_previous_filed(view, &cursor, &head, err))
+        if (head.arrival != greatest.arrival && !record_has(&head, SEAL_DAMAGED))
+            buffer_append(out, &head.key.cid, CID_SIZE);
     TRY(end_is_ok(status));
     return buffer_status(out, err);
 }
@@ -66,11 +55,8 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
     struct seal_record record;
     TRY(record_next(view->store, view->state.number, after, &record, err));
     *out = (struct history_change){.kind = CHANGE_NONE, .position = record.arrival};
-    if (!record_is_seal(&record)) {
-        enum alder_status status = record_read(view->store, record.subject, &record, err);
-        if (status != ALDER_OK)
-            return end_is_ok(status);
-    }
+    if (!record_is_seal(&record))
+        TRY_OR_DONE(record_read(view->store, record.subject, &record, err));
     if (record_shelf(&record) == SHELF_STANDING && record.live_at == out->position)
         out->kind = CHANGE_STANDS;
     else if (record.kind == SEAL_WITHDRAWN && record.notice == out->position)
@@ -90,12 +76,11 @@ enum alder_status history_window_start(const struct history_view *view, uint64_t
     const struct seal_key *floor = &view->state.floor;
     *clock = floor->clock;
     struct held_seal hole, first;
-    enum alder_status status = shelves_seek(view, 1 << SHELF_HOLES, STORE_AT_OR_AFTER, floor, &hole, err);
-    if (status == ALDER_OK)
-        status = shelves_seek(view, 1 << SHELF_STANDING, STORE_AT_OR_AFTER, floor, &first, err);
-    if (status == ALDER_OK && seal_key_compare(&hole.key, &first.key) < 0)
+    TRY_OR_DONE(shelves_seek(view, 1 << SHELF_HOLES, STORE_AT_OR_AFTER, floor, &hole, err));
+    TRY_OR_DONE(history_seek_seal(view, STORE_AT_OR_AFTER, floor, &first, err));
+    if (seal_key_compare(&hole.key, &first.key) < 0)
         *clock = first.key.clock;
-    return end_is_ok(status);
+    return ALDER_OK;
 }
 
 enum alder_status history_seal_requests(const struct history_view *view, uint64_t arrival,

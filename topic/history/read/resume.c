@@ -53,8 +53,7 @@ static enum alder_status walk_back(const struct history_view *view, const struct
             return ALDER_OK;
         }
         TRY(status);
-        if (record.previous >= arrival)
-            return error_set(err, ALDER_CORRUPT, "the record of seal %s is damaged", cid_format(&record.key.cid).text);
+
         if (frontier_take(&frontier, arrival))
             frontier_add_parents(&frontier, &record);
         else if (has_more_to_give(&record, cursor))
@@ -83,21 +82,16 @@ enum alder_status resume_find_ancestry(struct ancestry *out, const struct histor
     TRY(shelves_find(view, &given->seal, &top, &shelf, err));
     struct frontier frontier = {{top}, 1};
     struct seal_record record;
+    out->given = (struct live_position){top, given->index};
     out->arrivals.count = 0;
     for (uint64_t arrival = top; arrival > 0 && arrival >= from; arrival = record.previous) {
-        enum alder_status status = record_read(view->store, arrival, &record, err);
-        TRY(end_is_ok(status));
-        if (status == ALDER_END || record.previous >= arrival)
-            break;
+        TRY_OR_DONE(record_read(view->store, arrival, &record, err));
         if (!frontier_take(&frontier, arrival))
             continue;
         frontier_add_parents(&frontier, &record);
-        uint64_t *slot = ARRAY_PUSH(&out->arrivals);
-        if (!slot)
-            return error_no_memory(err);
-        *slot = arrival;
+        TRY(ARRAY_APPEND(&out->arrivals, arrival, err));
     }
-    out->given = (struct live_position){top, given->index};
+
     return ALDER_OK;
 }
 

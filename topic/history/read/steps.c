@@ -18,8 +18,7 @@ static enum alder_status check_not_missed(const struct history_view *view, unsig
     if (!(shelves >> record_shelf(&record) & 1) || seal_key_compare(&record.key, &view->state.floor) < 0)
         return ALDER_OK;
     struct key key = key_of_seal(record.topic, (enum section)record_shelf(&record), &record.key);
-    struct entry entry;
-    status = section_get(view->store, &key, &entry, err);
+    status = section_get(view->store, key, NULL, err);
     bool is_between = seal_key_compare(low, &record.key) < 0 && seal_key_compare(&record.key, high) < 0;
     return status == ALDER_END || is_between ? report_missed(err) : status;
 }

@@ -35,7 +35,7 @@ enum alder_status times_first_clock(const struct history_view *view, uint64_t si
 
 uint64_t times_at_clock(struct store *store, const struct cid *topic, uint64_t clock, struct moment now)
 {
-    uint64_t time_us = clock < now.wall_us ? clock : now.wall_us;
+    uint64_t time_us = min_u64(clock, now.wall_us);
     struct replay *replay = NULL;
     struct replay_item item = {.kind = REPLAY_GAP};
     struct replay_position from = {.seal.clock = clock};

@@ -39,10 +39,8 @@ static enum alder_status audit_expiry(const struct history_view *view, const str
 {
     if (record->expires_ms == 0 || !record_has(record, SEAL_HAS_BODIES))
         return ALDER_OK;
-    struct key key = key_of_number(view->state.number, SECTION_EXPIRY, record->expires_ms);
-    key_add_number(&key, record->arrival);
-    struct entry entry;
-    return require_found(section_get(view->store, &key, &entry, err), "the list of what expires", err);
+    struct key key = key_of_pair(view->state.number, SECTION_EXPIRY, record->expires_ms, record->arrival);
+    return require_found(section_get(view->store, key, NULL, err), "the list of what expires", err);
 }
 
 enum alder_status audit_seal(struct audit *audit, const struct history_view *view, const struct seal_record *record,
@@ -60,7 +58,7 @@ enum alder_status audit_seal(struct audit *audit, const struct history_view *vie
         TRY(notes_find_repeats_in_replay(view, record, 0, &repeats, err));
         audit->events += record->event_count - record->invalid_count - repeats.count;
     }
-    enum alder_status head = heads_find_in_view(view, record, err);
+    enum alder_status head = heads_find(view, record, err);
     TRY(end_is_ok(head));
     audit->heads += head == ALDER_OK;
     bool is_hidden = record->kind == SEAL_STANDING && seal_key_compare(&record->key, &view->state.floor) < 0;

@@ -203,7 +203,7 @@ static enum alder_status restore_floor(struct history *h, struct seal_key floor,
            seal_key_compare(&seal.key, &floor) < 0) {
         struct seal_record record;
         TRY(record_require(h->view.store, seal.arrival, &record, err));
-        if ((status = heads_find(h, &record, err)) != ALDER_OK || h->view.state.heads.count == 1)
+        if ((status = heads_find(&h->view, &record, err)) != ALDER_OK || h->view.state.heads.count == 1)
             return end_is_ok(status);
     }
     h->view.state.floor = floor;

@@ -4,9 +4,7 @@
 
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/insert.h"
-#include "topic/history/graph/lead.h"
 #include "topic/history/graph/standing.h"
-#include "topic/history/graph/twins.h"
 #include "topic/history/graph/versions.h"
 
 struct linking_seal {
@@ -86,27 +84,19 @@ static enum alder_status judge_events(struct linking_seal *s, struct alder_error
         }
         return ALDER_OK;
     }
-    struct descriptor *named;
-    struct event_marks marks;
-    struct notes notes = {0};
-    TRY(writer_descriptor(h, &record->descriptor.cid, &named, err));
-    enum alder_status status =
-        validity_mark_events(s->bundle, named, &s->lineage.last_seen, h->node->verifier, NULL, &marks, &notes, err);
-    if (status == ALDER_OK && s->bundle->seal.ttl_ms != 0)
-        status = twins_note(&notes, h, named, s->bundle->bodies, &marks.invalid, err);
+    note_list notes = {0};
+    struct insertion in = {.seal = &s->bundle->seal, .bodies = s->bundle->bodies, .notes = &notes};
+    TRY(writer_descriptor(h, &record->descriptor.cid, &in.named, err));
+    enum alder_status status = validity_mark_events(s->bundle, in.named, &s->lineage.last_seen, h->node->verifier, NULL,
+                                                    &in.marks, &notes, err);
     if (status == ALDER_OK)
-        status = notes_write(h, record, &notes, s->bundle->seal.events, err);
-    if (status == ALDER_OK)
-        status = lead_note(h, marks.latest, record->key.clock, err);
-    free(notes.list.items);
+        status = insert_notes(h, &in, record, err);
+    free(notes.items);
     /* Where the last seen event is unknown now, it may have been known when the first event was judged. */
-    if (s->lineage.last_seen.unknown && s->hint && !record_event_is_valid(s->hint, 0) &&
-        !event_set_has(&marks.invalid, 0)) {
-        event_set_put(&marks.invalid, 0, true);
-        marks.invalid_count++;
-    }
-    record->invalid = marks.invalid;
-    record->invalid_count = marks.invalid_count;
+    if (s->lineage.last_seen.unknown && s->hint && !record_event_is_valid(s->hint, 0))
+        validity_mark_invalid(&in.marks, 0);
+    record->invalid = in.marks.invalid;
+    record->invalid_count = in.marks.invalid_count;
     return status;
 }
 

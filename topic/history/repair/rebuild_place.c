@@ -36,10 +36,10 @@ static enum alder_status find_on_old_shelves(struct store *from, struct evidence
 {
     for (unsigned shelf = 0; shelf < SHELF_COUNT && !e->is_shelved; shelf++) {
         struct key key = key_of_seal(e->record.topic, (enum section)shelf, &e->record.key);
-        struct entry entry;
-        enum alder_status status = damage_is_end(section_get(from, &key, &entry, err));
+        uint64_t arrival;
+        enum alder_status status = damage_is_end(section_get_number(from, key, &arrival, err));
         TRY(end_is_ok(status));
-        e->is_shelved = status == ALDER_OK && bytes_get_uint(entry.value, 8) == e->arrival;
+        e->is_shelved = status == ALDER_OK && arrival == e->arrival;
     }
     return ALDER_OK;
 }
@@ -69,22 +69,12 @@ static enum alder_status read_seal(struct placing *p, struct evidence *e, struct
     return status == ALDER_NO_MEMORY ? status : ALDER_OK;
 }
 
-static enum alder_status is_being_purged(struct store *from, uint64_t number, bool *purged, struct alder_error *err)
-{
-    struct key key = key_of_number(0, SECTION_PURGES, number);
-    struct entry entry;
-    enum alder_status status = damage_is_end(section_get(from, &key, &entry, err));
-    *purged = status == ALDER_OK;
-    return end_is_ok(status);
-}
-
 /* The rules that a seal names, from its own bundle if no earlier one had them. Lent; ALDER_END if they are lost. */
 static enum alder_status find_rules(struct history *h, const struct cid *cid, struct slice brought,
                                     struct descriptor **out, struct alder_error *err)
 {
     enum alder_status status = damage_is_end(writer_descriptor(h, cid, out, err));
-    struct cid actual = cid_of(brought);
-    if (status != ALDER_END || !cid_equal(&actual, cid))
+    if (status != ALDER_END || !cid_names(*cid, brought))
         return status == ALDER_OK && !*out ? ALDER_END : status;
     struct descriptor *decoded;
     TRY(descriptor_decode(&decoded, brought, err));
@@ -200,13 +190,15 @@ static enum alder_status place_notice(struct placing *p, const struct evidence *
 enum alder_status rebuild_place(struct placing *p, uint64_t arrival, struct alder_error *err)
 {
     struct evidence e = {.arrival = arrival};
-    bool has_own_number = arrival < ARRIVAL_LIMIT, purged = false;
+    bool has_own_number = arrival < ARRIVAL_LIMIT;
     if (has_own_number)
         TRY(read_record(p->from, &e, err));
-    if (e.has_record)
-        TRY(is_being_purged(p->from, e.record.topic, &purged, err));
-    if (purged)
-        return ALDER_OK;
+    if (e.has_record) { /* What is left of a purged topic is not taken over. */
+        struct key purge = key_of_number(0, SECTION_PURGES, e.record.topic);
+        enum alder_status status = damage_is_end(section_get(p->from, purge, NULL, err));
+        if (status != ALDER_END)
+            return status;
+    }
     TRY(read_seal(p, &e, err));
     if (e.has_record && !record_is_seal(&e.record) && !e.has_seal)
         return end_is_ok(place_notice(p, &e, err));

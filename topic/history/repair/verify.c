@@ -40,26 +40,8 @@ static enum alder_status load_descriptor(const struct step *step, const struct d
         return ALDER_OK;
     descriptor_release(*slot);
     TRY(history_load_descriptor(slot, step->view->store, ref, err));
-    if (!*slot || descriptor_is_derived(*slot))
-        return ALDER_OK;
-    struct signature_batch signature = {0};
-    descriptor_add_check(&signature, *slot);
-    enum alder_status status = signature_batch_require(&signature, step->run->verifier, err);
-    if (status == ALDER_OK)
-        return ALDER_OK;
-    descriptor_release(*slot);
-    *slot = NULL;
-    return error_wrap(err, status, "its descriptor");
-}
-
-static bool names(struct dag_list links, const struct cid *cid)
-{
-    for (size_t i = 0; i < links.count; i++) {
-        struct cid link = dag_link_at(links, i);
-        if (cid_equal(&link, cid))
-            return true;
-    }
-    return false;
+    enum alder_status status = *slot ? descriptor_verify(slot, step->run->verifier, err) : ALDER_OK;
+    return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "its descriptor");
 }
 
 /* ALDER_END if a parent cannot be relied on: retention has deleted it, or damage has taken it. */
@@ -73,13 +55,11 @@ static enum alder_status gather_parents(const struct step *step, const struct se
     lineage_start(lineage, &step->view->state);
     for (size_t i = 0; i < record->parent_count; i++) {
         struct seal_record parent = step->previous;
-        if (record->parents[i] != parent.arrival) {
-            enum alder_status status = record_read(step->view->store, record->parents[i], &parent, err);
-            TRY(status == ALDER_CORRUPT ? ALDER_END : status);
-        }
+        if (record->parents[i] != parent.arrival)
+            TRY(damage_is_end(record_read(step->view->store, record->parents[i], &parent, err)));
         if (record_has(&parent, SEAL_DAMAGED))
             return ALDER_END;
-        if (!names(seal->after, &parent.key.cid))
+        if (dag_links_find(seal->after, &parent.key.cid) == seal->after.count)
             return error_set(err, ALDER_CORRUPT, "its record names other ancestors than it does");
         lineage_add(lineage, &parent);
     }
@@ -102,10 +82,8 @@ static enum alder_status find_dangling(struct step *step, const struct seal_reco
         if (!record_event_is_valid(record, i) || event_decode(&event, body, NULL) != ALDER_OK)
             continue;
         bool held = cid_is_none(&event.parent) || cid_equal(recent_slot(step, &event.parent), &event.parent);
-        if (!held) {
-            enum alder_status status = records_hold_event(step->view, &event.parent, &held, err);
-            TRY(status == ALDER_CORRUPT ? ALDER_OK : status);
-        }
+        if (!held)
+            TRY(end_is_ok(damage_is_end(records_hold_event(step->view, &event.parent, &held, err))));
         *recent_slot(step, &cid) = cid;
         if (held)
             continue;
@@ -143,7 +121,7 @@ static enum alder_status check_rules(struct step *step, const struct seal_record
     TRY(validity_mark_events(bundle, step->named, &lineage.last_seen, step->run->verifier, NULL, &marks, NULL, err));
     /* Where the last seen event is unknown now, it may have been known when the first event was judged. */
     if (lineage.last_seen.unknown && !record_event_is_valid(record, 0))
-        event_set_put(&marks.invalid, 0, true);
+        validity_mark_invalid(&marks, 0);
     if (memcmp(&marks.invalid, &record->invalid, sizeof marks.invalid) != 0)
         return error_set(err, ALDER_CORRUPT, "its record is wrong about which of its events are valid");
     step->run->counts.events += record->event_count - record->invalid_count;

@@ -37,16 +37,15 @@ enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct ald
     struct key key = key_of_number(writer_number(h), SECTION_EXPIRY, h->expiry_due_ms);
     for (uint64_t seals = 0, bytes = 0;; seals++) {
         struct entry entry;
-        enum alder_status status = section_seek(h->view.store, STORE_AFTER, &key, 0, &entry, err);
+        enum alder_status status = section_step(h->view.store, STORE_AFTER, &key, 0, &entry, err);
         TRY(end_is_ok(status));
         h->expiry_due_ms = status == ALDER_OK ? bytes_get_uint(entry.key, 8) : MOMENT_NEVER;
         if (h->expiry_due_ms > now_ms || step_is_spent(h, seals, bytes))
             return ALDER_OK;
-        key.len = SECTION_PREFIX_SIZE;
-        key_add_bytes(&key, entry.key, 16);
+
         struct seal_record before, record;
         TRY(record_require(h->view.store, bytes_get_uint(entry.key + 8, 8), &before, err));
-        writer_delete(h, &key);
+        writer_delete(h, key);
         record = before;
         bytes += record.bytes;
         TRY(strip_bodies(h, &record, err));
@@ -119,12 +118,13 @@ static enum alder_status release_parents(struct history *h, const struct seal_re
     return ALDER_OK;
 }
 
-enum alder_status dropping_drop(struct history *h, const struct seal_record *record, struct alder_error *err)
+/* Deletes a seal with all that is filed about it, or leaves it as a witness if other seals name it. */
+static enum alder_status drop_seal(struct history *h, const struct seal_record *record, struct alder_error *err)
 {
     struct topic_state *state = &h->view.state;
     struct seal_record witness = *record;
     if (record->kind == SEAL_STANDING) {
-        enum alder_status head = heads_find(h, record, err);
+        enum alder_status head = heads_find(&h->view, record, err);
         TRY(end_is_ok(head));
         if (head == ALDER_OK)
             heads_remove(h, record);
@@ -191,7 +191,7 @@ static enum alder_status drop_record(struct history *h, const struct window *win
 {
     if (record->kind == SEAL_WITNESS)
         return delete_if_unneeded(h, record, err);
-    enum alder_status head = heads_find(h, record, err);
+    enum alder_status head = heads_find(&h->view, record, err);
     TRY(end_is_ok(head));
     /* The next seal needs a head with the current descriptor, even if that is left behind the floor. */
     if (head == ALDER_OK && descriptor_ref_compare(&record->descriptor, &window->newest_descriptor) > 0) {
@@ -202,7 +202,7 @@ static enum alder_status drop_record(struct history *h, const struct window *win
             return ALDER_OK;
     }
     h->node->counters.seals_dropped++;
-    return dropping_drop(h, record, err);
+    return drop_seal(h, record, err);
 }
 
 /* Seals that do not stand are left out, or a removed publisher could push the window out. */

@@ -9,7 +9,5 @@ enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct ald
 enum alder_status dropping_retain(struct history *h, uint64_t now_ms, struct alder_error *err);
 /* When retention has something to look at, or MOMENT_NEVER. */
 uint64_t dropping_retention_deadline_ms(const struct history *h);
-/* Deletes a seal with all that is filed about it, or leaves it as a witness if other seals name it. */
-enum alder_status dropping_drop(struct history *h, const struct seal_record *record, struct alder_error *err);
 
 #endif

@@ -32,7 +32,7 @@ enum alder_status history_purge(struct history_node *node, const struct cid *top
     struct alder_error cause;
     enum alder_status status;
     for (struct descriptor_ref ref = {0}; (status = history_next_version(&view, &ref, &cause)) == ALDER_OK;) {
-        key = key_of_descriptor(&ref.cid);
+        key = key_of_cid(0, SECTION_DESCRIPTORS, &ref.cid);
         overlay_delete(overlay, key.table, key_view(&key), NULL);
     }
     return spoil_unless_ok(overlay, end_is_ok(status), &cause, err);
@@ -57,9 +57,8 @@ static enum alder_status delete_arrival(struct overlay *overlay, const struct se
 static enum alder_status sweep_run(struct overlay *overlay, uint64_t number, size_t *spent, struct alder_error *err)
 {
     struct store *store = overlay_view(overlay);
-    struct entry entry;
-    TRY(section_first(store, number, SECTION_RUNS, &entry, err));
-    uint64_t arrival = bytes_get_uint(entry.key, 8);
+    uint64_t arrival;
+    TRY(section_first(store, number, SECTION_RUNS, &arrival, err));
     struct key run = key_of_number(number, SECTION_RUNS, arrival);
     TRY(overlay_delete(overlay, run.table, key_view(&run), err));
     for (++*spent; *spent < STEP_ROWS; arrival++) {
@@ -84,10 +83,8 @@ static enum alder_status sweep_table(struct overlay *overlay, enum store_table t
     bytes_put_uint(key, TOPIC_NUMBER_SIZE, number);
     for (struct slice at = {key, TOPIC_NUMBER_SIZE}; *spent < STEP_ROWS; ++*spent) {
         struct store_row row;
-        enum alder_status status = store_seek(store, table, STORE_AT_OR_AFTER, at, TOPIC_NUMBER_SIZE, &row, err);
-        if (status != ALDER_OK)
-            return end_is_ok(status);
-        at.len = row.key.len < sizeof key ? row.key.len : sizeof key;
+        TRY_OR_DONE(store_seek(store, table, STORE_AT_OR_AFTER, at, TOPIC_NUMBER_SIZE, &row, err));
+        at.len = min_size(row.key.len, sizeof key);
         memcpy(key, row.key.data, at.len);
         TRY(overlay_delete(overlay, table, at, err));
     }
@@ -115,15 +112,15 @@ static enum alder_status sweep_topic(struct overlay *overlay, uint64_t number, u
 
 bool history_has_sweeping(struct history_node *node)
 {
-    struct entry entry;
-    return section_first(overlay_view(node->overlay), 0, SECTION_PURGES, &entry, NULL) != ALDER_END;
+    uint64_t number;
+    return section_first(overlay_view(node->overlay), 0, SECTION_PURGES, &number, NULL) != ALDER_END;
 }
 
 enum alder_status history_sweep(struct history_node *node, struct alder_error *err)
 {
-    struct entry entry;
+    uint64_t number;
     struct alder_error cause;
-    TRY(section_first(overlay_view(node->overlay), 0, SECTION_PURGES, &entry, err));
-    enum alder_status status = sweep_topic(node->overlay, bytes_get_uint(entry.key, 8), node->step_halvings, &cause);
+    TRY(section_first(overlay_view(node->overlay), 0, SECTION_PURGES, &number, err));
+    enum alder_status status = sweep_topic(node->overlay, number, node->step_halvings, &cause);
     return spoil_unless_ok(node->overlay, status, &cause, err);
 }

@@ -62,13 +62,6 @@ static struct tree_row *balance(struct tree_row *row)
     return rotate(row, side);
 }
 
-/* A branch that has kept its height needs no look at its sibling, which would be a cache miss at every level. */
-static struct tree_row *graft(struct tree_row *top, bool side, struct tree_row *branch, int former_height)
-{
-    top->child[side] = branch;
-    return height(branch) == former_height ? top : balance(top);
-}
-
 static struct tree_row *take_place(struct tree_row *row, const struct tree_row *of)
 {
     row->child[0] = of->child[0];
@@ -85,8 +78,8 @@ static struct tree_row *put_under(struct tree_row *top, struct tree_row *row, st
         *replaced = top;
         return take_place(row, top);
     }
-    int former_height = height(top->child[order > 0]);
-    return graft(top, order > 0, put_under(top->child[order > 0], row, replaced), former_height);
+    top->child[order > 0] = put_under(top->child[order > 0], row, replaced);
+    return balance(top);
 }
 
 struct tree_row *row_tree_put(struct row_tree *tree, struct tree_row *row)
@@ -114,8 +107,8 @@ static struct tree_row *remove_under(struct tree_row *top, enum store_table tabl
         return NULL;
     int order = compare(table, key, top);
     if (order != 0) {
-        int former_height = height(top->child[order > 0]);
-        return graft(top, order > 0, remove_under(top->child[order > 0], table, key, removed), former_height);
+        top->child[order > 0] = remove_under(top->child[order > 0], table, key, removed);
+        return balance(top);
     }
     *removed = top;
     if (top->child[1] == NULL)

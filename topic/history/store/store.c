@@ -60,9 +60,3 @@ enum alder_status store_next(struct store *store, enum store_table table, size_t
 {
     return store_seek(store, table, STORE_AFTER, row->key, prefix_len, row, err);
 }
-
-enum alder_status store_previous(struct store *store, enum store_table table, size_t prefix_len, struct store_row *row,
-                                 struct alder_error *err)
-{
-    return store_seek(store, table, STORE_BEFORE, row->key, prefix_len, row, err);
-}

@@ -87,14 +87,12 @@ enum alder_status store_first(struct store *store, enum store_table table, struc
                               struct alder_error *err);
 enum alder_status store_last(struct store *store, enum store_table table, struct slice prefix, struct store_row *row,
                              struct alder_error *err);
-/* Moves *row, as the table's latest read left it, to its neighbour. A run of these costs no more than a cursor:
+/* Moves *row, as the table's latest read left it, to the next row. A run of these costs no more than a cursor:
  *     for (s = store_first(store, table, prefix, &row, err); s == ALDER_OK;
  *          s = store_next(store, table, prefix.len, &row, err))
  * If the loop's body reads or writes the same table, copy the key and use store_seek. */
 enum alder_status store_next(struct store *store, enum store_table table, size_t prefix_len, struct store_row *row,
                              struct alder_error *err);
-enum alder_status store_previous(struct store *store, enum store_table table, size_t prefix_len, struct store_row *row,
-                                 struct alder_error *err);
 
 struct store_write {
     enum store_table table;

@@ -49,9 +49,8 @@ enum alder_status history_load_descriptor(struct descriptor **out, struct store 
     *out = NULL;
     if (cid_is_none(&ref->cid))
         return ALDER_OK;
-    struct key key = key_of_descriptor(&ref->cid);
     struct slice encoded;
-    enum alder_status status = store_get(store, key.table, key_view(&key), &encoded, err);
+    enum alder_status status = section_read(store, key_of_cid(0, SECTION_DESCRIPTORS, &ref->cid), &encoded, err);
     if (status == ALDER_END)
         return error_set(err, ALDER_CORRUPT, "stored descriptor %s is missing", cid_format(&ref->cid).text);
     TRY(status);
@@ -69,7 +68,7 @@ enum alder_status history_next_version(const struct history_view *view, struct d
     struct key key = key_of_number(view->state.number, SECTION_VERSIONS, ref->version);
     key_add_bytes(&key, &ref->cid, CID_SIZE);
     struct entry entry;
-    TRY(section_seek(view->store, STORE_AFTER, &key, 0, &entry, err));
+    TRY(section_seek(view->store, STORE_AFTER, key, 0, &entry, err));
     ref->version = bytes_get_uint(entry.key, 8);
     memcpy(&ref->cid, entry.key + 8, CID_SIZE);
     return ALDER_OK;

@@ -71,9 +71,7 @@ static enum alder_status read_tail_end(struct tail_end *end, struct store *store
 {
     end->number = end->len = 0;
     struct store_row row;
-    enum alder_status status = store_last(store, STORE_INDEX_TAIL, (struct slice){0}, &row, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
+    TRY_OR_DONE(store_last(store, STORE_INDEX_TAIL, (struct slice){0}, &row, err));
     TRY(index_chunk_check(row.value, err));
     end->number = bytes_get_uint(row.key.data, STORE_NUMBER_SIZE);
     if (end->number >= TAIL_CHUNKS)

@@ -47,9 +47,7 @@ static enum alder_status directory_read(struct directory *directory, struct stor
     directory->removals = 0;
     directory->count = 0;
     struct slice value;
-    enum alder_status status = store_get(store, STORE_INDEX_RUNS, directory_key, &value, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
+    TRY_OR_DONE(store_get(store, STORE_INDEX_RUNS, directory_key, &value, err));
     if (value.len % RUN_RECORD_SIZE != DIRECTORY_HEAD_SIZE || value.len / RUN_RECORD_SIZE > RUNS_MAX)
         return damaged(err);
     directory->last_id = (uint32_t)bytes_get_uint(value.data, RUN_ID_SIZE);

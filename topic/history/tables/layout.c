@@ -68,9 +68,16 @@ struct key key_of_seal(uint64_t topic_number, enum section section, const struct
     return key;
 }
 
-struct key key_of_descriptor(const struct cid *cid)
+struct key key_of_pair(uint64_t topic_number, enum section section, uint64_t first, uint64_t second)
 {
-    struct key key = key_start(0, SECTION_DESCRIPTORS);
+    struct key key = key_of_number(topic_number, section, first);
+    key_add_number(&key, second);
+    return key;
+}
+
+struct key key_of_cid(uint64_t topic_number, enum section section, const struct cid *cid)
+{
+    struct key key = key_start(topic_number, section);
     key_add_bytes(&key, cid, CID_SIZE);
     return key;
 }
@@ -84,45 +91,70 @@ struct slice key_of_name(uint8_t out[NAME_KEY_MAX], const char *name, const stru
     return (struct slice){out, size + PEER_ID_SIZE};
 }
 
-static enum alder_status to_entry(const struct store_row *row, struct entry *out, struct alder_error *err)
+static enum alder_status check_sizes(struct store_row row, struct alder_error *err)
 {
-    enum section section = row->key.data[TOPIC_NUMBER_SIZE];
-    *out = (struct entry){row->key.data + SECTION_PREFIX_SIZE, row->value.data};
-    if (row->key.len - SECTION_PREFIX_SIZE != sections[section].key_size ||
-        row->value.len != sections[section].value_size)
+    enum section section = row.key.data[TOPIC_NUMBER_SIZE];
+    if (row.key.len - SECTION_PREFIX_SIZE != sections[section].key_size ||
+        row.value.len != sections[section].value_size)
         return error_set(err, ALDER_CORRUPT, "the table %s is damaged", store_table_name(sections[section].table));
     return ALDER_OK;
 }
 
-enum alder_status section_get(struct store *store, const struct key *key, struct entry *out, struct alder_error *err)
+enum alder_status section_read(struct store *store, struct key key, struct slice *value, struct alder_error *err)
 {
-    struct store_row row = {.key = key_view(key)};
-    TRY(store_get(store, key->table, row.key, &row.value, err));
-    return to_entry(&row, out, err);
+    return store_get(store, key.table, key_view(&key), value, err);
 }
 
-enum alder_status section_seek(struct store *store, enum store_seek seek, const struct key *key, size_t shared,
+enum alder_status section_get(struct store *store, struct key key, const uint8_t **value, struct alder_error *err)
+{
+    struct store_row row = {.key = key_view(&key)};
+    TRY(store_get(store, key.table, row.key, &row.value, err));
+    if (value)
+        *value = row.value.data;
+    return check_sizes(row, err);
+}
+
+enum alder_status section_get_number(struct store *store, struct key key, uint64_t *value, struct alder_error *err)
+{
+    const uint8_t *bytes;
+    *value = 0;
+    TRY(section_get(store, key, &bytes, err));
+    *value = bytes_get_uint(bytes, 8);
+    return ALDER_OK;
+}
+
+enum alder_status section_seek(struct store *store, enum store_seek seek, struct key key, size_t shared,
                                struct entry *out, struct alder_error *err)
 {
     struct store_row row;
-    TRY(store_seek(store, key->table, seek, key_view(key), SECTION_PREFIX_SIZE + shared, &row, err));
-    return to_entry(&row, out, err);
+    TRY(store_seek(store, key.table, seek, key_view(&key), SECTION_PREFIX_SIZE + shared, &row, err));
+    *out = (struct entry){row.key.data + SECTION_PREFIX_SIZE, row.value.data};
+    return check_sizes(row, err);
 }
 
-enum alder_status section_first(struct store *store, uint64_t topic_number, enum section section, struct entry *out,
+enum alder_status section_step(struct store *store, enum store_seek seek, struct key *key, size_t shared,
+                               struct entry *out, struct alder_error *err)
+{
+    TRY(section_seek(store, seek, *key, shared, out, err));
+    key->len = SECTION_PREFIX_SIZE;
+    key_add_bytes(key, out->key, sections[key->bytes[TOPIC_NUMBER_SIZE]].key_size);
+    return ALDER_OK;
+}
+
+enum alder_status section_first(struct store *store, uint64_t topic_number, enum section section, uint64_t *number,
                                 struct alder_error *err)
 {
-    struct key key = key_start(topic_number, section);
-    return section_seek(store, STORE_AT_OR_AFTER, &key, 0, out, err);
+    struct entry entry;
+    TRY(section_seek(store, STORE_AT_OR_AFTER, key_start(topic_number, section), 0, &entry, err));
+    *number = bytes_get_uint(entry.key, 8);
+    return ALDER_OK;
 }
 
 enum alder_status setting_read(struct store *store, const char *name, uint64_t *value, struct alder_error *err)
 {
     struct slice bytes;
     *value = 0;
-    enum alder_status status = store_get(store, STORE_SETTINGS, slice_from_text(name), &bytes, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
+    TRY_OR_DONE(store_get(store, STORE_SETTINGS, slice_from_text(name), &bytes, err));
     if (bytes.len != STORE_NUMBER_SIZE)
         return error_set(err, ALDER_CORRUPT, "the setting %s is damaged", name);
     *value = bytes_get_uint(bytes.data, bytes.len);

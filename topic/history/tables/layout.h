@@ -51,7 +51,8 @@ void key_add_number(struct key *key, uint64_t number);
 void key_add_bytes(struct key *key, const void *bytes, size_t len);
 struct key key_of_seal(uint64_t topic_number, enum section section, const struct seal_key *seal);
 struct key key_of_number(uint64_t topic_number, enum section section, uint64_t number);
-struct key key_of_descriptor(const struct cid *cid);
+struct key key_of_pair(uint64_t topic_number, enum section section, uint64_t first, uint64_t second);
+struct key key_of_cid(uint64_t topic_number, enum section section, const struct cid *cid);
 
 enum { NAME_KEY_MAX = NAME_SIZE_MAX + 1 + PEER_ID_SIZE };
 struct slice key_of_name(uint8_t out[NAME_KEY_MAX], const char *name, const struct peer_id *owner);
@@ -71,14 +72,21 @@ struct entry {
     const uint8_t *value;
 };
 
-/* Both check that what they find has its section's sizes; use store_get for the sections whose values vary. */
-enum alder_status section_get(struct store *store, const struct key *key, struct entry *out, struct alder_error *err);
-/* Among the keys that share the first `shared` bytes after the prefix. */
-enum alder_status section_seek(struct store *store, enum store_seek seek, const struct key *key, size_t shared,
+/* Each gives ALDER_END if there is no such row. All but section_read, which is for values that vary in size, give
+ * ALDER_CORRUPT unless the row has its section's sizes. section_get takes NULL to ask only whether the row exists. */
+enum alder_status section_read(struct store *store, struct key key, struct slice *value, struct alder_error *err);
+enum alder_status section_get(struct store *store, struct key key, const uint8_t **value, struct alder_error *err);
+/* *value is 0 if the row is absent. */
+enum alder_status section_get_number(struct store *store, struct key key, uint64_t *value, struct alder_error *err);
+/* Both seek among the keys that share the first `shared` bytes after the prefix. A step moves *key to the row. */
+enum alder_status section_seek(struct store *store, enum store_seek seek, struct key key, size_t shared,
                                struct entry *out, struct alder_error *err);
-enum alder_status section_first(struct store *store, uint64_t topic_number, enum section section, struct entry *out,
+enum alder_status section_step(struct store *store, enum store_seek seek, struct key *key, size_t shared,
+                               struct entry *out, struct alder_error *err);
+/* The number that the section's least key starts with. */
+enum alder_status section_first(struct store *store, uint64_t topic_number, enum section section, uint64_t *number,
                                 struct alder_error *err);
-/* 0 if it is absent. */
+/* *value is 0 if the setting is absent, which is no failure. */
 enum alder_status setting_read(struct store *store, const char *name, uint64_t *value, struct alder_error *err);
 
 /* Of a seal and its ancestors, the last event of the greatest seal that lists any. Zeroed if none does. */

@@ -56,9 +56,8 @@ enum alder_status record_next(struct store *store, uint64_t topic_number, uint64
         enum alder_status status = record_read(store, arrival, out, err);
         if (status == ALDER_OK ? out->topic == topic_number : status != ALDER_END)
             return status;
-        struct key key = key_of_number(topic_number, SECTION_RUNS, arrival);
         struct entry run;
-        TRY(section_seek(store, STORE_AFTER, &key, 0, &run, err));
+        TRY(section_seek(store, STORE_AFTER, key_of_number(topic_number, SECTION_RUNS, arrival), 0, &run, err));
         arrival = bytes_get_uint(run.key, 8);
     }
 }
@@ -72,7 +71,7 @@ enum alder_status shelves_seek(const struct history_view *view, unsigned shelves
             continue;
         struct key from = key_of_seal(view->state.number, (enum section)shelf, key);
         struct entry entry;
-        enum alder_status status = section_seek(view->store, seek, &from, 0, &entry, err);
+        enum alder_status status = section_seek(view->store, seek, from, 0, &entry, err);
         if (status == ALDER_END)
             continue;
         TRY(status);
@@ -94,11 +93,8 @@ enum alder_status shelves_find(const struct history_view *view, const struct sea
     for (*shelf = 0; *shelf < SHELF_COUNT; ++*shelf) {
         if (view->state.shelved[*shelf] == 0)
             continue;
-        struct key at = key_of_seal(view->state.number, (enum section) * shelf, key);
-        struct entry entry;
-        enum alder_status status = section_get(view->store, &at, &entry, err);
-        if (status == ALDER_OK)
-            *arrival = bytes_get_uint(entry.value, 8);
+        struct key at = key_of_seal(view->state.number, (enum section)(*shelf), key);
+        enum alder_status status = section_get_number(view->store, at, arrival, err);
         if (status != ALDER_END)
             return status;
     }
@@ -125,8 +121,7 @@ static bool holds_seal(const struct seal_record *record, struct slice packed, st
 {
     if (bundle_decode(out, packed, NULL) != ALDER_OK)
         return false;
-    struct cid cid = cid_of(out->seal.encoded);
-    return cid_equal(&cid, &record->key.cid);
+    return cid_names(record->key.cid, out->seal.encoded);
 }
 
 bool record_agrees_with_bundle(const struct seal_record *record, const struct bundle *bundle)
@@ -204,8 +199,7 @@ void record_mark_spoilt(const struct bundle *remains, struct event_set *spoilt)
     for (size_t i = 0; i < remains->seal.events.count; i++) {
         struct slice body = {0};
         bundle_next_body(&rest, &body);
-        struct cid actual = cid_of(body), listed = dag_link_at(remains->seal.events, i);
-        if (!cid_equal(&actual, &listed))
+        if (!cid_names(dag_link_at(remains->seal.events, i), body))
             event_set_put(spoilt, i, true);
     }
 }
@@ -244,12 +238,8 @@ static enum alder_status find_in_record(struct store *store, const struct seal_r
     struct bundle bundle;
     TRY(record_has(record, SEAL_DAMAGED) ? read_remains(store, record, &bundle, err)
                                          : record_read_bundle(store, record, &bundle, err));
-    for (*index = 0; *index < bundle.seal.events.count; ++*index) {
-        struct cid listed = dag_link_at(bundle.seal.events, *index);
-        if (cid_equal(&listed, cid))
-            return ALDER_OK;
-    }
-    return ALDER_END;
+    *index = dag_links_find(bundle.seal.events, cid);
+    return *index < bundle.seal.events.count ? ALDER_OK : ALDER_END;
 }
 
 enum alder_status record_find_holder(struct store *store, const struct cid *cid, uint64_t from, struct seal_record *out,
@@ -280,9 +270,7 @@ enum alder_status records_hold_event(const struct history_view *view, const stru
     record.arrival = 0;
     for (*held = false; !*held;) {
         size_t index;
-        enum alder_status status = record_find_holder(view->store, cid, record.arrival + 1, &record, &index, err);
-        if (status != ALDER_OK)
-            return end_is_ok(status);
+        TRY_OR_DONE(record_find_holder(view->store, cid, record.arrival + 1, &record, &index, err));
         *held = record.topic == view->state.number && record.kind == SEAL_STANDING && index != SIZE_MAX &&
                 record_event_is_valid(&record, index);
     }

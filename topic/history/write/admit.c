@@ -26,7 +26,7 @@ struct trial {
     bool witnesses_checked;
     struct descriptor *named;
     struct descriptor *inherited;
-    struct notes notes;
+    note_list notes;
 };
 
 static enum alder_status decide(struct arriving_seal *arriving, enum admit_verdict verdict)
@@ -46,9 +46,7 @@ static enum alder_status look_up(struct history *h, struct arriving_seal *arrivi
         return decide(arriving, ADMIT_BELOW_FLOOR);
     enum shelf shelf;
     uint64_t arrival;
-    enum alder_status status = shelves_find(&h->view, &admission->key, &arrival, &shelf, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
+    TRY_OR_DONE(shelves_find(&h->view, &admission->key, &arrival, &shelf, err));
     bool lacking = shelf == SHELF_HOLES;
     if (shelf == SHELF_WITHDRAWN) {
         struct seal_record record;
@@ -212,7 +210,7 @@ static enum alder_status judge(struct history *h, struct arriving_seal *arriving
     witnesses_free(&trial.witnesses);
     descriptor_release(trial.named);
     descriptor_release(trial.inherited);
-    free(trial.notes.list.items);
+    free(trial.notes.items);
     return status;
 }
 
@@ -287,14 +285,14 @@ enum alder_status history_admit(struct history *h, struct admission *admissions,
     TRY(transaction_begin(h, err));
     if (count == 0)
         return ALDER_OK;
-    struct arriving_seal *seals = malloc((count < CHUNK_MAX ? count : CHUNK_MAX) * sizeof *seals);
+    struct arriving_seal *seals = malloc(min_size(count, CHUNK_MAX) * sizeof *seals);
     if (!seals)
         return error_no_memory(err);
     struct signature_batch signatures = {0};
     struct first_refusal first = {.cause = cause};
     enum alder_status status = ALDER_OK;
     for (size_t done = 0; status == ALDER_OK && done < count; done += CHUNK_MAX) {
-        size_t chunk = count - done < CHUNK_MAX ? count - done : CHUNK_MAX;
+        size_t chunk = min_size(count - done, CHUNK_MAX);
         for (size_t i = 0; i < chunk; i++)
             seals[i] = (struct arriving_seal){.admission = &admissions[done + i]};
         status = admit_chunk(h, seals, chunk, &signatures, now.steady_ms, &first, err);

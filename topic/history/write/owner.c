@@ -26,8 +26,7 @@ static enum alder_status step_to_parent(const struct history *h, struct descript
 {
     struct descriptor_ref parent = {.cid = (*version)->parent};
     descriptor_release(*version);
-    enum alder_status status = history_load_descriptor(version, h->view.store, &parent, err);
-    return status == ALDER_CORRUPT ? ALDER_END : status;
+    return damage_is_end(history_load_descriptor(version, h->view.store, &parent, err));
 }
 
 /* The latest version that both descend from, which the caller releases; NULL if there is none. */
@@ -51,10 +50,7 @@ static enum alder_status write_version(struct history *h, struct descriptor *ver
     const struct identity *owner = find_owner(h);
     while (!sealing_is_ready(h))
         TRY(sealing_prepare(h, owner, now, err));
-    struct lineage lineage;
-    uint64_t arrival;
-    TRY(sealing_gather_heads(h, &lineage, err));
-    return sealing_write(h, owner, &lineage, &(struct seal_content){.version = version}, now, &arrival, err);
+    return sealing_write_empty(h, owner, version, now, err);
 }
 
 uint64_t owner_restate_deadline_ms(const struct history *h)
@@ -70,10 +66,7 @@ enum alder_status owner_restate(struct history *h, struct moment now, struct ald
     h->restating.may_be_due = false;
     struct held_seal newest;
     struct seal_record record;
-    enum alder_status status =
-        history_seek_seal(&h->view, STORE_BEFORE, &(struct seal_key){.clock = UINT64_MAX}, &newest, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
+    TRY_OR_DONE(history_seek_seal(&h->view, STORE_BEFORE, &(struct seal_key){.clock = UINT64_MAX}, &newest, err));
     TRY(record_require(h->view.store, newest.arrival, &record, err));
     const struct topic_state *state = &h->view.state;
     if (cid_equal(&record.descriptor.cid, &state->descriptor.cid) &&
@@ -81,8 +74,7 @@ enum alder_status owner_restate(struct history *h, struct moment now, struct ald
         return ALDER_OK;
     h->restating.wait_ms = h->restating.wait_ms ? 2 * h->restating.wait_ms : FIRST_RESTATE_WAIT_MS;
     h->restating.not_before_ms = now.steady_ms + h->restating.wait_ms;
-    if (now.wall_us <= state->highest.clock)
-        now.wall_us = state->highest.clock + 1;
+    now.wall_us = max_u64(now.wall_us, state->highest.clock + 1);
     return write_version(h, NULL, now, err);
 }
 
@@ -112,19 +104,15 @@ enum alder_status owner_merge(struct history *h, struct moment now, struct alder
 {
     /* The first merger's seal closes every loser, so they are listed beforehand. */
     ARRAY_OF(struct descriptor_ref) losers = {0};
-    enum alder_status status;
+    enum alder_status status = ALDER_OK;
     struct entry entry;
-    for (struct key key = key_start(writer_number(h), SECTION_OPEN_VERSIONS);
-         (status = section_seek(h->view.store, STORE_AFTER, &key, 0, &entry, err)) == ALDER_OK;) {
-        key = key_of_number(writer_number(h), SECTION_OPEN_VERSIONS, bytes_get_uint(entry.key, 8));
-        if (memcmp(entry.value + 8, &h->current->cid, CID_SIZE) == 0)
-            continue;
-        struct descriptor_ref *loser = ARRAY_PUSH(&losers);
-        if (!loser) {
-            status = error_no_memory(err);
+    for (struct key key = key_start(writer_number(h), SECTION_OPEN_VERSIONS); status == ALDER_OK;) {
+        struct descriptor_ref open = {0};
+        if ((status = section_step(h->view.store, STORE_AFTER, &key, 0, &entry, err)) != ALDER_OK)
             break;
-        }
-        memcpy(&loser->cid, entry.value + 8, CID_SIZE);
+        memcpy(&open.cid, entry.value + 8, CID_SIZE);
+        if (!cid_equal(&open.cid, &h->current->cid))
+            status = ARRAY_APPEND(&losers, open, err);
     }
     status = end_is_ok(status);
     for (size_t i = 0; status == ALDER_OK && i < losers.count; i++)

@@ -23,7 +23,7 @@ struct batch {
     struct cid previous;         /* The parent that LAST_SEEN gives the next event. */
     size_t count;
     struct buffer bodies;
-    struct notes notes;
+    note_list notes;
     struct buffer event;
     struct buffer cipher_text;
     uint64_t session; /* Its sequences from session_end on have no outcome. */
@@ -33,18 +33,23 @@ struct batch {
     bool expires;
 };
 
-static void batch_free(struct batch *batch)
+/* Frees the batch and passes on its status. A failure is reported for the first publication alone. */
+static enum alder_status batch_end(struct batch *batch, enum alder_status status, size_t *taken)
 {
     buffer_free(&batch->bodies);
     buffer_free(&batch->event);
     buffer_free(&batch->cipher_text);
-    free(batch->notes.list.items);
+    free(batch->notes.items);
+    if (status != ALDER_OK)
+        *taken = 1;
+    return status;
 }
 
-static enum alder_status require_descriptor(const struct history *h, struct alder_error *err)
+static enum alder_status check_author(const struct history *h, const struct identity *author, bool *must_request,
+                                      struct alder_error *err)
 {
     if (h->current)
-        return ALDER_OK;
+        return policy_check_author(h->current, &author->id, must_request, err);
     return error_set(err, ALDER_NOT_FOUND,
                      "no member of the topic was reached, so its rules are not on this node; "
                      "join it by an invite link, or through a peer that has them");
@@ -53,9 +58,8 @@ static enum alder_status require_descriptor(const struct history *h, struct alde
 static enum alder_status check_publisher(const struct history *h, const struct identity *publisher, bool stored,
                                          struct alder_error *err)
 {
-    bool must_request;
-    TRY(require_descriptor(h, err));
-    TRY(policy_check_author(h->current, &publisher->id, &must_request, err));
+    bool must_request = false;
+    TRY(check_author(h, publisher, &must_request, err));
     if (must_request)
         return error_set(err, ALDER_REJECTED, "%s may only ask a publisher", peer_id_format(&publisher->id).text);
     if (h->current->ephemeral == stored)
@@ -124,8 +128,8 @@ static enum alder_status encode_publication(struct batch *batch, const struct pu
 
 static const struct note *find_in_batch(const struct batch *batch, const struct note *like)
 {
-    for (size_t i = 0; i < batch->notes.list.count; i++) {
-        const struct note *note = &batch->notes.list.items[i];
+    for (size_t i = 0; i < batch->notes.count; i++) {
+        const struct note *note = &batch->notes.items[i];
         if (note->section == like->section && cid_equal(&note->id, &like->id))
             return note;
     }
@@ -187,7 +191,7 @@ static enum alder_status find_outcome(struct batch *batch, const struct publicat
 static enum alder_status note_outcome(struct batch *batch, const struct publication *publication,
                                       struct alder_error *err)
 {
-    struct note *last = batch->outcome ? &batch->notes.list.items[batch->outcome - 1] : NULL;
+    struct note *last = batch->outcome ? &batch->notes.items[batch->outcome - 1] : NULL;
     if (last && last->session == publication->session && last->sequence + last->count == publication->sequence &&
         last->index + last->count == batch->count) {
         last->count++;
@@ -198,8 +202,8 @@ static enum alder_status note_outcome(struct batch *batch, const struct publicat
                         .session = publication->session,
                         .sequence = publication->sequence,
                         .count = 1};
-    TRY(notes_add(&batch->notes, note, err));
-    batch->outcome = batch->notes.list.count;
+    TRY(ARRAY_APPEND(&batch->notes, note, err));
+    batch->outcome = batch->notes.count;
     return ALDER_OK;
 }
 
@@ -248,7 +252,7 @@ static enum alder_status batch_add(struct batch *batch, struct publication *publ
                                err));
 
     for (size_t i = 0; i < id_count; i++)
-        TRY(notes_add(&batch->notes, ids[i], err));
+        TRY(ARRAY_APPEND(&batch->notes, ids[i], err));
     if (batch->stored && publication->session != 0)
         TRY(note_outcome(batch, publication, err));
     dag_write_bytes(&batch->bodies, buffer_view(&batch->event));
@@ -264,24 +268,21 @@ static enum alder_status batch_fill(struct batch *batch, struct publication *pub
     for (*taken = 0; *taken < count && *taken < SEAL_EVENTS_MAX; ++*taken) {
         struct alder_error cause;
         enum alder_status status = batch_add(batch, &publications[*taken], &cause);
-        if (status == ALDER_OK)
-            continue;
-        if (*taken > 0 && status != ALDER_NO_MEMORY)
-            break;
-        return error_set(err, status, "%s", cause.message);
+        if (status != ALDER_OK)
+            return *taken > 0 && status != ALDER_NO_MEMORY ? ALDER_OK : error_set(err, status, "%s", cause.message);
     }
     return ALDER_OK;
 }
 
-static struct seal_content batch_content(const struct batch *batch, uint64_t ttl_ms)
+static struct seal_content batch_content(struct batch *batch, uint64_t ttl_ms)
 {
     struct slice created = slice_from_text(batch->created.text);
     return (struct seal_content){
         .latest = slice_compare(batch->latest_request, created) > 0 ? batch->latest_request : created,
         .events = batch->events,
         .bodies = {batch->count, buffer_view(&batch->bodies)},
-        .notes = batch->notes,
-        .ttl_ms = ttl_ms < OBJECT_NUMBER_MAX ? ttl_ms : OBJECT_NUMBER_MAX,
+        .notes = &batch->notes,
+        .ttl_ms = min_u64(ttl_ms, OBJECT_NUMBER_MAX),
     };
 }
 
@@ -309,11 +310,11 @@ static enum alder_status publish_stored(struct batch *batch, struct publication 
     buffer_free(&batch->event); /* It can be 8 MiB, and sealing makes another copy. */
     buffer_free(&batch->cipher_text);
     struct seal_content content = batch_content(batch, ttl_ms);
-    uint64_t arrival = 0;
-    TRY(transaction_finish(h, sealing_write(h, batch->publisher, &lineage, &content, now, &arrival, err), err));
+
+    TRY(transaction_finish(h, sealing_write(h, batch->publisher, &lineage, &content, now, err), err));
     for (size_t i = 0; i < *taken; i++)
         if (publications[i].arrival == 0)
-            publications[i].arrival = arrival;
+            publications[i].arrival = h->view.state.last_arrival;
     return ALDER_OK;
 }
 
@@ -325,11 +326,7 @@ enum alder_status history_publish(struct history *h, const struct identity *publ
     struct cid events[SEAL_EVENTS_MAX];
     struct batch batch = {
         h, publisher, true, timestamp_format(now.wall_us), now.steady_ms, .events = events, .expires = ttl_ms > 0};
-    enum alder_status status = publish_stored(&batch, publications, count, ttl_ms, now, taken, err);
-    batch_free(&batch);
-    if (status != ALDER_OK)
-        *taken = 1;
-    return status;
+    return batch_end(&batch, publish_stored(&batch, publications, count, ttl_ms, now, taken, err), taken);
 }
 
 static enum alder_status publish_ephemeral(struct batch *batch, struct publication *publications, size_t count,
@@ -354,19 +351,14 @@ enum alder_status history_publish_ephemeral(struct history *h, const struct iden
     assert(count > 0);
     struct cid events[SEAL_EVENTS_MAX];
     struct batch batch = {h, publisher, false, timestamp_format(now.wall_us), .events = events};
-    enum alder_status status = publish_ephemeral(&batch, publications, count, now, taken, bundle, err);
-    batch_free(&batch);
-    if (status != ALDER_OK)
-        *taken = 1;
-    return status;
+    return batch_end(&batch, publish_ephemeral(&batch, publications, count, now, taken, bundle, err), taken);
 }
 
 enum alder_status history_make_request(struct history *h, const struct identity *author, const struct draft *draft,
                                        struct moment now, struct buffer *out, struct alder_error *err)
 {
-    bool must_request;
-    TRY(require_descriptor(h, err));
-    TRY(policy_check_author(h->current, &author->id, &must_request, err));
+    bool must_request = false;
+    TRY(check_author(h, author, &must_request, err));
     struct timestamp created = timestamp_format(now.wall_us);
     struct buffer cipher_text = {0};
     struct event event;

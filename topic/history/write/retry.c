@@ -37,10 +37,9 @@ struct cid retry_key_hash(const struct peer_id *author, struct slice key)
 enum alder_status retry_find(struct history *h, const struct peer_id *author, struct slice key, struct first_try *out,
                              struct alder_error *err)
 {
-    struct key at = key_start(writer_number(h), SECTION_KEYS);
-    key_add_bytes(&at, retry_key_hash(author, key).bytes, CID_SIZE);
+    struct cid hash = retry_key_hash(author, key);
     struct slice value;
-    TRY(store_get(h->view.store, at.table, key_view(&at), &value, err));
+    TRY(section_read(h->view.store, key_of_cid(writer_number(h), SECTION_KEYS, &hash), &value, err));
     *out = (struct first_try){0};
     if (!content_tag_read(&out->tag, value, 8 + CID_SIZE))
         return error_set(err, ALDER_CORRUPT, "the stored record of an id is %zu bytes long", value.len);

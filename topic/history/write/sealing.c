@@ -62,8 +62,7 @@ enum alder_status sealing_sign(const struct history *h, const struct identity *p
 }
 
 enum alder_status sealing_write(struct history *h, const struct identity *publisher, const struct lineage *lineage,
-                                const struct seal_content *content, struct moment now, uint64_t *arrival,
-                                struct alder_error *err)
+                                const struct seal_content *content, struct moment now, struct alder_error *err)
 {
     struct buffer encoded = {0};
     struct seal seal;
@@ -78,28 +77,32 @@ enum alder_status sealing_write(struct history *h, const struct identity *publis
             .lineage = lineage,
             .named = content->version ? content->version : h->current,
             .bodies = content->bodies,
-            .notes = &content->notes,
+            .notes = content->notes,
             .marks.latest = content->latest,
             .ttl_left_ms = content->ttl_ms,
             .own = true,
         };
         status = insert_seal(h, &insertion, now.steady_ms, &record, err);
     }
-    if (status == ALDER_OK)
-        *arrival = record.arrival;
+
     buffer_free(&encoded);
     return status;
+}
+
+enum alder_status sealing_write_empty(struct history *h, const struct identity *publisher, struct descriptor *version,
+                                      struct moment now, struct alder_error *err)
+{
+    struct lineage lineage;
+    TRY(sealing_gather_heads(h, &lineage, err));
+    return sealing_write(h, publisher, &lineage, &(struct seal_content){.version = version, .notes = &(note_list){0}},
+                         now, err);
 }
 
 enum alder_status sealing_prepare(struct history *h, const struct identity *publisher, struct moment now,
                                   struct alder_error *err)
 {
     TRY(standing_settle(h, err));
-    for (size_t i = 0; i < MERGES_PER_STEP && standing_is_settled(h) && !sealing_is_ready(h); i++) {
-        struct lineage lineage;
-        uint64_t arrival;
-        TRY(sealing_gather_heads(h, &lineage, err));
-        TRY(sealing_write(h, publisher, &lineage, &(struct seal_content){0}, now, &arrival, err));
-    }
+    for (size_t i = 0; i < MERGES_PER_STEP && standing_is_settled(h) && !sealing_is_ready(h); i++)
+        TRY(sealing_write_empty(h, publisher, NULL, now, err));
     return overlay_status(h->node->overlay, err);
 }

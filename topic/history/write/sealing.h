@@ -9,7 +9,7 @@ struct seal_content {
     struct descriptor *version; /* The one that it brings in, or NULL. */
     const struct cid *events;
     struct dag_list bodies;
-    struct notes notes;
+    note_list *notes;
     uint64_t ttl_ms;
     struct slice latest; /* The greatest `created` among the events. */
 };
@@ -26,8 +26,11 @@ enum alder_status sealing_gather_heads(struct history *h, struct lineage *out, s
 enum alder_status sealing_sign(const struct history *h, const struct identity *publisher, const struct lineage *lineage,
                                const struct seal_content *content, struct moment now, struct buffer *out,
                                struct alder_error *err);
+/* Signs the seal and inserts it. Its arrival is then the last_arrival of the topic. */
 enum alder_status sealing_write(struct history *h, const struct identity *publisher, const struct lineage *lineage,
-                                const struct seal_content *content, struct moment now, uint64_t *arrival,
-                                struct alder_error *err);
+                                const struct seal_content *content, struct moment now, struct alder_error *err);
+/* A seal with no events on top of the heads, which brings in `version` unless that is NULL. */
+enum alder_status sealing_write_empty(struct history *h, const struct identity *publisher, struct descriptor *version,
+                                      struct moment now, struct alder_error *err);
 
 #endif
