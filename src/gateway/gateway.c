@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gateway/api/parts.h"
+#include "gateway/api/handlers.h"
 #include "gateway/api/routes.h"
 #include "gateway/bridge/bridge.h"
 #include "gateway/http/server.h"

@@ -122,17 +122,6 @@ test("an HTTP connection may be idle for 75 s", { skip: !SOAK && "it takes 76 s;
   assert.equal(await ask(late), false);
 });
 
-test("1,024 open files allow 51 subscriptions and 640 connections", async (t) => {
-  const node = new Gateway(new World(t));
-  node.folder.options = { prefix: ["prlimit", "--nofile=1024:1024"] };
-  await node.start();
-  for (let i = 0; i < 51; i++) await node.follow(topicPath("news", "/events"));
-  await node.refuses(503, /\b51 \(max-subscriptions/, topicPath("news", "/events"));
-  const room = 640 - (await node.metric("connections"));
-  await Promise.all(Array.from({ length: room }, async () => (await node.frames()).confirm()));
-  assert.match((await (await node.frames()).next()).message, /\b640 \(max-connections/);
-});
-
 test("all request bodies together hold 256 MiB", large, async (t) => {
   const node = await gateway(new World(t));
   const unfinished = Buffer.alloc(8 * MIB, " ");

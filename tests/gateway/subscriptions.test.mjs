@@ -1,24 +1,27 @@
-// As many subscriptions as the default limit allows, and one more.
+// As many subscriptions as the limit allows, and one more.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import { test } from "node:test";
 import { World, until } from "../support/alder.mjs";
+import { usage } from "../support/usage.mjs";
+import { allHave, crowd, subscribe } from "./subscribers.mjs";
 import { gateway, topicPath } from "./support.mjs";
 
 const { Client: WebSocket } = createRequire(createRequire(import.meta.url).resolve("sockjs-client"))("faye-websocket");
 
 const LIMIT = 1000;
 const files = Number(execFileSync("sh", ["-c", "ulimit -Hn"], { encoding: "utf8" }));
-const options = { skip: files < 20 * LIMIT && `needs ${20 * LIMIT} open files` };
+const options = { skip: files < 4 * LIMIT && `needs ${4 * LIMIT} open files` };
 const EVENTS = topicPath("@open/news", "/events");
 
 test("1,000 event streams, opened at once and one by one, all get every event", options, async (t) => {
-  const node = await gateway(new World(t));
+  const node = await gateway(new World(t), `[gateway]\nmax-subscriptions = ${LIMIT}\n`);
   const streams = await Promise.all(Array.from({ length: 0.6 * LIMIT }, () => node.follow(EVENTS)));
   while (streams.length < LIMIT) streams.push(await node.follow(EVENTS));
   await node.refuses(503, /\b1000 \(max-subscriptions/, EVENTS);
+  await node.process.waitForNote(/refusing clients: .*max-subscriptions/);
   await node.folder.publish("@open/news", ["one", "two"]);
   for (const stream of streams) {
     await stream.has(2);
@@ -27,7 +30,7 @@ test("1,000 event streams, opened at once and one by one, all get every event", 
 });
 
 test("1,000 WebSocket handlers, registered at once, all get every event", options, async (t) => {
-  const node = await gateway(new World(t));
+  const node = await gateway(new World(t), `[gateway]\nmax-subscriptions = ${LIMIT}\n`);
   const register = async () => {
     const socket = Object.assign(new WebSocket(`ws://${node.http}/eventbus/websocket`), { frames: [] });
     socket.on("message", ({ data }) => socket.frames.push(JSON.parse(data)));
@@ -48,4 +51,16 @@ test("1,000 WebSocket handlers, registered at once, all get every event", option
   for (const body of [1, 2]) extra.send(JSON.stringify({ type: "publish", address: "news", body }));
   await until("the events", () => sockets.every(({ frames }) => frames.length >= 2));
   for (const { frames } of sockets) assert.deepEqual(frames.map(({ body }) => body), [1, 2]);
+});
+
+test("by default there is room for thousands of subscribers, at one descriptor each", options, async (t) => {
+  const node = await gateway(new World(t));
+  const before = usage(node.process).descriptors;
+  const subscribers = await crowd(2 * LIMIT, (i) => subscribe(node, i % 2 ? "sse" : "websocket", "@open/news"));
+  await node.folder.publish("@open/news", ["one", "two"]);
+  await allHave(subscribers, 2);
+  for (const { texts } of subscribers) assert.deepEqual(texts, ["one", "two"]);
+  // The rest do not grow with subscribers alone: two for 256 HTTP connections, and those of the workers' databases.
+  const added = usage(node.process).descriptors - before;
+  assert.ok(added < 2 * LIMIT + 100, `${added} descriptors`);
 });

@@ -24,7 +24,7 @@ static const struct number_key {
     {"max-body", AT(limits.body_bytes), value_size, 12 << 20, 1, 12 << 20, "1 byte to 12 MiB"},
     {"max-frame", AT(limits.frame_bytes), value_size, 12 << 20, 1, 12 << 20, "1 byte to 12 MiB"},
     {"max-connections", AT(limits.connections), value_number, 20000, 1, 1000000, "1 to 1,000,000"},
-    {"max-subscriptions", AT(limits.subscriptions), value_number, 1000, 1, 100000, "1 to 100,000"},
+    {"max-subscriptions", AT(limits.subscriptions), value_number, 20000, 1, 100000, "1 to 100,000"},
     {"max-streams", AT(limits.streams), value_number, 100000, 1, 100000000, "1 to 100,000,000"},
     {"max-stream-memory", AT(limits.stream_bytes), value_size, 256 << 20, 1, UINT64_MAX, "1 byte up"},
     {"max-wait", AT(limits.wait_ms), read_duration, 3600000, 1000, DAY_MS, "1 second to 1 day"},

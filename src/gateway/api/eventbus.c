@@ -1,12 +1,11 @@
-#include "gateway/api/eventbus.h"
-
+/* The event bus over HTTP: SockJS's greeting, and the WebSocket handshake that hands a socket to the bridge. */
 #include <inttypes.h>
 #include <nettle/sha1.h>
 #include <nettle/version.h>
 #include <string.h>
 #include <strings.h>
 
-#include "gateway/api/parts.h"
+#include "gateway/api/handlers.h"
 #include "gateway/bridge/bridge.h"
 
 enum { KEY_LEN = 24, ACCEPT_SIZE = 29 };

@@ -1,9 +1,9 @@
-#include "gateway/api/events.h"
-
+/* Following topics as server-sent events. The request is parked whenever there is nothing to send. */
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "gateway/api/handlers.h"
 #include "gateway/shared/follower.h"
 
 enum { BATCH_BYTES = 64 << 10, BLOCK_BYTES = 1 << 10, HEARTBEAT_MS = 15000 };

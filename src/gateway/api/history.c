@@ -1,8 +1,8 @@
-#include "gateway/api/history.h"
-
+/* The routes that read stored events and objects, and publish. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "gateway/api/handlers.h"
 #include "json/event.h"
 #include "json/message.h"
 
@@ -101,8 +101,8 @@ static enum alder_status publish_or_keep(struct alder_node *node, const char *to
     return *kept ? ALDER_OK : status;
 }
 
-enum alder_status route_publish(struct request *request, const char *typed, const struct alder_message *message,
-                                struct alder_error *err)
+enum alder_status route_history_store(struct request *request, const char *typed, const struct alder_message *message,
+                                      struct alder_error *err)
 {
     const struct caller *caller = &request->caller;
     if (caller->kind != CALLER_OWNER && message->as && strcmp(message->as, caller->identity) != 0)
@@ -133,7 +133,7 @@ enum alder_status route_history_publish(struct request *request, struct json_doc
     if (status == ALDER_OK && defaults.as && strcmp(read.message.as, "me") == 0)
         read.message.as = defaults.as;
     if (status == ALDER_OK)
-        status = route_publish(request, request->argument, &read.message, err);
+        status = route_history_store(request, request->argument, &read.message, err);
     json_message_free(&read);
     return status;
 }

@@ -1,7 +1,8 @@
-#include "gateway/api/metrics.h"
-
+/* The node's and the gateway's counters, in Prometheus's text format. */
 #include <inttypes.h>
 #include <string.h>
+
+#include "gateway/api/handlers.h"
 
 struct description {
     const char *name; /* A counter's ends in "_total". */

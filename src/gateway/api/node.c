@@ -1,7 +1,7 @@
-#include "gateway/api/node.h"
-
+/* The routes about the node itself, its names and its peers. */
 #include <string.h>
 
+#include "gateway/api/handlers.h"
 #include "json/info.h"
 
 enum alder_status route_node_health(struct request *request, struct alder_error *err)

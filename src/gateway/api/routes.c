@@ -1,13 +1,7 @@
 #include "gateway/api/routes.h"
 
 #include "gateway/api/assets.h"
-#include "gateway/api/eventbus.h"
-#include "gateway/api/events.h"
-#include "gateway/api/history.h"
-#include "gateway/api/metrics.h"
-#include "gateway/api/node.h"
-#include "gateway/api/streams.h"
-#include "gateway/api/topics.h"
+#include "gateway/api/handlers.h"
 
 /* The first row that has the path decides which rows apply, so a longer ending comes before a shorter. */
 const struct route API_ROUTES[] = {

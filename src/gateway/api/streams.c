@@ -1,10 +1,8 @@
-#include "gateway/api/streams.h"
-
+/* The two routes of the streams API: their arguments, and which half serves them. */
 #include <string.h>
 #include <time.h>
 
-#include "gateway/api/history.h"
-#include "gateway/api/parts.h"
+#include "gateway/api/handlers.h"
 #include "gateway/streams/replays.h"
 #include "gateway/streams/streams.h"
 #include "json/writer.h"
@@ -71,7 +69,7 @@ static enum alder_status publish(struct request *request, struct json_document *
         .ttl_ms = (send->ttl_seconds ? send->ttl_seconds : TTL_SECONDS_DEFAULT) * 1000,
         .id = send->uuid,
     };
-    return route_publish(request, send->stream, &message, err);
+    return route_history_store(request, send->stream, &message, err);
 }
 
 /* On a worker, which reads the body again: that is cheaper than the disk write, and leaves it nothing to share. */

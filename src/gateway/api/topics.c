@@ -1,10 +1,10 @@
-#include "gateway/api/topics.h"
-
+/* The routes that list, show, create, join and leave topics. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "gateway/api/handlers.h"
 #include "json/event.h"
 #include "json/info.h"
 

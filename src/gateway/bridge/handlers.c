@@ -111,6 +111,8 @@ static void on_changed(struct handler_change *change)
     struct handler *handler = CONTAINER_OF(change, struct handler, change);
     handler->changing = false;
     handler->on_bus = change->adds && change->result.status == ALDER_OK;
+    if (change->result.status == ALDER_LIMIT || change->result.status == ALDER_NO_MEMORY)
+        hub_log_refusal(handler->exchange->hub, change->result.message);
     if (!handler->handlers)
         retire(handler);
     else if (!handler->on_bus)
@@ -224,13 +226,9 @@ enum alder_status handlers_add(struct handlers *handlers, const char *address, s
     if (find(handlers, address))
         return ALDER_OK;
     uint64_t tag = ++handlers->tags->last;
-    struct handler *handler = calloc(1, sizeof *handler + strlen(address) + 1);
-    struct handler **slot = handler ? map_put(&handlers->tags->handlers, &tag) : NULL;
-    if (!slot) {
-        free(handler);
+    struct handler *handler = map_add_object(&handlers->tags->handlers, &tag, sizeof *handler + strlen(address) + 1);
+    if (!handler)
         return error_no_memory(err);
-    }
-    *slot = handler;
     memcpy(handler->address, address, strlen(address) + 1);
     handler->tags = handlers->tags;
     handler->exchange = &handlers->sending->bus->exchange;
@@ -277,10 +275,10 @@ static void deliver(struct handler *handler, const struct alder_bus_message *mes
 void handlers_deliver(const struct handler_tags *tags, struct exchange *exchange,
                       const struct alder_bus_message *message)
 {
-    struct handler **handler = map_get(&tags->handlers, &message->tag);
-    if (handler && output_unsent(&(*handler)->handlers->client->wire.out) + holdback_bytes((*handler)->holdback) <
-                       UNSENT_MESSAGES_MAX)
-        deliver(*handler, message);
+    struct handler *handler = map_object(&tags->handlers, &message->tag);
+    if (handler &&
+        output_unsent(&handler->handlers->client->wire.out) + holdback_bytes(handler->holdback) < UNSENT_MESSAGES_MAX)
+        deliver(handler, message);
     else if (message->reply_to)
         exchange_fail(exchange, message->reply_to, -1,
                       handler ? "the handler does not read its messages" : "the handler has just gone", NULL);

@@ -5,7 +5,6 @@
 enum { MESSAGES_A_TURN_MAX = 1024, BUSY_PAUSE_MS = 2, FAULT_PAUSE_MS = 200 };
 
 static void on_timer(uv_timer_t *timer);
-static void on_readable(uv_poll_t *poll, int status, int events);
 
 enum alder_status exchange_check_address(const char *address, struct alder_error *err)
 {
@@ -27,10 +26,9 @@ void exchange_wake(struct exchange *exchange)
 
 static void answer(struct exchange *exchange, const struct alder_bus_message *message)
 {
-    struct asker **slot = map_get(&exchange->askers, &message->tag);
-    if (!slot)
+    struct asker *asker = map_object(&exchange->askers, &message->tag);
+    if (!asker)
         return;
-    struct asker *asker = *slot;
     map_remove(&exchange->askers, &message->tag);
     asker->answered(asker, message);
 }
@@ -46,20 +44,15 @@ static void take_messages(struct exchange *exchange)
         else if (status == ALDER_OK)
             exchange->port->message(exchange->context, message);
     }
-    if (status == ALDER_TIMEOUT) {
-        if (!uv_is_active((uv_handle_t *)&exchange->poll))
-            uv_poll_start(&exchange->poll, UV_READABLE, on_readable);
+    if (status == ALDER_TIMEOUT)
         return;
-    }
-    uv_poll_stop(&exchange->poll);
     /* Not 0, with which libuv would run the timer again before it looks at any socket. */
     wake_in(exchange, status == ALDER_OK ? 1 : FAULT_PAUSE_MS);
 }
 
-static void on_readable(uv_poll_t *poll, int status, int events)
+static void on_ready(struct watch *watch)
 {
-    (void)status, (void)events;
-    take_messages(CONTAINER_OF(poll, struct exchange, poll));
+    exchange_wake(CONTAINER_OF(watch, struct exchange, watch));
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -84,7 +77,6 @@ static void lend(struct exchange *exchange)
     if (exchange->lent || STAILQ_EMPTY(&exchange->waiting))
         return;
     exchange->lent = true;
-    uv_poll_stop(&exchange->poll);
     STAILQ_CONCAT(&exchange->changing, &exchange->waiting);
     workers_submit(&exchange->hub->readers, &exchange->job);
 }
@@ -151,21 +143,17 @@ enum alder_status exchange_fail(struct exchange *exchange, uint64_t reply_to, in
 enum alder_status exchange_open(struct exchange *exchange, struct hub *hub, const struct exchange_port *port,
                                 void *context, struct alder_error *err)
 {
-    *exchange = (struct exchange){
-        .hub = hub, .port = port, .context = context, .job = {.run = run_changes, .done = after_changes}};
+    *exchange = (struct exchange){.hub = hub,
+                                  .port = port,
+                                  .context = context,
+                                  .watch = {on_ready},
+                                  .job = {.run = run_changes, .done = after_changes}};
     STAILQ_INIT(&exchange->waiting);
     STAILQ_INIT(&exchange->changing);
     map_init(&exchange->askers, sizeof(uint64_t), sizeof(struct asker *), &hub->random);
-    struct alder_bus *bus;
-    TRY(alder_bus_open(&bus, hub->options.node, err));
-    int code = uv_poll_init(hub->loop, &exchange->poll, alder_bus_fd(bus));
-    if (code != 0) {
-        alder_bus_close(bus);
-        return error_system(err, -code, "cannot watch the bus");
-    }
-    exchange->bus = bus;
+    TRY(alder_bus_open(&exchange->bus, hub->options.node, err));
     uv_timer_init(hub->loop, &exchange->timer);
-    exchange_wake(exchange);
+    alder_handle_watch(alder_bus_handle(exchange->bus), &exchange->watch);
     return ALDER_OK;
 }
 
@@ -181,7 +169,6 @@ void exchange_close(struct exchange *exchange)
                                                      .failure = ALDER_BUS_TIMEOUT,
                                                      .body = {cause, sizeof cause - 1}});
     map_free(&exchange->askers);
-    uv_close((uv_handle_t *)&exchange->poll, NULL);
     uv_close((uv_handle_t *)&exchange->timer, NULL);
     alder_bus_close(exchange->bus);
 }

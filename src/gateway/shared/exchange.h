@@ -37,7 +37,7 @@ struct exchange {
     void *context;
     struct alder_bus *bus; /* Use it directly only while it is not lent. */
     bool lent, closed;
-    uv_poll_t poll;
+    struct watch watch;
     uv_timer_t timer;
     struct map askers; /* A tag to its struct asker *. */
     uint64_t last_tag;

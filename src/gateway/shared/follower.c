@@ -1,7 +1,6 @@
 #include "gateway/shared/follower.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,16 +13,17 @@ struct follower {
     const struct follower_port *port;
     void *context;
     struct job job;
-    uv_poll_t poll;
+    struct watch watch;
     bool working; /* A job, or a call of the port, is under way. */
-    bool polled, wanted, closed;
+    bool dry;     /* No read is due. It is set as a read starts, so that news or a pull meanwhile can clear it. */
+    bool wanted, closed;
 
     /* The job's, while there is one. */
     struct caller caller;
     char *topic, *from, *filter;
     struct alder_reader *reader;
     struct follower_batch batch;
-    bool without_repeats, dry;
+    bool without_repeats, timed_out;
     struct alder_error failure;
     char *judged; /* Under a pattern: the topic of the last event, and whether the caller may read it. */
     bool readable;
@@ -32,15 +32,6 @@ struct follower {
 static struct follower *follower_of(struct job *job)
 {
     return CONTAINER_OF(job, struct follower, job);
-}
-
-static void run_read(struct job *job);
-
-static void submit(struct follower *follower, void (*run)(struct job *), void (*done)(struct job *))
-{
-    follower->working = true;
-    follower->job = (struct job){.run = run, .done = done};
-    workers_submit(run == run_read ? &follower->hub->followers : &follower->hub->readers, &follower->job);
 }
 
 static void release(struct follower *follower)
@@ -61,20 +52,6 @@ static void run_close(struct job *job)
 static void after_close(struct job *job)
 {
     release(follower_of(job));
-}
-
-static void on_poll_closed(uv_handle_t *poll)
-{
-    submit(CONTAINER_OF(poll, struct follower, poll), run_close, after_close);
-}
-
-/* The watch goes first. Once the reader has closed, its descriptor's number can be another's. */
-static void start_closing(struct follower *follower)
-{
-    if (follower->polled)
-        uv_close((uv_handle_t *)&follower->poll, on_poll_closed);
-    else
-        submit(follower, run_close, after_close);
 }
 
 /* A verdict that cannot be reached ends the subscription, or a passing fault would hide events. */
@@ -131,35 +108,42 @@ static void run_read(struct job *job)
         status = error_no_memory(&err);
         buffer_clear(text);
     }
-    /* A read that breaks off with work left times out too, but leaves its descriptor readable. */
-    struct pollfd more = {.fd = alder_reader_fd(follower->reader), .events = POLLIN};
-    follower->dry = status == ALDER_TIMEOUT && poll(&more, 1, 0) == 0;
+    alder_reader_rest(follower->reader); /* The client may stall, and its reader must then hold no event. */
+    follower->timed_out = status == ALDER_TIMEOUT;
     if (status != ALDER_OK && status != ALDER_TIMEOUT)
         error_set(&follower->failure, status, "%s", err.message);
 }
 
 static void after_read(struct job *job);
 
-static void on_readable(uv_poll_t *poll, int status, int events)
+static void submit(struct follower *follower, struct workers *workers, void (*run)(struct job *),
+                   void (*done)(struct job *))
 {
-    (void)status, (void)events;
-    uv_poll_stop(poll);
-    submit(CONTAINER_OF(poll, struct follower, poll), run_read, after_read);
+    follower->working = true;
+    follower->job = (struct job){.run = run, .done = done};
+    workers_submit(workers, &follower->job);
 }
 
 static void go_on(struct follower *follower)
+{
+    if (follower->working)
+        return;
+    if (follower->closed) {
+        submit(follower, &follower->hub->readers, run_close, after_close);
+    } else if (follower->wanted && !follower->dry) {
+        follower->dry = true;
+        submit(follower, &follower->hub->followers, run_read, after_read);
+    }
+}
+
+static void end_job(struct follower *follower)
 {
     if (follower->failure.status == ALDER_NO_MEMORY || follower->failure.status == ALDER_BUSY)
         hub_log_refusal(follower->hub, follower->failure.message);
     if (!follower->closed && follower->failure.status != ALDER_OK)
         follower->port->failed(follower->context, &follower->failure);
     follower->working = false;
-    if (follower->closed)
-        start_closing(follower);
-    else if (follower->wanted && follower->dry)
-        uv_poll_start(&follower->poll, UV_READABLE, on_readable);
-    else if (follower->wanted)
-        submit(follower, run_read, after_read);
+    go_on(follower);
 }
 
 static void after_read(struct job *job)
@@ -172,6 +156,9 @@ static void after_read(struct job *job)
         spliced = (struct spliced){{text.data, batch->payload_at},
                                    batch->payload,
                                    {text.data + batch->payload_at, text.len - batch->payload_at}};
+    /* A read that breaks off with work left times out too, but has made its handle ready. */
+    hub_take_ready(follower->hub);
+    follower->dry &= follower->timed_out;
     follower->wanted = text.len == 0;
     if (!follower->closed && (text.len > 0 || follower->dry))
         follower->port->deliver(follower->context, spliced);
@@ -179,7 +166,7 @@ static void after_read(struct job *job)
         payload_release(batch->payload);
     batch->payload = NULL;
     buffer_free(&batch->text);
-    go_on(follower);
+    end_job(follower);
 }
 
 static enum alder_status subscribe(struct follower *follower, struct alder_error *err)
@@ -207,14 +194,17 @@ static void run_open(struct job *job)
 static void after_open(struct job *job)
 {
     struct follower *follower = follower_of(job);
-    if (follower->reader) {
-        int code = uv_poll_init(follower->hub->loop, &follower->poll, alder_reader_fd(follower->reader));
-        follower->polled = code == 0;
-        if (code != 0)
-            error_system(&follower->failure, -code, "cannot watch a subscription");
-    }
-    if (follower->polled && !follower->closed && follower->port->opened)
+    if (follower->reader)
+        alder_handle_watch(alder_reader_handle(follower->reader), &follower->watch);
+    if (follower->reader && !follower->closed && follower->port->opened)
         follower->port->opened(follower->context);
+    end_job(follower);
+}
+
+static void on_ready(struct watch *watch)
+{
+    struct follower *follower = CONTAINER_OF(watch, struct follower, watch);
+    follower->dry = false;
     go_on(follower);
 }
 
@@ -223,20 +213,28 @@ static bool copy_text(char **out, const char *text)
     return !text || (*out = strdup(text));
 }
 
+static enum alder_status check_room(struct hub *hub, struct alder_error *err)
+{
+    uint64_t limit = hub->options.limits.subscriptions;
+    if (hub->metrics[METRIC_SUBSCRIPTIONS] >= limit)
+        return error_set(err, ALDER_BUSY, "too many subscriptions: the limit is %" PRIu64 " (max-subscriptions)",
+                         limit);
+    return hub_check_memory(hub, err);
+}
+
 enum alder_status follower_open(struct follower **out, struct hub *hub, const struct follower_options *options,
                                 struct alder_error *err)
 {
-    uint64_t limit = hub->options.limits.subscriptions;
-    if (hub->metrics[METRIC_SUBSCRIPTIONS] >= limit) {
-        error_set(err, ALDER_BUSY, "too many subscriptions: the limit is %" PRIu64 " (max-subscriptions)", limit);
+    if (check_room(hub, err) != ALDER_OK) {
         hub_log_refusal(hub, err->message);
-        return ALDER_BUSY;
+        return err->status;
     }
     struct follower *follower = malloc(sizeof *follower);
     if (!follower)
         return error_no_memory(err);
     *follower = (struct follower){.hub = hub,
                                   .port = options->port,
+                                  .watch = {on_ready},
                                   .context = options->context,
                                   .caller = *options->caller,
                                   .without_repeats = options->ahead != NULL,
@@ -250,7 +248,7 @@ enum alder_status follower_open(struct follower **out, struct hub *hub, const st
     follower->batch.typed = follower->topic;
     follower->batch.from = follower->from;
     (void)snprintf(follower->batch.ahead, sizeof follower->batch.ahead, "%s", options->ahead ? options->ahead : "");
-    submit(follower, run_open, after_open);
+    submit(follower, &hub->readers, run_open, after_open);
     *out = follower;
     return ALDER_OK;
 }
@@ -258,10 +256,8 @@ enum alder_status follower_open(struct follower **out, struct hub *hub, const st
 void follower_pull(struct follower *follower)
 {
     follower->wanted = true;
-    if (follower->working)
-        return;
-    uv_poll_stop(&follower->poll);
-    submit(follower, run_read, after_read);
+    follower->dry = false;
+    go_on(follower);
 }
 
 void follower_close(struct follower *follower)
@@ -269,6 +265,5 @@ void follower_close(struct follower *follower)
     if (!follower)
         return;
     follower->closed = true;
-    if (!follower->working)
-        start_closing(follower);
+    go_on(follower);
 }

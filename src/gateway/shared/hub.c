@@ -1,7 +1,9 @@
 #include "gateway/shared/hub.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sodium.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 #include "platform/memory.h"
@@ -11,7 +13,8 @@ enum {
     FOLLOWER_THREADS_MAX = 2,
     MAPPED_BYTES_MIN = 1 << 20,
     SURPLUS_MAX = 64,
-    DESCRIPTORS_A_SUBSCRIPTION = 5,
+    SPARE_BYTES = 16 << 20,
+    NEWCOMERS_A_PROBE = 32,
     LOG_PAUSE_MS = 5000,
 };
 
@@ -24,8 +27,19 @@ static void fit_limits_to_descriptors(struct hub *hub)
     struct rlimit raised = {files.rlim_max, files.rlim_max};
     uint64_t count = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? files.rlim_max : files.rlim_cur;
     limits->connections = min_u64(limits->connections, count / 8 * 5);
-    limits->subscriptions = min_u64(limits->subscriptions, count / 4 / DESCRIPTORS_A_SUBSCRIPTION);
     hub->surplus_max = min_u64(SURPLUS_MAX, count / 16);
+}
+
+void hub_take_ready(struct hub *hub)
+{
+    for (struct watch *watch; (watch = alder_ready(hub->options.node));)
+        watch->ready(watch);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    hub_take_ready(poll->data);
 }
 
 enum alder_status hub_open(struct hub *hub, uv_loop_t *loop, const struct gateway_options *options,
@@ -45,6 +59,12 @@ enum alder_status hub_open(struct hub *hub, uv_loop_t *loop, const struct gatewa
     TRY(alder_peer_resolve(options->node, NULL, &self, err));
     alder_peer_text(hub->admission.own_peer, &self);
     TRY(tokens_open(&hub->admission.tokens, options->folder, err));
+    int fd = alder_fd(options->node);
+    int code = fd < 0 ? errno : -uv_poll_init(loop, &hub->ready, fd);
+    if (code != 0)
+        return error_system(err, code, "cannot watch the node");
+    hub->ready.data = hub;
+    uv_poll_start(&hub->ready, UV_READABLE, on_ready);
     TRY(workers_open(&hub->readers, loop, READER_THREADS_MAX, err));
     TRY(workers_open(&hub->writers, loop, WORKERS_MAX, err));
     return workers_open(&hub->followers, loop, FOLLOWER_THREADS_MAX, err);
@@ -67,11 +87,27 @@ void hub_close(struct hub *hub)
     workers_close(&hub->writers);
     workers_close(&hub->followers);
     payloads_close(&hub->payloads);
+    if (hub->ready.data)
+        uv_close((uv_handle_t *)&hub->ready, NULL);
 }
 
 void hub_free(struct hub *hub)
 {
     tokens_free(&hub->admission.tokens);
+}
+
+/* Waiting for a malloc to fail would be too late, since the next one to fail may be the store's. */
+enum alder_status hub_check_memory(struct hub *hub, struct alder_error *err)
+{
+    if (hub->unprobed == 0) {
+        void *volatile probe = malloc(SPARE_BYTES);
+        if (!probe)
+            return error_no_memory(err);
+        free(probe);
+        hub->unprobed = NEWCOMERS_A_PROBE;
+    }
+    hub->unprobed--;
+    return ALDER_OK;
 }
 
 void hub_log_refusal(struct hub *hub, const char *why)

@@ -159,6 +159,7 @@ static enum alder_status accept_waiting(const struct listening *listening, struc
     for (int i = 0; i < ACCEPTS_A_TURN_MAX; i++) {
         if (hub->metrics[METRIC_CONNECTIONS] >= hub->options.limits.connections + hub->surplus_max)
             return i > 0 ? ALDER_OK : hub_refuse_connection(hub, err);
+        TRY(hub_check_memory(hub, err));
         struct sockaddr_storage peer;
         socklen_t len = sizeof peer;
         int fd = accept4(listening->fd, (struct sockaddr *)&peer, &len, SOCKET_FLAGS);

@@ -7,8 +7,8 @@
 struct gateway_limits {
     uint64_t body_bytes;
     uint64_t frame_bytes;
-    uint64_t connections;   /* Of all protocols together. */
-    uint64_t subscriptions; /* Each has a database connection of its own. */
+    uint64_t connections; /* Of all protocols together. */
+    uint64_t subscriptions;
     uint64_t streams;
     uint64_t stream_bytes; /* Queued in all streams. */
     uint64_t wait_ms;

@@ -2,6 +2,7 @@
 #ifndef ALDER_GATEWAY_SHARED_OUTPUT_H
 #define ALDER_GATEWAY_SHARED_OUTPUT_H
 
+#include "base/array.h"
 #include "gateway/shared/payloads.h"
 
 /* Borrowed text with a shared payload inside. Without a payload, `before` is all of it. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { IN_MEMORY_BYTES_MAX = 48 << 20 };
+enum { IN_MEMORY_BYTES_MAX = 32 << 20 };
 
 struct payload_key {
     struct alder_cid cid;
@@ -64,25 +64,14 @@ static bool fill(struct payload *payload, const struct alder_event *source)
     return text.data != NULL;
 }
 
-/* With the lock held. */
-static struct payload *find_or_add(struct payloads *payloads, struct payload_key key)
-{
-    struct payload **slot = map_put(&payloads->all, &key);
-    if (!slot || *slot)
-        return slot ? *slot : NULL;
-    struct payload *payload = *slot = malloc(sizeof *payload);
-    if (payload)
-        *payload = (struct payload){.payloads = payloads, .key = key};
-    else
-        map_remove(&payloads->all, &key);
-    return payload;
-}
-
 struct payload *payloads_take(struct payloads *payloads, const struct alder_event *event, payload_encoder *encode)
 {
     pthread_mutex_lock(&payloads->encoding);
     pthread_mutex_lock(&payloads->lock);
-    struct payload *payload = find_or_add(payloads, (struct payload_key){event->cid, encode});
+    struct payload_key key = {event->cid, encode};
+    struct payload *payload = map_object(&payloads->all, &key);
+    if (!payload && (payload = map_add_object(&payloads->all, &key, sizeof *payload)))
+        *payload = (struct payload){.payloads = payloads, .key = key};
     if (payload)
         payload->holders++;
     pthread_mutex_unlock(&payloads->lock);

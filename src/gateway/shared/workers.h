@@ -1,13 +1,14 @@
-/* Threads for calls that can wait. libuv's pool does not fit: the process has one, of a fixed size, so calls that wait
- * for the network would hold up all others; and it aborts if a thread cannot be started. */
+/* Threads for calls that can wait, started as they are needed. libuv's pool does not fit: a process has one, so calls
+ * that wait for the network would hold up all others. Made large enough, it maps gigabytes of stacks at once, and
+ * aborts if it cannot. */
 #ifndef ALDER_GATEWAY_SHARED_WORKERS_H
 #define ALDER_GATEWAY_SHARED_WORKERS_H
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <sys/queue.h>
 #include <uv.h>
 
-#include "base/array.h"
 #include "base/error.h"
 
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

@@ -95,7 +95,7 @@ void home_rebalance(struct home *home)
 {
     home->misplaced = false;
     for (size_t i = home->queues->all.count; i-- > 0;)
-        place(home, *(struct stream **)map_value_at(&home->queues->all, i));
+        place(home, map_object_at(&home->queues->all, i));
 }
 
 static void on_ended(struct waiter *waiter, enum wait_result result)
@@ -133,15 +133,15 @@ static enum offer_result on_offer(struct waiter *waiter, struct stream *stream, 
 
 static void cancel(struct home *home, uint64_t ticket)
 {
-    struct guest **guest = map_get(&home->guests, &ticket);
+    struct guest *guest = map_object(&home->guests, &ticket);
     if (guest)
-        queue_withdraw(home->queues, &(*guest)->waiter);
+        queue_withdraw(home->queues, &guest->waiter);
 }
 
 void home_tick(struct home *home)
 {
     for (size_t i = home->guests.count; i-- > 0;) {
-        struct guest *guest = *(struct guest **)map_value_at(&home->guests, i);
+        struct guest *guest = map_object_at(&home->guests, i);
         if (guest->deadline_ms <= uv_now(home->hub->loop))
             queue_withdraw(home->queues, &guest->waiter);
     }
@@ -154,13 +154,9 @@ static enum alder_status admit_guest(struct home *home, const struct letter *let
 {
     if (home->guests.count >= GUESTS_MAX || map_get(&home->guests, &letter->ticket))
         return error_set(err, ALDER_BUSY, "the stream's node is at its limit of %d waits from others", GUESTS_MAX);
-    struct guest *guest = malloc(sizeof *guest);
-    struct guest **slot = guest ? map_put(&home->guests, &letter->ticket) : NULL;
-    if (!slot) {
-        free(guest);
+    struct guest *guest = map_add_object(&home->guests, &letter->ticket, sizeof *guest);
+    if (!guest)
         return error_no_memory(err);
-    }
-    *slot = guest;
     *guest = (struct guest){.waiter = {.offer = on_offer, .ended = on_ended},
                             .home = home,
                             .ticket = letter->ticket,

@@ -99,28 +99,23 @@ static enum alder_status open_stream(struct stream **out, struct queues *queues,
                                      struct alder_error *err)
 {
     struct stream_key key = key_of(id);
-    struct stream **slot = map_get(&queues->all, &key);
-    if (slot) {
-        *out = *slot;
+    if ((*out = map_object(&queues->all, &key)))
         return ALDER_OK;
-    }
     if (queues->all.count >= queues->limits->streams && !TAILQ_EMPTY(&queues->idle))
         free_stream(queues, TAILQ_FIRST(&queues->idle));
     if (queues->all.count >= queues->limits->streams)
         return error_set(err, ALDER_BUSY, "too many streams are in use: the limit is %" PRIu64 " (max-streams)",
                          queues->limits->streams);
-    struct stream *stream = calloc(1, sizeof *stream + id.len);
-    if (!stream || !(slot = map_put(&queues->all, &key))) {
-        free(stream);
+    struct stream *stream = map_add_object(&queues->all, &key, sizeof *stream + id.len);
+    if (!stream)
         return error_no_memory(err);
-    }
     TAILQ_INIT(&stream->queued);
     TAILQ_INIT(&stream->blocked);
     TAILQ_INIT(&stream->receivers);
     stream->id_len = id.len;
     memcpy(stream->id, id.data, id.len);
     queues->metrics[METRIC_STREAMS]++;
-    *out = *slot = stream;
+    *out = stream;
     return ALDER_OK;
 }
 
@@ -356,7 +351,7 @@ size_t queues_free(struct queues *queues)
 {
     size_t lost = 0;
     while (queues->all.count > 0) {
-        struct stream *stream = *(struct stream **)map_value_at(&queues->all, queues->all.count - 1);
+        struct stream *stream = map_object_at(&queues->all, queues->all.count - 1);
         lost += stream->count;
         end_waits(queues, stream, WAIT_WITHDRAWN);
         free_stream(queues, stream);

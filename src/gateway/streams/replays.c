@@ -146,12 +146,9 @@ static enum alder_status open_replay(struct replay **out, struct replays *replay
     crypto_generichash(key.topic, sizeof key.topic, (const uint8_t *)topic, strlen(topic), NULL, 0);
     memcpy(key.caller, caller->id, sizeof key.caller);
     set_position(&key, slice_from_text(token));
-    struct replay **found = map_get(&replays->all, &key);
-    if (found) {
-        *out = *found;
+    if ((*out = map_object(&replays->all, &key)))
         return ALDER_OK;
-    }
-    struct replay *replay = malloc(sizeof *replay);
+    struct replay *replay = map_add_object(&replays->all, &key, sizeof *replay);
     if (!replay)
         return error_no_memory(err);
     *replay = (struct replay){.replays = replays, .key = key};
@@ -162,8 +159,7 @@ static enum alder_status open_replay(struct replay **out, struct replays *replay
     const char *bookmark = strsep(&ahead, "-");
     struct follower_options options = {
         &PORT, replay, caller, topic, .from = token ? bookmark : NULL, .ahead = ahead ? ahead : ""};
-    enum alder_status status =
-        put_in_map(replay) ? follower_open(&replay->follower, request->hub, &options, err) : error_no_memory(err);
+    enum alder_status status = follower_open(&replay->follower, request->hub, &options, err);
     if (status == ALDER_OK)
         *out = replay;
     else
@@ -197,7 +193,7 @@ enum alder_status replays_receive(struct replays *replays, struct request *reque
 void replays_tick(struct replays *replays)
 {
     for (size_t i = replays->all.count; i-- > 0;) {
-        struct replay *replay = *(struct replay **)map_value_at(&replays->all, i);
+        struct replay *replay = map_object_at(&replays->all, i);
         if (!TAILQ_EMPTY(&replay->waiting))
             continue;
         if (replay->abandoned || replays->hub->stopping)
