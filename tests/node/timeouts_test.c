@@ -156,6 +156,67 @@ static void calls_time_out_while_another_program_locks_the_database(void **state
     nodes_assert_log(node, NEWS, "one two");
 }
 
+static void spoil(const char *path, const char *text)
+{
+    struct buffer file = test_read_file(path);
+    const uint8_t *found = memmem(file.data, file.len, text, strlen(text));
+    assert_non_null(found);
+    int fd = open(path, O_WRONLY);
+    assert_int_equal(pwrite(fd, "?", 1, found - file.data), 1);
+    close(fd);
+    buffer_free(&file);
+}
+
+static void a_reader_that_meets_damage_does_not_wait_for_the_host(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct alder_node *node = nodes_open("a", (struct alder_options){.offline = true});
+    nodes_publish(node, NEWS, "a needle to spoil");
+    nodes_publish(node, NEWS, "sound");
+    nodes_close(node);
+    spoil(nodes_path("a/alder.db"), "a needle to spoil");
+    pid_t host = nodes_fork_host("a");
+    struct alder_reader *reader;
+    const struct alder_event *event;
+    assert_ok(alder_subscribe(&reader, nodes_open("a", (struct alder_options){0}), NEWS, NULL, &err));
+
+    signal_and_wait(host, SIGSTOP);
+    /* At the two seconds that a report to the host is otherwise given, these would outlast the test. */
+    for (int i = 0; i < 10000; i++)
+        assert_fails(alder_reader_next(reader, &event, 0, &err), ALDER_TIMEOUT, "");
+    kill(host, SIGCONT);
+    poll_for_event(reader, "sound");
+    alder_reader_close(reader);
+    signal_and_wait(host, SIGKILL);
+}
+
+static void a_group_does_not_wait_for_its_first_save(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    pid_t host = nodes_fork_host("a");
+    struct alder_node *node = nodes_open("a", (struct alder_options){0});
+    struct alder_reader *holder, *heir;
+    struct alder_read_options group = ALDER_OPTIONS(alder_read_options, .group = "g");
+    nodes_publish(node, NEWS, "one");
+    assert_ok(alder_subscribe(&holder, node, NEWS, &group, &err));
+    assert_ok(alder_subscribe(&heir, node, NEWS, &group, &err));
+    /* The heir is to find a position that is free, and was never saved. */
+    alder_reader_close(holder);
+    assert_ok(alder_group_delete(node, "g", &err));
+
+    signal_and_wait(host, SIGSTOP);
+    const struct alder_event *event;
+    assert_fails(alder_reader_next(heir, &event, 0, &err), ALDER_TIMEOUT, "has not answered");
+    assert_fails(alder_reader_next(heir, &event, BRIEF_MS, &err), ALDER_TIMEOUT, "has not answered");
+    kill(host, SIGCONT);
+    poll_for_event(heir, "one");
+    alder_reader_close(heir);
+    assert_ok(alder_group_delete(node, "g", &err));
+    signal_and_wait(host, SIGKILL);
+}
+
 static void publish_many_then_one_wanted(struct alder_node *node, size_t count)
 {
     struct alder_error err;
@@ -210,6 +271,8 @@ int main(void)
         NODE_TEST(calls_time_out_on_a_suspended_host),
         NODE_TEST(handles_time_out_while_the_folder_has_no_host),
         NODE_TEST(calls_time_out_while_another_program_locks_the_database),
+        NODE_TEST(a_reader_that_meets_damage_does_not_wait_for_the_host),
+        NODE_TEST(a_group_does_not_wait_for_its_first_save),
         NODE_TEST(a_filtered_read_breaks_off_and_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

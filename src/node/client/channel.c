@@ -1,6 +1,6 @@
 #include "node/client/channel.h"
 
-/* A quiet handle keeps no more room than this for frames. */
+/* An idle handle keeps no more room than this for frames. */
 enum { KEPT_CAPACITY_MAX = 256 << 10 };
 
 void channel_open(struct channel *channel, struct uplink *uplink, struct alder_handle *handle)
@@ -50,7 +50,7 @@ enum alder_status channel_next(struct channel *channel, struct control_message *
 {
     struct buffer *frames = &channel->frames;
     if (channel->frames_read == frames->len) {
-        if (frames->capacity > KEPT_CAPACITY_MAX)
+        if (channel->is_quiet || frames->capacity > KEPT_CAPACITY_MAX)
             buffer_free(frames);
         frames->len = channel->frames_read = 0;
         uplink_take_frames(channel->uplink, &channel->port, frames);

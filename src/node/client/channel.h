@@ -15,6 +15,7 @@ struct channel {
 
     struct buffer frames; /* Taken from the port. */
     size_t frames_read;
+    bool is_quiet; /* Frames are rare, so no room is kept for them. */
 
     struct buffer call; /* Empty unless one is under way. */
     struct buffer answer;

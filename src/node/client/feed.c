@@ -6,9 +6,11 @@
 
 struct followed {
     struct interest interest;
-    struct topic_ref topic;
+    struct cid id;
+    struct peer_id owner;
     enum control_type how; /* FOLLOW or OBSERVE. */
     bool caught_up;
+    char name[];
 };
 
 struct feed {
@@ -22,6 +24,12 @@ struct feed {
     struct cid topic;
 };
 
+static struct control_message follow_message(const struct followed *followed)
+{
+    return (struct control_message){
+        .type = followed->how, .owner = followed->owner, .name = slice_from_text(followed->name)};
+}
+
 static struct control_message watch_message(const char *pattern)
 {
     return (struct control_message){.type = CONTROL_WATCH, .text = slice_from_text(pattern)};
@@ -34,7 +42,7 @@ static void restore(void *context)
     for (size_t i = 0; i < feed->follows.count; i++) {
         const struct followed *followed = feed->follows.items[i];
         if (followed != feed->asked)
-            channel_post(&feed->channel, message_about(followed->how, &followed->topic), NULL);
+            channel_post(&feed->channel, follow_message(followed), NULL);
     }
     for (size_t i = 0; i < feed->watches.count; i++)
         channel_post(&feed->channel, watch_message(feed->watches.items[i]), NULL);
@@ -52,6 +60,7 @@ enum alder_status feed_open(struct feed **out, struct alder_node *node, struct a
     channel_open(&feed->channel, node_link(node), handle);
     feed->channel.restore = restore;
     feed->channel.context = feed;
+    feed->channel.is_quiet = true;
     listener_init(&feed->listener, node_link(node)->news, handle);
     *out = feed;
     return ALDER_OK;
@@ -85,12 +94,12 @@ static struct followed *find(const struct feed *feed, const struct cid *topic, s
     *index = 0;
     for (size_t high = feed->follows.count; *index < high;) {
         size_t middle = *index + (high - *index) / 2;
-        if (cid_compare(&feed->follows.items[middle]->topic.id, topic) < 0)
+        if (cid_compare(&feed->follows.items[middle]->id, topic) < 0)
             *index = middle + 1;
         else
             high = middle;
     }
-    bool found = *index < feed->follows.count && cid_equal(&feed->follows.items[*index]->topic.id, topic);
+    bool found = *index < feed->follows.count && cid_equal(&feed->follows.items[*index]->id, topic);
     return found ? feed->follows.items[*index] : NULL;
 }
 
@@ -101,9 +110,10 @@ static enum alder_status await_asked(struct feed *feed, uint64_t deadline_ms, st
     enum alder_status status = channel_await(&feed->channel, &answer, deadline_ms, err);
     if (channel_is_asking(&feed->channel))
         return status;
-    if (status != ALDER_OK && feed->asked && find(feed, &feed->asked->topic.id, &index))
+    if (status != ALDER_OK && feed->asked && find(feed, &feed->asked->id, &index))
         unfollow_at(feed, index);
     feed->asked = NULL;
+    buffer_free(&feed->channel.answer);
     return status;
 }
 
@@ -114,16 +124,18 @@ static enum alder_status add(struct feed *feed, enum control_type how, const str
     TRY(await_asked(feed, deadline_ms, err));
     if (find(feed, &topic->id, &index))
         return ALDER_OK;
-    struct followed *followed = malloc(sizeof *followed);
+    size_t name_size = strlen(topic->name.text) + 1;
+    struct followed *followed = malloc(sizeof *followed + name_size);
     if (!followed || !ARRAY_INSERT(&feed->follows, index)) {
         free(followed);
         return error_no_memory(err);
     }
-    *followed = (struct followed){.topic = *topic, .how = how};
+    *followed = (struct followed){.id = topic->id, .owner = topic->owner, .how = how};
+    memcpy(followed->name, topic->name.text, name_size);
     feed->follows.items[index] = followed;
     enum alder_status status = listener_add(&feed->listener, &followed->interest, &topic->id, err);
     if (status == ALDER_OK)
-        status = channel_ask(&feed->channel, message_about(how, topic), err);
+        status = channel_ask(&feed->channel, follow_message(followed), err);
     if (status != ALDER_OK) {
         unfollow_at(feed, index);
         return status;

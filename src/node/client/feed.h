@@ -9,7 +9,7 @@ struct feed;
 
 enum feed_kind {
     FEED_STORED,    /* The topic has more to read, or new rules. Several commits may share one. */
-    FEED_TOPICS,    /* The set of held topics may have changed. Only if asked for. */
+    FEED_TOPICS,    /* Any number of topics may have come or gone. Only if asked for. */
     FEED_CAUGHT_UP, /* Once a follow: the store has what the members had, or none was found. With a NULL topic, once a
                        watch: the first look for its topics has ended, and their FEED_TOPICS came before. */
     FEED_EPHEMERAL, /* A checked ephemeral seal with its events. Dropped while the reader is over 1 MiB behind. */
@@ -35,7 +35,8 @@ enum alder_status feed_follow(struct feed *feed, const struct topic_ref *topic, 
 /* The same without joining. */
 enum alder_status feed_observe(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
                                struct alder_error *err);
-/* Has the host join the open topics that match the pattern (placeholders expanded), while the feed is open. */
+/* Has the host join the open topics that match the pattern (placeholders expanded), while the feed is open.
+ * A matching topic that the node comes to hold gives one FEED_STORED, or else a FEED_TOPICS. */
 enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alder_error *err);
 /* Asks for FEED_TOPICS, and for one more whenever a topic that the extension marks has news. */
 enum alder_status feed_hear_marked(struct feed *feed, struct alder_error *err);

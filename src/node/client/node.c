@@ -6,6 +6,7 @@
 #include "node/client/cache.h"
 #include "node/client/options.h"
 #include "node/client/read_pool.h"
+#include "node/folder/group_locks.h"
 #include "node/folder/lock.h"
 #include "node/folder/names.h"
 
@@ -22,6 +23,7 @@ struct alder_node {
     struct idle_pipelines idle_pipelines;
     struct read_pool *pool;
     struct cache *cache;
+    struct group_locks *group_locks;
 
     pthread_mutex_t mutex;
     struct identity_cache identities;
@@ -62,7 +64,8 @@ static enum alder_status open_parts(struct alder_node *node, const struct alder_
     node->default_as = strdup(options->as ? options->as : LOCAL_NAME_ME);
     node->pool = read_pool_new(&node->folder);
     node->cache = cache_new();
-    if (!node->default_as || !node->pool || !node->cache)
+    node->group_locks = group_locks_new(&node->folder);
+    if (!node->default_as || !node->pool || !node->cache || !node->group_locks)
         return error_no_memory(err);
     TRY(folder_open(&node->folder, options->folder, err));
     TRY(attachment_obey_settings(&node->attachment, err));
@@ -104,6 +107,7 @@ void alder_close(struct alder_node *node)
     notices_free(&node->notices);
     handles_free(&node->handles);
     identity_cache_free(&node->identities);
+    free(node->group_locks);
     cache_free(node->cache);
     read_pool_free(node->pool);
     folder_close(&node->folder);
@@ -170,6 +174,11 @@ const struct folder *node_folder(const struct alder_node *node)
 struct read_pool *node_read_pool(const struct alder_node *node)
 {
     return node->pool;
+}
+
+struct group_locks *node_group_locks(const struct alder_node *node)
+{
+    return node->group_locks;
 }
 
 struct cache *node_cache(const struct alder_node *node)

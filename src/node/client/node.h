@@ -16,6 +16,7 @@ const struct extension *node_extension(const struct alder_node *node);
 const struct folder *node_folder(const struct alder_node *node);
 /* What its readers share. */
 struct read_pool *node_read_pool(const struct alder_node *node);
+struct group_locks *node_group_locks(const struct alder_node *node);
 struct cache *node_cache(const struct alder_node *node);
 struct handles *node_handles(struct alder_node *node);
 struct attachment *node_attachment(struct alder_node *node);

@@ -81,9 +81,12 @@ static enum alder_status begin_read(struct lease *lease, struct alder_error *err
     return ALDER_OK;
 }
 
-static enum alder_status outcome(const struct lease *lease, enum alder_status status, struct alder_error *err)
+static enum alder_status outcome(struct lease *lease, enum alder_status status, struct alder_error *err)
 {
-    return status == ALDER_BUSY && lease->wait_ms >= 0 ? error_wrap(err, ALDER_TIMEOUT, "timed out") : status;
+    if (status != ALDER_BUSY || lease->wait_ms < 0)
+        return status;
+    lease->was_locked_out = true;
+    return error_wrap(err, ALDER_TIMEOUT, "timed out");
 }
 
 static enum alder_status get(struct store *store, enum store_table table, struct slice key, struct slice *value,

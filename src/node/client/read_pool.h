@@ -20,6 +20,7 @@ struct lease {
     struct read_pool *pool;
     struct database *borrowed;
     int wait_ms; /* For a lock on the database, after which a read gives ALDER_TIMEOUT. Negative for the usual wait. */
+    bool was_locked_out; /* Set when that has happened. */
 };
 
 /* ALDER_NOT_FOUND if nothing was ever stored in the folder. */

@@ -20,16 +20,6 @@ enum alder_status damage_report_begin(struct channel *channel, const struct dama
     return channel_ask(channel, message_of(site, key), err);
 }
 
-enum alder_status damage_report(struct alder_node *node, const struct damage_site *site, uint64_t deadline_ms,
-                                struct alder_error *err)
-{
-    uint8_t key[SEAL_KEY_SIZE];
-    uint64_t soonest_ms = node_deadline_ms(node, REPORT_PATIENCE_MS);
-    struct call call = {.message = message_of(site, key),
-                        .deadline_ms = deadline_ms > soonest_ms ? deadline_ms : soonest_ms};
-    return call_host(node, &call, err);
-}
-
 enum alder_status damage_report_if_met(struct alder_node *node, enum alder_status status,
                                        const struct damage_site *site, struct alder_error *err)
 {

@@ -12,11 +12,7 @@ struct damage_site {
     bool awaited; /* The host knows of it, and a subscriber is waiting for the seal to be fetched again. */
 };
 
-/* Starts the node, and returns once the host has mended what it can without its peers. The host is given a
- * moment even if the deadline is sooner, and goes on after ALDER_TIMEOUT. */
-enum alder_status damage_report(struct alder_node *node, const struct damage_site *site, uint64_t deadline_ms,
-                                struct alder_error *err);
-/* The same, for a caller that takes the answer with channel_await. */
+/* Begins a call that starts the node, and is answered once the host has mended what it can without its peers. */
 enum alder_status damage_report_begin(struct channel *channel, const struct damage_site *site, struct alder_error *err);
 /* Passes on the outcome of a read. If that is ALDER_CORRUPT, it tells the host if one is running, and adds to *err what
  * happens next. site may be NULL. */

@@ -63,7 +63,10 @@ static enum alder_status advance(struct saver *saver, uint64_t deadline_ms, stru
     if (!channel_is_asking(&saver->channel))
         TRY(ask(saver, err));
     enum alder_status status = channel_take_answer(&saver->channel, &answer, 0, err);
-    if (status != ALDER_NOT_FOUND || (status = commit_without_host(saver, err)) != ALDER_END)
+    if (status != ALDER_NOT_FOUND)
+        return status;
+    /* A caller that does not wait is a subscription, whose node is about to start the next host. */
+    if (deadline_ms > 0 && (status = commit_without_host(saver, err)) != ALDER_END)
         return status;
     poll(NULL, 0, deadline_ms > 0 ? LOCK_PAUSE_MS : 0);
     TRY(ask(saver, err));

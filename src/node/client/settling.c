@@ -74,19 +74,18 @@ enum alder_status settling_await_if_running(struct alder_node *node, struct data
     return await(node, false, database, view, err);
 }
 
-enum alder_status settling_failure(const struct topic_ref *topic, enum alder_status status, struct alder_error *err)
+enum alder_status settling_failure(const char *topic, enum alder_status status, struct alder_error *err)
 {
-    if (status == ALDER_OK || status == ALDER_INTERRUPTED || status == ALDER_TIMEOUT)
+    if (status == ALDER_OK || status == ALDER_INTERRUPTED)
         return status;
-    return error_wrap(err, status, "cannot finish the withdrawals and returns that new rules began in %s",
-                      topic_format(&topic->owner, topic->name.text).text);
+    return error_wrap(err, status, "cannot finish the withdrawals and returns that new rules began in %s", topic);
 }
 
 enum alder_status settling_await(struct alder_node *node, struct database *database, struct history_view *view,
                                  struct alder_error *err)
 {
-    struct topic_ref topic = {.owner = view->state.owner, .name = view->state.name};
-    return settling_failure(&topic, await(node, true, database, view, err), err);
+    struct topic_text topic = topic_format(&view->state.owner, view->state.name.text);
+    return settling_failure(topic.text, await(node, true, database, view, err), err);
 }
 
 enum alder_status settling_ask(struct alder_node *node, const struct cid *topic, uint64_t *arrival,
@@ -96,6 +95,19 @@ enum alder_status settling_ask(struct alder_node *node, const struct cid *topic,
     enum alder_status status = take_steps_anyhow(node, topic, &at_rest, err);
     *arrival = at_rest.arrival;
     return status;
+}
+
+enum alder_status settling_ask_over(struct channel *channel, const struct cid *topic, uint64_t deadline_ms,
+                                    uint64_t *arrival, struct alder_error *err)
+{
+    struct control_message answer;
+    do {
+        if (!channel_is_asking(channel))
+            TRY(channel_ask(channel, (struct control_message){.type = CONTROL_SETTLE, .topic = *topic}, err));
+        TRY(channel_await(channel, &answer, deadline_ms, err));
+    } while (answer.count > 0);
+    *arrival = answer.sequence;
+    return ALDER_OK;
 }
 
 enum alder_status settling_await_forks(struct alder_node *node, struct database *database, struct history_view *view,

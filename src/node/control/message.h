@@ -47,14 +47,14 @@ enum control_type {
     CONTROL_FLUSH,        /* Cuts lingering short. */
     CONTROL_FOLLOW,       /* owner, name. Gives a STORED and a CAUGHT_UP; starts STORED and EPHEMERAL on channel 0. */
     CONTROL_OBSERVE,      /* As FOLLOW, without joining. */
-    CONTROL_WATCH,        /* text (a pattern). As OBSERVE of control_topic_set, and joins what matches. */
-    CONTROL_HEAR_MARKED,  /* As OBSERVE of control_marked_topics, with no CAUGHT_UP. */
-    CONTROL_VET,          /* topic, or none for all. Starts REQUEST. */
-    CONTROL_VERDICT,      /* topic, request, refuse, text */
-    CONTROL_REGISTER,     /* text (an address), tag. Starts PROVIDERS. */
-    CONTROL_UNREGISTER,   /* text, tag */
-    CONTROL_SEND,         /* text, bytes (an envelope), tag (its id), closest, node (the point to be closest to) */
-    CONTROL_REPLY,        /* node, bytes, tag */
+    CONTROL_WATCH,       /* text (a pattern). As OBSERVE of control_topic_set. Joins new matches, each with a STORED. */
+    CONTROL_HEAR_MARKED, /* As OBSERVE of control_marked_topics, with no CAUGHT_UP. */
+    CONTROL_VET,         /* topic, or none for all. Starts REQUEST. */
+    CONTROL_VERDICT,     /* topic, request, refuse, text */
+    CONTROL_REGISTER,    /* text (an address), tag. Starts PROVIDERS. */
+    CONTROL_UNREGISTER,  /* text, tag */
+    CONTROL_SEND,        /* text, bytes (an envelope), tag (its id), closest, node (the point to be closest to) */
+    CONTROL_REPLY,       /* node, bytes, tag */
 
     CONTROL_SAVE_POSITIONS, /* items (of control_row, for STORE_GROUPS). Answered once they are durable. */
     CONTROL_TRY_WRITING,    /* No fields. Answered once a row of no meaning is durable. */

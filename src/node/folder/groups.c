@@ -1,11 +1,9 @@
 #include "node/folder/groups.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "base/nfc.h"
 #include "base/text.h"
-#include "platform/file.h"
 
 /* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
 enum { COUNT_SIZE = 4, KEY_TAIL_SIZE = 1 + CID_SIZE + 2 * COUNT_SIZE, ARRIVAL_SIZE = 8, VALUE_SIZE = 12 };
@@ -58,31 +56,11 @@ enum alder_status group_check_name(const char *name, struct alder_error *err)
     return ALDER_OK;
 }
 
-enum alder_status group_open_locks(int *fd, const struct folder *folder, struct alder_error *err)
-{
-    return folder_open_lock(folder, "groups.lock", fd, err);
-}
-
-/* The file stays empty: a lock may lie past the end, so a hash of the key can be its offset. */
-static off_t lock_of(const struct group_position *position)
+off_t group_lock_offset(const struct group_position *position)
 {
     struct group_row row = row_of(position);
     struct cid digest = cid_of((struct slice){row.key, row.key_len});
     return (off_t)(bytes_get_uint(digest.bytes, 8) >> 2);
-}
-
-enum alder_status group_take(int locks, const struct group_position *position, struct alder_error *err)
-{
-    if (file_lock(locks, FILE_EXCLUSIVE, lock_of(position), 1) == 0)
-        return ALDER_OK;
-    if (errno == EAGAIN || errno == EACCES)
-        return error_set(err, ALDER_BUSY, "a reader is using the group '%s'; stop it first", position->group);
-    return error_system(err, errno, "cannot lock the group '%s'", position->group);
-}
-
-bool group_is_taken(int locks, const struct group_position *position)
-{
-    return file_lock_is_barred(locks, FILE_EXCLUSIVE, lock_of(position), 1);
 }
 
 enum alder_status group_load(struct store *store, struct group_position *position, struct alder_error *err)

@@ -1,6 +1,4 @@
-/* Cursor groups: durable positions in the store, each held by one reader at a time.
- *
- * Holding one is a lock on a byte of the folder's groups.lock, which the kernel releases however its holder ends. */
+/* Cursor groups: durable positions in the store, each held by one reader at a time. See group_locks.h. */
 #ifndef ALDER_NODE_FOLDER_GROUPS_H
 #define ALDER_NODE_FOLDER_GROUPS_H
 
@@ -27,11 +25,8 @@ enum alder_status group_check_name(const char *name, struct alder_error *err);
 enum alder_status group_spell(char out[GROUP_NAME_MAX + 1], struct store *store, const char *typed,
                               struct alder_error *err);
 
-/* Closing *fd lets go of every position that was taken with it. */
-enum alder_status group_open_locks(int *fd, const struct folder *folder, struct alder_error *err);
-/* ALDER_BUSY if another holds it. */
-enum alder_status group_take(int locks, const struct group_position *position, struct alder_error *err);
-bool group_is_taken(int locks, const struct group_position *position);
+/* The position's byte in groups.lock. That file stays empty: a lock may lie past its end, so this is a hash. */
+off_t group_lock_offset(const struct group_position *position);
 
 /* Fills in position->cursor. ALDER_END if the position does not exist. */
 enum alder_status group_load(struct store *store, struct group_position *position, struct alder_error *err);

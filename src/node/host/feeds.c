@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 
+#include "store/database.h"
+#include "topic/select/pattern.h"
+
 /* A process that is this far behind is sent no news until it has caught up. */
-enum { UNTAKEN_MAX = (1 << 20) + 4 * STREAM_TAKEN_SIZE };
+enum { UNTAKEN_MAX = (1 << 20) + 4 * STREAM_TAKEN_SIZE, WATCHER_UNTAKEN_MAX = 2 * STREAM_TAKEN_SIZE };
 
 struct follow {
     uint32_t followers;
@@ -17,9 +20,11 @@ struct audience {
 };
 
 struct follower {
+    struct caller *caller;
     struct audience *audience;
     ARRAY_OF(struct cid) topics;
     struct text_list watches;
+    bool is_behind; /* See tell_watchers. */
 };
 
 struct awaiting {
@@ -47,6 +52,8 @@ void feeds_free(struct feeds *feeds)
     free(feeds->audiences.items);
     free(feeds->stirred.items);
     free(feeds->searches.items);
+    free(feeds->unannounced.items);
+    free(feeds->behind.items);
 }
 
 static void send_about(struct caller *caller, enum control_type type, const struct cid *topic)
@@ -86,6 +93,7 @@ static struct follower *add_follow(struct feeds *feeds, struct caller *caller, c
         follower->topics.count--;
         return NULL;
     }
+    follower->caller = caller;
     follower->audience = audience;
     *slot = *topic;
     follow->followers++;
@@ -239,20 +247,66 @@ void feeds_ephemeral(struct feeds *feeds, const struct cid *topic, struct slice 
     }
 }
 
-/* A topic that has been left has no replica to report that last commit. The two ids that stand for sets of topics are
- * never joined, so they are marked too. */
+void feeds_topic_stirred(struct feeds *feeds, const struct cid *topic)
+{
+    /* Whoever follows later starts by reading what is on disk. */
+    if (feeds->followers.count == 0 && overlay_is_empty(core_overlay(feeds->topics->engine->core)))
+        return;
+    struct cid *listed = ARRAY_PUSH(&feeds->unannounced);
+    if (listed)
+        *listed = *topic;
+    for (size_t i = 0; !listed && i < feeds->audiences.count; i++)
+        caller_cut_off(feeds->audiences.items[i]->process);
+}
+
+static bool watches(const struct follower *follower, const char *name)
+{
+    for (size_t i = 0; i < follower->watches.count; i++)
+        if (pattern_matches(slice_from_text(follower->watches.items[i]), PATTERN_TOPICS, slice_from_text(name)))
+            return true;
+    return false;
+}
+
+/* A watcher that does not read is told nothing more. Once it reads again, it is told to look at all topics. */
+static void tell_watchers(struct feeds *feeds, const struct topic_state *topic)
+{
+    for (size_t i = 0; i < feeds->followers.count; i++) {
+        struct follower *follower = map_value_at(&feeds->followers, i);
+        if (follower->is_behind || !watches(follower, topic->name.text))
+            continue;
+        send_about(follower->caller, CONTROL_STORED, &topic->id);
+        uint32_t *listed = follower->caller->untaken > WATCHER_UNTAKEN_MAX ? ARRAY_PUSH(&feeds->behind) : NULL;
+        if (listed)
+            *listed = follower->caller->number;
+        follower->is_behind = listed != NULL;
+    }
+}
+
+/* False if the disk does not show the change yet, so that a reader would not see it. */
+static bool announce(struct feeds *feeds, const struct cid *topic)
+{
+    struct engine *engine = feeds->topics->engine;
+    struct history_view view;
+    bool is_held = history_view_open(&view, database_store(engine->database), topic, NULL) == ALDER_OK;
+    if ((is_held && view.state.joined) != core_is_joined(engine->core, topic) ||
+        (is_held && view.state.kept) != core_is_kept(engine->core, topic))
+        return false;
+    /* A topic that has been left has no replica to report that last commit. */
+    for (size_t i = 0; i < feeds->audiences.count; i++)
+        mark(feeds->audiences.items[i], topic);
+    feeds_progress(feeds, topic);
+    if (is_held)
+        tell_watchers(feeds, &view.state);
+    return true;
+}
+
 void feeds_topics_changed(struct feeds *feeds)
 {
-    for (size_t i = 0; i < feeds->audiences.count; i++) {
-        struct audience *audience = feeds->audiences.items[i];
-        for (size_t j = 0; j < audience->follows.count; j++) {
-            const struct cid *topic = map_key_at(&audience->follows, j);
-            if (core_is_joined(feeds->topics->engine->core, topic))
-                continue;
-            mark(audience, topic);
-            feeds_progress(feeds, topic);
-        }
-    }
+    for (size_t i = feeds->unannounced.count; i-- > 0;)
+        if (announce(feeds, &feeds->unannounced.items[i]))
+            feeds->unannounced.items[i] = feeds->unannounced.items[--feeds->unannounced.count];
+    for (size_t i = 0; i < feeds->audiences.count; i++)
+        mark(feeds->audiences.items[i], &control_marked_topics);
 }
 
 /* ---- Sending it ---- */
@@ -314,6 +368,16 @@ void feeds_send_news(struct feeds *feeds)
     for (size_t i = 0; i < feeds->stirred.count; i++)
         send_if_caught_up(feeds, &feeds->stirred.items[i]);
     feeds->stirred.count = 0;
+    for (size_t i = feeds->behind.count; i-- > 0;) {
+        struct follower *follower = map_get(&feeds->followers, &feeds->behind.items[i]);
+        if (follower && follower->caller->untaken > WATCHER_UNTAKEN_MAX)
+            continue;
+        if (follower && follower->is_behind) {
+            send_about(follower->caller, CONTROL_STORED, &control_topic_set);
+            follower->is_behind = false;
+        }
+        feeds->behind.items[i] = feeds->behind.items[--feeds->behind.count];
+    }
     for (size_t i = feeds->searches.count; i-- > 0;) {
         struct search *search = &feeds->searches.items[i];
         if (!has_ended(search, feeds->topics->engine->core))

@@ -13,6 +13,8 @@ struct feeds {
     struct map awaited;               /* A topic's id to the callers that have yet to hear that it has caught up. */
     ARRAY_OF(struct cid) stirred;     /* Those of its topics that may have by now. */
     ARRAY_OF(struct search) searches; /* Watches whose first look is not over. */
+    ARRAY_OF(struct cid) unannounced; /* Topics that were opened or closed, until that is on disk. */
+    ARRAY_OF(uint32_t) behind;        /* The numbers of the watchers that have missed news of such topics. */
 };
 
 void feeds_init(struct feeds *feeds, struct joined *topics);
@@ -32,6 +34,8 @@ void feeds_stored(struct feeds *feeds, const struct cid *topic);
 void feeds_progress(struct feeds *feeds, const struct cid *topic);
 void feeds_ephemeral(struct feeds *feeds, const struct cid *topic, struct slice packed);
 
+/* For each topic that has been opened or closed, and then once after a commit that changed the set of topics. */
+void feeds_topic_stirred(struct feeds *feeds, const struct cid *topic);
 void feeds_topics_changed(struct feeds *feeds);
 void feeds_send_news(struct feeds *feeds);
 

@@ -185,8 +185,11 @@ static void take_writer_warning(struct host *host)
 
 static void take_stirred_topics(struct host *host)
 {
-    for (struct cid id; core_take_stirred_topic(host->engine.core, &id);)
+    for (struct cid id; core_take_stirred_topic(host->engine.core, &id);) {
+        vetting_apply(&host->parts.vetting, &id);
+        feeds_topic_stirred(&host->parts.feeds, &id);
         host->engine.extension->topic_stirred(host->engine.extension_state, &id);
+    }
 }
 
 /* Returns when the next turn is due. */
@@ -199,9 +202,8 @@ static uint64_t turn(struct host *host)
     bool commit_ended = was_committing && !host->committing;
     if (host->topics_changed) {
         host->topics_changed = false;
-        vetting_refresh(&host->parts.vetting);
-        feeds_topics_changed(&host->parts.feeds);
         take_stirred_topics(host);
+        feeds_topics_changed(&host->parts.feeds);
     }
     host->engine.extension->turn(host->engine.extension_state);
     rules_review(&host->review, &host->parts.topics);

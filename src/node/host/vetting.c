@@ -42,7 +42,7 @@ void vetting_apply(struct vetting *vetting, const struct cid *topic)
         map_remove(&vetting->vetted, topic);
 }
 
-void vetting_refresh(struct vetting *vetting)
+static void apply_to_all(struct vetting *vetting)
 {
     for (size_t i = vetting->vetted.count; i-- > 0;) {
         struct cid topic = *(const struct cid *)map_key_at(&vetting->vetted, i);
@@ -65,7 +65,7 @@ enum alder_status vetting_open(struct vetting *vetting, struct alder_error *err)
         TRY(folder_replace(vetting->engine->folder, FOLDER_VETTING, (struct slice){0}, err));
     if (!vetting->vets_all && marked)
         TRY(folder_remove(vetting->engine->folder, FOLDER_VETTING, err));
-    vetting_refresh(vetting);
+    apply_to_all(vetting);
     return ALDER_OK;
 }
 
@@ -84,7 +84,7 @@ enum alder_status vetting_start(struct vetting *vetting, struct caller *caller, 
         if (covers(approver, &topic))
             map_remove(&vetting->vetted, &topic);
     }
-    vetting_refresh(vetting);
+    apply_to_all(vetting);
     return ALDER_OK;
 }
 
@@ -118,5 +118,5 @@ void vetting_forget(struct vetting *vetting, const struct caller *caller)
             ARRAY_REMOVE(&vetting->approvers, i, 1);
     /* A host that stops must not seal what waited for the approver, which goes on with the next host. */
     if (vetting->approvers.count < count && !vetting->engine->stopping)
-        vetting_refresh(vetting);
+        apply_to_all(vetting);
 }

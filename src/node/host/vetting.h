@@ -20,9 +20,8 @@ void vetting_init(struct vetting *vetting, struct engine *engine);
 void vetting_free(struct vetting *vetting);
 /* Before the core's first tick, which could seal requests that the store holds. */
 enum alder_status vetting_open(struct vetting *vetting, struct alder_error *err);
-/* After one topic, or any number, may have been opened or closed. */
+/* After the topic may have been opened or closed. */
 void vetting_apply(struct vetting *vetting, const struct cid *topic);
-void vetting_refresh(struct vetting *vetting);
 
 enum alder_status vetting_start(struct vetting *vetting, struct caller *caller, const struct control_message *message,
                                 struct alder_error *err);

@@ -9,6 +9,7 @@
 struct lookup {
     struct presenter presenter;
     struct topic_access access;
+    struct topic_text topic;
     struct buffer storage;
     struct alder_object object; /* Borrows from the rest. */
 };
@@ -52,8 +53,8 @@ static enum alder_status find(struct lookup *lookup, struct database *database, 
         }
         object->kind = kinds[found.kind];
     }
-    lookup->access.text = topic_format(&view.state.owner, view.state.name.text);
-    object->topic = lookup->access.text.text;
+    lookup->topic = topic_format(&view.state.owner, view.state.name.text);
+    object->topic = lookup->topic.text;
     object->encoded = (struct alder_bytes){found.encoded.data, found.encoded.len};
     object->withdrawn = found.withdrawn;
     return object->kind == ALDER_OBJECT_EVENT && found.valid ? show_event(lookup, &view, &found.item, err) : ALDER_OK;

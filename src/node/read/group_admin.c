@@ -1,10 +1,10 @@
 /* Listing, moving and deleting cursor groups. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "node/client/resolve.h"
 #include "node/client/result.h"
 #include "node/client/saver.h"
+#include "node/folder/group_locks.h"
 #include "node/read/position.h"
 #include "node/read/refresh.h"
 
@@ -12,7 +12,6 @@ struct groups {
     struct alder_node *node;
     struct lease lease;
     group_positions positions;
-    int locks;
 };
 
 struct listed {
@@ -26,7 +25,7 @@ struct listed {
 static enum alder_status open_groups(struct groups *groups, struct alder_node *node, const char *name,
                                      struct alder_error *err)
 {
-    *groups = (struct groups){.node = node, .locks = -1};
+    *groups = (struct groups){.node = node};
     enum alder_status status = lease_open(&groups->lease, node_read_pool(node), err);
     if (status != ALDER_NOT_FOUND) {
         TRY(status);
@@ -35,17 +34,15 @@ static enum alder_status open_groups(struct groups *groups, struct alder_node *n
             TRY(group_spell(spelling, &groups->lease.store, name, err));
         TRY(group_load_all(&groups->lease.store, name ? spelling : NULL, &groups->positions, err));
     }
-    if (groups->positions.count > 0)
-        return group_open_locks(&groups->locks, node_folder(node), err);
-    return name ? error_set(err, ALDER_NOT_FOUND, "there is no group '%s'", name) : ALDER_OK;
+    bool is_missing = name && groups->positions.count == 0;
+    return is_missing ? error_set(err, ALDER_NOT_FOUND, "there is no group '%s'", name) : ALDER_OK;
 }
 
 static void close_groups(struct groups *groups)
 {
     lease_close(&groups->lease);
     free(groups->positions.items);
-    if (groups->locks >= 0)
-        close(groups->locks);
+    group_let_go(node_group_locks(groups->node), groups);
 }
 
 static enum alder_status count_events(uint64_t *count, struct merge *merge, const struct topic_ref *topic,
@@ -69,8 +66,8 @@ static enum alder_status examine(struct listed *out, struct groups *groups, cons
     struct history_view view;
     TRY(history_view_open(&view, &groups->lease.store, &position->topic, err));
     struct topic_ref topic = topic_ref_of_state(&view.state);
-    *out = (struct listed){position, topic_format(&topic.owner, topic.name.text), 0,
-                           group_is_taken(groups->locks, position)};
+    *out = (struct listed){position, .topic = topic_format(&topic.owner, topic.name.text)};
+    TRY(group_is_taken(node_group_locks(groups->node), position, &out->active, err));
 
     struct merge merge;
     struct alder_read_options options = {.partition = position->partition, .partitions = position->partitions};
@@ -138,7 +135,7 @@ enum alder_status alder_group_list(struct alder_node *node, struct alder_groups 
 static enum alder_status take_and_save(struct groups *groups, bool deleting, struct alder_error *err)
 {
     for (size_t i = 0; i < groups->positions.count; i++)
-        TRY(group_take(groups->locks, &groups->positions.items[i], err));
+        TRY(group_take(node_group_locks(groups->node), groups, &groups->positions.items[i], err));
     lease_end_read(&groups->lease);
     return saver_commit_once(groups->node, &groups->positions, deleting, err);
 }

@@ -9,7 +9,7 @@ static enum alder_status check_ever_a_reader(struct merge *merge, const struct s
 {
     struct history_view view;
     struct descriptor_ref ref = {0};
-    TRY(history_view_open(&view, &merge->lease.store, &root->topic.id, err));
+    TRY(history_view_open(&view, &merge->lease.store, &root->id, err));
     enum alder_status status;
     while ((status = history_next_version(&view, &ref, err)) == ALDER_OK) {
         struct descriptor *version;
@@ -76,7 +76,7 @@ static enum alder_status select_since(struct merge *merge, uint64_t since_us, st
         uint64_t clock;
         if (!merge->sources.items[i]->held)
             continue;
-        TRY(history_view_open(&view, &merge->lease.store, &merge->sources.items[i]->topic.id, err));
+        TRY(history_view_open(&view, &merge->lease.store, &merge->sources.items[i]->id, err));
         TRY(times_first_clock(&view, since_us, &clock, err));
         *lowest = clock < *lowest ? clock : *lowest;
     }
@@ -92,8 +92,10 @@ enum alder_status log_start(struct merge *merge, const struct alder_read_options
     if (status != ALDER_NOT_FOUND)
         TRY(status == ALDER_OK ? merge_refresh(merge, err) : status);
     const struct source *root = merge->has_root ? merge->sources.items[0] : NULL;
-    if (root && !root->held)
-        return held_not_found(&root->topic, err);
+    if (root && !root->held) {
+        struct topic_ref topic = source_topic(root);
+        return held_not_found(&topic, err);
+    }
     if (root && root->access.shut_out)
         TRY(check_ever_a_reader(merge, root, err));
 

@@ -1,9 +1,9 @@
 #include "node/read/membership.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "node/client/saver.h"
+#include "node/folder/group_locks.h"
 
 /* The release of a lock cannot be polled for, so a reader that waits for one tries again this often. */
 enum { RETRY_MS = 100 };
@@ -14,30 +14,21 @@ struct membership {
     struct saver saver;
     group_positions unsaved;
     ARRAY_OF(struct step) holds; /* The oldest first. */
-    int locks;
-    size_t taken; /* The merge's first so many sources are all enabled. */
+    size_t taken;                /* The merge's first so many sources are all enabled. */
     bool waiting;
 };
 
 enum alder_status membership_open(struct membership **out, struct merge *merge, const char *group,
                                   struct alder_error *err)
 {
+    struct group_position model = {.partitions = merge->partitions, .partition = merge->partition};
     TRY(group_check_name(group, err));
-    struct membership *membership = malloc(sizeof *membership);
-    if (!membership)
+    TRY(group_spell(model.group, &merge->lease.store, group, err));
+    if (!(*out = malloc(sizeof **out)))
         return error_no_memory(err);
-    *membership = (struct membership){
-        .merge = merge, .model = {.partitions = merge->partitions, .partition = merge->partition}, .locks = -1};
-    saver_open(&membership->saver, merge->presenter.node, merge->handle);
-    enum alder_status status = group_spell(membership->model.group, &merge->lease.store, group, err);
-    lease_end_read(&merge->lease);
-    if (status == ALDER_OK)
-        status = group_open_locks(&membership->locks, node_folder(merge->presenter.node), err);
-    if (status == ALDER_OK)
-        *out = membership;
-    else
-        membership_close(membership);
-    return status;
+    **out = (struct membership){.merge = merge, .model = model};
+    saver_open(&(*out)->saver, merge->presenter.node, merge->handle);
+    return ALDER_OK;
 }
 
 void membership_close(struct membership *membership)
@@ -45,8 +36,7 @@ void membership_close(struct membership *membership)
     if (!membership)
         return;
     saver_close(&membership->saver);
-    if (membership->locks >= 0)
-        close(membership->locks);
+    group_let_go(node_group_locks(membership->merge->presenter.node), membership);
     free(membership->unsaved.items);
     free(membership->holds.items);
     free(membership);
@@ -55,7 +45,7 @@ void membership_close(struct membership *membership)
 static struct group_position position_of(const struct membership *membership, const struct source *source)
 {
     struct group_position position = membership->model;
-    position.topic = source->topic.id;
+    position.topic = source->id;
     position.cursor = source->to_acknowledge;
     return position;
 }
@@ -75,7 +65,8 @@ static enum alder_status take_one(struct membership *membership, struct source *
     struct alder_error cause;
     source->to_acknowledge = source->cursor;
     struct group_position position = position_of(membership, source);
-    enum alder_status status = group_take(membership->locks, &position, &cause);
+    enum alder_status status =
+        group_take(node_group_locks(membership->merge->presenter.node), membership, &position, &cause);
     membership->waiting |= status == ALDER_BUSY;
     if (status != ALDER_OK)
         return status == ALDER_BUSY ? ALDER_OK : error_set(err, status, "%s", cause.message);
@@ -94,17 +85,21 @@ static enum alder_status take_one(struct membership *membership, struct source *
 enum alder_status membership_take(struct membership *membership, struct alder_error *err)
 {
     struct merge *merge = membership->merge;
+    lease_end_read(&merge->lease);
+    TRY(saver_await(&membership->saver, merge->deadline_ms, err));
     membership->waiting = false;
     membership->unsaved.count = 0;
-    for (size_t i = membership->taken; i < merge->sources.count; i++) {
+    enum alder_status status = ALDER_OK;
+    for (size_t i = membership->taken; status == ALDER_OK && i < merge->sources.count; i++) {
         if (!merge->sources.items[i]->enabled)
-            TRY(take_one(membership, merge->sources.items[i], err));
-        membership->taken += !membership->waiting;
+            status = take_one(membership, merge->sources.items[i], err);
+        membership->taken += status == ALDER_OK && !membership->waiting;
     }
     if (membership->waiting)
         handle_wake_at(merge->handle, node_deadline_ms(merge->presenter.node, RETRY_MS));
     lease_end_read(&merge->lease);
-    return saver_commit(&membership->saver, &membership->unsaved, false, err);
+    TRY(saver_begin(&membership->saver, &membership->unsaved, false, err));
+    return status == ALDER_OK ? saver_await(&membership->saver, merge->deadline_ms, err) : status;
 }
 
 bool membership_is_waiting(const struct membership *membership)

@@ -12,7 +12,7 @@ enum alder_status membership_open(struct membership **out, struct merge *merge, 
 void membership_close(struct membership *membership);
 
 /* Enables each source whose position is free, at that position. One that is new starts at the source's
- * cursor. Never waits for another reader. */
+ * cursor, and is saved there. Never waits for another reader. After ALDER_TIMEOUT, call it again before reading. */
 enum alder_status membership_take(struct membership *membership, struct alder_error *err);
 /* Whether another reader held a position at the last try. */
 bool membership_is_waiting(const struct membership *membership);

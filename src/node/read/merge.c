@@ -128,7 +128,6 @@ static enum alder_status load_shared(struct bundle_loader *loader, struct store 
 
 void merge_limit_time(struct merge *merge, uint64_t deadline_ms)
 {
-    merge->limited = deadline_ms != MOMENT_NEVER;
     merge->deadline_ms = deadline_ms;
     merge->slice_end_ms = 0;
 }
@@ -136,7 +135,7 @@ void merge_limit_time(struct merge *merge, uint64_t deadline_ms)
 /* After something has been passed over. It goes by now_ms, which is read once a seal. */
 static enum alder_status check_time(struct merge *merge, struct alder_error *err)
 {
-    if (!merge->limited)
+    if (merge->deadline_ms == MOMENT_NEVER)
         return ALDER_OK;
     if (merge->slice_end_ms == 0)
         merge->slice_end_ms = node_now(merge->presenter.node).steady_ms + MERGE_SLICE_MS;
@@ -152,12 +151,12 @@ static enum alder_status open_replay(struct merge *merge, struct source *source,
                                      .mark = &source->mark,
                                      .live = merge->live,
                                      .cursor = source->cursor,
-                                     .awaits_mending = merge->awaits_mending,
+                                     .awaits_mending = merge->is_subscription,
                                      .as_of = source->first_held,
                                      .backward = merge->backward,
                                      .withdrawn = merge->withdrawn,
                                      .after = source->has_after ? &source->after : NULL};
-    enum alder_status status = replay_open(&source->replay, &merge->lease.store, &source->topic.id, &options, err);
+    enum alder_status status = replay_open(&source->replay, &merge->lease.store, &source->id, &options, err);
     return status == ALDER_NOT_FOUND && merge->live ? ALDER_END : status; /* A refresh will show that it was purged. */
 }
 
@@ -181,7 +180,7 @@ static enum alder_status look_ahead(struct merge *merge, struct source *source, 
     }
     if (status == ALDER_CORRUPT && source->replay) {
         struct replay_fault fault = replay_fault(source->replay);
-        merge->damage = (struct damage_site){source->topic.id, fault.seal, fault.awaited};
+        merge->damage = (struct damage_site){source->id, fault.seal, fault.awaited};
     }
     TRY(end_is_ok(status));
     source->state = status == ALDER_OK ? SOURCE_READY : SOURCE_AT_END;
@@ -333,10 +332,10 @@ enum alder_status merge_offer(struct merge *merge, struct source *source, struct
         if (!is_in_partition(merge, &item->event))
             return ALDER_END;
     }
-    TRY(presenter_show(&merge->presenter, source->access.text.text, store, item, err));
+    TRY(presenter_show(&merge->presenter, source->text, store, item, err));
     if (item->kind == REPLAY_GAP) {
         struct moment now = node_now(merge->presenter.node);
-        merge->gap_end = timestamp_format(times_at_clock(store, &source->topic.id, item->position.seal.clock, now));
+        merge->gap_end = timestamp_format(times_at_clock(store, &source->id, item->position.seal.clock, now));
         merge->presenter.event.created = merge->gap_end.text;
     }
     return ALDER_OK;

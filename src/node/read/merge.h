@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "base/timestamp.h"
+#include "node/client/channel.h"
 #include "node/client/read_pool.h"
 #include "node/client/report.h"
 #include "node/read/presenter.h"
@@ -24,14 +25,17 @@ struct source {
     struct source *next[SOURCE_LIST_COUNT];
     bool is_listed[SOURCE_LIST_COUNT];
 
-    struct topic_ref topic;
+    struct cid id;
+    struct peer_id owner;
     struct topic_access access;
     /* The topic's state at the last refresh. */
     bool held, joined;
     uint64_t number;
     uint64_t last_arrival;
+    struct cid rules;
     struct replay_moment first_held; /* A log reads the topic as it was then. */
-    bool has_asked_host;             /* To finish a change of standing, which was at rest at this arrival: */
+    /* Until it is held: whether a change of standing is half done, and where the host said that it was at rest. */
+    bool is_half_changed, has_asked_host;
     uint64_t at_rest;
 
     bool enabled;
@@ -59,6 +63,8 @@ struct source {
     bool caught_up;
     struct live_position acknowledged;
     struct live_position to_acknowledge; /* Within membership_ack. */
+
+    char text[]; /* The topic's canonical spelling. */
 };
 
 /* Where a source stood before it gave an item. */
@@ -79,10 +85,11 @@ struct survey {
 struct merge {
     struct presenter presenter;
     struct alder_handle *handle;
+    struct channel errands; /* For a subscription's calls to the host that can outlast a time-out, one at a time. */
     struct lease lease;
     bool rests; /* merge_rest has been called, so even a lone reader may need the same seal again. */
     bool live, backward, withdrawn;
-    bool awaits_mending; /* See replay_options. */
+    bool is_subscription; /* It has a host, and so waits for a damaged seal to be fetched again. */
 
     bool has_root; /* The first source is a topic that was asked for by name. */
     char *pattern;
@@ -101,12 +108,12 @@ struct merge {
     struct source *current;          /* The one that gave the last item. It is not in `ready`. */
     uint64_t horizon;                /* Live: up to this arrival, every source's news is known. */
     struct survey survey;
+    struct source *settling;   /* The host is being asked to finish its change of standing. */
     struct damage_site damage; /* Where merge_next last gave ALDER_CORRUPT, as far as is known. */
     uint64_t now_ms;
     struct timestamp gap_end; /* Lent to the last gap notice. */
 
     /* See merge_limit_time. */
-    bool limited;
     uint64_t deadline_ms, slice_end_ms;
 
     struct step given; /* Of the item that merge_next last gave. */
@@ -122,6 +129,7 @@ void merge_free(struct merge *merge);
 struct source *merge_add(struct merge *merge, const struct topic_ref *topic);
 struct source *merge_find(const struct merge *merge, const struct cid *topic);
 
+struct topic_ref source_topic(const struct source *source);
 /* Does nothing if it is in that list. */
 void source_enlist(struct source *source, enum source_list list);
 /* Takes any source off the list, or gives NULL. */
@@ -137,7 +145,8 @@ void merge_rest(struct merge *merge);
 
 enum { MERGE_SLICE_MS = 50 };
 /* Until the next call of this, merge_next gives ALDER_TIMEOUT if it is passing over events at the deadline, but not
- * before it has done so for MERGE_SLICE_MS. It can be called again, and goes on from there. */
+ * before it has done so for MERGE_SLICE_MS. It can be called again, and goes on from there. Waits for the host end
+ * at the deadline too. */
 void merge_limit_time(struct merge *merge, uint64_t deadline_ms);
 
 /* Fills presenter.event with the next event or notice. ALDER_END when there is none, up to the horizon if live.

@@ -24,6 +24,7 @@ void presenter_free(struct presenter *presenter)
 {
     presenter_rest(presenter);
     keyring_free(&presenter->keyring);
+    free(presenter->request_topic);
 }
 
 void topic_access_free(struct topic_access *access)
@@ -82,8 +83,6 @@ static enum alder_status load_version(struct descriptor **slot, struct store *st
 enum alder_status presenter_update(struct presenter *presenter, struct topic_access *access,
                                    const struct history_view *view, struct alder_error *err)
 {
-    if (!access->text.text[0])
-        access->text = topic_format(&view->state.owner, view->state.name.text);
     if (access->current && cid_equal(&access->current->cid, &view->state.descriptor.cid))
         return ALDER_OK;
     TRY(load_version(&access->current, view->store, &view->state.descriptor, err));
@@ -125,9 +124,9 @@ enum alder_status presenter_decrypt(struct presenter *presenter, struct topic_ac
 {
     if (!event_is_encrypted(&item->event))
         return ALDER_OK;
-    if (!access->current)
-        return error_set(err, ALDER_REJECTED, "the rules of %s are not here yet", access->text.text);
-    enum alder_status status = decrypt(presenter, &access->keys, access->current, item, err);
+    enum alder_status status =
+        access->current ? decrypt(presenter, &access->keys, access->current, item, err)
+                        : error_set(err, ALDER_REJECTED, "none of the topic's rules that are here gives a key");
     if (status == ALDER_OK) /* A private request is sealed unread, so its reader is the first who can judge it. */
         return node_extension(presenter->node)->check_content(access->current, &item->event, err);
     if (status != ALDER_REJECTED || cid_is_none(&item->descriptor.cid))
@@ -220,8 +219,10 @@ static enum alder_status show_request(struct presenter *presenter, struct topic_
     TRY(history_view_open(&view, store, topic, err));
     TRY(presenter_update(presenter, access, &view, err));
     TRY(presenter_decrypt(presenter, access, store, &item, err));
-    presenter->request_topic = access->text;
-    return presenter_show(presenter, presenter->request_topic.text, store, &item, err);
+    free(presenter->request_topic);
+    if (!(presenter->request_topic = strdup(topic_format(&view.state.owner, view.state.name.text).text)))
+        return error_no_memory(err);
+    return presenter_show(presenter, presenter->request_topic, store, &item, err);
 }
 
 enum alder_status presenter_show_request(struct presenter *presenter, const struct cid *topic, struct slice request,

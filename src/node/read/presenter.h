@@ -20,13 +20,12 @@ struct presenter {
     const struct cached *shared_plain; /* The last event's. */
     struct buffer texts;
     ARRAY_OF(struct alder_header) headers;
-    struct topic_text request_topic;
+    char *request_topic;
 };
 
 /* What it takes to read one topic's events. Zeroed is empty. */
 struct topic_access {
-    struct topic_text text;
-    struct descriptor *current; /* NULL until an owned topic's rules are here. */
+    struct descriptor *current; /* NULL until an owned topic's rules are here. It may be dropped if they are public. */
     struct descriptor *named;   /* The latest earlier version that an event's key was sought in. */
     bool shut_out;              /* The current rules let no identity of the presenter's read. */
     struct topic_keys keys;

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "node/client/calls.h"
 #include "node/client/options.h"
 #include "node/read/log.h"
-#include "node/read/membership.h"
 
 static enum alder_status open_reader(struct alder_reader **out, struct alder_node *node, const char *topic,
                                      const struct alder_read_options *given, bool live, struct alder_error *err)
@@ -46,7 +46,7 @@ enum alder_status alder_subscribe(struct alder_reader **out, struct alder_node *
     enum alder_status status = open_reader(out, node, topic, options, true, err);
     if (status != ALDER_CORRUPT)
         return status;
-    TRY(damage_report(node, NULL, MOMENT_NEVER, err));
+    TRY(call_simply(node, (struct control_message){.type = CONTROL_REPAIR}, err));
     return open_reader(out, node, topic, options, true, err);
 }
 
@@ -57,11 +57,11 @@ enum alder_status alder_reader_next(struct alder_reader *reader, const struct al
     /* A log has no descriptor to call its reader back with, so a time-out of 0 does not cut it short. */
     if (!reader->subscription && timeout_ms == 0)
         timeout_ms = ALDER_FOREVER;
-    uint64_t deadline_ms = node_deadline_ms(merge->presenter.node, timeout_ms);
-    merge_limit_time(merge, deadline_ms);
+    merge_limit_time(merge, node_deadline_ms(merge->presenter.node, timeout_ms));
     merge->lease.wait_ms = timeout_ms;
+    merge->lease.was_locked_out = false;
     merge->given.source = NULL;
-    enum alder_status status = reader->subscription ? subscription_next(reader->subscription, deadline_ms, err)
+    enum alder_status status = reader->subscription ? subscription_next(reader->subscription, err)
                                                     : log_next(merge, &reader->events_left, err);
     lease_end_read(&merge->lease); /* The caller may not be back for days. */
     if (status == ALDER_OK)

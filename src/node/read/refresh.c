@@ -6,6 +6,11 @@
 #include "topic/history/tables/seal_records.h"
 #include "topic/select/pattern.h"
 
+static bool reads_many(const struct merge *merge)
+{
+    return merge->pattern || merge->recursive;
+}
+
 static enum alder_status add_if_matching(struct merge *merge, const struct topic_state *state, struct alder_error *err)
 {
     if (!pattern_matches(slice_from_text(merge->pattern), PATTERN_TOPICS, slice_from_text(state->name.text)))
@@ -72,7 +77,7 @@ static enum alder_status survey_all(struct merge *merge, struct alder_error *err
 static enum alder_status find_stale(struct merge *merge, struct alder_error *err)
 {
     struct survey *survey = &merge->survey;
-    if (!merge->pattern && !merge->recursive) {
+    if (!reads_many(merge)) {
         source_enlist(merge->sources.items[0], SOURCES_STALE);
         return ALDER_OK;
     }
@@ -99,34 +104,59 @@ static enum alder_status add_subtopics(struct merge *merge, const struct descrip
     return ALDER_OK;
 }
 
-/* For a topic that the merge meets for the first time. ALDER_END if it has had the host finish a change of standing,
- * or a recount of forks, which ends the snapshot. */
+static enum alder_status take_rules(struct source *source, const struct history_view *view, struct alder_error *err)
+{
+    struct descriptor **current = &source->access.current;
+    TRY(presenter_update(&source->merge->presenter, &source->access, view, err));
+    if (*current && source->merge->recursive)
+        TRY(add_subtopics(source->merge, *current, err));
+    source->rules = view->state.descriptor.cid;
+    /* A public topic's rules are not needed for reading, and would be a quarter of a subscription's memory. */
+    if (*current && !descriptor_is_private(*current)) {
+        descriptor_release(*current);
+        *current = NULL;
+    }
+    return ALDER_OK;
+}
+
+/* For a topic that the merge meets for the first time. ALDER_END if the host first has to finish a change of standing,
+ * or a recount of forks. */
 static enum alder_status check_settled(struct source *source, const struct history_view *view, struct alder_error *err)
 {
-    struct merge *merge = source->merge;
-    bool unsettled = !topic_state_is_settled(&view->state);
     struct recount recount = {0};
+    source->is_half_changed = !topic_state_is_settled(&view->state);
     /* A host puts a change off while it is catching up. Until it moves a seal, the view is whole. */
-    if (source->has_asked_host && unsettled)
-        TRY(hindsight_any_moved(view, source->at_rest, &unsettled, err));
-    else if (!source->has_asked_host && merge->live)
+    if (source->has_asked_host && source->is_half_changed)
+        TRY(hindsight_any_moved(view, source->at_rest, &source->is_half_changed, err));
+    else if (!source->has_asked_host && source->merge->live)
         TRY(forks_read_recount(view, &recount, err));
-    if (!unsettled && !recount.had_branches)
+    if (!source->is_half_changed && !recount.had_branches)
         return ALDER_OK;
-    lease_end_read(&merge->lease);
-    enum alder_status status = settling_ask(merge->presenter.node, &source->topic.id, &source->at_rest, err);
-    /* A folder that cannot be written is still read, with its forks as they were counted. */
-    if (unsettled || status == ALDER_TIMEOUT)
-        TRY(settling_failure(&source->topic, status, err));
-    source->has_asked_host = true;
+    source->merge->settling = source;
     return ALDER_END;
+}
+
+static enum alder_status await_settling(struct merge *merge, struct alder_error *err)
+{
+    struct source *source = merge->settling;
+    lease_end_read(&merge->lease);
+    enum alder_status status =
+        merge->is_subscription
+            ? settling_ask_over(&merge->errands, &source->id, merge->deadline_ms, &source->at_rest, err)
+            : settling_ask(merge->presenter.node, &source->id, &source->at_rest, err);
+    if (channel_is_asking(&merge->errands))
+        return status;
+    merge->settling = NULL;
+    source->has_asked_host = true;
+    /* A folder that cannot be written is still read, with its forks as they were counted. */
+    return source->is_half_changed ? settling_failure(source->text, status, err) : ALDER_OK;
 }
 
 static enum alder_status refresh_source(struct merge *merge, struct source *source, struct alder_error *err)
 {
     struct history_view view;
     struct alder_error cause;
-    enum alder_status status = history_view_open(&view, &merge->lease.store, &source->topic.id, &cause);
+    enum alder_status status = history_view_open(&view, &merge->lease.store, &source->id, &cause);
     if (status == ALDER_NOT_FOUND) {
         source->held = source->has_asked_host = false;
         source_rewind(source);
@@ -138,13 +168,15 @@ static enum alder_status refresh_source(struct merge *merge, struct source *sour
         TRY(check_settled(source, &view, err));
         source->first_held = replay_moment_of(&view.state);
     }
-    struct source **by_number = map_put(&merge->survey.by_number, &view.state.number);
-    if (!by_number)
-        return error_no_memory(err);
-    *by_number = source;
-    const struct descriptor *known = source->access.current;
-    bool new_rules = !known || !cid_equal(&known->cid, &view.state.descriptor.cid);
-    TRY(presenter_update(&merge->presenter, &source->access, &view, err));
+    if (reads_many(merge)) {
+        struct source **by_number = map_put(&merge->survey.by_number, &view.state.number);
+        if (!by_number)
+            return error_no_memory(err);
+        *by_number = source;
+    }
+    bool new_rules = !source->held || !cid_equal(&source->rules, &view.state.descriptor.cid);
+    if (new_rules)
+        TRY(take_rules(source, &view, err));
     if (!source->held || source->number != view.state.number || (new_rules && source->state == SOURCE_KEYLESS))
         source_rewind(source);
     if (new_rules || source->last_arrival != view.state.last_arrival)
@@ -154,8 +186,6 @@ static enum alder_status refresh_source(struct merge *merge, struct source *sour
     source->number = view.state.number;
     source->last_arrival = view.state.last_arrival;
     merge->horizon = max_u64(merge->horizon, source->last_arrival);
-    if (merge->recursive && new_rules && source->access.current)
-        return add_subtopics(merge, source->access.current, err);
     return ALDER_OK;
 }
 
@@ -163,6 +193,8 @@ enum alder_status merge_refresh(struct merge *merge, struct alder_error *err)
 {
     enum alder_status status = ALDER_END;
     while (status == ALDER_END) {
+        if (merge->settling)
+            TRY(await_settling(merge, err));
         status = find_stale(merge, err);
         for (struct source *source; status == ALDER_OK && (source = merge_take(merge, SOURCES_STALE));)
             if ((status = refresh_source(merge, source, err)) != ALDER_OK)

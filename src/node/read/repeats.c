@@ -87,7 +87,7 @@ static enum alder_status judge(struct alder_reader *reader, char ahead[ALDER_ORD
 {
     const struct alder_event *event = &reader->merge.presenter.event;
     struct history_view view;
-    TRY(history_view_open(&view, &reader->merge.lease.store, &reader->merge.sources.items[0]->topic.id, err));
+    TRY(history_view_open(&view, &reader->merge.lease.store, &reader->merge.sources.items[0]->id, err));
     TRY(recall(reader, &view, ahead, err));
     *out = was_given_elsewhere(reader, (struct live_position){event->arrival, event->index});
     for (size_t i = 0; !*out && i < event->header_count; i++)

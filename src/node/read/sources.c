@@ -37,6 +37,7 @@ enum alder_status merge_init(struct merge *merge, struct alder_node *node, const
                              const struct alder_read_options *options, struct alder_error *err)
 {
     *merge = (struct merge){.presenter.node = node,
+                            .deadline_ms = MOMENT_NEVER,
                             .recursive = options->recursive,
                             .partition = options->partition,
                             .partitions = options->partitions};
@@ -73,6 +74,7 @@ void merge_free(struct merge *merge)
     map_free(&merge->by_id);
     map_free(&merge->survey.by_number);
     free(merge->pattern);
+    channel_close(&merge->errands);
     handle_close(merge->handle);
     for (size_t i = 0; i < merge->filters.count; i++)
         free((void *)merge->filters.items[i].data);
@@ -80,6 +82,14 @@ void merge_free(struct merge *merge)
     presenter_free(&merge->presenter);
     lease_close(&merge->lease);
     cache_leave(node_cache(merge->presenter.node));
+}
+
+struct topic_ref source_topic(const struct source *source)
+{
+    struct topic_ref topic = {.id = source->id, .owner = source->owner};
+    const char *name = strchr(source->text, '/') + 1;
+    memcpy(topic.name.text, name, strlen(name));
+    return topic;
 }
 
 struct source *merge_find(const struct merge *merge, const struct cid *topic)
@@ -93,7 +103,9 @@ struct source *merge_add(struct merge *merge, const struct topic_ref *topic)
     struct source *source = merge_find(merge, &topic->id);
     if (source)
         return source;
-    source = calloc(1, sizeof *source);
+    struct topic_text spelling = topic_format(&topic->owner, topic->name.text);
+    size_t text_size = strlen(spelling.text) + 1;
+    source = calloc(1, sizeof *source + text_size);
     struct source **by_id = source ? map_put(&merge->by_id, &topic->id) : NULL;
     struct source **listed = by_id ? ARRAY_PUSH(&merge->sources) : NULL;
     if (!listed) {
@@ -102,8 +114,9 @@ struct source *merge_add(struct merge *merge, const struct topic_ref *topic)
         return NULL;
     }
     source->merge = merge;
-    source->topic = *topic;
+    source->id = topic->id;
+    source->owner = topic->owner;
     source_enlist(source, SOURCES_STALE);
-    source->access.text = topic_format(&topic->owner, topic->name.text);
+    memcpy(source->text, spelling.text, text_size);
     return *by_id = *listed = source;
 }

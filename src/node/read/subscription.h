@@ -11,8 +11,8 @@ enum alder_status subscription_open(struct subscription **out, struct merge *mer
                                     const struct alder_read_options *options, struct alder_error *err);
 /* Accepts NULL. */
 void subscription_free(struct subscription *subscription);
-/* Fills merge->presenter.event. */
-enum alder_status subscription_next(struct subscription *subscription, uint64_t deadline_ms, struct alder_error *err);
+/* Fills merge->presenter.event. It waits until the merge's deadline. */
+enum alder_status subscription_next(struct subscription *subscription, struct alder_error *err);
 /* The event that it continues after, if it was started from a bookmark; else NULL. */
 const struct replay_position *subscription_bookmark(const struct subscription *subscription);
 /* NULL without a group. */
