@@ -149,8 +149,8 @@ static enum alder_status read_headers(struct car_reader *reader, struct alder_er
 {
     while (reader->stage != CAR_AT_BLOCKS) {
         uint64_t padding = reader->offset < reader->data_start ? reader->data_start - reader->offset : 0;
-        size_t at_hand = unread(reader).len;
-        advance(reader, padding < at_hand ? (size_t)padding : at_hand);
+
+        advance(reader, (size_t)min_u64(padding, unread(reader).len));
         TRY(reader->stage == CAR_AT_V2_HEADER ? read_v2_header(reader, err) : read_header(reader, err));
     }
     return ALDER_OK;

@@ -52,7 +52,7 @@ void base58_encode(char *out, size_t text_len, struct slice bytes)
     uint32_t limbs[BASE58_LEN_MAX / LIMB_DIGITS] = {0}; /* The least significant first. */
     size_t used = 0;
     for (size_t at = 0; at < bytes.len; at += 4) {
-        size_t width = bytes.len - at < 4 ? bytes.len - at : 4;
+        size_t width = min_size(bytes.len - at, 4);
         uint64_t carry = bytes_get_uint(bytes.data + at, width);
         size_t i = 0;
         for (; i < used || carry > 0; i++) {

@@ -92,9 +92,9 @@ static bool take_known_key(struct dag_reader *reader, struct slice key)
 static size_t read_key(struct dag_reader *reader, const struct schema *schema, struct slice *key, size_t from)
 {
     for (size_t index = from; index < schema->count; index++) {
-        struct slice candidate = schema->fields[index].key;
-        if ((candidate.len > key->len || dag_key_compare(*key, candidate) < 0) && take_known_key(reader, candidate)) {
-            *key = candidate;
+        struct slice known = schema->fields[index].key;
+        if ((known.len > key->len || dag_key_compare(*key, known) < 0) && take_known_key(reader, known)) {
+            *key = known;
             return index;
         }
     }

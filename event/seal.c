@@ -101,8 +101,7 @@ void seal_add_check(struct signature_batch *batch, const struct seal *seal)
 
 uint64_t seal_next_clock(uint64_t after_clock, uint64_t wall_us)
 {
-    uint64_t wall = wall_us < SEAL_CLOCK_WALL_MAX ? wall_us : SEAL_CLOCK_WALL_MAX;
-    return wall > after_clock ? wall : after_clock + 1;
+    return max_u64(min_u64(wall_us, SEAL_CLOCK_WALL_MAX), after_clock + 1);
 }
 
 bool seal_clock_is_valid(uint64_t clock, uint64_t after_clock)

@@ -114,13 +114,8 @@ enum alder_status signature_make(uint8_t out[SIGNATURE_SIZE], const char *prefix
 enum alder_status signature_write_object(struct buffer *out, const char *prefix, struct slice object,
                                          const struct identity *signer, struct alder_error *err)
 {
-    uint8_t signature[SIGNATURE_SIZE];
-    TRY(signature_make(signature, prefix, object, signer, err));
-    struct buffer value = {0};
-    dag_write_bytes(&value, (struct slice){signature, sizeof signature});
-    enum alder_status status = buffer_status(&value, err);
-    if (status == ALDER_OK)
-        dag_write_map_with(out, object, "signature", buffer_view(&value));
-    buffer_free(&value);
-    return status == ALDER_OK ? buffer_status(out, err) : status;
+    uint8_t value[2 + SIGNATURE_SIZE] = {0x58, SIGNATURE_SIZE}; /* The head of a byte string of that length. */
+    TRY(signature_make(value + 2, prefix, object, signer, err));
+    dag_write_map_with(out, object, "signature", (struct slice){value, sizeof value});
+    return buffer_status(out, err);
 }

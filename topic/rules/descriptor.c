@@ -11,35 +11,27 @@
 /* A two-byte head, then the key. */
 enum { PEER_ITEM_SIZE = 2 + PEER_ID_SIZE };
 
-static const uint8_t *peer_bytes_at(struct dag_list peers, size_t index)
+static int compare_with_item(const void *peer, const void *item)
 {
-    assert(index < peers.count && peers.items.len == peers.count * PEER_ITEM_SIZE);
-    return peers.items.data + (index + 1) * PEER_ITEM_SIZE - PEER_ID_SIZE;
+    return memcmp(peer, (const uint8_t *)item + PEER_ITEM_SIZE - PEER_ID_SIZE, PEER_ID_SIZE);
 }
 
 struct peer_id peer_list_at(struct dag_list peers, size_t index)
 {
+    assert(index < peers.count && peers.items.len == peers.count * PEER_ITEM_SIZE);
     struct peer_id peer;
-    memcpy(peer.bytes, peer_bytes_at(peers, index), PEER_ID_SIZE);
+    memcpy(peer.bytes, peers.items.data + (index + 1) * PEER_ITEM_SIZE - PEER_ID_SIZE, PEER_ID_SIZE);
     return peer;
 }
 
 bool peer_list_find(struct dag_list peers, const struct peer_id *peer, size_t *index)
 {
-    size_t low = 0, high = peers.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        int order = memcmp(peer_bytes_at(peers, middle), peer->bytes, PEER_ID_SIZE);
-        if (order == 0 && index != NULL)
-            *index = middle;
-        if (order == 0)
-            return true;
-        if (order < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return false;
+    if (peers.count == 0)
+        return false;
+    const uint8_t *item = bsearch(peer, peers.items.data, peers.count, PEER_ITEM_SIZE, compare_with_item);
+    if (item != NULL && index != NULL)
+        *index = (size_t)(item - peers.items.data) / PEER_ITEM_SIZE;
+    return item != NULL;
 }
 
 static enum alder_status check_peers(const char *field, struct dag_list peers, struct alder_error *err)

@@ -13,23 +13,11 @@ struct sides {
     bool related; /* If not, the base is blank. */
 };
 
-/* Adds to `out` the peers of one list that another lacks. */
-static void add_difference(struct peer_set *out, struct dag_list from, struct dag_list without)
-{
-    struct peer_set difference = {0}, other = {0};
-    peer_set_add_list(&difference, from);
-    peer_set_add_list(&other, without);
-    peer_set_subtract(&difference, &other);
-    peer_set_unite(out, &difference);
-    peer_set_free(&difference);
-    peer_set_free(&other);
-}
-
 /* Opening a rule to anyone empties its list, but removes nobody. */
 static void add_removed(struct peer_set *out, const struct access_rule *base, const struct access_rule *side)
 {
     if (side->access != ACCESS_ANYONE)
-        add_difference(out, base->peers, side->peers);
+        peer_set_add_except(out, base->peers, side->peers);
 }
 
 static void merge_rule(struct rule_draft *draft, const struct access_rule *base, const struct access_rule *winner,
@@ -56,7 +44,7 @@ static void add_expelled(struct peer_set *out, const struct descriptor *base, co
     struct peer_set expelled = {0}, remaining = {0};
     add_removed(&expelled, &base->publishers, &side->publishers);
     add_removed(&expelled, &base->requesters, &side->requesters);
-    add_difference(&expelled, base->readers.peers, side->readers.peers);
+    peer_set_add_except(&expelled, base->readers.peers, side->readers.peers);
     peer_set_add_list(&remaining, side->publishers.peers);
     peer_set_add_list(&remaining, side->requesters.peers);
     peer_set_add_list(&remaining, side->readers.peers);

@@ -9,15 +9,6 @@ static int compare_peers(const void *a, const void *b)
     return peer_id_compare(a, b);
 }
 
-static void push(struct peer_set *set, struct peer_id peer)
-{
-    struct peer_id *slot = ARRAY_PUSH(&set->peers);
-    if (slot != NULL)
-        *slot = peer;
-    else
-        set->failed = true;
-}
-
 static void put_in_order(struct peer_set *set)
 {
     if (set->peers.count == 0)
@@ -34,15 +25,23 @@ static void put_in_order(struct peer_set *set)
 void peer_set_add(struct peer_set *set, const struct peer_id *peers, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        push(set, peers[i]);
+        set->failed |= ARRAY_APPEND(&set->peers, peers[i], NULL) != ALDER_OK;
+    put_in_order(set);
+}
+
+void peer_set_add_except(struct peer_set *set, struct dag_list list, struct dag_list except)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        struct peer_id peer = peer_list_at(list, i);
+        if (!peer_list_has(except, &peer))
+            set->failed |= ARRAY_APPEND(&set->peers, peer, NULL) != ALDER_OK;
+    }
     put_in_order(set);
 }
 
 void peer_set_add_list(struct peer_set *set, struct dag_list list)
 {
-    for (size_t i = 0; i < list.count; i++)
-        push(set, peer_list_at(list, i));
-    put_in_order(set);
+    peer_set_add_except(set, list, (struct dag_list){0});
 }
 
 void peer_set_unite(struct peer_set *set, const struct peer_set *other)

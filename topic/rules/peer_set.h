@@ -14,6 +14,7 @@ struct peer_set {
 /* In any order, with repeats. */
 void peer_set_add(struct peer_set *set, const struct peer_id *peers, size_t count);
 void peer_set_add_list(struct peer_set *set, struct dag_list list);
+void peer_set_add_except(struct peer_set *set, struct dag_list list, struct dag_list except);
 void peer_set_unite(struct peer_set *set, const struct peer_set *other);
 void peer_set_subtract(struct peer_set *set, const struct peer_set *other);
 void peer_set_intersect(struct peer_set *set, const struct peer_set *other);

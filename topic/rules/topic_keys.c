@@ -18,30 +18,17 @@ struct slice readers_wrapped_key(const struct readers *readers, const struct pee
     return (struct slice){end - CIPHER_WRAPPED_SIZE, CIPHER_WRAPPED_SIZE};
 }
 
-/* Where a key with this id is, or would go. */
-static size_t place_of(const struct topic_keys *keys, const uint8_t id[KEY_ID_SIZE])
+static int compare_ids(const void *a, const void *b)
 {
-    size_t low = 0, high = keys->known.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (memcmp(keys->known.items[middle].id, id, KEY_ID_SIZE) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return memcmp(((const struct cipher_key *)a)->id, ((const struct cipher_key *)b)->id, KEY_ID_SIZE);
 }
 
 const struct cipher_key *topic_keys_find(const struct topic_keys *keys, const uint8_t id[KEY_ID_SIZE])
 {
-    size_t place = place_of(keys, id);
-    bool found = place < keys->known.count && memcmp(keys->known.items[place].id, id, KEY_ID_SIZE) == 0;
-    return found ? &keys->known.items[place] : NULL;
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    return memcmp(((const struct cipher_key *)a)->id, ((const struct cipher_key *)b)->id, KEY_ID_SIZE);
+    struct cipher_key wanted;
+    memcpy(wanted.id, id, KEY_ID_SIZE);
+    return keys->known.count > 0 ? bsearch(&wanted, keys->known.items, keys->known.count, sizeof wanted, compare_ids)
+                                 : NULL;
 }
 
 static int compare_pointed(const void *a, const void *b)
@@ -132,7 +119,7 @@ enum alder_status topic_keys_open(struct topic_keys *keys, struct cipher_key *cu
 {
     for (size_t i = keys->opened.count; i-- > 0;) {
         if (cid_equal(&keys->opened.items[i].descriptor, &descriptor->cid)) {
-            *current = keys->known.items[place_of(keys, keys->opened.items[i].key_id)];
+            *current = *topic_keys_find(keys, keys->opened.items[i].key_id);
             return ALDER_OK;
         }
     }

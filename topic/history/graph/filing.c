@@ -26,7 +26,7 @@ static enum alder_status count_record(struct history *h, const struct seal_recor
         return ALDER_OK;
     }
     struct repeats repeats;
-    TRY(notes_find_repeats(&h->view, record, &repeats, err));
+    TRY(notes_find_repeats(&h->view, record, REPEATS_NOW, &repeats, err));
     count(&state->events, valid - repeats.count, add);
     return ALDER_OK;
 }

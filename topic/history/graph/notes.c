@@ -254,12 +254,6 @@ enum alder_status notes_find_outcome(const struct history_view *view, uint64_t s
     return ALDER_OK;
 }
 
-/* Which other copies count. Zeroed is any that stands now. */
-struct repeat_rule {
-    bool earlier_only;
-    uint64_t as_of;
-};
-
 /* A copy of a record's request that makes it a repeat, or ALDER_END. Those in the record itself count below own_before.
  */
 static enum alder_status find_other_copy(const struct history_view *view, const struct seal_record *record,
@@ -283,8 +277,8 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
     }
 }
 
-static enum alder_status find_repeats(const struct history_view *view, const struct seal_record *record,
-                                      struct repeat_rule rule, struct repeats *out, struct alder_error *err)
+enum alder_status notes_find_repeats(const struct history_view *view, const struct seal_record *record,
+                                     struct repeat_rule rule, struct repeats *out, struct alder_error *err)
 {
     *out = (struct repeats){0};
     if (!record_has(record, SEAL_REPEATS))
@@ -302,18 +296,6 @@ static enum alder_status find_repeats(const struct history_view *view, const str
     return ALDER_OK;
 }
 
-enum alder_status notes_find_repeats(const struct history_view *view, const struct seal_record *record,
-                                     struct repeats *out, struct alder_error *err)
-{
-    return find_repeats(view, record, (struct repeat_rule){0}, out, err);
-}
-
-enum alder_status notes_find_repeats_in_replay(const struct history_view *view, const struct seal_record *record,
-                                               uint64_t as_of, struct repeats *out, struct alder_error *err)
-{
-    return find_repeats(view, record, (struct repeat_rule){true, as_of}, out, err);
-}
-
 enum alder_status notes_find_successors(const struct history_view *view, const struct seal_record *record,
                                         struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err)
 {
@@ -325,8 +307,7 @@ enum alder_status notes_find_successors(const struct history_view *view, const s
     for (size_t i = 0; i < requests.count; i++) {
         if (event_set_has(&record->understudies, requests.indexes[i]))
             continue;
-        enum alder_status status =
-            find_other_copy(view, record, &requests.ids[i], 0, (struct repeat_rule){0}, &out[*count], err);
+        enum alder_status status = find_other_copy(view, record, &requests.ids[i], 0, REPEATS_NOW, &out[*count], err);
         TRY(end_is_ok(status));
         *count += status == ALDER_OK;
     }

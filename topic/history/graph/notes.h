@@ -47,12 +47,15 @@ struct repeats {
     struct event_set events;
 };
 
-/* The record's requests of which another copy stands and has its body. */
+/* Which other copies of a request make it a repeat. They must stand and have their bodies. */
+struct repeat_rule {
+    bool earlier_only; /* Only those that come earlier in the replay. */
+    uint64_t as_of;    /* Standing as it was at this arrival (see hindsight.h), or 0 for the present. */
+};
+#define REPEATS_NOW ((struct repeat_rule){0})
+
 enum alder_status notes_find_repeats(const struct history_view *view, const struct seal_record *record,
-                                     struct repeats *out, struct alder_error *err);
-/* The same, counting only copies that come earlier in the replay as it was at that arrival (see hindsight.h). */
-enum alder_status notes_find_repeats_in_replay(const struct history_view *view, const struct seal_record *record,
-                                               uint64_t as_of, struct repeats *out, struct alder_error *err);
+                                     struct repeat_rule rule, struct repeats *out, struct alder_error *err);
 
 /* One event that is a copy of a request, or a twin. */
 struct copy {

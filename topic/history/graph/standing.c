@@ -48,7 +48,7 @@ enum alder_status standing_link(struct history *h, struct seal_record *record, s
         TRY(status == ALDER_OK ? link_to_parent(h, &parent, err) : end_is_ok(status));
     }
     struct repeats repeats;
-    TRY(notes_find_repeats(&h->view, record, &repeats, err));
+    TRY(notes_find_repeats(&h->view, record, REPEATS_NOW, &repeats, err));
     record->understudies = repeats.events;
     record->kind = SEAL_STANDING;
     return record->children == 0 ? heads_add_newest(h, record, err) : ALDER_OK;

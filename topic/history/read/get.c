@@ -65,7 +65,7 @@ static enum alder_status get_sealed(struct store *store, const struct cid *cid, 
     size_t index = SIZE_MAX;
     TRY(find_best_holder(store, cid, now_ms, &record, &index, err));
     /* Only the seal and the event that is asked for have to be sound. */
-    enum alder_status status = record_copy_remains(store, &record, storage, &bundle, err);
+    enum alder_status status = record_read_remains(store, &record, storage, &bundle, err);
     if ((status == ALDER_END && !record_has(&record, SEAL_DAMAGED)) ||
         (status == ALDER_OK && record.key.clock != bundle.seal.clock))
         return error_set(err, ALDER_CORRUPT, "stored seal %s is damaged", cid_format(&record.key.cid).text);

@@ -91,7 +91,7 @@ static enum alder_status load_bundle(struct replay *r, enum replay_kind kind, ui
     if (record_has(record, SEAL_DAMAGED)) {
         if (!record_has_remains(record, now_ms))
             return ALDER_END;
-        TRY(record_copy_remains(r->view.store, record, &r->storage, &r->bundle, err));
+        TRY(record_read_remains(r->view.store, record, &r->storage, &r->bundle, err));
         record_mark_spoilt(&r->bundle, &r->passed_over);
         return ALDER_OK;
     }
@@ -113,9 +113,7 @@ static enum alder_status load_bundle(struct replay *r, enum replay_kind kind, ui
 static enum alder_status take_seal(struct replay *r, enum replay_kind kind, uint64_t now_ms, struct alder_error *err)
 {
     const struct seal_record *record = &r->record;
-    enum alder_status status = record->event_count == 0 ? ALDER_END : load_bundle(r, kind, now_ms, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
+    TRY_OR_DONE(record->event_count == 0 ? ALDER_END : load_bundle(r, kind, now_ms, err));
 
     bool has_bodies = record_has_live_bodies(record, now_ms) || record_has_remains(record, now_ms);
     struct dag_list rest = has_bodies ? r->bundle.bodies : (struct dag_list){0};
@@ -197,7 +195,7 @@ static enum alder_status take_in_order(struct replay *r, uint64_t now_ms, struct
         return end_is_ok(status);
     struct repeats repeats = {0};
     if (!r->options.withdrawn)
-        TRY(notes_find_repeats_in_replay(&r->view, &r->record, as_of, &repeats, err));
+        TRY(notes_find_repeats(&r->view, &r->record, (struct repeat_rule){true, as_of}, &repeats, err));
     r->passed_over = repeats.events;
     return take_events(r, now_ms, err);
 }
@@ -245,11 +243,8 @@ static enum alder_status take_arrival(struct replay *r, uint64_t now_ms, struct 
     uint64_t arrival = record->arrival, stood_at = record->live_at;
     enum record_kind kind = record->kind;
     r->passed_over = record->passed_over;
-    if (!record_is_seal(record)) {
-        enum alder_status status = record_read(r->view.store, record->subject, record, err);
-        if (status != ALDER_OK)
-            return end_is_ok(status);
-    }
+    if (!record_is_seal(record))
+        TRY_OR_DONE(record_read(r->view.store, record->subject, record, err));
     if (kind == NOTICE_WITHDRAWN) {
         bool tells = may_have_seen(r, stood_at, arrival) && !record_has(record, SEAL_DAMAGED);
         return tells ? take_seal(r, REPLAY_WITHDRAWN, now_ms, err) : ALDER_OK;

@@ -55,7 +55,7 @@ enum alder_status audit_seal(struct audit *audit, const struct history_view *vie
     }
     if (record->kind != SEAL_WITHDRAWN && record_has(record, SEAL_HAS_BODIES)) {
         struct repeats repeats;
-        TRY(notes_find_repeats_in_replay(view, record, 0, &repeats, err));
+        TRY(notes_find_repeats(view, record, (struct repeat_rule){.earlier_only = true}, &repeats, err));
         audit->events += record->event_count - record->invalid_count - repeats.count;
     }
     enum alder_status head = heads_find(view, record, err);

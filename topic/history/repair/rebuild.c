@@ -141,8 +141,8 @@ static enum alder_status next_old_arrival(struct store *from, uint64_t *arrival,
         struct store_row row;
         enum alder_status status = store_seek(from, table, STORE_AFTER, store_number(number, *arrival), 0, &row, err);
         TRY(end_is_ok(status));
-        if (status == ALDER_OK && bytes_get_uint(row.key.data, STORE_NUMBER_SIZE) < next)
-            next = bytes_get_uint(row.key.data, STORE_NUMBER_SIZE);
+        if (status == ALDER_OK)
+            next = min_u64(next, bytes_get_uint(row.key.data, STORE_NUMBER_SIZE));
     }
     *arrival = next;
     return next == UINT64_MAX ? ALDER_END : ALDER_OK;

@@ -161,7 +161,7 @@ enum alder_status rebuild_link(struct history *h, struct store *from, uint64_t a
     enum alder_status status = rebuild_read_hint(from, &before, &hint, err);
     TRY(end_is_ok(status));
     s.hint = status == ALDER_OK ? &hint : NULL;
-    status = record_copy_remains(h->view.store, &before, storage, &bundle, err);
+    status = record_read_remains(h->view.store, &before, storage, &bundle, err);
     TRY(s.hint ? end_is_ok(status) : status);
     s.bundle = status == ALDER_OK ? &bundle : NULL;
 

@@ -9,14 +9,6 @@ static const enum store_table numbered_tables[] = {
     STORE_DESCRIPTORS, STORE_PUBLISH_IDS, STORE_REQUESTS, STORE_REQUEST_STATES, STORE_REPLICAS,
 };
 
-static enum alder_status spoil_unless_ok(struct overlay *overlay, enum alder_status status,
-                                         const struct alder_error *cause, struct alder_error *err)
-{
-    if (status != ALDER_OK)
-        overlay_spoil(overlay, cause);
-    return overlay_status(overlay, err);
-}
-
 enum alder_status history_purge(struct history_node *node, const struct cid *topic, struct alder_error *err)
 {
     struct overlay *overlay = node->overlay;
@@ -35,7 +27,9 @@ enum alder_status history_purge(struct history_node *node, const struct cid *top
         key = key_of_cid(0, SECTION_DESCRIPTORS, &ref.cid);
         overlay_delete(overlay, key.table, key_view(&key), NULL);
     }
-    return spoil_unless_ok(overlay, end_is_ok(status), &cause, err);
+    if (status != ALDER_END)
+        overlay_spoil(overlay, &cause);
+    return overlay_status(overlay, err);
 }
 
 static enum alder_status delete_arrival(struct overlay *overlay, const struct seal_record *record,
@@ -121,6 +115,7 @@ enum alder_status history_sweep(struct history_node *node, struct alder_error *e
     uint64_t number;
     struct alder_error cause;
     TRY(section_first(overlay_view(node->overlay), 0, SECTION_PURGES, &number, err));
-    enum alder_status status = sweep_topic(node->overlay, number, node->step_halvings, &cause);
-    return spoil_unless_ok(node->overlay, status, &cause, err);
+    if (sweep_topic(node->overlay, number, node->step_halvings, &cause) != ALDER_OK)
+        overlay_spoil(node->overlay, &cause);
+    return overlay_status(node->overlay, err);
 }

@@ -215,11 +215,6 @@ static void pack_key(struct packer *p, struct seal_key *key)
     pack_bytes(p, &key->cid, CID_SIZE);
 }
 
-static void pack_events(struct packer *p, struct event_set *set)
-{
-    pack_bytes(p, set->bits, sizeof set->bits);
-}
-
 static void pack_sum(struct packer *p, struct seal_sum *sum)
 {
     pack_number(p, &sum->count);
@@ -261,7 +256,7 @@ static void pack_record(struct packer *p, struct seal_record *record)
     PACK_NUMBERS(p, &record->topic, &record->previous, &record->own_events, &record->notice, &record->live_at);
     if (kind >= NOTICE_WITHDRAWN) {
         pack_number(p, &record->subject);
-        pack_events(p, &record->passed_over);
+        pack_bytes(p, &record->passed_over, sizeof(struct event_set));
         return;
     }
     pack_key(p, &record->key);
@@ -272,10 +267,10 @@ static void pack_record(struct packer *p, struct seal_record *record)
     pack_bounded(p, &record->event_count, SEAL_EVENTS_MAX);
     pack_bounded(p, &record->invalid_count, record->event_count);
     if (record->invalid_count > 0)
-        pack_events(p, &record->invalid);
+        pack_bytes(p, &record->invalid, sizeof(struct event_set));
     if (record->flags & SEAL_REPEATS) {
-        pack_events(p, &record->passed_over);
-        pack_events(p, &record->understudies);
+        pack_bytes(p, &record->passed_over, sizeof(struct event_set));
+        pack_bytes(p, &record->understudies, sizeof(struct event_set));
     }
     pack_last_seen(p, record);
     for (size_t i = 0; i < RIVALS_MAX && (i == 0 || record->rivals[i - 1] != 0); i++)
@@ -320,13 +315,27 @@ void layout_write_state(struct buffer *out, const struct topic_state *state)
     pack_state(&(struct packer){.out = out}, (struct topic_state *)state);
 }
 
+/* A record has no hash. These are the contradictions in one that would have a reader pass over its events. */
+static bool is_consistent(const struct seal_record *record)
+{
+    if (record->previous >= record->arrival ||
+        (record_has(record, SEAL_HAS_BODIES) && (record->flags & (SEAL_DAMAGED | SEAL_TRIMMED))))
+        return false;
+    if (record->kind == SEAL_STANDING)
+        return record->live_at == record->arrival ||
+               (record->live_at > record->arrival && record->live_at <= record->notice);
+    if (record->kind == SEAL_WITHDRAWN)
+        return record->live_at == 0 || record->notice != 0;
+    return record->kind != SEAL_WITNESS || record->live_at == 0 || record_has(record, SEAL_STRANDED);
+}
+
 enum alder_status layout_read_record(struct seal_record *out, uint64_t arrival, struct slice value,
                                      struct alder_error *err)
 {
     struct packer packer = {.in = dag_reader_of(value, NULL)};
     *out = (struct seal_record){.arrival = arrival};
     pack_record(&packer, out);
-    if (dag_finish(&packer.in) != ALDER_OK)
+    if (dag_finish(&packer.in) != ALDER_OK || !is_consistent(out))
         return error_set(err, ALDER_CORRUPT, "the record of arrival %" PRIu64 " is damaged", arrival);
     return ALDER_OK;
 }

@@ -171,6 +171,11 @@ struct seal_record {
     uint64_t parents[SEAL_AFTER_MAX]; /* Arrivals, in the order of `after`. Retention can delete them. */
 };
 
+static inline bool record_has(const struct seal_record *record, enum record_flag flag)
+{
+    return (record->flags & flag) != 0;
+}
+
 void layout_write_record(struct buffer *out, const struct seal_record *record);
 void layout_write_state(struct buffer *out, const struct topic_state *state);
 /* Both fail with ALDER_CORRUPT. */

@@ -4,29 +4,12 @@
 
 #include "topic/history/tables/index.h"
 
-/* A record has no hash. These are the contradictions in one that would have a reader pass over its events. */
-static bool is_consistent(const struct seal_record *record)
-{
-    if (record->previous >= record->arrival ||
-        (record_has(record, SEAL_HAS_BODIES) && (record->flags & (SEAL_DAMAGED | SEAL_TRIMMED))))
-        return false;
-    if (record->kind == SEAL_STANDING)
-        return record->live_at == record->arrival ||
-               (record->live_at > record->arrival && record->live_at <= record->notice);
-    if (record->kind == SEAL_WITHDRAWN)
-        return record->live_at == 0 || record->notice != 0;
-    return record->kind != SEAL_WITNESS || record->live_at == 0 || record_has(record, SEAL_STRANDED);
-}
-
 enum alder_status record_read(struct store *store, uint64_t arrival, struct seal_record *out, struct alder_error *err)
 {
     uint8_t key[STORE_NUMBER_SIZE];
     struct slice value;
     TRY(store_get(store, STORE_SEALS, store_number(key, arrival), &value, err));
-    TRY(layout_read_record(out, arrival, value, err));
-    if (!is_consistent(out))
-        return error_set(err, ALDER_CORRUPT, "the record of arrival %" PRIu64 " is damaged", arrival);
-    return ALDER_OK;
+    return layout_read_record(out, arrival, value, err);
 }
 
 enum alder_status record_require(struct store *store, uint64_t arrival, struct seal_record *out,
@@ -101,17 +84,24 @@ enum alder_status shelves_find(const struct history_view *view, const struct sea
     return ALDER_END;
 }
 
-static enum alder_status get_packed(struct store *store, const struct seal_record *record, struct slice *out,
-                                    struct alder_error *err)
+/* The encoded bundle: a copy in storage, or borrowed from the store if storage is NULL. */
+static enum alder_status get_packed(struct store *store, const struct seal_record *record, struct buffer *storage,
+                                    struct slice *out, struct alder_error *err)
 {
     uint8_t key[STORE_NUMBER_SIZE];
-    return store_get(store, STORE_BODIES, store_number(key, record->arrival), out, err);
+    TRY(store_get(store, STORE_BODIES, store_number(key, record->arrival), out, err));
+    if (!storage)
+        return ALDER_OK;
+    buffer_clear(storage);
+    buffer_append(storage, out->data, out->len);
+    *out = buffer_view(storage);
+    return buffer_status(storage, err);
 }
 
-static enum alder_status require_packed(struct store *store, const struct seal_record *record, struct slice *out,
-                                        struct alder_error *err)
+static enum alder_status require_packed(struct store *store, const struct seal_record *record, struct buffer *storage,
+                                        struct slice *out, struct alder_error *err)
 {
-    enum alder_status status = get_packed(store, record, out, err);
+    enum alder_status status = get_packed(store, record, storage, out, err);
     if (status == ALDER_END)
         return error_set(err, ALDER_CORRUPT, "stored seal %s is missing", cid_format(&record->key.cid).text);
     return status;
@@ -119,9 +109,7 @@ static enum alder_status require_packed(struct store *store, const struct seal_r
 
 static bool holds_seal(const struct seal_record *record, struct slice packed, struct bundle *out)
 {
-    if (bundle_decode(out, packed, NULL) != ALDER_OK)
-        return false;
-    return cid_names(record->key.cid, out->seal.encoded);
+    return bundle_decode(out, packed, NULL) == ALDER_OK && cid_names(record->key.cid, out->seal.encoded);
 }
 
 bool record_agrees_with_bundle(const struct seal_record *record, const struct bundle *bundle)
@@ -134,9 +122,11 @@ bool record_agrees_with_bundle(const struct seal_record *record, const struct bu
            bundle->bodies.count == (record_has(record, SEAL_HAS_BODIES) ? record->event_count : 0);
 }
 
-static enum alder_status decode_bundle(const struct seal_record *record, struct slice packed, struct bundle *out,
-                                       struct alder_error *err)
+static enum alder_status read_bundle(struct store *store, const struct seal_record *record, struct buffer *storage,
+                                     struct bundle *out, struct alder_error *err)
 {
+    struct slice packed;
+    TRY(require_packed(store, record, storage, &packed, err));
     if (!holds_seal(record, packed, out))
         return error_set(err, ALDER_CORRUPT, "stored seal %s is damaged", cid_format(&record->key.cid).text);
     if (!record_agrees_with_bundle(record, out))
@@ -147,50 +137,24 @@ static enum alder_status decode_bundle(const struct seal_record *record, struct 
 enum alder_status record_read_bundle(struct store *store, const struct seal_record *record, struct bundle *out,
                                      struct alder_error *err)
 {
-    struct slice packed;
-    TRY(require_packed(store, record, &packed, err));
-    return decode_bundle(record, packed, out, err);
-}
-
-static enum alder_status copy_into(struct buffer *storage, struct slice packed, struct alder_error *err)
-{
-    buffer_clear(storage);
-    buffer_append(storage, packed.data, packed.len);
-    return buffer_status(storage, err);
+    return read_bundle(store, record, NULL, out, err);
 }
 
 enum alder_status record_copy_bundle(struct store *store, const struct seal_record *record, struct buffer *storage,
                                      struct bundle *out, struct alder_error *err)
 {
-    struct slice packed;
-    TRY(require_packed(store, record, &packed, err));
-    TRY(copy_into(storage, packed, err));
-    TRY(decode_bundle(record, buffer_view(storage), out, err));
+    TRY(read_bundle(store, record, storage, out, err));
     if (bundle_check_hashes(out, err) != ALDER_OK)
         return error_wrap(err, ALDER_CORRUPT, "stored seal %s is damaged", cid_format(&record->key.cid).text);
     return ALDER_OK;
 }
 
-static enum alder_status decode_remains(const struct seal_record *record, struct slice packed, struct bundle *out)
-{
-    return holds_seal(record, packed, out) && out->seal.events.count == record->event_count ? ALDER_OK : ALDER_END;
-}
-
-static enum alder_status read_remains(struct store *store, const struct seal_record *record, struct bundle *out,
-                                      struct alder_error *err)
-{
-    struct slice packed;
-    TRY(get_packed(store, record, &packed, err));
-    return decode_remains(record, packed, out);
-}
-
-enum alder_status record_copy_remains(struct store *store, const struct seal_record *record, struct buffer *storage,
+enum alder_status record_read_remains(struct store *store, const struct seal_record *record, struct buffer *storage,
                                       struct bundle *out, struct alder_error *err)
 {
     struct slice packed;
-    TRY(get_packed(store, record, &packed, err));
-    TRY(copy_into(storage, packed, err));
-    return decode_remains(record, buffer_view(storage), out);
+    TRY(get_packed(store, record, storage, &packed, err));
+    return holds_seal(record, packed, out) && out->seal.events.count == record->event_count ? ALDER_OK : ALDER_END;
 }
 
 void record_mark_spoilt(const struct bundle *remains, struct event_set *spoilt)
@@ -209,7 +173,7 @@ enum alder_status record_count_lost(struct store *store, const struct seal_recor
 {
     struct bundle remains;
     struct event_set spoilt = {0};
-    enum alder_status status = read_remains(store, record, &remains, err);
+    enum alder_status status = record_read_remains(store, record, NULL, &remains, err);
     if (status == ALDER_OK)
         record_mark_spoilt(&remains, &spoilt);
     *count = 0;
@@ -223,7 +187,7 @@ enum alder_status record_find_bundle_damage(struct store *store, const struct se
 {
     struct slice packed;
     struct bundle bundle;
-    TRY(require_packed(store, record, &packed, err));
+    TRY(require_packed(store, record, NULL, &packed, err));
     return holds_seal(record, packed, &bundle) && bundle_bodies_are_sound(&bundle) ? ALDER_END : ALDER_OK;
 }
 
@@ -236,7 +200,7 @@ static enum alder_status find_in_record(struct store *store, const struct seal_r
     if (cid_equal(&record->key.cid, cid))
         return ALDER_OK;
     struct bundle bundle;
-    TRY(record_has(record, SEAL_DAMAGED) ? read_remains(store, record, &bundle, err)
+    TRY(record_has(record, SEAL_DAMAGED) ? record_read_remains(store, record, NULL, &bundle, err)
                                          : record_read_bundle(store, record, &bundle, err));
     *index = dag_links_find(bundle.seal.events, cid);
     return *index < bundle.seal.events.count ? ALDER_OK : ALDER_END;

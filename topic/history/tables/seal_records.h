@@ -35,7 +35,7 @@ bool record_agrees_with_bundle(const struct seal_record *record, const struct bu
 enum alder_status record_copy_bundle(struct store *store, const struct seal_record *record, struct buffer *storage,
                                      struct bundle *out, struct alder_error *err);
 /* Of a bundle that may be damaged: ALDER_END unless the seal is sound. Any of the events may be false. */
-enum alder_status record_copy_remains(struct store *store, const struct seal_record *record, struct buffer *storage,
+enum alder_status record_read_remains(struct store *store, const struct seal_record *record, struct buffer *storage,
                                       struct bundle *out, struct alder_error *err);
 /* Adds to *spoilt the events of such a bundle that are false. */
 void record_mark_spoilt(const struct bundle *remains, struct event_set *spoilt);
@@ -61,11 +61,6 @@ enum alder_status records_hold_event(const struct history_view *view, const stru
 static inline bool record_is_seal(const struct seal_record *record)
 {
     return record->kind < NOTICE_WITHDRAWN;
-}
-
-static inline bool record_has(const struct seal_record *record, enum record_flag flag)
-{
-    return (record->flags & flag) != 0;
 }
 
 static inline enum shelf record_shelf(const struct seal_record *record)
