@@ -9,8 +9,7 @@
 /* What a publisher adds to a request: "publisher", and the head and bytes of a key; a link in place of null. */
 enum { PUBLISHING_GROWTH_MAX = 10 + 2 + PEER_ID_SIZE + DAG_LINK_SIZE };
 
-/* An encoded event, being changed a field at a time. Unknown fields stay, so that the author's signature covers them.
- */
+/* An encoded event, changed a field at a time. Unknown fields stay, since the author's signature covers them. */
 struct edit {
     struct slice event;
     struct buffer held;

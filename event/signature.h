@@ -27,8 +27,8 @@ struct verifier {
 /* One check, for verifiers to call. Thread-safe. */
 bool signature_holds(const struct signature_check *check);
 
-/* Zeroed is empty. seal_add_check, request_add_check and descriptor_add_check each append one check, whose index is
- * checks.count before the call; after signature_batch_run its answer is checks.items[index].holds. */
+/* Zeroed is empty. seal_add_check and request_add_check each append one check, whose index is checks.count before the
+ * call. After signature_batch_run its answer is checks.items[index].holds. */
 struct signature_batch {
     ARRAY_OF(struct signature_check) checks;
     struct buffer messages;
@@ -50,8 +50,7 @@ enum alder_status signature_batch_require(struct signature_batch *batch, const s
 void signature_batch_clear(struct signature_batch *batch);
 void signature_batch_free(struct signature_batch *batch);
 
-/* For the modules that define objects. Adds a check of all that batch->messages has gained since it was `start` long.
- */
+/* For modules that define objects: adds a check of what batch->messages has gained since it was `start` long. */
 void signature_batch_add(struct signature_batch *batch, size_t start, const struct peer_id *signer,
                          const uint8_t signature[SIGNATURE_SIZE]);
 /* Adds a check of an encoded map that keeps its signature under the key "signature". */

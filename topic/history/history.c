@@ -143,8 +143,7 @@ enum alder_status history_mark_shared(struct history *h, uint64_t arrival, struc
     arrival = min_u64(arrival, state->last_arrival);
     if (arrival <= state->shared_arrival)
         return ALDER_OK;
-    /* The next record's count, less its own share, is the count at that arrival, whether or not that record is still
-     * held. */
+    /* The record at that arrival may be gone, so take the count from the next one, less that one's own events. */
     struct seal_record next;
     enum alder_status status = record_next(h->view.store, state->number, arrival, &next, err);
     TRY(end_is_ok(status));

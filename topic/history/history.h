@@ -1,8 +1,18 @@
-/* One topic's history, open for writing. All that changes it goes into the node's overlay, and counts once that is
- * committed. Seals come in through admit.h and are made in publish.h; ranges.h and replay.h read what is committed.
+/* One topic's history, open for writing: opening it, its upkeep, and this node's own choices about it. Calls go one
+ * way, down this list of folders:
  *
- * A call that is refused writes nothing. One that fails half-way (memory, a store that cannot be read) spoils the
- * overlay, and so ends as a failed commit does: with overlay_discard, then history_reload. */
+ *   repair/     verifying, mending one seal, and rebuilding a store
+ *   history.c
+ *   write/      admitting seals from peers, and making them here
+ *   retention/  expiry, retention and purging
+ *   read/       replays, ranges and parcels, from any view of a store
+ *   graph/      the open history: heads, standing, versions, notes and counts
+ *   tables/     keys, seal records, the catalogue and the CID index
+ *   store/      the store interface and the overlay
+ *
+ * Every change goes into the node's overlay, and counts once that is committed. A call that is refused writes nothing.
+ * One that fails half-way (memory, a store that cannot be read) spoils the overlay, and so ends as a failed commit
+ * does: with overlay_discard, then history_reload. */
 #ifndef ALDER_TOPIC_HISTORY_HISTORY_H
 #define ALDER_TOPIC_HISTORY_HISTORY_H
 
@@ -24,8 +34,8 @@ struct descriptor *history_descriptor(const struct history *history);
 /* The topic as committed. ALDER_NOT_FOUND before its first commit. */
 enum alder_status history_committed(struct history_view *out, const struct history *history, struct alder_error *err);
 
-/* Whether history_tick has yet to decide which seals stand, so that the replay may be about to change, or to count
- * their forks. */
+/* Whether history_tick has yet to decide which seals stand, or to count their forks. The replay may change until
+ * then. */
 bool history_has_standing_work(const struct history *history);
 /* A bounded step of that work alone. */
 enum alder_status history_settle(struct history *history, struct moment now, struct alder_error *err);
@@ -41,12 +51,13 @@ void history_set_syncing(struct history *history, bool syncing);
 enum alder_status history_set_membership(struct history *history, bool joined, bool kept, struct alder_error *err);
 /* Keeps less or more here than the topic asks. Zero follows the topic again; a size of UINT64_MAX keeps everything. */
 enum alder_status history_set_retention(struct history *history, struct retention retain, struct alder_error *err);
-/* Another node has stored all that was sealed here up to this arrival. Retention drops none of ours before that. */
+/* Records that another node has stored every seal made here up to this arrival. Retention drops none of ours past that
+ * mark. */
 enum alder_status history_mark_shared(struct history *history, uint64_t arrival, struct alder_error *err);
 /* The first seal made here that is past that mark; ALDER_END if there is none. */
 enum alder_status history_first_unshared(const struct history *history, struct seal_key *out, struct alder_error *err);
-/* No other node will take what lies below this floor. Moves the mark past our seals there, so that they do not hold up
- * retention for ever, and adds their events to state->left_behind. */
+/* For when no other node will take seals below this floor. Moves the mark past our seals there, so that they do not
+ * hold up retention for ever, and adds their events to state->left_behind. */
 enum alder_status history_leave_behind(struct history *history, const struct seal_key *floor, struct alder_error *err);
 
 #endif

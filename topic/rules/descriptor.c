@@ -241,19 +241,14 @@ void descriptor_release(struct descriptor *descriptor)
         free(descriptor);
 }
 
-void descriptor_add_check(struct signature_batch *batch, const struct descriptor *descriptor)
-{
-    signature_batch_add_object(batch, DESCRIPTOR_PREFIX, descriptor->encoded, &descriptor->owner,
-                               descriptor->signature);
-}
-
 enum alder_status descriptor_verify(struct descriptor **descriptor, const struct verifier *verifier,
                                     struct alder_error *err)
 {
     if (descriptor_is_derived(*descriptor))
         return ALDER_OK;
     struct signature_batch batch = {0};
-    descriptor_add_check(&batch, *descriptor);
+    signature_batch_add_object(&batch, DESCRIPTOR_PREFIX, (*descriptor)->encoded, &(*descriptor)->owner,
+                               (*descriptor)->signature);
     enum alder_status status = signature_batch_require(&batch, verifier, err);
     if (status != ALDER_OK) {
         descriptor_release(*descriptor);

@@ -48,18 +48,15 @@ struct signing {
     struct random *random;
 };
 
-/* Copies the bytes and checks all that they show by themselves, but for the signature: see descriptor_add_check.
+/* Copies the bytes and checks all that they show by themselves, but for the signature: see descriptor_verify.
  * One without an owner must be exactly what its name derives. The caller releases *out. */
 enum alder_status descriptor_decode(struct descriptor **out, struct slice encoded, struct alder_error *err);
-/* The descriptor of an open topic or of a reserved name that holds users; ALDER_REJECTED for a name that is never open.
- */
+/* The descriptor of an open topic, or of a reserved name that holds users. ALDER_REJECTED for any other name. */
 enum alder_status descriptor_derive(struct descriptor **out, const char *name, struct alder_error *err);
 struct descriptor *descriptor_hold(struct descriptor *descriptor);
 /* Accepts NULL. */
 void descriptor_release(struct descriptor *descriptor);
 
-/* Not for a derived descriptor, which has no signature. */
-void descriptor_add_check(struct signature_batch *batch, const struct descriptor *descriptor);
 /* Checks the signature, if the descriptor has an owner. A failure releases the descriptor and leaves NULL. */
 enum alder_status descriptor_verify(struct descriptor **descriptor, const struct verifier *verifier,
                                     struct alder_error *err);

@@ -38,7 +38,7 @@ static void merge_rule(struct rule_draft *draft, const struct access_rule *base,
     peer_set_free(&removed);
 }
 
-/* Those whom one side took out of every list: whatever the other side made them, they go. */
+/* Adds the peers that one side removed from every list. They stay out, whatever the other side granted them. */
 static void add_expelled(struct peer_set *out, const struct descriptor *base, const struct descriptor *side)
 {
     struct peer_set expelled = {0}, remaining = {0};
@@ -99,8 +99,8 @@ static void merge_settings(struct descriptor_draft *draft, const struct sides *s
         draft_link(draft, &subtopic);
 }
 
-/* Whether, by what this side shows, someone who is no longer a reader can hold the key: the side has it and has lost
- * a reader, or has replaced it, as it would for a reader who came and went. */
+/* Sets *spent if this side shows that someone who is no longer a reader may hold the key. Either the side uses the key
+ * and lists a reader that the draft lacks, or it has replaced the key, as removing a reader does. */
 static enum alder_status side_spends_key(bool *spent, const struct descriptor_draft *draft,
                                          const struct descriptor *side, const struct identity *owner,
                                          struct alder_error *err)

@@ -24,7 +24,7 @@ enum alder_status policy_check_seal(const struct descriptor *descriptor, const s
  * null), and is ignored under CUSTOM. If event_is_request, it is valid only if request_add_check holds too. */
 enum alder_status policy_check_event(const struct descriptor *descriptor, const struct seal *seal,
                                      const struct event *event, const struct cid *last_seen, struct alder_error *err);
-/* A request that is not published yet: whether it would make a valid event, its signature aside. */
+/* Whether a request that is not published yet would make a valid event. Its signature is not checked. */
 enum alder_status policy_check_request(const struct descriptor *descriptor, const struct event *request,
                                        struct alder_error *err);
 

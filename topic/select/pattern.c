@@ -34,7 +34,7 @@ static bool is_only(struct slice segment, char character)
     return segment.len == 1 && segment.data[0] == (uint8_t)character;
 }
 
-/* Taking each literal at its first chance is always right, so nothing is tried twice. */
+/* Matching each literal at its earliest place never rules out a match, so there is no need to backtrack. */
 static bool segment_matches(struct slice wanted, struct slice segment)
 {
     struct pieces literals = pieces_of(wanted, '*');

@@ -5,25 +5,25 @@
 #include "tests/topic/history/scratch.h"
 #include "topic/history/tables/index.h"
 
-enum { ROW_HASHES = 100, HASH_SIZE = 8, ENTRY_SIZE = 12, FULL_BYTES = 1 << 20 };
+enum { SEAL_HASHES = 100, HASH_SIZE = 8, ENTRY_SIZE = 12, FULL_BYTES = 1 << 20 };
 
 static struct alder_error err;
 
-/* The hashes of the row with that arrival; valid until the next call. */
+/* The hashes of the seal with that arrival; valid until the next call. */
 static struct index_hashes hashes_of(uint64_t arrival)
 {
-    static uint8_t bytes[ROW_HASHES * HASH_SIZE];
+    static uint8_t bytes[SEAL_HASHES * HASH_SIZE];
     struct random random;
     random_init_number(&random, arrival);
     random_fill(&random, bytes, sizeof bytes);
-    return (struct index_hashes){bytes, HASH_SIZE, ROW_HASHES};
+    return (struct index_hashes){bytes, HASH_SIZE, SEAL_HASHES};
 }
 
 static void assert_found(struct store *store, uint64_t arrival)
 {
     uint64_t found;
     assert_ok(
-        index_find(store, hashes_of(arrival).first + HASH_SIZE * random_below(&chance, ROW_HASHES), 0, &found, &err));
+        index_find(store, hashes_of(arrival).first + HASH_SIZE * random_below(&chance, SEAL_HASHES), 0, &found, &err));
     assert_int_equal(found, arrival);
 }
 
@@ -50,8 +50,8 @@ static enum alder_status counted_seek(struct store *store, enum store_table tabl
 static void steps_and_look_ups_stay_bounded_as_it_grows(void **state)
 {
     (void)state;
-    uint64_t rows = getenv("ALDER_SOAK") ? 100000 : 6000;
-    for (uint64_t arrival = 1; arrival <= rows; arrival++) {
+    uint64_t seals = getenv("ALDER_SOAK") ? 100000 : 6000;
+    for (uint64_t arrival = 1; arrival <= seals; arrival++) {
         assert_ok(index_add(overlay, hashes_of(arrival), arrival, &err));
         assert_found(overlay_view(overlay), arrival);
         assert_false(overlay_is_full(overlay));
@@ -61,22 +61,23 @@ static void steps_and_look_ups_stay_bounded_as_it_grows(void **state)
         assert_in_range(counter.reads, 1, 50);
     }
     uint64_t found;
-    assert_int_equal(index_find(memory_store_view(memory), hashes_of(rows + 1).first, 0, &found, &err), ALDER_END);
-    assert_in_range(memory_store_bytes(memory), rows * ROW_HASHES * ENTRY_SIZE, rows * ROW_HASHES * (ENTRY_SIZE + 1));
+    assert_int_equal(index_find(memory_store_view(memory), hashes_of(seals + 1).first, 0, &found, &err), ALDER_END);
+    assert_in_range(memory_store_bytes(memory), seals * SEAL_HASHES * ENTRY_SIZE,
+                    seals * SEAL_HASHES * (ENTRY_SIZE + 1));
 }
 
-static void every_row_that_holds_a_hash_is_found_in_order(void **state)
+static void every_seal_that_holds_a_hash_is_found_in_order(void **state)
 {
     (void)state;
-    enum { ROWS = 200 };
+    enum { SEALS = 200 };
     const uint8_t hash[INDEX_PREFIX_SIZE] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
-    for (uint64_t row = ROWS; row > 0; row--)
-        assert_ok(index_add(overlay, (struct index_hashes){hash, 0, row == 7 ? 1000 : 200},
-                            INDEX_ARRIVAL_MAX - 2 * (row - 1), &err));
+    for (uint64_t seal = SEALS; seal > 0; seal--)
+        assert_ok(index_add(overlay, (struct index_hashes){hash, 0, seal == 7 ? 1000 : 200},
+                            INDEX_ARRIVAL_MAX - 2 * (seal - 1), &err));
     uint64_t from = 0, found;
-    for (uint64_t row = ROWS; row > 0; row--, from = found + 1) {
+    for (uint64_t seal = SEALS; seal > 0; seal--, from = found + 1) {
         assert_ok(index_find(overlay_view(overlay), hash, from, &found, &err));
-        assert_int_equal(found, INDEX_ARRIVAL_MAX - 2 * (row - 1));
+        assert_int_equal(found, INDEX_ARRIVAL_MAX - 2 * (seal - 1));
     }
     assert_int_equal(index_find(overlay_view(overlay), hash, from, &found, &err), ALDER_END);
 }
@@ -92,7 +93,7 @@ static void a_sliding_window_takes_bounded_space(void **state)
             assert_found(overlay_view(overlay), arrival - random_below(&chance, WINDOW));
         }
         assert_ok(memory_store_drain(memory, overlay, &err));
-        assert_in_range(memory_store_bytes(memory), 0, 2 * WINDOW * ROW_HASHES * ENTRY_SIZE);
+        assert_in_range(memory_store_bytes(memory), 0, 2 * WINDOW * SEAL_HASHES * ENTRY_SIZE);
     }
 }
 
@@ -129,7 +130,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(steps_and_look_ups_stay_bounded_as_it_grows, FULL_BYTES),
-        SCRATCH_TEST(every_row_that_holds_a_hash_is_found_in_order, FULL_BYTES),
+        SCRATCH_TEST(every_seal_that_holds_a_hash_is_found_in_order, FULL_BYTES),
         SCRATCH_TEST(a_sliding_window_takes_bounded_space, FULL_BYTES),
         SCRATCH_TEST(discarded_steps_of_a_merge_lose_nothing, FULL_BYTES),
         SCRATCH_TEST(damage_is_named_and_spoils_the_overlay, FULL_BYTES),

@@ -153,7 +153,7 @@ static void check_sums(struct party *party, const struct seal_key *keys, const b
     assert_in_range(counting.reads, 1, BOUNDS * 120);
 }
 
-/* Rows go straight onto the shelf here, since signing this many would take seconds. */
+/* Records go straight onto the shelf here, since signing this many would take seconds. */
 static void shelve(struct party *party, const struct seal_key *key, size_t index, bool present)
 {
     struct history *h = party->history;

@@ -62,7 +62,7 @@ static void schedule_expiry(struct history *h, const struct seal_record *record,
     }
 }
 
-/* Retention keeps a witness of each parent of a seal that is withdrawn, in case that comes to stand. */
+/* Parents count their withdrawn children, so that retention keeps a witness of them in case a child comes to stand. */
 static enum alder_status count_in_parents(struct history *h, const struct seal_record *withdrawn, bool add,
                                           struct alder_error *err)
 {

@@ -2,7 +2,7 @@
 
 #include "topic/history/graph/lead.h"
 
-/* ANCESTORS_MAX is how many beyond its parents are searched for a seal's predecessor. */
+/* The search for a seal's predecessor covers its parents and at most ANCESTORS_MAX further ancestors. */
 enum { ANCESTORS_MAX = 16, STEP_RECORDS = 512 };
 
 /* ---- Predecessors ---- */
@@ -53,8 +53,8 @@ static struct ancestor *visit_greatest(struct search *search)
     return greatest;
 }
 
-/* Its arrival, or 0 for a publisher's first seal. Where the search ends early the greatest parent stands in, which an
- * unbroken chain never names twice either. ALDER_END if not even the parents are held. */
+/* Gives the predecessor's arrival, or 0 for a publisher's first seal. If the search ends early it gives the greatest
+ * parent, which an unbroken chain never names twice either. ALDER_END if the parents are not held. */
 static enum alder_status find_predecessor(struct history *h, const struct seal_record *seal, uint64_t *out,
                                           struct alder_error *err)
 {
@@ -74,13 +74,15 @@ static enum alder_status find_predecessor(struct history *h, const struct seal_r
 
 /* ---- Successors ---- */
 
-/* The usual seal arrives right after its one parent. It is found there, and so needs no entry among the successors. */
+/* Whether a seal arrived right after its predecessor, which is its one parent. Most do. Such a seal is found as the
+ * next record in the log, so it gets no row in SECTION_SUCCESSORS. */
 static bool follows_on(const struct seal_record *record, uint64_t predecessor)
 {
     return record->parent_count == 1 && record->parents[0] == predecessor && record->previous == predecessor;
 }
 
-/* One publisher's standing seals that have one predecessor, apart from the seal in hand if that follows on. */
+/* The standing seals of one publisher that share a predecessor: those that are filed, and one more that may follow
+ * on. */
 struct successors {
     struct key key;
     uint64_t filed;
@@ -122,7 +124,7 @@ enum alder_status forks_join(struct history *h, struct seal_record *record, stru
     struct successors others;
     record->flags &= ~(uint64_t)SEAL_FORKS;
     enum alder_status status = is_counted(h, record) ? find_predecessor(h, record, &predecessor, err) : ALDER_END;
-    /* Nothing else stands on the tip. */
+    /* The tip has no standing child, so a seal that follows on from it cannot be a fork. */
     if (status != ALDER_OK || (predecessor == h->view.state.tip && follows_on(record, predecessor)))
         return end_is_ok(status);
     TRY(find_successors(h, record, predecessor, &others, err));

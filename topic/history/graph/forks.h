@@ -6,17 +6,18 @@
 
 #include "topic/history/graph/writer.h"
 
-/* For a topic that has no seals yet. */
+/* Marks a new topic as needing no recount. */
 void forks_start(struct history *h);
 enum alder_status forks_read_recount(const struct history_view *view, struct recount *out, struct alder_error *err);
-/* A bounded step. */
+/* A bounded step of the recount. */
 enum alder_status forks_recount(struct history *h, struct alder_error *err);
 
-/* A seal comes to stand, before it is linked to its parents. Sets or clears SEAL_FORKS; the caller saves the record. */
+/* Counts a seal that comes to stand; call it before the seal is linked to its parents. Sets or clears SEAL_FORKS, and
+ * the caller saves the record. */
 enum alder_status forks_join(struct history *h, struct seal_record *record, struct alder_error *err);
-/* A seal stops standing, or is dropped. */
+/* Takes a seal off the count when it stops standing or is dropped. */
 enum alder_status forks_leave(struct history *h, const struct seal_record *record, struct alder_error *err);
-/* A record is deleted, and the forks at it go with it. 0 stands for the start of the history. */
+/* Forgets the forks at a predecessor whose record is deleted. 0 stands for the start of the history. */
 enum alder_status forks_forget(struct history *h, uint64_t predecessor, struct alder_error *err);
 
 #endif

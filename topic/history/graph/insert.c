@@ -70,7 +70,8 @@ static void fill_record(struct seal_record *record, const struct insertion *in, 
     memcpy(record->parents, in->lineage->arrivals, in->lineage->count * sizeof record->parents[0]);
 }
 
-/* A damaged seal has kept its place in the graph. */
+/* Finishes mending a damaged seal. It never left the graph, so only its filing changes, and cursors that were let past
+ * it are given its events now. */
 static enum alder_status restore_damaged(struct history *h, const struct seal_record *before,
                                          struct seal_record *record, struct alder_error *err)
 {

@@ -30,7 +30,7 @@ struct seal_record witness_record(const struct seal *seal, const struct seal_key
 enum alder_status insert_witness(struct history *h, struct seal_record *record, const struct seal *seal,
                                  struct alder_error *err);
 
-/* Files, or removes, a seal's CID (unless seal is NULL) and those of the events in the index. */
+/* Adds to the CID index, or removes from it, a seal's CID (unless seal is NULL) and those of its events. */
 enum alder_status insert_index(struct overlay *overlay, const struct cid *seal, struct dag_list events,
                                uint64_t arrival, bool add, struct alder_error *err);
 

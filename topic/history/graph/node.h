@@ -31,8 +31,8 @@ struct verified_requests {
 
 enum {
     HISTORY_RECENT_SEALS = 256,
-    HISTORY_STEP_BYTES = 8 << 20,  /* About as much of a disk as one step of deleting can rewrite. */
-    HISTORY_STEP_HALVINGS_MAX = 8, /* That leaves one seal. */
+    HISTORY_STEP_BYTES = 8 << 20,  /* Roughly the most that one step of deleting rewrites. */
+    HISTORY_STEP_HALVINGS_MAX = 8, /* The smallest step then covers one seal. */
 };
 
 /* What all the histories of one node share; it outlives them. Fill in the first five members and zero the rest. */
@@ -47,7 +47,7 @@ struct history_node {
         step_halvings; /* Makes each step of expiry, retention and sweeping smaller, for a disk with little room. */
 
     uint64_t last_arrival;
-    uint64_t recent[HISTORY_RECENT_SEALS]; /* Arrivals by a byte of the seal's CID: guesses that spare the index. */
+    uint64_t recent[HISTORY_RECENT_SEALS]; /* By the first byte of a seal's CID, an arrival to try first. */
 };
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "topic/history/tables/hindsight.h"
 
-/* A seal's list of notes holds each one's key after the topic number, behind a byte that gives its length. */
+/* SECTION_NOTES lists a seal's notes: for each a length byte, then the note's key without the topic number. */
 enum { COPY_ID_OFFSET = 1, COPY_SIZE = 1 + CID_SIZE + 8 + 1 };
 
 static struct key key_of_copy(uint64_t topic_number, enum section section, const struct cid *id, struct copy copy)
@@ -254,8 +254,8 @@ enum alder_status notes_find_outcome(const struct history_view *view, uint64_t s
     return ALDER_OK;
 }
 
-/* A copy of a record's request that makes it a repeat, or ALDER_END. Those in the record itself count below own_before.
- */
+/* Finds another copy that makes the record's request a repeat, or gives ALDER_END. A copy in the same record counts
+ * only at an index below own_before. */
 static enum alder_status find_other_copy(const struct history_view *view, const struct seal_record *record,
                                          const struct cid *id, size_t own_before, struct repeat_rule rule,
                                          struct copy *copy, struct alder_error *err)

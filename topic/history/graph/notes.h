@@ -1,5 +1,6 @@
-/* What makes an event happen once: the copies of each request, publish keys, and outcomes for (session, sequence).
- * Each is a note on a seal, and goes when the seal does. */
+/* Notes: the rows by which an event is recognised when it comes again. They cover the copies of a request, twins (see
+ * twins.h), publish keys, and the outcome of each (session, sequence). A note belongs to one seal, and is deleted with
+ * it. */
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_NOTES_H
 #define ALDER_TOPIC_HISTORY_GRAPH_NOTES_H
 
@@ -23,8 +24,8 @@ typedef ARRAY_OF(struct note) note_list;
 enum alder_status notes_write(struct history *h, struct seal_record *record, const note_list *notes,
                               struct dag_list events, struct alder_error *err);
 enum alder_status notes_delete(struct history *h, const struct seal_record *record, struct alder_error *err);
-/* Files a note that was salvaged from another store, under the seal that has its arrival here. ALDER_END if it fits no
- * seal, or is of a kind that the seal's events give again. */
+/* Files a note that a rebuild salvaged, under the seal that has its arrival here. ALDER_END if the note fits no seal,
+ * or the rebuild has derived it again from the seal's events. */
 enum alder_status notes_restore(struct history *h, struct store_row note, struct alder_error *err);
 /* ALDER_CORRUPT if a publish key is on no seal; or, if thorough, names an event that its seal does not list. */
 enum alder_status notes_audit_keys(const struct history_view *view, bool thorough, struct alder_error *err);
@@ -35,7 +36,7 @@ struct earlier_event {
     uint64_t arrival;
 };
 
-/* ALDER_END if there is none. */
+/* The event that was published as (session, sequence), or ALDER_END. */
 enum alder_status notes_find_outcome(const struct history_view *view, uint64_t session, uint64_t sequence,
                                      struct earlier_event *out, struct alder_error *err);
 /* The greatest sequence that has an outcome, plus one; 0 if none has. */
@@ -78,7 +79,8 @@ struct record_requests {
 enum alder_status notes_read_requests(const struct history_view *view, uint64_t arrival, struct record_requests *out,
                                       struct alder_error *err);
 
-/* For each of a seal's requests that cursors were given, a copy in another seal that stands and has its body. */
+/* For a seal that is withdrawn: finds a replacement for each request of it that cursors were given, which is a copy in
+ * another seal that stands and has its body. */
 enum alder_status notes_find_successors(const struct history_view *view, const struct seal_record *record,
                                         struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err);
 

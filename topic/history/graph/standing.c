@@ -6,7 +6,7 @@
 #include "topic/history/graph/notes.h"
 #include "topic/rules/policy.h"
 
-/* In seals looked at. */
+/* How many seals one step looks at. */
 enum { STEP_BUDGET = 512 };
 
 static bool has_right_to_stand(const struct history *h, const struct seal_record *record)
@@ -87,7 +87,7 @@ enum alder_status standing_set_wanted(struct history *h, const struct seal_recor
     return end_is_ok(status);
 }
 
-/* Only a witness that has been filled in can be withdrawn with standing children. */
+/* A withdrawn seal has standing children only if it was a witness and has since been filled in. It must then stand. */
 static bool is_due_to_stand(const struct history *h, const struct seal_record *record)
 {
     return record->children > 0 || has_right_to_stand(h, record);
@@ -108,7 +108,8 @@ enum alder_status standing_enter(struct history *h, const struct seal_record *be
     return filing_change(h, before, record, err);
 }
 
-/* The least wanted seal either stands now, or makes its parents wanted, which are less. So nothing recurses. */
+/* Makes the least wanted seal stand, or marks its withdrawn parents as wanted. Those are less, and so come next, which
+ * takes the place of recursion. */
 static enum alder_status raise_least(struct history *h, size_t *spent, struct alder_error *err)
 {
     struct entry entry;
@@ -149,7 +150,8 @@ enum alder_status standing_raise(struct history *h, struct alder_error *err)
     return ALDER_OK;
 }
 
-/* Cursors are given another copy, if one stands, of each request that they lose with a seal. */
+/* Cursors get only one copy of a request, and the other copies are its understudies. When that copy is withdrawn, this
+ * gives them an understudy that stands. */
 static enum alder_status promote_understudies(struct history *h, const struct seal_record *withdrawn,
                                               struct alder_error *err)
 {
@@ -185,7 +187,7 @@ enum alder_status standing_unlink(struct history *h, const struct seal_record *h
     return ALDER_OK;
 }
 
-/* Sets a head withdrawn, and tells cursors. */
+/* Withdraws a head, and tells cursors. */
 static enum alder_status withdraw(struct history *h, struct seal_record *head, struct alder_error *err)
 {
     struct seal_record before = *head;
@@ -198,7 +200,7 @@ static enum alder_status withdraw(struct history *h, struct seal_record *head, s
     return promote_understudies(h, head, err);
 }
 
-/* Looks at the next seal withdrawn, or gives ALDER_END. */
+/* Decides whether the next withdrawn seal is now wanted. ALDER_END after the last. */
 static enum alder_status review_withdrawn(struct history *h, size_t *spent, struct alder_error *err)
 {
     struct held_seal next;
@@ -210,7 +212,8 @@ static enum alder_status review_withdrawn(struct history *h, size_t *spent, stru
     return standing_set_wanted(h, &record, is_due_to_stand(h, &record), err);
 }
 
-/* Looks at the next head down. The parents that a withdrawal uncovers are filed below it, so they come later. */
+/* Withdraws the next head down if it has no right to stand. Parents that so become heads are filed below it, so the
+ * same pass reaches them. */
 static enum alder_status review_head(struct history *h, size_t *spent, struct alder_error *err)
 {
     struct seal_record head;

@@ -1,5 +1,8 @@
-/* Which seals stand. The standing set always holds its members' ancestors, and changes one seal at a time: a seal that
- * is due to stand waits as `wanted` until its parents do, and a head that has no right to stand is withdrawn. */
+/* Which seals stand, and so are in the replay. A seal stands if the current descriptor allows its publisher, or if a
+ * standing seal descends from it. Any other is withdrawn.
+ *
+ * The standing set always holds its members' ancestors, and changes one seal at a time. A seal that is due to stand is
+ * listed as `wanted` until its parents stand, and only a head is ever withdrawn. */
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_STANDING_H
 #define ALDER_TOPIC_HISTORY_GRAPH_STANDING_H
 
@@ -10,13 +13,13 @@ enum alder_status standing_enter(struct history *h, const struct seal_record *be
                                  bool parents_stand, struct alder_error *err);
 /* A bounded step of making wanted seals stand, ancestors first. */
 enum alder_status standing_raise(struct history *h, struct alder_error *err);
-/* A bounded step of all that is left to do, withdrawals included. */
+/* A bounded step of bringing standing in line with the current descriptor: first raising, then withdrawing. */
 enum alder_status standing_settle(struct history *h, struct alder_error *err);
-/* These two change only the graph: the first makes a record a standing one there, and the second takes a head out.
- * The caller saves the record. */
+/* standing_link joins a seal to its parents as a standing one, and standing_unlink takes a head out again. Neither
+ * saves or refiles the seal's own record. */
 enum alder_status standing_link(struct history *h, struct seal_record *record, struct alder_error *err);
 enum alder_status standing_unlink(struct history *h, const struct seal_record *head, struct alder_error *err);
-/* Gives a standing seal's events once more, to the cursors that are past it. The caller saves the record. */
+/* Adds a notice that gives a standing seal's events to the cursors that are past it. The caller saves the record. */
 void standing_announce(struct history *h, struct seal_record *record);
 enum alder_status standing_set_wanted(struct history *h, const struct seal_record *record, bool wanted,
                                       struct alder_error *err);

@@ -61,12 +61,12 @@ static enum alder_status strand_head(struct history *h, uint64_t arrival, struct
     struct seal_record record = before;
     record.kind = SEAL_WITNESS;
     record.flags |= SEAL_STRANDED;
-    /* The gap has sync ask each new neighbour for it. */
+    /* Raising state.gap makes sync ask each new neighbour for the seal. */
     if (seal_key_compare(&record.key, &h->view.state.gap) > 0)
         h->view.state.gap = record.key;
     if (!record_has(&record, SEAL_DAMAGED))
         return filing_change(h, &before, &record, err);
-    /* A retry under the id of an event that is lost has to store it again. */
+    /* The damaged seal loses its notes, so that a retry under a lost event's key stores the event again. */
     record.flags &= ~(uint64_t)(SEAL_NOTES | SEAL_REQUESTS);
     TRY(filing_change(h, &before, &record, err));
     return notes_delete(h, &before, err);

@@ -12,10 +12,10 @@ static inline bool stranding_is_due(const struct history *h, const struct seal_r
     return record_has(record, SEAL_OWN) && record->arrival > h->view.state.shared_arrival;
 }
 
-/* Strands a damaged seal that stands, with its descendants. It does nothing if another node has built on them, since
- * that node has them all, or if the topic's current rules would leave the graph. */
+/* Strands a damaged seal that stands, with its descendants. It does nothing if another node has built on one of them,
+ * since that node holds them all, or if one of them brought in a descriptor. */
 enum alder_status stranding_begin(struct history *h, const struct seal_record *damaged, struct alder_error *err);
-/* Call it once a stranded seal has been filled in: those that waited only for that one stand again. */
+/* Call it once a stranded seal has been filled in: the descendants that were waiting only for it stand again. */
 enum alder_status stranding_lift(struct history *h, uint64_t filled_arrival, struct alder_error *err);
 
 #endif

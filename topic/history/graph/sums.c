@@ -5,7 +5,7 @@
 /* Each level's ranges hold 2^5 times as many seals as those below. Level -1 is the seals themselves. */
 enum { FANOUT_BITS = 5, LEVEL_OF_SEALS = -1 };
 
-/* The seals up to and including `last`, from wherever the context says. */
+/* The sum of the seals after the previous range, up to and including `last`. */
 struct range {
     struct seal_key last;
     struct seal_sum sum;

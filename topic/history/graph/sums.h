@@ -6,7 +6,7 @@
 
 #include "topic/history/graph/node.h"
 
-/* Call each once the shelf of standing seals has changed. history_sum_ranges reads the result. */
+/* Call these after the shelf of standing seals has changed. */
 enum alder_status sums_add(struct history *h, const struct seal_key *seal, struct alder_error *err);
 enum alder_status sums_remove(struct history *h, const struct seal_key *seal, struct alder_error *err);
 

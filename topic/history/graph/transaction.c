@@ -85,7 +85,7 @@ enum alder_status transaction_finish(struct history *h, enum alder_status status
     } else if (overlay_status(h->node->overlay, NULL) == ALDER_OK) {
         overlay_spoil(h->node->overlay, err ? err : &(struct alder_error){status, "a change to a topic failed"});
     }
-    /* A write that failed is the cause of whatever else did. */
+    /* If a write failed, report that: any later failure only follows from it. */
     status = overlay_status(h->node->overlay, err);
     h->changed = false;
     h->stale = status != ALDER_OK;

@@ -1,6 +1,6 @@
-/* Twins are events of a topic with the same messageUuid header, whoever published them and wherever: a client that
- * retries on another node makes one. They are in the replay as any event is; this only finds them. Just the events that
- * expire are filed, as those of the streams API do, so no other seal is read a second time. */
+/* Twins are events of a topic with the same messageUuid header, whoever published them: a client that retries on
+ * another node makes one. Twins stay in the replay like any event, and this module only finds them. It notes only
+ * events that expire, as those of the streams API do, so that other seals need not be decoded twice. */
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_TWINS_H
 #define ALDER_TOPIC_HISTORY_GRAPH_TWINS_H
 
@@ -8,7 +8,7 @@
 
 #define TWINS_HEADER "messageUuid"
 
-/* Only the first so many of a uuid are looked at, or a publisher that always used the same would slow every reader. */
+/* Only this many events of a uuid are looked at, so that a publisher that always uses one cannot slow every reader. */
 enum { TWINS_MAX = 16 };
 
 /* The events of one uuid that stand and have not expired, by arrival. */

@@ -61,7 +61,7 @@ enum alder_status versions_add(struct history *h, struct descriptor *descriptor,
     return ALDER_OK;
 }
 
-/* Past RIVALS_MAX a version stays open, and at worst is merged a second time. */
+/* A version that does not fit in `rivals` stays open, and at worst is merged a second time. */
 static enum alder_status note_rival(const struct history *h, struct seal_record *record, uint64_t name,
                                     struct alder_error *err)
 {

@@ -155,7 +155,8 @@ enum alder_status writer_delete_record(struct history *h, uint64_t arrival, stru
     if (h->tip.arrival == arrival)
         h->tip = (struct seal_record){0};
 
-    /* The rest of its run starts at the next arrival, which may be yet to come. */
+    /* A run of arrivals is found by its first, so what follows the deleted record needs an entry of its own. That goes
+     * for the next arrival too, if it is yet to come. */
     struct seal_record next;
     enum alder_status status = writer_read_record(h, arrival + 1, &next, err);
     if (status == ALDER_OK ? next.topic == writer_number(h) : arrival == h->node->last_arrival)

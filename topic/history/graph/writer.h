@@ -1,4 +1,4 @@
-/* The inside of an open history, and the writes that all its parts share. */
+/* The inside of an open history, and its plainest reads and writes. Only topic/history looks at its members. */
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_WRITER_H
 #define ALDER_TOPIC_HISTORY_GRAPH_WRITER_H
 
@@ -8,9 +8,9 @@
 
 /* How far standing has been worked out under the current descriptor. Zeroed is the start. */
 struct settling {
-    struct seal_key withdrawn; /* The seals withdrawn have been looked at up to here. */
-    bool lowering;
-    struct key head; /* The heads have been looked at from the greatest down to here. */
+    struct seal_key withdrawn; /* The withdrawn seals have been reviewed up to this key. */
+    bool lowering;             /* That review is done, and the heads are next. */
+    struct key head;           /* The heads have been reviewed from the greatest down to this key. */
 };
 
 /* See owner_restate. */
@@ -20,40 +20,40 @@ struct restating {
     uint64_t wait_ms;
 };
 
-/* Release 0.1.0 counted every branch, so its topics are counted again, by arrival. The same pass finds their lead: see
- * times.h. Zeroed, that is done. */
+/* The progress of counting forks again, which a topic of release 0.1.0 needs once, since that counted every branch. The
+ * same pass finds the topic's lead (see lead.h). Zeroed means that the count is right. */
 struct recount {
     uint64_t next;     /* Seals from this arrival on are not counted yet. */
-    bool had_branches; /* If not, the count stays 0, and only the predecessors are left to file. */
+    bool had_branches; /* Without branches the count stays 0, and the pass only files predecessors. */
 };
 
 struct history {
     struct history_node *node;
     struct history_view view; /* On the overlay. Its state is the live one, and transaction_finish saves it. */
     struct descriptor *current;
-    struct descriptor *other; /* The last one used that is not current. */
+    struct descriptor *other; /* The last descriptor used that is not current. */
     struct topic_keys keys;
     struct verified_requests verified_requests;
-    struct seal_record
-        tip; /* A copy of a record that is read for nearly every new seal; its arrival is 0 if there is none. */
+    struct seal_record tip; /* A copy of the tip's record, which nearly every new seal needs. Arrival 0 is none. */
     struct buffer scratch;
+    bool changed; /* Something has been written since transaction_begin. */
+    bool stale;   /* A change failed, so these members may differ from the overlay until history_reload. */
+
+    /* How far upkeep has got.  */
     struct settling settling;
     struct restating restating;
     struct recount recount;
-    /* Both spare a seek the records just deleted, which the overlay has to step over until they are committed. */
+    /* A seek would step over every row deleted since the last commit, so these two say where to start. */
     struct seal_key least_wanted; /* No wanted seal is less. */
-    struct key merged_to;         /* Merging many heads has come down to here. */
+    struct key merged_to;         /* Joining surplus heads has come down to this one. */
     uint64_t expiry_due_ms;
     uint64_t retention_due_ms;
-    uint64_t retry_ms; /* After a tick failed. */
-    bool syncing;
-    bool
-        change_begun; /* Some seals may have moved under the current descriptor, so a sync round no longer delays it. */
-    bool changed;     /* Since transaction_begin. */
-    bool stale;       /* Memory may differ from the overlay. */
+    uint64_t retry_ms; /* No tick is due before this, after one has failed. */
+    bool syncing;      /* See history_set_syncing. */
+    bool change_begun; /* Settling has started under the current descriptor, so a sync round no longer delays it. */
 };
 
-/* A write that fails spoils the overlay, which transaction_finish reports. */
+/* These report no failure: one spoils the overlay, and transaction_finish returns it. */
 void writer_put(struct history *h, struct key key, const void *value, size_t len);
 void writer_delete(struct history *h, struct key key);
 void writer_save_state(struct history *h);
@@ -70,13 +70,13 @@ enum alder_status writer_read_record(struct history *h, uint64_t arrival, struct
 /* The record of the topic's seal with this CID, or ALDER_END. */
 enum alder_status writer_find_seal(struct history *h, const struct cid *cid, struct seal_record *out,
                                    struct alder_error *err);
-/* Lent until the next call; NULL for none. */
+/* The stored descriptor with that CID, lent until the next call. NULL if the CID is none. */
 enum alder_status writer_descriptor(struct history *h, const struct cid *cid, struct descriptor **out,
                                     struct alder_error *err);
 
 /* Gives a new record its place at the end of the log of arrivals. The caller saves it. */
 void writer_append(struct history *h, struct seal_record *record);
-/* For a change that moves no count and no shelf; otherwise see filing_change. */
+/* Only for a change that affects no count and no shelf. Otherwise use filing_change. */
 void writer_save_record(struct history *h, const struct seal_record *record);
 /* Takes a record, and its bundle if it has one, out of the log. */
 enum alder_status writer_delete_record(struct history *h, uint64_t arrival, struct alder_error *err);

@@ -4,7 +4,7 @@
 #define PREFIX "history.epoch."
 enum { PREFIX_SIZE = sizeof PREFIX - 1, KEY_SIZE = PREFIX_SIZE + STORE_NUMBER_SIZE };
 
-/* More than one, so that the epochs that are kept become fewer. */
+/* Each new epoch forgets up to two, so that their number can fall. */
 enum { FORGOTTEN_AT_ONCE = 2 };
 
 static struct slice key_of(uint8_t key[KEY_SIZE], uint64_t first)
@@ -44,7 +44,7 @@ static enum alder_status step_back(struct store *store, struct epoch *epoch, str
     return end_is_ok(seek_epoch(store, STORE_AT_OR_BEFORE, epoch->last, epoch, err));
 }
 
-/* ALDER_END if the store has no row up to that arrival. */
+/* ALDER_END if the store has no seal record up to that arrival. */
 static enum alder_status holds_any_through(struct store *store, uint64_t arrival, struct alder_error *err)
 {
     uint8_t key[STORE_NUMBER_SIZE];
@@ -106,7 +106,8 @@ enum alder_status epoch_find_place(struct store *store, uint32_t name, struct li
 {
     struct epoch epoch;
     TRY(epoch_of_arrival(store, place->arrival, &epoch, err));
-    /* The place's epoch may have been forgotten. It does not matter then, since there is nothing before it to skip. */
+    /* The place's epoch may have been forgotten. Then the store holds nothing up to the place, so any place there is
+     * safe. */
     if (epoch.first == 0 && place->arrival <= epoch.last)
         TRY_OR_DONE(holds_any_through(store, place->arrival, err));
     while (bytes_get_uint(epoch.lineage, EPOCH_NAME_SIZE) != name)

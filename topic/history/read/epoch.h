@@ -1,8 +1,8 @@
-/* Epochs, which tell a place in this store from one in a future that the store has lost.
+/* Epochs, which keep a cursor safe when a store is restored from a backup.
  *
- * A store that is put back to a copy of itself gives out the same arrival numbers again, and nothing in it shows that.
- * So each start of a node begins an epoch under a random name, and a place is an arrival together with its epoch. Two
- * stores that have an arrival in the same epoch agree on all arrivals up to it. */
+ * A restored store gives out the same arrival numbers again, and nothing in it shows that. So each start of a node
+ * begins an epoch under a random name, and a place is an arrival together with its epoch. Two stores that have an
+ * arrival in the same epoch agree on all arrivals up to it. */
 #ifndef ALDER_TOPIC_HISTORY_READ_EPOCH_H
 #define ALDER_TOPIC_HISTORY_READ_EPOCH_H
 
@@ -29,7 +29,7 @@ bool epoch_row_is_sound(struct store_row row);
 
 /* The first arrival of an epoch that would begin now. */
 enum alder_status epoch_next_first(struct store *store, uint64_t *first, struct alder_error *err);
-/* Records an epoch, and forgets a few whose rows are all gone. Call it again if that write is discarded. */
+/* Records an epoch, and forgets a few whose records are all gone. Call it again if that write is discarded. */
 void epoch_begin(struct overlay *overlay, uint32_t name, uint64_t first);
 
 enum alder_status epoch_of_arrival(struct store *store, uint64_t arrival, struct epoch *out, struct alder_error *err);

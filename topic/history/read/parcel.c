@@ -31,7 +31,8 @@ static enum alder_status pack_witness(struct packing *packing, const struct seal
     return status;
 }
 
-/* Where the rules began to retain after the window's start, a head shows a newcomer that they do. */
+/* A receiver takes witnesses only for a topic that is retained. If no parent's descriptor shows that, this adds a head
+ * with the current descriptor. */
 static enum alder_status pack_current_head(struct packing *packing, struct alder_error *err)
 {
     const struct history_view *view = packing->view;

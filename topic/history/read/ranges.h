@@ -7,8 +7,8 @@
 
 /* Equal on two nodes when their heads are. A node with damaged seals agrees with nobody, so that it is sent them. */
 void history_digest(uint8_t out[FINGERPRINT_SIZE], const struct topic_state *state);
-/* Whether seals at or above the floor may be lacking although the heads agree, since it started from a peer's window.
- * Compare ranges once with each new neighbour then. */
+/* Whether this node may lack seals above its floor although its heads agree with a peer's, because it started from a
+ * peer's window or has damage. If so, compare ranges once with each new neighbour. */
 bool history_has_gaps(const struct topic_state *state);
 /* The clock at which this node's window starts, or 0 if it holds the history from its beginning. */
 enum alder_status history_window_start(const struct history_view *view, uint64_t *clock, struct alder_error *err);
@@ -26,7 +26,7 @@ enum alder_status history_list_heads(const struct history_view *view, struct buf
 /* A change to the set of standing seals. */
 struct history_change {
     enum {
-        CHANGE_NONE,      /* Nothing that still holds: go on from `position`. */
+        CHANGE_NONE,      /* A later change has undone it: go on from `position`. */
         CHANGE_STANDS,    /* It arrived, or returned. Ancestors come first. */
         CHANGE_WITHDRAWN, /* It stood, and does not now. */
     } kind;

@@ -95,7 +95,7 @@ static enum alder_status load_bundle(struct replay *r, enum replay_kind kind, ui
         record_mark_spoilt(&r->bundle, &r->passed_over);
         return ALDER_OK;
     }
-    /* The bundle is read even if the record says that its events have expired, since it bears the record out. */
+    /* Read the bundle even if the record says that its events have expired, to check the record against it. */
     struct bundle_loader *loader = r->options.loader;
     enum alder_status status =
         loader ? loader->load(loader, r->view.store, record, now_ms, &r->bundle, err) : ALDER_END;
@@ -109,7 +109,7 @@ static enum alder_status load_bundle(struct replay *r, enum replay_kind kind, ui
     return kind == REPLAY_EVENT && !record_has_live_bodies(record, now_ms) ? ALDER_END : ALDER_OK;
 }
 
-/* Takes r->record in hand. */
+/* Makes r->record the seal in hand, whose events are given next. */
 static enum alder_status take_seal(struct replay *r, enum replay_kind kind, uint64_t now_ms, struct alder_error *err)
 {
     const struct seal_record *record = &r->record;

@@ -71,7 +71,7 @@ enum replay_kind {
     REPLAY_WITHDRAWN, /* Live: this event has left the replay. If it returns, it comes again as REPLAY_EVENT. */
     REPLAY_FORK,      /* Live: position.seal forks a history that has one publisher. Its events follow. */
     REPLAY_GAP,       /* Retention or damage took events that belong here. Reading goes on at position.seal.clock. */
-    REPLAY_NOTHING,   /* It passed over many seals and found nothing to give yet. Call again. */
+    REPLAY_NOTHING,   /* The call passed over many seals and has nothing to give yet. Call again. */
 };
 
 /* Slices are lent until the next call on the same replay. */
@@ -81,11 +81,9 @@ struct replay_item {
     struct replay_position position;
     struct live_position cursor;      /* Live: resuming from it gives exactly what follows this item. */
     struct descriptor_ref descriptor; /* The one that its seal names. */
-    /* On the steady clock, by the age that its seal came with. That leaves out time in transit, so it is never early.
-     */
+    /* When its seal was made, on the steady clock. Time in transit is not counted, so this is never too early. */
     int64_t sealed_ms;
-    /* For EVENT and WITHDRAWN. Private events are still encrypted. A withdrawn one that has expired has only its cid.
-     */
+    /* For EVENT and WITHDRAWN. A private event is still encrypted, and an expired one has only its cid. */
     struct cid cid;
     struct slice encoded;
     struct event event;
@@ -100,7 +98,7 @@ void replay_close(struct replay *replay);
  * hides what has expired although no host has deleted it yet. */
 enum alder_status replay_next(struct replay *replay, uint64_t now_ms, struct replay_item *out, struct alder_error *err);
 
-/* Where replay_next last gave ALDER_CORRUPT. It stays there, and so skips nothing. */
+/* Where replay_next last gave ALDER_CORRUPT. The replay stays at that place, so that it skips nothing. */
 struct replay_fault {
     struct seal_key seal; /* Zero unless the fault may lie in this seal's bundle. */
     bool awaited;         /* See awaits_mending. */

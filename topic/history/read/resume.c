@@ -4,7 +4,7 @@
 
 #include "topic/history/tables/seal_records.h"
 
-/* The ancestors that the walk has yet to reach. One that does not fit counts as none, which only repeats events. */
+/* The ancestors that the walk has yet to reach. One that does not fit is left out, which at worst repeats events. */
 struct frontier {
     uint64_t arrivals[256];
     size_t count;
@@ -46,7 +46,7 @@ static enum alder_status walk_back(const struct history_view *view, const struct
     struct seal_record record;
     for (uint64_t arrival = stop->arrival; arrival > 0 && arrival >= cursor->arrival; arrival = record.previous) {
         enum alder_status status = record_read(view->store, arrival, &record, err);
-        if (status == ALDER_END) { /* Retention took it, and may have left earlier ones, of which nothing is known. */
+        if (status == ALDER_END) { /* Retention deleted it. If earlier records remain, they may be no ancestors. */
             TRY(record_next(view->store, view->state.number, cursor->arrival - (cursor->arrival > 0), &record, err));
             if (record.arrival < arrival)
                 *stop = *cursor;

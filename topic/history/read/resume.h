@@ -1,5 +1,5 @@
-/* Going on in this store's live order from a place in another's. Every live order has ancestors first, so whoever was
- * given an event has been given all that its seal builds on. */
+/* Resuming in this store's live order from a place in another store's. Every live order has ancestors first, so a
+ * reader that was given an event has also been given every ancestor of its seal. */
 #ifndef ALDER_TOPIC_HISTORY_READ_RESUME_H
 #define ALDER_TOPIC_HISTORY_READ_RESUME_H
 
@@ -11,7 +11,8 @@
 enum alder_status resume_past(const struct history_view *view, const struct replay_position *given,
                               struct live_position *cursor, struct alder_error *err);
 
-/* What a reader was given elsewhere and resume_past stops short of. Zeroed is nothing; free() releases the items. */
+/* The events that a reader was given elsewhere but that lie past where resume_past stopped, so that it can skip them.
+ * Zeroed is none; free() releases the items. */
 struct ancestry {
     struct live_position given;
     ARRAY_OF(uint64_t) arrivals; /* Of its seal's ancestors, the latest first. */

@@ -36,7 +36,7 @@ enum alder_status steps_check_in_order(const struct history_view *view, unsigned
     return ALDER_OK;
 }
 
-/* Passing a record is right only if the record has been deleted, and could be. */
+/* A record that a reader skipped must be absent, and must not be one that the history still needs. */
 static enum alder_status check_deleted(struct store *store, uint64_t arrival, bool is_needed, struct alder_error *err)
 {
     struct seal_record record;

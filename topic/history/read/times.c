@@ -5,8 +5,8 @@
 #include "topic/history/graph/lead.h"
 #include "topic/history/read/replay.h"
 
-/* Until a topic of release 0.1.0 has been gone through. A publisher dates its own events by the clock that it seals
- * with, so only a request's time can be later. */
+/* For a topic of release 0.1.0 whose lead is not known yet. A publisher dates its own events by the clock that it seals
+ * with, so only a request can be later: the lead is unbounded if any version allowed requests. */
 static enum alder_status assume_lead(const struct history_view *view, uint64_t *lead_us, struct alder_error *err)
 {
     for (struct descriptor_ref ref = {0}; *lead_us < UINT64_MAX;) {

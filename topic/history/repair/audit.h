@@ -13,13 +13,13 @@ struct audit {
     struct seal_sum unsummed; /* The standing seals from there on. */
 };
 
-/* Give it every seal, in order of key. */
+/* Call it for every seal, in order of key. */
 enum alder_status audit_seal(struct audit *audit, const struct history_view *view, const struct seal_record *record,
                              struct alder_error *err);
 /* Compares the seals given since the last call, in the same snapshot, with the sums that sync uses. */
 enum alder_status audit_sums(struct audit *audit, const struct history_view *view, const struct seal_key *last,
                              struct alder_error *err);
-/* Only if the topic has not changed since the first seal. */
+/* Compares the totals with the topic's counts. Call it only if the topic has not changed since the first seal. */
 enum alder_status audit_totals(const struct audit *audit, const struct topic_state *state, struct alder_error *err);
 /* The topic's entry in the catalogue, its descriptors, its heads and its publish keys. */
 enum alder_status audit_topic(const struct history_view *view, bool thorough, struct alder_error *err);

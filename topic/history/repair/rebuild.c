@@ -194,7 +194,7 @@ static enum alder_status each_hole(struct rebuilding *r, struct history *h, enum
     return end_is_ok(status);
 }
 
-/* The old floor holds only if it hides nothing. Retention can leave a head behind it, and nothing else. */
+/* Restores the old floor only if it would hide no standing seal, other than a head that retention left behind it. */
 static enum alder_status restore_floor(struct history *h, struct seal_key floor, struct alder_error *err)
 {
     struct held_seal seal = {0};

@@ -92,7 +92,7 @@ static enum alder_status judge_events(struct linking_seal *s, struct alder_error
     if (status == ALDER_OK)
         status = insert_notes(h, &in, record, err);
     free(notes.items);
-    /* Where the last seen event is unknown now, it may have been known when the first event was judged. */
+    /* If the last seen event is unknown now, trust the old record on the first event: it may have been known then. */
     if (s->lineage.last_seen.unknown && s->hint && !record_event_is_valid(s->hint, 0))
         validity_mark_invalid(&in.marks, 0);
     record->invalid = in.marks.invalid;
@@ -110,8 +110,8 @@ static enum alder_status restore_live_place(struct linking_seal *s, struct alder
     return ALDER_OK;
 }
 
-/* Standing is settled by the rules afterwards. A seal whose notice is lost starts on the wrong side, so that settling
- * tells cursors again. */
+/* Whether the seal starts as standing; the rules settle that afterwards. A seal whose latest notice is lost starts on
+ * the wrong side on purpose, so that settling writes the notice again for cursors. */
 static bool starts_standing(const struct linking_seal *s)
 {
     if (s->lineage.any_withdrawn || !s->hint)

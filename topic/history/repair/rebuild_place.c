@@ -10,7 +10,7 @@ struct evidence {
     uint64_t arrival;
     struct seal_record record;
     bool has_record;
-    bool is_shelved; /* The record and a shelf agree, which no one fault could bring about by chance. */
+    bool is_shelved; /* The record and a shelf agree, so both can be trusted. */
     struct bundle bundle;
     struct seal_key key;
     bool has_seal; /* The bundle's seal is genuine, whatever became of its events. */
@@ -83,7 +83,7 @@ static enum alder_status find_rules(struct history *h, const struct cid *cid, st
     return status == ALDER_OK ? writer_descriptor(h, cid, out, err) : status;
 }
 
-/* The link to a record that has been deleted is kept, since it tells a cursor of a gap. */
+/* Appends a record under its old arrival. Its link to a deleted record is kept, since that tells a cursor of a gap. */
 static enum alder_status append_at(struct history *h, const struct evidence *e, struct seal_record *record,
                                    struct alder_error *err)
 {
@@ -129,7 +129,8 @@ static enum alder_status add_to_log(struct placing *p, struct rebuilt_topic *top
     return filing_change(h, NULL, record, err);
 }
 
-/* A bundle that has lost its number fills in the seal that lacks it. */
+/* Places a genuine seal. A bundle that has lost its own arrival number can only mend a damaged seal that is placed
+ * already. */
 static enum alder_status place_bundle(struct placing *p, struct rebuilt_topic *topic, const struct evidence *e,
                                       bool has_own_number, struct alder_error *err)
 {

@@ -1,5 +1,5 @@
-/* Setting a damaged bundle's seal apart. Its record stays, and with it the seal's place in the graph, so what was built
- * on it is kept. The bundle stays too, for those of its events that are sound. */
+/* A seal with a damaged bundle keeps its record, and so its place in the graph, so that what was built on it stays. The
+ * bundle stays too, for those of its events that are sound. */
 #include "topic/history/repair/repair.h"
 
 #include "topic/history/graph/filing.h"

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "topic/history/graph/validity.h"
+#include "topic/history/tables/index.h"
 
 enum { STEP_SEALS = 256, STEP_BYTES = 8 << 20, RECENT_EVENTS = 4096 };
 
@@ -119,7 +120,7 @@ static enum alder_status check_rules(struct step *step, const struct seal_record
     }
     struct event_marks marks;
     TRY(validity_mark_events(bundle, step->named, &lineage.last_seen, step->run->verifier, NULL, &marks, NULL, err));
-    /* Where the last seen event is unknown now, it may have been known when the first event was judged. */
+    /* If the last seen event is unknown now, trust the record on the first event: it may have been known then. */
     if (lineage.last_seen.unknown && !record_event_is_valid(record, 0))
         validity_mark_invalid(&marks, 0);
     if (memcmp(&marks.invalid, &record->invalid, sizeof marks.invalid) != 0)
@@ -148,16 +149,19 @@ static enum alder_status report_loss(struct step *step, const struct seal_record
     return ALDER_OK;
 }
 
+/* The index must lead from the seal's CID to its record, and in a thorough check from each event's too. */
 static enum alder_status check_index(struct step *step, const struct seal_record *record, const struct seal *seal,
                                      struct alder_error *err)
 {
     size_t events = step->run->depth == VERIFY_EVERYTHING && record->kind != SEAL_WITNESS ? seal->events.count : 0;
-    enum alder_status status = record_find_in_index(step->view->store, record, &record->key.cid, err);
-    for (size_t i = 0; status == ALDER_OK && i < events; i++) {
-        struct cid event = dag_link_at(seal->events, i);
-        status = record_find_in_index(step->view->store, record, &event, err);
+    for (size_t i = 0; i <= events; i++) {
+        struct cid cid = i == 0 ? record->key.cid : dag_link_at(seal->events, i - 1);
+        uint64_t arrival = 0;
+        TRY(end_is_ok(index_find(step->view->store, cid.bytes, record->arrival, &arrival, err)));
+        if (arrival != record->arrival)
+            return error_set(err, ALDER_CORRUPT, "the index of CIDs has lost it");
     }
-    return status == ALDER_END ? error_set(err, ALDER_CORRUPT, "the index of CIDs has lost it") : status;
+    return ALDER_OK;
 }
 
 /* Sets *kind to what a failure would be. */

@@ -35,8 +35,8 @@ struct verify_run {
     struct seal_key position;
     struct audit audit;
     uint64_t last_arrival, bytes, damaged; /* The topic's, at the last step. */
-    bool has_changed;                      /* Between two steps, so the seals need not add up to its counts. */
-    bool is_out_of_order;                  /* There was a fault in its bookkeeping, so they will not. */
+    bool has_changed;                      /* The topic changed between steps, so its totals may differ. */
+    bool is_out_of_order;                  /* A seal's bookkeeping was at fault, so the totals will differ. */
 };
 
 /* Checks the next few hundred seals, or fewer large ones. Damage to a seal is reported; damage to the topic as a whole

@@ -17,8 +17,7 @@ static bool step_is_spent(const struct history *h, uint64_t seals, uint64_t byte
     return seals >= (uint64_t)STEP_SEALS >> halvings || bytes >= (uint64_t)HISTORY_STEP_BYTES >> halvings;
 }
 
-/* Rewrites a record's bundle without its bodies; the caller saves the record. A bundle that cannot be read is damaged.
- */
+/* Rewrites a bundle without its bodies, or flags an unreadable one as damaged. The caller saves the record. */
 static enum alder_status strip_bodies(struct history *h, struct seal_record *record, struct alder_error *err)
 {
     struct bundle bundle;
@@ -81,7 +80,7 @@ static enum alder_status make_witness(struct history *h, struct seal_record *rec
         TRY(standing_set_wanted(h, record, false, err));
     record->kind = SEAL_WITNESS;
     record->notice = record->live_at = record->parent_count = 0;
-    /* Taking the record off the counts needs its notes, and taking it out of the index needs its bundle as it is. */
+    /* Refile first: taking the record off the counts needs its notes, and unindexing it needs its bundle. */
     record->flags &= SEAL_DAMAGED;
     TRY(filing_change(h, &before, record, err));
     TRY(forget_events(h, &before, err));
@@ -169,8 +168,8 @@ static bool has_aged(struct history *h, const struct seal_record *record, uint64
     return age_ms != 0 && age >= age_ms;
 }
 
-/* The seal that stays still loses its events once they pass the age that its own descriptor gives, since only then do
- * others admit it without them. */
+/* Removes the events of a seal that has to stay, once they pass the age in the seal's own descriptor. Other nodes admit
+ * the seal without its events only from that age on. */
 static enum alder_status trim_newest(struct history *h, const struct seal_record *record, uint64_t now_ms,
                                      struct alder_error *err)
 {
@@ -205,20 +204,20 @@ static enum alder_status drop_record(struct history *h, const struct window *win
     return drop_seal(h, record, err);
 }
 
-/* Seals that do not stand are left out, or a removed publisher could push the window out. */
+/* Withdrawn seals do not count towards the size, or a removed publisher could push everything else out. */
 static bool window_is_too_large(const struct topic_state *state, struct retention retain)
 {
     return retain.size_bytes != 0 && state->bytes - state->withdrawn_bytes > retain.size_bytes;
 }
 
-/* Those that never stood have a small allowance of their own. The others wait for the floor, so that subscribers hear
- * of their withdrawal. */
+/* Withdrawn seals that never stood have a small allowance of their own. Those that once stood are kept until the floor
+ * passes them, so that subscribers hear of their withdrawal. */
 static bool too_much_is_withdrawn(const struct history *h, struct retention retain)
 {
     return retain.size_bytes != 0 && !h->syncing && h->view.state.unseen_bytes > retain.size_bytes / WITHDRAWN_SHARE;
 }
 
-/* The newest, since nothing is built on it. */
+/* Drops the newest seal that never stood, since no other is built on it. */
 static enum alder_status drop_newest_withdrawn(struct history *h, const struct window *window, uint64_t *bytes,
                                                struct alder_error *err)
 {
@@ -276,6 +275,6 @@ uint64_t dropping_retention_deadline_ms(const struct history *h)
     const struct topic_state *state = &h->view.state;
     struct retention retain = history_retention(state, h->current);
     bool applies = retain.age_ms != 0 || window_is_too_large(state, retain) || too_much_is_withdrawn(h, retain);
-    /* A wanted seal's ancestors must not go from under it. */
+    /* Wait while any seal is wanted, or retention could drop the ancestors that it needs. */
     return applies && state->wanted == 0 ? h->retention_due_ms : MOMENT_NEVER;
 }

@@ -1,5 +1,4 @@
-/* Letting go of events and seals: expiry and retention. Each call is one bounded step, and sets when the next is due.
- */
+/* Expiry and retention. Each call is one bounded step, and sets when the next is due. */
 #ifndef ALDER_TOPIC_HISTORY_RETENTION_DROPPING_H
 #define ALDER_TOPIC_HISTORY_RETENTION_DROPPING_H
 

@@ -20,7 +20,8 @@ enum alder_status history_purge(struct history_node *node, const struct cid *top
     struct key key = key_of_number(0, SECTION_PURGES, view.state.number);
     overlay_put(overlay, key.table, key_view(&key), (struct slice){0}, NULL);
 
-    /* Descriptors are filed by CID alone, so they cannot wait: the topic may be joined again first. */
+    /* Delete descriptors at once. They are filed by CID alone, so a later sweep would take those of the topic if it
+     * were joined again meanwhile. */
     struct alder_error cause;
     enum alder_status status;
     for (struct descriptor_ref ref = {0}; (status = history_next_version(&view, &ref, &cause)) == ALDER_OK;) {

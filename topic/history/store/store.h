@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-/* Every layout reads and writes alike; it tells a store on disk what to be quick at. */
+/* All layouts behave alike. A store on disk chooses its structure by them. */
 enum store_layout {
     STORE_SMALL,    /* Key and value are usually under 500 bytes together. */
     STORE_LARGE,    /* Values of any size. */

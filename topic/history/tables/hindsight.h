@@ -5,9 +5,8 @@
 
 #include "topic/history/tables/seal_records.h"
 
-/* Gives a copy of a seal's record the kind that it had then; an arrival of 0 is the present. ALDER_END if it came
- * later.
- */
+/* Sets the kind of a copy of a seal's record to what it was at that arrival, where 0 is the present. ALDER_END if the
+ * seal arrived later. */
 enum alder_status hindsight_rewind(struct store *store, struct seal_record *record, uint64_t arrival,
                                    struct alder_error *err);
 /* Whether any seal of the topic has been withdrawn, or has come to stand late, after that arrival. */

@@ -20,12 +20,12 @@ struct index_hashes {
 /* Files each hash under arrival. A failure spoils the overlay. */
 enum alder_status index_add(struct overlay *overlay, struct index_hashes hashes, uint64_t arrival,
                             struct alder_error *err);
-/* Undoes an index_add of the same hashes and arrival. The space comes back, and the candidates go, in later merges. */
+/* Undoes an index_add of the same hashes and arrival. The entries still match until a later merge removes them. */
 enum alder_status index_remove(struct overlay *overlay, struct index_hashes hashes, uint64_t arrival,
                                struct alder_error *err);
 
-/* The least candidate that is at least `from`, or ALDER_END. If the record is gone or does not hold the hash, ask again
- * from *arrival + 1. store is an overlay's view or a committed store; the cost is a few dozen small reads at most. */
+/* The least arrival, from `from` on, that may hold the hash, or ALDER_END. If its record is gone or does not hold the
+ * hash, ask again from *arrival + 1. The cost is a few dozen small reads at most. */
 enum alder_status index_find(struct store *store, const uint8_t hash[INDEX_PREFIX_SIZE], uint64_t from,
                              uint64_t *arrival, struct alder_error *err);
 

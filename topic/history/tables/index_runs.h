@@ -15,7 +15,7 @@ enum { INDEX_ENTRY_SIZE = 12, INDEX_CHUNK_ENTRIES = 332, INDEX_CHUNK_SIZE = INDE
 
 struct index_entry {
     uint64_t prefix;
-    uint64_t tag; /* Twice the arrival, plus one for a removal, which so sorts right after the entry that it undoes. */
+    uint64_t tag; /* Twice the arrival, plus one for a removal, which then sorts right after the entry it undoes. */
 };
 
 static inline struct index_entry index_entry_read(const uint8_t *bytes)

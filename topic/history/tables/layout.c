@@ -315,7 +315,7 @@ void layout_write_state(struct buffer *out, const struct topic_state *state)
     pack_state(&(struct packer){.out = out}, (struct topic_state *)state);
 }
 
-/* A record has no hash. These are the contradictions in one that would have a reader pass over its events. */
+/* A record has no hash, so look for the contradictions that would make a reader skip its events. */
 static bool is_consistent(const struct seal_record *record)
 {
     if (record->previous >= record->arrival ||

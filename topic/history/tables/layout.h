@@ -17,7 +17,7 @@ enum section {
     SECTION_STANDING = SHELF_STANDING,   /* seal key: arrival */
     SECTION_WITHDRAWN = SHELF_WITHDRAWN, /* likewise */
     SECTION_HOLES = SHELF_HOLES,         /* likewise */
-    SECTION_WANTED,                      /* likewise, for the seals withdrawn that are due to stand */
+    SECTION_WANTED,                      /* likewise, for the withdrawn seals that are due to stand */
     SECTION_HEADS,                       /* descriptor version and CID, clock, arrival: nothing */
     SECTION_RUNS,                        /* the first of a run of consecutive arrivals: nothing */
     SECTION_SUMS,                        /* level (1 byte), last seal key of the range: struct seal_sum */
@@ -32,7 +32,7 @@ enum section {
     SECTION_PURGES,                      /* under number 0, a purged topic's number: nothing */
     SECTION_SPARES,     /* CID: a descriptor again, since retention drops the bundle that holds its other copy */
     SECTION_TWINS,      /* hash of a messageUuid, arrival, index (1 byte): event CID. A note, as COPIES is. */
-    SECTION_LEAD,       /* nothing: see times.h */
+    SECTION_LEAD,       /* nothing: see graph/lead.h */
     SECTION_SUCCESSORS, /* predecessor's arrival, publisher: how many standing seals; see forks.h */
     SECTION_RECOUNT,    /* nothing: struct recount */
     SECTION_COUNT,
@@ -56,8 +56,7 @@ struct key key_of_cid(uint64_t topic_number, enum section section, const struct 
 
 enum { NAME_KEY_MAX = NAME_SIZE_MAX + 1 + PEER_ID_SIZE };
 struct slice key_of_name(uint8_t out[NAME_KEY_MAX], const char *name, const struct peer_id *owner);
-/* In SETTINGS: the last arrival given out, which is written only when records are deleted; and the last topic number.
- */
+/* In SETTINGS: the last arrival given out (written only when records are deleted), and the last topic number. */
 #define SETTING_LAST_ARRIVAL "history.arrival"
 #define SETTING_LAST_TOPIC "history.topic"
 
@@ -100,9 +99,9 @@ enum record_kind {
     SEAL_STANDING,
     SEAL_WITHDRAWN,
     SEAL_WITNESS,     /* Only the seal is held: retention dropped the rest, here or at the sender. */
-    NOTICE_WITHDRAWN, /* The rest are no seals: they tell cursors of a change to one. */
+    NOTICE_WITHDRAWN, /* A notice is no seal: it tells cursors of a change to one. */
     NOTICE_STANDS,
-    NOTICE_SUCCEEDS, /* Its copy of a request replaces a withdrawn one, or it is mended after cursors passed. */
+    NOTICE_SUCCEEDS, /* The seal's copy of a request replaces a withdrawn one, or the seal was mended late. */
 };
 
 enum record_flag {
@@ -138,7 +137,8 @@ static inline void event_set_put(struct event_set *set, size_t index, bool membe
 /* Steady times are stored this much later, so that a seal can have been born before the folder's clock began. */
 #define SEAL_AGE_MAX_MS (UINT64_C(1) << 40)
 
-/* One entry in the log of arrivals. */
+/* One entry in the log of arrivals, which numbers the seals and notices of all topics in the order that this node
+ * stored them. A notice has only the members up to passed_over. */
 struct seal_record {
     uint64_t arrival;
     enum record_kind kind;
@@ -154,8 +154,8 @@ struct seal_record {
     struct descriptor_ref descriptor;
     struct peer_id publisher;
     uint64_t flags;
-    /* Standing children. While a seal stands, 0 can also mean 1, and the heads tell which: so the usual seal is
-     * written once. */
+    /* Standing children. A standing seal's first child is not counted, so that a seal in a chain is written only once:
+     * 0 means none if the seal is a head, and one otherwise. */
     uint64_t children;
     uint64_t children_withdrawn;
     uint64_t born_ms;    /* Plus SEAL_AGE_MAX_MS. */

@@ -219,14 +219,6 @@ enum alder_status record_find_holder(struct store *store, const struct cid *cid,
     }
 }
 
-enum alder_status record_find_in_index(struct store *store, const struct seal_record *record, const struct cid *cid,
-                                       struct alder_error *err)
-{
-    uint64_t arrival;
-    TRY(index_find(store, cid->bytes, record->arrival, &arrival, err));
-    return arrival == record->arrival ? ALDER_OK : ALDER_END;
-}
-
 enum alder_status records_hold_event(const struct history_view *view, const struct cid *cid, bool *held,
                                      struct alder_error *err)
 {

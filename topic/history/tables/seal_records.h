@@ -34,10 +34,11 @@ bool record_agrees_with_bundle(const struct seal_record *record, const struct bu
 /* Like record_read_bundle, but it checks every hash, and the bundle is all of storage, which is cleared first. */
 enum alder_status record_copy_bundle(struct store *store, const struct seal_record *record, struct buffer *storage,
                                      struct bundle *out, struct alder_error *err);
-/* Of a bundle that may be damaged: ALDER_END unless the seal is sound. Any of the events may be false. */
+/* Reads a bundle that may be damaged, into storage unless that is NULL. ALDER_END unless the seal is sound. The events
+ * are not checked. */
 enum alder_status record_read_remains(struct store *store, const struct seal_record *record, struct buffer *storage,
                                       struct bundle *out, struct alder_error *err);
-/* Adds to *spoilt the events of such a bundle that are false. */
+/* Adds to *spoilt the events of such a bundle that do not hash to their CIDs. */
 void record_mark_spoilt(const struct bundle *remains, struct event_set *spoilt);
 /* How many valid events of a damaged seal cannot be read. */
 enum alder_status record_count_lost(struct store *store, const struct seal_record *record, uint64_t *count,
@@ -47,13 +48,9 @@ enum alder_status record_count_lost(struct store *store, const struct seal_recor
 enum alder_status record_find_bundle_damage(struct store *store, const struct seal_record *record,
                                             struct alder_error *err);
 
-/* The next record, from arrival `from` on, that is the seal with this CID (*index is SIZE_MAX) or lists it as an event.
- */
+/* The next record, from arrival `from` on, whose seal has this CID (*index is SIZE_MAX) or lists it at *index. */
 enum alder_status record_find_holder(struct store *store, const struct cid *cid, uint64_t from, struct seal_record *out,
                                      size_t *index, struct alder_error *err);
-/* ALDER_END if the index has lost that CID of the record's. */
-enum alder_status record_find_in_index(struct store *store, const struct seal_record *record, const struct cid *cid,
-                                       struct alder_error *err);
 /* Whether a standing seal of the topic lists this as a valid event. */
 enum alder_status records_hold_event(const struct history_view *view, const struct cid *cid, bool *held,
                                      struct alder_error *err);

@@ -10,8 +10,8 @@ enum { TOPIC_NUMBER_SIZE = 4, SUM_LEVELS = 4 };
 /* Each seal that is held is filed by its key on one shelf. */
 enum shelf {
     SHELF_STANDING,
-    SHELF_WITHDRAWN, /* It does not stand. */
-    SHELF_HOLES,     /* A witness, or damaged: its place is known, and what belongs there is lacking. */
+    SHELF_WITHDRAWN, /* See graph/standing.h. */
+    SHELF_HOLES,     /* A witness or a damaged seal: its place is known, but its events are lacking. */
     SHELF_COUNT,
 };
 
@@ -66,10 +66,10 @@ struct topic_state {
     uint64_t tip; /* The arrival of the one head that is kept out of the table of heads, or 0. */
     uint64_t shelved[SHELF_COUNT];
     uint64_t withdrawn_bytes; /* The part of `bytes` that does not stand. */
-    uint64_t unseen_bytes;    /* The part of that which never did. */
+    uint64_t unseen_bytes;    /* The part of withdrawn_bytes that never stood. */
     uint64_t roots;           /* Standing seals with no `after`. */
     uint64_t wanted;          /* Seals that are due to stand once their ancestors do. */
-    uint64_t open_versions;   /* Descriptors that no later version was written in knowledge of. */
+    uint64_t open_versions;   /* Descriptors that no later version accounts for: see graph/versions.h. */
     bool unsettled;           /* Standing has not been worked out under the current descriptor. */
     struct seal_key highest;  /* No seal that was ever held is greater. */
     struct open_range open_ranges[SUM_LEVELS];

@@ -238,7 +238,8 @@ struct first_refusal {
     struct alder_error *cause;
 };
 
-/* Tells a fault of the parcel's, which decides it, from one of this node's, which ends the call. */
+/* Takes the outcome of one step of judging. A fault in the parcel decides its verdict, and the call goes on. A fault of
+ * this node's, such as a failed read, ends the call. */
 static enum alder_status settle_step(struct arriving_seal *arriving, enum alder_status status,
                                      const struct alder_error *step, struct first_refusal *first,
                                      struct alder_error *err)

@@ -43,7 +43,7 @@ static enum alder_status find_base(const struct history *h, struct descriptor *w
     return status;
 }
 
-/* With no version, an empty seal. */
+/* Settles standing, then writes an empty seal that brings in the version, or none if that is NULL. */
 static enum alder_status write_version(struct history *h, struct descriptor *version, struct moment now,
                                        struct alder_error *err)
 {
@@ -102,7 +102,7 @@ static enum alder_status merge_loser(struct history *h, const struct descriptor_
 
 enum alder_status owner_merge(struct history *h, struct moment now, struct alder_error *err)
 {
-    /* The first merger's seal closes every loser, so they are listed beforehand. */
+    /* The seal of the first merge closes every losing version, so list them all beforehand. */
     ARRAY_OF(struct descriptor_ref) losers = {0};
     enum alder_status status = ALDER_OK;
     struct entry entry;

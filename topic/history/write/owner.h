@@ -17,9 +17,10 @@ enum alder_status history_update(struct history *history, const struct rules_cha
 bool owner_must_merge(const struct history *h);
 enum alder_status owner_merge(struct history *h, struct moment now, struct alder_error *err);
 
-/* Where history is retained, a version that was written while away can lie below every other member's floor. So while
- * later seals arrive that do not know of it, the owner dates an empty one past them, which carries it as a witness. It
- * waits twice as long each time, since a removed publisher can go on sending such seals. */
+/* Where history is retained, a version that its owner wrote while away can lie below every other member's floor, so
+ * that none takes it. While later seals arrive that do not know of it, the owner restates it: it writes an empty seal
+ * dated after them, which carries the version as a witness. The wait doubles each time, since a removed publisher can
+ * go on sending such seals. */
 uint64_t owner_restate_deadline_ms(const struct history *h);
 enum alder_status owner_restate(struct history *h, struct moment now, struct alder_error *err);
 

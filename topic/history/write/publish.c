@@ -26,7 +26,7 @@ struct batch {
     note_list notes;
     struct buffer event;
     struct buffer cipher_text;
-    uint64_t session; /* Its sequences from session_end on have no outcome. */
+    uint64_t session; /* The last session looked up. From session_end on it has no outcome. */
     uint64_t session_end;
     size_t outcome; /* One more than the place of the latest outcome among the notes, or 0. */
     struct cid *events;
@@ -136,7 +136,8 @@ static const struct note *find_in_batch(const struct batch *batch, const struct 
     return NULL;
 }
 
-/* An arrival of 0 stands for the seal that is being made. */
+/* Finds the earlier event with the note's key or request id, in this batch (its arrival is then 0) or in the
+ * history. */
 static enum alder_status find_noted(const struct batch *batch, const struct publication *publication,
                                     const struct note *note, struct earlier_event *out, struct alder_error *err)
 {

@@ -84,7 +84,7 @@ static enum alder_status compare_with_stored(struct history *h, const struct dra
     struct buffer stored = {0}, plain = {0};
     struct event event;
     enum alder_status status = read_first_try(h, first, now_ms, &stored, &plain, &event, err);
-    /* With nothing left to compare, the key alone decides, as it did in the release that stored it. */
+    /* The first try can no longer be read, so take this as a retry, as release 0.1.0 did for any repeated key. */
     if (status == ALDER_NOT_FOUND || status == ALDER_REJECTED)
         status = ALDER_OK;
     else if (status == ALDER_OK &&

@@ -23,7 +23,8 @@ enum alder_status sealing_gather_heads(struct history *h, struct lineage *out, s
         }
         lineage_add(out, &h->tip);
     }
-    /* The greatest filed head has the current descriptor if the tip has not. */
+    /* One parent must have the current descriptor. If the tip lacks it, start again from the greatest filed head, which
+     * has it. Otherwise go on from where the last seal that joined heads stopped. */
     bool goes_on = state->heads.count > SEAL_AFTER_MAX && cid_equal(&out->descriptor.cid, &state->descriptor.cid);
     if (!goes_on)
         h->merged_to.len = 0;

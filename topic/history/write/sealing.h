@@ -4,9 +4,9 @@
 
 #include "topic/history/graph/validity.h"
 
-/* Zeroed is an empty seal. */
+/* What a new seal holds. An empty one needs only `notes`. */
 struct seal_content {
-    struct descriptor *version; /* The one that it brings in, or NULL. */
+    struct descriptor *version; /* The descriptor that the seal brings in, or NULL. */
     const struct cid *events;
     struct dag_list bodies;
     note_list *notes;
@@ -14,10 +14,11 @@ struct seal_content {
     struct slice latest; /* The greatest `created` among the events. */
 };
 
-/* Whether standing is settled, so that no seal is built on that should be withdrawn, and one seal can name all heads.
- */
+/* Whether a seal can be made now: standing is settled, so that nothing is built on a seal that is about to be
+ * withdrawn, and one seal can name all the heads. */
 bool sealing_is_ready(const struct history *h);
-/* A bounded step towards that, for a publisher whom the current descriptor allows, or the owner. */
+/* A bounded step towards being ready: settles standing, and joins surplus heads with empty seals. The publisher is the
+ * owner, or one whom the current descriptor allows. */
 enum alder_status sealing_prepare(struct history *h, const struct identity *publisher, struct moment now,
                                   struct alder_error *err);
 /* As many heads as a seal can name, one with the current descriptor among them. Writes nothing. */

@@ -1,5 +1,5 @@
-/* Witnesses: the `after` seals that stand in for a history that retention has dropped. They are checked by hash,
- * signature and their own descriptor, since their ancestors are gone. */
+/* Taking in witnesses: seals without their events, which stand in for the parents that retention has dropped. Their own
+ * ancestors are gone, so they are checked only by hash, signature and descriptor. read/parcel.c sends them. */
 #ifndef ALDER_TOPIC_HISTORY_WRITE_WITNESSES_H
 #define ALDER_TOPIC_HISTORY_WRITE_WITNESSES_H
 
