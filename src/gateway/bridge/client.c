@@ -84,11 +84,9 @@ static void on_loaded(struct payload_waiter *waiter)
 bool client_open(struct client *client, struct hub *hub, const struct client_socket *socket, uv_idle_cb on_turn)
 {
     *client = (struct client){.hub = hub, .socket = *socket, .on_turn = on_turn};
-    if (wire_open(&client->wire, socket->dialect, (size_t)hub->options.limits.frame_bytes, NULL) != ALDER_OK ||
-        uv_poll_init(hub->loop, &client->poll, socket->fd) != 0) {
-        wire_close(&client->wire);
+    if (uv_poll_init(hub->loop, &client->poll, socket->fd) != 0)
         return false;
-    }
+    wire_open(&client->wire, socket->dialect, (size_t)hub->options.limits.frame_bytes);
     client->wire.out.waiter.loaded = on_loaded;
     uv_idle_init(hub->loop, &client->turn);
     tune(socket->fd);

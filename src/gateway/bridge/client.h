@@ -27,7 +27,8 @@ struct client {
     uint64_t close_by_ms;
 };
 
-/* False if memory runs out. Otherwise the owner must close `turn`, `poll`, the wire and the socket in the end. */
+/* False if the socket cannot be watched. Otherwise the owner must close `turn`, `poll`, the wire and the socket in the
+ * end. */
 bool client_open(struct client *client, struct hub *hub, const struct client_socket *socket, uv_idle_cb on_turn);
 /* Has `on_turn` called on the loop's next turn, to take the client's frames and send what there is. */
 void client_wake(struct client *client);

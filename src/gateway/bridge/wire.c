@@ -6,7 +6,7 @@
 #include "base/characters.h"
 #include "json/reader.h"
 
-enum { KEPT_BYTES_MAX = 16 << 10 };
+enum { KEPT_BYTES_MAX = 16 << 10, FINAL = 0x80, MASK_SIZE = 4 };
 
 static void refuse_size(struct wire *wire)
 {
@@ -24,6 +24,7 @@ static ssize_t on_read(wslay_event_context_ptr websocket, uint8_t *out, size_t r
         return -1;
     }
     memcpy(out, wire->input.data, len);
+    wire->bytes_read += len;
     if (wire->assembling < wire->frame_max)
         wire->assembling += len;
     wire->input = (struct slice){wire->input.data + len, wire->input.len - len};
@@ -71,6 +72,22 @@ static void take_sockjs(struct wire *wire, struct slice message)
     }
 }
 
+/* The bytes that a frame's length takes after the first two of its header. wslay refuses a longer form. */
+static size_t length_width(uint64_t len)
+{
+    return len < 126 ? 0 : len <= UINT16_MAX ? 2 : 8;
+}
+
+static void on_frame(wslay_event_context_ptr websocket, const struct wslay_event_on_frame_recv_start_arg *frame,
+                     void *context)
+{
+    (void)websocket;
+    struct wire *wire = context;
+    wire->bytes_framed += 2 + length_width(frame->payload_length) + MASK_SIZE + frame->payload_length;
+    if (!wslay_is_ctrl_frame(frame->opcode))
+        wire->fragmented = !frame->fin;
+}
+
 static void on_message(wslay_event_context_ptr websocket, const struct wslay_event_on_msg_recv_arg *message,
                        void *context)
 {
@@ -89,12 +106,12 @@ static void on_message(wslay_event_context_ptr websocket, const struct wslay_eve
 /* wslay would copy the message, so the frame's header is made here (RFC 6455, section 5.2). */
 static void put_message(struct wire *wire, struct spliced text)
 {
-    if (wire->output_ended || (wire->websocket && wslay_event_get_close_sent(wire->websocket)))
+    if (wire->output_ended)
         return;
     size_t len = text.before.len + payload_len(text.payload) + text.after.len;
-    size_t width = !wire->websocket ? PREFIX_SIZE : len < 126 ? 0 : len <= UINT16_MAX ? 2 : 8;
-    uint8_t head[2 + 8] = {0x80 | WSLAY_TEXT_FRAME, width == 0 ? (uint8_t)len : width == 2 ? 126 : 127};
-    size_t length_at = wire->websocket ? 2 : 0;
+    size_t width = wire->dialect == DIALECT_TCP ? PREFIX_SIZE : length_width(len);
+    uint8_t head[2 + 8] = {FINAL | WSLAY_TEXT_FRAME, width == 0 ? (uint8_t)len : width == 2 ? 126 : 127};
+    size_t length_at = wire->dialect == DIALECT_TCP ? 0 : 2;
     bytes_put_uint(head + length_at, width, len);
     buffer_append(&wire->out.own, head, length_at + width);
     output_append(&wire->out, text);
@@ -106,18 +123,10 @@ static void put_sockjs_word(struct wire *wire, const char *word)
         put_message(wire, (struct spliced){.before = slice_from_text(word)});
 }
 
-enum alder_status wire_open(struct wire *wire, enum dialect dialect, size_t frame_max, struct alder_error *err)
+void wire_open(struct wire *wire, enum dialect dialect, size_t frame_max)
 {
-    static const struct wslay_event_callbacks callbacks = {
-        .recv_callback = on_read, .send_callback = on_write, .on_msg_recv_callback = on_message};
     *wire = (struct wire){.dialect = dialect, .frame_max = frame_max};
-    if (dialect == DIALECT_TCP)
-        return ALDER_OK;
-    if (wslay_event_context_server_init(&wire->websocket, &callbacks, wire) != 0)
-        return error_no_memory(err);
-    wslay_event_config_set_max_recv_msg_length(wire->websocket, frame_max);
     put_sockjs_word(wire, "o");
-    return ALDER_OK;
 }
 
 void wire_close(struct wire *wire)
@@ -133,21 +142,36 @@ size_t wire_held_bytes(const struct wire *wire)
     return wire->inbox.len + wire->assembling + wire->out.own.len;
 }
 
-/* wslay answers a ping, a close, an oversized message and a breach of the protocol by itself. */
+/* wslay answers a ping, a close, an oversized message and a breach of the protocol by itself. Its state is a third of
+ * what a subscriber costs, so that is kept only while a message is unfinished. */
 static void feed_websocket(struct wire *wire, struct slice bytes)
 {
+    static const struct wslay_event_callbacks callbacks = {.recv_callback = on_read,
+                                                           .send_callback = on_write,
+                                                           .on_frame_recv_start_callback = on_frame,
+                                                           .on_msg_recv_callback = on_message};
+    if (!wire->websocket && wslay_event_context_server_init(&wire->websocket, &callbacks, wire) != 0) {
+        wire->websocket = NULL;
+        wire->inbox.failed = true;
+        return;
+    }
+    wslay_event_config_set_max_recv_msg_length(wire->websocket, wire->frame_max);
     wire->input = bytes;
     if (wslay_event_recv(wire->websocket) != 0 || wslay_event_send(wire->websocket) != 0)
         wire->out.own.failed = true;
-    if (!wslay_event_want_read(wire->websocket))
-        wire->input_ended = true;
+    wire->input_ended |= !wslay_event_want_read(wire->websocket);
+    wire->output_ended |= wslay_event_get_close_sent(wire->websocket);
+    if (wire->bytes_read == wire->bytes_framed && !wire->fragmented) {
+        wslay_event_context_free(wire->websocket);
+        wire->websocket = NULL;
+    }
 }
 
 void wire_feed(struct wire *wire, struct slice bytes)
 {
     if (wire->input_ended)
         return;
-    if (wire->websocket)
+    if (wire->dialect != DIALECT_TCP)
         feed_websocket(wire, bytes);
     else
         buffer_append(&wire->inbox, bytes.data, bytes.len);
@@ -210,8 +234,10 @@ void wire_put_heartbeat(struct wire *wire)
 
 void wire_put_end(struct wire *wire)
 {
+    static const uint8_t going_away[] = {FINAL | WSLAY_CONNECTION_CLOSE, 2, WSLAY_CODE_GOING_AWAY >> 8,
+                                         WSLAY_CODE_GOING_AWAY & 0xff};
     put_sockjs_word(wire, "c[3000,\"Go away!\"]");
-    if (wire->websocket && wslay_event_queue_close(wire->websocket, WSLAY_CODE_GOING_AWAY, NULL, 0) == 0)
-        wslay_event_send(wire->websocket);
+    if (wire->dialect != DIALECT_TCP && !wire->output_ended)
+        buffer_append(&wire->out.own, going_away, sizeof going_away);
     wire->output_ended = true;
 }

@@ -19,12 +19,14 @@ struct wire {
     struct alder_error fault;
     bool output_ended;
 
-    struct wslay_event_context *websocket;
+    struct wslay_event_context *websocket; /* NULL between messages. */
+    uint64_t bytes_read, bytes_framed;     /* Equal at the end of a frame. */
+    bool fragmented;
     struct slice input;
     size_t assembling; /* At most this much of a message is inside wslay. */
 };
 
-enum alder_status wire_open(struct wire *wire, enum dialect dialect, size_t frame_max, struct alder_error *err);
+void wire_open(struct wire *wire, enum dialect dialect, size_t frame_max);
 void wire_close(struct wire *wire);
 
 /* The memory that its traffic takes, apart from shared payloads. */

@@ -76,7 +76,7 @@ static bool run(struct slice input)
     struct dag_reader reader = dag_reader_of(input, NULL);
     size_t count = dag_read_array(&reader);
     struct wire wire;
-    MUST(wire_open(&wire, (enum dialect)(dag_read_uint(&reader) % (DIALECT_SOCKJS + 1)), FRAME_MAX, &err));
+    wire_open(&wire, (enum dialect)(dag_read_uint(&reader) % (DIALECT_SOCKJS + 1)), FRAME_MAX);
     bool valid = false;
     for (; count > 1; count--)
         valid |= try_piece(&wire, dag_read_bytes(&reader));
