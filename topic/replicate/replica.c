@@ -11,9 +11,17 @@
 #include "topic/replicate/publish/watchers.h"
 #include "topic/replicate/requests/holding.h"
 #include "topic/replicate/requests/sealer.h"
-#include "topic/replicate/sync/catch_up.h"
-#include "topic/replicate/sync/intake.h"
 #include "topic/replicate/sync/serve.h"
+#include "topic/replicate/sync/sync.h"
+
+/* What the parts keep about each neighbour. */
+struct annexes {
+    struct tree_link tree;
+    struct survey_link survey;
+    struct schedule_link schedule;
+    struct serve_link serve;
+    struct offers_link offers;
+};
 
 struct replica {
     struct env env;
@@ -27,16 +35,10 @@ struct replica {
     struct tree tree;
     struct ephemeral ephemeral;
 
-    struct backoff backoff;
-    struct orphans orphans;
-    struct schedule schedule;
     struct sync sync;
-    struct intake intake;
     struct serve serve;
-    struct catch_up catch_up;
 
     struct requests requests;
-    struct holding holding;
     struct sealer sealer;
 
     struct queue queue;
@@ -45,45 +47,38 @@ struct replica {
     struct watchers watchers;
 };
 
+/* Gives each part those that it uses. */
 static void wire(struct replica *r)
 {
     struct env *env = &r->env;
-    r->changes = (struct changes){.env = env};
-    r->mend = (struct mend){.env = env, .changes = &r->changes};
-    r->upkeep = (struct upkeep){.env = env, .changes = &r->changes};
-    neighbours_init(&r->neighbours, env, &r->changes);
-    recruit_init(&r->recruit, &r->neighbours);
-    tree_init(&r->tree, &r->neighbours, &r->mend);
+    struct changes *changes = &r->changes;
+    struct neighbours *mesh = &r->neighbours;
+    struct tree *tree = &r->tree;
+    struct sync *sync = &r->sync;
+    *changes = (struct changes){.env = env};
+    r->mend = (struct mend){env, .changes = changes};
+    r->upkeep = (struct upkeep){env, .changes = changes};
 
-    r->backoff = (struct backoff){.env = env};
-    r->orphans = (struct orphans){.env = env};
-    schedule_init(&r->schedule, &r->neighbours, &r->tree);
-    r->sync = (struct sync){.env = env,
-                            .neighbours = &r->neighbours,
-                            .changes = &r->changes,
-                            .tree = &r->tree,
-                            .schedule = &r->schedule,
-                            .orphans = &r->orphans,
-                            .backoff = &r->backoff};
-    intake_init(&r->intake, &r->changes, &r->sync, &r->orphans, &r->backoff);
-    serve_init(&r->serve, &r->neighbours, &r->tree, &r->mend);
-    r->catch_up = (struct catch_up){.env = env, .recruit = &r->recruit, .sync = &r->sync};
+    *mesh = (struct neighbours){env, changes, .annexes_size = sizeof(struct annexes)};
+    /* The driver starts the first search unasked. */
+    mesh->candidates = (struct candidates){env, .search = {.running = true, .pause_ms = SEARCH_MS}};
+    recruit_init(&r->recruit, mesh);
 
-    r->bookmark = (struct bookmark){.env = env, .changes = &r->changes, .save_ms = MOMENT_NEVER};
-    receipts_init(&r->receipts, &r->schedule, &r->bookmark);
-    watchers_init(&r->watchers, &r->receipts);
-    ephemeral_init(&r->ephemeral, &r->neighbours);
-    requests_init(&r->requests, &r->neighbours);
-    r->holding = (struct holding){.env = env,
-                                  .neighbours = &r->neighbours,
-                                  .requests = &r->requests,
-                                  .backoff = &r->backoff,
-                                  .per_author_max = POOL_PER_AUTHOR,
-                                  .bytes_max = POOL_HELD_BYTES_MAX};
-    r->sealer = (struct sealer){
-        .env = env, .requests = &r->requests, .pool = &r->requests.pool, .changes = &r->changes, .tree = &r->tree};
-    r->queue = (struct queue){
-        .env = env, .changes = &r->changes, .tree = &r->tree, .ephemeral = &r->ephemeral, .requests = &r->requests};
+    *tree = (struct tree){env, mesh, changes, &r->mend, .annex = offsetof(struct annexes, tree)};
+    tree->survey = (struct survey){env, mesh, .annex = offsetof(struct annexes, survey)};
+
+    *sync = (struct sync){env, mesh, changes, &r->recruit, tree, .backoff.env = env};
+    sync->schedule = (struct schedule){env, mesh, changes, tree, .annex = offsetof(struct annexes, schedule)};
+    sync->intake = (struct intake){env, mesh, changes, tree, &sync->schedule, .backoff = &sync->backoff};
+    r->serve = (struct serve){env, mesh, tree, &r->mend, .annex = offsetof(struct annexes, serve)};
+
+    r->bookmark = (struct bookmark){env, changes, .save_ms = MOMENT_NEVER};
+    receipts_init(&r->receipts, &sync->schedule, &r->bookmark);
+    r->watchers = (struct watchers){env, mesh, &sync->schedule, .receipts = &r->receipts};
+    ephemeral_init(&r->ephemeral, mesh);
+    requests_init(&r->requests, mesh, &sync->backoff, offsetof(struct annexes, offers));
+    r->sealer = (struct sealer){env, &r->requests, &r->requests.pool, changes, .tree = tree};
+    r->queue = (struct queue){env, changes, tree, &r->ephemeral, .requests = &r->requests};
 }
 
 enum alder_status replica_open(struct replica **out, struct replica_node *node, struct history *history, void *context,
@@ -94,12 +89,7 @@ enum alder_status replica_open(struct replica **out, struct replica_node *node, 
         history_close(history);
         return error_no_memory(err);
     }
-    replica->env = (struct env){.node = node,
-                                .port = node->port,
-                                .context = context,
-                                .history = history,
-                                .now = now,
-                                .opened_ms = now.steady_ms};
+    replica->env = (struct env){node, node->port, context, history, now, .opened_ms = now.steady_ms};
     wire(replica);
     enum alder_status status = requests_load(&replica->requests, err);
     if (status == ALDER_OK)
@@ -125,10 +115,9 @@ void replica_close(struct replica *replica)
         serve_forget(&replica->serve, neighbour);
     neighbours_close(&replica->neighbours);
     sync_close(&replica->sync);
-    orphans_close(&replica->orphans);
-    changes_close(&replica->changes);
+    free(replica->changes.runs.items);
     free(replica->bookmark.row.holders.items);
-    watchers_close(&replica->watchers);
+    free(replica->watchers.open.items);
     ephemeral_close(&replica->ephemeral);
     history_close(replica->env.history);
     buffer_free(&replica->env.scratch);
@@ -153,8 +142,7 @@ static void meet(struct replica *replica, struct neighbour *neighbour)
     if (neighbour == NULL)
         return;
     tree_meet(&replica->tree, neighbour);
-    schedule_meet(&replica->schedule, neighbour, replica_is_catching_up(replica));
-    offers_meet(&replica->requests.offers, neighbour);
+    schedule_meet(&replica->sync.schedule, neighbour, replica_is_catching_up(replica));
     receipts_meet(&replica->receipts);
     replica->env.progressed = true;
 }
@@ -180,7 +168,7 @@ void replica_add_member(struct replica *replica, const struct contact *member, e
 void replica_search_done(struct replica *replica, struct moment now)
 {
     env_enter(&replica->env, now);
-    scout_done(&replica->neighbours.scout);
+    candidates_search_done(&replica->neighbours.candidates);
 }
 
 void replica_link_up(struct replica *replica, const struct node_id *member, struct moment now)
@@ -202,28 +190,34 @@ void replica_link_drained(struct replica *replica, const struct node_id *member,
     env_enter(&replica->env, now);
 }
 
-static void receive_from_neighbour(struct replica *replica, struct neighbour *from, const struct message *message)
+/* A part that finds fault with the items of the message's list fails the reader. */
+static void receive_from_neighbour(struct replica *r, struct neighbour *from, const struct message *message)
 {
+    struct alder_error err;
+    struct dag_reader items = dag_reader_of(message->list.items, &err);
+    size_t count = message->list.count;
     /* clang-format off */
     switch (message->type) {
-    case MESSAGE_GRAFT:              tree_on_graft(&replica->tree, from); break;
-    case MESSAGE_PRUNE:              tree_on_prune(&replica->tree, from); break;
-    case MESSAGE_SURVEY:             tree_on_survey(&replica->tree, from, message); break;
-    case MESSAGE_EPHEMERAL:          ephemeral_on_message(&replica->ephemeral, from, message); break;
-    case MESSAGE_HAVE:               schedule_on_have(&replica->schedule, from, message); break;
-    case MESSAGE_SEALS:              intake_on_seals(&replica->intake, from, message); break;
-    case MESSAGE_RANGES:             sync_on_ranges(&replica->sync, from, message); break;
-    case MESSAGE_COMPARE:            serve_on_compare(&replica->serve, from, message); break;
-    case MESSAGE_FETCH:              serve_on_fetch(&replica->serve, from, message); break;
-    case MESSAGE_WANT:               offers_on_want(&replica->requests.offers, from, message); break;
-    case MESSAGE_OFFER:              holding_on_offer(&replica->holding, from, message); break;
-    case MESSAGE_REQUEST_TO_PUBLISH: holding_on_requests(&replica->holding, from, message); break;
-    case MESSAGE_REFUSALS:           holding_on_refusals(&replica->holding, from, message); break;
-    case MESSAGE_WATCH:              watchers_on_watch(&replica->watchers, from, message); break;
-    case MESSAGE_RECEIPT:            watchers_on_receipt(&replica->watchers, from, message); break;
+    case MESSAGE_GRAFT:              tree_on_graft(&r->tree, from); break;
+    case MESSAGE_PRUNE:              tree_on_prune(&r->tree, from); break;
+    case MESSAGE_SURVEY:             tree_on_survey(&r->tree, from, message); break;
+    case MESSAGE_EPHEMERAL:          ephemeral_on_message(&r->ephemeral, from, message); break;
+    case MESSAGE_HAVE:               schedule_on_have(&r->sync.schedule, from, message); break;
+    case MESSAGE_SEALS:              sync_on_seals(&r->sync, from, message, &items); break;
+    case MESSAGE_RANGES:             sync_on_ranges(&r->sync, from, message); break;
+    case MESSAGE_COMPARE:            serve_on_compare(&r->serve, from, message, &items); break;
+    case MESSAGE_FETCH:              serve_on_fetch(&r->serve, from, message, &items); break;
+    case MESSAGE_WANT:               offers_on_want(&r->requests.offers, from, count, &items); break;
+    case MESSAGE_OFFER:              holding_on_offer(&r->requests, from, count, &items); break;
+    case MESSAGE_REQUEST_TO_PUBLISH: holding_on_requests(&r->requests, from, count, &items); break;
+    case MESSAGE_REFUSALS:           holding_on_refusals(&r->requests, count, &items); break;
+    case MESSAGE_WATCH:              watchers_on_watch(&r->watchers, from, message); break;
+    case MESSAGE_RECEIPT:            watchers_on_receipt(&r->watchers, from, message); break;
     default:                         break;
     }
     /* clang-format on */
+    if (items.status != ALDER_OK)
+        neighbours_malformed(&r->neighbours, from, &err);
 }
 
 void replica_receive(struct replica *replica, const struct contact *from, struct slice message, struct moment now)
@@ -263,8 +257,8 @@ struct slice replica_stranger_reply(struct slice message)
 bool replica_message_forwards(struct slice message)
 {
     enum message_type type = message_peek_type(message);
-    return message_is_bulk(type) || type == MESSAGE_HAVE || type == MESSAGE_RANGES || type == MESSAGE_OFFER ||
-           type == MESSAGE_REFUSALS || type == MESSAGE_SURVEY;
+    return message_lane(type) == REPLICA_BULK || type == MESSAGE_HAVE || type == MESSAGE_RANGES ||
+           type == MESSAGE_OFFER || type == MESSAGE_REFUSALS || type == MESSAGE_SURVEY;
 }
 
 /* ---- The store and the clock ---- */
@@ -289,7 +283,7 @@ void replica_commit_failed(struct replica *replica, const struct alder_error *ca
     queue_commit_failed(&replica->queue, cause);
     requests_commit_failed(&replica->requests, cause);
     receipts_commit_failed(&replica->receipts);
-    if (lost_writes && backoff_commit_failed(&replica->backoff, cause->message))
+    if (lost_writes && backoff_commit_failed(&replica->sync.backoff, cause->message))
         sync_abandon(&replica->sync);
 }
 
@@ -320,8 +314,8 @@ static void tick_mesh(struct replica *replica)
         return;
     /* A link off the tree lies on a cycle, so dropping it cannot split the topic. */
     FOR_EACH_NEIGHBOUR (neighbour, &replica->neighbours) {
-        bool needed =
-            tree_is_eager(&replica->tree, neighbour) || schedule_link(&replica->schedule, neighbour)->due != SYNC_NONE;
+        bool needed = tree_is_eager(&replica->tree, neighbour) ||
+                      schedule_link(&replica->sync.schedule, neighbour)->due != SYNC_NONE;
         if (!needed && recruit_shed(&replica->recruit, neighbour))
             break;
     }
@@ -331,16 +325,12 @@ static void tick_mesh(struct replica *replica)
 
 static void tick_sync(struct replica *replica)
 {
-    schedule_tick(&replica->schedule);
-    backoff_tick(&replica->backoff);
-    intake_tick(&replica->intake);
     if (sync_tick(&replica->sync))
         receipts_note_level(&replica->receipts);
     part_with_departed(replica);
-    catch_up_tick(&replica->catch_up);
     sync_start_next(&replica->sync);
     if (mend_tick(&replica->mend, recruit_is_alone(&replica->recruit), replica->sync.gained_ms))
-        schedule_all(&replica->schedule);
+        schedule_all(&replica->sync.schedule);
 }
 
 static void tick_requests(struct replica *replica)
@@ -348,7 +338,7 @@ static void tick_requests(struct replica *replica)
     struct requests *requests = &replica->requests;
     if (!requests_tick(requests, replica->sync.round.phase == ROUND_NONE && !replica->changes.pending))
         return;
-    if (replica->catch_up.may_seal)
+    if (replica->sync.may_seal)
         sealer_tick(&replica->sealer, replica->upkeep.resume_ms);
     offers_tick(&requests->offers);
     pool_tidy(&requests->pool);
@@ -371,8 +361,8 @@ void replica_tick(struct replica *replica, struct moment now)
     bool caught_up = sync_is_caught_up(&replica->sync);
     watchers_tick(&replica->watchers);
     receipts_tick(&replica->receipts, caught_up);
-    catch_up_review_sealing(&replica->catch_up);
-    if (replica->catch_up.may_seal)
+    sync_review_sealing(&replica->sync);
+    if (replica->sync.may_seal)
         queue_tick(&replica->queue);
     tick_requests(replica);
     ephemeral_tick(&replica->ephemeral);
@@ -406,18 +396,18 @@ void replica_flush(struct replica *replica)
 
 bool replica_may_seal(const struct replica *replica)
 {
-    return replica->catch_up.may_seal;
+    return replica->sync.may_seal;
 }
 
 void replica_catch_up(struct replica *replica, struct moment now)
 {
     env_enter(&replica->env, now);
-    catch_up_start(&replica->catch_up);
+    sync_catch_up(&replica->sync);
 }
 
 bool replica_is_catching_up(const struct replica *replica)
 {
-    return replica->catch_up.until_ms != 0;
+    return replica->sync.catch_up_until_ms != 0;
 }
 
 void replica_history_written(struct replica *replica, struct moment now)
@@ -459,12 +449,12 @@ enum alder_status replica_block(struct replica *replica, const struct peer_id *a
 
 void replica_limit_requests(struct replica *replica, size_t per_author)
 {
-    replica->holding.per_author_max = per_author;
+    replica->requests.pool.per_author_max = per_author;
 }
 
 void replica_limit_request_bytes(struct replica *replica, uint64_t bytes)
 {
-    replica->holding.bytes_max = (size_t)min_u64(bytes, POOL_HELD_BYTES_MAX);
+    replica->requests.pool.held_bytes_max = (size_t)min_u64(bytes, POOL_HELD_BYTES_MAX);
 }
 
 size_t replica_request_bytes(const struct replica *replica)

@@ -2,7 +2,7 @@
 #include "node/client/resolve.h"
 #include "node/client/result.h"
 #include "node/read/presenter.h"
-#include "topic/replicate/requests/refused.h"
+#include "topic/replicate/requests/ledger.h"
 
 static struct alder_refusal *describe(struct result *result, const struct refused_request *refused,
                                       const struct alder_event *request)

@@ -9,7 +9,7 @@
 #include "topic/history/read/ranges.h"
 #include "topic/history/read/times.h"
 #include "topic/replicate/replica.h"
-#include "topic/replicate/requests/refused.h"
+#include "topic/replicate/requests/ledger.h"
 
 typedef ARRAY_OF(struct descriptor *) descriptors;
 

@@ -173,6 +173,68 @@ static void orphans_take_bounded_memory_and_then_none(void **state)
     assert_soon(30000, replica_node(guest_replica(reader))->parked_bytes == 0);
 }
 
+/* All in one turn, so that no allowance comes back in between. */
+static void send_twice_around_a_join(struct message message, void (*send)(struct message))
+{
+    size_t accepted = reader->sent[MESSAGE_ACCEPT];
+    send(message);
+    guest_inject(rogue, reader, &(struct message){.type = MESSAGE_JOIN, .reason = JOIN_SHORT});
+    message.origin++;
+    send(message);
+    club_run(20);
+    assert_int_equal(reader->sent[MESSAGE_ACCEPT], accepted + 1);
+}
+
+static void send_once(struct message message)
+{
+    guest_inject(rogue, reader, &message);
+}
+
+static void send_60_watches(struct message watch)
+{
+    for (watch.serial = 1; watch.serial <= 60; watch.serial++)
+        send_once(watch);
+}
+
+static void joining_again_does_not_renew_the_allowance_for_orphans(void **state)
+{
+    (void)state;
+    meet(11, &(struct rules_change){.anyone_publishes = true});
+    SCOPED_LIST struct message_list parcels = {0};
+    for (size_t i = 0; i < 600; i++)
+        forge(&parcels, (struct forgery){.publisher = cluster_identity(rogue->node), .after = {5, {{1}}}});
+    uint64_t before = guest_counters(reader).seals_received;
+    send_twice_around_a_join((struct message){.type = MESSAGE_SEALS, .list = message_list_view(&parcels)}, send_once);
+    assert_in_range(guest_counters(reader).seals_received - before, 500, 599);
+}
+
+static void joining_again_does_not_renew_the_allowance_for_watches(void **state)
+{
+    (void)state;
+    meet(12, NULL);
+    size_t before = reader->sent[MESSAGE_WATCH];
+    send_twice_around_a_join((struct message){.type = MESSAGE_WATCH, .hops = 1}, send_60_watches);
+    assert_in_range(reader->sent[MESSAGE_WATCH] - before, 50, 59);
+}
+
+/* The topic is not ephemeral, so each copy of the seal is checked and refused. */
+static void joining_again_does_not_renew_the_allowance_for_ephemeral_seals(void **state)
+{
+    (void)state;
+    meet(13, &(struct rules_change){0});
+    SCOPED_LIST struct message_list parcels = {0};
+    forge(&parcels,
+          (struct forgery){cluster_identity(owner->node), owner->last_cid, guest_state(reader).highest, false});
+    struct dag_reader forged = dag_reader_of(buffer_view(&parcels.items), NULL);
+    struct slice bundle = message_read_parcel(&forged).bundle;
+    SCOPED_LIST struct message_list copies = {0};
+    for (; copies.count < 2100; copies.count++)
+        buffer_append(&copies.items, bundle.data, bundle.len);
+    send_twice_around_a_join((struct message){.type = MESSAGE_EPHEMERAL, .list = message_list_view(&copies)},
+                             send_once);
+    assert_in_range(guest_counters(reader).seals_refused, 2000, 2099);
+}
+
 /* They share one clock, so sync has to tell them apart by CID. */
 static void a_thousand_sibling_heads_are_synced_and_joined(void **state)
 {
@@ -325,6 +387,9 @@ int main(void)
         CLUB_TEST(a_persistent_forger_is_dropped_and_kept_out),
         CLUB_TEST(a_seal_that_overtakes_its_ancestors_waits_for_them),
         CLUB_TEST(orphans_take_bounded_memory_and_then_none),
+        CLUB_TEST(joining_again_does_not_renew_the_allowance_for_orphans),
+        CLUB_TEST(joining_again_does_not_renew_the_allowance_for_watches),
+        CLUB_TEST(joining_again_does_not_renew_the_allowance_for_ephemeral_seals),
         CLUB_TEST(a_thousand_sibling_heads_are_synced_and_joined),
         CLUB_TEST(only_heads_beyond_one_merge_count_as_waste),
         CLUB_TEST(the_end_of_an_overlong_list_is_left_for_sync),

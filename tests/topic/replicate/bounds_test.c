@@ -1,6 +1,6 @@
 /* The stated bounds on neighbours, hops and what a node remembers of its own requests: both sides of each. */
 #include "tests/topic/replicate/club.h"
-#include "topic/replicate/requests/refused.h"
+#include "topic/replicate/requests/ledger.h"
 
 enum { HOUR_MS = 3600 * 1000 };
 

@@ -2,7 +2,6 @@
 
 #include "event/bundle.h"
 #include "topic/history/write/admit.h"
-#include "topic/replicate/common/budget.h"
 
 enum {
     HOPS_MAX = 32,
@@ -19,9 +18,7 @@ enum {
 
 void ephemeral_init(struct ephemeral *ephemeral, struct neighbours *neighbours)
 {
-    *ephemeral = (struct ephemeral){.env = neighbours->env,
-                                    .neighbours = neighbours,
-                                    .annex = neighbours_reserve_annex(neighbours, sizeof(struct budget))};
+    *ephemeral = (struct ephemeral){.env = neighbours->env, .neighbours = neighbours};
     struct random *random = ephemeral->env->node->histories->random;
     map_init(&ephemeral->seen[0], sizeof(struct cid), 0, random);
     map_init(&ephemeral->seen[1], sizeof(struct cid), 0, random);
@@ -53,8 +50,8 @@ void ephemeral_tick(struct ephemeral *ephemeral)
 }
 
 /* Marks the seal as seen, charges its publisher, and delivers and forwards it. False if memory ran out. */
-static bool pass_on(struct ephemeral *ephemeral, const struct seal *seal, struct slice bundle, uint64_t cost_us,
-                    uint64_t hops, const struct neighbour *from)
+static bool pass_on(struct ephemeral *ephemeral, const struct seal *seal, struct slice bundle, uint64_t hops,
+                    const struct neighbour *from)
 {
     if (ephemeral->seen[0].count >= SEEN_MAX || ephemeral->seen[0].count + ephemeral->seen[1].count == 0)
         start_period(ephemeral);
@@ -63,7 +60,7 @@ static bool pass_on(struct ephemeral *ephemeral, const struct seal *seal, struct
         map_put(&ephemeral->seen[0], &id) ? map_put(&ephemeral->publishers, &seal->publisher) : NULL;
     if (budget == NULL)
         return false;
-    budget_spend(budget, ephemeral->env->now.steady_ms, cost_us);
+    budget_spend(budget, ephemeral->env->now.steady_ms, max_u64(SEAL_COST_US, bundle.len) / (from != NULL ? 2 : 1));
     ephemeral->env->port->ephemeral(ephemeral->env->context, bundle);
     if (hops == 0)
         return true;
@@ -73,11 +70,6 @@ static bool pass_on(struct ephemeral *ephemeral, const struct seal *seal, struct
             ephemeral->env->node->counters.ephemeral_dropped++;
     }
     return true;
-}
-
-static uint64_t cost_of(struct slice bundle)
-{
-    return max_u64(SEAL_COST_US, bundle.len);
 }
 
 static uint64_t publisher_ready_ms(const struct ephemeral *ephemeral, const struct peer_id *publisher,
@@ -99,7 +91,7 @@ enum alder_status ephemeral_publish(struct ephemeral *ephemeral, const struct id
                                   packed, err));
     struct bundle bundle;
     TRY(bundle_decode(&bundle, buffer_view(packed), err));
-    if (!pass_on(ephemeral, &bundle.seal, buffer_view(packed), cost_of(buffer_view(packed)), HOPS_MAX, NULL))
+    if (!pass_on(ephemeral, &bundle.seal, buffer_view(packed), HOPS_MAX, NULL))
         return error_no_memory(err);
     return ALDER_OK;
 }
@@ -116,17 +108,16 @@ static void receive(struct ephemeral *ephemeral, struct neighbour *from, struct 
     if (map_get(&ephemeral->seen[0], &id) != NULL || map_get(&ephemeral->seen[1], &id) != NULL)
         return;
     uint64_t now_ms = ephemeral->env->now.steady_ms;
-    struct budget *checks = neighbour_annex(from, ephemeral->annex);
     enum alder_status status = ALDER_BUSY;
-    if (budget_ready_ms(checks, CHECK_BURST_MS) <= now_ms &&
+    if (budget_ready_ms(&from->ephemeral_checks, CHECK_BURST_MS) <= now_ms &&
         publisher_ready_ms(ephemeral, &bundle.seal.publisher, RECEIVED_BURST_MS) <= now_ms) {
-        budget_spend(checks, now_ms, CHECK_COST_US);
+        budget_spend(&from->ephemeral_checks, now_ms, CHECK_COST_US);
         status = history_check_ephemeral(ephemeral->env->history, packed, &err);
     }
     /* A seal against the rules may only have crossed a change of them, but no honest member passes on a forgery. */
     if (status == ALDER_MALFORMED || status == ALDER_REJECTED)
         ephemeral->env->node->counters.seals_refused++;
-    else if (status != ALDER_OK || !pass_on(ephemeral, &bundle.seal, packed, cost_of(packed) / 2, hops, from))
+    else if (status != ALDER_OK || !pass_on(ephemeral, &bundle.seal, packed, hops, from))
         ephemeral->env->node->counters.ephemeral_dropped++;
     if (status == ALDER_MALFORMED)
         neighbours_blame(ephemeral->neighbours, from, err.message);

@@ -8,7 +8,6 @@
 struct ephemeral {
     struct env *env;
     struct neighbours *neighbours;
-    size_t annex;          /* A budget for checking signatures. */
     struct map seen[2];    /* Seals' CIDs, of this period and the one before. */
     struct map publishers; /* To their budgets. */
     uint64_t period_ms;

@@ -9,6 +9,16 @@
 
 #include "topic/replicate/mesh/neighbours.h"
 
+/* How long what is under way on the old tree may take to arrive. */
+enum { OVERLAP_PATIENCES = 1 };
+
+struct survey_link {
+    bool untold;  /* Our message is held back from it. */
+    bool child;   /* It is our child on the new tree, or may be about to say so. */
+    bool doomed;  /* Not on the new tree. The link stays eager until the overlap is over. */
+    bool suspect; /* The tree broke while it was our parent, and it has pushed nothing since. */
+};
+
 struct survey {
     struct env *env;
     struct neighbours *neighbours;
@@ -22,8 +32,11 @@ struct survey {
     uint64_t seals;     /* In the history at the last survey. */
 };
 
-void survey_init(struct survey *survey, struct neighbours *neighbours);
-void survey_meet(struct survey *survey, const struct neighbour *neighbour);
+static inline struct survey_link *survey_link(const struct survey *survey, const struct neighbour *neighbour)
+{
+    return neighbour_annex(neighbour, survey->annex);
+}
+
 /* True if the link to the sender is on the new tree. */
 bool survey_on_message(struct survey *survey, struct neighbour *from, const struct message *message);
 void survey_tick(struct survey *survey);
@@ -31,15 +44,7 @@ void survey_tick(struct survey *survey);
 void survey_consider(struct survey *survey);
 /* The tree failed to bring a seal. */
 void survey_note_break(struct survey *survey);
-/* The neighbour pushed a new seal. */
-void survey_note_push(struct survey *survey, const struct neighbour *from);
 /* Whether seals may still be crossing both the old tree and the new one, so that duplicates mean nothing. */
 bool survey_is_recent(const struct survey *survey);
-
-/* A link that is not on the new tree is doomed. It stays eager until what is under way on the old tree has arrived. */
-bool survey_is_doomed(const struct survey *survey, const struct neighbour *neighbour);
-void survey_reprieve(struct survey *survey, const struct neighbour *neighbour);
-/* True once for a doomed link, when it is time to make it lazy. */
-bool survey_drops(struct survey *survey, const struct neighbour *neighbour);
 
 #endif

@@ -11,29 +11,9 @@ enum {
     CHANGES_PER_PUSH = 1024,
 };
 
-struct tree_link {
-    bool eager;
-    bool fetching;
-    bool skipped;      /* Some changes were skipped since our last HAVE. */
-    bool unannounced;  /* Some had not been announced when the neighbour grafted the link, so a HAVE is still owed. */
-    uint64_t position; /* Changes up to here were pushed, announced or skipped. */
-    uint64_t told_ms;
-    uint64_t pruned_ms;
-};
-
 static struct tree_link *link_of(const struct tree *tree, const struct neighbour *neighbour)
 {
     return neighbour_annex(neighbour, tree->annex);
-}
-
-void tree_init(struct tree *tree, struct neighbours *neighbours, struct mend *mend)
-{
-    *tree = (struct tree){.env = neighbours->env,
-                          .neighbours = neighbours,
-                          .changes = neighbours->changes,
-                          .mend = mend,
-                          .annex = neighbours_reserve_annex(neighbours, sizeof(struct tree_link))};
-    survey_init(&tree->survey, neighbours);
 }
 
 /* ---- Shape ---- */
@@ -52,7 +32,7 @@ static void graft(struct tree *tree, struct neighbour *neighbour)
         link->position = tree->changes->position;
     }
     link->eager = true;
-    survey_reprieve(&tree->survey, neighbour);
+    survey_link(&tree->survey, neighbour)->doomed = false;
     tree->env->node->counters.grafts++;
     neighbour_send(neighbour, &(struct message){.type = MESSAGE_GRAFT});
 }
@@ -83,7 +63,7 @@ void tree_prune(struct tree *tree, struct neighbour *neighbour)
 void tree_on_graft(struct tree *tree, struct neighbour *from)
 {
     struct tree_link *link = link_of(tree, from);
-    survey_reprieve(&tree->survey, from);
+    survey_link(&tree->survey, from)->doomed = false;
     if (link->eager)
         return;
     /* Push only new seals. The neighbour fetches older ones after our next HAVE names them. */
@@ -133,7 +113,7 @@ static bool closes_cycle(const struct tree *tree, const struct neighbour *from, 
         return true;
     const struct neighbour *source = neighbours_by_serial(tree->neighbours, first.source);
     return first.way == ARRIVED_PUSHED && source != NULL && source != from && link_of(tree, source)->eager &&
-           !survey_is_doomed(&tree->survey, source);
+           !survey_link(&tree->survey, source)->doomed;
 }
 
 void tree_note_push(struct tree *tree, struct neighbour *from, const struct admission *admission)
@@ -148,12 +128,11 @@ void tree_note_push(struct tree *tree, struct neighbour *from, const struct admi
         return;
     }
     guides(tree, &bundle.seal.publisher);
-    /* A node that is pushed to over a lazy link misses nothing, so it would never graft one to send its own seals on.
-     */
+    /* A node that is pushed to on a lazy link misses nothing, so it would never graft one to send its own seals. */
     if (!link_of(tree, from)->eager && !was_just_pruned(tree, from) && !survey_is_recent(&tree->survey))
         graft(tree, from);
     tree->source = from->serial;
-    survey_note_push(&tree->survey, from);
+    survey_link(&tree->survey, from)->suspect = false;
     if (tree->env->now.steady_ms > tree->busy_ms + neighbours_patience_ms(tree->neighbours))
         tree->pushed_bytes = 0;
     if (tree->pushed_bytes == 0 || tree->pushed_bytes >= BUSY_BYTES)
@@ -174,7 +153,6 @@ void tree_meet(struct tree *tree, struct neighbour *neighbour)
         .position = neighbour->met_position,
         .told_ms = tree->env->now.steady_ms - min_u64(tree->env->now.steady_ms, ANNOUNCE_MAX_MS),
     };
-    survey_meet(&tree->survey, neighbour);
 }
 
 void tree_part(struct tree *tree, const struct neighbour *neighbour)
@@ -249,18 +227,14 @@ static bool push_next(struct tree *tree, const struct history_view *view, struct
     struct alder_error err;
     struct history_change change;
     enum alder_status status = history_next_change(view, link->position, &change, &err);
-    if (status == ALDER_END || (status == ALDER_OK && change.position > tree->changes->position)) {
+    if (status != ALDER_END && !env_check(tree->env, status, &err))
+        return false;
+    if (status == ALDER_END || change.position > tree->changes->position) {
         link->position = tree->changes->position;
         return true;
     }
-    if (!env_check(tree->env, status, &err))
-        return false;
-    if (change.position > run.last) {
-        link->position = run.last;
-        return true;
-    }
-    link->position = change.position;
-    if (change.kind != CHANGE_STANDS)
+    link->position = min_u64(change.position, run.last);
+    if (change.position > run.last || change.kind != CHANGE_STANDS)
         return true;
     if (run.way == ARRIVED_HERE && !change.own) {
         link->skipped = true;
@@ -282,7 +256,7 @@ static void push(struct tree *tree, struct neighbour *neighbour)
     const struct history_view *view = env_view(tree->env);
     if (view == NULL || !neighbour_has_room(neighbour, REPLICA_BULK))
         return;
-    struct message_list parcels = {0};
+    SCOPED_LIST struct message_list parcels = {0};
     bool healthy = true;
     for (size_t i = 0; healthy && i < CHANGES_PER_PUSH; i++) {
         if (link->position >= tree->changes->position || parcels.items.len >= MESSAGE_BATCH_BYTES)
@@ -290,9 +264,7 @@ static void push(struct tree *tree, struct neighbour *neighbour)
         healthy = push_next(tree, view, neighbour, &parcels);
     }
     link->skipped |= !healthy;
-    if (parcels.count > 0)
-        neighbour_send_list(neighbour, &(struct message){.type = MESSAGE_SEALS}, &parcels);
-    buffer_free(&parcels.items);
+    neighbour_send_any(neighbour, MESSAGE_SEALS, &parcels);
     if (healthy && link->position < tree->changes->position)
         env_wake(tree->env, 0);
 }
@@ -308,8 +280,9 @@ void tree_tick(struct tree *tree)
             announce(tree, neighbour, lazy_links);
     }
     survey_tick(&tree->survey);
+    uint64_t overlap_end_ms = tree->survey.started_ms + OVERLAP_PATIENCES * neighbours_patience_ms(tree->neighbours);
     FOR_EACH_NEIGHBOUR (neighbour, tree->neighbours) {
-        if (survey_drops(&tree->survey, neighbour))
-            link_of(tree, neighbour)->eager = false;
+        if (survey_link(&tree->survey, neighbour)->doomed && env_due(tree->env, overlap_end_ms))
+            survey_link(&tree->survey, neighbour)->doomed = link_of(tree, neighbour)->eager = false;
     }
 }

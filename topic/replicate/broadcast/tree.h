@@ -11,6 +11,16 @@
 
 enum { ANNOUNCE_MAX_MS = 12000 }; /* New seals are announced on every lazy link within about this long. */
 
+struct tree_link {
+    bool eager;
+    bool fetching;
+    bool skipped;      /* Some changes were skipped since our last HAVE. */
+    bool unannounced;  /* Some had not been announced when the neighbour grafted the link, so a HAVE is still owed. */
+    uint64_t position; /* Changes up to here were pushed, announced or skipped. */
+    uint64_t told_ms;
+    uint64_t pruned_ms;
+};
+
 struct tree {
     struct env *env;
     struct neighbours *neighbours;
@@ -28,7 +38,6 @@ struct tree {
     uint64_t busy_ms;
 };
 
-void tree_init(struct tree *tree, struct neighbours *neighbours, struct mend *mend);
 void tree_tick(struct tree *tree);
 void tree_meet(struct tree *tree, struct neighbour *neighbour);
 void tree_part(struct tree *tree, const struct neighbour *neighbour);

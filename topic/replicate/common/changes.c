@@ -1,7 +1,6 @@
 #include "topic/replicate/common/changes.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum { CHANGES_PER_TICK = 2048, RUNS_KEPT = 64, RUNS_MAX = 1024 };
 
@@ -70,26 +69,22 @@ static void count_withdrawal(struct withdrawals *withdrawals, const struct histo
     withdrawals->events += change->valid_events;
 }
 
-/* One notice for a whole change of standing. */
-static void report_withdrawals(struct changes *changes)
-{
-    struct withdrawals *withdrawals = &changes->withdrawals;
-    env_notify(changes->env, REPLICA_NOTICE_WITHDRAWN,
-               "withdrew %" PRIu64 " event%s published by %s%s, which the new rules exclude and no remaining "
-               "publisher has built on; see 'alder log --withdrawn'",
-               withdrawals->events, withdrawals->events == 1 ? "" : "s", peer_id_format(&withdrawals->publisher).text,
-               withdrawals->by_others_too ? " and others" : "");
-    *withdrawals = (struct withdrawals){0};
-}
-
 static void end_walk(struct changes *changes, struct changes_walk *walk, const struct history_view *view)
 {
+    struct withdrawals *withdrawals = &changes->withdrawals;
     changes->pending = changes->position < view->state.last_arrival;
-    walk->reported = !changes->pending && changes->withdrawals.events > 0 && topic_state_is_settled(&view->state);
     if (changes->pending)
         env_wake(changes->env, 0);
-    if (walk->reported)
-        report_withdrawals(changes);
+    /* One notice for a whole change of standing. */
+    walk->reported = !changes->pending && withdrawals->events > 0 && topic_state_is_settled(&view->state);
+    if (walk->reported) {
+        env_notify(changes->env, REPLICA_NOTICE_WITHDRAWN,
+                   "withdrew %" PRIu64 " event%s published by %s%s, which the new rules exclude and no remaining "
+                   "publisher has built on; see 'alder log --withdrawn'",
+                   withdrawals->events, withdrawals->events == 1 ? "" : "s",
+                   peer_id_format(&withdrawals->publisher).text, withdrawals->by_others_too ? " and others" : "");
+        *withdrawals = (struct withdrawals){0};
+    }
     summarise(changes, view, !walk->withdrew);
 }
 
@@ -127,9 +122,4 @@ void changes_start(struct changes *changes, uint64_t position)
     const struct history_view *view = env_view(changes->env);
     if (view != NULL)
         summarise(changes, view, false);
-}
-
-void changes_close(struct changes *changes)
-{
-    free(changes->runs.items);
 }

@@ -32,8 +32,8 @@ struct changes {
     struct summary summary; /* Of the committed history. */
     uint64_t changed_ms;
     struct withdrawals withdrawals;
-    ARRAY_OF(struct arrival_run) runs;
-    uint64_t runs_after; /* The position before the first run. */
+    ARRAY_OF(struct arrival_run) runs; /* The owner frees them. */
+    uint64_t runs_after;               /* The position before the first run. */
 };
 
 /* One tick's walk through the new changes. Starts zeroed. */
@@ -44,7 +44,6 @@ struct changes_walk {
 };
 
 void changes_start(struct changes *changes, uint64_t position);
-void changes_close(struct changes *changes);
 /* False once the walk is over for this tick. Only then is the summary up to date. */
 bool changes_next(struct changes *changes, struct changes_walk *walk, struct history_change *out);
 /* Whether that is the digest of our committed history. */

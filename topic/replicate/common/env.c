@@ -8,9 +8,6 @@
 
 enum { RETRY_MS = 1000, COMPLAIN_MS = 60000 };
 
-const struct alder_error replica_stopped_by_conflict = {
-    .status = ALDER_CONFLICT, .message = "not published, since the id of an earlier message was taken"};
-
 void env_enter(struct env *env, struct moment now)
 {
     env->now = now;
@@ -87,28 +84,24 @@ bool env_is_durable(const struct env *env, uint64_t batch)
 void env_send(struct env *env, const struct node_id *to, const struct message *message)
 {
     enum message_type type = message->type;
-    struct buffer head = {0};
+    SCOPED(buffer_free) struct buffer head = {0};
     message_write_head(&head, message);
     struct slice parts[] = {buffer_view(&head), message->list.items};
     if (head.failed)
         env->port->send_failed(env->context, to);
     else
-        env->port->send(env->context, to, message_is_bulk(type) ? REPLICA_BULK : REPLICA_CONTROL, parts,
-                        parts[1].len > 0 ? 2 : 1);
+        env->port->send(env->context, to, message_lane(type), parts, parts[1].len > 0 ? 2 : 1);
     if (type == MESSAGE_COMPARE || type == MESSAGE_RANGES || type == MESSAGE_FETCH)
         env->node->counters.sync_bytes += parts[0].len + parts[1].len;
-    buffer_free(&head);
 }
 
-void env_send_list(struct env *env, const struct node_id *to, struct message *message, struct message_list *list)
+void env_send_list(struct env *env, const struct node_id *to, struct message message, const struct message_list *list)
 {
-    message->list = message_list_view(list);
+    message.list = message_list_view(list);
     if (list->items.failed)
         env->port->send_failed(env->context, to);
     else
-        env_send(env, to, message);
-    buffer_free(&list->items);
-    list->count = 0;
+        env_send(env, to, &message);
 }
 
 void env_fail(struct env *env, uint64_t ticket, const struct alder_error *cause)

@@ -5,7 +5,6 @@
 #define ALDER_TOPIC_REPLICATE_COMMON_ENV_H
 
 #include "topic/history/read/ranges.h"
-#include "topic/replicate/common/driver.h"
 #include "topic/replicate/common/message.h"
 
 struct env {
@@ -58,8 +57,8 @@ void env_wrote(struct env *env);
 bool env_is_durable(const struct env *env, uint64_t batch);
 
 void env_send(struct env *env, const struct node_id *to, const struct message *message);
-/* Sends the message with that list, and frees the list. */
-void env_send_list(struct env *env, const struct node_id *to, struct message *message, struct message_list *list);
+/* Sends the message with that list as its last field. */
+void env_send_list(struct env *env, const struct node_id *to, struct message message, const struct message_list *list);
 /* Ends a publish with a failure. */
 void env_fail(struct env *env, uint64_t ticket, const struct alder_error *cause);
 /* Whether the status is ALDER_OK. Anything else but ALDER_END is reported, and there will be a tick to try again. */

@@ -32,15 +32,6 @@ bool mend_check_read(struct mend *mend, enum alder_status status, const struct a
     return env_check(mend->env, status, err);
 }
 
-/* Whether the fault was in the seal's bundle, which is then being fetched again. */
-static bool could_mend(struct mend *mend, const struct history_view *view, uint64_t arrival)
-{
-    struct alder_error err;
-    struct history_change change;
-    return history_next_change(view, arrival - 1, &change, &err) == ALDER_OK &&
-           mend_seal(mend, &change.seal.key, &err) == ALDER_OK;
-}
-
 bool mend_add_parcel(struct mend *mend, const struct history_view *view, uint64_t arrival, const struct seal_key *floor,
                      struct message_list *parcels)
 {
@@ -48,7 +39,10 @@ bool mend_add_parcel(struct mend *mend, const struct history_view *view, uint64_
     struct parcel parcel;
     enum alder_status status = history_read_parcel(view, arrival, seal_key_is_zero(floor) ? NULL : floor,
                                                    mend->env->now.steady_ms, &mend->env->scratch, &parcel, &err);
-    if (status == ALDER_CORRUPT && could_mend(mend, view, arrival))
+    /* If the damage is in the seal's bundle, the list goes on without the seal, which is fetched again. */
+    struct history_change change;
+    if (status == ALDER_CORRUPT && history_next_change(view, arrival - 1, &change, NULL) == ALDER_OK &&
+        mend_seal(mend, &change.seal.key, NULL) == ALDER_OK)
         return true;
     if (!mend_check_read(mend, status, &err, parcels))
         return status == ALDER_END;

@@ -2,8 +2,10 @@
 #ifndef ALDER_TOPIC_REPLICATE_COMMON_MESSAGE_H
 #define ALDER_TOPIC_REPLICATE_COMMON_MESSAGE_H
 
+#include "base/scope.h"
 #include "topic/history/read/parcel.h"
 #include "topic/history/tables/seal_key.h"
+#include "topic/replicate/common/driver.h"
 
 /* The values are those of the wire. */
 enum message_type {
@@ -28,10 +30,11 @@ enum message_type {
     MESSAGE_UNKNOWN, /* Any later type. */
 };
 
-/* Whether the type travels on the bulk lane, where it cannot hold up the rest. */
-static inline bool message_is_bulk(enum message_type type)
+/* On the bulk lane a long message cannot hold up the rest. */
+static inline enum replica_lane message_lane(enum message_type type)
 {
-    return type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL;
+    bool bulk = type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL;
+    return bulk ? REPLICA_BULK : REPLICA_CONTROL;
 }
 
 enum join_reason { JOIN_VISIT, JOIN_SHORT, JOIN_ALONE };
@@ -86,6 +89,13 @@ static inline struct dag_list message_list_view(const struct message_list *list)
 {
     return (struct dag_list){list->count, buffer_view(&list->items)};
 }
+
+static inline void message_list_free(struct message_list *list)
+{
+    buffer_free(&list->items);
+}
+
+#define SCOPED_LIST SCOPED(message_list_free)
 
 /* Reads the head of an array that must have exactly `count` items. */
 void message_read_tuple(struct dag_reader *reader, size_t count);

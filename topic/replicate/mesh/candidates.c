@@ -1,6 +1,6 @@
 #include "topic/replicate/mesh/candidates.h"
 
-enum { CANDIDATES_MAX = 24 };
+enum { CANDIDATES_MAX = 24, SEARCH_MAX_MS = 1800000 };
 
 struct candidate *candidates_find(const struct candidates *candidates, const struct node_id *id)
 {
@@ -57,43 +57,57 @@ void candidates_put_back(struct candidates *candidates, const struct candidate *
     entry->ready_ms = candidates->env->now.steady_ms + env_jitter(candidates->env, pause_ms);
 }
 
-static bool passes(const struct candidate *candidate, enum candidate_filter filter)
-{
-    if (filter == PICK_ISLAND)
-        return candidate->lost || candidate->unmet;
-    return filter == PICK_ANY || candidate->rank == CANDIDATE_FULL;
-}
-
-static unsigned merit(const struct candidates *candidates, const struct candidate *candidate)
-{
-    bool shared = candidate->rank > CANDIDATE_FULL &&
-                  candidates->env->port->is_held(candidates->env->context, &candidate->contact.id);
-    return shared ? CANDIDATE_PREFERRED + 1 : candidate->rank;
-}
-
 struct candidate *candidates_pick(struct candidates *candidates, enum candidate_filter filter)
 {
+    struct env *env = candidates->env;
     struct candidate *best = NULL;
     unsigned best_merit = 0;
     size_t equals = 0;
     uint64_t ready_ms = MOMENT_NEVER;
     for (size_t i = 0; i < candidates->all.count; i++) {
         struct candidate *candidate = &candidates->all.items[i];
-        if (!passes(candidate, filter))
+        if ((filter == PICK_ISLAND && !candidate->lost && !candidate->unmet) ||
+            (filter == PICK_FULL && candidate->rank != CANDIDATE_FULL))
             continue;
-        if (filter != PICK_FULL && candidate->ready_ms > candidates->env->now.steady_ms) {
+        if (filter != PICK_FULL && candidate->ready_ms > env->now.steady_ms) {
             ready_ms = min_u64(ready_ms, candidate->ready_ms);
             continue;
         }
-        unsigned its_merit = merit(candidates, candidate);
-        if (its_merit > best_merit) {
-            best_merit = its_merit;
+        bool shares_link = candidate->rank > CANDIDATE_FULL && env->port->is_held(env->context, &candidate->contact.id);
+        unsigned merit = shares_link ? CANDIDATE_PREFERRED + 1 : candidate->rank;
+        if (merit > best_merit) {
+            best_merit = merit;
             equals = 0;
         }
-        if (its_merit == best_merit && env_random(candidates->env, ++equals) == 0)
+        if (merit == best_merit && env_random(env, ++equals) == 0)
             best = candidate;
     }
     if (best == NULL)
-        env_wake(candidates->env, ready_ms);
+        env_wake(env, ready_ms);
     return best;
+}
+
+void candidates_search(struct candidates *candidates)
+{
+    if (candidates->search.running || !env_due(candidates->env, candidates->search.due_ms))
+        return;
+    candidates->search.running = true;
+    candidates->search.pause_ms = min_u64(4 * candidates->search.pause_ms, SEARCH_MAX_MS);
+    candidates->env->port->search(candidates->env->context);
+}
+
+void candidates_search_done(struct candidates *candidates)
+{
+    candidates->search.running = false;
+    candidates->search.searched = true;
+    candidates->search.searched_ms = candidates->env->now.steady_ms;
+    candidates->search.due_ms =
+        candidates->env->now.steady_ms + env_jitter(candidates->env, candidates->search.pause_ms);
+}
+
+void candidates_hasten_search(struct candidates *candidates)
+{
+    candidates->search.pause_ms = SEARCH_MS;
+    candidates->search.due_ms =
+        min_u64(candidates->search.due_ms, candidates->env->now.steady_ms + env_jitter(candidates->env, SEARCH_MS));
 }

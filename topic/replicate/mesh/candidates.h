@@ -1,4 +1,4 @@
-/* The members that this node has heard of and could ask to be neighbours. There are few, so lists are scanned. */
+/* The members that this node has heard of and could ask to be neighbours, and when to search for more. */
 #ifndef ALDER_TOPIC_REPLICATE_MESH_CANDIDATES_H
 #define ALDER_TOPIC_REPLICATE_MESH_CANDIDATES_H
 
@@ -18,15 +18,21 @@ struct candidate {
     uint64_t ready_ms;
 };
 
+enum { SEARCH_MS = 1000 }; /* The first pause between searches. It grows with each, until a neighbour is lost. */
+
 struct candidates {
     struct env *env;
-    ARRAY_OF(struct candidate) all;
+    ARRAY_OF(struct candidate) all; /* Few, so they are scanned. */
+    struct {
+        bool running;
+        bool searched; /* The first has ended. */
+        uint64_t searched_ms, due_ms, pause_ms;
+    } search;
 };
 
 /* Pointers last until the next add or remove. */
 struct candidate *candidates_find(const struct candidates *candidates, const struct node_id *id);
-/* The member's entry, which is added if need be, in place of a worse one if there are many. NULL if there is no room.
- */
+/* The member's entry, added if need be, in place of a worse one if there are many. NULL if there is no room. */
 struct candidate *candidates_add(struct candidates *candidates, const struct contact *contact,
                                  enum candidate_rank rank);
 void candidates_remove(struct candidates *candidates, struct candidate *candidate);
@@ -38,5 +44,11 @@ enum candidate_filter { PICK_ANY, PICK_ISLAND, PICK_FULL };
 /* A random one of the best rank that may be tried now. With none, asks for a tick when there will be one.
  * PICK_ISLAND takes the lost and the unmet; PICK_FULL those that turned us away, however recently. */
 struct candidate *candidates_pick(struct candidates *candidates, enum candidate_filter filter);
+
+/* Has the driver search for members, unless it is doing so or it is too soon. */
+void candidates_search(struct candidates *candidates);
+void candidates_search_done(struct candidates *candidates);
+/* Allows the next search soon. It only takes place if the candidates at hand leave the node short of neighbours. */
+void candidates_hasten_search(struct candidates *candidates);
 
 #endif

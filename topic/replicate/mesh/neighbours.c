@@ -1,6 +1,5 @@
 #include "topic/replicate/mesh/neighbours.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 #include "dht/message.h"
@@ -19,20 +18,6 @@ enum {
     PATIENCE_ROUND_TRIPS = 6,
     ROUND_TRIP_MAX_MS = 3000,
 };
-
-void neighbours_init(struct neighbours *neighbours, struct env *env, const struct changes *changes)
-{
-    *neighbours = (struct neighbours){.env = env, .changes = changes, .candidates.env = env};
-    scout_init(&neighbours->scout, env);
-}
-
-size_t neighbours_reserve_annex(struct neighbours *neighbours, size_t size)
-{
-    assert(neighbours->all.count == 0);
-    size_t annex = neighbours->annexes_size, alignment = _Alignof(max_align_t);
-    neighbours->annexes_size += (size + alignment - 1) / alignment * alignment;
-    return annex;
-}
 
 /* ---- Looking up ---- */
 
@@ -97,15 +82,21 @@ void neighbour_send(const struct neighbour *to, const struct message *message)
 
 bool neighbour_send_if_room(const struct neighbour *to, const struct message *message)
 {
-    bool has_room = neighbour_has_room(to, message_is_bulk(message->type) ? REPLICA_BULK : REPLICA_CONTROL);
+    bool has_room = neighbour_has_room(to, message_lane(message->type));
     if (has_room)
         neighbour_send(to, message);
     return has_room;
 }
 
-void neighbour_send_list(const struct neighbour *to, struct message *message, struct message_list *list)
+void neighbour_send_list(const struct neighbour *to, struct message message, const struct message_list *list)
 {
     env_send_list(to->env, &to->member.contact.id, message, list);
+}
+
+void neighbour_send_any(const struct neighbour *to, enum message_type type, const struct message_list *list)
+{
+    if (list->count > 0)
+        neighbour_send_list(to, (struct message){.type = type}, list);
 }
 
 void neighbours_note_round_trip(struct neighbours *neighbours, uint64_t sent_ms)
@@ -122,7 +113,7 @@ uint64_t neighbours_patience_ms(const struct neighbours *neighbours)
 
 /* ---- Referrals: a few of a node's neighbours that another could dial ---- */
 
-static void write_referrals(struct neighbours *neighbours, const struct node_id *to, struct message_list *out)
+static void send_with_referrals(struct neighbours *neighbours, const struct node_id *to, struct message message)
 {
     const struct contact *chosen[REFERRALS_MAX];
     size_t seen = 0;
@@ -135,8 +126,10 @@ static void write_referrals(struct neighbours *neighbours, const struct node_id 
             chosen[place] = contact;
         seen++;
     }
-    for (; out->count < min_u64(seen, REFERRALS_MAX); out->count++)
-        dht_write_contact(&out->items, chosen[out->count]);
+    SCOPED_LIST struct message_list referrals = {0};
+    for (; referrals.count < min_u64(seen, REFERRALS_MAX); referrals.count++)
+        dht_write_contact(&referrals.items, chosen[referrals.count]);
+    env_send_list(neighbours->env, to, message, &referrals);
 }
 
 static void read_referrals(struct neighbours *neighbours, const struct contact *from, struct dag_list referrals)
@@ -161,9 +154,7 @@ static void read_referrals(struct neighbours *neighbours, const struct contact *
 
 static void send_leave(struct neighbours *neighbours, const struct node_id *to, enum leave_reason reason)
 {
-    struct message_list referrals = {0};
-    write_referrals(neighbours, to, &referrals);
-    env_send_list(neighbours->env, to, &(struct message){.type = MESSAGE_LEAVE, .reason = reason}, &referrals);
+    send_with_referrals(neighbours, to, (struct message){.type = MESSAGE_LEAVE, .reason = reason});
 }
 
 void neighbours_disown(struct neighbours *neighbours, const struct node_id *id)
@@ -247,18 +238,11 @@ void neighbours_malformed(struct neighbours *neighbours, struct neighbour *from,
         neighbours_blame(neighbours, from, cause->message);
 }
 
-bool neighbours_well_formed(struct neighbours *neighbours, struct neighbour *from, const struct dag_reader *reader)
-{
-    if (reader->status != ALDER_OK)
-        neighbours_malformed(neighbours, from, reader->err);
-    return reader->status == ALDER_OK;
-}
-
 void neighbours_give_up(struct neighbours *neighbours, struct neighbour *neighbour)
 {
     if (neighbours_count(neighbours) > 1 || candidates_pick(&neighbours->candidates, PICK_ANY) != NULL)
         neighbours_dismiss(neighbours, neighbour, CANDIDATE_FULL, DECLINED_MS);
-    scout_hasten(&neighbours->scout);
+    candidates_hasten_search(&neighbours->candidates);
 }
 
 void neighbours_link_down(struct neighbours *neighbours, const struct node_id *member)
@@ -269,7 +253,7 @@ void neighbours_link_down(struct neighbours *neighbours, const struct node_id *m
     if (neighbour->phase == NEIGHBOUR_ACTIVE) {
         neighbour->member.lost = true;
         neighbour->member.failures = 0;
-        scout_hasten(&neighbours->scout);
+        candidates_hasten_search(&neighbours->candidates);
     }
     forget(neighbours, neighbour);
     retry_later(neighbours, neighbour->member);
@@ -283,7 +267,7 @@ void neighbours_on_leave(struct neighbours *neighbours, const struct contact *fr
     if (neighbour->phase == NEIGHBOUR_JOINING && neighbour->reason != JOIN_ALONE && message->reason == LEAVE_FULL)
         neighbours->turned_away++;
     if (neighbour->phase == NEIGHBOUR_ACTIVE && neighbours_count(neighbours) == 1)
-        scout_hasten(&neighbours->scout);
+        candidates_hasten_search(&neighbours->candidates);
     release(neighbours, neighbour);
     if (message->reason != LEAVE_NO_MEMBER)
         put_back(neighbours, neighbour->member, CANDIDATE_FULL, DECLINED_MS);
@@ -327,6 +311,7 @@ static struct neighbour *add(struct neighbours *neighbours, const struct candida
 
 static void activate(struct neighbours *neighbours, struct neighbour *neighbour, const struct summary *summary)
 {
+    memset(neighbour->annexes, 0, neighbours->annexes_size);
     neighbour->phase = NEIGHBOUR_ACTIVE;
     neighbour->serial = ++neighbours->last_serial;
     neighbour->since_ms = neighbour->summary_ms = neighbours->env->now.steady_ms;
@@ -335,31 +320,21 @@ static void activate(struct neighbours *neighbours, struct neighbour *neighbour,
     neighbours->turned_away = 0;
 }
 
-/* Whether to turn a newcomer away, and why. */
-static bool declines(struct neighbours *neighbours, const struct message *join, enum leave_reason *reason)
-{
-    size_t count = neighbours_count(neighbours);
-    if (join->reason == JOIN_VISIT) {
-        *reason = LEAVE_UNNEEDED;
-        return count >= NEIGHBOURS_FULL + VISITORS_MAX ||
-               (count > 0 && changes_agree(neighbours->changes, join->summary.digest));
-    }
-    *reason = LEAVE_FULL;
-    return count >= (join->reason == JOIN_ALONE ? NEIGHBOURS_MAX : NEIGHBOURS_FULL);
-}
-
 static struct neighbour *admit(struct neighbours *neighbours, const struct contact *from, const struct message *join)
 {
     struct candidate *known = candidates_find(&neighbours->candidates, &from->id);
     bool shunned =
         known != NULL && known->rank == CANDIDATE_SHUNNED && known->ready_ms > neighbours->env->now.steady_ms;
-    enum leave_reason reason = LEAVE_UNNEEDED;
+    size_t count = neighbours_count(neighbours);
+    bool visit = join->reason == JOIN_VISIT;
+    bool needless = visit && count > 0 && changes_agree(neighbours->changes, join->summary.digest);
+    size_t room = join->reason == JOIN_ALONE ? NEIGHBOURS_MAX : NEIGHBOURS_FULL + (visit ? VISITORS_MAX : 0);
     struct neighbour *neighbour = NULL;
     enum replica_link link;
-    if (!shunned && !declines(neighbours, join, &reason))
+    if (!shunned && !needless && count < room)
         neighbour = add(neighbours, &(struct candidate){.contact = *from, .rank = CANDIDATE_FOUND}, &link);
     if (neighbour == NULL)
-        send_leave(neighbours, &from->id, reason);
+        send_leave(neighbours, &from->id, shunned || visit ? LEAVE_UNNEEDED : LEAVE_FULL);
     else if (known != NULL)
         candidates_remove(&neighbours->candidates, known);
     return neighbour;
@@ -379,10 +354,8 @@ struct neighbour *neighbours_on_join(struct neighbours *neighbours, const struct
         neighbour = admit(neighbours, from, message);
     if (neighbour == NULL)
         return NULL;
-    struct message_list referrals = {0};
-    write_referrals(neighbours, &from->id, &referrals);
     struct message accept = {.type = MESSAGE_ACCEPT, .summary = neighbours->changes->summary};
-    env_send_list(neighbours->env, &from->id, &accept, &referrals);
+    send_with_referrals(neighbours, &from->id, accept);
     if (neighbour->phase != NEIGHBOUR_JOINING)
         neighbour->met_position = neighbours->changes->position;
     neighbour->reason = message->reason == JOIN_VISIT ? JOIN_VISIT : JOIN_SHORT;

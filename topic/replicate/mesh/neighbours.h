@@ -2,9 +2,9 @@
 #ifndef ALDER_TOPIC_REPLICATE_MESH_NEIGHBOURS_H
 #define ALDER_TOPIC_REPLICATE_MESH_NEIGHBOURS_H
 
+#include "topic/replicate/common/budget.h"
 #include "topic/replicate/common/changes.h"
 #include "topic/replicate/mesh/candidates.h"
-#include "topic/replicate/mesh/scout.h"
 
 enum {
     NEIGHBOURS_WANTED = 4, /* A node asks members to be neighbours until it has this many, */
@@ -26,28 +26,25 @@ struct neighbour {
     uint64_t summary_ms;
     struct seal_key met_floor; /* Its floor when we met: it takes nothing of ours from below that. */
     uint64_t met_position;     /* Our position in the history when we first gave it our summary. */
-    uint8_t *annexes;
+    /* How much work it has made for us. Like its faults and strikes, these last when it joins again. */
+    struct budget orphans, sums, relayed_watches, ephemeral_checks;
+    uint8_t *annexes; /* What the other parts keep about it, each in a type of its own. Zeroed at each meeting. */
 };
 
 struct neighbours {
     struct env *env;
     const struct changes *changes;
     struct candidates candidates;
-    struct scout scout;
-    ARRAY_OF(struct neighbour) all; /* Gone ones stay until neighbours_sweep, so a pointer lasts for one input. */
+    ARRAY_OF(struct neighbour) all; /* Gone ones stay until the next census, so a pointer lasts for one input. */
     size_t annexes_size;
     uint64_t last_serial;
     uint64_t round_trip_ms; /* Smoothed, over all neighbours; 0 until one is measured. */
     unsigned turned_away;   /* Times that a full member declined, since this node last gained a neighbour. */
 };
 
-void neighbours_init(struct neighbours *neighbours, struct env *env, const struct changes *changes);
 void neighbours_close(struct neighbours *neighbours);
 
-/* An annex is what one other part keeps about each neighbour, in a type of its own. It starts zeroed, and lasts through
- * neighbours_restart. Reserve it before there are neighbours, and find it by the number that this returns. */
-size_t neighbours_reserve_annex(struct neighbours *neighbours, size_t size);
-
+/* `annex` is the offset that the part was given. */
 static inline void *neighbour_annex(const struct neighbour *neighbour, size_t annex)
 {
     return neighbour->annexes + annex;
@@ -72,8 +69,9 @@ bool neighbour_has_room(const struct neighbour *neighbour, enum replica_lane lan
 void neighbour_send(const struct neighbour *to, const struct message *message);
 /* Drops the message, and returns false, if its lane is full. */
 bool neighbour_send_if_room(const struct neighbour *to, const struct message *message);
-/* Frees the list. */
-void neighbour_send_list(const struct neighbour *to, struct message *message, struct message_list *list);
+void neighbour_send_list(const struct neighbour *to, struct message message, const struct message_list *list);
+/* Sends a message that has only that list, unless the list is empty. */
+void neighbour_send_any(const struct neighbour *to, enum message_type type, const struct message_list *list);
 void neighbours_note_round_trip(struct neighbours *neighbours, uint64_t sent_ms);
 /* How long news may take to cross the whole tree. Most time-outs are multiples of this. */
 uint64_t neighbours_patience_ms(const struct neighbours *neighbours);
@@ -109,8 +107,6 @@ void neighbours_dismiss(struct neighbours *neighbours, struct neighbour *neighbo
 void neighbours_blame(struct neighbours *neighbours, struct neighbour *neighbour, const char *cause);
 /* Counts a message that does not decode, and blames its sender unless that is NULL. */
 void neighbours_malformed(struct neighbours *neighbours, struct neighbour *from, const struct alder_error *cause);
-/* Does that if the reader has failed. */
-bool neighbours_well_formed(struct neighbours *neighbours, struct neighbour *from, const struct dag_reader *reader);
 /* Replaces a neighbour that does not answer, or does not send what it announces, if there is another to try. */
 void neighbours_give_up(struct neighbours *neighbours, struct neighbour *neighbour);
 /* Gives each neighbour that has gone, once, so that the other parts can be told; then NULL. */

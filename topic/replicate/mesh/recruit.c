@@ -13,7 +13,9 @@ enum {
 
 void recruit_init(struct recruit *recruit, struct neighbours *neighbours)
 {
-    *recruit = (struct recruit){.env = neighbours->env, .neighbours = neighbours, .visit_pause_ms = VISIT_MS};
+    *recruit =
+        (struct recruit){.env = neighbours->env, .neighbours = neighbours, .candidates = &neighbours->candidates};
+    recruit->visit_pause_ms = VISIT_MS;
     recruit->visit_ms = recruit->env->now.steady_ms + env_jitter(recruit->env, VISIT_MS);
 }
 
@@ -26,7 +28,7 @@ bool recruit_is_alone(const struct recruit *recruit)
 static bool meets_stranger(struct recruit *recruit, const struct node_id *id)
 {
     uint64_t *spent_ms = &recruit->strangers_ms, now_ms = recruit->env->now.steady_ms;
-    const struct candidate *known = candidates_find(&recruit->neighbours->candidates, id);
+    const struct candidate *known = candidates_find(recruit->candidates, id);
     if ((known != NULL && (known->unmet || known->heard_ms + NEWS_MS < now_ms)) || *spent_ms > now_ms + STRANGER_MS)
         return false;
     *spent_ms = max_u64(*spent_ms, now_ms) + STRANGER_MS;
@@ -39,7 +41,7 @@ void recruit_add_member(struct recruit *recruit, const struct contact *member, e
         return;
     if (kind == REPLICA_MEMBER_STRANGER)
         kind = meets_stranger(recruit, &member->id) ? REPLICA_MEMBER_NAMED : REPLICA_MEMBER_FOUND;
-    struct candidate *candidate = candidates_add(&recruit->neighbours->candidates, member, CANDIDATE_FOUND);
+    struct candidate *candidate = candidates_add(recruit->candidates, member, CANDIDATE_FOUND);
     if (candidate == NULL || candidate->rank == CANDIDATE_SHUNNED ||
         (candidate->rank == CANDIDATE_FULL && kind != REPLICA_MEMBER_NAMED))
         return;
@@ -82,10 +84,10 @@ static bool insist(struct recruit *recruit, const struct census *census)
     unsigned turned_away = recruit->neighbours->turned_away;
     if (census->active > 0 || turned_away == 0)
         return false;
-    bool hopeful = census->prompt > 0 || candidates_pick(&recruit->neighbours->candidates, PICK_ANY) != NULL;
+    bool hopeful = census->prompt > 0 || candidates_pick(recruit->candidates, PICK_ANY) != NULL;
     if (hopeful && turned_away < TURNED_AWAY_MAX && census->prompt == census->asking)
         return false;
-    struct candidate *candidate = candidates_pick(&recruit->neighbours->candidates, PICK_FULL);
+    struct candidate *candidate = candidates_pick(recruit->candidates, PICK_FULL);
     if (candidate == NULL)
         return false;
     recruit->neighbours->turned_away = 0;
@@ -101,9 +103,9 @@ static bool attempt(struct recruit *recruit, const struct census *census)
     bool is_short = census->active + census->prompt < NEIGHBOURS_WANTED;
     if (census->asking >= 2 * NEIGHBOURS_WANTED || (!is_short && census->prompt > 1))
         return false;
-    struct candidate *candidate = candidates_pick(&recruit->neighbours->candidates, PICK_ISLAND);
+    struct candidate *candidate = candidates_pick(recruit->candidates, PICK_ISLAND);
     if (candidate == NULL && is_short)
-        candidate = candidates_pick(&recruit->neighbours->candidates, PICK_ANY);
+        candidate = candidates_pick(recruit->candidates, PICK_ANY);
     if (candidate != NULL)
         neighbours_ask(recruit->neighbours, candidate, census->active >= NEIGHBOURS_FULL ? JOIN_VISIT : JOIN_SHORT);
     return candidate != NULL;
@@ -111,29 +113,26 @@ static bool attempt(struct recruit *recruit, const struct census *census)
 
 void recruit_start_over(struct recruit *recruit)
 {
-    for (size_t i = 0; i < recruit->neighbours->candidates.all.count; i++) {
-        struct candidate *candidate = &recruit->neighbours->candidates.all.items[i];
+    for (size_t i = 0; i < recruit->candidates->all.count; i++) {
+        struct candidate *candidate = &recruit->candidates->all.items[i];
         if (candidate->rank > CANDIDATE_FULL)
             candidate->ready_ms = 0;
     }
-    recruit->settled = recruit->neighbours->scout.searched = false;
-    recruit->neighbours->scout.due_ms = 0;
-    scout_search(&recruit->neighbours->scout);
+    recruit->settled = recruit->candidates->search.searched = false;
+    recruit->candidates->search.due_ms = 0;
+    candidates_search(recruit->candidates);
 }
 
-/* A neighbour that cannot be dialled has few others to turn to, so it may keep a link that serves nothing else. */
-static bool is_spare(const struct recruit *recruit, const struct neighbour *neighbour)
-{
-    const struct contact *contact = &neighbour->member.contact;
-    return neighbour->reason == JOIN_VISIT ||
-           (contact->address.port != 0 && recruit->env->port->is_costly(recruit->env->context, &contact->id));
-}
-
-/* Makes room after visits have added neighbours, and gathers a node's topics on fewer links. */
+/* Makes room after visits have added neighbours, and gathers a node's topics on fewer links. A neighbour that cannot
+ * be dialled has few others to turn to, so it may keep a link that serves nothing else. */
 bool recruit_shed(struct recruit *recruit, struct neighbour *neighbour)
 {
+    struct env *env = recruit->env;
+    const struct contact *contact = &neighbour->member.contact;
     bool sheds = neighbours_count(recruit->neighbours) > NEIGHBOURS_WANTED &&
-                 neighbour->since_ms + VISIT_MS / 2 < recruit->env->now.steady_ms && is_spare(recruit, neighbour);
+                 neighbour->since_ms + VISIT_MS / 2 < env->now.steady_ms &&
+                 (neighbour->reason == JOIN_VISIT ||
+                  (contact->address.port != 0 && env->port->is_costly(env->context, &contact->id)));
     if (sheds)
         neighbours_dismiss(recruit->neighbours, neighbour, CANDIDATE_REFERRED, DECLINED_MS);
     return sheds;
@@ -141,12 +140,12 @@ bool recruit_shed(struct recruit *recruit, struct neighbour *neighbour)
 
 void recruit_visit(struct recruit *recruit)
 {
-    struct candidate *candidate = candidates_pick(&recruit->neighbours->candidates, PICK_ANY);
+    struct candidate *candidate = candidates_pick(recruit->candidates, PICK_ANY);
     if (candidate != NULL)
         neighbours_ask(recruit->neighbours, candidate, JOIN_VISIT);
     /* Referrals never lead off an island; only the DHT does. */
-    if (recruit->env->now.steady_ms >= recruit->neighbours->scout.searched_ms + VISIT_SEARCH_MS)
-        scout_search(&recruit->neighbours->scout);
+    if (recruit->env->now.steady_ms >= recruit->candidates->search.searched_ms + VISIT_SEARCH_MS)
+        candidates_search(recruit->candidates);
 }
 
 void recruit_note_activity(struct recruit *recruit)
@@ -161,12 +160,12 @@ bool recruit_tick(struct recruit *recruit)
     struct census census = take_census(recruit);
     while (attempt(recruit, &census))
         census = take_census(recruit);
-    if (recruit->neighbours->scout.searched && census.prompt == 0 && !recruit->settled) {
+    if (recruit->candidates->search.searched && census.prompt == 0 && !recruit->settled) {
         recruit->settled = true;
         recruit->env->progressed = true;
     }
     if (census.active < NEIGHBOURS_WANTED && census.prompt == 0)
-        scout_search(&recruit->neighbours->scout);
+        candidates_search(recruit->candidates);
     if (!env_due(recruit->env, recruit->visit_ms))
         return false;
     recruit->visit_pause_ms = min_u64(4 * recruit->visit_pause_ms, VISIT_MAX_MS);

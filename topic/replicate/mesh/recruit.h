@@ -1,5 +1,4 @@
-/* Whom to ask to be a neighbour, and when: enough members, and now and then a visit to another, so that islands merge.
- */
+/* Whom to ask to be a neighbour, and when: enough members, and now and then one more, so that islands merge. */
 #ifndef ALDER_TOPIC_REPLICATE_MESH_RECRUIT_H
 #define ALDER_TOPIC_REPLICATE_MESH_RECRUIT_H
 
@@ -8,6 +7,7 @@
 struct recruit {
     struct env *env;
     struct neighbours *neighbours;
+    struct candidates *candidates;
     bool settled; /* The first search has ended, and so have the attempts that it led to. */
     uint64_t visit_ms, visit_pause_ms;
     uint64_t strangers_ms; /* Each stranger met moves this on; none is met while it is far ahead. */

@@ -14,6 +14,9 @@ enum {
     EXCESS_PATIENCE_MS = 10000,
 };
 
+const struct alder_error replica_stopped_by_conflict = {
+    .status = ALDER_CONFLICT, .message = "not published, since the id of an earlier message was taken"};
+
 enum alder_status queue_add(struct queue *queue, const struct replica_publish *publish, struct alder_error *err)
 {
     const struct draft *draft = publish->draft;

@@ -34,10 +34,9 @@ struct queue {
     struct requests *requests;
     ARRAY_OF(struct queued) waiting;
     struct buffer bytes;
-    uint64_t due_ms; /* When the first of those that wait stops lingering. */
-    uint64_t
-        held_until_ms;   /* While sealing waits for the topic to shrink to its window: when it gives up. Otherwise 0. */
-    uint64_t held_bytes; /* The least that the topic has held during that wait. */
+    uint64_t due_ms;        /* When the first of those that wait stops lingering. */
+    uint64_t held_until_ms; /* When sealing stops waiting for the topic to shrink to its window; 0 if not waiting. */
+    uint64_t held_bytes;    /* The least that the topic has held during that wait. */
     ARRAY_OF(struct unreported) results;
 };
 

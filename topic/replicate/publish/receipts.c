@@ -164,8 +164,7 @@ void receipts_commit_failed(struct receipts *receipts)
         receipts->known->holders.items[i].arrival = min_u64(receipts->known->holders.items[i].arrival, shared);
 }
 
-/* The entry of the receipt's holder, if need be in place of the one that is furthest behind. NULL if there is no room.
- */
+/* The entry of the receipt's holder, if need be in place of the one furthest behind. NULL if there is no room. */
 static struct holder *holder_entry(struct receipts *receipts, const struct message *receipt)
 {
     struct holder *spare = NULL;

@@ -1,9 +1,5 @@
 #include "topic/replicate/publish/watchers.h"
 
-#include <stdlib.h>
-
-#include "topic/replicate/common/budget.h"
-
 enum {
     WATCHES_MAX = 64,
     WATCHES_PER_NEIGHBOUR = 8,
@@ -11,15 +7,6 @@ enum {
     RELAY_COST_US = 20000,
     RELAY_BURST_MS = 1000,
 };
-
-void watchers_init(struct watchers *watchers, struct receipts *receipts)
-{
-    *watchers = (struct watchers){.env = receipts->env,
-                                  .neighbours = receipts->neighbours,
-                                  .schedule = receipts->schedule,
-                                  .receipts = receipts,
-                                  .annex = neighbours_reserve_annex(receipts->neighbours, sizeof(struct budget))};
-}
 
 static struct watch *find(const struct watchers *watchers, const struct message *message)
 {
@@ -70,10 +57,9 @@ void watchers_on_watch(struct watchers *watchers, struct neighbour *from, const 
     memcpy(watch->digest, message->summary.digest, FINGERPRINT_SIZE);
     if (seal_key_is_zero(&watch->key) && !changes_agree(watchers->neighbours->changes, watch->digest))
         schedule_round(watchers->schedule, from, SYNC_AFRESH);
-    struct budget *relays = neighbour_annex(from, watchers->annex);
-    if (message->hops == 0 || budget_ready_ms(relays, RELAY_BURST_MS) > watchers->env->now.steady_ms)
+    if (message->hops == 0 || budget_ready_ms(&from->relayed_watches, RELAY_BURST_MS) > watchers->env->now.steady_ms)
         return;
-    budget_spend(relays, watchers->env->now.steady_ms, RELAY_COST_US);
+    budget_spend(&from->relayed_watches, watchers->env->now.steady_ms, RELAY_COST_US);
     watch->relays_left = 2 * min_u64(message->wanted, RECEIPTS_MAX);
     struct message onward = *message;
     onward.hops = min_u64(message->hops, WATCH_HOPS_MAX) - 1;
@@ -128,9 +114,4 @@ void watchers_tick(struct watchers *watchers)
         if (from == NULL || (watch->answered && watch->relays_left == 0) || env_due(watchers->env, watch->expires_ms))
             ARRAY_REMOVE(&watchers->open, i, 1);
     }
-}
-
-void watchers_close(struct watchers *watchers)
-{
-    free(watchers->open.items);
 }

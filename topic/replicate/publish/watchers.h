@@ -21,12 +21,9 @@ struct watchers {
     struct neighbours *neighbours;
     struct schedule *schedule;
     struct receipts *receipts;
-    size_t annex; /* A budget for passing the neighbour's watches on. */
-    ARRAY_OF(struct watch) open;
+    ARRAY_OF(struct watch) open; /* The owner frees them. */
 };
 
-void watchers_init(struct watchers *watchers, struct receipts *receipts);
-void watchers_close(struct watchers *watchers);
 void watchers_on_watch(struct watchers *watchers, struct neighbour *from, const struct message *message);
 void watchers_on_receipt(struct watchers *watchers, struct neighbour *from, const struct message *message);
 void watchers_tick(struct watchers *watchers);

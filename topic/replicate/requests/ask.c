@@ -1,7 +1,6 @@
 #include "topic/replicate/requests/ask.h"
 
 #include "topic/history/read/replay.h"
-#include "topic/replicate/requests/refused.h"
 
 /* Gives the publication the result of its first try, if that had the same content. */
 static enum alder_status repeat(struct requests *requests, const struct requester *by, struct publication *publication,
@@ -11,7 +10,7 @@ static enum alder_status repeat(struct requests *requests, const struct requeste
         TRY(retry_check(requests->env->history, by->author, publication, first, requests->env->now.steady_ms, err));
     publication->cid = first->cid;
     publication->arrival = first->arrival;
-    return first->arrival == 0 ? tickets_add(&requests->tickets, &first->cid, by->ticket, err) : ALDER_OK;
+    return first->arrival == 0 ? ledger_add_ticket(&requests->ledger, &first->cid, by->ticket, err) : ALDER_OK;
 }
 
 /* Gives a retry the refusal of its first try. That does not use up a key: the author may try again with other words. */
@@ -91,10 +90,10 @@ enum alder_status ask_to_publish(struct requests *requests, const struct request
     const struct pool_author *author = pool_author(&requests->pool, &request.author);
     if (author != NULL)
         request.previous = author->last_own;
-    TRY(tickets_add(&requests->tickets, &request.id, by->ticket, err));
+    TRY(ledger_add_ticket(&requests->ledger, &request.id, by->ticket, err));
     status = pool_add(&requests->pool, &request, buffer_view(bytes), err);
     if (status != ALDER_OK) {
-        tickets_cancel(&requests->tickets, &request.id);
+        ledger_cancel_ticket(&requests->ledger, &request.id);
         return status;
     }
     ledger_note(&requests->ledger, by->author, publication, &request.id);

@@ -4,79 +4,66 @@
 #include "topic/rules/policy.h"
 
 /* Whether there is room for one more by another author. `first` is for a request that waits for no other. */
-static bool has_room(struct holding *holding, const struct peer_id *author, size_t size, bool first)
+static bool has_room(struct requests *requests, const struct peer_id *author, size_t size, bool first)
 {
-    const struct pool *pool = &holding->requests->pool;
+    const struct pool *pool = &requests->pool;
     const struct pool_author *held = pool_author(pool, author);
     /* An author's first is let in past the limit, or those that wait for it would keep it out for ever. */
-    return map_get(&holding->requests->blocked, author) == NULL && pool->held_count < POOL_HELD_MAX &&
-           pool->held_bytes + size <= holding->bytes_max &&
-           (held == NULL || held->waiting < holding->per_author_max + first);
+    return map_get(&requests->blocked, author) == NULL && pool->held_count < POOL_HELD_MAX &&
+           pool->held_bytes + size <= pool->held_bytes_max &&
+           (held == NULL || held->waiting < pool->per_author_max + first);
 }
 
 /* Whether we lack the request. If not, takes note of what the neighbour says of it, and adds any refusal. */
-static bool lacks(struct holding *holding, const struct cid *id, bool first, struct message_list *refusals)
+static bool lacks(struct requests *requests, const struct cid *id, bool first, struct message_list *refusals)
 {
-    struct request *request = pool_find(&holding->requests->pool, id);
+    struct request *request = pool_find(&requests->pool, id);
     if (request == NULL)
-        return !requests_is_sealed(holding->requests, id);
+        return !requests_is_sealed(requests, id);
     struct alder_error err;
     struct slice refusal;
     if (request->state == REQUEST_REFUSED && request->size > 0 &&
-        env_check(holding->env, pool_read(&holding->requests->pool, request, &refusal, &err), &err)) {
+        env_check(requests->env, pool_read(&requests->pool, request, &refusal, &err), &err)) {
         buffer_append(&refusals->items, refusal.data, refusal.len);
         refusals->count++;
     }
     if (first && !request->own && !cid_is_none(&request->previous)) {
         request->previous = (struct cid){{0}};
         request->retry_ms = 0;
-        pool_stir(&holding->requests->pool);
+        pool_stir(&requests->pool);
     }
     return false;
 }
 
-static bool takes_requests(struct holding *holding, struct neighbour *from, const struct message *message)
+static bool takes_requests(struct requests *requests, size_t count, struct dag_reader *items)
 {
-    struct alder_error err;
-    if (message->list.count > REQUEST_LIST_MAX) {
-        error_set(&err, ALDER_LIMIT, "a list of %zu requests, at most %d are allowed", message->list.count,
-                  REQUEST_LIST_MAX);
-        neighbours_malformed(holding->neighbours, from, &err);
-        return false;
-    }
-    return history_descriptor(holding->env->history) != NULL && !backoff_is_on(holding->backoff);
+    if (count > REQUEST_LIST_MAX)
+        dag_fail(items, "a list of %zu requests, at most %d are allowed", count, REQUEST_LIST_MAX);
+    return items->status == ALDER_OK && history_descriptor(requests->env->history) != NULL &&
+           !backoff_is_on(requests->backoff);
 }
 
-static void send_refusals(const struct neighbour *to, struct message_list *refusals)
+void holding_on_offer(struct requests *requests, struct neighbour *from, size_t count, struct dag_reader *items)
 {
-    if (neighbour_has_room(to, REPLICA_CONTROL) && refusals->count > 0)
-        neighbour_send_list(to, &(struct message){.type = MESSAGE_REFUSALS}, refusals);
-    buffer_free(&refusals->items);
-}
-
-void holding_on_offer(struct holding *holding, struct neighbour *from, const struct message *message)
-{
-    if (!takes_requests(holding, from, message))
+    if (!takes_requests(requests, count, items))
         return;
-    struct alder_error err;
-    struct dag_reader reader = dag_reader_of(message->list.items, &err);
-    struct message_list wanted = {0};
-    struct message_list refusals = {0};
-    pool_make_room(&holding->requests->pool);
-    for (size_t i = 0; i < message->list.count; i++) {
-        message_read_tuple(&reader, 2);
-        struct cid id = message_read_id(&reader);
-        bool first = dag_read_bool(&reader);
-        if (reader.status == ALDER_OK && lacks(holding, &id, first, &refusals) &&
-            holding->requests->pool.held_count < POOL_HELD_MAX) {
+    SCOPED_LIST struct message_list wanted = {0};
+    SCOPED_LIST struct message_list refusals = {0};
+    pool_make_room(&requests->pool);
+    for (size_t i = 0; i < count; i++) {
+        message_read_tuple(items, 2);
+        struct cid id = message_read_id(items);
+        bool first = dag_read_bool(items);
+        if (items->status == ALDER_OK && lacks(requests, &id, first, &refusals) &&
+            requests->pool.held_count < POOL_HELD_MAX) {
             message_write_id(&wanted.items, &id);
             wanted.count++;
         }
     }
-    send_refusals(from, &refusals);
-    if (neighbours_well_formed(holding->neighbours, from, &reader) && neighbour_has_room(from, REPLICA_CONTROL))
-        neighbour_send_list(from, &(struct message){.type = MESSAGE_WANT}, &wanted);
-    buffer_free(&wanted.items);
+    if (neighbour_has_room(from, REPLICA_CONTROL))
+        neighbour_send_any(from, MESSAGE_REFUSALS, &refusals);
+    if (items->status == ALDER_OK && neighbour_has_room(from, REPLICA_CONTROL))
+        neighbour_send_list(from, (struct message){.type = MESSAGE_WANT}, &wanted);
 }
 
 struct incoming {
@@ -85,7 +72,7 @@ struct incoming {
 };
 
 /* Reads one request. If it is new and there is room for it, adds its signature to the batch and returns true. */
-static bool read_request(struct holding *holding, struct dag_reader *reader, struct incoming *out,
+static bool read_request(struct requests *requests, struct dag_reader *reader, struct incoming *out,
                          struct signature_batch *batch, struct message_list *refusals)
 {
     message_read_tuple(reader, 3);
@@ -94,79 +81,75 @@ static bool read_request(struct holding *holding, struct dag_reader *reader, str
     out->request.ttl_ms = min_u64(dag_read_uint(reader), OBJECT_NUMBER_MAX);
     out->request.id = cid_of(out->bytes);
     bool first = cid_is_none(&out->request.previous);
-    if (reader->status != ALDER_OK || !lacks(holding, &out->request.id, first, refusals))
+    if (reader->status != ALDER_OK || !lacks(requests, &out->request.id, first, refusals))
         return false;
     struct event event;
     reader->status = request_decode(&event, out->bytes, reader->err);
     if (reader->status != ALDER_OK)
         return false;
     /* The request may only have crossed a change of the rules, so its sender is not to blame. */
-    const struct descriptor *descriptor = history_descriptor(holding->env->history);
+    const struct descriptor *descriptor = history_descriptor(requests->env->history);
     if (policy_check_request(descriptor, &event, NULL) != ALDER_OK) {
-        holding->env->node->counters.requests_refused++;
+        requests->env->node->counters.requests_refused++;
         return false;
     }
     out->request.author = event.author;
-    if (!has_room(holding, &event.author, out->bytes.len, first))
+    if (!has_room(requests, &event.author, out->bytes.len, first))
         return false;
     request_add_check(batch, out->bytes, &event, descriptor->linking);
     return true;
 }
 
-static void hold(struct holding *holding, struct neighbour *from, struct incoming *incoming, bool signed_by_author)
+static void hold(struct requests *requests, struct neighbour *from, struct incoming *incoming, bool signed_by_author)
 {
     struct request *request = &incoming->request;
     struct alder_error err;
     request->source = from->serial;
     if (!signed_by_author) {
-        holding->env->node->counters.requests_refused++;
-        neighbours_blame(holding->neighbours, from, "a request's signature does not hold");
-    } else if (pool_find(&holding->requests->pool, &request->id) == NULL &&
-               has_room(holding, &request->author, incoming->bytes.len, cid_is_none(&request->previous))) {
-        env_check(holding->env, pool_add(&holding->requests->pool, request, incoming->bytes, &err), &err);
+        requests->env->node->counters.requests_refused++;
+        neighbours_blame(requests->neighbours, from, "a request's signature does not hold");
+    } else if (pool_find(&requests->pool, &request->id) == NULL &&
+               has_room(requests, &request->author, incoming->bytes.len, cid_is_none(&request->previous))) {
+        env_check(requests->env, pool_add(&requests->pool, request, incoming->bytes, &err), &err);
     }
 }
 
-void holding_on_requests(struct holding *holding, struct neighbour *from, const struct message *message)
+void holding_on_requests(struct requests *requests, struct neighbour *from, size_t count, struct dag_reader *items)
 {
-    if (!takes_requests(holding, from, message))
+    if (!takes_requests(requests, count, items))
         return;
-    struct alder_error err;
-    struct dag_reader reader = dag_reader_of(message->list.items, &err);
     struct incoming incoming[REQUEST_LIST_MAX];
-    size_t count = 0;
-    struct signature_batch batch = {0};
-    struct message_list refusals = {0};
-    pool_make_room(&holding->requests->pool);
-    for (size_t i = 0; i < message->list.count && reader.status == ALDER_OK; i++)
-        count += read_request(holding, &reader, &incoming[count], &batch, &refusals);
-    send_refusals(from, &refusals);
-    if (neighbours_well_formed(holding->neighbours, from, &reader) &&
-        env_check(holding->env, signature_batch_run(&batch, holding->env->node->histories->verifier, &err), &err))
-        for (size_t i = 0; i < count; i++)
-            hold(holding, from, &incoming[i], batch.checks.items[i].holds);
-    signature_batch_free(&batch);
+    size_t taken = 0;
+    SCOPED(signature_batch_free) struct signature_batch batch = {0};
+    SCOPED_LIST struct message_list refusals = {0};
+    pool_make_room(&requests->pool);
+    for (size_t i = 0; i < count && items->status == ALDER_OK; i++)
+        taken += read_request(requests, items, &incoming[taken], &batch, &refusals);
+    if (neighbour_has_room(from, REPLICA_CONTROL))
+        neighbour_send_any(from, MESSAGE_REFUSALS, &refusals);
+    struct alder_error err;
+    if (items->status == ALDER_OK &&
+        env_check(requests->env, signature_batch_run(&batch, requests->env->node->histories->verifier, &err), &err))
+        for (size_t i = 0; i < taken; i++)
+            hold(requests, from, &incoming[i], batch.checks.items[i].holds);
 }
 
-static enum alder_status take_refusal(struct holding *holding, struct slice encoded, struct alder_error *err)
+static enum alder_status take_refusal(struct requests *requests, struct slice encoded, struct alder_error *err)
 {
     struct refusal refusal;
     TRY(refusal_decode(&refusal, encoded, err));
-    struct request *request = pool_find(&holding->requests->pool, &refusal.request);
-    const struct descriptor *descriptor = history_descriptor(holding->env->history);
+    struct request *request = pool_find(&requests->pool, &refusal.request);
+    const struct descriptor *descriptor = history_descriptor(requests->env->history);
     if (request == NULL || request->state >= REQUEST_SEALED || descriptor == NULL ||
         !cid_equal(&refusal.topic, &descriptor->topic) || !policy_may_publish(descriptor, &refusal.publisher))
         return ALDER_OK;
-    TRY(refusal_verify(&refusal, encoded, holding->env->node->histories->verifier, err));
-    requests_refuse(holding->requests, request, encoded);
+    TRY(refusal_verify(&refusal, encoded, requests->env->node->histories->verifier, err));
+    requests_refuse(requests, request, encoded);
     return ALDER_OK;
 }
 
-void holding_on_refusals(struct holding *holding, struct neighbour *from, const struct message *message)
+void holding_on_refusals(struct requests *requests, size_t count, struct dag_reader *items)
 {
-    struct alder_error err;
-    struct dag_reader reader = dag_reader_of(message->list.items, &err);
-    for (size_t i = 0; i < min_u64(message->list.count, REQUEST_LIST_MAX) && reader.status == ALDER_OK; i++)
-        reader.status = take_refusal(holding, dag_skip(&reader), &err);
-    neighbours_well_formed(holding->neighbours, from, &reader);
+    for (size_t i = 0; i < min_u64(count, REQUEST_LIST_MAX) && items->status == ALDER_OK; i++)
+        items->status = take_refusal(requests, dag_skip(items), items->err);
 }

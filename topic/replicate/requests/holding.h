@@ -3,18 +3,9 @@
 #define ALDER_TOPIC_REPLICATE_REQUESTS_HOLDING_H
 
 #include "topic/replicate/requests/requests.h"
-#include "topic/replicate/sync/backoff.h"
 
-struct holding {
-    struct env *env;
-    struct neighbours *neighbours;
-    struct requests *requests;
-    const struct backoff *backoff;
-    size_t per_author_max, bytes_max;
-};
-
-void holding_on_offer(struct holding *holding, struct neighbour *from, const struct message *message);
-void holding_on_requests(struct holding *holding, struct neighbour *from, const struct message *message);
-void holding_on_refusals(struct holding *holding, struct neighbour *from, const struct message *message);
+void holding_on_offer(struct requests *requests, struct neighbour *from, size_t count, struct dag_reader *items);
+void holding_on_requests(struct requests *requests, struct neighbour *from, size_t count, struct dag_reader *items);
+void holding_on_refusals(struct requests *requests, size_t count, struct dag_reader *items);
 
 #endif

@@ -10,19 +10,108 @@ enum {
     SWEEP_ROWS = 256,
 };
 
-static struct row_key publish_key(const struct ledger *ledger, const struct peer_id *author, struct slice key)
+/* ---- Tickets ---- */
+
+enum alder_status ledger_add_ticket(struct ledger *ledger, const struct cid *id, uint64_t ticket,
+                                    struct alder_error *err)
 {
-    struct cid hash = retry_key_hash(author, key);
-    return row_key_of(history_state(ledger->env->history), ROW_PUBLISH_KEY, (struct slice){hash.bytes, CID_SIZE});
+    struct ticket_key key = {*id, 0};
+    while (map_get(&ledger->tickets, &key) != NULL)
+        key.number++;
+    uint64_t *place = map_put(&ledger->tickets, &key);
+    if (place == NULL)
+        return error_no_memory(err);
+    *place = ticket;
+    return ALDER_OK;
 }
 
-static struct row_key session_key(const struct ledger *ledger, const struct publication *publication)
+void ledger_cancel_ticket(struct ledger *ledger, const struct cid *id)
 {
-    uint8_t name[2 * STORE_NUMBER_SIZE];
-    store_number(name, publication->session);
-    store_number(name + STORE_NUMBER_SIZE, publication->sequence);
-    return row_key_of(history_state(ledger->env->history), ROW_SESSION, (struct slice){name, sizeof name});
+    map_remove(&ledger->tickets, &(struct ticket_key){*id, 0});
 }
+
+bool ledger_answer(struct ledger *ledger, const struct cid *id, struct replica_result result)
+{
+    struct map *tickets = &ledger->tickets;
+    struct ticket_key key = {*id, 0};
+    for (const uint64_t *ticket; (ticket = map_get(tickets, &key)) != NULL; key.number++) {
+        result.ticket = *ticket;
+        map_remove(tickets, &key);
+        ledger->env->port->result(ledger->env->context, &result);
+    }
+    if (tickets->count == 0)
+        map_free(tickets);
+    return key.number > 0;
+}
+
+void ledger_fail_lost(struct ledger *ledger, const struct alder_error *cause)
+{
+    struct map *tickets = &ledger->tickets;
+    for (size_t i = tickets->count; i-- > 0;) {
+        struct ticket_key key = *(const struct ticket_key *)map_key_at(tickets, i);
+        if (pool_find(ledger->pool, &key.id) != NULL)
+            continue;
+        env_fail(ledger->env, *(const uint64_t *)map_value_at(tickets, i), cause);
+        map_remove(tickets, &key);
+    }
+}
+
+/* ---- Refusals ---- */
+
+static struct row_key refused_key(const struct topic_state *topic, uint64_t order)
+{
+    uint8_t number[STORE_NUMBER_SIZE];
+    return row_key_of(topic, ROW_REFUSED, store_number(number, order));
+}
+
+void ledger_refuse(struct ledger *ledger, const struct request *request, const struct alder_error *cause)
+{
+    if (!ledger_answer(ledger, &request->id, (struct replica_result){.kind = REPLICA_FAILED, .cause = cause}))
+        env_notify(ledger->env, REPLICA_NOTICE_REFUSED, "request %s: %s", cid_format(&request->id).text,
+                   cause->message);
+    struct alder_error err;
+    struct slice bytes;
+    if (!env_check(ledger->env, pool_read(ledger->pool, request, &bytes, &err), &err))
+        return;
+    struct buffer value = {0};
+    dag_write_bytes(&value, slice_from_text(cause->message));
+    dag_write_bytes(&value, bytes);
+    struct row_key key = refused_key(history_state(ledger->env->history), request->order);
+    row_put(ledger->env, STORE_REQUESTS, &key, &value);
+}
+
+void ledger_forget_refused(struct ledger *ledger, const struct request *request)
+{
+    struct row_key key = refused_key(history_state(ledger->env->history), request->order);
+    row_delete(ledger->env, STORE_REQUESTS, &key);
+}
+
+enum alder_status refused_next(struct store *store, const struct topic_state *topic, uint64_t after,
+                               struct refused_request *out, struct alder_error *err)
+{
+    struct row_key key = refused_key(topic, after);
+    struct store_row row;
+    TRY(store_seek(store, STORE_REQUESTS, STORE_AFTER, row_key_view(&key), ROW_PREFIX_SIZE, &row, err));
+    struct dag_reader reader = dag_reader_of(row.value, err);
+    out->reason = dag_read_bytes(&reader);
+    out->request = dag_read_bytes(&reader);
+    if (dag_finish(&reader) != ALDER_OK || row.key.len != key.len)
+        return error_set(err, ALDER_CORRUPT, "a stored refusal is damaged");
+    out->order = bytes_get_uint(row.key.data + ROW_PREFIX_SIZE, STORE_NUMBER_SIZE);
+    return ALDER_OK;
+}
+
+enum alder_status refused_count(const struct history_view *view, uint64_t *count, struct alder_error *err)
+{
+    struct row_key prefix = row_key_of(&view->state, ROW_REFUSED, (struct slice){0});
+    struct store_row row;
+    enum alder_status status = store_first(view->store, STORE_REQUESTS, row_key_view(&prefix), &row, err);
+    for (*count = 0; status == ALDER_OK; ++*count)
+        status = store_next(view->store, STORE_REQUESTS, prefix.len, &row, err);
+    return end_is_ok(status);
+}
+
+/* ---- Names and sealed copies ---- */
 
 static struct row_key sealed_key(const struct ledger *ledger, const struct cid *id)
 {
@@ -33,10 +122,15 @@ static struct row_key sealed_key(const struct ledger *ledger, const struct cid *
 static bool name_of(struct row_key *out, const struct ledger *ledger, const struct peer_id *author,
                     const struct publication *publication)
 {
+    const struct topic_state *topic = history_state(ledger->env->history);
+    uint8_t name[2 * STORE_NUMBER_SIZE];
+    store_number(name, publication->session);
+    store_number(name + STORE_NUMBER_SIZE, publication->sequence);
     if (publication->key.len > 0)
-        *out = publish_key(ledger, author, publication->key);
-    else if (publication->session != 0)
-        *out = session_key(ledger, publication);
+        *out = row_key_of(topic, ROW_PUBLISH_KEY,
+                          (struct slice){retry_key_hash(author, publication->key).bytes, CID_SIZE});
+    else
+        *out = row_key_of(topic, ROW_SESSION, (struct slice){name, sizeof name});
     return publication->key.len > 0 || publication->session != 0;
 }
 

@@ -7,27 +7,9 @@ enum {
     AGAIN_MAX_MS = 300000,
 };
 
-struct offers_link {
-    uint64_t offered;  /* The order up to which requests were offered. */
-    size_t open_bytes; /* Of those in the offer that the neighbour has not answered yet; 0 if there is none. */
-};
-
 static struct offers_link *link_of(const struct offers *offers, const struct neighbour *neighbour)
 {
     return neighbour_annex(neighbour, offers->annex);
-}
-
-void offers_init(struct offers *offers, struct neighbours *neighbours, struct pool *pool)
-{
-    *offers = (struct offers){.env = neighbours->env,
-                              .neighbours = neighbours,
-                              .pool = pool,
-                              .annex = neighbours_reserve_annex(neighbours, sizeof(struct offers_link))};
-}
-
-void offers_meet(struct offers *offers, const struct neighbour *neighbour)
-{
-    *link_of(offers, neighbour) = (struct offers_link){0};
 }
 
 void offers_note_seal(struct offers *offers, const struct history_change *change)
@@ -72,12 +54,6 @@ static void add_request(struct offers *offers, struct request *request, struct m
     list->count++;
 }
 
-static void send_list(const struct neighbour *to, enum message_type type, struct message_list *list)
-{
-    if (list->count > 0)
-        neighbour_send_list(to, &(struct message){.type = type}, list);
-}
-
 static bool is_for(const struct request *request, const struct neighbour *neighbour)
 {
     return request->state < REQUEST_SEALED && request->source != neighbour->serial;
@@ -91,7 +67,7 @@ static void send_upstream(struct offers *offers, const struct neighbour *upstrea
         (size_t)min_u64(pool->requests.count, WINDOW + pool->requests.count - pool->own_count - pool->held_count);
     if (index >= end || !neighbour_has_room(upstream, REPLICA_BULK))
         return;
-    struct message_list list = {0};
+    SCOPED_LIST struct message_list list = {0};
     for (; index < end; index++) {
         struct request *request = &pool->requests.items[index];
         if (list.count == REQUEST_LIST_MAX || list.items.len >= MESSAGE_BATCH_BYTES) {
@@ -105,7 +81,7 @@ static void send_upstream(struct offers *offers, const struct neighbour *upstrea
         offers->sent = request->order;
     }
     offers->env->progressed |= list.count > 0;
-    send_list(upstream, MESSAGE_REQUEST_TO_PUBLISH, &list);
+    neighbour_send_any(upstream, MESSAGE_REQUEST_TO_PUBLISH, &list);
 }
 
 static void offer(struct offers *offers, struct neighbour *neighbour, uint64_t delay_ms)
@@ -116,7 +92,7 @@ static void offer(struct offers *offers, struct neighbour *neighbour, uint64_t d
     if (link->open_bytes > 0 || index == pool->requests.count || !neighbour_has_room(neighbour, REPLICA_BULK) ||
         !neighbour_has_room(neighbour, REPLICA_CONTROL))
         return;
-    struct message_list list = {0};
+    SCOPED_LIST struct message_list list = {0};
     for (; index < pool->requests.count && list.count < REQUEST_LIST_MAX && link->open_bytes < MESSAGE_BATCH_BYTES;
          index++) {
         struct request *request = &pool->requests.items[index];
@@ -133,7 +109,7 @@ static void offer(struct offers *offers, struct neighbour *neighbour, uint64_t d
         }
         link->offered = request->order;
     }
-    send_list(neighbour, MESSAGE_OFFER, &list);
+    neighbour_send_any(neighbour, MESSAGE_OFFER, &list);
 }
 
 void offers_tick(struct offers *offers)
@@ -158,14 +134,12 @@ void offers_tick(struct offers *offers)
     }
 }
 
-void offers_on_want(struct offers *offers, struct neighbour *from, const struct message *message)
+void offers_on_want(struct offers *offers, struct neighbour *from, size_t count, struct dag_reader *ids)
 {
-    struct alder_error err;
-    struct dag_reader reader = dag_reader_of(message->list.items, &err);
-    struct message_list list = {0};
+    SCOPED_LIST struct message_list list = {0};
     size_t allowed = neighbour_has_room(from, REPLICA_BULK) ? link_of(offers, from)->open_bytes : 0;
-    for (size_t i = 0; i < min_u64(message->list.count, REQUEST_LIST_MAX); i++) {
-        struct cid id = message_read_id(&reader);
+    for (size_t i = 0; i < min_u64(count, REQUEST_LIST_MAX); i++) {
+        struct cid id = message_read_id(ids);
         struct request *request = pool_find(offers->pool, &id);
         if (request != NULL && request_waits(request) && request->size <= allowed) {
             allowed -= request->size;
@@ -174,8 +148,7 @@ void offers_on_want(struct offers *offers, struct neighbour *from, const struct 
     }
     link_of(offers, from)->open_bytes = 0;
     offers->env->progressed = true;
-    send_list(from, MESSAGE_REQUEST_TO_PUBLISH, &list);
-    neighbours_well_formed(offers->neighbours, from, &reader);
+    neighbour_send_any(from, MESSAGE_REQUEST_TO_PUBLISH, &list);
 }
 
 enum replica_request offers_request_state(const struct offers *offers, const struct cid *id)

@@ -9,6 +9,11 @@
 
 enum { REQUEST_LIST_MAX = 256 }; /* Requests, ids or refusals in one message. */
 
+struct offers_link {
+    uint64_t offered;  /* The order up to which requests were offered. */
+    size_t open_bytes; /* Of those in the offer that the neighbour has not answered yet; 0 if there is none. */
+};
+
 struct offers {
     struct env *env;
     struct neighbours *neighbours;
@@ -19,10 +24,8 @@ struct offers {
     uint64_t again_ms, pause_ms;
 };
 
-void offers_init(struct offers *offers, struct neighbours *neighbours, struct pool *pool);
-void offers_meet(struct offers *offers, const struct neighbour *neighbour);
 void offers_tick(struct offers *offers);
-void offers_on_want(struct offers *offers, struct neighbour *from, const struct message *message);
+void offers_on_want(struct offers *offers, struct neighbour *from, size_t count, struct dag_reader *ids);
 /* A seal now stands. */
 void offers_note_seal(struct offers *offers, const struct history_change *change);
 /* Offers everything afresh. */

@@ -7,7 +7,7 @@ enum { NEGLECT_MAX_MS = 10000, HOPELESS_SETBACKS = 6 };
 void pool_init(struct pool *pool, struct env *env)
 {
     struct random *random = env->node->histories->random;
-    *pool = (struct pool){.env = env};
+    *pool = (struct pool){.env = env, .per_author_max = POOL_PER_AUTHOR, .held_bytes_max = POOL_HELD_BYTES_MAX};
     map_init(&pool->orders, sizeof(struct cid), sizeof(uint64_t), random);
     map_init(&pool->authors, sizeof(struct peer_id), sizeof(struct pool_author), random);
 }
@@ -17,8 +17,9 @@ void pool_free(struct pool *pool)
     free(pool->requests.items);
     map_free(&pool->orders);
     map_free(&pool->authors);
-    *pool = (struct pool){
-        .env = pool->env, .orders = pool->orders, .authors = pool->authors, .last_order = pool->last_order};
+    memset(&pool->requests, 0, sizeof pool->requests);
+    pool->own_count = pool->held_count = pool->refusal_count = pool->asked_count = 0;
+    pool->held_bytes = pool->asked_bytes = pool->ready_ms = 0;
 }
 
 size_t pool_index_after(const struct pool *pool, uint64_t order)

@@ -48,9 +48,9 @@ struct pool {
     size_t own_count, held_count; /* That wait. */
     size_t refusal_count;
     size_t held_bytes;
-    size_t asked_count, asked_bytes; /* Of those that the application is vetting. */
-    uint64_t
-        ready_ms; /* No request becomes ready to seal before then. The sealer sets it, and any change makes it 0. */
+    size_t asked_count, asked_bytes;       /* Of those that the application is vetting. */
+    size_t per_author_max, held_bytes_max; /* For others' requests. */
+    uint64_t ready_ms; /* None becomes ready to seal before then. The sealer sets it, and pool_stir clears it. */
 };
 
 void pool_init(struct pool *pool, struct env *env);

@@ -1,5 +1,6 @@
 #include "topic/replicate/requests/refusal.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "event/schema.h"
 
@@ -20,13 +21,10 @@ enum alder_status refusal_encode(struct buffer *out, const struct cid *topic, co
     struct refusal refusal = {*topic, *request, publisher->id, slice_from_text(reason), {0}};
     while (refusal.reason.len > REFUSAL_REASON_MAX || !text_is_utf8(refusal.reason))
         refusal.reason.len = refusal.reason.len > REFUSAL_REASON_MAX ? REFUSAL_REASON_MAX : refusal.reason.len - 1;
-    struct buffer bare = {0};
+    SCOPED(buffer_free) struct buffer bare = {0};
     schema_write(&bare, &schema, &refusal);
-    enum alder_status status = buffer_status(&bare, err);
-    if (status == ALDER_OK)
-        status = signature_write_object(out, prefix, buffer_view(&bare), publisher, err);
-    buffer_free(&bare);
-    return status;
+    TRY(buffer_status(&bare, err));
+    return signature_write_object(out, prefix, buffer_view(&bare), publisher, err);
 }
 
 enum alder_status refusal_decode(struct refusal *out, struct slice encoded, struct alder_error *err)

@@ -3,7 +3,6 @@
 #include "topic/history/read/replay.h"
 #include "topic/history/write/admit.h"
 #include "topic/replicate/requests/refusal.h"
-#include "topic/replicate/requests/refused.h"
 #include "topic/rules/policy.h"
 
 enum { HELD_LIFE_MS = 14 * 24 * 3600 * 1000, REVIEW_MS = 3600000, REFUSED_MAX = 4096 };
@@ -15,14 +14,6 @@ enum alder_status requests_load(struct requests *requests, struct alder_error *e
     enum alder_status status = pool_load(&requests->pool, err);
     requests->partial = status != ALDER_OK;
     return status;
-}
-
-static void tell_author(struct requests *requests, const struct request *request, const struct alder_error *cause)
-{
-    const struct cid *id = &request->id;
-    refused_keep(&requests->pool, request, cause->message);
-    if (!tickets_answer(&requests->tickets, id, (struct replica_result){.kind = REPLICA_FAILED, .cause = cause}))
-        env_notify(requests->env, REPLICA_NOTICE_REFUSED, "request %s: %s", cid_format(id).text, cause->message);
 }
 
 enum alder_status requests_find_sealed(struct requests *requests, const struct cid *id, struct sealed_request *out,
@@ -52,7 +43,7 @@ enum alder_status requests_block(struct requests *requests, const struct peer_id
 static void remove_request(struct requests *requests, struct request *request)
 {
     if (request->own && request->state == REQUEST_REFUSED)
-        refused_forget(&requests->pool, request);
+        ledger_forget_refused(&requests->ledger, request);
     pool_remove(&requests->pool, request);
 }
 
@@ -89,8 +80,8 @@ bool requests_settle(struct requests *requests, struct request *request)
         return false;
     if (request->own && sealed.seal.arrival > requests->own_seal.arrival)
         requests->own_seal = sealed.seal;
-    tickets_answer(
-        &requests->tickets, &request->id,
+    ledger_answer(
+        &requests->ledger, &request->id,
         (struct replica_result){.kind = REPLICA_PUBLISHED, .cid = &sealed.event, .arrival = sealed.seal.arrival});
     note_sealed(requests, request);
     return true;
@@ -109,7 +100,7 @@ void requests_refuse(struct requests *requests, struct request *request, struct 
     struct alder_error cause;
     if (request->own && refusal_decode(&decoded, refusal, NULL) == ALDER_OK) {
         refusal_explain(&decoded, &cause);
-        tell_author(requests, request, &cause);
+        ledger_refuse(&requests->ledger, request, &cause);
     }
     mark_refused(requests, request, refusal);
     offers_return_refusal(&requests->offers, request, refusal);
@@ -193,7 +184,7 @@ static void review_one(struct requests *requests, struct request *request, const
     struct alder_error cause;
     bool allowed = descriptor == NULL || is_still_allowed(requests, request, descriptor, &cause);
     if (request->own && !allowed) {
-        tell_author(requests, request, &cause);
+        ledger_refuse(&requests->ledger, request, &cause);
         pass_over(requests, request);
         mark_refused(requests, request, (struct slice){0});
     }
@@ -240,28 +231,32 @@ static bool is_pooled(void *pool, const struct cid *id)
     return pool_find(pool, id) != NULL;
 }
 
-void requests_init(struct requests *requests, struct neighbours *neighbours)
+void requests_init(struct requests *requests, struct neighbours *neighbours, const struct backoff *backoff,
+                   size_t annex)
 {
     struct env *env = neighbours->env;
-    *requests = (struct requests){.env = env, .ledger = {.env = env, .pool = &requests->pool}};
-    tickets_init(&requests->tickets, env);
-    map_init(&requests->blocked, sizeof(struct peer_id), 0, env->node->histories->random);
-    pool_init(&requests->pool, env);
-    offers_init(&requests->offers, neighbours, &requests->pool);
-    history_set_verified_requests(env->history, (struct verified_requests){is_pooled, &requests->pool});
+    struct pool *pool = &requests->pool;
+    *requests = (struct requests){.env = env, .neighbours = neighbours, .backoff = backoff};
+    requests->ledger = (struct ledger){.env = env, .pool = pool};
+    requests->offers = (struct offers){.env = env, .neighbours = neighbours, .pool = pool, .annex = annex};
+    struct random *random = env->node->histories->random;
+    map_init(&requests->ledger.tickets, sizeof(struct ticket_key), sizeof(uint64_t), random);
+    map_init(&requests->blocked, sizeof(struct peer_id), 0, random);
+    pool_init(pool, env);
+    history_set_verified_requests(env->history, (struct verified_requests){is_pooled, pool});
 }
 
 void requests_commit_failed(struct requests *requests, const struct alder_error *cause)
 {
     struct alder_error err;
     env_check(requests->env, requests_load(requests, &err), &err);
-    tickets_fail_lost(&requests->tickets, &requests->pool, cause);
+    ledger_fail_lost(&requests->ledger, cause);
 }
 
 void requests_close(struct requests *requests, const struct alder_error *cause)
 {
     pool_free(&requests->pool);
-    tickets_fail_lost(&requests->tickets, &requests->pool, cause);
-    map_free(&requests->tickets.waiting);
+    ledger_fail_lost(&requests->ledger, cause);
+    map_free(&requests->ledger.tickets);
     map_free(&requests->blocked);
 }

@@ -5,13 +5,14 @@
 
 #include "topic/replicate/requests/ledger.h"
 #include "topic/replicate/requests/offers.h"
-#include "topic/replicate/requests/tickets.h"
+#include "topic/replicate/sync/backoff.h"
 
 struct requests {
     struct env *env;
+    struct neighbours *neighbours;
+    const struct backoff *backoff;
     struct pool pool;
     struct ledger ledger;
-    struct tickets tickets;
     struct offers offers;
     struct map blocked;        /* Authors. */
     struct held_seal own_seal; /* The latest committed seal that has settled a request of ours. */
@@ -21,7 +22,9 @@ struct requests {
     bool partial;              /* Loading the pool failed half-way. */
 };
 
-void requests_init(struct requests *requests, struct neighbours *neighbours);
+/* `annex` is for an offers_link. */
+void requests_init(struct requests *requests, struct neighbours *neighbours, const struct backoff *backoff,
+                   size_t annex);
 /* Reads the pool afresh from the store. */
 enum alder_status requests_load(struct requests *requests, struct alder_error *err);
 void requests_close(struct requests *requests, const struct alder_error *cause);

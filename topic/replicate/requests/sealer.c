@@ -23,13 +23,12 @@ void sealer_on_change(struct sealer *sealer, const struct history_change *change
 static void refuse(struct sealer *sealer, struct request *request, const struct identity *publisher, const char *reason)
 {
     struct alder_error err;
-    struct buffer refusal = {0};
+    SCOPED(buffer_free) struct buffer refusal = {0};
     const struct cid *topic = &history_state(sealer->env->history)->id;
     if (env_check(sealer->env, refusal_encode(&refusal, topic, &request->id, reason, publisher, &err), &err)) {
         sealer->env->node->counters.requests_refused++;
         requests_refuse(sealer->requests, request, buffer_view(&refusal));
     }
-    buffer_free(&refusal);
 }
 
 void sealer_set_vetting(struct sealer *sealer, bool on)

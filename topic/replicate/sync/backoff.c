@@ -9,17 +9,16 @@ enum {
     ROOM_LOOK_MS = 250,
 };
 
-bool backoff_begin(struct backoff *backoff, const char *cause)
+void backoff_begin(struct backoff *backoff, const char *cause)
 {
     if (backoff_is_on(backoff))
-        return false;
+        return;
     if (backoff->env->now.steady_ms > backoff->resume_ms + PAUSE_MAX_MS)
         backoff->pause_ms = 0;
     if (backoff->pause_ms == 0)
         env_notify(backoff->env, REPLICA_NOTICE_NO_ROOM, "cannot store more, and will try again: %s", cause);
     backoff->pause_ms = min_u64(max_u64(2 * backoff->pause_ms, PAUSE_MS), PAUSE_MAX_MS);
     backoff->resume_ms = backoff->env->now.steady_ms + backoff->pause_ms;
-    return true;
 }
 
 static bool has_gained_room(const struct backoff *backoff)

@@ -18,8 +18,8 @@ static inline bool backoff_is_on(const struct backoff *backoff)
     return backoff->env->now.steady_ms < backoff->resume_ms;
 }
 
-/* Each starts a pause, and returns false if one was on already. */
-bool backoff_begin(struct backoff *backoff, const char *cause);
+/* Each starts a pause, unless one is on already. The second says whether it did. */
+void backoff_begin(struct backoff *backoff, const char *cause);
 bool backoff_commit_failed(struct backoff *backoff, const char *cause);
 void backoff_tick(struct backoff *backoff);
 

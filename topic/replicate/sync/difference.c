@@ -67,7 +67,7 @@ enum alder_status difference_write_compare(struct difference *difference, const 
 }
 
 /* Wants the listed seals that are not here; those that follow one another share a range. */
-static enum alder_status read_keys(struct difference *out, const struct orphans *orphans, struct key_range rest,
+static enum alder_status read_keys(struct difference *out, const struct intake *intake, struct key_range rest,
                                    struct dag_reader *reader, size_t count)
 {
     struct doubtful_range wanted = {.state = RANGE_WANTED};
@@ -77,7 +77,7 @@ static enum alder_status read_keys(struct difference *out, const struct orphans 
             dag_fail(reader, "keys are out of order or out of range");
         TRY(reader->status);
         rest.from = message_key_after(&key);
-        if (env_holds(orphans->env, &key) || orphans_has(orphans, &key)) {
+        if (intake_has(intake, &key)) {
             TRY(add(out, wanted, reader->err));
             wanted = (struct doubtful_range){.state = RANGE_WANTED};
             continue;
@@ -121,14 +121,14 @@ static enum alder_status read_parts(struct difference *out, const struct history
     return ALDER_OK;
 }
 
-static enum alder_status read_answer(struct difference *out, const struct orphans *orphans,
+static enum alder_status read_answer(struct difference *out, const struct intake *intake,
                                      const struct history_view *view, const struct key_range *range,
                                      struct dag_reader *reader)
 {
     size_t count = dag_read_array(reader) - 1;
     uint64_t kind = dag_read_uint(reader);
     if (kind == RANGE_KEYS && count <= RANGE_KEYS_MAX)
-        return read_keys(out, orphans, *range, reader, count);
+        return read_keys(out, intake, *range, reader, count);
     if (kind == RANGE_PARTS && count <= RANGE_PARTS_MAX)
         return read_parts(out, view, range, reader, count);
     if (kind != RANGE_NOTHING_NEW || count != 0)
@@ -136,7 +136,7 @@ static enum alder_status read_answer(struct difference *out, const struct orphan
     return reader->status;
 }
 
-enum alder_status difference_read_answers(struct difference *difference, const struct orphans *orphans,
+enum alder_status difference_read_answers(struct difference *difference, const struct intake *intake,
                                           const struct history_view *view, struct dag_list answers,
                                           struct alder_error *err)
 {
@@ -146,7 +146,7 @@ enum alder_status difference_read_answers(struct difference *difference, const s
     for (size_t i = 0; i < difference->ranges.count && status == ALDER_OK; i++) {
         const struct doubtful_range *doubt = &difference->ranges.items[i];
         if (doubt->state == RANGE_ASKED)
-            status = read_answer(&narrowed, orphans, view, &doubt->range, &reader);
+            status = read_answer(&narrowed, intake, view, &doubt->range, &reader);
         else
             status = add(&narrowed, *doubt, err);
     }

@@ -3,7 +3,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_SYNC_DIFFERENCE_H
 #define ALDER_TOPIC_REPLICATE_SYNC_DIFFERENCE_H
 
-#include "topic/replicate/sync/orphans.h"
+#include "topic/replicate/sync/intake.h"
 
 enum {
     COMPARE_RANGES_MAX = 16,
@@ -33,9 +33,8 @@ void difference_free(struct difference *difference);
 /* The items of the next COMPARE; none if it is time to fetch. */
 enum alder_status difference_write_compare(struct difference *difference, const struct history_view *view,
                                            struct message_list *out, struct alder_error *err);
-/* Takes in the answers to that. Parked seals are not wanted. ALDER_MALFORMED and ALDER_LIMIT are the neighbour's doing.
- */
-enum alder_status difference_read_answers(struct difference *difference, const struct orphans *orphans,
+/* Takes in the answers to that. ALDER_MALFORMED and ALDER_LIMIT are the neighbour's doing. */
+enum alder_status difference_read_answers(struct difference *difference, const struct intake *intake,
                                           const struct history_view *view, struct dag_list answers,
                                           struct alder_error *err);
 /* The items of the next FETCH, which are doubted no longer. Returns how many seals they should bring. */

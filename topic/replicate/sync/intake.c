@@ -2,189 +2,173 @@
 
 #include <stdlib.h>
 
-#include "topic/replicate/common/budget.h"
-
 enum {
     ADMIT_BATCH = 256,
     /* One message is handled in one go, so a long list of small seals would hold the whole node up for seconds. */
     LIST_BYTES_MAX = 2 * MESSAGE_BATCH_BYTES,
+    ORPHANS_MAX = 128,
+    ORPHAN_BYTES_MAX = 2 << 20,
+    NODE_ORPHAN_BYTES_MAX = 8 << 20,
     ORPHAN_LIFE_MS = 20000,
     /* An orphan costs a signature check and may never be of use, so a neighbour gets only so many checked unasked. */
     ORPHAN_COST_US = 4000,
     ORPHAN_BURST_MS = 2000,
 };
 
-void intake_init(struct intake *intake, struct changes *changes, struct sync *sync, struct orphans *orphans,
-                 struct backoff *backoff)
+/* ---- Orphans ---- */
+
+static bool is_parked(const struct intake *intake, const struct seal_key *key)
 {
-    *intake = (struct intake){.env = sync->env,
-                              .neighbours = sync->neighbours,
-                              .changes = changes,
-                              .tree = sync->tree,
-                              .sync = sync,
-                              .orphans = orphans,
-                              .backoff = backoff,
-                              .annex = neighbours_reserve_annex(sync->neighbours, sizeof(struct budget))};
+    for (size_t i = 0; i < intake->orphans.count; i++)
+        if (cid_equal(&intake->orphans.items[i].key.cid, &key->cid))
+            return true;
+    return false;
 }
 
-/* ---- Orphans ---- */
+bool intake_has(const struct intake *intake, const struct seal_key *key)
+{
+    return env_holds(intake->env, key) || is_parked(intake, key);
+}
+
+/* Keeps the seal if there is room. If not, sync fetches it again. */
+static void park(struct intake *intake, const struct admission *admission, uint64_t source, uint64_t parked_ms)
+{
+    size_t size = admission->parcel.bundle.len + admission->parcel.witnesses.items.len;
+    if (intake->orphans.count == ORPHANS_MAX || intake->orphan_bytes + size > ORPHAN_BYTES_MAX ||
+        intake->env->node->parked_bytes + size > NODE_ORPHAN_BYTES_MAX || is_parked(intake, &admission->key))
+        return;
+    struct orphan orphan = {admission->key, admission->missing, false, source, parked_ms, {0}};
+    message_write_parcel(&orphan.parcel, &admission->parcel);
+    struct orphan *place = orphan.parcel.failed ? NULL : ARRAY_PUSH(&intake->orphans);
+    if (place == NULL) {
+        buffer_free(&orphan.parcel);
+        return;
+    }
+    *place = orphan;
+    intake->orphan_bytes += orphan.parcel.len;
+    intake->env->node->parked_bytes += orphan.parcel.len;
+}
+
+/* The caller frees the parcel. */
+static struct buffer unpark(struct intake *intake, size_t index)
+{
+    struct buffer parcel = intake->orphans.items[index].parcel;
+    ARRAY_REMOVE(&intake->orphans, index, 1);
+    intake->orphan_bytes -= parcel.len;
+    intake->env->node->parked_bytes -= parcel.len;
+    return parcel;
+}
 
 static void fetch_again(struct intake *intake, const struct orphan *orphan)
 {
     struct neighbour *source = neighbours_by_serial(intake->neighbours, orphan->source);
     if (source != NULL)
-        schedule_round(intake->sync->schedule, source, SYNC_AFRESH);
-}
-
-static void readmit(struct intake *intake, const struct orphan *orphan)
-{
-    struct alder_error err;
-    struct dag_reader reader = dag_reader_of(buffer_view(&orphan->parcel), NULL);
-    struct admission admission = {.parcel = message_read_parcel(&reader)};
-    enum alder_status status = history_admit(intake->env->history, &admission, 1, intake->env->now, NULL, &err);
-    changes_note(intake->changes, ARRIVED_MENDED, orphan->source);
-    if (!env_check(intake->env, status, &err))
-        fetch_again(intake, orphan);
-    else if (admission.verdict == ADMIT_NEW)
-        orphans_note_arrival(intake->orphans, &admission.key.cid);
-    else if (admission.verdict == ADMIT_MISSING_ANCESTORS)
-        orphans_park(intake->orphans, &admission, orphan->source, orphan->parked_ms);
-    else if (admission.verdict == ADMIT_KNOWN)
-        intake->env->node->counters.seals_duplicate++;
-    else if (admission.verdict == ADMIT_REFUSED)
-        intake->env->node->counters.seals_refused++;
-}
-
-static void adopt_orphans(struct intake *intake)
-{
-    for (size_t i = 0; i < intake->orphans->all.count;) {
-        if (!intake->orphans->all.items[i].ready) {
-            i++;
-            continue;
-        }
-        struct orphan orphan = orphans_take(intake->orphans, i);
-        readmit(intake, &orphan);
-        buffer_free(&orphan.parcel);
-        i = 0;
-    }
+        schedule_round(intake->schedule, source, SYNC_AFRESH);
 }
 
 void intake_tick(struct intake *intake)
 {
-    for (size_t i = intake->orphans->all.count; i-- > 0;) {
-        if (!env_due(intake->env, intake->orphans->all.items[i].parked_ms + ORPHAN_LIFE_MS))
-            continue;
-        struct orphan orphan = orphans_take(intake->orphans, i);
-        fetch_again(intake, &orphan);
-        buffer_free(&orphan.parcel);
+    for (size_t i = intake->orphans.count; i-- > 0;) {
+        if (env_due(intake->env, intake->orphans.items[i].parked_ms + ORPHAN_LIFE_MS)) {
+            fetch_again(intake, &intake->orphans.items[i]);
+            free(unpark(intake, i).data);
+        }
     }
+}
+
+void intake_close(struct intake *intake)
+{
+    while (intake->orphans.count > 0)
+        free(unpark(intake, 0).data);
+    free(intake->orphans.items);
 }
 
 /* ---- Admitting ---- */
 
-static void judge(struct intake *intake, struct neighbour *from, const struct admission *admission, const char *cause,
-                  struct seal_tally *tally)
+/* Counts the verdict, and parks the seal or readies the orphans that waited for it. */
+static void note_verdict(struct intake *intake, const struct admission *admission, uint64_t source, uint64_t came_ms)
 {
     struct replica_counters *counters = &intake->env->node->counters;
-    counters->seals_received++;
-    tally->received++;
-    switch (admission->verdict) {
-    case ADMIT_NEW:
-        tally->admitted++;
-        orphans_note_arrival(intake->orphans, &admission->key.cid);
-        break;
-    case ADMIT_KNOWN:
-    case ADMIT_BELOW_FLOOR:
-        counters->seals_duplicate++;
-        break;
-    case ADMIT_MISSING_ANCESTORS:
-        tally->stuck++;
-        budget_spend(neighbour_annex(from, intake->annex), intake->env->now.steady_ms, ORPHAN_COST_US);
-        orphans_park(intake->orphans, admission, from->serial, intake->env->now.steady_ms);
-        break;
-    case ADMIT_OVER_QUOTA:
-        if (backoff_begin(intake->backoff, cause))
-            sync_abandon(intake->sync);
-        break;
-    case ADMIT_MISSING_BODIES:
-        tally->stuck++;
-        /* fall through */
-    case ADMIT_REFUSED:
-        counters->seals_refused++;
-        neighbours_blame(intake->neighbours, from, cause);
-        break;
-    }
+    counters->seals_duplicate += admission->verdict == ADMIT_KNOWN || admission->verdict == ADMIT_BELOW_FLOOR;
+    counters->seals_refused += admission->verdict == ADMIT_REFUSED || admission->verdict == ADMIT_MISSING_BODIES;
+    if (admission->verdict == ADMIT_MISSING_ANCESTORS)
+        park(intake, admission, source, came_ms);
+    for (size_t i = 0; admission->verdict == ADMIT_NEW && i < intake->orphans.count; i++)
+        intake->orphans.items[i].ready |= cid_equal(&intake->orphans.items[i].missing, &admission->key.cid);
 }
 
-static bool admit_batch(struct intake *intake, struct neighbour *from, struct admission *admissions, size_t count,
-                        enum arrival_way way, struct seal_tally *tally)
+static void readmit(struct intake *intake, size_t index)
 {
+    struct orphan orphan = intake->orphans.items[index];
+    SCOPED(buffer_free) struct buffer parcel = unpark(intake, index);
+    struct alder_error err;
+    struct dag_reader reader = dag_reader_of(buffer_view(&parcel), NULL);
+    struct admission admission = {.parcel = message_read_parcel(&reader)};
+    enum alder_status status = history_admit(intake->env->history, &admission, 1, intake->env->now, NULL, &err);
+    changes_note(intake->changes, ARRIVED_MENDED, orphan.source);
+    if (env_check(intake->env, status, &err))
+        note_verdict(intake, &admission, orphan.source, orphan.parked_ms);
+    else
+        fetch_again(intake, &orphan);
+}
+
+static void judge(struct intake *intake, struct delivery *delivery, const struct admission *admission,
+                  const char *cause)
+{
+    struct neighbour *from = delivery->from;
+    uint64_t now_ms = intake->env->now.steady_ms;
+    note_verdict(intake, admission, from->serial, now_ms);
+    intake->env->node->counters.seals_received++;
+    delivery->received++;
+    delivery->admitted += admission->verdict == ADMIT_NEW;
+    delivery->stuck += admission->verdict == ADMIT_MISSING_ANCESTORS || admission->verdict == ADMIT_MISSING_BODIES;
+    if (admission->verdict == ADMIT_MISSING_ANCESTORS)
+        budget_spend(&from->orphans, now_ms, ORPHAN_COST_US);
+    else if (admission->verdict == ADMIT_OVER_QUOTA)
+        backoff_begin(intake->backoff, cause);
+    else if (admission->verdict == ADMIT_REFUSED || admission->verdict == ADMIT_MISSING_BODIES)
+        neighbours_blame(intake->neighbours, from, cause);
+    else if (admission->verdict != ADMIT_BELOW_FLOOR && delivery->way == ARRIVED_PUSHED)
+        tree_note_push(intake->tree, from, admission);
+}
+
+static bool admit_batch(struct intake *intake, struct delivery *delivery, struct admission *admissions, size_t count)
+{
+    struct env *env = intake->env;
     struct alder_error cause = {0};
     struct alder_error err;
-    uint64_t heads = max_u64(history_state(intake->env->history)->heads.count, SEAL_AFTER_MAX);
-    enum alder_status status = history_admit(intake->env->history, admissions, count, intake->env->now, &cause, &err);
-    intake->env->node->heads_piled += max_u64(history_state(intake->env->history)->heads.count, heads) - heads;
-    changes_note(intake->changes, way, from->serial);
-    if (!env_check(intake->env, status, &err)) {
-        tally->stuck += count;
+    uint64_t heads = max_u64(history_state(env->history)->heads.count, SEAL_AFTER_MAX);
+    enum alder_status status = history_admit(env->history, admissions, count, env->now, &cause, &err);
+    env->node->heads_piled += max_u64(history_state(env->history)->heads.count, heads) - heads;
+    changes_note(intake->changes, delivery->way, delivery->from->serial);
+    if (!env_check(env, status, &err)) {
+        delivery->stuck += count;
         return false;
     }
-    for (size_t i = 0; i < count && from->phase == NEIGHBOUR_ACTIVE; i++) {
-        judge(intake, from, &admissions[i], cause.message, tally);
-        if (way == ARRIVED_PUSHED && (admissions[i].verdict == ADMIT_NEW || admissions[i].verdict == ADMIT_KNOWN))
-            tree_note_push(intake->tree, from, &admissions[i]);
-    }
-    adopt_orphans(intake);
-    return from->phase == NEIGHBOUR_ACTIVE && !backoff_is_on(intake->backoff);
-}
-
-static bool is_within_list_limit(const struct dag_reader *reader, struct dag_list parcels)
-{
-    return parcels.items.len - reader->rest.len < LIST_BYTES_MAX;
-}
-
-/* Seals that are passed over count as stuck, so sync fetches them again. */
-static void admit_list(struct intake *intake, struct neighbour *from, const struct message *message,
-                       enum arrival_way way, struct seal_tally *tally)
-{
-    struct dag_list parcels = message->list;
-    struct admission *admissions =
-        parcels.count > 0 ? calloc((size_t)min_u64(parcels.count, ADMIT_BATCH), sizeof *admissions) : NULL;
-    bool asked = sync_awaits(intake->sync, from, message);
-    struct alder_error err;
-    struct dag_reader reader = dag_reader_of(parcels.items, &err);
-    for (size_t left = parcels.count; left > 0;) {
-        bool overspent =
-            budget_ready_ms(neighbour_annex(from, intake->annex), ORPHAN_BURST_MS) > intake->env->now.steady_ms;
-        if (admissions == NULL || (overspent && !asked) || !is_within_list_limit(&reader, parcels)) {
-            tally->stuck += left;
-            break;
+    for (size_t i = 0; i < count && delivery->from->phase == NEIGHBOUR_ACTIVE; i++)
+        judge(intake, delivery, &admissions[i], cause.message);
+    for (size_t i = 0; i < intake->orphans.count;) {
+        if (intake->orphans.items[i++].ready) {
+            readmit(intake, i - 1);
+            i = 0; /* An earlier orphan may have waited for that one. */
         }
-        size_t count = 0;
-        for (; count < ADMIT_BATCH && left > 0 && is_within_list_limit(&reader, parcels); left--)
-            admissions[count++] = (struct admission){.parcel = message_read_parcel(&reader)};
-        if (!neighbours_well_formed(intake->neighbours, from, &reader) ||
-            !admit_batch(intake, from, admissions, count, way, tally))
-            break;
     }
-    free(admissions);
+    return delivery->from->phase == NEIGHBOUR_ACTIVE && !backoff_is_on(intake->backoff);
 }
 
-void intake_on_seals(struct intake *intake, struct neighbour *from, const struct message *message)
+void intake_admit(struct intake *intake, struct delivery *delivery, size_t count, struct dag_reader *parcels)
 {
-    bool pushed = message->round == 0;
-    if (backoff_is_on(intake->backoff)) {
-        if (pushed)
-            tree_prune(intake->tree, from);
-        return;
+    SCOPED_MEMORY struct admission *admissions =
+        count > 0 ? calloc(min_size(count, ADMIT_BATCH), sizeof *admissions) : NULL;
+    size_t left_for_sync = parcels->rest.len - min_size(parcels->rest.len, LIST_BYTES_MAX);
+    while (
+        count > 0 && admissions != NULL && parcels->rest.len > left_for_sync &&
+        (delivery->asked || budget_ready_ms(&delivery->from->orphans, ORPHAN_BURST_MS) <= intake->env->now.steady_ms)) {
+        size_t batch = 0;
+        for (; batch < ADMIT_BATCH && count > 0 && parcels->rest.len > left_for_sync; count--)
+            admissions[batch++] = (struct admission){.parcel = message_read_parcel(parcels)};
+        if (parcels->status != ALDER_OK || !admit_batch(intake, delivery, admissions, batch))
+            return;
     }
-    enum arrival_way way = pushed ? ARRIVED_PUSHED : sync_is_mending(intake->sync) ? ARRIVED_MENDED : ARRIVED_FETCHED;
-    struct seal_tally tally = {0};
-    admit_list(intake, from, message, way, &tally);
-    if (from->phase != NEIGHBOUR_ACTIVE)
-        return;
-    if (!pushed)
-        sync_note_seals(intake->sync, from, message, &tally);
-    else if (tally.stuck > 0)
-        schedule_round(intake->sync->schedule, from, SYNC_ANCESTORS);
+    delivery->stuck += count;
 }

@@ -2,22 +2,44 @@
 #ifndef ALDER_TOPIC_REPLICATE_SYNC_INTAKE_H
 #define ALDER_TOPIC_REPLICATE_SYNC_INTAKE_H
 
-#include "topic/replicate/sync/sync.h"
+#include "topic/replicate/sync/backoff.h"
+#include "topic/replicate/sync/schedule.h"
+
+/* A seal that came before its ancestors. */
+struct orphan {
+    struct seal_key key;
+    struct cid missing;
+    bool ready;      /* The missing one has come. */
+    uint64_t source; /* A neighbour's serial. */
+    uint64_t parked_ms;
+    struct buffer parcel; /* As on the wire. */
+};
 
 struct intake {
     struct env *env;
     struct neighbours *neighbours;
     struct changes *changes;
     struct tree *tree;
-    struct sync *sync;
-    struct orphans *orphans;
+    struct schedule *schedule;
     struct backoff *backoff;
-    size_t annex; /* A budget for checking seals that turn out to be orphans. */
+    ARRAY_OF(struct orphan) orphans;
+    size_t orphan_bytes;
 };
 
-void intake_init(struct intake *intake, struct changes *changes, struct sync *sync, struct orphans *orphans,
-                 struct backoff *backoff);
-void intake_on_seals(struct intake *intake, struct neighbour *from, const struct message *message);
+/* One message's seals: how they came, and what became of them. */
+struct delivery {
+    struct neighbour *from;
+    enum arrival_way way;
+    bool asked; /* They answer a fetch of ours. */
+    size_t received, admitted;
+    size_t stuck; /* They lack ancestors or bodies, or were passed over. Sync fetches them again. */
+};
+
+/* Stops early if the sender is dropped, or a full quota starts the backoff. */
+void intake_admit(struct intake *intake, struct delivery *delivery, size_t count, struct dag_reader *parcels);
+/* Whether the seal is held, or parked. */
+bool intake_has(const struct intake *intake, const struct seal_key *key);
 void intake_tick(struct intake *intake);
+void intake_close(struct intake *intake);
 
 #endif

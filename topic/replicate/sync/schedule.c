@@ -2,15 +2,6 @@
 
 enum { BUSY_DOUBT_MS = 10000, RESTLESS_DOUBT_MS = 60000, PUSHED_PATIENCES = 10 };
 
-void schedule_init(struct schedule *schedule, struct neighbours *neighbours, const struct tree *tree)
-{
-    *schedule = (struct schedule){.env = neighbours->env,
-                                  .neighbours = neighbours,
-                                  .changes = neighbours->changes,
-                                  .tree = tree,
-                                  .annex = neighbours_reserve_annex(neighbours, sizeof(struct schedule_link))};
-}
-
 void schedule_round(struct schedule *schedule, struct neighbour *neighbour, enum sync_cause cause)
 {
     struct schedule_link *link = schedule_link(schedule, neighbour);
@@ -112,7 +103,6 @@ static bool is_pushed_to(const struct schedule *schedule)
 
 void schedule_meet(struct schedule *schedule, struct neighbour *neighbour, bool afresh)
 {
-    *schedule_link(schedule, neighbour) = (struct schedule_link){0};
     const struct topic_state *state = history_state(schedule->env->history);
     /* A node that has only ever accepted neighbours has timed no round trip, and its time-outs need one. */
     afresh |= history_has_gaps(state) || state->damaged > 0 || schedule->neighbours->round_trip_ms == 0;

@@ -44,8 +44,6 @@ struct schedule {
 /* A longer round gives way to another neighbour's, so that no one of them can hold sync up. */
 enum { SYNC_TURN_MS = 5000 };
 
-void schedule_init(struct schedule *schedule, struct neighbours *neighbours, const struct tree *tree);
-
 static inline struct schedule_link *schedule_link(const struct schedule *schedule, const struct neighbour *neighbour)
 {
     return neighbour_annex(neighbour, schedule->annex);

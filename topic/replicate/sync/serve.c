@@ -2,33 +2,14 @@
 
 #include <stdlib.h>
 
-#include "topic/replicate/common/budget.h"
 #include "topic/replicate/sync/difference.h"
 
 /* Summing a range reads the store many times, so a neighbour may keep this node at it for only part of the time. */
 enum { SUM_COST_US = 250, SUM_BURST_MS = 500 };
 
-/* A neighbour has one question open at a time; a new one replaces it. */
-struct serve_link {
-    uint64_t round;
-    struct message_list compare; /* Its items, until there is room and budget to answer. */
-    struct budget budget;
-    ARRAY_OF(struct key_range) fetch; /* What is still to be streamed. */
-    struct seal_key floor;
-};
-
 static struct serve_link *link_of(const struct serve *serve, const struct neighbour *neighbour)
 {
     return neighbour_annex(neighbour, serve->annex);
-}
-
-void serve_init(struct serve *serve, struct neighbours *neighbours, struct tree *tree, struct mend *mend)
-{
-    *serve = (struct serve){.env = neighbours->env,
-                            .neighbours = neighbours,
-                            .tree = tree,
-                            .mend = mend,
-                            .annex = neighbours_reserve_annex(neighbours, sizeof(struct serve_link))};
 }
 
 void serve_forget(struct serve *serve, const struct neighbour *neighbour)
@@ -36,7 +17,7 @@ void serve_forget(struct serve *serve, const struct neighbour *neighbour)
     struct serve_link *link = link_of(serve, neighbour);
     buffer_free(&link->compare.items);
     free(link->fetch.items);
-    *link = (struct serve_link){.budget = link->budget};
+    *link = (struct serve_link){0};
     tree_set_fetching(serve->tree, neighbour, false);
 }
 
@@ -67,7 +48,7 @@ static enum alder_status write_keys(struct buffer *out, const struct history_vie
     dag_write_uint(out, RANGE_KEYS);
     for (size_t i = 0; i < count; i++)
         message_write_key(out, &keys[i]);
-    return status == ALDER_END ? ALDER_OK : status;
+    return end_is_ok(status);
 }
 
 /* Cuts the span from the first seal to the last evenly: by clock, or by CID if they share one. Each cut lies above the
@@ -156,15 +137,14 @@ static enum alder_status answer(struct buffer *out, const struct history_view *v
     return write_parts(out, view, &question->range, question->count == 0, err);
 }
 
-void serve_on_compare(struct serve *serve, struct neighbour *from, const struct message *message)
+void serve_on_compare(struct serve *serve, struct neighbour *from, const struct message *message,
+                      struct dag_reader *items)
 {
-    struct alder_error err;
-    struct dag_reader reader = dag_reader_of(message->list.items, &err);
     if (message->list.count > COMPARE_RANGES_MAX)
-        dag_fail(&reader, "%zu ranges to compare, at most %d are allowed", message->list.count, COMPARE_RANGES_MAX);
-    for (size_t i = 0; i < message->list.count && reader.status == ALDER_OK; i++)
-        read_question(&reader);
-    if (!neighbours_well_formed(serve->neighbours, from, &reader))
+        dag_fail(items, "%zu ranges to compare, at most %d are allowed", message->list.count, COMPARE_RANGES_MAX);
+    for (size_t i = 0; i < message->list.count && items->status == ALDER_OK; i++)
+        read_question(items);
+    if (items->status != ALDER_OK)
         return;
     serve_forget(serve, from);
     struct serve_link *link = link_of(serve, from);
@@ -176,7 +156,7 @@ void serve_on_compare(struct serve *serve, struct neighbour *from, const struct 
 static void answer_compare(struct serve *serve, struct neighbour *neighbour)
 {
     struct serve_link *link = link_of(serve, neighbour);
-    if (link->compare.count == 0 || !env_due(serve->env, budget_ready_ms(&link->budget, SUM_BURST_MS)) ||
+    if (link->compare.count == 0 || !env_due(serve->env, budget_ready_ms(&neighbour->sums, SUM_BURST_MS)) ||
         !neighbour_has_room(neighbour, REPLICA_CONTROL))
         return;
     const struct history_view *view = env_view(serve->env);
@@ -184,45 +164,42 @@ static void answer_compare(struct serve *serve, struct neighbour *neighbour)
         return;
     struct alder_error err;
     struct dag_reader reader = dag_reader_of(buffer_view(&link->compare.items), NULL);
-    struct message_list answers = {0};
+    SCOPED_LIST struct message_list answers = {0};
     enum alder_status status = ALDER_OK;
     uint64_t sums_taken = 0;
     for (; answers.count < link->compare.count && status == ALDER_OK; answers.count++) {
         struct question question = read_question(&reader);
         status = answer(&answers.items, view, &question, &sums_taken, &err);
     }
-    budget_spend(&link->budget, serve->env->now.steady_ms, sums_taken * SUM_COST_US);
+    budget_spend(&neighbour->sums, serve->env->now.steady_ms, sums_taken * SUM_COST_US);
     struct message ranges = {.type = MESSAGE_RANGES, .round = link->round};
     if (env_check(serve->env, status, &err))
-        neighbour_send_list(neighbour, &ranges, &answers);
-    buffer_free(&answers.items);
+        neighbour_send_list(neighbour, ranges, &answers);
     serve_forget(serve, neighbour);
 }
 
 /* ---- Streaming ---- */
 
-void serve_on_fetch(struct serve *serve, struct neighbour *from, const struct message *message)
+void serve_on_fetch(struct serve *serve, struct neighbour *from, const struct message *message,
+                    struct dag_reader *items)
 {
     serve_forget(serve, from);
     struct serve_link *link = link_of(serve, from);
     link->round = message->round;
     link->floor = from->summary.floor = message->summary.floor;
-    struct alder_error err;
-    struct dag_reader reader = dag_reader_of(message->list.items, &err);
     if (message->list.count > FETCH_RANGES_MAX || message->round == 0)
-        dag_fail(&reader, "a fetch needs a round, and at most %d ranges", FETCH_RANGES_MAX);
-    for (size_t i = 0; i < message->list.count && reader.status == ALDER_OK; i++) {
+        dag_fail(items, "a fetch needs a round, and at most %d ranges", FETCH_RANGES_MAX);
+    for (size_t i = 0; i < message->list.count && items->status == ALDER_OK; i++) {
         struct key_range *range = ARRAY_PUSH(&link->fetch);
         if (range == NULL) {
             serve->env->port->send_failed(serve->env->context, &from->member.contact.id);
-            serve_forget(serve, from);
-            return;
+            break;
         }
-        message_read_tuple(&reader, 2);
-        *range = read_range(&reader);
+        message_read_tuple(items, 2);
+        *range = read_range(items);
     }
     tree_set_fetching(serve->tree, from, link->fetch.count > 0);
-    if (!neighbours_well_formed(serve->neighbours, from, &reader))
+    if (items->status != ALDER_OK || link->fetch.count < message->list.count)
         serve_forget(serve, from);
 }
 
@@ -252,12 +229,12 @@ static void stream(struct serve *serve, struct neighbour *neighbour)
     const struct history_view *view = env_view(serve->env);
     if (view == NULL)
         return;
-    struct message_list parcels = {0};
+    SCOPED_LIST struct message_list parcels = {0};
     bool healthy = true;
     while (healthy && link->fetch.count > 0 && parcels.items.len < MESSAGE_BATCH_BYTES)
         healthy = stream_next(serve, view, link, &parcels);
     struct message seals = {.type = MESSAGE_SEALS, .round = link->round, .last = !healthy || link->fetch.count == 0};
-    neighbour_send_list(neighbour, &seals, &parcels);
+    neighbour_send_list(neighbour, seals, &parcels);
     if (seals.last)
         serve_forget(serve, neighbour);
     else

@@ -4,6 +4,14 @@
 
 #include "topic/replicate/broadcast/tree.h"
 
+/* A neighbour has one question open at a time; a new one replaces it. */
+struct serve_link {
+    uint64_t round;
+    struct message_list compare;      /* Its items, until there is room and budget to answer. */
+    ARRAY_OF(struct key_range) fetch; /* What is still to be streamed. */
+    struct seal_key floor;
+};
+
 struct serve {
     struct env *env;
     struct neighbours *neighbours;
@@ -12,9 +20,10 @@ struct serve {
     size_t annex;
 };
 
-void serve_init(struct serve *serve, struct neighbours *neighbours, struct tree *tree, struct mend *mend);
-void serve_on_compare(struct serve *serve, struct neighbour *from, const struct message *message);
-void serve_on_fetch(struct serve *serve, struct neighbour *from, const struct message *message);
+void serve_on_compare(struct serve *serve, struct neighbour *from, const struct message *message,
+                      struct dag_reader *items);
+void serve_on_fetch(struct serve *serve, struct neighbour *from, const struct message *message,
+                    struct dag_reader *items);
 void serve_tick(struct serve *serve);
 /* Drops the neighbour's open question, and frees what that took. */
 void serve_forget(struct serve *serve, const struct neighbour *neighbour);

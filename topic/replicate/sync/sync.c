@@ -7,6 +7,11 @@ enum {
     STRIKE_SHIFT_MAX = 6,
     STRIKE_PAUSE_MS = 250,
     MENDING_SEALS_MAX = 256,
+    ANSWER_WAIT_MS = 2000,     /* For a member to answer, or to send more, before sealing without it. */
+    HEADWAY_WAIT_MS = 8000,    /* Before sealing, while seals keep coming. */
+    RULES_WAIT_MS = 30000,     /* For an owned topic's rules, without which nothing can be sealed anyway. */
+    CATCH_UP_SEARCH_MS = 5000, /* For members to be found and to answer. */
+    CATCH_UP_MAX_MS = 30000,   /* Or a publisher could put off its own removal by sending without end. */
 };
 
 uint64_t sync_lacking(const struct sync *sync)
@@ -14,21 +19,63 @@ uint64_t sync_lacking(const struct sync *sync)
     return sync->round.streaming + difference_lacking(&sync->round.difference);
 }
 
-bool sync_is_mending(const struct sync *sync)
-{
-    const struct sync_round *round = &sync->round;
-    return round->mending && round->admitted + sync_lacking(sync) <= MENDING_SEALS_MAX;
-}
-
 bool sync_is_caught_up(const struct sync *sync)
 {
     bool level = false;
     FOR_EACH_NEIGHBOUR (neighbour, sync->neighbours) {
-        if (schedule_link(sync->schedule, neighbour)->unmet && neighbour->strikes == 0)
+        if (schedule_link(&sync->schedule, neighbour)->unmet && neighbour->strikes == 0)
             return false;
-        level |= !schedule_link(sync->schedule, neighbour)->unmet;
+        level |= !schedule_link(&sync->schedule, neighbour)->unmet;
     }
-    return level && !backoff_is_on(sync->backoff) && sync_lacking(sync) <= MENDING_SEALS_MAX;
+    return level && !backoff_is_on(&sync->backoff) && sync_lacking(sync) <= MENDING_SEALS_MAX;
+}
+
+/* ---- Waiting for the other members' seals ---- */
+
+void sync_catch_up(struct sync *sync)
+{
+    sync->catch_up_until_ms = sync->env->now.steady_ms + CATCH_UP_MAX_MS;
+    recruit_start_over(sync->recruit);
+    FOR_EACH_NEIGHBOUR (neighbour, sync->neighbours) {
+        schedule_link(&sync->schedule, neighbour)->unmet = true;
+        schedule_round(&sync->schedule, neighbour, SYNC_AFRESH);
+    }
+}
+
+static void review_catch_up(struct sync *sync)
+{
+    if (sync->catch_up_until_ms == 0)
+        return;
+    uint64_t started_ms = sync->catch_up_until_ms - CATCH_UP_MAX_MS;
+    bool awaits = !sync->recruit->settled && !env_due(sync->env, started_ms + CATCH_UP_SEARCH_MS);
+    FOR_EACH_NEIGHBOUR (neighbour, sync->neighbours) {
+        /* A stall ends the wait for a member, unless it has shown seals that we lack: the link may only be slow. */
+        const struct schedule_link *link = schedule_link(&sync->schedule, neighbour);
+        awaits |= (neighbour->strikes == 0 || link->owes_seals) && (link->unmet || link->due == SYNC_AFRESH);
+    }
+    if (awaits && !env_due(sync->env, sync->catch_up_until_ms))
+        return;
+    sync->catch_up_until_ms = 0;
+    sync->env->progressed = true;
+}
+
+static bool has_waited_enough(struct sync *sync)
+{
+    bool alone = recruit_is_alone(sync->recruit);
+    if (history_descriptor(sync->env->history) == NULL)
+        return alone || (sync->recruit->settled && sync_is_caught_up(sync)) ||
+               env_due(sync->env, sync->env->opened_ms + RULES_WAIT_MS);
+    uint64_t heard_ms = max_u64(sync->env->opened_ms, sync->gained_ms);
+    /* A keeper that has just been asked agrees with a newcomer that there is nothing, and proves little by it. */
+    bool informed = sync->recruit->settled || history_state(sync->env->history)->seals > 0;
+    return alone || (informed && sync_is_caught_up(sync)) ||
+           env_due(sync->env, min_u64(heard_ms + ANSWER_WAIT_MS, sync->env->opened_ms + HEADWAY_WAIT_MS));
+}
+
+void sync_review_sealing(struct sync *sync)
+{
+    if (!sync->may_seal && has_waited_enough(sync))
+        sync->may_seal = sync->env->progressed = true;
 }
 
 /* ---- Ending a round ---- */
@@ -54,12 +101,12 @@ static void break_off(struct sync *sync, struct neighbour *partner)
         neighbour_send(partner, &stop);
     }
     wind_up(sync, false);
-    schedule_round(sync->schedule, partner, SYNC_AFRESH);
+    schedule_round(&sync->schedule, partner, SYNC_AFRESH);
 }
 
 static void strike(struct sync *sync, struct neighbour *partner)
 {
-    schedule_link(sync->schedule, partner)->due_ms =
+    schedule_link(&sync->schedule, partner)->due_ms =
         sync->env->now.steady_ms + ((uint64_t)STRIKE_PAUSE_MS << min_u64(partner->strikes, STRIKE_SHIFT_MAX));
     sync->env->progressed = true;
     if (++partner->strikes >= STRIKES_MAX)
@@ -74,11 +121,12 @@ static bool is_asking(const struct sync_round *round)
 void sync_abandon(struct sync *sync)
 {
     struct sync_round *round = &sync->round;
-    if (is_asking(round))
-        break_off(sync, neighbours_by_serial(sync->neighbours, round->partner));
+    struct neighbour *partner = neighbours_by_serial(sync->neighbours, round->partner);
+    if (is_asking(round) && partner != NULL) /* A partner that has just been dropped is left to sync_part. */
+        break_off(sync, partner);
     round->complete = false;
     round->batch = 0;
-    schedule_all(sync->schedule);
+    schedule_all(&sync->schedule);
 }
 
 void sync_part(struct sync *sync, const struct neighbour *neighbour)
@@ -99,17 +147,17 @@ static bool conclude(struct sync *sync)
         return false;
     if (round.stuck == 0) {
         partner->strikes = 0;
-        schedule_link(sync->schedule, partner)->level_round = round.number;
-        schedule_note_level(sync->schedule, partner, round.summary.digest);
+        schedule_link(&sync->schedule, partner)->level_round = round.number;
+        schedule_note_level(&sync->schedule, partner, round.summary.digest);
         if (memcmp(partner->summary.digest, round.summary.digest, FINGERPRINT_SIZE) != 0)
-            schedule_review(sync->schedule, partner);
+            schedule_review(&sync->schedule, partner);
         if (!env_holds(sync->env, &round.awaited) &&
-            ++schedule_link(sync->schedule, partner)->empty_promises >= STRIKES_MAX)
+            ++schedule_link(&sync->schedule, partner)->empty_promises >= STRIKES_MAX)
             neighbours_give_up(sync->neighbours, partner);
         return true;
     }
     /* With progress, the partner may only have gained seals behind the part that was compared already. */
-    schedule_round(sync->schedule, partner, SYNC_AFRESH);
+    schedule_round(&sync->schedule, partner, SYNC_AFRESH);
     if (round.admitted == 0)
         strike(sync, partner);
     return false;
@@ -127,30 +175,24 @@ static void ask_next(struct sync *sync, struct neighbour *partner)
     round->phase = ROUND_COMPARING;
     round->heard_ms = sync->env->now.steady_ms;
     struct message question = {.type = MESSAGE_COMPARE, .round = ++sync->exchange};
-    struct message_list items = {0};
+    SCOPED_LIST struct message_list items = {0};
     struct alder_error err;
     const struct history_view *view = env_view(sync->env);
     if (view != NULL && env_check(sync->env, difference_write_compare(&round->difference, view, &items, &err), &err)) {
         if (items.count == 0) {
             round->phase = ROUND_FETCHING;
-            schedule_link(sync->schedule, partner)->owes_seals = true;
+            schedule_link(&sync->schedule, partner)->owes_seals = true;
             round->streaming = difference_write_fetch(&round->difference, &items);
             question.type = MESSAGE_FETCH;
             question.summary.floor = view->state.floor;
         }
-        neighbour_send_list(partner, &question, &items);
+        neighbour_send_list(partner, question, &items);
     }
-    buffer_free(&items.items);
 }
 
 static bool is_answer(const struct sync *sync, const struct neighbour *from, const struct message *message)
 {
     return sync->round.partner == from->serial && sync->exchange == message->round;
-}
-
-bool sync_awaits(const struct sync *sync, const struct neighbour *from, const struct message *seals)
-{
-    return sync->round.phase == ROUND_FETCHING && is_answer(sync, from, seals);
 }
 
 void sync_on_ranges(struct sync *sync, struct neighbour *from, const struct message *message)
@@ -163,7 +205,7 @@ void sync_on_ranges(struct sync *sync, struct neighbour *from, const struct mess
         return;
     neighbours_note_round_trip(sync->neighbours, round->heard_ms);
     struct alder_error err;
-    enum alder_status status = difference_read_answers(&round->difference, sync->orphans, view, message->list, &err);
+    enum alder_status status = difference_read_answers(&round->difference, &sync->intake, view, message->list, &err);
     if (status == ALDER_OK) {
         ask_next(sync, from);
         return;
@@ -176,42 +218,65 @@ void sync_on_ranges(struct sync *sync, struct neighbour *from, const struct mess
         env_check(sync->env, status, &err);
 }
 
-void sync_note_seals(struct sync *sync, struct neighbour *from, const struct message *message,
-                     const struct seal_tally *tally)
+static void note_fetched(struct sync *sync, const struct delivery *delivery, bool last)
 {
     struct sync_round *round = &sync->round;
-    if (tally->admitted > 0) {
-        sync->gained_ms = sync->env->now.steady_ms;
-        from->strikes = schedule_link(sync->schedule, from)->empty_promises = 0;
-    }
-    if (!sync_awaits(sync, from, message))
-        return;
     round->heard_ms = sync->env->now.steady_ms;
-    round->admitted += tally->admitted;
-    round->stuck += tally->stuck;
-    round->streaming -= min_u64(round->streaming, tally->received);
-    sync->fetched += tally->received;
+    round->admitted += delivery->admitted;
+    round->stuck += delivery->stuck;
+    round->streaming -= min_u64(round->streaming, delivery->received);
+    sync->fetched += delivery->received;
     sync->env->progressed = true;
-    if (message->last) {
+    if (last) {
         round->streaming = 0;
-        ask_next(sync, from);
-    } else if (tally->stuck > 0 && tally->admitted == 0) {
+        ask_next(sync, delivery->from);
+    } else if (delivery->stuck > 0 && delivery->admitted == 0) {
         /* The rest of the stream builds on what is missing. */
-        break_off(sync, from);
+        break_off(sync, delivery->from);
         if (round->admitted == 0)
-            strike(sync, from);
+            strike(sync, delivery->from);
     }
+}
+
+void sync_on_seals(struct sync *sync, struct neighbour *from, const struct message *message, struct dag_reader *items)
+{
+    const struct sync_round *round = &sync->round;
+    bool pushed = message->round == 0;
+    if (backoff_is_on(&sync->backoff)) {
+        if (pushed)
+            tree_prune(sync->tree, from);
+        return;
+    }
+    /* A round that makes up for a few seals that the tree lost or skipped has them pushed on. */
+    bool mends = round->mending && round->admitted + sync_lacking(sync) <= MENDING_SEALS_MAX;
+    struct delivery delivery = {.from = from, .way = mends ? ARRIVED_MENDED : ARRIVED_FETCHED};
+    if (pushed)
+        delivery.way = ARRIVED_PUSHED;
+    delivery.asked = round->phase == ROUND_FETCHING && is_answer(sync, from, message);
+    intake_admit(&sync->intake, &delivery, message->list.count, items);
+    if (backoff_is_on(&sync->backoff))
+        sync_abandon(sync);
+    if (from->phase != NEIGHBOUR_ACTIVE)
+        return;
+    if (pushed && delivery.stuck > 0)
+        schedule_round(&sync->schedule, from, SYNC_ANCESTORS);
+    if (!pushed && delivery.admitted > 0) {
+        sync->gained_ms = sync->env->now.steady_ms;
+        from->strikes = schedule_link(&sync->schedule, from)->empty_promises = 0;
+    }
+    if (delivery.asked && round->phase == ROUND_FETCHING)
+        note_fetched(sync, &delivery, message->last);
 }
 
 static void start(struct sync *sync, struct neighbour *partner)
 {
     struct sync_round *round = &sync->round;
-    struct schedule_link *link = schedule_link(sync->schedule, partner);
+    struct schedule_link *link = schedule_link(&sync->schedule, partner);
     bool broken = !env_holds(sync->env, &link->awaited);
     *round = (struct sync_round){
         .phase = ROUND_COMPARING,
         .partner = partner->serial,
-        .number = ++sync->schedule->rounds,
+        .number = ++sync->schedule.rounds,
         .summary = partner->summary,
         .awaited = link->awaited,
         .mending = broken || link->due == SYNC_ANCESTORS || (tree_is_eager(sync->tree, partner) && !link->unmet),
@@ -243,13 +308,16 @@ static void supervise(struct sync *sync)
         break_off(sync, partner);
         strike(sync, partner);
     } else if (round->heard_ms >= round->started_ms + SYNC_TURN_MS + 2 * patience_ms &&
-               schedule_next(sync->schedule, round->partner) != NULL) {
+               schedule_next(&sync->schedule, round->partner) != NULL) {
         break_off(sync, partner);
     }
 }
 
 bool sync_tick(struct sync *sync)
 {
+    schedule_tick(&sync->schedule);
+    backoff_tick(&sync->backoff);
+    intake_tick(&sync->intake);
     if (is_asking(&sync->round))
         supervise(sync);
     return sync->round.phase == ROUND_COMMITTING && env_is_durable(sync->env, sync->round.batch) &&
@@ -258,9 +326,10 @@ bool sync_tick(struct sync *sync)
 
 void sync_start_next(struct sync *sync)
 {
-    if (sync->round.phase != ROUND_NONE || !env_due(sync->env, sync->backoff->resume_ms))
+    review_catch_up(sync);
+    if (sync->round.phase != ROUND_NONE || !env_due(sync->env, sync->backoff.resume_ms))
         return;
-    struct neighbour *next = schedule_next(sync->schedule, 0);
+    struct neighbour *next = schedule_next(&sync->schedule, 0);
     if (next == NULL) {
         sync->fetched = 0;
         return;
@@ -273,4 +342,5 @@ void sync_start_next(struct sync *sync)
 void sync_close(struct sync *sync)
 {
     difference_free(&sync->round.difference);
+    intake_close(&sync->intake);
 }

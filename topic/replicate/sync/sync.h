@@ -3,9 +3,8 @@
 #ifndef ALDER_TOPIC_REPLICATE_SYNC_SYNC_H
 #define ALDER_TOPIC_REPLICATE_SYNC_SYNC_H
 
-#include "topic/replicate/sync/backoff.h"
+#include "topic/replicate/mesh/recruit.h"
 #include "topic/replicate/sync/difference.h"
-#include "topic/replicate/sync/schedule.h"
 
 struct sync_round {
     enum { ROUND_NONE, ROUND_COMPARING, ROUND_FETCHING, ROUND_COMMITTING } phase;
@@ -26,38 +25,34 @@ struct sync {
     struct env *env;
     struct neighbours *neighbours;
     const struct changes *changes;
+    struct recruit *recruit;
     struct tree *tree;
-    struct schedule *schedule;
-    const struct orphans *orphans;
-    const struct backoff *backoff;
+    struct schedule schedule;
+    struct backoff backoff;
+    struct intake intake;
     struct sync_round round;
-    uint64_t exchange;  /* The number of the open question. */
-    uint64_t fetched;   /* By the rounds of this catch-up. */
-    uint64_t gained_ms; /* When a round last brought a new seal. */
-};
-
-/* What became of one message's seals. */
-struct seal_tally {
-    size_t received;
-    size_t admitted;
-    size_t stuck; /* They lack ancestors or bodies, or could not be judged. */
+    uint64_t exchange;          /* The number of the open question. */
+    uint64_t fetched;           /* By the rounds of this catch-up. */
+    uint64_t gained_ms;         /* When a round last brought a new seal. */
+    bool may_seal;              /* The wait after opening, for others' seals to build ours on, is over. */
+    uint64_t catch_up_until_ms; /* While the driver's catch-up lasts; otherwise 0. */
 };
 
 void sync_close(struct sync *sync);
 /* Ends the running round if it has stalled or is committed. True if that left us with all that its partner had. */
 bool sync_tick(struct sync *sync);
-/* Starts the next round, if one is due and none is running. */
+/* Ends the driver's catch-up if it is over, and starts the next round if one is due and none is running. */
 void sync_start_next(struct sync *sync);
 void sync_part(struct sync *sync, const struct neighbour *neighbour);
 /* What came is lost: ends the running round, if there is one, and starts over with every neighbour. */
 void sync_abandon(struct sync *sync);
-/* Whether these seals answer the fetch that is under way. */
-bool sync_awaits(const struct sync *sync, const struct neighbour *from, const struct message *seals);
 void sync_on_ranges(struct sync *sync, struct neighbour *from, const struct message *message);
-void sync_note_seals(struct sync *sync, struct neighbour *from, const struct message *message,
-                     const struct seal_tally *tally);
-/* Whether the running round makes up for a few seals that the tree lost or skipped, which are then pushed on. */
-bool sync_is_mending(const struct sync *sync);
+/* Pushed or fetched. */
+void sync_on_seals(struct sync *sync, struct neighbour *from, const struct message *message, struct dag_reader *items);
+/* As replica_catch_up. */
+void sync_catch_up(struct sync *sync);
+/* Sets may_seal if its time has come. */
+void sync_review_sealing(struct sync *sync);
 bool sync_is_caught_up(const struct sync *sync);
 /* How many seals the running round has yet to bring, as far as is known. */
 uint64_t sync_lacking(const struct sync *sync);
