@@ -86,11 +86,6 @@ enum alder_status commits_purge(struct commits *commits, const struct cid *topic
     return ALDER_OK;
 }
 
-bool commits_is_purging(const struct commits *commits)
-{
-    return commits->sweeping || commits->swept_serial > overlay_committed_serial(commits->overlay);
-}
-
 static void sweep(struct commits *commits)
 {
     struct alder_error err;
@@ -129,7 +124,7 @@ uint64_t commits_deadline_ms(const struct commits *commits)
 
 void commits_on_committed(struct commits *commits)
 {
-    commits->succeeded++;
+    commits->driver->counters->commits++;
     commits->in_flight = false;
     commits->failures = 0;
     if (commits->halvings > 0 && !commits->took_clearing) {
@@ -153,7 +148,7 @@ void commits_report_topics(struct commits *commits)
 bool commits_on_failed(struct commits *commits, const struct alder_error *cause)
 {
     struct moment now = commits->driver->now;
-    commits->failed++;
+    commits->driver->counters->commits_failed++;
     if (commits->failures == 0 && now.steady_ms >= commits->quiet_ms) {
         commits->quiet_ms = now.steady_ms + COMPLAIN_MS;
         driver_notify(commits->driver, CORE_NOTICE_STORE, NULL, "cannot write to the store, and will keep trying: %s",

@@ -25,8 +25,6 @@ struct commits {
     uint64_t quiet_ms;    /* No failure is reported before then. */
     uint64_t epoch_first; /* This epoch's first arrival, until the epoch is on disk; then 0. */
     bool epoch_in_flight;
-    uint64_t succeeded; /* Since the start, like the next. */
-    uint64_t failed;
 };
 
 enum alder_status commits_open(struct commits *commits, struct alder_error *err);
@@ -41,7 +39,6 @@ void commits_set_room(struct commits *commits, uint64_t room_bytes);
 void commits_note_topics_changed(struct commits *commits);
 /* Deletes a closed topic's history, over the next commits. */
 enum alder_status commits_purge(struct commits *commits, const struct cid *topic, struct alder_error *err);
-bool commits_is_purging(const struct commits *commits);
 
 void commits_on_committed(struct commits *commits);
 /* Once the topics have heard of the commit: tells the driver if it changed the set of topics. */

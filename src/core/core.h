@@ -23,8 +23,8 @@ uint64_t core_deadline_ms(const struct core *core);
 
 /* Links. */
 
-/* A dial of ours succeeded, or a caller was accepted. id is proved by the handshake; remote is the other end. */
-void core_link_up(struct core *core, void *link, const struct node_id *id, const struct address *remote,
+/* A dial of ours succeeded, or a caller was accepted. id is proved by the handshake; address is the other end. */
+void core_link_up(struct core *core, void *link, const struct node_id *id, const struct address *address,
                   struct moment now);
 /* A dial failed or a link ended, other than by the port's `close`. The cause's status is ALDER_END if the peer closed
  * it in good order. */
@@ -128,23 +128,7 @@ enum alder_status core_service_send(struct core *core, const struct node_id *to,
 
 /* Where things stand. */
 
-struct core_counters {
-    uint64_t messages_sent;
-    uint64_t messages_received;
-    uint64_t messages_unknown;
-    uint64_t messages_malformed;
-    uint64_t links_opened;
-    uint64_t dials_failed;
-    uint64_t lookups;       /* Ended. */
-    uint64_t lookup_rounds; /* Their sum: for each, the longest chain of questions that it asked. */
-    uint64_t commits;
-    uint64_t commits_failed;
-    uint64_t topics_evicted;
-    uint64_t topic_turns; /* One for each topic that a tick has visited. */
-};
-
 struct core_status {
-    struct node_id self;
     bool dialable; /* Some node has dialled this one. */
     size_t links;
     size_t contacts; /* In the routing table. */
@@ -163,13 +147,11 @@ struct core_status core_status(const struct core *core);
 struct core_link_status {
     struct contact peer; /* The address is where it listens, or else the other end of the connection. */
     bool dialled;        /* By us. */
-    bool routes;         /* It belongs in routing tables. */
     bool keeper;
     size_t topics; /* That hold the link open. */
     uint64_t age_ms;
     uint64_t bytes_sent; /* Of messages, without the link's framing. */
     uint64_t bytes_received;
-    int64_t clock_offset_ms; /* Its wall clock minus ours. */
 };
 
 struct core_peer_status {

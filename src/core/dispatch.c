@@ -1,225 +1,299 @@
-#include "core/dispatch.h"
-
+/* The driver's inputs, passed to each part that they concern. Only this file closes a link, so only this one has to
+ * know who must hear of that; the parts doom the link instead. */
 #include <stdlib.h>
 
+#include "core/core.h"
 #include "core/links/budget.h"
-#include "core/services/relay.h"
-#include "core/topics/keep.h"
+#include "core/parts.h"
 
 /* Links that end. */
 
 /* Takes what links_remove or links_give_up gave. */
-static void report_down(struct dispatch *dispatch, struct remote *remote, enum link_end end, const char *cause)
+static void report_down(struct core *core, struct remote *remote, enum link_end end, const char *cause)
 {
     if (!remote)
         return;
     const struct node_id *id = &remote->peer.contact.id;
-    dht_peer_down(dispatch->dht, id, dispatch->driver->now.steady_ms);
+    dht_peer_down(core->dht, id, core->driver.now.steady_ms);
     if (end == LINK_LOST)
-        dht_peer_failed(dispatch->dht, id);
-    peers_on_down(dispatch->peers, remote, end, cause);
-    services_on_down(dispatch->services, id);
-    topics_tell_holders(dispatch->topics, remote, replica_link_down);
+        dht_peer_failed(core->dht, id);
+    peers_on_down(&core->peers, remote, end, cause);
+    services_on_down(&core->services, id);
+    topics_tell_holders(&core->topics, remote, replica_link_down);
     remote_free(remote);
 }
 
-static void end_connection(struct dispatch *dispatch, struct connection *connection, enum link_end end,
-                           const char *cause)
+static void end_connection(struct core *core, struct connection *connection, enum link_end end, const char *cause)
 {
     if (connection->origin)
-        peers_on_dial_failed(dispatch->peers, connection->origin, cause);
-    report_down(dispatch, links_remove(dispatch->links, connection), end, cause);
+        peers_on_dial_failed(&core->peers, connection->origin, cause);
+    report_down(core, links_remove(&core->links, connection), end, cause);
     free(connection);
 }
 
-static void close_connection(struct dispatch *dispatch, struct connection *connection, enum link_end end,
-                             const char *cause)
+static void close_connection(struct core *core, struct connection *connection, enum link_end end, const char *cause)
 {
-    DRIVER_CALL(dispatch->driver, close, connection->handle);
-    end_connection(dispatch, connection, end, cause);
+    DRIVER_CALL(&core->driver, close, connection->handle);
+    end_connection(core, connection, end, cause);
 }
 
-void dispatch_link_down(struct dispatch *dispatch, void *link, const struct alder_error *cause)
+void core_link_down(struct core *core, void *link, const struct alder_error *cause, struct moment now)
 {
-    struct connection *connection = links_find_connection(dispatch->links, link);
+    core->driver.now = now;
+    struct connection *connection = links_find_connection(&core->links, link);
     if (!connection)
         return;
     bool orderly = cause->status == ALDER_END && connection->state != CONNECTION_DIALLING;
-    end_connection(dispatch, connection, orderly ? LINK_CLOSED : LINK_LOST, cause->message);
+    end_connection(core, connection, orderly ? LINK_CLOSED : LINK_LOST, cause->message);
 }
 
-static void sweep(struct dispatch *dispatch, struct connection *connection, bool paused)
+static void sweep(struct core *core, struct connection *connection)
 {
-    enum link_health health = links_check(dispatch->links, connection, paused);
-    if (health == LINK_IDLE) {
-        close_connection(dispatch, connection, LINK_CLOSED, "it was idle");
-    } else if (health == LINK_SILENT) {
-        close_connection(dispatch, connection, LINK_LOST, "it fell silent");
+    /* While we do not read, silence says nothing about the other end. */
+    if (core->commits.paused)
+        connection->heard_ms = connection->used_ms = core->driver.now.steady_ms;
+    if (links_is_idle(&core->links, connection)) {
+        close_connection(core, connection, LINK_CLOSED, "it was idle");
+    } else if (links_is_silent(&core->links, connection)) {
+        close_connection(core, connection, LINK_LOST, "it fell silent");
     } else if (connection->state == CONNECTION_UP) {
-        hello_update(dispatch->greeter, connection);
-        links_keep_alive(dispatch->links, connection);
+        hello_update(&core->greeter, connection);
+        links_keep_alive(&core->links, connection);
     }
 }
 
 /* Closing one connection moves only the last into its place, and can add others at the end. */
-void dispatch_tick(struct dispatch *dispatch, bool paused)
+static void tick_links(struct core *core)
 {
-    struct links *links = dispatch->links;
+    struct links *links = &core->links;
     if (links_begin_sweep(links))
         for (size_t i = links->connections.count; i-- > 0;)
-            sweep(dispatch, map_object_at(&links->connections, i), paused);
+            sweep(core, map_object_at(&links->connections, i));
     for (size_t i = links->connections.count; i-- > 0 && links->doomed_count > 0;) {
         struct connection *connection = map_object_at(&links->connections, i);
         if (connection->doomed)
-            close_connection(dispatch, connection, LINK_CLOSED, "there was no room for it");
+            close_connection(core, connection, LINK_CLOSED, "there was no room for it");
     }
 }
 
-void dispatch_sighted(struct dispatch *dispatch, const struct contact *peer)
+void core_peer_sighted(struct core *core, const struct contact *peer, struct moment now)
 {
-    if (driver_is_self(dispatch->driver, &peer->id) || address_scope(&peer->address) == ADDRESS_UNUSABLE)
+    core->driver.now = now;
+    if (driver_is_self(&core->driver, &peer->id) || address_scope(&peer->address) == ADDRESS_UNUSABLE)
         return;
-    struct remote *remote = links_find(dispatch->links, &peer->id);
-    if (remote && !peers_has_moved(dispatch->peers, remote->connection, &peer->address))
+    struct remote *remote = links_find(&core->links, &peer->id);
+    if (remote && !peers_has_moved(&core->peers, remote->connection, &peer->address))
         return;
     if (remote)
-        close_connection(dispatch, remote->connection, LINK_LOST, "its address changed");
-    peers_on_sighted(dispatch->peers, &peer->address);
+        close_connection(core, remote->connection, LINK_LOST, "its address changed");
+    peers_on_sighted(&core->peers, &peer->address);
 }
 
 /* Links that come up. */
 
-static void report_answer(struct dispatch *dispatch, struct connection *connection, const struct node_id *id)
+static void report_answer(struct core *core, struct connection *connection, const struct node_id *id)
 {
     struct known_peer *origin = connection->origin;
     connection->origin = NULL;
-    if (origin && peers_on_answered(dispatch->peers, origin, id))
-        topics_meet(dispatch->topics, links_find(dispatch->links, id));
+    if (origin && peers_on_answered(&core->peers, origin, id))
+        topics_meet(&core->topics, links_find(&core->links, id));
 }
 
-void dispatch_link_up(struct dispatch *dispatch, void *link, const struct node_id *id, const struct address *address)
+void core_link_up(struct core *core, void *link, const struct node_id *id, const struct address *address,
+                  struct moment now)
 {
-    uint64_t now_ms = dispatch->driver->now.steady_ms;
-    struct connection *connection = links_find_connection(dispatch->links, link);
-    if (!connection && !(connection = budget_accept(dispatch->links, link)))
+    core->driver.now = now;
+    struct connection *connection = links_find_connection(&core->links, link);
+    if (!connection && !(connection = budget_accept(&core->links, link)))
         return;
     connection->state = CONNECTION_GREETING;
-    if (driver_is_self(dispatch->driver, id)) {
-        report_answer(dispatch, connection, id);
-        close_connection(dispatch, connection, LINK_LOST, "it is this node");
+    if (driver_is_self(&core->driver, id)) {
+        report_answer(core, connection, id);
+        close_connection(core, connection, LINK_LOST, "it is this node");
         return;
     }
     struct node_id expected = connection->has_id ? connection->id : *id;
     connection->id = *id;
     connection->has_id = true;
     connection->address = *address;
-    connection->opened_ms = connection->heard_ms = connection->used_ms = now_ms;
+    connection->opened_ms = connection->heard_ms = connection->used_ms = now.steady_ms;
     if (!node_id_equal(&expected, id))
-        report_down(dispatch, links_give_up(dispatch->links, &expected), LINK_LOST, "another node has its address");
-    report_answer(dispatch, connection, id);
-    if (hello_begin(dispatch->greeter, connection))
-        dht_rejoin(dispatch->dht, now_ms);
+        report_down(core, links_give_up(&core->links, &expected), LINK_LOST, "another node has its address");
+    report_answer(core, connection, id);
+    if (hello_begin(&core->greeter, connection))
+        dht_rejoin(core->dht, now.steady_ms);
 }
 
-static void take_hello(struct dispatch *dispatch, struct connection *connection, const struct hello *hello)
+static void take_hello(struct core *core, struct connection *connection, const struct hello *hello)
 {
     bool first = connection->state != CONNECTION_UP;
-    struct remote *remote = hello_take(dispatch->greeter, connection, hello);
-    if (remote && !dht_peer_up(dispatch->dht, &remote->peer, dispatch->driver->now.steady_ms))
-        links_doom(dispatch->links, connection);
+    struct remote *remote = hello_take(&core->greeter, connection, hello);
+    if (remote && !dht_peer_up(core->dht, &remote->peer, core->driver.now.steady_ms))
+        links_doom(&core->links, connection);
     if (!remote || !first)
         return;
-    if (peers_on_up(dispatch->peers, remote))
-        topics_meet(dispatch->topics, remote);
-    topics_tell_holders(dispatch->topics, remote, replica_link_up);
-    channels_on_room(&dispatch->services->channels);
-    hello_finish(dispatch->greeter, connection, hello);
+    if (peers_on_up(&core->peers, remote))
+        topics_meet(&core->topics, remote);
+    topics_tell_holders(&core->topics, remote, replica_link_up);
+    core->services.channels.due_ms = 0;
+    hello_finish(&core->greeter, connection, hello);
 }
 
-static enum alder_status receive_hello(struct dispatch *dispatch, struct connection *connection, struct slice body)
+static enum alder_status receive_hello(struct core *core, struct connection *connection, struct slice body)
 {
     struct hello hello;
     TRY(hello_decode(&hello, connection, body));
-    if (!hello_check_version(dispatch->greeter, connection, &hello)) {
-        close_connection(dispatch, connection, LINK_LOST, "it speaks another version of the protocol");
+    if (!hello_check_version(&core->greeter, connection, &hello)) {
+        close_connection(core, connection, LINK_LOST, "it speaks another version of the protocol");
         return ALDER_OK;
     }
-    struct connection *spare = hello_choose(dispatch->greeter, connection, &hello);
+    struct connection *spare = hello_choose(&core->greeter, connection, &hello);
     if (spare == connection) {
-        close_connection(dispatch, connection, LINK_CLOSED, "there is a link already");
+        close_connection(core, connection, LINK_CLOSED, "there is a link already");
         return ALDER_OK;
     }
     if (spare)
-        close_connection(dispatch, spare, LINK_CLOSED, "a newer link replaced it");
-    take_hello(dispatch, connection, &hello);
+        close_connection(core, spare, LINK_CLOSED, "a newer link replaced it");
+    take_hello(core, connection, &hello);
     return ALDER_OK;
 }
 
 /* Links that are up. */
 
-void dispatch_link_drained(struct dispatch *dispatch, void *link)
+void core_link_drained(struct core *core, void *link, struct moment now)
 {
-    struct connection *connection = links_find_connection(dispatch->links, link);
+    core->driver.now = now;
+    struct connection *connection = links_find_connection(&core->links, link);
     if (!connection || connection->state != CONNECTION_UP)
         return;
-    topics_on_drained(dispatch->topics, links_find_remote(dispatch->links, &connection->id));
-    channels_on_room(&dispatch->services->channels);
+    topics_on_drained(&core->topics, links_find_remote(&core->links, &connection->id));
+    core->services.channels.due_ms = 0;
 }
 
 /* A failure, here and below, means that the message was malformed. */
-static enum alder_status deliver(struct dispatch *dispatch, struct remote *from, struct envelope *envelope)
+static enum alder_status deliver(struct core *core, struct remote *from, struct envelope *envelope)
 {
     const struct node_id *sender = &from->peer.contact.id;
     struct slice last = envelope->reader.rest;
-    uint64_t now_ms = dispatch->driver->now.steady_ms;
+    uint64_t now_ms = core->driver.now.steady_ms;
     if (envelope->type != WIRE_KEEPALIVE || dag_read_bool(&envelope->reader))
         from->connection->used_ms = now_ms;
     switch (envelope->type) {
     case WIRE_TOPIC:
-        topics_receive(dispatch->topics, from, &envelope->id.topic, last);
+        topics_receive(&core->topics, from, &envelope->id.topic, last);
         return ALDER_OK;
     case WIRE_DHT:
-        return dht_receive(dispatch->dht, &from->peer, last, now_ms, NULL);
+        return dht_receive(core->dht, &from->peer, last, now_ms, NULL);
     case WIRE_KEEP:
-        return keeper_receive(dispatch->keeper, from, &envelope->id.owner, &envelope->reader);
+        return keeper_receive(&core->keeper, from, &envelope->id.owner, &envelope->reader);
     case WIRE_NOT_KEPT:
-        return keep_receive_refusal(topics_find(dispatch->topics, &envelope->id.topic), from, &envelope->reader);
+        return keeper_receive_refusal(topics_find(&core->topics, &envelope->id.topic), from, &envelope->reader);
     case WIRE_DIRECT:
-        return services_receive(dispatch->services, &(struct way){*sender, *sender}, last);
+        return services_receive(&core->services, &(struct way){*sender, *sender}, last);
     case WIRE_RELAY:
-        return relay_receive(dispatch->links, from, &envelope->id.node, last);
+        return channel_message_relay(&core->links, from, &envelope->id.node, last);
     case WIRE_RELAYED:
-        return services_receive(dispatch->services, &(struct way){envelope->id.node, *sender}, last);
+        return services_receive(&core->services, &(struct way){envelope->id.node, *sender}, last);
     default:
         return dag_finish(&envelope->reader);
     }
 }
 
-static enum alder_status receive(struct dispatch *dispatch, struct connection *connection, struct slice message)
+static enum alder_status receive(struct core *core, struct connection *connection, struct slice message)
 {
     struct envelope envelope;
     TRY(wire_unwrap(&envelope, message));
     if (envelope.type >= WIRE_TYPE_COUNT) {
-        dispatch->unknown++;
+        core->counters.messages_unknown++;
         return ALDER_OK;
     }
     if (envelope.type == WIRE_HELLO)
-        return receive_hello(dispatch, connection, envelope.reader.rest);
+        return receive_hello(core, connection, envelope.reader.rest);
     if (connection->state != CONNECTION_UP)
         return ALDER_MALFORMED;
-    return deliver(dispatch, links_find_remote(dispatch->links, &connection->id), &envelope);
+    return deliver(core, links_find_remote(&core->links, &connection->id), &envelope);
 }
 
-void dispatch_receive(struct dispatch *dispatch, void *link, struct slice message)
+bool core_receive(struct core *core, void *link, struct slice message, struct moment now)
 {
-    struct connection *connection = links_find_connection(dispatch->links, link);
+    core->driver.now = now;
+    struct connection *connection = links_find_connection(&core->links, link);
     if (!connection || connection->doomed)
-        return;
-    dispatch->received++;
+        return false;
+    core->counters.messages_received++;
     connection->bytes_received += message.len;
-    connection->heard_ms = dispatch->driver->now.steady_ms;
-    if (receive(dispatch, connection, message) != ALDER_OK) {
-        dispatch->malformed++;
-        close_connection(dispatch, connection, LINK_LOST, "it sent a malformed message");
+    connection->heard_ms = now.steady_ms;
+    uint64_t heads_piled = core->replicas.heads_piled;
+    if (receive(core, connection, message) != ALDER_OK) {
+        core->counters.messages_malformed++;
+        close_connection(core, connection, LINK_LOST, "it sent a malformed message");
     }
+    commits_pace_input(&core->commits);
+    return core->replicas.heads_piled > heads_piled;
+}
+
+bool core_message_forwards(struct slice message)
+{
+    struct envelope envelope;
+    return wire_unwrap(&envelope, message) == ALDER_OK && envelope.type == WIRE_TOPIC &&
+           replica_message_forwards(envelope.reader.rest);
+}
+
+/* The store and the clock. */
+
+void core_committed(struct core *core, struct moment now)
+{
+    core->driver.now = now;
+    commits_on_committed(&core->commits);
+    topic_ports_on_committed(&core->topics.ports);
+    commits_pace_input(&core->commits);
+    commits_report_topics(&core->commits);
+}
+
+void core_commit_failed(struct core *core, const struct alder_error *cause, struct moment now)
+{
+    core->driver.now = now;
+    bool changed_topics = commits_on_failed(&core->commits, cause);
+    topics_on_commit_failed(&core->topics, cause);
+    if (changed_topics)
+        topics_load(&core->topics, NULL); /* A topic whose leaving was lost is still joined. */
+    book_store_all(&core->book);
+    commits_pace_input(&core->commits);
+}
+
+/* In an order that lets each part act in the same turn on what those before it did. */
+void core_tick(struct core *core, struct moment now)
+{
+    core->driver.now = now;
+    tick_links(core);
+    if (now.steady_ms >= core->book.due_ms)
+        peers_tick(&core->peers);
+    services_tick(&core->services);
+    dht_tick(core->dht, now.steady_ms);
+    watches_tick(&core->watches);
+    services_tick_channels(&core->services, core->commits.paused);
+    topics_tick(&core->topics);
+    keeper_enforce(&core->keeper);
+    struct alder_error err;
+    if (commits_tick(&core->commits, &err) != ALDER_OK)
+        core_commit_failed(core, &err, now);
+    commits_pace_input(&core->commits);
+}
+
+uint64_t core_deadline_ms(const struct core *core)
+{
+    const uint64_t deadlines_ms[] = {
+        links_deadline_ms(&core->links),
+        core->book.due_ms,
+        timers_deadline_ms(&core->services.timers),
+        dht_deadline_ms(core->dht),
+        core->watches.found.count > 0 ? 0 : MOMENT_NEVER,
+        core->services.channels.due_ms,
+        timers_deadline_ms(&core->topics.timers),
+        commits_deadline_ms(&core->commits),
+    };
+    uint64_t deadline_ms = MOMENT_NEVER;
+    for (size_t i = 0; i < sizeof deadlines_ms / sizeof deadlines_ms[0]; i++)
+        deadline_ms = min_u64(deadline_ms, deadlines_ms[i]);
+    return deadline_ms <= core->driver.now.steady_ms ? 0 : deadline_ms;
 }

@@ -1,4 +1,5 @@
-/* The driver, as every part of the core sees it: the options that it gave, and the time. */
+/* The driver, as every part of the core sees it: the options that it gave, the time, and what is
+ * counted for it. */
 #ifndef ALDER_CORE_DRIVER_H
 #define ALDER_CORE_DRIVER_H
 
@@ -7,6 +8,7 @@
 struct driver {
     struct core_options options; /* With the defaults filled in. */
     struct moment now;           /* Of the input being handled. */
+    struct core_counters *counters;
 };
 
 /* Calls one of the port's required outputs. */

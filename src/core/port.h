@@ -90,4 +90,20 @@ struct core_options {
     size_t overlay_bytes_max; /* 8 MiB */
 };
 
+/* Since the start. */
+struct core_counters {
+    uint64_t messages_sent;
+    uint64_t messages_received;
+    uint64_t messages_unknown;
+    uint64_t messages_malformed;
+    uint64_t links_opened;
+    uint64_t dials_failed;
+    uint64_t lookups;       /* Ended. */
+    uint64_t lookup_rounds; /* Their sum: for each, the longest chain of questions that it asked. */
+    uint64_t commits;
+    uint64_t commits_failed;
+    uint64_t topics_evicted;
+    uint64_t topic_turns; /* One for each topic that a tick has visited. */
+};
+
 #endif

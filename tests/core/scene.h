@@ -8,8 +8,8 @@
 enum { SECOND_MS = 1000, MINUTE_MS = 60 * SECOND_MS };
 
 struct scene_log {
-    size_t notices[CORE_NOTICE_STORE + 1];
-    char last_notice[CORE_NOTICE_STORE + 1][ALDER_ERROR_SIZE];
+    size_t notices[CORE_NOTICE_SUSPECT + 1];
+    char last_notice[CORE_NOTICE_SUSPECT + 1][ALDER_ERROR_SIZE];
     size_t published;
     size_t publishes_failed;
     size_t messages; /* Of services. Each must start with its number, in 4 bytes. */

@@ -121,10 +121,8 @@ enum replica_link budget_hold(struct links *links, struct link_holder *holder, c
     if (!remote)
         return REPLICA_NO_LINK;
     if (holder_index(remote, holder) == remote->holders.count) {
-        struct link_holder **slot = ARRAY_PUSH(&remote->holders);
-        if (!slot)
+        if (ARRAY_APPEND(&remote->holders, holder, NULL) != ALDER_OK)
             return REPLICA_NO_LINK;
-        *slot = holder;
         holder->count++;
     }
     return remote->connection ? REPLICA_LINKED : REPLICA_DIALLING;

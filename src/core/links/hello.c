@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/scope.h"
 #include "core/links/budget.h"
 #include "event/schema.h"
 
@@ -84,8 +85,8 @@ static void say_hello(struct greeter *greeter, struct connection *connection)
         .keeper = greeter->driver->options.keep_bytes > 0,
     };
     hello.probe = first && !hello.spare && asks_for_probe(greeter, scope);
-    struct buffer listen = {0};
-    struct buffer body = {0};
+    SCOPED(buffer_free) struct buffer listen = {0};
+    SCOPED(buffer_free) struct buffer body = {0};
     if (listens_for(greeter, scope))
         dht_write_address(&listen, &greeter->driver->options.listen);
     hello.listen = buffer_view(&listen);
@@ -95,8 +96,6 @@ static void say_hello(struct greeter *greeter, struct connection *connection)
     if (listen.failed || body.failed)
         links_doom(greeter->links, connection);
     links_transmit(greeter->links, connection, REPLICA_CONTROL, parts, 2);
-    buffer_free(&listen);
-    buffer_free(&body);
 }
 
 void hello_update(struct greeter *greeter, struct connection *connection)
@@ -129,9 +128,8 @@ static struct address address_to_dial(const struct connection *connection, const
     enum address_scope scope = scope_of(connection);
     if (connection->dialled)
         return connection->address;
-    if (address_scope(stated) == scope && scope != ADDRESS_PUBLIC)
-        return *stated;
-    if (scope == ADDRESS_LOOPBACK && address_scope(stated) == ADDRESS_PRIVATE)
+    if ((address_scope(stated) == scope && scope != ADDRESS_PUBLIC) ||
+        (scope == ADDRESS_LOOPBACK && address_scope(stated) == ADDRESS_PRIVATE))
         return *stated;
     struct address address = connection->address;
     address.port = stated->port;
@@ -172,11 +170,10 @@ struct connection *hello_choose(const struct greeter *greeter, struct connection
     return we_choose(greeter, connection) && crossed ? connection : linked->connection;
 }
 
-static void check_clock(struct greeter *greeter, struct remote *remote, const struct connection *connection,
-                        uint64_t clock_ms)
+static void check_clock(struct greeter *greeter, const struct connection *connection, uint64_t clock_ms)
 {
-    remote->clock_offset_ms = (int64_t)min_u64(clock_ms, INT64_MAX) - (int64_t)(greeter->driver->now.wall_us / 1000);
-    int64_t distance_ms = imaxabs(remote->clock_offset_ms);
+    int64_t offset_ms = (int64_t)min_u64(clock_ms, INT64_MAX) - (int64_t)(greeter->driver->now.wall_us / 1000);
+    int64_t distance_ms = imaxabs(offset_ms);
     if (distance_ms <= CLOCK_TOLERANCE_MS || greeter->warned_of_clock)
         return;
     greeter->warned_of_clock = true;
@@ -185,7 +182,7 @@ static void check_clock(struct greeter *greeter, struct remote *remote, const st
                   "the clock of the peer at %s is %" PRId64 " minutes %s this node's; no event is lost by that, but "
                   "the times shown may be wrong",
                   address_to_text(text, &connection->address), (distance_ms + 30000) / 60000,
-                  remote->clock_offset_ms > 0 ? "ahead of" : "behind");
+                  offset_ms > 0 ? "ahead of" : "behind");
 }
 
 struct remote *hello_take(struct greeter *greeter, struct connection *connection, const struct hello *hello)
@@ -202,7 +199,7 @@ struct remote *hello_take(struct greeter *greeter, struct connection *connection
     remote->peer.routes = hello->reach == REACH_ROUTES && address_scope(&hello->address) != ADDRESS_UNUSABLE;
     if (connection->state == CONNECTION_UP)
         return remote;
-    check_clock(greeter, remote, connection, hello->clock_ms);
+    check_clock(greeter, connection, hello->clock_ms);
     if (we_choose(greeter, connection))
         say_hello(greeter, connection);
     links_establish(greeter->links, remote, connection);

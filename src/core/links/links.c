@@ -88,7 +88,7 @@ void links_establish(struct links *links, struct remote *remote, struct connecti
     connection->state = CONNECTION_UP;
     remote->connection = connection;
     links->up_count++;
-    links->opened++;
+    links->driver->counters->links_opened++;
     for (size_t at = 0; at < remote->waiting.len;) {
         const uint8_t *entry = remote->waiting.data + at;
         struct slice message = {entry + LENGTH_SIZE, (size_t)bytes_get_uint(entry, LENGTH_SIZE)};
@@ -124,7 +124,7 @@ struct remote *links_remove(struct links *links, struct connection *connection)
 {
     map_remove(&links->connections, &connection->handle);
     links->doomed_count -= connection->doomed;
-    links->dials_failed += connection->state == CONNECTION_DIALLING;
+    links->driver->counters->dials_failed += connection->state == CONNECTION_DIALLING;
     if (connection->state == CONNECTION_UP)
         return take_out(links, links_find_remote(links, &connection->id));
     return connection->has_id ? links_give_up(links, &connection->id) : NULL;
@@ -166,7 +166,7 @@ void links_transmit(struct links *links, struct connection *connection, enum rep
         links_doom(links, connection);
         return;
     }
-    links->messages_sent++;
+    links->driver->counters->messages_sent++;
     connection->bytes_sent += length_of(parts, count);
     if (lane == REPLICA_CONTROL)
         connection->spoke_ms = links->driver->now.steady_ms;
@@ -199,21 +199,6 @@ bool links_has_room(const struct links *links, const struct remote *remote, enum
     return connection && !connection->doomed && DRIVER_CALL(links->driver, has_room, connection->handle, lane);
 }
 
-void links_note_stalled(struct links *links, struct remote *remote, struct link_holder *holder)
-{
-    if (!map_put(&remote->stalled, &holder))
-        links_doom(links, remote->connection);
-}
-
-struct link_holder *remote_take_stalled(struct remote *remote)
-{
-    if (remote->stalled.count == 0)
-        return NULL;
-    struct link_holder *holder = *(struct link_holder *const *)map_key_at(&remote->stalled, remote->stalled.count - 1);
-    map_remove(&remote->stalled, &holder);
-    return holder;
-}
-
 void links_forget_holder(struct links *links, struct link_holder *holder)
 {
     for (size_t i = 0; i < links->remotes.count; i++)
@@ -230,17 +215,16 @@ bool links_begin_sweep(struct links *links)
     return true;
 }
 
-enum link_health links_check(struct links *links, struct connection *connection, bool paused)
+bool links_is_idle(const struct links *links, const struct connection *connection)
 {
-    uint64_t now_ms = links->driver->now.steady_ms;
-    /* While we do not read, silence says nothing about the other end. */
-    if (paused)
-        connection->heard_ms = connection->used_ms = now_ms;
-    if (connection->state == CONNECTION_UP && !remote_is_needed(links_find_remote(links, &connection->id)) &&
-        now_ms >= connection->used_ms + IDLE_MS)
-        return LINK_IDLE;
-    return connection->state != CONNECTION_DIALLING && now_ms >= connection->heard_ms + SILENCE_MS ? LINK_SILENT
-                                                                                                   : LINK_LIVE;
+    return connection->state == CONNECTION_UP && !remote_is_needed(links_find_remote(links, &connection->id)) &&
+           links->driver->now.steady_ms >= connection->used_ms + IDLE_MS;
+}
+
+bool links_is_silent(const struct links *links, const struct connection *connection)
+{
+    return connection->state != CONNECTION_DIALLING &&
+           links->driver->now.steady_ms >= connection->heard_ms + SILENCE_MS;
 }
 
 void links_keep_alive(struct links *links, struct connection *connection)

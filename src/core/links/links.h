@@ -46,7 +46,6 @@ struct remote {
     struct map stalled; /* The set of struct link_holder * that have found no room since the link last drained. */
     size_t pins;        /* Needs that never give way to another link. */
     bool keeper;
-    int64_t clock_offset_ms;
     size_t relay_backlog; /* Bytes passed on for others since the bulk lane last had room. */
 };
 
@@ -57,9 +56,6 @@ struct links {
     size_t up_count;
     size_t doomed_count;
     uint64_t sweep_ms;
-    uint64_t opened; /* Since the start, like the next two. */
-    uint64_t dials_failed;
-    uint64_t messages_sent;
 };
 
 enum link_end {
@@ -114,21 +110,16 @@ void links_send_item(struct links *links, struct remote *to, enum replica_lane l
 void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
                     const struct slice *parts, size_t count);
 bool links_has_room(const struct links *links, const struct remote *remote, enum replica_lane lane);
-/* Notes that the holder found no room, so that it alone need hear when the link drains. */
-void links_note_stalled(struct links *links, struct remote *remote, struct link_holder *holder);
-/* Takes one such holder, or gives NULL. */
-struct link_holder *remote_take_stalled(struct remote *remote);
 /* Before a holder is freed. It must have released its links. */
 void links_forget_holder(struct links *links, struct link_holder *holder);
 
 /* Upkeep. */
 
-enum link_health { LINK_LIVE, LINK_IDLE, LINK_SILENT };
-
 /* Whether it is time to check every connection. If so, the next sweep is planned. */
 bool links_begin_sweep(struct links *links);
-/* paused says that the driver is not reading from links. */
-enum link_health links_check(struct links *links, struct connection *connection, bool paused);
+/* Whether a link that neither end needs has gone unused for long enough to be closed. */
+bool links_is_idle(const struct links *links, const struct connection *connection);
+bool links_is_silent(const struct links *links, const struct connection *connection);
 /* Sends a keep-alive on a link that is up, if one is due. */
 void links_keep_alive(struct links *links, struct connection *connection);
 uint64_t links_deadline_ms(const struct links *links);

@@ -5,25 +5,25 @@
 
 static enum dht_delivery host_send(void *context, const struct contact *to, struct slice message)
 {
-    const struct dht_port *port = context;
-    struct remote *remote = budget_reach(port->links, to);
+    const struct book *book = context;
+    struct remote *remote = budget_reach(book->links, to);
     if (!remote)
         return DHT_UNSENT;
-    links_send_item(port->links, remote, REPLICA_CONTROL, wire_head(WIRE_DHT, NULL), message);
+    links_send_item(book->links, remote, REPLICA_CONTROL, wire_head(WIRE_DHT, NULL), message);
     return remote->connection ? DHT_SENT : DHT_DIALLING;
 }
 
 static bool host_is_linked(void *context, const struct node_id *node)
 {
-    const struct dht_port *port = context;
-    return links_find(port->links, node) != NULL;
+    const struct book *book = context;
+    return links_find(book->links, node) != NULL;
 }
 
 static bool host_anchor(void *context, const struct node_id *node)
 {
-    const struct dht_port *port = context;
-    struct remote *remote = links_find(port->links, node);
-    if (!remote || remote->connection->told == REACH_ROUTES || (remote->pins == 0 && !budget_can_spare(port->links)))
+    const struct book *book = context;
+    struct remote *remote = links_find(book->links, node);
+    if (!remote || remote->connection->told == REACH_ROUTES || (remote->pins == 0 && !budget_can_spare(book->links)))
         return false;
     remote->pins++;
     return true;
@@ -31,16 +31,16 @@ static bool host_anchor(void *context, const struct node_id *node)
 
 static void host_release(void *context, const struct node_id *node)
 {
-    const struct dht_port *port = context;
-    links_find(port->links, node)->pins--;
+    const struct book *book = context;
+    links_find(book->links, node)->pins--;
 }
 
 static size_t host_extras(void *context, struct contact *out, size_t max)
 {
-    const struct dht_port *port = context;
+    const struct book *book = context;
     size_t count = 0;
-    for (size_t i = 0; i < port->book->known.count && count < max; i++) {
-        const struct remote *remote = book_chosen_link(port->book, i);
+    for (size_t i = 0; i < book->known.count && count < max; i++) {
+        const struct remote *remote = book_chosen_link(book, i);
         if (remote && !remote->peer.routes)
             out[count++] = remote->peer.contact;
     }
@@ -49,11 +49,11 @@ static size_t host_extras(void *context, struct contact *out, size_t max)
 
 static bool host_accepts(void *context, const struct node_id *key, const struct record *record)
 {
-    const struct dht_port *port = context;
+    const struct book *book = context;
     struct topic_name name;
     if (record->kind == RECORD_NAME)
         return keys_read_name(&name, key, record);
-    struct descriptor *descriptor = keys_read_descriptor(port->verifier, key, record);
+    struct descriptor *descriptor = keys_read_descriptor(book->driver->options.verifier, key, record);
     bool genuine = descriptor != NULL;
     descriptor_release(descriptor);
     return genuine;

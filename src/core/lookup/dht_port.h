@@ -4,13 +4,7 @@
 
 #include "core/peers/book.h"
 
-/* The context of dht_port_calls. */
-struct dht_port {
-    const struct verifier *verifier;
-    struct links *links;
-    const struct book *book;
-};
-
+/* Their context is the struct book. */
 extern const struct dht_host dht_port_calls;
 
 #endif

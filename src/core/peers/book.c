@@ -43,8 +43,7 @@ static struct known_peer *add(struct book *book, enum peer_source source, const 
 {
     size_t size = strlen(text) + 1;
     struct known_peer *peer = calloc(1, sizeof *peer + size);
-    struct known_peer **slot = peer ? ARRAY_PUSH(&book->known) : NULL;
-    if (!slot) {
+    if (!peer || ARRAY_APPEND(&book->known, peer, NULL) != ALDER_OK) {
         free(peer);
         return NULL;
     }
@@ -53,7 +52,7 @@ static struct known_peer *add(struct book *book, enum peer_source source, const 
     peer->first_dial_ms = book->driver->now.steady_ms;
     memcpy(peer->text, text, size);
     book->due_ms = 0;
-    return *slot = peer;
+    return peer;
 }
 
 static enum alder_status store(struct book *book, const struct known_peer *peer, struct alder_error *err)
@@ -168,15 +167,10 @@ enum alder_status book_forget(struct book *book, const char *host, uint16_t port
     return overlay_status(book->overlay, err);
 }
 
-static void row_text(char text[TEXT_SIZE], const struct store_row *row)
-{
-    snprintf(text, TEXT_SIZE, "%.*s", (int)row->key.len, (const char *)row->key.data);
-}
-
 static enum alder_status load_row(struct book *book, const struct store_row *row, struct alder_error *err)
 {
     char text[TEXT_SIZE];
-    row_text(text, row);
+    snprintf(text, sizeof text, "%.*s", (int)row->key.len, (const char *)row->key.data);
     const char *colon = strrchr(text, ':');
     if (!colon) /* The row is damaged, which is no reason to keep the node from starting. */
         return ALDER_OK;
@@ -194,17 +188,6 @@ enum alder_status book_load(struct book *book, struct alder_error *err)
     for (; status == ALDER_OK; status = store_next(book->driver->options.store, STORE_PEERS, 0, &row, err))
         TRY(load_row(book, &row, err));
     return end_is_ok(status);
-}
-
-enum alder_status book_read_stored(struct store *store, size_t index, char out[CORE_HOST_SIZE + 8],
-                                   struct alder_error *err)
-{
-    struct store_row row;
-    TRY(store_first(store, STORE_PEERS, (struct slice){0}, &row, err));
-    for (size_t i = 0; i < index; i++)
-        TRY(store_next(store, STORE_PEERS, 0, &row, err));
-    row_text(out, &row);
-    return ALDER_OK;
 }
 
 struct remote *book_chosen_link(const struct book *book, size_t index)

@@ -33,11 +33,9 @@ enum alder_status book_load(struct book *book, struct alder_error *err);
 void book_store_all(struct book *book);
 void book_free(struct book *book);
 
-/* As core_add_peer, core_forget_peer and core_stored_peer. */
+/* As core_add_peer and core_forget_peer. */
 enum alder_status book_configure(struct book *book, const char *host, uint16_t port, struct alder_error *err);
 enum alder_status book_forget(struct book *book, const char *host, uint16_t port, struct alder_error *err);
-enum alder_status book_read_stored(struct store *store, size_t index, char out[CORE_HOST_SIZE + 8],
-                                   struct alder_error *err);
 /* Enters a numeric address. NULL if there is no room for it; a learned one can take the place of one that fails, or
  * with `insist` of any. */
 struct known_peer *book_enter(struct book *book, enum peer_source source, const struct address *address, bool insist);

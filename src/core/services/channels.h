@@ -16,7 +16,7 @@ struct channels {
     struct links *links;
     struct map all;               /* Node id to struct service_channel *. */
     struct service_channel *lost; /* Watched channels that have ended, until channels_take_lost. */
-    uint64_t due_ms;
+    uint64_t due_ms;              /* Set it to 0 when a link comes up, or takes more again. */
     uint64_t last_number;
 };
 
@@ -34,12 +34,6 @@ void channels_withdraw(struct channels *channels, struct slice service);
 /* As core_service_send, for a name and a body that have been checked. */
 enum alder_status channels_send(struct channels *channels, const struct node_id *to, struct slice service,
                                 struct slice body, uint64_t ticket, struct alder_error *err);
-
-/* A link has come up, or takes more again. */
-static inline void channels_on_room(struct channels *channels)
-{
-    channels->due_ms = 0;
-}
 
 /* These three can end channels, so channels_take_lost must follow them. */
 

@@ -32,5 +32,8 @@ enum alder_status channel_message_decode(struct channel_message *out, struct sli
 /* Sends it in that envelope, on the control lane. */
 void channel_message_send(struct links *links, struct remote *to, struct wire_head head,
                           struct channel_message message);
+/* Passes the rest of a WIRE_RELAY on to that node, or tells the sender that the way is broken. */
+enum alder_status channel_message_relay(struct links *links, struct remote *from, const struct node_id *node,
+                                        struct slice encoded);
 
 #endif

@@ -1,13 +1,14 @@
 #include "core/topics/discovery.h"
 
+#include "base/scope.h"
 #include "core/lookup/keys.h"
-#include "core/topics/keep.h"
 #include "topic/select/pattern.h"
 
 enum {
     CALLER_WAIT_MS = 1500, /* For a node that was told of us, and has to dial. */
     ALONE_WAIT_MS = 4000,
     RETRY_MS = 10000,
+    NEAREST_KEEPERS_ASKED = 2,
 };
 
 /* Descriptors. */
@@ -49,9 +50,9 @@ void discovery_check_descriptor(struct discovery *discovery)
 static void found_member(struct discovery *discovery, const struct contact *member)
 {
     struct topic *topic = discovery->topic;
-    const struct remote *remote = links_find(discovery->means->links, &member->id);
+    const struct remote *remote = links_find(discovery->peers->links, &member->id);
     enum replica_member kind = remote ? REPLICA_MEMBER_LINKED : REPLICA_MEMBER_FOUND;
-    if (dht_is_merging(discovery->means->dht, topic->driver->now.steady_ms))
+    if (dht_is_merging(discovery->peers->dht, topic->driver->now.steady_ms))
         kind = REPLICA_MEMBER_STRANGER;
     if (remote || member->address.port != 0)
         replica_add_member(topic_touch(topic), remote ? &remote->peer.contact : member, kind, topic->driver->now);
@@ -90,11 +91,30 @@ static void end_lookup(struct discovery *discovery, bool *awaited)
     topic_touch(topic);
 }
 
+/* False if the node is no keeper. remote may be NULL. */
+static bool ask_to_keep(struct topic *topic, struct links *links, struct remote *remote)
+{
+    if (!remote || !remote->keeper)
+        return false;
+    SCOPED(buffer_free) struct buffer name = {0};
+    dag_write_text(&name, slice_from_text(topic->name));
+    if (name.failed)
+        return false;
+    links_send_item(links, remote, REPLICA_CONTROL, wire_head(WIRE_KEEP, topic->owner.bytes), buffer_view(&name));
+    replica_add_member(topic_touch(topic), &remote->peer.contact, REPLICA_MEMBER_NAMED, topic->driver->now);
+    return true;
+}
+
+/* A member asks the keepers among its own peers, and those nearest the topic. */
 static void on_members_searched(void *owner, const struct node_id *nearest, size_t count)
 {
     struct discovery *discovery = owner;
-    if (discovery->topic->joined)
-        keep_ask(discovery->topic, discovery->means->links, discovery->means->book, nearest, count);
+    struct topic *topic = discovery->topic;
+    const struct peers *peers = discovery->peers;
+    for (size_t i = 0; topic->joined && i < peers->book->known.count; i++)
+        ask_to_keep(topic, peers->links, book_chosen_link(peers->book, i));
+    for (size_t i = 0, asked = 0; topic->joined && i < count && asked < NEAREST_KEEPERS_ASKED; i++)
+        asked += ask_to_keep(topic, peers->links, links_find(peers->links, &nearest[i]));
     end_lookup(discovery, &discovery->awaits_members);
 }
 
@@ -106,12 +126,12 @@ static void on_name_searched(void *owner, const struct node_id *nearest, size_t 
     end_lookup(discovery, &discovery->awaits_name);
 }
 
-enum alder_status discovery_start(struct discovery *discovery, const struct discovery_means *means, struct topic *topic,
+enum alder_status discovery_start(struct discovery *discovery, const struct peers *peers, struct topic *topic,
                                   struct alder_error *err)
 {
     static const struct interest_listener members_listener = {on_found, on_members_searched};
     static const struct interest_listener name_listener = {on_found, on_name_searched};
-    *discovery = (struct discovery){.means = means,
+    *discovery = (struct discovery){.peers = peers,
                                     .topic = topic,
                                     .awaits_members = true,
                                     .settle_ms = MOMENT_NEVER,
@@ -119,14 +139,14 @@ enum alder_status discovery_start(struct discovery *discovery, const struct disc
                                     .alone_ms = MOMENT_NEVER};
     struct interest_options members = {
         .key = keys_of_cid(&topic->id), .kind = RECORD_MEMBER, .listener = &members_listener, .owner = discovery};
-    discovery->members = interest_open(dht_interests(means->dht), &members, topic->driver->now.steady_ms);
+    discovery->members = interest_open(dht_interests(peers->dht), &members, topic->driver->now.steady_ms);
     if (!discovery->members)
         return error_no_memory(err);
     if (!peer_id_is_none(&topic->owner) || name_split(topic->name).kind != NAME_PLAIN)
         return ALDER_OK;
     struct slice text = slice_from_text(topic->name);
     struct interest_options name = {keys_of_name(text), RECORD_NAME, members.key, text, &name_listener, discovery};
-    discovery->name = interest_open(dht_interests(means->dht), &name, topic->driver->now.steady_ms);
+    discovery->name = interest_open(dht_interests(peers->dht), &name, topic->driver->now.steady_ms);
     discovery->awaits_name = true;
     return discovery->name ? ALDER_OK : error_no_memory(err);
 }
@@ -162,19 +182,12 @@ void discovery_retry_later(struct discovery *discovery, const struct contact *me
 
 /* The end of a search. */
 
-static bool has_neighbour(const struct discovery *discovery)
-{
-    struct contact neighbour;
-    bool eager;
-    return replica_neighbour(discovery->topic->replica, 0, &neighbour, &eager);
-}
-
 static void say_alone(struct discovery *discovery)
 {
     struct topic *topic = discovery->topic;
     if (discovery->told_alone || !topic->joined || discovery->retry_ms != MOMENT_NEVER ||
         topic->driver->options.offline ||
-        (discovery->means->book->known.count == 0 && discovery->means->links->up_count == 0 &&
+        (discovery->peers->book->known.count == 0 && discovery->peers->links->up_count == 0 &&
          !topic->driver->options.lan))
         return;
     discovery->told_alone = true;
@@ -192,7 +205,9 @@ void discovery_tick(struct discovery *discovery)
         discovery->retry_ms = MOMENT_NEVER;
         replica_add_member(topic->replica, &discovery->unreached, REPLICA_MEMBER_FOUND, now);
     }
-    bool accompanied = has_neighbour(discovery);
+    struct contact neighbour;
+    bool eager;
+    bool accompanied = replica_neighbour(topic->replica, 0, &neighbour, &eager);
     if (discovery->settle_ms != MOMENT_NEVER && (accompanied || now.steady_ms >= discovery->settle_ms)) {
         discovery->settle_ms = MOMENT_NEVER;
         discovery->alone_ms = min_u64(discovery->alone_ms, now.steady_ms + ALONE_WAIT_MS);

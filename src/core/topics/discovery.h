@@ -2,19 +2,11 @@
 #ifndef ALDER_CORE_TOPICS_DISCOVERY_H
 #define ALDER_CORE_TOPICS_DISCOVERY_H
 
-#include "core/peers/book.h"
+#include "core/peers/peers.h"
 #include "core/topics/topic.h"
-#include "dht/dht.h"
-
-/* What the discoveries of all topics look through. */
-struct discovery_means {
-    struct dht *dht;
-    struct links *links;
-    const struct book *book;
-};
 
 struct discovery {
-    const struct discovery_means *means;
+    const struct peers *peers;
     struct topic *topic;
     struct interest *members;
     struct interest *name;        /* Of an open topic. */
@@ -30,7 +22,7 @@ struct discovery {
 };
 
 /* Stop a discovery even if it fails to start. */
-enum alder_status discovery_start(struct discovery *discovery, const struct discovery_means *means, struct topic *topic,
+enum alder_status discovery_start(struct discovery *discovery, const struct peers *peers, struct topic *topic,
                                   struct alder_error *err);
 void discovery_stop(struct discovery *discovery);
 /* Ends in replica_search_done. */

@@ -1,4 +1,5 @@
-/* Keeping other nodes' topics: which to take, and which to evict when the quota is full. */
+/* Keeping other nodes' topics: which to take, and which to evict when the quota is full. A member asks in
+ * discovery.c, and hears of a refusal here. */
 #ifndef ALDER_CORE_TOPICS_KEEPER_H
 #define ALDER_CORE_TOPICS_KEEPER_H
 
@@ -13,14 +14,14 @@ struct keeper {
     const struct driver *driver;
     struct links *links;
     struct topics *topics;
-    ARRAY_OF(struct eviction) evictions; /* The latest. */
-    uint64_t evicted;                    /* Since the start. */
+    ARRAY_OF(struct eviction) evictions; /* The latest. free() releases them. */
 };
 
-void keeper_free(struct keeper *keeper);
 /* Reads the last item of a WIRE_KEEP. */
 enum alder_status keeper_receive(struct keeper *keeper, struct remote *from, const struct peer_id *owner,
                                  struct dag_reader *message);
+/* Tells the user of a WIRE_NOT_KEPT. topic is NULL if this node does not have it. */
+enum alder_status keeper_receive_refusal(struct topic *topic, const struct remote *from, struct dag_reader *message);
 /* Brings what is kept within the quota, which can close topics. */
 void keeper_enforce(struct keeper *keeper);
 /* The size to which a topic can grow and be safe: what remains of the quota once the smaller ones have all they use. */

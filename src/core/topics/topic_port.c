@@ -95,8 +95,9 @@ static bool port_has_room(void *context, const struct node_id *to, enum replica_
     struct topic_port *port = context;
     struct remote *remote = links_find(port->all->links, to);
     bool has_room = remote && links_has_room(port->all->links, remote, lane);
-    if (remote && !has_room)
-        links_note_stalled(port->all->links, remote, &port->topic->holder);
+    struct link_holder *holder = &port->topic->holder;
+    if (remote && !has_room && !map_put(&remote->stalled, &holder))
+        links_doom(port->all->links, remote->connection);
     return has_room;
 }
 

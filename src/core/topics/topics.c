@@ -12,10 +12,10 @@ struct entry {
 };
 
 void topics_init(struct topics *topics, const struct driver *driver, struct replica_node *replicas,
-                 struct commits *commits, struct discovery_means means)
+                 struct commits *commits, const struct peers *peers)
 {
-    *topics = (struct topics){.driver = driver, .replicas = replicas, .commits = commits, .means = means};
-    topics->ports = (struct topic_ports){.links = means.links, .overlay = replicas->histories->overlay};
+    *topics = (struct topics){.driver = driver, .replicas = replicas, .commits = commits, .peers = peers};
+    topics->ports = (struct topic_ports){.links = peers->links, .overlay = replicas->histories->overlay};
     map_init(&topics->all, sizeof(struct cid), sizeof(struct topic *), driver->options.random);
 }
 
@@ -35,13 +35,39 @@ const struct descriptor *topics_announced_descriptor(const struct topics *topics
     return topic ? entry_of(topic)->discovery.announced : NULL;
 }
 
+/* Counts the topic's present size against the keeper's quota, if it is kept only for others. */
+static void count_kept(struct topics *topics, struct topic *topic)
+{
+    topics->kept_bytes -= topic->kept_bytes;
+    topics->kept_count -= topic->kept_bytes > 0;
+    topic->kept_bytes = 0;
+    bool for_others = topic->kept && !topic->joined;
+    /* Those who may only ask must not be able to get a small topic evicted. */
+    if (topic->replica)
+        replica_limit_request_bytes(topic->replica, for_others ? topic->driver->options.keep_bytes / 4 : UINT64_MAX);
+    if (!for_others)
+        return;
+    uint64_t bytes = history_state(topic_history(topic))->bytes + replica_request_bytes(topic->replica);
+    topic->kept_bytes = max_u64(bytes, KEPT_BYTES_MIN);
+    topics->kept_bytes += topic->kept_bytes;
+    topics->kept_count++;
+}
+
+/* Has a topic that the keeper cut down follow its own rules of retention again. */
+static void lift_cut(struct topic *topic)
+{
+    struct history *history = topic_history(topic);
+    if (history_state(history)->local_retain.size_bytes != 0 &&
+        history_set_retention(history, (struct retention){0}, NULL) == ALDER_OK)
+        replica_history_written(topic_touch(topic), topic->driver->now);
+}
+
 /* Opening and closing. */
 
 static void stir(struct topics *topics, const struct cid *id)
 {
-    struct cid *slot = topics->driver->options.port->topics_changed ? ARRAY_PUSH(&topics->stirred) : NULL;
-    if (slot)
-        *slot = *id;
+    if (topics->driver->options.port->topics_changed)
+        (void)ARRAY_APPEND(&topics->stirred, *id, NULL);
 }
 
 static struct topic *add_topic(struct topics *topics, const struct cid *id, const char *name)
@@ -70,7 +96,7 @@ static void close_topic(struct topics *topics, struct topic *topic)
 {
     struct entry *entry = entry_of(topic);
     topic->kept = false;
-    quota_count(&topics->quota, topic);
+    count_kept(topics, topic);
     replica_close(topic->replica);
     discovery_stop(&entry->discovery);
     topic_port_close(&entry->port);
@@ -84,13 +110,13 @@ static enum alder_status start_topic(struct topics *topics, struct topic *topic,
 {
     struct entry *entry = entry_of(topic);
     struct history *history = NULL;
-    TRY(discovery_start(&entry->discovery, &topics->means, topic, err));
+    TRY(discovery_start(&entry->discovery, topics->peers, topic, err));
     TRY(history_open(&history, topics->replicas->histories, &topic->owner, topic->name, err));
     topic->joined = history_state(history)->joined;
     topic->kept = history_state(history)->kept;
     TRY(replica_open(&topic->replica, topics->replicas, history, &entry->port, topics->driver->now, err));
     discovery_check_descriptor(&entry->discovery);
-    quota_count(&topics->quota, topic);
+    count_kept(topics, topic);
     topic_touch(topic);
     return ALDER_OK;
 }
@@ -155,10 +181,10 @@ enum alder_status topics_set_membership(struct topics *topics, struct topic *top
                                         struct alder_error *err)
 {
     if (joined && !topic->joined && topic->kept)
-        quota_lift_cut(topic);
+        lift_cut(topic);
     topic->joined = joined;
     topic->kept = kept;
-    quota_count(&topics->quota, topic);
+    count_kept(topics, topic);
     enum alder_status status = store_membership(topics, topic, err);
     if (!joined && !(kept && topics->driver->options.keep_bytes > 0))
         close_topic(topics, topic);
@@ -172,25 +198,14 @@ enum alder_status topics_purge(struct topics *topics, struct topic *topic, struc
     return commits_purge(topics->commits, &id, err);
 }
 
-enum alder_status topics_join_by_name(struct topics *topics, const struct peer_id *owner, const char *name,
-                                      struct cid *id, struct alder_error *err)
+enum alder_status topics_join(struct topics *topics, const struct peer_id *owner, const char *name, struct cid *id,
+                              struct alder_error *err)
 {
     struct topic *topic = NULL;
     TRY(topics_open(&topic, topics, owner, name, err));
     *id = topic->id;
     discovery_hurry(&entry_of(topic)->discovery);
     return topics_set_membership(topics, topic, true, topic->kept, err);
-}
-
-enum alder_status topics_leave_by_id(struct topics *topics, const struct cid *id, bool purges, struct alder_error *err)
-{
-    struct topic *topic = topics_find(topics, id);
-    if (topic)
-        return purges ? topics_purge(topics, topic, err)
-                      : topics_set_membership(topics, topic, false, topic->kept, err);
-    struct history_view view;
-    return purges ? commits_purge(topics->commits, id, err)
-                  : history_view_open(&view, overlay_view(topics->ports.overlay), id, err);
 }
 
 /* Inputs. */
@@ -217,8 +232,12 @@ void topics_tell_holders(const struct topics *topics, const struct remote *remot
 
 void topics_on_drained(const struct topics *topics, struct remote *remote)
 {
-    for (struct link_holder *holder; (holder = remote_take_stalled(remote));)
+    while (remote->stalled.count > 0) {
+        struct link_holder *holder =
+            *(struct link_holder *const *)map_key_at(&remote->stalled, remote->stalled.count - 1);
+        map_remove(&remote->stalled, &holder);
         replica_link_drained(topic_touch(holder->owner), &remote->peer.contact.id, topics->driver->now);
+    }
 }
 
 void topics_meet(struct topics *topics, const struct remote *remote)
@@ -235,17 +254,19 @@ void topics_on_commit_failed(struct topics *topics, const struct alder_error *ca
         struct topic *topic = map_object_at(&topics->all, i);
         replica_commit_failed(topic_touch(topic), cause, topics->driver->now);
         store_membership(topics, topic, NULL);
-        quota_count(&topics->quota, topic);
+        count_kept(topics, topic);
     }
 }
 
 static void take_turn(struct topics *topics, struct entry *entry)
 {
     struct topic *topic = &entry->topic;
-    topics->turns++;
+    topics->driver->counters->topic_turns++;
     discovery_tick(&entry->discovery);
     topic_port_tick(&entry->port);
-    quota_review(&topics->quota, topic);
+    count_kept(topics, topic);
+    if (topic->kept_bytes > 0 && topics->kept_bytes < topics->driver->options.keep_bytes / 2)
+        lift_cut(topic);
     timers_set(&topics->timers, &topic->timer,
                min_u64(replica_deadline_ms(topic->replica), discovery_deadline_ms(&entry->discovery)));
 }

@@ -3,24 +3,25 @@
 #define ALDER_CORE_TOPICS_TOPICS_H
 
 #include "core/commits.h"
-#include "core/topics/quota.h"
 #include "core/topics/topic_port.h"
+
+enum { KEPT_BYTES_MIN = 4096 }; /* What even an empty topic counts as, against a keeper's quota. */
 
 struct topics {
     const struct driver *driver;
     struct replica_node *replicas;
     struct commits *commits;
-    struct discovery_means means;
+    const struct peers *peers;
     struct topic_ports ports;
-    struct quota quota;
+    uint64_t kept_bytes; /* Of the topics that are kept and not joined, like the next. */
+    size_t kept_count;
     struct map all; /* Topic id to struct topic *. */
     struct timers timers;
     ARRAY_OF(struct cid) stirred; /* Opened or closed, until the driver takes them. */
-    uint64_t turns;               /* Since the start. */
 };
 
 void topics_init(struct topics *topics, const struct driver *driver, struct replica_node *replicas,
-                 struct commits *commits, struct discovery_means means);
+                 struct commits *commits, const struct peers *peers);
 /* Opens what the store says is joined or kept. */
 enum alder_status topics_load(struct topics *topics, struct alder_error *err);
 void topics_free(struct topics *topics);
@@ -36,10 +37,9 @@ enum alder_status topics_set_membership(struct topics *topics, struct topic *top
                                         struct alder_error *err);
 /* Closes the topic and deletes its history. */
 enum alder_status topics_purge(struct topics *topics, struct topic *topic, struct alder_error *err);
-/* As core_join, core_leave and core_announced_descriptor. */
-enum alder_status topics_join_by_name(struct topics *topics, const struct peer_id *owner, const char *name,
-                                      struct cid *id, struct alder_error *err);
-enum alder_status topics_leave_by_id(struct topics *topics, const struct cid *id, bool purges, struct alder_error *err);
+/* As core_join and core_announced_descriptor. */
+enum alder_status topics_join(struct topics *topics, const struct peer_id *owner, const char *name, struct cid *id,
+                              struct alder_error *err);
 const struct descriptor *topics_announced_descriptor(const struct topics *topics, const struct cid *id);
 
 /* Gives a topic's replica the rest of a WIRE_TOPIC. */

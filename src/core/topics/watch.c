@@ -17,6 +17,12 @@ struct segment_watch {
     ARRAY_OF(char *) patterns; /* Once for each watches_add. */
 };
 
+void watches_init(struct watches *watches, struct interests *interests, struct topics *topics)
+{
+    *watches = (struct watches){.driver = topics->driver, .interests = interests, .topics = topics};
+    map_init(&watches->all, sizeof(struct node_id), sizeof(struct segment_watch *), NULL);
+}
+
 static bool any_matches(const struct segment_watch *watch, struct slice name)
 {
     for (size_t i = 0; i < watch->patterns.count; i++)
@@ -37,9 +43,7 @@ static void on_found(void *owner, const struct record *record, const struct node
     if (record->kind != RECORD_NAME || (topic && topic->joined) || !any_matches(watch, record->value) ||
         watches->found.count == WATCHED_TOPICS_MAX || !keys_read_name(&name, &watch->key, record))
         return;
-    struct topic_name *slot = ARRAY_PUSH(&watches->found);
-    if (slot)
-        *slot = name;
+    (void)ARRAY_APPEND(&watches->found, name, NULL);
 }
 
 static void on_searched(void *owner, const struct node_id *nearest, size_t count)
@@ -76,31 +80,12 @@ static bool pattern_key(struct node_id *key, const char *pattern)
 static struct segment_watch *find(const struct watches *watches, const char *pattern)
 {
     struct node_id key;
-    if (!pattern_key(&key, pattern))
-        return NULL;
-    for (size_t i = 0; i < watches->all.count; i++)
-        if (node_id_equal(&watches->all.items[i]->key, &key))
-            return watches->all.items[i];
-    return NULL;
-}
-
-static struct segment_watch *add(struct watches *watches, const struct node_id *key)
-{
-    struct segment_watch *watch = calloc(1, sizeof *watch);
-    struct segment_watch **slot = watch ? ARRAY_PUSH(&watches->all) : NULL;
-    if (!slot) {
-        free(watch);
-        return NULL;
-    }
-    *watch = (struct segment_watch){.all = watches, .key = *key};
-    return *slot = watch;
+    return pattern_key(&key, pattern) ? map_object(&watches->all, &key) : NULL;
 }
 
 static void remove_watch(struct watches *watches, struct segment_watch *watch)
 {
-    for (size_t i = watches->all.count; i-- > 0;)
-        if (watches->all.items[i] == watch)
-            ARRAY_REMOVE(&watches->all, i, 1);
+    map_remove(&watches->all, &watch->key);
     interest_close(watch->interest);
     for (size_t i = 0; i < watch->patterns.count; i++)
         free(watch->patterns.items[i]);
@@ -113,16 +98,16 @@ enum alder_status watches_add(struct watches *watches, const char *pattern, stru
     struct node_id key;
     if (!pattern_key(&key, pattern))
         return ALDER_OK;
-    struct segment_watch *watch = find(watches, pattern);
-    if (!watch && !(watch = add(watches, &key)))
+    struct segment_watch *watch = map_object(&watches->all, &key);
+    if (!watch && !(watch = map_add_object(&watches->all, &key, sizeof *watch)))
         return error_no_memory(err);
+    watch->all = watches;
+    watch->key = key;
     char *copy = strdup(pattern);
-    char **slot = copy ? ARRAY_PUSH(&watch->patterns) : NULL;
-    if (!slot) {
+    if (!copy || ARRAY_APPEND(&watch->patterns, copy, NULL) != ALDER_OK) {
         free(copy);
         return error_no_memory(err);
     }
-    *slot = copy;
     if (announce(watch))
         return ALDER_OK;
     watches_remove(watches, pattern);
@@ -160,7 +145,7 @@ static void join(struct watches *watches, const struct topic_name *name)
             driver_notify(watches->driver, CORE_NOTICE_NO_ROOM, NULL,
                           "patterns join no more topics, since this node has %d", WATCHED_TOPICS_MAX);
         watches->warned_of_limit = true;
-    } else if (topics_join_by_name(watches->topics, NULL, name->text, &id, &err) != ALDER_OK) {
+    } else if (topics_join(watches->topics, NULL, name->text, &id, &err) != ALDER_OK) {
         driver_notify(watches->driver, CORE_NOTICE_STORE, NULL, "cannot join %s: %s", name->text, err.message);
     }
 }
@@ -176,7 +161,7 @@ void watches_tick(struct watches *watches)
 void watches_free(struct watches *watches)
 {
     while (watches->all.count > 0)
-        remove_watch(watches, watches->all.items[0]);
-    free(watches->all.items);
+        remove_watch(watches, map_object_at(&watches->all, 0));
+    map_free(&watches->all);
     free(watches->found.items);
 }

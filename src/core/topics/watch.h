@@ -8,11 +8,12 @@ struct watches {
     const struct driver *driver;
     struct interests *interests;
     struct topics *topics;
-    ARRAY_OF(struct segment_watch *) all;
+    struct map all;                    /* DHT key to struct segment_watch *. */
     ARRAY_OF(struct topic_name) found; /* To join at the next tick. */
     bool warned_of_limit;
 };
 
+void watches_init(struct watches *watches, struct interests *interests, struct topics *topics);
 /* As core_watch, core_unwatch and core_watch_searching. */
 enum alder_status watches_add(struct watches *watches, const char *pattern, struct alder_error *err);
 void watches_remove(struct watches *watches, const char *pattern);

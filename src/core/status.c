@@ -1,0 +1,84 @@
+/* Where things stand, as copies that tell a driver nothing of how the parts are made. */
+#include <stdio.h>
+
+#include "core/core.h"
+#include "core/parts.h"
+
+struct core_status core_status(const struct core *core)
+{
+    struct dht_status dht = dht_status(core->dht);
+    struct core_counters counters = core->counters;
+    counters.lookups = dht.lookups;
+    counters.lookup_rounds = dht.lookup_rounds;
+    return (struct core_status){
+        .dialable = core->greeter.dialled_from != ADDRESS_UNUSABLE,
+        .links = core->links.up_count,
+        .contacts = dht.table->entries.count,
+        .records = dht.records,
+        .topics = core->topics.all.count,
+        .topics_kept = core->topics.kept_count,
+        .kept_bytes = core->topics.kept_bytes,
+        .kept_share_bytes = keeper_share_bytes(&core->keeper),
+        .counters = counters,
+        .replicas = core->replicas.counters,
+        .histories = core->histories.counters,
+    };
+}
+
+bool core_link_at(const struct core *core, size_t index, struct core_link_status *out)
+{
+    for (size_t i = 0; i < core->links.remotes.count; i++) {
+        const struct remote *remote = map_object_at(&core->links.remotes, i);
+        const struct connection *connection = remote->connection;
+        if (!connection || index-- > 0)
+            continue;
+        *out = (struct core_link_status){
+            .peer = remote->peer.contact,
+            .dialled = connection->dialled,
+            .keeper = remote->keeper,
+            .topics = remote->holders.count,
+            .age_ms = core->driver.now.steady_ms - connection->opened_ms,
+            .bytes_sent = connection->bytes_sent,
+            .bytes_received = connection->bytes_received,
+        };
+        if (out->peer.address.port == 0)
+            out->peer.address = connection->address;
+        return true;
+    }
+    return false;
+}
+
+bool core_peer_at(const struct core *core, size_t index, struct core_peer_status *out)
+{
+    for (size_t i = 0; i < core->book.known.count; i++) {
+        const struct known_peer *peer = core->book.known.items[i];
+        if (peer->source == PEER_SIGHTED || index-- > 0)
+            continue;
+        out->configured = peer->source == PEER_CONFIGURED;
+        out->linked = peer->state == PEER_LINKED;
+        snprintf(out->address, sizeof out->address, "%s", peer->text);
+        snprintf(out->failure, sizeof out->failure, "%s", peer->failure ? peer->failure : "");
+        return true;
+    }
+    return false;
+}
+
+bool core_contact_at(const struct core *core, size_t index, struct contact *out)
+{
+    const struct routing_table *table = dht_status(core->dht).table;
+    if (index >= table->entries.count)
+        return false;
+    *out = table->entries.items[index].contact;
+    return true;
+}
+
+enum alder_status core_stored_peer(struct store *store, size_t index, char out[CORE_HOST_SIZE + 8],
+                                   struct alder_error *err)
+{
+    struct store_row row;
+    TRY(store_first(store, STORE_PEERS, (struct slice){0}, &row, err));
+    for (size_t i = 0; i < index; i++)
+        TRY(store_next(store, STORE_PEERS, 0, &row, err));
+    snprintf(out, CORE_HOST_SIZE + 8, "%.*s", (int)row.key.len, (const char *)row.key.data);
+    return ALDER_OK;
+}
