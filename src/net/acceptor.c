@@ -15,7 +15,9 @@ enum { SOCKETS_MAX = 8, LISTEN_BACKLOG = 512, ACCEPT_AGAIN_MS = 100, DESCRIPTORS
 struct acceptor {
     uv_timer_t accept_again; /* First, so that freeing the handle frees the acceptor. */
     struct carrier_pool *pool;
-    struct acceptor_options options;
+    const struct carrier_handler *handler;
+    void (*failed)(void *owner, const struct alder_error *cause);
+    void *owner;
     uv_tcp_t *sockets[SOCKETS_MAX];
     size_t socket_count;
 };
@@ -25,21 +27,6 @@ static size_t descriptor_limit(void)
     struct rlimit descriptors = {0};
     getrlimit(RLIMIT_NOFILE, &descriptors);
     return (size_t)descriptors.rlim_cur;
-}
-
-static void on_up(struct carrier *carrier)
-{
-    const struct acceptor *acceptor = carrier->owner;
-    acceptor->options.accepted(acceptor->options.context, carrier);
-}
-
-static void on_down(struct carrier *carrier, enum alder_status status, const char *cause)
-{
-    const struct acceptor *acceptor = carrier->owner;
-    char text[ADDRESS_TEXT_SIZE];
-    struct alder_error err;
-    error_set(&err, status, "%s: %s", address_to_text(text, &carrier->address), cause);
-    acceptor->options.refused(acceptor->options.context, &err);
 }
 
 /* Ending the oldest, not the newest, keeps callers that stall from shutting out those that do not. */
@@ -52,23 +39,21 @@ static void end_oldest_half_open(struct carrier_pool *pool, const char *cause)
 }
 
 /* Descriptors are given out lowest first, so a high one means that few are left. Those are for the store. */
-static const char *why_crowded(const struct acceptor *acceptor, const uv_tcp_t *newest)
+static const char *why_crowded(const struct carrier_pool *pool, const uv_tcp_t *newest)
 {
     uv_os_fd_t fd = 0;
     uv_fileno((const uv_handle_t *)newest, &fd);
-    if ((size_t)fd + DESCRIPTORS_SPARED >= descriptor_limit() ||
-        acceptor->pool->accepted_count > acceptor->options.accepted_max)
+    if ((size_t)fd + DESCRIPTORS_SPARED >= descriptor_limit() || pool->accepted_count > pool->accepted_max)
         return "turned away, since file descriptors are running out; raise the limit on open files (ulimit -n)";
-    if (acceptor->pool->half_open_count > acceptor->options.half_open_max)
+    if (pool->half_open_count > pool->half_open_max)
         return "turned away, since too many connections are waiting in the handshake";
     return NULL;
 }
 
 static int accept_caller(struct acceptor *acceptor, uv_tcp_t *socket)
 {
-    static const struct carrier_handler half_open = {.up = on_up, .down = on_down};
     struct carrier_pool *pool = acceptor->pool;
-    struct carrier *carrier = carrier_new(pool, false, &half_open, acceptor);
+    struct carrier *carrier = carrier_new(pool, false, acceptor->handler, acceptor->owner);
     if (!carrier)
         return UV_ENOMEM;
     struct sockaddr_storage remote;
@@ -78,7 +63,7 @@ static int accept_caller(struct acceptor *acceptor, uv_tcp_t *socket)
         return 0;
     }
     carrier->address = address_from_socket((struct sockaddr *)&remote);
-    const char *crowded = why_crowded(acceptor, &carrier->socket);
+    const char *crowded = why_crowded(pool, &carrier->socket);
     carrier_start(carrier);
     if (crowded && pool->half_open_count > 0)
         end_oldest_half_open(pool, crowded);
@@ -105,7 +90,7 @@ static void on_caller(uv_stream_t *socket, int result)
     if (result < 0) {
         struct alder_error err;
         error_system(&err, -result, "cannot accept a connection");
-        acceptor->options.refused(acceptor->options.context, &err);
+        acceptor->failed(acceptor->owner, &err);
     }
 }
 
@@ -120,14 +105,15 @@ static void stop_listening(struct acceptor *acceptor)
         uv_close((uv_handle_t *)acceptor->sockets[--acceptor->socket_count], free_handle);
 }
 
-struct acceptor *acceptor_new(struct carrier_pool *pool, const struct acceptor_options *options)
+struct acceptor *acceptor_new(struct carrier_pool *pool, const struct carrier_handler *handler,
+                              void (*failed)(void *owner, const struct alder_error *cause), void *owner)
 {
     struct acceptor *acceptor = malloc(sizeof *acceptor);
     if (!acceptor)
         return NULL;
-    *acceptor = (struct acceptor){.pool = pool, .options = *options};
-    if (options->accepted_max == 0)
-        acceptor->options.accepted_max = descriptor_limit() / 2;
+    *acceptor = (struct acceptor){.pool = pool, .handler = handler, .failed = failed, .owner = owner};
+    if (pool->accepted_max == 0)
+        pool->accepted_max = descriptor_limit() / 2;
     uv_timer_init(pool->turn.loop, &acceptor->accept_again);
     acceptor->accept_again.data = acceptor;
     return acceptor;
@@ -204,8 +190,8 @@ static void on_resolved(void *context, struct resolution *resolution, const stru
         add_place(places, each->ai_addr);
 }
 
-static enum alder_status find_places(struct acceptor *acceptor, const struct endpoint *endpoint, struct places *places,
-                                     struct alder_error *err)
+static enum alder_status find_places(uv_loop_t *loop, const struct endpoint *endpoint, const atomic_bool *stopping,
+                                     struct places *places, struct alder_error *err)
 {
     if (strchr(endpoint->host, '%'))
         return error_set(err, ALDER_INVALID, "a link-local address cannot be passed on to peers; write [::]:%u",
@@ -217,11 +203,11 @@ static enum alder_status find_places(struct acceptor *acceptor, const struct end
         add_place(places, (struct sockaddr *)&known[i]);
     if (count > 0)
         return ALDER_OK;
-    places->resolution = resolution_start(acceptor->accept_again.loop, endpoint->host, AF_UNSPEC, on_resolved, places);
+    places->resolution = resolution_start(loop, endpoint->host, AF_UNSPEC, on_resolved, places);
     if (!places->resolution)
         return error_no_memory(err);
-    while (places->resolution && !(acceptor->options.stopping && *acceptor->options.stopping))
-        uv_run(acceptor->accept_again.loop, UV_RUN_ONCE);
+    while (places->resolution && !(stopping && *stopping))
+        uv_run(loop, UV_RUN_ONCE);
     resolution_abandon(places->resolution);
     if (places->resolution)
         return error_set(err, ALDER_INTERRUPTED, "interrupted");
@@ -245,14 +231,14 @@ static int listen_at_all(struct acceptor *acceptor, const struct places *places,
     return acceptor->socket_count > 0 ? 0 : result;
 }
 
-enum alder_status acceptor_listen(struct acceptor *acceptor, const struct endpoint *endpoint, struct address *bound,
-                                  struct alder_error *err)
+enum alder_status acceptor_listen(struct acceptor *acceptor, const struct endpoint *endpoint,
+                                  const atomic_bool *stopping, struct address *bound, struct alder_error *err)
 {
     assert(acceptor->socket_count == 0);
     char text[ENDPOINT_TEXT_SIZE];
     endpoint_to_text(text, endpoint);
     struct places places = {0};
-    enum alder_status status = find_places(acceptor, endpoint, &places, err);
+    enum alder_status status = find_places(acceptor->accept_again.loop, endpoint, stopping, &places, err);
     if (status != ALDER_OK)
         return error_wrap(err, status, "cannot listen on %s", text);
     int result = listen_at_all(acceptor, &places, endpoint->port, bound);

@@ -8,20 +8,13 @@
 
 struct acceptor;
 
-/* As in struct net_options and struct net_handler. */
-struct acceptor_options {
-    size_t half_open_max, accepted_max;
-    const atomic_bool *stopping;
-    void *context;
-    void (*accepted)(void *context, struct carrier *carrier); /* It is up, and now the callee's. */
-    void (*refused)(void *context, const struct alder_error *cause);
-};
-
-/* NULL if memory ran out. */
-struct acceptor *acceptor_new(struct carrier_pool *pool, const struct acceptor_options *options);
-/* As net_listen. */
-enum alder_status acceptor_listen(struct acceptor *acceptor, const struct endpoint *endpoint, struct address *bound,
-                                  struct alder_error *err);
+/* Each caller becomes a carrier with this handler and owner. `failed` hears of those that cannot be accepted at all.
+ * NULL if memory ran out. */
+struct acceptor *acceptor_new(struct carrier_pool *pool, const struct carrier_handler *handler,
+                              void (*failed)(void *owner, const struct alder_error *cause), void *owner);
+/* As net_listen, with `stopping` as in struct net_options. */
+enum alder_status acceptor_listen(struct acceptor *acceptor, const struct endpoint *endpoint,
+                                  const atomic_bool *stopping, struct address *bound, struct alder_error *err);
 /* Together with the pool, which closes the callers that are not up yet. Accepts NULL. */
 void acceptor_close(struct acceptor *acceptor);
 

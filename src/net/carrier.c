@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/number.h"
+#include "base/moment.h"
 #include "platform/socket.h"
 
 /* Unsent bulk in the kernel would hold up control just as it would here. */
@@ -159,7 +159,7 @@ static bool on_message(void *context, enum net_lane lane, struct slice message)
     struct carrier *carrier = context;
     if (lane == NET_LANE_BULK)
         carrier->partial_since_ms = now_of(carrier->pool);
-    carrier->handler->message(carrier, lane, message);
+    carrier->pace.wasteful |= carrier->handler->message(carrier, message);
     return carrier->stage == CARRIER_UP;
 }
 
@@ -286,16 +286,6 @@ void carrier_start(struct carrier *carrier)
     make_due(carrier);
 }
 
-static void on_deadline(uv_timer_t *timer)
-{
-    struct carrier_pool *pool = timer->data;
-    struct carrier *oldest;
-    while ((oldest = TAILQ_FIRST(&pool->opening)) && oldest->deadline_ms <= now_of(pool))
-        carrier_fail(oldest, ALDER_TIMEOUT, oldest->connected ? "the handshake timed out" : "no answer");
-    if (oldest)
-        uv_timer_start(timer, on_deadline, oldest->deadline_ms - now_of(pool), 0);
-}
-
 struct carrier *carrier_new(struct carrier_pool *pool, bool dialled, const struct carrier_handler *handler, void *owner)
 {
     struct carrier *carrier = malloc(sizeof *carrier);
@@ -305,8 +295,7 @@ struct carrier *carrier_new(struct carrier_pool *pool, bool dialled, const struc
     uv_tcp_init(pool->turn.loop, &carrier->socket);
     carrier->socket.data = carrier;
     carrier->deadline_ms = now_of(pool) + pool->handshake_ms;
-    if (TAILQ_EMPTY(&pool->opening))
-        uv_timer_start(&pool->deadline_timer, on_deadline, pool->handshake_ms, 0);
+    uv_idle_start(&pool->turn, on_turn); /* The turn sets the alarm. */
     TAILQ_INSERT_TAIL(&pool->opening, carrier, in_stage);
     pool->accepted_count += !dialled;
     pool->half_open_count += !dialled;
@@ -339,39 +328,43 @@ void carrier_pool_flush(struct carrier_pool *pool)
     }
 }
 
-static void on_rested(uv_timer_t *timer)
+/* Gives when the carriers that still wait need another turn: 0 for at once. */
+static uint64_t resume_waiting(struct carrier_pool *pool)
 {
-    uv_idle_start(&((struct carrier_pool *)timer->data)->turn, on_turn);
-}
-
-/* Returns whether any carrier waits for another turn. */
-static bool resume_waiting(struct carrier_pool *pool)
-{
-    uint64_t now_ms = now_of(pool), rested_ms = UINT64_MAX;
-    bool wants_turn = false;
+    uint64_t due_ms = MOMENT_NEVER;
     for (struct carrier *each = TAILQ_FIRST(&pool->waiting), *next; each; each = next) {
         next = TAILQ_NEXT(each, in_waiting);
-        if (pace_pass_turn(&each->pace, now_ms)) {
-            wants_turn = true;
-        } else if (each->pace.rest_until_ms > now_ms) {
-            rested_ms = min_u64(rested_ms, each->pace.rest_until_ms);
+        if (pace_pass_turn(&each->pace, now_of(pool))) {
+            due_ms = 0;
+        } else if (each->pace.rest_until_ms > now_of(pool)) {
+            due_ms = min_u64(due_ms, each->pace.rest_until_ms);
         } else {
             TAILQ_REMOVE(&pool->waiting, each, in_waiting);
             each->waiting = false;
             update_reading(each);
         }
     }
-    if (rested_ms != UINT64_MAX)
-        uv_timer_start(&pool->rest_timer, on_rested, rested_ms - now_ms, 0);
-    return wants_turn;
+    return due_ms;
+}
+
+static void on_alarm(uv_timer_t *alarm)
+{
+    uv_idle_start(&((struct carrier_pool *)alarm->data)->turn, on_turn);
 }
 
 static void on_turn(uv_idle_t *turn)
 {
     struct carrier_pool *pool = turn->data;
     carrier_pool_flush(pool);
-    if (!resume_waiting(pool) && TAILQ_EMPTY(&pool->due))
-        uv_idle_stop(turn);
+    struct carrier *oldest;
+    while ((oldest = TAILQ_FIRST(&pool->opening)) && oldest->deadline_ms <= now_of(pool))
+        carrier_fail(oldest, ALDER_TIMEOUT, oldest->connected ? "the handshake timed out" : "no answer");
+    uint64_t due_ms = min_u64(resume_waiting(pool), oldest ? oldest->deadline_ms : MOMENT_NEVER);
+    if (due_ms == 0 || !TAILQ_EMPTY(&pool->due))
+        return;
+    uv_idle_stop(turn);
+    if (due_ms != MOMENT_NEVER)
+        uv_timer_start(&pool->alarm, on_alarm, due_ms - now_of(pool), 0);
 }
 
 void carrier_pool_pause(struct carrier_pool *pool, bool paused)
@@ -393,10 +386,9 @@ struct carrier_pool *carrier_pool_new(uv_loop_t *loop)
     TAILQ_INIT(&pool->due);
     TAILQ_INIT(&pool->waiting);
     uv_idle_init(loop, &pool->turn);
-    uv_timer_init(loop, &pool->deadline_timer);
-    uv_timer_init(loop, &pool->rest_timer);
-    pool->turn.data = pool->deadline_timer.data = pool->rest_timer.data = pool;
-    pool->handles_open = 3;
+    uv_timer_init(loop, &pool->alarm);
+    pool->turn.data = pool->alarm.data = pool;
+    pool->handles_open = 2;
     return pool;
 }
 
@@ -415,6 +407,5 @@ void carrier_pool_close(struct carrier_pool *pool)
     for (struct carrier *each; (each = TAILQ_FIRST(&pool->opening)) || (each = TAILQ_FIRST(&pool->up));)
         carrier_close(each);
     uv_close((uv_handle_t *)&pool->turn, on_handle_closed);
-    uv_close((uv_handle_t *)&pool->deadline_timer, on_handle_closed);
-    uv_close((uv_handle_t *)&pool->rest_timer, on_handle_closed);
+    uv_close((uv_handle_t *)&pool->alarm, on_handle_closed);
 }

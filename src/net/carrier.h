@@ -17,7 +17,7 @@ TAILQ_HEAD(carrier_list, carrier);
 struct carrier_handler {
     void (*answered)(struct carrier *carrier); /* Optional: bytes of the handshake have come. */
     void (*up)(struct carrier *carrier);
-    void (*message)(struct carrier *carrier, enum net_lane lane, struct slice message);
+    bool (*message)(struct carrier *carrier, struct slice message); /* True if the message was wasteful. */
     void (*drained)(struct carrier *carrier, enum net_lane lane);
     void (*down)(struct carrier *carrier, enum alder_status status, const char *cause); /* It is closed already. */
 };
@@ -48,10 +48,10 @@ struct carrier_pool {
     struct noise_keypair node_key;
     uint8_t network_key[NET_KEY_SIZE];
     uint64_t handshake_ms;
-    size_t partial_bytes_max;
+    size_t half_open_max, accepted_max, partial_bytes_max;
 
-    uv_idle_t turn; /* Active while carriers are due, or wait for turns. */
-    uv_timer_t deadline_timer, rest_timer;
+    uv_idle_t turn;   /* Active while carriers are due, or wait for turns. */
+    uv_timer_t alarm; /* Starts a turn when a handshake is overdue, or a rest is over. */
     int handles_open;
     struct carrier_list opening; /* Not up yet, oldest first. */
     struct carrier_list up;
@@ -80,8 +80,7 @@ void carrier_start(struct carrier *carrier);
 /* As link_send. */
 enum alder_status carrier_send(struct carrier *carrier, enum net_lane lane, const struct slice *parts,
                                size_t part_count, struct alder_error *err);
-/* Writes what the socket takes at once, and drops the rest. The memory lasts for this turn of the loop. Accepts NULL.
- */
+/* Writes what the socket takes at once, and drops the rest. The memory lasts for this loop turn. Accepts NULL. */
 void carrier_close(struct carrier *carrier);
 /* Closes it, and tells its handler. */
 void carrier_fail(struct carrier *carrier, enum alder_status status, const char *cause);

@@ -10,16 +10,15 @@
 enum { HANDSHAKE_MS = 10000, HALF_OPEN_MAX = 64, PARTIAL_BYTES_MAX = 64 << 20 };
 
 struct link {
-    struct net_handler handler; /* A copy, since a callback may close the net. */
+    const struct net_handler *handler;
     struct dial *dial;
     struct carrier *carrier;
-    bool closed;
-    bool in_callback; /* Closing leaves the memory until the handler has returned. */
     LIST_ENTRY(link) in_net;
 };
 
 struct net {
     struct net_handler handler;
+    const atomic_bool *stopping;
     struct carrier_pool *pool;
     struct acceptor *acceptor;
     LIST_HEAD(, link) links;
@@ -29,7 +28,7 @@ static struct link *link_new(struct net *net)
 {
     struct link *link = calloc(1, sizeof *link);
     if (link) {
-        link->handler = net->handler;
+        link->handler = &net->handler;
         LIST_INSERT_HEAD(&net->links, link, in_net);
     }
     return link;
@@ -37,47 +36,43 @@ static struct link *link_new(struct net *net)
 
 void link_close(struct link *link)
 {
-    if (link->closed)
-        return;
-    link->closed = true;
     dial_cancel(link->dial);
     carrier_close(link->carrier);
-    link->dial = NULL;
-    link->carrier = NULL;
     LIST_REMOVE(link, in_net);
-    if (!link->in_callback)
-        free(link);
-}
-
-static void go_down(struct link *link, const struct alder_error *cause)
-{
-    link->in_callback = true;
-    link_close(link);
-    link->handler.down(link->handler.context, link, cause);
     free(link);
 }
 
-static void on_message(struct carrier *carrier, enum net_lane lane, struct slice message)
+/* The link's dial or carrier has ended already. */
+static void go_down(struct link *link, const struct alder_error *cause)
+{
+    LIST_REMOVE(link, in_net);
+    link->handler->down(link->handler->context, link, cause);
+    free(link);
+}
+
+static struct alder_error failure_of(const struct carrier *carrier, enum alder_status status, const char *cause)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    struct alder_error err;
+    error_set(&err, status, "%s: %s", address_to_text(text, &carrier->address), cause);
+    return err;
+}
+
+static bool on_message(struct carrier *carrier, struct slice message)
 {
     struct link *link = carrier->owner;
-    link->in_callback = true;
-    link->handler.message(link->handler.context, link, lane, message);
-    link->in_callback = false;
-    if (link->closed)
-        free(link);
+    return link->handler->message(link->handler->context, link, message);
 }
 
 static void on_drained(struct carrier *carrier, enum net_lane lane)
 {
     struct link *link = carrier->owner;
-    link->handler.drained(link->handler.context, link, lane);
+    link->handler->drained(link->handler->context, link, lane);
 }
 
 static void on_down(struct carrier *carrier, enum alder_status status, const char *cause)
 {
-    char text[ADDRESS_TEXT_SIZE];
-    struct alder_error err;
-    error_set(&err, status, "%s: %s", address_to_text(text, &carrier->address), cause);
+    struct alder_error err = failure_of(carrier, status, cause);
     go_down(carrier->owner, &err);
 }
 
@@ -89,7 +84,7 @@ static void go_up(struct link *link, struct carrier *carrier)
     link->carrier = carrier;
     struct link_peer peer = {.address = carrier->address, .dialled = carrier->dialled};
     memcpy(peer.key, carrier->channel.remote_key, NET_KEY_SIZE);
-    link->handler.up(link->handler.context, link, &peer);
+    link->handler->up(link->handler->context, link, &peer);
 }
 
 static void on_dialled(void *context, struct carrier *carrier, const struct alder_error *cause)
@@ -102,9 +97,9 @@ static void on_dialled(void *context, struct carrier *carrier, const struct alde
         go_down(link, cause);
 }
 
-static void on_accepted(void *net, struct carrier *carrier)
+static void on_accepted(struct carrier *carrier)
 {
-    struct link *link = link_new(net);
+    struct link *link = link_new(carrier->owner);
     if (link)
         go_up(link, carrier);
     else
@@ -116,6 +111,12 @@ static void on_refused(void *context, const struct alder_error *cause)
     const struct net *net = context;
     if (net->handler.refused)
         net->handler.refused(net->handler.context, cause);
+}
+
+static void on_caller_down(struct carrier *carrier, enum alder_status status, const char *cause)
+{
+    struct alder_error err = failure_of(carrier, status, cause);
+    on_refused(carrier->owner, &err);
 }
 
 enum alder_status net_open(struct net **out, uv_loop_t *loop, const struct net_options *options,
@@ -131,15 +132,11 @@ enum alder_status net_open(struct net **out, uv_loop_t *loop, const struct net_o
     memcpy(pool->network_key, options->network_key, NET_KEY_SIZE);
     pool->handshake_ms = options->handshake_ms ? options->handshake_ms : HANDSHAKE_MS;
     pool->partial_bytes_max = options->partial_bytes_max ? options->partial_bytes_max : PARTIAL_BYTES_MAX;
-    struct acceptor_options listening = {
-        .half_open_max = options->half_open_max ? options->half_open_max : HALF_OPEN_MAX,
-        .accepted_max = options->accepted_max,
-        .stopping = options->stopping,
-        .context = net,
-        .accepted = on_accepted,
-        .refused = on_refused,
-    };
-    *net = (struct net){.handler = options->handler, .pool = pool, .acceptor = acceptor_new(pool, &listening)};
+    pool->half_open_max = options->half_open_max ? options->half_open_max : HALF_OPEN_MAX;
+    pool->accepted_max = options->accepted_max;
+    static const struct carrier_handler half_open = {.up = on_accepted, .down = on_caller_down};
+    *net =
+        (struct net){options->handler, options->stopping, pool, acceptor_new(pool, &half_open, on_refused, net), {0}};
     if (!net->acceptor) {
         net_close(net);
         return error_no_memory(err);
@@ -164,10 +161,10 @@ void net_close(struct net *net)
 enum alder_status net_listen(struct net *net, const struct endpoint *endpoint, struct address *bound,
                              struct alder_error *err)
 {
-    return acceptor_listen(net->acceptor, endpoint, bound, err);
+    return acceptor_listen(net->acceptor, endpoint, net->stopping, bound, err);
 }
 
-struct link *net_dial_endpoint(struct net *net, const struct endpoint *endpoint)
+struct link *net_dial(struct net *net, const struct endpoint *endpoint)
 {
     struct link *link = link_new(net);
     if (link && !(link->dial = dial_start(net->pool, endpoint, on_dialled, link))) {
@@ -175,12 +172,6 @@ struct link *net_dial_endpoint(struct net *net, const struct endpoint *endpoint)
         return NULL;
     }
     return link;
-}
-
-struct link *net_dial(struct net *net, const struct address *address)
-{
-    struct endpoint endpoint = endpoint_of_address(address);
-    return net_dial_endpoint(net, &endpoint);
 }
 
 void net_pause(struct net *net, bool paused)
@@ -196,12 +187,6 @@ void net_flush(struct net *net)
 struct net_counters net_counters(const struct net *net)
 {
     return (struct net_counters){net->pool->bytes_sent, net->pool->bytes_received};
-}
-
-void link_note_waste(struct link *link)
-{
-    if (link->carrier)
-        link->carrier->pace.wasteful = true;
 }
 
 enum alder_status link_send(struct link *link, enum net_lane lane, const struct slice *parts, size_t part_count,

@@ -22,11 +22,12 @@ struct net_handler {
     void *context;
     /* An accepted link is first heard of here. */
     void (*up)(void *context, struct link *link, const struct link_peer *peer);
-    /* The message is borrowed for this call. */
-    void (*message)(void *context, struct link *link, enum net_lane lane, struct slice message);
+    /* The message is borrowed for this call. Returns whether it made far more work than it is worth, so that the link
+     * may be read less often: see pace.h. */
+    bool (*message)(void *context, struct link *link, struct slice message);
     /* The lane held more than NET_QUEUE_LOW and no longer does. */
     void (*drained)(void *context, struct link *link, enum net_lane lane);
-    /* A dial failed or a link ended, other than by link_close or net_close; the link is gone after this call.
+    /* A dial failed or a link ended, other than by link_close or net_close; the link is good only as a name.
      * The cause names the peer. Its status is ALDER_END for an orderly close by the peer, ALDER_REJECTED when the
      * network keys differ, and ALDER_MALFORMED or ALDER_LIMIT when the peer broke the protocol. */
     void (*down)(void *context, struct link *link, const struct alder_error *cause);
@@ -61,10 +62,8 @@ void net_close(struct net *net);
  * runs the loop while that is looked up. ALDER_BUSY if the port is taken, and then it may be called again. */
 enum alder_status net_listen(struct net *net, const struct endpoint *endpoint, struct address *bound,
                              struct alder_error *err);
-/* Ends in `up` or `down`. NULL if memory ran out. */
-struct link *net_dial(struct net *net, const struct address *address);
-/* The same. A host name is resolved afresh, and its addresses are raced. */
-struct link *net_dial_endpoint(struct net *net, const struct endpoint *endpoint);
+/* Ends in `up` or `down`. A host name is resolved afresh, and its addresses are raced. NULL if memory ran out. */
+struct link *net_dial(struct net *net, const struct endpoint *endpoint);
 /* Stops or resumes reading on all links that are up, and those to come. Messages in the read that is being
  * delivered (at most 256 KiB) still arrive. */
 void net_pause(struct net *net, bool paused);
@@ -72,8 +71,6 @@ void net_pause(struct net *net, bool paused);
 void net_flush(struct net *net);
 struct net_counters net_counters(const struct net *net);
 
-/* The message in hand makes far more work than it is worth, so the link may be read less often: see pace.h. */
-void link_note_waste(struct link *link);
 /* Copies one message, given in parts, into the lane of a link that is up. All that one loop turn queues leaves
  * together, before the loop next sleeps. ALDER_LIMIT past NET_MESSAGE_MAX and ALDER_BUSY past NET_QUEUE_MAX; after
  * any failure the message is not sent and the link goes on. */

@@ -36,14 +36,14 @@ static void on_up(void *context, struct link *link, const struct link_peer *peer
     side->ups++;
 }
 
-static void on_message(void *context, struct link *link, enum net_lane lane, struct slice message)
+static bool on_message(void *context, struct link *link, struct slice message)
 {
-    (void)lane;
     struct side *side = context;
     side->messages++;
     side->bytes += message.len;
     if (side->closes_on_message)
         link_close(link);
+    return side->closes_on_message; /* Waste, on a link that is gone. */
 }
 
 static void on_drained(void *context, struct link *link, enum net_lane lane)
@@ -95,10 +95,16 @@ static void open_both(const char *host, struct net_options server_options)
     assert_ok(status);
 }
 
+static void dial_server(void)
+{
+    struct endpoint endpoint = endpoint_of_address(&listening);
+    assert_non_null(net_dial(client.net, &endpoint));
+}
+
 static void link_up(void)
 {
     size_t client_ups = client.ups, server_ups = server.ups;
-    assert_non_null(net_dial(client.net, &listening));
+    dial_server();
     RUN_UNTIL(client.ups > client_ups && server.ups > server_ups);
 }
 
@@ -155,10 +161,10 @@ static void a_host_name_is_resolved_and_a_dial_can_be_cancelled(void **state)
     (void)state;
     open_both("127.0.0.1", (struct net_options){0});
     struct endpoint endpoint = {"localhost", listening.port};
-    struct link *cancelled = net_dial_endpoint(client.net, &endpoint);
+    struct link *cancelled = net_dial(client.net, &endpoint);
     uv_run(&loop, UV_RUN_NOWAIT);
     link_close(cancelled);
-    net_dial_endpoint(client.net, &endpoint);
+    net_dial(client.net, &endpoint);
     RUN_UNTIL(client.ups == 1);
     assert_int_equal(client.downs, 0);
     assert_fails(net_listen(client.net, &(struct endpoint){"127.0.0.1", listening.port}, &listening, &err), ALDER_BUSY,
@@ -169,7 +175,7 @@ static void a_failed_dial_names_the_peer_and_the_cause(void **state)
 {
     (void)state;
     open_both("127.0.0.1", (struct net_options){.network_key = {1}});
-    net_dial(client.net, &listening);
+    dial_server();
     RUN_UNTIL(client.downs == 1 && server.refusals == 1);
     err = client.cause;
     assert_fails(err.status, ALDER_REJECTED, "network keys differ");
@@ -178,7 +184,7 @@ static void a_failed_dial_names_the_peer_and_the_cause(void **state)
 
     net_close(server.net);
     server.net = NULL;
-    net_dial(client.net, &listening);
+    dial_server();
     RUN_UNTIL(client.downs == 2);
     err = client.cause;
     assert_fails(err.status, ALDER_IO, "connection refused");
@@ -247,7 +253,7 @@ static void stalled_callers_are_capped_and_shut_nobody_out(void **state)
     assert_int_equal(server.refusals, 1);
     for (int i = 0; i < 4; i++)
         link_up();
-    net_dial(client.net, &listening);
+    dial_server();
     RUN_UNTIL(client.downs == 1);
     assert_int_equal(server.ups, 4);
     assert_int_equal(server.downs, 0);
@@ -280,7 +286,7 @@ static void running_out_of_descriptors_is_survived(void **state)
     getrlimit(RLIMIT_NOFILE, &before);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)lowest_free, before.rlim_max});
     connect_silently(fd);
-    net_dial(client.net, &listening);
+    dial_server();
     RUN_UNTIL(client.downs == 1 && was_hung_up(fd));
     setrlimit(RLIMIT_NOFILE, &before);
     close(fd);

@@ -28,12 +28,10 @@ static void on_up(void *context, struct link *link, const struct link_peer *peer
     core_link_up(network->engine->core, link, &id, &peer->address, begin_input(network));
 }
 
-static void on_message(void *context, struct link *link, enum net_lane lane, struct slice message)
+static bool on_message(void *context, struct link *link, struct slice message)
 {
     struct network *network = context;
-    (void)lane;
-    if (core_receive(network->engine->core, link, message, begin_input(network)))
-        link_note_waste(link);
+    return core_receive(network->engine->core, link, message, begin_input(network));
 }
 
 static void on_drained(void *context, struct link *link, enum net_lane lane)
@@ -152,11 +150,10 @@ enum alder_status network_forget_peer(struct network *network, struct slice addr
 
 void *network_dial(struct network *network, const char *name, const struct address *address)
 {
-    if (!name)
-        return net_dial(network->net, address);
-    struct endpoint endpoint = {.port = address->port};
-    snprintf(endpoint.host, sizeof endpoint.host, "%s", name);
-    return net_dial_endpoint(network->net, &endpoint);
+    struct endpoint endpoint = endpoint_of_address(address);
+    if (name)
+        snprintf(endpoint.host, sizeof endpoint.host, "%s", name);
+    return net_dial(network->net, &endpoint);
 }
 
 void network_close_link(void *context, void *link)
