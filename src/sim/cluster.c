@@ -4,40 +4,14 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-#include "sim/value_pool.h"
 #include "sim/virtual/dialling.h"
 #include "sim/virtual/packets.h"
 
-struct cluster {
-    struct world world;
-    struct network network;
-    struct core_port port;
-    struct verifier verifier;
-    struct map verdicts; /* Of the signature checks done so far. */
-    struct value_pool pool;
-    struct random caller_random;
-    struct map nodes_by_id;
-};
-
-/* A node and its data folder's secrets, in one allocation that starts with the node. */
-struct resident {
-    struct cluster_node node;
-    struct cluster *cluster;
-    struct identity identity;
-    struct keyring keyring;
-    struct random random;
-};
-
-static struct resident *resident_of(const struct cluster_node *node)
+static void free_node(struct cluster_node *node)
 {
-    return (struct resident *)node;
-}
-
-static void free_resident(struct resident *resident)
-{
-    keyring_free(&resident->keyring);
-    memory_store_free(resident->node.machine.disk);
-    free(resident);
+    keyring_free(&node->keyring);
+    memory_store_free(node->machine.disk);
+    free(node);
 }
 
 struct verdict_key {
@@ -70,7 +44,7 @@ struct cluster *cluster_new(const struct cluster_options *options)
     random_init_number(&cluster->caller_random, random_below(&cluster->world.random, UINT64_MAX));
     map_init(&cluster->verdicts, sizeof(struct verdict_key), sizeof(bool), &cluster->world.random);
     map_init(&cluster->nodes_by_id, sizeof(struct node_id), sizeof(struct cluster_node *), &cluster->world.random);
-    value_pool_init(&cluster->pool, &cluster->world.random);
+    memory_pool_init(&cluster->pool, &cluster->world.random);
     cluster->verifier = (struct verifier){.verify_many = verify_once, .context = &cluster->verdicts};
     if (options->application != NULL)
         cluster->port = *options->application;
@@ -89,72 +63,46 @@ void cluster_free(struct cluster *cluster)
     while (!LIST_EMPTY(&cluster->network.wires))
         wire_free(LIST_FIRST(&cluster->network.wires));
     for (size_t i = 0; i < cluster->network.nodes.count; i++)
-        free_resident(resident_of(cluster->network.nodes.items[i]));
+        free_node(cluster->network.nodes.items[i]);
     free(cluster->network.nodes.items);
     free(cluster->world.agenda.items);
-    value_pool_free(&cluster->pool);
+    map_free(&cluster->pool);
     map_free(&cluster->verdicts);
     map_free(&cluster->nodes_by_id);
     buffer_free(&cluster->network.message);
     free(cluster);
 }
 
-struct random *cluster_random(struct cluster *cluster)
-{
-    return &cluster->caller_random;
-}
-
-uint64_t cluster_now_us(const struct cluster *cluster)
-{
-    return cluster->world.now_us;
-}
-
-enum alder_status cluster_run(struct cluster *cluster, uint64_t duration_ms, struct alder_error *err)
-{
-    return world_run(&cluster->world, duration_ms, err);
-}
-
-void cluster_after(struct cluster *cluster, uint64_t delay_us, void (*act)(void *context, uint64_t number),
-                   void *context, uint64_t number)
-{
-    world_after(&cluster->world, delay_us, act, context, number);
-}
-
-void cluster_abort(struct cluster *cluster, const struct alder_error *cause)
-{
-    world_abort(&cluster->world, cause);
-}
-
 /* Nodes. */
 
 static struct cluster_node *add_node(struct cluster *cluster, struct cluster_traits traits,
-                                     const struct resident *original)
+                                     const struct cluster_node *original)
 {
     size_t index = cluster->network.nodes.count;
-    struct resident *resident = index < DIALLING_NODES_MAX ? calloc(1, sizeof *resident) : NULL;
-    if (resident == NULL)
+    struct cluster_node *node = index < DIALLING_NODES_MAX ? calloc(1, sizeof *node) : NULL;
+    if (node == NULL)
         return NULL;
-    struct cluster_node *node = &resident->node;
-    resident->cluster = cluster;
     node->machine = (struct machine){.world = &cluster->world, .index = index, .traits = traits};
     node->network = &cluster->network;
     node->contact.address = dialling_address(index, 1);
-    random_init_number(&resident->random, random_below(&cluster->world.random, UINT64_MAX));
+    random_init_number(&node->random, random_below(&cluster->world.random, UINT64_MAX));
     if (original == NULL) {
-        identity_generate(&resident->identity, &resident->random);
-        node->machine.disk = memory_store_new(&cluster->pool, &resident->random);
+        identity_generate(&node->identity, &node->random);
+        node->machine.disk = memory_store_new(&cluster->pool, &node->random);
     } else {
-        resident->identity = original->identity;
-        node->machine.disk = memory_store_clone(original->node.machine.disk);
+        node->identity = original->identity;
+        node->machine.disk = memory_store_clone(original->machine.disk);
     }
-    bool whole = node->machine.disk != NULL && keyring_add(&resident->keyring, &resident->identity, NULL) == ALDER_OK;
-    for (size_t i = 0; whole && original != NULL && i < original->keyring.identities.count; i++)
-        whole = keyring_add(&resident->keyring, original->keyring.identities.items[i], NULL) == ALDER_OK;
-    struct cluster_node **slot = whole ? ARRAY_PUSH(&cluster->network.nodes) : NULL;
-    if (slot != NULL)
-        return *slot = node;
-    free_resident(resident);
+    if (node->machine.disk != NULL && keyring_add(&node->keyring, &node->identity, NULL) == ALDER_OK &&
+        ARRAY_APPEND(&cluster->network.nodes, node, NULL) == ALDER_OK)
+        return node;
+    free_node(node);
     return NULL;
+}
+
+struct cluster *cluster_of(const struct cluster_node *node)
+{
+    return (struct cluster *)node->machine.world;
 }
 
 struct cluster_node *cluster_add(struct cluster *cluster, struct cluster_traits traits)
@@ -164,15 +112,14 @@ struct cluster_node *cluster_add(struct cluster *cluster, struct cluster_traits 
 
 struct cluster_node *cluster_add_copy(struct cluster_node *original)
 {
-    return add_node(cluster_of(original), original->machine.traits, resident_of(original));
+    return add_node(cluster_of(original), original->machine.traits, original);
 }
 
 enum alder_status cluster_start(struct cluster_node *node, struct alder_error *err)
 {
-    struct resident *resident = resident_of(node);
-    struct cluster *cluster = resident->cluster;
+    struct cluster *cluster = cluster_of(node);
     map_remove(&cluster->nodes_by_id, &node->contact.id);
-    random_fill(&resident->random, &node->contact.id, sizeof node->contact.id);
+    random_fill(&node->random, &node->contact.id, sizeof node->contact.id);
     struct cluster_node **by_id = map_put(&cluster->nodes_by_id, &node->contact.id);
     if (by_id == NULL)
         return error_no_memory(err);
@@ -183,9 +130,9 @@ enum alder_status cluster_start(struct cluster_node *node, struct alder_error *e
     options.port = &cluster->port;
     options.context = node;
     options.store = cluster_store(node);
-    options.random = &resident->random;
+    options.random = &node->random;
     options.verifier = &cluster->verifier;
-    options.keyring = &resident->keyring;
+    options.keyring = &node->keyring;
     options.self = node->contact.id;
     options.listen = address_from_ipv4((uint8_t[4]){0}, DIALLING_PORT);
     options.flood |= node->machine.traits.conduct == CLUSTER_FLOODING;
@@ -208,36 +155,6 @@ enum alder_status cluster_introduce(struct cluster_node *node, const struct clus
     return core_add_peer(cluster_core(node), host, DIALLING_PORT, cluster_moment(node), err);
 }
 
-size_t cluster_size(const struct cluster *cluster)
-{
-    return cluster->network.nodes.count;
-}
-
-struct cluster_node *cluster_node_at(const struct cluster *cluster, size_t index)
-{
-    return cluster->network.nodes.items[index];
-}
-
-struct cluster_node *cluster_node_with_id(const struct cluster *cluster, const struct node_id *id)
-{
-    return map_object(&cluster->nodes_by_id, id);
-}
-
-size_t cluster_index(const struct cluster_node *node)
-{
-    return node->machine.index;
-}
-
-struct cluster *cluster_of(const struct cluster_node *node)
-{
-    return resident_of(node)->cluster;
-}
-
-struct cluster_traits *cluster_traits(struct cluster_node *node)
-{
-    return &node->machine.traits;
-}
-
 bool cluster_is_running(const struct cluster_node *node)
 {
     return node->machine.core != NULL && !node->machine.dying;
@@ -248,24 +165,11 @@ struct store *cluster_store(struct cluster_node *node)
     return memory_store_view(node->machine.disk);
 }
 
-const struct identity *cluster_identity(const struct cluster_node *node)
-{
-    return &resident_of(node)->identity;
-}
-
-struct contact cluster_contact(const struct cluster_node *node)
-{
-    return node->contact;
-}
-
-struct cluster_traffic cluster_traffic(const struct cluster_node *node)
-{
-    return node->traffic;
-}
-
 struct core *cluster_core(struct cluster_node *node)
 {
-    return machine_core(&node->machine);
+    if (node->machine.core != NULL)
+        machine_tick_at(&node->machine, node->machine.world->now_us);
+    return node->machine.core;
 }
 
 struct moment cluster_moment(const struct cluster_node *node)
@@ -274,11 +178,6 @@ struct moment cluster_moment(const struct cluster_node *node)
 }
 
 /* The network. */
-
-size_t cluster_links_max(const struct cluster_node *node)
-{
-    return node->end_count_max;
-}
 
 void cluster_set_side(struct cluster_node *node, unsigned side)
 {
@@ -289,43 +188,16 @@ void cluster_set_side(struct cluster_node *node, unsigned side)
     }
 }
 
-/* The index-th link that is up to that node, or to any; *count is how many there are before it, or in all. */
-static struct wire_end *find_end(struct cluster_node *node, const struct cluster_node *other, size_t index,
-                                 size_t *count)
+void cluster_break_link(struct cluster_node *node)
 {
-    *count = 0;
-    for (struct wire_end *end = LIST_FIRST(&node->ends); end != NULL; end = LIST_NEXT(end, of_node))
-        if (end->state == END_UP && (other == NULL || wire_other_end(end)->node == other) && (*count)++ == index)
-            return end;
-    return NULL;
-}
-
-bool cluster_break_link(struct cluster_node *node, const struct cluster_node *other)
-{
-    size_t count;
-    find_end(node, other, SIZE_MAX, &count);
+    uint64_t count = 0;
+    struct wire_end *end;
+    for (end = LIST_FIRST(&node->ends); end != NULL; end = LIST_NEXT(end, of_node))
+        count += end->state == END_UP;
     if (count == 0)
-        return false;
-    if (other == NULL) {
-        dialling_reset(find_end(node, NULL, (size_t)random_below(&node->machine.world->random, count), &count));
-        return true;
-    }
-    for (struct wire_end *end; (end = find_end(node, other, 0, &count)) != NULL;)
-        dialling_reset(end);
-    return true;
-}
-
-bool cluster_inject(struct cluster_node *from, const struct cluster_node *to, enum replica_lane lane,
-                    struct slice message)
-{
-    size_t count;
-    struct wire_end *end = find_end(from, to, 0, &count);
-    return end != NULL && packets_send(end, lane, message);
-}
-
-void cluster_move(struct cluster_node *node)
-{
-    node->contact.address = dialling_address(node->machine.index, node->contact.address.ip[ADDRESS_IP_SIZE - 1] + 1U);
-    for (struct wire_end *end = LIST_FIRST(&node->ends); end != NULL; end = LIST_NEXT(end, of_node))
-        end->wire->severed = true;
+        return;
+    uint64_t skipped = random_below(&node->machine.world->random, count);
+    for (end = LIST_FIRST(&node->ends); end->state != END_UP || skipped-- > 0;)
+        end = LIST_NEXT(end, of_node);
+    dialling_reset(end);
 }

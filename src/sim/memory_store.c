@@ -1,17 +1,23 @@
 #include "sim/memory_store.h"
 
+#include <sodium.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "sim/value_pool.h"
 #include "topic/history/store/row_tree.h"
 
-enum { SHARED_SIZE_MIN = 128 };
+enum { SHARED_SIZE_MIN = 128, HASH_SIZE = crypto_shorthash_siphashx24_BYTES };
+
+struct pooled {
+    uint8_t hash[HASH_SIZE];
+    size_t holders;
+    uint8_t bytes[];
+};
 
 struct memory_store {
     struct store view;
     struct row_tree rows;
-    struct value_pool *pool;
-    uint64_t bytes;
+    struct map *pool;
 };
 
 static enum alder_status view_get(struct store *view, enum store_table table, struct slice key, struct slice *value,
@@ -36,6 +42,34 @@ static enum alder_status view_seek(struct store *view, enum store_table table, e
     return ALDER_OK;
 }
 
+void memory_pool_init(struct map *pool, struct random *random)
+{
+    map_init(pool, HASH_SIZE, sizeof(struct pooled *), random);
+}
+
+static uint8_t *pool_hold(struct map *pool, struct slice value)
+{
+    uint8_t hash[HASH_SIZE];
+    crypto_shorthash_siphashx24(hash, value.data, value.len, pool->secret);
+    struct pooled *pooled = map_object(pool, hash);
+    if (pooled == NULL && (pooled = map_add_object(pool, hash, sizeof *pooled + value.len)) == NULL)
+        return NULL;
+    if (pooled->holders++ == 0) {
+        memcpy(pooled->hash, hash, HASH_SIZE);
+        memcpy(pooled->bytes, value.data, value.len);
+    }
+    return pooled->bytes;
+}
+
+static void pool_release(struct map *pool, uint8_t *held)
+{
+    struct pooled *pooled = (struct pooled *)(held - offsetof(struct pooled, bytes));
+    if (--pooled->holders > 0)
+        return;
+    map_remove(pool, pooled->hash);
+    free(pooled);
+}
+
 static struct tree_row *row_new(struct memory_store *memory, enum store_table table, struct slice key,
                                 struct slice value)
 {
@@ -44,7 +78,7 @@ static struct tree_row *row_new(struct memory_store *memory, enum store_table ta
     struct tree_row *row = tree_row_new(table, key, shared ? (struct slice){0} : value);
     if (row == NULL || !shared)
         return row;
-    row->value = value_pool_hold(memory->pool, value);
+    row->value = pool_hold(memory->pool, value);
     if (row->value == NULL) {
         free(row);
         return NULL;
@@ -58,11 +92,11 @@ static void row_free(struct tree_row *row, void *context)
 {
     struct memory_store *memory = context;
     if (row != NULL && row->value_apart)
-        value_pool_release(memory->pool, row->value);
+        pool_release(memory->pool, row->value);
     free(row);
 }
 
-struct memory_store *memory_store_new(struct value_pool *pool, struct random *random)
+struct memory_store *memory_store_new(struct map *pool, struct random *random)
 {
     struct memory_store *memory = malloc(sizeof *memory);
     if (memory == NULL)
@@ -107,17 +141,6 @@ struct store *memory_store_view(struct memory_store *memory)
     return &memory->view;
 }
 
-static void apply(struct memory_store *memory, const struct store_write *write, struct tree_row *row)
-{
-    struct tree_row *old =
-        write->deletes ? row_tree_remove(&memory->rows, write->table, write->key) : row_tree_put(&memory->rows, row);
-    if (!write->deletes)
-        memory->bytes += write->key.len + write->value.len;
-    if (old != NULL)
-        memory->bytes -= old->key_len + old->value_len;
-    row_free(old, memory);
-}
-
 enum alder_status memory_store_commit(struct memory_store *memory, const struct store_batch *batch,
                                       struct alder_error *err)
 {
@@ -132,31 +155,14 @@ enum alder_status memory_store_commit(struct memory_store *memory, const struct 
         whole = write->deletes || rows[i] != NULL;
     }
     for (size_t i = 0; i < batch->count; i++) {
-        if (whole)
-            apply(memory, &batch->writes[i], rows[i]);
-        else
+        const struct store_write *write = &batch->writes[i];
+        if (!whole)
             row_free(rows[i], memory);
+        else if (write->deletes)
+            row_free(row_tree_remove(&memory->rows, write->table, write->key), memory);
+        else
+            row_free(row_tree_put(&memory->rows, rows[i]), memory);
     }
     free(rows);
     return whole ? ALDER_OK : error_no_memory(err);
-}
-
-enum alder_status memory_store_drain(struct memory_store *memory, struct overlay *overlay, struct alder_error *err)
-{
-    const struct store_batch *batch;
-    enum alder_status status = overlay_take_batch(overlay, &batch, err);
-    if (status == ALDER_END)
-        return ALDER_OK;
-    if (status == ALDER_OK)
-        status = memory_store_commit(memory, batch, err);
-    if (status == ALDER_OK)
-        overlay_committed(overlay);
-    else
-        overlay_discard(overlay);
-    return status;
-}
-
-uint64_t memory_store_bytes(const struct memory_store *memory)
-{
-    return memory->bytes;
 }

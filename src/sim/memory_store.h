@@ -2,15 +2,16 @@
 #ifndef ALDER_SIM_MEMORY_STORE_H
 #define ALDER_SIM_MEMORY_STORE_H
 
-#include "base/random.h"
+#include "base/map.h"
 #include "topic/history/store/overlay.h"
 
 struct memory_store;
-struct value_pool;
 
-/* Stores that share a pool keep one copy of each large value between them. pool may be NULL; random gives the id.
- * NULL when memory runs out. */
-struct memory_store *memory_store_new(struct value_pool *pool, struct random *random);
+/* Stores that share a pool keep one copy of each large value between them, so that ten thousand simulated nodes can
+ * hold the same events. After the last store, map_free releases the pool. */
+void memory_pool_init(struct map *pool, struct random *random);
+/* pool may be NULL; random gives the id. NULL when memory runs out. */
+struct memory_store *memory_store_new(struct map *pool, struct random *random);
 /* The same rows under the same id: a copied data folder. */
 struct memory_store *memory_store_clone(const struct memory_store *memory);
 void memory_store_free(struct memory_store *memory);
@@ -19,9 +20,5 @@ struct store *memory_store_view(struct memory_store *memory);
 /* Copies the batch in, whole or not at all. */
 enum alder_status memory_store_commit(struct memory_store *memory, const struct store_batch *batch,
                                       struct alder_error *err);
-/* Commits whatever waits in an overlay on this store, at once. */
-enum alder_status memory_store_drain(struct memory_store *memory, struct overlay *overlay, struct alder_error *err);
-/* The size of its keys and values. */
-uint64_t memory_store_bytes(const struct memory_store *memory);
 
 #endif

@@ -93,7 +93,7 @@ static void a_topic_with_retention_is_cut_down_and_not_evicted(void **state)
     assert_int_equal(history_state(kept)->local_retain.size_bytes, QUOTA * 3 / 4);
 
     cluster_stop(keeper, CLUSTER_QUIT);
-    cluster_traits(keeper)->core.keep_bytes = 10 * QUOTA;
+    keeper->machine.traits.core.keep_bytes = 10 * QUOTA;
     scene_start(keeper);
     publish_many(owner, &topic, 3 * QUOTA);
     assert_within(MINUTE_MS, scene_status(keeper).kept_bytes > 3 * QUOTA);
@@ -198,7 +198,7 @@ static void a_keeper_holds_its_quota_to_the_byte(void **state)
     uint64_t bytes = scene_status(keeper).kept_bytes;
     for (uint64_t short_by = 0; short_by <= 1; short_by++) {
         cluster_stop(keeper, CLUSTER_QUIT);
-        cluster_traits(keeper)->core.keep_bytes = bytes - short_by;
+        keeper->machine.traits.core.keep_bytes = bytes - short_by;
         scene_start(keeper);
         scene_run(MINUTE_MS);
         assert_int_equal(scene_status(keeper).counters.topics_evicted, short_by);
@@ -247,7 +247,7 @@ static void a_cut_is_lifted_once_more_than_half_the_quota_is_free(void **state)
     uint64_t bytes = scene_status(keeper).kept_bytes;
     for (uint64_t spare = 0; spare <= 1; spare++) {
         cluster_stop(keeper, CLUSTER_QUIT);
-        cluster_traits(keeper)->core.keep_bytes = 2 * (bytes + spare);
+        keeper->machine.traits.core.keep_bytes = 2 * (bytes + spare);
         scene_start(keeper);
         scene_run(MINUTE_MS);
         assert_int_equal(cut_bytes(keeper, &topic), spare ? 0 : QUOTA * 3 / 4);

@@ -54,7 +54,7 @@ static void a_node_remembers_12_learned_peers(void **state)
 
 static void hear_beacon(struct cluster_node *node, const struct cluster_node *sender)
 {
-    struct contact contact = cluster_contact(sender);
+    struct contact contact = sender->contact;
     core_peer_sighted(cluster_core(node), &contact, cluster_moment(node));
     scene_run(SECOND_MS);
 }

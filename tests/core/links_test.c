@@ -33,7 +33,7 @@ static void only_nodes_that_stay_and_can_be_dialled_enter_routing_tables(void **
     scene_node(hub, ONE_SHOT);
     scene_run(MINUTE_MS);
     struct contact contact;
-    struct contact expected = cluster_contact(plain);
+    struct contact expected = plain->contact;
     assert_true(scene_status(hub).links == 3 && scene_status(hub).contacts == 1);
     assert_true(core_contact_at(cluster_core(hub), 0, &contact));
     assert_memory_equal(&contact, &expected, sizeof contact);
@@ -81,7 +81,7 @@ static void learned_addresses_outlive_a_restart_and_can_be_forgotten(void **stat
 
 static void beacon(struct cluster_node *from, struct cluster_node *to, int seconds)
 {
-    struct contact contact = cluster_contact(from);
+    struct contact contact = from->contact;
     for (int i = 0; i < seconds; i++) {
         core_peer_sighted(cluster_core(to), &contact, cluster_moment(to));
         scene_run(SECOND_MS);
@@ -99,7 +99,7 @@ static void beacons_open_a_link_and_replace_it_soon_after_a_move(void **state)
     cluster_move(b);
     beacon(b, a, 7);
     struct core_link_status link;
-    struct contact moved = cluster_contact(b);
+    struct contact moved = b->contact;
     assert_true(core_link_at(cluster_core(a), 0, &link) && address_equal(&link.peer.address, &moved.address));
 }
 
@@ -225,7 +225,7 @@ static void mutated_messages_do_not_stop_honest_traffic(void **state)
     struct cluster_node *node = scene_node(NULL, (struct cluster_traits){.core.keep_bytes = 1 << 20});
     struct cluster_node *peer = scene_node(node, BEHIND_NAT);
     struct cid topic = scene_join(node, "news");
-    struct random *random = cluster_random(cluster_of(node));
+    struct random *random = &cluster_of(node)->caller_random;
     for (int i = 0; i < 1000; i++) {
         struct buffer message = from_spaced_hex(messages[random_below(random, COUNT_OF(messages))].hex);
         message.data[random_below(random, message.len)] ^= (uint8_t)(1 << random_below(random, 8));

@@ -9,7 +9,7 @@ static struct cluster *cluster;
 
 struct scene_log *scene_log(struct cluster_node *node)
 {
-    return cluster_traits(node)->context;
+    return node->machine.traits.context;
 }
 
 static void on_notice(void *node, enum core_notice kind, const struct cid *topic, const char *text)
@@ -61,9 +61,9 @@ int scene_set_up(void **state)
 int scene_tear_down(void **state)
 {
     (void)state;
-    for (size_t i = 0; i < cluster_size(cluster); i++) {
-        cluster_stop(cluster_node_at(cluster, i), CLUSTER_VANISH);
-        free(scene_log(cluster_node_at(cluster, i)));
+    for (size_t i = 0; i < cluster->network.nodes.count; i++) {
+        cluster_stop(cluster->network.nodes.items[i], CLUSTER_VANISH);
+        free(scene_log(cluster->network.nodes.items[i]));
     }
     cluster_free(cluster);
     return 0;
@@ -94,12 +94,12 @@ struct core_status scene_status(struct cluster_node *node)
 void scene_run(uint64_t duration_ms)
 {
     struct alder_error err;
-    assert_ok(cluster_run(cluster, duration_ms, &err));
+    assert_ok(world_run(&cluster->world, duration_ms, &err));
 }
 
 uint64_t scene_now_ms(void)
 {
-    return cluster_now_us(cluster) / 1000;
+    return cluster->world.now_us / 1000;
 }
 
 struct cid scene_join_owned(struct cluster_node *node, const struct cluster_node *owner, const char *name)
@@ -108,8 +108,8 @@ struct cid scene_join_owned(struct cluster_node *node, const struct cluster_node
     struct topic_name decoded;
     struct cid id;
     assert_ok(name_decode(&decoded, slice_from_text(name), &err));
-    assert_ok(core_join(cluster_core(node), owner ? &cluster_identity(owner)->id : NULL, &decoded, &id,
-                        cluster_moment(node), &err));
+    assert_ok(
+        core_join(cluster_core(node), owner ? &owner->identity.id : NULL, &decoded, &id, cluster_moment(node), &err));
     return id;
 }
 
@@ -124,7 +124,7 @@ void scene_publish(struct cluster_node *node, const struct cid *topic, size_t pa
     struct alder_error err;
     assert_in_range(payload_size, 0, sizeof payload);
     struct draft draft = {.payload = {payload, payload_size}};
-    struct replica_publish publish = {.author = cluster_identity(node), .draft = &draft};
+    struct replica_publish publish = {.author = &node->identity, .draft = &draft};
     assert_ok(replica_publish(core_replica(cluster_core(node), topic), &publish, cluster_moment(node), &err));
 }
 

@@ -2,7 +2,7 @@
 #ifndef ALDER_TESTS_CORE_SCENE_H
 #define ALDER_TESTS_CORE_SCENE_H
 
-#include "sim/cluster.h"
+#include "tests/sim/meddling.h"
 #include "tests/support/test.h"
 
 enum { SECOND_MS = 1000, MINUTE_MS = 60 * SECOND_MS };

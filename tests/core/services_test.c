@@ -69,11 +69,10 @@ static void messages_arrive_in_order_directly_or_through_a_relay_and_can_be_answ
         assert_within(SECOND_MS, count_providers(client) == 1);
         size_t refusals = 0;
         for (size_t i = 0; i < COUNT; i++)
-            assert_within(SECOND_MS,
-                          send_numbered(client, cluster_contact(provider).id, i, SIZE) == ALDER_OK || !++refusals);
+            assert_within(SECOND_MS, send_numbered(client, provider->contact.id, i, SIZE) == ALDER_OK || !++refusals);
         assert_within(SECOND_MS, scene_log(client)->sends_taken == COUNT);
         assert_true(refusals > 0 && scene_log(provider)->messages == COUNT);
-        assert_int_equal(cluster_traffic(hub).bytes > COUNT * SIZE, relayed);
+        assert_int_equal(hub->traffic.bytes > COUNT * SIZE, relayed);
 
         scene_run(40 * SECOND_MS);
         struct node_id asker = scene_log(provider)->last_sender;
@@ -89,7 +88,7 @@ static void every_send_that_fails_says_so(void **state)
     struct cluster_node *provider = scene_node(NULL, PLAIN);
     struct cluster_node *client = scene_node(provider, PLAIN);
     struct scene_log *log = scene_log(client);
-    struct node_id id = cluster_contact(provider).id;
+    struct node_id id = provider->contact.id;
     assert_int_equal(send_numbered(client, id, 0, 4), ALDER_NOT_FOUND);
     scene_run(SECOND_MS);
     assert_int_equal(send_numbered(client, id, 0, 4), ALDER_OK);
@@ -110,7 +109,7 @@ static void a_sender_starts_no_data_while_512_kib_are_unanswered(void **state)
     struct core_link_status before, after;
     assert_true(core_link_at(cluster_core(client), 0, &before));
     for (size_t i = 0; i < COUNT; i++)
-        assert_int_equal(send_numbered(client, cluster_contact(provider).id, i, SIZE), ALDER_OK);
+        assert_int_equal(send_numbered(client, provider->contact.id, i, SIZE), ALDER_OK);
     scene_run(5); /* Less than a round trip. */
     assert_true(core_link_at(cluster_core(client), 0, &after));
     assert_int_equal((after.bytes_sent - before.bytes_sent) / SIZE, (512 << 10) / SIZE);

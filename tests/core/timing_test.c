@@ -173,7 +173,7 @@ static void a_segment_holds_the_1024_names_announced_last(void **state)
 static uint64_t held_for_ms(struct cluster_node *node, const struct cluster_node *other)
 {
     struct core_link_status link;
-    struct node_id id = cluster_contact(other).id;
+    struct node_id id = other->contact.id;
     for (size_t i = 0; core_link_at(cluster_core(node), i, &link); i++)
         if (node_id_equal(&link.peer.id, &id))
             return link.topics > 0 ? link.age_ms + 1 : 0;

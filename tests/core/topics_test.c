@@ -7,7 +7,7 @@
 
 static struct cluster_node *pick(struct cluster_node **nodes, size_t count)
 {
-    return nodes[random_below(cluster_random(cluster_of(nodes[0])), count)];
+    return nodes[random_below(&cluster_of(nodes[0])->caller_random, count)];
 }
 
 static void start_network(struct cluster_node **nodes, size_t count)
@@ -121,8 +121,8 @@ static void settled_islands_merge_when_a_stranger_joins_their_networks(void **st
         scene_publish(sides[0][0], &topic, 1);
         scene_publish(sides[1][0], &topic, 1);
         assert_within(SECOND_MS, scene_events(sides[0][0], &topic) == 2 && scene_events(sides[1][0], &topic) == 2);
-        for (size_t node = 0; node < cluster_size(cluster_of(bridge)); node++)
-            cluster_stop(cluster_node_at(cluster_of(bridge), node), CLUSTER_VANISH);
+        for (size_t node = 0; node < cluster_of(bridge)->network.nodes.count; node++)
+            cluster_stop(cluster_of(bridge)->network.nodes.items[node], CLUSTER_VANISH);
     }
 }
 
@@ -159,7 +159,7 @@ static void membership_outlives_restarts_and_failed_commits(void **state)
     scene_run(MINUTE_MS);
     assert_true(scene_log(node)->publishes_failed == 1 && scene_log(node)->notices[CORE_NOTICE_STORE] == 1);
     assert_in_range(scene_status(node).counters.commits_failed, 2, 40);
-    cluster_traits(node)->disk_full = false;
+    node->machine.traits.disk_full = false;
     scene_run(10 * SECOND_MS);
     cluster_stop(node, CLUSTER_KILL);
     scene_start(node);
@@ -220,7 +220,7 @@ static void a_pattern_joins_open_topics_from_before_and_after(void **state)
     struct cid before = scene_join(nodes[1], "sensors.old");
     scene_join(nodes[1], "sensors.too.deep");
     scene_join_owned(nodes[1], nodes[1], "sensors.owned");
-    scene_join(nodes[1], name_for_users(NAME_PRESENCE, &cluster_identity(nodes[1])->id, NULL).text);
+    scene_join(nodes[1], name_for_users(NAME_PRESENCE, &nodes[1]->identity.id, NULL).text);
     scene_publish(nodes[1], &before, 1);
     scene_run(MINUTE_MS);
     struct cluster_node *watcher = scene_node(nodes[2], ONE_SHOT);
@@ -264,9 +264,9 @@ static void an_idle_node_on_twenty_topics_sends_under_a_kibibyte_a_second(void *
             join_numbered(pick(nodes, count), i, &id);
     }
     scene_run(5 * MINUTE_MS);
-    uint64_t before = cluster_traffic(idle).bytes;
+    uint64_t before = idle->traffic.bytes;
     scene_run(60 * MINUTE_MS);
-    uint64_t rate = (cluster_traffic(idle).bytes - before) / 3600;
+    uint64_t rate = (idle->traffic.bytes - before) / 3600;
     print_message("idle: %" PRIu64 " bytes a second on %zu links\n", rate, scene_status(idle).links);
     assert_in_range(rate, 1, 1023);
 }

@@ -1,7 +1,7 @@
 /* The virtual network must be as unkind as it claims, or the tests that stand on it prove nothing. */
 #include "tests/support/test.h"
 
-#include "sim/cluster.h"
+#include "tests/sim/meddling.h"
 
 enum { LATENCY_MS = 100, BANDWIDTH = 100000 };
 
@@ -30,7 +30,7 @@ static int tear_down(void **state)
 
 static void pass(uint64_t ms)
 {
-    assert_ok(cluster_run(cluster, ms, &err));
+    assert_ok(world_run(&cluster->world, ms, &err));
 }
 
 static struct core_status status_of(struct cluster_node *node)
@@ -66,7 +66,7 @@ static void a_link_takes_three_round_trips(void **state)
 static void no_dial_reaches_an_undiallable_node(void **state)
 {
     (void)state;
-    cluster_traits(listener)->undiallable = true;
+    listener->machine.traits.undiallable = true;
     assert_ok(cluster_introduce(dialler, listener, &err));
     pass(15000);
     assert_int_equal(status_of(listener).counters.messages_received, 0);
@@ -77,9 +77,9 @@ static void a_message_takes_its_bytes_and_its_time(void **state)
 {
     (void)state;
     link_and_rest();
-    uint64_t before = cluster_traffic(dialler).bytes;
+    uint64_t before = dialler->traffic.bytes;
     inject_unknown(BANDWIDTH);
-    assert_int_equal(cluster_traffic(dialler).bytes - before, 4 + BANDWIDTH + 2 * (2 + 1 + 16));
+    assert_int_equal(dialler->traffic.bytes - before, 4 + BANDWIDTH + 2 * (2 + 1 + 16));
     pass(1000 + LATENCY_MS);
     assert_int_equal(status_of(listener).counters.messages_unknown, 0);
     pass(50);
@@ -98,7 +98,7 @@ static void a_split_holds_messages_and_a_reset_loses_them(void **state)
     pass(1);
     assert_int_equal(status_of(listener).counters.messages_unknown, 1);
     inject_unknown(100);
-    assert_true(cluster_break_link(dialler, listener));
+    assert_true(cluster_cut(dialler, listener));
     pass(1000);
     assert_int_equal(status_of(listener).counters.messages_unknown, 1);
 }

@@ -46,10 +46,10 @@ static void plant(const struct member *member, struct slice payload)
     struct replica *replica = core_replica(cluster_core(node), &member->topic->id);
     struct publication publication = {.draft.payload = payload};
     size_t taken;
-    assert_ok(history_publish(replica_history(replica), cluster_identity(node), &publication, 1, 0,
-                              cluster_moment(node), &taken, &err));
+    assert_ok(history_publish(replica_history(replica), &node->identity, &publication, 1, 0, cluster_moment(node),
+                              &taken, &err));
     replica_history_written(replica, cluster_moment(node));
-    assert_ok(cluster_run(run.stage.cluster, 1000, &err));
+    assert_ok(world_run(run.stage.world, 1000, &err));
 }
 
 static void an_altered_payload_is_noticed(void **state)

@@ -142,7 +142,8 @@ static void copies_that_come_early_count_too(void **state)
     assert_ok(run_open(&run, &plan, &outcome, &err));
     assert_ok(run_play(&run, NULL, &err));
     double needed_max = (double)(plan.events * (plan.nodes - 1));
-    assert_between(&outcome, "copies", (double)figures_total(&run.figures, true).seals_received / needed_max, 20);
+    uint64_t received = cast_tally(&run.cast).seals_received - run.figures.before.seals_received;
+    assert_between(&outcome, "copies", (double)received / needed_max, 20);
     run_close(&run);
     sim_outcome_free(&outcome);
 }

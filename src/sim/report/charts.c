@@ -1,8 +1,7 @@
-#include "sim/report/charts.h"
-
+/* Charts over time, and of distributions. Each needs its part of the outcome not to be empty. */
 #include <math.h>
 
-#include "sim/report/text.h"
+#include "sim/report/html.h"
 
 enum { WIDTH = 500, HEIGHT = 270, LEFT = 72, RIGHT = 24, TOP = 18, BOTTOM = 44, TICKS = 5, POINTS = 200, BINS = 50 };
 
@@ -127,7 +126,7 @@ static struct point held_at(const struct sim_outcome *outcome, size_t i)
     return (struct point){(double)outcome->samples.items[i].at_ms, (double)outcome->samples.items[i].held};
 }
 
-void chart_delivery(struct buffer *out, const struct sim_outcome *outcome)
+static void chart_delivery(struct buffer *out, const struct sim_outcome *outcome)
 {
     struct plot plot = plot_over_time(out, "Delivery over time", outcome, SIM_COUNT, owed_at);
     plot_area(&plot, outcome, held_at, outcome->samples.count);
@@ -142,7 +141,7 @@ static struct point backlog_at(const struct sim_outcome *outcome, size_t i)
     return (struct point){held_at(outcome, i).x, owed_at(outcome, i).y - held_at(outcome, i).y};
 }
 
-void chart_backlog(struct buffer *out, const struct sim_outcome *outcome)
+static void chart_backlog(struct buffer *out, const struct sim_outcome *outcome)
 {
     struct plot plot = plot_over_time(out, "Deliveries outstanding", outcome, SIM_COUNT, backlog_at);
     plot_area(&plot, outcome, backlog_at, outcome->samples.count);
@@ -158,7 +157,7 @@ static struct point rate_at(const struct sim_outcome *outcome, size_t i)
                           node_seconds > 0 ? (double)(now->bytes - before->bytes) / node_seconds : 0};
 }
 
-void chart_traffic(struct buffer *out, const struct sim_outcome *outcome)
+static void chart_traffic(struct buffer *out, const struct sim_outcome *outcome)
 {
     struct plot plot = plot_over_time(out, "Traffic", outcome, SIM_BYTES_A_SECOND, rate_at);
     plot_area(&plot, outcome, rate_at, outcome->samples.count);
@@ -170,7 +169,7 @@ static double latency_within(const struct sim_outcome *outcome, double share)
     return outcome->latencies_ms.items[(size_t)(share * (double)(outcome->latencies_ms.count - 1))];
 }
 
-void chart_latency(struct buffer *out, const struct sim_outcome *outcome)
+static void chart_latency(struct buffer *out, const struct sim_outcome *outcome)
 {
     double bin_ms = ceil((latency_within(outcome, 0.99) * 1.15 + 1) / BINS), shares[BINS] = {0}, highest = 0;
     for (size_t i = 0; i < outcome->latencies_ms.count; i++) {
@@ -194,7 +193,7 @@ static struct point share_at(const struct sim_outcome *outcome, size_t i)
     return (struct point){latency_within(outcome, share), 100 * share};
 }
 
-void chart_latency_shares(struct buffer *out, const struct sim_outcome *outcome)
+static void chart_latency_shares(struct buffer *out, const struct sim_outcome *outcome)
 {
     struct plot plot = plot_begin(out, "Delivered within", axis_to(SIM_MS, latency_within(outcome, 1)),
                                   axis_to(SIM_PERCENT, 100), "from publishing to a member&#39;s disk");
@@ -208,7 +207,7 @@ static struct point load_at(const struct sim_outcome *outcome, size_t i)
     return (struct point){(double)rank + 1, (double)outcome->loads.items[rank]};
 }
 
-void chart_load(struct buffer *out, const struct sim_outcome *outcome)
+static void chart_load(struct buffer *out, const struct sim_outcome *outcome)
 {
     double mean = 0;
     for (size_t i = 0; i < outcome->loads.count; i++)
@@ -219,4 +218,20 @@ void chart_load(struct buffer *out, const struct sim_outcome *outcome)
     html_put(out, "<path class='mark' d='M%d %.1fH%d'/><text x='%d' y='%.1f' text-anchor='end'>mean %s</text>", LEFT,
              y_of(&plot, mean), WIDTH - RIGHT, WIDTH - RIGHT, y_of(&plot, mean) - 6, sim_format(SIM_COUNT, mean).text);
     plot_end(&plot, "Messages that each node sent, from its first start.");
+}
+
+void charts_put(struct buffer *out, const struct sim_outcome *outcome)
+{
+    html_put(out, "<h2>The run</h2><section>");
+    if (outcome->latencies_ms.count > 0) {
+        chart_delivery(out, outcome);
+        chart_backlog(out, outcome);
+        chart_latency(out, outcome);
+        chart_latency_shares(out, outcome);
+    }
+    chart_traffic(out, outcome);
+    chart_load(out, outcome);
+    if (outcome->tree.count > 1)
+        chart_tree(out, outcome);
+    html_put(out, "</section>\n");
 }

@@ -1,7 +1,6 @@
 #include <string.h>
 
-#include "sim/report/charts.h"
-#include "sim/report/text.h"
+#include "sim/report/html.h"
 
 static const char style[] =
     ":root{color-scheme:light dark;--page:#f6f7f4;--card:#fff;--ink:#1d2521;--soft:#5c6861;--rule:#e1e6e0;"
@@ -72,22 +71,6 @@ static void put_verdicts(struct buffer *out, const struct sim_outcome *outcome)
     html_put(out, "</table></div>\n");
 }
 
-static void put_charts(struct buffer *out, const struct sim_outcome *outcome)
-{
-    html_put(out, "<h2>The run</h2><section>");
-    if (outcome->latencies_ms.count > 0) {
-        chart_delivery(out, outcome);
-        chart_backlog(out, outcome);
-        chart_latency(out, outcome);
-        chart_latency_shares(out, outcome);
-    }
-    chart_traffic(out, outcome);
-    chart_load(out, outcome);
-    if (outcome->tree.count > 1)
-        chart_tree(out, outcome);
-    html_put(out, "</section>\n");
-}
-
 static void put_figures(struct buffer *out, const struct sim_outcome *outcome)
 {
     const struct sim_figure *figures = outcome->figures.items;
@@ -118,7 +101,7 @@ void sim_write_report(struct buffer *out, const struct sim_outcome *outcome, con
     html_put(out, "</code>");
     put_headlines(out, outcome);
     put_verdicts(out, outcome);
-    put_charts(out, outcome);
+    charts_put(out, outcome);
     put_figures(out, outcome);
     html_put(out, "<footer>%s</footer></html>\n", sim_caveat);
 }

@@ -1,4 +1,4 @@
-#include "sim/report/text.h"
+#include "sim/report/html.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -3,8 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "sim/report/charts.h"
-#include "sim/report/text.h"
+#include "sim/report/html.h"
 
 enum { RADIUS = 380, MARGIN = 16 };
 

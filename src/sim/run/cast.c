@@ -9,23 +9,33 @@ bool actor_is_running(const struct actor *actor)
 
 bool actor_is_reachable(const struct actor *actor)
 {
-    return actor_is_running(actor) && !cluster_traits(actor->node)->undiallable;
+    return actor_is_running(actor) && !actor->node->machine.traits.undiallable;
 }
 
 bool actor_is_honest(const struct actor *actor)
 {
-    return cluster_traits(actor->node)->conduct == CLUSTER_HONEST;
+    return actor->node->machine.traits.conduct == CLUSTER_HONEST;
 }
 
-struct tally actor_tally(const struct actor *actor)
+static void add_core(struct tally *tally, const struct actor *actor)
 {
-    struct tally tally = actor->stopped_cores;
-    tally.traffic = cluster_traffic(actor->node);
-    if (actor_is_running(actor)) {
-        struct core_status status = core_status(cluster_core(actor->node));
-        tally.seals_received += status.replicas.seals_received;
-        tally.seals_admitted += status.histories.seals_admitted;
-        tally.sync_bytes += status.replicas.sync_bytes;
+    if (!actor_is_running(actor))
+        return;
+    struct core_status status = core_status(cluster_core(actor->node));
+    tally->seals_received += status.replicas.seals_received;
+    tally->seals_admitted += status.histories.seals_admitted;
+    tally->sync_bytes += status.replicas.sync_bytes;
+}
+
+struct tally cast_tally(const struct cast *cast)
+{
+    struct tally tally = cast->stopped_cores;
+    for (size_t i = 0; i < cast->actors.count; i++) {
+        const struct actor *actor = cast->actors.items[i];
+        add_core(&tally, actor);
+        tally.traffic.messages += actor->node->traffic.messages;
+        tally.traffic.bytes += actor->node->traffic.bytes;
+        tally.traffic.packet_bytes += actor->node->traffic.packet_bytes;
     }
     return tally;
 }
@@ -45,17 +55,14 @@ struct actor *cast_pick(struct cast *cast, bool (*fits)(const struct actor *acto
 
 struct actor *cast_add_actor(struct cast *cast, struct cluster_node *node)
 {
-    struct actor *actor = node == NULL ? NULL : calloc(1, sizeof *actor);
-    struct actor **slot = actor == NULL ? NULL : ARRAY_PUSH(&cast->actors);
-    if (!stage_has(cast->stage, slot)) {
-        free(actor);
+    struct actor *actor = stage_has(cast->stage, node) ? stage_allocate(cast->stage, sizeof *actor) : NULL;
+    if (actor == NULL || !STAGE_APPEND(cast->stage, &cast->actors, actor))
         return NULL;
-    }
-    *actor = (struct actor){.node = node};
+    actor->node = node;
     uint64_t skew_us = 1000 * cast->stage->plan->skew_ms;
-    cluster_traits(node)->clock_offset_us =
+    node->machine.traits.clock_offset_us =
         (int64_t)random_below(cast->stage->random, 2 * skew_us + 1) - (int64_t)skew_us;
-    return *slot = actor;
+    return actor;
 }
 
 struct member *cast_add_member(struct cast *cast, struct actor *actor, struct run_topic *topic)
@@ -63,23 +70,15 @@ struct member *cast_add_member(struct cast *cast, struct actor *actor, struct ru
     for (size_t i = 0; i < actor->memberships.count; i++)
         if (actor->memberships.items[i]->topic == topic)
             return actor->memberships.items[i];
-    struct member *member = calloc(1, sizeof *member + topic->events * sizeof *member->holds);
-    struct member **of_cast = member == NULL ? NULL : ARRAY_PUSH(&cast->members);
-    if (!stage_has(cast->stage, of_cast)) {
-        free(member);
+    struct stage *stage = cast->stage;
+    struct member *member = stage_allocate(stage, sizeof *member + topic->events * sizeof *member->holds);
+    if (member == NULL)
         return NULL;
-    }
-    *member = (struct member){.index = cast->members.count - 1,
-                              .actor = actor,
-                              .topic = topic,
-                              .joined_us = cluster_now_us(cast->stage->cluster)};
-    *of_cast = member;
-    struct member **of_actor = ARRAY_PUSH(&actor->memberships), **of_topic = ARRAY_PUSH(&topic->members);
-    if (stage_has(cast->stage, of_actor) && stage_has(cast->stage, of_topic))
-        return *of_actor = *of_topic = member;
-    actor->memberships.count -= of_actor != NULL;
-    topic->members.count -= of_topic != NULL;
-    return NULL;
+    *member = (struct member){
+        .index = cast->members.count, .actor = actor, .topic = topic, .joined_us = stage->world->now_us};
+    bool listed = STAGE_APPEND(stage, &cast->members, member) && STAGE_APPEND(stage, &topic->members, member) &&
+                  STAGE_APPEND(stage, &actor->memberships, member);
+    return listed ? member : NULL;
 }
 
 void cast_start(struct cast *cast, struct actor *actor)
@@ -92,9 +91,9 @@ void cast_start(struct cast *cast, struct actor *actor)
             stage_check(cast->stage, cluster_introduce(actor->node, actor->peers[i]->node, &cast->stage->err));
 }
 
-void cast_stop(struct actor *actor, enum cluster_ending ending)
+void cast_stop(struct cast *cast, struct actor *actor, enum cluster_ending ending)
 {
-    actor->stopped_cores = actor_tally(actor);
+    add_core(&cast->stopped_cores, actor);
     actor->stopping = true;
     cluster_stop(actor->node, ending);
 }
@@ -114,8 +113,8 @@ void cast_retire(struct actor *actor)
 static bool join(struct cast *cast, struct actor *actor, const struct run_topic *topic)
 {
     struct cid id;
-    return stage_check(cast->stage, core_join(cluster_core(actor->node), &cluster_identity(topic->owner->node)->id,
-                                              &topic->name, &id, cluster_moment(actor->node), &cast->stage->err));
+    return stage_check(cast->stage, core_join(cluster_core(actor->node), &topic->owner->node->identity.id, &topic->name,
+                                              &id, cluster_moment(actor->node), &cast->stage->err));
 }
 
 void cast_join_topics(struct cast *cast, struct actor *actor)
@@ -138,15 +137,10 @@ void cast_create_topic(struct cast *cast, const struct run_topic *topic)
 
 void cast_free(struct cast *cast)
 {
-    for (size_t i = 0; i < cast->actors.count; i++) {
+    for (size_t i = 0; i < cast->actors.count; i++)
         free(cast->actors.items[i]->memberships.items);
-        free(cast->actors.items[i]);
-    }
-    for (size_t i = 0; i < cast->members.count; i++)
-        free(cast->members.items[i]);
     free(cast->members.items);
     free(cast->actors.items);
     for (size_t i = 0; i < cast->stage->plan->topics && cast->topics != NULL; i++)
         free(cast->topics[i].members.items);
-    free(cast->topics);
 }

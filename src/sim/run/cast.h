@@ -5,7 +5,7 @@
 #include "sim/run/stage.h"
 #include "topic/history/read/replay.h"
 
-/* What the cores of a node have counted, over all its starts. */
+/* What all the nodes have counted, over all their starts. */
 struct tally {
     struct cluster_traffic traffic;
     uint64_t seals_received;
@@ -20,11 +20,10 @@ struct actor {
     struct cluster_node *node;
     ARRAY_OF(struct member *) memberships;
     const struct actor *peers[ACTOR_PEERS_MAX]; /* Its --peer options; any may be NULL. */
-    bool stays;    /* It owns a topic: it is honest and diallable, and may crash but never leaves. */
-    bool gone;     /* For good. */
-    bool stopping; /* Its core is failing whatever was under way. */
-    struct tally stopped_cores;
-    struct tally before_measuring;
+    bool stays;            /* It owns a topic: it is honest and diallable, and may crash but never leaves. */
+    bool gone;             /* For good. */
+    bool stopping;         /* Its core is failing whatever was under way. */
+    uint64_t bytes_before; /* Sent before the measured time. */
 };
 
 /* A subscriber, reading its own node's store in live order. */
@@ -51,16 +50,17 @@ struct run_topic {
 
 struct cast {
     struct stage *stage;
-    ARRAY_OF(struct actor *) actors; /* By cluster_index. */
+    ARRAY_OF(struct actor *) actors; /* By the index of their machines. */
     ARRAY_OF(struct member *) members;
     struct run_topic *topics; /* As many as the plan has. */
+    struct tally stopped_cores;
 };
 
 /* A stopped actor on that node, or NULL. */
 struct actor *cast_add_actor(struct cast *cast, struct cluster_node *node);
 struct member *cast_add_member(struct cast *cast, struct actor *actor, struct run_topic *topic);
 void cast_start(struct cast *cast, struct actor *actor);
-void cast_stop(struct actor *actor, enum cluster_ending ending);
+void cast_stop(struct cast *cast, struct actor *actor, enum cluster_ending ending);
 /* Takes a stopped actor out of the run. */
 void cast_retire(struct actor *actor);
 void cast_join_topics(struct cast *cast, struct actor *actor);
@@ -70,7 +70,7 @@ struct actor *cast_pick(struct cast *cast, bool (*fits)(const struct actor *acto
 bool actor_is_running(const struct actor *actor);
 bool actor_is_reachable(const struct actor *actor);
 bool actor_is_honest(const struct actor *actor);
-struct tally actor_tally(const struct actor *actor);
+struct tally cast_tally(const struct cast *cast);
 void cast_free(struct cast *cast);
 
 #endif

@@ -28,7 +28,7 @@ static struct actor *add_lookalike(struct faults *faults, struct actor *model, s
 
 static void stop(struct faults *faults, struct actor *actor, enum cluster_ending ending)
 {
-    cast_stop(actor, ending);
+    cast_stop(faults->cast, actor, ending);
     workload_abandon(faults->workload, actor);
 }
 
@@ -56,7 +56,7 @@ static void arrive(struct faults *faults, struct actor *actor)
         return;
     for (size_t i = 0; i < ACTOR_PEERS_MAX; i++)
         actor->peers[i] = cast_pick(faults->cast, i == 0 ? is_fixture : actor_is_reachable);
-    restart(faults, cluster_index(actor->node));
+    restart(faults, actor->node->machine.index);
 }
 
 static void replace_node(void *context, uint64_t number)
@@ -68,7 +68,7 @@ static void replace_node(void *context, uint64_t number)
     stop(faults, leaver, number % 2 == 0 ? CLUSTER_VANISH : CLUSTER_QUIT);
     cast_retire(leaver);
     arrive(faults,
-           add_lookalike(faults, leaver, cluster_add(faults->stage->cluster, *cluster_traits(leaver->node)), false));
+           add_lookalike(faults, leaver, cluster_add(faults->stage->cluster, leaver->node->machine.traits), false));
 }
 
 static void clone_node(void *context, uint64_t unused)
@@ -90,8 +90,8 @@ static void crash_node(void *context, uint64_t number)
     if (actor == NULL)
         return;
     stop(faults, actor, number % 2 == 0 ? CLUSTER_KILL : CLUSTER_VANISH);
-    cluster_after(faults->stage->cluster, random_below(faults->stage->random, DOWN_MAX_US), restart, faults,
-                  cluster_index(actor->node));
+    world_after(faults->stage->world, random_below(faults->stage->random, DOWN_MAX_US), restart, faults,
+                actor->node->machine.index);
 }
 
 static void break_link(void *context, uint64_t unused)
@@ -100,7 +100,7 @@ static void break_link(void *context, uint64_t unused)
     struct faults *faults = context;
     struct actor *actor = cast_pick(faults->cast, actor_is_running);
     if (actor != NULL)
-        cluster_break_link(actor->node, NULL);
+        cluster_break_link(actor->node);
 }
 
 static void vanish(void *context, uint64_t count)
@@ -135,13 +135,13 @@ void faults_start(struct faults *faults)
     stage_scatter(faults->stage, occurrences(plan, plan->crashes), crash_node, faults);
     stage_scatter(faults->stage, occurrences(plan, plan->broken_links), break_link, faults);
     stage_scatter(faults->stage, plan->clones, clone_node, faults);
-    cluster_after(faults->stage->cluster, 500 * plan->duration_ms, vanish, faults, plan->nodes * plan->vanish / 100);
+    world_after(faults->stage->world, 500 * plan->duration_ms, vanish, faults, plan->nodes * plan->vanish / 100);
     /* Each split lies in the middle of its own share of the time. */
     for (uint64_t i = 0; i < plan->splits; i++) {
         uint64_t share_ms = plan->duration_ms / plan->splits;
         uint64_t split_ms = min_u64(plan->split_ms, share_ms);
         uint64_t start_ms = i * share_ms + (share_ms - split_ms) / 2;
-        cluster_after(faults->stage->cluster, 1000 * start_ms, set_sides, faults, 2);
-        cluster_after(faults->stage->cluster, 1000 * (start_ms + split_ms), set_sides, faults, 1);
+        world_after(faults->stage->world, 1000 * start_ms, set_sides, faults, 2);
+        world_after(faults->stage->world, 1000 * (start_ms + split_ms), set_sides, faults, 1);
     }
 }

@@ -2,35 +2,20 @@
 
 #include <stdlib.h>
 
-struct tally figures_total(const struct figures *figures, bool measured)
-{
-    struct tally total = {0};
-    for (size_t i = 0; i < figures->cast->actors.count; i++) {
-        struct tally all = actor_tally(figures->cast->actors.items[i]);
-        struct tally less = measured ? figures->cast->actors.items[i]->before_measuring : (struct tally){0};
-        total.traffic.messages += all.traffic.messages - less.traffic.messages;
-        total.traffic.bytes += all.traffic.bytes - less.traffic.bytes;
-        total.traffic.packet_bytes += all.traffic.packet_bytes - less.traffic.packet_bytes;
-        total.seals_received += all.seals_received - less.seals_received;
-        total.seals_admitted += all.seals_admitted - less.seals_admitted;
-        total.sync_bytes += all.sync_bytes - less.sync_bytes;
-    }
-    return total;
-}
-
 void figures_start(struct figures *figures)
 {
-    figures->measuring_from_us = cluster_now_us(figures->stage->cluster);
+    figures->measuring_from_us = figures->stage->world->now_us;
+    figures->before = cast_tally(figures->cast);
     for (size_t i = 0; i < figures->cast->actors.count; i++)
-        figures->cast->actors.items[i]->before_measuring = actor_tally(figures->cast->actors.items[i]);
+        figures->cast->actors.items[i]->bytes_before = figures->cast->actors.items[i]->node->traffic.packet_bytes;
 }
 
 void figures_stop(struct figures *figures)
 {
-    figures->bytes_at_end = figures_total(figures, true).traffic.packet_bytes;
     for (size_t i = 0; i < figures->cast->actors.count; i++) {
         const struct actor *actor = figures->cast->actors.items[i];
-        uint64_t bytes = cluster_traffic(actor->node).packet_bytes - actor->before_measuring.traffic.packet_bytes;
+        uint64_t bytes = actor->node->traffic.packet_bytes - actor->bytes_before;
+        figures->bytes_at_end += bytes;
         figures->busiest_bytes = max_u64(figures->busiest_bytes, bytes);
     }
 }
@@ -57,22 +42,19 @@ static struct sim_sample count_deliveries(const struct figures *figures, bool at
 
 void figures_sample(struct figures *figures)
 {
-    struct sim_sample *sample = ARRAY_PUSH(&figures->stage->outcome->samples);
-    if (!stage_has(figures->stage, sample))
-        return;
-    *sample = count_deliveries(figures, false);
-    sample->at_ms = (cluster_now_us(figures->stage->cluster) - figures->measuring_from_us) / 1000;
+    struct sim_sample sample = count_deliveries(figures, false);
+    sample.at_ms = (figures->stage->world->now_us - figures->measuring_from_us) / 1000;
     for (size_t i = 0; i < figures->cast->actors.count; i++)
-        sample->bytes += cluster_traffic(figures->cast->actors.items[i]->node).packet_bytes -
-                         figures->cast->actors.items[i]->before_measuring.traffic.packet_bytes;
+        sample.bytes += figures->cast->actors.items[i]->node->traffic.packet_bytes;
+    sample.bytes -= figures->before.traffic.packet_bytes;
+    STAGE_APPEND(figures->stage, &figures->stage->outcome->samples, sample);
 }
 
 static void add(struct figures *figures, const char *group, const char *key, const char *label, enum sim_unit unit,
                 double value)
 {
-    struct sim_figure *figure = ARRAY_PUSH(&figures->stage->outcome->figures);
-    if (stage_has(figures->stage, figure))
-        *figure = (struct sim_figure){group, key, label, unit, value};
+    struct sim_figure figure = {group, key, label, unit, value};
+    STAGE_APPEND(figures->stage, &figures->stage->outcome->figures, figure);
 }
 
 static double ratio(uint64_t part, uint64_t whole)
@@ -95,10 +77,10 @@ static void add_delivery(struct figures *figures)
     add(figures, group, "events_published", "events published, with the warm-up", SIM_COUNT, (double)seen);
     add(figures, group, "events_lost", "left with every honest holder", SIM_COUNT, (double)(seen - surviving));
     add(figures, group, "deliveries", "deliveries to members that stayed", SIM_COUNT, (double)end.held);
-    struct tally tally = figures_total(figures, true);
-    if (tally.seals_admitted > 0)
+    struct tally all = cast_tally(figures->cast), before = figures->before;
+    if (all.seals_admitted > before.seals_admitted)
         add(figures, group, "copies", "copies received of each seal", SIM_RATIO,
-            ratio(tally.seals_received, tally.seals_admitted));
+            ratio(all.seals_received - before.seals_received, all.seals_admitted - before.seals_admitted));
     add(figures, group, "settling_ms", "time to settle at the end", SIM_MS, (double)figures->settling_us / 1000);
 }
 
@@ -129,12 +111,13 @@ static void add_latency(struct figures *figures)
 static void add_traffic(struct figures *figures)
 {
     const char *group = "Traffic";
-    struct tally all = figures_total(figures, false), measured = figures_total(figures, true);
+    struct tally all = cast_tally(figures->cast);
     double seconds = (double)figures->stage->plan->duration_ms / 1000;
     add(figures, group, "messages", "messages, from the first start", SIM_COUNT, (double)all.traffic.messages);
     add(figures, group, "bytes", "bytes that TCP carried", SIM_BYTES, (double)all.traffic.bytes);
     add(figures, group, "packet_bytes", "with TCP/IP headers", SIM_BYTES, (double)all.traffic.packet_bytes);
-    add(figures, group, "sync_bytes", "spent on finding differences", SIM_BYTES, (double)measured.sync_bytes);
+    add(figures, group, "sync_bytes", "spent on finding differences", SIM_BYTES,
+        (double)(all.sync_bytes - figures->before.sync_bytes));
     add(figures, group, "settling_bytes", "sent while settling", SIM_BYTES, (double)figures->settling_bytes);
     add(figures, "Load", "mean_bytes_per_s", "sent by the mean node", SIM_BYTES_A_SECOND,
         ratio(figures->bytes_at_end, figures->stage->plan->nodes) / seconds);
@@ -152,12 +135,11 @@ static void add_load(struct figures *figures)
     struct sim_outcome *outcome = figures->stage->outcome;
     uint64_t messages = 0, links_max = 0;
     for (size_t i = 0; i < figures->cast->actors.count; i++) {
-        const struct actor *actor = figures->cast->actors.items[i];
-        uint64_t *load = ARRAY_PUSH(&outcome->loads);
-        if (!stage_has(figures->stage, load))
+        const struct cluster_node *node = figures->cast->actors.items[i]->node;
+        if (!STAGE_APPEND(figures->stage, &outcome->loads, node->traffic.messages))
             return;
-        messages += *load = cluster_traffic(actor->node).messages;
-        links_max = max_u64(links_max, cluster_links_max(actor->node));
+        messages += node->traffic.messages;
+        links_max = max_u64(links_max, node->end_count_max);
     }
     qsort(outcome->loads.items, outcome->loads.count, sizeof *outcome->loads.items, descending);
     if (messages > 0)
@@ -179,32 +161,34 @@ static void add_lookups(struct figures *figures)
 }
 
 /* Walks the first topic's eager links breadth first from its owner, as a push from there would. */
-static void trace_tree(struct figures *figures, struct cluster_node **reached, bool *seen)
+static void trace_tree(struct figures *figures)
 {
-    struct sim_outcome *outcome = figures->stage->outcome;
-    if (!stage_has(figures->stage, ARRAY_PUSH(&outcome->tree)))
+    struct stage *stage = figures->stage;
+    struct cluster_node **reached = stage_allocate(stage, figures->cast->actors.count * sizeof(struct cluster_node *));
+    bool *seen = stage_allocate(stage, figures->cast->actors.count * sizeof *seen);
+    struct sim_outcome *outcome = stage->outcome;
+    if (reached == NULL || seen == NULL || !stage_has(stage, ARRAY_PUSH(&outcome->tree)))
         return;
     reached[0] = figures->cast->topics[0].owner->node;
-    seen[cluster_index(reached[0])] = true;
+    seen[reached[0]->machine.index] = true;
     for (size_t at = 0; at < outcome->tree.count; at++) {
-        enum cluster_conduct conduct = cluster_traits(reached[at])->conduct;
+        enum cluster_conduct conduct = reached[at]->machine.traits.conduct;
         outcome->tree.items[at].honest = conduct == CLUSTER_HONEST;
-        outcome->tree.items[at].diallable = !cluster_traits(reached[at])->undiallable;
+        outcome->tree.items[at].diallable = !reached[at]->machine.traits.undiallable;
         bool forwards = conduct == CLUSTER_HONEST || conduct == CLUSTER_FLOODING;
         struct core *core = forwards ? cluster_core(reached[at]) : NULL;
         const struct replica *replica = core == NULL ? NULL : core_replica(core, &figures->cast->topics[0].id);
         struct contact neighbour;
         bool eager;
         for (size_t i = 0; replica != NULL && replica_neighbour(replica, i, &neighbour, &eager); i++) {
-            struct cluster_node *node = cluster_node_with_id(figures->stage->cluster, &neighbour.id);
-            if (!eager || node == NULL || !cluster_is_running(node) || seen[cluster_index(node)])
+            struct cluster_node *node = map_object(&stage->cluster->nodes_by_id, &neighbour.id);
+            if (!eager || node == NULL || !cluster_is_running(node) || seen[node->machine.index])
                 continue;
-            struct sim_branch *branch = ARRAY_PUSH(&outcome->tree);
-            if (!stage_has(figures->stage, branch))
+            struct sim_branch branch = {.parent = (uint32_t)at, .depth = outcome->tree.items[at].depth + 1};
+            if (!STAGE_APPEND(stage, &outcome->tree, branch))
                 return;
-            *branch = (struct sim_branch){.parent = (uint32_t)at, .depth = outcome->tree.items[at].depth + 1};
             reached[outcome->tree.count - 1] = node;
-            seen[cluster_index(node)] = true;
+            seen[node->machine.index] = true;
         }
     }
 }
@@ -216,10 +200,6 @@ void figures_finish(struct figures *figures)
     add_traffic(figures);
     add_load(figures);
     add_lookups(figures);
-    struct cluster_node **reached = calloc(figures->cast->actors.count, sizeof(struct cluster_node *));
-    bool *seen = calloc(figures->cast->actors.count, sizeof *seen);
-    if (stage_has(figures->stage, reached) && stage_has(figures->stage, seen) && figures->stage->plan->topics > 0)
-        trace_tree(figures, reached, seen);
-    free(reached);
-    free(seen);
+    if (figures->stage->plan->topics > 0)
+        trace_tree(figures);
 }

@@ -1,7 +1,6 @@
 #include "sim/run/probes.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { ANNOUNCE_US = 10000000, POLL_US = 50000, SEARCH_MAX_US = 60000000 };
 
@@ -48,8 +47,8 @@ static void watch(void *context, uint64_t number)
     struct core *core = cluster_core(probe->seeker->node);
     struct replica_status status =
         replica_status(core_replica(core, &probe->topic), cluster_moment(probe->seeker->node));
-    if (status.searching && cluster_now_us(probes->stage->cluster) - probe->sought_us < SEARCH_MAX_US) {
-        cluster_after(probes->stage->cluster, POLL_US, watch, probes, number);
+    if (status.searching && probes->stage->world->now_us - probe->sought_us < SEARCH_MAX_US) {
+        world_after(probes->stage->world, POLL_US, watch, probes, number);
         return;
     }
     struct core_counters counters = core_status(core).counters;
@@ -73,9 +72,9 @@ static void seek(void *context, uint64_t number)
         end_probe(probes, probe);
         return;
     }
-    probe->sought_us = cluster_now_us(probes->stage->cluster);
+    probe->sought_us = probes->stage->world->now_us;
     probe->before = core_status(cluster_core(probe->seeker->node)).counters;
-    cluster_after(probes->stage->cluster, POLL_US, watch, probes, number);
+    world_after(probes->stage->world, POLL_US, watch, probes, number);
 }
 
 static void announce(void *context, uint64_t number)
@@ -86,12 +85,12 @@ static void announce(void *context, uint64_t number)
     if (probe->announcer == NULL || !join(probes, probe->announcer, probe))
         return;
     probes->open++;
-    cluster_after(probes->stage->cluster, ANNOUNCE_US + 40000 * probes->stage->plan->latency_ms, seek, probes, number);
+    world_after(probes->stage->world, ANNOUNCE_US + 40000 * probes->stage->plan->latency_ms, seek, probes, number);
 }
 
 void probes_start(struct probes *probes)
 {
-    probes->all = calloc((size_t)probes->stage->plan->lookups + 1, sizeof *probes->all);
-    if (stage_has(probes->stage, probes->all))
+    probes->all = stage_allocate(probes->stage, (size_t)probes->stage->plan->lookups * sizeof *probes->all);
+    if (probes->all != NULL)
         stage_scatter(probes->stage, probes->stage->plan->lookups, announce, probes);
 }

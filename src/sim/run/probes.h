@@ -7,7 +7,7 @@
 struct probes {
     struct stage *stage;
     struct cast *cast;
-    struct probe *all; /* free() releases them. */
+    struct probe *all;
     uint64_t open, ended, succeeded, searches, rounds;
 };
 

@@ -27,17 +27,17 @@ static void note_latency(struct promises *promises, const struct member *member,
     if ((size_t)(event - promises->workload->events) < promises->stage->plan->warmup ||
         member->actor == event->author || member->joined_us > event->sent_us || !actor_is_honest(member->actor))
         return;
-    uint32_t *latency_ms = ARRAY_PUSH(&promises->stage->outcome->latencies_ms);
-    if (stage_has(promises->stage, latency_ms))
-        *latency_ms = (uint32_t)((cluster_now_us(promises->stage->cluster) - event->sent_us + 999) / 1000);
+    struct stage *stage = promises->stage;
+    STAGE_APPEND(stage, &stage->outcome->latencies_ms,
+                 (uint32_t)((stage->world->now_us - event->sent_us + 999) / 1000));
 }
 
 static void deliver(struct promises *promises, struct member *member, const struct replay_item *item)
 {
-    size_t node = cluster_index(member->actor->node);
+    size_t node = member->actor->node->machine.index;
     struct run_event *event = workload_event(promises->workload, item->event.payload);
     bool genuine = event != NULL && event->topic == member->topic && event->author != NULL &&
-                   peer_id_equal(&item->event.author, &cluster_identity(event->author->node)->id);
+                   peer_id_equal(&item->event.author, &event->author->node->identity.id);
     stage_judge(promises->stage, SIM_VERIFIED, genuine, "node %zu delivered an event that nobody published", node);
     if (!genuine)
         return;
@@ -104,7 +104,7 @@ void promises_stored(struct promises *promises, const struct actor *actor, const
         struct member *member = actor->memberships.items[i];
         if (cid_equal(&member->topic->id, topic) && !member->read_due) {
             member->read_due = true;
-            cluster_after(promises->stage->cluster, 0, promises_read, promises, member->index);
+            world_after(promises->stage->world, 0, promises_read, promises, member->index);
         }
     }
 }
@@ -166,7 +166,7 @@ static void check_topic(struct promises *promises, const struct run_topic *topic
     uint64_t model_hash = 0;
     for (size_t i = 0; i < topic->members.count; i++) {
         struct member *member = topic->members.items[i];
-        size_t node = cluster_index(member->actor->node);
+        size_t node = member->actor->node->machine.index;
         if (!actor_is_honest(member->actor))
             continue;
         stage_judge(promises->stage, SIM_COMPLETE, holds_all(promises, member, surviving),
@@ -180,7 +180,7 @@ static void check_topic(struct promises *promises, const struct run_topic *topic
             model_hash = hash;
         } else {
             stage_judge(promises->stage, SIM_SAME_REPLAY, hash == model_hash, "nodes %zu and %zu replay %s differently",
-                        cluster_index(model->actor->node), node, topic->name.text);
+                        model->actor->node->machine.index, node, topic->name.text);
         }
     }
 }

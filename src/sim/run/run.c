@@ -23,10 +23,10 @@ static enum alder_status pass_time(struct run *run, const char *phase, uint64_t 
                                    struct alder_error *err)
 {
     do {
-        if (progress != NULL && !progress(phase, cluster_now_us(run->stage.cluster) / 1000))
+        if (progress != NULL && !progress(phase, run->stage.world->now_us / 1000))
             return error_set(err, ALDER_INTERRUPTED, "the simulation was stopped");
         uint64_t slice_ms = min_u64(duration_ms, SLICE_MS);
-        TRY(cluster_run(run->stage.cluster, slice_ms, err));
+        TRY(world_run(run->stage.world, slice_ms, err));
         duration_ms -= slice_ms;
     } while (duration_ms > 0);
     return ALDER_OK;
@@ -50,7 +50,7 @@ static uint64_t ramp_ms(struct run *run, void (*act)(void *cast, uint64_t index)
 {
     uint64_t step_us = min_u64(RAMP_MAX_US / run->cast.actors.count, RAMP_STEP_US);
     for (size_t i = 0; i < run->cast.actors.count; i++)
-        cluster_after(run->stage.cluster, i * step_us, act, &run->cast, i);
+        world_after(run->stage.world, i * step_us, act, &run->cast, i);
     return run->cast.actors.count * step_us / 1000 + SETTLE_MS + 20 * run->stage.plan->latency_ms;
 }
 
@@ -100,7 +100,8 @@ static enum alder_status settle(struct run *run, sim_progress *progress, struct 
     }
     figures_sample(&run->figures);
     run->figures.settling_us = 1000 * waited_ms;
-    run->figures.settling_bytes = figures_total(&run->figures, true).traffic.packet_bytes - run->figures.bytes_at_end;
+    run->figures.settling_bytes = cast_tally(&run->cast).traffic.packet_bytes -
+                                  run->figures.before.traffic.packet_bytes - run->figures.bytes_at_end;
     while (run->probes.open > 0)
         TRY(pass_time(run, "looking up", SLICE_MS, progress, err));
     return ALDER_OK;
@@ -116,17 +117,19 @@ enum alder_status run_play(struct run *run, sim_progress *progress, struct alder
     return pass_time(run, "judging", 0, progress, err);
 }
 
-static void on_result(void *node, const struct cid *topic, const struct replica_result *result)
+static void on_result(void *context, const struct cid *topic, const struct replica_result *result)
 {
     (void)topic;
-    struct run *run = cluster_traits(node)->context;
-    workload_result(&run->workload, run->cast.actors.items[cluster_index(node)], result);
+    const struct cluster_node *node = context;
+    struct run *run = node->machine.traits.context;
+    workload_result(&run->workload, run->cast.actors.items[node->machine.index], result);
 }
 
-static void on_stored(void *node, const struct cid *topic)
+static void on_stored(void *context, const struct cid *topic)
 {
-    struct run *run = cluster_traits(node)->context;
-    promises_stored(&run->promises, run->cast.actors.items[cluster_index(node)], topic);
+    const struct cluster_node *node = context;
+    struct run *run = node->machine.traits.context;
+    promises_stored(&run->promises, run->cast.actors.items[node->machine.index], topic);
 }
 
 enum alder_status run_open(struct run *run, const struct sim_plan *plan, struct sim_outcome *out,
@@ -152,13 +155,14 @@ enum alder_status run_open(struct run *run, const struct sim_plan *plan, struct 
                                                                .bandwidth = plan->bandwidth,
                                                                .commit_ms = plan->commit_ms,
                                                                .application = &application});
-    run->cast.topics = calloc((size_t)plan->topics + 1, sizeof *run->cast.topics);
-    run->workload.events = calloc(run->workload.event_count + 1, sizeof *run->workload.events);
-    if (run->stage.cluster == NULL || run->cast.topics == NULL || run->workload.events == NULL)
+    if (stage->cluster == NULL)
         return error_no_memory(err);
-    run->stage.random = cluster_random(run->stage.cluster);
-    map_init(&run->promises.numbers_by_cid, sizeof(struct cid), sizeof(size_t), run->stage.random);
-    return ALDER_OK;
+    stage->world = &stage->cluster->world;
+    stage->random = &stage->cluster->caller_random;
+    map_init(&run->promises.numbers_by_cid, sizeof(struct cid), sizeof(size_t), stage->random);
+    run->cast.topics = stage_allocate(stage, (size_t)plan->topics * sizeof *run->cast.topics);
+    run->workload.events = stage_allocate(stage, run->workload.event_count * sizeof *run->workload.events);
+    return run->cast.topics != NULL && run->workload.events != NULL ? ALDER_OK : error_no_memory(err);
 }
 
 void run_close(struct run *run)
@@ -167,8 +171,9 @@ void run_close(struct run *run)
         run->cast.actors.items[i]->stopping = true;
     cluster_free(run->stage.cluster);
     cast_free(&run->cast);
-    free(run->workload.events);
-    free(run->probes.all);
+    for (size_t i = 0; i < run->stage.allocations.count; i++)
+        free(run->stage.allocations.items[i]);
+    free(run->stage.allocations.items);
     map_free(&run->promises.numbers_by_cid);
     buffer_free(&run->workload.scratch);
 }

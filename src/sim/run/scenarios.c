@@ -7,87 +7,13 @@
 
 enum { SECOND = 1000, MINUTE = 60 * SECOND };
 
-static void basic(struct sim_plan *plan)
-{
-    (void)plan;
-}
-
-static void pulsarcast(struct sim_plan *plan)
-{
-    plan->workload = SIM_PULSARCAST;
-    plan->topics = 23;
-    plan->events = 17611;
-    plan->size_bytes = 79;
-    plan->duration_ms = 5032 * SECOND;
-    plan->warmup = 0;
-    plan->latency_ms = 1;
-    plan->jitter_ms = 0;
-}
-
-static void scale(struct sim_plan *plan)
-{
-    plan->nodes = 10000;
-    plan->events = 60;
-    plan->lookups = 2000;
-}
-
-static void lookups(struct sim_plan *plan)
-{
-    plan->nodes = 1000;
-    plan->topics = plan->events = plan->warmup = 0;
-    plan->lookups = 1000;
-}
-
-static void churn(struct sim_plan *plan)
-{
-    plan->nodes = 1000;
-    plan->duration_ms = 5 * MINUTE;
-    plan->churn = 10;
-    plan->undiallable = 70;
-    plan->silent = 20;
-}
-
-static void mass_failure(struct sim_plan *plan)
-{
-    plan->nodes = 1000;
-    plan->duration_ms = 2 * MINUTE;
-    plan->undiallable = 70;
-    plan->silent = 20;
-    plan->vanish = 50;
-}
-
-static void reunion(struct sim_plan *plan)
-{
-    plan->nodes = 2;
-    plan->history = 1000000;
-    plan->events = 10;
-    plan->warmup = 0;
-    plan->splits = 1;
-    plan->split_ms = plan->duration_ms;
-}
-
-static void idle(struct sim_plan *plan)
-{
-    plan->topics = 20;
-    plan->events = 0;
-    plan->warmup = 60;
-    plan->duration_ms = 30 * MINUTE;
-}
-
-static void many_topics(struct sim_plan *plan)
-{
-    plan->nodes = 5;
-    plan->topics = 1000;
-    plan->events = 2000;
-}
-
 /* From 1 to most; or as often, 0. */
 static uint64_t maybe(struct random *random, uint64_t most)
 {
     return random_below(random, 2) == 0 ? 0 : 1 + random_below(random, most);
 }
 
-static void chaos(struct sim_plan *plan)
+static void draw_chaos(struct sim_plan *plan)
 {
     struct random random;
     random_init_number(&random, plan->seed);
@@ -118,14 +44,73 @@ static void chaos(struct sim_plan *plan)
     plan->clones = maybe(&random, 2);
 }
 
-static const struct {
-    const char *name;
-    void (*adjust)(struct sim_plan *plan);
-} scenarios[] = {
-    {"basic", basic}, {"pulsarcast", pulsarcast},     {"scale", scale},     {"lookups", lookups},
-    {"churn", churn}, {"mass-failure", mass_failure}, {"reunion", reunion}, {"idle", idle},
-    {"chaos", chaos}, {"many-topics", many_topics},
-};
+enum scenario { BASIC, PULSARCAST, SCALE, LOOKUPS, CHURN, MASS_FAILURE, REUNION, IDLE, CHAOS, MANY_TOPICS };
+static const char *const scenarios[] = {"basic",        "pulsarcast", "scale", "lookups", "churn",
+                                        "mass-failure", "reunion",    "idle",  "chaos",   "many-topics"};
+
+static void adjust(struct sim_plan *plan, enum scenario scenario)
+{
+    switch (scenario) {
+    case BASIC:
+        break;
+    case PULSARCAST:
+        plan->workload = SIM_PULSARCAST;
+        plan->topics = 23;
+        plan->events = 17611;
+        plan->size_bytes = 79;
+        plan->duration_ms = 5032 * SECOND;
+        plan->warmup = 0;
+        plan->latency_ms = 1;
+        plan->jitter_ms = 0;
+        break;
+    case SCALE:
+        plan->nodes = 10000;
+        plan->events = 60;
+        plan->lookups = 2000;
+        break;
+    case LOOKUPS:
+        plan->nodes = 1000;
+        plan->topics = plan->events = plan->warmup = 0;
+        plan->lookups = 1000;
+        break;
+    case CHURN:
+        plan->nodes = 1000;
+        plan->duration_ms = 5 * MINUTE;
+        plan->churn = 10;
+        plan->undiallable = 70;
+        plan->silent = 20;
+        break;
+    case MASS_FAILURE:
+        plan->nodes = 1000;
+        plan->duration_ms = 2 * MINUTE;
+        plan->undiallable = 70;
+        plan->silent = 20;
+        plan->vanish = 50;
+        break;
+    case REUNION:
+        plan->nodes = 2;
+        plan->history = 1000000;
+        plan->events = 10;
+        plan->warmup = 0;
+        plan->splits = 1;
+        plan->split_ms = plan->duration_ms;
+        break;
+    case IDLE:
+        plan->topics = 20;
+        plan->events = 0;
+        plan->warmup = 60;
+        plan->duration_ms = 30 * MINUTE;
+        break;
+    case CHAOS:
+        draw_chaos(plan);
+        break;
+    case MANY_TOPICS:
+        plan->nodes = 5;
+        plan->topics = 1000;
+        plan->events = 2000;
+        break;
+    }
+}
 
 enum alder_status sim_scenario(struct sim_plan *out, const char *name, uint64_t seed, struct alder_error *err)
 {
@@ -143,11 +128,11 @@ enum alder_status sim_scenario(struct sim_plan *out, const char *name, uint64_t 
                              .split_ms = 20 * SECOND};
     char names[200] = "";
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
-        if (name == NULL || strcasecmp(name, scenarios[i].name) == 0) {
-            scenarios[i].adjust(out);
+        if (name == NULL || strcasecmp(name, scenarios[i]) == 0) {
+            adjust(out, (enum scenario)i);
             return ALDER_OK;
         }
-        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i > 0 ? ", " : "", scenarios[i].name);
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i > 0 ? ", " : "", scenarios[i]);
     }
     return error_set(err, ALDER_INVALID, "no scenario is called \"%.40s\"; there are %s", name, names);
 }

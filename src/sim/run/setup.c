@@ -4,7 +4,7 @@
 
 static bool can_own(const struct actor *actor)
 {
-    return actor_is_honest(actor) && !cluster_traits(actor->node)->undiallable;
+    return actor_is_honest(actor) && !actor->node->machine.traits.undiallable;
 }
 
 /* Whether this one of `left` is among the *wanted: over all of them, exactly that many are. */
@@ -24,7 +24,7 @@ static void deal_traits(struct cast *cast)
                            [CLUSTER_WITHHOLDING] = plan->nodes * plan->withholding / 100,
                            [CLUSTER_FLOODING] = plan->nodes * plan->flooding / 100};
     for (size_t i = 1; i < cast->actors.count; i++) {
-        struct cluster_traits *traits = cluster_traits(cast->actors.items[i]->node);
+        struct cluster_traits *traits = &cast->actors.items[i]->node->machine.traits;
         uint64_t left = cast->actors.count - i;
         traits->undiallable = drawn(cast, &undiallable, left);
         for (enum cluster_conduct conduct = CLUSTER_SILENT; conduct <= CLUSTER_FLOODING; conduct++) {
@@ -41,7 +41,7 @@ static void name_topic(struct cast *cast, struct run_topic *topic, struct actor 
 {
     snprintf(topic->name.text, sizeof topic->name.text, "topic-%zu", (size_t)(topic - cast->topics) + 1);
     topic->owner = owner;
-    topic->id = topic_id_of(&cluster_identity(owner->node)->id, topic->name.text);
+    topic->id = topic_id_of(&owner->node->identity.id, topic->name.text);
     owner->stays = true;
     cast_add_member(cast, owner, topic);
 }
@@ -65,7 +65,7 @@ static void write_histories(struct cast *cast, struct workload *workload, struct
         cast_create_topic(cast, &cast->topics[i]);
         workload_write_history(workload, &cast->topics[i]);
     }
-    cast_stop(first, CLUSTER_QUIT);
+    cast_stop(cast, first, CLUSTER_QUIT);
 }
 
 static void skip_histories(struct cast *cast)
@@ -73,12 +73,9 @@ static void skip_histories(struct cast *cast)
     struct live_position now = {.index = UINT32_MAX};
     stage_check(cast->stage,
                 history_last_arrival(cluster_store(cast->actors.items[0]->node), &now.arrival, &cast->stage->err));
-    for (size_t i = 0; i < cast->actors.count; i++) {
-        for (size_t j = 0; j < cast->actors.items[i]->memberships.count; j++) {
-            struct member *member = cast->actors.items[i]->memberships.items[j];
-            member->cursor = now;
-            member->old_held = cast->stage->plan->history;
-        }
+    for (size_t i = 0; i < cast->members.count; i++) {
+        cast->members.items[i]->cursor = now;
+        cast->members.items[i]->old_held = cast->stage->plan->history;
     }
 }
 

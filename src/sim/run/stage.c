@@ -2,11 +2,12 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 bool stage_check(struct stage *stage, enum alder_status status)
 {
     if (status != ALDER_OK)
-        cluster_abort(stage->cluster, &stage->err);
+        world_abort(stage->world, &stage->err);
     return status == ALDER_OK;
 }
 
@@ -15,11 +16,16 @@ bool stage_has(struct stage *stage, const void *allocation)
     return allocation != NULL || stage_check(stage, error_no_memory(&stage->err));
 }
 
+void *stage_allocate(struct stage *stage, size_t size)
+{
+    void **slot = ARRAY_PUSH(&stage->allocations);
+    return stage_has(stage, slot) && stage_has(stage, *slot = calloc(1, max_size(size, 1))) ? *slot : NULL;
+}
+
 void stage_scatter(struct stage *stage, uint64_t count, void (*act)(void *context, uint64_t number), void *context)
 {
     for (uint64_t number = 0; number < count; number++)
-        cluster_after(stage->cluster, random_below(stage->random, 1000 * stage->plan->duration_ms), act, context,
-                      number);
+        world_after(stage->world, random_below(stage->random, 1000 * stage->plan->duration_ms), act, context, number);
 }
 
 void stage_judge(struct stage *stage, enum sim_promise promise, bool held, const char *breach, ...)

@@ -9,14 +9,20 @@ struct stage {
     const struct sim_plan *plan;
     struct sim_outcome *outcome;
     struct cluster *cluster;
+    struct world *world;
     struct random *random;
+    ARRAY_OF(void *) allocations;
     struct alder_error err; /* For calls whose status goes to stage_check. */
 };
 
 /* Aborts the run with stage->err unless the status is ALDER_OK, and tells whether it is. */
 bool stage_check(struct stage *stage, enum alder_status status);
-/* The same for an allocation. */
+/* The same for ARRAY_APPEND, */
+#define STAGE_APPEND(stage, array, value) stage_check(stage, ARRAY_APPEND(array, value, &(stage)->err))
+/* and for an allocation. */
 bool stage_has(struct stage *stage, const void *allocation);
+/* Zeroed memory that lasts as long as the run; or NULL, with the run aborted. */
+void *stage_allocate(struct stage *stage, size_t size);
 /* Calls act for each number below count, at random moments of the measured time, which begins now. */
 void stage_scatter(struct stage *stage, uint64_t count, void (*act)(void *context, uint64_t number), void *context);
 /* Counts a check of a promise and, unless it held, a breach. */

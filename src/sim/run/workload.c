@@ -86,7 +86,7 @@ static void refused(struct workload *workload, size_t number, const struct alder
     bool passes = cause->status == ALDER_BUSY || cause->status == ALDER_NOT_FOUND;
     workload->events[number].state = passes ? EVENT_UNSENT : EVENT_ABANDONED;
     if (passes)
-        cluster_after(workload->stage->cluster, RETRY_US, publish, workload, number);
+        world_after(workload->stage->world, RETRY_US, publish, workload, number);
     else
         stage_judge(workload->stage, SIM_COMPLETE, false, "event %zu was refused: %s", number, cause->message);
 }
@@ -98,15 +98,15 @@ static void publish(void *context, uint64_t number)
     if (!can_publish(event->author))
         event->author = choose_author(workload, event->topic);
     if (event->author == NULL) {
-        cluster_after(workload->stage->cluster, RETRY_US, publish, workload, number);
+        world_after(workload->stage->world, RETRY_US, publish, workload, number);
         return;
     }
     struct cluster_node *node = event->author->node;
     struct replica_publish request = {.ticket = number,
-                                      .author = cluster_identity(node),
+                                      .author = &node->identity,
                                       .draft = &(struct draft){.payload = workload_payload(workload, (size_t)number)}};
     if (event->sent_us == 0)
-        event->sent_us = cluster_now_us(workload->stage->cluster);
+        event->sent_us = workload->stage->world->now_us;
     event->state = EVENT_SENT;
     struct alder_error cause;
     struct replica *replica = core_replica(cluster_core(node), &event->topic->id);
@@ -117,8 +117,8 @@ static void publish(void *context, uint64_t number)
 void workload_start(struct workload *workload, size_t first, size_t count, uint64_t duration_us)
 {
     for (size_t i = 0; i < count; i++)
-        cluster_after(workload->stage->cluster, (uint64_t)((double)duration_us * (double)i / (double)count), publish,
-                      workload, first + i);
+        world_after(workload->stage->world, (uint64_t)((double)duration_us * (double)i / (double)count), publish,
+                    workload, first + i);
 }
 
 void workload_result(struct workload *workload, const struct actor *actor, const struct replica_result *result)
@@ -137,7 +137,7 @@ void workload_result(struct workload *workload, const struct actor *actor, const
         enum alder_status status = history_get(cluster_store(node), result->cid, cluster_moment(node).steady_ms,
                                                &workload->scratch, &found, NULL);
         stage_judge(workload->stage, SIM_DURABLE, status == ALDER_OK,
-                    "node %zu acknowledged event %zu, which is not on its disk", cluster_index(node), number);
+                    "node %zu acknowledged event %zu, which is not on its disk", node->machine.index, number);
     }
 }
 
@@ -169,13 +169,12 @@ void workload_write_history(struct workload *workload, const struct run_topic *t
         for (size_t i = 0, taken = 0; i < HISTORY_BATCH && written < workload->stage->plan->history;
              i++, written += taken) {
             struct publication lone = {.draft.payload = slice_from_text(history_text)};
-            if (!stage_check(workload->stage,
-                             history_publish(replica_history(replica), cluster_identity(node), &lone, 1, 0,
-                                             cluster_moment(node), &taken, &workload->stage->err)))
+            if (!stage_check(workload->stage, history_publish(replica_history(replica), &node->identity, &lone, 1, 0,
+                                                              cluster_moment(node), &taken, &workload->stage->err)))
                 return;
         }
         replica_history_written(replica, cluster_moment(node));
-        if (cluster_run(workload->stage->cluster, 1000 + 3 * workload->stage->plan->commit_ms, NULL) != ALDER_OK)
+        if (world_run(workload->stage->world, 1000 + 3 * workload->stage->plan->commit_ms, NULL) != ALDER_OK)
             return;
     }
     topic->members.items[0]->read_due = false;

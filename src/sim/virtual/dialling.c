@@ -36,65 +36,53 @@ static struct cluster_node *dial_target(const struct wire_end *dialler)
     return node->side == dialler->node->side ? node : NULL;
 }
 
-static void refusal_arrives(void *context, uint64_t unused)
+static void shake_hands(struct wire_end *dialler, struct cluster_node *node)
 {
-    (void)unused;
-    struct wire_end *dialler = context;
-    if (dialler->state == END_DIALLING)
-        wire_close_end(dialler, ALDER_IO, "connection refused");
-    wire_release(dialler->wire);
+    struct wire_end *listener = wire_other_end(dialler);
+    wire_count(dialler->node, DIALLER_HANDSHAKE_BYTES, HANDSHAKE_SEGMENTS);
+    wire_count(node, LISTENER_HANDSHAKE_BYTES, HANDSHAKE_SEGMENTS);
+    wire_open_end(listener, node, false);
+    dialler->wire->listener = node->contact.id;
+    packets_signal(listener, PACKET_UP);
+    struct contact caller = dialler->node->contact;
+    caller.address.port = (uint16_t)(CALLER_PORT_MIN + random_below(&node->machine.world->random, CALLER_PORTS));
+    core_link_up(node->machine.core, listener, &caller.id, &caller.address, machine_moment(&node->machine));
+    machine_wake(&node->machine);
 }
 
-static void dial_times_out(void *context, uint64_t unused)
-{
-    (void)unused;
-    struct wire_end *dialler = context;
-    if (dialler->state == END_DIALLING) {
-        packets_signal(dialler, PACKET_RESET);
-        wire_close_end(dialler, ALDER_TIMEOUT, "no answer");
-    }
-    wire_release(dialler->wire);
-}
+enum dial_step { SYN_ARRIVES, HANDSHAKE_ARRIVES, REFUSAL_ARRIVES, DIAL_TIMES_OUT };
 
-static void handshake_arrives(void *context, uint64_t unused)
-{
-    (void)unused;
-    struct wire_end *dialler = context, *listener = wire_other_end(dialler);
-    struct cluster_node *node = dialler->state == END_DIALLING ? dial_target(dialler) : NULL;
-    if (node != NULL && node->machine.core == NULL) {
-        wire_after(dialler, world_latency_us(node->machine.world), refusal_arrives);
-    } else if (node != NULL) {
-        wire_count(dialler->node, DIALLER_HANDSHAKE_BYTES, HANDSHAKE_SEGMENTS);
-        wire_count(node, LISTENER_HANDSHAKE_BYTES, HANDSHAKE_SEGMENTS);
-        wire_open_end(listener, node, false);
-        dialler->wire->listener = node->contact.id;
-        packets_signal(listener, PACKET_UP);
-        struct contact caller = dialler->node->contact;
-        caller.address.port = (uint16_t)(CALLER_PORT_MIN + random_below(&node->machine.world->random, CALLER_PORTS));
-        core_link_up(node->machine.core, listener, &caller.id, &caller.address, machine_moment(&node->machine));
-        machine_wake(&node->machine);
-    }
-    wire_release(dialler->wire);
-}
+static void take_step(void *context, uint64_t step);
 
-static void syn_arrives(void *context, uint64_t unused)
+static void advance(struct wire_end *dialler, enum dial_step step)
 {
-    (void)unused;
-    struct wire_end *dialler = context;
     struct world *world = dialler->node->machine.world;
-    if (dialler->state == END_DIALLING) {
+    struct cluster_node *node = dial_target(dialler);
+    uint64_t handshake_us = 0;
+    if (step == SYN_ARRIVES) {
         wire_count(dialler->node, 0, 1);
-        const struct cluster_node *node = dial_target(dialler);
-        uint64_t handshake_us = 0;
         for (int trip = 0; trip < 4; trip++) /* The SYN's answer, and the three messages of Noise. */
             handshake_us += world_latency_us(world);
-        if (node == NULL)
-            wire_after(dialler, SYN_RETRY_US, syn_arrives);
-        else if (node->machine.core == NULL)
-            wire_after(dialler, world_latency_us(world), refusal_arrives);
-        else
-            wire_after(dialler, handshake_us, handshake_arrives);
     }
+    if (step == DIAL_TIMES_OUT) {
+        packets_signal(dialler, PACKET_RESET);
+        wire_close_end(dialler, ALDER_TIMEOUT, "no answer");
+    } else if (step == REFUSAL_ARRIVES) {
+        wire_close_end(dialler, ALDER_IO, "connection refused");
+    } else if (node != NULL && node->machine.core == NULL) {
+        wire_after(dialler, world_latency_us(world), take_step, REFUSAL_ARRIVES);
+    } else if (step == SYN_ARRIVES) {
+        wire_after(dialler, node ? handshake_us : SYN_RETRY_US, take_step, node ? HANDSHAKE_ARRIVES : SYN_ARRIVES);
+    } else if (node != NULL) {
+        shake_hands(dialler, node);
+    }
+}
+
+static void take_step(void *context, uint64_t step)
+{
+    struct wire_end *dialler = context;
+    if (dialler->state == END_DIALLING)
+        advance(dialler, (enum dial_step)step);
     wire_release(dialler->wire);
 }
 
@@ -113,8 +101,8 @@ static void *dial(void *context, const char *host, const struct address *address
         wire->dialled = *address;
     else if (inet_pton(AF_INET, host, ip) == 1)
         wire->dialled = address_from_ipv4(ip, address->port);
-    wire_after(wire->ends, world_latency_us(node->machine.world), syn_arrives);
-    wire_after(wire->ends, DIAL_TIMEOUT_US, dial_times_out);
+    wire_after(wire->ends, world_latency_us(node->machine.world), take_step, SYN_ARRIVES);
+    wire_after(wire->ends, DIAL_TIMEOUT_US, take_step, DIAL_TIMES_OUT);
     return wire->ends;
 }
 

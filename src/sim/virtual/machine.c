@@ -20,7 +20,7 @@ struct moment machine_moment(const struct machine *machine)
 
 static void tick(void *context, uint64_t due_us);
 
-static void tick_at(struct machine *machine, uint64_t due_us)
+void machine_tick_at(struct machine *machine, uint64_t due_us)
 {
     if (due_us >= machine->tick_us)
         return;
@@ -32,12 +32,12 @@ static void tick_at_deadline(struct machine *machine, uint64_t earliest_us)
 {
     uint64_t deadline_ms = core_deadline_ms(machine->core);
     if (deadline_ms <= machine_moment(machine).steady_ms) {
-        tick_at(machine, earliest_us);
+        machine_tick_at(machine, earliest_us);
         return;
     }
     machine->idle_ticks = 0;
     if (deadline_ms < UINT64_MAX / 1000)
-        tick_at(machine, 1000 * (deadline_ms - STEADY_START_MS));
+        machine_tick_at(machine, 1000 * (deadline_ms - STEADY_START_MS));
 }
 
 static void tick(void *context, uint64_t due_us)
@@ -61,13 +61,6 @@ void machine_wake(struct machine *machine)
 {
     machine->idle_ticks = 0;
     tick_at_deadline(machine, machine->world->now_us);
-}
-
-struct core *machine_core(struct machine *machine)
-{
-    if (machine->core != NULL)
-        tick_at(machine, machine->world->now_us);
-    return machine->core;
 }
 
 static enum alder_status write_disk(struct machine *machine, struct alder_error *err)

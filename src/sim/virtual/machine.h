@@ -5,6 +5,24 @@
 #include "sim/memory_store.h"
 #include "sim/virtual/world.h"
 
+enum cluster_conduct {
+    CLUSTER_HONEST,
+    CLUSTER_SILENT,      /* Drops all that it should forward. */
+    CLUSTER_WITHHOLDING, /* Announces seals, and never sends them. */
+    CLUSTER_FLOODING,    /* Pushes on every link, and sends all that it forwards ten times. */
+};
+
+/* A node's make-up. Zeroed is an ordinary node. The caller may change it at any time. */
+struct cluster_traits {
+    bool undiallable; /* Behind NAT: it listens, but no dial reaches it. */
+    enum cluster_conduct conduct;
+    int64_t clock_offset_us; /* Of its wall clock. */
+    bool disk_full;          /* Its commits fail. */
+    /* Read at each start. The cluster fills in port, context, store, random, verifier, keyring, self and listen. */
+    struct core_options core;
+    void *context; /* The caller's. */
+};
+
 struct machine {
     struct world *world;
     size_t index;
@@ -24,8 +42,8 @@ void machine_stop(struct machine *machine, bool orderly);
 struct moment machine_moment(const struct machine *machine);
 /* Call it after giving the core an input. */
 void machine_wake(struct machine *machine);
-/* As cluster_core. */
-struct core *machine_core(struct machine *machine);
+/* Has the core ticked by then, if its deadline has come. */
+void machine_tick_at(struct machine *machine, uint64_t due_us);
 /* core_port's commit. The context starts with the machine. */
 void machine_commit(void *context, const struct store_batch *batch);
 

@@ -12,9 +12,9 @@ enum {
 
 static void deliver(struct wire_end *end, const struct packet *packet)
 {
-    struct cluster_node *node = end->node;
+    struct machine *machine = &end->node->machine;
     if (end->state == END_CLOSED) {
-        if (packet->kind == PACKET_MESSAGE && !node->vanished)
+        if (packet->kind == PACKET_MESSAGE && !end->node->vanished)
             packets_signal(end, PACKET_RESET);
     } else if (packet->kind == PACKET_CLOSE) {
         wire_close_end(end, ALDER_END, "closed by the peer");
@@ -22,13 +22,11 @@ static void deliver(struct wire_end *end, const struct packet *packet)
         wire_close_end(end, ALDER_IO, "connection reset");
     } else if (packet->kind == PACKET_UP) {
         end->state = END_UP;
-        core_link_up(node->machine.core, end, &end->wire->listener, &end->wire->dialled,
-                     machine_moment(&node->machine));
-        machine_wake(&node->machine);
+        core_link_up(machine->core, end, &end->wire->listener, &end->wire->dialled, machine_moment(machine));
+        machine_wake(machine);
     } else {
-        core_receive(node->machine.core, end, (struct slice){packet->bytes, packet->len},
-                     machine_moment(&node->machine));
-        machine_wake(&node->machine);
+        core_receive(machine->core, end, (struct slice){packet->bytes, packet->len}, machine_moment(machine));
+        machine_wake(machine);
     }
 }
 
@@ -67,7 +65,7 @@ static void take_arrivals(void *context, uint64_t unused)
 void packets_resume(struct wire_end *end)
 {
     if (!STAILQ_EMPTY(&end->inbound[REPLICA_CONTROL].packets) || !STAILQ_EMPTY(&end->inbound[REPLICA_BULK].packets))
-        wire_after(end, 0, take_arrivals);
+        wire_after(end, 0, take_arrivals, 0);
 }
 
 static void enqueue(struct wire_end *to, enum replica_lane lane, enum packet_kind kind, struct slice content,
@@ -84,7 +82,7 @@ static void enqueue(struct wire_end *to, enum replica_lane lane, enum packet_kin
     if (content.len > 0)
         memcpy(packet->bytes, content.data, content.len);
     if (packet->due_us > inbound->last_due_us || STAILQ_EMPTY(&inbound->packets))
-        wire_after(to, packet->due_us - world->now_us, take_arrivals);
+        wire_after(to, packet->due_us - world->now_us, take_arrivals, 0);
     STAILQ_INSERT_TAIL(&inbound->packets, packet, next);
     inbound->bytes += content.len;
     inbound->last_due_us = packet->due_us;

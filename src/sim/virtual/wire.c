@@ -53,10 +53,10 @@ void wire_release(struct wire *wire)
         wire_free(wire);
 }
 
-void wire_after(struct wire_end *end, uint64_t delay_us, void (*act)(void *end, uint64_t number))
+void wire_after(struct wire_end *end, uint64_t delay_us, void (*act)(void *end, uint64_t number), uint64_t number)
 {
     end->wire->holds++;
-    world_after(end->wire->ends[0].node->machine.world, delay_us, act, end, 0);
+    world_after(end->wire->ends[0].node->machine.world, delay_us, act, end, number);
 }
 
 void wire_close_end(struct wire_end *end, enum alder_status status, const char *cause)

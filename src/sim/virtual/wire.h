@@ -59,19 +59,28 @@ struct network {
     struct buffer message; /* The one being sent. */
 };
 
-/* A machine on the network. */
+struct cluster_traffic {
+    uint64_t messages;
+    uint64_t bytes;        /* As TCP would carry them: with handshakes, frames and authentication tags. */
+    uint64_t packet_bytes; /* The same, with an estimate of TCP/IP headers and acknowledgements. */
+};
+
+/* A machine on the network, with the secrets of its data folder. It lasts as long as its cluster. */
 struct cluster_node {
     struct machine machine;
     struct network *network;
+    struct identity identity;
+    struct keyring keyring;
+    struct random random;
     struct contact contact;
     bool vanished; /* Nothing answers at its address. */
     LIST_HEAD(, wire_end) ends;
     size_t end_count;
-    size_t end_count_max;
+    size_t end_count_max; /* The most links that it has had at one moment, those being dialled included. */
     unsigned side;
     bool paused;
     uint64_t uplink_free_us[LANE_COUNT];
-    struct cluster_traffic traffic;
+    struct cluster_traffic traffic; /* What it has sent, over all its starts. */
 };
 
 static inline struct wire_end *wire_other_end(struct wire_end *end)
@@ -83,7 +92,7 @@ static inline struct wire_end *wire_other_end(struct wire_end *end)
 struct wire *wire_new(struct cluster_node *dialler);
 void wire_open_end(struct wire_end *end, struct cluster_node *node, bool dialling);
 /* Puts an act on the agenda, which must end with wire_release. */
-void wire_after(struct wire_end *end, uint64_t delay_us, void (*act)(void *end, uint64_t number));
+void wire_after(struct wire_end *end, uint64_t delay_us, void (*act)(void *end, uint64_t number), uint64_t number);
 void wire_release(struct wire *wire);
 /* Closes the end and, if cause is not NULL, tells its core. */
 void wire_close_end(struct wire_end *end, enum alder_status status, const char *cause);

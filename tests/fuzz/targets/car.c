@@ -7,9 +7,9 @@
 
 #include "node/client/archive.h"
 #include "node/control/message.h"
-#include "sim/memory_store.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"
+#include "tests/support/memory_store.h"
 #include "topic/history/history.h"
 #include "topic/history/read/replay.h"
 #include "topic/history/repair/verify.h"

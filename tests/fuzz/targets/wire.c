@@ -4,9 +4,9 @@
  *
  * The whole script takes a hundred times as long as one message. So most inputs start from a snapshot just before the
  * lie, and end once it has been acted on. Some, picked by their hash, play all of it and meet the later time-outs. */
-#include "sim/cluster.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/snapshot.h"
+#include "tests/sim/meddling.h"
 #include "tests/support/test.h"
 #include "topic/history/repair/verify.h"
 #include "topic/history/write/publish.h"
@@ -61,7 +61,7 @@ static bool tap(struct cluster_node *from, struct cluster_node *to, enum replica
         buffer_append(message, lie.data, lie.len);
         play.liar = from;
         play.victim = to;
-        cluster_after(play.cluster, 1, tell_other_lies, NULL, lane);
+        world_after(&play.cluster->world, 1, tell_other_lies, NULL, lane);
     }
     return true;
 }
@@ -83,7 +83,7 @@ static struct replica *replica_of(enum role role, enum subject subject)
 
 static void join(enum role role, enum subject subject)
 {
-    const struct peer_id *owner = subject == OPEN ? NULL : &cluster_identity(play.nodes[OWNER])->id;
+    const struct peer_id *owner = subject == OPEN ? NULL : &play.nodes[OWNER]->identity.id;
     MUST(core_join(core_of(role), owner, &names[subject], &play.topics[subject], now_of(role), &err));
 }
 
@@ -98,13 +98,13 @@ static void create(enum subject subject, struct rules_change rules)
 static void publish(enum role role, enum subject subject, uint64_t ttl_ms)
 {
     struct draft draft = {.payload = slice_from_text("hello")};
-    struct replica_publish event = {.author = cluster_identity(play.nodes[role]), .draft = &draft, .ttl_ms = ttl_ms};
+    struct replica_publish event = {.author = &play.nodes[role]->identity, .draft = &draft, .ttl_ms = ttl_ms};
     replica_publish(replica_of(role, subject), &event, now_of(role), &err);
 }
 
 static void pass(uint64_t ms)
 {
-    MUST(cluster_run(play.cluster, ms, &err));
+    MUST(world_run(&play.cluster->world, ms, &err));
 }
 
 static void start_nodes(void)
@@ -130,7 +130,7 @@ static void third_act(void *context, uint64_t unused)
 {
     (void)context;
     (void)unused;
-    struct contact hidden = cluster_contact(play.nodes[HIDDEN]);
+    struct contact hidden = play.nodes[HIDDEN]->contact;
     core_service_send(core_of(OWNER), &hidden.id, "service", slice_from_text("hello"), 1, now_of(OWNER), &err);
     replica_seek_copies(replica_of(OWNER, RULED), 2, now_of(OWNER));
     replica_seek_agreement(replica_of(HIDDEN, OPEN), 2, now_of(HIDDEN));
@@ -157,8 +157,8 @@ static void start_script(void)
     join(HIDDEN, EPHEMERAL);
     MUST(core_watch(core_of(HIDDEN), "open.*", now_of(HIDDEN), &err));
     MUST(core_service_set(core_of(HIDDEN), "service", CORE_SERVICE_PROVIDE, now_of(HIDDEN), &err));
-    cluster_after(play.cluster, UINT64_C(1000) * ACT_MS, second_act, NULL, 0);
-    cluster_after(play.cluster, UINT64_C(2000) * ACT_MS, third_act, NULL, 0);
+    world_after(&play.cluster->world, UINT64_C(1000) * ACT_MS, second_act, NULL, 0);
+    world_after(&play.cluster->world, UINT64_C(2000) * ACT_MS, third_act, NULL, 0);
 }
 
 static void ignore_finding(void *context, enum finding_kind kind, const struct seal_key *seal, const char *finding)

@@ -2,7 +2,7 @@
 #ifndef ALDER_TESTS_TOPIC_HISTORY_SCRATCH_H
 #define ALDER_TESTS_TOPIC_HISTORY_SCRATCH_H
 
-#include "sim/memory_store.h"
+#include "tests/support/memory_store.h"
 #include "tests/support/test.h"
 
 extern struct memory_store *memory;

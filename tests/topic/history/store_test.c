@@ -5,15 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/memory_store.h"
-#include "sim/value_pool.h"
 #include "store/database.h"
+#include "tests/support/memory_store.h"
 
 struct subject {
     bool on_disk;
     bool through_overlay; /* Reads see uncommitted writes. */
     struct random random;
-    struct value_pool pool;
+    struct map pool;
     struct memory_store *memory;
     char *folder;
     struct database *writer, *reader;
@@ -27,7 +26,7 @@ static int set_up(void **state)
     struct subject *subject = *state;
     struct alder_error err;
     random_init_number(&subject->random, 1);
-    value_pool_init(&subject->pool, &subject->random);
+    memory_pool_init(&subject->pool, &subject->random);
     if (subject->on_disk) {
         char path[4096];
         subject->folder = test_make_folder();
@@ -50,7 +49,8 @@ static int tear_down(void **state)
     struct subject *subject = *state;
     overlay_free(subject->overlay);
     memory_store_free(subject->memory);
-    value_pool_free(&subject->pool);
+    assert_int_equal(subject->pool.count, 0);
+    map_free(&subject->pool);
     database_close(subject->reader);
     database_close(subject->writer);
     if (subject->on_disk)

@@ -81,20 +81,20 @@ static void forged_altered_unlisted_and_misparented_events_are_not_delivered(voi
 {
     (void)state;
     meet(1, &(struct rules_change){0});
-    struct identity impostor = *cluster_identity(rogue->node);
+    struct identity impostor = rogue->node->identity;
     impostor.id = *guest_id(owner);
     const struct seal_key head = guest_state(reader).highest;
     const struct forgery refused[] = {
         {&impostor, owner->last_cid, head, false},
-        {cluster_identity(owner->node), owner->last_cid, head, true},
-        {cluster_identity(rogue->node), owner->last_cid, head, false},
+        {&owner->node->identity, owner->last_cid, head, true},
+        {&rogue->node->identity, owner->last_cid, head, false},
     };
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         push(refused[i]);
         assert_int_equal(guest_counters(reader).seals_refused, i + 1);
     }
     assert_non_null(strstr(reader->last_notice, "signature"));
-    push((struct forgery){cluster_identity(owner->node), {{0}}, head, false});
+    push((struct forgery){&owner->node->identity, {{0}}, head, false});
     assert_int_equal(guest_state(reader).invalid, 1);
 
     club_run(5000);
@@ -102,7 +102,7 @@ static void forged_altered_unlisted_and_misparented_events_are_not_delivered(voi
     assert_soon(1000, club_agrees(2));
     assert_string_equal(guest_log(reader), "first second ");
     /* The same, done right, is delivered: the faults alone kept the others out. */
-    push((struct forgery){cluster_identity(owner->node), owner->last_cid, guest_state(reader).highest, false});
+    push((struct forgery){&owner->node->identity, owner->last_cid, guest_state(reader).highest, false});
     assert_string_equal(guest_log(reader), "first second bad ");
 }
 
@@ -137,7 +137,7 @@ static void a_persistent_forger_is_dropped_and_kept_out(void **state)
     meet(3, &(struct rules_change){0});
     for (size_t i = 0; i < 16; i++) {
         assert_int_equal(guest_status(reader).neighbours, 2);
-        push((struct forgery){cluster_identity(rogue->node), owner->last_cid, guest_state(reader).highest, false});
+        push((struct forgery){&rogue->node->identity, owner->last_cid, guest_state(reader).highest, false});
     }
     club_run(200000);
     assert_int_equal(guest_status(reader).neighbours, 1);
@@ -151,7 +151,7 @@ static void a_seal_that_overtakes_its_ancestors_waits_for_them(void **state)
     struct message_list parcels[3] = {0};
     struct seal_key after = guest_state(reader).highest;
     for (size_t i = 0; i < 3; i++)
-        after = forge(&parcels[i], (struct forgery){.publisher = cluster_identity(rogue->node), .after = after});
+        after = forge(&parcels[i], (struct forgery){.publisher = &rogue->node->identity, .after = after});
     for (size_t i = 3; i-- > 0;) {
         assert_int_equal(guest_state(reader).events, 1);
         send_list(MESSAGE_SEALS, &parcels[i]);
@@ -165,7 +165,7 @@ static void orphans_take_bounded_memory_and_then_none(void **state)
     meet(5, &(struct rules_change){.anyone_publishes = true});
     struct message_list parcels = {0};
     for (size_t i = 0; i < 1000; i++)
-        forge(&parcels, (struct forgery){.publisher = cluster_identity(rogue->node), .after = {5, {{1}}}});
+        forge(&parcels, (struct forgery){.publisher = &rogue->node->identity, .after = {5, {{1}}}});
     send_list(MESSAGE_SEALS, &parcels);
     assert_in_range(replica_node(guest_replica(reader))->parked_bytes, 1, 128 * 1024);
     guest_say(owner, "second");
@@ -202,7 +202,7 @@ static void joining_again_does_not_renew_the_allowance_for_orphans(void **state)
     meet(11, &(struct rules_change){.anyone_publishes = true});
     SCOPED_LIST struct message_list parcels = {0};
     for (size_t i = 0; i < 600; i++)
-        forge(&parcels, (struct forgery){.publisher = cluster_identity(rogue->node), .after = {5, {{1}}}});
+        forge(&parcels, (struct forgery){.publisher = &rogue->node->identity, .after = {5, {{1}}}});
     uint64_t before = guest_counters(reader).seals_received;
     send_twice_around_a_join((struct message){.type = MESSAGE_SEALS, .list = message_list_view(&parcels)}, send_once);
     assert_in_range(guest_counters(reader).seals_received - before, 500, 599);
@@ -223,8 +223,7 @@ static void joining_again_does_not_renew_the_allowance_for_ephemeral_seals(void 
     (void)state;
     meet(13, &(struct rules_change){0});
     SCOPED_LIST struct message_list parcels = {0};
-    forge(&parcels,
-          (struct forgery){cluster_identity(owner->node), owner->last_cid, guest_state(reader).highest, false});
+    forge(&parcels, (struct forgery){&owner->node->identity, owner->last_cid, guest_state(reader).highest, false});
     struct dag_reader forged = dag_reader_of(buffer_view(&parcels.items), NULL);
     struct slice bundle = message_read_parcel(&forged).bundle;
     SCOPED_LIST struct message_list copies = {0};
@@ -240,7 +239,7 @@ static void a_thousand_sibling_heads_are_synced_and_joined(void **state)
 {
     (void)state;
     meet(8, &(struct rules_change){.anyone_publishes = true});
-    struct forgery sibling = {cluster_identity(rogue->node), owner->last_cid, guest_state(reader).highest, false};
+    struct forgery sibling = {&rogue->node->identity, owner->last_cid, guest_state(reader).highest, false};
     struct message_list parcels = {0};
     for (size_t batch = 0; batch < 2; batch++) {
         for (size_t i = 0; i < (batch == 0 ? 990U : 10U); i++) {
@@ -264,7 +263,7 @@ static void a_thousand_sibling_heads_are_synced_and_joined(void **state)
 static void push_many(size_t count, bool chained)
 {
     struct message_list parcels = {0};
-    struct forgery forgery = {cluster_identity(owner->node), owner->last_cid, guest_state(reader).highest, false};
+    struct forgery forgery = {&owner->node->identity, owner->last_cid, guest_state(reader).highest, false};
     for (size_t i = 0; i < count; i++) {
         struct seal_key key = forge(&parcels, forgery);
         if (chained)
@@ -290,7 +289,7 @@ static void the_end_of_an_overlong_list_is_left_for_sync(void **state)
     (void)state;
     meet(10, &(struct rules_change){0});
     struct message_list one = {0};
-    forge(&one, (struct forgery){cluster_identity(owner->node), owner->last_cid, guest_state(reader).highest, false});
+    forge(&one, (struct forgery){&owner->node->identity, owner->last_cid, guest_state(reader).highest, false});
     size_t taken = (2 * (size_t)MESSAGE_BATCH_BYTES + one.items.len - 1) / one.items.len;
     buffer_free(&one.items);
     uint64_t received = guest_counters(reader).seals_received;
@@ -355,7 +354,7 @@ static void damaged_copies_of_real_messages_do_no_harm(void **state)
     struct random random;
     random_init_number(&random, 7);
     for (size_t round = 0; round < (getenv("ALDER_SOAK") != NULL ? 20000U : 600U); round++) {
-        struct contact from = cluster_contact(rogue->node);
+        struct contact from = rogue->node->contact;
         struct buffer copy = {0};
         const struct buffer *sample = &samples[MESSAGE_HAVE + round % (MESSAGE_EPHEMERAL - MESSAGE_HAVE)];
         if (sample->len == 0)

@@ -27,13 +27,18 @@ struct guest *club_guest(size_t index)
 
 size_t club_size(void)
 {
-    return cluster_size(club.cluster);
+    return club.cluster->network.nodes.count;
+}
+
+static struct guest *guest_on(const struct cluster_node *node)
+{
+    return club_guest(node->machine.index);
 }
 
 static void on_result(void *node, const struct cid *topic, const struct replica_result *result)
 {
     (void)topic;
-    struct guest *guest = club_guest(cluster_index(node));
+    struct guest *guest = guest_on(node);
     guest->requested += result->kind == REPLICA_REQUESTED;
     if (result->kind == REPLICA_FAILED) {
         guest->failed++;
@@ -51,7 +56,7 @@ static void on_ephemeral(void *node, const struct cid *topic, struct slice packe
 {
     (void)topic;
     (void)packed;
-    club_guest(cluster_index(node))->ephemeral++;
+    guest_on(node)->ephemeral++;
 }
 
 static void on_vet(void *node, const struct cid *topic, const struct cid *id, struct slice request)
@@ -59,13 +64,13 @@ static void on_vet(void *node, const struct cid *topic, const struct cid *id, st
     (void)topic;
     struct cid hash = cid_of(request);
     assert_true(cid_equal(id, &hash));
-    struct guest *guest = club_guest(cluster_index(node));
+    struct guest *guest = guest_on(node);
     *ARRAY_PUSH(&guest->to_vet) = *id;
 }
 
 static void on_notice(void *node, enum core_notice kind, const struct cid *topic, const char *text)
 {
-    struct guest *guest = club_guest(cluster_index(node));
+    struct guest *guest = guest_on(node);
     guest->notices[kind]++;
     if (topic != NULL && kind != CORE_NOTICE_ALONE)
         snprintf(guest->last_notice, sizeof guest->last_notice, "%s", text);
@@ -79,11 +84,11 @@ static bool on_send(struct cluster_node *from, struct cluster_node *to, enum rep
         message_decode(&message, (struct slice){sent->data + ENVELOPE_SIZE, sent->len - ENVELOPE_SIZE}, NULL) !=
             ALDER_OK)
         return true;
-    struct guest *sender = club_guest(cluster_index(from));
+    struct guest *sender = club_guest(from->machine.index);
     sender->sent[message.type]++;
     sender->sent_bytes[message.type] += sent->len;
     if (club.tap != NULL)
-        club.tap(sender, club_guest(cluster_index(to)), &message);
+        club.tap(sender, club_guest(to->machine.index), &message);
     return (sender->mutes >> message.type & 1) == 0;
 }
 
@@ -183,12 +188,12 @@ struct guest *club_add_author_behind_removed_deputy(struct guest *owner)
 
 void club_run(uint64_t duration_ms)
 {
-    assert_ok(cluster_run(club.cluster, duration_ms, &err));
+    assert_ok(world_run(&club.cluster->world, duration_ms, &err));
 }
 
 uint64_t club_now_ms(void)
 {
-    return cluster_now_us(club.cluster) / 1000;
+    return club.cluster->world.now_us / 1000;
 }
 
 struct replica *guest_replica(const struct guest *guest)
@@ -210,7 +215,7 @@ struct replica_counters guest_counters(const struct guest *guest)
 
 const struct peer_id *guest_id(const struct guest *guest)
 {
-    return &cluster_identity(guest->node)->id;
+    return &guest->node->identity.id;
 }
 
 struct topic_state guest_state(const struct guest *guest)
@@ -226,7 +231,7 @@ void guest_publish(struct guest *guest, struct replica_publish publish, const ch
     publish.draft = &draft;
     publish.ticket = ++guest->tickets;
     if (publish.author == NULL)
-        publish.author = cluster_identity(guest->node);
+        publish.author = &guest->node->identity;
     enum alder_status status;
     assert_soon(60000, (status = replica_publish(guest_replica(guest), &publish, cluster_moment(guest->node), &err)) !=
                            ALDER_BUSY);
@@ -253,8 +258,8 @@ void guest_seal(struct guest *guest, size_t count)
         struct publication publication = {.draft.payload = slice_from_text("s")};
         size_t taken = 0;
         while (taken == 0)
-            assert_ok(history_publish(replica_history(guest_replica(guest)), cluster_identity(guest->node),
-                                      &publication, 1, 0, cluster_moment(guest->node), &taken, &err));
+            assert_ok(history_publish(replica_history(guest_replica(guest)), &guest->node->identity, &publication, 1, 0,
+                                      cluster_moment(guest->node), &taken, &err));
         replica_history_written(guest_replica(guest), cluster_moment(guest->node));
         if (i % 256 == 255)
             club_run(5);
@@ -298,7 +303,7 @@ bool club_agrees(uint64_t events)
     for (size_t i = 0; i < club_size(); i++) {
         const struct guest *guest = club_guest(i);
         struct topic_state state = guest_state(guest);
-        if (!cluster_is_running(guest->node) || cluster_traits(guest->node)->conduct != CLUSTER_HONEST ||
+        if (!cluster_is_running(guest->node) || guest->node->machine.traits.conduct != CLUSTER_HONEST ||
             !core_is_joined(cluster_core(guest->node), &club.topic))
             continue;
         if (state.events != events || (heads.count > 0 && memcmp(&heads, &state.heads, sizeof heads) != 0))

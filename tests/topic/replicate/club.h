@@ -2,7 +2,7 @@
 #ifndef ALDER_TESTS_TOPIC_REPLICATE_CLUB_H
 #define ALDER_TESTS_TOPIC_REPLICATE_CLUB_H
 
-#include "sim/cluster.h"
+#include "tests/sim/meddling.h"
 #include "tests/support/test.h"
 #include "topic/replicate/common/message.h"
 

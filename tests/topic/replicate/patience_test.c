@@ -127,7 +127,7 @@ static void fail_twice(uint64_t room)
 {
     meet(&(struct rules_change){0});
     set_room(receiver, room);
-    cluster_traits(receiver->node)->disk_full = true;
+    receiver->node->machine.traits.disk_full = true;
     guest_say(publisher, "too much");
     await_failure();
     expect_pause(SECOND_MS);
@@ -138,7 +138,7 @@ static void expect_pauses_of_10_minutes(uint64_t room)
     fail_twice(room);
     for (int i = 0; i < 3; i++)
         expect_pause(10 * MINUTE_MS);
-    cluster_traits(receiver->node)->disk_full = false;
+    receiver->node->machine.traits.disk_full = false;
     assert_soon(10 * MINUTE_MS + SLACK_MS, club_agrees(1));
 }
 
@@ -164,7 +164,7 @@ static void a_full_receiver_fetches_again_once_512_kib_more_is_free(void **state
 {
     (void)state;
     fail_twice(MIB);
-    cluster_traits(receiver->node)->disk_full = false;
+    receiver->node->machine.traits.disk_full = false;
     set_room(receiver, MIB + 512 * KIB - 1);
     expect_no_fetch_for(MINUTE_MS);
     set_room(receiver, MIB + 512 * KIB);

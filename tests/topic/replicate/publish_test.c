@@ -88,7 +88,7 @@ static void refusals_name_their_cause_and_spare_the_rest(void **state)
     guest_say(stranger, "no");
     guest_say(lost, "no");
     guest_say(host, "before");
-    guest_publish(host, (struct replica_publish){.author = cluster_identity(stranger->node)}, "no");
+    guest_publish(host, (struct replica_publish){.author = &stranger->node->identity}, "no");
     guest_say(host, "after");
     assert_soon(3000, stranger->failed == 1 && lost->failed == 1 && host->published == 2);
     assert_int_equal(stranger->last_failure.status, ALDER_REJECTED);
@@ -140,13 +140,13 @@ static void no_receipt_comes_from_a_node_that_could_not_store(void **state)
     struct guest *host = club_host(NULL);
     struct guest *full = club_add(host, ORDINARY);
     club_run(5000);
-    cluster_traits(full->node)->disk_full = true;
+    full->node->machine.traits.disk_full = true;
     replica_seek_copies(guest_replica(host), 1, cluster_moment(host->node));
     guest_say(host, "precious");
     club_run(10000);
     assert_int_equal(guest_status(host).copies, 0);
     assert_int_equal(guest_status(host).only_here, 1);
-    cluster_traits(full->node)->disk_full = false;
+    full->node->machine.traits.disk_full = false;
     assert_soon(30000, guest_status(host).copies == 1);
 }
 

@@ -11,7 +11,7 @@ static void say_numbered(struct guest *guest, size_t from, size_t to)
 {
     for (size_t i = from; i < to; i++) {
         char text[48];
-        snprintf(text, sizeof text, "%zu:%zu", cluster_index(guest->node), i);
+        snprintf(text, sizeof text, "%zu:%zu", guest->node->machine.index, i);
         guest_say(guest, text);
     }
 }
@@ -137,7 +137,7 @@ static void only_a_publisher_can_refuse(void **state)
     assert_soon(3000, publisher->to_vet.count == 1 && guest_status(author).neighbours == 2);
     const struct cid id = publisher->to_vet.items[0];
 
-    struct identity impostor = *cluster_identity(meddler->node);
+    struct identity impostor = meddler->node->identity;
     for (int forged = 0; forged < 2; forged++) {
         impostor.id = *guest_id(forged ? publisher : meddler);
         struct buffer refusal = {0};
@@ -271,10 +271,10 @@ static void a_request_that_was_not_stored_fails_aloud(void **state)
     struct guest *owner = club_host(&anyone_asks);
     struct guest *author = club_add(owner, ORDINARY);
     club_run(5000);
-    cluster_traits(author->node)->disk_full = true;
+    author->node->machine.traits.disk_full = true;
     guest_say(author, "lost");
     assert_soon(5000, author->failed == 1);
-    cluster_traits(author->node)->disk_full = false;
+    author->node->machine.traits.disk_full = false;
     guest_say(author, "kept");
     assert_soon(30000, author->published == 1);
     assert_int_equal(author->requested, 1);

@@ -153,7 +153,7 @@ static void a_full_disk_is_reported_once_and_caught_up_with_later(void **state)
     struct guest *host = club_host(NULL);
     struct guest *full = club_add(host, ORDINARY);
     club_run(5000);
-    cluster_traits(full->node)->disk_full = true;
+    full->node->machine.traits.disk_full = true;
     for (size_t i = 0; i < 120; i++) {
         guest_say(host, "more");
         club_run(1000);
@@ -166,7 +166,7 @@ static void a_full_disk_is_reported_once_and_caught_up_with_later(void **state)
     assert_soon(30000, full->failed == 1);
     assert_int_equal(full->published, 0);
 
-    cluster_traits(full->node)->disk_full = false;
+    full->node->machine.traits.disk_full = false;
     assert_soon(40000, club_agrees(120));
     guest_say(host, "live again");
     assert_soon(4000, club_agrees(121));
