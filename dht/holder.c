@@ -8,26 +8,6 @@ enum {
     CUSTODIANS = 3, /* Of a key's holders, only so many of the nearest dial anyone on its account. */
 };
 
-struct record_list {
-    struct buffer items;
-    size_t count;
-};
-
-static void list_add(struct record_list *list, const struct record *record, uint64_t now_ms)
-{
-    dht_write_record(&list->items, record, now_ms);
-    list->count++;
-}
-
-static void list_send(struct holder *holder, const struct contact *to, struct dht_message *message,
-                      struct record_list *list)
-{
-    message->records = (struct dag_list){list->count, buffer_view(&list->items)};
-    if (!list->items.failed)
-        dht_send(holder->options, to, message);
-    buffer_free(&list->items);
-}
-
 static bool is_custodian(const struct holder *holder, const struct node_id *key)
 {
     return routing_count_nearer(holder->table, key, &holder->options->self) < CUSTODIANS;
@@ -71,9 +51,9 @@ static void tell(struct holder *holder, const struct node_id *key, const struct 
         if (!needs_telling(listener, record, first_hand) ||
             !(may_dial || holder->options->host->is_linked(holder->options->context, &listener->contact.id)))
             continue;
-        struct record news = shown(record, address_scope(&listener->contact.address));
-        dht_send_record(holder->options, &listener->contact, (struct dht_message){.type = DHT_NEWS, .key = *key}, &news,
-                        now_ms);
+        struct dht_draft news = {.message = {DHT_NEWS, .key = *key}};
+        dht_add_record(&news, shown(record, address_scope(&listener->contact.address)), now_ms);
+        dht_send(holder->options, &listener->contact, &news);
         left--;
     }
 }
@@ -105,10 +85,8 @@ void holder_on_store(struct holder *holder, const struct dht_peer *from, const s
         if (!dht_take_record(holder->options, &reader, from, now_ms, &record) ||
             !is_worth_holding(holder, from, &message->key, &record))
             continue;
-        struct record *slot = ARRAY_PUSH(&taken);
-        if (!slot)
+        if (ARRAY_APPEND(&taken, record, NULL) != ALDER_OK)
             break;
-        *slot = record;
         interests_deliver(holder->interests, &message->key, &record, &from->contact.id);
         if (news_left > 0 && !records_find(&holder->records, &message->key, &record)) {
             tell(holder, &message->key, &record, false, now_ms);
@@ -122,8 +100,9 @@ void holder_on_store(struct holder *holder, const struct dht_peer *from, const s
 
 /* Answering. */
 
-static void add_held(struct holder *holder, struct record_list *list, const struct dht_peer *to,
-                     const struct dht_message *find, enum record_kind announced, uint64_t now_ms)
+/* What is held under the key, and our own records, as far as a node that announces that kind wants them. */
+static void add_records(struct holder *holder, struct dht_draft *found, const struct dht_peer *to,
+                        const struct dht_message *find, enum record_kind announced, uint64_t now_ms)
 {
     const struct record_set *held = records_get(&holder->records, &find->key);
     size_t members_left[2] = {DHT_MEMBERS_SHOWN, TIED_MEMBERS_SHOWN};
@@ -135,63 +114,34 @@ static void add_held(struct holder *holder, struct record_list *list, const stru
             (record->kind == RECORD_MEMBER && members_left[record->tied] == 0))
             continue;
         members_left[record->tied] -= record->kind == RECORD_MEMBER;
-        struct record copy = shown(record, to->scope);
-        list_add(list, &copy, now_ms);
+        dht_add_record(found, shown(record, to->scope), now_ms);
     }
-}
-
-static void add_own(struct holder *holder, struct record_list *list, const struct node_id *key,
-                    enum record_kind announced, uint64_t now_ms)
-{
-    for (struct interest *interest = interests_first(holder->interests, key); interest; interest = interest->next) {
-        struct record own = record_renewed(&interest->own, now_ms);
-        if (record_kind_wants(announced, own.kind) && list->count < DHT_MESSAGE_RECORDS_MAX)
-            list_add(list, &own, now_ms);
-    }
-}
-
-/* A descriptor near its end is passed over, so that the asker renews it. */
-static uint64_t held_rank(const struct holder *holder, const struct node_id *key, uint64_t now_ms)
-{
-    const struct record *held = records_find(&holder->records, key, &(struct record){.kind = RECORD_DESCRIPTOR});
-    return held && held->expires_ms > now_ms + RECORD_REPUBLISH_MS ? held->rank : 0;
-}
-
-static size_t write_nearest(struct buffer *out, const struct holder *holder, const struct dht_peer *to,
-                            const struct dht_message *find)
-{
-    struct contact nearest[DHT_K + 1];
-    size_t width = min_size(find->width, DHT_K);
-    size_t count = routing_nearest(holder->table, &find->key, to->scope, nearest, width + 1);
-    size_t written = 0;
-    for (size_t i = 0; i < count && written < width; i++) {
-        if (!node_id_equal(&nearest[i].id, &to->contact.id)) {
-            dht_write_contact(out, &nearest[i]);
-            written++;
-        }
-    }
-    return written;
+    for (struct interest *ours = interests_first(holder->interests, &find->key); ours; ours = ours->next)
+        if (record_kind_wants(announced, ours->own.kind) && found->message.records.count < DHT_MESSAGE_RECORDS_MAX)
+            dht_add_record(found, record_renewed(&ours->own, now_ms), now_ms);
+    /* A descriptor near its end is passed over, so that the asker renews it. */
+    const struct record *descriptor =
+        records_find(&holder->records, &find->key, &(struct record){.kind = RECORD_DESCRIPTOR});
+    if (descriptor && descriptor->expires_ms > now_ms + RECORD_REPUBLISH_MS)
+        found->message.rank = descriptor->rank;
 }
 
 void holder_on_find(struct holder *holder, const struct dht_peer *from, const struct dht_message *message,
                     uint64_t now_ms)
 {
-    struct dht_message found = {.type = DHT_FOUND, .key = message->key, .query = message->query};
-    struct record_list list = {0};
+    struct dht_draft found = {.message = {DHT_FOUND, message->key, .query = message->query}};
     struct dag_reader reader = dag_reader_of(message->records.items, NULL);
     struct record record;
     bool announces = message->records.count > 0 && dht_take_record(holder->options, &reader, from, now_ms, &record);
-    if (announces) {
-        add_held(holder, &list, from, message, record.kind, now_ms);
-        add_own(holder, &list, &message->key, record.kind, now_ms);
-        found.rank = held_rank(holder, &message->key, now_ms);
-    }
-    struct buffer contacts = {0};
-    found.contacts.count = write_nearest(&contacts, holder, from, message);
-    found.contacts.items = buffer_view(&contacts);
-    list.items.failed |= contacts.failed;
-    list_send(holder, &from->contact, &found, &list);
-    buffer_free(&contacts);
+    if (announces)
+        add_records(holder, &found, from, message, record.kind, now_ms);
+    struct contact nearest[DHT_K + 1];
+    size_t width = min_size(message->width, DHT_K);
+    size_t count = routing_nearest(holder->table, &message->key, from->scope, nearest, width + 1);
+    for (size_t i = 0; i < count && found.message.contacts.count < width; i++)
+        if (!node_id_equal(&nearest[i].id, &from->contact.id))
+            dht_add_contact(&found, &nearest[i]);
+    dht_send(holder->options, &from->contact, &found);
 
     if (!announces || !is_worth_holding(holder, from, &message->key, &record))
         return;
@@ -214,39 +164,25 @@ void holder_on_own_search(struct holder *holder, const struct interest *interest
 
 /* Handing on. */
 
-static bool should_hold(const struct holder *holder, const struct node_id *key, const struct node_id *node)
-{
-    return routing_count_nearer(holder->table, key, node) < DHT_K;
-}
-
-static void hand_on_set(struct holder *holder, const struct dht_peer *to, const struct node_id *key,
-                        const struct record_set *set, uint64_t now_ms)
-{
-    struct record_list list = {0};
-    for (size_t i = 0; i < set->all.count; i++) {
-        const struct record *record = &set->all.items[i];
-        if (!record_names_node(record) || (!record->tied && address_scope(&record->contact.address) >= to->scope))
-            list_add(&list, record, now_ms);
-    }
-    if (list.count > 0)
-        list_send(holder, &to->contact, &(struct dht_message){.type = DHT_STORE, .key = *key}, &list);
-}
-
 void holder_hand_on(struct holder *holder, const struct dht_peer *to, uint64_t now_ms)
 {
     for (size_t i = 0; i < holder->records.sets.count; i++) {
         const struct node_id *key = map_key_at(&holder->records.sets, i);
-        if (is_custodian(holder, key) && should_hold(holder, key, &to->contact.id))
-            hand_on_set(holder, to, key, map_value_at(&holder->records.sets, i), now_ms);
+        if (!is_custodian(holder, key) || routing_count_nearer(holder->table, key, &to->contact.id) >= DHT_K)
+            continue;
+        const struct record_set *set = map_value_at(&holder->records.sets, i);
+        struct dht_draft store = {.message = {DHT_STORE, .key = *key}};
+        for (const struct record *record = set->all.items; record < set->all.items + set->all.count; record++)
+            if (!record_names_node(record) || (!record->tied && address_scope(&record->contact.address) >= to->scope))
+                dht_add_record(&store, *record, now_ms);
+        if (store.message.records.count > 0)
+            dht_send(holder->options, &to->contact, &store);
     }
     /* While there are few nodes, each member speaks for itself too: that is what joins two small networks at once. */
     for (size_t i = 0; i < holder->interests->by_key.count && holder->table->entries.count <= DHT_K; i++) {
         const struct node_id *key = map_key_at(&holder->interests->by_key, i);
-        for (struct interest *interest = interests_first(holder->interests, key); interest; interest = interest->next) {
-            struct record own = record_renewed(&interest->own, now_ms);
+        for (struct interest *interest = interests_first(holder->interests, key); interest; interest = interest->next)
             if (!interest->search && !interest->fresh)
-                dht_send_record(holder->options, &to->contact, (struct dht_message){.type = DHT_STORE, .key = *key},
-                                &own, now_ms);
-        }
+                dht_store_own(holder->options, &to->contact, key, &interest->own, now_ms);
     }
 }

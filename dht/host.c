@@ -1,25 +1,34 @@
 #include "dht/host.h"
 
-enum dht_delivery dht_send(const struct dht_options *options, const struct contact *to,
-                           const struct dht_message *message)
+#include "base/scope.h"
+
+void dht_add_contact(struct dht_draft *draft, const struct contact *contact)
 {
-    struct buffer encoded = {0};
-    dht_message_write(&encoded, message);
-    enum dht_delivery delivery =
-        encoded.failed ? DHT_UNSENT : options->host->send(options->context, to, buffer_view(&encoded));
-    buffer_free(&encoded);
-    return delivery;
+    dht_write_contact(&draft->contacts, contact);
+    draft->message.contacts = (struct dag_list){draft->message.contacts.count + 1, buffer_view(&draft->contacts)};
 }
 
-enum dht_delivery dht_send_record(const struct dht_options *options, const struct contact *to,
-                                  struct dht_message message, const struct record *record, uint64_t now_ms)
+void dht_add_record(struct dht_draft *draft, struct record record, uint64_t now_ms)
 {
-    struct buffer encoded = {0};
-    dht_write_record(&encoded, record, now_ms);
-    message.records = (struct dag_list){1, buffer_view(&encoded)};
-    enum dht_delivery delivery = encoded.failed ? DHT_UNSENT : dht_send(options, to, &message);
-    buffer_free(&encoded);
-    return delivery;
+    dht_write_record(&draft->records, &record, now_ms);
+    draft->message.records = (struct dag_list){draft->message.records.count + 1, buffer_view(&draft->records)};
+}
+
+enum dht_delivery dht_send(const struct dht_options *options, const struct contact *to, struct dht_draft *draft)
+{
+    SCOPED(buffer_free) struct buffer encoded = {.failed = draft->contacts.failed || draft->records.failed};
+    dht_message_write(&encoded, &draft->message);
+    buffer_free(&draft->contacts);
+    buffer_free(&draft->records);
+    return encoded.failed ? DHT_UNSENT : options->host->send(options->context, to, buffer_view(&encoded));
+}
+
+void dht_store_own(const struct dht_options *options, const struct contact *to, const struct node_id *key,
+                   const struct record *own, uint64_t now_ms)
+{
+    struct dht_draft store = {.message = {DHT_STORE, .key = *key}};
+    dht_add_record(&store, record_renewed(own, now_ms), now_ms);
+    dht_send(options, to, &store);
 }
 
 bool dht_take_record(const struct dht_options *options, struct dag_reader *reader, const struct dht_peer *from,

@@ -35,11 +35,19 @@ struct dht_options {
     bool transient; /* It will not run long enough to need a full routing table. */
 };
 
-enum dht_delivery dht_send(const struct dht_options *options, const struct contact *to,
-                           const struct dht_message *message);
-/* Sends a message that carries just this record. */
-enum dht_delivery dht_send_record(const struct dht_options *options, const struct contact *to,
-                                  struct dht_message message, const struct record *record, uint64_t now_ms);
+/* A message in the making, with the items of its lists. */
+struct dht_draft {
+    struct dht_message message;
+    struct buffer contacts, records;
+};
+
+void dht_add_contact(struct dht_draft *draft, const struct contact *contact);
+void dht_add_record(struct dht_draft *draft, struct record record, uint64_t now_ms);
+/* Frees the lists. */
+enum dht_delivery dht_send(const struct dht_options *options, const struct contact *to, struct dht_draft *draft);
+/* Asks the node to hold a record of ours. */
+void dht_store_own(const struct dht_options *options, const struct contact *to, const struct node_id *key,
+                   const struct record *own, uint64_t now_ms);
 /* Reads a message's next record, corrected by what the link proves about its sender. False if it is to be skipped. */
 bool dht_take_record(const struct dht_options *options, struct dag_reader *reader, const struct dht_peer *from,
                      uint64_t now_ms, struct record *out);

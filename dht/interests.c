@@ -36,13 +36,11 @@ struct interest *interest_open(struct interests *interests, const struct interes
         .fresh = true,
     };
     interest->own.contact.id = record_names_node(&interest->own) ? interests->options->self : options->id;
-    if (!timers_add(&interests->timers, &interest->timer, interest)) {
-        free(interest);
-        return NULL;
-    }
-    struct interest **first = map_put(&interests->by_key, &options->key);
+    bool timed = timers_add(&interests->timers, &interest->timer, interest);
+    struct interest **first = timed ? map_put(&interests->by_key, &options->key) : NULL;
     if (!first) {
-        timers_remove(&interests->timers, &interest->timer);
+        if (timed)
+            timers_remove(&interests->timers, &interest->timer);
         free(interest);
         return NULL;
     }

@@ -47,17 +47,18 @@ static uint64_t slow_at_ms(const struct lead *lead, struct lookup_time time)
     return lead->asked_ms + PATIENCE_MS + time.round_trip_ms * (lead->dialled ? 7 : 2);
 }
 
-struct survey {
+/* A lead matters if it is an extra, or among the `width` nearest that have neither failed nor become slow. */
+struct outlook {
     size_t next;    /* The first that matters and has not been asked; the count if there is none. */
     size_t awaited; /* Those that matter, are asked and are not slow yet. */
     bool converged; /* The nearest that matters has answered. */
-    bool answered;  /* Any has. */
-    bool slow;      /* Any is. */
+    bool answered;  /* Some lead has answered. */
+    bool slow;      /* Some lead is slow. */
 };
 
-static struct survey survey(const struct lookup *lookup, struct lookup_time time)
+static struct outlook outlook(const struct lookup *lookup, struct lookup_time time)
 {
-    struct survey result = {.next = lookup->leads.count};
+    struct outlook result = {.next = lookup->leads.count};
     size_t nearest = 0;
     for (size_t i = 0; i < lookup->leads.count; i++) {
         const struct lead *lead = &lookup->leads.items[i];
@@ -78,7 +79,7 @@ static struct survey survey(const struct lookup *lookup, struct lookup_time time
 struct lead *lookup_next(struct lookup *lookup, struct lookup_time time)
 {
     /* Once the nearest node knows none nearer, there is nothing to gain by asking the rest a few at a time. */
-    struct survey now = survey(lookup, time);
+    struct outlook now = outlook(lookup, time);
     size_t parallel = lookup->hopeful && !now.answered && !now.slow ? 1 : LOOKUP_ALPHA;
     if (now.next == lookup->leads.count || (now.awaited >= parallel && !now.converged))
         return NULL;
@@ -102,7 +103,7 @@ struct lead *lookup_next_overdue(struct lookup *lookup, uint64_t now_ms)
 
 bool lookup_is_done(const struct lookup *lookup, struct lookup_time time)
 {
-    struct survey now = survey(lookup, time);
+    struct outlook now = outlook(lookup, time);
     return now.next == lookup->leads.count && now.awaited == 0 && (now.answered || !now.slow);
 }
 

@@ -38,20 +38,15 @@ static bool is_contact(const struct routing_table *table, const struct node_id *
 
 static void introduce_to(const struct merge *merge, const struct lookup *lookup, const struct contact *to)
 {
-    struct buffer contacts = {0};
-    struct dht_message news = {.type = DHT_NEWS, .key = lookup->target};
-    for (size_t i = 0; i < lookup->leads.count && news.contacts.count < DHT_K; i++) {
+    struct dht_draft news = {.message = {DHT_NEWS, .key = lookup->target}};
+    for (size_t i = 0; i < lookup->leads.count && news.message.contacts.count < DHT_K; i++) {
         const struct lead *other = &lookup->leads.items[i];
         if (other->state == LEAD_ANSWERED && (!other->extra || is_contact(merge->table, &other->contact.id)) &&
-            &other->contact != to && address_scope(&other->contact.address) >= address_scope(&to->address)) {
-            dht_write_contact(&contacts, &other->contact);
-            news.contacts.count++;
-        }
+            &other->contact != to && address_scope(&other->contact.address) >= address_scope(&to->address))
+            dht_add_contact(&news, &other->contact);
     }
-    news.contacts.items = buffer_view(&contacts);
-    if (news.contacts.count > 0 && !contacts.failed)
+    if (news.message.contacts.count > 0)
         dht_send(merge->options, to, &news);
-    buffer_free(&contacts);
 }
 
 /* The far nodes that were asked on the way are told too: a small network may have none among the nearest. */
@@ -89,7 +84,7 @@ void merge_on_introduction(struct merge *merge, const struct dht_peer *from, str
         merge->stranger_count = count;
         merge->heed_ms = now_ms + INTRODUCTION_SPACING_MS;
         dht_send(merge->options, &contact,
-                 &(struct dht_message){.type = DHT_FIND, .key = merge->options->self, .fresh = true});
+                 &(struct dht_draft){.message = {DHT_FIND, merge->options->self, .fresh = true}});
     }
 }
 

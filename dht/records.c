@@ -41,27 +41,18 @@ static void remove_record(struct records *records, struct record_set *set, size_
     ARRAY_REMOVE(&set->all, index, 1);
 }
 
-static void remove_set(struct records *records, size_t index)
+static void remove_set(struct records *records, struct node_id key)
 {
-    struct record_set *set = map_value_at(&records->sets, index);
+    struct record_set *set = map_get(&records->sets, &key);
     while (set->all.count > 0)
         remove_record(records, set, set->all.count - 1);
     free(set->all.items);
-    struct node_id key = *(const struct node_id *)map_key_at(&records->sets, index);
     map_remove(&records->sets, &key);
 }
 
-static void remove_where(struct records *records, bool (*matches)(const struct record *, const void *),
-                         const void *argument)
+static struct node_id key_at(const struct records *records, size_t index)
 {
-    for (size_t i = records->sets.count; i-- > 0;) {
-        struct record_set *set = map_value_at(&records->sets, i);
-        for (size_t j = set->all.count; j-- > 0;)
-            if (matches(&set->all.items[j], argument))
-                remove_record(records, set, j);
-        if (set->all.count == 0)
-            remove_set(records, i);
-    }
+    return *(const struct node_id *)map_key_at(&records->sets, index);
 }
 
 void records_init(struct records *records, struct random *random)
@@ -73,7 +64,7 @@ void records_init(struct records *records, struct random *random)
 void records_free(struct records *records)
 {
     while (records->sets.count > 0)
-        remove_set(records, records->sets.count - 1);
+        remove_set(records, key_at(records, records->sets.count - 1));
     map_free(&records->sets);
 }
 
@@ -125,7 +116,7 @@ static void make_way(struct records *records, struct record_set *set, const stru
 void records_put(struct records *records, const struct node_id *key, const struct record *record)
 {
     while (records->bytes + cost_of(record) > RECORDS_BYTES_MAX)
-        remove_set(records, (size_t)random_below(records->random, records->sets.count));
+        remove_set(records, key_at(records, (size_t)random_below(records->random, records->sets.count)));
     struct record_set *set = map_put(&records->sets, key);
     if (!set)
         return;
@@ -134,10 +125,8 @@ void records_put(struct records *records, const struct node_id *key, const struc
     struct record *held = value || record->value.len == 0 ? ARRAY_PUSH(&set->all) : NULL;
     if (!held) {
         free(value);
-        if (set->all.count == 0) {
-            free(set->all.items);
-            map_remove(&records->sets, key);
-        }
+        if (set->all.count == 0)
+            remove_set(records, *key);
         return;
     }
     *held = *record;
@@ -147,20 +136,33 @@ void records_put(struct records *records, const struct node_id *key, const struc
     records->bytes += cost_of(held);
 }
 
-static bool is_of_node(const struct record *record, const void *node)
+static bool is_of_node(const struct record *record, const struct node_id *node, bool only_tied)
 {
-    return record_names_node(record) && node_id_equal(&record->contact.id, node);
+    return (record->tied || !only_tied) && record_names_node(record) && node_id_equal(&record->contact.id, node);
 }
 
-static bool is_tied_to_node(const struct record *record, const void *node)
+/* With a node, removes its records, or only its tied ones. With NULL, removes those that have expired. */
+static void remove_records(struct records *records, const struct node_id *node, bool only_tied, uint64_t now_ms)
 {
-    return record->tied && is_of_node(record, node);
+    for (size_t i = records->sets.count; i-- > 0;) {
+        struct record_set *set = map_value_at(&records->sets, i);
+        for (size_t j = set->all.count; j-- > 0;)
+            if (node ? is_of_node(&set->all.items[j], node, only_tied) : set->all.items[j].expires_ms <= now_ms)
+                remove_record(records, set, j);
+        if (set->all.count == 0)
+            remove_set(records, key_at(records, i));
+    }
+}
+
+void records_expire(struct records *records, uint64_t now_ms)
+{
+    remove_records(records, NULL, false, now_ms);
 }
 
 void records_drop_node(struct records *records, const struct node_id *node, bool only_tied)
 {
     if (!only_tied || records->tied_count > 0)
-        remove_where(records, only_tied ? is_tied_to_node : is_of_node, node);
+        remove_records(records, node, only_tied, 0);
 }
 
 void records_update_node(struct records *records, const struct contact *node, bool routes)
@@ -169,21 +171,11 @@ void records_update_node(struct records *records, const struct contact *node, bo
         struct record_set *set = map_value_at(&records->sets, i);
         for (size_t j = 0; j < set->all.count; j++) {
             struct record *record = &set->all.items[j];
-            if (!is_tied_to_node(record, &node->id))
+            if (!is_of_node(record, &node->id, true))
                 continue;
             record->contact.address = node->address;
             record->tied = !routes;
             records->tied_count -= routes;
         }
     }
-}
-
-static bool has_expired(const struct record *record, const void *now_ms)
-{
-    return record->expires_ms <= *(const uint64_t *)now_ms;
-}
-
-void records_expire(struct records *records, uint64_t now_ms)
-{
-    remove_where(records, has_expired, &now_ms);
 }

@@ -18,7 +18,7 @@ void refresh_check_oldest(struct refresh *refresh, const struct node_id *newcome
     refresh->check_ms = now_ms + CHECK_SPACING_MS;
     oldest->seen_s = (uint32_t)(now_ms / 1000);
     dht_send(refresh->options, &oldest->contact,
-             &(struct dht_message){.type = DHT_FIND, .key = refresh->options->self});
+             &(struct dht_draft){.message = {DHT_FIND, .key = refresh->options->self}});
 }
 
 void refresh_restart(struct refresh *refresh, uint64_t now_ms)

@@ -39,11 +39,8 @@ size_t search_conclude(struct searches *searches, const struct search *search, s
         if (lead->state != LEAD_ANSWERED || lead->extra)
             continue;
         nearest[count++] = lead->contact.id;
-        if (search->descriptor && lead->rank < search->descriptor->rank) {
-            struct record descriptor = record_renewed(search->descriptor, now_ms);
-            dht_send_record(searches->options, &lead->contact,
-                            (struct dht_message){.type = DHT_STORE, .key = search->lookup.target}, &descriptor, now_ms);
-        }
+        if (search->descriptor && lead->rank < search->descriptor->rank)
+            dht_store_own(searches->options, &lead->contact, &search->lookup.target, search->descriptor, now_ms);
     }
     if (count > 0) {
         searches->ended++;
@@ -54,22 +51,14 @@ size_t search_conclude(struct searches *searches, const struct search *search, s
 
 static void ask(struct searches *searches, struct search *search, struct lead *lead, uint64_t now_ms)
 {
-    struct dht_message find = {
-        .type = DHT_FIND,
-        .key = search->lookup.target,
-        .query = search->query,
-        .width = (uint8_t)(search->lookup.width < DHT_K ? 2 * search->lookup.width : DHT_K),
-        .fresh = search->fresh,
-    };
-    enum dht_delivery delivery;
+    struct dht_draft find = {.message = {DHT_FIND, search->lookup.target, .query = search->query}};
+    find.message.width = (uint8_t)(search->lookup.width < DHT_K ? 2 * search->lookup.width : DHT_K);
+    find.message.fresh = search->own ? search->fresh : merge_is_under_way(searches->merge, now_ms);
     if (search->own) {
-        struct record own = record_renewed(search->own, now_ms);
-        find.rank = search->descriptor->rank;
-        delivery = dht_send_record(searches->options, &lead->contact, find, &own, now_ms);
-    } else {
-        find.fresh = merge_is_under_way(searches->merge, now_ms);
-        delivery = dht_send(searches->options, &lead->contact, &find);
+        find.message.rank = search->descriptor->rank;
+        dht_add_record(&find, record_renewed(search->own, now_ms), now_ms);
     }
+    enum dht_delivery delivery = dht_send(searches->options, &lead->contact, &find);
     lead->dialled = delivery == DHT_DIALLING;
     if (delivery == DHT_UNSENT) {
         lead->state = LEAD_FAILED;
@@ -108,17 +97,6 @@ void search_count_member(struct search *search, const struct record *record)
     search->members[search->member_count++] = mark;
 }
 
-static void take_contacts(struct searches *searches, struct search *search, const struct dht_peer *from,
-                          const struct dht_message *message, unsigned round)
-{
-    struct dag_reader reader = dag_reader_of(message->contacts.items, NULL);
-    for (size_t i = 0; i < message->contacts.count; i++) {
-        struct contact contact = dht_read_contact(&reader);
-        if (address_scope(&contact.address) >= from->scope && !node_id_equal(&contact.id, &searches->options->self))
-            lookup_offer(&search->lookup, &contact, round, false);
-    }
-}
-
 /* Leans to the slowest recent answers: passing over a live node costs more than waiting for a dead one. */
 static void measure_round_trip(struct searches *searches, const struct lead *lead, uint64_t now_ms)
 {
@@ -147,7 +125,13 @@ struct search *searches_take_answer(struct searches *searches, const struct dht_
     lead->rank = message->rank;
     measure_round_trip(searches, lead, now_ms);
     search->due_ms = 0;
-    take_contacts(searches, search, from, message, lead->round + 1U);
+    unsigned round = lead->round + 1U; /* An offer can move the lead. */
+    struct dag_reader reader = dag_reader_of(message->contacts.items, NULL);
+    for (size_t i = 0; i < message->contacts.count; i++) {
+        struct contact contact = dht_read_contact(&reader);
+        if (address_scope(&contact.address) >= from->scope && !node_id_equal(&contact.id, &searches->options->self))
+            lookup_offer(&search->lookup, &contact, round, false);
+    }
     return search;
 }
 

@@ -14,7 +14,7 @@ enum alder_status bookmark_read(struct bookmark_row *out, struct store *store, c
     struct slice value;
     enum alder_status status = store_get(store, STORE_REPLICAS, row_key_view(&key), &value, err);
     if (status != ALDER_OK)
-        return status == ALDER_END ? ALDER_OK : status;
+        return end_is_ok(status);
     struct dag_reader reader = dag_reader_of(value, NULL);
     out->position = dag_read_uint(&reader);
     out->caught_up_ms = dag_read_uint(&reader);

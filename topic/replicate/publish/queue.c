@@ -8,8 +8,6 @@ enum {
     QUEUE_EVENTS_MAX = 8192,
     QUEUE_BYTES_MAX = 4 << 20,
     SIGNATURES_PER_TICK = 256, /* So that a flood here does not starve the links. */
-    KEPT_EVENTS = 16,          /* An idle topic keeps no more room than this. */
-    KEPT_BYTES = 4096,
     EXCESS_SHARE_OF_ROOM = 4,
     EXCESS_PATIENCE_MS = 10000,
 };
@@ -23,22 +21,15 @@ enum alder_status queue_add(struct queue *queue, const struct replica_publish *p
     if (queue->waiting.count >= QUEUE_EVENTS_MAX || queue->bytes.len >= QUEUE_BYTES_MAX)
         return error_set(err, ALDER_BUSY, "the topic's publish queue is full");
     const struct slice parts[] = {draft->payload, draft->subject, draft->headers, publish->key};
-    struct queued *queued = NULL;
-    if (buffer_reserve(&queue->bytes, 1 + parts[0].len + parts[1].len + parts[2].len + parts[3].len))
-        queued = ARRAY_PUSH(&queue->waiting);
-    if (queued == NULL) {
+    struct queued queued = {.by = {publish->ticket, publish->author, publish->ttl_ms},
+                            .publication = {*draft, .key = publish->key, publish->session, publish->sequence},
+                            .size = parts[0].len + parts[1].len + parts[2].len + parts[3].len,
+                            .stops_at_conflict = publish->stops_at_conflict};
+    if (!buffer_reserve(&queue->bytes, 1 + queued.size)) {
         queue->bytes.failed = false; /* What the buffer holds is intact. */
         return error_no_memory(err);
     }
-    *queued = (struct queued){{publish->ticket, publish->author, publish->ttl_ms},
-                              draft->parent,
-                              publish->session,
-                              publish->sequence,
-                              parts[0].len,
-                              parts[1].len,
-                              parts[2].len,
-                              parts[3].len,
-                              .stops_at_conflict = publish->stops_at_conflict};
+    TRY(ARRAY_APPEND(&queue->waiting, queued, err));
     for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
         buffer_append(&queue->bytes, parts[i].data, parts[i].len);
     uint64_t due_ms = queue->env->now.steady_ms + publish->linger_ms;
@@ -68,7 +59,7 @@ void queue_report(struct queue *queue)
     if (count == 0)
         return;
     ARRAY_REMOVE(&queue->results, 0, count);
-    if (queue->results.count == 0 && queue->results.capacity > KEPT_EVENTS) {
+    if (queue->results.count == 0) {
         free(queue->results.items);
         memset(&queue->results, 0, sizeof queue->results);
     }
@@ -119,17 +110,6 @@ struct batch {
     size_t count;
 };
 
-static size_t size_of(const struct queued *queued)
-{
-    return queued->payload_len + queued->subject_len + queued->headers_len + queued->key_len;
-}
-
-static struct slice take(const uint8_t **bytes, size_t len)
-{
-    *bytes += len;
-    return (struct slice){*bytes - len, len};
-}
-
 static void gather(struct batch *batch, const struct queued *first, size_t available, const uint8_t *bytes)
 {
     batch->first = first;
@@ -137,101 +117,92 @@ static void gather(struct batch *batch, const struct queued *first, size_t avail
         const struct queued *queued = &first[batch->count];
         if (queued->by.author != first->by.author || queued->by.ttl_ms != first->by.ttl_ms || queued->is_stopped)
             break;
-        struct publication *publication = &batch->publications[batch->count];
-        *publication = (struct publication){.session = queued->session, .sequence = queued->sequence};
-        publication->draft.parent = queued->parent;
-        publication->draft.payload = take(&bytes, queued->payload_len);
-        publication->draft.subject = take(&bytes, queued->subject_len);
-        publication->draft.headers = take(&bytes, queued->headers_len);
-        publication->key = take(&bytes, queued->key_len);
+        struct publication *next = &batch->publications[batch->count];
+        *next = queued->publication;
+        struct slice *parts[] = {&next->draft.payload, &next->draft.subject, &next->draft.headers, &next->key};
+        for (size_t i = 0; i < sizeof parts / sizeof parts[0]; bytes += parts[i++]->len)
+            parts[i]->data = bytes;
     }
 }
 
-static void note_result(struct queue *queue, uint64_t ticket, const struct publication *publication, uint64_t commit,
-                        bool requested)
-{
-    queue->results.items[queue->results.count++] =
-        (struct unreported){ticket, publication->cid, publication->arrival, commit, requested};
-}
-
-static void refuse(struct queue *queue, const struct queued *queued, const struct alder_error *cause)
+/* Ends one publish with a failure, and returns 1. */
+static size_t refuse(struct queue *queue, const struct queued *queued, const struct alder_error *cause)
 {
     if (cause->status == ALDER_CONFLICT && queued->stops_at_conflict)
         for (size_t i = (size_t)(queued - queue->waiting.items) + 1; i < queue->waiting.count; i++)
-            queue->waiting.items[i].is_stopped |= queue->waiting.items[i].session == queued->session;
+            queue->waiting.items[i].is_stopped |=
+                queue->waiting.items[i].publication.session == queued->publication.session;
     env_fail(queue->env, queued->by.ticket, cause);
+    return 1;
 }
 
-/* Each of these three returns how many of the batch it has dealt with. */
+/* Has the result of one of the batch given once that commit is durable. */
+static void note_result(struct queue *queue, const struct batch *batch, size_t index, uint64_t commit, bool requested)
+{
+    const struct publication *made = &batch->publications[index];
+    queue->results.items[queue->results.count++] =
+        (struct unreported){batch->first[index].by.ticket, made->cid, made->arrival, commit, requested};
+}
+
+/* Each of these four returns how many of the batch it has dealt with. */
 static size_t seal(struct queue *queue, struct batch *batch)
 {
+    const struct requester *by = &batch->first->by;
     struct alder_error err;
     size_t taken = 0;
-    enum alder_status status = history_publish(queue->env->history, batch->first->by.author, batch->publications,
-                                               batch->count, batch->first->by.ttl_ms, queue->env->now, &taken, &err);
+    enum alder_status status = history_publish(queue->env->history, by->author, batch->publications, batch->count,
+                                               by->ttl_ms, queue->env->now, &taken, &err);
     changes_note(queue->changes, ARRIVED_HERE, 0);
-    if (status != ALDER_OK) {
-        refuse(queue, batch->first, &err);
-        return 1;
-    }
-    tree_note_publisher(queue->tree, &batch->first->by.author->id);
+    if (status != ALDER_OK)
+        return refuse(queue, batch->first, &err);
+    tree_note_publisher(queue->tree, &by->author->id);
     for (size_t i = 0; i < taken; i++)
-        note_result(queue, batch->first[i].by.ticket, &batch->publications[i], queue->env->written_batch, false);
+        note_result(queue, batch, i, queue->env->written_batch, false);
     return taken;
 }
 
-static void note_request(struct queue *queue, const struct queued *queued, const struct publication *publication,
-                         enum alder_status status, const struct alder_error *cause)
+static size_t send_ephemeral(struct queue *queue, struct batch *batch)
 {
-    if (status == ALDER_OK)
-        note_result(queue, queued->by.ticket, publication, queue->env->written_batch, publication->arrival == 0);
-    else
-        refuse(queue, queued, cause);
+    const struct identity *author = batch->first->by.author;
+    struct alder_error err;
+    size_t taken = 0;
+    if (ephemeral_publish(queue->ephemeral, author, batch->publications, batch->count, &taken, &err) != ALDER_OK)
+        return refuse(queue, batch->first, &err);
+    for (size_t i = 0; i < taken; i++)
+        note_result(queue, batch, i, 0, false);
+    return taken;
 }
 
 static size_t request(struct queue *queue, struct batch *batch)
 {
     size_t i = 0;
-    for (; i < batch->count && !batch->first[i].is_stopped; i++) {
-        struct alder_error err;
-        enum alder_status status = ask_to_publish(queue->requests, &batch->first[i].by, &batch->publications[i], &err);
-        note_request(queue, &batch->first[i], &batch->publications[i], status, &err);
+    for (struct alder_error err; i < batch->count && !batch->first[i].is_stopped; i++) {
+        if (ask_to_publish(queue->requests, &batch->first[i].by, &batch->publications[i], &err) == ALDER_OK)
+            note_result(queue, batch, i, queue->env->written_batch, batch->publications[i].arrival == 0);
+        else
+            refuse(queue, &batch->first[i], &err);
     }
     return i;
 }
 
-static size_t send_ephemeral(struct queue *queue, struct batch *batch)
-{
-    struct alder_error err;
-    size_t taken = 0;
-    if (ephemeral_publish(queue->ephemeral, batch->first->by.author, batch->publications, batch->count, &taken, &err) !=
-        ALDER_OK) {
-        env_fail(queue->env, batch->first->by.ticket, &err);
-        return 1;
-    }
-    for (size_t i = 0; i < taken; i++)
-        note_result(queue, batch->first[i].by.ticket, &batch->publications[i], 0, false);
-    return taken;
-}
-
-/* A publisher may have used a key when it could only ask. Answers the first of the batch if it is such a retry, and
- * returns true; or else ends the batch before any other that may be one. */
-static bool answer_former_request(struct queue *queue, struct batch *batch)
+/* A publisher may have used a key when it could only ask. Answers the first of the batch if it is such a retry, or
+ * else seals the batch up to any other that may be one. */
+static size_t seal_unless_requested(struct queue *queue, struct batch *batch)
 {
     struct alder_error err;
     struct publication *publications = batch->publications;
     enum alder_status status =
         publications[0].key.len > 0 ? ask_again(queue->requests, &batch->first->by, publications, &err) : ALDER_END;
-    if (status != ALDER_END) {
-        note_request(queue, batch->first, publications, status, &err);
-        return true;
-    }
+    if (status == ALDER_OK)
+        note_result(queue, batch, 0, queue->env->written_batch, publications[0].arrival == 0);
+    if (status != ALDER_END)
+        return status == ALDER_OK ? 1 : refuse(queue, batch->first, &err);
     struct first_try first;
     for (size_t i = 1; i < batch->count; i++)
         if (publications[i].key.len > 0 && ledger_find(&queue->requests->ledger, &batch->first->by.author->id,
                                                        &publications[i], &first, NULL) != ALDER_END)
             batch->count = i;
-    return false;
+    return seal(queue, batch);
 }
 
 /* Retention keeps our seals until a neighbour has stored them, so on a small disk publishing must not outrun that.
@@ -253,30 +224,28 @@ static bool waits_for_window(struct queue *queue, const struct descriptor *descr
     return !env_due(queue->env, queue->held_until_ms);
 }
 
-/* Returns how many signatures that took, about; 0 if the batch has to wait. */
-static size_t publish_batch(struct queue *queue, struct batch *batch, size_t *taken)
+/* Returns how many of the batch it has dealt with, which is 0 if they have to wait. Adds about how many signatures
+ * that took. */
+static size_t publish_batch(struct queue *queue, struct batch *batch, size_t *signatures)
 {
     struct alder_error err;
     const struct descriptor *descriptor = history_descriptor(queue->env->history);
     bool must_request = false;
+    ++*signatures;
     if (!reserve_results(queue, batch->count))
         return env_check(queue->env, error_no_memory(&err), &err);
-    if (descriptor != NULL && descriptor->ephemeral) {
-        *taken = send_ephemeral(queue, batch);
-        return *taken > 0;
-    }
+    if (descriptor != NULL && descriptor->ephemeral)
+        return send_ephemeral(queue, batch);
     if (waits_for_window(queue, descriptor) || !env_may_write(queue->env))
         return 0;
     /* Whoever may do neither gets the history's refusal. */
     if (descriptor != NULL &&
         policy_check_author(descriptor, &batch->first->by.author->id, &must_request, NULL) == ALDER_OK &&
         must_request) {
-        *taken = request(queue, batch);
-        return *taken;
+        *signatures += batch->count - 1;
+        return request(queue, batch);
     }
-    bool rules_changed = descriptor != NULL && descriptor->version > 1;
-    *taken = rules_changed && answer_former_request(queue, batch) ? 1 : seal(queue, batch);
-    return 1;
+    return descriptor != NULL && descriptor->version > 1 ? seal_unless_requested(queue, batch) : seal(queue, batch);
 }
 
 /* Whether what is left from this index and offset on is to be sealed now: it has lingered, or would fill a seal. */
@@ -285,17 +254,6 @@ static bool is_ripe(struct queue *queue, size_t index, size_t offset)
     size_t count = queue->waiting.count - index;
     return count > 0 && (count >= SEAL_EVENTS_MAX || queue->bytes.len - offset >= SEAL_BODIES_SIZE_MAX ||
                          env_due(queue->env, queue->due_ms));
-}
-
-static void drop_front(struct queue *queue, size_t count, size_t len)
-{
-    ARRAY_REMOVE(&queue->waiting, 0, count);
-    buffer_consume(&queue->bytes, len);
-    if (queue->waiting.count == 0 && (queue->waiting.capacity > KEPT_EVENTS || queue->bytes.capacity > KEPT_BYTES)) {
-        free(queue->waiting.items);
-        memset(&queue->waiting, 0, sizeof queue->waiting);
-        buffer_free(&queue->bytes);
-    }
 }
 
 void queue_tick(struct queue *queue)
@@ -309,21 +267,23 @@ void queue_tick(struct queue *queue)
             env_wake(queue->env, 0);
             break;
         }
-        if (queue->waiting.items[done].is_stopped) {
-            env_fail(queue->env, queue->waiting.items[done].by.ticket, &replica_stopped_by_conflict);
-            offset += size_of(&queue->waiting.items[done++]);
-            continue;
-        }
+        const struct queued *first = &queue->waiting.items[done];
         struct batch batch;
-        gather(&batch, &queue->waiting.items[done], queue->waiting.count - done, queue->bytes.data + offset);
-        size_t taken = 0;
-        size_t cost = publish_batch(queue, &batch, &taken);
-        if (cost == 0)
+        gather(&batch, first, queue->waiting.count - done, queue->bytes.data + offset);
+        if (first->is_stopped)
+            env_fail(queue->env, first->by.ticket, &replica_stopped_by_conflict);
+        size_t taken = first->is_stopped ? 1 : publish_batch(queue, &batch, &signatures);
+        if (taken == 0)
             break;
-        signatures += cost;
         for (; taken > 0; taken--)
-            offset += size_of(&queue->waiting.items[done++]);
+            offset += queue->waiting.items[done++].size;
     }
-    drop_front(queue, done, offset);
+    ARRAY_REMOVE(&queue->waiting, 0, done);
+    buffer_consume(&queue->bytes, offset);
+    if (queue->waiting.count == 0) { /* An idle topic keeps no room. */
+        free(queue->waiting.items);
+        memset(&queue->waiting, 0, sizeof queue->waiting);
+        buffer_free(&queue->bytes);
+    }
     queue_report(queue);
 }

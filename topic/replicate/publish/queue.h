@@ -7,12 +7,12 @@
 #include "topic/replicate/broadcast/tree.h"
 #include "topic/replicate/requests/ask.h"
 
-/* A publish that waits to be sealed. Its payload, subject, headers and key follow one another in the queue's bytes. */
+/* A publish that waits to be sealed. The bytes of its slices follow one another in the queue's `bytes`, which can move,
+ * so only the slices' lengths hold. */
 struct queued {
     struct requester by;
-    struct cid parent;
-    uint64_t session, sequence;
-    size_t payload_len, subject_len, headers_len, key_len;
+    struct publication publication;
+    size_t size; /* Of the slices together. */
     bool stops_at_conflict;
     bool is_stopped; /* By a conflict ahead of it. */
 };

@@ -22,7 +22,7 @@ static enum alder_status repeat_refusal(struct requests *requests, const struct 
     TRY(refused_next(row_store(requests->env), history_state(requests->env->history), request->order - 1, &refused,
                      err));
     first->request = refused.request;
-    struct alder_error cause;
+    struct alder_error cause; /* The reason is only borrowed from the store. */
     error_set(&cause, ALDER_REJECTED, "%.*s", (int)refused.reason.len, (const char *)refused.reason.data);
     enum alder_status status = refused.order == request->order ? ALDER_OK : ALDER_END;
     if (status == ALDER_OK && publication->key.len > 0)

@@ -18,8 +18,8 @@ void pool_free(struct pool *pool)
     map_free(&pool->orders);
     map_free(&pool->authors);
     memset(&pool->requests, 0, sizeof pool->requests);
-    pool->own_count = pool->held_count = pool->refusal_count = pool->asked_count = 0;
-    pool->held_bytes = pool->asked_bytes = pool->ready_ms = 0;
+    pool->own_count = pool->held_count = pool->refusal_count = 0;
+    pool->held_bytes = pool->ready_ms = 0;
 }
 
 size_t pool_index_after(const struct pool *pool, uint64_t order)
@@ -113,6 +113,8 @@ static void write_row(struct pool *pool, struct request *request, struct slice b
     struct row_key key = key_of(pool, request);
     row_put(pool->env, STORE_REQUESTS, &key, &value);
     request->batch = pool->env->written_batch;
+    pool_stir(pool);
+    pool->env->progressed = true;
 }
 
 enum alder_status pool_read(struct pool *pool, const struct request *request, struct slice *bytes,
@@ -128,26 +130,6 @@ enum alder_status pool_read(struct pool *pool, const struct request *request, st
 }
 
 /* ---- Entries ---- */
-
-void pool_stir(struct pool *pool)
-{
-    pool->ready_ms = 0;
-}
-
-void pool_set_state(struct pool *pool, struct request *request, enum request_state state)
-{
-    if (request->state == REQUEST_ASKED) {
-        pool->asked_count--;
-        pool->asked_bytes -= request->size;
-    }
-    request->state = state;
-    if (state == REQUEST_ASKED) {
-        pool->asked_count++;
-        pool->asked_bytes += request->size;
-    } else {
-        pool_stir(pool);
-    }
-}
 
 static bool count_in(struct pool *pool, const struct request *request)
 {
@@ -213,8 +195,6 @@ enum alder_status pool_add(struct pool *pool, const struct request *request, str
     if (place == NULL)
         return error_no_memory(err);
     write_row(pool, place, bytes);
-    pool_stir(pool);
-    pool->env->progressed = true;
     return ALDER_OK;
 }
 
@@ -222,7 +202,8 @@ void pool_remove(struct pool *pool, struct request *request)
 {
     count_out(pool, request);
     map_remove(&pool->orders, &request->id);
-    pool_set_state(pool, request, REQUEST_GONE);
+    request->state = REQUEST_GONE;
+    pool_stir(pool);
     struct row_key key = key_of(pool, request);
     row_delete(pool->env, STORE_REQUESTS, &key);
     pool->env->progressed = true;
@@ -231,12 +212,11 @@ void pool_remove(struct pool *pool, struct request *request)
 void pool_refuse(struct pool *pool, struct request *request, struct slice refusal)
 {
     count_out(pool, request);
-    pool_set_state(pool, request, REQUEST_REFUSED);
+    request->state = REQUEST_REFUSED;
     request->size = (uint32_t)refusal.len;
     request->held_ms = pool->env->now.steady_ms;
     count_in(pool, request);
     write_row(pool, request, refusal);
-    pool->env->progressed = true;
 }
 
 void pool_make_room(struct pool *pool)

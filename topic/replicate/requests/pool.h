@@ -48,7 +48,6 @@ struct pool {
     size_t own_count, held_count; /* That wait. */
     size_t refusal_count;
     size_t held_bytes;
-    size_t asked_count, asked_bytes;       /* Of those that the application is vetting. */
     size_t per_author_max, held_bytes_max; /* For others' requests. */
     uint64_t ready_ms; /* None becomes ready to seal before then. The sealer sets it, and pool_stir clears it. */
 };
@@ -71,6 +70,12 @@ struct pool_author *pool_author(const struct pool *pool, const struct peer_id *a
 /* From when on nothing has been heard of a request, or of its author's earlier ones. */
 uint64_t pool_neglected_ms(const struct pool *pool, const struct request *request);
 
+/* Has the sealer look at the requests again. */
+static inline void pool_stir(struct pool *pool)
+{
+    pool->ready_ms = 0;
+}
+
 static inline bool request_waits(const struct request *request)
 {
     return request->state < REQUEST_REFUSED;
@@ -82,10 +87,6 @@ enum alder_status pool_add(struct pool *pool, const struct request *request, str
 void pool_remove(struct pool *pool, struct request *request);
 /* The refusal is empty where no publisher signed one, since new rules forbid the request. */
 void pool_refuse(struct pool *pool, struct request *request, struct slice refusal);
-/* For moving among the states in which a request waits, to or from REQUEST_ASKED. */
-void pool_set_state(struct pool *pool, struct request *request, enum request_state state);
-/* Has the sealer look at the requests again. */
-void pool_stir(struct pool *pool);
 /* If the pool is nearly full, drops others' requests that wait for what never came. */
 void pool_make_room(struct pool *pool);
 void pool_tidy(struct pool *pool);

@@ -21,7 +21,7 @@ enum alder_status requests_find_sealed(struct requests *requests, const struct c
 {
     const struct history_view *view = env_view(requests->env);
     struct history_view again;
-    if (view == NULL) /* For the cause. */
+    if (view == NULL) /* Opening it once more gives the cause. */
         TRY(history_committed(&again, requests->env->history, err));
     return history_find_request(view != NULL ? view : &again, id, out, err);
 }

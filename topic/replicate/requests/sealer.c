@@ -36,7 +36,7 @@ void sealer_set_vetting(struct sealer *sealer, bool on)
     sealer->vetting = on;
     for (size_t i = 0; i < sealer->pool->requests.count; i++)
         if (sealer->pool->requests.items[i].state == REQUEST_ASKED)
-            pool_set_state(sealer->pool, &sealer->pool->requests.items[i], REQUEST_UNDECIDED);
+            sealer->pool->requests.items[i].state = REQUEST_UNDECIDED;
     pool_stir(sealer->pool);
 }
 
@@ -49,22 +49,28 @@ void sealer_verdict(struct sealer *sealer, const struct cid *id, const char *ref
     if (refusal != NULL)
         refuse(sealer, request, publisher, refusal);
     else
-        pool_set_state(sealer->pool, request, REQUEST_APPROVED);
+        request->state = REQUEST_APPROVED;
+    pool_stir(sealer->pool);
 }
 
 static void vet(struct sealer *sealer)
 {
-    for (size_t i = 0; i < sealer->pool->requests.count; i++) {
-        struct request *request = &sealer->pool->requests.items[i];
-        if (sealer->pool->asked_count >= ASKED_MAX || sealer->pool->asked_bytes >= ASKED_BYTES_MAX)
-            return;
+    struct request *requests = sealer->pool->requests.items;
+    size_t count = sealer->pool->requests.count, asked = 0, asked_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        asked += requests[i].state == REQUEST_ASKED;
+        asked_bytes += requests[i].state == REQUEST_ASKED ? requests[i].size : 0;
+    }
+    for (size_t i = 0; i < count && asked < ASKED_MAX && asked_bytes < ASKED_BYTES_MAX; i++) {
         struct alder_error err;
         struct slice bytes;
-        if (request->state != REQUEST_UNDECIDED ||
-            !env_check(sealer->env, pool_read(sealer->pool, request, &bytes, &err), &err))
+        if (requests[i].state != REQUEST_UNDECIDED ||
+            !env_check(sealer->env, pool_read(sealer->pool, &requests[i], &bytes, &err), &err))
             continue;
-        pool_set_state(sealer->pool, request, REQUEST_ASKED);
-        sealer->env->port->vet(sealer->env->context, &request->id, bytes);
+        requests[i].state = REQUEST_ASKED;
+        asked++;
+        asked_bytes += requests[i].size;
+        sealer->env->port->vet(sealer->env->context, &requests[i].id, bytes);
     }
 }
 
@@ -76,18 +82,11 @@ struct selection {
     size_t count;
 };
 
-static bool has_come(struct sealer *sealer, uint64_t at_ms)
-{
-    if (at_ms > sealer->env->now.steady_ms)
-        sealer->pool->ready_ms = min_u64(sealer->pool->ready_ms, at_ms);
-    return at_ms <= sealer->env->now.steady_ms;
-}
-
 static void set_back(struct sealer *sealer, struct request *request)
 {
     request->retry_ms =
         sealer->env->now.steady_ms + ((uint64_t)SETBACK_MS << min_u64(request->setbacks++, SETBACK_SHIFT_MAX));
-    has_come(sealer, request->retry_ms);
+    sealer->pool->ready_ms = min_u64(sealer->pool->ready_ms, request->retry_ms);
 }
 
 static bool is_next_of_its_author(struct sealer *sealer, struct request *request)
@@ -110,8 +109,12 @@ static bool is_ready(struct sealer *sealer, struct request *request, uint64_t re
 {
     if (request->state != REQUEST_APPROVED && (request->state != REQUEST_UNDECIDED || sealer->vetting))
         return false;
-    return has_come(sealer, reserve_ms > 0 ? pool_neglected_ms(sealer->pool, request) + reserve_ms : 0) &&
-           has_come(sealer, request->retry_ms) && is_next_of_its_author(sealer, request);
+    uint64_t ready_ms =
+        max_u64(request->retry_ms, reserve_ms > 0 ? pool_neglected_ms(sealer->pool, request) + reserve_ms : 0);
+    if (ready_ms <= sealer->env->now.steady_ms)
+        return is_next_of_its_author(sealer, request);
+    sealer->pool->ready_ms = min_u64(sealer->pool->ready_ms, ready_ms);
+    return false;
 }
 
 /* Chooses requests for one seal, marking them as sealed so that their successors can follow. Their bytes go to the
@@ -197,7 +200,7 @@ void sealer_tick(struct sealer *sealer, uint64_t not_before_ms)
 {
     size_t identities = sealer->env->node->histories->keyring->identities.count;
     if (identities != sealer->identities)
-        sealer->pool->ready_ms = 0;
+        pool_stir(sealer->pool);
     sealer->identities = identities;
     if (!env_due(sealer->env, max_u64(sealer->pool->ready_ms, not_before_ms)))
         return;
@@ -210,7 +213,7 @@ void sealer_tick(struct sealer *sealer, uint64_t not_before_ms)
         vet(sealer);
     for (size_t seals = 0; seals < SEALS_PER_TICK; seals++) {
         if (!env_may_write(sealer->env)) {
-            sealer->pool->ready_ms = 0;
+            pool_stir(sealer->pool);
             return;
         }
         struct selection selection;
@@ -221,6 +224,6 @@ void sealer_tick(struct sealer *sealer, uint64_t not_before_ms)
         }
         seal(sealer, &selection, publisher);
     }
-    sealer->pool->ready_ms = 0;
+    pool_stir(sealer->pool);
     env_wake(sealer->env, 0);
 }

@@ -13,11 +13,7 @@ static enum alder_status add(struct difference *difference, struct doubtful_rang
         return ALDER_OK;
     if (difference->ranges.count == RANGES_MAX)
         return error_set(err, ALDER_LIMIT, "it split the difference into more than %d ranges", RANGES_MAX);
-    struct doubtful_range *place = ARRAY_PUSH(&difference->ranges);
-    if (place == NULL)
-        return error_no_memory(err);
-    *place = range;
-    return ALDER_OK;
+    return ARRAY_APPEND(&difference->ranges, range, err);
 }
 
 enum alder_status difference_start(struct difference *difference, const struct seal_key *floor,

@@ -39,12 +39,10 @@ static void park(struct intake *intake, const struct admission *admission, uint6
         return;
     struct orphan orphan = {admission->key, admission->missing, false, source, parked_ms, {0}};
     message_write_parcel(&orphan.parcel, &admission->parcel);
-    struct orphan *place = orphan.parcel.failed ? NULL : ARRAY_PUSH(&intake->orphans);
-    if (place == NULL) {
+    if (orphan.parcel.failed || ARRAY_APPEND(&intake->orphans, orphan, NULL) != ALDER_OK) {
         buffer_free(&orphan.parcel);
         return;
     }
-    *place = orphan;
     intake->orphan_bytes += orphan.parcel.len;
     intake->env->node->parked_bytes += orphan.parcel.len;
 }
