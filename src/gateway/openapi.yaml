@@ -315,7 +315,7 @@ components:
       description: As `alder log --json` prints it. A payload that is not UTF-8 comes as `base64`.
       example: {cid: bafyrei…, topic: "@open/news", author: 12D3KooW…, publisher: 12D3KooW…, parent: null,
                 created: "2026-12-25T08:00:00.000Z", seal: bafyrei…, order: …, cursor: …, subject: a/b,
-                headers: {lang: en}, text: hello}
+                headers: {lang: en}, ttl: 3600, text: hello}
     Topic:
       description: As `alder topic show --json` prints it. `descriptor` holds the rules, and is null until they arrive.
       example: {topic: "@12D3KooW…/news", id: bafyrei…, name: news, owner: 12D3KooW…, descriptor: {},

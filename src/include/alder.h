@@ -442,7 +442,8 @@ struct alder_message {
 /* Returns once the event is on disk here (cid may be NULL). An identity that may only ask sends a request, and waits
  * for a publisher to seal it. ALDER_REJECTED by the rules or a publisher; ALDER_LIMIT; ALDER_NOT_FOUND for an unknown
  * parent or identity, or an owned topic whose rules cannot be found; ALDER_CONFLICT if the identity has used the id in
- * this topic for another payload, subject, header or parent. After ALDER_TIMEOUT it may still be published. */
+ * this topic for another payload, subject, header or parent. A retry keeps the first ttl_ms, whatever its own.
+ * After ALDER_TIMEOUT it may still be published. */
 enum alder_status alder_publish(struct alder_node *node, const char *topic, const struct alder_message *message,
                                 int timeout_ms, struct alder_cid *cid, struct alder_error *err);
 
@@ -503,6 +504,7 @@ struct alder_event {
     uint64_t store_id, arrival; /* Where it lies on this node; see alder_event_cursor. arrival is 0 if ephemeral. */
     uint8_t lineage[34];        /* Opaque: the rest of its cursor. */
     bool damaged; /* Of a gap: damage took the events. A subscription gives them later if a member sends them again. */
+    uint64_t ttl_ms; /* Of a stored event, as it was published: not the time that is left. 0 if it does not expire. */
 };
 
 /* `created` in microseconds since 1970, or 0 if it is earlier or not set. */

@@ -1,5 +1,6 @@
 #include "json/event.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static void put_cid(struct buffer *out, const char *key, const struct alder_cid *cid, struct json_cached_cid *cached)
@@ -45,6 +46,11 @@ void json_put_event_head(struct buffer *out, const struct alder_event *event, st
         json_put_text(out, "subject", event->subject);
     if (event->header_count > 0)
         json_put_headers(out, "headers", event->headers, event->header_count);
+    if (event->ttl_ms > 0) {
+        char seconds[32];
+        (void)snprintf(seconds, sizeof seconds, "%.15g", (double)event->ttl_ms / 1000);
+        json_put_json(out, "ttl", seconds);
+    }
 }
 
 void json_put_event_members(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)

@@ -136,3 +136,23 @@ test("--fanout-on-write-limit 0 is not taken for the default", async (t) => {
   await folder.run(["pub", NEWS, "hi", "--fanout-on-write-limit", "0"]);
   await folder.run(["pub", NEWS, "hi", "--fanout-on-write-limit", "64"], { code: 2 });
 });
+
+test("a copy expires as its original does", async (t) => {
+  const folder = offlineFolder(t);
+  for (const ttl of [["--ttl", "1h"], [], ["--ttl", "600.25"]]) await folder.run(["pub", NEWS, "hi", ...ttl]);
+  await shell(folder, `alder log ${NEWS} --json | alder --offline pub @open/copy --jsonl`);
+  assert.deepEqual((await folder.json("log", "copy")).map(({ ttl }) => ttl), [3600, undefined, 600.25]);
+});
+
+test("a retry with another ttl is told that the first one holds", async (t) => {
+  const folder = offlineFolder(t);
+  const pub = (id, ...ttl) => folder.run(["pub", NEWS, "hi", "--id", id, ...ttl]);
+  const runs = [await pub("a", "--ttl", "1h"), await pub("a", "--ttl", "1h"), await pub("b"), await pub("c", "--ttl", "1ms")];
+  for (const { stderr } of runs) assert.doesNotMatch(stderr, /used before/);
+  const again = await pub("a");
+  assert.deepEqual(again.lines, runs[0].lines);
+  assert.match(again.stderr, /a ttl of 1 h/);
+  assert.match((await pub("b", "--ttl", "1h")).stderr, /with no ttl/);
+  await folder.holds(NEWS, 2);
+  assert.match((await pub("c")).stderr, /has expired/);
+});

@@ -134,3 +134,15 @@ test("get gives an object, its bytes or its payload", async (t) => {
   await folder.run(["get", cid.slice(0, 20)], { code: 2 });
   await folder.world.folder().run(["get", cid], { code: 1 });
 });
+
+test("tree keeps no plain text in its temporary file", async (t) => {
+  const folder = new World(t).folder();
+  await folder.run(["--offline", "topic", "create", "diary", "--private"]);
+  await folder.publish("diary", numbered("my secret ".repeat(5), 5000), "--offline");
+  // Having printed one line, it is held up by the full pipe with the file still open.
+  const { lines } = await shell(folder, `mkfifo out; alder tree diary > out & pid=$!
+    exec < out; read -r first; echo "$first"
+    for fd in /proc/$pid/fd/*; do [[ $(readlink $fd) != *deleted* ]] || grep -ac secret $fd || true; done
+    tail -1; wait $pid`);
+  assert.deepEqual(lines.map((line) => line.includes("my secret") || line), [true, "0", true]);
+});

@@ -132,3 +132,13 @@ test("pub's time does not run while it waits for input", async (t) => {
 test("a parent that blocks SIGALRM does not take the time-out away", async (t) => {
   await new World(t).folder().run(["sub", NEWS, "--count", "1", "--offline", ...TIMEOUT], { prefix: ["env", "--block-signal=ALRM"], code: 4 });
 });
+
+test("nothing that --exec has started outlives the time-out", async (t) => {
+  const folder = await new World(t).node();
+  await folder.publish(NEWS, ["one"]);
+  // `cat` ends only once every process has let go of the pipe.
+  for (const command of ["sleep 600 | sleep 600", "(sleep 600; sleep 600) & wait", 'trap "" TERM; sleep 600 | sleep 600']) {
+    const line = `${ALDER} -d ${folder.path} sub ${NEWS} --timeout 2 --exec 'echo started; ${command}' | cat`;
+    assert.deepEqual((await folder.world.run(["sh", "-c", line])).lines, ["started"]);
+  }
+});

@@ -1,5 +1,7 @@
-/* Draws the event tree. Only the links are held in memory; the lines wait in a temporary file. */
+/* Draws the event tree. Only the links are held in memory; the lines wait in a temporary file, encrypted, since the
+ * topic may be private. */
 #include <errno.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -28,6 +30,7 @@ struct tree {
     struct map indexes; /* From CID to vertex. */
     ARRAY_OF(struct vertex) vertices;
     FILE *labels;
+    uint8_t key[crypto_stream_chacha20_KEYBYTES];
     struct buffer label;
 };
 
@@ -55,12 +58,19 @@ static void make_label(struct tree *tree, const struct alder_event *event, bool 
         output_escape(&tree->label, slice_from_text("  (its parent is not in the replay)"));
 }
 
+/* Encrypts, and decrypts, the label of one vertex. */
+static void apply_key(const struct tree *tree, uint64_t index, uint8_t *label, size_t len)
+{
+    crypto_stream_chacha20_xor(label, label, len, (const uint8_t *)&index, tree->key);
+}
+
 static enum alder_status add_vertex(struct tree *tree, const struct alder_event *event, struct alder_error *err)
 {
     const uint32_t *known = event->parent ? map_get(&tree->indexes, event->parent) : NULL;
     uint32_t parent = known ? *known : 0;
     make_label(tree, event, event->parent && !known);
     TRY(buffer_status(&tree->label, err));
+    apply_key(tree, tree->vertices.count, tree->label.data, tree->label.len);
     if (fwrite(tree->label.data, 1, tree->label.len, tree->labels) != tree->label.len)
         return error_system(err, errno, "cannot write a temporary file");
     uint32_t *index = tree->vertices.count < UINT32_MAX ? map_put(&tree->indexes, &event->cid) : NULL;
@@ -133,6 +143,7 @@ static enum alder_status draw_vertex(struct tree *tree, uint32_t index, unsigned
         out->len -= len;
         return error_system(err, errno, "cannot read a temporary file");
     }
+    apply_key(tree, index, label, len);
     output_end_line();
     return ALDER_OK;
 }
@@ -152,6 +163,7 @@ static enum alder_status visit_events(struct tree *tree, struct alder_reader *re
 
 static enum alder_status draw(struct tree *tree, struct alder_reader *reader, struct alder_error *err)
 {
+    crypto_stream_chacha20_keygen(tree->key);
     tree->labels = tmpfile();
     if (!tree->labels)
         return error_system(err, errno, "cannot make a temporary file");

@@ -16,6 +16,7 @@
 #include "cli/io/stop.h"
 #include "cli/scope.h"
 #include "platform/file.h"
+#include "platform/process.h"
 
 /* Linux takes 128 KiB for one variable. */
 enum { VARIABLE_MAX = 120 << 10, REASON_MAX = 200 };
@@ -148,7 +149,7 @@ static enum alder_status supervise(struct child *child, pid_t pid, int output_fd
     stop_watch_child(pid);
     enum alder_status status = child->captures ? capture(child, output_fd, err) : ALDER_OK;
     if (status == ALDER_LIMIT)
-        kill(pid, SIGKILL);
+        process_signal_tree(pid, SIGKILL);
     /* The child is reaped only once the signal handler has let go of its id. */
     siginfo_t end = {0};
     int waited;

@@ -1,5 +1,6 @@
 /* Stopping cleanly on SIGINT, SIGTERM or SIGHUP, or when --timeout runs out. A stop interrupts the node's waits and
- * blocking system calls, and ends a running child. A second signal of the same kind ends the process at once. */
+ * blocking system calls, and ends a running child with all that it has started. A second signal of the same kind ends
+ * the process at once. */
 #ifndef ALDER_CLI_IO_STOP_H
 #define ALDER_CLI_IO_STOP_H
 

@@ -83,6 +83,7 @@ struct replay_item {
     struct descriptor_ref descriptor; /* The one that its seal names. */
     /* When its seal was made, on the steady clock. Time in transit is not counted, so this is never too early. */
     int64_t sealed_ms;
+    uint64_t ttl_ms; /* Of an event's seal. */
     /* For EVENT and WITHDRAWN. A private event is still encrypted, and an expired one has only its cid. */
     struct cid cid;
     struct slice encoded;

@@ -18,6 +18,8 @@ struct line {
     uint64_t number;
     bool is_copy;
     struct alder_cid original;
+    bool has_id;
+    uint64_t ttl_ms;
 };
 
 struct publishing {
@@ -105,7 +107,8 @@ static enum alder_status add_messages(struct publishing *pub, struct alder_error
         if (!line)
             return error_no_memory(err);
         pub->last_line = pub->source.input.records;
-        *line = (struct line){pub->last_line, pub->source.current.is_copy, pub->source.current.original};
+        *line = (struct line){pub->last_line, pub->source.current.is_copy, pub->source.current.original,
+                              pub->held->id != NULL, pub->held->ttl_ms};
         pub->held = NULL;
     }
     return ALDER_OK;
@@ -117,6 +120,26 @@ static void forget_lines_after(struct publishing *pub, size_t index)
     pub->input_left |= pub->lines.count > index + 1;
     pub->last_line = pub->lines.items[index].number;
     pub->lines.count = index + 1;
+}
+
+static bool is_ephemeral(const struct publishing *pub)
+{
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
+    return alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK && info->descriptor &&
+           info->descriptor->ephemeral;
+}
+
+/* Another ttl does not make a retry a conflict, so the event may last longer or shorter than is now asked. */
+static void note_other_ttl(const struct publishing *pub, const struct alder_cid *cid, uint64_t ttl_ms)
+{
+    SCOPED_RESULT struct alder_object *first = NULL;
+    enum alder_status status = alder_get(pub->cli->node, cid, &first, NULL);
+    if (status == ALDER_NOT_FOUND && ttl_ms == 0 && !is_ephemeral(pub))
+        output_note("the id was used before, for an event that has expired; use a new id to publish it again");
+    else if (first && first->event && first->event->ttl_ms != ttl_ms)
+        output_note("the id was used before, with %s%s, which still holds; use a new id to publish it again",
+                    first->event->ttl_ms ? "a ttl of " : "no ttl",
+                    first->event->ttl_ms ? value_duration_text(first->event->ttl_ms).text : "");
 }
 
 /* Prints the results that are ready. Asking for one also sends off what add_messages() has added. */
@@ -140,7 +163,8 @@ static enum alder_status collect(struct publishing *pub, size_t *collected, stru
         char text[ALDER_CID_TEXT_SIZE];
         alder_cid_text(text, &cid);
         output_result(pub->cli->json, "cid", text);
-        pub->published++;
+        if (pub->published++ == 0 && pub->lines.items[count].has_id) /* A look-up for each would slow a flood. */
+            note_other_ttl(pub, &cid, pub->lines.items[count].ttl_ms);
     }
     if (count > 0)
         ARRAY_REMOVE(&pub->lines, 0, count);
@@ -246,13 +270,6 @@ static enum alder_status wait_stored(struct publishing *pub, unsigned nodes, uns
         if (backlog >= before)
             return status;
     }
-}
-
-static bool is_ephemeral(const struct publishing *pub)
-{
-    SCOPED_RESULT struct alder_topic_info *info = NULL;
-    return alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK && info->descriptor &&
-           info->descriptor->ephemeral;
 }
 
 static enum alder_status hand_over(struct publishing *pub, struct alder_error *err)

@@ -1,0 +1,11 @@
+/* Signalling a process together with those that it has started. */
+#ifndef ALDER_PLATFORM_PROCESS_H
+#define ALDER_PLATFORM_PROCESS_H
+
+#include <sys/types.h>
+
+/* Signals the process and, where /proc lists them, its descendants. A process group would do that too, but one in the
+ * background can neither ask for a password at the terminal nor be suspended by Ctrl-Z. Safe in a signal handler. */
+void process_signal_tree(pid_t pid, int number);
+
+#endif
