@@ -1,5 +1,7 @@
 // Descriptors and memory: running out of them, and giving them back.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { test } from "node:test";
 import { SANITIZED, SOAK, World, numbered, sameLog, seeded, until } from "../support/alder.mjs";
@@ -24,6 +26,57 @@ test("a node that runs out of descriptors says so, and serves again when they ar
   await node.publish(TOPIC, ["after"]);
   await visit(visitor, node);
   await sameLog([node, visitor], TOPIC, 2);
+});
+
+/** Lowers or raises a running node's soft limit. */
+const limit = (node, setting) => execFileSync("prlimit", [`--pid=${node.server.child.pid}`, `${setting}:`]);
+
+test("a node turns away the processes that it has no descriptors for, and goes on serving the rest and its peers", async (t) => {
+  const [files, processes] = SOAK ? [1024, 1000] : [64, 48];
+  const world = new World(t);
+  const node = world.folder();
+  await node.node([], { prefix: ["prlimit", `--nofile=${files}:${files}`] });
+  await node.publish(TOPIC, ["before"]);
+  const crowd = Array.from({ length: processes }, () => node.start(["sub", TOPIC]));
+  await until("each to be served or to end", () => crowd.every((sub) => sub.ended || sub.lines.length > 0));
+  const [refused, served] = [crowd.filter((sub) => sub.ended), crowd.filter((sub) => !sub.ended)];
+  t.diagnostic(`${served.length} served, ${refused.length} turned away`);
+  assert.ok(refused.length > 0 && served.length >= files / 4);
+  for (const sub of refused) assert.ok(sub.code > 0 && /takes no more processes.*ulimit -n/.test(sub.stderr), `${sub}`);
+  await node.server.waitForNote(/a process was turned away.*descriptors/);
+
+  const visitor = world.folder();
+  await visitor.publish(TOPIC, ["from a peer"], "--offline");
+  await visit(visitor, node);
+  for (const sub of served) await sub.waitForLines(2);
+  await Promise.all(served.map((sub) => sub.stop()));
+  await node.publish(TOPIC, ["after"]);
+});
+
+test("a node with no descriptor at all still tells a newcomer why", async (t) => {
+  const node = await new World(t).node();
+  await node.publish(TOPIC, ["before"]);
+  const attached = await node.start(["sub", TOPIC]).waitForLines(1);
+  const { descriptors } = usage(node.server);
+  limit(node, `--nofile=${descriptors}`);
+  const newcomer = await node.start(["pub", TOPIC, "lost"]).exited(null);
+  assert.match(newcomer.stderr, /takes no more processes/);
+  limit(node, `--nofile=${4 * descriptors}`);
+  await node.publish(TOPIC, ["after"]);
+  await attached.waitForLines(2);
+});
+
+test("a node with no memory for an event refuses it aloud, and goes on serving", { skip: SANITIZED }, async (t) => {
+  const node = await new World(t).node();
+  await node.publish(TOPIC, ["before"]);
+  const attached = await node.start(["sub", TOPIC]).waitForLines(1);
+  const usedKib = Number(readFileSync(`/proc/${node.server.child.pid}/status`, "utf8").match(/VmData:\s+(\d+)/)?.[1]);
+  limit(node, `--data=${(usedKib + 4096) << 10}`);
+  const large = await node.start(["pub", TOPIC], { input: "x".repeat(8 << 20) }).exited(null);
+  assert.ok(large.code > 0 && /out of memory/.test(large.stderr), `${large}`);
+  await node.server.waitForNote(/turned away.*out of memory/);
+  await node.publish(TOPIC, ["after"]);
+  await attached.waitForLines(2);
 });
 
 test("short-lived peers leave no memory or descriptors behind", async (t) => {

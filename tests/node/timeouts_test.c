@@ -1,9 +1,11 @@
 /* Every call that takes a time-out keeps it, and can be made again once the obstacle has gone. No obstacle here goes by
  * itself, so a call that ignored its time-out would hang, or fail with another status. */
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/wait.h>
@@ -217,6 +219,53 @@ static void a_group_does_not_wait_for_its_first_save(void **state)
     signal_and_wait(host, SIGKILL);
 }
 
+static void publish_without_waiting(struct alder_node *node, const char *text)
+{
+    struct alder_error err;
+    struct alder_message message = nodes_message(text);
+    assert_fails(alder_publish(node, NEWS, &message, 0, NULL, &err), ALDER_TIMEOUT, "");
+}
+
+static void assert_all_come(struct alder_node *node, const char *first, const char *second)
+{
+    struct alder_error err;
+    struct alder_reader *reader;
+    assert_ok(alder_subscribe(&reader, node, NEWS, NULL, &err));
+    nodes_assert_next(reader, first);
+    nodes_assert_next(reader, second);
+    alder_reader_close(reader);
+}
+
+static void a_first_publish_with_a_time_out_of_0_is_kept_for_a_suspended_host(void **state)
+{
+    (void)state;
+    pid_t host = nodes_fork_host("a");
+    signal_and_wait(host, SIGSTOP);
+    struct alder_node *node = nodes_open("a", (struct alder_options){0});
+    publish_without_waiting(node, "one");
+    publish_without_waiting(node, "two");
+    kill(host, SIGCONT);
+    assert_all_come(node, "one", "two");
+    signal_and_wait(host, SIGKILL);
+}
+
+static void a_first_publish_with_a_time_out_of_0_does_not_wait_for_a_silent_peer(void **state)
+{
+    (void)state;
+    int silent = socket(AF_INET, SOCK_STREAM, 0);
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    assert_int_equal(bind(silent, (struct sockaddr *)&address, sizeof address), 0);
+    assert_int_equal(listen(silent, 8), 0);
+    assert_int_equal(getsockname(silent, (struct sockaddr *)&address, &(socklen_t){sizeof address}), 0);
+    char peer[32];
+    snprintf(peer, sizeof peer, "127.0.0.1:%u", ntohs(address.sin_port));
+    struct alder_node *node = nodes_open("a", (struct alder_options){.peers = {(const char *[]){peer}, 1}});
+    publish_without_waiting(node, "one");
+    publish_without_waiting(node, "two");
+    assert_all_come(node, "one", "two");
+    close(silent);
+}
+
 static void publish_many_then_one_wanted(struct alder_node *node, size_t count)
 {
     struct alder_error err;
@@ -273,6 +322,8 @@ int main(void)
         NODE_TEST(calls_time_out_while_another_program_locks_the_database),
         NODE_TEST(a_reader_that_meets_damage_does_not_wait_for_the_host),
         NODE_TEST(a_group_does_not_wait_for_its_first_save),
+        NODE_TEST(a_first_publish_with_a_time_out_of_0_is_kept_for_a_suspended_host),
+        NODE_TEST(a_first_publish_with_a_time_out_of_0_does_not_wait_for_a_silent_peer),
         NODE_TEST(a_filtered_read_breaks_off_and_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

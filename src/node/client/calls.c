@@ -35,7 +35,8 @@ static enum alder_status hand_over_peers(struct alder_node *node, enum reach rea
         struct call call = {.message = {.type = CONTROL_ADD_PEER, .text = slice_from_text(peers.items[i])},
                             .deadline_ms = deadline_ms};
         status = make_call(node, reach, &call, &cause);
-        status = status == ALDER_IO || status == ALDER_UNKNOWN ? ALDER_OK : status;
+        bool is_on_its_way = status == ALDER_TIMEOUT && uplink_state(node_link(node), &(struct port){0}).is_connected;
+        status = status == ALDER_IO || status == ALDER_UNKNOWN || is_on_its_way ? ALDER_OK : status;
     }
     if (status == ALDER_NOT_FOUND || status == ALDER_TIMEOUT)
         attachment_add_peers(node_attachment(node), (const char *const *)peers.items, peers.count, NULL);

@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "platform/retry.h"
+
 enum { READ_SIZE_MIN = 2 << 10, READ_SIZE_MAX = 256 << 10, KEPT_CAPACITY_MAX = 4 << 20, MARK_BIT = 0x80 };
 
 struct slice byte_queue_view(const struct byte_queue *queue)
@@ -73,7 +75,7 @@ enum alder_status stream_read(struct stream *stream, struct alder_error *err)
     if (!make_room(stream))
         return error_no_memory(err);
     size_t size = read_size(stream);
-    ssize_t len = TEMP_FAILURE_RETRY(recv(stream->fd, in->data + in->len, size, MSG_DONTWAIT));
+    ssize_t len = RETRIED(recv(stream->fd, in->data + in->len, size, MSG_DONTWAIT));
     if (len <= 0) {
         stream->ended = len == 0 || errno != EAGAIN;
         return ALDER_END;
@@ -179,7 +181,7 @@ size_t stream_send(struct stream *stream, struct slice bytes)
 {
     if (bytes.len == 0 || stream->fd < 0)
         return 0;
-    ssize_t len = TEMP_FAILURE_RETRY(send(stream->fd, bytes.data, bytes.len, MSG_DONTWAIT | MSG_NOSIGNAL));
+    ssize_t len = RETRIED(send(stream->fd, bytes.data, bytes.len, MSG_DONTWAIT | MSG_NOSIGNAL));
     if (len >= 0)
         return (size_t)len;
     if (errno == EAGAIN)

@@ -29,15 +29,16 @@ static void turn_away(struct engine *engine, int fd, enum alder_status status, c
     notice_queue_add(&engine->notices, "attached", NULL, cause.message);
 }
 
-/* A quarter of the descriptors is kept for peers, and the last few for the store: they are given out lowest first, so a
- * high one means that few are left. The host's own process has to get in, or nobody would stop or replace the host. */
+/* Descriptors are given out lowest first, so a high one means that few are left. The last quarter is for peers, unless
+ * the attached processes are too few to be the cause, and the very last are for the store. The host's own process has
+ * to get in, or nobody would stop or replace the host. */
 static bool is_crowded(const struct connections *connections, int fd)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     size_t limit = (size_t)files.rlim_cur;
-    return (connections->all.count >= limit - limit / 4 || (size_t)fd + DESCRIPTORS_SPARED >= limit) &&
-           !socket_peer_is_self(fd);
+    size_t kept = connections->all.count >= limit / 8 ? limit / 4 : 0;
+    return (size_t)fd + max_size(kept, DESCRIPTORS_SPARED) >= limit && !socket_peer_is_self(fd);
 }
 
 static void admit(struct connections *connections, int fd)

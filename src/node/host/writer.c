@@ -1,13 +1,10 @@
 #include "node/host/writer.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "platform/thread.h"
+#include "platform/wait.h"
 #include "store/database.h"
 
 enum {
@@ -23,7 +20,7 @@ struct writer {
     struct database *database;
     uv_async_t *done;
     pthread_t thread;
-    int wake_fd;
+    atomic_uint woken;
 
     /* The thread's own. */
     uint64_t recorded_until_ms;
@@ -88,7 +85,7 @@ static void commit(struct writer *writer, const struct store_batch *batch, bool 
     checkpoint(writer);
 }
 
-static int idle_step_ms(const struct writer *writer)
+static uint64_t idle_step_ms(const struct writer *writer)
 {
     if (writer->may_give_back && database_has_space_to_give(writer->database))
         return GIVE_BACK_AFTER_MS;
@@ -109,9 +106,8 @@ static void *run(void *argument)
 {
     struct writer *writer = argument;
     for (bool closing = false; !closing;) {
-        eventfd_t wakes;
-        bool idle = poll(&(struct pollfd){.fd = writer->wake_fd, .events = POLLIN}, 1, idle_step_ms(writer)) == 0;
-        eventfd_read(writer->wake_fd, &wakes);
+        word_sleep(&writer->woken, idle_step_ms(writer));
+        bool idle = !atomic_exchange(&writer->woken, 0);
         pthread_mutex_lock(&writer->mutex);
         const struct store_batch *batch = writer->batch;
         bool gives_back = writer->gives_back;
@@ -126,11 +122,15 @@ static void *run(void *argument)
     return NULL;
 }
 
+static void wake(struct writer *writer)
+{
+    writer->woken = 1;
+    word_wake(&writer->woken);
+}
+
 static void writer_free(struct writer *writer)
 {
     database_close(writer->database);
-    if (writer->wake_fd >= 0)
-        close(writer->wake_fd);
     pthread_mutex_destroy(&writer->mutex);
     free(writer);
 }
@@ -143,11 +143,8 @@ enum alder_status writer_open(struct writer **out, const struct folder *folder, 
         return error_no_memory(err);
     *writer = (struct writer){.folder = folder, .clock = clock, .done = done, .may_give_back = true};
     pthread_mutex_init(&writer->mutex, NULL);
-    writer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    enum alder_status status = writer->wake_fd < 0
-                                   ? error_system(err, errno, "cannot start the writer")
-                                   : database_open(&writer->database, folder->database_path,
-                                                   (struct database_options){.mode = DATABASE_WRITE}, err);
+    enum alder_status status =
+        database_open(&writer->database, folder->database_path, (struct database_options){.mode = DATABASE_WRITE}, err);
     if (status == ALDER_OK) {
         writer->room = database_measure_room(writer->database);
         status = thread_start(&writer->thread, "alder-writer", run, writer, err);
@@ -167,7 +164,7 @@ void writer_close(struct writer *writer)
     pthread_mutex_lock(&writer->mutex);
     writer->closing = true;
     pthread_mutex_unlock(&writer->mutex);
-    eventfd_write(writer->wake_fd, 1);
+    wake(writer);
     pthread_join(writer->thread, NULL);
     writer_free(writer);
 }
@@ -178,7 +175,7 @@ void writer_commit(struct writer *writer, const struct store_batch *batch, bool 
     writer->batch = batch;
     writer->gives_back = gives_back;
     pthread_mutex_unlock(&writer->mutex);
-    eventfd_write(writer->wake_fd, 1);
+    wake(writer);
 }
 
 bool writer_take_outcome(struct writer *writer, struct alder_error *outcome)

@@ -1,11 +1,12 @@
 /* The control socket of a real host, which is offline and so dials no address that an input names. An input is tried
- * as a raw frame; if it is an array, its items are also sent as the frames of one connection. */
+ * as a raw frame; if it is an array, its items are also sent as the frames of one connection, and those of one or two
+ * bytes as marks. */
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "alder.h"
 #include "node/control/envelope.h"
-#include "node/control/message.h"
+#include "node/control/stream.h"
 #include "node/folder/key_text.h"
 #include "node/folder/lock.h"
 #include "tests/fuzz/fuzz.h"
@@ -48,22 +49,21 @@ static void ensure_host(void)
 /* Sends the frames and hangs up. All that comes back must decode. */
 static void converse(struct slice frames)
 {
-    int fd;
-    struct buffer answers = {0};
-    MUST(lock_connect(&folder, &fd, &err));
-    if (send(fd, frames.data, frames.len, MSG_NOSIGNAL) >= 0)
-        shutdown(fd, SHUT_WR);
+    struct stream stream = {0};
+    MUST(lock_connect(&folder, &stream.fd, &err));
+    if (send(stream.fd, frames.data, frames.len, MSG_NOSIGNAL) >= 0)
+        shutdown(stream.fd, SHUT_WR);
     uint8_t chunk[4096];
-    for (ssize_t len; (len = read(fd, chunk, sizeof chunk)) > 0;)
-        buffer_append(&answers, chunk, (size_t)len);
-    close(fd);
+    for (ssize_t len; (len = read(stream.fd, chunk, sizeof chunk)) > 0;)
+        buffer_append(&stream.in.buffer, chunk, (size_t)len);
+    struct stream_item item;
     struct control_message answer;
-    enum alder_status status = ALDER_OK;
-    for (size_t size;
-         answers.len > 0 && (status = control_decode(&answer, &size, buffer_view(&answers), &err)) == ALDER_OK;)
-        buffer_consume(&answers, size);
-    assert(status == ALDER_OK || status == ALDER_END);
-    buffer_free(&answers);
+    enum alder_status status;
+    for (; (status = stream_next(&stream, &item, &err)) == ALDER_OK; stream_pop(&stream))
+        if (item.kind == STREAM_FRAME)
+            MUST(control_decode(&answer, &(size_t){0}, item.frame, &err));
+    assert(status == ALDER_END);
+    stream_close(&stream);
 }
 
 static bool run(struct slice input)
@@ -77,6 +77,11 @@ static bool run(struct slice input)
     bool valid = true;
     for (size_t count = dag_read_array(&reader); count > 0; count--) {
         struct slice frame = dag_skip(&reader);
+        if (frame.len == 1 || frame.len == 2) {
+            uint8_t bits = frame.data[frame.len - 1];
+            buffer_append(&frames, (uint8_t[]){(uint8_t)(0x80 + bits % 4), 0, 0, bits / 4 % 4}, CONTROL_LENGTH_SIZE);
+            continue;
+        }
         size_t start = frames.len;
         bytes_put_uint(buffer_extend(&frames, CONTROL_LENGTH_SIZE), CONTROL_LENGTH_SIZE, frame.len);
         buffer_append(&frames, frame.data, frame.len);
@@ -110,7 +115,7 @@ static void seed_types(struct control_message message)
                                                                                         : CONTROL_JOIN;
         const enum control_type types[] = {CONTROL_HELLO, before, type};
         struct buffer out = {0};
-        dag_write_array(&out, COUNT_OF(types));
+        dag_write_array(&out, COUNT_OF(types) + 2);
         for (size_t i = 0; i < COUNT_OF(types); i++) {
             message.type = types[i];
             message.call = types[i] == CONTROL_HELLO || (types[i] >= CONTROL_ASK_NODE && types[i] <= CONTROL_REPAIR);
@@ -120,7 +125,10 @@ static void seed_types(struct control_message message)
             else
                 message.rules = (struct control_rules){.requesters = {sample_cast()->guest.id.bytes, PEER_ID_SIZE}};
             add_frame(&out, &message);
+            if (i == 0)
+                dag_write_uint(&out, 4 + STREAM_SWITCH);
         }
+        dag_write_uint(&out, 4 + STREAM_CLOSE);
         fuzz_take_seed(&out);
     }
 }

@@ -1,4 +1,5 @@
 /* One loop feeds the publisher from the input and prints its results, so that neither waits for the other. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -348,6 +349,8 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     TRY(pub_source_open(&pub.source, cli, err));
     TRY(topic_argument_to_join(cli, cli_argument(cli, 0), &pub.topic, err));
     TRY(alder_publisher_open(&pub.publisher, cli->node, pub.topic, &options, err));
+    if (alder_publisher_fd(pub.publisher) < 0)
+        return error_system(err, errno, "cannot wait for the node");
     pub.copies = pub_copies_start(cli->node, pub.topic);
     return publish(&pub, err);
 }

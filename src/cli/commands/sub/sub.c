@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -102,6 +103,8 @@ static enum alder_status wait_for_more(struct subscription *sub, struct alder_er
     bool all_taken = due_ms == ALDER_FOREVER;
     struct pollfd fds[] = {{.fd = alder_reader_fd(sub->reader), .events = POLLIN},
                            {.fd = sub->child.command && all_taken ? -1 : STDOUT_FILENO}};
+    if (fds[0].fd < 0)
+        return error_system(err, errno, "cannot wait for events");
     int wait_ms = all_taken ? progress_ms : due_ms;
     bool sums_up = wait_ms == ALDER_FOREVER && sub->has_new_notices;
     TRY(stop_poll(fds, 2, sums_up ? QUIET_MS : wait_ms, err));
