@@ -267,6 +267,49 @@ static void one_handle_is_interrupted_alone(void **state)
     alder_reader_close(later);
 }
 
+static void *come_and_go(void *node)
+{
+    struct alder_read_options options = ALDER_OPTIONS(alder_read_options, .from = "now");
+    struct alder_message message = nodes_message("hi");
+    const struct alder_event *event = NULL;
+    for (int round = 0; round < 50; round++) {
+        struct alder_reader *reader;
+        if (alder_subscribe(&reader, node, NEWS, &options, NULL) != ALDER_OK)
+            return NULL;
+        alder_handle_watch(alder_reader_handle(reader), node);
+        enum alder_status status = alder_reader_next(reader, &event, PATIENCE_MS, NULL);
+        if (status == ALDER_OK && alder_reader_fd(reader) >= 0)
+            status = alder_publish(node, NEWS, &message, PATIENCE_MS, NULL, NULL);
+        if (status == ALDER_OK)
+            status = alder_reader_next(reader, &event, PATIENCE_MS, NULL);
+        alder_reader_close(reader);
+        if (status != ALDER_OK)
+            return NULL;
+    }
+    return node;
+}
+
+static void a_loop_misses_nothing_while_other_threads_open_and_close_handles(void **state)
+{
+    (void)state;
+    pthread_t threads[4];
+    struct alder_node *node = nodes_open("a", (struct alder_options){.offline = true});
+    struct alder_reader *reader = subscribe_watched(node, NEWS);
+    const struct alder_event *event;
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, come_and_go, node), 0);
+    for (size_t events = 0; events < 50 * COUNT_OF(threads);)
+        if (await_ready(node) == reader)
+            while (alder_reader_next(reader, &event, 0, NULL) == ALDER_OK)
+                events += event->kind == ALDER_EVENT;
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        void *outcome;
+        assert_int_equal(pthread_join(threads[i], &outcome), 0);
+        assert_ptr_equal(outcome, node);
+    }
+    alder_reader_close(reader);
+}
+
 static void *wait_for_a_member(void *node)
 {
     return alder_sync(node, NEWS, 1, ALDER_FOREVER, NULL, NULL) == ALDER_INTERRUPTED ? node : NULL;
@@ -325,6 +368,7 @@ int main(void)
         NODE_TEST(only_watched_open_handles_with_news_are_ready),
         NODE_TEST(one_loop_drives_a_publisher_and_a_bus_with_its_time_outs),
         NODE_TEST(one_handle_is_interrupted_alone),
+        NODE_TEST(a_loop_misses_nothing_while_other_threads_open_and_close_handles),
         NODE_TEST(handles_that_are_stuck_hold_up_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

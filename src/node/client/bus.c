@@ -52,7 +52,7 @@ static enum alder_status start(struct alder_bus *bus, struct alder_node *node, s
     bus->node = node;
     TRY(alder_start(node, err));
     TRY(handle_open(&bus->handle, node_handles(node), err));
-    channel_open(&bus->channel, node_link(node), bus->handle);
+    channel_open(&bus->channel, node_uplink(node), bus->handle);
     TRY(channel_call(&bus->channel, (struct control_message){.type = CONTROL_FLUSH}, MOMENT_NEVER, err));
     bus->channel.restore = restore;
     bus->channel.context = bus;

@@ -12,7 +12,7 @@ static enum alder_status make_call(struct alder_node *node, enum reach reach, co
     struct channel channel;
     struct control_message answer;
     TRY(handle_open(&handle, node_handles(node), err));
-    channel_open(&channel, node_link(node), handle);
+    channel_open(&channel, node_uplink(node), handle);
     channel.port.reach = reach;
     enum alder_status status = channel_ask(&channel, call->message, err);
     if (status == ALDER_OK)
@@ -35,7 +35,7 @@ static enum alder_status hand_over_peers(struct alder_node *node, enum reach rea
         struct call call = {.message = {.type = CONTROL_ADD_PEER, .text = slice_from_text(peers.items[i])},
                             .deadline_ms = deadline_ms};
         status = make_call(node, reach, &call, &cause);
-        bool is_on_its_way = status == ALDER_TIMEOUT && uplink_state(node_link(node), &(struct port){0}).is_connected;
+        bool is_on_its_way = status == ALDER_TIMEOUT && uplink_state(node_uplink(node), &(struct port){0}).is_connected;
         status = status == ALDER_IO || status == ALDER_UNKNOWN || is_on_its_way ? ALDER_OK : status;
     }
     if (status == ALDER_NOT_FOUND || status == ALDER_TIMEOUT)
@@ -48,7 +48,7 @@ enum alder_status call_start(struct alder_node *node, uint64_t deadline_ms, stru
 {
     deadline_ms = max_u64(deadline_ms, 1); /* To a call, 0 means none. */
     /* Any call would do. This one asks for nothing. */
-    if (!node_link(node)->has_started)
+    if (!node_uplink(node)->has_started)
         TRY(make_call(node, REACH_START, &(struct call){.message.type = CONTROL_FLUSH, .deadline_ms = deadline_ms},
                       err));
     return hand_over_peers(node, REACH_START, deadline_ms, err);

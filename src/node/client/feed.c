@@ -57,11 +57,11 @@ enum alder_status feed_open(struct feed **out, struct alder_node *node, struct a
     struct feed *feed = calloc(1, sizeof *feed);
     if (!feed)
         return error_no_memory(err);
-    channel_open(&feed->channel, node_link(node), handle);
+    channel_open(&feed->channel, node_uplink(node), handle);
     feed->channel.restore = restore;
     feed->channel.context = feed;
     feed->channel.is_quiet = true;
-    listener_init(&feed->listener, node_link(node)->news, handle);
+    listener_init(&feed->listener, node_uplink(node)->news, handle);
     *out = feed;
     return ALDER_OK;
 }

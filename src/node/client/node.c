@@ -196,7 +196,7 @@ struct attachment *node_attachment(struct alder_node *node)
     return &node->attachment;
 }
 
-struct uplink *node_link(struct alder_node *node)
+struct uplink *node_uplink(struct alder_node *node)
 {
     return &node->uplink;
 }

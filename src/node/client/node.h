@@ -20,7 +20,7 @@ struct group_locks *node_group_locks(const struct alder_node *node);
 struct cache *node_cache(const struct alder_node *node);
 struct handles *node_handles(struct alder_node *node);
 struct attachment *node_attachment(struct alder_node *node);
-struct uplink *node_link(struct alder_node *node);
+struct uplink *node_uplink(struct alder_node *node);
 struct idle_pipelines *node_idle_pipelines(struct alder_node *node);
 /* A notice from this process, about no topic. */
 void node_notice(struct alder_node *node, const char *kind, const char *message);

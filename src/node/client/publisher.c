@@ -26,7 +26,7 @@ enum alder_status alder_publisher_open(struct alder_publisher **out, struct alde
     if (!publisher)
         return error_no_memory(err);
     publisher->node = node;
-    enum alder_status status = pipeline_open(&publisher->pipeline, node_link(node), &ref, chosen, err);
+    enum alder_status status = pipeline_open(&publisher->pipeline, node_uplink(node), &ref, chosen, err);
     if (status == ALDER_OK)
         status = pipeline_join(publisher->pipeline, err);
     if (status == ALDER_OK)
@@ -122,7 +122,7 @@ enum alder_status alder_publish(struct alder_node *node, const char *topic, cons
     TRY(status == ALDER_TIMEOUT ? ALDER_OK : status);
     struct alder_publisher publisher = {node, idle_pipelines_take(node_idle_pipelines(node), &ref.id)};
     if (!publisher.pipeline)
-        TRY(pipeline_open(&publisher.pipeline, node_link(node), &ref, (struct alder_publisher_options){0}, err));
+        TRY(pipeline_open(&publisher.pipeline, node_uplink(node), &ref, (struct alder_publisher_options){0}, err));
     status = alder_publisher_add(&publisher, message, false, err);
     if (status == ALDER_OK)
         status = pipeline_next(publisher.pipeline, cid, deadline_ms, err);

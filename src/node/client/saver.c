@@ -11,7 +11,7 @@ enum { PATIENCE_MS = 60 * 1000, INTERRUPTED_PATIENCE_MS = 2000, LOCK_PAUSE_MS = 
 void saver_open(struct saver *saver, struct alder_node *node, struct alder_handle *handle)
 {
     *saver = (struct saver){.node = node};
-    channel_open(&saver->channel, node_link(node), handle);
+    channel_open(&saver->channel, node_uplink(node), handle);
     saver->channel.port.reach = REACH_IF_RUNNING;
 }
 

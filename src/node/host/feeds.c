@@ -237,16 +237,6 @@ void feeds_stored(struct feeds *feeds, const struct cid *topic)
     feeds_progress(feeds, topic);
 }
 
-void feeds_ephemeral(struct feeds *feeds, const struct cid *topic, struct slice packed)
-{
-    for (size_t i = 0; i < feeds->audiences.count; i++) {
-        struct audience *audience = feeds->audiences.items[i];
-        if (map_get(&audience->follows, topic) && audience->process->untaken <= UNTAKEN_MAX)
-            caller_send(audience->process,
-                        (struct control_message){.type = CONTROL_EPHEMERAL, .topic = *topic, .bytes = packed});
-    }
-}
-
 void feeds_topic_stirred(struct feeds *feeds, const struct cid *topic)
 {
     /* Whoever follows later starts by reading what is on disk. */
@@ -323,6 +313,19 @@ static void send_changes(struct audience *audience)
         send_about(audience->process, CONTROL_STORED, &audience->changed.items[i]);
     }
     audience->changed.count = 0;
+}
+
+/* The changes go first, or a flood of ephemeral events could keep the process too far behind to hear of them. */
+void feeds_ephemeral(struct feeds *feeds, const struct cid *topic, struct slice packed)
+{
+    for (size_t i = 0; i < feeds->audiences.count; i++) {
+        struct audience *audience = feeds->audiences.items[i];
+        if (!map_get(&audience->follows, topic) || audience->process->untaken > UNTAKEN_MAX)
+            continue;
+        send_changes(audience);
+        caller_send(audience->process,
+                    (struct control_message){.type = CONTROL_EPHEMERAL, .topic = *topic, .bytes = packed});
+    }
 }
 
 static bool has_caught_up(struct engine *engine, const struct cid *topic)

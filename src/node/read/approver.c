@@ -34,7 +34,7 @@ static enum alder_status start(struct alder_approver *approver, struct alder_nod
     approver->presenter.node = node;
     TRY(alder_start(node, err));
     TRY(handle_open(&approver->handle, node_handles(node), err));
-    channel_open(&approver->channel, node_link(node), approver->handle);
+    channel_open(&approver->channel, node_uplink(node), approver->handle);
     TRY(channel_call(&approver->channel, opening(approver), MOMENT_NEVER, err));
     approver->channel.restore = restore;
     approver->channel.context = approver;

@@ -305,7 +305,7 @@ enum alder_status subscription_open(struct subscription **out, struct merge *mer
         return error_no_memory(err);
     subscription->merge = merge;
     merge->live = merge->is_subscription = true;
-    channel_open(&merge->errands, node_link(node), merge->handle);
+    channel_open(&merge->errands, node_uplink(node), merge->handle);
     merge->from_now = position_is_now(options->from);
     merge->fresh_since = node_now(node);
 
