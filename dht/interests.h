@@ -3,8 +3,8 @@
 #ifndef ALDER_DHT_INTERESTS_H
 #define ALDER_DHT_INTERESTS_H
 
+#include "base/timers.h"
 #include "dht/search.h"
-#include "dht/timers.h"
 
 /* These may call interest_search and interest_set_descriptor, and nothing else here. */
 struct interest_listener {

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "base/timers.h"
 #include "dht/dht.h"
 #include "dht/message.h"
-#include "dht/timers.h"
 
 enum { LATENCY_MS = 20, MINUTE_MS = 60 * 1000 };
 

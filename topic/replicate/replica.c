@@ -328,7 +328,7 @@ static void tick_sync(struct replica *replica)
     if (sync_tick(&replica->sync))
         receipts_note_level(&replica->receipts);
     part_with_departed(replica);
-    sync_start_next(&replica->sync);
+    sync_advance(&replica->sync);
     if (mend_tick(&replica->mend, recruit_is_alone(&replica->recruit), replica->sync.gained_ms))
         schedule_all(&replica->sync.schedule);
 }
@@ -361,7 +361,6 @@ void replica_tick(struct replica *replica, struct moment now)
     bool caught_up = sync_is_caught_up(&replica->sync);
     watchers_tick(&replica->watchers);
     receipts_tick(&replica->receipts, caught_up);
-    sync_review_sealing(&replica->sync);
     if (replica->sync.may_seal)
         queue_tick(&replica->queue);
     tick_requests(replica);

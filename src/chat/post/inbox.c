@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/rate.h"
 #include "chat/post/fanout.h"
 #include "chat/post/rows.h"
 #include "chat/post/trial.h"
 #include "topic/history/read/replay.h"
-#include "topic/replicate/common/budget.h"
 #include "topic/rules/privacy.h"
 
 enum {
@@ -20,7 +20,7 @@ enum {
 };
 
 struct sender {
-    struct budget budget;
+    struct rate rate;
     bool refused;
 };
 
@@ -75,8 +75,8 @@ static enum alder_status charge(struct inboxes *inboxes, const struct peer_id *p
     if (!sender)
         return error_no_memory(err);
     uint64_t now_ms = inboxes->host->now->steady_ms;
-    budget_spend(&sender->budget, now_ms, RECORD_COST_US);
-    if (sender->refused || budget_ready_ms(&sender->budget, BURST_MS) <= now_ms)
+    rate_spend(&sender->rate, now_ms, RECORD_COST_US);
+    if (sender->refused || rate_ready_ms(&sender->rate, BURST_MS) <= now_ms)
         return ALDER_OK;
     sender->refused = true;
     return refuse_in_own_inboxes(inboxes, peer, true, err);
@@ -89,7 +89,7 @@ static enum alder_status forgive_senders(struct inboxes *inboxes, struct look *l
     for (size_t i = senders->count; i-- > 0;) {
         struct peer_id peer = *(const struct peer_id *)map_key_at(senders, i);
         struct sender sender = *(const struct sender *)map_value_at(senders, i);
-        uint64_t repaid_ms = budget_ready_ms(&sender.budget, 0);
+        uint64_t repaid_ms = rate_ready_ms(&sender.rate, 0);
         if (repaid_ms <= host->now->steady_ms)
             map_remove(senders, &peer);
         if (sender.refused && repaid_ms <= host->now->steady_ms)

@@ -2,8 +2,8 @@
 #ifndef ALDER_CORE_TOPICS_TOPIC_H
 #define ALDER_CORE_TOPICS_TOPIC_H
 
+#include "base/timers.h"
 #include "core/links/links.h"
-#include "dht/timers.h"
 
 struct topic {
     const struct driver *driver;

@@ -22,7 +22,7 @@ void ephemeral_init(struct ephemeral *ephemeral, struct neighbours *neighbours)
     struct random *random = ephemeral->env->node->histories->random;
     map_init(&ephemeral->seen[0], sizeof(struct cid), 0, random);
     map_init(&ephemeral->seen[1], sizeof(struct cid), 0, random);
-    map_init(&ephemeral->publishers, sizeof(struct peer_id), sizeof(struct budget), random);
+    map_init(&ephemeral->publishers, sizeof(struct peer_id), sizeof(struct rate), random);
 }
 
 void ephemeral_close(struct ephemeral *ephemeral)
@@ -56,11 +56,10 @@ static bool pass_on(struct ephemeral *ephemeral, const struct seal *seal, struct
     if (ephemeral->seen[0].count >= SEEN_MAX || ephemeral->seen[0].count + ephemeral->seen[1].count == 0)
         start_period(ephemeral);
     struct cid id = cid_of(seal->encoded);
-    struct budget *budget =
-        map_put(&ephemeral->seen[0], &id) ? map_put(&ephemeral->publishers, &seal->publisher) : NULL;
-    if (budget == NULL)
+    struct rate *rate = map_put(&ephemeral->seen[0], &id) ? map_put(&ephemeral->publishers, &seal->publisher) : NULL;
+    if (rate == NULL)
         return false;
-    budget_spend(budget, ephemeral->env->now.steady_ms, max_u64(SEAL_COST_US, bundle.len) / (from != NULL ? 2 : 1));
+    rate_spend(rate, ephemeral->env->now.steady_ms, max_u64(SEAL_COST_US, bundle.len) / (from != NULL ? 2 : 1));
     ephemeral->env->port->ephemeral(ephemeral->env->context, bundle);
     if (hops == 0)
         return true;
@@ -75,8 +74,8 @@ static bool pass_on(struct ephemeral *ephemeral, const struct seal *seal, struct
 static uint64_t publisher_ready_ms(const struct ephemeral *ephemeral, const struct peer_id *publisher,
                                    uint64_t burst_ms)
 {
-    const struct budget *budget = map_get(&ephemeral->publishers, publisher);
-    return budget != NULL ? budget_ready_ms(budget, burst_ms) : 0;
+    const struct rate *rate = map_get(&ephemeral->publishers, publisher);
+    return rate != NULL ? rate_ready_ms(rate, burst_ms) : 0;
 }
 
 enum alder_status ephemeral_publish(struct ephemeral *ephemeral, const struct identity *publisher,
@@ -109,9 +108,9 @@ static void receive(struct ephemeral *ephemeral, struct neighbour *from, struct 
         return;
     uint64_t now_ms = ephemeral->env->now.steady_ms;
     enum alder_status status = ALDER_BUSY;
-    if (budget_ready_ms(&from->ephemeral_checks, CHECK_BURST_MS) <= now_ms &&
+    if (rate_ready_ms(&from->ephemeral_checks, CHECK_BURST_MS) <= now_ms &&
         publisher_ready_ms(ephemeral, &bundle.seal.publisher, RECEIVED_BURST_MS) <= now_ms) {
-        budget_spend(&from->ephemeral_checks, now_ms, CHECK_COST_US);
+        rate_spend(&from->ephemeral_checks, now_ms, CHECK_COST_US);
         status = history_check_ephemeral(ephemeral->env->history, packed, &err);
     }
     /* A seal against the rules may only have crossed a change of them, but no honest member passes on a forgery. */

@@ -9,7 +9,7 @@ struct ephemeral {
     struct env *env;
     struct neighbours *neighbours;
     struct map seen[2];    /* Seals' CIDs, of this period and the one before. */
-    struct map publishers; /* To their budgets. */
+    struct map publishers; /* To their rates. */
     uint64_t period_ms;
 };
 

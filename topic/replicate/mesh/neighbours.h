@@ -2,7 +2,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_MESH_NEIGHBOURS_H
 #define ALDER_TOPIC_REPLICATE_MESH_NEIGHBOURS_H
 
-#include "topic/replicate/common/budget.h"
+#include "base/rate.h"
 #include "topic/replicate/common/changes.h"
 #include "topic/replicate/mesh/candidates.h"
 
@@ -27,7 +27,7 @@ struct neighbour {
     struct seal_key met_floor; /* Its floor when we met: it takes nothing of ours from below that. */
     uint64_t met_position;     /* Our position in the history when we first gave it our summary. */
     /* How much work it has made for us. Like its faults and strikes, these last when it joins again. */
-    struct budget orphans, sums, relayed_watches, ephemeral_checks;
+    struct rate orphans, sums, relayed_watches, ephemeral_checks;
     uint8_t *annexes; /* What the other parts keep about it, each in a type of its own. Zeroed at each meeting. */
 };
 

@@ -57,9 +57,9 @@ void watchers_on_watch(struct watchers *watchers, struct neighbour *from, const 
     memcpy(watch->digest, message->summary.digest, FINGERPRINT_SIZE);
     if (seal_key_is_zero(&watch->key) && !changes_agree(watchers->neighbours->changes, watch->digest))
         schedule_round(watchers->schedule, from, SYNC_AFRESH);
-    if (message->hops == 0 || budget_ready_ms(&from->relayed_watches, RELAY_BURST_MS) > watchers->env->now.steady_ms)
+    if (message->hops == 0 || rate_ready_ms(&from->relayed_watches, RELAY_BURST_MS) > watchers->env->now.steady_ms)
         return;
-    budget_spend(&from->relayed_watches, watchers->env->now.steady_ms, RELAY_COST_US);
+    rate_spend(&from->relayed_watches, watchers->env->now.steady_ms, RELAY_COST_US);
     watch->relays_left = 2 * min_u64(message->wanted, RECEIPTS_MAX);
     struct message onward = *message;
     onward.hops = min_u64(message->hops, WATCH_HOPS_MAX) - 1;

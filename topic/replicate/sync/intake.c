@@ -121,7 +121,7 @@ static void judge(struct intake *intake, struct delivery *delivery, const struct
     delivery->admitted += admission->verdict == ADMIT_NEW;
     delivery->stuck += admission->verdict == ADMIT_MISSING_ANCESTORS || admission->verdict == ADMIT_MISSING_BODIES;
     if (admission->verdict == ADMIT_MISSING_ANCESTORS)
-        budget_spend(&from->orphans, now_ms, ORPHAN_COST_US);
+        rate_spend(&from->orphans, now_ms, ORPHAN_COST_US);
     else if (admission->verdict == ADMIT_OVER_QUOTA)
         backoff_begin(intake->backoff, cause);
     else if (admission->verdict == ADMIT_REFUSED || admission->verdict == ADMIT_MISSING_BODIES)
@@ -161,7 +161,7 @@ void intake_admit(struct intake *intake, struct delivery *delivery, size_t count
     size_t left_for_sync = parcels->rest.len - min_size(parcels->rest.len, LIST_BYTES_MAX);
     while (
         count > 0 && admissions != NULL && parcels->rest.len > left_for_sync &&
-        (delivery->asked || budget_ready_ms(&delivery->from->orphans, ORPHAN_BURST_MS) <= intake->env->now.steady_ms)) {
+        (delivery->asked || rate_ready_ms(&delivery->from->orphans, ORPHAN_BURST_MS) <= intake->env->now.steady_ms)) {
         size_t batch = 0;
         for (; batch < ADMIT_BATCH && count > 0 && parcels->rest.len > left_for_sync; count--)
             admissions[batch++] = (struct admission){.parcel = message_read_parcel(parcels)};

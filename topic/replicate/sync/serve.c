@@ -156,7 +156,7 @@ void serve_on_compare(struct serve *serve, struct neighbour *from, const struct 
 static void answer_compare(struct serve *serve, struct neighbour *neighbour)
 {
     struct serve_link *link = link_of(serve, neighbour);
-    if (link->compare.count == 0 || !env_due(serve->env, budget_ready_ms(&neighbour->sums, SUM_BURST_MS)) ||
+    if (link->compare.count == 0 || !env_due(serve->env, rate_ready_ms(&neighbour->sums, SUM_BURST_MS)) ||
         !neighbour_has_room(neighbour, REPLICA_CONTROL))
         return;
     const struct history_view *view = env_view(serve->env);
@@ -171,7 +171,7 @@ static void answer_compare(struct serve *serve, struct neighbour *neighbour)
         struct question question = read_question(&reader);
         status = answer(&answers.items, view, &question, &sums_taken, &err);
     }
-    budget_spend(&neighbour->sums, serve->env->now.steady_ms, sums_taken * SUM_COST_US);
+    rate_spend(&neighbour->sums, serve->env->now.steady_ms, sums_taken * SUM_COST_US);
     struct message ranges = {.type = MESSAGE_RANGES, .round = link->round};
     if (env_check(serve->env, status, &err))
         neighbour_send_list(neighbour, ranges, &answers);

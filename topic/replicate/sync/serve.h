@@ -7,7 +7,7 @@
 /* A neighbour has one question open at a time; a new one replaces it. */
 struct serve_link {
     uint64_t round;
-    struct message_list compare;      /* Its items, until there is room and budget to answer. */
+    struct message_list compare;      /* Its items, until there is room and allowance to answer. */
     ARRAY_OF(struct key_range) fetch; /* What is still to be streamed. */
     struct seal_key floor;
 };

@@ -72,12 +72,6 @@ static bool has_waited_enough(struct sync *sync)
            env_due(sync->env, min_u64(heard_ms + ANSWER_WAIT_MS, sync->env->opened_ms + HEADWAY_WAIT_MS));
 }
 
-void sync_review_sealing(struct sync *sync)
-{
-    if (!sync->may_seal && has_waited_enough(sync))
-        sync->may_seal = sync->env->progressed = true;
-}
-
 /* ---- Ending a round ---- */
 
 /* Stops asking, and waits for what came to be committed. */
@@ -324,19 +318,20 @@ bool sync_tick(struct sync *sync)
            !sync->changes->pending && conclude(sync);
 }
 
-void sync_start_next(struct sync *sync)
+void sync_advance(struct sync *sync)
 {
     review_catch_up(sync);
-    if (sync->round.phase != ROUND_NONE || !env_due(sync->env, sync->backoff.resume_ms))
-        return;
-    struct neighbour *next = schedule_next(&sync->schedule, 0);
-    if (next == NULL) {
-        sync->fetched = 0;
-        return;
+    if (sync->round.phase == ROUND_NONE && env_due(sync->env, sync->backoff.resume_ms)) {
+        struct neighbour *next = schedule_next(&sync->schedule, 0);
+        if (next != NULL)
+            start(sync, next);
+        else
+            sync->fetched = 0;
+        if (is_asking(&sync->round))
+            supervise(sync);
     }
-    start(sync, next);
-    if (is_asking(&sync->round))
-        supervise(sync);
+    if (!sync->may_seal && has_waited_enough(sync))
+        sync->may_seal = sync->env->progressed = true;
 }
 
 void sync_close(struct sync *sync)

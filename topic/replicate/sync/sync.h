@@ -41,8 +41,8 @@ struct sync {
 void sync_close(struct sync *sync);
 /* Ends the running round if it has stalled or is committed. True if that left us with all that its partner had. */
 bool sync_tick(struct sync *sync);
-/* Ends the driver's catch-up if it is over, and starts the next round if one is due and none is running. */
-void sync_start_next(struct sync *sync);
+/* Starts the next round, if one is due and none is running, and ends the waits for others' seals that are over. */
+void sync_advance(struct sync *sync);
 void sync_part(struct sync *sync, const struct neighbour *neighbour);
 /* What came is lost: ends the running round, if there is one, and starts over with every neighbour. */
 void sync_abandon(struct sync *sync);
@@ -51,8 +51,6 @@ void sync_on_ranges(struct sync *sync, struct neighbour *from, const struct mess
 void sync_on_seals(struct sync *sync, struct neighbour *from, const struct message *message, struct dag_reader *items);
 /* As replica_catch_up. */
 void sync_catch_up(struct sync *sync);
-/* Sets may_seal if its time has come. */
-void sync_review_sealing(struct sync *sync);
 bool sync_is_caught_up(const struct sync *sync);
 /* How many seals the running round has yet to bring, as far as is known. */
 uint64_t sync_lacking(const struct sync *sync);

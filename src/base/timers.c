@@ -1,4 +1,4 @@
-#include "dht/timers.h"
+#include "base/timers.h"
 
 #include <stdlib.h>
 

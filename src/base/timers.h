@@ -1,6 +1,6 @@
 /* A heap of deadlines, for owners of many things that must not scan them all at every turn. */
-#ifndef ALDER_DHT_TIMERS_H
-#define ALDER_DHT_TIMERS_H
+#ifndef ALDER_BASE_TIMERS_H
+#define ALDER_BASE_TIMERS_H
 
 #include "base/array.h"
 #include "base/moment.h"
