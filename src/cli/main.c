@@ -1,6 +1,5 @@
 /* The alder command: parse, open the node, run, and turn the outcome into a message and an exit code. */
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/commands/all.h"
@@ -42,15 +41,6 @@ static bool occupy_standard_streams(void)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) != fd)
             return false;
     return true;
-}
-
-static enum alder_status choose_folder(struct cli *cli, struct alder_error *err)
-{
-    SCOPED_RESULT char *standard = NULL;
-    if (!cli_has(cli, "data") && alder_default_folder(&standard, err) != ALDER_OK)
-        return error_wrap(err, err->status, "no --data is given");
-    cli->folder = strdup(standard ? standard : cli_text(cli, "data"));
-    return cli->folder ? ALDER_OK : error_no_memory(err);
 }
 
 /* What alder.ini says is for whichever process hosts the node. It is no reason to refuse one that runs already. */
@@ -118,21 +108,15 @@ static enum alder_status run_command(struct cli *cli, struct alder_error *err)
         (command->times_itself ? stop_soon_after : stop_after)(cli_number(cli, "timeout", 0));
     if (command->no_folder)
         return command->run(cli, err);
-    TRY(choose_folder(cli, err));
+    if (!cli_has(cli, "data") && alder_default_folder(&cli->default_folder, err) != ALDER_OK)
+        return error_wrap(err, err->status, "no --data is given");
+    cli->folder = cli->default_folder ? cli->default_folder : cli_text(cli, "data");
     TRY(config_apply(cli, err));
     enum alder_status status = open_node(cli, err);
     if (status != ALDER_OK) /* A stop can be the cause, as in reading a key from a pipe. */
         return stop_requested() ? stop_check(err) : status;
     stop_watch_node(cli->node);
     return command->shows_notices ? run_with_notices(cli, err) : command->run(cli, err);
-}
-
-static enum alder_status explain_timeout(const struct cli *cli, struct alder_error *err)
-{
-    if (!cli_has(cli, "timeout"))
-        return error_set(err, ALDER_TIMEOUT, "timed out: the node on this folder does not answer");
-    return error_set(err, ALDER_TIMEOUT, "timed out after %s; a longer --timeout may help",
-                     value_duration_text(cli_number(cli, "timeout", 0)).text);
 }
 
 static int run(struct cli *cli)
@@ -143,8 +127,12 @@ static int run(struct cli *cli)
         status = output_flush(&err);
     else
         output_flush(NULL);
-    if (status == ALDER_INTERRUPTED && stop_timed_out())
-        status = explain_timeout(cli, &err);
+    bool timed_out = status == ALDER_INTERRUPTED && stop_timed_out();
+    if (timed_out && cli_has(cli, "timeout"))
+        status = error_set(&err, ALDER_TIMEOUT, "timed out after %s; a longer --timeout may help",
+                           value_duration_text(cli_number(cli, "timeout", 0)).text);
+    else if (timed_out)
+        status = error_set(&err, ALDER_TIMEOUT, "timed out: the node on this folder does not answer");
     bool dies = status == ALDER_INTERRUPTED && stop_requested();
     if (dies)
         output_transient(NULL);

@@ -31,7 +31,7 @@ static void check(const char *line, const char *folder, const char *wanted)
     (void)snprintf(words, sizeof words, "%s", line);
     for (char *word = strtok(words, " "); word; word = strtok(NULL, " "))
         argv[argc++] = word;
-    struct cli cli = {.commands = all_commands, .folder = folder ? strdup(folder) : NULL};
+    struct cli cli = {.commands = all_commands, .folder = folder};
     struct alder_error err = {0};
     enum alder_status status = parse_command_line(&cli, argc, argv, &err);
     if (status == ALDER_OK && folder)

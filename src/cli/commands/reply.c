@@ -52,11 +52,10 @@ static enum alder_status execute(struct child *child, struct alder_bus *bus, con
     child_set_headers(child, message->headers, message->header_count);
     struct alder_error fault;
     enum alder_status status = child_run(child, (struct slice){message->body.data, message->body.len}, &fault);
-    if (status == ALDER_OK && child->exit_code == 0)
-        status = send_back(bus, message->reply_to, (struct alder_bytes){child->output.data, child->output.len}, &fault);
-    else if (status == ALDER_OK)
+    struct alder_bytes output = {child->output.data, child->output.len};
+    if (status == ALDER_OK && child->exit_code != 0)
         child_reason(child, fault.message);
-    if (status == ALDER_OK && child->exit_code == 0)
+    else if (status == ALDER_OK && (status = send_back(bus, message->reply_to, output, &fault)) == ALDER_OK)
         return ALDER_OK;
     if (status != ALDER_INTERRUPTED)
         note_failure(fault.message);

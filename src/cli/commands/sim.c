@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -51,39 +52,31 @@ enum { PLAN_OPTION_COUNT = sizeof plan_offsets / sizeof plan_offsets[0] };
 static const struct option plan_options[] = {
     PLAN_OPTIONS(OPTION_ROW){"report", OPTION_FILE, "FILE", .help = "also write an HTML page with charts"}, {0}};
 
-static enum alder_status read_plan(struct sim_plan *plan, const struct cli *cli, struct alder_error *err)
-{
-    TRY(sim_scenario(plan, cli_argument(cli, 0), cli_number(cli, "seed", 1), err));
-    for (size_t i = 0; i < PLAN_OPTION_COUNT; i++) {
-        if (!cli_has(cli, plan_options[i].name))
-            continue;
-        uint64_t value = plan_options[i].kind == OPTION_FLAG ? 1 : cli_number(cli, plan_options[i].name, 0);
-        memcpy((char *)plan + plan_offsets[i], &value, sizeof value);
-    }
-    return ALDER_OK;
-}
-
 static void append_text(struct buffer *out, const char *lead, const char *text)
 {
     buffer_append_text(out, lead);
     buffer_append_text(out, text);
 }
 
-/* The command line that repeats the run, as a C string. */
-static void describe_command(struct buffer *out, const struct cli *cli)
+/* Also writes the command line that repeats the run, as a C string. */
+static enum alder_status read_plan(struct sim_plan *plan, struct buffer *command, const struct cli *cli,
+                                   struct alder_error *err)
 {
-    append_text(out, "alder sim ", cli_argument(cli, 0) != NULL ? cli_argument(cli, 0) : "basic");
-    for (const struct option *option = plan_options; option < plan_options + PLAN_OPTION_COUNT; option++) {
-        if (!cli_has(cli, option->name))
+    TRY(sim_scenario(plan, cli_argument(cli, 0), cli_number(cli, "seed", 1), err));
+    append_text(command, "alder sim ", cli_argument(cli, 0) != NULL ? cli_argument(cli, 0) : "basic");
+    for (size_t i = 0; i < PLAN_OPTION_COUNT; i++) {
+        const char *name = plan_options[i].name, *text = cli_text(cli, name);
+        if (!text)
             continue;
-        append_text(out, " --", option->name);
-        if (option->kind == OPTION_FLAG)
-            continue;
-        const char *text = cli_text(cli, option->name), *quote = strchr(text, ' ') != NULL ? "'" : "";
-        append_text(out, " ", quote);
-        append_text(out, text, quote);
+        uint64_t value = *text ? cli_number(cli, name, 0) : 1; /* A flag has no text. */
+        memcpy((char *)plan + plan_offsets[i], &value, sizeof value);
+        const char *quote = strchr(text, ' ') != NULL ? "'" : "";
+        append_text(command, " --", name);
+        append_text(command, *text ? " " : "", quote);
+        append_text(command, text, quote);
     }
-    buffer_append_byte(out, '\0');
+    buffer_append_byte(command, '\0');
+    return buffer_status(command, err);
 }
 
 static bool show_progress(const char *phase, uint64_t virtual_ms)
@@ -155,52 +148,39 @@ static void print_table(const struct sim_outcome *outcome, const char *command)
     output_line("%s", sim_caveat);
 }
 
-static enum alder_status write_report(FILE *file, const char *path, const struct sim_outcome *outcome,
-                                      const char *command, struct alder_error *err)
+static enum alder_status write_report(int fd, const char *path, const struct sim_outcome *outcome, const char *command,
+                                      struct alder_error *err)
 {
     SCOPED(buffer_free) struct buffer page = {0};
     sim_write_report(&page, outcome, command);
     TRY(buffer_status(&page, err));
-    if (fwrite(page.data, page.len, 1, file) != 1 || fflush(file) != 0)
-        return error_system(err, errno, "cannot write %s", path);
-    return ALDER_OK;
-}
-
-static enum alder_status simulate(const struct cli *cli, const struct sim_plan *plan, FILE *report,
-                                  struct alder_error *err)
-{
-    SCOPED(buffer_free) struct buffer description = {0};
-    describe_command(&description, cli);
-    TRY(buffer_status(&description, err));
-    const char *command = (const char *)description.data;
-    SCOPED(sim_outcome_free) struct sim_outcome outcome = {0};
-    enum alder_status status = sim_run(plan, show_progress, &outcome, err);
-    output_transient(NULL);
-    TRY(status);
-    (cli->json ? print_json : print_table)(&outcome, command);
-    if (report != NULL)
-        TRY(write_report(report, cli_text(cli, "report"), &outcome, command, err));
-    const struct sim_verdict *broken = sim_first_broken(&outcome);
-    if (broken == NULL)
-        return ALDER_OK;
-    return error_set(err, ALDER_REJECTED, "a promise was broken: %s; to see it again, run: %s", broken->first_breach,
-                     command);
+    return dprintf(fd, "%.*s", (int)page.len, page.data) < 0 ? error_system(err, errno, "cannot write %s", path)
+                                                             : ALDER_OK;
 }
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
     struct sim_plan plan;
-    TRY(read_plan(&plan, cli, err));
+    SCOPED(buffer_free) struct buffer description = {0};
+    TRY(read_plan(&plan, &description, cli, err));
     TRY(sim_check_plan(&plan, err));
+    const char *command = (const char *)description.data, *path = cli_text(cli, "report");
     /* Opened first, so that a wrong path does not cost a long run. */
-    const char *path = cli_text(cli, "report");
-    FILE *report = path == NULL ? NULL : fopen(path, "we");
-    if (path != NULL && report == NULL)
+    SCOPED_FD int report = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
+    if (path && report < 0)
         return error_system(err, errno, "cannot write %s", path);
-    enum alder_status status = simulate(cli, &plan, report, err);
-    if (report != NULL)
-        fclose(report);
-    return status;
+    SCOPED(sim_outcome_free) struct sim_outcome outcome = {0};
+    enum alder_status status = sim_run(&plan, show_progress, &outcome, err);
+    output_transient(NULL);
+    TRY(status);
+    (cli->json ? print_json : print_table)(&outcome, command);
+    if (path)
+        TRY(write_report(report, path, &outcome, command, err));
+    const struct sim_verdict *broken = sim_first_broken(&outcome);
+    if (broken == NULL)
+        return ALDER_OK;
+    return error_set(err, ALDER_REJECTED, "a promise was broken: %s; to see it again, run: %s", broken->first_breach,
+                     command);
 }
 
 const struct command command_sim = {

@@ -1,4 +1,3 @@
-
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/options/command.h"

@@ -3,12 +3,13 @@
 #include <errno.h>
 #include <sodium.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/characters.h"
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
+#include "cli/text/values.h"
 #include "cli/topics/argument.h"
 #include "cli/topics/cid_map.h"
 #include "cli/topics/display.h"
@@ -44,18 +45,24 @@ static void tree_free(struct tree *tree)
     alder_free(tree->names);
 }
 
-static void make_label(struct tree *tree, const struct alder_event *event, bool parent_missing)
+static enum alder_status make_label(struct tree *tree, const struct alder_event *event, bool parent_missing,
+                                    struct alder_error *err)
 {
-    buffer_clear(&tree->label);
+    struct buffer *label = &tree->label;
+    buffer_clear(label);
     if (tree->json) {
-        json_put_event(&tree->label, event, &tree->cache);
-        return;
+        json_put_event(label, event, &tree->cache);
+    } else {
+        struct slice payload = {event->payload.data, event->payload.len}, excerpt = {payload.data, 0};
+        for (size_t i = 0, len; i < EXCERPT_CHARACTERS && excerpt.len < payload.len; i++, excerpt.len += len)
+            characters_first((struct slice){payload.data + excerpt.len, payload.len - excerpt.len}, &len);
+        display_author(label, tree->names, &event->author);
+        buffer_append_text(label, ": ");
+        output_escape(label, excerpt);
+        buffer_append_text(label, excerpt.len < payload.len ? "..." : "");
+        buffer_append_text(label, parent_missing ? "  (its parent is not in the replay)" : "");
     }
-    display_author(&tree->label, tree->names, &event->author);
-    buffer_append(&tree->label, ": ", 2);
-    display_excerpt(&tree->label, event->payload, EXCERPT_CHARACTERS);
-    if (parent_missing)
-        output_escape(&tree->label, slice_from_text("  (its parent is not in the replay)"));
+    return buffer_status(label, err);
 }
 
 /* Encrypts, and decrypts, the label of one vertex. */
@@ -68,8 +75,7 @@ static enum alder_status add_vertex(struct tree *tree, const struct alder_event 
 {
     const uint32_t *known = event->parent ? map_get(&tree->indexes, event->parent) : NULL;
     uint32_t parent = known ? *known : 0;
-    make_label(tree, event, event->parent && !known);
-    TRY(buffer_status(&tree->label, err));
+    TRY(make_label(tree, event, event->parent && !known, err));
     apply_key(tree, tree->vertices.count, tree->label.data, tree->label.len);
     if (fwrite(tree->label.data, 1, tree->label.len, tree->labels) != tree->label.len)
         return error_system(err, errno, "cannot write a temporary file");
@@ -148,28 +154,8 @@ static enum alder_status draw_vertex(struct tree *tree, uint32_t index, unsigned
     return ALDER_OK;
 }
 
-typedef enum alder_status event_visitor(struct tree *tree, const struct alder_event *event, struct alder_error *err);
-
-static enum alder_status visit_events(struct tree *tree, struct alder_reader *reader, event_visitor *visit,
-                                      struct alder_error *err)
+static enum alder_status draw(struct tree *tree, struct alder_error *err)
 {
-    const struct alder_event *event;
-    enum alder_status status = ALDER_OK;
-    while (!output_failed() && (status = alder_reader_next(reader, &event, 0, err)) == ALDER_OK)
-        if (event->kind == ALDER_EVENT)
-            TRY(visit(tree, event, err));
-    return end_is_ok(status);
-}
-
-static enum alder_status draw(struct tree *tree, struct alder_reader *reader, struct alder_error *err)
-{
-    crypto_stream_chacha20_keygen(tree->key);
-    tree->labels = tmpfile();
-    if (!tree->labels)
-        return error_system(err, errno, "cannot make a temporary file");
-    if (!ARRAY_PUSH(&tree->vertices))
-        return error_no_memory(err);
-    TRY(visit_events(tree, reader, add_vertex, err));
     if (fflush(tree->labels) != 0)
         return error_system(err, errno, "cannot write a temporary file");
     link_vertices(tree->vertices.items, (uint32_t)tree->vertices.count);
@@ -183,11 +169,9 @@ static enum alder_status draw(struct tree *tree, struct alder_reader *reader, st
 
 static enum alder_status print_dot_vertex(struct tree *tree, const struct alder_event *event, struct alder_error *err)
 {
-    char cid[ALDER_CID_TEXT_SIZE];
-    alder_cid_text(cid, &event->cid);
-    make_label(tree, event, false);
-    TRY(buffer_status(&tree->label, err));
-    output_text("  \"%s\" [label=\"", cid);
+    struct value_text cid = value_cid_text(&event->cid);
+    TRY(make_label(tree, event, false, err));
+    output_text("  \"%s\" [label=\"", cid.text);
     for (size_t i = 0; i < tree->label.len; i++) {
         uint8_t byte = tree->label.data[i];
         if (byte == '"' || byte == '\\')
@@ -197,20 +181,19 @@ static enum alder_status print_dot_vertex(struct tree *tree, const struct alder_
             output_text("amp;");
     }
     output_line("\"];");
-    if (event->parent) {
-        char parent[ALDER_CID_TEXT_SIZE];
-        alder_cid_text(parent, event->parent);
-        output_line("  \"%s\" -> \"%s\";", parent, cid);
-    }
+    if (event->parent)
+        output_line("  \"%s\" -> \"%s\";", value_cid_text(event->parent).text, cid.text);
     return ALDER_OK;
 }
 
-static enum alder_status print_dot(struct tree *tree, struct alder_reader *reader, struct alder_error *err)
+/* Graphviz does its own layout, so its vertices are printed as they come. */
+static enum alder_status read_events(struct tree *tree, struct alder_reader *reader, bool dot, struct alder_error *err)
 {
-    output_line("digraph events {");
-    output_line("  node [shape=box];");
-    TRY(visit_events(tree, reader, print_dot_vertex, err));
-    output_line("}");
+    for (const struct alder_event *event; !output_failed();) {
+        TRY_OR_DONE(alder_reader_next(reader, &event, 0, err));
+        if (event->kind == ALDER_EVENT)
+            TRY((dot ? print_dot_vertex : add_vertex)(tree, event, err));
+    }
     return ALDER_OK;
 }
 
@@ -225,7 +208,18 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     /* Names are this node's own, so a pipe, which may be compared with another node's, does not get them. */
     if (output_is_terminal())
         TRY(alder_names(cli->node, &tree.names, err));
-    return cli_has(cli, "dot") ? print_dot(&tree, reader, err) : draw(&tree, reader, err);
+    if (cli_has(cli, "dot")) {
+        output_line("digraph events {");
+        output_line("  node [shape=box];");
+        TRY(read_events(&tree, reader, true, err));
+        output_line("}");
+        return ALDER_OK;
+    }
+    crypto_stream_chacha20_keygen(tree.key);
+    if (!ARRAY_PUSH(&tree.vertices) || !(tree.labels = tmpfile()))
+        return error_system(err, errno, "cannot make a temporary file");
+    TRY(read_events(&tree, reader, false, err));
+    return draw(&tree, err);
 }
 
 const struct command command_tree = {

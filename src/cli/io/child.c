@@ -15,6 +15,7 @@
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/scope.h"
+#include "cli/text/values.h"
 #include "platform/file.h"
 #include "platform/process.h"
 
@@ -47,17 +48,10 @@ void child_set_headers(struct child *child, const struct alder_header *headers, 
 
 void child_set_event(struct child *child, const struct alder_event *event)
 {
-    char cid[ALDER_CID_TEXT_SIZE];
-    char parent[ALDER_CID_TEXT_SIZE] = "";
-    char author[ALDER_PEER_TEXT_SIZE];
-    alder_cid_text(cid, &event->cid);
-    if (event->parent)
-        alder_cid_text(parent, event->parent);
-    alder_peer_text(author, &event->author);
-    child_set(child, "ALDER_CID", cid);
+    child_set(child, "ALDER_CID", value_cid_text(&event->cid).text);
     child_set(child, "ALDER_TOPIC", event->topic);
-    child_set(child, "ALDER_AUTHOR", author);
-    child_set(child, "ALDER_PARENT", parent);
+    child_set(child, "ALDER_AUTHOR", value_peer_text(&event->author).text);
+    child_set(child, "ALDER_PARENT", event->parent ? value_cid_text(event->parent).text : NULL);
     child_set(child, "ALDER_CREATED", event->created);
     child_set(child, "ALDER_SUBJECT", event->subject);
     child_set_headers(child, event->headers, event->header_count);

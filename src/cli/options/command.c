@@ -91,8 +91,7 @@ uint32_t cli_number32(const struct cli *cli, const char *name, uint32_t if_absen
 struct alder_strings cli_texts(const struct cli *cli, const char *name)
 {
     const struct setting *setting = find_setting(cli, name);
-    return setting ? (struct alder_strings){(const char *const *)setting->texts.items, setting->texts.count}
-                   : (struct alder_strings){0};
+    return setting ? (struct alder_strings){setting->texts.items, setting->texts.count} : (struct alder_strings){0};
 }
 
 const struct alder_header *cli_pairs(const struct cli *cli, const char *name, size_t *count)
@@ -182,15 +181,16 @@ enum alder_status cli_set(struct cli *cli, const struct option *option, const ch
     setting->option = option;
     if (!from_config || setting->typed_count == 0)
         setting->number = number;
-    char **copy = ARRAY_INSERT(&setting->texts, setting->texts.count - (from_config ? setting->typed_count : 0));
-    if (!copy || !(*copy = strdup(text)))
+    const char **slot = ARRAY_INSERT(&setting->texts, setting->texts.count - (from_config ? setting->typed_count : 0));
+    if (!slot)
         return error_no_memory(err);
+    *slot = text;
     setting->typed_count += !from_config;
     if (option->kind != OPTION_PAIR)
         return ALDER_OK;
     struct alder_header *pair = ARRAY_PUSH(&setting->pairs);
     if (pair)
-        *pair = (struct alder_header){strndup(text, strcspn(text, "=")), strchr(*copy, '=') + 1};
+        *pair = (struct alder_header){strndup(text, strcspn(text, "=")), strchr(text, '=') + 1};
     return pair && pair->name ? ALDER_OK : error_no_memory(err);
 }
 
@@ -198,8 +198,6 @@ void cli_free(struct cli *cli)
 {
     for (size_t i = 0; i < cli->settings.count; i++) {
         struct setting *setting = &cli->settings.items[i];
-        for (size_t j = 0; j < setting->texts.count; j++)
-            free(setting->texts.items[j]);
         for (size_t j = 0; j < setting->pairs.count; j++)
             free((void *)setting->pairs.items[j].name);
         free(setting->texts.items);
@@ -207,6 +205,9 @@ void cli_free(struct cli *cli)
     }
     free(cli->settings.items);
     free(cli->arguments.items);
-    free(cli->folder);
-    gateway_settings_free(&cli->gateway_settings);
+    alder_free(cli->default_folder);
+    alder_free(cli->file);
+    access_free(&cli->gateway.rules);
+    free(cli->hosts.items);
+    free(cli->origins.items);
 }

@@ -6,8 +6,8 @@
 #include "alder.h"
 #include "base/array.h"
 #include "base/bytes.h"
-#include "cli/options/gateway_settings.h"
 #include "cli/scope.h"
+#include "gateway/gateway.h"
 
 /* The parser checks a value by its kind, so a command only sees good ones. */
 enum option_kind {
@@ -59,24 +59,30 @@ struct command {
     bool times_itself;  /* It applies --timeout. For the others, the time running out is a stop (see stop.h). */
 };
 
+/* The words are borrowed, from argv or from alder.ini. */
+typedef ARRAY_OF(const char *) word_list;
+
 /* What was given for one option. */
 struct setting {
     const struct option *option;
-    ARRAY_OF(char *) texts; /* Those of alder.ini, then those that were typed. The last one wins. */
+    word_list texts; /* Those of alder.ini, then those that were typed. The last one wins. */
     size_t typed_count;
     uint64_t number;
-    ARRAY_OF(struct alder_header) pairs; /* The names are owned, and the values point into `texts`. */
+    ARRAY_OF(struct alder_header) pairs; /* The names are owned. */
 };
 
 /* One run of the program. */
 struct cli {
     const struct command *const *commands; /* All that there are. Ends with NULL. */
     const struct command *command;
-    ARRAY_OF(const char *) arguments;
+    word_list arguments;
     ARRAY_OF(struct setting) settings;
     bool json;
-    char *folder;
-    struct gateway_settings gateway_settings; /* From alder.ini. */
+    const char *folder;
+    char *default_folder;           /* Owned; NULL with --data. */
+    struct alder_settings *file;    /* alder.ini. */
+    struct gateway_options gateway; /* Its limits, rules, hosts and origins, from that file. */
+    word_list hosts, origins;
     struct alder_node *node;
 };
 
@@ -108,7 +114,7 @@ enum alder_status cli_require(const struct cli *cli, const char *name, const cha
 /* Checks a value by its option's kind, and gives its number if it has one. The error does not name the option. */
 enum alder_status option_parse(uint64_t *number, const struct option *option, const char *text,
                                struct alder_error *err);
-/* The same, and records a copy. */
+/* The same, and records the text, which must outlive the cli. */
 enum alder_status cli_set(struct cli *cli, const struct option *option, const char *text, bool from_config,
                           struct alder_error *err);
 void cli_free(struct cli *cli);

@@ -4,7 +4,7 @@
 
 #include "cli/options/command.h"
 
-/* Checks every line. Adds the node's options to those of the command line, which win, and sets gateway_settings. */
+/* Checks every line. Adds the node's options to those of the command line, which win, and sets cli->gateway. */
 enum alder_status config_apply(struct cli *cli, struct alder_error *err);
 
 #endif

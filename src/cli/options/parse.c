@@ -60,18 +60,18 @@ static enum alder_status unknown_in_group(const struct cli *cli, const char *gro
     return error_set(err, ALDER_INVALID, "unknown command '%s %.60s'; '%s' has: %s", group, second, group, members);
 }
 
-static bool is_group(const struct cli *cli, const char *word)
+const struct command *parse_group(const struct cli *cli, const char *word)
 {
-    for (const struct command *const *each = cli->commands; *each; each++)
-        if (parse_is_in_group(*each, word))
-            return true;
-    return false;
+    const struct command *const *each = cli->commands;
+    while (*each && !parse_is_in_group(*each, word))
+        each++;
+    return *each;
 }
 
 enum alder_status parse_unknown_command(const struct cli *cli, const char *first, const char *second,
                                         struct alder_error *err)
 {
-    if (is_group(cli, first))
+    if (parse_group(cli, first))
         return unknown_in_group(cli, first, second, err);
     struct suggestion suggestion = {.typed = first};
     for (const struct command *const *each = cli->commands; *each; each++) {
@@ -159,16 +159,12 @@ static enum alder_status scan_words(struct cli *cli, struct scan *scan, int argc
 {
     bool options_ended = false;
     for (int at = 1; at < argc; at++) {
-        if (!options_ended && strcmp(argv[at], "--") == 0) {
+        if (!options_ended && strcmp(argv[at], "--") == 0)
             options_ended = true;
-        } else if (!options_ended && looks_like_option(argv[at])) {
+        else if (!options_ended && looks_like_option(argv[at]))
             TRY(scan_option(cli, scan, argv, &at, err));
-        } else {
-            const char **word = ARRAY_PUSH(&cli->arguments);
-            if (!word)
-                return error_no_memory(err);
-            *word = argv[at];
-        }
+        else
+            TRY(ARRAY_APPEND(&cli->arguments, argv[at], err));
     }
     return ALDER_OK;
 }
@@ -230,7 +226,7 @@ static enum alder_status check_arguments(const struct cli *cli, struct alder_err
     const char *extra = cli_argument(cli, index);
     if (!extra)
         return ALDER_OK;
-    if (index == 0 && is_group(cli, command->name))
+    if (index == 0 && parse_group(cli, command->name))
         return unknown_in_group(cli, command->name, extra, err);
     if (index == 0)
         return error_set(err, ALDER_INVALID, "unexpected argument '%.60s': '%s' takes none", extra, command->name);

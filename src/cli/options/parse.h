@@ -14,6 +14,8 @@ const struct option *parse_option_awaiting_value(const struct cli *cli, const ch
 const struct command *parse_command_name(const struct cli *cli, const char *first, const char *second);
 /* Whether the command's name is two words, and this is the first. */
 bool parse_is_in_group(const struct command *command, const char *group);
+/* The first such command, or NULL. */
+const struct command *parse_group(const struct cli *cli, const char *word);
 /* ALDER_INVALID, with the likeliest command. second may be NULL. */
 enum alder_status parse_unknown_command(const struct cli *cli, const char *first, const char *second,
                                         struct alder_error *err);

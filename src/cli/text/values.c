@@ -294,6 +294,20 @@ struct value_text value_duration_text(uint64_t ms)
     return out;
 }
 
+struct value_text value_cid_text(const struct alder_cid *cid)
+{
+    struct value_text out;
+    alder_cid_text(out.text, cid);
+    return out;
+}
+
+struct value_text value_peer_text(const struct alder_peer *peer)
+{
+    struct value_text out;
+    alder_peer_text(out.text, peer);
+    return out;
+}
+
 struct value_text value_count_text(uint64_t count, const char *noun)
 {
     struct value_text out;

@@ -19,11 +19,13 @@ enum alder_status value_time(uint64_t *time_us, const char *text, uint64_t now_u
 
 /* Returned by value, so that a call can stand among printf's arguments. */
 struct value_text {
-    char text[48];
+    char text[ALDER_CID_TEXT_SIZE];
 };
 
 struct value_text value_size_text(uint64_t bytes);
 struct value_text value_duration_text(uint64_t ms);
+struct value_text value_cid_text(const struct alder_cid *cid);
+struct value_text value_peer_text(const struct alder_peer *peer);
 /* "1 event", "2 events". */
 struct value_text value_count_text(uint64_t count, const char *noun);
 

@@ -9,26 +9,20 @@
 
 void topic_argument_note_foreign_wildcard(const char *pattern, char separator)
 {
-    static const struct {
-        const char *level, *advice;
-    } foreign[] = {{"+", "for any one level, write *"},
-                   {">", "for all that follows, write #"},
-                   {"**", "for all that follows, write #"}};
     for (const char *level = pattern, *end; level; level = *end ? end + 1 : NULL) {
         end = strchrnul(level, separator);
-        for (size_t i = 0; i < sizeof foreign / sizeof foreign[0]; i++) {
-            if (!slice_equal((struct slice){(const uint8_t *)level, (size_t)(end - level)},
-                             slice_from_text(foreign[i].level)))
-                continue;
-            output_note("in '%.200s', %s matches %s; %s", pattern, foreign[i].level,
-                        *level == '*' ? "one level only" : "only itself", foreign[i].advice);
+        struct slice text = {(const uint8_t *)level, (size_t)(end - level)};
+        if (slice_equal(text, slice_from_text("+")) || slice_equal(text, slice_from_text(">")) ||
+            slice_equal(text, slice_from_text("**"))) {
+            output_note("in '%.200s', %.*s matches %s; %s", pattern, (int)text.len, level,
+                        *level == '*' ? "one level only" : "only itself",
+                        *level == '+' ? "for any one level, write *" : "for all that follows, write #");
             return;
         }
     }
 }
 
-/* Whether the text is a bare name that matches no held topic, and can name an open one. Notes a foreign wildcard in it.
- */
+/* Whether the text, which matches no held topic, can name an open one. Notes a foreign wildcard in it. */
 static bool resolve_as_open(struct cli *cli, const char *text, char **out)
 {
     char *spelling;

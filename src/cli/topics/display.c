@@ -3,7 +3,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/characters.h"
 #include "cli/io/output.h"
 #include "cli/text/values.h"
 
@@ -35,25 +34,10 @@ const char *display_name(const struct alder_names *names, const struct alder_pee
 void display_author(struct buffer *out, const struct alder_names *names, const struct alder_peer *peer)
 {
     const char *name = display_name(names, peer);
-    if (name) {
-        output_escape(out, slice_from_text(name));
-        return;
-    }
-    char id[ALDER_PEER_TEXT_SIZE];
-    alder_peer_text(id, peer);
-    buffer_append_byte(out, '~');
-    buffer_append(out, id + strlen(id) - SHORT_ID_LEN, SHORT_ID_LEN);
-}
-
-void display_excerpt(struct buffer *out, struct alder_bytes payload, size_t characters_max)
-{
-    const uint8_t *data = payload.data;
-    size_t end = 0;
-    for (size_t len; end < payload.len && characters_max-- > 0; end += len)
-        characters_first((struct slice){data + end, payload.len - end}, &len);
-    output_escape(out, (struct slice){data, end});
-    if (end < payload.len)
-        buffer_append(out, "...", 3);
+    if (!name)
+        buffer_append_byte(out, '~');
+    output_escape(out,
+                  slice_from_text(name ? name : value_peer_text(peer).text + ALDER_PEER_TEXT_SIZE - 1 - SHORT_ID_LEN));
 }
 
 static void append_word(struct buffer *out, const char *before, const char *text, const char *after)
@@ -105,37 +89,31 @@ void display_held_notices(struct display *display)
 
 void display_notice(struct display *display, const struct alder_event *notice)
 {
-    char text[ALDER_CID_TEXT_SIZE];
     if (notice->kind > ALDER_GAP || display->notices[notice->kind]++ > 0)
         return;
     output_flush(NULL);
-    if (notice->kind == ALDER_WITHDRAWN) {
-        alder_cid_text(text, &notice->cid);
-        output_note("%s: event %s is withdrawn, because its publisher was removed", notice->topic, text);
-    } else if (notice->kind == ALDER_FORK) {
-        alder_cid_text(text, &notice->seal);
+    if (notice->kind == ALDER_WITHDRAWN)
+        output_note("%s: event %s is withdrawn, because its publisher was removed", notice->topic,
+                    value_cid_text(&notice->cid).text);
+    else if (notice->kind == ALDER_FORK)
         output_note("%s: the history forks at seal %s, as after a restored backup; both branches are kept",
-                    notice->topic, text);
-    } else if (notice->kind == ALDER_GAP && notice->damaged) {
+                    notice->topic, value_cid_text(&notice->seal).text);
+    else if (notice->kind == ALDER_GAP && notice->damaged)
         output_note("%s: events sealed at or before %s are missing, because their stored copy is damaged; see "
                     "'alder verify'",
                     notice->topic, notice->created);
-    } else if (notice->kind == ALDER_GAP) {
+    else if (notice->kind == ALDER_GAP)
         output_note("%s: retention has dropped the events before %s", notice->topic, notice->created);
-    }
 }
 
 void display_peer(bool json, const char *name, const struct alder_peer *peer)
 {
-    char id[ALDER_PEER_TEXT_SIZE];
-    alder_peer_text(id, peer);
     if (!json) {
-        output_line("%s%s%s", id, name ? "  " : "", name ? name : "");
+        output_line("%s%s%s", value_peer_text(peer).text, name ? "  " : "", name ? name : "");
         return;
     }
-    struct buffer *out = output_open_object();
-    json_put_text(out, "id", id);
+    json_put_peer(output_open_object(), "id", peer);
     if (name)
-        json_put_text(out, "name", name);
+        json_put_text(output_buffer(), "name", name);
     output_close_object();
 }

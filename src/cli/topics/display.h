@@ -30,8 +30,6 @@ void display_held_notices(struct display *display);
 const char *display_name(const struct alder_names *names, const struct alder_peer *peer);
 /* Appends that name, or else '~' and the end of the peer id, which is the part that varies. */
 void display_author(struct buffer *out, const struct alder_names *names, const struct alder_peer *peer);
-/* Appends the start of a payload, escaped, with "..." if there is more. */
-void display_excerpt(struct buffer *out, struct alder_bytes payload, size_t characters_max);
 /* Prints a peer id as a command's result, or with a name as a line of a list. */
 void display_peer(bool json, const char *name, const struct alder_peer *peer);
 

@@ -32,12 +32,9 @@ bool chat_is_blocked(const struct chat *chat, const struct alder_peer *peer)
 
 const struct activity *chat_activity(const struct chat *chat, const struct alder_peer *peer, const char *topic)
 {
-    for (size_t i = 0; i < chat->activities.count; i++) {
-        const struct activity *each = &chat->activities.items[i];
-        if (peer_is(&each->peer, peer) &&
-            (topic && each->topic ? strcmp(topic, each->topic) == 0 : topic == each->topic))
-            return each;
-    }
+    for (size_t i = 0; i < chat->activities.count; i++)
+        if (peer_is(&chat->activities.items[i].peer, peer) && strcmp(chat->activities.items[i].topic, topic) == 0)
+            return &chat->activities.items[i];
     return NULL;
 }
 
@@ -51,8 +48,6 @@ void chat_free(struct chat *chat)
 {
     for (size_t i = 0; i < chat->rooms.count; i++)
         room_free(chat->rooms.items[i]);
-    for (size_t i = 0; i < chat->activities.count; i++)
-        free(chat->activities.items[i].topic);
     free(chat->rooms.items);
     free(chat->activities.items);
     free(chat->watched.items);

@@ -8,6 +8,9 @@
 #include "cli/commands/chat/transcript.h"
 #include "cli/options/command.h"
 
+/* More than any topic's spelling takes, with its accents decomposed. */
+enum { TOPIC_TEXT_SIZE = 1024 };
+
 /* A conversation, or any other topic that the user has opened. */
 struct room {
     bool listed; /* By alder_conversations. */
@@ -20,10 +23,10 @@ struct room {
     char topic[];
 };
 
-/* Someone who is present (with no topic), or typing in a room. */
+/* Someone who is present, or typing in a room. */
 struct activity {
     struct alder_peer peer;
-    char *topic;
+    char topic[TOPIC_TEXT_SIZE]; /* Empty for presence. */
     char status[ALDER_STATUS_MAX + 1];
 };
 
@@ -66,6 +69,11 @@ static inline bool peer_is(const struct alder_peer *a, const struct alder_peer *
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+static inline bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 static inline struct editor *chat_draft(struct chat *chat)
 {
     return chat->room ? &chat->room->draft : &chat->lobby_draft;
@@ -75,7 +83,7 @@ static inline struct editor *chat_draft(struct chat *chat)
 void chat_notice(struct chat *chat, const char *format, ...) ERROR_FORMAT(2);
 /* Shows err as a notice if the status is a failure. */
 void chat_report(struct chat *chat, enum alder_status status, const struct alder_error *err);
-/* NULL unless the peer is typing in that topic or, with no topic, present. */
+/* NULL unless the peer is typing in that topic or, with "", present. */
 const struct activity *chat_activity(const struct chat *chat, const struct alder_peer *peer, const char *topic);
 bool chat_is_blocked(const struct chat *chat, const struct alder_peer *peer);
 void room_free(struct room *room);

@@ -1,23 +1,22 @@
-/* The frame: a title bar, the list of rooms, a status line and the input line. */
+/* All but the messages: a title bar, the list of rooms, a status line, the input line, the help and the welcome. */
 #include "cli/commands/chat/draw.h"
 
 #include <inttypes.h>
 
 #include "cli/commands/chat/draw_messages.h"
-#include "cli/commands/chat/draw_pages.h"
+#include "cli/commands/chat/slash.h"
 #include "cli/text/values.h"
 #include "cli/topics/display.h"
 
-enum { LIST_COLUMNS = 19, LIST_FROM_COLUMNS = 80, ROWS_MIN = 4, COLUMNS_MIN = 16, NAMED_MAX = 4 };
+enum { LIST_COLUMNS = 19, LIST_FROM_COLUMNS = 80, ROWS_MIN = 4, COLUMNS_MIN = 16, NAMED_MAX = 4, HELP_INDENT = 23 };
 
 static void draw_room_name(struct pen *pen, attr_t style, const struct chat *chat, const struct room *room)
 {
     const char *name = strchr(room->topic, '/') + 1;
-    size_t prefix = strlen("chat.group.");
     if (room->is_direct)
         pen_name(pen, style, chat, &room->partner);
-    else if (strncmp(name, "chat.group.", prefix) == 0)
-        pen_text(pen, style, "#%s", name + prefix);
+    else if (starts_with(name, "chat.group."))
+        pen_text(pen, style, "#%s", name + strlen("chat.group."));
     else
         pen_text(pen, style, "%s", name);
 }
@@ -32,7 +31,7 @@ static void draw_list(const struct chat *chat, struct area area)
         const struct room *room = chat->rooms.items[i];
         uint64_t unread = room == chat->room && !chat->transcript.anchor ? 0 : room->unread;
         attr_t style = (room == chat->room ? A_REVERSE : A_NORMAL) | (unread > 0 ? A_BOLD : A_NORMAL);
-        bool present = room->is_direct && chat_activity(chat, &room->partner, NULL);
+        bool present = room->is_direct && chat_activity(chat, &room->partner, "");
         struct pen pen = pen_in(area, (int)(i - first));
         pen_text(&pen, COLOR_PAIR(INK_GOOD), present ? " ●" : "  ");
         pen.end -= unread > 0 ? 4 : 0;
@@ -60,14 +59,14 @@ static bool is_member(const struct chat *chat, const struct alder_peer *peer)
     return false;
 }
 
-/* Names the other members who are typing in the topic or, with none, present. Gives how many they are. */
+/* Names the other members who are typing in the topic or, with "", present. Gives how many they are. */
 static size_t draw_people(struct pen *pen, attr_t style, const struct chat *chat, const char *topic, const char *lead)
 {
     size_t count = 0;
     for (size_t i = 0; chat->info && chat->info->descriptor && i < chat->activities.count; i++) {
         const struct activity *each = &chat->activities.items[i];
-        if (chat_activity(chat, &each->peer, topic) != each || peer_is(&each->peer, &chat->me) ||
-            !is_member(chat, &each->peer) || count++ >= NAMED_MAX)
+        if (strcmp(each->topic, topic) != 0 || peer_is(&each->peer, &chat->me) || !is_member(chat, &each->peer) ||
+            count++ >= NAMED_MAX)
             continue;
         pen_text(pen, style, "%s", count > 1 ? ", " : lead);
         pen_name(pen, style, chat, &each->peer);
@@ -98,7 +97,7 @@ static void draw_about_room(struct pen *pen, const struct chat *chat)
         pen_text(pen, A_REVERSE, " · private");
     else
         pen_text(pen, A_REVERSE, " · private, %zu in all", info->descriptor->readers.count);
-    if (draw_people(pen, A_REVERSE, chat, NULL, " · here: ") == 0 && info->descriptor)
+    if (draw_people(pen, A_REVERSE, chat, "", " · here: ") == 0 && info->descriptor)
         pen_text(pen, A_REVERSE, " · nobody else here");
 }
 
@@ -179,6 +178,78 @@ static void draw_input(struct chat *chat, int row)
     pen_text(&pen, A_BOLD, draft->first_shown > 0 ? "… " : "> ");
     pen_wide(&pen, A_NORMAL, shown);
     move(row, 2 + cursor_column);
+}
+
+static const char *const key_help[][2] = {
+    {"Enter, Alt-Enter", "send; start a new line"},
+    {"Up, Down, Esc", "choose a message to answer; cancel"},
+    {"PgUp, PgDn", "scroll"},
+    {"Tab", "go to unread messages, or the next room"},
+    {"Ctrl-N, Ctrl-P", "next and previous room"},
+    {"Ctrl-A E W U K", "edit, as in a shell"},
+    {"… ○ ✓ ?", "sending; here only; elsewhere too; not known"},
+};
+
+static void draw_entry(struct pen pen, const char *prefix, const char *name, const char *arguments, const char *help)
+{
+    int start = pen.column;
+    pen_text(&pen, A_BOLD, "%s%s ", prefix, name);
+    pen_text(&pen, A_DIM, "%s", arguments);
+    pen.column = start + HELP_INDENT;
+    pen_text(&pen, A_NORMAL, "%s", help);
+}
+
+static void draw_help(struct area area)
+{
+    int row = 0;
+    for (size_t i = 0; i < sizeof key_help / sizeof key_help[0]; i++)
+        draw_entry(pen_in(area, row++), "", key_help[i][0], "", key_help[i][1]);
+    for (const struct slash_command *command = slash_commands; command->name; command++)
+        draw_entry(pen_in(area, ++row), "/", command->name, command->arguments, command->help);
+}
+
+static void draw_paragraph(struct area area, int *row, attr_t style, const wchar_t *text)
+{
+    for (struct span rest = wide_span(text); rest.len > 0;) {
+        struct pen pen = pen_in(area, (*row)++);
+        pen_wide(&pen, style, wide_wrap(&rest, area.columns));
+    }
+    ++*row;
+}
+
+/* How someone else's node finds this one: best through a keeper, or else through any node that this one could dial. */
+static void draw_way_in(struct pen *pen, const struct alder_node_info *node)
+{
+    const char *meeting_place = NULL;
+    for (size_t i = 0; i < node->link_count; i++)
+        if (node->links[i]->outbound && (!meeting_place || node->links[i]->keeper))
+            meeting_place = node->links[i]->address;
+    attr_t style = COLOR_PAIR(INK_ACCENT);
+    if (node->lan)
+        pen_text(pen, style, "    --lan");
+    else if (!meeting_place && (starts_with(node->listen, "0.0.0.0:") || starts_with(node->listen, "[::]:")))
+        pen_text(pen, style, "    --peer THIS-MACHINE%s", strrchr(node->listen, ':'));
+    else
+        pen_text(pen, style, "    --peer %s", meeting_place ? meeting_place : node->listen);
+}
+
+static void draw_welcome(const struct chat *chat, struct area area)
+{
+    const struct alder_node_info *node = chat->node;
+    bool online = node && node->listen;
+    int row = 1;
+    draw_paragraph(area, &row, A_NORMAL, L"Others reach you with:");
+    struct pen pen = pen_in(area, row++);
+    pen_text(&pen, COLOR_PAIR(INK_ACCENT), "alder chat %s%s", value_peer_text(&chat->me).text, online ? " \\" : "");
+    pen = pen_in(area, row++);
+    if (online)
+        draw_way_in(&pen, node);
+    row++;
+    if (online && node->link_count == 0 && (starts_with(node->listen, "127.") || starts_with(node->listen, "[::1]")))
+        draw_paragraph(area, &row, A_DIM,
+                       L"That works on this machine only. To be found from others, start with --lan, with --listen, or "
+                       L"with --peer and a node that you both can reach.");
+    draw_paragraph(area, &row, A_NORMAL, L"To write to someone, type /open and their peer id.");
 }
 
 static void draw_parts(struct chat *chat)

@@ -1,10 +1,10 @@
 #include "cli/commands/chat/news.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "cli/commands/chat/rooms.h"
 #include "cli/io/stop.h"
+#include "cli/text/values.h"
 
 enum {
     LISTING_GAP_MS = 300,
@@ -19,22 +19,13 @@ enum {
 
 static enum alder_status note_activity(struct chat *chat, const struct alder_chat_news *news, struct alder_error *err)
 {
-    const struct activity *old = chat_activity(chat, &news->peer, news->topic);
-    if (old) {
-        free(old->topic);
+    struct activity activity = {.peer = news->peer};
+    (void)snprintf(activity.topic, sizeof activity.topic, "%s", news->topic ? news->topic : "");
+    (void)snprintf(activity.status, sizeof activity.status, "%s", news->status);
+    const struct activity *old = chat_activity(chat, &news->peer, activity.topic);
+    if (old)
         ARRAY_REMOVE(&chat->activities, (size_t)(old - chat->activities.items), 1);
-    }
-    if (!news->active)
-        return ALDER_OK;
-    char *topic = news->topic ? strdup(news->topic) : NULL;
-    struct activity *activity = topic || !news->topic ? ARRAY_PUSH(&chat->activities) : NULL;
-    if (!activity) {
-        free(topic);
-        return error_no_memory(err);
-    }
-    *activity = (struct activity){.peer = news->peer, .topic = topic};
-    (void)snprintf(activity->status, sizeof activity->status, "%s", news->status);
-    return ALDER_OK;
+    return news->active ? ARRAY_APPEND(&chat->activities, activity, err) : ALDER_OK;
 }
 
 static enum alder_status take_signals(struct chat *chat, struct alder_error *err)
@@ -56,13 +47,8 @@ static enum alder_status watch(struct chat *chat, const struct alder_peer *peer,
     for (size_t i = 0; i < chat->watched.count; i++)
         if (peer_is(&chat->watched.items[i], peer))
             return ALDER_OK;
-    struct alder_peer *slot = ARRAY_PUSH(&chat->watched);
-    if (!slot)
-        return error_no_memory(err);
-    *slot = *peer;
-    char id[ALDER_PEER_TEXT_SIZE];
-    alder_peer_text(id, peer);
-    return alder_chat_watch(chat->live, id, err);
+    TRY(ARRAY_APPEND(&chat->watched, *peer, err));
+    return alder_chat_watch(chat->live, value_peer_text(peer).text, err);
 }
 
 /* The open room's latest speakers come first, since only so many are watched. */
@@ -82,19 +68,6 @@ static enum alder_status watch_people(struct chat *chat, struct alder_error *err
 
 /* ---- What has no descriptor to wait on ---- */
 
-/* Gives whether a message of ours is still stored here only. */
-static bool note_sharing(struct chat *chat)
-{
-    bool waiting = false;
-    for (size_t i = 0; i < chat->transcript.lines.count; i++) {
-        struct line *line = chat->transcript.lines.items[i];
-        if (line->stored == STORED_HERE && (chat->info->only_here == 0 || line->arrival <= chat->info->shared_arrival))
-            line->stored = line->arrival <= chat->doubtful_arrival ? STORED_UNKNOWN : STORED_ELSEWHERE;
-        waiting |= line->stored == STORED_HERE && peer_is(&line->author, &chat->me);
-    }
-    return waiting;
-}
-
 static enum alder_status refresh_room(struct chat *chat, uint64_t now_ms, struct alder_error *err)
 {
     struct alder_topic_info *info;
@@ -104,7 +77,14 @@ static enum alder_status refresh_room(struct chat *chat, uint64_t now_ms, struct
     alder_free(chat->info);
     chat->info = info;
     chat->transcript.replies_by_parent = info->descriptor && info->descriptor->linking == ALDER_LINKING_CUSTOM;
-    if (!note_sharing(chat))
+    bool waiting = false;
+    for (size_t i = 0; i < chat->transcript.lines.count; i++) {
+        struct line *line = chat->transcript.lines.items[i];
+        if (line->stored == STORED_HERE && (info->only_here == 0 || line->arrival <= info->shared_arrival))
+            line->stored = line->arrival <= chat->doubtful_arrival ? STORED_UNKNOWN : STORED_ELSEWHERE;
+        waiting |= line->stored == STORED_HERE && peer_is(&line->author, &chat->me);
+    }
+    if (!waiting)
         return ALDER_OK;
     /* Members are asked for their receipts more urgently while someone waits. */
     alder_wait_stored(chat->cli->node, chat->room->topic, 1, 0, NULL, NULL);
@@ -143,7 +123,7 @@ static enum alder_status take_messages(struct chat *chat, uint64_t now_ms, bool 
 {
     struct transcript *transcript = &chat->transcript;
     if (chat->wants_older)
-        TRY(transcript_load_older(transcript, err));
+        TRY(transcript_load_older(transcript, NULL, err));
     if (!transcript->live)
         return ALDER_OK;
     size_t count;
@@ -165,6 +145,8 @@ static enum alder_status list_rooms(struct chat *chat, uint64_t now_ms, struct a
     size_t before = chat->rooms.count;
     chat->rooms_stale = false;
     chat->rooms_ms = now_ms + LISTING_GAP_MS;
+    if (chat->room && chat->room->listed && !chat->transcript.anchor && !chat->shows_help) /* Its end is in view. */
+        TRY(alder_conversation_mark_read(chat->cli->node, NULL, chat->room->topic, NULL, err));
     TRY(rooms_list(chat, err));
     /* The first conversation opens by itself, unless that would take a half-written command away. */
     if (before == 0 && chat->rooms.count > 0 && !chat->room && chat->lobby_draft.text.count == 0)

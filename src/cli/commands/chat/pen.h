@@ -10,7 +10,7 @@ struct area {
     int top, left, rows, columns;
 };
 
-/* What would pass `end` is left out. With a negative row it only measures. */
+/* What would pass `end` is left out. With a negative row the pen only measures. */
 struct pen {
     int row, column, end;
 };

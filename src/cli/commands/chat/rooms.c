@@ -38,7 +38,7 @@ static bool lists(const struct alder_conversations *list, const char *topic)
     return false;
 }
 
-static enum alder_status read_list(struct chat *chat, struct alder_error *err)
+enum alder_status rooms_list(struct chat *chat, struct alder_error *err)
 {
     SCOPED_RESULT struct alder_conversations *list = NULL;
     TRY(alder_conversations(chat->cli->node, NULL, &list, err));
@@ -61,13 +61,6 @@ static enum alder_status read_list(struct chat *chat, struct alder_error *err)
             room->partner = *conversation->partner;
     }
     return ALDER_OK;
-}
-
-enum alder_status rooms_list(struct chat *chat, struct alder_error *err)
-{
-    if (chat->room && chat->room->listed && !chat->transcript.anchor && !chat->shows_help)
-        TRY(alder_conversation_mark_read(chat->cli->node, NULL, chat->room->topic, NULL, err));
-    return read_list(chat, err);
 }
 
 void rooms_give_back(struct room *room, const char *text)
@@ -141,35 +134,26 @@ enum alder_status rooms_enter(struct chat *chat, struct room *room, struct alder
     chat->transcript = transcript;
     chat->refresh_ms = chat->rooms_ms = 0;
     chat->shows_help = false;
-    TRY(read_list(chat, err));
+    TRY(rooms_list(chat, err));
     chat->first_unread = find_first_unread(chat);
     chat->has_typing = alder_chat_typing(chat->live, room->topic, false, NULL) == ALDER_OK;
     return ALDER_OK;
-}
-
-/* A group also goes by its short name. */
-static bool resolve_group(struct cli *cli, const char *name, char **topic)
-{
-    char *spelling;
-    if (asprintf(&spelling, "chat.group.%s", name + (*name == '#')) < 0)
-        return false;
-    bool found = alder_topic_resolve(cli->node, spelling, topic, NULL) == ALDER_OK;
-    free(spelling);
-    return found;
 }
 
 static enum alder_status resolve(struct cli *cli, const char *name, char **topic, struct alder_error *err)
 {
     enum alder_status status = alder_conversation_with(cli->node, NULL, name, topic, err);
     /* A peer id with a slip in it must not become a topic that anyone can read. */
-    if (status == ALDER_OK || strncmp(name, "12D3Koo", strlen("12D3Koo")) == 0)
+    if (status == ALDER_OK || starts_with(name, "12D3Koo"))
         return status;
     if (alder_is_invite(name))
         TRY(alder_topic_join(cli->node, name, NULL, err));
     status = alder_topic_resolve(cli->node, name, topic, err);
     if (status != ALDER_NOT_FOUND || *name == '@')
         return status;
-    if (resolve_group(cli, name, topic))
+    char group[TOPIC_TEXT_SIZE]; /* A group also goes by its short name. */
+    (void)snprintf(group, sizeof group, "chat.group.%s", name + (*name == '#'));
+    if (alder_topic_resolve(cli->node, group, topic, NULL) == ALDER_OK)
         return ALDER_OK;
     return error_set(
         err, ALDER_INVALID,
@@ -207,12 +191,10 @@ enum alder_status rooms_send(struct chat *chat, const char *text, struct alder_e
         message.header_count = 1;
         message.parent = transcript->replies_by_parent ? &transcript->chosen->cid : NULL;
     }
-    char **slot = ARRAY_PUSH(&chat->sending);
-    if (!slot)
-        return error_no_memory(err);
-    *slot = strdup(text);
-    enum alder_status status =
-        *slot ? alder_publisher_add(chat->publisher, &message, false, err) : error_no_memory(err);
+    TRY(ARRAY_APPEND(&chat->sending, strdup(text), err));
+    enum alder_status status = chat->sending.items[chat->sending.count - 1]
+                                   ? alder_publisher_add(chat->publisher, &message, false, err)
+                                   : error_no_memory(err);
     if (status != ALDER_OK) {
         free(chat->sending.items[--chat->sending.count]);
         return status;

@@ -9,7 +9,7 @@ enum alder_status rooms_open(struct chat *chat, const char *name, struct alder_e
 enum alder_status rooms_enter(struct chat *chat, struct room *room, struct alder_error *err);
 /* Waits briefly for what is being sent. */
 void rooms_leave(struct chat *chat);
-/* Brings the list up to date, and marks the open room read if its end is in view. */
+/* Brings the list up to date. */
 enum alder_status rooms_list(struct chat *chat, struct alder_error *err);
 enum alder_status rooms_send(struct chat *chat, const char *text, struct alder_error *err);
 /* Adds the text of a message that failed to the draft. */

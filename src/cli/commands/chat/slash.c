@@ -3,49 +3,141 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/commands/chat/people.h"
 #include "cli/commands/chat/rooms.h"
 
-/* The author of the chosen message, or else the partner. */
-static enum alder_status find_subject(const struct chat *chat, char id[ALDER_PEER_TEXT_SIZE], struct alder_error *err)
+/* ---- Lists of people ---- */
+
+/* Room for the longest name in quotes, with its accents decomposed. */
+enum { SPELLING_SIZE = 256 };
+enum { PEOPLE_MAX = 63 };
+
+struct people {
+    char ids[PEOPLE_MAX][ALDER_PEER_TEXT_SIZE];
+    const char *items[PEOPLE_MAX]; /* Point into ids. */
+    size_t count;
+};
+
+static const char SEPARATORS[] = " ,";
+
+/* How the list up to one offset can be read. */
+struct place {
+    unsigned readings; /* 2 stands for any more. */
+    size_t before;     /* Where the last person but one ends, in the first reading. */
+    struct alder_peer peer;
+};
+
+static bool resolve(struct alder_node *node, const char *text, size_t len, struct alder_peer *peer)
 {
-    if (chat->transcript.chosen)
-        alder_peer_text(id, &chat->transcript.chosen->author);
-    else if (chat->room && chat->room->is_direct)
-        alder_peer_text(id, &chat->room->partner);
-    else
-        return error_set(err, ALDER_INVALID, "first choose one of that person's messages with the Up key");
+    if (text[0] == ' ' || text[len - 1] == ' ') /* A peer id is read with spaces too, which is no second reading. */
+        return false;
+    char name[SPELLING_SIZE];
+    (void)snprintf(name, sizeof name, "%.*s", (int)len, text);
+    return alder_peer_resolve(node, name, peer, NULL) == ALDER_OK;
+}
+
+static void add_reading(struct place *places, size_t end, struct place reading)
+{
+    unsigned readings = places[end].readings + places[reading.before].readings;
+    if (places[end].readings == 0)
+        places[end] = reading;
+    places[end].readings = readings > 1 ? 2 : 1;
+}
+
+/* Tries each person that could start at an offset. */
+static void read_person(struct place *places, struct alder_node *node, const char *list, size_t before, size_t start)
+{
+    const char *text = list + start;
+    struct place reading = {.before = before};
+    for (size_t len = 1; len < SPELLING_SIZE && text[len - 1]; len++) {
+        if (text[len] && !strchr(SEPARATORS, text[len]))
+            continue;
+        if (resolve(node, text, len, &reading.peer))
+            add_reading(places, start + len, reading);
+        if (len > 2 && text[0] == '"' && text[len - 1] == '"' && resolve(node, text + 1, len - 2, &reading.peer))
+            add_reading(places, start + len, reading);
+    }
+}
+
+static enum alder_status collect(struct people *out, const struct place *places, size_t end, struct alder_error *err)
+{
+    for (out->count = 0; end > 0; end = places[end].before, out->count++) {
+        if (out->count == PEOPLE_MAX)
+            return error_set(err, ALDER_LIMIT, "name at most %d people at once, and /add the rest", PEOPLE_MAX);
+        alder_peer_text(out->ids[out->count], &places[end].peer);
+        out->items[out->count] = out->ids[out->count];
+    }
     return ALDER_OK;
 }
 
-static enum alder_status run_name(struct chat *chat, const char *name, struct alder_error *err)
+/* Names or peer ids, each bare or in double quotes, with spaces or commas between. A name can hold those too, so the
+ * list is matched against the known names. ALDER_INVALID unless it can be read in exactly one way. */
+static enum alder_status people_read(struct people *out, struct alder_node *node, const char *list,
+                                     struct alder_error *err)
 {
-    char id[ALDER_PEER_TEXT_SIZE];
-    TRY(find_subject(chat, id, err));
-    TRY(alder_contact_add(chat->cli->node, name, id, err));
-    chat->transcript.chosen = NULL;
+    size_t len = strlen(list), furthest = 0, last = 0;
+    SCOPED_MEMORY struct place *places = calloc(len + 1, sizeof *places);
+    if (!places)
+        return error_no_memory(err);
+    unsigned readings = 0;
+    places[0].readings = 1;
+    for (size_t end = 0; end <= len; end++) {
+        if (places[end].readings == 0)
+            continue;
+        size_t next = furthest = end + strspn(list + end, SEPARATORS);
+        for (size_t start = end + (end > 0); start <= next && start < len; start++) /* A name can start with a comma. */
+            read_person(places, node, list, end, start);
+        if (next == len) {
+            readings += places[end].readings;
+            last = end;
+        }
+    }
+    if (readings == 1)
+        return collect(out, places, last, err);
+    if (readings > 1)
+        return error_set(err, ALDER_INVALID, "that can mean different people; put each name in \"quotes\"");
+    /* For the node's own words on what is wrong with the name. */
+    char name[SPELLING_SIZE];
+    struct alder_peer peer;
+    (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(list + furthest, SEPARATORS), list + furthest);
+    TRY(alder_peer_resolve(node, name, &peer, err));
+    return error_set(err, ALDER_INVALID, "the contacts have just changed; try again");
+}
+
+/* ---- The commands ---- */
+
+struct slash_call {
+    struct chat *chat;
+    struct alder_node *node;
+    const char *name, *arguments;
+    char person[ALDER_PEER_TEXT_SIZE]; /* The author of the chosen message, or else the partner. */
+    struct alder_error *err;
+};
+
+static enum alder_status run_open(const struct slash_call *call)
+{
+    return rooms_open(call->chat, call->arguments, call->err);
+}
+
+static enum alder_status run_name(const struct slash_call *call)
+{
+    TRY(alder_contact_add(call->node, call->arguments, call->person, call->err));
+    call->chat->transcript.chosen = NULL;
     return ALDER_OK;
 }
 
-static enum alder_status run_who(struct chat *chat, const char *unused, struct alder_error *err)
+static enum alder_status run_who(const struct slash_call *call)
 {
-    (void)unused;
-    char id[ALDER_PEER_TEXT_SIZE];
-    TRY(find_subject(chat, id, err));
-    chat_notice(chat, "%s", id);
+    chat_notice(call->chat, "%s", call->person);
     return ALDER_OK;
 }
 
-static enum alder_status run_block(struct chat *chat, const char *unused, struct alder_error *err)
+static enum alder_status run_block(const struct slash_call *call)
 {
-    (void)unused;
-    char id[ALDER_PEER_TEXT_SIZE];
-    TRY(find_subject(chat, id, err));
-    TRY(alder_contact_block(chat->cli->node, id, true, err));
-    chat->transcript.chosen = NULL;
-    if (chat->room->is_direct)
-        rooms_leave(chat);
-    chat_notice(chat, "blocked; 'alder contact unblock' undoes that");
+    TRY(alder_contact_block(call->node, call->person, true, call->err));
+    call->chat->transcript.chosen = NULL;
+    if (call->chat->room->is_direct)
+        rooms_leave(call->chat);
+    chat_notice(call->chat, "blocked; 'alder contact unblock' undoes that");
     return ALDER_OK;
 }
 
@@ -61,116 +153,99 @@ static enum alder_status check_group_name(const struct chat *chat, const char *l
     return ALDER_OK;
 }
 
-static enum alder_status run_group(struct chat *chat, const char *line, struct alder_error *err)
+static enum alder_status run_group(const struct slash_call *call)
 {
+    const char *line = call->arguments;
     struct people people;
     int name_len = (int)strcspn(line, " ");
-    TRY(people_read(&people, chat->cli->node, line + name_len, err));
-    TRY(check_group_name(chat, line, err));
+    TRY(people_read(&people, call->node, line + name_len, call->err));
+    TRY(check_group_name(call->chat, line, call->err));
     struct alder_rules rules = ALDER_OPTIONS(alder_rules, .publishers = {people.items, people.count});
-    char *name;
-    SCOPED_RESULT char *topic = NULL;
+    char name[TOPIC_TEXT_SIZE];
     bool marked = *line == '#';
-    if (asprintf(&name, "chat.group.%.*s", name_len - marked, line + marked) < 0)
-        return error_no_memory(err);
-    enum alder_status status = alder_topic_create(chat->cli->node, name, &rules, &topic, err);
-    if (status == ALDER_OK && (status = rooms_open(chat, topic, err)) == ALDER_OK)
-        chat->room->written_to = true;
-    free(name);
-    return status;
+    (void)snprintf(name, sizeof name, "chat.group.%.*s", name_len - marked, line + marked);
+    SCOPED_RESULT char *topic = NULL;
+    TRY(alder_topic_create(call->node, name, &rules, &topic, call->err));
+    TRY(rooms_open(call->chat, topic, call->err));
+    call->chat->room->written_to = true;
+    return ALDER_OK;
 }
 
-static enum alder_status change_members(struct chat *chat, const char *list, bool adds, struct alder_error *err)
+static enum alder_status run_add_or_remove(const struct slash_call *call)
 {
-    if (!chat->room || chat->room->is_direct)
-        return error_set(err, ALDER_INVALID, "this is no group; make one with /group NAME PEER...");
-    struct people people = {.items = {list}, .count = 1};
-    struct alder_peer peer;
-    if (alder_peer_resolve(chat->cli->node, list, &peer, NULL) != ALDER_OK)
-        TRY(people_read(&people, chat->cli->node, list, err));
+    struct room *room = call->chat->room;
+    if (!room || room->is_direct)
+        return error_set(call->err, ALDER_INVALID, "this is no group; make one with /group NAME PEER...");
+    struct people people = {.items = {call->arguments}, .count = 1};
+    if (alder_peer_resolve(call->node, call->arguments, &(struct alder_peer){0}, NULL) != ALDER_OK)
+        TRY(people_read(&people, call->node, call->arguments, call->err));
     if (people.count != 1)
-        return error_set(err, ALDER_INVALID, "nobody is called %.80s; name one person at a time", list);
+        return error_set(call->err, ALDER_INVALID, "nobody is called %.80s; name one person at a time",
+                         call->arguments);
     struct alder_rules rules = ALDER_OPTIONS(alder_rules);
-    *(adds ? &rules.publishers : &rules.remove) = (struct alder_strings){people.items, 1};
-    chat->room->written_to = true;
-    return alder_topic_update(chat->cli->node, chat->room->topic, &rules, err);
+    *(strcmp(call->name, "add") == 0 ? &rules.publishers : &rules.remove) = (struct alder_strings){people.items, 1};
+    room->written_to = true;
+    return alder_topic_update(call->node, room->topic, &rules, call->err);
 }
 
-static enum alder_status run_add(struct chat *chat, const char *peer, struct alder_error *err)
+static enum alder_status run_refused(const struct slash_call *call)
 {
-    return change_members(chat, peer, true, err);
-}
-
-static enum alder_status run_remove(struct chat *chat, const char *peer, struct alder_error *err)
-{
-    return change_members(chat, peer, false, err);
-}
-
-static enum alder_status run_refused(struct chat *chat, const char *unused, struct alder_error *err)
-{
-    (void)unused;
-    struct room *room = chat->room;
+    struct room *room = call->chat->room;
     SCOPED_RESULT struct alder_refusal *refusal = NULL;
-    enum alder_status status =
-        room ? alder_refusal_next(chat->cli->node, room->topic, room->refusal_shown, &refusal, err) : ALDER_END;
-    if (status == ALDER_END && room)
-        room->refusal_shown = 0;
-    if (status != ALDER_OK)
-        return status == ALDER_END ? error_set(err, ALDER_NOT_FOUND, "nothing more was refused here") : status;
-    room->refusal_shown = refusal->number;
+    if (room) {
+        TRY(end_is_ok(alder_refusal_next(call->node, room->topic, room->refusal_shown, &refusal, call->err)));
+        room->refusal_shown = refusal ? refusal->number : 0;
+    }
+    if (!refusal)
+        return error_set(call->err, ALDER_NOT_FOUND, "nothing more was refused here");
     if (refusal->request)
         rooms_give_back(room, refusal->request->payload.data);
-    chat_notice(chat, "%s", refusal->reason);
+    chat_notice(call->chat, "%s", refusal->reason);
     return ALDER_OK;
 }
 
-static enum alder_status run_leave(struct chat *chat, const char *unused, struct alder_error *err)
+static enum alder_status run_leave(const struct slash_call *call)
 {
-    (void)unused;
-    struct room *room = chat->room;
+    struct room *room = call->chat->room;
     if (!room)
-        return error_set(err, ALDER_INVALID, "no conversation is open");
-    rooms_leave(chat);
+        return error_set(call->err, ALDER_INVALID, "no conversation is open");
+    rooms_leave(call->chat);
     room->listed = true; /* So that the next listing, which lacks it, drops it. */
-    return alder_topic_leave(chat->cli->node, room->topic, false, err);
+    return alder_topic_leave(call->node, room->topic, false, call->err);
 }
 
-static enum alder_status run_status(struct chat *chat, const char *text, struct alder_error *err)
+static enum alder_status run_status(const struct slash_call *call)
 {
-    TRY(alder_chat_set_status(chat->live, text, err));
-    chat_notice(chat, *text ? "others now see your status" : "your status is cleared");
+    TRY(alder_chat_set_status(call->chat->live, call->arguments, call->err));
+    chat_notice(call->chat, *call->arguments ? "others now see your status" : "your status is cleared");
     return ALDER_OK;
 }
 
-static enum alder_status run_help(struct chat *chat, const char *unused, struct alder_error *err)
+static enum alder_status run_help(const struct slash_call *call)
 {
-    (void)unused;
-    (void)err;
-    chat->shows_help = true;
+    call->chat->shows_help = true;
     return ALDER_OK;
 }
 
-static enum alder_status run_quit(struct chat *chat, const char *unused, struct alder_error *err)
+static enum alder_status run_quit(const struct slash_call *call)
 {
-    (void)unused;
-    (void)err;
-    chat->quitting = true;
+    call->chat->quitting = true;
     return ALDER_OK;
 }
 
 const struct slash_command slash_commands[] = {
-    {"open", "PEER|TOPIC", "talk to someone, or in a topic", rooms_open},
-    {"name", "NAME", "name the partner or chosen author", run_name},
-    {"who", "", "show that person's peer id", run_who},
-    {"block", "", "hear no more from that person", run_block},
-    {"group", "NAME [PEER...]", "make a private group", run_group},
-    {"add", "PEER", "add someone to your group", run_add},
-    {"remove", "PEER", "remove someone from it", run_remove},
-    {"refused", "", "take back the next refused message", run_refused},
-    {"leave", "", "leave this conversation", run_leave},
-    {"status", "[TEXT]", "say what you are up to, publicly", run_status},
-    {"help", "", "show this", run_help},
-    {"quit", "", "as Ctrl-C does", run_quit},
+    {"open", "PEER|TOPIC", "talk to someone, or in a topic", .run = run_open},
+    {"name", "NAME", "name the partner or chosen author", .run = run_name, .is_about_person = true},
+    {"who", "", "show that person's peer id", .run = run_who, .is_about_person = true},
+    {"block", "", "hear no more from that person", .run = run_block, .is_about_person = true},
+    {"group", "NAME [PEER...]", "make a private group", .run = run_group},
+    {"add", "PEER", "add someone to your group", .run = run_add_or_remove},
+    {"remove", "PEER", "remove someone from it", .run = run_add_or_remove},
+    {"refused", "", "take back the next refused message", .run = run_refused},
+    {"leave", "", "leave this conversation", .run = run_leave},
+    {"status", "[TEXT]", "say what you are up to, publicly", .run = run_status},
+    {"help", "", "show this", .run = run_help},
+    {"quit", "", "as Ctrl-C does", .run = run_quit},
     {0},
 };
 
@@ -188,7 +263,13 @@ enum alder_status slash_run(struct chat *chat, char *line, struct alder_error *e
         if (*arguments ? !*command->arguments : *command->arguments && *command->arguments != '[')
             return error_set(err, ALDER_INVALID, "write /%s %s", command->name, command->arguments);
         chat->refresh_ms = 0;
-        return command->run(chat, arguments, err);
+        struct slash_call call = {chat, chat->cli->node, command->name, arguments, .err = err};
+        const struct line *chosen = chat->transcript.chosen;
+        if (chosen || (chat->room && chat->room->is_direct))
+            alder_peer_text(call.person, chosen ? &chosen->author : &chat->room->partner);
+        else if (command->is_about_person)
+            return error_set(err, ALDER_INVALID, "first choose one of that person's messages with the Up key");
+        return command->run(&call);
     }
     return error_set(err, ALDER_INVALID, "there is no /%.40s; /help lists the commands, and // sends a slash", line);
 }

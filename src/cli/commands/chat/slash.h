@@ -4,9 +4,12 @@
 
 #include "cli/commands/chat/chat.h"
 
+struct slash_call;
+
 struct slash_command {
     const char *name, *arguments, *help;
-    enum alder_status (*run)(struct chat *chat, const char *arguments, struct alder_error *err);
+    enum alder_status (*run)(const struct slash_call *call);
+    bool is_about_person;
 };
 
 /* Ends with a NULL name. */

@@ -26,13 +26,6 @@ static wchar_t *show_payload(struct alder_bytes payload, size_t bytes_max, bool 
     return cut.failed ? NULL : wide_from_text(buffer_view(&cut), keeps_lines);
 }
 
-static void line_free(struct line *line)
-{
-    free(line->text);
-    free(line->quoted);
-    free(line);
-}
-
 static void remove_line(struct transcript *transcript, size_t index)
 {
     struct line *line = transcript->lines.items[index];
@@ -40,7 +33,9 @@ static void remove_line(struct transcript *transcript, size_t index)
         transcript->chosen = NULL;
     if (transcript->anchor == line)
         transcript->anchor = NULL;
-    line_free(line);
+    free(line->text);
+    free(line->quoted);
+    free(line);
     ARRAY_REMOVE(&transcript->lines, index, 1);
 }
 
@@ -77,8 +72,12 @@ static enum alder_status insert_line(struct transcript *transcript, size_t index
                                      struct alder_error *err)
 {
     struct line *line = malloc(sizeof *line);
-    if (!line)
+    struct line **slot = line ? ARRAY_INSERT(&transcript->lines, index) : NULL;
+    if (!slot) {
+        free(line);
         return error_no_memory(err);
+    }
+    *slot = line;
     *line = (struct line){.cid = event->cid,
                           .author = event->author,
                           .time_us = alder_event_time(event),
@@ -87,18 +86,14 @@ static enum alder_status insert_line(struct transcript *transcript, size_t index
                           .text = show_payload(event->payload, SHOWN_BYTES_MAX, true)};
     alder_event_order(line->order, event);
     line->is_reply = find_answered(transcript, event, &line->answers);
-    struct line **slot = line->text ? ARRAY_INSERT(&transcript->lines, index) : NULL;
-    if (!slot) {
-        line_free(line);
-        return error_no_memory(err);
-    }
-    *slot = line;
-    return ALDER_OK;
+    if (line->text)
+        return ALDER_OK;
+    remove_line(transcript, index);
+    return error_no_memory(err);
 }
 
-/* Unless NULL, *cursor becomes that of the page's latest arrival. */
-static enum alder_status load_page(struct transcript *transcript, char cursor[ALDER_CURSOR_TEXT_SIZE],
-                                   struct alder_error *err)
+enum alder_status transcript_load_older(struct transcript *transcript, char cursor[ALDER_CURSOR_TEXT_SIZE],
+                                        struct alder_error *err)
 {
     struct alder_read_options options = ALDER_OPTIONS(alder_read_options, .backward = true);
     options.after = transcript->lines.count > 0 ? transcript->lines.items[0]->order : NULL;
@@ -129,11 +124,6 @@ static enum alder_status load_page(struct transcript *transcript, char cursor[AL
     return end_is_ok(status);
 }
 
-enum alder_status transcript_load_older(struct transcript *transcript, struct alder_error *err)
-{
-    return load_page(transcript, NULL, err);
-}
-
 enum alder_status transcript_open(struct transcript *transcript, struct alder_node *node, const char *topic,
                                   struct alder_error *err)
 {
@@ -142,7 +132,7 @@ enum alder_status transcript_open(struct transcript *transcript, struct alder_no
     if (alder_topic_info(node, topic, &info, NULL) == ALDER_OK)
         transcript->replies_by_parent = info->descriptor && info->descriptor->linking == ALDER_LINKING_CUSTOM;
     char cursor[ALDER_CURSOR_TEXT_SIZE] = "";
-    enum alder_status status = load_page(transcript, cursor, err);
+    enum alder_status status = transcript_load_older(transcript, cursor, err);
     struct alder_read_options options = ALDER_OPTIONS(alder_read_options, .from = *cursor ? cursor : NULL);
     /* A missing or unreadable topic can change once it has caught up, and the subscription says if it does not. */
     if (status == ALDER_OK || status == ALDER_NOT_FOUND || status == ALDER_REJECTED)
@@ -155,8 +145,8 @@ enum alder_status transcript_open(struct transcript *transcript, struct alder_no
 void transcript_close(struct transcript *transcript)
 {
     alder_reader_close(transcript->live);
-    for (size_t i = 0; i < transcript->lines.count; i++)
-        line_free(transcript->lines.items[i]);
+    while (transcript->lines.count > 0)
+        remove_line(transcript, transcript->lines.count - 1);
     free(transcript->lines.items);
     *transcript = (struct transcript){0};
 }

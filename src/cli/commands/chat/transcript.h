@@ -42,6 +42,8 @@ enum alder_status transcript_open(struct transcript *transcript, struct alder_no
 void transcript_close(struct transcript *transcript);
 /* Takes some of what has arrived, and counts it. ALDER_TIMEOUT once there is no more. */
 enum alder_status transcript_follow(struct transcript *transcript, size_t *count, struct alder_error *err);
-enum alder_status transcript_load_older(struct transcript *transcript, struct alder_error *err);
+/* Adds a page at the start. Unless NULL, *cursor becomes that of the page's latest arrival. */
+enum alder_status transcript_load_older(struct transcript *transcript, char cursor[ALDER_CURSOR_TEXT_SIZE],
+                                        struct alder_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* The gateways of `alder node`. */
+/* The gateways of `alder node`, and `alder web`, which signs the owner in to their web page. */
 #ifndef ALDER_CLI_COMMANDS_NODE_GATEWAYS_H
 #define ALDER_CLI_COMMANDS_NODE_GATEWAYS_H
 

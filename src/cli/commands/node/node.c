@@ -1,5 +1,10 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include "cli/commands/node/gateways.h"
-#include "cli/commands/node/service.h"
 #include "cli/io/child.h"
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
@@ -12,16 +17,32 @@ static enum alder_status announce(struct cli *cli, const struct gateways *gatewa
 {
     SCOPED_RESULT struct alder_node_info *info = NULL;
     TRY(alder_node_info(cli->node, &info, err));
-    if (cli->json) {
-        struct buffer *out = output_open_object();
-        json_put_text(out, "listen", info->listen);
-        gateways_announce(gateways, true);
-        output_close_object();
-    } else {
+    if (cli->json)
+        json_put_text(output_open_object(), "listen", info->listen);
+    else
         output_line("%s%s", info->listen ? "listening on " : "running offline", info->listen ? info->listen : "");
-        gateways_announce(gateways, false);
-    }
+    gateways_announce(gateways, cli->json);
+    if (cli->json)
+        output_close_object();
     return end_is_ok(output_flush(err));
+}
+
+/* Tells systemd that the start has succeeded, if it waits to hear. The protocol of sd_notify(3) is one datagram, which
+ * is not worth a dependency on libsystemd. */
+static void report_ready(void)
+{
+    static const char ready[] = "READY=1";
+    const char *name = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (!name || !*name || strlen(name) >= sizeof address.sun_path)
+        return;
+    memcpy(address.sun_path, name, strlen(name));
+    if (name[0] == '@')
+        address.sun_path[0] = '\0';
+    socklen_t len = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(name));
+    SCOPED_FD int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || sendto(fd, ready, strlen(ready), 0, (struct sockaddr *)&address, len) < 0)
+        output_note("cannot report readiness to %s: %s", name, strerror(errno));
 }
 
 /* A request whose command cannot be run stays undecided, so a passing fault refuses nobody. */
@@ -49,7 +70,7 @@ static enum alder_status serve(struct cli *cli, struct alder_approver *approver,
     if (gateways.running)
         stop_allow(HAND_OVER_MS);
     TRY(announce(cli, &gateways, err));
-    service_report_ready();
+    report_ready();
     enum alder_status status = ALDER_OK;
     while (status == ALDER_OK)
         status = approver ? vet_one(approver, &child, err) : stop_poll(NULL, 0, ALDER_FOREVER, err);

@@ -78,49 +78,33 @@ static void record_line_failure(struct publishing *pub, uint64_t line, struct al
     record_failure(pub, failure);
 }
 
-static enum alder_status add_held(struct publishing *pub, struct alder_error *err)
+/* Puts the next message in the pipeline. ALDER_BUSY if that is full, or the input has no whole message. */
+static enum alder_status add_message(struct publishing *pub, struct alder_error *err)
 {
-    if (pub->source.current.is_copy && !pub->held_is_linked)
-        TRY(pub_copies_link(&pub->copies, &pub->source.current, err));
+    struct pub_source *source = &pub->source;
+    if (!pub->held)
+        TRY(pub_source_next(source, &pub->held, err));
+    if (source->current.is_copy && !pub->held_is_linked)
+        TRY(pub_copies_link(&pub->copies, &source->current, err));
     enum alder_status status = alder_publisher_add(pub->publisher, pub->held, true, err);
     pub->held_is_linked = status == ALDER_BUSY;
-    return status;
+    TRY(status);
+    struct line line = {source->line_number, source->current.is_copy, source->current.original, pub->held->id != NULL,
+                        pub->held->ttl_ms};
+    pub->last_line = line.number;
+    pub->held = NULL;
+    return ARRAY_APPEND(&pub->lines, line, err);
 }
 
-/* Adds messages until the pipeline is full, or the input has no whole one. */
-static enum alder_status add_messages(struct publishing *pub, struct alder_error *err)
+static void add_messages(struct publishing *pub)
 {
     struct alder_error failure;
-    while (pub->reading) {
-        enum alder_status status = pub->held ? ALDER_OK : pub_source_next(&pub->source, &pub->held, &failure);
+    for (enum alder_status status; pub->reading && (status = add_message(pub, &failure)) != ALDER_BUSY;) {
         if (status == ALDER_END)
             stop_reading(pub, true);
-        else if (status != ALDER_OK && status != ALDER_BUSY)
-            record_failure(pub, &failure);
-        if (status != ALDER_OK)
-            break;
-        status = add_held(pub, &failure);
-        if (status != ALDER_OK && status != ALDER_BUSY)
-            record_line_failure(pub, pub->source.input.records, &failure);
-        if (status != ALDER_OK)
-            break;
-        struct line *line = ARRAY_PUSH(&pub->lines);
-        if (!line)
-            return error_no_memory(err);
-        pub->last_line = pub->source.input.records;
-        *line = (struct line){pub->last_line, pub->source.current.is_copy, pub->source.current.original,
-                              pub->held->id != NULL, pub->held->ttl_ms};
-        pub->held = NULL;
+        else if (status != ALDER_OK)
+            record_line_failure(pub, pub->source.line_number, &failure);
     }
-    return ALDER_OK;
-}
-
-/* The publisher refuses all that follows a conflict, so one note stands for those lines. */
-static void forget_lines_after(struct publishing *pub, size_t index)
-{
-    pub->input_left |= pub->lines.count > index + 1;
-    pub->last_line = pub->lines.items[index].number;
-    pub->lines.count = index + 1;
 }
 
 static bool is_ephemeral(const struct publishing *pub)
@@ -147,29 +131,30 @@ static void note_other_ttl(const struct publishing *pub, const struct alder_cid 
 static enum alder_status collect(struct publishing *pub, size_t *collected, struct alder_error *err)
 {
     enum alder_status status = ALDER_OK;
-    size_t count = 0;
-    for (; count < pub->lines.count; count++) {
+    for (*collected = 0; *collected < pub->lines.count; ++*collected) {
+        const struct line *line = &pub->lines.items[*collected];
         struct alder_cid cid;
         status = alder_publisher_next(pub->publisher, &cid, 0, err);
         if (status == ALDER_TIMEOUT || status == ALDER_INTERRUPTED)
             break;
-        if (status != ALDER_OK) {
-            record_line_failure(pub, pub->lines.items[count].number, err);
-            if (status == ALDER_CONFLICT)
-                forget_lines_after(pub, count);
-            continue;
+        if (status != ALDER_OK)
+            record_line_failure(pub, line->number, err);
+        if (status ==
+            ALDER_CONFLICT) { /* The publisher refuses all that follows, so one note stands for those lines. */
+            pub->input_left |= pub->lines.count > *collected + 1;
+            pub->last_line = line->number;
+            pub->lines.count = *collected + 1;
         }
-        if (pub->lines.items[count].is_copy)
-            pub_copies_settle(&pub->copies, &pub->lines.items[count].original, &cid);
-        char text[ALDER_CID_TEXT_SIZE];
-        alder_cid_text(text, &cid);
-        output_result(pub->cli->json, "cid", text);
-        if (pub->published++ == 0 && pub->lines.items[count].has_id) /* A look-up for each would slow a flood. */
-            note_other_ttl(pub, &cid, pub->lines.items[count].ttl_ms);
+        if (status != ALDER_OK)
+            continue;
+        if (line->is_copy)
+            pub_copies_settle(&pub->copies, &line->original, &cid);
+        output_result(pub->cli->json, "cid", value_cid_text(&cid).text);
+        if (pub->published++ == 0 && line->has_id) /* A look-up for each would slow a flood. */
+            note_other_ttl(pub, &cid, line->ttl_ms);
     }
-    if (count > 0)
-        ARRAY_REMOVE(&pub->lines, 0, count);
-    *collected = count;
+    if (*collected > 0)
+        ARRAY_REMOVE(&pub->lines, 0, *collected);
     return status == ALDER_INTERRUPTED ? status : ALDER_OK;
 }
 
@@ -200,14 +185,13 @@ static enum alder_status explain_timeout(struct publishing *pub, struct alder_er
         return error_set(err, ALDER_TIMEOUT,
                          "no publisher of %s answered in time; %s kept, and will be offered whenever this node runs",
                          pub->topic, kept == 1 ? "the request is" : "the requests are");
-    if (lacks_rules(pub)) {
-        error_set(err, ALDER_TIMEOUT, "timed out before the rules of %s arrived; name a node that has them with --peer",
-                  pub->topic);
-        explain_isolation(pub, err);
-        return ALDER_TIMEOUT;
-    }
-    return error_set(err, ALDER_TIMEOUT, "timed out with %s unconfirmed; --id makes it safe to try again",
-                     value_count_text(pub->lines.count, "event").text);
+    if (!lacks_rules(pub))
+        return error_set(err, ALDER_TIMEOUT, "timed out with %s unconfirmed; --id makes it safe to try again",
+                         value_count_text(pub->lines.count, "event").text);
+    error_set(err, ALDER_TIMEOUT, "timed out before the rules of %s arrived; name a node that has them with --peer",
+              pub->topic);
+    explain_isolation(pub, err);
+    return ALDER_TIMEOUT;
 }
 
 /* The clock runs once the input has ended, or while a full pipeline keeps it from being read. */
@@ -240,7 +224,7 @@ static enum alder_status publish_all(struct publishing *pub, struct alder_error 
     restart_clock(pub);
     for (;;) {
         size_t collected;
-        TRY(add_messages(pub, err));
+        add_messages(pub);
         TRY(collect(pub, &collected, err));
         if (!pub->reading && pub->lines.count == 0)
             return ALDER_OK;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/nfc.h"
@@ -33,10 +34,10 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
         .is_jsonl = is_jsonl,
         .defaults = ALDER_OPTIONS(alder_message, .subject = cli_text(cli, "subject"), .id = cli_text(cli, "id"),
                                   .ttl_ms = cli_number(cli, "ttl", 0)),
-        .template = {.text = nfc_copy(slice_from_text(cli_text(cli, "template"))),
-                     .hash = nfc_copy(slice_from_text(cli_text(cli, "hash")))},
+        .template = nfc_copy(slice_from_text(cli_text(cli, "template"))),
+        .hash = nfc_copy(slice_from_text(cli_text(cli, "hash"))),
     };
-    if (!source->template.text || !source->template.hash)
+    if (!source->template || !source->hash)
         return error_no_memory(err);
     TRY(check_options(cli, err));
     if (cli_has(cli, "parent")) {
@@ -52,7 +53,7 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
         source->input.data.len--;
         source->input.ended = true;
     }
-    return selection_strategy(&source->template.strategy, cli, err);
+    return selection_strategy(&source->strategy, cli, err);
 }
 
 /* Files that were joined with cat have a byte order mark in the middle, so any line may start with one. */
@@ -76,15 +77,93 @@ static enum alder_status load_json(struct json_document *out, struct slice json,
     return json_document_open(out, json, err);
 }
 
+/* ---- The subject that --template makes of a JSON payload ---- */
+
+/* A template has fewer slots than that, so only many spellings of one name can reach FIELDS_MAX. */
+enum { NUMBER_TEXT_SIZE = 32, FIELDS_MAX = ALDER_SUBJECT_MAX };
+
+/* The fewest digits that give the same number back: 37.77, not 37.770000000000003. */
+static void write_real(char out[NUMBER_TEXT_SIZE], double number)
+{
+    for (int digits = 15; digits <= 17; digits++) {
+        (void)snprintf(out, NUMBER_TEXT_SIZE, "%.*g", digits, number);
+        if (strtod(out, NULL) == number)
+            return;
+    }
+}
+
+static bool is_used(const struct pub_source *source, struct slice composed_name)
+{
+    const char *name = (const char *)composed_name.data;
+    size_t len = composed_name.len;
+    for (const char *at = source->template; (at = strchr(at, '{')); at++)
+        if (strncasecmp(at + 1, name, len) == 0 && at[1 + len] == '}')
+            return true;
+    return strncasecmp(source->hash, name, len) == 0 && source->hash[len] == ':';
+}
+
+/* An integer keeps its digits, however many. */
+static enum alder_status read_value(struct alder_field *field, char real[NUMBER_TEXT_SIZE],
+                                    struct json_document *payload, struct slice value, struct alder_error *err)
+{
+    enum json_kind kind = json_kind_of(value);
+    if (kind == JSON_KIND_NONE)
+        return ALDER_OK;
+    if (kind != JSON_KIND_NUMBER && kind != JSON_KIND_BOOLEAN) {
+        if ((field->value = json_text(payload, value)))
+            return ALDER_OK;
+        return error_set(err, ALDER_INVALID,
+                         "the field \"%.80s\" holds an object, an array, U+0000 or a lone surrogate", field->name);
+    }
+    char *spelling = json_room(payload, value); /* At least the object's brace follows the value. */
+    *(char *)mempcpy(spelling, value.data, value.len) = '\0';
+    field->is_integer = kind == JSON_KIND_NUMBER && !strpbrk(spelling, ".eE");
+    field->value = strcmp(spelling, "-0") == 0 ? "0" : spelling;
+    if (kind == JSON_KIND_NUMBER && !field->is_integer) {
+        write_real(real, json_to_double(value));
+        field->value = real;
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status fill_template(struct pub_source *source, struct json_document *payload,
+                                       struct alder_error *err)
+{
+    if (json_kind_of(payload->root) != JSON_KIND_OBJECT)
+        return error_set(err, ALDER_INVALID, "not a JSON object");
+    struct alder_field fields[FIELDS_MAX];
+    char reals[FIELDS_MAX][NUMBER_TEXT_SIZE];
+    size_t count = 0;
+    SCOPED(buffer_free) struct buffer scratch = {0};
+    for (struct slice rest = payload->root, key, value; json_next_member(&rest, &key, &value);) {
+        const char *name = json_text(payload, key);
+        struct slice composed = slice_from_text(name);
+        TRY(nfc_apply(&composed, &scratch, err));
+        if (!name || !is_used(source, composed))
+            continue;
+        bool repeated = count == FIELDS_MAX;
+        for (size_t i = 0; i < count; i++)
+            repeated |= strcmp(fields[i].name, name) == 0;
+        if (repeated)
+            return error_set(err, ALDER_INVALID, "the field \"%.80s\" is given twice", name);
+        fields[count] = (struct alder_field){.name = name};
+        TRY(read_value(&fields[count], reals[count], payload, value, err));
+        count++;
+    }
+    return source->strategy->subject(source->strategy->context, fields, count, &source->subject, err);
+}
+
 static enum alder_status make_subject(struct pub_source *source, struct alder_message *message, struct alder_error *err)
 {
     SCOPED(json_document_free) struct json_document payload = {0};
     enum alder_status status = load_json(&payload, (struct slice){message->payload.data, message->payload.len}, err);
     if (status == ALDER_OK)
-        status = pub_subject(&source->subject, &source->template, &payload, err);
+        status = fill_template(source, &payload, err);
     message->subject = source->subject;
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "--template cannot use the payload");
 }
+
+/* ---- Messages ---- */
 
 /* What `sub --json` prints between events. */
 static bool is_notice(struct slice object)
@@ -101,7 +180,7 @@ static enum alder_status make_message(struct pub_source *source, struct slice re
     struct alder_message *message = &source->current.message;
     *message = source->defaults;
     message->payload = (struct alder_bytes){record.data, record.len};
-    if (!source->input.whole && (source->is_jsonl || source->template.strategy) && skip_padding(record).len == 0)
+    if (!source->input.whole && (source->is_jsonl || source->strategy) && skip_padding(record).len == 0)
         return ALDER_END;
     if (source->is_jsonl) {
         if (slice_starts_with(skip_padding(record), slice_from_text("[")))
@@ -120,43 +199,33 @@ static enum alder_status make_message(struct pub_source *source, struct slice re
             return error_no_memory(err);
         message->id = source->id = id;
     }
-    return source->template.strategy && !message->subject ? make_subject(source, message, err) : ALDER_OK;
-}
-
-static void release_current(struct pub_source *source)
-{
-    free(source->subject);
-    free(source->id);
-    source->subject = source->id = NULL;
+    return source->strategy && !message->subject ? make_subject(source, message, err) : ALDER_OK;
 }
 
 enum alder_status pub_source_next(struct pub_source *source, const struct alder_message **out, struct alder_error *err)
 {
-    release_current(source);
+    free(source->subject);
+    free(source->id);
+    source->subject = source->id = NULL;
     enum alder_status status;
-    uint64_t line;
     do {
         struct slice record;
-        line = source->input.records + 1;
-        status = input_take(&source->input, &record, err);
-        if (status == ALDER_BUSY || status == ALDER_END)
-            return status;
-        if (status == ALDER_OK)
-            status = make_message(source, record, err);
+        source->line_number = source->input.records + 1;
+        TRY(input_take(&source->input, &record, err));
+        status = make_message(source, record, err);
     } while (status == ALDER_END);
-    if (status != ALDER_OK)
-        return source->input.whole ? status : error_wrap(err, status, "line %" PRIu64, line);
-    *out = &source->current.message;
-    return ALDER_OK;
+    *out = status == ALDER_OK ? &source->current.message : NULL;
+    return status;
 }
 
 void pub_source_close(struct pub_source *source)
 {
-    release_current(source);
+    free(source->subject);
+    free(source->id);
     json_document_free(&source->line);
     json_message_free(&source->current);
-    alder_free(source->template.strategy);
-    free(source->template.text);
-    free(source->template.hash);
+    alder_free(source->strategy);
+    free(source->template);
+    free(source->hash);
     buffer_free(&source->input.data);
 }

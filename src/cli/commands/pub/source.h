@@ -2,7 +2,6 @@
 #ifndef ALDER_CLI_COMMANDS_PUB_SOURCE_H
 #define ALDER_CLI_COMMANDS_PUB_SOURCE_H
 
-#include "cli/commands/pub/subject.h"
 #include "cli/io/input.h"
 #include "cli/options/command.h"
 #include "json/message.h"
@@ -11,9 +10,11 @@ struct pub_source {
     struct input input;
     bool is_jsonl;
     uint64_t messages;
+    uint64_t line_number; /* Of the current message, or of the failure. */
     struct alder_message defaults;
     struct alder_cid parent;
-    struct pub_template template;
+    char *template, *hash; /* The two options in NFC, or empty. */
+    struct alder_strategy *strategy;
 
     /* The current message, and what it points into. */
     struct json_message current;
@@ -23,8 +24,7 @@ struct pub_source {
 
 /* Checks the options. pub_source_close releases it, also after a failure. */
 enum alder_status pub_source_open(struct pub_source *source, const struct cli *cli, struct alder_error *err);
-/* Lends the next message, until the next call or input_fill. ALDER_BUSY and ALDER_END as for input_take.
- * A failure names its line. */
+/* Lends the next message, until the next call or input_fill. ALDER_BUSY and ALDER_END as for input_take. */
 enum alder_status pub_source_next(struct pub_source *source, const struct alder_message **out, struct alder_error *err);
 void pub_source_close(struct pub_source *source);
 

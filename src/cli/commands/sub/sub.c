@@ -7,13 +7,13 @@
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
+#include "cli/text/values.h"
 #include "cli/topics/display.h"
 #include "cli/topics/progress.h"
 #include "cli/topics/selection.h"
 
 /* In a flood, a group's position is written once for this many events. */
 enum { SETTLE_EVENTS = 4096 };
-
 /* Notices are summed up once nothing has come for this long. */
 enum { QUIET_MS = 1000 };
 
@@ -40,20 +40,19 @@ static void subscription_free(struct subscription *sub)
 
 static enum alder_status execute(struct subscription *sub, const struct alder_event *event, struct alder_error *err)
 {
-    char text[ALDER_CURSOR_TEXT_SIZE];
+    char cursor[ALDER_CURSOR_TEXT_SIZE];
+    alder_event_cursor(cursor, event);
     child_set_event(&sub->child, event);
-    alder_peer_text(text, &event->publisher);
-    child_set(&sub->child, "ALDER_PUBLISHER", text);
-    alder_event_cursor(text, event);
-    child_set(&sub->child, "ALDER_CURSOR", text);
+    child_set(&sub->child, "ALDER_PUBLISHER", value_peer_text(&event->publisher).text);
+    child_set(&sub->child, "ALDER_CURSOR", cursor);
     buffer_clear(&sub->child_input);
     display_event(&sub->display, &sub->child_input, event);
     TRY(buffer_status(&sub->child_input, err));
     TRY(child_run(&sub->child, buffer_view(&sub->child_input), err));
     if (sub->child.exit_code == 0)
         return ALDER_OK;
-    alder_cid_text(text, &event->cid);
-    return error_set(err, ALDER_IO, "the --exec command exited with %d on event %s%s", sub->child.exit_code, text,
+    return error_set(err, ALDER_IO, "the --exec command exited with %d on event %s%s", sub->child.exit_code,
+                     value_cid_text(&event->cid).text,
                      sub->handover.reader ? "; the group will get that event again" : "");
 }
 

@@ -10,20 +10,16 @@
 
 static void print_peer(const char *label, const struct alder_peer *peer, const struct alder_names *names)
 {
-    char id[ALDER_PEER_TEXT_SIZE];
-    alder_peer_text(id, peer);
-    const char *name = display_name(names, peer);
-    output_field(label, "%s%s%s", id, name ? "  " : "", name ? name : "");
+    output_text("%-14s", label);
+    display_peer(false, display_name(names, peer), peer);
 }
 
 static void print_audience(const char *label, const struct alder_peer_list *list, const char *nobody,
                            const struct alder_names *names)
 {
-    if (list->audience != ALDER_AUDIENCE_LISTED) {
+    if (list->audience != ALDER_AUDIENCE_LISTED)
         output_field(label, "%s", list->audience == ALDER_AUDIENCE_ANYONE ? "anyone" : nobody);
-        return;
-    }
-    for (size_t i = 0; i < list->count; i++)
+    for (size_t i = 0; list->audience == ALDER_AUDIENCE_LISTED && i < list->count; i++)
         print_peer(i == 0 ? label : "", &list->peers[i], names);
 }
 
@@ -39,9 +35,7 @@ static void print_retention(const char *label, struct alder_retention retain)
 
 static void print_rules(const struct alder_descriptor *rules, const struct alder_names *names)
 {
-    char cid[ALDER_CID_TEXT_SIZE];
-    alder_cid_text(cid, &rules->cid);
-    output_field("version", "%" PRIu64 "  %s", rules->version, cid);
+    output_field("version", "%" PRIu64 "  %s", rules->version, value_cid_text(&rules->cid).text);
     print_audience("publishers", &rules->publishers, "the owner", names);
     print_audience("requests", &rules->requesters, "nobody", names);
     print_audience("readers", &rules->readers, "the publishers", names);
@@ -97,10 +91,8 @@ static void print_standing(const struct alder_topic_info *info)
 
 static void print_topic(const struct alder_topic_info *info, const struct alder_names *names)
 {
-    char id[ALDER_CID_TEXT_SIZE];
-    alder_cid_text(id, &info->id);
     output_field("topic", "%s", info->topic);
-    output_field("id", "%s", id);
+    output_field("id", "%s", value_cid_text(&info->id).text);
     if (info->owner)
         print_peer("owner", info->owner, names);
     else

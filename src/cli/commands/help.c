@@ -1,5 +1,4 @@
-#include "cli/commands/help/help.h"
-
+/* --help and the manual page, which are both made from the list of commands. */
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,20 +9,22 @@
 
 enum { WIDTH = 80, COLUMN = 28 };
 
-const char help_introduction[] =
+static const char help_introduction[] =
     "alder is a peer-to-peer pub/sub node. A topic has signed rules; every subscriber checks them and replays the same "
     "history, with no server and no need to be online together.";
 
-const char help_notation[] =
+static const char help_notation[] =
     "A PEER is a peer id, or the name of an identity or contact. A TOPIC is @PEER/name, @open/name, an invite link, or "
     "a bare name: the one topic of that name that this node holds, or else the open topic, which anyone can read and "
     "write. A SIZE is like 500K, 20M or 1.5G, and a duration may name its unit: 500ms, 5min, 7d.";
 
-const char help_exit_codes[] =
+static const char help_exit_codes[] =
     "0 done, 1 failed, 2 wrong usage, 3 refused by a topic's rules, a limit or verification, 4 timed out, "
     "5 unknown whether a write was stored.";
 
-const char help_example[] = "alder topic create news\nalder pub news 'hello, world'\nalder log news";
+static const char help_example[] = "alder topic create news\nalder pub news 'hello, world'\nalder log news";
+
+/* ---- The help ---- */
 
 /* Continues a line that has reached `column`, and starts further lines at `indent`. */
 static void print_wrapped(const char *text, size_t column, size_t indent)
@@ -90,13 +91,11 @@ static void print_example(const char *lines)
 /* All commands, or those of one group. */
 static void print_commands(const struct cli *cli, const char *heading, const char *group)
 {
-    bool any = false;
+    if (!group || parse_group(cli, group))
+        print_heading(heading);
     for (const struct command *const *each = cli->commands; *each; each++) {
         if (group && !parse_is_in_group(*each, group))
             continue;
-        if (!any)
-            print_heading(heading);
-        any = true;
         char term[WIDTH];
         (void)snprintf(term, sizeof term, "%s%s%s", (*each)->name, (*each)->arguments ? " " : "",
                        (*each)->arguments ? (*each)->arguments : "");
@@ -119,17 +118,6 @@ static void print_overview(const struct cli *cli)
     print_paragraphs("'alder COMMAND --help' describes one command.");
 }
 
-static void print_config_keys(const struct command *command)
-{
-    char keys[8 * WIDTH] = "";
-    const struct option *option;
-    for (size_t i = 0, len = 0; (option = command_option_at(command, i, true)); i++, len = strlen(keys))
-        if (option->in_config)
-            (void)snprintf(keys + len, sizeof keys - len, "%s%s", len ? ", " : "", option->name);
-    print_heading("Keys of DIR/alder.ini, each set as 'key = value'");
-    print_wrapped(keys, 0, 2);
-}
-
 static void print_command(const struct cli *cli, const struct command *command)
 {
     output_line("Usage: alder %s%s%s [OPTION]...", command->name, command->arguments ? " " : "",
@@ -138,14 +126,19 @@ static void print_command(const struct cli *cli, const struct command *command)
     output_line("%c%s.", toupper((unsigned char)command->summary[0]), command->summary + 1);
     if (command->details)
         print_paragraphs(command->details);
+    char keys[8 * WIDTH] = "";
     const struct option *option;
-    for (size_t i = 0; (option = command_option_at(command, i, command->serves)); i++) {
+    for (size_t i = 0, len = 0; (option = command_option_at(command, i, command->serves)); i++, len = strlen(keys)) {
         if (i == 0)
             print_heading("Options");
         print_option(option);
+        if (option->in_config)
+            (void)snprintf(keys + len, sizeof keys - len, "%s%s", len ? ", " : "", option->name);
     }
-    if (command->serves)
-        print_config_keys(command);
+    if (command->serves) {
+        print_heading("Keys of DIR/alder.ini, each set as 'key = value'");
+        print_wrapped(keys, 0, 2);
+    }
     print_commands(cli, "Related commands", command->name);
     print_example(command->example);
     if (!command->serves)
@@ -154,25 +147,20 @@ static void print_command(const struct cli *cli, const struct command *command)
 
 static enum alder_status run_help(struct cli *cli, struct alder_error *err)
 {
-    const char *first = cli_argument(cli, 0);
+    const char *first = cli_argument(cli, 0), *second = cli_argument(cli, 1);
+    const struct command *command;
     if (!first) {
         print_overview(cli);
-        return ALDER_OK;
-    }
-    const struct command *command = parse_command_name(cli, first, cli_argument(cli, 1));
-    if (command) {
+    } else if ((command = parse_command_name(cli, first, second))) {
         print_command(cli, command);
-        return ALDER_OK;
+    } else if (!second && (command = parse_group(cli, first))) {
+        output_line("Usage: alder %s COMMAND [ARGUMENT]... [OPTION]...", first);
+        print_commands(cli, "Commands", first);
+        print_example(command->example);
+    } else {
+        return parse_unknown_command(cli, first, second, err);
     }
-    for (const struct command *const *each = cli->commands; *each && !cli_argument(cli, 1); each++) {
-        if (parse_is_in_group(*each, first)) {
-            output_line("Usage: alder %s COMMAND [ARGUMENT]... [OPTION]...", first);
-            print_commands(cli, "Commands", first);
-            print_example((*each)->example);
-            return ALDER_OK;
-        }
-    }
-    return parse_unknown_command(cli, first, cli_argument(cli, 1), err);
+    return ALDER_OK;
 }
 
 const struct command command_help = {
@@ -198,5 +186,104 @@ const struct command command_version = {
     .summary = "print the version",
     .example = "alder version",
     .run = run_version,
+    .no_folder = true,
+};
+
+/* ---- The manual page, in the man macros of roff ---- */
+
+/* `between` is the request to put between lines, or NULL. */
+static void roff_text(const char *text, const char *between)
+{
+    output_text("\\&");
+    for (; *text; text++) {
+        if (*text == '\n') {
+            output_end_line();
+            if (between)
+                output_line("%s", between);
+            output_text("\\&");
+        } else if (*text == '-' || *text == '\\' || *text == '\'') {
+            output_text("%s", *text == '-' ? "\\-" : *text == '\\' ? "\\e" : "\\(aq");
+        } else {
+            buffer_append_byte(output_buffer(), (uint8_t)*text);
+        }
+    }
+}
+
+static void roff_paragraphs(const char *request, const char *text)
+{
+    output_line("%s", request);
+    roff_text(text, ".PP");
+    output_end_line();
+}
+
+static void roff_example(const char *lines)
+{
+    output_line(".IP");
+    output_line(".EX");
+    roff_text(lines, NULL);
+    output_end_line();
+    output_line(".EE");
+}
+
+static void roff_option(const struct option *option)
+{
+    output_line(".TP");
+    if (option->letter)
+        output_text("\\fB\\-%c\\fR, ", option->letter);
+    output_text("\\fB\\-\\-");
+    roff_text(option->name, NULL);
+    output_text("\\fI ");
+    roff_text(option->value ? option->value : "", NULL);
+    output_line("\\fR");
+    output_text("%c", toupper((unsigned char)option->help[0]));
+    roff_text(option->help + 1, NULL);
+    output_line(".%s%s", option->repeats ? " Repeatable." : "", option->in_config ? " Also a key of alder.ini." : "");
+}
+
+static void roff_command(const struct command *command)
+{
+    output_text(".SS alder ");
+    roff_text(command->name, NULL);
+    output_line(" %s", command->arguments ? command->arguments : "");
+    output_text("%c", toupper((unsigned char)command->summary[0]));
+    roff_text(command->summary + 1, NULL);
+    output_line(".");
+    if (command->details)
+        roff_paragraphs(".PP", command->details);
+    roff_example(command->example);
+    const struct option *option;
+    for (size_t i = 0; (option = command_option_at(command, i, false)); i++)
+        roff_option(option);
+}
+
+static enum alder_status run_manual(struct cli *cli, struct alder_error *err)
+{
+    (void)err;
+    output_line(".TH ALDER 1 \"\" \"alder %s\" \"User Commands\"", alder_version());
+    output_line(".SH NAME");
+    output_line("alder \\- peer-to-peer pub/sub with signed rules and a verified history");
+    roff_paragraphs(".SH SYNOPSIS", "alder [OPTION]... COMMAND [ARGUMENT]...");
+    roff_paragraphs(".SH DESCRIPTION", help_introduction);
+    roff_example(help_example);
+    roff_paragraphs(".PP", help_notation);
+    roff_paragraphs(".SH OPTIONS", "Options go before or after the command; -- ends them. Every command takes these.");
+    for (const struct option *option = common_options; option->name; option++)
+        roff_option(option);
+    output_line(".SH COMMANDS");
+    for (const struct command *const *each = cli->commands; *each; each++)
+        roff_command(*each);
+    roff_paragraphs(".SH EXIT STATUS", help_exit_codes);
+    roff_paragraphs(".SH ENVIRONMENT", "Without --data, the data folder is $ALDER_DATA, else $XDG_DATA_HOME/alder, "
+                                       "else ~/.local/share/alder.");
+    roff_paragraphs(".SH FILES", "alder.ini in the data folder sets options as lines of 'key = value'. The command "
+                                 "line wins over it.");
+    return ALDER_OK;
+}
+
+const struct command command_manual = {
+    .name = "manual",
+    .summary = "print the manual page",
+    .example = "alder manual > alder.1",
+    .run = run_manual,
     .no_folder = true,
 };

@@ -48,7 +48,7 @@ static const struct {
              "complete -c alder -f -a '(__alder_complete)'\n"},
 };
 
-/* One candidate a line: the word, a tab, and what it means. */
+/* One a line: the word, a tab, and what it means. */
 static void offer(const char *typed, const char *dashes, const char *word, size_t len, const char *meaning)
 {
     const char *start = typed + strspn(typed, "-");
