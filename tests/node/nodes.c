@@ -1,5 +1,6 @@
 #include "nodes.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -106,6 +107,18 @@ const char *nodes_create(struct alder_node *node, const char *name, struct alder
     const char *kept = keep(topic);
     alder_free(topic);
     return kept;
+}
+
+void nodes_spoil(const char *name, const char *text)
+{
+    const char *path = nodes_path(name);
+    struct buffer file = test_read_file(path);
+    const uint8_t *found = memmem(file.data, file.len, text, strlen(text));
+    assert_non_null(found);
+    int fd = open(path, O_WRONLY);
+    assert_int_equal(pwrite(fd, "?", 1, found - file.data), 1);
+    close(fd);
+    buffer_free(&file);
 }
 
 struct alder_message nodes_message(const char *text)

@@ -27,6 +27,8 @@ void nodes_close(struct alder_node *node);
 /* Both are valid until the test ends. The second gives the canonical spelling. */
 const char *nodes_address(struct alder_node *node);
 const char *nodes_create(struct alder_node *node, const char *name, struct alder_rules rules);
+/* Changes a byte of the text where the file first has it. */
+void nodes_spoil(const char *name, const char *text);
 
 struct alder_message nodes_message(const char *text);
 struct alder_cid nodes_publish(struct alder_node *node, const char *topic, const char *text);

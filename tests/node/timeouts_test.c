@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "nodes.h"
+#include "platform/file.h"
 
 #define NEWS "@open/news"
 
@@ -158,17 +159,6 @@ static void calls_time_out_while_another_program_locks_the_database(void **state
     nodes_assert_log(node, NEWS, "one two");
 }
 
-static void spoil(const char *path, const char *text)
-{
-    struct buffer file = test_read_file(path);
-    const uint8_t *found = memmem(file.data, file.len, text, strlen(text));
-    assert_non_null(found);
-    int fd = open(path, O_WRONLY);
-    assert_int_equal(pwrite(fd, "?", 1, found - file.data), 1);
-    close(fd);
-    buffer_free(&file);
-}
-
 static void a_reader_that_meets_damage_does_not_wait_for_the_host(void **state)
 {
     (void)state;
@@ -177,7 +167,7 @@ static void a_reader_that_meets_damage_does_not_wait_for_the_host(void **state)
     nodes_publish(node, NEWS, "a needle to spoil");
     nodes_publish(node, NEWS, "sound");
     nodes_close(node);
-    spoil(nodes_path("a/alder.db"), "a needle to spoil");
+    nodes_spoil("a/alder.db", "a needle to spoil");
     pid_t host = nodes_fork_host("a");
     struct alder_reader *reader;
     const struct alder_event *event;
@@ -266,6 +256,34 @@ static void a_first_publish_with_a_time_out_of_0_does_not_wait_for_a_silent_peer
     close(silent);
 }
 
+/* As if a process had died while it wrote the log's index, and the one that rebuilds the index were suspended. The
+ * offsets are those of sqlite.org/walformat.html. */
+static void a_reader_does_not_wait_for_a_lock_on_the_database(void **state)
+{
+    (void)state;
+    enum { HEADER_SIZE = 96, WRITE_LOCK_AT = 120, LOCKS = 3 };
+    struct alder_error err;
+    pid_t host = nodes_fork_host("a");
+    struct alder_node *node = nodes_open("a", (struct alder_options){0});
+    struct alder_reader *reader;
+    nodes_publish(node, NEWS, "one");
+    assert_ok(alder_subscribe(&reader, node, NEWS, NULL, &err));
+    signal_and_wait(host, SIGSTOP);
+    int index = open(nodes_path("a/alder.db-shm"), O_RDWR);
+    assert_int_equal(file_lock(index, FILE_EXCLUSIVE, WRITE_LOCK_AT, LOCKS), 0);
+    assert_int_equal(write(index, (char[HEADER_SIZE]){0}, HEADER_SIZE), HEADER_SIZE);
+
+    const struct alder_event *event;
+    assert_fails(alder_reader_next(reader, &event, 0, &err), ALDER_TIMEOUT, "");
+    assert_fails(alder_reader_next(reader, &event, BRIEF_MS, &err), ALDER_TIMEOUT, "");
+    assert_int_equal(file_lock(index, FILE_UNLOCKED, WRITE_LOCK_AT, LOCKS), 0);
+    assert_readable(alder_reader_fd(reader));
+    poll_for_event(reader, "one");
+    alder_reader_close(reader);
+    close(index);
+    signal_and_wait(host, SIGKILL);
+}
+
 static void publish_many_then_one_wanted(struct alder_node *node, size_t count)
 {
     struct alder_error err;
@@ -324,6 +342,7 @@ int main(void)
         NODE_TEST(a_group_does_not_wait_for_its_first_save),
         NODE_TEST(a_first_publish_with_a_time_out_of_0_is_kept_for_a_suspended_host),
         NODE_TEST(a_first_publish_with_a_time_out_of_0_does_not_wait_for_a_silent_peer),
+        NODE_TEST(a_reader_does_not_wait_for_a_lock_on_the_database),
         NODE_TEST(a_filtered_read_breaks_off_and_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -172,14 +172,39 @@ static void an_event_that_another_reader_holds_is_not_given_without_its_key(void
     alder_reader_close(owner);
 }
 
-static bool has_events(struct alder_node *node, const char *topic)
+/* Reads the log again and again, between commits, until its first read gives that status. */
+static void await_log(struct alder_node *node, enum alder_status wanted)
 {
-    struct alder_reader *log;
-    const struct alder_event *event;
-    assert_ok(alder_log(&log, node, topic, NULL, &err));
-    enum alder_status status = alder_reader_next(log, &event, 0, &err);
-    alder_reader_close(log);
-    return status != ALDER_END;
+    for (int waited_ms = 0;; waited_ms += 50) {
+        struct alder_reader *log;
+        const struct alder_event *event;
+        assert_ok(alder_log(&log, node, NEWS, NULL, &err));
+        enum alder_status status = alder_reader_next(log, &event, 0, &err);
+        assert_true(status == wanted || (status == ALDER_OK && memcmp(event->payload.data, "first", 5) == 0));
+        alder_reader_close(log);
+        if (status == wanted)
+            return;
+        assert_true(waited_ms < PATIENCE_MS);
+        nodes_publish(node, "@open/other", "tick");
+        usleep(50 * 1000);
+    }
+}
+
+static void damage_is_noticed_in_a_seal_that_was_shared(void **state)
+{
+    (void)state;
+    struct alder_node *node = open_offline("a");
+    char text[40000] = "first";
+    memset(text + 5, ' ', sizeof text - 6);
+    memcpy(text + sizeof text / 2, "needle", 6); /* On a page that no later commit writes. */
+    nodes_publish(node, NEWS, text);
+    nodes_close(node);
+    node = open_offline("a");
+    struct alder_reader *bystander = subscribe(node, "@open/other", NULL);
+    await_log(node, ALDER_OK);
+    nodes_spoil("a/alder.db", "needle");
+    await_log(node, ALDER_CORRUPT);
+    alder_reader_close(bystander);
 }
 
 static void an_event_that_another_reader_holds_still_expires(void **state)
@@ -187,14 +212,11 @@ static void an_event_that_another_reader_holds_still_expires(void **state)
     (void)state;
     struct alder_node *node = open_offline("a");
     struct alder_reader *holder = subscribe(node, NEWS, NULL), *late = subscribe(node, NEWS, NULL);
-    struct alder_message message = nodes_message("brief");
+    struct alder_message message = nodes_message("first");
     message.ttl_ms = 2000;
     assert_ok(alder_publish(node, NEWS, &message, PATIENCE_MS, NULL, &err));
-    nodes_assert_next(holder, "brief");
-    for (int waited_ms = 0; has_events(node, NEWS); waited_ms += 50) {
-        assert_true(waited_ms < PATIENCE_MS);
-        usleep(50 * 1000);
-    }
+    nodes_assert_next(holder, "first");
+    await_log(node, ALDER_END);
     nodes_publish(node, NEWS, "lasting");
     nodes_assert_next(late, "lasting");
     alder_reader_close(late);
@@ -357,6 +379,7 @@ int main(void)
         NODE_TEST(readers_of_one_event_share_its_bytes),
         NODE_TEST(an_event_that_another_reader_holds_is_not_given_without_its_key),
         NODE_TEST(an_event_that_another_reader_holds_still_expires),
+        NODE_TEST(damage_is_noticed_in_a_seal_that_was_shared),
         NODE_TEST(a_reader_that_rests_goes_on_where_it_was),
         NODE_TEST(threads_read_at_once_while_events_arrive),
         NODE_TEST(a_pattern_costs_the_same_however_many_topics_match),
