@@ -160,10 +160,12 @@ static enum alder_status open_replay(struct merge *merge, struct source *source,
     return status == ALDER_NOT_FOUND && merge->live ? ALDER_END : status; /* A refresh will show that it was purged. */
 }
 
-/* A long scan must not pin the write-ahead log, or keep a connection from other readers. */
-static enum alder_status pause_scan(struct merge *merge, struct alder_error *err)
+/* Once a seal. A long scan must not pin the write-ahead log, so it ends the snapshot unless that has only just begun.
+ */
+static enum alder_status pause_scan(struct merge *merge, bool has_read, struct alder_error *err)
 {
-    lease_end_read(&merge->lease);
+    if (has_read)
+        lease_end_read(&merge->lease);
     merge->now_ms = node_now(merge->presenter.node).steady_ms;
     return handle_check_interrupt(merge->handle, err);
 }
@@ -175,7 +177,7 @@ static enum alder_status look_ahead(struct merge *merge, struct source *source, 
     while (status == ALDER_OK &&
            (status = replay_next(source->replay, merge->now_ms, &source->item, err)) == ALDER_OK &&
            source->item.kind == REPLAY_NOTHING) {
-        TRY(pause_scan(merge, err));
+        TRY(pause_scan(merge, true, err));
         TRY(check_time(merge, err));
     }
     if (status == ALDER_CORRUPT && source->replay) {
@@ -241,8 +243,8 @@ static bool is_beyond_horizon(const struct merge *merge, const struct source *so
 /* Sets merge->current to the source whose item is first, READY; or gives ALDER_END. */
 static enum alder_status choose_source(struct merge *merge, struct alder_error *err)
 {
+    TRY(pause_scan(merge, merge->current != NULL, err));
     for (merge->current = NULL; !merge->current;) {
-        TRY(pause_scan(merge, err));
         TRY(look_at_unread(merge, err));
         if (merge->ready.count == 0 || is_beyond_horizon(merge, merge->ready.items[merge->ready.count - 1]))
             return ALDER_END;

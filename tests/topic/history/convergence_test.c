@@ -18,11 +18,19 @@ static struct alder_error err;
 static uint64_t seed_in_play;
 
 /* Each payload is the number of a message, whose nature the test knows. */
+/* A subscriber that closes its replay whenever it may, and has to be given the same as one that does not. */
+struct twin {
+    struct replay *replay;
+    struct replay_mark mark;
+    struct live_position cursor;
+};
+
 struct world {
     struct random random;
     uint64_t window_bytes; /* 0 keeps everything. */
     struct party *nodes[NODES];
     struct replay *subscribers[NODES];
+    struct twin twins[NODES];
     int told[NODES][MESSAGES_MAX]; /* Times given, less times withdrawn. */
     size_t message_count;
     enum { PLAIN, INVALID, EXPIRING, REQUESTED } natures[MESSAGES_MAX];
@@ -187,11 +195,31 @@ static void lose_a_commit(struct world *w, size_t node)
     }
 }
 
+/* expected is NULL at the end. */
+static void listen_as_twin(struct twin *twin, struct party *party, const struct replay_item *expected)
+{
+    struct replay_item item;
+    if (!twin->replay)
+        twin->replay =
+            party_follow(party, (struct replay_options){.live = true, .cursor = twin->cursor, .mark = &twin->mark});
+    assert_int_equal(replay_next(twin->replay, party->now.steady_ms, &item, &err), expected ? ALDER_OK : ALDER_END);
+    if (expected) {
+        assert_true(item.kind == expected->kind && item.cursor.arrival == expected->cursor.arrival &&
+                    item.cursor.index == expected->cursor.index);
+        twin->cursor = item.cursor;
+    }
+    if (!expected || item.kind == REPLAY_EVENT) {
+        replay_close(twin->replay);
+        twin->replay = NULL;
+    }
+}
+
 static void listen(struct world *w, size_t node)
 {
     struct replay_item item;
     enum alder_status status;
     while ((status = replay_next(w->subscribers[node], w->nodes[node]->now.steady_ms, &item, &err)) == ALDER_OK) {
+        listen_as_twin(&w->twins[node], w->nodes[node], &item);
         assert_true(item.kind != REPLAY_GAP || w->window_bytes != 0);
         if (item.encoded.len == 0)
             continue;
@@ -205,6 +233,7 @@ static void listen(struct world *w, size_t node)
         *told = item.kind == REPLAY_EVENT;
     }
     assert_true(status == ALDER_END);
+    listen_as_twin(&w->twins[node], w->nodes[node], NULL);
 }
 
 static void (*const moves[])(struct world *, size_t) = {
@@ -477,6 +506,8 @@ static void play(uint64_t seed, uint64_t window_bytes)
     for (size_t i = 0; i < NODES; i++) {
         w->nodes[i] = i ? party_join(w->nodes[0], people[i]) : w->nodes[0];
         w->subscribers[i] = party_follow(w->nodes[i], (struct replay_options){.live = true});
+        w->twins[i].replay =
+            party_follow(w->nodes[i], (struct replay_options){.live = true, .mark = &w->twins[i].mark});
     }
     for (size_t step = 0; step < STEPS; step++) {
         size_t move = pick(w, COUNT_OF(moves));
@@ -494,6 +525,7 @@ static void play(uint64_t seed, uint64_t window_bytes)
     assert_int_equal(party_verify(w->nodes[seed % NODES], false).faults, 0);
     for (size_t i = 0; i < NODES; i++) {
         replay_close(w->subscribers[i]);
+        replay_close(w->twins[i].replay);
         party_free(w->nodes[i]);
     }
     map_free(&memo);

@@ -40,18 +40,23 @@ struct replay {
 enum alder_status replay_open(struct replay **out, struct store *store, const struct cid *topic,
                               const struct replay_options *options, struct alder_error *err)
 {
-    struct history_view view;
-    TRY(history_view_open(&view, store, topic, err));
+    struct replay_mark *mark = options->live ? options->mark : NULL;
+    /* Of its view, a live replay uses only these. */
+    struct history_view view = {store, {.id = *topic, .number = mark ? mark->topic_number : 0}};
+    if (!mark || !mark->is_set)
+        TRY(history_view_open(&view, store, topic, err));
     struct replay *r = calloc(1, sizeof *r);
     if (!r)
         return error_no_memory(err);
     r->view = view;
     r->options = *options;
     r->options.after = NULL;
-    r->mark = options->live && options->mark ? options->mark : &r->own_mark;
+    r->mark = mark ? mark : &r->own_mark;
     if (!r->mark->is_set)
-        *r->mark = (struct replay_mark){
-            .is_set = true, .began_after = options->cursor.arrival, .opened_at = view.state.last_arrival};
+        *r->mark = (struct replay_mark){.is_set = true,
+                                        .topic_number = view.state.number,
+                                        .began_after = options->cursor.arrival,
+                                        .opened_at = view.state.last_arrival};
     r->gap_told = r->mark->gap_told;
     if (options->live) {
         r->options.backward = r->options.withdrawn = false;
@@ -283,6 +288,7 @@ static enum alder_status next_arrival(struct replay *r, uint64_t after, struct a
     if (status != ALDER_OK || view.state.number == r->view.state.number)
         return status == ALDER_OK || status == ALDER_NOT_FOUND ? ALDER_END : status;
     r->view = view;
+    r->mark->topic_number = view.state.number;
     return record_next(view.store, view.state.number, after, &r->record, err);
 }
 

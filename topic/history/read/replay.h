@@ -36,6 +36,7 @@ static inline struct replay_moment replay_moment_of(const struct topic_state *st
 struct replay_mark {
     bool is_set;
     bool gap_told;
+    uint64_t topic_number;
     uint64_t began_after, opened_at; /* The first replay's cursor, and the topic's last arrival at the time. */
     uint64_t read_through;           /* Where a replay last gave ALDER_END. */
 };
