@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "tests/support/memory_store.h"
 #include "topic/history/repair/rebuild.h"
 #include "topic/history/repair/repair.h"
 
