@@ -25,6 +25,7 @@ function objection(/** @type {string} */ layer, /** @type {string} */ line) {
   const target = layerOf(header) ?? layerOf(`src/${header}`);
   if (!target) return "an include names its layer, as in event/cid.h";
   if (LAYERS.indexOf(target) > LAYERS.indexOf(layer)) return `${target} is below ${layer}`;
+  if (layer === "src/chat/" && /^node\/(client|control|host|read|repair)\//.test(header)) return "chat stands on alder.h and node/extension.h";
   const open = ["src/base/", "src/platform/", ...FRONTS].includes(target) || (layer === "src/cli/" && target === "src/sim/");
   return FRONTS.includes(layer) && !open && `${layer} stands on alder.h alone`;
 }

@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/scope.h"
+#include "node/extension.h"
+
 #define SUB_FOLDER "blocked"
 #define SUFFIX ".peer"
 
@@ -19,13 +22,8 @@ enum alder_status blocked_read(blocked_list *list, const struct folder *folder, 
         list->count = 0;
     for (size_t i = 0; i < names.count && status == ALDER_OK; i++) {
         struct peer_id peer;
-        if (peer_id_parse(&peer, slice_from_text(names.items[i]), NULL) != ALDER_OK)
-            continue;
-        struct peer_id *slot = ARRAY_PUSH(list);
-        if (slot)
-            *slot = peer;
-        else
-            status = error_no_memory(err);
+        if (peer_id_parse(&peer, slice_from_text(names.items[i]), NULL) == ALDER_OK)
+            status = ARRAY_APPEND(list, peer, err);
     }
     text_list_free(&names);
     if (list->count > 0)
@@ -38,14 +36,28 @@ bool blocked_has(const blocked_list *list, const struct peer_id *peer)
     return list->count > 0 && bsearch(peer, list->items, list->count, sizeof *peer, compare_peers);
 }
 
-enum alder_status blocked_set(const struct folder *folder, const struct peer_id *peer, bool blocked,
-                              struct alder_error *err)
+enum alder_status blocked_set(const struct folder *folder, const char *peer_id, bool blocked, struct alder_error *err)
 {
     char name[sizeof SUB_FOLDER + PEER_ID_TEXT_LEN + sizeof SUFFIX];
-    (void)snprintf(name, sizeof name, SUB_FOLDER "/%s" SUFFIX, peer_id_format(peer).text);
+    (void)snprintf(name, sizeof name, SUB_FOLDER "/%s" SUFFIX, peer_id);
     if (blocked)
         return folder_replace(folder, name, (struct slice){0}, err);
     if (!folder_has(folder, name))
-        return error_set(err, ALDER_NOT_FOUND, "%s is not blocked", peer_id_format(peer).text);
+        return error_set(err, ALDER_NOT_FOUND, "%s is not blocked", peer_id);
     return folder_remove(folder, name, err);
+}
+
+enum alder_status alder_contacts_blocked(struct alder_node *node, struct alder_peers **out, struct alder_error *err)
+{
+    blocked_list list = {0};
+    enum alder_status status = blocked_read(&list, extension_folder(node), err);
+    SCOPED_MEMORY struct peer_id *items = list.items;
+    TRY(status);
+    struct alder_peers *peers = malloc(sizeof *peers + list.count * sizeof *items);
+    if (!peers)
+        return error_no_memory(err);
+    *peers =
+        (struct alder_peers){list.count > 0 ? memcpy(peers + 1, items, list.count * sizeof *items) : NULL, list.count};
+    *out = peers;
+    return ALDER_OK;
 }

@@ -12,7 +12,6 @@ typedef ARRAY_OF(struct peer_id) blocked_list;
 enum alder_status blocked_read(blocked_list *list, const struct folder *folder, struct alder_error *err);
 bool blocked_has(const blocked_list *list, const struct peer_id *peer);
 /* ALDER_NOT_FOUND for unblocking a peer that is not blocked. */
-enum alder_status blocked_set(const struct folder *folder, const struct peer_id *peer, bool blocked,
-                              struct alder_error *err);
+enum alder_status blocked_set(const struct folder *folder, const char *peer_id, bool blocked, struct alder_error *err);
 
 #endif

@@ -1,23 +1,21 @@
-/* The list of conversations, and their read marks. A mark is a position of the cursor group "chat.read.<peer id>". */
+/* The list of conversations, their read marks, and leaving them for a block.
+ * A mark is a position of the cursor group "chat.read.<peer id>". */
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/scope.h"
 #include "base/timestamp.h"
 #include "chat/blocked.h"
 #include "chat/pointer.h"
-#include "node/client/identities.h"
-#include "node/client/report.h"
-#include "node/client/resolve.h"
-#include "node/client/result.h"
-#include "node/client/saver.h"
-#include "node/client/settling.h"
-#include "node/read/position.h"
+#include "node/extension.h"
+#include "node/folder/groups.h"
 
+/* A conversation, with what it points to. */
 struct entry {
-    struct topic_ref topic;
+    struct alder_conversation shown;
+    struct cid id;
+    struct topic_text topic;
     struct peer_id partner; /* None for a group. */
-    size_t member_count;
-    uint64_t unread, latest_us;
 };
 
 struct listing {
@@ -27,9 +25,9 @@ struct listing {
     ARRAY_OF(struct entry) entries;
 };
 
-static struct group_position mark_of(const struct peer_id *user, const struct cid *topic)
+static struct group_position mark_of(const struct peer_id *user)
 {
-    struct group_position mark = {.topic = *topic};
+    struct group_position mark = {0};
     (void)snprintf(mark.group, sizeof mark.group, "chat.read.%s", peer_id_format(user).text);
     return mark;
 }
@@ -37,16 +35,17 @@ static struct group_position mark_of(const struct peer_id *user, const struct ci
 static enum alder_status count_unread(const struct listing *listing, struct store *store, struct entry *entry,
                                       struct alder_error *err)
 {
-    struct group_position mark = mark_of(&listing->user, &entry->topic.id);
+    struct group_position mark = mark_of(&listing->user);
+    mark.topic = entry->id;
     TRY(end_is_ok(group_load(store, &mark, err)));
     struct replay *replay;
-    TRY(replay_open(&replay, store, &entry->topic.id, &(struct replay_options){.live = true, .cursor = mark.cursor},
-                    err));
+    TRY(replay_open(&replay, store, &entry->id, &(struct replay_options){.live = true, .cursor = mark.cursor}, err));
     struct replay_item item;
     enum alder_status status = ALDER_OK;
-    while (entry->unread < ALDER_UNREAD_MAX && (status = replay_next(replay, listing->now_ms, &item, err)) == ALDER_OK)
-        entry->unread += item.kind == REPLAY_EVENT && !peer_id_equal(&item.event.author, &listing->user) &&
-                         !blocked_has(&listing->blocked, &item.event.author);
+    while (entry->shown.unread < ALDER_UNREAD_MAX &&
+           (status = replay_next(replay, listing->now_ms, &item, err)) == ALDER_OK)
+        entry->shown.unread += item.kind == REPLAY_EVENT && !peer_id_equal(&item.event.author, &listing->user) &&
+                               !blocked_has(&listing->blocked, &item.event.author);
     replay_close(replay);
     return end_is_ok(status);
 }
@@ -55,18 +54,18 @@ static enum alder_status find_latest(const struct listing *listing, struct store
                                      struct alder_error *err)
 {
     struct replay *replay;
-    TRY(replay_open(&replay, store, &entry->topic.id, &(struct replay_options){.backward = true}, err));
+    TRY(replay_open(&replay, store, &entry->id, &(struct replay_options){.backward = true}, err));
     struct replay_item item;
     enum alder_status status;
     while ((status = replay_next(replay, listing->now_ms, &item, err)) == ALDER_OK && item.kind != REPLAY_EVENT)
         continue;
     if (status == ALDER_OK)
-        entry->latest_us = timestamp_parse(item.event.created);
+        entry->shown.latest_us = timestamp_parse(item.event.created);
     replay_close(replay);
     return end_is_ok(status);
 }
 
-/* Leaves entry->member_count 0 unless the user is a member. */
+/* Leaves entry->shown.member_count 0 unless the user is a member. */
 static enum alder_status read_members(const struct peer_id *user, const struct history_view *view, struct entry *entry,
                                       struct alder_error *err)
 {
@@ -75,141 +74,116 @@ static enum alder_status read_members(const struct peer_id *user, const struct h
         bool first = peer_id_equal(&parts.users[0], user);
         entry->partner = parts.users[first];
         if (first || peer_id_equal(&parts.users[1], user))
-            entry->member_count = peer_id_equal(&entry->partner, user) ? 1 : 2;
+            entry->shown.member_count = peer_id_equal(&entry->partner, user) ? 1 : 2;
     } else if (parts.kind == NAME_GROUP) {
         struct descriptor *rules;
         TRY(history_load_descriptor(&rules, view->store, &view->state.descriptor, err));
         if (rules && peer_list_has(rules->readers.peers, user))
-            entry->member_count = rules->readers.peers.count;
+            entry->shown.member_count = rules->readers.peers.count;
         descriptor_release(rules);
     }
     return ALDER_OK;
 }
 
-static enum alder_status list_conversations(struct listing *listing, struct alder_node *node, struct database *database,
-                                            struct alder_error *err)
+static enum alder_status list_conversation(void *context, const struct history_view *view, struct alder_error *err)
 {
-    struct store *store = database_store(database);
-    struct history_view view = {.store = store};
-    enum alder_status status;
-    while ((status = history_view_next(&view, NULL, err)) == ALDER_OK) {
-        struct entry entry = {.topic = topic_ref_of_state(&view.state)};
-        if (view.state.joined)
-            TRY(read_members(&listing->user, &view, &entry, err));
-        if (entry.member_count == 0 || blocked_has(&listing->blocked, &entry.partner))
-            continue;
-        TRY(settling_await(node, database, &view, err));
-        TRY(count_unread(listing, store, &entry, err));
-        TRY(find_latest(listing, store, &entry, err));
-        struct entry *slot = ARRAY_PUSH(&listing->entries);
-        if (!slot)
-            return error_no_memory(err);
-        *slot = entry;
-    }
-    return end_is_ok(status);
+    struct listing *listing = context;
+    struct entry entry = {.id = view->state.id, .topic = topic_format(&view->state.owner, view->state.name.text)};
+    TRY(read_members(&listing->user, view, &entry, err));
+    if (entry.shown.member_count == 0 || blocked_has(&listing->blocked, &entry.partner))
+        return ALDER_OK;
+    TRY(count_unread(listing, view->store, &entry, err));
+    TRY(find_latest(listing, view->store, &entry, err));
+    return ARRAY_APPEND(&listing->entries, entry, err);
 }
 
 static int latest_first(const void *a, const void *b)
 {
     const struct entry *one = a, *other = b;
-    if (one->latest_us != other->latest_us)
-        return one->latest_us > other->latest_us ? -1 : 1;
-    return cid_compare(&one->topic.id, &other->topic.id);
+    if (one->shown.latest_us != other->shown.latest_us)
+        return one->shown.latest_us > other->shown.latest_us ? -1 : 1;
+    return cid_compare(&one->id, &other->id);
 }
 
-static struct alder_conversations *describe(struct result *result, const struct listing *listing)
+static void listing_free(struct listing *listing)
 {
-    size_t count = listing->entries.count;
-    struct alder_conversations *all = result_place(result, sizeof *all);
-    const struct alder_conversation **items = result_place(result, count * sizeof(struct alder_conversation *));
-    for (size_t i = 0; i < count; i++) {
-        const struct entry *entry = &listing->entries.items[i];
-        struct topic_text topic = topic_format(&entry->topic.owner, entry->topic.name.text);
-        struct alder_conversation item = {.topic = result_text(result, slice_from_text(topic.text)),
-                                          .member_count = entry->member_count,
-                                          .unread = entry->unread,
-                                          .latest_us = entry->latest_us};
-        if (!peer_id_is_none(&entry->partner))
-            item.partner = result_copy(result, &entry->partner, sizeof entry->partner);
-        const struct alder_conversation *placed = result_copy(result, &item, sizeof item);
-        if (items)
-            items[i] = placed;
-    }
-    if (all)
-        *all = (struct alder_conversations){items, count};
-    return all;
-}
-
-static enum alder_status give(struct listing *listing, struct alder_conversations **out, struct alder_error *err)
-{
-    if (listing->entries.count > 0)
-        qsort(listing->entries.items, listing->entries.count, sizeof(struct entry), latest_first);
-    struct result result = {0};
-    describe(&result, listing);
-    TRY(result_allocate(&result, err));
-    *out = describe(&result, listing);
-    return ALDER_OK;
+    free(listing->blocked.items);
+    free(listing->entries.items);
 }
 
 enum alder_status alder_conversations(struct alder_node *node, const char *as, struct alder_conversations **out,
                                       struct alder_error *err)
 {
-    const struct identity *user;
-    struct database *database;
-    TRY(node_identity(node, as, &user, err));
-    TRY(held_open_database(&database, node, err));
-    struct listing listing = {.user = user->id, .now_ms = node_now(node).steady_ms};
-    enum alder_status status = blocked_read(&listing.blocked, node_folder(node), err);
-    if (status == ALDER_OK && database)
-        status = list_conversations(&listing, node, database, err);
-    if (status == ALDER_OK)
-        status = give(&listing, out, err);
-    database_close(database);
-    free(listing.blocked.items);
-    free(listing.entries.items);
-    return damage_report_if_met(node, status, NULL, err);
+    SCOPED(listing_free) struct listing listing = {.now_ms = extension_now_ms(node)};
+    TRY(extension_user(node, as, &listing.user, err));
+    TRY(blocked_read(&listing.blocked, extension_folder(node), err));
+    TRY(extension_read_topics(node, "chat.", list_conversation, &listing, err));
+    size_t count = listing.entries.count;
+    if (count > 0)
+        qsort(listing.entries.items, count, sizeof(struct entry), latest_first);
+    /* One block, for alder_free: the list, its entries, and then the pointers to them. */
+    struct alder_conversations *all = malloc(sizeof *all + count * (sizeof(struct entry) + sizeof(void *)));
+    if (!all)
+        return error_no_memory(err);
+    struct entry *entries = (void *)(all + 1);
+    const struct alder_conversation **items = (void *)(entries + count);
+    for (size_t i = 0; i < count; i++) {
+        entries[i] = listing.entries.items[i];
+        entries[i].shown.topic = entries[i].topic.text;
+        entries[i].shown.partner = peer_id_is_none(&entries[i].partner) ? NULL : (const void *)&entries[i].partner;
+        items[i] = &entries[i].shown;
+    }
+    *all = (struct alder_conversations){items, count};
+    *out = all;
+    return ALDER_OK;
 }
 
 enum alder_status alder_conversation_with(struct alder_node *node, const char *as, const char *peer, char **out,
                                           struct alder_error *err)
 {
-    const struct identity *user;
-    struct peer_id partner;
-    TRY(node_identity(node, as, &user, err));
-    TRY(node_resolve_peer(node, peer, &partner, err));
-    struct topic_name name = name_for_users(NAME_DIRECT, &user->id, &partner);
-    return result_give_text(out, topic_format(&(struct peer_id){{0}}, name.text).text, err);
-}
-
-/* ALDER_END if the mark is there, or further on, already. */
-static enum alder_status advance_mark(struct group_position *mark, struct alder_node *node,
-                                      const struct history_view *view, const char *cursor, struct alder_error *err)
-{
-    struct live_position wanted = {view->state.last_arrival, UINT32_MAX};
-    if (cursor)
-        TRY(position_parse_cursor(&wanted, node, view->store, cursor, false, err));
-    TRY(end_is_ok(group_load(view->store, mark, err)));
-    struct live_position old = mark->cursor;
-    mark->cursor = wanted;
-    return wanted.arrival > old.arrival || (wanted.arrival == old.arrival && wanted.index > old.index) ? ALDER_OK
-                                                                                                       : ALDER_END;
+    struct peer_id user, partner;
+    TRY(extension_user(node, as, &user, err));
+    TRY(extension_peer(node, peer, &partner, err));
+    struct topic_name name = name_for_users(NAME_DIRECT, &user, &partner);
+    return alder_topic_resolve(node, topic_format(&(struct peer_id){{0}}, name.text).text, out, err);
 }
 
 enum alder_status alder_conversation_mark_read(struct alder_node *node, const char *as, const char *topic,
                                                const char *cursor, struct alder_error *err)
 {
-    const struct identity *user;
-    TRY(node_identity(node, as, &user, err));
-    struct database *database = NULL;
-    struct history_view view;
-    struct group_position mark;
-    enum alder_status status = node_open_topic(&database, &view, node, topic, err);
-    if (status == ALDER_OK) {
-        mark = mark_of(&user->id, &view.state.id);
-        status = advance_mark(&mark, node, &view, cursor, err);
-    }
-    database_close(database);
-    if (status == ALDER_OK)
-        status = saver_commit_once(node, &(group_positions){&mark, 1, 1}, false, err);
-    return end_is_ok(status);
+    struct peer_id user;
+    TRY(extension_user(node, as, &user, err));
+    return extension_advance_group(node, mark_of(&user).group, topic, cursor, err);
+}
+
+/* Leaves or joins the direct conversation of one identity with the peer, if it is held. */
+static enum alder_status set_membership(struct alder_node *node, const char *as, const char *peer, bool joined,
+                                        struct alder_error *err)
+{
+    SCOPED_MEMORY char *topic = NULL;
+    SCOPED_MEMORY struct alder_topic_info *info = NULL;
+    TRY(alder_conversation_with(node, as, peer, &topic, err));
+    enum alder_status status = alder_topic_info(node, topic, &info, err);
+    if (status != ALDER_OK || info->joined == joined)
+        return status == ALDER_NOT_FOUND ? ALDER_OK : status;
+    return joined ? alder_topic_join(node, topic, NULL, err) : alder_topic_leave(node, topic, false, err);
+}
+
+enum alder_status alder_contact_block(struct alder_node *node, const char *peer, bool blocked, struct alder_error *err)
+{
+    struct alder_peer key;
+    SCOPED_MEMORY struct alder_names *names = NULL;
+    TRY(alder_peer_resolve(node, peer, &key, err));
+    TRY(alder_names(node, &names, err));
+    char id[ALDER_PEER_TEXT_SIZE];
+    alder_peer_text(id, &key);
+    for (size_t i = 0; blocked && i < names->count; i++)
+        if (names->items[i]->own && memcmp(&names->items[i]->peer, &key, sizeof key) == 0)
+            return error_set(err, ALDER_INVALID, "%s is an identity of your own, and cannot be blocked", id);
+    TRY(blocked_set(extension_folder(node), id, blocked, err));
+    TRY(extension_tell_of_folder(node, err));
+    for (size_t i = 0; i < names->count; i++)
+        if (names->items[i]->own)
+            TRY(set_membership(node, names->items[i]->name, id, !blocked, err));
+    return ALDER_OK;
 }

@@ -28,7 +28,7 @@ enum alder_status pointer_encode(struct buffer *out, const struct pointer *point
     return headers_encode(out, headers, count, err);
 }
 
-static enum alder_status read_conversation(struct topic_ref *out, struct slice text, struct alder_error *err)
+enum alder_status pointer_parse_conversation(struct topic_ref *out, struct slice text, struct alder_error *err)
 {
     const uint8_t *slash = text.len > 0 && text.data[0] == '@' ? memchr(text.data, '/', text.len) : NULL;
     if (!slash)
@@ -45,7 +45,7 @@ static enum alder_status read_conversation(struct topic_ref *out, struct slice t
 
 static enum alder_status read_pointer(struct pointer *out, struct slice headers, struct alder_error *err)
 {
-    TRY(read_conversation(&out->conversation, record_text(headers, "conversation"), err));
+    TRY(pointer_parse_conversation(&out->conversation, record_text(headers, "conversation"), err));
     if (peer_id_is_none(&out->conversation.owner))
         return ALDER_OK;
     out->added = slice_equal(record_text(headers, "reason"), slice_from_text("added"));

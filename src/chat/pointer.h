@@ -16,6 +16,8 @@ static inline bool name_is_conversation(enum name_kind kind)
     return kind == NAME_DIRECT || kind == NAME_GROUP;
 }
 
+/* Reads the canonical spelling of a conversation. */
+enum alder_status pointer_parse_conversation(struct topic_ref *out, struct slice text, struct alder_error *err);
 /* Appends the headers. position is the order of a message, or empty. */
 enum alder_status pointer_encode(struct buffer *out, const struct pointer *pointer, const char *position,
                                  struct alder_error *err);

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "node/client/options.h"
+#include "node/options.h"
 #include "nodes.h"
 
 static void put(const char *name, const char *content)

@@ -1,11 +1,11 @@
 /* An alder_chat: sending the user's own signals, and waiting for others'. */
 #include <stdlib.h>
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "chat/live/hearing.h"
-#include "node/client/identities.h"
-#include "node/client/options.h"
-#include "node/client/resolve.h"
+#include "chat/pointer.h"
+#include "node/options.h"
 
 enum {
     HEARTBEAT_MS = 5000,
@@ -38,16 +38,13 @@ struct alder_chat {
 
 /* ---- Speaking ---- */
 
-static enum alder_status open_voice(struct alder_chat *chat, enum signal_kind kind, const struct topic_ref *topic,
+static enum alder_status open_voice(struct alder_chat *chat, const struct topic_ref *topic, const char *conversation,
                                     struct alder_error *err)
 {
-    struct voice *voice = &chat->voices[kind];
-    TRY(hearing_add(&chat->hearing, topic, err));
-    if (chat->invisible)
-        return ALDER_OK;
-    voice->due_ms = voice->said_ms = 0;
-    return alder_publisher_open(&voice->publisher, chat->node, topic_format(&topic->owner, topic->name.text).text, NULL,
-                                err);
+    struct voice *voice = &chat->voices[conversation ? SIGNAL_TYPING : SIGNAL_PRESENCE];
+    TRY(hearing_add(&chat->hearing, topic, conversation, err));
+    struct topic_text text = topic_format(&topic->owner, topic->name.text);
+    return chat->invisible ? ALDER_OK : alder_publisher_open(&voice->publisher, chat->node, text.text, NULL, err);
 }
 
 static void close_voice(struct alder_chat *chat, enum signal_kind kind, int patience_ms)
@@ -67,7 +64,7 @@ static void speak_soon(struct voice *voice, uint64_t gap_ms)
 /* Sends what is due, and gives when more will be. */
 static enum alder_status speak(struct alder_chat *chat, uint64_t *next_ms, struct alder_error *err)
 {
-    uint64_t now_ms = node_now(chat->node).steady_ms;
+    uint64_t now_ms = extension_now_ms(chat->node);
     if (chat->hearing.newcomer)
         speak_soon(&chat->voices[SIGNAL_PRESENCE], GREETING_GAP_MS);
     chat->hearing.newcomer = false;
@@ -91,7 +88,7 @@ static enum alder_status speak(struct alder_chat *chat, uint64_t *next_ms, struc
 static enum alder_status speak_and_wake(struct alder_chat *chat, struct alder_error *err)
 {
     uint64_t next_ms;
-    handle_wake(chat->hearing.handle);
+    tuner_wake(chat->hearing.tuner);
     return speak(chat, &next_ms, err);
 }
 
@@ -112,16 +109,18 @@ static enum alder_status turn_to(struct alder_chat *chat, const char *topic, str
 {
     struct topic_ref conversation;
     struct topic_name name;
-    TRY(node_resolve_topic(chat->node, topic, &conversation, err));
-    if (!name_typing_of(&name, conversation.name.text))
+    SCOPED_MEMORY char *canonical = NULL;
+    TRY(alder_topic_resolve(chat->node, topic, &canonical, err));
+    if (pointer_parse_conversation(&conversation, slice_from_text(canonical), NULL) != ALDER_OK ||
+        !name_typing_of(&name, conversation.name.text))
         return error_set(err, ALDER_INVALID,
                          "\"%s\" is no chat.direct or chat.group topic, so it has no typing signals",
-                         conversation.name.text);
+                         strchr(canonical, '/') + 1);
     close_voice(chat, SIGNAL_TYPING, 0);
     free(chat->typing_in);
     chat->typing_in = NULL;
     struct topic_ref typing = topic_ref_of(&conversation.owner, &name);
-    TRY(open_voice(chat, SIGNAL_TYPING, &typing, err));
+    TRY(open_voice(chat, &typing, canonical, err));
     chat->typing_in = strdup(topic);
     return chat->typing_in ? ALDER_OK : error_no_memory(err);
 }
@@ -134,7 +133,7 @@ enum alder_status alder_chat_typing(struct alder_chat *chat, const char *topic, 
     voice->wanted = (struct signal){.active = typing, .lasts_ms = TYPING_LASTS_MS};
     if (typing != voice->said_active)
         speak_soon(voice, TYPING_GAP_MS);
-    else if (typing && node_now(chat->node).steady_ms >= voice->said_ms + TYPING_REPEAT_MS)
+    else if (typing && extension_now_ms(chat->node) >= voice->said_ms + TYPING_REPEAT_MS)
         voice->due_ms = 0;
     return speak_and_wake(chat, err);
 }
@@ -144,16 +143,16 @@ enum alder_status alder_chat_typing(struct alder_chat *chat, const char *topic, 
 enum alder_status alder_chat_watch(struct alder_chat *chat, const char *peer, struct alder_error *err)
 {
     struct peer_id id;
-    TRY(node_resolve_peer(chat->node, peer, &id, err));
+    TRY(extension_peer(chat->node, peer, &id, err));
     struct topic_ref presence = topic_ref_of_user(NAME_PRESENCE, &id);
-    TRY(hearing_add(&chat->hearing, &presence, err));
+    TRY(hearing_add(&chat->hearing, &presence, NULL, err));
     return speak_and_wake(chat, err);
 }
 
 enum alder_status alder_chat_next(struct alder_chat *chat, const struct alder_chat_news **out, int timeout_ms,
                                   struct alder_error *err)
 {
-    uint64_t deadline_ms = node_deadline_ms(chat->node, timeout_ms);
+    uint64_t deadline_ms = timeout_ms < 0 ? MOMENT_NEVER : extension_now_ms(chat->node) + (uint64_t)timeout_ms;
     for (;;) {
         uint64_t next_ms;
         enum alder_status status = hearing_next(&chat->hearing, &chat->news, deadline_ms, err);
@@ -163,19 +162,18 @@ enum alder_status alder_chat_next(struct alder_chat *chat, const struct alder_ch
             *out = &chat->news;
             return ALDER_OK;
         }
-        handle_wake_at(chat->hearing.handle, min_u64(next_ms, board_deadline_ms(&chat->hearing.board)));
-        TRY(handle_wait(chat->hearing.handle, deadline_ms, err));
+        TRY(tuner_wait(chat->hearing.tuner, min_u64(next_ms, hearing_deadline_ms(&chat->hearing)), deadline_ms, err));
     }
 }
 
 int alder_chat_fd(const struct alder_chat *chat)
 {
-    return handle_fd(chat->hearing.handle);
+    return tuner_fd(chat->hearing.tuner);
 }
 
 struct alder_handle *alder_chat_handle(const struct alder_chat *chat)
 {
-    return chat->hearing.handle;
+    return tuner_handle(chat->hearing.tuner);
 }
 
 /* ---- Opening and closing ---- */
@@ -183,15 +181,13 @@ struct alder_handle *alder_chat_handle(const struct alder_chat *chat)
 static enum alder_status open_parts(struct alder_chat *chat, const struct alder_chat_options *options,
                                     struct alder_error *err)
 {
-    const struct identity *user;
     if (options->as && !(chat->as = strdup(options->as)))
         return error_no_memory(err);
-    TRY(node_identity(chat->node, chat->as, &user, err));
-    TRY(hearing_open(&chat->hearing, chat->node, user, err));
-    struct topic_ref presence = topic_ref_of_user(NAME_PRESENCE, &user->id);
+    TRY(hearing_open(&chat->hearing, chat->node, chat->as, err));
+    struct topic_ref presence = topic_ref_of_user(NAME_PRESENCE, &chat->hearing.user);
     chat->voices[SIGNAL_PRESENCE].wanted = (struct signal){.active = true, .lasts_ms = PRESENCE_LASTS_MS};
     if (!chat->invisible)
-        TRY(open_voice(chat, SIGNAL_PRESENCE, &presence, err));
+        TRY(open_voice(chat, &presence, NULL, err));
     return speak_and_wake(chat, err);
 }
 

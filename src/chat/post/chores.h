@@ -1,5 +1,4 @@
-/* The topics that want a look, and those that hold up clients' waits, so that a short-lived node stays for chat's work.
- */
+/* The topics that want a look, and those that hold up clients' waits to keep a short-lived node for chat's work. */
 #ifndef ALDER_CHAT_POST_CHORES_H
 #define ALDER_CHAT_POST_CHORES_H
 
@@ -20,8 +19,7 @@ struct chores {
 
 /* Without memory for a chore, the topic waits for its next change. */
 void chores_schedule(struct chores *chores, const struct cid *topic, uint64_t due_ms);
-/* Schedules a look at once, and holds waits up until chores_release, or for a few seconds. NULL when memory runs out.
- */
+/* Schedules a look at once, and holds waits up until chores_release, or for a few seconds. NULL without memory. */
 struct chore *chores_hold(struct chores *chores, const struct cid *topic);
 void chores_release(struct chores *chores, const struct cid *topic);
 /* Whether the topic is due at once, or any topic holds waits up. */

@@ -1,6 +1,6 @@
 #include "chat/post/fanout.h"
 
-#include "alder.h"
+#include "base/scope.h"
 #include "chat/post/rows.h"
 #include "topic/history/read/replay.h"
 
@@ -34,9 +34,9 @@ enum alder_status fanout_note_indexed(const struct extension_host *host, const s
 {
     struct chat_key key = key_of(conversation);
     struct conversation row = {0};
-    enum alder_status status = chat_row_get(host, &key, &conversation_schema, &row, err);
-    if (status != ALDER_END && (status != ALDER_OK || row.indexed))
-        return status;
+    TRY(end_is_ok(chat_row_get(host, &key, &conversation_schema, &row, err)));
+    if (row.indexed)
+        return ALDER_OK;
     row.indexed = true;
     return chat_row_put(host, &key, &conversation_schema, &row, err);
 }
@@ -74,16 +74,15 @@ static struct round round_of(const struct descriptor *rules)
 static enum alder_status send_round(struct outbox *outbox, const struct round *round, struct dag_list members,
                                     struct alder_error *err)
 {
-    struct buffer headers = {0};
-    enum alder_status status = pointer_encode(&headers, &round->pointer, round->position, err);
-    for (size_t i = 0; i < members.count && status == ALDER_OK; i++) {
+    SCOPED(buffer_free) struct buffer headers = {0};
+    TRY(pointer_encode(&headers, &round->pointer, round->position, err));
+    for (size_t i = 0; i < members.count; i++) {
         struct peer_id member = peer_list_at(members, i);
         bool wanted = peer_id_equal(&member, &round->sender) ? round->to_sender : round->to_others;
         if (wanted && !peer_list_has(round->except, &member))
-            status = outbox_add(outbox, &round->sender, &member, &round->pointer, buffer_view(&headers), err);
+            TRY(outbox_add(outbox, &round->sender, &member, &round->pointer, buffer_view(&headers), err));
     }
-    buffer_free(&headers);
-    return status;
+    return ALDER_OK;
 }
 
 enum alder_status fanout_rules_written(struct outbox *outbox, const struct descriptor *before,
@@ -126,15 +125,12 @@ static enum alder_status point_to_news(struct outbox *outbox, struct look *look,
                                        struct alder_error *err)
 {
     const struct extension_host *host = look->host;
-    uint32_t limit = host->fanout_on_write_limit;
     struct round round = round_of(look->rules);
-    round.to_others = look->rules->readers.peers.count <= limit;
+    round.to_others = look->rules->readers.peers.count <= host->fanout_on_write_limit;
     round.to_sender = !row->indexed;
     if (!round.to_others && !round.to_sender)
         return ALDER_OK;
-    enum alder_status status = find_last_own(host, &round, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
+    TRY_OR_DONE(find_last_own(host, &round, err));
     row->indexed = true;
     return send_round(outbox, &round, look->rules->readers.peers, err);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/rate.h"
+#include "base/scope.h"
 #include "chat/post/fanout.h"
 #include "chat/post/rows.h"
 #include "chat/post/trial.h"
@@ -141,15 +142,13 @@ static enum alder_status take_record(struct inboxes *inboxes, struct look *look,
                   item->sealed_ms + BURST_MS > (int64_t)host->now->steady_ms;
     if (recent && !peer_id_equal(&record->author, user))
         TRY(charge(inboxes, &record->author, err));
-    struct buffer plain = {0};
-    struct topic_keys keys = {0};
+    SCOPED(buffer_wipe_and_free) struct buffer plain = {0};
+    SCOPED(topic_keys_free) struct topic_keys keys = {0};
     struct pointer pointer;
-    bool is_pointer = privacy_decrypt(record, &plain, &keys, look->rules, host->keyring, NULL) == ALDER_OK &&
-                      pointer_decode(&pointer, record->headers, NULL) == ALDER_OK;
-    enum alder_status status = buffer_status(&plain, err);
-    buffer_wipe_and_free(&plain);
-    topic_keys_free(&keys);
-    return is_pointer ? follow(inboxes, look, &pointer, &record->author, user, err) : status;
+    if (privacy_decrypt(record, &plain, &keys, look->rules, host->keyring, NULL) != ALDER_OK ||
+        pointer_decode(&pointer, record->headers, NULL) != ALDER_OK)
+        return buffer_status(&plain, err);
+    return follow(inboxes, look, &pointer, &record->author, user, err);
 }
 
 /* ALDER_END once all are read. */
@@ -180,16 +179,13 @@ static enum alder_status read_on(struct inboxes *inboxes, struct look *look, con
     const struct extension_host *host = look->host;
     struct chat_key key = {.kind = CHAT_ROW_CURSOR, .topic = look->topic.id};
     struct live_position start = {0};
-    enum alder_status status = chat_row_get(host, &key, &cursor_schema, &start, err);
-    if (status != ALDER_OK && status != ALDER_END)
-        return status;
+    TRY(end_is_ok(chat_row_get(host, &key, &cursor_schema, &start, err)));
     struct live_position cursor = start;
-    status = read_records(inboxes, look, user, &cursor, err);
+    enum alder_status status = read_records(inboxes, look, user, &cursor, err);
+    TRY(end_is_ok(status));
     if (status == ALDER_OK) {
         chores_schedule(look->chores, &key.topic, 0);
         look->awaits_records = true;
-    } else if (status != ALDER_END) {
-        return status;
     }
     bool moved = cursor.arrival != start.arrival || cursor.index != start.index;
     return moved ? chat_row_put(host, &key, &cursor_schema, &cursor, err) : ALDER_OK;

@@ -66,9 +66,9 @@ static enum alder_status end_idle_visit(struct look *look, struct alder_error *e
     const struct extension_host *host = look->host;
     struct chat_key key = {.kind = CHAT_ROW_VISIT, .topic = look->topic.id};
     struct visit visit;
-    enum alder_status status = chat_row_get(host, &key, &visit_schema, &visit, err);
-    if (status != ALDER_OK || look->status.requests_own > 0)
-        return end_is_ok(status);
+    TRY_OR_DONE(chat_row_get(host, &key, &visit_schema, &visit, err));
+    if (look->status.requests_own > 0)
+        return ALDER_OK;
     if (host->now->steady_ms < visit.used_ms + STAY_MS) {
         chores_schedule(look->chores, &look->topic.id, visit.used_ms + STAY_MS);
         return ALDER_OK;
@@ -91,9 +91,9 @@ enum alder_status outbox_add(struct outbox *outbox, const struct peer_id *sender
     chores_hold(outbox->chores, &inbox.id);
     struct chat_key key = key_of(&inbox.id, &pointer->conversation.id);
     struct owed owed = {0};
-    enum alder_status status = chat_row_get(host, &key, &owed_schema, &owed, err);
-    if (status != ALDER_END && (status != ALDER_OK || (owed.added && !pointer->added)))
-        return status;
+    TRY(end_is_ok(chat_row_get(host, &key, &owed_schema, &owed, err)));
+    if (owed.added && !pointer->added)
+        return ALDER_OK;
     owed = (struct owed){*sender, headers, pointer->added, owed.request};
     return chat_row_put(host, &key, &owed_schema, &owed, err);
 }
@@ -115,9 +115,7 @@ static enum alder_status note_sent(const struct extension_host *host, const stru
 {
     struct chat_key key = key_of(&outgoing->inbox, &outgoing->conversation);
     struct owed owed = {0};
-    enum alder_status status = chat_row_get(host, &key, &owed_schema, &owed, err);
-    if (status != ALDER_OK)
-        return end_is_ok(status);
+    TRY_OR_DONE(chat_row_get(host, &key, &owed_schema, &owed, err));
     if (outgoing->added || !owed.added)
         owed = (struct owed){.sender = owed.sender};
     owed.request = outgoing->request;
@@ -216,8 +214,7 @@ enum alder_status outbox_look(struct outbox *outbox, struct look *look, struct a
         TRY(advance(outbox, look, &key, &owed, &leaving, err));
         idle = false;
     }
-    if (status != ALDER_END)
-        return status;
+    TRY(end_is_ok(status));
     if (!leaving && !look->awaits_records)
         chores_release(look->chores, &look->topic.id);
     return idle ? end_idle_visit(look, err) : ALDER_OK;

@@ -117,8 +117,7 @@ enum alder_status trial_look(struct look *look, struct alder_error *err)
         open |= verdict == VERDICT_OPEN;
         lost |= verdict == VERDICT_OUTSIDER;
     }
-    if (status != ALDER_END)
-        return status;
+    TRY(end_is_ok(status));
     if (open)
         chores_schedule(look->chores, group, host->now->steady_ms + RECHECK_MS);
     if (open || !lost)

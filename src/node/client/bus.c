@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "node/client/content.h"
-#include "node/client/options.h"
 #include "node/control/envelope.h"
+#include "node/options.h"
 
 enum { TIMEOUT_DEFAULT_MS = 30 * 1000, UNSENT_MAX = 8 << 20, HANDLERS_MAX = 10000 };
 

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "node/client/cache.h"
-#include "node/client/options.h"
 #include "node/client/read_pool.h"
 #include "node/folder/group_locks.h"
 #include "node/folder/lock.h"
 #include "node/folder/names.h"
+#include "node/options.h"
 
 struct alder_node {
     const struct extension *extension;

@@ -4,8 +4,8 @@
 #include "event/event.h"
 #include "node/client/calls.h"
 #include "node/client/content.h"
-#include "node/client/options.h"
 #include "node/client/resolve.h"
+#include "node/options.h"
 
 enum { ID_SIZE_MAX = 1024 };
 

@@ -2,11 +2,11 @@
 #include "event/limits.h"
 #include "node/client/calls.h"
 #include "node/client/identities.h"
-#include "node/client/options.h"
 #include "node/client/resolve.h"
 #include "node/client/result.h"
 #include "node/client/retention.h"
 #include "node/client/settling.h"
+#include "node/options.h"
 
 struct key_lists {
     struct buffer publishers, requesters, readers, remove;

@@ -1,9 +1,9 @@
 #include "node/client/topics.h"
 
 #include "node/client/calls.h"
-#include "node/client/options.h"
 #include "node/client/resolve.h"
 #include "node/client/retention.h"
+#include "node/options.h"
 #include "topic/history/tables/seal_key.h"
 
 enum alder_status alder_topic_join(struct alder_node *node, const char *topic, const struct alder_join_options *options,

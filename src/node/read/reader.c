@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "node/client/calls.h"
-#include "node/client/options.h"
+#include "node/options.h"
 #include "node/read/log.h"
 
 static enum alder_status open_reader(struct alder_reader **out, struct alder_node *node, const char *topic,

@@ -1,6 +1,6 @@
 /* The option structs of alder.h can grow, so a caller's may be shorter than ours. */
-#ifndef ALDER_NODE_CLIENT_OPTIONS_H
-#define ALDER_NODE_CLIENT_OPTIONS_H
+#ifndef ALDER_NODE_OPTIONS_H
+#define ALDER_NODE_OPTIONS_H
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "node/client/options.h"
+#include "node/options.h"
 
 #include <sodium.h>
 #include <string.h>
