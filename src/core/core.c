@@ -141,10 +141,19 @@ bool core_watch_searching(const struct core *core, const char *pattern)
 
 /* Services. */
 
+static enum alder_status check_name(struct slice name, struct alder_error *err)
+{
+    if (name.len == 0 || name.len > CORE_SERVICE_NAME_MAX)
+        return error_set(err, name.len == 0 ? ALDER_INVALID : ALDER_LIMIT,
+                         "a service's name is %zu bytes, and must be 1 to %d", name.len, CORE_SERVICE_NAME_MAX);
+    return ALDER_OK;
+}
+
 enum alder_status core_service_set(struct core *core, const char *name, unsigned roles, struct moment now,
                                    struct alder_error *err)
 {
     core->driver.now = now;
+    TRY(check_name(slice_from_text(name), err));
     return services_set(&core->services, name, roles, err);
 }
 
@@ -162,5 +171,9 @@ enum alder_status core_service_send(struct core *core, const struct node_id *to,
                                     struct slice message, uint64_t ticket, struct moment now, struct alder_error *err)
 {
     core->driver.now = now;
-    return services_send(&core->services, to, service, message, ticket, err);
+    TRY(check_name(slice_from_text(service), err));
+    if (message.len > CORE_SERVICE_MESSAGE_MAX)
+        return error_set(err, ALDER_LIMIT, "the message is %zu bytes, and the limit is %d", message.len,
+                         CORE_SERVICE_MESSAGE_MAX);
+    return channels_send(&core->services.channels, to, slice_from_text(service), message, ticket, err);
 }

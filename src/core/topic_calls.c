@@ -66,7 +66,8 @@ bool core_is_kept(const struct core *core, const struct cid *id)
 
 const struct descriptor *core_announced_descriptor(const struct core *core, const struct cid *id)
 {
-    return topics_announced_descriptor(&core->topics, id);
+    const struct topic *topic = topics_find(&core->topics, id);
+    return topic ? topic->announced : NULL;
 }
 
 /* Work on any topic that the store holds, open or not. A topic that this node has left is not joined for it. */

@@ -27,7 +27,7 @@ struct net_handler {
     bool (*message)(void *context, struct link *link, struct slice message);
     /* The lane held more than NET_QUEUE_LOW and no longer does. */
     void (*drained)(void *context, struct link *link, enum net_lane lane);
-    /* A dial failed or a link ended, other than by link_close or net_close; the link is good only as a name.
+    /* A dial failed or a link ended, other than by link_close or net_close; the link is closed already.
      * The cause names the peer. Its status is ALDER_END for an orderly close by the peer, ALDER_REJECTED when the
      * network keys differ, and ALDER_MALFORMED or ALDER_LIMIT when the peer broke the protocol. */
     void (*down)(void *context, struct link *link, const struct alder_error *cause);

@@ -49,8 +49,11 @@ struct cluster *cluster_new(const struct cluster_options *options)
     if (options->application != NULL)
         cluster->port = *options->application;
     cluster->port.commit = machine_commit;
-    dialling_fill_port(&cluster->port);
-    packets_fill_port(&cluster->port);
+    cluster->port.dial = dialling_dial;
+    cluster->port.close = dialling_close;
+    cluster->port.send = packets_send_parts;
+    cluster->port.has_room = packets_has_room;
+    cluster->port.pause = packets_pause;
     return cluster;
 }
 

@@ -242,6 +242,20 @@ static void a_stalled_handshake_times_out(void **state)
     close(fd);
 }
 
+static void a_caller_that_stalls_later_times_out_in_its_turn(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){.handshake_ms = 100});
+    int first = connect_silently(socket(AF_INET, SOCK_STREAM, 0));
+    uint64_t later_ms = uv_now(&loop) + 50;
+    RUN_UNTIL(uv_now(&loop) >= later_ms);
+    int second = connect_silently(socket(AF_INET, SOCK_STREAM, 0));
+    RUN_UNTIL(server.refusals == 2);
+    assert_true(server.cause.status == ALDER_TIMEOUT && was_hung_up(first));
+    close(first);
+    close(second);
+}
+
 static void stalled_callers_are_capped_and_shut_nobody_out(void **state)
 {
     (void)state;
@@ -317,6 +331,7 @@ int main(void)
         cmocka_unit_test_teardown(writing_to_a_peer_that_has_gone_raises_no_signal, close_both),
         cmocka_unit_test_teardown(closing_inside_a_callback_ends_delivery, close_both),
         cmocka_unit_test_teardown(a_stalled_handshake_times_out, close_both),
+        cmocka_unit_test_teardown(a_caller_that_stalls_later_times_out_in_its_turn, close_both),
         cmocka_unit_test_teardown(stalled_callers_are_capped_and_shut_nobody_out, close_both),
         cmocka_unit_test_teardown(unfinished_messages_share_one_budget, close_both),
         cmocka_unit_test_teardown(running_out_of_descriptors_is_survived, close_both),

@@ -57,12 +57,23 @@ static bool make_room(struct links *links)
                                  give_way(links, false) || give_way(links, true));
 }
 
+/* Closes the handle if there is no room, or no memory. */
+static struct connection *add_connection(struct links *links, void *handle, bool has_room)
+{
+    struct connection *connection = has_room ? map_add_object(&links->connections, &handle, sizeof *connection) : NULL;
+    if (connection)
+        connection->handle = handle;
+    else
+        DRIVER_CALL(links->driver, close, handle);
+    return connection;
+}
+
 struct connection *budget_dial(struct links *links, const char *host, const struct address *address, void *origin)
 {
     if (!make_room(links))
         return NULL;
     void *handle = DRIVER_CALL(links->driver, dial, host, address);
-    struct connection *connection = handle ? links_add_connection(links, handle) : NULL;
+    struct connection *connection = handle ? add_connection(links, handle, true) : NULL;
     if (connection) {
         connection->dialled = true;
         connection->origin = origin;
@@ -72,10 +83,7 @@ struct connection *budget_dial(struct links *links, const char *host, const stru
 
 struct connection *budget_accept(struct links *links, void *handle)
 {
-    if (make_room(links))
-        return links_add_connection(links, handle);
-    DRIVER_CALL(links->driver, close, handle);
-    return NULL;
+    return add_connection(links, handle, make_room(links));
 }
 
 struct remote *budget_reach(struct links *links, const struct contact *contact)

@@ -63,16 +63,6 @@ bool links_any_connection(const struct links *links, const struct node_id *id)
 
 /* Coming and going. */
 
-struct connection *links_add_connection(struct links *links, void *handle)
-{
-    struct connection *connection = map_add_object(&links->connections, &handle, sizeof *connection);
-    if (connection)
-        connection->handle = handle;
-    else
-        DRIVER_CALL(links->driver, close, handle);
-    return connection;
-}
-
 struct remote *links_add_remote(struct links *links, const struct node_id *id)
 {
     struct remote *remote = links_find_remote(links, id);

@@ -82,8 +82,6 @@ static inline bool remote_is_needed(const struct remote *remote)
 
 /* Coming and going. */
 
-/* Closes the handle if it fails. */
-struct connection *links_add_connection(struct links *links, void *handle);
 /* Finds the node, or else adds it. */
 struct remote *links_add_remote(struct links *links, const struct node_id *id);
 /* Makes the connection the node's link, and sends what waited for that. */

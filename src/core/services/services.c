@@ -191,24 +191,6 @@ bool services_searching(const struct services *services, const char *name)
 
 /* Messages. */
 
-static enum alder_status check_name(struct slice name, struct alder_error *err)
-{
-    if (name.len == 0 || name.len > CORE_SERVICE_NAME_MAX)
-        return error_set(err, name.len == 0 ? ALDER_INVALID : ALDER_LIMIT,
-                         "a service's name is %zu bytes, and must be 1 to %d", name.len, CORE_SERVICE_NAME_MAX);
-    return ALDER_OK;
-}
-
-enum alder_status services_send(struct services *services, const struct node_id *to, const char *name,
-                                struct slice body, uint64_t ticket, struct alder_error *err)
-{
-    TRY(check_name(slice_from_text(name), err));
-    if (body.len > CORE_SERVICE_MESSAGE_MAX)
-        return error_set(err, ALDER_LIMIT, "the message is %zu bytes, and the limit is %d", body.len,
-                         CORE_SERVICE_MESSAGE_MAX);
-    return channels_send(&services->channels, to, slice_from_text(name), body, ticket, err);
-}
-
 /* Hands data to the application, or says whether this node provides a service. */
 static struct channel_message answer_to(struct services *services, const struct node_id *from,
                                         const struct channel_message *message)
@@ -319,7 +301,6 @@ static void remove_service(struct service *service)
 
 enum alder_status services_set(struct services *services, const char *name, unsigned roles, struct alder_error *err)
 {
-    TRY(check_name(slice_from_text(name), err));
     struct service *service = find(services, slice_from_text(name));
     if (roles == 0) {
         if (service)

@@ -21,12 +21,10 @@ void services_tick(struct services *services);
 /* Sends what waits, and watches over the channels. paused says that the driver is not reading from links. */
 void services_tick_channels(struct services *services, bool paused);
 
-/* As the core_service_ calls. */
+/* As the core_service_ calls, for a name that has been checked. */
 enum alder_status services_set(struct services *services, const char *name, unsigned roles, struct alder_error *err);
 const struct node_id *services_provider(const struct services *services, const char *name, size_t index);
 bool services_searching(const struct services *services, const char *name);
-enum alder_status services_send(struct services *services, const struct node_id *to, const char *name,
-                                struct slice body, uint64_t ticket, struct alder_error *err);
 
 /* Takes a channel's message that came by that way. */
 enum alder_status services_receive(struct services *services, const struct way *way, struct slice encoded);

@@ -15,7 +15,7 @@ enum {
 
 static uint64_t announced_version(const struct discovery *discovery)
 {
-    return discovery->announced ? discovery->announced->version : 0;
+    return discovery->topic->announced ? discovery->topic->announced->version : 0;
 }
 
 /* Takes over the reference. A descriptor that is too large for the DHT travels only with the history. */
@@ -27,8 +27,8 @@ static void announce(struct discovery *discovery, struct descriptor *descriptor)
         record.value = descriptor->encoded;
     }
     interest_set_descriptor(discovery->members, &record, discovery->topic->driver->now.steady_ms);
-    descriptor_release(discovery->announced);
-    discovery->announced = descriptor;
+    descriptor_release(discovery->topic->announced);
+    discovery->topic->announced = descriptor;
 }
 
 void discovery_check_descriptor(struct discovery *discovery)
@@ -155,7 +155,6 @@ void discovery_stop(struct discovery *discovery)
 {
     interest_close(discovery->members);
     interest_close(discovery->name);
-    descriptor_release(discovery->announced);
 }
 
 void discovery_search(struct discovery *discovery)

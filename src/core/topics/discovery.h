@@ -9,9 +9,8 @@ struct discovery {
     const struct peers *peers;
     struct topic *topic;
     struct interest *members;
-    struct interest *name;        /* Of an open topic. */
-    struct descriptor *announced; /* The greatest that we hold or have been shown. */
-    bool awaits_members;          /* The replica is owed the end of a search, once these look-ups end. */
+    struct interest *name; /* Of an open topic. */
+    bool awaits_members;   /* The replica is owed the end of a search, once these look-ups end. */
     bool awaits_name;
     bool expects_caller; /* A node that we cannot dial has been told of us. */
     bool told_alone;

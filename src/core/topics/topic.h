@@ -11,6 +11,7 @@ struct topic {
     struct peer_id owner;
     const char *name;
     struct replica *replica;
+    struct descriptor *announced; /* The greatest that we hold, or that the DHT has shown us. */
     struct link_holder holder;
     struct timers *timers; /* Of all topics, so that a tick visits only those that are due. */
     struct timer timer;

@@ -29,12 +29,6 @@ struct topic *topics_find(const struct topics *topics, const struct cid *id)
     return map_object(&topics->all, id);
 }
 
-const struct descriptor *topics_announced_descriptor(const struct topics *topics, const struct cid *id)
-{
-    struct topic *topic = topics_find(topics, id);
-    return topic ? entry_of(topic)->discovery.announced : NULL;
-}
-
 /* Counts the topic's present size against the keeper's quota, if it is kept only for others. */
 static void count_kept(struct topics *topics, struct topic *topic)
 {
@@ -70,28 +64,6 @@ static void stir(struct topics *topics, const struct cid *id)
         (void)ARRAY_APPEND(&topics->stirred, *id, NULL);
 }
 
-static struct topic *add_topic(struct topics *topics, const struct cid *id, const char *name)
-{
-    size_t size = strlen(name) + 1;
-    struct entry *entry = map_add_object(&topics->all, id, sizeof *entry + size);
-    if (!entry)
-        return NULL;
-    struct topic *topic = &entry->topic;
-    *topic = (struct topic){.driver = topics->driver,
-                            .id = *id,
-                            .name = memcpy(entry->name, name, size),
-                            .holder.owner = topic,
-                            .timers = &topics->timers};
-    entry->port = (struct topic_port){.all = &topics->ports, .topic = topic, .discovery = &entry->discovery};
-    if (!timers_add(&topics->timers, &topic->timer, entry)) {
-        map_remove(&topics->all, id);
-        free(entry);
-        return NULL;
-    }
-    stir(topics, id);
-    return topic;
-}
-
 static void close_topic(struct topics *topics, struct topic *topic)
 {
     struct entry *entry = entry_of(topic);
@@ -99,6 +71,7 @@ static void close_topic(struct topics *topics, struct topic *topic)
     count_kept(topics, topic);
     replica_close(topic->replica);
     discovery_stop(&entry->discovery);
+    descriptor_release(topic->announced);
     topic_port_close(&entry->port);
     timers_remove(&topics->timers, &topic->timer);
     map_remove(&topics->all, &topic->id);
@@ -106,10 +79,12 @@ static void close_topic(struct topics *topics, struct topic *topic)
     free(entry);
 }
 
-static enum alder_status start_topic(struct topics *topics, struct topic *topic, struct alder_error *err)
+static enum alder_status start_topic(struct topics *topics, struct entry *entry, struct alder_error *err)
 {
-    struct entry *entry = entry_of(topic);
+    struct topic *topic = &entry->topic;
     struct history *history = NULL;
+    entry->port = (struct topic_port){.all = &topics->ports, .topic = topic, .discovery = &entry->discovery};
+    stir(topics, &topic->id);
     TRY(discovery_start(&entry->discovery, topics->peers, topic, err));
     TRY(history_open(&history, topics->replicas->histories, &topic->owner, topic->name, err));
     topic->joined = history_state(history)->joined;
@@ -129,12 +104,24 @@ enum alder_status topics_open(struct topic **out, struct topics *topics, const s
     if (*out)
         return ALDER_OK;
     TRY(name_check_owner(name, owner, err));
-    struct topic *topic = add_topic(topics, &id, name);
-    if (!topic)
+    size_t size = strlen(name) + 1;
+    struct entry *entry = map_add_object(&topics->all, &id, sizeof *entry + size);
+    if (!entry)
         return error_no_memory(err);
+    struct topic *topic = &entry->topic;
+    *topic = (struct topic){.driver = topics->driver,
+                            .id = id,
+                            .name = memcpy(entry->name, name, size),
+                            .holder.owner = topic,
+                            .timers = &topics->timers};
     if (owner)
         topic->owner = *owner;
-    enum alder_status status = start_topic(topics, topic, err);
+    if (!timers_add(&topics->timers, &topic->timer, entry)) {
+        map_remove(&topics->all, &id);
+        free(entry);
+        return error_no_memory(err);
+    }
+    enum alder_status status = start_topic(topics, entry, err);
     if (status != ALDER_OK) {
         close_topic(topics, topic);
         return status;

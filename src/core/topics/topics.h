@@ -37,10 +37,9 @@ enum alder_status topics_set_membership(struct topics *topics, struct topic *top
                                         struct alder_error *err);
 /* Closes the topic and deletes its history. */
 enum alder_status topics_purge(struct topics *topics, struct topic *topic, struct alder_error *err);
-/* As core_join and core_announced_descriptor. */
+/* As core_join. */
 enum alder_status topics_join(struct topics *topics, const struct peer_id *owner, const char *name, struct cid *id,
                               struct alder_error *err);
-const struct descriptor *topics_announced_descriptor(const struct topics *topics, const struct cid *id);
 
 /* Gives a topic's replica the rest of a WIRE_TOPIC. */
 void topics_receive(struct topics *topics, struct remote *from, const struct cid *id, struct slice message);

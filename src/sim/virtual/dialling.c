@@ -86,7 +86,7 @@ static void take_step(void *context, uint64_t step)
     wire_release(dialler->wire);
 }
 
-static void *dial(void *context, const char *host, const struct address *address)
+void *dialling_dial(void *context, const char *host, const struct address *address)
 {
     struct cluster_node *node = context;
     if (node->machine.dying)
@@ -106,19 +106,13 @@ static void *dial(void *context, const char *host, const struct address *address
     return wire->ends;
 }
 
-static void close_link(void *context, void *link)
+void dialling_close(void *context, void *link)
 {
     const struct cluster_node *node = context;
     if (node->machine.dying)
         return;
     packets_signal(link, PACKET_CLOSE);
     wire_close_end(link, ALDER_OK, NULL);
-}
-
-void dialling_fill_port(struct core_port *port)
-{
-    port->dial = dial;
-    port->close = close_link;
 }
 
 void dialling_drop_all(struct cluster_node *node, bool peers_hear)

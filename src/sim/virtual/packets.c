@@ -147,7 +147,7 @@ static unsigned copies_sent(enum cluster_conduct conduct, enum replica_lane lane
     return conduct == CLUSTER_WITHHOLDING && lane == REPLICA_CONTROL;
 }
 
-static bool send_parts(void *context, void *link, enum replica_lane lane, const struct slice *parts, size_t part_count)
+bool packets_send_parts(void *context, void *link, enum replica_lane lane, const struct slice *parts, size_t part_count)
 {
     struct cluster_node *node = context;
     struct wire_end *from = link;
@@ -172,7 +172,7 @@ static bool send_parts(void *context, void *link, enum replica_lane lane, const 
     return queued;
 }
 
-static bool has_room(void *context, void *link, enum replica_lane lane)
+bool packets_has_room(void *context, void *link, enum replica_lane lane)
 {
     (void)context;
     struct inbound *inbound = &wire_other_end(link)->inbound[lane];
@@ -180,17 +180,10 @@ static bool has_room(void *context, void *link, enum replica_lane lane)
     return inbound->bytes <= WINDOW_BYTES;
 }
 
-static void pause_reading(void *context, bool paused)
+void packets_pause(void *context, bool paused)
 {
     struct cluster_node *node = context;
     node->paused = paused;
     for (struct wire_end *end = LIST_FIRST(&node->ends); !paused && end != NULL; end = LIST_NEXT(end, of_node))
         packets_resume(end);
-}
-
-void packets_fill_port(struct core_port *port)
-{
-    port->send = send_parts;
-    port->has_room = has_room;
-    port->pause = pause_reading;
 }

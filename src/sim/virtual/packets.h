@@ -10,7 +10,10 @@ bool packets_send(struct wire_end *from, enum replica_lane lane, struct slice me
 void packets_signal(struct wire_end *from, enum packet_kind kind);
 /* Has the end take, in a moment, what a pause or a split held up. */
 void packets_resume(struct wire_end *end);
-/* Sets send, has_room and pause, whose context is the node. */
-void packets_fill_port(struct core_port *port);
+/* core_port's send, has_room and pause, whose context is the node. */
+bool packets_send_parts(void *context, void *link, enum replica_lane lane, const struct slice *parts,
+                        size_t part_count);
+bool packets_has_room(void *context, void *link, enum replica_lane lane);
+void packets_pause(void *context, bool paused);
 
 #endif
