@@ -3,7 +3,7 @@
 #define ALDER_TESTS_TOPIC_HISTORY_PARTY_H
 
 #include "event/bundle.h"
-#include "src/sim/memory_store.h"
+#include "tests/support/memory_store.h"
 #include "tests/support/test.h"
 #include "topic/history/history.h"
 #include "topic/history/read/ranges.h"
