@@ -23,7 +23,7 @@
         IN(rules, nobody_requests, BOOL), IN(rules, make_private, BOOL), IN(rules, ephemeral, BOOL),                   \
         IN(rules, set_linking, BOOL), IN(rules, custom_linking, BOOL), IN(rules, under, BYTES), RETENTION
 
-/* A type that is not listed has no fields. */
+/* A type that is not listed has no fields, but for PUBLISH. */
 static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_HELLO] = FIELDS(ALWAYS(version, UINT)),
     [CONTROL_FAILED] = FIELDS(ALWAYS(status, UINT), TEXT),
@@ -41,9 +41,6 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_REPAIR] = FIELDS(MAYBE(topic, LINK), BYTES, MAYBE(insists, BOOL)),
     [CONTROL_SETTLE] = FIELDS(ALWAYS(topic, LINK), MAYBE(insists, BOOL)),
     [CONTROL_PUBLISH_TO] = FIELDS(TOPIC_NAME, ALWAYS(session, UINT), MAYBE(linger_ms, UINT), MAYBE(stops, BOOL)),
-    [CONTROL_PUBLISH] =
-        FIELDS(IN(draft, key, BYTES), IN(draft, author, FIXED), IN(draft, parent, LINK), IN(draft, ttl_ms, UINT),
-               IN(draft, headers, BYTES), IN(draft, payload, BYTES), IN(draft, subject, BYTES), ALWAYS(sequence, UINT)),
     [CONTROL_FOLLOW] = FIELDS(TOPIC_NAME),
     [CONTROL_OBSERVE] = FIELDS(TOPIC_NAME),
     [CONTROL_WATCH] = FIELDS(TEXT),
@@ -98,6 +95,38 @@ const struct schema control_parcel_schema = FIELDS(OF(parcel, bundle, BYTES), OF
 const struct schema control_verdict_schema = FIELDS(OF(verdict, verdict, UINT), OF(verdict, stands, BOOL),
                                                     OF(verdict, events, UINT), OF(verdict, invalid, UINT));
 
+/* There is a PUBLISH for every event, and naming its fields would add 7% to the work of publishing one. */
+enum { PUBLISH_FIELDS = 8 };
+
+static void write_publish(struct buffer *out, const struct control_message *message)
+{
+    const struct control_draft *draft = &message->draft;
+    dag_write_array(out, PUBLISH_FIELDS);
+    dag_write_uint(out, message->sequence);
+    dag_write_bytes(out, (struct slice){draft->author.bytes, PEER_ID_SIZE});
+    dag_write_bytes(out, (struct slice){draft->parent.bytes, CID_SIZE});
+    dag_write_uint(out, draft->ttl_ms);
+    dag_write_bytes(out, draft->key);
+    dag_write_bytes(out, draft->subject);
+    dag_write_bytes(out, draft->headers);
+    dag_write_bytes(out, draft->payload);
+}
+
+static void read_publish(struct dag_reader *reader, struct control_message *out)
+{
+    struct control_draft *draft = &out->draft;
+    if (dag_read_array(reader) != PUBLISH_FIELDS)
+        dag_fail(reader, "expected the %d fields of a publish", PUBLISH_FIELDS);
+    out->sequence = dag_read_uint(reader);
+    dag_read_fixed(reader, draft->author.bytes, PEER_ID_SIZE);
+    dag_read_fixed(reader, draft->parent.bytes, CID_SIZE);
+    draft->ttl_ms = dag_read_uint(reader);
+    draft->key = dag_read_bytes(reader);
+    draft->subject = dag_read_bytes(reader);
+    draft->headers = dag_read_bytes(reader);
+    draft->payload = dag_read_bytes(reader);
+}
+
 void control_encode(struct buffer *out, const struct control_message *message)
 {
     size_t start = out->len;
@@ -105,7 +134,10 @@ void control_encode(struct buffer *out, const struct control_message *message)
     dag_write_array(out, 3);
     dag_write_uint(out, message->type);
     dag_write_bool(out, message->call);
-    schema_write(out, &schemas[message->type], message);
+    if (message->type == CONTROL_PUBLISH)
+        write_publish(out, message);
+    else
+        schema_write(out, &schemas[message->type], message);
     if (!out->failed)
         bytes_put_uint(out->data + start, CONTROL_LENGTH_SIZE, out->len - start - CONTROL_LENGTH_SIZE);
 }
@@ -123,7 +155,10 @@ static enum alder_status decode_body(struct control_message *out, struct slice b
     memset(out, 0, sizeof *out);
     out->type = (enum control_type)type;
     out->call = dag_read_bool(&reader);
-    schema_read(&reader, &schemas[type], out);
+    if (type == CONTROL_PUBLISH)
+        read_publish(&reader, out);
+    else
+        schema_read(&reader, &schemas[type], out);
     return dag_finish(&reader);
 }
 

@@ -43,7 +43,7 @@ enum control_type {
     CONTROL_REPAIR,       /* topic, bytes (a seal key, or none), insists: see mending_repair. */
     CONTROL_SETTLE,       /* topic, insists: see core_settle. Answered by SETTLED. */
     CONTROL_PUBLISH_TO,   /* owner, name, session, linger_ms, stops (at a conflict). Joins, if it is a call. */
-    CONTROL_PUBLISH,      /* sequence, draft. Ends in PUBLISHED or REFUSED. */
+    CONTROL_PUBLISH,      /* sequence, draft: an array, not a map. Ends in PUBLISHED or REFUSED. */
     CONTROL_FLUSH,        /* Cuts lingering short. */
     CONTROL_FOLLOW,       /* owner, name. Gives a STORED and a CAUGHT_UP; starts STORED and EPHEMERAL on channel 0. */
     CONTROL_OBSERVE,      /* As FOLLOW, without joining. */

@@ -92,7 +92,8 @@ static void refuse(struct connection *connection, uint32_t channel, struct calle
 static void take_frame(struct connection *connection, struct caller *caller, struct slice frame)
 {
     size_t size, waiting = byte_queue_view(&caller->backlog).len;
-    if (waiting > 0 || !run_frame(connection->operations, caller, frame, &size)) {
+    bool has_run = waiting == 0 && run_frame(connection->operations, caller, frame, &size);
+    if (!has_run) {
         if (waiting <= BACKLOG_MAX)
             buffer_append(&caller->backlog.buffer, frame.data, frame.len);
         if (waiting > BACKLOG_MAX || caller->backlog.buffer.failed) {
@@ -100,7 +101,8 @@ static void take_frame(struct connection *connection, struct caller *caller, str
             refuse(connection, caller->channel, caller);
         }
     }
-    caller_review(caller);
+    if (!has_run || caller->answer_serial != 0)
+        caller_review(caller);
 }
 
 /* A channel's first frame opens it. NULL if it is not open, or memory runs out. */
