@@ -26,14 +26,6 @@ static enum alder_status export_to(struct cli *cli, const char *topic, int fd, u
     return ALDER_OK;
 }
 
-/* Overwrites `path`. Some folders can be written but not read, so a failure here is none of the export. */
-static void flush_folder_of(char *path)
-{
-    SCOPED_FD int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0)
-        (void)fsync(fd);
-}
-
 /* Writes beside the file and renames, so that a failed export leaves an earlier archive whole, also behind a link. */
 static enum alder_status export_file(struct cli *cli, const char *topic, const char *typed, uint64_t *events,
                                      struct alder_error *err)
@@ -59,10 +51,10 @@ static enum alder_status export_file(struct cli *cli, const char *topic, const c
     enum alder_status status = export_to(cli, topic, fd, events, err);
     if (status == ALDER_OK && rename(partial, path) != 0)
         status = error_system(err, errno, "cannot write %s", typed);
-    if (status == ALDER_OK)
-        flush_folder_of(partial);
-    else
+    if (status != ALDER_OK)
         unlink(partial);
+    SCOPED_FD int folder = open(dirname(partial), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    (void)fsync(folder); /* Some folders can be written but not read, so a failure here is none of the export. */
     return status;
 }
 

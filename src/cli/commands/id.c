@@ -12,15 +12,9 @@ enum { KEY_FILE_MAX = 4096 };
 static enum alder_status run_id(struct cli *cli, struct alder_error *err)
 {
     struct alder_peer peer;
-    TRY(alder_peer_resolve(cli->node, NULL, &peer, err));
-    display_peer(cli->json, NULL, &peer);
-    return ALDER_OK;
-}
-
-static enum alder_status run_new(struct cli *cli, struct alder_error *err)
-{
-    struct alder_peer peer;
-    TRY(alder_identity_new(cli->node, cli_argument(cli, 0), &peer, err));
+    const char *new_name = cli_argument(cli, 0);
+    TRY(new_name ? alder_identity_new(cli->node, new_name, &peer, err)
+                 : alder_peer_resolve(cli->node, NULL, &peer, err));
     display_peer(cli->json, NULL, &peer);
     return ALDER_OK;
 }
@@ -87,7 +81,7 @@ const struct command command_id_new = {
     .arguments = "NAME",
     .summary = "make another identity, and print its peer id",
     .example = "alder id new work",
-    .run = run_new,
+    .run = run_id,
 };
 
 const struct command command_id_list = {

@@ -55,25 +55,20 @@ const struct command command_status = {
     .run = run_status,
 };
 
-static void print_link(const struct alder_link_info *link)
-{
-    output_line("%-22s %.12s  %s for %s, %s sent, %s received%s", link->address, link->node_id,
-                link->outbound ? "out" : "in ", value_duration_text(link->age_ms).text,
-                value_size_text(link->bytes_sent).text, value_size_text(link->bytes_received).text,
-                link->keeper ? ", a keeper" : "");
-}
-
 static enum alder_status run_peers(struct cli *cli, struct alder_error *err)
 {
     SCOPED_RESULT struct alder_node_info *info = NULL;
     TRY(alder_node_info(cli->node, &info, err));
     for (size_t i = 0; i < info->link_count; i++) {
-        if (cli->json) {
-            json_put_link(output_buffer(), info->links[i]);
-            output_end_line();
-        } else {
-            print_link(info->links[i]);
-        }
+        const struct alder_link_info *link = info->links[i];
+        if (cli->json)
+            json_put_link(output_buffer(), link);
+        else
+            output_text("%-22s %.12s  %s for %s, %s sent, %s received%s", link->address, link->node_id,
+                        link->outbound ? "out" : "in ", value_duration_text(link->age_ms).text,
+                        value_size_text(link->bytes_sent).text, value_size_text(link->bytes_received).text,
+                        link->keeper ? ", a keeper" : "");
+        output_end_line();
     }
     for (size_t i = 0; !cli->json && i < info->remembered_peers.count; i++)
         output_line("%-22s remembered", info->remembered_peers.items[i]);

@@ -24,26 +24,7 @@ static void print_answer(bool json, const struct alder_bus_message *answer)
         output_end_line();
 }
 
-static enum alder_status no_answer(const char *address, const struct alder_bus_send *send, struct alder_error *err)
-{
-    return error_set(err, ALDER_TIMEOUT, "timed out: no answer from '%s' within %s", address,
-                     value_duration_text(send->timeout_ms).text);
-}
-
-static enum alder_status explain_failure(const char *address, const struct alder_bus_send *send,
-                                         const struct alder_bus_message *failure, struct alder_error *err)
-{
-    if (failure->failure == ALDER_BUS_TIMEOUT)
-        return no_answer(address, send, err);
-    if (failure->failure == ALDER_BUS_NO_HANDLERS)
-        return error_set(err, ALDER_NOT_FOUND,
-                         "no handler for '%s' was found; start one with 'alder reply', or name its node with --peer",
-                         address);
-    int len = (int)min_size(failure->body.len, ALDER_ERROR_SIZE);
-    return error_set(err, ALDER_IO, "the handler of '%s' failed with code %d: %.*s", address, failure->failure_code,
-                     len, len ? (const char *)failure->body.data : "");
-}
-
+/* ALDER_TIMEOUT comes with no message. */
 static enum alder_status exchange(struct cli *cli, struct alder_bus *bus, const struct alder_bus_send *send,
                                   struct alder_error *err)
 {
@@ -53,10 +34,19 @@ static enum alder_status exchange(struct cli *cli, struct alder_bus *bus, const 
     do
         TRY(alder_bus_next(bus, &answer, ALDER_FOREVER, err));
     while (answer->kind != ALDER_BUS_REPLY && answer->kind != ALDER_BUS_FAILURE);
-    if (answer->kind == ALDER_BUS_FAILURE)
-        return explain_failure(address, send, answer, err);
-    print_answer(cli->json, answer);
-    return ALDER_OK;
+    if (answer->kind == ALDER_BUS_REPLY) {
+        print_answer(cli->json, answer);
+        return ALDER_OK;
+    }
+    if (answer->failure == ALDER_BUS_TIMEOUT)
+        return ALDER_TIMEOUT;
+    if (answer->failure == ALDER_BUS_NO_HANDLERS)
+        return error_set(err, ALDER_NOT_FOUND,
+                         "no handler for '%s' was found; start one with 'alder reply', or name its node with --peer",
+                         address);
+    int len = (int)min_size(answer->body.len, ALDER_ERROR_SIZE);
+    return error_set(err, ALDER_IO, "the handler of '%s' failed with code %d: %.*s", address, answer->failure_code, len,
+                     len ? (const char *)answer->body.data : "");
 }
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
@@ -78,7 +68,10 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     TRY(alder_bus_open(&bus, cli->node, err));
     enum alder_status status = exchange(cli, bus, &send, err);
     alder_bus_close(bus);
-    return status == ALDER_INTERRUPTED && stop_timed_out() ? no_answer(cli_argument(cli, 0), &send, err) : status;
+    if (status != ALDER_TIMEOUT && !(status == ALDER_INTERRUPTED && stop_timed_out()))
+        return status;
+    return error_set(err, ALDER_TIMEOUT, "timed out: no answer from '%s' within %s", cli_argument(cli, 0),
+                     value_duration_text(send.timeout_ms).text);
 }
 
 const struct command command_request = {

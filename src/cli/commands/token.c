@@ -8,50 +8,29 @@
 #include "cli/io/output.h"
 #include "gateway/access/tokens.h"
 
-/* The word fills a placeholder, so it must stay one plain segment. */
-static enum alder_status check_word(const char *option, const char *text, struct alder_error *err)
-{
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_:";
-    if (!text[0] || text[strspn(text, allowed)] || strlen(text) >= CALLER_WORD_SIZE)
-        return error_set(err, ALDER_INVALID, "--%s takes 1 to %d letters, digits, '-', '_' and ':', not '%s'", option,
-                         CALLER_WORD_SIZE - 1, text);
-    return ALDER_OK;
-}
-
-static enum alder_status read_word(char out[CALLER_WORD_SIZE], const struct cli *cli, const char *option,
+/* The word fills a placeholder, so it must stay one plain segment. NULL gives the empty word. */
+static enum alder_status read_word(char out[CALLER_WORD_SIZE], const char *option, const char *text,
                                    struct alder_error *err)
 {
-    const char *text = cli_text(cli, option);
-    if (text) {
-        TRY(check_word(option, text, err));
-        memcpy(out, text, strlen(text) + 1);
-    }
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_:";
+    if (text && (!text[0] || text[strspn(text, allowed)] || strlen(text) >= CALLER_WORD_SIZE))
+        return error_set(err, ALDER_INVALID, "--%s takes 1 to %d letters, digits, '-', '_' and ':', not '%s'", option,
+                         CALLER_WORD_SIZE - 1, text);
+    stpcpy(out, text ? text : "");
     return ALDER_OK;
 }
 
 static enum alder_status add_scopes(struct caller *caller, const char *list, struct alder_error *err)
 {
     for (const char *at = list; *(at += strspn(at, ", ")); at += strcspn(at, ", ")) {
-        char scope[CALLER_WORD_SIZE + 1];
-        (void)snprintf(scope, sizeof scope, "%.*s", (int)strcspn(at, ", "), at);
-        TRY(check_word("scope", scope, err));
+        char typed[CALLER_WORD_SIZE + 1], scope[CALLER_WORD_SIZE];
+        (void)snprintf(typed, sizeof typed, "%.*s", (int)strcspn(at, ", "), at);
+        TRY(read_word(scope, "scope", typed, err));
         size_t len = strlen(caller->scopes);
         if (len + 1 + strlen(scope) >= sizeof caller->scopes)
             return error_set(err, ALDER_INVALID, "the scopes are over the limit of %d bytes", CALLER_SCOPES_SIZE - 1);
         stpcpy(stpcpy(caller->scopes + len, len > 0 ? " " : ""), scope);
     }
-    return ALDER_OK;
-}
-
-static enum alder_status read_identity(struct caller *caller, struct cli *cli, struct alder_error *err)
-{
-    struct alder_peer peer;
-    TRY(alder_peer_resolve(cli->node, NULL, &peer, err));
-    alder_peer_text(caller->peer, &peer);
-    const char *name = cli_has(cli, "as") ? cli_text(cli, "as") : "me";
-    if (strlen(name) >= sizeof caller->identity)
-        return error_set(err, ALDER_INVALID, "the identity's name is too long for a token");
-    memcpy(caller->identity, name, strlen(name) + 1);
     return ALDER_OK;
 }
 
@@ -73,12 +52,17 @@ static enum alder_status create(void *context, struct alder_error *err)
 {
     struct cli *cli = context;
     struct caller caller = {.kind = CALLER_TOKEN};
-    TRY(read_word(caller.device, cli, "device", err));
-    TRY(read_word(caller.tenant, cli, "tenant", err));
+    TRY(read_word(caller.device, "device", cli_text(cli, "device"), err));
+    TRY(read_word(caller.tenant, "tenant", cli_text(cli, "tenant"), err));
     struct alder_strings scopes = cli_texts(cli, "scope");
     for (size_t i = 0; i < scopes.count; i++)
         TRY(add_scopes(&caller, scopes.items[i], err));
-    TRY(read_identity(&caller, cli, err));
+    struct alder_peer peer;
+    TRY(alder_peer_resolve(cli->node, NULL, &peer, err));
+    alder_peer_text(caller.peer, &peer);
+    const char *name = cli_has(cli, "as") ? cli_text(cli, "as") : "me";
+    if (!memccpy(caller.identity, name, '\0', sizeof caller.identity))
+        return error_set(err, ALDER_INVALID, "the identity's name is too long for a token");
     char text[TOKEN_TEXT_SIZE];
     TRY(tokens_create(cli->folder, &caller, text, err));
     if (!cli->json) {

@@ -39,11 +39,20 @@ static void print_text(const struct alder_verify_report *report)
                     value_count_text(report->dangling_parents, "dangling parent").text);
 }
 
-static enum alder_status conclude(const struct alder_verify_report *report, bool repaired, struct alder_error *err)
+static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
+    SCOPED_RESULT char *topic = NULL;
+    SCOPED_RESULT struct alder_verify_report *report = NULL;
+    enum alder_status status =
+        cli_argument(cli, 0) ? topic_argument_held(cli, cli_argument(cli, 0), &topic, err) : ALDER_OK;
+    if (status == ALDER_OK)
+        status = alder_verify(cli->node, topic, cli_has(cli, "repair"), &report, err);
+    if (status != ALDER_OK)
+        return status == ALDER_CORRUPT ? ALDER_MALFORMED : status; /* Here, damage is a failed verification. */
+    (cli->json ? print_json : print_text)(report);
     if (report->faults == 0)
         return ALDER_OK;
-    if (!repaired)
+    if (!cli_has(cli, "repair"))
         return error_set(err, ALDER_MALFORMED, "%s ('alder verify --repair' mends what it can): %s",
                          value_count_text(report->faults, "fault").text,
                          report->findings.count > 0 ? report->findings.items[0] : "see the report");
@@ -54,23 +63,6 @@ static enum alder_status conclude(const struct alder_verify_report *report, bool
     else
         output_note("repaired");
     return ALDER_OK;
-}
-
-static enum alder_status verify(struct cli *cli, struct alder_error *err)
-{
-    SCOPED_RESULT char *topic = NULL;
-    SCOPED_RESULT struct alder_verify_report *report = NULL;
-    if (cli_argument(cli, 0))
-        TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
-    TRY(alder_verify(cli->node, topic, cli_has(cli, "repair"), &report, err));
-    (cli->json ? print_json : print_text)(report);
-    return conclude(report, cli_has(cli, "repair"), err);
-}
-
-static enum alder_status run(struct cli *cli, struct alder_error *err)
-{
-    enum alder_status status = verify(cli, err);
-    return status == ALDER_CORRUPT ? ALDER_MALFORMED : status; /* Here, damage is a failed verification. */
 }
 
 const struct command command_verify = {

@@ -18,6 +18,7 @@
 #include "cli/text/values.h"
 #include "platform/file.h"
 #include "platform/process.h"
+#include "platform/retry.h"
 
 /* Linux takes 128 KiB for one variable. */
 enum { VARIABLE_MAX = 120 << 10, REASON_MAX = 200 };
@@ -127,29 +128,20 @@ static int open_input(struct slice input)
     return fd;
 }
 
-static enum alder_status capture(struct child *child, int fd, struct alder_error *err)
-{
-    struct input input = {.fd = fd, .record_max = ALDER_PAYLOAD_MAX, .whole = true, .data = child->output};
-    buffer_clear(&input.data);
-    enum alder_status status = input_wait(&input, &(struct slice){0}, err);
-    child->output = input.data;
-    if (status == ALDER_LIMIT)
-        return error_set(err, status, "the command printed more than the limit of %d bytes", ALDER_PAYLOAD_MAX);
-    return status;
-}
-
 static enum alder_status supervise(struct child *child, pid_t pid, int output_fd, struct alder_error *err)
 {
     stop_watch_child(pid);
-    enum alder_status status = child->captures ? capture(child, output_fd, err) : ALDER_OK;
-    if (status == ALDER_LIMIT)
+    struct input output = {.fd = output_fd, .record_max = ALDER_PAYLOAD_MAX, .whole = true, .data = child->output};
+    buffer_clear(&output.data);
+    enum alder_status status = child->captures ? input_wait(&output, &(struct slice){0}, err) : ALDER_OK;
+    child->output = output.data;
+    if (status == ALDER_LIMIT) {
+        error_set(err, status, "the command printed more than the limit of %d bytes", ALDER_PAYLOAD_MAX);
         process_signal_tree(pid, SIGKILL);
+    }
     /* The child is reaped only once the signal handler has let go of its id. */
     siginfo_t end = {0};
-    int waited;
-    while ((waited = waitid(P_PID, (id_t)pid, &end, WEXITED | WNOWAIT)) < 0 && errno == EINTR)
-        continue;
-    if (waited < 0)
+    if (RETRIED(waitid(P_PID, (id_t)pid, &end, WEXITED | WNOWAIT)) < 0)
         status = error_system(err, errno, "cannot wait for the command");
     stop_watch_child(0);
     waitpid(pid, NULL, 0);

@@ -146,8 +146,7 @@ enum alder_status value_percent(uint64_t *out, const char *text, struct alder_er
     const char *at = skip_spaces(text);
     bool has_digits = count_digits(at) > 0;
     uint64_t value = scan_whole(&at);
-    at = skip_spaces(at);
-    if (!has_digits || *skip_spaces(at + (*at == '%')))
+    if (!has_digits || !(is_word(at, "") || is_word(at, "%")))
         return error_set(err, ALDER_INVALID, "'%.60s' is not a whole percentage, such as 10 or 10%%", text);
     return accept(out, value, text, err);
 }
