@@ -47,8 +47,8 @@ int file_find_descriptor(const char *path)
     int result = -1;
     for (const struct dirent *entry; result < 0 && (entry = readdir(all));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fstat(fd, &found) == 0 && found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino &&
-            (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR)
+        if (fstatat(dirfd(all), entry->d_name, &found, 0) == 0 && found.st_dev == wanted.st_dev &&
+            found.st_ino == wanted.st_ino && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR)
             result = fd;
     }
     closedir(all);
