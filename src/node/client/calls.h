@@ -2,8 +2,8 @@
 #ifndef ALDER_NODE_CLIENT_CALLS_H
 #define ALDER_NODE_CLIENT_CALLS_H
 
-#include "node/client/channel.h"
 #include "node/client/node.h"
+#include "node/client/uplink/channel.h"
 
 /* Set `message`, and the rest as needed. */
 struct call {

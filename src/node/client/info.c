@@ -5,8 +5,8 @@
 
 #include "core/core.h"
 #include "node/client/calls.h"
-#include "node/client/resolve.h"
 #include "node/client/result.h"
+#include "node/client/topics/resolve.h"
 
 enum { INVITE_ADDRESSES_MAX = 4 };
 

@@ -3,8 +3,8 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-#include "node/client/cache.h"
-#include "node/client/read_pool.h"
+#include "node/client/reading/cache.h"
+#include "node/client/reading/read_pool.h"
 #include "node/folder/group_locks.h"
 #include "node/folder/lock.h"
 #include "node/folder/names.h"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "node/client/calls.h"
-#include "node/client/resolve.h"
+#include "node/client/topics/resolve.h"
 #include "node/read/presenter.h"
 
 struct alder_approver {

@@ -10,8 +10,8 @@
 
 #include "event/bundle.h"
 #include "event/car.h"
-#include "node/client/report.h"
-#include "node/client/resolve.h"
+#include "node/client/topics/report.h"
+#include "node/client/topics/resolve.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/repair/repair.h"
 

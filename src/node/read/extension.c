@@ -5,10 +5,10 @@
 
 #include "node/client/calls.h"
 #include "node/client/identities.h"
-#include "node/client/report.h"
-#include "node/client/resolve.h"
-#include "node/client/saver.h"
-#include "node/client/settling.h"
+#include "node/client/reading/saver.h"
+#include "node/client/topics/report.h"
+#include "node/client/topics/resolve.h"
+#include "node/client/topics/settling.h"
 #include "node/read/position.h"
 
 const struct folder *extension_folder(const struct alder_node *node)

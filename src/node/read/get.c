@@ -1,8 +1,8 @@
 /* One object by its CID. */
 #include "event/dag_json.h"
-#include "node/client/report.h"
 #include "node/client/result.h"
-#include "node/client/settling.h"
+#include "node/client/topics/report.h"
+#include "node/client/topics/settling.h"
 #include "node/read/presenter.h"
 #include "topic/select/pattern.h"
 

@@ -1,9 +1,9 @@
 /* Listing, moving and deleting cursor groups. */
 #include <stdlib.h>
 
-#include "node/client/resolve.h"
+#include "node/client/reading/saver.h"
 #include "node/client/result.h"
-#include "node/client/saver.h"
+#include "node/client/topics/resolve.h"
 #include "node/folder/group_locks.h"
 #include "node/read/position.h"
 #include "node/read/refresh.h"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "node/client/saver.h"
+#include "node/client/reading/saver.h"
 #include "node/folder/group_locks.h"
 
 /* The release of a lock cannot be polled for, so a reader that waits for one tries again this often. */

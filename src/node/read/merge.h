@@ -5,9 +5,9 @@
 
 #include "base/map.h"
 #include "base/timestamp.h"
-#include "node/client/channel.h"
-#include "node/client/read_pool.h"
-#include "node/client/report.h"
+#include "node/client/reading/read_pool.h"
+#include "node/client/topics/report.h"
+#include "node/client/uplink/channel.h"
 #include "node/read/presenter.h"
 
 /* A merge keeps the sources that need work in lists, so that the work does not grow with the number of topics. */

@@ -1,5 +1,5 @@
 /* The present, as a position that a reader can keep. */
-#include "node/client/resolve.h"
+#include "node/client/topics/resolve.h"
 #include "topic/history/read/epoch.h"
 #include "topic/history/tables/seal_records.h"
 

@@ -2,8 +2,8 @@
 #ifndef ALDER_NODE_READ_PRESENTER_H
 #define ALDER_NODE_READ_PRESENTER_H
 
-#include "node/client/cache.h"
-#include "node/client/held.h"
+#include "node/client/reading/cache.h"
+#include "node/client/topics/held.h"
 #include "topic/history/read/epoch.h"
 #include "topic/rules/privacy.h"
 

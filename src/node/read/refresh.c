@@ -1,6 +1,6 @@
 #include "node/read/refresh.h"
 
-#include "node/client/settling.h"
+#include "node/client/topics/settling.h"
 #include "topic/history/graph/forks.h"
 #include "topic/history/tables/hindsight.h"
 #include "topic/history/tables/seal_records.h"

@@ -1,6 +1,6 @@
 /* This node's refused requests, as alder.h shows them. */
-#include "node/client/resolve.h"
 #include "node/client/result.h"
+#include "node/client/topics/resolve.h"
 #include "node/read/presenter.h"
 #include "topic/replicate/requests/ledger.h"
 

@@ -2,7 +2,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-#include "node/client/resolve.h"
+#include "node/client/topics/resolve.h"
 #include "node/read/merge.h"
 #include "topic/select/pattern.h"
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "event/bundle.h"
-#include "node/client/feed.h"
+#include "node/client/reading/feed.h"
 #include "node/read/position.h"
 #include "node/read/refresh.h"
 #include "topic/history/read/resume.h"

@@ -1,11 +1,11 @@
 /* A topic's rules and state, as alder.h shows them. */
 #include <stdlib.h>
 
-#include "node/client/report.h"
-#include "node/client/resolve.h"
 #include "node/client/result.h"
-#include "node/client/settling.h"
-#include "node/client/topics.h"
+#include "node/client/topics/report.h"
+#include "node/client/topics/resolve.h"
+#include "node/client/topics/settling.h"
+#include "node/client/topics/topics.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/read/times.h"
 #include "topic/replicate/replica.h"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "event/bundle.h"
-#include "node/client/feed.h"
+#include "node/client/reading/feed.h"
 #include "node/extension.h"
 #include "node/read/presenter.h"
 

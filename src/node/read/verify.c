@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "node/client/calls.h"
-#include "node/client/resolve.h"
 #include "node/client/result.h"
-#include "node/client/settling.h"
+#include "node/client/topics/resolve.h"
+#include "node/client/topics/settling.h"
 #include "node/folder/lock.h"
 #include "node/repair/inspection.h"
 #include "node/repair/rebuild.h"

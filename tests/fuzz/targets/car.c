@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "node/client/archive.h"
+#include "node/client/archive/archive.h"
 #include "node/control/message.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"

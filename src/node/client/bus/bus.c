@@ -1,0 +1,286 @@
+#include "node/client/bus/bus.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+
+#include "node/client/content.h"
+#include "node/control/envelope.h"
+#include "node/options.h"
+
+enum { TIMEOUT_DEFAULT_MS = 30 * 1000, UNSENT_MAX = 8 << 20, HANDLERS_MAX = 10000 };
+
+/* Closing waits for the host to take all but this much, for as long as it takes some in each step. */
+enum { DRAIN_LEFT_MAX = 4 * STREAM_TAKEN_SIZE, DRAIN_STEP_MS = 1000 };
+
+static struct control_message handler_message(enum control_type type, const char *address, uint64_t tag)
+{
+    return (struct control_message){.type = type, .text = slice_from_text(address), .tag = tag};
+}
+
+/* The new host is another node, which no reply to an earlier send can reach. */
+static void restore(void *context)
+{
+    struct alder_bus *bus = context;
+    for (size_t i = 0; i < bus->handlers.count; i++) {
+        struct bus_handler *handler = &bus->handlers.items[i];
+        channel_post(&bus->channel, handler_message(CONTROL_REGISTER, handler->address, handler->tag), NULL);
+        handler->knows_providers = false;
+    }
+    bus->host_has_changed = true;
+}
+
+/* The sends fail no sooner, so that a program which answers the failure by sending again finds a host. */
+bool bus_is_connected(struct alder_bus *bus)
+{
+    if (!uplink_state(bus->channel.uplink, &bus->channel.port).is_connected)
+        return false;
+    if (bus->host_has_changed && bus->sent.by_id.count > 0) {
+        exchanges_lapse_all(&bus->sent);
+        handle_wake(bus->handle);
+    }
+    bus->host_has_changed = false;
+    return true;
+}
+
+static enum alder_status start(struct alder_bus *bus, struct alder_node *node, struct alder_error *err)
+{
+    uint8_t seed[RANDOM_SEED_SIZE];
+    randombytes_buf(seed, sizeof seed);
+    random_init(&bus->random, seed);
+    exchanges_init(&bus->sent, &bus->random);
+    exchanges_init(&bus->received, &bus->random);
+    bus->node = node;
+    TRY(alder_start(node, err));
+    TRY(handle_open(&bus->handle, node_handles(node), err));
+    channel_open(&bus->channel, node_uplink(node), bus->handle);
+    TRY(channel_call(&bus->channel, (struct control_message){.type = CONTROL_FLUSH}, MOMENT_NEVER, err));
+    bus->channel.restore = restore;
+    bus->channel.context = bus;
+    return ALDER_OK;
+}
+
+enum alder_status alder_bus_open(struct alder_bus **out, struct alder_node *node, struct alder_error *err)
+{
+    struct alder_bus *bus = calloc(1, sizeof *bus);
+    if (!bus)
+        return error_no_memory(err);
+    enum alder_status status = start(bus, node, err);
+    if (status != ALDER_OK) {
+        alder_bus_close(bus);
+        return status;
+    }
+    *out = bus;
+    return ALDER_OK;
+}
+
+static void remove_handler(struct alder_bus *bus, struct bus_handler *handler)
+{
+    free(handler->address);
+    buffer_free(&handler->providers);
+    *handler = bus->handlers.items[--bus->handlers.count];
+}
+
+static void drain(struct alder_bus *bus)
+{
+    size_t least = SIZE_MAX;
+    for (uint64_t until_ms = MOMENT_NEVER; node_now(bus->node).steady_ms < until_ms; poll(NULL, 0, 1)) {
+        struct uplink_state state = uplink_state(bus->channel.uplink, &bus->channel.port);
+        if (!state.is_connected || (state.untaken <= DRAIN_LEFT_MAX && (state.unsent == 0 || !bus->envelope.data)))
+            return;
+        if (state.untaken < least)
+            until_ms = node_deadline_ms(bus->node, DRAIN_STEP_MS);
+        least = min_size(least, state.untaken);
+    }
+}
+
+void alder_bus_close(struct alder_bus *bus)
+{
+    if (!bus)
+        return;
+    if (bus->handle)
+        drain(bus);
+    channel_close(&bus->channel);
+    handle_close(bus->handle);
+    while (bus->handlers.count > 0)
+        remove_handler(bus, &bus->handlers.items[bus->handlers.count - 1]);
+    exchanges_free(&bus->sent);
+    exchanges_free(&bus->received);
+    buffer_free(&bus->headers);
+    buffer_free(&bus->envelope);
+    buffer_free(&bus->texts);
+    free(bus->handlers.items);
+    free(bus->message_headers.items);
+    free(bus);
+}
+
+int alder_bus_fd(const struct alder_bus *bus)
+{
+    return handle_fd(bus->handle);
+}
+
+struct alder_handle *alder_bus_handle(const struct alder_bus *bus)
+{
+    return bus->handle;
+}
+
+struct bus_handler *bus_find_handler(struct alder_bus *bus, struct slice address, uint64_t tag)
+{
+    for (size_t i = 0; i < bus->handlers.count; i++) {
+        struct bus_handler *handler = &bus->handlers.items[i];
+        if (handler->tag == tag && slice_equal(slice_from_text(handler->address), address))
+            return handler;
+    }
+    return NULL;
+}
+
+enum alder_status alder_bus_register(struct alder_bus *bus, const char *address, uint64_t tag, struct alder_error *err)
+{
+    TRY(bus_address_check(slice_from_text(address), err));
+    if (bus_find_handler(bus, slice_from_text(address), tag))
+        return ALDER_OK;
+    if (bus->handlers.count >= HANDLERS_MAX)
+        return error_set(err, ALDER_LIMIT, "this bus is at its limit of %d handlers", HANDLERS_MAX);
+    char *copy = strdup(address);
+    if (!copy || !ARRAY_PUSH(&bus->handlers)) {
+        free(copy);
+        return error_no_memory(err);
+    }
+    /* The room is taken now, but the handler counts only afterwards, or a change of host would register it twice. */
+    bus->handlers.count--;
+    enum alder_status status =
+        channel_call(&bus->channel, handler_message(CONTROL_REGISTER, copy, tag), MOMENT_NEVER, err);
+    if (status == ALDER_OK)
+        bus->handlers.items[bus->handlers.count++] = (struct bus_handler){.address = copy, .tag = tag};
+    else
+        free(copy);
+    return status;
+}
+
+enum alder_status alder_bus_unregister(struct alder_bus *bus, const char *address, uint64_t tag,
+                                       struct alder_error *err)
+{
+    struct bus_handler *handler = bus_find_handler(bus, slice_from_text(address), tag);
+    if (!handler)
+        return error_set(err, ALDER_NOT_FOUND, "this bus has no such handler");
+    TRY(channel_post(&bus->channel, handler_message(CONTROL_UNREGISTER, address, tag), err));
+    remove_handler(bus, handler);
+    return ALDER_OK;
+}
+
+static enum alder_status fill_envelope(struct alder_bus *bus, struct envelope *envelope,
+                                       const struct alder_bus_send *send, struct alder_error *err)
+{
+    if (send->body.len > PAYLOAD_SIZE_MAX)
+        return error_set(err, ALDER_LIMIT, "body is %zu bytes, over the limit of %d", send->body.len, PAYLOAD_SIZE_MAX);
+    if (channel_enter(&bus->channel, 0, NULL) != ALDER_OK || !bus_is_connected(bus))
+        return error_set(err, ALDER_BUSY, "the node is between two hosts");
+    if (uplink_state(bus->channel.uplink, &bus->channel.port).untaken > UNSENT_MAX + DRAIN_LEFT_MAX)
+        return error_set(err, ALDER_BUSY, "the bus has more than %d bytes waiting to be sent", UNSENT_MAX);
+    TRY(content_slice(&envelope->body, send->body, err));
+    TRY(content_encode_headers(&bus->headers, send->headers, send->header_count, err));
+    envelope->headers = buffer_view(&bus->headers);
+    memcpy(envelope->after.bytes, send->after.bytes, CID_SIZE);
+    return ALDER_OK;
+}
+
+/* Completes the envelope and the message that carries it, and sends them. */
+static enum alder_status post(struct alder_bus *bus, struct control_message message, struct envelope envelope,
+                              const char *address, const struct alder_bus_send *send, struct alder_error *err)
+{
+    TRY(fill_envelope(bus, &envelope, send, err));
+    if (send->wants_reply) {
+        envelope.timeout_ms = send->timeout_ms ? send->timeout_ms : TIMEOUT_DEFAULT_MS;
+        struct exchange exchange = {.deadline_ms = node_now(bus->node).steady_ms + envelope.timeout_ms,
+                                    .tag = send->tag};
+        TRY(exchanges_open(&bus->sent, exchange, address, &envelope.id, err));
+        handle_wake_at(bus->handle, bus->sent.check_ms);
+    }
+    buffer_clear(&bus->envelope);
+    envelope_write(&bus->envelope, &envelope);
+    enum alder_status status = buffer_status(&bus->envelope, err);
+    if (status == ALDER_OK) {
+        message.bytes = buffer_view(&bus->envelope);
+        message.tag = envelope.id;
+        status = channel_post(&bus->channel, message, err);
+    }
+    struct exchange unsent;
+    if (status != ALDER_OK && exchanges_take(&bus->sent, envelope.id, &unsent))
+        free(unsent.address);
+    return status;
+}
+
+enum alder_status alder_bus_send(struct alder_bus *bus, const char *address, const struct alder_bus_send *send,
+                                 struct alder_error *err)
+{
+    struct alder_bus_send chosen;
+    struct slice key;
+    TRY(OPTIONS_READ(&chosen, send, err));
+    TRY(bus_address_check(slice_from_text(address), err));
+    TRY(content_slice(&key, chosen.key, err));
+    struct control_message message = {.type = CONTROL_SEND, .text = slice_from_text(address)};
+    message.closest = chosen.route == ALDER_ROUTE_CLOSEST;
+    if (message.closest)
+        message.node = bus_key_point(key);
+    return post(bus, message, (struct envelope){0}, address, &chosen, err);
+}
+
+static enum alder_status answer(struct alder_bus *bus, uint64_t reply_to, struct envelope envelope,
+                                const struct alder_bus_send *send, struct alder_error *err)
+{
+    const struct exchange *asked = exchanges_find(&bus->received, reply_to);
+    if (!asked || asked->deadline_ms <= node_now(bus->node).steady_ms)
+        return error_set(err, ALDER_NOT_FOUND, "that message has been answered, or its sender no longer waits");
+    envelope.to_bus = asked->bus;
+    envelope.answers = asked->remote_id;
+    TRY(post(bus, (struct control_message){.type = CONTROL_REPLY, .node = asked->node}, envelope, asked->address, send,
+             err));
+    struct exchange answered;
+    if (exchanges_take(&bus->received, reply_to, &answered))
+        free(answered.address);
+    return ALDER_OK;
+}
+
+enum alder_status alder_bus_reply(struct alder_bus *bus, uint64_t reply_to, const struct alder_bus_send *reply,
+                                  struct alder_error *err)
+{
+    struct alder_bus_send chosen;
+    TRY(OPTIONS_READ(&chosen, reply, err));
+    return answer(bus, reply_to, (struct envelope){0}, &chosen, err);
+}
+
+enum alder_status alder_bus_fail(struct alder_bus *bus, uint64_t reply_to, int32_t code, const char *message,
+                                 struct alder_error *err)
+{
+    struct alder_bus_send cause = {.body = {message, message ? strlen(message) : 0}};
+    return answer(bus, reply_to, (struct envelope){.failed = true, .code = (uint32_t)code}, &cause, err);
+}
+
+static bool is_nearest(const struct node_id *self, const struct buffer *providers, const struct node_id *point)
+{
+    const struct node_id *ids = (const struct node_id *)providers->data;
+    for (size_t i = 0; i < providers->len / sizeof *ids; i++)
+        if (node_id_nearer(point, &ids[i], self))
+            return false;
+    return true;
+}
+
+enum alder_status alder_bus_is_closest(struct alder_bus *bus, const char *address, struct alder_bytes key,
+                                       bool *closest, struct alder_error *err)
+{
+    struct slice key_bytes;
+    TRY(content_slice(&key_bytes, key, err));
+    bool handled = false;
+    for (size_t i = 0; address && i < bus->handlers.count; i++) {
+        const struct bus_handler *handler = &bus->handlers.items[i];
+        if (strcmp(handler->address, address) != 0)
+            continue;
+        handled = true;
+        if (handler->knows_providers) {
+            struct node_id point = bus_key_point(key_bytes);
+            *closest = is_nearest(&bus->self, &handler->providers, &point);
+            return ALDER_OK;
+        }
+    }
+    return handled ? error_set(err, ALDER_BUSY, "the other handlers are still being looked up")
+                   : error_set(err, ALDER_INVALID, "this bus does not handle that address");
+}

@@ -1,0 +1,152 @@
+/* Turns the host's frames, and sends that time out, into the messages of a bus. Each step gives ALDER_END for
+ * something that the application has no use for. */
+#include <stdlib.h>
+
+#include "event/headers.h"
+#include "node/client/bus/bus.h"
+#include "node/control/envelope.h"
+
+/* The room is reserved, so earlier texts stay where they are. */
+static const char *add_text(struct buffer *texts, struct slice text)
+{
+    const char *start = (const char *)texts->data + texts->len;
+    buffer_append(texts, text.data, text.len);
+    buffer_append_byte(texts, '\0');
+    return start;
+}
+
+/* Starts the lent message. Encoded headers take more room than their texts with NULs. */
+static enum alder_status begin(struct alder_bus *bus, enum alder_bus_kind kind, uint64_t tag, struct slice address,
+                               struct slice headers, struct alder_error *err)
+{
+    buffer_clear(&bus->texts);
+    bus->message_headers.count = 0;
+    if (!buffer_reserve(&bus->texts, address.len + 1 + headers.len))
+        return error_no_memory(err);
+    bus->message = (struct alder_bus_message){.kind = kind, .tag = tag, .address = add_text(&bus->texts, address)};
+    struct header header;
+    for (struct dag_reader at = headers_begin(headers); headers_next(&at, &header);) {
+        struct alder_header *slot = ARRAY_PUSH(&bus->message_headers);
+        if (!slot)
+            return error_no_memory(err);
+        slot->name = add_text(&bus->texts, header.name);
+        slot->value = add_text(&bus->texts, header.value);
+    }
+    bus->message.headers = bus->message_headers.items;
+    bus->message.header_count = bus->message_headers.count;
+    return ALDER_OK;
+}
+
+/* Frees the send's address. */
+static enum alder_status end_send(struct alder_bus *bus, enum alder_bus_kind kind, struct exchange *send,
+                                  struct slice headers, struct slice body, struct alder_error *err)
+{
+    enum alder_status status = begin(bus, kind, send->tag, slice_from_text(send->address), headers, err);
+    free(send->address);
+    bus->message.body = (struct alder_bytes){body.data, body.len};
+    return status;
+}
+
+static enum alder_status fail_send(struct alder_bus *bus, struct exchange *send, enum alder_bus_failure failure,
+                                   int32_t code, struct slice cause, struct alder_error *err)
+{
+    TRY(end_send(bus, ALDER_BUS_FAILURE, send, (struct slice){0}, cause, err));
+    bus->message.failure = failure;
+    bus->message.failure_code = code;
+    return ALDER_OK;
+}
+
+/* A bus with too many messages unanswered drops the next, whose sender times out. */
+static enum alder_status offer_reply(struct alder_bus *bus, const struct node_id *sender,
+                                     const struct envelope *envelope, struct alder_error *err)
+{
+    if (envelope->id == 0)
+        return ALDER_OK;
+    struct exchange asked = {.deadline_ms = node_now(bus->node).steady_ms + envelope->timeout_ms,
+                             .node = *sender,
+                             .bus = envelope->from_bus,
+                             .remote_id = envelope->id};
+    enum alder_status status = exchanges_open(&bus->received, asked, bus->message.address, &bus->message.reply_to, err);
+    return status == ALDER_BUSY ? ALDER_END : status;
+}
+
+static enum alder_status take_delivery(struct alder_bus *bus, const struct control_message *frame,
+                                       struct alder_error *err)
+{
+    struct envelope envelope;
+    struct exchange send;
+    TRY(envelope_decode(&envelope, frame->bytes, err));
+    if (frame->text.len > 0) {
+        TRY(begin(bus, ALDER_BUS_MESSAGE, frame->tag, frame->text, envelope.headers, err));
+        bus->message.body = (struct alder_bytes){envelope.body.data, envelope.body.len};
+        memcpy(bus->message.after.bytes, envelope.after.bytes, CID_SIZE);
+    } else if (!exchanges_take(&bus->sent, envelope.answers, &send)) {
+        return ALDER_END;
+    } else if (envelope.failed) {
+        return fail_send(bus, &send, ALDER_BUS_RECIPIENT_FAILURE, (int32_t)envelope.code, envelope.body, err);
+    } else {
+        TRY(end_send(bus, ALDER_BUS_REPLY, &send, envelope.headers, envelope.body, err));
+    }
+    return offer_reply(bus, &frame->node, &envelope, err);
+}
+
+static enum alder_status take_providers(struct alder_bus *bus, const struct control_message *frame,
+                                        struct alder_error *err)
+{
+    struct bus_handler *handler = bus_find_handler(bus, frame->text, frame->tag);
+    if (!handler)
+        return ALDER_END;
+    bus->self = frame->node;
+    buffer_clear(&handler->providers);
+    buffer_append(&handler->providers, frame->bytes.data, frame->bytes.len);
+    handler->knows_providers = !handler->providers.failed;
+    TRY(buffer_status(&handler->providers, err));
+    return begin(bus, ALDER_BUS_CHANGED, frame->tag, frame->text, (struct slice){0}, err);
+}
+
+static enum alder_status take_frame(struct alder_bus *bus, const struct control_message *frame, struct alder_error *err)
+{
+    struct exchange send;
+    if (frame->type == CONTROL_DELIVER)
+        return take_delivery(bus, frame, err);
+    if (frame->type == CONTROL_PROVIDERS)
+        return take_providers(bus, frame, err);
+    if (frame->type == CONTROL_UNDELIVERED && exchanges_take(&bus->sent, frame->tag, &send))
+        return fail_send(bus, &send, ALDER_BUS_NO_HANDLERS, -1, frame->text, err);
+    return ALDER_END;
+}
+
+static enum alder_status take_next(struct alder_bus *bus, uint64_t deadline_ms, struct alder_error *err)
+{
+    uint64_t now_ms = node_now(bus->node).steady_ms;
+    struct exchange lapsed;
+    while (exchanges_take_lapsed(&bus->received, now_ms, &lapsed))
+        free(lapsed.address);
+    if (exchanges_take_lapsed(&bus->sent, now_ms, &lapsed)) {
+        const char *cause = lapsed.deadline_ms ? "no reply came in time" : "the node stopped before a reply came";
+        return fail_send(bus, &lapsed, ALDER_BUS_TIMEOUT, -1, slice_from_text(cause), err);
+    }
+    enum alder_status status = ALDER_END;
+    while (status == ALDER_END) {
+        struct control_message frame;
+        TRY(channel_next(&bus->channel, &frame, min_u64(deadline_ms, bus->sent.check_ms), err));
+        status = take_frame(bus, &frame, err);
+    }
+    return status;
+}
+
+enum alder_status alder_bus_next(struct alder_bus *bus, const struct alder_bus_message **out, int timeout_ms,
+                                 struct alder_error *err)
+{
+    uint64_t deadline_ms = node_deadline_ms(bus->node, timeout_ms);
+    enum alder_status status;
+    while ((status = take_next(bus, deadline_ms, err)) == ALDER_END) {
+        if (bus->host_has_changed)
+            bus_is_connected(bus);
+        handle_wake_at(bus->handle, bus->sent.check_ms);
+        TRY(handle_wait(bus->handle, deadline_ms, err));
+    }
+    if (status == ALDER_OK)
+        *out = &bus->message;
+    return status;
+}

@@ -1,0 +1,55 @@
+/* One publisher's messages on their way to the host, and their results on the way back. Messages are numbered within a
+ * random session, which the store records, so a host that is given a message again after a take-over answers with the
+ * first CID. One thread may add while another collects. */
+#ifndef ALDER_NODE_CLIENT_PUBLISH_PIPELINE_H
+#define ALDER_NODE_CLIENT_PUBLISH_PIPELINE_H
+
+#include "node/client/publish/window.h"
+#include "node/client/uplink/channel.h"
+
+struct pipeline {
+    struct topic_ref topic;
+    uint64_t session;
+    struct alder_publisher_options options;
+    struct alder_handle *handle;
+    struct buffer headers; /* For the adding thread to encode them in. */
+
+    pthread_mutex_t mutex;
+    struct channel channel;
+    struct window window;
+    size_t held_bytes; /* Added since the uplink was last offered any. */
+    bool flush_due;    /* A FLUSH is to follow the window's frames. */
+};
+
+/* It does not wait. The host joins the topic at the first message, or at pipeline_join. */
+enum alder_status pipeline_open(struct pipeline **out, struct uplink *uplink, const struct topic_ref *topic,
+                                struct alder_publisher_options options, struct alder_error *err);
+/* Before the first message. Returns once the topic is joined on disk. */
+enum alder_status pipeline_join(struct pipeline *pipeline, struct alder_error *err);
+/* Accepts NULL. */
+void pipeline_close(struct pipeline *pipeline);
+
+/* As the alder_publisher calls of these names. */
+enum alder_status pipeline_add(struct pipeline *pipeline, const struct control_draft *draft, bool more,
+                               struct alder_error *err);
+void pipeline_flush(struct pipeline *pipeline);
+enum alder_status pipeline_next(struct pipeline *pipeline, struct alder_cid *cid, uint64_t deadline_ms,
+                                struct alder_error *err);
+size_t pipeline_requests_kept(struct pipeline *pipeline);
+
+enum { IDLE_PIPELINES_MAX = 8 };
+
+/* Kept for alder_publish, since each session costs the store a row. Any thread may use them. */
+struct idle_pipelines {
+    pthread_mutex_t mutex;
+    struct pipeline *items[IDLE_PIPELINES_MAX]; /* The oldest first. */
+    size_t count;
+};
+
+void idle_pipelines_init(struct idle_pipelines *idle);
+void idle_pipelines_free(struct idle_pipelines *idle);
+/* NULL if there is none for the topic. */
+struct pipeline *idle_pipelines_take(struct idle_pipelines *idle, const struct cid *topic);
+void idle_pipelines_keep(struct idle_pipelines *idle, struct pipeline *pipeline);
+
+#endif

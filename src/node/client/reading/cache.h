@@ -1,0 +1,45 @@
+/* The bytes that a node's readers share: seals that have been read and checked, and events that have been decrypted.
+ * An entry is named by the hash of what it holds, so it never goes out of date. Whether an event still stands, has
+ * expired or may be read is for each reader to find out first. Any thread may use a cache. */
+#ifndef ALDER_NODE_CLIENT_READING_CACHE_H
+#define ALDER_NODE_CLIENT_READING_CACHE_H
+
+#include "event/bundle.h"
+#include "event/event.h"
+
+struct cache;
+
+struct cache_key {
+    struct cid cid;
+    uint8_t is_plain; /* A decrypted event, and not a seal. */
+};
+
+/* Unchanging once it is in the cache. */
+struct cached {
+    struct buffer bytes;
+    union { /* What the bytes decode to. */
+        struct bundle bundle;
+        struct {
+            struct slice payload, subject, headers;
+        } plain;
+    };
+};
+
+/* NULL when memory runs out. */
+struct cache *cache_new(void);
+/* Its readers must have left. Accepts NULL. */
+void cache_free(struct cache *cache);
+
+/* Each reader joins, and leaves once it holds no entry. The cache is emptied when the last has left. */
+void cache_join(struct cache *cache);
+void cache_leave(struct cache *cache);
+bool cache_has_several_readers(const struct cache *cache);
+
+/* Both give an entry to hold until cache_release, or NULL. The second takes over draft->bytes, gives the earlier entry
+ * if another thread was quicker, and fails only when memory runs out. now_ms is on the steady clock. */
+const struct cached *cache_find(struct cache *cache, const struct cache_key *key, uint64_t now_ms);
+const struct cached *cache_add(struct cache *cache, const struct cache_key *key, struct cached *draft, uint64_t now_ms);
+/* Sets *held to NULL, which it also accepts. */
+void cache_release(struct cache *cache, const struct cached **held);
+
+#endif

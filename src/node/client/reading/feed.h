@@ -1,0 +1,48 @@
+/* The host's news for one subscription. Stored events never travel here: a feed only says where to read again.
+ * What it follows outlasts a change of host. One thread uses a feed at a time. */
+#ifndef ALDER_NODE_CLIENT_READING_FEED_H
+#define ALDER_NODE_CLIENT_READING_FEED_H
+
+#include "node/client/node.h"
+
+struct feed;
+
+enum feed_kind {
+    FEED_STORED,    /* The topic has more to read, or new rules. Several commits may share one. */
+    FEED_TOPICS,    /* Any number of topics may have come or gone. Only if asked for. */
+    FEED_CAUGHT_UP, /* Once a follow: the store has what the members had, or none was found. With a NULL topic, once a
+                       watch: the first look for its topics has ended, and their FEED_TOPICS came before. */
+    FEED_EPHEMERAL, /* A checked ephemeral seal with its events. Dropped while the reader is over 1 MiB behind. */
+};
+
+/* Lent until the next feed_take. */
+struct feed_item {
+    enum feed_kind kind;
+    const struct cid *topic;
+    struct slice packed; /* FEED_EPHEMERAL. */
+};
+
+/* Starts the node. The handle is woken whenever the feed may have more, and must outlive it. */
+enum alder_status feed_open(struct feed **out, struct alder_node *node, struct alder_handle *handle,
+                            struct alder_error *err);
+/* Accepts NULL. */
+void feed_close(struct feed *feed);
+
+/* Joins the topic and waits until that is on disk; every later commit to it gives a FEED_STORED. After
+ * ALDER_TIMEOUT, the handle is woken when it is worth making the call again. */
+enum alder_status feed_follow(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
+                              struct alder_error *err);
+/* The same without joining. */
+enum alder_status feed_observe(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
+                               struct alder_error *err);
+/* Has the host join the open topics that match the pattern (placeholders expanded), while the feed is open.
+ * A matching topic that the node comes to hold gives one FEED_STORED, or else a FEED_TOPICS. */
+enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alder_error *err);
+/* Asks for FEED_TOPICS, and for one more whenever a topic that the extension marks has news. */
+enum alder_status feed_hear_marked(struct feed *feed, struct alder_error *err);
+
+/* Never waits: the deadline is as for channel_enter. ALDER_END if there is no news; any other failure means that no
+ * host could be started. */
+enum alder_status feed_take(struct feed *feed, struct feed_item *item, uint64_t deadline_ms, struct alder_error *err);
+
+#endif

@@ -1,0 +1,137 @@
+#include "node/client/reading/read_pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { IDLE_MAX = 4 }; /* Each connection takes two descriptors. */
+
+struct read_pool {
+    const struct folder *folder;
+    pthread_mutex_t mutex;
+    pthread_cond_t returned;
+    size_t leases, lent;
+    struct database *idle[IDLE_MAX];
+    size_t idle_count;
+};
+
+struct read_pool *read_pool_new(const struct folder *folder)
+{
+    struct read_pool *pool = malloc(sizeof *pool);
+    if (pool)
+        *pool = (struct read_pool){folder, PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
+    return pool;
+}
+
+void read_pool_free(struct read_pool *pool)
+{
+    free(pool);
+}
+
+static struct database *take_idle(struct read_pool *pool, bool waits)
+{
+    pthread_mutex_lock(&pool->mutex);
+    while (waits && pool->idle_count == 0 && pool->lent > 0)
+        pthread_cond_wait(&pool->returned, &pool->mutex);
+    struct database *database = pool->idle_count > 0 ? pool->idle[--pool->idle_count] : NULL;
+    pool->lent += database != NULL;
+    pthread_mutex_unlock(&pool->mutex);
+    return database;
+}
+
+static enum alder_status borrow(struct lease *lease, struct alder_error *err)
+{
+    struct read_pool *pool = lease->pool;
+    if ((lease->borrowed = take_idle(pool, false)))
+        return ALDER_OK;
+    struct database_options options = {.mode = DATABASE_READ};
+    enum alder_status status = folder_open_database(&lease->borrowed, pool->folder, options, err);
+    if (status != ALDER_OK) /* Out of descriptors, readers take turns at the connections that are open. */
+        return (lease->borrowed = take_idle(pool, true)) ? ALDER_OK : status;
+    pthread_mutex_lock(&pool->mutex);
+    pool->lent++;
+    pthread_mutex_unlock(&pool->mutex);
+    return ALDER_OK;
+}
+
+void lease_end_read(struct lease *lease)
+{
+    struct read_pool *pool = lease->pool;
+    if (!lease->borrowed)
+        return;
+    database_end_read(lease->borrowed);
+    pthread_mutex_lock(&pool->mutex);
+    bool kept = pool->idle_count < IDLE_MAX;
+    if (kept)
+        pool->idle[pool->idle_count++] = lease->borrowed;
+    pool->lent--;
+    pthread_cond_broadcast(&pool->returned);
+    pthread_mutex_unlock(&pool->mutex);
+    if (!kept)
+        database_close(lease->borrowed);
+    lease->borrowed = NULL;
+}
+
+static enum alder_status begin_read(struct lease *lease, struct alder_error *err)
+{
+    if (lease->borrowed)
+        return ALDER_OK;
+    TRY(borrow(lease, err));
+    database_limit_wait(lease->borrowed, lease->wait_ms);
+    return ALDER_OK;
+}
+
+static enum alder_status outcome(struct lease *lease, enum alder_status status, struct alder_error *err)
+{
+    if (status != ALDER_BUSY || lease->wait_ms < 0)
+        return status;
+    lease->was_locked_out = true;
+    return error_wrap(err, ALDER_TIMEOUT, "timed out");
+}
+
+static enum alder_status get(struct store *store, enum store_table table, struct slice key, struct slice *value,
+                             struct alder_error *err)
+{
+    struct lease *lease = (struct lease *)store;
+    TRY(begin_read(lease, err));
+    store = database_store(lease->borrowed);
+    return outcome(lease, store->get(store, table, key, value, err), err);
+}
+
+static enum alder_status seek(struct store *store, enum store_table table, enum store_seek direction, struct slice key,
+                              size_t prefix_len, struct store_row *row, struct alder_error *err)
+{
+    struct lease *lease = (struct lease *)store;
+    TRY(begin_read(lease, err));
+    store = database_store(lease->borrowed);
+    return outcome(lease, store->seek(store, table, direction, key, prefix_len, row, err), err);
+}
+
+enum alder_status lease_open(struct lease *lease, struct read_pool *pool, struct alder_error *err)
+{
+    *lease = (struct lease){.store = {.get = get, .seek = seek}, .pool = pool, .wait_ms = -1};
+    pthread_mutex_lock(&pool->mutex);
+    pool->leases++;
+    pthread_mutex_unlock(&pool->mutex);
+    enum alder_status status = borrow(lease, err);
+    if (status == ALDER_OK)
+        memcpy(lease->store.id, database_store(lease->borrowed)->id, STORE_ID_SIZE);
+    else
+        lease_close(lease);
+    lease_end_read(lease);
+    return status;
+}
+
+void lease_close(struct lease *lease)
+{
+    struct read_pool *pool = lease->pool;
+    if (!pool)
+        return;
+    lease_end_read(lease);
+    pthread_mutex_lock(&pool->mutex);
+    pool->leases--;
+    while (pool->leases == 0 && pool->idle_count > 0)
+        database_close(pool->idle[--pool->idle_count]);
+    pthread_mutex_unlock(&pool->mutex);
+    lease->pool = NULL;
+}

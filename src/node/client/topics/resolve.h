@@ -1,0 +1,19 @@
+/* From the ways a topic can be written to the topic itself. */
+#ifndef ALDER_NODE_CLIENT_TOPICS_RESOLVE_H
+#define ALDER_NODE_CLIENT_TOPICS_RESOLVE_H
+
+#include "node/client/topics/held.h"
+
+/* A topic's name alone, with the users in a reserved one resolved. */
+enum alder_status node_resolve_name(struct alder_node *node, const char *typed, struct topic_name *out,
+                                    struct alder_error *err);
+/* Any spelling of a `topic`; see alder_topic_resolve. */
+enum alder_status node_resolve_topic(struct alder_node *node, const char *topic, struct topic_ref *out,
+                                     struct alder_error *err);
+
+/* Opens the database and a view of a `topic`, in which no change of standing is half done. ALDER_NOT_FOUND if it is not
+ * held. Close *out in any case. */
+enum alder_status node_open_topic(struct database **out, struct history_view *view, struct alder_node *node,
+                                  const char *topic, struct alder_error *err);
+
+#endif

@@ -1,0 +1,121 @@
+/* Creating topics and changing their rules. */
+#include "event/limits.h"
+#include "node/client/calls.h"
+#include "node/client/identities.h"
+#include "node/client/result.h"
+#include "node/client/topics/resolve.h"
+#include "node/client/topics/retention.h"
+#include "node/client/topics/settling.h"
+#include "node/options.h"
+
+struct key_lists {
+    struct buffer publishers, requesters, readers, remove;
+};
+
+static enum alder_status resolve_list(struct buffer *keys, struct slice *out, struct alder_node *node,
+                                      struct alder_strings peers, struct alder_error *err)
+{
+    if (peers.count > PEER_LIST_MAX)
+        return error_set(err, ALDER_LIMIT, "%zu peers in a list is over the limit of %d", peers.count, PEER_LIST_MAX);
+    for (size_t i = 0; i < peers.count; i++) {
+        struct peer_id peer;
+        TRY(node_resolve_peer(node, peers.items[i], &peer, err));
+        buffer_append(keys, &peer, sizeof peer);
+    }
+    *out = buffer_view(keys);
+    return buffer_status(keys, err);
+}
+
+static enum alder_status check_audiences(const struct alder_rules *rules, struct alder_error *err)
+{
+    if (rules->publishing > ALDER_AUDIENCE_ANYONE || rules->requesting > ALDER_AUDIENCE_ANYONE ||
+        rules->linking > ALDER_LINKING_CUSTOM)
+        return error_set(err, ALDER_INVALID, "an audience or the linking rule is out of range");
+    if (rules->publishing == ALDER_AUDIENCE_NOBODY && rules->publishers.count > 0)
+        return error_set(err, ALDER_INVALID, "publishers are named, but the owner is to publish alone");
+    if (rules->requesting == ALDER_AUDIENCE_LISTED && rules->requesters.count == 0)
+        return error_set(err, ALDER_INVALID, "requests are to come from a list, but no peer is named");
+    return ALDER_OK;
+}
+
+static enum alder_status translate(struct control_message *message, struct key_lists *keys, struct alder_node *node,
+                                   const struct alder_rules *rules, struct alder_error *err)
+{
+    TRY(check_audiences(rules, err));
+    struct control_rules *out = &message->rules;
+    *out = (struct control_rules){
+        .owner_publishes_alone = rules->publishing == ALDER_AUDIENCE_NOBODY,
+        .anyone_publishes = rules->publishing == ALDER_AUDIENCE_ANYONE,
+        .anyone_requests = rules->requesting == ALDER_AUDIENCE_ANYONE,
+        .nobody_requests = rules->requesting == ALDER_AUDIENCE_NOBODY,
+        .make_private = rules->is_private,
+        .ephemeral = rules->ephemeral,
+        .set_linking = rules->linking != ALDER_LINKING_UNCHANGED,
+        .custom_linking = rules->linking == ALDER_LINKING_CUSTOM,
+    };
+    TRY(retention_translate(out, rules->retain, 0, err));
+    if (rules->publishing == ALDER_AUDIENCE_LISTED && rules->publishers.count == 0)
+        buffer_append(&keys->publishers, &message->owner, sizeof message->owner);
+    TRY(resolve_list(&keys->publishers, &out->publishers, node, rules->publishers, err));
+    TRY(resolve_list(&keys->requesters, &out->requesters, node, rules->requesters, err));
+    TRY(resolve_list(&keys->readers, &out->readers, node, rules->readers, err));
+    return resolve_list(&keys->remove, &out->remove, node, rules->remove, err);
+}
+
+static enum alder_status send_rules(struct alder_node *node, enum control_type type, const struct topic_ref *topic,
+                                    const struct alder_rules *rules, struct alder_error *err)
+{
+    struct topic_ref parent = {0};
+    if (rules->under) {
+        TRY(node_resolve_topic(node, rules->under, &parent, err));
+        if (!peer_id_equal(&parent.owner, &topic->owner))
+            return error_set(err, ALDER_REJECTED, "a sub-topic must have the same owner as %s",
+                             topic_format(&parent.owner, parent.name.text).text);
+    }
+    struct control_message message = message_about(type, topic);
+    struct key_lists keys = {0};
+    enum alder_status status = translate(&message, &keys, node, rules, err);
+    message.rules.under = slice_from_text(parent.name.text);
+    if (status == ALDER_OK)
+        status = call_simply(node, message, err);
+    buffer_free(&keys.publishers);
+    buffer_free(&keys.requesters);
+    buffer_free(&keys.readers);
+    buffer_free(&keys.remove);
+    return status;
+}
+
+enum alder_status alder_topic_create(struct alder_node *node, const char *name, const struct alder_rules *rules,
+                                     char **out, struct alder_error *err)
+{
+    struct alder_rules chosen;
+    const struct identity *owner;
+    struct topic_name normal;
+    TRY(OPTIONS_READ(&chosen, rules, err));
+    TRY(node_resolve_name(node, name, &normal, err));
+    TRY(node_identity(node, chosen.as, &owner, err));
+    TRY(name_check_owner(normal.text, &owner->id, err));
+    struct topic_ref topic = topic_ref_of(&owner->id, &normal);
+    TRY(send_rules(node, CONTROL_CREATE, &topic, &chosen, err));
+    return out ? result_give_text(out, topic_format(&topic.owner, topic.name.text).text, err) : ALDER_OK;
+}
+
+enum alder_status alder_topic_update(struct alder_node *node, const char *topic, const struct alder_rules *rules,
+                                     struct alder_error *err)
+{
+    struct alder_rules chosen;
+    struct topic_ref ref;
+    TRY(OPTIONS_READ(&chosen, rules, err));
+    TRY(node_resolve_topic(node, topic, &ref, err));
+    struct topic_text text = topic_format(&ref.owner, ref.name.text);
+    if (peer_id_is_none(&ref.owner))
+        return error_set(err, ALDER_REJECTED, "%s has no owner, so its rules cannot change", text.text);
+    if (chosen.as) {
+        const struct identity *signer;
+        TRY(node_identity(node, chosen.as, &signer, err));
+        if (!peer_id_equal(&signer->id, &ref.owner))
+            return error_set(err, ALDER_REJECTED, "\"%s\" is not the owner of %s", chosen.as, text.text);
+    }
+    TRY(send_rules(node, CONTROL_UPDATE, &ref, &chosen, err));
+    return settling_finish(node, &ref.id, err);
+}

@@ -1,0 +1,299 @@
+#include "node/client/uplink/handle.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "platform/wait.h"
+
+struct alder_handle {
+    struct handles *handles;
+    struct alder_handle *next;
+    atomic_uint woken, sleepers;
+    atomic_int fd;
+    atomic_uint signallers; /* Threads that may be about to write to fd. */
+    atomic_bool interrupted;
+    _Atomic(void *) tag;
+    atomic_bool is_ready; /* It is in one of the two lists of ready handles, even if it has been closed since. */
+    struct alder_handle *next_ready;
+
+    /* Under the mutex. */
+    struct alder_handle *next_unused;
+    LIST_ENTRY(alder_handle) in_timed;
+    uint64_t timer_ms;
+};
+
+enum alder_status handles_init(struct handles *handles, const struct folder_clock *clock, struct alder_error *err)
+{
+    *handles = (struct handles){.clock = clock, .ready_fd = -1, .timer_ms = MOMENT_NEVER};
+    pthread_mutex_init(&handles->mutex, NULL);
+    handles->nudge_fd = wake_open();
+    return handles->nudge_fd >= 0 ? ALDER_OK : error_system(err, errno, "cannot open the node");
+}
+
+static void close_if_open(int fd)
+{
+    if (fd >= 0)
+        close(fd);
+}
+
+static void signal_if_open(int fd)
+{
+    if (fd >= 0)
+        wake_signal(fd);
+}
+
+void handles_free(struct handles *handles)
+{
+    for (struct alder_handle *handle; (handle = handles->all); free(handle))
+        handles->all = handle->next;
+    close_if_open(handles->ready_fd);
+    close_if_open(handles->nudge_fd);
+    pthread_mutex_destroy(&handles->mutex);
+}
+
+uint64_t handles_now_ms(const struct handles *handles)
+{
+    return folder_clock_now(handles->clock).steady_ms;
+}
+
+enum alder_status handle_open(struct alder_handle **out, struct handles *handles, struct alder_error *err)
+{
+    pthread_mutex_lock(&handles->mutex);
+    struct alder_handle *handle = handles->unused;
+    if (handle) {
+        handles->unused = handle->next_unused;
+        handle->interrupted = false;
+    } else if ((handle = malloc(sizeof *handle))) {
+        *handle = (struct alder_handle){.handles = handles, .next = handles->all, .fd = -1, .timer_ms = MOMENT_NEVER};
+        handles->all = handle;
+    }
+    pthread_mutex_unlock(&handles->mutex);
+    *out = handle;
+    return handle ? ALDER_OK : error_no_memory(err);
+}
+
+/* Under the mutex. */
+static void set_timer(struct alder_handle *handle, uint64_t steady_ms)
+{
+    if (handle->timer_ms != MOMENT_NEVER)
+        LIST_REMOVE(handle, in_timed);
+    if (steady_ms != MOMENT_NEVER)
+        LIST_INSERT_HEAD(&handle->handles->timed, handle, in_timed);
+    handle->timer_ms = steady_ms;
+}
+
+void handle_close(struct alder_handle *handle)
+{
+    if (!handle)
+        return;
+    int fd = atomic_exchange(&handle->fd, -1);
+    while (fd >= 0 && handle->signallers > 0) /* Or they could write to whatever gets the number next. */
+        sched_yield();
+    close_if_open(fd);
+    struct handles *handles = handle->handles;
+    pthread_mutex_lock(&handles->mutex);
+    handle->tag = NULL;
+    set_timer(handle, MOMENT_NEVER);
+    handle->next_unused = handles->unused;
+    handles->unused = handle;
+    pthread_mutex_unlock(&handles->mutex);
+}
+
+/* ---- Waking ---- */
+
+static void list_as_ready(struct alder_handle *handle)
+{
+    struct handles *handles = handle->handles;
+    struct alder_handle *latest = handles->newly_ready;
+    do
+        handle->next_ready = latest;
+    while (!atomic_compare_exchange_weak(&handles->newly_ready, &latest, handle));
+    if (!latest)
+        signal_if_open(handles->ready_fd);
+}
+
+void handle_wake(struct alder_handle *handle)
+{
+    if (!atomic_exchange(&handle->woken, 1)) {
+        if (handle->sleepers > 0)
+            word_wake(&handle->woken);
+        handle->signallers++;
+        signal_if_open(handle->fd);
+        handle->signallers--;
+    }
+    if (handle->tag && !atomic_exchange(&handle->is_ready, true))
+        list_as_ready(handle);
+}
+
+void alder_handle_watch(struct alder_handle *handle, void *tag)
+{
+    handle->tag = tag;
+    if (tag)
+        handle_wake(handle);
+}
+
+void alder_handle_interrupt(struct alder_handle *handle)
+{
+    int saved = errno;
+    handle->interrupted = true;
+    handle_wake(handle);
+    errno = saved;
+}
+
+void handles_interrupt(struct handles *handles)
+{
+    int saved = errno;
+    handles->interrupted = true;
+    for (struct alder_handle *handle = handles->all; handle; handle = handle->next)
+        handle_wake(handle);
+    signal_if_open(handles->ready_fd);
+    handles_nudge(handles);
+    errno = saved;
+}
+
+/* ---- Timers ---- */
+
+void handles_nudge(struct handles *handles)
+{
+    signal_if_open(handles->nudge_fd);
+}
+
+void handle_wake_at(struct alder_handle *handle, uint64_t steady_ms)
+{
+    struct handles *handles = handle->handles;
+    pthread_mutex_lock(&handles->mutex);
+    set_timer(handle, steady_ms);
+    bool is_first = steady_ms < handles->timer_ms;
+    if (is_first)
+        handles->timer_ms = steady_ms;
+    pthread_mutex_unlock(&handles->mutex);
+    if (is_first)
+        handles_nudge(handles);
+}
+
+/* Returns when the next one is due. */
+static uint64_t run_timers(struct handles *handles, uint64_t now_ms)
+{
+    pthread_mutex_lock(&handles->mutex);
+    if (handles->timer_ms <= now_ms) {
+        handles->timer_ms = MOMENT_NEVER;
+        for (struct alder_handle *handle = LIST_FIRST(&handles->timed), *next; handle; handle = next) {
+            next = LIST_NEXT(handle, in_timed);
+            if (handle->timer_ms <= now_ms) {
+                set_timer(handle, MOMENT_NEVER);
+                handle_wake(handle);
+            }
+            handles->timer_ms = min_u64(handles->timer_ms, handle->timer_ms);
+        }
+    }
+    uint64_t next_ms = handles->timer_ms;
+    pthread_mutex_unlock(&handles->mutex);
+    return next_ms;
+}
+
+void handles_poll(struct handles *handles, struct pollfd *watched, uint64_t deadline_ms)
+{
+    uint64_t now_ms = handles_now_ms(handles);
+    uint64_t delay_ms = max_u64(min_u64(deadline_ms, run_timers(handles, now_ms)), now_ms) - now_ms;
+    struct pollfd both[] = {{watched->fd, watched->events, 0}, {handles->nudge_fd, POLLIN, 0}};
+    poll(both, 2, delay_ms > INT_MAX ? -1 : (int)delay_ms);
+    watched->revents = both[0].revents;
+    if (both[1].revents)
+        wake_clear(handles->nudge_fd);
+}
+
+/* ---- Waiting ---- */
+
+int handle_fd(struct alder_handle *handle)
+{
+    if (handle->fd >= 0)
+        return handle->fd;
+    pthread_mutex_lock(&handle->handles->mutex);
+    if (handle->fd < 0)
+        handle->fd = wake_open();
+    if (handle->woken || handle_check_interrupt(handle, NULL) != ALDER_OK)
+        signal_if_open(handle->fd);
+    pthread_mutex_unlock(&handle->handles->mutex);
+    return handle->fd;
+}
+
+int handles_fd(struct handles *handles)
+{
+    pthread_mutex_lock(&handles->mutex);
+    if (handles->ready_fd < 0)
+        handles->ready_fd = wake_open();
+    if (handles->ready || handles->newly_ready || handles->interrupted)
+        signal_if_open(handles->ready_fd);
+    pthread_mutex_unlock(&handles->mutex);
+    return handles->ready_fd;
+}
+
+/* Under the mutex. Whoever lists the next handle signals the descriptor again. */
+static struct alder_handle *oldest_ready(struct handles *handles)
+{
+    if (handles->ready)
+        return handles->ready;
+    int fd = handles->ready_fd;
+    if (!handles->newly_ready && fd >= 0) {
+        wake_clear(fd);
+        if (handles->newly_ready || handles->interrupted)
+            wake_signal(fd);
+        return NULL;
+    }
+    for (struct alder_handle *handle = atomic_exchange(&handles->newly_ready, NULL), *older; handle; handle = older) {
+        older = handle->next_ready;
+        handle->next_ready = handles->ready;
+        handles->ready = handle;
+    }
+    return handles->ready;
+}
+
+void *handles_take_ready(struct handles *handles)
+{
+    void *tag = NULL;
+    pthread_mutex_lock(&handles->mutex);
+    for (struct alder_handle *handle; !tag && (handle = oldest_ready(handles));) {
+        handles->ready = handle->next_ready;
+        handle->is_ready = false;
+        tag = handle->tag;
+    }
+    pthread_mutex_unlock(&handles->mutex);
+    return tag;
+}
+
+enum alder_status handle_check_interrupt(const struct alder_handle *handle, struct alder_error *err)
+{
+    bool interrupted = handle->interrupted || handle->handles->interrupted;
+    return interrupted ? error_set(err, ALDER_INTERRUPTED, "interrupted") : ALDER_OK;
+}
+
+bool handle_sleep(struct alder_handle *handle, uint64_t deadline_ms)
+{
+    for (;;) {
+        if (handle->fd >= 0)
+            wake_clear(handle->fd);
+        bool woken = atomic_exchange(&handle->woken, 0);
+        if (handle_check_interrupt(handle, NULL) != ALDER_OK) /* Then the descriptor stays readable for good. */
+            signal_if_open(handle->fd);
+        uint64_t now_ms = woken || deadline_ms == 0 ? MOMENT_NEVER : handles_now_ms(handle->handles);
+        if (now_ms >= deadline_ms)
+            return woken;
+        handle->sleepers++;
+        word_sleep(&handle->woken, deadline_ms - now_ms);
+        handle->sleepers--;
+    }
+}
+
+enum alder_status handle_wait(struct alder_handle *handle, uint64_t deadline_ms, struct alder_error *err)
+{
+    TRY(handle_check_interrupt(handle, err));
+    bool woken = handle_sleep(handle, deadline_ms);
+    if (handle_check_interrupt(handle, err) == ALDER_OK)
+        return woken ? ALDER_OK : error_set(err, ALDER_TIMEOUT, "timed out");
+    if (handle->sleepers > 0) /* This thread may have taken the wake-up that was for them too. */
+        handle_wake(handle);
+    return ALDER_INTERRUPTED;
+}

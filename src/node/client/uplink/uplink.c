@@ -1,0 +1,384 @@
+#include "node/client/uplink/uplink.h"
+
+#include <sys/socket.h>
+
+#include "platform/socket.h"
+#include "platform/thread.h"
+
+enum { UNSENT_MAX = 1 << 20, RETRY_MS = 1000 };
+
+void uplink_init(struct uplink *uplink, struct attachment *attachment, struct news *news, struct random *random)
+{
+    *uplink = (struct uplink){.attachment = attachment, .news = news, .stream.fd = -1};
+    pthread_mutex_init(&uplink->mutex, NULL);
+    map_init(&uplink->ports, sizeof(uint32_t), sizeof(struct port *), random);
+}
+
+void uplink_free(struct uplink *uplink)
+{
+    if (uplink->has_thread) {
+        uplink->attachment->closing = true;
+        handles_nudge(uplink->attachment->handles);
+        pthread_join(uplink->thread, NULL);
+    }
+    stream_close(&uplink->stream);
+    map_free(&uplink->ports);
+    pthread_mutex_destroy(&uplink->mutex);
+}
+
+/* ---- Under the mutex ---- */
+
+static struct port *port_at(const struct uplink *uplink, size_t index)
+{
+    return *(struct port **)map_value_at(&uplink->ports, index);
+}
+
+/* Takes every port off the connection, and drops what is queued. The thread closes the socket. */
+static void start_afresh(struct uplink *uplink, enum reach failed)
+{
+    for (size_t i = 0; i < uplink->ports.count; i++) {
+        struct port *port = port_at(uplink, i);
+        port->number = 0;
+        port->hosts_lost += uplink->stream.fd >= 0 && port->answer.len == 0;
+        if (port->reach == failed)
+            port->fault = PORT_UNREACHED;
+        handle_wake(port->handle);
+    }
+    map_free(&uplink->ports);
+    if (uplink->stream.fd >= 0)
+        shutdown(uplink->stream.fd, SHUT_RDWR);
+    uplink->stream.fd = -1;
+    stream_close(&uplink->stream);
+    uplink->reach = REACH_NONE;
+}
+
+static void flush(struct uplink *uplink)
+{
+    if (stream_flush(&uplink->stream, NULL) != ALDER_OK) {
+        /* The frames are cut short. Repeating them would only run out of memory again. */
+        error_no_memory(&uplink->failures[uplink->reach]);
+        start_afresh(uplink, uplink->reach);
+    } else if (uplink->stream.fd >= 0 && stream_unsent(&uplink->stream) > 0 && !uplink->polls_output) {
+        uplink->polls_output = true;
+        handles_nudge(uplink->attachment->handles);
+    }
+}
+
+static void offer_room(struct uplink *uplink)
+{
+    if (!uplink->room_is_wanted || stream_unsent(&uplink->stream) > UNSENT_MAX / 2)
+        return;
+    uplink->room_is_wanted = false;
+    for (size_t i = 0; i < uplink->ports.count; i++) {
+        struct port *port = port_at(uplink, i);
+        if (port->wants_room)
+            handle_wake(port->handle);
+        port->wants_room = false;
+    }
+}
+
+static void close_channel(struct uplink *uplink, struct port *port)
+{
+    if (port->number == 0)
+        return;
+    map_remove(&uplink->ports, &port->number);
+    stream_mark(&uplink->stream, STREAM_CLOSE, port->number);
+    port->number = 0;
+    flush(uplink);
+}
+
+/* With no frame, the cause is a want of memory. */
+static void fail_port(struct uplink *uplink, struct port *port, struct slice failed)
+{
+    buffer_free(&port->answer);
+    buffer_append(&port->answer, failed.data, failed.len);
+    port->fault = PORT_FAILED;
+    port->hosts_lost++;
+    close_channel(uplink, port);
+}
+
+static void file_frame(struct uplink *uplink, struct port *port, const struct control_message *message,
+                       struct slice frame)
+{
+    struct buffer *buffer = message->call ? &port->answer : &port->frames;
+    if (message->type == CONTROL_FAILED && !message->call) {
+        fail_port(uplink, port, frame);
+        return;
+    }
+    buffer_append(buffer, frame.data, frame.len);
+    if (buffer->failed) {
+        buffer_free(buffer);
+        fail_port(uplink, port, (struct slice){0});
+    }
+}
+
+/* A connection that was made only to ask has not had its options checked, so it is replaced. */
+static void ask_for(struct uplink *uplink, enum reach reach)
+{
+    if (reach <= uplink->reach)
+        return;
+    if (uplink->stream.fd >= 0)
+        start_afresh(uplink, REACH_NONE);
+    uplink->reach = reach;
+    handles_nudge(uplink->attachment->handles);
+}
+
+/* ---- The thread ---- */
+
+/* What the thread keeps to itself. */
+struct reading {
+    struct stream stream; /* Owns the socket. */
+    size_t used;          /* Of channel 0. */
+    uint64_t retry_ms;    /* After a failed take-over; otherwise 0. */
+};
+
+static void take_for_port(struct uplink *uplink, const struct stream_item *item, const struct control_message *message)
+{
+    pthread_mutex_lock(&uplink->mutex);
+    struct port **found = map_get(&uplink->ports, &item->channel), *port = found ? *found : NULL;
+    struct alder_handle *woken = port && item->kind != STREAM_TAKEN ? port->handle : NULL;
+    if (port && item->kind == STREAM_FRAME)
+        file_frame(uplink, port, message, item->frame);
+    else if (port && item->kind == STREAM_TAKEN)
+        port->untaken -= min_size(port->untaken, STREAM_TAKEN_SIZE);
+    else if (port)
+        fail_port(uplink, port, (struct slice){0});
+    pthread_mutex_unlock(&uplink->mutex);
+    if (woken)
+        handle_wake(woken);
+}
+
+static enum alder_status take_item(struct uplink *uplink, struct reading *reading, struct alder_error *err)
+{
+    struct stream_item item;
+    struct control_message message = {0};
+    TRY(stream_next(&reading->stream, &item, err));
+    if (item.kind == STREAM_FRAME)
+        TRY(control_decode(&message, &(size_t){0}, item.frame, err));
+    if (item.channel != 0)
+        take_for_port(uplink, &item, &message);
+    else if (message.type == CONTROL_FAILED)
+        return control_failure(&message, err);
+    else if (message.type == CONTROL_NOTICE)
+        notices_hear(uplink->attachment->notices, &message);
+    else if (item.kind == STREAM_FRAME)
+        news_hear(uplink->news, &message);
+    /* The host is told of a lost frame too, or it would take this node to be behind for good. */
+    if (item.channel == 0)
+        reading->used += item.frame.len;
+    stream_pop(&reading->stream);
+    return ALDER_OK;
+}
+
+/* ALDER_END when the host has gone. */
+static enum alder_status exchange(struct uplink *uplink, struct reading *reading, struct alder_error *err)
+{
+    struct pollfd socket = {.fd = reading->stream.fd};
+    while (!uplink->attachment->closing) {
+        enum alder_status status = socket.revents & ~POLLOUT ? stream_read(&reading->stream, err) : ALDER_OK;
+        while (status == ALDER_OK)
+            status = take_item(uplink, reading, err);
+        if (status != ALDER_END || reading->stream.ended)
+            return status;
+        pthread_mutex_lock(&uplink->mutex);
+        if (uplink->stream.fd >= 0)
+            stream_note_taken(&uplink->stream, 0, &reading->used, 0);
+        uplink->polls_output = true;
+        flush(uplink);
+        offer_room(uplink);
+        uplink->polls_output = stream_unsent(&uplink->stream) > 0;
+        socket.events = uplink->polls_output ? POLLIN | POLLOUT : POLLIN;
+        pthread_mutex_unlock(&uplink->mutex);
+        handles_poll(uplink->attachment->handles, &socket, MOMENT_NEVER);
+    }
+    return ALDER_END;
+}
+
+/* Sleeps until a port wants a connection, or the node has to be started again. REACH_NONE if it closes first. */
+static enum reach await_demand(struct uplink *uplink, uint64_t retry_ms)
+{
+    struct handles *handles = uplink->attachment->handles;
+    while (!uplink->attachment->closing) {
+        bool restarts = uplink->has_started && !handles->interrupted;
+        pthread_mutex_lock(&uplink->mutex);
+        if (restarts && handles_now_ms(handles) >= retry_ms)
+            uplink->reach = REACH_START;
+        enum reach reach = uplink->reach;
+        pthread_mutex_unlock(&uplink->mutex);
+        if (reach != REACH_NONE)
+            return reach;
+        handles_poll(handles, &(struct pollfd){.fd = -1}, restarts ? retry_ms : MOMENT_NEVER);
+    }
+    return REACH_NONE;
+}
+
+/* False if more has been asked for meanwhile than this connection gives. */
+static bool adopt(struct uplink *uplink, enum reach reach, int fd)
+{
+    pthread_mutex_lock(&uplink->mutex);
+    bool adopted = uplink->reach == reach;
+    if (adopted) {
+        if (reach == REACH_START)
+            stream_queue(&uplink->stream, 0, &(struct control_message){.type = CONTROL_HEAR_NOTICES});
+        uplink->stream.fd = fd;
+        uplink->has_started |= reach == REACH_START;
+        for (size_t i = 0; i < uplink->ports.count; i++)
+            handle_wake(port_at(uplink, i)->handle);
+    }
+    pthread_mutex_unlock(&uplink->mutex);
+    return adopted;
+}
+
+static void note_outcome(struct uplink *uplink, struct reading *reading, enum alder_status status,
+                         struct alder_error cause)
+{
+    bool stopped = status != ALDER_OK && status != ALDER_INTERRUPTED && uplink->has_started;
+    if (stopped && reading->retry_ms == 0) {
+        error_wrap(&cause, status, "the node has stopped and cannot be started again");
+        notices_keep(uplink->attachment->notices, "stopped", cause.message);
+    }
+    reading->retry_ms = stopped ? handles_now_ms(uplink->attachment->handles) + RETRY_MS : 0;
+}
+
+static void *run(void *argument)
+{
+    struct uplink *uplink = argument;
+    struct reading reading = {.stream.fd = -1};
+    for (enum reach reach; (reach = await_demand(uplink, reading.retry_ms)) != REACH_NONE;) {
+        struct alder_error cause = {0};
+        enum alder_status status = attachment_connect(uplink->attachment, reach, &reading.stream, &cause);
+        if (reach == REACH_START)
+            note_outcome(uplink, &reading, status, cause);
+        reading.used = 0;
+        if (status == ALDER_OK)
+            status = adopt(uplink, reach, reading.stream.fd) ? exchange(uplink, &reading, &cause) : ALDER_END;
+        pthread_mutex_lock(&uplink->mutex);
+        if (status != ALDER_END)
+            uplink->failures[reach] = cause;
+        /* Otherwise the ports have moved on to the next connection already. */
+        if (uplink->stream.fd >= 0 || (status != ALDER_END && uplink->reach == reach))
+            start_afresh(uplink, status == ALDER_END ? REACH_NONE : reach);
+        pthread_mutex_unlock(&uplink->mutex);
+        stream_close(&reading.stream);
+    }
+    return NULL;
+}
+
+/* ---- The ports ---- */
+
+static enum alder_status take_fault(struct uplink *uplink, struct port *port, struct alder_error *err)
+{
+    enum alder_status status = ALDER_OK;
+    if (port->fault == PORT_FAILED) {
+        struct control_message failed;
+        bool is_known = control_decode(&failed, &(size_t){0}, buffer_view(&port->answer), NULL) == ALDER_OK;
+        status = is_known ? control_failure(&failed, err) : error_no_memory(err);
+        buffer_free(&port->answer);
+    } else if (port->fault == PORT_UNREACHED) {
+        status = error_set(err, uplink->failures[port->reach].status, "%s", uplink->failures[port->reach].message);
+    }
+    port->fault = PORT_SOUND;
+    return status;
+}
+
+static enum alder_status enter(struct uplink *uplink, struct port *port, struct alder_error *err)
+{
+    TRY(take_fault(uplink, port, err));
+    /* A last answer from the old host is taken first, or the call would be made twice. */
+    if (port->number != 0 || port->answer.len > 0)
+        return ALDER_OK;
+    if (port->reach == REACH_START && uplink->reach != REACH_START)
+        TRY(handle_check_interrupt(port->handle, err));
+    if (!uplink->has_thread)
+        TRY(thread_start(&uplink->thread, "alder-attach", run, uplink, err));
+    uplink->has_thread = true;
+    ask_for(uplink, port->reach);
+    do
+        uplink->last_number = (uplink->last_number + 1) % STREAM_CHANNELS;
+    while (uplink->last_number == 0 || map_get(&uplink->ports, &uplink->last_number));
+    struct port **slot = map_put(&uplink->ports, &uplink->last_number);
+    if (!slot)
+        return error_no_memory(err);
+    *slot = port;
+    port->number = uplink->last_number;
+    port->untaken = port->used = 0;
+    return ALDER_END;
+}
+
+enum alder_status uplink_enter(struct uplink *uplink, struct port *port, struct alder_error *err)
+{
+    pthread_mutex_lock(&uplink->mutex);
+    enum alder_status status = enter(uplink, port, err);
+    pthread_mutex_unlock(&uplink->mutex);
+    return status;
+}
+
+void uplink_leave(struct uplink *uplink, struct port *port)
+{
+    pthread_mutex_lock(&uplink->mutex);
+    close_channel(uplink, port);
+    buffer_free(&port->frames);
+    buffer_free(&port->answer);
+    port->fault = PORT_SOUND;
+    pthread_mutex_unlock(&uplink->mutex);
+}
+
+bool uplink_send(struct uplink *uplink, struct port *port, struct slice frames, bool may_decline)
+{
+    pthread_mutex_lock(&uplink->mutex);
+    bool declined = may_decline && stream_unsent(&uplink->stream) > UNSENT_MAX;
+    if (declined) {
+        port->wants_room = uplink->room_is_wanted = true;
+    } else if (port->number != 0) {
+        port->untaken += frames.len;
+        stream_write(&uplink->stream, port->number, frames);
+        flush(uplink);
+    }
+    pthread_mutex_unlock(&uplink->mutex);
+    return !declined;
+}
+
+static void swap(struct buffer *a, struct buffer *b)
+{
+    struct buffer was = *a;
+    *a = *b;
+    *b = was;
+}
+
+void uplink_take_frames(struct uplink *uplink, struct port *port, struct buffer *frames)
+{
+    pthread_mutex_lock(&uplink->mutex);
+    swap(frames, &port->frames);
+    if (port->number != 0 && frames->len > 0) {
+        stream_note_taken(&uplink->stream, port->number, &port->used, frames->len);
+        flush(uplink);
+    }
+    pthread_mutex_unlock(&uplink->mutex);
+}
+
+unsigned uplink_take_answer(struct uplink *uplink, struct port *port, struct buffer *answer)
+{
+    pthread_mutex_lock(&uplink->mutex);
+    if (port->fault != PORT_FAILED)
+        swap(answer, &port->answer);
+    unsigned hosts_lost = port->hosts_lost;
+    port->hosts_lost = 0;
+    pthread_mutex_unlock(&uplink->mutex);
+    return hosts_lost;
+}
+
+struct uplink_state uplink_state(struct uplink *uplink, const struct port *port)
+{
+    pthread_mutex_lock(&uplink->mutex);
+    struct uplink_state state = {uplink->stream.fd >= 0, stream_unsent(&uplink->stream), port->untaken};
+    pthread_mutex_unlock(&uplink->mutex);
+    return state;
+}
+
+bool uplink_has_hung_up(struct uplink *uplink)
+{
+    pthread_mutex_lock(&uplink->mutex);
+    bool has_hung_up = uplink->stream.fd >= 0 && socket_has_hung_up(uplink->stream.fd);
+    pthread_mutex_unlock(&uplink->mutex);
+    return has_hung_up;
+}
