@@ -45,7 +45,7 @@ static void print_wrapped(const char *text, size_t column, size_t indent)
     output_end_line();
 }
 
-static void print_row(const char *term, const char *meaning)
+static void print_term(const char *term, const char *meaning)
 {
     size_t column = strlen(term) + 2;
     output_text("  %s", term);
@@ -76,7 +76,7 @@ static void print_option(const struct option *option)
     (void)snprintf(term, sizeof term, "%s--%s%s%s", option->letter ? letter : "", option->name,
                    option->value ? " " : "", option->value ? option->value : "");
     (void)snprintf(meaning, sizeof meaning, "%s%s", option->help, option->repeats ? "; repeatable" : "");
-    print_row(term, meaning);
+    print_term(term, meaning);
 }
 
 static void print_example(const char *lines)
@@ -99,7 +99,7 @@ static void print_commands(const struct cli *cli, const char *heading, const cha
         char term[WIDTH];
         (void)snprintf(term, sizeof term, "%s%s%s", (*each)->name, (*each)->arguments ? " " : "",
                        (*each)->arguments ? (*each)->arguments : "");
-        print_row(term, (*each)->summary);
+        print_term(term, (*each)->summary);
     }
 }
 

@@ -43,14 +43,14 @@
     X("split-time", split_ms, OPTION_SECONDS, "SECONDS", "how long a split lasts")                                     \
     X("clones", clones, OPTION_NUMBER, "N", "data folders that are copied and run beside the original")
 
-#define OPTION_ROW(option, member, its_kind, its_value, its_help)                                                      \
+#define OPTION_OF(option, member, its_kind, its_value, its_help)                                                       \
     {.name = (option), .kind = (its_kind), .value = (its_value), .help = (its_help)},
-#define OFFSET_ROW(option, member, kind, value, help) offsetof(struct sim_plan, member),
+#define OFFSET_OF(option, member, kind, value, help) offsetof(struct sim_plan, member),
 
-static const size_t plan_offsets[] = {PLAN_OPTIONS(OFFSET_ROW)};
+static const size_t plan_offsets[] = {PLAN_OPTIONS(OFFSET_OF)};
 enum { PLAN_OPTION_COUNT = sizeof plan_offsets / sizeof plan_offsets[0] };
 static const struct option plan_options[] = {
-    PLAN_OPTIONS(OPTION_ROW){"report", OPTION_FILE, "FILE", .help = "also write an HTML page with charts"}, {0}};
+    PLAN_OPTIONS(OPTION_OF){"report", OPTION_FILE, "FILE", .help = "also write an HTML page with charts"}, {0}};
 
 static void append_text(struct buffer *out, const char *lead, const char *text)
 {

@@ -34,17 +34,17 @@ static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b
     return edits[a_len][b_len];
 }
 
-void suggest_offer(struct suggestion *suggestion, const char *candidate, const char *meaning)
+void suggest_offer(struct suggestion *suggestion, const char *known, const char *meaning)
 {
     size_t typed_len = strlen(suggestion->typed);
-    size_t len = strlen(candidate);
+    size_t len = strlen(known);
     if (typed_len > WORD_MAX || len > WORD_MAX)
         return;
     size_t shorter = min_size(typed_len, len);
-    size_t edits = edit_distance(suggestion->typed, typed_len, candidate, len);
+    size_t edits = edit_distance(suggestion->typed, typed_len, known, len);
     size_t cost = edits <= (shorter < 6 ? 1 : 2) ? 2 * edits : SIZE_MAX;
     /* "publish" for "pub", or "part" for "partition", ranks between one edit and two. */
-    if (shorter >= PREFIX_MIN && strncasecmp(suggestion->typed, candidate, shorter) == 0)
+    if (shorter >= PREFIX_MIN && strncasecmp(suggestion->typed, known, shorter) == 0)
         cost = min_size(cost, 3);
     if (cost != SIZE_MAX && (!suggestion->best || cost < suggestion->cost)) {
         suggestion->best = meaning;

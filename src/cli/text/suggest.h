@@ -4,14 +4,14 @@
 
 #include <stddef.h>
 
-/* Set `typed`, offer each candidate, then read `best`: NULL if none is close. */
+/* Set `typed`, offer each known word, then read `best`: NULL if none is close. */
 struct suggestion {
     const char *typed;
     const char *best;
     size_t cost;
 };
 
-/* Compares the typed word with `candidate`; if that is the closest so far, `meaning` becomes the best. */
-void suggest_offer(struct suggestion *suggestion, const char *candidate, const char *meaning);
+/* Compares the typed word with `known`; if that is the closest so far, `meaning` becomes the best. */
+void suggest_offer(struct suggestion *suggestion, const char *known, const char *meaning);
 
 #endif

@@ -57,9 +57,9 @@ struct chat {
     char notice[ALDER_ERROR_SIZE];
     uint64_t notice_ends_ms;
     bool shows_help, pasting, after_return, quitting;
-    int scroll_by;     /* Rows back, for the next drawing to apply. */
-    int anchor_row;    /* Of the transcript's anchor. */
-    int page_rows;     /* As last drawn. */
+    int scroll_by;     /* Lines back, for the next drawing to apply. */
+    int anchor_line;   /* Of the transcript's anchor. */
+    int page_lines;    /* As last drawn. */
     bool seeks_chosen; /* The next drawing scrolls to it. */
     bool wants_older;
 };

@@ -62,8 +62,8 @@ static enum alder_status watch(struct chat *chat, const struct alder_peer *peer,
 static enum alder_status watch_people(struct chat *chat, struct alder_error *err)
 {
     const struct transcript *transcript = &chat->transcript;
-    for (size_t i = 0; i < transcript->lines.count && i < AUTHORS_LOOKED_AT; i++)
-        TRY(watch(chat, &transcript->lines.items[transcript->lines.count - 1 - i]->author, err));
+    for (size_t i = 0; i < transcript->messages.count && i < AUTHORS_LOOKED_AT; i++)
+        TRY(watch(chat, &transcript->messages.items[transcript->messages.count - 1 - i]->author, err));
     const struct alder_descriptor *rules = chat->info ? chat->info->descriptor : NULL;
     for (size_t i = 0; rules && i < rules->readers.count; i++)
         TRY(watch(chat, &rules->readers.peers[i], err));
@@ -85,11 +85,11 @@ static enum alder_status refresh_room(struct chat *chat, uint64_t now_ms, struct
     chat->info = info;
     chat->transcript.replies_by_parent = info->descriptor && info->descriptor->linking == ALDER_LINKING_CUSTOM;
     bool waiting = false;
-    for (size_t i = 0; i < chat->transcript.lines.count; i++) {
-        struct line *line = chat->transcript.lines.items[i];
-        if (line->stored == STORED_HERE && (info->only_here == 0 || line->arrival <= info->shared_arrival))
-            line->stored = line->arrival <= chat->doubtful_arrival ? STORED_UNKNOWN : STORED_ELSEWHERE;
-        waiting |= line->stored == STORED_HERE && peer_is(&line->author, &chat->me);
+    for (size_t i = 0; i < chat->transcript.messages.count; i++) {
+        struct message *message = chat->transcript.messages.items[i];
+        if (message->stored == STORED_HERE && (info->only_here == 0 || message->arrival <= info->shared_arrival))
+            message->stored = message->arrival <= chat->doubtful_arrival ? STORED_UNKNOWN : STORED_ELSEWHERE;
+        waiting |= message->stored == STORED_HERE && peer_is(&message->author, &chat->me);
     }
     if (!waiting)
         return ALDER_OK;

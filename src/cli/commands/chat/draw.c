@@ -24,10 +24,10 @@ static void draw_room_name(struct pen *pen, attr_t style, const struct chat *cha
 static void draw_list(const struct chat *chat, struct area area)
 {
     size_t first = 0;
-    for (size_t i = (size_t)area.rows; i < chat->rooms.count; i++)
+    for (size_t i = (size_t)area.lines; i < chat->rooms.count; i++)
         if (chat->rooms.items[i] == chat->room)
-            first = i + 1 - (size_t)area.rows;
-    for (size_t i = first; i < chat->rooms.count && i < first + (size_t)area.rows; i++) {
+            first = i + 1 - (size_t)area.lines;
+    for (size_t i = first; i < chat->rooms.count && i < first + (size_t)area.lines; i++) {
         const struct room *room = chat->rooms.items[i];
         uint64_t unread = room == chat->room && !chat->transcript.anchor ? 0 : room->unread;
         attr_t style = (room == chat->room ? A_REVERSE : A_NORMAL) | (unread > 0 ? A_BOLD : A_NORMAL);
@@ -42,8 +42,8 @@ static void draw_list(const struct chat *chat, struct area area)
         if (unread > 0)
             pen_text(&pen, style | COLOR_PAIR(INK_WARNING), unread > 99 ? "99+ " : "%3" PRIu64 " ", unread);
     }
-    for (int row = 0; row < area.rows; row++)
-        pen_text(&(struct pen){area.top + row, area.columns, area.columns + 1}, A_DIM, "│");
+    for (int line = 0; line < area.lines; line++)
+        pen_text(&(struct pen){area.top + line, area.columns, area.columns + 1}, A_DIM, "│");
 }
 
 /* In a public topic, those who have lately spoken count as its members. */
@@ -53,8 +53,8 @@ static bool is_member(const struct chat *chat, const struct alder_peer *peer)
     for (size_t i = 0; i < readers->count; i++)
         if (peer_is(&readers->peers[i], peer))
             return true;
-    for (size_t i = 0; readers->count == 0 && i < chat->transcript.lines.count; i++)
-        if (peer_is(&chat->transcript.lines.items[i]->author, peer))
+    for (size_t i = 0; readers->count == 0 && i < chat->transcript.messages.count; i++)
+        if (peer_is(&chat->transcript.messages.items[i]->author, peer))
             return true;
     return false;
 }
@@ -114,7 +114,7 @@ static void draw_corner(struct pen *pen, const struct chat *chat, bool has_list)
 
 static void draw_title(const struct chat *chat, bool has_list)
 {
-    struct pen ruler = {.row = -1, .end = COLS / 2};
+    struct pen ruler = {.line = -1, .end = COLS / 2};
     draw_corner(&ruler, chat, has_list);
     struct pen pen = {.end = COLS - ruler.column};
     pen_text(&pen, A_REVERSE, " ");
@@ -147,10 +147,10 @@ static void draw_hint(struct pen *pen, const struct chat *chat)
     pen_text(pen, A_DIM, stranger ? "/name NAME saves this contact · /help" : "/help");
 }
 
-static void draw_status(const struct chat *chat, int row)
+static void draw_status(const struct chat *chat, int line)
 {
-    struct pen pen = {.row = row, .end = COLS};
-    const struct line *chosen = chat->transcript.chosen;
+    struct pen pen = {.line = line, .end = COLS};
+    const struct message *chosen = chat->transcript.chosen;
     pen_text(&pen, A_DIM, "─ ");
     if (*chat->notice) {
         pen_text(&pen, COLOR_PAIR(INK_WARNING) | A_BOLD, "%s", chat->notice);
@@ -169,15 +169,15 @@ static void draw_status(const struct chat *chat, int row)
     pen_fill(&pen, A_DIM, L'─');
 }
 
-static void draw_input(struct chat *chat, int row)
+static void draw_input(struct chat *chat, int line)
 {
     struct editor *draft = chat_draft(chat);
     int cursor_column;
     struct span shown = editor_show(draft, COLS - 3, &cursor_column);
-    struct pen pen = {.row = row, .end = COLS - 1};
+    struct pen pen = {.line = line, .end = COLS - 1};
     pen_text(&pen, A_BOLD, draft->first_shown > 0 ? "… " : "> ");
     pen_wide(&pen, A_NORMAL, shown);
-    move(row, 2 + cursor_column);
+    move(line, 2 + cursor_column);
 }
 
 static const char *const key_help[][2] = {
@@ -201,20 +201,20 @@ static void draw_entry(struct pen pen, const char *prefix, const char *name, con
 
 static void draw_help(struct area area)
 {
-    int row = 0;
+    int line = 0;
     for (size_t i = 0; i < sizeof key_help / sizeof key_help[0]; i++)
-        draw_entry(pen_in(area, row++), "", key_help[i][0], "", key_help[i][1]);
+        draw_entry(pen_in(area, line++), "", key_help[i][0], "", key_help[i][1]);
     for (const struct slash_command *command = slash_commands; command->name; command++)
-        draw_entry(pen_in(area, ++row), "/", command->name, command->arguments, command->help);
+        draw_entry(pen_in(area, ++line), "/", command->name, command->arguments, command->help);
 }
 
-static void draw_paragraph(struct area area, int *row, attr_t style, const wchar_t *text)
+static void draw_paragraph(struct area area, int *line, attr_t style, const wchar_t *text)
 {
     for (struct span rest = wide_span(text); rest.len > 0;) {
-        struct pen pen = pen_in(area, (*row)++);
+        struct pen pen = pen_in(area, (*line)++);
         pen_wide(&pen, style, wide_wrap(&rest, area.columns));
     }
-    ++*row;
+    ++*line;
 }
 
 /* How someone else's node finds this one: best through a keeper, or else through any node that this one could dial. */
@@ -237,29 +237,29 @@ static void draw_welcome(const struct chat *chat, struct area area)
 {
     const struct alder_node_info *node = chat->node;
     bool online = node && node->listen;
-    int row = 1;
-    draw_paragraph(area, &row, A_NORMAL, L"Others reach you with:");
-    struct pen pen = pen_in(area, row++);
+    int line = 1;
+    draw_paragraph(area, &line, A_NORMAL, L"Others reach you with:");
+    struct pen pen = pen_in(area, line++);
     pen_text(&pen, COLOR_PAIR(INK_ACCENT), "alder chat %s%s", value_peer_text(&chat->me).text, online ? " \\" : "");
-    pen = pen_in(area, row++);
+    pen = pen_in(area, line++);
     if (online)
         draw_way_in(&pen, node);
-    row++;
+    line++;
     if (online && node->link_count == 0 && (starts_with(node->listen, "127.") || starts_with(node->listen, "[::1]")))
-        draw_paragraph(area, &row, A_DIM,
+        draw_paragraph(area, &line, A_DIM,
                        L"That works on this machine only. To be found from others, start with --lan, with --listen, or "
                        L"with --peer and a node that you both can reach.");
-    draw_paragraph(area, &row, A_NORMAL, L"To write to someone, type /open and their peer id.");
+    draw_paragraph(area, &line, A_NORMAL, L"To write to someone, type /open and their peer id.");
 }
 
 static void draw_parts(struct chat *chat)
 {
     bool has_list = COLS >= LIST_FROM_COLUMNS && chat->rooms.count > (chat->room ? 1U : 0U) && !chat->shows_help;
     int left = has_list ? LIST_COLUMNS + 2 : 1;
-    struct area body = {.top = 1, .left = left, .rows = LINES - 3, .columns = COLS - left - 1};
-    chat->page_rows = body.rows;
+    struct area body = {.top = 1, .left = left, .lines = LINES - 3, .columns = COLS - left - 1};
+    chat->page_lines = body.lines;
     if (has_list)
-        draw_list(chat, (struct area){.top = 1, .rows = body.rows, .columns = LIST_COLUMNS});
+        draw_list(chat, (struct area){.top = 1, .lines = body.lines, .columns = LIST_COLUMNS});
     if (chat->shows_help)
         draw_help(body);
     else if (chat->room)

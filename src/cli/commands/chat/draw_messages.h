@@ -1,4 +1,4 @@
-/* The transcript, laid out in rows:   12:04     alice  the text, wrapped           ✓ */
+/* The transcript, laid out in lines:   12:04     alice  the text, wrapped           ✓ */
 #ifndef ALDER_CLI_COMMANDS_CHAT_DRAW_MESSAGES_H
 #define ALDER_CLI_COMMANDS_CHAT_DRAW_MESSAGES_H
 

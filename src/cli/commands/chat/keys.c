@@ -89,14 +89,14 @@ static enum alder_status go_to_unread(struct chat *chat, struct alder_error *err
 static void choose(struct chat *chat, int step)
 {
     struct transcript *transcript = &chat->transcript;
-    size_t count = transcript->lines.count, index = 0;
-    while (index < count && transcript->lines.items[index] != transcript->chosen)
+    size_t count = transcript->messages.count, index = 0;
+    while (index < count && transcript->messages.items[index] != transcript->chosen)
         index++;
     do
         index += step > 0 ? 1 : SIZE_MAX;
-    while (index < count && chat_is_blocked(chat, &transcript->lines.items[index]->author));
+    while (index < count && chat_is_blocked(chat, &transcript->messages.items[index]->author));
     if (index < count)
-        transcript->chosen = transcript->lines.items[index];
+        transcript->chosen = transcript->messages.items[index];
     else if (step > 0)
         transcript->chosen = transcript->anchor = NULL;
     chat->seeks_chosen = chat->rooms_stale = true;
@@ -104,7 +104,7 @@ static void choose(struct chat *chat, int step)
 
 static void turn_page(struct chat *chat, int step)
 {
-    chat->scroll_by -= step * (chat->page_rows > 2 ? chat->page_rows - 2 : 1);
+    chat->scroll_by -= step * (chat->page_lines > 2 ? chat->page_lines - 2 : 1);
     chat->rooms_stale = true;
 }
 

@@ -26,14 +26,14 @@ attr_t pen_style_of(const struct chat *chat, const struct alder_peer *peer)
     return A_BOLD | (peer_is(peer, &chat->me) ? A_NORMAL : COLOR_PAIR(INK_FIRST_NAME + peer->bytes[0] % NAME_COLOURS));
 }
 
-struct pen pen_in(struct area area, int row)
+struct pen pen_in(struct area area, int line)
 {
-    return (struct pen){row < area.rows ? area.top + row : -1, area.left, area.left + area.columns};
+    return (struct pen){line < area.lines ? area.top + line : -1, area.left, area.left + area.columns};
 }
 
 static void put(struct pen *pen, attr_t style, struct span text)
 {
-    if (pen->row >= 0 && move(pen->row, pen->column) != ERR) {
+    if (pen->line >= 0 && move(pen->line, pen->column) != ERR) {
         attr_set(style & ~A_COLOR, (short)PAIR_NUMBER(style), NULL);
         /* A combining mark at the start would join whatever stands before it. */
         for (size_t i = wide_clip(text, 0).len; i < text.len; i++)

@@ -1,4 +1,4 @@
-/* Writing along one row of the screen. All text passes through here, so none of it can act on the terminal. */
+/* Writing along one line of the screen. All text passes through here, so none of it can act on the terminal. */
 #ifndef ALDER_CLI_COMMANDS_CHAT_PEN_H
 #define ALDER_CLI_COMMANDS_CHAT_PEN_H
 
@@ -7,18 +7,18 @@
 #include "cli/commands/chat/chat.h"
 
 struct area {
-    int top, left, rows, columns;
+    int top, left, lines, columns;
 };
 
-/* What would pass `end` is left out. With a negative row the pen only measures. */
+/* What would pass `end` is left out. With a negative line the pen only measures. */
 struct pen {
-    int row, column, end;
+    int line, column, end;
 };
 
 enum ink { INK_GOOD = 1, INK_WARNING, INK_ACCENT, INK_FIRST_NAME };
 
 void pen_prepare_inks(void);
-struct pen pen_in(struct area area, int row);
+struct pen pen_in(struct area area, int line);
 /* These end in an ellipsis if they are cut short. */
 void pen_wide(struct pen *pen, attr_t style, struct span text);
 void pen_text(struct pen *pen, attr_t style, const char *format, ...) ERROR_FORMAT(3);

@@ -115,10 +115,10 @@ void rooms_leave(struct chat *chat)
 static struct alder_cid find_first_unread(const struct chat *chat)
 {
     uint64_t left = chat->room->unread;
-    for (size_t i = chat->transcript.lines.count; left > 0 && i-- > 0;) {
-        const struct line *line = chat->transcript.lines.items[i];
-        if (!peer_is(&line->author, &chat->me) && !chat_is_blocked(chat, &line->author) && --left == 0)
-            return line->cid;
+    for (size_t i = chat->transcript.messages.count; left > 0 && i-- > 0;) {
+        const struct message *message = chat->transcript.messages.items[i];
+        if (!peer_is(&message->author, &chat->me) && !chat_is_blocked(chat, &message->author) && --left == 0)
+            return message->cid;
     }
     return (struct alder_cid){{0}};
 }

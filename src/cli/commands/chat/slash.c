@@ -264,7 +264,7 @@ enum alder_status slash_run(struct chat *chat, char *line, struct alder_error *e
             return error_set(err, ALDER_INVALID, "write /%s %s", command->name, command->arguments);
         chat->refresh_ms = 0;
         struct slash_call call = {chat, chat->cli->node, command->name, arguments, .err = err};
-        const struct line *chosen = chat->transcript.chosen;
+        const struct message *chosen = chat->transcript.chosen;
         if (chosen || (chat->room && chat->room->is_direct))
             alder_peer_text(call.person, chosen ? &chosen->author : &chat->room->partner);
         else if (command->is_about_person)

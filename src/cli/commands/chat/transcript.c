@@ -9,13 +9,13 @@
 
 enum { PAGE = 200, LINES_KEPT = 1000, TAKEN_AT_ONCE = 512, SHOWN_BYTES_MAX = 16 << 10, QUOTED_BYTES_MAX = 400 };
 
-static wchar_t *show_payload(struct alder_bytes payload, size_t bytes_max, bool keeps_lines)
+static wchar_t *show_payload(struct alder_bytes payload, size_t bytes_max, bool keeps_breaks)
 {
     struct slice text = {payload.data, payload.len};
     while (text.len > 0 && (text.data[text.len - 1] == '\n' || text.data[text.len - 1] == '\r'))
         text.len--;
     if (text.len <= bytes_max)
-        return wide_from_text(text, keeps_lines);
+        return wide_from_text(text, keeps_breaks);
     size_t end = 0;
     for (size_t len; end < bytes_max; end += len)
         characters_first((struct slice){text.data + end, text.len - end}, &len);
@@ -23,20 +23,20 @@ static wchar_t *show_payload(struct alder_bytes payload, size_t bytes_max, bool 
     SCOPED(buffer_free) struct buffer cut = {0};
     buffer_append(&cut, text.data, end);
     buffer_append(&cut, note, (size_t)snprintf(note, sizeof note, "… (%zu more bytes)", payload.len - end));
-    return cut.failed ? NULL : wide_from_text(buffer_view(&cut), keeps_lines);
+    return cut.failed ? NULL : wide_from_text(buffer_view(&cut), keeps_breaks);
 }
 
-static void remove_line(struct transcript *transcript, size_t index)
+static void remove_message(struct transcript *transcript, size_t index)
 {
-    struct line *line = transcript->lines.items[index];
-    if (transcript->chosen == line)
+    struct message *message = transcript->messages.items[index];
+    if (transcript->chosen == message)
         transcript->chosen = NULL;
-    if (transcript->anchor == line)
+    if (transcript->anchor == message)
         transcript->anchor = NULL;
-    free(line->text);
-    free(line->quoted);
-    free(line);
-    ARRAY_REMOVE(&transcript->lines, index, 1);
+    free(message->text);
+    free(message->quoted);
+    free(message);
+    ARRAY_REMOVE(&transcript->messages, index, 1);
 }
 
 static bool find_answered(const struct transcript *transcript, const struct alder_event *event, struct alder_cid *out)
@@ -49,46 +49,46 @@ static bool find_answered(const struct transcript *transcript, const struct alde
     return transcript->replies_by_parent && event->parent;
 }
 
-static void quote(const struct transcript *transcript, struct line *line)
+static void quote(const struct transcript *transcript, struct message *message)
 {
-    for (size_t i = transcript->lines.count; i-- > 0;) {
-        const struct line *earlier = transcript->lines.items[i];
-        if (memcmp(&earlier->cid, &line->answers, sizeof line->answers) == 0) {
-            line->quoted_author = earlier->author;
-            line->quoted = wcsdup(earlier->text);
+    for (size_t i = transcript->messages.count; i-- > 0;) {
+        const struct message *earlier = transcript->messages.items[i];
+        if (memcmp(&earlier->cid, &message->answers, sizeof message->answers) == 0) {
+            message->quoted_author = earlier->author;
+            message->quoted = wcsdup(earlier->text);
             return;
         }
     }
     SCOPED_RESULT struct alder_object *object = NULL;
     /* A header can name any event, and must not bring another conversation's words into this one. */
-    if (alder_get(transcript->node, &line->answers, &object, NULL) == ALDER_OK && object->event && !object->withdrawn &&
-        strcmp(object->topic, transcript->topic) == 0) {
-        line->quoted_author = object->event->author;
-        line->quoted = show_payload(object->event->payload, QUOTED_BYTES_MAX, true);
+    if (alder_get(transcript->node, &message->answers, &object, NULL) == ALDER_OK && object->event &&
+        !object->withdrawn && strcmp(object->topic, transcript->topic) == 0) {
+        message->quoted_author = object->event->author;
+        message->quoted = show_payload(object->event->payload, QUOTED_BYTES_MAX, true);
     }
 }
 
-static enum alder_status insert_line(struct transcript *transcript, size_t index, const struct alder_event *event,
-                                     struct alder_error *err)
+static enum alder_status insert_message(struct transcript *transcript, size_t index, const struct alder_event *event,
+                                        struct alder_error *err)
 {
-    struct line *line = malloc(sizeof *line);
-    struct line **slot = line ? ARRAY_INSERT(&transcript->lines, index) : NULL;
+    struct message *message = malloc(sizeof *message);
+    struct message **slot = message ? ARRAY_INSERT(&transcript->messages, index) : NULL;
     if (!slot) {
-        free(line);
+        free(message);
         return error_no_memory(err);
     }
-    *slot = line;
-    *line = (struct line){.cid = event->cid,
-                          .author = event->author,
-                          .time_us = alder_event_time(event),
-                          .clock_us = event->clock_us,
-                          .arrival = event->arrival,
-                          .text = show_payload(event->payload, SHOWN_BYTES_MAX, true)};
-    alder_event_order(line->order, event);
-    line->is_reply = find_answered(transcript, event, &line->answers);
-    if (line->text)
+    *slot = message;
+    *message = (struct message){.cid = event->cid,
+                                .author = event->author,
+                                .time_us = alder_event_time(event),
+                                .clock_us = event->clock_us,
+                                .arrival = event->arrival,
+                                .text = show_payload(event->payload, SHOWN_BYTES_MAX, true)};
+    alder_event_order(message->order, event);
+    message->is_reply = find_answered(transcript, event, &message->answers);
+    if (message->text)
         return ALDER_OK;
-    remove_line(transcript, index);
+    remove_message(transcript, index);
     return error_no_memory(err);
 }
 
@@ -96,7 +96,7 @@ enum alder_status transcript_load_older(struct transcript *transcript, char curs
                                         struct alder_error *err)
 {
     struct alder_read_options options = ALDER_OPTIONS(alder_read_options, .backward = true);
-    options.after = transcript->lines.count > 0 ? transcript->lines.items[0]->order : NULL;
+    options.after = transcript->messages.count > 0 ? transcript->messages.items[0]->order : NULL;
     SCOPED_READER struct alder_reader *log = NULL;
     transcript->has_older = false;
     TRY(alder_log(&log, transcript->node, transcript->topic, &options, err));
@@ -106,20 +106,20 @@ enum alder_status transcript_load_older(struct transcript *transcript, char curs
     for (const struct alder_event *event; count < PAGE && status == ALDER_OK;) {
         if ((status = alder_reader_next(log, &event, 0, err)) != ALDER_OK)
             break;
-        if (event->kind == ALDER_GAP && transcript->gap_us == 0 && transcript->lines.count > 0)
-            transcript->gap_us = transcript->lines.items[0]->clock_us;
+        if (event->kind == ALDER_GAP && transcript->gap_us == 0 && transcript->messages.count > 0)
+            transcript->gap_us = transcript->messages.items[0]->clock_us;
         if (event->kind != ALDER_EVENT)
             continue;
         if (cursor && event->arrival > latest) {
             latest = event->arrival;
             alder_event_cursor(cursor, event);
         }
-        status = insert_line(transcript, 0, event, err);
+        status = insert_message(transcript, 0, event, err);
         count += status == ALDER_OK;
     }
     for (size_t i = 0; i < count; i++)
-        if (transcript->lines.items[i]->is_reply)
-            quote(transcript, transcript->lines.items[i]);
+        if (transcript->messages.items[i]->is_reply)
+            quote(transcript, transcript->messages.items[i]);
     transcript->has_older = status == ALDER_OK;
     return end_is_ok(status);
 }
@@ -145,9 +145,9 @@ enum alder_status transcript_open(struct transcript *transcript, struct alder_no
 void transcript_close(struct transcript *transcript)
 {
     alder_reader_close(transcript->live);
-    while (transcript->lines.count > 0)
-        remove_line(transcript, transcript->lines.count - 1);
-    free(transcript->lines.items);
+    while (transcript->messages.count > 0)
+        remove_message(transcript, transcript->messages.count - 1);
+    free(transcript->messages.items);
     *transcript = (struct transcript){0};
 }
 
@@ -156,18 +156,18 @@ static enum alder_status take_event(struct transcript *transcript, const struct 
 {
     char order[ALDER_ORDER_TEXT_SIZE];
     alder_event_order(order, event);
-    size_t index = transcript->lines.count;
+    size_t index = transcript->messages.count;
     int place = -1;
-    while (index > 0 && (place = strcmp(transcript->lines.items[index - 1]->order, order)) > 0)
+    while (index > 0 && (place = strcmp(transcript->messages.items[index - 1]->order, order)) > 0)
         index--;
     if (place == 0 || (index == 0 && transcript->has_older))
         return ALDER_OK;
-    TRY(insert_line(transcript, index, event, err));
-    if (transcript->lines.items[index]->is_reply)
-        quote(transcript, transcript->lines.items[index]);
-    if (transcript->lines.count > LINES_KEPT && !transcript->anchor &&
-        transcript->chosen != transcript->lines.items[0]) {
-        remove_line(transcript, 0);
+    TRY(insert_message(transcript, index, event, err));
+    if (transcript->messages.items[index]->is_reply)
+        quote(transcript, transcript->messages.items[index]);
+    if (transcript->messages.count > LINES_KEPT && !transcript->anchor &&
+        transcript->chosen != transcript->messages.items[0]) {
+        remove_message(transcript, 0);
         transcript->has_older = true;
     }
     return ALDER_OK;
@@ -175,9 +175,9 @@ static enum alder_status take_event(struct transcript *transcript, const struct 
 
 static void withdraw(struct transcript *transcript, const struct alder_cid *cid)
 {
-    for (size_t i = transcript->lines.count; i-- > 0;)
-        if (memcmp(&transcript->lines.items[i]->cid, cid, sizeof *cid) == 0)
-            remove_line(transcript, i);
+    for (size_t i = transcript->messages.count; i-- > 0;)
+        if (memcmp(&transcript->messages.items[i]->cid, cid, sizeof *cid) == 0)
+            remove_message(transcript, i);
 }
 
 enum alder_status transcript_follow(struct transcript *transcript, size_t *count, struct alder_error *err)

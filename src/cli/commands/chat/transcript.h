@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "cli/commands/chat/wide.h"
 
-struct line {
+struct message {
     char order[ALDER_ORDER_TEXT_SIZE];
     struct alder_cid cid;
     struct alder_peer author;
@@ -28,12 +28,12 @@ struct transcript {
     struct alder_node *node;
     const char *topic;
     struct alder_reader *live;
-    ARRAY_OF(struct line *) lines;
+    ARRAY_OF(struct message *) messages;
     bool has_older;
     uint64_t gap_us; /* The clock at which the events went on after the last gap, or 0. */
     bool replies_by_parent;
-    struct line *chosen; /* To be answered, or NULL. */
-    struct line *anchor; /* At the bottom of the screen; NULL to follow the end. */
+    struct message *chosen; /* To be answered, or NULL. */
+    struct message *anchor; /* At the bottom of the screen; NULL to follow the end. */
 };
 
 /* Borrows the topic, and joins it. A failure leaves the transcript closed. */

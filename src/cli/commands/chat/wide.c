@@ -22,10 +22,10 @@ static void escape_lines(struct buffer *out, struct slice text)
         output_escape(out, (struct slice){text.data + start, text.len - start});
 }
 
-wchar_t *wide_from_text(struct slice text, bool keeps_lines)
+wchar_t *wide_from_text(struct slice text, bool keeps_breaks)
 {
     struct buffer escaped = {0};
-    (keeps_lines ? escape_lines : output_escape)(&escaped, text);
+    (keeps_breaks ? escape_lines : output_escape)(&escaped, text);
     wchar_t *wide = escaped.failed ? NULL : calloc(escaped.len + 1, sizeof *wide);
     for (size_t at = 0, count = 0, len; wide && at < escaped.len; at += len)
         wide[count++] = (wchar_t)characters_first((struct slice){escaped.data + at, escaped.len - at}, &len);
@@ -68,16 +68,16 @@ struct span wide_clip(struct span text, int columns)
 
 struct span wide_wrap(struct span *rest, int columns)
 {
-    struct span row = wide_clip(*rest, columns);
-    size_t reach = row.len < rest->len ? row.len + 1 : row.len;
+    struct span line = wide_clip(*rest, columns);
+    size_t reach = line.len < rest->len ? line.len + 1 : line.len;
     const wchar_t *end = wmemchr(rest->at, L'\n', reach);
-    for (size_t i = row.len; !end && row.len < rest->len && i > row.len / 2; i--)
+    for (size_t i = line.len; !end && line.len < rest->len && i > line.len / 2; i--)
         if (rest->at[i] == L' ')
             end = &rest->at[i];
     if (end)
-        row.len = (size_t)(end - rest->at);
-    /* A character wider than the row is passed over, so that wrapping always ends. */
-    size_t taken = row.len + (end || (row.len == 0 && rest->len > 0));
+        line.len = (size_t)(end - rest->at);
+    /* A character wider than the line is passed over, so that wrapping always ends. */
+    size_t taken = line.len + (end || (line.len == 0 && rest->len > 0));
     *rest = (struct span){rest->at + taken, rest->len - taken};
-    return row;
+    return line;
 }
