@@ -178,8 +178,8 @@ enum alder_status server_open(struct server *server, struct hub *hub, const stru
     *server = (struct server){.hub = hub,
                               .routes = routes,
                               .context = context,
-                              .listener = {on_accepted, slice_from_text(refusal)},
-                              .daemons = {hub, &port}};
+                              .listener = {.accepted = on_accepted, .refusal = slice_from_text(refusal)},
+                              .daemons = {.hub = hub, .port = &port}};
     TAILQ_INIT(&server->held.all);
     uint8_t key[32];
     randombytes_buf(key, sizeof key);
