@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "base/scope.h"
 
 #define ARRAY_OF(type)                                                                                                 \
     struct {                                                                                                           \
@@ -13,6 +14,9 @@
         size_t count;                                                                                                  \
         size_t capacity;                                                                                               \
     }
+
+/* For an array variable that frees its items, which are its first member. */
+#define SCOPED_ARRAY SCOPED_MEMORY
 
 /* Appends a zeroed item and returns it, or NULL when memory runs out. Earlier items may move. */
 #define ARRAY_PUSH(array)                                                                                              \

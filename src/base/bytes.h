@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/number.h"
+#include "base/scope.h"
 
 /* Borrowed: copy it to keep it past the call. data may be NULL when len is 0. */
 struct slice {

@@ -10,8 +10,7 @@
 
 enum {
     PAGE = DATABASE_PAGE_SIZE,
-    /* A page's first byte. Tables with a rowid keep their rows in leaves; the others are indexes, with rows all over.
-     */
+    /* A page's first byte. A table with a rowid has its rows in leaves; any other is an index, with rows all over. */
     INDEX_BRANCH = 2,
     TABLE_BRANCH = 5,
     INDEX_LEAF = 10,
@@ -26,11 +25,11 @@ enum {
 struct walk {
     struct carving *carving;
     uint32_t page_count;
-    uint8_t *owners;               /* By page number. */
     bool broken[CARVE_TREE_COUNT]; /* Some of its pages may be out of reach. */
     int read_error;                /* An errno value. It fails the walk, since the page may not be lost for good. */
     struct buffer record;
     uint8_t pages[DEPTH_MAX + 1][PAGE]; /* One for each depth, and the last for overflow and the free list. */
+    uint8_t owners[];                   /* By page number. */
 };
 
 /* Reads stop at the end, and leave `failed` set. */
@@ -151,7 +150,7 @@ static enum alder_status keep_cell(struct walk *walk, unsigned tree, struct curs
         row.key = row.key.len == 0 ? store_number(number, rowid) : (struct slice){0};
     if (sound && row.key.len > 0 && row.key.len <= STORE_KEY_MAX)
         return walk->carving->keep(walk->carving->context, tree, row, err);
-    walk->carving->gaps[tree]++;
+    walk->carving->has_gaps[tree] = true;
     return ALDER_OK;
 }
 
@@ -174,7 +173,7 @@ static enum alder_status walk_page(struct walk *walk, unsigned tree, uint32_t nu
     if (depth == DEPTH_MAX || !read_page(walk, number, page) || !suits(page, tree) ||
         !claim(walk, number, (uint8_t)(tree + 1))) {
         walk->broken[tree] = true;
-        walk->carving->gaps[tree]++;
+        walk->carving->has_gaps[tree] = true;
         return ALDER_OK;
     }
     /* The cell pointers end where the cells begin, which bounds a count that is false. */
@@ -244,15 +243,13 @@ enum alder_status carve_rows(struct carving *carving, struct alder_error *err)
     struct stat file;
     if (fstat(carving->fd, &file) != 0)
         return error_system(err, errno, "cannot read the damaged database");
-    struct walk *walk = calloc(1, sizeof *walk);
+    uint32_t page_count = (uint32_t)(file.st_size / PAGE);
+    SCOPED_MEMORY struct walk *walk = calloc(1, sizeof *walk + page_count + 1);
     if (!walk)
         return error_no_memory(err);
     walk->carving = carving;
-    walk->page_count = (uint32_t)(file.st_size / PAGE);
-    walk->owners = calloc((size_t)walk->page_count + 1, 1);
-    enum alder_status status = walk->owners ? walk_file(walk, err) : error_no_memory(err);
+    walk->page_count = page_count;
+    enum alder_status status = walk_file(walk, err);
     buffer_free(&walk->record);
-    free(walk->owners);
-    free(walk);
     return status;
 }

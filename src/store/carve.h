@@ -14,7 +14,7 @@ struct carving {
     /* Given each row that is well formed, in no order, and perhaps a key twice. The store id comes as a value. */
     enum alder_status (*keep)(void *context, unsigned tree, struct store_row row, struct alder_error *err);
     void *context;
-    uint64_t gaps[CARVE_TREE_COUNT]; /* Out: places where rows could not be read. */
+    bool has_gaps[CARVE_TREE_COUNT]; /* Out: some of its rows could not be read. */
 };
 
 enum alder_status carve_rows(struct carving *carving, struct alder_error *err);

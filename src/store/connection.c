@@ -15,11 +15,11 @@ enum alder_status connection_error(struct database *database, int result, struct
         code = sqlite3_system_errno(database->sqlite);
     database->met_full_disk =
         result == SQLITE_FULL || ((result & 0xff) == SQLITE_IOERR && (code == ENOSPC || code == EDQUOT));
-    switch (result & 0xff) {
-    case SQLITE_NOMEM:
+    if (result == SQLITE_NOMEM || result == SQLITE_IOERR_NOMEM)
         return error_no_memory(err);
-    case SQLITE_FULL:
+    if (database->met_full_disk)
         return error_set(err, ALDER_IO, "cannot write %s: the disk is full", path);
+    switch (result & 0xff) {
     case SQLITE_READONLY:
         return error_set(err, ALDER_IO, "cannot write %s: the file or its folder is read-only", path);
     case SQLITE_BUSY:
@@ -29,10 +29,6 @@ enum alder_status connection_error(struct database *database, int result, struct
         return code == 0 ? error_set(err, ALDER_IO, "cannot open %s", path)
                          : error_system(err, code, "cannot open %s", path);
     case SQLITE_IOERR:
-        if (result == SQLITE_IOERR_NOMEM)
-            return error_no_memory(err);
-        if (database->met_full_disk)
-            return error_set(err, ALDER_IO, "cannot write %s: the disk is full", path);
         return code == 0 ? error_set(err, ALDER_IO, "disk failure on %s", path)
                          : error_system(err, code, "disk failure on %s", path);
     case SQLITE_CORRUPT:
@@ -89,24 +85,19 @@ enum alder_status connection_open(struct database **out, const char *path, struc
     /* Debian's SQLite takes a name that starts with "file:" for a URI. */
     const char *lead = strncmp(path, "file:", 5) == 0 ? "./" : "";
     size_t path_size = strlen(lead) + strlen(path) + 1;
-    struct database *database = calloc(1, sizeof *database + path_size);
+    SCOPED_DATABASE struct database *database = calloc(1, sizeof *database + path_size);
     if (database == NULL)
         return error_no_memory(err);
     snprintf(database->path, path_size, "%s%s", lead, path);
     database->wait_max_ms = DATABASE_WAIT_MAX_MS;
     int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOMUTEX;
-    if (writes && (database->vfs = log_vfs_new(options.vfs)) == NULL) {
-        database_close(database);
+    if (writes && (database->vfs = log_vfs_new(options.vfs)) == NULL)
         return error_no_memory(err);
-    }
     const char *vfs = writes ? log_vfs_name(database->vfs) : options.vfs;
     int result = options.indexes_in_memory ? open_with_index_in_memory(database, flags, vfs)
                                            : sqlite3_open_v2(database->path, &database->sqlite, flags, vfs);
-    if (result != SQLITE_OK) {
-        enum alder_status status = connection_error(database, result, err);
-        database_close(database);
-        return status;
-    }
+    if (result != SQLITE_OK)
+        return connection_error(database, result, err);
     sqlite3_extended_result_codes(database->sqlite, true);
     sqlite3_busy_handler(database->sqlite, wait_for_lock, database);
     /* Closing leaves the file alone until it is known to be ours. The -wal and -shm files stay, because a reader in a
@@ -114,6 +105,7 @@ enum alder_status connection_open(struct database **out, const char *path, struc
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
     *out = database;
+    database = NULL;
     return ALDER_OK;
 }
 
@@ -131,6 +123,13 @@ void database_close(struct database *database)
     log_vfs_free(database->vfs);
     space_close(database->space);
     free(database);
+}
+
+sqlite3_file *connection_file(struct database *database)
+{
+    sqlite3_file *file;
+    sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    return file;
 }
 
 enum alder_status connection_run(struct database *database, const char *sql, struct alder_error *err)

@@ -52,6 +52,9 @@ enum { DATABASE_PAGE_SIZE = 8192, DATABASE_WAIT_MAX_MS = 30000 };
 /* Opens the file and reads nothing from it yet. */
 enum alder_status connection_open(struct database **out, const char *path, struct database_options options,
                                   struct alder_error *err);
+/* For reading and writing the file behind SQLite's back. Closing a descriptor of our own would drop the locks of every
+ * connection that this process has to it. */
+sqlite3_file *connection_file(struct database *database);
 /* Turns an SQLite result, just returned on this connection, into a status and a cause. */
 enum alder_status connection_error(struct database *database, int result, struct alder_error *err);
 /* For statements that run too seldom to be worth keeping. */

@@ -26,6 +26,11 @@ enum alder_status database_open(struct database **out, const char *path, struct 
                                 struct alder_error *err);
 /* Accepts NULL. */
 void database_close(struct database *database);
+#define SCOPED_DATABASE SCOPED(scope_close_database)
+static inline void scope_close_database(struct database **variable)
+{
+    database_close(*variable);
+}
 
 /* The first read starts a read transaction, and all reads see that one snapshot until database_end_read. */
 struct store *database_store(struct database *database);
@@ -59,7 +64,7 @@ enum alder_status database_check(struct database *database, struct alder_error *
 enum alder_status database_commit_overlay(struct database *database, struct overlay *overlay, struct alder_error *err);
 
 /* Writes one snapshot to a new file, while others go on writing. The copy gets a store id of its own, because its
- * arrival numbers will part from the original's. ALDER_EXISTS if path is taken. */
+ * arrival numbers will part from the original's. ALDER_EXISTS if path is taken. The caller syncs its folder. */
 enum alder_status database_backup(struct database *database, const char *path, struct alder_error *err);
 
 #endif

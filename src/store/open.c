@@ -7,6 +7,11 @@
 
 enum { APPLICATION_ID = 0x616c6472 /* "aldr" */, FORMAT_VERSION = 1 };
 
+static void finalize(sqlite3_stmt **statement)
+{
+    sqlite3_finalize(*statement);
+}
+
 /* The caller finalizes *row, whatever the result. */
 static enum alder_status ask(sqlite3_stmt **row, struct database *database, const char *sql, struct alder_error *err)
 {
@@ -20,11 +25,11 @@ static enum alder_status ask(sqlite3_stmt **row, struct database *database, cons
 
 static enum alder_status ask_number(int64_t *out, struct database *database, const char *sql, struct alder_error *err)
 {
-    sqlite3_stmt *row = NULL;
-    enum alder_status status = ask(&row, database, sql, err);
-    *out = status == ALDER_OK ? sqlite3_column_int64(row, 0) : 0;
-    sqlite3_finalize(row);
-    return status;
+    SCOPED(finalize) sqlite3_stmt *row = NULL;
+    *out = 0;
+    TRY(ask(&row, database, sql, err));
+    *out = sqlite3_column_int64(row, 0);
+    return ALDER_OK;
 }
 
 /* SQLite takes a write version in the header above 2 to mean that the file is read-only, and finds no fault in that. */
@@ -32,8 +37,7 @@ static bool header_forbids_writing(struct database *database)
 {
     enum { WRITE_VERSION_AT = 18 };
     uint8_t version = 0;
-    sqlite3_file *file;
-    sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    sqlite3_file *file = connection_file(database);
     return file->pMethods->xRead(file, &version, 1, WRITE_VERSION_AT) == SQLITE_OK && version > 2;
 }
 
@@ -104,8 +108,7 @@ static enum alder_status use_wal(struct database *database, struct alder_error *
 static enum alder_status become_only_writer(struct database *database, struct alder_error *err)
 {
     TRY(connection_run(database, "PRAGMA schema_version", err));
-    sqlite3_file *file;
-    sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    sqlite3_file *file = connection_file(database);
     int result = file->pMethods->xLock(file, SQLITE_LOCK_RESERVED);
     return result == SQLITE_OK ? ALDER_OK : connection_error(database, result, err);
 }
@@ -179,17 +182,13 @@ enum alder_status database_open(struct database **out, const char *path, struct 
 
 enum alder_status database_check(struct database *database, struct alder_error *err)
 {
-    sqlite3_stmt *row = NULL;
-    enum alder_status status = ask(&row, database, "PRAGMA integrity_check(1)", err);
-    if (status == ALDER_OK) {
-        const char *verdict = (const char *)sqlite3_column_text(row, 0);
-        const char *last_line = verdict == NULL ? NULL : strrchr(verdict, '\n');
-        if (verdict == NULL)
-            status = error_no_memory(err);
-        else if (strcmp(verdict, "ok") != 0)
-            status = error_set(err, ALDER_CORRUPT, "%s is damaged: %s", database->path,
-                               last_line != NULL ? last_line + 1 : verdict);
-    }
-    sqlite3_finalize(row);
-    return status;
+    SCOPED(finalize) sqlite3_stmt *row = NULL;
+    TRY(ask(&row, database, "PRAGMA integrity_check(1)", err));
+    const char *verdict = (const char *)sqlite3_column_text(row, 0);
+    if (verdict == NULL)
+        return error_no_memory(err);
+    if (strcmp(verdict, "ok") == 0)
+        return ALDER_OK;
+    const char *last_line = strrchr(verdict, '\n');
+    return error_set(err, ALDER_CORRUPT, "%s is damaged: %s", database->path, last_line ? last_line + 1 : verdict);
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "platform/file.h"
 #include "store/carve.h"
 #include "store/connection.h"
 #include "topic/history/store/overlay.h"
@@ -21,6 +22,8 @@ enum {
     READERS_WAIT_MS = 2000,
     BATCH_BYTES = 4 << 20,
 };
+
+static const struct database_options READING = {.mode = DATABASE_READ}, WRITING = {.mode = DATABASE_WRITE};
 
 struct side_path {
     char text[PATH_MAX + 8];
@@ -53,15 +56,6 @@ static bool has_log(const char *path)
     return stat(side_file(path, "-wal").text, &log) == 0 && log.st_size > 0;
 }
 
-/* The file is read and written through SQLite's descriptor: closing another would drop the locks of every connection
- * that this process has to it. */
-static sqlite3_file *file_of(struct database *database)
-{
-    sqlite3_file *file;
-    sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
-    return file;
-}
-
 /* A reader can keep the log from being emptied, which is no failure. */
 static enum alder_status checkpoint(struct database *database, struct alder_error *err)
 {
@@ -71,20 +65,22 @@ static enum alder_status checkpoint(struct database *database, struct alder_erro
 
 static enum alder_status empty_log(const char *path, struct alder_error *err)
 {
-    struct database *database;
-    TRY(connection_open(&database, path, (struct database_options){.mode = DATABASE_WRITE}, err));
+    SCOPED_DATABASE struct database *database = NULL;
+    TRY(connection_open(&database, path, WRITING, err));
     /* This has SQLite put up with a schema that is damaged, and with a file that is cut short. */
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
-    enum alder_status status = checkpoint(database, err);
-    database_close(database);
-    return status;
+    return checkpoint(database, err);
 }
 
 /* ---- Keeping a copy ---- */
 
-static int copy_pages(sqlite3_file *from, sqlite3_file *to)
+static enum alder_status copy_pages(const char *path, const char *copy_path, struct alder_error *err)
 {
     static const uint8_t hole[DATABASE_PAGE_SIZE];
+    SCOPED_DATABASE struct database *original = NULL, *copy = NULL;
+    TRY(connection_open(&original, path, READING, err));
+    TRY(connection_open(&copy, copy_path, WRITING, err));
+    sqlite3_file *from = connection_file(original), *to = connection_file(copy);
     sqlite3_int64 size;
     int result = from->pMethods->xFileSize(from, &size);
     for (sqlite3_int64 at = 0; result == SQLITE_OK && at < size; at += DATABASE_PAGE_SIZE) {
@@ -92,35 +88,26 @@ static int copy_pages(sqlite3_file *from, sqlite3_file *to)
         /* A read that fails now may work later, so its page must not be given up as lost. */
         int read = from->pMethods->xRead(from, page, sizeof page, at);
         if (read != SQLITE_OK && read != SQLITE_IOERR_SHORT_READ)
-            return SQLITE_IOERR_READ;
+            return connection_error(original, SQLITE_IOERR_READ, err);
         if (at + DATABASE_PAGE_SIZE >= size || memcmp(page, hole, sizeof page) != 0)
             result = to->pMethods->xWrite(to, page, sizeof page, at);
     }
-    return result == SQLITE_OK ? to->pMethods->xSync(to, SQLITE_SYNC_FULL) : result;
-}
-
-static enum alder_status copy_log(const char *path, const char *copy_path, struct alder_error *err)
-{
-    uv_fs_t request;
-    struct side_path log = side_file(path, "-wal");
-    int code = -uv_fs_copyfile(NULL, &request, log.text, side_file(copy_path, "-wal").text, 0, NULL);
-    uv_fs_req_cleanup(&request);
-    return code == 0 ? ALDER_OK : error_system(err, code, "cannot copy %s", log.text);
+    if (result == SQLITE_OK)
+        result = to->pMethods->xSync(to, SQLITE_SYNC_FULL);
+    return result == SQLITE_OK ? ALDER_OK : connection_error(copy, result, err);
 }
 
 static enum alder_status copy_files(const char *path, const char *copy_path, struct alder_error *err)
 {
     salvage_remove(copy_path);
-    struct database *from = NULL, *to = NULL;
-    enum alder_status status = connection_open(&from, path, (struct database_options){.mode = DATABASE_READ}, err);
-    if (status == ALDER_OK)
-        status = connection_open(&to, copy_path, (struct database_options){.mode = DATABASE_WRITE}, err);
-    int result = status == ALDER_OK ? copy_pages(file_of(from), file_of(to)) : SQLITE_OK;
-    if (result != SQLITE_OK)
-        status = connection_error(result == SQLITE_IOERR_READ ? from : to, result, err);
-    database_close(from);
-    database_close(to);
-    return status == ALDER_OK && has_log(path) ? copy_log(path, copy_path, err) : status;
+    TRY(copy_pages(path, copy_path, err));
+    if (!has_log(path))
+        return ALDER_OK;
+    uv_fs_t request;
+    struct side_path log = side_file(path, "-wal");
+    int code = -uv_fs_copyfile(NULL, &request, log.text, side_file(copy_path, "-wal").text, 0, NULL);
+    uv_fs_req_cleanup(&request);
+    return code == 0 ? ALDER_OK : error_system(err, code, "cannot copy %s", log.text);
 }
 
 enum alder_status salvage_keep_copy(const char *path, const char *copy_path, struct alder_error *err)
@@ -137,22 +124,16 @@ enum alder_status salvage_keep_copy(const char *path, const char *copy_path, str
  * database but for the counts, so a sound one's will do. */
 static enum alder_status lend_first_page(const char *path, const char *sound_path, struct alder_error *err)
 {
-    struct database *sound = NULL, *damaged = NULL;
-    enum alder_status status = connection_open(&sound, sound_path, (struct database_options){0}, err);
-    if (status == ALDER_OK)
-        status = connection_open(&damaged, path, (struct database_options){.mode = DATABASE_WRITE}, err);
-    if (status == ALDER_OK) {
-        uint8_t page[DATABASE_PAGE_SIZE];
-        sqlite3_file *from = file_of(sound), *to = file_of(damaged);
-        int result = from->pMethods->xRead(from, page, sizeof page, 0);
-        memset(page + HEADER_COUNTS_AT, 0, HEADER_COUNTS_SIZE);
-        if (result == SQLITE_OK)
-            result = to->pMethods->xWrite(to, page, sizeof page, 0);
-        status = result == SQLITE_OK ? ALDER_OK : connection_error(damaged, result, err);
-    }
-    database_close(sound);
-    database_close(damaged);
-    return status;
+    SCOPED_DATABASE struct database *sound = NULL, *damaged = NULL;
+    TRY(connection_open(&sound, sound_path, READING, err));
+    TRY(connection_open(&damaged, path, WRITING, err));
+    uint8_t page[DATABASE_PAGE_SIZE];
+    sqlite3_file *from = connection_file(sound), *to = connection_file(damaged);
+    int result = from->pMethods->xRead(from, page, sizeof page, 0);
+    memset(page + HEADER_COUNTS_AT, 0, HEADER_COUNTS_SIZE);
+    if (result == SQLITE_OK)
+        result = to->pMethods->xWrite(to, page, sizeof page, 0);
+    return result == SQLITE_OK ? ALDER_OK : connection_error(damaged, result, err);
 }
 
 static int copy_over(sqlite3 *to, sqlite3 *from)
@@ -167,28 +148,26 @@ static int copy_over(sqlite3 *to, sqlite3 *from)
 /* ALDER_CORRUPT if the header is in the way. */
 static enum alder_status try_overwrite(const char *path, struct database *sound, struct alder_error *err)
 {
-    struct database *damaged;
-    TRY(connection_open(&damaged, path, (struct database_options){.mode = DATABASE_WRITE}, err));
+    SCOPED_DATABASE struct database *damaged = NULL;
+    TRY(connection_open(&damaged, path, WRITING, err));
     int result = copy_over(damaged->sqlite, sound->sqlite);
     bool header_forbids = (result & 0xff) == SQLITE_READONLY && access(path, W_OK) == 0;
-    enum alder_status status =
-        result == SQLITE_OK ? ALDER_OK : connection_error(damaged, header_forbids ? SQLITE_CORRUPT : result, err);
+    if (result != SQLITE_OK)
+        return connection_error(damaged, header_forbids ? SQLITE_CORRUPT : result, err);
     /* The log now holds the whole database. If a reader keeps it from being emptied, a later checkpoint does that. */
-    if (status == ALDER_OK)
-        checkpoint(damaged, NULL);
-    database_close(damaged);
-    return status;
+    checkpoint(damaged, NULL);
+    return ALDER_OK;
 }
 
 enum alder_status salvage_overwrite(const char *path, const char *sound_path, struct alder_error *err)
 {
-    struct database *sound;
-    TRY(database_open(&sound, sound_path, (struct database_options){.mode = DATABASE_READ}, err));
+    SCOPED_DATABASE struct database *sound = NULL;
+    TRY(database_open(&sound, sound_path, READING, err));
     enum alder_status status = try_overwrite(path, sound, err);
-    if (status == ALDER_CORRUPT && (status = lend_first_page(path, sound_path, err)) == ALDER_OK)
-        status = try_overwrite(path, sound, err);
-    database_close(sound);
-    return status;
+    if (status != ALDER_CORRUPT)
+        return status;
+    TRY(lend_first_page(path, sound_path, err));
+    return try_overwrite(path, sound, err);
 }
 
 /* ---- Salvaging ---- */
@@ -204,7 +183,6 @@ enum alder_status salvage_set_id(struct database *database, const uint8_t id[STO
 struct salvage {
     struct database *to;
     struct overlay *waiting;
-    struct salvage_result *result;
     uint64_t next_spare;
 };
 
@@ -231,7 +209,6 @@ static enum alder_status keep_row(void *context, unsigned tree, struct store_row
         row.key = store_number(number, salvage->next_spare++);
     else if (status != ALDER_END)
         return status;
-    salvage->result->rows++;
     TRY(overlay_put(salvage->waiting, tree, row.key, row.value, err));
     return overlay_is_full(salvage->waiting) ? database_commit_overlay(salvage->to, salvage->waiting, err) : ALDER_OK;
 }
@@ -253,36 +230,23 @@ static enum alder_status find_roots(struct database *fresh, uint32_t roots[CARVE
     return status;
 }
 
-static enum alder_status carve_into(struct salvage *salvage, int fd, struct alder_error *err)
-{
-    struct carving carving = {.fd = fd, .keep = keep_row, .context = salvage};
-    TRY(find_roots(salvage->to, carving.roots, err));
-    salvage->waiting = overlay_new(database_store(salvage->to), BATCH_BYTES);
-    if (!salvage->waiting)
-        return error_no_memory(err);
-    TRY(carve_rows(&carving, err));
-    for (unsigned table = 0; table < STORE_TABLE_COUNT; table++) {
-        salvage->result->gaps += carving.gaps[table];
-        salvage->result->has_gaps[table] = carving.gaps[table] > 0;
-    }
-    return database_commit_overlay(salvage->to, salvage->waiting, err);
-}
-
-static enum alder_status carve_file(const char *path, const char *new_path, struct salvage_result *result,
+static enum alder_status carve_file(const char *path, const char *new_path, bool has_gaps[STORE_TABLE_COUNT],
                                     struct alder_error *err)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_system(err, errno, "cannot open %s", path);
-    struct salvage salvage = {.result = result, .next_spare = ARRIVAL_LIMIT};
-    enum alder_status status =
-        database_open(&salvage.to, new_path, (struct database_options){.mode = DATABASE_WRITE}, err);
+    SCOPED_DATABASE struct database *to = NULL;
+    TRY(database_open(&to, new_path, WRITING, err));
+    struct salvage salvage = {to, .next_spare = ARRIVAL_LIMIT};
+    struct carving carving = {.fd = fd, .keep = keep_row, .context = &salvage};
+    TRY(find_roots(to, carving.roots, err));
+    salvage.waiting = overlay_new(database_store(to), BATCH_BYTES);
+    enum alder_status status = salvage.waiting ? carve_rows(&carving, err) : error_no_memory(err);
     if (status == ALDER_OK)
-        status = carve_into(&salvage, fd, err);
-    if (salvage.waiting)
-        overlay_free(salvage.waiting);
-    database_close(salvage.to);
-    close(fd);
+        status = database_commit_overlay(to, salvage.waiting, err);
+    overlay_free(salvage.waiting);
+    memcpy(has_gaps, carving.has_gaps, STORE_TABLE_COUNT * sizeof *has_gaps);
     return status;
 }
 
@@ -294,25 +258,24 @@ static enum alder_status merge_log(const char *damaged_path, const char *merged_
     if (empty_log(merged_path, NULL) == ALDER_OK && !has_log(merged_path))
         return ALDER_OK;
     struct database *fresh;
-    TRY(database_open(&fresh, new_path, (struct database_options){.mode = DATABASE_WRITE}, err));
+    TRY(database_open(&fresh, new_path, WRITING, err));
     database_close(fresh);
     TRY(lend_first_page(merged_path, new_path, err));
     enum alder_status status = empty_log(merged_path, err);
     return status == ALDER_CORRUPT ? ALDER_OK : status;
 }
 
-enum alder_status salvage_rows(const char *damaged_path, const char *new_path, struct salvage_result *result,
+enum alder_status salvage_rows(const char *damaged_path, const char *new_path, bool has_gaps[STORE_TABLE_COUNT],
                                struct alder_error *err)
 {
-    *result = (struct salvage_result){0};
     struct side_path merged = side_file(new_path, "-whole");
     salvage_remove(merged.text);
     salvage_remove(new_path);
     if (!has_log(damaged_path))
-        return carve_file(damaged_path, new_path, result, err);
+        return carve_file(damaged_path, new_path, has_gaps, err);
     enum alder_status status = merge_log(damaged_path, merged.text, new_path, err);
     if (status == ALDER_OK)
-        status = carve_file(merged.text, new_path, result, err);
+        status = carve_file(merged.text, new_path, has_gaps, err);
     salvage_remove(merged.text);
     return status;
 }

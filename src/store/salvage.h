@@ -8,16 +8,10 @@
  * them. */
 enum alder_status salvage_keep_copy(const char *path, const char *copy_path, struct alder_error *err);
 
-struct salvage_result {
-    uint64_t rows;                    /* Copied. */
-    uint64_t gaps;                    /* Places where rows could not be read. */
-    bool has_gaps[STORE_TABLE_COUNT]; /* The tables in which those lie. */
-};
-
 /* Copies every row that can still be read, and the store id, from a file that this process does not have open into a
  * new database. The rows are unverified, and one table may refer to what another has lost. A second bundle under one
- * arrival is filed from ARRIVAL_LIMIT up. */
-enum alder_status salvage_rows(const char *damaged_path, const char *new_path, struct salvage_result *result,
+ * arrival is filed from ARRIVAL_LIMIT up. has_gaps gets the tables in which some rows could not be read. */
+enum alder_status salvage_rows(const char *damaged_path, const char *new_path, bool has_gaps[STORE_TABLE_COUNT],
                                struct alder_error *err);
 
 enum alder_status salvage_set_id(struct database *database, const uint8_t id[STORE_ID_SIZE], struct alder_error *err);

@@ -84,8 +84,7 @@ static int take_reserve(struct space *space)
 {
     if (space->has_reserve || space->spends_reserve)
         return 0;
-    uint64_t share = space->size / RESERVE_SHARE;
-    off_t size = share < RESERVE_MIN ? RESERVE_MIN : share > RESERVE_MAX ? RESERVE_MAX : (off_t)share;
+    off_t size = (off_t)min_u64(max_u64(space->size / RESERVE_SHARE, RESERVE_MIN), RESERVE_MAX);
     space->has_reserve = file_reserve(space->log, size) == 0 || errno == EOPNOTSUPP;
     return space->has_reserve ? 0 : errno;
 }
@@ -208,12 +207,9 @@ void space_give_back(struct space *space)
     if (space_unreturned(space) == 0)
         return;
     uint64_t pages = space->size / space->page_size;
-    uint8_t *marks = calloc((size_t)(pages / CHAR_BIT + 1), 1);
-    uint8_t *page = malloc((size_t)space->page_size);
+    SCOPED_MEMORY uint8_t *marks = calloc((size_t)(pages / CHAR_BIT + 1), 1), *page = malloc((size_t)space->page_size);
     if (marks != NULL && page != NULL && mark_leaves(marks, page, space, pages))
         punch_marked(space, marks, pages);
-    free(page);
-    free(marks);
     space->returned_pages = space->free_pages;
     take_reserve(space);
 }

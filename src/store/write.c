@@ -1,5 +1,8 @@
-/* Commits. */
+/* Commits, and backups. */
+#include <unistd.h>
+
 #include "store/checkpoint.h"
+#include "topic/history/store/overlay.h"
 
 static enum alder_status apply(struct database *database, const struct store_write *write, struct alder_error *err)
 {
@@ -86,4 +89,44 @@ enum alder_status database_commit(struct database *database, const struct store_
     struct alder_error cause;
     enum alder_status status = commit(database, batch, &cause);
     return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
+}
+
+enum alder_status database_commit_overlay(struct database *database, struct overlay *overlay, struct alder_error *err)
+{
+    const struct store_batch *batch;
+    enum alder_status status = overlay_take_batch(overlay, &batch, err);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
+    TRY(database_commit(database, batch, err));
+    overlay_committed(overlay);
+    return ALDER_OK;
+}
+
+static enum alder_status copy_rows(struct store *from, const char *path, struct alder_error *err)
+{
+    SCOPED_DATABASE struct database *to = NULL;
+    TRY(database_open(&to, path, (struct database_options){.mode = DATABASE_WRITE}, err));
+    /* The copy is one file, with no log beside it, until a node opens it. */
+    sqlite3_file_control(to->sqlite, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){0});
+    TRY(connection_run(to, "PRAGMA journal_mode = DELETE", err));
+    TRY(connection_step(to, STEP_BEGIN_WRITE, err));
+    for (enum store_table table = 0; table < STORE_TABLE_COUNT; table++) {
+        struct store_row row;
+        enum alder_status status = store_first(from, table, (struct slice){0}, &row, err);
+        for (; status == ALDER_OK; status = store_next(from, table, 0, &row, err))
+            TRY(apply(to, &(struct store_write){table, .key = row.key, .value = row.value}, err));
+        TRY(end_is_ok(status));
+    }
+    return connection_step(to, STEP_COMMIT, err);
+}
+
+enum alder_status database_backup(struct database *database, const char *path, struct alder_error *err)
+{
+    if (access(path, F_OK) == 0)
+        return error_set(err, ALDER_EXISTS, "%s exists already", path);
+    enum alder_status status = copy_rows(database_store(database), path, err);
+    database_end_read(database);
+    if (status != ALDER_OK)
+        unlink(path);
+    return status;
 }

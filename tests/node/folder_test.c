@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "node/folder/clock.h"
-#include "node/folder/key_text.h"
+#include "node/folder/secrets.h"
 #include "nodes.h"
 
 #define HALF "000102030405060708090a0b0c0d0e0f"

@@ -190,7 +190,7 @@ static void foreign_and_newer_files_are_refused_untouched(void **state)
         struct database *database;
         assert_fails(database_open(&database, path, writing, &err), cases[i].status, cases[i].cause);
         assert_fails(database_open(&database, path, reading, &err), cases[i].status, cases[i].cause);
-        assert_ok(salvage_rows(path, copy_path, &(struct salvage_result){0}, &err));
+        assert_ok(salvage_rows(path, copy_path, (bool[STORE_TABLE_COUNT]){0}, &err));
         struct buffer after = test_read_file(path);
         assert_true(slice_equal(buffer_view(&before), buffer_view(&after)));
         buffer_free(&before);
@@ -280,17 +280,30 @@ static void a_backup_is_one_snapshot_in_one_file_under_a_new_id(void **state)
     database_close(writer);
 }
 
+static uint64_t count_rows(struct database *database)
+{
+    uint64_t count = 0;
+    struct store *store = database_store(database);
+    for (enum store_table table = 0; table < STORE_TABLE_COUNT; table++) {
+        struct store_row row;
+        enum alder_status status = store_first(store, table, (struct slice){0}, &row, &err);
+        for (; status == ALDER_OK; status = store_next(store, table, 0, &row, &err))
+            count++;
+    }
+    return count;
+}
+
 static uint64_t batches_salvaged(uint64_t batches)
 {
-    struct salvage_result result;
-    assert_ok(salvage_rows(path, copy_path, &result, &err));
-    assert_true(result.gaps > 0);
+    bool has_gaps[STORE_TABLE_COUNT];
+    assert_ok(salvage_rows(path, copy_path, has_gaps, &err));
+    assert_non_null(memchr(has_gaps, true, sizeof has_gaps));
     struct database *copy = open_at(copy_path, reading);
     assert_ok(database_check(copy, &err));
     uint64_t whole = 0;
     for (uint64_t number = 1; number <= batches; number++)
         whole += rows_present(copy, number);
-    assert_in_range(result.rows, 2 * whole, 2 * batches);
+    assert_in_range(count_rows(copy), 2 * whole, 2 * batches);
     database_close(copy);
     salvage_remove(copy_path);
     return whole;
@@ -320,6 +333,29 @@ static void damage_is_named_and_salvage_keeps_the_rows_around_it(void **state)
     assert_int_equal(batches_salvaged(300), 0);
 }
 
+/* SQLite keeps the keys of a table of large values in an index, whose pages look like those of a table of small ones.
+ */
+static void salvage_takes_no_index_for_a_table_that_has_lost_its_root(void **state)
+{
+    (void)state;
+    struct database *database = open_at(path, writing);
+    const struct store_write write = {STORE_DESCRIPTORS, .key = slice_from_text("key"), .value = slice_from_text("v")};
+    assert_ok(database_commit(database, &(struct store_batch){&write, 1, 1}, &err));
+    database_close(database);
+    struct buffer sound = test_read_file(path);
+    for (off_t page = 1; page < (off_t)sound.len / PAGE; page++) {
+        FILE *file = fopen(path, "w");
+        assert_int_equal(fwrite(sound.data, 1, sound.len, file), sound.len);
+        fclose(file);
+        overwrite(page * PAGE, PAGE);
+        assert_ok(salvage_rows(path, copy_path, (bool[STORE_TABLE_COUNT]){0}, &err));
+        database = open_at(copy_path, reading);
+        assert_in_range(count_rows(database), 0, 1);
+        database_close(database);
+    }
+    buffer_free(&sound);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -334,6 +370,7 @@ int main(void)
         TEST(the_log_shrinks_once_a_long_read_ends),
         TEST(a_backup_is_one_snapshot_in_one_file_under_a_new_id),
         TEST(damage_is_named_and_salvage_keeps_the_rows_around_it),
+        TEST(salvage_takes_no_index_for_a_table_that_has_lost_its_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

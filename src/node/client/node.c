@@ -5,7 +5,7 @@
 
 #include "node/client/reading/cache.h"
 #include "node/client/reading/read_pool.h"
-#include "node/folder/group_locks.h"
+#include "node/folder/groups.h"
 #include "node/folder/lock.h"
 #include "node/folder/names.h"
 #include "node/options.h"

@@ -7,7 +7,7 @@
 #include "event/keys.h"
 #include "node/client/result.h"
 #include "node/folder/folder.h"
-#include "node/folder/key_text.h"
+#include "node/folder/secrets.h"
 
 const char *alder_version(void)
 {

@@ -24,32 +24,26 @@ struct record {
     int64_t until_ms;
 };
 
-static bool parse_record(struct record *record, char *text)
-{
-    snprintf(record->boot_id, sizeof record->boot_id, "%s", strsep(&text, " "));
-    return text && read_number(&text, ' ', &record->uptime_offset_ms) && read_number(&text, '\n', &record->until_ms) &&
-           record->until_ms >= 0;
-}
-
+/* A record that is missing or damaged reads as zeros. */
 static enum alder_status read_record(struct record *record, const struct folder *folder, struct alder_error *err)
 {
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer file = {0};
     struct alder_error cause;
-    enum alder_status status = folder_read(folder, FOLDER_CLOCK, LINE_SIZE, &text, &cause);
-    buffer_append_byte(&text, '\0');
-    bool sound = status == ALDER_OK && parse_record(record, (char *)text.data);
-    buffer_free(&text);
-    if (!sound)
+    enum alder_status status = folder_read(folder, FOLDER_CLOCK, LINE_SIZE, &file, &cause);
+    buffer_append_byte(&file, '\0');
+    char *text = status == ALDER_OK ? (char *)file.data : NULL;
+    if (text)
+        snprintf(record->boot_id, sizeof record->boot_id, "%s", strsep(&text, " "));
+    if (!text || !read_number(&text, ' ', &record->uptime_offset_ms) || !read_number(&text, '\n', &record->until_ms) ||
+        record->until_ms < 0)
         *record = (struct record){0};
-    if (status == ALDER_IO || status == ALDER_NO_MEMORY)
-        return error_set(err, status, "%s", cause.message);
-    return ALDER_OK;
+    return status == ALDER_IO || status == ALDER_NO_MEMORY ? error_set(err, status, "%s", cause.message) : ALDER_OK;
 }
 
 enum alder_status folder_clock_load(struct folder_clock *clock, const struct folder *folder, struct alder_error *err)
 {
     int64_t uptime_ms = 0;
-    struct record record = {0};
+    struct record record;
     TRY(read_record(&record, folder, err));
     int64_t before_ms = boot_clock_ms();
     TRY(boot_read(clock->boot_id, &uptime_ms, err));

@@ -10,6 +10,7 @@
 
 #include "node/folder/secrets.h"
 #include "node/folder/settings.h"
+#include "platform/file.h"
 #include "platform/retry.h"
 
 enum { PIECE_SIZE = 16 << 10 };
@@ -47,12 +48,18 @@ static enum alder_status write_error(const struct folder *to, int code, const ch
     return folder_write_error(to, code, name, err);
 }
 
-static enum alder_status pour(const struct folder *from, int in, const struct folder *to, int out, const char *name,
-                              struct alder_error *err)
+static enum alder_status copy_file(const struct folder *from, const struct folder *to, const char *name, mode_t mode,
+                                   struct alder_error *err)
 {
+    SCOPED_FD int in = folder_open_file(from, name, O_RDONLY);
+    if (in < 0)
+        return errno == ENOENT ? ALDER_OK : folder_error(from, errno, "read", name, err);
+    bool entered = owner_enter(&to->owner);
+    SCOPED_FD int out = openat(to->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600 | (mode & S_IXUSR));
+    owner_leave(entered);
     uint8_t piece[PIECE_SIZE];
-    ssize_t len;
-    int code = 0;
+    ssize_t len = 0;
+    int code = out < 0 ? errno : 0;
     while (code == 0 && (len = RETRIED(read(in, piece, sizeof piece))) > 0)
         code = folder_write_all(out, (struct slice){piece, (size_t)len});
     sodium_memzero(piece, sizeof piece);
@@ -61,22 +68,6 @@ static enum alder_status pour(const struct folder *from, int in, const struct fo
     if (code == 0 && fsync(out) != 0)
         code = errno;
     return code == 0 ? ALDER_OK : write_error(to, code, name, err);
-}
-
-static enum alder_status copy_file(const struct folder *from, const struct folder *to, const char *name, mode_t mode,
-                                   struct alder_error *err)
-{
-    int in = folder_open_file(from, name, O_RDONLY);
-    if (in < 0)
-        return errno == ENOENT ? ALDER_OK : folder_error(from, errno, "read", name, err);
-    bool entered = owner_enter(&to->owner);
-    int out = openat(to->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600 | (mode & S_IXUSR));
-    owner_leave(entered);
-    enum alder_status status = out < 0 ? write_error(to, errno, name, err) : pour(from, in, to, out, name, err);
-    if (out >= 0)
-        close(out);
-    close(in);
-    return status;
 }
 
 static enum alder_status copy_directory(const struct folder *from, const struct folder *to, const char *name,
@@ -106,72 +97,51 @@ static enum alder_status copy_entry(const struct folder *from, const struct fold
 static enum alder_status copy_directory(const struct folder *from, const struct folder *to, const char *name,
                                         struct alder_error *err)
 {
-    struct text_list entries = {0};
-    enum alder_status status = folder_list(from, *name ? name : ".", "", &entries, err);
-    for (size_t i = 0; status == ALDER_OK && i < entries.count; i++) {
+    SCOPED(text_list_free) struct text_list entries = {0};
+    TRY(folder_list(from, *name ? name : ".", "", &entries, err));
+    for (size_t i = 0; i < entries.count; i++) {
         char path[PATH_MAX];
-        status = snprintf(path, sizeof path, "%s%s%s", name, *name ? "/" : "", entries.items[i]) < PATH_MAX
-                     ? copy_entry(from, to, path, err)
-                     : folder_error(from, ENAMETOOLONG, "read", name, err);
+        if (snprintf(path, sizeof path, "%s%s%s", name, *name ? "/" : "", entries.items[i]) >= PATH_MAX)
+            return folder_error(from, ENAMETOOLONG, "read", name, err);
+        TRY(copy_entry(from, to, path, err));
     }
-    text_list_free(&entries);
-    TRY(status);
-    int fd = folder_open_file(to, *name ? name : ".", O_RDONLY | O_DIRECTORY);
+    SCOPED_FD int fd = folder_open_file(to, *name ? name : ".", O_RDONLY | O_DIRECTORY);
     int code = fd < 0 ? errno : folder_sync_directory(fd);
-    if (fd >= 0)
-        close(fd);
     return code == 0 ? ALDER_OK : write_error(to, code, name, err);
 }
 
 static bool holds_own_key(const struct folder *copy)
 {
-    struct settings settings = {0};
+    SCOPED(settings_free) struct settings settings = {0};
     const struct folder_setting *key =
         settings_read(&settings, copy, NULL) == ALDER_OK ? settings_find(&settings, "network-key") : NULL;
-    bool holds = key && slice_starts_with(slice_from_text(key->value), slice_from_text(copy->path)) &&
-                 !strstr(key->value, "/../") && access(key->value, F_OK) == 0;
-    settings_free(&settings);
-    return holds;
+    return key && slice_starts_with(slice_from_text(key->value), slice_from_text(copy->path)) &&
+           !strstr(key->value, "/../") && access(key->value, F_OK) == 0;
 }
 
 /* The line as it was stays behind as a comment. */
 static enum alder_status name_remembered_key(const struct folder *to, struct slice text, struct slice line,
                                              struct alder_error *err)
 {
-    struct buffer changed = {0};
+    SCOPED(buffer_free) struct buffer changed = {0};
     size_t before = (size_t)(line.data - text.data);
     buffer_append(&changed, text.data, before);
     buffer_append_text(&changed, "network-key = " FOLDER_NETWORK_KEY " ; a backup of ");
     buffer_append(&changed, line.data, text.len - before);
-    enum alder_status status = buffer_status(&changed, err);
-    if (status == ALDER_OK)
-        status = folder_replace(to, SETTINGS_FILE, buffer_view(&changed), err);
-    buffer_free(&changed);
-    return status;
-}
-
-static enum alder_status bring_key(const struct folder *from, const struct folder *to, const struct settings *settings,
-                                   struct alder_error *err)
-{
-    const struct folder_setting *named = settings_find(settings, "network-key");
-    if (!named || holds_own_key(to))
-        return ALDER_OK;
-    uint8_t key[KEY_SIZE];
-    enum alder_status status = network_key_read_file(named->value, from, key, err);
-    if (status == ALDER_OK)
-        status = network_key_remember(to, key, err);
-    sodium_memzero(key, sizeof key);
-    TRY(status);
-    return name_remembered_key(to, buffer_view(&settings->text), named->line, err);
+    TRY(buffer_status(&changed, err));
+    return folder_replace(to, SETTINGS_FILE, buffer_view(&changed), err);
 }
 
 enum alder_status copy_files(const struct folder *from, const struct folder *to, struct alder_error *err)
 {
     TRY(copy_directory(from, to, "", err));
-    struct settings settings = {0};
-    enum alder_status status = settings_read(&settings, from, err);
-    if (status == ALDER_OK)
-        status = bring_key(from, to, &settings, err);
-    settings_free(&settings);
-    return status;
+    SCOPED(settings_free) struct settings settings = {0};
+    TRY(settings_read(&settings, from, err));
+    const struct folder_setting *named = settings_find(&settings, "network-key");
+    if (!named || holds_own_key(to))
+        return ALDER_OK;
+    SCOPED_KEY uint8_t key[KEY_SIZE] = {0};
+    TRY(network_key_read_file(named->value, from, key, err));
+    TRY(network_key_remember(to, key, err));
+    return name_remembered_key(to, buffer_view(&settings.text), named->line, err);
 }

@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "platform/file.h"
 #include "platform/retry.h"
 #include "platform/uninherited.h"
 
@@ -130,36 +131,25 @@ enum alder_status folder_open_lock(const struct folder *folder, const char *name
     return error_system(err, errno, "cannot write in the data folder %s", folder->path);
 }
 
-/* With room for all of it, so that no reallocation leaves a copy of a key behind. Returns 0 or an errno value. */
-static int read_whole(int fd, size_t len_max, struct buffer *out)
-{
-    struct stat file;
-    if (fstat(fd, &file) != 0)
-        return errno;
-    if ((uint64_t)file.st_size > len_max)
-        return EFBIG;
-    if (!buffer_reserve(out, (size_t)file.st_size + 1))
-        return ENOMEM;
-    for (size_t end = out->len + (size_t)file.st_size; out->len < end;) {
-        ssize_t len = RETRIED(read(fd, out->data + out->len, end - out->len));
-        if (len <= 0)
-            return len == 0 ? 0 : errno;
-        out->len += (size_t)len;
-    }
-    return S_ISREG(file.st_mode) ? 0 : EINVAL;
-}
-
 enum alder_status folder_read(const struct folder *folder, const char *name, size_t len_max, struct buffer *out,
                               struct alder_error *err)
 {
-    int fd = folder_open_file(folder, name, O_RDONLY);
-    if (fd < 0)
+    SCOPED_FD int fd = folder_open_file(folder, name, O_RDONLY);
+    struct stat file;
+    if (fd < 0 || fstat(fd, &file) != 0)
         return folder_error(folder, errno, "read", name, err);
-    int code = read_whole(fd, len_max, out);
-    close(fd);
-    if (code == EFBIG)
+    if ((uint64_t)file.st_size > len_max)
         return error_set(err, ALDER_LIMIT, "%s/%s is longer than %zu bytes", folder->path, name, len_max);
-    return code == 0 ? ALDER_OK : folder_error(folder, code, "read", name, err);
+    /* With room for all of it, no reallocation leaves a copy of a key behind. */
+    if (!buffer_reserve(out, (size_t)file.st_size + 1))
+        return error_no_memory(err);
+    for (size_t end = out->len + (size_t)file.st_size; out->len < end;) {
+        ssize_t len = RETRIED(read(fd, out->data + out->len, end - out->len));
+        if (len <= 0)
+            return len == 0 ? ALDER_OK : folder_error(folder, errno, "read", name, err);
+        out->len += (size_t)len;
+    }
+    return S_ISREG(file.st_mode) ? ALDER_OK : folder_error(folder, EINVAL, "read", name, err);
 }
 
 int folder_write_all(int fd, struct slice content)
@@ -181,14 +171,9 @@ int folder_sync_directory(int fd)
 /* These four return 0 or an errno value. */
 static int write_synced(int parent, const char *name, struct slice content)
 {
-    int fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return errno;
-    int code = folder_write_all(fd, content);
-    if (code == 0 && fsync(fd) != 0)
-        code = errno;
-    close(fd);
-    return code;
+    SCOPED_FD int fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int code = fd < 0 ? errno : folder_write_all(fd, content);
+    return code == 0 && fsync(fd) != 0 ? errno : code;
 }
 
 static int open_parent(const struct folder *folder, const char *name, size_t parent_len, int *parent)
@@ -205,16 +190,12 @@ static int open_parent(const struct folder *folder, const char *name, size_t par
 /* Those who create take turns, since exFAT, NTFS and older ZFS cannot rename or link only if a name is free. */
 static int rename_to_free_name(const struct folder *folder, int parent, const char *from, const char *to)
 {
-    int turn = UNINHERITED(folder_open_file(folder, "create.lock", O_RDWR | O_CREAT | O_NOFOLLOW));
-    if (turn < 0)
+    SCOPED_FD int turn = UNINHERITED(folder_open_file(folder, "create.lock", O_RDWR | O_CREAT | O_NOFOLLOW));
+    if (turn < 0 || RETRIED(flock(turn, LOCK_EX)) != 0)
         return errno;
-    int code = RETRIED(flock(turn, LOCK_EX)) == 0 ? 0 : errno;
-    if (code == 0)
-        code = fstatat(parent, to, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0 ? EEXIST : errno;
-    if (code == ENOENT)
-        code = renameat(parent, from, parent, to) == 0 ? 0 : errno;
-    close(turn);
-    return code;
+    if (fstatat(parent, to, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0)
+        return EEXIST;
+    return errno == ENOENT && renameat(parent, from, parent, to) == 0 ? 0 : errno;
 }
 
 static int put_in_place(const struct folder *folder, const char *name, struct slice content, bool replaces,
@@ -222,7 +203,7 @@ static int put_in_place(const struct folder *folder, const char *name, struct sl
 {
     const char *slash = strchr(name, '/');
     const char *leaf = slash ? slash + 1 : name;
-    int parent = -1;
+    SCOPED_FD int parent = -1;
     int code = open_parent(folder, name, (size_t)(leaf - name), &parent);
     if (code != 0)
         return code;
@@ -238,7 +219,6 @@ static int put_in_place(const struct folder *folder, const char *name, struct sl
         code = folder_sync_directory(parent);
     else
         unlinkat(parent, temporary, 0);
-    close(parent);
     return code;
 }
 

@@ -1,9 +1,14 @@
 #include "node/folder/groups.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/map.h"
 #include "base/nfc.h"
 #include "base/text.h"
+#include "platform/file.h"
 
 /* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
 enum { COUNT_SIZE = 4, KEY_TAIL_SIZE = 1 + CID_SIZE + 2 * COUNT_SIZE, ARRIVAL_SIZE = 8, VALUE_SIZE = 12 };
@@ -56,7 +61,8 @@ enum alder_status group_check_name(const char *name, struct alder_error *err)
     return ALDER_OK;
 }
 
-off_t group_lock_offset(const struct group_position *position)
+/* The position's byte in groups.lock. That file stays empty: a lock may lie past its end, so this is a hash. */
+static off_t group_lock_offset(const struct group_position *position)
 {
     struct group_row row = row_of(position);
     struct cid digest = cid_of((struct slice){row.key, row.key_len});
@@ -87,52 +93,37 @@ enum alder_status group_load_all(struct store *store, const char *name, group_po
 
 uint64_t group_furthest_arrival(struct store *store)
 {
-    group_positions all = {0};
+    SCOPED_ARRAY group_positions all = {0};
     group_load_all(store, NULL, &all, NULL);
     uint64_t furthest = 0;
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i].cursor.arrival > furthest && all.items[i].cursor.arrival < ARRIVAL_LIMIT)
             furthest = all.items[i].cursor.arrival;
-    free(all.items);
     return furthest;
 }
 
 /* A folder can hold a group under any spelling of its name, or two groups under two. */
-static enum alder_status pick_spelling(const char **out, const char *typed, const char *composed,
-                                       const group_positions *stored, struct alder_error *err)
-{
-    *out = strlen(composed) <= GROUP_NAME_MAX ? composed : typed;
-    struct buffer scratch = {0};
-    enum alder_status status = ALDER_OK;
-    for (size_t i = 0; status == ALDER_OK && i < stored->count; i++) {
-        const char *name = stored->items[i].group;
-        struct slice text = slice_from_text(name);
-        status = nfc_apply(&text, &scratch, err);
-        if (slice_equal(text, slice_from_text(composed)))
-            *out = name;
-    }
-    buffer_free(&scratch);
-    return status;
-}
-
 enum alder_status group_spell(char out[GROUP_NAME_MAX + 1], struct store *store, const char *typed,
                               struct alder_error *err)
 {
-    group_positions stored = {0};
-    char *composed = nfc_copy(slice_from_text(typed));
+    SCOPED_ARRAY group_positions stored = {0};
+    SCOPED(buffer_free) struct buffer scratch = {0};
+    SCOPED_MEMORY char *composed = nfc_copy(slice_from_text(typed));
     if (!composed)
         return error_no_memory(err);
-    const char *chosen = typed;
     enum alder_status status = group_load_all(store, typed, &stored, err);
     if (status == ALDER_OK && stored.count == 0)
         status = group_load_all(store, NULL, &stored, err);
-    /* Damage is for whoever loads the group that it is in. */
-    if (status == ALDER_OK || status == ALDER_CORRUPT)
-        status = pick_spelling(&chosen, typed, composed, &stored, err);
+    TRY(status == ALDER_CORRUPT ? ALDER_OK : status); /* Damage is for whoever loads the group that it is in. */
+    const char *chosen = strlen(composed) <= GROUP_NAME_MAX ? composed : typed;
+    for (size_t i = 0; i < stored.count; i++) {
+        struct slice name = slice_from_text(stored.items[i].group);
+        TRY(nfc_apply(&name, &scratch, err));
+        if (slice_equal(name, slice_from_text(composed)))
+            chosen = stored.items[i].group;
+    }
     memcpy(out, chosen, strlen(chosen) + 1);
-    free(composed);
-    free(stored.items);
-    return status;
+    return ALDER_OK;
 }
 
 static int compare_writes(const void *a, const void *b)
@@ -156,4 +147,91 @@ enum alder_status group_make_batch(struct store_batch *out, const group_position
     qsort(writes, count, sizeof *writes, compare_writes);
     *out = (struct store_batch){.writes = writes, .count = count};
     return ALDER_OK;
+}
+
+struct group_locks {
+    const struct folder *folder;
+    pthread_mutex_t mutex;
+    int fd;          /* Open only while a position is held. */
+    struct map held; /* A byte's offset to its holder. The kernel cannot tell apart those who share a descriptor. */
+};
+
+struct group_locks *group_locks_new(const struct folder *folder)
+{
+    struct group_locks *locks = malloc(sizeof *locks);
+    if (!locks)
+        return NULL;
+    *locks = (struct group_locks){folder, PTHREAD_MUTEX_INITIALIZER, .fd = -1};
+    map_init(&locks->held, sizeof(off_t), sizeof(const void *), NULL);
+    return locks;
+}
+
+/* Call leave whatever it returns. */
+static enum alder_status enter(struct group_locks *locks, struct alder_error *err)
+{
+    pthread_mutex_lock(&locks->mutex);
+    return locks->fd >= 0 ? ALDER_OK : folder_open_lock(locks->folder, "groups.lock", &locks->fd, err);
+}
+
+static void leave(struct group_locks *locks)
+{
+    if (locks->held.count == 0 && locks->fd >= 0) {
+        close(locks->fd);
+        locks->fd = -1;
+        map_free(&locks->held);
+    }
+    pthread_mutex_unlock(&locks->mutex);
+}
+
+static enum alder_status take(struct group_locks *locks, const void *holder, const struct group_position *position,
+                              struct alder_error *err)
+{
+    off_t offset = group_lock_offset(position);
+    const void **slot = map_put(&locks->held, &offset);
+    if (!slot)
+        return error_no_memory(err);
+    if (!*slot && file_lock(locks->fd, FILE_EXCLUSIVE, offset, 1) == 0)
+        *slot = holder;
+    if (*slot == holder)
+        return ALDER_OK;
+    int code = *slot ? EAGAIN : errno;
+    if (!*slot)
+        map_remove(&locks->held, &offset);
+    if (code == EAGAIN || code == EACCES)
+        return error_set(err, ALDER_BUSY, "a reader is using the group '%s'; stop it first", position->group);
+    return error_system(err, code, "cannot lock the group '%s'", position->group);
+}
+
+enum alder_status group_take(struct group_locks *locks, const void *holder, const struct group_position *position,
+                             struct alder_error *err)
+{
+    enum alder_status status = enter(locks, err);
+    if (status == ALDER_OK)
+        status = take(locks, holder, position, err);
+    leave(locks);
+    return status;
+}
+
+void group_let_go(struct group_locks *locks, const void *holder)
+{
+    pthread_mutex_lock(&locks->mutex);
+    for (size_t i = locks->held.count; i-- > 0;) {
+        off_t offset = *(const off_t *)map_key_at(&locks->held, i);
+        if (map_object_at(&locks->held, i) != holder)
+            continue;
+        file_lock(locks->fd, FILE_UNLOCKED, offset, 1);
+        map_remove(&locks->held, &offset);
+    }
+    leave(locks);
+}
+
+enum alder_status group_is_taken(struct group_locks *locks, const struct group_position *position, bool *out,
+                                 struct alder_error *err)
+{
+    off_t offset = group_lock_offset(position);
+    enum alder_status status = enter(locks, err);
+    if (status == ALDER_OK)
+        *out = map_get(&locks->held, &offset) || file_lock_is_barred(locks->fd, FILE_EXCLUSIVE, offset, 1);
+    leave(locks);
+    return status;
 }

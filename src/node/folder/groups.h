@@ -1,4 +1,4 @@
-/* Cursor groups: durable positions in the store, each held by one reader at a time. See group_locks.h. */
+/* Cursor groups: durable positions in the store, each held by one reader at a time. */
 #ifndef ALDER_NODE_FOLDER_GROUPS_H
 #define ALDER_NODE_FOLDER_GROUPS_H
 
@@ -25,9 +25,6 @@ enum alder_status group_check_name(const char *name, struct alder_error *err);
 enum alder_status group_spell(char out[GROUP_NAME_MAX + 1], struct store *store, const char *typed,
                               struct alder_error *err);
 
-/* The position's byte in groups.lock. That file stays empty: a lock may lie past its end, so this is a hash. */
-off_t group_lock_offset(const struct group_position *position);
-
 /* Fills in position->cursor. ALDER_END if the position does not exist. */
 enum alder_status group_load(struct store *store, struct group_position *position, struct alder_error *err);
 /* Appends the positions of one group, or with NULL of all. The caller frees out->items in any case. */
@@ -37,5 +34,21 @@ uint64_t group_furthest_arrival(struct store *store);
 /* The batch that writes or deletes one or more positions. The caller frees out->writes. */
 enum alder_status group_make_batch(struct store_batch *out, const group_positions *positions, bool deleting,
                                    struct alder_error *err);
+
+/* Who holds the positions of cursor groups. Holding one is a lock on a byte of the folder's groups.lock, which the
+ * kernel releases however its holder ends. All of a node's holders share one descriptor, and any thread may use it. */
+
+struct group_locks;
+
+/* NULL when memory runs out. free() releases it, once all of its holders have let go. */
+struct group_locks *group_locks_new(const struct folder *folder);
+
+/* `holder` is any pointer that stands for the caller. ALDER_BUSY if another has the position, in any process. */
+enum alder_status group_take(struct group_locks *locks, const void *holder, const struct group_position *position,
+                             struct alder_error *err);
+/* Of all that the holder has taken. */
+void group_let_go(struct group_locks *locks, const void *holder);
+enum alder_status group_is_taken(struct group_locks *locks, const struct group_position *position, bool *out,
+                                 struct alder_error *err);
 
 #endif

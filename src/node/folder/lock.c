@@ -53,12 +53,8 @@ enum alder_status lock_take_claim(const struct folder *folder, enum claim claim,
 /* Whether a claim stands in the way of a lock of that kind. */
 static bool is_barred(const struct folder *folder, enum file_lock kind)
 {
-    int fd = folder_open_file(folder, CLAIM_NAME, O_RDONLY);
-    if (fd < 0)
-        return false;
-    bool claimed = file_lock_is_barred(fd, kind, 0, 0);
-    close(fd);
-    return claimed;
+    SCOPED_FD int fd = folder_open_file(folder, CLAIM_NAME, O_RDONLY);
+    return fd >= 0 && file_lock_is_barred(fd, kind, 0, 0);
 }
 
 bool lock_is_claimed(const struct folder *folder)
@@ -145,12 +141,11 @@ int lock_accept(const struct folder *folder, int listener)
 /* Returns 0 or an errno value. */
 static int connect_to_host(const struct folder *folder, int fd)
 {
-    struct buffer name = {0};
+    SCOPED(buffer_free) struct buffer name = {0};
     bool outside = folder_has(folder, SIGNPOST_NAME) &&
                    folder_read(folder, SIGNPOST_NAME, sizeof(struct sockaddr_un), &name, NULL) == ALDER_OK;
     struct sockaddr_un address =
         outside ? socket_abstract_address((char *)name.data, name.len) : socket_address(folder);
-    buffer_free(&name);
     bool entered = owner_enter(&folder->owner);
     int code = RETRIED(connect(fd, (struct sockaddr *)&address, sizeof address)) == 0 ? 0 : errno;
     owner_leave(entered);

@@ -46,12 +46,11 @@ static enum alder_status name_file(struct name_file *out, const struct shelf *sh
 {
     if (!text_is_utf8(slice_from_text(typed)))
         return error_set(err, ALDER_INVALID, "the name is not UTF-8");
-    char *name = nfc_copy(slice_from_text(typed));
+    SCOPED_MEMORY char *name = nfc_copy(slice_from_text(typed));
     if (!name)
         return error_no_memory(err);
     const char *fault = name_fault(name);
     snprintf(out->path, sizeof out->path, "%s/%s%s", shelf->folder, name, shelf->suffix);
-    free(name);
     return fault ? error_set(err, ALDER_INVALID, "\"%.80s\" cannot be a name: %s", typed, fault) : ALDER_OK;
 }
 
@@ -68,11 +67,7 @@ enum alder_status identity_add(const struct folder *folder, const char *name, co
     TRY(name_file(&file, &IDENTITIES, name, err));
     if (is_on(folder, &CONTACTS, name))
         return error_set(err, ALDER_EXISTS, "\"%s\" is the name of a contact", name);
-    uint8_t held[IDENTITY_SEED_SIZE];
-    bool same = secret_read(folder, file.path, KEY_IDENTITY, held, NULL) == ALDER_OK &&
-                sodium_memcmp(held, seed, sizeof held) == 0;
-    sodium_memzero(held, sizeof held);
-    enum alder_status status = same ? ALDER_OK : secret_create(folder, file.path, KEY_IDENTITY, seed, err);
+    enum alder_status status = secret_write(folder, file.path, KEY_IDENTITY, seed, err);
     if (status == ALDER_EXISTS)
         return error_set(err, status, "there is already an identity named \"%s\"", name);
     return status;
@@ -81,11 +76,10 @@ enum alder_status identity_add(const struct folder *folder, const char *name, co
 /* Whichever process comes first makes the key, and all of them then read that one. */
 static enum alder_status make_default_identity(const struct folder *folder, struct alder_error *err)
 {
-    uint8_t seed[IDENTITY_SEED_SIZE];
+    SCOPED_KEY uint8_t seed[IDENTITY_SEED_SIZE] = {0};
     struct alder_error cause;
     randombytes_buf(seed, sizeof seed);
     enum alder_status status = identity_add(folder, LOCAL_NAME_ME, seed, &cause);
-    sodium_memzero(seed, sizeof seed);
     return status == ALDER_OK || status == ALDER_EXISTS ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 
@@ -96,7 +90,7 @@ static enum alder_status read_identity(struct identity_cache *cache, const char 
     TRY(name_file(&file, &IDENTITIES, name, err));
     if (strcmp(name, LOCAL_NAME_ME) == 0 && !is_on(cache->folder, &IDENTITIES, name))
         TRY(make_default_identity(cache->folder, err));
-    uint8_t seed[IDENTITY_SEED_SIZE];
+    SCOPED_KEY uint8_t seed[IDENTITY_SEED_SIZE] = {0};
     enum alder_status status = secret_read(cache->folder, file.path, KEY_IDENTITY, seed, err);
     if (status == ALDER_NOT_FOUND)
         return error_set(err, status, "there is no identity named \"%s\" in %s", name, cache->folder->path);
@@ -105,7 +99,6 @@ static enum alder_status read_identity(struct identity_cache *cache, const char 
     identity_from_seed(&identity, seed);
     status = keyring_add(&cache->keyring, &identity, err);
     *out = keyring_find(&cache->keyring, &identity.id);
-    sodium_memzero(seed, sizeof seed);
     sodium_memzero(&identity, sizeof identity);
     return status;
 }
@@ -144,14 +137,13 @@ enum alder_status identity_cache_get(struct identity_cache *cache, const char *n
 
 enum alder_status identity_cache_refresh(struct identity_cache *cache, struct alder_error *err)
 {
-    struct text_list names = {0};
+    SCOPED(text_list_free) struct text_list names = {0};
     enum alder_status status = identity_list(cache->folder, &names, err);
     for (size_t i = 0; i < names.count; i++) {
         const struct identity *identity;
         enum alder_status one = identity_cache_get(cache, names.items[i], &identity, err);
         status = one == ALDER_OK ? status : one;
     }
-    text_list_free(&names);
     return status;
 }
 
@@ -167,12 +159,11 @@ enum alder_status contact_get(const struct folder *folder, const char *name, str
 {
     struct name_file file;
     TRY(name_file(&file, &CONTACTS, name, err));
-    struct buffer text = {0};
-    enum alder_status status = folder_read(folder, file.path, KEY_FILE_SIZE_MAX, &text, err);
-    if (status == ALDER_OK && peer_id_parse(out, buffer_view(&text), err) != ALDER_OK)
-        status = error_wrap(err, ALDER_CORRUPT, "%s/%s", folder->path, file.path);
-    buffer_free(&text);
-    return status;
+    SCOPED(buffer_free) struct buffer text = {0};
+    TRY(folder_read(folder, file.path, KEY_FILE_SIZE_MAX, &text, err));
+    if (peer_id_parse(out, buffer_view(&text), err) != ALDER_OK)
+        return error_wrap(err, ALDER_CORRUPT, "%s/%s", folder->path, file.path);
+    return ALDER_OK;
 }
 
 enum alder_status contact_add(const struct folder *folder, const char *name, const struct peer_id *peer,

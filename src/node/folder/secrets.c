@@ -5,31 +5,137 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "platform/file.h"
+
+enum { CHECKSUM_SIZE = 4 };
+
+static const struct form {
+    const char *noun;
+    const char *prefix;
+    size_t size;
+} forms[] = {
+    [KEY_NETWORK] = {"a network key", "", KEY_SIZE},
+    [KEY_IDENTITY] = {"a secret identity key", "alder-identity-", KEY_SIZE + CHECKSUM_SIZE},
+};
+
+/* The key, then its SHA-256, of which a form shows as much as it has room for. */
+struct checked_key {
+    uint8_t bytes[KEY_SIZE + crypto_hash_sha256_BYTES];
+};
+
+static void add_checksum(struct checked_key *out, const uint8_t key[KEY_SIZE])
+{
+    memcpy(out->bytes, key, KEY_SIZE);
+    crypto_hash_sha256(out->bytes + KEY_SIZE, key, KEY_SIZE);
+}
+
+void key_wipe(uint8_t (*key)[KEY_SIZE])
+{
+    sodium_memzero(*key, KEY_SIZE);
+}
+
+void key_text_write(struct key_text *out, enum key_kind kind, const uint8_t key[KEY_SIZE])
+{
+    struct checked_key checked;
+    add_checksum(&checked, key);
+    char *digits = stpcpy(out->text, forms[kind].prefix);
+    sodium_bin2hex(digits, 2 * forms[kind].size + 1, checked.bytes, forms[kind].size);
+    sodium_memzero(&checked, sizeof checked);
+}
+
+/* Copies the text in lower case, without comments, quotes and white space. */
+static enum alder_status gather(char out[KEY_FILE_SIZE_MAX + 1], struct slice text, struct alder_error *err)
+{
+    if (text.len > KEY_FILE_SIZE_MAX)
+        return error_set(err, ALDER_MALFORMED, "it is over the limit of %d bytes", KEY_FILE_SIZE_MAX);
+    if (!text_is_utf8(text) || text_has_nul(text))
+        return error_set(err, ALDER_MALFORMED, "it is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
+    text = text_trim(text);
+    bool in_comment = false;
+    for (size_t i = 0; i < text.len; i++) {
+        char c = (char)text.data[i];
+        in_comment = c == '#' || (in_comment && c != '\n' && c != '\r');
+        if (!in_comment && !strchr(" \t\r\n\"'", c))
+            *out++ = c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c;
+    }
+    *out = '\0';
+    return ALDER_OK;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static enum alder_status check_form(const char *word, enum key_kind kind, struct alder_error *err)
+{
+    const struct form *form = &forms[kind];
+    if (!*word)
+        return error_set(err, ALDER_MALFORMED, "it is empty");
+    if (starts_with(word, "12d3koo"))
+        return error_set(err, ALDER_MALFORMED, "it is a peer id, which is public");
+    if (kind == KEY_NETWORK && starts_with(word, forms[KEY_IDENTITY].prefix))
+        return error_set(err, ALDER_MALFORMED, "it is %s", forms[KEY_IDENTITY].noun);
+    if (!starts_with(word, form->prefix))
+        return error_set(err, ALDER_MALFORMED, "it does not start with \"%s\"", form->prefix);
+    const char *digits = word + strlen(form->prefix);
+    size_t count = strspn(digits, "0123456789abcdef");
+    if (digits[count])
+        return error_set(err, ALDER_MALFORMED, "character %zu is not a hexadecimal digit",
+                         strlen(form->prefix) + count + 1);
+    if (count != 2 * form->size)
+        return error_set(err, ALDER_MALFORMED, "it has %zu digits, expected %zu", count, 2 * form->size);
+    return ALDER_OK;
+}
+
+static enum alder_status decode(uint8_t key[KEY_SIZE], const struct form *form, const char *word,
+                                struct alder_error *err)
+{
+    struct checked_key given, expected;
+    sodium_hex2bin(given.bytes, form->size, word + strlen(form->prefix), 2 * form->size, NULL, NULL, NULL);
+    add_checksum(&expected, given.bytes);
+    bool matches = sodium_memcmp(given.bytes, expected.bytes, form->size) == 0;
+    if (matches)
+        memcpy(key, given.bytes, KEY_SIZE);
+    sodium_memzero(&given, sizeof given);
+    sodium_memzero(&expected, sizeof expected);
+    return matches ? ALDER_OK : error_set(err, ALDER_MALFORMED, "its checksum is wrong, so a digit is mistyped");
+}
+
+enum alder_status key_text_read(uint8_t key[KEY_SIZE], enum key_kind kind, struct slice text, struct alder_error *err)
+{
+    char word[KEY_FILE_SIZE_MAX + 1] = "";
+    enum alder_status status = gather(word, text, err);
+    if (status == ALDER_OK)
+        status = check_form(word, kind, err);
+    if (status == ALDER_OK)
+        status = decode(key, &forms[kind], word, err);
+    sodium_memzero(word, sizeof word);
+    return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "not %s", forms[kind].noun);
+}
 
 enum alder_status secret_read(const struct folder *folder, const char *name, enum key_kind kind, uint8_t key[KEY_SIZE],
                               struct alder_error *err)
 {
-    struct buffer text = {0};
-    enum alder_status status = folder_read(folder, name, KEY_FILE_SIZE_MAX, &text, err);
-    if (status == ALDER_OK && key_text_read(key, kind, buffer_view(&text), err) != ALDER_OK)
-        status = error_wrap(err, ALDER_CORRUPT, "%s/%s", folder->path, name);
-    buffer_wipe_and_free(&text);
-    return status;
+    SCOPED(buffer_wipe_and_free) struct buffer text = {0};
+    TRY(folder_read(folder, name, KEY_FILE_SIZE_MAX, &text, err));
+    if (key_text_read(key, kind, buffer_view(&text), err) != ALDER_OK)
+        return error_wrap(err, ALDER_CORRUPT, "%s/%s", folder->path, name);
+    return ALDER_OK;
 }
 
-static void write_line(struct key_text *line, enum key_kind kind, const uint8_t key[KEY_SIZE])
+enum alder_status secret_write(const struct folder *folder, const char *name, enum key_kind kind,
+                               const uint8_t key[KEY_SIZE], struct alder_error *err)
 {
-    key_text_write(line, kind, key);
-    memcpy(line->text + strlen(line->text), "\n", 2);
-}
-
-enum alder_status secret_create(const struct folder *folder, const char *name, enum key_kind kind,
-                                const uint8_t key[KEY_SIZE], struct alder_error *err)
-{
+    SCOPED_KEY uint8_t held[KEY_SIZE] = {0};
+    if (secret_read(folder, name, kind, held, NULL) == ALDER_OK && sodium_memcmp(held, key, KEY_SIZE) == 0)
+        return ALDER_OK;
     struct key_text line;
-    write_line(&line, kind, key);
-    enum alder_status status = folder_create(folder, name, slice_from_text(line.text), err);
+    key_text_write(&line, kind, key);
+    memcpy(line.text + strlen(line.text), "\n", 2);
+    enum alder_status status =
+        (kind == KEY_NETWORK ? folder_replace : folder_create)(folder, name, slice_from_text(line.text), err);
     sodium_memzero(&line, sizeof line);
     return status;
 }
@@ -76,14 +182,7 @@ enum alder_status network_key_recall(const struct folder *folder, uint8_t key[KE
 enum alder_status network_key_remember(const struct folder *folder, const uint8_t key[KEY_SIZE],
                                        struct alder_error *err)
 {
-    uint8_t known[KEY_SIZE];
-    bool same = network_key_recall(folder, known, NULL) == ALDER_OK && sodium_memcmp(known, key, KEY_SIZE) == 0;
-    sodium_memzero(known, sizeof known);
-    if (same)
+    if (sodium_is_zero(key, KEY_SIZE) && !folder_has(folder, FOLDER_NETWORK_KEY))
         return ALDER_OK;
-    struct key_text line;
-    write_line(&line, KEY_NETWORK, key);
-    enum alder_status status = folder_replace(folder, FOLDER_NETWORK_KEY, slice_from_text(line.text), err);
-    sodium_memzero(&line, sizeof line);
-    return status;
+    return secret_write(folder, FOLDER_NETWORK_KEY, KEY_NETWORK, key, err);
 }

@@ -4,7 +4,7 @@
 #include "node/client/reading/saver.h"
 #include "node/client/result.h"
 #include "node/client/topics/resolve.h"
-#include "node/folder/group_locks.h"
+#include "node/folder/groups.h"
 #include "node/read/position.h"
 #include "node/read/refresh.h"
 

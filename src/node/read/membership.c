@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "node/client/reading/saver.h"
-#include "node/folder/group_locks.h"
+#include "node/folder/groups.h"
 
 /* The release of a lock cannot be polled for, so a reader that waits for one tries again this often. */
 enum { RETRY_MS = 100 };

@@ -26,13 +26,10 @@ static void take_finding(void *context, enum finding_kind kind, const struct sea
         error_set(&inspection->first_fault, ALDER_CORRUPT, "%s", finding);
     if (kind == FINDING_BOOKKEEPING && inspection->needs_rebuild.status == ALDER_OK)
         error_set(&inspection->needs_rebuild, ALDER_CORRUPT, "%s", finding);
-    if (kind != FINDING_BUNDLE)
-        return;
-    struct damaged_seal *slot = ARRAY_PUSH(&inspection->damaged);
-    if (slot)
-        *slot = (struct damaged_seal){inspection->topic.id, *seal};
-    else
-        inspection->out_of_memory = true;
+    if (kind == FINDING_BUNDLE) {
+        struct damaged_seal damaged = {inspection->topic.id, *seal};
+        inspection->out_of_memory |= ARRAY_APPEND(&inspection->damaged, damaged, NULL) != ALDER_OK;
+    }
 }
 
 enum alder_status inspection_note_outcome(struct inspection *inspection, enum alder_status status,

@@ -17,10 +17,9 @@ struct path {
 
 struct rebuild {
     const struct verifier *verifier;
-    struct database *salvaged, *rebuilt;
-    struct history_node histories;
+    struct database *rebuilt;
     struct rebuild_plan plan;
-    struct salvage_result salvage;
+    bool has_gaps[STORE_TABLE_COUNT];
     uint64_t events_lost;
 };
 
@@ -34,54 +33,43 @@ static struct path path_in(const struct folder *folder, const char *name)
 static enum alder_status commit(void *context, struct alder_error *err)
 {
     struct rebuild *rebuild = context;
-    return database_commit_overlay(rebuild->rebuilt, rebuild->histories.overlay, err);
+    return database_commit_overlay(rebuild->rebuilt, rebuild->plan.node->overlay, err);
 }
 
 /* A result that is itself at fault would only be rebuilt again and again. */
 static enum alder_status check_result(struct rebuild *rebuild, struct alder_error *err)
 {
+    SCOPED(inspection_free)
     struct inspection inspection = {
         .database = rebuild->rebuilt, .verifier = rebuild->verifier, .depth = VERIFY_HASHES};
-    enum alder_status status = inspection_check_all(&inspection, err);
-    if (status == ALDER_OK && inspection.needs_rebuild.status != ALDER_OK)
-        status = error_set(err, ALDER_CORRUPT, "%s", inspection.needs_rebuild.message);
+    TRY(inspection_check_all(&inspection, err));
+    if (inspection.needs_rebuild.status != ALDER_OK)
+        return error_set(err, ALDER_CORRUPT, "%s", inspection.needs_rebuild.message);
     rebuild->events_lost = inspection.report.lost + rebuild->plan.events_unplaced;
-    inspection_free(&inspection);
-    return status;
+    return ALDER_OK;
 }
 
-static enum alder_status rebuild_histories(struct rebuild *rebuild, struct alder_error *err)
+/* Salvages the original's rows into one new database, and builds another from those. */
+static enum alder_status build(struct rebuild *rebuild, const char *original, const char *salvaged, const char *rebuilt,
+                               struct alder_error *err)
 {
+    SCOPED_DATABASE struct database *from = NULL, *to = NULL;
+    TRY(salvage_rows(original, salvaged, rebuild->has_gaps, err));
+    TRY(database_open(&from, salvaged, (struct database_options){.mode = DATABASE_READ}, err));
+    TRY(database_open(&to, rebuilt, (struct database_options){.mode = DATABASE_WRITE}, err));
+    TRY(salvage_set_id(to, database_store(from)->id, err));
+
     struct random random;
     uint8_t seed[RANDOM_SEED_SIZE];
     randombytes_buf(seed, sizeof seed);
     random_init(&random, seed);
-    struct overlay *overlay = overlay_new(database_store(rebuild->rebuilt), BATCH_BYTES);
-    if (!overlay)
-        return error_no_memory(err);
-    const struct keyring no_keys = {0};
-    rebuild->histories = (struct history_node){
-        .overlay = overlay, .random = &random, .verifier = rebuild->verifier, .keyring = &no_keys};
-    rebuild->plan.from = database_store(rebuild->salvaged);
-    rebuild->plan.node = &rebuild->histories;
-    rebuild->plan.commit = commit;
-    rebuild->plan.context = rebuild;
-    enum alder_status status = history_rebuild(&rebuild->plan, err);
-    overlay_free(overlay);
-    rebuild->histories = (struct history_node){0};
-    return status;
-}
-
-/* The caller closes both databases. */
-static enum alder_status build(struct rebuild *rebuild, const char *original, const char *salvaged, const char *rebuilt,
-                               struct alder_error *err)
-{
-    TRY(salvage_rows(original, salvaged, &rebuild->salvage, err));
-    TRY(database_open(&rebuild->salvaged, salvaged, (struct database_options){.mode = DATABASE_READ}, err));
-    TRY(database_open(&rebuild->rebuilt, rebuilt, (struct database_options){.mode = DATABASE_WRITE}, err));
-    TRY(salvage_set_id(rebuild->rebuilt, database_store(rebuild->salvaged)->id, err));
-    TRY(rebuild_histories(rebuild, err));
-    return check_result(rebuild, err);
+    struct history_node node = {overlay_new(database_store(to), BATCH_BYTES), &random, rebuild->verifier,
+                                .keyring = &(struct keyring){0}};
+    rebuild->rebuilt = to;
+    rebuild->plan = (struct rebuild_plan){database_store(from), &node, rebuild->plan.now, commit, .context = rebuild};
+    enum alder_status status = node.overlay ? history_rebuild(&rebuild->plan, err) : error_no_memory(err);
+    overlay_free(node.overlay);
+    return status == ALDER_OK ? check_result(rebuild, err) : status;
 }
 
 ERROR_FORMAT(2) static void add_note(struct text_list *notes, const char *format, ...)
@@ -111,7 +99,7 @@ static void describe(struct text_list *notes, const struct rebuild *rebuild, con
         add_note(notes, "%" PRIu64 " topic%s joined now, with no retention of this node's own: those choices were lost",
                  rebuild->plan.topics_rejoined, rebuild->plan.topics_rejoined == 1 ? " is" : "s are");
     for (size_t table = 0; table < STORE_TABLE_COUNT; table++)
-        if (rebuild->salvage.has_gaps[table] && consequences[table])
+        if (rebuild->has_gaps[table] && consequences[table])
             add_note(notes, "%s", consequences[table]);
 }
 
@@ -141,8 +129,6 @@ enum alder_status rebuild_folder(struct text_list *notes, const struct folder *f
     enum alder_status status = salvage_keep_copy(folder->database_path, original.text, err);
     if (status == ALDER_OK)
         status = build(&rebuild, original.text, salvaged.text, rebuilt.text, err);
-    database_close(rebuild.salvaged);
-    database_close(rebuild.rebuilt);
     salvage_remove(salvaged.text);
     if (status == ALDER_OK)
         status = salvage_overwrite(folder->database_path, rebuilt.text, err);

@@ -2,7 +2,7 @@
  * is a writer too, what was read must survive being written and read again. Nothing here is looked up or dialled. */
 #include "cli/text/values.h"
 #include "net/endpoint.h"
-#include "node/folder/key_text.h"
+#include "node/folder/secrets.h"
 #include "node/read/position.h"
 #include "node/topic_ref.h"
 #include "tests/fuzz/fuzz.h"

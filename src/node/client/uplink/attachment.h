@@ -9,7 +9,7 @@
 #include "net/endpoint.h"
 #include "node/client/uplink/notices.h"
 #include "node/control/stream.h"
-#include "node/folder/key_text.h"
+#include "node/folder/secrets.h"
 #include "node/host/host.h"
 
 enum reach { REACH_NONE, REACH_IF_RUNNING, REACH_START };
