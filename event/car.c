@@ -4,11 +4,11 @@
 #include <inttypes.h>
 
 #include "event/limits.h"
+#include "event/multiformats.h"
 #include "event/schema.h"
-#include "event/varint.h"
 
 enum { CAR_VERSION = 1, SECTION_SIZE_MAX = CID_BINARY_SIZE + EVENT_SIZE_MAX };
-enum { LINK_SIZE = 5 + CID_BINARY_SIZE, HEADER_SIZE_MAX = CAR_ROOTS_MAX * LINK_SIZE + 32 };
+enum { HEADER_SIZE_MAX = CAR_ROOTS_MAX * DAG_LINK_SIZE + 32 };
 /* Version 2 opens with a header that has only that number, then: 16 bytes of flags, and the offset and size of its
  * data and the offset of an index, each in 8 bytes, little-endian. */
 enum { V2_HEADER_SIZE = 40, V2_DATA_OFFSET_AT = 16, V2_DATA_SIZE_AT = 24 };

@@ -4,8 +4,7 @@
 #include <nettle/version.h>
 
 #include "base/text.h"
-#include "event/multibase.h"
-#include "event/varint.h"
+#include "event/multiformats.h"
 
 enum { VERSION_1 = 0x01, DAG_CBOR = 0x71, SHA2_256 = 0x12 };
 

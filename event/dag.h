@@ -87,7 +87,6 @@ size_t dag_links_find(struct dag_list links, const struct cid *cid);
 /* Writers append to a buffer; ask buffer_status once at the end. Text must be UTF-8, and a map's keys must be written
  * in the order of dag_key_compare: shorter first, then by bytes. */
 int dag_key_compare(struct slice a, struct slice b);
-void dag_write(struct buffer *out, const struct dag_item *item);
 void dag_write_uint(struct buffer *out, uint64_t value);
 void dag_write_bool(struct buffer *out, bool value);
 void dag_write_null(struct buffer *out);
@@ -103,5 +102,10 @@ void dag_write_list(struct buffer *out, struct dag_list list);
  * The second copies the map with the key set to an encoded value, or left out if that is empty. */
 struct slice dag_map_get(struct slice map, const char *key);
 void dag_write_map_with(struct buffer *out, struct slice map, const char *key, struct slice value);
+
+/* Appends any block as one line of JSON, for people to read. Links become CIDs, the keys in author, publisher and peers
+ * become peer ids, and other bytes become base64. Every control character is escaped, so the text is safe for a
+ * terminal. */
+enum alder_status dag_to_json(struct buffer *out, struct slice encoded, struct alder_error *err);
 
 #endif

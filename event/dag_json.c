@@ -1,13 +1,13 @@
-#include "event/dag_json.h"
+/* Any DAG-CBOR block as JSON. */
+#include "event/dag.h"
 
 #include <inttypes.h>
 #include <sodium.h>
 #include <stdio.h>
 
 #include "base/characters.h"
-#include "event/dag.h"
 #include "event/keys.h"
-#include "event/multibase.h"
+#include "event/multiformats.h"
 
 static bool holds_peers(struct slice key)
 {

@@ -10,8 +10,6 @@ static inline size_t encode_head(uint8_t *out, enum dag_type type, uint64_t numb
     switch (type) {
     case DAG_UINT:
         return cbor_encode_uint(number, out, HEAD_SIZE_MAX);
-    case DAG_NEGATIVE:
-        return cbor_encode_negint(number, out, HEAD_SIZE_MAX);
     case DAG_BYTES:
         return cbor_encode_bytestring_start((size_t)number, out, HEAD_SIZE_MAX);
     case DAG_TEXT:
@@ -20,20 +18,11 @@ static inline size_t encode_head(uint8_t *out, enum dag_type type, uint64_t numb
         return cbor_encode_array_start((size_t)number, out, HEAD_SIZE_MAX);
     case DAG_MAP:
         return cbor_encode_map_start((size_t)number, out, HEAD_SIZE_MAX);
-    case DAG_LINK:
-        return cbor_encode_tag(DAG_LINK_TAG, out, HEAD_SIZE_MAX);
     case DAG_BOOL:
         return cbor_encode_bool(number != 0, out, HEAD_SIZE_MAX);
-    case DAG_FLOAT: {
-        double value;
-        memcpy(&value, &number, sizeof value);
-        return cbor_encode_double(value, out, HEAD_SIZE_MAX);
+    default:
+        return cbor_encode_null(out, HEAD_SIZE_MAX);
     }
-    case DAG_NULL:
-    case DAG_NOTHING:
-        break;
-    }
-    return cbor_encode_null(out, HEAD_SIZE_MAX);
 }
 
 static inline void write_head_and(struct buffer *out, enum dag_type type, uint64_t number, struct slice bytes)
@@ -47,37 +36,19 @@ static inline void write_head_and(struct buffer *out, enum dag_type type, uint64
     out->len += bytes.len;
 }
 
-static void write_head(struct buffer *out, enum dag_type type, uint64_t number)
-{
-    write_head_and(out, type, number, (struct slice){0});
-}
-
-void dag_write(struct buffer *out, const struct dag_item *item)
-{
-    if (item->type == DAG_BYTES || item->type == DAG_TEXT) {
-        write_head_and(out, item->type, item->bytes.len, item->bytes);
-        return;
-    }
-    write_head(out, item->type, item->number);
-    if (item->type == DAG_LINK) {
-        write_head_and(out, DAG_BYTES, 1 + item->bytes.len, (struct slice){(const uint8_t[]){0}, 1});
-        buffer_append(out, item->bytes.data, item->bytes.len);
-    }
-}
-
 void dag_write_uint(struct buffer *out, uint64_t value)
 {
-    write_head(out, DAG_UINT, value);
+    write_head_and(out, DAG_UINT, value, (struct slice){0});
 }
 
 void dag_write_bool(struct buffer *out, bool value)
 {
-    write_head(out, DAG_BOOL, value);
+    write_head_and(out, DAG_BOOL, value, (struct slice){0});
 }
 
 void dag_write_null(struct buffer *out)
 {
-    write_head(out, DAG_NULL, 0);
+    write_head_and(out, DAG_NULL, 0, (struct slice){0});
 }
 
 void dag_write_bytes(struct buffer *out, struct slice bytes)
@@ -103,12 +74,12 @@ void dag_write_link(struct buffer *out, const struct cid *cid)
 
 void dag_write_array(struct buffer *out, size_t count)
 {
-    write_head(out, DAG_ARRAY, count);
+    write_head_and(out, DAG_ARRAY, count, (struct slice){0});
 }
 
 void dag_write_map(struct buffer *out, size_t count)
 {
-    write_head(out, DAG_MAP, count);
+    write_head_and(out, DAG_MAP, count, (struct slice){0});
 }
 
 void dag_write_list(struct buffer *out, struct dag_list list)

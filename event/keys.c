@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "event/multibase.h"
+#include "event/multiformats.h"
 
 /* A peer id in libp2p's CID form: version 1 and the libp2p-key codec, then the multihash, which is the identity hash
  * of a protobuf message that holds the key's type and bytes. The usual form is the multihash alone. */

@@ -9,63 +9,45 @@
 /* What a publisher adds to a request: "publisher", and the head and bytes of a key; a link in place of null. */
 enum { PUBLISHING_GROWTH_MAX = 10 + 2 + PEER_ID_SIZE + DAG_LINK_SIZE };
 
-/* An encoded event, changed a field at a time. Unknown fields stay, since the author's signature covers them. */
+/* Appends an encoded map with one key set to an encoded value, or left out if that is empty. */
+static void write_map_with(struct buffer *out, const struct buffer *map, const char *key, const struct buffer *value)
+{
+    out->failed |= map->failed || value->failed;
+    if (!out->failed)
+        dag_write_map_with(out, buffer_view(map), key, buffer_view(value));
+}
+
+/* What to change in an encoded event. */
 struct edit {
-    struct slice event;
-    struct buffer held;
-    bool failed;
+    const struct peer_id *publisher; /* NULL takes it out. */
+    const struct cid *parent;        /* NULL leaves it as it is. */
+    bool drops_signature;
 };
 
-static void set_field(struct edit *edit, const char *key, const struct buffer *value)
+/* Appends the edited event. Unknown fields stay, since the author's signature covers them. */
+static void write_edited(struct buffer *out, struct slice event, struct edit edit)
 {
-    struct buffer next = {0};
-    dag_write_map_with(&next, edit->event, key, buffer_view(value));
-    if (next.failed || value->failed) {
-        edit->failed = true;
-        buffer_free(&next);
-        return;
+    SCOPED(buffer_free)
+    struct buffer publisher = {0}, parent = {0}, metadata = {0}, unsigned_metadata = {0}, edited = {0};
+    if (edit.publisher)
+        dag_write_bytes(&publisher, (struct slice){edit.publisher->bytes, PEER_ID_SIZE});
+    dag_write_map_with(&metadata, dag_map_get(event, "metadata"), "publisher", buffer_view(&publisher));
+    if (edit.drops_signature)
+        write_map_with(&unsigned_metadata, &metadata, "authorSignature", &(struct buffer){0});
+    const struct buffer *final = edit.drops_signature ? &unsigned_metadata : &metadata;
+    out->failed |= publisher.failed || final->failed;
+    dag_write_map_with(edit.parent ? &edited : out, event, "metadata", buffer_view(final));
+    if (edit.parent) {
+        dag_write_link(&parent, edit.parent);
+        write_map_with(out, &edited, "parent", &parent);
     }
-    buffer_free(&edit->held);
-    edit->held = next;
-    edit->event = buffer_view(&next);
 }
 
-/* Empty bytes remove the field. */
-static void set_metadata(struct edit *edit, const char *key, struct slice bytes)
+/* The edit that takes out what the publisher filled in. */
+static struct edit back_to_request(enum linking linking, bool drops_signature)
 {
-    struct buffer value = {0}, metadata = {0};
-    if (bytes.len > 0)
-        dag_write_bytes(&value, bytes);
-    dag_write_map_with(&metadata, dag_map_get(edit->event, "metadata"), key, buffer_view(&value));
-    edit->failed |= value.failed;
-    set_field(edit, "metadata", &metadata);
-    buffer_free(&value);
-    buffer_free(&metadata);
-}
-
-static void set_parent(struct edit *edit, const struct cid *parent)
-{
-    struct buffer value = {0};
-    dag_write_link(&value, parent);
-    set_field(edit, "parent", &value);
-    buffer_free(&value);
-}
-
-static void finish_into(struct buffer *out, struct edit *edit)
-{
-    out->failed |= edit->failed;
-    buffer_append(out, edit->event.data, edit->event.len);
-    buffer_free(&edit->held);
-}
-
-/* Takes out what the publisher filled in. */
-static struct edit restore_request(struct slice encoded, enum linking linking)
-{
-    struct edit edit = {.event = encoded};
-    set_metadata(&edit, "publisher", (struct slice){0});
-    if (linking == LINKING_LAST_SEEN)
-        set_parent(&edit, &(struct cid){{0}});
-    return edit;
+    static const struct cid none;
+    return (struct edit){.parent = linking == LINKING_LAST_SEEN ? &none : NULL, .drops_signature = drops_signature};
 }
 
 enum alder_status request_encode(struct buffer *out, const struct event *event, const struct identity *author,
@@ -102,10 +84,7 @@ enum alder_status request_decode(struct event *out, struct slice encoded, struct
 enum alder_status request_publish(struct buffer *out, struct slice request, const struct peer_id *publisher,
                                   const struct cid *parent, struct alder_error *err)
 {
-    struct edit edit = {.event = request};
-    set_metadata(&edit, "publisher", (struct slice){publisher->bytes, PEER_ID_SIZE});
-    set_parent(&edit, parent);
-    finish_into(out, &edit);
+    write_edited(out, request, (struct edit){publisher, .parent = parent});
     return buffer_status(out, err);
 }
 
@@ -113,18 +92,16 @@ void request_add_check(struct signature_batch *batch, struct slice encoded, cons
                        enum linking linking)
 {
     assert(event_is_request(event));
-    struct edit edit = restore_request(encoded, linking);
-    set_metadata(&edit, "authorSignature", (struct slice){0});
     size_t start = batch->messages.len;
     buffer_append_text(&batch->messages, REQUEST_PREFIX);
-    finish_into(&batch->messages, &edit);
+    write_edited(&batch->messages, encoded, back_to_request(linking, true));
     signature_batch_add(batch, start, &event->author, event->author_signature.data);
 }
 
 enum alder_status request_id(struct cid *out, struct slice encoded, enum linking linking, struct alder_error *err)
 {
-    struct edit edit = restore_request(encoded, linking);
-    *out = cid_of(edit.event);
-    buffer_free(&edit.held);
-    return edit.failed ? error_no_memory(err) : ALDER_OK;
+    SCOPED(buffer_free) struct buffer request = {0};
+    write_edited(&request, encoded, back_to_request(linking, false));
+    *out = cid_of(buffer_view(&request));
+    return buffer_status(&request, err);
 }

@@ -60,7 +60,7 @@ enum alder_status seal_encode(struct buffer *out, const struct seal_draft *draft
         sorted[i] = draft->after[i];
     qsort(sorted, draft->after_count, sizeof sorted[0], compare_cids);
 
-    struct buffer after = {0}, events = {0}, to_sign = {0};
+    SCOPED(buffer_free) struct buffer after = {0}, events = {0}, to_sign = {0};
     struct seal seal = {
         .topic = draft->topic,
         .descriptor = draft->descriptor,
@@ -71,16 +71,14 @@ enum alder_status seal_encode(struct buffer *out, const struct seal_draft *draft
         .ttl_ms = draft->ttl_ms,
     };
     schema_write(&to_sign, &unsigned_schema, &seal);
-    enum alder_status status =
-        after.failed || events.failed || to_sign.failed ? error_no_memory(err) : check_fields(&seal, err);
-    if (status == ALDER_OK)
-        status = signature_make(seal.signature, SEAL_PREFIX, buffer_view(&to_sign), publisher, err);
-    if (status == ALDER_OK)
-        schema_write(out, &seal_schema, &seal);
-    buffer_free(&after);
-    buffer_free(&events);
-    buffer_free(&to_sign);
-    return status == ALDER_OK ? buffer_status(out, err) : error_wrap(err, status, "seal");
+    if (after.failed || events.failed || to_sign.failed)
+        return error_no_memory(err);
+    enum alder_status status = check_fields(&seal, err);
+    if (status != ALDER_OK)
+        return error_wrap(err, status, "seal");
+    TRY(signature_make(seal.signature, SEAL_PREFIX, buffer_view(&to_sign), publisher, err));
+    schema_write(out, &seal_schema, &seal);
+    return buffer_status(out, err);
 }
 
 enum alder_status seal_decode(struct seal *out, struct slice encoded, struct alder_error *err)

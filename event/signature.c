@@ -101,14 +101,12 @@ void signature_batch_free(struct signature_batch *batch)
 enum alder_status signature_make(uint8_t out[SIGNATURE_SIZE], const char *prefix, struct slice object,
                                  const struct identity *signer, struct alder_error *err)
 {
-    struct buffer message = {0};
+    SCOPED(buffer_free) struct buffer message = {0};
     buffer_append_text(&message, prefix);
     buffer_append(&message, object.data, object.len);
-    enum alder_status status = buffer_status(&message, err);
-    if (status == ALDER_OK)
-        crypto_sign_detached(out, NULL, message.data, message.len, signer->secret);
-    buffer_free(&message);
-    return status;
+    TRY(buffer_status(&message, err));
+    crypto_sign_detached(out, NULL, message.data, message.len, signer->secret);
+    return ALDER_OK;
 }
 
 enum alder_status signature_write_object(struct buffer *out, const char *prefix, struct slice object,

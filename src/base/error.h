@@ -31,14 +31,6 @@ static inline enum alder_status end_is_ok(enum alder_status status)
             return try_status;                                                                                         \
     } while (0)
 
-/* TRY for a look-up whose ALDER_END leaves the calling function nothing to do: that then returns ALDER_OK. */
-#define TRY_OR_DONE(call)                                                                                              \
-    do {                                                                                                               \
-        enum alder_status try_status = (call);                                                                         \
-        if (try_status != ALDER_OK)                                                                                    \
-            return end_is_ok(try_status);                                                                              \
-    } while (0)
-
 /* What every ALDER_UNKNOWN says before its cause. */
 #define ERROR_UNKNOWN_OUTCOME "it is unknown whether this was stored"
 

@@ -2,9 +2,10 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "event/dag_json.h"
+#include "event/dag.h"
 #include "event/schema.h"
 #include "tests/event/samples.h"
+#include "tests/support/dag_items.h"
 #include "tests/support/test.h"
 
 static enum alder_status check(struct slice encoded, struct alder_error *err)

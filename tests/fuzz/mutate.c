@@ -1,6 +1,7 @@
 /* Changing DAG-CBOR so that it still decodes. Changed at random it hardly ever does, and tests only the outer decoder.
  */
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/dag_items.h"
 #include "tests/support/test.h"
 
 enum { PACKING_DEPTH_MAX = 8 };

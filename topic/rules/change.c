@@ -121,16 +121,19 @@ static void apply_access(struct descriptor_draft *draft, const struct rules_chan
         peer_set_subtract(&draft->readers, removed);
 }
 
-static enum alder_status apply(struct descriptor_draft *draft, const struct rules_change *change,
-                               const struct peer_set *removed, const struct signing *signing, struct alder_error *err)
+static enum alder_status apply_and_sign(struct descriptor **out, struct descriptor_draft *draft,
+                                        const struct rules_change *change, const struct signing *signing,
+                                        struct alder_error *err)
 {
+    SCOPED(peer_set_free) struct peer_set removed = {0};
+    peer_set_add(&removed, change->remove.items, change->remove.count);
     const struct peer_id *owner = &signing->owner->id;
     TRY(check_consistent(change, draft->previous, err));
     TRY(apply_relatives(draft, change, signing, err));
-    TRY(check_peers(draft, change, removed, owner, err));
-    apply_access(draft, change, removed, owner);
+    TRY(check_peers(draft, change, &removed, owner, err));
+    apply_access(draft, change, &removed, owner);
     if (draft->publishers.access == ACCESS_LISTED && draft->publishers.listed.peers.count == 0 &&
-        peer_set_has(removed, owner))
+        peer_set_has(&removed, owner))
         return error_set(err, ALDER_INVALID, "that would leave \"%s\" with no publisher", draft->name);
     draft_settle(draft, owner);
 
@@ -143,22 +146,7 @@ static enum alder_status apply(struct descriptor_draft *draft, const struct rule
     if (draft->key_from == NULL && previous != NULL && descriptor_is_private(previous) &&
         peer_set_covers(&draft->readers, previous->readers.peers))
         draft->key_from = previous;
-    return ALDER_OK;
-}
-
-/* Frees the draft. */
-static enum alder_status apply_and_sign(struct descriptor **out, struct descriptor_draft *draft,
-                                        const struct rules_change *change, const struct signing *signing,
-                                        struct alder_error *err)
-{
-    struct peer_set removed = {0};
-    peer_set_add(&removed, change->remove.items, change->remove.count);
-    enum alder_status status = apply(draft, change, &removed, signing, err);
-    if (status == ALDER_OK)
-        status = draft_sign(out, draft, signing, err);
-    peer_set_free(&removed);
-    draft_free(draft);
-    return status;
+    return draft_sign(out, draft, signing, err);
 }
 
 enum alder_status descriptor_create(struct descriptor **out, const char *name, const struct rules_change *change,
@@ -166,8 +154,7 @@ enum alder_status descriptor_create(struct descriptor **out, const char *name, c
 {
     *out = NULL;
     TRY(name_check_owner(name, &signing->owner->id, err));
-    struct descriptor_draft draft;
-    draft_init(&draft, name, NULL, &signing->owner->id);
+    SCOPED(draft_free) struct descriptor_draft draft = draft_begin(name, NULL, &signing->owner->id);
     enum name_kind kind = name_split(name).kind;
     draft.is_private = kind == NAME_GROUP;
     if (kind == NAME_GROUP_TYPING) {
@@ -183,8 +170,7 @@ enum alder_status descriptor_update(struct descriptor **out, const struct descri
 {
     *out = NULL;
     TRY(draft_check_owner(current, signing, err));
-    struct descriptor_draft draft;
-    draft_init(&draft, current->name.text, current, &current->owner);
+    SCOPED(draft_free) struct descriptor_draft draft = draft_begin(current->name.text, current, &current->owner);
     return apply_and_sign(out, &draft, change, signing, err);
 }
 

@@ -118,12 +118,11 @@ static enum alder_status read_settings(struct descriptor *out, const struct desc
 
 static enum alder_status check_derived(const struct descriptor *descriptor, struct alder_error *err)
 {
-    struct buffer derived = {0};
-    enum alder_status status = form_write_derived(&derived, descriptor->name.text, err);
-    if (status == ALDER_OK && !slice_equal(buffer_view(&derived), descriptor->encoded))
-        status = error_set(err, ALDER_MALFORMED, "it has no author, but is not the one that its name derives");
-    buffer_free(&derived);
-    return status;
+    SCOPED(buffer_free) struct buffer derived = {0};
+    TRY(form_write_derived(&derived, descriptor->name.text, err));
+    if (!slice_equal(buffer_view(&derived), descriptor->encoded))
+        return error_set(err, ALDER_MALFORMED, "it has no author, but is not the one that its name derives");
+    return ALDER_OK;
 }
 
 static enum alder_status check_readers(const struct descriptor *descriptor, struct alder_error *err)
@@ -221,12 +220,9 @@ enum alder_status descriptor_decode(struct descriptor **out, struct slice encode
 enum alder_status descriptor_derive(struct descriptor **out, const char *name, struct alder_error *err)
 {
     *out = NULL;
-    struct buffer derived = {0};
-    enum alder_status status = form_write_derived(&derived, name, err);
-    if (status == ALDER_OK)
-        status = descriptor_decode(out, buffer_view(&derived), err);
-    buffer_free(&derived);
-    return status;
+    SCOPED(buffer_free) struct buffer derived = {0};
+    TRY(form_write_derived(&derived, name, err));
+    return descriptor_decode(out, buffer_view(&derived), err);
 }
 
 struct descriptor *descriptor_hold(struct descriptor *descriptor)

@@ -56,6 +56,11 @@ enum alder_status descriptor_derive(struct descriptor **out, const char *name, s
 struct descriptor *descriptor_hold(struct descriptor *descriptor);
 /* Accepts NULL. */
 void descriptor_release(struct descriptor *descriptor);
+#define SCOPED_DESCRIPTOR SCOPED(scope_release_descriptor)
+static inline void scope_release_descriptor(struct descriptor **variable)
+{
+    descriptor_release(*variable);
+}
 
 /* Checks the signature, if the descriptor has an owner. A failure releases the descriptor and leaves NULL. */
 enum alder_status descriptor_verify(struct descriptor **descriptor, const struct verifier *verifier,

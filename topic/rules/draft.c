@@ -6,27 +6,27 @@
 #include "event/schema.h"
 #include "topic/rules/topic_keys.h"
 
-void draft_init(struct descriptor_draft *draft, const char *name, const struct descriptor *previous,
-                const struct peer_id *owner)
+struct descriptor_draft draft_begin(const char *name, const struct descriptor *previous, const struct peer_id *owner)
 {
-    *draft = (struct descriptor_draft){.name = name, .previous = previous, .publishers.access = ACCESS_LISTED};
+    struct descriptor_draft draft = {.name = name, .previous = previous, .publishers.access = ACCESS_LISTED};
     if (previous == NULL) {
-        peer_set_add(&draft->publishers.listed, owner, 1);
-        return;
+        peer_set_add(&draft.publishers.listed, owner, 1);
+        return draft;
     }
-    draft->publishers.access = previous->publishers.access;
-    draft->requesters.access = previous->requesters.access;
-    peer_set_add_list(&draft->publishers.listed, previous->publishers.peers);
-    peer_set_add_list(&draft->requesters.listed, previous->requesters.peers);
-    peer_set_add_list(&draft->readers, previous->readers.peers);
-    draft->linking = previous->linking;
-    draft->ephemeral = previous->ephemeral;
-    draft->retain = previous->retain;
-    draft->is_private = descriptor_is_private(previous);
-    draft->under = previous->readers.under;
+    draft.publishers.access = previous->publishers.access;
+    draft.requesters.access = previous->requesters.access;
+    peer_set_add_list(&draft.publishers.listed, previous->publishers.peers);
+    peer_set_add_list(&draft.requesters.listed, previous->requesters.peers);
+    peer_set_add_list(&draft.readers, previous->readers.peers);
+    draft.linking = previous->linking;
+    draft.ephemeral = previous->ephemeral;
+    draft.retain = previous->retain;
+    draft.is_private = descriptor_is_private(previous);
+    draft.under = previous->readers.under;
     struct subtopic subtopic;
     for (struct dag_list rest = previous->subtopics; subtopic_next(&rest, &subtopic);)
-        draft_link(draft, &subtopic);
+        draft_link(&draft, &subtopic);
+    return draft;
 }
 
 void draft_free(struct descriptor_draft *draft)
@@ -106,6 +106,14 @@ struct encoding {
     struct topic_keys keys;
     struct cipher_key key;
 };
+
+static void encoding_free(struct encoding *encoding)
+{
+    for (size_t i = 0; i < PART_COUNT; i++)
+        buffer_free(&encoding->parts[i]);
+    topic_keys_free(&encoding->keys);
+    sodium_memzero(&encoding->key, sizeof encoding->key);
+}
 
 static enum alder_status write_peers(struct dag_list *out, struct buffer *storage, const struct peer_set *set,
                                      const char *what, struct alder_error *err)
@@ -218,17 +226,12 @@ static bool same_rules(const struct descriptor *a, const struct descriptor *b)
 enum alder_status draft_sign(struct descriptor **out, const struct descriptor_draft *draft,
                              const struct signing *signing, struct alder_error *err)
 {
-    struct encoding encoding = {.form = form_begin(draft->name)};
-    enum alder_status status = encode(&encoding, draft, signing, err);
-    if (status == ALDER_OK)
-        status = descriptor_decode(out, buffer_view(&encoding.parts[SIGNED]), err);
-    if (status == ALDER_OK && draft->previous != NULL && same_rules(*out, draft->previous)) {
+    SCOPED(encoding_free) struct encoding encoding = {.form = form_begin(draft->name)};
+    TRY(encode(&encoding, draft, signing, err));
+    TRY(descriptor_decode(out, buffer_view(&encoding.parts[SIGNED]), err));
+    if (draft->previous != NULL && same_rules(*out, draft->previous)) {
         descriptor_release(*out);
         *out = NULL;
     }
-    for (size_t i = 0; i < PART_COUNT; i++)
-        buffer_free(&encoding.parts[i]);
-    topic_keys_free(&encoding.keys);
-    sodium_memzero(&encoding.key, sizeof encoding.key);
-    return status;
+    return ALDER_OK;
 }

@@ -28,8 +28,7 @@ struct descriptor_draft {
 };
 
 /* Starts from previous, or from the rules of a new topic if that is NULL. Both must outlive the draft. */
-void draft_init(struct descriptor_draft *draft, const char *name, const struct descriptor *previous,
-                const struct peer_id *owner);
+struct descriptor_draft draft_begin(const char *name, const struct descriptor *previous, const struct peer_id *owner);
 void draft_free(struct descriptor_draft *draft);
 /* Adds a sub-topic, unless one of that name is linked already. */
 void draft_link(struct descriptor_draft *draft, const struct subtopic *subtopic);

@@ -75,7 +75,7 @@ enum alder_status form_write_derived(struct buffer *out, const char *name, struc
     struct name_parts parts = name_split(name);
     if (parts.user_count == 2 && peer_id_equal(&parts.users[0], &parts.users[1]))
         parts.user_count = 1; /* A conversation with oneself. */
-    struct buffer storage = {0};
+    SCOPED(buffer_free) struct buffer storage = {0};
     struct dag_list users = form_write_peers(&storage, parts.users, parts.user_count);
 
     struct descriptor_form form = form_begin(name);
@@ -87,6 +87,5 @@ enum alder_status form_write_derived(struct buffer *out, const char *name, struc
         form.readers.peers = users;
     schema_write(out, &descriptor_schema, &form);
     out->failed |= storage.failed;
-    buffer_free(&storage);
     return buffer_status(out, err);
 }

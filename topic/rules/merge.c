@@ -23,7 +23,7 @@ static void add_removed(struct peer_set *out, const struct access_rule *base, co
 static void merge_rule(struct rule_draft *draft, const struct access_rule *base, const struct access_rule *winner,
                        const struct access_rule *loser, bool related)
 {
-    struct peer_set removed = {0};
+    SCOPED(peer_set_free) struct peer_set removed = {0};
     add_removed(&removed, base, winner);
     add_removed(&removed, base, loser);
     enum access stricter = winner->access < loser->access ? winner->access : loser->access;
@@ -35,13 +35,12 @@ static void merge_rule(struct rule_draft *draft, const struct access_rule *base,
 
     peer_set_add_list(&draft->listed, loser->peers);
     peer_set_subtract(&draft->listed, &removed);
-    peer_set_free(&removed);
 }
 
 /* Adds the peers that one side removed from every list. They stay out, whatever the other side granted them. */
 static void add_expelled(struct peer_set *out, const struct descriptor *base, const struct descriptor *side)
 {
-    struct peer_set expelled = {0}, remaining = {0};
+    SCOPED(peer_set_free) struct peer_set expelled = {0}, remaining = {0};
     add_removed(&expelled, &base->publishers, &side->publishers);
     add_removed(&expelled, &base->requesters, &side->requesters);
     peer_set_add_except(&expelled, base->readers.peers, side->readers.peers);
@@ -50,8 +49,6 @@ static void add_expelled(struct peer_set *out, const struct descriptor *base, co
     peer_set_add_list(&remaining, side->readers.peers);
     peer_set_subtract(&expelled, &remaining);
     peer_set_unite(out, &expelled);
-    peer_set_free(&expelled);
-    peer_set_free(&remaining);
 }
 
 static void merge_readers(struct descriptor_draft *draft, const struct sides *sides)
@@ -61,7 +58,7 @@ static void merge_readers(struct descriptor_draft *draft, const struct sides *si
         return;
     if (cid_is_none(&draft->under))
         draft->under = loser->readers.under;
-    struct peer_set theirs = {0};
+    SCOPED(peer_set_free) struct peer_set theirs = {0};
     peer_set_add_list(&theirs, loser->readers.peers);
     /* A shared key is the parent topic's to give, so a sub-topic gains readers only by following that. */
     if (draft->is_private && !cid_is_none(&draft->under))
@@ -69,7 +66,6 @@ static void merge_readers(struct descriptor_draft *draft, const struct sides *si
     else
         peer_set_unite(&draft->readers, &theirs);
     draft->is_private = true;
-    peer_set_free(&theirs);
 }
 
 static void merge_access(struct descriptor_draft *draft, const struct sides *sides)
@@ -78,11 +74,10 @@ static void merge_access(struct descriptor_draft *draft, const struct sides *sid
     merge_rule(&draft->publishers, &base->publishers, &winner->publishers, &loser->publishers, sides->related);
     merge_rule(&draft->requesters, &base->requesters, &winner->requesters, &loser->requesters, sides->related);
     merge_readers(draft, sides);
-    struct peer_set expelled = {0};
+    SCOPED(peer_set_free) struct peer_set expelled = {0};
     add_expelled(&expelled, base, winner);
     add_expelled(&expelled, base, loser);
     draft_remove(draft, &expelled);
-    peer_set_free(&expelled);
     draft_settle(draft, &winner->owner);
 }
 
@@ -112,12 +107,11 @@ static enum alder_status side_spends_key(bool *spent, const struct descriptor_dr
         *spent |= !peer_set_covers(&draft->readers, side->readers.peers);
         return ALDER_OK;
     }
-    struct topic_keys keys = {0};
+    SCOPED(topic_keys_free) struct topic_keys keys = {0};
     struct cipher_key current;
     enum alder_status status = topic_keys_open(&keys, &current, side, owner, err);
     *spent |= topic_keys_find(&keys, key_id.data) != NULL;
     sodium_memzero(&current, sizeof current);
-    topic_keys_free(&keys);
     return status;
 }
 
@@ -146,13 +140,10 @@ enum alder_status descriptor_merge(struct descriptor **out, const struct descrip
         return error_set(err, ALDER_INVALID, "only versions of one topic can be merged");
 
     struct sides sides = {base ? base : &blank, winner, loser, base != NULL};
-    struct descriptor_draft draft;
-    draft_init(&draft, winner->name.text, winner, &winner->owner);
+    SCOPED(draft_free) struct descriptor_draft draft = draft_begin(winner->name.text, winner, &winner->owner);
     merge_access(&draft, &sides);
     merge_settings(&draft, &sides);
-    enum alder_status status = draft.is_private ? merge_keys(&draft, &sides, signing->owner, err) : ALDER_OK;
-    if (status == ALDER_OK)
-        status = draft_sign(out, &draft, signing, err);
-    draft_free(&draft);
-    return status;
+    if (draft.is_private)
+        TRY(merge_keys(&draft, &sides, signing->owner, err));
+    return draft_sign(out, &draft, signing, err);
 }

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/nfc.h"
 #include "base/text.h"
@@ -96,12 +95,8 @@ enum alder_status name_normalize(struct topic_name *out, struct slice typed, con
     if (!text_is_utf8(typed) || text_has_nul(typed))
         return error_set(err, ALDER_INVALID, "a topic name must be UTF-8 without a NUL character");
 
-    char *composed = nfc_copy(typed);
-    if (!composed)
-        return error_no_memory(err);
-    enum alder_status status = spell(out, composed, resolver, err);
-    free(composed);
-    return status;
+    SCOPED_MEMORY char *composed = nfc_copy(typed);
+    return composed ? spell(out, composed, resolver, err) : error_no_memory(err);
 }
 
 enum alder_status name_decode(struct topic_name *out, struct slice text, struct alder_error *err)

@@ -48,28 +48,25 @@ static void wipe_and_free(struct cipher_key *keys, size_t count)
 static enum alder_status add_keys(struct topic_keys *keys, struct slice secrets, struct alder_error *err)
 {
     size_t added_count = secrets.len / CIPHER_SECRET_SIZE, count = keys->known.count + added_count;
-    struct cipher_key *added = calloc(added_count, sizeof *added), *merged = calloc(count, sizeof *merged);
-    const struct cipher_key **order = calloc(count, sizeof(struct cipher_key *));
-    bool has_room = added != NULL && merged != NULL && order != NULL;
-    if (has_room) {
-        for (size_t i = 0; i < added_count; i++)
-            cipher_key_from_secret(&added[i], secrets.data + i * CIPHER_SECRET_SIZE);
-        for (size_t i = 0; i < count; i++)
-            order[i] = i < added_count ? &added[i] : &keys->known.items[i - added_count];
-        qsort(order, count, sizeof(struct cipher_key *), compare_pointed);
-        size_t kept = 0;
-        for (size_t i = 0; i < count; i++)
-            if (kept == 0 || compare_ids(&merged[kept - 1], order[i]) != 0)
-                merged[kept++] = *order[i];
-        wipe_and_free(keys->known.items, keys->known.count);
-        keys->known.items = merged;
-        keys->known.count = kept;
-    } else {
-        free(merged);
-    }
-    wipe_and_free(added, added_count);
-    free(order);
-    return has_room ? ALDER_OK : error_no_memory(err);
+    SCOPED_MEMORY struct cipher_key *added = calloc(added_count, sizeof *added);
+    SCOPED_MEMORY const struct cipher_key **order = calloc(count, sizeof(struct cipher_key *));
+    struct cipher_key *merged = added && order ? calloc(count, sizeof *merged) : NULL;
+    if (merged == NULL)
+        return error_no_memory(err);
+    for (size_t i = 0; i < added_count; i++)
+        cipher_key_from_secret(&added[i], secrets.data + i * CIPHER_SECRET_SIZE);
+    for (size_t i = 0; i < count; i++)
+        order[i] = i < added_count ? &added[i] : &keys->known.items[i - added_count];
+    qsort(order, count, sizeof(struct cipher_key *), compare_pointed);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (kept == 0 || compare_ids(&merged[kept - 1], order[i]) != 0)
+            merged[kept++] = *order[i];
+    sodium_memzero(added, added_count * sizeof *added);
+    wipe_and_free(keys->known.items, keys->known.count);
+    keys->known.items = merged;
+    keys->known.count = kept;
+    return ALDER_OK;
 }
 
 /* A direct conversation and its typing topic share the conversation's key. */
@@ -99,18 +96,15 @@ static enum alder_status unwrap(struct cipher_key *out, struct buffer *earlier, 
 static enum alder_status learn(struct topic_keys *keys, struct cipher_key *current, const struct descriptor *descriptor,
                                const struct identity *reader, struct alder_error *err)
 {
-    struct buffer secrets = {0};
+    SCOPED(buffer_wipe_and_free) struct buffer secrets = {0};
     buffer_reserve(&secrets, descriptor->readers.earlier_keys.len + CIPHER_SECRET_SIZE);
     enum alder_status status = descriptor_is_derived(descriptor)
                                    ? agree(current, descriptor, reader, err)
                                    : unwrap(current, &secrets, &descriptor->readers, reader, err);
-    if (status == ALDER_OK) {
-        buffer_append(&secrets, current->secret, CIPHER_SECRET_SIZE);
-        status = secrets.failed ? error_no_memory(err) : add_keys(keys, buffer_view(&secrets), err);
-    }
-    buffer_wipe_and_free(&secrets);
-    return status == ALDER_MALFORMED ? error_wrap(err, ALDER_REJECTED, "the keys of \"%s\"", descriptor->name.text)
-                                     : status;
+    TRY(status == ALDER_MALFORMED ? error_wrap(err, ALDER_REJECTED, "the keys of \"%s\"", descriptor->name.text)
+                                  : status);
+    buffer_append(&secrets, current->secret, CIPHER_SECRET_SIZE);
+    return secrets.failed ? error_no_memory(err) : add_keys(keys, buffer_view(&secrets), err);
 }
 
 enum alder_status topic_keys_open(struct topic_keys *keys, struct cipher_key *current,

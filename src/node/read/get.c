@@ -1,5 +1,5 @@
 /* One object by its CID. */
-#include "event/dag_json.h"
+#include "event/dag.h"
 #include "node/client/result.h"
 #include "node/client/topics/report.h"
 #include "node/client/topics/settling.h"

@@ -2,7 +2,6 @@
 
 #include "node/client/topics/settling.h"
 #include "topic/history/graph/forks.h"
-#include "topic/history/tables/hindsight.h"
 #include "topic/history/tables/seal_records.h"
 #include "topic/select/pattern.h"
 

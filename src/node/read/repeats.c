@@ -2,7 +2,7 @@
  * unless the reader's bookmark shows that another was given on another node. */
 #include "node/read/position.h"
 #include "node/read/reader.h"
-#include "topic/history/graph/twins.h"
+#include "topic/history/graph/notes.h"
 
 /* Decrypts with the reader's identities, and leaves the event that it shows alone. */
 static enum alder_status has_payload(struct merge *merge, const struct cid *cid, bool *same, struct alder_error *err)

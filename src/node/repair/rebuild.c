@@ -63,8 +63,9 @@ static enum alder_status build(struct rebuild *rebuild, const char *original, co
     uint8_t seed[RANDOM_SEED_SIZE];
     randombytes_buf(seed, sizeof seed);
     random_init(&random, seed);
-    struct history_node node = {overlay_new(database_store(to), BATCH_BYTES), &random, rebuild->verifier,
-                                .keyring = &(struct keyring){0}};
+    static const struct keyring no_keys;
+    struct history_node node = {.random = &random, .verifier = rebuild->verifier, .keyring = &no_keys};
+    node.overlay = overlay_new(database_store(to), BATCH_BYTES);
     rebuild->rebuilt = to;
     rebuild->plan = (struct rebuild_plan){database_store(from), &node, rebuild->plan.now, commit, .context = rebuild};
     enum alder_status status = node.overlay ? history_rebuild(&rebuild->plan, err) : error_no_memory(err);

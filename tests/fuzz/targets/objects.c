@@ -2,11 +2,12 @@
 #include <jansson.h>
 
 #include "event/bundle.h"
-#include "event/dag_json.h"
+#include "event/dag.h"
 #include "event/headers.h"
 #include "node/control/envelope.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"
+#include "tests/support/dag_items.h"
 #include "topic/replicate/requests/refusal.h"
 #include "topic/rules/privacy.h"
 

@@ -53,7 +53,7 @@ static void check_combination(enum access publishers, enum access requesters, en
         struct party *receiver = party_clone(rules, 1);
         struct admission got = offer_event(receiver, author, publisher, stray_parent ? &stray : NULL, "hi");
         const struct history_counters *counted = &receiver->node.counters;
-        if (got.verdict != (admitted ? ADMIT_NEW : ADMIT_REFUSED) || counted->seals_refused != !admitted ||
+        if (got.verdict != (admitted ? ADMIT_NEW : ADMIT_REFUSED) ||
             counted->events_invalid != (admitted && !delivered) || party_state(receiver)->events != delivered ||
             strcmp(party_log(receiver), delivered ? "hi " : "") != 0 ||
             strcmp(party_replay(receiver, (struct replay_options){.live = true}), delivered ? "hi " : "") != 0)

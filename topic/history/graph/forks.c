@@ -66,7 +66,9 @@ static enum alder_status find_predecessor(struct history *h, const struct seal_r
     for (; next && !next->same_publisher; next = visit_greatest(&search)) {
         if (search.last_read.arrival != next->arrival)
             TRY(record_require(h->view.store, next->arrival, &search.last_read, err));
-        TRY_OR_DONE(add_parents(h, &search, seal, &search.last_read, err));
+        enum alder_status found = add_parents(h, &search, seal, &search.last_read, err);
+        if (found != ALDER_OK)
+            return end_is_ok(found);
     }
     *out = next ? next->arrival : 0;
     return ALDER_OK;
@@ -89,6 +91,7 @@ struct successors {
     bool one_follows_on;
 };
 
+/* ALDER_END, with *out complete, if no other seal can follow on. */
 static enum alder_status find_successors(struct history *h, const struct seal_record *record, uint64_t predecessor,
                                          struct successors *out, struct alder_error *err)
 {
@@ -98,12 +101,12 @@ static enum alder_status find_successors(struct history *h, const struct seal_re
     if (predecessor == 0 || record->previous == predecessor)
         return ALDER_OK;
     struct seal_record next;
-    TRY_OR_DONE(record_next(h->view.store, writer_number(h), predecessor, &next, err));
+    TRY(record_next(h->view.store, writer_number(h), predecessor, &next, err));
     if (next.kind != SEAL_STANDING || !follows_on(&next, predecessor) ||
         !peer_id_equal(&next.publisher, &record->publisher))
         return ALDER_OK;
     uint64_t its_predecessor;
-    TRY_OR_DONE(find_predecessor(h, &next, &its_predecessor, err));
+    TRY(find_predecessor(h, &next, &its_predecessor, err));
     out->one_follows_on = its_predecessor == predecessor;
     return ALDER_OK;
 }
@@ -127,7 +130,7 @@ enum alder_status forks_join(struct history *h, struct seal_record *record, stru
     /* The tip has no standing child, so a seal that follows on from it cannot be a fork. */
     if (status != ALDER_OK || (predecessor == h->view.state.tip && follows_on(record, predecessor)))
         return end_is_ok(status);
-    TRY(find_successors(h, record, predecessor, &others, err));
+    TRY(end_is_ok(find_successors(h, record, predecessor, &others, err)));
     if (!follows_on(record, predecessor))
         writer_put_number(h, others.key, others.filed + 1);
     if (others.filed > 0 || others.one_follows_on) {
@@ -144,7 +147,7 @@ enum alder_status forks_leave(struct history *h, const struct seal_record *recor
     enum alder_status status = is_counted(h, record) ? find_predecessor(h, record, &predecessor, err) : ALDER_END;
     if (status != ALDER_OK || (h->view.state.forks == 0 && follows_on(record, predecessor)))
         return end_is_ok(status);
-    TRY(find_successors(h, record, predecessor, &others, err));
+    TRY(end_is_ok(find_successors(h, record, predecessor, &others, err)));
     if (!follows_on(record, predecessor)) {
         if (others.filed == 0) /* Its predecessor has been forgotten. */
             return ALDER_OK;
@@ -161,11 +164,12 @@ enum alder_status forks_forget(struct history *h, uint64_t predecessor, struct a
 {
     struct key key = key_of_number(writer_number(h), SECTION_SUCCESSORS, predecessor);
     struct entry entry;
-    for (;;) {
-        TRY_OR_DONE(section_step(h->view.store, STORE_AFTER, &key, 8, &entry, err));
+    enum alder_status status;
+    while ((status = section_step(h->view.store, STORE_AFTER, &key, 8, &entry, err)) == ALDER_OK) {
         uncount(h, bytes_get_uint(entry.value, 8) - 1);
         writer_delete(h, key);
     }
+    return end_is_ok(status);
 }
 
 /* ---- Counting again ---- */
@@ -187,10 +191,10 @@ void forks_start(struct history *h)
 enum alder_status forks_read_recount(const struct history_view *view, struct recount *out, struct alder_error *err)
 {
     const uint8_t *value;
-    *out = (struct recount){1, view->state.forks > 0};
-    TRY_OR_DONE(section_get(view->store, key_start(view->state.number, SECTION_RECOUNT), &value, err));
-    *out = (struct recount){bytes_get_uint(value, 8), value[8] != 0};
-    return ALDER_OK;
+    enum alder_status status = section_get(view->store, key_start(view->state.number, SECTION_RECOUNT), &value, err);
+    *out = status == ALDER_OK ? (struct recount){bytes_get_uint(value, 8), value[8] != 0}
+                              : (struct recount){1, view->state.forks > 0};
+    return end_is_ok(status);
 }
 
 static enum alder_status recount_next(struct history *h, uint64_t *bytes_read, struct alder_error *err)

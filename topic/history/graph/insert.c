@@ -2,9 +2,9 @@
 
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/lead.h"
+#include "topic/history/graph/notes.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/stranding.h"
-#include "topic/history/graph/twins.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/tables/index.h"
 

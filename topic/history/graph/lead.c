@@ -21,7 +21,7 @@ enum alder_status lead_note(struct history *h, struct slice latest, uint64_t clo
 
 enum alder_status lead_note_stored(struct history *h, const struct seal_record *record, struct alder_error *err)
 {
-    struct buffer storage = {0};
+    SCOPED(buffer_free) struct buffer storage = {0};
     struct bundle bundle;
     struct slice body;
     struct event event;
@@ -29,6 +29,5 @@ enum alder_status lead_note_stored(struct history *h, const struct seal_record *
     while (status == ALDER_OK && bundle_next_body(&bundle.bodies, &body))
         if (event_decode(&event, body, NULL) == ALDER_OK)
             status = lead_note(h, event.created, record->key.clock, err);
-    buffer_free(&storage);
     return status == ALDER_CORRUPT ? ALDER_OK : end_is_ok(status); /* A damaged seal is taken in when it is mended. */
 }

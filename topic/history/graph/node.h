@@ -10,12 +10,8 @@ struct history;
 
 struct history_counters {
     uint64_t seals_admitted;
-    uint64_t seals_known;
-    uint64_t seals_missing_ancestors;
     uint64_t seals_missing_bodies;
-    uint64_t seals_below_floor;
     uint64_t seals_over_quota;
-    uint64_t seals_refused;
     uint64_t seals_withdrawn;
     uint64_t seals_expired;
     uint64_t seals_dropped; /* By retention. */
@@ -43,8 +39,7 @@ struct history_node {
     const struct keyring *keyring; /* Never NULL, but it may be empty, and may grow. */
     uint64_t topic_quota_bytes;    /* 0 for no limit. */
     struct history_counters counters;
-    unsigned
-        step_halvings; /* Makes each step of expiry, retention and sweeping smaller, for a disk with little room. */
+    unsigned step_halvings; /* Shrinks each step of expiry, retention and sweeping, for a disk with little room. */
 
     uint64_t last_arrival;
     uint64_t recent[HISTORY_RECENT_SEALS]; /* By the first byte of a seal's CID, an arrival to try first. */

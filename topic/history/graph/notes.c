@@ -1,6 +1,8 @@
 #include "topic/history/graph/notes.h"
 
-#include "topic/history/tables/hindsight.h"
+#include "event/headers.h"
+#include "topic/history/tables/seal_records.h"
+#include "topic/rules/privacy.h"
 
 /* SECTION_NOTES lists a seal's notes: for each a length byte, then the note's key without the topic number. */
 enum { COPY_ID_OFFSET = 1, COPY_SIZE = 1 + CID_SIZE + 8 + 1 };
@@ -24,12 +26,13 @@ enum alder_status notes_next_copy(const struct history_view *view, enum section 
     return ALDER_OK;
 }
 
-/* Flags both records if the request has a copy already. Any copies after the first were flagged when they came. */
+/* Flags this record and that of the request's first copy, or gives ALDER_END. Later copies were flagged as they came.
+ */
 static enum alder_status flag_repeat(struct history *h, struct seal_record *record, const struct cid *id,
                                      struct alder_error *err)
 {
     struct copy copy = {0};
-    TRY_OR_DONE(notes_next_copy(&h->view, SECTION_COPIES, id, &copy, err));
+    TRY(notes_next_copy(&h->view, SECTION_COPIES, id, &copy, err));
     record->flags |= SEAL_REPEATS;
     if (copy.arrival == record->arrival)
         return ALDER_OK;
@@ -78,21 +81,19 @@ enum alder_status notes_write(struct history *h, struct seal_record *record, con
 {
     if (notes->count == 0)
         return ALDER_OK;
-    struct buffer list = {0};
-    enum alder_status status = ALDER_OK;
-    for (size_t i = 0; status == ALDER_OK && i < notes->count; i++) {
+    SCOPED(buffer_free) struct buffer list = {0};
+    for (size_t i = 0; i < notes->count; i++) {
         const struct note *note = &notes->items[i];
         if (note->section == SECTION_COPIES) {
             record->flags |= SEAL_REQUESTS;
-            status = flag_repeat(h, record, &note->id, err);
+            TRY(end_is_ok(flag_repeat(h, record, &note->id, err)));
         }
-        struct key key = put_note(h, note, record->arrival, events);
-        add_to_list(&list, key);
+        add_to_list(&list, put_note(h, note, record->arrival, events));
     }
     record->flags |= SEAL_NOTES;
     struct key key = key_of_number(writer_number(h), SECTION_NOTES, record->arrival);
     overlay_put_buffer(h->node->overlay, key.table, key_view(&key), &list, NULL);
-    return status;
+    return ALDER_OK;
 }
 
 static enum alder_status read_list(const struct history_view *view, uint64_t arrival, struct slice *list,
@@ -117,7 +118,7 @@ enum alder_status notes_delete(struct history *h, const struct seal_record *reco
         return ALDER_OK;
     struct slice stored, item;
     TRY(read_list(&h->view, record->arrival, &stored, err));
-    struct buffer copy = {0};
+    SCOPED(buffer_free) struct buffer copy = {0};
     buffer_append(&copy, stored.data, stored.len);
     struct key key = key_of_number(writer_number(h), SECTION_NOTES, record->arrival);
     writer_delete(h, key);
@@ -126,9 +127,7 @@ enum alder_status notes_delete(struct history *h, const struct seal_record *reco
         key_add_bytes(&key, item.data, item.len);
         writer_delete(h, key);
     }
-    enum alder_status status = buffer_status(&copy, err);
-    buffer_free(&copy);
-    return status;
+    return buffer_status(&copy, err);
 }
 
 /* The arrival of the seal that a stored note is on, or 0 if the note is malformed. */
@@ -237,7 +236,7 @@ enum alder_status notes_end_of_session(const struct history_view *view, uint64_t
 }
 
 enum alder_status notes_find_outcome(const struct history_view *view, uint64_t session, uint64_t sequence,
-                                     struct earlier_event *out, struct alder_error *err)
+                                     struct copy *out, struct alder_error *err)
 {
     struct outcome outcome;
     struct seal_record record;
@@ -250,7 +249,7 @@ enum alder_status notes_find_outcome(const struct history_view *view, uint64_t s
         return ALDER_END;
     struct bundle bundle;
     TRY(record_read_bundle(view->store, &record, &bundle, err));
-    *out = (struct earlier_event){dag_link_at(bundle.seal.events, (size_t)index), outcome.arrival};
+    *out = (struct copy){outcome.arrival, (size_t)index, dag_link_at(bundle.seal.events, (size_t)index)};
     return ALDER_OK;
 }
 
@@ -310,6 +309,47 @@ enum alder_status notes_find_successors(const struct history_view *view, const s
         enum alder_status status = find_other_copy(view, record, &requests.ids[i], 0, REPEATS_NOW, &out[*count], err);
         TRY(end_is_ok(status));
         *count += status == ALDER_OK;
+    }
+    return ALDER_OK;
+}
+
+static bool read_uuid(struct history *h, const struct descriptor *named, struct slice body, struct buffer *plain,
+                      struct slice *uuid)
+{
+    struct event event;
+    if (event_decode(&event, body, NULL) != ALDER_OK)
+        return false;
+    const struct keyring *keyring = h->node->keyring;
+    bool readable = privacy_decrypt(&event, plain, &h->keys, named, keyring, NULL) == ALDER_OK ||
+                    (h->current && privacy_decrypt(&event, plain, &h->keys, h->current, keyring, NULL) == ALDER_OK);
+    return readable && headers_find(event.headers, TWINS_HEADER, uuid);
+}
+
+enum alder_status twins_note(note_list *notes, struct history *h, const struct descriptor *named,
+                             struct dag_list bodies, const struct event_set *invalid, struct alder_error *err)
+{
+    SCOPED(buffer_wipe_and_free) struct buffer plain = {0};
+    struct slice body, uuid;
+    for (size_t i = 0; bundle_next_body(&bodies, &body); i++)
+        if (!event_set_has(invalid, i) && read_uuid(h, named, body, &plain, &uuid))
+            TRY(ARRAY_APPEND(notes, ((struct note){SECTION_TWINS, i, .id = cid_of(uuid)}), err));
+    return ALDER_OK;
+}
+
+enum alder_status twins_find(struct twins *out, const struct history_view *view, struct slice uuid, uint64_t now_ms,
+                             struct alder_error *err)
+{
+    struct cid id = cid_of(uuid);
+    struct copy twin = {0};
+    out->count = 0;
+    for (size_t i = 0; i < TWINS_MAX; i++) {
+        enum alder_status found = notes_next_copy(view, SECTION_TWINS, &id, &twin, err);
+        if (found != ALDER_OK)
+            return end_is_ok(found);
+        struct seal_record record;
+        TRY(record_require(view->store, twin.arrival, &record, err));
+        if (record.kind == SEAL_STANDING && record_has_live_bodies(&record, now_ms))
+            out->items[out->count++] = twin;
     }
     return ALDER_OK;
 }

@@ -1,11 +1,11 @@
 /* Notes: the rows by which an event is recognised when it comes again. They cover the copies of a request, twins (see
- * twins.h), publish keys, and the outcome of each (session, sequence). A note belongs to one seal, and is deleted with
+ * below), publish keys, and the outcome of each (session, sequence). A note belongs to one seal, and is deleted with
  * it. */
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_NOTES_H
 #define ALDER_TOPIC_HISTORY_GRAPH_NOTES_H
 
 #include "topic/history/graph/writer.h"
-#include "topic/history/tables/content_tag.h"
+#include "topic/history/tables/layout.h"
 
 struct note {
     enum section section;   /* SECTION_COPIES, SECTION_TWINS, SECTION_KEYS or SECTION_OUTCOMES. */
@@ -30,15 +30,16 @@ enum alder_status notes_restore(struct history *h, struct store_row note, struct
 /* ALDER_CORRUPT if a publish key is on no seal; or, if thorough, names an event that its seal does not list. */
 enum alder_status notes_audit_keys(const struct history_view *view, bool thorough, struct alder_error *err);
 
-/* An event that was published before. */
-struct earlier_event {
-    struct cid cid;
+/* An event that a note is on: a copy of a request, a twin, or what an earlier publication made. */
+struct copy {
     uint64_t arrival;
+    size_t index;
+    struct cid event;
 };
 
 /* The event that was published as (session, sequence), or ALDER_END. */
 enum alder_status notes_find_outcome(const struct history_view *view, uint64_t session, uint64_t sequence,
-                                     struct earlier_event *out, struct alder_error *err);
+                                     struct copy *out, struct alder_error *err);
 /* The greatest sequence that has an outcome, plus one; 0 if none has. */
 enum alder_status notes_end_of_session(const struct history_view *view, uint64_t session, uint64_t *end,
                                        struct alder_error *err);
@@ -51,19 +52,12 @@ struct repeats {
 /* Which other copies of a request make it a repeat. They must stand and have their bodies. */
 struct repeat_rule {
     bool earlier_only; /* Only those that come earlier in the replay. */
-    uint64_t as_of;    /* Standing as it was at this arrival (see hindsight.h), or 0 for the present. */
+    uint64_t as_of;    /* Standing as it was at this arrival (see hindsight_rewind), or 0 for the present. */
 };
 #define REPEATS_NOW ((struct repeat_rule){0})
 
 enum alder_status notes_find_repeats(const struct history_view *view, const struct seal_record *record,
                                      struct repeat_rule rule, struct repeats *out, struct alder_error *err);
-
-/* One event that is a copy of a request, or a twin. */
-struct copy {
-    uint64_t arrival;
-    size_t index;
-    struct cid event;
-};
 
 /* Moves *copy, zeroed at first, to the next by arrival that SECTION_COPIES or SECTION_TWINS has under that id. */
 enum alder_status notes_next_copy(const struct history_view *view, enum section section, const struct cid *id,
@@ -83,5 +77,26 @@ enum alder_status notes_read_requests(const struct history_view *view, uint64_t 
  * another seal that stands and has its body. */
 enum alder_status notes_find_successors(const struct history_view *view, const struct seal_record *record,
                                         struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err);
+
+/* Twins are events of a topic with the same messageUuid header, whoever published them: a client that retries on
+ * another node makes one. Twins stay in the replay like any event, and this module only finds them. It notes only
+ * events that expire, as those of the streams API do, so that other seals need not be decoded twice. */
+
+#define TWINS_HEADER "messageUuid"
+
+/* Only this many events of a uuid are looked at, so that a publisher that always uses one cannot slow every reader. */
+enum { TWINS_MAX = 16 };
+
+/* The events of one uuid that stand and have not expired, by arrival. */
+struct twins {
+    size_t count;
+    struct copy items[TWINS_MAX];
+};
+
+/* Adds a note for each event of the seal that has a uuid which this node can read. */
+enum alder_status twins_note(note_list *notes, struct history *h, const struct descriptor *named,
+                             struct dag_list bodies, const struct event_set *invalid, struct alder_error *err);
+enum alder_status twins_find(struct twins *out, const struct history_view *view, struct slice uuid, uint64_t now_ms,
+                             struct alder_error *err);
 
 #endif

@@ -74,11 +74,10 @@ static enum alder_status strand_head(struct history *h, uint64_t arrival, struct
 
 enum alder_status stranding_begin(struct history *h, const struct seal_record *damaged, struct alder_error *err)
 {
-    arrivals stranded = {0};
+    SCOPED_ARRAY arrivals stranded = {0};
     enum alder_status status = list_descendants(h, damaged, &stranded, err);
     while (status == ALDER_OK && stranded.count > 0)
         status = strand_head(h, stranded.items[--stranded.count], err);
-    free(stranded.items);
     return end_is_ok(status);
 }
 

@@ -3,10 +3,15 @@
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/versions.h"
 
-static enum alder_status enter_in_catalogue(struct history *h, struct descriptor *derived, struct alder_error *err)
+static enum alder_status enter_in_catalogue(struct history *h, struct alder_error *err)
 {
     struct topic_state *state = &h->view.state;
     struct overlay *overlay = h->node->overlay;
+    SCOPED_DESCRIPTOR struct descriptor *derived = NULL;
+    if (peer_id_is_none(&state->owner))
+        TRY(descriptor_derive(&derived, state->name.text, err));
+    descriptor_release(h->current);
+    h->current = NULL;
     uint64_t last;
     TRY(setting_read(h->view.store, SETTING_LAST_TOPIC, &last, err));
     if (last >= UINT32_MAX)
@@ -21,25 +26,13 @@ static enum alder_status enter_in_catalogue(struct history *h, struct descriptor
     return derived ? versions_add(h, derived, err) : ALDER_OK;
 }
 
-static enum alder_status create_entry(struct history *h, struct alder_error *err)
-{
-    struct descriptor *derived = NULL;
-    if (peer_id_is_none(&h->view.state.owner))
-        TRY(descriptor_derive(&derived, h->view.state.name.text, err));
-    descriptor_release(h->current);
-    h->current = NULL;
-    enum alder_status status = enter_in_catalogue(h, derived, err);
-    descriptor_release(derived);
-    return transaction_finish(h, status, err);
-}
-
 static enum alder_status load_entry(struct history *h, struct alder_error *err)
 {
     struct history_view view;
     struct descriptor *current;
     enum alder_status status = history_view_open(&view, h->view.store, &h->view.state.id, err);
     if (status == ALDER_NOT_FOUND)
-        return create_entry(h, err);
+        return transaction_finish(h, enter_in_catalogue(h, err), err);
     TRY(status);
     TRY(history_load_descriptor(&current, view.store, &view.state.descriptor, err));
     descriptor_release(h->current);

@@ -12,7 +12,9 @@ static struct key key_of_open(const struct history *h, uint64_t name)
 
 static enum alder_status close_version(struct history *h, uint64_t name, struct alder_error *err)
 {
-    TRY_OR_DONE(section_get(h->view.store, key_of_open(h, name), NULL, err));
+    enum alder_status found = section_get(h->view.store, key_of_open(h, name), NULL, err);
+    if (found != ALDER_OK)
+        return end_is_ok(found);
     writer_delete(h, key_of_open(h, name));
     h->view.state.open_versions--;
     return ALDER_OK;
@@ -70,9 +72,10 @@ static enum alder_status note_rival(const struct history *h, struct seal_record 
         slot++;
     if (slot == RIVALS_MAX)
         return ALDER_OK;
-    TRY_OR_DONE(section_get(h->view.store, key_of_open(h, name), NULL, err));
-    record->rivals[slot] = name;
-    return ALDER_OK;
+    enum alder_status open = section_get(h->view.store, key_of_open(h, name), NULL, err);
+    if (open == ALDER_OK)
+        record->rivals[slot] = name;
+    return end_is_ok(open);
 }
 
 enum alder_status versions_inherit(struct history *h, struct seal_record *record, bool brings_version,

@@ -108,8 +108,11 @@ enum alder_status epoch_find_place(struct store *store, uint32_t name, struct li
     TRY(epoch_of_arrival(store, place->arrival, &epoch, err));
     /* The place's epoch may have been forgotten. Then the store holds nothing up to the place, so any place there is
      * safe. */
-    if (epoch.first == 0 && place->arrival <= epoch.last)
-        TRY_OR_DONE(holds_any_through(store, place->arrival, err));
+    if (epoch.first == 0 && place->arrival <= epoch.last) {
+        enum alder_status found = holds_any_through(store, place->arrival, err);
+        if (found != ALDER_OK)
+            return end_is_ok(found);
+    }
     while (bytes_get_uint(epoch.lineage, EPOCH_NAME_SIZE) != name)
         TRY(step_back(store, &epoch, err));
     if (place->arrival > epoch.last)

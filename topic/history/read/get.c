@@ -6,13 +6,12 @@ static enum alder_status get_descriptor(struct store *store, const struct cid *c
                                         struct found_object *out, struct alder_error *err)
 {
     struct slice stored;
-    struct descriptor *descriptor;
+    SCOPED_DESCRIPTOR struct descriptor *descriptor = NULL;
     TRY(section_read(store, key_of_cid(0, SECTION_DESCRIPTORS, cid), &stored, err));
     TRY(history_load_descriptor(&descriptor, store, &(struct descriptor_ref){.cid = *cid}, err));
     buffer_clear(storage);
     buffer_append(storage, descriptor->encoded.data, descriptor->encoded.len);
     *out = (struct found_object){.kind = FOUND_DESCRIPTOR, .topic = descriptor->topic, .encoded = buffer_view(storage)};
-    descriptor_release(descriptor);
     return buffer_status(storage, err);
 }
 

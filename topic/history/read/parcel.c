@@ -16,19 +16,15 @@ static enum alder_status pack_witness(struct packing *packing, const struct seal
     bool carries = record->descriptor.version > 0;
     for (size_t i = 0; i < packing->count; i++)
         carries &= !cid_equal(&packing->carried[i], &record->descriptor.cid);
-    struct descriptor *named = NULL;
+    SCOPED_DESCRIPTOR struct descriptor *named = NULL;
     if (carries)
         TRY(history_load_descriptor(&named, packing->view->store, &record->descriptor, err));
     struct bundle bundle;
-    enum alder_status status = record_read_bundle(packing->view->store, record, &bundle, err);
-    if (status == ALDER_OK) {
-        bundle_write(packing->out, bundle.seal.encoded, named ? named->encoded : (struct slice){0},
-                     (struct dag_list){0});
-        packing->carried[packing->count++] = record->descriptor.cid;
-        packing->shows_retention |= named && retention_is_set(named->retain);
-    }
-    descriptor_release(named);
-    return status;
+    TRY(record_read_bundle(packing->view->store, record, &bundle, err));
+    bundle_write(packing->out, bundle.seal.encoded, named ? named->encoded : (struct slice){0}, (struct dag_list){0});
+    packing->carried[packing->count++] = record->descriptor.cid;
+    packing->shows_retention |= named && retention_is_set(named->retain);
+    return ALDER_OK;
 }
 
 /* A receiver takes witnesses only for a topic that is retained. If no parent's descriptor shows that, this adds a head
@@ -49,7 +45,6 @@ static enum alder_status pack_witnesses(const struct history_view *view, const s
                                         const struct seal_key *floor, struct buffer *out, size_t *count,
                                         struct alder_error *err)
 {
-    *count = 0;
     bool has_floor = floor && !seal_key_is_zero(floor);
     if (!has_floor && view->state.shelved[SHELF_HOLES] == 0)
         return ALDER_OK;
@@ -74,12 +69,10 @@ static enum alder_status pack_bundle(struct store *store, const struct seal_reco
     struct bundle bundle;
     if (!record_has(record, SEAL_HAS_BODIES) || record_has_live_bodies(record, now_ms))
         return record_copy_bundle(store, record, out, &bundle, err);
-    struct buffer whole = {0};
-    enum alder_status status = record_copy_bundle(store, record, &whole, &bundle, err);
-    if (status == ALDER_OK)
-        bundle_write(out, bundle.seal.encoded, bundle.descriptor, (struct dag_list){0});
-    buffer_free(&whole);
-    return status;
+    SCOPED(buffer_free) struct buffer whole = {0};
+    TRY(record_copy_bundle(store, record, &whole, &bundle, err));
+    bundle_write(out, bundle.seal.encoded, bundle.descriptor, (struct dag_list){0});
+    return ALDER_OK;
 }
 
 enum alder_status history_read_parcel(const struct history_view *view, uint64_t arrival, const struct seal_key *floor,
@@ -92,7 +85,7 @@ enum alder_status history_read_parcel(const struct history_view *view, uint64_t 
         return ALDER_END;
     buffer_clear(storage);
     TRY(pack_bundle(view->store, &record, now_ms, storage, err));
-    size_t bundle_len = storage->len, witness_count;
+    size_t bundle_len = storage->len, witness_count = 0;
     TRY(pack_witnesses(view, &record, floor, storage, &witness_count, err));
     TRY(buffer_status(storage, err));
     *out = (struct parcel){

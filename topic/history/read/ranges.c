@@ -36,7 +36,9 @@ enum alder_status history_find_seal(const struct history_view *view, const struc
 enum alder_status history_list_heads(const struct history_view *view, struct buffer *out, struct alder_error *err)
 {
     struct held_seal greatest = {.key.clock = UINT64_MAX};
-    TRY_OR_DONE(history_seek_seal(view, STORE_BEFORE, &greatest.key, &greatest, err));
+    enum alder_status found = history_seek_seal(view, STORE_BEFORE, &greatest.key, &greatest, err);
+    if (found != ALDER_OK)
+        return end_is_ok(found);
     buffer_append(out, &greatest.key.cid, CID_SIZE);
     struct seal_record head;
     struct key cursor = {0};
@@ -55,8 +57,11 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
     struct seal_record record;
     TRY(record_next(view->store, view->state.number, after, &record, err));
     *out = (struct history_change){.kind = CHANGE_NONE, .position = record.arrival};
-    if (!record_is_seal(&record))
-        TRY_OR_DONE(record_read(view->store, record.subject, &record, err));
+    if (!record_is_seal(&record)) {
+        enum alder_status found = record_read(view->store, record.subject, &record, err);
+        if (found != ALDER_OK)
+            return end_is_ok(found);
+    }
     if (record_shelf(&record) == SHELF_STANDING && record.live_at == out->position)
         out->kind = CHANGE_STANDS;
     else if (record.kind == SEAL_WITHDRAWN && record.notice == out->position)
@@ -74,23 +79,12 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
 enum alder_status history_window_start(const struct history_view *view, uint64_t *clock, struct alder_error *err)
 {
     const struct seal_key *floor = &view->state.floor;
-    *clock = floor->clock;
     struct held_seal hole, first;
-    TRY_OR_DONE(shelves_seek(view, 1 << SHELF_HOLES, STORE_AT_OR_AFTER, floor, &hole, err));
-    TRY_OR_DONE(history_seek_seal(view, STORE_AT_OR_AFTER, floor, &first, err));
-    if (seal_key_compare(&hole.key, &first.key) < 0)
-        *clock = first.key.clock;
-    return ALDER_OK;
-}
-
-enum alder_status history_seal_requests(const struct history_view *view, uint64_t arrival,
-                                        struct cid ids[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err)
-{
-    struct record_requests requests;
-    TRY(notes_read_requests(view, arrival, &requests, err));
-    memcpy(ids, requests.ids, requests.count * sizeof *ids);
-    *count = requests.count;
-    return ALDER_OK;
+    enum alder_status status = shelves_seek(view, 1 << SHELF_HOLES, STORE_AT_OR_AFTER, floor, &hole, err);
+    if (status == ALDER_OK)
+        status = history_seek_seal(view, STORE_AT_OR_AFTER, floor, &first, err);
+    *clock = status == ALDER_OK && seal_key_compare(&hole.key, &first.key) < 0 ? first.key.clock : floor->clock;
+    return end_is_ok(status);
 }
 
 enum alder_status history_find_request(const struct history_view *view, const struct cid *id,

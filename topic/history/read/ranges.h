@@ -33,7 +33,7 @@ struct history_change {
     uint64_t position; /* In the log of arrivals. */
     struct held_seal seal;
     bool own;      /* It was sealed on this node. */
-    bool requests; /* It holds some: see history_seal_requests. */
+    bool requests; /* It holds some: see notes_read_requests. */
     struct peer_id publisher;
     size_t events;
     size_t valid_events; /* That are still held. */
@@ -43,10 +43,6 @@ struct history_change {
 /* The topic's first change after that position, or ALDER_END. state.last_arrival is the latest position. */
 enum alder_status history_next_change(const struct history_view *view, uint64_t after, struct history_change *out,
                                       struct alder_error *err);
-
-/* The ids of the valid requests that a seal holds, in its order. */
-enum alder_status history_seal_requests(const struct history_view *view, uint64_t arrival,
-                                        struct cid ids[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err);
 
 struct sealed_request {
     struct cid event;

@@ -4,7 +4,7 @@
 
 #include "topic/history/graph/notes.h"
 #include "topic/history/read/steps.h"
-#include "topic/history/tables/hindsight.h"
+#include "topic/history/tables/seal_records.h"
 
 /* How many seals one call passes over before it gives REPLAY_NOTHING. */
 enum { STEP_SEALS = 1024 };
@@ -118,7 +118,9 @@ static enum alder_status load_bundle(struct replay *r, enum replay_kind kind, ui
 static enum alder_status take_seal(struct replay *r, enum replay_kind kind, uint64_t now_ms, struct alder_error *err)
 {
     const struct seal_record *record = &r->record;
-    TRY_OR_DONE(record->event_count == 0 ? ALDER_END : load_bundle(r, kind, now_ms, err));
+    enum alder_status status = record->event_count == 0 ? ALDER_END : load_bundle(r, kind, now_ms, err);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
 
     bool has_bodies = record_has_live_bodies(record, now_ms) || record_has_remains(record, now_ms);
     struct dag_list rest = has_bodies ? r->bundle.bodies : (struct dag_list){0};
@@ -241,7 +243,7 @@ static bool may_have_seen(const struct replay *r, uint64_t stood_at, uint64_t wi
     return stood_at <= r->mark->began_after || withdrawn_at > r->mark->opened_at;
 }
 
-/* A seal is given where it last began to stand, and only if it still does. */
+/* A seal is given where it last began to stand, and only if it still does. ALDER_END if a notice's seal is gone. */
 static enum alder_status take_arrival(struct replay *r, uint64_t now_ms, struct alder_error *err)
 {
     struct seal_record *record = &r->record;
@@ -249,7 +251,7 @@ static enum alder_status take_arrival(struct replay *r, uint64_t now_ms, struct 
     enum record_kind kind = record->kind;
     r->passed_over = record->passed_over;
     if (!record_is_seal(record))
-        TRY_OR_DONE(record_read(r->view.store, record->subject, record, err));
+        TRY(record_read(r->view.store, record->subject, record, err));
     if (kind == NOTICE_WITHDRAWN) {
         bool tells = may_have_seen(r, stood_at, arrival) && !record_has(record, SEAL_DAMAGED);
         return tells ? take_seal(r, REPLAY_WITHDRAWN, now_ms, err) : ALDER_OK;
@@ -301,7 +303,7 @@ static enum alder_status advance_live(struct replay *r, uint64_t now_ms, struct 
         note_gap(r);
     bool all_given = resumes && record_is_seal(&r->record) && r->options.cursor.index + 1 >= r->record.event_count;
     if (!all_given)
-        TRY(take_arrival(r, now_ms, err));
+        TRY(end_is_ok(take_arrival(r, now_ms, err)));
     if (resumes) {
         skip_through(r, r->options.cursor.index);
         r->fork_due = false;

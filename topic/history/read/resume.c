@@ -85,7 +85,9 @@ enum alder_status resume_find_ancestry(struct ancestry *out, const struct histor
     out->given = (struct live_position){top, given->index};
     out->arrivals.count = 0;
     for (uint64_t arrival = top; arrival > 0 && arrival >= from; arrival = record.previous) {
-        TRY_OR_DONE(record_read(view->store, arrival, &record, err));
+        enum alder_status found = record_read(view->store, arrival, &record, err);
+        if (found != ALDER_OK)
+            return end_is_ok(found);
         if (!frontier_take(&frontier, arrival))
             continue;
         frontier_add_parents(&frontier, &record);

@@ -10,12 +10,11 @@
 static enum alder_status assume_lead(const struct history_view *view, uint64_t *lead_us, struct alder_error *err)
 {
     for (struct descriptor_ref ref = {0}; *lead_us < UINT64_MAX;) {
-        struct descriptor *version;
+        SCOPED_DESCRIPTOR struct descriptor *version = NULL;
         TRY(history_next_version(view, &ref, err));
         TRY(history_load_descriptor(&version, view->store, &ref, err));
         if (version->requesters.access != ACCESS_NOBODY)
             *lead_us = UINT64_MAX;
-        descriptor_release(version);
     }
     return ALDER_OK;
 }

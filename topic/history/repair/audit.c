@@ -114,15 +114,13 @@ static enum alder_status audit_versions(const struct history_view *view, struct 
     struct descriptor_ref ref = {0};
     enum alder_status status;
     while ((status = history_next_version(view, &ref, err)) == ALDER_OK) {
-        struct descriptor *version;
+        SCOPED_DESCRIPTOR struct descriptor *version = NULL;
         TRY(history_load_descriptor(&version, view->store, &ref, err));
-        bool fits = version && version->version == ref.version && cid_equal(&version->topic, &view->state.id);
-        descriptor_release(version);
-        TRY(require(fits, what, err));
+        TRY(require(version && version->version == ref.version && cid_equal(&version->topic, &view->state.id), what,
+                    err));
     }
     TRY(end_is_ok(status));
-    const struct descriptor_ref *current = &view->state.descriptor;
-    return require(ref.version == current->version && cid_equal(&ref.cid, &current->cid), what, err);
+    return require(descriptor_ref_compare(&ref, &view->state.descriptor) == 0, what, err);
 }
 
 enum alder_status audit_topic(const struct history_view *view, bool thorough, struct alder_error *err)

@@ -19,7 +19,6 @@ enum { ARRIVALS_MARGIN = 1 << 24 };
 struct rebuilding {
     struct rebuild_plan *plan;
     struct placing placing;
-    struct buffer storage;
 };
 
 typedef enum alder_status row_visitor(struct rebuilding *r, enum store_table table, struct store_row row,
@@ -51,14 +50,11 @@ static enum alder_status enter_topic(struct rebuilding *r, const struct peer_id 
     struct cid actual = topic_id_of(owner, name);
     if (!slice_equal(id, (struct slice){actual.bytes, CID_SIZE}))
         return ALDER_END;
-    if ((*out = rebuilt_topic_find(&r->placing.topics, &actual)))
+    if ((*out = map_object(&r->placing.topics, &actual)))
         return ALDER_OK;
-    struct rebuilt_topic *topic = calloc(1, sizeof *topic);
-    if (!topic || rebuilt_topic_file(&r->placing.topics, &actual, topic, err) != ALDER_OK) {
-        free(topic);
+    struct rebuilt_topic *topic = *out = map_add_object(&r->placing.topics, &actual, sizeof *topic);
+    if (!topic)
         return error_no_memory(err);
-    }
-    *out = topic;
     TRY(history_open(&topic->history, r->plan->node, owner, name, err));
     return rebuilt_topic_file(&r->placing.by_new_number, &topic->history->view.state.number, topic, err);
 }
@@ -97,18 +93,15 @@ static enum alder_status take_descriptor(struct rebuilding *r, enum store_table 
     if (row.key.len != SECTION_PREFIX_SIZE + CID_SIZE ||
         memcmp(row.key.data + SECTION_PREFIX_SIZE, &cid, CID_SIZE) != 0)
         return ALDER_END;
-    struct descriptor *descriptor;
+    SCOPED_DESCRIPTOR struct descriptor *descriptor = NULL;
     struct rebuilt_topic *topic;
     TRY(descriptor_decode(&descriptor, row.value, err));
     /* A spare outlasts the purge of its topic for a while. */
-    bool is_purged = table != STORE_DESCRIPTORS && !rebuilt_topic_find(&r->placing.topics, &descriptor->topic);
-    enum alder_status status = is_purged ? ALDER_END
-                                         : enter_topic(r, &descriptor->owner, descriptor->name.text,
-                                                       (struct slice){descriptor->topic.bytes, CID_SIZE}, &topic, err);
-    if (status == ALDER_OK)
-        status = transaction_finish(topic->history, versions_add(topic->history, descriptor, err), err);
-    descriptor_release(descriptor);
-    return status;
+    if (table != STORE_DESCRIPTORS && !map_object(&r->placing.topics, &descriptor->topic))
+        return ALDER_END;
+    struct slice id = {descriptor->topic.bytes, CID_SIZE};
+    TRY(enter_topic(r, &descriptor->owner, descriptor->name.text, id, &topic, err));
+    return transaction_finish(topic->history, versions_add(topic->history, descriptor, err), err);
 }
 
 /* New numbers start past the old ones, so a reader that is open meanwhile never takes one topic for another. */
@@ -186,7 +179,7 @@ static enum alder_status each_hole(struct rebuilding *r, struct history *h, enum
     struct held_seal seal = {0};
     enum alder_status status;
     while ((status = shelves_seek(&h->view, 1 << SHELF_HOLES, STORE_AFTER, &seal.key, &seal, err)) == ALDER_OK) {
-        status = pass == LINK ? rebuild_link(h, r->plan->from, seal.arrival, r->plan->now, &r->storage, err)
+        status = pass == LINK ? rebuild_link(h, r->plan->from, seal.arrival, r->plan->now, err)
                               : strand_if_only_copy(h, r->plan->from, seal.arrival, err);
         TRY(transaction_finish(h, status, err));
         TRY(make_room(r, err));
@@ -245,67 +238,50 @@ static enum alder_status finish_topic(struct rebuilding *r, struct rebuilt_topic
 
 /* ---- What this node alone knew, which is copied as it is ---- */
 
-static struct rebuilt_topic *topic_of_key(struct rebuilding *r, struct slice key)
-{
-    if (key.len < SECTION_PREFIX_SIZE)
-        return NULL;
-    uint64_t number = bytes_get_uint(key.data, TOPIC_NUMBER_SIZE);
-    struct rebuilt_topic *topic = rebuilt_topic_find(&r->placing.by_old_number, &number);
-    return topic && topic->old_number == number ? topic : NULL;
-}
-
-static enum alder_status copy_note(struct rebuilding *r, enum store_table table, struct store_row row,
-                                   struct alder_error *err)
-{
-    (void)table;
-    struct rebuilt_topic *topic = topic_of_key(r, row.key);
-    return topic ? transaction_finish(topic->history, end_is_ok(notes_restore(topic->history, row, err)), err)
-                 : ALDER_END;
-}
-
-static enum alder_status copy_renumbered(struct rebuilding *r, enum store_table table, struct store_row row,
-                                         struct alder_error *err)
-{
-    struct rebuilt_topic *topic = topic_of_key(r, row.key);
-    if (!topic)
-        return ALDER_END;
-    uint8_t key[STORE_KEY_MAX];
-    memcpy(key, row.key.data, row.key.len);
-    bytes_put_uint(key, TOPIC_NUMBER_SIZE, writer_number(topic->history));
-    return overlay_put(r->plan->node->overlay, table, (struct slice){key, row.key.len}, row.value, err);
-}
-
 static enum alder_status copy_row(struct rebuilding *r, enum store_table table, struct store_row row,
                                   struct alder_error *err)
 {
+    if (table == STORE_SETTINGS && !epoch_row_is_sound(row)) /* The other settings have been worked out again. */
+        return ALDER_END;
     return overlay_put(r->plan->node->overlay, table, row.key, row.value, err);
 }
 
-/* The other settings have been worked out again. */
-static enum alder_status copy_epoch(struct rebuilding *r, enum store_table table, struct store_row row,
-                                    struct alder_error *err)
+/* For a row whose key starts with its topic's number, which has changed. */
+static enum alder_status copy_renumbered(struct rebuilding *r, enum store_table table, struct store_row row,
+                                         struct alder_error *err)
 {
-    return epoch_row_is_sound(row) ? copy_row(r, table, row, err) : ALDER_END;
+    if (row.key.len < SECTION_PREFIX_SIZE)
+        return ALDER_END;
+    uint64_t number = bytes_get_uint(row.key.data, TOPIC_NUMBER_SIZE);
+    const struct rebuilt_topic *topic = map_object(&r->placing.by_old_number, &number);
+    if (!topic || topic->old_number != number)
+        return ALDER_END;
+    if (table == STORE_PUBLISH_IDS)
+        return transaction_finish(topic->history, end_is_ok(notes_restore(topic->history, row, err)), err);
+    uint8_t key[STORE_KEY_MAX];
+    memcpy(key, row.key.data, row.key.len);
+    bytes_put_uint(key, TOPIC_NUMBER_SIZE, writer_number(topic->history));
+    return copy_row(r, table, (struct store_row){{key, row.key.len}, row.value}, err);
 }
 
 /* The tables that are not named here are derived. */
 static row_visitor *const copiers[STORE_TABLE_COUNT] = {
-    [STORE_PUBLISH_IDS] = copy_note,    [STORE_REQUESTS] = copy_renumbered, [STORE_REQUEST_STATES] = copy_renumbered,
-    [STORE_REPLICAS] = copy_renumbered, [STORE_PEERS] = copy_row,           [STORE_CHAT] = copy_row,
-    [STORE_GROUPS] = copy_row,          [STORE_SETTINGS] = copy_epoch,
+    [STORE_PUBLISH_IDS] = copy_renumbered,
+    [STORE_REQUESTS] = copy_renumbered,
+    [STORE_REQUEST_STATES] = copy_renumbered,
+    [STORE_REPLICAS] = copy_renumbered,
+    [STORE_PEERS] = copy_row,
+    [STORE_CHAT] = copy_row,
+    [STORE_GROUPS] = copy_row,
+    [STORE_SETTINGS] = copy_row,
 };
-
-static struct rebuilt_topic *topic_at(const struct rebuilding *r, size_t index)
-{
-    return *(struct rebuilt_topic **)map_value_at(&r->placing.topics, index);
-}
 
 static enum alder_status rebuild(struct rebuilding *r, struct alder_error *err)
 {
     TRY(find_topics(r, err));
     TRY(place_seals(r, err));
     for (size_t i = 0; i < r->placing.topics.count; i++)
-        TRY(finish_topic(r, topic_at(r, i), err));
+        TRY(finish_topic(r, map_object_at(&r->placing.topics, i), err));
     for (enum store_table table = 0; table < STORE_TABLE_COUNT; table++)
         if (copiers[table])
             TRY(each_old_row(r, table, copiers[table], err));
@@ -321,12 +297,12 @@ enum alder_status history_rebuild(struct rebuild_plan *plan, struct alder_error 
     enum alder_status status = rebuild(&r, err);
     plan->events_unplaced += r.placing.events_unplaced;
     for (size_t i = 0; i < r.placing.topics.count; i++) {
-        history_close(topic_at(&r, i)->history);
-        free(topic_at(&r, i));
+        struct rebuilt_topic *topic = map_object_at(&r.placing.topics, i);
+        history_close(topic->history);
+        free(topic);
     }
     map_free(&r.placing.topics);
     map_free(&r.placing.by_old_number);
     map_free(&r.placing.by_new_number);
-    buffer_free(&r.storage);
     return status;
 }

@@ -1,7 +1,5 @@
 #include "topic/history/repair/rebuild_link.h"
 
-#include <stdlib.h>
-
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/standing.h"
@@ -84,20 +82,18 @@ static enum alder_status judge_events(struct linking_seal *s, struct alder_error
         }
         return ALDER_OK;
     }
-    note_list notes = {0};
+    SCOPED_ARRAY note_list notes = {0};
     struct insertion in = {.seal = &s->bundle->seal, .bodies = s->bundle->bodies, .notes = &notes};
     TRY(writer_descriptor(h, &record->descriptor.cid, &in.named, err));
-    enum alder_status status = validity_mark_events(s->bundle, in.named, &s->lineage.last_seen, h->node->verifier, NULL,
-                                                    &in.marks, &notes, err);
-    if (status == ALDER_OK)
-        status = insert_notes(h, &in, record, err);
-    free(notes.items);
+    TRY(validity_mark_events(s->bundle, in.named, &s->lineage.last_seen, h->node->verifier, NULL, &in.marks, &notes,
+                             err));
+    TRY(insert_notes(h, &in, record, err));
     /* If the last seen event is unknown now, trust the old record on the first event: it may have been known then. */
     if (s->lineage.last_seen.unknown && s->hint && !record_event_is_valid(s->hint, 0))
         validity_mark_invalid(&in.marks, 0);
     record->invalid = in.marks.invalid;
     record->invalid_count = in.marks.invalid_count;
-    return status;
+    return ALDER_OK;
 }
 
 /* Where cursors were last given the seal, as the notices that are left tell it. */
@@ -152,8 +148,9 @@ static enum alder_status restore_record(struct linking_seal *s, struct moment no
 }
 
 enum alder_status rebuild_link(struct history *h, struct store *from, uint64_t arrival, struct moment now,
-                               struct buffer *storage, struct alder_error *err)
+                               struct alder_error *err)
 {
+    SCOPED(buffer_free) struct buffer storage = {0};
     struct seal_record before, hint;
     struct bundle bundle;
     TRY(record_require(h->view.store, arrival, &before, err));
@@ -161,7 +158,7 @@ enum alder_status rebuild_link(struct history *h, struct store *from, uint64_t a
     enum alder_status status = rebuild_read_hint(from, &before, &hint, err);
     TRY(end_is_ok(status));
     s.hint = status == ALDER_OK ? &hint : NULL;
-    status = record_read_remains(h->view.store, &before, storage, &bundle, err);
+    status = record_read_remains(h->view.store, &before, &storage, &bundle, err);
     TRY(s.hint ? end_is_ok(status) : status);
     s.bundle = status == ALDER_OK ? &bundle : NULL;
 

@@ -16,12 +16,6 @@ struct evidence {
     bool has_seal; /* The bundle's seal is genuine, whatever became of its events. */
 };
 
-struct rebuilt_topic *rebuilt_topic_find(const struct map *map, const void *key)
-{
-    struct rebuilt_topic **slot = map_get(map, key);
-    return slot ? *slot : NULL;
-}
-
 enum alder_status rebuilt_topic_file(struct map *map, const void *key, struct rebuilt_topic *topic,
                                      struct alder_error *err)
 {
@@ -76,11 +70,10 @@ static enum alder_status find_rules(struct history *h, const struct cid *cid, st
     enum alder_status status = damage_is_end(writer_descriptor(h, cid, out, err));
     if (status != ALDER_END || !cid_names(*cid, brought))
         return status == ALDER_OK && !*out ? ALDER_END : status;
-    struct descriptor *decoded;
+    SCOPED_DESCRIPTOR struct descriptor *decoded = NULL;
     TRY(descriptor_decode(&decoded, brought, err));
-    status = versions_add(h, decoded, err);
-    descriptor_release(decoded);
-    return status == ALDER_OK ? writer_descriptor(h, cid, out, err) : status;
+    TRY(versions_add(h, decoded, err));
+    return writer_descriptor(h, cid, out, err);
 }
 
 /* Appends a record under its old arrival. Its link to a deleted record is kept, since that tells a cursor of a gap. */
@@ -179,7 +172,8 @@ static enum alder_status place_notice(struct placing *p, const struct evidence *
     TRY(record_read(overlay_view(p->node->overlay), notice.subject, &subject, err));
     if (!record_is_seal(&subject))
         return ALDER_END;
-    struct history *h = rebuilt_topic_find(&p->by_new_number, &subject.topic)->history;
+    const struct rebuilt_topic *topic = map_object(&p->by_new_number, &subject.topic);
+    struct history *h = topic->history;
     notice.notice = subject.notice;
     subject.notice = e->arrival;
     TRY(append_at(h, e, &notice, err));
@@ -206,14 +200,14 @@ enum alder_status rebuild_place(struct placing *p, uint64_t arrival, struct alde
 
     struct rebuilt_topic *topic;
     if (e.has_record && !(e.has_seal && seal_key_compare(&e.key, &e.record.key) == 0)) {
-        if (e.is_shelved && (topic = rebuilt_topic_find(&p->by_old_number, &e.record.topic)))
+        if (e.is_shelved && (topic = map_object(&p->by_old_number, &e.record.topic)))
             TRY(transaction_finish(topic->history, end_is_ok(place_record(p, topic, e, err)), err));
         has_own_number = !e.is_shelved;
         e.has_record = e.is_shelved = false;
     }
     if (!e.has_seal)
         return ALDER_OK;
-    if ((topic = rebuilt_topic_find(&p->topics, &e.bundle.seal.topic)))
+    if ((topic = map_object(&p->topics, &e.bundle.seal.topic)))
         return transaction_finish(topic->history, end_is_ok(place_bundle(p, topic, &e, has_own_number, err)), err);
     p->events_unplaced += e.bundle.bodies.count;
     return ALDER_OK;

@@ -21,7 +21,6 @@ struct placing {
     uint64_t events_unplaced;
 };
 
-struct rebuilt_topic *rebuilt_topic_find(const struct map *map, const void *key);
 enum alder_status rebuilt_topic_file(struct map *map, const void *key, struct rebuilt_topic *topic,
                                      struct alder_error *err);
 

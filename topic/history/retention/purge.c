@@ -78,7 +78,7 @@ static enum alder_status sweep_table(struct overlay *overlay, enum store_table t
     bytes_put_uint(key, TOPIC_NUMBER_SIZE, number);
     for (struct slice at = {key, TOPIC_NUMBER_SIZE}; *spent < STEP_ROWS; ++*spent) {
         struct store_row row;
-        TRY_OR_DONE(store_seek(store, table, STORE_AT_OR_AFTER, at, TOPIC_NUMBER_SIZE, &row, err));
+        TRY(store_seek(store, table, STORE_AT_OR_AFTER, at, TOPIC_NUMBER_SIZE, &row, err));
         at.len = min_size(row.key.len, sizeof key);
         memcpy(key, row.key.data, at.len);
         TRY(overlay_delete(overlay, table, at, err));
@@ -98,7 +98,7 @@ static enum alder_status sweep_topic(struct overlay *overlay, uint64_t number, u
         status = sweep_run(overlay, number, &spent, err);
     TRY(end_is_ok(status));
     for (size_t i = 0; i < sizeof numbered_tables / sizeof numbered_tables[0]; i++)
-        TRY(sweep_table(overlay, numbered_tables[i], number, &spent, err));
+        TRY(end_is_ok(sweep_table(overlay, numbered_tables[i], number, &spent, err)));
     if (spent >= STEP_ROWS)
         return ALDER_OK;
     struct key key = key_of_number(0, SECTION_PURGES, number);

@@ -28,9 +28,12 @@ static void sort_entries(struct index_entry *sorted, const struct index_entry *e
     }
 }
 
-static enum alder_status take_tail(struct overlay *overlay, struct index_entry *entries, size_t *count,
-                                   struct alder_error *err)
+static enum alder_status turn_tail_into_run(struct overlay *overlay, struct alder_error *err)
 {
+    SCOPED_MEMORY struct index_entry *entries = malloc(2 * TAIL_ENTRIES * sizeof *entries);
+    if (entries == NULL)
+        return error_no_memory(err);
+    size_t count = 0;
     for (uint64_t number = 0; number < TAIL_CHUNKS; number++) {
         uint8_t key_bytes[STORE_NUMBER_SIZE];
         struct slice key = store_number(key_bytes, number), chunk;
@@ -40,25 +43,11 @@ static enum alder_status take_tail(struct overlay *overlay, struct index_entry *
         TRY(status);
         TRY(index_chunk_check(chunk, err));
         for (size_t at = 0; at < chunk.len; at += INDEX_ENTRY_SIZE)
-            entries[(*count)++] = index_entry_read(chunk.data + at);
+            entries[count++] = index_entry_read(chunk.data + at);
         TRY(overlay_delete(overlay, STORE_INDEX_TAIL, key, err));
     }
-    return ALDER_OK;
-}
-
-static enum alder_status turn_tail_into_run(struct overlay *overlay, struct alder_error *err)
-{
-    struct index_entry *entries = malloc(2 * TAIL_ENTRIES * sizeof *entries);
-    if (entries == NULL)
-        return error_no_memory(err);
-    size_t count = 0;
-    enum alder_status status = take_tail(overlay, entries, &count, err);
-    if (status == ALDER_OK) {
-        sort_entries(entries + TAIL_ENTRIES, entries, count);
-        status = index_runs_add(overlay, entries + TAIL_ENTRIES, count, err);
-    }
-    free(entries);
-    return status;
+    sort_entries(entries + TAIL_ENTRIES, entries, count);
+    return index_runs_add(overlay, entries + TAIL_ENTRIES, count, err);
 }
 
 struct tail_end {
@@ -71,7 +60,7 @@ static enum alder_status read_tail_end(struct tail_end *end, struct store *store
 {
     end->number = end->len = 0;
     struct store_row row;
-    TRY_OR_DONE(store_last(store, STORE_INDEX_TAIL, (struct slice){0}, &row, err));
+    TRY(store_last(store, STORE_INDEX_TAIL, (struct slice){0}, &row, err));
     TRY(index_chunk_check(row.value, err));
     end->number = bytes_get_uint(row.key.data, STORE_NUMBER_SIZE);
     if (end->number >= TAIL_CHUNKS)
@@ -85,7 +74,7 @@ static enum alder_status append(struct overlay *overlay, struct index_hashes has
                                 struct alder_error *err)
 {
     struct tail_end end;
-    TRY(read_tail_end(&end, overlay_view(overlay), err));
+    TRY(end_is_ok(read_tail_end(&end, overlay_view(overlay), err)));
     for (size_t i = 0; i < hashes.count;) {
         if (end.len == INDEX_CHUNK_SIZE) {
             end.len = 0;

@@ -47,7 +47,9 @@ static enum alder_status directory_read(struct directory *directory, struct stor
     directory->removals = 0;
     directory->count = 0;
     struct slice value;
-    TRY_OR_DONE(store_get(store, STORE_INDEX_RUNS, directory_key, &value, err));
+    enum alder_status found = store_get(store, STORE_INDEX_RUNS, directory_key, &value, err);
+    if (found != ALDER_OK)
+        return end_is_ok(found);
     if (value.len % RUN_RECORD_SIZE != DIRECTORY_HEAD_SIZE || value.len / RUN_RECORD_SIZE > RUNS_MAX)
         return damaged(err);
     directory->last_id = (uint32_t)bytes_get_uint(value.data, RUN_ID_SIZE);
@@ -209,7 +211,7 @@ static enum alder_status move_entries(struct run_writer *writer, struct run_read
 static enum alder_status merge_step(struct directory *directory, struct run *output, struct overlay *overlay,
                                     struct alder_error *err)
 {
-    struct run_reader *readers = calloc(directory->count, sizeof *readers);
+    SCOPED_MEMORY struct run_reader *readers = calloc(directory->count, sizeof *readers);
     if (readers == NULL)
         return error_no_memory(err);
     size_t count = 0;
@@ -219,10 +221,7 @@ static enum alder_status merge_step(struct directory *directory, struct run *out
         readers[count].run = run;
         bytes_put_uint(readers[count++].key, RUN_ID_SIZE, run->id);
     }
-    enum alder_status status =
-        move_entries(&(struct run_writer){.overlay = overlay, .run = output}, readers, count, err);
-    free(readers);
-    return status;
+    return move_entries(&(struct run_writer){.overlay = overlay, .run = output}, readers, count, err);
 }
 
 static size_t tier_of(const struct run *run)

@@ -154,7 +154,9 @@ enum alder_status setting_read(struct store *store, const char *name, uint64_t *
 {
     struct slice bytes;
     *value = 0;
-    TRY_OR_DONE(store_get(store, STORE_SETTINGS, slice_from_text(name), &bytes, err));
+    enum alder_status found = store_get(store, STORE_SETTINGS, slice_from_text(name), &bytes, err);
+    if (found != ALDER_OK)
+        return end_is_ok(found);
     if (bytes.len != STORE_NUMBER_SIZE)
         return error_set(err, ALDER_CORRUPT, "the setting %s is damaged", name);
     *value = bytes_get_uint(bytes.data, bytes.len);

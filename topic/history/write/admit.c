@@ -29,6 +29,14 @@ struct trial {
     note_list notes;
 };
 
+static void trial_free(struct trial *trial)
+{
+    witnesses_free(&trial->witnesses);
+    descriptor_release(trial->named);
+    descriptor_release(trial->inherited);
+    free(trial->notes.items);
+}
+
 static enum alder_status decide(struct arriving_seal *arriving, enum admit_verdict verdict)
 {
     arriving->admission->verdict = verdict;
@@ -46,7 +54,9 @@ static enum alder_status look_up(struct history *h, struct arriving_seal *arrivi
         return decide(arriving, ADMIT_BELOW_FLOOR);
     enum shelf shelf;
     uint64_t arrival;
-    TRY_OR_DONE(shelves_find(&h->view, &admission->key, &arrival, &shelf, err));
+    enum alder_status found = shelves_find(&h->view, &admission->key, &arrival, &shelf, err);
+    if (found != ALDER_OK)
+        return end_is_ok(found);
     bool lacking = shelf == SHELF_HOLES;
     if (shelf == SHELF_WITHDRAWN) {
         struct seal_record record;
@@ -162,71 +172,53 @@ static enum alder_status store_arriving(struct history *h, struct admission *adm
     return ALDER_OK;
 }
 
-static enum alder_status try_arriving(struct history *h, struct arriving_seal *arriving, struct trial *trial,
-                                      uint64_t now_ms, struct alder_error *err)
+static enum alder_status judge(struct history *h, struct arriving_seal *arriving,
+                               const struct signature_batch *signatures, uint64_t now_ms, struct alder_error *err)
 {
+    if (!signature_batch_holds(signatures, h->node->verifier, arriving->signature))
+        return error_set(err, ALDER_MALFORMED, "its signature does not hold");
+    SCOPED(trial_free) struct trial trial = {0};
     struct admission *admission = arriving->admission;
     const struct bundle *bundle = &arriving->bundle;
     struct insertion insertion = {
         .seal = &bundle->seal,
         .key = admission->key,
-        .lineage = &trial->lineage,
-        .notes = &trial->notes,
+        .lineage = &trial.lineage,
+        .notes = &trial.notes,
         .ttl_left_ms = admission->parcel.ttl_left_ms,
         .age_ms = admission->parcel.age_ms,
     };
     TRY(look_up(h, arriving, &insertion.replaces, err));
     if (!arriving->decided)
-        TRY(gather_parents(h, arriving, trial, err));
+        TRY(gather_parents(h, arriving, &trial, err));
     if (arriving->decided)
         return ALDER_OK;
 
     admission->verdict = ADMIT_MISSING_BODIES;
     TRY(bundle_check_hashes(bundle, err));
     admission->verdict = ADMIT_REFUSED;
-    TRY(find_descriptors(h, bundle, trial, err));
-    insertion.named = trial->named;
-    TRY(validity_check_seal(&bundle->seal, &trial->lineage, trial->named, trial->inherited, err));
+    TRY(find_descriptors(h, bundle, &trial, err));
+    insertion.named = trial.named;
+    TRY(validity_check_seal(&bundle->seal, &trial.lineage, trial.named, trial.inherited, err));
     admission->verdict = ADMIT_MISSING_BODIES;
-    TRY(choose_bodies(arriving, trial->named, &insertion.bodies, err));
+    TRY(choose_bodies(arriving, trial.named, &insertion.bodies, err));
     admission->verdict = ADMIT_OVER_QUOTA;
     /* The owner can still change the rules of a full topic. */
     if (admission->events > 0 || !peer_id_equal(&bundle->seal.publisher, &h->view.state.owner))
         TRY(writer_check_quota(h, writer_cost(admission->parcel.bundle.len, admission->events), err));
 
-    TRY(validity_mark_events(bundle, trial->named, &trial->lineage.last_seen, h->node->verifier, &h->verified_requests,
-                             &insertion.marks, &trial->notes, err));
-    TRY(store_arriving(h, admission, trial, &insertion, now_ms, err));
+    TRY(validity_mark_events(bundle, trial.named, &trial.lineage.last_seen, h->node->verifier, &h->verified_requests,
+                             &insertion.marks, &trial.notes, err));
+    TRY(store_arriving(h, admission, &trial, &insertion, now_ms, err));
     return decide(arriving, ADMIT_NEW);
-}
-
-static enum alder_status judge(struct history *h, struct arriving_seal *arriving,
-                               const struct signature_batch *signatures, uint64_t now_ms, struct alder_error *err)
-{
-    if (!signature_batch_holds(signatures, h->node->verifier, arriving->signature))
-        return error_set(err, ALDER_MALFORMED, "its signature does not hold");
-    struct trial trial = {0};
-    enum alder_status status = try_arriving(h, arriving, &trial, now_ms, err);
-    witnesses_free(&trial.witnesses);
-    descriptor_release(trial.named);
-    descriptor_release(trial.inherited);
-    free(trial.notes.items);
-    return status;
 }
 
 static void count_verdict(struct history_counters *counters, const struct admission *admission)
 {
-    uint64_t *const by_verdict[] = {
-        [ADMIT_NEW] = &counters->seals_admitted,
-        [ADMIT_KNOWN] = &counters->seals_known,
-        [ADMIT_MISSING_ANCESTORS] = &counters->seals_missing_ancestors,
-        [ADMIT_MISSING_BODIES] = &counters->seals_missing_bodies,
-        [ADMIT_BELOW_FLOOR] = &counters->seals_below_floor,
-        [ADMIT_OVER_QUOTA] = &counters->seals_over_quota,
-        [ADMIT_REFUSED] = &counters->seals_refused,
-    };
-    ++*by_verdict[admission->verdict];
+    counters->seals_missing_bodies += admission->verdict == ADMIT_MISSING_BODIES;
+    counters->seals_over_quota += admission->verdict == ADMIT_OVER_QUOTA;
     if (admission->verdict == ADMIT_NEW) {
+        counters->seals_admitted++;
         counters->events_admitted += admission->events - admission->invalid;
         counters->events_invalid += admission->invalid;
     }
@@ -286,10 +278,10 @@ enum alder_status history_admit(struct history *h, struct admission *admissions,
     TRY(transaction_begin(h, err));
     if (count == 0)
         return ALDER_OK;
-    struct arriving_seal *seals = malloc(min_size(count, CHUNK_MAX) * sizeof *seals);
+    SCOPED_MEMORY struct arriving_seal *seals = malloc(min_size(count, CHUNK_MAX) * sizeof *seals);
     if (!seals)
         return error_no_memory(err);
-    struct signature_batch signatures = {0};
+    SCOPED(signature_batch_free) struct signature_batch signatures = {0};
     struct first_refusal first = {.cause = cause};
     enum alder_status status = ALDER_OK;
     for (size_t done = 0; status == ALDER_OK && done < count; done += CHUNK_MAX) {
@@ -298,8 +290,6 @@ enum alder_status history_admit(struct history *h, struct admission *admissions,
             seals[i] = (struct arriving_seal){.admission = &admissions[done + i]};
         status = admit_chunk(h, seals, chunk, &signatures, now.steady_ms, &first, err);
     }
-    signature_batch_free(&signatures);
-    free(seals);
     return transaction_finish(h, status, err);
 }
 

@@ -1,7 +1,5 @@
 #include "topic/history/write/owner.h"
 
-#include <stdlib.h>
-
 #include "topic/history/graph/transaction.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/read/ranges.h"
@@ -33,14 +31,11 @@ static enum alder_status step_to_parent(const struct history *h, struct descript
 static enum alder_status find_base(const struct history *h, struct descriptor *winner, struct descriptor *loser,
                                    struct descriptor **base, struct alder_error *err)
 {
-    struct descriptor *a = descriptor_hold(winner), *b = descriptor_hold(loser);
-    enum alder_status status = ALDER_OK;
-    for (size_t steps = 0; status == ALDER_OK && a && b && !cid_equal(&a->cid, &b->cid); steps++)
-        status = steps == BASE_STEPS_MAX ? ALDER_END : step_to_parent(h, a->version > b->version ? &a : &b, err);
-    *base = status == ALDER_OK && a && b ? descriptor_hold(a) : NULL;
-    descriptor_release(a);
-    descriptor_release(b);
-    return status;
+    SCOPED_DESCRIPTOR struct descriptor *a = descriptor_hold(winner), *b = descriptor_hold(loser);
+    for (size_t steps = 0; a && b && !cid_equal(&a->cid, &b->cid); steps++)
+        TRY(steps == BASE_STEPS_MAX ? ALDER_END : step_to_parent(h, a->version > b->version ? &a : &b, err));
+    *base = a && b ? descriptor_hold(a) : NULL;
+    return ALDER_OK;
 }
 
 /* Settles standing, then writes an empty seal that brings in the version, or none if that is NULL. */
@@ -66,7 +61,10 @@ enum alder_status owner_restate(struct history *h, struct moment now, struct ald
     h->restating.may_be_due = false;
     struct held_seal newest;
     struct seal_record record;
-    TRY_OR_DONE(history_seek_seal(&h->view, STORE_BEFORE, &(struct seal_key){.clock = UINT64_MAX}, &newest, err));
+    enum alder_status found =
+        history_seek_seal(&h->view, STORE_BEFORE, &(struct seal_key){.clock = UINT64_MAX}, &newest, err);
+    if (found != ALDER_OK)
+        return end_is_ok(found);
     TRY(record_require(h->view.store, newest.arrival, &record, err));
     const struct topic_state *state = &h->view.state;
     if (cid_equal(&record.descriptor.cid, &state->descriptor.cid) &&
@@ -78,47 +76,40 @@ enum alder_status owner_restate(struct history *h, struct moment now, struct ald
     return write_version(h, NULL, now, err);
 }
 
+/* ALDER_END if the two cannot be merged, so that the winner stays as it is. */
 static enum alder_status merge_loser(struct history *h, const struct descriptor_ref *ref, struct moment now,
                                      struct alder_error *err)
 {
-    struct descriptor *loser = NULL, *base = NULL, *merged = NULL;
-    enum alder_status status = history_load_descriptor(&loser, h->view.store, ref, err);
-    if (status == ALDER_OK)
-        status = find_base(h, h->current, loser, &base, err);
-    if (status == ALDER_OK && !(base && cid_equal(&base->cid, &loser->cid))) {
-        struct signing signing = {find_owner(h), now.wall_us, h->node->random};
-        status = descriptor_merge(&merged, base, h->current, loser, &signing, err);
-        if (status == ALDER_INVALID || status == ALDER_LIMIT)
-            status = ALDER_END; /* No version can hold both, so the winner stays as it is. */
-    }
-    if (status == ALDER_OK && merged)
-        status = write_version(h, merged, now, err);
-    descriptor_release(loser);
-    descriptor_release(base);
-    descriptor_release(merged);
-    TRY(end_is_ok(status));
-    return versions_close(h, &ref->cid, err);
+    SCOPED_DESCRIPTOR struct descriptor *loser = NULL, *base = NULL, *merged = NULL;
+    TRY(history_load_descriptor(&loser, h->view.store, ref, err));
+    TRY(find_base(h, h->current, loser, &base, err));
+    if (base && cid_equal(&base->cid, &loser->cid))
+        return ALDER_OK;
+    struct signing signing = {find_owner(h), now.wall_us, h->node->random};
+    enum alder_status status = descriptor_merge(&merged, base, h->current, loser, &signing, err);
+    TRY(status == ALDER_INVALID || status == ALDER_LIMIT ? ALDER_END : status); /* No version can hold both. */
+    return merged ? write_version(h, merged, now, err) : ALDER_OK;
 }
 
 enum alder_status owner_merge(struct history *h, struct moment now, struct alder_error *err)
 {
     /* The seal of the first merge closes every losing version, so list them all beforehand. */
-    ARRAY_OF(struct descriptor_ref) losers = {0};
-    enum alder_status status = ALDER_OK;
+    SCOPED_ARRAY ARRAY_OF(struct descriptor_ref) losers = {0};
+    struct key key = key_start(writer_number(h), SECTION_OPEN_VERSIONS);
     struct entry entry;
-    for (struct key key = key_start(writer_number(h), SECTION_OPEN_VERSIONS); status == ALDER_OK;) {
+    enum alder_status status;
+    while ((status = section_step(h->view.store, STORE_AFTER, &key, 0, &entry, err)) == ALDER_OK) {
         struct descriptor_ref open = {0};
-        if ((status = section_step(h->view.store, STORE_AFTER, &key, 0, &entry, err)) != ALDER_OK)
-            break;
         memcpy(&open.cid, entry.value + 8, CID_SIZE);
         if (!cid_equal(&open.cid, &h->current->cid))
-            status = ARRAY_APPEND(&losers, open, err);
+            TRY(ARRAY_APPEND(&losers, open, err));
     }
-    status = end_is_ok(status);
-    for (size_t i = 0; status == ALDER_OK && i < losers.count; i++)
-        status = merge_loser(h, &losers.items[i], now, err);
-    free(losers.items);
-    return status;
+    TRY(end_is_ok(status));
+    for (size_t i = 0; i < losers.count; i++) {
+        TRY(end_is_ok(merge_loser(h, &losers.items[i], now, err)));
+        TRY(versions_close(h, &losers.items[i].cid, err));
+    }
+    return ALDER_OK;
 }
 
 static enum alder_status begin_as_owner(struct history *h, struct moment now, struct signing *signing,
@@ -134,37 +125,28 @@ static enum alder_status begin_as_owner(struct history *h, struct moment now, st
     return ALDER_OK;
 }
 
-/* Takes over version, which can be NULL. */
-static enum alder_status finish_version(struct history *h, struct descriptor *version, struct moment now,
-                                        struct alder_error *err)
-{
-    enum alder_status status = version ? write_version(h, version, now, err) : ALDER_OK;
-    descriptor_release(version);
-    return transaction_finish(h, status, err);
-}
-
 enum alder_status history_create(struct history *h, const struct rules_change *rules, struct moment now,
                                  struct alder_error *err)
 {
     struct signing signing;
-    struct descriptor *first;
+    SCOPED_DESCRIPTOR struct descriptor *first = NULL;
     TRY(begin_as_owner(h, now, &signing, err));
     if (h->current)
         return error_set(err, ALDER_EXISTS, "the topic exists already; update it to change its rules");
     TRY(descriptor_create(&first, h->view.state.name.text, rules, &signing, err));
-    return finish_version(h, first, now, err);
+    return transaction_finish(h, write_version(h, first, now, err), err);
 }
 
 enum alder_status history_update(struct history *h, const struct rules_change *change, struct moment now,
                                  struct alder_error *err)
 {
     struct signing signing;
-    struct descriptor *next;
+    SCOPED_DESCRIPTOR struct descriptor *next = NULL;
     TRY(begin_as_owner(h, now, &signing, err));
     if (!h->current)
         return error_set(err, ALDER_NOT_FOUND, "the topic's rules are not on this node; create it, or sync first");
     if (owner_must_merge(h))
         TRY(transaction_finish(h, owner_merge(h, now, err), err));
     TRY(descriptor_update(&next, h->current, change, &signing, err));
-    return finish_version(h, next, now, err);
+    return transaction_finish(h, next ? write_version(h, next, now, err) : ALDER_OK, err);
 }

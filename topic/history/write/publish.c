@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "event/headers.h"
+#include "topic/history/graph/notes.h"
 #include "topic/history/graph/transaction.h"
-#include "topic/history/graph/twins.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/write/owner.h"
 #include "topic/history/write/retry.h"
@@ -33,16 +33,12 @@ struct batch {
     bool expires;
 };
 
-/* Frees the batch and passes on its status. A failure is reported for the first publication alone. */
-static enum alder_status batch_end(struct batch *batch, enum alder_status status, size_t *taken)
+static void batch_free(struct batch *batch)
 {
     buffer_free(&batch->bodies);
     buffer_free(&batch->event);
     buffer_free(&batch->cipher_text);
     free(batch->notes.items);
-    if (status != ALDER_OK)
-        *taken = 1;
-    return status;
 }
 
 static enum alder_status check_author(const struct history *h, const struct identity *author, bool *must_request,
@@ -139,7 +135,7 @@ static const struct note *find_in_batch(const struct batch *batch, const struct 
 /* Finds the earlier event with the note's key or request id, in this batch (its arrival is then 0) or in the
  * history. */
 static enum alder_status find_noted(const struct batch *batch, const struct publication *publication,
-                                    const struct note *note, struct earlier_event *out, struct alder_error *err)
+                                    const struct note *note, struct copy *out, struct alder_error *err)
 {
     const struct note *other = find_in_batch(batch, note);
     struct first_try first = {0};
@@ -154,7 +150,7 @@ static enum alder_status find_noted(const struct batch *batch, const struct publ
     }
     if (note->section == SECTION_KEYS)
         TRY(retry_check(batch->h, batch->publisher, publication, &first, batch->now_ms, err));
-    *out = (struct earlier_event){first.cid, first.arrival};
+    *out = (struct copy){first.arrival, .event = first.cid};
     return ALDER_OK;
 }
 
@@ -162,7 +158,7 @@ static enum alder_status find_noted(const struct batch *batch, const struct publ
  * other content only. */
 static enum alder_status find_twin(struct history *h, const struct identity *author,
                                    const struct publication *publication, struct slice uuid, uint64_t now_ms,
-                                   struct earlier_event *out, struct alder_error *err)
+                                   struct copy *out, struct alder_error *err)
 {
     struct twins twins;
     TRY(twins_find(&twins, &h->view, uuid, now_ms, err));
@@ -170,13 +166,13 @@ static enum alder_status find_twin(struct history *h, const struct identity *aut
     for (size_t i = 0; i < twins.count && (status == ALDER_END || status == ALDER_CONFLICT); i++) {
         struct first_try first = {.cid = twins.items[i].event, .arrival = twins.items[i].arrival};
         status = retry_check(h, author, publication, &first, now_ms, err);
-        *out = (struct earlier_event){first.cid, first.arrival};
+        *out = (struct copy){first.arrival, .event = first.cid};
     }
     return status;
 }
 
-static enum alder_status find_outcome(struct batch *batch, const struct publication *publication,
-                                      struct earlier_event *out, struct alder_error *err)
+static enum alder_status find_outcome(struct batch *batch, const struct publication *publication, struct copy *out,
+                                      struct alder_error *err)
 {
     if (publication->session == 0)
         return ALDER_END;
@@ -226,7 +222,7 @@ static enum alder_status batch_add(struct batch *batch, struct publication *publ
 {
     struct note ids[2];
     size_t id_count = batch->stored ? identify(batch, publication, ids) : 0;
-    struct earlier_event earlier;
+    struct copy earlier;
     enum alder_status status = batch->stored ? find_outcome(batch, publication, &earlier, err) : ALDER_END;
     for (size_t i = 0; status == ALDER_END && i < id_count; i++)
         status = find_noted(batch, publication, &ids[i], &earlier, err);
@@ -235,7 +231,7 @@ static enum alder_status batch_add(struct batch *batch, struct publication *publ
         headers_find(publication->draft.headers, TWINS_HEADER, &uuid))
         status = find_twin(batch->h, batch->publisher, publication, uuid, batch->now_ms, &earlier, err);
     if (status == ALDER_OK) {
-        publication->cid = earlier.cid;
+        publication->cid = earlier.event;
         publication->arrival = earlier.arrival;
     }
     if (status != ALDER_END)
@@ -287,62 +283,48 @@ static struct seal_content batch_content(struct batch *batch, uint64_t ttl_ms)
     };
 }
 
-static enum alder_status publish_stored(struct batch *batch, struct publication *publications, size_t count,
-                                        uint64_t ttl_ms, struct moment now, size_t *taken, struct alder_error *err)
-{
-    struct history *h = batch->h;
-    TRY(transaction_begin(h, err));
-    /* A version that lost may have removed a reader, or this publisher. */
-    if (owner_must_merge(h))
-        TRY(transaction_finish(h, owner_merge(h, now, err), err));
-    TRY(check_publisher(h, batch->publisher, true, err));
-    if (!sealing_is_ready(h))
-        TRY(transaction_finish(h, sealing_prepare(h, batch->publisher, now, err), err));
-    *taken = 0;
-    if (!sealing_is_ready(h))
-        return ALDER_OK;
-
-    struct lineage lineage;
-    TRY(sealing_gather_heads(h, &lineage, err));
-    batch->previous = lineage.last_seen.event;
-    TRY(batch_fill(batch, publications, count, taken, err));
-    if (batch->count == 0)
-        return ALDER_OK;
-    buffer_free(&batch->event); /* It can be 8 MiB, and sealing makes another copy. */
-    buffer_free(&batch->cipher_text);
-    struct seal_content content = batch_content(batch, ttl_ms);
-
-    TRY(transaction_finish(h, sealing_write(h, batch->publisher, &lineage, &content, now, err), err));
-    for (size_t i = 0; i < *taken; i++)
-        if (publications[i].arrival == 0)
-            publications[i].arrival = h->view.state.last_arrival;
-    return ALDER_OK;
-}
-
 enum alder_status history_publish(struct history *h, const struct identity *publisher, struct publication *publications,
                                   size_t count, uint64_t ttl_ms, struct moment now, size_t *taken,
                                   struct alder_error *err)
 {
     assert(count > 0);
-    struct cid events[SEAL_EVENTS_MAX];
-    struct batch batch = {
-        h, publisher, true, timestamp_format(now.wall_us), now.steady_ms, .events = events, .expires = ttl_ms > 0};
-    return batch_end(&batch, publish_stored(&batch, publications, count, ttl_ms, now, taken, err), taken);
-}
+    *taken = 1;
+    TRY(transaction_begin(h, err));
+    /* A version that lost may have removed a reader, or this publisher. */
+    if (owner_must_merge(h))
+        TRY(transaction_finish(h, owner_merge(h, now, err), err));
+    TRY(check_publisher(h, publisher, true, err));
+    if (!sealing_is_ready(h))
+        TRY(transaction_finish(h, sealing_prepare(h, publisher, now, err), err));
+    if (!sealing_is_ready(h)) {
+        *taken = 0;
+        return ALDER_OK;
+    }
+    struct lineage lineage;
+    TRY(sealing_gather_heads(h, &lineage, err));
 
-static enum alder_status publish_ephemeral(struct batch *batch, struct publication *publications, size_t count,
-                                           struct moment now, size_t *taken, struct buffer *bundle,
-                                           struct alder_error *err)
-{
-    TRY(check_publisher(batch->h, batch->publisher, false, err));
-    TRY(batch_fill(batch, publications, count, taken, err));
-    struct lineage none;
-    lineage_start(&none, &batch->h->view.state);
-    struct seal_content content = batch_content(batch, 0);
-    buffer_clear(&batch->event);
-    TRY(sealing_sign(batch->h, batch->publisher, &none, &content, now, &batch->event, err));
-    bundle_write(bundle, buffer_view(&batch->event), (struct slice){0}, content.bodies);
-    return buffer_status(bundle, err);
+    struct cid events[SEAL_EVENTS_MAX];
+    SCOPED(batch_free)
+    struct batch batch = {h,
+                          publisher,
+                          true,
+                          timestamp_format(now.wall_us),
+                          now.steady_ms,
+                          .previous = lineage.last_seen.event,
+                          .events = events,
+                          .expires = ttl_ms > 0};
+    size_t filled;
+    TRY(batch_fill(&batch, publications, count, &filled, err));
+    buffer_free(&batch.event); /* It can be 8 MiB, and sealing makes another copy. */
+    buffer_free(&batch.cipher_text);
+    struct seal_content content = batch_content(&batch, ttl_ms);
+    if (batch.count > 0)
+        TRY(transaction_finish(h, sealing_write(h, publisher, &lineage, &content, now, err), err));
+    for (size_t i = 0; i < filled; i++)
+        if (publications[i].arrival == 0)
+            publications[i].arrival = h->view.state.last_arrival;
+    *taken = filled;
+    return ALDER_OK;
 }
 
 enum alder_status history_publish_ephemeral(struct history *h, const struct identity *publisher,
@@ -351,8 +333,20 @@ enum alder_status history_publish_ephemeral(struct history *h, const struct iden
 {
     assert(count > 0);
     struct cid events[SEAL_EVENTS_MAX];
-    struct batch batch = {h, publisher, false, timestamp_format(now.wall_us), .events = events};
-    return batch_end(&batch, publish_ephemeral(&batch, publications, count, now, taken, bundle, err), taken);
+    SCOPED(batch_free) struct batch batch = {h, publisher, false, timestamp_format(now.wall_us), .events = events};
+    size_t filled;
+    *taken = 1;
+    TRY(check_publisher(h, publisher, false, err));
+    TRY(batch_fill(&batch, publications, count, &filled, err));
+    struct lineage none;
+    lineage_start(&none, &h->view.state);
+    struct seal_content content = batch_content(&batch, 0);
+    buffer_clear(&batch.event);
+    TRY(sealing_sign(h, publisher, &none, &content, now, &batch.event, err));
+    bundle_write(bundle, buffer_view(&batch.event), (struct slice){0}, content.bodies);
+    TRY(buffer_status(bundle, err));
+    *taken = filled;
+    return ALDER_OK;
 }
 
 enum alder_status history_make_request(struct history *h, const struct identity *author, const struct draft *draft,
@@ -361,11 +355,8 @@ enum alder_status history_make_request(struct history *h, const struct identity 
     bool must_request = false;
     TRY(check_author(h, author, &must_request, err));
     struct timestamp created = timestamp_format(now.wall_us);
-    struct buffer cipher_text = {0};
+    SCOPED(buffer_free) struct buffer cipher_text = {0};
     struct event event;
-    enum alder_status status = event_from_draft(h, draft, &author->id, &created, &cipher_text, &event, err);
-    if (status == ALDER_OK)
-        status = request_encode(out, &event, author, err);
-    buffer_free(&cipher_text);
-    return status;
+    TRY(event_from_draft(h, draft, &author->id, &created, &cipher_text, &event, err));
+    return request_encode(out, &event, author, err);
 }

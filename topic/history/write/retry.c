@@ -81,19 +81,16 @@ static enum alder_status read_first_try(struct history *h, const struct first_tr
 static enum alder_status compare_with_stored(struct history *h, const struct draft *draft,
                                              const struct first_try *first, uint64_t now_ms, struct alder_error *err)
 {
-    struct buffer stored = {0}, plain = {0};
+    SCOPED(buffer_free) struct buffer stored = {0}, plain = {0};
     struct event event;
     enum alder_status status = read_first_try(h, first, now_ms, &stored, &plain, &event, err);
     /* The first try can no longer be read, so take this as a retry, as release 0.1.0 did for any repeated key. */
     if (status == ALDER_NOT_FOUND || status == ALDER_REJECTED)
-        status = ALDER_OK;
-    else if (status == ALDER_OK &&
-             !(slice_equal(event.payload, draft->payload) && slice_equal(event.subject, draft->subject) &&
-               slice_equal(event.headers, draft->headers) && cid_equal(&event.parent, &draft->parent)))
-        status = refuse(first, err);
-    buffer_free(&stored);
-    buffer_free(&plain);
-    return status;
+        return ALDER_OK;
+    TRY(status);
+    bool same = slice_equal(event.payload, draft->payload) && slice_equal(event.subject, draft->subject) &&
+                slice_equal(event.headers, draft->headers) && cid_equal(&event.parent, &draft->parent);
+    return same ? ALDER_OK : refuse(first, err);
 }
 
 enum alder_status retry_check(struct history *h, const struct identity *author, const struct publication *publication,

@@ -4,7 +4,7 @@
 #define ALDER_TOPIC_HISTORY_WRITE_RETRY_H
 
 #include "topic/history/graph/node.h"
-#include "topic/history/tables/content_tag.h"
+#include "topic/history/tables/layout.h"
 #include "topic/history/write/publication.h"
 
 /* What was first published under a key. A key that was stored without a tag is compared with the event itself. */

@@ -65,29 +65,23 @@ enum alder_status sealing_sign(const struct history *h, const struct identity *p
 enum alder_status sealing_write(struct history *h, const struct identity *publisher, const struct lineage *lineage,
                                 const struct seal_content *content, struct moment now, struct alder_error *err)
 {
-    struct buffer encoded = {0};
+    SCOPED(buffer_free) struct buffer encoded = {0};
     struct seal seal;
     struct seal_record record;
-    enum alder_status status = sealing_sign(h, publisher, lineage, content, now, &encoded, err);
-    if (status == ALDER_OK)
-        status = seal_decode(&seal, buffer_view(&encoded), err);
-    if (status == ALDER_OK) {
-        struct insertion insertion = {
-            .seal = &seal,
-            .key = {seal.clock, cid_of(seal.encoded)},
-            .lineage = lineage,
-            .named = content->version ? content->version : h->current,
-            .bodies = content->bodies,
-            .notes = content->notes,
-            .marks.latest = content->latest,
-            .ttl_left_ms = content->ttl_ms,
-            .own = true,
-        };
-        status = insert_seal(h, &insertion, now.steady_ms, &record, err);
-    }
-
-    buffer_free(&encoded);
-    return status;
+    TRY(sealing_sign(h, publisher, lineage, content, now, &encoded, err));
+    TRY(seal_decode(&seal, buffer_view(&encoded), err));
+    struct insertion insertion = {
+        .seal = &seal,
+        .key = {seal.clock, cid_of(seal.encoded)},
+        .lineage = lineage,
+        .named = content->version ? content->version : h->current,
+        .bodies = content->bodies,
+        .notes = content->notes,
+        .marks.latest = content->latest,
+        .ttl_left_ms = content->ttl_ms,
+        .own = true,
+    };
+    return insert_seal(h, &insertion, now.steady_ms, &record, err);
 }
 
 enum alder_status sealing_write_empty(struct history *h, const struct identity *publisher, struct descriptor *version,

@@ -1,5 +1,6 @@
 #include "topic/replicate/requests/requests.h"
 
+#include "topic/history/graph/notes.h"
 #include "topic/history/read/replay.h"
 #include "topic/history/write/admit.h"
 #include "topic/replicate/requests/refusal.h"
@@ -114,11 +115,9 @@ void requests_on_change(struct requests *requests, const struct history_change *
     if (!change->requests || (stands && requests->pool.orders.count == 0))
         return;
     struct alder_error err;
-    struct cid ids[SEAL_EVENTS_MAX];
-    size_t count = 0;
+    struct record_requests sealed;
     const struct history_view *view = env_view(requests->env);
-    if (view == NULL ||
-        !env_check(requests->env, history_seal_requests(view, change->seal.arrival, ids, &count, &err), &err))
+    if (view == NULL || !env_check(requests->env, notes_read_requests(view, change->seal.arrival, &sealed, &err), &err))
         return;
     for (size_t i = 0; i < count; i++) {
         struct request *request = pool_find(&requests->pool, &ids[i]);

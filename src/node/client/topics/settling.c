@@ -2,7 +2,7 @@
 
 #include "node/client/calls.h"
 #include "topic/history/graph/forks.h"
-#include "topic/history/tables/hindsight.h"
+#include "topic/history/tables/seal_records.h"
 
 typedef enum alder_status caller(struct alder_node *, const struct call *, struct alder_error *);
 
