@@ -125,6 +125,11 @@ void database_close(struct database *database)
     free(database);
 }
 
+void scope_close_database(struct database **variable)
+{
+    database_close(*variable);
+}
+
 sqlite3_file *connection_file(struct database *database)
 {
     sqlite3_file *file;

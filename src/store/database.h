@@ -27,10 +27,7 @@ enum alder_status database_open(struct database **out, const char *path, struct 
 /* Accepts NULL. */
 void database_close(struct database *database);
 #define SCOPED_DATABASE SCOPED(scope_close_database)
-static inline void scope_close_database(struct database **variable)
-{
-    database_close(*variable);
-}
+void scope_close_database(struct database **variable);
 
 /* The first read starts a read transaction, and all reads see that one snapshot until database_end_read. */
 struct store *database_store(struct database *database);

@@ -103,31 +103,27 @@ static enum alder_status read_identity(struct identity_cache *cache, const char 
     return status;
 }
 
-static size_t first_not_before(const struct identity_cache *cache, const char *name)
+static int compare_with_known(const void *name, const void *known)
 {
-    size_t low = 0;
-    for (size_t high = cache->known.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(cache->known.items[middle].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return strcmp(name, ((const struct known_identity *)known)->name);
 }
 
 enum alder_status identity_cache_get(struct identity_cache *cache, const char *name, const struct identity **out,
                                      struct alder_error *err)
 {
-    size_t index = first_not_before(cache, name);
-    if (index < cache->known.count && strcmp(cache->known.items[index].name, name) == 0) {
-        *out = cache->known.items[index].identity;
+    size_t index = cache->known.count;
+    struct known_identity *known =
+        index > 0 ? bsearch(name, cache->known.items, index, sizeof *known, compare_with_known) : NULL;
+    if (known) {
+        *out = known->identity;
         return ALDER_OK;
     }
     TRY(read_identity(cache, name, out, err));
     if (strlen(name) > LOCAL_NAME_SIZE_MAX) /* A long decomposed spelling, which is read each time. */
         return ALDER_OK;
-    struct known_identity *known = ARRAY_INSERT(&cache->known, index);
+    while (index > 0 && strcmp(cache->known.items[index - 1].name, name) > 0)
+        index--;
+    known = ARRAY_INSERT(&cache->known, index);
     if (!known)
         return error_no_memory(err);
     snprintf(known->name, sizeof known->name, "%s", name);
