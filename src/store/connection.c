@@ -85,7 +85,7 @@ enum alder_status connection_open(struct database **out, const char *path, struc
     /* Debian's SQLite takes a name that starts with "file:" for a URI. */
     const char *lead = strncmp(path, "file:", 5) == 0 ? "./" : "";
     size_t path_size = strlen(lead) + strlen(path) + 1;
-    SCOPED_DATABASE struct database *database = calloc(1, sizeof *database + path_size);
+    SCOPED(scope_close_database) struct database *database = calloc(1, sizeof *database + path_size);
     if (database == NULL)
         return error_no_memory(err);
     snprintf(database->path, path_size, "%s%s", lead, path);

@@ -26,7 +26,7 @@ enum alder_status database_open(struct database **out, const char *path, struct 
                                 struct alder_error *err);
 /* Accepts NULL. */
 void database_close(struct database *database);
-#define SCOPED_DATABASE SCOPED(scope_close_database)
+/* For SCOPED. */
 void scope_close_database(struct database **variable);
 
 /* The first read starts a read transaction, and all reads see that one snapshot until database_end_read. */

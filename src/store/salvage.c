@@ -65,7 +65,7 @@ static enum alder_status checkpoint(struct database *database, struct alder_erro
 
 static enum alder_status empty_log(const char *path, struct alder_error *err)
 {
-    SCOPED_DATABASE struct database *database = NULL;
+    SCOPED(scope_close_database) struct database *database = NULL;
     TRY(connection_open(&database, path, WRITING, err));
     /* This has SQLite put up with a schema that is damaged, and with a file that is cut short. */
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
@@ -77,7 +77,7 @@ static enum alder_status empty_log(const char *path, struct alder_error *err)
 static enum alder_status copy_pages(const char *path, const char *copy_path, struct alder_error *err)
 {
     static const uint8_t hole[DATABASE_PAGE_SIZE];
-    SCOPED_DATABASE struct database *original = NULL, *copy = NULL;
+    SCOPED(scope_close_database) struct database *original = NULL, *copy = NULL;
     TRY(connection_open(&original, path, READING, err));
     TRY(connection_open(&copy, copy_path, WRITING, err));
     sqlite3_file *from = connection_file(original), *to = connection_file(copy);
@@ -124,7 +124,7 @@ enum alder_status salvage_keep_copy(const char *path, const char *copy_path, str
  * database but for the counts, so a sound one's will do. */
 static enum alder_status lend_first_page(const char *path, const char *sound_path, struct alder_error *err)
 {
-    SCOPED_DATABASE struct database *sound = NULL, *damaged = NULL;
+    SCOPED(scope_close_database) struct database *sound = NULL, *damaged = NULL;
     TRY(connection_open(&sound, sound_path, READING, err));
     TRY(connection_open(&damaged, path, WRITING, err));
     uint8_t page[DATABASE_PAGE_SIZE];
@@ -148,7 +148,7 @@ static int copy_over(sqlite3 *to, sqlite3 *from)
 /* ALDER_CORRUPT if the header is in the way. */
 static enum alder_status try_overwrite(const char *path, struct database *sound, struct alder_error *err)
 {
-    SCOPED_DATABASE struct database *damaged = NULL;
+    SCOPED(scope_close_database) struct database *damaged = NULL;
     TRY(connection_open(&damaged, path, WRITING, err));
     int result = copy_over(damaged->sqlite, sound->sqlite);
     bool header_forbids = (result & 0xff) == SQLITE_READONLY && access(path, W_OK) == 0;
@@ -161,7 +161,7 @@ static enum alder_status try_overwrite(const char *path, struct database *sound,
 
 enum alder_status salvage_overwrite(const char *path, const char *sound_path, struct alder_error *err)
 {
-    SCOPED_DATABASE struct database *sound = NULL;
+    SCOPED(scope_close_database) struct database *sound = NULL;
     TRY(database_open(&sound, sound_path, READING, err));
     enum alder_status status = try_overwrite(path, sound, err);
     if (status != ALDER_CORRUPT)
@@ -236,7 +236,7 @@ static enum alder_status carve_file(const char *path, const char *new_path, bool
     SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_system(err, errno, "cannot open %s", path);
-    SCOPED_DATABASE struct database *to = NULL;
+    SCOPED(scope_close_database) struct database *to = NULL;
     TRY(database_open(&to, new_path, WRITING, err));
     struct salvage salvage = {to, .next_spare = ARRIVAL_LIMIT};
     struct carving carving = {.fd = fd, .keep = keep_row, .context = &salvage};

@@ -104,7 +104,7 @@ enum alder_status database_commit_overlay(struct database *database, struct over
 
 static enum alder_status copy_rows(struct store *from, const char *path, struct alder_error *err)
 {
-    SCOPED_DATABASE struct database *to = NULL;
+    SCOPED(scope_close_database) struct database *to = NULL;
     TRY(database_open(&to, path, (struct database_options){.mode = DATABASE_WRITE}, err));
     /* The copy is one file, with no log beside it, until a node opens it. */
     sqlite3_file_control(to->sqlite, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){0});

@@ -130,7 +130,9 @@ static enum alder_status point_to_news(struct outbox *outbox, struct look *look,
     round.to_sender = !row->indexed;
     if (!round.to_others && !round.to_sender)
         return ALDER_OK;
-    TRY_OR_DONE(find_last_own(host, &round, err));
+    enum alder_status found = find_last_own(host, &round, err);
+    if (found != ALDER_OK)
+        return end_is_ok(found);
     row->indexed = true;
     return send_round(outbox, &round, look->rules->readers.peers, err);
 }

@@ -66,7 +66,9 @@ static enum alder_status end_idle_visit(struct look *look, struct alder_error *e
     const struct extension_host *host = look->host;
     struct chat_key key = {.kind = CHAT_ROW_VISIT, .topic = look->topic.id};
     struct visit visit;
-    TRY_OR_DONE(chat_row_get(host, &key, &visit_schema, &visit, err));
+    enum alder_status found = chat_row_get(host, &key, &visit_schema, &visit, err);
+    if (found != ALDER_OK)
+        return end_is_ok(found);
     if (look->status.requests_own > 0)
         return ALDER_OK;
     if (host->now->steady_ms < visit.used_ms + STAY_MS) {
@@ -115,7 +117,9 @@ static enum alder_status note_sent(const struct extension_host *host, const stru
 {
     struct chat_key key = key_of(&outgoing->inbox, &outgoing->conversation);
     struct owed owed = {0};
-    TRY_OR_DONE(chat_row_get(host, &key, &owed_schema, &owed, err));
+    enum alder_status found = chat_row_get(host, &key, &owed_schema, &owed, err);
+    if (found != ALDER_OK)
+        return end_is_ok(found);
     if (outgoing->added || !owed.added)
         owed = (struct owed){.sender = owed.sender};
     owed.request = outgoing->request;

@@ -190,7 +190,9 @@ static enum alder_status print_dot_vertex(struct tree *tree, const struct alder_
 static enum alder_status read_events(struct tree *tree, struct alder_reader *reader, bool dot, struct alder_error *err)
 {
     for (const struct alder_event *event; !output_failed();) {
-        TRY_OR_DONE(alder_reader_next(reader, &event, 0, err));
+        enum alder_status found = alder_reader_next(reader, &event, 0, err);
+        if (found != ALDER_OK)
+            return end_is_ok(found);
         if (event->kind == ALDER_EVENT)
             TRY((dot ? print_dot_vertex : add_vertex)(tree, event, err));
     }

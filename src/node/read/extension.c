@@ -81,6 +81,7 @@ enum alder_status extension_advance_group(struct alder_node *node, const char *g
     if (status == ALDER_OK)
         status = advance(&position, node, &view, cursor, err);
     database_close(database);
-    TRY_OR_DONE(status);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
     return saver_commit_once(node, &(group_positions){&position, 1, 1}, false, err);
 }

@@ -79,7 +79,9 @@ enum alder_status tuner_take(struct tuner *tuner, tuner_hear *hear, void *contex
                              struct alder_error *err)
 {
     for (struct feed_item item;;) {
-        TRY_OR_DONE(feed_take(tuner->feed, &item, deadline_ms, err));
+        enum alder_status found = feed_take(tuner->feed, &item, deadline_ms, err);
+        if (found != ALDER_OK)
+            return end_is_ok(found);
         enum alder_status status = take_item(tuner, &item, hear, context, err);
         database_end_read(tuner->database);
         TRY(status);

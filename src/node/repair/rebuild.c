@@ -53,7 +53,7 @@ static enum alder_status check_result(struct rebuild *rebuild, struct alder_erro
 static enum alder_status build(struct rebuild *rebuild, const char *original, const char *salvaged, const char *rebuilt,
                                struct alder_error *err)
 {
-    SCOPED_DATABASE struct database *from = NULL, *to = NULL;
+    SCOPED(scope_close_database) struct database *from = NULL, *to = NULL;
     TRY(salvage_rows(original, salvaged, rebuild->has_gaps, err));
     TRY(database_open(&from, salvaged, (struct database_options){.mode = DATABASE_READ}, err));
     TRY(database_open(&to, rebuilt, (struct database_options){.mode = DATABASE_WRITE}, err));

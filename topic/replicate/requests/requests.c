@@ -119,14 +119,14 @@ void requests_on_change(struct requests *requests, const struct history_change *
     const struct history_view *view = env_view(requests->env);
     if (view == NULL || !env_check(requests->env, notes_read_requests(view, change->seal.arrival, &sealed, &err), &err))
         return;
-    for (size_t i = 0; i < count; i++) {
-        struct request *request = pool_find(&requests->pool, &ids[i]);
+    for (size_t i = 0; i < sealed.count; i++) {
+        struct request *request = pool_find(&requests->pool, &sealed.ids[i]);
         if (stands && request != NULL && request->own)
             requests_settle(requests, request);
         else if (stands && request != NULL)
             note_sealed(requests, request);
-        else if (!stands && request == NULL && !requests_is_sealed(requests, &ids[i]) &&
-                 ledger_restore(&requests->ledger, &ids[i]))
+        else if (!stands && request == NULL && !requests_is_sealed(requests, &sealed.ids[i]) &&
+                 ledger_restore(&requests->ledger, &sealed.ids[i]))
             offers_start_over(&requests->offers);
     }
     pool_stir(&requests->pool);
