@@ -120,11 +120,13 @@ static bool read_record(struct walk *walk, struct cursor *cell, uint64_t size, b
     return !cell->failed;
 }
 
-/* Types from 12 up are byte strings; the store id is the only integer. */
-static struct slice take_column(struct cursor *header, struct cursor *body)
+/* Type 0 is null, and types from 12 up are byte strings. Only the store id is an integer. Elsewhere an integer is the
+ * rowid in one of SQLite's own indexes, whose pages look like those of a table without a rowid. */
+static struct slice take_column(struct cursor *header, struct cursor *body, unsigned tree)
 {
     static const uint8_t sizes[12] = {0, 1, 2, 3, 4, 6, 8, 8};
     uint64_t type = take_varint(header);
+    header->failed |= type > 0 && type < 12 && tree != CARVE_ID_TREE;
     return take_bytes(body, type < 12 ? sizes[type] : (type - 12) / 2);
 }
 
@@ -133,8 +135,8 @@ static bool parse_record(struct slice record, unsigned tree, struct store_row *o
     struct cursor header = {.rest = record}, body = header;
     struct slice whole_header = take_bytes(&body, take_varint(&header));
     if (tree != CARVE_ID_TREE)
-        out->key = take_column(&header, &body);
-    out->value = take_column(&header, &body);
+        out->key = take_column(&header, &body, tree);
+    out->value = take_column(&header, &body, tree);
     return !header.failed && !body.failed && body.rest.len == 0 && record.len - header.rest.len == whole_header.len;
 }
 

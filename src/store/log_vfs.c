@@ -105,8 +105,8 @@ static int log_write(sqlite3_file *file, const void *bytes, int len, sqlite3_int
         result = begin_frame(file, bytes, offset);
     if (result != SQLITE_OK)
         return result;
-    /* On any other device, SQLite goes on padding a commit after it has synced it. */
-    if (len > GATHERED_MAX || !(log_characteristics(file) & SQLITE_IOCAP_POWERSAFE_OVERWRITE))
+    /* Without that capability of the device, SQLite goes on padding a commit after it has synced it. */
+    if (len > GATHERED_MAX || log->space == NULL || !(log_characteristics(file) & SQLITE_IOCAP_POWERSAFE_OVERWRITE))
         return write_through(file, bytes, len, offset);
     memcpy(log->bytes + log->len, bytes, (size_t)len);
     log->offset = offset - log->len;

@@ -4,7 +4,8 @@
  *   no reader looks but the recovery after a crash would find it.
  * - It has each page given its disk blocks before the page is logged; space.h says why.
  * - It gathers consecutive writes, since SQLite makes two system calls a page. They go out before the log is read,
- *   measured, cut or synced. So the connection must have synchronous FULL, which ends every commit with a sync. */
+ *   measured, cut or synced. That takes synchronous FULL, which ends every commit with a sync, so it begins only
+ *   with log_vfs_use_space. */
 #ifndef ALDER_STORE_LOG_VFS_H
 #define ALDER_STORE_LOG_VFS_H
 
@@ -17,7 +18,7 @@ struct log_vfs *log_vfs_new(const char *base_name);
 /* Once the connection is closed. Accepts NULL. */
 void log_vfs_free(struct log_vfs *log);
 const char *log_vfs_name(const struct log_vfs *log);
-/* The space must outlive the connection. */
+/* For a connection with synchronous FULL. The space must outlive it. */
 void log_vfs_use_space(struct log_vfs *log, struct space *space);
 /* Once a transaction has ended, either way. Accepts NULL. */
 void log_vfs_forget(struct log_vfs *log);

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "store/connection.h"
 #include "tests/store/rows.h"
 
 enum { PAGE = 8192, NOBODY = 65534 };
@@ -356,6 +357,20 @@ static void salvage_takes_no_index_for_a_table_that_has_lost_its_root(void **sta
     buffer_free(&sound);
 }
 
+/* A rebuild writes through such a connection, which has whatever setting SQLite was built with. */
+static void a_bare_connection_keeps_a_commit_that_it_does_not_sync(void **state)
+{
+    (void)state;
+    fill(1);
+    struct database *database;
+    assert_ok(connection_open(&database, path, writing, &err));
+    assert_ok(connection_run(database, "PRAGMA synchronous = NORMAL; UPDATE store SET id = 7", &err));
+    database_close(database);
+    database = open_at(path, reading);
+    assert_int_equal(bytes_get_uint(database_store(database)->id, STORE_ID_SIZE), 7);
+    database_close(database);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -371,6 +386,7 @@ int main(void)
         TEST(a_backup_is_one_snapshot_in_one_file_under_a_new_id),
         TEST(damage_is_named_and_salvage_keeps_the_rows_around_it),
         TEST(salvage_takes_no_index_for_a_table_that_has_lost_its_root),
+        TEST(a_bare_connection_keeps_a_commit_that_it_does_not_sync),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
