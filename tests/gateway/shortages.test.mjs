@@ -40,7 +40,10 @@ test("with no descriptor left", async (t) => {
   const publisher = node.folder.start(["pub", "@open/news", "--lines"]);
   publisher.child.stdin.write("before\n");
   await allHave(subscribers, 1);
-  await limit(node, `nofile=${Math.max(...readdirSync(`/proc/${node.process.child.pid}/fd`).map(Number)) + 1}`);
+  const open = readdirSync(`/proc/${node.process.child.pid}/fd`).map(Number);
+  const files = Math.max(...open) + 1;
+  await limit(node, `nofile=${files}`);
+  for (let i = open.length; i < files; i++) await node.socket();
   assert.match(await until("a refusal", () => knock(node)), /no room/);
   assert.match((await (await node.frames()).next()).message, /no room/);
   await node.process.waitForNote(/refusing clients: .*open files/);
