@@ -410,8 +410,8 @@ enum alder_status alder_refusal_next(struct alder_node *node, const char *topic,
 /* Catches up both ways, and waits until `members` other nodes hold the same history; else ALDER_TIMEOUT.
  * With members 0 it waits for one, or until it is clear that none can be reached. The work goes on for two seconds
  * after a time-out, so call it in slices to show progress. *agreed (may be NULL) is always set.
- * The count comes from the host. One that is suspended makes this call and the next a second late, or with a time-out
- * of 0 a tenth of a second. */
+ * The count comes from the host. One that is suspended makes this call and the next a second late. With a time-out of
+ * 0 they give ALDER_TIMEOUT at once if it is suspended or gone, and after a tenth of a second if it is overloaded. */
 enum alder_status alder_sync(struct alder_node *node, const char *topic, unsigned members, int timeout_ms,
                              unsigned *agreed, struct alder_error *err);
 /* Waits until `nodes` other nodes have stored all that was published here; else ALDER_TIMEOUT. With nodes 0 it waits

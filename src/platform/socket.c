@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -20,6 +21,23 @@ bool socket_peer_is_self(int fd)
 {
     struct ucred peer;
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 && peer.pid == getpid();
+}
+
+bool socket_peer_is_suspended(int fd)
+{
+    struct ucred peer;
+    char text[64];
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0)
+        return false;
+    snprintf(text, sizeof text, "/proc/%d/stat", (int)peer.pid);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return false;
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    /* The state follows the program's name, which is in brackets and can itself contain one. */
+    const char *name_end = strrchr(text, ')');
+    return name_end && strncasecmp(name_end, ") T", 3) == 0;
 }
 
 bool socket_has_hung_up(int fd)

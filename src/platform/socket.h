@@ -10,6 +10,8 @@
 bool socket_peer_user(int fd, uid_t *user);
 /* Whether this process is at the other end of a Unix socket. */
 bool socket_peer_is_self(int fd);
+/* Whether the process at the other end of a Unix socket is known to be stopped, by a signal or a debugger. */
+bool socket_peer_is_suspended(int fd);
 /* Whether the other end has stopped sending, also while its bytes wait to be read. */
 bool socket_has_hung_up(int fd);
 /* At least the bytes that were written and that the other end has not taken; the kernel adds its overhead. */

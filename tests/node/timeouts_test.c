@@ -78,12 +78,17 @@ static void calls_time_out_on_a_suspended_host(void **state)
     signal_and_wait(host, SIGSTOP);
     assert_waits_time_out(fresh);
     assert_waits_time_out(attached);
+    /* At the tenth of a second that a host which runs is given, these would outlast the test. */
+    for (int i = 0; i < 10000; i++)
+        assert_fails(alder_sync(attached, NEWS, 1, 0, NULL, &err), ALDER_TIMEOUT, "has not answered");
     /* The reader has to tell the host of the new topic. */
     assert_fails(alder_reader_next(reader, &event, 0, &err), ALDER_TIMEOUT, "");
     assert_fails(alder_reader_next(reader, &event, BRIEF_MS, &err), ALDER_TIMEOUT, "");
 
     kill(host, SIGCONT);
     poll_for_event(reader, "found");
+    while (alder_sync(attached, NEWS, 0, 0, NULL, &err) != ALDER_OK)
+        assert_int_equal(err.status, ALDER_TIMEOUT);
     nodes_publish(fresh, NEWS, "hi");
     alder_reader_close(reader);
     signal_and_wait(host, SIGKILL);
@@ -129,6 +134,8 @@ static void handles_time_out_while_the_folder_has_no_host(void **state)
     assert_fails(alder_bus_next(bus, &letter, BRIEF_MS, &err), ALDER_TIMEOUT, "");
     assert_fails(alder_bus_send(bus, "shout", NULL, &err), ALDER_BUSY, "between two hosts");
     assert_waits_time_out(node);
+    for (int i = 0; i < 10000; i++)
+        assert_fails(alder_wait_stored(node, NEWS, 1, 0, NULL, &err), ALDER_TIMEOUT, "has not answered");
 
     close(lock);
     while ((status = alder_publisher_next(publisher, NULL, 0, &err)) == ALDER_TIMEOUT)

@@ -5,30 +5,26 @@ static uint64_t deadline_of(const struct call *call)
     return call->deadline_ms ? call->deadline_ms : MOMENT_NEVER;
 }
 
-static enum alder_status make_call(struct alder_node *node, enum reach reach, const struct call *call,
+static enum alder_status make_call(struct alder_node *node, enum reach reach, struct call *call,
                                    struct alder_error *err)
 {
-    struct alder_handle *handle;
-    struct channel channel;
-    struct control_message answer;
-    TRY(handle_open(&handle, node_handles(node), err));
-    channel_open(&channel, node_uplink(node), handle);
+    SCOPED(channel_close) struct channel channel = {0};
+    TRY(channel_open_alone(&channel, node_uplink(node), err));
     channel.port.reach = reach;
-    enum alder_status status = channel_ask(&channel, call->message, err);
-    if (status == ALDER_OK)
-        status = channel_await(&channel, &answer, deadline_of(call), err);
-    if (status == ALDER_OK && call->read)
-        status = call->read(call->context, &answer, err);
-    channel_close(&channel);
-    handle_close(handle);
-    return status;
+    TRY(channel_ask(&channel, call->message, err));
+    TRY(channel_await(&channel, &call->answer, deadline_of(call), err));
+    if (call->storage) {
+        *call->storage = channel.answer;
+        channel.answer = (struct buffer){0};
+    }
+    return ALDER_OK;
 }
 
 /* A full disk keeps a peer from being remembered but not from being dialled, and is no reason to stop a reader. */
 static enum alder_status hand_over_peers(struct alder_node *node, enum reach reach, uint64_t deadline_ms,
                                          struct alder_error *err)
 {
-    struct text_list peers = attachment_take_peers(node_attachment(node));
+    SCOPED(text_list_free) struct text_list peers = attachment_take_peers(node_attachment(node));
     struct alder_error cause;
     enum alder_status status = ALDER_OK;
     for (size_t i = 0; status == ALDER_OK && i < peers.count; i++) {
@@ -40,7 +36,6 @@ static enum alder_status hand_over_peers(struct alder_node *node, enum reach rea
     }
     if (status == ALDER_NOT_FOUND || status == ALDER_TIMEOUT)
         attachment_add_peers(node_attachment(node), (const char *const *)peers.items, peers.count, NULL);
-    text_list_free(&peers);
     return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 
@@ -59,13 +54,13 @@ enum alder_status alder_start(struct alder_node *node, struct alder_error *err)
     return call_start(node, MOMENT_NEVER, err);
 }
 
-enum alder_status call_host(struct alder_node *node, const struct call *call, struct alder_error *err)
+enum alder_status call_host(struct alder_node *node, struct call *call, struct alder_error *err)
 {
     TRY(call_start(node, deadline_of(call), err));
     return make_call(node, REACH_START, call, err);
 }
 
-enum alder_status call_if_running(struct alder_node *node, const struct call *call, struct alder_error *err)
+enum alder_status call_if_running(struct alder_node *node, struct call *call, struct alder_error *err)
 {
     struct alder_error cause;
     enum alder_status status = hand_over_peers(node, REACH_IF_RUNNING, deadline_of(call), &cause);

@@ -9,17 +9,16 @@
 struct call {
     struct control_message message;
     uint64_t deadline_ms; /* 0 for none. */
-    /* Unless NULL, reads the answer, which is lent. */
-    enum alder_status (*read)(void *context, const struct control_message *answer, struct alder_error *err);
-    void *context;
+    struct control_message answer;
+    struct buffer *storage; /* Empty, for the bytes that the answer points to. With NULL, read only its numbers. */
 };
 
 /* alder_start, or ALDER_TIMEOUT; the start then goes on. */
 enum alder_status call_start(struct alder_node *node, uint64_t deadline_ms, struct alder_error *err);
 /* Starts the node. */
-enum alder_status call_host(struct alder_node *node, const struct call *call, struct alder_error *err);
+enum alder_status call_host(struct alder_node *node, struct call *call, struct alder_error *err);
 /* Starts none: ALDER_END if no host runs, or it has no such thing. */
-enum alder_status call_if_running(struct alder_node *node, const struct call *call, struct alder_error *err);
+enum alder_status call_if_running(struct alder_node *node, struct call *call, struct alder_error *err);
 /* call_host, for a call that needs nothing but its status. */
 enum alder_status call_simply(struct alder_node *node, struct control_message message, struct alder_error *err);
 

@@ -10,13 +10,6 @@
 
 enum { INVITE_ADDRESSES_MAX = 4 };
 
-struct facts {
-    struct alder_node *node;
-    struct alder_node_info stored;
-    struct text_list peers;
-    struct alder_node_info *info;
-};
-
 static const char *place_node_id(struct result *result, const struct node_id *id)
 {
     char text[2 * NODE_ID_SIZE + 1];
@@ -25,19 +18,16 @@ static const char *place_node_id(struct result *result, const struct node_id *id
 
 static struct alder_strings place_texts(struct result *result, struct dag_list list)
 {
-    const char **items = result_place(result, list.count * sizeof *items);
+    void *items = result_list(result, list.count);
     struct dag_reader reader = dag_reader_of(list.items, NULL);
-    for (size_t i = 0; i < list.count; i++) {
-        const char *text = result_text(result, dag_read_bytes(&reader));
-        if (items)
-            items[i] = text;
-    }
+    for (size_t i = 0; i < list.count; i++)
+        result_set(items, i, result_text(result, dag_read_bytes(&reader)));
     return (struct alder_strings){items, list.count};
 }
 
 static void place_links(struct result *result, struct alder_node_info *info, struct dag_list list)
 {
-    const struct alder_link_info **links = result_place(result, list.count * sizeof(struct alder_link_info *));
+    void *links = result_list(result, list.count);
     struct dag_reader reader = dag_reader_of(list.items, NULL);
     for (size_t i = 0; i < list.count; i++) {
         struct control_link item = {0};
@@ -49,9 +39,7 @@ static void place_links(struct result *result, struct alder_node_info *info, str
                                        .bytes_received = item.bytes_received};
         link.address = result_text(result, item.address);
         link.node_id = place_node_id(result, &item.node);
-        const struct alder_link_info *placed = result_copy(result, &link, sizeof link);
-        if (links)
-            links[i] = placed;
+        result_set(links, i, result_copy(result, &link, sizeof link));
     }
     info->links = links;
     info->link_count = list.count;
@@ -66,14 +54,12 @@ static struct alder_counter place_figure(struct result *result, struct dag_reade
 
 static void place_kept(struct result *result, struct alder_node_info *info, const struct control_node_state *state)
 {
-    const struct alder_kept_info **kept = result_place(result, state->kept.count * sizeof(struct alder_kept_info *));
+    void *kept = result_list(result, state->kept.count);
     struct dag_reader reader = dag_reader_of(state->kept.items, NULL);
     for (size_t i = 0; i < state->kept.count; i++) {
         struct alder_counter figure = place_figure(result, &reader);
         struct alder_kept_info topic = {figure.name, figure.value, state->kept_share_bytes};
-        const struct alder_kept_info *placed = result_copy(result, &topic, sizeof topic);
-        if (kept)
-            kept[i] = placed;
+        result_set(kept, i, result_copy(result, &topic, sizeof topic));
     }
     info->kept = kept;
     info->kept_count = state->kept.count;
@@ -92,80 +78,60 @@ static void place_counters(struct result *result, struct alder_node_info *info, 
     info->counter_count = list.count;
 }
 
-static struct alder_node_info *describe(struct result *result, const struct facts *facts,
-                                        const struct control_node_state *state)
+static void place_state(struct result *result, struct alder_node_info *info, const struct control_node_state *state)
 {
-    struct alder_node_info *place = result_place(result, sizeof *place);
-    struct alder_node_info info = facts->stored;
-    info.remembered_peers = result_strings(result, &facts->peers);
-    if (state) {
-        info.running = true;
-        info.listen = state->listen.len > 0 ? result_text(result, state->listen) : NULL;
-        info.node_id = place_node_id(result, &state->node);
-        info.serving = state->serving;
-        info.lan = state->lan;
-        info.uptime_ms = state->uptime_ms;
-        info.routing_table_size = state->contacts.count;
-        info.routing_table = place_texts(result, state->contacts);
-        info.unreachable = place_texts(result, state->unreachable);
-        info.keep_bytes = state->keep_bytes;
-        place_links(result, &info, state->links);
-        place_kept(result, &info, state);
-        place_counters(result, &info, state->counters);
-    }
-    if (place)
-        *place = info;
-    return place;
+    info->listen = state->listen.len > 0 ? result_text(result, state->listen) : NULL;
+    info->node_id = place_node_id(result, &state->node);
+    info->serving = state->serving;
+    info->lan = state->lan;
+    info->uptime_ms = state->uptime_ms;
+    info->routing_table_size = state->contacts.count;
+    info->routing_table = place_texts(result, state->contacts);
+    info->unreachable = place_texts(result, state->unreachable);
+    info->keep_bytes = state->keep_bytes;
+    place_links(result, info, state->links);
+    place_kept(result, info, state);
+    place_counters(result, info, state->counters);
 }
 
-static enum alder_status read_store(struct facts *facts, struct store *store, struct alder_error *err)
+static enum alder_status read_store(struct alder_node *node, struct alder_node_info *info, struct text_list *peers,
+                                    struct alder_error *err)
 {
+    SCOPED(scope_close_database) struct database *database = NULL;
+    TRY(held_open_database(&database, node, err));
+    if (!database)
+        return ALDER_OK;
+    struct store *store = database_store(database);
     char address[CORE_HOST_SIZE + 8];
     enum alder_status status;
-    while ((status = core_stored_peer(store, facts->peers.count, address, err)) == ALDER_OK)
-        if (!text_list_add(&facts->peers, slice_from_text(address)))
+    while ((status = core_stored_peer(store, peers->count, address, err)) == ALDER_OK)
+        if (!text_list_add(peers, slice_from_text(address)))
             return error_no_memory(err);
     TRY(end_is_ok(status));
     struct history_view view = {.store = store};
     while ((status = history_view_next(&view, NULL, err)) == ALDER_OK)
-        facts->stored.topics++;
+        info->topics++;
     return end_is_ok(status);
-}
-
-/* state is NULL if no host runs. */
-static enum alder_status gather(struct facts *facts, const struct control_node_state *state, struct alder_error *err)
-{
-    const struct folder *folder = node_folder(facts->node);
-    struct database *database;
-    TRY(held_open_database(&database, facts->node, err));
-    enum alder_status status = database ? read_store(facts, database_store(database), err) : ALDER_OK;
-    database_close(database);
-    TRY(status);
-    facts->stored.closed_network = folder_has(folder, FOLDER_NETWORK_KEY);
-    facts->stored.store_bytes = folder_database_size(folder);
-    struct result result = {0};
-    describe(&result, facts, state);
-    TRY(result_allocate(&result, err));
-    facts->info = describe(&result, facts, state);
-    return ALDER_OK;
-}
-
-static enum alder_status read_node_state(void *context, const struct control_message *answer, struct alder_error *err)
-{
-    return gather(context, &answer->node_state, err);
 }
 
 enum alder_status alder_node_info(struct alder_node *node, struct alder_node_info **out, struct alder_error *err)
 {
-    struct facts facts = {.node = node};
-    struct call call = {.message.type = CONTROL_ASK_NODE, .read = read_node_state, .context = &facts};
+    SCOPED(buffer_free) struct buffer storage = {0};
+    SCOPED(text_list_free) struct text_list peers = {0};
+    struct call call = {.message.type = CONTROL_ASK_NODE, .storage = &storage};
     enum alder_status status = call_if_running(node, &call, err);
-    if (status == ALDER_END)
-        status = gather(&facts, NULL, err);
-    text_list_free(&facts.peers);
-    if (status == ALDER_OK)
-        *out = facts.info;
-    return status;
+    TRY(end_is_ok(status));
+    struct alder_node_info info = {.running = status == ALDER_OK,
+                                   .closed_network = folder_has(node_folder(node), FOLDER_NETWORK_KEY)};
+    TRY(read_store(node, &info, &peers, err));
+    info.store_bytes = folder_database_size(node_folder(node));
+    struct result result = RESULT_FOR(out);
+    while (result_next_pass(&result)) {
+        info.remembered_peers = result_strings(&result, &peers);
+        if (info.running)
+            place_state(&result, &info, &call.answer.node_state);
+    }
+    return RESULT_GIVE(out, &result, info, err);
 }
 
 enum alder_status alder_check_writable(struct alder_node *node, struct alder_error *err)
@@ -224,18 +190,16 @@ static bool offer_listening(struct text_list *addresses, const char *listen)
 enum alder_status alder_topic_invite(struct alder_node *node, const char *topic, char **out, struct alder_error *err)
 {
     struct topic_ref ref;
-    struct alder_node_info *info;
+    SCOPED_MEMORY struct alder_node_info *info = NULL;
     TRY(node_resolve_topic(node, topic, &ref, err));
     TRY(alder_node_info(node, &info, err));
-    struct text_list addresses = {0};
+    SCOPED(text_list_free) struct text_list addresses = {0};
     bool complete = !info->listen || offer_listening(&addresses, info->listen);
     for (size_t i = 0; i < info->remembered_peers.count; i++)
         if (!strchr(info->remembered_peers.items[i], '%')) /* A zone names an interface of this machine. */
             complete &= offer(&addresses, info->remembered_peers.items[i]);
     struct buffer link = {0};
     invite_write(&link, &ref, &addresses);
-    text_list_free(&addresses);
-    alder_free(info);
     if (!complete || link.failed) {
         buffer_free(&link);
         return error_no_memory(err);

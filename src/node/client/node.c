@@ -20,36 +20,34 @@ struct alder_node {
     struct news news;
     struct attachment attachment;
     struct uplink uplink;
-    struct idle_pipelines idle_pipelines;
-    struct read_pool *pool;
-    struct cache *cache;
+    struct idle_publishers idle_publishers;
+    struct read_pool pool;
+    struct cache cache;
     struct group_locks *group_locks;
 
     pthread_mutex_t mutex;
     struct identity_cache identities;
 };
 
-static enum alder_status open_clock(struct alder_node *node, struct alder_error *err)
+struct random node_random(void)
 {
-    TRY(folder_clock_load(&node->clock, &node->folder, err));
-    /* The first process after a reboot sets the clock for the others. In a read-only folder there are none. */
-    uint64_t until_ms;
-    if (!node->clock.shared)
-        folder_clock_record(&node->clock, &node->folder, &until_ms, NULL);
-    return ALDER_OK;
+    uint8_t seed[RANDOM_SEED_SIZE];
+    struct random random;
+    randombytes_buf(seed, sizeof seed);
+    random_init(&random, seed);
+    return random;
 }
 
 /* Every part is initialised, whichever fails, so that alder_close can free them all. */
 static enum alder_status init_parts(struct alder_node *node, const struct alder_options *options,
                                     struct alder_error *err)
 {
-    uint8_t seed[RANDOM_SEED_SIZE];
-    struct random random;
-    randombytes_buf(seed, sizeof seed);
-    random_init(&random, seed);
+    struct random random = node_random();
     news_init(&node->news, &random);
+    cache_init(&node->cache, &random);
+    read_pool_init(&node->pool, &node->folder);
     uplink_init(&node->uplink, &node->attachment, &node->news, &random);
-    idle_pipelines_init(&node->idle_pipelines);
+    pthread_mutex_init(&node->idle_publishers.mutex, NULL);
     enum alder_status handles = handles_init(&node->handles, &node->clock, err);
     enum alder_status notices = notices_init(&node->notices, &node->handles, err);
     TRY(attachment_init(&node->attachment, &node->folder, &node->notices, options, err));
@@ -62,14 +60,16 @@ static enum alder_status open_parts(struct alder_node *node, const struct alder_
 {
     TRY(init_parts(node, options, err));
     node->default_as = strdup(options->as ? options->as : LOCAL_NAME_ME);
-    node->pool = read_pool_new(&node->folder);
-    node->cache = cache_new();
     node->group_locks = group_locks_new(&node->folder);
-    if (!node->default_as || !node->pool || !node->cache || !node->group_locks)
+    if (!node->default_as || !node->group_locks)
         return error_no_memory(err);
     TRY(folder_open(&node->folder, options->folder, err));
     TRY(attachment_obey_settings(&node->attachment, err));
-    return open_clock(node, err);
+    TRY(folder_clock_load(&node->clock, &node->folder, err));
+    /* The first process after a reboot sets the clock for the others. In a read-only folder there are none. */
+    if (!node->clock.shared)
+        folder_clock_record(&node->clock, &node->folder, &(uint64_t){0}, NULL);
+    return ALDER_OK;
 }
 
 enum alder_status node_open(struct alder_node **out, const struct alder_options *options,
@@ -100,7 +100,7 @@ void alder_close(struct alder_node *node)
     if (!node)
         return;
     alder_interrupt(node);
-    idle_pipelines_free(&node->idle_pipelines);
+    idle_publishers_free(&node->idle_publishers);
     uplink_free(&node->uplink);
     attachment_free(&node->attachment);
     news_free(&node->news);
@@ -108,8 +108,7 @@ void alder_close(struct alder_node *node)
     handles_free(&node->handles);
     identity_cache_free(&node->identities);
     free(node->group_locks);
-    cache_free(node->cache);
-    read_pool_free(node->pool);
+    cache_free(&node->cache);
     folder_close(&node->folder);
     pthread_mutex_destroy(&node->mutex);
     free(node->default_as);
@@ -171,9 +170,9 @@ const struct folder *node_folder(const struct alder_node *node)
     return &node->folder;
 }
 
-struct read_pool *node_read_pool(const struct alder_node *node)
+struct read_pool *node_read_pool(struct alder_node *node)
 {
-    return node->pool;
+    return &node->pool;
 }
 
 struct group_locks *node_group_locks(const struct alder_node *node)
@@ -181,9 +180,9 @@ struct group_locks *node_group_locks(const struct alder_node *node)
     return node->group_locks;
 }
 
-struct cache *node_cache(const struct alder_node *node)
+struct cache *node_cache(struct alder_node *node)
 {
-    return node->cache;
+    return &node->cache;
 }
 
 struct handles *node_handles(struct alder_node *node)
@@ -201,9 +200,9 @@ struct uplink *node_uplink(struct alder_node *node)
     return &node->uplink;
 }
 
-struct idle_pipelines *node_idle_pipelines(struct alder_node *node)
+struct idle_publishers *node_idle_publishers(struct alder_node *node)
 {
-    return &node->idle_pipelines;
+    return &node->idle_publishers;
 }
 
 void node_notice(struct alder_node *node, const char *kind, const char *message)
@@ -223,32 +222,21 @@ enum alder_status node_check_interrupt(const struct alder_node *node, struct ald
 
 uint64_t node_deadline_ms(struct alder_node *node, int timeout_ms)
 {
-    if (timeout_ms <= 0)
-        return timeout_ms == 0 ? 0 : MOMENT_NEVER;
-    return node_now(node).steady_ms + (uint64_t)timeout_ms;
+    return handles_deadline_ms(&node->handles, timeout_ms);
 }
 
 enum alder_status node_identity(struct alder_node *node, const char *as, const struct identity **out,
                                 struct alder_error *err)
 {
-    pthread_mutex_lock(&node->mutex);
-    enum alder_status status = identity_cache_get(&node->identities, as ? as : node->default_as, out, err);
-    pthread_mutex_unlock(&node->mutex);
-    return status;
+    SCOPED_LOCK(&node->mutex);
+    return identity_cache_get(&node->identities, as ? as : node->default_as, out, err);
 }
 
-enum alder_status node_identities(struct alder_node *node, struct identities *out, struct alder_error *err)
+enum alder_status node_load_keyring(struct alder_node *node, struct keyring *keyring, struct alder_error *err)
 {
-    pthread_mutex_lock(&node->mutex);
-    enum alder_status status = identity_cache_refresh(&node->identities, err);
-    size_t count = node->identities.keyring.identities.count;
-    const struct identity **items = status == ALDER_OK ? calloc(count + 1, sizeof(struct identity *)) : NULL;
-    for (size_t i = 0; items && i < count; i++)
-        items[i] = node->identities.keyring.identities.items[i];
-    pthread_mutex_unlock(&node->mutex);
-    TRY(status);
-    if (!items)
-        return error_no_memory(err);
-    *out = (struct identities){items, count};
+    SCOPED_LOCK(&node->mutex);
+    TRY(identity_cache_refresh(&node->identities, err));
+    for (size_t i = 0; i < node->identities.keyring.identities.count; i++)
+        TRY(keyring_add(keyring, node->identities.keyring.identities.items[i], err));
     return ALDER_OK;
 }

@@ -8,6 +8,7 @@
 #include "node/topic_ref.h"
 
 struct extension;
+struct keyring;
 
 /* alder_open, for a node with this extension, but it never starts the node. */
 enum alder_status node_open(struct alder_node **out, const struct alder_options *options,
@@ -15,15 +16,17 @@ enum alder_status node_open(struct alder_node **out, const struct alder_options 
 const struct extension *node_extension(const struct alder_node *node);
 const struct folder *node_folder(const struct alder_node *node);
 /* What its readers share. */
-struct read_pool *node_read_pool(const struct alder_node *node);
+struct read_pool *node_read_pool(struct alder_node *node);
 struct group_locks *node_group_locks(const struct alder_node *node);
-struct cache *node_cache(const struct alder_node *node);
+struct cache *node_cache(struct alder_node *node);
 struct handles *node_handles(struct alder_node *node);
 struct attachment *node_attachment(struct alder_node *node);
 struct uplink *node_uplink(struct alder_node *node);
-struct idle_pipelines *node_idle_pipelines(struct alder_node *node);
+struct idle_publishers *node_idle_publishers(struct alder_node *node);
 /* A notice from this process, about no topic. */
 void node_notice(struct alder_node *node, const char *kind, const char *message);
+/* Newly seeded by the system. */
+struct random node_random(void);
 struct moment node_now(struct alder_node *node);
 /* ALDER_INTERRUPTED once alder_interrupt has been called. Cheap enough for every turn of a long loop. */
 enum alder_status node_check_interrupt(const struct alder_node *node, struct alder_error *err);
@@ -34,11 +37,7 @@ uint64_t node_deadline_ms(struct alder_node *node, int timeout_ms);
 /* The identity that an `as` names, lent until alder_close. ALDER_NOT_FOUND. */
 enum alder_status node_identity(struct alder_node *node, const char *as, const struct identity **out,
                                 struct alder_error *err);
-struct identities {
-    const struct identity **items;
-    size_t count;
-};
-/* Every identity now in the folder, each lent until alder_close. The caller frees out->items. */
-enum alder_status node_identities(struct alder_node *node, struct identities *out, struct alder_error *err);
+/* Adds every identity that is now in the folder. */
+enum alder_status node_load_keyring(struct alder_node *node, struct keyring *keyring, struct alder_error *err);
 
 #endif

@@ -6,10 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum alder_status result_allocate(struct result *result, struct alder_error *err)
+bool result_next_pass(struct result *result)
 {
-    *result = (struct result){.base = calloc(1, result->used + 1)};
-    return result->base ? ALDER_OK : error_no_memory(err);
+    if (++result->passes == 2)
+        result->base = calloc(1, result->used + 1);
+    result->used = result->root_size;
+    return result->passes == 1 || (result->passes == 2 && result->base);
 }
 
 void *result_place(struct result *result, size_t size)
@@ -31,20 +33,28 @@ const char *result_text(struct result *result, struct slice text)
     return copy && text.len ? memcpy(copy, text.data, text.len) : copy;
 }
 
-struct alder_strings result_strings(struct result *result, const struct text_list *list)
+void *result_list(struct result *result, size_t count)
 {
-    const char **items = result_place(result, list->count * sizeof *items);
-    for (size_t i = 0; i < list->count; i++) {
-        const char *text = result_text(result, slice_from_text(list->items[i]));
-        if (items)
-            items[i] = text;
-    }
-    return (struct alder_strings){items, list->count};
+    return result_place(result, count * sizeof(void *));
 }
 
-static const char *text_or_null(struct result *result, const char *text)
+void result_set(void *list, size_t index, const void *item)
+{
+    if (list)
+        memcpy((uint8_t *)list + index * sizeof item, &item, sizeof item);
+}
+
+const char *result_string(struct result *result, const char *text)
 {
     return text ? result_text(result, slice_from_text(text)) : NULL;
+}
+
+struct alder_strings result_strings(struct result *result, const struct text_list *list)
+{
+    void *items = result_list(result, list->count);
+    for (size_t i = 0; i < list->count; i++)
+        result_set(items, i, result_string(result, list->items[i]));
+    return (struct alder_strings){items, list->count};
 }
 
 const struct alder_event *result_event(struct result *result, const struct alder_event *event)
@@ -54,15 +64,15 @@ const struct alder_event *result_event(struct result *result, const struct alder
     struct alder_event copy = *event;
     struct alder_header *headers = result_place(result, event->header_count * sizeof *headers);
     for (size_t i = 0; i < event->header_count; i++) {
-        struct alder_header header = {.name = text_or_null(result, event->headers[i].name)};
-        header.value = text_or_null(result, event->headers[i].value);
+        struct alder_header header = {.name = result_string(result, event->headers[i].name)};
+        header.value = result_string(result, event->headers[i].value);
         if (headers)
             headers[i] = header;
     }
     copy.headers = headers;
-    copy.topic = text_or_null(result, event->topic);
-    copy.created = text_or_null(result, event->created);
-    copy.subject = text_or_null(result, event->subject);
+    copy.topic = result_string(result, event->topic);
+    copy.created = result_string(result, event->created);
+    copy.subject = result_string(result, event->subject);
     copy.payload.data = result_text(result, (struct slice){event->payload.data, event->payload.len});
     if (event->parent)
         copy.parent = result_copy(result, event->parent, sizeof *event->parent);

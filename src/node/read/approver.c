@@ -6,7 +6,6 @@
 #include "node/read/presenter.h"
 
 struct alder_approver {
-    struct alder_handle *handle;
     struct channel channel;
     struct cid covered; /* None for all. */
     struct presenter presenter;
@@ -33,8 +32,7 @@ static enum alder_status start(struct alder_approver *approver, struct alder_nod
     approver->covered = ref.id;
     approver->presenter.node = node;
     TRY(alder_start(node, err));
-    TRY(handle_open(&approver->handle, node_handles(node), err));
-    channel_open(&approver->channel, node_uplink(node), approver->handle);
+    TRY(channel_open_alone(&approver->channel, node_uplink(node), err));
     TRY(channel_call(&approver->channel, opening(approver), MOMENT_NEVER, err));
     approver->channel.restore = restore;
     approver->channel.context = approver;
@@ -61,7 +59,6 @@ void alder_approver_close(struct alder_approver *approver)
     if (!approver)
         return;
     channel_close(&approver->channel);
-    handle_close(approver->handle);
     presenter_free(&approver->presenter);
     free(approver);
 }
@@ -114,7 +111,7 @@ enum alder_status alder_approver_next(struct alder_approver *approver, const str
         if (status == ALDER_OK)
             status = present(approver, &message, err);
         else if (status == ALDER_END)
-            TRY(handle_wait(approver->handle, deadline_ms, err));
+            TRY(handle_wait(approver->channel.port.handle, deadline_ms, err));
     }
     if (status == ALDER_OK)
         *out = &approver->presenter.event;
@@ -125,10 +122,10 @@ enum alder_status alder_approver_next(struct alder_approver *approver, const str
 
 int alder_approver_fd(const struct alder_approver *approver)
 {
-    return handle_fd(approver->handle);
+    return handle_fd(approver->channel.port.handle);
 }
 
 struct alder_handle *alder_approver_handle(const struct alder_approver *approver)
 {
-    return approver->handle;
+    return approver->channel.port.handle;
 }

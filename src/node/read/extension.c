@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "node/client/calls.h"
-#include "node/client/identities.h"
 #include "node/client/reading/saver.h"
 #include "node/client/topics/report.h"
 #include "node/client/topics/resolve.h"

@@ -60,15 +60,17 @@ static enum alder_status find(struct lookup *lookup, struct database *database, 
     return object->kind == ALDER_OBJECT_EVENT && found.valid ? show_event(lookup, &view, &found.item, err) : ALDER_OK;
 }
 
-static struct alder_object *describe(struct result *result, struct alder_object object)
+static enum alder_status give_object(struct alder_object **out, const struct alder_object *found,
+                                     struct alder_error *err)
 {
-    struct alder_object *placed = result_place(result, sizeof *placed);
-    object.topic = result_text(result, slice_from_text(object.topic));
-    object.encoded.data = result_copy(result, object.encoded.data, object.encoded.len);
-    object.event = result_event(result, object.event);
-    if (placed)
-        *placed = object;
-    return placed;
+    struct alder_object object = *found;
+    struct result result = RESULT_FOR(out);
+    while (result_next_pass(&result)) {
+        object.topic = result_string(&result, found->topic);
+        object.encoded.data = result_copy(&result, found->encoded.data, found->encoded.len);
+        object.event = result_event(&result, found->event);
+    }
+    return RESULT_GIVE(out, &result, object, err);
 }
 
 enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid, struct alder_object **out,
@@ -82,12 +84,8 @@ enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid
     enum alder_status status = database ? find(&lookup, database, &wanted, err) : ALDER_NOT_FOUND;
     if (status == ALDER_NOT_FOUND)
         error_set(err, status, "this node does not hold %s", cid_format(&wanted).text);
-    if (status == ALDER_OK) {
-        struct result result = {0};
-        describe(&result, lookup.object);
-        if ((status = result_allocate(&result, err)) == ALDER_OK)
-            *out = describe(&result, lookup.object);
-    }
+    if (status == ALDER_OK)
+        status = give_object(out, &lookup.object, err);
     presenter_free(&lookup.presenter);
     topic_access_free(&lookup.access);
     buffer_free(&lookup.storage);

@@ -50,16 +50,6 @@ static struct group_position position_of(const struct membership *membership, co
     return position;
 }
 
-static enum alder_status note_unsaved(struct membership *membership, const struct source *source,
-                                      struct alder_error *err)
-{
-    struct group_position *slot = ARRAY_PUSH(&membership->unsaved);
-    if (!slot)
-        return error_no_memory(err);
-    *slot = position_of(membership, source);
-    return ALDER_OK;
-}
-
 static enum alder_status take_one(struct membership *membership, struct source *source, struct alder_error *err)
 {
     struct alder_error cause;
@@ -73,7 +63,7 @@ static enum alder_status take_one(struct membership *membership, struct source *
     lease_end_read(&membership->merge->lease); /* To see the last holder's last word. */
     status = group_load(&membership->merge->lease.store, &position, err);
     if (status == ALDER_END)
-        status = note_unsaved(membership, source, err);
+        status = ARRAY_APPEND(&membership->unsaved, position_of(membership, source), err);
     else
         source->stale_until = 0;
     source->cursor = source->acknowledged = position.cursor;
@@ -109,13 +99,10 @@ bool membership_is_waiting(const struct membership *membership)
 
 enum alder_status membership_hold(struct membership *membership, struct alder_error *err)
 {
-    struct step *hold = ARRAY_PUSH(&membership->holds);
-    if (!hold)
-        return error_no_memory(err);
-    *hold = membership->merge->given;
-    if (hold->source)
-        source_enlist(hold->source, SOURCES_MOVED);
-    return ALDER_OK;
+    struct step hold = membership->merge->given;
+    if (hold.source)
+        source_enlist(hold.source, SOURCES_MOVED);
+    return ARRAY_APPEND(&membership->holds, hold, err);
 }
 
 void membership_release(struct membership *membership, size_t count)
@@ -141,7 +128,7 @@ enum alder_status membership_ack(struct membership *membership, struct alder_err
     membership->unsaved.count = 0;
     for (struct source *source = *moved; source; source = source->next[SOURCES_MOVED])
         if (!is_same_place(source->to_acknowledge, source->acknowledged))
-            TRY(note_unsaved(membership, source, err));
+            TRY(ARRAY_APPEND(&membership->unsaved, position_of(membership, source), err));
     TRY(saver_commit(&membership->saver, &membership->unsaved, false, err));
     for (struct source *source; (source = merge_take(membership->merge, SOURCES_MOVED));)
         source->acknowledged = source->to_acknowledge;

@@ -276,15 +276,12 @@ static enum alder_status next_item(struct merge *merge, struct alder_error *err)
 /* ALDER_END if no filter matches. */
 static enum alder_status check_filter(const struct merge *merge, struct slice subject, struct alder_error *err)
 {
-    struct buffer scratch = {0};
-    enum alder_status status = nfc_apply(&subject, &scratch, err);
-    bool matches = false;
-    for (size_t i = 0; status == ALDER_OK && !matches && i < merge->filters.count; i++)
-        matches = pattern_matches(merge->filters.items[i], PATTERN_SUBJECTS, subject);
-    if (status == ALDER_OK && !matches)
-        status = ALDER_END;
-    buffer_free(&scratch);
-    return status;
+    SCOPED(buffer_free) struct buffer scratch = {0};
+    TRY(nfc_apply(&subject, &scratch, err));
+    for (size_t i = 0; i < merge->filters.count; i++)
+        if (pattern_matches(merge->filters.items[i], PATTERN_SUBJECTS, subject))
+            return ALDER_OK;
+    return ALDER_END;
 }
 
 static bool is_in_partition(const struct merge *merge, const struct event *event)

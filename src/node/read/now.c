@@ -17,33 +17,26 @@ static enum alder_status find_last_seal(struct alder_event *end, struct store *s
     return ALDER_OK;
 }
 
-static enum alder_status write_now(char out[ALDER_BOOKMARK_TEXT_SIZE], struct store *store, const struct cid *topic,
-                                   struct alder_error *err)
+enum alder_status alder_position_now(struct alder_node *node, const char *topic, char out[ALDER_BOOKMARK_TEXT_SIZE],
+                                     struct alder_error *err)
 {
+    SCOPED(scope_close_database) struct database *database = NULL;
+    struct topic_ref ref;
+    if (topic)
+        TRY(node_resolve_topic(node, topic, &ref, err));
+    TRY(held_open_database(&database, node, err));
+    if (!database)
+        return error_set(err, ALDER_NOT_FOUND, "the folder has no store yet; start the node first");
+    struct store *store = database_store(database);
     struct alder_event end = {.store_id = bytes_get_uint(store->id, STORE_ID_SIZE), .index = SEAL_EVENTS_MAX - 1};
     TRY(history_last_arrival(store, &end.arrival, err));
     struct epoch epoch;
     TRY(epoch_of_arrival(store, end.arrival, &epoch, err));
     memcpy(end.lineage, epoch.lineage, sizeof end.lineage);
-    enum alder_status status = topic ? find_last_seal(&end, store, topic, err) : ALDER_END;
+    enum alder_status status = topic ? find_last_seal(&end, store, &ref.id, err) : ALDER_END;
     if (status == ALDER_OK)
         alder_event_bookmark(out, &end, NULL);
     else if (status == ALDER_END)
         alder_event_cursor(out, &end);
     return end_is_ok(status);
-}
-
-enum alder_status alder_position_now(struct alder_node *node, const char *topic, char out[ALDER_BOOKMARK_TEXT_SIZE],
-                                     struct alder_error *err)
-{
-    struct topic_ref ref;
-    if (topic)
-        TRY(node_resolve_topic(node, topic, &ref, err));
-    struct database *database;
-    TRY(held_open_database(&database, node, err));
-    if (!database)
-        return error_set(err, ALDER_NOT_FOUND, "the folder has no store yet; start the node first");
-    enum alder_status status = write_now(out, database_store(database), topic ? &ref.id : NULL, err);
-    database_close(database);
-    return status;
 }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "event/headers.h"
 #include "node/extension.h"
 #include "topic/rules/policy.h"
 
@@ -14,9 +13,7 @@ void presenter_rest(struct presenter *presenter)
     if (presenter->shared_plain)
         cache_release(node_cache(presenter->node), &presenter->shared_plain);
     buffer_wipe_and_free(&presenter->plain);
-    buffer_wipe_and_free(&presenter->texts);
-    free(presenter->headers.items);
-    memset(&presenter->headers, 0, sizeof presenter->headers);
+    lent_texts_free(&presenter->texts);
     presenter->event = (struct alder_event){0};
 }
 
@@ -34,19 +31,6 @@ void topic_access_free(struct topic_access *access)
     topic_keys_free(&access->keys);
 }
 
-static enum alder_status load_identities(struct presenter *presenter, struct alder_error *err)
-{
-    if (presenter->only)
-        return keyring_add(&presenter->keyring, presenter->only, err);
-    struct identities all;
-    TRY(node_identities(presenter->node, &all, err));
-    enum alder_status status = ALDER_OK;
-    for (size_t i = 0; i < all.count && status == ALDER_OK; i++)
-        status = keyring_add(&presenter->keyring, all.items[i], err);
-    free(all.items);
-    return status;
-}
-
 static bool holds_reader(const struct keyring *keyring, const struct descriptor *descriptor)
 {
     for (size_t i = 0; i < keyring->identities.count; i++)
@@ -60,7 +44,8 @@ enum alder_status presenter_check_reader(struct presenter *presenter, const stru
 {
     if (!descriptor || !descriptor_is_private(descriptor) || holds_reader(&presenter->keyring, descriptor))
         return ALDER_OK;
-    TRY(load_identities(presenter, err));
+    TRY(presenter->only ? keyring_add(&presenter->keyring, presenter->only, err)
+                        : node_load_keyring(presenter->node, &presenter->keyring, err));
     if (holds_reader(&presenter->keyring, descriptor))
         return ALDER_OK;
     return error_set(err, ALDER_REJECTED, "%s is private, and %s one of its readers%s",
@@ -135,45 +120,20 @@ enum alder_status presenter_decrypt(struct presenter *presenter, struct topic_ac
     return decrypt(presenter, &access->keys, access->named, item, err);
 }
 
-/* The room was reserved, so earlier texts do not move. */
-static const char *add_text(struct buffer *texts, struct slice text)
-{
-    char *copy = (char *)texts->data + texts->len;
-    if (text.len)
-        memcpy(copy, text.data, text.len);
-    copy[text.len] = '\0';
-    texts->len += text.len + 1;
-    return copy;
-}
-
 static enum alder_status show_content(struct presenter *presenter, const struct event *event, struct alder_error *err)
 {
     struct alder_event *shown = &presenter->event;
-    struct buffer *texts = &presenter->texts;
-    buffer_clear(texts);
-    /* In the encoded headers every text has a prefix, which pays for its NUL. */
-    if (!buffer_reserve(texts, event->created.len + 1 + event->subject.len + 1 + event->headers.len))
-        return error_no_memory(err);
+    struct lent_texts *texts = &presenter->texts;
+    TRY(lent_texts_begin(texts, event->headers, event->created.len + 1 + event->subject.len + 1, err));
     memcpy(shown->author.bytes, event->author.bytes, PEER_ID_SIZE);
     memcpy(shown->publisher.bytes, event->publisher.bytes, PEER_ID_SIZE);
     memcpy(presenter->parent.bytes, event->parent.bytes, CID_SIZE);
     shown->parent = cid_is_none(&event->parent) ? NULL : &presenter->parent;
     shown->payload = (struct alder_bytes){event->payload.data, event->payload.len};
-    shown->created = add_text(texts, event->created);
-    shown->subject = event->subject.len ? add_text(texts, event->subject) : NULL;
-    if (event->headers.len == 0)
-        return ALDER_OK;
-    presenter->headers.count = 0;
-    struct header header;
-    for (struct dag_reader at = headers_begin(event->headers); headers_next(&at, &header);) {
-        struct alder_header *slot = ARRAY_PUSH(&presenter->headers);
-        if (!slot)
-            return error_no_memory(err);
-        slot->name = add_text(texts, header.name);
-        slot->value = add_text(texts, header.value);
-    }
-    shown->headers = presenter->headers.items;
-    shown->header_count = presenter->headers.count;
+    shown->created = lent_texts_add(texts, event->created);
+    shown->subject = event->subject.len ? lent_texts_add(texts, event->subject) : NULL;
+    shown->headers = event->headers.len ? texts->headers.items : NULL;
+    shown->header_count = texts->headers.count;
     return ALDER_OK;
 }
 
@@ -211,31 +171,19 @@ enum alder_status presenter_show(struct presenter *presenter, const char *topic,
     return item->kind == REPLAY_EVENT ? show_content(presenter, &item->event, err) : ALDER_OK;
 }
 
-static enum alder_status show_request(struct presenter *presenter, struct topic_access *access, struct store *store,
-                                      const struct cid *topic, struct slice request, struct alder_error *err)
-{
-    struct history_view view;
-    struct replay_item item = {.kind = REPLAY_EVENT, .cid = cid_of(request)};
-    TRY(request_decode(&item.event, request, err));
-    TRY(history_view_open(&view, store, topic, err));
-    TRY(presenter_update(presenter, access, &view, err));
-    TRY(presenter_decrypt(presenter, access, store, &item, err));
-    free(presenter->request_topic);
-    if (!(presenter->request_topic = strdup(topic_format(&view.state.owner, view.state.name.text).text)))
-        return error_no_memory(err);
-    return presenter_show(presenter, presenter->request_topic, store, &item, err);
-}
-
 enum alder_status presenter_show_request(struct presenter *presenter, const struct cid *topic, struct slice request,
                                          struct alder_error *err)
 {
-    struct database *database;
-    TRY(held_open_database(&database, presenter->node, err));
-    if (!database)
-        return error_set(err, ALDER_NOT_FOUND, "this node holds no topic");
-    struct topic_access access = {0};
-    enum alder_status status = show_request(presenter, &access, database_store(database), topic, request, err);
-    topic_access_free(&access);
-    database_close(database);
-    return status;
+    SCOPED(scope_close_database) struct database *database = NULL;
+    SCOPED(topic_access_free) struct topic_access access = {0};
+    struct history_view view;
+    struct replay_item item = {.kind = REPLAY_EVENT, .cid = cid_of(request)};
+    TRY(request_decode(&item.event, request, err));
+    TRY(held_open_topic(&database, &view, presenter->node, topic, err));
+    TRY(presenter_update(presenter, &access, &view, err));
+    TRY(presenter_decrypt(presenter, &access, view.store, &item, err));
+    free(presenter->request_topic);
+    if (!(presenter->request_topic = strdup(topic_format(&view.state.owner, view.state.name.text).text)))
+        return error_no_memory(err);
+    return presenter_show(presenter, presenter->request_topic, view.store, &item, err);
 }

@@ -2,6 +2,7 @@
 #ifndef ALDER_NODE_READ_PRESENTER_H
 #define ALDER_NODE_READ_PRESENTER_H
 
+#include "node/client/content.h"
 #include "node/client/reading/cache.h"
 #include "node/client/topics/held.h"
 #include "topic/history/read/epoch.h"
@@ -18,8 +19,7 @@ struct presenter {
     struct buffer plain;
     bool shares;                       /* Large decrypted events go in the node's cache, in place of `plain`. */
     const struct cached *shared_plain; /* The last event's. */
-    struct buffer texts;
-    ARRAY_OF(struct alder_header) headers;
+    struct lent_texts texts;
     char *request_topic;
 };
 

@@ -8,9 +8,9 @@
 static enum alder_status has_payload(struct merge *merge, const struct cid *cid, bool *same, struct alder_error *err)
 {
     struct store *store = &merge->lease.store;
-    struct presenter presenter = {.node = merge->presenter.node, .only = merge->presenter.only};
-    struct topic_access access = {0};
-    struct buffer storage = {0};
+    SCOPED(presenter_free) struct presenter presenter = {.node = merge->presenter.node, .only = merge->presenter.only};
+    SCOPED(topic_access_free) struct topic_access access = {0};
+    SCOPED(buffer_free) struct buffer storage = {0};
     struct history_view view;
     struct found_object found = {0};
     enum alder_status status = history_get(store, cid, node_now(presenter.node).steady_ms, &storage, &found, err);
@@ -23,9 +23,6 @@ static enum alder_status has_payload(struct merge *merge, const struct cid *cid,
     struct alder_bytes shown = merge->presenter.event.payload;
     *same = status == ALDER_OK && found.valid &&
             slice_equal(found.item.event.payload, (struct slice){shown.data, shown.len});
-    presenter_free(&presenter);
-    topic_access_free(&access);
-    buffer_free(&storage);
     /* A twin that this reader cannot be given stands in for nothing. */
     return status == ALDER_NOT_FOUND || status == ALDER_REJECTED || status == ALDER_MALFORMED ? ALDER_OK : status;
 }

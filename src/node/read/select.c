@@ -1,9 +1,9 @@
 /* The calls of alder.h for patterns, templates and partitions. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "alder.h"
 #include "base/nfc.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "topic/select/bucket.h"
 #include "topic/select/pattern.h"
@@ -23,16 +23,13 @@ enum alder_status alder_pattern_match(const char *pattern, char separator, const
     struct placeholders values = {0};
     if (principal)
         values = (struct placeholders){principal->user, principal->device, principal->tenant};
-    char *expanded;
+    SCOPED_MEMORY char *expanded = NULL;
     TRY(pattern_expand(&expanded, pattern, separator, &values, err));
     struct slice text = slice_from_text(name);
-    struct buffer scratch = {0};
-    enum alder_status status = nfc_apply(&text, &scratch, err);
-    if (status == ALDER_OK)
-        *matches = pattern_matches(slice_from_text(expanded), separator, text);
-    buffer_free(&scratch);
-    free(expanded);
-    return status;
+    SCOPED(buffer_free) struct buffer scratch = {0};
+    TRY(nfc_apply(&text, &scratch, err));
+    *matches = pattern_matches(slice_from_text(expanded), separator, text);
+    return ALDER_OK;
 }
 
 bool alder_is_pattern(const char *topic)
@@ -77,33 +74,25 @@ static enum alder_status make_filter(void *context, const struct alder_field *wh
     return apply(template_filter, context, where, count, out, err);
 }
 
-static enum alder_status make_template(struct alder_strategy **out, const char *text, const char *hash_field,
-                                       uint32_t buckets, struct alder_error *err)
+enum alder_status alder_template(struct alder_strategy **out, const char *text, const char *hash_field,
+                                 uint32_t buckets, struct alder_error *err)
 {
-    struct subject_template form = {text, hash_field, buckets};
+    SCOPED_MEMORY char *normal = nfc_copy(slice_from_text(text)), *field = nfc_copy(slice_from_text(hash_field));
+    if (!normal || !field)
+        return error_no_memory(err);
+    struct subject_template form = {normal, hash_field ? field : NULL, buckets};
     TRY(template_check(&form, err));
-    size_t text_size = strlen(form.text) + 1, field_size = hash_field ? strlen(hash_field) + 1 : 0;
+    size_t text_size = strlen(form.text) + 1, field_size = hash_field ? strlen(field) + 1 : 0;
     struct template_strategy *made = malloc(sizeof *made + text_size + field_size);
     if (!made)
         return error_no_memory(err);
     form.text = memcpy(made->texts, form.text, text_size);
     if (hash_field)
-        form.hash_field = memcpy(made->texts + text_size, hash_field, field_size);
+        form.hash_field = memcpy(made->texts + text_size, field, field_size);
     made->form = form;
     made->strategy = (struct alder_strategy){make_subject, make_filter, &made->form};
     *out = &made->strategy;
     return ALDER_OK;
-}
-
-enum alder_status alder_template(struct alder_strategy **out, const char *text, const char *hash_field,
-                                 uint32_t buckets, struct alder_error *err)
-{
-    char *form = nfc_copy(slice_from_text(text)), *field = nfc_copy(slice_from_text(hash_field));
-    enum alder_status status =
-        form && field ? make_template(out, form, hash_field ? field : NULL, buckets, err) : error_no_memory(err);
-    free(form);
-    free(field);
-    return status;
 }
 
 void alder_bucket_of_integer(char out[ALDER_BUCKET_TEXT_SIZE], int64_t key, uint32_t buckets)
@@ -114,11 +103,10 @@ void alder_bucket_of_integer(char out[ALDER_BUCKET_TEXT_SIZE], int64_t key, uint
 void alder_bucket_of_text(char out[ALDER_BUCKET_TEXT_SIZE], struct alder_bytes key, uint32_t buckets)
 {
     struct slice text = {key.data, key.len};
-    struct buffer scratch = {0};
+    SCOPED(buffer_free) struct buffer scratch = {0};
     if (text_is_utf8(text))
         nfc_apply(&text, &scratch, NULL); /* Without memory, the key counts as it is written. */
     memcpy(out, bucket_of_text(text, buckets ? buckets : 1).text, ALDER_BUCKET_TEXT_SIZE);
-    buffer_free(&scratch);
 }
 
 uint32_t alder_partition(struct alder_bytes key, uint32_t partitions)

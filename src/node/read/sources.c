@@ -1,5 +1,4 @@
 /* Making a merge from a reader's options, and the set of its sources. */
-#include <sodium.h>
 #include <stdlib.h>
 
 #include "node/client/topics/resolve.h"
@@ -41,10 +40,7 @@ enum alder_status merge_init(struct merge *merge, struct alder_node *node, const
                             .recursive = options->recursive,
                             .partition = options->partition,
                             .partitions = options->partitions};
-    struct random random;
-    uint8_t seed[RANDOM_SEED_SIZE];
-    randombytes_buf(seed, sizeof seed);
-    random_init(&random, seed);
+    struct random random = node_random();
     map_init(&merge->by_id, sizeof(struct cid), sizeof(struct source *), &random);
     map_init(&merge->survey.by_number, sizeof(uint64_t), sizeof(struct source *), &random);
     cache_join(node_cache(node));
@@ -94,8 +90,7 @@ struct topic_ref source_topic(const struct source *source)
 
 struct source *merge_find(const struct merge *merge, const struct cid *topic)
 {
-    struct source **slot = map_get(&merge->by_id, topic);
-    return slot ? *slot : NULL;
+    return map_object(&merge->by_id, topic);
 }
 
 struct source *merge_add(struct merge *merge, const struct topic_ref *topic)
@@ -105,10 +100,8 @@ struct source *merge_add(struct merge *merge, const struct topic_ref *topic)
         return source;
     struct topic_text spelling = topic_format(&topic->owner, topic->name.text);
     size_t text_size = strlen(spelling.text) + 1;
-    source = calloc(1, sizeof *source + text_size);
-    struct source **by_id = source ? map_put(&merge->by_id, &topic->id) : NULL;
-    struct source **listed = by_id ? ARRAY_PUSH(&merge->sources) : NULL;
-    if (!listed) {
+    source = map_add_object(&merge->by_id, &topic->id, sizeof *source + text_size);
+    if (!source || ARRAY_APPEND(&merge->sources, source, NULL) != ALDER_OK) {
         map_remove(&merge->by_id, &topic->id);
         free(source);
         return NULL;
@@ -118,5 +111,5 @@ struct source *merge_add(struct merge *merge, const struct topic_ref *topic)
     source->owner = topic->owner;
     source_enlist(source, SOURCES_STALE);
     memcpy(source->text, spelling.text, text_size);
-    return *by_id = *listed = source;
+    return source;
 }

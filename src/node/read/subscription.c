@@ -43,10 +43,8 @@ static enum alder_status follow(struct subscription *subscription, struct source
 {
     struct topic_ref topic = source_topic(source);
     /* A pattern must not make the node a member of a topic that it has left, or only keeps for others. */
-    if (subscription->merge->pattern && source->held)
-        TRY(feed_observe(subscription->feed, &topic, subscription->merge->deadline_ms, err));
-    else
-        TRY(feed_follow(subscription->feed, &topic, subscription->merge->deadline_ms, err));
+    enum control_type how = subscription->merge->pattern && source->held ? CONTROL_OBSERVE : CONTROL_FOLLOW;
+    TRY(feed_follow(subscription->feed, how, &topic, subscription->merge->deadline_ms, err));
     source_enlist(source, SOURCES_STALE);
     if (!subscription->membership && !subscription->seeks_bookmark)
         source_enable(source);

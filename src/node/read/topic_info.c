@@ -1,11 +1,11 @@
 /* A topic's rules and state, as alder.h shows them. */
 #include <stdlib.h>
 
+#include "node/client/calls.h"
 #include "node/client/result.h"
 #include "node/client/topics/report.h"
 #include "node/client/topics/resolve.h"
 #include "node/client/topics/settling.h"
-#include "node/client/topics/topics.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/read/times.h"
 #include "topic/replicate/replica.h"
@@ -26,15 +26,11 @@ static struct alder_peer_list describe_peers(struct result *result, enum access 
 
 static struct alder_strings describe_subtopics(struct result *result, const struct descriptor *descriptor)
 {
-    const char **items = result_place(result, descriptor->subtopics.count * sizeof *items);
+    void *items = result_list(result, descriptor->subtopics.count);
     size_t count = 0;
     struct subtopic subtopic;
-    for (struct dag_list rest = descriptor->subtopics; subtopic_next(&rest, &subtopic); count++) {
-        const char *text =
-            result_text(result, slice_from_text(topic_format(&descriptor->owner, subtopic.name.text).text));
-        if (items)
-            items[count] = text;
-    }
+    for (struct dag_list rest = descriptor->subtopics; subtopic_next(&rest, &subtopic);)
+        result_set(items, count++, result_string(result, topic_format(&descriptor->owner, subtopic.name.text).text));
     return (struct alder_strings){items, count};
 }
 
@@ -60,21 +56,6 @@ static const struct alder_descriptor *describe_descriptor(struct result *result,
                                    descriptor->readers.peers);
     shown.subtopics = describe_subtopics(result, descriptor);
     return result_copy(result, &shown, sizeof shown);
-}
-
-static struct alder_topic_info *describe_topic(struct result *result, struct alder_topic_info info,
-                                               const struct topic_state *state, const struct descriptor *current)
-{
-    struct alder_topic_info *placed = result_place(result, sizeof *placed);
-    info.topic = result_text(result, slice_from_text(topic_format(&state->owner, state->name.text).text));
-    info.name = result_text(result, slice_from_text(state->name.text));
-    if (!peer_id_is_none(&state->owner))
-        info.owner = result_copy(result, state->owner.bytes, PEER_ID_SIZE);
-    if (current)
-        info.descriptor = describe_descriptor(result, current);
-    if (placed)
-        *placed = info;
-    return placed;
 }
 
 static enum alder_status read_stored_info(struct alder_topic_info *info, const struct history_view *view,
@@ -109,79 +90,93 @@ static enum alder_status read_stored_info(struct alder_topic_info *info, const s
     return ALDER_OK;
 }
 
+/* Fills in what only a running host knows, if it has joined the topic. If *current is NULL, sets it to the rules that
+ * the DHT has shown, if any. */
+static enum alder_status ask_host(struct alder_node *node, const struct cid *topic, struct alder_topic_info *info,
+                                  struct descriptor **current, struct alder_error *err)
+{
+    SCOPED(buffer_free) struct buffer storage = {0};
+    uint64_t now_ms = node_now(node).steady_ms;
+    struct call call = {.message = {.type = CONTROL_ASK_TOPIC, .topic = *topic},
+                        .deadline_ms = now_ms + ASK_PATIENCE_MS,
+                        .storage = &storage};
+    enum alder_status status = call_if_running(node, &call, err);
+    if (status != ALDER_OK)
+        return status == ALDER_TIMEOUT ? error_wrap(err, ALDER_BUSY, "cannot ask about the topic") : end_is_ok(status);
+    const struct control_topic_state *state = &call.answer.topic_state;
+    info->pending = state->pending;
+    info->only_here = state->only_here;
+    info->left_behind = state->left_behind;
+    info->stored_by = state->stored_by;
+    info->members = state->members;
+    info->caught_up = state->caught_up;
+    if (state->caught_up || state->caught_up_ms > now_ms)
+        info->caught_up_ago_ms = 0;
+    else
+        info->caught_up_ago_ms = state->caught_up_ms > 0 ? now_ms - state->caught_up_ms : UINT64_MAX;
+    info->sync_done = state->sync_done;
+    info->sync_total = state->sync_total;
+    return *current || state->announced.len == 0 ? ALDER_OK : descriptor_decode(current, state->announced, err);
+}
+
+static enum alder_status give_info(struct alder_topic_info **out, struct alder_node *node, const char *topic,
+                                   struct alder_error *err)
+{
+    SCOPED_DESCRIPTOR struct descriptor *current = NULL;
+    SCOPED(scope_close_database) struct database *database = NULL;
+    struct history_view view;
+    struct alder_topic_info info;
+    const struct topic_state *state = &view.state;
+    TRY(node_open_topic(&database, &view, node, topic, err));
+    TRY(settling_await_forks(node, database, &view, err));
+    TRY(history_load_descriptor(&current, view.store, &state->descriptor, err));
+    TRY(read_stored_info(&info, &view, node_now(node), err));
+    database_end_read(database);
+    TRY(ask_host(node, &state->id, &info, &current, err));
+    info.retain = describe_retention(history_retention(state, current));
+    struct result result = RESULT_FOR(out);
+    while (result_next_pass(&result)) {
+        info.topic = result_string(&result, topic_format(&state->owner, state->name.text).text);
+        info.name = result_string(&result, state->name.text);
+        info.owner = peer_id_is_none(&state->owner) ? NULL : result_copy(&result, state->owner.bytes, PEER_ID_SIZE);
+        info.descriptor = current ? describe_descriptor(&result, current) : NULL;
+    }
+    return RESULT_GIVE(out, &result, info, err);
+}
+
 enum alder_status alder_topic_info(struct alder_node *node, const char *topic, struct alder_topic_info **out,
                                    struct alder_error *err)
 {
-    struct database *database;
-    struct history_view view;
-    struct descriptor *current = NULL;
-    struct alder_topic_info info;
-    enum alder_status status = node_open_topic(&database, &view, node, topic, err);
-    if (status == ALDER_OK)
-        status = settling_await_forks(node, database, &view, err);
-    if (status == ALDER_OK)
-        status = history_load_descriptor(&current, view.store, &view.state.descriptor, err);
-    if (status == ALDER_OK)
-        status = read_stored_info(&info, &view, node_now(node), err);
-    database_close(database);
-    if (status == ALDER_OK)
-        status = node_live_topic_info(node, &view.state.id, &info, &current, err);
-    if (status == ALDER_OK) {
-        struct result result = {0};
-        info.retain = describe_retention(history_retention(&view.state, current));
-        describe_topic(&result, info, &view.state, current);
-        if ((status = result_allocate(&result, err)) == ALDER_OK)
-            *out = describe_topic(&result, info, &view.state, current);
-    }
-    descriptor_release(current);
-    return damage_report_if_met(node, status, NULL, err);
+    return damage_report_if_met(node, give_info(out, node, topic, err), NULL, err);
 }
 
-static enum alder_status load_versions(descriptors *out, const struct history_view *view, struct alder_error *err)
+static void release_all(descriptors *all)
 {
-    struct descriptor_ref ref = {0};
-    enum alder_status status;
-    while ((status = history_next_version(view, &ref, err)) == ALDER_OK) {
-        struct descriptor **slot = ARRAY_PUSH(out);
-        if (!slot)
-            return error_no_memory(err);
-        TRY(history_load_descriptor(slot, view->store, &ref, err));
-    }
-    return end_is_ok(status);
-}
-
-static struct alder_descriptors *describe_versions(struct result *result, const descriptors *versions)
-{
-    struct alder_descriptors *placed = result_place(result, sizeof *placed);
-    const struct alder_descriptor **items = result_place(result, versions->count * sizeof(struct alder_descriptor *));
-    for (size_t i = 0; i < versions->count; i++) {
-        const struct alder_descriptor *version = describe_descriptor(result, versions->items[i]);
-        if (items)
-            items[i] = version;
-    }
-    if (placed)
-        *placed = (struct alder_descriptors){items, versions->count};
-    return placed;
+    for (size_t i = 0; i < all->count; i++)
+        descriptor_release(all->items[i]);
+    free(all->items);
 }
 
 enum alder_status alder_topic_versions(struct alder_node *node, const char *topic, struct alder_descriptors **out,
                                        struct alder_error *err)
 {
-    struct database *database;
+    SCOPED(scope_close_database) struct database *database = NULL;
+    SCOPED(release_all) descriptors versions = {0};
     struct history_view view;
-    descriptors versions = {0};
-    enum alder_status status = node_open_topic(&database, &view, node, topic, err);
-    if (status == ALDER_OK)
-        status = load_versions(&versions, &view, err);
-    if (status == ALDER_OK) {
-        struct result result = {0};
-        describe_versions(&result, &versions);
-        if ((status = result_allocate(&result, err)) == ALDER_OK)
-            *out = describe_versions(&result, &versions);
+    TRY(node_open_topic(&database, &view, node, topic, err));
+    enum alder_status status;
+    for (struct descriptor_ref ref = {0}; (status = history_next_version(&view, &ref, err)) == ALDER_OK;) {
+        TRY(ARRAY_APPEND(&versions, NULL, err));
+        TRY(history_load_descriptor(&versions.items[versions.count - 1], view.store, &ref, err));
     }
-    for (size_t i = 0; i < versions.count; i++)
-        descriptor_release(versions.items[i]);
-    free(versions.items);
-    database_close(database);
-    return status;
+    TRY(end_is_ok(status));
+    void *items = NULL;
+    struct result result = RESULT_FOR(out);
+    while (result_next_pass(&result)) {
+        items = result_list(&result, versions.count);
+        for (size_t i = 0; i < versions.count; i++)
+            result_set(items, i, describe_descriptor(&result, versions.items[i]));
+    }
+    struct alder_descriptors all = {items, versions.count};
+    return RESULT_GIVE(out, &result, all, err);
 }

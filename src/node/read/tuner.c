@@ -45,7 +45,7 @@ void tuner_close(struct tuner *tuner)
 enum alder_status tuner_follow(struct tuner *tuner, const struct topic_ref *topic, struct alder_error *err)
 {
     TRY(alder_start(tuner->presenter.node, err)); /* Hands over the addresses, if the topic came as a link. */
-    TRY(feed_follow(tuner->feed, topic, MOMENT_NEVER, err));
+    TRY(feed_follow(tuner->feed, CONTROL_FOLLOW, topic, MOMENT_NEVER, err));
     return map_put(&tuner->topics, &topic->id) ? ALDER_OK : error_no_memory(err);
 }
 

@@ -46,11 +46,10 @@ static enum alder_status inspect_all(const struct verification *v, struct inspec
     TRY(inspection_check_all(inspection, err));
     if (inspection->needs_rebuild.status != ALDER_OK)
         return ALDER_OK;
-    topic_refs held = {0};
+    SCOPED_ARRAY topic_refs held = {0};
     enum alder_status status = held_list_topics(v->node, NULL, &held, err);
     for (size_t i = 0; i < held.count && (status == ALDER_OK || status == ALDER_NOT_FOUND); i++)
         status = check_settled(v, inspection, &held.items[i], err);
-    free(held.items);
     return status == ALDER_NOT_FOUND ? ALDER_OK : status; /* It was purged meanwhile. */
 }
 
@@ -119,15 +118,6 @@ static enum alder_status repair(const struct verification *v, struct inspection 
     return status;
 }
 
-static struct alder_verify_report *describe(struct result *result, const struct inspection *inspection)
-{
-    struct alder_verify_report *placed = result_copy(result, &inspection->report, sizeof *placed);
-    struct alder_strings findings = result_strings(result, &inspection->findings);
-    if (placed)
-        placed->findings = findings;
-    return placed;
-}
-
 enum alder_status alder_verify(struct alder_node *node, const char *topic, bool repairs,
                                struct alder_verify_report **out, struct alder_error *err)
 {
@@ -138,10 +128,11 @@ enum alder_status alder_verify(struct alder_node *node, const char *topic, bool 
     enum alder_status status = inspect(&verification, repairs ? VERIFY_EVERYTHING : VERIFY_SIGNATURES, &found, err);
     if (status == ALDER_OK && repairs && (found.damaged.count > 0 || found.needs_rebuild.status != ALDER_OK))
         status = repair(&verification, &found, err);
-    struct result result = {0};
-    describe(&result, &found);
-    if (status == ALDER_OK && (status = result_allocate(&result, err)) == ALDER_OK)
-        *out = describe(&result, &found);
+    struct result result = RESULT_FOR(out);
+    while (status == ALDER_OK && result_next_pass(&result))
+        found.report.findings = result_strings(&result, &found.findings);
+    if (status == ALDER_OK)
+        status = RESULT_GIVE(out, &result, found.report, err);
     inspection_free(&found);
     verifier_pool_free(verification.pool);
     return status;

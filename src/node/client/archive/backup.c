@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "node/client/node.h"
 #include "node/client/topics/held.h"
 #include "node/client/topics/report.h"
 #include "node/folder/copy.h"
@@ -16,13 +15,10 @@ enum { REMOVAL_DESCRIPTORS_MAX = 8 };
 
 static enum alder_status begin(const struct folder *target, struct alder_error *err)
 {
-    struct text_list names = {0};
-    enum alder_status status = folder_list(target, ".", "", &names, err);
-    bool empty = names.count == 0;
-    text_list_free(&names);
-    TRY(status);
+    SCOPED(text_list_free) struct text_list names = {0};
+    TRY(folder_list(target, ".", "", &names, err));
     bool entered = owner_enter(&target->owner);
-    int code = !empty ? EEXIST : mkdirat(target->fd, FOLDER_UNFINISHED, 0700) == 0 ? 0 : errno;
+    int code = names.count > 0 ? EEXIST : mkdirat(target->fd, FOLDER_UNFINISHED, 0700) == 0 ? 0 : errno;
     owner_leave(entered);
     if (code == EEXIST)
         return error_set(err, ALDER_EXISTS, "%s is not empty; a backup needs a new or empty folder", target->path);

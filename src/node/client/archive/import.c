@@ -51,15 +51,11 @@ static enum alder_status open_index(struct import *import, int fd, struct alder_
     if (start >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode))
         return archive_index_open(&import->archive.index, fd, (uint64_t)start, err);
     /* In the data folder, since the usual place for temporary files is often memory. */
-    char *path;
-    if (asprintf(&path, "%s/import.XXXXXX", node_folder(import->node)->path) < 0)
-        return error_no_memory(err);
+    char path[PATH_MAX + sizeof "/import.XXXXXX"];
+    (void)snprintf(path, sizeof path, "%s/import.XXXXXX", node_folder(import->node)->path);
     import->copy_fd = mkostemp(path, O_CLOEXEC);
-    enum alder_status status = ALDER_OK;
     if (import->copy_fd < 0 || unlink(path) != 0)
-        status = error_system(err, errno, "cannot make %s", path);
-    free(path);
-    TRY(status);
+        return error_system(err, errno, "cannot make %s", path);
     return archive_index_open(&import->archive.index, import->copy_fd, 0, err);
 }
 
@@ -155,9 +151,9 @@ static bool take_verdict(struct import *import, struct archived_seal *seal, cons
     return taken || seal->indexed.is_incomplete;
 }
 
-static enum alder_status read_verdicts(void *context, const struct control_message *answer, struct alder_error *err)
+static enum alder_status read_verdicts(struct import *import, const struct control_message *answer,
+                                       struct alder_error *err)
 {
-    struct import *import = context;
     struct dag_reader reader = dag_reader_of(answer->items.items, err);
     enum alder_status status = ALDER_OK;
     for (size_t i = 0; i < import->archive.seals.count; i++) {
@@ -177,10 +173,12 @@ static enum alder_status read_verdicts(void *context, const struct control_messa
 static enum alder_status send_batch(struct import *import, struct alder_error *err)
 {
     struct archive *archive = &import->archive;
-    struct call call = {
-        .message = message_about(CONTROL_IMPORT, &archive->topic), .read = read_verdicts, .context = import};
+    SCOPED(buffer_free) struct buffer storage = {0};
+    struct call call = {.message = message_about(CONTROL_IMPORT, &archive->topic), .storage = &storage};
     call.message.items = (struct dag_list){archive->seals.count, buffer_view(&archive->parcels)};
     enum alder_status status = call_host(import->node, &call, err);
+    if (status == ALDER_OK)
+        status = read_verdicts(import, &call.answer, err);
     import->has_stored |= status == ALDER_OK;
     archive->seals.count = 0;
     buffer_clear(&archive->parcels);
@@ -241,26 +239,16 @@ static enum alder_status run(struct import *import, int fd, struct alder_error *
                                             : error_set(err, import->fault.status, "%s", import->fault.message);
 }
 
-static struct alder_import_report *describe(struct result *result, const struct import *import)
-{
-    struct alder_import_report *place = result_place(result, sizeof *place);
-    struct alder_import_report report = import->report;
-    const struct topic_ref *topic = &import->archive.topic;
-    if (import->archive.has_topic)
-        report.topic = result_text(result, slice_from_text(topic_format(&topic->owner, topic->name.text).text));
-    if (place)
-        *place = report;
-    return place;
-}
-
 static enum alder_status give_report(struct alder_import_report **out, const struct import *import,
                                      struct alder_error *err)
 {
-    struct result result = {0};
-    describe(&result, import);
-    TRY(result_allocate(&result, err));
-    *out = describe(&result, import);
-    return ALDER_OK;
+    const struct topic_ref *topic = &import->archive.topic;
+    struct alder_import_report report = import->report;
+    struct result result = RESULT_FOR(out);
+    while (result_next_pass(&result))
+        if (import->archive.has_topic)
+            report.topic = result_string(&result, topic_format(&topic->owner, topic->name.text).text);
+    return RESULT_GIVE(out, &result, report, err);
 }
 
 enum alder_status alder_import(struct alder_node *node, int fd, struct alder_import_report **out,

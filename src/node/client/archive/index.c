@@ -1,5 +1,6 @@
 #include "node/client/archive/index.h"
 
+#include "base/scope.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -208,13 +209,12 @@ static enum alder_status index_run(struct archive_index *index, const struct ind
 
 static enum alder_status index_runs(struct archive_index *index, struct alder_error *err)
 {
-    struct buffer storage = {0};
+    SCOPED(buffer_free) struct buffer storage = {0};
     struct indexed_seal seal = {0};
     enum alder_status status = index->runs_indexed ? ALDER_END : ALDER_OK;
     index->runs_indexed = true;
     while (status == ALDER_OK && (status = archive_index_next_seal(index, &seal, err)) == ALDER_OK)
         status = index_run(index, &seal, &storage, err);
-    buffer_free(&storage);
     return end_is_ok(status);
 }
 

@@ -8,25 +8,14 @@
 /* So that a long count does not pin the write-ahead log. */
 enum { READS_PER_TRANSACTION = 1024 };
 
-/* ALDER_END if the topic is not held. Close *database in any case. */
-static enum alder_status open_topic(struct database **database, struct history_view *view, struct alder_node *node,
-                                    const struct topic_ref *topic, struct alder_error *err)
-{
-    TRY(held_open_database(database, node, err));
-    enum alder_status status =
-        *database ? history_view_open(view, database_store(*database), &topic->id, err) : ALDER_END;
-    return status == ALDER_NOT_FOUND ? ALDER_END : status;
-}
-
 enum alder_status import_tally_start(struct alder_node *node, const struct topic_ref *topic, uint64_t *arrival,
                                      struct alder_error *err)
 {
-    struct database *database;
+    SCOPED(scope_close_database) struct database *database = NULL;
     struct history_view view;
-    enum alder_status status = open_topic(&database, &view, node, topic, err);
+    enum alder_status status = held_open_topic(&database, &view, node, &topic->id, err);
     *arrival = status == ALDER_OK ? view.state.last_arrival : 0;
-    database_close(database);
-    return end_is_ok(status);
+    return status == ALDER_NOT_FOUND ? ALDER_OK : status;
 }
 
 static enum alder_status count_archived(struct alder_import_report *report, struct database *database,
@@ -70,13 +59,12 @@ static enum alder_status count_others(struct alder_import_report *report, struct
 enum alder_status import_tally(struct alder_import_report *report, struct alder_node *node, struct archive *archive,
                                uint64_t start, struct alder_error *err)
 {
-    struct database *database;
+    SCOPED(scope_close_database) struct database *database = NULL;
     struct history_view view;
-    enum alder_status status = open_topic(&database, &view, node, &archive->topic, err);
-    if (status == ALDER_OK)
-        status = end_is_ok(count_archived(report, database, &view, &archive->index, err));
-    if (status == ALDER_OK && view.state.shelved[SHELF_WITHDRAWN] > 0)
-        status = count_others(report, database, &view, &archive->index, start, err);
-    database_close(database);
-    return end_is_ok(status);
+    enum alder_status status = held_open_topic(&database, &view, node, &archive->topic.id, err);
+    if (status != ALDER_OK)
+        return status == ALDER_NOT_FOUND ? ALDER_OK : status;
+    TRY(end_is_ok(count_archived(report, database, &view, &archive->index, err)));
+    bool any_withdrawn = view.state.shelved[SHELF_WITHDRAWN] > 0;
+    return any_withdrawn ? end_is_ok(count_others(report, database, &view, &archive->index, start, err)) : ALDER_OK;
 }

@@ -1,9 +1,7 @@
 #include "node/client/bus/bus.h"
 
-#include <sodium.h>
 #include <stdlib.h>
 
-#include "node/client/content.h"
 #include "node/control/envelope.h"
 #include "node/options.h"
 
@@ -36,7 +34,7 @@ bool bus_is_connected(struct alder_bus *bus)
         return false;
     if (bus->host_has_changed && bus->sent.by_id.count > 0) {
         exchanges_lapse_all(&bus->sent);
-        handle_wake(bus->handle);
+        handle_wake(bus->channel.port.handle);
     }
     bus->host_has_changed = false;
     return true;
@@ -44,15 +42,12 @@ bool bus_is_connected(struct alder_bus *bus)
 
 static enum alder_status start(struct alder_bus *bus, struct alder_node *node, struct alder_error *err)
 {
-    uint8_t seed[RANDOM_SEED_SIZE];
-    randombytes_buf(seed, sizeof seed);
-    random_init(&bus->random, seed);
+    bus->random = node_random();
     exchanges_init(&bus->sent, &bus->random);
     exchanges_init(&bus->received, &bus->random);
     bus->node = node;
     TRY(alder_start(node, err));
-    TRY(handle_open(&bus->handle, node_handles(node), err));
-    channel_open(&bus->channel, node_uplink(node), bus->handle);
+    TRY(channel_open_alone(&bus->channel, node_uplink(node), err));
     TRY(channel_call(&bus->channel, (struct control_message){.type = CONTROL_FLUSH}, MOMENT_NEVER, err));
     bus->channel.restore = restore;
     bus->channel.context = bus;
@@ -97,30 +92,28 @@ void alder_bus_close(struct alder_bus *bus)
 {
     if (!bus)
         return;
-    if (bus->handle)
+    if (bus->channel.port.handle)
         drain(bus);
     channel_close(&bus->channel);
-    handle_close(bus->handle);
     while (bus->handlers.count > 0)
         remove_handler(bus, &bus->handlers.items[bus->handlers.count - 1]);
     exchanges_free(&bus->sent);
     exchanges_free(&bus->received);
     buffer_free(&bus->headers);
     buffer_free(&bus->envelope);
-    buffer_free(&bus->texts);
+    lent_texts_free(&bus->texts);
     free(bus->handlers.items);
-    free(bus->message_headers.items);
     free(bus);
 }
 
 int alder_bus_fd(const struct alder_bus *bus)
 {
-    return handle_fd(bus->handle);
+    return handle_fd(bus->channel.port.handle);
 }
 
 struct alder_handle *alder_bus_handle(const struct alder_bus *bus)
 {
-    return bus->handle;
+    return bus->channel.port.handle;
 }
 
 struct bus_handler *bus_find_handler(struct alder_bus *bus, struct slice address, uint64_t tag)
@@ -193,7 +186,7 @@ static enum alder_status post(struct alder_bus *bus, struct control_message mess
         struct exchange exchange = {.deadline_ms = node_now(bus->node).steady_ms + envelope.timeout_ms,
                                     .tag = send->tag};
         TRY(exchanges_open(&bus->sent, exchange, address, &envelope.id, err));
-        handle_wake_at(bus->handle, bus->sent.check_ms);
+        handle_wake_at(bus->channel.port.handle, bus->sent.check_ms);
     }
     buffer_clear(&bus->envelope);
     envelope_write(&bus->envelope, &envelope);

@@ -3,6 +3,7 @@
 #define ALDER_NODE_CLIENT_BUS_BUS_H
 
 #include "node/client/bus/exchanges.h"
+#include "node/client/content.h"
 #include "node/client/node.h"
 
 struct bus_handler {
@@ -14,7 +15,6 @@ struct bus_handler {
 
 struct alder_bus {
     struct alder_node *node;
-    struct alder_handle *handle;
     struct channel channel;
     struct node_id self; /* This node, as of the last PROVIDERS. */
     struct random random;
@@ -25,8 +25,7 @@ struct alder_bus {
 
     /* The message that is lent, and what it points to besides the channel's frame. */
     struct alder_bus_message message;
-    struct buffer texts;
-    ARRAY_OF(struct alder_header) message_headers;
+    struct lent_texts texts;
 };
 
 /* NULL if there is none. */

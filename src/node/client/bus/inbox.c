@@ -2,38 +2,18 @@
  * something that the application has no use for. */
 #include <stdlib.h>
 
-#include "event/headers.h"
 #include "node/client/bus/bus.h"
 #include "node/control/envelope.h"
 
-/* The room is reserved, so earlier texts stay where they are. */
-static const char *add_text(struct buffer *texts, struct slice text)
-{
-    const char *start = (const char *)texts->data + texts->len;
-    buffer_append(texts, text.data, text.len);
-    buffer_append_byte(texts, '\0');
-    return start;
-}
-
-/* Starts the lent message. Encoded headers take more room than their texts with NULs. */
+/* Starts the lent message. */
 static enum alder_status begin(struct alder_bus *bus, enum alder_bus_kind kind, uint64_t tag, struct slice address,
                                struct slice headers, struct alder_error *err)
 {
-    buffer_clear(&bus->texts);
-    bus->message_headers.count = 0;
-    if (!buffer_reserve(&bus->texts, address.len + 1 + headers.len))
-        return error_no_memory(err);
-    bus->message = (struct alder_bus_message){.kind = kind, .tag = tag, .address = add_text(&bus->texts, address)};
-    struct header header;
-    for (struct dag_reader at = headers_begin(headers); headers_next(&at, &header);) {
-        struct alder_header *slot = ARRAY_PUSH(&bus->message_headers);
-        if (!slot)
-            return error_no_memory(err);
-        slot->name = add_text(&bus->texts, header.name);
-        slot->value = add_text(&bus->texts, header.value);
-    }
-    bus->message.headers = bus->message_headers.items;
-    bus->message.header_count = bus->message_headers.count;
+    TRY(lent_texts_begin(&bus->texts, headers, address.len + 1, err));
+    bus->message =
+        (struct alder_bus_message){.kind = kind, .tag = tag, .address = lent_texts_add(&bus->texts, address)};
+    bus->message.headers = bus->texts.headers.items;
+    bus->message.header_count = bus->texts.headers.count;
     return ALDER_OK;
 }
 
@@ -143,8 +123,8 @@ enum alder_status alder_bus_next(struct alder_bus *bus, const struct alder_bus_m
     while ((status = take_next(bus, deadline_ms, err)) == ALDER_END) {
         if (bus->host_has_changed)
             bus_is_connected(bus);
-        handle_wake_at(bus->handle, bus->sent.check_ms);
-        TRY(handle_wait(bus->handle, deadline_ms, err));
+        handle_wake_at(bus->channel.port.handle, bus->sent.check_ms);
+        TRY(handle_wait(bus->channel.port.handle, deadline_ms, err));
     }
     if (status == ALDER_OK)
         *out = &bus->message;

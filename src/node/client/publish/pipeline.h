@@ -7,11 +7,11 @@
 #include "node/client/publish/window.h"
 #include "node/client/uplink/channel.h"
 
-struct pipeline {
+struct alder_publisher {
+    struct alder_node *node;
     struct topic_ref topic;
     uint64_t session;
     struct alder_publisher_options options;
-    struct alder_handle *handle;
     struct buffer headers; /* For the adding thread to encode them in. */
 
     pthread_mutex_t mutex;
@@ -22,34 +22,28 @@ struct pipeline {
 };
 
 /* It does not wait. The host joins the topic at the first message, or at pipeline_join. */
-enum alder_status pipeline_open(struct pipeline **out, struct uplink *uplink, const struct topic_ref *topic,
+enum alder_status pipeline_open(struct alder_publisher **out, struct uplink *uplink, const struct topic_ref *topic,
                                 struct alder_publisher_options options, struct alder_error *err);
 /* Before the first message. Returns once the topic is joined on disk. */
-enum alder_status pipeline_join(struct pipeline *pipeline, struct alder_error *err);
-/* Accepts NULL. */
-void pipeline_close(struct pipeline *pipeline);
-
+enum alder_status pipeline_join(struct alder_publisher *publisher, struct alder_error *err);
 /* As the alder_publisher calls of these names. */
-enum alder_status pipeline_add(struct pipeline *pipeline, const struct control_draft *draft, bool more,
+enum alder_status pipeline_add(struct alder_publisher *publisher, const struct control_draft *draft, bool more,
                                struct alder_error *err);
-void pipeline_flush(struct pipeline *pipeline);
-enum alder_status pipeline_next(struct pipeline *pipeline, struct alder_cid *cid, uint64_t deadline_ms,
+enum alder_status pipeline_next(struct alder_publisher *publisher, struct alder_cid *cid, uint64_t deadline_ms,
                                 struct alder_error *err);
-size_t pipeline_requests_kept(struct pipeline *pipeline);
 
-enum { IDLE_PIPELINES_MAX = 8 };
+enum { IDLE_PUBLISHERS_MAX = 8 };
 
 /* Kept for alder_publish, since each session costs the store a row. Any thread may use them. */
-struct idle_pipelines {
+struct idle_publishers {
     pthread_mutex_t mutex;
-    struct pipeline *items[IDLE_PIPELINES_MAX]; /* The oldest first. */
+    struct alder_publisher *items[IDLE_PUBLISHERS_MAX]; /* The oldest first. */
     size_t count;
 };
 
-void idle_pipelines_init(struct idle_pipelines *idle);
-void idle_pipelines_free(struct idle_pipelines *idle);
+void idle_publishers_free(struct idle_publishers *idle);
 /* NULL if there is none for the topic. */
-struct pipeline *idle_pipelines_take(struct idle_pipelines *idle, const struct cid *topic);
-void idle_pipelines_keep(struct idle_pipelines *idle, struct pipeline *pipeline);
+struct alder_publisher *idle_publishers_take(struct idle_publishers *idle, const struct cid *topic);
+void idle_publishers_keep(struct idle_publishers *idle, struct alder_publisher *pipeline);
 
 #endif

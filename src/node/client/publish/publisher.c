@@ -1,5 +1,4 @@
 /* The calls that publish: they check a message, and hand it to a pipeline. */
-#include <stdlib.h>
 
 #include "event/event.h"
 #include "node/client/calls.h"
@@ -9,11 +8,6 @@
 
 enum { ID_SIZE_MAX = 1024 };
 
-struct alder_publisher {
-    struct alder_node *node;
-    struct pipeline *pipeline;
-};
-
 enum alder_status alder_publisher_open(struct alder_publisher **out, struct alder_node *node, const char *topic,
                                        const struct alder_publisher_options *options, struct alder_error *err)
 {
@@ -22,25 +16,15 @@ enum alder_status alder_publisher_open(struct alder_publisher **out, struct alde
     TRY(OPTIONS_READ(&chosen, options, err));
     TRY(node_resolve_topic(node, topic, &ref, err));
     TRY(alder_start(node, err));
-    struct alder_publisher *publisher = calloc(1, sizeof *publisher);
-    if (!publisher)
-        return error_no_memory(err);
+    struct alder_publisher *publisher;
+    TRY(pipeline_open(&publisher, node_uplink(node), &ref, chosen, err));
     publisher->node = node;
-    enum alder_status status = pipeline_open(&publisher->pipeline, node_uplink(node), &ref, chosen, err);
-    if (status == ALDER_OK)
-        status = pipeline_join(publisher->pipeline, err);
+    enum alder_status status = pipeline_join(publisher, err);
     if (status == ALDER_OK)
         *out = publisher;
     else
         alder_publisher_close(publisher);
     return status;
-}
-
-void alder_publisher_close(struct alder_publisher *publisher)
-{
-    if (publisher)
-        pipeline_close(publisher->pipeline);
-    free(publisher);
 }
 
 static enum alder_status check_draft(const struct control_draft *draft, struct alder_error *err)
@@ -61,11 +45,11 @@ static enum alder_status make_draft(struct control_draft *draft, struct alder_pu
     const struct identity *author;
     TRY(OPTIONS_READ(&message, given, err));
     TRY(node_identity(publisher->node, message.as, &author, err));
-    TRY(content_encode_headers(&publisher->pipeline->headers, message.headers, message.header_count, err));
+    TRY(content_encode_headers(&publisher->headers, message.headers, message.header_count, err));
     *draft = (struct control_draft){
         .author = author->id,
         .subject = slice_from_text(message.subject),
-        .headers = buffer_view(&publisher->pipeline->headers),
+        .headers = buffer_view(&publisher->headers),
         .key = slice_from_text(message.id),
         .ttl_ms = message.ttl_ms,
     };
@@ -80,35 +64,23 @@ enum alder_status alder_publisher_add(struct alder_publisher *publisher, const s
 {
     struct control_draft draft;
     TRY(make_draft(&draft, publisher, message, err));
-    return pipeline_add(publisher->pipeline, &draft, more, err);
-}
-
-enum alder_status alder_publisher_flush(struct alder_publisher *publisher, struct alder_error *err)
-{
-    (void)err;
-    pipeline_flush(publisher->pipeline);
-    return ALDER_OK;
+    return pipeline_add(publisher, &draft, more, err);
 }
 
 enum alder_status alder_publisher_next(struct alder_publisher *publisher, struct alder_cid *cid, int timeout_ms,
                                        struct alder_error *err)
 {
-    return pipeline_next(publisher->pipeline, cid, node_deadline_ms(publisher->node, timeout_ms), err);
-}
-
-size_t alder_publisher_requests_kept(struct alder_publisher *publisher)
-{
-    return pipeline_requests_kept(publisher->pipeline);
+    return pipeline_next(publisher, cid, node_deadline_ms(publisher->node, timeout_ms), err);
 }
 
 struct alder_handle *alder_publisher_handle(const struct alder_publisher *publisher)
 {
-    return publisher->pipeline->handle;
+    return publisher->channel.port.handle;
 }
 
 int alder_publisher_fd(const struct alder_publisher *publisher)
 {
-    return handle_fd(publisher->pipeline->handle);
+    return handle_fd(publisher->channel.port.handle);
 }
 
 enum alder_status alder_publish(struct alder_node *node, const char *topic, const struct alder_message *message,
@@ -120,17 +92,18 @@ enum alder_status alder_publish(struct alder_node *node, const char *topic, cons
     /* If the start takes longer than the caller waits, the message is queued for its end. */
     enum alder_status status = call_start(node, deadline_ms, err);
     TRY(status == ALDER_TIMEOUT ? ALDER_OK : status);
-    struct alder_publisher publisher = {node, idle_pipelines_take(node_idle_pipelines(node), &ref.id)};
-    if (!publisher.pipeline)
-        TRY(pipeline_open(&publisher.pipeline, node_uplink(node), &ref, (struct alder_publisher_options){0}, err));
-    status = alder_publisher_add(&publisher, message, false, err);
+    struct alder_publisher *publisher = idle_publishers_take(node_idle_publishers(node), &ref.id);
+    if (!publisher)
+        TRY(pipeline_open(&publisher, node_uplink(node), &ref, (struct alder_publisher_options){0}, err));
+    publisher->node = node;
+    status = alder_publisher_add(publisher, message, false, err);
     if (status == ALDER_OK)
-        status = pipeline_next(publisher.pipeline, cid, deadline_ms, err);
-    if (status == ALDER_TIMEOUT && pipeline_requests_kept(publisher.pipeline) > 0)
+        status = pipeline_next(publisher, cid, deadline_ms, err);
+    if (status == ALDER_TIMEOUT && alder_publisher_requests_kept(publisher) > 0)
         error_set(err, status, "no publisher has answered yet; the request is kept, and offered until one does");
     if (status == ALDER_TIMEOUT || status == ALDER_INTERRUPTED)
-        pipeline_close(publisher.pipeline);
+        alder_publisher_close(publisher);
     else
-        idle_pipelines_keep(node_idle_pipelines(node), publisher.pipeline);
+        idle_publishers_keep(node_idle_publishers(node), publisher);
     return status;
 }

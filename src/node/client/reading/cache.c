@@ -1,62 +1,37 @@
 #include "node/client/reading/cache.h"
 
-#include <pthread.h>
-#include <sodium.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-
-#include "base/map.h"
-
 /* An entry that nobody holds is kept for the readers who are just behind. It is not used for long, so that later
  * readers go to the disk again and notice damage there. */
 enum { IDLE_BYTES_MAX = 32 << 20, FRESH_MS = 2000 };
 
-struct entry {
+struct cache_entry {
     struct cached cached;
     struct cache_key key;
     size_t holders;
     uint64_t fresh_until_ms;
-    struct entry *older, *newer; /* Among the idle. */
+    TAILQ_ENTRY(cache_entry) in_idle;
 };
 
-struct cache {
-    pthread_mutex_t mutex;
-    atomic_size_t readers;
-    struct map entries; /* Key to struct entry *. */
-    struct entry idle;  /* Closes the ring of the entries that nobody holds: its `newer` is the oldest of them. */
-    size_t idle_bytes;
-};
-
-struct cache *cache_new(void)
+void cache_init(struct cache *cache, struct random *random)
 {
-    struct cache *cache = malloc(sizeof *cache);
-    if (!cache)
-        return NULL;
-    *cache = (struct cache){PTHREAD_MUTEX_INITIALIZER, .idle = {.older = &cache->idle, .newer = &cache->idle}};
-    struct random random;
-    uint8_t seed[RANDOM_SEED_SIZE];
-    randombytes_buf(seed, sizeof seed);
-    random_init(&random, seed);
-    map_init(&cache->entries, sizeof(struct cache_key), sizeof(struct entry *), &random);
-    return cache;
+    *cache = (struct cache){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    TAILQ_INIT(&cache->idle);
+    map_init(&cache->entries, sizeof(struct cache_key), sizeof(struct cache_entry *), random);
 }
 
 void cache_free(struct cache *cache)
 {
-    if (cache)
-        map_free(&cache->entries);
-    free(cache);
+    map_free(&cache->entries);
 }
 
-static size_t size_of(const struct entry *entry)
+static size_t size_of(const struct cache_entry *entry)
 {
     return sizeof *entry + entry->cached.bytes.capacity;
 }
 
-static void end_idling(struct cache *cache, struct entry *entry)
+static void end_idling(struct cache *cache, struct cache_entry *entry)
 {
-    entry->older->newer = entry->newer;
-    entry->newer->older = entry->older;
+    TAILQ_REMOVE(&cache->idle, entry, in_idle);
     cache->idle_bytes -= size_of(entry);
 }
 
@@ -68,7 +43,7 @@ static void free_bytes(const struct cache_key *key, struct buffer *bytes)
         buffer_free(bytes);
 }
 
-static void evict(struct cache *cache, struct entry *entry)
+static void evict(struct cache *cache, struct cache_entry *entry)
 {
     end_idling(cache, entry);
     map_remove(&cache->entries, &entry->key);
@@ -78,10 +53,10 @@ static void evict(struct cache *cache, struct entry *entry)
 
 static void trim(struct cache *cache, uint64_t now_ms)
 {
-    for (struct entry *oldest = cache->idle.newer, *next; oldest != &cache->idle; oldest = next) {
+    for (struct cache_entry *oldest = TAILQ_FIRST(&cache->idle), *next; oldest; oldest = next) {
         if (cache->idle_bytes <= IDLE_BYTES_MAX && now_ms < oldest->fresh_until_ms)
             return;
-        next = oldest->newer;
+        next = TAILQ_NEXT(oldest, in_idle);
         evict(cache, oldest);
     }
 }
@@ -93,10 +68,9 @@ void cache_join(struct cache *cache)
 
 void cache_leave(struct cache *cache)
 {
-    pthread_mutex_lock(&cache->mutex);
+    SCOPED_LOCK(&cache->mutex);
     if (--cache->readers == 0)
         trim(cache, UINT64_MAX);
-    pthread_mutex_unlock(&cache->mutex);
 }
 
 bool cache_has_several_readers(const struct cache *cache)
@@ -104,10 +78,10 @@ bool cache_has_several_readers(const struct cache *cache)
     return cache->readers > 1;
 }
 
-static struct entry *hold(struct cache *cache, const struct cache_key *key, uint64_t now_ms)
+static struct cache_entry *hold(struct cache *cache, const struct cache_key *key, uint64_t now_ms)
 {
     trim(cache, now_ms);
-    struct entry **slot = map_get(&cache->entries, key), *entry = slot ? *slot : NULL;
+    struct cache_entry *entry = map_object(&cache->entries, key);
     if (entry && entry->holders == 0 && now_ms >= entry->fresh_until_ms) {
         evict(cache, entry);
         return NULL;
@@ -119,48 +93,33 @@ static struct entry *hold(struct cache *cache, const struct cache_key *key, uint
 
 const struct cached *cache_find(struct cache *cache, const struct cache_key *key, uint64_t now_ms)
 {
-    pthread_mutex_lock(&cache->mutex);
-    struct entry *entry = hold(cache, key, now_ms);
-    pthread_mutex_unlock(&cache->mutex);
+    SCOPED_LOCK(&cache->mutex);
+    struct cache_entry *entry = hold(cache, key, now_ms);
     return entry ? &entry->cached : NULL;
-}
-
-static struct entry *insert(struct cache *cache, const struct cache_key *key, struct cached *draft, uint64_t now_ms)
-{
-    struct entry *entry = malloc(sizeof *entry), **slot = entry ? map_put(&cache->entries, key) : NULL;
-    if (!slot) {
-        free(entry);
-        return NULL;
-    }
-    *entry = (struct entry){*draft, *key, .holders = 1, .fresh_until_ms = now_ms + FRESH_MS};
-    draft->bytes = (struct buffer){0};
-    return *slot = entry;
 }
 
 const struct cached *cache_add(struct cache *cache, const struct cache_key *key, struct cached *draft, uint64_t now_ms)
 {
-    pthread_mutex_lock(&cache->mutex);
-    struct entry *entry = hold(cache, key, now_ms);
-    if (!entry)
-        entry = insert(cache, key, draft, now_ms);
-    pthread_mutex_unlock(&cache->mutex);
+    SCOPED_LOCK(&cache->mutex);
+    struct cache_entry *entry = hold(cache, key, now_ms);
+    if (!entry && (entry = map_add_object(&cache->entries, key, sizeof *entry))) {
+        *entry = (struct cache_entry){*draft, *key, .holders = 1, .fresh_until_ms = now_ms + FRESH_MS};
+        draft->bytes = (struct buffer){0};
+    }
     free_bytes(key, &draft->bytes);
     return entry ? &entry->cached : NULL;
 }
 
 void cache_release(struct cache *cache, const struct cached **held)
 {
-    struct entry *entry = (struct entry *)*held;
+    struct cache_entry *entry = (struct cache_entry *)*held;
     if (!entry)
         return;
     *held = NULL;
-    pthread_mutex_lock(&cache->mutex);
+    SCOPED_LOCK(&cache->mutex);
     if (--entry->holders == 0) {
-        entry->older = cache->idle.older;
-        entry->newer = &cache->idle;
-        entry->older->newer = cache->idle.older = entry;
+        TAILQ_INSERT_TAIL(&cache->idle, entry, in_idle);
         cache->idle_bytes += size_of(entry);
         trim(cache, 0);
     }
-    pthread_mutex_unlock(&cache->mutex);
 }

@@ -4,10 +4,21 @@
 #ifndef ALDER_NODE_CLIENT_READING_CACHE_H
 #define ALDER_NODE_CLIENT_READING_CACHE_H
 
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "base/map.h"
 #include "event/bundle.h"
 #include "event/event.h"
+#include "platform/thread.h"
 
-struct cache;
+struct cache {
+    pthread_mutex_t mutex;
+    atomic_size_t readers;
+    struct map entries;
+    TAILQ_HEAD(, cache_entry) idle; /* The entries that nobody holds, the oldest first. */
+    size_t idle_bytes;
+};
 
 struct cache_key {
     struct cid cid;
@@ -25,9 +36,8 @@ struct cached {
     };
 };
 
-/* NULL when memory runs out. */
-struct cache *cache_new(void);
-/* Its readers must have left. Accepts NULL. */
+void cache_init(struct cache *cache, struct random *random);
+/* Its readers must have left. */
 void cache_free(struct cache *cache);
 
 /* Each reader joins, and leaves once it holds no entry. The cache is emptied when the last has left. */

@@ -6,7 +6,6 @@
 
 struct followed {
     struct interest interest;
-    struct cid id;
     struct peer_id owner;
     enum control_type how; /* FOLLOW or OBSERVE. */
     bool caught_up;
@@ -16,8 +15,8 @@ struct followed {
 struct feed {
     struct channel channel;
     struct listener listener;
-    ARRAY_OF(struct followed *) follows; /* In order of topic id. */
-    struct followed *asked;              /* The one whose call is under way, if any. */
+    struct map follows;     /* By topic id. */
+    struct followed *asked; /* The one whose call is under way, if any. */
     struct text_list watches;
     bool watches_caught_up;
     struct interest topic_set, marked_topics; /* Zeroed until they are asked for. */
@@ -40,7 +39,7 @@ static void restore(void *context)
 {
     struct feed *feed = context;
     for (size_t i = 0; i < feed->follows.count; i++) {
-        const struct followed *followed = feed->follows.items[i];
+        const struct followed *followed = map_object_at(&feed->follows, i);
         if (followed != feed->asked)
             channel_post(&feed->channel, follow_message(followed), NULL);
     }
@@ -61,16 +60,18 @@ enum alder_status feed_open(struct feed **out, struct alder_node *node, struct a
     feed->channel.restore = restore;
     feed->channel.context = feed;
     feed->channel.is_quiet = true;
+    struct random random = node_random();
+    map_init(&feed->follows, sizeof(struct cid), sizeof(struct followed *), &random);
     listener_init(&feed->listener, node_uplink(node)->news, handle);
     *out = feed;
     return ALDER_OK;
 }
 
-static void unfollow_at(struct feed *feed, size_t index)
+static void unfollow(struct feed *feed, struct followed *followed)
 {
-    listener_remove(&feed->follows.items[index]->interest);
-    free(feed->follows.items[index]);
-    ARRAY_REMOVE(&feed->follows, index, 1);
+    listener_remove(&followed->interest);
+    map_remove(&feed->follows, &followed->interest.topic);
+    free(followed);
 }
 
 void feed_close(struct feed *feed)
@@ -79,81 +80,49 @@ void feed_close(struct feed *feed)
         return;
     channel_close(&feed->channel);
     while (feed->follows.count > 0)
-        unfollow_at(feed, feed->follows.count - 1);
+        unfollow(feed, map_object_at(&feed->follows, feed->follows.count - 1));
     listener_remove(&feed->topic_set);
     listener_remove(&feed->marked_topics);
     listener_free(&feed->listener);
     text_list_free(&feed->watches);
-    free(feed->follows.items);
+    map_free(&feed->follows);
     free(feed);
-}
-
-/* NULL if it is not followed; *index is where it is, or belongs. */
-static struct followed *find(const struct feed *feed, const struct cid *topic, size_t *index)
-{
-    *index = 0;
-    for (size_t high = feed->follows.count; *index < high;) {
-        size_t middle = *index + (high - *index) / 2;
-        if (cid_compare(&feed->follows.items[middle]->id, topic) < 0)
-            *index = middle + 1;
-        else
-            high = middle;
-    }
-    bool found = *index < feed->follows.count && cid_equal(&feed->follows.items[*index]->id, topic);
-    return found ? feed->follows.items[*index] : NULL;
 }
 
 static enum alder_status await_asked(struct feed *feed, uint64_t deadline_ms, struct alder_error *err)
 {
     struct control_message answer;
-    size_t index;
     enum alder_status status = channel_await(&feed->channel, &answer, deadline_ms, err);
     if (channel_is_asking(&feed->channel))
         return status;
-    if (status != ALDER_OK && feed->asked && find(feed, &feed->asked->id, &index))
-        unfollow_at(feed, index);
+    if (status != ALDER_OK && feed->asked)
+        unfollow(feed, feed->asked);
     feed->asked = NULL;
     buffer_free(&feed->channel.answer);
     return status;
 }
 
-static enum alder_status add(struct feed *feed, enum control_type how, const struct topic_ref *topic,
-                             uint64_t deadline_ms, struct alder_error *err)
+enum alder_status feed_follow(struct feed *feed, enum control_type how, const struct topic_ref *topic,
+                              uint64_t deadline_ms, struct alder_error *err)
 {
-    size_t index;
     TRY(await_asked(feed, deadline_ms, err));
-    if (find(feed, &topic->id, &index))
+    if (map_get(&feed->follows, &topic->id))
         return ALDER_OK;
     size_t name_size = strlen(topic->name.text) + 1;
-    struct followed *followed = malloc(sizeof *followed + name_size);
-    if (!followed || !ARRAY_INSERT(&feed->follows, index)) {
-        free(followed);
+    struct followed *followed = map_add_object(&feed->follows, &topic->id, sizeof *followed + name_size);
+    if (!followed)
         return error_no_memory(err);
-    }
-    *followed = (struct followed){.id = topic->id, .owner = topic->owner, .how = how};
+    *followed = (struct followed){.interest.topic = topic->id, .owner = topic->owner, .how = how};
     memcpy(followed->name, topic->name.text, name_size);
-    feed->follows.items[index] = followed;
     enum alder_status status = listener_add(&feed->listener, &followed->interest, &topic->id, err);
     if (status == ALDER_OK)
         status = channel_ask(&feed->channel, follow_message(followed), err);
     if (status != ALDER_OK) {
-        unfollow_at(feed, index);
+        unfollow(feed, followed);
         return status;
     }
     feed->asked = followed;
     return await_asked(feed, deadline_ms, err);
-}
-
-enum alder_status feed_follow(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
-                              struct alder_error *err)
-{
-    return add(feed, CONTROL_FOLLOW, topic, deadline_ms, err);
-}
-
-enum alder_status feed_observe(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
-                               struct alder_error *err)
-{
-    return add(feed, CONTROL_OBSERVE, topic, deadline_ms, err);
 }
 
 enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alder_error *err)
@@ -175,8 +144,7 @@ enum alder_status feed_hear_marked(struct feed *feed, struct alder_error *err)
 /* Each new host says it again. */
 static bool is_first_catching_up(struct feed *feed, const struct cid *topic)
 {
-    size_t index;
-    struct followed *followed = find(feed, topic, &index);
+    struct followed *followed = map_object(&feed->follows, topic);
     bool *caught_up = cid_is_none(topic) ? &feed->watches_caught_up : followed ? &followed->caught_up : NULL;
     if (!caught_up || *caught_up)
         return false;

@@ -11,7 +11,7 @@ enum feed_kind {
     FEED_STORED,    /* The topic has more to read, or new rules. Several commits may share one. */
     FEED_TOPICS,    /* Any number of topics may have come or gone. Only if asked for. */
     FEED_CAUGHT_UP, /* Once a follow: the store has what the members had, or none was found. With a NULL topic, once a
-                       watch: the first look for its topics has ended, and their FEED_TOPICS came before. */
+                       watch: the first look for its topics has ended, and their news is here, if yet to be taken. */
     FEED_EPHEMERAL, /* A checked ephemeral seal with its events. Dropped while the reader is over 1 MiB behind. */
 };
 
@@ -28,13 +28,10 @@ enum alder_status feed_open(struct feed **out, struct alder_node *node, struct a
 /* Accepts NULL. */
 void feed_close(struct feed *feed);
 
-/* Joins the topic and waits until that is on disk; every later commit to it gives a FEED_STORED. After
- * ALDER_TIMEOUT, the handle is woken when it is worth making the call again. */
-enum alder_status feed_follow(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
-                              struct alder_error *err);
-/* The same without joining. */
-enum alder_status feed_observe(struct feed *feed, const struct topic_ref *topic, uint64_t deadline_ms,
-                               struct alder_error *err);
+/* Every later commit to the topic gives a FEED_STORED. CONTROL_FOLLOW joins it and waits until that is on disk, and
+ * CONTROL_OBSERVE does not. After ALDER_TIMEOUT, the handle is woken when it is worth making the call again. */
+enum alder_status feed_follow(struct feed *feed, enum control_type how, const struct topic_ref *topic,
+                              uint64_t deadline_ms, struct alder_error *err);
 /* Has the host join the open topics that match the pattern (placeholders expanded), while the feed is open.
  * A matching topic that the node comes to hold gives one FEED_STORED, or else a FEED_TOPICS. */
 enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alder_error *err);

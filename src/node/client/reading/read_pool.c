@@ -1,41 +1,19 @@
 #include "node/client/reading/read_pool.h"
 
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum { IDLE_MAX = 4 }; /* Each connection takes two descriptors. */
-
-struct read_pool {
-    const struct folder *folder;
-    pthread_mutex_t mutex;
-    pthread_cond_t returned;
-    size_t leases, lent;
-    struct database *idle[IDLE_MAX];
-    size_t idle_count;
-};
-
-struct read_pool *read_pool_new(const struct folder *folder)
+void read_pool_init(struct read_pool *pool, const struct folder *folder)
 {
-    struct read_pool *pool = malloc(sizeof *pool);
-    if (pool)
-        *pool = (struct read_pool){folder, PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
-    return pool;
-}
-
-void read_pool_free(struct read_pool *pool)
-{
-    free(pool);
+    *pool = (struct read_pool){folder, PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
 }
 
 static struct database *take_idle(struct read_pool *pool, bool waits)
 {
-    pthread_mutex_lock(&pool->mutex);
+    SCOPED_LOCK(&pool->mutex);
     while (waits && pool->idle_count == 0 && pool->lent > 0)
         pthread_cond_wait(&pool->returned, &pool->mutex);
     struct database *database = pool->idle_count > 0 ? pool->idle[--pool->idle_count] : NULL;
     pool->lent += database != NULL;
-    pthread_mutex_unlock(&pool->mutex);
     return database;
 }
 
@@ -48,9 +26,8 @@ static enum alder_status borrow(struct lease *lease, struct alder_error *err)
     enum alder_status status = folder_open_database(&lease->borrowed, pool->folder, options, err);
     if (status != ALDER_OK) /* Out of descriptors, readers take turns at the connections that are open. */
         return (lease->borrowed = take_idle(pool, true)) ? ALDER_OK : status;
-    pthread_mutex_lock(&pool->mutex);
+    SCOPED_LOCK(&pool->mutex);
     pool->lent++;
-    pthread_mutex_unlock(&pool->mutex);
     return ALDER_OK;
 }
 
@@ -61,7 +38,7 @@ void lease_end_read(struct lease *lease)
         return;
     database_end_read(lease->borrowed);
     pthread_mutex_lock(&pool->mutex);
-    bool kept = pool->idle_count < IDLE_MAX;
+    bool kept = pool->idle_count < READ_POOL_IDLE_MAX;
     if (kept)
         pool->idle[pool->idle_count++] = lease->borrowed;
     pool->lent--;
@@ -128,10 +105,9 @@ void lease_close(struct lease *lease)
     if (!pool)
         return;
     lease_end_read(lease);
-    pthread_mutex_lock(&pool->mutex);
+    SCOPED_LOCK(&pool->mutex);
     pool->leases--;
     while (pool->leases == 0 && pool->idle_count > 0)
         database_close(pool->idle[--pool->idle_count]);
-    pthread_mutex_unlock(&pool->mutex);
     lease->pool = NULL;
 }

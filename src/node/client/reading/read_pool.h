@@ -4,14 +4,22 @@
 #define ALDER_NODE_CLIENT_READING_READ_POOL_H
 
 #include "node/folder/folder.h"
+#include "platform/thread.h"
 #include "store/database.h"
 
-struct read_pool;
+enum { READ_POOL_IDLE_MAX = 4 }; /* Each connection takes two descriptors. */
 
-/* NULL when memory runs out. Any thread may use a pool. */
-struct read_pool *read_pool_new(const struct folder *folder);
-/* Close its leases first. Accepts NULL. */
-void read_pool_free(struct read_pool *pool);
+struct read_pool {
+    const struct folder *folder;
+    pthread_mutex_t mutex;
+    pthread_cond_t returned;
+    size_t leases, lent;
+    struct database *idle[READ_POOL_IDLE_MAX];
+    size_t idle_count;
+};
+
+/* Any thread may use a pool. Once its leases are closed, it holds nothing. */
+void read_pool_init(struct read_pool *pool, const struct folder *folder);
 
 /* One reader's store. Its first read borrows a connection, and all reads see one snapshot until lease_end_read.
  * A thread reads through one lease at a time. Zeroed is closed. */

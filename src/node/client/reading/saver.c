@@ -47,13 +47,11 @@ static enum alder_status commit_without_host(const struct saver *saver, struct a
 static enum alder_status ask(struct saver *saver, struct alder_error *err)
 {
     const struct store_batch *batch = &saver->batch;
-    struct buffer rows = {0};
+    SCOPED(buffer_free) struct buffer rows = {0};
     for (const struct store_write *write = batch->writes; write < batch->writes + batch->count; write++)
         schema_write(&rows, &control_row_schema, &(struct control_row){write->key, write->value, write->deletes});
     struct control_message call = {.type = CONTROL_SAVE_POSITIONS, .items = {batch->count, buffer_view(&rows)}};
-    enum alder_status status = rows.failed ? error_no_memory(err) : channel_ask(&saver->channel, call, err);
-    buffer_free(&rows);
-    return status;
+    return rows.failed ? error_no_memory(err) : channel_ask(&saver->channel, call, err);
 }
 
 /* ALDER_END while the save goes on. */
@@ -119,12 +117,8 @@ enum alder_status saver_commit(struct saver *saver, const group_positions *posit
 enum alder_status saver_commit_once(struct alder_node *node, const group_positions *positions, bool deleting,
                                     struct alder_error *err)
 {
-    struct alder_handle *handle;
-    struct saver saver;
-    TRY(handle_open(&handle, node_handles(node), err));
-    saver_open(&saver, node, handle);
-    enum alder_status status = saver_commit(&saver, positions, deleting, err);
-    saver_close(&saver);
-    handle_close(handle);
-    return status;
+    SCOPED(saver_close) struct saver saver = {.node = node};
+    TRY(channel_open_alone(&saver.channel, node_uplink(node), err));
+    saver.channel.port.reach = REACH_IF_RUNNING;
+    return saver_commit(&saver, positions, deleting, err);
 }

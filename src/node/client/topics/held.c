@@ -16,6 +16,14 @@ enum alder_status held_open_database(struct database **out, struct alder_node *n
     return status == ALDER_OK || status == ALDER_NOT_FOUND ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 
+enum alder_status held_open_topic(struct database **out, struct history_view *view, struct alder_node *node,
+                                  const struct cid *topic, struct alder_error *err)
+{
+    TRY(held_open_database(out, node, err));
+    return *out ? history_view_open(view, database_store(*out), topic, err)
+                : error_set(err, ALDER_NOT_FOUND, "this node holds no topic");
+}
+
 enum alder_status held_not_found(const struct topic_ref *topic, struct alder_error *err)
 {
     return error_set(err, ALDER_NOT_FOUND, "this node does not hold %s; join or sync it first",
@@ -28,20 +36,11 @@ static enum alder_status list_topics(struct alder_node *node, const char *name, 
 {
     struct database *database;
     TRY(held_open_database(&database, node, err));
-    if (!database)
-        return ALDER_OK;
-    struct history_view view = {.store = database_store(database)};
-    enum alder_status status;
-    while ((status = history_view_next(&view, name, err)) == ALDER_OK) {
-        if (!with_kept && view.state.kept && !view.state.joined)
-            continue;
-        struct topic_ref *ref = ARRAY_PUSH(out);
-        if (!ref) {
-            status = error_no_memory(err);
-            break;
-        }
-        *ref = topic_ref_of_state(&view.state);
-    }
+    struct history_view view = {.store = database ? database_store(database) : NULL};
+    enum alder_status status = database ? ALDER_OK : ALDER_END;
+    while (status == ALDER_OK && (status = history_view_next(&view, name, err)) == ALDER_OK)
+        if (with_kept || !view.state.kept || view.state.joined)
+            status = ARRAY_APPEND(out, topic_ref_of_state(&view.state), err);
     database_close(database);
     return damage_report_if_met(node, end_is_ok(status), NULL, err);
 }
@@ -70,44 +69,24 @@ enum alder_status held_expand_pattern(char **out, struct alder_node *node, const
     return pattern_expand(out, pattern, separator, &values, err);
 }
 
-static enum alder_status list_matching(struct text_list *out, const topic_refs *held, const char *pattern,
-                                       struct alder_error *err)
-{
-    for (size_t i = 0; i < held->count; i++) {
-        const struct topic_ref *ref = &held->items[i];
-        if (pattern_matches(slice_from_text(pattern), PATTERN_TOPICS, slice_from_text(ref->name.text)) &&
-            !text_list_add(out, slice_from_text(topic_format(&ref->owner, ref->name.text).text)))
-            return error_no_memory(err);
-    }
-    text_list_sort(out);
-    return ALDER_OK;
-}
-
-static struct alder_strings *describe_list(struct result *result, const struct text_list *list)
-{
-    struct alder_strings *placed = result_place(result, sizeof *placed);
-    struct alder_strings strings = result_strings(result, list);
-    if (placed)
-        *placed = strings;
-    return placed;
-}
-
 enum alder_status alder_topic_list(struct alder_node *node, const char *pattern, struct alder_strings **out,
                                    struct alder_error *err)
 {
-    char *expanded;
+    SCOPED_MEMORY char *expanded = NULL;
+    SCOPED_ARRAY topic_refs held = {0};
+    SCOPED(text_list_free) struct text_list list = {0};
     TRY(held_expand_pattern(&expanded, node, pattern ? pattern : "#", PATTERN_TOPICS, NULL, NULL, err));
-    topic_refs held = {0};
-    struct text_list list = {0};
-    struct result result = {0};
-    enum alder_status status = list_topics(node, strpbrk(expanded, "*#%") ? NULL : expanded, true, &held, err);
-    if (status == ALDER_OK)
-        status = list_matching(&list, &held, expanded, err);
-    describe_list(&result, &list);
-    if (status == ALDER_OK && (status = result_allocate(&result, err)) == ALDER_OK)
-        *out = describe_list(&result, &list);
-    text_list_free(&list);
-    free(held.items);
-    free(expanded);
-    return status;
+    TRY(list_topics(node, strpbrk(expanded, "*#%") ? NULL : expanded, true, &held, err));
+    for (size_t i = 0; i < held.count; i++) {
+        const struct topic_ref *ref = &held.items[i];
+        if (pattern_matches(slice_from_text(expanded), PATTERN_TOPICS, slice_from_text(ref->name.text)) &&
+            !text_list_add(&list, slice_from_text(topic_format(&ref->owner, ref->name.text).text)))
+            return error_no_memory(err);
+    }
+    text_list_sort(&list);
+    struct alder_strings strings = {0};
+    struct result result = RESULT_FOR(out);
+    while (result_next_pass(&result))
+        strings = result_strings(&result, &list);
+    return RESULT_GIVE(out, &result, strings, err);
 }

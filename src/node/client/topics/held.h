@@ -15,6 +15,9 @@ enum alder_status held_list_topics(struct alder_node *node, const char *bare_nam
 
 /* For reading. *out is NULL if nothing was ever stored in the folder. */
 enum alder_status held_open_database(struct database **out, struct alder_node *node, struct alder_error *err);
+/* The same, with a view of one topic. ALDER_NOT_FOUND if that is not held. Close *out in any case. */
+enum alder_status held_open_topic(struct database **out, struct history_view *view, struct alder_node *node,
+                                  const struct cid *topic, struct alder_error *err);
 /* Gives ALDER_NOT_FOUND, and says that the topic is not held. */
 enum alder_status held_not_found(const struct topic_ref *topic, struct alder_error *err);
 

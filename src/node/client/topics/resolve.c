@@ -2,15 +2,40 @@
 
 #include <stdlib.h>
 
-#include "node/client/identities.h"
 #include "node/client/result.h"
 #include "node/client/topics/settling.h"
+#include "node/folder/names.h"
+
+enum alder_status node_resolve_peer(struct alder_node *node, const char *peer, struct peer_id *out,
+                                    struct alder_error *err)
+{
+    struct alder_error as_id, as_name;
+    if (peer && peer_id_parse(out, slice_from_text(peer), &as_id) == ALDER_OK)
+        return ALDER_OK;
+    const struct identity *identity;
+    enum alder_status status = node_identity(node, peer, &identity, &as_name);
+    /* Adding a name rules this out, but files can be copied into the folder. */
+    if (status == ALDER_OK && peer && contact_get(node_folder(node), peer, out, NULL) == ALDER_OK &&
+        !peer_id_equal(out, &identity->id))
+        return error_set(err, ALDER_INVALID,
+                         "\"%s\" is both an identity and another peer's contact; remove the contact", peer);
+    if (status == ALDER_OK)
+        *out = identity->id;
+    else if (status == ALDER_NOT_FOUND && peer)
+        status = contact_get(node_folder(node), peer, out, &as_name);
+    if (status == ALDER_OK)
+        return ALDER_OK;
+    if (peer && strncasecmp(peer, "12D3Koo", strlen("12D3Koo")) == 0)
+        return error_set(err, ALDER_INVALID, "%s", as_id.message);
+    if (peer && status == ALDER_NOT_FOUND)
+        return error_set(err, status, "\"%s\" is not a peer id, nor the name of an identity or contact", peer);
+    return error_set(err, status, "%s", as_name.message);
+}
 
 static enum alder_status resolve_user(void *context, struct slice user, struct peer_id *out, struct alder_error *err)
 {
-    char *text = strndup(user.len > 0 ? (const char *)user.data : "", user.len);
+    SCOPED_MEMORY char *text = strndup(user.len > 0 ? (const char *)user.data : "", user.len);
     enum alder_status status = text ? node_resolve_peer(context, text, out, err) : error_no_memory(err);
-    free(text);
     /* ALDER_NOT_FOUND would say that the topic is not held, and invite the caller to take the open one. */
     if (status == ALDER_NOT_FOUND && err)
         err->status = ALDER_INVALID;
@@ -26,13 +51,9 @@ enum alder_status node_resolve_name(struct alder_node *node, const char *typed, 
 static enum alder_status resolve_invite(struct alder_node *node, const char *link, struct topic_ref *out,
                                         struct alder_error *err)
 {
-    struct text_list addresses = {0};
-    enum alder_status status = invite_read(out, &addresses, link, err);
-    if (status == ALDER_OK)
-        status =
-            attachment_add_peers(node_attachment(node), (const char *const *)addresses.items, addresses.count, err);
-    text_list_free(&addresses);
-    return status;
+    SCOPED(text_list_free) struct text_list addresses = {0};
+    TRY(invite_read(out, &addresses, link, err));
+    return attachment_add_peers(node_attachment(node), (const char *const *)addresses.items, addresses.count, err);
 }
 
 static enum alder_status resolve_qualified(struct alder_node *node, const char *topic, struct topic_ref *out,
@@ -80,12 +101,9 @@ static enum alder_status resolve_bare(struct alder_node *node, const char *typed
         *out = topic_ref_of(&(struct peer_id){{0}}, &name);
         return ALDER_OK;
     }
-    topic_refs held = {0};
-    enum alder_status status = held_list_topics(node, name.text, &held, err);
-    if (status == ALDER_OK)
-        status = choose_held(&held, name.text, out, err);
-    free(held.items);
-    return status;
+    SCOPED_ARRAY topic_refs held = {0};
+    TRY(held_list_topics(node, name.text, &held, err));
+    return choose_held(&held, name.text, out, err);
 }
 
 enum alder_status node_resolve_topic(struct alder_node *node, const char *topic, struct topic_ref *out,
@@ -104,8 +122,7 @@ enum alder_status node_open_topic(struct database **out, struct history_view *vi
     struct topic_ref ref;
     *out = NULL;
     TRY(node_resolve_topic(node, topic, &ref, err));
-    TRY(held_open_database(out, node, err));
-    enum alder_status status = *out ? history_view_open(view, database_store(*out), &ref.id, err) : ALDER_NOT_FOUND;
+    enum alder_status status = held_open_topic(out, view, node, &ref.id, err);
     if (status == ALDER_OK)
         status = settling_await(node, *out, view, err);
     return status == ALDER_NOT_FOUND ? held_not_found(&ref, err) : status;

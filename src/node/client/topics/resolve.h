@@ -1,9 +1,12 @@
-/* From the ways a topic can be written to the topic itself. */
+/* From the ways in which a topic or a peer can be written to the thing itself. */
 #ifndef ALDER_NODE_CLIENT_TOPICS_RESOLVE_H
 #define ALDER_NODE_CLIENT_TOPICS_RESOLVE_H
 
 #include "node/client/topics/held.h"
 
+/* A peer id, or the name of an identity or contact; NULL is the default identity. */
+enum alder_status node_resolve_peer(struct alder_node *node, const char *peer, struct peer_id *out,
+                                    struct alder_error *err);
 /* A topic's name alone, with the users in a reserved one resolved. */
 enum alder_status node_resolve_name(struct alder_node *node, const char *typed, struct topic_name *out,
                                     struct alder_error *err);

@@ -1,16 +1,23 @@
-/* Creating topics and changing their rules. */
+/* Creating topics, changing their rules, and joining and leaving them. */
 #include "event/limits.h"
 #include "node/client/calls.h"
-#include "node/client/identities.h"
 #include "node/client/result.h"
 #include "node/client/topics/resolve.h"
-#include "node/client/topics/retention.h"
 #include "node/client/topics/settling.h"
 #include "node/options.h"
 
-struct key_lists {
-    struct buffer publishers, requesters, readers, remove;
-};
+/* all_bytes is the size that stands for ALDER_RETAIN_ALL. */
+static enum alder_status translate_retention(struct control_rules *out, struct alder_retention retain,
+                                             uint64_t all_bytes, struct alder_error *err)
+{
+    bool all = retain.bytes == ALDER_RETAIN_ALL;
+    if (!all && (retain.bytes > OBJECT_NUMBER_MAX || retain.seconds > OBJECT_NUMBER_MAX / 1000))
+        return error_set(err, ALDER_LIMIT, "retention is over the limit of 2^53 bytes or milliseconds");
+    out->set_retain = retain.bytes > 0 || retain.seconds > 0;
+    out->retain_bytes = all ? all_bytes : retain.bytes;
+    out->retain_ms = all ? 0 : retain.seconds * 1000;
+    return ALDER_OK;
+}
 
 static enum alder_status resolve_list(struct buffer *keys, struct slice *out, struct alder_node *node,
                                       struct alder_strings peers, struct alder_error *err)
@@ -38,30 +45,6 @@ static enum alder_status check_audiences(const struct alder_rules *rules, struct
     return ALDER_OK;
 }
 
-static enum alder_status translate(struct control_message *message, struct key_lists *keys, struct alder_node *node,
-                                   const struct alder_rules *rules, struct alder_error *err)
-{
-    TRY(check_audiences(rules, err));
-    struct control_rules *out = &message->rules;
-    *out = (struct control_rules){
-        .owner_publishes_alone = rules->publishing == ALDER_AUDIENCE_NOBODY,
-        .anyone_publishes = rules->publishing == ALDER_AUDIENCE_ANYONE,
-        .anyone_requests = rules->requesting == ALDER_AUDIENCE_ANYONE,
-        .nobody_requests = rules->requesting == ALDER_AUDIENCE_NOBODY,
-        .make_private = rules->is_private,
-        .ephemeral = rules->ephemeral,
-        .set_linking = rules->linking != ALDER_LINKING_UNCHANGED,
-        .custom_linking = rules->linking == ALDER_LINKING_CUSTOM,
-    };
-    TRY(retention_translate(out, rules->retain, 0, err));
-    if (rules->publishing == ALDER_AUDIENCE_LISTED && rules->publishers.count == 0)
-        buffer_append(&keys->publishers, &message->owner, sizeof message->owner);
-    TRY(resolve_list(&keys->publishers, &out->publishers, node, rules->publishers, err));
-    TRY(resolve_list(&keys->requesters, &out->requesters, node, rules->requesters, err));
-    TRY(resolve_list(&keys->readers, &out->readers, node, rules->readers, err));
-    return resolve_list(&keys->remove, &out->remove, node, rules->remove, err);
-}
-
 static enum alder_status send_rules(struct alder_node *node, enum control_type type, const struct topic_ref *topic,
                                     const struct alder_rules *rules, struct alder_error *err)
 {
@@ -72,17 +55,29 @@ static enum alder_status send_rules(struct alder_node *node, enum control_type t
             return error_set(err, ALDER_REJECTED, "a sub-topic must have the same owner as %s",
                              topic_format(&parent.owner, parent.name.text).text);
     }
+    TRY(check_audiences(rules, err));
     struct control_message message = message_about(type, topic);
-    struct key_lists keys = {0};
-    enum alder_status status = translate(&message, &keys, node, rules, err);
-    message.rules.under = slice_from_text(parent.name.text);
-    if (status == ALDER_OK)
-        status = call_simply(node, message, err);
-    buffer_free(&keys.publishers);
-    buffer_free(&keys.requesters);
-    buffer_free(&keys.readers);
-    buffer_free(&keys.remove);
-    return status;
+    struct control_rules *out = &message.rules;
+    *out = (struct control_rules){
+        .owner_publishes_alone = rules->publishing == ALDER_AUDIENCE_NOBODY,
+        .anyone_publishes = rules->publishing == ALDER_AUDIENCE_ANYONE,
+        .anyone_requests = rules->requesting == ALDER_AUDIENCE_ANYONE,
+        .nobody_requests = rules->requesting == ALDER_AUDIENCE_NOBODY,
+        .make_private = rules->is_private,
+        .ephemeral = rules->ephemeral,
+        .set_linking = rules->linking != ALDER_LINKING_UNCHANGED,
+        .custom_linking = rules->linking == ALDER_LINKING_CUSTOM,
+        .under = slice_from_text(parent.name.text),
+    };
+    TRY(translate_retention(out, rules->retain, 0, err));
+    SCOPED(buffer_free) struct buffer publishers = {0}, requesters = {0}, readers = {0}, removed = {0};
+    if (rules->publishing == ALDER_AUDIENCE_LISTED && rules->publishers.count == 0)
+        buffer_append(&publishers, &topic->owner, sizeof topic->owner);
+    TRY(resolve_list(&publishers, &out->publishers, node, rules->publishers, err));
+    TRY(resolve_list(&requesters, &out->requesters, node, rules->requesters, err));
+    TRY(resolve_list(&readers, &out->readers, node, rules->readers, err));
+    TRY(resolve_list(&removed, &out->remove, node, rules->remove, err));
+    return call_simply(node, message, err);
 }
 
 enum alder_status alder_topic_create(struct alder_node *node, const char *name, const struct alder_rules *rules,
@@ -118,4 +113,31 @@ enum alder_status alder_topic_update(struct alder_node *node, const char *topic,
     }
     TRY(send_rules(node, CONTROL_UPDATE, &ref, &chosen, err));
     return settling_finish(node, &ref.id, err);
+}
+
+enum alder_status alder_topic_join(struct alder_node *node, const char *topic, const struct alder_join_options *options,
+                                   struct alder_error *err)
+{
+    struct alder_join_options chosen;
+    struct topic_ref ref;
+    TRY(OPTIONS_READ(&chosen, options, err));
+    TRY(node_resolve_topic(node, topic, &ref, err));
+    struct control_message message = message_about(CONTROL_JOIN, &ref);
+    TRY(translate_retention(&message.rules, chosen.retain, UINT64_MAX, err));
+    return call_simply(node, message, err);
+}
+
+enum alder_status alder_topic_leave(struct alder_node *node, const char *topic, bool purge, struct alder_error *err)
+{
+    struct topic_ref ref;
+    TRY(node_resolve_topic(node, topic, &ref, err));
+    struct control_message call = {.type = CONTROL_LEAVE, .topic = ref.id, .purge = purge};
+    struct alder_error cause;
+    enum alder_status status = call_simply(node, call, &cause);
+    /* On a full disk it may have shared its commit with new events. The commit after a failed one has none. */
+    if (status == ALDER_IO)
+        status = call_simply(node, call, &cause);
+    if (status == ALDER_NOT_FOUND)
+        return error_set(err, status, "this node does not hold %s", topic_format(&ref.owner, ref.name.text).text);
+    return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }

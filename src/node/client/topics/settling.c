@@ -4,50 +4,37 @@
 #include "topic/history/graph/forks.h"
 #include "topic/history/tables/seal_records.h"
 
-typedef enum alder_status caller(struct alder_node *, const struct call *, struct alder_error *);
-
-struct progress {
-    bool unfinished;
-    uint64_t arrival; /* The topic's last. */
-};
-
-static enum alder_status read_progress(void *context, const struct control_message *answer, struct alder_error *err)
-{
-    (void)err;
-    *(struct progress *)context = (struct progress){answer->count > 0, answer->sequence};
-    return ALDER_OK;
-}
+typedef enum alder_status caller(struct alder_node *, struct call *, struct alder_error *);
 
 /* Each call waits for one commit, so that a failing disk ends the wait. */
 static enum alder_status take_steps(struct alder_node *node, caller *ask, const struct cid *topic, bool insists,
-                                    struct progress *out, struct alder_error *err)
+                                    uint64_t *arrival, struct alder_error *err)
 {
-    struct call call = {.message = {.type = CONTROL_SETTLE, .topic = *topic, .insists = insists},
-                        .read = read_progress,
-                        .context = out};
+    struct call call = {.message = {.type = CONTROL_SETTLE, .topic = *topic, .insists = insists}};
     do
         TRY(ask(node, &call, err));
-    while (out->unfinished);
+    while (call.answer.count > 0);
+    *arrival = call.answer.sequence;
     return ALDER_OK;
 }
 
 enum alder_status settling_finish(struct alder_node *node, const struct cid *topic, struct alder_error *err)
 {
-    return take_steps(node, call_host, topic, true, &(struct progress){0}, err);
+    return take_steps(node, call_host, topic, true, &(uint64_t){0}, err);
 }
 
 /* With no host running, an offline one does the work: reading never starts the network. */
-static enum alder_status take_steps_anyhow(struct alder_node *node, const struct cid *topic, struct progress *out,
-                                           struct alder_error *err)
+enum alder_status settling_ask(struct alder_node *node, const struct cid *topic, uint64_t *arrival,
+                               struct alder_error *err)
 {
-    enum alder_status status = take_steps(node, call_if_running, topic, false, out, err);
+    enum alder_status status = take_steps(node, call_if_running, topic, false, arrival, err);
     if (status != ALDER_END)
         return status;
     struct alder_node *offline = NULL;
     struct alder_options options = ALDER_OPTIONS(alder_options, .folder = node_folder(node)->path, .offline = true);
     status = node_open(&offline, &options, node_extension(node), err);
     if (status == ALDER_OK)
-        status = take_steps(offline, call_host, topic, false, out, err);
+        status = take_steps(offline, call_host, topic, false, arrival, err);
     alder_close(offline);
     return status;
 }
@@ -58,12 +45,12 @@ static enum alder_status await(struct alder_node *node, bool starts_host, struct
 {
     struct cid topic = view->state.id;
     for (bool moved = true; moved && !topic_state_is_settled(&view->state);) {
-        struct progress at_rest = {0};
+        uint64_t at_rest = 0;
         database_end_read(database);
-        TRY(starts_host ? take_steps_anyhow(node, &topic, &at_rest, err)
+        TRY(starts_host ? settling_ask(node, &topic, &at_rest, err)
                         : take_steps(node, call_if_running, &topic, false, &at_rest, err));
         TRY(history_view_open(view, view->store, &topic, err));
-        TRY(hindsight_any_moved(view, at_rest.arrival, &moved, err));
+        TRY(hindsight_any_moved(view, at_rest, &moved, err));
     }
     return ALDER_OK;
 }
@@ -88,15 +75,6 @@ enum alder_status settling_await(struct alder_node *node, struct database *datab
     return settling_failure(topic.text, await(node, true, database, view, err), err);
 }
 
-enum alder_status settling_ask(struct alder_node *node, const struct cid *topic, uint64_t *arrival,
-                               struct alder_error *err)
-{
-    struct progress at_rest = {0};
-    enum alder_status status = take_steps_anyhow(node, topic, &at_rest, err);
-    *arrival = at_rest.arrival;
-    return status;
-}
-
 enum alder_status settling_ask_over(struct channel *channel, const struct cid *topic, uint64_t deadline_ms,
                                     uint64_t *arrival, struct alder_error *err)
 {
@@ -119,6 +97,6 @@ enum alder_status settling_await_forks(struct alder_node *node, struct database 
         return ALDER_OK;
     struct cid topic = view->state.id;
     database_end_read(database);
-    take_steps_anyhow(node, &topic, &(struct progress){0}, NULL); /* A folder that cannot be written is still read. */
+    settling_ask(node, &topic, &(uint64_t){0}, NULL); /* A folder that cannot be written is still read. */
     return history_view_open(view, view->store, &topic, err);
 }

@@ -20,11 +20,8 @@ enum alder_status attachment_add_peers(struct attachment *attachment, const char
         if (endpoint.port == 0)
             return error_set(err, ALDER_INVALID, "%s: a peer's port cannot be 0", addresses[i]);
         endpoint_to_text(text, &endpoint);
-        pthread_mutex_lock(&attachment->mutex);
-        bool held =
-            text_list_holds(&attachment->peers, text) || text_list_add(&attachment->peers, slice_from_text(text));
-        pthread_mutex_unlock(&attachment->mutex);
-        if (!held)
+        SCOPED_LOCK(&attachment->mutex);
+        if (!text_list_holds(&attachment->peers, text) && !text_list_add(&attachment->peers, slice_from_text(text)))
             return error_no_memory(err);
     }
     return ALDER_OK;
@@ -32,10 +29,9 @@ enum alder_status attachment_add_peers(struct attachment *attachment, const char
 
 struct text_list attachment_take_peers(struct attachment *attachment)
 {
-    pthread_mutex_lock(&attachment->mutex);
+    SCOPED_LOCK(&attachment->mutex);
     struct text_list peers = attachment->peers;
     attachment->peers = (struct text_list){0};
-    pthread_mutex_unlock(&attachment->mutex);
     return peers;
 }
 
@@ -71,31 +67,23 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
     return attachment_add_peers(attachment, options->peers.items, options->peers.count, err);
 }
 
-static enum alder_status obey(struct attachment *attachment, const struct settings *settings, struct alder_error *err)
+enum alder_status attachment_obey_settings(struct attachment *attachment, struct alder_error *err)
 {
     struct host_options *wanted = &attachment->wanted;
-    TRY(settings_check_keys(settings, wanted->folder, err));
-    const struct folder_setting *offline = settings_find(settings, "offline");
+    SCOPED(settings_free) struct settings settings = {0};
+    TRY(settings_read(&settings, wanted->folder, err));
+    TRY(settings_check_keys(&settings, wanted->folder, err));
+    const struct folder_setting *offline = settings_find(&settings, "offline");
     if (offline && !wanted->listen && !wanted->lan && attachment->peers.count == 0)
         wanted->offline |= strcmp(offline->value, "true") == 0;
     /* Or a command that hosts before `alder node` has ever run would seal requests unvetted. */
-    attachment->vets_if_hosting = !wanted->serve && !wanted->vet_requests && settings_find(settings, "approve");
+    attachment->vets_if_hosting = !wanted->serve && !wanted->vet_requests && settings_find(&settings, "approve");
     wanted->vet_requests |= attachment->vets_if_hosting;
-    const struct folder_setting *key = settings_find(settings, "network-key");
+    const struct folder_setting *key = settings_find(&settings, "network-key");
     if (!key || attachment->has_network_key)
         return ALDER_OK;
     attachment->has_network_key = true;
     return network_key_read_file(key->value, wanted->folder, attachment->network_key, err);
-}
-
-enum alder_status attachment_obey_settings(struct attachment *attachment, struct alder_error *err)
-{
-    struct settings settings = {0};
-    enum alder_status status = settings_read(&settings, attachment->wanted.folder, err);
-    if (status == ALDER_OK)
-        status = obey(attachment, &settings, err);
-    settings_free(&settings);
-    return status;
 }
 
 static void drop_claim(struct attachment *attachment)
@@ -158,18 +146,16 @@ static enum alder_status copy_first_peers(struct attachment *attachment, struct 
 {
     bool copied = true;
     text_list_free(&attachment->first_peers);
-    pthread_mutex_lock(&attachment->mutex);
+    SCOPED_LOCK(&attachment->mutex);
     for (size_t i = 0; copied && i < attachment->peers.count; i++)
         copied = text_list_add(&attachment->first_peers, slice_from_text(attachment->peers.items[i]));
-    pthread_mutex_unlock(&attachment->mutex);
     return copied ? ALDER_OK : error_no_memory(err);
 }
 
 static void set_host(struct attachment *attachment, struct host *host)
 {
-    pthread_mutex_lock(&attachment->mutex);
+    SCOPED_LOCK(&attachment->mutex);
     attachment->host = host;
-    pthread_mutex_unlock(&attachment->mutex);
 }
 
 static enum alder_status become_host(struct attachment *attachment, struct alder_error *err)
@@ -376,8 +362,6 @@ enum alder_status attachment_not_answered(struct attachment *attachment, struct 
 
 bool attachment_is_host(struct attachment *attachment)
 {
-    pthread_mutex_lock(&attachment->mutex);
-    bool is_host = attachment->host && host_is_running(attachment->host);
-    pthread_mutex_unlock(&attachment->mutex);
-    return is_host;
+    SCOPED_LOCK(&attachment->mutex);
+    return attachment->host && host_is_running(attachment->host);
 }

@@ -3,8 +3,6 @@
 #ifndef ALDER_NODE_CLIENT_UPLINK_ATTACHMENT_H
 #define ALDER_NODE_CLIENT_UPLINK_ATTACHMENT_H
 
-#include <pthread.h>
-
 #include "alder.h"
 #include "net/endpoint.h"
 #include "node/client/uplink/notices.h"

@@ -8,10 +8,19 @@ void channel_open(struct channel *channel, struct uplink *uplink, struct alder_h
     *channel = (struct channel){.uplink = uplink, .port = {.handle = handle, .reach = REACH_START}};
 }
 
+enum alder_status channel_open_alone(struct channel *channel, struct uplink *uplink, struct alder_error *err)
+{
+    channel_open(channel, uplink, NULL);
+    channel->owns_handle = true;
+    return handle_open(&channel->port.handle, uplink->attachment->handles, err);
+}
+
 void channel_close(struct channel *channel)
 {
     if (channel->uplink)
         uplink_leave(channel->uplink, &channel->port);
+    if (channel->owns_handle)
+        handle_close(channel->port.handle);
     buffer_free(&channel->frames);
     buffer_free(&channel->call);
     buffer_free(&channel->answer);
@@ -36,13 +45,11 @@ enum alder_status channel_enter(struct channel *channel, uint64_t deadline_ms, s
 
 enum alder_status channel_post(struct channel *channel, struct control_message message, struct alder_error *err)
 {
-    struct buffer frame = {0};
+    SCOPED(buffer_free) struct buffer frame = {0};
     control_encode(&frame, &message);
-    enum alder_status status = buffer_status(&frame, err);
-    if (status == ALDER_OK)
-        uplink_send(channel->uplink, &channel->port, buffer_view(&frame), false);
-    buffer_free(&frame);
-    return status;
+    TRY(buffer_status(&frame, err));
+    uplink_send(channel->uplink, &channel->port, buffer_view(&frame), false);
+    return ALDER_OK;
 }
 
 enum alder_status channel_next(struct channel *channel, struct control_message *out, uint64_t deadline_ms,

@@ -9,6 +9,7 @@
 struct channel {
     struct uplink *uplink;
     struct port port;
+    bool owns_handle;
     /* Unless NULL: called for each new host, to post the frames that restore the handle's state. */
     void (*restore)(void *context);
     void *context;
@@ -25,6 +26,8 @@ struct channel {
 
 /* It starts the node, unless port.reach is changed. The host hears of it at its first use. */
 void channel_open(struct channel *channel, struct uplink *uplink, struct alder_handle *handle);
+/* The same with a handle of its own, port.handle, which closes with it. */
+enum alder_status channel_open_alone(struct channel *channel, struct uplink *uplink, struct alder_error *err);
 /* Accepts a zeroed one. */
 void channel_close(struct channel *channel);
 

@@ -21,13 +21,12 @@ struct alder_handle {
 
     /* Under the mutex. */
     struct alder_handle *next_unused;
-    LIST_ENTRY(alder_handle) in_timed;
-    uint64_t timer_ms;
+    struct timer timer;
 };
 
 enum alder_status handles_init(struct handles *handles, const struct folder_clock *clock, struct alder_error *err)
 {
-    *handles = (struct handles){.clock = clock, .ready_fd = -1, .timer_ms = MOMENT_NEVER};
+    *handles = (struct handles){.clock = clock, .ready_fd = -1};
     pthread_mutex_init(&handles->mutex, NULL);
     handles->nudge_fd = wake_open();
     return handles->nudge_fd >= 0 ? ALDER_OK : error_system(err, errno, "cannot open the node");
@@ -49,6 +48,7 @@ void handles_free(struct handles *handles)
 {
     for (struct alder_handle *handle; (handle = handles->all); free(handle))
         handles->all = handle->next;
+    timers_free(&handles->timers);
     close_if_open(handles->ready_fd);
     close_if_open(handles->nudge_fd);
     pthread_mutex_destroy(&handles->mutex);
@@ -59,30 +59,29 @@ uint64_t handles_now_ms(const struct handles *handles)
     return folder_clock_now(handles->clock).steady_ms;
 }
 
+uint64_t handles_deadline_ms(const struct handles *handles, int timeout_ms)
+{
+    if (timeout_ms <= 0)
+        return timeout_ms == 0 ? 0 : MOMENT_NEVER;
+    return handles_now_ms(handles) + (uint64_t)timeout_ms;
+}
+
 enum alder_status handle_open(struct alder_handle **out, struct handles *handles, struct alder_error *err)
 {
-    pthread_mutex_lock(&handles->mutex);
+    SCOPED_LOCK(&handles->mutex);
     struct alder_handle *handle = handles->unused;
     if (handle) {
         handles->unused = handle->next_unused;
         handle->interrupted = false;
-    } else if ((handle = malloc(sizeof *handle))) {
-        *handle = (struct alder_handle){.handles = handles, .next = handles->all, .fd = -1, .timer_ms = MOMENT_NEVER};
+    } else if ((handle = calloc(1, sizeof *handle)) && timers_add(&handles->timers, &handle->timer, handle)) {
+        *handle = (struct alder_handle){.handles = handles, .next = handles->all, .fd = -1, .timer = handle->timer};
         handles->all = handle;
+    } else {
+        free(handle);
+        return error_no_memory(err);
     }
-    pthread_mutex_unlock(&handles->mutex);
     *out = handle;
-    return handle ? ALDER_OK : error_no_memory(err);
-}
-
-/* Under the mutex. */
-static void set_timer(struct alder_handle *handle, uint64_t steady_ms)
-{
-    if (handle->timer_ms != MOMENT_NEVER)
-        LIST_REMOVE(handle, in_timed);
-    if (steady_ms != MOMENT_NEVER)
-        LIST_INSERT_HEAD(&handle->handles->timed, handle, in_timed);
-    handle->timer_ms = steady_ms;
+    return ALDER_OK;
 }
 
 void handle_close(struct alder_handle *handle)
@@ -94,12 +93,11 @@ void handle_close(struct alder_handle *handle)
         sched_yield();
     close_if_open(fd);
     struct handles *handles = handle->handles;
-    pthread_mutex_lock(&handles->mutex);
+    SCOPED_LOCK(&handles->mutex);
     handle->tag = NULL;
-    set_timer(handle, MOMENT_NEVER);
+    timers_set(&handles->timers, &handle->timer, MOMENT_NEVER);
     handle->next_unused = handles->unused;
     handles->unused = handle;
-    pthread_mutex_unlock(&handles->mutex);
 }
 
 /* ---- Waking ---- */
@@ -164,34 +162,23 @@ void handles_nudge(struct handles *handles)
 void handle_wake_at(struct alder_handle *handle, uint64_t steady_ms)
 {
     struct handles *handles = handle->handles;
-    pthread_mutex_lock(&handles->mutex);
-    set_timer(handle, steady_ms);
-    bool is_first = steady_ms < handles->timer_ms;
-    if (is_first)
-        handles->timer_ms = steady_ms;
-    pthread_mutex_unlock(&handles->mutex);
-    if (is_first)
+    SCOPED_LOCK(&handles->mutex);
+    timers_set(&handles->timers, &handle->timer, steady_ms);
+    if (steady_ms < handles->sleeps_until_ms)
         handles_nudge(handles);
+    handles->sleeps_until_ms = min_u64(handles->sleeps_until_ms, steady_ms);
 }
 
-/* Returns when the next one is due. */
+/* Returns when to look at them again. That is never put off, or each short timer that is set and stopped again would
+ * cost the thread a nudge. */
 static uint64_t run_timers(struct handles *handles, uint64_t now_ms)
 {
-    pthread_mutex_lock(&handles->mutex);
-    if (handles->timer_ms <= now_ms) {
-        handles->timer_ms = MOMENT_NEVER;
-        for (struct alder_handle *handle = LIST_FIRST(&handles->timed), *next; handle; handle = next) {
-            next = LIST_NEXT(handle, in_timed);
-            if (handle->timer_ms <= now_ms) {
-                set_timer(handle, MOMENT_NEVER);
-                handle_wake(handle);
-            }
-            handles->timer_ms = min_u64(handles->timer_ms, handle->timer_ms);
-        }
-    }
-    uint64_t next_ms = handles->timer_ms;
-    pthread_mutex_unlock(&handles->mutex);
-    return next_ms;
+    SCOPED_LOCK(&handles->mutex);
+    for (struct alder_handle *handle; (handle = timers_take(&handles->timers, now_ms));)
+        handle_wake(handle);
+    if (handles->sleeps_until_ms <= now_ms)
+        handles->sleeps_until_ms = timers_deadline_ms(&handles->timers);
+    return handles->sleeps_until_ms;
 }
 
 void handles_poll(struct handles *handles, struct pollfd *watched, uint64_t deadline_ms)
@@ -211,23 +198,21 @@ int handle_fd(struct alder_handle *handle)
 {
     if (handle->fd >= 0)
         return handle->fd;
-    pthread_mutex_lock(&handle->handles->mutex);
+    SCOPED_LOCK(&handle->handles->mutex);
     if (handle->fd < 0)
         handle->fd = wake_open();
     if (handle->woken || handle_check_interrupt(handle, NULL) != ALDER_OK)
         signal_if_open(handle->fd);
-    pthread_mutex_unlock(&handle->handles->mutex);
     return handle->fd;
 }
 
 int handles_fd(struct handles *handles)
 {
-    pthread_mutex_lock(&handles->mutex);
+    SCOPED_LOCK(&handles->mutex);
     if (handles->ready_fd < 0)
         handles->ready_fd = wake_open();
     if (handles->ready || handles->newly_ready || handles->interrupted)
         signal_if_open(handles->ready_fd);
-    pthread_mutex_unlock(&handles->mutex);
     return handles->ready_fd;
 }
 
@@ -254,13 +239,12 @@ static struct alder_handle *oldest_ready(struct handles *handles)
 void *handles_take_ready(struct handles *handles)
 {
     void *tag = NULL;
-    pthread_mutex_lock(&handles->mutex);
+    SCOPED_LOCK(&handles->mutex);
     for (struct alder_handle *handle; !tag && (handle = oldest_ready(handles));) {
         handles->ready = handle->next_ready;
         handle->is_ready = false;
         tag = handle->tag;
     }
-    pthread_mutex_unlock(&handles->mutex);
     return tag;
 }
 

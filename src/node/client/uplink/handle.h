@@ -4,12 +4,12 @@
 #define ALDER_NODE_CLIENT_UPLINK_HANDLE_H
 
 #include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <sys/queue.h>
 
 #include "alder.h"
+#include "base/timers.h"
 #include "node/folder/clock.h"
+#include "platform/thread.h"
 
 /* One node's handles. A signal handler may wake them, so waking takes no lock, and the memory of a closed handle is
  * kept for the next one until the node closes. */
@@ -24,14 +24,16 @@ struct handles {
     pthread_mutex_t mutex;
     struct alder_handle *unused;
     struct alder_handle *ready; /* The oldest first. All are older than those in newly_ready. */
-    LIST_HEAD(, alder_handle) timed;
-    uint64_t timer_ms; /* No handle's timer is due before this. */
+    struct timers timers;
+    uint64_t sleeps_until_ms; /* The node's thread looks at the timers again by then. */
 };
 
 /* Call handles_free whatever it returns. */
 enum alder_status handles_init(struct handles *handles, const struct folder_clock *clock, struct alder_error *err);
 void handles_free(struct handles *handles);
 uint64_t handles_now_ms(const struct handles *handles);
+/* The steady_ms by which a timeout_ms of the public API runs out; MOMENT_NEVER for ALDER_FOREVER. */
+uint64_t handles_deadline_ms(const struct handles *handles, int timeout_ms);
 /* alder_interrupt, alder_fd and alder_ready. */
 void handles_interrupt(struct handles *handles);
 int handles_fd(struct handles *handles);

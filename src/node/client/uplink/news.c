@@ -86,11 +86,10 @@ void listener_init(struct listener *listener, struct news *news, struct alder_ha
 
 void listener_free(struct listener *listener)
 {
-    pthread_mutex_lock(&listener->news->mutex);
+    SCOPED_LOCK(&listener->news->mutex);
     release(listener->lent);
     for (size_t i = listener->seals_taken; i < listener->seals.count; i++)
         release(listener->seals.items[i]);
-    pthread_mutex_unlock(&listener->news->mutex);
     free(listener->seals.items);
 }
 
@@ -108,7 +107,7 @@ enum alder_status listener_add(struct listener *listener, struct interest *inter
     if (interest->listener)
         return ALDER_OK;
     struct news *news = listener->news;
-    pthread_mutex_lock(&news->mutex);
+    SCOPED_LOCK(&news->mutex);
     interests *all = map_put(&news->topics, topic);
     struct interest **slot = all ? ARRAY_PUSH(all) : NULL;
     if (slot) {
@@ -116,7 +115,6 @@ enum alder_status listener_add(struct listener *listener, struct interest *inter
         *slot = interest;
     }
     forget_if_empty(news, all, topic);
-    pthread_mutex_unlock(&news->mutex);
     return slot ? ALDER_OK : error_no_memory(err);
 }
 
@@ -125,14 +123,13 @@ void listener_remove(struct interest *interest)
     if (!interest->listener)
         return;
     struct news *news = interest->listener->news;
-    pthread_mutex_lock(&news->mutex);
+    SCOPED_LOCK(&news->mutex);
     if (interest->has_changed)
         TAILQ_REMOVE(&interest->listener->changed, interest, in_changed);
     interests *all = map_get(&news->topics, &interest->topic);
     struct interest *last = all->items[--all->count];
     all->items[last->index = interest->index] = last;
     forget_if_empty(news, all, &interest->topic);
-    pthread_mutex_unlock(&news->mutex);
 }
 
 static struct passing_seal *take_seal(struct listener *listener)
@@ -150,7 +147,7 @@ static struct passing_seal *take_seal(struct listener *listener)
 
 bool listener_take(struct listener *listener, struct control_message *out)
 {
-    pthread_mutex_lock(&listener->news->mutex);
+    SCOPED_LOCK(&listener->news->mutex);
     release(listener->lent);
     struct interest *changed = TAILQ_FIRST(&listener->changed);
     struct passing_seal *seal = listener->lent = changed ? NULL : take_seal(listener);
@@ -162,6 +159,5 @@ bool listener_take(struct listener *listener, struct control_message *out)
         *out = (struct control_message){
             .type = CONTROL_EPHEMERAL, .topic = seal->topic, .bytes = {seal->packed, seal->len}};
     }
-    pthread_mutex_unlock(&listener->news->mutex);
     return changed || seal;
 }

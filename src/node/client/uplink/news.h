@@ -3,6 +3,8 @@
 #ifndef ALDER_NODE_CLIENT_UPLINK_NEWS_H
 #define ALDER_NODE_CLIENT_UPLINK_NEWS_H
 
+#include <sys/queue.h>
+
 #include "base/array.h"
 #include "base/map.h"
 #include "node/client/uplink/handle.h"

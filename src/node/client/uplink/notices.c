@@ -23,18 +23,6 @@ void notices_free(struct notices *notices)
     pthread_mutex_destroy(&notices->mutex);
 }
 
-static struct alder_notice *describe(struct result *result, const struct control_message *message)
-{
-    struct alder_notice *place = result_place(result, sizeof *place);
-    struct alder_notice notice;
-    notice.kind = result_text(result, message->key);
-    notice.topic = message->name.len > 0 ? result_text(result, message->name) : NULL;
-    notice.message = result_text(result, message->text);
-    if (place)
-        *place = notice;
-    return place;
-}
-
 /* Under the mutex. NULL if there is none. */
 static struct alder_notice *take_oldest(struct notices *notices)
 {
@@ -46,11 +34,16 @@ static struct alder_notice *take_oldest(struct notices *notices)
 }
 
 /* NULL if memory ran out. */
-static struct alder_notice *notice_of(const struct control_message *message)
+static struct alder_notice *notice_of(struct slice kind, struct slice topic, struct slice text)
 {
-    struct result result = {0};
-    describe(&result, message);
-    return result_allocate(&result, NULL) == ALDER_OK ? describe(&result, message) : NULL;
+    struct alder_notice notice = {0}, *made = NULL;
+    struct result result = RESULT_FOR(&made);
+    while (result_next_pass(&result)) {
+        notice.kind = result_text(&result, kind);
+        notice.topic = topic.len > 0 ? result_text(&result, topic) : NULL;
+        notice.message = result_text(&result, text);
+    }
+    return RESULT_GIVE(&made, &result, notice, NULL) == ALDER_OK ? made : NULL;
 }
 
 /* Under the mutex. Takes over the notice, which may be NULL. */
@@ -58,19 +51,15 @@ static void keep(struct notices *notices, struct alder_notice *notice)
 {
     if (notice && notices->unread.count == NOTICES_KEPT_MAX)
         free(take_oldest(notices));
-    struct alder_notice **slot = notice ? ARRAY_PUSH(&notices->unread) : NULL;
-    if (slot)
-        *slot = notice;
-    else
+    if (notice && ARRAY_APPEND(&notices->unread, notice, NULL) != ALDER_OK)
         free(notice);
     handle_wake(notices->handle);
 }
 
 void notices_keep(struct notices *notices, const char *kind, const char *message)
 {
-    pthread_mutex_lock(&notices->mutex);
-    keep(notices, notice_of(&(struct control_message){.key = slice_from_text(kind), .text = slice_from_text(message)}));
-    pthread_mutex_unlock(&notices->mutex);
+    SCOPED_LOCK(&notices->mutex);
+    keep(notices, notice_of(slice_from_text(kind), (struct slice){0}, slice_from_text(message)));
 }
 
 /* Under the mutex. The host drops some of a burst, so the count is a lower bound. */
@@ -84,9 +73,7 @@ static void sum_up(struct notices *notices)
         }
         char text[2 * ALDER_ERROR_SIZE];
         snprintf(text, sizeof text, "%s (and at least %" PRIu64 " more like it)", latest->message, count - 1);
-        keep(notices, notice_of(&(struct control_message){.key = slice_from_text(latest->kind),
-                                                          .name = slice_from_text(latest->topic),
-                                                          .text = slice_from_text(text)}));
+        keep(notices, notice_of(slice_from_text(latest->kind), slice_from_text(latest->topic), slice_from_text(text)));
         free(latest);
     }
     handle_wake_at(notices->handle, repeats_deadline_ms(&notices->repeats));
@@ -94,12 +81,11 @@ static void sum_up(struct notices *notices)
 
 void notices_hear(struct notices *notices, const struct control_message *message)
 {
-    struct alder_notice *notice = notice_of(message);
-    pthread_mutex_lock(&notices->mutex);
+    struct alder_notice *notice = notice_of(message->key, message->name, message->text);
+    SCOPED_LOCK(&notices->mutex);
     if (notice && !repeats_hold(&notices->repeats, notice, handles_now_ms(notices->handles)))
         keep(notices, notice);
     sum_up(notices);
-    pthread_mutex_unlock(&notices->mutex);
 }
 
 enum alder_status notices_next(struct notices *notices, struct alder_notice **out, uint64_t deadline_ms,

@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include "platform/socket.h"
-#include "platform/thread.h"
 
 enum { UNSENT_MAX = 1 << 20, RETRY_MS = 1000 };
 
@@ -28,16 +27,11 @@ void uplink_free(struct uplink *uplink)
 
 /* ---- Under the mutex ---- */
 
-static struct port *port_at(const struct uplink *uplink, size_t index)
-{
-    return *(struct port **)map_value_at(&uplink->ports, index);
-}
-
 /* Takes every port off the connection, and drops what is queued. The thread closes the socket. */
 static void start_afresh(struct uplink *uplink, enum reach failed)
 {
     for (size_t i = 0; i < uplink->ports.count; i++) {
-        struct port *port = port_at(uplink, i);
+        struct port *port = map_object_at(&uplink->ports, i);
         port->number = 0;
         port->hosts_lost += uplink->stream.fd >= 0 && port->answer.len == 0;
         if (port->reach == failed)
@@ -70,7 +64,7 @@ static void offer_room(struct uplink *uplink)
         return;
     uplink->room_is_wanted = false;
     for (size_t i = 0; i < uplink->ports.count; i++) {
-        struct port *port = port_at(uplink, i);
+        struct port *port = map_object_at(&uplink->ports, i);
         if (port->wants_room)
             handle_wake(port->handle);
         port->wants_room = false;
@@ -135,7 +129,7 @@ struct reading {
 static void take_for_port(struct uplink *uplink, const struct stream_item *item, const struct control_message *message)
 {
     pthread_mutex_lock(&uplink->mutex);
-    struct port **found = map_get(&uplink->ports, &item->channel), *port = found ? *found : NULL;
+    struct port *port = map_object(&uplink->ports, &item->channel);
     struct alder_handle *woken = port && item->kind != STREAM_TAKEN ? port->handle : NULL;
     if (port && item->kind == STREAM_FRAME)
         file_frame(uplink, port, message, item->frame);
@@ -215,18 +209,16 @@ static enum reach await_demand(struct uplink *uplink, uint64_t retry_ms)
 /* False if more has been asked for meanwhile than this connection gives. */
 static bool adopt(struct uplink *uplink, enum reach reach, int fd)
 {
-    pthread_mutex_lock(&uplink->mutex);
-    bool adopted = uplink->reach == reach;
-    if (adopted) {
-        if (reach == REACH_START)
-            stream_queue(&uplink->stream, 0, &(struct control_message){.type = CONTROL_HEAR_NOTICES});
-        uplink->stream.fd = fd;
-        uplink->has_started |= reach == REACH_START;
-        for (size_t i = 0; i < uplink->ports.count; i++)
-            handle_wake(port_at(uplink, i)->handle);
-    }
-    pthread_mutex_unlock(&uplink->mutex);
-    return adopted;
+    SCOPED_LOCK(&uplink->mutex);
+    if (uplink->reach != reach)
+        return false;
+    if (reach == REACH_START)
+        stream_queue(&uplink->stream, 0, &(struct control_message){.type = CONTROL_HEAR_NOTICES});
+    uplink->stream.fd = fd;
+    uplink->has_started |= reach == REACH_START;
+    for (size_t i = 0; i < uplink->ports.count; i++)
+        handle_wake(((struct port *)map_object_at(&uplink->ports, i))->handle);
+    return true;
 }
 
 static void note_outcome(struct uplink *uplink, struct reading *reading, enum alder_status status,
@@ -281,8 +273,9 @@ static enum alder_status take_fault(struct uplink *uplink, struct port *port, st
     return status;
 }
 
-static enum alder_status enter(struct uplink *uplink, struct port *port, struct alder_error *err)
+enum alder_status uplink_enter(struct uplink *uplink, struct port *port, struct alder_error *err)
 {
+    SCOPED_LOCK(&uplink->mutex);
     TRY(take_fault(uplink, port, err));
     /* A last answer from the old host is taken first, or the call would be made twice. */
     if (port->number != 0 || port->answer.len > 0)
@@ -305,27 +298,18 @@ static enum alder_status enter(struct uplink *uplink, struct port *port, struct 
     return ALDER_END;
 }
 
-enum alder_status uplink_enter(struct uplink *uplink, struct port *port, struct alder_error *err)
-{
-    pthread_mutex_lock(&uplink->mutex);
-    enum alder_status status = enter(uplink, port, err);
-    pthread_mutex_unlock(&uplink->mutex);
-    return status;
-}
-
 void uplink_leave(struct uplink *uplink, struct port *port)
 {
-    pthread_mutex_lock(&uplink->mutex);
+    SCOPED_LOCK(&uplink->mutex);
     close_channel(uplink, port);
     buffer_free(&port->frames);
     buffer_free(&port->answer);
     port->fault = PORT_SOUND;
-    pthread_mutex_unlock(&uplink->mutex);
 }
 
 bool uplink_send(struct uplink *uplink, struct port *port, struct slice frames, bool may_decline)
 {
-    pthread_mutex_lock(&uplink->mutex);
+    SCOPED_LOCK(&uplink->mutex);
     bool declined = may_decline && stream_unsent(&uplink->stream) > UNSENT_MAX;
     if (declined) {
         port->wants_room = uplink->room_is_wanted = true;
@@ -334,7 +318,6 @@ bool uplink_send(struct uplink *uplink, struct port *port, struct slice frames, 
         stream_write(&uplink->stream, port->number, frames);
         flush(uplink);
     }
-    pthread_mutex_unlock(&uplink->mutex);
     return !declined;
 }
 
@@ -347,38 +330,38 @@ static void swap(struct buffer *a, struct buffer *b)
 
 void uplink_take_frames(struct uplink *uplink, struct port *port, struct buffer *frames)
 {
-    pthread_mutex_lock(&uplink->mutex);
+    SCOPED_LOCK(&uplink->mutex);
     swap(frames, &port->frames);
     if (port->number != 0 && frames->len > 0) {
         stream_note_taken(&uplink->stream, port->number, &port->used, frames->len);
         flush(uplink);
     }
-    pthread_mutex_unlock(&uplink->mutex);
 }
 
 unsigned uplink_take_answer(struct uplink *uplink, struct port *port, struct buffer *answer)
 {
-    pthread_mutex_lock(&uplink->mutex);
+    SCOPED_LOCK(&uplink->mutex);
     if (port->fault != PORT_FAILED)
         swap(answer, &port->answer);
     unsigned hosts_lost = port->hosts_lost;
     port->hosts_lost = 0;
-    pthread_mutex_unlock(&uplink->mutex);
     return hosts_lost;
 }
 
 struct uplink_state uplink_state(struct uplink *uplink, const struct port *port)
 {
-    pthread_mutex_lock(&uplink->mutex);
-    struct uplink_state state = {uplink->stream.fd >= 0, stream_unsent(&uplink->stream), port->untaken};
-    pthread_mutex_unlock(&uplink->mutex);
-    return state;
+    SCOPED_LOCK(&uplink->mutex);
+    return (struct uplink_state){uplink->stream.fd >= 0, stream_unsent(&uplink->stream), port->untaken};
 }
 
 bool uplink_has_hung_up(struct uplink *uplink)
 {
-    pthread_mutex_lock(&uplink->mutex);
-    bool has_hung_up = uplink->stream.fd >= 0 && socket_has_hung_up(uplink->stream.fd);
-    pthread_mutex_unlock(&uplink->mutex);
-    return has_hung_up;
+    SCOPED_LOCK(&uplink->mutex);
+    return uplink->stream.fd >= 0 && socket_has_hung_up(uplink->stream.fd);
+}
+
+bool uplink_host_is_awake(struct uplink *uplink)
+{
+    SCOPED_LOCK(&uplink->mutex);
+    return uplink->stream.fd >= 0 && !socket_peer_is_suspended(uplink->stream.fd);
 }

@@ -63,5 +63,7 @@ struct uplink_state {
 struct uplink_state uplink_state(struct uplink *uplink, const struct port *port);
 /* Whether the host has gone, and the thread has yet to find out. */
 bool uplink_has_hung_up(struct uplink *uplink);
+/* Whether an answer can be expected at once: there is a host, and it is not known to be suspended. */
+bool uplink_host_is_awake(struct uplink *uplink);
 
 #endif
