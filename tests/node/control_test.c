@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "node/client/publish/window.h"
+#include "node/client/pipeline/window.h"
 #include "node/folder/lock.h"
 #include "nodes.h"
 

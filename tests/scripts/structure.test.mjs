@@ -23,7 +23,7 @@ const CASES = [
   ["layers", "an include of an earlier layer", null, { "dht/a.c": include("event/cid.h") }],
   ["layers", "an include of a later layer", /dht\/ is below event\//, { "event/a.c": include("dht/dht.h") }],
   ["layers", "a clock in a layer without I/O", /has no I\/O, clock/, { "dht/a.c": calls("a", "time") }],
-  ["layers", "chat that goes past the extension interface", /chat stands on/, { "src/chat/a.c": include("node/client/reading/feed.h") }],
+  ["layers", "chat that goes past the extension interface", /chat stands on/, { "src/chat/a.c": include("node/read/feed.h") }],
   ["layers", "a gateway that goes past alder.h", /stands on alder\.h alone/, { "src/gateway/a.c": include("store/database.h") }],
 ];
 

@@ -6,6 +6,7 @@
 #include "node/client/result.h"
 #include "node/client/topics/resolve.h"
 #include "node/folder/names.h"
+#include "node/folder/secrets.h"
 
 static void give_peer(struct alder_peer *out, const struct peer_id *peer)
 {
@@ -39,21 +40,17 @@ static enum alder_status add_identity(struct alder_node *node, const char *name,
 enum alder_status alder_identity_new(struct alder_node *node, const char *name, struct alder_peer *out,
                                      struct alder_error *err)
 {
-    uint8_t seed[KEY_SIZE];
+    SCOPED_KEY uint8_t seed[KEY_SIZE] = {0};
     randombytes_buf(seed, sizeof seed);
-    enum alder_status status = add_identity(node, name, seed, out, err);
-    sodium_memzero(seed, sizeof seed);
-    return status;
+    return add_identity(node, name, seed, out, err);
 }
 
 enum alder_status alder_identity_import(struct alder_node *node, const char *name, const char *text,
                                         struct alder_peer *out, struct alder_error *err)
 {
-    uint8_t seed[KEY_SIZE];
+    SCOPED_KEY uint8_t seed[KEY_SIZE] = {0};
     TRY(key_text_read(seed, KEY_IDENTITY, slice_from_text(text), err));
-    enum alder_status status = add_identity(node, name, seed, out, err);
-    sodium_memzero(seed, sizeof seed);
-    return status;
+    return add_identity(node, name, seed, out, err);
 }
 
 enum alder_status alder_identity_export(struct alder_node *node, const char *as, char **out, struct alder_error *err)

@@ -3,8 +3,8 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-#include "node/client/reading/cache.h"
-#include "node/client/reading/read_pool.h"
+#include "node/client/shared/cache.h"
+#include "node/client/shared/read_pool.h"
 #include "node/folder/groups.h"
 #include "node/folder/lock.h"
 #include "node/folder/names.h"

@@ -4,7 +4,7 @@
 #define ALDER_NODE_CLIENT_NODE_H
 
 #include "alder.h"
-#include "node/client/publish/pipeline.h"
+#include "node/client/pipeline/pipeline.h"
 #include "node/topic_ref.h"
 
 struct extension;

@@ -4,11 +4,11 @@
 #include <stdio.h>
 
 #include "node/client/calls.h"
-#include "node/client/reading/saver.h"
 #include "node/client/topics/report.h"
 #include "node/client/topics/resolve.h"
 #include "node/client/topics/settling.h"
 #include "node/read/position.h"
+#include "node/read/saver.h"
 
 const struct folder *extension_folder(const struct alder_node *node)
 {

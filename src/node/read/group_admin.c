@@ -1,12 +1,12 @@
 /* Listing, moving and deleting cursor groups. */
 #include <stdlib.h>
 
-#include "node/client/reading/saver.h"
 #include "node/client/result.h"
 #include "node/client/topics/resolve.h"
 #include "node/folder/groups.h"
 #include "node/read/position.h"
 #include "node/read/refresh.h"
+#include "node/read/saver.h"
 
 struct groups {
     struct alder_node *node;

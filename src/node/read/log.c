@@ -12,12 +12,9 @@ static enum alder_status check_ever_a_reader(struct merge *merge, const struct s
     TRY(history_view_open(&view, &merge->lease.store, &root->id, err));
     enum alder_status status;
     while ((status = history_next_version(&view, &ref, err)) == ALDER_OK) {
-        struct descriptor *version;
+        SCOPED_DESCRIPTOR struct descriptor *version = NULL;
         TRY(history_load_descriptor(&version, view.store, &ref, err));
-        bool read_it =
-            descriptor_is_private(version) && presenter_check_reader(&merge->presenter, version, NULL) == ALDER_OK;
-        descriptor_release(version);
-        if (read_it)
+        if (descriptor_is_private(version) && presenter_check_reader(&merge->presenter, version, NULL) == ALDER_OK)
             return ALDER_OK;
     }
     return status == ALDER_END ? presenter_check_reader(&merge->presenter, root->access.current, err) : status;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "node/client/reading/saver.h"
 #include "node/folder/groups.h"
+#include "node/read/saver.h"
 
 /* The release of a lock cannot be polled for, so a reader that waits for one tries again this often. */
 enum { RETRY_MS = 100 };

@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "base/timestamp.h"
-#include "node/client/reading/read_pool.h"
+#include "node/client/shared/read_pool.h"
 #include "node/client/topics/report.h"
 #include "node/client/uplink/channel.h"
 #include "node/read/presenter.h"

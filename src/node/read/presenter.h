@@ -3,7 +3,7 @@
 #define ALDER_NODE_READ_PRESENTER_H
 
 #include "node/client/content.h"
-#include "node/client/reading/cache.h"
+#include "node/client/shared/cache.h"
 #include "node/client/topics/held.h"
 #include "topic/history/read/epoch.h"
 #include "topic/rules/privacy.h"

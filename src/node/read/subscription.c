@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "event/bundle.h"
-#include "node/client/reading/feed.h"
+#include "node/read/feed.h"
 #include "node/read/position.h"
 #include "node/read/refresh.h"
 #include "topic/history/read/resume.h"
@@ -131,21 +131,22 @@ static enum alder_status next_passing(struct subscription *subscription, struct 
 static enum alder_status take_news(struct subscription *subscription, struct alder_error *err)
 {
     for (;;) {
-        struct feed_item news;
+        struct control_message news;
         TRY(feed_take(subscription->feed, &news, subscription->merge->deadline_ms, err));
-        struct source *source = news.topic ? merge_find(subscription->merge, news.topic) : NULL;
-        if (news.kind == FEED_EPHEMERAL) {
+        const struct cid *topic = cid_is_none(&news.topic) ? NULL : &news.topic;
+        struct source *source = merge_find(subscription->merge, &news.topic);
+        if (news.type == CONTROL_EPHEMERAL) {
             if (source && source->enabled)
-                return start_passing(&subscription->passing, source, news.packed, err);
+                return start_passing(&subscription->passing, source, news.bytes, err);
             continue;
         }
         subscription->round_due = true;
         subscription->reported = (struct cid){{0}};
-        if (news.topic || news.kind == FEED_TOPICS)
-            merge_note_change(subscription->merge, news.topic);
-        if (news.kind == FEED_CAUGHT_UP && source)
+        if (topic || news.type == CONTROL_STORED)
+            merge_note_change(subscription->merge, topic);
+        if (news.type == CONTROL_CAUGHT_UP && source)
             TRY(note_caught_up(subscription, source, err));
-        else if (news.kind == FEED_CAUGHT_UP && !news.topic)
+        else if (news.type == CONTROL_CAUGHT_UP && !topic)
             subscription->searching = false;
     }
 }
@@ -271,11 +272,9 @@ static enum alder_status check_derived_rules(struct merge *merge, struct alder_e
 {
     if (!merge->has_root || !peer_id_is_none(&merge->sources.items[0]->owner))
         return ALDER_OK;
-    struct descriptor *descriptor;
+    SCOPED_DESCRIPTOR struct descriptor *descriptor = NULL;
     TRY(descriptor_derive(&descriptor, source_topic(merge->sources.items[0]).name.text, err));
-    enum alder_status status = presenter_check_reader(&merge->presenter, descriptor, err);
-    descriptor_release(descriptor);
-    return status;
+    return presenter_check_reader(&merge->presenter, descriptor, err);
 }
 
 static enum alder_status read_start(struct subscription *subscription, const struct alder_read_options *options,

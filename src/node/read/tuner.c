@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "event/bundle.h"
-#include "node/client/reading/feed.h"
 #include "node/extension.h"
+#include "node/read/feed.h"
 #include "node/read/presenter.h"
 
 struct tuner {
@@ -49,28 +49,28 @@ enum alder_status tuner_follow(struct tuner *tuner, const struct topic_ref *topi
     return map_put(&tuner->topics, &topic->id) ? ALDER_OK : error_no_memory(err);
 }
 
-static enum alder_status take_item(struct tuner *tuner, const struct feed_item *item, tuner_hear *hear, void *context,
-                                   struct alder_error *err)
+static enum alder_status take_item(struct tuner *tuner, const struct control_message *item, tuner_hear *hear,
+                                   void *context, struct alder_error *err)
 {
-    struct topic_access *access = item->topic ? map_get(&tuner->topics, item->topic) : NULL;
-    if (item->kind == FEED_TOPICS)
+    struct topic_access *access = map_get(&tuner->topics, &item->topic);
+    if (item->type == CONTROL_STORED && cid_is_none(&item->topic))
         return hear(context, &(struct tuner_news){.kind = TUNER_MARKED}, err);
-    if (item->kind == FEED_CAUGHT_UP && access)
-        return hear(context, &(struct tuner_news){.kind = TUNER_CAUGHT_UP, .topic = item->topic}, err);
-    if (item->kind != FEED_EPHEMERAL || !access)
+    if (item->type == CONTROL_CAUGHT_UP && access)
+        return hear(context, &(struct tuner_news){.kind = TUNER_CAUGHT_UP, .topic = &item->topic}, err);
+    if (item->type != CONTROL_EPHEMERAL || !access)
         return ALDER_OK;
     struct history_view view;
-    enum alder_status status = history_view_open(&view, database_store(tuner->database), item->topic, err);
+    enum alder_status status = history_view_open(&view, database_store(tuner->database), &item->topic, err);
     if (status != ALDER_OK)
         return status == ALDER_NOT_FOUND ? ALDER_OK : status;
     TRY(presenter_update(&tuner->presenter, access, &view, err));
     struct bundle bundle;
-    TRY(bundle_decode(&bundle, item->packed, err));
+    TRY(bundle_decode(&bundle, item->bytes, err));
     for (struct slice encoded; bundle_next_body(&bundle.bodies, &encoded);) {
         struct replay_item body = {.kind = REPLAY_EVENT};
         TRY(event_decode(&body.event, encoded, err));
         if (presenter_decrypt(&tuner->presenter, access, view.store, &body, NULL) == ALDER_OK)
-            TRY(hear(context, &(struct tuner_news){TUNER_EVENT, item->topic, &body.event}, err));
+            TRY(hear(context, &(struct tuner_news){TUNER_EVENT, &item->topic, &body.event}, err));
     }
     return ALDER_OK;
 }
@@ -78,7 +78,7 @@ static enum alder_status take_item(struct tuner *tuner, const struct feed_item *
 enum alder_status tuner_take(struct tuner *tuner, tuner_hear *hear, void *context, uint64_t deadline_ms,
                              struct alder_error *err)
 {
-    for (struct feed_item item;;) {
+    for (struct control_message item;;) {
         enum alder_status found = feed_take(tuner->feed, &item, deadline_ms, err);
         if (found != ALDER_OK)
             return end_is_ok(found);

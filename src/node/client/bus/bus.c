@@ -185,8 +185,8 @@ static enum alder_status post(struct alder_bus *bus, struct control_message mess
         envelope.timeout_ms = send->timeout_ms ? send->timeout_ms : TIMEOUT_DEFAULT_MS;
         struct exchange exchange = {.deadline_ms = node_now(bus->node).steady_ms + envelope.timeout_ms,
                                     .tag = send->tag};
-        TRY(exchanges_open(&bus->sent, exchange, address, &envelope.id, err));
-        handle_wake_at(bus->channel.port.handle, bus->sent.check_ms);
+        TRY(exchanges_open(&bus->sent, &exchange, address, &envelope.id, err));
+        handle_wake_at(bus->channel.port.handle, timers_deadline_ms(&bus->sent.timers));
     }
     buffer_clear(&bus->envelope);
     envelope_write(&bus->envelope, &envelope);
@@ -196,9 +196,8 @@ static enum alder_status post(struct alder_bus *bus, struct control_message mess
         message.tag = envelope.id;
         status = channel_post(&bus->channel, message, err);
     }
-    struct exchange unsent;
-    if (status != ALDER_OK && exchanges_take(&bus->sent, envelope.id, &unsent))
-        free(unsent.address);
+    if (status != ALDER_OK)
+        free(exchanges_take(&bus->sent, envelope.id));
     return status;
 }
 
@@ -220,16 +219,14 @@ enum alder_status alder_bus_send(struct alder_bus *bus, const char *address, con
 static enum alder_status answer(struct alder_bus *bus, uint64_t reply_to, struct envelope envelope,
                                 const struct alder_bus_send *send, struct alder_error *err)
 {
-    const struct exchange *asked = exchanges_find(&bus->received, reply_to);
+    const struct exchange *asked = map_object(&bus->received.by_id, &reply_to);
     if (!asked || asked->deadline_ms <= node_now(bus->node).steady_ms)
         return error_set(err, ALDER_NOT_FOUND, "that message has been answered, or its sender no longer waits");
     envelope.to_bus = asked->bus;
     envelope.answers = asked->remote_id;
     TRY(post(bus, (struct control_message){.type = CONTROL_REPLY, .node = asked->node}, envelope, asked->address, send,
              err));
-    struct exchange answered;
-    if (exchanges_take(&bus->received, reply_to, &answered))
-        free(answered.address);
+    free(exchanges_take(&bus->received, reply_to));
     return ALDER_OK;
 }
 

@@ -17,20 +17,11 @@ static enum alder_status begin(struct alder_bus *bus, enum alder_bus_kind kind, 
     return ALDER_OK;
 }
 
-/* Frees the send's address. */
-static enum alder_status end_send(struct alder_bus *bus, enum alder_bus_kind kind, struct exchange *send,
-                                  struct slice headers, struct slice body, struct alder_error *err)
-{
-    enum alder_status status = begin(bus, kind, send->tag, slice_from_text(send->address), headers, err);
-    free(send->address);
-    bus->message.body = (struct alder_bytes){body.data, body.len};
-    return status;
-}
-
-static enum alder_status fail_send(struct alder_bus *bus, struct exchange *send, enum alder_bus_failure failure,
+static enum alder_status fail_send(struct alder_bus *bus, const struct exchange *send, enum alder_bus_failure failure,
                                    int32_t code, struct slice cause, struct alder_error *err)
 {
-    TRY(end_send(bus, ALDER_BUS_FAILURE, send, (struct slice){0}, cause, err));
+    TRY(begin(bus, ALDER_BUS_FAILURE, send->tag, slice_from_text(send->address), (struct slice){0}, err));
+    bus->message.body = (struct alder_bytes){cause.data, cause.len};
     bus->message.failure = failure;
     bus->message.failure_code = code;
     return ALDER_OK;
@@ -46,7 +37,8 @@ static enum alder_status offer_reply(struct alder_bus *bus, const struct node_id
                              .node = *sender,
                              .bus = envelope->from_bus,
                              .remote_id = envelope->id};
-    enum alder_status status = exchanges_open(&bus->received, asked, bus->message.address, &bus->message.reply_to, err);
+    enum alder_status status =
+        exchanges_open(&bus->received, &asked, bus->message.address, &bus->message.reply_to, err);
     return status == ALDER_BUSY ? ALDER_END : status;
 }
 
@@ -54,19 +46,19 @@ static enum alder_status take_delivery(struct alder_bus *bus, const struct contr
                                        struct alder_error *err)
 {
     struct envelope envelope;
-    struct exchange send;
+    SCOPED_MEMORY struct exchange *send = NULL;
     TRY(envelope_decode(&envelope, frame->bytes, err));
     if (frame->text.len > 0) {
         TRY(begin(bus, ALDER_BUS_MESSAGE, frame->tag, frame->text, envelope.headers, err));
-        bus->message.body = (struct alder_bytes){envelope.body.data, envelope.body.len};
         memcpy(bus->message.after.bytes, envelope.after.bytes, CID_SIZE);
-    } else if (!exchanges_take(&bus->sent, envelope.answers, &send)) {
+    } else if (!(send = exchanges_take(&bus->sent, envelope.answers))) {
         return ALDER_END;
     } else if (envelope.failed) {
-        return fail_send(bus, &send, ALDER_BUS_RECIPIENT_FAILURE, (int32_t)envelope.code, envelope.body, err);
+        return fail_send(bus, send, ALDER_BUS_RECIPIENT_FAILURE, (int32_t)envelope.code, envelope.body, err);
     } else {
-        TRY(end_send(bus, ALDER_BUS_REPLY, &send, envelope.headers, envelope.body, err));
+        TRY(begin(bus, ALDER_BUS_REPLY, send->tag, slice_from_text(send->address), envelope.headers, err));
     }
+    bus->message.body = (struct alder_bytes){envelope.body.data, envelope.body.len};
     return offer_reply(bus, &frame->node, &envelope, err);
 }
 
@@ -86,30 +78,29 @@ static enum alder_status take_providers(struct alder_bus *bus, const struct cont
 
 static enum alder_status take_frame(struct alder_bus *bus, const struct control_message *frame, struct alder_error *err)
 {
-    struct exchange send;
     if (frame->type == CONTROL_DELIVER)
         return take_delivery(bus, frame, err);
     if (frame->type == CONTROL_PROVIDERS)
         return take_providers(bus, frame, err);
-    if (frame->type == CONTROL_UNDELIVERED && exchanges_take(&bus->sent, frame->tag, &send))
-        return fail_send(bus, &send, ALDER_BUS_NO_HANDLERS, -1, frame->text, err);
-    return ALDER_END;
+    SCOPED_MEMORY struct exchange *send =
+        frame->type == CONTROL_UNDELIVERED ? exchanges_take(&bus->sent, frame->tag) : NULL;
+    return send ? fail_send(bus, send, ALDER_BUS_NO_HANDLERS, -1, frame->text, err) : ALDER_END;
 }
 
 static enum alder_status take_next(struct alder_bus *bus, uint64_t deadline_ms, struct alder_error *err)
 {
     uint64_t now_ms = node_now(bus->node).steady_ms;
-    struct exchange lapsed;
-    while (exchanges_take_lapsed(&bus->received, now_ms, &lapsed))
-        free(lapsed.address);
-    if (exchanges_take_lapsed(&bus->sent, now_ms, &lapsed)) {
-        const char *cause = lapsed.deadline_ms ? "no reply came in time" : "the node stopped before a reply came";
-        return fail_send(bus, &lapsed, ALDER_BUS_TIMEOUT, -1, slice_from_text(cause), err);
+    SCOPED_MEMORY struct exchange *lapsed = NULL;
+    while ((lapsed = exchanges_take_lapsed(&bus->received, now_ms)))
+        free(lapsed);
+    if ((lapsed = exchanges_take_lapsed(&bus->sent, now_ms))) {
+        const char *cause = lapsed->deadline_ms ? "no reply came in time" : "the node stopped before a reply came";
+        return fail_send(bus, lapsed, ALDER_BUS_TIMEOUT, -1, slice_from_text(cause), err);
     }
     enum alder_status status = ALDER_END;
     while (status == ALDER_END) {
         struct control_message frame;
-        TRY(channel_next(&bus->channel, &frame, min_u64(deadline_ms, bus->sent.check_ms), err));
+        TRY(channel_next(&bus->channel, &frame, min_u64(deadline_ms, timers_deadline_ms(&bus->sent.timers)), err));
         status = take_frame(bus, &frame, err);
     }
     return status;
@@ -123,7 +114,7 @@ enum alder_status alder_bus_next(struct alder_bus *bus, const struct alder_bus_m
     while ((status = take_next(bus, deadline_ms, err)) == ALDER_END) {
         if (bus->host_has_changed)
             bus_is_connected(bus);
-        handle_wake_at(bus->channel.port.handle, bus->sent.check_ms);
+        handle_wake_at(bus->channel.port.handle, timers_deadline_ms(&bus->sent.timers));
         TRY(handle_wait(bus->channel.port.handle, deadline_ms, err));
     }
     if (status == ALDER_OK)

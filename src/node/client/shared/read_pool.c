@@ -1,4 +1,4 @@
-#include "node/client/reading/read_pool.h"
+#include "node/client/shared/read_pool.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "node/client/publish/pipeline.h"
+#include "node/client/pipeline/pipeline.h"
 
 #include <sodium.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* One publisher's messages on their way to the host, and their results on the way back. Messages are numbered within a
  * random session, which the store records, so a host that is given a message again after a take-over answers with the
  * first CID. One thread may add while another collects. */
-#ifndef ALDER_NODE_CLIENT_PUBLISH_PIPELINE_H
-#define ALDER_NODE_CLIENT_PUBLISH_PIPELINE_H
+#ifndef ALDER_NODE_CLIENT_PIPELINE_PIPELINE_H
+#define ALDER_NODE_CLIENT_PIPELINE_PIPELINE_H
 
-#include "node/client/publish/window.h"
+#include "node/client/pipeline/window.h"
 #include "node/client/uplink/channel.h"
 
 struct alder_publisher {

@@ -1,4 +1,4 @@
-#include "node/client/publish/window.h"
+#include "node/client/pipeline/window.h"
 
 #include <stdlib.h>
 

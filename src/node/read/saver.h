@@ -1,7 +1,7 @@
 /* Saves positions of cursor groups. Only the holder of the host's lock may write the store, so a saver hands them to
  * the host; where none runs, it holds that lock for the length of one commit. It never starts the node. */
-#ifndef ALDER_NODE_CLIENT_READING_SAVER_H
-#define ALDER_NODE_CLIENT_READING_SAVER_H
+#ifndef ALDER_NODE_READ_SAVER_H
+#define ALDER_NODE_READ_SAVER_H
 
 #include "node/client/node.h"
 #include "node/folder/groups.h"

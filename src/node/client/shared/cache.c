@@ -1,4 +1,4 @@
-#include "node/client/reading/cache.h"
+#include "node/client/shared/cache.h"
 
 /* An entry that nobody holds is kept for the readers who are just behind. It is not used for long, so that later
  * readers go to the disk again and notice damage there. */

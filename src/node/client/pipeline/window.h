@@ -1,7 +1,7 @@
 /* A publisher's messages, from being added until their results are collected. Each frame is kept until it is answered,
  * so that it can be sent again to a new host. It does no I/O. */
-#ifndef ALDER_NODE_CLIENT_PUBLISH_WINDOW_H
-#define ALDER_NODE_CLIENT_PUBLISH_WINDOW_H
+#ifndef ALDER_NODE_CLIENT_PIPELINE_WINDOW_H
+#define ALDER_NODE_CLIENT_PIPELINE_WINDOW_H
 
 #include "base/array.h"
 #include "node/control/stream.h"

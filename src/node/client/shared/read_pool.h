@@ -1,7 +1,7 @@
 /* The read-only connections that a node's readers share. A reader has one only while it is inside a call, so there are
  * about as many as threads that read at once, and none while no reader is open. */
-#ifndef ALDER_NODE_CLIENT_READING_READ_POOL_H
-#define ALDER_NODE_CLIENT_READING_READ_POOL_H
+#ifndef ALDER_NODE_CLIENT_SHARED_READ_POOL_H
+#define ALDER_NODE_CLIENT_SHARED_READ_POOL_H
 
 #include "node/folder/folder.h"
 #include "platform/thread.h"

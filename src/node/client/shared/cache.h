@@ -1,8 +1,8 @@
 /* The bytes that a node's readers share: seals that have been read and checked, and events that have been decrypted.
  * An entry is named by the hash of what it holds, so it never goes out of date. Whether an event still stands, has
  * expired or may be read is for each reader to find out first. Any thread may use a cache. */
-#ifndef ALDER_NODE_CLIENT_READING_CACHE_H
-#define ALDER_NODE_CLIENT_READING_CACHE_H
+#ifndef ALDER_NODE_CLIENT_SHARED_CACHE_H
+#define ALDER_NODE_CLIENT_SHARED_CACHE_H
 
 #include <stdatomic.h>
 #include <sys/queue.h>

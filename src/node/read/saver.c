@@ -1,4 +1,4 @@
-#include "node/client/reading/saver.h"
+#include "node/read/saver.h"
 
 #include <stdlib.h>
 #include <unistd.h>
