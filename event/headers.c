@@ -64,13 +64,9 @@ bool headers_next(struct dag_reader *at, struct header *out)
 
 bool headers_find(struct slice headers, const char *name, struct slice *value)
 {
-    struct slice wanted = slice_from_text(name);
-    struct header header;
-    for (struct dag_reader at = headers_begin(headers); headers_next(&at, &header);) {
-        if (slice_equal(header.name, wanted)) {
-            *value = header.value;
-            return true;
-        }
-    }
-    return false;
+    struct dag_reader found = dag_reader_of(dag_map_get(headers, name), NULL);
+    if (found.rest.len == 0)
+        return false;
+    *value = dag_read_text(&found);
+    return found.status == ALDER_OK;
 }
