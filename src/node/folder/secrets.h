@@ -1,8 +1,7 @@
-/* Key files: those in the folder, and one that the user names. */
+/* Secret keys as text, and key files: those in the folder, and one that the user names. */
 #ifndef ALDER_NODE_FOLDER_SECRETS_H
 #define ALDER_NODE_FOLDER_SECRETS_H
 
-#include "base/bytes.h"
 #include "node/folder/folder.h"
 
 /* Secrets as one line of text. Reading takes them as people save and paste them: with a byte order mark, CRLF, blank

@@ -5,7 +5,6 @@
 #define ALDER_TOPIC_HISTORY_GRAPH_NOTES_H
 
 #include "topic/history/graph/writer.h"
-#include "topic/history/tables/layout.h"
 
 struct note {
     enum section section;   /* SECTION_COPIES, SECTION_TWINS, SECTION_KEYS or SECTION_OUTCOMES. */
@@ -79,7 +78,7 @@ enum alder_status notes_find_successors(const struct history_view *view, const s
                                         struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err);
 
 /* Twins are events of a topic with the same messageUuid header, whoever published them: a client that retries on
- * another node makes one. Twins stay in the replay like any event, and this module only finds them. It notes only
+ * another node makes one. Twins stay in the replay like any event, and are only found here. Notes are made only for
  * events that expire, as those of the streams API do, so that other seals need not be decoded twice. */
 
 #define TWINS_HEADER "messageUuid"
