@@ -434,6 +434,11 @@ void replica_set_vetting(struct replica *replica, bool on, struct moment now)
     sealer_set_vetting(&replica->sealer, on);
 }
 
+bool replica_is_vetting(const struct replica *replica)
+{
+    return replica->sealer.vetting;
+}
+
 void replica_verdict(struct replica *replica, const struct cid *id, const char *refusal, struct moment now)
 {
     env_enter(&replica->env, now);

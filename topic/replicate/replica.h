@@ -75,6 +75,7 @@ enum alder_status replica_mend(struct replica *replica, const struct seal_key *k
 
 /* Turning it on again asks afresh about every undecided request. At most 256, or 4 MiB, are asked about at once. */
 void replica_set_vetting(struct replica *replica, bool on, struct moment now);
+bool replica_is_vetting(const struct replica *replica);
 /* A NULL refusal accepts. Otherwise it is the reason, which is signed and sent to the author. */
 void replica_verdict(struct replica *replica, const struct cid *id, const char *refusal, struct moment now);
 /* Requests by this author are neither held nor sealed. Lasts until the replica closes. */

@@ -10,10 +10,9 @@ void callers_init(struct callers *callers, struct random *random)
 
 struct caller *callers_find(struct callers *callers, uint32_t number)
 {
-    if (callers->last_found && callers->last_found->number == number)
-        return callers->last_found;
-    struct caller **found = map_get(&callers->by_number, &number);
-    return found ? (callers->last_found = *found) : NULL;
+    if (!callers->last_found || callers->last_found->number != number)
+        callers->last_found = map_object(&callers->by_number, &number);
+    return callers->last_found;
 }
 
 struct caller *caller_new(struct callers *callers, struct caller *process, struct stream *stream, uint32_t channel)
@@ -24,18 +23,15 @@ struct caller *caller_new(struct callers *callers, struct caller *process, struc
     do
         *number = (*number + 1) % (1U << CALLER_NUMBER_BITS);
     while (*number == 0 || map_get(&callers->by_number, number));
-    struct caller *caller = malloc(sizeof *caller);
-    struct caller **slot = caller ? map_put(&callers->by_number, number) : NULL;
-    if (!slot) {
-        free(caller);
+    struct caller *caller = map_add_object(&callers->by_number, number, sizeof *caller);
+    if (!caller)
         return NULL;
-    }
     *caller = (struct caller){.callers = callers,
                               .process = process ? process : caller,
                               .stream = stream,
                               .channel = channel,
                               .number = *number};
-    return *slot = caller;
+    return caller;
 }
 
 void caller_free(struct caller *caller)
@@ -52,15 +48,14 @@ void caller_free(struct caller *caller)
 
 void caller_review(struct caller *caller)
 {
-    bool is_busy =
-        byte_queue_view(&caller->backlog).len > 0 || caller->answer_serial != 0 || caller->join.state == JOIN_LOST;
-    if (is_busy && !caller->is_busy)
-        TAILQ_INSERT_TAIL(&caller->callers->busy, caller, in_busy);
-    if (!is_busy && caller->is_busy) {
+    if (caller->is_busy)
         TAILQ_REMOVE(&caller->callers->busy, caller, in_busy);
+    caller->is_busy =
+        byte_queue_view(&caller->backlog).len > 0 || caller->answer_serial != 0 || caller->join.state == JOIN_LOST;
+    if (caller->is_busy)
+        TAILQ_INSERT_TAIL(&caller->callers->busy, caller, in_busy);
+    else
         byte_queue_free(&caller->backlog);
-    }
-    caller->is_busy = is_busy;
 }
 
 void caller_send(struct caller *caller, struct control_message message)
@@ -72,7 +67,7 @@ static void end_call(struct caller *caller)
 {
     buffer_free(&caller->answer);
     caller->answer_serial = 0;
-    caller->awaits_purge = false;
+    caller->awaits_purge = caller->catches_up = false;
     caller->join.state = JOIN_NONE;
 }
 

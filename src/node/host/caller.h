@@ -23,13 +23,22 @@ struct caller {
     struct caller *process; /* Channel 0 of the same connection. */
     struct stream *stream;
     uint32_t channel;
-    uint32_t number;          /* Unique in the host, and never 0. */
-    size_t untaken, used;     /* Bytes that the handle has yet to use, and that it has yet to hear of as used. */
-    bool is_greeted, has_bus; /* Of a process. */
-    bool has_failed;          /* Its further frames are ignored. */
+    uint32_t number; /* Unique in the host, and never 0. */
+    size_t untaken;  /* Bytes sent that the handle has yet to use. */
+    size_t used;     /* Bytes of the handle's frames that have been run, and not yet reported by a mark. */
+    bool has_failed; /* Its further frames are ignored. */
+    bool is_closing; /* The handle has gone, and its backlog is being tried for the last time. */
+    bool is_greeted, has_bus, hears_notices; /* Of a process. */
+
+    /* What the handle has set up. The module that sets each of these owns it. */
+    struct publisher *publisher;
+    struct follower *follower;
+    struct audience *audience;
+    bool has_handled, has_sent; /* As a bus. */
 
     struct byte_queue backlog; /* Frames that wait for the first of them, or for the answer to the call before. */
     bool stalled;              /* The first has been tried, and has to wait. */
+    size_t all_backlogs;       /* Of a process: the bytes in those of all its channels. */
     bool is_busy;
     TAILQ_ENTRY(caller) in_busy;
 
@@ -45,9 +54,9 @@ struct callers {
     struct core *core;
     struct map by_number;
     uint32_t last_number;
-    struct caller *last_found;
-    TAILQ_HEAD(, caller) busy; /* Those that a turn has to visit: with a backlog, or a call in hand. */
-    bool stalls_may_end;       /* Something has happened since the stalled frames were last tried. */
+    struct caller *last_found;             /* Results come in runs. */
+    TAILQ_HEAD(busy_callers, caller) busy; /* Those that a turn has to visit: with a backlog, or a call in hand. */
+    bool stalls_may_end;                   /* Something has happened since the stalled frames were last tried. */
 };
 
 void callers_init(struct callers *callers, struct random *random);
@@ -55,10 +64,10 @@ void callers_init(struct callers *callers, struct random *random);
 struct caller *callers_find(struct callers *callers, uint32_t number);
 void callers_commit_failed(struct callers *callers, const struct alder_error *cause);
 
-/* With no process, it is one. NULL if memory runs out. */
+/* With no process, the caller is itself one. NULL if memory runs out. */
 struct caller *caller_new(struct callers *callers, struct caller *process, struct stream *stream, uint32_t channel);
 void caller_free(struct caller *caller);
-/* Lists it as busy or not, after a change to its backlog or its call. */
+/* After a change to a caller's backlog or its call: puts it last among the busy ones, or takes it off that list. */
 void caller_review(struct caller *caller);
 
 void caller_send(struct caller *caller, struct control_message message);

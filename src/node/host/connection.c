@@ -5,6 +5,7 @@
 enum {
     /* The library keeps far below this: a publisher's window, or what a bus may have unsent, and one frame more. */
     BACKLOG_MAX = 4 * CONTROL_FRAME_MAX,
+    ALL_BACKLOGS_MAX = 1 << 30,
     /* Input is left in the socket while this much output waits, since input makes more. */
     UNSENT_MAX = 32 << 20,
 };
@@ -12,7 +13,7 @@ enum {
 struct connection *connection_new(struct operations *operations, int fd)
 {
     struct connection *connection = calloc(1, sizeof *connection);
-    struct caller *process = connection ? caller_new(&operations->callers, NULL, &connection->stream, 0) : NULL;
+    struct caller *process = connection ? caller_new(&operations->engine->callers, NULL, &connection->stream, 0) : NULL;
     if (!process || uv_poll_init(&operations->engine->loop, &connection->poll, fd) != 0) {
         if (process)
             caller_free(process);
@@ -25,21 +26,6 @@ struct connection *connection_new(struct operations *operations, int fd)
     connection->process = connection->last = process;
     map_init(&connection->callers, sizeof(uint32_t), sizeof(struct caller *), &operations->engine->random);
     return connection;
-}
-
-static void on_closed(uv_handle_t *handle)
-{
-    free(handle->data);
-}
-
-void connection_close(struct connection *connection)
-{
-    for (size_t i = 0; i < connection->callers.count; i++)
-        operations_close_caller(connection->operations, *(struct caller **)map_value_at(&connection->callers, i));
-    operations_close_caller(connection->operations, connection->process);
-    map_free(&connection->callers);
-    uv_close((uv_handle_t *)&connection->poll, on_closed);
-    stream_close(&connection->stream);
 }
 
 /* False if the frame has to wait. */
@@ -64,27 +50,50 @@ static bool run_frame(struct operations *operations, struct caller *caller, stru
 void connection_serve_backlog(struct operations *operations, struct caller *caller)
 {
     joined_take_back_lost_join(&operations->topics, caller);
-    size_t size;
+    size_t size, waiting = byte_queue_view(&caller->backlog).len;
     for (struct slice rest; (rest = byte_queue_view(&caller->backlog)).len > 0;
          byte_queue_drop(&caller->backlog, size)) {
         size = rest.len;
         if (!caller->has_failed && !run_frame(operations, caller, rest, &size))
             break;
+        caller->process->all_backlogs -= size;
     }
-    caller_review(caller);
+    if (waiting == 0 || byte_queue_view(&caller->backlog).len < waiting)
+        caller_review(caller);
 }
 
-/* Says so to the handle and to the operator. The process's other handles go on. */
-static void refuse(struct connection *connection, uint32_t channel, struct caller *caller)
+static void close_caller(struct operations *operations, struct caller *caller, bool tries_backlog)
+{
+    caller->is_closing = true;
+    if (tries_backlog)
+        connection_serve_backlog(operations, caller);
+    caller->process->all_backlogs -= byte_queue_view(&caller->backlog).len;
+    operations_close_caller(operations, caller);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void connection_close(struct connection *connection, bool tries_backlogs)
+{
+    for (size_t i = 0; i < connection->callers.count; i++)
+        close_caller(connection->operations, map_object_at(&connection->callers, i), tries_backlogs);
+    close_caller(connection->operations, connection->process, false);
+    map_free(&connection->callers);
+    uv_close((uv_handle_t *)&connection->poll, on_closed);
+    stream_close(&connection->stream);
+}
+
+/* Says so to the handle and to the operator. What the handle was waiting for ends, and its backlog is dropped. */
+static void refuse(struct connection *connection, struct caller *caller)
 {
     struct alder_error cause;
     error_set(&cause, ALDER_NO_MEMORY, "the node is out of memory");
-    struct control_message failed = control_failed(&cause, false);
-    if (caller)
-        caller_fail(caller, false, &cause);
-    else
-        stream_queue(&connection->stream, channel, &failed);
-    connection->refused = channel;
+    caller_fail(caller, false, &cause);
+    waits_forget(&connection->operations->waits, caller);
+    connection_serve_backlog(connection->operations, caller);
     notice_queue_add(&connection->operations->engine->notices, "attached", NULL,
                      "a handle of an attached process was turned away, since the node is out of memory");
 }
@@ -92,35 +101,35 @@ static void refuse(struct connection *connection, uint32_t channel, struct calle
 static void take_frame(struct connection *connection, struct caller *caller, struct slice frame)
 {
     size_t size, waiting = byte_queue_view(&caller->backlog).len;
-    bool has_run = waiting == 0 && run_frame(connection->operations, caller, frame, &size);
-    if (!has_run) {
-        if (waiting <= BACKLOG_MAX)
-            buffer_append(&caller->backlog.buffer, frame.data, frame.len);
-        if (waiting > BACKLOG_MAX || caller->backlog.buffer.failed) {
-            byte_queue_free(&caller->backlog);
-            refuse(connection, caller->channel, caller);
+    if (waiting > 0 || !run_frame(connection->operations, caller, frame, &size)) {
+        if (waiting > BACKLOG_MAX || caller->process->all_backlogs > ALL_BACKLOGS_MAX ||
+            !buffer_reserve(&caller->backlog.buffer, frame.len)) {
+            refuse(connection, caller);
+            return;
         }
+        buffer_append(&caller->backlog.buffer, frame.data, frame.len);
+        caller->process->all_backlogs += frame.len;
     }
-    if (!has_run || caller->answer_serial != 0)
+    if (!caller->is_busy && (caller->stalled || caller->answer_serial != 0))
         caller_review(caller);
 }
 
-/* A channel's first frame opens it. NULL if it is not open, or memory runs out. */
+/* A channel's first frame opens it. NULL if it is not open. With no memory even for that, the process is refused. */
 static struct caller *caller_of(struct connection *connection, const struct stream_item *item)
 {
     if (connection->last->channel == item->channel)
         return connection->last;
-    struct caller **slot = item->channel == 0 ? &connection->process : map_get(&connection->callers, &item->channel);
+    struct caller *process = connection->process;
+    struct caller **slot = item->channel == 0 ? &process : map_get(&connection->callers, &item->channel);
     if (slot)
         return connection->last = *slot;
-    if (item->kind < STREAM_FRAME || item->channel == connection->refused)
+    if (item->kind < STREAM_FRAME)
         return NULL;
     slot = map_put(&connection->callers, &item->channel);
-    if (slot &&
-        (*slot = caller_new(&connection->operations->callers, connection->process, &connection->stream, item->channel)))
+    if (slot && (*slot = caller_new(process->callers, process, &connection->stream, item->channel)))
         return connection->last = *slot;
     map_remove(&connection->callers, &item->channel);
-    refuse(connection, item->channel, NULL);
+    refuse(connection, process);
     return NULL;
 }
 
@@ -134,9 +143,9 @@ static void take_item(struct connection *connection, const struct stream_item *i
     } else if (item->kind == STREAM_CLOSE && caller != connection->process) {
         connection->last = connection->process;
         map_remove(&connection->callers, &item->channel);
-        operations_close_caller(connection->operations, caller);
+        close_caller(connection->operations, caller, true);
     } else if (item->kind == STREAM_LOST && !caller->has_failed) {
-        refuse(connection, item->channel, caller);
+        refuse(connection, caller);
     } else if (item->kind == STREAM_FRAME && !caller->has_failed) {
         take_frame(connection, caller, item->frame);
     }
@@ -169,7 +178,7 @@ static void on_ready(uv_poll_t *poll, int code, int events)
     connection->has_input = true;
     connection->stream.ended |= code < 0;
     if (status != ALDER_OK && status != ALDER_END)
-        refuse(connection, 0, connection->process);
+        refuse(connection, connection->process);
 }
 
 bool connection_flush(struct connection *connection, bool reads)

@@ -15,16 +15,17 @@ struct connection {
     struct caller *process;
     struct map callers;  /* A channel other than 0 to its struct caller *. */
     struct caller *last; /* Frames come in runs. */
-    uint32_t refused;    /* The last channel that there was no memory for, or 0. */
 };
 
 /* Takes over the socket, unless memory runs out: then NULL. */
 struct connection *connection_new(struct operations *operations, int fd);
-void connection_close(struct connection *connection);
+/* With `tries_backlogs`, the frames that wait are tried once more. */
+void connection_close(struct connection *connection, bool tries_backlogs);
 
 /* Runs the frames that have come. */
 void connection_serve(struct connection *connection);
-/* Runs a caller's backlog, as far as it goes. */
+/* Runs a caller's backlog, as far as it goes. A caller that gets on goes last among the busy ones, so that channels
+ * which wait for the same room take turns at it. */
 void connection_serve_backlog(struct operations *operations, struct caller *caller);
 /* Sends what the socket takes. False if the connection is to be closed. */
 bool connection_flush(struct connection *connection, bool reads);

@@ -126,12 +126,13 @@ enum alder_status connections_open(struct connections *connections, struct opera
 
 void connections_serve(struct connections *connections)
 {
-    struct callers *callers = &connections->operations->callers;
+    struct callers *callers = &connections->operations->engine->callers;
     callers->stalls_may_end = connections->buses_had_input = false;
     if (!connections->listening)
         return;
+    struct caller *last = TAILQ_LAST(&callers->busy, busy_callers); /* Those that are served may move behind it. */
     for (struct caller *caller = TAILQ_FIRST(&callers->busy), *next; caller; caller = next) {
-        next = TAILQ_NEXT(caller, in_busy);
+        next = caller == last ? NULL : TAILQ_NEXT(caller, in_busy);
         connection_serve_backlog(connections->operations, caller);
     }
     for (size_t i = 0; i < connections->all.count; i++) {
@@ -158,19 +159,32 @@ static bool send_due_answers(struct callers *callers)
     return has_more;
 }
 
+/* Notices are kept while nobody listens, as when the host has just started. */
+static void send_notices(struct connections *connections)
+{
+    struct engine *engine = connections->operations->engine;
+    bool heard = false;
+    for (size_t i = 0; engine->notices.count > 0 && i < connections->all.count; i++)
+        heard |=
+            notice_queue_tell(&engine->notices, connections->all.items[i]->process, database_store(engine->database));
+    if (heard)
+        engine->notices.count = 0;
+}
+
 uint64_t connections_flush(struct connections *connections)
 {
     struct operations *operations = connections->operations;
+    send_notices(connections);
     /* News goes before the answers, so that whoever learns of a commit finds the subscriptions told of it. */
     feeds_send_news(&operations->feeds);
     publishers_send_results(&operations->publishers);
-    bool has_more = send_due_answers(&operations->callers);
+    bool has_more = send_due_answers(&operations->engine->callers);
     for (size_t i = connections->all.count; i-- > 0;) {
         struct connection *connection = connections->all.items[i];
         if (connection_flush(connection, connections->listening))
             continue;
         ARRAY_REMOVE(&connections->all, i, 1);
-        connection_close(connection);
+        connection_close(connection, connections->listening);
         has_more = true;
     }
     if (!connections->listening)
@@ -180,10 +194,9 @@ uint64_t connections_flush(struct connections *connections)
 
 void connections_send_only_notices(struct connections *connections)
 {
-    struct engine *engine = connections->operations->engine;
     for (size_t i = 0; i < connections->all.count; i++)
         stream_take_back(&connections->all.items[i]->stream, connections->all.items[i]->unsent);
-    notice_queue_send(&engine->notices, engine->core, database_store(engine->database));
+    send_notices(connections);
     for (size_t i = 0; i < connections->all.count; i++)
         stream_flush(&connections->all.items[i]->stream, NULL);
 }
@@ -203,6 +216,6 @@ void connections_close(struct connections *connections)
 {
     connections_stop_input(connections);
     while (connections->all.count > 0)
-        connection_close(connections->all.items[--connections->all.count]);
+        connection_close(connections->all.items[--connections->all.count], false);
     free(connections->all.items);
 }

@@ -20,11 +20,8 @@ struct audience {
 };
 
 struct follower {
-    struct caller *caller;
-    struct audience *audience;
     ARRAY_OF(struct cid) topics;
-    struct text_list watches;
-    bool is_behind; /* See tell_watchers. */
+    bool has_watched;
 };
 
 struct awaiting {
@@ -32,28 +29,27 @@ struct awaiting {
     bool is_stirred;
 };
 
-struct search {
+struct watch {
     struct caller *caller;
-    const char *pattern;
-    uint64_t serial; /* The batch that holds what the look found, once that has ended. */
+    char *pattern;
+    bool is_searching; /* The caller has yet to hear that the first look is over. */
+    uint64_t serial;   /* The batch that holds what the look found, once that has ended. */
+    bool is_behind;    /* See tell_watchers. */
 };
 
 void feeds_init(struct feeds *feeds, struct joined *topics)
 {
     *feeds = (struct feeds){.topics = topics};
-    map_init(&feeds->followers, sizeof(uint32_t), sizeof(struct follower), &topics->engine->random);
     map_init(&feeds->awaited, sizeof(struct cid), sizeof(struct awaiting), &topics->engine->random);
 }
 
 void feeds_free(struct feeds *feeds)
 {
-    map_free(&feeds->followers);
     map_free(&feeds->awaited);
     free(feeds->audiences.items);
     free(feeds->stirred.items);
-    free(feeds->searches.items);
+    free(feeds->watches.items);
     free(feeds->unannounced.items);
-    free(feeds->behind.items);
 }
 
 static void send_about(struct caller *caller, enum control_type type, const struct cid *topic)
@@ -63,42 +59,35 @@ static void send_about(struct caller *caller, enum control_type type, const stru
 
 /* ---- Following ---- */
 
-/* Made if need be. NULL if memory runs out. */
-static struct audience *audience_of(struct feeds *feeds, struct caller *process)
+static enum alder_status add_audience(struct feeds *feeds, struct caller *process, struct alder_error *err)
 {
-    for (size_t i = 0; i < feeds->audiences.count; i++)
-        if (feeds->audiences.items[i]->process == process)
-            return feeds->audiences.items[i];
     struct audience *audience = calloc(1, sizeof *audience);
-    struct audience **slot = audience ? ARRAY_PUSH(&feeds->audiences) : NULL;
-    if (!slot) {
+    if (!audience || ARRAY_APPEND(&feeds->audiences, audience, NULL) != ALDER_OK) {
         free(audience);
-        return NULL;
+        return error_no_memory(err);
     }
     audience->process = process;
     map_init(&audience->follows, sizeof(struct cid), sizeof(struct follow), &feeds->topics->engine->random);
-    return *slot = audience;
+    process->audience = audience;
+    return ALDER_OK;
 }
 
-/* The first STORED covers whatever was committed before. NULL if memory runs out. */
-static struct follower *add_follow(struct feeds *feeds, struct caller *caller, const struct cid *topic)
+enum alder_status feeds_add(struct feeds *feeds, struct caller *caller, const struct cid *topic,
+                            struct alder_error *err)
 {
-    struct audience *audience = audience_of(feeds, caller->process);
-    struct follower *follower = audience ? map_put(&feeds->followers, &caller->number) : NULL;
-    struct cid *slot = follower ? ARRAY_PUSH(&follower->topics) : NULL;
-    if (!slot)
-        return NULL;
-    struct follow *follow = map_put(&audience->follows, topic);
+    if (!caller->process->audience)
+        TRY(add_audience(feeds, caller->process, err));
+    if (!caller->follower && !(caller->follower = calloc(1, sizeof *caller->follower)))
+        return error_no_memory(err);
+    TRY(ARRAY_APPEND(&caller->follower->topics, *topic, err));
+    struct follow *follow = map_put(&caller->process->audience->follows, topic);
     if (!follow) {
-        follower->topics.count--;
-        return NULL;
+        caller->follower->topics.count--;
+        return error_no_memory(err);
     }
-    follower->caller = caller;
-    follower->audience = audience;
-    *slot = *topic;
     follow->followers++;
     send_about(caller, CONTROL_STORED, topic);
-    return follower;
+    return ALDER_OK;
 }
 
 /* Stops waiting for the caller, or with none for every caller. */
@@ -126,11 +115,9 @@ enum alder_status feeds_follow(struct feeds *feeds, struct caller *caller, const
         TRY(joined_enter(feeds->topics, &topic, &replica, err));
         joined_answer_when_stored(caller, replica);
     }
-    struct awaiting *awaiting = add_follow(feeds, caller, &topic.id) ? map_put(&feeds->awaited, &topic.id) : NULL;
-    struct caller **slot = awaiting ? ARRAY_PUSH(&awaiting->callers) : NULL;
-    if (!slot)
-        return error_no_memory(err);
-    *slot = caller;
+    TRY(feeds_add(feeds, caller, &topic.id, err));
+    struct awaiting *awaiting = map_put(&feeds->awaited, &topic.id);
+    TRY(awaiting ? ARRAY_APPEND(&awaiting->callers, caller, err) : error_no_memory(err));
     feeds_progress(feeds, &topic.id);
     return ALDER_OK;
 }
@@ -139,77 +126,69 @@ enum alder_status feeds_watch(struct feeds *feeds, struct caller *caller, const 
                               struct alder_error *err)
 {
     struct engine *engine = feeds->topics->engine;
-    struct follower *follower = add_follow(feeds, caller, &control_topic_set);
-    if (!follower || !text_list_add(&follower->watches, message->text))
-        return error_no_memory(err);
-    char *pattern = follower->watches.items[follower->watches.count - 1];
-    enum alder_status status = core_watch(engine->core, pattern, engine->now, err);
-    if (status != ALDER_OK) {
-        follower->watches.count--;
+    TRY(feeds_add(feeds, caller, &control_topic_set, err));
+    char *pattern = strndup(message->text.len > 0 ? (const char *)message->text.data : "", message->text.len);
+    struct watch *watch = pattern ? ARRAY_PUSH(&feeds->watches) : NULL;
+    enum alder_status status = watch ? core_watch(engine->core, pattern, engine->now, err) : error_no_memory(err);
+    if (watch && status == ALDER_OK) {
+        *watch = (struct watch){.caller = caller, .pattern = pattern, .is_searching = true};
+        feeds->watches_have_work = caller->follower->has_watched = true;
+    } else {
+        feeds->watches.count -= watch != NULL;
         free(pattern);
-        return status;
     }
-    struct search *search = ARRAY_PUSH(&feeds->searches);
-    if (!search)
-        return error_no_memory(err);
-    *search = (struct search){.caller = caller, .pattern = pattern};
-    return ALDER_OK;
-}
-
-enum alder_status feeds_hear_marked(struct feeds *feeds, struct caller *caller, struct alder_error *err)
-{
-    return add_follow(feeds, caller, &control_marked_topics) ? ALDER_OK : error_no_memory(err);
+    return status;
 }
 
 static void forget_follower(struct feeds *feeds, struct follower *follower, const struct caller *caller)
 {
+    struct map *follows = &caller->process->audience->follows;
     for (size_t i = 0; i < follower->topics.count; i++) {
         const struct cid *topic = &follower->topics.items[i];
-        struct follow *follow = map_get(&follower->audience->follows, topic);
+        struct follow *follow = map_get(follows, topic);
         if (--follow->followers == 0)
-            map_remove(&follower->audience->follows, topic);
+            map_remove(follows, topic);
         stop_awaiting(feeds, topic, caller);
     }
-    for (size_t i = feeds->searches.count; i-- > 0;)
-        if (feeds->searches.items[i].caller == caller)
-            feeds->searches.items[i] = feeds->searches.items[--feeds->searches.count];
-    for (size_t i = 0; i < follower->watches.count; i++)
-        core_unwatch(feeds->topics->engine->core, follower->watches.items[i]);
-    text_list_free(&follower->watches);
+    for (size_t i = follower->has_watched ? feeds->watches.count : 0; i-- > 0;) {
+        struct watch *watch = &feeds->watches.items[i];
+        if (watch->caller != caller)
+            continue;
+        core_unwatch(feeds->topics->engine->core, watch->pattern);
+        free(watch->pattern);
+        *watch = feeds->watches.items[--feeds->watches.count];
+    }
     free(follower->topics.items);
-    map_remove(&feeds->followers, &caller->number);
+    free(follower);
 }
 
 /* A process is forgotten after its handles. */
-void feeds_forget(struct feeds *feeds, const struct caller *caller)
+void feeds_forget(struct feeds *feeds, struct caller *caller)
 {
-    struct follower *follower = map_get(&feeds->followers, &caller->number);
-    if (follower)
-        forget_follower(feeds, follower, caller);
-    for (size_t i = caller->channel == 0 ? feeds->audiences.count : 0; i-- > 0;) {
-        struct audience *audience = feeds->audiences.items[i];
-        if (audience->process != caller)
-            continue;
-        map_free(&audience->follows);
-        free(audience->changed.items);
-        free(audience);
-        ARRAY_REMOVE(&feeds->audiences, i, 1);
-    }
+    if (caller->follower)
+        forget_follower(feeds, caller->follower, caller);
+    if (!caller->audience)
+        return;
+    for (size_t i = feeds->audiences.count; i-- > 0;)
+        if (feeds->audiences.items[i] == caller->audience)
+            ARRAY_REMOVE(&feeds->audiences, i, 1);
+    map_free(&caller->audience->follows);
+    free(caller->audience->changed.items);
+    free(caller->audience);
 }
 
 /* ---- Marking what is new ---- */
 
-static void mark(struct audience *audience, const struct cid *topic)
+static void mark(struct feeds *feeds, const struct cid *topic)
 {
-    struct follow *follow = map_get(&audience->follows, topic);
-    if (!follow || follow->has_changed)
-        return;
-    struct cid *listed = ARRAY_PUSH(&audience->changed);
-    follow->has_changed = true;
-    if (listed)
-        *listed = *topic;
-    else
-        caller_cut_off(audience->process);
+    for (size_t i = 0; i < feeds->audiences.count; i++) {
+        struct audience *audience = feeds->audiences.items[i];
+        struct follow *follow = map_get(&audience->follows, topic);
+        if (!follow || follow->has_changed)
+            continue;
+        follow->has_changed = true;
+        feeds->has_lost_news |= ARRAY_APPEND(&audience->changed, *topic, NULL) != ALDER_OK;
+    }
 }
 
 void feeds_progress(struct feeds *feeds, const struct cid *topic)
@@ -217,58 +196,37 @@ void feeds_progress(struct feeds *feeds, const struct cid *topic)
     struct awaiting *awaiting = map_get(&feeds->awaited, topic);
     if (!awaiting || awaiting->is_stirred)
         return;
-    struct cid *listed = ARRAY_PUSH(&feeds->stirred);
-    awaiting->is_stirred = listed != NULL;
-    if (listed)
-        *listed = *topic;
-    for (size_t i = 0; !listed && i < awaiting->callers.count; i++)
-        caller_cut_off(awaiting->callers.items[i]);
+    awaiting->is_stirred = ARRAY_APPEND(&feeds->stirred, *topic, NULL) == ALDER_OK;
+    feeds->has_lost_news |= !awaiting->is_stirred;
 }
 
 void feeds_stored(struct feeds *feeds, const struct cid *topic)
 {
     struct engine *engine = feeds->topics->engine;
-    bool is_marked = feeds->audiences.count > 0 && engine->extension->is_marked(engine->extension_state, topic);
-    for (size_t i = 0; i < feeds->audiences.count; i++) {
-        mark(feeds->audiences.items[i], topic);
-        if (is_marked)
-            mark(feeds->audiences.items[i], &control_marked_topics);
-    }
+    mark(feeds, topic);
+    if (feeds->audiences.count > 0 && engine->extension->is_marked(engine->extension_state, topic))
+        mark(feeds, &control_marked_topics);
     feeds_progress(feeds, topic);
 }
 
 void feeds_topic_stirred(struct feeds *feeds, const struct cid *topic)
 {
     /* Whoever follows later starts by reading what is on disk. */
-    if (feeds->followers.count == 0 && overlay_is_empty(core_overlay(feeds->topics->engine->core)))
-        return;
-    struct cid *listed = ARRAY_PUSH(&feeds->unannounced);
-    if (listed)
-        *listed = *topic;
-    for (size_t i = 0; !listed && i < feeds->audiences.count; i++)
-        caller_cut_off(feeds->audiences.items[i]->process);
-}
-
-static bool watches(const struct follower *follower, const char *name)
-{
-    for (size_t i = 0; i < follower->watches.count; i++)
-        if (pattern_matches(slice_from_text(follower->watches.items[i]), PATTERN_TOPICS, slice_from_text(name)))
-            return true;
-    return false;
+    if (feeds->audiences.count > 0 || !overlay_is_empty(core_overlay(feeds->topics->engine->core)))
+        feeds->has_lost_news |= ARRAY_APPEND(&feeds->unannounced, *topic, NULL) != ALDER_OK;
 }
 
 /* A watcher that does not read is told nothing more. Once it reads again, it is told to look at all topics. */
 static void tell_watchers(struct feeds *feeds, const struct topic_state *topic)
 {
-    for (size_t i = 0; i < feeds->followers.count; i++) {
-        struct follower *follower = map_value_at(&feeds->followers, i);
-        if (follower->is_behind || !watches(follower, topic->name.text))
+    struct slice name = slice_from_text(topic->name.text);
+    for (size_t i = 0; i < feeds->watches.count; i++) {
+        struct watch *watch = &feeds->watches.items[i];
+        if (watch->is_behind || !pattern_matches(slice_from_text(watch->pattern), PATTERN_TOPICS, name))
             continue;
-        send_about(follower->caller, CONTROL_STORED, &topic->id);
-        uint32_t *listed = follower->caller->untaken > WATCHER_UNTAKEN_MAX ? ARRAY_PUSH(&feeds->behind) : NULL;
-        if (listed)
-            *listed = follower->caller->number;
-        follower->is_behind = listed != NULL;
+        send_about(watch->caller, CONTROL_STORED, &topic->id);
+        watch->is_behind = watch->caller->untaken > WATCHER_UNTAKEN_MAX;
+        feeds->watches_have_work |= watch->is_behind;
     }
 }
 
@@ -282,8 +240,7 @@ static bool announce(struct feeds *feeds, const struct cid *topic)
         (is_held && view.state.kept) != core_is_kept(engine->core, topic))
         return false;
     /* A topic that has been left has no replica to report that last commit. */
-    for (size_t i = 0; i < feeds->audiences.count; i++)
-        mark(feeds->audiences.items[i], topic);
+    mark(feeds, topic);
     feeds_progress(feeds, topic);
     if (is_held)
         tell_watchers(feeds, &view.state);
@@ -295,8 +252,7 @@ void feeds_topics_changed(struct feeds *feeds)
     for (size_t i = feeds->unannounced.count; i-- > 0;)
         if (announce(feeds, &feeds->unannounced.items[i]))
             feeds->unannounced.items[i] = feeds->unannounced.items[--feeds->unannounced.count];
-    for (size_t i = 0; i < feeds->audiences.count; i++)
-        mark(feeds->audiences.items[i], &control_marked_topics);
+    mark(feeds, &control_marked_topics);
 }
 
 /* ---- Sending it ---- */
@@ -354,39 +310,44 @@ static void send_if_caught_up(struct feeds *feeds, const struct cid *topic)
 }
 
 /* The topics that the look found count once their joining is on disk, where the reader looks for them. */
-static bool has_ended(struct search *search, struct core *core)
+static bool has_searched(struct watch *watch, struct core *core)
 {
-    if (core_watch_searching(core, search->pattern))
+    if (core_watch_searching(core, watch->pattern))
         return false;
     struct overlay *overlay = core_overlay(core);
-    if (search->serial == 0)
-        search->serial = overlay_written_serial(overlay);
-    return overlay_is_empty(overlay) || overlay_committed_serial(overlay) >= search->serial;
+    if (watch->serial == 0)
+        watch->serial = overlay_written_serial(overlay);
+    return overlay_is_empty(overlay) || overlay_committed_serial(overlay) >= watch->serial;
+}
+
+/* False if the watch has more to be told later. */
+static bool serve_watch(struct watch *watch, struct core *core)
+{
+    if (watch->is_behind && watch->caller->untaken <= WATCHER_UNTAKEN_MAX) {
+        watch->is_behind = false;
+        send_about(watch->caller, CONTROL_STORED, &control_topic_set);
+    }
+    if (watch->is_searching && has_searched(watch, core)) {
+        watch->is_searching = false;
+        send_about(watch->caller, CONTROL_STORED, &control_topic_set);
+        caller_send(watch->caller, (struct control_message){.type = CONTROL_CAUGHT_UP});
+    }
+    return !watch->is_behind && !watch->is_searching;
 }
 
 void feeds_send_news(struct feeds *feeds)
 {
-    for (size_t i = 0; i < feeds->audiences.count; i++)
+    for (size_t i = 0; i < feeds->audiences.count; i++) {
         send_changes(feeds->audiences.items[i]);
+        if (feeds->has_lost_news)
+            caller_cut_off(feeds->audiences.items[i]->process);
+    }
+    feeds->has_lost_news = false;
     for (size_t i = 0; i < feeds->stirred.count; i++)
         send_if_caught_up(feeds, &feeds->stirred.items[i]);
     feeds->stirred.count = 0;
-    for (size_t i = feeds->behind.count; i-- > 0;) {
-        struct follower *follower = map_get(&feeds->followers, &feeds->behind.items[i]);
-        if (follower && follower->caller->untaken > WATCHER_UNTAKEN_MAX)
-            continue;
-        if (follower && follower->is_behind) {
-            send_about(follower->caller, CONTROL_STORED, &control_topic_set);
-            follower->is_behind = false;
-        }
-        feeds->behind.items[i] = feeds->behind.items[--feeds->behind.count];
-    }
-    for (size_t i = feeds->searches.count; i-- > 0;) {
-        struct search *search = &feeds->searches.items[i];
-        if (!has_ended(search, feeds->topics->engine->core))
-            continue;
-        send_about(search->caller, CONTROL_STORED, &control_topic_set);
-        caller_send(search->caller, (struct control_message){.type = CONTROL_CAUGHT_UP});
-        *search = feeds->searches.items[--feeds->searches.count];
-    }
+    bool all_served = true;
+    for (size_t i = 0; feeds->watches_have_work && i < feeds->watches.count; i++)
+        all_served &= serve_watch(&feeds->watches.items[i], feeds->topics->engine->core);
+    feeds->watches_have_work = !all_served;
 }

@@ -1,20 +1,20 @@
 #include "node/host/joined.h"
 
-#include <stdlib.h>
-
+#include "base/scope.h"
 #include "event/bundle.h"
 #include "topic/history/history.h"
 #include "topic/history/write/admit.h"
 
-void joined_init(struct joined *topics, struct engine *engine, struct vetting *vetting)
+void joined_init(struct joined *topics, struct engine *engine)
 {
-    *topics = (struct joined){.engine = engine, .vetting = vetting};
+    *topics = (struct joined){.engine = engine, .vetting.engine = engine};
     map_init(&topics->last_published, sizeof(struct cid), sizeof(uint64_t), &engine->random);
 }
 
 void joined_free(struct joined *topics)
 {
     map_free(&topics->last_published);
+    free(topics->vetting.approvers.items);
 }
 
 /* Without memory for the note, a wait for copies covers more than it had to. */
@@ -41,7 +41,7 @@ enum alder_status joined_enter(struct joined *topics, const struct topic_ref *to
     if (!core_is_joined(engine->core, &topic->id)) {
         struct cid id;
         TRY(core_join(engine->core, &topic->owner, &topic->name, &id, engine->now, err));
-        vetting_apply(topics->vetting, &id);
+        vetting_apply(&topics->vetting, &id);
         engine->extension->topic_joined(engine->extension_state, &id);
     }
     *replica = core_replica(engine->core, &topic->id);
@@ -85,15 +85,13 @@ enum alder_status joined_join(struct joined *topics, struct caller *caller, cons
         TRY(history_set_retention(replica_history(replica), retain, err));
         replica_history_written(replica, topics->engine->now);
     }
-    caller_answer_when_durable(caller);
     return ALDER_OK;
 }
 
-static enum alder_status leave(struct joined *topics, const struct cid *topic, bool purges, struct alder_error *err)
+enum alder_status joined_leave(struct joined *topics, const struct cid *topic, bool purges, struct alder_error *err)
 {
     TRY(core_leave(topics->engine->core, topic, purges, topics->engine->now, err));
     map_remove(&topics->last_published, topic);
-    vetting_apply(topics->vetting, topic);
     return ALDER_OK;
 }
 
@@ -102,16 +100,7 @@ void joined_take_back_lost_join(struct joined *topics, struct caller *caller)
     if (caller->join.state != JOIN_LOST)
         return;
     caller->join.state = JOIN_NONE;
-    leave(topics, &caller->join.topic, !caller->join.was_held, NULL);
-}
-
-enum alder_status joined_leave(struct joined *topics, struct caller *caller, const struct control_message *message,
-                               struct alder_error *err)
-{
-    TRY(leave(topics, &message->topic, message->purge, err));
-    caller->awaits_purge = message->purge;
-    caller_answer_when_durable(caller);
-    return ALDER_OK;
+    joined_leave(topics, &caller->join.topic, !caller->join.was_held, NULL);
 }
 
 /* An archive gives no ages, so only a seal's clock can show that retention by age has taken its events. A clock far in
@@ -146,18 +135,16 @@ static enum alder_status read_parcels(struct admission *admissions, struct dag_l
 static enum alder_status answer_verdicts(struct caller *caller, const struct admission *admissions, size_t count,
                                          const char *cause, struct alder_error *err)
 {
-    struct buffer items = {0};
+    SCOPED(buffer_free) struct buffer items = {0};
     for (const struct admission *one = admissions; one < admissions + count; one++) {
         struct control_verdict verdict = {(uint8_t)one->verdict, one->stands, (uint32_t)one->events,
                                           (uint32_t)one->invalid};
         schema_write(&items, &control_verdict_schema, &verdict);
     }
-    enum alder_status status = buffer_status(&items, err);
     caller_answer(caller, (struct control_message){.type = CONTROL_VERDICTS,
                                                    .items = {count, buffer_view(&items)},
                                                    .text = slice_from_text(cause)});
-    buffer_free(&items);
-    return status;
+    return buffer_status(&items, err);
 }
 
 enum alder_status joined_import(struct joined *topics, struct caller *caller, const struct control_message *message,
@@ -174,18 +161,14 @@ enum alder_status joined_import(struct joined *topics, struct caller *caller, co
     TRY(joined_enter_named(topics, message, &topic, &replica, err));
 
     struct alder_error cause = {0};
-    struct admission *admissions = calloc(count + 1, sizeof *admissions);
-    enum alder_status status =
-        admissions ? read_parcels(admissions, message->items, engine->now.wall_us, err) : error_no_memory(err);
-    if (status == ALDER_OK) {
-        status = history_admit(replica_history(replica), admissions, count, engine->now, &cause, err);
-        replica_history_written(replica, engine->now);
-    }
-    if (status == ALDER_OK)
-        status = answer_verdicts(caller, admissions, count, cause.message, err);
-    free(admissions);
-    caller_answer_when_durable(caller);
-    return status;
+    SCOPED_MEMORY struct admission *admissions = calloc(count + 1, sizeof *admissions);
+    if (!admissions)
+        return error_no_memory(err);
+    TRY(read_parcels(admissions, message->items, engine->now.wall_us, err));
+    enum alder_status status = history_admit(replica_history(replica), admissions, count, engine->now, &cause, err);
+    replica_history_written(replica, engine->now);
+    TRY(status);
+    return answer_verdicts(caller, admissions, count, cause.message, err);
 }
 
 enum alder_status joined_settle(struct engine *engine, struct caller *caller, const struct control_message *message,
@@ -196,6 +179,5 @@ enum alder_status joined_settle(struct engine *engine, struct caller *caller, co
     TRY(end_is_ok(status));
     caller_answer(caller,
                   (struct control_message){.type = CONTROL_SETTLED, .count = status == ALDER_END, .sequence = arrival});
-    caller_answer_when_durable(caller);
     return ALDER_OK;
 }

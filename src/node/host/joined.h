@@ -6,12 +6,12 @@
 
 struct joined {
     struct engine *engine;
-    struct vetting *vetting;
+    struct vetting vetting;
     struct map last_published;   /* Topic id to the arrival of the latest seal that a publish here ended in. */
     uint64_t last_noted_arrival; /* The latest of all those. */
 };
 
-void joined_init(struct joined *topics, struct engine *engine, struct vetting *vetting);
+void joined_init(struct joined *topics, struct engine *engine);
 void joined_free(struct joined *topics);
 void joined_note_published(struct joined *topics, const struct cid *topic, uint64_t arrival);
 /* 0 if nothing has been published here since the host started or joined the topic. */
@@ -29,8 +29,7 @@ void joined_answer_when_stored(struct caller *caller, struct replica *replica);
 
 enum alder_status joined_join(struct joined *topics, struct caller *caller, const struct control_message *message,
                               struct alder_error *err);
-enum alder_status joined_leave(struct joined *topics, struct caller *caller, const struct control_message *message,
-                               struct alder_error *err);
+enum alder_status joined_leave(struct joined *topics, const struct cid *topic, bool purges, struct alder_error *err);
 enum alder_status joined_import(struct joined *topics, struct caller *caller, const struct control_message *message,
                                 struct alder_error *err);
 enum alder_status joined_settle(struct engine *engine, struct caller *caller, const struct control_message *message,

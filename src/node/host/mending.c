@@ -3,6 +3,7 @@
 #include "node/repair/inspection.h"
 #include "node/repair/rebuild.h"
 #include "node/verifier_pool.h"
+#include "store/database.h"
 
 enum { PAUSE_MIN_MS = 200, PAUSE_AFTER_FAILURE_MS = 60 * 1000, PAUSE_FACTOR = 10 };
 
@@ -24,7 +25,8 @@ static void rest(struct mending *mending, uint64_t pause_ms)
     mending->not_before_ms = engine_now(mending->engine).steady_ms + pause_ms;
 }
 
-bool mending_inspect(struct mending *mending, struct alder_error *cause)
+/* True if only a rebuild will do; then *cause says why. */
+static bool inspect(struct mending *mending, struct alder_error *cause)
 {
     uint64_t started_ms = engine_now(mending->engine).steady_ms;
     struct alder_error *outcome = &mending->outcome;
@@ -49,9 +51,10 @@ bool mending_inspect(struct mending *mending, struct alder_error *cause)
     return needs_rebuild;
 }
 
-enum alder_status mending_rebuild(struct mending *mending, const struct alder_error *cause, struct alder_error *err)
+static enum alder_status rebuild(struct mending *mending, const struct alder_error *cause, struct alder_error *err)
 {
     struct text_list notes = {0};
+    writer_close(&mending->engine->writer);
     engine_notice(mending->engine, CORE_NOTICE_STORE, NULL, cause->message);
     enum alder_status status =
         rebuild_folder(&notes, mending->engine->folder, verifier_pool_verifier(mending->engine->verifiers),
@@ -66,6 +69,25 @@ enum alder_status mending_rebuild(struct mending *mending, const struct alder_er
     return status;
 }
 
+bool mending_run(struct mending *mending)
+{
+    struct alder_error cause;
+    if (!inspect(mending, &cause))
+        return true;
+    mending->outcome.status = rebuild(mending, &cause, &mending->outcome);
+    mending->has_rebuilt = mending->outcome.status == ALDER_OK;
+    return !mending->has_rebuilt && engine_open_writer(mending->engine, NULL) == ALDER_OK;
+}
+
+enum alder_status mending_reopen(struct mending *mending, struct alder_error *err)
+{
+    struct alder_error cause = *err;
+    database_close(mending->engine->database);
+    mending->engine->database = NULL;
+    TRY(rebuild(mending, &cause, err));
+    return engine_open_store(mending->engine, err);
+}
+
 /* The call stalls until the inspection is over. */
 static enum alder_status inspect_for(struct mending *mending, struct caller *caller, bool insists,
                                      struct alder_error *err)
@@ -78,10 +100,8 @@ static enum alder_status inspect_for(struct mending *mending, struct caller *cal
         mending->not_before_ms = insists ? 0 : mending->not_before_ms;
         return ALDER_END;
     }
-    if (mending->outcome.status != ALDER_OK)
-        return error_set(err, mending->outcome.status, "%s", mending->outcome.message);
-    caller_answer_when_durable(caller);
-    return ALDER_OK;
+    *err = mending->outcome;
+    return err->status;
 }
 
 enum alder_status mending_repair(struct mending *mending, struct caller *caller, const struct control_message *message,
@@ -92,8 +112,5 @@ enum alder_status mending_repair(struct mending *mending, struct caller *caller,
     struct seal_key key = seal_key_from_bytes(message->bytes.data);
     enum alder_status status =
         core_repair(mending->engine->core, &message->topic, &key, message->insists, mending->engine->now, err);
-    if (status == ALDER_END || status == ALDER_CORRUPT)
-        return inspect_for(mending, caller, false, err);
-    caller_answer_when_durable(caller);
-    return status;
+    return status == ALDER_END || status == ALDER_CORRUPT ? inspect_for(mending, caller, false, err) : status;
 }

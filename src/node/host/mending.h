@@ -17,12 +17,12 @@ struct mending {
     struct alder_error outcome; /* Of the last inspection. */
 };
 
-/* When mending_inspect is next to be called. */
+/* When mending_run is next to be called. */
 uint64_t mending_deadline_ms(const struct mending *mending);
-/* With no commit in flight. True if only a rebuild will do; then *cause says why. */
-bool mending_inspect(struct mending *mending, struct alder_error *cause);
-/* With the writer closed. It tells the host's listeners of the outcome. */
-enum alder_status mending_rebuild(struct mending *mending, const struct alder_error *cause, struct alder_error *err);
+/* With no commit in flight. False if the host has to end at once, and answer nothing more. */
+bool mending_run(struct mending *mending);
+/* After the store or the core has failed to open for damage, which *err names: opens a rebuilt store. */
+enum alder_status mending_reopen(struct mending *mending, struct alder_error *err);
 
 /* With a seal, repairs that one, and a caller that insists is waiting for it to be fetched again. With none, or if the
  * damage lies elsewhere, inspects the store; for a caller that insists, at once and thoroughly. */

@@ -11,21 +11,11 @@ struct queued_notice {
 };
 
 /* Zeroed is empty. */
-struct notice_queue {
-    ARRAY_OF(struct queued_notice) queued;
-    ARRAY_OF(struct caller *) listeners;
-};
+typedef ARRAY_OF(struct queued_notice) notice_queue;
 
-void notice_queue_free(struct notice_queue *queue);
-/* The `kind` of an alder_notice. */
-const char *notice_kind_name(enum core_notice kind);
 /* It only queues, so the core's callbacks may call it. The kind is a constant; topic can be NULL. */
-void notice_queue_add(struct notice_queue *queue, const char *kind, const struct cid *topic, const char *text);
-/* Keeps them while nobody listens, as when the host has just started. */
-void notice_queue_send(struct notice_queue *queue, struct core *core, struct store *store);
-
-/* For a caller on channel 0. */
-enum alder_status notice_queue_listen(struct notice_queue *queue, struct caller *caller, struct alder_error *err);
-void notice_queue_forget(struct notice_queue *queue, const struct caller *caller);
+void notice_queue_add(notice_queue *queue, const char *kind, const struct cid *topic, const char *text);
+/* Sends all that is queued to a process. False if the process does not listen, or is too far behind. */
+bool notice_queue_tell(const notice_queue *queue, struct caller *process, struct store *store);
 
 #endif

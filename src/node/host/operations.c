@@ -4,19 +4,16 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-#include "node/host/rules.h"
 #include "node/host/status.h"
 
 void operations_init(struct operations *operations, struct engine *engine)
 {
     operations->engine = operations->network.engine = operations->mending.engine = engine;
-    operations->waits.topics = &operations->topics;
-    callers_init(&operations->callers, &engine->random);
-    vetting_init(&operations->vetting, engine);
-    joined_init(&operations->topics, engine, &operations->vetting);
-    publishers_init(&operations->publishers, &operations->topics);
+    operations->waits.topics = operations->publishers.topics = &operations->topics;
+    joined_init(&operations->topics, engine);
     feeds_init(&operations->feeds, &operations->topics);
-    router_init(&operations->router, engine, &operations->callers);
+    router_init(&operations->router, engine);
+    map_init(&operations->review.reviewed, sizeof(struct cid), sizeof(struct cid), &engine->random);
 }
 
 void operations_free(struct operations *operations)
@@ -25,9 +22,9 @@ void operations_free(struct operations *operations)
     feeds_free(&operations->feeds);
     publishers_free(&operations->publishers);
     joined_free(&operations->topics);
-    vetting_free(&operations->vetting);
     network_close(&operations->network);
-    map_free(&operations->callers.by_number);
+    map_free(&operations->review.reviewed);
+    free(operations->review.stored.items);
     free(operations->waits.all.items);
 }
 
@@ -37,9 +34,8 @@ void operations_close_caller(struct operations *operations, struct caller *calle
     publishers_forget(&operations->publishers, caller);
     feeds_forget(&operations->feeds, caller);
     waits_forget(&operations->waits, caller);
-    vetting_forget(&operations->vetting, caller);
+    vetting_forget(&operations->topics.vetting, caller);
     router_forget(&operations->router, caller);
-    notice_queue_forget(&operations->engine->notices, caller);
     caller_free(caller);
 }
 
@@ -59,7 +55,7 @@ static enum alder_status hello(const struct operations *operations, struct calle
         .stand_in = engine->options.stand_in,
         .topic_quota_bytes = engine->options.topic_quota_bytes,
         .fanout_on_write_limit = host_fanout_limit(&engine->options),
-        .vets_all = operations->vetting.vets_all,
+        .vets_all = operations->topics.vetting.vets_all,
         .listen = slice_from_text(network->bound_text),
         .listen_asked = slice_from_text(network->asked_text),
     };
@@ -94,12 +90,6 @@ static enum alder_status write_positions(struct overlay *overlay, struct dag_lis
     return ALDER_OK;
 }
 
-static enum alder_status save_positions(struct overlay *overlay, struct dag_list rows, struct alder_error *err)
-{
-    TRY(write_positions(NULL, rows, err));
-    return write_positions(overlay, rows, err);
-}
-
 static enum alder_status try_writing(struct overlay *overlay, struct alder_error *err)
 {
     uint8_t noise[64 << 10]; /* SQLite does not write a page that would stay the same. */
@@ -109,7 +99,8 @@ static enum alder_status try_writing(struct overlay *overlay, struct alder_error
 
 static enum alder_status when_durable(struct caller *caller, enum alder_status status)
 {
-    caller_answer_when_durable(caller);
+    if (status == ALDER_OK)
+        caller_answer_when_durable(caller);
     return status;
 }
 
@@ -136,34 +127,36 @@ static enum alder_status dispatch(struct operations *operations, struct caller *
         engine->extension->folder_changed(engine->extension_state);
         return ALDER_OK;
     case CONTROL_HEAR_NOTICES:
-        return notice_queue_listen(&engine->notices, caller->process, err);
+        caller->process->hears_notices = true;
+        return ALDER_OK;
     case CONTROL_ASK_NODE:
         return status_of_node(&operations->network, caller, err);
     case CONTROL_ASK_TOPIC:
         return status_of_topic(engine, caller, message, err);
     case CONTROL_JOIN:
-        return joined_join(&operations->topics, caller, message, err);
+        return when_durable(caller, joined_join(&operations->topics, caller, message, err));
     case CONTROL_LEAVE:
-        return joined_leave(&operations->topics, caller, message, err);
+        caller->awaits_purge = message->purge;
+        return when_durable(caller, joined_leave(&operations->topics, &message->topic, message->purge, err));
     case CONTROL_CREATE:
-        return rules_create(&operations->topics, caller, message, err);
+        return when_durable(caller, rules_create(&operations->topics, caller, message, err));
     case CONTROL_UPDATE:
-        return rules_update(&operations->topics, caller, message, err);
+        return when_durable(caller, rules_update(&operations->topics, caller, message, err));
     case CONTROL_SYNC:
     case CONTROL_WAIT_STORED:
         return waits_wait(&operations->waits, caller, message, err);
     case CONTROL_IMPORT:
-        return joined_import(&operations->topics, caller, message, err);
+        return when_durable(caller, joined_import(&operations->topics, caller, message, err));
     case CONTROL_REPAIR:
-        return mending_repair(&operations->mending, caller, message, err);
+        return when_durable(caller, mending_repair(&operations->mending, caller, message, err));
     case CONTROL_SETTLE:
-        return joined_settle(engine, caller, message, err);
+        return when_durable(caller, joined_settle(engine, caller, message, err));
     case CONTROL_PUBLISH_TO:
         return publishers_open(&operations->publishers, caller, message, err);
     case CONTROL_PUBLISH:
         return publishers_publish(&operations->publishers, caller, message, err);
     case CONTROL_FLUSH:
-        publishers_flush(&operations->publishers, caller);
+        publishers_flush(caller);
         return ALDER_OK;
     case CONTROL_FOLLOW:
     case CONTROL_OBSERVE:
@@ -171,11 +164,11 @@ static enum alder_status dispatch(struct operations *operations, struct caller *
     case CONTROL_WATCH:
         return feeds_watch(&operations->feeds, caller, message, err);
     case CONTROL_HEAR_MARKED:
-        return feeds_hear_marked(&operations->feeds, caller, err);
+        return feeds_add(&operations->feeds, caller, &control_marked_topics, err);
     case CONTROL_VET:
-        return vetting_start(&operations->vetting, caller, message, err);
+        return vetting_start(&operations->topics.vetting, caller, message, err);
     case CONTROL_VERDICT:
-        return vetting_verdict(&operations->vetting, caller, message, err);
+        return vetting_verdict(&operations->topics.vetting, caller, message, err);
     case CONTROL_REGISTER:
         return router_register(&operations->router, caller, message, err);
     case CONTROL_UNREGISTER:
@@ -184,7 +177,8 @@ static enum alder_status dispatch(struct operations *operations, struct caller *
     case CONTROL_REPLY:
         return router_send(&operations->router, caller, message, err);
     case CONTROL_SAVE_POSITIONS:
-        return when_durable(caller, save_positions(core_overlay(engine->core), message->items, err));
+        TRY(write_positions(NULL, message->items, err));
+        return when_durable(caller, write_positions(core_overlay(engine->core), message->items, err));
     case CONTROL_TRY_WRITING:
         return when_durable(caller, try_writing(core_overlay(engine->core), err));
     default:

@@ -7,19 +7,20 @@
 #include "node/host/network.h"
 #include "node/host/publishers.h"
 #include "node/host/router.h"
+#include "node/host/rules.h"
 #include "node/host/waits.h"
 
 struct operations {
     struct engine *engine;
-    struct callers callers;
     struct network network;
-    struct vetting vetting;
     struct joined topics;
     struct publishers publishers;
     struct feeds feeds;
     struct waits waits;
     struct router router;
     struct mending mending;
+    struct rules_review review;
+    bool topics_changed; /* The set of topics, since the last turn. */
 };
 
 /* It starts nothing: the network and the vetting are opened later. */

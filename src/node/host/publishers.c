@@ -7,7 +7,6 @@
 static const uint64_t SEQUENCE_MASK = (UINT64_C(1) << SEQUENCE_BITS) - 1;
 
 struct publisher {
-    struct caller *caller;
     struct topic_ref topic;
     uint64_t session;
     uint32_t linger_ms;
@@ -15,25 +14,10 @@ struct publisher {
     const struct identity *last_author;
 };
 
-void publishers_init(struct publishers *publishers, struct joined *topics)
-{
-    *publishers = (struct publishers){.topics = topics};
-    map_init(&publishers->by_caller, sizeof(uint32_t), sizeof(struct publisher), &topics->engine->random);
-}
-
 void publishers_free(struct publishers *publishers)
 {
-    map_free(&publishers->by_caller);
     sent_close(&publishers->sent);
     buffer_free(&publishers->run);
-}
-
-/* NULL unless the caller of that number is a publisher. Good until one opens or closes. */
-static struct publisher *find(struct publishers *publishers, uint32_t number)
-{
-    if (!publishers->last_found || publishers->last_found->caller->number != number)
-        publishers->last_found = map_get(&publishers->by_caller, &number);
-    return publishers->last_found;
 }
 
 enum alder_status publishers_open(struct publishers *publishers, struct caller *caller,
@@ -46,14 +30,12 @@ enum alder_status publishers_open(struct publishers *publishers, struct caller *
         TRY(joined_enter(publishers->topics, &topic, &replica, err));
         joined_answer_when_stored(caller, replica);
     }
-    struct publisher *publisher = publishers->last_found = map_put(&publishers->by_caller, &caller->number);
-    if (!publisher)
+    if (!caller->publisher && !(caller->publisher = malloc(sizeof *caller->publisher)))
         return error_no_memory(err);
-    *publisher = (struct publisher){.caller = caller,
-                                    .topic = topic,
-                                    .session = message->session,
-                                    .linger_ms = message->linger_ms,
-                                    .stops_at_conflict = message->stops};
+    *caller->publisher = (struct publisher){.topic = topic,
+                                            .session = message->session,
+                                            .linger_ms = message->linger_ms,
+                                            .stops_at_conflict = message->stops};
     return ALDER_OK;
 }
 
@@ -94,10 +76,11 @@ static bool is_ephemeral(struct replica *replica)
     return descriptor && descriptor->ephemeral;
 }
 
-static enum alder_status submit(struct publishers *publishers, struct publisher *publisher,
+static enum alder_status submit(struct publishers *publishers, struct caller *caller,
                                 const struct control_message *message, struct alder_error *err)
 {
     struct engine *engine = publishers->topics->engine;
+    struct publisher *publisher = caller->publisher;
     const struct control_draft *draft = &message->draft;
     if (publisher->has_stopped)
         return error_set(err, ALDER_CONFLICT, "%s", replica_stopped_by_conflict.message);
@@ -109,7 +92,7 @@ static enum alder_status submit(struct publishers *publishers, struct publisher 
     struct cid first;
     if (is_ephemeral(replica) &&
         sent_find(&publishers->sent, engine->folder, publisher->session, message->sequence, &first)) {
-        add_to_run(publishers, publisher->caller, message->sequence, &first);
+        add_to_run(publishers, caller, message->sequence, &first);
         return ALDER_OK;
     }
 
@@ -119,7 +102,7 @@ static enum alder_status submit(struct publishers *publishers, struct publisher 
     struct draft content = {
         .parent = draft->parent, .payload = draft->payload, .subject = draft->subject, .headers = draft->headers};
     struct replica_publish publish = {
-        .ticket = (uint64_t)publisher->caller->number << SEQUENCE_BITS | message->sequence,
+        .ticket = (uint64_t)caller->number << SEQUENCE_BITS | message->sequence,
         .author = publisher->last_author,
         .draft = &content,
         .ttl_ms = draft->ttl_ms,
@@ -135,10 +118,9 @@ static enum alder_status submit(struct publishers *publishers, struct publisher 
 enum alder_status publishers_publish(struct publishers *publishers, struct caller *caller,
                                      const struct control_message *message, struct alder_error *err)
 {
-    struct publisher *publisher = find(publishers, caller->number);
-    if (!publisher || message->sequence > SEQUENCE_MASK)
+    if (!caller->publisher || message->sequence > SEQUENCE_MASK)
         return error_set(err, ALDER_MALFORMED, "a publish is out of place");
-    enum alder_status status = submit(publishers, publisher, message, err);
+    enum alder_status status = submit(publishers, caller, message, err);
     if (status == ALDER_BUSY)
         return ALDER_END;
     if (status != ALDER_OK)
@@ -146,29 +128,26 @@ enum alder_status publishers_publish(struct publishers *publishers, struct calle
     return ALDER_OK;
 }
 
-static void cut_lingering(struct publishers *publishers, const struct publisher *publisher)
+void publishers_flush(const struct caller *caller)
 {
-    struct core *core = publishers->topics->engine->core;
-    struct replica *replica = publisher && publisher->linger_ms ? core_replica(core, &publisher->topic.id) : NULL;
+    const struct publisher *publisher = caller->publisher;
+    struct replica *replica =
+        publisher && publisher->linger_ms ? core_replica(caller->callers->core, &publisher->topic.id) : NULL;
     if (replica)
         replica_flush(replica);
 }
 
-void publishers_flush(struct publishers *publishers, const struct caller *caller)
+void publishers_flush_all(const struct callers *callers)
 {
-    cut_lingering(publishers, find(publishers, caller->number));
-}
-
-void publishers_flush_all(struct publishers *publishers)
-{
-    for (size_t i = 0; i < publishers->by_caller.count; i++)
-        cut_lingering(publishers, map_value_at(&publishers->by_caller, i));
+    for (size_t i = 0; i < callers->by_number.count; i++)
+        publishers_flush(map_object_at(&callers->by_number, i));
 }
 
 void publishers_result(struct publishers *publishers, const struct cid *topic, const struct replica_result *result)
 {
     struct engine *engine = publishers->topics->engine;
-    struct publisher *publisher = find(publishers, (uint32_t)(result->ticket >> SEQUENCE_BITS));
+    struct caller *caller = callers_find(&engine->callers, (uint32_t)(result->ticket >> SEQUENCE_BITS));
+    struct publisher *publisher = caller ? caller->publisher : NULL;
     uint64_t sequence = result->ticket & SEQUENCE_MASK;
     if (result->kind == REPLICA_PUBLISHED)
         joined_note_published(publishers->topics, topic, result->arrival);
@@ -182,18 +161,17 @@ void publishers_result(struct publishers *publishers, const struct cid *topic, c
     if (result->kind == REPLICA_PUBLISHED && result->arrival == 0)
         sent_note(&publishers->sent, engine->folder, publisher->session, sequence, result->cid);
     if (result->kind == REPLICA_PUBLISHED)
-        add_to_run(publishers, publisher->caller, sequence, result->cid);
+        add_to_run(publishers, caller, sequence, result->cid);
     else if (result->kind == REPLICA_REQUESTED)
-        caller_send(publisher->caller, (struct control_message){.type = CONTROL_REQUESTED, .sequence = sequence});
+        caller_send(caller, (struct control_message){.type = CONTROL_REQUESTED, .sequence = sequence});
     else
-        refuse(publisher->caller, sequence, result->cause->status, result->cause->message);
+        refuse(caller, sequence, result->cause->status, result->cause->message);
 }
 
-void publishers_forget(struct publishers *publishers, const struct caller *caller)
+void publishers_forget(struct publishers *publishers, struct caller *caller)
 {
-    publishers_flush(publishers, caller);
+    publishers_flush(caller);
     if (publishers->run_caller == caller)
         publishers_send_results(publishers);
-    map_remove(&publishers->by_caller, &caller->number);
-    publishers->last_found = NULL;
+    free(caller->publisher);
 }

@@ -1,5 +1,5 @@
 /* Hands a publisher's messages to its topic's replica, and their results back. A replica whose queue is full stalls the
- * channel, whose backlog the publisher's own window bounds. */
+ * channel, and the library then holds further messages back. */
 #ifndef ALDER_NODE_HOST_PUBLISHERS_H
 #define ALDER_NODE_HOST_PUBLISHERS_H
 
@@ -8,8 +8,6 @@
 
 struct publishers {
     struct joined *topics;
-    struct map by_caller;         /* A caller's number to its struct publisher. */
-    struct publisher *last_found; /* Messages and results come in runs. */
     struct sent sent;
 
     /* Consecutive results for one publisher leave as one frame: the first one's sequence, and their digests. */
@@ -18,7 +16,6 @@ struct publishers {
     struct buffer run;
 };
 
-void publishers_init(struct publishers *publishers, struct joined *topics);
 /* After every caller has been forgotten. */
 void publishers_free(struct publishers *publishers);
 
@@ -27,9 +24,9 @@ enum alder_status publishers_open(struct publishers *publishers, struct caller *
 enum alder_status publishers_publish(struct publishers *publishers, struct caller *caller,
                                      const struct control_message *message, struct alder_error *err);
 /* Cuts the lingering short: of the caller's messages, if it is a publisher, or of everyone's. */
-void publishers_flush(struct publishers *publishers, const struct caller *caller);
-void publishers_flush_all(struct publishers *publishers);
-void publishers_forget(struct publishers *publishers, const struct caller *caller);
+void publishers_flush(const struct caller *caller);
+void publishers_flush_all(const struct callers *callers);
+void publishers_forget(struct publishers *publishers, struct caller *caller);
 
 /* For the core's port. */
 void publishers_result(struct publishers *publishers, const struct cid *topic, const struct replica_result *result);

@@ -19,15 +19,11 @@ enum alder_status route_service(char out[CORE_SERVICE_NAME_MAX + 1], struct slic
     return ALDER_OK;
 }
 
-struct route *route_new(const char *service)
+void route_init(struct route *route, const char *service)
 {
-    struct route *route = calloc(1, sizeof *route);
-    if (!route)
-        return NULL;
     snprintf(route->service, sizeof route->service, "%s", service);
     route->is_replies = strcmp(service, REPLIES) == 0;
     STAILQ_INIT(&route->waiting);
-    return route;
 }
 
 void bus_message_free(struct bus_message *message)
@@ -86,23 +82,18 @@ const struct node_id *route_choose(struct engine *engine, struct route *route, c
     return node;
 }
 
-static void list_providers(struct buffer *ids, struct node_id *sum, struct core *core, const char *service)
-{
-    const struct node_id *node;
-    for (size_t i = 0; (node = core_service_provider(core, service, i)); i++) {
-        buffer_append(ids, node, sizeof *node);
-        for (size_t byte = 0; byte < NODE_ID_SIZE; byte++)
-            sum->bytes[byte] ^= node->bytes[byte];
-    }
-}
-
 void route_inform_handlers(struct engine *engine, struct route *route, const struct node_id *self)
 {
     if (route->handlers.count == 0 || core_service_searching(engine->core, route->service))
         return;
     struct buffer ids = {0};
     struct node_id sum = {0};
-    list_providers(&ids, &sum, engine->core, route->service);
+    const struct node_id *node;
+    for (size_t i = 0; (node = core_service_provider(engine->core, route->service, i)); i++) {
+        buffer_append(&ids, node, sizeof *node);
+        for (size_t byte = 0; byte < NODE_ID_SIZE; byte++)
+            sum.bytes[byte] ^= node->bytes[byte];
+    }
     bool changed = !node_id_equal(&sum, &route->providers_sum);
     route->providers_sum = sum;
     route->has_news = false;

@@ -40,8 +40,7 @@ struct route {
 
 /* The service of an address, or with an empty one that of replies. */
 enum alder_status route_service(char out[CORE_SERVICE_NAME_MAX + 1], struct slice address, struct alder_error *err);
-/* NULL if memory runs out. */
-struct route *route_new(const char *service);
+void route_init(struct route *route, const char *service);
 /* With its waiting messages. */
 void route_free(struct route *route);
 void bus_message_free(struct bus_message *message);

@@ -7,48 +7,36 @@
 
 enum {
     MESSAGES_BYTES_MAX = 16 << 20,
-    UNTAKEN_MAX = 16 << 20, /* To a handler that does not read. */
+    CLOSING_BYTES_MAX = 64 << 20, /* A bus that has closed cannot wait for room, and what it sent still has to leave. */
+    UNTAKEN_MAX = 16 << 20,       /* To a handler that does not read. */
     ROUTES_MAX = 10000,
     TRIES_MAX = 3,
     SEARCH_PATIENCE_MS = 2000, /* A message waits for the look-up to end, or this long if it has found someone. */
     IDLE_MS = 60 * 1000,       /* An address without handlers is watched this long after its last use. */
 };
 
-struct bus {
-    bool has_handled, has_sent;
-};
-
-void router_init(struct router *router, struct engine *engine, struct callers *callers)
+void router_init(struct router *router, struct engine *engine)
 {
-    struct random *random = &engine->random;
-    *router = (struct router){.engine = engine, .callers = callers, .deadline_ms = MOMENT_NEVER};
-    map_init(&router->buses, sizeof(uint32_t), sizeof(struct bus), random);
-    map_init(&router->routes, sizeof(struct cid), sizeof(struct route *), random);
-    map_init(&router->in_flight, sizeof(uint64_t), sizeof(struct bus_message *), random);
-}
-
-static struct route *route_at(const struct router *router, size_t index)
-{
-    return *(struct route **)map_value_at(&router->routes, index);
+    *router = (struct router){.engine = engine, .deadline_ms = MOMENT_NEVER};
+    map_init(&router->routes, sizeof(struct cid), sizeof(struct route *), &engine->random);
+    map_init(&router->in_flight, sizeof(uint64_t), sizeof(struct bus_message *), &engine->random);
 }
 
 void router_free(struct router *router)
 {
     for (size_t i = 0; i < router->in_flight.count; i++)
-        bus_message_free(*(struct bus_message **)map_value_at(&router->in_flight, i));
+        bus_message_free(map_object_at(&router->in_flight, i));
     for (size_t i = 0; i < router->routes.count; i++)
-        route_free(route_at(router, i));
+        route_free(map_object_at(&router->routes, i));
     map_free(&router->in_flight);
     map_free(&router->routes);
-    map_free(&router->buses);
 }
 
 /* NULL if there is none. */
 static struct route *find_route(struct router *router, const char *service)
 {
     struct cid key = cid_of(slice_from_text(service));
-    struct route **route = map_get(&router->routes, &key);
-    return route ? *route : NULL;
+    return map_object(&router->routes, &key);
 }
 
 static enum alder_status add_route(struct route **out, struct router *router, const char *service,
@@ -57,13 +45,9 @@ static enum alder_status add_route(struct route **out, struct router *router, co
     if (router->routes.count >= ROUTES_MAX)
         return error_set(err, ALDER_LIMIT, "this node is at its limit of %d addresses in use", ROUTES_MAX);
     struct cid key = cid_of(slice_from_text(service));
-    struct route *route = route_new(service);
-    struct route **slot = route ? map_put(&router->routes, &key) : NULL;
-    if (!slot) {
-        free(route);
+    if (!(*out = map_add_object(&router->routes, &key, sizeof **out)))
         return error_no_memory(err);
-    }
-    *out = *slot = route;
+    route_init(*out, service);
     return ALDER_OK;
 }
 
@@ -87,15 +71,11 @@ enum alder_status router_register(struct router *router, struct caller *caller, 
     struct route *route;
     TRY(bus_address_check(frame->text, err));
     TRY(open_route(&route, router, frame->text, err));
-    struct bus *bus = map_put(&router->buses, &caller->number);
-    struct handler *handler = bus ? ARRAY_PUSH(&route->handlers) : NULL;
-    if (!handler)
-        return error_no_memory(err);
-    *handler = (struct handler){.caller = caller, .tag = frame->tag};
+    TRY(ARRAY_APPEND(&route->handlers, ((struct handler){.caller = caller, .tag = frame->tag}), err));
     enum alder_status status = route_set_roles(router->engine, route, false, err);
     if (status != ALDER_OK)
         route->handlers.count--;
-    route->has_news = bus->has_handled = caller->process->has_bus = true;
+    route->has_news = caller->has_handled = caller->process->has_bus = true;
     return status;
 }
 
@@ -115,21 +95,19 @@ enum alder_status router_unregister(struct router *router, struct caller *caller
 
 void router_forget(struct router *router, const struct caller *caller)
 {
-    const struct bus *bus = map_get(&router->buses, &caller->number);
-    for (size_t r = 0; bus && bus->has_handled && r < router->routes.count; r++) {
-        struct route *route = route_at(router, r);
+    for (size_t r = 0; caller->has_handled && r < router->routes.count; r++) {
+        struct route *route = map_object_at(&router->routes, r);
         for (size_t i = route->handlers.count; i-- > 0;)
             if (route->handlers.items[i].caller == caller)
                 ARRAY_REMOVE(&route->handlers, i, 1);
         route_set_roles(router->engine, route, false, NULL);
         router->deadline_ms = 0;
     }
-    map_remove(&router->buses, &caller->number);
 }
 
 static void report(struct router *router, uint32_t number, uint64_t id, const struct alder_error *cause)
 {
-    struct caller *sender = id != 0 ? callers_find(router->callers, number) : NULL;
+    struct caller *sender = id != 0 ? callers_find(&router->engine->callers, number) : NULL;
     if (sender)
         caller_send(sender, (struct control_message){.type = CONTROL_UNDELIVERED,
                                                      .tag = id,
@@ -143,7 +121,7 @@ static void end_message(struct router *router, struct bus_message *message, cons
     if (cause)
         report(router, message->sender, message->id, cause);
     router->bytes -= sizeof *message + message->envelope.len;
-    router->callers->stalls_may_end = true;
+    router->engine->callers.stalls_may_end = true;
     message->route->messages--;
     bus_message_free(message);
 }
@@ -164,8 +142,7 @@ static enum alder_status post(struct router *router, struct caller *caller, cons
     struct envelope envelope;
     TRY(envelope_decode(&envelope, frame->bytes, err));
     envelope.from_bus = envelope.id != 0 ? caller->number : 0;
-    struct bus *bus = map_put(&router->buses, &caller->number);
-    struct bus_message *message = bus ? malloc(sizeof *message) : NULL;
+    struct bus_message *message = malloc(sizeof *message);
     if (!message)
         return error_no_memory(err);
     *message = (struct bus_message){
@@ -178,7 +155,7 @@ static enum alder_status post(struct router *router, struct caller *caller, cons
         .target = frame->node,
         .since_ms = router->engine->now.steady_ms,
     };
-    bus->has_sent = caller->process->has_bus = true;
+    caller->has_sent = caller->process->has_bus = true;
     envelope_write(&message->envelope, &envelope);
     if (message->envelope.failed) {
         bus_message_free(message);
@@ -193,7 +170,7 @@ static enum alder_status post(struct router *router, struct caller *caller, cons
 enum alder_status router_send(struct router *router, struct caller *caller, const struct control_message *frame,
                               struct alder_error *err)
 {
-    if (router->bytes > MESSAGES_BYTES_MAX)
+    if (router->bytes > (caller->is_closing ? CLOSING_BYTES_MAX : MESSAGES_BYTES_MAX))
         return ALDER_END;
     if (post(router, caller, frame, err) != ALDER_OK)
         report(router, caller->number, frame->tag, err);
@@ -248,7 +225,7 @@ static uint64_t dispatch_waiting(struct router *router, struct route *route)
 
 static uint64_t close_if_idle(struct router *router, size_t index)
 {
-    struct route *route = route_at(router, index);
+    struct route *route = map_object_at(&router->routes, index);
     if (route->is_replies || route->handlers.count > 0 || route->messages > 0)
         return MOMENT_NEVER;
     if (router->engine->now.steady_ms < route->used_ms + IDLE_MS)
@@ -262,8 +239,7 @@ static uint64_t close_if_idle(struct router *router, size_t index)
 
 static void want_turn_by(struct router *router, uint64_t at_ms)
 {
-    if (at_ms < router->deadline_ms)
-        router->deadline_ms = at_ms;
+    router->deadline_ms = min_u64(router->deadline_ms, at_ms);
 }
 
 void router_turn(struct router *router, const struct node_id *self)
@@ -272,7 +248,7 @@ void router_turn(struct router *router, const struct node_id *self)
         return;
     router->deadline_ms = MOMENT_NEVER;
     for (size_t i = router->routes.count; i-- > 0;) {
-        struct route *route = route_at(router, i);
+        struct route *route = map_object_at(&router->routes, i);
         if (route->has_news)
             route_inform_handlers(router->engine, route, self);
         want_turn_by(router, dispatch_waiting(router, route));
@@ -296,9 +272,8 @@ bool router_message(struct router *router, const char *service, const struct nod
         return false;
     struct control_message delivery = {.type = CONTROL_DELIVER, .node = *from, .bytes = encoded};
     if (route->is_replies) {
-        const struct bus *bus = map_get(&router->buses, &envelope.to_bus);
-        struct caller *sender = callers_find(router->callers, envelope.to_bus);
-        if (!bus || !bus->has_sent || sender->untaken > UNTAKEN_MAX)
+        struct caller *sender = callers_find(&router->engine->callers, envelope.to_bus);
+        if (!sender || !sender->has_sent || sender->untaken > UNTAKEN_MAX)
             return false;
         caller_send(sender, delivery);
         return true;
@@ -317,10 +292,9 @@ bool router_message(struct router *router, const char *service, const struct nod
 
 void router_sent(struct router *router, uint64_t ticket, const struct alder_error *cause)
 {
-    struct bus_message **slot = map_get(&router->in_flight, &ticket);
-    if (!slot)
+    struct bus_message *message = map_object(&router->in_flight, &ticket);
+    if (!message)
         return;
-    struct bus_message *message = *slot;
     map_remove(&router->in_flight, &ticket);
     router->deadline_ms = 0;
     if (cause && cause->status == ALDER_NOT_FOUND) { /* It was certainly not taken, so another node may have it. */

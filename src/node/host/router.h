@@ -7,8 +7,6 @@
 
 struct router {
     struct engine *engine;
-    struct callers *callers;
-    struct map buses;     /* The numbers of the callers that have handled or sent, each to its struct bus. */
     struct map routes;    /* The hash of a service's name to its struct route *. */
     struct map in_flight; /* A ticket to its struct bus_message *. */
     uint64_t last_ticket;
@@ -16,7 +14,7 @@ struct router {
     uint64_t deadline_ms; /* Of the next turn that has work. */
 };
 
-void router_init(struct router *router, struct engine *engine, struct callers *callers);
+void router_init(struct router *router, struct engine *engine);
 /* After the core has closed. */
 void router_free(struct router *router);
 

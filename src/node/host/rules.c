@@ -1,7 +1,6 @@
 #include "node/host/rules.h"
 
 #include <sodium.h>
-#include <stdlib.h>
 
 #include "topic/history/history.h"
 #include "topic/rules/topic_keys.h"
@@ -215,10 +214,7 @@ enum alder_status rules_create(struct joined *topics, struct caller *caller, con
         return refuse_existing(topics, &order.topic, err);
     TRY(write_version(topics, &order.topic, history_create, &order.change, err));
     TRY(create_typing_topic(topics, &order.topic, err));
-    if (order.has_parent)
-        TRY(link_under(topics, &order.parent, &order.topic, err));
-    caller_answer_when_durable(caller);
-    return ALDER_OK;
+    return order.has_parent ? link_under(topics, &order.parent, &order.topic, err) : ALDER_OK;
 }
 
 static enum alder_status check_owner_is_alone(const struct descriptor *rules, struct alder_error *err)
@@ -251,8 +247,8 @@ static void start_catching_up(struct joined *topics, struct caller *caller, cons
     }
 }
 
-static enum alder_status update(struct joined *topics, struct caller *caller, const struct control_message *message,
-                                struct alder_error *err)
+enum alder_status rules_update(struct joined *topics, struct caller *caller, const struct control_message *message,
+                               struct alder_error *err)
 {
     struct rules_order order;
     TRY(read_order(&order, topics, message, err));
@@ -266,35 +262,7 @@ static enum alder_status update(struct joined *topics, struct caller *caller, co
     TRY(write_version(topics, &order.topic, history_update, &order.change, err));
     if (order.has_parent)
         TRY(link_under(topics, &order.parent, &order.topic, err));
-    TRY(bring_subtopics_along(topics, &order.topic, 0, err));
-    caller_answer_when_durable(caller);
-    return ALDER_OK;
-}
-
-enum alder_status rules_update(struct joined *topics, struct caller *caller, const struct control_message *message,
-                               struct alder_error *err)
-{
-    enum alder_status status = update(topics, caller, message, err);
-    caller->catches_up &= status == ALDER_END;
-    return status;
-}
-
-void rules_review_init(struct rules_review *review, struct random *random)
-{
-    map_init(&review->reviewed, sizeof(struct cid), sizeof(struct cid), random);
-}
-
-void rules_review_free(struct rules_review *review)
-{
-    map_free(&review->reviewed);
-    free(review->stored.items);
-}
-
-void rules_mark(struct rules_review *review, const struct cid *topic)
-{
-    struct cid *marked = ARRAY_PUSH(&review->stored);
-    if (marked)
-        *marked = *topic;
+    return bring_subtopics_along(topics, &order.topic, 0, err);
 }
 
 static void review_topic(struct rules_review *review, struct joined *topics, const struct cid *id)
@@ -312,8 +280,7 @@ static void review_topic(struct rules_review *review, struct joined *topics, con
     struct topic_ref topic = topic_ref_of(&rules->owner, &rules->name);
     if (bring_subtopics_along(topics, &topic, 0, &err) != ALDER_OK) {
         error_wrap(&err, err.status, "a sub-topic did not get the topic's new key");
-        engine_notice(topics->engine, CORE_NOTICE_STORE, id, err.message);
-        engine_note_failure(topics->engine, err.status);
+        engine_report(topics->engine, id, &err);
     }
 }
 

@@ -16,10 +16,7 @@ struct rules_review {
     struct map reviewed;         /* Topic id to a descriptor's CID. Empty it when writes are lost. */
 };
 
-void rules_review_init(struct rules_review *review, struct random *random);
-void rules_review_free(struct rules_review *review);
-/* The core's callbacks may mark, but not review. */
-void rules_mark(struct rules_review *review, const struct cid *topic);
+/* Not from inside the core's callbacks. */
 void rules_review(struct rules_review *review, struct joined *topics);
 
 #endif

@@ -1,60 +1,42 @@
 #include "node/host/vetting.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-
-void vetting_init(struct vetting *vetting, struct engine *engine)
-{
-    vetting->engine = engine;
-    map_init(&vetting->vetted, sizeof(struct cid), 0, &engine->random);
-}
-
-void vetting_free(struct vetting *vetting)
-{
-    map_free(&vetting->vetted);
-    free(vetting->approvers.items);
-}
-
-static bool covers(const struct approver *approver, const struct cid *topic)
-{
-    return cid_is_none(&approver->topic) || cid_is_none(topic) || cid_equal(&approver->topic, topic);
-}
 
 /* With no topic, any approver. */
 static struct caller *approver_of(const struct vetting *vetting, const struct cid *topic)
 {
-    for (size_t i = 0; i < vetting->approvers.count; i++)
-        if (covers(&vetting->approvers.items[i], topic))
-            return vetting->approvers.items[i].caller;
+    for (size_t i = 0; i < vetting->approvers.count; i++) {
+        const struct approver *approver = &vetting->approvers.items[i];
+        if (cid_is_none(&approver->topic) || cid_is_none(topic) || cid_equal(&approver->topic, topic))
+            return approver->caller;
+    }
     return NULL;
+}
+
+/* Turning vetting on afresh makes a replica ask about the requests that were waiting for an approver. */
+static void apply(struct vetting *vetting, struct cid topic, bool afresh)
+{
+    struct replica *replica = core_replica(vetting->engine->core, &topic);
+    bool wanted = vetting->vets_all || approver_of(vetting, &topic);
+    if (replica && (afresh || wanted != replica_is_vetting(replica)))
+        replica_set_vetting(replica, wanted, vetting->engine->now);
 }
 
 void vetting_apply(struct vetting *vetting, const struct cid *topic)
 {
-    bool wanted = vetting->vets_all || approver_of(vetting, topic);
-    bool is_on = map_get(&vetting->vetted, topic) != NULL;
-    struct replica *replica = wanted || is_on ? core_replica(vetting->engine->core, topic) : NULL;
-    if (replica && wanted != is_on)
-        replica_set_vetting(replica, wanted, vetting->engine->now);
-    if (replica && wanted)
-        map_put(&vetting->vetted, topic);
-    else
-        map_remove(&vetting->vetted, topic);
+    if (vetting->vets_all || vetting->approvers.count > 0)
+        apply(vetting, *topic, false);
 }
 
-static void apply_to_all(struct vetting *vetting)
+/* To one topic, or with none to all. */
+static void apply_within(struct vetting *vetting, struct cid scope, bool afresh)
 {
-    for (size_t i = vetting->vetted.count; i-- > 0;) {
-        struct cid topic = *(const struct cid *)map_key_at(&vetting->vetted, i);
-        vetting_apply(vetting, &topic);
-    }
-    if (!vetting->vets_all && !approver_of(vetting, &(struct cid){{0}}))
-        return;
-    const struct cid *held;
-    for (size_t i = 0; (held = core_topic_at(vetting->engine->core, i)); i++) {
-        struct cid topic = *held;
-        vetting_apply(vetting, &topic);
-    }
+    const struct cid *topic;
+    if (!cid_is_none(&scope))
+        apply(vetting, scope, afresh);
+    else
+        for (size_t i = 0; (topic = core_topic_at(vetting->engine->core, i)); i++)
+            apply(vetting, *topic, afresh);
 }
 
 enum alder_status vetting_open(struct vetting *vetting, struct alder_error *err)
@@ -65,7 +47,8 @@ enum alder_status vetting_open(struct vetting *vetting, struct alder_error *err)
         TRY(folder_replace(vetting->engine->folder, FOLDER_VETTING, (struct slice){0}, err));
     if (!vetting->vets_all && marked)
         TRY(folder_remove(vetting->engine->folder, FOLDER_VETTING, err));
-    apply_to_all(vetting);
+    if (vetting->vets_all)
+        apply_within(vetting, (struct cid){{0}}, false);
     return ALDER_OK;
 }
 
@@ -74,17 +57,8 @@ enum alder_status vetting_start(struct vetting *vetting, struct caller *caller, 
 {
     if (approver_of(vetting, &message->topic))
         return error_set(err, ALDER_BUSY, "another approver is already vetting those requests");
-    struct approver *approver = ARRAY_PUSH(&vetting->approvers);
-    if (!approver)
-        return error_no_memory(err);
-    *approver = (struct approver){caller, message->topic};
-    /* Turning vetting on afresh makes the replicas ask about the requests that were waiting for an approver. */
-    for (size_t i = vetting->vetted.count; i-- > 0;) {
-        struct cid topic = *(const struct cid *)map_key_at(&vetting->vetted, i);
-        if (covers(approver, &topic))
-            map_remove(&vetting->vetted, &topic);
-    }
-    apply_to_all(vetting);
+    TRY(ARRAY_APPEND(&vetting->approvers, ((struct approver){caller, message->topic}), err));
+    apply_within(vetting, message->topic, true);
     return ALDER_OK;
 }
 
@@ -112,11 +86,13 @@ void vetting_ask(struct vetting *vetting, const struct cid *topic, const struct 
 
 void vetting_forget(struct vetting *vetting, const struct caller *caller)
 {
-    size_t count = vetting->approvers.count;
-    for (size_t i = count; i-- > 0;)
-        if (vetting->approvers.items[i].caller == caller)
-            ARRAY_REMOVE(&vetting->approvers, i, 1);
-    /* A host that stops must not seal what waited for the approver, which goes on with the next host. */
-    if (vetting->approvers.count < count && !vetting->engine->stopping)
-        apply_to_all(vetting);
+    for (size_t i = vetting->approvers.count; i-- > 0;) {
+        struct approver approver = vetting->approvers.items[i];
+        if (approver.caller != caller)
+            continue;
+        ARRAY_REMOVE(&vetting->approvers, i, 1);
+        /* A host that stops must not seal what waited for the approver, which goes on with the next host. */
+        if (!vetting->engine->stopping)
+            apply_within(vetting, approver.topic, false);
+    }
 }

@@ -12,15 +12,12 @@ struct approver {
 struct vetting {
     struct engine *engine;
     ARRAY_OF(struct approver) approvers;
-    struct map vetted; /* The set of topics whose replicas have vetting on. */
     bool vets_all;
 };
 
-void vetting_init(struct vetting *vetting, struct engine *engine);
-void vetting_free(struct vetting *vetting);
 /* Before the core's first tick, which could seal requests that the store holds. */
 enum alder_status vetting_open(struct vetting *vetting, struct alder_error *err);
-/* After the topic may have been opened or closed. */
+/* After the topic may have been opened. */
 void vetting_apply(struct vetting *vetting, const struct cid *topic);
 
 enum alder_status vetting_start(struct vetting *vetting, struct caller *caller, const struct control_message *message,

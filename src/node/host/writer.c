@@ -28,13 +28,15 @@ struct writer {
     bool warned;
 
     _Atomic uint64_t room;
+    atomic_bool closing;
 
-    pthread_mutex_t mutex;
-    const struct store_batch *batch;
+    /* Setting each of these atomics hands the member after it to the other thread. */
+    _Atomic(const struct store_batch *) batch;
     bool gives_back;
-    struct alder_error outcome, warning;
-    bool has_outcome;
-    bool closing;
+    atomic_bool has_outcome;
+    struct alder_error outcome;
+    atomic_bool has_warning;
+    struct alder_error warning;
 };
 
 /* Failing to record the time must not stop a commit, which may be the one that frees space. */
@@ -56,31 +58,23 @@ static void checkpoint(struct writer *writer)
 {
     struct alder_error trouble;
     bool failed = database_checkpoint(writer->database, &trouble) != ALDER_OK;
-    if (failed && !writer->warned) {
-        pthread_mutex_lock(&writer->mutex);
+    if (failed && !writer->warned && !writer->has_warning) {
         writer->warning = trouble;
-        pthread_mutex_unlock(&writer->mutex);
+        writer->has_warning = true;
         uv_async_send(writer->done);
     }
     writer->warned = failed;
 }
 
-static void commit(struct writer *writer, const struct store_batch *batch, bool gives_back)
+static void commit(struct writer *writer, const struct store_batch *batch)
 {
     keep_clock_recorded(writer);
-
-    struct alder_error outcome;
-    outcome.status = database_commit(writer->database, batch, &outcome);
+    writer->outcome.status = database_commit(writer->database, batch, &writer->outcome);
     writer->may_give_back = true;
-    if (gives_back)
+    if (writer->gives_back)
         give_back(writer);
     writer->room = database_measure_room(writer->database);
-
-    pthread_mutex_lock(&writer->mutex);
-    writer->batch = NULL;
-    writer->outcome = outcome;
     writer->has_outcome = true;
-    pthread_mutex_unlock(&writer->mutex);
     uv_async_send(writer->done);
     checkpoint(writer);
 }
@@ -108,13 +102,10 @@ static void *run(void *argument)
     for (bool closing = false; !closing;) {
         word_sleep(&writer->woken, idle_step_ms(writer));
         bool idle = !atomic_exchange(&writer->woken, 0);
-        pthread_mutex_lock(&writer->mutex);
-        const struct store_batch *batch = writer->batch;
-        bool gives_back = writer->gives_back;
         closing = writer->closing;
-        pthread_mutex_unlock(&writer->mutex);
+        const struct store_batch *batch = atomic_exchange(&writer->batch, NULL);
         if (batch)
-            commit(writer, batch, gives_back);
+            commit(writer, batch);
         else if (idle)
             use_idle_time(writer);
     }
@@ -128,13 +119,6 @@ static void wake(struct writer *writer)
     word_wake(&writer->woken);
 }
 
-static void writer_free(struct writer *writer)
-{
-    database_close(writer->database);
-    pthread_mutex_destroy(&writer->mutex);
-    free(writer);
-}
-
 enum alder_status writer_open(struct writer **out, const struct folder *folder, const struct folder_clock *clock,
                               uv_async_t *done, struct alder_error *err)
 {
@@ -142,7 +126,6 @@ enum alder_status writer_open(struct writer **out, const struct folder *folder, 
     if (!writer)
         return error_no_memory(err);
     *writer = (struct writer){.folder = folder, .clock = clock, .done = done, .may_give_back = true};
-    pthread_mutex_init(&writer->mutex, NULL);
     enum alder_status status =
         database_open(&writer->database, folder->database_path, (struct database_options){.mode = DATABASE_WRITE}, err);
     if (status == ALDER_OK) {
@@ -150,54 +133,51 @@ enum alder_status writer_open(struct writer **out, const struct folder *folder, 
         status = thread_start(&writer->thread, "alder-writer", run, writer, err);
     }
     if (status != ALDER_OK) {
-        writer_free(writer);
+        database_close(writer->database);
+        free(writer);
         return status;
     }
     *out = writer;
     return ALDER_OK;
 }
 
-void writer_close(struct writer *writer)
+void writer_close(struct writer **slot)
 {
+    struct writer *writer = *slot;
     if (!writer)
         return;
-    pthread_mutex_lock(&writer->mutex);
     writer->closing = true;
-    pthread_mutex_unlock(&writer->mutex);
     wake(writer);
     pthread_join(writer->thread, NULL);
-    writer_free(writer);
+    database_close(writer->database);
+    free(writer);
+    *slot = NULL;
 }
 
 void writer_commit(struct writer *writer, const struct store_batch *batch, bool gives_back)
 {
-    pthread_mutex_lock(&writer->mutex);
-    writer->batch = batch;
     writer->gives_back = gives_back;
-    pthread_mutex_unlock(&writer->mutex);
+    writer->batch = batch;
     wake(writer);
+}
+
+static bool take(atomic_bool *is_ready, const struct alder_error *report, struct alder_error *out)
+{
+    if (!*is_ready)
+        return false;
+    *out = *report;
+    *is_ready = false;
+    return true;
 }
 
 bool writer_take_outcome(struct writer *writer, struct alder_error *outcome)
 {
-    pthread_mutex_lock(&writer->mutex);
-    bool ended = writer->has_outcome;
-    if (ended)
-        *outcome = writer->outcome;
-    writer->has_outcome = false;
-    pthread_mutex_unlock(&writer->mutex);
-    return ended;
+    return take(&writer->has_outcome, &writer->outcome, outcome);
 }
 
 bool writer_take_warning(struct writer *writer, struct alder_error *warning)
 {
-    pthread_mutex_lock(&writer->mutex);
-    bool warns = writer->warning.status != ALDER_OK;
-    if (warns)
-        *warning = writer->warning;
-    writer->warning.status = ALDER_OK;
-    pthread_mutex_unlock(&writer->mutex);
-    return warns;
+    return take(&writer->has_warning, &writer->warning, warning);
 }
 
 uint64_t writer_room(const struct writer *writer)

@@ -13,8 +13,8 @@ struct writer;
  * warning; all three must outlive the writer. */
 enum alder_status writer_open(struct writer **out, const struct folder *folder, const struct folder_clock *clock,
                               uv_async_t *done, struct alder_error *err);
-/* Waits for the commit in flight. Accepts NULL. */
-void writer_close(struct writer *writer);
+/* Waits for the commit in flight, and leaves *slot NULL, as it may be already. */
+void writer_close(struct writer **slot);
 
 /* One at a time. Freed space goes back to the file system once commits pause, or with gives_back before this one is
  * reported. */
