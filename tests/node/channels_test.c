@@ -136,6 +136,34 @@ static void a_channel_that_floods_or_babbles_fails_alone(void **state)
     nodes_publish(node, "@open/news", "still here");
 }
 
+static void a_process_that_does_not_read_is_sent_only_so_much_for_all_its_buses(void **state)
+{
+    (void)state;
+    enum { BUSES = 8 };
+    struct alder_error err;
+    struct alder_bus *sender;
+    struct alder_node *node = nodes_open("a", (struct alder_options){.serve = true, .offline = true});
+    assert_ok(alder_bus_open(&sender, node, &err));
+    struct stream stream = greet("a");
+    for (uint32_t channel = 1; channel <= BUSES; channel++)
+        stream_queue(&stream, channel,
+                     &(struct control_message){CONTROL_REGISTER, true, .text = slice_from_text("work")});
+    send_all(&stream);
+    await_frame(&stream, BUSES, CONTROL_DONE);
+
+    struct alder_bus_send send = ALDER_OPTIONS(alder_bus_send, .body = {large, sizeof large}, .wants_reply = true);
+    const struct alder_bus_message *got;
+    size_t sent = 0;
+    do {
+        assert_ok(alder_bus_send(sender, "work", &send, &err));
+        assert_in_range(++sent, 1, 48);
+        nodes_publish(node, "@open/news", "so that the host has taken the message");
+    } while (alder_bus_next(sender, &got, 0, &err) == ALDER_TIMEOUT);
+    assert_true(got->kind == ALDER_BUS_FAILURE && got->failure == ALDER_BUS_NO_HANDLERS);
+    alder_bus_close(sender);
+    stream_close(&stream);
+}
+
 struct stalled_host {
     struct folder folder;
     int lock_fd, listener;
@@ -268,6 +296,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NODE_TEST(channels_that_wait_for_one_topic_take_turns),
         NODE_TEST(a_channel_that_floods_or_babbles_fails_alone),
+        NODE_TEST(a_process_that_does_not_read_is_sent_only_so_much_for_all_its_buses),
         NODE_TEST(stalled_publishers_keep_their_messages_out_of_the_host),
         NODE_TEST(what_a_bus_sent_leaves_though_it_closed_while_the_host_had_no_room),
     };

@@ -11,6 +11,9 @@
 /* A publish's ticket holds its caller's number and its sequence number. */
 enum { CALLER_NUMBER_BITS = 64 - SEQUENCE_BITS };
 
+/* While this much waits in a process's connection, the process is sent no bus messages and its input is not read. */
+enum { CALLER_UNSENT_MAX = 32 << 20 };
+
 /* A join that the call in hand has made. The core would store it later if its commit failed, so it is taken back. */
 struct join_in_hand {
     enum { JOIN_NONE, JOIN_AWAITED, JOIN_LOST } state;
@@ -37,7 +40,7 @@ struct caller {
     bool has_handled, has_sent; /* As a bus. */
 
     struct byte_queue backlog; /* Frames that wait for the first of them, or for the answer to the call before. */
-    bool stalled;              /* The first has been tried, and has to wait. */
+    bool stalled;              /* The first of them has been tried, and has to wait. */
     size_t all_backlogs;       /* Of a process: the bytes in those of all its channels. */
     bool is_busy;
     TAILQ_ENTRY(caller) in_busy;
@@ -60,7 +63,7 @@ struct callers {
 };
 
 void callers_init(struct callers *callers, struct random *random);
-/* NULL if it has closed. */
+/* NULL if that caller has closed. */
 struct caller *callers_find(struct callers *callers, uint32_t number);
 void callers_commit_failed(struct callers *callers, const struct alder_error *cause);
 
@@ -73,7 +76,7 @@ void caller_review(struct caller *caller);
 void caller_send(struct caller *caller, struct control_message message);
 /* Ends the call in hand, or else the channel. */
 void caller_fail(struct caller *caller, bool is_answer, const struct alder_error *cause);
-/* With no memory for what it has to be told: ends its connection, so that its process comes back and asks again. */
+/* For want of memory for a caller's news: ends the connection, so that the process comes back and asks again. */
 void caller_cut_off(struct caller *caller);
 
 /* Sets the answer to the call in hand, which is DONE otherwise. */

@@ -3,11 +3,9 @@
 #include <stdlib.h>
 
 enum {
-    /* The library keeps far below this: a publisher's window, or what a bus may have unsent, and one frame more. */
+    /* Of one channel, and of one process. The library holds its frames back long before either. */
     BACKLOG_MAX = 4 * CONTROL_FRAME_MAX,
     ALL_BACKLOGS_MAX = 1 << 30,
-    /* Input is left in the socket while this much output waits, since input makes more. */
-    UNSENT_MAX = 32 << 20,
 };
 
 struct connection *connection_new(struct operations *operations, int fd)
@@ -187,8 +185,8 @@ bool connection_flush(struct connection *connection, bool reads)
         connection->stream.ended)
         return false;
     connection->unsent = stream_unsent(&connection->stream);
-    int events =
-        (reads && connection->unsent <= UNSENT_MAX ? UV_READABLE : 0) | (connection->unsent > 0 ? UV_WRITABLE : 0);
+    int events = (reads && connection->unsent <= CALLER_UNSENT_MAX ? UV_READABLE : 0) |
+                 (connection->unsent > 0 ? UV_WRITABLE : 0);
     if (events != connection->polled)
         uv_poll_start(&connection->poll, events, on_ready);
     connection->polled = events;

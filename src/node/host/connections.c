@@ -97,13 +97,11 @@ static void on_newcomer(uv_poll_t *poll, int code, int events)
 
 static uint64_t resume_accepting(struct connections *connections)
 {
-    if (connections->accept_again_ms == 0)
-        return MOMENT_NEVER;
-    if (connections->accept_again_ms > connections->operations->engine->now.steady_ms)
-        return connections->accept_again_ms;
-    connections->accept_again_ms = 0;
-    uv_poll_start(&connections->listener, UV_READABLE, on_newcomer);
-    return MOMENT_NEVER;
+    if (connections->accept_again_ms <= connections->operations->engine->now.steady_ms) {
+        connections->accept_again_ms = MOMENT_NEVER;
+        uv_poll_start(&connections->listener, UV_READABLE, on_newcomer);
+    }
+    return connections->accept_again_ms;
 }
 
 enum alder_status connections_open(struct connections *connections, struct operations *operations,
@@ -120,7 +118,7 @@ enum alder_status connections_open(struct connections *connections, struct opera
     take_spare(connections);
     connections->listening = true;
     connections->listener.data = connections;
-    uv_poll_start(&connections->listener, UV_READABLE, on_newcomer);
+    resume_accepting(connections);
     return ALDER_OK;
 }
 

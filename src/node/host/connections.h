@@ -11,7 +11,7 @@ struct connections {
     uv_poll_t listener;
     bool listening;           /* Input is taken only while this is so. */
     int spare_fd;             /* Given up for a moment when none is left, so that a newcomer can be told. */
-    uint64_t accept_again_ms; /* After even that has failed; otherwise 0. */
+    uint64_t accept_again_ms; /* After even that has failed; otherwise never. */
     bool buses_had_input;     /* In the last turn; or some is left. */
 };
 

@@ -194,9 +194,11 @@ static void close_loop(struct host *host)
     uv_loop_close(&host->engine.loop);
 }
 
-static enum alder_status start(struct host *host, const struct host_options *options, struct alder_error *err)
+static enum alder_status start(struct host *host, const struct host_options *options, int lock_fd,
+                               struct alder_error *err)
 {
     struct engine *engine = &host->engine;
+    host->lock_fd = lock_fd;
     host->started_fd = -1;
     TRY(engine_init(engine, options, err));
     operations_init(&host->parts, engine);
@@ -227,15 +229,11 @@ enum alder_status host_start(struct host **out, const struct host_options *optio
                              struct alder_error *err)
 {
     struct host *host = calloc(1, sizeof *host);
-    if (!host) {
-        close(lock_fd);
-        return error_no_memory(err);
-    }
-    host->lock_fd = lock_fd;
-    enum alder_status status = start(host, options, err);
+    enum alder_status status = host ? start(host, options, lock_fd, err) : error_no_memory(err);
     if (status != ALDER_OK) {
         close(lock_fd);
-        host_free(host);
+        if (host)
+            host_free(host);
         return status;
     }
     *out = host;
@@ -259,7 +257,7 @@ enum alder_status host_start_outcome(struct host *host, struct alder_error *err)
 
 bool host_is_running(const struct host *host)
 {
-    return !atomic_load(&host->engine.stopping);
+    return !host->engine.stopping;
 }
 
 const char *host_address_to_resume(const struct host *host)
@@ -271,7 +269,7 @@ void host_stop(struct host *host)
 {
     if (!host)
         return;
-    atomic_store(&host->engine.stopping, true);
+    host->engine.stopping = true;
     uv_async_send(&host->engine.wake);
     pthread_join(host->thread, NULL);
     close_loop(host);

@@ -39,27 +39,20 @@ static struct route *find_route(struct router *router, const char *service)
     return map_object(&router->routes, &key);
 }
 
-static enum alder_status add_route(struct route **out, struct router *router, const char *service,
-                                   struct alder_error *err)
-{
-    if (router->routes.count >= ROUTES_MAX)
-        return error_set(err, ALDER_LIMIT, "this node is at its limit of %d addresses in use", ROUTES_MAX);
-    struct cid key = cid_of(slice_from_text(service));
-    if (!(*out = map_add_object(&router->routes, &key, sizeof **out)))
-        return error_no_memory(err);
-    route_init(*out, service);
-    return ALDER_OK;
-}
-
 /* The route to an address, or with an empty one that of replies; made if need be. */
 static enum alder_status open_route(struct route **out, struct router *router, struct slice address,
                                     struct alder_error *err)
 {
     char service[CORE_SERVICE_NAME_MAX + 1];
     TRY(route_service(service, address, err));
-    *out = find_route(router, service);
-    if (!*out)
-        TRY(add_route(out, router, service, err));
+    if (!(*out = find_route(router, service))) {
+        if (router->routes.count >= ROUTES_MAX)
+            return error_set(err, ALDER_LIMIT, "this node is at its limit of %d addresses in use", ROUTES_MAX);
+        struct cid key = cid_of(slice_from_text(service));
+        if (!(*out = map_add_object(&router->routes, &key, sizeof **out)))
+            return error_no_memory(err);
+        route_init(*out, service);
+    }
     (*out)->used_ms = router->engine->now.steady_ms;
     router->deadline_ms = 0;
     return route_set_roles(router->engine, *out, false, err);
@@ -115,7 +108,7 @@ static void report(struct router *router, uint32_t number, uint64_t id, const st
                                                      .text = slice_from_text(cause->message)});
 }
 
-/* Its sender hears of a cause that is not NULL. */
+/* The message's sender hears of the cause, unless that is NULL. */
 static void end_message(struct router *router, struct bus_message *message, const struct alder_error *cause)
 {
     if (cause)
@@ -237,23 +230,19 @@ static uint64_t close_if_idle(struct router *router, size_t index)
     return MOMENT_NEVER;
 }
 
-static void want_turn_by(struct router *router, uint64_t at_ms)
-{
-    router->deadline_ms = min_u64(router->deadline_ms, at_ms);
-}
-
 void router_turn(struct router *router, const struct node_id *self)
 {
     if (router->deadline_ms > router->engine->now.steady_ms)
         return;
-    router->deadline_ms = MOMENT_NEVER;
+    uint64_t next_ms = router->deadline_ms = MOMENT_NEVER;
     for (size_t i = router->routes.count; i-- > 0;) {
         struct route *route = map_object_at(&router->routes, i);
         if (route->has_news)
             route_inform_handlers(router->engine, route, self);
-        want_turn_by(router, dispatch_waiting(router, route));
-        want_turn_by(router, close_if_idle(router, i));
+        next_ms = min_u64(next_ms, dispatch_waiting(router, route));
+        next_ms = min_u64(next_ms, close_if_idle(router, i));
     }
+    router->deadline_ms = min_u64(router->deadline_ms, next_ms); /* The core's callbacks may have set it meanwhile. */
 }
 
 void router_providers(struct router *router, const char *service)
@@ -262,6 +251,11 @@ void router_providers(struct router *router, const char *service)
     if (route)
         route->has_news = true;
     router->deadline_ms = 0;
+}
+
+static bool is_behind(const struct caller *bus)
+{
+    return bus->untaken > UNTAKEN_MAX || stream_unsent(bus->stream) > CALLER_UNSENT_MAX;
 }
 
 bool router_message(struct router *router, const char *service, const struct node_id *from, struct slice encoded)
@@ -273,14 +267,14 @@ bool router_message(struct router *router, const char *service, const struct nod
     struct control_message delivery = {.type = CONTROL_DELIVER, .node = *from, .bytes = encoded};
     if (route->is_replies) {
         struct caller *sender = callers_find(&router->engine->callers, envelope.to_bus);
-        if (!sender || !sender->has_sent || sender->untaken > UNTAKEN_MAX)
+        if (!sender || !sender->has_sent || is_behind(sender))
             return false;
         caller_send(sender, delivery);
         return true;
     }
     for (size_t tried = 0; tried < route->handlers.count; tried++) {
         const struct handler *handler = &route->handlers.items[route->next_handler++ % route->handlers.count];
-        if (handler->caller->untaken > UNTAKEN_MAX)
+        if (is_behind(handler->caller))
             continue;
         delivery.text = route_address(route);
         delivery.tag = handler->tag;

@@ -3,43 +3,6 @@
 #include "net/net.h"
 #include "topic/history/history.h"
 
-#define COUNTER(group, type, member)                                                                                   \
-    {                                                                                                                  \
-#member, offsetof(struct core_status, group) + offsetof(struct type, member)                                   \
-    }
-
-static const struct {
-    const char *name;
-    size_t offset;
-} counters[] = {
-    COUNTER(histories, history_counters, seals_admitted),
-    COUNTER(histories, history_counters, events_admitted),
-    COUNTER(histories, history_counters, events_invalid),
-    COUNTER(histories, history_counters, seals_missing_bodies),
-    COUNTER(histories, history_counters, seals_over_quota),
-    COUNTER(histories, history_counters, seals_withdrawn),
-    COUNTER(histories, history_counters, seals_expired),
-    COUNTER(histories, history_counters, seals_dropped),
-    COUNTER(replicas, replica_counters, seals_received),
-    COUNTER(replicas, replica_counters, seals_duplicate),
-    COUNTER(replicas, replica_counters, seals_refused),
-    COUNTER(replicas, replica_counters, requests_refused),
-    COUNTER(replicas, replica_counters, ephemeral_dropped),
-    COUNTER(replicas, replica_counters, grafts),
-    COUNTER(replicas, replica_counters, prunes),
-    COUNTER(replicas, replica_counters, sync_rounds),
-    COUNTER(replicas, replica_counters, sync_bytes),
-    COUNTER(counters, core_counters, messages_sent),
-    COUNTER(counters, core_counters, messages_received),
-    COUNTER(counters, core_counters, messages_unknown),
-    COUNTER(counters, core_counters, links_opened),
-    COUNTER(counters, core_counters, dials_failed),
-    COUNTER(counters, core_counters, lookups),
-    COUNTER(counters, core_counters, commits),
-    COUNTER(counters, core_counters, commits_failed),
-    COUNTER(counters, core_counters, topics_evicted),
-};
-
 struct list {
     struct buffer items;
     size_t count;
@@ -53,8 +16,32 @@ static void add_figure(struct list *list, const char *name, uint64_t value)
 
 static void list_counters(struct list *list, const struct network *network, const struct core_status *status)
 {
-    for (size_t i = 0; i < sizeof counters / sizeof counters[0]; i++)
-        add_figure(list, counters[i].name, *(const uint64_t *)((const char *)status + counters[i].offset));
+    add_figure(list, "seals_admitted", status->histories.seals_admitted);
+    add_figure(list, "events_admitted", status->histories.events_admitted);
+    add_figure(list, "events_invalid", status->histories.events_invalid);
+    add_figure(list, "seals_missing_bodies", status->histories.seals_missing_bodies);
+    add_figure(list, "seals_over_quota", status->histories.seals_over_quota);
+    add_figure(list, "seals_withdrawn", status->histories.seals_withdrawn);
+    add_figure(list, "seals_expired", status->histories.seals_expired);
+    add_figure(list, "seals_dropped", status->histories.seals_dropped);
+    add_figure(list, "seals_received", status->replicas.seals_received);
+    add_figure(list, "seals_duplicate", status->replicas.seals_duplicate);
+    add_figure(list, "seals_refused", status->replicas.seals_refused);
+    add_figure(list, "requests_refused", status->replicas.requests_refused);
+    add_figure(list, "ephemeral_dropped", status->replicas.ephemeral_dropped);
+    add_figure(list, "grafts", status->replicas.grafts);
+    add_figure(list, "prunes", status->replicas.prunes);
+    add_figure(list, "sync_rounds", status->replicas.sync_rounds);
+    add_figure(list, "sync_bytes", status->replicas.sync_bytes);
+    add_figure(list, "messages_sent", status->counters.messages_sent);
+    add_figure(list, "messages_received", status->counters.messages_received);
+    add_figure(list, "messages_unknown", status->counters.messages_unknown);
+    add_figure(list, "links_opened", status->counters.links_opened);
+    add_figure(list, "dials_failed", status->counters.dials_failed);
+    add_figure(list, "lookups", status->counters.lookups);
+    add_figure(list, "commits", status->counters.commits);
+    add_figure(list, "commits_failed", status->counters.commits_failed);
+    add_figure(list, "topics_evicted", status->counters.topics_evicted);
     struct net_counters traffic = network->net ? net_counters(network->net) : (struct net_counters){0};
     add_figure(list, "messages_malformed", status->counters.messages_malformed + status->replicas.messages_malformed);
     add_figure(list, "links_refused", network->links_refused);
