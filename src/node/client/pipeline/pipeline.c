@@ -84,10 +84,9 @@ static void push(struct alder_publisher *publisher)
         fail_unanswered(publisher, &cause);
         return;
     }
-    struct slice unsent = window_unsent(&publisher->window);
-    if (unsent.len > 0 && !uplink_send(channel->uplink, &channel->port, unsent, true))
-        return;
-    publisher->window.sent += unsent.len;
+    for (struct slice piece; (piece = window_unsent(&publisher->window)).len > 0; publisher->window.sent += piece.len)
+        if (!uplink_send(channel->uplink, &channel->port, piece, true))
+            return;
     if (publisher->flush_due)
         channel_post(channel, (struct control_message){.type = CONTROL_FLUSH}, NULL);
     publisher->flush_due = false;

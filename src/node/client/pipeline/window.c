@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { PIECE_SIZE = 128 << 10 };
+
 void window_free(struct window *window)
 {
     for (size_t i = window->collected; i < window->slots.count; i++)
@@ -37,7 +39,13 @@ enum alder_status window_add(struct window *window, const struct control_draft *
 struct slice window_unsent(const struct window *window)
 {
     struct slice all = byte_queue_view(&window->frames);
-    return all.len > window->sent ? (struct slice){all.data + window->sent, all.len - window->sent} : (struct slice){0};
+    if (all.len <= window->sent)
+        return (struct slice){0};
+    struct slice piece = {all.data + window->sent, all.len - window->sent};
+    if (piece.len > PIECE_SIZE)
+        for (piece.len = 0; piece.len < PIECE_SIZE;)
+            piece.len += CONTROL_LENGTH_SIZE + (size_t)bytes_get_uint(piece.data + piece.len, CONTROL_LENGTH_SIZE);
+    return piece;
 }
 
 void window_rewind(struct window *window)

@@ -34,6 +34,7 @@ void window_free(struct window *window);
 
 /* ALDER_BUSY when it is full. */
 enum alder_status window_add(struct window *window, const struct control_draft *draft, struct alder_error *err);
+/* The first unsent frames: not so many that a host which has to keep them all would be burdened. */
 struct slice window_unsent(const struct window *window);
 /* For a new host: makes the unanswered frames, and no others, unsent. */
 void window_rewind(struct window *window);

@@ -4,7 +4,7 @@
 
 #include "platform/socket.h"
 
-enum { UNSENT_MAX = 1 << 20, RETRY_MS = 1000 };
+enum { UNSENT_MAX = 1 << 20, UNTAKEN_MAX = 32 << 20, RETRY_MS = 1000 };
 
 void uplink_init(struct uplink *uplink, struct attachment *attachment, struct news *news, struct random *random)
 {
@@ -39,6 +39,7 @@ static void start_afresh(struct uplink *uplink, enum reach failed)
         handle_wake(port->handle);
     }
     map_free(&uplink->ports);
+    uplink->untaken = 0;
     if (uplink->stream.fd >= 0)
         shutdown(uplink->stream.fd, SHUT_RDWR);
     uplink->stream.fd = -1;
@@ -76,6 +77,7 @@ static void close_channel(struct uplink *uplink, struct port *port)
     if (port->number == 0)
         return;
     map_remove(&uplink->ports, &port->number);
+    uplink->untaken -= port->untaken;
     stream_mark(&uplink->stream, STREAM_CLOSE, port->number);
     port->number = 0;
     flush(uplink);
@@ -106,6 +108,14 @@ static void file_frame(struct uplink *uplink, struct port *port, const struct co
     }
 }
 
+static void note_taken(struct uplink *uplink, struct port *port)
+{
+    size_t taken = min_size(port->untaken, STREAM_TAKEN_SIZE);
+    port->untaken -= taken;
+    uplink->untaken -= taken;
+    port->wants_room = false;
+}
+
 /* A connection that was made only to ask has not had its options checked, so it is replaced. */
 static void ask_for(struct uplink *uplink, enum reach reach)
 {
@@ -130,11 +140,11 @@ static void take_for_port(struct uplink *uplink, const struct stream_item *item,
 {
     pthread_mutex_lock(&uplink->mutex);
     struct port *port = map_object(&uplink->ports, &item->channel);
-    struct alder_handle *woken = port && item->kind != STREAM_TAKEN ? port->handle : NULL;
+    struct alder_handle *woken = port && (item->kind != STREAM_TAKEN || port->wants_room) ? port->handle : NULL;
     if (port && item->kind == STREAM_FRAME)
         file_frame(uplink, port, message, item->frame);
     else if (port && item->kind == STREAM_TAKEN)
-        port->untaken -= min_size(port->untaken, STREAM_TAKEN_SIZE);
+        note_taken(uplink, port);
     else if (port)
         fail_port(uplink, port, (struct slice){0});
     pthread_mutex_unlock(&uplink->mutex);
@@ -310,11 +320,17 @@ void uplink_leave(struct uplink *uplink, struct port *port)
 bool uplink_send(struct uplink *uplink, struct port *port, struct slice frames, bool may_decline)
 {
     SCOPED_LOCK(&uplink->mutex);
-    bool declined = may_decline && stream_unsent(&uplink->stream) > UNSENT_MAX;
+    bool is_clogged = stream_unsent(&uplink->stream) > UNSENT_MAX;
+    /* The host keeps all that it cannot use yet. A port this far ahead is sure of a mark, and a wake-up, once it does.
+     */
+    bool is_ahead = port->number != 0 && port->untaken >= STREAM_TAKEN_SIZE && uplink->untaken > UNTAKEN_MAX;
+    bool declined = may_decline && (is_clogged || is_ahead);
     if (declined) {
-        port->wants_room = uplink->room_is_wanted = true;
+        port->wants_room = true;
+        uplink->room_is_wanted |= is_clogged;
     } else if (port->number != 0) {
         port->untaken += frames.len;
+        uplink->untaken += frames.len;
         stream_write(&uplink->stream, port->number, frames);
         flush(uplink);
     }

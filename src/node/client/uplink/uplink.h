@@ -33,6 +33,7 @@ struct uplink {
     bool polls_output, room_is_wanted;
     enum reach reach; /* Of the connection; or the most that is asked of the next one. */
     struct map ports; /* By number. */
+    size_t untaken;   /* The sum of theirs. */
     uint32_t last_number;
     struct alder_error failures[REACH_START + 1]; /* The last for each reach. */
 };
@@ -48,8 +49,8 @@ enum alder_status uplink_enter(struct uplink *uplink, struct port *port, struct 
 /* Has the host forget the channel, and drops what has come for it. */
 void uplink_leave(struct uplink *uplink, struct port *port);
 
-/* Sends whole frames, or drops them if the port has to enter again. If `may_decline` and the socket is far behind, it
- * gives false, and wakes the handle when there is room. */
+/* Sends whole frames, or drops them if the port has to enter again. If `may_decline` and the socket or the host is far
+ * behind, it gives false, and wakes the handle when there is room. */
 bool uplink_send(struct uplink *uplink, struct port *port, struct slice frames, bool may_decline);
 /* Each swaps an empty buffer for what has come. The second gives port->hosts_lost, and sets that to 0. */
 void uplink_take_frames(struct uplink *uplink, struct port *port, struct buffer *frames);
