@@ -48,7 +48,7 @@ static size_t next_frames(struct carrier *carrier)
 {
     if (carrier->writing || (carrier->stage != CARRIER_SHAKING && carrier->stage != CARRIER_UP))
         return 0;
-    return channel_write(&carrier->channel, carrier->pool->write_space, sizeof carrier->pool->write_space);
+    return tunnel_write(&carrier->tunnel, carrier->pool->write_space, sizeof carrier->pool->write_space);
 }
 
 static void leave_stage(struct carrier *carrier)
@@ -61,7 +61,7 @@ static void leave_stage(struct carrier *carrier)
 static void on_closed(uv_handle_t *socket)
 {
     struct carrier *carrier = socket->data;
-    channel_free(&carrier->channel);
+    tunnel_free(&carrier->tunnel);
     free(carrier);
 }
 
@@ -126,7 +126,7 @@ static void flush(struct carrier *carrier)
             carrier_fail(carrier, ALDER_IO, uv_strerror(result));
     }
     for (enum net_lane lane = 0; lane < NET_LANE_COUNT && carrier->stage == CARRIER_UP; lane++) {
-        if (carrier->owes_drained[lane] && channel_queued(&carrier->channel, lane) <= NET_QUEUE_LOW) {
+        if (carrier->owes_drained[lane] && tunnel_queued(&carrier->tunnel, lane) <= NET_QUEUE_LOW) {
             carrier->owes_drained[lane] = false;
             carrier->handler->drained(carrier, lane);
         }
@@ -136,8 +136,8 @@ static void flush(struct carrier *carrier)
 enum alder_status carrier_send(struct carrier *carrier, enum net_lane lane, const struct slice *parts,
                                size_t part_count, struct alder_error *err)
 {
-    TRY(channel_send(&carrier->channel, lane, parts, part_count, err));
-    carrier->owes_drained[lane] |= channel_queued(&carrier->channel, lane) > NET_QUEUE_LOW;
+    TRY(tunnel_send(&carrier->tunnel, lane, parts, part_count, err));
+    carrier->owes_drained[lane] |= tunnel_queued(&carrier->tunnel, lane) > NET_QUEUE_LOW;
     if (!carrier->writing)
         make_due(carrier);
     return ALDER_OK;
@@ -184,7 +184,7 @@ static void count_partial(struct carrier *carrier)
     if (carrier->partial_bytes == 0)
         carrier->partial_since_ms = now_of(pool);
     pool->partial_bytes -= carrier->partial_bytes;
-    carrier->partial_bytes = channel_partial_bytes(&carrier->channel);
+    carrier->partial_bytes = tunnel_partial_bytes(&carrier->tunnel);
     pool->partial_bytes += carrier->partial_bytes;
     while (pool->partial_bytes > pool->partial_bytes_max)
         carrier_fail(worst_hoarder(pool), ALDER_LIMIT, "its unfinished message takes memory that other links need");
@@ -224,8 +224,8 @@ static void take_input(struct carrier *carrier, uint8_t *bytes, size_t len)
             carrier->handler->answered(carrier);
     }
     struct alder_error err;
-    struct channel_sink sink = {carrier, on_up, on_message};
-    enum alder_status status = channel_read(&carrier->channel, bytes, len, &sink, &err);
+    struct tunnel_sink sink = {carrier, on_up, on_message};
+    enum alder_status status = tunnel_read(&carrier->tunnel, bytes, len, &sink, &err);
     if (status != ALDER_OK && status != ALDER_END)
         carrier_fail(carrier, status, err.message);
     if (carrier->stage == CARRIER_UP)
@@ -274,7 +274,7 @@ void carrier_start(struct carrier *carrier)
     uint8_t ephemeral[NET_KEY_SIZE];
     randombytes_buf(ephemeral, sizeof ephemeral);
     enum alder_status status =
-        channel_start(&carrier->channel, carrier->dialled, &pool->node_key, ephemeral, pool->network_key, &err);
+        tunnel_start(&carrier->tunnel, carrier->dialled, &pool->node_key, ephemeral, pool->network_key, &err);
     sodium_memzero(ephemeral, sizeof ephemeral);
     if (status != ALDER_OK) {
         carrier_fail(carrier, status, err.message);

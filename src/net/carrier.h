@@ -1,4 +1,4 @@
-/* A carrier is one TCP connection with its channel. The dial or the acceptor that made it owns it until its handshake
+/* A carrier is one TCP connection with its tunnel. The dial or the acceptor that made it owns it until its handshake
  * is over, and then a link does. The carriers of a net form a pool, which shares out the loop's time and memory. */
 #ifndef ALDER_NET_CARRIER_H
 #define ALDER_NET_CARRIER_H
@@ -6,9 +6,9 @@
 #include <sys/queue.h>
 #include <uv.h>
 
-#include "net/channel.h"
 #include "net/endpoint.h"
 #include "net/pace.h"
+#include "net/tunnel.h"
 
 struct carrier;
 TAILQ_HEAD(carrier_list, carrier);
@@ -32,7 +32,7 @@ struct carrier {
     struct address address; /* The other end. */
     uv_tcp_t socket;
     uv_connect_t connecting;
-    struct channel channel;
+    struct tunnel tunnel;
     bool writing; /* libuv holds bytes that the socket would not take. */
     bool owes_drained[NET_LANE_COUNT];
     size_t partial_bytes;
@@ -63,7 +63,7 @@ struct carrier_pool {
     uint64_t bytes_sent, bytes_received;
     /* Control waits behind no more than one write. */
     uint8_t read_space[256 << 10];
-    uint8_t write_space[2 * CHANNEL_FRAME_MAX];
+    uint8_t write_space[2 * TUNNEL_FRAME_MAX];
 };
 
 /* NULL if memory ran out. */

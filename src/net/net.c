@@ -83,7 +83,7 @@ static void go_up(struct link *link, struct carrier *carrier)
     carrier->owner = link;
     link->carrier = carrier;
     struct link_peer peer = {.address = carrier->address, .dialled = carrier->dialled};
-    memcpy(peer.key, carrier->channel.remote_key, NET_KEY_SIZE);
+    memcpy(peer.key, carrier->tunnel.remote_key, NET_KEY_SIZE);
     link->handler->up(link->handler->context, link, &peer);
 }
 
@@ -198,5 +198,5 @@ enum alder_status link_send(struct link *link, enum net_lane lane, const struct 
 
 size_t link_queued(const struct link *link, enum net_lane lane)
 {
-    return link->carrier ? channel_queued(&link->carrier->channel, lane) : 0;
+    return link->carrier ? tunnel_queued(&link->carrier->tunnel, lane) : 0;
 }

@@ -6,8 +6,8 @@
 #include <stdatomic.h>
 #include <uv.h>
 
-#include "net/channel.h"
 #include "net/endpoint.h"
+#include "net/tunnel.h"
 
 struct net;
 struct link;

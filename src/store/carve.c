@@ -212,16 +212,16 @@ static void claim_free_pages(struct walk *walk)
 static bool find_adopter(const struct walk *walk, const bool broken[CARVE_TREE_COUNT], unsigned *out)
 {
     const uint8_t *page = walk->pages[0];
-    size_t candidates = 0;
+    size_t fitting = 0;
     for (unsigned tree = 0; tree < STORE_TABLE_COUNT; tree++) {
         if (!broken[tree] || !suits(page, tree))
             continue;
         *out = tree;
         if (tree == STORE_BODIES)
             return true;
-        candidates++;
+        fitting++;
     }
-    return candidates == 1;
+    return fitting == 1;
 }
 
 static enum alder_status walk_file(struct walk *walk, struct alder_error *err)

@@ -1,4 +1,4 @@
-/* A table of values by key that lasts for one job, for what would not fit in memory. It spills into a nameless file
+/* A table of values by key that lasts for one import, for what would not fit in memory. It spills into a nameless file
  * where SQLite keeps its temporary ones. */
 #ifndef ALDER_STORE_SCRATCH_H
 #define ALDER_STORE_SCRATCH_H

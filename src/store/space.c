@@ -79,7 +79,7 @@ void space_measure(struct space *space)
     space->run_start = space->run_end = 0;
 }
 
-/* Returns 0 or an errno value. A file system that cannot set blocks aside goes without. */
+/* Returns 0 or an errno value. A file system that cannot reserve blocks goes without. */
 static int take_reserve(struct space *space)
 {
     if (space->has_reserve || space->spends_reserve)

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "net/channel.h"
+#include "net/tunnel.h"
 
 enum {
     WINDOW_BYTES = 1 << 20, /* What a link's own queue and the two sockets hold before the sender is told to wait. */

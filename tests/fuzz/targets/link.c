@@ -1,6 +1,6 @@
 /* The handshake, the frames and lanes after it, and beacons. An input is [mode, bytes...]. */
 #include "net/beacon.h"
-#include "net/channel.h"
+#include "net/tunnel.h"
 #include "tests/fuzz/fuzz.h"
 
 enum mode {
@@ -26,38 +26,38 @@ static bool on_message(void *context, enum net_lane lane, struct slice message)
     return on_up(context);
 }
 
-static void start(struct channel *channel, bool dialler)
+static void start(struct tunnel *tunnel, bool dialler)
 {
     struct noise_keypair key = noise_keypair_from_secret((uint8_t[NET_KEY_SIZE]){0, 1, dialler});
-    MUST(channel_start(channel, dialler, &key, (uint8_t[NET_KEY_SIZE]){0, 2, dialler}, network_key, &err));
+    MUST(tunnel_start(tunnel, dialler, &key, (uint8_t[NET_KEY_SIZE]){0, 2, dialler}, network_key, &err));
 }
 
 /* In two reads, so that frames are cut. */
-static enum alder_status hear(struct channel *channel, struct slice bytes)
+static enum alder_status hear(struct tunnel *tunnel, struct slice bytes)
 {
-    const struct channel_sink sink = {NULL, on_up, on_message};
+    const struct tunnel_sink sink = {NULL, on_up, on_message};
     uint8_t *copy = fuzz_copy(bytes);
     size_t cut = bytes.len % 2 ? bytes.len / 3 : bytes.len;
-    enum alder_status status = channel_read(channel, copy, cut, &sink, &err);
+    enum alder_status status = tunnel_read(tunnel, copy, cut, &sink, &err);
     if (status == ALDER_OK)
-        status = channel_read(channel, copy + cut, bytes.len - cut, &sink, &err);
+        status = tunnel_read(tunnel, copy + cut, bytes.len - cut, &sink, &err);
     free(copy);
     return status;
 }
 
-static struct slice said_by(struct channel *channel)
+static struct slice said_by(struct tunnel *tunnel)
 {
-    static uint8_t wire[CHANNEL_FRAME_MAX];
-    return (struct slice){wire, channel_write(channel, wire, sizeof wire)};
+    static uint8_t wire[TUNNEL_FRAME_MAX];
+    return (struct slice){wire, tunnel_write(tunnel, wire, sizeof wire)};
 }
 
 /* Both are indexed by mode: the two ends after a handshake, and the flights that each heard. */
-static struct channel linked[2];
+static struct tunnel linked[2];
 static struct buffer flights[2];
 
 static void shake_hands_once(void)
 {
-    if (linked[TO_LISTENER].stage == CHANNEL_UP)
+    if (linked[TO_LISTENER].stage == TUNNEL_UP)
         return;
     start(&linked[TO_LISTENER], false);
     start(&linked[TO_DIALLER], true);
@@ -68,14 +68,14 @@ static void shake_hands_once(void)
     }
 }
 
-static enum alder_status hear_encrypted(struct channel *channel, struct noise_cipher *cipher, struct slice plain)
+static enum alder_status hear_encrypted(struct tunnel *tunnel, struct noise_cipher *cipher, struct slice plain)
 {
-    static uint8_t frame[CHANNEL_FRAME_MAX];
+    static uint8_t frame[TUNNEL_FRAME_MAX];
     if (plain.len + NOISE_TAG_SIZE > NOISE_MESSAGE_MAX)
         return ALDER_LIMIT;
     bytes_put_uint(frame, 2, plain.len + NOISE_TAG_SIZE);
     noise_encrypt(cipher, plain, frame + 2);
-    return hear(channel, (struct slice){frame, 2 + plain.len + NOISE_TAG_SIZE});
+    return hear(tunnel, (struct slice){frame, 2 + plain.len + NOISE_TAG_SIZE});
 }
 
 static bool run(struct slice input)
@@ -88,19 +88,19 @@ static bool run(struct slice input)
         return beacon_decode(&(struct beacon){0}, dag_read_bytes(&reader), network_key);
 
     struct noise_cipher cipher = linked[TO_DIALLER].sending;
-    struct channel channel = {.stage = CHANNEL_UP, .receiving = cipher};
+    struct tunnel tunnel = {.stage = TUNNEL_UP, .receiving = cipher};
     if (mode != AS_PLAINTEXT)
-        start(&channel, mode == TO_DIALLER);
+        start(&tunnel, mode == TO_DIALLER);
     enum alder_status status = ALDER_OK;
     while (--count > 0 && status == ALDER_OK) {
         struct slice piece = dag_read_bytes(&reader);
-        status = mode == AS_PLAINTEXT ? hear_encrypted(&channel, &cipher, piece) : hear(&channel, piece);
-        said_by(&channel);
+        status = mode == AS_PLAINTEXT ? hear_encrypted(&tunnel, &cipher, piece) : hear(&tunnel, piece);
+        said_by(&tunnel);
     }
     /* An announced length reserves nothing. */
-    assert(channel_partial_bytes(&channel) <= 4 * input.len + 1024);
-    bool valid = status == ALDER_OK && channel.stage == CHANNEL_UP;
-    channel_free(&channel);
+    assert(tunnel_partial_bytes(&tunnel) <= 4 * input.len + 1024);
+    bool valid = status == ALDER_OK && tunnel.stage == TUNNEL_UP;
+    tunnel_free(&tunnel);
     return valid;
 }
 

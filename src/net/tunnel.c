@@ -1,4 +1,4 @@
-#include "net/channel.h"
+#include "net/tunnel.h"
 
 #include <assert.h>
 #include <sodium.h>
@@ -9,15 +9,15 @@ enum {
     MESSAGE_PREFIX = 4,
     HANDSHAKE_FRAME_MAX = 1024,
     FRAME_OVERHEAD = FRAME_PREFIX + 1 + NOISE_TAG_SIZE,
-    FRAGMENT_MAX = CHANNEL_FRAME_MAX - FRAME_OVERHEAD,
+    FRAGMENT_MAX = TUNNEL_FRAME_MAX - FRAME_OVERHEAD,
 };
 
 static const char prologue[] = "alder/1";
 
 /* Adds a frame to the opening, and returns where its len bytes go. */
-static uint8_t *open_frame(struct channel *channel, size_t len)
+static uint8_t *open_frame(struct tunnel *tunnel, size_t len)
 {
-    uint8_t *frame = buffer_extend(&channel->opening, FRAME_PREFIX + len);
+    uint8_t *frame = buffer_extend(&tunnel->opening, FRAME_PREFIX + len);
     if (!frame)
         return NULL;
     bytes_put_uint(frame, FRAME_PREFIX, len);
@@ -25,50 +25,50 @@ static uint8_t *open_frame(struct channel *channel, size_t len)
 }
 
 /* Says our next part of the handshake, if any is left; after the last, proves the keys with an empty frame. */
-static enum alder_status advance_handshake(struct channel *channel, struct alder_error *err)
+static enum alder_status advance_handshake(struct tunnel *tunnel, struct alder_error *err)
 {
-    struct noise_handshake *handshake = &channel->handshake;
+    struct noise_handshake *handshake = &tunnel->handshake;
     if (handshake->messages_done < NOISE_HANDSHAKE_MESSAGES) {
-        uint8_t *message = open_frame(channel, noise_overhead(handshake));
+        uint8_t *message = open_frame(tunnel, noise_overhead(handshake));
         if (!message)
             return error_no_memory(err);
         enum alder_status status = noise_write(handshake, (struct slice){0}, message, err);
         if (status != ALDER_OK) {
-            buffer_clear(&channel->opening);
+            buffer_clear(&tunnel->opening);
             return status;
         }
     }
     if (handshake->messages_done < NOISE_HANDSHAKE_MESSAGES)
         return ALDER_OK;
-    noise_split(handshake, &channel->sending, &channel->receiving);
-    memcpy(channel->remote_key, handshake->remote_key, NET_KEY_SIZE);
+    noise_split(handshake, &tunnel->sending, &tunnel->receiving);
+    memcpy(tunnel->remote_key, handshake->remote_key, NET_KEY_SIZE);
     sodium_memzero(handshake, sizeof *handshake);
-    channel->stage = CHANNEL_CONFIRMING;
-    uint8_t *confirmation = open_frame(channel, NOISE_TAG_SIZE);
+    tunnel->stage = TUNNEL_CONFIRMING;
+    uint8_t *confirmation = open_frame(tunnel, NOISE_TAG_SIZE);
     if (!confirmation)
         return error_no_memory(err);
-    noise_encrypt(&channel->sending, (struct slice){0}, confirmation);
+    noise_encrypt(&tunnel->sending, (struct slice){0}, confirmation);
     return ALDER_OK;
 }
 
-enum alder_status channel_start(struct channel *channel, bool initiator, const struct noise_keypair *node_key,
-                                const uint8_t ephemeral_secret[NET_KEY_SIZE], const uint8_t network_key[NET_KEY_SIZE],
-                                struct alder_error *err)
+enum alder_status tunnel_start(struct tunnel *tunnel, bool initiator, const struct noise_keypair *node_key,
+                               const uint8_t ephemeral_secret[NET_KEY_SIZE], const uint8_t network_key[NET_KEY_SIZE],
+                               struct alder_error *err)
 {
-    *channel = (struct channel){.stage = CHANNEL_SHAKING};
-    noise_start(&channel->handshake, initiator, node_key, ephemeral_secret, network_key, slice_from_text(prologue));
-    return initiator ? advance_handshake(channel, err) : ALDER_OK;
+    *tunnel = (struct tunnel){.stage = TUNNEL_SHAKING};
+    noise_start(&tunnel->handshake, initiator, node_key, ephemeral_secret, network_key, slice_from_text(prologue));
+    return initiator ? advance_handshake(tunnel, err) : ALDER_OK;
 }
 
-void channel_free(struct channel *channel)
+void tunnel_free(struct tunnel *tunnel)
 {
-    buffer_free(&channel->opening);
-    buffer_free(&channel->frame);
+    buffer_free(&tunnel->opening);
+    buffer_free(&tunnel->frame);
     for (size_t i = 0; i < NET_LANE_COUNT; i++) {
-        buffer_free(&channel->lanes[i].queue);
-        buffer_free(&channel->lanes[i].partial);
+        buffer_free(&tunnel->lanes[i].queue);
+        buffer_free(&tunnel->lanes[i].partial);
     }
-    sodium_memzero(channel, sizeof *channel);
+    sodium_memzero(tunnel, sizeof *tunnel);
 }
 
 /* A run of length-prefixed records that arrives in arbitrary pieces: frames in TCP, and messages in a lane. */
@@ -115,10 +115,10 @@ static enum alder_status next_record(struct records *records, uint8_t **record, 
     return partial->failed ? ALDER_NO_MEMORY : ALDER_END;
 }
 
-static enum alder_status read_fragment(struct channel *channel, enum net_lane lane, uint8_t *data, size_t len,
-                                       const struct channel_sink *sink, struct alder_error *err)
+static enum alder_status read_fragment(struct tunnel *tunnel, enum net_lane lane, uint8_t *data, size_t len,
+                                       const struct tunnel_sink *sink, struct alder_error *err)
 {
-    struct records messages = {&channel->lanes[lane].partial, MESSAGE_PREFIX, NET_MESSAGE_MAX, data, len};
+    struct records messages = {&tunnel->lanes[lane].partial, MESSAGE_PREFIX, NET_MESSAGE_MAX, data, len};
     enum alder_status status;
     while ((status = next_record(&messages, &data, &len)) == ALDER_OK) {
         bool more = sink->message(sink->context, lane, (struct slice){data, len});
@@ -136,63 +136,63 @@ static enum alder_status keys_differ(struct alder_error *err)
     return error_set(err, ALDER_REJECTED, "the network keys differ; give both nodes the same key, or neither any");
 }
 
-static enum alder_status read_handshake(struct channel *channel, uint8_t *frame, size_t len, struct alder_error *err)
+static enum alder_status read_handshake(struct tunnel *tunnel, uint8_t *frame, size_t len, struct alder_error *err)
 {
     struct slice ignored;
-    enum alder_status status = noise_read(&channel->handshake, frame, len, &ignored, err);
+    enum alder_status status = noise_read(&tunnel->handshake, frame, len, &ignored, err);
     if (status == ALDER_REJECTED) {
-        open_frame(channel, 0); /* Only the responder can tell, so it lets the dialler know. */
+        open_frame(tunnel, 0); /* Only the responder can tell, so it lets the dialler know. */
         return keys_differ(err);
     }
     if (status != ALDER_OK)
         return error_wrap(err, status, "not an alder node of this protocol version");
-    return advance_handshake(channel, err);
+    return advance_handshake(tunnel, err);
 }
 
-static enum alder_status read_frame(struct channel *channel, uint8_t *frame, size_t len,
-                                    const struct channel_sink *sink, struct alder_error *err)
+static enum alder_status read_frame(struct tunnel *tunnel, uint8_t *frame, size_t len, const struct tunnel_sink *sink,
+                                    struct alder_error *err)
 {
-    if (channel->stage == CHANNEL_SHAKING)
-        return read_handshake(channel, frame, len, err);
-    if (channel->stage == CHANNEL_CONFIRMING && len == 0)
+    if (tunnel->stage == TUNNEL_SHAKING)
+        return read_handshake(tunnel, frame, len, err);
+    if (tunnel->stage == TUNNEL_CONFIRMING && len == 0)
         return keys_differ(err);
-    if (!noise_decrypt(&channel->receiving, frame, len))
+    if (!noise_decrypt(&tunnel->receiving, frame, len))
         return error_set(err, ALDER_MALFORMED, "a frame does not decrypt");
-    if (channel->stage == CHANNEL_CONFIRMING) {
-        channel->stage = CHANNEL_UP;
+    if (tunnel->stage == TUNNEL_CONFIRMING) {
+        tunnel->stage = TUNNEL_UP;
         if (!sink->up(sink->context))
             return ALDER_END;
     }
     len -= NOISE_TAG_SIZE;
     if (len == 0 || frame[0] >= NET_LANE_COUNT)
         return ALDER_OK;
-    return read_fragment(channel, (enum net_lane)frame[0], frame + 1, len - 1, sink, err);
+    return read_fragment(tunnel, (enum net_lane)frame[0], frame + 1, len - 1, sink, err);
 }
 
-enum alder_status channel_read(struct channel *channel, uint8_t *data, size_t len, const struct channel_sink *sink,
-                               struct alder_error *err)
+enum alder_status tunnel_read(struct tunnel *tunnel, uint8_t *data, size_t len, const struct tunnel_sink *sink,
+                              struct alder_error *err)
 {
-    struct records frames = {&channel->frame, FRAME_PREFIX, 0, data, len};
+    struct records frames = {&tunnel->frame, FRAME_PREFIX, 0, data, len};
     for (;;) {
-        frames.len_max = channel->stage == CHANNEL_SHAKING ? HANDSHAKE_FRAME_MAX : NOISE_MESSAGE_MAX;
+        frames.len_max = tunnel->stage == TUNNEL_SHAKING ? HANDSHAKE_FRAME_MAX : NOISE_MESSAGE_MAX;
         enum alder_status status = next_record(&frames, &data, &len);
         if (status == ALDER_LIMIT)
             return error_set(err, ALDER_MALFORMED, "not an alder node: it does not begin with a handshake");
         if (status != ALDER_OK)
             return status == ALDER_END ? ALDER_OK : error_no_memory(err);
-        TRY(read_frame(channel, data, len, sink, err));
-        buffer_free(&channel->frame);
+        TRY(read_frame(tunnel, data, len, sink, err));
+        buffer_free(&tunnel->frame);
     }
 }
 
-static size_t write_fragment(struct channel *channel, enum net_lane index, size_t len, uint8_t *out)
+static size_t write_fragment(struct tunnel *tunnel, enum net_lane index, size_t len, uint8_t *out)
 {
-    struct channel_lane *lane = &channel->lanes[index];
+    struct tunnel_lane *lane = &tunnel->lanes[index];
     uint8_t *plain = out + FRAME_PREFIX;
     bytes_put_uint(out, FRAME_PREFIX, 1 + len + NOISE_TAG_SIZE);
     plain[0] = (uint8_t)index;
     memcpy(plain + 1, lane->queue.data + lane->queue_sent, len);
-    noise_encrypt(&channel->sending, (struct slice){plain, 1 + len}, plain);
+    noise_encrypt(&tunnel->sending, (struct slice){plain, 1 + len}, plain);
     lane->queue_sent += len;
     if (lane->queue_sent == lane->queue.len) {
         buffer_free(&lane->queue);
@@ -201,29 +201,29 @@ static size_t write_fragment(struct channel *channel, enum net_lane index, size_
     return FRAME_OVERHEAD + len;
 }
 
-size_t channel_write(struct channel *channel, uint8_t *out, size_t capacity)
+size_t tunnel_write(struct tunnel *tunnel, uint8_t *out, size_t capacity)
 {
-    assert(capacity >= CHANNEL_FRAME_MAX);
-    size_t written = channel->opening.len;
+    assert(capacity >= TUNNEL_FRAME_MAX);
+    size_t written = tunnel->opening.len;
     if (written)
-        memcpy(out, channel->opening.data, written);
-    buffer_free(&channel->opening);
+        memcpy(out, tunnel->opening.data, written);
+    buffer_free(&tunnel->opening);
     for (enum net_lane lane = 0; lane < NET_LANE_COUNT; lane++) {
-        for (size_t len; (len = min_size(channel_queued(channel, lane), FRAGMENT_MAX)) > 0;) {
+        for (size_t len; (len = min_size(tunnel_queued(tunnel, lane), FRAGMENT_MAX)) > 0;) {
             if (FRAME_OVERHEAD + len > capacity - written)
                 return written;
-            written += write_fragment(channel, lane, len, out + written);
+            written += write_fragment(tunnel, lane, len, out + written);
         }
     }
     return written;
 }
 
-enum alder_status channel_send(struct channel *channel, enum net_lane lane, const struct slice *parts,
-                               size_t part_count, struct alder_error *err)
+enum alder_status tunnel_send(struct tunnel *tunnel, enum net_lane lane, const struct slice *parts, size_t part_count,
+                              struct alder_error *err)
 {
-    assert(channel->stage == CHANNEL_UP);
-    struct channel_lane *state = &channel->lanes[lane];
-    size_t queued = channel_queued(channel, lane);
+    assert(tunnel->stage == TUNNEL_UP);
+    struct tunnel_lane *state = &tunnel->lanes[lane];
+    size_t queued = tunnel_queued(tunnel, lane);
     size_t len = 0;
     for (size_t i = 0; i < part_count; i++)
         len += parts[i].len;
@@ -245,12 +245,12 @@ enum alder_status channel_send(struct channel *channel, enum net_lane lane, cons
     return ALDER_OK;
 }
 
-size_t channel_queued(const struct channel *channel, enum net_lane lane)
+size_t tunnel_queued(const struct tunnel *tunnel, enum net_lane lane)
 {
-    return channel->lanes[lane].queue.len - channel->lanes[lane].queue_sent;
+    return tunnel->lanes[lane].queue.len - tunnel->lanes[lane].queue_sent;
 }
 
-size_t channel_partial_bytes(const struct channel *channel)
+size_t tunnel_partial_bytes(const struct tunnel *tunnel)
 {
-    return channel->lanes[NET_LANE_CONTROL].partial.len + channel->lanes[NET_LANE_BULK].partial.len;
+    return tunnel->lanes[NET_LANE_CONTROL].partial.len + tunnel->lanes[NET_LANE_BULK].partial.len;
 }

@@ -1,7 +1,7 @@
 /* What a link says, free of I/O: the handshake, then whole messages in two lanes, cut into encrypted frames.
  * It holds memory only for what is waiting to be sent and for what has arrived of an unfinished message. */
-#ifndef ALDER_NET_CHANNEL_H
-#define ALDER_NET_CHANNEL_H
+#ifndef ALDER_NET_TUNNEL_H
+#define ALDER_NET_TUNNEL_H
 
 #include "net/noise.h"
 
@@ -10,55 +10,55 @@ enum {
     NET_MESSAGE_MAX = 10 << 20,
     NET_QUEUE_MAX = 16 << 20,  /* Bytes waiting in one lane of one link. */
     NET_QUEUE_LOW = 256 << 10, /* A lane that holds more bytes than this owes a `drained` call. */
-    CHANNEL_FRAME_MAX = 2 + NOISE_MESSAGE_MAX,
+    TUNNEL_FRAME_MAX = 2 + NOISE_MESSAGE_MAX,
 };
 
 /* Order holds within a lane. Control overtakes bulk, also in the middle of a message. */
 enum net_lane { NET_LANE_CONTROL, NET_LANE_BULK, NET_LANE_COUNT };
 
-struct channel_lane {
+struct tunnel_lane {
     struct buffer queue;
     size_t queue_sent; /* How much of the queue has gone already. */
     struct buffer partial;
 };
 
-struct channel {
-    enum { CHANNEL_SHAKING, CHANNEL_CONFIRMING, CHANNEL_UP } stage;
+struct tunnel {
+    enum { TUNNEL_SHAKING, TUNNEL_CONFIRMING, TUNNEL_UP } stage;
     struct noise_handshake handshake; /* Wiped when it is over. */
     uint8_t remote_key[NET_KEY_SIZE];
     struct noise_cipher sending;
     struct noise_cipher receiving;
     struct buffer opening; /* Finished frames that go before all else. */
     struct buffer frame;   /* The start of a frame that one read did not finish. */
-    struct channel_lane lanes[NET_LANE_COUNT];
+    struct tunnel_lane lanes[NET_LANE_COUNT];
 };
 
 /* Each returns false to stop reading for good. */
-struct channel_sink {
+struct tunnel_sink {
     void *context;
     bool (*up)(void *context);
     bool (*message)(void *context, enum net_lane lane, struct slice message);
 };
 
-/* Call channel_free whatever it returns. */
-enum alder_status channel_start(struct channel *channel, bool initiator, const struct noise_keypair *node_key,
-                                const uint8_t ephemeral_secret[NET_KEY_SIZE], const uint8_t network_key[NET_KEY_SIZE],
-                                struct alder_error *err);
-void channel_free(struct channel *channel);
+/* Call tunnel_free whatever it returns. */
+enum alder_status tunnel_start(struct tunnel *tunnel, bool initiator, const struct noise_keypair *node_key,
+                               const uint8_t ephemeral_secret[NET_KEY_SIZE], const uint8_t network_key[NET_KEY_SIZE],
+                               struct alder_error *err);
+void tunnel_free(struct tunnel *tunnel);
 
 /* Takes the next bytes from the peer, and overwrites them. ALDER_END if the sink stopped it. After any failure,
- * send what channel_write still gives, and close. */
-enum alder_status channel_read(struct channel *channel, uint8_t *data, size_t len, const struct channel_sink *sink,
-                               struct alder_error *err);
+ * send what tunnel_write still gives, and close. */
+enum alder_status tunnel_read(struct tunnel *tunnel, uint8_t *data, size_t len, const struct tunnel_sink *sink,
+                              struct alder_error *err);
 /* Fills out with the next whole frames and returns their length: 0 if nothing waits. capacity is at least
- * CHANNEL_FRAME_MAX. */
-size_t channel_write(struct channel *channel, uint8_t *out, size_t capacity);
+ * TUNNEL_FRAME_MAX. */
+size_t tunnel_write(struct tunnel *tunnel, uint8_t *out, size_t capacity);
 
 /* As link_send. */
-enum alder_status channel_send(struct channel *channel, enum net_lane lane, const struct slice *parts,
-                               size_t part_count, struct alder_error *err);
-size_t channel_queued(const struct channel *channel, enum net_lane lane);
+enum alder_status tunnel_send(struct tunnel *tunnel, enum net_lane lane, const struct slice *parts, size_t part_count,
+                              struct alder_error *err);
+size_t tunnel_queued(const struct tunnel *tunnel, enum net_lane lane);
 /* Bytes held of unfinished messages. */
-size_t channel_partial_bytes(const struct channel *channel);
+size_t tunnel_partial_bytes(const struct tunnel *tunnel);
 
 #endif

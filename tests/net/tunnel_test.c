@@ -1,4 +1,4 @@
-#include "net/channel.h"
+#include "net/tunnel.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include "tests/support/test.h"
 
 struct end {
-    struct channel channel;
+    struct tunnel tunnel;
     bool up;
     size_t counts[NET_LANE_COUNT];
     struct buffer heard[NET_LANE_COUNT]; /* Each message's length, then its bytes. */
@@ -16,7 +16,7 @@ struct end {
 
 static struct end dialler, listener;
 static struct alder_error err;
-static uint8_t wire[CHANNEL_FRAME_MAX];
+static uint8_t wire[TUNNEL_FRAME_MAX];
 
 static void record(struct buffer *out, struct slice message)
 {
@@ -39,20 +39,20 @@ static bool on_message(void *context, enum net_lane lane, struct slice message)
 
 static enum alder_status hear(struct end *end, uint8_t *bytes, size_t len)
 {
-    return channel_read(&end->channel, bytes, len, &(struct channel_sink){end, on_up, on_message}, &err);
+    return tunnel_read(&end->tunnel, bytes, len, &(struct tunnel_sink){end, on_up, on_message}, &err);
 }
 
 static enum alder_status carry_once(struct end *from, struct end *to)
 {
-    return hear(to, wire, channel_write(&from->channel, wire, sizeof wire));
+    return hear(to, wire, tunnel_write(&from->tunnel, wire, sizeof wire));
 }
 
 static void start(struct end *end, uint8_t network_key)
 {
     struct noise_keypair key = noise_keypair_from_secret((uint8_t[NET_KEY_SIZE]){0, 1, end == &dialler});
     *end = (struct end){0};
-    assert_ok(channel_start(&end->channel, end == &dialler, &key, (uint8_t[NET_KEY_SIZE]){0, 2, end == &dialler},
-                            (uint8_t[NET_KEY_SIZE]){network_key}, &err));
+    assert_ok(tunnel_start(&end->tunnel, end == &dialler, &key, (uint8_t[NET_KEY_SIZE]){0, 2, end == &dialler},
+                           (uint8_t[NET_KEY_SIZE]){network_key}, &err));
 }
 
 static int link_up(void **state)
@@ -72,7 +72,7 @@ static int free_both(void **state)
 {
     (void)state;
     for (struct end *end = &dialler; end; end = end == &dialler ? &listener : NULL) {
-        channel_free(&end->channel);
+        tunnel_free(&end->tunnel);
         for (size_t lane = 0; lane < NET_LANE_COUNT; lane++)
             buffer_free(&end->heard[lane]);
     }
@@ -82,7 +82,7 @@ static int free_both(void **state)
 static enum alder_status send_zeros(enum net_lane lane, size_t len)
 {
     uint8_t *zeros = calloc(1, len + 1);
-    enum alder_status status = channel_send(&dialler.channel, lane, &(struct slice){zeros, len}, 1, &err);
+    enum alder_status status = tunnel_send(&dialler.tunnel, lane, &(struct slice){zeros, len}, 1, &err);
     free(zeros);
     return status;
 }
@@ -95,30 +95,30 @@ static void messages_arrive_whole_however_the_bytes_are_cut(void **state)
     struct buffer sent[NET_LANE_COUNT] = {{0}};
     random_init_number(&random, 1);
     random_fill(&random, content, sizeof content);
-    for (int round = 0; round < 400 || channel_queued(&dialler.channel, NET_LANE_BULK) > 0; round++) {
+    for (int round = 0; round < 400 || tunnel_queued(&dialler.tunnel, NET_LANE_BULK) > 0; round++) {
         for (uint64_t count = round < 400 ? random_below(&random, 4) : 0; count > 0; count--) {
             enum net_lane lane = (enum net_lane)random_below(&random, NET_LANE_COUNT);
             struct slice message = {content + round, random_below(&random, random_below(&random, 3) ? 9 : 150000)};
             struct slice parts[] = {{message.data, message.len / 2},
                                     {message.data + message.len / 2, message.len - message.len / 2}};
-            assert_ok(channel_send(&dialler.channel, lane, parts, COUNT_OF(parts), &err));
+            assert_ok(tunnel_send(&dialler.tunnel, lane, parts, COUNT_OF(parts), &err));
             record(&sent[lane], message);
         }
-        size_t len = channel_write(&dialler.channel, wire, sizeof wire);
+        size_t len = tunnel_write(&dialler.tunnel, wire, sizeof wire);
         for (size_t at = 0, piece; at < len; at += piece) {
             piece = 1 + random_below(&random, random_below(&random, 2) ? 1 : len - at);
             assert_ok(hear(&listener, wire + at, piece));
         }
     }
-    while (channel_queued(&dialler.channel, NET_LANE_CONTROL) > 0)
+    while (tunnel_queued(&dialler.tunnel, NET_LANE_CONTROL) > 0)
         assert_ok(carry_once(&dialler, &listener));
     for (size_t lane = 0; lane < NET_LANE_COUNT; lane++) {
         assert_true(slice_equal(buffer_view(&sent[lane]), buffer_view(&listener.heard[lane])));
-        assert_null(dialler.channel.lanes[lane].queue.data);
-        assert_null(listener.channel.lanes[lane].partial.data);
+        assert_null(dialler.tunnel.lanes[lane].queue.data);
+        assert_null(listener.tunnel.lanes[lane].partial.data);
         buffer_free(&sent[lane]);
     }
-    assert_null(listener.channel.frame.data);
+    assert_null(listener.tunnel.frame.data);
 }
 
 static void control_overtakes_a_bulk_message_under_way(void **state)
@@ -130,7 +130,7 @@ static void control_overtakes_a_bulk_message_under_way(void **state)
     assert_ok(carry_once(&dialler, &listener));
     assert_int_equal(listener.counts[NET_LANE_CONTROL], 1);
     assert_int_equal(listener.counts[NET_LANE_BULK], 0);
-    assert_in_range(listener.channel.lanes[NET_LANE_BULK].partial.capacity, 1, 2 * CHANNEL_FRAME_MAX);
+    assert_in_range(listener.tunnel.lanes[NET_LANE_BULK].partial.capacity, 1, 2 * TUNNEL_FRAME_MAX);
 }
 
 static void a_message_and_a_queue_go_up_to_their_limits(void **state)
@@ -138,11 +138,11 @@ static void a_message_and_a_queue_go_up_to_their_limits(void **state)
     (void)state;
     assert_fails(send_zeros(NET_LANE_BULK, NET_MESSAGE_MAX + 1), ALDER_LIMIT, "over the limit");
     assert_ok(send_zeros(NET_LANE_BULK, NET_MESSAGE_MAX));
-    size_t room = NET_QUEUE_MAX - channel_queued(&dialler.channel, NET_LANE_BULK) - 4;
+    size_t room = NET_QUEUE_MAX - tunnel_queued(&dialler.tunnel, NET_LANE_BULK) - 4;
     assert_fails(send_zeros(NET_LANE_BULK, room + 1), ALDER_BUSY, "not reading");
     assert_ok(send_zeros(NET_LANE_BULK, room));
     assert_ok(send_zeros(NET_LANE_CONTROL, 0));
-    while (channel_queued(&dialler.channel, NET_LANE_BULK) > 0)
+    while (tunnel_queued(&dialler.tunnel, NET_LANE_BULK) > 0)
         assert_ok(carry_once(&dialler, &listener));
     assert_int_equal(listener.counts[NET_LANE_BULK], 2);
     assert_int_equal(listener.counts[NET_LANE_CONTROL], 1);
@@ -152,7 +152,7 @@ static enum alder_status hear_plaintext(const char *hex)
 {
     struct buffer plain = test_from_hex(hex);
     bytes_put_uint(wire, 2, plain.len + NOISE_TAG_SIZE);
-    noise_encrypt(&dialler.channel.sending, buffer_view(&plain), wire + 2);
+    noise_encrypt(&dialler.tunnel.sending, buffer_view(&plain), wire + 2);
     size_t len = 2 + plain.len + NOISE_TAG_SIZE;
     buffer_free(&plain);
     return hear(&listener, wire, len);
@@ -163,7 +163,7 @@ static void an_announced_length_costs_nothing_and_past_the_limit_is_refused(void
     (void)state;
     assert_ok(hear_plaintext("07ffffffff")); /* A lane of a later version. */
     assert_ok(hear_plaintext("0100a00000"));
-    assert_in_range(listener.channel.lanes[NET_LANE_BULK].partial.capacity, 1, 100);
+    assert_in_range(listener.tunnel.lanes[NET_LANE_BULK].partial.capacity, 1, 100);
     assert_fails(hear_plaintext("0000a00001"), ALDER_LIMIT, "10485761 bytes is over the limit");
 }
 
@@ -172,7 +172,7 @@ static void a_repeated_frame_is_refused(void **state)
     (void)state;
     uint8_t copy[64];
     assert_ok(send_zeros(NET_LANE_CONTROL, 1));
-    size_t len = channel_write(&dialler.channel, wire, sizeof wire);
+    size_t len = tunnel_write(&dialler.tunnel, wire, sizeof wire);
     assert_ok(hear(&listener, memcpy(copy, wire, len), len));
     assert_fails(hear(&listener, wire, len), ALDER_MALFORMED, "does not decrypt");
     assert_int_equal(listener.counts[NET_LANE_CONTROL], 1);
