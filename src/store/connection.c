@@ -89,7 +89,7 @@ enum alder_status connection_open(struct database **out, const char *path, struc
     if (database == NULL)
         return error_no_memory(err);
     snprintf(database->path, path_size, "%s%s", lead, path);
-    database->wait_max_ms = DATABASE_WAIT_MAX_MS;
+    database->wait_max_ms = options.limits_wait && options.wait_ms >= 0 ? options.wait_ms : DATABASE_WAIT_MAX_MS;
     int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOMUTEX;
     if (writes && (database->vfs = log_vfs_new(options.vfs)) == NULL)
         return error_no_memory(err);

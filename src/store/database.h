@@ -18,6 +18,8 @@ struct database_options {
     enum database_mode mode;
     const char *vfs;        /* The name of a registered SQLite VFS, for tests; NULL for the system's. */
     bool indexes_in_memory; /* A reader writes nothing to the -shm file. database_open resorts to it on a full disk. */
+    bool limits_wait;       /* database_limit_wait with wait_ms holds for the opening too. */
+    int wait_ms;
 };
 
 /* Every call here names the file and the cause: ALDER_IO for a full disk or a read-only folder, ALDER_CORRUPT for

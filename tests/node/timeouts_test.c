@@ -8,11 +8,15 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "node/client/node.h"
+#include "node/client/shared/read_pool.h"
 #include "nodes.h"
 #include "platform/file.h"
+#include "topic/history/tables/catalogue.h"
 
 #define NEWS "@open/news"
 
@@ -263,12 +267,12 @@ static void a_first_publish_with_a_time_out_of_0_does_not_wait_for_a_silent_peer
     close(silent);
 }
 
-/* As if a process had died while it wrote the log's index, and the one that rebuilds the index were suspended. The
- * offsets are those of sqlite.org/walformat.html. */
+enum { HEADER_SIZE = 96, WRITE_LOCK_AT = 120, LOCKS = 3 }; /* Of the log's index: sqlite.org/walformat.html. */
+
+/* As if a process had died while it wrote the log's index, and the one that rebuilds the index were suspended. */
 static void a_reader_does_not_wait_for_a_lock_on_the_database(void **state)
 {
     (void)state;
-    enum { HEADER_SIZE = 96, WRITE_LOCK_AT = 120, LOCKS = 3 };
     struct alder_error err;
     pid_t host = nodes_fork_host("a");
     struct alder_node *node = nodes_open("a", (struct alder_options){0});
@@ -289,6 +293,45 @@ static void a_reader_does_not_wait_for_a_lock_on_the_database(void **state)
     alder_reader_close(reader);
     close(index);
     signal_and_wait(host, SIGKILL);
+}
+
+static enum alder_status read_any_row(struct lease *lease)
+{
+    uint64_t arrival;
+    return history_last_arrival(&lease->store, &arrival, NULL);
+}
+
+static void a_reader_does_not_wait_for_a_second_connection(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct alder_node *node = nodes_open("a", (struct alder_options){.offline = true});
+    nodes_publish(node, NEWS, "one");
+    nodes_close(node);
+    node = nodes_open("a", (struct alder_options){0});
+    struct lease busy, hasty;
+    assert_ok(lease_open(&busy, node_read_pool(node), &err));
+    assert_ok(lease_open(&hasty, node_read_pool(node), &err));
+    assert_int_equal(read_any_row(&busy), ALDER_OK);
+    hasty.wait_ms = 0;
+
+    struct rlimit usual;
+    getrlimit(RLIMIT_NOFILE, &usual);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max});
+    enum alder_status without_descriptors = read_any_row(&hasty);
+    setrlimit(RLIMIT_NOFILE, &usual);
+    assert_int_equal(without_descriptors, ALDER_TIMEOUT);
+
+    int index = open(nodes_path("a/alder.db-shm"), O_RDWR);
+    assert_int_equal(file_lock(index, FILE_EXCLUSIVE, WRITE_LOCK_AT, LOCKS), 0);
+    assert_int_equal(write(index, (char[HEADER_SIZE]){0}, HEADER_SIZE), HEADER_SIZE);
+    assert_int_equal(read_any_row(&hasty), ALDER_TIMEOUT);
+    assert_true(hasty.was_locked_out);
+    lease_close(&busy);
+    assert_int_equal(file_lock(index, FILE_UNLOCKED, WRITE_LOCK_AT, LOCKS), 0);
+    assert_int_equal(read_any_row(&hasty), ALDER_OK);
+    lease_close(&hasty);
+    close(index);
 }
 
 static void publish_many_then_one_wanted(struct alder_node *node, size_t count)
@@ -350,6 +393,7 @@ int main(void)
         NODE_TEST(a_first_publish_with_a_time_out_of_0_is_kept_for_a_suspended_host),
         NODE_TEST(a_first_publish_with_a_time_out_of_0_does_not_wait_for_a_silent_peer),
         NODE_TEST(a_reader_does_not_wait_for_a_lock_on_the_database),
+        NODE_TEST(a_reader_does_not_wait_for_a_second_connection),
         NODE_TEST(a_filtered_read_breaks_off_and_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,7 +10,7 @@ static enum alder_status make_call(struct alder_node *node, enum reach reach, st
 {
     SCOPED(channel_close) struct channel channel = {0};
     TRY(channel_open_alone(&channel, node_uplink(node), err));
-    channel.port.reach = reach;
+    channel.outlet.reach = reach;
     TRY(channel_ask(&channel, call->message, err));
     TRY(channel_await(&channel, &call->answer, deadline_of(call), err));
     if (call->storage) {
@@ -31,7 +31,8 @@ static enum alder_status hand_over_peers(struct alder_node *node, enum reach rea
         struct call call = {.message = {.type = CONTROL_ADD_PEER, .text = slice_from_text(peers.items[i])},
                             .deadline_ms = deadline_ms};
         status = make_call(node, reach, &call, &cause);
-        bool is_on_its_way = status == ALDER_TIMEOUT && uplink_state(node_uplink(node), &(struct port){0}).is_connected;
+        bool is_on_its_way =
+            status == ALDER_TIMEOUT && uplink_state(node_uplink(node), &(struct outlet){0}).is_connected;
         status = status == ALDER_IO || status == ALDER_UNKNOWN || is_on_its_way ? ALDER_OK : status;
     }
     if (status == ALDER_NOT_FOUND || status == ALDER_TIMEOUT)

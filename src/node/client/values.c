@@ -1,12 +1,10 @@
 /* The public text forms of values. */
 #include <sodium.h>
 
-#include "alder.h"
 #include "base/timestamp.h"
 #include "event/cid.h"
 #include "event/keys.h"
 #include "node/client/result.h"
-#include "node/folder/folder.h"
 #include "node/folder/secrets.h"
 
 const char *alder_version(void)
@@ -50,12 +48,11 @@ enum alder_status alder_network_key_new(char out[ALDER_KEY_TEXT_SIZE], struct al
 {
     if (sodium_init() < 0)
         return error_set(err, ALDER_IO, "libsodium cannot start");
-    uint8_t key[KEY_SIZE];
+    SCOPED_KEY uint8_t key[KEY_SIZE] = {0};
     struct key_text text;
     randombytes_buf(key, sizeof key);
     key_text_write(&text, KEY_NETWORK, key);
     memcpy(out, text.text, ALDER_KEY_TEXT_SIZE);
-    sodium_memzero(key, sizeof key);
     sodium_memzero(&text, sizeof text);
     return ALDER_OK;
 }

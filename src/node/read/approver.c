@@ -111,7 +111,7 @@ enum alder_status alder_approver_next(struct alder_approver *approver, const str
         if (status == ALDER_OK)
             status = present(approver, &message, err);
         else if (status == ALDER_END)
-            TRY(handle_wait(approver->channel.port.handle, deadline_ms, err));
+            TRY(handle_wait(approver->channel.outlet.handle, deadline_ms, err));
     }
     if (status == ALDER_OK)
         *out = &approver->presenter.event;
@@ -122,10 +122,10 @@ enum alder_status alder_approver_next(struct alder_approver *approver, const str
 
 int alder_approver_fd(const struct alder_approver *approver)
 {
-    return handle_fd(approver->channel.port.handle);
+    return handle_fd(approver->channel.outlet.handle);
 }
 
 struct alder_handle *alder_approver_handle(const struct alder_approver *approver)
 {
-    return approver->channel.port.handle;
+    return approver->channel.outlet.handle;
 }

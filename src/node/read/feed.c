@@ -6,7 +6,7 @@
 
 /* A topic; or a watch or the marked topics, under the id that the host gives their news. */
 struct followed {
-    struct interest interest;
+    struct news_flag flag;
     struct peer_id owner;
     enum control_type how;
     bool caught_up;
@@ -15,7 +15,7 @@ struct followed {
 
 struct feed {
     struct channel channel;
-    struct listener listener;
+    struct news_queue queue;
     struct map follows;     /* By topic id. */
     struct followed *asked; /* The one whose call is under way, if any. */
 };
@@ -50,15 +50,15 @@ enum alder_status feed_open(struct feed **out, struct alder_node *node, struct a
     feed->channel.is_quiet = true;
     struct random random = node_random();
     map_init(&feed->follows, sizeof(struct cid), sizeof(struct followed *), &random);
-    listener_init(&feed->listener, node_uplink(node)->news, handle);
+    news_queue_init(&feed->queue, node_uplink(node)->news, handle);
     *out = feed;
     return ALDER_OK;
 }
 
 static void unfollow(struct feed *feed, struct followed *followed)
 {
-    listener_remove(&followed->interest);
-    map_remove(&feed->follows, &followed->interest.topic);
+    news_queue_remove(&followed->flag);
+    map_remove(&feed->follows, &followed->flag.topic);
     free(followed);
 }
 
@@ -69,7 +69,7 @@ void feed_close(struct feed *feed)
     channel_close(&feed->channel);
     while (feed->follows.count > 0)
         unfollow(feed, map_object_at(&feed->follows, feed->follows.count - 1));
-    listener_free(&feed->listener);
+    news_queue_free(&feed->queue);
     map_free(&feed->follows);
     free(feed);
 }
@@ -90,7 +90,7 @@ static enum alder_status await_asked(struct feed *feed, uint64_t deadline_ms, st
 static enum alder_status add(struct feed *feed, const struct followed *model, const char *name, uint64_t deadline_ms,
                              struct alder_error *err)
 {
-    const struct cid *id = &model->interest.topic;
+    const struct cid *id = &model->flag.topic;
     TRY(await_asked(feed, deadline_ms, err));
     if (map_get(&feed->follows, id))
         return ALDER_OK;
@@ -100,7 +100,7 @@ static enum alder_status add(struct feed *feed, const struct followed *model, co
         return error_no_memory(err);
     *followed = *model;
     memcpy(followed->name, name, name_size);
-    enum alder_status status = listener_add(&feed->listener, &followed->interest, id, err);
+    enum alder_status status = news_queue_add(&feed->queue, &followed->flag, id, err);
     if (status == ALDER_OK)
         status = channel_ask(&feed->channel, follow_message(followed), err);
     if (status != ALDER_OK) {
@@ -114,19 +114,19 @@ static enum alder_status add(struct feed *feed, const struct followed *model, co
 enum alder_status feed_follow(struct feed *feed, enum control_type how, const struct topic_ref *topic,
                               uint64_t deadline_ms, struct alder_error *err)
 {
-    struct followed model = {.interest.topic = topic->id, .owner = topic->owner, .how = how};
+    struct followed model = {.flag.topic = topic->id, .owner = topic->owner, .how = how};
     return add(feed, &model, topic->name.text, deadline_ms, err);
 }
 
 enum alder_status feed_watch(struct feed *feed, const char *pattern, struct alder_error *err)
 {
-    struct followed model = {.interest.topic = control_topic_set, .how = CONTROL_WATCH};
+    struct followed model = {.flag.topic = control_topic_set, .how = CONTROL_WATCH};
     return add(feed, &model, pattern, MOMENT_NEVER, err);
 }
 
 enum alder_status feed_hear_marked(struct feed *feed, struct alder_error *err)
 {
-    struct followed model = {.interest.topic = control_marked_topics, .how = CONTROL_HEAR_MARKED};
+    struct followed model = {.flag.topic = control_marked_topics, .how = CONTROL_HEAR_MARKED};
     return add(feed, &model, "", MOMENT_NEVER, err);
 }
 
@@ -146,7 +146,7 @@ enum alder_status feed_take(struct feed *feed, struct control_message *item, uin
     do
         status = channel_next(&feed->channel, item, deadline_ms, err);
     while (status == ALDER_OK && item->type == CONTROL_CAUGHT_UP && !is_first_catching_up(feed, &item->topic));
-    if (status != ALDER_OK && (status != ALDER_END || !listener_take(&feed->listener, item)))
+    if (status != ALDER_OK && (status != ALDER_END || !news_queue_take(&feed->queue, item)))
         return status;
     if (cid_equal(&item->topic, &control_topic_set) || cid_equal(&item->topic, &control_marked_topics))
         item->topic = (struct cid){{0}};

@@ -55,18 +55,18 @@ enum alder_status alder_reader_next(struct alder_reader *reader, const struct al
 {
     struct merge *merge = &reader->merge;
     /* A log has no descriptor to call its reader back with, so a time-out of 0 does not cut it short. */
-    if (!reader->subscription && timeout_ms == 0)
+    if (!merge->is_subscription && timeout_ms == 0)
         timeout_ms = ALDER_FOREVER;
     merge_limit_time(merge, node_deadline_ms(merge->presenter.node, timeout_ms));
     merge->lease.wait_ms = timeout_ms;
     merge->lease.was_locked_out = false;
     merge->given.source = NULL;
-    enum alder_status status = reader->subscription ? subscription_next(reader->subscription, err)
-                                                    : log_next(merge, &reader->events_left, err);
+    enum alder_status status = merge->is_subscription ? subscription_next(&reader->subscription, err)
+                                                      : log_next(merge, &reader->events_left, err);
     lease_end_read(&merge->lease); /* The caller may not be back for days. */
     if (status == ALDER_OK)
         *out = &merge->presenter.event;
-    return reader->subscription ? status : damage_report_if_met(merge->presenter.node, status, &merge->damage, err);
+    return merge->is_subscription ? status : damage_report_if_met(merge->presenter.node, status, &merge->damage, err);
 }
 
 void alder_reader_rest(struct alder_reader *reader)
@@ -75,40 +75,33 @@ void alder_reader_rest(struct alder_reader *reader)
     merge_rest(&reader->merge);
 }
 
-static enum alder_status find_membership(struct membership **out, const struct alder_reader *reader,
-                                         struct alder_error *err)
+static enum alder_status no_group(const struct alder_reader *reader, struct alder_error *err)
 {
-    *out = reader->subscription ? subscription_membership(reader->subscription) : NULL;
-    if (*out)
-        return ALDER_OK;
     return error_set(err, ALDER_INVALID, "%s has no group to acknowledge for",
-                     reader->subscription ? "the subscription" : "a log");
+                     reader->merge.is_subscription ? "the subscription" : "a log");
 }
 
 enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err)
 {
-    struct membership *membership;
-    TRY(find_membership(&membership, reader, err));
-    return membership_ack(membership, err);
+    struct membership *membership = reader->subscription.membership;
+    return membership ? membership_ack(membership, err) : no_group(reader, err);
 }
 
 enum alder_status alder_reader_hold(struct alder_reader *reader, struct alder_error *err)
 {
-    struct membership *membership;
-    TRY(find_membership(&membership, reader, err));
-    return membership_hold(membership, err);
+    struct membership *membership = reader->subscription.membership;
+    return membership ? membership_hold(membership, err) : no_group(reader, err);
 }
 
 void alder_reader_release(struct alder_reader *reader, size_t count)
 {
-    struct membership *membership;
-    if (find_membership(&membership, reader, NULL) == ALDER_OK)
-        membership_release(membership, count);
+    if (reader->subscription.membership)
+        membership_release(reader->subscription.membership, count);
 }
 
 int alder_reader_fd(const struct alder_reader *reader)
 {
-    return reader->subscription ? handle_fd(reader->merge.handle) : -1;
+    return reader->merge.is_subscription ? handle_fd(reader->merge.handle) : -1;
 }
 
 struct alder_handle *alder_reader_handle(const struct alder_reader *reader)
@@ -120,7 +113,7 @@ void alder_reader_close(struct alder_reader *reader)
 {
     if (!reader)
         return;
-    subscription_free(reader->subscription);
+    subscription_free(&reader->subscription);
     merge_free(&reader->merge);
     free(reader->bookmarked.arrivals.items);
     free(reader->ahead.arrivals.items);

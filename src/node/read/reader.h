@@ -7,7 +7,7 @@
 
 struct alder_reader {
     struct merge merge;
-    struct subscription *subscription; /* NULL for a log. */
+    struct subscription subscription; /* Zeroed for a log. */
     /* alder_reader_repeats': what led up to a subscription's bookmark, and to the event that was ahead of that. */
     struct ancestry bookmarked, ahead;
     /* A log's. */

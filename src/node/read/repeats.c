@@ -61,15 +61,16 @@ static enum alder_status recall(struct alder_reader *reader, const struct histor
                                 char ahead[ALDER_ORDER_TEXT_SIZE], struct alder_error *err)
 {
     const struct alder_event *event = &reader->merge.presenter.event;
-    const struct replay_position *bookmark = subscription_bookmark(reader->subscription);
-    if (bookmark && reader->bookmarked.given.arrival == 0)
+    const struct replay_position *bookmark = &reader->subscription.bookmarked;
+    bool has_bookmark = !cid_is_none(&bookmark->seal.cid);
+    if (has_bookmark && reader->bookmarked.given.arrival == 0)
         TRY(end_is_ok(resume_find_ancestry(&reader->bookmarked, view, bookmark, event->arrival, err)));
     if (ahead[0] && reader->ahead.given.arrival == 0) {
         struct replay_position earlier;
         TRY(position_parse_order(&earlier, ahead, err));
         TRY(end_is_ok(resume_find_ancestry(&reader->ahead, view, &earlier, event->arrival, err)));
     }
-    if (bookmark && lies_after(&reader->bookmarked, event)) {
+    if (has_bookmark && lies_after(&reader->bookmarked, event)) {
         struct alder_event marked = {.clock_us = bookmark->seal.clock, .index = bookmark->index};
         memcpy(marked.seal.bytes, bookmark->seal.cid.bytes, CID_SIZE);
         alder_event_order(ahead, &marked);
@@ -97,7 +98,7 @@ enum alder_status alder_reader_repeats(struct alder_reader *reader, char ahead[A
                                        struct alder_error *err)
 {
     struct merge *merge = &reader->merge;
-    if (!reader->subscription || !merge->has_root || merge->recursive)
+    if (!merge->is_subscription || !merge->has_root || merge->recursive)
         return error_set(err, ALDER_INVALID, "only a subscription to one topic can tell its repeats");
     bool repeats = false;
     merge->lease.wait_ms = ALDER_FOREVER;

@@ -12,7 +12,7 @@ void saver_open(struct saver *saver, struct alder_node *node, struct alder_handl
 {
     *saver = (struct saver){.node = node};
     channel_open(&saver->channel, node_uplink(node), handle);
-    saver->channel.port.reach = REACH_IF_RUNNING;
+    saver->channel.outlet.reach = REACH_IF_RUNNING;
 }
 
 static void drop_batch(struct saver *saver)
@@ -86,7 +86,7 @@ enum alder_status saver_await(struct saver *saver, uint64_t deadline_ms, struct 
 {
     if (saver->batch.count == 0)
         return ALDER_OK;
-    struct alder_handle *handle = saver->channel.port.handle;
+    struct alder_handle *handle = saver->channel.outlet.handle;
     uint64_t patience_end_ms = node_deadline_ms(saver->node, PATIENCE_MS);
     enum alder_status status;
     while ((status = advance(saver, deadline_ms, err)) == ALDER_END) {
@@ -119,6 +119,6 @@ enum alder_status saver_commit_once(struct alder_node *node, const group_positio
 {
     SCOPED(saver_close) struct saver saver = {.node = node};
     TRY(channel_open_alone(&saver.channel, node_uplink(node), err));
-    saver.channel.port.reach = REACH_IF_RUNNING;
+    saver.channel.outlet.reach = REACH_IF_RUNNING;
     return saver_commit(&saver, positions, deleting, err);
 }

@@ -2,42 +2,13 @@
  * several topics come in the order of arrival, and one cursor resumes them all. */
 #include "node/read/subscription.h"
 
-#include <stdlib.h>
-
 #include "event/bundle.h"
-#include "node/read/feed.h"
 #include "node/read/position.h"
 #include "node/read/refresh.h"
 #include "topic/history/read/resume.h"
 
 /* The release of a lock on the database cannot be polled for. */
 enum { LOCKED_RETRY_MS = 10 };
-
-/* The ephemeral seal being given out. It borrows from the feed's last item. */
-struct passing {
-    struct source *source;
-    struct dag_list cids, bodies;
-    struct replay_position next;
-};
-
-struct subscription {
-    struct merge *merge;
-    struct feed *feed;
-    struct membership *membership; /* NULL without a group. */
-    struct live_position start;
-    struct replay_position bookmarked;
-    bool seeks_bookmark; /* Nothing is given until that event is here, or it is clear that it is not coming. */
-    struct passing passing;
-    size_t followed;          /* The merge's first so many sources. */
-    size_t sources_caught_up; /* How many the host has said that of. */
-    /* The damage that was last reported and may still be there: a hash of its description, and how it was met. */
-    struct cid reported;
-    bool reported_as_awaited;
-    bool round_due;
-    bool searching; /* The first look for a pattern's topics is not over. */
-    bool caught_up; /* As of this round's start. */
-    bool said_caught_up;
-};
 
 static enum alder_status follow(struct subscription *subscription, struct source *source, struct alder_error *err)
 {
@@ -292,14 +263,11 @@ static enum alder_status read_start(struct subscription *subscription, const str
     return status;
 }
 
-enum alder_status subscription_open(struct subscription **out, struct merge *merge,
+enum alder_status subscription_open(struct subscription *subscription, struct merge *merge,
                                     const struct alder_read_options *options, struct alder_error *err)
 {
     struct alder_node *node = merge->presenter.node;
     TRY(check_derived_rules(merge, err));
-    struct subscription *subscription = *out = calloc(1, sizeof *subscription);
-    if (!subscription)
-        return error_no_memory(err);
     subscription->merge = merge;
     merge->live = merge->is_subscription = true;
     channel_open(&merge->errands, node_uplink(node), merge->handle);
@@ -318,21 +286,8 @@ enum alder_status subscription_open(struct subscription **out, struct merge *mer
     return start_round(subscription, err);
 }
 
-struct membership *subscription_membership(const struct subscription *subscription)
-{
-    return subscription->membership;
-}
-
-const struct replay_position *subscription_bookmark(const struct subscription *subscription)
-{
-    return cid_is_none(&subscription->bookmarked.seal.cid) ? NULL : &subscription->bookmarked;
-}
-
 void subscription_free(struct subscription *subscription)
 {
-    if (!subscription)
-        return;
     membership_close(subscription->membership);
     feed_close(subscription->feed);
-    free(subscription);
 }

@@ -30,11 +30,11 @@ static void restore(void *context)
 /* The sends fail no sooner, so that a program which answers the failure by sending again finds a host. */
 bool bus_is_connected(struct alder_bus *bus)
 {
-    if (!uplink_state(bus->channel.uplink, &bus->channel.port).is_connected)
+    if (!uplink_state(bus->channel.uplink, &bus->channel.outlet).is_connected)
         return false;
     if (bus->host_has_changed && bus->sent.by_id.count > 0) {
         exchanges_lapse_all(&bus->sent);
-        handle_wake(bus->channel.port.handle);
+        handle_wake(bus->channel.outlet.handle);
     }
     bus->host_has_changed = false;
     return true;
@@ -79,7 +79,7 @@ static void drain(struct alder_bus *bus)
 {
     size_t least = SIZE_MAX;
     for (uint64_t until_ms = MOMENT_NEVER; node_now(bus->node).steady_ms < until_ms; poll(NULL, 0, 1)) {
-        struct uplink_state state = uplink_state(bus->channel.uplink, &bus->channel.port);
+        struct uplink_state state = uplink_state(bus->channel.uplink, &bus->channel.outlet);
         if (!state.is_connected || (state.untaken <= DRAIN_LEFT_MAX && (state.unsent == 0 || !bus->envelope.data)))
             return;
         if (state.untaken < least)
@@ -92,7 +92,7 @@ void alder_bus_close(struct alder_bus *bus)
 {
     if (!bus)
         return;
-    if (bus->channel.port.handle)
+    if (bus->channel.outlet.handle)
         drain(bus);
     channel_close(&bus->channel);
     while (bus->handlers.count > 0)
@@ -108,12 +108,12 @@ void alder_bus_close(struct alder_bus *bus)
 
 int alder_bus_fd(const struct alder_bus *bus)
 {
-    return handle_fd(bus->channel.port.handle);
+    return handle_fd(bus->channel.outlet.handle);
 }
 
 struct alder_handle *alder_bus_handle(const struct alder_bus *bus)
 {
-    return bus->channel.port.handle;
+    return bus->channel.outlet.handle;
 }
 
 struct bus_handler *bus_find_handler(struct alder_bus *bus, struct slice address, uint64_t tag)
@@ -167,7 +167,7 @@ static enum alder_status fill_envelope(struct alder_bus *bus, struct envelope *e
         return error_set(err, ALDER_LIMIT, "body is %zu bytes, over the limit of %d", send->body.len, PAYLOAD_SIZE_MAX);
     if (channel_enter(&bus->channel, 0, NULL) != ALDER_OK || !bus_is_connected(bus))
         return error_set(err, ALDER_BUSY, "the node is between two hosts");
-    if (uplink_state(bus->channel.uplink, &bus->channel.port).untaken > UNSENT_MAX + DRAIN_LEFT_MAX)
+    if (uplink_state(bus->channel.uplink, &bus->channel.outlet).untaken > UNSENT_MAX + DRAIN_LEFT_MAX)
         return error_set(err, ALDER_BUSY, "the bus has more than %d bytes waiting to be sent", UNSENT_MAX);
     TRY(content_slice(&envelope->body, send->body, err));
     TRY(content_encode_headers(&bus->headers, send->headers, send->header_count, err));
@@ -186,7 +186,7 @@ static enum alder_status post(struct alder_bus *bus, struct control_message mess
         struct exchange exchange = {.deadline_ms = node_now(bus->node).steady_ms + envelope.timeout_ms,
                                     .tag = send->tag};
         TRY(exchanges_open(&bus->sent, &exchange, address, &envelope.id, err));
-        handle_wake_at(bus->channel.port.handle, timers_deadline_ms(&bus->sent.timers));
+        handle_wake_at(bus->channel.outlet.handle, timers_deadline_ms(&bus->sent.timers));
     }
     buffer_clear(&bus->envelope);
     envelope_write(&bus->envelope, &envelope);

@@ -114,8 +114,8 @@ enum alder_status alder_bus_next(struct alder_bus *bus, const struct alder_bus_m
     while ((status = take_next(bus, deadline_ms, err)) == ALDER_END) {
         if (bus->host_has_changed)
             bus_is_connected(bus);
-        handle_wake_at(bus->channel.port.handle, timers_deadline_ms(&bus->sent.timers));
-        TRY(handle_wait(bus->channel.port.handle, deadline_ms, err));
+        handle_wake_at(bus->channel.outlet.handle, timers_deadline_ms(&bus->sent.timers));
+        TRY(handle_wait(bus->channel.outlet.handle, deadline_ms, err));
     }
     if (status == ALDER_OK)
         *out = &bus->message;

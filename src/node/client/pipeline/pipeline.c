@@ -70,7 +70,7 @@ static void fail_unanswered(struct alder_publisher *publisher, struct alder_erro
         return;
     error_wrap(cause, ALDER_UNKNOWN, ERROR_UNKNOWN_OUTCOME);
     window_fail_unanswered(&publisher->window, cause);
-    handle_wake(publisher->channel.port.handle);
+    handle_wake(publisher->channel.outlet.handle);
 }
 
 static void push(struct alder_publisher *publisher)
@@ -85,7 +85,7 @@ static void push(struct alder_publisher *publisher)
         return;
     }
     for (struct slice piece; (piece = window_unsent(&publisher->window)).len > 0; publisher->window.sent += piece.len)
-        if (!uplink_send(channel->uplink, &channel->port, piece, true))
+        if (!uplink_send(channel->uplink, &channel->outlet, piece, true))
             return;
     if (publisher->flush_due)
         channel_post(channel, (struct control_message){.type = CONTROL_FLUSH}, NULL);
@@ -143,8 +143,8 @@ enum alder_status pipeline_next(struct alder_publisher *publisher, struct alder_
         if (status == ALDER_OK && cid)
             memcpy(cid->bytes, published.bytes, CID_SIZE);
         if (status == ALDER_TIMEOUT)
-            TRY(handle_wait(publisher->channel.port.handle, deadline_ms, err));
-        else if (status != ALDER_END || handle_wait(publisher->channel.port.handle, 0, NULL) != ALDER_OK)
+            TRY(handle_wait(publisher->channel.outlet.handle, deadline_ms, err));
+        else if (status != ALDER_END || handle_wait(publisher->channel.outlet.handle, 0, NULL) != ALDER_OK)
             return status;
     }
 }

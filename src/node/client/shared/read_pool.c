@@ -7,26 +7,33 @@ void read_pool_init(struct read_pool *pool, const struct folder *folder)
     *pool = (struct read_pool){folder, PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
 }
 
-static struct database *take_idle(struct read_pool *pool, bool waits)
+static bool take_idle(struct lease *lease)
 {
+    struct read_pool *pool = lease->pool;
     SCOPED_LOCK(&pool->mutex);
-    while (waits && pool->idle_count == 0 && pool->lent > 0)
-        pthread_cond_wait(&pool->returned, &pool->mutex);
-    struct database *database = pool->idle_count > 0 ? pool->idle[--pool->idle_count] : NULL;
-    pool->lent += database != NULL;
-    return database;
+    lease->borrowed = pool->idle_count > 0 ? pool->idle[--pool->idle_count] : NULL;
+    pool->lent += lease->borrowed != NULL;
+    return lease->borrowed;
 }
 
 static enum alder_status borrow(struct lease *lease, struct alder_error *err)
 {
     struct read_pool *pool = lease->pool;
-    if ((lease->borrowed = take_idle(pool, false)))
+    if (take_idle(lease))
         return ALDER_OK;
-    struct database_options options = {.mode = DATABASE_READ};
+    struct database_options options = {.mode = DATABASE_READ, .limits_wait = true, .wait_ms = lease->wait_ms};
     enum alder_status status = folder_open_database(&lease->borrowed, pool->folder, options, err);
-    if (status != ALDER_OK) /* Out of descriptors, readers take turns at the connections that are open. */
-        return (lease->borrowed = take_idle(pool, true)) ? ALDER_OK : status;
     SCOPED_LOCK(&pool->mutex);
+    /* Out of descriptors, readers take turns at the connections that are open. */
+    while (status != ALDER_OK && pool->idle_count == 0) {
+        if (pool->lent == 0 || status == ALDER_BUSY)
+            return status;
+        if (lease->wait_ms == 0)
+            return ALDER_BUSY;
+        pthread_cond_wait(&pool->returned, &pool->mutex);
+    }
+    if (status != ALDER_OK)
+        lease->borrowed = pool->idle[--pool->idle_count];
     pool->lent++;
     return ALDER_OK;
 }
@@ -49,21 +56,21 @@ void lease_end_read(struct lease *lease)
     lease->borrowed = NULL;
 }
 
-static enum alder_status begin_read(struct lease *lease, struct alder_error *err)
-{
-    if (lease->borrowed)
-        return ALDER_OK;
-    TRY(borrow(lease, err));
-    database_limit_wait(lease->borrowed, lease->wait_ms);
-    return ALDER_OK;
-}
-
 static enum alder_status outcome(struct lease *lease, enum alder_status status, struct alder_error *err)
 {
     if (status != ALDER_BUSY || lease->wait_ms < 0)
         return status;
     lease->was_locked_out = true;
     return error_wrap(err, ALDER_TIMEOUT, "timed out");
+}
+
+static enum alder_status begin_read(struct lease *lease, struct alder_error *err)
+{
+    if (lease->borrowed)
+        return ALDER_OK;
+    TRY(outcome(lease, borrow(lease, err), err));
+    database_limit_wait(lease->borrowed, lease->wait_ms);
+    return ALDER_OK;
 }
 
 static enum alder_status get(struct store *store, enum store_table table, struct slice key, struct slice *value,

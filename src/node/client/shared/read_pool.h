@@ -27,7 +27,7 @@ struct lease {
     struct store store;
     struct read_pool *pool;
     struct database *borrowed;
-    int wait_ms; /* For a lock on the database, after which a read gives ALDER_TIMEOUT. Negative for the usual wait. */
+    int wait_ms; /* For a lock or a connection, after which a read gives ALDER_TIMEOUT. Negative for the usual wait. */
     bool was_locked_out; /* Set when that has happened. */
 };
 

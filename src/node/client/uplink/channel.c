@@ -5,22 +5,22 @@ enum { KEPT_CAPACITY_MAX = 256 << 10 };
 
 void channel_open(struct channel *channel, struct uplink *uplink, struct alder_handle *handle)
 {
-    *channel = (struct channel){.uplink = uplink, .port = {.handle = handle, .reach = REACH_START}};
+    *channel = (struct channel){.uplink = uplink, .outlet = {.handle = handle, .reach = REACH_START}};
 }
 
 enum alder_status channel_open_alone(struct channel *channel, struct uplink *uplink, struct alder_error *err)
 {
     channel_open(channel, uplink, NULL);
     channel->owns_handle = true;
-    return handle_open(&channel->port.handle, uplink->attachment->handles, err);
+    return handle_open(&channel->outlet.handle, uplink->attachment->handles, err);
 }
 
 void channel_close(struct channel *channel)
 {
     if (channel->uplink)
-        uplink_leave(channel->uplink, &channel->port);
+        uplink_leave(channel->uplink, &channel->outlet);
     if (channel->owns_handle)
-        handle_close(channel->port.handle);
+        handle_close(channel->outlet.handle);
     buffer_free(&channel->frames);
     buffer_free(&channel->call);
     buffer_free(&channel->answer);
@@ -28,9 +28,9 @@ void channel_close(struct channel *channel)
 
 enum alder_status channel_enter(struct channel *channel, uint64_t deadline_ms, struct alder_error *err)
 {
-    enum alder_status status = uplink_enter(channel->uplink, &channel->port, err);
+    enum alder_status status = uplink_enter(channel->uplink, &channel->outlet, err);
     if (status == ALDER_TIMEOUT && deadline_ms != MOMENT_NEVER)
-        status = uplink_enter(channel->uplink, &channel->port, err);
+        status = uplink_enter(channel->uplink, &channel->outlet, err);
     if (status == ALDER_TIMEOUT && err)
         err->status = ALDER_BUSY;
     if (status != ALDER_END)
@@ -39,7 +39,7 @@ enum alder_status channel_enter(struct channel *channel, uint64_t deadline_ms, s
     if (channel->restore)
         channel->restore(channel->context);
     if (channel_is_asking(channel))
-        channel->call_is_sent = uplink_send(channel->uplink, &channel->port, buffer_view(&channel->call), true);
+        channel->call_is_sent = uplink_send(channel->uplink, &channel->outlet, buffer_view(&channel->call), true);
     return ALDER_OK;
 }
 
@@ -48,7 +48,7 @@ enum alder_status channel_post(struct channel *channel, struct control_message m
     SCOPED(buffer_free) struct buffer frame = {0};
     control_encode(&frame, &message);
     TRY(buffer_status(&frame, err));
-    uplink_send(channel->uplink, &channel->port, buffer_view(&frame), false);
+    uplink_send(channel->uplink, &channel->outlet, buffer_view(&frame), false);
     return ALDER_OK;
 }
 
@@ -60,7 +60,7 @@ enum alder_status channel_next(struct channel *channel, struct control_message *
         if (channel->is_quiet || frames->capacity > KEPT_CAPACITY_MAX)
             buffer_free(frames);
         frames->len = channel->frames_read = 0;
-        uplink_take_frames(channel->uplink, &channel->port, frames);
+        uplink_take_frames(channel->uplink, &channel->outlet, frames);
     }
     if (frames->len == 0) {
         TRY(channel_enter(channel, deadline_ms, err));
@@ -82,7 +82,7 @@ static bool changes_the_store(enum control_type type)
 enum alder_status channel_ask(struct channel *channel, struct control_message call, struct alder_error *err)
 {
     if (channel_is_asking(channel)) /* Its answer would pass for this one's. */
-        uplink_leave(channel->uplink, &channel->port);
+        uplink_leave(channel->uplink, &channel->outlet);
     buffer_clear(&channel->call);
     call.call = true;
     control_encode(&channel->call, &call);
@@ -110,9 +110,9 @@ enum alder_status channel_take_answer(struct channel *channel, struct control_me
 {
     enum alder_status status = channel_enter(channel, deadline_ms, err);
     if (status == ALDER_OK && !channel->call_is_sent)
-        channel->call_is_sent = uplink_send(channel->uplink, &channel->port, buffer_view(&channel->call), true);
+        channel->call_is_sent = uplink_send(channel->uplink, &channel->outlet, buffer_view(&channel->call), true);
     buffer_free(&channel->answer);
-    channel->hosts_lost += (int)uplink_take_answer(channel->uplink, &channel->port, &channel->answer);
+    channel->hosts_lost += (int)uplink_take_answer(channel->uplink, &channel->outlet, &channel->answer);
     if (status == ALDER_OK)
         status = control_decode(answer, &(size_t){0}, buffer_view(&channel->answer), err);
     if (status == ALDER_OK && answer->type == CONTROL_FAILED)
@@ -128,15 +128,15 @@ enum alder_status channel_await(struct channel *channel, struct control_message 
         return ALDER_OK;
     enum alder_status status;
     while ((status = channel_take_answer(channel, answer, deadline_ms, err)) == ALDER_END) {
-        if ((status = handle_wait(channel->port.handle, deadline_ms, err)) == ALDER_OK)
+        if ((status = handle_wait(channel->outlet.handle, deadline_ms, err)) == ALDER_OK)
             continue;
         if (status == ALDER_TIMEOUT)
             attachment_not_answered(channel->uplink->attachment, err);
         bool may_be_stored = channel->call_writes &&
-                             (channel->hosts_lost > 0 || uplink_state(channel->uplink, &channel->port).is_connected);
+                             (channel->hosts_lost > 0 || uplink_state(channel->uplink, &channel->outlet).is_connected);
         return may_be_stored ? error_wrap(err, status, ERROR_UNKNOWN_OUTCOME) : status;
     }
-    handle_wake(channel->port.handle); /* The wait may have taken a wake-up that was for the handle's other work. */
+    handle_wake(channel->outlet.handle); /* The wait may have taken a wake-up that was for the handle's other work. */
     return status;
 }
 

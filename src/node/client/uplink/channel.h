@@ -8,13 +8,13 @@
 
 struct channel {
     struct uplink *uplink;
-    struct port port;
+    struct outlet outlet;
     bool owns_handle;
     /* Unless NULL: called for each new host, to post the frames that restore the handle's state. */
     void (*restore)(void *context);
     void *context;
 
-    struct buffer frames; /* Taken from the port. */
+    struct buffer frames; /* Taken from the outlet. */
     size_t frames_read;
     bool is_quiet; /* Frames are rare, so no room is kept for them. */
 
@@ -24,9 +24,9 @@ struct channel {
     int hosts_lost; /* That were sent the call, and went without answering. */
 };
 
-/* It starts the node, unless port.reach is changed. The host hears of it at its first use. */
+/* It starts the node, unless outlet.reach is changed. The host hears of it at its first use. */
 void channel_open(struct channel *channel, struct uplink *uplink, struct alder_handle *handle);
-/* The same with a handle of its own, port.handle, which closes with it. */
+/* The same with a handle of its own, outlet.handle, which closes with it. */
 enum alder_status channel_open_alone(struct channel *channel, struct uplink *uplink, struct alder_error *err);
 /* Accepts a zeroed one. */
 void channel_close(struct channel *channel);

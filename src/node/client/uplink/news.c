@@ -4,7 +4,7 @@
 
 enum { SEAL_BYTES_MAX = 1 << 20 };
 
-typedef ARRAY_OF(struct interest *) interests;
+typedef ARRAY_OF(struct news_flag *) flags;
 
 struct passing_seal {
     size_t holders;
@@ -16,7 +16,7 @@ struct passing_seal {
 void news_init(struct news *news, struct random *random)
 {
     pthread_mutex_init(&news->mutex, NULL);
-    map_init(&news->topics, sizeof(struct cid), sizeof(interests), random);
+    map_init(&news->topics, sizeof(struct cid), sizeof(flags), random);
 }
 
 void news_free(struct news *news)
@@ -31,18 +31,18 @@ static void release(struct passing_seal *seal)
         free(seal);
 }
 
-static void mark_changed(const interests *all)
+static void mark_changed(const flags *all)
 {
     for (size_t i = 0; i < all->count; i++) {
-        struct interest *interest = all->items[i];
-        if (!interest->has_changed)
-            TAILQ_INSERT_TAIL(&interest->listener->changed, interest, in_changed);
-        interest->has_changed = true;
+        struct news_flag *flag = all->items[i];
+        if (!flag->has_changed)
+            TAILQ_INSERT_TAIL(&flag->queue->changed, flag, in_changed);
+        flag->has_changed = true;
     }
 }
 
 /* An ephemeral seal may be dropped, so want of memory is no failure. */
-static void share_seal(const interests *all, const struct control_message *message)
+static void share_seal(const flags *all, const struct control_message *message)
 {
     struct passing_seal *seal = message->bytes.len > 0 ? malloc(sizeof *seal + message->bytes.len) : NULL;
     if (!seal)
@@ -50,13 +50,13 @@ static void share_seal(const interests *all, const struct control_message *messa
     *seal = (struct passing_seal){.holders = 1, .topic = message->topic, .len = message->bytes.len};
     memcpy(seal->packed, message->bytes.data, seal->len);
     for (size_t i = 0; i < all->count; i++) {
-        struct listener *listener = all->items[i]->listener;
-        struct passing_seal **slot = listener->seal_bytes <= SEAL_BYTES_MAX ? ARRAY_PUSH(&listener->seals) : NULL;
+        struct news_queue *queue = all->items[i]->queue;
+        struct passing_seal **slot = queue->seal_bytes <= SEAL_BYTES_MAX ? ARRAY_PUSH(&queue->seals) : NULL;
         if (!slot)
             continue;
         *slot = seal;
         seal->holders++;
-        listener->seal_bytes += seal->len;
+        queue->seal_bytes += seal->len;
     }
     release(seal);
 }
@@ -64,36 +64,36 @@ static void share_seal(const interests *all, const struct control_message *messa
 void news_hear(struct news *news, const struct control_message *message)
 {
     pthread_mutex_lock(&news->mutex);
-    const interests *all = map_get(&news->topics, &message->topic);
+    const flags *all = map_get(&news->topics, &message->topic);
     if (all && message->type == CONTROL_STORED)
         mark_changed(all);
     else if (all)
         share_seal(all, message);
     /* The last is woken outside the lock, which it will want at once. It is often the only one. */
-    struct alder_handle *last = all ? all->items[all->count - 1]->listener->handle : NULL;
+    struct alder_handle *last = all ? all->items[all->count - 1]->queue->handle : NULL;
     for (size_t i = 0; all && i < all->count - 1; i++)
-        handle_wake(all->items[i]->listener->handle);
+        handle_wake(all->items[i]->queue->handle);
     pthread_mutex_unlock(&news->mutex);
     if (last)
         handle_wake(last);
 }
 
-void listener_init(struct listener *listener, struct news *news, struct alder_handle *handle)
+void news_queue_init(struct news_queue *queue, struct news *news, struct alder_handle *handle)
 {
-    *listener = (struct listener){.news = news, .handle = handle};
-    TAILQ_INIT(&listener->changed);
+    *queue = (struct news_queue){.news = news, .handle = handle};
+    TAILQ_INIT(&queue->changed);
 }
 
-void listener_free(struct listener *listener)
+void news_queue_free(struct news_queue *queue)
 {
-    SCOPED_LOCK(&listener->news->mutex);
-    release(listener->lent);
-    for (size_t i = listener->seals_taken; i < listener->seals.count; i++)
-        release(listener->seals.items[i]);
-    free(listener->seals.items);
+    SCOPED_LOCK(&queue->news->mutex);
+    release(queue->lent);
+    for (size_t i = queue->seals_taken; i < queue->seals.count; i++)
+        release(queue->seals.items[i]);
+    free(queue->seals.items);
 }
 
-static void forget_if_empty(struct news *news, interests *all, const struct cid *topic)
+static void forget_if_empty(struct news *news, flags *all, const struct cid *topic)
 {
     if (!all || all->count > 0)
         return;
@@ -101,58 +101,56 @@ static void forget_if_empty(struct news *news, interests *all, const struct cid 
     map_remove(&news->topics, topic);
 }
 
-enum alder_status listener_add(struct listener *listener, struct interest *interest, const struct cid *topic,
-                               struct alder_error *err)
+enum alder_status news_queue_add(struct news_queue *queue, struct news_flag *flag, const struct cid *topic,
+                                 struct alder_error *err)
 {
-    if (interest->listener)
-        return ALDER_OK;
-    struct news *news = listener->news;
+    struct news *news = queue->news;
     SCOPED_LOCK(&news->mutex);
-    interests *all = map_put(&news->topics, topic);
-    struct interest **slot = all ? ARRAY_PUSH(all) : NULL;
+    flags *all = map_put(&news->topics, topic);
+    struct news_flag **slot = all ? ARRAY_PUSH(all) : NULL;
     if (slot) {
-        *interest = (struct interest){.listener = listener, .topic = *topic, .index = all->count - 1};
-        *slot = interest;
+        *flag = (struct news_flag){.queue = queue, .topic = *topic, .index = all->count - 1};
+        *slot = flag;
     }
     forget_if_empty(news, all, topic);
     return slot ? ALDER_OK : error_no_memory(err);
 }
 
-void listener_remove(struct interest *interest)
+void news_queue_remove(struct news_flag *flag)
 {
-    if (!interest->listener)
+    if (!flag->queue)
         return;
-    struct news *news = interest->listener->news;
+    struct news *news = flag->queue->news;
     SCOPED_LOCK(&news->mutex);
-    if (interest->has_changed)
-        TAILQ_REMOVE(&interest->listener->changed, interest, in_changed);
-    interests *all = map_get(&news->topics, &interest->topic);
-    struct interest *last = all->items[--all->count];
-    all->items[last->index = interest->index] = last;
-    forget_if_empty(news, all, &interest->topic);
+    if (flag->has_changed)
+        TAILQ_REMOVE(&flag->queue->changed, flag, in_changed);
+    flags *all = map_get(&news->topics, &flag->topic);
+    struct news_flag *last = all->items[--all->count];
+    all->items[last->index = flag->index] = last;
+    forget_if_empty(news, all, &flag->topic);
 }
 
-static struct passing_seal *take_seal(struct listener *listener)
+static struct passing_seal *take_seal(struct news_queue *queue)
 {
-    if (listener->seals.count == 0)
+    if (queue->seals.count == 0)
         return NULL;
-    struct passing_seal *seal = listener->seals.items[listener->seals_taken++];
-    listener->seal_bytes -= seal->len;
-    if (2 * listener->seals_taken >= listener->seals.count) {
-        ARRAY_REMOVE(&listener->seals, 0, listener->seals_taken);
-        listener->seals_taken = 0;
+    struct passing_seal *seal = queue->seals.items[queue->seals_taken++];
+    queue->seal_bytes -= seal->len;
+    if (2 * queue->seals_taken >= queue->seals.count) {
+        ARRAY_REMOVE(&queue->seals, 0, queue->seals_taken);
+        queue->seals_taken = 0;
     }
     return seal;
 }
 
-bool listener_take(struct listener *listener, struct control_message *out)
+bool news_queue_take(struct news_queue *queue, struct control_message *out)
 {
-    SCOPED_LOCK(&listener->news->mutex);
-    release(listener->lent);
-    struct interest *changed = TAILQ_FIRST(&listener->changed);
-    struct passing_seal *seal = listener->lent = changed ? NULL : take_seal(listener);
+    SCOPED_LOCK(&queue->news->mutex);
+    release(queue->lent);
+    struct news_flag *changed = TAILQ_FIRST(&queue->changed);
+    struct passing_seal *seal = queue->lent = changed ? NULL : take_seal(queue);
     if (changed) {
-        TAILQ_REMOVE(&listener->changed, changed, in_changed);
+        TAILQ_REMOVE(&queue->changed, changed, in_changed);
         changed->has_changed = false;
         *out = (struct control_message){.type = CONTROL_STORED, .topic = changed->topic};
     } else if (seal) {

@@ -1,5 +1,5 @@
 /* Shares the host's news among a node's subscriptions. The host sends each item once, however many follow the topic,
- * and a listener that does not read holds one mark for each topic and a bounded run of ephemeral seals. */
+ * and a queue that is not read holds one flag for each topic and a bounded run of ephemeral seals. */
 #ifndef ALDER_NODE_CLIENT_UPLINK_NEWS_H
 #define ALDER_NODE_CLIENT_UPLINK_NEWS_H
 
@@ -11,24 +11,25 @@
 #include "node/control/message.h"
 
 struct news {
-    pthread_mutex_t mutex; /* Also for every listener and interest. */
-    struct map topics;     /* A topic's id to the interests in it. */
+    pthread_mutex_t mutex; /* Also for every queue and flag. */
+    struct map topics;     /* A topic's id to its flags. */
 };
 
-/* One listener's, in one topic. */
-struct interest {
-    struct listener *listener;
+/* Whether one topic has changed since one queue last said so. */
+struct news_flag {
+    struct news_queue *queue;
     struct cid topic;
     size_t index; /* Among the topic's. */
     bool has_changed;
-    TAILQ_ENTRY(interest) in_changed;
+    TAILQ_ENTRY(news_flag) in_changed;
 };
 
-struct listener {
+/* One subscription's part of the news. */
+struct news_queue {
     struct news *news;
     struct alder_handle *handle;
-    TAILQ_HEAD(, interest) changed;
-    ARRAY_OF(struct passing_seal *) seals; /* The oldest first. The bytes are shared with other listeners. */
+    TAILQ_HEAD(, news_flag) changed;
+    ARRAY_OF(struct passing_seal *) seals; /* The oldest first. The bytes are shared with other queues. */
     size_t seals_taken, seal_bytes;
     struct passing_seal *lent;
 };
@@ -38,15 +39,14 @@ void news_free(struct news *news);
 /* Takes a STORED or an EPHEMERAL, and wakes those that it concerns. */
 void news_hear(struct news *news, const struct control_message *message);
 
-void listener_init(struct listener *listener, struct news *news, struct alder_handle *handle);
-/* After its interests have been removed. */
-void listener_free(struct listener *listener);
-/* The caller owns the interest, which starts zeroed and must not move. Adding it twice does nothing, and nor does
- * removing one that was never added. */
-enum alder_status listener_add(struct listener *listener, struct interest *interest, const struct cid *topic,
-                               struct alder_error *err);
-void listener_remove(struct interest *interest);
+void news_queue_init(struct news_queue *queue, struct news *news, struct alder_handle *handle);
+/* After its flags have been removed. */
+void news_queue_free(struct news_queue *queue);
+/* The caller owns the flag, which starts zeroed and must not move. Removing one that was never added does nothing. */
+enum alder_status news_queue_add(struct news_queue *queue, struct news_flag *flag, const struct cid *topic,
+                                 struct alder_error *err);
+void news_queue_remove(struct news_flag *flag);
 /* Gives a STORED, or else an EPHEMERAL that is lent until the next call. False if there is neither. */
-bool listener_take(struct listener *listener, struct control_message *out);
+bool news_queue_take(struct news_queue *queue, struct control_message *out);
 
 #endif

@@ -10,7 +10,7 @@ void uplink_init(struct uplink *uplink, struct attachment *attachment, struct ne
 {
     *uplink = (struct uplink){.attachment = attachment, .news = news, .stream.fd = -1};
     pthread_mutex_init(&uplink->mutex, NULL);
-    map_init(&uplink->ports, sizeof(uint32_t), sizeof(struct port *), random);
+    map_init(&uplink->outlets, sizeof(uint32_t), sizeof(struct outlet *), random);
 }
 
 void uplink_free(struct uplink *uplink)
@@ -21,24 +21,24 @@ void uplink_free(struct uplink *uplink)
         pthread_join(uplink->thread, NULL);
     }
     stream_close(&uplink->stream);
-    map_free(&uplink->ports);
+    map_free(&uplink->outlets);
     pthread_mutex_destroy(&uplink->mutex);
 }
 
 /* ---- Under the mutex ---- */
 
-/* Takes every port off the connection, and drops what is queued. The thread closes the socket. */
+/* Takes every outlet off the connection, and drops what is queued. The thread closes the socket. */
 static void start_afresh(struct uplink *uplink, enum reach failed)
 {
-    for (size_t i = 0; i < uplink->ports.count; i++) {
-        struct port *port = map_object_at(&uplink->ports, i);
-        port->number = 0;
-        port->hosts_lost += uplink->stream.fd >= 0 && port->answer.len == 0;
-        if (port->reach == failed)
-            port->fault = PORT_UNREACHED;
-        handle_wake(port->handle);
+    for (size_t i = 0; i < uplink->outlets.count; i++) {
+        struct outlet *outlet = map_object_at(&uplink->outlets, i);
+        outlet->number = 0;
+        outlet->hosts_lost += uplink->stream.fd >= 0 && outlet->answer.len == 0;
+        if (outlet->reach == failed)
+            outlet->fault = OUTLET_UNREACHED;
+        handle_wake(outlet->handle);
     }
-    map_free(&uplink->ports);
+    map_free(&uplink->outlets);
     uplink->untaken = 0;
     if (uplink->stream.fd >= 0)
         shutdown(uplink->stream.fd, SHUT_RDWR);
@@ -64,56 +64,56 @@ static void offer_room(struct uplink *uplink)
     if (!uplink->room_is_wanted || stream_unsent(&uplink->stream) > UNSENT_MAX / 2)
         return;
     uplink->room_is_wanted = false;
-    for (size_t i = 0; i < uplink->ports.count; i++) {
-        struct port *port = map_object_at(&uplink->ports, i);
-        if (port->wants_room)
-            handle_wake(port->handle);
-        port->wants_room = false;
+    for (size_t i = 0; i < uplink->outlets.count; i++) {
+        struct outlet *outlet = map_object_at(&uplink->outlets, i);
+        if (outlet->wants_room)
+            handle_wake(outlet->handle);
+        outlet->wants_room = false;
     }
 }
 
-static void close_channel(struct uplink *uplink, struct port *port)
+static void close_channel(struct uplink *uplink, struct outlet *outlet)
 {
-    if (port->number == 0)
+    if (outlet->number == 0)
         return;
-    map_remove(&uplink->ports, &port->number);
-    uplink->untaken -= port->untaken;
-    stream_mark(&uplink->stream, STREAM_CLOSE, port->number);
-    port->number = 0;
+    map_remove(&uplink->outlets, &outlet->number);
+    uplink->untaken -= outlet->untaken;
+    stream_mark(&uplink->stream, STREAM_CLOSE, outlet->number);
+    outlet->number = 0;
     flush(uplink);
 }
 
 /* With no frame, the cause is a want of memory. */
-static void fail_port(struct uplink *uplink, struct port *port, struct slice failed)
+static void fail_outlet(struct uplink *uplink, struct outlet *outlet, struct slice failed)
 {
-    buffer_free(&port->answer);
-    buffer_append(&port->answer, failed.data, failed.len);
-    port->fault = PORT_FAILED;
-    port->hosts_lost++;
-    close_channel(uplink, port);
+    buffer_free(&outlet->answer);
+    buffer_append(&outlet->answer, failed.data, failed.len);
+    outlet->fault = OUTLET_FAILED;
+    outlet->hosts_lost++;
+    close_channel(uplink, outlet);
 }
 
-static void file_frame(struct uplink *uplink, struct port *port, const struct control_message *message,
+static void file_frame(struct uplink *uplink, struct outlet *outlet, const struct control_message *message,
                        struct slice frame)
 {
-    struct buffer *buffer = message->call ? &port->answer : &port->frames;
+    struct buffer *buffer = message->call ? &outlet->answer : &outlet->frames;
     if (message->type == CONTROL_FAILED && !message->call) {
-        fail_port(uplink, port, frame);
+        fail_outlet(uplink, outlet, frame);
         return;
     }
     buffer_append(buffer, frame.data, frame.len);
     if (buffer->failed) {
         buffer_free(buffer);
-        fail_port(uplink, port, (struct slice){0});
+        fail_outlet(uplink, outlet, (struct slice){0});
     }
 }
 
-static void note_taken(struct uplink *uplink, struct port *port)
+static void note_taken(struct uplink *uplink, struct outlet *outlet)
 {
-    size_t taken = min_size(port->untaken, STREAM_TAKEN_SIZE);
-    port->untaken -= taken;
+    size_t taken = min_size(outlet->untaken, STREAM_TAKEN_SIZE);
+    outlet->untaken -= taken;
     uplink->untaken -= taken;
-    port->wants_room = false;
+    outlet->wants_room = false;
 }
 
 /* A connection that was made only to ask has not had its options checked, so it is replaced. */
@@ -136,17 +136,18 @@ struct reading {
     uint64_t retry_ms;    /* After a failed take-over; otherwise 0. */
 };
 
-static void take_for_port(struct uplink *uplink, const struct stream_item *item, const struct control_message *message)
+static void take_for_outlet(struct uplink *uplink, const struct stream_item *item,
+                            const struct control_message *message)
 {
     pthread_mutex_lock(&uplink->mutex);
-    struct port *port = map_object(&uplink->ports, &item->channel);
-    struct alder_handle *woken = port && (item->kind != STREAM_TAKEN || port->wants_room) ? port->handle : NULL;
-    if (port && item->kind == STREAM_FRAME)
-        file_frame(uplink, port, message, item->frame);
-    else if (port && item->kind == STREAM_TAKEN)
-        note_taken(uplink, port);
-    else if (port)
-        fail_port(uplink, port, (struct slice){0});
+    struct outlet *outlet = map_object(&uplink->outlets, &item->channel);
+    struct alder_handle *woken = outlet && (item->kind != STREAM_TAKEN || outlet->wants_room) ? outlet->handle : NULL;
+    if (outlet && item->kind == STREAM_FRAME)
+        file_frame(uplink, outlet, message, item->frame);
+    else if (outlet && item->kind == STREAM_TAKEN)
+        note_taken(uplink, outlet);
+    else if (outlet)
+        fail_outlet(uplink, outlet, (struct slice){0});
     pthread_mutex_unlock(&uplink->mutex);
     if (woken)
         handle_wake(woken);
@@ -160,7 +161,7 @@ static enum alder_status take_item(struct uplink *uplink, struct reading *readin
     if (item.kind == STREAM_FRAME)
         TRY(control_decode(&message, &(size_t){0}, item.frame, err));
     if (item.channel != 0)
-        take_for_port(uplink, &item, &message);
+        take_for_outlet(uplink, &item, &message);
     else if (message.type == CONTROL_FAILED)
         return control_failure(&message, err);
     else if (message.type == CONTROL_NOTICE)
@@ -198,7 +199,7 @@ static enum alder_status exchange(struct uplink *uplink, struct reading *reading
     return ALDER_END;
 }
 
-/* Sleeps until a port wants a connection, or the node has to be started again. REACH_NONE if it closes first. */
+/* Sleeps until an outlet wants a connection, or the node has to be started again. REACH_NONE if it closes first. */
 static enum reach await_demand(struct uplink *uplink, uint64_t retry_ms)
 {
     struct handles *handles = uplink->attachment->handles;
@@ -226,8 +227,8 @@ static bool adopt(struct uplink *uplink, enum reach reach, int fd)
         stream_queue(&uplink->stream, 0, &(struct control_message){.type = CONTROL_HEAR_NOTICES});
     uplink->stream.fd = fd;
     uplink->has_started |= reach == REACH_START;
-    for (size_t i = 0; i < uplink->ports.count; i++)
-        handle_wake(((struct port *)map_object_at(&uplink->ports, i))->handle);
+    for (size_t i = 0; i < uplink->outlets.count; i++)
+        handle_wake(((struct outlet *)map_object_at(&uplink->outlets, i))->handle);
     return true;
 }
 
@@ -257,7 +258,7 @@ static void *run(void *argument)
         pthread_mutex_lock(&uplink->mutex);
         if (status != ALDER_END)
             uplink->failures[reach] = cause;
-        /* Otherwise the ports have moved on to the next connection already. */
+        /* Otherwise the outlets have moved on to the next connection already. */
         if (uplink->stream.fd >= 0 || (status != ALDER_END && uplink->reach == reach))
             start_afresh(uplink, status == ALDER_END ? REACH_NONE : reach);
         pthread_mutex_unlock(&uplink->mutex);
@@ -266,72 +267,73 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* ---- The ports ---- */
+/* ---- The outlets ---- */
 
-static enum alder_status take_fault(struct uplink *uplink, struct port *port, struct alder_error *err)
+static enum alder_status take_fault(struct uplink *uplink, struct outlet *outlet, struct alder_error *err)
 {
     enum alder_status status = ALDER_OK;
-    if (port->fault == PORT_FAILED) {
+    if (outlet->fault == OUTLET_FAILED) {
         struct control_message failed;
-        bool is_known = control_decode(&failed, &(size_t){0}, buffer_view(&port->answer), NULL) == ALDER_OK;
+        bool is_known = control_decode(&failed, &(size_t){0}, buffer_view(&outlet->answer), NULL) == ALDER_OK;
         status = is_known ? control_failure(&failed, err) : error_no_memory(err);
-        buffer_free(&port->answer);
-    } else if (port->fault == PORT_UNREACHED) {
-        status = error_set(err, uplink->failures[port->reach].status, "%s", uplink->failures[port->reach].message);
+        buffer_free(&outlet->answer);
+    } else if (outlet->fault == OUTLET_UNREACHED) {
+        status = error_set(err, uplink->failures[outlet->reach].status, "%s", uplink->failures[outlet->reach].message);
     }
-    port->fault = PORT_SOUND;
+    outlet->fault = OUTLET_SOUND;
     return status;
 }
 
-enum alder_status uplink_enter(struct uplink *uplink, struct port *port, struct alder_error *err)
+enum alder_status uplink_enter(struct uplink *uplink, struct outlet *outlet, struct alder_error *err)
 {
     SCOPED_LOCK(&uplink->mutex);
-    TRY(take_fault(uplink, port, err));
+    TRY(take_fault(uplink, outlet, err));
     /* A last answer from the old host is taken first, or the call would be made twice. */
-    if (port->number != 0 || port->answer.len > 0)
+    if (outlet->number != 0 || outlet->answer.len > 0)
         return ALDER_OK;
-    if (port->reach == REACH_START && uplink->reach != REACH_START)
-        TRY(handle_check_interrupt(port->handle, err));
+    if (outlet->reach == REACH_START && uplink->reach != REACH_START)
+        TRY(handle_check_interrupt(outlet->handle, err));
     if (!uplink->has_thread)
         TRY(thread_start(&uplink->thread, "alder-attach", run, uplink, err));
     uplink->has_thread = true;
-    ask_for(uplink, port->reach);
+    ask_for(uplink, outlet->reach);
     do
         uplink->last_number = (uplink->last_number + 1) % STREAM_CHANNELS;
-    while (uplink->last_number == 0 || map_get(&uplink->ports, &uplink->last_number));
-    struct port **slot = map_put(&uplink->ports, &uplink->last_number);
+    while (uplink->last_number == 0 || map_get(&uplink->outlets, &uplink->last_number));
+    struct outlet **slot = map_put(&uplink->outlets, &uplink->last_number);
     if (!slot)
         return error_no_memory(err);
-    *slot = port;
-    port->number = uplink->last_number;
-    port->untaken = port->used = 0;
+    *slot = outlet;
+    outlet->number = uplink->last_number;
+    outlet->untaken = outlet->used = 0;
     return ALDER_END;
 }
 
-void uplink_leave(struct uplink *uplink, struct port *port)
+void uplink_leave(struct uplink *uplink, struct outlet *outlet)
 {
     SCOPED_LOCK(&uplink->mutex);
-    close_channel(uplink, port);
-    buffer_free(&port->frames);
-    buffer_free(&port->answer);
-    port->fault = PORT_SOUND;
+    close_channel(uplink, outlet);
+    buffer_free(&outlet->frames);
+    buffer_free(&outlet->answer);
+    outlet->fault = OUTLET_SOUND;
 }
 
-bool uplink_send(struct uplink *uplink, struct port *port, struct slice frames, bool may_decline)
+bool uplink_send(struct uplink *uplink, struct outlet *outlet, struct slice frames, bool may_decline)
 {
     SCOPED_LOCK(&uplink->mutex);
     bool is_clogged = stream_unsent(&uplink->stream) > UNSENT_MAX;
-    /* The host keeps all that it cannot use yet. A port this far ahead is sure of a mark, and a wake-up, once it does.
+    /* The host keeps all that it cannot use yet. A outlet this far ahead is sure of a mark, and a wake-up, once it
+     * does.
      */
-    bool is_ahead = port->number != 0 && port->untaken >= STREAM_TAKEN_SIZE && uplink->untaken > UNTAKEN_MAX;
+    bool is_ahead = outlet->number != 0 && outlet->untaken >= STREAM_TAKEN_SIZE && uplink->untaken > UNTAKEN_MAX;
     bool declined = may_decline && (is_clogged || is_ahead);
     if (declined) {
-        port->wants_room = true;
+        outlet->wants_room = true;
         uplink->room_is_wanted |= is_clogged;
-    } else if (port->number != 0) {
-        port->untaken += frames.len;
+    } else if (outlet->number != 0) {
+        outlet->untaken += frames.len;
         uplink->untaken += frames.len;
-        stream_write(&uplink->stream, port->number, frames);
+        stream_write(&uplink->stream, outlet->number, frames);
         flush(uplink);
     }
     return !declined;
@@ -344,30 +346,30 @@ static void swap(struct buffer *a, struct buffer *b)
     *b = was;
 }
 
-void uplink_take_frames(struct uplink *uplink, struct port *port, struct buffer *frames)
+void uplink_take_frames(struct uplink *uplink, struct outlet *outlet, struct buffer *frames)
 {
     SCOPED_LOCK(&uplink->mutex);
-    swap(frames, &port->frames);
-    if (port->number != 0 && frames->len > 0) {
-        stream_note_taken(&uplink->stream, port->number, &port->used, frames->len);
+    swap(frames, &outlet->frames);
+    if (outlet->number != 0 && frames->len > 0) {
+        stream_note_taken(&uplink->stream, outlet->number, &outlet->used, frames->len);
         flush(uplink);
     }
 }
 
-unsigned uplink_take_answer(struct uplink *uplink, struct port *port, struct buffer *answer)
+unsigned uplink_take_answer(struct uplink *uplink, struct outlet *outlet, struct buffer *answer)
 {
     SCOPED_LOCK(&uplink->mutex);
-    if (port->fault != PORT_FAILED)
-        swap(answer, &port->answer);
-    unsigned hosts_lost = port->hosts_lost;
-    port->hosts_lost = 0;
+    if (outlet->fault != OUTLET_FAILED)
+        swap(answer, &outlet->answer);
+    unsigned hosts_lost = outlet->hosts_lost;
+    outlet->hosts_lost = 0;
     return hosts_lost;
 }
 
-struct uplink_state uplink_state(struct uplink *uplink, const struct port *port)
+struct uplink_state uplink_state(struct uplink *uplink, const struct outlet *outlet)
 {
     SCOPED_LOCK(&uplink->mutex);
-    return (struct uplink_state){uplink->stream.fd >= 0, stream_unsent(&uplink->stream), port->untaken};
+    return (struct uplink_state){uplink->stream.fd >= 0, stream_unsent(&uplink->stream), outlet->untaken};
 }
 
 bool uplink_has_hung_up(struct uplink *uplink)

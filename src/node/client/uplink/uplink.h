@@ -9,7 +9,7 @@
 
 /* The uplink's end of one channel. Its owner sets the first two members, and zeroes the rest, which are the uplink's.
  */
-struct port {
+struct outlet {
     struct alder_handle *handle;
     enum reach reach;
 
@@ -18,7 +18,7 @@ struct port {
     size_t untaken, used; /* Bytes that the host has yet to use, and that it has yet to hear of as used. */
     unsigned hosts_lost;  /* Connections that have ended under it, with no answer waiting. */
     bool wants_room;
-    enum { PORT_SOUND, PORT_UNREACHED, PORT_FAILED } fault; /* With PORT_FAILED, `answer` says why. */
+    enum { OUTLET_SOUND, OUTLET_UNREACHED, OUTLET_FAILED } fault; /* With OUTLET_FAILED, `answer` says why. */
 };
 
 struct uplink {
@@ -31,37 +31,37 @@ struct uplink {
     pthread_t thread;
     struct stream stream; /* Only for writing. With no socket, what is queued waits for the next one. */
     bool polls_output, room_is_wanted;
-    enum reach reach; /* Of the connection; or the most that is asked of the next one. */
-    struct map ports; /* By number. */
-    size_t untaken;   /* The sum of theirs. */
+    enum reach reach;   /* Of the connection; or the most that is asked of the next one. */
+    struct map outlets; /* By number. */
+    size_t untaken;     /* The sum of theirs. */
     uint32_t last_number;
     struct alder_error failures[REACH_START + 1]; /* The last for each reach. */
 };
 
 void uplink_init(struct uplink *uplink, struct attachment *attachment, struct news *news, struct random *random);
-/* After every port has left. Ends the thread. */
+/* After every outlet has left. Ends the thread. */
 void uplink_free(struct uplink *uplink);
 
-/* Puts the port on the present connection, or the coming one. ALDER_END if that is new to it, so that the host knows
- * nothing of its handle. A failure is that of the port's last connection, and is given once. Its handle is woken
+/* Puts the outlet on the present connection, or the coming one. ALDER_END if that is new to it, so that the host knows
+ * nothing of its handle. A failure is that of the outlet's last connection, and is given once. Its handle is woken
  * whenever one begins or ends. */
-enum alder_status uplink_enter(struct uplink *uplink, struct port *port, struct alder_error *err);
+enum alder_status uplink_enter(struct uplink *uplink, struct outlet *outlet, struct alder_error *err);
 /* Has the host forget the channel, and drops what has come for it. */
-void uplink_leave(struct uplink *uplink, struct port *port);
+void uplink_leave(struct uplink *uplink, struct outlet *outlet);
 
-/* Sends whole frames, or drops them if the port has to enter again. If `may_decline` and the socket or the host is far
- * behind, it gives false, and wakes the handle when there is room. */
-bool uplink_send(struct uplink *uplink, struct port *port, struct slice frames, bool may_decline);
-/* Each swaps an empty buffer for what has come. The second gives port->hosts_lost, and sets that to 0. */
-void uplink_take_frames(struct uplink *uplink, struct port *port, struct buffer *frames);
-unsigned uplink_take_answer(struct uplink *uplink, struct port *port, struct buffer *answer);
+/* Sends whole frames, or drops them if the outlet has to enter again. If `may_decline` and the socket or the host is
+ * far behind, it gives false, and wakes the handle when there is room. */
+bool uplink_send(struct uplink *uplink, struct outlet *outlet, struct slice frames, bool may_decline);
+/* Each swaps an empty buffer for what has come. The second gives outlet->hosts_lost, and sets that to 0. */
+void uplink_take_frames(struct uplink *uplink, struct outlet *outlet, struct buffer *frames);
+unsigned uplink_take_answer(struct uplink *uplink, struct outlet *outlet, struct buffer *answer);
 
 struct uplink_state {
     bool is_connected;
-    size_t unsent;  /* Bytes of all ports that the socket has yet to take. */
-    size_t untaken; /* The port's that the host has yet to use, or up to STREAM_TAKEN_SIZE more. */
+    size_t unsent;  /* Bytes of all outlets that the socket has yet to take. */
+    size_t untaken; /* The outlet's that the host has yet to use, or up to STREAM_TAKEN_SIZE more. */
 };
-struct uplink_state uplink_state(struct uplink *uplink, const struct port *port);
+struct uplink_state uplink_state(struct uplink *uplink, const struct outlet *outlet);
 /* Whether the host has gone, and the thread has yet to find out. */
 bool uplink_has_hung_up(struct uplink *uplink);
 /* Whether an answer can be expected at once: there is a host, and it is not known to be suspended. */
