@@ -57,7 +57,7 @@ const WRITERS = ["pub", "sync", "request", "topic create", "topic update", "topi
 test("with the node suspended", async (t) => {
   const world = new World(t);
   const used = await usedFolder(world);
-  (await used.folder.node()).child.kill("SIGSTOP");
+  await (await used.folder.node()).suspend();
   assertIncludes(await runAll(world, used), [...WRITERS, "group reset", "status", "peers", "topic show"]);
 });
 
@@ -87,7 +87,7 @@ test("with the node suspended while they wait", async (t) => {
   const request = folder.start(["request", "shout", "hi", "--timeout", "5"]);
   const sync = folder.start(["sync", NEWS, "--timeout", "5"]);
   await handler.waitForNote(/asked/);
-  folder.server.child.kill("SIGSTOP");
+  await folder.server.suspend();
   pub.child.stdin.end("two\n");
   assert.match((await pub.exited(4)).stderr, /1 event unconfirmed/);
   assert.match((await request.exited(4)).stderr, /no answer from 'shout'/);

@@ -37,4 +37,10 @@ describe("the manual", { concurrency: 3 }, () => {
       assert.ok(page === "README.md" || read("README.md").includes(`(${page})`), `the README does not list ${page}`);
     }
   });
+
+  test("every file or folder of the source that a page names is there", () => {
+    for (const page of PAGES)
+      for (const [, path] of read(page).matchAll(/`((?:src|topic|event|dht|tests|bench|scripts)\/[a-z_./-]*)`/g))
+        assert.ok(existsSync(join(SOURCE, path)), `${page} names ${path}`);
+  });
 });

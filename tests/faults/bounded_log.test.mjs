@@ -15,7 +15,7 @@ const kilobytes = (count, name = "line") => numbered(`${name} ${"x".repeat(1000)
 /** Publishes events of 2 MiB until one is refused, and gives how many were not, with the refusal. */
 async function publishUntilRefused(folder, options = {}) {
   for (let stored = 0; stored < 25; stored++) {
-    const { code, stderr } = await folder.run(["pub", "@open/bulk"], { ...options, input: randomBytes(2 * MIB), code: null });
+    const { code, stderr } = await folder.run(["pub", "@open/bulk", "--timeout", "25"], { ...options, input: randomBytes(2 * MIB), code: null });
     if (code !== 0) return { stored, stderr };
   }
   return { stored: 25, stderr: "" };

@@ -90,7 +90,7 @@ test("three nodes", async (t) => {
     const [full, awaited] = [await streamOn(b), await streamOn(b)];
     const receiving = a.ok(receivePath(awaited, { timeoutSeconds: 80 }));
     await a.parked(1);
-    b.process.child.kill("SIGSTOP");
+    await b.process.suspend();
     const sending = curl(a, SEND, { streamId: full, messageUuid: "u", message: 1 });
     await a.parked(2);
     await b.process.stop("SIGKILL");

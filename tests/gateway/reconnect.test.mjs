@@ -80,7 +80,7 @@ test("a stopping node tells an EventSource to come back, and a mistake still end
   await node.refuses(400, /cursor/, `${PATHS["one topic"]}from=a%0Aid:b`, { headers: ACCEPT });
   await node.send(await streamOn(node), "to hand over");
   const [socket, feed] = [await node.socket(), await node.follow(PATHS["one topic"])];
-  heir.process.child.kill("SIGSTOP"); // The node now takes its time to stop.
+  await heir.process.suspend(); // The node now takes its time to stop.
   node.process.child.kill("SIGTERM");
   await feed.ended;
   socket.write(`GET ${PATHS["one topic"]} HTTP/1.1\r\nHost: localhost\r\nAccept: text/event-stream\r\n\r\n`);

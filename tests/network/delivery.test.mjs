@@ -37,7 +37,7 @@ test("100,000 lines arrive once each and in order, while one reader and one node
   await alice.run(["topic", "join", TOPIC]);
   const [quick, stuck, behind] = await Promise.all([bob, bob, carol].map(follow));
   stuck.child.stdout.pause();
-  carol.server.child.kill("SIGSTOP");
+  await carol.server.suspend();
 
   const before = usage(stuck).heapMib;
   await alice.publish(TOPIC, lines);

@@ -94,7 +94,7 @@ describe("on a LAN", { concurrency: true }, () => {
   onLan("a host that was stopped until all had given it up resumes", async (t, lan) => {
     const { hosts } = await cluster(t, lan);
     const [sleeper, ...awake] = hosts;
-    sleeper.server.child.kill("SIGSTOP");
+    await sleeper.server.suspend();
     await everyonePublishes(awake);
     const linked = async (host) => (await linksOf(host)).some((link) => link.address.startsWith(`${sleeper.ip}:`));
     for (const host of awake) await until("the sleeper to be given up", async () => !(await linked(host)));

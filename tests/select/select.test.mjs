@@ -143,7 +143,7 @@ test("from now gives an event from a slow clock that comes while the reader catc
   const [mute, home, slow] = [await world.node(), world.folder(), world.folder()];
   await home.node(["--peer", mute.address]);
   await until("a route", async () => (await home.json("status"))[0].routing_table_size > 0);
-  mute.server.child.kill("SIGSTOP"); // The search for members lasts for as long as this peer is waited for.
+  await mute.server.suspend(); // The search for members lasts for as long as this peer is waited for.
   const reader = home.start(["sub", ORDERS, ...NEXT_ONE]);
   await until("the reader to join", async () => (await home.run(["topic", "list"])).lines.includes(ORDERS));
   await slow.run(["pub", ORDERS, "live", "--offline"], withClock("-1h"));

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
@@ -130,6 +130,13 @@ export class Process {
     assert.ok(this.ended, `still running: ${this}`);
     if (code !== null) assert.equal(this.code, code, `exit ${this.code ?? this.child.signalCode}, not ${code}: ${this}`);
     return this;
+  }
+
+  /** Returns once every thread has stopped, which on a busy machine is well after the signal. */
+  async suspend() {
+    this.child.kill("SIGSTOP");
+    const tasks = `/proc/${this.child.pid}/task`;
+    await until("its suspension", () => readdirSync(tasks).every((id) => /\) T /.test(readFileSync(`${tasks}/${id}/stat`, "utf8"))));
   }
 
   stop(/** @type {NodeJS.Signals} */ signal = "SIGTERM") {

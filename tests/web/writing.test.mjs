@@ -45,7 +45,7 @@ scenario("messages to a stalled node wait in view, and outlast tabs and a crash"
   const tab = await anotherTab(page);
   await composer(tab).waitFor();
 
-  node.server.child.kill("SIGSTOP");
+  await node.server.suspend();
   await say(page, "one");
   await say(page, "two");
   await showsUnsent(tab, ["one", "two"]);
