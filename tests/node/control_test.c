@@ -75,6 +75,7 @@ static void a_host_refuses_wrong_frames_and_goes_on(void **state)
     } cases[] = {
         {0, CONTROL_ASK_NODE, ALDER_MALFORMED, "out of place"},
         {CONTROL_VERSION + 1, CONTROL_ASK_NODE, ALDER_UNSUPPORTED, "another release"},
+        {CONTROL_VERSION - 1, CONTROL_ASK_NODE, ALDER_UNSUPPORTED, "this program is the older"},
         {CONTROL_VERSION, CONTROL_WELCOME, ALDER_MALFORMED, "out of place"},
         {CONTROL_VERSION, CONTROL_PUBLISH, ALDER_MALFORMED, "out of place"},
         {CONTROL_VERSION, CONTROL_JOIN, ALDER_MALFORMED, "name"},

@@ -8,26 +8,26 @@ enum {
     ALL_BACKLOGS_MAX = 1 << 30,
 };
 
-struct connection *connection_new(struct operations *operations, int fd)
+struct connection *connection_new(struct parts *parts, int fd)
 {
     struct connection *connection = calloc(1, sizeof *connection);
-    struct caller *process = connection ? caller_new(&operations->engine->callers, NULL, &connection->stream, 0) : NULL;
-    if (!process || uv_poll_init(&operations->engine->loop, &connection->poll, fd) != 0) {
+    struct caller *process = connection ? caller_new(&parts->engine->callers, NULL, &connection->stream, 0) : NULL;
+    if (!process || uv_poll_init(&parts->engine->loop, &connection->poll, fd) != 0) {
         if (process)
             caller_free(process);
         free(connection);
         return NULL;
     }
-    connection->operations = operations;
+    connection->parts = parts;
     connection->stream.fd = fd;
     connection->poll.data = connection;
     connection->process = connection->last = process;
-    map_init(&connection->callers, sizeof(uint32_t), sizeof(struct caller *), &operations->engine->random);
+    map_init(&connection->callers, sizeof(uint32_t), sizeof(struct caller *), &parts->engine->random);
     return connection;
 }
 
 /* False if the frame has to wait. */
-static bool run_frame(struct operations *operations, struct caller *caller, struct slice frames, size_t *size)
+static bool run_frame(struct parts *parts, struct caller *caller, struct slice frames, size_t *size)
 {
     struct control_message message;
     struct alder_error err;
@@ -36,7 +36,7 @@ static bool run_frame(struct operations *operations, struct caller *caller, stru
     enum alder_status status = control_decode(&message, size, frames, &err);
     bool is_call = status == ALDER_OK && message.call;
     if (status == ALDER_OK)
-        status = operations_run(operations, caller, &message, &err);
+        status = operations_run(parts, caller, &message, &err);
     caller->stalled = status == ALDER_END;
     if (caller->stalled)
         return false;
@@ -45,14 +45,14 @@ static bool run_frame(struct operations *operations, struct caller *caller, stru
     return true;
 }
 
-void connection_serve_backlog(struct operations *operations, struct caller *caller)
+void connection_serve_backlog(struct parts *parts, struct caller *caller)
 {
-    joined_take_back_lost_join(&operations->topics, caller);
+    joined_take_back_lost_join(&parts->topics, caller);
     size_t size, waiting = byte_queue_view(&caller->backlog).len;
     for (struct slice rest; (rest = byte_queue_view(&caller->backlog)).len > 0;
          byte_queue_drop(&caller->backlog, size)) {
         size = rest.len;
-        if (!caller->has_failed && !run_frame(operations, caller, rest, &size))
+        if (!caller->has_failed && !run_frame(parts, caller, rest, &size))
             break;
         caller->process->all_backlogs -= size;
     }
@@ -60,13 +60,13 @@ void connection_serve_backlog(struct operations *operations, struct caller *call
         caller_review(caller);
 }
 
-static void close_caller(struct operations *operations, struct caller *caller, bool tries_backlog)
+static void close_caller(struct parts *parts, struct caller *caller, bool tries_backlog)
 {
     caller->is_closing = true;
     if (tries_backlog)
-        connection_serve_backlog(operations, caller);
+        connection_serve_backlog(parts, caller);
     caller->process->all_backlogs -= byte_queue_view(&caller->backlog).len;
-    operations_close_caller(operations, caller);
+    operations_close_caller(parts, caller);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -77,8 +77,8 @@ static void on_closed(uv_handle_t *handle)
 void connection_close(struct connection *connection, bool tries_backlogs)
 {
     for (size_t i = 0; i < connection->callers.count; i++)
-        close_caller(connection->operations, map_object_at(&connection->callers, i), tries_backlogs);
-    close_caller(connection->operations, connection->process, false);
+        close_caller(connection->parts, map_object_at(&connection->callers, i), tries_backlogs);
+    close_caller(connection->parts, connection->process, false);
     map_free(&connection->callers);
     uv_close((uv_handle_t *)&connection->poll, on_closed);
     stream_close(&connection->stream);
@@ -90,16 +90,16 @@ static void refuse(struct connection *connection, struct caller *caller)
     struct alder_error cause;
     error_set(&cause, ALDER_NO_MEMORY, "the node is out of memory");
     caller_fail(caller, false, &cause);
-    waits_forget(&connection->operations->waits, caller);
-    connection_serve_backlog(connection->operations, caller);
-    notice_queue_add(&connection->operations->engine->notices, "attached", NULL,
+    waits_forget(&connection->parts->waits, caller);
+    connection_serve_backlog(connection->parts, caller);
+    notice_queue_add(&connection->parts->engine->notices, "attached", NULL,
                      "a handle of an attached process was turned away, since the node is out of memory");
 }
 
 static void take_frame(struct connection *connection, struct caller *caller, struct slice frame)
 {
     size_t size, waiting = byte_queue_view(&caller->backlog).len;
-    if (waiting > 0 || !run_frame(connection->operations, caller, frame, &size)) {
+    if (waiting > 0 || !run_frame(connection->parts, caller, frame, &size)) {
         if (waiting > BACKLOG_MAX || caller->process->all_backlogs > ALL_BACKLOGS_MAX ||
             !buffer_reserve(&caller->backlog.buffer, frame.len)) {
             refuse(connection, caller);
@@ -141,7 +141,7 @@ static void take_item(struct connection *connection, const struct stream_item *i
     } else if (item->kind == STREAM_CLOSE && caller != connection->process) {
         connection->last = connection->process;
         map_remove(&connection->callers, &item->channel);
-        close_caller(connection->operations, caller, true);
+        close_caller(connection->parts, caller, true);
     } else if (item->kind == STREAM_LOST && !caller->has_failed) {
         refuse(connection, caller);
     } else if (item->kind == STREAM_FRAME && !caller->has_failed) {
@@ -166,7 +166,7 @@ static void on_ready(uv_poll_t *poll, int code, int events)
 {
     struct connection *connection = poll->data;
     struct alder_error err;
-    engine_want_turn(connection->operations->engine);
+    engine_want_turn(connection->parts->engine);
     if (code == 0 && !(events & UV_READABLE))
         return;
     /* After an error libuv polls no more, and what the process wrote before it went is still to be read. */

@@ -6,7 +6,7 @@
 #include "node/host/operations.h"
 
 struct connection {
-    struct operations *operations;
+    struct parts *parts;
     struct stream stream;
     size_t unsent; /* As the last flush left it. */
     uv_poll_t poll;
@@ -18,7 +18,7 @@ struct connection {
 };
 
 /* Takes over the socket, unless memory runs out: then NULL. */
-struct connection *connection_new(struct operations *operations, int fd);
+struct connection *connection_new(struct parts *parts, int fd);
 /* With `tries_backlogs`, the frames that wait are tried once more. */
 void connection_close(struct connection *connection, bool tries_backlogs);
 
@@ -26,7 +26,7 @@ void connection_close(struct connection *connection, bool tries_backlogs);
 void connection_serve(struct connection *connection);
 /* Runs a caller's backlog, as far as it goes. A caller that gets on goes last among the busy ones, so that channels
  * which wait for the same room take turns at it. */
-void connection_serve_backlog(struct operations *operations, struct caller *caller);
+void connection_serve_backlog(struct parts *parts, struct caller *caller);
 /* Sends what the socket takes. False if the connection is to be closed. */
 bool connection_flush(struct connection *connection, bool reads);
 

@@ -43,13 +43,13 @@ static bool is_crowded(const struct connections *connections, int fd)
 
 static void admit(struct connections *connections, int fd)
 {
-    struct engine *engine = connections->operations->engine;
+    struct engine *engine = connections->parts->engine;
     if (is_crowded(connections, fd)) {
         turn_away(engine, fd, ALDER_BUSY, NO_DESCRIPTORS);
         return;
     }
     struct connection **slot = ARRAY_PUSH(&connections->all);
-    if (slot && (*slot = connection_new(connections->operations, fd)))
+    if (slot && (*slot = connection_new(connections->parts, fd)))
         return;
     connections->all.count -= slot != NULL;
     turn_away(engine, fd, ALDER_NO_MEMORY, "memory has run out");
@@ -58,13 +58,13 @@ static void admit(struct connections *connections, int fd)
 static void take_spare(struct connections *connections)
 {
     if (connections->spare_fd < 0)
-        connections->spare_fd = fcntl(connections->operations->engine->folder->fd, F_DUPFD_CLOEXEC, 0);
+        connections->spare_fd = fcntl(connections->parts->engine->folder->fd, F_DUPFD_CLOEXEC, 0);
 }
 
 /* False with errno set if nobody could be accepted. */
 static bool accept_one(struct connections *connections)
 {
-    struct engine *engine = connections->operations->engine;
+    struct engine *engine = connections->parts->engine;
     int fd = lock_accept(engine->folder, connections->listener_fd);
     if (fd >= 0) {
         admit(connections, fd);
@@ -83,7 +83,7 @@ static bool accept_one(struct connections *connections)
 static void on_newcomer(uv_poll_t *poll, int code, int events)
 {
     struct connections *connections = poll->data;
-    struct engine *engine = connections->operations->engine;
+    struct engine *engine = connections->parts->engine;
     (void)code;
     (void)events;
     engine_want_turn(engine);
@@ -97,18 +97,17 @@ static void on_newcomer(uv_poll_t *poll, int code, int events)
 
 static uint64_t resume_accepting(struct connections *connections)
 {
-    if (connections->accept_again_ms <= connections->operations->engine->now.steady_ms) {
+    if (connections->accept_again_ms <= connections->parts->engine->now.steady_ms) {
         connections->accept_again_ms = MOMENT_NEVER;
         uv_poll_start(&connections->listener, UV_READABLE, on_newcomer);
     }
     return connections->accept_again_ms;
 }
 
-enum alder_status connections_open(struct connections *connections, struct operations *operations,
-                                   struct alder_error *err)
+enum alder_status connections_open(struct connections *connections, struct parts *parts, struct alder_error *err)
 {
-    struct engine *engine = operations->engine;
-    *connections = (struct connections){.operations = operations, .spare_fd = -1};
+    struct engine *engine = parts->engine;
+    *connections = (struct connections){.parts = parts, .spare_fd = -1};
     TRY(lock_listen(engine->folder, &connections->listener_fd, err));
     int code = uv_poll_init(&engine->loop, &connections->listener, connections->listener_fd);
     if (code != 0) {
@@ -124,14 +123,14 @@ enum alder_status connections_open(struct connections *connections, struct opera
 
 void connections_serve(struct connections *connections)
 {
-    struct callers *callers = &connections->operations->engine->callers;
+    struct callers *callers = &connections->parts->engine->callers;
     callers->stalls_may_end = connections->buses_had_input = false;
     if (!connections->listening)
         return;
     struct caller *last = TAILQ_LAST(&callers->busy, busy_callers); /* Those that are served may move behind it. */
     for (struct caller *caller = TAILQ_FIRST(&callers->busy), *next; caller; caller = next) {
         next = caller == last ? NULL : TAILQ_NEXT(caller, in_busy);
-        connection_serve_backlog(connections->operations, caller);
+        connection_serve_backlog(connections->parts, caller);
     }
     for (size_t i = 0; i < connections->all.count; i++) {
         struct connection *connection = connections->all.items[i];
@@ -160,7 +159,7 @@ static bool send_due_answers(struct callers *callers)
 /* Notices are kept while nobody listens, as when the host has just started. */
 static void send_notices(struct connections *connections)
 {
-    struct engine *engine = connections->operations->engine;
+    struct engine *engine = connections->parts->engine;
     bool heard = false;
     for (size_t i = 0; engine->notices.count > 0 && i < connections->all.count; i++)
         heard |=
@@ -171,12 +170,12 @@ static void send_notices(struct connections *connections)
 
 uint64_t connections_flush(struct connections *connections)
 {
-    struct operations *operations = connections->operations;
+    struct parts *parts = connections->parts;
     send_notices(connections);
     /* News goes before the answers, so that whoever learns of a commit finds the subscriptions told of it. */
-    feeds_send_news(&operations->feeds);
-    publishers_send_results(&operations->publishers);
-    bool has_more = send_due_answers(&operations->engine->callers);
+    feeds_send_news(&parts->feeds);
+    publishers_send_results(&parts->publishers);
+    bool has_more = send_due_answers(&parts->engine->callers);
     for (size_t i = connections->all.count; i-- > 0;) {
         struct connection *connection = connections->all.items[i];
         if (connection_flush(connection, connections->listening))
@@ -187,7 +186,7 @@ uint64_t connections_flush(struct connections *connections)
     }
     if (!connections->listening)
         return MOMENT_NEVER;
-    return has_more ? 0 : min_u64(resume_accepting(connections), waits_turn(&operations->waits));
+    return has_more ? 0 : min_u64(resume_accepting(connections), waits_turn(&parts->waits));
 }
 
 void connections_send_only_notices(struct connections *connections)
@@ -205,7 +204,7 @@ void connections_stop_input(struct connections *connections)
         return;
     connections->listening = false;
     uv_close((uv_handle_t *)&connections->listener, NULL);
-    lock_stop_listening(connections->operations->engine->folder, connections->listener_fd);
+    lock_stop_listening(connections->parts->engine->folder, connections->listener_fd);
     if (connections->spare_fd >= 0)
         close(connections->spare_fd);
 }

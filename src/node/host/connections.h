@@ -5,7 +5,7 @@
 #include "node/host/connection.h"
 
 struct connections {
-    struct operations *operations;
+    struct parts *parts;
     ARRAY_OF(struct connection *) all;
     int listener_fd;
     uv_poll_t listener;
@@ -15,8 +15,7 @@ struct connections {
     bool buses_had_input;     /* In the last turn; or some is left. */
 };
 
-enum alder_status connections_open(struct connections *connections, struct operations *operations,
-                                   struct alder_error *err);
+enum alder_status connections_open(struct connections *connections, struct parts *parts, struct alder_error *err);
 void connections_serve(struct connections *connections);
 /* Sends what is due, and returns when the connections next need a turn. */
 uint64_t connections_flush(struct connections *connections);

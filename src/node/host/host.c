@@ -24,7 +24,7 @@ struct host {
     struct alder_error start_outcome;
 
     struct engine engine;
-    struct operations parts;
+    struct parts parts;
     struct connections connections;
     uv_timer_t timer;
 };
@@ -38,7 +38,7 @@ static void on_timer(uv_timer_t *timer)
 static uint64_t turn(struct host *host)
 {
     struct engine *engine = &host->engine;
-    struct operations *parts = &host->parts;
+    struct parts *parts = &host->parts;
     engine_now(engine);
     bool commit_ended = engine_hear_writer(engine);
     if (parts->topics_changed) {
@@ -119,7 +119,7 @@ static void drain(struct host *host)
 static enum alder_status open_parts(struct host *host, struct alder_error *err)
 {
     struct engine *engine = &host->engine;
-    struct operations *parts = &host->parts;
+    struct parts *parts = &host->parts;
     TRY(folder_clock_load(&engine->clock, engine->folder, err));
     engine->started_ms = engine_now(engine).steady_ms;
     enum alder_status status = engine_open_store(engine, err);

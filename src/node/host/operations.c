@@ -6,48 +6,49 @@
 
 #include "node/host/status.h"
 
-void operations_init(struct operations *operations, struct engine *engine)
+void operations_init(struct parts *parts, struct engine *engine)
 {
-    operations->engine = operations->network.engine = operations->mending.engine = engine;
-    operations->waits.topics = operations->publishers.topics = &operations->topics;
-    joined_init(&operations->topics, engine);
-    feeds_init(&operations->feeds, &operations->topics);
-    router_init(&operations->router, engine);
-    map_init(&operations->review.reviewed, sizeof(struct cid), sizeof(struct cid), &engine->random);
+    parts->engine = parts->network.engine = parts->mending.engine = engine;
+    parts->waits.topics = parts->publishers.topics = &parts->topics;
+    joined_init(&parts->topics, engine);
+    feeds_init(&parts->feeds, &parts->topics);
+    router_init(&parts->router, engine);
+    map_init(&parts->review.reviewed, sizeof(struct cid), sizeof(struct cid), &engine->random);
 }
 
-void operations_free(struct operations *operations)
+void operations_free(struct parts *parts)
 {
-    router_free(&operations->router);
-    feeds_free(&operations->feeds);
-    publishers_free(&operations->publishers);
-    joined_free(&operations->topics);
-    network_close(&operations->network);
-    map_free(&operations->review.reviewed);
-    free(operations->review.stored.items);
-    free(operations->waits.all.items);
+    router_free(&parts->router);
+    feeds_free(&parts->feeds);
+    publishers_free(&parts->publishers);
+    joined_free(&parts->topics);
+    network_close(&parts->network);
+    map_free(&parts->review.reviewed);
+    free(parts->review.stored.items);
+    free(parts->waits.all.items);
 }
 
-void operations_close_caller(struct operations *operations, struct caller *caller)
+void operations_close_caller(struct parts *parts, struct caller *caller)
 {
-    joined_take_back_lost_join(&operations->topics, caller);
-    publishers_forget(&operations->publishers, caller);
-    feeds_forget(&operations->feeds, caller);
-    waits_forget(&operations->waits, caller);
-    vetting_forget(&operations->topics.vetting, caller);
-    router_forget(&operations->router, caller);
+    joined_take_back_lost_join(&parts->topics, caller);
+    publishers_forget(&parts->publishers, caller);
+    feeds_forget(&parts->feeds, caller);
+    waits_forget(&parts->waits, caller);
+    vetting_forget(&parts->topics.vetting, caller);
+    router_forget(&parts->router, caller);
     caller_free(caller);
 }
 
-static enum alder_status hello(const struct operations *operations, struct caller *caller,
-                               const struct control_message *message, struct alder_error *err)
+static enum alder_status hello(const struct parts *parts, struct caller *caller, const struct control_message *message,
+                               struct alder_error *err)
 {
-    const struct engine *engine = operations->engine;
-    const struct network *network = &operations->network;
+    const struct engine *engine = parts->engine;
+    const struct network *network = &parts->network;
     if (message->version != CONTROL_VERSION)
-        return error_set(err, ALDER_UNSUPPORTED,
-                         "the node on %s is of another release (control protocol %d, not %" PRIu64 "); restart it",
-                         engine->folder->path, CONTROL_VERSION, message->version);
+        return error_set(
+            err, ALDER_UNSUPPORTED, "the node on %s is of another release (control protocol %d, not %" PRIu64 "); %s",
+            engine->folder->path, CONTROL_VERSION, message->version,
+            message->version < CONTROL_VERSION ? "this program is the older, so upgrade it" : "restart it");
     struct control_welcome welcome = {
         .serving = engine->options.serve,
         .offline = engine->options.offline,
@@ -55,7 +56,7 @@ static enum alder_status hello(const struct operations *operations, struct calle
         .stand_in = engine->options.stand_in,
         .topic_quota_bytes = engine->options.topic_quota_bytes,
         .fanout_on_write_limit = host_fanout_limit(&engine->options),
-        .vets_all = operations->topics.vetting.vets_all,
+        .vets_all = parts->topics.vetting.vets_all,
         .listen = slice_from_text(network->bound_text),
         .listen_asked = slice_from_text(network->asked_text),
     };
@@ -109,19 +110,19 @@ static enum alder_status out_of_place(const struct control_message *message, str
     return error_set(err, ALDER_MALFORMED, "control frame of type %d is out of place", (int)message->type);
 }
 
-static enum alder_status dispatch(struct operations *operations, struct caller *caller,
-                                  const struct control_message *message, struct alder_error *err)
+static enum alder_status dispatch(struct parts *parts, struct caller *caller, const struct control_message *message,
+                                  struct alder_error *err)
 {
-    struct engine *engine = operations->engine;
+    struct engine *engine = parts->engine;
     switch (message->type) {
     case CONTROL_HELLO:
-        return hello(operations, caller, message, err);
+        return hello(parts, caller, message, err);
     case CONTROL_YIELD:
         return yield(engine, err);
     case CONTROL_ADD_PEER:
-        return when_durable(caller, network_add_peer(&operations->network, message->text, err));
+        return when_durable(caller, network_add_peer(&parts->network, message->text, err));
     case CONTROL_FORGET_PEER:
-        return when_durable(caller, network_forget_peer(&operations->network, message->text, err));
+        return when_durable(caller, network_forget_peer(&parts->network, message->text, err));
     case CONTROL_READ_KEYS:
         engine_read_keys(engine);
         engine->extension->folder_changed(engine->extension_state);
@@ -130,52 +131,52 @@ static enum alder_status dispatch(struct operations *operations, struct caller *
         caller->process->hears_notices = true;
         return ALDER_OK;
     case CONTROL_ASK_NODE:
-        return status_of_node(&operations->network, caller, err);
+        return status_of_node(&parts->network, caller, err);
     case CONTROL_ASK_TOPIC:
         return status_of_topic(engine, caller, message, err);
     case CONTROL_JOIN:
-        return when_durable(caller, joined_join(&operations->topics, caller, message, err));
+        return when_durable(caller, joined_join(&parts->topics, caller, message, err));
     case CONTROL_LEAVE:
         caller->awaits_purge = message->purge;
-        return when_durable(caller, joined_leave(&operations->topics, &message->topic, message->purge, err));
+        return when_durable(caller, joined_leave(&parts->topics, &message->topic, message->purge, err));
     case CONTROL_CREATE:
-        return when_durable(caller, rules_create(&operations->topics, caller, message, err));
+        return when_durable(caller, rules_create(&parts->topics, caller, message, err));
     case CONTROL_UPDATE:
-        return when_durable(caller, rules_update(&operations->topics, caller, message, err));
+        return when_durable(caller, rules_update(&parts->topics, caller, message, err));
     case CONTROL_SYNC:
     case CONTROL_WAIT_STORED:
-        return waits_wait(&operations->waits, caller, message, err);
+        return waits_wait(&parts->waits, caller, message, err);
     case CONTROL_IMPORT:
-        return when_durable(caller, joined_import(&operations->topics, caller, message, err));
+        return when_durable(caller, joined_import(&parts->topics, caller, message, err));
     case CONTROL_REPAIR:
-        return when_durable(caller, mending_repair(&operations->mending, caller, message, err));
+        return when_durable(caller, mending_repair(&parts->mending, caller, message, err));
     case CONTROL_SETTLE:
         return when_durable(caller, joined_settle(engine, caller, message, err));
     case CONTROL_PUBLISH_TO:
-        return publishers_open(&operations->publishers, caller, message, err);
+        return publishers_open(&parts->publishers, caller, message, err);
     case CONTROL_PUBLISH:
-        return publishers_publish(&operations->publishers, caller, message, err);
+        return publishers_publish(&parts->publishers, caller, message, err);
     case CONTROL_FLUSH:
         publishers_flush(caller);
         return ALDER_OK;
     case CONTROL_FOLLOW:
     case CONTROL_OBSERVE:
-        return feeds_follow(&operations->feeds, caller, message, err);
+        return feeds_follow(&parts->feeds, caller, message, err);
     case CONTROL_WATCH:
-        return feeds_watch(&operations->feeds, caller, message, err);
+        return feeds_watch(&parts->feeds, caller, message, err);
     case CONTROL_HEAR_MARKED:
-        return feeds_add(&operations->feeds, caller, &control_marked_topics, err);
+        return feeds_add(&parts->feeds, caller, &control_marked_topics, err);
     case CONTROL_VET:
-        return vetting_start(&operations->topics.vetting, caller, message, err);
+        return vetting_start(&parts->topics.vetting, caller, message, err);
     case CONTROL_VERDICT:
-        return vetting_verdict(&operations->topics.vetting, caller, message, err);
+        return vetting_verdict(&parts->topics.vetting, caller, message, err);
     case CONTROL_REGISTER:
-        return router_register(&operations->router, caller, message, err);
+        return router_register(&parts->router, caller, message, err);
     case CONTROL_UNREGISTER:
-        return router_unregister(&operations->router, caller, message, err);
+        return router_unregister(&parts->router, caller, message, err);
     case CONTROL_SEND:
     case CONTROL_REPLY:
-        return router_send(&operations->router, caller, message, err);
+        return router_send(&parts->router, caller, message, err);
     case CONTROL_SAVE_POSITIONS:
         TRY(write_positions(NULL, message->items, err));
         return when_durable(caller, write_positions(core_overlay(engine->core), message->items, err));
@@ -186,13 +187,13 @@ static enum alder_status dispatch(struct operations *operations, struct caller *
     }
 }
 
-enum alder_status operations_run(struct operations *operations, struct caller *caller,
-                                 const struct control_message *message, struct alder_error *err)
+enum alder_status operations_run(struct parts *parts, struct caller *caller, const struct control_message *message,
+                                 struct alder_error *err)
 {
     if (!caller->process->is_greeted && message->type != CONTROL_HELLO && message->type != CONTROL_YIELD)
         return out_of_place(message, err);
-    enum alder_status status = dispatch(operations, caller, message, err);
+    enum alder_status status = dispatch(parts, caller, message, err);
     if (message->type != CONTROL_REPAIR)
-        engine_note_failure(operations->engine, status);
+        engine_note_failure(parts->engine, status);
     return status;
 }

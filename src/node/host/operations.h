@@ -10,7 +10,7 @@
 #include "node/host/rules.h"
 #include "node/host/waits.h"
 
-struct operations {
+struct parts {
     struct engine *engine;
     struct network network;
     struct joined topics;
@@ -24,15 +24,15 @@ struct operations {
 };
 
 /* It starts nothing: the network and the vetting are opened later. */
-void operations_init(struct operations *operations, struct engine *engine);
+void operations_init(struct parts *parts, struct engine *engine);
 /* After the core has closed. */
-void operations_free(struct operations *operations);
+void operations_free(struct parts *parts);
 
 /* Does what a frame asks. ALDER_END means "not yet": the same frame comes again each turn, so an operation changes
  * nothing first that cannot be done twice. A call is answered with DONE unless it gives caller_answer another. */
-enum alder_status operations_run(struct operations *operations, struct caller *caller,
-                                 const struct control_message *message, struct alder_error *err);
+enum alder_status operations_run(struct parts *parts, struct caller *caller, const struct control_message *message,
+                                 struct alder_error *err);
 /* Ends all that the caller has set up, and frees it. */
-void operations_close_caller(struct operations *operations, struct caller *caller);
+void operations_close_caller(struct parts *parts, struct caller *caller);
 
 #endif

@@ -6,21 +6,21 @@
 #include "node/verifier_pool.h"
 #include "store/database.h"
 
-static struct operations *parts_of(void *context)
+static struct parts *parts_of(void *context)
 {
     return context;
 }
 
 static void on_commit(void *context, const struct store_batch *batch)
 {
-    struct operations *parts = context;
+    struct parts *parts = context;
     parts->engine->is_committing = true;
     writer_commit(parts->engine->writer, batch, core_batch_ends_purge(parts->engine->core));
 }
 
 static void on_writes_lost(void *context, const struct alder_error *cause)
 {
-    struct operations *parts = context;
+    struct parts *parts = context;
     map_free(&parts->review.reviewed);
     engine_note_failure(parts->engine, cause->status);
     parts->topics_changed = true;
@@ -34,15 +34,15 @@ static void on_topics_changed(void *context)
 
 static void on_stored(void *context, const struct cid *topic)
 {
-    struct operations *parts = context;
+    struct parts *parts = context;
     feeds_stored(&parts->feeds, topic);
-    (void)ARRAY_APPEND(&parts->review.stored, *topic, NULL);
+    (void)ARRAY_APPEND(&parts->review.stored, *topic, NULL); /* Failing that, the topic's next commit will do. */
     parts->engine->extension->topic_changed(parts->engine->extension_state, topic);
 }
 
 static void on_progress(void *context, const struct cid *topic)
 {
-    struct operations *parts = context;
+    struct parts *parts = context;
     parts->engine->callers.stalls_may_end = true;
     feeds_progress(&parts->feeds, topic);
     parts->engine->extension->topic_changed(parts->engine->extension_state, topic);
@@ -50,7 +50,7 @@ static void on_progress(void *context, const struct cid *topic)
 
 static void on_result(void *context, const struct cid *topic, const struct replica_result *result)
 {
-    struct operations *parts = context;
+    struct parts *parts = context;
     parts->engine->callers.stalls_may_end = true;
     if (result->kind == REPLICA_FAILED)
         engine_note_failure(parts->engine, result->cause->status);
@@ -120,7 +120,7 @@ static const struct core_port port = {
     .service_sent = on_service_sent,
 };
 
-enum alder_status ports_open_core(struct operations *parts, struct alder_error *err)
+enum alder_status ports_open_core(struct parts *parts, struct alder_error *err)
 {
     struct core_options options = {
         .port = &port,
@@ -158,7 +158,7 @@ static void report_for_extension(void *context, const struct cid *topic, const s
     engine_report(parts_of(context)->engine, topic, failure);
 }
 
-void ports_start_extension(struct operations *parts)
+void ports_start_extension(struct parts *parts)
 {
     struct extension_host lent = {
         .folder = parts->engine->folder,
@@ -177,7 +177,7 @@ void ports_start_extension(struct operations *parts)
     ports_take_stirred_topics(parts);
 }
 
-void ports_take_stirred_topics(struct operations *parts)
+void ports_take_stirred_topics(struct parts *parts)
 {
     for (struct cid id; core_take_stirred_topic(parts->engine->core, &id);) {
         vetting_apply(&parts->topics.vetting, &id);

@@ -6,9 +6,9 @@
 #include "node/host/operations.h"
 
 /* After the store and the network have opened. */
-enum alder_status ports_open_core(struct operations *parts, struct alder_error *err);
-void ports_start_extension(struct operations *parts);
+enum alder_status ports_open_core(struct parts *parts, struct alder_error *err);
+void ports_start_extension(struct parts *parts);
 /* Tells the parts of the topics that have been opened or closed. */
-void ports_take_stirred_topics(struct operations *parts);
+void ports_take_stirred_topics(struct parts *parts);
 
 #endif
