@@ -70,9 +70,10 @@ static void commit(struct writer *writer, const struct store_batch *batch)
 {
     keep_clock_recorded(writer);
     writer->outcome.status = database_commit(writer->database, batch, &writer->outcome);
-    writer->may_give_back = true;
+    writer->may_give_back = !writer->gives_back;
+    /* However little is left to give: a commit that needed room may have made the holes, but not shortened the file. */
     if (writer->gives_back)
-        give_back(writer);
+        database_give_back(writer->database);
     writer->room = database_measure_room(writer->database);
     writer->has_outcome = true;
     uv_async_send(writer->done);
