@@ -12,6 +12,7 @@ enum alder_status thread_start(pthread_t *thread, const char *name, void *(*run)
                                struct alder_error *err);
 
 /* Holds the mutex until the end of the scope. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration.
 #define SCOPED_LOCK(mutex) __attribute__((unused)) SCOPED(scope_unlock) pthread_mutex_t *scope_mutex = scope_lock(mutex)
 
 static inline pthread_mutex_t *scope_lock(pthread_mutex_t *mutex)

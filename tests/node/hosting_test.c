@@ -60,6 +60,7 @@ static void a_serving_node_takes_over_and_a_second_is_refused(void **state)
     assert_fails(alder_open(&second, &options, &err), ALDER_BUSY, "already running");
     nodes_publish(server, NEWS, "one");
     nodes_assert_next(reader, "one");
+    assert_true(info_of(command)->serving); /* Reading needs no host, so only this shows that it has attached. */
 
     nodes_close(server);
     nodes_publish(command, NEWS, "two");

@@ -44,6 +44,6 @@ struct idle_publishers {
 void idle_publishers_free(struct idle_publishers *idle);
 /* NULL if there is none for the topic. */
 struct alder_publisher *idle_publishers_take(struct idle_publishers *idle, const struct cid *topic);
-void idle_publishers_keep(struct idle_publishers *idle, struct alder_publisher *pipeline);
+void idle_publishers_keep(struct idle_publishers *idle, struct alder_publisher *publisher);
 
 #endif
