@@ -8,14 +8,14 @@ static uint64_t deadline_of(const struct call *call)
 static enum alder_status make_call(struct alder_node *node, enum reach reach, struct call *call,
                                    struct alder_error *err)
 {
-    SCOPED(channel_close) struct channel channel = {0};
-    TRY(channel_open_alone(&channel, node_uplink(node), err));
-    channel.outlet.reach = reach;
-    TRY(channel_ask(&channel, call->message, err));
-    TRY(channel_await(&channel, &call->answer, deadline_of(call), err));
+    SCOPED(conduit_close) struct conduit conduit = {0};
+    TRY(conduit_open_alone(&conduit, node_uplink(node), err));
+    conduit.outlet.reach = reach;
+    TRY(conduit_ask(&conduit, call->message, err));
+    TRY(conduit_await(&conduit, &call->answer, deadline_of(call), err));
     if (call->storage) {
-        *call->storage = channel.answer;
-        channel.answer = (struct buffer){0};
+        *call->storage = conduit.answer;
+        conduit.answer = (struct buffer){0};
     }
     return ALDER_OK;
 }

@@ -1,9 +1,9 @@
-/* Single calls to the host, from any thread. Each has a channel for its length. */
+/* Single calls to the host, from any thread. Each has a conduit for its length. */
 #ifndef ALDER_NODE_CLIENT_CALLS_H
 #define ALDER_NODE_CLIENT_CALLS_H
 
 #include "node/client/node.h"
-#include "node/client/uplink/channel.h"
+#include "node/client/uplink/conduit.h"
 
 /* Set `message`, and the rest as needed. */
 struct call {

@@ -75,12 +75,12 @@ enum alder_status alder_publisher_next(struct alder_publisher *publisher, struct
 
 struct alder_handle *alder_publisher_handle(const struct alder_publisher *publisher)
 {
-    return publisher->channel.outlet.handle;
+    return publisher->conduit.outlet.handle;
 }
 
 int alder_publisher_fd(const struct alder_publisher *publisher)
 {
-    return handle_fd(publisher->channel.outlet.handle);
+    return handle_fd(publisher->conduit.outlet.handle);
 }
 
 enum alder_status alder_publish(struct alder_node *node, const char *topic, const struct alder_message *message,

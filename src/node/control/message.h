@@ -1,9 +1,9 @@
 /* The frames of the control protocol, between an open node and the host of its data folder.
  *
  * A frame is a 4-byte big-endian length, then the DAG-CBOR array [type, call, {fields}]. A node has one connection,
- * which starts with HELLO. Each handle has a channel on it (see stream.h); closing the channel ends all that the handle
- * set up. The host takes a channel's frames in order. One marked `call` gets exactly one answer marked likewise, and
- * FAILED can answer any. Channel 0 carries what concerns the whole node. Decoding does no I/O. */
+ * which starts with HELLO. Each handle has a conduit on it (see stream.h); closing the conduit ends all that the handle
+ * set up. The host takes a conduit's frames in order. One marked `call` gets exactly one answer marked likewise, and
+ * FAILED can answer any. Conduit 0 carries what concerns the whole node. Decoding does no I/O. */
 #ifndef ALDER_NODE_CONTROL_MESSAGE_H
 #define ALDER_NODE_CONTROL_MESSAGE_H
 
@@ -23,7 +23,7 @@ extern const struct cid control_topic_set, control_marked_topics;
 
 enum control_type {
     CONTROL_HELLO,  /* version. Answered by WELCOME. */
-    CONTROL_FAILED, /* status, text. Unless it is an answer, the channel is of no more use. */
+    CONTROL_FAILED, /* status, text. Unless it is an answer, the conduit is of no more use. */
     CONTROL_YIELD,  /* The host stops, so that the sender can take over. */
 
     /* To the host. Calls are answered by DONE unless another answer is named. */
@@ -45,7 +45,7 @@ enum control_type {
     CONTROL_PUBLISH_TO,   /* owner, name, session, linger_ms, stops (at a conflict). Joins, if it is a call. */
     CONTROL_PUBLISH,      /* sequence, draft: an array, not a map. Ends in PUBLISHED or REFUSED. */
     CONTROL_FLUSH,        /* Cuts lingering short. */
-    CONTROL_FOLLOW,       /* owner, name. Gives a STORED and a CAUGHT_UP; starts STORED and EPHEMERAL on channel 0. */
+    CONTROL_FOLLOW,       /* owner, name. Gives a STORED and a CAUGHT_UP; starts STORED and EPHEMERAL on conduit 0. */
     CONTROL_OBSERVE,      /* As FOLLOW, without joining. */
     CONTROL_WATCH,       /* text (a pattern). As OBSERVE of control_topic_set. Joins new matches, each with a STORED. */
     CONTROL_HEAR_MARKED, /* As OBSERVE of control_marked_topics, with no CAUGHT_UP. */

@@ -54,7 +54,7 @@ static size_t read_size(const struct stream *stream)
     return size > READ_SIZE_MIN ? size : READ_SIZE_MIN;
 }
 
-/* One channel's large frame must not cost the others their connection. */
+/* One conduit's large frame must not cost the others their connection. */
 static bool make_room(struct stream *stream)
 {
     size_t held = byte_queue_view(&stream->in).len;
@@ -91,7 +91,7 @@ enum alder_status stream_read(struct stream *stream, struct alder_error *err)
 enum alder_status stream_next(struct stream *stream, struct stream_item *out, struct alder_error *err)
 {
     if (stream->lost_size > 0) {
-        *out = (struct stream_item){STREAM_LOST, stream->in_channel, {NULL, stream->lost_size}};
+        *out = (struct stream_item){STREAM_LOST, stream->in_conduit, {NULL, stream->lost_size}};
         stream->lost_size = 0;
         return ALDER_OK;
     }
@@ -99,15 +99,15 @@ enum alder_status stream_next(struct stream *stream, struct stream_item *out, st
     while ((input = byte_queue_view(&stream->in)).len >= CONTROL_LENGTH_SIZE && input.data[0] >= MARK_BIT &&
            input.data[0] < MARK_BIT + STREAM_FRAME) {
         *out = (struct stream_item){.kind = input.data[0] - MARK_BIT,
-                                    .channel = (uint32_t)bytes_get_uint(input.data + 1, 3)};
+                                    .conduit = (uint32_t)bytes_get_uint(input.data + 1, 3)};
         stream->frame_size = CONTROL_LENGTH_SIZE;
         if (out->kind != STREAM_SWITCH)
             return ALDER_OK;
-        stream->in_channel = out->channel;
+        stream->in_conduit = out->conduit;
         stream_pop(stream);
     }
     TRY(control_measure(&stream->frame_size, input, err));
-    *out = (struct stream_item){STREAM_FRAME, stream->in_channel, {input.data, stream->frame_size}};
+    *out = (struct stream_item){STREAM_FRAME, stream->in_conduit, {input.data, stream->frame_size}};
     return ALDER_OK;
 }
 
@@ -122,49 +122,49 @@ void stream_pop(struct stream *stream)
     stream->frame_size = 0;
 }
 
-void stream_mark(struct stream *stream, enum stream_kind kind, uint32_t channel)
+void stream_mark(struct stream *stream, enum stream_kind kind, uint32_t conduit)
 {
     uint8_t mark[CONTROL_LENGTH_SIZE] = {(uint8_t)(MARK_BIT + kind)};
-    bytes_put_uint(mark + 1, 3, channel);
+    bytes_put_uint(mark + 1, 3, conduit);
     buffer_append(&stream->out.buffer, mark, sizeof mark);
 }
 
-static void switch_to(struct stream *stream, uint32_t channel)
+static void switch_to(struct stream *stream, uint32_t conduit)
 {
-    if (channel != stream->out_channel)
-        stream_mark(stream, STREAM_SWITCH, channel);
-    stream->out_channel = channel;
+    if (conduit != stream->out_conduit)
+        stream_mark(stream, STREAM_SWITCH, conduit);
+    stream->out_conduit = conduit;
 }
 
-size_t stream_queue(struct stream *stream, uint32_t channel, const struct control_message *message)
+size_t stream_queue(struct stream *stream, uint32_t conduit, const struct control_message *message)
 {
-    switch_to(stream, channel);
+    switch_to(stream, conduit);
     size_t start = stream->out.buffer.len;
     control_encode(&stream->out.buffer, message);
     return stream->out.buffer.len - start;
 }
 
-void stream_queue_frames(struct stream *stream, uint32_t channel, struct slice frames)
+void stream_queue_frames(struct stream *stream, uint32_t conduit, struct slice frames)
 {
-    switch_to(stream, channel);
+    switch_to(stream, conduit);
     buffer_append(&stream->out.buffer, frames.data, frames.len);
 }
 
 void stream_take_back(struct stream *stream, size_t unsent)
 {
     stream->out.buffer.len = stream->out.taken + unsent;
-    stream->out_channel = STREAM_CHANNELS; /* Unknown, so the next frame comes after a switch. */
+    stream->out_conduit = STREAM_CONDUITS; /* Unknown, so the next frame comes after a switch. */
 }
 
-void stream_note_taken(struct stream *stream, uint32_t channel, size_t *used, size_t len)
+void stream_note_taken(struct stream *stream, uint32_t conduit, size_t *used, size_t len)
 {
     for (*used += len; *used >= STREAM_TAKEN_SIZE; *used -= STREAM_TAKEN_SIZE)
-        stream_mark(stream, STREAM_TAKEN, channel);
+        stream_mark(stream, STREAM_TAKEN, conduit);
 }
 
-void stream_write(struct stream *stream, uint32_t channel, struct slice frames)
+void stream_write(struct stream *stream, uint32_t conduit, struct slice frames)
 {
-    switch_to(stream, channel);
+    switch_to(stream, conduit);
     /* Short frames are copied, so that they leave in one write with the switch. */
     bool is_direct =
         frames.len >= READ_SIZE_MIN && stream_flush(stream, NULL) == ALDER_OK && stream_unsent(stream) == 0;

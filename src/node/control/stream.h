@@ -1,8 +1,8 @@
 /* One end of a control connection: a socket with a buffer each way. No call waits.
  *
- * The connection carries numbered channels, by 4-byte marks between the frames. A mark has the top bit set, which no
- * frame's length has, its kind in the rest of the first byte, and a channel in the other three. Both ends read all that
- * comes and keep it by channel, so a channel that is stuck holds up no other, and marks take effect at once. */
+ * The connection carries numbered conduits, by 4-byte marks between the frames. A mark has the top bit set, which no
+ * frame's length has, its kind in the rest of the first byte, and a conduit in the other three. Both ends read all that
+ * comes and keep it by conduit, so a conduit that is stuck holds up no other, and marks take effect at once. */
 #ifndef ALDER_NODE_CONTROL_STREAM_H
 #define ALDER_NODE_CONTROL_STREAM_H
 
@@ -19,19 +19,19 @@ struct slice byte_queue_view(const struct byte_queue *queue);
 void byte_queue_drop(struct byte_queue *queue, size_t len);
 void byte_queue_free(struct byte_queue *queue);
 
-enum { STREAM_CHANNELS = 1 << 24, STREAM_TAKEN_SIZE = 64 << 10 };
+enum { STREAM_CONDUITS = 1 << 24, STREAM_TAKEN_SIZE = 64 << 10 };
 
 enum stream_kind {
-    STREAM_SWITCH, /* A mark: the frames that follow are this channel's. Until the first, they are channel 0's. */
+    STREAM_SWITCH, /* A mark: the frames that follow are this conduit's. Until the first, they are conduit 0's. */
     STREAM_CLOSE,  /* A mark to the host: the handle has gone. */
-    STREAM_TAKEN,  /* A mark: the receiver has used another STREAM_TAKEN_SIZE of the channel's frames. */
+    STREAM_TAKEN,  /* A mark: the receiver has used another STREAM_TAKEN_SIZE of the conduit's frames. */
     STREAM_FRAME,
     STREAM_LOST, /* A large frame that there was no memory for. Only its length is set. */
 };
 
 struct stream_item {
     enum stream_kind kind;
-    uint32_t channel;
+    uint32_t conduit;
     struct slice frame;
 };
 
@@ -39,7 +39,7 @@ struct stream_item {
 struct stream {
     int fd;
     struct byte_queue in, out;
-    uint32_t in_channel, out_channel;
+    uint32_t in_conduit, out_conduit;
     size_t frame_size; /* Of the item at the head of `in`, as far as is known. */
     size_t skipping;   /* What has yet to come of a lost frame. */
     size_t lost_size;  /* Of that frame, until stream_next has told of it. */
@@ -59,12 +59,12 @@ enum alder_status stream_peek(struct stream *stream, struct control_message *out
 void stream_pop(struct stream *stream);
 
 /* These four only queue. If memory runs out, stream_flush says so. */
-void stream_mark(struct stream *stream, enum stream_kind kind, uint32_t channel);
+void stream_mark(struct stream *stream, enum stream_kind kind, uint32_t conduit);
 /* Returns the frame's size. */
-size_t stream_queue(struct stream *stream, uint32_t channel, const struct control_message *message);
-void stream_queue_frames(struct stream *stream, uint32_t channel, struct slice frames);
-/* Adds to the bytes used of a channel, and turns as many of them as it can into marks. */
-void stream_note_taken(struct stream *stream, uint32_t channel, size_t *used, size_t len);
+size_t stream_queue(struct stream *stream, uint32_t conduit, const struct control_message *message);
+void stream_queue_frames(struct stream *stream, uint32_t conduit, struct slice frames);
+/* Adds to the bytes used of a conduit, and turns as many of them as it can into marks. */
+void stream_note_taken(struct stream *stream, uint32_t conduit, size_t *used, size_t len);
 
 /* Sends what the socket takes of the queue. */
 enum alder_status stream_flush(struct stream *stream, struct alder_error *err);
@@ -72,7 +72,7 @@ size_t stream_unsent(const struct stream *stream);
 /* Drops what has been queued since stream_flush left `unsent` bytes. */
 void stream_take_back(struct stream *stream, size_t unsent);
 /* Whole frames, which go straight to the socket as far as it takes them. The rest is queued. */
-void stream_write(struct stream *stream, uint32_t channel, struct slice frames);
+void stream_write(struct stream *stream, uint32_t conduit, struct slice frames);
 /* Past the queue, which must be empty: sends what the socket takes and returns how much that was. To an end that has
  * gone it takes everything, and the next read finds out. With no socket it takes nothing. */
 size_t stream_send(struct stream *stream, struct slice bytes);

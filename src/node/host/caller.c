@@ -15,7 +15,7 @@ struct caller *callers_find(struct callers *callers, uint32_t number)
     return callers->last_found;
 }
 
-struct caller *caller_new(struct callers *callers, struct caller *process, struct stream *stream, uint32_t channel)
+struct caller *caller_new(struct callers *callers, struct caller *process, struct stream *stream, uint32_t conduit)
 {
     if (callers->by_number.count >= 1U << (CALLER_NUMBER_BITS - 1))
         return NULL;
@@ -29,7 +29,7 @@ struct caller *caller_new(struct callers *callers, struct caller *process, struc
     *caller = (struct caller){.callers = callers,
                               .process = process ? process : caller,
                               .stream = stream,
-                              .channel = channel,
+                              .conduit = conduit,
                               .number = *number};
     return caller;
 }
@@ -60,7 +60,7 @@ void caller_review(struct caller *caller)
 
 void caller_send(struct caller *caller, struct control_message message)
 {
-    caller->untaken += stream_queue(caller->stream, caller->channel, &message);
+    caller->untaken += stream_queue(caller->stream, caller->conduit, &message);
 }
 
 static void end_call(struct caller *caller)
@@ -74,7 +74,7 @@ static void end_call(struct caller *caller)
 void caller_fail(struct caller *caller, bool is_answer, const struct alder_error *cause)
 {
     struct control_message failed = control_failed(cause, is_answer);
-    stream_queue(caller->stream, caller->channel, &failed);
+    stream_queue(caller->stream, caller->conduit, &failed);
     end_call(caller);
     caller->has_failed |= !is_answer;
 }
@@ -109,7 +109,7 @@ void caller_answer_if_due(struct caller *caller)
         error_set(&cause, ALDER_NO_MEMORY, "the node is out of memory");
         caller_fail(caller, true, &cause);
     } else {
-        stream_queue_frames(caller->stream, caller->channel, buffer_view(&caller->answer));
+        stream_queue_frames(caller->stream, caller->conduit, buffer_view(&caller->answer));
         end_call(caller);
     }
 }

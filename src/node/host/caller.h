@@ -1,4 +1,4 @@
-/* The host's end of one channel: a handle of some process, or with channel 0 that process's node as a whole. */
+/* The host's end of one conduit: a handle of some process, or with conduit 0 that process's node as a whole. */
 #ifndef ALDER_NODE_HOST_CALLER_H
 #define ALDER_NODE_HOST_CALLER_H
 
@@ -23,9 +23,9 @@ struct join_in_hand {
 
 struct caller {
     struct callers *callers;
-    struct caller *process; /* Channel 0 of the same connection. */
+    struct caller *process; /* Conduit 0 of the same connection. */
     struct stream *stream;
-    uint32_t channel;
+    uint32_t conduit;
     uint32_t number; /* Unique in the host, and never 0. */
     size_t untaken;  /* Bytes sent that the handle has yet to use. */
     size_t used;     /* Bytes of the handle's frames that have been run, and not yet reported by a mark. */
@@ -41,7 +41,7 @@ struct caller {
 
     struct byte_queue backlog; /* Frames that wait for the first of them, or for the answer to the call before. */
     bool stalled;              /* The first of them has been tried, and has to wait. */
-    size_t all_backlogs;       /* Of a process: the bytes in those of all its channels. */
+    size_t all_backlogs;       /* Of a process: the bytes in those of all its conduits. */
     bool is_busy;
     TAILQ_ENTRY(caller) in_busy;
 
@@ -68,13 +68,13 @@ struct caller *callers_find(struct callers *callers, uint32_t number);
 void callers_commit_failed(struct callers *callers, const struct alder_error *cause);
 
 /* With no process, the caller is itself one. NULL if memory runs out. */
-struct caller *caller_new(struct callers *callers, struct caller *process, struct stream *stream, uint32_t channel);
+struct caller *caller_new(struct callers *callers, struct caller *process, struct stream *stream, uint32_t conduit);
 void caller_free(struct caller *caller);
 /* After a change to a caller's backlog or its call: puts it last among the busy ones, or takes it off that list. */
 void caller_review(struct caller *caller);
 
 void caller_send(struct caller *caller, struct control_message message);
-/* Ends the call in hand, or else the channel. */
+/* Ends the call in hand, or else the conduit. */
 void caller_fail(struct caller *caller, bool is_answer, const struct alder_error *cause);
 /* For want of memory for a caller's news: ends the connection, so that the process comes back and asks again. */
 void caller_cut_off(struct caller *caller);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    /* Of one channel, and of one process. The library holds its frames back long before either. */
+    /* Of one conduit, and of one process. The library holds its frames back long before either. */
     BACKLOG_MAX = 4 * CONTROL_FRAME_MAX,
     ALL_BACKLOGS_MAX = 1 << 30,
 };
@@ -41,7 +41,7 @@ static bool run_frame(struct parts *parts, struct caller *caller, struct slice f
     if (caller->stalled)
         return false;
     caller_end_operation(caller, is_call, status, &err);
-    stream_note_taken(caller->stream, caller->channel, &caller->used, *size);
+    stream_note_taken(caller->stream, caller->conduit, &caller->used, *size);
     return true;
 }
 
@@ -112,21 +112,21 @@ static void take_frame(struct connection *connection, struct caller *caller, str
         caller_review(caller);
 }
 
-/* A channel's first frame opens it. NULL if it is not open. With no memory even for that, the process is refused. */
+/* A conduit's first frame opens it. NULL if it is not open. With no memory even for that, the process is refused. */
 static struct caller *caller_of(struct connection *connection, const struct stream_item *item)
 {
-    if (connection->last->channel == item->channel)
+    if (connection->last->conduit == item->conduit)
         return connection->last;
     struct caller *process = connection->process;
-    struct caller **slot = item->channel == 0 ? &process : map_get(&connection->callers, &item->channel);
+    struct caller **slot = item->conduit == 0 ? &process : map_get(&connection->callers, &item->conduit);
     if (slot)
         return connection->last = *slot;
     if (item->kind < STREAM_FRAME)
         return NULL;
-    slot = map_put(&connection->callers, &item->channel);
-    if (slot && (*slot = caller_new(process->callers, process, &connection->stream, item->channel)))
+    slot = map_put(&connection->callers, &item->conduit);
+    if (slot && (*slot = caller_new(process->callers, process, &connection->stream, item->conduit)))
         return connection->last = *slot;
-    map_remove(&connection->callers, &item->channel);
+    map_remove(&connection->callers, &item->conduit);
     refuse(connection, process);
     return NULL;
 }
@@ -140,7 +140,7 @@ static void take_item(struct connection *connection, const struct stream_item *i
         caller->untaken -= min_size(caller->untaken, STREAM_TAKEN_SIZE);
     } else if (item->kind == STREAM_CLOSE && caller != connection->process) {
         connection->last = connection->process;
-        map_remove(&connection->callers, &item->channel);
+        map_remove(&connection->callers, &item->conduit);
         close_caller(connection->parts, caller, true);
     } else if (item->kind == STREAM_LOST && !caller->has_failed) {
         refuse(connection, caller);

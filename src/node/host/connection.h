@@ -1,5 +1,5 @@
-/* The connection of one attached process: it reads all that comes, and runs each channel's frames in order. A frame
- * that has to wait goes to its caller's backlog with those after it, and the other channels go on. */
+/* The connection of one attached process: it reads all that comes, and runs each conduit's frames in order. A frame
+ * that has to wait goes to its caller's backlog with those after it, and the other conduits go on. */
 #ifndef ALDER_NODE_HOST_CONNECTION_H
 #define ALDER_NODE_HOST_CONNECTION_H
 
@@ -13,7 +13,7 @@ struct connection {
     int polled;
     bool has_input;
     struct caller *process;
-    struct map callers;  /* A channel other than 0 to its struct caller *. */
+    struct map callers;  /* A conduit other than 0 to its struct caller *. */
     struct caller *last; /* Frames come in runs. */
 };
 
@@ -24,7 +24,7 @@ void connection_close(struct connection *connection, bool tries_backlogs);
 
 /* Runs the frames that have come. */
 void connection_serve(struct connection *connection);
-/* Runs a caller's backlog, as far as it goes. A caller that gets on goes last among the busy ones, so that channels
+/* Runs a caller's backlog, as far as it goes. A caller that gets on goes last among the busy ones, so that conduits
  * which wait for the same room take turns at it. */
 void connection_serve_backlog(struct parts *parts, struct caller *caller);
 /* Sends what the socket takes. False if the connection is to be closed. */

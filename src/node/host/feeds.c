@@ -293,7 +293,7 @@ static bool has_caught_up(struct engine *engine, const struct cid *topic)
     return status.caught_up || (!status.searching && status.neighbours == 0);
 }
 
-/* A STORED goes first, since the one on channel 0 may be taken later. */
+/* A STORED goes first, since the one on conduit 0 may be taken later. */
 static void send_if_caught_up(struct feeds *feeds, const struct cid *topic)
 {
     struct awaiting *awaiting = map_get(&feeds->awaited, topic);

@@ -1,4 +1,4 @@
-/* News for subscriptions. A process hears each item once, on its channel 0, however many of its handles follow the
+/* News for subscriptions. A process hears each item once, on its conduit 0, however many of its handles follow the
  * topic. One that does not read holds at most one mark for each topic that it follows, and loses only ephemeral events.
  */
 #ifndef ALDER_NODE_HOST_FEEDS_H

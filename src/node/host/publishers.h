@@ -1,5 +1,5 @@
 /* Hands a publisher's messages to its topic's replica, and their results back. A replica whose queue is full stalls the
- * channel, and the library then holds further messages back. */
+ * conduit, and the library then holds further messages back. */
 #ifndef ALDER_NODE_HOST_PUBLISHERS_H
 #define ALDER_NODE_HOST_PUBLISHERS_H
 

@@ -6,7 +6,7 @@
 #include "node/read/presenter.h"
 
 struct alder_approver {
-    struct channel channel;
+    struct conduit conduit;
     struct cid covered; /* None for all. */
     struct presenter presenter;
     struct cid topic, request; /* Of the request last given; the request is none once it is decided. */
@@ -20,7 +20,7 @@ static struct control_message opening(const struct alder_approver *approver)
 static void restore(void *context)
 {
     struct alder_approver *approver = context;
-    channel_post(&approver->channel, opening(approver), NULL);
+    conduit_post(&approver->conduit, opening(approver), NULL);
 }
 
 static enum alder_status start(struct alder_approver *approver, struct alder_node *node, const char *topic,
@@ -32,10 +32,10 @@ static enum alder_status start(struct alder_approver *approver, struct alder_nod
     approver->covered = ref.id;
     approver->presenter.node = node;
     TRY(alder_start(node, err));
-    TRY(channel_open_alone(&approver->channel, node_uplink(node), err));
-    TRY(channel_call(&approver->channel, opening(approver), MOMENT_NEVER, err));
-    approver->channel.restore = restore;
-    approver->channel.context = approver;
+    TRY(conduit_open_alone(&approver->conduit, node_uplink(node), err));
+    TRY(conduit_call(&approver->conduit, opening(approver), MOMENT_NEVER, err));
+    approver->conduit.restore = restore;
+    approver->conduit.context = approver;
     return topic ? call_simply(node, message_about(CONTROL_JOIN, &ref), err) : ALDER_OK;
 }
 
@@ -58,7 +58,7 @@ void alder_approver_close(struct alder_approver *approver)
 {
     if (!approver)
         return;
-    channel_close(&approver->channel);
+    conduit_close(&approver->conduit);
     presenter_free(&approver->presenter);
     free(approver);
 }
@@ -75,8 +75,8 @@ static enum alder_status decide(struct alder_approver *approver, const char *ref
                                       .text = slice_from_text(refusal)};
     if (verdict.text.len >= ALDER_ERROR_SIZE)
         verdict.text.len = ALDER_ERROR_SIZE - 1;
-    TRY(waits ? channel_call(&approver->channel, verdict, MOMENT_NEVER, err)
-              : channel_post(&approver->channel, verdict, err));
+    TRY(waits ? conduit_call(&approver->conduit, verdict, MOMENT_NEVER, err)
+              : conduit_post(&approver->conduit, verdict, err));
     approver->request = (struct cid){{0}};
     return ALDER_OK;
 }
@@ -107,11 +107,11 @@ enum alder_status alder_approver_next(struct alder_approver *approver, const str
     enum alder_status status = cid_is_none(&approver->request) ? ALDER_END : ALDER_OK;
     while (status == ALDER_END) {
         struct control_message message;
-        status = channel_next(&approver->channel, &message, deadline_ms, err);
+        status = conduit_next(&approver->conduit, &message, deadline_ms, err);
         if (status == ALDER_OK)
             status = present(approver, &message, err);
         else if (status == ALDER_END)
-            TRY(handle_wait(approver->channel.outlet.handle, deadline_ms, err));
+            TRY(handle_wait(approver->conduit.outlet.handle, deadline_ms, err));
     }
     if (status == ALDER_OK)
         *out = &approver->presenter.event;
@@ -122,10 +122,10 @@ enum alder_status alder_approver_next(struct alder_approver *approver, const str
 
 int alder_approver_fd(const struct alder_approver *approver)
 {
-    return handle_fd(approver->channel.outlet.handle);
+    return handle_fd(approver->conduit.outlet.handle);
 }
 
 struct alder_handle *alder_approver_handle(const struct alder_approver *approver)
 {
-    return approver->channel.outlet.handle;
+    return approver->conduit.outlet.handle;
 }

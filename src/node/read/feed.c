@@ -14,7 +14,7 @@ struct followed {
 };
 
 struct feed {
-    struct channel channel;
+    struct conduit conduit;
     struct news_queue queue;
     struct map follows;     /* By topic id. */
     struct followed *asked; /* The one whose call is under way, if any. */
@@ -33,7 +33,7 @@ static void restore(void *context)
     for (size_t i = 0; i < feed->follows.count; i++) {
         const struct followed *followed = map_object_at(&feed->follows, i);
         if (followed != feed->asked)
-            channel_post(&feed->channel, follow_message(followed), NULL);
+            conduit_post(&feed->conduit, follow_message(followed), NULL);
     }
 }
 
@@ -44,10 +44,10 @@ enum alder_status feed_open(struct feed **out, struct alder_node *node, struct a
     struct feed *feed = calloc(1, sizeof *feed);
     if (!feed)
         return error_no_memory(err);
-    channel_open(&feed->channel, node_uplink(node), handle);
-    feed->channel.restore = restore;
-    feed->channel.context = feed;
-    feed->channel.is_quiet = true;
+    conduit_open(&feed->conduit, node_uplink(node), handle);
+    feed->conduit.restore = restore;
+    feed->conduit.context = feed;
+    feed->conduit.is_quiet = true;
     struct random random = node_random();
     map_init(&feed->follows, sizeof(struct cid), sizeof(struct followed *), &random);
     news_queue_init(&feed->queue, node_uplink(node)->news, handle);
@@ -66,7 +66,7 @@ void feed_close(struct feed *feed)
 {
     if (!feed)
         return;
-    channel_close(&feed->channel);
+    conduit_close(&feed->conduit);
     while (feed->follows.count > 0)
         unfollow(feed, map_object_at(&feed->follows, feed->follows.count - 1));
     news_queue_free(&feed->queue);
@@ -77,13 +77,13 @@ void feed_close(struct feed *feed)
 static enum alder_status await_asked(struct feed *feed, uint64_t deadline_ms, struct alder_error *err)
 {
     struct control_message answer;
-    enum alder_status status = channel_await(&feed->channel, &answer, deadline_ms, err);
-    if (channel_is_asking(&feed->channel))
+    enum alder_status status = conduit_await(&feed->conduit, &answer, deadline_ms, err);
+    if (conduit_is_asking(&feed->conduit))
         return status;
     if (status != ALDER_OK && feed->asked)
         unfollow(feed, feed->asked);
     feed->asked = NULL;
-    buffer_free(&feed->channel.answer);
+    buffer_free(&feed->conduit.answer);
     return status;
 }
 
@@ -102,7 +102,7 @@ static enum alder_status add(struct feed *feed, const struct followed *model, co
     memcpy(followed->name, name, name_size);
     enum alder_status status = news_queue_add(&feed->queue, &followed->flag, id, err);
     if (status == ALDER_OK)
-        status = channel_ask(&feed->channel, follow_message(followed), err);
+        status = conduit_ask(&feed->conduit, follow_message(followed), err);
     if (status != ALDER_OK) {
         unfollow(feed, followed);
         return status;
@@ -144,7 +144,7 @@ enum alder_status feed_take(struct feed *feed, struct control_message *item, uin
 {
     enum alder_status status;
     do
-        status = channel_next(&feed->channel, item, deadline_ms, err);
+        status = conduit_next(&feed->conduit, item, deadline_ms, err);
     while (status == ALDER_OK && item->type == CONTROL_CAUGHT_UP && !is_first_catching_up(feed, &item->topic));
     if (status != ALDER_OK && (status != ALDER_END || !news_queue_take(&feed->queue, item)))
         return status;

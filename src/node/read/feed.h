@@ -29,7 +29,7 @@ enum alder_status feed_hear_marked(struct feed *feed, struct alder_error *err);
  *   CONTROL_CAUGHT_UP  Once a follow: the store has what the members had, or none was found. With no topic: the first
  *                      look for the watched topics has ended, and their news is here, if yet to be taken.
  *   CONTROL_EPHEMERAL  `bytes` is a checked seal with its events. Dropped while the reader is over 1 MiB behind.
- * It never waits: the deadline is as for channel_enter. ALDER_END if there is no news; any other failure means that no
+ * It never waits: the deadline is as for conduit_enter. ALDER_END if there is no news; any other failure means that no
  * host could be started. */
 enum alder_status feed_take(struct feed *feed, struct control_message *item, uint64_t deadline_ms,
                             struct alder_error *err);

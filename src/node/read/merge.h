@@ -7,7 +7,7 @@
 #include "base/timestamp.h"
 #include "node/client/shared/read_pool.h"
 #include "node/client/topics/report.h"
-#include "node/client/uplink/channel.h"
+#include "node/client/uplink/conduit.h"
 #include "node/read/presenter.h"
 
 /* A merge keeps the sources that need work in lists, so that the work does not grow with the number of topics. */
@@ -85,7 +85,7 @@ struct survey {
 struct merge {
     struct presenter presenter;
     struct alder_handle *handle;
-    struct channel errands; /* For a subscription's calls to the host that can outlast a time-out, one at a time. */
+    struct conduit errands; /* For a subscription's calls to the host that can outlast a time-out, one at a time. */
     struct lease lease;
     bool rests; /* merge_rest has been called, so even a lone reader may need the same seal again. */
     bool live, backward, withdrawn;

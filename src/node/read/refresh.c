@@ -143,7 +143,7 @@ static enum alder_status await_settling(struct merge *merge, struct alder_error 
         merge->is_subscription
             ? settling_ask_over(&merge->errands, &source->id, merge->deadline_ms, &source->at_rest, err)
             : settling_ask(merge->presenter.node, &source->id, &source->at_rest, err);
-    if (channel_is_asking(&merge->errands))
+    if (conduit_is_asking(&merge->errands))
         return status;
     merge->settling = NULL;
     source->has_asked_host = true;

@@ -11,8 +11,8 @@ enum { PATIENCE_MS = 60 * 1000, INTERRUPTED_PATIENCE_MS = 2000, LOCK_PAUSE_MS = 
 void saver_open(struct saver *saver, struct alder_node *node, struct alder_handle *handle)
 {
     *saver = (struct saver){.node = node};
-    channel_open(&saver->channel, node_uplink(node), handle);
-    saver->channel.outlet.reach = REACH_IF_RUNNING;
+    conduit_open(&saver->conduit, node_uplink(node), handle);
+    saver->conduit.outlet.reach = REACH_IF_RUNNING;
 }
 
 static void drop_batch(struct saver *saver)
@@ -23,7 +23,7 @@ static void drop_batch(struct saver *saver)
 
 void saver_close(struct saver *saver)
 {
-    channel_close(&saver->channel);
+    conduit_close(&saver->conduit);
     drop_batch(saver);
 }
 
@@ -51,16 +51,16 @@ static enum alder_status ask(struct saver *saver, struct alder_error *err)
     for (const struct store_write *write = batch->writes; write < batch->writes + batch->count; write++)
         schema_write(&rows, &control_row_schema, &(struct control_row){write->key, write->value, write->deletes});
     struct control_message call = {.type = CONTROL_SAVE_POSITIONS, .items = {batch->count, buffer_view(&rows)}};
-    return rows.failed ? error_no_memory(err) : channel_ask(&saver->channel, call, err);
+    return rows.failed ? error_no_memory(err) : conduit_ask(&saver->conduit, call, err);
 }
 
 /* ALDER_END while the save goes on. */
 static enum alder_status advance(struct saver *saver, uint64_t deadline_ms, struct alder_error *err)
 {
     struct control_message answer;
-    if (!channel_is_asking(&saver->channel))
+    if (!conduit_is_asking(&saver->conduit))
         TRY(ask(saver, err));
-    enum alder_status status = channel_take_answer(&saver->channel, &answer, 0, err);
+    enum alder_status status = conduit_take_answer(&saver->conduit, &answer, 0, err);
     if (status != ALDER_NOT_FOUND)
         return status;
     /* A caller that does not wait is a subscription, whose node is about to start the next host. */
@@ -68,7 +68,7 @@ static enum alder_status advance(struct saver *saver, uint64_t deadline_ms, stru
         return status;
     poll(NULL, 0, deadline_ms > 0 ? LOCK_PAUSE_MS : 0);
     TRY(ask(saver, err));
-    TRY(channel_enter(&saver->channel, 0, err));
+    TRY(conduit_enter(&saver->conduit, 0, err));
     return ALDER_END;
 }
 
@@ -86,7 +86,7 @@ enum alder_status saver_await(struct saver *saver, uint64_t deadline_ms, struct 
 {
     if (saver->batch.count == 0)
         return ALDER_OK;
-    struct alder_handle *handle = saver->channel.outlet.handle;
+    struct alder_handle *handle = saver->conduit.outlet.handle;
     uint64_t patience_end_ms = node_deadline_ms(saver->node, PATIENCE_MS);
     enum alder_status status;
     while ((status = advance(saver, deadline_ms, err)) == ALDER_END) {
@@ -118,7 +118,7 @@ enum alder_status saver_commit_once(struct alder_node *node, const group_positio
                                     struct alder_error *err)
 {
     SCOPED(saver_close) struct saver saver = {.node = node};
-    TRY(channel_open_alone(&saver.channel, node_uplink(node), err));
-    saver.channel.outlet.reach = REACH_IF_RUNNING;
+    TRY(conduit_open_alone(&saver.conduit, node_uplink(node), err));
+    saver.conduit.outlet.reach = REACH_IF_RUNNING;
     return saver_commit(&saver, positions, deleting, err);
 }

@@ -8,7 +8,7 @@
 
 struct saver {
     struct alder_node *node;
-    struct channel channel;
+    struct conduit conduit;
     struct store_batch batch; /* Of the save that is under way, if any. */
 };
 

@@ -70,7 +70,7 @@ void merge_free(struct merge *merge)
     map_free(&merge->by_id);
     map_free(&merge->survey.by_number);
     free(merge->pattern);
-    channel_close(&merge->errands);
+    conduit_close(&merge->errands);
     handle_close(merge->handle);
     for (size_t i = 0; i < merge->filters.count; i++)
         free((void *)merge->filters.items[i].data);

@@ -189,8 +189,8 @@ static enum alder_status next_known(struct subscription *subscription, struct al
     struct alder_error cause;
     enum alder_status status;
     do {
-        if (channel_is_asking(&merge->errands) && !merge->settling &&
-            (status = channel_await(&merge->errands, &(struct control_message){0}, merge->deadline_ms, &cause)) !=
+        if (conduit_is_asking(&merge->errands) && !merge->settling &&
+            (status = conduit_await(&merge->errands, &(struct control_message){0}, merge->deadline_ms, &cause)) !=
                 ALDER_OK)
             break;
         status = read_on(subscription, &cause);
@@ -270,7 +270,7 @@ enum alder_status subscription_open(struct subscription *subscription, struct me
     TRY(check_derived_rules(merge, err));
     subscription->merge = merge;
     merge->live = merge->is_subscription = true;
-    channel_open(&merge->errands, node_uplink(node), merge->handle);
+    conduit_open(&merge->errands, node_uplink(node), merge->handle);
     merge->from_now = position_is_now(options->from);
     merge->fresh_since = node_now(node);
 

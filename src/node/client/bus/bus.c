@@ -21,7 +21,7 @@ static void restore(void *context)
     struct alder_bus *bus = context;
     for (size_t i = 0; i < bus->handlers.count; i++) {
         struct bus_handler *handler = &bus->handlers.items[i];
-        channel_post(&bus->channel, handler_message(CONTROL_REGISTER, handler->address, handler->tag), NULL);
+        conduit_post(&bus->conduit, handler_message(CONTROL_REGISTER, handler->address, handler->tag), NULL);
         handler->knows_providers = false;
     }
     bus->host_has_changed = true;
@@ -30,11 +30,11 @@ static void restore(void *context)
 /* The sends fail no sooner, so that a program which answers the failure by sending again finds a host. */
 bool bus_is_connected(struct alder_bus *bus)
 {
-    if (!uplink_state(bus->channel.uplink, &bus->channel.outlet).is_connected)
+    if (!uplink_state(bus->conduit.uplink, &bus->conduit.outlet).is_connected)
         return false;
     if (bus->host_has_changed && bus->sent.by_id.count > 0) {
         exchanges_lapse_all(&bus->sent);
-        handle_wake(bus->channel.outlet.handle);
+        handle_wake(bus->conduit.outlet.handle);
     }
     bus->host_has_changed = false;
     return true;
@@ -47,10 +47,10 @@ static enum alder_status start(struct alder_bus *bus, struct alder_node *node, s
     exchanges_init(&bus->received, &bus->random);
     bus->node = node;
     TRY(alder_start(node, err));
-    TRY(channel_open_alone(&bus->channel, node_uplink(node), err));
-    TRY(channel_call(&bus->channel, (struct control_message){.type = CONTROL_FLUSH}, MOMENT_NEVER, err));
-    bus->channel.restore = restore;
-    bus->channel.context = bus;
+    TRY(conduit_open_alone(&bus->conduit, node_uplink(node), err));
+    TRY(conduit_call(&bus->conduit, (struct control_message){.type = CONTROL_FLUSH}, MOMENT_NEVER, err));
+    bus->conduit.restore = restore;
+    bus->conduit.context = bus;
     return ALDER_OK;
 }
 
@@ -79,7 +79,7 @@ static void drain(struct alder_bus *bus)
 {
     size_t least = SIZE_MAX;
     for (uint64_t until_ms = MOMENT_NEVER; node_now(bus->node).steady_ms < until_ms; poll(NULL, 0, 1)) {
-        struct uplink_state state = uplink_state(bus->channel.uplink, &bus->channel.outlet);
+        struct uplink_state state = uplink_state(bus->conduit.uplink, &bus->conduit.outlet);
         if (!state.is_connected || (state.untaken <= DRAIN_LEFT_MAX && (state.unsent == 0 || !bus->envelope.data)))
             return;
         if (state.untaken < least)
@@ -92,9 +92,9 @@ void alder_bus_close(struct alder_bus *bus)
 {
     if (!bus)
         return;
-    if (bus->channel.outlet.handle)
+    if (bus->conduit.outlet.handle)
         drain(bus);
-    channel_close(&bus->channel);
+    conduit_close(&bus->conduit);
     while (bus->handlers.count > 0)
         remove_handler(bus, &bus->handlers.items[bus->handlers.count - 1]);
     exchanges_free(&bus->sent);
@@ -108,12 +108,12 @@ void alder_bus_close(struct alder_bus *bus)
 
 int alder_bus_fd(const struct alder_bus *bus)
 {
-    return handle_fd(bus->channel.outlet.handle);
+    return handle_fd(bus->conduit.outlet.handle);
 }
 
 struct alder_handle *alder_bus_handle(const struct alder_bus *bus)
 {
-    return bus->channel.outlet.handle;
+    return bus->conduit.outlet.handle;
 }
 
 struct bus_handler *bus_find_handler(struct alder_bus *bus, struct slice address, uint64_t tag)
@@ -141,7 +141,7 @@ enum alder_status alder_bus_register(struct alder_bus *bus, const char *address,
     /* The room is taken now, but the handler counts only afterwards, or a change of host would register it twice. */
     bus->handlers.count--;
     enum alder_status status =
-        channel_call(&bus->channel, handler_message(CONTROL_REGISTER, copy, tag), MOMENT_NEVER, err);
+        conduit_call(&bus->conduit, handler_message(CONTROL_REGISTER, copy, tag), MOMENT_NEVER, err);
     if (status == ALDER_OK)
         bus->handlers.items[bus->handlers.count++] = (struct bus_handler){.address = copy, .tag = tag};
     else
@@ -155,7 +155,7 @@ enum alder_status alder_bus_unregister(struct alder_bus *bus, const char *addres
     struct bus_handler *handler = bus_find_handler(bus, slice_from_text(address), tag);
     if (!handler)
         return error_set(err, ALDER_NOT_FOUND, "this bus has no such handler");
-    TRY(channel_post(&bus->channel, handler_message(CONTROL_UNREGISTER, address, tag), err));
+    TRY(conduit_post(&bus->conduit, handler_message(CONTROL_UNREGISTER, address, tag), err));
     remove_handler(bus, handler);
     return ALDER_OK;
 }
@@ -165,9 +165,9 @@ static enum alder_status fill_envelope(struct alder_bus *bus, struct envelope *e
 {
     if (send->body.len > PAYLOAD_SIZE_MAX)
         return error_set(err, ALDER_LIMIT, "body is %zu bytes, over the limit of %d", send->body.len, PAYLOAD_SIZE_MAX);
-    if (channel_enter(&bus->channel, 0, NULL) != ALDER_OK || !bus_is_connected(bus))
+    if (conduit_enter(&bus->conduit, 0, NULL) != ALDER_OK || !bus_is_connected(bus))
         return error_set(err, ALDER_BUSY, "the node is between two hosts");
-    if (uplink_state(bus->channel.uplink, &bus->channel.outlet).untaken > UNSENT_MAX + DRAIN_LEFT_MAX)
+    if (uplink_state(bus->conduit.uplink, &bus->conduit.outlet).untaken > UNSENT_MAX + DRAIN_LEFT_MAX)
         return error_set(err, ALDER_BUSY, "the bus has more than %d bytes waiting to be sent", UNSENT_MAX);
     TRY(content_slice(&envelope->body, send->body, err));
     TRY(content_encode_headers(&bus->headers, send->headers, send->header_count, err));
@@ -186,7 +186,7 @@ static enum alder_status post(struct alder_bus *bus, struct control_message mess
         struct exchange exchange = {.deadline_ms = node_now(bus->node).steady_ms + envelope.timeout_ms,
                                     .tag = send->tag};
         TRY(exchanges_open(&bus->sent, &exchange, address, &envelope.id, err));
-        handle_wake_at(bus->channel.outlet.handle, timers_deadline_ms(&bus->sent.timers));
+        handle_wake_at(bus->conduit.outlet.handle, timers_deadline_ms(&bus->sent.timers));
     }
     buffer_clear(&bus->envelope);
     envelope_write(&bus->envelope, &envelope);
@@ -194,7 +194,7 @@ static enum alder_status post(struct alder_bus *bus, struct control_message mess
     if (status == ALDER_OK) {
         message.bytes = buffer_view(&bus->envelope);
         message.tag = envelope.id;
-        status = channel_post(&bus->channel, message, err);
+        status = conduit_post(&bus->conduit, message, err);
     }
     if (status != ALDER_OK)
         free(exchanges_take(&bus->sent, envelope.id));

@@ -15,7 +15,7 @@ struct bus_handler {
 
 struct alder_bus {
     struct alder_node *node;
-    struct channel channel;
+    struct conduit conduit;
     struct node_id self; /* This node, as of the last PROVIDERS. */
     struct random random;
     ARRAY_OF(struct bus_handler) handlers;
@@ -23,7 +23,7 @@ struct alder_bus {
     bool host_has_changed;           /* The sends that wait for a reply have yet to be failed for it. */
     struct buffer headers, envelope; /* Of the message being sent. */
 
-    /* The message that is lent, and what it points to besides the channel's frame. */
+    /* The message that is lent, and what it points to besides the conduit's frame. */
     struct alder_bus_message message;
     struct lent_texts texts;
 };

@@ -100,7 +100,7 @@ static enum alder_status take_next(struct alder_bus *bus, uint64_t deadline_ms, 
     enum alder_status status = ALDER_END;
     while (status == ALDER_END) {
         struct control_message frame;
-        TRY(channel_next(&bus->channel, &frame, min_u64(deadline_ms, timers_deadline_ms(&bus->sent.timers)), err));
+        TRY(conduit_next(&bus->conduit, &frame, min_u64(deadline_ms, timers_deadline_ms(&bus->sent.timers)), err));
         status = take_frame(bus, &frame, err);
     }
     return status;
@@ -114,8 +114,8 @@ enum alder_status alder_bus_next(struct alder_bus *bus, const struct alder_bus_m
     while ((status = take_next(bus, deadline_ms, err)) == ALDER_END) {
         if (bus->host_has_changed)
             bus_is_connected(bus);
-        handle_wake_at(bus->channel.outlet.handle, timers_deadline_ms(&bus->sent.timers));
-        TRY(handle_wait(bus->channel.outlet.handle, deadline_ms, err));
+        handle_wake_at(bus->conduit.outlet.handle, timers_deadline_ms(&bus->sent.timers));
+        TRY(handle_wait(bus->conduit.outlet.handle, deadline_ms, err));
     }
     if (status == ALDER_OK)
         *out = &bus->message;

@@ -17,7 +17,7 @@ static struct control_message opening(const struct alder_publisher *publisher)
 static void restore(void *context)
 {
     struct alder_publisher *publisher = context;
-    channel_post(&publisher->channel, opening(publisher), NULL);
+    conduit_post(&publisher->conduit, opening(publisher), NULL);
     /* What had left was perhaps flushed, and is not to linger a second time. */
     publisher->flush_due |= publisher->options.linger_ms > 0 && publisher->window.sent > 0;
     window_rewind(&publisher->window);
@@ -30,28 +30,28 @@ enum alder_status pipeline_open(struct alder_publisher **out, struct uplink *upl
     if (!publisher)
         return error_no_memory(err);
     *publisher = (struct alder_publisher){.topic = *topic, .options = options, .mutex = PTHREAD_MUTEX_INITIALIZER};
-    if (channel_open_alone(&publisher->channel, uplink, err) != ALDER_OK) {
+    if (conduit_open_alone(&publisher->conduit, uplink, err) != ALDER_OK) {
         free(publisher);
         return ALDER_NO_MEMORY;
     }
     while (publisher->session == 0)
         randombytes_buf(&publisher->session, sizeof publisher->session);
-    publisher->channel.restore = restore;
-    publisher->channel.context = publisher;
+    publisher->conduit.restore = restore;
+    publisher->conduit.context = publisher;
     *out = publisher;
     return ALDER_OK;
 }
 
 enum alder_status pipeline_join(struct alder_publisher *publisher, struct alder_error *err)
 {
-    return channel_call(&publisher->channel, opening(publisher), MOMENT_NEVER, err);
+    return conduit_call(&publisher->conduit, opening(publisher), MOMENT_NEVER, err);
 }
 
 void alder_publisher_close(struct alder_publisher *publisher)
 {
     if (!publisher)
         return;
-    channel_close(&publisher->channel);
+    conduit_close(&publisher->conduit);
     window_free(&publisher->window);
     buffer_free(&publisher->headers);
     pthread_mutex_destroy(&publisher->mutex);
@@ -70,25 +70,25 @@ static void fail_unanswered(struct alder_publisher *publisher, struct alder_erro
         return;
     error_wrap(cause, ALDER_UNKNOWN, ERROR_UNKNOWN_OUTCOME);
     window_fail_unanswered(&publisher->window, cause);
-    handle_wake(publisher->channel.outlet.handle);
+    handle_wake(publisher->conduit.outlet.handle);
 }
 
 static void push(struct alder_publisher *publisher)
 {
-    struct channel *channel = &publisher->channel;
+    struct conduit *conduit = &publisher->conduit;
     struct alder_error cause;
     publisher->held_bytes = 0;
     if (!awaits_answers(publisher))
         return;
-    if (channel_enter(channel, 0, &cause) != ALDER_OK) {
+    if (conduit_enter(conduit, 0, &cause) != ALDER_OK) {
         fail_unanswered(publisher, &cause);
         return;
     }
     for (struct slice piece; (piece = window_unsent(&publisher->window)).len > 0; publisher->window.sent += piece.len)
-        if (!uplink_send(channel->uplink, &channel->outlet, piece, true))
+        if (!uplink_send(conduit->uplink, &conduit->outlet, piece, true))
             return;
     if (publisher->flush_due)
-        channel_post(channel, (struct control_message){.type = CONTROL_FLUSH}, NULL);
+        conduit_post(conduit, (struct control_message){.type = CONTROL_FLUSH}, NULL);
     publisher->flush_due = false;
 }
 
@@ -125,7 +125,7 @@ static enum alder_status collect(struct alder_publisher *publisher, struct cid *
         return status;
     struct control_message answer;
     struct alder_error cause;
-    while ((status = channel_next(&publisher->channel, &answer, deadline_ms, &cause)) == ALDER_OK)
+    while ((status = conduit_next(&publisher->conduit, &answer, deadline_ms, &cause)) == ALDER_OK)
         window_answer(&publisher->window, &answer);
     if (status == ALDER_END)
         push(publisher);
@@ -143,8 +143,8 @@ enum alder_status pipeline_next(struct alder_publisher *publisher, struct alder_
         if (status == ALDER_OK && cid)
             memcpy(cid->bytes, published.bytes, CID_SIZE);
         if (status == ALDER_TIMEOUT)
-            TRY(handle_wait(publisher->channel.outlet.handle, deadline_ms, err));
-        else if (status != ALDER_END || handle_wait(publisher->channel.outlet.handle, 0, NULL) != ALDER_OK)
+            TRY(handle_wait(publisher->conduit.outlet.handle, deadline_ms, err));
+        else if (status != ALDER_END || handle_wait(publisher->conduit.outlet.handle, 0, NULL) != ALDER_OK)
             return status;
     }
 }

@@ -5,7 +5,7 @@
 #define ALDER_NODE_CLIENT_PIPELINE_PIPELINE_H
 
 #include "node/client/pipeline/window.h"
-#include "node/client/uplink/channel.h"
+#include "node/client/uplink/conduit.h"
 
 struct alder_publisher {
     struct alder_node *node;
@@ -15,7 +15,7 @@ struct alder_publisher {
     struct buffer headers; /* For the adding thread to encode them in. */
 
     pthread_mutex_t mutex;
-    struct channel channel;
+    struct conduit conduit;
     struct window window;
     size_t held_bytes; /* Added since the uplink was last offered any. */
     bool flush_due;    /* A FLUSH is to follow the window's frames. */

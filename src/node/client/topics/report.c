@@ -14,10 +14,10 @@ static struct control_message message_of(const struct damage_site *site, uint8_t
         .type = CONTROL_REPAIR, .topic = site->topic, .bytes = {key, SEAL_KEY_SIZE}, .insists = site->awaited};
 }
 
-enum alder_status damage_report_begin(struct channel *channel, const struct damage_site *site, struct alder_error *err)
+enum alder_status damage_report_begin(struct conduit *conduit, const struct damage_site *site, struct alder_error *err)
 {
     uint8_t key[SEAL_KEY_SIZE];
-    return channel_ask(channel, message_of(site, key), err);
+    return conduit_ask(conduit, message_of(site, key), err);
 }
 
 enum alder_status damage_report_if_met(struct alder_node *node, enum alder_status status,

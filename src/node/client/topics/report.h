@@ -13,7 +13,7 @@ struct damage_site {
 };
 
 /* Begins a call that starts the node, and is answered once the host has mended what it can without its peers. */
-enum alder_status damage_report_begin(struct channel *channel, const struct damage_site *site, struct alder_error *err);
+enum alder_status damage_report_begin(struct conduit *conduit, const struct damage_site *site, struct alder_error *err);
 /* Passes on the outcome of a read. If that is ALDER_CORRUPT, it tells the host if one is running, and adds to *err what
  * happens next. site may be NULL. */
 enum alder_status damage_report_if_met(struct alder_node *node, enum alder_status status,

@@ -75,14 +75,14 @@ enum alder_status settling_await(struct alder_node *node, struct database *datab
     return settling_failure(topic.text, await(node, true, database, view, err), err);
 }
 
-enum alder_status settling_ask_over(struct channel *channel, const struct cid *topic, uint64_t deadline_ms,
+enum alder_status settling_ask_over(struct conduit *conduit, const struct cid *topic, uint64_t deadline_ms,
                                     uint64_t *arrival, struct alder_error *err)
 {
     struct control_message answer;
     do {
-        if (!channel_is_asking(channel))
-            TRY(channel_ask(channel, (struct control_message){.type = CONTROL_SETTLE, .topic = *topic}, err));
-        TRY(channel_await(channel, &answer, deadline_ms, err));
+        if (!conduit_is_asking(conduit))
+            TRY(conduit_ask(conduit, (struct control_message){.type = CONTROL_SETTLE, .topic = *topic}, err));
+        TRY(conduit_await(conduit, &answer, deadline_ms, err));
     } while (answer.count > 0);
     *arrival = answer.sequence;
     return ALDER_OK;

@@ -4,7 +4,7 @@
 #define ALDER_NODE_CLIENT_TOPICS_SETTLING_H
 
 #include "node/client/node.h"
-#include "node/client/uplink/channel.h"
+#include "node/client/uplink/conduit.h"
 #include "store/database.h"
 #include "topic/history/tables/catalogue.h"
 
@@ -25,8 +25,8 @@ enum alder_status settling_await_forks(struct alder_node *node, struct database 
  * arrival at that moment. settling_failure says what its failure means for the reader. */
 enum alder_status settling_ask(struct alder_node *node, const struct cid *topic, uint64_t *arrival,
                                struct alder_error *err);
-/* The same for a subscription. After ALDER_TIMEOUT the call is still under way on the channel, and this resumes it. */
-enum alder_status settling_ask_over(struct channel *channel, const struct cid *topic, uint64_t deadline_ms,
+/* The same for a subscription. After ALDER_TIMEOUT the call is still under way on the conduit, and this resumes it. */
+enum alder_status settling_ask_over(struct conduit *conduit, const struct cid *topic, uint64_t deadline_ms,
                                     uint64_t *arrival, struct alder_error *err);
 enum alder_status settling_failure(const char *topic, enum alder_status status, struct alder_error *err);
 

@@ -72,7 +72,7 @@ static void offer_room(struct uplink *uplink)
     }
 }
 
-static void close_channel(struct uplink *uplink, struct outlet *outlet)
+static void close_conduit(struct uplink *uplink, struct outlet *outlet)
 {
     if (outlet->number == 0)
         return;
@@ -90,7 +90,7 @@ static void fail_outlet(struct uplink *uplink, struct outlet *outlet, struct sli
     buffer_append(&outlet->answer, failed.data, failed.len);
     outlet->fault = OUTLET_FAILED;
     outlet->hosts_lost++;
-    close_channel(uplink, outlet);
+    close_conduit(uplink, outlet);
 }
 
 static void file_frame(struct uplink *uplink, struct outlet *outlet, const struct control_message *message,
@@ -132,7 +132,7 @@ static void ask_for(struct uplink *uplink, enum reach reach)
 /* What the thread keeps to itself. */
 struct reading {
     struct stream stream; /* Owns the socket. */
-    size_t used;          /* Of channel 0. */
+    size_t used;          /* Of conduit 0. */
     uint64_t retry_ms;    /* After a failed take-over; otherwise 0. */
 };
 
@@ -140,7 +140,7 @@ static void take_for_outlet(struct uplink *uplink, const struct stream_item *ite
                             const struct control_message *message)
 {
     pthread_mutex_lock(&uplink->mutex);
-    struct outlet *outlet = map_object(&uplink->outlets, &item->channel);
+    struct outlet *outlet = map_object(&uplink->outlets, &item->conduit);
     struct alder_handle *woken = outlet && (item->kind != STREAM_TAKEN || outlet->wants_room) ? outlet->handle : NULL;
     if (outlet && item->kind == STREAM_FRAME)
         file_frame(uplink, outlet, message, item->frame);
@@ -160,7 +160,7 @@ static enum alder_status take_item(struct uplink *uplink, struct reading *readin
     TRY(stream_next(&reading->stream, &item, err));
     if (item.kind == STREAM_FRAME)
         TRY(control_decode(&message, &(size_t){0}, item.frame, err));
-    if (item.channel != 0)
+    if (item.conduit != 0)
         take_for_outlet(uplink, &item, &message);
     else if (message.type == CONTROL_FAILED)
         return control_failure(&message, err);
@@ -169,7 +169,7 @@ static enum alder_status take_item(struct uplink *uplink, struct reading *readin
     else if (item.kind == STREAM_FRAME)
         news_hear(uplink->news, &message);
     /* The host is told of a lost frame too, or it would take this node to be behind for good. */
-    if (item.channel == 0)
+    if (item.conduit == 0)
         reading->used += item.frame.len;
     stream_pop(&reading->stream);
     return ALDER_OK;
@@ -298,7 +298,7 @@ enum alder_status uplink_enter(struct uplink *uplink, struct outlet *outlet, str
     uplink->has_thread = true;
     ask_for(uplink, outlet->reach);
     do
-        uplink->last_number = (uplink->last_number + 1) % STREAM_CHANNELS;
+        uplink->last_number = (uplink->last_number + 1) % STREAM_CONDUITS;
     while (uplink->last_number == 0 || map_get(&uplink->outlets, &uplink->last_number));
     struct outlet **slot = map_put(&uplink->outlets, &uplink->last_number);
     if (!slot)
@@ -312,7 +312,7 @@ enum alder_status uplink_enter(struct uplink *uplink, struct outlet *outlet, str
 void uplink_leave(struct uplink *uplink, struct outlet *outlet)
 {
     SCOPED_LOCK(&uplink->mutex);
-    close_channel(uplink, outlet);
+    close_conduit(uplink, outlet);
     buffer_free(&outlet->frames);
     buffer_free(&outlet->answer);
     outlet->fault = OUTLET_SOUND;

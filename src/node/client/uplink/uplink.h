@@ -1,4 +1,4 @@
-/* A node's one connection to its host, and the thread that keeps it. The thread sorts what comes by channel and wakes
+/* A node's one connection to its host, and the thread that keeps it. The thread sorts what comes by conduit and wakes
  * the handles. Only it connects, so no caller waits longer than it chose to; and once the node has started, it takes
  * over when the host goes, even while the program makes no call. Any thread may make these calls, and none waits. */
 #ifndef ALDER_NODE_CLIENT_UPLINK_UPLINK_H
@@ -7,7 +7,7 @@
 #include "node/client/uplink/attachment.h"
 #include "node/client/uplink/news.h"
 
-/* The uplink's end of one channel. Its owner sets the first two members, and zeroes the rest, which are the uplink's.
+/* The uplink's end of one conduit. Its owner sets the first two members, and zeroes the rest, which are the uplink's.
  */
 struct outlet {
     struct alder_handle *handle;
@@ -46,7 +46,7 @@ void uplink_free(struct uplink *uplink);
  * nothing of its handle. A failure is that of the outlet's last connection, and is given once. Its handle is woken
  * whenever one begins or ends. */
 enum alder_status uplink_enter(struct uplink *uplink, struct outlet *outlet, struct alder_error *err);
-/* Has the host forget the channel, and drops what has come for it. */
+/* Has the host forget the conduit, and drops what has come for it. */
 void uplink_leave(struct uplink *uplink, struct outlet *outlet);
 
 /* Sends whole frames, or drops them if the outlet has to enter again. If `may_decline` and the socket or the host is

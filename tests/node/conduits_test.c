@@ -1,4 +1,4 @@
-/* Many channels on one control connection: each end against a bare socket, and channels that close or stall. */
+/* Many conduits on one control connection: each end against a bare socket, and conduits that close or stall. */
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -48,25 +48,25 @@ static struct stream greet(const char *name)
     return stream;
 }
 
-/* A call that goes on until the topic "gate" is left, so that the channel's next frames have to wait. */
-static void stall(struct stream *stream, uint32_t channel)
+/* A call that goes on until the topic "gate" is left, so that the conduit's next frames have to wait. */
+static void stall(struct stream *stream, uint32_t conduit)
 {
-    stream_queue(stream, channel,
+    stream_queue(stream, conduit,
                  &(struct control_message){CONTROL_SYNC, true, .name = slice_from_text("gate"), .count = 1,
                                            .timeout_ms = UINT32_MAX});
 }
 
-static void publish(struct stream *stream, uint32_t channel, const struct peer_id *author, uint64_t count)
+static void publish(struct stream *stream, uint32_t conduit, const struct peer_id *author, uint64_t count)
 {
-    stream_queue(stream, channel,
-                 &(struct control_message){CONTROL_PUBLISH_TO, .name = slice_from_text("news"), .session = channel});
+    stream_queue(stream, conduit,
+                 &(struct control_message){CONTROL_PUBLISH_TO, .name = slice_from_text("news"), .session = conduit});
     for (uint64_t sequence = 1; sequence <= count; sequence++)
-        stream_queue(stream, channel,
+        stream_queue(stream, conduit,
                      &(struct control_message){CONTROL_PUBLISH, .sequence = sequence,
                                                .draft = {.author = *author, .payload = slice_from_text("x")}});
 }
 
-static void channels_that_wait_for_one_topic_take_turns(void **state)
+static void conduits_that_wait_for_one_topic_take_turns(void **state)
 {
     (void)state;
     enum { FLOOD = 80000 };
@@ -89,7 +89,7 @@ static void channels_that_wait_for_one_topic_take_turns(void **state)
     struct control_message answer;
     for (size_t ahead = 0;; stream_pop(&stream)) {
         assert_true(receive(&stream, &item, &answer));
-        if (answer.type == CONTROL_PUBLISHED && item.channel == 2)
+        if (answer.type == CONTROL_PUBLISHED && item.conduit == 2)
             break;
         ahead += answer.type == CONTROL_PUBLISHED ? answer.bytes.len / CID_SIZE : 0;
         assert_in_range(ahead, 0, FLOOD / 2);
@@ -97,17 +97,17 @@ static void channels_that_wait_for_one_topic_take_turns(void **state)
     stream_close(&stream);
 }
 
-static void await_frame(struct stream *stream, uint32_t channel, enum control_type type)
+static void await_frame(struct stream *stream, uint32_t conduit, enum control_type type)
 {
     struct stream_item item;
     struct control_message answer;
     do {
         assert_true(receive(stream, &item, &answer));
         stream_pop(stream);
-    } while (item.channel != channel || answer.type != type);
+    } while (item.conduit != conduit || answer.type != type);
 }
 
-static void a_channel_that_floods_or_babbles_fails_alone(void **state)
+static void a_conduit_that_floods_or_babbles_fails_alone(void **state)
 {
     (void)state;
     struct alder_node *node = nodes_open("a", (struct alder_options){.serve = true, .offline = true});
@@ -145,8 +145,8 @@ static void a_process_that_does_not_read_is_sent_only_so_much_for_all_its_buses(
     struct alder_node *node = nodes_open("a", (struct alder_options){.serve = true, .offline = true});
     assert_ok(alder_bus_open(&sender, node, &err));
     struct stream stream = greet("a");
-    for (uint32_t channel = 1; channel <= BUSES; channel++)
-        stream_queue(&stream, channel,
+    for (uint32_t conduit = 1; conduit <= BUSES; conduit++)
+        stream_queue(&stream, conduit,
                      &(struct control_message){CONTROL_REGISTER, true, .text = slice_from_text("work")});
     send_all(&stream);
     await_frame(&stream, BUSES, CONTROL_DONE);
@@ -181,7 +181,7 @@ static void *host_without_publishing(void *argument)
         host->published_bytes += frame.type == CONTROL_PUBLISH ? item.frame.len : 0;
         if (frame.call)
             stream_queue(
-                &stream, item.channel,
+                &stream, item.conduit,
                 &(struct control_message){frame.type == CONTROL_HELLO ? CONTROL_WELCOME : CONTROL_DONE, .call = true});
         send_all(&stream);
     }
@@ -294,8 +294,8 @@ static void what_a_bus_sent_leaves_though_it_closed_while_the_host_had_no_room(v
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        NODE_TEST(channels_that_wait_for_one_topic_take_turns),
-        NODE_TEST(a_channel_that_floods_or_babbles_fails_alone),
+        NODE_TEST(conduits_that_wait_for_one_topic_take_turns),
+        NODE_TEST(a_conduit_that_floods_or_babbles_fails_alone),
         NODE_TEST(a_process_that_does_not_read_is_sent_only_so_much_for_all_its_buses),
         NODE_TEST(stalled_publishers_keep_their_messages_out_of_the_host),
         NODE_TEST(what_a_bus_sent_leaves_though_it_closed_while_the_host_had_no_room),

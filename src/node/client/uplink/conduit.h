@@ -1,12 +1,12 @@
 /* One handle's way to the host, over the node's uplink. When the host changes, it has the handle set up again what it
  * had, and repeats the call that is under way. One thread at a time. */
-#ifndef ALDER_NODE_CLIENT_UPLINK_CHANNEL_H
-#define ALDER_NODE_CLIENT_UPLINK_CHANNEL_H
+#ifndef ALDER_NODE_CLIENT_UPLINK_CONDUIT_H
+#define ALDER_NODE_CLIENT_UPLINK_CONDUIT_H
 
 #include "node/client/uplink/uplink.h"
 #include "node/topic_ref.h"
 
-struct channel {
+struct conduit {
     struct uplink *uplink;
     struct outlet outlet;
     bool owns_handle;
@@ -25,33 +25,33 @@ struct channel {
 };
 
 /* It starts the node, unless outlet.reach is changed. The host hears of it at its first use. */
-void channel_open(struct channel *channel, struct uplink *uplink, struct alder_handle *handle);
+void conduit_open(struct conduit *conduit, struct uplink *uplink, struct alder_handle *handle);
 /* The same with a handle of its own, outlet.handle, which closes with it. */
-enum alder_status channel_open_alone(struct channel *channel, struct uplink *uplink, struct alder_error *err);
+enum alder_status conduit_open_alone(struct conduit *conduit, struct uplink *uplink, struct alder_error *err);
 /* Accepts a zeroed one. */
-void channel_close(struct channel *channel);
+void conduit_close(struct conduit *conduit);
 
 /* Follows a change of host, without waiting. Only for a caller with no deadline is a suspended host a failure. */
-enum alder_status channel_enter(struct channel *channel, uint64_t deadline_ms, struct alder_error *err);
-/* Sends a frame that is no call, to the host that the channel last entered. */
-enum alder_status channel_post(struct channel *channel, struct control_message message, struct alder_error *err);
+enum alder_status conduit_enter(struct conduit *conduit, uint64_t deadline_ms, struct alder_error *err);
+/* Sends a frame that is no call, to the host that the conduit last entered. */
+enum alder_status conduit_post(struct conduit *conduit, struct control_message message, struct alder_error *err);
 /* Lends the next frame that is no answer, until the next call of this function. It never waits: after ALDER_END, the
  * handle is woken when there is more. */
-enum alder_status channel_next(struct channel *channel, struct control_message *out, uint64_t deadline_ms,
+enum alder_status conduit_next(struct conduit *conduit, struct control_message *out, uint64_t deadline_ms,
                                struct alder_error *err);
 
 /* Begins a call, in place of any that is under way. */
-enum alder_status channel_ask(struct channel *channel, struct control_message call, struct alder_error *err);
+enum alder_status conduit_ask(struct conduit *conduit, struct control_message call, struct alder_error *err);
 /* Lends the answer until the next call begins, and turns a FAILED one into its status. Gives ALDER_END if it has not
  * come; the handle is then woken when it has. */
-enum alder_status channel_take_answer(struct channel *channel, struct control_message *answer, uint64_t deadline_ms,
+enum alder_status conduit_take_answer(struct conduit *conduit, struct control_message *answer, uint64_t deadline_ms,
                                       struct alder_error *err);
 /* Waits for that. After ALDER_TIMEOUT or ALDER_INTERRUPTED the call is still under way. With no call under way, it
  * gives a DONE at once. */
-enum alder_status channel_await(struct channel *channel, struct control_message *answer, uint64_t deadline_ms,
+enum alder_status conduit_await(struct conduit *conduit, struct control_message *answer, uint64_t deadline_ms,
                                 struct alder_error *err);
-/* channel_ask, and channel_await for nothing but the status. */
-enum alder_status channel_call(struct channel *channel, struct control_message call, uint64_t deadline_ms,
+/* conduit_ask, and conduit_await for nothing but the status. */
+enum alder_status conduit_call(struct conduit *conduit, struct control_message call, uint64_t deadline_ms,
                                struct alder_error *err);
 
 /* Borrows the topic's name. */
@@ -60,9 +60,9 @@ static inline struct control_message message_about(enum control_type type, const
     return (struct control_message){.type = type, .owner = topic->owner, .name = slice_from_text(topic->name.text)};
 }
 
-static inline bool channel_is_asking(const struct channel *channel)
+static inline bool conduit_is_asking(const struct conduit *conduit)
 {
-    return channel->call.len > 0;
+    return conduit->call.len > 0;
 }
 
 #endif
