@@ -365,7 +365,7 @@ static void a_filtered_read_breaks_off_and_goes_on(void **state)
     /* A filter that is costly to match, so that few events make a long search. */
     char filter[ALDER_SUBJECT_MAX * 2 + 1] = "";
     for (size_t i = 0; i < ALDER_SUBJECT_MAX; i++)
-        memcpy(filter + 2 * i, i + 1 < ALDER_SUBJECT_MAX ? "*a" : "*b", 2);
+        memcpy(filter + 2 * i, i + 1 < ALDER_SUBJECT_MAX ? "*a" : "*b", sizeof "*a");
     struct alder_read_options options = ALDER_OPTIONS(alder_read_options, .filter = filter);
     struct alder_reader *reader;
     const struct alder_event *event;

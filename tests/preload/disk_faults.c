@@ -100,7 +100,6 @@ static int fault_on_name(int folder, const char *name)
 }
 
 /* The C library's headers give these parameters reserved names. */
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 ssize_t write(int fd, const void *bytes, size_t len)
 {
     return fault_on("write", fd, LLONG_MAX) ? -1 : REAL(write)(fd, bytes, len);
@@ -175,4 +174,3 @@ int linkat(int from_folder, const char *from, int to_folder, const char *to, int
 {
     return fault_on_name(to_folder, to) ? -1 : REAL(linkat)(from_folder, from, to_folder, to, flags);
 }
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

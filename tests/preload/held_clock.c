@@ -30,7 +30,6 @@ __attribute__((constructor)) static void map_clock(void)
     close(fd);
 }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 int clock_gettime(clockid_t which, struct timespec *time)
 {
     if (!held || (which != CLOCK_MONOTONIC && which != CLOCK_MONOTONIC_COARSE && which != CLOCK_BOOTTIME))
@@ -64,14 +63,13 @@ int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
     return ready;
 }
 
-/* What _FORTIFY_SOURCE calls in its place. NOLINTBEGIN(*-reserved-identifier,cert-dcl*) */
+/* What _FORTIFY_SOURCE calls in its place. */
 int __poll_chk(struct pollfd *fds, nfds_t count, int timeout_ms, size_t size);
 int __poll_chk(struct pollfd *fds, nfds_t count, int timeout_ms, size_t size)
 {
     (void)size;
     return poll(fds, count, timeout_ms);
 }
-/* NOLINTEND(*-reserved-identifier,cert-dcl*) */
 
 int epoll_wait(int poller, struct epoll_event *events, int count, int timeout_ms)
 {
@@ -97,4 +95,3 @@ int timerfd_settime(int fd, int flags, const struct itimerspec *time, struct iti
     return (int)syscall(SYS_timerfd_settime, fd, 0, time->it_value.tv_sec || time->it_value.tv_nsec ? &soon : time,
                         old);
 }
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

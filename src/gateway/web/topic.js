@@ -1,5 +1,5 @@
 // What a topic's name and rules mean for the user.
-/** @import { Rule, Topic, TopicEvent } from "./types.js" */
+/** @import { Topic, TopicEvent } from "./types.js" */
 import { visible } from "./format.js";
 import { people } from "./people.js";
 

@@ -196,7 +196,8 @@ static void damage_is_noticed_in_a_seal_that_was_shared(void **state)
     struct alder_node *node = open_offline("a");
     char text[40000] = "first";
     memset(text + 5, ' ', sizeof text - 6);
-    memcpy(text + sizeof text / 2, "needle", 6); /* On a page that no later commit writes. */
+    static const char needle[6] = {'n', 'e', 'e', 'd', 'l', 'e'};
+    memcpy(text + sizeof text / 2, needle, sizeof needle); /* On a page that no later commit writes. */
     nodes_publish(node, NEWS, text);
     nodes_close(node);
     node = open_offline("a");

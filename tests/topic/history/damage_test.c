@@ -205,7 +205,7 @@ static struct seal_key spoil(struct party *party, char letter)
     struct replay_item item;
     do
         assert_ok(replay_next(replay, 0, &item, &err));
-    while (item.event.payload.data[0] != letter);
+    while (item.event.payload.data[0] != (uint8_t)letter);
     uint8_t number[STORE_NUMBER_SIZE];
     struct slice key = store_number(number, item.cursor.arrival), stored;
     struct buffer value = {0};
