@@ -42,7 +42,7 @@ void client_end(struct client *client, const char *why)
     if (why)
         put_error(client, why);
     wire_put_end(&client->wire);
-    client->ending = client->wire.input_ended = true;
+    client->ending = true;
     client->close_by_ms = uv_now(client->hub->loop) + LINGER_MS;
     client_wake(client);
 }

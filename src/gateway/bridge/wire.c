@@ -8,25 +8,17 @@
 
 enum { KEPT_BYTES_MAX = 16 << 10, FINAL = 0x80, MASK_SIZE = 4 };
 
-static void refuse_size(struct wire *wire)
-{
-    error_set(&wire->fault, ALDER_LIMIT, "a frame is over the limit of %zu bytes (max-frame)", wire->frame_max);
-    wire->input_ended = true;
-}
-
 static ssize_t on_read(wslay_event_context_ptr websocket, uint8_t *out, size_t room, int flags, void *context)
 {
     (void)flags;
     struct wire *wire = context;
-    size_t len = wire->input.len < room ? wire->input.len : room;
+    size_t len = min_size(wire->input.len, room);
     if (len == 0 || wire->input_ended) {
         wslay_event_set_error(websocket, WSLAY_ERR_WOULDBLOCK);
         return -1;
     }
     memcpy(out, wire->input.data, len);
     wire->bytes_read += len;
-    if (wire->assembling < wire->frame_max)
-        wire->assembling += len;
     wire->input = (struct slice){wire->input.data + len, wire->input.len - len};
     return (ssize_t)len;
 }
@@ -78,14 +70,36 @@ static size_t length_width(uint64_t len)
     return len < 126 ? 0 : len <= UINT16_MAX ? 2 : 8;
 }
 
+static void put_close(struct wire *wire, uint16_t code)
+{
+    const uint8_t frame[] = {FINAL | WSLAY_CONNECTION_CLOSE, 2, (uint8_t)(code >> 8), (uint8_t)code};
+    if (wire->dialect != DIALECT_TCP && !wire->output_ended)
+        buffer_append(&wire->out.own, frame, sizeof frame);
+    wire->input_ended = wire->output_ended = true;
+}
+
 static void on_frame(wslay_event_context_ptr websocket, const struct wslay_event_on_frame_recv_start_arg *frame,
                      void *context)
 {
     (void)websocket;
     struct wire *wire = context;
     wire->bytes_framed += 2 + length_width(frame->payload_length) + MASK_SIZE + frame->payload_length;
-    if (!wslay_is_ctrl_frame(frame->opcode))
-        wire->fragmented = !frame->fin;
+    wire->in_control_frame = wslay_is_ctrl_frame(frame->opcode);
+    if (wire->in_control_frame)
+        return;
+    wire->fragmented = !frame->fin;
+    if (frame->payload_length > wire->frame_max - wire->message.len)
+        put_close(wire, WSLAY_CODE_MESSAGE_TOO_BIG);
+}
+
+/* wslay would keep each fragment in allocations of its own, which take 96 bytes for a fragment of one. */
+static void on_chunk(wslay_event_context_ptr websocket, const struct wslay_event_on_frame_recv_chunk_arg *chunk,
+                     void *context)
+{
+    (void)websocket;
+    struct wire *wire = context;
+    if (!wire->in_control_frame && !wire->input_ended)
+        buffer_append(&wire->message, chunk->data, chunk->data_length);
 }
 
 static void on_message(wslay_event_context_ptr websocket, const struct wslay_event_on_msg_recv_arg *message,
@@ -93,14 +107,15 @@ static void on_message(wslay_event_context_ptr websocket, const struct wslay_eve
 {
     (void)websocket;
     struct wire *wire = context;
-    struct slice bytes = {message->msg, message->msg_length};
     if (wslay_is_ctrl_frame(message->opcode) || wire->input_ended)
         return;
-    wire->assembling = 0;
-    if (wire->dialect == DIALECT_SOCKJS)
-        take_sockjs(wire, bytes);
+    if (wire->message.failed)
+        wire->inbox.failed = true;
+    else if (wire->dialect == DIALECT_SOCKJS)
+        take_sockjs(wire, buffer_view(&wire->message));
     else
-        prefixed_append(&wire->inbox, bytes);
+        prefixed_append(&wire->inbox, buffer_view(&wire->message));
+    buffer_free(&wire->message);
 }
 
 /* wslay would copy the message, so the frame's header is made here (RFC 6455, section 5.2). */
@@ -133,31 +148,36 @@ void wire_close(struct wire *wire)
 {
     if (wire->websocket)
         wslay_event_context_free(wire->websocket);
+    buffer_free(&wire->message);
     buffer_free(&wire->inbox);
     output_free(&wire->out);
 }
 
 size_t wire_held_bytes(const struct wire *wire)
 {
-    return wire->inbox.len + wire->assembling + wire->out.own.len;
+    return wire->inbox.len + wire->message.len + wire->out.own.len;
 }
 
-/* wslay answers a ping, a close, an oversized message and a breach of the protocol by itself. Its state is a third of
- * what a subscriber costs, so that is kept only while a message is unfinished. */
+/* wslay answers a ping, a close and most breaches of the protocol by itself. Its state is a third of what a subscriber
+ * costs, so that is kept only while a message is unfinished. */
 static void feed_websocket(struct wire *wire, struct slice bytes)
 {
     static const struct wslay_event_callbacks callbacks = {.recv_callback = on_read,
                                                            .send_callback = on_write,
                                                            .on_frame_recv_start_callback = on_frame,
+                                                           .on_frame_recv_chunk_callback = on_chunk,
                                                            .on_msg_recv_callback = on_message};
     if (!wire->websocket && wslay_event_context_server_init(&wire->websocket, &callbacks, wire) != 0) {
         wire->websocket = NULL;
         wire->inbox.failed = true;
         return;
     }
-    wslay_event_config_set_max_recv_msg_length(wire->websocket, wire->frame_max);
+    wslay_event_config_set_no_buffering(wire->websocket, true);
     wire->input = bytes;
-    if (wslay_event_recv(wire->websocket) != 0 || wslay_event_send(wire->websocket) != 0)
+    int code = wslay_event_recv(wire->websocket);
+    if (code != 0)
+        put_close(wire, code == WSLAY_ERR_NOMEM ? WSLAY_CODE_INTERNAL_SERVER_ERROR : WSLAY_CODE_PROTOCOL_ERROR);
+    if (!wire->output_ended && wslay_event_send(wire->websocket) != 0)
         wire->out.own.failed = true;
     wire->input_ended |= !wslay_event_want_read(wire->websocket);
     wire->output_ended |= wslay_event_get_close_sent(wire->websocket);
@@ -175,18 +195,17 @@ void wire_feed(struct wire *wire, struct slice bytes)
         feed_websocket(wire, bytes);
     else
         buffer_append(&wire->inbox, bytes.data, bytes.len);
-    if (wire->inbox.failed) {
+    if (wire->inbox.failed)
         error_no_memory(&wire->fault);
-        wire->input_ended = true;
-    }
     while (wire->inbox.len - wire->whole >= PREFIX_SIZE) {
         uint64_t len = bytes_get_uint(wire->inbox.data + wire->whole, PREFIX_SIZE);
         if (len > wire->frame_max)
-            refuse_size(wire);
+            error_set(&wire->fault, ALDER_LIMIT, "a frame is over the limit of %zu bytes (max-frame)", wire->frame_max);
         if (len > wire->frame_max || len > wire->inbox.len - wire->whole - PREFIX_SIZE)
             break;
         wire->whole += PREFIX_SIZE + (size_t)len;
     }
+    wire->input_ended |= wire->fault.status != ALDER_OK;
 }
 
 struct slice wire_frames(const struct wire *wire)
@@ -234,10 +253,6 @@ void wire_put_heartbeat(struct wire *wire)
 
 void wire_put_end(struct wire *wire)
 {
-    static const uint8_t going_away[] = {FINAL | WSLAY_CONNECTION_CLOSE, 2, WSLAY_CODE_GOING_AWAY >> 8,
-                                         WSLAY_CODE_GOING_AWAY & 0xff};
     put_sockjs_word(wire, "c[3000,\"Go away!\"]");
-    if (wire->dialect != DIALECT_TCP && !wire->output_ended)
-        buffer_append(&wire->out.own, going_away, sizeof going_away);
-    wire->output_ended = true;
+    put_close(wire, WSLAY_CODE_GOING_AWAY);
 }

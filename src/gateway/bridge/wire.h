@@ -21,9 +21,9 @@ struct wire {
 
     struct wslay_event_context *websocket; /* NULL between messages. */
     uint64_t bytes_read, bytes_framed;     /* Equal at the end of a frame. */
-    bool fragmented;
+    bool fragmented, in_control_frame;
     struct slice input;
-    size_t assembling; /* At most this much of a message is inside wslay. */
+    struct buffer message; /* What has come of an unfinished one. */
 };
 
 void wire_open(struct wire *wire, enum dialect dialect, size_t frame_max);
@@ -43,7 +43,7 @@ void wire_put(struct wire *wire, struct spliced json);
 /* Appends text as it stands inside a SockJS message. */
 void wire_escape(struct buffer *out, struct slice json);
 void wire_put_heartbeat(struct wire *wire);
-/* Says goodbye. Nothing is sent afterwards. */
+/* Says goodbye. Nothing is sent or taken afterwards. */
 void wire_put_end(struct wire *wire);
 
 #endif
