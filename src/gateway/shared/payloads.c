@@ -40,6 +40,25 @@ static void drop(struct payload *payload)
     }
 }
 
+/* With the lock held. */
+static void drop_unheld(struct payloads *payloads)
+{
+    for (struct payload *payload = TAILQ_FIRST(&payloads->in_memory), *next; payload; payload = next) {
+        next = TAILQ_NEXT(payload, next);
+        if (payload->holders == 0)
+            drop(payload);
+    }
+}
+
+/* With the lock held. A payload that a client is still to be sent goes last, since it may not be in the store. */
+static void make_room(struct payloads *payloads, size_t len)
+{
+    if (payloads->bytes + len > IN_MEMORY_BYTES_MAX)
+        drop_unheld(payloads);
+    while (payloads->bytes > 0 && payloads->bytes + len > IN_MEMORY_BYTES_MAX)
+        drop(TAILQ_FIRST(&payloads->in_memory));
+}
+
 /* With `encoding` held, for a payload that is not in memory. `source` is NULL if the event could not be read. */
 static bool fill(struct payload *payload, const struct alder_event *source)
 {
@@ -52,8 +71,7 @@ static bool fill(struct payload *payload, const struct alder_event *source)
     pthread_mutex_lock(&payloads->lock);
     payload->lost = !text.data;
     if (text.data) {
-        while (payloads->bytes > 0 && payloads->bytes + text.len > IN_MEMORY_BYTES_MAX)
-            drop(TAILQ_FIRST(&payloads->in_memory));
+        make_room(payloads, text.len);
         if (payload->len == 0) /* Once it is set, the loop reads it without the lock. */
             payload->len = text.len;
         payload->bytes = text.data;
@@ -176,11 +194,7 @@ enum alder_status payloads_open(struct payloads *payloads, uv_loop_t *loop, stru
 void payloads_tick(struct payloads *payloads)
 {
     pthread_mutex_lock(&payloads->lock);
-    for (struct payload *payload = TAILQ_FIRST(&payloads->in_memory), *next; payload; payload = next) {
-        next = TAILQ_NEXT(payload, next);
-        if (payload->holders == 0)
-            drop(payload);
-    }
+    drop_unheld(payloads);
     pthread_mutex_unlock(&payloads->lock);
 }
 

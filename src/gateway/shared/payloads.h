@@ -1,6 +1,7 @@
 /* The encoded payloads of large events. All who are sent one event in one form share one copy. Those in memory have a
- * budget: past it, the one that was sent from least recently is dropped, and read from the store when it is next
- * needed. So stalled clients cost a bounded amount, also when each has stalled at another event. */
+ * budget. Past it, those that nobody holds are dropped, and then the one that was sent from least recently, which is
+ * read from the store when it is next needed. So stalled clients cost a bounded amount, also when each has stalled at
+ * another event. */
 #ifndef ALDER_GATEWAY_SHARED_PAYLOADS_H
 #define ALDER_GATEWAY_SHARED_PAYLOADS_H
 
