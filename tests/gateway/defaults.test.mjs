@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import { SANITIZED, SOAK, World, numbered, until } from "../support/alder.mjs";
+import { allHave, crowd, subscribe } from "./subscribers.mjs";
 import { SEND, gateway, receivePath, topicPath, websocket } from "./support.mjs";
 
 const MIB = 1 << 20;
@@ -97,6 +98,21 @@ test("the gateways hold 20,000 connections, or 5/8 of the limit on open files", 
   await until("them to be accepted", async () => (await node.metric("connections")) === limit - 1);
   await (await node.frames()).confirm();
   assert.match((await (await node.frames()).next()).message, new RegExp(`\\b${limit} \\(max-connections`));
+});
+
+const crowded = { skip: (files < 16_384 && "needs 16,384 open files") || (!SOAK && "it takes half a minute or more; set ALDER_SOAK=1") };
+
+test("the gateways hold 20,000 subscriptions", crowded, async (t) => {
+  const node = await gateway(new World(t));
+  const registrations = numbered("topic", 100).map((address) => ({ type: "register", address }));
+  await Promise.all(registrations.map(async () => (await node.frames()).confirm(...registrations)));
+  const streams = await crowd(10_000, () => subscribe(node, "sse", "@open/news"));
+  await node.refuses(503, /\b20000 \(max-subscriptions/, topicPath("@open/news", "/events"));
+  await node.folder.publish("@open/news", ["for all"]);
+  await allHave(streams, 1);
+  streams[0].stream.destroy();
+  await until("room for one", async () => (await node.metric("subscriptions")) === 19_999);
+  await subscribe(node, "sse", "@open/news");
 });
 
 test("a receive and a send on the bus wait 30 s", { skip: !SOAK && "it takes 30 s; set ALDER_SOAK=1" }, async (t) => {

@@ -44,7 +44,7 @@ async function followEvents(node, /** @type {string} */ topic, take) {
   return response;
 }
 
-async function upgrade(node, /** @type {string} */ path) {
+export async function upgrade(node, /** @type {string} */ path) {
   const headers = { connection: "Upgrade", upgrade: "websocket", "sec-websocket-version": 13, "sec-websocket-key": "A".repeat(22) + "==" };
   const [, socket, early] = await once(request({ ...endpoint(node.http), agent: false, path, headers }).end(), "upgrade");
   socket.unshift(early);

@@ -108,7 +108,7 @@ static void take_frames(struct session *session)
 static void account(struct session *session)
 {
     struct bridge *bridge = session->bridge;
-    size_t held = wire_held_bytes(&session->client.wire);
+    size_t held = wire_held_bytes(&session->client.wire) + session->client.held_back;
     bridge->held_bytes = bridge->held_bytes - session->held_bytes + held;
     if (held > session->held_bytes && held > MODEST_SHARE && bridge->held_bytes > ALL_HELD_MAX)
         client_end(&session->client, "too many large frames are held at once");

@@ -16,7 +16,8 @@ struct client {
     struct hub *hub;
     struct caller caller;
     struct wire wire;
-    bool busy; /* A frame is taking effect. Until it has, the inbox stays as it is and the client lives. */
+    size_t held_back; /* Bytes of the sends that wait in its handlers' holdbacks. */
+    bool busy;        /* A frame is taking effect. Until it has, the inbox stays as it is and the client lives. */
 
     struct client_socket socket;
     uv_poll_t poll;

@@ -239,7 +239,7 @@ enum alder_status handlers_add(struct handlers *handlers, const char *address, s
     LIST_INSERT_HEAD(&handlers->all, handler, next);
     struct follower_options options = {&PORTS[client->wire.dialect], handler, &handlers->client->caller, address,
                                        .from = "now"};
-    handler->holdback = holdback_open(client->hub, address, on_released, handler);
+    handler->holdback = holdback_open(client, address, on_released, handler);
     enum alder_status status =
         handler->holdback ? follower_open(&handler->follower, client->hub, &options, err) : error_no_memory(err);
     if (status != ALDER_OK)
@@ -276,8 +276,8 @@ void handlers_deliver(const struct handler_tags *tags, struct exchange *exchange
                       const struct alder_bus_message *message)
 {
     struct handler *handler = map_object(&tags->handlers, &message->tag);
-    if (handler &&
-        output_unsent(&handler->handlers->client->wire.out) + holdback_bytes(handler->holdback) < UNSENT_MESSAGES_MAX)
+    const struct client *client = handler ? handler->handlers->client : NULL;
+    if (client && output_unsent(&client->wire.out) + client->held_back < UNSENT_MESSAGES_MAX)
         deliver(handler, message);
     else if (message->reply_to)
         exchange_fail(exchange, message->reply_to, -1,

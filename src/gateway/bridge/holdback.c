@@ -18,10 +18,10 @@ struct held {
 
 struct holdback {
     struct hub *hub;
+    struct client *client; /* It may be gone once the holdback is closed. */
     holdback_release *release;
     void *context;
     STAILQ_HEAD(, held) queue;
-    size_t bytes;
     struct event_place last;  /* Of the events that the handler has been given. */
     struct alder_cid settled; /* The latest event that needs no more waiting for. */
     bool dry, closed, looking, look_due, ephemeral;
@@ -139,7 +139,7 @@ static void go_on(struct holdback *holdback)
         }
         uv_timer_stop(&holdback->timer);
         STAILQ_REMOVE_HEAD(&holdback->queue, next);
-        holdback->bytes -= sizeof *held + held->frame.len;
+        holdback->client->held_back -= sizeof *held + held->frame.len;
         if (held->waits)
             holdback->settled = held->after;
         holdback->release(holdback->context, &held->frame);
@@ -147,16 +147,19 @@ static void go_on(struct holdback *holdback)
     }
 }
 
-struct holdback *holdback_open(struct hub *hub, const char *address, holdback_release *release, void *context)
+struct holdback *holdback_open(struct client *client, const char *address, holdback_release *release, void *context)
 {
     struct holdback *holdback = malloc(sizeof *holdback + strlen(address) + 1);
     if (!holdback)
         return NULL;
-    *holdback = (struct holdback){
-        .hub = hub, .release = release, .context = context, .job = {.run = run_look, .done = after_look}};
+    *holdback = (struct holdback){.hub = client->hub,
+                                  .client = client,
+                                  .release = release,
+                                  .context = context,
+                                  .job = {.run = run_look, .done = after_look}};
     stpcpy(holdback->address, address);
     STAILQ_INIT(&holdback->queue);
-    uv_timer_init(hub->loop, &holdback->timer);
+    uv_timer_init(client->hub->loop, &holdback->timer);
     return holdback;
 }
 
@@ -171,7 +174,8 @@ void holdback_add(struct holdback *holdback, const struct alder_cid *after, stru
                           .after = after ? *after : (struct alder_cid){{0}},
                           .came_ms = uv_now(holdback->hub->loop),
                           .frame = *frame};
-    holdback->bytes += sizeof *held + frame->len;
+    holdback->client->held_back += sizeof *held + frame->len;
+    client_wake(holdback->client); /* Its turn checks what all clients hold together. */
     STAILQ_INSERT_TAIL(&holdback->queue, held, next);
     go_on(holdback);
 }
@@ -186,11 +190,6 @@ bool holdback_advance(struct holdback *holdback, const struct event_place *last)
     }
     go_on(holdback);
     return !holdback->closed;
-}
-
-size_t holdback_bytes(const struct holdback *holdback)
-{
-    return holdback->bytes;
 }
 
 void holdback_close(struct holdback *holdback)

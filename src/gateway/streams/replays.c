@@ -97,6 +97,37 @@ static bool put_in_map(struct replay *replay)
     return true;
 }
 
+/* One copy for all the polls that an event answers. */
+struct answer {
+    size_t holders;
+    uint8_t json[];
+};
+
+static void release_answer(void *json)
+{
+    struct answer *answer = CONTAINER_OF(json, struct answer, json);
+    if (--answer->holders == 0)
+        free(answer);
+}
+
+static void answer_all(struct replay *replay, struct slice json)
+{
+    struct answer *answer = malloc(sizeof *answer + json.len);
+    if (answer) {
+        answer->holders = 1;
+        memcpy(answer->json, json.data, json.len);
+    }
+    while (!TAILQ_EMPTY(&replay->waiting)) {
+        struct MHD_Response *response =
+            answer ? MHD_create_response_from_buffer_with_free_callback(json.len, answer->json, release_answer) : NULL;
+        if (response)
+            answer->holders++;
+        request_respond(take_request(TAILQ_FIRST(&replay->waiting)), MHD_HTTP_OK, "application/json", response);
+    }
+    if (answer)
+        release_answer(answer->json);
+}
+
 static void on_batch(void *context, struct spliced whole)
 {
     struct replay *replay = context;
@@ -111,8 +142,7 @@ static void on_batch(void *context, struct spliced whole)
         return;
     }
     size_t len = strlen((const char *)batch.data);
-    while (!TAILQ_EMPTY(&replay->waiting))
-        request_answer(take_request(TAILQ_FIRST(&replay->waiting)), (struct slice){batch.data, len});
+    answer_all(replay, (struct slice){batch.data, len});
     map_remove(&replay->replays->all, &replay->key);
     set_position(&replay->key, (struct slice){batch.data + len + 1, batch.len - len - 1});
     if (replay->replays->hub->stopping || !put_in_map(replay))
