@@ -166,7 +166,7 @@ static void put_headers(struct buffer *out, const struct alder_header *headers, 
     json_put_close(out, '}');
 }
 
-static void put_until_body(struct buffer *out, bool to_browser, const struct delivery *delivery)
+size_t frame_put_delivery(struct buffer *out, bool to_browser, const struct delivery *delivery)
 {
     json_put_open(out, NULL, '{');
     json_put_plain(out, "type", to_browser ? "rec" : "message");
@@ -175,25 +175,10 @@ static void put_until_body(struct buffer *out, bool to_browser, const struct del
         json_put_text(out, "replyAddress", delivery->reply_address);
     put_headers(out, delivery->headers, delivery->header_count);
     json_put_json(out, "body", "");
-}
-
-static void put_after_body(struct buffer *out, const struct delivery *delivery)
-{
-    buffer_append_text(out, delivery->sent ? ",\"send\":true}" : ",\"send\":false}");
-}
-
-void frame_put_delivery(struct buffer *out, bool to_browser, const struct delivery *delivery)
-{
-    put_until_body(out, to_browser, delivery);
-    document_put_payload(out, NULL, delivery->payload);
-    put_after_body(out, delivery);
-}
-
-size_t frame_put_bodiless(struct buffer *out, bool to_browser, const struct delivery *delivery)
-{
-    put_until_body(out, to_browser, delivery);
     size_t body_at = out->len;
-    put_after_body(out, delivery);
+    if (!delivery->bodiless)
+        document_put_payload(out, NULL, delivery->payload);
+    buffer_append_text(out, delivery->sent ? ",\"send\":true}" : ",\"send\":false}");
     return body_at;
 }
 

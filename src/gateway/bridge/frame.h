@@ -33,14 +33,14 @@ struct delivery {
     const struct alder_header *headers;
     size_t header_count;
     struct alder_bytes payload;
-    bool sent; /* Not published. */
+    bool sent;     /* Not published. */
+    bool bodiless; /* The payload is left out, for the caller to put in. */
 };
 
-/* Each appends one frame. Browsers and TCP clients expect different words. */
-void frame_put_delivery(struct buffer *out, bool to_browser, const struct delivery *delivery);
+/* Each appends one frame. Browsers and TCP clients expect different words. The first gives the offset of the body's
+ * value. */
+size_t frame_put_delivery(struct buffer *out, bool to_browser, const struct delivery *delivery);
 void frame_put_error(struct buffer *out, bool to_browser, const char *message);
-/* Leaves out the value of the body, and gives the offset where it belongs. */
-size_t frame_put_bodiless(struct buffer *out, bool to_browser, const struct delivery *delivery);
 
 /* Why a send that wanted a reply gets none. */
 struct failure {

@@ -136,39 +136,23 @@ static void put_sockjs_body(struct buffer *out, struct alder_bytes payload)
 }
 
 /* A batch has for each event its place, its frame and a NUL, which JSON cannot hold. */
-static void format(struct follower_batch *batch, const struct alder_event *event, enum dialect dialect)
+static void format(struct follower_batch *batch, const struct alder_event *event)
 {
     if (event->kind != ALDER_EVENT)
         return;
-    struct delivery delivery = {batch->typed, NULL, event->headers, event->header_count, event->payload, false};
+    struct delivery delivery = {batch->typed,   NULL,
+                                event->headers, event->header_count,
+                                event->payload, .bodiless = event->payload.len >= PAYLOAD_SHARED_MIN};
     struct event_place place = {event->cid, event->arrival, event->index};
     struct buffer frame = {0};
     buffer_append(&batch->text, &place, sizeof place);
-    if (event->payload.len < PAYLOAD_SHARED_MIN) {
-        frame_put_delivery(&frame, dialect != DIALECT_TCP, &delivery);
-    } else {
-        size_t body_at = frame_put_bodiless(&frame, dialect != DIALECT_TCP, &delivery);
-        follower_share(batch, batch->text.len + body_at, event, dialect == DIALECT_SOCKJS ? put_sockjs_body : put_body);
-    }
+    size_t body_at = batch->text.len + frame_put_delivery(&frame, batch->form != DIALECT_TCP, &delivery);
+    if (delivery.bodiless)
+        follower_share(batch, body_at, event, batch->form == DIALECT_SOCKJS ? put_sockjs_body : put_body);
     buffer_append(&batch->text, frame.data, frame.len);
     buffer_append_byte(&batch->text, '\0');
     batch->text.failed |= frame.failed;
     buffer_free(&frame);
-}
-
-static void format_for_tcp(struct follower_batch *batch, const struct alder_event *event)
-{
-    format(batch, event, DIALECT_TCP);
-}
-
-static void format_for_websocket(struct follower_batch *batch, const struct alder_event *event)
-{
-    format(batch, event, DIALECT_WEBSOCKET);
-}
-
-static void format_for_sockjs(struct follower_batch *batch, const struct alder_event *event)
-{
-    format(batch, event, DIALECT_SOCKJS);
 }
 
 static void on_batch(void *context, struct spliced batch)
@@ -195,11 +179,7 @@ static void on_batch(void *context, struct spliced batch)
     }
 }
 
-static const struct follower_port PORTS[] = {
-    [DIALECT_TCP] = {format_for_tcp, BATCH_BYTES, on_opened, on_batch, on_failed},
-    [DIALECT_WEBSOCKET] = {format_for_websocket, BATCH_BYTES, on_opened, on_batch, on_failed},
-    [DIALECT_SOCKJS] = {format_for_sockjs, BATCH_BYTES, on_opened, on_batch, on_failed},
-};
+static const struct follower_port PORT = {format, BATCH_BYTES, on_opened, on_batch, on_failed};
 
 void handlers_pull(struct handlers *handlers)
 {
@@ -235,10 +215,10 @@ enum alder_status handlers_add(struct handlers *handlers, const char *address, s
     handler->change = (struct handler_change){.address = handler->address, .tag = tag, .done = on_changed};
     handler->handlers = handlers;
     handler->waiting = client;
-    handlers->client->busy = true;
+    client->busy = true;
     LIST_INSERT_HEAD(&handlers->all, handler, next);
-    struct follower_options options = {&PORTS[client->wire.dialect], handler, &handlers->client->caller, address,
-                                       .from = "now"};
+    struct follower_options options = {&PORT,   handler,       &client->caller,
+                                       address, .from = "now", .form = client->wire.dialect};
     handler->holdback = holdback_open(client, address, on_released, handler);
     enum alder_status status =
         handler->holdback ? follower_open(&handler->follower, client->hub, &options, err) : error_no_memory(err);

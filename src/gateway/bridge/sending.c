@@ -44,8 +44,9 @@ struct buffer sending_format(const struct sending *sending, const char *address,
                              const struct alder_bus_message *message)
 {
     struct reply_address reply = address_of(sending->bus, message->reply_to);
-    struct delivery delivery = {
-        address, message->reply_to ? reply.text : NULL, message->headers, message->header_count, message->body, true};
+    struct delivery delivery = {address,          message->reply_to ? reply.text : NULL,
+                                message->headers, message->header_count,
+                                message->body,    .sent = true};
     struct buffer frame = {0};
     frame_put_delivery(&frame, client_is_browser(sending->client), &delivery);
     return frame;

@@ -100,18 +100,17 @@ static void run_read(struct job *job)
 {
     struct follower *follower = follower_of(job);
     struct buffer *text = &follower->batch.text;
-    struct alder_error err;
+    struct alder_error *err = &follower->failure;
     enum alder_status status = ALDER_OK;
     for (size_t i = 0; status == ALDER_OK && i < EVENTS_A_JOB_MAX && !is_full(follower); i++)
-        status = read_one(follower, &err);
+        status = read_one(follower, err);
     if (text->failed) {
-        status = error_no_memory(&err);
+        status = error_no_memory(err);
         buffer_clear(text);
     }
     alder_reader_rest(follower->reader); /* The client may stall, and its reader must then hold no event. */
     follower->timed_out = status == ALDER_TIMEOUT;
-    if (status != ALDER_OK && status != ALDER_TIMEOUT)
-        error_set(&follower->failure, status, "%s", err.message);
+    err->status = follower->timed_out ? ALDER_OK : status;
 }
 
 static void after_read(struct job *job);
@@ -232,13 +231,14 @@ enum alder_status follower_open(struct follower **out, struct hub *hub, const st
     struct follower *follower = malloc(sizeof *follower);
     if (!follower)
         return error_no_memory(err);
-    *follower = (struct follower){.hub = hub,
-                                  .port = options->port,
-                                  .watch = {on_ready},
-                                  .context = options->context,
-                                  .caller = *options->caller,
-                                  .without_repeats = options->ahead != NULL,
-                                  .batch = {.pattern = options->pattern, .payloads = &hub->payloads}};
+    *follower =
+        (struct follower){.hub = hub,
+                          .port = options->port,
+                          .watch = {on_ready},
+                          .context = options->context,
+                          .caller = *options->caller,
+                          .without_repeats = options->ahead != NULL,
+                          .batch = {.pattern = options->pattern, .form = options->form, .payloads = &hub->payloads}};
     hub->metrics[METRIC_SUBSCRIPTIONS]++;
     if (!copy_text(&follower->topic, options->topic) || !copy_text(&follower->from, options->from) ||
         !copy_text(&follower->filter, options->filter)) {

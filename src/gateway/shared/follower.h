@@ -15,6 +15,7 @@ struct follower_batch {
     const char *from;
     char ahead[ALDER_ORDER_TEXT_SIZE]; /* As alder_reader_repeats left it. */
     bool pattern;
+    unsigned form;
     struct json_event_cache cache;
     struct payloads *payloads;
     struct payload *payload; /* follower_share's. */
@@ -45,6 +46,7 @@ struct follower_options {
     bool pattern;
     const char *from, *filter; /* Or NULL. */
     const char *ahead;         /* Unless NULL, repeats are passed over: alder_reader_repeats starts with this. */
+    unsigned form;             /* Passed on to `format`. */
 };
 
 /* Copies its options. Access is checked as it opens. ALDER_BUSY past the limit on subscriptions. */
