@@ -53,20 +53,6 @@ static void on_stopping_tick(uv_timer_t *tick)
         close_parts(gateway);
 }
 
-static void on_stop(uv_async_t *stop)
-{
-    struct gateway *gateway = stop->data;
-    gateway->hub.stopping = true;
-    gateway->stop_by_ms = uv_now(&gateway->loop) + STOP_PATIENCE_MS;
-    if (gateway->hub.options.http) {
-        server_tick(&gateway->server);
-        replays_tick(&gateway->replays);
-        streams_leave(&gateway->streams);
-    }
-    bridge_tick(&gateway->bridge);
-    uv_timer_start(&gateway->tick, on_stopping_tick, 0, STOPPING_TICK_MS);
-}
-
 static void on_tick(uv_timer_t *tick)
 {
     struct gateway *gateway = CONTAINER_OF(tick, struct gateway, tick);
@@ -77,6 +63,17 @@ static void on_tick(uv_timer_t *tick)
         streams_tick(&gateway->streams);
     }
     bridge_tick(&gateway->bridge);
+}
+
+static void on_stop(uv_async_t *stop)
+{
+    struct gateway *gateway = stop->data;
+    gateway->hub.stopping = true;
+    gateway->stop_by_ms = uv_now(&gateway->loop) + STOP_PATIENCE_MS;
+    on_tick(&gateway->tick);
+    if (gateway->hub.options.http)
+        streams_leave(&gateway->streams);
+    uv_timer_start(&gateway->tick, on_stopping_tick, 0, STOPPING_TICK_MS);
 }
 
 static void make_sign_in_link(struct gateway *gateway)

@@ -10,6 +10,8 @@
 
 enum { KEY_LEN = 24, ACCEPT_SIZE = 29 };
 
+static const char WANTED[] = "this route takes a WebSocket handshake, of version 13";
+
 enum alder_status route_eventbus_info(struct request *request, struct alder_error *err)
 {
     (void)err;
@@ -59,30 +61,17 @@ static void make_accept(char out[ACCEPT_SIZE], const char *key)
     sodium_bin2base64(out, ACCEPT_SIZE, digest, sizeof digest, sodium_base64_VARIANT_ORIGINAL);
 }
 
-/* RFC 6455, section 4.4. */
-static void refuse_version(struct request *request)
-{
-    static char body[] = "{\"error\":\"this route takes a WebSocket handshake, of version 13\"}";
-    struct MHD_Response *response = MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_PERSISTENT);
-    if (response) {
-        MHD_add_response_header(response, "Sec-WebSocket-Version", "13");
-        MHD_add_response_header(response, MHD_HTTP_HEADER_UPGRADE, "websocket");
-    }
-    request->hub->metrics[METRIC_REFUSALS]++;
-    request_respond(request, MHD_HTTP_UPGRADE_REQUIRED, "application/json", response);
-}
-
 enum alder_status route_eventbus_upgrade(struct request *request, struct alder_error *err)
 {
     const char *upgrade = request_header(request, MHD_HTTP_HEADER_UPGRADE);
     const char *version = request_header(request, "Sec-WebSocket-Version");
     const char *key = request_header(request, "Sec-WebSocket-Key");
     if (upgrade && (!version || strcmp(version, "13") != 0)) {
-        refuse_version(request);
+        request_refuse(request, MHD_HTTP_UPGRADE_REQUIRED, "%s", WANTED);
         return ALDER_OK;
     }
     if (!upgrade || strcasecmp(upgrade, "websocket") != 0 || !key || strlen(key) != KEY_LEN)
-        return error_set(err, ALDER_INVALID, "this route takes a WebSocket handshake, of version 13");
+        return error_set(err, ALDER_INVALID, "%s", WANTED);
     struct MHD_Response *response = MHD_create_response_for_upgrade(on_upgraded, request);
     if (!response)
         return error_no_memory(err);

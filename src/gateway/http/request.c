@@ -205,6 +205,10 @@ void request_respond(struct request *request, unsigned status, const char *type,
     }
     if (response && status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (response && status == MHD_HTTP_UPGRADE_REQUIRED) { /* RFC 6455, section 4.4. */
+        MHD_add_response_header(response, MHD_HTTP_HEADER_UPGRADE, "websocket");
+        MHD_add_response_header(response, "Sec-WebSocket-Version", "13");
+    }
     if (!response || MHD_queue_response(request->connection, status, response) != MHD_YES)
         request->streams = false;
     if (response)
