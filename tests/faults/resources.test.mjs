@@ -28,6 +28,14 @@ test("a node that runs out of descriptors says so, and serves again when they ar
   await sameLog([node, visitor], TOPIC, 2);
 });
 
+test("a command with too few descriptors to host says so, whichever is the first that it lacks", { skip: SANITIZED }, async (t) => {
+  const folder = new World(t).folder();
+  for (let files = 5; files <= 16; files++) {
+    const pub = await folder.run(["--offline", "pub", TOPIC, "hi"], { prefix: ["prlimit", `--nofile=${files}:${files}`], code: 1 });
+    assert.match(pub.stderr, /Too many open files/);
+  }
+});
+
 /** Lowers or raises a running node's soft limit. */
 const limit = (node, setting) => execFileSync("prlimit", [`--pid=${node.server.child.pid}`, `${setting}:`]);
 

@@ -14,6 +14,8 @@
 
 /* How long a stopping host goes on sending the buses' messages, and then on starting commits. */
 enum { DRAIN_MS = 2000 };
+/* The most that a loop of libuv takes. */
+enum { LOOP_DESCRIPTORS = 8 };
 
 struct host {
     int lock_fd;
@@ -194,6 +196,18 @@ static void close_loop(struct host *host)
     uv_loop_close(&host->engine.loop);
 }
 
+/* libuv aborts the program if its first loop finds no descriptors for a pipe, so the room is tried beforehand. */
+static int open_loop(uv_loop_t *loop)
+{
+    int tried[LOOP_DESCRIPTORS], count = 0;
+    while (count < LOOP_DESCRIPTORS && (tried[count] = wake_open()) >= 0)
+        count++;
+    int code = count < LOOP_DESCRIPTORS ? -errno : 0;
+    while (count > 0)
+        close(tried[--count]);
+    return code != 0 ? code : uv_loop_init(loop);
+}
+
 static enum alder_status start(struct host *host, const struct host_options *options, int lock_fd,
                                struct alder_error *err)
 {
@@ -203,7 +217,7 @@ static enum alder_status start(struct host *host, const struct host_options *opt
     TRY(engine_init(engine, options, err));
     operations_init(&host->parts, engine);
     host->started_fd = wake_open();
-    int code = host->started_fd < 0 ? -errno : uv_loop_init(&engine->loop);
+    int code = host->started_fd < 0 ? -errno : open_loop(&engine->loop);
     if (code == 0 && (code = uv_async_init(&engine->loop, &engine->wake, NULL)) != 0)
         uv_loop_close(&engine->loop);
     if (code != 0)
