@@ -193,6 +193,9 @@ static enum alder_status converse(struct chat *chat, struct alder_error *err)
             {.fd = chat->transcript.live ? alder_reader_fd(chat->transcript.live) : -1, .events = POLLIN},
             {.fd = chat->sending.count > 0 ? alder_publisher_fd(chat->publisher) : -1, .events = POLLIN},
         };
+        /* A handle for which no descriptor is left is asked in turns. */
+        if (fds[1].fd < 0 || (chat->transcript.live && fds[2].fd < 0) || (chat->sending.count > 0 && fds[3].fd < 0))
+            sleep_ms = sleep_ms < EAGER_REFRESH_MS ? sleep_ms : EAGER_REFRESH_MS;
         TRY(stop_poll(fds, sizeof fds / sizeof fds[0], chat->wants_older ? 0 : sleep_ms, err));
         chat->quitting = fds[0].revents & (POLLHUP | POLLERR | POLLNVAL);
         keys_take(chat);
