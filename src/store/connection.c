@@ -7,6 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "platform/thread.h"
+
+static pthread_mutex_t open_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct database *first_open;
+
 enum alder_status connection_error(struct database *database, int result, struct alder_error *err)
 {
     const char *path = database->path;
@@ -74,6 +79,34 @@ static int open_with_index_in_memory(struct database *database, int flags, const
     return result;
 }
 
+/* SQLite counts its locks on a file for the whole process. A child of fork() inherits the count and not the locks, so
+ * it would use the file with none. */
+static enum alder_status note_open(struct database *database, struct alder_error *err)
+{
+    if (stat(database->path, &database->file) != 0)
+        return error_system(err, errno, "cannot open %s", database->path);
+    SCOPED_LOCK(&open_mutex);
+    database->opener = getpid();
+    database->next_open = first_open;
+    first_open = database;
+    for (const struct database *other = database->next_open; other; other = other->next_open)
+        if (other->opener != database->opener && other->file.st_dev == database->file.st_dev &&
+            other->file.st_ino == database->file.st_ino)
+            return error_set(err, ALDER_INVALID, "%s was open when this process was forked; fork first, or exec",
+                             database->path);
+    return ALDER_OK;
+}
+
+static void note_closed(const struct database *database)
+{
+    SCOPED_LOCK(&open_mutex);
+    struct database **link = &first_open;
+    while (*link && *link != database)
+        link = &(*link)->next_open;
+    if (*link)
+        *link = database->next_open;
+}
+
 enum alder_status connection_open(struct database **out, const char *path, struct database_options options,
                                   struct alder_error *err)
 {
@@ -89,6 +122,7 @@ enum alder_status connection_open(struct database **out, const char *path, struc
     if (database == NULL)
         return error_no_memory(err);
     snprintf(database->path, path_size, "%s%s", lead, path);
+    TRY(note_open(database, err));
     database->wait_max_ms = options.limits_wait && options.wait_ms >= 0 ? options.wait_ms : DATABASE_WAIT_MAX_MS;
     int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOMUTEX;
     if (writes && (database->vfs = log_vfs_new(options.vfs)) == NULL)
@@ -122,6 +156,7 @@ void database_close(struct database *database)
     sqlite3_close(database->sqlite);
     log_vfs_free(database->vfs);
     space_close(database->space);
+    note_closed(database);
     free(database);
 }
 

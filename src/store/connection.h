@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 #include "store/database.h"
 #include "store/log_vfs.h"
@@ -44,6 +45,9 @@ struct database {
     bool met_full_disk; /* In the latest failure. */
     int wait_max_ms;    /* For a lock that another connection holds. */
     struct log_state log;
+    struct database *next_open; /* In this process, or in the one that it was forked from. */
+    pid_t opener;
+    struct stat file;
     char path[];
 };
 

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -154,16 +155,96 @@ static void a_thousand_subscriptions_share_one_descriptor_and_outlast_their_host
     run_until(node, ALDER_CAUGHT_UP, HANDLES);
     nodes_publish(node, NEWS, "one");
     run_until(node, ALDER_EVENT, HANDLES);
-    print_message("attached: %zu descriptors\n", count_descriptors() - before);
-    assert_in_range(count_descriptors() - before, 1, 10);
+    struct alder_error err;
+    struct alder_chat *chat;
+    assert_ok(alder_chat_open(&chat, node, NULL, &err));
+    assert_true(alder_fd(node) >= 0);
+    assert_in_range(count_descriptors() - before, 1, 7);
+    alder_chat_close(chat);
 
     assert_int_equal(kill(host, SIGKILL), 0);
     assert_int_equal(waitpid(host, NULL, 0), host);
     nodes_publish(node, NEWS, "two");
     run_until(node, ALDER_EVENT, HANDLES);
-    print_message("hosting: %zu descriptors\n", count_descriptors() - before);
+    assert_in_range(count_descriptors() - before, 1, 24);
     for (size_t i = 0; i < HANDLES; i++)
         alder_reader_close(readers[i]);
+}
+
+static void a_reader_is_ready_again_once_a_failed_take_over_has_been_made_good(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    const struct alder_event *event;
+    pid_t host = nodes_fork_host("a");
+    struct alder_node *node = nodes_open("a", (struct alder_options){0});
+    struct alder_reader *reader = subscribe_watched(node, NEWS);
+    run_until(node, ALDER_CAUGHT_UP, 1);
+    assert_true(alder_fd(node) >= 0);
+    allow_descriptors(3);
+    assert_int_equal(kill(host, SIGKILL), 0);
+    assert_int_equal(waitpid(host, NULL, 0), host);
+    enum alder_status status;
+    while ((status = alder_reader_next(await_ready(node), &event, 0, &err)) == ALDER_TIMEOUT)
+        continue;
+    allow_descriptors(HANDLES);
+    assert_fails(status, ALDER_IO, "Too many open files");
+
+    while (alder_ready(node))
+        continue;
+    nodes_publish(node, NEWS, "hi");
+    run_until(node, ALDER_EVENT, 1);
+    alder_reader_close(reader);
+}
+
+static void a_bus_that_was_full_is_ready_when_it_has_room(void **state)
+{
+    (void)state;
+    static const char body[1 << 20];
+    struct alder_error err;
+    struct alder_bus *bus;
+    const struct alder_bus_message *got;
+    struct alder_bus_send send = ALDER_OPTIONS(alder_bus_send, .body = {body, sizeof body});
+    pid_t host = nodes_fork_host("a");
+    struct alder_node *node = nodes_open("a", (struct alder_options){0});
+    assert_ok(alder_bus_open(&bus, node, &err));
+    alder_handle_watch(alder_bus_handle(bus), bus);
+    assert_int_equal(kill(host, SIGSTOP), 0);
+    assert_int_equal(waitpid(host, NULL, WUNTRACED), host);
+    while (alder_bus_send(bus, "nobody", &send, &err) == ALDER_OK)
+        continue;
+    assert_fails(err.status, ALDER_BUSY, "waiting to be sent");
+    while (alder_ready(node))
+        assert_fails(alder_bus_next(bus, &got, 0, &err), ALDER_TIMEOUT, "");
+
+    assert_int_equal(kill(host, SIGCONT), 0);
+    do
+        assert_fails(alder_bus_next(await_ready(node), &got, 0, &err), ALDER_TIMEOUT, "");
+    while (alder_bus_send(bus, "nobody", &send, &err) == ALDER_BUSY);
+    alder_bus_close(bus);
+    assert_int_equal(kill(host, SIGKILL), 0);
+    assert_int_equal(waitpid(host, NULL, 0), host);
+}
+
+static void a_forked_child_is_refused_a_database_that_was_open(void **state)
+{
+    (void)state;
+    struct alder_node *node = nodes_open("a", (struct alder_options){.offline = true});
+    struct alder_options options = ALDER_OPTIONS(alder_options, .folder = nodes_path("a"), .offline = true);
+    struct alder_reader *reader;
+    struct alder_error err;
+    int outcome;
+    nodes_publish(node, NEWS, "hi");
+    nodes_close(node);
+    node = nodes_open("a", (struct alder_options){.offline = true});
+    assert_ok(alder_log(&reader, node, NEWS, NULL, &err));
+    pid_t child = fork();
+    if (child == 0)
+        _exit(alder_open(&node, &options, &err) != ALDER_OK ||
+              alder_log(&reader, node, NEWS, NULL, &err) != ALDER_INVALID || !strstr(err.message, "was forked"));
+    alder_reader_close(reader);
+    assert_int_equal(waitpid(child, &outcome, 0), child);
+    assert_int_equal(outcome, 0);
 }
 
 static void only_watched_open_handles_with_news_are_ready(void **state)
@@ -365,6 +446,9 @@ int main(void)
         NODE_TEST(a_thousand_readers_fit_a_nested_event_loop_and_all_hear_events_and_an_interrupt),
         NODE_TEST(past_the_limit_on_open_files_only_a_handles_own_descriptor_is_refused),
         NODE_TEST(a_thousand_subscriptions_share_one_descriptor_and_outlast_their_host),
+        NODE_TEST(a_reader_is_ready_again_once_a_failed_take_over_has_been_made_good),
+        NODE_TEST(a_bus_that_was_full_is_ready_when_it_has_room),
+        NODE_TEST(a_forked_child_is_refused_a_database_that_was_open),
         NODE_TEST(only_watched_open_handles_with_news_are_ready),
         NODE_TEST(one_loop_drives_a_publisher_and_a_bus_with_its_time_outs),
         NODE_TEST(one_handle_is_interrupted_alone),

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "event/bundle.h"
+#include "node/client/shared/read_pool.h"
 #include "node/extension.h"
 #include "node/read/feed.h"
 #include "node/read/presenter.h"
@@ -10,7 +11,7 @@ struct tuner {
     struct presenter presenter;
     struct alder_handle *handle;
     struct feed *feed;
-    struct database *database;
+    struct lease lease;
     struct map topics; /* Each followed topic's id to its struct topic_access. */
 };
 
@@ -25,7 +26,7 @@ enum alder_status tuner_open(struct tuner **out, struct alder_node *node, const 
     TRY(handle_open(&tuner->handle, node_handles(node), err));
     TRY(feed_open(&tuner->feed, node, tuner->handle, err));
     TRY(feed_hear_marked(tuner->feed, err));
-    return held_open_database(&tuner->database, node, err);
+    return lease_open(&tuner->lease, node_read_pool(node), err);
 }
 
 void tuner_close(struct tuner *tuner)
@@ -34,7 +35,7 @@ void tuner_close(struct tuner *tuner)
         return;
     feed_close(tuner->feed);
     handle_close(tuner->handle);
-    database_close(tuner->database);
+    lease_close(&tuner->lease);
     presenter_free(&tuner->presenter);
     for (size_t i = 0; i < tuner->topics.count; i++)
         topic_access_free(map_value_at(&tuner->topics, i));
@@ -60,7 +61,7 @@ static enum alder_status take_item(struct tuner *tuner, const struct control_mes
     if (item->type != CONTROL_EPHEMERAL || !access)
         return ALDER_OK;
     struct history_view view;
-    enum alder_status status = history_view_open(&view, database_store(tuner->database), &item->topic, err);
+    enum alder_status status = history_view_open(&view, &tuner->lease.store, &item->topic, err);
     if (status != ALDER_OK)
         return status == ALDER_NOT_FOUND ? ALDER_OK : status;
     TRY(presenter_update(&tuner->presenter, access, &view, err));
@@ -83,7 +84,7 @@ enum alder_status tuner_take(struct tuner *tuner, tuner_hear *hear, void *contex
         if (found != ALDER_OK)
             return end_is_ok(found);
         enum alder_status status = take_item(tuner, &item, hear, context, err);
-        database_end_read(tuner->database);
+        lease_end_read(&tuner->lease);
         TRY(status);
     }
 }

@@ -167,7 +167,7 @@ static enum alder_status fill_envelope(struct alder_bus *bus, struct envelope *e
         return error_set(err, ALDER_LIMIT, "body is %zu bytes, over the limit of %d", send->body.len, PAYLOAD_SIZE_MAX);
     if (conduit_enter(&bus->conduit, 0, NULL) != ALDER_OK || !bus_is_connected(bus))
         return error_set(err, ALDER_BUSY, "the node is between two hosts");
-    if (uplink_state(bus->conduit.uplink, &bus->conduit.outlet).untaken > UNSENT_MAX + DRAIN_LEFT_MAX)
+    if (!uplink_has_room(bus->conduit.uplink, &bus->conduit.outlet, UNSENT_MAX + DRAIN_LEFT_MAX))
         return error_set(err, ALDER_BUSY, "the bus has more than %d bytes waiting to be sent", UNSENT_MAX);
     TRY(content_slice(&envelope->body, send->body, err));
     TRY(content_encode_headers(&bus->headers, send->headers, send->header_count, err));

@@ -141,12 +141,17 @@ void alder_handle_interrupt(struct alder_handle *handle)
     errno = saved;
 }
 
+void handles_wake_all(struct handles *handles)
+{
+    for (struct alder_handle *handle = handles->all; handle; handle = handle->next)
+        handle_wake(handle);
+}
+
 void handles_interrupt(struct handles *handles)
 {
     int saved = errno;
     handles->interrupted = true;
-    for (struct alder_handle *handle = handles->all; handle; handle = handle->next)
-        handle_wake(handle);
+    handles_wake_all(handles);
     signal_if_open(handles->ready_fd);
     handles_nudge(handles);
     errno = saved;

@@ -34,6 +34,7 @@ void handles_free(struct handles *handles);
 uint64_t handles_now_ms(const struct handles *handles);
 /* The steady_ms by which a timeout_ms of the public API runs out; MOMENT_NEVER for ALDER_FOREVER. */
 uint64_t handles_deadline_ms(const struct handles *handles, int timeout_ms);
+void handles_wake_all(struct handles *handles);
 /* alder_interrupt, alder_fd and alder_ready. */
 void handles_interrupt(struct handles *handles);
 int handles_fd(struct handles *handles);

@@ -240,6 +240,9 @@ static void note_outcome(struct uplink *uplink, struct reading *reading, enum al
         error_wrap(&cause, status, "the node has stopped and cannot be started again");
         notices_keep(uplink->attachment->notices, "stopped", cause.message);
     }
+    /* The handles that were told of the failure are on no connection, so nothing else would call them back. */
+    if (status == ALDER_OK && reading->retry_ms != 0)
+        handles_wake_all(uplink->attachment->handles);
     reading->retry_ms = stopped ? handles_now_ms(uplink->attachment->handles) + RETRY_MS : 0;
 }
 
@@ -337,6 +340,13 @@ bool uplink_send(struct uplink *uplink, struct outlet *outlet, struct slice fram
         flush(uplink);
     }
     return !declined;
+}
+
+bool uplink_has_room(struct uplink *uplink, struct outlet *outlet, size_t untaken_max)
+{
+    SCOPED_LOCK(&uplink->mutex);
+    outlet->wants_room |= outlet->untaken > untaken_max;
+    return outlet->untaken <= untaken_max;
 }
 
 static void swap(struct buffer *a, struct buffer *b)

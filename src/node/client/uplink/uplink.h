@@ -52,6 +52,9 @@ void uplink_leave(struct uplink *uplink, struct outlet *outlet);
 /* Sends whole frames, or drops them if the outlet has to enter again. If `may_decline` and the socket or the host is
  * far behind, it gives false, and wakes the handle when there is room. */
 bool uplink_send(struct uplink *uplink, struct outlet *outlet, struct slice frames, bool may_decline);
+/* False if the host has yet to use more than that of the outlet's frames. It then wakes the handle when it uses some.
+ */
+bool uplink_has_room(struct uplink *uplink, struct outlet *outlet, size_t untaken_max);
 /* Each swaps an empty buffer for what has come. The second gives outlet->hosts_lost, and sets that to 0. */
 void uplink_take_frames(struct uplink *uplink, struct outlet *outlet, struct buffer *frames);
 unsigned uplink_take_answer(struct uplink *uplink, struct outlet *outlet, struct buffer *answer);
