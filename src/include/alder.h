@@ -454,7 +454,8 @@ struct alder_publisher;
 struct alder_publisher_options {
     size_t size;
     uint32_t linger_ms; /* Hold an event up to this long, so that later ones share its seal and its disk write. */
-    uint64_t stops_at_conflict; /* Unless 0: after one ALDER_CONFLICT, every later message gets that too. */
+    /* Unless 0: once a message has failed, later ones that are not yet stored or requested get ALDER_CONFLICT. */
+    uint64_t stops_at_failure;
 };
 
 enum alder_status alder_publisher_open(struct alder_publisher **out, struct alder_node *node, const char *topic,

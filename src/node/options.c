@@ -11,7 +11,7 @@ OPTIONS_END_IN(alder_options, if_hosting);
 OPTIONS_END_IN(alder_rules, reserved);
 OPTIONS_END_IN(alder_join_options, retain.seconds);
 OPTIONS_END_IN(alder_message, reserved);
-OPTIONS_END_IN(alder_publisher_options, stops_at_conflict);
+OPTIONS_END_IN(alder_publisher_options, stops_at_failure);
 OPTIONS_END_IN(alder_read_options, reserved);
 OPTIONS_END_IN(alder_bus_send, reserved);
 

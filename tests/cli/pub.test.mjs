@@ -80,6 +80,17 @@ test("a bad line ends the input, and is named", async (t) => {
   assert.match(stranger.stderr, /line 1: .*stranger/);
 });
 
+test("no line is published after one that the node refuses", async (t) => {
+  const folder = offlineFolder(t);
+  await folder.run(["id", "new", "bob"]);
+  const topic = await folder.line("topic", "create", "mine");
+  const input = '{"text":"a"}\n{"text":"b","as":"bob"}\n{"text":"c"}\n{"text":"d"}\n';
+  const { lines, stderr } = await folder.run(["pub", topic, "--jsonl"], { input, code: 3 });
+  assert.match(stderr, /nothing after line 2 was published[^]*line 2: /);
+  assert.doesNotMatch(stderr, /line [34]/);
+  assert.deepEqual((await folder.json("log", topic)).map(({ cid, text }) => [cid, text]), [[lines[0], "a"]]);
+});
+
 test("the payload limit holds on both sides, and endless input is refused", async (t) => {
   const folder = offlineFolder(t);
   const cid = (await folder.run(["pub", NEWS, "--lines"], { input: `${"x".repeat(PAYLOAD_MAX)}\n` })).lines[0];

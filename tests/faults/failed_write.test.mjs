@@ -59,6 +59,19 @@ for (const [what, command] of Object.entries(WRITES)) {
   }
 }
 
+test("no line overtakes one whose commit failed, so a retry keeps the order", async (t) => {
+  const { faults, folder } = await nodeOnFaultyDisk(t);
+  const texts = numbered("line", 30_000);
+  const publish = (code) => folder.run(["pub", TOPIC, "--lines", "--id", "batch"], { input: texts.join("\n"), code });
+  const stored = async () => (await folder.run(["log", TOPIC])).lines.slice(2);
+  faults.inject("error", { ...LOG_SYNC, first: 1, count: 1 });
+  const { lines, stderr } = await publish(1);
+  assert.deepEqual(await stored(), texts.slice(0, lines.length));
+  assert.match(stderr, new RegExp(`nothing after line ${lines.length + 1} was published`));
+  await publish(0);
+  assert.deepEqual(await stored(), texts);
+});
+
 test("an import that fails half-way says that it stored a part", async (t) => {
   const { world, faults, folder } = await nodeOnFaultyDisk(t);
   const [other, archive] = [world.folder(), join(world.path, "long.car")];

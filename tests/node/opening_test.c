@@ -89,7 +89,7 @@ static void the_padding_of_an_earlier_release_sets_no_option(void **state)
     struct alder_publisher_options read;
     assert_ok(OPTIONS_READ(&read, &earlier, &err));
     assert_int_equal(read.linger_ms, 7);
-    assert_int_equal(read.stops_at_conflict, 0);
+    assert_int_equal(read.stops_at_failure, 0);
 }
 
 /* The child lives until *leash is closed. */

@@ -10,7 +10,7 @@ struct publisher {
     struct topic_ref topic;
     uint64_t session;
     uint32_t linger_ms;
-    bool stops_at_conflict, has_stopped;
+    bool stops_at_failure, has_stopped;
     const struct identity *last_author;
 };
 
@@ -35,7 +35,7 @@ enum alder_status publishers_open(struct publishers *publishers, struct caller *
     *caller->publisher = (struct publisher){.topic = topic,
                                             .session = message->session,
                                             .linger_ms = message->linger_ms,
-                                            .stops_at_conflict = message->stops};
+                                            .stops_at_failure = message->stops};
     return ALDER_OK;
 }
 
@@ -54,6 +54,7 @@ void publishers_send_results(struct publishers *publishers)
 
 static void refuse(struct caller *caller, uint64_t sequence, enum alder_status status, const char *cause)
 {
+    caller->publisher->has_stopped = caller->publisher->stops_at_failure;
     caller_send(caller, (struct control_message){.type = CONTROL_REFUSED,
                                                  .sequence = sequence,
                                                  .status = (uint8_t)status,
@@ -83,7 +84,7 @@ static enum alder_status submit(struct publishers *publishers, struct caller *ca
     struct publisher *publisher = caller->publisher;
     const struct control_draft *draft = &message->draft;
     if (publisher->has_stopped)
-        return error_set(err, ALDER_CONFLICT, "%s", replica_stopped_by_conflict.message);
+        return error_set(err, ALDER_CONFLICT, "%s", replica_stopped_by_failure.message);
     if (!publisher->last_author || !peer_id_equal(&publisher->last_author->id, &draft->author))
         TRY(engine_find_identity(engine, &draft->author, &publisher->last_author, err));
     struct replica *replica = core_replica(engine->core, &publisher->topic.id);
@@ -110,7 +111,7 @@ static enum alder_status submit(struct publishers *publishers, struct caller *ca
         .key = draft->key,
         .session = publisher->session,
         .sequence = message->sequence,
-        .stops_at_conflict = publisher->stops_at_conflict,
+        .stops_at_failure = publisher->stops_at_failure,
     };
     return replica_publish(replica, &publish, engine->now, err);
 }
@@ -156,8 +157,6 @@ void publishers_result(struct publishers *publishers, const struct cid *topic, c
         engine_notice(engine, CORE_NOTICE_REFUSED, topic, result->cause->message);
     if (!publisher)
         return;
-    if (result->kind == REPLICA_FAILED && result->cause->status == ALDER_CONFLICT)
-        publisher->has_stopped = publisher->stops_at_conflict;
     if (result->kind == REPLICA_PUBLISHED && result->arrival == 0)
         sent_note(&publishers->sent, engine->folder, publisher->session, sequence, result->cid);
     if (result->kind == REPLICA_PUBLISHED)

@@ -117,10 +117,10 @@ struct replica_publish {
     struct slice key;              /* --id: if an event was published under it, that one is the result. */
     uint64_t session;              /* With sequence, names a publish that may be repeated after a take-over; or 0. */
     uint64_t sequence;
-    bool stops_at_conflict; /* If this gets ALDER_CONFLICT, so does all that its session has queued behind it. */
+    bool stops_at_failure; /* If this fails, all that its session has queued behind it gets ALDER_CONFLICT. */
 };
 
-extern const struct alder_error replica_stopped_by_conflict;
+extern const struct alder_error replica_stopped_by_failure;
 
 enum replica_request {
     REPLICA_REQUEST_SETTLED,   /* Sealed, refused or unknown. */

@@ -12,8 +12,8 @@ enum {
     EXCESS_PATIENCE_MS = 10000,
 };
 
-const struct alder_error replica_stopped_by_conflict = {
-    .status = ALDER_CONFLICT, .message = "not published, since the id of an earlier message was taken"};
+const struct alder_error replica_stopped_by_failure = {.status = ALDER_CONFLICT,
+                                                       .message = "not published, since an earlier message failed"};
 
 enum alder_status queue_add(struct queue *queue, const struct replica_publish *publish, struct alder_error *err)
 {
@@ -24,7 +24,7 @@ enum alder_status queue_add(struct queue *queue, const struct replica_publish *p
     struct queued queued = {.by = {publish->ticket, publish->author, publish->ttl_ms},
                             .publication = {*draft, .key = publish->key, publish->session, publish->sequence},
                             .size = parts[0].len + parts[1].len + parts[2].len + parts[3].len,
-                            .stops_at_conflict = publish->stops_at_conflict};
+                            .stops_session = publish->stops_at_failure ? publish->session : 0};
     if (!buffer_reserve(&queue->bytes, 1 + queued.size)) {
         queue->bytes.failed = false; /* What the buffer holds is intact. */
         return error_no_memory(err);
@@ -65,11 +65,25 @@ void queue_report(struct queue *queue)
     }
 }
 
+/* Keeps what the session has queued from this index on from overtaking a publish that failed. */
+static void stop_session(struct queue *queue, uint64_t session, size_t from)
+{
+    for (size_t i = queue->waiting.count; session != 0 && i > from; i--) {
+        struct queued *queued = &queue->waiting.items[i - 1];
+        if (queued->stops_session != session)
+            continue;
+        if (queued->is_stopped) /* So are those ahead of it. */
+            return;
+        queued->is_stopped = true;
+    }
+}
+
 void queue_commit_failed(struct queue *queue, const struct alder_error *cause)
 {
     queue_report(queue);
     for (size_t i = 0; i < queue->results.count; i++) {
         const struct unreported *unreported = &queue->results.items[i];
+        stop_session(queue, unreported->stops_session, 0);
         if (!unreported->requested) /* A request's ticket fails when the pool is found to have lost it. */
             env_fail(queue->env, unreported->ticket, cause);
     }
@@ -128,10 +142,7 @@ static void gather(struct batch *batch, const struct queued *first, size_t avail
 /* Ends one publish with a failure, and returns 1. */
 static size_t refuse(struct queue *queue, const struct queued *queued, const struct alder_error *cause)
 {
-    if (cause->status == ALDER_CONFLICT && queued->stops_at_conflict)
-        for (size_t i = (size_t)(queued - queue->waiting.items) + 1; i < queue->waiting.count; i++)
-            queue->waiting.items[i].is_stopped |=
-                queue->waiting.items[i].publication.session == queued->publication.session;
+    stop_session(queue, queued->stops_session, (size_t)(queued - queue->waiting.items) + 1);
     env_fail(queue->env, queued->by.ticket, cause);
     return 1;
 }
@@ -140,8 +151,9 @@ static size_t refuse(struct queue *queue, const struct queued *queued, const str
 static void note_result(struct queue *queue, const struct batch *batch, size_t index, uint64_t commit, bool requested)
 {
     const struct publication *made = &batch->publications[index];
+    const struct queued *queued = &batch->first[index];
     queue->results.items[queue->results.count++] =
-        (struct unreported){batch->first[index].by.ticket, made->cid, made->arrival, commit, requested};
+        (struct unreported){queued->by.ticket, made->cid, made->arrival, commit, queued->stops_session, requested};
 }
 
 /* Each of these four returns how many of the batch it has dealt with. */
@@ -270,9 +282,8 @@ void queue_tick(struct queue *queue)
         const struct queued *first = &queue->waiting.items[done];
         struct batch batch;
         gather(&batch, first, queue->waiting.count - done, queue->bytes.data + offset);
-        if (first->is_stopped)
-            env_fail(queue->env, first->by.ticket, &replica_stopped_by_conflict);
-        size_t taken = first->is_stopped ? 1 : publish_batch(queue, &batch, &signatures);
+        size_t taken = first->is_stopped ? refuse(queue, first, &replica_stopped_by_failure)
+                                         : publish_batch(queue, &batch, &signatures);
         if (taken == 0)
             break;
         for (; taken > 0; taken--)

@@ -12,9 +12,9 @@
 struct queued {
     struct requester by;
     struct publication publication;
-    size_t size; /* Of the slices together. */
-    bool stops_at_conflict;
-    bool is_stopped; /* By a conflict ahead of it. */
+    size_t size;            /* Of the slices together. */
+    uint64_t stops_session; /* Its session, if that stops at a failure; otherwise 0. */
+    bool is_stopped;        /* By a failure ahead of it. */
 };
 
 /* A result that waits for its commit. */
@@ -23,6 +23,7 @@ struct unreported {
     struct cid cid;
     uint64_t arrival;
     uint64_t batch;
+    uint64_t stops_session;
     bool requested;
 };
 

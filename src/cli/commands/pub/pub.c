@@ -35,6 +35,8 @@ struct publishing {
     bool input_left;             /* It stopped reading before the end. */
     ARRAY_OF(struct line) lines; /* The input line of each message in the pipeline, oldest first. */
     uint64_t last_line;          /* Of the last message that entered it. */
+    uint64_t reached_line;       /* Of the results so far, none after this line's was published. */
+    bool last_failed;            /* The latest result. */
     uint64_t published, failures;
     struct alder_error failure; /* The first. */
     uint64_t deadline_ms;
@@ -137,14 +139,16 @@ static enum alder_status collect(struct publishing *pub, size_t *collected, stru
         status = alder_publisher_next(pub->publisher, &cid, 0, err);
         if (status == ALDER_TIMEOUT || status == ALDER_INTERRUPTED)
             break;
-        if (status != ALDER_OK)
+        if (!pub->last_failed || status == ALDER_OK || status == ALDER_UNKNOWN)
+            pub->reached_line = line->number;
+        if (status != ALDER_OK && !(status == ALDER_CONFLICT && pub->last_failed))
             record_line_failure(pub, line->number, err);
-        if (status ==
-            ALDER_CONFLICT) { /* The publisher refuses all that follows, so one note stands for those lines. */
-            pub->input_left |= pub->lines.count > *collected + 1;
-            pub->last_line = line->number;
+        /* The publisher refuses all that follows, so one note stands for those lines. */
+        if (status == ALDER_CONFLICT) {
+            pub->input_left |= pub->last_failed || pub->lines.count > *collected + 1;
             pub->lines.count = *collected + 1;
         }
+        pub->last_failed = status != ALDER_OK;
         if (status != ALDER_OK)
             continue;
         if (line->is_copy)
@@ -305,7 +309,8 @@ static enum alder_status publish(struct publishing *pub, struct alder_error *err
     if (pub->failures > FAILURES_SHOWN_MAX)
         output_note("%s failed in all", value_count_text(pub->failures, "line").text);
     if ((pub->input_left || pub->held) && pub->last_line > 0 && !pub->source.input.whole)
-        output_note("nothing after line %" PRIu64 " was published", pub->last_line);
+        output_note("nothing after line %" PRIu64 " was published",
+                    pub->lines.count > 0 ? pub->last_line : pub->reached_line);
     if (status == ALDER_OK)
         status = hand_over(pub, err);
     if (pub->failures == 0)
@@ -328,7 +333,7 @@ static void publishing_free(struct publishing *pub)
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
     struct alder_publisher_options options =
-        ALDER_OPTIONS(alder_publisher_options, .linger_ms = cli_number32(cli, "linger", 0), .stops_at_conflict = true);
+        ALDER_OPTIONS(alder_publisher_options, .linger_ms = cli_number32(cli, "linger", 0), .stops_at_failure = true);
     SCOPED(publishing_free) struct publishing pub = {.cli = cli};
     TRY(pub_source_open(&pub.source, cli, err));
     TRY(topic_argument_to_join(cli, cli_argument(cli, 0), &pub.topic, err));

@@ -10,7 +10,7 @@ static struct control_message opening(const struct alder_publisher *publisher)
     struct control_message message = message_about(CONTROL_PUBLISH_TO, &publisher->topic);
     message.session = publisher->session;
     message.linger_ms = publisher->options.linger_ms;
-    message.stops = publisher->options.stops_at_conflict != 0;
+    message.stops = publisher->options.stops_at_failure != 0;
     return message;
 }
 
