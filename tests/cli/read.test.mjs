@@ -85,8 +85,11 @@ test("--exec gets an event as data only, and a failure holds the group back", as
   assert.deepEqual(readFileSync(out, "utf8").split("\n"), [words, cid, words, JSON.stringify({ k: words }), ""]);
   assert.ok(!existsSync(trap));
 
-  const stuck = await folder.start(["sub", NEWS, "--group", "g", "--exec", "cat; exec sleep 600"]).waitForLines(1);
-  assert.equal((await stuck.stop()).code, 0);
+  for (const command of ["cat; exec sleep 600", "trap 'exit 0' TERM; cat; while :; do sleep 0.1; done"]) {
+    const stuck = await folder.start(["sub", NEWS, "--group", "g", "--exec", command]).waitForLines(1);
+    assert.equal((await stuck.stop()).code, 0);
+    assert.equal((await folder.json("group", "list"))[0].lag, 1);
+  }
   assert.equal((await folder.json("sub", NEWS, "--group", "g", "--count", "1", "--exec", "cat"))[0].text, "bad");
 });
 

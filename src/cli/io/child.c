@@ -146,7 +146,7 @@ static enum alder_status supervise(struct child *child, pid_t pid, int output_fd
     stop_watch_child(0);
     waitpid(pid, NULL, 0);
     child->exit_code = end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
-    return status == ALDER_OK && child->exit_code != 0 ? stop_check(err) : status;
+    return status == ALDER_OK ? stop_check(err) : status;
 }
 
 /* A command that decides something must not do so without the headers, which a program that it runs would lack. */

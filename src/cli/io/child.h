@@ -25,7 +25,8 @@ void child_set_headers(struct child *child, const struct alder_header *headers, 
 /* ALDER_CID, ALDER_TOPIC, ALDER_AUTHOR, ALDER_PARENT, ALDER_CREATED, ALDER_SUBJECT and ALDER_HEADERS. */
 void child_set_event(struct child *child, const struct alder_event *event);
 
-/* Waits for its end. A failing command is ALDER_OK with an exit_code, unless a stop ended it: ALDER_INTERRUPTED.
+/* Waits for its end. A failing command is ALDER_OK with an exit_code. After a stop it is ALDER_INTERRUPTED whatever
+ * the code, since a command that traps SIGTERM can exit 0 with its work half done.
  * ALDER_LIMIT if it prints too much, or if it captures and the headers do not fit the environment. */
 enum alder_status child_run(struct child *child, struct slice input, struct alder_error *err);
 /* The first line of what it printed, shortened; or else that it failed. */
