@@ -1,4 +1,6 @@
 /* The alder command: parse, open the node, run, and turn the outcome into a message and an exit code. */
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -100,6 +102,20 @@ static enum alder_status run_with_notices(struct cli *cli, struct alder_error *e
     return status;
 }
 
+/* As after a mistyped --data, or with a disk that is not mounted. Opening the folder reports any other trouble. */
+static bool is_missing_or_empty(const char *folder)
+{
+    DIR *directory = opendir(folder);
+    if (!directory)
+        return errno == ENOENT;
+    const struct dirent *entry = readdir(directory);
+    while (entry && entry->d_name[0] == '.')
+        entry = readdir(directory);
+    bool is_empty = !entry;
+    closedir(directory);
+    return is_empty;
+}
+
 static enum alder_status run_command(struct cli *cli, struct alder_error *err)
 {
     const struct command *command = cli->command;
@@ -111,6 +127,8 @@ static enum alder_status run_command(struct cli *cli, struct alder_error *err)
     if (!cli_has(cli, "data") && alder_default_folder(&cli->default_folder, err) != ALDER_OK)
         return error_wrap(err, err->status, "no --data is given");
     cli->folder = cli->default_folder ? cli->default_folder : cli_text(cli, "data");
+    if (command->needs_data && is_missing_or_empty(cli->folder))
+        return error_set(err, ALDER_NOT_FOUND, "there is no data folder at %s; name one with --data", cli->folder);
     TRY(config_apply(cli, err));
     enum alder_status status = open_node(cli, err);
     if (status != ALDER_OK) /* A stop can be the cause, as in reading a key from a pipe. */

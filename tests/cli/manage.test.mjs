@@ -1,6 +1,6 @@
 // Identities, topics, archives and the data folder.
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ALDER, World, numbered } from "../support/alder.mjs";
@@ -174,4 +174,14 @@ test("an export keeps an earlier archive's permissions and, if it fails, its con
   assert.equal(lines[0], "640");
   assert.ok(Number(lines[1]) > 2_000_000);
   await shell(folder, "alder export news /dev/fd/3 3> opened.car; cmp opened.car real.car");
+});
+
+test("a folder that is missing or empty is neither backed up nor called sound", async (t) => {
+  const world = new World(t);
+  const [folder, copy] = [world.folder(), world.folder()];
+  for (const prepare of [() => {}, () => mkdirSync(folder.path)]) {
+    prepare();
+    for (const args of [["backup", copy.path], ["verify"]]) assert.match((await folder.run(args, { code: 1 })).stderr, /no data folder at/);
+  }
+  assert.deepEqual([readdirSync(folder.path), existsSync(copy.path)], [[], false]);
 });

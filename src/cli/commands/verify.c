@@ -73,4 +73,5 @@ const struct command command_verify = {
     .example = "alder verify news",
     .options = {{"repair", OPTION_FLAG, .help = "rebuild what can be, and have the rest fetched again"}},
     .run = run,
+    .needs_data = true,
 };

@@ -54,6 +54,7 @@ struct command {
      * output. */
     enum alder_status (*run)(struct cli *cli, struct alder_error *err);
     bool no_folder;     /* It needs no data folder, and cli->node is NULL. */
+    bool needs_data;    /* On a new folder its success would mislead, so that has to exist and hold something. */
     bool serves;        /* It opens the folder as a long-running node. */
     bool shows_notices; /* The node's notices go to stderr while it runs. */
     bool times_itself;  /* It applies --timeout. For the others, the time running out is a stop (see stop.h). */
