@@ -100,6 +100,13 @@ test("the payload limit holds on both sides, and endless input is refused", asyn
   for (const form of ["", "--lines", "--jsonl"]) await shell(folder, `alder --offline pub ${NEWS} ${form} < /dev/zero`, { code: 3 });
 });
 
+test("the largest payload is copied from a log, however long its escapes are", async (t) => {
+  const folder = offlineFolder(t);
+  await folder.run(["pub", NEWS], { input: Buffer.alloc(PAYLOAD_MAX) });
+  await shell(folder, `alder log ${NEWS} --json | alder --offline pub @open/copy --jsonl`);
+  assert.ok((await folder.run(["log", "@open/copy", "--raw"])).bytes.equals(Buffer.alloc(PAYLOAD_MAX)));
+});
+
 test("--id makes a retry add nothing, line by line", async (t) => {
   const folder = offlineFolder(t);
   assert.equal(await folder.line("pub", NEWS, "a", "--id", "k"), await folder.line("pub", NEWS, "a", "--id", "k"));

@@ -40,7 +40,7 @@ test("a command takes a value at its limit, and names the limit for one more", a
     "an identity's name": [64, (n) => folder.start(["id", "new", x(n)])],
     "a group's name": [200, (n) => folder.start(["sub", NEWS, "--count", "1", "--group", x(n)])],
     "a filter": [4096, (n) => folder.start(["log", NEWS, "--filter", x(n)])],
-    "a line of --jsonl": [16 * MIB, (n) => folder.start(["pub", NEWS, "--jsonl"], { input: `${'{"text":"a"}'.padEnd(n)}\n` })],
+    "a line of --jsonl": [50 * MIB, (n) => folder.start(["pub", NEWS, "--jsonl"], { input: `${'{"text":"a"}'.padEnd(n)}\n` })],
     "a key file": [4096, (n) => capped(world).start(["pub", NEWS, "a", "--offline", "--network-key", keyFile(n)])],
   };
   for (const [what, [limit, start]] of Object.entries(limits)) {

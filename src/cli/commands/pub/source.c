@@ -10,8 +10,8 @@
 #include "base/nfc.h"
 #include "cli/topics/selection.h"
 
-/* Room for the largest payload in base64, with its headers. */
-enum { JSON_LINE_MAX = 16 << 20 };
+/* Room for the largest event as `log --json` prints it, where a control character takes six bytes. */
+enum { JSON_LINE_MAX = 50 << 20 };
 
 static enum alder_status check_options(const struct cli *cli, struct alder_error *err)
 {
