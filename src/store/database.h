@@ -56,6 +56,8 @@ void database_give_back(struct database *database);
  * share of that. */
 uint64_t database_measure_room(struct database *database);
 
+/* Ends the snapshot, and has the next reads go to the file, which may have been damaged since it was last read. */
+void database_forget_pages(struct database *database);
 /* Reads every page. ALDER_CORRUPT describes the first damage. */
 enum alder_status database_check(struct database *database, struct alder_error *err);
 

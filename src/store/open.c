@@ -180,6 +180,12 @@ enum alder_status database_open(struct database **out, const char *path, struct 
     return status == ALDER_OK ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 
+void database_forget_pages(struct database *database)
+{
+    database_end_read(database);
+    sqlite3_db_release_memory(database->sqlite);
+}
+
 enum alder_status database_check(struct database *database, struct alder_error *err)
 {
     SCOPED(finalize) sqlite3_stmt *row = NULL;

@@ -15,7 +15,7 @@ function edit(folder, change) {
   const path = join(folder.path, "alder.db");
   const file = readFileSync(path);
   change(file);
-  writeFileSync(path, file);
+  writeFileSync(path, file, { flag: "r+" });
 }
 
 /** Changes the last byte of every stored copy. */
@@ -107,6 +107,40 @@ test("a group that has had to pass a damaged event gets it once a peer is back",
   const later = await victim.run(["sub", TOPIC, "--group", "g", "--count", "2", "--peer", source.address]);
   assert.deepEqual(later.lines, ["sibling", "the needle"]);
   await sameLog([source, victim], TOPIC, 4);
+});
+
+test("an idle node mends damage to what it has already read", async (t) => {
+  const damages = {
+    "the header": (file) => file.fill(0, 0, 100),
+    "the schema": (file) => file.write("CREATE TIBLE", file.indexOf("CREATE TABLE")),
+    "the first tables": (file) => file.fill(0, PAGE, 3 * PAGE),
+  };
+  for (const [what, damage] of Object.entries(damages)) {
+    for (const args of [["verify", "--repair"], ["log", "news"], ["pub", "news", "more"]]) {
+      await t.test(`${what}, met by ${args[0]}`, async (sub) => {
+        const world = new World(sub);
+        const [source, folder] = [await world.node(), world.folder()];
+        await fill(source);
+        await folder.run(["sync", TOPIC, "--peer", source.address]);
+        await folder.node();
+        await folder.run(["sync", TOPIC]);
+        edit(folder, damage);
+        await folder.run(args, { code: args[0] === "log" ? 1 : 0 });
+        await until("the repair", async () => (await folder.run(["verify"], { code: null })).code === 0);
+        await sameLog([source, folder], TOPIC, TEXTS.length + (args[0] === "pub" ? 1 : 0));
+      });
+    }
+  }
+});
+
+test("a command that names a topic mends a lost list of topics", async (t) => {
+  for (const args of [["topic", "leave", "news"], ["topic", "leave", TOPIC], ["verify", "news", "--repair"]]) {
+    const folder = new World(t).folder();
+    await fill(folder, "--offline");
+    zeroPage(folder, 4);
+    await folder.run([...args, "--offline"]);
+    assert.deepEqual((await folder.run(["log", TOPIC])).lines, TEXTS);
+  }
 });
 
 test("a running node mends what log has met", async (t) => {

@@ -45,7 +45,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     SCOPED_RESULT struct alder_verify_report *report = NULL;
     enum alder_status status =
         cli_argument(cli, 0) ? topic_argument_held(cli, cli_argument(cli, 0), &topic, err) : ALDER_OK;
-    if (status == ALDER_OK)
+    if (status == ALDER_OK || status == ALDER_CORRUPT) /* If damage hides the name, all topics are checked. */
         status = alder_verify(cli->node, topic, cli_has(cli, "repair"), &report, err);
     if (status != ALDER_OK)
         return status == ALDER_CORRUPT ? ALDER_MALFORMED : status; /* Here, damage is a failed verification. */

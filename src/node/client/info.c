@@ -6,6 +6,7 @@
 #include "core/core.h"
 #include "node/client/calls.h"
 #include "node/client/result.h"
+#include "node/client/topics/report.h"
 #include "node/client/topics/resolve.h"
 
 enum { INVITE_ADDRESSES_MAX = 4 };
@@ -123,7 +124,7 @@ enum alder_status alder_node_info(struct alder_node *node, struct alder_node_inf
     TRY(end_is_ok(status));
     struct alder_node_info info = {.running = status == ALDER_OK,
                                    .closed_network = folder_has(node_folder(node), FOLDER_NETWORK_KEY)};
-    TRY(read_store(node, &info, &peers, err));
+    TRY(damage_report_if_met(node, read_store(node, &info, &peers, err), NULL, err));
     info.store_bytes = folder_database_size(node_folder(node));
     struct result result = RESULT_FOR(out);
     while (result_next_pass(&result)) {

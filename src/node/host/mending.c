@@ -25,17 +25,31 @@ static void rest(struct mending *mending, uint64_t pause_ms)
     mending->not_before_ms = engine_now(mending->engine).steady_ms + pause_ms;
 }
 
+/* The host's own connection remembers pages, the header and the schema as they were before any damage, so a new one
+ * does the looking if it can be had. */
+static enum alder_status check_file(struct engine *engine, struct inspection *inspection, struct alder_error *err)
+{
+    SCOPED(scope_close_database) struct database *fresh = NULL;
+    struct alder_error cause;
+    database_forget_pages(engine->database);
+    enum alder_status status =
+        folder_open_database(&fresh, engine->folder, (struct database_options){.mode = DATABASE_READ}, &cause);
+    if (status == ALDER_CORRUPT)
+        return inspection_note_outcome(inspection, status, &cause, err);
+    inspection->database = fresh ? fresh : engine->database;
+    return inspection_check_all(inspection, err);
+}
+
 /* True if only a rebuild will do; then *cause says why. */
 static bool inspect(struct mending *mending, struct alder_error *cause)
 {
     uint64_t started_ms = engine_now(mending->engine).steady_ms;
     struct alder_error *outcome = &mending->outcome;
-    struct inspection inspection = {.database = mending->engine->database,
-                                    .verifier = verifier_pool_verifier(mending->engine->verifiers),
+    struct inspection inspection = {.verifier = verifier_pool_verifier(mending->engine->verifiers),
                                     .depth = mending->thorough ? VERIFY_EVERYTHING : VERIFY_HASHES,
                                     .may_go_on = check_not_stopping,
                                     .context = mending->engine};
-    enum alder_status status = inspection_check_all(&inspection, outcome);
+    enum alder_status status = check_file(mending->engine, &inspection, outcome);
     *cause = inspection.needs_rebuild;
     bool needs_rebuild = status == ALDER_OK && cause->status != ALDER_OK;
     for (size_t i = 0; status == ALDER_OK && !needs_rebuild && i < inspection.damaged.count; i++) {

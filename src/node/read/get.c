@@ -79,7 +79,7 @@ enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid
     struct cid wanted;
     struct database *database;
     memcpy(wanted.bytes, cid->bytes, CID_SIZE);
-    TRY(held_open_database(&database, node, err));
+    TRY(damage_report_if_met(node, held_open_database(&database, node, err), NULL, err));
     struct lookup lookup = {.presenter.node = node};
     enum alder_status status = database ? find(&lookup, database, &wanted, err) : ALDER_NOT_FOUND;
     if (status == ALDER_NOT_FOUND)

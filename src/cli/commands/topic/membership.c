@@ -16,7 +16,7 @@ static enum alder_status run_join(struct cli *cli, struct alder_error *err)
     return ALDER_OK;
 }
 
-static enum alder_status run_leave(struct cli *cli, struct alder_error *err)
+static enum alder_status leave(struct cli *cli, struct alder_error *err)
 {
     SCOPED_RESULT char *topic = NULL;
     TRY(topic_argument_held(cli, cli_argument(cli, 0), &topic, err));
@@ -28,6 +28,15 @@ static enum alder_status run_leave(struct cli *cli, struct alder_error *err)
     output_note("%s %s; %s until you leave with --purge", before->joined ? "left" : "this node is no member of",
                 before->topic, before->kept ? "it is kept for other nodes" : "its history stays here");
     return ALDER_OK;
+}
+
+static enum alder_status run_leave(struct cli *cli, struct alder_error *err)
+{
+    enum alder_status status = leave(cli, err);
+    if (status != ALDER_CORRUPT)
+        return status;
+    TRY(alder_start(cli->node, err)); /* A node mends its list of topics as it starts. */
+    return leave(cli, err);
 }
 
 static enum alder_status run_invite(struct cli *cli, struct alder_error *err)

@@ -35,10 +35,9 @@ static enum alder_status list_topics(struct alder_node *node, const char *name, 
                                      struct alder_error *err)
 {
     struct database *database;
-    TRY(held_open_database(&database, node, err));
+    enum alder_status status = held_open_database(&database, node, err);
     struct history_view view = {.store = database ? database_store(database) : NULL};
-    enum alder_status status = database ? ALDER_OK : ALDER_END;
-    while (status == ALDER_OK && (status = history_view_next(&view, name, err)) == ALDER_OK)
+    while (database && status == ALDER_OK && (status = history_view_next(&view, name, err)) == ALDER_OK)
         if (with_kept || !view.state.kept || view.state.joined)
             status = ARRAY_APPEND(out, topic_ref_of_state(&view.state), err);
     database_close(database);
