@@ -583,6 +583,8 @@ enum alder_status alder_reader_repeats(struct alder_reader *reader, char ahead[A
                                        struct alder_error *err);
 /* Moves the reader's group past all that _next has given. What is not acknowledged comes again to the next reader. */
 enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err);
+/* The same with a time-out. After ALDER_TIMEOUT the write goes on: call again when the reader is next ready. */
+enum alder_status alder_reader_ack_within(struct alder_reader *reader, int timeout_ms, struct alder_error *err);
 /* For work that ends later than the next _next: keeps alder_reader_ack from passing what _next last gave, and all that
  * follows in its topic, until that hold is released. _release ends the oldest `count` holds. Both need a group. */
 enum alder_status alder_reader_hold(struct alder_reader *reader, struct alder_error *err);

@@ -220,6 +220,49 @@ static void a_group_does_not_wait_for_its_first_save(void **state)
     signal_and_wait(host, SIGKILL);
 }
 
+static void poll_for_ack(struct alder_reader *reader)
+{
+    struct alder_error err;
+    while (alder_reader_ack_within(reader, 0, &err) != ALDER_OK) {
+        assert_int_equal(err.status, ALDER_TIMEOUT);
+        assert_readable(alder_reader_fd(reader));
+    }
+}
+
+static void an_acknowledgement_outlasts_a_host_that_is_suspended_or_killed(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    pid_t host = nodes_fork_host("a");
+    struct alder_node *node = nodes_open("a", (struct alder_options){0});
+    struct alder_reader *reader;
+    struct alder_read_options group = ALDER_OPTIONS(alder_read_options, .group = "g");
+    static const char *const texts[] = {"one", "two", "three", "four"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        nodes_publish(node, NEWS, texts[i]);
+    assert_ok(alder_subscribe(&reader, node, NEWS, &group, &err));
+    poll_for_event(reader, "one");
+
+    signal_and_wait(host, SIGSTOP);
+    assert_fails(alder_reader_ack_within(reader, 0, &err), ALDER_TIMEOUT, "has not answered");
+    assert_fails(alder_reader_ack_within(reader, BRIEF_MS, &err), ALDER_TIMEOUT, "has not answered");
+    kill(host, SIGCONT);
+    poll_for_event(reader, "two");
+    poll_for_ack(reader);
+    alder_reader_close(reader);
+    assert_ok(alder_subscribe(&reader, node, NEWS, &group, &err));
+    poll_for_event(reader, "three");
+
+    signal_and_wait(host, SIGSTOP);
+    assert_fails(alder_reader_ack_within(reader, 0, &err), ALDER_TIMEOUT, "has not answered");
+    signal_and_wait(host, SIGKILL);
+    poll_for_ack(reader);
+    alder_reader_close(reader);
+    assert_ok(alder_subscribe(&reader, node, NEWS, &group, &err));
+    poll_for_event(reader, "four");
+    alder_reader_close(reader);
+}
+
 static void publish_without_waiting(struct alder_node *node, const char *text)
 {
     struct alder_error err;
@@ -390,6 +433,7 @@ int main(void)
         NODE_TEST(calls_time_out_while_another_program_locks_the_database),
         NODE_TEST(a_reader_that_meets_damage_does_not_wait_for_the_host),
         NODE_TEST(a_group_does_not_wait_for_its_first_save),
+        NODE_TEST(an_acknowledgement_outlasts_a_host_that_is_suspended_or_killed),
         NODE_TEST(a_first_publish_with_a_time_out_of_0_is_kept_for_a_suspended_host),
         NODE_TEST(a_first_publish_with_a_time_out_of_0_does_not_wait_for_a_silent_peer),
         NODE_TEST(a_reader_does_not_wait_for_a_lock_on_the_database),

@@ -16,6 +16,7 @@ struct membership {
     ARRAY_OF(struct step) holds; /* The oldest first. */
     size_t taken;                /* The merge's first so many sources are all enabled. */
     bool waiting;
+    bool in_doubt; /* A save has failed, so no source's `acknowledged` can be relied on. */
 };
 
 enum alder_status membership_open(struct membership **out, struct merge *merge, const char *group,
@@ -72,11 +73,18 @@ static enum alder_status take_one(struct membership *membership, struct source *
     return status;
 }
 
+static enum alder_status await_save(struct membership *membership, uint64_t deadline_ms, struct alder_error *err)
+{
+    enum alder_status status = saver_await(&membership->saver, deadline_ms, err);
+    membership->in_doubt |= status != ALDER_OK && status != ALDER_TIMEOUT;
+    return status;
+}
+
 enum alder_status membership_take(struct membership *membership, struct alder_error *err)
 {
     struct merge *merge = membership->merge;
     lease_end_read(&merge->lease);
-    TRY(saver_await(&membership->saver, merge->deadline_ms, err));
+    TRY(await_save(membership, merge->deadline_ms, err));
     membership->waiting = false;
     membership->unsaved.count = 0;
     enum alder_status status = ALDER_OK;
@@ -89,7 +97,7 @@ enum alder_status membership_take(struct membership *membership, struct alder_er
         handle_wake_at(merge->handle, node_deadline_ms(merge->presenter.node, RETRY_MS));
     lease_end_read(&merge->lease);
     TRY(saver_begin(&membership->saver, &membership->unsaved, false, err));
-    return status == ALDER_OK ? saver_await(&membership->saver, merge->deadline_ms, err) : status;
+    return status == ALDER_OK ? await_save(membership, merge->deadline_ms, err) : status;
 }
 
 bool membership_is_waiting(const struct membership *membership)
@@ -117,9 +125,14 @@ static bool is_same_place(struct live_position a, struct live_position b)
     return a.arrival == b.arrival && a.index == b.index;
 }
 
-enum alder_status membership_ack(struct membership *membership, struct alder_error *err)
+enum alder_status membership_ack(struct membership *membership, uint64_t deadline_ms, struct alder_error *err)
 {
-    struct source **moved = &membership->merge->lists[SOURCES_MOVED];
+    struct merge *merge = membership->merge;
+    TRY(await_save(membership, deadline_ms, err));
+    for (size_t i = 0; membership->in_doubt && i < merge->sources.count; i++)
+        if (merge->sources.items[i]->enabled)
+            source_enlist(merge->sources.items[i], SOURCES_MOVED);
+    struct source **moved = &merge->lists[SOURCES_MOVED];
     for (struct source *source = *moved; source; source = source->next[SOURCES_MOVED])
         source->to_acknowledge = source->cursor;
     for (size_t i = membership->holds.count; i-- > 0;)
@@ -127,13 +140,14 @@ enum alder_status membership_ack(struct membership *membership, struct alder_err
             membership->holds.items[i].source->to_acknowledge = membership->holds.items[i].from;
     membership->unsaved.count = 0;
     for (struct source *source = *moved; source; source = source->next[SOURCES_MOVED])
-        if (!is_same_place(source->to_acknowledge, source->acknowledged))
+        if (membership->in_doubt || !is_same_place(source->to_acknowledge, source->acknowledged))
             TRY(ARRAY_APPEND(&membership->unsaved, position_of(membership, source), err));
-    TRY(saver_commit(&membership->saver, &membership->unsaved, false, err));
-    for (struct source *source; (source = merge_take(membership->merge, SOURCES_MOVED));)
+    TRY(saver_begin(&membership->saver, &membership->unsaved, false, err));
+    membership->in_doubt = false;
+    for (struct source *source; (source = merge_take(merge, SOURCES_MOVED));)
         source->acknowledged = source->to_acknowledge;
     for (size_t i = 0; i < membership->holds.count; i++) /* These are saved again once they are released. */
         if (membership->holds.items[i].source)
             source_enlist(membership->holds.items[i].source, SOURCES_MOVED);
-    return ALDER_OK;
+    return await_save(membership, deadline_ms, err);
 }

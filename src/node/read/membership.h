@@ -19,7 +19,8 @@ bool membership_is_waiting(const struct membership *membership);
 /* Keeps membership_ack from passing merge->given. Releasing ends the oldest holds. */
 enum alder_status membership_hold(struct membership *membership, struct alder_error *err);
 void membership_release(struct membership *membership, size_t count);
-/* Saves each of its positions at its source's cursor, or before the source's first hold. */
-enum alder_status membership_ack(struct membership *membership, struct alder_error *err);
+/* Saves each of its positions at its source's cursor, or before the source's first hold. After ALDER_TIMEOUT a save
+ * is under way, this one or the one before, and the handle is woken when it ends. */
+enum alder_status membership_ack(struct membership *membership, uint64_t deadline_ms, struct alder_error *err);
 
 #endif

@@ -61,7 +61,7 @@ struct source {
 
     /* A subscription's own. */
     bool caught_up;
-    struct live_position acknowledged;
+    struct live_position acknowledged;   /* Saved, or being saved. */
     struct live_position to_acknowledge; /* Within membership_ack. */
 
     char text[]; /* The topic's canonical spelling. */

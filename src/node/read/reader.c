@@ -81,10 +81,16 @@ static enum alder_status no_group(const struct alder_reader *reader, struct alde
                      reader->merge.is_subscription ? "the subscription" : "a log");
 }
 
-enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err)
+enum alder_status alder_reader_ack_within(struct alder_reader *reader, int timeout_ms, struct alder_error *err)
 {
     struct membership *membership = reader->subscription.membership;
-    return membership ? membership_ack(membership, err) : no_group(reader, err);
+    uint64_t deadline_ms = node_deadline_ms(reader->merge.presenter.node, timeout_ms);
+    return membership ? membership_ack(membership, deadline_ms, err) : no_group(reader, err);
+}
+
+enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_error *err)
+{
+    return alder_reader_ack_within(reader, ALDER_FOREVER, err);
 }
 
 enum alder_status alder_reader_hold(struct alder_reader *reader, struct alder_error *err)

@@ -106,19 +106,12 @@ enum alder_status saver_await(struct saver *saver, uint64_t deadline_ms, struct 
     return status;
 }
 
-enum alder_status saver_commit(struct saver *saver, const group_positions *positions, bool deleting,
-                               struct alder_error *err)
-{
-    TRY(saver_await(saver, MOMENT_NEVER, err));
-    TRY(saver_begin(saver, positions, deleting, err));
-    return saver_await(saver, MOMENT_NEVER, err);
-}
-
 enum alder_status saver_commit_once(struct alder_node *node, const group_positions *positions, bool deleting,
                                     struct alder_error *err)
 {
     SCOPED(saver_close) struct saver saver = {.node = node};
     TRY(conduit_open_alone(&saver.conduit, node_uplink(node), err));
     saver.conduit.outlet.reach = REACH_IF_RUNNING;
-    return saver_commit(&saver, positions, deleting, err);
+    TRY(saver_begin(&saver, positions, deleting, err));
+    return saver_await(&saver, MOMENT_NEVER, err);
 }

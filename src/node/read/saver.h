@@ -24,10 +24,7 @@ enum alder_status saver_begin(struct saver *saver, const group_positions *positi
  * failure they may still be committed. ALDER_BUSY if a longer wait has lasted a minute. An interrupt shortens the wait
  * without ending it, so that a reader that is being stopped can save its place. */
 enum alder_status saver_await(struct saver *saver, uint64_t deadline_ms, struct alder_error *err);
-/* Waits for the save that is under way, and then for this one. */
-enum alder_status saver_commit(struct saver *saver, const group_positions *positions, bool deleting,
-                               struct alder_error *err);
-/* saver_commit, for a caller that has no handle. */
+/* Begins a save and waits for it, for a caller that has no handle. */
 enum alder_status saver_commit_once(struct alder_node *node, const group_positions *positions, bool deleting,
                                     struct alder_error *err);
 

@@ -1,4 +1,6 @@
 /* Acknowledging for a group while some events are still being worked on. */
+#include <sys/resource.h>
+
 #include "../nodes.h"
 
 static struct alder_error err;
@@ -57,6 +59,27 @@ static void a_hold_stops_its_own_topic_until_it_is_released(void **state)
     assert_lag(nodes_open("node", (struct alder_options){.offline = true}), 0);
 }
 
+static void an_acknowledgement_that_failed_is_made_by_the_next(void **state)
+{
+    (void)state;
+    struct alder_node *node = nodes_open("node", (struct alder_options){.offline = true});
+    nodes_publish(node, "@open/a", "a1");
+    struct alder_reader *reader = join(node, "workers");
+    nodes_assert_next(reader, "a1");
+
+    struct rlimit size;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &size), 0);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, size.rlim_max}), 0);
+    enum alder_status status = alder_reader_ack(reader, &err);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &size), 0);
+    assert_int_not_equal(status, ALDER_OK);
+    assert_lag(node, 1);
+
+    assert_ok(alder_reader_ack(reader, &err));
+    assert_lag(node, 0);
+    alder_reader_close(reader);
+}
+
 static void holding_needs_a_group(void **state)
 {
     (void)state;
@@ -69,6 +92,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         NODE_TEST(a_hold_stops_its_own_topic_until_it_is_released),
+        NODE_TEST(an_acknowledgement_that_failed_is_made_by_the_next),
         NODE_TEST(holding_needs_a_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
