@@ -202,12 +202,15 @@ scenario("a long history is walked by keyboard through a bounded window", async 
   const first = Number(texts[0].slice("line ".length));
   assert.deepEqual(texts, numbered("line", 3000).slice(first, first + 240));
 
-  const place = () => page.locator("li:focus").evaluate((element) => Math.round(element.getBoundingClientRect().top));
+  // Found and measured in one step, since a redraw may replace the row; and within the list, which a notice may move.
+  const place = () =>
+    page.locator(".events").evaluate((list) => list.querySelector("li:focus").getBoundingClientRect().top - list.getBoundingClientRect().top);
   const before = await place();
   await node.publish("long", numbered("flood", 2000), "--as", "other");
   await entry(page, "long").getByRole("img", { name: "2000 unread" }).waitFor();
   await focusesOn(page, "line 1280");
-  assert.ok(Math.abs((await place()) - before) <= 2);
+  const moved = (await place()) - before;
+  assert.ok(Math.abs(moved) <= 2, `the row moved by ${moved} px`);
 
   await page.keyboard.press("Home");
   await focusesOn(page, "line 0");
