@@ -790,10 +790,11 @@ enum alder_status alder_bus_unregister(struct alder_bus *bus, const char *addres
 /* Queues a message without waiting. Those from one bus to one handler arrive in order. ALDER_LIMIT; ALDER_BUSY. */
 enum alder_status alder_bus_send(struct alder_bus *bus, const char *address, const struct alder_bus_send *send,
                                  struct alder_error *err);
-/* Answers a message; the answer may want a reply in turn. ALDER_NOT_FOUND if reply_to is used up or has lapsed. */
+/* Answers a message; the answer may want a reply in turn. ALDER_NOT_FOUND if reply_to is used up or has lapsed;
+ * ALDER_BUSY. */
 enum alder_status alder_bus_reply(struct alder_bus *bus, uint64_t reply_to, const struct alder_bus_send *reply,
                                   struct alder_error *err);
-/* Answers a message with ALDER_BUS_RECIPIENT_FAILURE. ALDER_NOT_FOUND as for alder_bus_reply. */
+/* Answers a message with ALDER_BUS_RECIPIENT_FAILURE. Fails as alder_bus_reply does. */
 enum alder_status alder_bus_fail(struct alder_bus *bus, uint64_t reply_to, int32_t code, const char *message,
                                  struct alder_error *err);
 /* For an address that this bus handles: whether ALDER_ROUTE_CLOSEST now leads to this node. It does not wait.

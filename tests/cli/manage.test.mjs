@@ -1,6 +1,6 @@
 // Identities, topics, archives and the data folder.
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ALDER, World, numbered } from "../support/alder.mjs";
@@ -174,6 +174,17 @@ test("an export keeps an earlier archive's permissions and, if it fails, its con
   assert.equal(lines[0], "640");
   assert.ok(Number(lines[1]) > 2_000_000);
   await shell(folder, "alder export news /dev/fd/3 3> opened.car; cmp opened.car real.car");
+});
+
+test("an export does not replace the node's own files, however they are named", async (t) => {
+  const folder = await new World(t).node();
+  await folder.publish("@open/news", ["first"]);
+  const [key] = readdirSync(`${folder.path}/identities`).filter((name) => name.endsWith(".key"));
+  const link = `${folder.path}/link.car`;
+  symlinkSync("alder.db", link);
+  for (const file of [`${folder.path}/alder.db`, `${folder.path}/identities/../identities/${key}`, link])
+    assert.match((await folder.run(["export", "news", file], { code: 2 })).stderr, /is in the data folder/);
+  for (const time of ["new", "again"]) assert.equal((await folder.json("export", "news", `${folder.path}/news.car`))[0].events, 1, time);
 });
 
 test("a folder that is missing or empty is neither backed up nor called sound", async (t) => {

@@ -1,6 +1,7 @@
 /* Taking data out of the folder and bringing it in: export, import and backup. */
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
@@ -26,6 +27,12 @@ static enum alder_status export_to(struct cli *cli, const char *topic, int fd, u
     return ALDER_OK;
 }
 
+static bool lies_in_data_folder(const struct cli *cli, const char *real_path)
+{
+    SCOPED_MEMORY char *folder = realpath(cli->folder, NULL);
+    return folder && strncmp(real_path, folder, strlen(folder)) == 0 && real_path[strlen(folder)] == '/';
+}
+
 /* Writes beside the file and renames, so that a failed export leaves an earlier archive whole, also behind a link. */
 static enum alder_status export_file(struct cli *cli, const char *topic, const char *typed, uint64_t *events,
                                      struct alder_error *err)
@@ -34,6 +41,9 @@ static enum alder_status export_file(struct cli *cli, const char *topic, const c
     bool names_descriptor =
         strstr(typed, "/fd/") && (strncmp(typed, "/dev/", 5) == 0 || strncmp(typed, "/proc/", 6) == 0);
     SCOPED_MEMORY char *target = names_descriptor ? NULL : realpath(typed, NULL);
+    if (target && lies_in_data_folder(cli, target) && fnmatch("*.car", target, FNM_CASEFOLD) != 0)
+        return error_set(err, ALDER_INVALID, "%s is in the data folder, where an export replaces only a .car file",
+                         typed);
     const char *path = target ? target : typed;
     struct stat earlier;
     bool exists = lstat(path, &earlier) == 0;
