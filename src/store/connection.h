@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
+#include <sys/types.h>
 
 #include "store/database.h"
 #include "store/log_vfs.h"
