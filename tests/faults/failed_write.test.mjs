@@ -7,6 +7,7 @@ import { World, numbered } from "../support/alder.mjs";
 import { DiskFaults } from "../support/disk.mjs";
 
 const TOPIC = "@open/records";
+const WARM = "@open/warm";
 const LOG_SYNC = { calls: "sync", file: "*/alder.db-wal" };
 const EXIT_UNKNOWN = 5;
 
@@ -23,7 +24,9 @@ async function nodeOnFaultyDisk(t) {
 }
 
 const state = async (folder) => ({
-  topics: (await folder.json("topic", "list")).map(({ topic, joined, events, retain }) => ({ topic, joined, events, retain })),
+  topics: (await folder.json("topic", "list"))
+    .filter(({ topic }) => topic !== WARM)
+    .map(({ topic, joined, events, retain }) => ({ topic, joined, events, retain })),
   rules: (await folder.run(["topic", "show", "owned"])).stdout.replace(/^(caught|members|copies).*\n/gm, ""),
   groups: await folder.json("group", "list"),
 });
@@ -49,8 +52,8 @@ for (const [what, command] of Object.entries(WRITES)) {
       await folder.server.stop();
       const before = await state(folder);
       await folder.node([], faults.options);
-      await folder.run(["topic", "join", "@open/warm"]); // The first sync of a log is that of its header.
-      await folder.run(["topic", "leave", "@open/warm", "--purge"]);
+      // The first sync of a log is that of its header. No upkeep follows a join, to meet the fault in the command's place.
+      await folder.run(["topic", "join", WARM]);
       faults.inject("error", { ...LOG_SYNC, count: 1 });
       assert.match((await folder.run(args, { code: 1 })).stderr, /Input\/output error/);
       await folder.server.stop(signal);
