@@ -83,8 +83,6 @@ static int open_with_index_in_memory(struct database *database, int flags, const
  * it would use the file with none. */
 static enum alder_status note_open(struct database *database, struct alder_error *err)
 {
-    if (stat(database->path, &database->file) != 0)
-        return error_system(err, errno, "cannot open %s", database->path);
     SCOPED_LOCK(&open_mutex);
     database->opener = getpid();
     database->next_open = first_open;
@@ -113,8 +111,6 @@ enum alder_status connection_open(struct database **out, const char *path, struc
     bool writes = options.mode == DATABASE_WRITE;
     if (writes)
         TRY(make_file(path, err));
-    else if (access(path, F_OK) != 0 && errno == ENOENT)
-        return error_set(err, ALDER_NOT_FOUND, "%s does not exist", path);
     /* Debian's SQLite takes a name that starts with "file:" for a URI. */
     const char *lead = strncmp(path, "file:", 5) == 0 ? "./" : "";
     size_t path_size = strlen(lead) + strlen(path) + 1;
@@ -122,6 +118,9 @@ enum alder_status connection_open(struct database **out, const char *path, struc
     if (database == NULL)
         return error_no_memory(err);
     snprintf(database->path, path_size, "%s%s", lead, path);
+    if (stat(path, &database->file) != 0)
+        return !writes && errno == ENOENT ? error_set(err, ALDER_NOT_FOUND, "%s does not exist", path)
+                                          : error_system(err, errno, "cannot open %s", database->path);
     TRY(note_open(database, err));
     database->wait_max_ms = options.limits_wait && options.wait_ms >= 0 ? options.wait_ms : DATABASE_WAIT_MAX_MS;
     int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOMUTEX;

@@ -79,9 +79,10 @@ enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid
     struct cid wanted;
     struct database *database;
     memcpy(wanted.bytes, cid->bytes, CID_SIZE);
-    TRY(damage_report_if_met(node, held_open_database(&database, node, err), NULL, err));
     struct lookup lookup = {.presenter.node = node};
-    enum alder_status status = database ? find(&lookup, database, &wanted, err) : ALDER_NOT_FOUND;
+    enum alder_status status = held_open_database(&database, node, err);
+    if (status == ALDER_OK)
+        status = database ? find(&lookup, database, &wanted, err) : ALDER_NOT_FOUND;
     if (status == ALDER_NOT_FOUND)
         error_set(err, status, "this node does not hold %s", cid_format(&wanted).text);
     if (status == ALDER_OK)
