@@ -68,7 +68,7 @@ static void a_breach_is_answered_with_its_status(void **state)
         {"a length of 2^62", BYTES("\x81\xff\x40\0\0\0\0\0\0\0\0\0\0\0x"), 1009},
         {"a close inside a message", BYTES("\x01\x81\0\0\0\0x\x88\x82\0\0\0\0\x03\xe8"), 1000},
     };
-    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct slice input = cases[i].input;
         uint16_t status = cases[i].status;
         const uint8_t close[] = {0x88, 2, (uint8_t)(status >> 8), (uint8_t)status};

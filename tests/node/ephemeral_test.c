@@ -2,7 +2,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "nodes.h"
 
@@ -39,8 +38,7 @@ static void a_message_that_has_left_is_not_sent_again_by_the_next_host(void **st
             heard[i] = nodes_assert_next(reader, text)->cid;
         }
     }
-    assert_int_equal(kill(host, SIGKILL), 0);
-    assert_int_equal(waitpid(host, NULL, 0), host);
+    nodes_signal_and_wait(host, SIGKILL);
 
     /* The reader is back with the new host before the publisher is. */
     nodes_publish(node, "@open/other", "a host runs");

@@ -162,8 +162,7 @@ static void a_thousand_subscriptions_share_one_descriptor_and_outlast_their_host
     assert_in_range(count_descriptors() - before, 1, 7);
     alder_chat_close(chat);
 
-    assert_int_equal(kill(host, SIGKILL), 0);
-    assert_int_equal(waitpid(host, NULL, 0), host);
+    nodes_signal_and_wait(host, SIGKILL);
     nodes_publish(node, NEWS, "two");
     run_until(node, ALDER_EVENT, HANDLES);
     assert_in_range(count_descriptors() - before, 1, 24);
@@ -182,8 +181,7 @@ static void a_reader_is_ready_again_once_a_failed_take_over_has_been_made_good(v
     run_until(node, ALDER_CAUGHT_UP, 1);
     assert_true(alder_fd(node) >= 0);
     allow_descriptors(3);
-    assert_int_equal(kill(host, SIGKILL), 0);
-    assert_int_equal(waitpid(host, NULL, 0), host);
+    nodes_signal_and_wait(host, SIGKILL);
     enum alder_status status;
     while ((status = alder_reader_next(await_ready(node), &event, 0, &err)) == ALDER_TIMEOUT)
         continue;
@@ -209,8 +207,7 @@ static void a_bus_that_was_full_is_ready_when_it_has_room(void **state)
     struct alder_node *node = nodes_open("a", (struct alder_options){0});
     assert_ok(alder_bus_open(&bus, node, &err));
     alder_handle_watch(alder_bus_handle(bus), bus);
-    assert_int_equal(kill(host, SIGSTOP), 0);
-    assert_int_equal(waitpid(host, NULL, WUNTRACED), host);
+    nodes_signal_and_wait(host, SIGSTOP);
     while (alder_bus_send(bus, "nobody", &send, &err) == ALDER_OK)
         continue;
     assert_fails(err.status, ALDER_BUSY, "waiting to be sent");
@@ -222,8 +219,7 @@ static void a_bus_that_was_full_is_ready_when_it_has_room(void **state)
         assert_fails(alder_bus_next(await_ready(node), &got, 0, &err), ALDER_TIMEOUT, "");
     while (alder_bus_send(bus, "nobody", &send, &err) == ALDER_BUSY);
     alder_bus_close(bus);
-    assert_int_equal(kill(host, SIGKILL), 0);
-    assert_int_equal(waitpid(host, NULL, 0), host);
+    nodes_signal_and_wait(host, SIGKILL);
 }
 
 static void a_forked_child_is_refused_a_database_that_was_open(void **state)

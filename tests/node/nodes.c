@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "node/folder/folder.h"
@@ -77,6 +78,12 @@ pid_t nodes_fork_host(const char *name)
     assert_int_equal(read(ready[0], &(char){0}, 1), 0);
     close(ready[0]);
     return pid;
+}
+
+void nodes_signal_and_wait(pid_t pid, int number)
+{
+    assert_int_equal(kill(pid, number), 0);
+    assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid);
 }
 
 void nodes_close(struct alder_node *node)

@@ -23,6 +23,8 @@ struct alder_node *nodes_open(const char *name, struct alder_options options);
 struct alder_node *nodes_serve(const char *name, struct alder_node *peer);
 /* An offline serving node in a child process, to suspend or kill. Call it while this process has no node open. */
 pid_t nodes_fork_host(const char *name);
+/* Returns once the signal has suspended or ended that child. */
+void nodes_signal_and_wait(pid_t pid, int number);
 void nodes_close(struct alder_node *node);
 /* Both are valid until the test ends. The second gives the canonical spelling. */
 const char *nodes_address(struct alder_node *node);

@@ -9,7 +9,6 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "node/client/node.h"
@@ -21,12 +20,6 @@
 #define NEWS "@open/news"
 
 enum { BRIEF_MS = 10 };
-
-static void signal_and_wait(pid_t pid, int number)
-{
-    assert_int_equal(kill(pid, number), 0);
-    assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid);
-}
 
 static void assert_readable(int fd)
 {
@@ -79,7 +72,7 @@ static void calls_time_out_on_a_suspended_host(void **state)
     nodes_publish(attached, "@open/t.new", "found");
     assert_readable(alder_reader_fd(reader));
 
-    signal_and_wait(host, SIGSTOP);
+    nodes_signal_and_wait(host, SIGSTOP);
     assert_waits_time_out(fresh);
     assert_waits_time_out(attached);
     /* At the tenth of a second that a host which runs is given, these would outlast the test. */
@@ -95,7 +88,7 @@ static void calls_time_out_on_a_suspended_host(void **state)
         assert_int_equal(err.status, ALDER_TIMEOUT);
     nodes_publish(fresh, NEWS, "hi");
     alder_reader_close(reader);
-    signal_and_wait(host, SIGKILL);
+    nodes_signal_and_wait(host, SIGKILL);
 }
 
 static void handles_time_out_while_the_folder_has_no_host(void **state)
@@ -119,7 +112,7 @@ static void handles_time_out_while_the_folder_has_no_host(void **state)
     assert_int_equal(unlink(nodes_path("a/lock")), 0);
     int lock = open(nodes_path("a/lock"), O_RDWR | O_CREAT, 0600);
     assert_int_equal(flock(lock, LOCK_EX), 0);
-    signal_and_wait(host, SIGKILL);
+    nodes_signal_and_wait(host, SIGKILL);
 
     const struct alder_event *event;
     const struct alder_bus_message *letter;
@@ -184,14 +177,14 @@ static void a_reader_that_meets_damage_does_not_wait_for_the_host(void **state)
     const struct alder_event *event;
     assert_ok(alder_subscribe(&reader, nodes_open("a", (struct alder_options){0}), NEWS, NULL, &err));
 
-    signal_and_wait(host, SIGSTOP);
+    nodes_signal_and_wait(host, SIGSTOP);
     /* At the two seconds that a report to the host is otherwise given, these would outlast the test. */
     for (int i = 0; i < 10000; i++)
         assert_fails(alder_reader_next(reader, &event, 0, &err), ALDER_TIMEOUT, "");
     kill(host, SIGCONT);
     poll_for_event(reader, "sound");
     alder_reader_close(reader);
-    signal_and_wait(host, SIGKILL);
+    nodes_signal_and_wait(host, SIGKILL);
 }
 
 static void a_group_does_not_wait_for_its_first_save(void **state)
@@ -209,7 +202,7 @@ static void a_group_does_not_wait_for_its_first_save(void **state)
     alder_reader_close(holder);
     assert_ok(alder_group_delete(node, "g", &err));
 
-    signal_and_wait(host, SIGSTOP);
+    nodes_signal_and_wait(host, SIGSTOP);
     const struct alder_event *event;
     assert_fails(alder_reader_next(heir, &event, 0, &err), ALDER_TIMEOUT, "has not answered");
     assert_fails(alder_reader_next(heir, &event, BRIEF_MS, &err), ALDER_TIMEOUT, "has not answered");
@@ -217,7 +210,7 @@ static void a_group_does_not_wait_for_its_first_save(void **state)
     poll_for_event(heir, "one");
     alder_reader_close(heir);
     assert_ok(alder_group_delete(node, "g", &err));
-    signal_and_wait(host, SIGKILL);
+    nodes_signal_and_wait(host, SIGKILL);
 }
 
 static void poll_for_ack(struct alder_reader *reader)
@@ -243,7 +236,7 @@ static void an_acknowledgement_outlasts_a_host_that_is_suspended_or_killed(void 
     assert_ok(alder_subscribe(&reader, node, NEWS, &group, &err));
     poll_for_event(reader, "one");
 
-    signal_and_wait(host, SIGSTOP);
+    nodes_signal_and_wait(host, SIGSTOP);
     assert_fails(alder_reader_ack_within(reader, 0, &err), ALDER_TIMEOUT, "has not answered");
     assert_fails(alder_reader_ack_within(reader, BRIEF_MS, &err), ALDER_TIMEOUT, "has not answered");
     kill(host, SIGCONT);
@@ -253,9 +246,9 @@ static void an_acknowledgement_outlasts_a_host_that_is_suspended_or_killed(void 
     assert_ok(alder_subscribe(&reader, node, NEWS, &group, &err));
     poll_for_event(reader, "three");
 
-    signal_and_wait(host, SIGSTOP);
+    nodes_signal_and_wait(host, SIGSTOP);
     assert_fails(alder_reader_ack_within(reader, 0, &err), ALDER_TIMEOUT, "has not answered");
-    signal_and_wait(host, SIGKILL);
+    nodes_signal_and_wait(host, SIGKILL);
     poll_for_ack(reader);
     alder_reader_close(reader);
     assert_ok(alder_subscribe(&reader, node, NEWS, &group, &err));
@@ -284,13 +277,13 @@ static void a_first_publish_with_a_time_out_of_0_is_kept_for_a_suspended_host(vo
 {
     (void)state;
     pid_t host = nodes_fork_host("a");
-    signal_and_wait(host, SIGSTOP);
+    nodes_signal_and_wait(host, SIGSTOP);
     struct alder_node *node = nodes_open("a", (struct alder_options){0});
     publish_without_waiting(node, "one");
     publish_without_waiting(node, "two");
     kill(host, SIGCONT);
     assert_all_come(node, "one", "two");
-    signal_and_wait(host, SIGKILL);
+    nodes_signal_and_wait(host, SIGKILL);
 }
 
 static void a_first_publish_with_a_time_out_of_0_does_not_wait_for_a_silent_peer(void **state)
@@ -322,7 +315,7 @@ static void a_reader_does_not_wait_for_a_lock_on_the_database(void **state)
     struct alder_reader *reader;
     nodes_publish(node, NEWS, "one");
     assert_ok(alder_subscribe(&reader, node, NEWS, NULL, &err));
-    signal_and_wait(host, SIGSTOP);
+    nodes_signal_and_wait(host, SIGSTOP);
     int index = open(nodes_path("a/alder.db-shm"), O_RDWR);
     assert_int_equal(file_lock(index, FILE_EXCLUSIVE, WRITE_LOCK_AT, LOCKS), 0);
     assert_int_equal(write(index, (char[HEADER_SIZE]){0}, HEADER_SIZE), HEADER_SIZE);
@@ -335,7 +328,7 @@ static void a_reader_does_not_wait_for_a_lock_on_the_database(void **state)
     poll_for_event(reader, "one");
     alder_reader_close(reader);
     close(index);
-    signal_and_wait(host, SIGKILL);
+    nodes_signal_and_wait(host, SIGKILL);
 }
 
 static enum alder_status read_any_row(struct lease *lease)

@@ -99,7 +99,6 @@ static int fault_on_name(int folder, const char *name)
     return code;
 }
 
-/* The C library's headers give these parameters reserved names. */
 ssize_t write(int fd, const void *bytes, size_t len)
 {
     return fault_on("write", fd, LLONG_MAX) ? -1 : REAL(write)(fd, bytes, len);
