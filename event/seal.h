@@ -2,9 +2,8 @@
 #ifndef ALDER_EVENT_SEAL_H
 #define ALDER_EVENT_SEAL_H
 
-#include "event/dag.h"
+#include "event/deletion.h"
 #include "event/limits.h"
-#include "event/signature.h"
 
 /* Up to here a clock follows the wall clock; past it, it only counts up by one. */
 #define SEAL_CLOCK_WALL_MAX (1ULL << 52)
@@ -18,9 +17,22 @@ struct seal {
     struct dag_list after;  /* In ascending order. Read with dag_link_at. */
     struct dag_list events; /* Likewise read. */
     uint64_t clock;
-    uint64_t ttl_ms; /* 0: the events do not expire. */
+    uint64_t ttl_ms;          /* 0: the events do not expire. */
+    struct dag_list requests; /* See seal_listed_event. */
+    struct dag_list deletes;  /* Read with deletion_next. Their signatures are not checked. */
+    struct cid carried;       /* The seal whose events this one lists again, or none. */
     uint8_t signature[SIGNATURE_SIZE];
 };
+
+/* What a seal says of one of its events, which is enough to tell who may delete it. */
+struct listed_event {
+    struct cid cid;
+    struct cid request;    /* None unless the seal lists the id of its request. */
+    struct peer_id author; /* That request's, or else the seal's publisher. */
+};
+
+/* With this many events, all of them requests, a seal is within its size whatever its `after`. */
+enum { SEAL_REQUESTS_FIT = 120 };
 
 struct seal_draft {
     struct cid topic;
@@ -31,7 +43,13 @@ struct seal_draft {
     size_t event_count;
     uint64_t clock;
     uint64_t ttl_ms;
+    struct dag_list requests; /* From seal_write_request, or from another seal with the same events. */
+    struct dag_list deletes;
+    struct cid carried;
 };
+
+/* Appends one item of `requests`. Their indexes must ascend. */
+void seal_write_request(struct buffer *out, size_t index, const struct cid *id, const struct peer_id *author);
 
 /* Appends the signed seal. */
 enum alder_status seal_encode(struct buffer *out, const struct seal_draft *draft, const struct identity *publisher,
@@ -39,6 +57,11 @@ enum alder_status seal_encode(struct buffer *out, const struct seal_draft *draft
 /* Checks form and limits. Leaves the signature to seal_add_check. */
 enum alder_status seal_decode(struct seal *out, struct slice encoded, struct alder_error *err);
 void seal_add_check(struct signature_batch *batch, const struct seal *seal);
+
+struct listed_event seal_listed_event(const struct seal *seal, size_t index);
+/* Whether the deletion is of that event, and by its author or the topic's owner (none if there is no owner). */
+bool listed_event_is_covered(const struct listed_event *event, const struct deletion *deletion,
+                             const struct peer_id *owner);
 
 /* In both, after_clock is the greatest clock among the `after` seals, or 0 with none. */
 uint64_t seal_next_clock(uint64_t after_clock, uint64_t wall_us);

@@ -9,7 +9,7 @@ static struct seal_draft draft_of(size_t after_count, size_t event_count)
     for (size_t i = 0; i < COUNT_OF(links); i++)
         links[i] = cid_of(sample_filler(i));
     return (struct seal_draft){sample_cid("topic"), sample_cid("descriptor"), links, after_count, links,
-                               event_count,         SAMPLE_TIME_US,           0};
+                               event_count,         .clock = SAMPLE_TIME_US};
 }
 
 static struct buffer make_seal(struct seal_draft draft)

@@ -26,6 +26,7 @@ static enum alder_status describe_event(const struct seal_record *record, const 
         .cursor = {record->live_at, (uint32_t)index},
         .descriptor = record->descriptor,
         .ttl_ms = bundle->seal.ttl_ms,
+        .expires_ms = record->expires_ms,
         .cid = dag_link_at(bundle->seal.events, index),
         .encoded = out->encoded,
     };

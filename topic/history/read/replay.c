@@ -343,6 +343,7 @@ static enum alder_status give_event(struct replay *r, struct replay_item *out, s
         out->cid = dag_link_at(r->bundle.seal.events, index);
         out->encoded = r->bodies[index];
         out->ttl_ms = r->bundle.seal.ttl_ms;
+        out->expires_ms = r->record.expires_ms;
         r->gap_told = r->mark->gap_told = false;
         if (out->encoded.len == 0)
             out->event = (struct event){0};

@@ -72,6 +72,8 @@ enum replay_kind {
     REPLAY_WITHDRAWN, /* Live: this event has left the replay. If it returns, it comes again as REPLAY_EVENT. */
     REPLAY_FORK,      /* Live: position.seal forks a history that has one publisher. Its events follow. */
     REPLAY_GAP,       /* Retention or damage took events that belong here. Reading goes on at position.seal.clock. */
+    REPLAY_DELETED,   /* Live: this event has been erased. If its deletion is withdrawn, it can come again. */
+    REPLAY_EXPIRED,   /* Live: this event has been erased, since its ttl has passed. */
     REPLAY_NOTHING,   /* The call passed over many seals and has nothing to give yet. Call again. */
 };
 
@@ -84,8 +86,10 @@ struct replay_item {
     struct descriptor_ref descriptor; /* The one that its seal names. */
     /* When its seal was made, on the steady clock. Time in transit is not counted, so this is never too early. */
     int64_t sealed_ms;
-    uint64_t ttl_ms; /* Of an event's seal. */
-    /* For EVENT and WITHDRAWN. A private event is still encrypted, and an expired one has only its cid. */
+    uint64_t ttl_ms;     /* Of an event's seal. */
+    uint64_t expires_ms; /* When the event expires here, on the steady clock; 0 for never. */
+    /* For EVENT and WITHDRAWN. A private event is still encrypted, and an expired one has only its cid, as
+     * DELETED and EXPIRED do. */
     struct cid cid;
     struct slice encoded;
     struct event event;

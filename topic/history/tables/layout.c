@@ -238,6 +238,13 @@ static void pack_numbers(struct packer *p, uint64_t *const *numbers, size_t coun
 #define PACK_NUMBERS(p, ...)                                                                                           \
     pack_numbers(p, (uint64_t *const[]){__VA_ARGS__}, sizeof((uint64_t *const[]){__VA_ARGS__}) / sizeof(uint64_t *))
 
+/* For a member that format 1 lacked, at the end of a record. It reads as 0 from a record that ends before it. */
+static void pack_later_number(struct packer *p, uint64_t *value)
+{
+    if (p->out || p->in.rest.len > 0)
+        pack_number(p, value);
+}
+
 static void pack_last_seen(struct packer *p, struct seal_record *record)
 {
     pack_bytes(p, &record->last_seen.event, CID_SIZE);
@@ -305,6 +312,7 @@ static void pack_state(struct packer *p, struct topic_state *s)
         pack_key(p, &s->open_ranges[i].after);
         pack_sum(p, &s->open_ranges[i].sum);
     }
+    pack_later_number(p, &s->lacking);
 }
 
 void layout_write_record(struct buffer *out, const struct seal_record *record)

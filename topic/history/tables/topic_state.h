@@ -51,6 +51,7 @@ struct topic_state {
     uint64_t invalid;   /* Events that are stored and never delivered. */
     uint64_t forks;     /* Breaks in one publisher's chain: see forks.h. */
     uint64_t damaged;   /* Seals that a repair emptied, and that no peer has sent again yet. */
+    uint64_t lacking;   /* Events of standing seals that are absent, though no deletion of them stands. */
     uint64_t bytes;     /* On disk, about. */
     struct seal_sum heads;
     struct seal_key floor; /* Retention has dropped what lies before it. Zero if nothing. */

@@ -196,6 +196,7 @@ static enum alder_status judge(struct history *h, struct arriving_seal *arriving
 
     admission->verdict = ADMIT_MISSING_BODIES;
     TRY(bundle_check_hashes(bundle, err));
+    TRY(bundle_check_tombstones(bundle, &h->view.state.owner, h->node->verifier, err));
     admission->verdict = ADMIT_REFUSED;
     TRY(find_descriptors(h, bundle, &trial, err));
     insertion.named = trial.named;
@@ -315,7 +316,7 @@ enum alder_status history_check_ephemeral(struct history *h, struct slice packed
         return error_set(err, ALDER_REJECTED, "the topic is not ephemeral");
     struct bundle bundle;
     TRY(bundle_decode(&bundle, packed, err));
-    if (bundle.seal.after.count > 0 || bundle.bodies.count == 0 || bundle.descriptor.len > 0)
+    if (bundle.seal.after.count > 0 || bundle.bodies.count == 0 || bundle.tombstones > 0 || bundle.descriptor.len > 0)
         return error_set(err, ALDER_REJECTED, "an ephemeral seal brings events and nothing else, and has no `after`");
     /* It may name another version, if one of the two nodes has not heard of an update. */
     struct seal as_if_current = bundle.seal;

@@ -10,6 +10,7 @@ struct draft {
     struct slice subject;
     struct slice headers; /* See event/headers.h. */
     struct cid parent;    /* Under CUSTOM only; none for null. */
+    struct cid deletes;   /* Unless none, this event or waiting request is to be deleted, and the rest is empty. */
 };
 
 /* One event to be: the publisher's own draft, or someone's request. */
