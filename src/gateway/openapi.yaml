@@ -155,10 +155,24 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
       responses:
         "200": {description: It is on disk., content: {application/json: {example: {cid: bafyrei…}}}}
-        "202": {description: "With `wait=false`: the request is kept. Post it again under its `id` to learn its fate."}
+        "202": {description: "With `wait=false`: the request is kept, and `request` is its id. Post it again under its `id` to learn its fate."}
         "403": {description: "The rules forbid it, or a publisher refused it, now or under this `id` before."}
         "409": {description: "The `id` was used for another payload, subject, header or parent."}
         "504": {description: "No publisher answered the request in 10 s, or the disk failed in mid-write. It may still be published."}
+  /api/v1/topics/{topic}/events/{cid}:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    delete:
+      summary: Have every node erase an event (needs write access, and the identity of its author or the topic's owner)
+      parameters:
+        - {name: cid, in: path, required: true, schema: {type: string}, description: "The event, or the id of the caller's waiting request."}
+        - {name: as, in: query, schema: {type: string}, description: Another identity of this node. For the owner only.}
+        - {name: wait, in: query, description: Whether to wait for a publisher where the caller may only ask., schema: {type: boolean, default: true}}
+      responses:
+        "200": {description: "The deletion is on disk, now or from before.", content: {application/json: {example: {deleted: bafyrei…}}}}
+        "202": {description: "With `wait=false`: it is kept as a request, and offered until a publisher answers."}
+        "403": {description: The caller is neither its author nor the topic's owner.}
+        "404": {description: The topic has no such event on this node.}
+        "504": {description: "No publisher answered in 10 s, or the disk failed in mid-write. It is safe to repeat."}
   /api/v1/events:
     get:
       summary: Follow every topic whose name matches, now or later, that the caller may read
@@ -185,6 +199,7 @@ paths:
                   withdrawn: {type: boolean}
                   object: {type: object}
                   event: {$ref: "#/components/schemas/Event"} # Only for an event that the caller can read.
+        "404": {description: "This node does not hold it. The error says if it was deleted or has expired."}
 
   /api/v1/status:
     get:
@@ -278,7 +293,8 @@ components:
         is an Event and whose id resumes after it: on any node for one topic, and on this node for a pattern (another
         starts from the beginning). An ephemeral event has no id. The stream opens with an id of its own.
         With `Accept: text/event-stream`, what would be a 5xx is a stream that ends after `failure`.
-        The named messages are `withdrawn` (`{"withdrawn": CID, "topic": …}`), `fork`
+        The named messages are `withdrawn` (`{"withdrawn": CID, "topic": …}`), `deleted`
+        (`{"deleted": CID, "topic": …}`), `expired` (`{"expired": CID, "topic": …}`), `fork`
         (`{"fork": SEAL, "topic": …}`), `gap` (`{"gap": TIME, "topic": …}`), `caught-up` (`{}`), and, last of all,
         `failure` (`{"error": …}`).
       content: {text/event-stream: {}}
@@ -315,13 +331,13 @@ components:
       description: As `alder log --json` prints it. A payload that is not UTF-8 comes as `base64`.
       example: {cid: bafyrei…, topic: "@open/news", author: 12D3KooW…, publisher: 12D3KooW…, parent: null,
                 created: "2026-12-25T08:00:00.000Z", seal: bafyrei…, order: …, cursor: …, subject: a/b,
-                headers: {lang: en}, ttl: 3600, text: hello}
+                headers: {lang: en}, ttl: 3600, expires_in_ms: 3540000, text: hello}
     Topic:
       description: As `alder topic show --json` prints it. `descriptor` holds the rules, and is null until they arrive.
       example: {topic: "@12D3KooW…/news", id: bafyrei…, name: news, owner: 12D3KooW…, descriptor: {},
                 descriptor_cid: bafyrei…, subtopics: [], joined: true, kept: false, events: 2, heads: 1, forks: 0,
-                pending: 0, refused: 0, seals: 3, withdrawn: 0, invalid: 0, bytes: 1420, only_here: 0, stored_by: 1, members: 1,
-                caught_up: true, caught_up_ago_ms: 0, left_behind: 0, floor: null, retain: null}
+                pending: 0, refused: 0, seals: 3, withdrawn: 0, invalid: 0, missing: 0, bytes: 1420, only_here: 0, stored_by: 1,
+                members: 1, caught_up: true, caught_up_ago_ms: 0, left_behind: 0, floor: null, retain: null}
     NewTopic:
       required: [name]
       properties:

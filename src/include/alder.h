@@ -386,6 +386,7 @@ struct alder_topic_info {
      * only_here, stored_by and shared_arrival leave these out. */
     uint64_t left_behind;
     uint64_t refused; /* Requests made here that alder_refusal_next gives. */
+    uint64_t missing; /* Events that a member sent as deleted, though no deletion stands. The node asks for them. */
 };
 
 /* It starts no node; members, caught_up and sync_* come from a running one. ALDER_NOT_FOUND if it is not held. */
@@ -447,6 +448,13 @@ struct alder_message {
 enum alder_status alder_publish(struct alder_node *node, const char *topic, const struct alder_message *message,
                                 int timeout_ms, struct alder_cid *cid, struct alder_error *err);
 
+/* Has every node erase an event, and returns once the deletion is on disk here. `cid` may also be the id of a request
+ * by `as` that still waits. It goes as alder_publish does: an author that may only ask waits for a publisher, and
+ * alder_wait_stored covers it. Deleting twice succeeds. ALDER_REJECTED unless `as` is the event's author or the topic's
+ * owner; ALDER_NOT_FOUND if the topic has no such event here. After ALDER_TIMEOUT it may still be deleted. */
+enum alder_status alder_delete(struct alder_node *node, const char *topic, const struct alder_cid *cid, const char *as,
+                               int timeout_ms, struct alder_error *err);
+
 /* Pipelined publishing: add many messages, and collect one result each, in the same order.
  * One thread may add while another collects. */
 struct alder_publisher;
@@ -465,6 +473,9 @@ enum alder_status alder_publisher_open(struct alder_publisher **out, struct alde
  * ALDER_NOT_FOUND (the identity) come at once, and queue nothing. */
 enum alder_status alder_publisher_add(struct alder_publisher *publisher, const struct alder_message *message, bool more,
                                       struct alder_error *err);
+/* Queues a deletion in the same way. It counts as a message, whose result is that of alder_delete. */
+enum alder_status alder_publisher_delete(struct alder_publisher *publisher, const struct alder_cid *cid, const char *as,
+                                         bool more, struct alder_error *err);
 /* Sends what is held, and cuts any lingering short. */
 enum alder_status alder_publisher_flush(struct alder_publisher *publisher, struct alder_error *err);
 /* The result for the oldest uncollected message, as alder_publish gives it. ALDER_TIMEOUT and ALDER_INTERRUPTED
@@ -473,6 +484,8 @@ enum alder_status alder_publisher_next(struct alder_publisher *publisher, struct
                                        struct alder_error *err);
 /* How many uncollected messages are requests that are on disk here, and so will be offered until they are sealed. */
 size_t alder_publisher_requests_kept(struct alder_publisher *publisher);
+/* If the uncollected message at this index (0 is the oldest) is such a request, gives its id, for alder_delete. */
+bool alder_publisher_request_id(struct alder_publisher *publisher, size_t index, struct alder_cid *id);
 int alder_publisher_fd(const struct alder_publisher *publisher);
 struct alder_handle *alder_publisher_handle(const struct alder_publisher *publisher);
 /* Uncollected messages may or may not be published. NULL is allowed. */
@@ -486,6 +499,9 @@ enum alder_event_kind {
     ALDER_FORK,      /* `seal` breaks its publisher's chain, as after a restored backup. Both branches are kept. */
     ALDER_GAP, /* Retention or damage took events before this reader saw them; what follows is from `created` on. */
     ALDER_CAUGHT_UP, /* Once a subscription: what the members had has been read, or no member was found. */
+    /* These two come to each subscription that may have been given the event, whatever its filter or partition. */
+    ALDER_DELETED, /* The event `cid` has been erased. It can come again, if its deleter turns out to be removed. */
+    ALDER_EXPIRED, /* The event `cid` has been erased, since its ttl has passed. */
 };
 
 /* For kinds other than ALDER_EVENT, only topic and the members named above are set. */
@@ -506,6 +522,7 @@ struct alder_event {
     uint8_t lineage[34];        /* Opaque: the rest of its cursor. */
     bool damaged; /* Of a gap: damage took the events. A subscription gives them later if a member sends them again. */
     uint64_t ttl_ms; /* Of a stored event, as it was published: not the time that is left. 0 if it does not expire. */
+    uint64_t expires_in_ms; /* With a ttl_ms: the time that it had left on this node as it was read, at least 1. */
 };
 
 /* `created` in microseconds since 1970, or 0 if it is earlier or not set. */
@@ -628,7 +645,7 @@ struct alder_object {
     bool withdrawn;
 };
 
-/* ALDER_NOT_FOUND. */
+/* ALDER_NOT_FOUND, whose message says if the event was deleted or has expired. */
 enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid, struct alder_object **out,
                             struct alder_error *err);
 /* Any DAG-CBOR block as one line of JSON: links as CIDs, keys in the fields that hold keys as peer ids, other bytes

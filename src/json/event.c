@@ -50,6 +50,7 @@ void json_put_event_head(struct buffer *out, const struct alder_event *event, st
         char seconds[32];
         (void)snprintf(seconds, sizeof seconds, "%.15g", (double)event->ttl_ms / 1000);
         json_put_json(out, "ttl", seconds);
+        json_put_uint(out, "expires_in_ms", event->expires_in_ms);
     }
 }
 
@@ -61,13 +62,17 @@ void json_put_event_members(struct buffer *out, const struct alder_event *event,
 
 bool json_put_event(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)
 {
-    if (event->kind > ALDER_GAP)
+    if (event->kind == ALDER_CAUGHT_UP || event->kind > ALDER_EXPIRED)
         return false;
     json_put_open(out, NULL, '{');
     if (event->kind == ALDER_EVENT) {
         json_put_event_members(out, event, cache);
     } else if (event->kind == ALDER_WITHDRAWN) {
         json_put_cid(out, "withdrawn", &event->cid);
+    } else if (event->kind == ALDER_DELETED) {
+        json_put_cid(out, "deleted", &event->cid);
+    } else if (event->kind == ALDER_EXPIRED) {
+        json_put_cid(out, "expired", &event->cid);
     } else if (event->kind == ALDER_FORK) {
         json_put_cid(out, "fork", &event->seal);
     } else {

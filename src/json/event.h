@@ -17,7 +17,8 @@ struct json_event_cache {
 };
 
 /* Appends one object, with no newline. A notice has no "cid"; it is one of
- *     {"withdrawn":CID,"topic":…}  {"fork":SEAL,"topic":…}  {"gap":TIME,"topic":…}
+ *     {"withdrawn":CID,"topic":…}  {"deleted":CID,"topic":…}  {"expired":CID,"topic":…}
+ *     {"fork":SEAL,"topic":…}  {"gap":TIME,"topic":…}
  * False, with nothing appended, for a kind that has no JSON form, such as ALDER_CAUGHT_UP. */
 bool json_put_event(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache);
 /* An ALDER_EVENT's members alone, for a caller that opens the object and adds some of its own. */

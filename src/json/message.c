@@ -137,6 +137,7 @@ static const struct {
     {"seal", NULL},
     {"order", NULL},
     {"cursor", NULL},
+    {"expires_in_ms", NULL},
 };
 
 /* The first two members are the payload's. */

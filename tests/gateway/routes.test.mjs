@@ -16,7 +16,7 @@ test("routes", async (t) => {
   await t.test("the OpenAPI text and the table of routes have the same paths and methods", async () => {
     const paths = (await node.ok("/openapi.yaml")).split("\npaths:\n")[1].split("\ncomponents:")[0];
     const described = paths.split(/^ {2}(?=\/)/m).flatMap((part) => {
-      const path = part.split(":\n")[0].replace(/\{.*\}/, "*");
+      const path = part.split(":\n")[0].replace(/\{\w+\}(\/\{\w+\})*/g, "*");
       return [...part.matchAll(/^ {4}(get|post|delete):/gm)].map(([, method]) => `${method.toUpperCase()} ${path}`);
     });
     const table = readFileSync(join(SOURCE, "src/gateway/api/routes.c"), "utf8");

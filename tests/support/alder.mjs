@@ -183,10 +183,10 @@ export class Folder {
     return (await this.run(["pub", topic, "--lines", ...args], { input: `${texts.join("\n")}\n` })).lines;
   }
 
-  /** The replay as every node must show it: without this node's own cursors. */
+  /** The replay as every node must show it: without this node's own cursors and times left. */
   async log(/** @type {string} */ topic) {
     const events = await this.json("log", topic);
-    for (const event of events) delete event.cursor;
+    for (const event of events) for (const local of ["cursor", "expires_in_ms"]) delete event[local];
     return events;
   }
 

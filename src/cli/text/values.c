@@ -281,15 +281,26 @@ struct value_text value_size_text(uint64_t bytes)
     return out;
 }
 
+static const struct unit shown_durations[] = {{"d", 86400000}, {"h", 3600000}, {"min", 60000}, {"s", 1000}, {"ms", 1}};
+
 struct value_text value_duration_text(uint64_t ms)
 {
-    static const struct unit shown[] = {{"d", 86400000}, {"h", 3600000}, {"min", 60000}, {"s", 1000}, {"ms", 1}};
-    const struct unit *unit = shown;
+    const struct unit *unit = shown_durations;
     while (unit->scale > 1 && ms < unit->scale)
         unit++;
     struct value_text out;
     (void)snprintf(out.text, sizeof out.text, "%.*f %s", ms % unit->scale ? 1 : 0, (double)ms / (double)unit->scale,
                    unit->names);
+    return out;
+}
+
+struct value_text value_time_left_text(uint64_t ms)
+{
+    const struct unit *unit = shown_durations;
+    while (unit->scale > 1000 && ms < 2 * unit->scale)
+        unit++;
+    struct value_text out;
+    (void)snprintf(out.text, sizeof out.text, "%" PRIu64 "%s", (ms + unit->scale - 1) / unit->scale, unit->names);
     return out;
 }
 

@@ -24,6 +24,8 @@ struct value_text {
 
 struct value_text value_size_text(uint64_t bytes);
 struct value_text value_duration_text(uint64_t ms);
+/* In whole units, rounded up, and the largest of which there are two: "90s", "5min", "36h". */
+struct value_text value_time_left_text(uint64_t ms);
 struct value_text value_cid_text(const struct alder_cid *cid);
 struct value_text value_peer_text(const struct alder_peer *peer);
 /* "1 event", "2 events". */

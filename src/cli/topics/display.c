@@ -60,6 +60,8 @@ static void append_for_terminal(const struct display *display, struct buffer *ou
     buffer_append(out, "  ", 2);
     if (event->subject)
         append_word(out, "[", event->subject, "] ");
+    if (event->expires_in_ms > 0)
+        append_word(out, "(", value_time_left_text(event->expires_in_ms).text, " left) ");
     output_escape(out, (struct slice){event->payload.data, event->payload.len});
 }
 
@@ -77,9 +79,12 @@ void display_event(struct display *display, struct buffer *out, const struct ald
 
 void display_held_notices(struct display *display)
 {
-    static const char *const nouns[] = {
-        [ALDER_WITHDRAWN] = "more withdrawn event", [ALDER_FORK] = "more fork", [ALDER_GAP] = "more gap"};
-    for (enum alder_event_kind kind = ALDER_WITHDRAWN; kind <= ALDER_GAP; kind++) {
+    static const char *const nouns[] = {[ALDER_WITHDRAWN] = "more withdrawn event",
+                                        [ALDER_FORK] = "more fork",
+                                        [ALDER_GAP] = "more gap",
+                                        [ALDER_DELETED] = "more deleted event",
+                                        [ALDER_EXPIRED] = "more expired event"};
+    for (enum alder_event_kind kind = ALDER_WITHDRAWN; kind <= ALDER_EXPIRED; kind++) {
         if (display->notices[kind] > 1)
             output_note("and %s; 'sub --json' names each",
                         value_count_text(display->notices[kind] - 1, nouns[kind]).text);
@@ -89,12 +94,16 @@ void display_held_notices(struct display *display)
 
 void display_notice(struct display *display, const struct alder_event *notice)
 {
-    if (notice->kind > ALDER_GAP || display->notices[notice->kind]++ > 0)
+    if (notice->kind == ALDER_CAUGHT_UP || notice->kind > ALDER_EXPIRED || display->notices[notice->kind]++ > 0)
         return;
     output_flush(NULL);
     if (notice->kind == ALDER_WITHDRAWN)
         output_note("%s: event %s is withdrawn, because its publisher was removed", notice->topic,
                     value_cid_text(&notice->cid).text);
+    else if (notice->kind == ALDER_DELETED)
+        output_note("%s: event %s was deleted", notice->topic, value_cid_text(&notice->cid).text);
+    else if (notice->kind == ALDER_EXPIRED)
+        output_note("%s: event %s has expired", notice->topic, value_cid_text(&notice->cid).text);
     else if (notice->kind == ALDER_FORK)
         output_note("%s: the history forks at seal %s, as after a restored backup; both branches are kept",
                     notice->topic, value_cid_text(&notice->seal).text);

@@ -12,7 +12,7 @@ struct display {
     bool shows_topic;          /* On a terminal, when events come from several. */
     struct alder_names *names; /* On a terminal. */
     struct json_event_cache cache;
-    uint64_t notices[ALDER_GAP + 1]; /* By kind, since they were last summed up. */
+    uint64_t notices[ALDER_EXPIRED + 1]; /* By kind, since they were last summed up. */
 };
 
 /* Picks the form by --json and --raw, and by whether a person reads it. display_close releases it. */

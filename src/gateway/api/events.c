@@ -28,8 +28,10 @@ static void format(struct follower_batch *batch, const struct alder_event *event
                                            [ALDER_WITHDRAWN] = "event: withdrawn\ndata: ",
                                            [ALDER_FORK] = "event: fork\ndata: ",
                                            [ALDER_GAP] = "event: gap\ndata: ",
-                                           [ALDER_CAUGHT_UP] = "event: caught-up\ndata: {}"};
-    if (event->kind > ALDER_CAUGHT_UP)
+                                           [ALDER_CAUGHT_UP] = "event: caught-up\ndata: {}",
+                                           [ALDER_DELETED] = "event: deleted\ndata: ",
+                                           [ALDER_EXPIRED] = "event: expired\ndata: "};
+    if (event->kind > ALDER_EXPIRED)
         return;
     if (event->kind == ALDER_EVENT && event->arrival > 0) {
         char id[ALDER_BOOKMARK_TEXT_SIZE];

@@ -13,7 +13,7 @@ struct api_parts {
 
 route_handler route_eventbus_info, route_eventbus_upgrade;
 route_handler route_events_of_topic, route_events_of_pattern;
-route_work route_history_page, route_history_object;
+route_work route_history_page, route_history_object, route_history_delete;
 route_action route_history_publish;
 
 /* On a worker: publishes for the request's caller, if it may, and answers with the CID. */

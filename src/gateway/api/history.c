@@ -1,4 +1,4 @@
-/* The routes that read stored events and objects, and publish. */
+/* The routes that read stored events and objects, publish and delete. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,17 +82,34 @@ enum alder_status route_history_page(struct request *request, struct alder_error
     return status;
 }
 
-/* As alder_publish, but a request is done with once it is kept, which sets *kept. */
-static enum alder_status publish_or_keep(struct alder_node *node, const char *topic,
-                                         const struct alder_message *message, struct alder_cid *cid, bool *kept,
-                                         struct alder_error *err)
+/* What a caller asks for: a message, or else a deletion. */
+struct change {
+    const char *as;
+    const struct alder_message *message;
+    const struct alder_cid *deletes;
+};
+
+static enum alder_status change_and_wait(struct alder_node *node, const char *topic, const struct change *change,
+                                         struct alder_cid *cid, struct alder_error *err)
+{
+    if (change->message)
+        return alder_publish(node, topic, change->message, PUBLISH_PATIENCE_MS, cid, err);
+    *cid = *change->deletes;
+    return alder_delete(node, topic, cid, change->as, PUBLISH_PATIENCE_MS, err);
+}
+
+/* The same, but a request is done with once it is kept, which sets *kept, and *cid to its id. */
+static enum alder_status change_or_keep(struct alder_node *node, const char *topic, const struct change *change,
+                                        struct alder_cid *cid, bool *kept, struct alder_error *err)
 {
     struct alder_publisher *publisher;
     TRY(alder_publisher_open(&publisher, node, topic, NULL, err));
-    enum alder_status status = alder_publisher_add(publisher, message, false, err);
+    enum alder_status status = change->message
+                                   ? alder_publisher_add(publisher, change->message, false, err)
+                                   : alder_publisher_delete(publisher, change->deletes, change->as, false, err);
     for (int waited_ms = 0; status == ALDER_OK; waited_ms += KEPT_POLL_MS) {
         status = alder_publisher_next(publisher, cid, KEPT_POLL_MS, err);
-        *kept = status == ALDER_TIMEOUT && alder_publisher_requests_kept(publisher) > 0;
+        *kept = status == ALDER_TIMEOUT && alder_publisher_request_id(publisher, 0, cid);
         if (status != ALDER_TIMEOUT || *kept || waited_ms >= PUBLISH_PATIENCE_MS)
             break;
         status = ALDER_OK;
@@ -101,11 +118,11 @@ static enum alder_status publish_or_keep(struct alder_node *node, const char *to
     return *kept ? ALDER_OK : status;
 }
 
-enum alder_status route_history_store(struct request *request, const char *typed, const struct alder_message *message,
-                                      struct alder_error *err)
+static enum alder_status answer_change(struct request *request, const char *typed, const struct change *change,
+                                       struct alder_error *err)
 {
     const struct caller *caller = &request->caller;
-    if (caller->kind != CALLER_OWNER && message->as && strcmp(message->as, caller->identity) != 0)
+    if (caller->kind != CALLER_OWNER && change->as && strcmp(change->as, caller->identity) != 0)
         return error_set(err, ALDER_REJECTED, "only the signed-in owner may choose an identity with \"as\"");
     bool waits = true;
     TRY(request_query_flag(&waits, request, "wait", err));
@@ -113,16 +130,31 @@ enum alder_status route_history_store(struct request *request, const char *typed
     TRY(admit_topic(&request->hub->admission, caller, ACCESS_WRITE, typed, &topic, err));
     struct alder_cid cid;
     struct alder_node *node = request->hub->options.node;
-    enum alder_status status = waits ? alder_publish(node, topic, message, PUBLISH_PATIENCE_MS, &cid, err)
-                                     : publish_or_keep(node, topic, message, &cid, &request->accepted, err);
+    enum alder_status status = waits ? change_and_wait(node, topic, change, &cid, err)
+                                     : change_or_keep(node, topic, change, &cid, &request->accepted, err);
     health_note(&request->hub->health, status);
     alder_free(topic);
-    if (status != ALDER_OK || request->accepted)
-        return status;
+    TRY(status);
     char text[ALDER_CID_TEXT_SIZE];
     alder_cid_text(text, &cid);
-    json_put_lone_member(&request->answer, "cid", text);
+    json_put_lone_member(&request->answer, request->accepted ? "request" : change->message ? "cid" : "deleted", text);
     return ALDER_OK;
+}
+
+enum alder_status route_history_store(struct request *request, const char *typed, const struct alder_message *message,
+                                      struct alder_error *err)
+{
+    return answer_change(request, typed, &(struct change){message->as, .message = message}, err);
+}
+
+enum alder_status route_history_delete(struct request *request, struct alder_error *err)
+{
+    struct alder_cid cid;
+    TRY(alder_cid_parse(&cid, request->item, err));
+    const char *as = request_query(request, "as"), *own = caller_identity(&request->caller);
+    if (!as || (own && strcmp(as, "me") == 0))
+        as = own;
+    return answer_change(request, request->argument, &(struct change){as, .deletes = &cid}, err);
 }
 
 enum alder_status route_history_publish(struct request *request, struct json_document *body, struct alder_error *err)

@@ -18,6 +18,7 @@ const struct route API_ROUTES[] = {
     {"POST", "/api/v1/topics/*/events", .act = route_history_publish},
     {"GET", "/api/v1/topics/*/history", .work = route_history_page},
     {"GET", "/api/v1/topics/*/invite", .work = route_topics_invite},
+    {"DELETE", "/api/v1/topics/*/events/*", .work = route_history_delete},
     {"GET", "/api/v1/topics/*", .work = route_topics_show},
     {"DELETE", "/api/v1/topics/*", FOR_ADMINS, .work = route_topics_leave},
     {"GET", "/api/v1/events", .handle = route_events_of_pattern, .gives_events = true},

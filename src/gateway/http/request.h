@@ -19,6 +19,7 @@ struct request {
     const struct route *route;
     struct caller caller;
     const char *argument; /* What stands for the route's '*', decoded. */
+    const char *item;     /* And for its second. */
     struct buffer body;
     struct buffer answer; /* JSON, unless the route says otherwise. */
 

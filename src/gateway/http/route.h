@@ -15,7 +15,7 @@ typedef enum alder_status route_action(struct request *request, struct json_docu
 
 struct route {
     const char *method;
-    const char *path; /* One '*' may stand for any text. */
+    const char *path; /* One '*' may stand for any text, and a second for the last segment. */
     enum {
         FOR_USERS,   /* What they may do depends on the access rules. */
         FOR_CLIENTS, /* The same, but the sign-in link counts for nothing. */

@@ -6,6 +6,11 @@ struct route_methods {
     char text[32];
 };
 
+static bool names_item(const struct route *route)
+{
+    return strchr(route->path, '*') != strrchr(route->path, '*');
+}
+
 static bool has_path(const struct route *route, const char *path)
 {
     if (route->has_path)
@@ -14,9 +19,13 @@ static bool has_path(const struct route *route, const char *path)
     if (!star)
         return strcmp(route->path, path) == 0;
     size_t head = (size_t)(star - route->path);
-    size_t tail = strlen(star + 1);
+    size_t tail = strcspn(star + 1, "*");
     size_t len = strlen(path);
-    return len > head + tail && strncmp(path, route->path, head) == 0 && strcmp(path + len - tail, star + 1) == 0;
+    if (names_item(route)) {
+        const char *slash = strrchr(path, '/');
+        len = slash ? (size_t)(slash + 1 - path) : 0;
+    }
+    return len > head + tail && strncmp(path, route->path, head) == 0 && memcmp(path + len - tail, star + 1, tail) == 0;
 }
 
 static const struct route *first_route(const struct route *routes, const char *path)
@@ -66,7 +75,12 @@ static void cut_argument(struct request *request)
     if (!star)
         return;
     char *argument = request->path + (star - request->route->path);
-    argument[strlen(argument) - strlen(star + 1)] = '\0';
+    char *end = strchr(argument, '\0');
+    if (names_item(request->route)) {
+        request->item = end = strrchr(argument, '/') + 1;
+        MHD_http_unescape(end);
+    }
+    *(end - strcspn(star + 1, "*")) = '\0';
     MHD_http_unescape(argument);
     request->argument = argument;
 }

@@ -1,4 +1,4 @@
-/* The calls that publish: they check a message, and hand it to a pipeline. */
+/* The calls that publish and delete: they check a message, and hand it to a pipeline. */
 
 #include "event/event.h"
 #include "node/client/calls.h"
@@ -67,6 +67,19 @@ enum alder_status alder_publisher_add(struct alder_publisher *publisher, const s
     return pipeline_add(publisher, &draft, more, err);
 }
 
+enum alder_status alder_publisher_delete(struct alder_publisher *publisher, const struct alder_cid *cid, const char *as,
+                                         bool more, struct alder_error *err)
+{
+    const struct identity *deleter;
+    TRY(node_identity(publisher->node, as, &deleter, err));
+    struct control_draft draft = {.author = deleter->id};
+    if (cid)
+        memcpy(draft.deletes.bytes, cid->bytes, CID_SIZE);
+    if (cid_is_none(&draft.deletes)) /* The host would take it for an empty event. */
+        return error_set(err, ALDER_INVALID, "no event to delete was named");
+    return pipeline_add(publisher, &draft, more, err);
+}
+
 enum alder_status alder_publisher_next(struct alder_publisher *publisher, struct alder_cid *cid, int timeout_ms,
                                        struct alder_error *err)
 {
@@ -83,27 +96,54 @@ int alder_publisher_fd(const struct alder_publisher *publisher)
     return handle_fd(publisher->conduit.outlet.handle);
 }
 
-enum alder_status alder_publish(struct alder_node *node, const char *topic, const struct alder_message *message,
-                                int timeout_ms, struct alder_cid *cid, struct alder_error *err)
+/* A publisher for one call, which ends with end_call. */
+static enum alder_status begin_call(struct alder_publisher **out, struct alder_node *node, const char *topic,
+                                    uint64_t deadline_ms, struct alder_error *err)
 {
-    uint64_t deadline_ms = node_deadline_ms(node, timeout_ms);
     struct topic_ref ref;
     TRY(node_resolve_topic(node, topic, &ref, err));
     /* If the start takes longer than the caller waits, the message is queued for its end. */
     enum alder_status status = call_start(node, deadline_ms, err);
     TRY(status == ALDER_TIMEOUT ? ALDER_OK : status);
-    struct alder_publisher *publisher = idle_publishers_take(node_idle_publishers(node), &ref.id);
-    if (!publisher)
-        TRY(pipeline_open(&publisher, node_uplink(node), &ref, (struct alder_publisher_options){0}, err));
-    publisher->node = node;
-    status = alder_publisher_add(publisher, message, false, err);
-    if (status == ALDER_OK)
-        status = pipeline_next(publisher, cid, deadline_ms, err);
-    if (status == ALDER_TIMEOUT && alder_publisher_requests_kept(publisher) > 0)
-        error_set(err, status, "no publisher has answered yet; the request is kept, and offered until one does");
+    if (!(*out = idle_publishers_take(node_idle_publishers(node), &ref.id)))
+        TRY(pipeline_open(out, node_uplink(node), &ref, (struct alder_publisher_options){0}, err));
+    (*out)->node = node;
+    return ALDER_OK;
+}
+
+/* Waits for the result of the one message, if adding it has succeeded. */
+static enum alder_status end_call(struct alder_publisher *publisher, enum alder_status added, struct alder_cid *cid,
+                                  uint64_t deadline_ms, struct alder_error *err)
+{
+    enum alder_status status = added == ALDER_OK ? pipeline_next(publisher, cid, deadline_ms, err) : added;
+    struct alder_cid request;
+    if (status == ALDER_TIMEOUT && alder_publisher_request_id(publisher, 0, &request)) {
+        char id[ALDER_CID_TEXT_SIZE];
+        alder_cid_text(id, &request);
+        error_set(err, status, "no publisher has answered yet; the request is kept as %s, and offered until one does",
+                  id);
+    }
     if (status == ALDER_TIMEOUT || status == ALDER_INTERRUPTED)
         alder_publisher_close(publisher);
     else
-        idle_publishers_keep(node_idle_publishers(node), publisher);
+        idle_publishers_keep(node_idle_publishers(publisher->node), publisher);
     return status;
+}
+
+enum alder_status alder_publish(struct alder_node *node, const char *topic, const struct alder_message *message,
+                                int timeout_ms, struct alder_cid *cid, struct alder_error *err)
+{
+    uint64_t deadline_ms = node_deadline_ms(node, timeout_ms);
+    struct alder_publisher *publisher;
+    TRY(begin_call(&publisher, node, topic, deadline_ms, err));
+    return end_call(publisher, alder_publisher_add(publisher, message, false, err), cid, deadline_ms, err);
+}
+
+enum alder_status alder_delete(struct alder_node *node, const char *topic, const struct alder_cid *cid, const char *as,
+                               int timeout_ms, struct alder_error *err)
+{
+    uint64_t deadline_ms = node_deadline_ms(node, timeout_ms);
+    struct alder_publisher *publisher;
+    TRY(begin_call(&publisher, node, topic, deadline_ms, err));
+    return end_call(publisher, alder_publisher_delete(publisher, cid, as, false, err), NULL, deadline_ms, err);
 }

@@ -71,7 +71,7 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_VERDICTS] = FIELDS(MAYBE(items, LIST), TEXT),
     [CONTROL_NOTICE] = FIELDS(MAYBE(key, BYTES), MAYBE(name, BYTES), TEXT),
     [CONTROL_PUBLISHED] = FIELDS(ALWAYS(sequence, UINT), BYTES),
-    [CONTROL_REQUESTED] = FIELDS(ALWAYS(sequence, UINT)),
+    [CONTROL_REQUESTED] = FIELDS(ALWAYS(sequence, UINT), MAYBE(request, LINK)),
     [CONTROL_REFUSED] = FIELDS(ALWAYS(sequence, UINT), ALWAYS(status, UINT), TEXT),
     [CONTROL_STORED] = FIELDS(ALWAYS(topic, LINK)),
     [CONTROL_CAUGHT_UP] = FIELDS(MAYBE(topic, LINK)),
@@ -95,13 +95,15 @@ const struct schema control_parcel_schema = FIELDS(OF(parcel, bundle, BYTES), OF
 const struct schema control_verdict_schema = FIELDS(OF(verdict, verdict, UINT), OF(verdict, stands, BOOL),
                                                     OF(verdict, events, UINT), OF(verdict, invalid, UINT));
 
-/* There is a PUBLISH for every event, and naming its fields would add 7% to the work of publishing one. */
+/* There is a PUBLISH for every event, and naming its fields would add 7% to the work of publishing one.
+ * A deletion has one more. */
 enum { PUBLISH_FIELDS = 8 };
 
 static void write_publish(struct buffer *out, const struct control_message *message)
 {
     const struct control_draft *draft = &message->draft;
-    dag_write_array(out, PUBLISH_FIELDS);
+    bool deletes = !cid_is_none(&draft->deletes);
+    dag_write_array(out, PUBLISH_FIELDS + deletes);
     dag_write_uint(out, message->sequence);
     dag_write_bytes(out, (struct slice){draft->author.bytes, PEER_ID_SIZE});
     dag_write_bytes(out, (struct slice){draft->parent.bytes, CID_SIZE});
@@ -110,12 +112,15 @@ static void write_publish(struct buffer *out, const struct control_message *mess
     dag_write_bytes(out, draft->subject);
     dag_write_bytes(out, draft->headers);
     dag_write_bytes(out, draft->payload);
+    if (deletes)
+        dag_write_bytes(out, (struct slice){draft->deletes.bytes, CID_SIZE});
 }
 
 static void read_publish(struct dag_reader *reader, struct control_message *out)
 {
     struct control_draft *draft = &out->draft;
-    if (dag_read_array(reader) != PUBLISH_FIELDS)
+    size_t count = dag_read_array(reader);
+    if (count != PUBLISH_FIELDS && count != PUBLISH_FIELDS + 1)
         dag_fail(reader, "expected the %d fields of a publish", PUBLISH_FIELDS);
     out->sequence = dag_read_uint(reader);
     dag_read_fixed(reader, draft->author.bytes, PEER_ID_SIZE);
@@ -125,6 +130,8 @@ static void read_publish(struct dag_reader *reader, struct control_message *out)
     draft->subject = dag_read_bytes(reader);
     draft->headers = dag_read_bytes(reader);
     draft->payload = dag_read_bytes(reader);
+    if (count > PUBLISH_FIELDS)
+        dag_read_fixed(reader, draft->deletes.bytes, CID_SIZE);
 }
 
 void control_encode(struct buffer *out, const struct control_message *message)

@@ -13,7 +13,7 @@
 #include "event/schema.h"
 
 /* Both ends must have the same. HELLO, FAILED and YIELD never change, so that releases can tell each other so. */
-enum { CONTROL_VERSION = 3 };
+enum { CONTROL_VERSION = 4 };
 enum { CONTROL_LENGTH_SIZE = 4, CONTROL_FRAME_MAX = BUNDLE_SIZE_MAX + (8 << 20) };
 
 enum { IMPORT_PARCELS_MAX = 1024, SEQUENCE_BITS = 40 };
@@ -69,7 +69,7 @@ enum control_type {
     CONTROL_VERDICTS,    /* items (of control_verdict), text (the first refusal's cause) */
     CONTROL_NOTICE,      /* key (its kind), name (a canonical topic), text */
     CONTROL_PUBLISHED,   /* sequence, bytes (the digests of that event and those after it) */
-    CONTROL_REQUESTED,   /* sequence: its request is on disk. */
+    CONTROL_REQUESTED,   /* sequence, request: it is on disk under that id. */
     CONTROL_REFUSED,     /* sequence, status, text */
     CONTROL_STORED,      /* topic */
     CONTROL_CAUGHT_UP,   /* topic, or none for the watches */
@@ -84,7 +84,7 @@ enum control_type {
 struct control_draft {
     struct peer_id author;
     struct slice payload, subject, headers, key;
-    struct cid parent;
+    struct cid parent, deletes;
     uint64_t ttl_ms;
 };
 

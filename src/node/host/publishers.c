@@ -99,9 +99,12 @@ static enum alder_status submit(struct publishers *publishers, struct caller *ca
 
     struct event record = {
         .author = draft->author, .payload = draft->payload, .subject = draft->subject, .headers = draft->headers};
-    TRY(engine->extension->check_content(history_descriptor(replica_history(replica)), &record, err));
     struct draft content = {
         .parent = draft->parent, .payload = draft->payload, .subject = draft->subject, .headers = draft->headers};
+    if (cid_is_none(&draft->deletes))
+        TRY(engine->extension->check_content(history_descriptor(replica_history(replica)), &record, err));
+    else
+        content = (struct draft){.deletes = draft->deletes};
     struct replica_publish publish = {
         .ticket = (uint64_t)caller->number << SEQUENCE_BITS | message->sequence,
         .author = publisher->last_author,
@@ -162,7 +165,8 @@ void publishers_result(struct publishers *publishers, const struct cid *topic, c
     if (result->kind == REPLICA_PUBLISHED)
         add_to_run(publishers, caller, sequence, result->cid);
     else if (result->kind == REPLICA_REQUESTED)
-        caller_send(caller, (struct control_message){.type = CONTROL_REQUESTED, .sequence = sequence});
+        caller_send(caller,
+                    (struct control_message){.type = CONTROL_REQUESTED, .sequence = sequence, .request = *result->cid});
     else
         refuse(caller, sequence, result->cause->status, result->cause->message);
 }

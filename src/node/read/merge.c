@@ -1,5 +1,7 @@
 #include "node/read/merge.h"
 
+#include <time.h>
+
 #include "base/nfc.h"
 #include "event/headers.h"
 #include "node/read/position.h"
@@ -11,6 +13,7 @@
 /* An open replay holds a seal. With more sources ready than this, only the first keeps its replay open. */
 enum { OPEN_REPLAYS_MAX = 16 };
 enum { TRANSIT_MAX_US = 2 * 1000 * 1000 };
+enum { SEALS_FRESH_MS = 100 };
 
 void source_enlist(struct source *source, enum source_list list)
 {
@@ -90,13 +93,29 @@ static void park(struct source *source)
         source->state = SOURCE_PARKED;
 }
 
-void merge_rest(struct merge *merge)
+static void park_all(struct merge *merge)
 {
     if (merge->current)
         park(merge->current);
     for (size_t i = 0; i < merge->ready.count; i++)
         park(merge->ready.items[i]);
+}
+
+void merge_rest(struct merge *merge)
+{
+    park_all(merge);
     presenter_rest(&merge->presenter);
+}
+
+void merge_drop_old_seals(struct merge *merge)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now); /* The cheapest clock, since it is read for each event. */
+    uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    if (now_ms < merge->seals_fresh_until_ms)
+        return;
+    park_all(merge);
+    merge->seals_fresh_until_ms = now_ms + SEALS_FRESH_MS;
 }
 
 static bool shares_bytes(const struct merge *merge)
@@ -306,12 +325,19 @@ static bool was_sealed_before(const struct replay_item *item, struct moment mome
            (dated_us < moment.wall_us && moment.wall_us - dated_us <= TRANSIT_MAX_US);
 }
 
+static bool tells_of_erasure(const struct replay_item *item)
+{
+    return item->kind == REPLAY_DELETED || item->kind == REPLAY_EXPIRED;
+}
+
 enum alder_status merge_offer(struct merge *merge, struct source *source, struct replay_item *item,
                               struct alder_error *err)
 {
     struct store *store = &merge->lease.store;
+    if (tells_of_erasure(item) && source->access.shut_out)
+        return ALDER_END;
     if (item->cursor.arrival > 0 && item->cursor.arrival <= source->stale_until && item->kind != REPLAY_WITHDRAWN &&
-        was_sealed_before(item, merge->fresh_since))
+        !tells_of_erasure(item) && was_sealed_before(item, merge->fresh_since))
         return ALDER_END;
     if (item->kind == REPLAY_EVENT || (item->kind == REPLAY_WITHDRAWN && item->encoded.len > 0)) {
         struct alder_error cause;
@@ -360,7 +386,7 @@ enum alder_status merge_next(struct merge *merge, struct alder_error *err)
         if (status == ALDER_OK)
             merge->given = (struct step){source, source->cursor};
         source->cursor = source->item.cursor;
-        source->after_notice = source->item.kind != REPLAY_EVENT;
+        source->after_notice = source->item.kind != REPLAY_EVENT && !tells_of_erasure(&source->item);
         if (!source->after_notice) {
             source->after = source->item.position;
             source->has_after = true;

@@ -152,10 +152,9 @@ static enum alder_status show_lineage(struct presenter *presenter, struct store 
 enum alder_status presenter_show(struct presenter *presenter, const char *topic, struct store *store,
                                  const struct replay_item *item, struct alder_error *err)
 {
-    static const enum alder_event_kind kinds[] = {[REPLAY_EVENT] = ALDER_EVENT,
-                                                  [REPLAY_WITHDRAWN] = ALDER_WITHDRAWN,
-                                                  [REPLAY_FORK] = ALDER_FORK,
-                                                  [REPLAY_GAP] = ALDER_GAP};
+    static const enum alder_event_kind kinds[] = {
+        [REPLAY_EVENT] = ALDER_EVENT, [REPLAY_WITHDRAWN] = ALDER_WITHDRAWN, [REPLAY_FORK] = ALDER_FORK,
+        [REPLAY_GAP] = ALDER_GAP,     [REPLAY_DELETED] = ALDER_DELETED,     [REPLAY_EXPIRED] = ALDER_EXPIRED};
     struct alder_event *shown = &presenter->event;
     *shown = (struct alder_event){.kind = kinds[item->kind],
                                   .topic = topic,
@@ -167,6 +166,10 @@ enum alder_status presenter_show(struct presenter *presenter, const char *topic,
                                   .arrival = item->cursor.arrival};
     memcpy(shown->cid.bytes, item->cid.bytes, CID_SIZE);
     memcpy(shown->seal.bytes, item->position.seal.cid.bytes, CID_SIZE);
+    if (shown->ttl_ms > 0) {
+        uint64_t now_ms = node_now(presenter->node).steady_ms;
+        shown->expires_in_ms = item->expires_ms > now_ms ? min_u64(item->expires_ms - now_ms, item->ttl_ms) : 1;
+    }
     TRY(show_lineage(presenter, store, err));
     return item->kind == REPLAY_EVENT ? show_content(presenter, &item->event, err) : ALDER_OK;
 }

@@ -58,6 +58,7 @@ enum alder_status alder_reader_next(struct alder_reader *reader, const struct al
     if (!merge->is_subscription && timeout_ms == 0)
         timeout_ms = ALDER_FOREVER;
     merge_limit_time(merge, node_deadline_ms(merge->presenter.node, timeout_ms));
+    merge_drop_old_seals(merge);
     merge->lease.wait_ms = timeout_ms;
     merge->lease.was_locked_out = false;
     merge->given.source = NULL;

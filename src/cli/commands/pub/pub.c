@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/commands/pub/copies.h"
+#include "cli/commands/pub/outcome.h"
 #include "cli/commands/pub/source.h"
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
@@ -13,7 +14,7 @@
 #include "cli/text/values.h"
 #include "cli/topics/argument.h"
 
-enum { PATIENCE_MS = 10000, RULES_POLL_MS = 50, FAILURES_SHOWN_MAX = 10 };
+enum { FAILURES_SHOWN_MAX = 10, REQUESTS_SHOWN_MAX = 10 };
 
 struct line {
     uint64_t number;
@@ -39,16 +40,8 @@ struct publishing {
     bool last_failed;            /* The latest result. */
     uint64_t published, failures;
     struct alder_error failure; /* The first. */
-    uint64_t deadline_ms;
+    struct outcome outcome;
 };
-
-static void restart_clock(struct publishing *pub)
-{
-    uint64_t timeout_ms = cli_number(pub->cli, "timeout", PATIENCE_MS);
-    pub->deadline_ms = stop_now_ms() + timeout_ms;
-    if (cli_has(pub->cli, "timeout"))
-        stop_soon_after(timeout_ms);
-}
 
 static void stop_reading(struct publishing *pub, bool at_end)
 {
@@ -57,7 +50,7 @@ static void stop_reading(struct publishing *pub, bool at_end)
     pub->reading = false;
     pub->input_left = !at_end;
     pub->held = NULL;
-    restart_clock(pub);
+    outcome_restart_clock(&pub->outcome);
     alder_publisher_flush(pub->publisher, NULL); /* If this fails, so do the results. */
 }
 
@@ -109,20 +102,14 @@ static void add_messages(struct publishing *pub)
     }
 }
 
-static bool is_ephemeral(const struct publishing *pub)
-{
-    SCOPED_RESULT struct alder_topic_info *info = NULL;
-    return alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK && info->descriptor &&
-           info->descriptor->ephemeral;
-}
-
 /* Another ttl does not make a retry a conflict, so the event may last longer or shorter than is now asked. */
 static void note_other_ttl(const struct publishing *pub, const struct alder_cid *cid, uint64_t ttl_ms)
 {
     SCOPED_RESULT struct alder_object *first = NULL;
     enum alder_status status = alder_get(pub->cli->node, cid, &first, NULL);
-    if (status == ALDER_NOT_FOUND && ttl_ms == 0 && !is_ephemeral(pub))
-        output_note("the id was used before, for an event that has expired; use a new id to publish it again");
+    if (status == ALDER_NOT_FOUND && ttl_ms == 0 && !outcome_is_ephemeral(&pub->outcome))
+        output_note(
+            "the id was used before, for an event that has expired or was deleted; use a new id to publish it again");
     else if (first && first->event && first->event->ttl_ms != ttl_ms)
         output_note("the id was used before, with %s%s, which still holds; use a new id to publish it again",
                     first->event->ttl_ms ? "a ttl of " : "no ttl",
@@ -162,47 +149,32 @@ static enum alder_status collect(struct publishing *pub, size_t *collected, stru
     return status == ALDER_INTERRUPTED ? status : ALDER_OK;
 }
 
-static bool lacks_rules(const struct publishing *pub)
+static void name_kept_requests(const struct publishing *pub)
 {
-    SCOPED_RESULT struct alder_topic_info *info = NULL;
-    return alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK && !info->descriptor;
-}
-
-/* If the node has no link at all, replaces the message: then the peers are to blame, and not the topic's rules. */
-static void explain_isolation(const struct publishing *pub, struct alder_error *err)
-{
-    SCOPED_RESULT struct alder_node_info *info = NULL;
-    if (lacks_rules(pub) && alder_node_info(pub->cli->node, &info, NULL) == ALDER_OK && info->link_count == 0) {
-        const char *cause = !info->listen                      ? "this node is offline"
-                            : info->unreachable.count > 0      ? info->unreachable.items[0]
-                            : info->remembered_peers.count > 0 ? "no peer has answered yet; a longer --timeout may help"
-                                                               : "name one with --peer, or use an invite link";
-        error_set(err, err->status, "%sno other node was reached, and this one does not have %s yet: %s",
-                  err->status == ALDER_TIMEOUT ? "timed out: " : "", pub->topic, cause);
+    struct alder_cid id;
+    for (size_t i = 0; i < pub->lines.count && i < REQUESTS_SHOWN_MAX; i++) {
+        if (!alder_publisher_request_id(pub->publisher, i, &id))
+            continue;
+        if (pub->source.input.whole)
+            output_note("the request's id is %s; 'alder delete' takes it back", value_cid_text(&id).text);
+        else
+            output_note("line %" PRIu64 ": the request's id is %s; 'alder delete' takes it back",
+                        pub->lines.items[i].number, value_cid_text(&id).text);
     }
 }
 
-static enum alder_status explain_timeout(struct publishing *pub, struct alder_error *err)
+static enum alder_status explain_timeout(const struct publishing *pub, struct alder_error *err)
 {
-    size_t kept = alder_publisher_requests_kept(pub->publisher);
-    if (kept > 0)
-        return error_set(err, ALDER_TIMEOUT,
-                         "no publisher of %s answered in time; %s kept, and will be offered whenever this node runs",
-                         pub->topic, kept == 1 ? "the request is" : "the requests are");
-    if (!lacks_rules(pub))
-        return error_set(err, ALDER_TIMEOUT, "timed out with %s unconfirmed; --id makes it safe to try again",
-                         value_count_text(pub->lines.count, "event").text);
-    error_set(err, ALDER_TIMEOUT, "timed out before the rules of %s arrived; name a node that has them with --peer",
-              pub->topic);
-    explain_isolation(pub, err);
-    return ALDER_TIMEOUT;
+    TRY(outcome_explain_timeout(&pub->outcome, alder_publisher_requests_kept(pub->publisher), err));
+    return error_set(err, ALDER_TIMEOUT, "timed out with %s unconfirmed; --id makes it safe to try again",
+                     value_count_text(pub->lines.count, "event").text);
 }
 
 /* The clock runs once the input has ended, or while a full pipeline keeps it from being read. */
 static enum alder_status wait_for_work(struct publishing *pub, struct alder_error *err)
 {
     bool wants_input = pub->reading && !pub->held;
-    if (!wants_input && stop_ms_until(pub->deadline_ms) == 0)
+    if (!wants_input && stop_ms_until(pub->outcome.deadline_ms) == 0)
         return explain_timeout(pub, err);
     /* When only the reader of the CIDs has gone, the events are still wanted. */
     struct alder_error failure;
@@ -214,9 +186,9 @@ static enum alder_status wait_for_work(struct publishing *pub, struct alder_erro
                            {.fd = pub->lines.count > 0 ? alder_publisher_fd(pub->publisher) : -1, .events = POLLIN}};
     if (wants_input && cli_has(pub->cli, "timeout"))
         stop_after(UINT64_MAX);
-    TRY(stop_poll(fds, 2, wants_input ? ALDER_FOREVER : stop_ms_until(pub->deadline_ms), err));
+    TRY(stop_poll(fds, 2, wants_input ? ALDER_FOREVER : stop_ms_until(pub->outcome.deadline_ms), err));
     if (wants_input)
-        restart_clock(pub);
+        outcome_restart_clock(&pub->outcome);
     if (fds[0].revents && input_fill(&pub->source.input, &failure) != ALDER_OK)
         record_failure(pub, &failure);
     return ALDER_OK;
@@ -225,7 +197,7 @@ static enum alder_status wait_for_work(struct publishing *pub, struct alder_erro
 static enum alder_status publish_all(struct publishing *pub, struct alder_error *err)
 {
     pub->reading = true;
-    restart_clock(pub);
+    outcome_restart_clock(&pub->outcome);
     for (;;) {
         size_t collected;
         add_messages(pub);
@@ -233,73 +205,15 @@ static enum alder_status publish_all(struct publishing *pub, struct alder_error 
         if (!pub->reading && pub->lines.count == 0)
             return ALDER_OK;
         if (collected > 0 && (pub->reading || !cli_has(pub->cli, "timeout")))
-            restart_clock(pub);
+            outcome_restart_clock(&pub->outcome);
         if (collected == 0 || !pub->held)
             TRY(wait_for_work(pub, err));
     }
 }
 
-static uint64_t count_only_here(const struct publishing *pub)
-{
-    SCOPED_RESULT struct alder_topic_info *info = NULL;
-    return alder_topic_info(pub->cli->node, pub->topic, &info, NULL) == ALDER_OK ? info->only_here : 0;
-}
-
-/* Without --timeout, the wait goes on for as long as members keep taking the backlog. */
-static enum alder_status wait_stored(struct publishing *pub, unsigned nodes, unsigned *stored_by,
-                                     struct alder_error *err)
-{
-    for (uint64_t backlog = count_only_here(pub);; restart_clock(pub)) {
-        enum alder_status status =
-            alder_wait_stored(pub->cli->node, pub->topic, nodes, stop_ms_until(pub->deadline_ms), stored_by, err);
-        if (status != ALDER_TIMEOUT || cli_has(pub->cli, "timeout"))
-            return status;
-        uint64_t before = backlog;
-        backlog = count_only_here(pub);
-        if (backlog >= before)
-            return status;
-    }
-}
-
-static enum alder_status hand_over(struct publishing *pub, struct alder_error *err)
-{
-    bool insists = cli_has(pub->cli, "wait");
-    unsigned wanted = cli_number32(pub->cli, "wait", 0);
-    if (pub->published == 0 || (insists ? wanted == 0 : alder_is_served(pub->cli->node)))
-        return ALDER_OK;
-    if (insists && is_ephemeral(pub))
-        return error_set(err, ALDER_TIMEOUT, "%s is ephemeral, so no node stores its events; leave out --wait",
-                         pub->topic);
-    unsigned stored_by = 0;
-    enum alder_status status = wait_stored(pub, wanted, &stored_by, err);
-    if (status != ALDER_TIMEOUT && status != ALDER_NOT_FOUND && !(status == ALDER_INTERRUPTED && stop_timed_out()))
-        return status;
-    if (insists)
-        return error_set(
-            err, ALDER_TIMEOUT,
-            "timed out: stored here, and on %u of the %s wanted; 'alder sync' or 'alder node' passes it on", stored_by,
-            value_count_text(wanted, "other node").text);
-    output_note("stored here only, since no other member took it; 'alder sync' or 'alder node' passes it on later");
-    return ALDER_OK;
-}
-
-/* Without --timeout, publishing fails as soon as it is clear that no member is there to send the rules. */
-static enum alder_status wait_for_rules(struct publishing *pub, struct alder_error *err)
-{
-    if (!cli_has(pub->cli, "timeout") || strncmp(pub->topic, "@open/", strlen("@open/")) == 0)
-        return ALDER_OK;
-    TRY(alder_topic_join(pub->cli->node, pub->topic, NULL, err));
-    for (restart_clock(pub); lacks_rules(pub);) {
-        if (stop_ms_until(pub->deadline_ms) == 0)
-            return explain_timeout(pub, err);
-        TRY(stop_poll(NULL, 0, RULES_POLL_MS, err));
-    }
-    return ALDER_OK;
-}
-
 static enum alder_status publish(struct publishing *pub, struct alder_error *err)
 {
-    TRY(wait_for_rules(pub, err));
+    TRY(outcome_await_rules(&pub->outcome, err));
     if (!pub->source.input.ended)
         input_prompt(pub->source.input.whole ? "the event" : "one event a line");
     enum alder_status status = publish_all(pub, err);
@@ -311,13 +225,15 @@ static enum alder_status publish(struct publishing *pub, struct alder_error *err
     if ((pub->input_left || pub->held) && pub->last_line > 0 && !pub->source.input.whole)
         output_note("nothing after line %" PRIu64 " was published",
                     pub->lines.count > 0 ? pub->last_line : pub->reached_line);
-    if (status == ALDER_OK)
-        status = hand_over(pub, err);
+    if (status == ALDER_TIMEOUT)
+        name_kept_requests(pub);
+    if (status == ALDER_OK && pub->published > 0)
+        status = outcome_hand_over(&pub->outcome, err);
     if (pub->failures == 0)
         return status;
     *err = pub->failure;
     if (err->status == ALDER_NOT_FOUND && pub->last_line > 0)
-        explain_isolation(pub, err);
+        outcome_explain_isolation(&pub->outcome, err);
     return err->status;
 }
 
@@ -337,6 +253,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     SCOPED(publishing_free) struct publishing pub = {.cli = cli};
     TRY(pub_source_open(&pub.source, cli, err));
     TRY(topic_argument_to_join(cli, cli_argument(cli, 0), &pub.topic, err));
+    pub.outcome = (struct outcome){.cli = cli, .topic = pub.topic};
     TRY(alder_publisher_open(&pub.publisher, cli->node, pub.topic, &options, err));
     if (alder_publisher_fd(pub.publisher) < 0)
         return error_system(err, errno, "cannot wait for the node");

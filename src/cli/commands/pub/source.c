@@ -168,10 +168,13 @@ static enum alder_status make_subject(struct pub_source *source, struct alder_me
 /* What `sub --json` prints between events. */
 static bool is_notice(struct slice object)
 {
-    bool has_kind = json_member(object, "withdrawn").len > 0 || json_member(object, "fork").len > 0 ||
-                    json_member(object, "gap").len > 0;
-    return has_kind && json_member(object, "topic").len > 0 && json_member(object, "text").len == 0 &&
-           json_member(object, "base64").len == 0;
+    static const char *const kinds[] = {"withdrawn", "deleted", "expired", "fork", "gap"};
+    if (json_member(object, "text").len > 0 || json_member(object, "base64").len > 0)
+        return false;
+    for (size_t i = 0; i < sizeof kinds / sizeof kinds[0]; i++)
+        if (json_member(object, kinds[i]).len > 0)
+            return json_member(object, "topic").len > 0;
+    return false;
 }
 
 /* ALDER_END for a line that is passed over: a notice, or a blank one where JSON is wanted. */

@@ -62,6 +62,9 @@ static void print_history(const struct alder_topic_info *info)
         output_field("withdrawn", "%" PRIu64, info->withdrawn);
     if (info->invalid > 0)
         output_field("invalid", "%" PRIu64, info->invalid);
+    if (info->missing > 0)
+        output_field("missing", "%s whose deletion does not stand; this node asks the members for them",
+                     value_count_text(info->missing, "event").text);
     const struct alder_retention asked = info->descriptor ? info->descriptor->retain : (struct alder_retention){0};
     if (info->retain.bytes != asked.bytes || info->retain.seconds != asked.seconds)
         print_retention("kept here", info->retain);

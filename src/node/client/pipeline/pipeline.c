@@ -155,6 +155,19 @@ size_t alder_publisher_requests_kept(struct alder_publisher *publisher)
     return publisher->window.requests_kept;
 }
 
+bool alder_publisher_request_id(struct alder_publisher *publisher, size_t index, struct alder_cid *id)
+{
+    SCOPED_LOCK(&publisher->mutex);
+    const struct window *window = &publisher->window;
+    if (index >= window->slots.count - window->collected)
+        return false;
+    const struct window_slot *slot = &window->slots.items[window->collected + index];
+    if (slot->answered || !slot->request_kept)
+        return false;
+    memcpy(id->bytes, slot->cid.bytes, CID_SIZE);
+    return true;
+}
+
 void idle_publishers_free(struct idle_publishers *idle)
 {
     while (idle->count > 0)

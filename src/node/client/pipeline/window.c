@@ -111,6 +111,7 @@ void window_answer(struct window *window, const struct control_message *answer)
     } else if (slot && answer->type == CONTROL_REQUESTED) {
         window->requests_kept += !slot->request_kept;
         slot->request_kept = true;
+        slot->cid = answer->request;
     } else if (slot && answer->type == CONTROL_REFUSED) {
         struct alder_error cause;
         if (control_failure(answer, &cause) == ALDER_IO && slot->repeated)

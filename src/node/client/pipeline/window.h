@@ -15,8 +15,8 @@ struct window_slot {
     bool request_kept;
     bool repeated; /* A host that has gone may have stored it. */
     enum alder_status status;
-    char *cause; /* Of a failure, memory permitting. */
-    struct cid cid;
+    char *cause;    /* Of a failure, memory permitting. */
+    struct cid cid; /* The event's, or until then its kept request's. */
 };
 
 /* Zeroed is empty. Slot i has the sequence number forgotten + i + 1. */
