@@ -1,13 +1,14 @@
-// The forms that start, join and leave things.
-/** @import { Topic } from "./types.js" */
+// The forms that start, join, leave and delete things.
+/** @import { Topic, TopicEvent } from "./types.js" */
 import { get, join, post, request, topicPath } from "./api.js";
 import { ask } from "./dialog.js";
 import { directory } from "./directory.js";
 import { h } from "./dom.js";
+import { summary } from "./format.js";
 import { readPeople } from "./names.js";
 import { people } from "./people.js";
 import { topicHref } from "./route.js";
-import { DIRECT, GROUP, titleOf } from "./topic.js";
+import { deleterOf, DIRECT, GROUP, isConversation, titleOf } from "./topic.js";
 import { copyable, toast, toastError } from "./widgets.js";
 
 const explain = (/** @type {string} */ text) => h("p", { class: "hint" }, text);
@@ -139,6 +140,25 @@ export function leave(/** @type {Topic} */ topic) {
     intro: [explain("This node stops receiving and serving it. The history that it holds stays.")],
     verb: "Leave",
     submit: () => request(topicPath(topic.topic), { method: "DELETE" }).then(() => directory.refresh()),
+  });
+}
+
+export function deleteEvent(/** @type {Topic} */ topic, /** @type {TopicEvent} */ event) {
+  const deleter = deleterOf(topic, event);
+  if (!deleter) return;
+  const query = new URLSearchParams({ wait: "false", ...(deleter.peer !== people.me.peer && { as: deleter.name }) });
+  ask({
+    title: `Delete this ${isConversation(topic) ? "message" : "event"}?`,
+    intro: [
+      h("p", { class: "payload", dir: "auto" }, summary(event)),
+      explain("Every node erases it for good, once it hears of this. Copies that someone has saved stay."),
+    ],
+    verb: "Delete",
+    submit: async () => {
+      const { status } = await request(`${topicPath(topic.topic)}/events/${event.cid}?${query}`, { method: "DELETE" });
+      if (status === 202) toast("It goes once a publisher has answered.");
+      directory.touch(topic.topic);
+    },
   });
 }
 

@@ -3,7 +3,7 @@
 /** @import { Outgoing } from "./outbox.js" */
 /** @import { Topic, TopicEvent } from "./types.js" */
 import { fill, h, refill } from "./dom.js";
-import { loadDraft, saveDraft } from "./draft.js";
+import { loadDraft, saveDraft, unquoted } from "./draft.js";
 import { summary, visible } from "./format.js";
 import { icon } from "./icons.js";
 import { outbox } from "./outbox.js";
@@ -79,6 +79,11 @@ export class Composer {
   replyTo(/** @type {TopicEvent | null} */ event) {
     this.#change({ reply: event ? { cid: event.cid, author: event.author, words: summary(event) } : undefined });
     this.focus();
+  }
+
+  unquote(/** @type {string} */ cid) {
+    const change = unquoted(this.#draft, cid);
+    if (change) this.#change(change);
   }
 
   /** Makes a message that failed the draft again. */

@@ -25,19 +25,21 @@ class Directory extends EventTarget {
   loaded = false;
   /** @type {Set<string>} */
   #stale = new Set();
+  /** Of those, the ones that have lost events. @type {Set<string>} */
+  #thinned = new Set();
   #refreshStale = paced(REFRESH_REST_MS, () => this.#fetchStale().catch(ignoreApiError));
 
   async refresh() {
     await this.#fetchAll();
-    this.#correctMarks().catch(ignoreApiError);
+    this.#correctMarks([...this.topics.values()]).catch(ignoreApiError);
   }
 
-  /** A node whose folder was put back to an older copy has lost events that a mark counts, and they hide new ones. */
-  async #correctMarks() {
-    for (const topic of [...this.topics.values()]) {
+  /** A mark may count events that were erased since, or lost with a folder that was put back. Those hide new ones. */
+  async #correctMarks(/** @type {Topic[]} */ topics) {
+    for (const topic of topics) {
       const mark = markOf(topic);
-      if (!mark?.order || !topic.last || topic.events - mark.events >= COUNTED_MAX) continue;
-      const last = topic.last.order;
+      if (!mark?.order || (!topic.last && topic.events > 0) || topic.events - mark.events >= COUNTED_MAX) continue;
+      const last = topic.last?.order ?? "";
       const path = `${topicPath(topic.topic)}/history?after=${mark.order}&limit=${COUNTED_MAX}`;
       /** @type {TopicEvent[]} */
       const newer = last > mark.order ? (await get(path)).events : [];
@@ -74,12 +76,20 @@ class Directory extends EventTarget {
     this.#refreshStale();
   }
 
+  /** An event there was deleted or has expired. It may have been the last, which only the whole list names. */
+  noteErasure(/** @type {string} */ spelling) {
+    this.#thinned.add(spelling);
+    this.#refreshStale();
+  }
+
   async #fetchStale() {
-    const stale = [...this.#stale];
+    const [stale, thinned] = [[...this.#stale], [...this.#thinned]];
     this.#stale.clear();
-    if (stale.length > SINGLE_REFRESHES_MAX || stale.some((spelling) => !this.topics.has(spelling)))
-      await this.#fetchAll();
+    this.#thinned.clear();
+    const hasNew = stale.some((spelling) => !this.topics.has(spelling));
+    if (stale.length > SINGLE_REFRESHES_MAX || hasNew || thinned.length > 0) await this.#fetchAll();
     else await Promise.all(stale.map(async (spelling) => this.put(await get(topicPath(spelling)))));
+    await this.#correctMarks(thinned.flatMap((spelling) => this.topics.get(spelling) ?? []));
   }
 
   /** Goes by the count as well as the order, since an event that was written offline lands in the past. */

@@ -18,6 +18,18 @@ export function loadDraft(/** @type {Topic} */ topic) {
   return { ...settings, text: sessionStorage.getItem(textItem(topic)) ?? "" };
 }
 
+/** A reply that is being written stays one, but loses the words of an event that was deleted or has expired. */
+export function unquoted(/** @type {Draft} */ { reply }, /** @type {string} */ cid) {
+  return reply?.cid === cid ? { reply: { ...reply, words: "An event that is gone" } } : null;
+}
+
+/** The same for the draft of a topic that is not open. */
+export function unquoteSaved(/** @type {Topic} */ topic, /** @type {string} */ cid) {
+  const draft = loadDraft(topic);
+  const change = unquoted(draft, cid);
+  if (change) saveDraft(topic, { ...draft, ...change });
+}
+
 /** Says whether the browser had room for it. */
 export function saveDraft(/** @type {Topic} */ topic, /** @type {Draft} */ { text, ...settings }) {
   try {

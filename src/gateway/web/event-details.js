@@ -5,6 +5,7 @@ import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { count, duration, messageOf, moment, summary, visible } from "./format.js";
 import { people } from "./people.js";
+import { timeLeft } from "./row.js";
 import { button, copyable, facts, notice, personName, section } from "./widgets.js";
 
 const TEXT_LENGTH_MAX = 50_000;
@@ -33,7 +34,10 @@ async function sealFacts(/** @type {TopicEvent} */ event) {
   );
 }
 
-/** @param {TopicEvent} event @param {{ reply: () => void, goTo: (cid: string) => void }} on */
+/**
+ * @param {TopicEvent} event
+ * @param {{ reply: () => void, goTo: (cid: string) => void, remove?: () => void }} on
+ */
 export function eventDetails(event, on) {
   const { parent, headers } = event;
   const seal = h("div");
@@ -51,6 +55,7 @@ export function eventDetails(event, on) {
       button("Reply", on.reply),
       parent && button("Go to parent", () => on.goTo(parent)),
       button("Save", () => savePayload(event)),
+      on.remove && button("Delete", on.remove, "danger"),
     ),
     section(
       "Event",
@@ -58,6 +63,7 @@ export function eventDetails(event, on) {
         ["Author", person(event.author)],
         ["Publisher", event.publisher === event.author ? "The author" : person(event.publisher)],
         ["Written", moment(event.created)],
+        ["Expires", timeLeft(event)],
         ["Subject", event.subject && h("bdi", {}, visible(event.subject))],
         ["CID", copyable(event.cid, "event’s CID")],
         ["Parent", parent ? copyable(parent, "parent’s CID") : "None"],

@@ -9,7 +9,7 @@ const PAGING_MARGIN_PX = 600;
 /** @type {Record<string, number>} */
 const STEPS = { ArrowUp: -1, k: -1, ArrowDown: 1, j: 1, PageUp: -10, PageDown: 10 };
 /** @type {Record<string, string>} */
-const ACTIONS = { Enter: "inspect", r: "reply", p: "original", Home: "oldest", End: "newest" };
+const ACTIONS = { Enter: "inspect", r: "reply", p: "original", Delete: "delete", Home: "oldest", End: "newest" };
 
 export class EventList {
   #list = h("ol", {

@@ -3,12 +3,14 @@ import { joinTopic, rejoin, startConversation } from "./actions.js";
 import { ignoreApiError, join, KEY_ITEM, statusOf, takeKey } from "./api.js";
 import { directory } from "./directory.js";
 import { byId, fill, h, refill } from "./dom.js";
+import { unquoteSaved } from "./draft.js";
 import { messageOf, visible } from "./format.js";
 import { outbox } from "./outbox.js";
 import { whileVisible } from "./pace.js";
 import { PeersView } from "./peers-view.js";
 import { people } from "./people.js";
 import { currentRoute } from "./route.js";
+import { countDown } from "./row.js";
 import { showShortcuts, startShortcuts } from "./shortcuts.js";
 import { startSidebar } from "./sidebar.js";
 import { PRESENCE_REPEAT_MS, signals } from "./signals.js";
@@ -19,6 +21,7 @@ import { backLink, button, placeholder, toastError } from "./widgets.js";
 // The stream carries events only, so changes of rules, links and names are polled for.
 const VIEW_POLL_MS = 2000;
 const LISTS_POLL_MS = 10_000;
+const COUNTDOWN_MS = 1000;
 
 /** @type {TopicView | PeersView | null} */
 let view = null;
@@ -87,6 +90,13 @@ function showRefusal(/** @type {unknown} */ error) {
   document.body.classList.add("refused");
 }
 
+function erase(/** @type {string} */ spelling, /** @type {string} */ cid) {
+  const topic = directory.topics.get(spelling);
+  directory.noteErasure(spelling);
+  if (topicView()?.spelling === spelling) topicView()?.erase(cid);
+  else if (topic) unquoteSaved(topic, cid);
+}
+
 /** @type {import("./stream.js").StreamListener} */
 const listener = {
   async opened() {
@@ -105,6 +115,7 @@ const listener = {
     if (name === "" && people.identities.some(({ peer }) => peer === data.author)) outbox.recheck(data.topic);
     if (name === "") open?.add(data);
     else if (name === "withdrawn") open?.withdraw(data.withdrawn);
+    else if (name === "deleted" || name === "expired") erase(data.topic, data[name]);
     else if (name === "gap") open?.skipTo(data.gap);
   },
   closed(error) {
@@ -126,6 +137,7 @@ outbox.start();
 startSidebar();
 startShortcuts(topicView);
 whileVisible(VIEW_POLL_MS, pollView);
+whileVisible(COUNTDOWN_MS, countDown);
 whileVisible(PRESENCE_REPEAT_MS, () => topicView()?.sayPresent());
 whileVisible(LISTS_POLL_MS, () => directory.loaded && refreshLists().catch(ignoreApiError));
 follow(listener);

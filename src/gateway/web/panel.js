@@ -46,6 +46,7 @@ export class Panel {
     if (!this.#content) return;
     this.#content = null;
     this.element.hidden = true;
+    fill(this.#body);
     this.#returnFocus();
   }
 }

@@ -1,9 +1,9 @@
 // What the thread and the tree both know and show of an event.
 /** @import { Topic, TopicEvent } from "./types.js" */
-import { h } from "./dom.js";
-import { excerpt } from "./format.js";
+import { h, refill } from "./dom.js";
+import { duration, excerpt } from "./format.js";
 import { icon } from "./icons.js";
-import { answered, forksAmong } from "./topic.js";
+import { answered, deleterOf, forksAmong } from "./topic.js";
 
 /**
  * @typedef {object} Row
@@ -12,6 +12,7 @@ import { answered, forksAmong } from "./topic.js";
  * @property {string | null} answers The CID of the event that it replies to.
  * @property {TopicEvent | undefined} original That event, if it is in the window.
  * @property {boolean} forks
+ * @property {boolean} deletable
  *
  * @typedef {object} Layout A way to draw rows.
  * @property {string} name
@@ -31,22 +32,38 @@ export function rowsOf(/** @type {Topic} */ topic, /** @type {TopicEvent[]} */ e
       answers,
       original: byCid.get(answers ?? ""),
       forks: forks.has(event.cid),
+      deletable: Boolean(deleterOf(topic, event)),
     };
   });
 }
 
 /** Differs whenever the row would be drawn differently. */
-export function signatureOf(/** @type {Row} */ { event, previous, answers, original, forks }) {
-  return [event.withdrawn, previous?.cid, answers, original?.cid, original?.withdrawn, forks].join();
+export function signatureOf(/** @type {Row} */ { event, previous, answers, original, forks, deletable }) {
+  return [event.withdrawn, previous?.cid, answers, original?.cid, original?.withdrawn, forks, deletable].join();
 }
 
 const FORK_HINT = "Its publisher wrote from two copies of its data. Both are kept.";
 const WITHDRAWN_HINT = "Its publisher was removed from the topic, so it is no part of the replay.";
+
+const timeLeftText = (/** @type {number} */ expiresAt) =>
+  `${duration(Math.max(0, Math.ceil((expiresAt - Date.now()) / 1000)))} left`;
+
+/** For an event that expires. countDown() keeps it current. */
+export function timeLeft(/** @type {TopicEvent} */ { expiresAt }) {
+  if (expiresAt === undefined) return null;
+  return h("span", { class: "badge", title: "Until it expires", "data-expires": expiresAt }, timeLeftText(expiresAt));
+}
+
+export function countDown() {
+  for (const badge of document.querySelectorAll("[data-expires]"))
+    refill(badge, timeLeftText(Number(badge.getAttribute("data-expires"))));
+}
 
 export function badges(/** @type {Row} */ { event, forks }) {
   return [
     event.subject && h("bdi", { class: "badge subject", title: "Subject" }, excerpt(event.subject, 120)),
     forks && h("span", { class: "badge fork", title: FORK_HINT }, icon("fork"), "Fork"),
     event.withdrawn && h("span", { class: "badge withdrawal", title: WITHDRAWN_HINT }, "Withdrawn"),
+    timeLeft(event),
   ];
 }

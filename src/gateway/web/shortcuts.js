@@ -12,6 +12,7 @@ const SHEET = [
   ["Enter", "An event’s details"],
   ["r", "Reply to it"],
   ["p", "Go to what it answers"],
+  ["Delete", "Delete it"],
   ["t", "Switch between thread and tree"],
   ["i", "The topic’s rules and state"],
 ];

@@ -40,15 +40,16 @@ function heading(/** @type {Row} */ row) {
   );
 }
 
-function actions() {
-  /** @param {"reply" | "info"} name @param {string} action @param {string} label */
+function actions(/** @type {Row} */ { deletable }) {
+  /** @param {"reply" | "info" | "trash"} name @param {string} action @param {string} label */
   const control = (name, action, label) =>
     h(
       "button",
       { type: "button", class: "icon-button", tabindex: -1, "data-action": action, "aria-label": label, title: label },
       icon(name),
     );
-  return h("div", { class: "actions" }, control("reply", "reply", "Reply"), control("info", "inspect", "Details"));
+  const always = [control("reply", "reply", "Reply"), control("info", "inspect", "Details")];
+  return h("div", { class: "actions" }, deletable && control("trash", "delete", "Delete"), ...always);
 }
 
 /** @type {Layout} */
@@ -64,7 +65,7 @@ export const thread = {
       !continues && avatar(event.author),
       !continues && heading(row),
       h("p", { class: event.text ? "text" : "text absent", dir: "auto" }, summary(event, TEXT_LENGTH_MAX)),
-      actions(),
+      actions(row),
     );
     return h("li", {}, startsDay(row) && h("div", { class: "day" }, day(event.created)), message);
   },

@@ -5,6 +5,7 @@ import { historyPage } from "./api.js";
 
 const PAGE_EVENTS = 80;
 const WINDOW_EVENTS = 3 * PAGE_EVENTS;
+const ERASED_MAX = 10_000;
 
 /** @typedef {{ before?: string, after?: string }} Place With neither, the newest events. */
 
@@ -13,6 +14,9 @@ function inOrder(events) {
   const distinct = [...new Map(events.map((event) => [event.cid, event])).values()];
   return distinct.sort((a, b) => (a.order < b.order ? -1 : 1));
 }
+
+/** The time that an event has left counts from when it came. @param {TopicEvent} event */
+const stamped = (event) => (event.expires_in_ms ? { ...event, expiresAt: Date.now() + event.expires_in_ms } : event);
 
 /** One page of both lists, cut where either of them may go on. */
 async function fetchPage(/** @type {string} */ topic, /** @type {Place} */ place) {
@@ -23,7 +27,7 @@ async function fetchPage(/** @type {string} */ topic, /** @type {Place} */ place
     const [first, last] = [page.events[0].order, page.events[page.events.length - 1].order];
     events = events.filter(({ order }) => (place.after ? order <= last : order >= first));
   }
-  return { events, more: pages.some((page) => page.more) };
+  return { events: events.map(stamped), more: pages.some((page) => page.more) };
 }
 
 export class Timeline {
@@ -34,7 +38,9 @@ export class Timeline {
   loaded = false;
   /** Live events that are not in the window yet. @type {TopicEvent[]} */
   #arrived = [];
-  /** Whether more arrived than could be kept. */
+  /** The CIDs of deleted and expired events that may still be in the window. @type {Set<string>} */
+  #erased = new Set();
+  /** Whether more arrived, or went, than could be kept. */
   #overflowed = false;
   /** @type {Promise<unknown>} */
   #turn = Promise.resolve();
@@ -116,10 +122,17 @@ export class Timeline {
 
   /** Notes a live event for absorb(). */
   add(/** @type {TopicEvent} */ event) {
-    this.#arrived.push(event);
+    this.#erased.delete(event.cid);
+    this.#arrived.push(stamped(event));
     if (this.#arrived.length <= 2 * WINDOW_EVENTS) return;
     this.#arrived.splice(0, WINDOW_EVENTS);
     this.#overflowed = true;
+  }
+
+  /** Notes for absorb() that an event was deleted or has expired. */
+  erase(/** @type {string} */ cid) {
+    if (this.#erased.size < ERASED_MAX) this.#erased.add(cid);
+    else this.#overflowed = true;
   }
 
   withdraw(/** @type {string} */ cid) {
@@ -131,21 +144,25 @@ export class Timeline {
   }
 
   /**
-   * Takes in the live events that fall inside the window.
+   * Takes in the live events that fall inside the window, and drops those that were erased.
    * @param {TopicEvent | null} reading The event that must stay in it; null to follow the newest.
    * @param {boolean} stored Whether the history can give again what was not kept.
    */
   absorb(reading, stored) {
     return this.#inTurn(async () => {
       if (!this.loaded) return;
-      const [arrived, overflowed] = [this.#arrived, this.#overflowed];
+      const [arrived, erased, overflowed] = [this.#arrived, this.#erased, this.#overflowed];
       this.#arrived = [];
+      this.#erased = new Set();
       this.#overflowed = false;
       if (overflowed && stored) return this.#fetchAgain(reading);
       const from = this.hasOlder ? this.events[0].order : "";
       const to = this.hasNewer ? this.events[this.events.length - 1].order : null;
       const inside = arrived.filter(({ order }) => order >= from && (to === null || order <= to));
-      this.#set([...this.events, ...inside], this.hasOlder, this.hasNewer, !reading || !stored);
+      const kept = [...this.events, ...inside].filter(({ cid }) => !erased.has(cid));
+      // An empty window has no ends to page on from.
+      if (kept.length === 0 && (this.hasOlder || this.hasNewer)) return this.#fetchAgain(reading);
+      this.#set(kept, this.hasOlder, this.hasNewer, !reading || !stored);
       this.hasOlder &&= stored;
     });
   }

@@ -47,6 +47,7 @@ function stateFacts(/** @type {Topic} */ topic) {
     ["Forks", number(topic.forks), topic.heads > 1 && `, with ${topic.heads} heads to join`],
     ["Withdrawn", number(topic.withdrawn)],
     ["Invalid", topic.invalid > 0 && number(topic.invalid)],
+    ["Missing", topic.missing > 0 && `${count(topic.missing, "event")}, asked for from the members`],
     ["Requests", topic.pending > 0 && `${number(topic.pending)} waiting for a publisher`],
     ["Starts at", topic.floor && moment(topic.floor)],
     ["Linked", count(topic.members, "member")],

@@ -1,6 +1,8 @@
 // One open topic: joins its window of events to the list, the composer and the panel.
+/** @import { Child } from "./dom.js" */
 /** @import { Row } from "./row.js" */
 /** @import { Topic, TopicEvent } from "./types.js" */
+import { deleteEvent } from "./actions.js";
 import { getEvent } from "./api.js";
 import { Composer } from "./composer.js";
 import { directory } from "./directory.js";
@@ -19,7 +21,7 @@ import { thread } from "./thread.js";
 import { Timeline } from "./timeline.js";
 import { topicDetails } from "./topic-details.js";
 import { activity, emptiness, headline, warnings } from "./topic-status.js";
-import { isConversation, rightOf, rulesOf } from "./topic.js";
+import { deleterOf, isConversation, rightOf, rulesOf } from "./topic.js";
 import { tree } from "./tree.js";
 import { unsentRow } from "./unsent.js";
 import { backLink, iconButton, toast, toastError } from "./widgets.js";
@@ -40,6 +42,8 @@ export class TopicView {
   /** Of the rules whose members' signals have been joined. */
   #watchedVersion = -1;
   #panel = new Panel();
+  /** The event whose details the panel showed last. @type {{ cid: string, content: () => Child[] } | null} */
+  #inspected = null;
   #list = new EventList(
     (action, row) => this.#act(action, row),
     () => this.#scrolled(),
@@ -128,7 +132,7 @@ export class TopicView {
     this.#composer.update(topic);
     this.#watchMembers();
     if (this.#panel.shows(this.#rules)) this.#panel.redraw();
-    // The stream tells nothing of expiry, of events withdrawn as they arrived, or of a past synced in as it opened.
+    // The stream tells nothing of retention, of events withdrawn as they arrived, or of a past synced in as it opened.
     const grew = topic.events > before.events;
     const unannounced = (grew && !this.#heard) || topic.events < before.events || topic.withdrawn !== before.withdrawn;
     if (grew) this.#heard = false;
@@ -170,6 +174,13 @@ export class TopicView {
 
   withdraw(/** @type {string} */ cid) {
     this.#timeline.withdraw(cid);
+    this.#absorbSoon();
+  }
+
+  erase(/** @type {string} */ cid) {
+    this.#timeline.erase(cid);
+    this.#composer.unquote(cid);
+    if (this.#inspected?.cid === cid && this.#panel.shows(this.#inspected.content)) this.#panel.close();
     this.#absorbSoon();
   }
 
@@ -235,7 +246,7 @@ export class TopicView {
     if (!this.#following || document.hidden || !this.element.isConnected || !this.#timeline.loaded) return;
     directory.markRead(this.#topic);
     const last = this.#timeline.events.at(-1);
-    if (last) refill(this.#announcer, `${people.nameOf(last.author)}: ${summary(last)}`);
+    refill(this.#announcer, last && `${people.nameOf(last.author)}: ${summary(last)}`);
   }
 
   async #scrolled() {
@@ -279,17 +290,16 @@ export class TopicView {
       this.#panel.close();
       this.#goTo(cid);
     };
-    this.#panel.open(
-      "Event details",
-      () => eventDetails(event, { reply, goTo }),
-      () => this.#list.focus(event.cid),
-    );
+    const remove = deleterOf(this.#topic, event) && (() => deleteEvent(this.#topic, event));
+    this.#inspected = { cid: event.cid, content: () => eventDetails(event, { reply, goTo, remove }) };
+    this.#panel.open("Event details", this.#inspected.content, () => this.#list.focus(event.cid));
   }
 
   #act(/** @type {string} */ action, /** @type {Row} */ { event, answers }) {
     const original = answers ?? event.parent;
     if (action === "inspect") this.#inspect(event);
     else if (action === "reply") this.#composer.replyTo(event);
+    else if (action === "delete") deleteEvent(this.#topic, event);
     else if (action === "oldest") this.#showOldest();
     else if (action === "newest") this.#showNewest();
     else if (original) this.#goTo(original);

@@ -45,6 +45,12 @@ export function rightOf(/** @type {Topic} */ topic, /** @type {string} */ peer) 
   return askers.enabled && (askers.peers.length === 0 || askers.peers.includes(peer)) ? "ask" : null;
 }
 
+/** The user's identity that may delete the event: its author while it may still write, or the topic's owner. */
+export function deleterOf(/** @type {Topic} */ topic, /** @type {TopicEvent} */ { author }) {
+  if (rulesOf(topic)?.ephemeral) return undefined;
+  return people.identities.find(({ peer }) => peer === topic.owner || (peer === author && rightOf(topic, peer)));
+}
+
 /** The CID of the event that this one answers. */
 export function answered(/** @type {Topic} */ topic, /** @type {TopicEvent} */ event) {
   return (choosesParents(topic) && event.parent) || event.headers?.[REPLY_HEADER] || null;

@@ -14,6 +14,8 @@
  * @property {Record<string, string>} [headers]
  * @property {string} [text]
  * @property {string} [base64]
+ * @property {number} [expires_in_ms]
+ * @property {number} [expiresAt] Set by the page, on its own clock.
  * @property {boolean} [withdrawn] Set by the page.
  */
 
@@ -45,6 +47,7 @@
  * @property {number} refused
  * @property {number} withdrawn
  * @property {number} invalid
+ * @property {number} missing
  * @property {number} bytes
  * @property {number} only_here
  * @property {number} left_behind

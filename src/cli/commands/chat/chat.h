@@ -62,6 +62,7 @@ struct chat {
     int page_lines;    /* As last drawn. */
     bool seeks_chosen; /* The next drawing scrolls to it. */
     bool wants_older;
+    bool counts_down; /* The last drawing showed a message's time left. */
 };
 
 static inline bool peer_is(const struct alder_peer *a, const struct alder_peer *b)

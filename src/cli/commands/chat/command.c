@@ -16,6 +16,7 @@ enum {
     REFRESH_MS = 2000,
     EAGER_REFRESH_MS = 150, /* While a message that was just sent is stored here only. */
     EAGER_FOR_MS = 5000,
+    COUNTDOWN_MS = 1000,
     WATCHED_MAX = 128,
     AUTHORS_LOOKED_AT = 100,
     ESCAPE_DELAY_MS = 50,
@@ -186,7 +187,10 @@ static enum alder_status converse(struct chat *chat, struct alder_error *err)
     while (!chat->quitting) {
         int sleep_ms;
         TRY(take_news(chat, &sleep_ms, err));
+        chat->counts_down = false;
         draw_screen(chat);
+        if (chat->counts_down && sleep_ms > COUNTDOWN_MS)
+            sleep_ms = COUNTDOWN_MS;
         struct pollfd fds[] = {
             {.fd = STDIN_FILENO, .events = POLLIN},
             {.fd = alder_chat_fd(chat->live), .events = POLLIN},

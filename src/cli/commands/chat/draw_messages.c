@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "cli/io/stop.h"
+#include "cli/text/values.h"
+
 enum { TIME_COLUMNS = 6, NAME_COLUMNS_MAX = 14, GAP_COLUMNS = 2, MARK_COLUMNS = 2, TIMES_FROM_COLUMNS = 44 };
+enum { EXPIRY_COLUMNS = sizeof " 120min left" - 1, NARROW_EXPIRY_COLUMNS = sizeof " 120min" - 1 };
 enum { SAME_TURN_US = 120 * 1000 * 1000 };
 
 struct line {
@@ -17,7 +21,7 @@ struct line {
 struct layout {
     struct chat *chat;
     struct area area;
-    int time_columns, name_columns, text_columns;
+    int time_columns, name_columns, text_columns, expiry_columns;
     ARRAY_OF(struct line) lines;
     ARRAY_OF(struct message) sending;
 };
@@ -57,6 +61,11 @@ static void measure(struct layout *layout)
     layout->time_columns = columns >= TIMES_FROM_COLUMNS ? TIME_COLUMNS : 0;
     layout->name_columns = widest < columns / 3 ? widest : columns / 3;
     layout->text_columns = columns - layout->time_columns - layout->name_columns - GAP_COLUMNS - MARK_COLUMNS;
+    int expiry_columns = columns >= TIMES_FROM_COLUMNS ? EXPIRY_COLUMNS : NARROW_EXPIRY_COLUMNS;
+    for (size_t i = 0; i < chat->transcript.messages.count && layout->text_columns > 2 * expiry_columns; i++)
+        if (chat->transcript.messages.items[i]->expires_ms > 0)
+            layout->expiry_columns = expiry_columns;
+    layout->text_columns -= layout->expiry_columns;
 }
 
 static void add_line(struct layout *layout, struct line line)
@@ -196,6 +205,17 @@ static void draw_mark(struct pen pen, const struct line *line)
                  marks[message->stored]);
 }
 
+static void draw_time_left(const struct layout *layout, struct pen pen, const struct message *message)
+{
+    uint64_t now_ms = stop_now_ms();
+    struct value_text left = value_time_left_text(message->expires_ms > now_ms ? message->expires_ms - now_ms : 0);
+    const char *word = layout->expiry_columns == EXPIRY_COLUMNS ? " left" : "";
+    pen.end -= MARK_COLUMNS;
+    pen.column = pen.end - layout->expiry_columns;
+    pen_text(&pen, A_DIM, "%*s%s", layout->expiry_columns - (int)strlen(word), left.text, word);
+    layout->chat->counts_down = true;
+}
+
 static void draw_line(const struct layout *layout, struct pen pen, const struct line *line)
 {
     const struct chat *chat = layout->chat;
@@ -217,6 +237,8 @@ static void draw_line(const struct layout *layout, struct pen pen, const struct 
             draw_author(layout, pen, line->message);
         pen_wide(&body, chosen ? A_REVERSE : A_NORMAL, line->text);
         pen_fill(&body, chosen ? A_REVERSE : A_NORMAL, L' ');
+        if (line->is_last && line->message->expires_ms > 0 && layout->expiry_columns > 0)
+            draw_time_left(layout, pen, line->message);
         if (line->is_last && peer_is(&line->message->author, &chat->me))
             draw_mark(pen, line);
     }

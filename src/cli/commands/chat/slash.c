@@ -105,6 +105,9 @@ static enum alder_status people_read(struct people *out, struct alder_node *node
 
 /* ---- The commands ---- */
 
+/* The screen stands still for so long at most. */
+enum { DELETING_MS = 2000 };
+
 struct slash_call {
     struct chat *chat;
     struct alder_node *node;
@@ -188,6 +191,21 @@ static enum alder_status run_add_or_remove(const struct slash_call *call)
     return alder_topic_update(call->node, room->topic, &rules, call->err);
 }
 
+static enum alder_status run_delete(const struct slash_call *call)
+{
+    struct chat *chat = call->chat;
+    if (!chat->transcript.chosen)
+        return error_set(call->err, ALDER_INVALID, "first choose the message with the Up key");
+    enum alder_status status =
+        alder_delete(call->node, chat->room->topic, &chat->transcript.chosen->cid, NULL, DELETING_MS, call->err);
+    if (status != ALDER_OK && status != ALDER_TIMEOUT)
+        return status;
+    chat->transcript.chosen = NULL;
+    chat->room->written_to = true;
+    chat_notice(chat, status == ALDER_OK ? "deleted" : "not deleted yet; it goes once a publisher has answered");
+    return ALDER_OK;
+}
+
 static enum alder_status run_refused(const struct slash_call *call)
 {
     struct room *room = call->chat->room;
@@ -238,6 +256,7 @@ const struct slash_command slash_commands[] = {
     {"name", "NAME", "name the partner or chosen author", .run = run_name, .is_about_person = true},
     {"who", "", "show that person's peer id", .run = run_who, .is_about_person = true},
     {"block", "", "hear no more from that person", .run = run_block, .is_about_person = true},
+    {"delete", "", "delete the chosen message everywhere", .run = run_delete},
     {"group", "NAME [PEER...]", "make a private group", .run = run_group},
     {"add", "PEER", "add someone to your group", .run = run_add_or_remove},
     {"remove", "PEER", "remove someone from it", .run = run_add_or_remove},

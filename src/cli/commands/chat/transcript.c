@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/characters.h"
+#include "cli/io/stop.h"
 #include "cli/scope.h"
 
 enum { PAGE = 200, LINES_KEPT = 1000, TAKEN_AT_ONCE = 512, SHOWN_BYTES_MAX = 16 << 10, QUOTED_BYTES_MAX = 400 };
@@ -32,7 +33,7 @@ static void remove_message(struct transcript *transcript, size_t index)
     if (transcript->chosen == message)
         transcript->chosen = NULL;
     if (transcript->anchor == message)
-        transcript->anchor = NULL;
+        transcript->anchor = index > 0 ? transcript->messages.items[index - 1] : NULL;
     free(message->text);
     free(message->quoted);
     free(message);
@@ -83,6 +84,7 @@ static enum alder_status insert_message(struct transcript *transcript, size_t in
                                 .time_us = alder_event_time(event),
                                 .clock_us = event->clock_us,
                                 .arrival = event->arrival,
+                                .expires_ms = event->expires_in_ms ? stop_now_ms() + event->expires_in_ms : 0,
                                 .text = show_payload(event->payload, SHOWN_BYTES_MAX, true)};
     alder_event_order(message->order, event);
     message->is_reply = find_answered(transcript, event, &message->answers);
@@ -173,11 +175,18 @@ static enum alder_status take_event(struct transcript *transcript, const struct 
     return ALDER_OK;
 }
 
-static void withdraw(struct transcript *transcript, const struct alder_cid *cid)
+/* Removes a message, and its words from the replies that quote it. */
+static void forget(struct transcript *transcript, const struct alder_cid *cid)
 {
-    for (size_t i = transcript->messages.count; i-- > 0;)
-        if (memcmp(&transcript->messages.items[i]->cid, cid, sizeof *cid) == 0)
+    for (size_t i = transcript->messages.count; i-- > 0;) {
+        struct message *message = transcript->messages.items[i];
+        if (memcmp(&message->cid, cid, sizeof *cid) == 0) {
             remove_message(transcript, i);
+        } else if (message->quoted && memcmp(&message->answers, cid, sizeof *cid) == 0) {
+            free(message->quoted);
+            message->quoted = NULL;
+        }
+    }
 }
 
 enum alder_status transcript_follow(struct transcript *transcript, size_t *count, struct alder_error *err)
@@ -187,8 +196,8 @@ enum alder_status transcript_follow(struct transcript *transcript, size_t *count
         TRY(alder_reader_next(transcript->live, &event, 0, err));
         if (event->kind == ALDER_EVENT)
             TRY(take_event(transcript, event, err));
-        else if (event->kind == ALDER_WITHDRAWN)
-            withdraw(transcript, &event->cid);
+        else if (event->kind == ALDER_WITHDRAWN || event->kind == ALDER_DELETED || event->kind == ALDER_EXPIRED)
+            forget(transcript, &event->cid);
         else if (event->kind == ALDER_GAP)
             transcript->gap_us = event->clock_us;
     }

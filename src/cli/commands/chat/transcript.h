@@ -11,6 +11,7 @@ struct message {
     struct alder_cid cid;
     struct alder_peer author;
     uint64_t time_us, clock_us, arrival;
+    uint64_t expires_ms; /* By stop_now_ms; 0 for never. */
     wchar_t *text;
     enum {
         STORED_HERE,
@@ -32,7 +33,7 @@ struct transcript {
     bool has_older;
     uint64_t gap_us; /* The clock at which the events went on after the last gap, or 0. */
     bool replies_by_parent;
-    struct message *chosen; /* To be answered, or NULL. */
+    struct message *chosen; /* To be answered or deleted, or NULL. */
     struct message *anchor; /* At the bottom of the screen; NULL to follow the end. */
 };
 
