@@ -13,8 +13,10 @@ enum { REQUEST_BYTES = 1 + CID_SIZE + PEER_ID_SIZE, REQUEST_HEAD_SIZE = 2 };
  * it was then, so that every seal of format 1 stays valid. */
 struct seal_form {
     struct seal seal;
-    struct slice requests, deletes, carried;
+    struct slice requests, deletes, carried, unlinked;
 };
+
+static const struct slice encoded_true = {(const uint8_t *)"\xf5", 1};
 
 static const struct schema_field seal_fields[] = {
     FIELD_OPTIONAL(struct seal_form, seal.ttl_ms, "ttl", FIELD_UINT),
@@ -25,6 +27,7 @@ static const struct schema_field seal_fields[] = {
     FIELD_OPTIONAL(struct seal_form, carried, "carried", FIELD_ANY),
     FIELD_OPTIONAL(struct seal_form, deletes, "deletes", FIELD_ANY),
     FIELD_OPTIONAL(struct seal_form, requests, "requests", FIELD_ANY),
+    FIELD_OPTIONAL(struct seal_form, unlinked, "unlinked", FIELD_ANY),
     FIELD(struct seal_form, seal.publisher, "publisher", FIELD_FIXED),
     FIELD(struct seal_form, seal.descriptor, "descriptor", FIELD_LINK),
     FIELD(struct seal_form, seal.signature, "signature", FIELD_FIXED),
@@ -105,7 +108,8 @@ enum alder_status seal_encode(struct buffer *out, const struct seal_draft *draft
         .ttl_ms = draft->ttl_ms,
     };
     struct seal_form form = {seal, write_optional_list(&requests, draft->requests),
-                             write_optional_list(&deletes, draft->deletes), buffer_view(&carried)};
+                             write_optional_list(&deletes, draft->deletes), buffer_view(&carried),
+                             draft->unlinked ? encoded_true : (struct slice){0}};
     SCOPED(buffer_free) struct buffer to_sign = {0};
     schema_write(&to_sign, &unsigned_schema, &form);
     if (after.failed || events.failed || requests.failed || deletes.failed || carried.failed || to_sign.failed)
@@ -169,6 +173,7 @@ enum alder_status seal_decode(struct seal *out, struct slice encoded, struct ald
     out->requests = read_requests(form.requests, out->events.count);
     out->deletes = read_deletes(form.deletes, &out->topic);
     out->carried = read_carried(form.carried);
+    out->unlinked = slice_equal(form.unlinked, encoded_true);
     return ALDER_OK;
 }
 

@@ -21,6 +21,7 @@ struct seal {
     struct dag_list requests; /* See seal_listed_event. */
     struct dag_list deletes;  /* Read with deletion_next. Their signatures are not checked. */
     struct cid carried;       /* The seal whose events this one lists again, or none. */
+    bool unlinked; /* Its publisher could not tell which event LAST_SEEN demands as the first one's parent. */
     uint8_t signature[SIGNATURE_SIZE];
 };
 
@@ -46,6 +47,7 @@ struct seal_draft {
     struct dag_list requests; /* From seal_write_request, or from another seal with the same events. */
     struct dag_list deletes;
     struct cid carried;
+    bool unlinked;
 };
 
 /* Appends one item of `requests`. Their indexes must ascend. */

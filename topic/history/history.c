@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/erasure.h"
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/retention/dropping.h"
@@ -61,7 +62,8 @@ enum alder_status history_committed(struct history_view *out, const struct histo
 bool history_has_standing_work(const struct history *h)
 {
     bool after_sync = h->view.state.unsettled || owner_must_merge(h);
-    return h->view.state.wanted > 0 || h->change_begun || h->recount.had_branches || (after_sync && !h->syncing);
+    return h->view.state.wanted > 0 || h->reviews_due || h->change_begun || h->recount.had_branches ||
+           (after_sync && !h->syncing);
 }
 
 static enum alder_status work_on_standing(struct history *h, struct moment now, struct alder_error *err)
@@ -69,6 +71,7 @@ static enum alder_status work_on_standing(struct history *h, struct moment now, 
     if (h->recount.next != 0)
         TRY(forks_recount(h, err));
     TRY(h->syncing && !h->change_begun ? standing_raise(h, err) : standing_settle(h, err));
+    TRY(erasure_review(h, err));
     return !h->syncing && standing_is_settled(h) && owner_must_merge(h) ? owner_merge(h, now, err) : ALDER_OK;
 }
 

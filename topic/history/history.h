@@ -34,7 +34,8 @@ struct descriptor *history_descriptor(const struct history *history);
 /* The topic as committed. ALDER_NOT_FOUND before its first commit. */
 enum alder_status history_committed(struct history_view *out, const struct history *history, struct alder_error *err);
 
-/* Whether history_tick has yet to decide which seals stand, or to count their forks. The replay may change until
+/* Whether history_tick has yet to decide which seals stand, to erase what they delete, or to count
+ * their forks. The replay may change until
  * then. */
 bool history_has_standing_work(const struct history *history);
 /* A bounded step of that work alone. */

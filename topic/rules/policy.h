@@ -12,6 +12,13 @@ bool policy_may_read(const struct descriptor *descriptor, const struct peer_id *
 /* Whether a peer's seals stand by themselves under the current descriptor: it is the owner, or may publish. */
 bool policy_stands(const struct descriptor *current, const struct peer_id *publisher);
 
+/* Whether a peer's deletions are taken: it may seal them itself, or ask a publisher to. Anyone may ask in an
+ * inbox, but only its user deletes there. */
+static inline bool policy_may_delete(const struct descriptor *current, const struct peer_id *peer)
+{
+    return policy_stands(current, peer) || (current->kind != NAME_INBOX && policy_may_request(current, peer));
+}
+
 /* The checks fail with ALDER_REJECTED and a message for the user.
  *
  * How an author gets an event into the topic: by itself, or else by a request. */

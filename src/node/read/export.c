@@ -14,6 +14,7 @@
 #include "node/client/topics/resolve.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/repair/repair.h"
+#include "topic/history/tables/deletions.h"
 
 enum { WRITE_SIZE = 256 << 10 };
 
@@ -24,6 +25,7 @@ struct archive {
     bool can_stall; /* The output is no regular file. */
     struct buffer unwritten;
     struct buffer storage;
+    uint64_t last_arrival; /* Later seals are left out. */
     uint64_t events;
 };
 
@@ -41,7 +43,22 @@ static enum alder_status flush(struct archive *archive, struct alder_error *err)
     return ALDER_OK;
 }
 
-static enum alder_status add_bundle(struct archive *archive, struct slice encoded, struct alder_error *err)
+/* A tombstone needs a block of its own only if no seal of the archive lists a deletion of its event. */
+static enum alder_status add_tombstone(struct archive *archive, const struct history_view *view,
+                                       struct listed_event event, struct slice tombstone, struct alder_error *err)
+{
+    struct standing_deletion listed;
+    enum alder_status status = deletions_find(view, &event, &listed, err);
+    TRY(end_is_ok(status));
+    if (status == ALDER_END || listed.seal.arrival > archive->last_arrival) {
+        struct cid cid = cid_of(tombstone);
+        car_write_block(&archive->unwritten, &cid, tombstone);
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status add_bundle(struct archive *archive, const struct history_view *view, struct slice encoded,
+                                    struct alder_error *err)
 {
     struct bundle bundle;
     TRY(bundle_decode(&bundle, encoded, err));
@@ -49,10 +66,14 @@ static enum alder_status add_bundle(struct archive *archive, struct slice encode
         car_write_block(&archive->unwritten, &bundle.seal.descriptor, bundle.descriptor);
     struct cid cid = cid_of(bundle.seal.encoded);
     car_write_block(&archive->unwritten, &cid, bundle.seal.encoded);
-    struct slice body;
-    for (size_t i = 0; bundle_next_body(&bundle.bodies, &body); i++, archive->events++) {
+    struct slice body, tombstone;
+    for (size_t i = 0; bundle_next_entry(&bundle.bodies, &body, &tombstone); i++) {
         cid = dag_link_at(bundle.seal.events, i);
-        car_write_block(&archive->unwritten, &cid, body);
+        if (tombstone.len > 0)
+            TRY(add_tombstone(archive, view, seal_listed_event(&bundle.seal, i), tombstone, err));
+        else
+            car_write_block(&archive->unwritten, &cid, body);
+        archive->events += tombstone.len == 0;
     }
     return buffer_status(&archive->unwritten, err);
 }
@@ -69,8 +90,8 @@ static enum alder_status add_seal(struct archive *archive, const struct history_
     TRY(status);
     struct dag_reader witnesses = dag_reader_of(parcel.witnesses.items, err);
     for (size_t i = 0; i < parcel.witnesses.count; i++)
-        TRY(add_bundle(archive, dag_skip(&witnesses), err));
-    return add_bundle(archive, parcel.bundle, err);
+        TRY(add_bundle(archive, view, dag_skip(&witnesses), err));
+    return add_bundle(archive, view, parcel.bundle, err);
 }
 
 static enum alder_status add_header(struct archive *archive, const struct history_view *view, struct alder_error *err)
@@ -117,6 +138,7 @@ static enum alder_status flush_midway(struct archive *archive, struct history_vi
 static enum alder_status add_seals(struct archive *archive, struct history_view *view, struct alder_error *err)
 {
     const struct topic_state start = view->state;
+    archive->last_arrival = start.last_arrival;
     struct held_seal seal = {0};
     uint64_t added = 0;
     enum alder_status status;

@@ -5,6 +5,7 @@
 #include "tests/support/memory_store.h"
 #include "topic/history/repair/rebuild.h"
 #include "topic/history/repair/repair.h"
+#include "topic/history/write/delete.h"
 
 static struct alder_error err;
 
@@ -160,6 +161,20 @@ struct buffer party_request(struct party *party, enum person author, const char 
     return request;
 }
 
+enum alder_status party_try_delete(struct party *party, enum person who, const struct cid *event,
+                                   struct alder_error *cause)
+{
+    struct cid target;
+    SCOPED(buffer_free) struct buffer encoded = {0};
+    struct deletion deletion;
+    TRY(history_name_target(party->history, &party_person(who)->id, event, &target, cause));
+    assert_ok(deletion_encode(&encoded, &party->topic, &target, party_person(who), &err));
+    assert_ok(deletion_decode(&deletion, buffer_view(&encoded), &err));
+    TRY(history_delete(party->history, party_person(who), &deletion, party->now, &(uint64_t){0}, cause));
+    party_commit(party);
+    return ALDER_OK;
+}
+
 struct admission party_offer(struct party *to, struct parcel parcel)
 {
     struct admission admission = {.parcel = parcel};
@@ -180,10 +195,14 @@ size_t party_send(struct party *from, struct party *to)
         bool held;
         struct parcel parcel;
         assert_ok(history_holds(to->history, &seal.key, &held, &err));
-        if (held)
+        if (held && party_state(to)->lacking == 0)
             continue;
         assert_ok(history_read_parcel(&view, seal.arrival, &floor, from->now.steady_ms, &storage, &parcel, &err));
-        enum admit_verdict verdict = party_offer(to, parcel).verdict;
+        struct admission admission = party_offer(to, parcel);
+        enum admit_verdict verdict = admission.verdict;
+        added += admission.filled > 0;
+        if (held)
+            continue;
         if (verdict != ADMIT_NEW)
             fail_msg("an honest seal got verdict %d: %s", verdict, to->cause.message);
         added++;
@@ -217,7 +236,8 @@ const char *party_read(struct party *party, struct replay *replay)
 {
     static struct buffer text;
     static const char *const marks[] = {
-        [REPLAY_EVENT] = "", [REPLAY_WITHDRAWN] = "-", [REPLAY_FORK] = "fork", [REPLAY_GAP] = "gap"};
+        [REPLAY_EVENT] = "",  [REPLAY_WITHDRAWN] = "-",     [REPLAY_FORK] = "fork",
+        [REPLAY_GAP] = "gap", [REPLAY_DELETED] = "deleted", [REPLAY_EXPIRED] = "expired"};
     buffer_clear(&text);
     struct replay_item item;
     enum alder_status status;
@@ -381,6 +401,8 @@ struct buffer party_forge_seal(struct party *party, struct forgery forgery)
         .event_count = forgery.body_count,
         .clock = forgery.clock ? forgery.clock : clock + 1,
         .ttl_ms = forgery.ttl_ms,
+        .requests = forgery.requests,
+        .deletes = forgery.deletes,
     };
     assert_ok(seal_encode(&seal, &draft, party_person(forgery.publisher), &err));
     bundle_write(&bundle, buffer_view(&seal), forgery.brings_descriptor ? descriptor->encoded : (struct slice){0},

@@ -52,17 +52,21 @@ const struct topic_state *party_state(const struct party *party);
 enum alder_status party_try_publish(struct party *party, enum person who, struct publication *publications,
                                     size_t count, uint64_t ttl_ms, struct alder_error *cause);
 struct cid party_say(struct party *party, enum person who, const char *text);
+enum alder_status party_try_delete(struct party *party, enum person who, const struct cid *event,
+                                   struct alder_error *cause);
 /* The caller frees it. */
 struct buffer party_request(struct party *party, enum person author, const char *text);
 
 struct admission party_offer(struct party *to, struct parcel parcel);
-/* Offers every standing seal that `to` lacks, in order, as one sync round. Returns how many were new. */
+/* Offers every standing seal that `to` lacks, in order, as one sync round, and those whose events it lacks.
+ * Returns how many brought something. */
 size_t party_send(struct party *from, struct party *to);
 /* Both ways, until neither has news. */
 void party_meet(struct party *a, struct party *b);
 struct held_seal party_last_seal(struct party *party);
 
-/* Payloads and notices ("-text", "fork", "gap"), each followed by a space. Valid until the next call. */
+/* Payloads and notices ("-text", "fork", "gap", "deleted", "expired"), each followed by a space. Valid until the next
+ * call. */
 const char *party_read(struct party *party, struct replay *replay);
 struct replay *party_follow(struct party *party, struct replay_options options);
 const char *party_replay(struct party *party, struct replay_options options);
@@ -85,6 +89,7 @@ struct forgery {
     const struct slice *bodies;
     size_t body_count;
     uint64_t ttl_ms;
+    struct dag_list requests, deletes;
 };
 
 /* The caller frees both results. */

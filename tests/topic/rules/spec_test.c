@@ -97,7 +97,7 @@ static void the_worked_examples_are_what_alder_writes(void **state)
     assert_object("request", &request);
     events[1] = assert_object("published-request", &made);
 
-    draft = (struct seal_draft){draft.topic, draft.descriptor, &root, 1, events, 2, SAMPLE_TIME_US + 1, 0};
+    draft = (struct seal_draft){draft.topic, draft.descriptor, &root, 1, events, 2, .clock = SAMPLE_TIME_US + 1};
     assert_ok(seal_encode(&made, &draft, owner, &err));
     assert_object("second-seal", &made);
     buffer_free(&made);

@@ -19,7 +19,8 @@ static enum alder_status count_record(struct history *h, const struct seal_recor
     count(&state->damaged, record->kind == SEAL_STANDING && record_has(record, SEAL_DAMAGED), add);
     if (!record_has(record, SEAL_HAS_BODIES))
         return ALDER_OK;
-    uint64_t valid = record->event_count - record->invalid_count;
+    uint64_t valid = record_count_readable(record);
+    count(&state->lacking, record_count_lacking(record), add);
     count(&state->invalid, record->invalid_count, add);
     if (record->kind == SEAL_WITHDRAWN) {
         count(&state->withdrawn, valid, add);
@@ -62,6 +63,28 @@ static void schedule_expiry(struct history *h, const struct seal_record *record,
     }
 }
 
+static void list_if_lacking(struct history *h, const struct seal_record *record, bool add)
+{
+    if (record_count_lacking(record) == 0)
+        return;
+    struct key key = key_of_seal(writer_number(h), SECTION_LACKING, &record->key);
+    if (add)
+        writer_put_number(h, key, record->arrival);
+    else
+        writer_delete(h, key);
+}
+
+/* Deletions begin to count when their seal is shelved as standing, and end when it is withdrawn. Retention leaves what
+ * they have erased as it is. */
+static void list_for_review(struct history *h, const struct seal_record *before, const struct seal_record *after)
+{
+    bool is_withdrawn = after->kind == SEAL_WITHDRAWN && before && before->kind == SEAL_STANDING;
+    if (!record_has(after, SEAL_DELETES) || !(is_withdrawn || record_shelf(after) == SHELF_STANDING))
+        return;
+    writer_put_number(h, key_of_number(writer_number(h), SECTION_REVIEWS, after->arrival), 0);
+    h->reviews_due = true;
+}
+
 /* Parents count their withdrawn children, so that retention keeps a witness of them in case a child comes to stand. */
 static enum alder_status count_in_parents(struct history *h, const struct seal_record *withdrawn, bool add,
                                           struct alder_error *err)
@@ -87,6 +110,7 @@ enum alder_status filing_change(struct history *h, const struct seal_record *bef
     if (before) {
         TRY(count_record(h, before, false, err));
         schedule_expiry(h, before, false);
+        list_if_lacking(h, before, false);
         if (moves)
             TRY(shelve(h, before, false, err));
         if (moves && before->kind == SEAL_WITHDRAWN)
@@ -96,6 +120,9 @@ enum alder_status filing_change(struct history *h, const struct seal_record *bef
         return writer_delete_record(h, before->arrival, err);
     writer_save_record(h, after);
     schedule_expiry(h, after, true);
+    list_if_lacking(h, after, true);
+    if (moves)
+        list_for_review(h, before, after);
     TRY(count_record(h, after, true, err));
     if (moves && after->kind == SEAL_WITHDRAWN)
         TRY(count_in_parents(h, after, true, err));

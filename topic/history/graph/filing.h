@@ -1,4 +1,5 @@
-/* Where a seal record is filed: on a shelf, in the range sums, in the list of what expires, and in the topic's counts.
+/* Where a seal record is filed: on a shelf, in the range sums, in the lists of what expires, lacks events or is to be
+ * reviewed, and in the topic's counts.
  * All of those follow from the record, so every change that affects one of them goes through here. */
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_FILING_H
 #define ALDER_TOPIC_HISTORY_GRAPH_FILING_H

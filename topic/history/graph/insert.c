@@ -1,5 +1,6 @@
 #include "topic/history/graph/insert.h"
 
+#include "topic/history/graph/erasure.h"
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/lead.h"
 #include "topic/history/graph/notes.h"
@@ -65,6 +66,7 @@ static void fill_record(struct seal_record *record, const struct insertion *in, 
     record->expires_ms = seal->ttl_ms ? now_ms + min_u64(in->ttl_left_ms, seal->ttl_ms) : 0;
     record->invalid_count = in->marks.invalid_count;
     record->invalid = in->marks.invalid;
+    record_take_tombstones(record, in->bodies);
     record->last_seen = lineage_last_seen(in->lineage, &in->key, seal);
     record->parent_count = in->lineage->count;
     memcpy(record->parents, in->lineage->arrivals, in->lineage->count * sizeof record->parents[0]);
@@ -84,19 +86,34 @@ static enum alder_status restore_damaged(struct history *h, const struct seal_re
     return ALDER_OK;
 }
 
+/* A deletion must find a request that its seal lists, also where the event is absent or invalid. */
+static enum alder_status note_claims(const struct insertion *in, const struct seal_record *record,
+                                     struct alder_error *err)
+{
+    for (size_t i = 0; i < in->bodies.count && in->seal->requests.count > 0; i++) {
+        struct cid id = seal_listed_event(in->seal, i).request;
+        if (!cid_is_none(&id) && (event_set_has(&in->marks.invalid, i) || event_set_has(&record->erased, i)))
+            TRY(ARRAY_APPEND(in->notes, ((struct note){SECTION_CLAIMS, i, .id = id}), err));
+    }
+    return ALDER_OK;
+}
+
 enum alder_status insert_notes(struct history *h, const struct insertion *in, struct seal_record *record,
                                struct alder_error *err)
 {
     TRY(lead_note(h, in->marks.latest, record->key.clock, err));
+    record->flags |= in->seal->deletes.count > 0 ? SEAL_DELETES : 0;
     if (record_has(record, SEAL_NOTES)) /* A damaged seal keeps the notes that it had. */
         return ALDER_OK;
+    TRY(note_claims(in, record, err));
+    TRY(notes_add_deletions(in->notes, in->seal, in->named, h->node->verifier, err));
     if (in->seal->ttl_ms != 0)
         TRY(twins_note(in->notes, h, in->named, in->bodies, &in->marks.invalid, err));
     return notes_write(h, record, in->notes, in->seal->events, err);
 }
 
-enum alder_status insert_seal(struct history *h, const struct insertion *in, uint64_t now_ms,
-                              struct seal_record *record, struct alder_error *err)
+static enum alder_status place_seal(struct history *h, const struct insertion *in, uint64_t now_ms,
+                                    struct seal_record *record, struct alder_error *err)
 {
     struct seal_record before;
     if (in->replaces) {
@@ -127,4 +144,14 @@ enum alder_status insert_seal(struct history *h, const struct insertion *in, uin
     record->live_at = 0;
     TRY(standing_enter(h, &before, record, !in->lineage->any_withdrawn, err));
     return record_has(&before, SEAL_STRANDED) ? stranding_lift(h, record->arrival, err) : ALDER_OK;
+}
+
+enum alder_status insert_seal(struct history *h, const struct insertion *in, uint64_t now_ms,
+                              struct seal_record *record, struct alder_error *err)
+{
+    TRY(place_seal(h, in, now_ms, record, err));
+    if (!h->has_deletions || in->bodies.count == 0)
+        return ALDER_OK;
+    TRY(writer_read_record(h, record->arrival, record, err));
+    return erasure_enter(h, record, err);
 }

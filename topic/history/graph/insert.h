@@ -11,7 +11,7 @@ struct insertion {
     struct descriptor *named;
     struct dag_list bodies;
     struct event_marks marks;
-    note_list *notes; /* Insertion adds those of twins. */
+    note_list *notes; /* Insertion adds those of twins, claims and deletions. */
     uint64_t ttl_left_ms;
     uint64_t age_ms;
     bool own;

@@ -1,11 +1,13 @@
 #include "topic/history/graph/notes.h"
 
 #include "event/headers.h"
+#include "topic/history/tables/deletions.h"
 #include "topic/history/tables/seal_records.h"
+#include "topic/rules/policy.h"
 #include "topic/rules/privacy.h"
 
 /* SECTION_NOTES lists a seal's notes: for each a length byte, then the note's key without the topic number. */
-enum { COPY_ID_OFFSET = 1, COPY_SIZE = 1 + CID_SIZE + 8 + 1 };
+enum { COPY_ID_OFFSET = 1, COPY_SIZE = 1 + CID_SIZE + 8 + 1, ITEM_SIZE_MAX = 1 + KEY_REST_MAX };
 
 static struct key key_of_copy(uint64_t topic_number, enum section section, const struct cid *id, struct copy copy)
 {
@@ -45,13 +47,42 @@ static enum alder_status flag_repeat(struct history *h, struct seal_record *reco
     return ALDER_OK;
 }
 
+enum alder_status notes_add_deletions(note_list *notes, const struct seal *seal, const struct descriptor *named,
+                                      const struct verifier *verifier, struct alder_error *err)
+{
+    SCOPED(signature_batch_free) struct signature_batch signatures = {0};
+    struct deletion deletion;
+    if (seal->deletes.count == 0)
+        return ALDER_OK;
+    for (struct dag_list rest = seal->deletes; deletion_next(&rest, &deletion);)
+        deletion_add_check(&signatures, &deletion);
+    TRY(signature_batch_run(&signatures, verifier, err));
+    const struct signature_check *check = signatures.checks.items;
+    for (struct dag_list rest = seal->deletes; deletion_next(&rest, &deletion); check++)
+        if (check->holds && policy_may_delete(named, &deletion.deleter))
+            TRY(ARRAY_APPEND(notes, ((struct note){SECTION_DELETIONS, .deletion = deletion.encoded}), err));
+    return ALDER_OK;
+}
+
+static struct key put_deletion(struct history *h, struct slice encoded, uint64_t arrival)
+{
+    struct deletion deletion;
+    deletion_decode(&deletion, encoded, NULL);
+    struct key key = deletions_key(writer_number(h), &deletion, arrival);
+    writer_put(h, key, encoded.data, encoded.len);
+    h->has_deletions = true;
+    return key;
+}
+
 static struct key put_note(struct history *h, const struct note *note, uint64_t arrival, struct dag_list events)
 {
     uint8_t value[8 + CID_SIZE + CONTENT_TAG_SIZE];
     size_t len = 0;
     struct key key;
     bytes_put_uint(value, 8, arrival);
-    if (note->section == SECTION_COPIES || note->section == SECTION_TWINS) {
+    if (note->section == SECTION_DELETIONS)
+        return put_deletion(h, note->deletion, arrival);
+    if (note->section == SECTION_COPIES || note->section == SECTION_CLAIMS || note->section == SECTION_TWINS) {
         key = key_of_copy(writer_number(h), note->section, &note->id, (struct copy){arrival, .index = note->index});
         memcpy(value, dag_link_at(events, note->index).bytes, CID_SIZE);
         len = CID_SIZE;
@@ -76,12 +107,24 @@ static void add_to_list(struct buffer *list, struct key key)
     buffer_append(list, key.bytes + TOPIC_NUMBER_SIZE, key.len - TOPIC_NUMBER_SIZE);
 }
 
+static enum alder_status read_list(const struct history_view *view, uint64_t arrival, struct slice *list,
+                                   struct alder_error *err)
+{
+    *list = (struct slice){0};
+    return end_is_ok(section_read(view->store, key_of_number(view->state.number, SECTION_NOTES, arrival), list, err));
+}
+
 enum alder_status notes_write(struct history *h, struct seal_record *record, const note_list *notes,
                               struct dag_list events, struct alder_error *err)
 {
     if (notes->count == 0)
         return ALDER_OK;
     SCOPED(buffer_free) struct buffer list = {0};
+    if (record_has(record, SEAL_NOTES)) {
+        struct slice earlier;
+        TRY(read_list(&h->view, record->arrival, &earlier, err));
+        buffer_append(&list, earlier.data, earlier.len);
+    }
     for (size_t i = 0; i < notes->count; i++) {
         const struct note *note = &notes->items[i];
         if (note->section == SECTION_COPIES) {
@@ -96,16 +139,9 @@ enum alder_status notes_write(struct history *h, struct seal_record *record, con
     return ALDER_OK;
 }
 
-static enum alder_status read_list(const struct history_view *view, uint64_t arrival, struct slice *list,
-                                   struct alder_error *err)
-{
-    *list = (struct slice){0};
-    return end_is_ok(section_read(view->store, key_of_number(view->state.number, SECTION_NOTES, arrival), list, err));
-}
-
 static bool next_in_list(struct slice *list, struct slice *item)
 {
-    if (list->len == 0 || list->data[0] == 0 || list->data[0] >= list->len || list->data[0] > COPY_SIZE)
+    if (list->len == 0 || list->data[0] == 0 || list->data[0] >= list->len || list->data[0] > ITEM_SIZE_MAX)
         return false;
     *item = (struct slice){list->data + 1, list->data[0]};
     *list = (struct slice){item->data + item->len, list->len - 1 - item->len};
@@ -262,7 +298,7 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
     for (*copy = (struct copy){0};;) {
         TRY(notes_next_copy(view, SECTION_COPIES, id, copy, err));
         if (copy->arrival == record->arrival) {
-            if (copy->index < own_before)
+            if (copy->index < own_before && !event_set_has(&record->erased, copy->index))
                 return ALDER_OK;
             continue;
         }
@@ -271,6 +307,7 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
         enum alder_status held = hindsight_rewind(view->store, &other, rule.as_of, err);
         TRY(end_is_ok(held));
         if (held == ALDER_OK && other.kind == SEAL_STANDING && record_has(&other, SEAL_HAS_BODIES) &&
+            !event_set_has(&other.erased, copy->index) &&
             (!rule.earlier_only || seal_key_compare(&other.key, &record->key) < 0))
             return ALDER_OK;
     }
@@ -286,6 +323,8 @@ enum alder_status notes_find_repeats(const struct history_view *view, const stru
     TRY(notes_read_requests(view, record->arrival, &requests, err));
     for (size_t i = 0; i < requests.count; i++) {
         struct copy other;
+        if (event_set_has(&record->erased, requests.indexes[i]))
+            continue;
         enum alder_status status =
             find_other_copy(view, record, &requests.ids[i], requests.indexes[i], rule, &other, err);
         TRY(end_is_ok(status));
@@ -304,7 +343,8 @@ enum alder_status notes_find_successors(const struct history_view *view, const s
     struct record_requests requests;
     TRY(notes_read_requests(view, record->arrival, &requests, err));
     for (size_t i = 0; i < requests.count; i++) {
-        if (event_set_has(&record->understudies, requests.indexes[i]))
+        if (event_set_has(&record->understudies, requests.indexes[i]) ||
+            event_set_has(&record->erased, requests.indexes[i]))
             continue;
         enum alder_status status = find_other_copy(view, record, &requests.ids[i], 0, REPEATS_NOW, &out[*count], err);
         TRY(end_is_ok(status));
@@ -348,7 +388,8 @@ enum alder_status twins_find(struct twins *out, const struct history_view *view,
             return end_is_ok(found);
         struct seal_record record;
         TRY(record_require(view->store, twin.arrival, &record, err));
-        if (record.kind == SEAL_STANDING && record_has_live_bodies(&record, now_ms))
+        if (record.kind == SEAL_STANDING && record_has_live_bodies(&record, now_ms) &&
+            !event_set_has(&record.erased, twin.index))
             out->items[out->count++] = twin;
     }
     return ALDER_OK;

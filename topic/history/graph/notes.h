@@ -1,25 +1,30 @@
 /* Notes: the rows by which an event is recognised when it comes again. They cover the copies of a request, twins (see
- * below), publish keys, and the outcome of each (session, sequence). A note belongs to one seal, and is deleted with
- * it. */
+ * below), publish keys, the outcome of each (session, sequence), and deletions. A note belongs to one seal, and is
+ * deleted with it. */
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_NOTES_H
 #define ALDER_TOPIC_HISTORY_GRAPH_NOTES_H
 
 #include "topic/history/graph/writer.h"
 
 struct note {
-    enum section section;   /* SECTION_COPIES, SECTION_TWINS, SECTION_KEYS or SECTION_OUTCOMES. */
+    enum section section;   /* SECTION_COPIES, _CLAIMS, _TWINS, _KEYS, _OUTCOMES or _DELETIONS. */
     size_t index;           /* Of the event, or the first of an outcome's. */
     struct cid id;          /* A request's id, or the hash of a key or uuid. */
     struct content_tag tag; /* A key's. */
     uint64_t session;
     uint64_t sequence;
-    size_t count; /* An outcome covers events and sequences that both run on by one. */
+    size_t count;          /* An outcome covers events and sequences that both run on by one. */
+    struct slice deletion; /* Encoded, and borrowed. */
 };
 
 /* Zeroed is empty; free() releases the items. */
 typedef ARRAY_OF(struct note) note_list;
 
-/* Files the notes under a record that is not saved yet, and sets its flags. */
+/* Adds a note for each of the seal's deletions whose signature holds, and whose deleter the descriptor that it names
+ * allows. */
+enum alder_status notes_add_deletions(note_list *notes, const struct seal *seal, const struct descriptor *named,
+                                      const struct verifier *verifier, struct alder_error *err);
+/* Files the notes beside any that the record has, and sets its flags. The caller saves it. */
 enum alder_status notes_write(struct history *h, struct seal_record *record, const note_list *notes,
                               struct dag_list events, struct alder_error *err);
 enum alder_status notes_delete(struct history *h, const struct seal_record *record, struct alder_error *err);
@@ -58,7 +63,7 @@ struct repeat_rule {
 enum alder_status notes_find_repeats(const struct history_view *view, const struct seal_record *record,
                                      struct repeat_rule rule, struct repeats *out, struct alder_error *err);
 
-/* Moves *copy, zeroed at first, to the next by arrival that SECTION_COPIES or SECTION_TWINS has under that id. */
+/* Moves *copy, zeroed at first, to the next by arrival that SECTION_COPIES, _CLAIMS or _TWINS has under that id. */
 enum alder_status notes_next_copy(const struct history_view *view, enum section section, const struct cid *id,
                                   struct copy *copy, struct alder_error *err);
 

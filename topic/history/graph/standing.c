@@ -4,6 +4,7 @@
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/heads.h"
 #include "topic/history/graph/notes.h"
+#include "topic/history/graph/notices.h"
 #include "topic/rules/policy.h"
 
 /* How many seals one step looks at. */
@@ -54,20 +55,9 @@ enum alder_status standing_link(struct history *h, struct seal_record *record, s
     return record->children == 0 ? heads_add_newest(h, record, err) : ALDER_OK;
 }
 
-static void add_notice(struct history *h, struct seal_record *record, enum record_kind kind,
-                       struct event_set passed_over)
-{
-    struct seal_record notice = {
-        .kind = kind, .subject = record->arrival, .notice = record->notice, .live_at = record->live_at};
-    notice.passed_over = passed_over;
-    writer_append(h, &notice);
-    writer_save_record(h, &notice);
-    record->notice = notice.arrival;
-}
-
 void standing_announce(struct history *h, struct seal_record *record)
 {
-    add_notice(h, record, NOTICE_SUCCEEDS, record->passed_over);
+    notices_add(h, record, NOTICE_SUCCEEDS, record->passed_over);
 }
 
 enum alder_status standing_set_wanted(struct history *h, const struct seal_record *record, bool wanted,
@@ -138,7 +128,7 @@ static enum alder_status raise_least(struct history *h, size_t *spent, struct al
     struct seal_record before = record;
     TRY(standing_set_wanted(h, &record, false, err));
     TRY(standing_link(h, &record, err));
-    add_notice(h, &record, NOTICE_STANDS, record.understudies);
+    notices_add(h, &record, NOTICE_STANDS, record.understudies);
     record.live_at = record.notice;
     return filing_change(h, &before, &record, err);
 }
@@ -165,7 +155,7 @@ static enum alder_status promote_understudies(struct history *h, const struct se
         memset(&others, 0xff, sizeof others);
         event_set_put(&others, successors[i].index, false);
         event_set_put(&record.understudies, successors[i].index, false);
-        add_notice(h, &record, NOTICE_SUCCEEDS, others);
+        notices_add(h, &record, NOTICE_SUCCEEDS, others);
         writer_save_record(h, &record);
     }
     return ALDER_OK;
@@ -194,7 +184,10 @@ static enum alder_status withdraw(struct history *h, struct seal_record *head, s
     TRY(standing_unlink(h, head, err));
     head->kind = SEAL_WITHDRAWN;
     head->flags &= ~(uint64_t)SEAL_FORKS;
-    add_notice(h, head, NOTICE_WITHDRAWN, head->understudies);
+    struct event_set not_given = head->understudies;
+    for (size_t i = 0; i < sizeof not_given.bits; i++)
+        not_given.bits[i] |= head->erased.bits[i];
+    notices_add(h, head, NOTICE_WITHDRAWN, not_given);
     h->node->counters.seals_withdrawn++;
     TRY(filing_change(h, &before, head, err));
     return promote_understudies(h, head, err);

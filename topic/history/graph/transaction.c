@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/versions.h"
+#include "topic/history/tables/deletions.h"
 
 static enum alder_status enter_in_catalogue(struct history *h, struct alder_error *err)
 {
@@ -41,6 +42,16 @@ static enum alder_status load_entry(struct history *h, struct alder_error *err)
     return ALDER_OK;
 }
 
+static enum alder_status load_deletions(struct history *h, struct alder_error *err)
+{
+    enum alder_status status = deletions_find_any(&h->view, err);
+    TRY(end_is_ok(status));
+    h->has_deletions = status == ALDER_OK;
+    status = section_first(h->view.store, writer_number(h), SECTION_REVIEWS, &(uint64_t){0}, err);
+    h->reviews_due = status == ALDER_OK;
+    return end_is_ok(status);
+}
+
 enum alder_status history_reload(struct history *h, struct alder_error *err)
 {
     h->stale = true;
@@ -59,6 +70,7 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
     TRY(forks_read_recount(&h->view, &h->recount, err));
     h->expiry_due_ms = MOMENT_NEVER;
     TRY(end_is_ok(section_first(h->view.store, writer_number(h), SECTION_EXPIRY, &h->expiry_due_ms, err)));
+    TRY(load_deletions(h, err));
     h->stale = false;
     return ALDER_OK;
 }

@@ -69,6 +69,15 @@ struct pending_requests {
     } items[SEAL_EVENTS_MAX];
 };
 
+/* Apart from the request's id, which mark_requests compares. */
+static bool is_as_listed(const struct seal *seal, size_t index, const struct event *event)
+{
+    if (seal->requests.count == 0)
+        return true;
+    struct listed_event listed = seal_listed_event(seal, index);
+    return cid_is_none(&listed.request) || (event_is_request(event) && peer_id_equal(&event->author, &listed.author));
+}
+
 static void add_request(struct pending_requests *requests, size_t index, struct slice body, const struct event *event,
                         enum linking linking, const struct verified_requests *verified)
 {
@@ -80,13 +89,16 @@ static void add_request(struct pending_requests *requests, size_t index, struct 
         request_add_check(&requests->signatures, body, event, linking);
 }
 
-static enum alder_status mark_requests(struct pending_requests *requests, const struct verifier *verifier,
-                                       struct event_marks *marks, note_list *notes, struct alder_error *err)
+static enum alder_status mark_requests(struct pending_requests *requests, const struct seal *seal,
+                                       const struct verifier *verifier, struct event_marks *marks, note_list *notes,
+                                       struct alder_error *err)
 {
     TRY(signature_batch_run(&requests->signatures, verifier, err));
     for (size_t i = 0, check = 0; i < requests->count; i++) {
         const struct pending_request *request = &requests->items[i];
-        if (!request->verified && !requests->signatures.checks.items[check++].holds)
+        struct cid listed = seal_listed_event(seal, request->index).request;
+        bool is_signed = request->verified || requests->signatures.checks.items[check++].holds;
+        if (!is_signed || !(cid_is_none(&listed) || cid_equal(&listed, &request->id)))
             validity_mark_invalid(marks, request->index);
         else if (notes)
             TRY(ARRAY_APPEND(notes, ((struct note){SECTION_COPIES, request->index, .id = request->id}), err));
@@ -106,23 +118,25 @@ enum alder_status validity_mark_events(const struct bundle *bundle, const struct
 
     struct cid previous = last_seen->event;
     struct dag_list rest = bundle->bodies;
-    struct slice body;
-    for (size_t i = 0; bundle_next_body(&rest, &body); i++) {
+    struct slice body, tombstone;
+    for (size_t i = 0; bundle_next_entry(&rest, &body, &tombstone); previous = dag_link_at(bundle->seal.events, i++)) {
         struct event event;
+        if (tombstone.len > 0)
+            continue;
         bool decodes = event_decode(&event, body, NULL) == ALDER_OK;
-        if (decodes && i == 0 && last_seen->unknown)
+        if (decodes && i == 0 && (last_seen->unknown || bundle->seal.unlinked))
             previous = event.parent;
-        if (!decodes || policy_check_event(named, &bundle->seal, &event, &previous, NULL) != ALDER_OK) {
+        if (!decodes || policy_check_event(named, &bundle->seal, &event, &previous, NULL) != ALDER_OK ||
+            !is_as_listed(&bundle->seal, i, &event)) {
             validity_mark_invalid(marks, i);
         } else if (event_is_request(&event)) {
             add_request(&requests, i, body, &event, named->linking, verified);
         }
         if (decodes && slice_compare(event.created, marks->latest) > 0)
             marks->latest = event.created;
-        previous = dag_link_at(bundle->seal.events, i);
     }
 
-    enum alder_status status = mark_requests(&requests, verifier, marks, notes, err);
+    enum alder_status status = mark_requests(&requests, &bundle->seal, verifier, marks, notes, err);
     signature_batch_free(&requests.signatures);
     return status;
 }

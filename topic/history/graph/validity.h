@@ -33,7 +33,8 @@ struct event_marks {
 };
 
 void validity_mark_invalid(struct event_marks *marks, size_t index);
-/* Marks the invalid ones among bodies that hash to their CIDs, and adds a note (unless notes is NULL) for each valid
+/* Marks the invalid ones among bodies that hash to their CIDs, passing over tombstones,
+ * and adds a note (unless notes is NULL) for each valid
  * request. `verified` may be NULL. Fails only for lack of memory. */
 enum alder_status validity_mark_events(const struct bundle *bundle, const struct descriptor *named,
                                        const struct last_seen *last_seen, const struct verifier *verifier,

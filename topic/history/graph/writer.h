@@ -48,9 +48,11 @@ struct history {
     struct key merged_to;         /* Joining surplus heads has come down to this one. */
     uint64_t expiry_due_ms;
     uint64_t retention_due_ms;
-    uint64_t retry_ms; /* No tick is due before this, after one has failed. */
-    bool syncing;      /* See history_set_syncing. */
-    bool change_begun; /* Settling has started under the current descriptor, so a sync round no longer delays it. */
+    uint64_t retry_ms;  /* No tick is due before this, after one has failed. */
+    bool has_deletions; /* Some seal may list one, so new seals have to be held against them. */
+    bool reviews_due;   /* See erasure.h. */
+    bool syncing;       /* See history_set_syncing. */
+    bool change_begun;  /* Settling has started under the current descriptor, so a sync round no longer delays it. */
 };
 
 /* These report no failure: one spoils the overlay, and transaction_finish returns it. */

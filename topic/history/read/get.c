@@ -35,12 +35,19 @@ static enum alder_status describe_event(const struct seal_record *record, const 
     return ALDER_OK;
 }
 
+static bool is_invalid(const struct seal_record *record, size_t index)
+{
+    return index != SIZE_MAX && !record_event_is_valid(record, index);
+}
+
+/* Where a seal lists the event and lacks it, *fate says why. */
 static enum alder_status find_best_holder(struct store *store, const struct cid *cid, uint64_t now_ms,
-                                          struct seal_record *best, size_t *best_index, struct alder_error *err)
+                                          struct seal_record *best, size_t *best_index, const char **fate,
+                                          struct alder_error *err)
 {
     struct seal_record record;
     best->arrival = record.arrival = 0;
-    while (best->arrival == 0 || best->kind == SEAL_WITHDRAWN) {
+    while (best->arrival == 0 || best->kind == SEAL_WITHDRAWN || is_invalid(best, *best_index)) {
         size_t index;
 
         enum alder_status status = record_find_holder(store, cid, record.arrival + 1, &record, &index, err);
@@ -49,10 +56,18 @@ static enum alder_status find_best_holder(struct store *store, const struct cid 
         /* A purged topic keeps its records until they are swept. */
         enum alder_status purged = section_get(store, key_of_number(0, SECTION_PURGES, record.topic), NULL, err);
         TRY(end_is_ok(purged));
-        if (purged == ALDER_END &&
-            (index == SIZE_MAX || record_has_live_bodies(&record, now_ms) || record_has_remains(&record, now_ms))) {
+        if (purged != ALDER_END)
+            continue;
+        if (index != SIZE_MAX && event_set_has(&record.erased, index)) {
+            *fate = event_set_has(&record.lacking, index) ? "no member has sent it yet" : "it was deleted";
+        } else if (index == SIZE_MAX || record_has_live_bodies(&record, now_ms) ||
+                   record_has_remains(&record, now_ms)) {
+            if (best->arrival != 0 && is_invalid(&record, index))
+                continue;
             *best = record;
             *best_index = index;
+        } else if (record.expires_ms != 0) {
+            *fate = "it has expired";
         }
     }
     return ALDER_OK;
@@ -64,9 +79,14 @@ static enum alder_status get_sealed(struct store *store, const struct cid *cid, 
     struct seal_record record;
     struct bundle bundle;
     size_t index = SIZE_MAX;
-    TRY(find_best_holder(store, cid, now_ms, &record, &index, err));
+    const char *fate = NULL;
+    enum alder_status status = find_best_holder(store, cid, now_ms, &record, &index, &fate, err);
+    /* Anyone can list a copy of a deleted event as an invalid one of its own. */
+    if (fate && (status == ALDER_END || (status == ALDER_OK && is_invalid(&record, index))))
+        return error_set(err, ALDER_NOT_FOUND, "this node does not hold %s: %s", cid_format(cid).text, fate);
+    TRY(status);
     /* Only the seal and the event that is asked for have to be sound. */
-    enum alder_status status = record_read_remains(store, &record, storage, &bundle, err);
+    status = record_read_remains(store, &record, storage, &bundle, err);
     if ((status == ALDER_END && !record_has(&record, SEAL_DAMAGED)) ||
         (status == ALDER_OK && record.key.clock != bundle.seal.clock))
         return error_set(err, ALDER_CORRUPT, "stored seal %s is damaged", cid_format(&record.key.cid).text);

@@ -67,8 +67,14 @@ static enum alder_status pack_bundle(struct store *store, const struct seal_reco
                                      struct buffer *out, struct alder_error *err)
 {
     struct bundle bundle;
-    if (!record_has(record, SEAL_HAS_BODIES) || record_has_live_bodies(record, now_ms))
-        return record_copy_bundle(store, record, out, &bundle, err);
+    if (!record_has(record, SEAL_HAS_BODIES) || record_has_live_bodies(record, now_ms)) {
+        TRY(record_copy_bundle(store, record, out, &bundle, err));
+        /* No hash covers a tombstone, and one that is damaged would have the receiver refuse the seal. */
+        enum alder_status status = bundle_check_tombstones(&bundle, NULL, NULL, err);
+        if (status == ALDER_MALFORMED)
+            return error_wrap(err, ALDER_CORRUPT, "stored seal %s is damaged", cid_format(&record->key.cid).text);
+        return status;
+    }
     SCOPED(buffer_free) struct buffer whole = {0};
     TRY(record_copy_bundle(store, record, &whole, &bundle, err));
     bundle_write(out, bundle.seal.encoded, bundle.descriptor, (struct dag_list){0});

@@ -69,11 +69,35 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
     out->seal = (struct held_seal){record.key, record.arrival};
     out->own = record_has(&record, SEAL_OWN);
     out->requests = record_has(&record, SEAL_REQUESTS);
+    out->deletes = record_has(&record, SEAL_DELETES);
     out->publisher = record.publisher;
     out->events = (size_t)record.event_count;
-    out->valid_events = record_has(&record, SEAL_HAS_BODIES) ? (size_t)(record.event_count - record.invalid_count) : 0;
+    out->valid_events = record_has(&record, SEAL_HAS_BODIES) ? (size_t)record_count_readable(&record) : 0;
     out->size_bytes = (size_t)record.bytes;
     return ALDER_OK;
+}
+
+enum alder_status history_next_lacking(const struct history_view *view, struct seal_key *key, struct event_set *events,
+                                       struct alder_error *err)
+{
+    struct entry entry;
+    struct seal_record record;
+    TRY(section_seek(view->store, STORE_AFTER, key_of_seal(view->state.number, SECTION_LACKING, key), 0, &entry, err));
+    *key = seal_key_from_bytes(entry.key);
+    TRY(record_read_shelved(view, &(struct held_seal){*key, bytes_get_uint(entry.value, 8)}, &record, err));
+    *events = record.lacking;
+    return ALDER_OK;
+}
+
+enum alder_status history_holds_any_of(const struct history_view *view, const struct held_seal *seal,
+                                       const struct event_set *events, uint64_t now_ms, struct alder_error *err)
+{
+    struct seal_record record;
+    TRY(record_read_shelved(view, seal, &record, err));
+    for (size_t i = 0; i < record.event_count && record_has_live_bodies(&record, now_ms); i++)
+        if (event_set_has(events, i) && !event_set_has(&record.erased, i))
+            return ALDER_OK;
+    return ALDER_END;
 }
 
 enum alder_status history_window_start(const struct history_view *view, uint64_t *clock, struct alder_error *err)

@@ -4,6 +4,7 @@
 
 #include "topic/history/graph/sums.h"
 #include "topic/history/read/parcel.h"
+#include "topic/history/tables/event_set.h"
 
 /* Equal on two nodes when their heads are. A node with damaged seals agrees with nobody, so that it is sent them. */
 void history_digest(uint8_t out[FINGERPRINT_SIZE], const struct topic_state *state);
@@ -23,6 +24,14 @@ enum alder_status history_find_seal(const struct history_view *view, const struc
 /* Appends the CID of each head that is not damaged, the greatest seal's first. */
 enum alder_status history_list_heads(const struct history_view *view, struct buffer *out, struct alder_error *err);
 
+/* Moves *key, zeroed at first, to the next standing seal that lacks events (see graph/erasure.h), or gives ALDER_END.
+ */
+enum alder_status history_next_lacking(const struct history_view *view, struct seal_key *key, struct event_set *events,
+                                       struct alder_error *err);
+/* ALDER_END unless this node could send at least one of those events of the seal. */
+enum alder_status history_holds_any_of(const struct history_view *view, const struct held_seal *seal,
+                                       const struct event_set *events, uint64_t now_ms, struct alder_error *err);
+
 /* A change to the set of standing seals. */
 struct history_change {
     enum {
@@ -34,6 +43,7 @@ struct history_change {
     struct held_seal seal;
     bool own;      /* It was sealed on this node. */
     bool requests; /* It holds some: see notes_read_requests. */
+    bool deletes;  /* It lists deletions. */
     struct peer_id publisher;
     size_t events;
     size_t valid_events; /* That are still held. */

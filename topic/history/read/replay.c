@@ -122,7 +122,8 @@ static enum alder_status take_seal(struct replay *r, enum replay_kind kind, uint
     if (status != ALDER_OK)
         return end_is_ok(status);
 
-    bool has_bodies = record_has_live_bodies(record, now_ms) || record_has_remains(record, now_ms);
+    bool has_bodies = kind != REPLAY_DELETED && kind != REPLAY_EXPIRED &&
+                      (record_has_live_bodies(record, now_ms) || record_has_remains(record, now_ms));
     struct dag_list rest = has_bodies ? r->bundle.bodies : (struct dag_list){0};
     for (size_t i = 0; i < record->event_count; i++)
         if (!bundle_next_body(&rest, &r->bodies[i]))
@@ -237,7 +238,8 @@ static enum alder_status advance_in_order(struct replay *r, uint64_t now_ms, str
     return ALDER_OK;
 }
 
-/* Whether this reader, or the one whose cursor it started from, can have been given a seal that a notice withdraws. */
+/* Whether this reader, or the one whose cursor it started from, can have been given the events that a notice takes
+ * back. */
 static bool may_have_seen(const struct replay *r, uint64_t stood_at, uint64_t withdrawn_at)
 {
     return stood_at <= r->mark->began_after || withdrawn_at > r->mark->opened_at;
@@ -252,16 +254,20 @@ static enum alder_status take_arrival(struct replay *r, uint64_t now_ms, struct 
     r->passed_over = record->passed_over;
     if (!record_is_seal(record))
         TRY(record_read(r->view.store, record->subject, record, err));
-    if (kind == NOTICE_WITHDRAWN) {
-        bool tells = may_have_seen(r, stood_at, arrival) && !record_has(record, SEAL_DAMAGED);
-        return tells ? take_seal(r, REPLAY_WITHDRAWN, now_ms, err) : ALDER_OK;
+    if (kind == NOTICE_WITHDRAWN || kind == NOTICE_DELETED || kind == NOTICE_EXPIRED) {
+        enum replay_kind told = kind == NOTICE_WITHDRAWN ? REPLAY_WITHDRAWN
+                                : kind == NOTICE_DELETED ? REPLAY_DELETED
+                                                         : REPLAY_EXPIRED;
+        bool tells =
+            may_have_seen(r, stood_at, arrival) && (kind != NOTICE_WITHDRAWN || !record_has(record, SEAL_DAMAGED));
+        return tells ? take_seal(r, told, now_ms, err) : ALDER_OK;
     }
-    bool succeeds = kind == NOTICE_SUCCEEDS;
+    bool succeeds = kind == NOTICE_SUCCEEDS || kind == NOTICE_FILLED;
     if (record->kind != SEAL_WITNESS &&
         (record->kind != SEAL_STANDING || record->live_at != (succeeds ? stood_at : arrival)))
         return ALDER_OK;
     /* A reader that began after the seal was mended has met it whole in its own place. */
-    if (succeeds && record_has(record, SEAL_PASSED) && !record_has(record, SEAL_REPEATS) &&
+    if (kind == NOTICE_SUCCEEDS && record_has(record, SEAL_PASSED) && !record_has(record, SEAL_REPEATS) &&
         !may_have_seen(r, stood_at, arrival))
         return ALDER_OK;
     if (r->options.awaits_mending && record->kind == SEAL_STANDING && record->event_count > 0 &&
@@ -332,12 +338,21 @@ static void give_notice(const struct replay *r, enum replay_kind kind, struct re
     out->cursor = (struct live_position){r->arrival - (ahead_of_seal && r->arrival > 0), UINT32_MAX};
 }
 
+static bool is_to_be_given(const struct replay *r, size_t index)
+{
+    if (event_set_has(&r->passed_over, index))
+        return false;
+    if (r->kind == REPLAY_EVENT)
+        return record_event_is_readable(&r->record, index) && r->bodies[index].len > 0;
+    return r->kind != REPLAY_WITHDRAWN || record_event_is_valid(&r->record, index);
+}
+
 /* ALDER_END when the seal in hand has no more to give. */
 static enum alder_status give_event(struct replay *r, struct replay_item *out, struct alder_error *err)
 {
     while (r->first < r->end) {
         size_t index = r->options.backward ? --r->end : r->first++;
-        if (!record_event_is_valid(&r->record, index) || event_set_has(&r->passed_over, index))
+        if (!is_to_be_given(r, index))
             continue;
         start_item(r, r->kind, (uint32_t)index, out);
         out->cid = dag_link_at(r->bundle.seal.events, index);

@@ -34,7 +34,7 @@ static bool has_more_to_give(const struct seal_record *record, const struct live
 {
     uint64_t given = record->arrival == cursor->arrival ? (uint64_t)cursor->index + 1 : 0;
     if (!record_is_seal(record))
-        return given <= SEAL_EVENTS_MAX;
+        return given <= SEAL_EVENTS_MAX && record->kind != NOTICE_EXPIRED; /* That comes on every node. */
     return record->kind == SEAL_STANDING && record_has(record, SEAL_HAS_BODIES) && given < record->event_count;
 }
 

@@ -48,6 +48,7 @@ enum alder_status audit_seal(struct audit *audit, const struct history_view *vie
 {
     audit->shelved[record_shelf(record)]++;
     audit->bytes += record->bytes;
+    audit->lacking += record_count_lacking(record);
     audit->damaged += record->kind == SEAL_STANDING && record_has(record, SEAL_DAMAGED);
     if (record_shelf(record) == SHELF_STANDING) {
         struct seal_sum one = seal_sum_of(&record->key.cid);
@@ -56,7 +57,7 @@ enum alder_status audit_seal(struct audit *audit, const struct history_view *vie
     if (record->kind != SEAL_WITHDRAWN && record_has(record, SEAL_HAS_BODIES)) {
         struct repeats repeats;
         TRY(notes_find_repeats(view, record, (struct repeat_rule){.earlier_only = true}, &repeats, err));
-        audit->events += record->event_count - record->invalid_count - repeats.count;
+        audit->events += record_count_readable(record) - repeats.count;
     }
     enum alder_status head = heads_find(view, record, err);
     TRY(end_is_ok(head));
@@ -88,7 +89,8 @@ enum alder_status audit_totals(const struct audit *audit, const struct topic_sta
 {
     TRY(require(memcmp(audit->shelved, state->shelved, sizeof audit->shelved) == 0, "the list of seals", err));
     TRY(require(audit->heads == state->heads.count, "the list of heads", err));
-    return require(audit->events == state->events && audit->damaged == state->damaged && audit->bytes == state->bytes &&
+    return require(audit->events == state->events && audit->damaged == state->damaged &&
+                       audit->lacking == state->lacking && audit->bytes == state->bytes &&
                        state->seals == state->shelved[SHELF_STANDING],
                    "the count of events", err);
 }

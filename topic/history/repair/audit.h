@@ -8,7 +8,7 @@
 /* What the seals add up to. Zeroed is the start. */
 struct audit {
     uint64_t shelved[SHELF_COUNT];
-    uint64_t events, damaged, bytes, heads;
+    uint64_t events, damaged, lacking, bytes, heads;
     struct seal_key summed_to;
     struct seal_sum unsummed; /* The standing seals from there on. */
 };

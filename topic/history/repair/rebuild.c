@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/erasure.h"
 #include "topic/history/graph/heads.h"
 #include "topic/history/graph/notes.h"
 #include "topic/history/graph/standing.h"
@@ -229,8 +230,8 @@ static enum alder_status finish_topic(struct rebuilding *r, struct rebuilt_topic
     TRY(each_hole(r, h, LINK, err));
     TRY(transaction_finish(h, restore_choices(r, topic, err), err));
     TRY(history_mark_shared(h, topic->old.shared_arrival, err));
-    while (!standing_is_settled(h)) {
-        TRY(transaction_finish(h, standing_settle(h, err), err));
+    while (!standing_is_settled(h) || h->reviews_due) {
+        TRY(transaction_finish(h, (standing_is_settled(h) ? erasure_review : standing_settle)(h, err), err));
         TRY(make_room(r, err));
     }
     return each_hole(r, h, STRAND, err);

@@ -75,16 +75,17 @@ static enum alder_status judge_events(struct linking_seal *s, struct alder_error
 {
     struct history *h = s->history;
     struct seal_record *record = &s->record;
+    SCOPED_ARRAY note_list notes = {0};
+    struct insertion in = {.seal = s->bundle ? &s->bundle->seal : NULL, .notes = &notes};
+    TRY(writer_descriptor(h, &record->descriptor.cid, &in.named, err));
     if (!record_has(record, SEAL_HAS_BODIES)) {
         if (s->hint && s->hint->invalid_count <= record->event_count) {
             record->invalid_count = s->hint->invalid_count;
             record->invalid = s->hint->invalid;
         }
-        return ALDER_OK;
+        return in.seal ? insert_notes(h, &in, record, err) : ALDER_OK;
     }
-    SCOPED_ARRAY note_list notes = {0};
-    struct insertion in = {.seal = &s->bundle->seal, .bodies = s->bundle->bodies, .notes = &notes};
-    TRY(writer_descriptor(h, &record->descriptor.cid, &in.named, err));
+    in.bodies = s->bundle->bodies;
     TRY(validity_mark_events(s->bundle, in.named, &s->lineage.last_seen, h->node->verifier, NULL, &in.marks, &notes,
                              err));
     TRY(insert_notes(h, &in, record, err));
@@ -122,7 +123,7 @@ static enum alder_status restore_record(struct linking_seal *s, struct moment no
     struct history *h = s->history;
     struct seal_record *record = &s->record;
     if (s->hint)
-        record->flags |= s->hint->flags & (SEAL_REPEATS | SEAL_PASSED | (s->bundle ? 0 : SEAL_ROOT));
+        record->flags |= s->hint->flags & (SEAL_REPEATS | SEAL_TOMBSTONES | SEAL_PASSED | (s->bundle ? 0 : SEAL_ROOT));
     if (s->bundle) {
         const struct seal *seal = &s->bundle->seal;
         record->flags |= seal->after.count == 0 ? SEAL_ROOT : 0;

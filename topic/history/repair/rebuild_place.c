@@ -96,6 +96,7 @@ static void put_bundle(struct history *h, struct seal_record *record, const stru
 {
     writer_put_bundle(h, record, bundle->seal.encoded, bundle->descriptor.len > 0 ? named->encoded : (struct slice){0},
                       bundle->bodies);
+    record_take_tombstones(record, bundle->bodies);
     record->flags &= ~(uint64_t)SEAL_DAMAGED;
     if (!bundle_bodies_are_sound(bundle))
         record->flags = (record->flags | SEAL_DAMAGED) & ~(uint64_t)SEAL_HAS_BODIES;

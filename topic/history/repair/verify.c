@@ -125,7 +125,7 @@ static enum alder_status check_rules(struct step *step, const struct seal_record
         validity_mark_invalid(&marks, 0);
     if (memcmp(&marks.invalid, &record->invalid, sizeof marks.invalid) != 0)
         return error_set(err, ALDER_CORRUPT, "its record is wrong about which of its events are valid");
-    step->run->counts.events += record->event_count - record->invalid_count;
+    step->run->counts.events += record_count_readable(record);
     step->run->counts.invalid_events += record->invalid_count;
     if (step->named->linking == LINKING_CUSTOM && record->kind == SEAL_STANDING)
         return find_dangling(step, record, bundle, err);
@@ -177,7 +177,10 @@ static enum alder_status check_seal(struct step *step, const struct held_seal *h
         return report_loss(step, &record, err);
     step->bytes += record.bytes;
     enum alder_status status = record_copy_bundle(step->view->store, &record, &step->storage, &bundle, err);
-    if (status == ALDER_CORRUPT && record_find_bundle_damage(step->view->store, &record, NULL) == ALDER_OK)
+    if (status == ALDER_OK)
+        status = bundle_check_tombstones(&bundle, &step->view->state.owner, step->run->verifier, err);
+    if ((status == ALDER_CORRUPT || status == ALDER_MALFORMED) &&
+        record_find_bundle_damage(step->view->store, &record, NULL) == ALDER_OK)
         *kind = FINDING_BUNDLE;
     TRY(status);
     TRY(load_descriptor(step, &record.descriptor, &step->named, err));

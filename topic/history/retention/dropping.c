@@ -4,6 +4,7 @@
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/heads.h"
 #include "topic/history/graph/insert.h"
+#include "topic/history/graph/notices.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/read/ranges.h"
 
@@ -47,6 +48,7 @@ enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct ald
         writer_delete(h, key);
         record = before;
         bytes += record.bytes;
+        notices_add_for(h, &record, NOTICE_EXPIRED, NULL);
         TRY(strip_bodies(h, &record, err));
         TRY(filing_change(h, &before, &record, err));
         h->node->counters.seals_expired++;
@@ -56,13 +58,7 @@ enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct ald
 /* Removes what a seal has filed besides its record, its bundle and its own CID. */
 static enum alder_status forget_events(struct history *h, const struct seal_record *record, struct alder_error *err)
 {
-    for (struct seal_record notice = {.notice = record->notice}; notice.notice != 0;) {
-        enum alder_status status = record_read(h->view.store, notice.notice, &notice, err);
-        if (status == ALDER_END)
-            break;
-        TRY(status);
-        TRY(writer_delete_record(h, notice.arrival, err));
-    }
+    TRY(notices_forget(h, record, err));
     TRY(notes_delete(h, record, err));
     if (record->kind == SEAL_WITNESS || record->event_count == 0)
         return ALDER_OK;

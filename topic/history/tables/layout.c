@@ -31,6 +31,10 @@ static const struct {
     [SECTION_LEAD] = {STORE_HEADS, 0, 8},
     [SECTION_SUCCESSORS] = {STORE_HEADS, 8 + PEER_ID_SIZE, 8},
     [SECTION_RECOUNT] = {STORE_HEADS, 0, 8 + 1},
+    [SECTION_DELETIONS] = {STORE_PUBLISH_IDS, CID_SIZE + 16 + 8, VARIES},
+    [SECTION_CLAIMS] = {STORE_PUBLISH_IDS, CID_SIZE + 8 + 1, CID_SIZE},
+    [SECTION_REVIEWS] = {STORE_EXPIRY, 8, 8},
+    [SECTION_LACKING] = {STORE_EXPIRY, SEAL_KEY_SIZE, 8},
 };
 
 struct key key_start(uint64_t topic_number, enum section section)
@@ -259,7 +263,7 @@ static void pack_last_seen(struct packer *p, struct seal_record *record)
 static void pack_record(struct packer *p, struct seal_record *record)
 {
     uint64_t kind = record->kind;
-    pack_bounded(p, &kind, NOTICE_SUCCEEDS);
+    pack_bounded(p, &kind, RECORD_KIND_COUNT - 1);
     if (!p->out)
         record->kind = (enum record_kind)kind;
     PACK_NUMBERS(p, &record->topic, &record->previous, &record->own_events, &record->notice, &record->live_at);
@@ -277,9 +281,13 @@ static void pack_record(struct packer *p, struct seal_record *record)
     pack_bounded(p, &record->invalid_count, record->event_count);
     if (record->invalid_count > 0)
         pack_bytes(p, &record->invalid, sizeof(struct event_set));
-    if (record->flags & SEAL_REPEATS) {
+    if (record->flags & (SEAL_REPEATS | SEAL_TOMBSTONES)) {
         pack_bytes(p, &record->passed_over, sizeof(struct event_set));
         pack_bytes(p, &record->understudies, sizeof(struct event_set));
+    }
+    if (record->flags & SEAL_TOMBSTONES) {
+        pack_bytes(p, &record->erased, sizeof(struct event_set));
+        pack_bytes(p, &record->lacking, sizeof(struct event_set));
     }
     pack_last_seen(p, record);
     for (size_t i = 0; i < RIVALS_MAX && (i == 0 || record->rivals[i - 1] != 0); i++)

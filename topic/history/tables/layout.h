@@ -10,6 +10,7 @@
 #define ALDER_TOPIC_HISTORY_TABLES_LAYOUT_H
 
 #include "topic/history/store/store.h"
+#include "topic/history/tables/event_set.h"
 #include "topic/history/tables/topic_state.h"
 
 /* The rest of the key, and the value. Numbers take 8 bytes. */
@@ -35,15 +36,19 @@ enum section {
     SECTION_LEAD,       /* nothing: see graph/lead.h */
     SECTION_SUCCESSORS, /* predecessor's arrival, publisher: how many standing seals; see forks.h */
     SECTION_RECOUNT,    /* nothing: struct recount */
+    SECTION_DELETIONS,  /* target, start of the deleter, arrival: the deletion. A note; see deletions.h */
+    SECTION_CLAIMS,     /* As COPIES, for a request id that a seal lists and no valid event bears out. */
+    SECTION_REVIEWS,    /* arrival of a seal that lists deletions: how far graph/erasure.c has got with them */
+    SECTION_LACKING,    /* seal key: arrival, of a standing seal that lacks events */
     SECTION_COUNT,
 };
 
-enum { SECTION_PREFIX_SIZE = TOPIC_NUMBER_SIZE + 1, RIVALS_MAX = 4 };
+enum { SECTION_PREFIX_SIZE = TOPIC_NUMBER_SIZE + 1, KEY_REST_MAX = 56, RIVALS_MAX = 4 };
 
 struct key {
     enum store_table table;
     size_t len;
-    uint8_t bytes[SECTION_PREFIX_SIZE + 56];
+    uint8_t bytes[SECTION_PREFIX_SIZE + KEY_REST_MAX];
 };
 
 struct key key_start(uint64_t topic_number, enum section section);
@@ -102,6 +107,10 @@ enum record_kind {
     NOTICE_WITHDRAWN, /* A notice is no seal: it tells cursors of a change to one. */
     NOTICE_STANDS,
     NOTICE_SUCCEEDS, /* The seal's copy of a request replaces a withdrawn one, or the seal was mended late. */
+    NOTICE_DELETED,
+    NOTICE_EXPIRED,
+    NOTICE_FILLED, /* Events that the seal lacked have come. */
+    RECORD_KIND_COUNT,
 };
 
 enum record_flag {
@@ -114,25 +123,12 @@ enum record_flag {
     SEAL_REQUESTS = 1 << 6, /* It has notes of copies. */
     SEAL_REPEATS = 1 << 7,  /* One of those requests has, or had, another copy. */
     SEAL_NOTES = 1 << 8,
-    SEAL_REBUILT = 1 << 9,   /* By a repair of release 0.1.0, which could not take its events off the counts. */
-    SEAL_PASSED = 1 << 10,   /* Cursors have been let past it while it was damaged. */
-    SEAL_STRANDED = 1 << 11, /* See stranding.h. */
+    SEAL_REBUILT = 1 << 9,     /* By a repair of release 0.1.0, which could not take its events off the counts. */
+    SEAL_PASSED = 1 << 10,     /* Cursors have been let past it while it was damaged. */
+    SEAL_STRANDED = 1 << 11,   /* See stranding.h. */
+    SEAL_DELETES = 1 << 12,    /* It lists deletions. */
+    SEAL_TOMBSTONES = 1 << 13, /* Its record has `erased` and `lacking`. */
 };
-
-/* Some of a seal's events, by index. */
-struct event_set {
-    uint8_t bits[SEAL_EVENTS_MAX / 8];
-};
-
-static inline bool event_set_has(const struct event_set *set, size_t index)
-{
-    return set->bits[index / 8] >> (index % 8) & 1;
-}
-
-static inline void event_set_put(struct event_set *set, size_t index, bool member)
-{
-    set->bits[index / 8] = (uint8_t)((set->bits[index / 8] & ~(1u << index % 8)) | (unsigned)member << index % 8);
-}
 
 /* Steady times are stored this much later, so that a seal can have been born before the folder's clock began. */
 #define SEAL_AGE_MAX_MS (UINT64_C(1) << 40)
@@ -165,6 +161,8 @@ struct seal_record {
     uint64_t invalid_count;
     struct event_set invalid;
     struct event_set understudies; /* Requests of which cursors have been given another copy. */
+    struct event_set erased;       /* Those with a tombstone in their place. None of them counts as invalid. */
+    struct event_set lacking;      /* Of those, the ones that no standing deletion covers. */
     struct last_seen last_seen;
     uint64_t rivals[RIVALS_MAX]; /* Open versions among its ancestors, besides its own: see versions.h. */
     uint64_t parent_count;

@@ -119,7 +119,19 @@ bool record_agrees_with_bundle(const struct seal_record *record, const struct bu
            cid_equal(&record->descriptor.cid, &seal->descriptor) &&
            peer_id_equal(&record->publisher, &seal->publisher) &&
            (record->kind == SEAL_WITNESS || (record->expires_ms != 0) == (seal->ttl_ms != 0)) &&
-           bundle->bodies.count == (record_has(record, SEAL_HAS_BODIES) ? record->event_count : 0);
+           bundle->bodies.count == (record_has(record, SEAL_HAS_BODIES) ? record->event_count : 0) &&
+           (bundle->bodies.count == 0 || bundle->tombstones == record_count_erased(record));
+}
+
+void record_take_tombstones(struct seal_record *record, struct dag_list bodies)
+{
+    struct slice body, tombstone;
+    record->erased = (struct event_set){0};
+    for (size_t i = 0; bundle_next_entry(&bodies, &body, &tombstone); i++) {
+        event_set_put(&record->erased, i, tombstone.len > 0);
+        record->flags |= tombstone.len > 0 ? SEAL_TOMBSTONES : 0;
+    }
+    record->lacking = record->erased;
 }
 
 static enum alder_status read_bundle(struct store *store, const struct seal_record *record, struct buffer *storage,
@@ -178,7 +190,7 @@ enum alder_status record_count_lost(struct store *store, const struct seal_recor
         record_mark_spoilt(&remains, &spoilt);
     *count = 0;
     for (size_t i = 0; i < record->event_count; i++)
-        *count += record_event_is_valid(record, i) && (status != ALDER_OK || event_set_has(&spoilt, i));
+        *count += record_event_is_readable(record, i) && (status != ALDER_OK || event_set_has(&spoilt, i));
     return end_is_ok(status);
 }
 
@@ -257,7 +269,7 @@ enum alder_status hindsight_any_moved(const struct history_view *view, uint64_t 
     enum alder_status status;
     do
         status = record_next(view->store, view->state.number, record.arrival, &record, err);
-    while (status == ALDER_OK && record_is_seal(&record));
+    while (status == ALDER_OK && record.kind != NOTICE_WITHDRAWN && record.kind != NOTICE_STANDS);
     *moved = status == ALDER_OK;
     return end_is_ok(status);
 }

@@ -72,6 +72,33 @@ static inline bool record_event_is_valid(const struct seal_record *record, size_
     return !event_set_has(&record->invalid, index);
 }
 
+/* Whether it is valid and has not been erased. It may still have expired. */
+static inline bool record_event_is_readable(const struct seal_record *record, size_t index)
+{
+    return record_event_is_valid(record, index) && !event_set_has(&record->erased, index);
+}
+
+static inline uint64_t record_count_erased(const struct seal_record *record)
+{
+    return record_has(record, SEAL_TOMBSTONES) ? event_set_count(&record->erased) : 0;
+}
+
+static inline uint64_t record_count_readable(const struct seal_record *record)
+{
+    return record->event_count - record->invalid_count - record_count_erased(record);
+}
+
+/* The events that are worth asking other nodes for. */
+static inline uint64_t record_count_lacking(const struct seal_record *record)
+{
+    bool may_lack =
+        record->kind == SEAL_STANDING && record_has(record, SEAL_HAS_BODIES) && record_has(record, SEAL_TOMBSTONES);
+    return may_lack ? event_set_count(&record->lacking) : 0;
+}
+
+/* Sets a record's tombstones to those of its bodies. All count as lacking, until deletions are found for them. */
+void record_take_tombstones(struct seal_record *record, struct dag_list bodies);
+
 static inline bool record_has_live_bodies(const struct seal_record *record, uint64_t now_ms)
 {
     return record_has(record, SEAL_HAS_BODIES) && (record->expires_ms == 0 || now_ms < record->expires_ms);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/erasure.h"
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/transaction.h"
@@ -72,6 +73,22 @@ static enum alder_status look_up(struct history *h, struct arriving_seal *arrivi
     return decide(arriving, ADMIT_KNOWN);
 }
 
+/* A seal that is held can still bring events that it lacks. */
+static enum alder_status fill_known(struct history *h, struct arriving_seal *arriving, uint64_t now_ms,
+                                    struct alder_error *err)
+{
+    struct admission *admission = arriving->admission;
+    struct seal_record record;
+    TRY(record_require(h->view.store, admission->arrival, &record, err));
+    if (record_count_lacking(&record) == 0)
+        return ALDER_OK;
+    admission->verdict = ADMIT_MISSING_BODIES;
+    TRY(bundle_check_hashes(&arriving->bundle, err));
+    admission->verdict = ADMIT_OVER_QUOTA;
+    TRY(erasure_fill(h, admission->arrival, &arriving->bundle, now_ms, &admission->filled, err));
+    return decide(arriving, ADMIT_KNOWN);
+}
+
 static enum alder_status open_parcel(struct history *h, struct arriving_seal *arriving,
                                      struct signature_batch *signatures, struct alder_error *err)
 {
@@ -136,6 +153,20 @@ static enum alder_status find_descriptors(struct history *h, const struct bundle
     if (bundle->descriptor.len == 0)
         return error_set(err, ALDER_REJECTED, "it names other rules than its ancestors do, and does not bring them");
     return descriptor_decode_verified(&trial->named, bundle->descriptor, h->node->verifier, err);
+}
+
+/* A damaged seal that is sent again gets no more time than it had left here. */
+static enum alder_status limit_time_left(struct history *h, struct insertion *insertion, uint64_t now_ms,
+                                         struct alder_error *err)
+{
+    struct seal_record held = {0};
+    if (insertion->replaces && insertion->seal->ttl_ms != 0)
+        TRY(record_require(h->view.store, insertion->replaces, &held, err));
+    if (held.expires_ms != 0)
+        insertion->ttl_left_ms = min_u64(insertion->ttl_left_ms, held.expires_ms - min_u64(held.expires_ms, now_ms));
+    if (insertion->seal->ttl_ms != 0 && insertion->ttl_left_ms == 0)
+        insertion->bodies = (struct dag_list){0};
+    return ALDER_OK;
 }
 
 /* The bodies to keep: none if their time is up. */
@@ -203,6 +234,7 @@ static enum alder_status judge(struct history *h, struct arriving_seal *arriving
     TRY(validity_check_seal(&bundle->seal, &trial.lineage, trial.named, trial.inherited, err));
     admission->verdict = ADMIT_MISSING_BODIES;
     TRY(choose_bodies(arriving, trial.named, &insertion.bodies, err));
+    TRY(limit_time_left(h, &insertion, now_ms, err));
     admission->verdict = ADMIT_OVER_QUOTA;
     /* The owner can still change the rules of a full topic. */
     if (admission->events > 0 || !peer_id_equal(&bundle->seal.publisher, &h->view.state.owner))
@@ -266,6 +298,8 @@ static enum alder_status admit_chunk(struct history *h, struct arriving_seal *se
     for (struct arriving_seal *c = seals; status == ALDER_OK && c < seals + count; c++) {
         if (!c->decided)
             status = settle_step(c, judge(h, c, signatures, now_ms, &step), &step, first, err);
+        else if (c->admission->verdict == ADMIT_KNOWN && h->view.state.lacking > 0)
+            status = settle_step(c, fill_known(h, c, now_ms, &step), &step, first, err);
         if (status == ALDER_OK)
             count_verdict(&h->node->counters, c->admission);
     }
@@ -291,7 +325,7 @@ enum alder_status history_admit(struct history *h, struct admission *admissions,
             seals[i] = (struct arriving_seal){.admission = &admissions[done + i]};
         status = admit_chunk(h, seals, chunk, &signatures, now.steady_ms, &first, err);
     }
-    return transaction_finish(h, status, err);
+    return transaction_finish(h, status == ALDER_OK ? erasure_review(h, err) : status, err);
 }
 
 void history_set_verified_requests(struct history *h, struct verified_requests requests)

@@ -21,6 +21,7 @@ struct admission {
     struct seal_key key; /* Zero if it does not decode. */
     size_t events;       /* How many it lists. */
     size_t invalid;      /* NEW: how many of those will never be delivered. */
+    size_t filled;       /* KNOWN: how many events it brought that were lacking. */
     uint64_t arrival;    /* NEW and KNOWN. */
     bool stands;         /* NEW and KNOWN: for now. */
     struct cid missing;  /* MISSING_ANCESTORS: the first `after` seal that is not held. */

@@ -23,6 +23,9 @@ struct batch {
     struct cid previous;         /* The parent that LAST_SEEN gives the next event. */
     size_t count;
     struct buffer bodies;
+    struct buffer requests; /* The seal's list of them. */
+    size_t request_count;
+    struct peer_id author; /* Of the request that was encoded last. */
     note_list notes;
     struct buffer event;
     struct buffer cipher_text;
@@ -36,6 +39,7 @@ struct batch {
 static void batch_free(struct batch *batch)
 {
     buffer_free(&batch->bodies);
+    buffer_free(&batch->requests);
     buffer_free(&batch->event);
     buffer_free(&batch->cipher_text);
     free(batch->notes.items);
@@ -112,6 +116,7 @@ static enum alder_status encode_publication(struct batch *batch, const struct pu
         TRY(check_parent(h, &event.parent, err));
         if (slice_compare(event.created, batch->latest_request) > 0)
             batch->latest_request = event.created;
+        batch->author = event.author;
         const struct cid *parent = chained ? &batch->previous : &event.parent;
         return request_publish(&batch->event, publication->request, publisher, parent, err);
     }
@@ -237,6 +242,9 @@ static enum alder_status batch_add(struct batch *batch, struct publication *publ
     if (status != ALDER_END)
         return status;
 
+    bool is_request = publication->request.len > 0;
+    if ((is_request || batch->request_count > 0) && batch->count >= SEAL_REQUESTS_FIT)
+        return ALDER_END;
     size_t room = batch->count == 0 ? SIZE_MAX : SEAL_BODIES_SIZE_MAX;
     if (batch->bodies.len + publication->draft.payload.len + publication->request.len > room)
         return ALDER_END;
@@ -252,6 +260,11 @@ static enum alder_status batch_add(struct batch *batch, struct publication *publ
         TRY(ARRAY_APPEND(&batch->notes, ids[i], err));
     if (batch->stored && publication->session != 0)
         TRY(note_outcome(batch, publication, err));
+    if (is_request && batch->stored) {
+        seal_write_request(&batch->requests, batch->count, &ids[0].id, &batch->author);
+        batch->request_count++;
+        batch->bodies.failed |= batch->requests.failed;
+    }
     dag_write_bytes(&batch->bodies, buffer_view(&batch->event));
     publication->cid = batch->previous = batch->events[batch->count++] = cid_of(buffer_view(&batch->event));
     publication->arrival = 0;
@@ -278,6 +291,7 @@ static struct seal_content batch_content(struct batch *batch, uint64_t ttl_ms)
         .latest = slice_compare(batch->latest_request, created) > 0 ? batch->latest_request : created,
         .events = batch->events,
         .bodies = {batch->count, buffer_view(&batch->bodies)},
+        .requests = {batch->request_count, buffer_view(&batch->requests)},
         .notes = &batch->notes,
         .ttl_ms = min_u64(ttl_ms, OBJECT_NUMBER_MAX),
     };

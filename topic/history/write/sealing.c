@@ -58,6 +58,9 @@ enum alder_status sealing_sign(const struct history *h, const struct identity *p
         .event_count = content->bodies.count,
         .clock = seal_next_clock(lineage->clock, now.wall_us),
         .ttl_ms = content->ttl_ms,
+        .requests = content->requests,
+        .deletes = content->deletes,
+        .unlinked = lineage->last_seen.unknown && content->bodies.count > 0 && h->current->linking == LINKING_LAST_SEEN,
     };
     return seal_encode(out, &draft, publisher, err);
 }

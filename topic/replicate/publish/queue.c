@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/replicate/requests/deleting.h"
 #include "topic/rules/policy.h"
 
 enum {
@@ -124,12 +125,18 @@ struct batch {
     size_t count;
 };
 
+static bool is_deletion(const struct queued *queued)
+{
+    return !cid_is_none(&queued->publication.draft.deletes);
+}
+
 static void gather(struct batch *batch, const struct queued *first, size_t available, const uint8_t *bytes)
 {
     batch->first = first;
     for (batch->count = 0; batch->count < min_u64(available, SEAL_EVENTS_MAX); batch->count++) {
         const struct queued *queued = &first[batch->count];
-        if (queued->by.author != first->by.author || queued->by.ttl_ms != first->by.ttl_ms || queued->is_stopped)
+        if (queued->by.author != first->by.author || queued->by.ttl_ms != first->by.ttl_ms || queued->is_stopped ||
+            (batch->count > 0 && is_deletion(queued)))
             break;
         struct publication *next = &batch->publications[batch->count];
         *next = queued->publication;
@@ -156,7 +163,7 @@ static void note_result(struct queue *queue, const struct batch *batch, size_t i
         (struct unreported){queued->by.ticket, made->cid, made->arrival, commit, queued->stops_session, requested};
 }
 
-/* Each of these four returns how many of the batch it has dealt with. */
+/* Each of these five returns how many of the batch it has dealt with. */
 static size_t seal(struct queue *queue, struct batch *batch)
 {
     const struct requester *by = &batch->first->by;
@@ -171,6 +178,17 @@ static size_t seal(struct queue *queue, struct batch *batch)
     for (size_t i = 0; i < taken; i++)
         note_result(queue, batch, i, queue->env->written_batch, false);
     return taken;
+}
+
+static size_t delete_first(struct queue *queue, struct batch *batch)
+{
+    struct alder_error err;
+    enum alder_status status = deleting_publish(queue->requests, &batch->first->by, batch->publications, &err);
+    changes_note(queue->changes, ARRIVED_HERE, 0);
+    if (status != ALDER_OK)
+        return refuse(queue, batch->first, &err);
+    note_result(queue, batch, 0, queue->env->written_batch, batch->publications[0].arrival == 0);
+    return 1;
 }
 
 static size_t send_ephemeral(struct queue *queue, struct batch *batch)
@@ -246,6 +264,8 @@ static size_t publish_batch(struct queue *queue, struct batch *batch, size_t *si
     ++*signatures;
     if (!reserve_results(queue, batch->count))
         return env_check(queue->env, error_no_memory(&err), &err);
+    if (is_deletion(batch->first))
+        return env_may_write(queue->env) ? delete_first(queue, batch) : 0;
     if (descriptor != NULL && descriptor->ephemeral)
         return send_ephemeral(queue, batch);
     if (waits_for_window(queue, descriptor) || !env_may_write(queue->env))

@@ -71,6 +71,20 @@ struct incoming {
     struct slice bytes;
 };
 
+/* As the rest of read_request. The deletion of what is deleted already is of no use. */
+static bool takes_deletion(struct requests *requests, const struct deletion *deletion, struct request *out,
+                           struct signature_batch *batch)
+{
+    const struct descriptor *descriptor = history_descriptor(requests->env->history);
+    *out = (struct request){.id = out->id, .author = deletion->deleter, .is_deletion = true};
+    if (!cid_equal(&deletion->topic, &descriptor->topic) || !policy_may_delete(descriptor, &deletion->deleter) ||
+        descriptor->ephemeral || !has_room(requests, &out->author, deletion->encoded.len, true) ||
+        requests_is_deleted(requests, &deletion->target, &deletion->deleter))
+        return false;
+    deletion_add_check(batch, deletion);
+    return true;
+}
+
 /* Reads one request. If it is new and there is room for it, adds its signature to the batch and returns true. */
 static bool read_request(struct requests *requests, struct dag_reader *reader, struct incoming *out,
                          struct signature_batch *batch, struct message_list *refusals)
@@ -83,6 +97,9 @@ static bool read_request(struct requests *requests, struct dag_reader *reader, s
     bool first = cid_is_none(&out->request.previous);
     if (reader->status != ALDER_OK || !lacks(requests, &out->request.id, first, refusals))
         return false;
+    struct deletion deletion;
+    if (deletion_decode(&deletion, out->bytes, NULL) == ALDER_OK)
+        return takes_deletion(requests, &deletion, &out->request, batch);
     struct event event;
     reader->status = request_decode(&event, out->bytes, reader->err);
     if (reader->status != ALDER_OK)
@@ -94,7 +111,8 @@ static bool read_request(struct requests *requests, struct dag_reader *reader, s
         return false;
     }
     out->request.author = event.author;
-    if (!has_room(requests, &event.author, out->bytes.len, first))
+    if (!has_room(requests, &event.author, out->bytes.len, first) ||
+        requests_is_deleted(requests, &out->request.id, &event.author))
         return false;
     request_add_check(batch, out->bytes, &event, descriptor->linking);
     return true;
@@ -140,7 +158,7 @@ static enum alder_status take_refusal(struct requests *requests, struct slice en
     TRY(refusal_decode(&refusal, encoded, err));
     struct request *request = pool_find(&requests->pool, &refusal.request);
     const struct descriptor *descriptor = history_descriptor(requests->env->history);
-    if (request == NULL || request->state >= REQUEST_SEALED || descriptor == NULL ||
+    if (request == NULL || request->is_deletion || request->state >= REQUEST_SEALED || descriptor == NULL ||
         !cid_equal(&refusal.topic, &descriptor->topic) || !policy_may_publish(descriptor, &refusal.publisher))
         return ALDER_OK;
     TRY(refusal_verify(&refusal, encoded, requests->env->node->histories->verifier, err));

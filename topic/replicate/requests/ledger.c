@@ -187,24 +187,46 @@ void ledger_keep_sealed(struct ledger *ledger, const struct request *request)
     row_put(ledger->env, STORE_REQUESTS, &key, &value);
 }
 
+/* ALDER_END if there is no copy. The bytes are borrowed as pool_read's are. */
+static enum alder_status read_sealed(struct ledger *ledger, const struct cid *id, struct request *out,
+                                     struct slice *bytes, uint64_t *expires_ms, struct alder_error *err)
+{
+    struct row_key key = sealed_key(ledger, id);
+    struct slice value;
+    TRY(store_get(row_store(ledger->env), STORE_REQUESTS, row_key_view(&key), &value, err));
+    if (value.len < EXPIRY_SIZE)
+        return ALDER_END;
+    *expires_ms = bytes_get_uint(value.data, EXPIRY_SIZE);
+    return pool_read_row(out, bytes, (struct slice){value.data + EXPIRY_SIZE, value.len - EXPIRY_SIZE}, err);
+}
+
+bool ledger_find_sealed(struct ledger *ledger, const struct cid *id, struct peer_id *author)
+{
+    struct alder_error err;
+    struct request request = {0};
+    bool found =
+        env_check(ledger->env, read_sealed(ledger, id, &request, &(struct slice){0}, &(uint64_t){0}, &err), &err);
+    *author = request.author;
+    return found;
+}
+
+void ledger_forget_sealed(struct ledger *ledger, const struct cid *id)
+{
+    struct row_key key = sealed_key(ledger, id);
+    row_delete(ledger->env, STORE_REQUESTS, &key);
+}
+
 bool ledger_restore(struct ledger *ledger, const struct cid *id)
 {
     struct alder_error err;
-    struct row_key key = sealed_key(ledger, id);
-    struct slice value;
-    if (!env_check(ledger->env, store_get(row_store(ledger->env), STORE_REQUESTS, row_key_view(&key), &value, &err),
-                   &err) ||
-        value.len < EXPIRY_SIZE || bytes_get_uint(value.data, EXPIRY_SIZE) <= ledger->env->now.steady_ms)
-        return false;
     struct request request;
-    struct slice bytes;
-    enum alder_status status =
-        pool_read_row(&request, &bytes, (struct slice){value.data + EXPIRY_SIZE, value.len - EXPIRY_SIZE}, &err);
-    if (status == ALDER_OK)
-        status = pool_add(ledger->pool, &request, bytes, &err);
-    if (!env_check(ledger->env, status, &err))
+    struct slice bytes = {0};
+    uint64_t expires_ms = 0;
+    if (!env_check(ledger->env, read_sealed(ledger, id, &request, &bytes, &expires_ms, &err), &err) ||
+        expires_ms <= ledger->env->now.steady_ms ||
+        !env_check(ledger->env, pool_add(ledger->pool, &request, bytes, &err), &err))
         return false;
-    row_delete(ledger->env, STORE_REQUESTS, &key);
+    ledger_forget_sealed(ledger, id);
     return true;
 }
 

@@ -56,6 +56,9 @@ void ledger_note(struct ledger *ledger, const struct identity *author, const str
                  const struct cid *id);
 /* Keeps a copy of a request that is about to leave the pool. */
 void ledger_keep_sealed(struct ledger *ledger, const struct request *request);
+/* Whether there is such a copy, and whose. */
+bool ledger_find_sealed(struct ledger *ledger, const struct cid *id, struct peer_id *author);
+void ledger_forget_sealed(struct ledger *ledger, const struct cid *id);
 /* Puts such a copy back in the pool; false if there is none. */
 bool ledger_restore(struct ledger *ledger, const struct cid *id);
 void ledger_tick(struct ledger *ledger);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "event/deletion.h"
+
 enum { NEGLECT_MAX_MS = 10000, HOPELESS_SETBACKS = 6 };
 
 void pool_init(struct pool *pool, struct env *env)
@@ -97,6 +99,7 @@ enum alder_status pool_read_row(struct request *out, struct slice *bytes, struct
     out->state = dag_read_bool(&reader) ? REQUEST_REFUSED : REQUEST_UNDECIDED;
     *bytes = dag_read_bytes(&reader);
     out->size = (uint32_t)bytes->len;
+    out->is_deletion = deletion_decode(&(struct deletion){0}, *bytes, NULL) == ALDER_OK;
     if (dag_finish(&reader) != ALDER_OK)
         return error_wrap(err, ALDER_CORRUPT, "stored request");
     /* Its signature was checked when it came, and is not checked again before it is sealed. */
@@ -141,7 +144,7 @@ static bool count_in(struct pool *pool, const struct request *request)
     if (author == NULL)
         return false;
     author->waiting++;
-    if (request->own && (request->order > pool->last_order || cid_is_none(&author->last_own)))
+    if (request->own && !request->is_deletion && (request->order > pool->last_order || cid_is_none(&author->last_own)))
         author->last_own = request->id;
     pool->own_count += request->own;
     pool->held_count += !request->own;

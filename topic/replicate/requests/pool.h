@@ -26,6 +26,7 @@ struct request {
         REQUEST_GONE,
     } state; /* Only REFUSED is kept across a restart. */
 
+    bool is_deletion; /* Its bytes are a deletion. It waits for no other request, and none waits for it. */
     uint32_t size;
     uint32_t setbacks; /* Times that it was found to wait for something that is not here. */
     uint64_t retry_ms;

@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/notes.h"
 #include "topic/history/read/replay.h"
+#include "topic/history/tables/deletions.h"
 #include "topic/history/write/admit.h"
 #include "topic/replicate/requests/refusal.h"
 #include "topic/rules/policy.h"
@@ -17,14 +18,43 @@ enum alder_status requests_load(struct requests *requests, struct alder_error *e
     return status;
 }
 
+static enum alder_status open_committed(struct requests *requests, struct history_view *again,
+                                        const struct history_view **out, struct alder_error *err)
+{
+    *out = env_view(requests->env);
+    if (*out != NULL)
+        return ALDER_OK;
+    *out = again; /* Opening it once more gives the cause. */
+    return history_committed(again, requests->env->history, err);
+}
+
 enum alder_status requests_find_sealed(struct requests *requests, const struct cid *id, struct sealed_request *out,
                                        struct alder_error *err)
 {
-    const struct history_view *view = env_view(requests->env);
     struct history_view again;
-    if (view == NULL) /* Opening it once more gives the cause. */
-        TRY(history_committed(&again, requests->env->history, err));
-    return history_find_request(view != NULL ? view : &again, id, out, err);
+    const struct history_view *view;
+    TRY(open_committed(requests, &again, &view, err));
+    return history_find_request(view, id, out, err);
+}
+
+enum alder_status requests_find_deletion(struct requests *requests, const struct deletion *deletion,
+                                         struct sealed_request *out, struct alder_error *err)
+{
+    struct history_view again;
+    const struct history_view *view;
+    struct standing_deletion found;
+    *out = (struct sealed_request){.event = deletion->target};
+    TRY(open_committed(requests, &again, &view, err));
+    TRY(deletions_find(view, &(struct listed_event){deletion->target, .author = deletion->deleter}, &found, err));
+    out->seal = found.seal;
+    return ALDER_OK;
+}
+
+bool requests_is_deleted(struct requests *requests, const struct cid *id, const struct peer_id *author)
+{
+    struct alder_error err;
+    struct deletion like = {.target = *id, .deleter = *author};
+    return env_check(requests->env, requests_find_deletion(requests, &like, &(struct sealed_request){0}, &err), &err);
 }
 
 enum alder_status requests_block(struct requests *requests, const struct peer_id *author, bool blocked,
@@ -41,7 +71,7 @@ enum alder_status requests_block(struct requests *requests, const struct peer_id
 
 /* ---- Settling ---- */
 
-static void remove_request(struct requests *requests, struct request *request)
+void requests_remove(struct requests *requests, struct request *request)
 {
     if (request->own && request->state == REQUEST_REFUSED)
         ledger_forget_refused(&requests->ledger, request);
@@ -70,14 +100,26 @@ static void note_sealed(struct requests *requests, struct request *request)
         author->progress_ms = requests->env->now.steady_ms;
     if (request->own && request_waits(request) && could_be_undone(history_descriptor(requests->env->history)))
         ledger_keep_sealed(&requests->ledger, request);
-    remove_request(requests, request);
+    requests_remove(requests, request);
+}
+
+static enum alder_status find_settling_seal(struct requests *requests, const struct request *request,
+                                            struct sealed_request *out, struct alder_error *err)
+{
+    struct slice bytes;
+    struct deletion deletion;
+    if (!request->is_deletion || !request_waits(request))
+        return requests_find_sealed(requests, &request->id, out, err);
+    TRY(pool_read(&requests->pool, request, &bytes, err));
+    TRY(deletion_decode(&deletion, bytes, err));
+    return requests_find_deletion(requests, &deletion, out, err);
 }
 
 bool requests_settle(struct requests *requests, struct request *request)
 {
     struct alder_error err;
     struct sealed_request sealed;
-    if (!env_check(requests->env, requests_find_sealed(requests, &request->id, &sealed, &err), &err))
+    if (!env_check(requests->env, find_settling_seal(requests, request, &sealed, &err), &err))
         return false;
     if (request->own && sealed.seal.arrival > requests->own_seal.arrival)
         requests->own_seal = sealed.seal;
@@ -107,11 +149,83 @@ void requests_refuse(struct requests *requests, struct request *request, struct 
     offers_return_refusal(&requests->offers, request, refusal);
 }
 
+/* Has the author's next request wait for what this one waited for, and tells the publishers. */
+static void pass_over(struct requests *requests, const struct request *request)
+{
+    struct pool *pool = &requests->pool;
+    struct pool_author *author = pool_author(pool, &request->author);
+    offers_start_over(&requests->offers);
+    if (author != NULL && cid_equal(&author->last_own, &request->id)) {
+        author->last_own = request->previous;
+        return;
+    }
+    for (size_t i = pool_index_after(pool, request->order); i < pool->requests.count; i++) {
+        if (cid_equal(&pool->requests.items[i].previous, &request->id)) {
+            pool->requests.items[i].previous = request->previous;
+            return;
+        }
+    }
+}
+
+/* ---- Deletions ---- */
+
+/* Takes a request that has been deleted out of the pool, with all that is kept of its words. */
+static void cancel(struct requests *requests, struct request *request)
+{
+    struct alder_error cause;
+    error_set(&cause, ALDER_REJECTED, "the request was deleted before it was published");
+    if (request->own && request_waits(request)) {
+        ledger_answer(&requests->ledger, &request->id,
+                      (struct replica_result){.kind = REPLICA_FAILED, .cause = &cause});
+        pass_over(requests, request);
+    }
+    requests_remove(requests, request);
+}
+
+static void note_deletion(struct requests *requests, const struct deletion *deletion, bool stands)
+{
+    struct cid id = cid_of(deletion->encoded);
+    struct request *asked = pool_find(&requests->pool, &id), *deleted;
+    if (!stands && asked == NULL && ledger_restore(&requests->ledger, &id))
+        offers_start_over(&requests->offers);
+    if (!stands)
+        return;
+    if (asked != NULL)
+        requests_settle(requests, asked);
+    deleted = pool_find(&requests->pool, &deletion->target);
+    if (deleted != NULL && !requests_settle(requests, deleted) &&
+        requests_is_deleted(requests, &deleted->id, &deleted->author))
+        cancel(requests, deleted);
+    struct peer_id author;
+    if (ledger_find_sealed(&requests->ledger, &deletion->target, &author) &&
+        requests_is_deleted(requests, &deletion->target, &author))
+        ledger_forget_sealed(&requests->ledger, &deletion->target);
+}
+
+static void note_deletions(struct requests *requests, const struct history_change *change)
+{
+    SCOPED(buffer_free) struct buffer storage = {0};
+    struct alder_error err;
+    struct seal_record record;
+    struct bundle bundle;
+    const struct history_view *view = env_view(requests->env);
+    if (view == NULL ||
+        !env_check(requests->env, record_read(view->store, change->seal.arrival, &record, &err), &err) ||
+        !env_check(requests->env, record_read_remains(view->store, &record, &storage, &bundle, &err), &err))
+        return;
+    for (struct deletion deletion; deletion_next(&bundle.seal.deletes, &deletion);)
+        note_deletion(requests, &deletion, change->kind == CHANGE_STANDS);
+}
+
+/* ---- Changes of the history, and of the rules ---- */
+
 void requests_on_change(struct requests *requests, const struct history_change *change)
 {
     bool stands = change->kind == CHANGE_STANDS;
     if (stands)
         offers_note_seal(&requests->offers, change);
+    if (change->deletes)
+        note_deletions(requests, change);
     if (!change->requests || (stands && requests->pool.orders.count == 0))
         return;
     struct alder_error err;
@@ -136,7 +250,7 @@ void requests_on_change(struct requests *requests, const struct history_change *
 static bool is_still_allowed(struct requests *requests, const struct request *request,
                              const struct descriptor *descriptor, struct alder_error *cause)
 {
-    if (!policy_may_request(descriptor, &request->author)) {
+    if (!(request->is_deletion ? policy_may_delete : policy_may_request)(descriptor, &request->author)) {
         error_set(cause, ALDER_REJECTED, "the topic's rules no longer let %s ask to publish",
                   peer_id_format(&request->author).text);
         return false;
@@ -151,44 +265,34 @@ static bool is_still_allowed(struct requests *requests, const struct request *re
     return false;
 }
 
-/* Has the author's next request wait for what this one waited for, and tells the publishers. */
-static void pass_over(struct requests *requests, const struct request *request)
-{
-    struct pool *pool = &requests->pool;
-    struct pool_author *author = pool_author(pool, &request->author);
-    offers_start_over(&requests->offers);
-    if (author != NULL && cid_equal(&author->last_own, &request->id)) {
-        author->last_own = request->previous;
-        return;
-    }
-    for (size_t i = pool_index_after(pool, request->order); i < pool->requests.count; i++) {
-        if (cid_equal(&pool->requests.items[i].previous, &request->id)) {
-            pool->requests.items[i].previous = request->previous;
-            return;
-        }
-    }
-}
-
 /* Drops a request that has no future here. */
 static void review_one(struct requests *requests, struct request *request, const struct descriptor *descriptor)
 {
     bool stale = requests->env->now.steady_ms > request->held_ms + HELD_LIFE_MS;
     if (!request_waits(request)) {
         if (stale || requests->pool.refusal_count > REFUSED_MAX)
-            remove_request(requests, request);
+            requests_remove(requests, request);
         return;
     }
     if (request->state == REQUEST_SEALED || (requests->reloaded && requests_settle(requests, request)))
         return;
+    if (requests->reloaded && requests_is_deleted(requests, &request->id, &request->author)) {
+        cancel(requests, request);
+        return;
+    }
     struct alder_error cause;
     bool allowed = descriptor == NULL || is_still_allowed(requests, request, descriptor, &cause);
-    if (request->own && !allowed) {
+    if (request->own && !allowed && request->is_deletion) {
+        ledger_answer(&requests->ledger, &request->id,
+                      (struct replica_result){.kind = REPLICA_FAILED, .cause = &cause});
+        requests_remove(requests, request);
+    } else if (request->own && !allowed) {
         ledger_refuse(&requests->ledger, request, &cause);
         pass_over(requests, request);
         mark_refused(requests, request, (struct slice){0});
     }
     if (!request->own && (!allowed || stale || map_get(&requests->blocked, &request->author) != NULL))
-        remove_request(requests, request);
+        requests_remove(requests, request);
 }
 
 static void review(struct requests *requests, bool at_rest)

@@ -1,8 +1,9 @@
-/* The end of a request to publish on this node: it is settled by a seal, a refusal or new rules. Requests come in
- * through ask.h and holding.h, move on through offers.h, and are sealed in sealer.h. */
+/* The end of a request to publish on this node: it is settled by a seal, a refusal, a deletion or new rules. Requests
+ * come in through ask.h and holding.h, move on through offers.h, and are sealed in sealer.h. */
 #ifndef ALDER_TOPIC_REPLICATE_REQUESTS_REQUESTS_H
 #define ALDER_TOPIC_REPLICATE_REQUESTS_REQUESTS_H
 
+#include "event/deletion.h"
 #include "topic/replicate/requests/ledger.h"
 #include "topic/replicate/requests/offers.h"
 #include "topic/replicate/sync/backoff.h"
@@ -40,6 +41,12 @@ enum alder_status requests_block(struct requests *requests, const struct peer_id
 /* The standing, committed seal that holds the request; ALDER_END if there is none. */
 enum alder_status requests_find_sealed(struct requests *requests, const struct cid *id, struct sealed_request *out,
                                        struct alder_error *err);
+/* Likewise for a seal that deletes what this does. out->event is the deletion's target. */
+enum alder_status requests_find_deletion(struct requests *requests, const struct deletion *deletion,
+                                         struct sealed_request *out, struct alder_error *err);
+/* Whether a deletion stands of the request with that id, which this author signed. */
+bool requests_is_deleted(struct requests *requests, const struct cid *id, const struct peer_id *author);
+void requests_remove(struct requests *requests, struct request *request);
 bool requests_is_sealed(struct requests *requests, const struct cid *id);
 /* Takes the request out of the pool if it is sealed, and says whether it was. */
 bool requests_settle(struct requests *requests, struct request *request);

@@ -1,5 +1,6 @@
 #include "topic/replicate/requests/sealer.h"
 
+#include "topic/history/write/delete.h"
 #include "topic/replicate/requests/refusal.h"
 
 enum {
@@ -44,7 +45,7 @@ void sealer_verdict(struct sealer *sealer, const struct cid *id, const char *ref
 {
     struct request *request = pool_find(sealer->pool, id);
     const struct identity *publisher = env_publisher(sealer->env);
-    if (request == NULL || request->state > REQUEST_ASKED || publisher == NULL)
+    if (request == NULL || request->is_deletion || request->state > REQUEST_ASKED || publisher == NULL)
         return;
     if (refusal != NULL)
         refuse(sealer, request, publisher, refusal);
@@ -64,7 +65,7 @@ static void vet(struct sealer *sealer)
     for (size_t i = 0; i < count && asked < ASKED_MAX && asked_bytes < ASKED_BYTES_MAX; i++) {
         struct alder_error err;
         struct slice bytes;
-        if (requests[i].state != REQUEST_UNDECIDED ||
+        if (requests[i].state != REQUEST_UNDECIDED || requests[i].is_deletion ||
             !env_check(sealer->env, pool_read(sealer->pool, &requests[i], &bytes, &err), &err))
             continue;
         requests[i].state = REQUEST_ASKED;
@@ -107,7 +108,8 @@ static bool is_next_of_its_author(struct sealer *sealer, struct request *request
 
 static bool is_ready(struct sealer *sealer, struct request *request, uint64_t reserve_ms)
 {
-    if (request->state != REQUEST_APPROVED && (request->state != REQUEST_UNDECIDED || sealer->vetting))
+    if (request->state != REQUEST_APPROVED &&
+        (request->state != REQUEST_UNDECIDED || (sealer->vetting && !request->is_deletion)))
         return false;
     uint64_t ready_ms =
         max_u64(request->retry_ms, reserve_ms > 0 ? pool_neglected_ms(sealer->pool, request) + reserve_ms : 0);
@@ -128,7 +130,7 @@ static void choose(struct sealer *sealer, struct selection *selection, uint64_t 
         struct request *request = &sealer->pool->requests.items[i];
         if (selection->count == SEAL_EVENTS_MAX || bytes->len >= SEAL_BODIES_SIZE_MAX)
             break;
-        if (selection->count > 0 && request->ttl_ms != selection->requests[0]->ttl_ms)
+        if (selection->count > 0 && (request->is_deletion || request->ttl_ms != selection->requests[0]->ttl_ms))
             continue;
         if (!is_ready(sealer, request, reserve_ms))
             continue;
@@ -142,10 +144,21 @@ static void choose(struct sealer *sealer, struct selection *selection, uint64_t 
         request->state = REQUEST_SEALED;
         selection->requests[selection->count] = request;
         selection->publications[selection->count++] = (struct publication){.request.len = encoded.len};
+        if (request->is_deletion) /* It has a seal to itself. */
+            break;
     }
     for (size_t i = 0, offset = 0; i < selection->count && !bytes->failed;
          offset += selection->publications[i++].request.len)
         selection->publications[i].request.data = bytes->data + offset;
+}
+
+static enum alder_status seal_deletion(struct sealer *sealer, struct publication *publication,
+                                       const struct identity *publisher, size_t *taken, struct alder_error *err)
+{
+    struct deletion deletion;
+    *taken = 1;
+    TRY(deletion_decode(&deletion, publication->request, err));
+    return history_delete(sealer->env->history, publisher, &deletion, sealer->env->now, &publication->arrival, err);
 }
 
 static void seal(struct sealer *sealer, struct selection *selection, const struct identity *publisher)
@@ -154,7 +167,9 @@ static void seal(struct sealer *sealer, struct selection *selection, const struc
     struct request *first = selection->requests[0];
     size_t taken = 0;
     enum alder_status status = buffer_status(&sealer->env->scratch, &err);
-    if (status == ALDER_OK)
+    if (status == ALDER_OK && first->is_deletion)
+        status = seal_deletion(sealer, selection->publications, publisher, &taken, &err);
+    else if (status == ALDER_OK)
         status = history_publish(sealer->env->history, publisher, selection->publications, selection->count,
                                  first->ttl_ms, sealer->env->now, &taken, &err);
     changes_note(sealer->changes, ARRIVED_HERE, 0);
@@ -166,7 +181,7 @@ static void seal(struct sealer *sealer, struct selection *selection, const struc
             selection->requests[i]->state = REQUEST_APPROVED;
     }
     /* A parent that is not here yet may come, and so may room on the disk. */
-    if (status == ALDER_REJECTED || status == ALDER_MALFORMED)
+    if ((status == ALDER_REJECTED || status == ALDER_MALFORMED) && !first->is_deletion)
         refuse(sealer, first, publisher, err.message);
     if (status != ALDER_OK)
         set_back(sealer, first);

@@ -118,7 +118,7 @@ static void judge(struct intake *intake, struct delivery *delivery, const struct
     note_verdict(intake, admission, from->serial, now_ms);
     intake->env->node->counters.seals_received++;
     delivery->received++;
-    delivery->admitted += admission->verdict == ADMIT_NEW;
+    delivery->admitted += admission->verdict == ADMIT_NEW || admission->filled > 0;
     delivery->stuck += admission->verdict == ADMIT_MISSING_ANCESTORS || admission->verdict == ADMIT_MISSING_BODIES;
     if (admission->verdict == ADMIT_MISSING_ANCESTORS)
         rate_spend(&from->orphans, now_ms, ORPHAN_COST_US);

@@ -180,6 +180,17 @@ static void answer_compare(struct serve *serve, struct neighbour *neighbour)
 
 /* ---- Streaming ---- */
 
+static struct fetched_range read_fetched_range(struct dag_reader *reader)
+{
+    size_t count = dag_read_array(reader);
+    if (count != 2 && count != 3)
+        dag_fail(reader, "a range to fetch has %zu items", count);
+    struct fetched_range range = {read_range(reader), .refills = count == 3};
+    if (range.refills)
+        dag_read_fixed(reader, range.events.bits, sizeof range.events.bits);
+    return range;
+}
+
 void serve_on_fetch(struct serve *serve, struct neighbour *from, const struct message *message,
                     struct dag_reader *items)
 {
@@ -190,13 +201,12 @@ void serve_on_fetch(struct serve *serve, struct neighbour *from, const struct me
     if (message->list.count > FETCH_RANGES_MAX || message->round == 0)
         dag_fail(items, "a fetch needs a round, and at most %d ranges", FETCH_RANGES_MAX);
     for (size_t i = 0; i < message->list.count && items->status == ALDER_OK; i++) {
-        struct key_range *range = ARRAY_PUSH(&link->fetch);
+        struct fetched_range *range = ARRAY_PUSH(&link->fetch);
         if (range == NULL) {
             serve->env->port->send_failed(serve->env->context, &from->member.contact.id);
             break;
         }
-        message_read_tuple(items, 2);
-        *range = read_range(items);
+        *range = read_fetched_range(items);
     }
     tree_set_fetching(serve->tree, from, link->fetch.count > 0);
     if (items->status != ALDER_OK || link->fetch.count < message->list.count)
@@ -208,7 +218,8 @@ static bool stream_next(struct serve *serve, const struct history_view *view, st
                         struct message_list *parcels)
 {
     struct alder_error err;
-    struct key_range *range = &link->fetch.items[0];
+    struct fetched_range *wanted = &link->fetch.items[0];
+    struct key_range *range = &wanted->keys;
     struct held_seal seal;
     enum alder_status status = history_seek_seal(view, STORE_AT_OR_AFTER, &range->from, &seal, &err);
     if (status == ALDER_END || (status == ALDER_OK && seal_key_compare(&seal.key, &range->to) >= 0)) {
@@ -217,7 +228,12 @@ static bool stream_next(struct serve *serve, const struct history_view *view, st
     }
     if (!mend_check_read(serve->mend, status, &err, parcels))
         return false;
-    range->from = message_key_after(&seal.key);
+    range->from = wanted->refills ? range->to : message_key_after(&seal.key);
+    if (wanted->refills) {
+        status = history_holds_any_of(view, &seal, &wanted->events, serve->env->now.steady_ms, &err);
+        if (!mend_check_read(serve->mend, status, &err, parcels))
+            return status == ALDER_END;
+    }
     return mend_add_parcel(serve->mend, view, seal.arrival, &link->floor, parcels);
 }
 

@@ -2,13 +2,20 @@
 #ifndef ALDER_TOPIC_REPLICATE_SYNC_SERVE_H
 #define ALDER_TOPIC_REPLICATE_SYNC_SERVE_H
 
+#include "topic/history/tables/event_set.h"
 #include "topic/replicate/broadcast/tree.h"
+
+struct fetched_range {
+    struct key_range keys;
+    bool refills; /* The neighbour has the first seal of the range, and wants it only for one of these events. */
+    struct event_set events;
+};
 
 /* A neighbour has one question open at a time; a new one replaces it. */
 struct serve_link {
     uint64_t round;
-    struct message_list compare;      /* Its items, until there is room and allowance to answer. */
-    ARRAY_OF(struct key_range) fetch; /* What is still to be streamed. */
+    struct message_list compare;          /* Its items, until there is room and allowance to answer. */
+    ARRAY_OF(struct fetched_range) fetch; /* What is still to be streamed. */
     struct seal_key floor;
 };
 

@@ -159,11 +159,29 @@ static bool conclude(struct sync *sync)
 
 /* ---- Running a round ---- */
 
+/* Once the seals are level. Ends the round if no more events are lacking. */
+static void ask_for_lacking(struct sync *sync, struct neighbour *partner)
+{
+    SCOPED_LIST struct message_list items = {0};
+    refill_write_fetch(sync->env, &sync->round.refilled_through, &items);
+    if (items.count == 0) {
+        wind_up(sync, true);
+        return;
+    }
+    sync->round.phase = ROUND_FETCHING;
+    sync->round.heard_ms = sync->env->now.steady_ms;
+    neighbour_send_list(partner,
+                        (struct message){.type = MESSAGE_FETCH,
+                                         .round = ++sync->exchange,
+                                         .summary.floor = sync->changes->summary.floor},
+                        &items);
+}
+
 static void ask_next(struct sync *sync, struct neighbour *partner)
 {
     struct sync_round *round = &sync->round;
     if (round->difference.ranges.count == 0) {
-        wind_up(sync, true);
+        ask_for_lacking(sync, partner);
         return;
     }
     round->phase = ROUND_COMPARING;
@@ -321,6 +339,8 @@ bool sync_tick(struct sync *sync)
 void sync_advance(struct sync *sync)
 {
     review_catch_up(sync);
+    if (sync->round.phase == ROUND_NONE && refill_is_due(&sync->refill, sync->env))
+        schedule_all(&sync->schedule);
     if (sync->round.phase == ROUND_NONE && env_due(sync->env, sync->backoff.resume_ms)) {
         struct neighbour *next = schedule_next(&sync->schedule, 0);
         if (next != NULL)

@@ -5,6 +5,7 @@
 
 #include "topic/replicate/mesh/recruit.h"
 #include "topic/replicate/sync/difference.h"
+#include "topic/replicate/sync/refill.h"
 
 struct sync_round {
     enum { ROUND_NONE, ROUND_COMPARING, ROUND_FETCHING, ROUND_COMMITTING } phase;
@@ -14,6 +15,7 @@ struct sync_round {
     struct seal_key awaited;
     bool mending;
     struct difference difference;
+    struct seal_key refilled_through; /* See refill_write_fetch. */
     uint64_t started_ms, heard_ms;
     uint64_t streaming; /* Seals still expected of the open FETCH. */
     uint64_t admitted, stuck;
@@ -30,6 +32,7 @@ struct sync {
     struct schedule schedule;
     struct backoff backoff;
     struct intake intake;
+    struct refill refill;
     struct sync_round round;
     uint64_t exchange;          /* The number of the open question. */
     uint64_t fetched;           /* By the rounds of this catch-up. */

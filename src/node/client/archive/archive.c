@@ -206,9 +206,11 @@ static enum alder_status add_body(struct archive *archive, const struct indexed_
     return buffer_status(&archive->bodies, err);
 }
 
-/* Gathers all of a seal's events, or none. Those of a seal that lacks ancestors are not searched for at length. */
+/* Gathers all of a seal's events, each itself or as a tombstone, or none; *count is of the former.
+ * Those of a seal that lacks ancestors are not searched for at length. */
 static enum alder_status gather_bodies(struct archive *archive, const struct indexed_seal *indexed,
-                                       const struct seal *seal, bool searches, size_t *count, struct alder_error *err)
+                                       const struct seal *seal, bool searches, size_t *count, size_t *tombstones,
+                                       struct alder_error *err)
 {
     struct slice run, body;
     buffer_clear(&archive->bodies);
@@ -229,12 +231,22 @@ static enum alder_status gather_bodies(struct archive *archive, const struct ind
             TRY(archive_index_read(&archive->index, place, &archive->block_bytes, &body, err));
             TRY(add_body(archive, indexed, body, err));
             ++*count;
-        } else if (cid_is_none(&missing)) {
-            missing = cid;
+            continue;
         }
+        struct listed_event event = seal_listed_event(seal, i);
+        status = archive_index_find_deletion(&archive->index, &event, &archive->topic.owner, &archive->bodies, err);
+        TRY(end_is_ok(status));
+        *tombstones += status == ALDER_OK;
+        if (status == ALDER_END && cid_is_none(&missing))
+            missing = cid;
     }
-    if (cid_is_none(&missing) || (*count == 0 && !archive->is_partial))
+    if (cid_is_none(&missing))
         return ALDER_OK;
+    if (*count == 0 && !archive->is_partial) {
+        buffer_clear(&archive->bodies);
+        *tombstones = 0;
+        return ALDER_OK;
+    }
     return error_set(err, ALDER_MALFORMED, "block %s is missing, an event of the seal at byte %" PRIu64,
                      cid_format(&missing).text, indexed->place.offset);
 }
@@ -260,16 +272,17 @@ enum alder_status archive_pack_next(struct archive *archive, struct alder_error 
     struct archived_seal next = {.indexed = archive->last.indexed};
     struct seal seal;
     struct ancestry ancestry;
-    size_t body_count;
+    size_t events, tombstones = 0;
     TRY(archive_index_next_seal(&archive->index, &next.indexed, err));
     TRY(read_seal(archive, next.indexed.place, &archive->seal_bytes, &seal, err));
     TRY(meet_parents(archive, &seal, &ancestry, err));
-    TRY(gather_bodies(archive, &next.indexed, &seal, !ancestry.lacks_parent, &body_count, err));
-    next.bodiless = body_count == 0;
-    next.may_be_witness = next.bodiless && (ancestry.lacks_parent || (seal.events.count > 0 && seal.ttl_ms == 0));
+    TRY(gather_bodies(archive, &next.indexed, &seal, !ancestry.lacks_parent, &events, &tombstones, err));
+    next.events = (uint32_t)events;
+    next.may_be_witness =
+        events == 0 && (ancestry.lacks_parent || (seal.events.count > tombstones && seal.ttl_ms == 0));
     if (next.may_be_witness)
         TRY(archive_index_mark(&archive->index, &next.indexed.key.cid, next.indexed.place, BLOCK_WITNESS, err));
-    TRY(write_parcel(archive, &seal, &ancestry, body_count, err));
+    TRY(write_parcel(archive, &seal, &ancestry, events + tombstones, err));
     struct archived_seal *slot = ARRAY_PUSH(&archive->seals);
     if (!slot) {
         archive->parcels.failed = true;

@@ -9,7 +9,7 @@
 
 struct archived_seal {
     struct indexed_seal indexed;
-    bool bodiless;
+    uint32_t events;     /* That the archive has. */
     bool may_be_witness; /* It lacks its events or ancestors, which is no fault if retention dropped them. */
 };
 

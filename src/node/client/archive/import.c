@@ -137,7 +137,7 @@ static enum alder_status explain(const struct indexed_seal *seal, struct slice c
 /* False if the verdict shows a fault. */
 static bool take_verdict(struct import *import, struct archived_seal *seal, const struct control_verdict *verdict)
 {
-    uint32_t events = seal->bodiless ? 0 : verdict->events;
+    uint32_t events = seal->events;
     uint32_t invalid = verdict->invalid < events ? verdict->invalid : events;
     bool taken =
         verdict->verdict == ADMIT_NEW || verdict->verdict == ADMIT_KNOWN || verdict->verdict == ADMIT_BELOW_FLOOR;

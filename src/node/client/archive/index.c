@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { TAG_BLOCK = 'b', TAG_SEAL = 's' };
+enum { TAG_BLOCK = 'b', TAG_DELETION = 'd', TAG_SEAL = 's' };
 
 struct block_key {
     uint8_t tag;
@@ -16,6 +16,17 @@ struct order_key {
     uint8_t tag;
     uint8_t clock[8];
     struct cid cid;
+};
+
+struct deletion_key {
+    uint8_t tag;
+    struct cid target;
+    struct peer_id deleter;
+};
+
+struct indexed_deletion {
+    size_t len;
+    uint8_t bytes[DELETION_SIZE_MAX];
 };
 
 #define BYTES_OF(object) ((struct slice){(const uint8_t *)&(object), sizeof(object)})
@@ -85,7 +96,36 @@ enum alder_status archive_index_save_seal(struct archive_index *index, const str
     return scratch_put(index->table, BYTES_OF(key), BYTES_OF(*seal), err);
 }
 
+enum alder_status archive_index_find_deletion(struct archive_index *index, const struct listed_event *event,
+                                              const struct peer_id *owner, struct buffer *out, struct alder_error *err)
+{
+    struct indexed_deletion found;
+    enum alder_status status = ALDER_END;
+    for (size_t i = 0; i < 4 && status == ALDER_END; i++) {
+        struct deletion_key key = {TAG_DELETION, i / 2 ? event->request : event->cid, i % 2 ? *owner : event->author};
+        status = scratch_get(index->table, BYTES_OF(key), &found, sizeof found, err);
+    }
+    TRY(status);
+    buffer_append(out, found.bytes, found.len);
+    return buffer_status(out, err);
+}
+
 /* ---- Adding ---- */
+
+/* Any publisher can list a forged one, which must not take the place of the true one. */
+static enum alder_status add_deletion(struct archive_index *index, const struct deletion *deletion,
+                                      struct alder_error *err)
+{
+    struct signature_batch signature = {0};
+    deletion_add_check(&signature, deletion);
+    enum alder_status status = signature_batch_require(&signature, NULL, err);
+    if (status != ALDER_OK)
+        return status == ALDER_MALFORMED ? ALDER_OK : status;
+    struct deletion_key key = {TAG_DELETION, deletion->target, deletion->deleter};
+    struct indexed_deletion value = {.len = deletion->encoded.len};
+    memcpy(value.bytes, deletion->encoded.data, value.len);
+    return scratch_put(index->table, BYTES_OF(key), BYTES_OF(value), err);
+}
 
 /* Of a seal that occurs more than once, the copy with the longest run is kept. */
 enum alder_status archive_index_end(struct archive_index *index, struct alder_error *err)
@@ -122,6 +162,8 @@ static enum alder_status open_seal(struct archive_index *index, const struct car
     if (!index->has_seals)
         index->topic = seal.topic;
     index->has_seals = true;
+    for (struct deletion deletion; deletion_next(&seal.deletes, &deletion);)
+        TRY(add_deletion(index, &deletion, err));
     return ALDER_OK;
 }
 
@@ -140,6 +182,11 @@ enum alder_status archive_index_add(struct archive_index *index, const struct ca
     struct block_place place = {.offset = block->offset, .size = (uint32_t)block->size}, earlier;
     if (seal_decode(&(struct seal){0}, block->data, NULL) == ALDER_OK)
         return open_seal(index, block, place, err);
+    struct deletion deletion;
+    if (deletion_decode(&deletion, block->data, NULL) == ALDER_OK) {
+        TRY(add_deletion(index, &deletion, err));
+        return archive_index_mark(index, &block->cid, place, BLOCK_USED, err);
+    }
     if (cid_is_none(&index->topic))
         index->topic = block->cid;
     enum alder_status status = get_place(index, &block->cid, &earlier, err);

@@ -64,6 +64,9 @@ enum alder_status archive_index_search(struct archive_index *index, const struct
                                        struct alder_error *err);
 enum alder_status archive_index_mark(struct archive_index *index, const struct cid *cid, struct block_place place,
                                      enum block_use use, struct alder_error *err);
+/* Appends a deletion of the event by its author or that owner, from any seal or a block of its own; or ALDER_END. */
+enum alder_status archive_index_find_deletion(struct archive_index *index, const struct listed_event *event,
+                                              const struct peer_id *owner, struct buffer *out, struct alder_error *err);
 /* ALDER_MALFORMED names a block that nothing has used. */
 enum alder_status archive_index_check_all_used(struct archive_index *index, struct alder_error *err);
 

@@ -1,0 +1,16 @@
+/* Notices: the records in the log of arrivals that tell cursors of a change to a seal that they may have passed. */
+#ifndef ALDER_TOPIC_HISTORY_GRAPH_NOTICES_H
+#define ALDER_TOPIC_HISTORY_GRAPH_NOTICES_H
+
+#include "topic/history/graph/writer.h"
+
+/* Appends a notice about all of the seal's events but those passed over. The caller saves the seal's record. */
+void notices_add(struct history *h, struct seal_record *record, enum record_kind kind, struct event_set passed_over);
+/* The same about some events (NULL for all), as far as cursors have been given them. Adds nothing if that leaves none.
+ * Call it while the record still shows them as readable. */
+void notices_add_for(struct history *h, struct seal_record *record, enum record_kind kind,
+                     const struct event_set *events);
+/* Deletes the notices of a seal that is being dropped. */
+enum alder_status notices_forget(struct history *h, const struct seal_record *record, struct alder_error *err);
+
+#endif
