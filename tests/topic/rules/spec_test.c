@@ -94,12 +94,16 @@ static void the_worked_examples_are_what_alder_writes(void **state)
     event = sample_event(draft.topic, asker, "me too");
     assert_ok(request_encode(&request, &event, asker, &err));
     assert_ok(request_publish(&made, buffer_view(&request), &owner->id, &events[0], &err));
-    assert_object("request", &request);
+    struct cid id = assert_object("request", &request);
     events[1] = assert_object("published-request", &made);
 
     draft = (struct seal_draft){draft.topic, draft.descriptor, &root, 1, events, 2, .clock = SAMPLE_TIME_US + 1};
+    seal_write_request(&request, 1, &id, &asker->id);
+    draft.requests = (struct dag_list){1, buffer_view(&request)};
     assert_ok(seal_encode(&made, &draft, owner, &err));
     assert_object("second-seal", &made);
+    assert_ok(deletion_encode(&made, &draft.topic, &id, asker, &err));
+    assert_object("deletion", &made);
     buffer_free(&made);
     buffer_free(&headers);
     buffer_free(&request);
