@@ -134,6 +134,34 @@ static void a_batch_goes_to_the_verifier_at_once_and_answers_each_check(void **s
     signature_batch_free(&batch);
 }
 
+static void the_most_requests_or_deletions_fit_beside_the_most_ancestors(void **state)
+{
+    (void)state;
+    struct alder_error err = {0};
+    struct identity author = sample_identity(2);
+    struct seal_draft drafts[] = {draft_of(SEAL_AFTER_MAX, SEAL_REQUESTS_FIT), draft_of(SEAL_AFTER_MAX, 0)};
+    SCOPED(buffer_free) struct buffer requests = {0}, deletes = {0};
+    for (size_t i = 0; i < SEAL_REQUESTS_FIT; i++)
+        seal_write_request(&requests, i, &links[i + 1], &author.id);
+    for (size_t i = 0; i < SEAL_DELETES_MAX; i++)
+        assert_ok(deletion_encode(&deletes, &drafts[1].topic, &links[i], &author, &err));
+    drafts[0].requests = (struct dag_list){SEAL_REQUESTS_FIT, buffer_view(&requests)};
+    drafts[1].deletes = (struct dag_list){SEAL_DELETES_MAX, buffer_view(&deletes)};
+    for (struct seal_draft *draft = drafts; draft < drafts + COUNT_OF(drafts); draft++) {
+        draft->carried = links[0];
+        draft->unlinked = true;
+        draft->ttl_ms = OBJECT_NUMBER_MAX;
+        SCOPED(buffer_free) struct buffer encoded = make_seal(*draft);
+        struct seal seal;
+        assert_ok(seal_decode(&seal, buffer_view(&encoded), &err));
+        assert_int_equal(seal.deletes.count, draft->deletes.count);
+        for (size_t i = 0; i < seal.events.count; i++) {
+            struct listed_event event = seal_listed_event(&seal, i);
+            assert_true(cid_equal(&event.request, &links[i + 1]) && peer_id_equal(&event.author, &author.id));
+        }
+    }
+}
+
 /* The seal lists `listed` events, of which the nth is n letters long; the bundle carries bodies of these sizes. */
 static enum alder_status check_bundle(size_t listed, const char *descriptor, const size_t *sizes, size_t count,
                                       struct alder_error *err)
@@ -211,6 +239,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_byte_of_a_seal_can_be_changed),
         cmocka_unit_test(a_seal_stops_at_its_limits_on_both_ends),
+        cmocka_unit_test(the_most_requests_or_deletions_fit_beside_the_most_ancestors),
         cmocka_unit_test(clocks_follow_the_wall_only_up_to_their_ceiling),
         cmocka_unit_test(one_altered_body_is_found_wherever_it_lies),
         cmocka_unit_test(a_batch_goes_to_the_verifier_at_once_and_answers_each_check),

@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { CID } from "multiformats/cid";
 import { World, sameLog, until } from "../support/alder.mjs";
-import { Author, block, parcel } from "../support/forge.mjs";
-import { Peer, counters } from "../support/peer.mjs";
+import { Author, block, openTopic, parcel } from "../support/forge.mjs";
+import { FETCH, Peer, SEALS, counters } from "../support/peer.mjs";
 
 test("forged, altered, unlisted and mislinked events are counted and not delivered", async (t) => {
   const world = new World(t);
@@ -62,6 +62,32 @@ test("forged, altered, unlisted and mislinked events are counted and not deliver
   for (const sub of subs) await sub.waitForLines(honest.length);
   await honestTraffic();
   assert.deepEqual((await sameLog([owner, target], name, honest.length)).map(({ text }) => text), honest);
+});
+
+test("a peer cannot withhold an event as deleted, and what its author has not deleted in a seal is fetched", async (t) => {
+  const world = new World(t);
+  const [topic, author, liar] = [openTopic("t"), new Author(), new Author()];
+  const [honest, target] = [await world.node(), await world.node()];
+  const sub = await target.start(["sub", "@open/t", "--json"]).waitForNote(/following/);
+  await honest.run(["topic", "join", "@open/t"]);
+  const [event] = author.chain(topic, ["on record"]);
+  const seal = author.seal(topic, [], [event]);
+  await (await Peer.join(honest.address, topic)).push([parcel(seal)]);
+
+  const peer = await Peer.join(target.address, topic);
+  peer.handlers[FETCH] = (round) => peer.tell([SEALS, round, true, []]);
+  await peer.push([parcel(seal, [liar.deletion(topic, event.cid).value])]);
+  await target.server.waitForNote(/neither its author nor the owner deleted it/);
+  const deletion = author.deletion(topic, event.cid).value;
+  await peer.push([parcel(seal, [deletion])]);
+  await until("the seal", async () => (await counters(target)).seals_admitted === 1);
+  assert.deepEqual(await target.log("@open/t"), []);
+
+  await target.run(["sync", "@open/t", "--peer", honest.address]);
+  assert.equal(JSON.parse((await sub.waitForLines(1)).lines[0]).text, "on record");
+  await peer.push([parcel(liar.seal(topic, [seal], [], { deletes: [deletion] }))]);
+  assert.equal(JSON.parse((await sub.waitForLines(2)).lines[1]).deleted, `${event.cid}`);
+  await sameLog([honest, target], "@open/t", 0);
 });
 
 test("a hello of another version ends the link, and unknown messages and fields do not", async (t) => {

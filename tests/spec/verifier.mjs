@@ -38,6 +38,16 @@ function mayRequest(rules, peer) {
   return enabled && (!peers.length || lists(peers, peer)) && mayRead(rules, peer);
 }
 
+const isDeletion = (value) => Boolean(value?.target && value.deleter && !value.metadata);
+
+/** What the seal alone says of an event: the names by which it can be deleted, and its author. */
+function listed(seal, index) {
+  const item = seal.requests?.find((bytes) => bytes[0] === index);
+  if (!item) return { names: [`${seal.events[index]}`], author: seal.publisher };
+  const request = `${CID.createV1(dagCbor.code, Digest.create(0x12, item.subarray(1, 33)))}`;
+  return { names: [`${seal.events[index]}`, request], request, author: item.subarray(33) };
+}
+
 /** The descriptor of an open topic. */
 function derived(name) {
   const nobody = { enabled: false, peers: [] };
@@ -60,6 +70,17 @@ class History {
     return same(peer, this.topic.author);
   }
 
+  covers(deletion, seal, index) {
+    const { names, author } = listed(seal, index);
+    if (!names.includes(`${deletion.target}`) || !sameLink(deletion.topic, this.id)) return false;
+    return (same(deletion.deleter, author) || this.isOwner(deletion.deleter)) && signed("deletion", deletion.deleter, without(deletion, "signature"), deletion.signature);
+  }
+
+  standingDeletions() {
+    const mayDelete = ({ metadata }, peer) => this.isOwner(peer) || mayPublish(metadata, peer) || mayRequest(metadata, peer);
+    return this.standing().flatMap((seal) => (seal.deletes ?? []).filter(({ deleter }) => mayDelete(seal.descriptor, deleter)));
+  }
+
   broughtIn(seal, inherited) {
     assert.ok(this.isOwner(seal.publisher), "only the owner brings in a descriptor");
     const descriptor = decode(this.blocks.get(`${seal.descriptor}`));
@@ -70,7 +91,8 @@ class History {
     return { ...descriptor, cid: seal.descriptor };
   }
 
-  admit(/** @type {CID} */ cid, seal) {
+  /** `deletions` are all that the archive has, standing or not. */
+  admit(/** @type {CID} */ cid, seal, deletions) {
     assert.ok(sameLink(seal.topic, this.id), "a seal of another topic");
     assert.ok(signed("seal", seal.publisher, without(seal, "signature"), seal.signature), "forged seal");
     const after = seal.after.map((link) => this.seals.get(`${link}`) ?? assert.fail("a missing ancestor"));
@@ -81,8 +103,9 @@ class History {
     const descriptor = sameLink(seal.descriptor, inherited?.cid) ? inherited : this.broughtIn(seal, inherited);
     const allowed = seal.events.length ? !descriptor.metadata.ephemeral && mayPublish(descriptor.metadata, seal.publisher) : this.isOwner(seal.publisher) || mayPublish(descriptor.metadata, seal.publisher);
     assert.ok(allowed, "the publisher is not allowed");
-    const present = seal.events.filter((link) => this.blocks.has(`${link}`));
-    assert.ok(present.length === seal.events.length || (seal.ttl && !present.length), "missing events");
+    const present = [...seal.events.keys()].filter((index) => this.blocks.has(`${seal.events[index]}`));
+    const isExplained = (_, index) => present.includes(index) || deletions.some((deletion) => this.covers(deletion, seal, index));
+    assert.ok(seal.events.every(isExplained) || (seal.ttl && !present.length), "missing events");
 
     const admitted = { ...seal, cid, after, descriptor, present };
     admitted.lastSeen = greatest(after.map((each) => (each.events.length ? each : each.lastSeen)), byKey);
@@ -110,19 +133,25 @@ class History {
     assert.ok(sameLink(event.topic, this.id) && same(publisher, seal.publisher) && TIME.test(created) && nonce.length === 12);
     assert.equal(Boolean(key), Boolean(rules.readers));
     const chained = rules.eventLinking === "LAST_SEEN";
-    if (chained) assert.ok(sameLink(event.parent, seal.events[index - 1] ?? seal.lastSeen?.events.at(-1) ?? null));
+    if (chained && !seal.carried && (index > 0 || !seal.unlinked)) assert.ok(sameLink(event.parent, seal.events[index - 1] ?? seal.lastSeen?.events.at(-1) ?? null));
     assert.ok(same(author, publisher) || (authorSignature && mayRequest(rules, author)));
+    const claim = listed(seal, index);
+    assert.ok(!claim.request || (authorSignature && same(author, claim.author)));
     if (!authorSignature) return `${seal.cid}/${index}`;
 
     const request = { ...event, parent: chained ? null : event.parent, metadata: without(event.metadata, "publisher") };
     assert.ok(signed("request", author, { ...request, metadata: without(request.metadata, "authorSignature") }, authorSignature));
-    return `${cidOf(dagCbor.encode(request))}`;
+    const id = `${cidOf(dagCbor.encode(request))}`;
+    assert.equal(claim.request ?? id, id);
+    return id;
   }
 
   replay() {
-    const [firstCopies, invalid] = [new Map(), []];
+    const [firstCopies, invalid, deletions] = [new Map(), [], this.standingDeletions()];
     for (const seal of this.standing()) {
-      for (const [index, cid] of seal.present.entries()) {
+      for (const index of seal.present) {
+        const cid = seal.events[index];
+        if (deletions.some((deletion) => this.covers(deletion, seal, index))) continue;
         try {
           const identity = this.check(seal, index);
           if (!firstCopies.has(identity)) firstCopies.set(identity, `${cid}`);
@@ -147,13 +176,15 @@ export async function replayArchive(/** @type {Uint8Array} */ archive) {
   assert.ok(roots.every((root) => blocks.has(root)), "cut short");
 
   const history = new History(blocks);
-  const bodies = new Set();
+  const [bodies, seals, deletions] = [new Set(), [], []];
   for (const [cid, bytes] of blocks) {
     const object = bodies.has(cid) ? {} : decode(bytes);
+    deletions.push(...[object, ...(object.deletes ?? [])].filter(isDeletion));
     if (!object.after) continue;
-    history.admit(CID.parse(cid), object);
+    seals.push([CID.parse(cid), object]);
     for (const link of object.events) bodies.add(`${link}`);
   }
+  for (const [cid, seal] of seals) history.admit(cid, seal, deletions);
   const heads = history.heads().map(({ cid }) => `${cid}`);
   assert.equal(roots[0], heads.at(-1) ?? history.id, "the first root is not the greatest head");
   assert.deepEqual(roots.slice(1).sort(), heads.slice(0, -1).sort(), "the roots are not the heads");

@@ -53,6 +53,58 @@ test("an owned topic with requests, changed rules, a removal and a copied folder
   await agree(owner, topic, 7);
 });
 
+test("deletions by an author, the owner and one who asked, which an older archive does not undo", async (t) => {
+  const world = new World(t);
+  const [owner, writer, fresh] = [offline(world), offline(world), offline(world)];
+  await owner.run(["id", "new", "guest"]);
+  const topic = await owner.line("topic", "create", "board", "--allow", await writer.line("id"), "--requests", "anyone");
+  const asked = await owner.publish(topic, numbered("asked", 3), "--as", "guest", "--timeout", "60");
+  await carry(topic, owner, writer);
+  const written = await writer.publish(topic, numbered("written", 5));
+  await carry(topic, writer, owner);
+  const before = await archiveOf(owner, topic);
+
+  await writer.run(["delete", topic, written[0]]);
+  await owner.run(["delete", topic, written[4]]);
+  await owner.run(["delete", topic, asked[1], "--as", "guest", "--timeout", "60"]);
+  await carry(topic, writer, owner);
+  await carry(topic, owner, fresh);
+  for (const folder of [owner, fresh]) {
+    await folder.run(["import", "-"], { input: before });
+    await agree(folder, topic, 5);
+    await folder.run(["verify"]);
+  }
+  assert.equal((await archiveOf(fresh, topic)).includes("written 0"), false);
+  assert.ok(before.includes("written 0"));
+});
+
+test("an absent event needs its author's deletion, and is lacking until a seal lists that", async (t) => {
+  const [topic, author, other] = [openTopic("t"), new Author(), new Author()];
+  const [kept, absent] = author.chain(topic, ["kept", "absent"]);
+  const seal = author.seal(topic, [], [kept, absent]);
+  const archive = (...blocks) => writeCar([seal.cid], [block({ name: "t", author: new Uint8Array() }), seal, kept, ...blocks]);
+  const world = new World(t);
+  const [folder, next] = [offline(world), offline(world)];
+  const input = archive(other.deletion(topic, absent.cid));
+  await assert.rejects(replayArchive(input), /missing events/);
+  assert.match((await folder.run(["import", "-"], { input, code: 3 })).stderr, /is missing/);
+
+  await folder.run(["import", "-"], { input: archive(author.deletion(topic, absent.cid)) });
+  await carry("@open/t", folder, next);
+  await agree(next, "@open/t", 1);
+  await next.run(["import", "-"], { input: archive(absent) });
+  await agree(next, "@open/t", 2);
+});
+
+test("fields of format 2 that lack their form are unknown ones, as they were in format 1", async (t) => {
+  const [topic, author] = [openTopic("t"), new Author()];
+  const event = author.event(topic, "from long ago");
+  const seal = author.seal(topic, [], [event], { deletes: 7, requests: ["text"], carried: "no link", unlinked: 1 });
+  const folder = offline(new World(t));
+  await folder.run(["import", "-"], { input: writeCar([], [block({ name: "t", author: new Uint8Array() }), seal, event]) });
+  assert.deepEqual((await folder.log("@open/t")).map(({ cid }) => cid), [`${event.cid}`]);
+});
+
 test("an event that two seals list, in a topic with two heads", async (t) => {
   const [topic, author] = [openTopic("t"), new Author()];
   const event = author.event(topic, "twice");

@@ -1,4 +1,4 @@
-// Makes events and seals as SPEC.md describes them. Any field can be overridden, so it makes wrong ones too.
+// Makes events, seals and deletions as SPEC.md describes them. Any field can be overridden, so it makes wrong ones too.
 import { generateKeyPairSync, randomBytes, sign } from "node:crypto";
 import { encode } from "@ipld/dag-cbor";
 import { base58btc } from "multiformats/bases/base58";
@@ -60,6 +60,15 @@ export class Author {
     });
   }
 
+  #signed(/** @type {string} */ kind, bare) {
+    return block({ ...bare, signature: sign(null, Buffer.concat([Buffer.from(`alder/${kind}/1`), encode(bare)]), this.#keys.privateKey) });
+  }
+
+  /** Its `value` goes into a seal's `deletes`, or among the bodies as a tombstone. */
+  deletion(topic, /** @type {CID} */ target) {
+    return this.#signed("deletion", { topic: topic.id, target, deleter: this.key });
+  }
+
   seal(topic, /** @type {Block[]} */ after, /** @type {Block[]} */ events, fields = {}) {
     const bare = {
       topic: topic.id,
@@ -70,7 +79,6 @@ export class Author {
       events: events.map(({ cid }) => cid),
       ...fields,
     };
-    const signature = sign(null, Buffer.concat([Buffer.from("alder/seal/1"), encode(bare)]), this.#keys.privateKey);
-    return { ...block({ ...bare, signature }), bodies: events.map(({ bytes }) => bytes) };
+    return { ...this.#signed("seal", bare), bodies: events.map(({ bytes }) => bytes) };
   }
 }

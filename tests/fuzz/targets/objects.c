@@ -111,10 +111,15 @@ static bool try_others(struct slice input)
     if (seal_decode(&seal, input, &err) == ALDER_OK) {
         struct signature_batch batch = {0};
         seal_add_check(&batch, &seal);
+        for (size_t i = 0; i < seal.events.count; i++)
+            (void)seal_listed_event(&seal, i);
+        for (struct deletion deletion; deletion_next(&seal.deletes, &deletion);)
+            deletion_add_check(&batch, &deletion);
         return signature_batch_require(&batch, NULL, &err) == ALDER_OK;
     }
     if (bundle_decode(&bundle, input, &err) == ALDER_OK)
-        return bundle_check_hashes(&bundle, &err) == ALDER_OK;
+        return bundle_check_hashes(&bundle, &err) == ALDER_OK &&
+               bundle_check_tombstones(&bundle, &sample_cast()->owner.id, NULL, &err) == ALDER_OK;
     if (refusal_decode(&refusal, input, &err) == ALDER_OK) {
         refusal_explain(&refusal, &err);
         return refusal_verify(&refusal, input, NULL, &err) == ALDER_OK;
@@ -140,6 +145,28 @@ static void seed_sample(const struct sample *sample)
     fuzz_add_seed(sample->descriptor->encoded);
 }
 
+/* A seal that lists a request and its deletion, and its bundle with the tombstone. */
+static void seed_deletion(const struct sample_cast *cast)
+{
+    SCOPED(buffer_free) struct buffer deletion = {0}, request = {0}, seal = {0}, bundle = {0};
+    const struct cid *any = &cast->topic;
+    MUST(deletion_encode(&deletion, &cast->topic, any, &cast->guest, &err));
+    seal_write_request(&request, 0, any, &cast->guest.id);
+    struct seal_draft draft = {cast->topic,
+                               *any,
+                               .events = any,
+                               .event_count = 1,
+                               .clock = 1,
+                               .requests = {1, buffer_view(&request)},
+                               .deletes = {1, buffer_view(&deletion)},
+                               .carried = *any,
+                               .unlinked = true};
+    MUST(seal_encode(&seal, &draft, &cast->owner, &err));
+    bundle_write(&bundle, buffer_view(&seal), (struct slice){0}, draft.deletes);
+    fuzz_add_seed(buffer_view(&seal));
+    fuzz_add_seed(buffer_view(&bundle));
+}
+
 static void seed(void)
 {
     const struct sample_cast *cast = sample_cast();
@@ -150,6 +177,7 @@ static void seed(void)
         sample_make(&private_sample, (struct rules_change){.remove = {&cast->guest.id, 1}}, 0),
     };
     seed_sample(&private_sample);
+    seed_deletion(cast);
     for (size_t i = 0; i < 2; i++) {
         seed_sample(&samples[i]);
         sample_free(&samples[i]);
