@@ -81,10 +81,10 @@ enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid
     memcpy(wanted.bytes, cid->bytes, CID_SIZE);
     struct lookup lookup = {.presenter.node = node};
     enum alder_status status = held_open_database(&database, node, err);
-    if (status == ALDER_OK)
-        status = database ? find(&lookup, database, &wanted, err) : ALDER_NOT_FOUND;
-    if (status == ALDER_NOT_FOUND)
-        error_set(err, status, "this node does not hold %s", cid_format(&wanted).text);
+    if (status == ALDER_OK && database)
+        status = find(&lookup, database, &wanted, err);
+    else if (status == ALDER_OK || status == ALDER_NOT_FOUND)
+        status = error_set(err, ALDER_NOT_FOUND, "this node does not hold %s", cid_format(&wanted).text);
     if (status == ALDER_OK)
         status = give_object(out, &lookup.object, err);
     presenter_free(&lookup.presenter);

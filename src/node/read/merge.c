@@ -129,7 +129,7 @@ static enum alder_status load_shared(struct bundle_loader *loader, struct store 
 {
     struct source *source = (struct source *)loader;
     struct cache *cache = node_cache(source->merge->presenter.node);
-    struct cache_key key = {.cid = record->key.cid};
+    struct cache_key key = {.cid = record->key.cid, .erased = record->erased};
     cache_release(cache, &source->seal);
     if (!shares_bytes(source->merge) || !record_has(record, SEAL_HAS_BODIES))
         return ALDER_END;

@@ -1,6 +1,6 @@
 /* The bytes that a node's readers share: seals that have been read and checked, and events that have been decrypted.
- * An entry is named by the hash of what it holds, so it never goes out of date. Whether an event still stands, has
- * expired or may be read is for each reader to find out first. Any thread may use a cache. */
+ * An entry is named by what it holds, so it never goes out of date. Whether an event still stands, has expired or may
+ * be read is for each reader to find out first. Any thread may use a cache. */
 #ifndef ALDER_NODE_CLIENT_SHARED_CACHE_H
 #define ALDER_NODE_CLIENT_SHARED_CACHE_H
 
@@ -11,6 +11,7 @@
 #include "event/bundle.h"
 #include "event/event.h"
 #include "platform/thread.h"
+#include "topic/history/tables/event_set.h"
 
 struct cache {
     pthread_mutex_t mutex;
@@ -22,7 +23,8 @@ struct cache {
 
 struct cache_key {
     struct cid cid;
-    uint8_t is_plain; /* A decrypted event, and not a seal. */
+    uint8_t is_plain;        /* A decrypted event, and not a seal. */
+    struct event_set erased; /* Of a seal's events. */
 };
 
 /* Unchanging once it is in the cache. */
