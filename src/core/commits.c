@@ -11,6 +11,8 @@ enum {
     BATCH_BYTES_MIN = 64 << 10,
     STEP_SHARE_OF_ROOM = 2,
     HALVINGS_PER_FAILURE = 2,
+    TIDY_ENTRIES_MAX = 256, /* In one batch. */
+    TIDY_RETRY_MS = 10000,
 };
 
 static void fit_to_room(struct commits *commits)
@@ -98,12 +100,66 @@ static void sweep(struct commits *commits)
                       "cannot delete a purged topic: %s", err.message);
 }
 
+void commits_note_due(struct commits *commits, struct agenda_entry entry)
+{
+    if (entry.due_ms == MOMENT_NEVER)
+        return;
+    agenda_add(commits->overlay, entry);
+    commits->agenda_ms = min_u64(commits->agenda_ms, entry.due_ms);
+}
+
+/* Takes its work off *left. False once the batch has enough, which it has if the entry's topic has more that is due. */
+static bool tidy_entry(struct commits *commits, struct agenda_entry entry, size_t *left)
+{
+    const struct open_topics *open = &commits->open;
+    const uint64_t *filed_ms = open->find_filed_ms ? open->find_filed_ms(open->context, &entry.topic) : NULL;
+    if (filed_ms) {
+        if (*filed_ms != entry.due_ms)
+            agenda_remove(commits->overlay, entry);
+        return true;
+    }
+    bool is_done;
+    struct alder_error err;
+    uint64_t now_ms = commits->driver->now.steady_ms;
+    enum alder_status status = tidying_step(commits->histories, entry, now_ms, &is_done, &err);
+    if (status == ALDER_OK) {
+        --*left;
+        return is_done && !overlay_is_full(commits->overlay);
+    }
+    driver_notify(commits->driver, status == ALDER_CORRUPT ? CORE_NOTICE_SUSPECT : CORE_NOTICE_STORE, NULL,
+                  "cannot erase what is due in a topic: %s", err.message);
+    commits->agenda_ms = min_u64(commits->agenda_ms, now_ms + TIDY_RETRY_MS);
+    return true;
+}
+
+static void tidy(struct commits *commits)
+{
+    uint64_t now_ms = commits->driver->now.steady_ms;
+    struct agenda_entry entry = {0};
+    enum store_seek seek = STORE_AT_OR_AFTER;
+    struct alder_error err;
+    enum alder_status status;
+    commits->agenda_ms = MOMENT_NEVER;
+    for (size_t left = TIDY_ENTRIES_MAX >> commits->histories->step_halvings;;) {
+        status = agenda_seek(&entry, overlay_view(commits->overlay), seek, &err);
+        if (status != ALDER_OK || entry.due_ms > now_ms || left == 0 || !tidy_entry(commits, entry, &left))
+            break;
+        seek = STORE_AFTER;
+    }
+    if (status == ALDER_CORRUPT)
+        driver_notify(commits->driver, CORE_NOTICE_SUSPECT, NULL, "%s", err.message);
+    if (status != ALDER_END)
+        commits->agenda_ms = min_u64(commits->agenda_ms, status == ALDER_OK ? entry.due_ms : now_ms + TIDY_RETRY_MS);
+}
+
 enum alder_status commits_tick(struct commits *commits, struct alder_error *err)
 {
     if (commits->in_flight || commits->driver->now.steady_ms < commits->retry_ms)
         return ALDER_OK;
     if (may_sweep(commits))
         sweep(commits);
+    if (commits->agenda_ms <= commits->driver->now.steady_ms && commits->topics_serial == 0)
+        tidy(commits);
     record_epoch_if_due(commits);
     const struct store_batch *batch = NULL;
     enum alder_status status = overlay_take_batch(commits->overlay, &batch, err);
@@ -119,7 +175,7 @@ uint64_t commits_deadline_ms(const struct commits *commits)
 {
     bool due =
         may_sweep(commits) || !overlay_is_empty(commits->overlay) || overlay_status(commits->overlay, NULL) != ALDER_OK;
-    return due && !commits->in_flight ? commits->retry_ms : MOMENT_NEVER;
+    return commits->in_flight ? MOMENT_NEVER : max_u64(due ? 0 : commits->agenda_ms, commits->retry_ms);
 }
 
 void commits_on_committed(struct commits *commits)
@@ -158,6 +214,7 @@ bool commits_on_failed(struct commits *commits, const struct alder_error *cause)
     commits->failures++;
     commits->in_flight = commits->epoch_in_flight = false;
     commits->sweeping = true;
+    commits->agenda_ms = 0;
     bool changed_topics = commits->topics_serial != 0;
     commits->topics_serial = commits->swept_serial = 0;
     /* Never two clearing batches in a row, or a disk that takes nothing would leave publishers with no answer. */

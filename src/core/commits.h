@@ -1,17 +1,29 @@
 /* Group commit: all that was written while one batch was in flight leaves as the next.
  *
  * A failed commit takes its deletions with it. So the next batch is a clearing one: it has no new events, and can free
- * the room that those need. */
+ * the room that those need.
+ *
+ * Each batch also takes a step of sweeping purged topics, and of tidying those that are not open. */
 #ifndef ALDER_CORE_COMMITS_H
 #define ALDER_CORE_COMMITS_H
 
 #include "core/driver.h"
+#include "topic/history/tidying.h"
+
+/* Open topics tidy themselves. Zeroed, none is open. */
+struct open_topics {
+    /* The time of an open topic's own entry on the agenda, as tidying_file keeps it; NULL for any other topic. */
+    const uint64_t *(*find_filed_ms)(void *context, const struct cid *topic);
+    void *context;
+};
 
 struct commits {
     const struct driver *driver;
     struct overlay *overlay;
     struct history_node *histories; /* These two are told how much a batch may take. */
     struct replica_node *replicas;
+    struct open_topics open;
+    uint64_t agenda_ms; /* No topic that is closed is due before then. */
     bool in_flight;
     bool paused;            /* The driver is not reading from links. */
     bool sweeping;          /* A purged topic's rows may be left. */
@@ -37,6 +49,8 @@ void commits_set_room(struct commits *commits, uint64_t room_bytes);
 
 /* The latest write changed the set of topics, which the driver is to hear once that is on disk. */
 void commits_note_topics_changed(struct commits *commits);
+/* A topic that is closed from now on, or was written while closed, has this entry on the agenda. */
+void commits_note_due(struct commits *commits, struct agenda_entry entry);
 /* Deletes a closed topic's history, over the next commits. */
 enum alder_status commits_purge(struct commits *commits, const struct cid *topic, struct alder_error *err);
 

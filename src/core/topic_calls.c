@@ -107,7 +107,10 @@ enum alder_status core_settle(struct core *core, const struct cid *id, bool insi
     }
     struct history *history;
     TRY(open_closed(&history, core, id, err));
+    bool has_work = history_has_standing_work(history);
     enum alder_status status = settle_history(core, history, arrival, true, err);
+    if (has_work)
+        commits_note_due(&core->commits, (struct agenda_entry){0, *id});
     history_close(history);
     return status;
 }

@@ -6,15 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "store/connection.h"
+#include "store/page.h"
 
 enum {
     PAGE = DATABASE_PAGE_SIZE,
-    /* A page's first byte. A table with a rowid has its rows in leaves; any other is an index, with rows all over. */
-    INDEX_BRANCH = 2,
-    TABLE_BRANCH = 5,
-    INDEX_LEAF = 10,
-    TABLE_LEAF = 13,
     DEPTH_MAX = 20,
     FREE_LIST_AT = 32,
     /* In `owners`, besides a tree's number plus one. */
@@ -31,45 +26,6 @@ struct walk {
     uint8_t pages[DEPTH_MAX + 1][PAGE]; /* One for each depth, and the last for overflow and the free list. */
     uint8_t owners[];                   /* By page number. */
 };
-
-/* Reads stop at the end, and leave `failed` set. */
-struct cursor {
-    struct slice rest;
-    bool failed;
-};
-
-static struct slice take_bytes(struct cursor *at, uint64_t len)
-{
-    at->failed |= len > at->rest.len;
-    struct slice taken = {at->rest.data, at->failed ? 0 : (size_t)len};
-    at->rest = (struct slice){at->rest.data + taken.len, at->rest.len - taken.len};
-    return taken;
-}
-
-static uint32_t take_uint(struct cursor *at, size_t size)
-{
-    struct slice bytes = take_bytes(at, size);
-    return (uint32_t)bytes_get_uint(bytes.data, bytes.len);
-}
-
-static uint64_t take_varint(struct cursor *at)
-{
-    uint64_t value = 0;
-    for (int i = 0; i < 8; i++) {
-        uint32_t byte = take_uint(at, 1);
-        value = value << 7 | (byte & 0x7f);
-        if (byte < 0x80)
-            return value;
-    }
-    return value << 8 | take_uint(at, 1);
-}
-
-static struct cursor cursor_at(const uint8_t page[PAGE], size_t offset)
-{
-    struct cursor at = {.rest = {page, PAGE}};
-    take_bytes(&at, offset);
-    return at;
-}
 
 static bool has_rowid(unsigned tree)
 {
@@ -100,51 +56,51 @@ static bool claim(struct walk *walk, uint32_t number, uint8_t owner)
 }
 
 /* Gathers a cell's record from its own page and its overflow pages. */
-static bool read_record(struct walk *walk, struct cursor *cell, uint64_t size, bool rowid)
+static bool read_record(struct walk *walk, struct page_cursor *cell, uint64_t size, bool rowid)
 {
-    uint64_t local_max = rowid ? PAGE - 35 : (PAGE - 12) * 64 / 255 - 23, local_min = (PAGE - 12) * 32 / 255 - 23;
-    uint64_t local = size <= local_max ? size : local_min + (size - local_min) % (PAGE - 4);
-    struct slice part = take_bytes(cell, local <= local_max ? local : local_min);
+    struct slice part = page_take_bytes(cell, page_local_size(size, rowid));
     buffer_clear(&walk->record);
     buffer_append(&walk->record, part.data, part.len);
     if (size > (uint64_t)walk->page_count * PAGE)
         return false;
-    for (struct cursor at = *cell; !at.failed && !walk->record.failed && walk->record.len < size;) {
-        uint32_t next = take_uint(&at, 4);
+    for (struct page_cursor at = *cell; !at.failed && !walk->record.failed && walk->record.len < size;) {
+        uint32_t next = page_take_uint(&at, 4);
         if (!read_page(walk, next, walk->pages[DEPTH_MAX]))
             return false;
         size_t left = (size_t)size - walk->record.len;
         buffer_append(&walk->record, walk->pages[DEPTH_MAX] + 4, left < PAGE - 4 ? left : PAGE - 4);
-        at = cursor_at(walk->pages[DEPTH_MAX], 0);
+        at = page_cursor_at(walk->pages[DEPTH_MAX], 0);
     }
     return !cell->failed;
 }
 
 /* Type 0 is null, and types from 12 up are byte strings. Only the store id is an integer. Elsewhere an integer is the
  * rowid in one of SQLite's own indexes, whose pages look like those of a table without a rowid. */
-static struct slice take_column(struct cursor *header, struct cursor *body, unsigned tree)
+static struct slice take_column(struct page_cursor *header, struct page_cursor *body, unsigned tree)
 {
     static const uint8_t sizes[12] = {0, 1, 2, 3, 4, 6, 8, 8};
-    uint64_t type = take_varint(header);
+    uint64_t type = page_take_varint(header);
     header->failed |= type > 0 && type < 12 && tree != CARVE_ID_TREE;
-    return take_bytes(body, type < 12 ? sizes[type] : (type - 12) / 2);
+    return page_take_bytes(body, type < 12 ? sizes[type] : (type - 12) / 2);
 }
 
 static bool parse_record(struct slice record, unsigned tree, struct store_row *out)
 {
-    struct cursor header = {.rest = record}, body = header;
-    struct slice whole_header = take_bytes(&body, take_varint(&header));
+    struct page_cursor header = {.rest = record}, body = header;
+    struct slice whole_header = page_take_bytes(&body, page_take_varint(&header));
     if (tree != CARVE_ID_TREE)
         out->key = take_column(&header, &body, tree);
     out->value = take_column(&header, &body, tree);
+    if (record.len - header.rest.len < whole_header.len) /* A row of format 2 has one more. */
+        take_column(&header, &body, tree);
     return !header.failed && !body.failed && body.rest.len == 0 && record.len - header.rest.len == whole_header.len;
 }
 
-static enum alder_status keep_cell(struct walk *walk, unsigned tree, struct cursor cell, struct alder_error *err)
+static enum alder_status keep_cell(struct walk *walk, unsigned tree, struct page_cursor cell, struct alder_error *err)
 {
     uint8_t number[STORE_NUMBER_SIZE];
     struct store_row row = {0};
-    uint64_t size = take_varint(&cell), rowid = has_rowid(tree) ? take_varint(&cell) : 0;
+    uint64_t size = page_take_varint(&cell), rowid = has_rowid(tree) ? page_take_varint(&cell) : 0;
     bool sound = read_record(walk, &cell, size, has_rowid(tree));
     TRY(buffer_status(&walk->record, err));
     sound = sound && parse_record(buffer_view(&walk->record), tree, &row) && rowid <= INT64_MAX;
@@ -154,11 +110,6 @@ static enum alder_status keep_cell(struct walk *walk, unsigned tree, struct curs
         return walk->carving->keep(walk->carving->context, tree, row, err);
     walk->carving->has_gaps[tree] = true;
     return ALDER_OK;
-}
-
-static bool is_branch(const uint8_t page[PAGE])
-{
-    return page[0] == TABLE_BRANCH || page[0] == INDEX_BRANCH;
 }
 
 static bool suits(const uint8_t page[PAGE], unsigned tree)
@@ -179,16 +130,17 @@ static enum alder_status walk_page(struct walk *walk, unsigned tree, uint32_t nu
         return ALDER_OK;
     }
     /* The cell pointers end where the cells begin, which bounds a count that is false. */
-    size_t header_size = is_branch(page) ? 12 : 8, cells_at = (size_t)bytes_get_uint(page + 5, 2);
-    struct cursor pointers = cursor_at(page, header_size);
+    size_t header_size = page_header_size(page), cells_at = (size_t)bytes_get_uint(page + 5, 2);
+    struct page_cursor pointers = page_cursor_at(page, header_size);
     for (uint64_t i = 0; i < bytes_get_uint(page + 3, 2) && header_size + 2 * i < cells_at && !pointers.failed; i++) {
-        struct cursor cell = cursor_at(page, take_uint(&pointers, 2));
-        if (is_branch(page))
-            TRY(walk_page(walk, tree, take_uint(&cell, 4), depth + 1, err));
+        struct page_cursor cell = page_cursor_at(page, page_take_uint(&pointers, 2));
+        if (page_is_branch(page))
+            TRY(walk_page(walk, tree, page_take_uint(&cell, 4), depth + 1, err));
         if (page[0] != TABLE_BRANCH)
             TRY(keep_cell(walk, tree, cell, err));
     }
-    return is_branch(page) ? walk_page(walk, tree, (uint32_t)bytes_get_uint(page + 8, 4), depth + 1, err) : ALDER_OK;
+    return page_is_branch(page) ? walk_page(walk, tree, (uint32_t)bytes_get_uint(page + 8, 4), depth + 1, err)
+                                : ALDER_OK;
 }
 
 /* Free pages can still hold rows that were deleted. */
@@ -197,13 +149,13 @@ static void claim_free_pages(struct walk *walk)
     uint8_t *page = walk->pages[DEPTH_MAX];
     uint32_t trunk = read_page(walk, 1, page) ? (uint32_t)bytes_get_uint(page + FREE_LIST_AT, 4) : 0;
     while (read_page(walk, trunk, page) && claim(walk, trunk, OWNER_FREE_LIST)) {
-        struct cursor at = cursor_at(page, 0);
-        trunk = take_uint(&at, 4);
-        uint32_t count = take_uint(&at, 4);
+        struct page_cursor at = page_cursor_at(page, 0);
+        trunk = page_take_uint(&at, 4);
+        uint32_t count = page_take_uint(&at, 4);
         if (count > at.rest.len / 4)
             return;
         while (count-- > 0)
-            claim(walk, take_uint(&at, 4), OWNER_FREE_LIST);
+            claim(walk, page_take_uint(&at, 4), OWNER_FREE_LIST);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "store/checkpoint.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 enum {
     FRAME_HEADER_SIZE = 24,
@@ -23,7 +24,7 @@ enum {
 
 static void note_length(struct database *database, int frames)
 {
-    uint64_t bytes = (uint64_t)frames * (FRAME_HEADER_SIZE + database->space->page_size);
+    uint64_t bytes = (uint64_t)frames * (FRAME_HEADER_SIZE + DATABASE_PAGE_SIZE);
     if (bytes < database->log.bytes)
         database->log = (struct log_state){.step_bytes = database->log.step_bytes};
     database->log.bytes = bytes;
@@ -87,8 +88,25 @@ static enum alder_status run(struct database *database, int mode, struct alder_e
 enum alder_status checkpoint_make_room(struct database *database, struct alder_error *err)
 {
     TRY(run(database, SQLITE_CHECKPOINT_TRUNCATE, err));
-    space_give_back(database->space);
+    if (space_unreturned(database->space) > 0)
+        space_give_back(database->space);
     return ALDER_OK;
+}
+
+enum alder_status checkpoint_wipe(struct database *database, struct alder_error *err)
+{
+    struct space *space = database->space;
+    TRY(run(database, SQLITE_CHECKPOINT_TRUNCATE, err));
+    /* Or the slack of cached pages would go into the log again. */
+    sqlite3_db_release_memory(database->sqlite);
+    int code = space_give_back(space);
+    if (code == 0 && database->residue == RESIDUE_INHERITED)
+        code = wipe_slack(space->file, space->size / DATABASE_PAGE_SIZE);
+    if (code == 0 && fdatasync(space->file) != 0)
+        code = errno;
+    if (code == WIPE_BAD_FREE_LIST)
+        return error_set(err, ALDER_CORRUPT, "%s is damaged: its list of free pages does not add up", database->path);
+    return code == 0 ? ALDER_OK : error_system(err, code, "disk failure on %s", database->path);
 }
 
 bool database_has_space_to_give(const struct database *database)
@@ -99,19 +117,25 @@ bool database_has_space_to_give(const struct database *database)
 /* Holes leave the file as long as it was. When little of it is in use, it is cheap to make it short as well. */
 static bool is_worth_rewriting(const struct space *space)
 {
-    uint64_t free_bytes = space->free_pages * space->page_size;
+    uint64_t free_bytes = space->free_pages * DATABASE_PAGE_SIZE;
     uint64_t used = space->size > free_bytes ? space->size - free_bytes : 0;
     return used <= REWRITE_MAX && used <= free_bytes && used <= space_room(space) / REWRITE_ROOM_FACTOR;
 }
 
-void database_give_back(struct database *database)
+void checkpoint_shorten(struct database *database)
 {
-    if (checkpoint_make_room(database, NULL) != ALDER_OK || !is_worth_rewriting(database->space))
+    if (!is_worth_rewriting(database->space))
         return;
     if (connection_run(database, "VACUUM", NULL) == ALDER_OK)
         space_note_free_pages(database->space, 0);
     connection_roll_back(database, NULL);
     run(database, SQLITE_CHECKPOINT_TRUNCATE, NULL);
+}
+
+void database_give_back(struct database *database)
+{
+    if (checkpoint_make_room(database, NULL) == ALDER_OK)
+        checkpoint_shorten(database);
 }
 
 static void run_if_due(struct database *database)

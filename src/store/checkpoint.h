@@ -10,5 +10,9 @@ void checkpoint_take_over(struct database *database);
 enum alder_status checkpoint_admit_commit(struct database *database, struct alder_error *err);
 /* Gives the file system all that the log and the free pages take up, unless a reader or the disk prevents it. */
 enum alder_status checkpoint_make_room(struct database *database, struct alder_error *err);
+/* Cuts the log to nothing, and zeroes the file's residue. */
+enum alder_status checkpoint_wipe(struct database *database, struct alder_error *err);
+/* After either: rewrites the file short, if little of it is in use. */
+void checkpoint_shorten(struct database *database);
 
 #endif

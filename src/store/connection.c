@@ -152,6 +152,7 @@ void database_close(struct database *database)
     for (size_t step = 0; step < STEP_COUNT; step++)
         sqlite3_finalize(database->steps[step]);
     sqlite3_finalize(database->count_free_pages);
+    sqlite3_finalize(database->find_last_bundle);
     sqlite3_close(database->sqlite);
     log_vfs_free(database->vfs);
     space_close(database->space);
@@ -197,15 +198,26 @@ enum alder_status connection_step(struct database *database, enum transaction_st
     return status;
 }
 
+static enum alder_status ask_kept(uint64_t *out, struct database *database, sqlite3_stmt **kept, const char *sql,
+                                  struct alder_error *err)
+{
+    if (*kept == NULL)
+        TRY(prepare(kept, database, sql, err));
+    int result = sqlite3_step(*kept);
+    enum alder_status status = result == SQLITE_ROW ? ALDER_OK : connection_error(database, result, err);
+    *out = (uint64_t)sqlite3_column_int64(*kept, 0);
+    sqlite3_reset(*kept);
+    return status;
+}
+
 enum alder_status connection_count_free_pages(uint64_t *out, struct database *database, struct alder_error *err)
 {
-    if (database->count_free_pages == NULL)
-        TRY(prepare(&database->count_free_pages, database, "PRAGMA freelist_count", err));
-    int result = sqlite3_step(database->count_free_pages);
-    enum alder_status status = result == SQLITE_ROW ? ALDER_OK : connection_error(database, result, err);
-    *out = (uint64_t)sqlite3_column_int64(database->count_free_pages, 0);
-    sqlite3_reset(database->count_free_pages);
-    return status;
+    return ask_kept(out, database, &database->count_free_pages, "PRAGMA freelist_count", err);
+}
+
+enum alder_status connection_find_last_bundle(uint64_t *out, struct database *database, struct alder_error *err)
+{
+    return ask_kept(out, database, &database->find_last_bundle, "SELECT max(k) FROM bodies", err);
 }
 
 enum alder_status connection_roll_back(struct database *database, struct alder_error *err)
@@ -225,7 +237,7 @@ enum alder_status connection_query(sqlite3_stmt **out, struct database *database
         [STORE_AT_OR_BEFORE] = {"SELECT v, k FROM", "WHERE k <= ? ORDER BY k DESC"},
         [STORE_BEFORE] = {"SELECT v, k FROM", "WHERE k < ? ORDER BY k DESC"},
         [QUERY_GET] = {"SELECT v FROM", "WHERE k = ?"},
-        [QUERY_PUT] = {"REPLACE INTO", "VALUES (?, ?)"},
+        [QUERY_PUT] = {"REPLACE INTO", "VALUES (?, ?, ?)"},
         [QUERY_DELETE] = {"DELETE FROM", "WHERE k = ?"},
     };
     sqlite3_stmt **kept = &database->tables[table].queries[query];

@@ -9,6 +9,7 @@
 
 #include "store/database.h"
 #include "store/log_vfs.h"
+#include "store/page.h"
 
 /* Each table has these. The first four have the values of enum store_seek. */
 enum table_query { QUERY_GET = STORE_BEFORE + 1, QUERY_PUT, QUERY_DELETE, QUERY_COUNT };
@@ -42,6 +43,11 @@ struct database {
     sqlite3_stmt *steps[STEP_COUNT];
     sqlite3_stmt *count_free_pages;
     struct table_cursor tables[STORE_TABLE_COUNT];
+    sqlite3_stmt *find_last_bundle;
+    int format;
+    enum residue residue; /* As committed. A connection that only reads has it from its opening. */
+    struct slice clock;   /* For the next commit, in `clock_bytes`. */
+    uint8_t clock_bytes[DATABASE_CLOCK_MAX];
     bool reading;
     bool met_full_disk; /* In the latest failure. */
     int wait_max_ms;    /* For a lock that another connection holds. */
@@ -52,7 +58,7 @@ struct database {
     char path[];
 };
 
-enum { DATABASE_PAGE_SIZE = 8192, DATABASE_WAIT_MAX_MS = 30000 };
+enum { DATABASE_WAIT_MAX_MS = 30000 };
 
 /* Opens the file and reads nothing from it yet. */
 enum alder_status connection_open(struct database **out, const char *path, struct database_options options,
@@ -67,6 +73,8 @@ enum alder_status connection_run(struct database *database, const char *sql, str
 enum alder_status connection_step(struct database *database, enum transaction_step step, struct alder_error *err);
 /* Within a transaction. */
 enum alder_status connection_count_free_pages(uint64_t *out, struct database *database, struct alder_error *err);
+/* Within a transaction: the greatest key of STORE_BODIES, or 0. */
+enum alder_status connection_find_last_bundle(uint64_t *out, struct database *database, struct alder_error *err);
 /* Ends any transaction, and keeps none of its writes. If that fails, the next one to begin tries again first. */
 enum alder_status connection_roll_back(struct database *database, struct alder_error *err);
 /* The query with key bound to it. It copies the key. */

@@ -44,6 +44,26 @@ void database_limit_wait(struct database *database, int wait_ms);
  * A batch that brings no new seal or request can draw on a reserve, so that deleting works on a full disk. */
 enum alder_status database_commit(struct database *database, const struct store_batch *batch, struct alder_error *err);
 
+/* The first commit to a file of format 1 makes it format 2. This makes such a commit at once, if it can. */
+void database_migrate(struct database *database);
+
+/* The record of the folder's clock goes with the next commit, so that no stored time is ever later than it. */
+enum { DATABASE_CLOCK_MAX = 128 };
+void database_note_clock(struct database *database, struct slice record);
+/* ALDER_END if none has been stored. Borrowed as a row is. */
+enum alder_status database_read_clock(struct database *database, struct slice *record, struct alder_error *err);
+
+/* What the files may hold besides the rows. It is stored with the commit that causes it. */
+enum residue {
+    RESIDUE_NONE,
+    RESIDUE_ERASED,    /* Events that were removed, in the log and in free pages. */
+    RESIDUE_INHERITED, /* Whatever format 1 left, in any page. */
+};
+
+enum residue database_residue(const struct database *database);
+/* Leaves none. It works on a full disk, but gives ALDER_BUSY while a reader holds an older snapshot. */
+enum alder_status database_scrub(struct database *database, struct alder_error *err);
+
 /* Moves the log into the file, if it has grown enough. The next commit would do so first; calling this once a commit
  * has been reported keeps the cost out of anyone's wait. A failure loses nothing, and lasts until the log has been
  * emptied. It warns that the log is growing towards its limit, at which commits are refused. */

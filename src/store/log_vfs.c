@@ -2,22 +2,24 @@
 
 #include <errno.h>
 #include <sqlite3.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/bytes.h"
+#include "store/page.h"
 
 enum {
     GATHERED_MAX = 120 << 10, /* SQLite's Unix VFS writes less than 128 KiB at a time. */
     FRAME_HEADER_SIZE = 24,   /* SQLite writes each by itself, and it begins with the number of its page. */
-    PAGE_NUMBER_SIZE = 4,
 };
 
 struct log_vfs {
     sqlite3_vfs vfs;
     sqlite3_vfs *base;
     char name[32];
+    sqlite3_io_methods file_methods; /* For the database itself: the base's, but for xWrite. */
+    const sqlite3_io_methods *base_file_methods;
     struct space *space;
     sqlite3_int64 first_frame; /* Where the transaction under way starts in the log, or 0. */
     bool may_have_committed;
@@ -175,11 +177,34 @@ static const sqlite3_io_methods log_methods = {
     .xDeviceCharacteristics = log_characteristics,
 };
 
+static int write_page(sqlite3_file *file, const void *bytes, int len, sqlite3_int64 offset)
+{
+    const struct log_vfs *log = (const void *)((const char *)file->pMethods - offsetof(struct log_vfs, file_methods));
+    uint8_t page[DATABASE_PAGE_SIZE];
+    if (log->space != NULL && len == DATABASE_PAGE_SIZE &&
+        page_is_of_tree(bytes, max_u64(log->space->size, (uint64_t)offset) / DATABASE_PAGE_SIZE) &&
+        page_wipe_gap(memcpy(page, bytes, sizeof page)))
+        bytes = page;
+    return log->base_file_methods->xWrite(file, bytes, len, offset);
+}
+
+static int open_other(struct log_vfs *log, const char *path, sqlite3_file *file, int flags, int *out_flags)
+{
+    int result = log->base->xOpen(log->base, path, file, flags, out_flags);
+    if (result != SQLITE_OK || !(flags & SQLITE_OPEN_MAIN_DB) || log->base_file_methods != NULL)
+        return result;
+    log->base_file_methods = file->pMethods;
+    log->file_methods = *file->pMethods;
+    log->file_methods.xWrite = write_page;
+    file->pMethods = &log->file_methods;
+    return result;
+}
+
 static int open_file(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, int flags, int *out_flags)
 {
     struct log_vfs *log = (struct log_vfs *)vfs;
     if (!(flags & SQLITE_OPEN_WAL))
-        return log->base->xOpen(log->base, path, file, flags, out_flags);
+        return open_other(log, path, file, flags, out_flags);
     ((struct log_file *)file)->log = log;
     int result = log->base->xOpen(log->base, path, inner(file), flags, out_flags);
     file->pMethods = inner(file)->pMethods != NULL ? &log_methods : NULL;

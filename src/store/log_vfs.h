@@ -1,11 +1,12 @@
-/* An SQLite VFS that stands between a writing connection and its write-ahead log. Other files are left alone.
+/* An SQLite VFS that stands between a writing connection and its write-ahead log.
  *
  * - When a write or a sync fails, it cuts the transaction off the log. SQLite would leave the transaction there, where
  *   no reader looks but the recovery after a crash would find it.
  * - It has each page given its disk blocks before the page is logged; space.h says why.
  * - It gathers consecutive writes, since SQLite makes two system calls a page. They go out before the log is read,
  *   measured, cut or synced. That takes synchronous FULL, which ends every commit with a sync, so it begins only
- *   with log_vfs_use_space. */
+ *   with log_vfs_use_space.
+ * - From then on it also wipes the gap of each page that goes from the log into the database: see page.h. */
 #ifndef ALDER_STORE_LOG_VFS_H
 #define ALDER_STORE_LOG_VFS_H
 

@@ -1,11 +1,9 @@
 /* Making, recognising and checking a database. */
-#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "store/checkpoint.h"
-
-enum { APPLICATION_ID = 0x616c6472 /* "aldr" */, FORMAT_VERSION = 1 };
+#include "store/schema.h"
 
 static void finalize(sqlite3_stmt **statement)
 {
@@ -44,7 +42,7 @@ static bool header_forbids_writing(struct database *database)
 /* Within a transaction. ALDER_NOT_FOUND for an empty file. */
 static enum alder_status recognise(struct database *database, struct alder_error *err)
 {
-    int64_t application, version, schema_changes, id;
+    int64_t application, version, schema_changes, id, residue = RESIDUE_INHERITED;
     TRY(ask_number(&application, database, "PRAGMA application_id", err));
     TRY(ask_number(&version, database, "PRAGMA user_version", err));
     TRY(ask_number(&schema_changes, database, "PRAGMA schema_version", err));
@@ -59,29 +57,12 @@ static enum alder_status recognise(struct database *database, struct alder_error
         return error_set(err, ALDER_CORRUPT, "%s is damaged: its header forbids writing", database->path);
     TRY(ask_number(&id, database, "SELECT id FROM store", err));
     bytes_put_uint(database->store.id, STORE_ID_SIZE, (uint64_t)id);
+    if (version > 1)
+        TRY(ask_number(&residue, database, "SELECT residue FROM store", err));
+    database->format = (int)version;
+    database->residue =
+        residue == RESIDUE_NONE || residue == RESIDUE_ERASED ? (enum residue)residue : RESIDUE_INHERITED;
     return ALDER_OK;
-}
-
-static enum alder_status make_tables(struct database *database, struct alder_error *err)
-{
-    /* SQLite reads the whole of a WITHOUT ROWID row to compare its key, so large values go under a rowid. */
-    static const char *const columns[] = {
-        [STORE_SMALL] = "(k BLOB PRIMARY KEY, v BLOB) WITHOUT ROWID",
-        [STORE_LARGE] = "(k BLOB UNIQUE, v BLOB)",
-        [STORE_NUMBERED] = "(k INTEGER PRIMARY KEY, v BLOB)",
-    };
-    char sql[256];
-    for (enum store_table table = 0; table < STORE_TABLE_COUNT; table++) {
-        snprintf(sql, sizeof sql, "CREATE TABLE \"%s\" %s", store_table_name(table),
-                 columns[store_table_layout(table)]);
-        TRY(connection_run(database, sql, err));
-    }
-    randombytes_buf(database->store.id, STORE_ID_SIZE);
-    snprintf(sql, sizeof sql,
-             "CREATE TABLE store (id INTEGER); INSERT INTO store VALUES (0x%llx);"
-             "PRAGMA application_id = %d; PRAGMA user_version = %d",
-             (unsigned long long)bytes_get_uint(database->store.id, STORE_ID_SIZE), APPLICATION_ID, FORMAT_VERSION);
-    return connection_run(database, sql, err);
 }
 
 /* Changing the journal mode gives up at once if another process is doing the same. */
@@ -118,9 +99,12 @@ static enum alder_status prepare_to_write(struct database *database, struct alde
     int64_t page_size;
     uint64_t free_pages = 0;
     TRY(ask_number(&page_size, database, "PRAGMA page_size", err));
+    if (page_size != DATABASE_PAGE_SIZE)
+        return error_set(err, ALDER_UNSUPPORTED, "%s has pages of %lld bytes, and alder writes only those of %d",
+                         database->path, (long long)page_size, DATABASE_PAGE_SIZE);
     TRY(connection_count_free_pages(&free_pages, database, err));
     sqlite3_filename name = sqlite3_db_filename(database->sqlite, "main");
-    TRY(space_open(&database->space, name, sqlite3_filename_wal(name), (uint64_t)page_size, free_pages, err));
+    TRY(space_open(&database->space, name, sqlite3_filename_wal(name), free_pages, err));
     log_vfs_use_space(database->vfs, database->space);
     checkpoint_take_over(database);
     /* The log keeps its usual size when it starts again: overwriting syncs twice as fast as appending. */
@@ -134,15 +118,21 @@ static enum alder_status make_unless_made(struct database *database, struct alde
 {
     TRY(connection_step(database, STEP_BEGIN_WRITE, err));
     enum alder_status status = recognise(database, err);
-    TRY(status == ALDER_NOT_FOUND ? make_tables(database, err) : status);
+    TRY(status == ALDER_NOT_FOUND ? schema_create(database, err) : status);
     return connection_step(database, STEP_COMMIT, err);
 }
 
-static enum alder_status start(struct database *database, enum database_mode mode, struct alder_error *err)
+static enum alder_status look_at(struct database *database, struct alder_error *err)
 {
     TRY(connection_step(database, STEP_BEGIN_READ, err));
     enum alder_status found = recognise(database, err);
     TRY(connection_roll_back(database, err));
+    return found;
+}
+
+static enum alder_status start(struct database *database, enum database_mode mode, struct alder_error *err)
+{
+    enum alder_status found = look_at(database, err);
     if (found == ALDER_NOT_FOUND && mode == DATABASE_READ)
         return error_set(err, ALDER_NOT_FOUND, "%s holds nothing yet", database->path);
     if (found != ALDER_OK && found != ALDER_NOT_FOUND)
@@ -156,7 +146,8 @@ static enum alder_status start(struct database *database, enum database_mode mod
     TRY(use_wal(database, err));
     TRY(become_only_writer(database, err));
     TRY(prepare_to_write(database, err));
-    return found == ALDER_OK ? ALDER_OK : make_unless_made(database, err);
+    /* Another writer may have come and gone before this one had the file to itself. */
+    return found == ALDER_OK ? look_at(database, err) : make_unless_made(database, err);
 }
 
 enum alder_status database_open(struct database **out, const char *path, struct database_options options,

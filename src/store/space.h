@@ -9,11 +9,11 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "store/wipe.h"
 
 struct space {
     int file; /* SQLite's own descriptor: closing a second one would drop all of the process's locks on the file. */
     int log;
-    uint64_t page_size;
     uint64_t size;
     bool has_holes;
     bool has_reserve;
@@ -21,11 +21,12 @@ struct space {
     uint64_t run_start, run_end; /* The bytes of the file that the latest pages in the log are still to be given. */
     uint64_t free_pages;         /* As the latest commit left them. */
     uint64_t returned_pages;     /* Those among them that the file system has back. */
+    struct wiped_pages wiped;
 };
 
 /* For the only connection that writes the database, once that has opened its log. */
-enum alder_status space_open(struct space **out, const char *path, const char *log_path, uint64_t page_size,
-                             uint64_t free_pages, struct alder_error *err);
+enum alder_status space_open(struct space **out, const char *path, const char *log_path, uint64_t free_pages,
+                             struct alder_error *err);
 /* Once the connection is closed. Accepts NULL. */
 void space_close(struct space *space);
 
@@ -45,7 +46,7 @@ uint64_t space_unreturned(const struct space *space);
 uint64_t space_log_size(const struct space *space);
 /* In bytes: the database as the last whole checkpoint left it. */
 uint64_t space_checkpointed_size(const struct space *space);
-/* Makes holes of the free pages. The log must be empty, so that the file is what every reader sees. */
-void space_give_back(struct space *space);
+/* As wipe_free_pages. */
+int space_give_back(struct space *space);
 
 #endif

@@ -188,7 +188,7 @@ static uint64_t reading_after(const struct folder *folder, const char *record, b
     assert_ok(folder_clock_load(&clock, folder, &err));
     assert_int_equal(clock.shared, shared);
     uint64_t until_ms;
-    assert_ok(folder_clock_record(&clock, folder, &until_ms, &err));
+    assert_ok(folder_clock_record(&clock, folder, NULL, &until_ms, &err));
     return folder_clock_now(&clock).steady_ms;
 }
 
@@ -216,7 +216,7 @@ static void every_handle_reads_the_same_millisecond(void **state)
     uint64_t until_ms;
     assert_ok(folder_open(&folder, nodes_path("a"), &err));
     assert_ok(folder_clock_load(&first, &folder, &err));
-    assert_ok(folder_clock_record(&first, &folder, &until_ms, &err));
+    assert_ok(folder_clock_record(&first, &folder, NULL, &until_ms, &err));
     bool own_uptime = first.uptime_offset_ms - first.process_offset_ms > 1000;
     for (uint64_t end_ms = folder_clock_now(&first).steady_ms + 30;
          !own_uptime && folder_clock_now(&first).steady_ms < end_ms;) {

@@ -177,7 +177,7 @@ static void foreign_and_newer_files_are_refused_untouched(void **state)
         enum alder_status status;
         const char *cause;
     } cases[] = {
-        {"PRAGMA user_version = 2", ALDER_UNSUPPORTED, "has format 2, and this release reads format 1"},
+        {"PRAGMA user_version = 3", ALDER_UNSUPPORTED, "has format 3, and this release reads format 2"},
         {"PRAGMA application_id = 0; PRAGMA user_version = 0", ALDER_CORRUPT, "not an alder database"},
         {NULL, ALDER_CORRUPT, "store.db is damaged"},
     };

@@ -23,7 +23,7 @@ const DAMAGES = {
 };
 
 const padded = (prefix, count) => numbered(prefix, count).map((text, i) => text.padEnd(20 + ((i * 97) % 400), "."));
-const contentOf = (event) => JSON.stringify({ ...event, cursor: undefined });
+const contentOf = (event) => JSON.stringify({ ...event, cursor: undefined, expires_in_ms: undefined });
 
 /** A folder with three topics, a group and ids, and a peer that holds the earlier part of two of them. */
 async function makeOriginals(world) {

@@ -8,14 +8,22 @@ struct entry {
     struct discovery discovery;
     struct topic_port port;
     struct entry *next_due;
+    uint64_t filed_ms; /* See tidying_file. */
     char name[];
 };
+
+static const uint64_t *find_filed_ms(void *context, const struct cid *id)
+{
+    const struct entry *entry = map_object(&((struct topics *)context)->all, id);
+    return entry ? &entry->filed_ms : NULL;
+}
 
 void topics_init(struct topics *topics, const struct driver *driver, struct replica_node *replicas,
                  struct commits *commits, const struct peers *peers)
 {
     *topics = (struct topics){.driver = driver, .replicas = replicas, .commits = commits, .peers = peers};
     topics->ports = (struct topic_ports){.links = peers->links, .overlay = replicas->histories->overlay};
+    commits->open = (struct open_topics){find_filed_ms, topics};
     map_init(&topics->all, sizeof(struct cid), sizeof(struct topic *), driver->options.random);
 }
 
@@ -69,6 +77,9 @@ static void close_topic(struct topics *topics, struct topic *topic)
     struct entry *entry = entry_of(topic);
     topic->kept = false;
     count_kept(topics, topic);
+    if (topic->replica)
+        tidying_file(topic_history(topic), &entry->filed_ms, topics->driver->now.steady_ms);
+    commits_note_due(topics->commits, (struct agenda_entry){entry->filed_ms, topic->id});
     replica_close(topic->replica);
     discovery_stop(&entry->discovery);
     descriptor_release(topic->announced);
@@ -114,6 +125,7 @@ enum alder_status topics_open(struct topic **out, struct topics *topics, const s
                             .name = memcpy(entry->name, name, size),
                             .holder.owner = topic,
                             .timers = &topics->timers};
+    entry->filed_ms = MOMENT_NEVER;
     if (owner)
         topic->owner = *owner;
     if (!timers_add(&topics->timers, &topic->timer, entry)) {
@@ -240,6 +252,7 @@ void topics_on_commit_failed(struct topics *topics, const struct alder_error *ca
     for (size_t i = 0; i < topics->all.count; i++) {
         struct topic *topic = map_object_at(&topics->all, i);
         replica_commit_failed(topic_touch(topic), cause, topics->driver->now);
+        entry_of(topic)->filed_ms = MOMENT_NEVER;
         store_membership(topics, topic, NULL);
         count_kept(topics, topic);
     }
@@ -254,6 +267,7 @@ static void take_turn(struct topics *topics, struct entry *entry)
     count_kept(topics, topic);
     if (topic->kept_bytes > 0 && topics->kept_bytes < topics->driver->options.keep_bytes / 2)
         lift_cut(topic);
+    tidying_file(topic_history(topic), &entry->filed_ms, topics->driver->now.steady_ms);
     timers_set(&topics->timers, &topic->timer,
                min_u64(replica_deadline_ms(topic->replica), discovery_deadline_ms(&entry->discovery)));
 }

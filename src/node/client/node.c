@@ -5,6 +5,7 @@
 
 #include "node/client/shared/cache.h"
 #include "node/client/shared/read_pool.h"
+#include "node/client/tidy.h"
 #include "node/folder/groups.h"
 #include "node/folder/lock.h"
 #include "node/folder/names.h"
@@ -14,6 +15,7 @@ struct alder_node {
     const struct extension *extension;
     struct folder folder;
     struct folder_clock clock;
+    bool is_open;
     char *default_as;
     struct handles handles;
     struct notices notices;
@@ -68,7 +70,8 @@ static enum alder_status open_parts(struct alder_node *node, const struct alder_
     TRY(folder_clock_load(&node->clock, &node->folder, err));
     /* The first process after a reboot sets the clock for the others. In a read-only folder there are none. */
     if (!node->clock.shared)
-        folder_clock_record(&node->clock, &node->folder, &(uint64_t){0}, NULL);
+        folder_clock_record(&node->clock, &node->folder, NULL, &(uint64_t){0}, NULL);
+    node->is_open = true;
     return ALDER_OK;
 }
 
@@ -109,6 +112,10 @@ void alder_close(struct alder_node *node)
     identity_cache_free(&node->identities);
     free(node->group_locks);
     cache_free(&node->cache);
+    if (node->is_open) {
+        struct random random = node_random();
+        tidy_folder(&node->folder, &node->clock, &random);
+    }
     folder_close(&node->folder);
     pthread_mutex_destroy(&node->mutex);
     free(node->default_as);

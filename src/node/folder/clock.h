@@ -15,13 +15,15 @@ struct folder_clock {
     bool shared;               /* The file is from this boot, so every process reads the same time. */
 };
 
-/* A missing or damaged file starts the clock afresh. */
+/* The file and the store each have a record, and the one that gives the later time counts. So removing or damaging the
+ * file sets nothing back. */
 enum alder_status folder_clock_load(struct folder_clock *clock, const struct folder *folder, struct alder_error *err);
 struct moment folder_clock_now(const struct folder_clock *clock);
 
 /* For the host. Records that no stored time lies after the returned *until_ms, a little ahead of now: less than a
- * reboot takes, so the clock neither goes back nor runs ahead across one. */
-enum alder_status folder_clock_record(const struct folder_clock *clock, const struct folder *folder, uint64_t *until_ms,
-                                      struct alder_error *err);
+ * reboot takes, so the clock neither goes back nor runs ahead across one. With a database, which may be NULL, the
+ * record also goes with its next commit, even if the file cannot be written. */
+enum alder_status folder_clock_record(const struct folder_clock *clock, const struct folder *folder,
+                                      struct database *database, uint64_t *until_ms, struct alder_error *err);
 
 #endif

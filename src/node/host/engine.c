@@ -49,7 +49,7 @@ bool engine_hear_writer(struct engine *engine)
 {
     struct alder_error outcome;
     if (writer_take_warning(engine->writer, &outcome))
-        engine_notice(engine, CORE_NOTICE_STORE, NULL, outcome.message);
+        engine_report(engine, NULL, &outcome);
     bool has_ended = writer_take_outcome(engine->writer, &outcome);
     core_set_room(engine->core, writer_room(engine->writer));
     if (!has_ended)

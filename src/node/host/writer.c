@@ -3,12 +3,16 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "node/repair/scrub.h"
 #include "platform/thread.h"
 #include "platform/wait.h"
 #include "store/database.h"
 
 enum {
     GIVE_BACK_AFTER_MS = 500,
+    /* From one scrub to the next. Each cuts the log, and the commits that make it grow again are slower. */
+    SCRUB_IDLE_MS = 3000,
+    SCRUB_BUSY_MS = 20000,
     WATCH_ROOM_MS = 500,
     WATCH_ROOM_BELOW = 64 << 20,
     IDLE_RECORD_MS = 10 * 60 * 1000,
@@ -26,6 +30,9 @@ struct writer {
     uint64_t recorded_until_ms;
     bool may_give_back; /* Once after each commit, or a reader in the way would have it try without end. */
     bool warned;
+    uint64_t scrubbed_ms; /* The latest try, or the start. */
+    bool has_tried_scrub;
+    bool scrub_failed;
 
     _Atomic uint64_t room;
     atomic_bool closing;
@@ -43,7 +50,7 @@ struct writer {
 static void keep_clock_recorded(struct writer *writer)
 {
     if (folder_clock_now(writer->clock).steady_ms >= writer->recorded_until_ms)
-        folder_clock_record(writer->clock, writer->folder, &writer->recorded_until_ms, NULL);
+        folder_clock_record(writer->clock, writer->folder, writer->database, &writer->recorded_until_ms, NULL);
 }
 
 static void give_back(struct writer *writer)
@@ -53,16 +60,44 @@ static void give_back(struct writer *writer)
     writer->may_give_back = false;
 }
 
+static void warn(struct writer *writer, const struct alder_error *trouble)
+{
+    if (writer->has_warning)
+        return;
+    writer->warning = *trouble;
+    writer->has_warning = true;
+    uv_async_send(writer->done);
+}
+
+static bool has_residue(const struct writer *writer)
+{
+    return database_residue(writer->database) != RESIDUE_NONE;
+}
+
+/* Warns once, until a scrub has succeeded. A reader that is in the way is no cause for that. */
+static void scrub_after(struct writer *writer, uint64_t pause_ms)
+{
+    if (!has_residue(writer) || folder_clock_now(writer->clock).steady_ms < writer->scrubbed_ms + pause_ms)
+        return;
+    struct alder_error trouble;
+    enum alder_status status = scrub_folder(writer->folder, writer->database, &trouble);
+    bool failed = status != ALDER_OK && status != ALDER_BUSY;
+    if (failed && !writer->scrub_failed) {
+        error_wrap(&trouble, status, "what was erased is still in the folder's files");
+        warn(writer, &trouble);
+    }
+    writer->scrub_failed = failed;
+    writer->has_tried_scrub = true;
+    writer->scrubbed_ms = folder_clock_now(writer->clock).steady_ms;
+}
+
 /* Warns once, until the log has been emptied. */
 static void checkpoint(struct writer *writer)
 {
     struct alder_error trouble;
     bool failed = database_checkpoint(writer->database, &trouble) != ALDER_OK;
-    if (failed && !writer->warned && !writer->has_warning) {
-        writer->warning = trouble;
-        writer->has_warning = true;
-        uv_async_send(writer->done);
-    }
+    if (failed && !writer->warned)
+        warn(writer, &trouble);
     writer->warned = failed;
 }
 
@@ -72,17 +107,20 @@ static void commit(struct writer *writer, const struct store_batch *batch)
     writer->outcome.status = database_commit(writer->database, batch, &writer->outcome);
     writer->may_give_back = !writer->gives_back;
     /* However little is left to give: a commit that needed room may have made the holes, but not shortened the file. */
-    if (writer->gives_back)
+    if (writer->gives_back) {
+        scrub_after(writer, 0);
         database_give_back(writer->database);
+    }
     writer->room = database_measure_room(writer->database);
     writer->has_outcome = true;
     uv_async_send(writer->done);
+    scrub_after(writer, SCRUB_BUSY_MS);
     checkpoint(writer);
 }
 
 static uint64_t idle_step_ms(const struct writer *writer)
 {
-    if (writer->may_give_back && database_has_space_to_give(writer->database))
+    if (has_residue(writer) || (writer->may_give_back && database_has_space_to_give(writer->database)))
         return GIVE_BACK_AFTER_MS;
     return writer->room < WATCH_ROOM_BELOW ? WATCH_ROOM_MS : IDLE_RECORD_MS;
 }
@@ -91,6 +129,7 @@ static void use_idle_time(struct writer *writer)
 {
     if (folder_clock_now(writer->clock).steady_ms >= writer->recorded_until_ms + IDLE_RECORD_MS / 2)
         keep_clock_recorded(writer);
+    scrub_after(writer, writer->has_tried_scrub ? SCRUB_IDLE_MS : 0);
     give_back(writer);
     uint64_t room = database_measure_room(writer->database);
     if (atomic_exchange(&writer->room, room) != room)
@@ -130,6 +169,10 @@ enum alder_status writer_open(struct writer **out, const struct folder *folder, 
     enum alder_status status =
         database_open(&writer->database, folder->database_path, (struct database_options){.mode = DATABASE_WRITE}, err);
     if (status == ALDER_OK) {
+        if (has_residue(writer))
+            keep_clock_recorded(writer);
+        database_migrate(writer->database);
+        writer->scrubbed_ms = folder_clock_now(clock).steady_ms;
         writer->room = database_measure_room(writer->database);
         status = thread_start(&writer->thread, "alder-writer", run, writer, err);
     }

@@ -16,12 +16,12 @@ enum alder_status writer_open(struct writer **out, const struct folder *folder, 
 /* Waits for the commit in flight, and leaves *slot NULL, as it may be already. */
 void writer_close(struct writer **slot);
 
-/* One at a time. Freed space goes back to the file system once commits pause, or with gives_back before this one is
- * reported. */
+/* One at a time. Once commits pause, what they erased is scrubbed from the files, and freed space goes back to the
+ * file system. With gives_back that is done before this one is reported. */
 void writer_commit(struct writer *writer, const struct store_batch *batch, bool gives_back);
 /* True once for each commit that has ended; outcome->status is then ALDER_OK or its failure. */
 bool writer_take_outcome(struct writer *writer, struct alder_error *outcome);
-/* True once each time that checkpoints have begun to fail. */
+/* True once each time that checkpoints or scrubs have begun to fail. */
 bool writer_take_warning(struct writer *writer, struct alder_error *warning);
 /* As database_measure_room gave it: after the latest commit, and twice a second while there is little. */
 uint64_t writer_room(const struct writer *writer);

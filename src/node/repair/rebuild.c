@@ -8,6 +8,7 @@
 #include "node/repair/inspection.h"
 #include "store/salvage.h"
 #include "topic/history/repair/rebuild.h"
+#include "topic/history/retention/agenda.h"
 
 enum { BATCH_BYTES = 4 << 20, NAME_SIZE = 32, COPIES_MAX = 3 };
 
@@ -49,6 +50,16 @@ static enum alder_status check_result(struct rebuild *rebuild, struct alder_erro
     return ALDER_OK;
 }
 
+static enum alder_status finish(struct database *rebuilt, struct database *salvaged, struct alder_error *err)
+{
+    struct slice clock;
+    if (database_read_clock(salvaged, &clock, NULL) == ALDER_OK)
+        database_note_clock(rebuilt, clock);
+    struct store_write agenda = agenda_of_all_topics();
+    TRY(database_commit(rebuilt, &(struct store_batch){&agenda, .count = 1}, err));
+    return database_scrub(rebuilt, err);
+}
+
 /* Salvages the original's rows into one new database, and builds another from those. */
 static enum alder_status build(struct rebuild *rebuild, const char *original, const char *salvaged, const char *rebuilt,
                                struct alder_error *err)
@@ -70,7 +81,9 @@ static enum alder_status build(struct rebuild *rebuild, const char *original, co
     rebuild->plan = (struct rebuild_plan){database_store(from), &node, rebuild->plan.now, commit, .context = rebuild};
     enum alder_status status = node.overlay ? history_rebuild(&rebuild->plan, err) : error_no_memory(err);
     overlay_free(node.overlay);
-    return status == ALDER_OK ? check_result(rebuild, err) : status;
+    TRY(status);
+    TRY(finish(to, from, err));
+    return check_result(rebuild, err);
 }
 
 ERROR_FORMAT(2) static void add_note(struct text_list *notes, const char *format, ...)
@@ -92,7 +105,14 @@ static void describe(struct text_list *notes, const struct rebuild *rebuild, con
         [STORE_CHAT] = "some chat messages may be delivered again, or not be announced to their readers",
         [STORE_GROUPS] = "some groups' positions may be lost, and those groups start anew",
     };
-    add_note(notes, "the database was damaged, and has been rebuilt; the damaged one is kept as %s", kept_name);
+    if (kept_name)
+        add_note(notes,
+                 "the database was damaged, and has been rebuilt; the damaged one is kept as %s, until the node next "
+                 "erases something",
+                 kept_name);
+    else
+        add_note(notes,
+                 "the database was damaged, and has been rebuilt; the damaged one held erased events, and is gone");
     if (rebuild->events_lost > 0)
         add_note(notes, "%" PRIu64 " event%s lost, unless another member has a copy", rebuild->events_lost,
                  rebuild->events_lost == 1 ? " is" : "s are");
@@ -113,6 +133,14 @@ static void choose_kept_name(char name[NAME_SIZE], const struct folder *folder)
     while (number < COPIES_MAX && folder_has(folder, name));
 }
 
+static bool holds_erased_events(const struct folder *folder)
+{
+    SCOPED(scope_close_database) struct database *database = NULL;
+    return folder_open_database(&database, folder, (struct database_options){.mode = DATABASE_READ}, NULL) ==
+               ALDER_OK &&
+           database_residue(database) == RESIDUE_ERASED;
+}
+
 enum alder_status rebuild_folder(struct text_list *notes, const struct folder *folder, const struct verifier *verifier,
                                  struct moment now, struct alder_error *err)
 {
@@ -124,6 +152,7 @@ enum alder_status rebuild_folder(struct text_list *notes, const struct folder *f
     choose_kept_name(kept_name, folder);
 
     struct rebuild rebuild = {.verifier = verifier, .plan.now = now};
+    bool keeps = !holds_erased_events(folder);
     bool entered = owner_enter_by_path(&folder->owner);
     salvage_remove(salvaged.text);
     salvage_remove(rebuilt.text);
@@ -133,13 +162,13 @@ enum alder_status rebuild_folder(struct text_list *notes, const struct folder *f
     salvage_remove(salvaged.text);
     if (status == ALDER_OK)
         status = salvage_overwrite(folder->database_path, rebuilt.text, err);
-    bool renamed = status == ALDER_OK && salvage_rename(original.text, path_in(folder, kept_name).text);
+    bool renamed = status == ALDER_OK && keeps && salvage_rename(original.text, path_in(folder, kept_name).text);
     salvage_remove(rebuilt.text);
-    if (status != ALDER_OK)
+    if (status != ALDER_OK || !keeps)
         salvage_remove(original.text);
     owner_leave(entered);
     if (status != ALDER_OK)
         return error_wrap(err, status, "cannot rebuild the damaged database");
-    describe(notes, &rebuild, renamed ? kept_name : original_name);
+    describe(notes, &rebuild, renamed ? kept_name : keeps ? original_name : NULL);
     return ALDER_OK;
 }
