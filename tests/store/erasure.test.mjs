@@ -4,6 +4,7 @@ import { cpSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:f
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { World, numbered, offlineFolder, until } from "../support/alder.mjs";
+import { skipTime } from "../support/clock.mjs";
 import { DiskFaults, MIB, onSmallDisk } from "../support/disk.mjs";
 import { erased, filesWith, marked } from "../support/erasure.mjs";
 
@@ -12,13 +13,6 @@ const HOUR_MS = 3_600_000;
 const texts = async (folder, topic) => (await folder.run(["log", topic])).lines;
 const assertHeld = (folder) => assert.notDeepEqual(filesWith(folder, SECRET), []);
 const assertGone = (folder) => assert.deepEqual(filesWith(folder, SECRET), []);
-
-/** Moves the clock of a folder on which nothing runs. */
-function skipTime(folder, durationMs) {
-  const path = join(folder.path, "clock");
-  const [boot, ...readings] = readFileSync(path, "utf8").trim().split(" ");
-  writeFileSync(path, `${[boot, ...readings.map((ms) => Number(ms) + durationMs)].join(" ")}\n`);
-}
 
 /** Gives the CID of the first of the events that expire. */
 async function publishSecrets(folder, topic, ttl, ...args) {

@@ -1,11 +1,19 @@
-// A steady clock that stands still until the test moves it, for real processes.
-import { closeSync, openSync, readSync, writeSync } from "node:fs";
+// Moving the steady clock of real processes.
+import { closeSync, openSync, readFileSync, readSync, writeFileSync, writeSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
 import { until, withPreload } from "./alder.mjs";
 
 const IDLE_MOMENTS = 30;
 
+/** Moves on the clock of a folder on which nothing runs. */
+export function skipTime(/** @type {{path: string}} */ folder, /** @type {number} */ durationMs) {
+  const path = join(folder.path, "clock");
+  const [boot, ...readings] = readFileSync(path, "utf8").trim().split(" ");
+  writeFileSync(path, `${[boot, ...readings.map((ms) => Number(ms) + durationMs)].join(" ")}\n`);
+}
+
+/** A clock that stands still until the test moves it. */
 export class HeldClock {
   #fd;
   #startMs = Math.ceil(uptime()) * 1000;
