@@ -137,7 +137,7 @@ enum alder_status alder_open(struct alder_node **out, const struct alder_options
  * is suspended, it gives ALDER_BUSY after a minute. */
 enum alder_status alder_start(struct alder_node *node, struct alder_error *err);
 /* Close the node's other handles first, and let no call on it be running. A host first commits what it has taken.
- * NULL is allowed. */
+ * If the folder then has no host, it erases what has expired or is otherwise due. NULL is allowed. */
 void alder_close(struct alder_node *node);
 /* Makes every wait on this node and its handles, now and later, give ALDER_INTERRUPTED. Safe in a signal handler. */
 void alder_interrupt(struct alder_node *node);

@@ -2,6 +2,7 @@
  * way, down this list of folders:
  *
  *   repair/     verifying, mending one seal, and rebuilding a store
+ *   tidying.c   the upkeep that erases, for a topic that is not open
  *   history.c
  *   write/      admitting seals from peers, and making them here
  *   retention/  expiry, retention and purging
