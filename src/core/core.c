@@ -23,6 +23,8 @@ static void wire_parts(struct core *core)
     };
     core->replicas = (struct replica_node){
         .port = &topic_port_calls, .histories = &core->histories, .self = options->self, .flood = options->flood};
+    if (options->keeper)
+        core->replicas.keeper = options->keeper->id;
     core->commits = (struct commits){
         .driver = driver, .overlay = core->overlay, .histories = &core->histories, .replicas = &core->replicas};
     links_init(links, driver);

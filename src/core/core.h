@@ -25,7 +25,7 @@ uint64_t core_deadline_ms(const struct core *core);
 
 /* A dial of ours succeeded, or a caller was accepted. id is proved by the handshake; address is the other end. */
 void core_link_up(struct core *core, void *link, const struct node_id *id, const struct address *address,
-                  struct moment now);
+                  const struct link_binding *binding, struct moment now);
 /* A dial failed or a link ended, other than by the port's `close`. The cause's status is ALDER_END if the peer closed
  * it in good order. */
 void core_link_down(struct core *core, void *link, const struct alder_error *cause, struct moment now);
@@ -99,8 +99,8 @@ bool core_take_stirred_topic(struct core *core, struct cid *out);
 /* Whether the application joined it, and whether it is kept for others. Either, both or neither can hold. */
 bool core_is_joined(const struct core *core, const struct cid *id);
 bool core_is_kept(const struct core *core, const struct cid *id);
-/* The greatest signed descriptor of a joined topic that this node holds or the DHT has shown it, or NULL. It tells
- * the rules while no member can be reached; only the history's own descriptor decides anything. */
+/* The greatest descriptor of a joined topic that this node holds, or that a member or the DHT has shown it, or NULL.
+ * It tells the rules before the history has them; only the history's own descriptor decides what stands. */
 const struct descriptor *core_announced_descriptor(const struct core *core, const struct cid *id);
 
 /* Joins every open topic that matches the pattern and is announced under its first segment, now or later, until as

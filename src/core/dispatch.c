@@ -100,7 +100,7 @@ static void report_answer(struct core *core, struct connection *connection, cons
 }
 
 void core_link_up(struct core *core, void *link, const struct node_id *id, const struct address *address,
-                  struct moment now)
+                  const struct link_binding *binding, struct moment now)
 {
     core->driver.now = now;
     struct connection *connection = links_find_connection(&core->links, link);
@@ -116,6 +116,7 @@ void core_link_up(struct core *core, void *link, const struct node_id *id, const
     connection->id = *id;
     connection->has_id = true;
     connection->address = *address;
+    connection->binding = *binding;
     connection->opened_ms = connection->heard_ms = connection->used_ms = now.steady_ms;
     if (!node_id_equal(&expected, id))
         report_down(core, links_give_up(&core->links, &expected), LINK_LOST, "another node has its address");
@@ -143,10 +144,12 @@ static enum alder_status receive_hello(struct core *core, struct connection *con
 {
     struct hello hello;
     TRY(hello_decode(&hello, connection, body));
-    if (!hello_check_version(&core->greeter, connection, &hello)) {
-        close_connection(core, connection, LINK_LOST, "it speaks another version of the protocol");
+    const char *mismatch = hello_check_version(&core->greeter, connection, &hello);
+    if (mismatch) {
+        close_connection(core, connection, LINK_LOST, mismatch);
         return ALDER_OK;
     }
+    TRY(hello_check_keeper(&core->greeter, connection, &hello));
     struct connection *spare = hello_choose(&core->greeter, connection, &hello);
     if (spare == connection) {
         close_connection(core, connection, LINK_CLOSED, "there is a link already");

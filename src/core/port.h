@@ -25,6 +25,7 @@ enum core_notice {
     CORE_NOTICE_NO_ROOM,     /* The disk or a quota is full. */
     CORE_NOTICE_LEFT_BEHIND, /* Events published here are older than every neighbour's window. */
     CORE_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
+    CORE_NOTICE_EXCLUDED,    /* A member of a private topic says that this node acts for no reader. */
     CORE_NOTICE_STORE,       /* Reading or writing the store failed. */
     CORE_NOTICE_SUSPECT,     /* The store has damage that the core cannot mend, so the driver has to look into it. */
 };
@@ -76,11 +77,13 @@ struct core_options {
     struct random *random;
     const struct verifier *verifier;
     const struct keyring *keyring; /* The identities that the node acts as. It may grow, and may be empty. */
+    const struct identity *keeper; /* A keeper's lasting key. Required with keep_bytes, and otherwise NULL. */
     uint32_t epoch;                /* A random name, new at each start: see epoch.h. With 0, none begins. */
     uint64_t arrivals_used;        /* Not given out again, though the store may have lost their rows. */
     struct node_id self;
     struct address listen;    /* As bound, so its IP may be unspecified. Port 0 if the node does not listen. */
     bool offline;             /* It dials nothing. */
+    bool closed;              /* The network has a key, so every keeper in it is trusted. */
     bool lan;                 /* Beacons are coming, so its first look-ups wait a moment for them. */
     bool transient;           /* A command that hosts the node for a while: it stays out of routing tables. */
     bool flood;               /* See replica_node. */

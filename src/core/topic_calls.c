@@ -67,7 +67,10 @@ bool core_is_kept(const struct core *core, const struct cid *id)
 const struct descriptor *core_announced_descriptor(const struct core *core, const struct cid *id)
 {
     const struct topic *topic = topics_find(&core->topics, id);
-    return topic ? topic->announced : NULL;
+    const struct descriptor *rules = topic ? replica_rules(topic->replica) : NULL;
+    if (!topic || (rules && (!topic->announced || descriptor_compare(rules, topic->announced) > 0)))
+        return rules;
+    return topic->announced;
 }
 
 /* Work on any topic that the store holds, open or not. A topic that this node has left is not joined for it. */

@@ -84,6 +84,7 @@ static void go_up(struct link *link, struct carrier *carrier)
     link->carrier = carrier;
     struct link_peer peer = {.address = carrier->address, .dialled = carrier->dialled};
     memcpy(peer.key, carrier->tunnel.remote_key, NET_KEY_SIZE);
+    memcpy(peer.handshake_hash, carrier->tunnel.handshake_hash, NOISE_KEY_SIZE);
     link->handler->up(link->handler->context, link, &peer);
 }
 

@@ -15,7 +15,8 @@ struct link;
 struct link_peer {
     uint8_t key[NET_KEY_SIZE]; /* Its node key, proved by the handshake. It is our own if we dialled ourselves. */
     struct address address;    /* The other end of the connection. */
-    bool dialled;              /* By us. */
+    bool dialled;              /* By us, so we began the handshake. */
+    uint8_t handshake_hash[NOISE_KEY_SIZE]; /* The same at both ends, and on no other link. */
 };
 
 struct net_handler {

@@ -42,6 +42,7 @@ static enum alder_status advance_handshake(struct tunnel *tunnel, struct alder_e
         return ALDER_OK;
     noise_split(handshake, &tunnel->sending, &tunnel->receiving);
     memcpy(tunnel->remote_key, handshake->remote_key, NET_KEY_SIZE);
+    memcpy(tunnel->handshake_hash, handshake->hash, NOISE_KEY_SIZE);
     sodium_memzero(handshake, sizeof *handshake);
     tunnel->stage = TUNNEL_CONFIRMING;
     uint8_t *confirmation = open_frame(tunnel, NOISE_TAG_SIZE);

@@ -26,6 +26,7 @@ struct tunnel {
     enum { TUNNEL_SHAKING, TUNNEL_CONFIRMING, TUNNEL_UP } stage;
     struct noise_handshake handshake; /* Wiped when it is over. */
     uint8_t remote_key[NET_KEY_SIZE];
+    uint8_t handshake_hash[NOISE_KEY_SIZE];
     struct noise_cipher sending;
     struct noise_cipher receiving;
     struct buffer opening; /* Finished frames that go before all else. */

@@ -136,6 +136,7 @@ enum alder_status cluster_start(struct cluster_node *node, struct alder_error *e
     options.random = &node->random;
     options.verifier = &cluster->verifier;
     options.keyring = &node->keyring;
+    options.keeper = options.keep_bytes > 0 ? &node->identity : NULL;
     options.self = node->contact.id;
     options.listen = address_from_ipv4((uint8_t[4]){0}, DIALLING_PORT);
     options.flood |= node->machine.traits.conduct == CLUSTER_FLOODING;

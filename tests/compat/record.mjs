@@ -23,7 +23,7 @@ await node.publish(await node.line("topic", "create", "secret", "--private"), ["
 await node.run(["export", topic, join(kept, "board.car")]);
 
 const { id } = await node.show(topic);
-const { peer, ask } = await converse(world, node, id, { version: 1 });
+const { peer, ask } = await converse(world, node, id, { version: 2 });
 const [nothing, noDigest] = [Buffer.alloc(0), Buffer.alloc(16)];
 const exchange = [];
 for (const question of [[JOIN, 2, noDigest, nothing, nothing], [COMPARE, 1, [[...ALL_KEYS, 1, noDigest]]], [FETCH, 2, nothing, [ALL_KEYS]]]) {

@@ -106,7 +106,7 @@ test("a node takes a message at each limit of the protocol, and counts one past 
     "contacts in an answer": [20, (peer, n) => peer.send([3, { ...found, c: Array(n).fill(contact) }])],
     "records in an answer": [2048, (peer, n) => peer.send([3, { ...found, r: Array(n).fill([0, contact, false, 1, 0, NO_BYTES]) }])],
     "bytes in a service's name": [512, (peer, n) => peer.send([6, [4, 0, Buffer.from(x(n)), NO_BYTES]])],
-    "levels of nesting": [64, (peer, n) => peer.send([0, { version: 1, later: nested(n - 1) }])],
+    "levels of nesting": [64, (peer, n) => peer.send([0, { version: 2, later: nested(n - 1) }])],
   };
   for (const [what, [limit, send]] of Object.entries(limits)) {
     await t.test(what, async () => {

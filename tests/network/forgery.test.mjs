@@ -95,7 +95,7 @@ test("a hello of another version ends the link, and unknown messages and fields 
   const later = await Peer.meet(node.address, { version: 2 });
   await until("the link to end", () => later.link.ended);
 
-  const peer = await Peer.meet(node.address, { version: 1, "a later field": [1, 2] });
+  const peer = await Peer.meet(node.address, { version: 2, "a later field": [1, 2] });
   assert.equal(peer.theirHello.version, 1);
   await peer.send([99, "a later message"]);
   await until("it to be counted", async () => (await counters(node)).messages_unknown === 1);

@@ -31,7 +31,7 @@ export class Peer {
   }
 
   /** Links to the node and exchanges hellos, unless the node ends the link first. */
-  static async meet(/** @type {string} */ address, hello = { version: 1 }) {
+  static async meet(/** @type {string} */ address, hello = { version: 2 }) {
     const peer = new Peer(new Link(await dial(address)));
     const link = await peer.link.up;
     if (Buffer.compare(link.id, link.theirId) < 0) await until("a hello", () => peer.theirHello || link.ended);

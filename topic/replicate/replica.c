@@ -29,6 +29,7 @@ struct replica {
     struct mend mend;
     struct upkeep upkeep;
 
+    struct gate gate;
     struct neighbours neighbours;
     struct recruit recruit;
 
@@ -59,7 +60,7 @@ static void wire(struct replica *r)
     r->mend = (struct mend){env, .changes = changes};
     r->upkeep = (struct upkeep){env, .changes = changes};
 
-    *mesh = (struct neighbours){env, changes, .annexes_size = sizeof(struct annexes)};
+    *mesh = (struct neighbours){env, changes, &r->gate, .annexes_size = sizeof(struct annexes)};
     /* The driver starts the first search unasked. */
     mesh->candidates = (struct candidates){env, .search = {.running = true, .pause_ms = SEARCH_MS}};
     recruit_init(&r->recruit, mesh);
@@ -91,7 +92,9 @@ enum alder_status replica_open(struct replica **out, struct replica_node *node, 
     }
     replica->env = (struct env){node, node->port, context, history, now, .opened_ms = now.steady_ms};
     wire(replica);
-    enum alder_status status = requests_load(&replica->requests, err);
+    enum alder_status status = gate_open(&replica->gate, &replica->env, err);
+    if (status == ALDER_OK)
+        status = requests_load(&replica->requests, err);
     if (status == ALDER_OK)
         status = bookmark_read(&replica->bookmark.row, row_store(&replica->env), history_state(history), err);
     if (status != ALDER_OK) {
@@ -114,6 +117,7 @@ void replica_close(struct replica *replica)
     FOR_EACH_NEIGHBOUR (neighbour, &replica->neighbours)
         serve_forget(&replica->serve, neighbour);
     neighbours_close(&replica->neighbours);
+    gate_close(&replica->gate);
     sync_close(&replica->sync);
     free(replica->changes.runs.items);
     free(replica->bookmark.row.holders.items);
@@ -158,6 +162,37 @@ static void part_with_departed(struct replica *replica)
     }
 }
 
+/* Comes before anything is sent or answered, since any write can have changed the rules. */
+static void review_neighbours(struct replica *replica)
+{
+    if (!gate_has_changed(&replica->gate))
+        return;
+    if (meeting_review(&replica->neighbours))
+        replica->recruit.settled = false;
+    part_with_departed(replica);
+}
+
+void replica_add_mandate(struct replica *replica, struct slice mandate, struct moment now)
+{
+    env_enter(&replica->env, now);
+    gate_add_mandate(&replica->gate, mandate);
+}
+
+const struct descriptor *replica_rules(const struct replica *replica)
+{
+    return gate_rules(&replica->gate);
+}
+
+size_t replica_own_readers(const struct replica *replica)
+{
+    return replica->gate.own_readers;
+}
+
+bool replica_has_company(const struct replica *replica)
+{
+    return neighbours_next_partner(&replica->neighbours, NULL) != NULL;
+}
+
 void replica_add_member(struct replica *replica, const struct contact *member, enum replica_member kind,
                         struct moment now)
 {
@@ -174,7 +209,7 @@ void replica_search_done(struct replica *replica, struct moment now)
 void replica_link_up(struct replica *replica, const struct node_id *member, struct moment now)
 {
     env_enter(&replica->env, now);
-    neighbours_link_up(&replica->neighbours, member);
+    meeting_link_up(&replica->neighbours, member);
 }
 
 void replica_link_down(struct replica *replica, const struct node_id *member, struct moment now)
@@ -211,6 +246,7 @@ static void receive_from_neighbour(struct replica *r, struct neighbour *from, co
     case MESSAGE_OFFER:              holding_on_offer(&r->requests, from, count, &items); break;
     case MESSAGE_REQUEST_TO_PUBLISH: holding_on_requests(&r->requests, from, count, &items); break;
     case MESSAGE_REFUSALS:           holding_on_refusals(&r->requests, count, &items); break;
+    case MESSAGE_TAKEN:              deposits_on_taken(&r->requests.ledger, &r->neighbours, from, count, &items); break;
     case MESSAGE_WATCH:              watchers_on_watch(&r->watchers, from, message); break;
     case MESSAGE_RECEIPT:            watchers_on_receipt(&r->watchers, from, message); break;
     default:                         break;
@@ -224,33 +260,49 @@ void replica_receive(struct replica *replica, const struct contact *from, struct
 {
     env_enter(&replica->env, now);
     struct neighbours *neighbours = &replica->neighbours;
-    struct neighbour *neighbour = neighbours_find(neighbours, &from->id);
+    review_neighbours(replica);
+    struct neighbour *known = neighbours_find_any(neighbours, &from->id);
+    struct neighbour *neighbour = known != NULL && known->phase == NEIGHBOUR_ACTIVE ? known : NULL;
     struct alder_error err;
     struct message decoded;
     if (message_decode(&decoded, message, &err) != ALDER_OK) {
-        neighbours_malformed(neighbours, neighbour, &err);
+        neighbours_malformed(neighbours, known, &err);
     } else if (decoded.type == MESSAGE_JOIN) {
         if (neighbour != NULL)
             neighbours_restart(neighbour);
         part_with_departed(replica);
-        meet(replica, neighbours_on_join(neighbours, from, &decoded));
+        meet(replica, meeting_on_join(neighbours, from, &decoded));
     } else if (decoded.type == MESSAGE_ACCEPT) {
-        meet(replica, neighbours_on_accept(neighbours, from, &decoded));
+        meet(replica, meeting_on_accept(neighbours, from, &decoded));
+    } else if (decoded.type == MESSAGE_PROVE) {
+        meeting_on_prove(neighbours, from, &decoded);
+    } else if (decoded.type == MESSAGE_PROOF) {
+        meeting_on_proof(neighbours, from, &decoded);
+    } else if (decoded.type == MESSAGE_LEAVE && decoded.reason == LEAVE_UNPROVEN) {
+        replica->recruit.settled &= !meeting_on_unproven(neighbours, from);
     } else if (decoded.type == MESSAGE_LEAVE) {
         neighbours_on_leave(neighbours, from, &decoded);
     } else if (neighbour != NULL) {
         receive_from_neighbour(replica, neighbour, &decoded);
+    } else if (known != NULL && known->phase == NEIGHBOUR_DEPOSITING && message_concerns_requests(decoded.type)) {
+        receive_from_neighbour(replica, known, &decoded);
     } else if (decoded.type == MESSAGE_HAVE) {
         neighbours_disown(neighbours, &from->id);
     }
     part_with_departed(replica);
 }
 
+bool replica_message_opens(struct slice message)
+{
+    enum message_type type = message_peek_type(message);
+    return type == MESSAGE_JOIN || type == MESSAGE_PROVE;
+}
+
 struct slice replica_stranger_reply(struct slice message)
 {
     static const uint8_t leave[] = {0x83, MESSAGE_LEAVE, LEAVE_NO_MEMBER, 0x80};
     enum message_type type = message_peek_type(message);
-    bool due = type == MESSAGE_JOIN || type == MESSAGE_ACCEPT || type == MESSAGE_HAVE;
+    bool due = replica_message_opens(message) || type == MESSAGE_ACCEPT || type == MESSAGE_HAVE;
     return (struct slice){leave, due ? sizeof leave : 0};
 }
 
@@ -278,6 +330,7 @@ void replica_commit_failed(struct replica *replica, const struct alder_error *ca
     env_check(env, history_reload(env->history, &err), &err);
     bool lost_writes = !env_is_durable(env, env->written_batch);
     env->written_batch = 0;
+    gate_commit_failed(&replica->gate);
     upkeep_commit_failed(&replica->upkeep);
     changes_rewind(&replica->changes);
     queue_commit_failed(&replica->queue, cause);
@@ -352,6 +405,7 @@ void replica_tick(struct replica *replica, struct moment now)
     env->wake_ms = MOMENT_NEVER;
     env->stalled = false;
     /* First what a commit lets us say, then what neighbours wait for, and last what is written for the next commit. */
+    review_neighbours(replica);
     queue_report(&replica->queue);
     follow_changes(replica);
     tick_mesh(replica);
@@ -376,6 +430,8 @@ void replica_tick(struct replica *replica, struct moment now)
 uint64_t replica_deadline_ms(const struct replica *replica)
 {
     const struct env *env = &replica->env;
+    if (gate_has_changed(&replica->gate))
+        return 0;
     return env->stalled ? env->wake_ms : min_u64(env->wake_ms, upkeep_deadline_ms(&replica->upkeep));
 }
 
@@ -506,6 +562,9 @@ struct replica_status replica_status(const struct replica *replica, struct momen
         .requests_own = replica->requests.pool.own_count,
         .requests_held = replica->requests.pool.held_count,
     };
+    status.exclusion = replica->env.exclusion.kind;
+    FOR_EACH_PARTNER (partner, &replica->neighbours)
+        status.depositing += partner->phase == NEIGHBOUR_DEPOSITING;
     status.caught_up_ms = status.caught_up ? now.steady_ms : row->caught_up_ms;
     status.copies = row->own.arrival == 0 ? status.neighbours : bookmark_copies(row, row->own.arrival);
     return status;
@@ -522,6 +581,12 @@ enum alder_status replica_stored_status(struct replica_status *out, const struct
         out->copies = bookmark_copies(&row, row.own.arrival);
     free(row.holders.items);
     return pool_count_stored(view, &out->requests_own, &out->requests_held, err);
+}
+
+bool replica_neighbour_proves(const struct replica *replica, const struct node_id *node, const struct peer_id *reader)
+{
+    const struct neighbour *neighbour = neighbours_find(&replica->neighbours, node);
+    return neighbour != NULL && credit_has_reader(&neighbour->credit, reader);
 }
 
 bool replica_neighbour(const struct replica *replica, size_t index, struct contact *out, bool *eager)

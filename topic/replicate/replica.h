@@ -24,6 +24,14 @@ const struct replica_node *replica_node(const struct replica *replica);
 
 /* Members and links. */
 
+/* For a keeper: stores the encoded mandate if it is valid, to show it to the members. Anything else is ignored. */
+void replica_add_mandate(struct replica *replica, struct slice mandate, struct moment now);
+/* The descriptor that decides who may join: the history's, or a greater one that a member has shown. Can be NULL. */
+const struct descriptor *replica_rules(const struct replica *replica);
+/* How many of the readers that it lists this node holds the keys of, as of the last tick. */
+size_t replica_own_readers(const struct replica *replica);
+/* Whether it has a neighbour, or exchanges an inbox's requests with some node. */
+bool replica_has_company(const struct replica *replica);
 /* A node that is, or may be, a member. One that is no member says so and is forgotten. */
 void replica_add_member(struct replica *replica, const struct contact *member, enum replica_member kind,
                         struct moment now);
@@ -34,6 +42,8 @@ void replica_link_down(struct replica *replica, const struct node_id *member, st
 void replica_link_drained(struct replica *replica, const struct node_id *member, struct moment now);
 /* A message from any linked node. The address is where others can dial it, with port 0 if they cannot. */
 void replica_receive(struct replica *replica, const struct contact *from, struct slice message, struct moment now);
+/* Whether the message asks for a meeting. */
+bool replica_message_opens(struct slice message);
 /* What to send back, on the control lane, for a message about a topic that this node has not joined. Static bytes,
  * and empty when no answer is due. */
 struct slice replica_stranger_reply(struct slice message);
@@ -102,6 +112,8 @@ void replica_seek_agreement(struct replica *replica, size_t members, struct mome
 
 struct replica_status {
     size_t neighbours;
+    size_t depositing; /* In an inbox: other nodes, with which only requests are exchanged. */
+    enum exclusion_kind exclusion;
     bool searching;         /* The first look for members, or a dial that it led to, has not ended. */
     bool caught_up;         /* It has a neighbour, and lacks nothing that its neighbours had when they met. */
     uint64_t caught_up_ms;  /* When that last held, on the steady clock; 0 if never. Kept across restarts. */
@@ -119,6 +131,8 @@ struct replica_status replica_status(const struct replica *replica, struct momen
 /* The part of it that is on disk, for any process: caught_up_ms, copies, only_here and the counts of requests. */
 enum alder_status replica_stored_status(struct replica_status *out, const struct history_view *view,
                                         struct alder_error *err);
+/* Whether the node is a neighbour, and has proven to hold the key of that reader of a private topic. */
+bool replica_neighbour_proves(const struct replica *replica, const struct node_id *node, const struct peer_id *reader);
 /* The index-th neighbour, and whether the link to it is on the broadcast tree. False past the last. */
 bool replica_neighbour(const struct replica *replica, size_t index, struct contact *out, bool *eager);
 

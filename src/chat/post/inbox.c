@@ -198,7 +198,8 @@ static bool may_be_offered_more(struct look *look)
     uint64_t now_ms = look->host->now->steady_ms;
     if (chore->hold_ends_ms == 0 || look_is_alone(look))
         return false;
-    if (!look->status.caught_up || look->status.requests_held > 0) {
+    bool is_meeting = look->status.searching || (look->status.neighbours > 0 && !look->status.caught_up);
+    if (is_meeting || look->status.requests_held > 0) {
         look->memory.quiet_ms = 0;
         return true;
     }

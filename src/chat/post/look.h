@@ -25,7 +25,7 @@ struct look {
 
 static inline bool look_is_alone(const struct look *look)
 {
-    return !look->status.searching && look->status.neighbours == 0;
+    return !look->status.searching && look->status.neighbours + look->status.depositing == 0;
 }
 
 #endif

@@ -171,7 +171,8 @@ static void expect_recipient(struct look *look, const struct cid *conversation)
     const struct extension_host *host = look->host;
     const struct chore *own = map_get(&look->chores->by_topic, &look->topic.id);
     const struct replica *replica = own->hold_ends_ms ? core_replica(host->core, conversation) : NULL;
-    if (!replica || look->status.neighbours == 0 || replica_status(replica, *host->now).neighbours > 0)
+    if (!replica || look->status.neighbours + look->status.depositing == 0 ||
+        replica_status(replica, *host->now).neighbours > 0)
         return;
     struct chore *chore = chores_hold(look->chores, conversation);
     if (chore)
@@ -192,8 +193,8 @@ static enum alder_status advance(struct outbox *outbox, struct look *look, const
         *leaving = true;
         return send_pointer(outbox, outgoing, owed, sender, err);
     }
-    /* Until the inbox has caught up, the earlier pointer may turn out to have been read already. */
-    if (state == REPLICA_REQUEST_HERE || (unsent && !look->status.caught_up)) {
+    /* Until the inbox's holders have all been met, the earlier pointer may turn out to have been read already. */
+    if (state == REPLICA_REQUEST_HERE || (unsent && look->status.searching)) {
         *leaving |= !look_is_alone(look);
         return ALDER_OK;
     }

@@ -7,13 +7,21 @@
 #include "event/schema.h"
 
 enum {
-    PROTOCOL_VERSION = 1,
+    PROTOCOL_VERSION = 2,
     CROSSING_MS = 5000, /* A second link that comes this soon after the first was dialled without knowledge of it. */
     PROBES_AT_FIRST = 2,
     PROBE_SPACING_MS = 5 * 60 * 1000,
     PROBE_PATIENCE_MS = 12000,
     CLOCK_TOLERANCE_MS = 2 * 60 * 1000,
 };
+
+static const char keeper_prefix[] = "alder/keeper/1";
+
+static const struct schema_field keeps_fields[] = {
+    FIELD(struct keeper_proof, key, "key", FIELD_FIXED),
+    FIELD(struct keeper_proof, signature, "signature", FIELD_FIXED),
+};
+static const struct schema keeps_schema = SCHEMA(keeps_fields);
 
 static const struct schema_field hello_fields[] = {
     FIELD(struct hello, version, "version", FIELD_UINT),
@@ -22,7 +30,7 @@ static const struct schema_field hello_fields[] = {
     FIELD_OPTIONAL(struct hello, reach, "reach", FIELD_UINT),
     FIELD_OPTIONAL(struct hello, probe, "probe", FIELD_BOOL),
     FIELD_OPTIONAL(struct hello, spare, "spare", FIELD_BOOL),
-    FIELD_OPTIONAL(struct hello, keeper, "keeper", FIELD_BOOL),
+    FIELD_OPTIONAL_STRUCT(struct hello, keeps, "keeps", &keeps_schema),
 };
 static const struct schema hello_schema = SCHEMA(hello_fields);
 
@@ -82,8 +90,14 @@ static void say_hello(struct greeter *greeter, struct connection *connection)
         .clock_ms = greeter->driver->now.wall_us / 1000,
         .reach = (uint8_t)connection->told,
         .spare = first && links_find(greeter->links, &connection->id),
-        .keeper = greeter->driver->options.keep_bytes > 0,
     };
+    const struct identity *keeper = greeter->driver->options.keeper;
+    if (keeper) {
+        hello.keeps.key = keeper->id;
+        if (binding_sign(hello.keeps.signature, &connection->binding, keeper_prefix, (struct slice){0}, keeper, NULL) !=
+            ALDER_OK)
+            links_doom(greeter->links, connection);
+    }
     hello.probe = first && !hello.spare && asks_for_probe(greeter, scope);
     SCOPED(buffer_free) struct buffer listen = {0};
     SCOPED(buffer_free) struct buffer body = {0};
@@ -145,19 +159,42 @@ enum alder_status hello_decode(struct hello *out, const struct connection *conne
     return dag_finish(&reader);
 }
 
-bool hello_check_version(struct greeter *greeter, struct connection *connection, const struct hello *hello)
+/* Notes the address, so that a peer which keeps dialling is named once. */
+static bool is_reported(struct greeter *greeter, const struct address *address)
+{
+    for (size_t i = 0; i < min_u64(greeter->other_version_count, OTHER_VERSIONS_MAX); i++)
+        if (address_equal(&greeter->other_versions[i], address))
+            return true;
+    greeter->other_versions[greeter->other_version_count++ % OTHER_VERSIONS_MAX] = *address;
+    return false;
+}
+
+const char *hello_check_version(struct greeter *greeter, struct connection *connection, const struct hello *hello)
 {
     if (hello->version == PROTOCOL_VERSION)
-        return true;
+        return NULL;
+    bool is_older = hello->version < PROTOCOL_VERSION;
     char text[ADDRESS_TEXT_SIZE];
-    if (!greeter->warned_of_version)
+    if (!is_reported(greeter, &hello->address))
         driver_notify(greeter->driver, CORE_NOTICE_PEER, NULL,
-                      "the peer at %s speaks protocol version %" PRIu64 " and this node %d; upgrade the older one",
-                      address_to_text(text, &connection->address), hello->version, PROTOCOL_VERSION);
-    greeter->warned_of_version = true;
+                      "the peer at %s speaks link protocol %" PRIu64 " and this node %d, so they cannot link; upgrade "
+                      "alder on %s",
+                      address_to_text(text, hello->address.port != 0 ? &hello->address : &connection->address),
+                      hello->version, PROTOCOL_VERSION, is_older ? "that peer" : "this node");
     if (we_choose(greeter, connection))
         say_hello(greeter, connection);
-    return false;
+    return is_older ? "it runs an older alder; upgrade it" : "it runs a newer alder; upgrade this node";
+}
+
+enum alder_status hello_check_keeper(const struct greeter *greeter, const struct connection *connection,
+                                     const struct hello *hello)
+{
+    if (peer_id_is_none(&hello->keeps.key))
+        return ALDER_OK;
+    struct signature_batch batch = {0};
+    binding_add_check(&batch, &connection->binding, keeper_prefix, (struct slice){0}, &hello->keeps.key,
+                      hello->keeps.signature);
+    return signature_batch_require(&batch, greeter->driver->options.verifier, NULL);
 }
 
 struct connection *hello_choose(const struct greeter *greeter, struct connection *connection, const struct hello *hello)
@@ -192,7 +229,8 @@ struct remote *hello_take(struct greeter *greeter, struct connection *connection
         links_doom(greeter->links, connection);
         return NULL;
     }
-    remote->keeper = hello->keeper;
+    remote->keeper_key = hello->keeps.key;
+    remote->keeper = !peer_id_is_none(&remote->keeper_key);
     remote->peer.scope = scope_of(connection);
     remote->peer.contact.address =
         hello->reach != REACH_NONE || connection->dialled ? hello->address : (struct address){0};

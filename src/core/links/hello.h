@@ -12,9 +12,14 @@ struct hello {
     uint8_t reach;
     bool probe; /* Asks to be dialled back. */
     bool spare; /* The sender has a link to the receiver already. */
-    bool keeper;
+    struct keeper_proof {
+        struct peer_id key; /* None if the sender is no keeper. */
+        uint8_t signature[SIGNATURE_SIZE];
+    } keeps;
     struct address address; /* Not sent: where the receiver would dial the sender. */
 };
+
+enum { OTHER_VERSIONS_MAX = 32 };
 
 /* What this node knows of whether it can be dialled. It finds out by asking peers for a probe: a dial back. */
 struct greeter {
@@ -25,7 +30,8 @@ struct greeter {
     uint64_t first_probe_ms;
     uint64_t last_probe_ms;
     bool warned_of_clock;
-    bool warned_of_version;
+    struct address other_versions[OTHER_VERSIONS_MAX]; /* The latest peers that were reported for theirs. */
+    size_t other_version_count;
 };
 
 /* A connection has finished its handshake. True if it shows that this node can be dialled, which was in doubt, so that
@@ -37,8 +43,11 @@ void hello_update(struct greeter *greeter, struct connection *connection);
 /* The steps of taking the other end's hello, in order. The caller closes what they reject. */
 
 enum alder_status hello_decode(struct hello *out, const struct connection *connection, struct slice body);
-/* False if the other end speaks another version of the protocol. */
-bool hello_check_version(struct greeter *greeter, struct connection *connection, const struct hello *hello);
+/* NULL if the other end speaks this version of the protocol. Otherwise static text that says which end to upgrade. */
+const char *hello_check_version(struct greeter *greeter, struct connection *connection, const struct hello *hello);
+/* Fails if it names a keeper's key without proof. */
+enum alder_status hello_check_keeper(const struct greeter *greeter, const struct connection *connection,
+                                     const struct hello *hello);
 /* If the node has another link already, gives the one of the two that has to go. Otherwise NULL. */
 struct connection *hello_choose(const struct greeter *greeter, struct connection *connection,
                                 const struct hello *hello);

@@ -19,8 +19,9 @@ struct connection {
     bool doomed; /* To be closed at the next tick, when the other modules can be told. */
     struct node_id id;
     struct address address; /* The other end. */
-    void *origin;           /* While dialling: the dialler's own tag, or NULL. */
-    enum reach told;        /* What our last hello said. */
+    struct link_binding binding;
+    void *origin;    /* While dialling: the dialler's own tag, or NULL. */
+    enum reach told; /* What our last hello said. */
     uint64_t opened_ms;
     uint64_t heard_ms;
     uint64_t sighted_ms; /* The last LAN beacon from its other end; 0 if there was none. */
@@ -46,7 +47,8 @@ struct remote {
     struct map stalled; /* The set of struct link_holder * that have found no room since the link last drained. */
     size_t pins;        /* Needs that never give way to another link. */
     bool keeper;
-    size_t relay_backlog; /* Bytes passed on for others since the bulk lane last had room. */
+    struct peer_id keeper_key; /* A keeper's lasting key, proven on this link. */
+    size_t relay_backlog;      /* Bytes passed on for others since the bulk lane last had room. */
 };
 
 struct links {

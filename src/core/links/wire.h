@@ -11,7 +11,7 @@ enum wire_type {
     WIRE_KEEPALIVE, /* [1, whether the sender needs the link] */
     WIRE_TOPIC,     /* [2, topic id, a replica's message] */
     WIRE_DHT,       /* [3, a DHT message] */
-    WIRE_KEEP,      /* [4, owner, name] */
+    WIRE_KEEP,      /* [4, owner, map] */
     WIRE_NOT_KEPT,  /* [5, topic id, reason] */
     WIRE_DIRECT,    /* [6, a channel's message] */
     WIRE_RELAY,     /* [7, the node to pass it to, a channel's message] */

@@ -12,7 +12,7 @@ struct node_id keys_of_name(struct slice name);
 struct node_id keys_of_cid(const struct cid *cid);
 /* Whether the record is the name of an open topic that may be announced under the key. */
 bool keys_read_name(struct topic_name *out, const struct node_id *key, const struct record *record);
-/* NULL unless the record is a descriptor that the topic's owner signed. The caller releases the descriptor. */
+/* NULL unless the record is a public descriptor that the topic's owner signed. The caller releases the descriptor. */
 struct descriptor *keys_read_descriptor(const struct verifier *verifier, const struct node_id *key,
                                         const struct record *record);
 

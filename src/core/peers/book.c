@@ -195,3 +195,13 @@ struct remote *book_chosen_link(const struct book *book, size_t index)
     const struct known_peer *peer = book->known.items[index];
     return peer->source != PEER_LEARNED && peer->state == PEER_LINKED ? links_find(book->links, &peer->id) : NULL;
 }
+
+bool book_trusts(const struct book *book, const struct node_id *id)
+{
+    for (size_t i = 0; i < book->known.count; i++) {
+        const struct known_peer *peer = book->known.items[i];
+        if (peer->source == PEER_CONFIGURED && peer->state == PEER_LINKED && node_id_equal(&peer->id, id))
+            return true;
+    }
+    return book->driver->options.closed;
+}

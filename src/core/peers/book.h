@@ -43,6 +43,8 @@ void book_remove(struct book *book, struct known_peer *peer);
 
 /* The index-th peer's link, if that peer is configured or sighted and has one. Otherwise NULL. */
 struct remote *book_chosen_link(const struct book *book, size_t index);
+/* Whether the linked node is a configured peer, or the network is closed. Only such a keeper is given mandates. */
+bool book_trusts(const struct book *book, const struct node_id *id);
 /* The host of a configured peer. */
 void known_peer_host(const struct known_peer *peer, char host[CORE_HOST_SIZE]);
 

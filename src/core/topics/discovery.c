@@ -1,6 +1,5 @@
 #include "core/topics/discovery.h"
 
-#include "base/scope.h"
 #include "core/lookup/keys.h"
 #include "topic/select/pattern.h"
 
@@ -8,7 +7,6 @@ enum {
     CALLER_WAIT_MS = 1500, /* For a node that was told of us, and has to dial. */
     ALONE_WAIT_MS = 4000,
     RETRY_MS = 10000,
-    NEAREST_KEEPERS_ASKED = 2,
 };
 
 /* Descriptors. */
@@ -18,11 +16,12 @@ static uint64_t announced_version(const struct discovery *discovery)
     return discovery->topic->announced ? discovery->topic->announced->version : 0;
 }
 
-/* Takes over the reference. A descriptor that is too large for the DHT travels only with the history. */
+/* Takes over the reference. A descriptor that is private, or too large for the DHT, travels only between members. */
 static void announce(struct discovery *discovery, struct descriptor *descriptor)
 {
-    struct record record = {.kind = RECORD_DESCRIPTOR, .contact.id = keys_of_cid(&descriptor->cid)};
-    if (descriptor->encoded.len <= RECORD_DESCRIPTOR_MAX) {
+    struct record record = {.kind = RECORD_DESCRIPTOR};
+    if (!descriptor_is_private(descriptor) && descriptor->encoded.len <= RECORD_DESCRIPTOR_MAX) {
+        record.contact.id = keys_of_cid(&descriptor->cid);
         record.rank = descriptor->version;
         record.value = descriptor->encoded;
     }
@@ -91,30 +90,12 @@ static void end_lookup(struct discovery *discovery, bool *awaited)
     topic_touch(topic);
 }
 
-/* False if the node is no keeper. remote may be NULL. */
-static bool ask_to_keep(struct topic *topic, struct links *links, struct remote *remote)
-{
-    if (!remote || !remote->keeper)
-        return false;
-    SCOPED(buffer_free) struct buffer name = {0};
-    dag_write_text(&name, slice_from_text(topic->name));
-    if (name.failed)
-        return false;
-    links_send_item(links, remote, REPLICA_CONTROL, wire_head(WIRE_KEEP, topic->owner.bytes), buffer_view(&name));
-    replica_add_member(topic_touch(topic), &remote->peer.contact, REPLICA_MEMBER_NAMED, topic->driver->now);
-    return true;
-}
-
-/* A member asks the keepers among its own peers, and those nearest the topic. */
 static void on_members_searched(void *owner, const struct node_id *nearest, size_t count)
 {
     struct discovery *discovery = owner;
     struct topic *topic = discovery->topic;
-    const struct peers *peers = discovery->peers;
-    for (size_t i = 0; topic->joined && i < peers->book->known.count; i++)
-        ask_to_keep(topic, peers->links, book_chosen_link(peers->book, i));
-    for (size_t i = 0, asked = 0; topic->joined && i < count && asked < NEAREST_KEEPERS_ASKED; i++)
-        asked += ask_to_keep(topic, peers->links, links_find(peers->links, &nearest[i]));
+    discovery->entrusted = entrust_basis(topic);
+    entrust_topic(topic, discovery->peers, nearest, count);
     end_lookup(discovery, &discovery->awaits_members);
 }
 
@@ -196,6 +177,21 @@ static void say_alone(struct discovery *discovery)
                   discovery->expects_caller ? ", though there is one that cannot be dialled" : "");
 }
 
+/* Keepers are asked after each look-up. This asks again when the topic has gained a reader here, or turns out to be
+ * public, which a keeper nearby may have too. */
+static void review_keepers(struct discovery *discovery)
+{
+    struct topic *topic = discovery->topic;
+    struct entrust_basis basis = entrust_basis(topic), before = discovery->entrusted;
+    if (discovery->awaits_members)
+        return;
+    discovery->entrusted = basis;
+    if (basis.is_public && !before.is_public && topic->joined)
+        interest_search(discovery->members, true);
+    else if (basis.givers > before.givers)
+        entrust_topic(topic, discovery->peers, NULL, 0);
+}
+
 void discovery_tick(struct discovery *discovery)
 {
     struct topic *topic = discovery->topic;
@@ -204,9 +200,8 @@ void discovery_tick(struct discovery *discovery)
         discovery->retry_ms = MOMENT_NEVER;
         replica_add_member(topic->replica, &discovery->unreached, REPLICA_MEMBER_FOUND, now);
     }
-    struct contact neighbour;
-    bool eager;
-    bool accompanied = replica_neighbour(topic->replica, 0, &neighbour, &eager);
+    review_keepers(discovery);
+    bool accompanied = replica_has_company(topic->replica);
     if (discovery->settle_ms != MOMENT_NEVER && (accompanied || now.steady_ms >= discovery->settle_ms)) {
         discovery->settle_ms = MOMENT_NEVER;
         discovery->alone_ms = min_u64(discovery->alone_ms, now.steady_ms + ALONE_WAIT_MS);

@@ -2,8 +2,7 @@
 #ifndef ALDER_CORE_TOPICS_DISCOVERY_H
 #define ALDER_CORE_TOPICS_DISCOVERY_H
 
-#include "core/peers/peers.h"
-#include "core/topics/topic.h"
+#include "core/topics/entrust.h"
 
 struct discovery {
     const struct peers *peers;
@@ -14,10 +13,11 @@ struct discovery {
     bool awaits_name;
     bool expects_caller; /* A node that we cannot dial has been told of us. */
     bool told_alone;
-    uint64_t settle_ms;       /* When to end the search. */
-    struct contact unreached; /* A member for which there was no link to spare, */
-    uint64_t retry_ms;        /* and when to offer it to the replica again. */
-    uint64_t alone_ms;        /* When to say that no member can be reached. */
+    struct entrust_basis entrusted; /* When keepers were last asked. */
+    uint64_t settle_ms;             /* When to end the search. */
+    struct contact unreached;       /* A member for which there was no link to spare, */
+    uint64_t retry_ms;              /* and when to offer it to the replica again. */
+    uint64_t alone_ms;              /* When to say that no member can be reached. */
 };
 
 /* Stop a discovery even if it fails to start. */

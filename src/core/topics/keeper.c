@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/topics/keep.h"
+
 enum { KEPT_TOPICS_MAX = 4096, EVICTIONS_MAX = 256, REFUSAL_MS = 60 * 60 * 1000, QUIET_MS = REFUSAL_MS };
 
 /* The values are those of the wire. */
@@ -150,9 +152,9 @@ enum alder_status keeper_receive(struct keeper *keeper, struct remote *from, con
                                  struct dag_reader *message)
 {
     struct topic_name name;
-    struct slice text = dag_read_text(message);
-    TRY(dag_finish(message));
-    TRY(name_decode(&name, text, NULL));
+    struct keep_request request;
+    TRY(keep_request_read(&request, message));
+    TRY(name_decode(&name, request.name, NULL));
     TRY(name_check_owner(name.text, owner, NULL));
     struct cid id = topic_id_of(owner, name.text);
     if (keeper->driver->options.keep_bytes == 0)
@@ -161,5 +163,7 @@ enum alder_status keeper_receive(struct keeper *keeper, struct remote *from, con
         refuse(keeper->links, from, &id, KEEP_EVICTED);
     else if (!keep(keeper, owner, name.text, topics_find(keeper->topics, &id)))
         refuse(keeper->links, from, &id, KEEP_FULL);
+    else
+        replica_add_mandate(topic_touch(topics_find(keeper->topics, &id)), request.mandate, keeper->driver->now);
     return ALDER_OK;
 }

@@ -116,6 +116,16 @@ static void port_release(void *context, const struct node_id *member)
     budget_release(port->all->links, &port->topic->holder, member);
 }
 
+static bool port_counterpart(void *context, const struct node_id *node, struct replica_counterpart *out)
+{
+    const struct topic_port *port = context;
+    const struct remote *remote = links_find(port->all->links, node);
+    if (remote)
+        *out = (struct replica_counterpart){remote->connection->binding, remote->keeper_key,
+                                            book_trusts(port->discovery->peers->book, node)};
+    return remote != NULL;
+}
+
 static bool port_is_held(void *context, const struct node_id *member)
 {
     const struct topic_port *port = context;
@@ -186,10 +196,11 @@ static void port_vet(void *context, const struct cid *id, struct slice request)
 static void port_notice(void *context, enum replica_notice kind, const char *text)
 {
     static const enum core_notice kinds[] = {
-        [REPLICA_NOTICE_BAD_PEER] = CORE_NOTICE_PEER,   [REPLICA_NOTICE_REFUSED] = CORE_NOTICE_REFUSED,
-        [REPLICA_NOTICE_NO_ROOM] = CORE_NOTICE_NO_ROOM, [REPLICA_NOTICE_LEFT_BEHIND] = CORE_NOTICE_LEFT_BEHIND,
-        [REPLICA_NOTICE_DAMAGE] = CORE_NOTICE_STORE,    [REPLICA_NOTICE_SUSPECT] = CORE_NOTICE_SUSPECT,
-        [REPLICA_NOTICE_STORE] = CORE_NOTICE_STORE,     [REPLICA_NOTICE_WITHDRAWN] = CORE_NOTICE_WITHDRAWN,
+        [REPLICA_NOTICE_BAD_PEER] = CORE_NOTICE_PEER,     [REPLICA_NOTICE_REFUSED] = CORE_NOTICE_REFUSED,
+        [REPLICA_NOTICE_NO_ROOM] = CORE_NOTICE_NO_ROOM,   [REPLICA_NOTICE_LEFT_BEHIND] = CORE_NOTICE_LEFT_BEHIND,
+        [REPLICA_NOTICE_DAMAGE] = CORE_NOTICE_STORE,      [REPLICA_NOTICE_SUSPECT] = CORE_NOTICE_SUSPECT,
+        [REPLICA_NOTICE_STORE] = CORE_NOTICE_STORE,       [REPLICA_NOTICE_WITHDRAWN] = CORE_NOTICE_WITHDRAWN,
+        [REPLICA_NOTICE_EXCLUDED] = CORE_NOTICE_EXCLUDED,
     };
     struct topic_port *port = context;
     DRIVER_TELL(port->topic->driver, notice, kinds[kind], &port->topic->id, text);
@@ -201,6 +212,7 @@ const struct replica_port topic_port_calls = {
     .has_room = port_has_room,
     .hold = port_hold,
     .release = port_release,
+    .counterpart = port_counterpart,
     .is_held = port_is_held,
     .is_costly = port_is_costly,
     .search = port_search,

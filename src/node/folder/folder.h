@@ -4,6 +4,7 @@
  *   identities/NAME.key  secret keys             clock         the folder's clock
  *   contacts/NAME.peer   peer ids                vetting       present if requests need approval
  *   blocked/PEER.peer    one for each block      alder.ini     the settings
+ *   keeper.key           a keeper's lasting key
  *   lock, node.lock, control.*: the host, and the way to it
  *
  * Each call here acts as the folder's owner. Any other access to its files goes between owner_enter and owner_leave.
@@ -40,6 +41,7 @@ uint64_t folder_database_size(const struct folder *folder);
 #define FOLDER_IDENTITIES "identities"
 #define FOLDER_UNFINISHED "unfinished-backup" /* Where a backup is put together. */
 #define FOLDER_NETWORK_KEY "network.key"
+#define FOLDER_KEEPER_KEY "keeper.key"
 #define FOLDER_CLOCK "clock"
 #define FOLDER_VETTING "vetting"
 

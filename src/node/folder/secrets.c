@@ -186,3 +186,15 @@ enum alder_status network_key_remember(const struct folder *folder, const uint8_
         return ALDER_OK;
     return secret_write(folder, FOLDER_NETWORK_KEY, KEY_NETWORK, key, err);
 }
+
+enum alder_status keeper_key_recall(const struct folder *folder, struct identity *out, struct alder_error *err)
+{
+    SCOPED_KEY uint8_t seed[KEY_SIZE] = {0};
+    if (!folder_has(folder, FOLDER_KEEPER_KEY)) {
+        randombytes_buf(seed, sizeof seed);
+        TRY(secret_write(folder, FOLDER_KEEPER_KEY, KEY_IDENTITY, seed, err));
+    }
+    TRY(secret_read(folder, FOLDER_KEEPER_KEY, KEY_IDENTITY, seed, err));
+    identity_from_seed(out, seed);
+    return ALDER_OK;
+}

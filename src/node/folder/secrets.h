@@ -2,6 +2,7 @@
 #ifndef ALDER_NODE_FOLDER_SECRETS_H
 #define ALDER_NODE_FOLDER_SECRETS_H
 
+#include "event/keys.h"
 #include "node/folder/folder.h"
 
 /* Secrets as one line of text. Reading takes them as people save and paste them: with a byte order mark, CRLF, blank
@@ -42,5 +43,7 @@ enum alder_status network_key_read_file(const char *path, const struct folder *n
 enum alder_status network_key_recall(const struct folder *folder, uint8_t key[KEY_SIZE], struct alder_error *err);
 enum alder_status network_key_remember(const struct folder *folder, const uint8_t key[KEY_SIZE],
                                        struct alder_error *err);
+/* Makes the key if the folder has none. Wipe it after use. */
+enum alder_status keeper_key_recall(const struct folder *folder, struct identity *out, struct alder_error *err);
 
 #endif

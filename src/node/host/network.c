@@ -25,7 +25,9 @@ static void on_up(void *context, struct link *link, const struct link_peer *peer
 {
     struct network *network = context;
     struct node_id id = id_of_key(peer->key);
-    core_link_up(network->engine->core, link, &id, &peer->address, begin_input(network));
+    struct link_binding binding = {.initiator = peer->dialled};
+    memcpy(binding.hash, peer->handshake_hash, sizeof binding.hash);
+    core_link_up(network->engine->core, link, &id, &peer->address, &binding, begin_input(network));
 }
 
 static bool on_message(void *context, struct link *link, struct slice message)
@@ -102,8 +104,11 @@ enum alder_status network_open(struct network *network, struct alder_error *err)
 {
     struct net_options options = {.stopping = &network->engine->stopping,
                                   .handler = {network, on_up, on_message, on_drained, on_down, on_refused}};
+    if (network->engine->options.keep_bytes > 0)
+        TRY(keeper_key_recall(network->engine->folder, &network->keeper, err));
     TRY(network_key_recall(network->engine->folder, options.network_key, err));
     control_network_tag(network->tag, options.network_key);
+    network->is_closed = !sodium_is_zero(options.network_key, NET_KEY_SIZE);
     uint8_t public_key[NET_KEY_SIZE];
     crypto_box_keypair(public_key, options.secret_key);
     network->self = id_of_key(public_key);
@@ -123,6 +128,7 @@ void network_close(struct network *network)
 {
     lan_close(network->lan);
     net_close(network->net);
+    sodium_memzero(&network->keeper, sizeof network->keeper);
 }
 
 static enum alder_status read_endpoint(struct endpoint *out, struct slice address, struct alder_error *err)

@@ -11,6 +11,8 @@ struct network {
     struct net *net;
     struct lan *lan;
     struct node_id self;
+    struct identity keeper; /* Zeroed unless the node is one. */
+    bool is_closed;         /* The network has a key. */
     struct address bound;
     char bound_text[ADDRESS_TEXT_SIZE];
     char asked_text[ENDPOINT_TEXT_SIZE];

@@ -129,6 +129,8 @@ enum alder_status ports_open_core(struct parts *parts, struct alder_error *err)
         .random = &parts->engine->random,
         .verifier = verifier_pool_verifier(parts->engine->verifiers),
         .keyring = &parts->engine->identities.keyring,
+        .keeper = parts->engine->options.keep_bytes > 0 ? &parts->network.keeper : NULL,
+        .closed = parts->network.is_closed,
         .epoch = 1 + randombytes_uniform(UINT32_MAX),
         .arrivals_used = group_furthest_arrival(database_store(parts->engine->database)),
         .self = parts->network.self,

@@ -46,7 +46,8 @@ static void shake_hands(struct wire_end *dialler, struct cluster_node *node)
     packets_signal(listener, PACKET_UP);
     struct contact caller = dialler->node->contact;
     caller.address.port = (uint16_t)(CALLER_PORT_MIN + random_below(&node->machine.world->random, CALLER_PORTS));
-    core_link_up(node->machine.core, listener, &caller.id, &caller.address, machine_moment(&node->machine));
+    struct link_binding binding = wire_binding(listener);
+    core_link_up(node->machine.core, listener, &caller.id, &caller.address, &binding, machine_moment(&node->machine));
     machine_wake(&node->machine);
 }
 

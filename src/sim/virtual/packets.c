@@ -22,7 +22,8 @@ static void deliver(struct wire_end *end, const struct packet *packet)
         wire_close_end(end, ALDER_IO, "connection reset");
     } else if (packet->kind == PACKET_UP) {
         end->state = END_UP;
-        core_link_up(machine->core, end, &end->wire->listener, &end->wire->dialled, machine_moment(machine));
+        struct link_binding binding = wire_binding(end);
+        core_link_up(machine->core, end, &end->wire->listener, &end->wire->dialled, &binding, machine_moment(machine));
         machine_wake(machine);
     } else {
         core_receive(machine->core, end, (struct slice){packet->bytes, packet->len}, machine_moment(machine));

@@ -12,6 +12,13 @@ void wire_open_end(struct wire_end *end, struct cluster_node *node, bool diallin
         node->end_count_max = node->end_count;
 }
 
+struct link_binding wire_binding(const struct wire_end *end)
+{
+    struct link_binding binding = {.initiator = end == end->wire->ends};
+    bytes_put_uint(binding.hash, sizeof end->wire->number, end->wire->number);
+    return binding;
+}
+
 struct wire *wire_new(struct cluster_node *dialler)
 {
     struct wire *wire = calloc(1, sizeof *wire);
@@ -22,6 +29,7 @@ struct wire *wire_new(struct cluster_node *dialler)
         for (size_t lane = 0; lane < LANE_COUNT; lane++)
             STAILQ_INIT(&end->inbound[lane].packets);
     }
+    wire->number = ++dialler->network->wires_made;
     LIST_INSERT_HEAD(&dialler->network->wires, wire, of_network);
     wire_open_end(wire->ends, dialler, true);
     return wire;

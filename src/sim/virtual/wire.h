@@ -50,12 +50,14 @@ struct wire {
     size_t holds;            /* Ends that are not closed, and items on the agenda. */
     struct address dialled;
     struct node_id listener;
+    uint64_t number; /* Stands in for the hash of its handshake. */
     bool severed;
 };
 
 struct network {
     ARRAY_OF(struct cluster_node *) nodes;
     LIST_HEAD(, wire) wires;
+    uint64_t wires_made;
     struct buffer message; /* The one being sent. */
 };
 
@@ -88,6 +90,7 @@ static inline struct wire_end *wire_other_end(struct wire_end *end)
     return &end->wire->ends[end == end->wire->ends];
 }
 
+struct link_binding wire_binding(const struct wire_end *end);
 /* A wire whose dialler's end is open. NULL when memory runs out. */
 struct wire *wire_new(struct cluster_node *dialler);
 void wire_open_end(struct wire_end *end, struct cluster_node *node, bool dialling);

@@ -24,6 +24,7 @@ struct publication {
     /* Set for those that are taken. A request that a standing seal holds already gives that event. */
     struct cid cid;
     uint64_t arrival; /* Of its seal. */
+    bool is_taken;    /* It has no seal here, but is sealed in an inbox that this node only sends to. */
 };
 
 #endif

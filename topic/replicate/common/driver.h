@@ -5,9 +5,27 @@
 #include "dht/address.h"
 #include "topic/history/history.h"
 #include "topic/history/write/publish.h"
+#include "topic/replicate/common/binding.h"
 
 enum replica_lane { REPLICA_CONTROL, REPLICA_BULK };
 enum replica_link { REPLICA_LINKED, REPLICA_DIALLING, REPLICA_NO_LINK };
+
+/* What the link to a node shows of it. */
+struct replica_counterpart {
+    struct link_binding binding;
+    struct peer_id keeper; /* Its lasting key, proven on this link. None if it is no keeper. */
+    bool trusted;          /* The user configured it, or the network is closed. */
+};
+
+/* What a node has been told of not being a reader of a private topic. */
+struct exclusion {
+    enum exclusion_kind {
+        EXCLUSION_NONE,
+        EXCLUSION_TURNED_AWAY, /* It has no rules, so it cannot tell whether a member said so. */
+        EXCLUSION_REMOVED,     /* By the word of a proven reader or keeper. Its publishes are refused. */
+    } kind;
+    struct cid rules; /* The descriptor that it had then. */
+};
 
 /* The end of one publish. Those by one identity that are accepted end in the order given. */
 struct replica_result {
@@ -28,6 +46,7 @@ enum replica_notice {
     REPLICA_NOTICE_NO_ROOM,     /* The disk or the quota is full; fetching is put off. */
     REPLICA_NOTICE_LEFT_BEHIND, /* Events of ours are older than every neighbour's window. */
     REPLICA_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
+    REPLICA_NOTICE_EXCLUDED,    /* A member says that this node acts for no reader. */
     REPLICA_NOTICE_STORE,       /* Reading the store failed. */
     REPLICA_NOTICE_DAMAGE,      /* A stored seal is damaged, and is being fetched again. */
     REPLICA_NOTICE_SUSPECT,     /* The store has some other damage, which is for the driver to look into. */
@@ -49,6 +68,8 @@ struct replica_port {
      */
     enum replica_link (*hold)(void *context, const struct contact *member);
     void (*release)(void *context, const struct node_id *member);
+    /* False if there is no link to the node. */
+    bool (*counterpart)(void *context, const struct node_id *node, struct replica_counterpart *out);
     /* Whether some topic holds a link to it already. Links cost more than neighbours, so topics share them. */
     bool (*is_held)(void *context, const struct node_id *member);
     /* Whether the node keeps many links, and the one to this member for fewer topics than most. */
@@ -92,7 +113,8 @@ struct replica_node {
     const struct replica_port *port;
     struct history_node *histories; /* For its overlay, randomness, verifier and keyring. */
     struct node_id self;
-    bool flood; /* Push on every link and never prune: the simulator's baseline. */
+    struct peer_id keeper; /* Its lasting key; none unless it is a keeper. */
+    bool flood;            /* Push on every link and never prune: the simulator's baseline. */
     struct replica_counters counters;
     size_t parked_bytes;  /* Starts at 0: of all the seals that wait for their ancestors. */
     uint64_t heads_piled; /* Only grows: by each head that a neighbour adds beyond what one seal can merge. */

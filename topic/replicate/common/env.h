@@ -15,11 +15,12 @@ struct env {
     struct moment now;
     uint64_t opened_ms;
     uint64_t wake_ms;
-    uint64_t complained_ms; /* When a failure of the store was last reported. */
-    uint64_t written_batch; /* The batch that holds this replica's latest write. */
-    bool progressed;        /* The driver's `progress` is due at the end of the tick. */
-    bool stalled;           /* Some part waits for room in the overlay. */
-    bool view_open;         /* For the length of one input. */
+    uint64_t complained_ms;     /* When a failure of the store was last reported. */
+    uint64_t written_batch;     /* The batch that holds this replica's latest write. */
+    bool progressed;            /* The driver's `progress` is due at the end of the tick. */
+    bool stalled;               /* Some part waits for room in the overlay. */
+    bool view_open;             /* For the length of one input. */
+    struct exclusion exclusion; /* Changed by exclusion_set. */
     struct history_view view;
     struct buffer scratch; /* Freed after each tick. */
 };

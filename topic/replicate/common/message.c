@@ -1,6 +1,7 @@
 #include "topic/replicate/common/message.h"
 
-enum slot_kind { SLOT_END, SLOT_UINT, SLOT_BOOL, SLOT_DIGEST, SLOT_KEY, SLOT_LIST };
+/* SLOT_EXTRA is any encoded value. It comes last, and is left out if it is empty. */
+enum slot_kind { SLOT_END, SLOT_UINT, SLOT_BOOL, SLOT_DIGEST, SLOT_KEY, SLOT_LIST, SLOT_EXTRA };
 
 struct slot {
     enum slot_kind kind;
@@ -17,7 +18,7 @@ _Static_assert((int)HOLDER_SIZE == (int)FINGERPRINT_SIZE, "both travel as SLOT_D
 #define WATCH_NAME SLOT(UINT, origin), SLOT(UINT, serial), SLOT(UINT, mark)
 
 static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
-    [MESSAGE_JOIN]    = {SLOT(UINT, reason), SUMMARY},
+    [MESSAGE_JOIN]    = {SLOT(UINT, reason), SUMMARY, SLOT(EXTRA, credentials)},
     [MESSAGE_ACCEPT]  = {SUMMARY, SLOT(LIST, list)},
     [MESSAGE_LEAVE]   = {SLOT(UINT, reason), SLOT(LIST, list)},
     [MESSAGE_HAVE]    = {SUMMARY, SLOT(BOOL, skipped)},
@@ -34,6 +35,9 @@ static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
     [MESSAGE_REFUSALS]  = {SLOT(LIST, list)},
     [MESSAGE_EPHEMERAL] = {SLOT(UINT, hops), SLOT(LIST, list)},
     [MESSAGE_SURVEY]    = {SLOT(UINT, serial), SLOT(BOOL, parent), SLOT(UINT, hops)},
+    [MESSAGE_PROVE]     = {SLOT(EXTRA, credentials)},
+    [MESSAGE_PROOF]     = {SLOT(BOOL, admitted), SLOT(EXTRA, credentials)},
+    [MESSAGE_TAKEN]     = {SLOT(LIST, list)},
 };
 /* clang-format on */
 
@@ -43,6 +47,12 @@ static size_t slot_count(enum message_type type)
     while (layouts[type][count].kind != SLOT_END)
         count++;
     return count;
+}
+
+static size_t required_count(enum message_type type)
+{
+    size_t count = slot_count(type);
+    return count > 0 && layouts[type][count - 1].kind == SLOT_EXTRA ? count - 1 : count;
 }
 
 static void read_slot(struct dag_reader *reader, enum slot_kind kind, void *value)
@@ -59,6 +69,9 @@ static void read_slot(struct dag_reader *reader, enum slot_kind kind, void *valu
         break;
     case SLOT_KEY:
         *(struct seal_key *)value = message_read_key(reader);
+        break;
+    case SLOT_EXTRA:
+        *(struct slice *)value = dag_skip(reader);
         break;
     default:
         *(struct dag_list *)value = dag_read_list(reader);
@@ -79,6 +92,9 @@ static void write_slot(struct buffer *out, enum slot_kind kind, const void *valu
         break;
     case SLOT_KEY:
         message_write_key(out, value);
+        break;
+    case SLOT_EXTRA:
+        buffer_append(out, ((const struct slice *)value)->data, ((const struct slice *)value)->len);
         break;
     default:
         dag_write_array(out, ((const struct dag_list *)value)->count);
@@ -110,8 +126,9 @@ enum alder_status message_decode(struct message *out, struct slice encoded, stru
     if (out->type == MESSAGE_UNKNOWN)
         return reader.status;
     size_t known = slot_count(out->type);
-    if (field_count < known)
-        dag_fail(&reader, "message of type %d has %zu fields, expected %zu", (int)out->type, field_count, known);
+    size_t required = required_count(out->type);
+    if (field_count < required)
+        dag_fail(&reader, "message of type %d has %zu fields, expected %zu", (int)out->type, field_count, required);
     for (size_t i = 0; i < field_count && reader.status == ALDER_OK; i++) {
         if (i < known)
             read_slot(&reader, layouts[out->type][i].kind, (uint8_t *)out + layouts[out->type][i].offset);
@@ -123,7 +140,7 @@ enum alder_status message_decode(struct message *out, struct slice encoded, stru
 
 void message_write_head(struct buffer *out, const struct message *message)
 {
-    dag_write_array(out, 1 + slot_count(message->type));
+    dag_write_array(out, 1 + (message->credentials.len > 0 ? slot_count : required_count)(message->type));
     dag_write_uint(out, message->type);
     for (const struct slot *slot = layouts[message->type]; slot->kind != SLOT_END; slot++)
         write_slot(out, slot->kind, (const uint8_t *)message + slot->offset);

@@ -27,6 +27,9 @@ enum message_type {
     MESSAGE_REFUSALS,
     MESSAGE_EPHEMERAL,
     MESSAGE_SURVEY,
+    MESSAGE_PROVE,
+    MESSAGE_PROOF,
+    MESSAGE_TAKEN,
     MESSAGE_UNKNOWN, /* Any later type. */
 };
 
@@ -37,8 +40,14 @@ static inline enum replica_lane message_lane(enum message_type type)
     return bulk ? REPLICA_BULK : REPLICA_CONTROL;
 }
 
-enum join_reason { JOIN_VISIT, JOIN_SHORT, JOIN_ALONE };
-enum leave_reason { LEAVE_NO_MEMBER, LEAVE_FULL, LEAVE_UNNEEDED };
+/* All that a node which is not admitted to an inbox may send there, once it is depositing. */
+static inline bool message_concerns_requests(enum message_type type)
+{
+    return (type >= MESSAGE_REQUEST_TO_PUBLISH && type <= MESSAGE_REFUSALS) || type == MESSAGE_TAKEN;
+}
+
+enum join_reason { JOIN_VISIT, JOIN_SHORT, JOIN_ALONE, JOIN_DEPOSIT };
+enum leave_reason { LEAVE_NO_MEMBER, LEAVE_FULL, LEAVE_UNNEEDED, LEAVE_UNPROVEN };
 
 enum {
     HOLDER_SIZE = 16,
@@ -69,6 +78,8 @@ struct message {
      * of the tree take only a few children. */
     uint64_t hops;
     uint8_t holder[HOLDER_SIZE]; /* RECEIPT. */
+    bool admitted;               /* PROOF: the sender would let the receiver join. */
+    struct slice credentials;    /* PROVE, PROOF, and JOIN if they came before it: an encoded map. */
     struct dag_list list;        /* The last field, in the types that have one. */
 };
 

@@ -14,6 +14,9 @@ struct row_key {
 
 enum row_kind {
     ROW_BOOKMARK = 'r',
+    ROW_MANDATES = 'm',
+    ROW_BROUGHT_RULES = 'd',
+    ROW_EXCLUSION = 'x',
     ROW_POOL = 'p',
     ROW_SEALED = 'w',
     ROW_REFUSED = 'f',

@@ -57,6 +57,20 @@ void candidates_put_back(struct candidates *candidates, const struct candidate *
     entry->ready_ms = candidates->env->now.steady_ms + env_jitter(candidates->env, pause_ms);
 }
 
+bool candidates_lift_bars(struct candidates *candidates)
+{
+    bool lifted = false;
+    for (size_t i = 0; i < candidates->all.count; i++) {
+        struct candidate *candidate = &candidates->all.items[i];
+        if (!candidate->barred || candidate->rank == CANDIDATE_SHUNNED)
+            continue;
+        candidate->barred = false;
+        candidate->unmet = lifted = true;
+        candidate->ready_ms = 0;
+    }
+    return lifted;
+}
+
 struct candidate *candidates_pick(struct candidates *candidates, enum candidate_filter filter)
 {
     struct env *env = candidates->env;

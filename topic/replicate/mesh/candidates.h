@@ -12,8 +12,9 @@ struct candidate {
     struct contact contact;
     enum candidate_rank rank;
     uint64_t heard_ms; /* When we first heard of it. */
-    bool lost;  /* It was a neighbour until the link broke. It may lead to an island, so it is tried regardless. */
-    bool unmet; /* It was named to us and is new, and may lead to an island too. */
+    bool lost;   /* It was a neighbour until the link broke. It may lead to an island, so it is tried regardless. */
+    bool unmet;  /* It was named to us and is new, and may lead to an island too. */
+    bool barred; /* One of us could not prove that it may join. */
     unsigned failures;
     uint64_t ready_ms;
 };
@@ -38,6 +39,9 @@ struct candidate *candidates_add(struct candidates *candidates, const struct con
 void candidates_remove(struct candidates *candidates, struct candidate *candidate);
 /* Puts a member back after an attempt, to be tried again after pause_ms. */
 void candidates_put_back(struct candidates *candidates, const struct candidate *candidate, uint64_t pause_ms);
+
+/* Has those that were barred asked again now. Returns whether there were any. */
+bool candidates_lift_bars(struct candidates *candidates);
 
 enum candidate_filter { PICK_ANY, PICK_ISLAND, PICK_FULL };
 

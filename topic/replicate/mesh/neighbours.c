@@ -5,8 +5,6 @@
 #include "dht/message.h"
 
 enum {
-    NEIGHBOURS_MAX = 1024, /* Reached only by a node that is the one way in for many that cannot be dialled. */
-    VISITORS_MAX = 2,
     REFERRALS_MAX = 3,
     FAULTS_MAX = 16,
     RETRIES_MAX = 2,
@@ -21,7 +19,7 @@ enum {
 
 /* ---- Looking up ---- */
 
-static struct neighbour *find_any(const struct neighbours *neighbours, const struct node_id *id)
+struct neighbour *neighbours_find_any(const struct neighbours *neighbours, const struct node_id *id)
 {
     for (size_t i = 0; i < neighbours->all.count; i++) {
         struct neighbour *neighbour = &neighbours->all.items[i];
@@ -41,7 +39,7 @@ struct neighbour *neighbours_next(const struct neighbours *neighbours, const str
 
 struct neighbour *neighbours_find(const struct neighbours *neighbours, const struct node_id *id)
 {
-    struct neighbour *neighbour = find_any(neighbours, id);
+    struct neighbour *neighbour = neighbours_find_any(neighbours, id);
     return neighbour != NULL && neighbour->phase == NEIGHBOUR_ACTIVE ? neighbour : NULL;
 }
 
@@ -63,9 +61,26 @@ size_t neighbours_count(const struct neighbours *neighbours)
     return count;
 }
 
+struct neighbour *neighbours_next_partner(const struct neighbours *neighbours, const struct neighbour *previous)
+{
+    for (size_t i = previous ? (size_t)(previous - neighbours->all.items) + 1 : 0; i < neighbours->all.count; i++)
+        if (neighbour_is_met(&neighbours->all.items[i]))
+            return &neighbours->all.items[i];
+    return NULL;
+}
+
+struct neighbour *neighbours_partner_by_serial(const struct neighbours *neighbours, uint64_t serial)
+{
+    FOR_EACH_PARTNER (partner, neighbours) {
+        if (partner->serial == serial)
+            return partner;
+    }
+    return NULL;
+}
+
 bool neighbours_is_new(const struct neighbours *neighbours, const struct node_id *id)
 {
-    return !node_id_equal(id, &neighbours->env->node->self) && find_any(neighbours, id) == NULL;
+    return !node_id_equal(id, &neighbours->env->node->self) && neighbours_find_any(neighbours, id) == NULL;
 }
 
 /* ---- Sending ---- */
@@ -113,7 +128,7 @@ uint64_t neighbours_patience_ms(const struct neighbours *neighbours)
 
 /* ---- Referrals: a few of a node's neighbours that another could dial ---- */
 
-static void send_with_referrals(struct neighbours *neighbours, const struct node_id *to, struct message message)
+void neighbours_send_with_referrals(struct neighbours *neighbours, const struct node_id *to, struct message message)
 {
     const struct contact *chosen[REFERRALS_MAX];
     size_t seen = 0;
@@ -132,7 +147,7 @@ static void send_with_referrals(struct neighbours *neighbours, const struct node
     env_send_list(neighbours->env, to, message, &referrals);
 }
 
-static void read_referrals(struct neighbours *neighbours, const struct contact *from, struct dag_list referrals)
+void neighbours_read_referrals(struct neighbours *neighbours, const struct contact *from, struct dag_list referrals)
 {
     /* An address means nothing further away than its scope, and a distant node must not aim our dials at our own. */
     struct address sender = from->address;
@@ -152,20 +167,31 @@ static void read_referrals(struct neighbours *neighbours, const struct contact *
 
 /* ---- Parting ---- */
 
-static void send_leave(struct neighbours *neighbours, const struct node_id *to, enum leave_reason reason)
+void neighbours_send_leave(struct neighbours *neighbours, const struct node_id *to, enum leave_reason reason,
+                           bool with_referrals)
 {
-    send_with_referrals(neighbours, to, (struct message){.type = MESSAGE_LEAVE, .reason = reason});
+    struct message leave = {.type = MESSAGE_LEAVE, .reason = reason};
+    if (with_referrals)
+        neighbours_send_with_referrals(neighbours, to, leave);
+    else
+        env_send(neighbours->env, to, &leave);
+}
+
+static void say_goodbye(struct neighbours *neighbours, const struct neighbour *to, enum leave_reason reason)
+{
+    neighbours_send_leave(neighbours, &to->member.contact.id, reason, gate_admits(neighbours->gate, &to->credit));
 }
 
 void neighbours_disown(struct neighbours *neighbours, const struct node_id *id)
 {
-    if (find_any(neighbours, id) == NULL)
-        send_leave(neighbours, id, LEAVE_UNNEEDED);
+    if (neighbours_find_any(neighbours, id) == NULL)
+        neighbours_send_leave(neighbours, id, LEAVE_UNNEEDED, !gate_is_private(neighbours->gate));
 }
 
 static void forget(struct neighbours *neighbours, struct neighbour *neighbour)
 {
     neighbour->departed |= neighbour->phase == NEIGHBOUR_ACTIVE;
+    neighbours->env->progressed |= neighbour->phase == NEIGHBOUR_DEPOSITING;
     neighbour->phase = NEIGHBOUR_GONE;
     env_wake(neighbours->env, 0);
 }
@@ -183,14 +209,15 @@ struct neighbour *neighbours_take_departed(struct neighbours *neighbours)
 
 void neighbours_sweep(struct neighbours *neighbours, size_t index)
 {
-    const struct neighbour *neighbour = &neighbours->all.items[index];
+    struct neighbour *neighbour = &neighbours->all.items[index];
     if (neighbour->phase != NEIGHBOUR_GONE || neighbour->departed)
         return;
     free(neighbour->annexes);
+    credit_free(&neighbour->credit);
     ARRAY_REMOVE(&neighbours->all, index, 1);
 }
 
-static void release(struct neighbours *neighbours, struct neighbour *neighbour)
+void neighbours_release(struct neighbours *neighbours, struct neighbour *neighbour)
 {
     neighbours->env->port->release(neighbours->env->context, &neighbour->member.contact.id);
     forget(neighbours, neighbour);
@@ -207,12 +234,12 @@ static void put_back(struct neighbours *neighbours, struct candidate member, enu
 void neighbours_dismiss(struct neighbours *neighbours, struct neighbour *neighbour, enum candidate_rank rank,
                         uint64_t pause_ms)
 {
-    send_leave(neighbours, &neighbour->member.contact.id, LEAVE_UNNEEDED);
-    release(neighbours, neighbour);
+    say_goodbye(neighbours, neighbour, LEAVE_UNNEEDED);
+    neighbours_release(neighbours, neighbour);
     put_back(neighbours, neighbour->member, rank, pause_ms);
 }
 
-static void retry_later(struct neighbours *neighbours, struct candidate member)
+void neighbours_retry_later(struct neighbours *neighbours, struct candidate member)
 {
     uint64_t pause_ms = min_u64((uint64_t)RETRY_MS << member.failures, RETRY_MAX_MS);
     if (member.contact.address.port != 0 && member.failures++ < (member.lost ? LOST_RETRIES_MAX : RETRIES_MAX))
@@ -221,7 +248,7 @@ static void retry_later(struct neighbours *neighbours, struct candidate member)
 
 void neighbours_blame(struct neighbours *neighbours, struct neighbour *neighbour, const char *cause)
 {
-    if (neighbour->phase != NEIGHBOUR_ACTIVE)
+    if (!neighbour_is_met(neighbour))
         return;
     char address[ADDRESS_TEXT_SIZE];
     address_to_text(address, &neighbour->member.contact.address);
@@ -247,53 +274,36 @@ void neighbours_give_up(struct neighbours *neighbours, struct neighbour *neighbo
 
 void neighbours_link_down(struct neighbours *neighbours, const struct node_id *member)
 {
-    struct neighbour *neighbour = find_any(neighbours, member);
+    struct neighbour *neighbour = neighbours_find_any(neighbours, member);
     if (neighbour == NULL)
         return;
-    if (neighbour->phase == NEIGHBOUR_ACTIVE) {
+    if (neighbour_is_met(neighbour)) {
         neighbour->member.lost = true;
         neighbour->member.failures = 0;
         candidates_hasten_search(&neighbours->candidates);
     }
     forget(neighbours, neighbour);
-    retry_later(neighbours, neighbour->member);
+    neighbours_retry_later(neighbours, neighbour->member);
 }
 
 void neighbours_on_leave(struct neighbours *neighbours, const struct contact *from, const struct message *message)
 {
-    struct neighbour *neighbour = find_any(neighbours, &from->id);
+    struct neighbour *neighbour = neighbours_find_any(neighbours, &from->id);
     if (neighbour == NULL || neighbour->phase == NEIGHBOUR_DIALLING)
         return;
     if (neighbour->phase == NEIGHBOUR_JOINING && neighbour->reason != JOIN_ALONE && message->reason == LEAVE_FULL)
         neighbours->turned_away++;
     if (neighbour->phase == NEIGHBOUR_ACTIVE && neighbours_count(neighbours) == 1)
         candidates_hasten_search(&neighbours->candidates);
-    release(neighbours, neighbour);
+    neighbours_release(neighbours, neighbour);
     if (message->reason != LEAVE_NO_MEMBER)
         put_back(neighbours, neighbour->member, CANDIDATE_FULL, DECLINED_MS);
-    read_referrals(neighbours, from, message->list);
+    neighbours_read_referrals(neighbours, from, message->list);
 }
 
 /* ---- Meeting ---- */
 
-static void send_join(struct neighbours *neighbours, struct neighbour *neighbour)
-{
-    neighbour->phase = NEIGHBOUR_JOINING;
-    neighbour->since_ms = neighbours->env->now.steady_ms;
-    struct message join = {.type = MESSAGE_JOIN, .reason = neighbour->reason, .summary = neighbours->changes->summary};
-    neighbour->met_position = neighbours->changes->position;
-    neighbour_send(neighbour, &join);
-}
-
-void neighbours_link_up(struct neighbours *neighbours, const struct node_id *member)
-{
-    struct neighbour *neighbour = find_any(neighbours, member);
-    if (neighbour != NULL && neighbour->phase == NEIGHBOUR_DIALLING)
-        send_join(neighbours, neighbour);
-}
-
-/* Takes a link to the member. NULL if there can be none. */
-static struct neighbour *add(struct neighbours *neighbours, const struct candidate *member, enum replica_link *link)
+struct neighbour *neighbours_add(struct neighbours *neighbours, const struct candidate *member, enum replica_link *link)
 {
     struct env *env = neighbours->env;
     uint8_t *annexes = calloc(1, neighbours->annexes_size);
@@ -309,104 +319,28 @@ static struct neighbour *add(struct neighbours *neighbours, const struct candida
     return neighbour;
 }
 
-static void activate(struct neighbours *neighbours, struct neighbour *neighbour, const struct summary *summary)
-{
-    memset(neighbour->annexes, 0, neighbours->annexes_size);
-    neighbour->phase = NEIGHBOUR_ACTIVE;
-    neighbour->serial = ++neighbours->last_serial;
-    neighbour->since_ms = neighbour->summary_ms = neighbours->env->now.steady_ms;
-    neighbour->summary = *summary;
-    neighbour->met_floor = summary->floor;
-    neighbours->turned_away = 0;
-}
-
-static struct neighbour *admit(struct neighbours *neighbours, const struct contact *from, const struct message *join)
-{
-    struct candidate *known = candidates_find(&neighbours->candidates, &from->id);
-    bool shunned =
-        known != NULL && known->rank == CANDIDATE_SHUNNED && known->ready_ms > neighbours->env->now.steady_ms;
-    size_t count = neighbours_count(neighbours);
-    bool visit = join->reason == JOIN_VISIT;
-    bool needless = visit && count > 0 && changes_agree(neighbours->changes, join->summary.digest);
-    size_t room = join->reason == JOIN_ALONE ? NEIGHBOURS_MAX : NEIGHBOURS_FULL + (visit ? VISITORS_MAX : 0);
-    struct neighbour *neighbour = NULL;
-    enum replica_link link;
-    if (!shunned && !needless && count < room)
-        neighbour = add(neighbours, &(struct candidate){.contact = *from, .rank = CANDIDATE_FOUND}, &link);
-    if (neighbour == NULL)
-        send_leave(neighbours, &from->id, shunned || visit ? LEAVE_UNNEEDED : LEAVE_FULL);
-    else if (known != NULL)
-        candidates_remove(&neighbours->candidates, known);
-    return neighbour;
-}
-
 void neighbours_restart(struct neighbour *neighbour)
 {
     neighbour->phase = NEIGHBOUR_DIALLING;
     neighbour->departed = true;
 }
 
-struct neighbour *neighbours_on_join(struct neighbours *neighbours, const struct contact *from,
-                                     const struct message *message)
-{
-    struct neighbour *neighbour = find_any(neighbours, &from->id);
-    if (neighbour == NULL)
-        neighbour = admit(neighbours, from, message);
-    if (neighbour == NULL)
-        return NULL;
-    struct message accept = {.type = MESSAGE_ACCEPT, .summary = neighbours->changes->summary};
-    send_with_referrals(neighbours, &from->id, accept);
-    if (neighbour->phase != NEIGHBOUR_JOINING)
-        neighbour->met_position = neighbours->changes->position;
-    neighbour->reason = message->reason == JOIN_VISIT ? JOIN_VISIT : JOIN_SHORT;
-    activate(neighbours, neighbour, &message->summary);
-    return neighbour;
-}
-
-struct neighbour *neighbours_on_accept(struct neighbours *neighbours, const struct contact *from,
-                                       const struct message *message)
-{
-    struct neighbour *neighbour = find_any(neighbours, &from->id);
-    if (neighbour == NULL)
-        send_leave(neighbours, &from->id, LEAVE_UNNEEDED);
-    if (neighbour == NULL || neighbour->phase != NEIGHBOUR_JOINING)
-        return NULL;
-    neighbours_note_round_trip(neighbours, neighbour->since_ms);
-    activate(neighbours, neighbour, &message->summary);
-    read_referrals(neighbours, from, message->list);
-    return neighbour;
-}
-
-void neighbours_ask(struct neighbours *neighbours, struct candidate *candidate, enum join_reason reason)
-{
-    struct candidate member = *candidate;
-    candidates_remove(&neighbours->candidates, candidate);
-    enum replica_link link;
-    struct neighbour *neighbour = add(neighbours, &member, &link);
-    if (neighbour == NULL) {
-        retry_later(neighbours, member);
-        return;
-    }
-    neighbour->reason = reason;
-    if (link == REPLICA_LINKED)
-        send_join(neighbours, neighbour);
-}
-
 void neighbours_abandon(struct neighbours *neighbours, struct neighbour *neighbour)
 {
-    release(neighbours, neighbour);
-    retry_later(neighbours, neighbour->member);
+    neighbours_release(neighbours, neighbour);
+    neighbours_retry_later(neighbours, neighbour->member);
 }
 
 void neighbours_close(struct neighbours *neighbours)
 {
     for (size_t i = 0; i < neighbours->all.count; i++) {
         struct neighbour *neighbour = &neighbours->all.items[i];
-        if (neighbour->phase == NEIGHBOUR_ACTIVE || neighbour->phase == NEIGHBOUR_JOINING)
-            send_leave(neighbours, &neighbour->member.contact.id, LEAVE_NO_MEMBER);
+        if (neighbour_is_met(neighbour) || neighbour->phase == NEIGHBOUR_JOINING)
+            say_goodbye(neighbours, neighbour, LEAVE_NO_MEMBER);
         if (neighbour->phase != NEIGHBOUR_GONE)
-            release(neighbours, neighbour);
+            neighbours_release(neighbours, neighbour);
         free(neighbour->annexes);
+        credit_free(&neighbour->credit);
     }
     free(neighbours->all.items);
     free(neighbours->candidates.all.items);

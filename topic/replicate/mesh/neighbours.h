@@ -1,10 +1,11 @@
-/* Which members this node exchanges the topic with, and how two members meet and part. */
+/* Which members this node exchanges the topic with, and how they part. They meet in meeting.h. */
 #ifndef ALDER_TOPIC_REPLICATE_MESH_NEIGHBOURS_H
 #define ALDER_TOPIC_REPLICATE_MESH_NEIGHBOURS_H
 
 #include "base/rate.h"
 #include "topic/replicate/common/changes.h"
 #include "topic/replicate/mesh/candidates.h"
+#include "topic/replicate/mesh/gate.h"
 
 enum {
     NEIGHBOURS_WANTED = 4, /* A node asks members to be neighbours until it has this many, */
@@ -12,12 +13,26 @@ enum {
     DECLINED_MS = 60000,   /* Before a member that has declined is asked again. */
 };
 
+enum neighbour_phase {
+    NEIGHBOUR_DIALLING,
+    NEIGHBOUR_PROVING,
+    NEIGHBOUR_JOINING,
+    NEIGHBOUR_ACTIVE,
+    NEIGHBOUR_DEPOSITING, /* In an inbox to which one of the two is not admitted: only requests pass between them. */
+    NEIGHBOUR_GONE,
+};
+
 struct neighbour {
     struct env *env;
     struct candidate member;
-    enum { NEIGHBOUR_DIALLING, NEIGHBOUR_JOINING, NEIGHBOUR_ACTIVE, NEIGHBOUR_GONE } phase;
+    enum neighbour_phase phase;
     bool departed; /* It was active, and neighbours_take_departed has yet to say that it has gone. */
     enum join_reason reason;
+    struct credit credit;   /* Empty in a public topic. */
+    bool is_own_keeper;     /* It is a keeper to which this node gives mandates. */
+    bool saw_rules;         /* Our latest PROVE held the descriptor. */
+    bool asked_to_deposit;  /* Our latest JOIN did. */
+    unsigned proof_rounds;  /* In this attempt. */
     uint64_t serial;        /* Names it within this replica, from 1; never used again. */
     uint64_t since_ms;      /* In this phase. */
     unsigned faults;        /* Messages that no honest member sends. */
@@ -34,6 +49,7 @@ struct neighbour {
 struct neighbours {
     struct env *env;
     const struct changes *changes;
+    struct gate *gate;
     struct candidates candidates;
     ARRAY_OF(struct neighbour) all; /* Gone ones stay until the next census, so a pointer lasts for one input. */
     size_t annexes_size;
@@ -50,6 +66,11 @@ static inline void *neighbour_annex(const struct neighbour *neighbour, size_t an
     return neighbour->annexes + annex;
 }
 
+static inline bool neighbour_is_met(const struct neighbour *neighbour)
+{
+    return neighbour->phase == NEIGHBOUR_ACTIVE || neighbour->phase == NEIGHBOUR_DEPOSITING;
+}
+
 /* Looking up. These see only those who have agreed to be neighbours. */
 
 /* Starts from NULL, and ends with it. */
@@ -62,6 +83,15 @@ size_t neighbours_count(const struct neighbours *neighbours);
     for (struct neighbour * (name) = neighbours_next(neighbours, NULL); (name) != NULL;                                \
          (name) = neighbours_next(neighbours, name))
 
+/* Partners are those with which requests are exchanged: the neighbours, and those that are depositing. */
+
+struct neighbour *neighbours_next_partner(const struct neighbours *neighbours, const struct neighbour *previous);
+struct neighbour *neighbours_partner_by_serial(const struct neighbours *neighbours, uint64_t serial);
+
+#define FOR_EACH_PARTNER(name, neighbours)                                                                             \
+    for (struct neighbour * (name) = neighbours_next_partner(neighbours, NULL); (name) != NULL;                        \
+         (name) = neighbours_next_partner(neighbours, name))
+
 /* Sending. */
 
 /* If the lane is full, there will be a tick when it has room. */
@@ -72,6 +102,11 @@ bool neighbour_send_if_room(const struct neighbour *to, const struct message *me
 void neighbour_send_list(const struct neighbour *to, struct message message, const struct message_list *list);
 /* Sends a message that has only that list, unless the list is empty. */
 void neighbour_send_any(const struct neighbour *to, enum message_type type, const struct message_list *list);
+/* Names a few neighbours that the node could dial. In a private topic it must be admitted. */
+void neighbours_send_with_referrals(struct neighbours *neighbours, const struct node_id *to, struct message message);
+void neighbours_read_referrals(struct neighbours *neighbours, const struct contact *from, struct dag_list referrals);
+void neighbours_send_leave(struct neighbours *neighbours, const struct node_id *to, enum leave_reason reason,
+                           bool with_referrals);
 void neighbours_note_round_trip(struct neighbours *neighbours, uint64_t sent_ms);
 /* How long news may take to cross the whole tree. Most time-outs are multiples of this. */
 uint64_t neighbours_patience_ms(const struct neighbours *neighbours);
@@ -80,22 +115,22 @@ uint64_t neighbours_patience_ms(const struct neighbours *neighbours);
 
 /* Whether the node is neither this one, nor a neighbour, nor being asked to be one. */
 bool neighbours_is_new(const struct neighbours *neighbours, const struct node_id *id);
-/* Takes a member from the candidates, and asks it to be a neighbour. */
-void neighbours_ask(struct neighbours *neighbours, struct candidate *candidate, enum join_reason reason);
-/* Gives such an attempt up. */
+/* In any phase but the last. */
+struct neighbour *neighbours_find_any(const struct neighbours *neighbours, const struct node_id *id);
+/* Takes a link to the member. NULL if there can be none. */
+struct neighbour *neighbours_add(struct neighbours *neighbours, const struct candidate *member,
+                                 enum replica_link *link);
+void neighbours_retry_later(struct neighbours *neighbours, struct candidate member);
+/* Gives an attempt up for now. */
 void neighbours_abandon(struct neighbours *neighbours, struct neighbour *neighbour);
-void neighbours_link_up(struct neighbours *neighbours, const struct node_id *member);
 /* A JOIN from a neighbour shows that it has forgotten us. This has it depart, but keeps its link and its record of
- * faults and strikes, for neighbours_on_join to meet it afresh. */
+ * faults and strikes, for meeting_on_join to meet it afresh. */
 void neighbours_restart(struct neighbour *neighbour);
-/* Each returns the sender if it has now become a neighbour, and otherwise NULL. */
-struct neighbour *neighbours_on_join(struct neighbours *neighbours, const struct contact *from,
-                                     const struct message *message);
-struct neighbour *neighbours_on_accept(struct neighbours *neighbours, const struct contact *from,
-                                       const struct message *message);
 
 /* Parting. */
 
+/* Without a word. */
+void neighbours_release(struct neighbours *neighbours, struct neighbour *neighbour);
 void neighbours_link_down(struct neighbours *neighbours, const struct node_id *member);
 void neighbours_on_leave(struct neighbours *neighbours, const struct contact *from, const struct message *message);
 /* Corrects a node that takes us for its neighbour. */

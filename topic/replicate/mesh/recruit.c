@@ -65,7 +65,7 @@ static struct census take_census(struct recruit *recruit)
     uint64_t slow_ms = SLOW_ATTEMPT_MS + neighbours_patience_ms(recruit->neighbours);
     for (size_t i = recruit->neighbours->all.count; i-- > 0;) {
         struct neighbour *neighbour = &recruit->neighbours->all.items[i];
-        bool asking = neighbour->phase == NEIGHBOUR_DIALLING || neighbour->phase == NEIGHBOUR_JOINING;
+        bool asking = neighbour->phase <= NEIGHBOUR_JOINING;
         if (asking && env_due(recruit->env, neighbour->since_ms + JOIN_TIMEOUT_MS)) {
             neighbours_abandon(recruit->neighbours, neighbour);
         } else if (asking) {
@@ -91,7 +91,7 @@ static bool insist(struct recruit *recruit, const struct census *census)
     if (candidate == NULL)
         return false;
     recruit->neighbours->turned_away = 0;
-    neighbours_ask(recruit->neighbours, candidate, JOIN_ALONE);
+    meeting_ask(recruit->neighbours, candidate, JOIN_ALONE);
     return true;
 }
 
@@ -107,7 +107,7 @@ static bool attempt(struct recruit *recruit, const struct census *census)
     if (candidate == NULL && is_short)
         candidate = candidates_pick(recruit->candidates, PICK_ANY);
     if (candidate != NULL)
-        neighbours_ask(recruit->neighbours, candidate, census->active >= NEIGHBOURS_FULL ? JOIN_VISIT : JOIN_SHORT);
+        meeting_ask(recruit->neighbours, candidate, census->active >= NEIGHBOURS_FULL ? JOIN_VISIT : JOIN_SHORT);
     return candidate != NULL;
 }
 
@@ -142,7 +142,7 @@ void recruit_visit(struct recruit *recruit)
 {
     struct candidate *candidate = candidates_pick(recruit->candidates, PICK_ANY);
     if (candidate != NULL)
-        neighbours_ask(recruit->neighbours, candidate, JOIN_VISIT);
+        meeting_ask(recruit->neighbours, candidate, JOIN_VISIT);
     /* Referrals never lead off an island; only the DHT does. */
     if (recruit->env->now.steady_ms >= recruit->candidates->search.searched_ms + VISIT_SEARCH_MS)
         candidates_search(recruit->candidates);

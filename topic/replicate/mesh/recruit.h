@@ -2,7 +2,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_MESH_RECRUIT_H
 #define ALDER_TOPIC_REPLICATE_MESH_RECRUIT_H
 
-#include "topic/replicate/mesh/neighbours.h"
+#include "topic/replicate/mesh/meeting.h"
 
 struct recruit {
     struct env *env;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/requests/deleting.h"
 #include "topic/rules/policy.h"
 
@@ -208,7 +209,8 @@ static size_t request(struct queue *queue, struct batch *batch)
     size_t i = 0;
     for (struct alder_error err; i < batch->count && !batch->first[i].is_stopped; i++) {
         if (ask_to_publish(queue->requests, &batch->first[i].by, &batch->publications[i], &err) == ALDER_OK)
-            note_result(queue, batch, i, queue->env->written_batch, batch->publications[i].arrival == 0);
+            note_result(queue, batch, i, queue->env->written_batch,
+                        batch->publications[i].arrival == 0 && !batch->publications[i].is_taken);
         else
             refuse(queue, &batch->first[i], &err);
     }
@@ -264,6 +266,8 @@ static size_t publish_batch(struct queue *queue, struct batch *batch, size_t *si
     ++*signatures;
     if (!reserve_results(queue, batch->count))
         return env_check(queue->env, error_no_memory(&err), &err);
+    if (exclusion_explain(queue->env->exclusion.kind, &err) != ALDER_OK)
+        return refuse(queue, batch->first, &err);
     if (is_deletion(batch->first))
         return env_may_write(queue->env) ? delete_first(queue, batch) : 0;
     if (descriptor != NULL && descriptor->ephemeral)

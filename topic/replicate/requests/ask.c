@@ -44,6 +44,14 @@ enum alder_status ask_again(struct requests *requests, const struct requester *b
         TRY(pool_read(&requests->pool, request, &first.request, err));
         return repeat(requests, by, publication, &first, err);
     }
+    if (request != NULL && request->state == REQUEST_TAKEN) {
+        TRY(deposits_read_event(&requests->pool, request, &first.cid, err));
+        publication->cid = first.cid;
+        publication->is_taken = true;
+        if (publication->key.len == 0)
+            return ALDER_OK;
+        return retry_check(requests->env->history, by->author, publication, &first, requests->env->now.steady_ms, err);
+    }
     struct sealed_request sealed;
     enum alder_status status = requests_find_sealed(requests, &first.cid, &sealed, err);
     if (status == ALDER_OK) {

@@ -12,7 +12,7 @@ struct requester {
 };
 
 /* Makes the request, or finds the one that an earlier try made. The publication's cid is then the request's id, and
- * the ticket gets its result later; or, if arrival is not 0, the cid is the event's. */
+ * the ticket gets its result later; or, if arrival is not 0 or it is taken, the cid is the event's. */
 enum alder_status ask_to_publish(struct requests *requests, const struct requester *by, struct publication *publication,
                                  struct alder_error *err);
 /* Only the finding: ALDER_END if no earlier request was made under the key or sequence, or no trace of it is left. */

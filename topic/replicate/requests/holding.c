@@ -14,18 +14,47 @@ static bool has_room(struct requests *requests, const struct peer_id *author, si
            (held == NULL || held->waiting < pool->per_author_max + first);
 }
 
-/* Whether we lack the request. If not, takes note of what the neighbour says of it, and adds any refusal. */
-static bool lacks(struct requests *requests, const struct cid *id, bool first, struct message_list *refusals)
+/* What a partner is told of the requests in its message that are settled already. */
+struct answers {
+    const struct neighbour *to;
+    struct message_list refusals;
+    struct message_list taken;
+};
+
+static void answers_free(struct answers *answers)
+{
+    message_list_free(&answers->refusals);
+    message_list_free(&answers->taken);
+}
+
+static void send_answers(const struct answers *answers)
+{
+    if (!neighbour_has_room(answers->to, REPLICA_CONTROL))
+        return;
+    neighbour_send_any(answers->to, MESSAGE_REFUSALS, &answers->refusals);
+    if (answers->to->phase == NEIGHBOUR_DEPOSITING)
+        neighbour_send_any(answers->to, MESSAGE_TAKEN, &answers->taken);
+}
+
+/* Whether we lack the request. If not, takes note of what the neighbour says of it, and adds any answer. */
+static bool lacks(struct requests *requests, const struct cid *id, bool first, struct answers *answers)
 {
     struct request *request = pool_find(&requests->pool, id);
-    if (request == NULL)
-        return !requests_is_sealed(requests, id);
     struct alder_error err;
+    struct sealed_request sealed;
+    if (request == NULL || request->state == REQUEST_TAKEN) {
+        enum alder_status status = request == NULL ? requests_find_sealed(requests, id, &sealed, &err)
+                                                   : deposits_read_event(&requests->pool, request, &sealed.event, &err);
+        if (!env_check(requests->env, status, &err))
+            return request == NULL;
+        deposits_add_taken(&answers->taken, id, &sealed.event);
+        return false;
+    }
     struct slice refusal;
     if (request->state == REQUEST_REFUSED && request->size > 0 &&
         env_check(requests->env, pool_read(&requests->pool, request, &refusal, &err), &err)) {
-        buffer_append(&refusals->items, refusal.data, refusal.len);
-        refusals->count++;
+        buffer_append(&answers->refusals.items, refusal.data, refusal.len);
+        answers->refusals.count++;
     }
     if (first && !request->own && !cid_is_none(&request->previous)) {
         request->previous = (struct cid){{0}};
@@ -39,7 +68,10 @@ static bool takes_requests(struct requests *requests, size_t count, struct dag_r
 {
     if (count > REQUEST_LIST_MAX)
         dag_fail(items, "a list of %zu requests, at most %d are allowed", count, REQUEST_LIST_MAX);
-    return items->status == ALDER_OK && history_descriptor(requests->env->history) != NULL &&
+    /* A mere sender to an inbox holds nothing for others. */
+    const struct gate *gate = requests->neighbours->gate;
+    bool holds = !gate_is_inbox(gate) || gate_is_inside(gate) || history_state(requests->env->history)->kept;
+    return items->status == ALDER_OK && holds && history_descriptor(requests->env->history) != NULL &&
            !backoff_is_on(requests->backoff);
 }
 
@@ -48,20 +80,19 @@ void holding_on_offer(struct requests *requests, struct neighbour *from, size_t 
     if (!takes_requests(requests, count, items))
         return;
     SCOPED_LIST struct message_list wanted = {0};
-    SCOPED_LIST struct message_list refusals = {0};
+    SCOPED(answers_free) struct answers answers = {.to = from};
     pool_make_room(&requests->pool);
     for (size_t i = 0; i < count; i++) {
         message_read_tuple(items, 2);
         struct cid id = message_read_id(items);
         bool first = dag_read_bool(items);
-        if (items->status == ALDER_OK && lacks(requests, &id, first, &refusals) &&
+        if (items->status == ALDER_OK && lacks(requests, &id, first, &answers) &&
             requests->pool.held_count < POOL_HELD_MAX) {
             message_write_id(&wanted.items, &id);
             wanted.count++;
         }
     }
-    if (neighbour_has_room(from, REPLICA_CONTROL))
-        neighbour_send_any(from, MESSAGE_REFUSALS, &refusals);
+    send_answers(&answers);
     if (items->status == ALDER_OK && neighbour_has_room(from, REPLICA_CONTROL))
         neighbour_send_list(from, (struct message){.type = MESSAGE_WANT}, &wanted);
 }
@@ -73,21 +104,24 @@ struct incoming {
 
 /* As the rest of read_request. The deletion of what is deleted already is of no use. */
 static bool takes_deletion(struct requests *requests, const struct deletion *deletion, struct request *out,
-                           struct signature_batch *batch)
+                           struct signature_batch *batch, struct answers *answers)
 {
     const struct descriptor *descriptor = history_descriptor(requests->env->history);
     *out = (struct request){.id = out->id, .author = deletion->deleter, .is_deletion = true};
     if (!cid_equal(&deletion->topic, &descriptor->topic) || !policy_may_delete(descriptor, &deletion->deleter) ||
-        descriptor->ephemeral || !has_room(requests, &out->author, deletion->encoded.len, true) ||
-        requests_is_deleted(requests, &deletion->target, &deletion->deleter))
+        descriptor->ephemeral || !has_room(requests, &out->author, deletion->encoded.len, true))
         return false;
+    if (requests_is_deleted(requests, &deletion->target, &deletion->deleter)) {
+        deposits_add_taken(&answers->taken, &out->id, &deletion->target);
+        return false;
+    }
     deletion_add_check(batch, deletion);
     return true;
 }
 
 /* Reads one request. If it is new and there is room for it, adds its signature to the batch and returns true. */
 static bool read_request(struct requests *requests, struct dag_reader *reader, struct incoming *out,
-                         struct signature_batch *batch, struct message_list *refusals)
+                         struct signature_batch *batch, struct answers *answers)
 {
     message_read_tuple(reader, 3);
     *out = (struct incoming){.bytes = dag_read_bytes(reader)};
@@ -95,11 +129,11 @@ static bool read_request(struct requests *requests, struct dag_reader *reader, s
     out->request.ttl_ms = min_u64(dag_read_uint(reader), OBJECT_NUMBER_MAX);
     out->request.id = cid_of(out->bytes);
     bool first = cid_is_none(&out->request.previous);
-    if (reader->status != ALDER_OK || !lacks(requests, &out->request.id, first, refusals))
+    if (reader->status != ALDER_OK || !lacks(requests, &out->request.id, first, answers))
         return false;
     struct deletion deletion;
     if (deletion_decode(&deletion, out->bytes, NULL) == ALDER_OK)
-        return takes_deletion(requests, &deletion, &out->request, batch);
+        return takes_deletion(requests, &deletion, &out->request, batch, answers);
     struct event event;
     reader->status = request_decode(&event, out->bytes, reader->err);
     if (reader->status != ALDER_OK)
@@ -139,12 +173,11 @@ void holding_on_requests(struct requests *requests, struct neighbour *from, size
     struct incoming incoming[REQUEST_LIST_MAX];
     size_t taken = 0;
     SCOPED(signature_batch_free) struct signature_batch batch = {0};
-    SCOPED_LIST struct message_list refusals = {0};
+    SCOPED(answers_free) struct answers answers = {.to = from};
     pool_make_room(&requests->pool);
     for (size_t i = 0; i < count && items->status == ALDER_OK; i++)
-        taken += read_request(requests, items, &incoming[taken], &batch, &refusals);
-    if (neighbour_has_room(from, REPLICA_CONTROL))
-        neighbour_send_any(from, MESSAGE_REFUSALS, &refusals);
+        taken += read_request(requests, items, &incoming[taken], &batch, &answers);
+    send_answers(&answers);
     struct alder_error err;
     if (items->status == ALDER_OK &&
         env_check(requests->env, signature_batch_run(&batch, requests->env->node->histories->verifier, &err), &err))

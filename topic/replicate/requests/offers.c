@@ -54,9 +54,16 @@ static void add_request(struct offers *offers, struct request *request, struct m
     list->count++;
 }
 
-static bool is_for(const struct request *request, const struct neighbour *neighbour)
+bool offers_may_give(const struct neighbours *neighbours, const struct neighbour *to, const struct request *request)
 {
-    return request->state < REQUEST_SEALED && request->source != neighbour->serial;
+    return to->phase == NEIGHBOUR_ACTIVE || gate_admits(neighbours->gate, &to->credit) ||
+           (request->own && to->is_own_keeper);
+}
+
+static bool is_for(const struct offers *offers, const struct request *request, const struct neighbour *neighbour)
+{
+    return request->state < REQUEST_SEALED && request->source != neighbour->serial &&
+           offers_may_give(offers->neighbours, neighbour, request);
 }
 
 static void send_upstream(struct offers *offers, const struct neighbour *upstream)
@@ -76,7 +83,7 @@ static void send_upstream(struct offers *offers, const struct neighbour *upstrea
         }
         if (!env_is_durable(offers->env, request->batch))
             break;
-        if (is_for(request, upstream))
+        if (is_for(offers, request, upstream))
             add_request(offers, request, &list);
         offers->sent = request->order;
     }
@@ -96,7 +103,7 @@ static void offer(struct offers *offers, struct neighbour *neighbour, uint64_t d
     for (; index < pool->requests.count && list.count < REQUEST_LIST_MAX && link->open_bytes < MESSAGE_BATCH_BYTES;
          index++) {
         struct request *request = &pool->requests.items[index];
-        if (is_for(request, neighbour)) {
+        if (is_for(offers, request, neighbour)) {
             if (!env_is_durable(offers->env, request->batch) ||
                 !env_due(offers->env, delay_ms > 0 ? pool_neglected_ms(offers->pool, request) + delay_ms : 0))
                 break;
@@ -127,7 +134,7 @@ void offers_tick(struct offers *offers)
     if (upstream != NULL)
         send_upstream(offers, upstream);
     uint64_t delay_ms = upstream != NULL || env_publisher(offers->env) != NULL ? SPREAD_MS + 2 * patience_ms : 0;
-    FOR_EACH_NEIGHBOUR (neighbour, offers->neighbours) {
+    FOR_EACH_PARTNER (neighbour, offers->neighbours) {
         if (again)
             *link_of(offers, neighbour) = (struct offers_link){0};
         offer(offers, neighbour, delay_ms);
@@ -141,7 +148,8 @@ void offers_on_want(struct offers *offers, struct neighbour *from, size_t count,
     for (size_t i = 0; i < min_u64(count, REQUEST_LIST_MAX); i++) {
         struct cid id = message_read_id(ids);
         struct request *request = pool_find(offers->pool, &id);
-        if (request != NULL && request_waits(request) && request->size <= allowed) {
+        if (request != NULL && request_waits(request) && request->size <= allowed &&
+            offers_may_give(offers->neighbours, from, request)) {
             allowed -= request->size;
             add_request(offers, request, &list);
         }
@@ -158,16 +166,20 @@ enum replica_request offers_request_state(const struct offers *offers, const str
         return REPLICA_REQUEST_SETTLED;
     if (neighbours_by_serial(offers->neighbours, offers->upstream) != NULL && offers->sent >= request->order)
         return REPLICA_REQUEST_PASSED_ON;
-    FOR_EACH_NEIGHBOUR (neighbour, offers->neighbours) {
+    enum replica_request state = REPLICA_REQUEST_HERE;
+    FOR_EACH_PARTNER (neighbour, offers->neighbours) {
+        if (!offers_may_give(offers->neighbours, neighbour, request))
+            continue;
+        state = REPLICA_REQUEST_PASSED_ON;
         if (link_of(offers, neighbour)->offered < request->order || link_of(offers, neighbour)->open_bytes > 0)
             return REPLICA_REQUEST_HERE;
     }
-    return neighbours_next(offers->neighbours, NULL) != NULL ? REPLICA_REQUEST_PASSED_ON : REPLICA_REQUEST_HERE;
+    return state;
 }
 
 void offers_return_refusal(struct offers *offers, const struct request *request, struct slice refusal)
 {
-    const struct neighbour *source = neighbours_by_serial(offers->neighbours, request->source);
+    const struct neighbour *source = neighbours_partner_by_serial(offers->neighbours, request->source);
     if (source != NULL)
         neighbour_send_if_room(source, &(struct message){.type = MESSAGE_REFUSALS, .list = {1, refusal}});
 }

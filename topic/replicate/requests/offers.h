@@ -24,6 +24,9 @@ struct offers {
     uint64_t again_ms, pause_ms;
 };
 
+/* Whether the partner may have the request. One that is not admitted to an inbox gets none, except that this node's own
+ * go to its own keepers. */
+bool offers_may_give(const struct neighbours *neighbours, const struct neighbour *to, const struct request *request);
 void offers_tick(struct offers *offers);
 void offers_on_want(struct offers *offers, struct neighbour *from, size_t count, struct dag_reader *ids);
 /* A seal now stands. */

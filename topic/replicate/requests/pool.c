@@ -51,7 +51,7 @@ const struct request *pool_predecessor(const struct pool *pool, struct request *
         request->previous = steps < pool->refusal_count ? previous->previous : (struct cid){{0}};
         previous = pool_find(pool, &request->previous);
     }
-    return previous;
+    return previous != NULL && previous->state == REQUEST_TAKEN ? NULL : previous;
 }
 
 struct pool_author *pool_author(const struct pool *pool, const struct peer_id *author)
@@ -84,6 +84,8 @@ void pool_write_row(struct buffer *out, const struct request *request, struct sl
     dag_write_bool(out, request->own);
     dag_write_bool(out, request->state == REQUEST_REFUSED);
     dag_write_bytes(out, bytes);
+    if (request->state == REQUEST_TAKEN)
+        dag_write_bool(out, true);
 }
 
 enum alder_status pool_read_row(struct request *out, struct slice *bytes, struct slice row, struct alder_error *err)
@@ -99,12 +101,14 @@ enum alder_status pool_read_row(struct request *out, struct slice *bytes, struct
     out->state = dag_read_bool(&reader) ? REQUEST_REFUSED : REQUEST_UNDECIDED;
     *bytes = dag_read_bytes(&reader);
     out->size = (uint32_t)bytes->len;
+    if (reader.rest.len > 0 && dag_read_bool(&reader))
+        out->state = REQUEST_TAKEN;
     out->is_deletion = deletion_decode(&(struct deletion){0}, *bytes, NULL) == ALDER_OK;
     if (dag_finish(&reader) != ALDER_OK)
         return error_wrap(err, ALDER_CORRUPT, "stored request");
     /* Its signature was checked when it came, and is not checked again before it is sealed. */
     struct cid actual = cid_of(*bytes);
-    if (out->state != REQUEST_REFUSED && !cid_equal(&actual, &out->id))
+    if (request_waits(out) && !cid_equal(&actual, &out->id))
         return error_set(err, ALDER_CORRUPT, "stored request %s is damaged", cid_format(&out->id).text);
     return ALDER_OK;
 }
@@ -212,14 +216,24 @@ void pool_remove(struct pool *pool, struct request *request)
     pool->env->progressed = true;
 }
 
-void pool_refuse(struct pool *pool, struct request *request, struct slice refusal)
+static void put_answer(struct pool *pool, struct request *request, enum request_state state, struct slice answer)
 {
     count_out(pool, request);
-    request->state = REQUEST_REFUSED;
-    request->size = (uint32_t)refusal.len;
+    request->state = state;
+    request->size = (uint32_t)answer.len;
     request->held_ms = pool->env->now.steady_ms;
     count_in(pool, request);
-    write_row(pool, request, refusal);
+    write_row(pool, request, answer);
+}
+
+void pool_refuse(struct pool *pool, struct request *request, struct slice refusal)
+{
+    put_answer(pool, request, REQUEST_REFUSED, refusal);
+}
+
+void pool_note_taken(struct pool *pool, struct request *request, const struct cid *event)
+{
+    put_answer(pool, request, REQUEST_TAKEN, (struct slice){event->bytes, CID_SIZE});
 }
 
 void pool_make_room(struct pool *pool)

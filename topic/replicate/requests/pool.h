@@ -23,8 +23,9 @@ struct request {
         REQUEST_APPROVED,
         REQUEST_SEALED, /* By this node, in `batch`. */
         REQUEST_REFUSED,
+        REQUEST_TAKEN, /* Sealed in an inbox whose seals this node does not get. */
         REQUEST_GONE,
-    } state; /* Only REFUSED is kept across a restart. */
+    } state; /* Only REFUSED and TAKEN are kept across a restart. */
 
     bool is_deletion; /* Its bytes are a deletion. It waits for no other request, and none waits for it. */
     uint32_t size;
@@ -88,6 +89,8 @@ enum alder_status pool_add(struct pool *pool, const struct request *request, str
 void pool_remove(struct pool *pool, struct request *request);
 /* The refusal is empty where no publisher signed one, since new rules forbid the request. */
 void pool_refuse(struct pool *pool, struct request *request, struct slice refusal);
+/* The digest of the event takes the place of the request, as a refusal does. */
+void pool_note_taken(struct pool *pool, struct request *request, const struct cid *event);
 /* If the pool is nearly full, drops others' requests that wait for what never came. */
 void pool_make_room(struct pool *pool);
 void pool_tidy(struct pool *pool);

@@ -93,16 +93,6 @@ static bool could_be_undone(const struct descriptor *descriptor)
             !policy_may_publish(descriptor, &descriptor->owner));
 }
 
-static void note_sealed(struct requests *requests, struct request *request)
-{
-    struct pool_author *author = pool_author(&requests->pool, &request->author);
-    if (author != NULL)
-        author->progress_ms = requests->env->now.steady_ms;
-    if (request->own && request_waits(request) && could_be_undone(history_descriptor(requests->env->history)))
-        ledger_keep_sealed(&requests->ledger, request);
-    requests_remove(requests, request);
-}
-
 static enum alder_status find_settling_seal(struct requests *requests, const struct request *request,
                                             struct sealed_request *out, struct alder_error *err)
 {
@@ -113,6 +103,20 @@ static enum alder_status find_settling_seal(struct requests *requests, const str
     TRY(pool_read(&requests->pool, request, &bytes, err));
     TRY(deletion_decode(&deletion, bytes, err));
     return requests_find_deletion(requests, &deletion, out, err);
+}
+
+static void note_sealed(struct requests *requests, struct request *request)
+{
+    const struct neighbour *depositor = deposits_source(requests->neighbours, request);
+    struct sealed_request sealed;
+    if (depositor != NULL && find_settling_seal(requests, request, &sealed, NULL) == ALDER_OK)
+        deposits_tell(depositor, &request->id, &sealed.event);
+    struct pool_author *author = pool_author(&requests->pool, &request->author);
+    if (author != NULL)
+        author->progress_ms = requests->env->now.steady_ms;
+    if (request->own && request_waits(request) && could_be_undone(history_descriptor(requests->env->history)))
+        ledger_keep_sealed(&requests->ledger, request);
+    requests_remove(requests, request);
 }
 
 bool requests_settle(struct requests *requests, struct request *request)

@@ -4,8 +4,7 @@
 #define ALDER_TOPIC_REPLICATE_REQUESTS_REQUESTS_H
 
 #include "event/deletion.h"
-#include "topic/replicate/requests/ledger.h"
-#include "topic/replicate/requests/offers.h"
+#include "topic/replicate/requests/deposits.h"
 #include "topic/replicate/sync/backoff.h"
 
 struct requests {

@@ -1,0 +1,32 @@
+#include "core/topics/keep.h"
+
+#include "event/schema.h"
+#include "topic/rules/mandate.h"
+
+static const struct schema_field fields[] = {
+    FIELD(struct keep_request, name, "name", FIELD_TEXT),
+    FIELD_OPTIONAL(struct keep_request, mandate, "mandate", FIELD_ANY),
+};
+static const struct schema schema = SCHEMA(fields);
+
+void keep_request_write(struct buffer *out, const struct keep_request *request)
+{
+    schema_write(out, &schema, request);
+}
+
+enum alder_status keep_request_read(struct keep_request *out, struct dag_reader *message)
+{
+    schema_read(message, &schema, out);
+    return dag_finish(message);
+}
+
+struct peer_id keep_request_giver(const struct keep_request *request, const struct driver *driver,
+                                  const struct cid *topic)
+{
+    const struct core_options *options = &driver->options;
+    struct mandate mandate;
+    if (!options->keeper || mandate_decode_verified(&mandate, request->mandate, topic, &options->keeper->id,
+                                                    options->verifier, NULL) != ALDER_OK)
+        return (struct peer_id){{0}};
+    return mandate.giver;
+}
