@@ -13,7 +13,7 @@ static struct alder_node *open_offline(void)
 }
 
 /* Publishes "one", "two" and "three" in one seal. */
-static void publish_three(struct alder_node *node, struct alder_cid cids[3])
+static void publish_three(struct alder_node *node, uint64_t ttl_ms, struct alder_cid cids[3])
 {
     static const char *const texts[] = {"one", "two", "three"};
     struct alder_error err;
@@ -22,6 +22,7 @@ static void publish_three(struct alder_node *node, struct alder_cid cids[3])
     assert_ok(alder_publisher_open(&publisher, node, NEWS, &options, &err));
     for (size_t i = 0; i < 3; i++) {
         struct alder_message message = nodes_message(texts[i]);
+        message.ttl_ms = ttl_ms;
         assert_ok(alder_publisher_add(publisher, &message, true, &err));
     }
     assert_ok(alder_publisher_flush(publisher, &err));
@@ -62,7 +63,7 @@ static void a_deletion_outlasts_its_host(void **state)
     pid_t host = nodes_fork_host("a");
     struct alder_node *node = open_offline();
     struct alder_cid cids[3];
-    publish_three(node, cids);
+    publish_three(node, 0, cids);
     assert_ok(alder_publisher_open(&publisher, node, NEWS, NULL, &err));
     nodes_signal_and_wait(host, SIGSTOP);
     assert_ok(alder_publisher_delete(publisher, &cids[1], NULL, false, &err));
@@ -80,7 +81,7 @@ static void a_seal_that_another_reader_holds_gives_no_deleted_event(void **state
     struct alder_reader *idle, *holder;
     struct alder_node *node = open_offline();
     struct alder_cid cids[3];
-    publish_three(node, cids);
+    publish_three(node, 0, cids);
     assert_ok(alder_subscribe(&idle, node, NEWS, NULL, &err));
     assert_ok(alder_subscribe(&holder, node, NEWS, NULL, &err));
     nodes_assert_next(holder, "one");
@@ -97,7 +98,7 @@ static void a_slow_reader_is_not_given_what_was_deleted_meanwhile(void **state)
     struct alder_reader *reader;
     struct alder_node *node = open_offline();
     struct alder_cid cids[3];
-    publish_three(node, cids);
+    publish_three(node, 0, cids);
     assert_ok(alder_subscribe(&reader, node, NEWS, NULL, &err));
     nodes_assert_next(reader, "one");
     assert_ok(alder_delete(node, NEWS, &cids[1], NULL, PATIENCE_MS, &err));
@@ -112,6 +113,27 @@ static void a_slow_reader_is_not_given_what_was_deleted_meanwhile(void **state)
     alder_reader_close(reader);
 }
 
+static void a_slow_reader_is_not_given_what_has_expired_meanwhile(void **state)
+{
+    (void)state;
+    enum { TTL_MS = 600 };
+    struct alder_error err;
+    struct alder_reader *reader;
+    struct alder_node *node = open_offline();
+    struct alder_cid cids[3];
+    publish_three(node, TTL_MS, cids);
+    assert_ok(alder_log(&reader, node, NEWS, NULL, &err));
+    const struct alder_event *event;
+    enum alder_status status = alder_reader_next(reader, &event, 0, &err);
+    if (status == ALDER_OK) { /* A loaded machine may have been too slow even for the first. */
+        assert_in_range(event->expires_in_ms, 1, TTL_MS);
+        usleep((useconds_t)(event->expires_in_ms + 150) * 1000);
+        status = alder_reader_next(reader, &event, 0, &err);
+    }
+    assert_int_equal(status, ALDER_END);
+    alder_reader_close(reader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -119,6 +141,7 @@ int main(void)
         NODE_TEST(a_deletion_outlasts_its_host),
         NODE_TEST(a_seal_that_another_reader_holds_gives_no_deleted_event),
         NODE_TEST(a_slow_reader_is_not_given_what_was_deleted_meanwhile),
+        NODE_TEST(a_slow_reader_is_not_given_what_has_expired_meanwhile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { bearer, Gateway, receivePath, topicPath } from "../gateway/support.mjs";
-import { texts } from "../history/support.mjs";
+import { carry, texts } from "../history/support.mjs";
 import { offlineFolder, until, World } from "../support/alder.mjs";
 
 const TOPIC = "@open/news";
@@ -92,6 +92,20 @@ test("over HTTP", async (t) => {
     assert.equal((await node.ok(receivePath("news", { readFromDB: true }), bob)).message, "kept");
     await node.refuses(404, /was deleted/, `/api/v1/objects/${cid}`, bob);
     assert.deepEqual(await texts(folder, "@open/closed"), ["closed"]);
+  });
+
+  await t.test("a request that waits is taken back by the id in its answer", async () => {
+    const owner = Object.assign(folder.world.folder(), { args: ["--offline"] });
+    const topic = await owner.line("topic", "create", "desk", "--requests", "anyone");
+    await carry(topic, owner, folder);
+    const ask = async (text) => (await node.call(topicPath(topic, "/events?wait=false"), { ...node.owner, body: { text } })).json;
+    const { request } = await ask("hasty");
+    await ask("considered");
+    assert.equal((await node.call(...removal(topic, request, node.owner, "?wait=false"))).status, 202);
+    owner.args = [];
+    await owner.node(["--peer", folder.address]);
+    await until("the requests to be answered", async () => (await folder.show(topic)).pending === 0);
+    assert.deepEqual(await texts(owner, topic), ["considered"]);
   });
 
   await t.test("an expiry is told, but not that of a private topic to an outsider", async () => {

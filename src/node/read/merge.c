@@ -13,7 +13,7 @@
 /* An open replay holds a seal. With more sources ready than this, only the first keeps its replay open. */
 enum { OPEN_REPLAYS_MAX = 16 };
 enum { TRANSIT_MAX_US = 2 * 1000 * 1000 };
-enum { SEALS_FRESH_MS = 100 };
+enum { RECHECK_MS = 100 };
 
 void source_enlist(struct source *source, enum source_list list)
 {
@@ -93,29 +93,34 @@ static void park(struct source *source)
         source->state = SOURCE_PARKED;
 }
 
-static void park_all(struct merge *merge)
+void merge_rest(struct merge *merge)
 {
     if (merge->current)
         park(merge->current);
     for (size_t i = 0; i < merge->ready.count; i++)
         park(merge->ready.items[i]);
-}
-
-void merge_rest(struct merge *merge)
-{
-    park_all(merge);
     presenter_rest(&merge->presenter);
 }
 
-void merge_drop_old_seals(struct merge *merge)
+static void park_if_outdated(struct source *source)
+{
+    if (source && source->replay && replay_is_outdated(source->replay, source->merge->now_ms))
+        park(source);
+}
+
+void merge_recheck_seals(struct merge *merge)
 {
     struct timespec now = {0};
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now); /* The cheapest clock, since it is read for each event. */
-    uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-    if (now_ms < merge->seals_fresh_until_ms)
+    uint64_t coarse_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    if (coarse_ms < merge->recheck_ms)
         return;
-    park_all(merge);
-    merge->seals_fresh_until_ms = now_ms + SEALS_FRESH_MS;
+    merge->recheck_ms = coarse_ms + RECHECK_MS;
+    merge->now_ms = node_now(merge->presenter.node).steady_ms;
+    park_if_outdated(merge->current);
+    for (size_t i = 0; i < merge->ready.count; i++)
+        park_if_outdated(merge->ready.items[i]);
+    lease_end_read(&merge->lease);
 }
 
 static bool shares_bytes(const struct merge *merge)

@@ -111,8 +111,8 @@ struct merge {
     struct source *settling;   /* The host is being asked to finish its change of standing. */
     struct damage_site damage; /* Where merge_next last gave ALDER_CORRUPT, as far as is known. */
     uint64_t now_ms;
-    uint64_t seals_fresh_until_ms; /* On the clock of merge_drop_old_seals. */
-    struct timestamp gap_end;      /* Lent to the last gap notice. */
+    uint64_t recheck_ms;      /* When merge_recheck_seals next looks, on its own clock. */
+    struct timestamp gap_end; /* Lent to the last gap notice. */
 
     /* See merge_limit_time. */
     uint64_t deadline_ms, slice_end_ms;
@@ -143,9 +143,9 @@ void source_rewind(struct source *source);
 void merge_rewind(struct merge *merge);
 /* Lets go of the last item, and of the seals in hand. They are read again if they have more to give. */
 void merge_rest(struct merge *merge);
-/* Lets go of the seals alone, if they may have been in hand for a while. So a slow reader is not given events that have
- * been deleted or have expired meanwhile. */
-void merge_drop_old_seals(struct merge *merge);
+/* Keeps a slow reader from being given events that were deleted or expired while their seal was in hand. It looks only
+ * once in a while, so call it before each item. */
+void merge_recheck_seals(struct merge *merge);
 
 enum { MERGE_SLICE_MS = 50 };
 /* Until the next call of this, merge_next gives ALDER_TIMEOUT if it is passing over events at the deadline, but not

@@ -58,10 +58,10 @@ enum alder_status alder_reader_next(struct alder_reader *reader, const struct al
     if (!merge->is_subscription && timeout_ms == 0)
         timeout_ms = ALDER_FOREVER;
     merge_limit_time(merge, node_deadline_ms(merge->presenter.node, timeout_ms));
-    merge_drop_old_seals(merge);
     merge->lease.wait_ms = timeout_ms;
     merge->lease.was_locked_out = false;
     merge->given.source = NULL;
+    merge_recheck_seals(merge);
     enum alder_status status = merge->is_subscription ? subscription_next(&reader->subscription, err)
                                                       : log_next(merge, &reader->events_left, err);
     lease_end_read(&merge->lease); /* The caller may not be back for days. */

@@ -84,6 +84,18 @@ struct replay_fault replay_fault(const struct replay *r)
     return r->fault;
 }
 
+bool replay_is_outdated(const struct replay *r, uint64_t now_ms)
+{
+    const struct seal_record *held = &r->record;
+    if (held->arrival == 0 || r->kind != REPLAY_EVENT)
+        return false;
+    if (held->expires_ms != 0 && now_ms >= held->expires_ms)
+        return true;
+    struct seal_record stored;
+    enum alder_status status = record_read(r->view.store, held->arrival, &stored, NULL);
+    return status == ALDER_OK ? memcmp(&stored.erased, &held->erased, sizeof stored.erased) != 0 : status != ALDER_END;
+}
+
 static void note_gap(struct replay *r)
 {
     r->gap_due |= !r->gap_told && !r->options.withdrawn;

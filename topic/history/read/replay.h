@@ -104,6 +104,10 @@ void replay_close(struct replay *replay);
  * hides what has expired although no host has deleted it yet. */
 enum alder_status replay_next(struct replay *replay, uint64_t now_ms, struct replay_item *out, struct alder_error *err);
 
+/* Whether the seal in hand may have lost events to deletion or expiry since it was read. To be spared them, open the
+ * replay again. */
+bool replay_is_outdated(const struct replay *replay, uint64_t now_ms);
+
 /* Where replay_next last gave ALDER_CORRUPT. The replay stays at that place, so that it skips nothing. */
 struct replay_fault {
     struct seal_key seal; /* Zero unless the fault may lie in this seal's bundle. */
