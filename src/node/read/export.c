@@ -12,6 +12,7 @@
 #include "event/car.h"
 #include "node/client/topics/report.h"
 #include "node/client/topics/resolve.h"
+#include "topic/history/read/holdings.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/repair/repair.h"
 #include "topic/history/tables/deletions.h"
@@ -81,6 +82,8 @@ static enum alder_status add_bundle(struct archive *archive, const struct histor
 static enum alder_status add_seal(struct archive *archive, const struct history_view *view,
                                   const struct held_seal *seal, struct alder_error *err)
 {
+    if (history_is_stub(view, seal->arrival))
+        return ALDER_OK;
     struct parcel parcel;
     enum alder_status status = history_read_parcel(view, seal->arrival, NULL, node_now(archive->node).steady_ms,
                                                    &archive->storage, &parcel, err);

@@ -208,7 +208,7 @@ static void a_member_that_keeps_more_fills_in_what_its_first_peer_had_dropped(vo
     party_free(late);
 }
 
-static void witnesses_count_only_where_history_is_retained_and_only_if_signed(void **state)
+static void witnesses_count_only_if_signed(void **state)
 {
     (void)state;
     struct party *sender = party_new(NOBODY, NOBODY, 1), *receiver = party_new(NOBODY, NOBODY, 2);
@@ -219,7 +219,6 @@ static void witnesses_count_only_where_history_is_retained_and_only_if_signed(vo
     struct parcel parcel;
     assert_ok(history_read_parcel(&view, last.arrival, &last.key, 0, &storage, &parcel, &err));
     assert_int_equal(parcel.witnesses.count, 1);
-    assert_int_equal(party_offer(receiver, parcel).verdict, ADMIT_MISSING_ANCESTORS);
     assert_ok(history_set_retention(receiver->history, (struct retention){WINDOW_BYTES, 0}, &err));
     for (size_t i = parcel.bundle.len; i < storage.len; i++) {
         storage.data[i] ^= 1;
@@ -384,7 +383,7 @@ int main(void)
         cmocka_unit_test(a_newcomer_and_a_member_that_was_away_join_the_window),
         cmocka_unit_test(a_removal_made_while_away_reaches_members_whose_floor_has_passed_it),
         cmocka_unit_test(a_member_that_keeps_more_fills_in_what_its_first_peer_had_dropped),
-        cmocka_unit_test(witnesses_count_only_where_history_is_retained_and_only_if_signed),
+        cmocka_unit_test(witnesses_count_only_if_signed),
         cmocka_unit_test(age_travels_with_a_seal_and_an_emptied_topic_can_still_be_joined),
         cmocka_unit_test(verify_finds_damage_and_after_a_repair_sync_restores_it),
         cmocka_unit_test(a_lost_index_is_rebuilt_and_no_seal_is_dropped_for_it),

@@ -16,6 +16,8 @@ static enum alder_status count_record(struct history *h, const struct seal_recor
     count(&state->bytes, record->bytes, add);
     count(&state->withdrawn_bytes, record->kind == SEAL_WITHDRAWN ? record->bytes : 0, add);
     count(&state->unseen_bytes, record->kind == SEAL_WITHDRAWN && record->live_at == 0 ? record->bytes : 0, add);
+    count(&state->loose_bytes, record_position(record) <= state->released_arrival ? record->bytes : 0, add);
+    count(&state->stubs, record_shelf(record) == SHELF_STANDING && record_has(record, SEAL_STUB), add);
     count(&state->damaged, record->kind == SEAL_STANDING && record_has(record, SEAL_DAMAGED), add);
     if (!record_has(record, SEAL_HAS_BODIES))
         return ALDER_OK;

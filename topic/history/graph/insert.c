@@ -58,7 +58,7 @@ static void fill_record(struct seal_record *record, const struct insertion *in, 
 {
     const struct seal *seal = in->seal;
     describe_seal(record, seal, &in->key, in->named);
-    record->flags &= ~(uint64_t)(SEAL_DAMAGED | SEAL_TRIMMED | SEAL_REBUILT | SEAL_STRANDED);
+    record->flags &= ~(uint64_t)(SEAL_DAMAGED | SEAL_TRIMMED | SEAL_STUB | SEAL_REBUILT | SEAL_STRANDED);
     record->flags |= (in->own ? SEAL_OWN : 0) | (seal->after.count == 0 ? SEAL_ROOT : 0);
     if (seal->ttl_ms == 0 && in->bodies.count < seal->events.count)
         record->flags |= SEAL_TRIMMED;

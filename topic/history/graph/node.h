@@ -25,6 +25,12 @@ struct verified_requests {
     void *context;
 };
 
+/* Whether a topic that is kept only for others may take that many bytes more. Zeroed, it always may. */
+struct keeper_room {
+    bool (*takes)(void *context, const struct cid *topic, uint64_t bytes, bool has_events);
+    void *context;
+};
+
 enum {
     HISTORY_RECENT_SEALS = 256,
     HISTORY_STEP_BYTES = 8 << 20,  /* Roughly the most that one step of deleting rewrites. */
@@ -38,6 +44,7 @@ struct history_node {
     const struct verifier *verifier;
     const struct keyring *keyring; /* Never NULL, but it may be empty, and may grow. */
     uint64_t topic_quota_bytes;    /* 0 for no limit. */
+    struct keeper_room keeper_room;
     struct history_counters counters;
     unsigned step_halvings; /* Shrinks each step of expiry, retention and sweeping, for a disk with little room. */
 

@@ -27,6 +27,12 @@ struct recount {
     bool had_branches; /* Without branches the count stays 0, and the pass only files predecessors. */
 };
 
+/* How far witnesses have raised the clock beyond what a wall clock can: see write/witnesses.c. */
+struct leaps {
+    uint64_t since_ms; /* The first attempt; 0 if there has been none. */
+    uint64_t taken;
+};
+
 struct history {
     struct history_node *node;
     struct history_view view; /* On the overlay. Its state is the live one, and transaction_finish saves it. */
@@ -43,6 +49,7 @@ struct history {
     struct settling settling;
     struct restating restating;
     struct recount recount;
+    struct leaps leaps;
     /* A seek would step over every row deleted since the last commit, so these two say where to start. */
     struct seal_key least_wanted; /* No wanted seal is less. */
     struct key merged_to;         /* Joining surplus heads has come down to this one. */

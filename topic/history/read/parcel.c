@@ -27,8 +27,8 @@ static enum alder_status pack_witness(struct packing *packing, const struct seal
     return ALDER_OK;
 }
 
-/* A receiver takes witnesses only for a topic that is retained. If no parent's descriptor shows that, this adds a head
- * with the current descriptor. */
+/* A receiver takes pushed witnesses only for a topic that is retained. If no parent's descriptor shows that, this adds
+ * a head with the current descriptor. */
 static enum alder_status pack_current_head(struct packing *packing, struct alder_error *err)
 {
     const struct history_view *view = packing->view;
@@ -46,7 +46,7 @@ static enum alder_status pack_witnesses(const struct history_view *view, const s
                                         struct alder_error *err)
 {
     bool has_floor = floor && !seal_key_is_zero(floor);
-    if (!has_floor && view->state.shelved[SHELF_HOLES] == 0)
+    if (!has_floor && view->state.shelved[SHELF_HOLES] == 0 && view->state.stubs == 0)
         return ALDER_OK;
     struct packing packing = {.view = view, .out = out};
     for (size_t i = 0; i < record->parent_count; i++) {
@@ -54,7 +54,8 @@ static enum alder_status pack_witnesses(const struct history_view *view, const s
         enum alder_status status = record_read(view->store, record->parents[i], &parent, err);
         TRY(end_is_ok(status));
         if (status == ALDER_OK && !record_has(&parent, SEAL_DAMAGED) &&
-            (parent.kind == SEAL_WITNESS || (has_floor && seal_key_compare(&parent.key, floor) < 0)))
+            (parent.kind == SEAL_WITNESS || record_has(&parent, SEAL_STUB) ||
+             (has_floor && seal_key_compare(&parent.key, floor) < 0)))
             TRY(pack_witness(&packing, &parent, err));
     }
     if (packing.count > 0 && !packing.shows_retention && view->state.descriptor.version > 1)
@@ -87,7 +88,8 @@ enum alder_status history_read_parcel(const struct history_view *view, uint64_t 
 {
     struct seal_record record;
     TRY(record_read(view->store, arrival, &record, err));
-    if (record.topic != view->state.number || record.kind != SEAL_STANDING || record_has(&record, SEAL_DAMAGED))
+    if (record.topic != view->state.number || record.kind != SEAL_STANDING ||
+        (record.flags & (SEAL_DAMAGED | SEAL_STUB)))
         return ALDER_END;
     buffer_clear(storage);
     TRY(pack_bundle(view->store, &record, now_ms, storage, err));

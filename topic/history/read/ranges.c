@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/heads.h"
 #include "topic/history/graph/notes.h"
+#include "topic/history/read/holdings.h"
 
 void history_digest(uint8_t out[FINGERPRINT_SIZE], const struct topic_state *state)
 {
@@ -39,13 +40,14 @@ enum alder_status history_list_heads(const struct history_view *view, struct buf
     enum alder_status found = history_seek_seal(view, STORE_BEFORE, &greatest.key, &greatest, err);
     if (found != ALDER_OK)
         return end_is_ok(found);
-    buffer_append(out, &greatest.key.cid, CID_SIZE);
+    if (!history_is_stub(view, greatest.arrival))
+        buffer_append(out, &greatest.key.cid, CID_SIZE);
     struct seal_record head;
     struct key cursor = {0};
     enum alder_status status = view->state.tip != 0 ? record_require(view->store, view->state.tip, &head, err)
                                                     : heads_previous_filed(view, &cursor, &head, err);
     for (; status == ALDER_OK; status = heads_previous_filed(view, &cursor, &head, err))
-        if (head.arrival != greatest.arrival && !record_has(&head, SEAL_DAMAGED))
+        if (head.arrival != greatest.arrival && (head.flags & (SEAL_DAMAGED | SEAL_STUB)) == 0)
             buffer_append(out, &head.key.cid, CID_SIZE);
     TRY(end_is_ok(status));
     return buffer_status(out, err);

@@ -21,7 +21,7 @@ enum alder_status history_seek_seal(const struct history_view *view, enum store_
 enum alder_status history_find_seal(const struct history_view *view, const struct seal_key *key, struct held_seal *out,
                                     struct alder_error *err);
 
-/* Appends the CID of each head that is not damaged, the greatest seal's first. */
+/* Appends the CID of each head that is neither damaged nor a stub, the greatest seal's first. */
 enum alder_status history_list_heads(const struct history_view *view, struct buffer *out, struct alder_error *err);
 
 /* Moves *key, zeroed at first, to the next standing seal that lacks events (see graph/erasure.h), or gives ALDER_END.

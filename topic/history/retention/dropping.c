@@ -12,14 +12,13 @@ enum { STEP_SEALS = 1 << HISTORY_STEP_HALVINGS_MAX, WITHDRAWN_SHARE = 4 };
 
 static const struct seal_key last_key = {.clock = UINT64_MAX};
 
-static bool step_is_spent(const struct history *h, uint64_t seals, uint64_t bytes)
+bool dropping_step_is_spent(const struct history *h, uint64_t seals, uint64_t bytes)
 {
     unsigned halvings = h->node->step_halvings;
     return seals >= (uint64_t)STEP_SEALS >> halvings || bytes >= (uint64_t)HISTORY_STEP_BYTES >> halvings;
 }
 
-/* Rewrites a bundle without its bodies, or flags an unreadable one as damaged. The caller saves the record. */
-static enum alder_status strip_bodies(struct history *h, struct seal_record *record, struct alder_error *err)
+enum alder_status dropping_strip_bodies(struct history *h, struct seal_record *record, struct alder_error *err)
 {
     struct bundle bundle;
     if (!record_has(record, SEAL_HAS_BODIES))
@@ -40,7 +39,7 @@ enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct ald
         enum alder_status status = section_step(h->view.store, STORE_AFTER, &key, 0, &entry, err);
         TRY(end_is_ok(status));
         h->expiry_due_ms = status == ALDER_OK ? bytes_get_uint(entry.key, 8) : MOMENT_NEVER;
-        if (h->expiry_due_ms > now_ms || step_is_spent(h, seals, bytes))
+        if (h->expiry_due_ms > now_ms || dropping_step_is_spent(h, seals, bytes))
             return ALDER_OK;
 
         struct seal_record before, record;
@@ -49,7 +48,7 @@ enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct ald
         record = before;
         bytes += record.bytes;
         notices_add_for(h, &record, NOTICE_EXPIRED, NULL);
-        TRY(strip_bodies(h, &record, err));
+        TRY(dropping_strip_bodies(h, &record, err));
         TRY(filing_change(h, &before, &record, err));
         h->node->counters.seals_expired++;
     }
@@ -80,7 +79,7 @@ static enum alder_status make_witness(struct history *h, struct seal_record *rec
     record->flags &= SEAL_DAMAGED;
     TRY(filing_change(h, &before, record, err));
     TRY(forget_events(h, &before, err));
-    TRY(strip_bodies(h, &stripped, err));
+    TRY(dropping_strip_bodies(h, &stripped, err));
     before = *record;
     record->bytes = stripped.bytes;
     record->flags = stripped.flags & SEAL_DAMAGED;
@@ -177,7 +176,7 @@ static enum alder_status trim_newest(struct history *h, const struct seal_record
         return ALDER_OK;
     struct seal_record trimmed = *record;
     trimmed.flags |= SEAL_TRIMMED;
-    TRY(strip_bodies(h, &trimmed, err));
+    TRY(dropping_strip_bodies(h, &trimmed, err));
     return filing_change(h, record, &trimmed, err);
 }
 
@@ -253,12 +252,29 @@ static enum alder_status drop_oldest(struct history *h, const struct window *win
     return drop_record(h, window, &record, err);
 }
 
+enum alder_status dropping_drop_loose(struct history *h, uint64_t clock_limit, struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    struct window window = {0};
+    struct held_seal oldest;
+    struct seal_record record;
+    TRY(state->wanted == 0 ? find_newest(h, &window, err) : ALDER_END);
+    TRY(shelves_seek(&h->view, SHELVES_ALL, STORE_AT_OR_AFTER, &state->floor, &oldest, err));
+    TRY(record_require(h->view.store, oldest.arrival, &record, err));
+    if ((record.kind != SEAL_WITNESS && record_position(&record) > state->released_arrival) ||
+        record.key.clock >= clock_limit || seal_key_compare(&record.key, &window.keep_from) >= 0)
+        return ALDER_END;
+    state->floor = seal_key_successor(&record.key);
+    h->changed = true;
+    return drop_record(h, &window, &record, err);
+}
+
 enum alder_status dropping_retain(struct history *h, uint64_t now_ms, struct alder_error *err)
 {
     struct window window = {.retain = history_retention(&h->view.state, h->current), .now_ms = now_ms};
     h->retention_due_ms = MOMENT_NEVER;
     enum alder_status status = find_newest(h, &window, err);
-    for (uint64_t seals = 0, bytes = 0; status == ALDER_OK && !step_is_spent(h, seals, bytes); seals++)
+    for (uint64_t seals = 0, bytes = 0; status == ALDER_OK && !dropping_step_is_spent(h, seals, bytes); seals++)
         status =
             (too_much_is_withdrawn(h, window.retain) ? drop_newest_withdrawn : drop_oldest)(h, &window, &bytes, err);
     if (status != ALDER_END)

@@ -9,4 +9,13 @@ enum alder_status dropping_retain(struct history *h, uint64_t now_ms, struct ald
 /* When retention has something to look at, or MOMENT_NEVER. */
 uint64_t dropping_retention_deadline_ms(const struct history *h);
 
+/* For releasing.c. */
+
+bool dropping_step_is_spent(const struct history *h, uint64_t seals, uint64_t bytes);
+/* Rewrites a bundle without its bodies, or flags an unreadable one as damaged. The caller files the record. */
+enum alder_status dropping_strip_bodies(struct history *h, struct seal_record *record, struct alder_error *err);
+/* Raises the floor past the oldest seal. ALDER_END if that one is pinned, has that clock or a later one, or has
+ * to stay for newcomers to build on. */
+enum alder_status dropping_drop_loose(struct history *h, uint64_t clock_limit, struct alder_error *err);
+
 #endif

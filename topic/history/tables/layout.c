@@ -321,6 +321,10 @@ static void pack_state(struct packer *p, struct topic_state *s)
         pack_sum(p, &s->open_ranges[i].sum);
     }
     pack_later_number(p, &s->lacking);
+    pack_later_number(p, &s->released_arrival);
+    pack_later_number(p, &s->stripped_arrival);
+    pack_later_number(p, &s->loose_bytes);
+    pack_later_number(p, &s->stubs);
 }
 
 void layout_write_record(struct buffer *out, const struct seal_record *record)

@@ -128,6 +128,7 @@ enum record_flag {
     SEAL_STRANDED = 1 << 11,   /* See stranding.h. */
     SEAL_DELETES = 1 << 12,    /* It lists deletions. */
     SEAL_TOMBSTONES = 1 << 13, /* Its record has `erased` and `lacking`. */
+    SEAL_STUB = 1 << 20,       /* Trimmed by a keeper, and so sent only as a witness: see retention/releasing.h. */
 };
 
 /* Steady times are stored this much later, so that a seal can have been born before the folder's clock began. */

@@ -67,6 +67,12 @@ static inline enum shelf record_shelf(const struct seal_record *record)
     return record->kind == SEAL_WITNESS || record_has(record, SEAL_DAMAGED) ? SHELF_HOLES : SHELF_STANDING;
 }
 
+/* Where in the log of arrivals a seal last began to stand, or else where it arrived. */
+static inline uint64_t record_position(const struct seal_record *record)
+{
+    return max_u64(record->arrival, record->live_at);
+}
+
 static inline bool record_event_is_valid(const struct seal_record *record, size_t index)
 {
     return !event_set_has(&record->invalid, index);

@@ -63,6 +63,12 @@ struct topic_state {
     uint64_t left_behind;    /* See history_leave_behind. */
     uint64_t shared_arrival; /* See history_mark_shared. */
 
+    /* On a keeper: see retention/releasing.h. */
+    uint64_t released_arrival; /* The seals up to this position are loose, */
+    uint64_t stripped_arrival; /* and up to this one none is left whole. */
+    uint64_t loose_bytes;
+    uint64_t stubs;
+
     /* The rest is the history's own bookkeeping. */
     uint64_t tip; /* The arrival of the one head that is kept out of the table of heads, or 0. */
     uint64_t shelved[SHELF_COUNT];
@@ -75,6 +81,11 @@ struct topic_state {
     struct seal_key highest;  /* No seal that was ever held is greater. */
     struct open_range open_ranges[SUM_LEVELS];
 };
+
+static inline bool topic_state_is_for_others(const struct topic_state *state)
+{
+    return state->kept && !state->joined;
+}
 
 /* Whether exactly those seals stand that the current descriptor says should. */
 static inline bool topic_state_is_settled(const struct topic_state *state)

@@ -94,7 +94,7 @@ static enum alder_status open_parcel(struct history *h, struct arriving_seal *ar
 {
     struct admission *admission = arriving->admission;
     const struct seal *seal = &arriving->bundle.seal;
-    *admission = (struct admission){.parcel = admission->parcel, .verdict = ADMIT_REFUSED};
+    *admission = (struct admission){.parcel = admission->parcel, .pushed = admission->pushed, .verdict = ADMIT_REFUSED};
     TRY(bundle_decode(&arriving->bundle, admission->parcel.bundle, err));
     admission->key = (struct seal_key){seal->clock, cid_of(seal->encoded)};
     admission->events = seal->events.count;
@@ -110,7 +110,7 @@ static enum alder_status open_parcel(struct history *h, struct arriving_seal *ar
 }
 
 static enum alder_status gather_parents(struct history *h, struct arriving_seal *arriving, struct trial *trial,
-                                        struct alder_error *err)
+                                        uint64_t now_ms, struct alder_error *err)
 {
     struct dag_list after = arriving->bundle.seal.after;
     struct dag_list witnesses = arriving->admission->parcel.witnesses;
@@ -125,7 +125,7 @@ static enum alder_status gather_parents(struct history *h, struct arriving_seal 
         }
         TRY(end_is_ok(status));
         if (witnesses.count > 0 && !trial->witnesses_checked)
-            TRY(witnesses_check(h, witnesses, &trial->witnesses, err));
+            TRY(witnesses_check(h, witnesses, arriving->admission->pushed, now_ms, &trial->witnesses, err));
         trial->witnesses_checked = true;
         struct witness *witness = witnesses_find(&trial->witnesses, &cid);
         if (!witness) {
@@ -203,6 +203,13 @@ static enum alder_status store_arriving(struct history *h, struct admission *adm
     return ALDER_OK;
 }
 
+bool history_keeper_takes(const struct history *h, uint64_t bytes, bool has_events)
+{
+    const struct keeper_room *room = &h->node->keeper_room;
+    return !room->takes || !topic_state_is_for_others(&h->view.state) ||
+           room->takes(room->context, &h->view.state.id, bytes, has_events);
+}
+
 static enum alder_status judge(struct history *h, struct arriving_seal *arriving,
                                const struct signature_batch *signatures, uint64_t now_ms, struct alder_error *err)
 {
@@ -221,7 +228,7 @@ static enum alder_status judge(struct history *h, struct arriving_seal *arriving
     };
     TRY(look_up(h, arriving, &insertion.replaces, err));
     if (!arriving->decided)
-        TRY(gather_parents(h, arriving, &trial, err));
+        TRY(gather_parents(h, arriving, &trial, now_ms, err));
     if (arriving->decided)
         return ALDER_OK;
 
@@ -239,6 +246,10 @@ static enum alder_status judge(struct history *h, struct arriving_seal *arriving
     /* The owner can still change the rules of a full topic. */
     if (admission->events > 0 || !peer_id_equal(&bundle->seal.publisher, &h->view.state.owner))
         TRY(writer_check_quota(h, writer_cost(admission->parcel.bundle.len, admission->events), err));
+    admission->bytes =
+        writer_cost(admission->parcel.bundle.len + admission->parcel.witnesses.items.len, admission->events);
+    if (!history_keeper_takes(h, admission->bytes, admission->events > 0))
+        return decide(arriving, ADMIT_KEEPER_FULL);
 
     TRY(validity_mark_events(bundle, trial.named, &trial.lineage.last_seen, h->node->verifier, &h->verified_requests,
                              &insertion.marks, &trial.notes, err));

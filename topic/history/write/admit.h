@@ -12,11 +12,13 @@ enum admit_verdict {
     ADMIT_MISSING_BODIES,    /* They are absent or do not hash to their CIDs: ask another peer. */
     ADMIT_BELOW_FLOOR,
     ADMIT_OVER_QUOTA,
-    ADMIT_REFUSED, /* Malformed, forged or against the rules: no honest member sends it. */
+    ADMIT_KEEPER_FULL, /* Offer it again once the keeper has room. */
+    ADMIT_REFUSED,     /* Malformed, forged or against the rules: no honest member sends it. */
 };
 
 struct admission {
-    struct parcel parcel; /* The input; history_admit sets the rest. */
+    struct parcel parcel; /* This and the next are the input; history_admit sets the rest. */
+    bool pushed;          /* It was not asked for, so its ancestors may be on their way. */
     enum admit_verdict verdict;
     struct seal_key key; /* Zero if it does not decode. */
     size_t events;       /* How many it lists. */
@@ -24,6 +26,7 @@ struct admission {
     size_t filled;       /* KNOWN: how many events it brought that were lacking. */
     uint64_t arrival;    /* NEW and KNOWN. */
     bool stands;         /* NEW and KNOWN: for now. */
+    uint64_t bytes;      /* KEEPER_FULL: the room that it needs. */
     struct cid missing;  /* MISSING_ANCESTORS: the first `after` seal that is not held. */
 };
 
@@ -31,6 +34,9 @@ struct admission {
  * the verdicts. *cause (may be NULL) explains the first that is MISSING_BODIES, OVER_QUOTA or REFUSED. */
 enum alder_status history_admit(struct history *history, struct admission *admissions, size_t count, struct moment now,
                                 struct alder_error *cause, struct alder_error *err);
+
+/* False only for a topic that is kept for others, on a keeper that has no room for that much more of it. */
+bool history_keeper_takes(const struct history *history, uint64_t bytes, bool has_events);
 
 /* Spares admission a second check of these requests' signatures, when they come back in a seal. */
 void history_set_verified_requests(struct history *history, struct verified_requests requests);

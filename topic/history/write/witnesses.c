@@ -7,6 +7,10 @@
 #include "topic/history/read/parcel.h"
 #include "topic/rules/policy.h"
 
+/* Past 2^52 each seal adds exactly one to the clock, and a witness's ancestors cannot be counted. So witnesses may
+ * raise the clock only so fast, or one that is made up would use up what is left of it. */
+enum { LEAP_BURST = 1 << 24, LEAP_PER_MS = 1 << 12 };
+
 void witnesses_free(struct witnesses *witnesses)
 {
     for (size_t i = 0; i < witnesses->list.count; i++)
@@ -79,8 +83,24 @@ static bool is_retained(const struct history *h, const struct witnesses *witness
     return retained;
 }
 
-enum alder_status witnesses_check(struct history *h, struct dag_list packed, struct witnesses *out,
-                                  struct alder_error *err)
+/* A leap that is refused is allowed later, so that nodes which took it in smaller steps do not stay apart for good. */
+static bool allows_leap(struct history *h, const struct witnesses *witnesses, uint64_t now_ms)
+{
+    uint64_t reached = max_u64(SEAL_CLOCK_WALL_MAX, h->view.state.highest.clock), leap = 0;
+    for (size_t i = 0; i < witnesses->list.count; i++)
+        leap = max_u64(leap, max_u64(witnesses->list.items[i].seal.clock, reached) - reached);
+    if (leap == 0)
+        return true;
+    if (h->leaps.since_ms == 0)
+        h->leaps.since_ms = now_ms + 1;
+    if (h->leaps.taken + leap > LEAP_BURST + (now_ms + 1 - h->leaps.since_ms) * LEAP_PER_MS)
+        return false;
+    h->leaps.taken += leap;
+    return true;
+}
+
+enum alder_status witnesses_check(struct history *h, struct dag_list packed, bool pushed, uint64_t now_ms,
+                                  struct witnesses *out, struct alder_error *err)
 {
     if (packed.count > WITNESSES_MAX)
         return error_set(err, ALDER_MALFORMED, "it has %zu witnesses, and the limit is %d", packed.count,
@@ -96,7 +116,7 @@ enum alder_status witnesses_check(struct history *h, struct dag_list packed, str
     for (size_t i = 0; i < out->list.count; i++)
         seal_add_check(&signatures, &out->list.items[i].seal);
     TRY(signature_batch_require(&signatures, h->node->verifier, err));
-    if (!is_retained(h, out))
+    if ((pushed && !is_retained(h, out)) || !allows_leap(h, out, now_ms))
         witnesses_free(out);
     return ALDER_OK;
 }

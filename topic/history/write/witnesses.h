@@ -1,5 +1,6 @@
-/* Taking in witnesses: seals without their events, which stand in for the parents that retention has dropped. Their own
- * ancestors are gone, so they are checked only by hash, signature and descriptor. read/parcel.c sends them. */
+/* Taking in witnesses: seals without their events, which stand in for the parents that retention or a keeper has
+ * dropped. Their own ancestors are gone, so they are checked only by hash, signature and descriptor. read/parcel.c
+ * sends them. */
 #ifndef ALDER_TOPIC_HISTORY_WRITE_WITNESSES_H
 #define ALDER_TOPIC_HISTORY_WRITE_WITNESSES_H
 
@@ -17,10 +18,11 @@ struct witnesses {
     ARRAY_OF(struct witness) list;
 };
 
-/* Decodes and checks a parcel's witnesses: ALDER_MALFORMED or ALDER_REJECTED. Gives none unless this node, or a
- * descriptor of the topic, retains history. Free them whatever the outcome. */
-enum alder_status witnesses_check(struct history *h, struct dag_list packed, struct witnesses *out,
-                                  struct alder_error *err);
+/* Decodes and checks a parcel's witnesses: ALDER_MALFORMED or ALDER_REJECTED. Gives none for a pushed seal, unless this
+ * node or a descriptor of the topic retains history, and none whose clock is too far ahead for now. Free them whatever
+ * the outcome. */
+enum alder_status witnesses_check(struct history *h, struct dag_list packed, bool pushed, uint64_t now_ms,
+                                  struct witnesses *out, struct alder_error *err);
 void witnesses_free(struct witnesses *witnesses);
 /* Both give NULL if there is none. */
 struct witness *witnesses_find(const struct witnesses *witnesses, const struct cid *seal);

@@ -89,7 +89,9 @@ static void note_verdict(struct intake *intake, const struct admission *admissio
     struct replica_counters *counters = &intake->env->node->counters;
     counters->seals_duplicate += admission->verdict == ADMIT_KNOWN || admission->verdict == ADMIT_BELOW_FLOOR;
     counters->seals_refused += admission->verdict == ADMIT_REFUSED || admission->verdict == ADMIT_MISSING_BODIES;
-    if (admission->verdict == ADMIT_MISSING_ANCESTORS)
+    /* The sender of a witness may not have its seal. A round passes over what is parked, and only a round takes those.
+     */
+    if (admission->verdict == ADMIT_MISSING_ANCESTORS && admission->parcel.witnesses.count == 0)
         park(intake, admission, source, came_ms);
     for (size_t i = 0; admission->verdict == ADMIT_NEW && i < intake->orphans.count; i++)
         intake->orphans.items[i].ready |= cid_equal(&intake->orphans.items[i].missing, &admission->key.cid);
@@ -101,7 +103,7 @@ static void readmit(struct intake *intake, size_t index)
     SCOPED(buffer_free) struct buffer parcel = unpark(intake, index);
     struct alder_error err;
     struct dag_reader reader = dag_reader_of(buffer_view(&parcel), NULL);
-    struct admission admission = {.parcel = message_read_parcel(&reader)};
+    struct admission admission = {.parcel = message_read_parcel(&reader), .pushed = true};
     enum alder_status status = history_admit(intake->env->history, &admission, 1, intake->env->now, NULL, &err);
     changes_note(intake->changes, ARRIVED_MENDED, orphan.source);
     if (env_check(intake->env, status, &err))
@@ -164,7 +166,8 @@ void intake_admit(struct intake *intake, struct delivery *delivery, size_t count
         (delivery->asked || rate_ready_ms(&delivery->from->orphans, ORPHAN_BURST_MS) <= intake->env->now.steady_ms)) {
         size_t batch = 0;
         for (; batch < ADMIT_BATCH && count > 0 && parcels->rest.len > left_for_sync; count--)
-            admissions[batch++] = (struct admission){.parcel = message_read_parcel(parcels)};
+            admissions[batch++] =
+                (struct admission){.parcel = message_read_parcel(parcels), .pushed = !delivery->asked};
         if (parcels->status != ALDER_OK || !admit_batch(intake, delivery, admissions, batch))
             return;
     }
