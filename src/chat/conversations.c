@@ -9,6 +9,7 @@
 #include "chat/pointer.h"
 #include "node/extension.h"
 #include "node/folder/groups.h"
+#include "topic/replicate/common/exclusion.h"
 
 /* A conversation, with what it points to. */
 struct entry {
@@ -81,6 +82,10 @@ static enum alder_status read_members(const struct peer_id *user, const struct h
         if (rules && peer_list_has(rules->readers.peers, user))
             entry->shown.member_count = rules->readers.peers.count;
         descriptor_release(rules);
+        struct exclusion exclusion;
+        TRY(exclusion_read(&exclusion, view->store, &view->state, err));
+        if (exclusion.kind != EXCLUSION_NONE)
+            entry->shown.member_count = 0;
     }
     return ALDER_OK;
 }

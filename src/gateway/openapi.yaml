@@ -337,7 +337,7 @@ components:
       example: {topic: "@12D3KooW…/news", id: bafyrei…, name: news, owner: 12D3KooW…, descriptor: {},
                 descriptor_cid: bafyrei…, subtopics: [], joined: true, kept: false, events: 2, heads: 1, forks: 0,
                 pending: 0, refused: 0, seals: 3, withdrawn: 0, invalid: 0, missing: 0, bytes: 1420, only_here: 0, stored_by: 1,
-                members: 1, caught_up: true, caught_up_ago_ms: 0, left_behind: 0, floor: null, retain: null}
+                excluded: false, members: 1, caught_up: true, caught_up_ago_ms: 0, left_behind: 0, floor: null, retain: null}
     NewTopic:
       required: [name]
       properties:

@@ -387,6 +387,7 @@ struct alder_topic_info {
     uint64_t left_behind;
     uint64_t refused; /* Requests made here that alder_refusal_next gives. */
     uint64_t missing; /* Events that a member sent as deleted, though no deletion stands. The node asks for them. */
+    bool excluded;    /* A member of this private topic says that no identity here is a reader, or is one any more. */
 };
 
 /* It starts no node; members, caught_up and sync_* come from a running one. ALDER_NOT_FOUND if it is not held. */
@@ -409,6 +410,7 @@ enum alder_status alder_refusal_next(struct alder_node *node, const char *topic,
                                      struct alder_refusal **out, struct alder_error *err);
 
 /* Catches up both ways, and waits until `members` other nodes hold the same history; else ALDER_TIMEOUT.
+ * ALDER_REJECTED if the topic is private and its members do not admit this node.
  * With members 0 it waits for one, or until it is clear that none can be reached. The work goes on for two seconds
  * after a time-out, so call it in slices to show progress. *agreed (may be NULL) is always set.
  * The count comes from the host. One that is suspended makes this call and the next a second late. With a time-out of

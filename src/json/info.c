@@ -28,6 +28,7 @@ static void put_replication(struct buffer *out, const struct alder_topic_info *t
     json_put_uint(out, "only_here", topic->only_here);
     json_put_uint(out, "stored_by", topic->stored_by);
     json_put_uint(out, "left_behind", topic->left_behind);
+    json_put_bool(out, "excluded", topic->excluded);
     json_put_uint(out, "members", topic->members);
     json_put_bool(out, "caught_up", topic->caught_up);
     if (topic->caught_up_ago_ms == UINT64_MAX)

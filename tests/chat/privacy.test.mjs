@@ -22,10 +22,10 @@ test("a removed member reads nothing later, in the group or under it, and a newc
   await owner.run(["topic", "update", group, "--remove", bob.id]);
   for (const topic of [group, files]) {
     await owner.run(["pub", topic, "after"]);
-    await bob.holds(topic, 2);
+    await until("the news of the removal", async () => (await bob.show(topic)).excluded);
     assert.deepEqual(await texts(bob, topic), ["before"]);
   }
-  await until("the typing topic to follow", async () => (await readers(bob, typing)) === owner.id);
+  await until("the typing topic to follow", async () => (await bob.show(typing)).excluded);
   for (const topic of [group, typing]) {
     assert.match((await bob.run(["sub", topic], { code: 3 })).stderr, /is private/);
     await bob.run(["pub", topic, "let me in"], { code: 3 });
@@ -54,8 +54,8 @@ test("removals made apart on two devices both hold, for the typing topic too", a
   await owner.run(["pub", group, "just us", "--wait", "2"]);
   await until("the other device to read it", async () => (await texts(laptop, group)).length === 1);
   for (const removed of [bob, carol]) {
-    await removed.run(["sync", group]);
-    assert.deepEqual(await texts(removed, group), []);
+    await removed.run(["sync", group], { code: 3 });
+    assert.equal((await removed.show(group)).seals, 0);
   }
 });
 
@@ -68,17 +68,17 @@ test("a third party can neither write nor read what is not its own", async (t) =
   await eve.node();
   const closed = [direct(alice, bob), `typing.${bob.id}:${alice.id}`, group, `@${alice.id}/typing.crew`];
   for (const topic of [...closed, `presence.${alice.id}`]) {
-    assert.match((await eve.run(["pub", topic, "boo"], { code: 3 })).stderr, /is not allowed to publish/, topic);
+    assert.match((await eve.run(["pub", topic, "boo"], { code: 3 })).stderr, /is not allowed to publish|you are not among its readers/, topic);
   }
   for (const topic of [...closed, `chat.inbox.${bob.id}`]) {
-    await eve.run(["sync", topic]);
+    await eve.run(["sync", topic], { code: 3 });
     for (const command of ["sub", "log"]) {
       const refused = await eve.run([command, topic], { code: 3 });
       assert.match(refused.stderr, /is private/, topic);
       assert.equal(refused.stdout, "");
     }
   }
-  assert.equal((await eve.show(direct(alice, bob))).events, 1, "it verifies and holds what it cannot read");
+  assert.equal((await eve.show(direct(alice, bob))).seals, 0);
   const pointer = ["--header", `conversation=${direct(eve, bob)}`];
   for (const record of [["boo"], [""], ["boo", ...pointer], ["", "--subject", "boo", ...pointer]]) {
     assert.match((await eve.run(["pub", `chat.inbox.${bob.id}`, ...record], { code: 3 })).stderr, /takes only pointers/);

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
 #include "topic/replicate/common/upkeep.h"
 #include "topic/replicate/publish/queue.h"
@@ -181,6 +182,11 @@ void replica_add_mandate(struct replica *replica, struct slice mandate, struct m
 const struct descriptor *replica_rules(const struct replica *replica)
 {
     return gate_rules(&replica->gate);
+}
+
+bool replica_was_refused_under(const struct replica *replica, const struct cid *descriptor)
+{
+    return gate_was_refused_under(&replica->gate, descriptor);
 }
 
 size_t replica_own_readers(const struct replica *replica)
@@ -406,6 +412,7 @@ void replica_tick(struct replica *replica, struct moment now)
     env->stalled = false;
     /* First what a commit lets us say, then what neighbours wait for, and last what is written for the next commit. */
     review_neighbours(replica);
+    exclusion_tick(env);
     queue_report(&replica->queue);
     follow_changes(replica);
     tick_mesh(replica);
@@ -552,8 +559,8 @@ struct replica_status replica_status(const struct replica *replica, struct momen
     const struct bookmark_row *row = &replica->bookmark.row;
     struct replica_status status = {
         .neighbours = neighbours_count(&replica->neighbours),
-        .searching = !replica->recruit.settled,
-        .caught_up = sync_is_caught_up(&replica->sync),
+        .searching = !replica->recruit.settled || replica->env.exclusion_batch != 0,
+        .caught_up = sync_is_caught_up(&replica->sync) && replica->env.exclusion_batch == 0,
         .agreeing = receipts_agreeing(&replica->receipts),
         .fetched_seals = replica->sync.fetched,
         .expected_seals = replica->sync.fetched + sync_lacking(&replica->sync),
@@ -562,7 +569,7 @@ struct replica_status replica_status(const struct replica *replica, struct momen
         .requests_own = replica->requests.pool.own_count,
         .requests_held = replica->requests.pool.held_count,
     };
-    status.exclusion = replica->env.exclusion.kind;
+    status.excluded = replica->env.exclusion.kind != EXCLUSION_NONE || !gate_is_inside(&replica->gate);
     FOR_EACH_PARTNER (partner, &replica->neighbours)
         status.depositing += partner->phase == NEIGHBOUR_DEPOSITING;
     status.caught_up_ms = status.caught_up ? now.steady_ms : row->caught_up_ms;
@@ -580,6 +587,9 @@ enum alder_status replica_stored_status(struct replica_status *out, const struct
     if (row.own.arrival != 0 && out->only_here == 0)
         out->copies = bookmark_copies(&row, row.own.arrival);
     free(row.holders.items);
+    struct exclusion exclusion;
+    TRY(exclusion_read(&exclusion, view->store, &view->state, err));
+    out->excluded = exclusion.kind != EXCLUSION_NONE;
     return pool_count_stored(view, &out->requests_own, &out->requests_held, err);
 }
 

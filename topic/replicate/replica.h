@@ -28,6 +28,8 @@ const struct replica_node *replica_node(const struct replica *replica);
 void replica_add_mandate(struct replica *replica, struct slice mandate, struct moment now);
 /* The descriptor that decides who may join: the history's, or a greater one that a member has shown. Can be NULL. */
 const struct descriptor *replica_rules(const struct replica *replica);
+/* Whether a proven reader or keeper, judging by that descriptor, has refused this node. */
+bool replica_was_refused_under(const struct replica *replica, const struct cid *descriptor);
 /* How many of the readers that it lists this node holds the keys of, as of the last tick. */
 size_t replica_own_readers(const struct replica *replica);
 /* Whether it has a neighbour, or exchanges an inbox's requests with some node. */
@@ -112,8 +114,8 @@ void replica_seek_agreement(struct replica *replica, size_t members, struct mome
 
 struct replica_status {
     size_t neighbours;
-    size_t depositing; /* In an inbox: other nodes, with which only requests are exchanged. */
-    enum exclusion_kind exclusion;
+    size_t depositing;      /* In an inbox: other nodes, with which only requests are exchanged. */
+    bool excluded;          /* It acts for no reader of a private topic, by the rules or by a member's word. */
     bool searching;         /* The first look for members, or a dial that it led to, has not ended. */
     bool caught_up;         /* It has a neighbour, and lacks nothing that its neighbours had when they met. */
     uint64_t caught_up_ms;  /* When that last held, on the steady clock; 0 if never. Kept across restarts. */
@@ -128,7 +130,8 @@ struct replica_status {
 };
 
 struct replica_status replica_status(const struct replica *replica, struct moment now);
-/* The part of it that is on disk, for any process: caught_up_ms, copies, only_here and the counts of requests. */
+/* The part of it that is on disk, for any process: caught_up_ms, copies, only_here, a member's word and the counts of
+ * requests. */
 enum alder_status replica_stored_status(struct replica_status *out, const struct history_view *view,
                                         struct alder_error *err);
 /* Whether the node is a neighbour, and has proven to hold the key of that reader of a private topic. */

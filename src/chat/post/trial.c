@@ -110,6 +110,8 @@ enum alder_status trial_look(struct look *look, struct alder_error *err)
     enum alder_status status;
     while ((status = chat_row_next(host, &key, CHAT_KEY_OF_TOPIC, &trial_schema, &trial, err)) == ALDER_OK) {
         enum verdict verdict = judge(&trial, rules, host->now->steady_ms);
+        if (verdict == VERDICT_OPEN && replica_was_refused_under(core_replica(host->core, group), &trial.descriptor))
+            verdict = VERDICT_OUTSIDER;
         if (verdict == VERDICT_MEMBER)
             return accept_group(host, group, err);
         if (verdict == VERDICT_OUTSIDER)

@@ -50,6 +50,7 @@ export function warnings(topic, atStart) {
 export function activity(/** @type {Topic} */ topic, /** @type {boolean} */ hasUnsent) {
   const typists = isConversation(topic) ? signals.typing(topic).map((peer) => people.nameOf(peer)) : [];
   if (typists.length > 0) return [`${typists.join(", ")} ${typists.length === 1 ? "is" : "are"} typing…`];
+  if (topic.excluded) return [icon("warning"), "A member says that you are not among the readers"];
   if (topic.pending > 0) return [icon("info"), `${count(topic.pending, "request")} waiting for a publisher`];
   if (topic.only_here > 0) return [icon("info"), `${count(topic.only_here, nounOf(topic))} stored only here so far`];
   if (topic.left_behind > 0)
@@ -60,11 +61,11 @@ export function activity(/** @type {Topic} */ topic, /** @type {boolean} */ hasU
 
 /** Why there are no events to show. @param {Topic} topic @param {boolean} loaded @param {unknown} failure @param {() => void} retry */
 export function emptiness(topic, loaded, failure, retry) {
-  if (!people.identities.some(({ peer }) => mayRead(topic, peer))) {
+  if (topic.excluded || !people.identities.some(({ peer }) => mayRead(topic, peer))) {
     return placeholder(
       "lock",
       "This topic is private",
-      "You are not among its readers. This node can check and pass on its events, but cannot read them.",
+      "You are not among its readers. Its owner can add you.",
     );
   }
   if (!topic.descriptor)

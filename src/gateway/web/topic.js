@@ -39,7 +39,7 @@ export function mayRead(/** @type {Topic} */ topic, /** @type {string} */ peer) 
 /** @returns {"publish" | "ask" | null} */
 export function rightOf(/** @type {Topic} */ topic, /** @type {string} */ peer) {
   const rules = rulesOf(topic);
-  if (!rules || !mayRead(topic, peer)) return null;
+  if (!rules || topic.excluded || !mayRead(topic, peer)) return null;
   const { allowedPublishers: publishers, requestToPublish: askers } = rules;
   if (!publishers.enabled || publishers.peers.includes(peer)) return "publish";
   return askers.enabled && (askers.peers.length === 0 || askers.peers.includes(peer)) ? "ask" : null;

@@ -52,6 +52,7 @@
  * @property {number} only_here
  * @property {number} left_behind
  * @property {number} stored_by
+ * @property {boolean} excluded
  * @property {number} members
  * @property {string | null} floor
  * @property {{ bytes?: number, seconds?: number } | null} retain

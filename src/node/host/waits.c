@@ -92,13 +92,16 @@ static bool is_unshared_deletion(const struct history *history, uint64_t arrival
            record_has(&record, SEAL_DELETES);
 }
 
-/* ALDER_OK, ALDER_NOT_FOUND if there is nobody to wait for, or ALDER_END while it goes on. */
+/* ALDER_OK, ALDER_NOT_FOUND if there is nobody to wait for, ALDER_REJECTED if nobody will sync with this node, or
+ * ALDER_END while it goes on. */
 static enum alder_status judge(const struct wait *wait, struct replica *replica, struct moment now, size_t *count)
 {
     struct replica_status status = replica_status(replica, now);
     bool alone = !status.searching && status.neighbours == 0;
     if (wait->for_agreement) {
         *count = status.agreeing;
+        if (alone && status.excluded)
+            return ALDER_REJECTED;
         return (wait->count > 0 ? *count >= wait->count : *count > 0 || alone) ? ALDER_OK : ALDER_END;
     }
     *count = wait->arrival ? replica_copies(replica, wait->arrival) : status.copies;

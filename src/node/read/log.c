@@ -95,6 +95,8 @@ enum alder_status log_start(struct merge *merge, const struct alder_read_options
     }
     if (root && root->access.shut_out)
         TRY(check_ever_a_reader(merge, root, err));
+    if (root && root->exclusion == EXCLUSION_TURNED_AWAY && cid_is_none(&root->rules))
+        return exclusion_explain(root->exclusion, err);
 
     merge->withdrawn = options->withdrawn;
     if (options->since_us > 0)

@@ -9,6 +9,7 @@
 #include "node/client/topics/report.h"
 #include "node/client/uplink/conduit.h"
 #include "node/read/presenter.h"
+#include "topic/replicate/common/exclusion.h"
 
 /* A merge keeps the sources that need work in lists, so that the work does not grow with the number of topics. */
 enum source_list {
@@ -30,6 +31,7 @@ struct source {
     struct topic_access access;
     /* The topic's state at the last refresh. */
     bool held, joined;
+    enum exclusion_kind exclusion; /* Read only if the merge has a root. */
     uint64_t number;
     uint64_t last_arrival;
     struct cid rules;

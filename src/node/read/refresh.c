@@ -180,6 +180,11 @@ static enum alder_status refresh_source(struct merge *merge, struct source *sour
         source_rewind(source);
     if (new_rules || source->last_arrival != view.state.last_arrival)
         source_wake(source);
+    if (merge->has_root && !peer_id_is_none(&source->owner)) {
+        struct exclusion exclusion;
+        TRY(exclusion_read(&exclusion, view.store, &view.state, err));
+        source->exclusion = exclusion.kind;
+    }
     source->held = true;
     source->joined = view.state.joined;
     source->number = view.state.number;

@@ -74,6 +74,7 @@ static enum alder_status read_stored_info(struct alder_topic_info *info, const s
         .forks = state->forks,
         .withdrawn = state->withdrawn,
         .invalid = state->invalid,
+        .excluded = stored.excluded,
         .missing = state->lacking,
         .bytes = state->bytes,
         .pending = stored.requests_own + stored.requests_held,

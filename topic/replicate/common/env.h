@@ -21,6 +21,7 @@ struct env {
     bool stalled;               /* Some part waits for room in the overlay. */
     bool view_open;             /* For the length of one input. */
     struct exclusion exclusion; /* Changed by exclusion_set. */
+    uint64_t exclusion_batch;   /* That holds its change, until that is committed. Otherwise 0. */
     struct history_view view;
     struct buffer scratch; /* Freed after each tick. */
 };

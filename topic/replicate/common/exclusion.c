@@ -12,54 +12,58 @@ enum alder_status exclusion_read(struct exclusion *out, struct store *store, con
     if (status != ALDER_OK)
         return end_is_ok(status);
     struct dag_reader reader = dag_reader_of(value, NULL);
+    uint64_t kind = dag_read_uint(&reader);
     struct cid rules = message_read_id(&reader);
-    if (reader.status == ALDER_OK)
-        *out = (struct exclusion){EXCLUSION_REMOVED, rules};
+    if (reader.status == ALDER_OK && kind <= EXCLUSION_REMOVED)
+        *out = (struct exclusion){(enum exclusion_kind)kind, rules};
     return ALDER_OK;
+}
+
+enum alder_status exclusion_explain(enum exclusion_kind kind, struct alder_error *err)
+{
+    if (kind == EXCLUSION_NONE)
+        return ALDER_OK;
+    return error_set(err, ALDER_REJECTED, "the topic is private, and a member says that %s; its owner can add you",
+                     kind == EXCLUSION_REMOVED ? "you were removed" : "you are not among its readers");
 }
 
 static void save(struct env *env)
 {
     struct row_key key = row_key_of(history_state(env->history), ROW_EXCLUSION, (struct slice){0});
-    if (env->exclusion.kind != EXCLUSION_REMOVED) {
+    if (env->exclusion.kind == EXCLUSION_NONE) {
         row_delete(env, STORE_REPLICAS, &key);
-        return;
+    } else {
+        struct buffer value = {0};
+        dag_write_uint(&value, env->exclusion.kind);
+        message_write_id(&value, &env->exclusion.rules);
+        row_put(env, STORE_REPLICAS, &key, &value);
     }
-    struct buffer value = {0};
-    message_write_id(&value, &env->exclusion.rules);
-    row_put(env, STORE_REPLICAS, &key, &value);
+    env->exclusion_batch = env->written_batch;
 }
 
 void exclusion_set(struct env *env, struct exclusion exclusion)
 {
     if (exclusion.kind == env->exclusion.kind && cid_equal(&exclusion.rules, &env->exclusion.rules))
         return;
-    bool is_stored = exclusion.kind == EXCLUSION_REMOVED || env->exclusion.kind == EXCLUSION_REMOVED;
     env->exclusion = exclusion;
-    env->progressed = true;
-    if (is_stored)
-        save(env);
+    save(env);
     struct alder_error cause;
     if (exclusion_explain(exclusion.kind, &cause) != ALDER_OK)
         env_notify(env, REPLICA_NOTICE_EXCLUDED, "%s", cause.message);
 }
 
-void exclusion_commit_failed(struct env *env)
+void exclusion_tick(struct env *env)
 {
-    struct exclusion stored;
-    if (exclusion_read(&stored, row_store(env), history_state(env->history), NULL) == ALDER_OK &&
-        (stored.kind == EXCLUSION_REMOVED) != (env->exclusion.kind == EXCLUSION_REMOVED))
-        save(env);
+    if (env->exclusion_batch == 0 || !env_is_durable(env, env->exclusion_batch))
+        return;
+    env->exclusion_batch = 0;
+    env->progressed = true;
+    env->port->stored(env->context);
 }
 
-enum alder_status exclusion_explain(enum exclusion_kind kind, struct alder_error *err)
+/* Nobody is kept waiting for a disk that fails. */
+void exclusion_commit_failed(struct env *env)
 {
-    if (kind == EXCLUSION_REMOVED)
-        return error_set(err, ALDER_REJECTED,
-                         "you were removed from this private topic, a member says; its owner can add you again");
-    if (kind == EXCLUSION_TURNED_AWAY)
-        return error_set(err, ALDER_REJECTED,
-                         "the topic is private, and a member says that you are not among its readers; its owner can "
-                         "add you");
-    return ALDER_OK;
+    env->progressed |= env->exclusion_batch != 0;
+    env->exclusion_batch = 0;
 }

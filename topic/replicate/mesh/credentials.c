@@ -68,7 +68,7 @@ bool credit_holds(const struct credit *credit, const struct descriptor *rules)
 
 static struct slice topic_of(const struct venue *venue)
 {
-    return (struct slice){venue->topic->bytes, CID_SIZE};
+    return (struct slice){venue->topic.bytes, CID_SIZE};
 }
 
 void credentials_hint(uint8_t out[HINT_SIZE], const struct venue *venue, const uint8_t named[PEER_ID_SIZE])
@@ -77,7 +77,7 @@ void credentials_hint(uint8_t out[HINT_SIZE], const struct venue *venue, const u
     crypto_hash_sha256_state hash;
     crypto_hash_sha256_init(&hash);
     crypto_hash_sha256_update(&hash, (const uint8_t *)hint_prefix, sizeof hint_prefix - 1);
-    crypto_hash_sha256_update(&hash, venue->topic->bytes, CID_SIZE);
+    crypto_hash_sha256_update(&hash, venue->topic.bytes, CID_SIZE);
     crypto_hash_sha256_update(&hash, venue->other.binding.hash, BINDING_HASH_SIZE);
     crypto_hash_sha256_update(&hash, named, PEER_ID_SIZE);
     crypto_hash_sha256_final(&hash, digest);
@@ -166,7 +166,7 @@ enum alder_status credentials_check(struct credit *out, const struct credentials
             binding_add_check(&by_readers, &venue->other.binding, proof_prefix, topic_of(venue), &reader,
                               proof->signature);
         if (shown != NULL && !peer_id_is_none(&venue->other.keeper)) {
-            struct mandate mandate = {*venue->topic, venue->other.keeper, reader, {0}};
+            struct mandate mandate = {venue->topic, venue->other.keeper, reader, {0}};
             memcpy(mandate.signature, shown->signature, SIGNATURE_SIZE);
             mandate_add_check(&by_givers, &mandate);
         }

@@ -24,7 +24,7 @@ struct credit {
 
 /* What every hint and proof between two nodes is tied to. */
 struct venue {
-    const struct cid *topic;
+    struct cid topic;
     struct replica_counterpart other;
 };
 

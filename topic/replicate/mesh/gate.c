@@ -63,6 +63,9 @@ enum alder_status gate_open(struct gate *gate, struct env *env, struct alder_err
         TRY(end_is_ok(store_get(row_store(env), STORE_REPLICAS, row_key_view(&key), &value, err)));
         take_rules(gate, value);
         TRY(exclusion_read(&env->exclusion, row_store(env), state_of(gate), err));
+        /* Anyone could have said that, so it does not outlast a start. */
+        if (env->exclusion.kind == EXCLUSION_TURNED_AWAY)
+            exclusion_set(env, (struct exclusion){0});
     }
     gate_note_judged(gate);
     return ALDER_OK;
@@ -170,7 +173,7 @@ bool gate_note_judged(struct gate *gate)
 
 static bool find_venue(const struct gate *gate, const struct node_id *node, struct venue *out)
 {
-    *out = (struct venue){.topic = &state_of(gate)->id};
+    *out = (struct venue){.topic = state_of(gate)->id};
     return gate->env->port->counterpart(gate->env->context, node, &out->other);
 }
 
@@ -194,6 +197,7 @@ enum alder_status gate_examine(struct gate *gate, struct applicant *out, const s
     uint8_t own[HINT_SIZE] = {0};
     hint_at_rules(gate, &out->venue, own);
     out->same_rules = memcmp(own, shown.rules, HINT_SIZE) == 0;
+    memcpy(out->rules, shown.rules, HINT_SIZE);
     out->removed = shown.removed;
     /* Whatever private rules there are list the owner. */
     uint8_t owner[2 + PEER_ID_SIZE] = {0x58, PEER_ID_SIZE}; /* The head of a byte string of that length. */
@@ -277,10 +281,22 @@ void gate_note_refusal(struct gate *gate, const struct applicant *by, bool saw_r
     if (peer_id_is_none(&state->owner) || !state->joined || keyring_find(keyring_of(gate), &state->owner) != NULL)
         return;
     bool is_proven = by->credit.readers.count + by->credit.givers.count > 0;
+    if (is_proven) {
+        gate->env->progressed = true;
+        gate->refusal.venue = by->venue;
+        memcpy(gate->refusal.rules, by->rules, HINT_SIZE);
+    }
     if (gate_rules(gate) == NULL)
         exclusion_set(gate->env, (struct exclusion){.kind = EXCLUSION_TURNED_AWAY});
     else if (is_proven && !by->removed && (saw_rules || private_rules(gate) == NULL))
         exclusion_set(gate->env, (struct exclusion){EXCLUSION_REMOVED, rules_cid(gate)});
+}
+
+bool gate_was_refused_under(const struct gate *gate, const struct cid *descriptor)
+{
+    uint8_t hint[HINT_SIZE];
+    credentials_hint(hint, &gate->refusal.venue, descriptor->bytes);
+    return memcmp(hint, gate->refusal.rules, HINT_SIZE) == 0;
 }
 
 /* A keeper's welcome does not count: it may be our own, and know no more than we do. */

@@ -13,12 +13,17 @@ struct gate {
     size_t identities;
     size_t own_readers;
     bool has_new_mandate;
+    struct {
+        struct venue venue;
+        uint8_t rules[HINT_SIZE];
+    } refusal; /* The latest by a node that proved itself. */
 };
 
 /* Another node, as its credentials show it. */
 struct applicant {
     struct venue venue;
     struct credit credit;
+    uint8_t rules[HINT_SIZE];
     bool same_rules; /* It judges by the same descriptor. */
     bool removed;    /* See credentials. */
 };
@@ -67,6 +72,7 @@ bool gate_send(const struct gate *gate, const struct node_id *to, struct message
 /* A node that judges by other rules does not admit us. That counts only if it has seen ours, and still holds to its
  * own. */
 void gate_note_refusal(struct gate *gate, const struct applicant *by, bool saw_rules);
+bool gate_was_refused_under(const struct gate *gate, const struct cid *descriptor);
 void gate_note_welcome(struct gate *gate, const struct applicant *by);
 
 #endif

@@ -78,6 +78,8 @@ static void print_history(const struct alder_topic_info *info)
 static void print_standing(const struct alder_topic_info *info)
 {
     output_field("joined", "%s%s", info->joined ? "yes" : "no", info->kept ? "; kept for others" : "");
+    if (info->excluded)
+        output_field("excluded", "a member says that no identity here is among the readers now");
     output_field("members", "%" PRIu64 " linked now", info->members);
     if (info->caught_up)
         output_field("caught up", "yes");
