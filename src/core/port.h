@@ -23,7 +23,7 @@ enum core_notice {
     CORE_NOTICE_REFUSED,     /* A publisher refused a request of ours that nobody waits for. */
     CORE_NOTICE_KEEPER,      /* A keeper, this node or one that it asked, took, refused or evicted the topic. */
     CORE_NOTICE_NO_ROOM,     /* The disk or a quota is full. */
-    CORE_NOTICE_LEFT_BEHIND, /* Events published here are older than every neighbour's window. */
+    CORE_NOTICE_LEFT_BEHIND, /* Late events that were published here could not be carried. */
     CORE_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
     CORE_NOTICE_EXCLUDED,    /* A member of a private topic says that this node acts for no reader. */
     CORE_NOTICE_STORE,       /* Reading or writing the store failed. */

@@ -382,8 +382,8 @@ struct alder_topic_info {
     uint64_t floor_us;              /* If retention has dropped events, the time of the first that is left; else 0. */
     struct alder_retention retain;  /* In force on this node. */
     uint64_t shared_arrival;        /* Another node has stored what was published here up to this `arrival`. */
-    /* Events published here that the neighbours' retention had passed before any was known to have stored them.
-     * only_here, stored_by and shared_arrival leave these out. */
+    /* Events published here that came too late for the members' windows, and could not be carried: they had outlived
+     * the topic's age, or the rules no longer allowed them. only_here, stored_by and shared_arrival leave these out. */
     uint64_t left_behind;
     uint64_t refused; /* Requests made here that alder_refusal_next gives. */
     uint64_t missing; /* Events that a member sent as deleted, though no deletion stands. The node asks for them. */
@@ -525,6 +525,7 @@ struct alder_event {
     bool damaged; /* Of a gap: damage took the events. A subscription gives them later if a member sends them again. */
     uint64_t ttl_ms; /* Of a stored event, as it was published: not the time that is left. 0 if it does not expire. */
     uint64_t expires_in_ms; /* With a ttl_ms: the time that it had left on this node as it was read, at least 1. */
+    bool carried;           /* It reached the members late, and comes here in place of where it was published. */
 };
 
 /* `created` in microseconds since 1970, or 0 if it is earlier or not set. */

@@ -52,6 +52,8 @@ void json_put_event_head(struct buffer *out, const struct alder_event *event, st
         json_put_json(out, "ttl", seconds);
         json_put_uint(out, "expires_in_ms", event->expires_in_ms);
     }
+    if (event->carried)
+        json_put_json(out, "carried", "true");
 }
 
 void json_put_event_members(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)

@@ -138,6 +138,7 @@ static const struct {
     {"order", NULL},
     {"cursor", NULL},
     {"expires_in_ms", NULL},
+    {"carried", NULL},
 };
 
 /* The first two members are the payload's. */

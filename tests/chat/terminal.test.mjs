@@ -182,17 +182,20 @@ test("a chat goes on when a node takes its folder over, and can block and leave"
 });
 
 test("messages that were left behind get no tick, and a retained history shows where it starts", options, async (t) => {
-  const { home, away, topic } = await awayTooLong(new World(t));
+  const { home, away, topic, outliveAnAge } = await awayTooLong(new World(t));
   const tall = { columns: 200, rows: 1600 };
   const retained = new Terminal(home, [topic], tall);
   await retained.shows(/^.*\n\s+─+ retention dropped earlier messages/);
   assert.deepEqual(await retained.quit(), CLEAN);
 
+  await outliveAnAge();
   await away.run(["topic", "join", topic, "--retain", "all", "--offline"]);
   const gap = /me +one +\?\n.*two +\?\n.*three +\?\n\s+─+ retention dropped earlier messages/;
   const first = new Terminal(away, [topic], tall);
   await first.shows(/3 messages of yours left behind/);
-  await first.shows(gap);
+  await first.shows(/me +one +\?\n.*two +\?\n.*three +\?\n/);
+  await first.say("back");
+  await first.shows(/back +✓/);
   await first.quit();
   const terminal = new Terminal(away, [topic], tall);
   await terminal.shows(gap);

@@ -4,7 +4,6 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { SOAK, World, numbered, sameLog, until } from "../support/alder.mjs";
-import { awayTooLong } from "./behind.mjs";
 
 const MIB = 1 << 20;
 
@@ -42,27 +41,6 @@ test("a member knows what is only here, and that a keeper would help", async (t)
   assert.equal((await bob.show(topic)).caught_up, true);
 });
 
-for (const publishesAgain of [false, true]) {
-  test(`events too old for the others are reported, if their author ${publishesAgain ? "goes on" : "is quiet"}`, async (t) => {
-    const { home, away, topic, old, passTheWindow } = await awayTooLong(new World(t));
-    if (publishesAgain) await away.publish(topic, ["in time"], "--offline");
-
-    await (await away.node()).waitForNote(/3 of the events published here were left behind/);
-    const standing = async () => (({ only_here, left_behind }) => `${only_here} ${left_behind}`)(await away.show(topic));
-    await until("the counts", async () => (await standing()) === "0 3");
-    if (!publishesAgain) assert.equal((await away.show(topic)).stored_by, 0);
-    else assert.ok((await home.run(["log", topic])).lines.includes("in time"));
-
-    assert.match((await away.run(["sync", topic, "--timeout", "170"])).stderr, /leaves out 3 events/);
-
-    await passTheWindow();
-    await until("retention to go on", async () => (await away.run(["get", old], { code: null })).code === 1);
-    await away.server.stop();
-    assert.equal(await standing(), "0 3");
-    await away.run(["verify"]);
-  });
-}
-
 test("members write many times what a topic retains, and no folder passes twice that", async (t) => {
   const retainMib = 20;
   const [count, times] = SOAK ? [12, 10] : [2, 4];
@@ -73,7 +51,7 @@ test("members write many times what a topic retains, and no folder passes twice 
   const away = await world.node("--peer", members[0].address);
   for (const member of [...members.slice(1), away]) await member.run(["sync", topic]);
   await away.server.stop();
-  await away.publish(topic, ["written while away"], "--offline");
+  const [late] = await away.publish(topic, ["written while away"], "--offline");
 
   let peak = 0;
   const watch = setInterval(() => (peak = Math.max(peak, ...members.map(({ path }) => folderBytes(path)))), 20);
@@ -94,12 +72,11 @@ test("members write many times what a topic retains, and no folder passes twice 
   assert.ok(window.bytes.length > (retainMib / 2) * MIB && window.lines.includes("the end"));
   assert.match(window.stderr, /retention.*\d{4}-\d\d-\d\dT/i);
 
-  await newcomer.server.stop(); // It may have dropped nothing yet, and would then take events of any age.
   await away.node();
   await reachesTheEnd(away);
   const [back] = await away.publish(topic, ["back again"], "--wait", "1", "--timeout", "170");
-  await until("the returning member to be heard", async () => (await members[0].run(["get", back], { code: null })).code === 0);
+  for (const cid of [late, back]) await until("the returning member to be heard", async () => (await members[0].run(["get", cid], { code: null })).code === 0);
   await away.run(["verify"]);
   const leftBehind = await Promise.all([away, ...members].map(async (each) => (await each.show(topic)).left_behind));
-  assert.deepEqual(leftBehind, [1, ...members.map(() => 0)]);
+  assert.deepEqual(leftBehind, [0, ...members.map(() => 0)]);
 });

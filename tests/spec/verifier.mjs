@@ -107,7 +107,8 @@ class History {
     const isExplained = (_, index) => present.includes(index) || deletions.some((deletion) => this.covers(deletion, seal, index));
     assert.ok(seal.events.every(isExplained) || (seal.ttl && !present.length), "missing events");
 
-    const admitted = { ...seal, cid, after, descriptor, present };
+    const origin = cidOf(dagCbor.encode([seal.publisher, seal.carried ?? cid, seal.events]));
+    const admitted = { ...seal, cid, origin, after, descriptor, present };
     admitted.lastSeen = greatest(after.map((each) => (each.events.length ? each : each.lastSeen)), byKey);
     this.seals.set(`${cid}`, admitted);
     this.current = greatest([this.current, descriptor], byVersion);
@@ -126,7 +127,7 @@ class History {
     return standing.filter((seal) => !builtOn.has(seal));
   }
 
-  /** Throws unless the event is valid. Gives what tells it from every other: its request's id, or else its place. */
+  /** Throws unless the event is valid. Gives what tells it from every other: its request's id, or else its origin and index. */
   check(seal, index) {
     const event = decode(this.blocks.get(`${seal.events[index]}`));
     const [rules, { author, publisher, authorSignature, key, created, nonce }] = [seal.descriptor.metadata, event.metadata];
@@ -137,7 +138,7 @@ class History {
     assert.ok(same(author, publisher) || (authorSignature && mayRequest(rules, author)));
     const claim = listed(seal, index);
     assert.ok(!claim.request || (authorSignature && same(author, claim.author)));
-    if (!authorSignature) return `${seal.cid}/${index}`;
+    if (!authorSignature) return `${seal.origin}/${index}`;
 
     const request = { ...event, parent: chained ? null : event.parent, metadata: without(event.metadata, "publisher") };
     assert.ok(signed("request", author, { ...request, metadata: without(request.metadata, "authorSignature") }, authorSignature));

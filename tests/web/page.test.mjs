@@ -168,12 +168,12 @@ scenario("a topic with nothing to show says why", async (world) => {
 });
 
 scenario("what retention dropped, and what it left behind, is said", async (world) => {
-  const { away, passTheWindow } = await awayTooLong(world);
+  const { away, outliveAnAge } = await awayTooLong(world);
+  await outliveAnAge();
   await away.node(HTTP);
   const page = await openPage(world, away.ready.web);
   await entry(page, "sensors").click();
   await shows(page.locator(".activity"), ["3 events left behind, too old for the others to take"]);
-  await passTheWindow();
   await page.getByText("Retention has dropped the events before").waitFor();
 });
 

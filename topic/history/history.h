@@ -19,6 +19,7 @@
 
 #include "topic/history/graph/transaction.h"
 #include "topic/history/retention/purge.h"
+#include "topic/history/retention/sharing.h"
 #include "topic/history/write/owner.h"
 
 /* Opens a topic, and enters it in the catalogue (neither joined nor kept) if it is new. owner is NULL or none for an
@@ -53,13 +54,5 @@ void history_set_syncing(struct history *history, bool syncing);
 enum alder_status history_set_membership(struct history *history, bool joined, bool kept, struct alder_error *err);
 /* Keeps less or more here than the topic asks. Zero follows the topic again; a size of UINT64_MAX keeps everything. */
 enum alder_status history_set_retention(struct history *history, struct retention retain, struct alder_error *err);
-/* Records that another node has stored every seal made here up to this arrival. Retention drops none of ours past that
- * mark. */
-enum alder_status history_mark_shared(struct history *history, uint64_t arrival, struct alder_error *err);
-/* The first seal made here that is past that mark; ALDER_END if there is none. */
-enum alder_status history_first_unshared(const struct history *history, struct seal_key *out, struct alder_error *err);
-/* For when no other node will take seals below this floor. Moves the mark past our seals there, so that they do not
- * hold up retention for ever, and adds their events to state->left_behind. */
-enum alder_status history_leave_behind(struct history *history, const struct seal_key *floor, struct alder_error *err);
 
 #endif

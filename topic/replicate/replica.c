@@ -8,6 +8,7 @@
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
 #include "topic/replicate/common/upkeep.h"
+#include "topic/replicate/publish/carrying.h"
 #include "topic/replicate/publish/queue.h"
 #include "topic/replicate/publish/watchers.h"
 #include "topic/replicate/requests/holding.h"
@@ -22,6 +23,8 @@ struct annexes {
     struct schedule_link schedule;
     struct serve_link serve;
     struct offers_link offers;
+    struct coverage_link coverage;
+    struct receipts_link receipts;
 };
 
 struct replica {
@@ -45,7 +48,9 @@ struct replica {
 
     struct queue queue;
     struct bookmark bookmark;
+    struct coverage coverage;
     struct receipts receipts;
+    struct carrying carrying;
     struct watchers watchers;
 };
 
@@ -75,7 +80,9 @@ static void wire(struct replica *r)
     r->serve = (struct serve){env, mesh, tree, &r->mend, .annex = offsetof(struct annexes, serve)};
 
     r->bookmark = (struct bookmark){env, changes, .save_ms = MOMENT_NEVER};
-    receipts_init(&r->receipts, &sync->schedule, &r->bookmark);
+    r->coverage = (struct coverage){env, mesh, &r->bookmark, .annex = offsetof(struct annexes, coverage)};
+    receipts_init(&r->receipts, &sync->schedule, &r->coverage, offsetof(struct annexes, receipts));
+    r->carrying = (struct carrying){env, mesh, changes, &r->coverage, .receipts = &r->receipts};
     r->watchers = (struct watchers){env, mesh, &sync->schedule, .receipts = &r->receipts};
     ephemeral_init(&r->ephemeral, mesh);
     requests_init(&r->requests, mesh, &sync->backoff, offsetof(struct annexes, offers));
@@ -342,6 +349,7 @@ void replica_commit_failed(struct replica *replica, const struct alder_error *ca
     queue_commit_failed(&replica->queue, cause);
     requests_commit_failed(&replica->requests, cause);
     receipts_commit_failed(&replica->receipts);
+    carrying_commit_failed(&replica->carrying);
     if (lost_writes && backoff_commit_failed(&replica->sync.backoff, cause->message))
         sync_abandon(&replica->sync);
 }
@@ -355,7 +363,7 @@ static void follow_changes(struct replica *replica)
         receipts_on_change(&replica->receipts, &change);
         sealer_on_change(&replica->sealer, &change);
         requests_on_change(&replica->requests, &change);
-        receipts_note_own(&replica->receipts, &replica->requests.own_seal, 0);
+        receipts_note_request(&replica->receipts, &replica->requests.own_seal);
     }
     if (walk.reported)
         bookmark_change(&replica->bookmark, true);
@@ -401,7 +409,7 @@ static void tick_requests(struct replica *replica)
         sealer_tick(&replica->sealer, replica->upkeep.resume_ms);
     offers_tick(&requests->offers);
     pool_tidy(&requests->pool);
-    receipts_note_own(&replica->receipts, &requests->own_seal, 0);
+    receipts_note_request(&replica->receipts, &requests->own_seal);
 }
 
 void replica_tick(struct replica *replica, struct moment now)
@@ -422,6 +430,7 @@ void replica_tick(struct replica *replica, struct moment now)
     bool caught_up = sync_is_caught_up(&replica->sync);
     watchers_tick(&replica->watchers);
     receipts_tick(&replica->receipts, caught_up);
+    carrying_tick(&replica->carrying);
     if (replica->sync.may_seal)
         queue_tick(&replica->queue);
     tick_requests(replica);
@@ -538,7 +547,7 @@ enum replica_request replica_request_state(const struct replica *replica, const 
 
 size_t replica_copies(const struct replica *replica, uint64_t arrival)
 {
-    return bookmark_copies(&replica->bookmark.row, arrival);
+    return receipts_copies(&replica->receipts, arrival);
 }
 
 void replica_seek_copies(struct replica *replica, size_t copies, struct moment now)

@@ -124,7 +124,7 @@ struct replica_status {
     uint64_t expected_seals;
     size_t copies; /* Other nodes known to have stored all that we published; the neighbours, if that is nothing. */
     uint64_t only_here;   /* Our events that no other node is known to have stored. */
-    uint64_t left_behind; /* More of them, which became too old for the neighbours to take. */
+    uint64_t left_behind; /* More of them, which came too late and could not be carried. */
     size_t requests_own;  /* Ours that no standing seal holds yet. */
     size_t requests_held; /* Other authors', waiting here for a publisher. */
 };

@@ -158,6 +158,7 @@ enum alder_status presenter_show(struct presenter *presenter, const char *topic,
     struct alder_event *shown = &presenter->event;
     *shown = (struct alder_event){.kind = kinds[item->kind],
                                   .topic = topic,
+                                  .carried = item->kind == REPLAY_EVENT && item->carried,
                                   .damaged = item->kind == REPLAY_GAP && item->damaged,
                                   .ttl_ms = item->kind == REPLAY_EVENT ? item->ttl_ms : 0,
                                   .clock_us = item->position.seal.clock,

@@ -81,7 +81,7 @@ static enum alder_status read_stored_info(struct alder_topic_info *info, const s
         .only_here = stored.only_here,
         .left_behind = state->left_behind,
         .stored_by = stored.copies,
-        .shared_arrival = state->shared_arrival,
+        .shared_arrival = topic_state_stored_arrival(state),
         .caught_up_ago_ms = stored.caught_up_ms ? ago_ms : UINT64_MAX,
     };
     memcpy(info->id.bytes, state->id.bytes, CID_SIZE);

@@ -402,6 +402,7 @@ struct buffer party_forge_seal(struct party *party, struct forgery forgery)
         .clock = forgery.clock ? forgery.clock : clock + 1,
         .ttl_ms = forgery.ttl_ms,
         .requests = forgery.requests,
+        .carried = forgery.carried,
         .deletes = forgery.deletes,
     };
     assert_ok(seal_encode(&seal, &draft, party_person(forgery.publisher), &err));

@@ -90,6 +90,7 @@ struct forgery {
     size_t body_count;
     uint64_t ttl_ms;
     struct dag_list requests, deletes;
+    struct cid carried;
 };
 
 /* The caller frees both results. */

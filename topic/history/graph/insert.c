@@ -4,6 +4,7 @@
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/lead.h"
 #include "topic/history/graph/notes.h"
+#include "topic/history/graph/origins.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/stranding.h"
 #include "topic/history/graph/versions.h"
@@ -125,10 +126,12 @@ static enum alder_status place_seal(struct history *h, const struct insertion *i
         writer_append(h, record);
     }
     fill_record(record, in, now_ms);
+    TRY(origins_file(h, in->seal, record, err));
+    bool has_expired = record->expires_ms != 0 && record->expires_ms <= now_ms;
 
     bool brings_version = !cid_equal(&in->named->cid, &in->lineage->descriptor.cid);
     writer_put_bundle(h, record, in->seal->encoded, brings_version ? in->named->encoded : (struct slice){0},
-                      in->bodies);
+                      has_expired ? (struct dag_list){0} : in->bodies);
     if (brings_version)
         TRY(versions_add(h, in->named, err));
     TRY(insert_notes(h, in, record, err));

@@ -1,6 +1,7 @@
 #include "topic/history/graph/notes.h"
 
 #include "event/headers.h"
+#include "topic/history/graph/origins.h"
 #include "topic/history/tables/deletions.h"
 #include "topic/history/tables/seal_records.h"
 #include "topic/rules/policy.h"
@@ -166,6 +167,51 @@ enum alder_status notes_delete(struct history *h, const struct seal_record *reco
     return buffer_status(&copy, err);
 }
 
+/* Rewrites a note whose value starts with its seal's arrival. */
+static enum alder_status move_note(struct history *h, struct key key, uint64_t to, struct alder_error *err)
+{
+    uint8_t value[8 + CID_SIZE + CONTENT_TAG_SIZE];
+    struct slice stored;
+    TRY(section_read(h->view.store, key, &stored, err));
+    if (stored.len < 8 || stored.len > sizeof value)
+        return ALDER_END;
+    memcpy(value, stored.data, stored.len);
+    bytes_put_uint(value, 8, to);
+    writer_put(h, key, value, stored.len);
+    return ALDER_OK;
+}
+
+enum alder_status notes_hand_on(struct history *h, uint64_t from, uint64_t to, struct alder_error *err)
+{
+    SCOPED(buffer_free) struct buffer old = {0}, kept = {0}, moved = {0};
+    struct slice stored, item;
+    TRY(read_list(&h->view, from, &stored, err));
+    buffer_append(&old, stored.data, stored.len);
+    TRY(read_list(&h->view, to, &stored, err));
+    buffer_append(&moved, stored.data, stored.len);
+    TRY(buffer_status(&old, err));
+    for (struct slice list = buffer_view(&old); next_in_list(&list, &item);) {
+        struct key key = key_start(writer_number(h), SECTION_KEYS);
+        key.len = TOPIC_NUMBER_SIZE;
+        key_add_bytes(&key, item.data, item.len);
+        bool moves = item.data[0] == SECTION_KEYS || item.data[0] == SECTION_OUTCOMES;
+        if (moves)
+            TRY(end_is_ok(move_note(h, key, to, err)));
+        add_to_list(moves ? &moved : &kept, key);
+    }
+    if (kept.len == old.len)
+        return ALDER_OK;
+    TRY(buffer_status(&kept, err));
+    TRY(buffer_status(&moved, err));
+    writer_put(h, key_of_number(writer_number(h), SECTION_NOTES, from), kept.data, kept.len);
+    writer_put(h, key_of_number(writer_number(h), SECTION_NOTES, to), moved.data, moved.len);
+    struct seal_record record;
+    TRY(record_require(h->view.store, to, &record, err));
+    record.flags |= SEAL_NOTES;
+    writer_save_record(h, &record);
+    return ALDER_OK;
+}
+
 /* The arrival of the seal that a stored note is on, or 0 if the note is malformed. */
 static uint64_t arrival_of_note(struct store_row note)
 {
@@ -289,6 +335,48 @@ enum alder_status notes_find_outcome(const struct history_view *view, uint64_t s
     return ALDER_OK;
 }
 
+/* Sets *counts to whether the other seal's events make repeats of the same ones in the record. */
+static enum alder_status weigh_other(const struct history_view *view, const struct seal_record *record,
+                                     struct seal_record *other, struct repeat_rule rule, bool *counts,
+                                     struct alder_error *err)
+{
+    enum alder_status held = hindsight_rewind(view->store, other, rule.as_of, err);
+    *counts = held == ALDER_OK && other->kind == SEAL_STANDING && record_has(other, SEAL_HAS_BODIES) &&
+              (!rule.earlier_only || seal_key_compare(&other->key, &record->key) < 0);
+    return end_is_ok(held);
+}
+
+/* Takes out of *events those that a sibling makes repeats, and sets holders[index], if given, to that sibling. */
+static enum alder_status find_in_siblings(const struct history_view *view, const struct seal_record *record,
+                                          struct repeat_rule rule, struct event_set *events, uint64_t *holders,
+                                          struct alder_error *err)
+{
+    for (struct seal_record sibling = {0}; event_set_count(events) > 0;) {
+        bool counts;
+        TRY(origins_next_sibling(view, record, &sibling, err));
+        TRY(weigh_other(view, record, &sibling, rule, &counts, err));
+        for (size_t i = 0; counts && i < record->event_count; i++) {
+            if (!event_set_has(events, i) || !record_event_is_readable(&sibling, i))
+                continue;
+            event_set_put(events, i, false);
+            if (holders)
+                holders[i] = sibling.arrival;
+        }
+    }
+    return ALDER_OK;
+}
+
+/* The events that can repeat a sibling's. A request is left to its own notes. */
+static struct event_set shared_with_siblings(const struct seal_record *record, const struct record_requests *requests)
+{
+    struct event_set events = {0};
+    for (size_t i = 0; record_has(record, SEAL_HAS_ORIGIN) && i < record->event_count; i++)
+        event_set_put(&events, i, record_event_is_readable(record, i));
+    for (size_t i = 0; i < requests->count; i++)
+        event_set_put(&events, requests->indexes[i], false);
+    return events;
+}
+
 /* Finds another copy that makes the record's request a repeat, or gives ALDER_END. A copy in the same record counts
  * only at an index below own_before. */
 static enum alder_status find_other_copy(const struct history_view *view, const struct seal_record *record,
@@ -304,11 +392,9 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
         }
         struct seal_record other;
         TRY(record_require(view->store, copy->arrival, &other, err));
-        enum alder_status held = hindsight_rewind(view->store, &other, rule.as_of, err);
-        TRY(end_is_ok(held));
-        if (held == ALDER_OK && other.kind == SEAL_STANDING && record_has(&other, SEAL_HAS_BODIES) &&
-            !event_set_has(&other.erased, copy->index) &&
-            (!rule.earlier_only || seal_key_compare(&other.key, &record->key) < 0))
+        bool counts;
+        TRY(weigh_other(view, record, &other, rule, &counts, err));
+        if (counts && !event_set_has(&other.erased, copy->index))
             return ALDER_OK;
     }
 }
@@ -329,8 +415,12 @@ enum alder_status notes_find_repeats(const struct history_view *view, const stru
             find_other_copy(view, record, &requests.ids[i], requests.indexes[i], rule, &other, err);
         TRY(end_is_ok(status));
         event_set_put(&out->events, requests.indexes[i], status == ALDER_OK);
-        out->count += status == ALDER_OK;
     }
+    struct event_set shared = shared_with_siblings(record, &requests), unmatched = shared;
+    TRY(end_is_ok(find_in_siblings(view, record, rule, &unmatched, NULL, err)));
+    for (size_t i = 0; i < sizeof shared.bits; i++)
+        out->events.bits[i] |= shared.bits[i] ^ unmatched.bits[i];
+    out->count = event_set_count(&out->events);
     return ALDER_OK;
 }
 
@@ -350,6 +440,12 @@ enum alder_status notes_find_successors(const struct history_view *view, const s
         TRY(end_is_ok(status));
         *count += status == ALDER_OK;
     }
+    uint64_t holders[SEAL_EVENTS_MAX] = {0};
+    struct event_set shared = shared_with_siblings(record, &requests);
+    TRY(end_is_ok(find_in_siblings(view, record, REPEATS_NOW, &shared, holders, err)));
+    for (size_t i = 0; i < record->event_count; i++)
+        if (holders[i] != 0 && !event_set_has(&record->understudies, i))
+            out[(*count)++] = (struct copy){holders[i], .index = i};
     return ALDER_OK;
 }
 

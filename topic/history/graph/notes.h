@@ -28,6 +28,8 @@ enum alder_status notes_add_deletions(note_list *notes, const struct seal *seal,
 enum alder_status notes_write(struct history *h, struct seal_record *record, const note_list *notes,
                               struct dag_list events, struct alder_error *err);
 enum alder_status notes_delete(struct history *h, const struct seal_record *record, struct alder_error *err);
+/* Moves a seal's publish keys and outcomes to the copy that carries it, which outlasts it. */
+enum alder_status notes_hand_on(struct history *h, uint64_t from, uint64_t to, struct alder_error *err);
 /* Files a note that a rebuild salvaged, under the seal that has its arrival here. ALDER_END if the note fits no seal,
  * or the rebuild has derived it again from the seal's events. */
 enum alder_status notes_restore(struct history *h, struct store_row note, struct alder_error *err);
@@ -53,7 +55,8 @@ struct repeats {
     struct event_set events;
 };
 
-/* Which other copies of a request make it a repeat. They must stand and have their bodies. */
+/* Which other copies of a request, or of a carried event (see origins.h), make it a repeat. They must stand and have
+ * their bodies. */
 struct repeat_rule {
     bool earlier_only; /* Only those that come earlier in the replay. */
     uint64_t as_of;    /* Standing as it was at this arrival (see hindsight_rewind), or 0 for the present. */
@@ -77,7 +80,7 @@ struct record_requests {
 enum alder_status notes_read_requests(const struct history_view *view, uint64_t arrival, struct record_requests *out,
                                       struct alder_error *err);
 
-/* For a seal that is withdrawn: finds a replacement for each request of it that cursors were given, which is a copy in
+/* For a seal that is withdrawn: finds a replacement for each event of it that cursors were given, which is a copy in
  * another seal that stands and has its body. */
 enum alder_status notes_find_successors(const struct history_view *view, const struct seal_record *record,
                                         struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err);

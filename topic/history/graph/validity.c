@@ -116,6 +116,7 @@ enum alder_status validity_mark_events(const struct bundle *bundle, const struct
     requests.count = 0;
     *marks = (struct event_marks){0};
 
+    bool is_copy = !cid_is_none(&bundle->seal.carried);
     struct cid previous = last_seen->event;
     struct dag_list rest = bundle->bodies;
     struct slice body, tombstone;
@@ -124,7 +125,7 @@ enum alder_status validity_mark_events(const struct bundle *bundle, const struct
         if (tombstone.len > 0)
             continue;
         bool decodes = event_decode(&event, body, NULL) == ALDER_OK;
-        if (decodes && i == 0 && (last_seen->unknown || bundle->seal.unlinked))
+        if (decodes && (is_copy || (i == 0 && (last_seen->unknown || bundle->seal.unlinked))))
             previous = event.parent;
         if (!decodes || policy_check_event(named, &bundle->seal, &event, &previous, NULL) != ALDER_OK ||
             !is_as_listed(&bundle->seal, i, &event)) {

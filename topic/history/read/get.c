@@ -22,6 +22,7 @@ static enum alder_status describe_event(const struct seal_record *record, const 
     out->valid = record_event_is_valid(record, index);
     out->item = (struct replay_item){
         .kind = REPLAY_EVENT,
+        .carried = record_has(record, SEAL_CARRIED),
         .position = {record->key, (uint32_t)index},
         .cursor = {record->live_at, (uint32_t)index},
         .descriptor = record->descriptor,

@@ -56,7 +56,8 @@ enum alder_status replay_open(struct replay **out, struct store *store, const st
         *r->mark = (struct replay_mark){.is_set = true,
                                         .topic_number = view.state.number,
                                         .began_after = options->cursor.arrival,
-                                        .opened_at = view.state.last_arrival};
+                                        .opened_at = view.state.last_arrival,
+                                        .opened_floor = view.state.floor.clock};
     r->gap_told = r->mark->gap_told;
     if (options->live) {
         r->options.backward = r->options.withdrawn = false;
@@ -257,6 +258,23 @@ static bool may_have_seen(const struct replay *r, uint64_t stood_at, uint64_t wi
     return stood_at <= r->mark->began_after || withdrawn_at > r->mark->opened_at;
 }
 
+/* Whether retention had dropped all earlier siblings of a copy before this reader could be given their events. */
+static bool has_missed_siblings(const struct replay *r)
+{
+    const struct origin *origin = &r->record.origin;
+    return origin->sibling_clock != 0 && origin->sibling_clock <= r->mark->opened_floor &&
+           origin->first_arrival > r->mark->began_after;
+}
+
+/* Then the copy stands in for them. */
+static enum alder_status stand_in(struct replay *r, struct alder_error *err)
+{
+    struct repeats repeats;
+    TRY(notes_find_repeats(&r->view, &r->record, (struct repeat_rule){.earlier_only = true}, &repeats, err));
+    r->passed_over = repeats.events;
+    return ALDER_OK;
+}
+
 /* A seal is given where it last began to stand, and only if it still does. ALDER_END if a notice's seal is gone. */
 static enum alder_status take_arrival(struct replay *r, uint64_t now_ms, struct alder_error *err)
 {
@@ -287,6 +305,8 @@ static enum alder_status take_arrival(struct replay *r, uint64_t now_ms, struct 
         r->fault = (struct replay_fault){record->key, .awaited = true};
         return error_set(err, ALDER_CORRUPT, "stored seal %s is damaged", cid_format(&record->key.cid).text);
     }
+    if (!succeeds && has_missed_siblings(r))
+        TRY(stand_in(r, err));
     TRY(take_events(r, now_ms, err));
     r->fork_due =
         !succeeds && record->kind == SEAL_STANDING && (record->flags & (SEAL_FORKS | SEAL_TRIMMED)) == SEAL_FORKS;
@@ -370,6 +390,7 @@ static enum alder_status give_event(struct replay *r, struct replay_item *out, s
         out->cid = dag_link_at(r->bundle.seal.events, index);
         out->encoded = r->bodies[index];
         out->ttl_ms = r->bundle.seal.ttl_ms;
+        out->carried = record_has(&r->record, SEAL_CARRIED);
         out->expires_ms = r->record.expires_ms;
         r->gap_told = r->mark->gap_told = false;
         if (out->encoded.len == 0)

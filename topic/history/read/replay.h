@@ -38,6 +38,7 @@ struct replay_mark {
     bool gap_told;
     uint64_t topic_number;
     uint64_t began_after, opened_at; /* The first replay's cursor, and the topic's last arrival at the time. */
+    uint64_t opened_floor;           /* The clock of the topic's floor at that time. */
     uint64_t read_through;           /* Where a replay last gave ALDER_END. */
 };
 
@@ -81,6 +82,7 @@ enum replay_kind {
 struct replay_item {
     enum replay_kind kind;
     bool damaged; /* A gap's cause, if that is not retention alone. */
+    bool carried; /* An event that is at the place of a copy, and not where it was first sealed. */
     struct replay_position position;
     struct live_position cursor;      /* Live: resuming from it gives exactly what follows this item. */
     struct descriptor_ref descriptor; /* The one that its seal names. */

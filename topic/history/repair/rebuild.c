@@ -213,6 +213,10 @@ static enum alder_status restore_choices(struct rebuilding *r, struct rebuilt_to
     state->kept = old->kept;
     state->local_retain = old->local_retain;
     state->left_behind = old->left_behind;
+    state->carrying = old->carrying;
+    /* Receipts must go on leaving out what a witness that has since been dropped stood for. */
+    if (seal_key_compare(&old->gap, &state->gap) > 0)
+        state->gap = old->gap;
     state->unsettled = h->current != NULL;
     h->changed = true;
     r->plan->topics_rejoined += old->number == 0;

@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/insert.h"
+#include "topic/history/graph/origins.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/versions.h"
 
@@ -71,6 +72,16 @@ static void restore_times(struct linking_seal *s, struct moment now)
         record->expires_ms = now.steady_ms + ttl_ms - min_u64(age_ms, ttl_ms - 1);
 }
 
+static enum alder_status restore_origin(struct linking_seal *s, struct alder_error *err)
+{
+    if (!s->bundle)
+        return ALDER_OK;
+    TRY(origins_file(s->history, &s->bundle->seal, &s->record, err));
+    if (s->hint && cid_equal(&s->hint->origin.id, &s->record.origin.id))
+        s->record.origin = s->hint->origin;
+    return ALDER_OK;
+}
+
 static enum alder_status judge_events(struct linking_seal *s, struct alder_error *err)
 {
     struct history *h = s->history;
@@ -136,6 +147,7 @@ static enum alder_status restore_record(struct linking_seal *s, struct moment no
     record->parent_count = s->lineage.count;
     memcpy(record->parents, s->lineage.arrivals, s->lineage.count * sizeof record->parents[0]);
     restore_times(s, now);
+    TRY(restore_origin(s, err));
     TRY(judge_events(s, err));
     TRY(versions_inherit(h, record,
                          !s->lacks_parents && !cid_equal(&record->descriptor.cid, &s->lineage.descriptor.cid), err));

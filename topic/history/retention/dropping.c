@@ -5,6 +5,7 @@
 #include "topic/history/graph/heads.h"
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/notices.h"
+#include "topic/history/graph/origins.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/read/ranges.h"
 
@@ -59,6 +60,7 @@ static enum alder_status forget_events(struct history *h, const struct seal_reco
 {
     TRY(notices_forget(h, record, err));
     TRY(notes_delete(h, record, err));
+    TRY(origins_forget(h, record, err));
     if (record->kind == SEAL_WITNESS || record->event_count == 0)
         return ALDER_OK;
     struct bundle bundle;

@@ -28,6 +28,7 @@ static const struct {
     [SECTION_NOTES] = {STORE_PUBLISH_IDS, 8, VARIES},
     [SECTION_SPARES] = {STORE_WITHDRAWN, CID_SIZE, VARIES},
     [SECTION_PURGES] = {STORE_WITHDRAWN, 8, 0},
+    [SECTION_ORIGINS] = {STORE_PUBLISH_IDS, CID_SIZE + 8, 0},
     [SECTION_LEAD] = {STORE_HEADS, 0, 8},
     [SECTION_SUCCESSORS] = {STORE_HEADS, 8 + PEER_ID_SIZE, 8},
     [SECTION_RECOUNT] = {STORE_HEADS, 0, 8 + 1},
@@ -289,6 +290,10 @@ static void pack_record(struct packer *p, struct seal_record *record)
         pack_bytes(p, &record->erased, sizeof(struct event_set));
         pack_bytes(p, &record->lacking, sizeof(struct event_set));
     }
+    if (record->flags & SEAL_HAS_ORIGIN) {
+        pack_bytes(p, &record->origin.id, CID_SIZE);
+        PACK_NUMBERS(p, &record->origin.first_arrival, &record->origin.sibling_clock);
+    }
     pack_last_seen(p, record);
     for (size_t i = 0; i < RIVALS_MAX && (i == 0 || record->rivals[i - 1] != 0); i++)
         pack_number(p, &record->rivals[i]);
@@ -325,6 +330,11 @@ static void pack_state(struct packer *p, struct topic_state *s)
     pack_later_number(p, &s->stripped_arrival);
     pack_later_number(p, &s->loose_bytes);
     pack_later_number(p, &s->stubs);
+    pack_later_number(p, &s->copies_held);
+    pack_later_number(p, &s->carrying.delivered);
+    pack_later_number(p, &s->carrying.last_late);
+    pack_later_number(p, &s->carrying.last_copy);
+    pack_later_number(p, &s->carrying.before_copies);
 }
 
 void layout_write_record(struct buffer *out, const struct seal_record *record)

@@ -40,6 +40,7 @@ enum section {
     SECTION_CLAIMS,     /* As COPIES, for a request id that a seal lists and no valid event bears out. */
     SECTION_REVIEWS,    /* arrival of a seal that lists deletions: how far graph/erasure.c has got with them */
     SECTION_LACKING,    /* seal key: arrival, of a standing seal that lacks events */
+    SECTION_ORIGINS,    /* origin, arrival: nothing; see graph/origins.h */
     SECTION_COUNT,
 };
 
@@ -121,14 +122,23 @@ enum record_flag {
     SEAL_DAMAGED = 1 << 4,  /* Its bundle is gone, or sound only in part, until a peer sends it again. */
     SEAL_FORKS = 1 << 5,    /* It was not the first to stand after its predecessor: see forks.h. */
     SEAL_REQUESTS = 1 << 6, /* It has notes of copies. */
-    SEAL_REPEATS = 1 << 7,  /* One of those requests has, or had, another copy. */
+    SEAL_REPEATS = 1 << 7,  /* One of its events is, or was, in another seal too. */
     SEAL_NOTES = 1 << 8,
     SEAL_REBUILT = 1 << 9,     /* By a repair of release 0.1.0, which could not take its events off the counts. */
     SEAL_PASSED = 1 << 10,     /* Cursors have been let past it while it was damaged. */
     SEAL_STRANDED = 1 << 11,   /* See stranding.h. */
     SEAL_DELETES = 1 << 12,    /* It lists deletions. */
     SEAL_TOMBSTONES = 1 << 13, /* Its record has `erased` and `lacking`. */
+    SEAL_CARRIED = 1 << 14,    /* It is a copy: it lists an earlier seal's events again. */
+    SEAL_HAS_ORIGIN = 1 << 15, /* See graph/origins.h. */
     SEAL_STUB = 1 << 20,       /* Trimmed by a keeper, and so sent only as a witness: see retention/releasing.h. */
+};
+
+/* What a seal has in common with its siblings, and what it knows of those that came before it. */
+struct origin {
+    struct cid id;
+    uint64_t first_arrival; /* The earliest of them all. */
+    uint64_t sibling_clock; /* The greatest among those that came before, or 0. */
 };
 
 /* Steady times are stored this much later, so that a seal can have been born before the folder's clock began. */
@@ -161,9 +171,10 @@ struct seal_record {
     uint64_t event_count;
     uint64_t invalid_count;
     struct event_set invalid;
-    struct event_set understudies; /* Requests of which cursors have been given another copy. */
+    struct event_set understudies; /* Events of which cursors have been given another copy. */
     struct event_set erased;       /* Those with a tombstone in their place. None of them counts as invalid. */
     struct event_set lacking;      /* Of those, the ones that no standing deletion covers. */
+    struct origin origin;
     struct last_seen last_seen;
     uint64_t rivals[RIVALS_MAX]; /* Open versions among its ancestors, besides its own: see versions.h. */
     uint64_t parent_count;

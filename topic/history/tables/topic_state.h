@@ -34,6 +34,14 @@ struct open_range {
     struct seal_sum sum;
 };
 
+/* Arrivals of seals made here, around the mark of retention/sharing.h. Zero is none. */
+struct carrying_marks {
+    uint64_t delivered;     /* The mark has been this far. If it has moved back, those seals are not carried. */
+    uint64_t last_late;     /* The last seal that was carried or left behind. */
+    uint64_t last_copy;     /* The last seal that carrying wrote for one. */
+    uint64_t before_copies; /* The mark before the carrying whose copies are not all shared yet. */
+};
+
 struct topic_state {
     struct cid id;
     struct topic_name name;
@@ -59,9 +67,10 @@ struct topic_state {
 
     uint64_t last_arrival;
     uint64_t own_events;     /* Ever sealed on this node. */
-    uint64_t shared_events;  /* Of those, the ones that another node is known to have stored, or left behind. */
-    uint64_t left_behind;    /* See history_leave_behind. */
-    uint64_t shared_arrival; /* See history_mark_shared. */
+    uint64_t shared_events;  /* Of those, the ones that another node is known to have stored, carried or left behind. */
+    uint64_t left_behind;    /* See history_carry. */
+    uint64_t shared_arrival; /* See retention/sharing.h. */
+    struct carrying_marks carrying;
 
     /* On a keeper: see retention/releasing.h. */
     uint64_t released_arrival; /* The seals up to this position are loose, */
@@ -74,6 +83,7 @@ struct topic_state {
     uint64_t shelved[SHELF_COUNT];
     uint64_t withdrawn_bytes; /* The part of `bytes` that does not stand. */
     uint64_t unseen_bytes;    /* The part of withdrawn_bytes that never stood. */
+    uint64_t copies_held;     /* Seals with `carried` that were ever filed here. */
     uint64_t roots;           /* Standing seals with no `after`. */
     uint64_t wanted;          /* Seals that are due to stand once their ancestors do. */
     uint64_t open_versions;   /* Descriptors that no later version accounts for: see graph/versions.h. */
@@ -85,6 +95,13 @@ struct topic_state {
 static inline bool topic_state_is_for_others(const struct topic_state *state)
 {
     return state->kept && !state->joined;
+}
+
+/* The events published here up to this arrival are stored elsewhere, but for those left behind. */
+static inline uint64_t topic_state_stored_arrival(const struct topic_state *state)
+{
+    bool copies_wait = state->carrying.last_copy > state->shared_arrival;
+    return copies_wait ? min_u64(state->carrying.before_copies, state->shared_arrival) : state->shared_arrival;
 }
 
 /* Whether exactly those seals stand that the current descriptor says should. */

@@ -288,7 +288,7 @@ static struct seal_content batch_content(struct batch *batch, uint64_t ttl_ms)
 {
     struct slice created = slice_from_text(batch->created.text);
     return (struct seal_content){
-        .latest = slice_compare(batch->latest_request, created) > 0 ? batch->latest_request : created,
+        .marks.latest = slice_compare(batch->latest_request, created) > 0 ? batch->latest_request : created,
         .events = batch->events,
         .bodies = {batch->count, buffer_view(&batch->bodies)},
         .requests = {batch->request_count, buffer_view(&batch->requests)},

@@ -60,6 +60,7 @@ enum alder_status sealing_sign(const struct history *h, const struct identity *p
         .ttl_ms = content->ttl_ms,
         .requests = content->requests,
         .deletes = content->deletes,
+        .carried = content->carried,
         .unlinked = lineage->last_seen.unknown && content->bodies.count > 0 && h->current->linking == LINKING_LAST_SEEN,
     };
     return seal_encode(out, &draft, publisher, err);
@@ -80,7 +81,8 @@ enum alder_status sealing_write(struct history *h, const struct identity *publis
         .named = content->version ? content->version : h->current,
         .bodies = content->bodies,
         .notes = content->notes,
-        .marks.latest = content->latest,
+        .marks = content->marks,
+        .age_ms = content->age_ms,
         .ttl_left_ms = content->ttl_ms,
         .own = true,
     };

@@ -12,7 +12,9 @@ struct seal_content {
     struct dag_list requests, deletes; /* As in a seal_draft. */
     note_list *notes;
     uint64_t ttl_ms;
-    struct slice latest; /* The greatest `created` among the events. */
+    struct event_marks marks;
+    struct cid carried; /* With age_ms, for a copy. */
+    uint64_t age_ms;
 };
 
 /* Whether a seal can be made now: standing is settled, so that nothing is built on a seal that is about to be

@@ -44,7 +44,7 @@ enum replica_notice {
     REPLICA_NOTICE_BAD_PEER,    /* A neighbour sent what no honest member sends, and was dropped. */
     REPLICA_NOTICE_REFUSED,     /* A publisher refused a request of ours that nobody waits for. */
     REPLICA_NOTICE_NO_ROOM,     /* The disk or the quota is full; fetching is put off. */
-    REPLICA_NOTICE_LEFT_BEHIND, /* Events of ours are older than every neighbour's window. */
+    REPLICA_NOTICE_LEFT_BEHIND, /* Late events of ours could not be carried. */
     REPLICA_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
     REPLICA_NOTICE_EXCLUDED,    /* A member says that this node acts for no reader. */
     REPLICA_NOTICE_STORE,       /* Reading the store failed. */

@@ -8,7 +8,7 @@ struct slot {
     size_t offset;
 };
 
-enum { SLOTS_MAX = 7 };
+enum { SLOTS_MAX = 9 };
 
 _Static_assert((int)HOLDER_SIZE == (int)FINGERPRINT_SIZE, "both travel as SLOT_DIGEST");
 
@@ -28,7 +28,8 @@ static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
     [MESSAGE_FETCH]   = {SLOT(UINT, round), SLOT(KEY, summary.floor), SLOT(LIST, list)},
     [MESSAGE_WATCH]   = {WATCH_NAME, SLOT(UINT, hops), SLOT(UINT, wanted), SLOT(DIGEST, summary.digest),
                       SLOT(KEY, summary.latest)},
-    [MESSAGE_RECEIPT] = {WATCH_NAME, SLOT(UINT, hops), SLOT(DIGEST, holder), SLOT(DIGEST, summary.digest)},
+    [MESSAGE_RECEIPT] = {WATCH_NAME, SLOT(UINT, hops), SLOT(DIGEST, holder), SLOT(DIGEST, summary.digest),
+                      SLOT(UINT, reason), SLOT(KEY, summary.floor), SLOT(BOOL, narrow)},
     [MESSAGE_REQUEST_TO_PUBLISH] = {SLOT(LIST, list)},
     [MESSAGE_OFFER]     = {SLOT(LIST, list)},
     [MESSAGE_WANT]      = {SLOT(LIST, list)},

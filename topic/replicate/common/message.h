@@ -49,6 +49,8 @@ static inline bool message_concerns_requests(enum message_type type)
 enum join_reason { JOIN_VISIT, JOIN_SHORT, JOIN_ALONE, JOIN_DEPOSIT };
 enum leave_reason { LEAVE_NO_MEMBER, LEAVE_FULL, LEAVE_UNNEEDED, LEAVE_UNPROVEN };
 
+enum receipt_reason { RECEIPT_HELD, RECEIPT_LACKING, RECEIPT_TOO_OLD };
+
 enum {
     HOLDER_SIZE = 16,
     MESSAGE_BATCH_BYTES = 256 << 10, /* A list of seals or requests is sent once it is this long. */
@@ -64,7 +66,7 @@ struct summary {
 /* Each type uses a few of the members. Slices are borrowed. */
 struct message {
     enum message_type type;
-    uint64_t reason;        /* JOIN, LEAVE. */
+    uint64_t reason;        /* JOIN, LEAVE, RECEIPT. */
     struct summary summary; /* JOIN, ACCEPT, HAVE. FETCH has the floor, WATCH digest and latest, RECEIPT the digest. */
     bool skipped;           /* HAVE: there are seals that the sender will not push. */
     uint64_t round;         /* COMPARE, RANGES, FETCH, SEALS: the asker's number for the exchange; 0 in a push. */
@@ -77,6 +79,7 @@ struct message {
     /* WATCH, EPHEMERAL: how often it may still be passed on. RECEIPT: how often it was. SURVEY: how many more levels
      * of the tree take only a few children. */
     uint64_t hops;
+    bool narrow; /* RECEIPT: the holder retains by its own choice. summary.floor is the key from which it covers. */
     uint8_t holder[HOLDER_SIZE]; /* RECEIPT. */
     bool admitted;               /* PROOF: the sender would let the receiver join. */
     struct slice credentials;    /* PROVE, PROOF, and JOIN if they came before it: an encoded map. */

@@ -6,6 +6,34 @@
 
 enum { SAVE_PAUSE_MS = 2000, CAUGHT_UP_SAVE_MS = 600000, UNSAVED_CHANGES_MAX = 1024 };
 
+/* A holder's id is followed by its address, if it has one. */
+enum { PLACED_HOLDER_SIZE = HOLDER_SIZE + ADDRESS_IP_SIZE + 2 };
+
+static void read_holder(struct dag_reader *reader, struct holder *out)
+{
+    struct slice name = dag_read_bytes(reader);
+    *out = (struct holder){.arrival = dag_read_uint(reader)};
+    if (name.len != HOLDER_SIZE && name.len != PLACED_HOLDER_SIZE) {
+        dag_fail(reader, "a holder has the wrong size");
+        return;
+    }
+    memcpy(out->id, name.data, HOLDER_SIZE);
+    if (name.len == PLACED_HOLDER_SIZE) {
+        memcpy(out->address.ip, name.data + HOLDER_SIZE, ADDRESS_IP_SIZE);
+        out->address.port = (uint16_t)bytes_get_uint(name.data + HOLDER_SIZE + ADDRESS_IP_SIZE, 2);
+    }
+}
+
+static void write_holder(struct buffer *out, const struct holder *holder)
+{
+    uint8_t name[PLACED_HOLDER_SIZE];
+    memcpy(name, holder->id, HOLDER_SIZE);
+    memcpy(name + HOLDER_SIZE, holder->address.ip, ADDRESS_IP_SIZE);
+    bytes_put_uint(name + HOLDER_SIZE + ADDRESS_IP_SIZE, 2, holder->address.port);
+    dag_write_bytes(out, (struct slice){name, holder->address.port != 0 ? PLACED_HOLDER_SIZE : HOLDER_SIZE});
+    dag_write_uint(out, holder->arrival);
+}
+
 enum alder_status bookmark_read(struct bookmark_row *out, struct store *store, const struct topic_state *topic,
                                 struct alder_error *err)
 {
@@ -24,8 +52,7 @@ enum alder_status bookmark_read(struct bookmark_row *out, struct store *store, c
         struct holder *holder = ARRAY_PUSH(&out->holders);
         if (holder == NULL)
             break;
-        dag_read_fixed(&reader, holder->id, HOLDER_SIZE);
-        holder->arrival = dag_read_uint(&reader);
+        read_holder(&reader, holder);
     }
     if (reader.status != ALDER_OK) {
         free(out->holders.items);
@@ -50,10 +77,8 @@ static void save(struct bookmark *bookmark)
     dag_write_uint(&value, bookmark->row.caught_up_ms);
     dag_write_uint(&value, row->own.arrival);
     message_write_key(&value, &row->own.key);
-    for (size_t i = 0; i < row->holders.count; i++) {
-        dag_write_bytes(&value, (struct slice){row->holders.items[i].id, HOLDER_SIZE});
-        dag_write_uint(&value, row->holders.items[i].arrival);
-    }
+    for (size_t i = 0; i < row->holders.count; i++)
+        write_holder(&value, &row->holders.items[i]);
     struct row_key key = row_key_of(history_state(bookmark->env->history), ROW_BOOKMARK, (struct slice){0});
     row_put(bookmark->env, STORE_REPLICAS, &key, &value);
     bookmark->unsaved_changes = 0;

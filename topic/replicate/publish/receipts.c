@@ -1,6 +1,6 @@
 #include "topic/replicate/publish/receipts.h"
 
-#include <inttypes.h>
+#include "topic/replicate/publish/holders.h"
 
 enum {
     HOLDERS_USUAL = 16,
@@ -10,15 +10,18 @@ enum {
     URGENT_PAUSE_MAX_MS = 4000,
     SHIFT_MAX = 10,
     UNASKED_BYTES_MAX = 256 << 10, /* Retention keeps our seals until they are known to be stored elsewhere. */
+    ASKS_PER_WINDOW = 4,
 };
 
-void receipts_init(struct receipts *receipts, struct schedule *schedule, struct bookmark *bookmark)
+void receipts_init(struct receipts *receipts, struct schedule *schedule, struct coverage *coverage, size_t annex)
 {
     *receipts = (struct receipts){.env = schedule->env,
                                   .neighbours = schedule->neighbours,
                                   .schedule = schedule,
-                                  .bookmark = bookmark,
-                                  .known = &bookmark->row};
+                                  .bookmark = coverage->bookmark,
+                                  .coverage = coverage,
+                                  .annex = annex,
+                                  .known = &coverage->bookmark->row};
     /* Hashed with the topic, so that a holder's id does not show which topics one node holds. */
     uint8_t seed[STORE_ID_SIZE + CID_SIZE];
     memcpy(seed, overlay_base(receipts->env->node->histories->overlay)->id, STORE_ID_SIZE);
@@ -26,6 +29,16 @@ void receipts_init(struct receipts *receipts, struct schedule *schedule, struct 
     struct cid hash = cid_of((struct slice){seed, sizeof seed});
     memcpy(receipts->self, hash.bytes, HOLDER_SIZE);
     receipts->origin = env_random(receipts->env, OBJECT_NUMBER_MAX);
+}
+
+static struct receipts_link *link_of(const struct receipts *receipts, const struct neighbour *neighbour)
+{
+    return neighbour_annex(neighbour, receipts->annex);
+}
+
+size_t receipts_copies(const struct receipts *receipts, uint64_t arrival)
+{
+    return arrival > receipts->left_until ? bookmark_copies(receipts->known, arrival) : 0;
 }
 
 size_t receipts_agreeing(const struct receipts *receipts)
@@ -55,14 +68,23 @@ void receipts_seek_agreement(struct receipts *receipts, size_t members)
         receipts->known->holders.items[i].agrees = false;
 }
 
-void receipts_note_own(struct receipts *receipts, const struct held_seal *seal, size_t size_bytes)
+static void note_own(struct receipts *receipts, const struct held_seal *seal, size_t size_bytes)
 {
     if (seal->arrival <= receipts->known->own.arrival)
         return;
+    coverage_note_own(receipts->coverage, seal->arrival);
     receipts->known->own = *seal;
     receipts->unasked_bytes += size_bytes;
     receipts->copies.tries = 0;
     receipts->env->progressed = true;
+}
+
+void receipts_note_request(struct receipts *receipts, const struct held_seal *seal)
+{
+    /* Another node's seal need not be built on ours, so a receipt for it must not seem to cover any. */
+    if (seal->arrival > receipts->known->own.arrival && seal->arrival <= receipts->neighbours->changes->position &&
+        coverage_first(receipts->coverage) == NULL)
+        note_own(receipts, seal, 0);
 }
 
 void receipts_on_change(struct receipts *receipts, const struct history_change *change)
@@ -71,14 +93,13 @@ void receipts_on_change(struct receipts *receipts, const struct history_change *
         return;
     /* Others' seals move the floors towards ours, which must be asked about before the floors get there. */
     if (change->own)
-        receipts_note_own(receipts, &change->seal, change->size_bytes);
+        note_own(receipts, &change->seal, change->size_bytes);
     else if (receipts->unasked_bytes > 0)
         receipts->unasked_bytes += change->size_bytes;
 }
 
 void receipts_meet(struct receipts *receipts)
 {
-    receipts->floors_due = true;
     receipts->copies.tries = 0;
     receipts->copies.asked_ms = 0;
     receipts->agreement.tries = 0;
@@ -89,143 +110,28 @@ void receipts_note_level(struct receipts *receipts)
     receipts->agreement.tries = 0;
 }
 
-/* ---- Below the neighbours' floors ---- */
-
-/* Whether the neighbour's receipt would seem to cover a seal that it never took. */
-static bool misses_some(struct receipts *receipts, const struct neighbour *neighbour)
+void receipts_ask_afresh(struct receipts *receipts)
 {
-    struct alder_error err;
-    struct seal_key first;
-    return !seal_key_is_zero(&neighbour->met_floor) &&
-           env_check(receipts->env, history_first_unshared(receipts->env->history, &first, &err), &err) &&
-           seal_key_compare(&first, &neighbour->met_floor) < 0;
-}
-
-/* No receipt is to be had for what lies below this. A floor that has risen since the meeting counts only once it has
- * passed our latest seal, since until then a receipt for that one can still come. */
-static struct seal_key lowest_floor(struct receipts *receipts)
-{
-    struct seal_key lowest = KEY_END;
-    FOR_EACH_NEIGHBOUR (neighbour, receipts->neighbours) {
-        const struct seal_key *floor = &neighbour->summary.floor;
-        if (seal_key_compare(floor, &receipts->known->own.key) <= 0)
-            floor = &neighbour->met_floor;
-        if (seal_key_compare(floor, &lowest) < 0)
-            lowest = *floor;
-    }
-    return lowest;
-}
-
-static void leave_behind(struct receipts *receipts, bool caught_up)
-{
-    const struct topic_state *state = history_state(receipts->env->history);
-    if (receipts->known->own.arrival <= state->shared_arrival)
-        return;
-    /* Not at the first meeting, since a member that keeps more may be about to answer. */
-    if (!caught_up && receipts_agreeing(receipts) == 0)
-        return;
-    struct seal_key floor = lowest_floor(receipts);
-    bool due = receipts->floors_due || seal_key_compare(&receipts->known->own.key, &floor) < 0;
-    receipts->floors_due = false;
-    if (!due || seal_key_is_zero(&floor))
-        return;
-    struct alder_error err;
-    uint64_t before = state->left_behind;
-    env_check(receipts->env, history_leave_behind(receipts->env->history, &floor, &err), &err);
-    env_wrote(receipts->env);
-    uint64_t count = history_state(receipts->env->history)->left_behind - before;
-    if (count == 0)
-        return;
-    receipts->copies = (struct inquiry){.wanted = receipts->copies.wanted};
-    receipts->env->progressed = true;
-    env_notify(receipts->env, REPLICA_NOTICE_LEFT_BEHIND,
-               "%" PRIu64 " of the events published here were left behind: no other node is known to have stored "
-               "them, and they are now older than what the other members retain",
-               count);
-}
-
-/* ---- Answers ---- */
-
-static void mark_shared(struct receipts *receipts, uint64_t arrival)
-{
-    struct alder_error err;
-    if (arrival <= history_state(receipts->env->history)->shared_arrival)
-        return;
-    env_check(receipts->env, history_mark_shared(receipts->env->history, arrival, &err), &err);
-    env_wrote(receipts->env);
-    bookmark_change(receipts->bookmark, true);
-}
-
-/* The mark may have been lost with the commit. Asking again brings it back. */
-void receipts_commit_failed(struct receipts *receipts)
-{
-    uint64_t shared = history_state(receipts->env->history)->shared_arrival;
-    for (size_t i = 0; i < receipts->known->holders.count; i++)
-        receipts->known->holders.items[i].arrival = min_u64(receipts->known->holders.items[i].arrival, shared);
-}
-
-/* The entry of the receipt's holder, if need be in place of the one furthest behind. NULL if there is no room. */
-static struct holder *holder_entry(struct receipts *receipts, const struct message *receipt)
-{
-    struct holder *spare = NULL;
-    for (size_t i = 0; i < receipts->known->holders.count; i++) {
-        struct holder *holder = &receipts->known->holders.items[i];
-        if (memcmp(holder->id, receipt->holder, HOLDER_SIZE) == 0)
-            return holder;
-        if (!holder->agrees && (spare == NULL || holder->arrival < spare->arrival))
-            spare = holder;
-    }
-    uint64_t room = HOLDERS_USUAL + min_u64(receipts->copies.wanted + receipts->agreement.wanted, RECEIPTS_MAX);
-    if (receipts->known->holders.count < room)
-        spare = ARRAY_PUSH(&receipts->known->holders);
-    else if (spare != NULL && receipt->mark != 0 && spare->arrival >= receipt->mark)
-        spare = NULL;
-    if (spare != NULL) {
-        *spare = (struct holder){0};
-        memcpy(spare->id, receipt->holder, HOLDER_SIZE);
-    }
-    return spare;
-}
-
-/* A neighbour answers once it has all that we had. In a busy topic digests seldom meet, so a round of ours counts. */
-static bool shows_agreement(struct receipts *receipts, struct neighbour *from, const struct message *receipt)
-{
-    if (receipts->agreement.wanted == 0 || receipt->serial <= receipts->agreement_serial)
-        return false;
-    if (changes_agree(receipts->neighbours->changes, receipt->summary.digest))
-        return true;
-    if (receipt->hops == 0 && schedule_link(receipts->schedule, from)->level_round > receipts->agreement_round)
-        return true;
-    if (receipt->hops == 0)
-        schedule_round(receipts->schedule, from, SYNC_AFRESH);
-    return false;
-}
-
-void receipts_take(struct receipts *receipts, struct neighbour *from, const struct message *receipt)
-{
-    if (receipt->mark > receipts->known->own.arrival || receipt->serial > receipts->serial ||
-        memcmp(receipt->holder, receipts->self, HOLDER_SIZE) == 0)
-        return;
-    if (receipt->mark == 0 && !shows_agreement(receipts, from, receipt))
-        return;
-    if (receipt->mark != 0 && misses_some(receipts, from)) {
-        receipts->floors_due = true;
-        env_wake(receipts->env, 0);
-        return;
-    }
-    struct holder *holder = holder_entry(receipts, receipt);
-    if (holder == NULL)
-        return;
-    holder->agrees |= receipt->mark == 0;
-    receipts->env->progressed = true;
-    if (receipt->mark > holder->arrival) {
-        holder->arrival = receipt->mark;
-        mark_shared(receipts, receipt->mark);
-        bookmark_change(receipts->bookmark, receipts->copies.wanted > 0 || receipts->agreement.wanted > 0);
-    }
+    receipts->urgent_until = history_state(receipts->env->history)->last_arrival;
+    receipts->copies.tries = receipts->agreement.tries = 0;
 }
 
 /* ---- Questions ---- */
+
+static struct message watch_for(struct receipts *receipts, const struct held_seal *seal)
+{
+    struct message watch = {.type = MESSAGE_WATCH, .origin = receipts->origin, .serial = ++receipts->serial};
+    watch.mark = seal->arrival;
+    watch.summary = receipts->neighbours->changes->summary;
+    watch.summary.latest = seal->key;
+    return watch;
+}
+
+bool receipts_ask_about(struct receipts *receipts, const struct neighbour *neighbour, const struct held_seal *seal)
+{
+    struct message watch = watch_for(receipts, seal);
+    return neighbour_send_if_room(neighbour, &watch);
+}
 
 static uint64_t next_try_ms(const struct receipts *receipts, const struct inquiry *inquiry, bool urgent)
 {
@@ -240,10 +146,7 @@ static void ask(struct receipts *receipts, struct inquiry *inquiry, const struct
 {
     if (!env_due(receipts->env, next_try_ms(receipts, inquiry, urgent)))
         return;
-    struct message watch = {.type = MESSAGE_WATCH, .origin = receipts->origin, .serial = ++receipts->serial};
-    watch.mark = seal->arrival;
-    watch.summary = receipts->neighbours->changes->summary;
-    watch.summary.latest = seal->key;
+    struct message watch = watch_for(receipts, seal);
     watch.wanted = min_u64(max_u64(inquiry->wanted, NEIGHBOURS_WANTED), RECEIPTS_MAX);
     /* With few neighbours, one of them may be a keeper with the other members behind it. */
     size_t neighbours = neighbours_count(receipts->neighbours);
@@ -251,7 +154,7 @@ static void ask(struct receipts *receipts, struct inquiry *inquiry, const struct
     if (inquiry->wanted > 0)
         watch.hops = min_u64(watch.hops + inquiry->tries / 2, WATCH_HOPS_MAX);
     FOR_EACH_NEIGHBOUR (neighbour, receipts->neighbours)
-        neighbour_send_if_room(neighbour, &watch);
+        link_of(receipts, neighbour)->asked |= neighbour_send_if_room(neighbour, &watch) && seal->arrival != 0;
     if (seal->arrival != 0)
         receipts->unasked_bytes = 0;
     inquiry->tries++;
@@ -259,18 +162,139 @@ static void ask(struct receipts *receipts, struct inquiry *inquiry, const struct
     env_wake(receipts->env, next_try_ms(receipts, inquiry, urgent));
 }
 
+static uint64_t unasked_bytes_max(const struct receipts *receipts)
+{
+    const struct descriptor *descriptor = history_descriptor(receipts->env->history);
+    uint64_t window = descriptor != NULL ? descriptor->retain.size_bytes : 0;
+    return window != 0 ? min_u64(window / ASKS_PER_WINDOW + 1, UNASKED_BYTES_MAX) : UNASKED_BYTES_MAX;
+}
+
+static void ask_for_copies(struct receipts *receipts)
+{
+    const struct held_seal *own = &receipts->known->own;
+    size_t copies = bookmark_copies(receipts->known, own->arrival);
+    bool awaited = copies < receipts->copies.wanted;
+    if (awaited || copies < NEIGHBOURS_WANTED) {
+        bool is_pressed = receipts->agreement.wanted > 0 || own->arrival <= receipts->urgent_until;
+        bool urgent = awaited || receipts->unasked_bytes >= unasked_bytes_max(receipts) || (is_pressed && copies == 0);
+        ask(receipts, &receipts->copies, own, urgent);
+    }
+    FOR_EACH_NEIGHBOUR (neighbour, receipts->neighbours) {
+        if (!link_of(receipts, neighbour)->asked)
+            link_of(receipts, neighbour)->asked = receipts_ask_about(receipts, neighbour, own);
+    }
+}
+
 void receipts_tick(struct receipts *receipts, bool caught_up)
 {
+    receipts->coverage->caught_up = caught_up;
+    if (coverage_advance(receipts->coverage))
+        receipts_ask_afresh(receipts);
     if (neighbours_next(receipts->neighbours, NULL) == NULL)
         return;
-    leave_behind(receipts, caught_up);
-    size_t copies = bookmark_copies(receipts->known, receipts->known->own.arrival);
-    bool awaited = copies < receipts->copies.wanted;
-    if (receipts->known->own.arrival != 0 && (awaited || copies < NEIGHBOURS_WANTED)) {
-        bool urgent =
-            awaited || receipts->unasked_bytes >= UNASKED_BYTES_MAX || (receipts->agreement.wanted > 0 && copies == 0);
-        ask(receipts, &receipts->copies, &receipts->known->own, urgent);
-    }
+    if (receipts->known->own.arrival != 0)
+        ask_for_copies(receipts);
     if (receipts_agreeing(receipts) < receipts->agreement.wanted)
         ask(receipts, &receipts->agreement, &(struct held_seal){0}, true);
+}
+
+/* ---- Answers ---- */
+
+/* The mark may have been lost with the commit. Asking again brings it back. */
+void receipts_commit_failed(struct receipts *receipts)
+{
+    uint64_t shared = history_state(receipts->env->history)->shared_arrival;
+    coverage_commit_failed(receipts->coverage);
+    for (size_t i = 0; i < receipts->known->holders.count; i++)
+        receipts->known->holders.items[i].arrival = min_u64(receipts->known->holders.items[i].arrival, shared);
+}
+
+/* Whether a seal of ours has yet to be carried, or may have to be. A sync round passes over such a seal. */
+static bool may_be_late(struct receipts *receipts, const struct message *receipt)
+{
+    const struct topic_state *state = history_state(receipts->env->history);
+    const struct own_seal *first = coverage_first(receipts->coverage);
+    if (state->carrying.last_copy > state->shared_arrival)
+        return true;
+    if (first == NULL)
+        return false;
+    bool late = seal_key_compare(&first->key, &receipt->summary.floor) < 0;
+    FOR_EACH_NEIGHBOUR (neighbour, receipts->neighbours)
+        late |= seal_key_compare(&first->key, &neighbour->met_floor) < 0;
+    return late;
+}
+
+/* A neighbour answers once it has all that we had. In a busy topic digests seldom meet, so a round of ours counts. */
+static bool shows_agreement(struct receipts *receipts, struct neighbour *from, const struct message *receipt)
+{
+    if (receipts->agreement.wanted == 0 || receipt->serial <= receipts->agreement_serial ||
+        may_be_late(receipts, receipt))
+        return false;
+    if (changes_agree(receipts->neighbours->changes, receipt->summary.digest))
+        return true;
+    if (receipt->hops == 0 && schedule_link(receipts->schedule, from)->level_round > receipts->agreement_round)
+        return true;
+    if (receipt->hops == 0)
+        schedule_round(receipts->schedule, from, SYNC_AFRESH);
+    return false;
+}
+
+/* Holds what a neighbour says now against the receipt that it gave before. */
+static void check_holder(struct receipts *receipts, const struct neighbour *from, const struct message *receipt)
+{
+    bool is_first = !link_of(receipts, from)->answered;
+    link_of(receipts, from)->answered = true;
+    if (is_first)
+        holders_place(receipts->coverage, receipt->holder, &from->member.contact.address);
+    struct holder *holder = holders_find(receipts->known, receipt->holder);
+    if (holder == NULL || holder->arrival == 0 || receipt->reason != RECEIPT_LACKING)
+        return;
+    struct alder_error err;
+    struct own_seal seal;
+    if (receipt->mark <= holder->arrival)
+        holders_take_back(receipts->coverage, holder);
+    else if (is_first &&
+             env_check(receipts->env,
+                       history_next_own(receipts->env->history, holder->arrival - 1, holder->arrival, &seal, &err),
+                       &err))
+        receipts_ask_about(receipts, from, &(struct held_seal){seal.key, seal.arrival});
+}
+
+/* Whether the receipt stands for all our events up to its seal, those that were carried included. */
+static bool takes_seal_receipt(struct receipts *receipts, const struct neighbour *from, const struct message *receipt)
+{
+    const struct topic_state *state = history_state(receipts->env->history);
+    if (receipt->hops == 0)
+        check_holder(receipts, from, receipt);
+    uint64_t mark_before = state->shared_arrival;
+    coverage_take(receipts->coverage, from, receipt);
+    if (state->shared_arrival > mark_before && mark_before < receipts->urgent_until)
+        receipts->agreement.tries = 0;
+    return receipt->reason == RECEIPT_HELD && receipt->mark <= state->shared_arrival &&
+           receipt->mark >= state->carrying.last_copy;
+}
+
+void receipts_take(struct receipts *receipts, struct neighbour *from, const struct message *receipt)
+{
+    const struct held_seal *own = &receipts->known->own;
+    bool held = receipt->reason == RECEIPT_HELD;
+    if (receipt->mark > own->arrival || receipt->serial > receipts->serial || receipt->reason > RECEIPT_TOO_OLD ||
+        memcmp(receipt->holder, receipts->self, HOLDER_SIZE) == 0 ||
+        (held && receipt->mark != 0 && seal_key_compare(&receipt->summary.floor, &own->key) > 0))
+        return;
+    if (receipt->mark == 0 ? !held || !shows_agreement(receipts, from, receipt)
+                           : !takes_seal_receipt(receipts, from, receipt))
+        return;
+    uint64_t room = HOLDERS_USUAL + min_u64(receipts->copies.wanted + receipts->agreement.wanted, RECEIPTS_MAX);
+    struct holder *holder = holders_enter(receipts->known, receipt, (size_t)room);
+    if (holder == NULL)
+        return;
+    if (receipt->hops == 0)
+        holder->address = from->member.contact.address;
+    holder->agrees |= receipt->mark == 0;
+    receipts->env->progressed = true;
+    if (receipt->mark > holder->arrival) {
+        holder->arrival = receipt->mark;
+        bookmark_change(receipts->bookmark, receipts->copies.wanted > 0 || receipts->agreement.wanted > 0);
+    }
 }

@@ -1,10 +1,9 @@
 /* Who else has stored what this node published, and who agrees with it. The node asks with a WATCH (see watchers.h).
- * Each of our seals is built on our earlier ones, so a receipt for one covers those too, unless they lie below the
- * floor of the node that gives it. Those are left behind, aloud, once no neighbour can take them. */
+ * It asks every neighbour again when they meet, and takes back the receipt of one that has lost what it had. */
 #ifndef ALDER_TOPIC_REPLICATE_PUBLISH_RECEIPTS_H
 #define ALDER_TOPIC_REPLICATE_PUBLISH_RECEIPTS_H
 
-#include "topic/replicate/publish/bookmark.h"
+#include "topic/replicate/publish/coverage.h"
 #include "topic/replicate/sync/schedule.h"
 
 enum { RECEIPTS_MAX = 1024, WATCH_HOPS_MAX = 8 };
@@ -16,30 +15,42 @@ struct inquiry {
     uint64_t asked_ms;
 };
 
+struct receipts_link {
+    bool asked;    /* About our latest seal, since we met. */
+    bool answered; /* So we know which holder it is. */
+};
+
 struct receipts {
     struct env *env;
     struct neighbours *neighbours;
     struct schedule *schedule;
     struct bookmark *bookmark;
+    struct coverage *coverage;
+    size_t annex;
     struct bookmark_row *known; /* The bookmark's: our latest seal, and its holders. */
     uint8_t self[HOLDER_SIZE];
     uint64_t origin; /* Names our watches. */
     uint64_t serial;
-    size_t unasked_bytes; /* Of all seals, from our first that no watch has named. */
-    bool floors_due;      /* Seals of ours may lie below every neighbour's floor. */
+    size_t unasked_bytes;  /* Of all seals, from our first that no watch has named. */
+    uint64_t urgent_until; /* Carrying waits for receipts up to this arrival. */
+    uint64_t left_until;   /* The arrival of the last seal that was left behind since the replica opened. */
     struct inquiry copies;
     struct inquiry agreement;
     uint64_t agreement_serial; /* Watches and sync rounds up to these two are older than the question. */
     uint64_t agreement_round;
 };
 
-void receipts_init(struct receipts *receipts, struct schedule *schedule, struct bookmark *bookmark);
+void receipts_init(struct receipts *receipts, struct schedule *schedule, struct coverage *coverage, size_t annex);
 void receipts_tick(struct receipts *receipts, bool caught_up);
 void receipts_meet(struct receipts *receipts);
 void receipts_commit_failed(struct receipts *receipts);
 void receipts_on_change(struct receipts *receipts, const struct history_change *change);
-/* Receipts are wanted for this seal, unless they are for a later one already. */
-void receipts_note_own(struct receipts *receipts, const struct held_seal *seal, size_t size_bytes);
+/* Receipts are wanted for this seal, which holds a request of ours, unless they are for a later one already. */
+void receipts_note_request(struct receipts *receipts, const struct held_seal *seal);
+/* Asks without delay about all that has been sealed here so far. */
+void receipts_ask_afresh(struct receipts *receipts);
+/* Asks one neighbour about one of our seals. False if its link has no room. */
+bool receipts_ask_about(struct receipts *receipts, const struct neighbour *neighbour, const struct held_seal *seal);
 /* A sync round has left us with all that a neighbour had. */
 void receipts_note_level(struct receipts *receipts);
 /* A receipt for one of our own watches. */
@@ -47,6 +58,8 @@ void receipts_take(struct receipts *receipts, struct neighbour *from, const stru
 /* As replica_seek_copies and replica_seek_agreement. */
 void receipts_seek_copies(struct receipts *receipts, size_t copies);
 void receipts_seek_agreement(struct receipts *receipts, size_t members);
+/* As replica_copies. */
+size_t receipts_copies(const struct receipts *receipts, uint64_t arrival);
 size_t receipts_agreeing(const struct receipts *receipts);
 
 #endif

@@ -75,7 +75,7 @@ void watchers_on_receipt(struct watchers *watchers, struct neighbour *from, cons
         receipts_take(watchers->receipts, from, message);
         return;
     }
-    struct watch *watch = find(watchers, message);
+    struct watch *watch = message->reason == RECEIPT_HELD ? find(watchers, message) : NULL;
     struct neighbour *back =
         watch != NULL && watch->relays_left > 0 ? neighbours_by_serial(watchers->neighbours, watch->from) : NULL;
     struct message onward = *message;
@@ -84,15 +84,31 @@ void watchers_on_receipt(struct watchers *watchers, struct neighbour *from, cons
         watch->relays_left--;
 }
 
-static bool is_fulfilled(struct watchers *watchers, const struct watch *watch, const struct neighbour *from)
+/* Fills in what a receipt for the watch would say now. False if there is nothing to say yet. */
+static bool judge(struct watchers *watchers, const struct watch *watch, const struct neighbour *from,
+                  struct message *receipt)
 {
-    if (seal_key_is_zero(&watch->key))
-        return changes_agree(watchers->neighbours->changes, watch->digest) ||
-               schedule_link(watchers->schedule, from)->level_round > watch->round;
+    bool names_seal = !seal_key_is_zero(&watch->key);
+    if (!names_seal && !changes_agree(watchers->neighbours->changes, watch->digest) &&
+        schedule_link(watchers->schedule, from)->level_round <= watch->round)
+        return false;
     struct alder_error err;
-    struct held_seal seal;
+    struct seal_key *covers_from = &receipt->summary.floor;
     const struct history_view *view = env_view(watchers->env);
-    return view != NULL && env_check(watchers->env, history_find_seal(view, &watch->key, &seal, &err), &err);
+    if (view == NULL || !env_check(watchers->env, history_covers_from(view, &watch->key, covers_from, &err), &err))
+        return false;
+    receipt->narrow = retention_is_set(view->state.local_retain);
+    struct held_seal seal;
+    enum alder_status status = names_seal ? history_find_seal(view, &watch->key, &seal, &err) : ALDER_OK;
+    if (!env_check(watchers->env, end_is_ok(status), &err))
+        return false;
+    if (status == ALDER_END && seal_key_compare(covers_from, &view->state.floor) < 0)
+        *covers_from = view->state.floor;
+    if (names_seal && seal_key_compare(&watch->key, covers_from) < 0)
+        receipt->reason = RECEIPT_TOO_OLD;
+    else
+        receipt->reason = status == ALDER_OK ? RECEIPT_HELD : RECEIPT_LACKING;
+    return receipt->reason != RECEIPT_LACKING || !watch->put_off;
 }
 
 static void answer(struct watchers *watchers, struct watch *watch, const struct neighbour *from)
@@ -101,7 +117,10 @@ static void answer(struct watchers *watchers, struct watch *watch, const struct 
     receipt.mark = watch->mark;
     receipt.summary = watchers->neighbours->changes->summary;
     memcpy(receipt.holder, watchers->receipts->self, HOLDER_SIZE);
-    watch->answered = neighbour_send_if_room(from, &receipt);
+    if (!judge(watchers, watch, from, &receipt) || !neighbour_send_if_room(from, &receipt))
+        return;
+    watch->put_off = receipt.reason == RECEIPT_LACKING;
+    watch->answered = !watch->put_off;
 }
 
 void watchers_tick(struct watchers *watchers)
@@ -109,7 +128,7 @@ void watchers_tick(struct watchers *watchers)
     for (size_t i = watchers->open.count; i-- > 0;) {
         struct watch *watch = &watchers->open.items[i];
         const struct neighbour *from = neighbours_by_serial(watchers->neighbours, watch->from);
-        if (from != NULL && !watch->answered && is_fulfilled(watchers, watch, from))
+        if (from != NULL && !watch->answered)
             answer(watchers, watch, from);
         if (from == NULL || (watch->answered && watch->relays_left == 0) || env_due(watchers->env, watch->expires_ms))
             ARRAY_REMOVE(&watchers->open, i, 1);

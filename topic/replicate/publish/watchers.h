@@ -13,6 +13,7 @@ struct watch {
     uint64_t round; /* Sync rounds after this one started after the question. */
     uint64_t relays_left;
     uint64_t expires_ms;
+    bool put_off; /* The asker has been told that the seal is lacking so far. */
     bool answered;
 };
 

@@ -74,6 +74,16 @@ void intake_tick(struct intake *intake)
     }
 }
 
+void intake_give_up(struct intake *intake, uint64_t source, uint64_t until_ms)
+{
+    for (size_t i = intake->orphans.count; i-- > 0;) {
+        if (intake->orphans.items[i].source == source && intake->orphans.items[i].parked_ms <= until_ms) {
+            fetch_again(intake, &intake->orphans.items[i]);
+            free(unpark(intake, i).data);
+        }
+    }
+}
+
 void intake_close(struct intake *intake)
 {
     while (intake->orphans.count > 0)

@@ -40,6 +40,9 @@ void intake_admit(struct intake *intake, struct delivery *delivery, size_t count
 /* Whether the seal is held, or parked. */
 bool intake_has(const struct intake *intake, const struct seal_key *key);
 void intake_tick(struct intake *intake);
+/* A round has not brought the ancestors of what that neighbour pushed up to then. They lie below our floor, which it
+ * did not know, so this has those seals fetched again, with witnesses. */
+void intake_give_up(struct intake *intake, uint64_t source, uint64_t until_ms);
 void intake_close(struct intake *intake);
 
 #endif

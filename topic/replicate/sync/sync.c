@@ -139,6 +139,8 @@ static bool conclude(struct sync *sync)
     struct neighbour *partner = neighbours_by_serial(sync->neighbours, round.partner);
     if (partner == NULL || !round.complete)
         return false;
+    if (!seal_key_is_zero(&sync->changes->summary.floor))
+        intake_give_up(&sync->intake, partner->serial, round.started_ms);
     if (round.stuck == 0) {
         partner->strikes = 0;
         schedule_link(&sync->schedule, partner)->level_round = round.number;
