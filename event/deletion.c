@@ -33,7 +33,10 @@ enum alder_status deletion_decode(struct deletion *out, struct slice encoded, st
     enum alder_status status = schema_decode(out, &deletion_schema, encoded, err);
     if (status == ALDER_OK && dag_map_get(encoded, "metadata").len > 0)
         status = error_set(err, ALDER_MALFORMED, "it has metadata, as an event does");
-    return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "deletion");
+    if (status != ALDER_OK)
+        return error_wrap(err, status, "deletion");
+    out->device = signature_device_of(encoded);
+    return ALDER_OK;
 }
 
 void deletion_add_check(struct signature_batch *batch, const struct deletion *deletion)

@@ -12,6 +12,7 @@ struct deletion {
     struct cid topic;
     struct cid target; /* An event's CID, or the id of the request that it was made from. */
     struct peer_id deleter;
+    struct peer_id device; /* The one that signed; none for the root. */
     uint8_t signature[SIGNATURE_SIZE];
 };
 

@@ -10,6 +10,7 @@ static const struct schema_field metadata_fields[] = {
     FIELD_OPTIONAL(struct event, key_id, "key", FIELD_BYTES),
     FIELD(struct event, nonce, "nonce", FIELD_FIXED),
     FIELD(struct event, author, "author", FIELD_FIXED),
+    FIELD_OPTIONAL(struct event, device, "device", FIELD_ANY),
     FIELD(struct event, created, "created", FIELD_TEXT),
     FIELD_OPTIONAL(struct event, publisher, "publisher", FIELD_FIXED),
     FIELD_OPTIONAL(struct event, author_signature, "authorSignature", FIELD_BYTES),

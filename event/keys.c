@@ -1,5 +1,6 @@
 #include "event/keys.h"
 
+#include <assert.h>
 #include <sodium.h>
 #include <stdlib.h>
 
@@ -46,6 +47,7 @@ enum alder_status peer_id_parse(struct peer_id *out, struct slice text, struct a
 void identity_from_seed(struct identity *out, const uint8_t seed[IDENTITY_SEED_SIZE])
 {
     crypto_sign_seed_keypair(out->id.bytes, out->secret, seed);
+    out->certificate = (struct certificate){0};
 }
 
 void identity_generate(struct identity *out, struct random *random)
@@ -54,6 +56,46 @@ void identity_generate(struct identity *out, struct random *random)
     random_fill(random, seed, sizeof seed);
     identity_from_seed(out, seed);
     sodium_memzero(seed, sizeof seed);
+}
+
+#define CERTIFICATE_PREFIX "alder/device/1"
+
+struct certified {
+    char prefix[sizeof CERTIFICATE_PREFIX - 1];
+    struct peer_id peer, device;
+};
+
+static struct certified certified_of(const struct peer_id *peer, const struct peer_id *device)
+{
+    struct certified message = {.peer = *peer, .device = *device};
+    memcpy(message.prefix, CERTIFICATE_PREFIX, sizeof message.prefix);
+    return message;
+}
+
+struct certificate certificate_make(const struct identity *root, const struct peer_id *device)
+{
+    assert(identity_is_root(root));
+    struct certificate certificate = {.device = *device};
+    struct certified message = certified_of(&root->id, device);
+    crypto_sign_detached(certificate.signature, NULL, (const uint8_t *)&message, sizeof message, root->secret);
+    return certificate;
+}
+
+bool certificate_holds(const struct certificate *certificate, const struct peer_id *peer)
+{
+    struct certified message = certified_of(peer, &certificate->device);
+    return !peer_id_equal(peer, &certificate->device) &&
+           crypto_sign_verify_detached(certificate->signature, (const uint8_t *)&message, sizeof message,
+                                       peer->bytes) == 0;
+}
+
+struct certificate certificate_of_value(struct slice value)
+{
+    struct certificate certificate = {0};
+    const uint8_t head[] = {0x58, sizeof certificate}; /* Of a byte string of that length. */
+    if (value.len == sizeof head + sizeof certificate && memcmp(value.data, head, sizeof head) == 0)
+        memcpy(&certificate, value.data + sizeof head, sizeof certificate);
+    return certificate;
 }
 
 static int compare_with_identity(const void *peer, const void *item)

@@ -1,4 +1,4 @@
-/* Identities (Ed25519), their peer ids, and the set of them that a node can act as. */
+/* Identities (Ed25519), their peer ids and devices, and the set of them that a node can act as. */
 #ifndef ALDER_EVENT_KEYS_H
 #define ALDER_EVENT_KEYS_H
 
@@ -19,9 +19,17 @@ struct peer_id_text {
     char text[PEER_ID_TEXT_LEN + 1];
 };
 
+/* A root's word that a key is one of its devices. These are its bytes as the field `device`. Zeroed is none. */
+struct certificate {
+    struct peer_id device;
+    uint8_t signature[SIGNATURE_SIZE];
+};
+
+/* What a node needs to act as a peer: the root's key, or a device's with its certificate. */
 struct identity {
     struct peer_id id;
     uint8_t secret[64]; /* The seed, then the public key. */
+    struct certificate certificate;
 };
 
 /* Zeroed is empty. Identities stay where they are until keyring_free. */
@@ -52,6 +60,22 @@ static inline bool peer_id_is_none(const struct peer_id *peer)
 
 void identity_from_seed(struct identity *out, const uint8_t seed[IDENTITY_SEED_SIZE]);
 void identity_generate(struct identity *out, struct random *random);
+
+static inline bool identity_is_root(const struct identity *identity)
+{
+    return peer_id_is_none(&identity->certificate.device);
+}
+
+/* The public key that it signs with, and to which keys are wrapped for it. */
+static inline const struct peer_id *identity_key(const struct identity *identity)
+{
+    return identity_is_root(identity) ? &identity->id : &identity->certificate.device;
+}
+
+struct certificate certificate_make(const struct identity *root, const struct peer_id *device);
+bool certificate_holds(const struct certificate *certificate, const struct peer_id *peer);
+/* None unless the encoded value has the form of the field `device`. Otherwise that field is an unknown one. */
+struct certificate certificate_of_value(struct slice value);
 
 /* Copies the identity. Adding one twice changes nothing. */
 enum alder_status keyring_add(struct keyring *keyring, const struct identity *identity, struct alder_error *err);

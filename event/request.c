@@ -57,6 +57,10 @@ enum alder_status request_encode(struct buffer *out, const struct event *event, 
     request.author = author->id;
     request.publisher = (struct peer_id){{0}};
     request.author_signature = (struct slice){0};
+    SCOPED(buffer_free) struct buffer device = {0};
+    signature_write_device(&device, author);
+    TRY(buffer_status(&device, err));
+    request.device = buffer_view(&device);
     size_t start = out->len;
     TRY(event_encode(out, &request, err));
 
@@ -95,7 +99,8 @@ void request_add_check(struct signature_batch *batch, struct slice encoded, cons
     size_t start = batch->messages.len;
     buffer_append_text(&batch->messages, REQUEST_PREFIX);
     write_edited(&batch->messages, encoded, back_to_request(linking, true));
-    signature_batch_add(batch, start, &event->author, event->author_signature.data);
+    struct certificate certificate = certificate_of_value(event->device);
+    signature_batch_add(batch, start, &event->author, &certificate, event->author_signature.data);
 }
 
 enum alder_status request_id(struct cid *out, struct slice encoded, enum linking linking, struct alder_error *err)

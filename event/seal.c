@@ -13,7 +13,7 @@ enum { REQUEST_BYTES = 1 + CID_SIZE + PEER_ID_SIZE, REQUEST_HEAD_SIZE = 2 };
  * it was then, so that every seal of format 1 stays valid. */
 struct seal_form {
     struct seal seal;
-    struct slice requests, deletes, carried, unlinked;
+    struct slice device, requests, deletes, carried, unlinked;
 };
 
 static const struct slice encoded_true = {(const uint8_t *)"\xf5", 1};
@@ -23,6 +23,7 @@ static const struct schema_field seal_fields[] = {
     FIELD(struct seal_form, seal.after, "after", FIELD_LINKS),
     FIELD(struct seal_form, seal.clock, "clock", FIELD_UINT),
     FIELD(struct seal_form, seal.topic, "topic", FIELD_LINK),
+    FIELD_OPTIONAL(struct seal_form, device, "device", FIELD_ANY),
     FIELD(struct seal_form, seal.events, "events", FIELD_LINKS),
     FIELD_OPTIONAL(struct seal_form, carried, "carried", FIELD_ANY),
     FIELD_OPTIONAL(struct seal_form, deletes, "deletes", FIELD_ANY),
@@ -96,6 +97,8 @@ enum alder_status seal_encode(struct buffer *out, const struct seal_draft *draft
     qsort(sorted, draft->after_count, sizeof sorted[0], compare_cids);
 
     SCOPED(buffer_free) struct buffer after = {0}, events = {0}, requests = {0}, deletes = {0}, carried = {0};
+    SCOPED(buffer_free) struct buffer device = {0};
+    signature_write_device(&device, publisher);
     if (!cid_is_none(&draft->carried))
         dag_write_link(&carried, &draft->carried);
     struct seal seal = {
@@ -107,12 +110,16 @@ enum alder_status seal_encode(struct buffer *out, const struct seal_draft *draft
         .clock = draft->clock,
         .ttl_ms = draft->ttl_ms,
     };
-    struct seal_form form = {seal, write_optional_list(&requests, draft->requests),
-                             write_optional_list(&deletes, draft->deletes), buffer_view(&carried),
+    struct seal_form form = {seal,
+                             buffer_view(&device),
+                             write_optional_list(&requests, draft->requests),
+                             write_optional_list(&deletes, draft->deletes),
+                             buffer_view(&carried),
                              draft->unlinked ? encoded_true : (struct slice){0}};
     SCOPED(buffer_free) struct buffer to_sign = {0};
     schema_write(&to_sign, &unsigned_schema, &form);
-    if (after.failed || events.failed || requests.failed || deletes.failed || carried.failed || to_sign.failed)
+    if (after.failed || events.failed || requests.failed || deletes.failed || carried.failed || device.failed ||
+        to_sign.failed)
         return error_no_memory(err);
     enum alder_status status = check_fields(&seal, err);
     if (status != ALDER_OK)
@@ -170,6 +177,7 @@ enum alder_status seal_decode(struct seal *out, struct slice encoded, struct ald
         return error_wrap(err, status, "seal");
     *out = form.seal;
     out->encoded = encoded;
+    out->device = certificate_of_value(form.device).device;
     out->requests = read_requests(form.requests, out->events.count);
     out->deletes = read_deletes(form.deletes, &out->topic);
     out->carried = read_carried(form.carried);

@@ -14,6 +14,7 @@ struct seal {
     struct cid topic;
     struct cid descriptor;
     struct peer_id publisher;
+    struct peer_id device;  /* The one that signed; none for the root. */
     struct dag_list after;  /* In ascending order. Read with dag_link_at. */
     struct dag_list events; /* Likewise read. */
     uint64_t clock;

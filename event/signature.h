@@ -1,5 +1,6 @@
 /* Signing objects, and checking signatures in batches. A signature covers a prefix that names the type of object,
- * then the object without that signature. */
+ * then the object without that signature. A device puts its certificate in the object, as the field `device`, so that
+ * every object is checked by itself. */
 #ifndef ALDER_EVENT_SIGNATURE_H
 #define ALDER_EVENT_SIGNATURE_H
 
@@ -32,6 +33,8 @@ bool signature_holds(const struct signature_check *check);
 struct signature_batch {
     ARRAY_OF(struct signature_check) checks;
     struct buffer messages;
+    struct peer_id certified_peer; /* The last certificate that held, which a run of checks often shares. */
+    struct certificate certified;
 };
 
 /* Fails only if memory ran out while checks were added; then read no answers. */
@@ -50,16 +53,21 @@ enum alder_status signature_batch_require(struct signature_batch *batch, const s
 void signature_batch_clear(struct signature_batch *batch);
 void signature_batch_free(struct signature_batch *batch);
 
-/* For modules that define objects: adds a check of what batch->messages has gained since it was `start` long. */
+/* For modules that define objects: adds a check of what batch->messages has gained since it was `start` long. The
+ * certificate is none if the peer's root has signed. */
 void signature_batch_add(struct signature_batch *batch, size_t start, const struct peer_id *signer,
-                         const uint8_t signature[SIGNATURE_SIZE]);
+                         const struct certificate *certificate, const uint8_t signature[SIGNATURE_SIZE]);
 /* Adds a check of an encoded map that keeps its signature under the key "signature". */
 void signature_batch_add_object(struct signature_batch *batch, const char *prefix, struct slice object,
                                 const struct peer_id *signer, const uint8_t signature[SIGNATURE_SIZE]);
-/* Signs an encoded map that has no signature yet. */
+/* The device that an encoded map names as its signer; none for the root. */
+struct peer_id signature_device_of(struct slice object);
+/* Appends the value of the field `device` for that signer, or nothing for a root. */
+void signature_write_device(struct buffer *out, const struct identity *signer);
+/* Signs an encoded map that has no signature yet, and has the signer's `device`. */
 enum alder_status signature_make(uint8_t out[SIGNATURE_SIZE], const char *prefix, struct slice object,
                                  const struct identity *signer, struct alder_error *err);
-/* Appends that map with its signature added under the key "signature". */
+/* Appends a map with both `device` and its signature, under the key "signature", added. */
 enum alder_status signature_write_object(struct buffer *out, const char *prefix, struct slice object,
                                          const struct identity *signer, struct alder_error *err);
 

@@ -41,3 +41,15 @@ void assert_slice_is(struct slice slice, const char *text)
     if (!slice_equal(slice, slice_from_text(text)))
         fail_msg("got \"%.*s\", wanted \"%s\"", (int)slice.len, slice.len ? (const char *)slice.data : "", text);
 }
+
+struct identity sample_device(const struct identity *root, uint8_t number)
+{
+    struct identity device;
+    uint8_t seed[IDENTITY_SEED_SIZE];
+    memcpy(seed, root->id.bytes, sizeof seed);
+    seed[0] ^= number;
+    identity_from_seed(&device, seed);
+    device.certificate = certificate_make(root, &device.id);
+    device.id = root->id;
+    return device;
+}

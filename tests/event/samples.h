@@ -8,6 +8,8 @@
 #define SAMPLE_TIME_US 1798185600000000ULL
 
 /* Its seed is that byte, 32 times. */
+/* The nth device of that root. */
+struct identity sample_device(const struct identity *root, uint8_t number);
 struct identity sample_identity(uint8_t byte);
 /* The CID of a text's bytes, for links that lead nowhere. */
 struct cid sample_cid(const char *text);
