@@ -12,7 +12,7 @@ enum alder_status pointer_encode(struct buffer *out, const struct pointer *point
     struct topic_text topic = topic_format(&conversation->owner, conversation->name.text);
     struct cid_text descriptor = cid_format(&pointer->rules.cid);
     char version[RECORD_NUMBER_SIZE];
-    (void)snprintf(version, sizeof version, "%" PRIu64, pointer->rules.version);
+    (void)snprintf(version, sizeof version, "%" PRIu64, pointer->rules.rank);
     struct header headers[6] = {
         record_header("conversation", topic.text),
         record_header("partition", "0"),
@@ -49,7 +49,7 @@ static enum alder_status read_pointer(struct pointer *out, struct slice headers,
     if (peer_id_is_none(&out->conversation.owner))
         return ALDER_OK;
     out->added = slice_equal(record_text(headers, "reason"), slice_from_text("added"));
-    if (!record_number(headers, "version", &out->rules.version))
+    if (!record_number(headers, "version", &out->rules.rank))
         return error_set(err, ALDER_MALFORMED, "it names no version of the group's rules");
     return cid_parse(&out->rules.cid, record_text(headers, "descriptor"), err);
 }

@@ -35,6 +35,7 @@ void history_close(struct history *h)
         return;
     descriptor_release(h->current);
     descriptor_release(h->other);
+    audience_free(&h->audience);
     topic_keys_free(&h->keys);
     buffer_free(&h->scratch);
     free(h);

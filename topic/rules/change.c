@@ -40,6 +40,7 @@ static enum alder_status apply_relatives(struct descriptor_draft *draft, const s
         draft->is_private = true;
         draft->under = change->under->topic;
         draft->key_from = change->under;
+        draft->hides_history = descriptor_hides_history(change->under);
         draft->readers.peers.count = 0;
         peer_set_add_list(&draft->readers, change->under->readers.peers);
     }
@@ -138,6 +139,8 @@ static enum alder_status apply_and_sign(struct descriptor **out, struct descript
     draft_settle(draft, owner);
 
     draft->ephemeral |= change->ephemeral;
+    if (change->set_history)
+        draft->hides_history = change->hides_history;
     if (change->set_linking)
         draft->linking = change->linking;
     if (change->set_retain)

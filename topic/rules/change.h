@@ -20,6 +20,8 @@ struct rules_change {
     struct peer_ids add_readers; /* Makes it private. The owner, publishers and requesters are always readers. */
     bool make_private;           /* There is no way back. */
     struct peer_ids remove;      /* From every list. Losing a reader replaces the key. */
+    bool set_history;            /* Only of a private topic. */
+    bool hides_history;
     bool set_linking;
     enum linking linking;
     bool ephemeral; /* Only a first version can turn it on. */

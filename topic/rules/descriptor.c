@@ -34,6 +34,16 @@ bool peer_list_find(struct dag_list peers, const struct peer_id *peer, size_t *i
     return item != NULL;
 }
 
+bool peer_list_covers(struct dag_list peers, struct dag_list others)
+{
+    for (size_t i = 0; i < others.count; i++) {
+        struct peer_id other = peer_list_at(others, i);
+        if (!peer_list_has(peers, &other))
+            return false;
+    }
+    return true;
+}
+
 static enum alder_status check_peers(const char *field, struct dag_list peers, struct alder_error *err)
 {
     if (peers.count > PEER_LIST_MAX)
@@ -110,6 +120,7 @@ static enum alder_status read_settings(struct descriptor *out, const struct desc
     memcpy(out->created.text, form->created.data, TIMESTAMP_LEN);
     out->parent = form->parent;
     out->version = form->version;
+    out->rank = min_u64(form->version, UINT32_MAX);
     out->ephemeral = form->ephemeral;
     out->retain = form->retain;
     out->readers = form->readers;
@@ -129,11 +140,16 @@ static enum alder_status check_readers(const struct descriptor *descriptor, stru
 {
     const struct readers *readers = &descriptor->readers;
     TRY(check_peers("readers", readers->peers, err));
-    if (readers->peers.count + readers->key_id.len + readers->wrapped_keys.count + readers->earlier_keys.len == 0 &&
-        cid_is_none(&readers->under))
+    bool has_keys = readers->key_id.len + readers->wrapped_keys.count + readers->earlier_keys.len > 0;
+    if (!has_keys && readers->peers.count + readers->history.len + readers->back.count == 0 &&
+        cid_is_none(&readers->under) && cid_is_none(&readers->since))
         return ALDER_OK;
     if (!peer_list_has(readers->peers, &descriptor->owner))
         return error_set(err, ALDER_MALFORMED, "readers: the author is not among them");
+    if (readers->history.len > 0 && !slice_equal(readers->history, slice_from_text(HISTORY_JOINED)))
+        return error_set(err, ALDER_MALFORMED, "readers: history is not \"" HISTORY_JOINED "\"");
+    if (!has_keys)
+        return ALDER_OK;
 
     struct dag_reader reader = dag_reader_of(readers->wrapped_keys.items, NULL);
     bool sized = readers->key_id.len == KEY_ID_SIZE && readers->wrapped_keys.count == readers->peers.count;
@@ -261,6 +277,13 @@ enum alder_status descriptor_decode_verified(struct descriptor **out, struct sli
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "topic descriptor");
 }
 
+bool readers_keep_era(const struct readers *readers, const struct readers *parent)
+{
+    return parent->peers.count > 0 && peer_list_covers(readers->peers, parent->peers) &&
+           slice_equal(readers->back.items, parent->back.items) &&
+           (readers->history.len == 0 || readers->peers.count == parent->peers.count);
+}
+
 enum alder_status descriptor_check_succession(const struct descriptor *descriptor, const struct descriptor *parent,
                                               struct alder_error *err)
 {
@@ -275,12 +298,16 @@ enum alder_status descriptor_check_succession(const struct descriptor *descripto
         return error_set(err, ALDER_REJECTED, "whether a topic is ephemeral is fixed when it is created");
     if (descriptor_is_private(parent) && !descriptor_is_private(descriptor))
         return error_set(err, ALDER_REJECTED, "a private topic cannot become public");
+    const struct cid *since = &descriptor->readers.since;
+    if (!cid_is_none(since) &&
+        !(cid_equal(since, descriptor_era(parent)) && readers_keep_era(&descriptor->readers, &parent->readers)))
+        return error_set(err, ALDER_REJECTED, "the descriptor keeps an era that its readers do not allow");
     return ALDER_OK;
 }
 
 int descriptor_compare(const struct descriptor *a, const struct descriptor *b)
 {
-    if (a->version != b->version)
-        return a->version < b->version ? -1 : 1;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
     return cid_compare(&a->cid, &b->cid);
 }

@@ -23,6 +23,7 @@ struct descriptor {
     struct peer_id owner; /* None if derived. */
     struct cid parent;    /* None in a first version. */
     uint64_t version;     /* 0 if derived; a first version is 1. */
+    uint64_t rank;        /* What versions are ordered by, before their CIDs. */
     struct timestamp created;
     struct access_rule publishers; /* Never ACCESS_NOBODY. */
     struct access_rule requesters;
@@ -71,7 +72,9 @@ enum alder_status descriptor_decode_verified(struct descriptor **out, struct sli
 /* ALDER_REJECTED unless it is a first version (parent is NULL), or the next version of parent. */
 enum alder_status descriptor_check_succession(const struct descriptor *descriptor, const struct descriptor *parent,
                                               struct alder_error *err);
-/* By (version, CID): the greatest is current. */
+/* Whether a child of parent that has these readers may stay in its era. */
+bool readers_keep_era(const struct readers *readers, const struct readers *parent);
+/* By (rank, CID): the greatest is current. */
 int descriptor_compare(const struct descriptor *a, const struct descriptor *b);
 
 /* for (struct dag_list rest = descriptor->subtopics; subtopic_next(&rest, &subtopic);) */
@@ -80,6 +83,7 @@ bool subtopic_next(struct dag_list *rest, struct subtopic *out);
 /* A descriptor's lists of peers are in ascending order, and are searched where they lie. index can be NULL. */
 bool peer_list_find(struct dag_list peers, const struct peer_id *peer, size_t *index);
 struct peer_id peer_list_at(struct dag_list peers, size_t index);
+bool peer_list_covers(struct dag_list peers, struct dag_list others);
 
 static inline bool peer_list_has(struct dag_list peers, const struct peer_id *peer)
 {
@@ -94,6 +98,18 @@ static inline bool descriptor_is_derived(const struct descriptor *descriptor)
 static inline bool descriptor_is_private(const struct descriptor *descriptor)
 {
     return descriptor->readers.peers.count > 0;
+}
+
+/* Whether a reader gets only what was said while it was one. */
+static inline bool descriptor_hides_history(const struct descriptor *descriptor)
+{
+    return descriptor->readers.history.len > 0;
+}
+
+/* Versions of one era may share a key. */
+static inline const struct cid *descriptor_era(const struct descriptor *descriptor)
+{
+    return cid_is_none(&descriptor->readers.since) ? &descriptor->cid : &descriptor->readers.since;
 }
 
 #endif

@@ -23,6 +23,7 @@ struct descriptor_draft draft_begin(const char *name, const struct descriptor *p
     draft.retain = previous->retain;
     draft.is_private = descriptor_is_private(previous);
     draft.under = previous->readers.under;
+    draft.hides_history = descriptor_hides_history(previous);
     struct subtopic subtopic;
     for (struct dag_list rest = previous->subtopics; subtopic_next(&rest, &subtopic);)
         draft_link(&draft, &subtopic);
@@ -158,8 +159,16 @@ static enum alder_status write_keys(struct encoding *encoding, const struct desc
     readers->key_id = (struct slice){encoding->key.id, KEY_ID_SIZE};
     readers->wrapped_keys = (struct dag_list){draft->readers.peers.count, buffer_view(wrapped)};
     readers->earlier_keys = buffer_view(earlier);
-    readers->under = draft->under;
     return wrapped->failed ? error_no_memory(err) : buffer_status(earlier, err);
+}
+
+static void write_era(struct readers *readers, const struct descriptor_draft *draft)
+{
+    readers->under = draft->under;
+    if (draft->hides_history)
+        readers->history = slice_from_text(HISTORY_JOINED);
+    if (draft->previous != NULL && !draft->is_merge && readers_keep_era(readers, &draft->previous->readers))
+        readers->since = *descriptor_era(draft->previous);
 }
 
 static struct slice write_subtopics(struct buffer *storage, const struct descriptor_draft *draft)
@@ -192,6 +201,8 @@ static enum alder_status encode(struct encoding *encoding, const struct descript
     TRY(write_peers(&form->requesters.peers, &parts[REQUESTERS], &draft->requesters.listed, "requesters", err));
     TRY(write_peers(&form->readers.peers, &parts[READERS], &draft->readers, "readers", err));
     if (draft->is_private)
+        write_era(&form->readers, draft);
+    if (draft->is_private)
         TRY(write_keys(encoding, draft, signing, err));
 
     struct descriptor_form dated = *form;
@@ -212,7 +223,8 @@ static bool same_rule(const struct access_rule *a, const struct access_rule *b)
 static bool same_readers(const struct readers *a, const struct readers *b)
 {
     return slice_equal(a->peers.items, b->peers.items) && slice_equal(a->key_id, b->key_id) &&
-           a->earlier_keys.len == b->earlier_keys.len && cid_equal(&a->under, &b->under);
+           a->earlier_keys.len == b->earlier_keys.len && cid_equal(&a->under, &b->under) &&
+           a->history.len == b->history.len && slice_equal(a->back.items, b->back.items);
 }
 
 static bool same_rules(const struct descriptor *a, const struct descriptor *b)

@@ -22,6 +22,8 @@ struct descriptor_draft {
     bool is_private;
     struct peer_set readers;
     struct cid under;
+    bool hides_history;
+    bool is_merge;
     const struct descriptor *key_from;       /* Whose key goes on; NULL for a fresh one. */
     const struct descriptor *more_keys_from; /* Whose keys join those of `previous` as predecessors; can be NULL. */
     bool failed;                             /* Memory ran out. */

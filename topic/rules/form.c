@@ -14,6 +14,9 @@ static const struct schema_field readers_fields[] = {
     FIELD_OPTIONAL(struct readers, wrapped_keys, "wrapped", FIELD_LIST),
     FIELD_OPTIONAL(struct readers, earlier_keys, "earlier", FIELD_BYTES),
     FIELD_OPTIONAL(struct readers, under, "under", FIELD_LINK),
+    FIELD_OPTIONAL(struct readers, history, "history", FIELD_TEXT),
+    FIELD_OPTIONAL(struct readers, since, "since", FIELD_LINK),
+    FIELD_OPTIONAL(struct readers, back, "back", FIELD_LINKS),
 };
 static const struct schema readers_schema = SCHEMA(readers_fields);
 

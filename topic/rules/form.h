@@ -8,6 +8,7 @@
 
 #define DESCRIPTOR_PREFIX "alder/descriptor/1"
 #define DESCRIPTOR_PROTOCOL_VERSION "1"
+#define HISTORY_JOINED "joined"
 
 /* Zero is no bound. */
 struct retention {
@@ -22,6 +23,9 @@ struct readers {
     struct dag_list wrapped_keys; /* The current key, for each of the peers. */
     struct slice earlier_keys;    /* Encrypted under the current key. */
     struct cid under;             /* The topic whose readers and key these are; none if they are its own. */
+    struct slice history;         /* HISTORY_JOINED, or empty for all. */
+    struct cid since;             /* The version since which no key has had to change; none if that is this one. */
+    struct dag_list back;         /* Links to the leavings that no longer count. */
 };
 
 struct rule_form {

@@ -66,6 +66,7 @@ static void merge_readers(struct descriptor_draft *draft, const struct sides *si
     else
         peer_set_unite(&draft->readers, &theirs);
     draft->is_private = true;
+    draft->hides_history |= descriptor_hides_history(loser);
 }
 
 static void merge_access(struct descriptor_draft *draft, const struct sides *sides)
@@ -141,6 +142,7 @@ enum alder_status descriptor_merge(struct descriptor **out, const struct descrip
 
     struct sides sides = {base ? base : &blank, winner, loser, base != NULL};
     SCOPED(draft_free) struct descriptor_draft draft = draft_begin(winner->name.text, winner, &winner->owner);
+    draft.is_merge = true;
     merge_access(&draft, &sides);
     merge_settings(&draft, &sides);
     if (draft.is_private)

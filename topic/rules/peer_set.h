@@ -1,4 +1,4 @@
-/* A set of peers that can be edited, for drafting a descriptor's lists. Used only in this folder. */
+/* A set of peers that can be edited, such as a descriptor's lists while they are drafted. */
 #ifndef ALDER_TOPIC_RULES_PEER_SET_H
 #define ALDER_TOPIC_RULES_PEER_SET_H
 

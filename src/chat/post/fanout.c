@@ -68,7 +68,7 @@ struct round {
 static struct round round_of(const struct descriptor *rules)
 {
     return (struct round){
-        .pointer = {.conversation = {rules->topic, rules->owner, rules->name}, .rules = {rules->version, rules->cid}}};
+        .pointer = {.conversation = {rules->topic, rules->owner, rules->name}, .rules = {rules->rank, rules->cid}}};
 }
 
 static enum alder_status send_round(struct outbox *outbox, const struct round *round, struct dag_list members,

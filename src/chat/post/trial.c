@@ -8,14 +8,14 @@ enum { TRIALS_MAX = 256, TRIALS_PER_SENDER = 32, PATIENCE_MS = 14 * 24 * 3600 * 
 struct trial {
     struct peer_id recipient;
     struct cid descriptor;
-    uint64_t version;
+    uint64_t rank;
     uint64_t since_ms;
     bool was_held;
 };
 
 static const struct schema_field trial_fields[] = {
     FIELD(struct trial, was_held, "held", FIELD_BOOL),         FIELD(struct trial, since_ms, "since", FIELD_UINT),
-    FIELD(struct trial, version, "version", FIELD_UINT),       FIELD(struct trial, recipient, "recipient", FIELD_FIXED),
+    FIELD(struct trial, rank, "version", FIELD_UINT),          FIELD(struct trial, recipient, "recipient", FIELD_FIXED),
     FIELD(struct trial, descriptor, "descriptor", FIELD_LINK),
 };
 static const struct schema trial_schema = SCHEMA(trial_fields);
@@ -65,8 +65,7 @@ enum alder_status trial_start(struct look *look, const struct pointer *pointer, 
     bool invited = pointer->added && peer_id_equal(sender, &group->owner);
     if ((known && !invited) || census.all >= TRIALS_MAX || census.of_sender >= TRIALS_PER_SENDER)
         return ALDER_OK;
-    struct trial trial = {*recipient, pointer->rules.cid, pointer->rules.version, host->now->steady_ms,
-                          census.was_held};
+    struct trial trial = {*recipient, pointer->rules.cid, pointer->rules.rank, host->now->steady_ms, census.was_held};
     TRY(chat_row_put(host, &key, &trial_schema, &trial, err));
     TRY(host->join(host->context, group, err));
     chores_hold(look->chores, &group->id);
@@ -77,11 +76,11 @@ enum verdict { VERDICT_OPEN, VERDICT_MEMBER, VERDICT_OUTSIDER };
 
 static enum verdict judge(const struct trial *trial, const struct descriptor *rules, uint64_t now_ms)
 {
-    bool recent = rules && rules->version >= trial->version;
+    bool recent = rules && rules->rank >= trial->rank;
     if (recent && peer_list_has(rules->readers.peers, &trial->recipient))
         return VERDICT_MEMBER;
-    /* Another version of the same number may be concurrent with the one that adds the recipient. */
-    if (recent && (rules->version > trial->version || cid_equal(&rules->cid, &trial->descriptor)))
+    /* Another version of the same rank may be concurrent with the one that adds the recipient. */
+    if (recent && (rules->rank > trial->rank || cid_equal(&rules->cid, &trial->descriptor)))
         return VERDICT_OUTSIDER;
     return now_ms > trial->since_ms + PATIENCE_MS ? VERDICT_OUTSIDER : VERDICT_OPEN;
 }

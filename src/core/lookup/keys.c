@@ -49,8 +49,8 @@ struct descriptor *keys_read_descriptor(const struct verifier *verifier, const s
     struct descriptor *descriptor = NULL;
     if (descriptor_decode_verified(&descriptor, record->value, verifier, NULL) != ALDER_OK)
         return NULL;
-    if (!descriptor_is_derived(descriptor) && !descriptor_is_private(descriptor) &&
-        descriptor->version == record->rank && is_key_of(key, &descriptor->topic))
+    if (!descriptor_is_derived(descriptor) && !descriptor_is_private(descriptor) && descriptor->rank == record->rank &&
+        is_key_of(key, &descriptor->topic))
         return descriptor;
     descriptor_release(descriptor);
     return NULL;

@@ -11,9 +11,9 @@ enum {
 
 /* Descriptors. */
 
-static uint64_t announced_version(const struct discovery *discovery)
+static uint64_t announced_rank(const struct discovery *discovery)
 {
-    return discovery->topic->announced ? discovery->topic->announced->version : 0;
+    return discovery->topic->announced ? discovery->topic->announced->rank : 0;
 }
 
 /* Takes over the reference. A descriptor that is private, or too large for the DHT, travels only between members. */
@@ -22,7 +22,7 @@ static void announce(struct discovery *discovery, struct descriptor *descriptor)
     struct record record = {.kind = RECORD_DESCRIPTOR};
     if (!descriptor_is_private(descriptor) && descriptor->encoded.len <= RECORD_DESCRIPTOR_MAX) {
         record.contact.id = keys_of_cid(&descriptor->cid);
-        record.rank = descriptor->version;
+        record.rank = descriptor->rank;
         record.value = descriptor->encoded;
     }
     interest_set_descriptor(discovery->members, &record, discovery->topic->driver->now.steady_ms);
@@ -35,7 +35,7 @@ void discovery_check_descriptor(struct discovery *discovery)
     struct history *history = topic_history(discovery->topic);
     struct descriptor *current = history_descriptor(history);
     struct history_view committed;
-    if (!current || current->version <= announced_version(discovery) ||
+    if (!current || current->rank <= announced_rank(discovery) ||
         history_committed(&committed, history, NULL) != ALDER_OK ||
         !cid_equal(&committed.state.descriptor.cid, &current->cid))
         return;
@@ -69,7 +69,7 @@ static void on_found(void *owner, const struct record *record, const struct node
     } else if (record->kind == RECORD_WATCHER) {
         discovery->expects_caller |=
             record->value.len == 0 || pattern_matches(record->value, PATTERN_TOPICS, slice_from_text(topic->name));
-    } else if (record->rank > announced_version(discovery)) {
+    } else if (record->rank > announced_rank(discovery)) {
         struct node_id key = keys_of_cid(&topic->id);
         struct descriptor *descriptor = keys_read_descriptor(topic->driver->options.verifier, &key, record);
         if (descriptor)

@@ -193,7 +193,7 @@ static enum alder_status refuse_existing(struct joined *topics, const struct top
     struct history_view view;
     enum alder_status status =
         history_committed(&view, replica_history(core_replica(topics->engine->core, &topic->id)), err);
-    if (status == ALDER_NOT_FOUND || (status == ALDER_OK && view.state.descriptor.version == 0))
+    if (status == ALDER_NOT_FOUND || (status == ALDER_OK && view.state.descriptor.rank == 0))
         return ALDER_END;
     TRY(status);
     return error_set(err, ALDER_EXISTS, "%s exists already; update it to change its rules",

@@ -192,7 +192,7 @@ static void a_seal_must_name_the_greatest_descriptor_of_its_ancestors(void **sta
         assert_turned_away(owner, party_offer_forgery(owner, cases[i].forgery), ADMIT_REFUSED, cases[i].cause);
     struct forgery update = {OWNER, .descriptor = third, .brings_descriptor = true};
     assert_int_equal(party_offer_forgery(owner, update).verdict, ADMIT_NEW);
-    assert_int_equal(party_state(owner)->descriptor.version, 3);
+    assert_int_equal(party_state(owner)->descriptor.rank, 3);
     descriptor_release(first);
     descriptor_release(third);
     party_free(owner);

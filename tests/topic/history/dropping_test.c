@@ -182,7 +182,7 @@ static void a_removal_made_while_away_reaches_members_whose_floor_has_passed_it(
     assert_ok(history_mark_shared(alice->history, UINT64_MAX, &err));
     party_settle(alice);
     party_meet(owner, alice);
-    assert_int_equal(party_state(alice)->descriptor.version, 2);
+    assert_int_equal(party_state(alice)->descriptor.rank, 2);
     party_free(owner);
     party_free(alice);
 }

@@ -139,7 +139,7 @@ static void only_the_owner_sets_rules_and_creates_once(void **state)
     struct descriptor_ref ref = {0};
     for (uint64_t version = 1; version <= 2; version++) {
         assert_ok(history_next_version(&view, &ref, &err));
-        assert_int_equal(ref.version, version);
+        assert_int_equal(ref.rank, version);
     }
     assert_int_equal(history_next_version(&view, &ref, &err), ALDER_END);
     party_free(owner);

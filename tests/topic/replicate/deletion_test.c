@@ -69,7 +69,7 @@ static void members_get_an_event_back_when_its_deleter_turns_out_to_have_been_re
     struct guest *owner = club_host(&(struct rules_change){0}), *deputy = club_add(owner, ORDINARY);
     struct guest *reader = club_add(deputy, ORDINARY);
     club_update(owner, &(struct rules_change){.add_publishers = {guest_id(deputy), 1}});
-    assert_soon(10000, guest_state(deputy).descriptor.version == 2);
+    assert_soon(10000, guest_state(deputy).descriptor.rank == 2);
     guest_say(deputy, "on record");
     assert_soon(10000, club_agrees(1));
 
@@ -78,7 +78,7 @@ static void members_get_an_event_back_when_its_deleter_turns_out_to_have_been_re
     guest_delete(deputy, deputy->last_cid);
     assert_soon(10000, guest_state(reader).events == 0);
     cluster_set_side(owner->node, 0);
-    assert_soon(120000, club_agrees(1) && guest_state(reader).descriptor.version == 3);
+    assert_soon(120000, club_agrees(1) && guest_state(reader).descriptor.rank == 3);
     assert_string_equal(guest_log(reader), "on record ");
     assert_int_equal(guest_state(deputy).lacking + club_counters().seals_refused, 0);
 

@@ -4,7 +4,7 @@ enum { HEAD_KEY_SIZE = 8 + CID_SIZE + 8 + 8 };
 
 static struct key key_of_head(const struct seal_record *record)
 {
-    struct key key = key_of_number(record->topic, SECTION_HEADS, record->descriptor.version);
+    struct key key = key_of_number(record->topic, SECTION_HEADS, record->descriptor.rank);
     key_add_bytes(&key, &record->descriptor.cid, CID_SIZE);
     key_add_number(&key, record->key.clock);
     key_add_number(&key, record->arrival);

@@ -28,7 +28,7 @@ static void describe_seal(struct seal_record *record, const struct seal *seal, c
                           const struct descriptor *named)
 {
     record->key = *key;
-    record->descriptor = (struct descriptor_ref){named->version, named->cid};
+    record->descriptor = (struct descriptor_ref){named->rank, named->cid};
     record->publisher = seal->publisher;
     record->event_count = seal->events.count;
 }

@@ -25,7 +25,7 @@ static bool has_parent_among(const struct seal_record *record, const arrivals *s
 /* ALDER_END unless a standing parent has the same rules. A seal that brought in rules has to stay in the graph. */
 static enum alder_status find_same_rules(struct history *h, const struct seal_record *record, struct alder_error *err)
 {
-    if (record->descriptor.version == 0)
+    if (record->descriptor.rank == 0)
         return ALDER_OK;
     for (size_t i = 0; i < record->parent_count; i++) {
         struct seal_record parent;

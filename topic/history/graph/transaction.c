@@ -61,6 +61,7 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
     h->least_wanted = (struct seal_key){0};
     h->merged_to.len = 0;
     h->retention_due_ms = 0;
+    h->audience.is_fresh = false;
     h->restating.may_be_due = true;
     uint64_t last_arrival;
     TRY(history_last_arrival(h->view.store, &last_arrival, err));

@@ -17,6 +17,7 @@ static enum alder_status close_version(struct history *h, uint64_t name, struct 
         return end_is_ok(found);
     writer_delete(h, key_of_open(h, name));
     h->view.state.open_versions--;
+    h->audience.is_fresh = false;
     return ALDER_OK;
 }
 
@@ -40,7 +41,7 @@ enum alder_status versions_add(struct history *h, struct descriptor *descriptor,
     struct slice encoded = descriptor->encoded;
     writer_put(h, key_of_cid(0, SECTION_DESCRIPTORS, &descriptor->cid), encoded.data, encoded.len);
 
-    struct key listing = key_of_number(state->number, SECTION_VERSIONS, descriptor->version);
+    struct key listing = key_of_number(state->number, SECTION_VERSIONS, descriptor->rank);
     key_add_bytes(&listing, &descriptor->cid, CID_SIZE);
     enum alder_status status = section_get(h->view.store, listing, NULL, err);
     if (status != ALDER_END)
@@ -51,6 +52,7 @@ enum alder_status versions_add(struct history *h, struct descriptor *descriptor,
     struct key open = key_of_open(h, short_name(&descriptor->cid));
     writer_put(h, open, listing.bytes + SECTION_PREFIX_SIZE, listing.len - SECTION_PREFIX_SIZE);
     state->open_versions++;
+    h->audience.is_fresh = false;
 
     if (h->current && descriptor_compare(descriptor, h->current) < 0)
         return ALDER_OK;
@@ -59,7 +61,7 @@ enum alder_status versions_add(struct history *h, struct descriptor *descriptor,
     h->settling = (struct settling){0};
     descriptor_release(h->current);
     h->current = descriptor_hold(descriptor);
-    state->descriptor = (struct descriptor_ref){descriptor->version, descriptor->cid};
+    state->descriptor = (struct descriptor_ref){descriptor->rank, descriptor->cid};
     return ALDER_OK;
 }
 

@@ -2,6 +2,7 @@
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_WRITER_H
 #define ALDER_TOPIC_HISTORY_GRAPH_WRITER_H
 
+#include "topic/history/graph/audience.h"
 #include "topic/history/graph/node.h"
 #include "topic/history/tables/seal_records.h"
 #include "topic/rules/privacy.h"
@@ -37,6 +38,7 @@ struct history {
     struct history_node *node;
     struct history_view view; /* On the overlay. Its state is the live one, and transaction_finish saves it. */
     struct descriptor *current;
+    struct audience audience;
     struct descriptor *other; /* The last descriptor used that is not current. */
     struct topic_keys keys;
     struct verified_requests verified_requests;

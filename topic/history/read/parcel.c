@@ -13,7 +13,7 @@ struct packing {
 static enum alder_status pack_witness(struct packing *packing, const struct seal_record *record,
                                       struct alder_error *err)
 {
-    bool carries = record->descriptor.version > 0;
+    bool carries = record->descriptor.rank > 0;
     for (size_t i = 0; i < packing->count; i++)
         carries &= !cid_equal(&packing->carried[i], &record->descriptor.cid);
     SCOPED_DESCRIPTOR struct descriptor *named = NULL;
@@ -58,7 +58,7 @@ static enum alder_status pack_witnesses(const struct history_view *view, const s
              (has_floor && seal_key_compare(&parent.key, floor) < 0)))
             TRY(pack_witness(&packing, &parent, err));
     }
-    if (packing.count > 0 && !packing.shows_retention && view->state.descriptor.version > 1)
+    if (packing.count > 0 && !packing.shows_retention && view->state.descriptor.rank > 1)
         TRY(end_is_ok(pack_current_head(&packing, err)));
     *count = packing.count;
     return ALDER_OK;

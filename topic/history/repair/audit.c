@@ -118,8 +118,7 @@ static enum alder_status audit_versions(const struct history_view *view, struct 
     while ((status = history_next_version(view, &ref, err)) == ALDER_OK) {
         SCOPED_DESCRIPTOR struct descriptor *version = NULL;
         TRY(history_load_descriptor(&version, view->store, &ref, err));
-        TRY(require(version && version->version == ref.version && cid_equal(&version->topic, &view->state.id), what,
-                    err));
+        TRY(require(version && version->rank == ref.rank && cid_equal(&version->topic, &view->state.id), what, err));
     }
     TRY(end_is_ok(status));
     return require(descriptor_ref_compare(&ref, &view->state.descriptor) == 0, what, err);

@@ -157,7 +157,7 @@ static enum alder_status place_record(struct placing *p, struct rebuilt_topic *t
         return status;
     record = (struct seal_record){.kind = SEAL_WITNESS,
                                   .key = e.record.key,
-                                  .descriptor = {named->version, named->cid},
+                                  .descriptor = {named->rank, named->cid},
                                   .publisher = e.record.publisher,
                                   .flags = SEAL_DAMAGED,
                                   .bytes = writer_cost(0, 0),

@@ -184,7 +184,7 @@ static enum alder_status check_seal(struct step *step, const struct held_seal *h
         *kind = FINDING_BUNDLE;
     TRY(status);
     TRY(load_descriptor(step, &record.descriptor, &step->named, err));
-    if (step->named->version != record.descriptor.version)
+    if (step->named->rank != record.descriptor.rank)
         return error_set(err, ALDER_CORRUPT, "its record is wrong about its descriptor");
     if (record.kind != SEAL_WITNESS || record_has(&record, SEAL_STRANDED)) {
         TRY(check_rules(step, &record, &bundle, err));

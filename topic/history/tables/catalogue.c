@@ -65,11 +65,11 @@ enum alder_status history_load_descriptor(struct descriptor **out, struct store 
 enum alder_status history_next_version(const struct history_view *view, struct descriptor_ref *ref,
                                        struct alder_error *err)
 {
-    struct key key = key_of_number(view->state.number, SECTION_VERSIONS, ref->version);
+    struct key key = key_of_number(view->state.number, SECTION_VERSIONS, ref->rank);
     key_add_bytes(&key, &ref->cid, CID_SIZE);
     struct entry entry;
     TRY(section_seek(view->store, STORE_AFTER, key, 0, &entry, err));
-    ref->version = bytes_get_uint(entry.key, 8);
+    ref->rank = bytes_get_uint(entry.key, 8);
     memcpy(&ref->cid, entry.key + 8, CID_SIZE);
     return ALDER_OK;
 }

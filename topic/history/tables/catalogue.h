@@ -21,7 +21,7 @@ enum alder_status history_view_next(struct history_view *view, const char *name,
 /* The caller releases *out, which is NULL if ref names none. ALDER_CORRUPT if it is not held. */
 enum alder_status history_load_descriptor(struct descriptor **out, struct store *store,
                                           const struct descriptor_ref *ref, struct alder_error *err);
-/* Moves *ref, zeroed at first, to the next admitted descriptor by (version, CID), or gives ALDER_END. */
+/* Moves *ref, zeroed at first, to the next admitted descriptor by (rank, CID), or gives ALDER_END. */
 enum alder_status history_next_version(const struct history_view *view, struct descriptor_ref *ref,
                                        struct alder_error *err);
 

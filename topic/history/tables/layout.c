@@ -230,7 +230,7 @@ static void pack_sum(struct packer *p, struct seal_sum *sum)
 
 static void pack_descriptor_ref(struct packer *p, struct descriptor_ref *ref)
 {
-    pack_number(p, &ref->version);
+    pack_number(p, &ref->rank);
     pack_bytes(p, &ref->cid, CID_SIZE);
 }
 

@@ -17,14 +17,19 @@ enum shelf {
 
 /* Names a descriptor, and orders as descriptors do. The cid is none before an owned topic's first version. */
 struct descriptor_ref {
-    uint64_t version;
+    uint64_t rank;
     struct cid cid;
 };
 
+static inline struct descriptor_ref descriptor_ref_of(const struct descriptor *descriptor)
+{
+    return (struct descriptor_ref){descriptor->rank, descriptor->cid};
+}
+
 static inline int descriptor_ref_compare(const struct descriptor_ref *a, const struct descriptor_ref *b)
 {
-    if (a->version != b->version)
-        return a->version < b->version ? -1 : 1;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
     return cid_compare(&a->cid, &b->cid);
 }
 

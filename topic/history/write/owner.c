@@ -51,8 +51,7 @@ static enum alder_status write_version(struct history *h, struct descriptor *ver
 uint64_t owner_restate_deadline_ms(const struct history *h)
 {
     const struct topic_state *state = &h->view.state;
-    bool windowed =
-        state->descriptor.version > 1 && !(seal_key_is_zero(&state->floor) && seal_key_is_zero(&state->gap));
+    bool windowed = state->descriptor.rank > 1 && !(seal_key_is_zero(&state->floor) && seal_key_is_zero(&state->gap));
     return windowed && h->restating.may_be_due && find_owner(h) ? h->restating.not_before_ms : MOMENT_NEVER;
 }
 

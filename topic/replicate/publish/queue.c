@@ -281,7 +281,7 @@ static size_t publish_batch(struct queue *queue, struct batch *batch, size_t *si
         *signatures += batch->count - 1;
         return request(queue, batch);
     }
-    return descriptor != NULL && descriptor->version > 1 ? seal_unless_requested(queue, batch) : seal(queue, batch);
+    return descriptor != NULL && descriptor->rank > 1 ? seal_unless_requested(queue, batch) : seal(queue, batch);
 }
 
 /* Whether what is left from this index and offset on is to be sealed now: it has lingered, or would fill a seal. */

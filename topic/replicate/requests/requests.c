@@ -89,7 +89,7 @@ bool requests_is_sealed(struct requests *requests, const struct cid *id)
 static bool could_be_undone(const struct descriptor *descriptor)
 {
     return descriptor != NULL && !descriptor_is_derived(descriptor) &&
-           (descriptor->version > 1 || descriptor->publishers.peers.count != 1 ||
+           (descriptor->rank > 1 || descriptor->publishers.peers.count != 1 ||
             !policy_may_publish(descriptor, &descriptor->owner));
 }
 

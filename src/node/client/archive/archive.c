@@ -133,8 +133,8 @@ static enum alder_status find_newest_rules(struct archive *archive, struct alder
         TRY(read_descriptor(archive, &seal.descriptor, &encoded, err));
         if (descriptor_decode(&named, encoded, NULL) != ALDER_OK)
             continue;
-        if (named->version >= greatest) {
-            greatest = named->version;
+        if (named->rank >= greatest) {
+            greatest = named->rank;
             archive->newest_rules = indexed;
         }
         descriptor_release(named);
