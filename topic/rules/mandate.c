@@ -36,7 +36,7 @@ void mandate_add_check(struct signature_batch *batch, const struct mandate *mand
     size_t start = batch->messages.len;
     buffer_append_text(&batch->messages, prefix);
     schema_write(&batch->messages, &signed_schema, mandate);
-    signature_batch_add(batch, start, &mandate->giver, mandate->signature);
+    signature_batch_add(batch, start, &mandate->giver, &(struct certificate){0}, mandate->signature);
 }
 
 enum alder_status mandate_decode_verified(struct mandate *out, struct slice encoded, const struct cid *topic,

@@ -25,5 +25,5 @@ void binding_add_check(struct signature_batch *batch, const struct link_binding 
     size_t start = batch->messages.len;
     buffer_append_text(&batch->messages, prefix);
     write_statement(&batch->messages, binding, subject, !binding->initiator);
-    signature_batch_add(batch, start, signer, signature);
+    signature_batch_add(batch, start, signer, &(struct certificate){0}, signature);
 }
