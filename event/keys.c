@@ -89,6 +89,12 @@ bool certificate_holds(const struct certificate *certificate, const struct peer_
                                        peer->bytes) == 0;
 }
 
+void certificate_write_message(struct buffer *out, const struct peer_id *peer, const struct peer_id *device)
+{
+    struct certified message = certified_of(peer, device);
+    buffer_append(out, &message, sizeof message);
+}
+
 struct certificate certificate_of_value(struct slice value)
 {
     struct certificate certificate = {0};

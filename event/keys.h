@@ -74,6 +74,8 @@ static inline const struct peer_id *identity_key(const struct identity *identity
 
 struct certificate certificate_make(const struct identity *root, const struct peer_id *device);
 bool certificate_holds(const struct certificate *certificate, const struct peer_id *peer);
+/* Appends what the root signs. */
+void certificate_write_message(struct buffer *out, const struct peer_id *peer, const struct peer_id *device);
 /* None unless the encoded value has the form of the field `device`. Otherwise that field is an unknown one. */
 struct certificate certificate_of_value(struct slice value);
 

@@ -16,6 +16,7 @@ enum {
     SEAL_SIZE_MAX = 16 << 10,
     SEAL_DELETES_MAX = 32,
     DELETION_SIZE_MAX = 384,
+    TOPIC_RECORD_SIZE_MAX = 2 << 20,
 
     NAME_SIZE_MAX = 200, /* Percent-encoded, so in bytes too. */
     PEER_LIST_MAX = 10000,

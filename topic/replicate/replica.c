@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/tables/topic_records.h"
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
 #include "topic/replicate/common/upkeep.h"
@@ -15,6 +16,8 @@
 #include "topic/replicate/requests/sealer.h"
 #include "topic/replicate/sync/serve.h"
 #include "topic/replicate/sync/sync.h"
+
+enum { RECORDS_PER_TICK = 256 };
 
 /* What the parts keep about each neighbour. */
 struct annexes {
@@ -32,6 +35,7 @@ struct replica {
     struct changes changes;
     struct mend mend;
     struct upkeep upkeep;
+    uint64_t followed_record; /* The parts have been told of the records up to this serial. */
 
     struct gate gate;
     struct neighbours neighbours;
@@ -109,6 +113,7 @@ enum alder_status replica_open(struct replica **out, struct replica_node *node, 
         replica_close(replica);
         return status;
     }
+    replica->followed_record = history_state(history)->last_record;
     changes_start(&replica->changes, replica->bookmark.row.position);
     *out = replica;
     return ALDER_OK;
@@ -346,6 +351,7 @@ void replica_commit_failed(struct replica *replica, const struct alder_error *ca
     gate_commit_failed(&replica->gate);
     upkeep_commit_failed(&replica->upkeep);
     changes_rewind(&replica->changes);
+    replica->followed_record = min_u64(replica->followed_record, history_state(env->history)->last_record);
     queue_commit_failed(&replica->queue, cause);
     requests_commit_failed(&replica->requests, cause);
     receipts_commit_failed(&replica->receipts);
@@ -373,6 +379,32 @@ static void follow_changes(struct replica *replica)
     recruit_note_activity(&replica->recruit);
     bookmark_note_changes(&replica->bookmark, walk.count);
     replica->env.port->stored(replica->env.context);
+}
+
+/* The parts hear here of each record that is committed while the replica is open. The record is borrowed from the
+ * store. A part that must not miss one across restarts keeps a serial of its own. */
+static void tell_of_record(struct replica *replica, const struct held_record *held)
+{
+    (void)held;
+    replica->env.progressed = true;
+}
+
+static void follow_records(struct replica *replica)
+{
+    struct env *env = &replica->env;
+    for (size_t count = 0; replica->followed_record < history_state(env->history)->last_record; count++) {
+        const struct history_view *view = env_view(env);
+        struct alder_error err;
+        struct held_record held;
+        if (view == NULL || !env_check(env, records_next(view, replica->followed_record, &held, &err), &err))
+            return;
+        if (count == RECORDS_PER_TICK) {
+            env_wake(env, 0);
+            return;
+        }
+        replica->followed_record = held.serial;
+        tell_of_record(replica, &held);
+    }
 }
 
 static void tick_mesh(struct replica *replica)
@@ -422,6 +454,7 @@ void replica_tick(struct replica *replica, struct moment now)
     review_neighbours(replica);
     exclusion_tick(env);
     queue_report(&replica->queue);
+    follow_records(replica);
     follow_changes(replica);
     tick_mesh(replica);
     serve_tick(&replica->serve);

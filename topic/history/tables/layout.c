@@ -36,6 +36,12 @@ static const struct {
     [SECTION_CLAIMS] = {STORE_PUBLISH_IDS, CID_SIZE + 8 + 1, CID_SIZE},
     [SECTION_REVIEWS] = {STORE_EXPIRY, 8, 8},
     [SECTION_LACKING] = {STORE_EXPIRY, SEAL_KEY_SIZE, 8},
+    [SECTION_RECORDS] = {STORE_DESCRIPTORS, 8, VARIES},
+    [SECTION_DEVICES] = {STORE_SUMS, 2 * PEER_ID_SIZE, 8 + 8},
+    [SECTION_RECORD_IDS] = {STORE_SUMS, CID_SIZE, 8},
+    [SECTION_RECORD_KINDS] = {STORE_SUMS, 1 + PEER_ID_SIZE + 8, 0},
+    [SECTION_RECORD_SUMS] = {STORE_SUMS, 2, 8 + CID_SIZE},
+    [SECTION_RECORD_QUOTAS] = {STORE_SUMS, CID_SIZE, 8},
 };
 
 struct key key_start(uint64_t topic_number, enum section section)
@@ -335,6 +341,10 @@ static void pack_state(struct packer *p, struct topic_state *s)
     pack_later_number(p, &s->carrying.last_late);
     pack_later_number(p, &s->carrying.last_copy);
     pack_later_number(p, &s->carrying.before_copies);
+    if (p->out || p->in.rest.len > 0) {
+        pack_sum(p, &s->records);
+        PACK_NUMBERS(p, &s->last_record, &s->own_record, &s->record_bytes, &s->revocations);
+    }
 }
 
 void layout_write_record(struct buffer *out, const struct seal_record *record)

@@ -41,10 +41,18 @@ enum section {
     SECTION_REVIEWS,    /* arrival of a seal that lists deletions: how far graph/erasure.c has got with them */
     SECTION_LACKING,    /* seal key: arrival, of a standing seal that lacks events */
     SECTION_ORIGINS,    /* origin, arrival: nothing; see graph/origins.h */
+
+    /* Signed records: see topic_records.h. The first two sections also hold, under number 0, the node's facts. */
+    SECTION_RECORDS = 64,  /* serial: CID, the record */
+    SECTION_DEVICES,       /* peer, device: the serials of its certificate and its revocation */
+    SECTION_RECORD_IDS,    /* CID: serial */
+    SECTION_RECORD_KINDS,  /* kind (1 byte), peer, serial: nothing */
+    SECTION_RECORD_SUMS,   /* see record_sums.h */
+    SECTION_RECORD_QUOTAS, /* hash of an account: bytes. See write/record_quota.h */
     SECTION_COUNT,
 };
 
-enum { SECTION_PREFIX_SIZE = TOPIC_NUMBER_SIZE + 1, KEY_REST_MAX = 56, RIVALS_MAX = 4 };
+enum { SECTION_PREFIX_SIZE = TOPIC_NUMBER_SIZE + 1, KEY_REST_MAX = 80, RIVALS_MAX = 4 };
 
 struct key {
     enum store_table table;
@@ -65,6 +73,8 @@ struct slice key_of_name(uint8_t out[NAME_KEY_MAX], const char *name, const stru
 /* In SETTINGS: the last arrival given out (written only when records are deleted), and the last topic number. */
 #define SETTING_LAST_ARRIVAL "history.arrival"
 #define SETTING_LAST_TOPIC "history.topic"
+/* The serial of the latest fact that the node remembers. */
+#define SETTING_LAST_FACT "history.fact"
 
 static inline struct slice key_view(const struct key *key)
 {

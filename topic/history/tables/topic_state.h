@@ -83,6 +83,13 @@ struct topic_state {
     uint64_t loose_bytes;
     uint64_t stubs;
 
+    /* Signed records: see topic_records.h. */
+    struct seal_sum records;
+    uint64_t last_record;
+    uint64_t own_record;   /* The serial of the latest that was made here. */
+    uint64_t record_bytes; /* On disk, about. No part of `bytes`. */
+    uint64_t revocations;
+
     /* The rest is the history's own bookkeeping. */
     uint64_t tip; /* The arrival of the one head that is kept out of the table of heads, or 0. */
     uint64_t shelved[SHELF_COUNT];

@@ -1,0 +1,75 @@
+#include "topic/history/graph/facts.h"
+
+static const struct peer_id *subject_of(const struct topic_record *fact)
+{
+    return fact->kind == RECORD_REVOCATION ? &fact->revoked : &fact->certificate.device;
+}
+
+enum alder_status facts_find(struct device_source source, const struct topic_record *fact, uint64_t *serial,
+                             struct alder_error *err)
+{
+    struct known_device known;
+    TRY(devices_find(source, &fact->peer, subject_of(fact), &known, err));
+    *serial = fact->kind == RECORD_REVOCATION ? known.revocation : known.certificate;
+    return ALDER_OK;
+}
+
+void facts_put_record(struct overlay *overlay, uint64_t number, const struct held_record *held)
+{
+    struct key key = key_of_number(number, SECTION_RECORDS, held->serial);
+    struct buffer value = {0};
+    buffer_append(&value, &held->cid, CID_SIZE);
+    buffer_append(&value, held->record.encoded.data, held->record.encoded.len);
+    overlay_put_buffer(overlay, key.table, key_view(&key), &value, NULL);
+}
+
+enum alder_status facts_put_device(struct overlay *overlay, uint64_t number, const struct held_record *fact,
+                                   struct alder_error *err)
+{
+    struct known_device known;
+    TRY(devices_find((struct device_source){overlay_view(overlay), number}, &fact->record.peer,
+                     subject_of(&fact->record), &known, err));
+    uint64_t *serial = fact->record.kind == RECORD_REVOCATION ? &known.revocation : &known.certificate;
+    if (*serial != 0)
+        return ALDER_OK;
+    *serial = fact->serial;
+    uint8_t value[8 + 8];
+    bytes_put_uint(value, 8, known.certificate);
+    bytes_put_uint(value + 8, 8, known.revocation);
+    struct key key = devices_key(number, &known.peer, &known.key);
+    return overlay_put(overlay, key.table, key_view(&key), (struct slice){value, sizeof value}, err);
+}
+
+enum alder_status facts_load(struct history_node *node, struct alder_error *err)
+{
+    return setting_read(overlay_view(node->overlay), SETTING_LAST_FACT, &node->last_fact, err);
+}
+
+enum alder_status facts_remember(struct history_node *node, const struct topic_record *fact, struct alder_error *err)
+{
+    uint64_t known;
+    TRY(facts_find(devices_of_node(overlay_view(node->overlay)), fact, &known, err));
+    if (known != 0)
+        return ALDER_OK;
+    TRY(facts_load(node, err));
+    struct held_record held = {node->last_fact + 1, cid_of(fact->encoded), *fact};
+    TRY(facts_put_device(node->overlay, 0, &held, err));
+    facts_put_record(node->overlay, 0, &held);
+    node->last_fact = held.serial;
+    uint8_t last[STORE_NUMBER_SIZE];
+    return overlay_put(node->overlay, STORE_SETTINGS, slice_from_text(SETTING_LAST_FACT),
+                       store_number(last, held.serial), err);
+}
+
+enum alder_status facts_remember_certificate(struct history_node *node, const struct peer_id *peer,
+                                             const struct certificate *certificate, struct alder_error *err)
+{
+    if (peer_id_is_none(&certificate->device))
+        return ALDER_OK;
+    SCOPED(buffer_free) struct buffer encoded = {0};
+    topic_record_write_certificate(&encoded, peer, certificate);
+    TRY(buffer_status(&encoded, err));
+    struct topic_record fact;
+    TRY(topic_record_decode(&fact, buffer_view(&encoded), err));
+    return facts_remember(node, &fact, err);
+}
