@@ -6,6 +6,7 @@
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/retention/dropping.h"
+#include "topic/history/write/sweep.h"
 
 enum { RETRY_AFTER_FAILURE_MS = 1000 };
 
@@ -37,6 +38,7 @@ void history_close(struct history *h)
     descriptor_release(h->other);
     audience_free(&h->audience);
     topic_keys_free(&h->keys);
+    writer_forget_sweep(h);
     buffer_free(&h->scratch);
     free(h);
 }
@@ -63,14 +65,15 @@ enum alder_status history_committed(struct history_view *out, const struct histo
 bool history_has_standing_work(const struct history *h)
 {
     bool after_sync = h->view.state.unsettled || owner_must_merge(h);
-    return h->view.state.wanted > 0 || h->reviews_due || h->change_begun || h->recount.had_branches ||
-           (after_sync && !h->syncing);
+    return h->view.state.wanted > 0 || h->reviews_due || sweep_is_urgent(h) || h->change_begun ||
+           h->recount.had_branches || (after_sync && !h->syncing);
 }
 
 static enum alder_status work_on_standing(struct history *h, struct moment now, struct alder_error *err)
 {
     if (h->recount.next != 0)
         TRY(forks_recount(h, err));
+    TRY(sweep_step(h, err));
     TRY(h->syncing && !h->change_begun ? standing_raise(h, err) : standing_settle(h, err));
     TRY(erasure_review(h, err));
     return !h->syncing && standing_is_settled(h) && owner_must_merge(h) ? owner_merge(h, now, err) : ALDER_OK;
@@ -106,8 +109,9 @@ enum alder_status history_tick(struct history *h, struct moment now, struct alde
 
 uint64_t history_deadline_ms(const struct history *h)
 {
-    uint64_t due =
-        h->stale || h->recount.next != 0 || history_has_standing_work(h) ? 0 : dropping_retention_deadline_ms(h);
+    uint64_t due = h->stale || h->recount.next != 0 || h->revoking.is_due || history_has_standing_work(h)
+                       ? 0
+                       : dropping_retention_deadline_ms(h);
     if (!h->syncing)
         due = min_u64(due, owner_restate_deadline_ms(h));
     return max_u64(min_u64(due, h->expiry_due_ms), h->retry_ms);

@@ -3,14 +3,19 @@
 #include "topic/history/graph/erasure.h"
 #include "topic/history/history.h"
 #include "topic/history/retention/dropping.h"
+#include "topic/history/write/sweep.h"
 
 static uint64_t due_ms(const struct history *h)
 {
-    return h->reviews_due ? 0 : min_u64(h->expiry_due_ms, dropping_retention_deadline_ms(h));
+    return h->reviews_due || h->revoking.is_due ? 0 : min_u64(h->expiry_due_ms, dropping_retention_deadline_ms(h));
 }
 
 static enum alder_status erase_due(struct history *h, uint64_t now_ms, struct alder_error *err)
 {
+    /* A sweep keeps its place only while the history is open. */
+    do
+        TRY(sweep_step(h, err));
+    while (h->revoking.is_due && !overlay_is_full(h->node->overlay));
     TRY(erasure_review(h, err));
     if (h->expiry_due_ms <= now_ms)
         TRY(dropping_expire(h, now_ms, err));

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "topic/history/tables/topic_records.h"
+#include "topic/history/write/sweep.h"
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
 #include "topic/replicate/common/upkeep.h"
@@ -444,6 +445,13 @@ static void tick_requests(struct replica *replica)
     receipts_note_request(&replica->receipts, &requests->own_seal);
 }
 
+static void note_revocations(struct replica *replica, bool caught_up)
+{
+    struct alder_error err;
+    if (env_check(&replica->env, history_note_revocations(replica->env.history, caught_up, &err), &err))
+        env_wrote(&replica->env);
+}
+
 void replica_tick(struct replica *replica, struct moment now)
 {
     struct env *env = &replica->env;
@@ -461,6 +469,7 @@ void replica_tick(struct replica *replica, struct moment now)
     tree_tick(&replica->tree);
     tick_sync(replica);
     bool caught_up = sync_is_caught_up(&replica->sync);
+    note_revocations(replica, caught_up && replica->sync.round.phase == ROUND_NONE && replica->recruit.settled);
     watchers_tick(&replica->watchers);
     receipts_tick(&replica->receipts, caught_up);
     carrying_tick(&replica->carrying);

@@ -2,18 +2,32 @@
 
 #include <stdlib.h>
 
+#include "tests/event/samples.h"
 #include "tests/support/memory_store.h"
+#include "topic/history/graph/facts.h"
 #include "topic/history/repair/rebuild.h"
 #include "topic/history/repair/repair.h"
+#include "topic/history/tables/topic_records.h"
 #include "topic/history/write/delete.h"
+#include "topic/history/write/records.h"
+#include "topic/history/write/sweep.h"
 
 static struct alder_error err;
 
+static enum person root_of(enum person device)
+{
+    return device == OWNER_PHONE ? OWNER : ALICE;
+}
+
 const struct identity *party_person(enum person person)
 {
-    static struct identity people[PERSON_COUNT];
-    if (peer_id_is_none(&people[person].id))
-        identity_from_seed(&people[person], (uint8_t[IDENTITY_SEED_SIZE]){(uint8_t)(person + 1)});
+    static struct identity people[SIGNER_COUNT];
+    if (peer_id_is_none(&people[OWNER].id)) {
+        for (enum person each = 0; each <= NOBODY; each++)
+            identity_from_seed(&people[each], (uint8_t[IDENTITY_SEED_SIZE]){(uint8_t)(each + 1)});
+        for (enum person each = NOBODY + 1; each < SIGNER_COUNT; each++)
+            people[each] = sample_device(&people[root_of(each)], (uint8_t)each);
+    }
     return &people[person];
 }
 
@@ -39,6 +53,7 @@ static void open_history(struct party *party, const struct peer_id *owner)
         .verifier = party->node.verifier,
         .keyring = &party->keyring,
     };
+    assert_ok(facts_load(&party->node, &err));
     assert_ok(history_open(&party->history, &party->node, owner, "news", &err));
     party->topic = party_state(party)->id;
     party_commit(party);
@@ -184,12 +199,39 @@ struct admission party_offer(struct party *to, struct parcel parcel)
     return admission;
 }
 
+static void note_revocations(struct party *party, bool caught_up)
+{
+    assert_ok(end_is_ok(history_note_revocations(party->history, caught_up, &err)));
+}
+
+void party_revoke(struct party *party, enum person device)
+{
+    SCOPED(buffer_free) struct buffer encoded = {0};
+    struct topic_record record;
+    topic_record_write_revocation(&encoded, party_person(root_of(device)), &party_person(device)->certificate.device);
+    assert_ok(topic_record_decode(&record, buffer_view(&encoded), &err));
+    assert_ok(history_add_record(party->history, &record, RECORD_MADE_HERE, &err));
+    note_revocations(party, false);
+    party_settle(party);
+}
+
+size_t party_send_records(struct party *from, struct party *to)
+{
+    struct history_view view = party_view(from);
+    uint64_t before = party_state(to)->last_record;
+    for (struct held_record held = {0}; records_next(&view, held.serial, &held, &err) == ALDER_OK;)
+        assert_ok(history_add_record(to->history, &held.record, RECORD_OF_OTHERS, &err));
+    note_revocations(to, false);
+    party_commit(to);
+    return (size_t)(party_state(to)->last_record - before);
+}
+
 size_t party_send(struct party *from, struct party *to)
 {
     struct history_view view = party_view(from);
     struct seal_key floor = party_state(to)->floor;
     struct buffer storage = {0};
-    size_t added = 0;
+    size_t added = party_send_records(from, to);
     history_set_syncing(to->history, true);
     for (struct held_seal seal = {0}; history_seek_seal(&view, STORE_AFTER, &seal.key, &seal, &err) == ALDER_OK;) {
         bool held;
@@ -209,6 +251,7 @@ size_t party_send(struct party *from, struct party *to)
     }
     buffer_free(&storage);
     history_set_syncing(to->history, false);
+    note_revocations(to, true);
     assert_ok(history_mark_shared(from->history, view.state.last_arrival, &err));
     party_commit(from);
     party_settle(to);

@@ -12,7 +12,19 @@
 #include "topic/history/write/admit.h"
 #include "topic/history/write/publish.h"
 
-enum person { OWNER, ALICE, BOB, STRANGER, PERSON_COUNT, NOBODY = PERSON_COUNT };
+enum person {
+    OWNER,
+    ALICE,
+    BOB,
+    STRANGER,
+    PERSON_COUNT,
+    NOBODY = PERSON_COUNT,
+    /* Devices, which sign as their person does. */
+    ALICE_PHONE,
+    ALICE_TABLET,
+    OWNER_PHONE,
+    SIGNER_COUNT,
+};
 
 const struct identity *party_person(enum person person);
 /* A list of one. */
@@ -58,7 +70,11 @@ enum alder_status party_try_delete(struct party *party, enum person who, const s
 struct buffer party_request(struct party *party, enum person author, const char *text);
 
 struct admission party_offer(struct party *to, struct parcel parcel);
-/* Offers every standing seal that `to` lacks, in order, as one sync round, and those whose events it lacks.
+/* Has the party learn that the device's root has revoked it. */
+void party_revoke(struct party *party, enum person device);
+/* Offers the records that `to` lacks. Returns how many there were. */
+size_t party_send_records(struct party *from, struct party *to);
+/* One sync round: the records, then in order every standing seal that `to` lacks, and those whose events it lacks.
  * Returns how many brought something. */
 size_t party_send(struct party *from, struct party *to);
 /* Both ways, until neither has news. */

@@ -4,6 +4,7 @@
 #include "topic/history/graph/lead.h"
 #include "topic/history/graph/notices.h"
 #include "topic/history/graph/validity.h"
+#include "topic/history/graph/verdicts.h"
 #include "topic/history/tables/deletions.h"
 #include "topic/history/tables/index.h"
 
@@ -249,27 +250,6 @@ static enum alder_status judge_filled(struct history *h, struct seal_record *rec
     return notes_write(h, record, &notes, bundle->seal.events, err);
 }
 
-/* Cursors get the events at the notice, and not where the seal came to stand, wherever they began. */
-static enum alder_status announce_filled(struct history *h, struct seal_record *record, const struct event_set *filled,
-                                         struct alder_error *err)
-{
-    struct repeats repeats;
-    TRY(notes_find_repeats(&h->view, record, REPEATS_NOW, &repeats, err));
-    struct seal_record notice, *stood = record;
-    if (record->live_at != record->arrival)
-        TRY(record_require(h->view.store, record->live_at, stood = &notice, err));
-    for (size_t i = 0; i < record->event_count; i++) {
-        if (event_set_has(filled, i)) {
-            event_set_put(&record->understudies, i, event_set_has(&repeats.events, i));
-            event_set_put(&stood->passed_over, i, true);
-        }
-    }
-    if (stood == &notice)
-        writer_save_record(h, &notice);
-    notices_add_for(h, record, NOTICE_FILLED, filled);
-    return ALDER_OK;
-}
-
 enum alder_status erasure_fill(struct history *h, uint64_t arrival, const struct bundle *other, uint64_t now_ms,
                                size_t *filled, struct alder_error *err)
 {
@@ -296,7 +276,8 @@ enum alder_status erasure_fill(struct history *h, uint64_t arrival, const struct
 
     struct seal_record record = before;
     TRY(judge_filled(h, &record, &merged, &wanted, err));
-    TRY(announce_filled(h, &record, &wanted, err));
+    TRY(verdicts_enter(h, &record, &merged, true, err));
+    TRY(notices_give_late(h, &record, &wanted, err));
     writer_put_bundle(h, &record, merged.seal.encoded, merged.descriptor, merged.bodies);
     *filled = event_set_count(&wanted);
     return filing_change(h, &before, &record, err);

@@ -23,6 +23,7 @@ static enum alder_status count_record(struct history *h, const struct seal_recor
         return ALDER_OK;
     uint64_t valid = record_count_readable(record);
     count(&state->lacking, record_count_lacking(record), add);
+    count(&state->withdrawn, record_count_voided(record), add);
     count(&state->invalid, record->invalid_count, add);
     if (record->kind == SEAL_WITHDRAWN) {
         count(&state->withdrawn, valid, add);
@@ -76,15 +77,30 @@ static void list_if_lacking(struct history *h, const struct seal_record *record,
         writer_delete(h, key);
 }
 
+void filing_list_for_review(struct history *h, const struct seal_record *record)
+{
+    if (!record_has(record, SEAL_DELETES))
+        return;
+    writer_put_number(h, key_of_number(writer_number(h), SECTION_REVIEWS, record->arrival), 0);
+    h->reviews_due = true;
+}
+
+static enum alder_status forget_verdicts(struct history *h, uint64_t arrival, struct alder_error *err)
+{
+    struct key key = key_of_number(writer_number(h), SECTION_VERDICTS, arrival);
+    enum alder_status status;
+    while ((status = section_step(h->view.store, STORE_AFTER, &key, 8, &(struct entry){0}, err)) == ALDER_OK)
+        writer_delete(h, key);
+    return end_is_ok(status);
+}
+
 /* Deletions begin to count when their seal is shelved as standing, and end when it is withdrawn. Retention leaves what
  * they have erased as it is. */
 static void list_for_review(struct history *h, const struct seal_record *before, const struct seal_record *after)
 {
     bool is_withdrawn = after->kind == SEAL_WITHDRAWN && before && before->kind == SEAL_STANDING;
-    if (!record_has(after, SEAL_DELETES) || !(is_withdrawn || record_shelf(after) == SHELF_STANDING))
-        return;
-    writer_put_number(h, key_of_number(writer_number(h), SECTION_REVIEWS, after->arrival), 0);
-    h->reviews_due = true;
+    if (is_withdrawn || record_shelf(after) == SHELF_STANDING)
+        filing_list_for_review(h, after);
 }
 
 /* Parents count their withdrawn children, so that retention keeps a witness of them in case a child comes to stand. */
@@ -113,6 +129,8 @@ enum alder_status filing_change(struct history *h, const struct seal_record *bef
         TRY(count_record(h, before, false, err));
         schedule_expiry(h, before, false);
         list_if_lacking(h, before, false);
+        if (record_has(before, SEAL_JUDGED) && !(after && record_has(after, SEAL_JUDGED)))
+            TRY(forget_verdicts(h, before->arrival, err));
         if (moves)
             TRY(shelve(h, before, false, err));
         if (moves && before->kind == SEAL_WITHDRAWN)

@@ -10,4 +10,7 @@
 enum alder_status filing_change(struct history *h, const struct seal_record *before, const struct seal_record *after,
                                 struct alder_error *err);
 
+/* Has what a seal deletes looked at again: see erasure.h. It does nothing for a seal that lists no deletions. */
+void filing_list_for_review(struct history *h, const struct seal_record *record);
+
 #endif

@@ -7,6 +7,7 @@
 #include "topic/history/graph/origins.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/stranding.h"
+#include "topic/history/graph/verdicts.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/tables/index.h"
 
@@ -135,6 +136,8 @@ static enum alder_status place_seal(struct history *h, const struct insertion *i
     if (brings_version)
         TRY(versions_add(h, in->named, err));
     TRY(insert_notes(h, in, record, err));
+    struct bundle bundle = {*in->seal, brings_version ? in->named->encoded : (struct slice){0}, .bodies = in->bodies};
+    TRY(verdicts_enter(h, record, &bundle, in->replaces != 0, err));
     const struct cid *cid = in->replaces ? NULL : &record->key.cid;
     TRY(insert_index(h->node->overlay, cid, in->seal->events, record->arrival, true, err));
     if (in->replaces && before.kind != SEAL_WITNESS)

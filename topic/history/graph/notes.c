@@ -386,7 +386,7 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
     for (*copy = (struct copy){0};;) {
         TRY(notes_next_copy(view, SECTION_COPIES, id, copy, err));
         if (copy->arrival == record->arrival) {
-            if (copy->index < own_before && !event_set_has(&record->erased, copy->index))
+            if (copy->index < own_before && !record_event_is_gone(record, copy->index))
                 return ALDER_OK;
             continue;
         }
@@ -394,7 +394,7 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
         TRY(record_require(view->store, copy->arrival, &other, err));
         bool counts;
         TRY(weigh_other(view, record, &other, rule, &counts, err));
-        if (counts && !event_set_has(&other.erased, copy->index))
+        if (counts && !record_event_is_gone(&other, copy->index))
             return ALDER_OK;
     }
 }
@@ -409,7 +409,7 @@ enum alder_status notes_find_repeats(const struct history_view *view, const stru
     TRY(notes_read_requests(view, record->arrival, &requests, err));
     for (size_t i = 0; i < requests.count; i++) {
         struct copy other;
-        if (event_set_has(&record->erased, requests.indexes[i]))
+        if (record_event_is_gone(record, requests.indexes[i]))
             continue;
         enum alder_status status =
             find_other_copy(view, record, &requests.ids[i], requests.indexes[i], rule, &other, err);
@@ -434,7 +434,7 @@ enum alder_status notes_find_successors(const struct history_view *view, const s
     TRY(notes_read_requests(view, record->arrival, &requests, err));
     for (size_t i = 0; i < requests.count; i++) {
         if (event_set_has(&record->understudies, requests.indexes[i]) ||
-            event_set_has(&record->erased, requests.indexes[i]))
+            record_event_is_gone(record, requests.indexes[i]))
             continue;
         enum alder_status status = find_other_copy(view, record, &requests.ids[i], 0, REPEATS_NOW, &out[*count], err);
         TRY(end_is_ok(status));
@@ -485,7 +485,7 @@ enum alder_status twins_find(struct twins *out, const struct history_view *view,
         struct seal_record record;
         TRY(record_require(view->store, twin.arrival, &record, err));
         if (record.kind == SEAL_STANDING && record_has_live_bodies(&record, now_ms) &&
-            !event_set_has(&record.erased, twin.index))
+            !record_event_is_gone(&record, twin.index))
             out->items[out->count++] = twin;
     }
     return ALDER_OK;

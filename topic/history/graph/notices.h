@@ -10,6 +10,10 @@ void notices_add(struct history *h, struct seal_record *record, enum record_kind
  * Call it while the record still shows them as readable. */
 void notices_add_for(struct history *h, struct seal_record *record, enum record_kind kind,
                      const struct event_set *events);
+/* Gives cursors events of a standing seal that have become readable: at a new notice, and not where the seal came to
+ * stand, wherever they began. The caller saves the record. */
+enum alder_status notices_give_late(struct history *h, struct seal_record *record, const struct event_set *events,
+                                    struct alder_error *err);
 /* Deletes the notices of a seal that is being dropped. */
 enum alder_status notices_forget(struct history *h, const struct seal_record *record, struct alder_error *err);
 

@@ -1,5 +1,6 @@
 #include "topic/history/graph/recording.h"
 
+#include "topic/history/graph/revoked.h"
 #include "topic/history/graph/writer.h"
 
 /* What a record takes on disk besides its bytes: its CID and its entries in the indexes. */
@@ -13,6 +14,8 @@ uint64_t recording_cost(size_t encoded_len)
 /* The parts of the history hear of a new record here, once it can be read, and in the same transaction. */
 static enum alder_status tell_parts(struct history *h, const struct held_record *held, struct alder_error *err)
 {
+    if (held->record.kind == RECORD_REVOCATION || held->record.kind == RECORD_CUT)
+        TRY(revoked_note_record(h, &held->record, err));
     switch (held->record.kind) {
     case RECORD_CERTIFICATE:
     case RECORD_REVOCATION:

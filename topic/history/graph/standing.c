@@ -12,7 +12,9 @@ enum { STEP_BUDGET = 512 };
 
 static bool has_right_to_stand(const struct history *h, const struct seal_record *record)
 {
-    return policy_stands(h->current, &record->publisher);
+    /* The next seal needs a head with the current descriptor, even if a revoked device brought that in. */
+    bool is_void = record_has(record, SEAL_VOID) && !record_has(record, SEAL_BRINGS_RULES);
+    return !is_void && policy_stands(h->current, &record->publisher);
 }
 
 static enum alder_status link_to_parent(struct history *h, struct seal_record *parent, struct alder_error *err)
@@ -140,10 +142,8 @@ enum alder_status standing_raise(struct history *h, struct alder_error *err)
     return ALDER_OK;
 }
 
-/* Cursors get only one copy of a request, and the other copies are its understudies. When that copy is withdrawn, this
- * gives them an understudy that stands. */
-static enum alder_status promote_understudies(struct history *h, const struct seal_record *withdrawn,
-                                              struct alder_error *err)
+enum alder_status standing_promote_understudies(struct history *h, const struct seal_record *withdrawn,
+                                                struct alder_error *err)
 {
     struct copy successors[SEAL_EVENTS_MAX];
     size_t count;
@@ -186,11 +186,11 @@ static enum alder_status withdraw(struct history *h, struct seal_record *head, s
     head->flags &= ~(uint64_t)SEAL_FORKS;
     struct event_set not_given = head->understudies;
     for (size_t i = 0; i < sizeof not_given.bits; i++)
-        not_given.bits[i] |= head->erased.bits[i];
+        not_given.bits[i] |= head->erased.bits[i] | head->voided.bits[i];
     notices_add(h, head, NOTICE_WITHDRAWN, not_given);
     h->node->counters.seals_withdrawn++;
     TRY(filing_change(h, &before, head, err));
-    return promote_understudies(h, head, err);
+    return standing_promote_understudies(h, head, err);
 }
 
 /* Decides whether the next withdrawn seal is now wanted. ALDER_END after the last. */

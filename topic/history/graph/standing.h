@@ -19,6 +19,10 @@ enum alder_status standing_settle(struct history *h, struct alder_error *err);
  * saves or refiles the seal's own record. */
 enum alder_status standing_link(struct history *h, struct seal_record *record, struct alder_error *err);
 enum alder_status standing_unlink(struct history *h, const struct seal_record *head, struct alder_error *err);
+/* Cursors get only one copy of a request, and the other copies are its understudies. When that copy is withdrawn, this
+ * gives them an understudy that stands. */
+enum alder_status standing_promote_understudies(struct history *h, const struct seal_record *withdrawn,
+                                                struct alder_error *err);
 /* Adds a notice that gives a standing seal's events to the cursors that are past it. The caller saves the record. */
 void standing_announce(struct history *h, struct seal_record *record);
 enum alder_status standing_set_wanted(struct history *h, const struct seal_record *record, bool wanted,

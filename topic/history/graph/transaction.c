@@ -52,6 +52,19 @@ static enum alder_status load_deletions(struct history *h, struct alder_error *e
     return end_is_ok(status);
 }
 
+static enum alder_status load_revoking(struct history *h, struct alder_error *err)
+{
+    writer_forget_sweep(h);
+    h->last_worker = (struct worker){0};
+    enum alder_status any = section_first(h->view.store, writer_number(h), SECTION_REVOKED, &(uint64_t){0}, err);
+    TRY(end_is_ok(any));
+    enum alder_status due =
+        any == ALDER_OK ? section_first(h->view.store, writer_number(h), SECTION_SWEEPS, &(uint64_t){0}, err) : any;
+    h->revoking = (struct revoking){.any = any == ALDER_OK, .is_due = due == ALDER_OK};
+    h->work_changed = h->revoking.any;
+    return end_is_ok(due);
+}
+
 enum alder_status history_reload(struct history *h, struct alder_error *err)
 {
     h->stale = true;
@@ -72,6 +85,7 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
     h->expiry_due_ms = MOMENT_NEVER;
     TRY(end_is_ok(section_first(h->view.store, writer_number(h), SECTION_EXPIRY, &h->expiry_due_ms, err)));
     TRY(load_deletions(h, err));
+    TRY(load_revoking(h, err));
     h->stale = false;
     return ALDER_OK;
 }

@@ -163,3 +163,11 @@ enum alder_status writer_delete_record(struct history *h, uint64_t arrival, stru
         writer_put(h, key_of_number(writer_number(h), SECTION_RUNS, arrival + 1), NULL, 0);
     return end_is_ok(status);
 }
+
+void writer_forget_sweep(struct history *h)
+{
+    map_free(&h->revoking.sweep.reached);
+    free(h->revoking.sweep.new_heads.items);
+    h->revoking.sweep = (struct sweep){0};
+    h->revoking.swept = (struct worker){0};
+}

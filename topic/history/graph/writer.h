@@ -2,9 +2,11 @@
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_WRITER_H
 #define ALDER_TOPIC_HISTORY_GRAPH_WRITER_H
 
+#include "base/map.h"
 #include "topic/history/graph/audience.h"
 #include "topic/history/graph/node.h"
 #include "topic/history/tables/seal_records.h"
+#include "topic/history/tables/work.h"
 #include "topic/rules/privacy.h"
 
 /* How far standing has been worked out under the current descriptor. Zeroed is the start. */
@@ -34,6 +36,35 @@ struct leaps {
     uint64_t taken;
 };
 
+/* See write/sweep.h. */
+struct sweep {
+    struct seal_key position;
+    uint64_t least_clock;
+    struct map reached; /* The arrivals of the heads' ancestors that it has yet to come down to. */
+    struct seal_key doubt_through;
+    bool has_cut;
+    /* On a node that cuts. */
+    bool must_cut; /* Even with no heads. */
+    bool is_provisional;
+    uint64_t adopts_before; /* Work that arrived before this is kept. */
+    ARRAY_OF(struct seal_key) new_heads;
+};
+
+/* See graph/revoked.h. */
+struct revoking {
+    bool any;                        /* The topic knows of a revoked device. */
+    bool is_due;                     /* Some are listed for a sweep. */
+    struct worker swept, last_swept; /* The peer of the first is none between sweeps. */
+    struct sweep sweep;
+    bool is_outdated;    /* The device was listed again during its sweep. */
+    bool has_new_doubts; /* Work came meanwhile that could not be judged yet. */
+    bool moves_standing;
+    uint64_t seals_visited; /* Since no sweep was due. */
+    uint64_t facts_noted;   /* This and the next two are for history_note_revocations. */
+    size_t identities_noted;
+    bool awaits_sync;
+};
+
 struct history {
     struct history_node *node;
     struct history_view view; /* On the overlay. Its state is the live one, and transaction_finish saves it. */
@@ -60,9 +91,16 @@ struct history {
     uint64_t retry_ms;  /* No tick is due before this, after one has failed. */
     bool has_deletions; /* Some seal may list one, so new seals have to be held against them. */
     bool reviews_due;   /* See erasure.h. */
-    bool syncing;       /* See history_set_syncing. */
-    bool change_begun;  /* Settling has started under the current descriptor, so a sync round no longer delays it. */
+    struct revoking revoking;
+    struct worker last_worker; /* With the next, a copy of its row. */
+    uint64_t last_worker_clock;
+    bool work_changed; /* A verdict or a cut has, since the versions were last held against them. */
+    bool syncing;      /* See history_set_syncing. */
+    bool change_begun; /* Settling has started under the current descriptor, so a sync round no longer delays it. */
 };
+
+/* Frees what a sweep holds. */
+void writer_forget_sweep(struct history *h);
 
 /* These report no failure: one spoils the overlay, and transaction_finish returns it. */
 void writer_put(struct history *h, struct key key, const void *value, size_t len);

@@ -22,6 +22,7 @@ static enum alder_status describe_event(const struct seal_record *record, const 
     out->valid = record_event_is_valid(record, index);
     out->item = (struct replay_item){
         .kind = REPLAY_EVENT,
+        .in_doubt = event_set_has(&record->doubted, index),
         .carried = record_has(record, SEAL_CARRIED),
         .position = {record->key, (uint32_t)index},
         .cursor = {record->live_at, (uint32_t)index},
@@ -96,7 +97,7 @@ static enum alder_status get_sealed(struct store *store, const struct cid *cid, 
         .kind = FOUND_SEAL,
         .topic = bundle.seal.topic,
         .encoded = bundle.seal.encoded,
-        .withdrawn = record.kind == SEAL_WITHDRAWN,
+        .withdrawn = record.kind == SEAL_WITHDRAWN || (index != SIZE_MAX && event_set_has(&record.voided, index)),
     };
     if (index == SIZE_MAX)
         return ALDER_OK;

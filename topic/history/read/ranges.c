@@ -59,6 +59,7 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
     struct seal_record record;
     TRY(record_next(view->store, view->state.number, after, &record, err));
     *out = (struct history_change){.kind = CHANGE_NONE, .position = record.arrival};
+    bool voids = record.kind == NOTICE_VOIDED;
     if (!record_is_seal(&record)) {
         enum alder_status found = record_read(view->store, record.subject, &record, err);
         if (found != ALDER_OK)
@@ -68,6 +69,8 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
         out->kind = CHANGE_STANDS;
     else if (record.kind == SEAL_WITHDRAWN && record.notice == out->position)
         out->kind = CHANGE_WITHDRAWN;
+    else if (voids)
+        out->kind = CHANGE_VOIDED;
     out->seal = (struct held_seal){record.key, record.arrival};
     out->own = record_has(&record, SEAL_OWN);
     out->requests = record_has(&record, SEAL_REQUESTS);
@@ -75,6 +78,7 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
     out->publisher = record.publisher;
     out->events = (size_t)record.event_count;
     out->valid_events = record_has(&record, SEAL_HAS_BODIES) ? (size_t)record_count_readable(&record) : 0;
+    out->valid_events = voids ? (size_t)record_count_voided(&record) : out->valid_events;
     out->size_bytes = (size_t)record.bytes;
     return ALDER_OK;
 }
@@ -121,7 +125,8 @@ enum alder_status history_find_request(const struct history_view *view, const st
     for (struct copy copy = {0}; (status = notes_next_copy(view, SECTION_COPIES, id, &copy, err)) == ALDER_OK;) {
         struct seal_record record;
         TRY(record_require(view->store, copy.arrival, &record, err));
-        if (record_shelf(&record) == SHELF_STANDING && (!found || seal_key_compare(&record.key, &out->seal.key) < 0)) {
+        if (record_shelf(&record) == SHELF_STANDING && !event_set_has(&record.voided, copy.index) &&
+            (!found || seal_key_compare(&record.key, &out->seal.key) < 0)) {
             *out = (struct sealed_request){copy.event, {record.key, record.arrival}};
             found = true;
         }

@@ -179,6 +179,8 @@ static unsigned shelves_to_read(const struct replay *r)
     if (as_of->arrival != 0 && state->last_arrival > as_of->arrival &&
         (r->options.withdrawn || !cid_equal(&as_of->settled_rules, &state->descriptor.cid)))
         return SHELVES_ALL;
+    if (r->options.withdrawn && state->revocations > 0) /* Void events can lie in seals that stand. */
+        return SHELVES_ALL;
     return r->options.withdrawn ? 1 << SHELF_WITHDRAWN : 1 << SHELF_STANDING | 1 << SHELF_HOLES;
 }
 
@@ -212,9 +214,12 @@ static enum alder_status take_in_order(struct replay *r, uint64_t now_ms, struct
 {
     uint64_t as_of = r->options.as_of.arrival;
     enum alder_status status = hindsight_rewind(r->view.store, &r->record, as_of, err);
-    if (status != ALDER_OK || (r->record.kind == SEAL_WITHDRAWN) != r->options.withdrawn)
+    bool gives_voided = r->options.withdrawn && r->record.kind == SEAL_STANDING && record_count_voided(&r->record) > 0;
+    if (status != ALDER_OK || ((r->record.kind == SEAL_WITHDRAWN) != r->options.withdrawn && !gives_voided))
         return end_is_ok(status);
     struct repeats repeats = {0};
+    for (size_t i = 0; gives_voided && i < r->record.event_count; i++)
+        event_set_put(&repeats.events, i, !event_set_has(&r->record.voided, i));
     if (!r->options.withdrawn)
         TRY(notes_find_repeats(&r->view, &r->record, (struct repeat_rule){true, as_of}, &repeats, err));
     r->passed_over = repeats.events;
@@ -284,10 +289,10 @@ static enum alder_status take_arrival(struct replay *r, uint64_t now_ms, struct 
     r->passed_over = record->passed_over;
     if (!record_is_seal(record))
         TRY(record_read(r->view.store, record->subject, record, err));
-    if (kind == NOTICE_WITHDRAWN || kind == NOTICE_DELETED || kind == NOTICE_EXPIRED) {
-        enum replay_kind told = kind == NOTICE_WITHDRAWN ? REPLAY_WITHDRAWN
-                                : kind == NOTICE_DELETED ? REPLAY_DELETED
-                                                         : REPLAY_EXPIRED;
+    if (kind == NOTICE_WITHDRAWN || kind == NOTICE_VOIDED || kind == NOTICE_DELETED || kind == NOTICE_EXPIRED) {
+        enum replay_kind told = kind == NOTICE_DELETED   ? REPLAY_DELETED
+                                : kind == NOTICE_EXPIRED ? REPLAY_EXPIRED
+                                                         : REPLAY_WITHDRAWN;
         bool tells =
             may_have_seen(r, stood_at, arrival) && (kind != NOTICE_WITHDRAWN || !record_has(record, SEAL_DAMAGED));
         return tells ? take_seal(r, told, now_ms, err) : ALDER_OK;
@@ -374,6 +379,8 @@ static bool is_to_be_given(const struct replay *r, size_t index)
 {
     if (event_set_has(&r->passed_over, index))
         return false;
+    if (r->kind == REPLAY_EVENT && r->options.withdrawn)
+        return record_event_is_valid(&r->record, index) && r->bodies[index].len > 0;
     if (r->kind == REPLAY_EVENT)
         return record_event_is_readable(&r->record, index) && r->bodies[index].len > 0;
     return r->kind != REPLAY_WITHDRAWN || record_event_is_valid(&r->record, index);
@@ -390,6 +397,7 @@ static enum alder_status give_event(struct replay *r, struct replay_item *out, s
         out->cid = dag_link_at(r->bundle.seal.events, index);
         out->encoded = r->bodies[index];
         out->ttl_ms = r->bundle.seal.ttl_ms;
+        out->in_doubt = event_set_has(&r->record.doubted, index);
         out->carried = record_has(&r->record, SEAL_CARRIED);
         out->expires_ms = r->record.expires_ms;
         r->gap_told = r->mark->gap_told = false;

@@ -13,6 +13,7 @@
 #include "topic/history/read/ranges.h"
 #include "topic/history/repair/rebuild_link.h"
 #include "topic/history/repair/rebuild_place.h"
+#include "topic/history/write/sweep.h"
 
 /* The log goes on this far past the last arrival that is known, in case the ones after that are lost without trace. */
 enum { ARRIVALS_MARGIN = 1 << 24 };
@@ -234,8 +235,11 @@ static enum alder_status finish_topic(struct rebuilding *r, struct rebuilt_topic
     TRY(each_hole(r, h, LINK, err));
     TRY(transaction_finish(h, restore_choices(r, topic, err), err));
     TRY(history_mark_shared(h, topic->old.shared_arrival, err));
-    while (!standing_is_settled(h) || h->reviews_due) {
-        TRY(transaction_finish(h, (standing_is_settled(h) ? erasure_review : standing_settle)(h, err), err));
+    while (h->revoking.is_due || !standing_is_settled(h) || h->reviews_due) {
+        enum alder_status status = h->revoking.is_due       ? sweep_step(h, err)
+                                   : standing_is_settled(h) ? erasure_review(h, err)
+                                                            : standing_settle(h, err);
+        TRY(transaction_finish(h, status, err));
         TRY(make_room(r, err));
     }
     return each_hole(r, h, STRAND, err);

@@ -4,6 +4,7 @@
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/origins.h"
 #include "topic/history/graph/standing.h"
+#include "topic/history/graph/verdicts.h"
 #include "topic/history/graph/versions.h"
 
 struct linking_seal {
@@ -149,6 +150,8 @@ static enum alder_status restore_record(struct linking_seal *s, struct moment no
     restore_times(s, now);
     TRY(restore_origin(s, err));
     TRY(judge_events(s, err));
+    if (s->bundle)
+        TRY(verdicts_enter(h, record, s->bundle, true, err));
     TRY(versions_inherit(h, record,
                          !s->lacks_parents && !cid_equal(&record->descriptor.cid, &s->lineage.descriptor.cid), err));
     TRY(restore_live_place(s, err));

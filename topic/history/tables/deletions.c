@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "topic/history/tables/work.h"
+
 /* A key has the start of the deleter, so that a stranger's deletions of an event do not slow the search for those that
  * count. */
 enum { DELETER_PREFIX_SIZE = 16, NAME_SIZE = CID_SIZE + DELETER_PREFIX_SIZE };
@@ -49,7 +51,10 @@ static enum alder_status find_by(const struct history_view *view, const struct c
             return error_set(err, ALDER_CORRUPT, "the list of deletions is damaged");
         TRY(record_require(view->store, arrival, &record, err));
         out->seal = (struct held_seal){record.key, arrival};
-        if (peer_id_equal(&deletion.deleter, deleter) &&
+        enum work_state state;
+        TRY(work_find_state(view, &record, &(struct worker){deletion.deleter, deletion.device}, &state, err));
+        if (peer_id_equal(&deletion.deleter, deleter) && state == WORK_KEPT &&
+            record_work_state(&record) == WORK_KEPT &&
             (record.kind == SEAL_STANDING || record_has(&record, SEAL_STRANDED)))
             return ALDER_OK;
     }

@@ -29,6 +29,11 @@ static const struct {
     [SECTION_SPARES] = {STORE_WITHDRAWN, CID_SIZE, VARIES},
     [SECTION_PURGES] = {STORE_WITHDRAWN, 8, 0},
     [SECTION_ORIGINS] = {STORE_PUBLISH_IDS, CID_SIZE + 8, 0},
+    [SECTION_WORKERS] = {STORE_EXPIRY, 2 * PEER_ID_SIZE, 8},
+    [SECTION_REVOKED] = {STORE_EXPIRY, 2 * PEER_ID_SIZE, 2 + SEAL_KEY_SIZE + 8 + 8},
+    [SECTION_SWEEPS] = {STORE_EXPIRY, 2 * PEER_ID_SIZE, 0},
+    [SECTION_AWAITED] = {STORE_EXPIRY, 2 * CID_SIZE, 2 * PEER_ID_SIZE},
+    [SECTION_VERDICTS] = {STORE_EXPIRY, 8 + 2 * PEER_ID_SIZE, 8},
     [SECTION_LEAD] = {STORE_HEADS, 0, 8},
     [SECTION_SUCCESSORS] = {STORE_HEADS, 8 + PEER_ID_SIZE, 8},
     [SECTION_RECOUNT] = {STORE_HEADS, 0, 8 + 1},
@@ -288,7 +293,7 @@ static void pack_record(struct packer *p, struct seal_record *record)
     pack_bounded(p, &record->invalid_count, record->event_count);
     if (record->invalid_count > 0)
         pack_bytes(p, &record->invalid, sizeof(struct event_set));
-    if (record->flags & (SEAL_REPEATS | SEAL_TOMBSTONES)) {
+    if (record->flags & (SEAL_REPEATS | SEAL_JUDGED | SEAL_TOMBSTONES)) {
         pack_bytes(p, &record->passed_over, sizeof(struct event_set));
         pack_bytes(p, &record->understudies, sizeof(struct event_set));
     }
@@ -299,6 +304,12 @@ static void pack_record(struct packer *p, struct seal_record *record)
     if (record->flags & SEAL_HAS_ORIGIN) {
         pack_bytes(p, &record->origin.id, CID_SIZE);
         PACK_NUMBERS(p, &record->origin.first_arrival, &record->origin.sibling_clock);
+    }
+    if (record->flags & SEAL_BY_DEVICE)
+        pack_bytes(p, &record->device, PEER_ID_SIZE);
+    if (record->flags & SEAL_JUDGED) {
+        pack_bytes(p, &record->voided, sizeof(struct event_set));
+        pack_bytes(p, &record->doubted, sizeof(struct event_set));
     }
     pack_last_seen(p, record);
     for (size_t i = 0; i < RIVALS_MAX && (i == 0 || record->rivals[i - 1] != 0); i++)

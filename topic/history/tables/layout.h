@@ -49,6 +49,13 @@ enum section {
     SECTION_RECORD_KINDS,  /* kind (1 byte), peer, serial: nothing */
     SECTION_RECORD_SUMS,   /* see record_sums.h */
     SECTION_RECORD_QUOTAS, /* hash of an account: bytes. See write/record_quota.h */
+
+    /* The work of revoked devices. A worker is a peer and a device: see work.h. */
+    SECTION_WORKERS = 96, /* worker: the least clock among the seals with its work */
+    SECTION_REVOKED,      /* worker: struct revoked_device */
+    SECTION_SWEEPS,       /* worker: nothing */
+    SECTION_AWAITED,      /* a seal's CID, hash of a worker: the worker */
+    SECTION_VERDICTS,     /* arrival, worker: enum work_state */
     SECTION_COUNT,
 };
 
@@ -121,6 +128,7 @@ enum record_kind {
     NOTICE_DELETED,
     NOTICE_EXPIRED,
     NOTICE_FILLED, /* Events that the seal lacked have come. */
+    NOTICE_VOIDED, /* Events have left the replay, since a revoked device signed them. Their seal may still stand. */
     RECORD_KIND_COUNT,
 };
 
@@ -142,6 +150,12 @@ enum record_flag {
     SEAL_CARRIED = 1 << 14,    /* It is a copy: it lists an earlier seal's events again. */
     SEAL_HAS_ORIGIN = 1 << 15, /* See graph/origins.h. */
     SEAL_STUB = 1 << 20,       /* Trimmed by a keeper, and so sent only as a witness: see retention/releasing.h. */
+    SEAL_BY_DEVICE = 1 << 24,  /* Its record has `device`. */
+    SEAL_GUESTS = 1 << 25,     /* It holds requests or deletions that a device signed. */
+    SEAL_JUDGED = 1 << 26,     /* A revoked device has work in it, and its record has `voided` and `doubted`. */
+    SEAL_IN_DOUBT = 1 << 27,   /* This and the next are the verdict on its own signer: see work.h. */
+    SEAL_VOID = 1 << 28,
+    SEAL_BRINGS_RULES = 1 << 29, /* Set only once it has been judged. */
 };
 
 /* What a seal has in common with its siblings, and what it knows of those that came before it. */
@@ -170,6 +184,7 @@ struct seal_record {
     struct seal_key key;
     struct descriptor_ref descriptor;
     struct peer_id publisher;
+    struct peer_id device; /* The one that signed; none for the root. */
     uint64_t flags;
     /* Standing children. A standing seal's first child is not counted, so that a seal in a chain is written only once:
      * 0 means none if the seal is a head, and one otherwise. */
@@ -185,6 +200,7 @@ struct seal_record {
     struct event_set erased;       /* Those with a tombstone in their place. None of them counts as invalid. */
     struct event_set lacking;      /* Of those, the ones that no standing deletion covers. */
     struct origin origin;
+    struct event_set voided, doubted; /* Those that are the work of a revoked device, and are not kept. */
     struct last_seen last_seen;
     uint64_t rivals[RIVALS_MAX]; /* Open versions among its ancestors, besides its own: see versions.h. */
     uint64_t parent_count;

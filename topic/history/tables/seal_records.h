@@ -78,10 +78,16 @@ static inline bool record_event_is_valid(const struct seal_record *record, size_
     return !event_set_has(&record->invalid, index);
 }
 
-/* Whether it is valid and has not been erased. It may still have expired. */
+/* Whether it has been erased, or is void. */
+static inline bool record_event_is_gone(const struct seal_record *record, size_t index)
+{
+    return event_set_has(&record->erased, index) || event_set_has(&record->voided, index);
+}
+
+/* Whether it is valid and not gone. It may still have expired. */
 static inline bool record_event_is_readable(const struct seal_record *record, size_t index)
 {
-    return record_event_is_valid(record, index) && !event_set_has(&record->erased, index);
+    return record_event_is_valid(record, index) && !record_event_is_gone(record, index);
 }
 
 static inline uint64_t record_count_erased(const struct seal_record *record)
@@ -89,9 +95,19 @@ static inline uint64_t record_count_erased(const struct seal_record *record)
     return record_has(record, SEAL_TOMBSTONES) ? event_set_count(&record->erased) : 0;
 }
 
+/* The events that would be readable, were they not void. */
+static inline uint64_t record_count_voided(const struct seal_record *record)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; record_has(record, SEAL_JUDGED) && i < record->event_count; i++)
+        count +=
+            event_set_has(&record->voided, i) && record_event_is_valid(record, i) && !event_set_has(&record->erased, i);
+    return count;
+}
+
 static inline uint64_t record_count_readable(const struct seal_record *record)
 {
-    return record->event_count - record->invalid_count - record_count_erased(record);
+    return record->event_count - record->invalid_count - record_count_erased(record) - record_count_voided(record);
 }
 
 /* The events that are worth asking other nodes for. */

@@ -66,6 +66,7 @@ static void count_withdrawal(struct withdrawals *withdrawals, const struct histo
     if (withdrawals->events == 0)
         withdrawals->publisher = change->publisher;
     withdrawals->by_others_too |= !peer_id_equal(&withdrawals->publisher, &change->publisher);
+    withdrawals->voided |= change->kind == CHANGE_VOIDED;
     withdrawals->events += change->valid_events;
 }
 
@@ -79,10 +80,11 @@ static void end_walk(struct changes *changes, struct changes_walk *walk, const s
     walk->reported = !changes->pending && withdrawals->events > 0 && topic_state_is_settled(&view->state);
     if (walk->reported) {
         env_notify(changes->env, REPLICA_NOTICE_WITHDRAWN,
-                   "withdrew %" PRIu64 " event%s published by %s%s, which the new rules exclude and no remaining "
-                   "publisher has built on; see 'alder log --withdrawn'",
+                   "withdrew %" PRIu64 " event%s published by %s%s, which %s; see 'alder log --withdrawn'",
                    withdrawals->events, withdrawals->events == 1 ? "" : "s",
-                   peer_id_format(&withdrawals->publisher).text, withdrawals->by_others_too ? " and others" : "");
+                   peer_id_format(&withdrawals->publisher).text, withdrawals->by_others_too ? " and others" : "",
+                   withdrawals->voided ? "a device wrote after it was revoked"
+                                       : "the new rules exclude and no remaining publisher has built on");
         *withdrawals = (struct withdrawals){0};
     }
     summarise(changes, view, !walk->withdrew);
@@ -105,7 +107,7 @@ bool changes_next(struct changes *changes, struct changes_walk *walk, struct his
         return false;
     if (out->kind == CHANGE_STANDS)
         changes->summary.latest = out->seal.key;
-    if (out->kind == CHANGE_WITHDRAWN && out->valid_events > 0)
+    if ((out->kind == CHANGE_WITHDRAWN || out->kind == CHANGE_VOIDED) && out->valid_events > 0)
         count_withdrawal(&changes->withdrawals, out);
     changes->position = out->position;
     changes->changed_ms = changes->env->now.steady_ms;

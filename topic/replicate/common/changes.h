@@ -23,6 +23,7 @@ struct withdrawals {
     uint64_t events;
     struct peer_id publisher; /* Of the first. */
     bool by_others_too;
+    bool voided; /* Some were the work of a revoked device. */
 };
 
 struct changes {
