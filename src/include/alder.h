@@ -228,7 +228,8 @@ enum alder_status alder_peer_forget(struct alder_node *node, const char *address
 
 /* Something that the node's operator should hear: a far-off clock, a full disk, an eviction, an unreachable peer. */
 struct alder_notice {
-    /* peer, clock_skew, alone, request_refused, keeper, no_room, left_behind, withdrawn, store, attached or stopped. */
+    /* peer, clock_skew, alone, request_refused, keeper, no_room, left_behind, withdrawn, excluded, store, attached or
+     * stopped. */
     const char *kind;
     const char *topic; /* Or NULL. */
     const char *message;

@@ -148,7 +148,7 @@ test("a group is made, joined and talked in from the terminal", options, async (
   await his.say("aye");
   await hers.shows(/~\w+ +aye/);
   await hers.say(`/remove ${bob.id}`);
-  await his.shows(/no identity here is one of its readers|private, 1 in all/);
+  await his.shows(/you are not among its readers/);
   await his.say("wait");
   assert.match(await his.shows(/not sent/), /^> wait$/m);
   assert.deepEqual(await hers.quit(), CLEAN);

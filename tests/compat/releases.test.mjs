@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { World } from "../support/alder.mjs";
-import { SEALS } from "../support/peer.mjs";
+import { World, until } from "../support/alder.mjs";
+import { Peer, SEALS } from "../support/peer.mjs";
 import { converse, fromHex } from "./exchange.mjs";
 import { RELEASES, assertReplays } from "./releases.mjs";
 
@@ -38,9 +38,21 @@ for (const { version, path } of RELEASES) {
     assertReplays(await folder.json("log", topic), board, ["cursor"]);
   });
 
-  test(`a peer of ${version} gets the same answers, and its seals are taken`, async (t) => {
-    const world = new World(t);
+  test(`a peer of ${version} is named, and told of this link protocol`, async (t) => {
+    const node = await new World(t).node();
     const [theirHello] = fromHex(hello);
+    for (const port of [1, 1, 2]) {
+      const peer = await Peer.meet(node.address, { ...theirHello, listen: Buffer.of(127, 0, 0, 1, 0, port) });
+      await until("the link to end", () => peer.link.ended);
+      assert.equal(peer.theirHello.version, 2);
+    }
+    await node.server.waitForNote(/127\.0\.0\.1:2 speaks/);
+    assert.equal(node.server.stderr.match(/the peer at 127\.0\.0\.1:1 speaks link protocol 1 .* upgrade alder on that peer/g).length, 1);
+  });
+
+  test(`the topic messages of ${version} get the same answers, and its seals are taken`, async (t) => {
+    const world = new World(t);
+    const theirHello = { version: 2 };
     const { ask } = await converse(world, await restore(world), id, theirHello);
     for (const { question, answer } of exchange) {
       const recorded = fromHex(answer);

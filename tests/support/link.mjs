@@ -89,7 +89,7 @@ export class Handshake {
     return Buffer.concat([key, this.#encrypt(payload)]);
   }
 
-  /** Reads the second frame and gives the third. Then `theirKey`, `sending` and `receiving` are set. */
+  /** Reads the second frame and gives the third. Then `theirKey`, `hash`, `sending` and `receiving` are set. */
   third(/** @type {Buffer} */ second) {
     assert.equal(second.length, 96);
     const ephemeral = this.#mixHash(second.subarray(0, 32));
@@ -105,6 +105,7 @@ export class Handshake {
     this.#mixHash(mixed);
     this.#cipher = new Cipher(cipherKey);
     const frame = Buffer.concat([key, this.#encrypt(NOTHING)]);
+    this.hash = this.#hash;
     [this.sending, this.receiving] = this.#derive(NOTHING).map((each) => new Cipher(each));
     return frame;
   }
@@ -159,6 +160,11 @@ export class Link {
     this.socket.write(prefixed(2, this.#handshake.third(second)));
     this.socket.write(prefixed(2, this.#handshake.sending.encrypt(NOTHING)));
     this.theirId = sha256(this.#handshake.theirKey);
+  }
+
+  /** The handshake hash, once the link is up. */
+  get hash() {
+    return this.#handshake.hash;
   }
 
   get ended() {

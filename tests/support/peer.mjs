@@ -5,9 +5,13 @@ import { until } from "./alder.mjs";
 import { NO_BYTES, block } from "./forge.mjs";
 import { BULK, CONTROL, Link, dial, prefixed } from "./link.mjs";
 
-const [HELLO, KEEP_ALIVE, TOPIC] = [0, 1, 2];
+export const [HELLO, KEEP_ALIVE, TOPIC, DHT, KEEP] = Array(5).keys();
 export const [JOIN, ACCEPT, LEAVE, HAVE, GRAFT, PRUNE, SEALS, COMPARE, RANGES, FETCH] = Array(10).keys();
-const ALONE = 2;
+export const [REQUEST_TO_PUBLISH, OFFER, WANT] = [12, 13, 14];
+export const [PROVE, PROOF, TAKEN] = [18, 19, 20];
+export const [ALONE, DEPOSIT] = [2, 3];
+export const UNPROVEN = 3;
+export const NO_SUMMARY = [Buffer.alloc(16), NO_BYTES, NO_BYTES];
 const KEEP_ALIVE_MS = 2000;
 export const ALL_KEYS = [NO_BYTES, Buffer.alloc(40, 0xff)];
 
@@ -30,12 +34,12 @@ export class Peer {
     link.socket.on("close", () => clearInterval(timer));
   }
 
-  /** Links to the node and exchanges hellos, unless the node ends the link first. */
+  /** Links to the node and exchanges hellos, unless the node ends the link first. `hello` can be a function of the link. */
   static async meet(/** @type {string} */ address, hello = { version: 2 }) {
     const peer = new Peer(new Link(await dial(address)));
     const link = await peer.link.up;
     if (Buffer.compare(link.id, link.theirId) < 0) await until("a hello", () => peer.theirHello || link.ended);
-    await peer.send([HELLO, hello]);
+    await peer.send([HELLO, typeof hello === "function" ? hello(link) : hello]);
     await until("a hello", () => peer.theirHello || link.ended);
     return peer;
   }
@@ -43,7 +47,7 @@ export class Peer {
   /** Becomes the node's neighbour in a topic, as one that holds nothing. */
   static async join(/** @type {string} */ address, topic) {
     const peer = Object.assign(await Peer.meet(address), { topic });
-    await peer.tell([JOIN, ALONE, Buffer.alloc(16), NO_BYTES, NO_BYTES]);
+    await peer.tell([JOIN, ALONE, ...NO_SUMMARY]);
     await peer.take(ACCEPT);
     return peer;
   }
@@ -74,6 +78,13 @@ export class Peer {
     await until(`a topic message of type ${type}`, () => find() >= 0 || this.link.ended);
     assert.ok(find() >= 0, `the link ended before a topic message of type ${type}`);
     return this.#inbox.splice(find(), 1)[0].slice(1);
+  }
+
+  /** Shows credentials, and gives the node's verdict and its own. */
+  async prove(/** @type {object} */ credentials) {
+    await this.tell([PROVE, credentials]);
+    const [admitted, theirs] = await this.take(PROOF);
+    return { admitted, ...theirs };
   }
 
   /** The node's standing seals, in order of key. */

@@ -177,6 +177,7 @@ static void review_neighbours(struct replica *replica)
         return;
     if (meeting_review(&replica->neighbours))
         replica->recruit.settled = false;
+    replica->env.progressed = true;
     part_with_departed(replica);
 }
 
@@ -189,6 +190,11 @@ void replica_add_mandate(struct replica *replica, struct slice mandate, struct m
 const struct descriptor *replica_rules(const struct replica *replica)
 {
     return gate_rules(&replica->gate);
+}
+
+void replica_ask_again(struct replica *replica)
+{
+    replica->gate.asks_again = true;
 }
 
 bool replica_was_refused_under(const struct replica *replica, const struct cid *descriptor)
@@ -568,7 +574,7 @@ struct replica_status replica_status(const struct replica *replica, struct momen
     const struct bookmark_row *row = &replica->bookmark.row;
     struct replica_status status = {
         .neighbours = neighbours_count(&replica->neighbours),
-        .searching = !replica->recruit.settled || replica->env.exclusion_batch != 0,
+        .searching = !replica->recruit.settled || replica->env.exclusion_batch != 0 || replica->gate.asks_again,
         .caught_up = sync_is_caught_up(&replica->sync) && replica->env.exclusion_batch == 0,
         .agreeing = receipts_agreeing(&replica->receipts),
         .fetched_seals = replica->sync.fetched,

@@ -28,6 +28,8 @@ const struct replica_node *replica_node(const struct replica *replica);
 void replica_add_mandate(struct replica *replica, struct slice mandate, struct moment now);
 /* The descriptor that decides who may join: the history's, or a greater one that a member has shown. Can be NULL. */
 const struct descriptor *replica_rules(const struct replica *replica);
+/* Asks the members that have kept this node out again, without waiting. It is `searching` until they have answered. */
+void replica_ask_again(struct replica *replica);
 /* Whether a proven reader or keeper, judging by that descriptor, has refused this node. */
 bool replica_was_refused_under(const struct replica *replica, const struct cid *descriptor);
 /* How many of the readers that it lists this node holds the keys of, as of the last tick. */

@@ -167,6 +167,7 @@ static void say_alone(struct discovery *discovery)
     struct topic *topic = discovery->topic;
     if (discovery->told_alone || !topic->joined || discovery->retry_ms != MOMENT_NEVER ||
         topic->driver->options.offline ||
+        (!peer_id_is_none(&topic->owner) && replica_status(topic->replica, topic->driver->now).excluded) ||
         (discovery->peers->book->known.count == 0 && discovery->peers->links->up_count == 0 &&
          !topic->driver->options.lan))
         return;

@@ -113,6 +113,7 @@ enum alder_status feeds_follow(struct feeds *feeds, struct caller *caller, const
     if (message->type == CONTROL_FOLLOW) {
         struct replica *replica;
         TRY(joined_enter(feeds->topics, &topic, &replica, err));
+        joined_ask_again(feeds->topics, replica);
         joined_answer_when_stored(caller, replica);
     }
     TRY(feeds_add(feeds, caller, &topic.id, err));

@@ -50,6 +50,14 @@ enum alder_status joined_enter(struct joined *topics, const struct topic_ref *to
     return *replica ? ALDER_OK : error_set(err, ALDER_IO, "the topic could not be opened");
 }
 
+void joined_ask_again(struct joined *topics, struct replica *replica)
+{
+    if (!replica_status(replica, topics->engine->now).excluded)
+        return;
+    engine_read_keys(topics->engine);
+    replica_ask_again(replica);
+}
+
 enum alder_status joined_enter_named(struct joined *topics, const struct control_message *message,
                                      struct topic_ref *topic, struct replica **replica, struct alder_error *err)
 {

@@ -23,6 +23,8 @@ enum alder_status joined_enter(struct joined *topics, const struct topic_ref *to
 /* The same for the topic that a frame names by owner and name. */
 enum alder_status joined_enter_named(struct joined *topics, const struct control_message *message,
                                      struct topic_ref *topic, struct replica **replica, struct alder_error *err);
+/* Before a reader or a sync is told that the node is kept out of a private topic: it may have been listed since. */
+void joined_ask_again(struct joined *topics, struct replica *replica);
 /* Holds the answer back unless the store already shows the topic as joined, so that the caller can read it next. A
  * topic that was joined before is thus served even while the disk is full. */
 void joined_answer_when_stored(struct caller *caller, struct replica *replica);

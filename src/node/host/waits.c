@@ -69,6 +69,8 @@ static enum alder_status begin_call(struct wait **out, struct waits *waits, cons
         if (!(wait = ARRAY_PUSH(&waits->all)))
             return error_no_memory(err);
         *wait = asked;
+        if (wait->for_agreement)
+            joined_ask_again(waits->topics, replica);
         seek(engine, wait, most_wanted(waits, wait));
     }
     if (message->timeout_ms > 0 && !wait->has_begun) {
@@ -102,6 +104,9 @@ static enum alder_status judge(const struct wait *wait, struct replica *replica,
         *count = status.agreeing;
         if (alone && status.excluded)
             return ALDER_REJECTED;
+        /* A sender's keeper has pointers for an inbox and is given no seals, so meeting it is all the sync there is. */
+        if (alone && status.depositing > 0)
+            *count = 1;
         return (wait->count > 0 ? *count >= wait->count : *count > 0 || alone) ? ALDER_OK : ALDER_END;
     }
     *count = wait->arrival ? replica_copies(replica, wait->arrival) : status.copies;

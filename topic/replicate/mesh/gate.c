@@ -146,7 +146,7 @@ static struct cid rules_cid(const struct gate *gate)
 bool gate_has_changed(const struct gate *gate)
 {
     struct cid rules = rules_cid(gate);
-    return !cid_equal(&rules, &gate->judged) || gate->has_new_mandate ||
+    return !cid_equal(&rules, &gate->judged) || gate->has_new_mandate || gate->asks_again ||
            gate->identities != keyring_of(gate)->identities.count;
 }
 
@@ -163,7 +163,7 @@ bool gate_note_judged(struct gate *gate)
     gate->judged = rules_cid(gate);
     gate->identities = keyring_of(gate)->identities.count;
     gate->own_readers = own_readers;
-    gate->has_new_mandate = false;
+    gate->has_new_mandate = gate->asks_again = false;
     const struct descriptor *rules = gate_rules(gate);
     const struct exclusion *exclusion = &gate->env->exclusion;
     if (rules != NULL && !cid_equal(&rules->cid, &exclusion->rules))

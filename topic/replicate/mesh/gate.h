@@ -13,6 +13,7 @@ struct gate {
     size_t identities;
     size_t own_readers;
     bool has_new_mandate;
+    bool asks_again; /* The user wants those who kept this node out to be asked now. */
     struct {
         struct venue venue;
         uint8_t rules[HINT_SIZE];

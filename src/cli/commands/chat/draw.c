@@ -89,7 +89,9 @@ static void draw_about_room(struct pen *pen, const struct chat *chat)
         pen_text(pen, A_REVERSE, " by ");
         pen_name(pen, A_REVERSE, chat, info->owner);
     }
-    if (!info->descriptor)
+    if (info->excluded)
+        pen_text(pen, A_REVERSE, " · you are not among its readers");
+    else if (!info->descriptor)
         pen_text(pen, A_REVERSE, " · waiting for its rules");
     else if (info->descriptor->readers.count == 0)
         pen_text(pen, A_REVERSE, " · anyone can read this");
