@@ -137,3 +137,21 @@ test("both refuse a seal whose clock was changed, though every hash is mended", 
   await assert.rejects(replayArchive(archive), /forged seal/);
   assert.match((await offline(world).run(["import", "-"], { input: archive, code: 3 })).stderr, /signature/);
 });
+
+test("a history that holds late events twice", async (t) => {
+  const world = new World(t);
+  const [home, box] = [await world.node(), world.folder()];
+  const topic = await home.line("topic", "create", "sensors", "--allow", "anyone", "--retain", "20K");
+  const visit = ["--peer", home.address, "--listen", "127.0.0.1:0"];
+  const archive = await world.node("--peer", home.address);
+  await archive.run(["topic", "join", topic, "--retain", "all"]);
+  await box.run(["sync", topic, ...visit]);
+  await box.publish(topic, ["one", "two"], "--offline");
+  for (let i = 0; i < 3; i++) await home.publish(topic, ["x".repeat(15_000)], "--wait", "1", "--timeout", "170");
+  await archive.server.stop();
+  await carry(topic, box, archive);
+  await box.run(["sync", topic, ...visit, "--timeout", "170"]);
+  await carry(topic, box, archive);
+  assert.equal((await home.log(topic)).filter((event) => event.carried).length, 2);
+  await agree(archive, topic, 5);
+});

@@ -183,6 +183,23 @@ static void seals_that_a_flood_has_pushed_out_are_not_carried(void **state)
     assert_int_equal(guest_status(box).left_behind, 0);
 }
 
+static void a_removed_reader_no_longer_counts_as_a_copy(void **state)
+{
+    (void)state;
+    club_begin((struct cluster_options){.seed = 8});
+    home = club_host(&(struct rules_change){.make_private = true});
+    struct guest *reader = club_add(NULL, ORDINARY);
+    club_update(home, &(struct rules_change){.add_readers = {guest_id(reader), 1}});
+    assert_ok(cluster_introduce(reader->node, home->node, &err));
+    guest_say(home, "secret");
+    assert_soon(20000, home->published == 1 && guest_status(home).only_here == 0 && guest_status(home).copies == 1);
+    cluster_stop(reader->node, CLUSTER_QUIT);
+    cluster_stop(home->node, CLUSTER_QUIT);
+    club_start(home);
+    club_update(home, &(struct rules_change){.remove = {guest_id(reader), 1}});
+    assert_soon(1000, guest_status(home).only_here == 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -193,6 +210,7 @@ int main(void)
         CLUB_TEST(a_long_backlog_arrives_though_the_others_keep_overtaking_it),
         CLUB_TEST(a_neighbour_that_lies_causes_neither_loss_nor_endless_writing),
         CLUB_TEST(seals_that_a_flood_has_pushed_out_are_not_carried),
+        CLUB_TEST(a_removed_reader_no_longer_counts_as_a_copy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/lead.h"
 #include "topic/history/graph/notices.h"
+#include "topic/history/graph/repeats.h"
 #include "topic/history/graph/validity.h"
 #include "topic/history/tables/deletions.h"
 #include "topic/history/tables/index.h"
@@ -254,7 +255,7 @@ static enum alder_status announce_filled(struct history *h, struct seal_record *
                                          struct alder_error *err)
 {
     struct repeats repeats;
-    TRY(notes_find_repeats(&h->view, record, REPEATS_NOW, &repeats, err));
+    TRY(repeats_find(&h->view, record, REPEATS_NOW, &repeats, err));
     struct seal_record notice, *stood = record;
     if (record->live_at != record->arrival)
         TRY(record_require(h->view.store, record->live_at, stood = &notice, err));

@@ -1,6 +1,6 @@
 #include "topic/history/graph/filing.h"
 
-#include "topic/history/graph/notes.h"
+#include "topic/history/graph/repeats.h"
 #include "topic/history/graph/sums.h"
 
 /* Counts never wrap, though a repair can leave them out of step with the records. */
@@ -29,7 +29,7 @@ static enum alder_status count_record(struct history *h, const struct seal_recor
         return ALDER_OK;
     }
     struct repeats repeats;
-    TRY(notes_find_repeats(&h->view, record, REPEATS_NOW, &repeats, err));
+    TRY(repeats_find(&h->view, record, REPEATS_NOW, &repeats, err));
     count(&state->events, valid - repeats.count, add);
     return ALDER_OK;
 }

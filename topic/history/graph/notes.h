@@ -50,22 +50,6 @@ enum alder_status notes_find_outcome(const struct history_view *view, uint64_t s
 enum alder_status notes_end_of_session(const struct history_view *view, uint64_t session, uint64_t *end,
                                        struct alder_error *err);
 
-struct repeats {
-    size_t count;
-    struct event_set events;
-};
-
-/* Which other copies of a request, or of a carried event (see origins.h), make it a repeat. They must stand and have
- * their bodies. */
-struct repeat_rule {
-    bool earlier_only; /* Only those that come earlier in the replay. */
-    uint64_t as_of;    /* Standing as it was at this arrival (see hindsight_rewind), or 0 for the present. */
-};
-#define REPEATS_NOW ((struct repeat_rule){0})
-
-enum alder_status notes_find_repeats(const struct history_view *view, const struct seal_record *record,
-                                     struct repeat_rule rule, struct repeats *out, struct alder_error *err);
-
 /* Moves *copy, zeroed at first, to the next by arrival that SECTION_COPIES, _CLAIMS or _TWINS has under that id. */
 enum alder_status notes_next_copy(const struct history_view *view, enum section section, const struct cid *id,
                                   struct copy *copy, struct alder_error *err);
@@ -79,11 +63,6 @@ struct record_requests {
 
 enum alder_status notes_read_requests(const struct history_view *view, uint64_t arrival, struct record_requests *out,
                                       struct alder_error *err);
-
-/* For a seal that is withdrawn: finds a replacement for each event of it that cursors were given, which is a copy in
- * another seal that stands and has its body. */
-enum alder_status notes_find_successors(const struct history_view *view, const struct seal_record *record,
-                                        struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err);
 
 /* Twins are events of a topic with the same messageUuid header, whoever published them: a client that retries on
  * another node makes one. Twins stay in the replay like any event, and are only found here. Notes are made only for

@@ -3,8 +3,8 @@
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/heads.h"
-#include "topic/history/graph/notes.h"
 #include "topic/history/graph/notices.h"
+#include "topic/history/graph/repeats.h"
 #include "topic/rules/policy.h"
 
 /* How many seals one step looks at. */
@@ -49,7 +49,7 @@ enum alder_status standing_link(struct history *h, struct seal_record *record, s
         TRY(status == ALDER_OK ? link_to_parent(h, &parent, err) : end_is_ok(status));
     }
     struct repeats repeats;
-    TRY(notes_find_repeats(&h->view, record, REPEATS_NOW, &repeats, err));
+    TRY(repeats_find(&h->view, record, REPEATS_NOW, &repeats, err));
     record->understudies = repeats.events;
     record->kind = SEAL_STANDING;
     return record->children == 0 ? heads_add_newest(h, record, err) : ALDER_OK;
@@ -147,7 +147,7 @@ static enum alder_status promote_understudies(struct history *h, const struct se
 {
     struct copy successors[SEAL_EVENTS_MAX];
     size_t count;
-    TRY(notes_find_successors(&h->view, withdrawn, successors, &count, err));
+    TRY(repeats_find_successors(&h->view, withdrawn, successors, &count, err));
     for (size_t i = 0; i < count; i++) {
         struct seal_record record;
         struct event_set others;

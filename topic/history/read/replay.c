@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "topic/history/graph/notes.h"
+#include "topic/history/graph/repeats.h"
 #include "topic/history/read/steps.h"
 #include "topic/history/tables/seal_records.h"
 
@@ -216,7 +216,7 @@ static enum alder_status take_in_order(struct replay *r, uint64_t now_ms, struct
         return end_is_ok(status);
     struct repeats repeats = {0};
     if (!r->options.withdrawn)
-        TRY(notes_find_repeats(&r->view, &r->record, (struct repeat_rule){true, as_of}, &repeats, err));
+        TRY(repeats_find(&r->view, &r->record, (struct repeat_rule){true, as_of}, &repeats, err));
     r->passed_over = repeats.events;
     return take_events(r, now_ms, err);
 }
@@ -270,7 +270,7 @@ static bool has_missed_siblings(const struct replay *r)
 static enum alder_status stand_in(struct replay *r, struct alder_error *err)
 {
     struct repeats repeats;
-    TRY(notes_find_repeats(&r->view, &r->record, (struct repeat_rule){.earlier_only = true}, &repeats, err));
+    TRY(repeats_find(&r->view, &r->record, (struct repeat_rule){.earlier_only = true}, &repeats, err));
     r->passed_over = repeats.events;
     return ALDER_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/heads.h"
 #include "topic/history/graph/notes.h"
+#include "topic/history/graph/repeats.h"
 #include "topic/history/graph/sums.h"
 #include "topic/history/read/epoch.h"
 
@@ -56,7 +57,7 @@ enum alder_status audit_seal(struct audit *audit, const struct history_view *vie
     }
     if (record->kind != SEAL_WITHDRAWN && record_has(record, SEAL_HAS_BODIES)) {
         struct repeats repeats;
-        TRY(notes_find_repeats(view, record, (struct repeat_rule){.earlier_only = true}, &repeats, err));
+        TRY(repeats_find(view, record, (struct repeat_rule){.earlier_only = true}, &repeats, err));
         audit->events += record_count_readable(record) - repeats.count;
     }
     enum alder_status head = heads_find(view, record, err);

@@ -6,31 +6,39 @@
 
 enum { SAVE_PAUSE_MS = 2000, CAUGHT_UP_SAVE_MS = 600000, UNSAVED_CHANGES_MAX = 1024 };
 
-/* A holder's id is followed by its address, if it has one. */
-enum { PLACED_HOLDER_SIZE = HOLDER_SIZE + ADDRESS_IP_SIZE + 2 };
+/* A holder's id is followed by its address and reader, without the zeros at their end. */
+enum {
+    HOLDER_PORT_AT = HOLDER_SIZE + ADDRESS_IP_SIZE,
+    HOLDER_READER_AT = HOLDER_PORT_AT + 2,
+    MET_HOLDER_SIZE = HOLDER_READER_AT + PEER_ID_SIZE,
+};
 
 static void read_holder(struct dag_reader *reader, struct holder *out)
 {
-    struct slice name = dag_read_bytes(reader);
-    *out = (struct holder){.arrival = dag_read_uint(reader)};
-    if (name.len != HOLDER_SIZE && name.len != PLACED_HOLDER_SIZE) {
+    uint8_t name[MET_HOLDER_SIZE] = {0};
+    struct slice stored = dag_read_bytes(reader);
+    if (stored.len >= HOLDER_SIZE && stored.len <= sizeof name)
+        memcpy(name, stored.data, stored.len);
+    else
         dag_fail(reader, "a holder has the wrong size");
-        return;
-    }
-    memcpy(out->id, name.data, HOLDER_SIZE);
-    if (name.len == PLACED_HOLDER_SIZE) {
-        memcpy(out->address.ip, name.data + HOLDER_SIZE, ADDRESS_IP_SIZE);
-        out->address.port = (uint16_t)bytes_get_uint(name.data + HOLDER_SIZE + ADDRESS_IP_SIZE, 2);
-    }
+    *out = (struct holder){.arrival = dag_read_uint(reader),
+                           .address.port = (uint16_t)bytes_get_uint(name + HOLDER_PORT_AT, 2)};
+    memcpy(out->id, name, HOLDER_SIZE);
+    memcpy(out->address.ip, name + HOLDER_SIZE, ADDRESS_IP_SIZE);
+    memcpy(out->reader.bytes, name + HOLDER_READER_AT, PEER_ID_SIZE);
 }
 
 static void write_holder(struct buffer *out, const struct holder *holder)
 {
-    uint8_t name[PLACED_HOLDER_SIZE];
+    uint8_t name[MET_HOLDER_SIZE];
+    size_t len = sizeof name;
     memcpy(name, holder->id, HOLDER_SIZE);
     memcpy(name + HOLDER_SIZE, holder->address.ip, ADDRESS_IP_SIZE);
-    bytes_put_uint(name + HOLDER_SIZE + ADDRESS_IP_SIZE, 2, holder->address.port);
-    dag_write_bytes(out, (struct slice){name, holder->address.port != 0 ? PLACED_HOLDER_SIZE : HOLDER_SIZE});
+    bytes_put_uint(name + HOLDER_PORT_AT, 2, holder->address.port);
+    memcpy(name + HOLDER_READER_AT, holder->reader.bytes, PEER_ID_SIZE);
+    while (len > HOLDER_SIZE && name[len - 1] == 0)
+        len--;
+    dag_write_bytes(out, (struct slice){name, len});
     dag_write_uint(out, holder->arrival);
 }
 

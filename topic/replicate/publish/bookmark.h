@@ -9,6 +9,7 @@ struct holder {
     uint8_t id[HOLDER_SIZE]; /* The same across its restarts, so that it is not counted twice. */
     uint64_t arrival;        /* Ours, of the latest of our seals that it has. */
     struct address address;  /* Where it was last met, if it can be dialled. */
+    struct peer_id reader;   /* In a private topic: one for whom it then proved to act. */
     bool agrees;
 };
 

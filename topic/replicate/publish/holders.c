@@ -1,5 +1,7 @@
 #include "topic/replicate/publish/holders.h"
 
+#include "topic/rules/policy.h"
+
 struct holder *holders_find(const struct bookmark_row *row, const uint8_t id[HOLDER_SIZE])
 {
     for (size_t i = 0; i < row->holders.count; i++)
@@ -55,6 +57,30 @@ void holders_place(struct coverage *coverage, const uint8_t id[HOLDER_SIZE], con
                 bookmark_change(coverage->bookmark, false);
         } else if (was_here) {
             holder->address = (struct address){0};
+            holders_take_back(coverage, holder);
+        }
+    }
+}
+
+void holders_note_met(struct holder *holder, const struct neighbour *neighbour, const struct descriptor *rules)
+{
+    const struct credit *credit = &neighbour->credit;
+    holder->address = neighbour->member.contact.address;
+    for (size_t i = 0; rules != NULL && i < credit->readers.count + credit->givers.count; i++) {
+        const struct peer_id *peer =
+            i < credit->readers.count ? &credit->readers.items[i] : &credit->givers.items[i - credit->readers.count];
+        if (policy_may_read(rules, peer))
+            holder->reader = *peer;
+    }
+}
+
+void holders_review(struct coverage *coverage, const struct descriptor *rules)
+{
+    const struct bookmark_row *row = &coverage->bookmark->row;
+    for (size_t i = 0; i < row->holders.count; i++) {
+        struct holder *holder = &row->holders.items[i];
+        if (!peer_id_is_none(&holder->reader) && !policy_may_read(rules, &holder->reader)) {
+            holder->reader = (struct peer_id){{0}};
             holders_take_back(coverage, holder);
         }
     }

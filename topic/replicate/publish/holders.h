@@ -12,5 +12,9 @@ struct holder *holders_enter(struct bookmark_row *row, const struct message *rec
 void holders_take_back(struct coverage *coverage, struct holder *holder);
 /* A store answers at this address. One that used to has been wiped or replaced, and its receipt is taken back. */
 void holders_place(struct coverage *coverage, const uint8_t id[HOLDER_SIZE], const struct address *address);
+/* Notes where and for whom the neighbour holds what it has just given a receipt for. */
+void holders_note_met(struct holder *holder, const struct neighbour *neighbour, const struct descriptor *rules);
+/* Takes back the receipts of those whose reader the rules have removed: no reader will meet them again. */
+void holders_review(struct coverage *coverage, const struct descriptor *rules);
 
 #endif

@@ -187,6 +187,11 @@ static void ask_for_copies(struct receipts *receipts)
 
 void receipts_tick(struct receipts *receipts, bool caught_up)
 {
+    const struct descriptor *rules = history_descriptor(receipts->env->history);
+    if (rules != NULL && !cid_equal(&rules->cid, &receipts->reviewed_by)) {
+        receipts->reviewed_by = rules->cid;
+        holders_review(receipts->coverage, rules);
+    }
     receipts->coverage->caught_up = caught_up;
     if (coverage_advance(receipts->coverage))
         receipts_ask_afresh(receipts);
@@ -290,7 +295,7 @@ void receipts_take(struct receipts *receipts, struct neighbour *from, const stru
     if (holder == NULL)
         return;
     if (receipt->hops == 0)
-        holder->address = from->member.contact.address;
+        holders_note_met(holder, from, history_descriptor(receipts->env->history));
     holder->agrees |= receipt->mark == 0;
     receipts->env->progressed = true;
     if (receipt->mark > holder->arrival) {

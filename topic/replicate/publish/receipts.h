@@ -31,9 +31,10 @@ struct receipts {
     uint8_t self[HOLDER_SIZE];
     uint64_t origin; /* Names our watches. */
     uint64_t serial;
-    size_t unasked_bytes;  /* Of all seals, from our first that no watch has named. */
-    uint64_t urgent_until; /* Carrying waits for receipts up to this arrival. */
-    uint64_t left_until;   /* The arrival of the last seal that was left behind since the replica opened. */
+    size_t unasked_bytes;   /* Of all seals, from our first that no watch has named. */
+    uint64_t urgent_until;  /* Carrying waits for receipts up to this arrival. */
+    uint64_t left_until;    /* The arrival of the last seal that was left behind since the replica opened. */
+    struct cid reviewed_by; /* The descriptor that the holders were last judged by. */
     struct inquiry copies;
     struct inquiry agreement;
     uint64_t agreement_serial; /* Watches and sync rounds up to these two are older than the question. */
