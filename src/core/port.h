@@ -26,6 +26,7 @@ enum core_notice {
     CORE_NOTICE_LEFT_BEHIND, /* Late events that were published here could not be carried. */
     CORE_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
     CORE_NOTICE_EXCLUDED,    /* A member of a private topic says that this node acts for no reader. */
+    CORE_NOTICE_OUTDATED,    /* The topic needs a later release, and has been left. */
     CORE_NOTICE_STORE,       /* Reading or writing the store failed. */
     CORE_NOTICE_SUSPECT,     /* The store has damage that the core cannot mend, so the driver has to look into it. */
 };

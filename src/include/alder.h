@@ -228,8 +228,8 @@ enum alder_status alder_peer_forget(struct alder_node *node, const char *address
 
 /* Something that the node's operator should hear: a far-off clock, a full disk, an eviction, an unreachable peer. */
 struct alder_notice {
-    /* peer, clock_skew, alone, request_refused, keeper, no_room, left_behind, withdrawn, excluded, store, attached or
-     * stopped. */
+    /* peer, clock_skew, alone, request_refused, keeper, no_room, left_behind, withdrawn, excluded, outdated, store,
+     * attached or stopped. */
     const char *kind;
     const char *topic; /* Or NULL. */
     const char *message;
@@ -389,6 +389,9 @@ struct alder_topic_info {
     uint64_t refused; /* Requests made here that alder_refusal_next gives. */
     uint64_t missing; /* Events that a member sent as deleted, though no deletion stands. The node asks for them. */
     bool excluded;    /* A member of this private topic says that no identity here is a reader, or is one any more. */
+    /* NULL, or a feature that the owner's rules use and this release lacks. The node has then left the topic, and calls
+     * that would join it give ALDER_UNSUPPORTED. What came before can still be read. */
+    const char *needs;
 };
 
 /* It starts no node; members, caught_up and sync_* come from a running one. ALDER_NOT_FOUND if it is not held. */

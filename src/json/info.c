@@ -62,6 +62,8 @@ enum alder_status json_put_topic(struct buffer *out, const struct alder_topic_in
     json_put_uint(out, "withdrawn", topic->withdrawn);
     json_put_uint(out, "invalid", topic->invalid);
     json_put_uint(out, "missing", topic->missing);
+    if (topic->needs)
+        json_put_text(out, "needs", topic->needs);
     json_put_uint(out, "bytes", topic->bytes);
     put_replication(out, topic);
     json_put_close(out, '}');

@@ -154,6 +154,97 @@ describe("erasure", { concurrency: 4 }, () => {
     assert.deepEqual(await texts(folder, "notes"), ["before", "after"]);
   });
 
+  test("an event that is deleted leaves the files of its author, a member and a keeper", async (t) => {
+    const world = new World(t);
+    const keeper = await world.node("--keep", "20M");
+    const [alice, bob] = [await world.node("--peer", keeper.address), await world.node("--peer", keeper.address)];
+    const topic = await alice.line("topic", "create", "notes");
+    await bob.run(["topic", "join", topic]);
+    const cids = await alice.publish(topic, ["before", ...marked(SECRET), "after"], "--wait", "2");
+    for (const folder of [alice, bob, keeper]) assertHeld(folder);
+    await alice.server.stop();
+    for (const cid of cids.slice(1, -1)) await alice.run(["--offline", "delete", topic, cid]);
+    assertGone(alice);
+    await alice.node(["--peer", keeper.address]);
+    for (const folder of [bob, keeper]) await erased(folder, SECRET);
+    assert.deepEqual(await texts(bob, topic), ["before", "after"]);
+  });
+
+  /** A topic with two publishers, so that the asker keeps a copy of its request for the case of a withdrawal. */
+  async function asking(t, ...rules) {
+    const world = new World(t);
+    const [owner, asker] = [await world.node(), world.folder()];
+    const topic = await owner.line("topic", "create", "desk", "--requests", "anyone", "--allow", await world.folder().line("id"), ...rules);
+    await asker.run(["sync", topic, "--peer", owner.address]);
+    return { world, owner, asker, topic };
+  }
+
+  test("the asker's copy of a request goes when the event expires, also with no node running", async (t) => {
+    const { owner, asker, topic } = await asking(t);
+    await asker.run(["pub", topic, SECRET, "--ttl", "1h", "--peer", owner.address]);
+    await owner.server.stop();
+    for (const folder of [owner, asker]) {
+      skipTime(folder, HOUR_MS);
+      await folder.run(["id"]);
+      assertGone(folder);
+    }
+  });
+
+  test("the asker's copy of a request goes when retention drops the event", async (t) => {
+    const { owner, asker, topic } = await asking(t, "--retain", "20K");
+    await asker.node(["--peer", owner.address]);
+    await asker.run(["pub", topic, SECRET]);
+    for (const line of numbered("x".repeat(9000), 4)) await owner.publish(topic, [line], "--wait", "1");
+    for (const folder of [owner, asker]) await erased(folder, SECRET);
+  });
+
+  test("a request that waited leaves every pool, though its event has expired before they hear of it", async (t) => {
+    const { world, owner, asker, topic } = await asking(t);
+    const holder = await world.node("--peer", owner.address);
+    await holder.run(["sync", topic]);
+    await owner.server.stop();
+    await asker.run(["--offline", "pub", topic, SECRET, "--ttl", "1h", "--timeout", "0.2"], { code: 4 });
+    await asker.node(["--peer", holder.address]);
+    await until("the request to be held", async () => (await holder.show(topic)).pending === 1);
+    for (const folder of [asker, holder]) await folder.server.stop();
+
+    // A twin of the asker brings the request to the owner, so that neither of the two sees the event.
+    const twin = world.folder();
+    cpSync(asker.path, twin.path, { recursive: true });
+    await twin.node();
+    await owner.node(["--peer", twin.address]);
+    await owner.holds(topic, 1);
+    for (const folder of [twin, owner]) await folder.server.stop();
+    skipTime(owner, HOUR_MS);
+    await owner.run(["id"]);
+    await owner.node();
+    for (const folder of [asker, holder]) {
+      assertHeld(folder);
+      await folder.run(["sync", topic, "--peer", owner.address]);
+      assertGone(folder);
+      assert.equal((await folder.show(topic)).pending, 0);
+      await folder.run(["verify"]);
+    }
+    await erased(owner, SECRET);
+    assert.deepEqual(await texts(owner, topic), []);
+  });
+
+  for (const rebuilds of [false, true]) {
+    test(`what is left of a damaged seal goes by the time that it expires${rebuilds ? ", also after a rebuild" : ""}`, async (t) => {
+      const folder = offlineFolder(t);
+      await publishSecrets(folder, "notes", "1h");
+      const path = join(folder.path, "alder.db");
+      const file = readFileSync(path);
+      file[file.indexOf(rebuilds ? SECRET : "clock", rebuilds ? 0 : file.lastIndexOf("ttl", file.indexOf(`0 ${SECRET}`))) + 1] ^= 1;
+      writeFileSync(path, rebuilds ? file.fill(0, 5 * 8192, 6 * 8192) : file);
+      if (rebuilds) await folder.run(["verify", "--repair"], { code: null });
+      rmSync(join(folder.path, "damaged-1.db"), { force: true });
+      skipTime(folder, HOUR_MS);
+      await folder.run(["id"]);
+      assertGone(folder);
+    });
+  }
+
   test("erasing works on a full disk", async (t) => {
     const folder = onSmallDisk(t, new World(t), 16 * MIB);
     if (!folder) return;

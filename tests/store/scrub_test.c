@@ -26,6 +26,8 @@ struct workload {
         size_t len;
     } rows[ROWS];
     unsigned marks;
+    size_t len_max;
+    bool only_adds;
     bool is_live[ROUNDS * CHANGES * 2 + 1];
 };
 
@@ -47,9 +49,11 @@ static struct store_write change(struct workload *w, uint8_t key[STORE_NUMBER_SI
 {
     static const size_t bounds[] = {200, 200, 1500, 1500, 9000, VALUE_MAX};
     size_t index = (size_t)random_below(&w->random, ROWS);
+    while (w->only_adds && w->rows[index].mark != 0)
+        index = (index + 1) % ROWS;
     struct row *row = &w->rows[index];
     w->is_live[row->mark] = false;
-    row->len = (size_t)random_below(&w->random, bounds[random_below(&w->random, 6)]);
+    row->len = (size_t)random_below(&w->random, min_size(bounds[random_below(&w->random, 6)], w->len_max));
     row->mark = random_below(&w->random, 3) == 0 ? 0 : ++w->marks;
     w->is_live[row->mark] = true;
     return write_of(w, index, key);
@@ -85,6 +89,7 @@ static struct workload *workload_new(uint8_t seed)
 {
     struct workload *w = calloc(1, sizeof *w);
     (void)snprintf(w->path, sizeof w->path, "%s/%u.db", folder, seed);
+    w->len_max = VALUE_MAX;
     random_init(&w->random, (uint8_t[RANDOM_SEED_SIZE]){seed});
     return w;
 }
@@ -150,6 +155,26 @@ static void a_scrub_leaves_nothing_of_removed_rows(void **state)
         database_close(database);
         free(w);
     }
+}
+
+/* These rows are small enough for all their pages to stay in the writer's cache. */
+static void later_commits_bring_nothing_back_into_the_log(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct workload *w = workload_new(6);
+    struct database *database = open_as(w, DATABASE_WRITE);
+    w->len_max = 1500;
+    for (size_t round = 0; round < ROUNDS; round++) {
+        w->only_adds = false;
+        commit_changes(w, database, CHANGES);
+        assert_ok(database_scrub(database, &err));
+        w->only_adds = true;
+        commit_changes(w, database, 50);
+        assert_int_equal(count_dead_marks(w), 0);
+    }
+    database_close(database);
+    free(w);
 }
 
 static void appending_leaves_no_residue(void **state)
@@ -254,6 +279,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_scrub_leaves_nothing_of_removed_rows),
+        cmocka_unit_test(later_commits_bring_nothing_back_into_the_log),
         cmocka_unit_test(appending_leaves_no_residue),
         cmocka_unit_test(a_reader_keeps_its_snapshot_and_delays_the_scrub),
         cmocka_unit_test(the_first_scrub_takes_what_format_1_left),

@@ -64,6 +64,15 @@ export class Author {
     return block({ ...bare, signature: sign(null, Buffer.concat([Buffer.from(`alder/${kind}/1`), encode(bare)]), this.#keys.privateKey) });
   }
 
+  /** The next version of an owned topic's rules, or without a parent the first. It is what seals name, as `openTopic` is. */
+  rules(/** @type {string} */ name, /** @type {{ version: Block } | null} */ parent = null, fields = {}) {
+    const rule = { enabled: false, peers: [] };
+    const version = (parent?.version.value.metadata.version ?? 0) + 1;
+    const metadata = { created: new Date().toISOString(), protocolVersion: "1", version, allowedPublishers: rule, requestToPublish: rule, eventLinking: "CUSTOM", ...fields };
+    const signed = this.#signed("descriptor", { name, author: this.key, parent: parent?.version.cid ?? null, "#": {}, metadata });
+    return { id: block({ name, author: this.key }).cid, descriptor: signed.cid, version: signed };
+  }
+
   /** Its `value` goes into a seal's `deletes`, or among the bodies as a tombstone. */
   deletion(topic, /** @type {CID} */ target) {
     return this.#signed("deletion", { topic: topic.id, target, deleter: this.key });

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "event/cipher.h"
 #include "event/schema.h"
+#include "topic/rules/features.h"
 
 /* A two-byte head, then the key. */
 enum { PEER_ITEM_SIZE = 2 + PEER_ID_SIZE };
@@ -183,6 +184,10 @@ static enum alder_status read_owned(struct descriptor *out, const struct descrip
 static enum alder_status read_fields(struct descriptor *out, struct alder_error *err)
 {
     struct descriptor_form form;
+    struct slice feature;
+    if (features_find_unknown(&feature, out->encoded))
+        return error_set(err, ALDER_UNSUPPORTED, "it uses \"%.*s\", which this release does not know",
+                         TEXT_QUOTE(feature));
     TRY(schema_decode(&form, &descriptor_schema, out->encoded, err));
     TRY(read_settings(out, &form, err));
     TRY(name_decode(&out->name, form.name, err));

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "topic/history/tables/outdated.h"
+#include "topic/history/write/newer.h"
+
 /* A topic and its parts, in one allocation that starts with the topic. */
 struct entry {
     struct topic topic;
@@ -115,6 +118,7 @@ enum alder_status topics_open(struct topic **out, struct topics *topics, const s
     if (*out)
         return ALDER_OK;
     TRY(name_check_owner(name, owner, err));
+    TRY(outdated_check_topic(overlay_view(topics->commits->overlay), &id, err));
     size_t size = strlen(name) + 1;
     struct entry *entry = map_add_object(&topics->all, &id, sizeof *entry + size);
     if (!entry)
@@ -148,7 +152,8 @@ enum alder_status topics_load(struct topics *topics, struct alder_error *err)
     enum alder_status status;
     while ((status = history_view_next(&view, NULL, err)) == ALDER_OK) {
         struct topic *topic = NULL;
-        if (view.state.joined || (view.state.kept && topics->driver->options.keep_bytes > 0))
+        if ((view.state.joined || (view.state.kept && topics->driver->options.keep_bytes > 0)) &&
+            outdated_check(&view, NULL) != ALDER_UNSUPPORTED)
             TRY(topics_open(&topic, topics, &view.state.owner, view.state.name.text, err));
     }
     return end_is_ok(status);
@@ -258,9 +263,24 @@ void topics_on_commit_failed(struct topics *topics, const struct alder_error *ca
     }
 }
 
+/* The node leaves it, so that it takes no part in what it would misjudge. What a keeper holds of it stays counted. */
+static void give_up_outdated(struct topics *topics, struct topic *topic)
+{
+    struct alder_error cause;
+    if (outdated_check_topic(overlay_view(topics->commits->overlay), &topic->id, &cause) != ALDER_OK)
+        driver_notify(topics->driver, CORE_NOTICE_OUTDATED, &topic->id, "%s", cause.message);
+    topic->joined = false;
+    store_membership(topics, topic, NULL);
+    close_topic(topics, topic);
+}
+
 static void take_turn(struct topics *topics, struct entry *entry)
 {
     struct topic *topic = &entry->topic;
+    if (history_is_outdated(topic_history(topic))) {
+        give_up_outdated(topics, topic);
+        return;
+    }
     topics->driver->counters->topic_turns++;
     discovery_tick(&entry->discovery);
     topic_port_tick(&entry->port);
@@ -282,6 +302,8 @@ void topics_tick(struct topics *topics)
         end = &entry->next_due;
     }
     *end = NULL;
-    for (struct entry *entry = due; entry; entry = entry->next_due)
+    for (struct entry *entry = due, *next; entry; entry = next) {
+        next = entry->next_due;
         take_turn(topics, entry);
+    }
 }

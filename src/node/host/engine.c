@@ -103,7 +103,7 @@ void engine_notice(struct engine *engine, enum core_notice kind, const struct ci
         [CORE_NOTICE_KEEPER] = "keeper",       [CORE_NOTICE_NO_ROOM] = "no_room",
         [CORE_NOTICE_STORE] = "store",         [CORE_NOTICE_LEFT_BEHIND] = "left_behind",
         [CORE_NOTICE_WITHDRAWN] = "withdrawn", [CORE_NOTICE_SUSPECT] = "store",
-        [CORE_NOTICE_EXCLUDED] = "excluded",
+        [CORE_NOTICE_OUTDATED] = "outdated",   [CORE_NOTICE_EXCLUDED] = "excluded",
     };
     engine->suspects_damage |= kind == CORE_NOTICE_SUSPECT;
     notice_queue_add(&engine->notices, names[kind], topic, text);

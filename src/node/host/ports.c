@@ -5,6 +5,7 @@
 #include "node/folder/groups.h"
 #include "node/verifier_pool.h"
 #include "store/database.h"
+#include "topic/history/tables/outdated.h"
 
 static struct parts *parts_of(void *context)
 {
@@ -52,6 +53,12 @@ static void on_result(void *context, const struct cid *topic, const struct repli
 {
     struct parts *parts = context;
     parts->engine->callers.stalls_may_end = true;
+    struct alder_error outdated;
+    /* Such a topic is closed under its publishes, which is not the cause that their callers need to hear. */
+    struct replica_result explained = {.kind = REPLICA_FAILED, .ticket = result->ticket, .cause = &outdated};
+    if (result->kind == REPLICA_FAILED && result->cause->status == ALDER_INTERRUPTED &&
+        outdated_check_topic(overlay_view(core_overlay(parts->engine->core)), topic, &outdated) == ALDER_UNSUPPORTED)
+        result = &explained;
     if (result->kind == REPLICA_FAILED)
         engine_note_failure(parts->engine, result->cause->status);
     if (result->ticket >> SEQUENCE_BITS == 0)

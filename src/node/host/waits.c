@@ -1,6 +1,7 @@
 #include "node/host/waits.h"
 
 #include "topic/history/history.h"
+#include "topic/history/tables/outdated.h"
 #include "topic/history/tables/seal_records.h"
 
 /* How long the work goes on after a call has timed out, for the next slice to pick up. */
@@ -126,7 +127,9 @@ enum alder_status waits_wait(struct waits *waits, struct caller *caller, const s
         TRY(begin_call(&wait, waits, caller, message, err));
     struct replica *replica = core_replica(engine->core, &wait->topic);
     if (!replica) {
+        struct cid topic = wait->topic;
         end_wait(waits, wait);
+        TRY(outdated_check_topic(overlay_view(core_overlay(engine->core)), &topic, err));
         return error_set(err, ALDER_NOT_FOUND, "this node has left the topic");
     }
     size_t count;

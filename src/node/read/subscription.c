@@ -6,6 +6,7 @@
 #include "node/read/position.h"
 #include "node/read/refresh.h"
 #include "topic/history/read/resume.h"
+#include "topic/history/tables/outdated.h"
 
 /* The release of a lock on the database cannot be polled for. */
 enum { LOCKED_RETRY_MS = 10 };
@@ -129,6 +130,8 @@ static enum alder_status end_round(struct subscription *subscription, struct ald
     const struct source *root = merge->has_root ? merge->sources.items[0] : NULL;
     if (root && !root->held)
         return error_set(err, ALDER_NOT_FOUND, "%s was purged from this node", root->text);
+    if (root && !root->joined)
+        TRY(outdated_check_topic(&merge->lease.store, &root->id, err));
     if (root && !root->joined)
         return error_set(err, ALDER_NOT_FOUND, "this node has left %s", root->text);
     /* Not before it has caught up, since the version that adds us may be on its way. */

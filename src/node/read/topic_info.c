@@ -1,6 +1,7 @@
 /* A topic's rules and state, as alder.h shows them. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "node/client/calls.h"
 #include "node/client/result.h"
 #include "node/client/topics/report.h"
@@ -8,6 +9,7 @@
 #include "node/client/topics/settling.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/read/times.h"
+#include "topic/history/tables/outdated.h"
 #include "topic/replicate/replica.h"
 #include "topic/replicate/requests/ledger.h"
 
@@ -133,12 +135,20 @@ static enum alder_status give_info(struct alder_topic_info **out, struct alder_n
     TRY(settling_await_forks(node, database, &view, err));
     TRY(history_load_descriptor(&current, view.store, &state->descriptor, err));
     TRY(read_stored_info(&info, &view, node_now(node), err));
+    struct slice feature = {0};
+    TRY(end_is_ok(outdated_find(&feature, &view, err)));
+    bool is_outdated = feature.data != NULL;
+    SCOPED_MEMORY char *needs =
+        is_outdated ? strndup((const char *)feature.data, (size_t)text_quote_len(feature)) : NULL;
+    if (is_outdated && !needs)
+        return error_no_memory(err);
     database_end_read(database);
     TRY(ask_host(node, &state->id, &info, &current, err));
     info.retain = describe_retention(history_retention(state, current));
     struct result result = RESULT_FOR(out);
     while (result_next_pass(&result)) {
         info.topic = result_string(&result, topic_format(&state->owner, state->name.text).text);
+        info.needs = needs ? result_string(&result, needs) : NULL;
         info.name = result_string(&result, state->name.text);
         info.owner = peer_id_is_none(&state->owner) ? NULL : result_copy(&result, state->owner.bytes, PEER_ID_SIZE);
         info.descriptor = current ? describe_descriptor(&result, current) : NULL;

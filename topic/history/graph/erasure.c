@@ -41,6 +41,7 @@ static enum alder_status erase(struct history *h, struct seal_record *record, co
 {
     SCOPED(buffer_free) struct buffer bodies = {0};
     TRY(write_tombstones(h, bundle, doomed, &bodies, err));
+    TRY(notes_erase_requests(h, record, doomed, err));
     writer_put_bundle(h, record, bundle->seal.encoded, bundle->descriptor,
                       (struct dag_list){bundle->bodies.count, buffer_view(&bodies)});
     if (record_has(record, SEAL_DAMAGED))

@@ -99,6 +99,20 @@ static enum alder_status note_claims(const struct insertion *in, const struct se
     return ALDER_OK;
 }
 
+/* A seal whose events have expired on the way counts as one whose events expired here. Or its requests would wait on in
+ * the pools, words and all, to be sealed again. */
+static enum alder_status note_expired_requests(const struct insertion *in, struct alder_error *err)
+{
+    if (in->seal->ttl_ms == 0 || in->bodies.count > 0 || in->seal->requests.count == 0)
+        return ALDER_OK;
+    for (size_t i = 0; i < in->seal->events.count; i++) {
+        struct cid id = seal_listed_event(in->seal, i).request;
+        if (!cid_is_none(&id))
+            TRY(ARRAY_APPEND(in->notes, ((struct note){SECTION_COPIES, i, .id = id}), err));
+    }
+    return ALDER_OK;
+}
+
 enum alder_status insert_notes(struct history *h, const struct insertion *in, struct seal_record *record,
                                struct alder_error *err)
 {
@@ -107,6 +121,7 @@ enum alder_status insert_notes(struct history *h, const struct insertion *in, st
     if (record_has(record, SEAL_NOTES)) /* A damaged seal keeps the notes that it had. */
         return ALDER_OK;
     TRY(note_claims(in, record, err));
+    TRY(note_expired_requests(in, err));
     TRY(notes_add_deletions(in->notes, in->seal, in->named, h->node->verifier, err));
     if (in->seal->ttl_ms != 0)
         TRY(twins_note(in->notes, h, in->named, in->bodies, &in->marks.invalid, err));

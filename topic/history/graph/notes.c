@@ -375,3 +375,22 @@ enum alder_status twins_find(struct twins *out, const struct history_view *view,
     }
     return ALDER_OK;
 }
+
+enum alder_status notes_erase_requests(struct history *h, const struct seal_record *record,
+                                       const struct event_set *events, struct alder_error *err)
+{
+    struct record_requests requests;
+    if (record->kind != SEAL_STANDING || !record_has(record, SEAL_REQUESTS))
+        return ALDER_OK;
+    TRY(notes_read_requests(&h->view, record->arrival, &requests, err));
+    for (size_t i = 0; i < requests.count; i++) {
+        struct key key = key_of_sealed_request(writer_number(h), &requests.ids[i]);
+        if (events && !event_set_has(events, requests.indexes[i]))
+            continue;
+        enum alder_status status = section_read(h->view.store, key, &(struct slice){0}, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK)
+            writer_delete(h, key);
+    }
+    return ALDER_OK;
+}

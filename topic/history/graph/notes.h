@@ -64,6 +64,10 @@ struct record_requests {
 enum alder_status notes_read_requests(const struct history_view *view, uint64_t arrival, struct record_requests *out,
                                       struct alder_error *err);
 
+/* For a seal that loses those events, or with NULL all: erases the copies that their author keeps of its requests. */
+enum alder_status notes_erase_requests(struct history *h, const struct seal_record *record,
+                                       const struct event_set *events, struct alder_error *err);
+
 /* Twins are events of a topic with the same messageUuid header, whoever published them: a client that retries on
  * another node makes one. Twins stay in the replay like any event, and are only found here. Notes are made only for
  * events that expire, as those of the streams API do, so that other seals need not be decoded twice. */

@@ -55,7 +55,7 @@ static enum alder_status load_deletions(struct history *h, struct alder_error *e
 enum alder_status history_reload(struct history *h, struct alder_error *err)
 {
     h->stale = true;
-    h->changed = false;
+    h->changed = h->is_outdated = false;
     h->tip = (struct seal_record){0};
     h->settling = (struct settling){0};
     h->least_wanted = (struct seal_key){0};

@@ -42,8 +42,9 @@ struct history {
     struct verified_requests verified_requests;
     struct seal_record tip; /* A copy of the tip's record, which nearly every new seal needs. Arrival 0 is none. */
     struct buffer scratch;
-    bool changed; /* Something has been written since transaction_begin. */
-    bool stale;   /* A change failed, so these members may differ from the overlay until history_reload. */
+    bool changed;     /* Something has been written since transaction_begin. */
+    bool is_outdated; /* See write/newer.h. */
+    bool stale;       /* A change failed, so these members may differ from the overlay until history_reload. */
 
     /* How far upkeep has got.  */
     struct settling settling;

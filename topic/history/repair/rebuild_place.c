@@ -94,11 +94,14 @@ static enum alder_status append_at(struct history *h, const struct evidence *e, 
 static void put_bundle(struct history *h, struct seal_record *record, const struct bundle *bundle,
                        const struct descriptor *named)
 {
+    bool is_sound = bundle_bodies_are_sound(bundle);
+    /* Expiry does not visit a damaged seal, so events that are to expire go now. */
+    struct dag_list bodies = is_sound || bundle->seal.ttl_ms == 0 ? bundle->bodies : (struct dag_list){0};
     writer_put_bundle(h, record, bundle->seal.encoded, bundle->descriptor.len > 0 ? named->encoded : (struct slice){0},
-                      bundle->bodies);
-    record_take_tombstones(record, bundle->bodies);
+                      bodies);
+    record_take_tombstones(record, bodies);
     record->flags &= ~(uint64_t)SEAL_DAMAGED;
-    if (!bundle_bodies_are_sound(bundle))
+    if (!is_sound)
         record->flags = (record->flags | SEAL_DAMAGED) & ~(uint64_t)SEAL_HAS_BODIES;
 }
 

@@ -22,14 +22,19 @@ bool dropping_step_is_spent(const struct history *h, uint64_t seals, uint64_t by
 enum alder_status dropping_strip_bodies(struct history *h, struct seal_record *record, struct alder_error *err)
 {
     struct bundle bundle;
-    if (!record_has(record, SEAL_HAS_BODIES))
+    bool was_damaged = record_has(record, SEAL_DAMAGED);
+    if (!record_has(record, SEAL_HAS_BODIES) && !was_damaged)
         return ALDER_OK;
-    enum alder_status status = record_read_bundle(h->view.store, record, &bundle, err);
+    TRY(notes_erase_requests(h, record, NULL, err));
+    enum alder_status status = was_damaged ? ALDER_CORRUPT : record_read_bundle(h->view.store, record, &bundle, err);
     if (status == ALDER_OK)
         writer_put_bundle(h, record, bundle.seal.encoded, bundle.descriptor, (struct dag_list){0});
-    else if (status == ALDER_CORRUPT)
-        record->flags = (record->flags | SEAL_DAMAGED) & ~(uint64_t)SEAL_HAS_BODIES;
-    return status == ALDER_CORRUPT ? ALDER_OK : status;
+    if (status != ALDER_CORRUPT)
+        return status;
+    /* Most of a damaged bundle can still be read. */
+    uint8_t number[STORE_NUMBER_SIZE];
+    record->flags = (record->flags | SEAL_DAMAGED) & ~(uint64_t)SEAL_HAS_BODIES;
+    return overlay_delete(h->node->overlay, STORE_BODIES, store_number(number, record->arrival), err);
 }
 
 enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct alder_error *err)
@@ -59,6 +64,7 @@ enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct ald
 static enum alder_status forget_events(struct history *h, const struct seal_record *record, struct alder_error *err)
 {
     TRY(notices_forget(h, record, err));
+    TRY(notes_erase_requests(h, record, NULL, err));
     TRY(notes_delete(h, record, err));
     TRY(origins_forget(h, record, err));
     if (record->kind == SEAL_WITNESS || record->event_count == 0)

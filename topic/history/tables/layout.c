@@ -26,6 +26,7 @@ static const struct {
     [SECTION_COPIES] = {STORE_PUBLISH_IDS, CID_SIZE + 8 + 1, CID_SIZE},
     [SECTION_TWINS] = {STORE_PUBLISH_IDS, CID_SIZE + 8 + 1, CID_SIZE},
     [SECTION_NOTES] = {STORE_PUBLISH_IDS, 8, VARIES},
+    [SECTION_FEATURES] = {STORE_REPLICAS, 0, VARIES},
     [SECTION_SPARES] = {STORE_WITHDRAWN, CID_SIZE, VARIES},
     [SECTION_PURGES] = {STORE_WITHDRAWN, 8, 0},
     [SECTION_ORIGINS] = {STORE_PUBLISH_IDS, CID_SIZE + 8, 0},
@@ -84,6 +85,15 @@ struct key key_of_cid(uint64_t topic_number, enum section section, const struct 
 {
     struct key key = key_start(topic_number, section);
     key_add_bytes(&key, cid, CID_SIZE);
+    return key;
+}
+
+struct key key_of_sealed_request(uint64_t topic_number, const struct cid *id)
+{
+    struct key key = {.table = STORE_REQUESTS, .len = SECTION_PREFIX_SIZE};
+    bytes_put_uint(key.bytes, TOPIC_NUMBER_SIZE, topic_number);
+    key.bytes[TOPIC_NUMBER_SIZE] = TAG_SEALED_REQUEST;
+    key_add_bytes(&key, id, CID_SIZE);
     return key;
 }
 

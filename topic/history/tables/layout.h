@@ -41,6 +41,7 @@ enum section {
     SECTION_REVIEWS,    /* arrival of a seal that lists deletions: how far graph/erasure.c has got with them */
     SECTION_LACKING,    /* seal key: arrival, of a standing seal that lacks events */
     SECTION_ORIGINS,    /* origin, arrival: nothing; see graph/origins.h */
+    SECTION_FEATURES,   /* nothing: a descriptor that this release cannot follow; see outdated.h */
     SECTION_COUNT,
 };
 
@@ -59,6 +60,11 @@ struct key key_of_seal(uint64_t topic_number, enum section section, const struct
 struct key key_of_number(uint64_t topic_number, enum section section, uint64_t number);
 struct key key_of_pair(uint64_t topic_number, enum section section, uint64_t first, uint64_t second);
 struct key key_of_cid(uint64_t topic_number, enum section section, const struct cid *cid);
+
+/* In REQUESTS, this tag and a request's id hold the author's own copy of it, which is offered again if its seal is
+ * withdrawn. The replica writes that row, and the history erases it with the event. */
+enum { TAG_SEALED_REQUEST = 'w' };
+struct key key_of_sealed_request(uint64_t topic_number, const struct cid *id);
 
 enum { NAME_KEY_MAX = NAME_SIZE_MAX + 1 + PEER_ID_SIZE };
 struct slice key_of_name(uint8_t out[NAME_KEY_MAX], const char *name, const struct peer_id *owner);

@@ -6,6 +6,7 @@
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/transaction.h"
+#include "topic/history/write/newer.h"
 #include "topic/history/write/witnesses.h"
 #include "topic/rules/policy.h"
 
@@ -318,8 +319,8 @@ static enum alder_status admit_chunk(struct history *h, struct arriving_seal *se
     return status;
 }
 
-enum alder_status history_admit(struct history *h, struct admission *admissions, size_t count, struct moment now,
-                                struct alder_error *cause, struct alder_error *err)
+static enum alder_status admit_all(struct history *h, struct admission *admissions, size_t count, struct moment now,
+                                   struct alder_error *cause, struct alder_error *err)
 {
     TRY(transaction_begin(h, err));
     if (count == 0)
@@ -337,6 +338,21 @@ enum alder_status history_admit(struct history *h, struct admission *admissions,
         status = admit_chunk(h, seals, chunk, &signatures, now.steady_ms, &first, err);
     }
     return transaction_finish(h, status == ALDER_OK ? erasure_review(h, err) : status, err);
+}
+
+enum alder_status history_admit(struct history *h, struct admission *admissions, size_t count, struct moment now,
+                                struct alder_error *cause, struct alder_error *err)
+{
+    struct alder_error why;
+    enum alder_status screening = ALDER_OK;
+    size_t passed = 0;
+    while (passed < count && (screening = history_screen_parcel(h, &admissions[passed].parcel, &why)) == ALDER_OK)
+        passed++;
+    /* Screening ends at a forgery, so that a call spends one signature check on those at most. */
+    if (screening == ALDER_OK || screening == ALDER_MALFORMED)
+        return admit_all(h, admissions, count, now, cause, err);
+    TRY(admit_all(h, admissions, passed, now, cause, err));
+    return error_set(err, screening, "%s", why.message);
 }
 
 void history_set_verified_requests(struct history *h, struct verified_requests requests)

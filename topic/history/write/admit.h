@@ -31,7 +31,9 @@ struct admission {
 };
 
 /* Judges the parcels in order, so send ancestors first; their signatures are checked as one batch. ALDER_OK whatever
- * the verdicts. *cause (may be NULL) explains the first that is MISSING_BODIES, OVER_QUOTA or REFUSED. */
+ * the verdicts. *cause (may be NULL) explains the first that is MISSING_BODIES, OVER_QUOTA or REFUSED.
+ * ALDER_UNSUPPORTED at rules of a later release (see newer.h): those before them are admitted, and no verdict counts.
+ */
 enum alder_status history_admit(struct history *history, struct admission *admissions, size_t count, struct moment now,
                                 struct alder_error *cause, struct alder_error *err);
 

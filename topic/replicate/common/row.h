@@ -2,6 +2,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_COMMON_ROW_H
 #define ALDER_TOPIC_REPLICATE_COMMON_ROW_H
 
+#include "topic/history/tables/layout.h"
 #include "topic/replicate/common/env.h"
 
 enum { ROW_PREFIX_SIZE = TOPIC_NUMBER_SIZE + 1 };
@@ -18,7 +19,7 @@ enum row_kind {
     ROW_BROUGHT_RULES = 'd',
     ROW_EXCLUSION = 'x',
     ROW_POOL = 'p',
-    ROW_SEALED = 'w',
+    ROW_SEALED = TAG_SEALED_REQUEST,
     ROW_REFUSED = 'f',
     ROW_PUBLISH_KEY = 'k',
     ROW_SESSION = 's'

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/write/newer.h"
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
 #include "topic/rules/policy.h"
@@ -192,6 +193,8 @@ enum alder_status gate_examine(struct gate *gate, struct applicant *out, const s
     TRY(credentials_decode(&shown, credentials, err));
     if (credentials.len == 0 || !find_venue(gate, node, &out->venue))
         return ALDER_OK;
+    if (history_screen_rules(gate->env->history, shown.descriptor, NULL) == ALDER_UNSUPPORTED)
+        env_wrote(gate->env);
     if (take_rules(gate, shown.descriptor))
         save_brought(gate);
     uint8_t own[HINT_SIZE] = {0};

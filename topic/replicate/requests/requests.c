@@ -105,6 +105,16 @@ static enum alder_status find_settling_seal(struct requests *requests, const str
     return requests_find_deletion(requests, &deletion, out, err);
 }
 
+/* Whether the event that was made of a request is still here, so that a copy of it would not outlive that. */
+static bool event_is_held(struct requests *requests, const struct request *request)
+{
+    struct sealed_request sealed;
+    struct seal_record record;
+    return requests_find_sealed(requests, &request->id, &sealed, NULL) == ALDER_OK &&
+           record_read(row_store(requests->env), sealed.seal.arrival, &record, NULL) == ALDER_OK &&
+           record_has_live_bodies(&record, requests->env->now.steady_ms);
+}
+
 static void note_sealed(struct requests *requests, struct request *request)
 {
     const struct neighbour *depositor = deposits_source(requests->neighbours, request);
@@ -114,7 +124,8 @@ static void note_sealed(struct requests *requests, struct request *request)
     struct pool_author *author = pool_author(&requests->pool, &request->author);
     if (author != NULL)
         author->progress_ms = requests->env->now.steady_ms;
-    if (request->own && request_waits(request) && could_be_undone(history_descriptor(requests->env->history)))
+    if (request->own && request_waits(request) && could_be_undone(history_descriptor(requests->env->history)) &&
+        (request->is_deletion || event_is_held(requests, request)))
         ledger_keep_sealed(&requests->ledger, request);
     requests_remove(requests, request);
 }

@@ -151,7 +151,7 @@ static bool admit_batch(struct intake *intake, struct delivery *delivery, struct
     enum alder_status status = history_admit(env->history, admissions, count, env->now, &cause, &err);
     env->node->heads_piled += max_u64(history_state(env->history)->heads.count, heads) - heads;
     changes_note(intake->changes, delivery->way, delivery->from->serial);
-    if (!env_check(env, status, &err)) {
+    if (status == ALDER_UNSUPPORTED || !env_check(env, status, &err)) {
         delivery->stuck += count;
         return false;
     }

@@ -102,9 +102,11 @@ static void print_topic(const struct alder_topic_info *info, const struct alder_
         print_peer("owner", info->owner, names);
     else
         output_field("owner", "none: the rules follow from the name");
+    if (info->needs)
+        output_field("needs", "a newer alder, since its latest rules use \"%s\"", info->needs);
     if (info->descriptor)
         print_rules(info->descriptor, names);
-    else
+    else if (!info->needs)
         output_field("rules", "not here yet; 'alder sync' fetches them");
     print_history(info);
     print_standing(info);
