@@ -150,6 +150,20 @@ static void deletions_are_carried_with_their_events(void **state)
     assert_int_equal(party_state(alice)->left_behind, 0);
 }
 
+static void an_owner_that_may_not_publish_still_carries_its_deletions(void **state)
+{
+    (void)state;
+    party_update(owner, (struct rules_change){.remove = party_only(OWNER)});
+    party_send(owner, alice);
+    struct cid event = party_say(alice, ALICE, "regretted");
+    party_send(alice, owner);
+    assert_ok(party_try_delete(owner, OWNER, &event, &err));
+    carry(owner, 1);
+    struct own_seal copy;
+    assert_ok(history_next_own(owner->history, party_state(owner)->shared_arrival, UINT64_MAX, &copy, &err));
+    assert_true(copy.is_copy);
+}
+
 static void what_is_too_old_or_no_longer_allowed_is_left_behind(void **state)
 {
     (void)state;
@@ -245,6 +259,7 @@ int main(void)
         CARRY_TEST(the_copy_takes_over_once_the_first_seal_is_dropped),
         CARRY_TEST(a_copy_has_only_the_time_left_and_revives_nothing),
         CARRY_TEST(deletions_are_carried_with_their_events),
+        CARRY_TEST(an_owner_that_may_not_publish_still_carries_its_deletions),
         CARRY_TEST(what_is_too_old_or_no_longer_allowed_is_left_behind),
         CARRY_TEST(a_backup_does_not_carry_what_its_other_self_has),
         CARRY_TEST(a_seal_whose_receipt_was_taken_back_is_held_but_not_carried),

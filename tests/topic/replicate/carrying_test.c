@@ -167,6 +167,34 @@ static void a_neighbour_that_lies_causes_neither_loss_nor_endless_writing(void *
     assert_string_equal(guest_log(box), "s s ");
 }
 
+/* Whether the box gets above a floor that lies beyond all that it holds, and beyond its wall clock. */
+static bool follows_a_floor_from_the_future(void)
+{
+    home->mutes = 1 << MESSAGE_RECEIPT;
+    guest_seal(box, 1);
+    assert_soon(10000, last_watch.mark == guest_state(box).last_arrival);
+    struct message answer = last_watch;
+    answer.type = MESSAGE_RECEIPT;
+    answer.hops = 0;
+    answer.reason = RECEIPT_TOO_OLD;
+    answer.summary.floor.clock = (uint64_t)1 << 51;
+    guest_inject(home, box, &answer);
+    club_run(1000);
+    return guest_state(box).highest.clock > answer.summary.floor.clock;
+}
+
+static void a_floor_moves_the_clock_only_where_anyone_could(void **state)
+{
+    (void)state;
+    begin(9);
+    club_update(home, &(struct rules_change){.add_publishers = {guest_id(box), 1}});
+    club_run(1000);
+    assert_false(follows_a_floor_from_the_future());
+    club_update(home, &(struct rules_change){.anyone_publishes = true});
+    club_run(1000);
+    assert_true(follows_a_floor_from_the_future());
+}
+
 static void seals_that_a_flood_has_pushed_out_are_not_carried(void **state)
 {
     (void)state;
@@ -209,6 +237,7 @@ int main(void)
         CLUB_TEST(a_silent_neighbour_only_delays_it),
         CLUB_TEST(a_long_backlog_arrives_though_the_others_keep_overtaking_it),
         CLUB_TEST(a_neighbour_that_lies_causes_neither_loss_nor_endless_writing),
+        CLUB_TEST(a_floor_moves_the_clock_only_where_anyone_could),
         CLUB_TEST(seals_that_a_flood_has_pushed_out_are_not_carried),
         CLUB_TEST(a_removed_reader_no_longer_counts_as_a_copy),
     };

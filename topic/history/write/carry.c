@@ -36,6 +36,11 @@ static enum alder_status prepare(struct history *h, const struct identity *publi
     return sealing_is_ready(h) ? sealing_gather_heads(h, heads, err) : ALDER_END;
 }
 
+static struct cid first_seal(const struct late_seal *late)
+{
+    return cid_is_none(&late->bundle.seal.carried) ? late->record.key.cid : late->bundle.seal.carried;
+}
+
 static bool has_outlived_age(const struct history *h, const struct seal_record *record, uint64_t now_ms)
 {
     return h->current->retain.age_ms != 0 && record_age_ms(record, now_ms) >= h->current->retain.age_ms;
@@ -47,8 +52,7 @@ static enum alder_status list_again(struct history *h, struct late_seal *late, u
 {
     const struct seal_record *record = &late->record;
     struct bundle copy = late->bundle;
-    if (cid_is_none(&copy.seal.carried))
-        copy.seal.carried = record->key.cid;
+    copy.seal.carried = content->carried;
     struct event_marks marks;
     TRY(validity_mark_events(&copy, h->current, &(struct last_seen){0}, h->node->verifier, NULL, &marks, &late->notes,
                              err));
@@ -60,7 +64,6 @@ static enum alder_status list_again(struct history *h, struct late_seal *late, u
     late->lost = refused;
     for (size_t i = 0; i < copy.seal.events.count; i++)
         events[i] = dag_link_at(copy.seal.events, i);
-    content->carried = copy.seal.carried;
     content->events = events;
     content->bodies = copy.bodies;
     content->requests = copy.seal.requests;
@@ -86,7 +89,8 @@ static enum alder_status restate_deletions(struct history *h, const struct late_
             continue;
         SCOPED_ARRAY note_list notes = {0};
         struct lineage heads;
-        struct seal_content content = {.notes = &notes, .deletes = {count, buffer_view(&listed)}};
+        struct seal_content content = {
+            .notes = &notes, .deletes = {count, buffer_view(&listed)}, .carried = first_seal(late)};
         TRY(buffer_status(&listed, err));
         TRY(sealing_gather_heads(h, &heads, err));
         TRY(sealing_write(h, publisher, &heads, &content, now, err));
@@ -101,8 +105,10 @@ static enum alder_status write_copy(struct history *h, struct late_seal *late, c
                                     struct moment now, struct alder_error *err)
 {
     struct cid events[SEAL_EVENTS_MAX];
-    struct seal_content content = {.notes = &late->notes, .deletes = late->bundle.seal.deletes};
-    if (late->lost > 0 && !has_outlived_age(h, &late->record, now.steady_ms))
+    struct seal_content content = {
+        .notes = &late->notes, .deletes = late->bundle.seal.deletes, .carried = first_seal(late)};
+    if (late->lost > 0 && policy_may_publish(h->current, &publisher->id) &&
+        !has_outlived_age(h, &late->record, now.steady_ms))
         TRY(list_again(h, late, now.steady_ms, events, &content, err));
     if (content.bodies.count == 0 && content.deletes.count == 0)
         return ALDER_OK;
@@ -131,7 +137,7 @@ static enum alder_status carry(struct history *h, struct late_seal *late, struct
     bool expired = record->expires_ms != 0 && record->expires_ms <= now.steady_ms;
     late->lost = expired ? 0 : record_count_readable(record);
     const struct identity *publisher = keyring_find(h->node->keyring, &record->publisher);
-    if (publisher == NULL || !policy_may_publish(h->current, &publisher->id) || record->kind != SEAL_STANDING ||
+    if (publisher == NULL || !policy_stands(h->current, &publisher->id) || record->kind != SEAL_STANDING ||
         record_has(record, SEAL_DAMAGED))
         return ALDER_OK;
     status = record_copy_bundle(h->view.store, record, &late->storage, &late->bundle, err);
