@@ -5,7 +5,7 @@ import { encode } from "@ipld/dag-cbor";
 import { offline, texts, writeCar } from "../history/support.mjs";
 import { World, until } from "../support/alder.mjs";
 import { Author, NO_BYTES, block, openTopic, parcel } from "../support/forge.mjs";
-import { JOIN, LEAVE, Peer, counters } from "../support/peer.mjs";
+import { ACCEPT, ALONE, JOIN, LEAVE, NO_SUMMARY, PROVE, Peer, counters } from "../support/peer.mjs";
 
 const NEEDS = /needs a newer alder.*"teleport"/;
 /** A later release may change the form of anything else. */
@@ -14,9 +14,10 @@ const LATER = { features: ["teleport"], protocolVersion: 7, allowedPublishers: "
 const bringing = (seal, rules) => [encode([seal.bytes, rules.version.bytes, seal.bodies]), 0, 0, []];
 
 /** A topic with one event, whose second version of the rules has those fields. */
-function story(fields, signer = null) {
+function story(fields, { signer = null, asks = false } = {}) {
   const owner = new Author();
-  const first = owner.rules("plans");
+  const onlyAsk = { allowedPublishers: { enabled: true, peers: [owner.key] }, requestToPublish: { enabled: true, peers: [] } };
+  const first = owner.rules("plans", null, asks ? onlyAsk : {});
   const second = owner.rules("plans", first, fields);
   if (signer) second.version = block({ ...second.version.value, signature: signer.rules("plans", first, fields).version.value.signature });
   second.descriptor = second.version.cid;
@@ -59,28 +60,39 @@ describe("features", { concurrency: 4 }, () => {
 
     const news = openTopic("news");
     await node.run(["topic", "join", "@open/news"]);
-    await Object.assign(peer, { topic: news }).tell([JOIN, 2, Buffer.alloc(16), NO_BYTES, NO_BYTES]);
+    await Object.assign(peer, { topic: news }).tell([JOIN, ALONE, ...NO_SUMMARY]);
+    await peer.take(ACCEPT);
     const author = new Author();
-    await until("the same link to bring another topic's event", async () => {
-      await peer.push([parcel((told.other ??= author.seal(news, [], [author.event(news, "goes on")])))]);
-      return ofAll.lines.length === 2;
-    });
+    await peer.push([parcel(author.seal(news, [], [author.event(news, "goes on")]))]);
+    await ofAll.waitForLines(2);
 
     await node.server.stop();
     await node.node();
     await assertOutdated(node, name);
     await node.run(["verify"]);
+    await node.run(["export", name, "-"]);
     await node.run(["topic", "leave", name, "--purge"]);
     await node.run(["topic", "join", name]);
   });
 
   test("commands that wait are told, when the rules come with a witness", async (t) => {
-    const told = story(LATER);
+    const told = story(LATER, { asks: true });
     const { node, peer } = await meeting(t, told);
-    const waiting = node.start(["sync", told.name, "--wait", "2"]);
+    await peer.push([bringing(told.start, told.first)]);
+    await node.holds(told.name, 1);
+    const waiting = [node.start(["sync", told.name, "--wait", "2"]), node.start(["pub", told.name, "please"])];
+    await until("the request to wait", async () => (await node.show(told.name)).pending === 1);
     const [bundle] = parcel(told.owner.seal(told.second, [told.change], []));
     await peer.push([[bundle, 0, 0, [[told.change.bytes, told.second.version.bytes, []]]]]);
-    assert.match((await waiting.exited(1)).stderr, NEEDS);
+    for (const each of waiting) assert.match((await each.exited(1)).stderr, NEEDS);
+  });
+
+  test("a private topic's rules say so before any seal, when a proof brings them", async (t) => {
+    const told = story({ ...LATER, readers: "of a later form" });
+    const { node, peer } = await meeting(t, told);
+    await peer.tell([PROVE, { descriptor: told.second.version.bytes }]);
+    await node.server.waitForNote(NEEDS);
+    await assertOutdated(node, told.name);
   });
 
   test("an import keeps what came before, and says why it stops", async (t) => {
@@ -92,7 +104,7 @@ describe("features", { concurrency: 4 }, () => {
   });
 
   test("rules that the owner has not signed, or that are of another topic, stall nothing", async (t) => {
-    const told = story(LATER, new Author());
+    const told = story(LATER, { signer: new Author() });
     const foreign = new Author().rules("plans", null, LATER);
     const { node, peer } = await meeting(t, told);
     await peer.push([bringing(told.start, told.first), bringing(told.change, told.second)]);
