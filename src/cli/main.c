@@ -68,6 +68,7 @@ static enum alder_status open_node(struct cli *cli, struct alder_error *err)
         .offline = cli_has(cli, "offline"),
         .serve = cli->command->serves,
         .keep_bytes = cli->command->serves ? cli_number(cli, "keep", 0) : 0,
+        .keep_for = cli->command->serves ? cli_texts(cli, "keep-for") : (struct alder_strings){0},
         .vet_requests = cli->command->serves && cli_has(cli, "approve"),
         .topic_quota_bytes = cli_number(cli, "topic-quota", 0),
         /* The library takes 0 for its default. A limit of 1 sends no pointers either. */

@@ -124,6 +124,8 @@ static bool tidy_entry(struct commits *commits, struct agenda_entry entry, size_
     enum alder_status status = tidying_step(commits->histories, entry, now_ms, &is_done, &err);
     if (status == ALDER_OK) {
         --*left;
+        if (open->tidied)
+            open->tidied(open->context, &entry.topic);
         return is_done && !overlay_is_full(commits->overlay);
     }
     driver_notify(commits->driver, status == ALDER_CORRUPT ? CORE_NOTICE_SUSPECT : CORE_NOTICE_STORE, NULL,

@@ -14,6 +14,8 @@
 struct open_topics {
     /* The time of an open topic's own entry on the agenda, as tidying_file keeps it; NULL for any other topic. */
     const uint64_t *(*find_filed_ms)(void *context, const struct cid *topic);
+    /* A step of tidying has changed a topic that is not open. */
+    void (*tidied)(void *context, const struct cid *topic);
     void *context;
 };
 

@@ -31,8 +31,9 @@ static void wire_parts(struct core *core)
     core->greeter = (struct greeter){.driver = driver, .links = links};
     core->book = (struct book){.driver = driver, .overlay = core->overlay, .links = links};
     core->peers = (struct peers){driver, links, core->dht, &core->book, driver->now.steady_ms};
-    topics_init(&core->topics, driver, &core->replicas, &core->commits, &core->peers);
-    core->keeper = (struct keeper){.driver = driver, .links = links, .topics = &core->topics};
+    kept_init(&core->kept, driver, core->overlay, dht_interests(core->dht));
+    topics_init(&core->topics, driver, &core->replicas, &core->commits, &core->peers, &core->kept);
+    keeper_init(&core->keeper, &core->topics);
     watches_init(&core->watches, dht_interests(core->dht), &core->topics);
     services_init(&core->services, driver, links, dht_interests(core->dht));
 }
@@ -48,6 +49,7 @@ static enum alder_status start(struct core *core, struct alder_error *err)
     wire_parts(core);
     TRY(commits_open(&core->commits, err));
     TRY(book_load(&core->book, err));
+    TRY(leases_load(&core->keeper.room.leases, err));
     return topics_load(&core->topics, err);
 }
 
@@ -76,12 +78,13 @@ void core_close(struct core *core)
     if (!core)
         return;
     topics_free(&core->topics);
+    kept_free(&core->kept);
     watches_free(&core->watches);
     services_free(&core->services);
     dht_free(core->dht);
     links_free(&core->links);
     book_free(&core->book);
-    free(core->keeper.evictions.items);
+    keeper_free(&core->keeper);
     if (core->overlay)
         overlay_free(core->overlay);
     free(core);

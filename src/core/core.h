@@ -91,7 +91,7 @@ bool core_is_settling(struct core *core);
  * open, it can as soon as this is committed. */
 enum alder_status core_repair(struct core *core, const struct cid *id, const struct seal_key *key, bool reader_waits,
                               struct moment now, struct alder_error *err);
-/* The ids of the joined and kept topics, in no order. NULL past the last. */
+/* The ids of the joined topics, and of the kept ones that are not dormant, in no order. NULL past the last. */
 const struct cid *core_topic_at(const struct core *core, size_t index);
 /* Takes a topic that has been opened or closed since it was last taken, so that a driver with `topics_changed` need not
  * look at them all. False if there is none. */
@@ -134,15 +134,25 @@ struct core_status {
     size_t contacts; /* In the routing table. */
     size_t records;  /* Held for the DHT. */
     size_t topics;
-    size_t topics_kept;
+    size_t topics_kept; /* Only for others, dormant ones included. */
+    size_t topics_kept_awake;
     uint64_t kept_bytes;
-    uint64_t kept_share_bytes; /* What each kept topic may grow to before it can be evicted. */
+    uint64_t kept_pinned_bytes;
+    uint64_t kept_share_bytes; /* About how large one more topic could grow. */
     struct core_counters counters;
     struct replica_counters replicas;
     struct history_counters histories;
 };
 
 struct core_status core_status(const struct core *core);
+
+struct core_kept_status {
+    struct cid topic;
+    uint64_t bytes;
+};
+
+/* The largest kept topics, joined ones too, in descending order. Returns how many. */
+size_t core_list_kept(const struct core *core, struct core_kept_status *out, size_t max);
 
 struct core_link_status {
     struct contact peer; /* The address is where it listens, or else the other end of the connection. */

@@ -183,6 +183,7 @@ static enum alder_status deliver(struct core *core, struct remote *from, struct 
         from->connection->used_ms = now_ms;
     switch (envelope->type) {
     case WIRE_TOPIC:
+        keeper_preview(&core->keeper, &envelope->id.topic, last);
         topics_receive(&core->topics, from, &envelope->id.topic, last);
         return ALDER_OK;
     case WIRE_DHT:
@@ -260,6 +261,7 @@ void core_commit_failed(struct core *core, const struct alder_error *cause, stru
     topics_on_commit_failed(&core->topics, cause);
     if (changed_topics)
         topics_load(&core->topics, NULL); /* A topic whose leaving was lost is still joined. */
+    keeper_on_commit_failed(&core->keeper);
     book_store_all(&core->book);
     commits_pace_input(&core->commits);
 }
@@ -276,7 +278,7 @@ void core_tick(struct core *core, struct moment now)
     watches_tick(&core->watches);
     services_tick_channels(&core->services, core->commits.paused);
     topics_tick(&core->topics);
-    keeper_enforce(&core->keeper);
+    keeper_tick(&core->keeper);
     struct alder_error err;
     if (commits_tick(&core->commits, &err) != ALDER_OK)
         core_commit_failed(core, &err, now);
@@ -293,6 +295,7 @@ uint64_t core_deadline_ms(const struct core *core)
         core->watches.found.count > 0 ? 0 : MOMENT_NEVER,
         core->services.channels.due_ms,
         timers_deadline_ms(&core->topics.timers),
+        keeper_deadline_ms(&core->keeper),
         commits_deadline_ms(&core->commits),
     };
     uint64_t deadline_ms = MOMENT_NEVER;

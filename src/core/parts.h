@@ -20,6 +20,7 @@ struct core {
     struct book book;
     struct dht *dht;
     struct peers peers;
+    struct kept kept;
     struct topics topics;
     struct keeper keeper;
     struct watches watches;

@@ -17,12 +17,12 @@ enum core_service_role {
 };
 
 enum core_notice {
-    CORE_NOTICE_PEER,        /* A configured peer cannot be reached, or a peer broke the protocol. */
-    CORE_NOTICE_CLOCK,       /* A peer's wall clock is far from ours. Given once. */
-    CORE_NOTICE_ALONE,       /* No other member of the topic can be reached, and a keeper would help. */
-    CORE_NOTICE_REFUSED,     /* A publisher refused a request of ours that nobody waits for. */
-    CORE_NOTICE_KEEPER,      /* A keeper, this node or one that it asked, took, refused or evicted the topic. */
-    CORE_NOTICE_NO_ROOM,     /* The disk or a quota is full. */
+    CORE_NOTICE_PEER,    /* A configured peer cannot be reached, or a peer broke the protocol. */
+    CORE_NOTICE_CLOCK,   /* A peer's wall clock is far from ours. Given once. */
+    CORE_NOTICE_ALONE,   /* No other member of the topic can be reached, and a keeper would help. */
+    CORE_NOTICE_REFUSED, /* A publisher refused a request of ours that nobody waits for. */
+    CORE_NOTICE_KEEPER,  /* A keeper, this node or one that it asked, refused the topic, or has only a window of it. */
+    CORE_NOTICE_NO_ROOM, /* The disk or a quota is full. */
     CORE_NOTICE_LEFT_BEHIND, /* Late events that were published here could not be carried. */
     CORE_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
     CORE_NOTICE_EXCLUDED,    /* A member of a private topic says that this node acts for no reader. */
@@ -82,13 +82,15 @@ struct core_options {
     uint32_t epoch;                /* A random name, new at each start: see epoch.h. With 0, none begins. */
     uint64_t arrivals_used;        /* Not given out again, though the store may have lost their rows. */
     struct node_id self;
-    struct address listen;    /* As bound, so its IP may be unspecified. Port 0 if the node does not listen. */
-    bool offline;             /* It dials nothing. */
-    bool closed;              /* The network has a key, so every keeper in it is trusted. */
-    bool lan;                 /* Beacons are coming, so its first look-ups wait a moment for them. */
-    bool transient;           /* A command that hosts the node for a while: it stays out of routing tables. */
-    bool flood;               /* See replica_node. */
-    uint64_t keep_bytes;      /* A keeper's quota. With 0 it keeps nothing for others. */
+    struct address listen;          /* As bound, so its IP may be unspecified. Port 0 if the node does not listen. */
+    bool offline;                   /* It dials nothing. */
+    bool closed;                    /* The network has a key, so every keeper in it is trusted. */
+    bool lan;                       /* Beacons are coming, so its first look-ups wait a moment for them. */
+    bool transient;                 /* A command that hosts the node for a while: it stays out of routing tables. */
+    bool flood;                     /* See replica_node. */
+    uint64_t keep_bytes;            /* A keeper's quota. With 0 it keeps nothing for others. */
+    const struct peer_id *keep_for; /* The identities whose topics it takes. With none, anyone's. */
+    size_t keep_for_count;
     uint64_t topic_bytes_max; /* The disk quota of each topic: none. */
     size_t links_max;         /* 256 */
     size_t overlay_bytes_max; /* 8 MiB */
@@ -106,8 +108,8 @@ struct core_counters {
     uint64_t lookup_rounds; /* Their sum: for each, the longest chain of questions that it asked. */
     uint64_t commits;
     uint64_t commits_failed;
-    uint64_t topics_evicted;
-    uint64_t topic_turns; /* One for each topic that a tick has visited. */
+    uint64_t keeper_refusals; /* Times that a seal had to wait for room. */
+    uint64_t topic_turns;     /* One for each topic that a tick has visited. */
 };
 
 #endif

@@ -16,13 +16,43 @@ struct core_status core_status(const struct core *core)
         .contacts = dht.table->entries.count,
         .records = dht.records,
         .topics = core->topics.all.count,
-        .topics_kept = core->topics.kept_count,
-        .kept_bytes = core->topics.kept_bytes,
-        .kept_share_bytes = keeper_share_bytes(&core->keeper),
+        .topics_kept = core->kept.topics.count,
+        .topics_kept_awake = core->topics.awake_for_others,
+        .kept_bytes = core->kept.bytes,
+        .kept_pinned_bytes = core->kept.pinned_bytes,
+        .kept_share_bytes = kept_share_bytes(&core->kept),
         .counters = counters,
         .replicas = core->replicas.counters,
         .histories = core->histories.counters,
     };
+}
+
+static void rank_kept(struct core_kept_status *list, size_t *count, size_t max, struct core_kept_status topic)
+{
+    size_t place = *count;
+    for (; place > 0 && list[place - 1].bytes < topic.bytes; place--)
+        if (place < max)
+            list[place] = list[place - 1];
+    if (place < max)
+        list[place] = topic;
+    *count = min_size(*count + 1, max);
+}
+
+size_t core_list_kept(const struct core *core, struct core_kept_status *out, size_t max)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < core->kept.topics.count; i++) {
+        const struct cid *id = map_key_at(&core->kept.topics, i);
+        const struct kept_topic *topic = map_value_at(&core->kept.topics, i);
+        rank_kept(out, &count, max, (struct core_kept_status){*id, topic->bytes});
+    }
+    for (size_t i = 0; i < core->topics.all.count; i++) {
+        const struct topic *topic = map_object_at(&core->topics.all, i);
+        if (topic->kept && topic->joined)
+            rank_kept(out, &count, max,
+                      (struct core_kept_status){topic->id, history_state(topic_history(topic))->bytes});
+    }
+    return count;
 }
 
 bool core_link_at(const struct core *core, size_t index, struct core_link_status *out)

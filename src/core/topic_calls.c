@@ -18,6 +18,8 @@ enum alder_status core_leave(struct core *core, const struct cid *id, bool purge
     if (topic)
         return purges ? topics_purge(&core->topics, topic, err)
                       : topics_set_membership(&core->topics, topic, false, topic->kept, err);
+    if (purges)
+        kept_forget(&core->kept, id);
     struct history_view view;
     return purges ? commits_purge(&core->commits, id, err)
                   : history_view_open(&view, overlay_view(core->overlay), id, err);
@@ -61,7 +63,7 @@ bool core_is_joined(const struct core *core, const struct cid *id)
 bool core_is_kept(const struct core *core, const struct cid *id)
 {
     const struct topic *topic = topics_find(&core->topics, id);
-    return topic && topic->kept;
+    return topic ? topic->kept : kept_find(&core->kept, id) != NULL;
 }
 
 const struct descriptor *core_announced_descriptor(const struct core *core, const struct cid *id)

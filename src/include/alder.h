@@ -118,6 +118,8 @@ struct alder_options {
     bool vet_requests;
     uint32_t fanout_on_write_limit; /* Conversations with more members get no inbox pointers. Default 64. */
     uint64_t if_hosting; /* ALDER_IF_HOSTING_ bits: options that are no conflict with a host that runs already. */
+    struct alder_strings keep_for; /* With keep_bytes: keep topics only for these contacts or peer ids. */
+    uint64_t reserved;             /* Leave it 0. */
 };
 
 enum { ALDER_IF_HOSTING_LISTEN = 1, ALDER_IF_HOSTING_QUOTA = 2, ALDER_IF_HOSTING_FANOUT = 4 };
@@ -197,7 +199,8 @@ struct alder_counter {
 
 struct alder_kept_info {
     const char *topic;
-    uint64_t bytes, share_bytes;
+    uint64_t bytes;
+    uint64_t share_bytes; /* About how large it can grow before it has to wait for room. */
 };
 
 struct alder_node_info {
@@ -209,12 +212,14 @@ struct alder_node_info {
     const struct alder_link_info *const *links;
     size_t link_count;
     struct alder_strings remembered_peers;
-    const struct alder_kept_info *const *kept;
+    const struct alder_kept_info *const *kept; /* The 1,000 largest. */
     size_t kept_count;
     const struct alder_counter *counters; /* Since the host started. */
     size_t counter_count;
     struct alder_strings routing_table; /* The addresses in it. */
     struct alder_strings unreachable;   /* For each configured peer whose last dial failed, why, naming it. */
+    /* Of all that is kept only for others. What is pinned may not be dropped yet. */
+    uint64_t kept_topics, kept_topics_awake, kept_bytes, kept_pinned_bytes;
 };
 
 /* Asks the running host, if there is one; it starts none. */
@@ -226,7 +231,7 @@ enum alder_status alder_peer_add(struct alder_node *node, const char *address, s
 /* Forgets one remembered address, or with NULL all of them. ALDER_NOT_FOUND if it is not remembered. */
 enum alder_status alder_peer_forget(struct alder_node *node, const char *address, struct alder_error *err);
 
-/* Something that the node's operator should hear: a far-off clock, a full disk, an eviction, an unreachable peer. */
+/* Something that the node's operator should hear: a far-off clock, a full disk, a full keeper, an unreachable peer. */
 struct alder_notice {
     /* peer, clock_skew, alone, request_refused, keeper, no_room, left_behind, withdrawn, excluded, outdated, store,
      * attached or stopped. */

@@ -127,6 +127,10 @@ void json_put_status(struct buffer *out, const struct alder_node_info *node)
     json_put_strings(out, "remembered_peers", node->remembered_peers);
     json_put_strings(out, "unreachable_peers", node->unreachable);
     json_put_uint(out, "keep_bytes", node->keep_bytes);
+    json_put_uint(out, "kept_topics", node->kept_topics);
+    json_put_uint(out, "kept_topics_awake", node->kept_topics_awake);
+    json_put_uint(out, "kept_bytes", node->kept_bytes);
+    json_put_uint(out, "kept_pinned_bytes", node->kept_pinned_bytes);
     put_kept(out, node);
     json_put_open(out, "counters", '{');
     for (size_t i = 0; i < node->counter_count; i++)

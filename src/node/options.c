@@ -7,7 +7,7 @@
 
 enum { OPTIONS_SIZE_MAX = 4096 };
 
-OPTIONS_END_IN(alder_options, if_hosting);
+OPTIONS_END_IN(alder_options, reserved);
 OPTIONS_END_IN(alder_rules, reserved);
 OPTIONS_END_IN(alder_join_options, retain.seconds);
 OPTIONS_END_IN(alder_message, reserved);

@@ -4,7 +4,8 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Gateway, bearer, receivePath, topicPath } from "../gateway/support.mjs";
-import { World, sameLog, until } from "../support/alder.mjs";
+import { say, status, takeTurns } from "../keeper/turns.mjs";
+import { World, numbered, sameLog, until } from "../support/alder.mjs";
 import { RELEASES, assertReplays } from "./releases.mjs";
 
 const HOUR_MS = 3_600_000;
@@ -147,6 +148,23 @@ for (const { version, path } of recorded) {
     await carol.run(["topic", "join", topics.plans]);
     await sameLog([alice, carol], topics.plans, logs.plans.length + 1);
     for (const folder of [alice, bob, keeper]) await folder.run(["verify"]);
+  });
+
+  test(`${version}: a keeper over its quota drops nothing until the readers have it, and then takes more`, async (t) => {
+    const world = new World(t);
+    const [keeper, alice, bob] = await Promise.all(["keeper", "alice", "bob"].map((name) => restore(world.folder(), name)));
+    const holdings = async () => (await keeper.json("topic", "list")).map(({ topic, events, pending }) => [topic, events, pending]);
+    const held = await holdings();
+    await keeper.node(["--keep", "8K"]);
+    assert.ok((await status(keeper)).kept_pinned_bytes > 8192);
+    await keeper.server.stop();
+    assert.deepEqual(await holdings(), held);
+
+    await keeper.node(["--keep", "1M"]);
+    for (const user of [alice, bob]) user.args = ["--peer", keeper.address];
+    for (const label of numbered("large", 4)) await say(alice, topics.direct, label, 300_000);
+    await takeTurns([alice, bob], keeper, topics.direct, logs.direct.length + 4);
+    await keeper.run(["verify"]);
   });
 
   test(`${version}: archives import, and the private ones open for their readers alone`, async (t) => {

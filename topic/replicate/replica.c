@@ -1,6 +1,6 @@
 /* Wires the parts together, and takes each input to the part that handles it. The folders stand in this order, and
- * each uses only those before it: common, mesh, broadcast, sync, requests, publish. What a part has to tell a later
- * one, it returns to this file. */
+ * each uses only those before it: common, mesh, broadcast, sync, requests, publish, keeping. What a part has to tell
+ * a later one, it returns to this file. */
 #include "topic/replicate/replica.h"
 
 #include <stdlib.h>
@@ -8,6 +8,8 @@
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
 #include "topic/replicate/common/upkeep.h"
+#include "topic/replicate/keeping/confirm.h"
+#include "topic/replicate/keeping/pins.h"
 #include "topic/replicate/publish/carrying.h"
 #include "topic/replicate/publish/queue.h"
 #include "topic/replicate/publish/watchers.h"
@@ -25,6 +27,8 @@ struct annexes {
     struct offers_link offers;
     struct coverage_link coverage;
     struct receipts_link receipts;
+    struct confirm_link confirm;
+    struct pins_link pins;
 };
 
 struct replica {
@@ -52,6 +56,9 @@ struct replica {
     struct receipts receipts;
     struct carrying carrying;
     struct watchers watchers;
+
+    struct confirm confirm;
+    struct pins pins;
 };
 
 /* Gives each part those that it uses. */
@@ -88,6 +95,8 @@ static void wire(struct replica *r)
     requests_init(&r->requests, mesh, &sync->backoff, offsetof(struct annexes, offers));
     r->sealer = (struct sealer){env, &r->requests, &r->requests.pool, changes, .tree = tree};
     r->queue = (struct queue){env, changes, tree, &r->ephemeral, .requests = &r->requests};
+    r->confirm = (struct confirm){env, mesh, &sync->schedule, &r->receipts, offsetof(struct annexes, confirm)};
+    r->pins = (struct pins){env, mesh, changes, .annex = offsetof(struct annexes, pins)};
 }
 
 enum alder_status replica_open(struct replica **out, struct replica_node *node, struct history *history, void *context,
@@ -122,8 +131,10 @@ void replica_close(struct replica *replica)
     error_set(&cause, ALDER_INTERRUPTED, "the node stopped, or left the topic");
     queue_close(&replica->queue, &cause);
     requests_close(&replica->requests, &cause);
-    FOR_EACH_NEIGHBOUR (neighbour, &replica->neighbours)
+    FOR_EACH_NEIGHBOUR (neighbour, &replica->neighbours) {
         serve_forget(&replica->serve, neighbour);
+        confirm_forget(&replica->confirm, neighbour);
+    }
     neighbours_close(&replica->neighbours);
     gate_close(&replica->gate);
     sync_close(&replica->sync);
@@ -166,6 +177,7 @@ static void part_with_departed(struct replica *replica)
         tree_part(&replica->tree, gone);
         sync_part(&replica->sync, gone);
         serve_forget(&replica->serve, gone);
+        confirm_forget(&replica->confirm, gone);
         replica->env.progressed = true;
     }
 }
@@ -268,6 +280,8 @@ static void receive_from_neighbour(struct replica *r, struct neighbour *from, co
     case MESSAGE_TAKEN:              deposits_on_taken(&r->requests.ledger, &r->neighbours, from, count, &items); break;
     case MESSAGE_WATCH:              watchers_on_watch(&r->watchers, from, message); break;
     case MESSAGE_RECEIPT:            watchers_on_receipt(&r->watchers, from, message); break;
+    case MESSAGE_CHECK:              confirm_on_check(&r->confirm, from, message, &items); break;
+    case MESSAGE_CONFIRM:            pins_on_confirm(&r->pins, from, message); break;
     default:                         break;
     }
     /* clang-format on */
@@ -356,8 +370,15 @@ void replica_commit_failed(struct replica *replica, const struct alder_error *ca
     requests_commit_failed(&replica->requests, cause);
     receipts_commit_failed(&replica->receipts);
     carrying_commit_failed(&replica->carrying);
+    pins_commit_failed(&replica->pins);
     if (lost_writes && backoff_commit_failed(&replica->sync.backoff, cause->message))
         sync_abandon(&replica->sync);
+}
+
+void replica_room_gained(struct replica *replica, struct moment now)
+{
+    env_enter(&replica->env, now);
+    schedule_room_gained(&replica->sync.schedule);
 }
 
 static void follow_changes(struct replica *replica)
@@ -437,6 +458,8 @@ void replica_tick(struct replica *replica, struct moment now)
     watchers_tick(&replica->watchers);
     receipts_tick(&replica->receipts, caught_up);
     carrying_tick(&replica->carrying);
+    confirm_tick(&replica->confirm);
+    pins_tick(&replica->pins);
     if (replica->sync.may_seal)
         queue_tick(&replica->queue);
     tick_requests(replica);
@@ -612,6 +635,12 @@ bool replica_neighbour_proves(const struct replica *replica, const struct node_i
 {
     const struct neighbour *neighbour = neighbours_find(&replica->neighbours, node);
     return neighbour != NULL && credit_has_reader(&neighbour->credit, reader);
+}
+
+enum alder_status replica_stored_request_bytes(const struct history_view *view, uint64_t *bytes,
+                                               struct alder_error *err)
+{
+    return pool_measure_stored(view, bytes, err);
 }
 
 bool replica_neighbour(const struct replica *replica, size_t index, struct contact *out, bool *eager)

@@ -59,6 +59,8 @@ bool replica_message_forwards(struct slice message);
 void replica_committed(struct replica *replica, struct moment now);
 /* Every uncommitted batch is lost and the overlay is empty. Reloads the history and fails the publishes in them. */
 void replica_commit_failed(struct replica *replica, const struct alder_error *cause, struct moment now);
+/* A keeper that was full may have room again. */
+void replica_room_gained(struct replica *replica, struct moment now);
 void replica_tick(struct replica *replica, struct moment now);
 /* 0 when there is work to do now; MOMENT_NEVER when nothing is pending. It covers the history's deadline. */
 uint64_t replica_deadline_ms(const struct replica *replica);
@@ -138,6 +140,9 @@ enum alder_status replica_stored_status(struct replica_status *out, const struct
                                         struct alder_error *err);
 /* Whether the node is a neighbour, and has proven to hold the key of that reader of a private topic. */
 bool replica_neighbour_proves(const struct replica *replica, const struct node_id *node, const struct peer_id *reader);
+/* As replica_request_bytes, for a topic that is not open. */
+enum alder_status replica_stored_request_bytes(const struct history_view *view, uint64_t *bytes,
+                                               struct alder_error *err);
 /* The index-th neighbour, and whether the link to it is on the broadcast tree. False past the last. */
 bool replica_neighbour(const struct replica *replica, size_t index, struct contact *out, bool *eager);
 

@@ -6,6 +6,8 @@
 #include "cli/text/values.h"
 #include "json/info.h"
 
+enum { KEPT_SHOWN_MAX = 20 };
+
 static void print_status(const struct cli *cli, const struct alder_node_info *info)
 {
     output_field("data", "%s, %s", cli->folder, value_size_text(info->store_bytes).text);
@@ -26,11 +28,11 @@ static void print_status(const struct cli *cli, const struct alder_node_info *in
         output_field(i == 0 ? "unreachable" : "", "%s", info->unreachable.items[i]);
     output_field("topics", "%" PRIu64, info->topics);
     if (info->keep_bytes > 0)
-        output_field("keeper", "%s, within %s", value_count_text(info->kept_count, "topic").text,
-                     value_size_text(info->keep_bytes).text);
-    for (size_t i = 0; i < info->kept_count; i++)
-        output_field(i == 0 ? "kept" : "", "%s  %s of its %s", info->kept[i]->topic,
-                     value_size_text(info->kept[i]->bytes).text, value_size_text(info->kept[i]->share_bytes).text);
+        output_field("keeper", "%s, within %s: %s used, of which %s may not be dropped yet",
+                     value_count_text(info->kept_topics, "topic").text, value_size_text(info->keep_bytes).text,
+                     value_size_text(info->kept_bytes).text, value_size_text(info->kept_pinned_bytes).text);
+    for (size_t i = 0; i < info->kept_count && i < KEPT_SHOWN_MAX; i++)
+        output_field(i == 0 ? "kept" : "", "%s  %s", info->kept[i]->topic, value_size_text(info->kept[i]->bytes).text);
     for (size_t i = 0; i < info->counter_count; i++)
         output_field(i == 0 ? "counters" : "", "%-28s %" PRIu64, info->counters[i].name, info->counters[i].value);
 }

@@ -2,10 +2,13 @@
 
 #include "base/scope.h"
 #include "core/topics/keep.h"
+#include "topic/history/read/holdings.h"
+#include "topic/history/read/ranges.h"
+#include "topic/history/retention/sharing.h"
 #include "topic/rules/mandate.h"
 #include "topic/rules/policy.h"
 
-enum { NEAREST_KEEPERS_ASKED = 2, GIVERS_MAX = 8 };
+enum { NEAREST_KEEPERS_ASKED = 2, GIVERS_MAX = 8, RECENT_BYTES = 256 << 10 };
 
 static const struct descriptor *known_rules(const struct topic *topic)
 {
@@ -23,6 +26,25 @@ struct entrust_basis entrust_basis(const struct topic *topic)
     return basis;
 }
 
+/* The start is early enough for all that no other node is known to have. Without one the keeper takes everything. */
+static void suggest_start(struct keep_request *request, const struct topic *topic)
+{
+    const struct history *history = topic_history(topic);
+    struct history_view view;
+    struct own_seal unshared = {.key.clock = UINT64_MAX};
+    uint64_t recent;
+    if (history_state(history)->bytes <= RECENT_BYTES || history_committed(&view, history, NULL) != ALDER_OK ||
+        history_recent_start(&view, RECENT_BYTES, &recent, NULL) != ALDER_OK ||
+        end_is_ok(history_next_own(history, view.state.shared_arrival, UINT64_MAX, &unshared, NULL)) != ALDER_OK)
+        return;
+    struct seal_key bounds[] = {{0}, {.clock = min_u64(recent, unshared.key.clock)}};
+    struct seal_sum earlier;
+    if (view.state.seals == 0 || history_sum_ranges(&view, bounds, 1, &earlier, NULL) != ALDER_OK || earlier.count == 0)
+        return;
+    request->start_clock = bounds[1].clock;
+    request->earlier_bytes = view.state.bytes / view.state.seals * earlier.count;
+}
+
 /* giver is NULL for an unsigned request. */
 static void send_keep(struct topic *topic, struct links *links, struct remote *keeper, const struct identity *giver)
 {
@@ -31,6 +53,7 @@ static void send_keep(struct topic *topic, struct links *links, struct remote *k
     if (giver && mandate_write(&mandate, &topic->id, &keeper->keeper_key, giver, NULL) != ALDER_OK)
         return;
     struct keep_request request = {.name = slice_from_text(topic->name), .mandate = buffer_view(&mandate)};
+    suggest_start(&request, topic);
     keep_request_write(&body, &request);
     if (!body.failed)
         links_send_item(links, keeper, REPLICA_CONTROL, wire_head(WIRE_KEEP, topic->owner.bytes), buffer_view(&body));

@@ -6,6 +6,8 @@
 static const struct schema_field fields[] = {
     FIELD(struct keep_request, name, "name", FIELD_TEXT),
     FIELD_OPTIONAL(struct keep_request, mandate, "mandate", FIELD_ANY),
+    FIELD_OPTIONAL(struct keep_request, earlier_bytes, "size", FIELD_UINT),
+    FIELD_OPTIONAL(struct keep_request, start_clock, "start", FIELD_UINT),
 };
 static const struct schema schema = SCHEMA(fields);
 
@@ -29,4 +31,10 @@ struct peer_id keep_request_giver(const struct keep_request *request, const stru
                                                     options->verifier, NULL) != ALDER_OK)
         return (struct peer_id){{0}};
     return mandate.giver;
+}
+
+void keep_refuse(struct links *links, struct remote *to, const struct cid *topic, enum keep_refusal reason)
+{
+    uint8_t encoded = (uint8_t)reason; /* A small number is its own CBOR. */
+    links_send_item(links, to, REPLICA_CONTROL, wire_head(WIRE_NOT_KEPT, topic->bytes), (struct slice){&encoded, 1});
 }

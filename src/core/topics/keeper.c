@@ -1,25 +1,17 @@
 #include "core/topics/keeper.h"
 
-#include <inttypes.h>
-
 #include "core/topics/keep.h"
+#include "topic/history/retention/releasing.h"
 
-enum { KEPT_TOPICS_MAX = 4096, EVICTIONS_MAX = 256, REFUSAL_MS = 60 * 60 * 1000, QUIET_MS = REFUSAL_MS };
-
-/* The values are those of the wire. */
-enum keep_refusal { KEEP_NO_KEEPER, KEEP_FULL, KEEP_EVICTED, KEEP_REFUSAL_COUNT };
+enum { QUIET_MS = 60 * 60 * 1000 };
 
 static const char *const reason_texts[KEEP_REFUSAL_COUNT] = {
-    [KEEP_NO_KEEPER] = "it keeps nothing for others",
-    [KEEP_FULL] = "it has no room for another topic",
-    [KEEP_EVICTED] = "the topic outgrew its share of the quota",
+    [KEEP_NO_KEEPER] = "does not keep this topic: it keeps nothing for others",
+    [KEEP_NO_ROOM] = "does not keep this topic: it has no room for another topic",
+    [KEEP_FULL] = "is full, and takes no more of this topic for now; the rest stays here, and follows once it has room",
+    [KEEP_TOO_LARGE] = "cannot take the rest of this topic: one event is larger than its whole quota",
+    [KEEP_NOT_LISTED] = "does not keep this topic: it keeps only for the identities that its operator has named",
 };
-
-static void refuse(struct links *links, struct remote *to, const struct cid *topic, enum keep_refusal reason)
-{
-    uint8_t encoded = (uint8_t)reason; /* A small number is its own CBOR. */
-    links_send_item(links, to, REPLICA_CONTROL, wire_head(WIRE_NOT_KEPT, topic->bytes), (struct slice){&encoded, 1});
-}
 
 enum alder_status keeper_receive_refusal(struct topic *topic, const struct remote *from, struct dag_reader *message)
 {
@@ -29,141 +21,159 @@ enum alder_status keeper_receive_refusal(struct topic *topic, const struct remot
         return ALDER_OK;
     topic->quiet_on_keepers_ms = topic->driver->now.steady_ms + QUIET_MS;
     char text[ADDRESS_TEXT_SIZE];
-    driver_notify(topic->driver, CORE_NOTICE_KEEPER, &topic->id, "the keeper at %s does not keep this topic: %s",
+    driver_notify(topic->driver, CORE_NOTICE_KEEPER, &topic->id, "the keeper at %s %s",
                   address_to_text(text, &from->connection->address),
-                  reason < KEEP_REFUSAL_COUNT ? reason_texts[reason] : "its reason is unknown to this release");
+                  reason < KEEP_REFUSAL_COUNT ? reason_texts[reason]
+                                              : "does not keep this topic, for a reason unknown to this release");
     return ALDER_OK;
 }
 
-static struct topic *topic_at(const struct keeper *keeper, size_t index)
+/* Room for seals and requests. */
+
+static bool takes(void *context, const struct cid *id, uint64_t bytes, bool has_events)
 {
-    return map_object_at(&keeper->topics->all, index);
+    struct topics *topics = context;
+    const struct topic *topic = topics_find(topics, id);
+    if (topic)
+        kept_count_awake(topics->kept, topic);
+    const struct kept_topic *kept = kept_find(topics->kept, id);
+    return !kept || kept_takes(topics->kept, kept, bytes, has_events);
 }
 
-uint64_t keeper_share_bytes(const struct keeper *keeper)
+/* Has the topics that wait for room fetch again, as many as the room is likely to do for. */
+static void resume_waiting(struct keeper *keeper)
 {
-    uint64_t quota = keeper->driver->options.keep_bytes;
-    uint64_t share = keeper->topics->kept_count > 0 ? quota / keeper->topics->kept_count : quota;
-    for (uint64_t before = 0; share > before;) {
-        uint64_t used_by_smaller = 0;
-        size_t larger = 0;
-        for (size_t i = 0; i < keeper->topics->all.count; i++) {
-            uint64_t bytes = topic_at(keeper, i)->kept_bytes;
-            larger += bytes > share;
-            used_by_smaller += bytes > share ? 0 : bytes;
-        }
-        before = share;
-        if (larger > 0)
-            share = (quota - used_by_smaller) / larger;
-    }
-    return share;
-}
-
-static bool was_evicted(const struct keeper *keeper, const struct cid *topic)
-{
-    for (size_t i = 0; i < keeper->evictions.count; i++) {
-        const struct eviction *eviction = &keeper->evictions.items[i];
-        if (cid_equal(&eviction->topic, topic) && keeper->driver->now.steady_ms < eviction->until_ms)
-            return true;
-    }
-    return false;
-}
-
-static void evict(struct keeper *keeper, struct topic *topic, uint64_t share)
-{
-    keeper->driver->counters->topics_evicted++;
-    driver_notify(keeper->driver, CORE_NOTICE_KEEPER, &topic->id,
-                  "evicted %s: it held %" PRIu64 " bytes, and its share of the quota of %" PRIu64 " is %" PRIu64,
-                  topic->name, topic->kept_bytes, keeper->driver->options.keep_bytes, share);
-    struct contact neighbour;
-    bool eager;
-    for (size_t i = 0; replica_neighbour(topic->replica, i, &neighbour, &eager); i++) {
-        struct remote *remote = links_find(keeper->links, &neighbour.id);
-        if (remote)
-            refuse(keeper->links, remote, &topic->id, KEEP_EVICTED);
-    }
-    if (keeper->evictions.count == EVICTIONS_MAX)
-        ARRAY_REMOVE(&keeper->evictions, 0, 1);
-    struct eviction eviction = {topic->id, keeper->driver->now.steady_ms + REFUSAL_MS};
-    (void)ARRAY_APPEND(&keeper->evictions, eviction, NULL);
-    topics_purge(keeper->topics, topic, NULL);
-}
-
-/* Cuts a topic down to its share, if its rules let members drop their oldest seals. True if it is on its way there. */
-static bool cut(struct topic *topic, uint64_t share)
-{
-    struct history *history = topic_history(topic);
-    const struct descriptor *descriptor = history_descriptor(history);
-    if (!descriptor || (descriptor->retain.size_bytes == 0 && descriptor->retain.age_ms == 0) ||
-        share <= KEPT_BYTES_MIN)
-        return false;
-    struct retention retain = history_retention(history_state(history), descriptor);
-    if (retain.size_bytes != 0 && retain.size_bytes < share)
-        return history_deadline_ms(history) <= topic->driver->now.steady_ms;
-    retain.size_bytes = share - share / 4;
-    if (history_set_retention(history, retain, NULL) != ALDER_OK)
-        return false;
-    replica_history_written(topic_touch(topic), topic->driver->now);
-    driver_notify(topic->driver, CORE_NOTICE_KEEPER, &topic->id,
-                  "keeping only the newest %" PRIu64 " bytes of %s, to stay within its share of the quota",
-                  retain.size_bytes, topic->name);
-    return true;
-}
-
-void keeper_enforce(struct keeper *keeper)
-{
-    while (keeper->topics->kept_bytes > keeper->driver->options.keep_bytes) {
-        struct topic *largest = topic_at(keeper, 0);
-        for (size_t i = 1; i < keeper->topics->all.count; i++)
-            if (topic_at(keeper, i)->kept_bytes > largest->kept_bytes)
-                largest = topic_at(keeper, i);
-        uint64_t share = keeper_share_bytes(keeper);
-        if (cut(largest, share))
-            return;
-        evict(keeper, largest, share);
-    }
-}
-
-/* Topics that hold nothing and have no neighbour give way, so that asking for many costs others nothing for long. */
-static bool make_room(struct keeper *keeper)
-{
-    if (keeper->topics->kept_count <
-        min_u64(KEPT_TOPICS_MAX, keeper->driver->options.keep_bytes / KEPT_BYTES_MIN / 4 + 1))
-        return true;
-    for (size_t i = 0; i < keeper->topics->all.count; i++) {
-        struct topic *topic = topic_at(keeper, i);
-        if (topic->kept_bytes == 0 || topic->holder.count > 0 || history_state(topic_history(topic))->seals > 0)
+    struct topics *topics = keeper->topics;
+    uint64_t promised_bytes = 0;
+    for (size_t i = topics->ports.waiting.count; i-- > 0;) {
+        struct cid id = *(const struct cid *)map_key_at(&topics->ports.waiting, i);
+        uint64_t bytes = *(const uint64_t *)map_value_at(&topics->ports.waiting, i);
+        struct topic *topic = topics_find(topics, &id);
+        const struct kept_topic *kept = kept_find(topics->kept, &id);
+        if (topic && kept && !kept_takes(topics->kept, kept, promised_bytes + bytes, true))
             continue;
-        struct replica_status status = replica_status(topic->replica, keeper->driver->now);
-        if (status.requests_held == 0)
-            return topics_purge(keeper->topics, topic, NULL) == ALDER_OK;
+        map_remove(&topics->ports.waiting, &id);
+        if (topic) {
+            promised_bytes += bytes;
+            replica_room_gained(topic_touch(topic), keeper->driver->now);
+        }
     }
-    return false;
 }
 
-static bool keep(struct keeper *keeper, const struct peer_id *owner, const char *name, bool held)
+/* Taking topics. */
+
+static bool is_served(const struct core_options *options, const struct peer_id *asker)
 {
-    struct topic *topic = NULL;
-    return (held || make_room(keeper)) && topics_open(&topic, keeper->topics, owner, name, NULL) == ALDER_OK &&
-           topics_set_membership(keeper->topics, topic, topic->joined, true, NULL) == ALDER_OK;
+    for (size_t i = 0; i < options->keep_for_count; i++)
+        if (peer_id_equal(&options->keep_for[i], asker))
+            return true;
+    return options->keep_for_count == 0;
+}
+
+static bool keeps_already(const struct topics *topics, const struct cid *id)
+{
+    const struct topic *topic = topics_find(topics, id);
+    return topic ? topic->kept : kept_find(topics->kept, id) != NULL;
+}
+
+/* A long history would use the room up on what its readers have had for years. */
+static void choose_start(struct keeper *keeper, struct topic *topic, const struct keep_request *request)
+{
+    if (topic->for_others && request->start_clock != 0 &&
+        request->earlier_bytes > kept_share_bytes(keeper->topics->kept) / 2 &&
+        history_start_at(topic_history(topic), request->start_clock, keeper->driver->now, NULL) == ALDER_OK)
+        replica_history_written(topic_touch(topic), keeper->driver->now);
+}
+
+/* KEEP_REFUSAL_COUNT if it is kept. */
+static enum keep_refusal keep(struct keeper *keeper, const struct peer_id *owner, const char *name,
+                              const struct keep_request *request)
+{
+    const struct core_options *options = &keeper->driver->options;
+    struct topics *topics = keeper->topics;
+    if (options->keep_bytes == 0)
+        return KEEP_NO_KEEPER;
+    struct cid id = topic_id_of(owner, name);
+    struct peer_id asker = keep_request_giver(request, keeper->driver, &id);
+    bool served = is_served(options, &asker), known = keeps_already(topics, &id);
+    if (!served && !known)
+        return KEEP_NOT_LISTED;
+    struct topic *topic = topics_find(topics, &id);
+    /* Anyone may write to an open topic, so the asker is not charged for one. */
+    bool is_open = peer_id_is_none(owner) && name_split(name).kind == NAME_PLAIN;
+    if ((!topic && !known && !kept_takes_topic(topics->kept, is_open ? &(struct peer_id){{0}} : &asker)) ||
+        dormancy_wake(&topic, &keeper->dormancy, owner, name) != ALDER_OK)
+        return KEEP_NO_ROOM;
+    if (served) {
+        kept_offer_payer(topics->kept, topic, &asker);
+        choose_start(keeper, topic, request);
+    }
+    replica_add_mandate(topic_touch(topic), request->mandate, keeper->driver->now);
+    return KEEP_REFUSAL_COUNT;
 }
 
 enum alder_status keeper_receive(struct keeper *keeper, struct remote *from, const struct peer_id *owner,
                                  struct dag_reader *message)
 {
+    struct keep_request request = {0};
     struct topic_name name;
-    struct keep_request request;
     TRY(keep_request_read(&request, message));
     TRY(name_decode(&name, request.name, NULL));
     TRY(name_check_owner(name.text, owner, NULL));
     struct cid id = topic_id_of(owner, name.text);
-    if (keeper->driver->options.keep_bytes == 0)
-        refuse(keeper->links, from, &id, KEEP_NO_KEEPER);
-    else if (was_evicted(keeper, &id))
-        refuse(keeper->links, from, &id, KEEP_EVICTED);
-    else if (!keep(keeper, owner, name.text, topics_find(keeper->topics, &id)))
-        refuse(keeper->links, from, &id, KEEP_FULL);
-    else
-        replica_add_mandate(topic_touch(topics_find(keeper->topics, &id)), request.mandate, keeper->driver->now);
+    enum keep_refusal refusal = keep(keeper, owner, name.text, &request);
+    if (refusal != KEEP_REFUSAL_COUNT)
+        keep_refuse(keeper->topics->ports.links, from, &id, refusal);
     return ALDER_OK;
+}
+
+void keeper_preview(struct keeper *keeper, const struct cid *id, struct slice message)
+{
+    if (keeper->driver->options.keep_bytes > 0 && replica_message_opens(message))
+        dormancy_wake_id(&keeper->dormancy, id);
+}
+
+/* Upkeep. */
+
+void keeper_init(struct keeper *keeper, struct topics *topics)
+{
+    struct history_node *histories = topics->replicas->histories;
+    *keeper = (struct keeper){
+        .driver = topics->driver,
+        .topics = topics,
+        .dormancy = {.topics = topics, .requests_ms = topics->driver->now.steady_ms + DORMANCY_FIRST_VISIT_MS},
+        .room = {.topics = topics, .leases = {.driver = topics->driver, .histories = histories}},
+    };
+    histories->keeper_room = (struct keeper_room){takes, topics};
+}
+
+void keeper_free(struct keeper *keeper)
+{
+    leases_free(&keeper->room.leases);
+}
+
+void keeper_tick(struct keeper *keeper)
+{
+    dormancy_tick(&keeper->dormancy);
+    room_tick(&keeper->room);
+    if (keeper->topics->kept->gained_room)
+        resume_waiting(keeper);
+    keeper->topics->kept->gained_room = false;
+}
+
+uint64_t keeper_deadline_ms(const struct keeper *keeper)
+{
+    return min_u64(dormancy_deadline_ms(&keeper->dormancy), room_deadline_ms(&keeper->room));
+}
+
+void keeper_on_commit_failed(struct keeper *keeper)
+{
+    struct kept *kept = keeper->topics->kept;
+    for (size_t i = kept->topics.count; i-- > 0;) {
+        struct cid id = *(const struct cid *)map_key_at(&kept->topics, i);
+        const struct kept_topic *topic = map_value_at(&kept->topics, i);
+        if (topic->counted_batch > overlay_committed_serial(kept->overlay) && !topics_find(keeper->topics, &id))
+            kept_recount(kept, &id);
+    }
+    room_on_commit_failed(&keeper->room);
 }

@@ -17,7 +17,9 @@ struct topic {
     struct timer timer;
     bool joined;
     bool kept;
-    uint64_t kept_bytes;          /* As counted against the keeper's quota; 0 if it is not. */
+    bool for_others; /* Kept and not joined, as last counted. */
+    /* For dormancy.c: when it last held a link, and when it last stored something, which had that arrival. */
+    uint64_t linked_ms, used_ms, used_arrival;
     uint64_t quiet_on_keepers_ms; /* No other keeper's refusal is reported until then. */
 };
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "core/links/budget.h"
+#include "core/topics/keep.h"
 
 enum { PARTS_MAX = 16 };
 
@@ -162,6 +163,22 @@ static bool port_may_write(void *context)
     return false;
 }
 
+static void port_keeper_full(void *context, const struct node_id *sender, uint64_t bytes)
+{
+    struct topic_port *port = context;
+    const struct topic *topic = port->topic;
+    struct remote *remote = links_find(port->all->links, sender);
+    uint64_t *needed = map_put(&port->all->waiting, &topic->id);
+    if (needed)
+        *needed = *needed == 0 ? bytes : min_u64(*needed, bytes);
+    topic->driver->counters->keeper_refusals++;
+    if (remote && !needed)
+        links_doom(port->all->links, remote->connection);
+    else if (remote)
+        keep_refuse(port->all->links, remote, &topic->id,
+                    bytes > topic->driver->options.keep_bytes ? KEEP_TOO_LARGE : KEEP_FULL);
+}
+
 static void port_result(void *context, const struct replica_result *result)
 {
     struct topic_port *port = context;
@@ -200,7 +217,7 @@ static void port_notice(void *context, enum replica_notice kind, const char *tex
         [REPLICA_NOTICE_NO_ROOM] = CORE_NOTICE_NO_ROOM,   [REPLICA_NOTICE_LEFT_BEHIND] = CORE_NOTICE_LEFT_BEHIND,
         [REPLICA_NOTICE_DAMAGE] = CORE_NOTICE_STORE,      [REPLICA_NOTICE_SUSPECT] = CORE_NOTICE_SUSPECT,
         [REPLICA_NOTICE_STORE] = CORE_NOTICE_STORE,       [REPLICA_NOTICE_WITHDRAWN] = CORE_NOTICE_WITHDRAWN,
-        [REPLICA_NOTICE_EXCLUDED] = CORE_NOTICE_EXCLUDED,
+        [REPLICA_NOTICE_EXCLUDED] = CORE_NOTICE_EXCLUDED, [REPLICA_NOTICE_GAP] = CORE_NOTICE_KEEPER,
     };
     struct topic_port *port = context;
     DRIVER_TELL(port->topic->driver, notice, kinds[kind], &port->topic->id, text);
@@ -218,6 +235,7 @@ const struct replica_port topic_port_calls = {
     .search = port_search,
     .wrote = port_wrote,
     .may_write = port_may_write,
+    .keeper_full = port_keeper_full,
     .result = port_result,
     .stored = port_stored,
     .progress = port_progress,

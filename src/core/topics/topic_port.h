@@ -21,6 +21,7 @@ struct topic_ports {
     struct links *links;
     struct overlay *overlay;
     struct topic_port *writers; /* Those that wait for a commit. No other topic hears of one. */
+    struct map waiting;         /* Kept topics that found no room: topic id to the bytes that it needs. */
 };
 
 extern const struct replica_port topic_port_calls;

@@ -21,12 +21,20 @@ static const uint64_t *find_filed_ms(void *context, const struct cid *id)
     return entry ? &entry->filed_ms : NULL;
 }
 
-void topics_init(struct topics *topics, const struct driver *driver, struct replica_node *replicas,
-                 struct commits *commits, const struct peers *peers)
+static void on_tidied(void *context, const struct cid *id)
 {
-    *topics = (struct topics){.driver = driver, .replicas = replicas, .commits = commits, .peers = peers};
+    struct kept *kept = ((struct topics *)context)->kept;
+    if (kept_find(kept, id))
+        kept_recount(kept, id);
+}
+
+void topics_init(struct topics *topics, const struct driver *driver, struct replica_node *replicas,
+                 struct commits *commits, const struct peers *peers, struct kept *kept)
+{
+    *topics = (struct topics){.driver = driver, .replicas = replicas, .commits = commits, .peers = peers, .kept = kept};
     topics->ports = (struct topic_ports){.links = peers->links, .overlay = replicas->histories->overlay};
-    commits->open = (struct open_topics){find_filed_ms, topics};
+    commits->open = (struct open_topics){find_filed_ms, on_tidied, topics};
+    map_init(&topics->ports.waiting, sizeof(struct cid), sizeof(uint64_t), driver->options.random);
     map_init(&topics->all, sizeof(struct cid), sizeof(struct topic *), driver->options.random);
 }
 
@@ -40,29 +48,27 @@ struct topic *topics_find(const struct topics *topics, const struct cid *id)
     return map_object(&topics->all, id);
 }
 
+static void set_for_others(struct topics *topics, struct topic *topic, bool for_others)
+{
+    topics->awake_for_others = topics->awake_for_others - topic->for_others + for_others;
+    topic->for_others = for_others;
+}
+
 /* Counts the topic's present size against the keeper's quota, if it is kept only for others. */
 static void count_kept(struct topics *topics, struct topic *topic)
 {
-    topics->kept_bytes -= topic->kept_bytes;
-    topics->kept_count -= topic->kept_bytes > 0;
-    topic->kept_bytes = 0;
-    bool for_others = topic->kept && !topic->joined;
-    /* Those who may only ask must not be able to get a small topic evicted. */
-    if (topic->replica)
-        replica_limit_request_bytes(topic->replica, for_others ? topic->driver->options.keep_bytes / 4 : UINT64_MAX);
-    if (!for_others)
-        return;
-    uint64_t bytes = history_state(topic_history(topic))->bytes + replica_request_bytes(topic->replica);
-    topic->kept_bytes = max_u64(bytes, KEPT_BYTES_MIN);
-    topics->kept_bytes += topic->kept_bytes;
-    topics->kept_count++;
+    set_for_others(topics, topic, topic->kept && !topic->joined);
+    /* Those who may only ask must not be able to take all of the topic's room. */
+    replica_limit_request_bytes(topic->replica,
+                                topic->for_others ? topics->driver->options.keep_bytes / 4 : UINT64_MAX);
+    kept_count_awake(topics->kept, topic);
 }
 
-/* Has a topic that the keeper cut down follow its own rules of retention again. */
-static void lift_cut(struct topic *topic)
+/* A keeper retains as the topic's rules say, whatever was once chosen on this node. */
+static void follow_topic_retention(struct topic *topic)
 {
     struct history *history = topic_history(topic);
-    if (history_state(history)->local_retain.size_bytes != 0 &&
+    if (topic->for_others && retention_is_set(history_state(history)->local_retain) &&
         history_set_retention(history, (struct retention){0}, NULL) == ALDER_OK)
         replica_history_written(topic_touch(topic), topic->driver->now);
 }
@@ -78,8 +84,8 @@ static void stir(struct topics *topics, const struct cid *id)
 static void close_topic(struct topics *topics, struct topic *topic)
 {
     struct entry *entry = entry_of(topic);
-    topic->kept = false;
-    count_kept(topics, topic);
+    set_for_others(topics, topic, false);
+    map_remove(&topics->ports.waiting, &topic->id);
     if (topic->replica)
         tidying_file(topic_history(topic), &entry->filed_ms, topics->driver->now.steady_ms);
     commits_note_due(topics->commits, (struct agenda_entry){entry->filed_ms, topic->id});
@@ -91,6 +97,13 @@ static void close_topic(struct topics *topics, struct topic *topic)
     map_remove(&topics->all, &topic->id);
     stir(topics, &topic->id);
     free(entry);
+}
+
+void topics_close(struct topics *topics, struct topic *topic)
+{
+    struct cid id = topic->id;
+    close_topic(topics, topic);
+    kept_recount(topics->kept, &id);
 }
 
 static enum alder_status start_topic(struct topics *topics, struct entry *entry, struct alder_error *err)
@@ -106,7 +119,11 @@ static enum alder_status start_topic(struct topics *topics, struct entry *entry,
     TRY(replica_open(&topic->replica, topics->replicas, history, &entry->port, topics->driver->now, err));
     discovery_check_descriptor(&entry->discovery);
     count_kept(topics, topic);
+    follow_topic_retention(topic);
     topic_touch(topic);
+    /* What was written while it was closed may not be committed yet. */
+    if (topic->for_others)
+        replica_history_written(topic->replica, topics->driver->now);
     return ALDER_OK;
 }
 
@@ -139,7 +156,7 @@ enum alder_status topics_open(struct topic **out, struct topics *topics, const s
     }
     enum alder_status status = start_topic(topics, entry, err);
     if (status != ALDER_OK) {
-        close_topic(topics, topic);
+        topics_close(topics, topic);
         return status;
     }
     *out = topic;
@@ -152,9 +169,11 @@ enum alder_status topics_load(struct topics *topics, struct alder_error *err)
     enum alder_status status;
     while ((status = history_view_next(&view, NULL, err)) == ALDER_OK) {
         struct topic *topic = NULL;
-        if ((view.state.joined || (view.state.kept && topics->driver->options.keep_bytes > 0)) &&
-            outdated_check(&view, NULL) != ALDER_UNSUPPORTED)
+        if (view.state.joined && outdated_check(&view, NULL) != ALDER_UNSUPPORTED)
             TRY(topics_open(&topic, topics, &view.state.owner, view.state.name.text, err));
+        else if (view.state.kept && !view.state.joined && topics->driver->options.keep_bytes > 0 &&
+                 !topics_find(topics, &view.state.id))
+            TRY(kept_count_dormant(topics->kept, &view, err));
     }
     return end_is_ok(status);
 }
@@ -164,6 +183,7 @@ void topics_free(struct topics *topics)
     while (topics->all.count > 0)
         close_topic(topics, map_object_at(&topics->all, topics->all.count - 1));
     map_free(&topics->all);
+    map_free(&topics->ports.waiting);
     free(topics->stirred.items);
     timers_free(&topics->timers);
 }
@@ -184,12 +204,11 @@ static enum alder_status store_membership(struct topics *topics, struct topic *t
 enum alder_status topics_set_membership(struct topics *topics, struct topic *topic, bool joined, bool kept,
                                         struct alder_error *err)
 {
-    if (joined && !topic->joined && topic->kept)
-        lift_cut(topic);
     topic->joined = joined;
     topic->kept = kept;
-    count_kept(topics, topic);
     enum alder_status status = store_membership(topics, topic, err);
+    count_kept(topics, topic);
+    follow_topic_retention(topic);
     if (!joined && !(kept && topics->driver->options.keep_bytes > 0))
         close_topic(topics, topic);
     return status;
@@ -199,6 +218,7 @@ enum alder_status topics_purge(struct topics *topics, struct topic *topic, struc
 {
     struct cid id = topic->id;
     close_topic(topics, topic);
+    kept_forget(topics->kept, &id);
     return commits_purge(topics->commits, &id, err);
 }
 
@@ -271,7 +291,7 @@ static void give_up_outdated(struct topics *topics, struct topic *topic)
         driver_notify(topics->driver, CORE_NOTICE_OUTDATED, &topic->id, "%s", cause.message);
     topic->joined = false;
     store_membership(topics, topic, NULL);
-    close_topic(topics, topic);
+    topics_close(topics, topic);
 }
 
 static void take_turn(struct topics *topics, struct entry *entry)
@@ -285,8 +305,6 @@ static void take_turn(struct topics *topics, struct entry *entry)
     discovery_tick(&entry->discovery);
     topic_port_tick(&entry->port);
     count_kept(topics, topic);
-    if (topic->kept_bytes > 0 && topics->kept_bytes < topics->driver->options.keep_bytes / 2)
-        lift_cut(topic);
     tidying_file(topic_history(topic), &entry->filed_ms, topics->driver->now.steady_ms);
     timers_set(&topics->timers, &topic->timer,
                min_u64(replica_deadline_ms(topic->replica), discovery_deadline_ms(&entry->discovery)));

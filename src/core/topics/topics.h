@@ -3,9 +3,8 @@
 #define ALDER_CORE_TOPICS_TOPICS_H
 
 #include "core/commits.h"
+#include "core/topics/kept.h"
 #include "core/topics/topic_port.h"
-
-enum { KEPT_BYTES_MIN = 4096 }; /* What even an empty topic counts as, against a keeper's quota. */
 
 struct topics {
     const struct driver *driver;
@@ -13,21 +12,22 @@ struct topics {
     struct commits *commits;
     const struct peers *peers;
     struct topic_ports ports;
-    uint64_t kept_bytes; /* Of the topics that are kept and not joined, like the next. */
-    size_t kept_count;
+    struct kept *kept;
+    size_t awake_for_others;
     struct map all; /* Topic id to struct topic *. */
     struct timers timers;
     ARRAY_OF(struct cid) stirred; /* Opened or closed, until the driver takes them. */
 };
 
 void topics_init(struct topics *topics, const struct driver *driver, struct replica_node *replicas,
-                 struct commits *commits, const struct peers *peers);
-/* Opens what the store says is joined or kept. */
+                 struct commits *commits, const struct peers *peers, struct kept *kept);
+/* Opens what the store says is joined, and enters what is only kept as dormant. */
 enum alder_status topics_load(struct topics *topics, struct alder_error *err);
 void topics_free(struct topics *topics);
 /* Gives a turn to the topics that are due, and visits no other. */
 void topics_tick(struct topics *topics);
 
+/* NULL for a dormant topic too. */
 struct topic *topics_find(const struct topics *topics, const struct cid *id);
 /* Opens the topic if need be. The caller then makes it joined or kept, with topics_set_membership. */
 enum alder_status topics_open(struct topic **out, struct topics *topics, const struct peer_id *owner, const char *name,
@@ -35,6 +35,8 @@ enum alder_status topics_open(struct topic **out, struct topics *topics, const s
 /* A topic that is then neither is closed, and so freed. */
 enum alder_status topics_set_membership(struct topics *topics, struct topic *topic, bool joined, bool kept,
                                         struct alder_error *err);
+/* Frees the topic. If it is kept, it is then dormant. */
+void topics_close(struct topics *topics, struct topic *topic);
 /* Closes the topic and deletes its history. */
 enum alder_status topics_purge(struct topics *topics, struct topic *topic, struct alder_error *err);
 /* As core_join. */

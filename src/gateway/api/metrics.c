@@ -44,6 +44,11 @@ enum alder_status route_metrics(struct request *request, struct alder_error *err
                node->routing_table_size);
     put_metric(out, (struct description){"topics", "Topics held."}, node->topics);
     put_metric(out, (struct description){"store_bytes", "Size of the database."}, node->store_bytes);
+    put_metric(out, (struct description){"kept_topics", "Topics kept only for other nodes."}, node->kept_topics);
+    put_metric(out, (struct description){"kept_topics_awake", "Those that are in use."}, node->kept_topics_awake);
+    put_metric(out, (struct description){"kept_bytes", "What they take of the quota."}, node->kept_bytes);
+    put_metric(out, (struct description){"kept_pinned_bytes", "The part that may not be dropped yet."},
+               node->kept_pinned_bytes);
     for (size_t i = 0; i < node->counter_count; i++) {
         char name[96];
         (void)snprintf(name, sizeof name, "%s_total", node->counters[i].name);

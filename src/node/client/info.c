@@ -59,11 +59,15 @@ static void place_kept(struct result *result, struct alder_node_info *info, cons
     struct dag_reader reader = dag_reader_of(state->kept.items, NULL);
     for (size_t i = 0; i < state->kept.count; i++) {
         struct alder_counter figure = place_figure(result, &reader);
-        struct alder_kept_info topic = {figure.name, figure.value, state->kept_share_bytes};
+        struct alder_kept_info topic = {figure.name, figure.value, max_u64(figure.value, state->kept_share_bytes)};
         result_set(kept, i, result_copy(result, &topic, sizeof topic));
     }
     info->kept = kept;
     info->kept_count = state->kept.count;
+    info->kept_topics = state->kept_topics;
+    info->kept_topics_awake = state->kept_awake;
+    info->kept_bytes = state->kept_bytes;
+    info->kept_pinned_bytes = state->kept_pinned_bytes;
 }
 
 static void place_counters(struct result *result, struct alder_node_info *info, struct dag_list list)

@@ -62,7 +62,9 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
         FIELDS(IN(node_state, uptime_ms, UINT), IN(node_state, unreachable, LIST), IN(node_state, contacts, LIST),
                IN(node_state, keep_bytes, UINT), IN(node_state, kept_share_bytes, UINT), IN(node_state, listen, BYTES),
                IN(node_state, lan, BOOL), IN(node_state, serving, BOOL), IN(node_state, node, FIXED),
-               IN(node_state, links, LIST), IN(node_state, kept, LIST), IN(node_state, counters, LIST)),
+               IN(node_state, links, LIST), IN(node_state, kept, LIST), IN(node_state, counters, LIST),
+               IN(node_state, kept_topics, UINT), IN(node_state, kept_awake, UINT), IN(node_state, kept_bytes, UINT),
+               IN(node_state, kept_pinned_bytes, UINT)),
     [CONTROL_TOPIC_STATE] =
         FIELDS(IN(topic_state, pending, UINT), IN(topic_state, only_here, UINT), IN(topic_state, left_behind, UINT),
                IN(topic_state, stored_by, UINT), IN(topic_state, members, UINT), IN(topic_state, caught_up_ms, UINT),

@@ -109,7 +109,7 @@ struct control_welcome {
 };
 
 struct control_node_state {
-    uint64_t uptime_ms, keep_bytes, kept_share_bytes;
+    uint64_t uptime_ms, keep_bytes, kept_share_bytes, kept_topics, kept_awake, kept_bytes, kept_pinned_bytes;
     struct slice listen;
     bool lan, serving;
     struct node_id node;

@@ -12,7 +12,7 @@ enum { SETTINGS_SIZE_MAX = 4 << 20 };
 
 static const char NODE[] = "node", GATEWAY[] = "gateway", ACCESS[] = "access";
 
-enum form { FORM_TEXT, FORM_FLAG, FORM_PATH, FORM_SHELL, FORM_ADDRESS, FORM_PEERS, FORM_GATEWAY_ADDRESS };
+enum form { FORM_TEXT, FORM_TEXTS, FORM_FLAG, FORM_PATH, FORM_SHELL, FORM_ADDRESS, FORM_PEERS, FORM_GATEWAY_ADDRESS };
 
 static const struct node_key {
     const char *name;
@@ -28,6 +28,7 @@ static const struct node_key {
     {"fanout-on-write-limit", FORM_TEXT},
     {"strict", FORM_FLAG},
     {"keep", FORM_TEXT},
+    {"keep-for", FORM_TEXTS},
     {"approve", FORM_SHELL},
     {"http", FORM_GATEWAY_ADDRESS},
     {"bridge", FORM_GATEWAY_ADDRESS},
@@ -123,7 +124,7 @@ static enum alder_status add_for_node(struct reading *reading, const struct node
     if (reading->section != NODE)
         return error_set(err, ALDER_INVALID, "'%s' is under [%s]; it belongs at the top of the file, or under [node]",
                          key->name, reading->ini.section);
-    if (reading->seen[key - NODE_KEYS] && key->form != FORM_PEERS)
+    if (reading->seen[key - NODE_KEYS] && key->form != FORM_PEERS && key->form != FORM_TEXTS)
         return error_set(err, ALDER_INVALID, "'%s' is set twice; remove one", key->name);
     reading->seen[key - NODE_KEYS] = true;
     enum alder_status status = add_by_form(reading, key->form, err);

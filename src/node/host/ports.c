@@ -146,6 +146,8 @@ enum alder_status ports_open_core(struct parts *parts, struct alder_error *err)
         .lan = parts->engine->options.lan && !parts->engine->options.offline,
         .transient = !parts->engine->options.serve,
         .keep_bytes = parts->engine->options.keep_bytes,
+        .keep_for = parts->engine->options.keep_for,
+        .keep_for_count = parts->engine->options.keep_for_count,
         .topic_bytes_max = parts->engine->options.topic_quota_bytes,
     };
     return core_open(&parts->engine->core, &options, engine_now(parts->engine), err);

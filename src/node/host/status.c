@@ -1,7 +1,11 @@
 #include "node/host/status.h"
 
+#include <stdlib.h>
+
 #include "net/net.h"
 #include "topic/history/history.h"
+
+enum { KEPT_LISTED_MAX = 1000 };
 
 struct list {
     struct buffer items;
@@ -41,7 +45,7 @@ static void list_counters(struct list *list, const struct network *network, cons
     add_figure(list, "lookups", status->counters.lookups);
     add_figure(list, "commits", status->counters.commits);
     add_figure(list, "commits_failed", status->counters.commits_failed);
-    add_figure(list, "topics_evicted", status->counters.topics_evicted);
+    add_figure(list, "keeper_refusals", status->counters.keeper_refusals);
     struct net_counters traffic = network->net ? net_counters(network->net) : (struct net_counters){0};
     add_figure(list, "messages_malformed", status->counters.messages_malformed + status->replicas.messages_malformed);
     add_figure(list, "links_refused", network->links_refused);
@@ -86,12 +90,13 @@ static void list_unreachable(struct list *list, const struct core *core)
 
 static void list_kept(struct list *list, struct core *core)
 {
-    const struct cid *topic;
-    for (size_t i = 0; (topic = core_topic_at(core, i)); i++) {
-        if (!core_is_kept(core, topic))
-            continue;
-        const struct topic_state *state = history_state(replica_history(core_replica(core, topic)));
-        add_figure(list, topic_format(&state->owner, state->name.text).text, state->bytes);
+    SCOPED_MEMORY struct core_kept_status *largest = calloc(KEPT_LISTED_MAX, sizeof *largest);
+    size_t count = largest ? core_list_kept(core, largest, KEPT_LISTED_MAX) : 0;
+    list->items.failed |= !largest;
+    for (size_t i = 0; i < count; i++) {
+        struct history_view view;
+        if (history_view_open(&view, overlay_view(core_overlay(core)), &largest[i].topic, NULL) == ALDER_OK)
+            add_figure(list, topic_format(&view.state.owner, view.state.name.text).text, view.state.bytes);
     }
 }
 
@@ -117,6 +122,10 @@ enum alder_status status_of_node(const struct network *network, struct caller *c
         .unreachable = view_of(&lists[UNREACHABLE]),
         .keep_bytes = engine->options.keep_bytes,
         .kept_share_bytes = status.kept_share_bytes,
+        .kept_topics = status.topics_kept,
+        .kept_awake = status.topics_kept_awake,
+        .kept_bytes = status.kept_bytes,
+        .kept_pinned_bytes = status.kept_pinned_bytes,
         .listen = slice_from_text(network->bound_text),
         .lan = network->lan != NULL,
         .serving = engine->options.serve,

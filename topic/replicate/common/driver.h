@@ -47,6 +47,7 @@ enum replica_notice {
     REPLICA_NOTICE_LEFT_BEHIND, /* Late events of ours could not be carried. */
     REPLICA_NOTICE_WITHDRAWN,   /* New rules have taken events out of the replay. */
     REPLICA_NOTICE_EXCLUDED,    /* A member says that this node acts for no reader. */
+    REPLICA_NOTICE_GAP,         /* Seals came without their ancestors, in a topic that retains everything. */
     REPLICA_NOTICE_STORE,       /* Reading the store failed. */
     REPLICA_NOTICE_DAMAGE,      /* A stored seal is damaged, and is being fetched again. */
     REPLICA_NOTICE_SUSPECT,     /* The store has some other damage, which is for the driver to look into. */
@@ -82,6 +83,9 @@ struct replica_port {
     void (*wrote)(void *context);
     /* Whether the overlay takes more. After a false answer the driver owes a replica_tick when it does. */
     bool (*may_write)(void *context);
+    /* Only on a keeper: a seal of that size has to wait. The driver tells its sender, and owes a replica_room_gained.
+     */
+    void (*keeper_full)(void *context, const struct node_id *sender, uint64_t bytes);
 
     void (*result)(void *context, const struct replica_result *result);
     /* Seals were committed, so readers have more to read, and the descriptor may be new. */

@@ -39,6 +39,8 @@ static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
     [MESSAGE_PROVE]     = {SLOT(EXTRA, credentials)},
     [MESSAGE_PROOF]     = {SLOT(BOOL, admitted), SLOT(EXTRA, credentials)},
     [MESSAGE_TAKEN]     = {SLOT(LIST, list)},
+    [MESSAGE_CHECK]     = {SLOT(UINT, mark), SLOT(BOOL, since_meeting), SLOT(KEY, summary.latest), SLOT(LIST, list)},
+    [MESSAGE_CONFIRM]   = {SLOT(UINT, mark)},
 };
 /* clang-format on */
 

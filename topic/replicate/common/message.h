@@ -30,6 +30,8 @@ enum message_type {
     MESSAGE_PROVE,
     MESSAGE_PROOF,
     MESSAGE_TAKEN,
+    MESSAGE_CHECK,
+    MESSAGE_CONFIRM,
     MESSAGE_UNKNOWN, /* Any later type. */
 };
 
@@ -74,7 +76,8 @@ struct message {
     uint64_t origin;        /* WATCH, RECEIPT: these two name the watch. */
     uint64_t serial;        /* SURVEY too: its number. */
     bool parent;            /* SURVEY: the sender first heard of it from the receiver. */
-    uint64_t mark;          /* WATCH, RECEIPT: the origin's own number for the seal. */
+    uint64_t mark;          /* WATCH, RECEIPT: the origin's own number for the seal. CHECK, CONFIRM: the keeper's. */
+    bool since_meeting;     /* CHECK: the keeper has stored nothing since the two met. */
     uint64_t wanted;        /* WATCH: how many receipts are of use. */
     /* WATCH, EPHEMERAL: how often it may still be passed on. RECEIPT: how often it was. SURVEY: how many more levels
      * of the tree take only a few children. */

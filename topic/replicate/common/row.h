@@ -18,6 +18,8 @@ enum row_kind {
     ROW_MANDATES = 'm',
     ROW_BROUGHT_RULES = 'd',
     ROW_EXCLUSION = 'x',
+    ROW_CONFIRMED = 'c',
+    ROW_PAYER = 'a',
     ROW_POOL = 'p',
     ROW_SEALED = TAG_SEALED_REQUEST,
     ROW_REFUSED = 'f',

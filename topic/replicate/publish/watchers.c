@@ -1,5 +1,7 @@
 #include "topic/replicate/publish/watchers.h"
 
+#include "topic/history/read/holdings.h"
+
 enum {
     WATCHES_MAX = 64,
     WATCHES_PER_NEIGHBOUR = 8,
@@ -104,6 +106,8 @@ static bool judge(struct watchers *watchers, const struct watch *watch, const st
         return false;
     if (status == ALDER_END && seal_key_compare(covers_from, &view->state.floor) < 0)
         *covers_from = view->state.floor;
+    if (names_seal && status == ALDER_OK && history_is_stub(view, seal.arrival))
+        *covers_from = message_key_after(&watch->key);
     if (names_seal && seal_key_compare(&watch->key, covers_from) < 0)
         receipt->reason = RECEIPT_TOO_OLD;
     else

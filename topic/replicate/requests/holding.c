@@ -1,5 +1,6 @@
 #include "topic/replicate/requests/holding.h"
 
+#include "topic/history/write/admit.h"
 #include "topic/replicate/requests/refusal.h"
 #include "topic/rules/policy.h"
 
@@ -11,6 +12,7 @@ static bool has_room(struct requests *requests, const struct peer_id *author, si
     /* An author's first is let in past the limit, or those that wait for it would keep it out for ever. */
     return map_get(&requests->blocked, author) == NULL && pool->held_count < POOL_HELD_MAX &&
            pool->held_bytes + size <= pool->held_bytes_max &&
+           history_keeper_takes(requests->env->history, size, true) &&
            (held == NULL || held->waiting < pool->per_author_max + first);
 }
 

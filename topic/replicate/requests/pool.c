@@ -304,6 +304,17 @@ enum alder_status pool_load(struct pool *pool, struct alder_error *err)
     return end_is_ok(status);
 }
 
+enum alder_status pool_measure_stored(const struct history_view *view, uint64_t *bytes, struct alder_error *err)
+{
+    struct store_row row = {0};
+    struct request request;
+    enum alder_status status;
+    *bytes = 0;
+    while ((status = next_row(&request, view->store, &view->state, &row, &(size_t){0}, err)) == ALDER_OK)
+        *bytes += !request.own && request_waits(&request) ? request.size : 0;
+    return end_is_ok(status);
+}
+
 enum alder_status pool_count_stored(const struct history_view *view, size_t *own, size_t *held, struct alder_error *err)
 {
     struct store_row row = {0};

@@ -58,6 +58,8 @@ void pool_init(struct pool *pool, struct env *env);
 /* Empties the pool, which can be used again. */
 void pool_free(struct pool *pool);
 enum alder_status pool_load(struct pool *pool, struct alder_error *err);
+/* What held_bytes would be after loading. */
+enum alder_status pool_measure_stored(const struct history_view *view, uint64_t *bytes, struct alder_error *err);
 enum alder_status pool_count_stored(const struct history_view *view, size_t *own, size_t *held,
                                     struct alder_error *err);
 

@@ -7,6 +7,9 @@
 #include "topic/replicate/requests/refusal.h"
 #include "topic/rules/policy.h"
 
+/* As long as a keeper holds a message, so that the pointer to one lasts as long. */
+#define KEPT_LIFE_MS (UINT64_C(30) * 24 * 3600 * 1000)
+
 enum { HELD_LIFE_MS = 14 * 24 * 3600 * 1000, REVIEW_MS = 3600000, REFUSED_MAX = 4096 };
 
 enum alder_status requests_load(struct requests *requests, struct alder_error *err)
@@ -283,7 +286,8 @@ static bool is_still_allowed(struct requests *requests, const struct request *re
 /* Drops a request that has no future here. */
 static void review_one(struct requests *requests, struct request *request, const struct descriptor *descriptor)
 {
-    bool stale = requests->env->now.steady_ms > request->held_ms + HELD_LIFE_MS;
+    bool is_kept = request_waits(request) && topic_state_is_for_others(history_state(requests->env->history));
+    bool stale = requests->env->now.steady_ms > request->held_ms + (is_kept ? KEPT_LIFE_MS : HELD_LIFE_MS);
     if (!request_waits(request)) {
         if (stale || requests->pool.refusal_count > REFUSED_MAX)
             requests_remove(requests, request);

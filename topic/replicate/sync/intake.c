@@ -93,6 +93,33 @@ void intake_close(struct intake *intake)
 
 /* ---- Admitting ---- */
 
+static void await_room(struct intake *intake, const struct admission *admission, uint64_t source)
+{
+    struct neighbour *sender = neighbours_by_serial(intake->neighbours, source);
+    if (sender == NULL)
+        return;
+    schedule_link(intake->schedule, sender)->awaits_room = true;
+    intake->env->port->keeper_full(intake->env->context, &sender->member.contact.id, admission->bytes);
+}
+
+static bool takes_more(const struct intake *intake, const struct neighbour *from)
+{
+    return from->phase == NEIGHBOUR_ACTIVE && !schedule_link(intake->schedule, from)->awaits_room;
+}
+
+static void tell_of_gap(struct intake *intake, const struct seal_key *gap_before)
+{
+    const struct topic_state *state = history_state(intake->env->history);
+    if (intake->told_of_gap || !state->joined || seal_key_compare(&state->gap, gap_before) <= 0 ||
+        !history_has_gaps(state) ||
+        retention_is_set(history_retention(state, history_descriptor(intake->env->history))))
+        return;
+    intake->told_of_gap = true;
+    env_notify(intake->env, REPLICA_NOTICE_GAP,
+               "some earlier events are missing here, since the node that sent the later ones no longer has them; "
+               "they are fetched from the next member that does");
+}
+
 /* Counts the verdict, and parks the seal or readies the orphans that waited for it. */
 static void note_verdict(struct intake *intake, const struct admission *admission, uint64_t source, uint64_t came_ms)
 {
@@ -103,6 +130,8 @@ static void note_verdict(struct intake *intake, const struct admission *admissio
      */
     if (admission->verdict == ADMIT_MISSING_ANCESTORS && admission->parcel.witnesses.count == 0)
         park(intake, admission, source, came_ms);
+    if (admission->verdict == ADMIT_KEEPER_FULL)
+        await_room(intake, admission, source);
     for (size_t i = 0; admission->verdict == ADMIT_NEW && i < intake->orphans.count; i++)
         intake->orphans.items[i].ready |= cid_equal(&intake->orphans.items[i].missing, &admission->key.cid);
 }
@@ -138,7 +167,8 @@ static void judge(struct intake *intake, struct delivery *delivery, const struct
         backoff_begin(intake->backoff, cause);
     else if (admission->verdict == ADMIT_REFUSED || admission->verdict == ADMIT_MISSING_BODIES)
         neighbours_blame(intake->neighbours, from, cause);
-    else if (admission->verdict != ADMIT_BELOW_FLOOR && delivery->way == ARRIVED_PUSHED)
+    else if (admission->verdict != ADMIT_BELOW_FLOOR && admission->verdict != ADMIT_KEEPER_FULL &&
+             delivery->way == ARRIVED_PUSHED)
         tree_note_push(intake->tree, from, admission);
 }
 
@@ -148,6 +178,7 @@ static bool admit_batch(struct intake *intake, struct delivery *delivery, struct
     struct alder_error cause = {0};
     struct alder_error err;
     uint64_t heads = max_u64(history_state(env->history)->heads.count, SEAL_AFTER_MAX);
+    struct seal_key gap = history_state(env->history)->gap;
     enum alder_status status = history_admit(env->history, admissions, count, env->now, &cause, &err);
     env->node->heads_piled += max_u64(history_state(env->history)->heads.count, heads) - heads;
     changes_note(intake->changes, delivery->way, delivery->from->serial);
@@ -155,7 +186,8 @@ static bool admit_batch(struct intake *intake, struct delivery *delivery, struct
         delivery->stuck += count;
         return false;
     }
-    for (size_t i = 0; i < count && delivery->from->phase == NEIGHBOUR_ACTIVE; i++)
+    tell_of_gap(intake, &gap);
+    for (size_t i = 0; i < count && takes_more(intake, delivery->from); i++)
         judge(intake, delivery, &admissions[i], cause.message);
     for (size_t i = 0; i < intake->orphans.count;) {
         if (intake->orphans.items[i++].ready) {
@@ -163,7 +195,7 @@ static bool admit_batch(struct intake *intake, struct delivery *delivery, struct
             i = 0; /* An earlier orphan may have waited for that one. */
         }
     }
-    return delivery->from->phase == NEIGHBOUR_ACTIVE && !backoff_is_on(intake->backoff);
+    return takes_more(intake, delivery->from) && !backoff_is_on(intake->backoff);
 }
 
 void intake_admit(struct intake *intake, struct delivery *delivery, size_t count, struct dag_reader *parcels)

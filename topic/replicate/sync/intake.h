@@ -24,6 +24,7 @@ struct intake {
     struct backoff *backoff;
     ARRAY_OF(struct orphan) orphans;
     size_t orphan_bytes;
+    bool told_of_gap;
 };
 
 /* One message's seals: how they came, and what became of them. */
@@ -35,7 +36,7 @@ struct delivery {
     size_t stuck; /* They lack ancestors or bodies, or were passed over. Sync fetches them again. */
 };
 
-/* Stops early if the sender is dropped, or a full quota starts the backoff. */
+/* Stops early if the sender is dropped, has to await a keeper's room, or a full quota starts the backoff. */
 void intake_admit(struct intake *intake, struct delivery *delivery, size_t count, struct dag_reader *parcels);
 /* Whether the seal is held, or parked. */
 bool intake_has(const struct intake *intake, const struct seal_key *key);

@@ -18,6 +18,15 @@ void schedule_all(struct schedule *schedule)
         schedule_round(schedule, neighbour, SYNC_AFRESH);
 }
 
+void schedule_room_gained(struct schedule *schedule)
+{
+    FOR_EACH_NEIGHBOUR (neighbour, schedule->neighbours) {
+        if (schedule_link(schedule, neighbour)->awaits_room)
+            schedule_round(schedule, neighbour, SYNC_AFRESH);
+        schedule_link(schedule, neighbour)->awaits_room = false;
+    }
+}
+
 /* ---- Doubts ---- */
 
 static void start_doubting(struct schedule *schedule, struct neighbour *neighbour)
@@ -146,7 +155,7 @@ struct neighbour *schedule_next(struct schedule *schedule, uint64_t except)
     struct neighbour *best = NULL;
     FOR_EACH_NEIGHBOUR (neighbour, schedule->neighbours) {
         const struct schedule_link *link = schedule_link(schedule, neighbour);
-        if (link->due == SYNC_NONE || neighbour->serial == except)
+        if (link->due == SYNC_NONE || link->awaits_room || neighbour->serial == except)
             continue;
         review(schedule, neighbour);
         if (link->due == SYNC_NONE || !env_due(schedule->env, link->due_ms))

@@ -20,6 +20,7 @@ struct schedule_link {
     struct seal_key awaited; /* What the neighbour announced, if the tree failed to bring it; otherwise zero. */
     bool unmet;              /* We may lack what it had when we met. */
     bool owes_seals;         /* We have asked it for some, and not had them all. */
+    bool awaits_room;        /* This keeper could not take one of its seals, and takes no more until it has room. */
     unsigned empty_promises; /* Seals that it announced and did not have, since it last sent a new one. */
     uint64_t level_round;    /* The last round that left us with all that it had. */
     uint8_t level_digest[FINGERPRINT_SIZE]; /* Its digest before that round. */
@@ -56,6 +57,8 @@ void schedule_tick(struct schedule *schedule);
 void schedule_round(struct schedule *schedule, struct neighbour *neighbour, enum sync_cause cause);
 /* A round afresh with every neighbour. */
 void schedule_all(struct schedule *schedule);
+/* A round afresh with the neighbours that await room. */
+void schedule_room_gained(struct schedule *schedule);
 /* Looks again at what the neighbour last announced, which no round has covered. */
 void schedule_review(struct schedule *schedule, struct neighbour *neighbour);
 /* This node has all that the neighbour had at that digest. */

@@ -256,7 +256,8 @@ void sync_on_seals(struct sync *sync, struct neighbour *from, const struct messa
 {
     const struct sync_round *round = &sync->round;
     bool pushed = message->round == 0;
-    if (backoff_is_on(&sync->backoff)) {
+    const struct schedule_link *link = schedule_link(&sync->schedule, from);
+    if (backoff_is_on(&sync->backoff) || link->awaits_room) {
         if (pushed)
             tree_prune(sync->tree, from);
         return;
@@ -272,6 +273,10 @@ void sync_on_seals(struct sync *sync, struct neighbour *from, const struct messa
         sync_abandon(sync);
     if (from->phase != NEIGHBOUR_ACTIVE)
         return;
+    if (link->awaits_room && is_asking(round) && round->partner == from->serial) {
+        sync->round.admitted += delivery.admitted;
+        break_off(sync, from);
+    }
     if (pushed && delivery.stuck > 0)
         schedule_round(&sync->schedule, from, SYNC_ANCESTORS);
     if (!pushed && delivery.admitted > 0) {

@@ -97,6 +97,8 @@ const struct command command_node = {
     .example = "alder node --listen 127.0.0.1:4817 --keep 1G",
     .options = {{"keep", OPTION_SIZE, "SIZE", .help = "be a keeper: hold topics for other nodes, within this much disk",
                  .in_config = true},
+                {"keep-for", OPTION_TEXT, "PEER", .help = "keep topics only for this identity, and others so named",
+                 .repeats = true, .in_config = true},
                 {"approve", OPTION_SHELL, "CMD", .help = "publish a request only if this shell command exits 0",
                  .in_config = true},
                 {"http", OPTION_TEXT, "HOST:PORT", .help = "serve the HTTP API, the event bus and the web page here",

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sodium.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "node/folder/lock.h"
@@ -57,6 +58,8 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
     pthread_mutex_init(&attachment->mutex, NULL);
     if (options->keep_bytes > 0 && !options->serve)
         return error_set(err, ALDER_INVALID, "only a serving node can keep topics for others");
+    if (options->keep_for.count > 0 && options->keep_bytes == 0)
+        return error_set(err, ALDER_INVALID, "only a keeper can keep for certain identities; give it a quota too");
     if (options->listen) {
         struct endpoint endpoint;
         TRY(endpoint_parse(&endpoint, options->listen, err));
@@ -86,6 +89,12 @@ enum alder_status attachment_obey_settings(struct attachment *attachment, struct
     return network_key_read_file(key->value, wanted->folder, attachment->network_key, err);
 }
 
+void attachment_keep_for(struct attachment *attachment, struct peer_id *peers, size_t count)
+{
+    attachment->wanted.keep_for = attachment->keep_for = peers;
+    attachment->wanted.keep_for_count = count;
+}
+
 static void drop_claim(struct attachment *attachment)
 {
     if (attachment->claim_fd >= 0)
@@ -99,6 +108,7 @@ void attachment_free(struct attachment *attachment)
     drop_claim(attachment);
     text_list_free(&attachment->peers);
     text_list_free(&attachment->first_peers);
+    free(attachment->keep_for);
     sodium_memzero(attachment->network_key, KEY_SIZE);
     pthread_mutex_destroy(&attachment->mutex);
 }

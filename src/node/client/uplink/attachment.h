@@ -18,7 +18,8 @@ struct attachment {
     struct host_options wanted;
     char listen[ENDPOINT_TEXT_SIZE];
     uint64_t if_hosting;
-    bool vets_if_hosting; /* wanted.vet_requests comes from alder.ini alone. */
+    struct peer_id *keep_for; /* What `wanted` points to. */
+    bool vets_if_hosting;     /* wanted.vet_requests comes from alder.ini alone. */
     bool has_network_key;
     uint8_t network_key[KEY_SIZE];
 
@@ -45,6 +46,8 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
                                   const struct alder_options *options, struct alder_error *err);
 /* Once the folder is open: takes up what its alder.ini says to close the network, unless the options say otherwise. */
 enum alder_status attachment_obey_settings(struct attachment *attachment, struct alder_error *err);
+/* Limits a keeper to these identities. Takes over the array. */
+void attachment_keep_for(struct attachment *attachment, struct peer_id *peers, size_t count);
 /* Stops the host if it is here. */
 void attachment_free(struct attachment *attachment);
 
