@@ -92,11 +92,12 @@ test("a peer cannot withhold an event as deleted, and what its author has not de
 
 test("a hello of another version ends the link, and unknown messages and fields do not", async (t) => {
   const node = await new World(t).node();
-  const later = await Peer.meet(node.address, { version: 2 });
+  const later = await Peer.meet(node.address, { version: 3 });
   await until("the link to end", () => later.link.ended);
+  await node.server.waitForNote(/speaks link protocol 3 .* upgrade alder on this node/);
 
   const peer = await Peer.meet(node.address, { version: 2, "a later field": [1, 2] });
-  assert.equal(peer.theirHello.version, 1);
+  assert.equal(peer.theirHello.version, 2);
   await peer.send([99, "a later message"]);
   await until("it to be counted", async () => (await counters(node)).messages_unknown === 1);
   assert.equal((await node.json("status"))[0].links.length, 1);

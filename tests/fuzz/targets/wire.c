@@ -13,9 +13,9 @@
 
 enum { ACT_MS = 1000, SCRIPT_MS = 7000, LATENCY_MS = 5, REACTION_MS = 12, BULK_SEALS = 28, WHOLE_ONE_IN = 100 };
 enum role { OWNER, KEEPER, HIDDEN, ROLE_COUNT };
-enum subject { RULED, OPEN, EPHEMERAL, SUBJECT_COUNT };
+enum subject { RULED, OPEN, EPHEMERAL, PRIVATE, SUBJECT_COUNT };
 
-static const struct topic_name names[SUBJECT_COUNT] = {{"ruled"}, {"open.one"}, {"passing"}};
+static const struct topic_name names[SUBJECT_COUNT] = {{"ruled"}, {"open.one"}, {"passing"}, {"secret"}};
 static struct alder_error err;
 
 static struct play {
@@ -144,6 +144,7 @@ static void start_script(void)
     start_nodes();
     create(RULED, (struct rules_change){.anyone_requests = true, .set_retain = true, .retain = {1 << 20, 0}});
     create(EPHEMERAL, (struct rules_change){.ephemeral = true, .anyone_publishes = true});
+    create(PRIVATE, (struct rules_change){.add_readers = {&play.nodes[HIDDEN]->identity.id, 1}});
     join(OWNER, OPEN);
     join(HIDDEN, OPEN);
     /* Both sides of one topic have a history, and one is long enough to be compared in parts. */
@@ -155,6 +156,7 @@ static void start_script(void)
     MUST(cluster_introduce(play.nodes[HIDDEN], play.nodes[KEEPER], &err));
     join(HIDDEN, RULED);
     join(HIDDEN, EPHEMERAL);
+    join(HIDDEN, PRIVATE);
     MUST(core_watch(core_of(HIDDEN), "open.*", now_of(HIDDEN), &err));
     MUST(core_service_set(core_of(HIDDEN), "service", CORE_SERVICE_PROVIDE, now_of(HIDDEN), &err));
     world_after(&play.cluster->world, UINT64_C(1000) * ACT_MS, second_act, NULL, 0);
