@@ -8,22 +8,26 @@ import { hint, shown, Signer } from "../support/credentials.mjs";
 import { NO_BYTES } from "../support/forge.mjs";
 import { sha256 } from "../support/link.mjs";
 import {
-  ACCEPT, ALL_KEYS, ALONE, COMPARE, DEPOSIT, DHT, FETCH, JOIN, KEEP, LEAVE, NO_SUMMARY, OFFER, PROOF, PROVE, TAKEN, TOPIC, UNPROVEN, WANT,
+  ACCEPT, ALL_KEYS, ALONE, COMPARE, DEPOSIT, DHT, FETCH, JOIN, KEEP, LEAVE, NO_SUMMARY, OFFER, Peer, PROOF, PROVE, TAKEN, TOPIC, UNPROVEN, WANT,
 } from "../support/peer.mjs";
 import { held, topicOf, visit } from "./support.mjs";
 
-const [FIND, FOUND, STORE] = [0, 1, 2];
+const [FIND, FOUND, STORE, NEWS] = [0, 1, 2, 3];
 const [MEMBER, DESCRIPTOR] = [0, 4];
 const same = (a, b) => Buffer.compare(encode(a), encode(b)) === 0;
 
-/** Poses as a keeper and a member that agrees to everything, and keeps all that it is sent. */
+/** Poses as a keeper, a holder in the DHT and a member that agrees to everything, and keeps all that it is sent. */
 class Stranger {
   heard = [];
   #questions = 0;
 
   static async meet(node) {
     const stranger = new Stranger();
-    stranger.peer = await visit(node, null, new Signer().keeperHello);
+    const hello = (link) => {
+      const listen = Buffer.of(127, 0, 0, 1, link.socket.localPort >> 8, link.socket.localPort & 0xff);
+      return { ...new Signer().keeperHello(link), listen, reach: 2 };
+    };
+    stranger.peer = await visit(node, null, hello);
     stranger.peer.link.onMessage = (bytes) => stranger.#hear(decode(bytes));
     return stranger;
   }
@@ -31,14 +35,25 @@ class Stranger {
   #hear(message) {
     this.heard.push(message);
     const [type, topic, body] = message;
+    if (type === DHT && topic.t === FIND) this.peer.send([DHT, { t: FOUND, k: topic.k, q: topic.q }]);
     if (type === TOPIC && body[0] === PROVE) this.peer.send([TOPIC, topic, [PROOF, true, {}]]);
     if (type === TOPIC && body[0] === JOIN) this.peer.send([TOPIC, topic, [ACCEPT, ...NO_SUMMARY, []]]);
+  }
+
+  get #record() {
+    return [MEMBER, [this.peer.link.id, NO_BYTES], true, 600, 0, NO_BYTES];
+  }
+
+  /** Has the node ask it to be a neighbour. */
+  async lure({ id: { multihash: { digest } } }) {
+    await this.peer.send([DHT, { t: NEWS, k: digest, r: [this.#record] }]);
+    await until("to be asked", () => this.heard.some(([type, topic, body]) => type === TOPIC && same(topic, digest) && body[0] === PROVE));
   }
 
   /** Announces itself as a member, and gives the records that it is shown. The node has then read all that went before. */
   async find(/** @type {Uint8Array} */ key) {
     const q = ++this.#questions;
-    await this.peer.send([DHT, { t: FIND, k: key, q, f: true, r: [[MEMBER, [this.peer.link.id, NO_BYTES], true, 600, 0, NO_BYTES]] }]);
+    await this.peer.send([DHT, { t: FIND, k: key, q, f: true, r: [this.#record] }]);
     const answer = () => this.heard.find(([type, body]) => type === DHT && body.t === FOUND && body.q === q);
     return (await until("the DHT's answer", answer))[1].r ?? [];
   }
@@ -91,7 +106,12 @@ test("a stranger gets nothing of a group, a conversation or an inbox from a memb
   const topics = await Promise.all(names.map((name) => topicOf(alice, name)));
 
   const strangers = await Promise.all([keeper, alice, bob].map(Stranger.meet));
-  for (const stranger of strangers) for (const topic of topics) await stranger.pry(topic);
+  for (const stranger of strangers) {
+    for (const topic of topics.slice(0, 3)) await stranger.lure(topic);
+    for (const topic of topics) await stranger.pry(topic);
+  }
+  await alice.run(["topic", "create", "looked-up-afresh", "--private"]);
+  await alice.run(["sync", "looked-up-afresh"]);
   await talk(2);
   await alice.run(["pub", direct(alice, carol), "a new pointer", "--wait", "1"]);
   const readers = await Promise.all([alice, bob, carol].map(async (each) => (await Signer.of(each)).key));
@@ -219,4 +239,14 @@ test("a stranger's word neither takes a pointer from a keeper nor removes a read
   await liar.tell([PROOF, false, { rules: Buffer.alloc(16, 1) }]);
   await liar.prove({});
   await bob.run(["pub", name, "still here"]);
+
+  const forum = await alice.line("topic", "create", "forum", "--allow", "anyone");
+  await bob.run(["sync", forum]);
+  const member = await Peer.join(bob.address, await topicOf(bob, forum));
+  t.after(() => member.close());
+  await member.tell([LEAVE, UNPROVEN, []]);
+  await member.take(PROVE);
+  await member.tell([PROOF, false, { rules: Buffer.alloc(16, 1) }]);
+  await member.prove({});
+  await bob.run(["pub", forum, "still here"]);
 });

@@ -41,7 +41,8 @@ enum alder_status joined_enter(struct joined *topics, const struct topic_ref *to
     if (!core_is_joined(engine->core, &topic->id)) {
         struct cid id;
         /* A proof may need the default identity, which is made on first use. */
-        engine_read_keys(engine);
+        if (!peer_id_is_none(&topic->owner))
+            engine_read_keys(engine);
         TRY(core_join(engine->core, &topic->owner, &topic->name, &id, engine->now, err));
         vetting_apply(&topics->vetting, &id);
         engine->extension->topic_joined(engine->extension_state, &id);
