@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { cpSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { World, numbered, offlineFolder, until } from "../support/alder.mjs";
-import { skipTime } from "../support/clock.mjs";
+import { World, numbered, offlineFolder, until, withPreload } from "../support/alder.mjs";
+import { HeldClock, skipTime } from "../support/clock.mjs";
 import { DiskFaults, MIB, onSmallDisk } from "../support/disk.mjs";
 import { erased, filesWith, marked } from "../support/erasure.mjs";
 
@@ -244,6 +244,28 @@ describe("erasure", { concurrency: 4 }, () => {
       assertGone(folder);
     });
   }
+
+  test("erasing works on a file system that has no holes", async (t) => {
+    const folder = Object.assign(offlineFolder(t), { options: withPreload("plain_disk") });
+    await publishSecrets(folder, "notes", "1h");
+    skipTime(folder, HOUR_MS);
+    assert.deepEqual(await texts(folder, "notes"), ["before", "after"]);
+    assertGone(folder);
+  });
+
+  test("a node that never pauses between commits erases too", async (t) => {
+    const folder = offlineFolder(t);
+    const clock = new HeldClock(folder.world);
+    await folder.node([], clock.options);
+    const busy = folder.start(["pub", "ticks", "--lines"]);
+    const timer = setInterval(() => busy.child.stdin.write("tick\n"), 20);
+    t.after(() => clearInterval(timer));
+    await busy.waitForLines(1);
+    await publishSecrets(folder, "notes", "1s");
+    assertHeld(folder);
+    await clock.runUntil("the events to leave the files", () => filesWith(folder, SECRET).length === 0, 2000);
+    clearInterval(timer);
+  });
 
   test("erasing works on a full disk", async (t) => {
     const folder = onSmallDisk(t, new World(t), 16 * MIB);

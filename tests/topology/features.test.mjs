@@ -2,8 +2,10 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { encode } from "@ipld/dag-cbor";
+import { direct, person } from "../chat/people.mjs";
 import { offline, texts, writeCar } from "../history/support.mjs";
 import { World, until } from "../support/alder.mjs";
+import { skipTime } from "../support/clock.mjs";
 import { Author, NO_BYTES, block, openTopic, parcel } from "../support/forge.mjs";
 import { ACCEPT, ALONE, JOIN, LEAVE, NO_SUMMARY, PROVE, Peer, counters } from "../support/peer.mjs";
 
@@ -93,6 +95,33 @@ describe("features", { concurrency: 4 }, () => {
     await peer.tell([PROVE, { descriptor: told.second.version.bytes }]);
     await node.server.waitForNote(NEEDS);
     await assertOutdated(node, told.name);
+  });
+
+  test("a stranger's chat group that needs a newer alder holds up no inbox, and is purged once its trial is over", async (t) => {
+    const bob = await new World(t).node();
+    Object.assign(bob, { id: await bob.line("id") });
+    await bob.run(["topic", "join", "chat.inbox.me"]);
+    const sender = await person(bob.world, bob.address);
+    const owner = new Author();
+    const rules = owner.rules("chat.group.g", null, LATER);
+    const group = `@${owner.id}/chat.group.g`;
+    const holds = async (topic) => (await bob.json("topic", "list")).some((each) => each.topic === topic);
+    const point = async (...conversations) => {
+      const line = (conversation) => JSON.stringify({ text: "", headers: { conversation, reason: "added", version: "1", descriptor: `${rules.descriptor}` } });
+      await sender.run(["pub", `chat.inbox.${bob.id}`, "--jsonl"], { input: `${conversations.map(line).join("\n")}\n` });
+      await until("the last pointer to be followed", () => holds(conversations.at(-1)), 30_000);
+    };
+    await point(group);
+    await Object.assign(await Peer.meet(bob.address), { topic: rules }).tell([PROVE, { descriptor: rules.version.bytes }]);
+    await bob.server.waitForNote(NEEDS);
+    await point(group, `@${sender.id}/chat.group.other`, direct(sender, bob));
+    assert.ok(await holds(group));
+
+    await bob.server.stop();
+    skipTime(bob, 15 * 24 * 3_600_000);
+    await bob.node(["--listen", bob.address]);
+    await point(`@${sender.id}/chat.group.later`);
+    assert.ok(!(await holds(group)));
   });
 
   test("an import keeps what came before, and says why it stops", async (t) => {

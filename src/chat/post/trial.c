@@ -2,6 +2,7 @@
 
 #include "chat/post/fanout.h"
 #include "chat/post/rows.h"
+#include "topic/history/tables/outdated.h"
 
 enum { TRIALS_MAX = 256, TRIALS_PER_SENDER = 32, PATIENCE_MS = 14 * 24 * 3600 * 1000, RECHECK_MS = 60000 };
 
@@ -25,6 +26,11 @@ struct census {
     bool on_trial, was_held; /* Of the group in question. */
 };
 
+static bool is_outdated(const struct extension_host *host, const struct cid *group)
+{
+    return outdated_check_topic(overlay_view(core_overlay(host->core)), group, NULL) == ALDER_UNSUPPORTED;
+}
+
 static enum alder_status take_census(const struct extension_host *host, const struct chat_key *like, struct census *out,
                                      struct alder_error *err)
 {
@@ -32,9 +38,13 @@ static enum alder_status take_census(const struct extension_host *host, const st
     struct trial trial;
     enum alder_status status;
     while ((status = chat_row_next(host, &key, CHAT_KEY_OF_KIND, &trial_schema, &trial, err)) == ALDER_OK) {
-        /* The group was left while it was on trial, so no look will end that. */
-        if (!core_is_joined(host->core, &key.topic)) {
+        /* No look ends the trial of a group that was left. One that the node left by itself, since it needs a newer
+         * release, counts for the whole of that time, or a stranger could leave any number of those here. */
+        bool is_left = !core_is_joined(host->core, &key.topic), gave_up = is_left && is_outdated(host, &key.topic);
+        if (gave_up ? host->now->steady_ms > trial.since_ms + PATIENCE_MS : is_left) {
             TRY(chat_row_delete(host, &key, err));
+            if (gave_up && !trial.was_held && !core_is_kept(host->core, &key.topic))
+                TRY(core_leave(host->core, &key.topic, true, *host->now, err));
             continue;
         }
         out->all++;
@@ -58,6 +68,8 @@ enum alder_status trial_start(struct look *look, const struct pointer *pointer, 
     struct census census = {
         .was_held = history_view_open(&view, overlay_view(core_overlay(host->core)), &group->id, NULL) == ALDER_OK};
     TRY(take_census(host, &key, &census, err));
+    if (is_outdated(host, &group->id))
+        return ALDER_OK;
     bool known = fanout_knows(host, &group->id);
     if (core_is_joined(host->core, &group->id) && !census.on_trial)
         return known ? fanout_note_indexed(host, &group->id, err) : ALDER_OK;
