@@ -1,5 +1,7 @@
-/* Makes every file system as plain as exFAT: no flags for renaming, links, modes, sockets or syncing of directories. */
+/* Makes every file system as plain as exFAT: no holes, flags for renaming, links, modes, sockets or syncing of
+ * directories. */
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -39,4 +41,10 @@ int fsync(int fd)
 {
     struct stat file;
     return fstat(fd, &file) == 0 && S_ISDIR(file.st_mode) ? fail(EINVAL) : (int)syscall(SYS_fsync, fd);
+}
+
+int fallocate(int fd, int mode, off_t start, off_t len)
+{
+    (void)fd, (void)mode, (void)start, (void)len;
+    return fail(EOPNOTSUPP);
 }
