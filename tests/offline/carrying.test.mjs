@@ -2,11 +2,14 @@
 import assert from "node:assert/strict";
 import { cpSync, rmSync } from "node:fs";
 import { test } from "node:test";
+import { direct, person, secondDevice } from "../chat/people.mjs";
+import { say, takeTurns } from "../keeper/turns.mjs";
 import { SOAK, World, numbered, until, withClock } from "../support/alder.mjs";
 import { awayTooLong } from "./behind.mjs";
 
 /** @typedef {import("../support/alder.mjs").Folder} Folder */
 
+const CHATTER = 150;
 const WAIT = ["--wait", "1", "--timeout", "170"];
 
 /** Waits until `only_here`, `left_behind` and `stored_by` start as given. */
@@ -84,6 +87,35 @@ test("a member that keeps everything neither stops the carrying nor shows an eve
   await copy.run(["import", `${world.path}/all.car`, "--offline"]);
   assert.equal((await copy.log(topic)).filter(({ cid }) => late.includes(cid)).length, 3);
   await copy.run(["verify"]);
+});
+
+test("a message from a device in 1970 is carried past a keeper's window", async (t) => {
+  const world = new World(t);
+  const keeper = await world.node("--keep", "512K");
+  const [alice, bob] = await Promise.all([person(world, keeper.address), person(world, keeper.address)]);
+  const topic = direct(alice, bob);
+  for (const user of [alice, bob]) await user.run(["sync", topic]);
+  const tablet = Object.assign(await secondDevice(alice), { options: withClock("@1970-01-02 00:00:00") });
+  const offline = Object.assign(world.folder(), { path: tablet.path, options: tablet.options });
+  const cid = await offline.line("pub", topic, "late", "--offline");
+  // A keeper's floor rises only once it has given up the events of many seals.
+  const chatter = alice.start(["pub", topic, "--lines"]);
+  for (let i = 1; i <= CHATTER; i++) {
+    chatter.child.stdin.write("hm\n");
+    await chatter.waitForLines(i);
+  }
+  chatter.child.stdin.end();
+  await chatter.exited();
+  for (let count = 1; !(await keeper.show(topic)).floor; count++) {
+    assert.ok(count < 10, "the keeper has no floor");
+    await say(alice, topic, "filler", 200 << 10);
+    await takeTurns([alice, bob], keeper, topic, CHATTER + count);
+  }
+
+  await tablet.run(["sync", topic, "--timeout", "170"]);
+  await counts(tablet, topic, "0 0 1");
+  await bob.run(["sync", topic]);
+  assert.deepEqual((await bob.log(topic)).filter((event) => event.cid === cid).map(({ text, carried }) => [text, carried]), [["late", true]]);
 });
 
 test("only what has outlived the topic's age is left behind, and it is counted", async (t) => {
