@@ -8,9 +8,9 @@ import { usage } from "../tests/support/usage.mjs";
 import { marked, rounded, table } from "./report.mjs";
 
 const [MIB, MESSAGES] = [1 << 20, 128];
-const [USERS, CONVERSATIONS, MESSAGE_BYTES] = [Number(process.env.USERS ?? 1000), 50, 32 << 10];
+const [USERS, CONVERSATIONS, MESSAGE_BYTES] = [1000, 50, 32 << 10];
 /** Users share processes, but no two who talk to each other do. */
-const [FOLDERS, ONLINE_FOLDERS] = [40, 10];
+const [FOLDERS, SENDING_FOLDERS, ONLINE_FOLDERS] = [40, 5, 10];
 
 const seconds = (/** @type {number} */ sinceMs) => (performance.now() - sinceMs) / 1000;
 
@@ -44,11 +44,14 @@ async function population(/** @type {World} */ world) {
 async function crowd(/** @type {World} */ world) {
   const keeper = await world.node("--keep", "1G");
   const groups = await population(world);
-  for (const [i, { folder, input }] of groups.entries()) {
-    const senders = world.start([join(BUILD, "bench/users"), folder.path, keeper.address, `${MESSAGE_BYTES}`], { input });
-    await (await senders.waitForLines(1)).stop();
-    console.error(`${i + 1} of ${FOLDERS}: ${rounded(usage(keeper.server).peakMib)} MiB`);
-  }
+  const waiting = [...groups];
+  await Promise.all(Array.from({ length: SENDING_FOLDERS }, async () => {
+    for (let group; (group = waiting.shift());) {
+      const argv = [join(BUILD, "bench/users"), group.folder.path, keeper.address, `${MESSAGE_BYTES}`];
+      await (await world.start(argv, { input: group.input }).waitForLines(1)).stop();
+      console.error(`${waiting.length} folders to go: ${rounded(usage(keeper.server).peakMib)} MiB`);
+    }
+  }));
   const filling = usage(keeper.server).peakMib;
   await keeper.server.stop();
 
@@ -57,6 +60,7 @@ async function crowd(/** @type {World} */ world) {
   const [startup, full] = [seconds(startMs), await status(keeper)];
   assert.ok(full.kept_topics >= (USERS * CONVERSATIONS) / 2);
   const resting = usage(keeper.server).peakMib;
+  console.error(`filled within ${rounded(filling)} MiB; ${full.kept_topics} topics, started in ${rounded(startup)} s, ${rounded(resting)} MiB`);
 
   for (const { folder } of groups.slice(0, ONLINE_FOLDERS)) await folder.node();
   const wanted = (ONLINE_FOLDERS / FOLDERS) * USERS * (CONVERSATIONS / 2);

@@ -1,5 +1,5 @@
 /* One message from each line "IDENTITY TOPIC" of stdin, through one node. Once all have been stored elsewhere it prints
- * a line, and stays until SIGTERM. Usage: users FOLDER KEEPER BYTES */
+ * a line, and stays until SIGTERM. It sends no pointers to inboxes. Usage: users FOLDER KEEPER BYTES */
 #include <alder.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,8 +30,8 @@ int main(int argc, char **argv)
         count++;
     struct alder_node *node;
     const char *keeper = argv[2];
-    struct alder_options options =
-        ALDER_OPTIONS(alder_options, .folder = argv[1], .listen = "127.0.0.1:0", .peers = {&keeper, 1});
+    struct alder_options options = ALDER_OPTIONS(alder_options, .folder = argv[1], .listen = "127.0.0.1:0",
+                                                 .peers = {&keeper, 1}, .fanout_on_write_limit = 1);
     struct alder_message message = ALDER_OPTIONS(alder_message, .payload = {calloc(1, size), size});
     must(alder_open(&node, &options, &err));
     for (struct line *line = lines; line < lines + count; line++) {

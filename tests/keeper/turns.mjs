@@ -29,7 +29,7 @@ export async function visit(/** @type {Folder} */ user, /** @type {Folder} */ ke
   await until(`the end of ${sync}`, async () => {
     if (sync.ended || !FULL.test(sync.stderr)) return sync.ended;
     const { counters, kept_pinned_bytes } = await status(keeper);
-    const now = [counters.bytes_received, counters.bytes_sent, counters.commits, kept_pinned_bytes].join();
+    const now = [counters.bytes_received >>> 16, counters.bytes_sent >>> 16, counters.seals_admitted, kept_pinned_bytes].join();
     calm = now === before ? calm + 1 : 0;
     before = now;
     return calm >= 3;

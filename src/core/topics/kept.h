@@ -44,7 +44,7 @@ void kept_free(struct kept *kept);
 struct kept_topic *kept_find(const struct kept *kept, const struct cid *id);
 
 /* Each brings a topic's counts up to date, and adds or removes it as need be. */
-void kept_count_awake(struct kept *kept, const struct topic *topic);
+void kept_count_awake(struct kept *kept, const struct topic *awake);
 enum alder_status kept_count_dormant(struct kept *kept, const struct history_view *view, struct alder_error *err);
 /* The same for a topic that is not open, and may be gone. */
 void kept_recount(struct kept *kept, const struct cid *id);
@@ -53,7 +53,7 @@ void kept_forget(struct kept *kept, const struct cid *id);
 void kept_mark_spent(struct kept *kept, struct kept_topic *topic);
 
 /* Moves the charge for an open topic to that identity, if it may read the topic and has more room. */
-void kept_offer_payer(struct kept *kept, const struct topic *topic, const struct peer_id *payer);
+void kept_offer_payer(struct kept *kept, const struct topic *awake, const struct peer_id *payer);
 
 uint64_t kept_free_bytes(const struct kept *kept);
 /* About how large one topic may grow before it has to wait, if nothing else is pinned for its account. */

@@ -143,7 +143,7 @@ struct guest *club_add_outsider(const struct guest *peer, struct cluster_traits 
     return guest;
 }
 
-static void join(struct guest *guest)
+void club_join(struct guest *guest)
 {
     assert_ok(core_join(cluster_core(guest->node), &club.owner, &name, &club.topic, cluster_moment(guest->node), &err));
 }
@@ -151,16 +151,21 @@ static void join(struct guest *guest)
 struct guest *club_add(const struct guest *peer, struct cluster_traits traits)
 {
     struct guest *guest = club_add_outsider(peer, traits);
-    join(guest);
+    club_join(guest);
     return guest;
 }
 
 struct guest *club_host(const struct rules_change *rules)
 {
-    struct guest *host = club_add_outsider(NULL, ORDINARY);
+    return club_host_at(NULL, ORDINARY, rules);
+}
+
+struct guest *club_host_at(const struct guest *peer, struct cluster_traits traits, const struct rules_change *rules)
+{
+    struct guest *host = club_add_outsider(peer, traits);
     if (rules != NULL)
         club.owner = *guest_id(host);
-    join(host);
+    club_join(host);
     if (rules != NULL) {
         assert_ok(history_create(replica_history(guest_replica(host)), rules, cluster_moment(host->node), &err));
         replica_history_written(guest_replica(host), cluster_moment(host->node));

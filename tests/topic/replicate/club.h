@@ -33,10 +33,12 @@ void club_tap(void (*tap)(struct guest *from, struct guest *to, const struct mes
 
 /* The first guest makes the topic, with these rules; or with NULL joins the open one. */
 struct guest *club_host(const struct rules_change *rules);
+struct guest *club_host_at(const struct guest *peer, struct cluster_traits traits, const struct rules_change *rules);
 /* A running node that has been told of one other (unless that is NULL), and has joined. */
 struct guest *club_add(const struct guest *peer, struct cluster_traits traits);
 /* The same without joining. */
 struct guest *club_add_outsider(const struct guest *peer, struct cluster_traits traits);
+void club_join(struct guest *guest);
 struct guest *club_guest(size_t index);
 size_t club_size(void);
 void club_start(struct guest *guest);
