@@ -41,13 +41,22 @@ enum alder_status joined_enter(struct joined *topics, const struct topic_ref *to
     if (!core_is_joined(engine->core, &topic->id)) {
         struct cid id;
         /* A proof may need the default identity, which is made on first use. */
-        engine_read_keys(engine);
+        if (!peer_id_is_none(&topic->owner))
+            engine_read_keys(engine);
         TRY(core_join(engine->core, &topic->owner, &topic->name, &id, engine->now, err));
         vetting_apply(&topics->vetting, &id);
         engine->extension->topic_joined(engine->extension_state, &id);
     }
     *replica = core_replica(engine->core, &topic->id);
     return *replica ? ALDER_OK : error_set(err, ALDER_IO, "the topic could not be opened");
+}
+
+void joined_ask_again(struct joined *topics, struct replica *replica)
+{
+    if (!replica_status(replica, topics->engine->now).excluded)
+        return;
+    engine_read_keys(topics->engine);
+    replica_ask_again(replica);
 }
 
 enum alder_status joined_enter_named(struct joined *topics, const struct control_message *message,

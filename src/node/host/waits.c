@@ -1,6 +1,7 @@
 #include "node/host/waits.h"
 
 #include "topic/history/history.h"
+#include "topic/history/tables/outdated.h"
 #include "topic/history/tables/seal_records.h"
 
 /* How long the work goes on after a call has timed out, for the next slice to pick up. */
@@ -69,6 +70,8 @@ static enum alder_status begin_call(struct wait **out, struct waits *waits, cons
         if (!(wait = ARRAY_PUSH(&waits->all)))
             return error_no_memory(err);
         *wait = asked;
+        if (wait->for_agreement)
+            joined_ask_again(waits->topics, replica);
         seek(engine, wait, most_wanted(waits, wait));
     }
     if (message->timeout_ms > 0 && !wait->has_begun) {
@@ -102,6 +105,9 @@ static enum alder_status judge(const struct wait *wait, struct replica *replica,
         *count = status.agreeing;
         if (alone && status.excluded)
             return ALDER_REJECTED;
+        /* A sender's keeper has pointers for an inbox and is given no seals, so meeting it is all the sync there is. */
+        if (alone && status.depositing > 0)
+            *count = 1;
         return (wait->count > 0 ? *count >= wait->count : *count > 0 || alone) ? ALDER_OK : ALDER_END;
     }
     *count = wait->arrival ? replica_copies(replica, wait->arrival) : status.copies;
@@ -121,7 +127,9 @@ enum alder_status waits_wait(struct waits *waits, struct caller *caller, const s
         TRY(begin_call(&wait, waits, caller, message, err));
     struct replica *replica = core_replica(engine->core, &wait->topic);
     if (!replica) {
+        struct cid topic = wait->topic;
         end_wait(waits, wait);
+        TRY(outdated_check_topic(overlay_view(core_overlay(engine->core)), &topic, err));
         return error_set(err, ALDER_NOT_FOUND, "this node has left the topic");
     }
     size_t count;

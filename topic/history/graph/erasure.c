@@ -3,6 +3,7 @@
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/lead.h"
 #include "topic/history/graph/notices.h"
+#include "topic/history/graph/repeats.h"
 #include "topic/history/graph/validity.h"
 #include "topic/history/graph/verdicts.h"
 #include "topic/history/tables/deletions.h"
@@ -41,6 +42,7 @@ static enum alder_status erase(struct history *h, struct seal_record *record, co
 {
     SCOPED(buffer_free) struct buffer bodies = {0};
     TRY(write_tombstones(h, bundle, doomed, &bodies, err));
+    TRY(notes_erase_requests(h, record, doomed, err));
     writer_put_bundle(h, record, bundle->seal.encoded, bundle->descriptor,
                       (struct dag_list){bundle->bodies.count, buffer_view(&bodies)});
     if (record_has(record, SEAL_DAMAGED))

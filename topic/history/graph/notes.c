@@ -1,7 +1,6 @@
 #include "topic/history/graph/notes.h"
 
 #include "event/headers.h"
-#include "topic/history/graph/origins.h"
 #include "topic/history/tables/deletions.h"
 #include "topic/history/tables/seal_records.h"
 #include "topic/rules/policy.h"
@@ -335,120 +334,6 @@ enum alder_status notes_find_outcome(const struct history_view *view, uint64_t s
     return ALDER_OK;
 }
 
-/* Sets *counts to whether the other seal's events make repeats of the same ones in the record. */
-static enum alder_status weigh_other(const struct history_view *view, const struct seal_record *record,
-                                     struct seal_record *other, struct repeat_rule rule, bool *counts,
-                                     struct alder_error *err)
-{
-    enum alder_status held = hindsight_rewind(view->store, other, rule.as_of, err);
-    *counts = held == ALDER_OK && other->kind == SEAL_STANDING && record_has(other, SEAL_HAS_BODIES) &&
-              (!rule.earlier_only || seal_key_compare(&other->key, &record->key) < 0);
-    return end_is_ok(held);
-}
-
-/* Takes out of *events those that a sibling makes repeats, and sets holders[index], if given, to that sibling. */
-static enum alder_status find_in_siblings(const struct history_view *view, const struct seal_record *record,
-                                          struct repeat_rule rule, struct event_set *events, uint64_t *holders,
-                                          struct alder_error *err)
-{
-    for (struct seal_record sibling = {0}; event_set_count(events) > 0;) {
-        bool counts;
-        TRY(origins_next_sibling(view, record, &sibling, err));
-        TRY(weigh_other(view, record, &sibling, rule, &counts, err));
-        for (size_t i = 0; counts && i < record->event_count; i++) {
-            if (!event_set_has(events, i) || !record_event_is_readable(&sibling, i))
-                continue;
-            event_set_put(events, i, false);
-            if (holders)
-                holders[i] = sibling.arrival;
-        }
-    }
-    return ALDER_OK;
-}
-
-/* The events that can repeat a sibling's. A request is left to its own notes. */
-static struct event_set shared_with_siblings(const struct seal_record *record, const struct record_requests *requests)
-{
-    struct event_set events = {0};
-    for (size_t i = 0; record_has(record, SEAL_HAS_ORIGIN) && i < record->event_count; i++)
-        event_set_put(&events, i, record_event_is_readable(record, i));
-    for (size_t i = 0; i < requests->count; i++)
-        event_set_put(&events, requests->indexes[i], false);
-    return events;
-}
-
-/* Finds another copy that makes the record's request a repeat, or gives ALDER_END. A copy in the same record counts
- * only at an index below own_before. */
-static enum alder_status find_other_copy(const struct history_view *view, const struct seal_record *record,
-                                         const struct cid *id, size_t own_before, struct repeat_rule rule,
-                                         struct copy *copy, struct alder_error *err)
-{
-    for (*copy = (struct copy){0};;) {
-        TRY(notes_next_copy(view, SECTION_COPIES, id, copy, err));
-        if (copy->arrival == record->arrival) {
-            if (copy->index < own_before && !record_event_is_gone(record, copy->index))
-                return ALDER_OK;
-            continue;
-        }
-        struct seal_record other;
-        TRY(record_require(view->store, copy->arrival, &other, err));
-        bool counts;
-        TRY(weigh_other(view, record, &other, rule, &counts, err));
-        if (counts && !record_event_is_gone(&other, copy->index))
-            return ALDER_OK;
-    }
-}
-
-enum alder_status notes_find_repeats(const struct history_view *view, const struct seal_record *record,
-                                     struct repeat_rule rule, struct repeats *out, struct alder_error *err)
-{
-    *out = (struct repeats){0};
-    if (!record_has(record, SEAL_REPEATS))
-        return ALDER_OK;
-    struct record_requests requests;
-    TRY(notes_read_requests(view, record->arrival, &requests, err));
-    for (size_t i = 0; i < requests.count; i++) {
-        struct copy other;
-        if (record_event_is_gone(record, requests.indexes[i]))
-            continue;
-        enum alder_status status =
-            find_other_copy(view, record, &requests.ids[i], requests.indexes[i], rule, &other, err);
-        TRY(end_is_ok(status));
-        event_set_put(&out->events, requests.indexes[i], status == ALDER_OK);
-    }
-    struct event_set shared = shared_with_siblings(record, &requests), unmatched = shared;
-    TRY(end_is_ok(find_in_siblings(view, record, rule, &unmatched, NULL, err)));
-    for (size_t i = 0; i < sizeof shared.bits; i++)
-        out->events.bits[i] |= shared.bits[i] ^ unmatched.bits[i];
-    out->count = event_set_count(&out->events);
-    return ALDER_OK;
-}
-
-enum alder_status notes_find_successors(const struct history_view *view, const struct seal_record *record,
-                                        struct copy out[SEAL_EVENTS_MAX], size_t *count, struct alder_error *err)
-{
-    *count = 0;
-    if (!record_has(record, SEAL_REPEATS))
-        return ALDER_OK;
-    struct record_requests requests;
-    TRY(notes_read_requests(view, record->arrival, &requests, err));
-    for (size_t i = 0; i < requests.count; i++) {
-        if (event_set_has(&record->understudies, requests.indexes[i]) ||
-            record_event_is_gone(record, requests.indexes[i]))
-            continue;
-        enum alder_status status = find_other_copy(view, record, &requests.ids[i], 0, REPEATS_NOW, &out[*count], err);
-        TRY(end_is_ok(status));
-        *count += status == ALDER_OK;
-    }
-    uint64_t holders[SEAL_EVENTS_MAX] = {0};
-    struct event_set shared = shared_with_siblings(record, &requests);
-    TRY(end_is_ok(find_in_siblings(view, record, REPEATS_NOW, &shared, holders, err)));
-    for (size_t i = 0; i < record->event_count; i++)
-        if (holders[i] != 0 && !event_set_has(&record->understudies, i))
-            out[(*count)++] = (struct copy){holders[i], .index = i};
-    return ALDER_OK;
-}
-
 static bool read_uuid(struct history *h, const struct descriptor *named, struct slice body, struct buffer *plain,
                       struct slice *uuid)
 {
@@ -487,6 +372,25 @@ enum alder_status twins_find(struct twins *out, const struct history_view *view,
         if (record.kind == SEAL_STANDING && record_has_live_bodies(&record, now_ms) &&
             !record_event_is_gone(&record, twin.index))
             out->items[out->count++] = twin;
+    }
+    return ALDER_OK;
+}
+
+enum alder_status notes_erase_requests(struct history *h, const struct seal_record *record,
+                                       const struct event_set *events, struct alder_error *err)
+{
+    struct record_requests requests;
+    if (record->kind != SEAL_STANDING || !record_has(record, SEAL_REQUESTS))
+        return ALDER_OK;
+    TRY(notes_read_requests(&h->view, record->arrival, &requests, err));
+    for (size_t i = 0; i < requests.count; i++) {
+        struct key key = key_of_sealed_request(writer_number(h), &requests.ids[i]);
+        if (events && !event_set_has(events, requests.indexes[i]))
+            continue;
+        enum alder_status status = section_read(h->view.store, key, &(struct slice){0}, err);
+        TRY(end_is_ok(status));
+        if (status == ALDER_OK)
+            writer_delete(h, key);
     }
     return ALDER_OK;
 }

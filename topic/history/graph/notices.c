@@ -1,6 +1,6 @@
 #include "topic/history/graph/notices.h"
 
-#include "topic/history/graph/notes.h"
+#include "topic/history/graph/repeats.h"
 
 void notices_add(struct history *h, struct seal_record *record, enum record_kind kind, struct event_set passed_over)
 {
@@ -31,7 +31,7 @@ enum alder_status notices_give_late(struct history *h, struct seal_record *recor
                                     struct alder_error *err)
 {
     struct repeats repeats;
-    TRY(notes_find_repeats(&h->view, record, REPEATS_NOW, &repeats, err));
+    TRY(repeats_find(&h->view, record, REPEATS_NOW, &repeats, err));
     struct seal_record notice, *stood = record;
     if (record->live_at != record->arrival)
         TRY(record_require(h->view.store, record->live_at, stood = &notice, err));

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/write/newer.h"
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
 #include "topic/rules/policy.h"
@@ -146,7 +147,7 @@ static struct cid rules_cid(const struct gate *gate)
 bool gate_has_changed(const struct gate *gate)
 {
     struct cid rules = rules_cid(gate);
-    return !cid_equal(&rules, &gate->judged) || gate->has_new_mandate ||
+    return !cid_equal(&rules, &gate->judged) || gate->has_new_mandate || gate->asks_again ||
            gate->identities != keyring_of(gate)->identities.count;
 }
 
@@ -163,7 +164,7 @@ bool gate_note_judged(struct gate *gate)
     gate->judged = rules_cid(gate);
     gate->identities = keyring_of(gate)->identities.count;
     gate->own_readers = own_readers;
-    gate->has_new_mandate = false;
+    gate->has_new_mandate = gate->asks_again = false;
     const struct descriptor *rules = gate_rules(gate);
     const struct exclusion *exclusion = &gate->env->exclusion;
     if (rules != NULL && !cid_equal(&rules->cid, &exclusion->rules))
@@ -192,6 +193,8 @@ enum alder_status gate_examine(struct gate *gate, struct applicant *out, const s
     TRY(credentials_decode(&shown, credentials, err));
     if (credentials.len == 0 || !find_venue(gate, node, &out->venue))
         return ALDER_OK;
+    if (history_screen_rules(gate->env->history, shown.descriptor, NULL) == ALDER_UNSUPPORTED)
+        env_wrote(gate->env);
     if (take_rules(gate, shown.descriptor))
         save_brought(gate);
     uint8_t own[HINT_SIZE] = {0};

@@ -7,6 +7,9 @@
 #include "topic/replicate/requests/refusal.h"
 #include "topic/rules/policy.h"
 
+/* As long as a keeper holds a message, so that the pointer to one lasts as long. */
+#define KEPT_LIFE_MS (UINT64_C(30) * 24 * 3600 * 1000)
+
 enum { HELD_LIFE_MS = 14 * 24 * 3600 * 1000, REVIEW_MS = 3600000, REFUSED_MAX = 4096 };
 
 enum alder_status requests_load(struct requests *requests, struct alder_error *err)
@@ -105,6 +108,16 @@ static enum alder_status find_settling_seal(struct requests *requests, const str
     return requests_find_deletion(requests, &deletion, out, err);
 }
 
+/* Whether the event that was made of a request is still here, so that a copy of it would not outlive that. */
+static bool event_is_held(struct requests *requests, const struct request *request)
+{
+    struct sealed_request sealed;
+    struct seal_record record;
+    return requests_find_sealed(requests, &request->id, &sealed, NULL) == ALDER_OK &&
+           record_read(row_store(requests->env), sealed.seal.arrival, &record, NULL) == ALDER_OK &&
+           record_has_live_bodies(&record, requests->env->now.steady_ms);
+}
+
 static void note_sealed(struct requests *requests, struct request *request)
 {
     const struct neighbour *depositor = deposits_source(requests->neighbours, request);
@@ -114,7 +127,8 @@ static void note_sealed(struct requests *requests, struct request *request)
     struct pool_author *author = pool_author(&requests->pool, &request->author);
     if (author != NULL)
         author->progress_ms = requests->env->now.steady_ms;
-    if (request->own && request_waits(request) && could_be_undone(history_descriptor(requests->env->history)))
+    if (request->own && request_waits(request) && could_be_undone(history_descriptor(requests->env->history)) &&
+        (request->is_deletion || event_is_held(requests, request)))
         ledger_keep_sealed(&requests->ledger, request);
     requests_remove(requests, request);
 }
@@ -272,7 +286,8 @@ static bool is_still_allowed(struct requests *requests, const struct request *re
 /* Drops a request that has no future here. */
 static void review_one(struct requests *requests, struct request *request, const struct descriptor *descriptor)
 {
-    bool stale = requests->env->now.steady_ms > request->held_ms + HELD_LIFE_MS;
+    bool is_kept = request_waits(request) && topic_state_is_for_others(history_state(requests->env->history));
+    bool stale = requests->env->now.steady_ms > request->held_ms + (is_kept ? KEPT_LIFE_MS : HELD_LIFE_MS);
     if (!request_waits(request)) {
         if (stale || requests->pool.refusal_count > REFUSED_MAX)
             requests_remove(requests, request);
