@@ -20,6 +20,8 @@ enum {
 
     NAME_SIZE_MAX = 200, /* Percent-encoded, so in bytes too. */
     PEER_LIST_MAX = 10000,
+    ADMINS_MAX = 64,
+    MERGES_MAX = 1024,
     SUBTOPICS_MAX = 4096,
     DESCRIPTOR_SIZE_MAX = 4 << 20,
 

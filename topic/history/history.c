@@ -36,6 +36,7 @@ void history_close(struct history *h)
         return;
     descriptor_release(h->current);
     descriptor_release(h->other);
+    branches_free(&h->branches);
     audience_free(&h->audience);
     topic_keys_free(&h->keys);
     writer_forget_sweep(h);

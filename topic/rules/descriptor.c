@@ -9,70 +9,19 @@
 #include "event/schema.h"
 #include "topic/rules/features.h"
 
-/* A two-byte head, then the key. */
-enum { PEER_ITEM_SIZE = 2 + PEER_ID_SIZE };
-
-static int compare_with_item(const void *peer, const void *item)
-{
-    return memcmp(peer, (const uint8_t *)item + PEER_ITEM_SIZE - PEER_ID_SIZE, PEER_ID_SIZE);
-}
-
-struct peer_id peer_list_at(struct dag_list peers, size_t index)
-{
-    assert(index < peers.count && peers.items.len == peers.count * PEER_ITEM_SIZE);
-    struct peer_id peer;
-    memcpy(peer.bytes, peers.items.data + (index + 1) * PEER_ITEM_SIZE - PEER_ID_SIZE, PEER_ID_SIZE);
-    return peer;
-}
-
-bool peer_list_find(struct dag_list peers, const struct peer_id *peer, size_t *index)
-{
-    if (peers.count == 0)
-        return false;
-    const uint8_t *item = bsearch(peer, peers.items.data, peers.count, PEER_ITEM_SIZE, compare_with_item);
-    if (item != NULL && index != NULL)
-        *index = (size_t)(item - peers.items.data) / PEER_ITEM_SIZE;
-    return item != NULL;
-}
-
-bool peer_list_covers(struct dag_list peers, struct dag_list others)
-{
-    for (size_t i = 0; i < others.count; i++) {
-        struct peer_id other = peer_list_at(others, i);
-        if (!peer_list_has(peers, &other))
-            return false;
-    }
-    return true;
-}
-
-static enum alder_status check_peers(const char *field, struct dag_list peers, struct alder_error *err)
-{
-    if (peers.count > PEER_LIST_MAX)
-        return error_set(err, ALDER_LIMIT, "%s: %zu peers is over the limit of %d", field, peers.count, PEER_LIST_MAX);
-    struct dag_reader reader = dag_reader_of(peers.items, err);
-    struct peer_id previous = {{0}}, peer;
-    for (size_t i = 0; i < peers.count; i++) {
-        dag_read_fixed(&reader, &peer, sizeof peer);
-        if (peer_id_compare(&previous, &peer) >= 0)
-            dag_fail(&reader, "the peers are not in ascending order, or one is repeated or zero");
-        previous = peer;
-    }
-    return reader.status == ALDER_OK ? ALDER_OK : error_wrap(err, reader.status, "%s", field);
-}
-
 static enum alder_status read_access(struct descriptor *out, const struct descriptor_form *form,
                                      struct alder_error *err)
 {
-    TRY(check_peers("allowedPublishers", form->publishers.peers, err));
-    TRY(check_peers("requestToPublish", form->requesters.peers, err));
+    TRY(peer_list_check("allowedPublishers", form->publishers.peers, err));
+    TRY(peer_list_check("requestToPublish", form->requesters.peers, err));
     if (form->publishers.enabled && form->publishers.peers.count == 0)
         return error_set(err, ALDER_MALFORMED, "allowedPublishers is enabled, but has no peers");
-    out->publishers.access = ACCESS_ANYONE;
-    if (form->publishers.enabled)
-        out->publishers = (struct access_rule){ACCESS_LISTED, form->publishers.peers};
-    out->requesters.access = form->requesters.enabled ? ACCESS_ANYONE : ACCESS_NOBODY;
-    if (form->requesters.enabled && form->requesters.peers.count > 0)
-        out->requesters = (struct access_rule){ACCESS_LISTED, form->requesters.peers};
+    out->publishers.access = form_publishing(form);
+    out->requesters.access = form_requesting(form);
+    if (out->publishers.access == ACCESS_LISTED)
+        out->publishers.peers = form->publishers.peers;
+    if (out->requesters.access == ACCESS_LISTED)
+        out->requesters.peers = form->requesters.peers;
     return ALDER_OK;
 }
 
@@ -121,7 +70,6 @@ static enum alder_status read_settings(struct descriptor *out, const struct desc
     memcpy(out->created.text, form->created.data, TIMESTAMP_LEN);
     out->parent = form->parent;
     out->version = form->version;
-    out->rank = min_u64(form->version, UINT32_MAX);
     out->ephemeral = form->ephemeral;
     out->retain = form->retain;
     out->readers = form->readers;
@@ -140,15 +88,19 @@ static enum alder_status check_derived(const struct descriptor *descriptor, stru
 static enum alder_status check_readers(const struct descriptor *descriptor, struct alder_error *err)
 {
     const struct readers *readers = &descriptor->readers;
-    TRY(check_peers("readers", readers->peers, err));
+    TRY(peer_list_check("readers", readers->peers, err));
     bool has_keys = readers->key_id.len + readers->wrapped_keys.count + readers->earlier_keys.len > 0;
-    if (!has_keys && readers->peers.count + readers->history.len + readers->back.count == 0 &&
+    if (!has_keys && readers->peers.count + readers->follows.len + readers->history.len + readers->back.count == 0 &&
         cid_is_none(&readers->under) && cid_is_none(&readers->since))
         return ALDER_OK;
     if (!peer_list_has(readers->peers, &descriptor->owner))
         return error_set(err, ALDER_MALFORMED, "readers: the author is not among them");
     if (readers->history.len > 0 && !slice_equal(readers->history, slice_from_text(HISTORY_JOINED)))
         return error_set(err, ALDER_MALFORMED, "readers: history is not \"" HISTORY_JOINED "\"");
+    if (readers->follows.len != 0 && readers->follows.len != FOLLOWS_SIZE)
+        return error_set(err, ALDER_MALFORMED, "readers: follows has the wrong size");
+    if (!peer_list_covers(readers->peers, descriptor->admins))
+        return error_set(err, ALDER_MALFORMED, "readers: an admin is not among them");
     if (!has_keys)
         return ALDER_OK;
 
@@ -180,6 +132,39 @@ static enum alder_status check_reserved(const struct descriptor *descriptor, str
                      "typing.ID is reserved for an ephemeral sub-topic of the owner's chat.group.ID");
 }
 
+static enum alder_status read_admins(struct descriptor *out, const struct descriptor_form *form,
+                                     struct alder_error *err)
+{
+    if (form->admins.count > ADMINS_MAX)
+        return error_set(err, ALDER_LIMIT, "%zu admins is over the limit of %d", form->admins.count, ADMINS_MAX);
+    TRY(peer_list_check("admins", form->admins, err));
+    TRY(charter_check_form(form, err));
+    if (peer_list_has(form->admins, &out->owner))
+        return error_set(err, ALDER_MALFORMED, "admins: the author is among them");
+    if (!peer_id_is_none(&form->signer) && !peer_list_has(form->admins, &form->signer))
+        return error_set(err, ALDER_MALFORMED, "its signer is not among its admins");
+    out->admins = form->admins;
+    out->signer = peer_id_is_none(&form->signer) ? out->owner : form->signer;
+    out->device = signature_device_of(out->encoded);
+    out->charter_device = form->charter.certificate.device;
+    return ALDER_OK;
+}
+
+static enum alder_status read_rank(struct descriptor *out, const struct descriptor_form *form, struct alder_error *err)
+{
+    if (form->term > TERM_MAX || form->merges.count > MERGES_MAX)
+        return error_set(err, ALDER_LIMIT, "the limits are a term of %d and %d merged versions", TERM_MAX, MERGES_MAX);
+    TRY(revoked_check(form->revoked, &out->owner, &out->revoked_of_owner, err));
+    if (revoked_has(form->revoked, &out->signer, &out->device) ||
+        revoked_has(form->revoked, &out->owner, &out->charter_device))
+        return error_set(err, ALDER_REJECTED, "it is signed by a device that it lists as revoked");
+    out->term = form->term;
+    out->revoked = form->revoked;
+    out->merges = form->merges;
+    out->rank = rank_of(out->revoked_of_owner, out->term, out->revoked.count - out->revoked_of_owner, out->version);
+    return ALDER_OK;
+}
+
 static enum alder_status read_owned(struct descriptor *out, const struct descriptor_form *form, struct alder_error *err)
 {
     if (form->author.len != PEER_ID_SIZE || form->signature.len != SIGNATURE_SIZE)
@@ -193,6 +178,8 @@ static enum alder_status read_owned(struct descriptor *out, const struct descrip
         return error_set(err, ALDER_MALFORMED,
                          "version is %" PRIu64 ", but versions start at 1, and only that one has no parent",
                          out->version);
+    TRY(read_admins(out, form, err));
+    TRY(read_rank(out, form, err));
     TRY(check_readers(out, err));
     return check_reserved(out, err);
 }
@@ -258,14 +245,40 @@ void descriptor_release(struct descriptor *descriptor)
         free(descriptor);
 }
 
+struct descriptor_form descriptor_form_of(const struct descriptor *descriptor)
+{
+    struct descriptor_form form;
+    schema_decode(&form, &descriptor_schema, descriptor->encoded, NULL);
+    return form;
+}
+
+struct appointment descriptor_appointment(const struct descriptor *descriptor, const struct peer_id *peer)
+{
+    size_t index;
+    if (!peer_list_find(descriptor->admins, peer, &index))
+        return (struct appointment){0};
+    struct descriptor_form form = descriptor_form_of(descriptor);
+    return charter_appointment_at(&form, index);
+}
+
+static void add_checks(struct signature_batch *batch, const struct descriptor *descriptor)
+{
+    signature_batch_add_object(batch, DESCRIPTOR_PREFIX, descriptor->encoded, &descriptor->signer,
+                               descriptor->signature);
+    revoked_add_checks(batch, descriptor->revoked);
+    if (descriptor->admins.count > 0) {
+        struct descriptor_form form = descriptor_form_of(descriptor);
+        charter_add_checks(batch, &form, &descriptor->topic);
+    }
+}
+
 enum alder_status descriptor_verify(struct descriptor **descriptor, const struct verifier *verifier,
                                     struct alder_error *err)
 {
     if (descriptor_is_derived(*descriptor))
         return ALDER_OK;
     struct signature_batch batch = {0};
-    signature_batch_add_object(&batch, DESCRIPTOR_PREFIX, (*descriptor)->encoded, &(*descriptor)->owner,
-                               (*descriptor)->signature);
+    add_checks(&batch, *descriptor);
     enum alder_status status = signature_batch_require(&batch, verifier, err);
     if (status != ALDER_OK) {
         descriptor_release(*descriptor);
@@ -282,32 +295,23 @@ enum alder_status descriptor_decode_verified(struct descriptor **out, struct sli
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "topic descriptor");
 }
 
-bool readers_keep_era(const struct readers *readers, const struct readers *parent)
+static bool same_rule(const struct access_rule *a, const struct access_rule *b)
 {
-    return parent->peers.count > 0 && peer_list_covers(readers->peers, parent->peers) &&
-           slice_equal(readers->back.items, parent->back.items) &&
-           (readers->history.len == 0 || readers->peers.count == parent->peers.count);
+    return a->access == b->access && slice_equal(a->peers.items, b->peers.items);
 }
 
-enum alder_status descriptor_check_succession(const struct descriptor *descriptor, const struct descriptor *parent,
-                                              struct alder_error *err)
+static bool same_readers(const struct readers *a, const struct readers *b)
 {
-    if (parent == NULL)
-        return descriptor->version == 1 ? ALDER_OK
-                                        : error_set(err, ALDER_REJECTED, "the descriptor is not a first version");
-    if (!cid_equal(&descriptor->parent, &parent->cid) || !cid_equal(&descriptor->topic, &parent->topic) ||
-        descriptor->version != parent->version + 1)
-        return error_set(err, ALDER_REJECTED, "the descriptor is not the next version of %s",
-                         cid_format(&parent->cid).text);
-    if (descriptor->ephemeral != parent->ephemeral)
-        return error_set(err, ALDER_REJECTED, "whether a topic is ephemeral is fixed when it is created");
-    if (descriptor_is_private(parent) && !descriptor_is_private(descriptor))
-        return error_set(err, ALDER_REJECTED, "a private topic cannot become public");
-    const struct cid *since = &descriptor->readers.since;
-    if (!cid_is_none(since) &&
-        !(cid_equal(since, descriptor_era(parent)) && readers_keep_era(&descriptor->readers, &parent->readers)))
-        return error_set(err, ALDER_REJECTED, "the descriptor keeps an era that its readers do not allow");
-    return ALDER_OK;
+    return slice_equal(a->peers.items, b->peers.items) && cid_equal(&a->under, &b->under) &&
+           a->history.len == b->history.len && slice_equal(a->back.items, b->back.items);
+}
+
+bool descriptor_has_same_rules(const struct descriptor *a, const struct descriptor *b)
+{
+    return same_rule(&a->publishers, &b->publishers) && same_rule(&a->requesters, &b->requesters) &&
+           same_readers(&a->readers, &b->readers) && slice_equal(a->admins.items, b->admins.items) &&
+           a->linking == b->linking && a->retain.size_bytes == b->retain.size_bytes &&
+           a->retain.age_ms == b->retain.age_ms && slice_equal(a->subtopics.items, b->subtopics.items);
 }
 
 int descriptor_compare(const struct descriptor *a, const struct descriptor *b)

@@ -3,10 +3,8 @@
 #define ALDER_TOPIC_RULES_DESCRIPTOR_H
 
 #include "base/timestamp.h"
-#include "topic/rules/form.h"
-
-/* From the strictest. */
-enum access { ACCESS_NOBODY, ACCESS_LISTED, ACCESS_ANYONE };
+#include "topic/rules/charter.h"
+#include "topic/rules/revoked.h"
 
 struct access_rule {
     enum access access;
@@ -20,10 +18,12 @@ struct descriptor {
     struct slice encoded;
     struct topic_name name;
     enum name_kind kind;
-    struct peer_id owner; /* None if derived. */
-    struct cid parent;    /* None in a first version. */
-    uint64_t version;     /* 0 if derived; a first version is 1. */
-    uint64_t rank;        /* What versions are ordered by, before their CIDs. */
+    struct peer_id owner;  /* None if derived. */
+    struct peer_id signer; /* The owner, or an admin. */
+    struct peer_id device; /* The signer's that signed; none for its root. */
+    struct cid parent;     /* None in a first version. */
+    uint64_t version;      /* 0 if derived; a first version is 1. */
+    uint64_t rank;         /* What versions are ordered by, before their CIDs. */
     struct timestamp created;
     struct access_rule publishers; /* Never ACCESS_NOBODY. */
     struct access_rule requesters;
@@ -32,6 +32,12 @@ struct descriptor {
     struct retention retain;
     struct readers readers;    /* No peers unless private. */
     struct dag_list subtopics; /* See subtopic_next. */
+    struct dag_list admins;
+    struct peer_id charter_device; /* The owner's that signed the charter; none for the root. */
+    uint64_t term;
+    struct dag_list revoked; /* See revoked_next. */
+    size_t revoked_of_owner;
+    struct dag_list merges; /* Links to the versions whose changes it repeats. */
     uint8_t signature[SIGNATURE_SIZE];
     size_t holders;
 };
@@ -44,7 +50,7 @@ struct subtopic {
 
 /* Who makes a version, and when. */
 struct signing {
-    const struct identity *owner;
+    const struct identity *signer;
     uint64_t wall_us;
     struct random *random;
 };
@@ -63,32 +69,23 @@ static inline void scope_release_descriptor(struct descriptor **variable)
     descriptor_release(*variable);
 }
 
-/* Checks the signature, if the descriptor has an owner. A failure releases the descriptor and leaves NULL. */
+/* Checks the signatures, if the descriptor has an owner. A failure releases the descriptor and leaves NULL. */
 enum alder_status descriptor_verify(struct descriptor **descriptor, const struct verifier *verifier,
                                     struct alder_error *err);
 /* descriptor_decode, then descriptor_verify. */
 enum alder_status descriptor_decode_verified(struct descriptor **out, struct slice encoded,
                                              const struct verifier *verifier, struct alder_error *err);
-/* ALDER_REJECTED unless it is a first version (parent is NULL), or the next version of parent. */
-enum alder_status descriptor_check_succession(const struct descriptor *descriptor, const struct descriptor *parent,
-                                              struct alder_error *err);
-/* Whether a child of parent that has these readers may stay in its era. */
-bool readers_keep_era(const struct readers *readers, const struct readers *parent);
+/* It borrows from the descriptor. */
+struct descriptor_form descriptor_form_of(const struct descriptor *descriptor);
+/* None unless the peer is an admin. */
+struct appointment descriptor_appointment(const struct descriptor *descriptor, const struct peer_id *peer);
+/* Whether they differ at most in their place among the versions, their signatures and their revocations. */
+bool descriptor_has_same_rules(const struct descriptor *a, const struct descriptor *b);
 /* By (rank, CID): the greatest is current. */
 int descriptor_compare(const struct descriptor *a, const struct descriptor *b);
 
 /* for (struct dag_list rest = descriptor->subtopics; subtopic_next(&rest, &subtopic);) */
 bool subtopic_next(struct dag_list *rest, struct subtopic *out);
-
-/* A descriptor's lists of peers are in ascending order, and are searched where they lie. index can be NULL. */
-bool peer_list_find(struct dag_list peers, const struct peer_id *peer, size_t *index);
-struct peer_id peer_list_at(struct dag_list peers, size_t index);
-bool peer_list_covers(struct dag_list peers, struct dag_list others);
-
-static inline bool peer_list_has(struct dag_list peers, const struct peer_id *peer)
-{
-    return peer_list_find(peers, peer, NULL);
-}
 
 static inline bool descriptor_is_derived(const struct descriptor *descriptor)
 {
@@ -98,6 +95,17 @@ static inline bool descriptor_is_derived(const struct descriptor *descriptor)
 static inline bool descriptor_is_private(const struct descriptor *descriptor)
 {
     return descriptor->readers.peers.count > 0;
+}
+
+static inline bool descriptor_is_by_admin(const struct descriptor *descriptor)
+{
+    return !peer_id_equal(&descriptor->signer, &descriptor->owner);
+}
+
+/* Whether the peer is the owner or an admin. */
+static inline bool descriptor_is_run_by(const struct descriptor *descriptor, const struct peer_id *peer)
+{
+    return peer_id_equal(peer, &descriptor->owner) || peer_list_has(descriptor->admins, peer);
 }
 
 /* Whether a reader gets only what was said while it was one. */

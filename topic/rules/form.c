@@ -14,6 +14,7 @@ static const struct schema_field readers_fields[] = {
     FIELD_OPTIONAL(struct readers, wrapped_keys, "wrapped", FIELD_LIST),
     FIELD_OPTIONAL(struct readers, earlier_keys, "earlier", FIELD_BYTES),
     FIELD_OPTIONAL(struct readers, under, "under", FIELD_LINK),
+    FIELD_OPTIONAL(struct readers, follows, "follows", FIELD_BYTES),
     FIELD_OPTIONAL(struct readers, history, "history", FIELD_TEXT),
     FIELD_OPTIONAL(struct readers, since, "since", FIELD_LINK),
     FIELD_OPTIONAL(struct readers, back, "back", FIELD_LINKS),
@@ -24,7 +25,13 @@ static const struct schema_field retain_fields[] = {
     FIELD_OPTIONAL(struct retention, size_bytes, "size", FIELD_UINT),
     FIELD_OPTIONAL(struct retention, age_ms, "age", FIELD_UINT),
 };
-static const struct schema retain_schema = SCHEMA(retain_fields);
+const struct schema retain_schema = SCHEMA(retain_fields);
+
+static const struct schema_field charter_fields[] = {
+    FIELD_OPTIONAL(struct charter, certificate, "device", FIELD_FIXED),
+    FIELD(struct charter, signature, "signature", FIELD_FIXED),
+};
+static const struct schema charter_schema = SCHEMA(charter_fields);
 
 static const struct schema_field metadata_fields[] = {
     FIELD(struct descriptor_form, created, "created", FIELD_TEXT),
@@ -36,12 +43,20 @@ static const struct schema_field metadata_fields[] = {
     FIELD_OPTIONAL_STRUCT(struct descriptor_form, readers, "readers", &readers_schema),
     FIELD_OPTIONAL(struct descriptor_form, ephemeral, "ephemeral", FIELD_BOOL),
     FIELD_OPTIONAL_STRUCT(struct descriptor_form, retain, "retain", &retain_schema),
+    FIELD_OPTIONAL(struct descriptor_form, admins, "admins", FIELD_LIST),
+    FIELD_OPTIONAL(struct descriptor_form, appointments, "appointments", FIELD_LIST),
+    FIELD_OPTIONAL(struct descriptor_form, term, "term", FIELD_UINT),
+    FIELD_OPTIONAL(struct descriptor_form, revoked, "revoked", FIELD_LIST),
+    FIELD_OPTIONAL_STRUCT(struct descriptor_form, charter, "charter", &charter_schema),
+    FIELD_OPTIONAL(struct descriptor_form, merges, "merges", FIELD_LINKS),
+    FIELD_OPTIONAL(struct descriptor_form, features, "features", FIELD_ANY),
 };
 static const struct schema metadata_schema = SCHEMA(metadata_fields);
 
 static const struct schema_field descriptor_fields[] = {
     FIELD(struct descriptor_form, name, "name", FIELD_TEXT),
     FIELD(struct descriptor_form, author, "author", FIELD_BYTES),
+    FIELD_OPTIONAL(struct descriptor_form, signer, "signer", FIELD_FIXED),
     FIELD(struct descriptor_form, parent, "parent", FIELD_LINK_OR_NULL),
     FIELD(struct descriptor_form, subtopics, "#", FIELD_ANY),
     FIELD_GROUP("metadata", &metadata_schema),
@@ -58,6 +73,18 @@ struct descriptor_form form_begin(const char *name)
         .protocol_version = slice_from_text(DESCRIPTOR_PROTOCOL_VERSION),
         .linking = form_linking_name(LINKING_LAST_SEEN),
     };
+}
+
+enum access form_publishing(const struct descriptor_form *form)
+{
+    return form->publishers.enabled ? ACCESS_LISTED : ACCESS_ANYONE;
+}
+
+enum access form_requesting(const struct descriptor_form *form)
+{
+    if (!form->requesters.enabled)
+        return ACCESS_NOBODY;
+    return form->requesters.peers.count > 0 ? ACCESS_LISTED : ACCESS_ANYONE;
 }
 
 struct slice form_linking_name(enum linking linking)

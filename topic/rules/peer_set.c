@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "topic/rules/descriptor.h"
+#include "topic/rules/peer_list.h"
 
 static int compare_peers(const void *a, const void *b)
 {

@@ -26,7 +26,7 @@ bool policy_may_request(const struct descriptor *descriptor, const struct peer_i
 
 bool policy_stands(const struct descriptor *current, const struct peer_id *publisher)
 {
-    return peer_id_equal(publisher, &current->owner) || policy_may_publish(current, publisher);
+    return descriptor_is_run_by(current, publisher) || policy_may_publish(current, publisher);
 }
 
 static enum alder_status refuse(const struct descriptor *descriptor, const struct peer_id *peer, const char *action,

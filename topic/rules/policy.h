@@ -9,7 +9,8 @@
 bool policy_may_publish(const struct descriptor *descriptor, const struct peer_id *peer);
 bool policy_may_request(const struct descriptor *descriptor, const struct peer_id *peer);
 bool policy_may_read(const struct descriptor *descriptor, const struct peer_id *peer);
-/* Whether a peer's seals stand by themselves under the current descriptor: it is the owner, or may publish. */
+/* Whether a peer's seals stand by themselves under the current descriptor: it is the owner or an admin, or may publish.
+ */
 bool policy_stands(const struct descriptor *current, const struct peer_id *publisher);
 
 /* Whether a peer's deletions are taken: it may seal them itself, or ask a publisher to. Anyone may ask in an

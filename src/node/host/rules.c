@@ -1,9 +1,6 @@
 #include "node/host/rules.h"
 
-#include <sodium.h>
-
 #include "topic/history/history.h"
-#include "topic/rules/topic_keys.h"
 
 static struct peer_ids peers_of(struct slice keys)
 {
@@ -82,23 +79,16 @@ static enum alder_status link_under(struct joined *topics, const struct topic_re
     return write_version(topics, parent, history_update, &change, err);
 }
 
-/* Otherwise it is the parent that lags on this device, and following it would bring an old key back. */
-static bool knows_key_of(struct joined *topics, const struct descriptor *parent, const struct descriptor *child)
+static bool may_change(struct joined *topics, const struct descriptor *rules)
 {
-    const struct identity *owner = keyring_find(&topics->engine->identities.keyring, &parent->owner);
-    struct topic_keys keys = {0};
-    struct cipher_key current;
-    bool knows = topic_keys_open(&keys, &current, parent, owner, NULL) == ALDER_OK &&
-                 topic_keys_find(&keys, child->readers.key_id.data) != NULL;
-    sodium_memzero(&current, sizeof current);
-    topic_keys_free(&keys);
-    return knows;
+    return owner_find_signer(&topics->engine->identities.keyring, rules) != NULL;
 }
 
-/* Sub-topics that share a private topic's key must get each new one. Only a topic that lagged is descended into, and
- * it lags no longer, so links that form a cycle end too. */
-static enum alder_status bring_subtopics_along(struct joined *topics, const struct topic_ref *topic, unsigned depth,
-                                               struct alder_error *err)
+/* The sub-topics of a private topic have its readers. One that is ahead of this node's copy of the parent is left
+ * alone, unless the user has just changed that. Links may form a cycle, so only a topic that has changed is descended
+ * into. */
+static enum alder_status bring_subtopics_along(struct joined *topics, const struct topic_ref *topic, bool was_changed,
+                                               unsigned depth, struct alder_error *err)
 {
     struct descriptor *parent = current_rules(topics, topic);
     if (!descriptor_is_private(parent) || depth == NESTING_DEPTH_MAX)
@@ -109,11 +99,13 @@ static enum alder_status bring_subtopics_along(struct joined *topics, const stru
     for (struct dag_list rest = parent->subtopics; status == ALDER_OK && subtopic_next(&rest, &subtopic);) {
         struct topic_ref child = topic_ref_of(&topic->owner, &subtopic.name);
         const struct descriptor *rules = current_rules(topics, &child);
-        if (!rules || !descriptor_lags(rules, parent) || !knows_key_of(topics, parent, rules))
+        if (!rules || !descriptor_lags(rules, parent) || !may_change(topics, rules) ||
+            (!was_changed && descriptor_is_ahead(rules, parent)))
             continue;
+        struct cid before = rules->cid;
         status = write_version(topics, &child, history_update, &(struct rules_change){.under = parent}, err);
-        if (status == ALDER_OK)
-            status = bring_subtopics_along(topics, &child, depth + 1, err);
+        if (status == ALDER_OK && !cid_equal(&before, &current_rules(topics, &child)->cid))
+            status = bring_subtopics_along(topics, &child, was_changed, depth + 1, err);
     }
     descriptor_release(parent);
     return status;
@@ -262,15 +254,14 @@ enum alder_status rules_update(struct joined *topics, struct caller *caller, con
     TRY(write_version(topics, &order.topic, history_update, &order.change, err));
     if (order.has_parent)
         TRY(link_under(topics, &order.parent, &order.topic, err));
-    return bring_subtopics_along(topics, &order.topic, 0, err);
+    return bring_subtopics_along(topics, &order.topic, true, 0, err);
 }
 
 static void review_topic(struct rules_review *review, struct joined *topics, const struct cid *id)
 {
     struct replica *replica = core_replica(topics->engine->core, id);
     const struct descriptor *rules = replica ? history_descriptor(replica_history(replica)) : NULL;
-    if (!rules || !descriptor_is_private(rules) || rules->subtopics.count == 0 ||
-        !keyring_find(&topics->engine->identities.keyring, &rules->owner))
+    if (!rules || !descriptor_is_private(rules) || rules->subtopics.count == 0 || !may_change(topics, rules))
         return;
     struct cid *reviewed = map_put(&review->reviewed, id);
     if (!reviewed || cid_equal(reviewed, &rules->cid))
@@ -278,7 +269,7 @@ static void review_topic(struct rules_review *review, struct joined *topics, con
     *reviewed = rules->cid;
     struct alder_error err;
     struct topic_ref topic = topic_ref_of(&rules->owner, &rules->name);
-    if (bring_subtopics_along(topics, &topic, 0, &err) != ALDER_OK) {
+    if (bring_subtopics_along(topics, &topic, false, 0, &err) != ALDER_OK) {
         error_wrap(&err, err.status, "a sub-topic did not get the topic's new key");
         engine_report(topics->engine, id, &err);
     }

@@ -10,6 +10,7 @@
 #include "tests/support/dag_items.h"
 #include "topic/replicate/requests/refusal.h"
 #include "topic/rules/privacy.h"
+#include "topic/rules/succession.h"
 
 static struct alder_error err;
 static struct sample private_sample;

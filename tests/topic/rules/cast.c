@@ -1,4 +1,5 @@
 #include "tests/topic/rules/cast.h"
+#include "topic/rules/succession.h"
 
 #include "tests/event/samples.h"
 #include "tests/support/test.h"
@@ -26,7 +27,7 @@ const struct signing *cast_signing(void)
 {
     static struct random random;
     static struct signing signing;
-    if (signing.owner == NULL) {
+    if (signing.signer == NULL) {
         random_init_number(&random, 1);
         signing = (struct signing){cast_identity('A'), SAMPLE_TIME_US, &random};
     }
@@ -75,12 +76,11 @@ struct descriptor *cast_update(const struct descriptor *current, const struct ru
     return *out;
 }
 
-struct descriptor *cast_merge(const struct descriptor *base, const struct descriptor *winner,
-                              const struct descriptor *loser)
+struct descriptor *cast_merge(struct descriptor *base, const struct descriptor *winner, struct descriptor *loser)
 {
     struct alder_error err = {0};
     struct descriptor **out = next_slot();
-    assert_ok(descriptor_merge(out, base, winner, loser, cast_signing(), &err));
+    assert_ok(descriptor_merge(out, winner, &(struct version_change){base, loser}, 1, cast_signing(), &err));
     if (*out != NULL)
         assert_ok(descriptor_check_succession(*out, winner, &err));
     return *out;

@@ -18,8 +18,7 @@ struct peer_ids cast_peers(const char *letters);
 struct descriptor *cast_create(const char *name, const struct rules_change *change);
 struct descriptor *cast_derive(const char *name);
 struct descriptor *cast_update(const struct descriptor *current, const struct rules_change *change);
-struct descriptor *cast_merge(const struct descriptor *base, const struct descriptor *winner,
-                              const struct descriptor *loser);
+struct descriptor *cast_merge(struct descriptor *base, const struct descriptor *winner, struct descriptor *loser);
 /* A cmocka teardown. */
 int cast_clear(void **state);
 

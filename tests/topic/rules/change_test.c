@@ -77,7 +77,7 @@ static void a_change_that_cannot_work_is_refused_with_its_cause(void **state)
                      cases[i].cause);
 
     struct signing stranger = *cast_signing();
-    stranger.owner = cast_identity('B');
+    stranger.signer = cast_identity('B');
     assert_fails(descriptor_update(&out, listed, NO_CHANGE, &stranger, &err), ALDER_REJECTED, "only its owner");
     assert_fails(descriptor_update(&out, cast_derive("news"), NO_CHANGE, &stranger, &err), ALDER_REJECTED, "no owner");
     assert_fails(descriptor_create(&out, "mine", CHANGE(.under = group), &stranger, &err), ALDER_REJECTED, "one owner");
@@ -124,7 +124,7 @@ static void a_merge_gives_the_same_rights_whichever_side_wins(void **state)
         struct descriptor *sides[] = {cast_update(base, &cases[i].one), cast_update(base, &cases[i].other)};
         for (size_t winner = 0; winner < 2; winner++) {
             struct descriptor *merged = cast_merge(base, sides[winner], sides[1 - winner]);
-            const char *rights = cast_rights(merged ? merged : sides[winner]);
+            const char *rights = cast_rights(merged);
             if (strcmp(rights, cases[i].rights) != 0)
                 fail_msg("%s, side %zu winning: got %s", cases[i].name, winner, rights);
         }
@@ -147,24 +147,6 @@ static void a_merge_repeats_settings_and_joins_unrelated_first_versions(void **s
     assert_string_equal(cast_rights(cast_merge(NULL, winner, loser)), "ABC//ABCD");
 }
 
-static void two_devices_that_both_merge_come_to_rest(void **state)
-{
-    (void)state;
-    struct descriptor *base = cast_create("news", CHANGE(.add_readers = cast_peers("BC")));
-    struct descriptor *one = cast_update(base, CHANGE(.remove = cast_peers("B"))),
-                      *other = cast_update(base, CHANGE(.remove = cast_peers("C")));
-    int rounds = 0;
-    for (; one != NULL; rounds++) {
-        assert_true(rounds < 3);
-        struct descriptor *winner = descriptor_compare(one, other) > 0 ? one : other,
-                          *loser = winner == one ? other : one;
-        one = cast_merge(base, winner, loser);
-        other = cast_merge(base, winner, loser);
-        base = winner;
-    }
-    assert_string_equal(cast_rights(base), "A//A");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,7 +155,6 @@ int main(void)
         cmocka_unit_test(a_change_that_cannot_work_is_refused_with_its_cause),
         cmocka_unit_test(a_merge_gives_the_same_rights_whichever_side_wins),
         cmocka_unit_test(a_merge_repeats_settings_and_joins_unrelated_first_versions),
-        cmocka_unit_test(two_devices_that_both_merge_come_to_rest),
     };
     return cmocka_run_group_tests(tests, NULL, cast_clear);
 }

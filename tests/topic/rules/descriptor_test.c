@@ -6,6 +6,7 @@
 #include "tests/support/test.h"
 #include "tests/topic/rules/cast.h"
 #include "topic/rules/form.h"
+#include "topic/rules/succession.h"
 
 static enum alder_status decode(struct slice encoded, struct alder_error *err)
 {

@@ -10,9 +10,12 @@ struct history;
 /* Empty for a public topic, and before a first version is here. */
 struct audience {
     struct peer_set readers;
-    struct peer_set out;       /* The other readers of the current version: they left, or a branch removed them. */
-    ARRAY_OF(struct cid) eras; /* Of the current version and of those yet to be merged. Ascending, without repeats. */
-    uint64_t serial;           /* From 1. It rises whenever the members above may have changed. */
+    struct peer_set out;     /* The other readers of the current version. */
+    struct peer_set removed; /* Those of them that have not merely left. */
+    ARRAY_OF(struct cid)
+    eras;            /* Of the current version and of those yet to be merged, with the readers' leavings and
+                        returns. Ascending, without repeats. */
+    uint64_t serial; /* From 1. It rises whenever the members above may have changed. */
     bool is_fresh;
 };
 

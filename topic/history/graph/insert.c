@@ -158,7 +158,7 @@ static enum alder_status place_seal(struct history *h, const struct insertion *i
     if (in->replaces && before.kind != SEAL_WITNESS)
         return restore_damaged(h, &before, record, err);
 
-    TRY(versions_inherit(h, record, brings_version, err));
+    TRY(versions_inherit(h, record, brings_version ? in->named : NULL, err));
     h->node->recent[record->key.cid.bytes[0]] = record->arrival;
     if (!in->replaces)
         return standing_enter(h, NULL, record, !in->lineage->any_withdrawn, err);

@@ -1,7 +1,7 @@
 #include "topic/history/graph/recording.h"
 
 #include "topic/history/graph/revoked.h"
-#include "topic/history/graph/writer.h"
+#include "topic/history/graph/versions.h"
 
 /* What a record takes on disk besides its bytes: its CID and its entries in the indexes. */
 enum { RECORD_OVERHEAD_BYTES = 256 };
@@ -37,5 +37,8 @@ enum alder_status recording_file(struct history *h, const struct held_record *he
     state->last_record = held->serial;
     state->record_bytes += recording_cost(record->encoded.len);
     state->revocations += record->kind == RECORD_REVOCATION;
+    if (record->kind == RECORD_REVOCATION || record->kind == RECORD_CUT || record->kind == RECORD_LEAVING ||
+        record->kind == RECORD_RETURN)
+        versions_touch(h);
     return tell_parts(h, held, err);
 }

@@ -73,8 +73,7 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
     h->settling = (struct settling){0};
     h->least_wanted = (struct seal_key){0};
     h->merged_to.len = 0;
-    h->retention_due_ms = 0;
-    h->audience.is_fresh = false;
+    versions_touch(h);
     h->restating.may_be_due = true;
     uint64_t last_arrival;
     TRY(history_last_arrival(h->view.store, &last_arrival, err));

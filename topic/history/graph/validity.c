@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "topic/rules/policy.h"
+#include "topic/rules/succession.h"
 
 void lineage_start(struct lineage *lineage, const struct topic_state *state)
 {
@@ -42,9 +43,11 @@ enum alder_status validity_check_seal(const struct seal *seal, const struct line
         return error_set(err, ALDER_REJECTED, "its clock %" PRIu64 " cannot follow %" PRIu64, seal->clock,
                          lineage->clock);
     if (!cid_equal(&named->cid, &lineage->descriptor.cid)) {
-        if (descriptor_is_derived(named) || !peer_id_equal(&seal->publisher, &named->owner))
+        if (descriptor_is_derived(named) || !peer_id_equal(&seal->publisher, &named->signer) ||
+            !peer_id_equal(&seal->device, &named->device))
             return error_set(err, ALDER_REJECTED,
-                             "it names other rules than its ancestors do, and only the owner may change them");
+                             "it names other rules than its ancestors do, and only the owner or admin that signed them "
+                             "may bring them in");
         TRY(descriptor_check_succession(named, inherited, err));
     }
     if (named->ephemeral && seal->events.count > 0)

@@ -1,5 +1,7 @@
 #include "topic/history/graph/versions.h"
 
+#include <stdlib.h>
+
 static uint64_t short_name(const struct cid *descriptor)
 {
     return bytes_get_uint(descriptor->bytes, 8);
@@ -10,29 +12,88 @@ static struct key key_of_open(const struct history *h, uint64_t name)
     return key_of_number(writer_number(h), SECTION_OPEN_VERSIONS, name);
 }
 
-static enum alder_status close_version(struct history *h, uint64_t name, struct alder_error *err)
+void versions_touch(struct history *h)
 {
-    enum alder_status found = section_get(h->view.store, key_of_open(h, name), NULL, err);
-    if (found != ALDER_OK)
-        return end_is_ok(found);
-    writer_delete(h, key_of_open(h, name));
-    h->view.state.open_versions--;
-    h->audience.is_fresh = false;
+    h->branches.is_fresh = h->audience.is_fresh = false;
+    h->rules_tended = false;
+    h->retention_due_ms = 0;
+}
+
+static struct descriptor_ref ref_of_row(const uint8_t *value)
+{
+    struct descriptor_ref ref = {.rank = bytes_get_uint(value, 8)};
+    memcpy(&ref.cid, value + 8, CID_SIZE);
+    return ref;
+}
+
+enum alder_status versions_next_open(const struct history *h, struct descriptor_ref *ref, struct alder_error *err)
+{
+    struct key key = cid_is_none(&ref->cid) ? key_start(writer_number(h), SECTION_OPEN_VERSIONS)
+                                            : key_of_open(h, short_name(&ref->cid));
+    struct entry entry;
+    TRY(section_seek(h->view.store, STORE_AFTER, key, 0, &entry, err));
+    *ref = ref_of_row(entry.value);
+    if (bytes_get_uint(entry.key, 8) != short_name(&ref->cid) || cid_is_none(&ref->cid))
+        return error_set(err, ALDER_CORRUPT, "the list of open versions is damaged");
     return ALDER_OK;
 }
 
-enum alder_status versions_close(struct history *h, const struct cid *version, struct alder_error *err)
+static enum alder_status open_version(struct history *h, const struct descriptor_ref *ref, struct alder_error *err)
 {
-    return close_version(h, short_name(version), err);
+    struct key key = key_of_open(h, short_name(&ref->cid));
+    enum alder_status status = section_get(h->view.store, key, NULL, err);
+    if (status != ALDER_END)
+        return status;
+    uint8_t value[8 + CID_SIZE];
+    bytes_put_uint(value, 8, ref->rank);
+    memcpy(value + 8, &ref->cid, CID_SIZE);
+    writer_put(h, key, value, sizeof value);
+    h->view.state.open_versions++;
+    return ALDER_OK;
 }
 
-enum alder_status versions_close_all_but_current(struct history *h, struct alder_error *err)
+static enum alder_status close_below(struct history *h, uint64_t name, struct descriptor_ref above,
+                                     struct alder_error *err)
+{
+    const uint8_t *value;
+    enum alder_status found = section_get(h->view.store, key_of_open(h, name), &value, err);
+    if (found != ALDER_OK)
+        return end_is_ok(found);
+    struct descriptor_ref ref = ref_of_row(value);
+    if (descriptor_ref_compare(&ref, &above) < 0) {
+        writer_delete(h, key_of_open(h, name));
+        h->view.state.open_versions--;
+    }
+    return ALDER_OK;
+}
+
+static int compare_descending(const void *a, const void *b)
+{
+    return descriptor_ref_compare(b, a);
+}
+
+enum alder_status versions_open_only(struct history *h, const version_list *versions, struct alder_error *err)
 {
     enum alder_status status;
-    for (struct descriptor_ref ref = {0}; (status = history_next_version(&h->view, &ref, err)) == ALDER_OK;)
-        if (!cid_equal(&ref.cid, &h->current->cid))
-            TRY(close_version(h, short_name(&ref.cid), err));
-    return end_is_ok(status);
+    for (struct descriptor_ref ref = {0}; (status = versions_next_open(h, &ref, err)) == ALDER_OK;)
+        if (versions->count == 0 || !bsearch(&ref, versions->items, versions->count, sizeof ref, compare_descending))
+            TRY(close_below(h, short_name(&ref.cid), h->view.state.descriptor, err));
+    TRY(end_is_ok(status));
+    for (size_t i = 0; i < versions->count; i++)
+        TRY(open_version(h, &versions->items[i], err));
+    return ALDER_OK;
+}
+
+enum alder_status versions_load_below(const struct history *h, const struct descriptor *above, const struct cid *cid,
+                                      struct descriptor **out, struct alder_error *err)
+{
+    TRY(end_is_ok(
+        damage_is_end(history_load_descriptor(out, h->view.store, &(struct descriptor_ref){.cid = *cid}, err))));
+    if (*out && (!cid_equal(&(*out)->topic, &above->topic) || descriptor_compare(*out, above) >= 0)) {
+        descriptor_release(*out);
+        *out = NULL;
+    }
+    return ALDER_OK;
 }
 
 enum alder_status versions_add(struct history *h, struct descriptor *descriptor, struct alder_error *err)
@@ -49,10 +110,9 @@ enum alder_status versions_add(struct history *h, struct descriptor *descriptor,
     writer_put(h, listing, NULL, 0);
     if (!descriptor_is_derived(descriptor))
         writer_put(h, key_of_cid(state->number, SECTION_SPARES, &descriptor->cid), encoded.data, encoded.len);
-    struct key open = key_of_open(h, short_name(&descriptor->cid));
-    writer_put(h, open, listing.bytes + SECTION_PREFIX_SIZE, listing.len - SECTION_PREFIX_SIZE);
-    state->open_versions++;
-    h->audience.is_fresh = false;
+    struct descriptor_ref ref = descriptor_ref_of(descriptor);
+    TRY(open_version(h, &ref, err));
+    versions_touch(h);
 
     if (h->current && descriptor_compare(descriptor, h->current) < 0)
         return ALDER_OK;
@@ -61,7 +121,7 @@ enum alder_status versions_add(struct history *h, struct descriptor *descriptor,
     h->settling = (struct settling){0};
     descriptor_release(h->current);
     h->current = descriptor_hold(descriptor);
-    state->descriptor = (struct descriptor_ref){descriptor->rank, descriptor->cid};
+    state->descriptor = ref;
     return ALDER_OK;
 }
 
@@ -80,17 +140,38 @@ static enum alder_status note_rival(const struct history *h, struct seal_record 
     return end_is_ok(open);
 }
 
-enum alder_status versions_inherit(struct history *h, struct seal_record *record, bool brings_version,
+static bool could_be_of_format_1(const struct descriptor *version)
+{
+    return !rank_overrules(version->rank, 0) && peer_id_is_none(&version->device) && version->merges.count == 0 &&
+           !descriptor_is_by_admin(version);
+}
+
+static enum alder_status close_named(struct history *h, const struct descriptor *brought, struct alder_error *err)
+{
+    for (size_t i = 0; i <= brought->merges.count; i++) {
+        struct cid named = i < brought->merges.count ? dag_link_at(brought->merges, i) : brought->parent;
+        TRY(close_below(h, short_name(&named), descriptor_ref_of(brought), err));
+    }
+    versions_touch(h);
+    return ALDER_OK;
+}
+
+enum alder_status versions_inherit(struct history *h, struct seal_record *record, const struct descriptor *brought,
                                    struct alder_error *err)
 {
     h->restating.may_be_due |= !cid_equal(&record->descriptor.cid, &h->current->cid);
+    if (brought)
+        TRY(close_named(h, brought, err));
+    bool closes = brought && could_be_of_format_1(brought);
     for (size_t i = 0; i < record->parent_count && h->view.state.open_versions > 1; i++) {
         struct seal_record parent;
+        if (rank_overrules(record->descriptor.rank, 0))
+            break;
         TRY(record_require(h->view.store, record->parents[i], &parent, err));
         for (size_t j = 0; j <= RIVALS_MAX; j++) {
             uint64_t name = j < RIVALS_MAX ? parent.rivals[j] : short_name(&parent.descriptor.cid);
             if (name != 0 && name != short_name(&record->descriptor.cid))
-                TRY(brings_version ? close_version(h, name, err) : note_rival(h, record, name, err));
+                TRY(closes ? close_below(h, name, record->descriptor, err) : note_rival(h, record, name, err));
         }
     }
     return ALDER_OK;

@@ -1,8 +1,9 @@
-/* The versions of a topic's descriptor, and which of them its owner has yet to merge (see write/owner.h).
+/* The versions of a topic's descriptor. The open ones are where the search for changes to merge starts (branches.h): a
+ * version is closed once another leads to it, or once nothing of it is left to merge.
  *
- * A version is open until a seal that descends from it brings in a later one. An owner's node merges every open version
- * that lost before it writes another, so the later version accounts for it, on whichever device it was written. To
- * close versions without walking the history, each seal record lists the open ones among its ancestors, as `rivals`. */
+ * A merge of format 1 did not name what it merged. So a version that could be one closes every version that its seal
+ * descends from. To do that without walking the history, each seal record lists the open ones among its ancestors, as
+ * `rivals`. */
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_VERSIONS_H
 #define ALDER_TOPIC_HISTORY_GRAPH_VERSIONS_H
 
@@ -10,11 +11,18 @@
 
 /* Stores a verified descriptor, which becomes current if it is the greatest. */
 enum alder_status versions_add(struct history *h, struct descriptor *descriptor, struct alder_error *err);
-/* For a new record. If its seal brings in a version, closes the open versions among its ancestors. Otherwise copies
- * them into its `rivals`. */
-enum alder_status versions_inherit(struct history *h, struct seal_record *record, bool brings_version,
+/* For a new record, and the version that its seal brings in, or NULL. */
+enum alder_status versions_inherit(struct history *h, struct seal_record *record, const struct descriptor *brought,
                                    struct alder_error *err);
-enum alder_status versions_close(struct history *h, const struct cid *version, struct alder_error *err);
-enum alder_status versions_close_all_but_current(struct history *h, struct alder_error *err);
+/* For when anything has happened that bears on the branches or the audience. */
+void versions_touch(struct history *h);
+
+/* Moves *ref, zeroed at first, to the next open version in no useful order, or gives ALDER_END. */
+enum alder_status versions_next_open(const struct history *h, struct descriptor_ref *ref, struct alder_error *err);
+/* Leaves open exactly the current version and these, which are in descending order. It changes no branch. */
+enum alder_status versions_open_only(struct history *h, const version_list *versions, struct alder_error *err);
+/* A version that another names. *out is NULL unless it is held and is a lesser one of the topic. */
+enum alder_status versions_load_below(const struct history *h, const struct descriptor *above, const struct cid *cid,
+                                      struct descriptor **out, struct alder_error *err);
 
 #endif

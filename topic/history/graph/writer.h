@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "topic/history/graph/audience.h"
+#include "topic/history/graph/branches.h"
 #include "topic/history/graph/node.h"
 #include "topic/history/tables/seal_records.h"
 #include "topic/history/tables/work.h"
@@ -69,6 +70,7 @@ struct history {
     struct history_node *node;
     struct history_view view; /* On the overlay. Its state is the live one, and transaction_finish saves it. */
     struct descriptor *current;
+    struct branches branches;
     struct audience audience;
     struct descriptor *other; /* The last descriptor used that is not current. */
     struct topic_keys keys;
@@ -82,6 +84,8 @@ struct history {
     /* How far upkeep has got.  */
     struct settling settling;
     struct restating restating;
+    bool rules_tended;        /* See owner_must_merge, */
+    size_t tended_identities; /* and how many the keyring had then. */
     struct recount recount;
     struct leaps leaps;
     /* A seek would step over every row deleted since the last commit, so these two say where to start. */

@@ -225,7 +225,7 @@ static enum alder_status restore_choices(struct rebuilding *r, struct rebuilt_to
         r->plan->events_unplaced += old->events - topic->events_placed;
     /* The seals that closed an earlier version may have gone to retention since. */
     if (old->open_versions == 1 && h->current)
-        TRY(versions_close_all_but_current(h, err));
+        TRY(versions_open_only(h, &(version_list){0}, err));
     return restore_floor(h, old->floor, err);
 }
 

@@ -152,8 +152,10 @@ static enum alder_status restore_record(struct linking_seal *s, struct moment no
     TRY(judge_events(s, err));
     if (s->bundle)
         TRY(verdicts_enter(h, record, s->bundle, true, err));
-    TRY(versions_inherit(h, record,
-                         !s->lacks_parents && !cid_equal(&record->descriptor.cid, &s->lineage.descriptor.cid), err));
+    struct descriptor *brought = NULL;
+    if (!s->lacks_parents && !cid_equal(&record->descriptor.cid, &s->lineage.descriptor.cid))
+        TRY(writer_descriptor(h, &record->descriptor.cid, &brought, err));
+    TRY(versions_inherit(h, record, brought, err));
     TRY(restore_live_place(s, err));
     record->kind = SEAL_WITHDRAWN;
     if (starts_standing(s))

@@ -281,6 +281,10 @@ enum alder_status dropping_retain(struct history *h, uint64_t now_ms, struct ald
 {
     struct window window = {.retain = history_retention(&h->view.state, h->current), .now_ms = now_ms};
     h->retention_due_ms = MOMENT_NEVER;
+    const struct branches *branches;
+    TRY(history_branches(h, &branches, err));
+    if (branches->sound)
+        return ALDER_OK; /* The window may be a stolen device's. */
     enum alder_status status = find_newest(h, &window, err);
     for (uint64_t seals = 0, bytes = 0; status == ALDER_OK && !dropping_step_is_spent(h, seals, bytes); seals++)
         status =

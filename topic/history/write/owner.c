@@ -1,58 +1,70 @@
 #include "topic/history/write/owner.h"
 
+#include "topic/history/graph/standing.h"
 #include "topic/history/graph/transaction.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/read/ranges.h"
+#include "topic/history/tables/devices.h"
+#include "topic/history/tables/leavings.h"
 #include "topic/history/write/sealing.h"
 
-/* How far back two versions are followed to find the one that both descend from. */
-enum { BASE_STEPS_MAX = 4096 };
 enum { FIRST_RESTATE_WAIT_MS = 100 };
 
-static const struct identity *find_owner(const struct history *h)
+const struct identity *owner_find_signer(const struct keyring *keyring, const struct descriptor *rules)
 {
-    return keyring_find(h->node->keyring, &h->view.state.owner);
+    const struct identity *signer = keyring_find(keyring, &rules->owner);
+    for (size_t i = 0; !signer && i < rules->admins.count; i++) {
+        struct peer_id admin = peer_list_at(rules->admins, i);
+        signer = keyring_find(keyring, &admin);
+    }
+    return signer;
 }
 
-bool owner_must_merge(const struct history *h)
+static const struct identity *find_signer(const struct history *h)
 {
-    return h->view.state.open_versions > 1 && find_owner(h);
+    return h->current ? owner_find_signer(h->node->keyring, h->current)
+                      : keyring_find(h->node->keyring, &h->view.state.owner);
 }
 
-/* Replaces a version with its parent, or with NULL. ALDER_END if that is not held, as in a retained topic. */
-static enum alder_status step_to_parent(const struct history *h, struct descriptor **version, struct alder_error *err)
+static enum alder_status start_signing(struct history *h, struct moment now, struct signing *signing,
+                                       struct alder_error *err)
 {
-    struct descriptor_ref parent = {.cid = (*version)->parent};
-    descriptor_release(*version);
-    return damage_is_end(history_load_descriptor(version, h->view.store, &parent, err));
+    *signing = (struct signing){find_signer(h), now.wall_us, h->node->random};
+    if (peer_id_is_none(&h->view.state.owner))
+        return error_set(err, ALDER_REJECTED, "the topic has no owner: its rules derive from its name");
+    if (!signing->signer)
+        return error_set(err, ALDER_REJECTED, "only the topic's owner, %s, or an admin can set its rules",
+                         peer_id_format(&h->view.state.owner).text);
+    bool revoked;
+    TRY(devices_is_revoked(devices_of_topic(&h->view), &signing->signer->id, &signing->signer->certificate.device,
+                           &revoked, err));
+    return revoked ? error_set(err, ALDER_REJECTED, "this device has been revoked") : ALDER_OK;
 }
 
-/* The latest version that both descend from, which the caller releases; NULL if there is none. */
-static enum alder_status find_base(const struct history *h, struct descriptor *winner, struct descriptor *loser,
-                                   struct descriptor **base, struct alder_error *err)
+/* Every version that is made here goes through this: an empty seal brings it in. With NULL it brings in none. */
+static enum alder_status seal_version(struct history *h, const struct identity *signer, const struct lineage *lineage,
+                                      struct descriptor *version, struct moment now, struct alder_error *err)
 {
-    SCOPED_DESCRIPTOR struct descriptor *a = descriptor_hold(winner), *b = descriptor_hold(loser);
-    for (size_t steps = 0; a && b && !cid_equal(&a->cid, &b->cid); steps++)
-        TRY(steps == BASE_STEPS_MAX ? ALDER_END : step_to_parent(h, a->version > b->version ? &a : &b, err));
-    *base = a && b ? descriptor_hold(a) : NULL;
-    return ALDER_OK;
+    struct seal_content content = {.version = version, .notes = &(note_list){0}};
+    return sealing_write(h, signer, lineage, &content, now, err);
 }
 
-/* Settles standing, then writes an empty seal that brings in the version, or none if that is NULL. */
 static enum alder_status write_version(struct history *h, struct descriptor *version, struct moment now,
                                        struct alder_error *err)
 {
-    const struct identity *owner = find_owner(h);
+    const struct identity *signer = find_signer(h);
+    struct lineage lineage;
     while (!sealing_is_ready(h))
-        TRY(sealing_prepare(h, owner, now, err));
-    return sealing_write_empty(h, owner, version, now, err);
+        TRY(sealing_prepare(h, signer, now, err));
+    TRY(sealing_gather_heads(h, &lineage, err));
+    return seal_version(h, signer, &lineage, version, now, err);
 }
 
 uint64_t owner_restate_deadline_ms(const struct history *h)
 {
     const struct topic_state *state = &h->view.state;
     bool windowed = state->descriptor.rank > 1 && !(seal_key_is_zero(&state->floor) && seal_key_is_zero(&state->gap));
-    return windowed && h->restating.may_be_due && find_owner(h) ? h->restating.not_before_ms : MOMENT_NEVER;
+    return windowed && h->restating.may_be_due && find_signer(h) ? h->restating.not_before_ms : MOMENT_NEVER;
 }
 
 enum alder_status owner_restate(struct history *h, struct moment now, struct alder_error *err)
@@ -75,52 +87,57 @@ enum alder_status owner_restate(struct history *h, struct moment now, struct ald
     return write_version(h, NULL, now, err);
 }
 
-/* ALDER_END if the two cannot be merged, so that the winner stays as it is. */
-static enum alder_status merge_loser(struct history *h, const struct descriptor_ref *ref, struct moment now,
-                                     struct alder_error *err)
+static enum alder_status merge_pending(struct history *h, const struct signing *signing, struct moment now,
+                                       struct alder_error *err)
 {
-    SCOPED_DESCRIPTOR struct descriptor *loser = NULL, *base = NULL, *merged = NULL;
-    TRY(history_load_descriptor(&loser, h->view.store, ref, err));
-    TRY(find_base(h, h->current, loser, &base, err));
-    if (base && cid_equal(&base->cid, &loser->cid))
-        return ALDER_OK;
-    struct signing signing = {find_owner(h), now.wall_us, h->node->random};
-    enum alder_status status = descriptor_merge(&merged, base, h->current, loser, &signing, err);
-    TRY(status == ALDER_INVALID || status == ALDER_LIMIT ? ALDER_END : status); /* No version can hold both. */
-    return merged ? write_version(h, merged, now, err) : ALDER_OK;
+    const struct branches *branches;
+    SCOPED_ARRAY ARRAY_OF(struct version_change) changes = {0};
+    TRY(history_branches(h, &branches, err));
+    for (size_t i = 0; i < branches->pending.count && changes.count < MERGES_MAX; i++) {
+        bool is_left = false;
+        if (!peer_id_equal(&signing->signer->id, &h->view.state.owner))
+            TRY(branches_need_owner(&branches->pending.items[i], &is_left, err));
+        if (!is_left)
+            TRY(ARRAY_APPEND(&changes, branches->pending.items[i], err));
+    }
+    if (changes.count == 0)
+        return ALDER_END;
+    SCOPED_DESCRIPTOR struct descriptor *merged = NULL;
+    TRY(descriptor_merge(&merged, h->current, changes.items, changes.count, signing, err));
+    return write_version(h, merged, now, err);
+}
+
+/* No version can hold the result, or this node may not write it: the current one then stays as it is. */
+static enum alder_status refusal_is_end(enum alder_status status)
+{
+    bool refused =
+        status == ALDER_INVALID || status == ALDER_LIMIT || status == ALDER_REJECTED || status == ALDER_NOT_FOUND;
+    return refused ? ALDER_END : status;
+}
+
+static enum alder_status put_in_order(struct history *h, struct moment now, struct alder_error *err)
+{
+    struct signing signing;
+    TRY(refusal_is_end(start_signing(h, now, &signing, err)));
+    for (;;)
+        TRY(refusal_is_end(merge_pending(h, &signing, now, err)));
+}
+
+bool owner_must_merge(const struct history *h)
+{
+    const struct topic_state *state = &h->view.state;
+    return (state->open_versions > 1 || (state->revocations > 0 && state->descriptor.rank > 0)) &&
+           (!h->rules_tended || h->tended_identities != h->node->keyring->identities.count);
 }
 
 enum alder_status owner_merge(struct history *h, struct moment now, struct alder_error *err)
 {
-    /* The seal of the first merge closes every losing version, so list them all beforehand. */
-    SCOPED_ARRAY ARRAY_OF(struct descriptor_ref) losers = {0};
-    struct key key = key_start(writer_number(h), SECTION_OPEN_VERSIONS);
-    struct entry entry;
-    enum alder_status status;
-    while ((status = section_step(h->view.store, STORE_AFTER, &key, 0, &entry, err)) == ALDER_OK) {
-        struct descriptor_ref open = {0};
-        memcpy(&open.cid, entry.value + 8, CID_SIZE);
-        if (!cid_equal(&open.cid, &h->current->cid))
-            TRY(ARRAY_APPEND(&losers, open, err));
-    }
-    TRY(end_is_ok(status));
-    for (size_t i = 0; i < losers.count; i++) {
-        TRY(end_is_ok(merge_loser(h, &losers.items[i], now, err)));
-        TRY(versions_close(h, &losers.items[i].cid, err));
-    }
-    return ALDER_OK;
-}
-
-static enum alder_status begin_as_owner(struct history *h, struct moment now, struct signing *signing,
-                                        struct alder_error *err)
-{
-    TRY(transaction_begin(h, err));
-    *signing = (struct signing){find_owner(h), now.wall_us, h->node->random};
-    if (peer_id_is_none(&h->view.state.owner))
-        return error_set(err, ALDER_REJECTED, "the topic has no owner: its rules derive from its name");
-    if (!signing->owner)
-        return error_set(err, ALDER_REJECTED, "only the topic's owner, %s, can set its rules",
-                         peer_id_format(&h->view.state.owner).text);
+    const struct branches *branches;
+    TRY(end_is_ok(put_in_order(h, now, err)));
+    TRY(history_branches(h, &branches, err));
+    TRY(versions_open_only(h, &branches->unfinished, err));
+    h->rules_tended = true;
+    h->tended_identities = h->node->keyring->identities.count;
     return ALDER_OK;
 }
 
@@ -129,7 +146,8 @@ enum alder_status history_create(struct history *h, const struct rules_change *r
 {
     struct signing signing;
     SCOPED_DESCRIPTOR struct descriptor *first = NULL;
-    TRY(begin_as_owner(h, now, &signing, err));
+    TRY(transaction_begin(h, err));
+    TRY(start_signing(h, now, &signing, err));
     if (h->current)
         return error_set(err, ALDER_EXISTS, "the topic exists already; update it to change its rules");
     TRY(descriptor_create(&first, h->view.state.name.text, rules, &signing, err));
@@ -141,11 +159,17 @@ enum alder_status history_update(struct history *h, const struct rules_change *c
 {
     struct signing signing;
     SCOPED_DESCRIPTOR struct descriptor *next = NULL;
-    TRY(begin_as_owner(h, now, &signing, err));
-    if (!h->current)
-        return error_set(err, ALDER_NOT_FOUND, "the topic's rules are not on this node; create it, or sync first");
+    SCOPED_ARRAY leaving_list leavings = {0};
+    TRY(transaction_begin(h, err));
     if (owner_must_merge(h))
         TRY(transaction_finish(h, owner_merge(h, now, err), err));
-    TRY(descriptor_update(&next, h->current, change, &signing, err));
+    TRY(start_signing(h, now, &signing, err));
+    if (!h->current)
+        return error_set(err, ALDER_NOT_FOUND, "the topic's rules are not on this node; create it, or sync first");
+    if (descriptor_is_private(h->current) && cid_is_none(&h->current->readers.under))
+        TRY(leavings_list(&h->view, h->current, NULL, &leavings, err));
+    struct rules_change whole = *change;
+    whole.leavings = (struct leavings){leavings.items, leavings.count};
+    TRY(descriptor_update(&next, h->current, &whole, &signing, err));
     return transaction_finish(h, next ? write_version(h, next, now, err) : ALDER_OK, err);
 }
