@@ -7,6 +7,7 @@
 #include "topic/history/graph/standing.h"
 #include "topic/history/retention/dropping.h"
 #include "topic/history/write/sweep.h"
+#include "topic/history/write/spreading.h"
 
 enum { RETRY_AFTER_FAILURE_MS = 1000 };
 
@@ -41,12 +42,18 @@ void history_close(struct history *h)
     topic_keys_free(&h->keys);
     writer_forget_sweep(h);
     buffer_free(&h->scratch);
+    peer_set_free(&h->past_readers.peers);
     free(h);
 }
 
 const struct topic_state *history_state(const struct history *h)
 {
     return &h->view.state;
+}
+
+const struct history_view *history_pending(const struct history *h)
+{
+    return &h->view;
 }
 
 struct descriptor *history_descriptor(const struct history *h)
@@ -66,12 +73,13 @@ enum alder_status history_committed(struct history_view *out, const struct histo
 bool history_has_standing_work(const struct history *h)
 {
     bool after_sync = h->view.state.unsettled || owner_must_merge(h);
-    return h->view.state.wanted > 0 || h->reviews_due || sweep_is_urgent(h) || h->change_begun ||
+    return h->view.state.wanted > 0 || h->reviews_due || spreading_is_due(h) || sweep_is_urgent(h) || h->change_begun ||
            h->recount.had_branches || (after_sync && !h->syncing);
 }
 
 static enum alder_status work_on_standing(struct history *h, struct moment now, struct alder_error *err)
 {
+    TRY(spreading_step(h, err));
     if (h->recount.next != 0)
         TRY(forks_recount(h, err));
     TRY(sweep_step(h, err));

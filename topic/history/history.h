@@ -33,6 +33,8 @@ void history_close(struct history *history);
  * owned topic's first version is here. */
 const struct topic_state *history_state(const struct history *history);
 struct descriptor *history_descriptor(const struct history *history);
+/* The topic with what is not committed yet. */
+const struct history_view *history_pending(const struct history *history);
 /* The topic as committed. ALDER_NOT_FOUND before its first commit. */
 enum alder_status history_committed(struct history_view *out, const struct history *history, struct alder_error *err);
 

@@ -1,6 +1,6 @@
 /* Wires the parts together, and takes each input to the part that handles it. The folders stand in this order, and
- * each uses only those before it: common, mesh, broadcast, sync, requests, publish, keeping. What a part has to tell
- * a later one, it returns to this file. */
+ * each uses only those before it: common, mesh, broadcast, records, sync, requests, publish, keeping. What a part has
+ * to tell a later one, it returns to this file. */
 #include "topic/replicate/replica.h"
 
 #include <stdlib.h>
@@ -15,6 +15,7 @@
 #include "topic/replicate/publish/carrying.h"
 #include "topic/replicate/publish/queue.h"
 #include "topic/replicate/publish/watchers.h"
+#include "topic/replicate/records/giving.h"
 #include "topic/replicate/requests/holding.h"
 #include "topic/replicate/requests/sealer.h"
 #include "topic/replicate/sync/serve.h"
@@ -26,6 +27,8 @@ enum { RECORDS_PER_TICK = 256 };
 struct annexes {
     struct tree_link tree;
     struct survey_link survey;
+    struct taking_link taking;
+    struct giving_link giving;
     struct schedule_link schedule;
     struct serve_link serve;
     struct offers_link offers;
@@ -48,6 +51,9 @@ struct replica {
 
     struct tree tree;
     struct ephemeral ephemeral;
+
+    struct taking taking;
+    struct giving giving;
 
     struct sync sync;
     struct serve serve;
@@ -86,7 +92,10 @@ static void wire(struct replica *r)
     *tree = (struct tree){env, mesh, changes, &r->mend, .annex = offsetof(struct annexes, tree)};
     tree->survey = (struct survey){env, mesh, .annex = offsetof(struct annexes, survey)};
 
-    *sync = (struct sync){env, mesh, changes, &r->recruit, tree, .backoff.env = env};
+    r->taking = (struct taking){env, mesh, offsetof(struct annexes, taking)};
+    r->giving = (struct giving){env, mesh, &r->taking, offsetof(struct annexes, giving)};
+
+    *sync = (struct sync){env, mesh, changes, &r->recruit, tree, &r->taking, .backoff.env = env};
     sync->schedule = (struct schedule){env, mesh, changes, tree, .annex = offsetof(struct annexes, schedule)};
     sync->intake = (struct intake){env, mesh, changes, tree, &sync->schedule, .backoff = &sync->backoff};
     r->serve = (struct serve){env, mesh, tree, &r->mend, .annex = offsetof(struct annexes, serve)};
@@ -95,7 +104,7 @@ static void wire(struct replica *r)
     r->coverage = (struct coverage){env, mesh, &r->bookmark, .annex = offsetof(struct annexes, coverage)};
     receipts_init(&r->receipts, &sync->schedule, &r->coverage, offsetof(struct annexes, receipts));
     r->carrying = (struct carrying){env, mesh, changes, &r->coverage, .receipts = &r->receipts};
-    r->watchers = (struct watchers){env, mesh, &sync->schedule, .receipts = &r->receipts};
+    r->watchers = (struct watchers){env, mesh, &sync->schedule, .receipts = &r->receipts, .taking = &r->taking};
     ephemeral_init(&r->ephemeral, mesh);
     requests_init(&r->requests, mesh, &sync->backoff, offsetof(struct annexes, offers));
     r->sealer = (struct sealer){env, &r->requests, &r->requests.pool, changes, .tree = tree};
@@ -140,6 +149,7 @@ void replica_close(struct replica *replica)
     FOR_EACH_NEIGHBOUR (neighbour, &replica->neighbours) {
         serve_forget(&replica->serve, neighbour);
         confirm_forget(&replica->confirm, neighbour);
+        giving_forget(&replica->giving, neighbour);
     }
     neighbours_close(&replica->neighbours);
     gate_close(&replica->gate);
@@ -147,6 +157,7 @@ void replica_close(struct replica *replica)
     free(replica->changes.runs.items);
     free(replica->bookmark.row.holders.items);
     free(replica->watchers.open.items);
+    buffer_free(&replica->receipts.record);
     ephemeral_close(&replica->ephemeral);
     history_close(replica->env.history);
     buffer_free(&replica->env.scratch);
@@ -171,6 +182,7 @@ static void meet(struct replica *replica, struct neighbour *neighbour)
     if (neighbour == NULL)
         return;
     tree_meet(&replica->tree, neighbour);
+    giving_meet(&replica->giving, neighbour);
     schedule_meet(&replica->sync.schedule, neighbour, replica_is_catching_up(replica));
     receipts_meet(&replica->receipts);
     replica->env.progressed = true;
@@ -184,6 +196,7 @@ static void part_with_departed(struct replica *replica)
         sync_part(&replica->sync, gone);
         serve_forget(&replica->serve, gone);
         confirm_forget(&replica->confirm, gone);
+        giving_forget(&replica->giving, gone);
         replica->env.progressed = true;
     }
 }
@@ -262,12 +275,23 @@ void replica_link_drained(struct replica *replica, const struct node_id *member,
     env_enter(&replica->env, now);
 }
 
+static void receive_records(struct replica *r, struct neighbour *from, const struct message *message,
+                            struct dag_reader *items)
+{
+    if (message->round == 0)
+        taking_on_push(&r->taking, from, message->list.count, items);
+    else
+        sync_on_records(&r->sync, from, message, items);
+}
+
 /* A part that finds fault with the items of the message's list fails the reader. */
 static void receive_from_neighbour(struct replica *r, struct neighbour *from, const struct message *message)
 {
     struct alder_error err;
     struct dag_reader items = dag_reader_of(message->list.items, &err);
     size_t count = message->list.count;
+    if (message->type == MESSAGE_COMPARE)
+        giving_tell(&r->giving, from);
     /* clang-format off */
     switch (message->type) {
     case MESSAGE_GRAFT:              tree_on_graft(&r->tree, from); break;
@@ -288,6 +312,11 @@ static void receive_from_neighbour(struct replica *r, struct neighbour *from, co
     case MESSAGE_RECEIPT:            watchers_on_receipt(&r->watchers, from, message); break;
     case MESSAGE_CHECK:              confirm_on_check(&r->confirm, from, message, &items); break;
     case MESSAGE_CONFIRM:            pins_on_confirm(&r->pins, from, message); break;
+    case MESSAGE_RECORDS:            receive_records(r, from, message, &items); break;
+    case MESSAGE_HAVE_RECORDS:       taking_on_have(&r->taking, from, message); break;
+    case MESSAGE_RECORD_SUMS:        sync_on_records(&r->sync, from, message, &items); break;
+    case MESSAGE_COMPARE_RECORDS:
+    case MESSAGE_FETCH_RECORDS:      giving_on_question(&r->giving, from, message, &items); break;
     default:                         break;
     }
     /* clang-format on */
@@ -323,7 +352,7 @@ void replica_receive(struct replica *replica, const struct contact *from, struct
         neighbours_on_leave(neighbours, from, &decoded);
     } else if (neighbour != NULL) {
         receive_from_neighbour(replica, neighbour, &decoded);
-    } else if (known != NULL && known->phase == NEIGHBOUR_DEPOSITING && message_concerns_requests(decoded.type)) {
+    } else if (known != NULL && known->phase == NEIGHBOUR_DEPOSITING && message_suits_depositor(decoded.type)) {
         receive_from_neighbour(replica, known, &decoded);
     } else if (decoded.type == MESSAGE_HAVE) {
         neighbours_disown(neighbours, &from->id);
@@ -349,7 +378,8 @@ bool replica_message_forwards(struct slice message)
 {
     enum message_type type = message_peek_type(message);
     return message_lane(type) == REPLICA_BULK || type == MESSAGE_HAVE || type == MESSAGE_RANGES ||
-           type == MESSAGE_OFFER || type == MESSAGE_REFUSALS || type == MESSAGE_SURVEY;
+           type == MESSAGE_OFFER || type == MESSAGE_REFUSALS || type == MESSAGE_SURVEY ||
+           type == MESSAGE_HAVE_RECORDS || type == MESSAGE_RECORD_SUMS;
 }
 
 /* ---- The store and the clock ---- */
@@ -366,7 +396,10 @@ void replica_commit_failed(struct replica *replica, const struct alder_error *ca
     struct env *env = &replica->env;
     replica_committed(replica, now);
     struct alder_error err;
+    uint64_t last_record = history_state(env->history)->last_record;
     env_check(env, history_reload(env->history, &err), &err);
+    if (history_state(env->history)->last_record < last_record)
+        taking_commit_failed(&replica->taking);
     bool lost_writes = !env_is_durable(env, env->written_batch);
     env->written_batch = 0;
     gate_commit_failed(&replica->gate);
@@ -492,6 +525,7 @@ void replica_tick(struct replica *replica, struct moment now)
     follow_records(replica);
     follow_changes(replica);
     tick_mesh(replica);
+    giving_tick(&replica->giving);
     serve_tick(&replica->serve);
     tree_tick(&replica->tree);
     tick_sync(replica);

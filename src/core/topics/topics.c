@@ -310,9 +310,20 @@ static void take_turn(struct topics *topics, struct entry *entry)
                min_u64(replica_deadline_ms(topic->replica), discovery_deadline_ms(&entry->discovery)));
 }
 
+/* Each topic sees for itself whether a certificate or revocation that is new to the node concerns it. */
+static void spread_facts(struct topics *topics)
+{
+    if (topics->last_fact == topics->replicas->histories->last_fact)
+        return;
+    topics->last_fact = topics->replicas->histories->last_fact;
+    for (size_t i = 0; i < topics->all.count; i++)
+        topic_touch(map_object_at(&topics->all, i));
+}
+
 /* Each topic has one turn, however much it has left to do, so that a busy one cannot starve the rest or the driver. */
 void topics_tick(struct topics *topics)
 {
+    spread_facts(topics);
     struct entry *due = NULL;
     struct entry **end = &due;
     for (struct entry *entry; (entry = timers_take(&topics->timers, topics->driver->now.steady_ms));) {

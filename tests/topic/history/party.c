@@ -210,7 +210,7 @@ void party_revoke(struct party *party, enum person device)
     struct topic_record record;
     topic_record_write_revocation(&encoded, party_person(root_of(device)), &party_person(device)->certificate.device);
     assert_ok(topic_record_decode(&record, buffer_view(&encoded), &err));
-    assert_ok(history_add_record(party->history, &record, RECORD_MADE_HERE, &err));
+    assert_ok(facts_remember(&party->node, &record, &err));
     note_revocations(party, false);
     party_settle(party);
 }
@@ -219,8 +219,10 @@ size_t party_send_records(struct party *from, struct party *to)
 {
     struct history_view view = party_view(from);
     uint64_t before = party_state(to)->last_record;
-    for (struct held_record held = {0}; records_next(&view, held.serial, &held, &err) == ALDER_OK;)
-        assert_ok(history_add_record(to->history, &held.record, RECORD_OF_OTHERS, &err));
+    for (struct held_record held = {0}; records_next(&view, held.serial, &held, &err) == ALDER_OK;) {
+        enum alder_status status = history_add_record(to->history, &held.record, RECORD_OF_OTHERS, &err);
+        assert_ok(status == ALDER_REJECTED ? ALDER_OK : status);
+    }
     note_revocations(to, false);
     party_commit(to);
     return (size_t)(party_state(to)->last_record - before);
@@ -250,6 +252,7 @@ size_t party_send(struct party *from, struct party *to)
         added++;
     }
     buffer_free(&storage);
+    added += party_send_records(from, to);
     history_set_syncing(to->history, false);
     note_revocations(to, true);
     assert_ok(history_mark_shared(from->history, view.state.last_arrival, &err));

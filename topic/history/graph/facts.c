@@ -1,5 +1,7 @@
 #include "topic/history/graph/facts.h"
 
+#include "topic/history/graph/writer.h"
+
 static const struct peer_id *subject_of(const struct topic_record *fact)
 {
     return fact->kind == RECORD_REVOCATION ? &fact->revoked : &fact->certificate.device;
@@ -72,4 +74,18 @@ enum alder_status facts_remember_certificate(struct history_node *node, const st
     struct topic_record fact;
     TRY(topic_record_decode(&fact, buffer_view(&encoded), err));
     return facts_remember(node, &fact, err);
+}
+
+enum alder_status facts_note_worker(struct history *h, const struct peer_id *peer, struct alder_error *err)
+{
+    struct known_device device = {0};
+    enum alder_status status =
+        h->node->last_fact == 0 ? ALDER_END : devices_next(devices_of_node(h->view.store), peer, &device, err);
+    if (status == ALDER_OK) {
+        struct key key = key_start(writer_number(h), SECTION_NEW_WORKERS);
+        key_add_bytes(&key, peer, PEER_ID_SIZE);
+        writer_put(h, key, NULL, 0);
+        h->view.state.spread_workers++;
+    }
+    return end_is_ok(status);
 }

@@ -13,6 +13,8 @@ enum alder_status facts_remember_certificate(struct history_node *node, const st
                                              const struct certificate *certificate, struct alder_error *err);
 /* Sets node->last_fact from the store. */
 enum alder_status facts_load(struct history_node *node, struct alder_error *err);
+/* Call it when a key of the peer first has work in the topic, so that the revocations which the node knows follow. */
+enum alder_status facts_note_worker(struct history *h, const struct peer_id *peer, struct alder_error *err);
 
 /* For filing in the node's memory (number 0) or in a topic. The first writes a record's own row, and the second enters
  * a fact among the devices. */

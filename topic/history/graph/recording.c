@@ -2,6 +2,8 @@
 
 #include "topic/history/graph/revoked.h"
 #include "topic/history/graph/versions.h"
+#include "topic/history/graph/writer.h"
+#include "topic/history/tables/record_sums.h"
 
 /* What a record takes on disk besides its bytes: its CID and its entries in the indexes. */
 enum { RECORD_OVERHEAD_BYTES = 256 };
@@ -32,8 +34,7 @@ enum alder_status recording_file(struct history *h, const struct held_record *he
     facts_put_record(h->node->overlay, state->number, held);
     writer_put_number(h, key_of_cid(state->number, SECTION_RECORD_IDS, &held->cid), held->serial);
     writer_put(h, records_kind_key(state->number, record->kind, &record->peer, held->serial), NULL, 0);
-    struct seal_sum one = seal_sum_of(&held->cid);
-    seal_sum_add(&state->records, &one);
+    TRY(record_sums_add(h->node->overlay, &h->view, held, err));
     state->last_record = held->serial;
     state->record_bytes += recording_cost(record->encoded.len);
     state->revocations += record->kind == RECORD_REVOCATION;

@@ -1,5 +1,6 @@
 #include "topic/history/graph/transaction.h"
 
+#include "topic/history/graph/facts.h"
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/tables/deletions.h"
@@ -18,6 +19,7 @@ static enum alder_status enter_in_catalogue(struct history *h, struct alder_erro
     if (last >= UINT32_MAX)
         return error_set(err, ALDER_LIMIT, "this data folder has held %u topics, which is the limit", UINT32_MAX);
     *state = (struct topic_state){.id = state->id, .name = state->name, .owner = state->owner, .number = last + 1};
+    state->spread_fact = h->node->last_fact;
     uint8_t name[NAME_KEY_MAX];
     h->changed = true;
     writer_put_setting(overlay, SETTING_LAST_TOPIC, state->number);
@@ -78,6 +80,8 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
     uint64_t last_arrival;
     TRY(history_last_arrival(h->view.store, &last_arrival, err));
     h->node->last_arrival = max_u64(h->node->last_arrival, last_arrival);
+    h->spreading = (struct spreading){0};
+    TRY(facts_load(h->node, err));
     TRY(load_entry(h, err));
     h->change_begun = h->view.state.unsettled;
     TRY(forks_read_recount(&h->view, &h->recount, err));

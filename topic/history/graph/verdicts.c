@@ -4,6 +4,7 @@
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/notices.h"
 #include "topic/history/graph/standing.h"
+#include "topic/history/graph/facts.h"
 
 /* ---- Who has work in a seal ---- */
 
@@ -114,6 +115,8 @@ static enum alder_status file_worker(struct history *h, const struct worker *wor
         TRY(end_is_ok(section_get_number(h->view.store, key, &h->last_worker_clock, err)));
         h->last_worker = *worker;
     }
+    if (h->last_worker_clock == 0)
+        TRY(facts_note_worker(h, &worker->peer, err));
     if (h->last_worker_clock == 0 || clock < h->last_worker_clock) {
         h->last_worker_clock = clock;
         writer_put_number(h, key, clock);

@@ -56,11 +56,12 @@ uint64_t writer_cost(size_t bundle_bytes, size_t events)
 enum alder_status writer_check_quota(const struct history *h, uint64_t bytes, struct alder_error *err)
 {
     uint64_t quota = h->node->topic_quota_bytes;
-    if (quota == 0 || h->view.state.bytes + bytes <= quota)
+    uint64_t held = topic_state_disk_bytes(&h->view.state);
+    if (quota == 0 || held + bytes <= quota)
         return ALDER_OK;
     return error_set(err, ALDER_LIMIT,
                      "the topic takes %" PRIu64 " bytes here, and %" PRIu64 " more would pass its quota of %" PRIu64,
-                     h->view.state.bytes, bytes, quota);
+                     held, bytes, quota);
 }
 
 void writer_put_bundle(struct history *h, struct seal_record *record, struct slice seal, struct slice descriptor,

@@ -8,6 +8,7 @@
 #include "topic/history/graph/node.h"
 #include "topic/history/tables/seal_records.h"
 #include "topic/history/tables/work.h"
+#include "topic/rules/peer_set.h"
 #include "topic/rules/privacy.h"
 
 /* How far standing has been worked out under the current descriptor. Zeroed is the start. */
@@ -66,6 +67,18 @@ struct revoking {
     bool awaits_sync;
 };
 
+/* The readers of all versions up to one: see write/record_quota.c. */
+struct past_readers {
+    struct descriptor_ref through;
+    struct peer_set peers;
+};
+
+/* How many of the peers that are new in that version have had their facts copied: see write/spreading.h. */
+struct spreading {
+    struct cid rules;
+    size_t peers_done;
+};
+
 struct history {
     struct history_node *node;
     struct history_view view; /* On the overlay. Its state is the live one, and transaction_finish saves it. */
@@ -75,6 +88,7 @@ struct history {
     struct descriptor *other; /* The last descriptor used that is not current. */
     struct topic_keys keys;
     struct verified_requests verified_requests;
+    struct past_readers past_readers;
     struct seal_record tip; /* A copy of the tip's record, which nearly every new seal needs. Arrival 0 is none. */
     struct buffer scratch;
     bool changed;     /* Something has been written since transaction_begin. */
@@ -88,6 +102,7 @@ struct history {
     size_t tended_identities; /* and how many the keyring had then. */
     struct recount recount;
     struct leaps leaps;
+    struct spreading spreading;
     /* A seek would step over every row deleted since the last commit, so these two say where to start. */
     struct seal_key least_wanted; /* No wanted seal is less. */
     struct key merged_to;         /* Joining surplus heads has come down to this one. */

@@ -46,7 +46,9 @@ static const struct {
     [SECTION_DEVICES] = {STORE_SUMS, 2 * PEER_ID_SIZE, 8 + 8},
     [SECTION_RECORD_IDS] = {STORE_SUMS, CID_SIZE, 8},
     [SECTION_RECORD_KINDS] = {STORE_SUMS, 1 + PEER_ID_SIZE + 8, 0},
-    [SECTION_RECORD_SUMS] = {STORE_SUMS, 2, 8 + CID_SIZE},
+    [SECTION_RECORD_SUMS] = {STORE_SUMS, 8, 8 + CID_SIZE},
+    [SECTION_RECORD_PLACES] = {STORE_SUMS, SEAL_KEY_SIZE, 8},
+    [SECTION_NEW_WORKERS] = {STORE_SUMS, PEER_ID_SIZE, 0},
     [SECTION_RECORD_QUOTAS] = {STORE_SUMS, CID_SIZE, 8},
 };
 
@@ -364,7 +366,9 @@ static void pack_state(struct packer *p, struct topic_state *s)
     pack_later_number(p, &s->carrying.before_copies);
     if (p->out || p->in.rest.len > 0) {
         pack_sum(p, &s->records);
-        PACK_NUMBERS(p, &s->last_record, &s->own_record, &s->record_bytes, &s->revocations);
+        PACK_NUMBERS(p, &s->last_record, &s->own_record, &s->shared_record, &s->record_bytes, &s->revocations,
+                     &s->spread_fact, &s->spread_workers);
+        pack_bytes(p, &s->spread_rules, CID_SIZE);
     }
 }
 

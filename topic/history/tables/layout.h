@@ -48,8 +48,10 @@ enum section {
     SECTION_DEVICES,       /* peer, device: the serials of its certificate and its revocation */
     SECTION_RECORD_IDS,    /* CID: serial */
     SECTION_RECORD_KINDS,  /* kind (1 byte), peer, serial: nothing */
-    SECTION_RECORD_SUMS,   /* see record_sums.h */
+    SECTION_RECORD_SUMS,   /* branch: struct seal_sum. See record_sums.h */
     SECTION_RECORD_QUOTAS, /* hash of an account: bytes. See write/record_quota.h */
+    SECTION_RECORD_PLACES, /* place: serial */
+    SECTION_NEW_WORKERS,   /* peer: nothing. See facts_note_worker */
 
     /* The work of revoked devices. A worker is a peer and a device: see work.h. */
     SECTION_WORKERS = 96, /* worker: the least clock among the seals with its work */

@@ -86,9 +86,13 @@ struct topic_state {
     /* Signed records: see topic_records.h. */
     struct seal_sum records;
     uint64_t last_record;
-    uint64_t own_record;   /* The serial of the latest that was made here. */
-    uint64_t record_bytes; /* On disk, about. No part of `bytes`. */
+    uint64_t own_record;    /* The serial of the latest that was made here. */
+    uint64_t shared_record; /* Of those, the latest that another node is known to have stored. */
+    uint64_t record_bytes;  /* On disk, about. No part of `bytes`. */
     uint64_t revocations;
+    uint64_t spread_fact;    /* See write/spreading.h: the node's facts up to this serial have been considered, */
+    struct cid spread_rules; /* and all facts of the peers that this version lists. */
+    uint64_t spread_workers; /* Not 0 while peers wait in SECTION_NEW_WORKERS. */
 
     /* The rest is the history's own bookkeeping. */
     uint64_t tip; /* The arrival of the one head that is kept out of the table of heads, or 0. */
@@ -103,6 +107,11 @@ struct topic_state {
     struct seal_key highest;  /* No seal that was ever held is greater. */
     struct open_range open_ranges[SUM_LEVELS];
 };
+
+static inline uint64_t topic_state_disk_bytes(const struct topic_state *state)
+{
+    return state->bytes + state->record_bytes;
+}
 
 static inline bool topic_state_is_for_others(const struct topic_state *state)
 {

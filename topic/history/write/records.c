@@ -2,9 +2,23 @@
 
 #include "topic/history/graph/transaction.h"
 #include "topic/history/graph/writer.h"
+#include "topic/history/write/record_quota.h"
 
-enum alder_status records_add(struct history *h, const struct topic_record *record, enum record_origin origin,
-                              struct alder_error *err)
+/* Anyone can have work in an open topic, or have a keeper keep one, and the node's memory outlasts a purge. */
+enum { FACTS_FOR_ANYONE = 1 << 18 };
+
+static enum alder_status remember(struct history *h, const struct topic_record *record, enum acquaintance peer,
+                                  struct alder_error *err)
+{
+    bool is_wanted = peer == PEER_LISTED && !topic_state_is_for_others(&h->view.state);
+    if (!is_wanted && (peer == PEER_STRANGER || h->node->last_fact >= FACTS_FOR_ANYONE))
+        return ALDER_OK;
+    return topic_record_is_fact(record) ? facts_remember(h->node, record, err)
+                                        : facts_remember_certificate(h->node, &record->peer, &record->certificate, err);
+}
+
+static enum alder_status add_under(struct history *h, const struct descriptor *rules, const struct topic_record *record,
+                                   enum record_origin origin, struct alder_error *err)
 {
     struct topic_state *state = &h->view.state;
     struct held_record held = {state->last_record + 1, cid_of(record->encoded), *record};
@@ -13,12 +27,18 @@ enum alder_status records_add(struct history *h, const struct topic_record *reco
         return status;
     if (!topic_record_is_fact(record) && !cid_equal(&record->topic, &state->id))
         return error_set(err, ALDER_REJECTED, "the record is of another topic");
-    h->changed = true;
-    TRY(topic_record_is_fact(record) ? facts_remember(h->node, record, err)
-                                     : facts_remember_certificate(h->node, &record->peer, &record->certificate, err));
+    enum acquaintance peer;
+    TRY(record_quota_charge(h, rules, record, &peer, err));
+    TRY(remember(h, record, peer, err));
     if (origin == RECORD_MADE_HERE)
         state->own_record = held.serial;
     return recording_file(h, &held, err);
+}
+
+enum alder_status records_add(struct history *h, const struct topic_record *record, enum record_origin origin,
+                              struct alder_error *err)
+{
+    return add_under(h, h->current, record, origin, err);
 }
 
 enum alder_status records_write(struct history *h, enum topic_record_kind kind, struct slice fields,
@@ -45,4 +65,19 @@ enum alder_status history_add_record(struct history *h, const struct topic_recor
 {
     TRY(transaction_begin(h, err));
     return transaction_finish(h, records_add(h, record, origin, err), err);
+}
+
+enum alder_status history_take_record(struct history *h, const struct descriptor *rules,
+                                      const struct topic_record *record, struct alder_error *err)
+{
+    TRY(transaction_begin(h, err));
+    return transaction_finish(h, add_under(h, rules ? rules : h->current, record, RECORD_OF_OTHERS, err), err);
+}
+
+enum alder_status history_mark_record_shared(struct history *h, uint64_t serial, struct alder_error *err)
+{
+    TRY(transaction_begin(h, err));
+    h->view.state.shared_record = serial;
+    h->changed = true;
+    return transaction_finish(h, ALDER_OK, err);
 }

@@ -27,7 +27,7 @@ static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
     [MESSAGE_RANGES]  = {SLOT(UINT, round), SLOT(LIST, list)},
     [MESSAGE_FETCH]   = {SLOT(UINT, round), SLOT(KEY, summary.floor), SLOT(LIST, list)},
     [MESSAGE_WATCH]   = {WATCH_NAME, SLOT(UINT, hops), SLOT(UINT, wanted), SLOT(DIGEST, summary.digest),
-                      SLOT(KEY, summary.latest)},
+                      SLOT(KEY, summary.latest), SLOT(EXTRA, record)},
     [MESSAGE_RECEIPT] = {WATCH_NAME, SLOT(UINT, hops), SLOT(DIGEST, holder), SLOT(DIGEST, summary.digest),
                       SLOT(UINT, reason), SLOT(KEY, summary.floor), SLOT(BOOL, narrow)},
     [MESSAGE_REQUEST_TO_PUBLISH] = {SLOT(LIST, list)},
@@ -41,6 +41,11 @@ static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
     [MESSAGE_TAKEN]     = {SLOT(LIST, list)},
     [MESSAGE_CHECK]     = {SLOT(UINT, mark), SLOT(BOOL, since_meeting), SLOT(KEY, summary.latest), SLOT(LIST, list)},
     [MESSAGE_CONFIRM]   = {SLOT(UINT, mark)},
+    [MESSAGE_RECORDS]         = {SLOT(UINT, round), SLOT(BOOL, last), SLOT(LIST, list)},
+    [MESSAGE_HAVE_RECORDS]    = {SLOT(DIGEST, summary.digest)},
+    [MESSAGE_COMPARE_RECORDS] = {SLOT(UINT, round), SLOT(LIST, list)},
+    [MESSAGE_RECORD_SUMS]     = {SLOT(UINT, round), SLOT(LIST, list)},
+    [MESSAGE_FETCH_RECORDS]   = {SLOT(UINT, round), SLOT(KEY, summary.latest), SLOT(LIST, list)},
 };
 /* clang-format on */
 
@@ -143,7 +148,8 @@ enum alder_status message_decode(struct message *out, struct slice encoded, stru
 
 void message_write_head(struct buffer *out, const struct message *message)
 {
-    dag_write_array(out, 1 + (message->credentials.len > 0 ? slot_count : required_count)(message->type));
+    bool has_extra = message->credentials.len > 0 || message->record.len > 0;
+    dag_write_array(out, 1 + (has_extra ? slot_count : required_count)(message->type));
     dag_write_uint(out, message->type);
     for (const struct slot *slot = layouts[message->type]; slot->kind != SLOT_END; slot++)
         write_slot(out, slot->kind, (const uint8_t *)message + slot->offset);

@@ -32,20 +32,27 @@ enum message_type {
     MESSAGE_TAKEN,
     MESSAGE_CHECK,
     MESSAGE_CONFIRM,
+    MESSAGE_RECORDS,
+    MESSAGE_HAVE_RECORDS,
+    MESSAGE_COMPARE_RECORDS,
+    MESSAGE_RECORD_SUMS,
+    MESSAGE_FETCH_RECORDS,
     MESSAGE_UNKNOWN, /* Any later type. */
 };
 
 /* On the bulk lane a long message cannot hold up the rest. */
 static inline enum replica_lane message_lane(enum message_type type)
 {
-    bool bulk = type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL;
+    bool bulk = type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL ||
+                type == MESSAGE_RECORDS;
     return bulk ? REPLICA_BULK : REPLICA_CONTROL;
 }
 
 /* All that a node which is not admitted to an inbox may send there, once it is depositing. */
-static inline bool message_concerns_requests(enum message_type type)
+static inline bool message_suits_depositor(enum message_type type)
 {
-    return (type >= MESSAGE_REQUEST_TO_PUBLISH && type <= MESSAGE_REFUSALS) || type == MESSAGE_TAKEN;
+    return (type >= MESSAGE_REQUEST_TO_PUBLISH && type <= MESSAGE_REFUSALS) || type == MESSAGE_TAKEN ||
+           type == MESSAGE_RECORDS;
 }
 
 enum join_reason { JOIN_VISIT, JOIN_SHORT, JOIN_ALONE, JOIN_DEPOSIT };
@@ -86,6 +93,7 @@ struct message {
     uint8_t holder[HOLDER_SIZE]; /* RECEIPT. */
     bool admitted;               /* PROOF: the sender would let the receiver join. */
     struct slice credentials;    /* PROVE, PROOF, and JOIN if they came before it: an encoded map. */
+    struct slice record;         /* WATCH: if it names the origin's latest signed record, that CID as an encoded id. */
     struct dag_list list;        /* The last field, in the types that have one. */
 };
 

@@ -1,5 +1,6 @@
 #include "topic/replicate/publish/receipts.h"
 
+#include "topic/history/write/records.h"
 #include "topic/replicate/publish/holders.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
     SHIFT_MAX = 10,
     UNASKED_BYTES_MAX = 256 << 10, /* Retention keeps our seals until they are known to be stored elsewhere. */
     ASKS_PER_WINDOW = 4,
+    RECORD_URGENT_TRIES = 6,
 };
 
 void receipts_init(struct receipts *receipts, struct schedule *schedule, struct coverage *coverage, size_t annex)
@@ -44,6 +46,8 @@ size_t receipts_copies(const struct receipts *receipts, uint64_t arrival)
 size_t receipts_agreeing(const struct receipts *receipts)
 {
     size_t count = 0;
+    if (receipts->named_record != history_state(receipts->env->history)->own_record)
+        return 0;
     for (size_t i = 0; i < receipts->known->holders.count; i++)
         count += receipts->known->holders.items[i].agrees;
     return count;
@@ -102,7 +106,7 @@ void receipts_meet(struct receipts *receipts)
 {
     receipts->copies.tries = 0;
     receipts->copies.asked_ms = 0;
-    receipts->agreement.tries = 0;
+    receipts->agreement.tries = receipts->record_copy.tries = 0;
 }
 
 void receipts_note_level(struct receipts *receipts)
@@ -118,12 +122,51 @@ void receipts_ask_afresh(struct receipts *receipts)
 
 /* ---- Questions ---- */
 
+/* Only a private topic's records matter to its events. Nodes may also differ on which a public one takes. */
+static void name_latest_record(struct receipts *receipts)
+{
+    const struct history_view *view = history_pending(receipts->env->history);
+    if (view->state.own_record == receipts->named_record)
+        return;
+    struct alder_error err;
+    struct held_record held;
+    receipts->stale_serial = receipts->serial;
+    enum alder_status status = gate_is_private(receipts->neighbours->gate)
+                                   ? records_read(view, view->state.own_record, &held, &err)
+                                   : ALDER_END;
+    if (!env_check(receipts->env, end_is_ok(status), &err))
+        return;
+    buffer_clear(&receipts->record);
+    if (status == ALDER_OK)
+        message_write_id(&receipts->record, &held.cid);
+    if (receipts->record.failed)
+        return;
+    receipts->named_record = view->state.own_record;
+    receipts->copies.tries = receipts->record_copy.tries = 0;
+    receipts_seek_agreement(receipts, receipts->agreement.wanted);
+    FOR_EACH_NEIGHBOUR (neighbour, receipts->neighbours)
+        link_of(receipts, neighbour)->asked = false;
+}
+
+bool receipts_await_record(const struct receipts *receipts)
+{
+    const struct topic_state *state = history_state(receipts->env->history);
+    return state->shared_record < state->own_record && gate_is_private(receipts->neighbours->gate);
+}
+
+static bool covers_records(const struct receipts *receipts, const struct message *receipt)
+{
+    return !receipts->held_back && receipt->serial > receipts->stale_serial &&
+           receipts->named_record == history_state(receipts->env->history)->own_record;
+}
+
 static struct message watch_for(struct receipts *receipts, const struct held_seal *seal)
 {
     struct message watch = {.type = MESSAGE_WATCH, .origin = receipts->origin, .serial = ++receipts->serial};
     watch.mark = seal->arrival;
     watch.summary = receipts->neighbours->changes->summary;
     watch.summary.latest = seal->key;
+    watch.record = buffer_view(&receipts->record);
     return watch;
 }
 
@@ -195,12 +238,16 @@ void receipts_tick(struct receipts *receipts, bool caught_up)
     receipts->coverage->caught_up = caught_up;
     if (coverage_advance(receipts->coverage))
         receipts_ask_afresh(receipts);
-    if (neighbours_next(receipts->neighbours, NULL) == NULL)
+    name_latest_record(receipts);
+    if (receipts->held_back || neighbours_next(receipts->neighbours, NULL) == NULL)
         return;
     if (receipts->known->own.arrival != 0)
         ask_for_copies(receipts);
     if (receipts_agreeing(receipts) < receipts->agreement.wanted)
         ask(receipts, &receipts->agreement, &(struct held_seal){0}, true);
+    else if (receipts_await_record(receipts))
+        ask(receipts, &receipts->record_copy, &(struct held_seal){0},
+            receipts->record_copy.tries < RECORD_URGENT_TRIES);
 }
 
 /* ---- Answers ---- */
@@ -210,6 +257,8 @@ void receipts_commit_failed(struct receipts *receipts)
 {
     uint64_t shared = history_state(receipts->env->history)->shared_arrival;
     coverage_commit_failed(receipts->coverage);
+    if (receipts->named_record > history_state(receipts->env->history)->own_record)
+        receipts->named_record = UINT64_MAX; /* Its serial may be used again. */
     for (size_t i = 0; i < receipts->known->holders.count; i++)
         receipts->known->holders.items[i].arrival = min_u64(receipts->known->holders.items[i].arrival, shared);
 }
@@ -279,14 +328,24 @@ static bool takes_seal_receipt(struct receipts *receipts, const struct neighbour
            receipt->mark >= state->carrying.last_copy;
 }
 
+static void note_record_shared(struct receipts *receipts)
+{
+    struct alder_error err;
+    env_check(receipts->env, history_mark_record_shared(receipts->env->history, receipts->named_record, &err), &err);
+    env_wrote(receipts->env);
+    receipts->env->progressed = true;
+}
+
 void receipts_take(struct receipts *receipts, struct neighbour *from, const struct message *receipt)
 {
     const struct held_seal *own = &receipts->known->own;
     bool held = receipt->reason == RECEIPT_HELD;
     if (receipt->mark > own->arrival || receipt->serial > receipts->serial || receipt->reason > RECEIPT_TOO_OLD ||
-        memcmp(receipt->holder, receipts->self, HOLDER_SIZE) == 0 ||
+        memcmp(receipt->holder, receipts->self, HOLDER_SIZE) == 0 || (held && !covers_records(receipts, receipt)) ||
         (held && receipt->mark != 0 && seal_key_compare(&receipt->summary.floor, &own->key) > 0))
         return;
+    if (held && receipts_await_record(receipts))
+        note_record_shared(receipts);
     if (receipt->mark == 0 ? !held || !shows_agreement(receipts, from, receipt)
                            : !takes_seal_receipt(receipts, from, receipt))
         return;

@@ -39,6 +39,13 @@ struct receipts {
     struct inquiry agreement;
     uint64_t agreement_serial; /* Watches and sync rounds up to these two are older than the question. */
     uint64_t agreement_round;
+    /* An event is of no use without its key, so a receipt counts only if its holder has our latest signed record too.
+     */
+    bool held_back;        /* The owner sets it while a record that our events need has yet to be written. */
+    uint64_t named_record; /* The serial of the record that our watches name, */
+    struct buffer record;  /* and its CID, encoded; empty if they name none. The owner frees it. */
+    uint64_t stale_serial; /* The watches up to this one named an earlier record. */
+    struct inquiry record_copy;
 };
 
 void receipts_init(struct receipts *receipts, struct schedule *schedule, struct coverage *coverage, size_t annex);
@@ -59,6 +66,8 @@ void receipts_take(struct receipts *receipts, struct neighbour *from, const stru
 /* As replica_seek_copies and replica_seek_agreement. */
 void receipts_seek_copies(struct receipts *receipts, size_t copies);
 void receipts_seek_agreement(struct receipts *receipts, size_t members);
+/* Whether no other node is known to have the latest signed record that was made here in a private topic. */
+bool receipts_await_record(const struct receipts *receipts);
 /* As replica_copies. */
 size_t receipts_copies(const struct receipts *receipts, uint64_t arrival);
 size_t receipts_agreeing(const struct receipts *receipts);

@@ -1,6 +1,7 @@
 #include "topic/replicate/publish/watchers.h"
 
 #include "topic/history/read/holdings.h"
+#include "topic/history/tables/topic_records.h"
 
 enum {
     WATCHES_MAX = 64,
@@ -57,6 +58,8 @@ void watchers_on_watch(struct watchers *watchers, struct neighbour *from, const 
                             .round = watchers->schedule->rounds,
                             .expires_ms = watchers->env->now.steady_ms + WATCH_LIFE_MS};
     memcpy(watch->digest, message->summary.digest, FINGERPRINT_SIZE);
+    struct dag_reader record = dag_reader_of(message->record, NULL);
+    watch->record = message_read_id(&record);
     if (seal_key_is_zero(&watch->key) && !changes_agree(watchers->neighbours->changes, watch->digest))
         schedule_round(watchers->schedule, from, SYNC_AFRESH);
     if (message->hops == 0 || rate_ready_ms(&from->relayed_watches, RELAY_BURST_MS) > watchers->env->now.steady_ms)
@@ -86,6 +89,15 @@ void watchers_on_receipt(struct watchers *watchers, struct neighbour *from, cons
         watch->relays_left--;
 }
 
+static bool has_records(struct watchers *watchers, const struct history_view *view, const struct watch *watch,
+                        const struct neighbour *from)
+{
+    struct alder_error err;
+    return taking_is_level(watchers->taking, from) &&
+           (cid_is_none(&watch->record) ||
+            env_check(watchers->env, records_serial_of(view, &watch->record, &(uint64_t){0}, &err), &err));
+}
+
 /* Fills in what a receipt for the watch would say now. False if there is nothing to say yet. */
 static bool judge(struct watchers *watchers, const struct watch *watch, const struct neighbour *from,
                   struct message *receipt)
@@ -112,6 +124,8 @@ static bool judge(struct watchers *watchers, const struct watch *watch, const st
         receipt->reason = RECEIPT_TOO_OLD;
     else
         receipt->reason = status == ALDER_OK ? RECEIPT_HELD : RECEIPT_LACKING;
+    if (receipt->reason == RECEIPT_HELD)
+        return has_records(watchers, view, watch, from);
     return receipt->reason != RECEIPT_LACKING || !watch->put_off;
 }
 

@@ -4,11 +4,13 @@
 #define ALDER_TOPIC_REPLICATE_PUBLISH_WATCHERS_H
 
 #include "topic/replicate/publish/receipts.h"
+#include "topic/replicate/records/taking.h"
 
 struct watch {
     uint64_t origin, serial, mark;
     uint64_t from; /* A neighbour's serial. */
     struct seal_key key;
+    struct cid record; /* The origin's latest signed record, or none. */
     uint8_t digest[FINGERPRINT_SIZE];
     uint64_t round; /* Sync rounds after this one started after the question. */
     uint64_t relays_left;
@@ -22,6 +24,7 @@ struct watchers {
     struct neighbours *neighbours;
     struct schedule *schedule;
     struct receipts *receipts;
+    struct taking *taking;
     ARRAY_OF(struct watch) open; /* The owner frees them. */
 };
 

@@ -1,5 +1,7 @@
 #include "topic/replicate/sync/sync.h"
 
+#include <stdlib.h>
+
 enum {
     COMPARE_STALL_MS = 1500, /* Both double with each strike, so that a slow link gets through in the end. */
     FETCH_STALL_MS = 4000,
@@ -79,10 +81,11 @@ static void wind_up(struct sync *sync, bool complete)
 {
     struct sync_round *round = &sync->round;
     difference_free(&round->difference);
+    pass_abandon(&round->pass);
     round->phase = ROUND_COMMITTING;
     round->complete = complete;
     round->streaming = 0;
-    round->batch = round->admitted > 0 ? sync->env->written_batch : 0;
+    round->batch = round->admitted + round->records_taken > 0 ? sync->env->written_batch : 0;
     env_wake(sync->env, 0);
 }
 
@@ -109,7 +112,7 @@ static void strike(struct sync *sync, struct neighbour *partner)
 
 static bool is_asking(const struct sync_round *round)
 {
-    return round->phase == ROUND_COMPARING || round->phase == ROUND_FETCHING;
+    return round->phase == ROUND_COMPARING || round->phase == ROUND_FETCHING || round->phase == ROUND_RECORDS;
 }
 
 void sync_abandon(struct sync *sync)
@@ -179,7 +182,26 @@ static void ask_for_lacking(struct sync *sync, struct neighbour *partner)
                         &items);
 }
 
-static void ask_next(struct sync *sync, struct neighbour *partner)
+/* Records come before any seal, and those that had to wait for seals come at the end. False if none are due now. */
+static bool ask_for_records(struct sync *sync, struct neighbour *partner)
+{
+    struct sync_round *round = &sync->round;
+    bool at_end = round->difference.ranges.count == 0;
+    if (round->passed < (at_end ? PASSED_LAST : PASSED_FIRST) && !pass_is_running(&round->pass)) {
+        round->passed = at_end ? PASSED_LAST : PASSED_FIRST;
+        bool retries = round->has_passed && round->admitted > 0;
+        if (retries ? taking_is_owed(sync->taking, partner) : taking_is_due(sync->taking, partner))
+            pass_begin(&round->pass, sync->taking, partner, !at_end);
+    }
+    if (!pass_is_running(&round->pass) || !pass_ask(&round->pass, partner, ++sync->exchange))
+        return false;
+    round->has_passed = true;
+    round->phase = ROUND_RECORDS;
+    round->heard_ms = sync->env->now.steady_ms;
+    return true;
+}
+
+static void ask_for_seals(struct sync *sync, struct neighbour *partner)
 {
     struct sync_round *round = &sync->round;
     if (round->difference.ranges.count == 0) {
@@ -202,6 +224,13 @@ static void ask_next(struct sync *sync, struct neighbour *partner)
         }
         neighbour_send_list(partner, question, &items);
     }
+}
+
+/* After an answer. The partner tells the digest of its records before its first. */
+static void ask_next(struct sync *sync, struct neighbour *partner)
+{
+    if (!ask_for_records(sync, partner))
+        ask_for_seals(sync, partner);
 }
 
 static bool is_answer(const struct sync *sync, const struct neighbour *from, const struct message *message)
@@ -230,6 +259,23 @@ void sync_on_ranges(struct sync *sync, struct neighbour *from, const struct mess
         neighbours_malformed(sync->neighbours, from, &err);
     else
         env_check(sync->env, status, &err);
+}
+
+void sync_on_records(struct sync *sync, struct neighbour *from, const struct message *message, struct dag_reader *items)
+{
+    struct sync_round *round = &sync->round;
+    if (round->phase != ROUND_RECORDS || !is_answer(sync, from, message))
+        return;
+    size_t taken = pass_on_answer(&round->pass, from, message, items);
+    round->records_taken += taken;
+    if (taken > 0)
+        sync->gained_ms = sync->env->now.steady_ms;
+    if (items->status == ALDER_OK) {
+        ask_next(sync, from);
+        return;
+    }
+    break_off(sync, from);
+    strike(sync, from);
 }
 
 static void note_fetched(struct sync *sync, const struct delivery *delivery, bool last)
@@ -314,7 +360,7 @@ static void start(struct sync *sync, struct neighbour *partner)
         seal_key_compare(&own->floor, &round->summary.floor) > 0 ? &own->floor : &round->summary.floor;
     struct alder_error err;
     if (env_check(sync->env, difference_start(&round->difference, floor, &own->latest, &err), &err))
-        ask_next(sync, partner);
+        ask_for_seals(sync, partner);
 }
 
 static void supervise(struct sync *sync)
@@ -343,12 +389,24 @@ bool sync_tick(struct sync *sync)
            !sync->changes->pending && conclude(sync);
 }
 
+/* With one neighbour at a time, since the others have often announced the same records. */
+static void schedule_records(struct sync *sync)
+{
+    FOR_EACH_NEIGHBOUR (neighbour, sync->neighbours) {
+        if (schedule_link(&sync->schedule, neighbour)->due == SYNC_AFRESH || !taking_is_due(sync->taking, neighbour))
+            continue;
+        schedule_round(&sync->schedule, neighbour, SYNC_AFRESH);
+        return;
+    }
+}
+
 void sync_advance(struct sync *sync)
 {
     review_catch_up(sync);
     if (sync->round.phase == ROUND_NONE && refill_is_due(&sync->refill, sync->env))
         schedule_all(&sync->schedule);
     if (sync->round.phase == ROUND_NONE && env_due(sync->env, sync->backoff.resume_ms)) {
+        schedule_records(sync);
         struct neighbour *next = schedule_next(&sync->schedule, 0);
         if (next != NULL)
             start(sync, next);
@@ -364,5 +422,6 @@ void sync_advance(struct sync *sync)
 void sync_close(struct sync *sync)
 {
     difference_free(&sync->round.difference);
+    free(sync->round.pass.branches.items);
     intake_close(&sync->intake);
 }

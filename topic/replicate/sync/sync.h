@@ -4,17 +4,22 @@
 #define ALDER_TOPIC_REPLICATE_SYNC_SYNC_H
 
 #include "topic/replicate/mesh/recruit.h"
+#include "topic/replicate/records/pass.h"
 #include "topic/replicate/sync/difference.h"
 #include "topic/replicate/sync/refill.h"
 
 struct sync_round {
-    enum { ROUND_NONE, ROUND_COMPARING, ROUND_FETCHING, ROUND_COMMITTING } phase;
+    enum { ROUND_NONE, ROUND_COMPARING, ROUND_FETCHING, ROUND_RECORDS, ROUND_COMMITTING } phase;
     uint64_t partner; /* A neighbour's serial. */
     uint64_t number;
     struct summary summary; /* The partner's, at the start. */
     struct seal_key awaited;
     bool mending;
     struct difference difference;
+    struct pass pass;
+    enum { PASSED_NEVER, PASSED_FIRST, PASSED_LAST } passed; /* Over the records, before the seals and after them. */
+    bool has_passed;
+    uint64_t records_taken;
     struct seal_key refilled_through; /* See refill_write_fetch. */
     uint64_t started_ms, heard_ms;
     uint64_t streaming; /* Seals still expected of the open FETCH. */
@@ -29,6 +34,7 @@ struct sync {
     const struct changes *changes;
     struct recruit *recruit;
     struct tree *tree;
+    struct taking *taking;
     struct schedule schedule;
     struct backoff backoff;
     struct intake intake;
@@ -52,6 +58,9 @@ void sync_abandon(struct sync *sync);
 void sync_on_ranges(struct sync *sync, struct neighbour *from, const struct message *message);
 /* Pushed or fetched. */
 void sync_on_seals(struct sync *sync, struct neighbour *from, const struct message *message, struct dag_reader *items);
+/* The answers to a pass. */
+void sync_on_records(struct sync *sync, struct neighbour *from, const struct message *message,
+                     struct dag_reader *items);
 /* As replica_catch_up. */
 void sync_catch_up(struct sync *sync);
 bool sync_is_caught_up(const struct sync *sync);
