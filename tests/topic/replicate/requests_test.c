@@ -2,7 +2,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tests/event/samples.h"
 #include "tests/topic/replicate/club.h"
+#include "topic/history/graph/facts.h"
+#include "topic/history/graph/writer.h"
+#include "topic/history/write/records.h"
 #include "topic/replicate/requests/refusal.h"
 
 static const struct rules_change anyone_asks = {.anyone_requests = true};
@@ -281,6 +285,69 @@ static void a_request_that_was_not_stored_fails_aloud(void **state)
     assert_string_equal(guest_log(owner), "kept ");
 }
 
+/* Has the guest hear that the root has revoked its device. */
+static void tell_revoked(struct guest *guest, const struct identity *root, const struct identity *device)
+{
+    SCOPED(buffer_free) struct buffer encoded = {0};
+    struct topic_record record;
+    struct alder_error err;
+    topic_record_write_revocation(&encoded, root, &device->certificate.device);
+    assert_ok(topic_record_decode(&record, buffer_view(&encoded), &err));
+    assert_ok(facts_remember(replica_history(guest_replica(guest))->node, &record, &err));
+    replica_history_written(guest_replica(guest), cluster_moment(guest->node));
+}
+
+static void the_requests_of_a_revoked_device_are_dropped_and_not_taken_again(void **state)
+{
+    (void)state;
+    static struct identity root, phone;
+    root = sample_identity(7);
+    phone = sample_device(&root, 1);
+    club_begin((struct cluster_options){.seed = 11});
+    struct guest *publisher = club_host(&anyone_asks);
+    struct guest *holder = club_add(publisher, ORDINARY), *thief = club_add(holder, ORDINARY);
+    assert_soon(5000, guest_state(thief).seals == 1);
+    replica_set_vetting(guest_replica(publisher), true, cluster_moment(publisher->node));
+    guest_publish(thief, (struct replica_publish){.author = &phone}, "stolen");
+    guest_say(holder, "honest");
+    assert_soon(30000, guest_status(publisher).requests_held == 2);
+
+    tell_revoked(publisher, &root, &phone);
+    replica_set_vetting(guest_replica(publisher), false, cluster_moment(publisher->node));
+    guest_publish(thief, (struct replica_publish){.author = &phone}, "again");
+    club_run(60000);
+    assert_string_equal(guest_log(publisher), "honest ");
+    assert_int_equal(guest_status(publisher).requests_held, 0);
+
+    tell_revoked(thief, &root, &phone);
+    assert_soon(1000, thief->failed == 2);
+    assert_non_null(strstr(thief->last_failure.message, "has been revoked"));
+}
+
+static void a_request_is_offered_again_when_a_thief_has_sealed_it(void **state)
+{
+    (void)state;
+    static struct identity phone;
+    struct alder_error err;
+    club_begin((struct cluster_options){.seed = 12});
+    struct guest *owner = club_host(&anyone_asks);
+    struct guest *author = club_add(owner, ORDINARY), *thief = club_add(author, ORDINARY);
+    phone = sample_device(&owner->node->identity, 1);
+    assert_ok(keyring_add(&thief->node->keyring, &phone, &err));
+    assert_soon(5000, guest_state(thief).seals == 1);
+    cluster_set_side(owner->node, 1);
+    guest_say(author, "kept");
+    assert_soon(60000, author->published == 1);
+    cluster_stop(thief->node, CLUSTER_KILL);
+
+    tell_revoked(owner, &owner->node->identity, &phone);
+    assert_soon(120000, guest_state(owner).last_record > 0);
+    cluster_set_side(owner->node, 0);
+    assert_soon(120000, guest_state(owner).events == 1 && club_agrees(1));
+    assert_string_equal(guest_log(author), "kept ");
+    assert_int_equal(guest_state(author).withdrawn, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -294,6 +361,8 @@ int main(void)
         CLUB_TEST(a_request_fails_when_its_author_loses_the_right_to_ask),
         CLUB_TEST(a_limited_author_gets_through_in_turns_and_a_blocked_one_never),
         CLUB_TEST(a_request_that_was_not_stored_fails_aloud),
+        CLUB_TEST(the_requests_of_a_revoked_device_are_dropped_and_not_taken_again),
+        CLUB_TEST(a_request_is_offered_again_when_a_thief_has_sealed_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -58,6 +58,7 @@ enum alder_status facts_remember(struct history_node *node, const struct topic_r
     TRY(facts_put_device(node->overlay, 0, &held, err));
     facts_put_record(node->overlay, 0, &held);
     node->last_fact = held.serial;
+    node->revocations_heard += fact->kind == RECORD_REVOCATION;
     uint8_t last[STORE_NUMBER_SIZE];
     return overlay_put(node->overlay, STORE_SETTINGS, slice_from_text(SETTING_LAST_FACT),
                        store_number(last, held.serial), err);

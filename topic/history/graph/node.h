@@ -49,6 +49,7 @@ struct history_node {
     unsigned step_halvings; /* Shrinks each step of expiry, retention and sweeping, for a disk with little room. */
 
     uint64_t last_arrival;
+    uint64_t revocations_heard;            /* Rises with each new one among the facts. */
     uint64_t last_fact;                    /* See facts.h. */
     uint64_t recent[HISTORY_RECENT_SEALS]; /* By the first byte of a seal's CID, an arrival to try first. */
 };

@@ -179,6 +179,10 @@ static enum alder_status refile(struct history *h, const struct seal_record *bef
     struct event_set back = difference(&before->voided, &record->voided);
     struct seal_record as_given = *before;
     notices_add_for(h, &as_given, NOTICE_VOIDED, &gone);
+    /* Whoever asked for one of its deletions must ask again. */
+    if (as_given.notice == before->notice && before->kind == SEAL_STANDING && record_has(record, SEAL_DELETES) &&
+        record_has(record, SEAL_VOID) && !record_has(before, SEAL_VOID))
+        notices_add(h, &as_given, NOTICE_VOIDED, record->voided);
     record->notice = as_given.notice;
     if (record->kind == SEAL_STANDING && event_set_count(&back) > 0)
         TRY(notices_give_late(h, record, &back, err));

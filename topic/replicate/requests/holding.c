@@ -111,7 +111,8 @@ static bool takes_deletion(struct requests *requests, const struct deletion *del
     const struct descriptor *descriptor = history_descriptor(requests->env->history);
     *out = (struct request){.id = out->id, .author = deletion->deleter, .is_deletion = true};
     if (!cid_equal(&deletion->topic, &descriptor->topic) || !policy_may_delete(descriptor, &deletion->deleter) ||
-        descriptor->ephemeral || !has_room(requests, &out->author, deletion->encoded.len, true))
+        descriptor->ephemeral || requests_is_revoked(requests, &deletion->deleter, deletion->device) ||
+        !has_room(requests, &out->author, deletion->encoded.len, true))
         return false;
     if (requests_is_deleted(requests, &deletion->target, &deletion->deleter)) {
         deposits_add_taken(&answers->taken, &out->id, &deletion->target);
@@ -142,7 +143,8 @@ static bool read_request(struct requests *requests, struct dag_reader *reader, s
         return false;
     /* The request may only have crossed a change of the rules, so its sender is not to blame. */
     const struct descriptor *descriptor = history_descriptor(requests->env->history);
-    if (policy_check_request(descriptor, &event, NULL) != ALDER_OK) {
+    if (policy_check_request(descriptor, &event, NULL) != ALDER_OK ||
+        requests_is_revoked(requests, &event.author, certificate_of_value(event.device).device)) {
         requests->env->node->counters.requests_refused++;
         return false;
     }
@@ -194,7 +196,8 @@ static enum alder_status take_refusal(struct requests *requests, struct slice en
     struct request *request = pool_find(&requests->pool, &refusal.request);
     const struct descriptor *descriptor = history_descriptor(requests->env->history);
     if (request == NULL || request->is_deletion || request->state >= REQUEST_SEALED || descriptor == NULL ||
-        !cid_equal(&refusal.topic, &descriptor->topic) || !policy_may_publish(descriptor, &refusal.publisher))
+        !cid_equal(&refusal.topic, &descriptor->topic) || !policy_may_publish(descriptor, &refusal.publisher) ||
+        requests_is_revoked(requests, &refusal.publisher, signature_device_of(encoded)))
         return ALDER_OK;
     TRY(refusal_verify(&refusal, encoded, requests->env->node->histories->verifier, err));
     requests_refuse(requests, request, encoded);

@@ -3,6 +3,7 @@
 #include "topic/history/graph/notes.h"
 #include "topic/history/read/replay.h"
 #include "topic/history/tables/deletions.h"
+#include "topic/history/tables/devices.h"
 #include "topic/history/write/admit.h"
 #include "topic/replicate/requests/refusal.h"
 #include "topic/rules/policy.h"
@@ -60,6 +61,15 @@ bool requests_is_deleted(struct requests *requests, const struct cid *id, const 
     return env_check(requests->env, requests_find_deletion(requests, &like, &(struct sealed_request){0}, &err), &err);
 }
 
+bool requests_is_revoked(struct requests *requests, const struct peer_id *peer, struct peer_id device)
+{
+    struct alder_error err;
+    bool revoked = false;
+    struct device_source known = devices_of_node(row_store(requests->env));
+    env_check(requests->env, devices_is_revoked(known, peer, &device, &revoked, &err), &err);
+    return revoked;
+}
+
 enum alder_status requests_block(struct requests *requests, const struct peer_id *author, bool blocked,
                                  struct alder_error *err)
 {
@@ -88,9 +98,15 @@ bool requests_is_sealed(struct requests *requests, const struct cid *id)
     return env_check(requests->env, requests_find_sealed(requests, id, &sealed, &err), &err);
 }
 
-/* Whether a seal of a request could be withdrawn. The owner's always stand, and derived rules never change. */
-static bool could_be_undone(const struct descriptor *descriptor)
+/* Whether the seal of a request could be taken back. Those of the owner's root always stand, and derived rules never
+ * change. */
+static bool could_be_undone(struct requests *requests, const struct held_seal *seal)
 {
+    const struct descriptor *descriptor = history_descriptor(requests->env->history);
+    struct seal_record record;
+    if (record_read(row_store(requests->env), seal->arrival, &record, NULL) == ALDER_OK &&
+        record_has(&record, SEAL_BY_DEVICE))
+        return true;
     return descriptor != NULL && !descriptor_is_derived(descriptor) &&
            (descriptor->rank > 1 || descriptor->publishers.peers.count != 1 ||
             !policy_may_publish(descriptor, &descriptor->owner));
@@ -127,9 +143,6 @@ static void note_sealed(struct requests *requests, struct request *request)
     struct pool_author *author = pool_author(&requests->pool, &request->author);
     if (author != NULL)
         author->progress_ms = requests->env->now.steady_ms;
-    if (request->own && request_waits(request) && could_be_undone(history_descriptor(requests->env->history)) &&
-        (request->is_deletion || event_is_held(requests, request)))
-        ledger_keep_sealed(&requests->ledger, request);
     requests_remove(requests, request);
 }
 
@@ -144,6 +157,9 @@ bool requests_settle(struct requests *requests, struct request *request)
     ledger_answer(
         &requests->ledger, &request->id,
         (struct replica_result){.kind = REPLICA_PUBLISHED, .cid = &sealed.event, .arrival = sealed.seal.arrival});
+    if (request->own && request_waits(request) && could_be_undone(requests, &sealed.seal) &&
+        (request->is_deletion || event_is_held(requests, request)))
+        ledger_keep_sealed(&requests->ledger, request);
     note_sealed(requests, request);
     return true;
 }
@@ -204,7 +220,8 @@ static void note_deletion(struct requests *requests, const struct deletion *dele
 {
     struct cid id = cid_of(deletion->encoded);
     struct request *asked = pool_find(&requests->pool, &id), *deleted;
-    if (!stands && asked == NULL && ledger_restore(&requests->ledger, &id))
+    if (!stands && asked == NULL && !requests_is_deleted(requests, &deletion->target, &deletion->deleter) &&
+        ledger_restore(&requests->ledger, &id))
         offers_start_over(&requests->offers);
     if (!stands)
         return;
@@ -283,6 +300,28 @@ static bool is_still_allowed(struct requests *requests, const struct request *re
     return false;
 }
 
+static bool has_new_revocations(const struct requests *requests)
+{
+    return requests->revocations_heard != requests->env->node->histories->revocations_heard;
+}
+
+/* It would be void once sealed. */
+static bool is_by_revoked_device(struct requests *requests, const struct request *request, struct alder_error *cause)
+{
+    struct slice bytes;
+    struct event event;
+    if (requests->env->node->histories->last_fact == 0 ||
+        !env_check(requests->env, pool_read(&requests->pool, request, &bytes, cause), cause) ||
+        (!request->is_deletion && request_decode(&event, bytes, NULL) != ALDER_OK))
+        return false;
+    struct peer_id device =
+        request->is_deletion ? signature_device_of(bytes) : certificate_of_value(event.device).device;
+    if (!requests_is_revoked(requests, &request->author, device))
+        return false;
+    error_set(cause, ALDER_REJECTED, "the device that signed the request has been revoked");
+    return true;
+}
+
 /* Drops a request that has no future here. */
 static void review_one(struct requests *requests, struct request *request, const struct descriptor *descriptor)
 {
@@ -300,7 +339,9 @@ static void review_one(struct requests *requests, struct request *request, const
         return;
     }
     struct alder_error cause;
-    bool allowed = descriptor == NULL || is_still_allowed(requests, request, descriptor, &cause);
+    bool allowed =
+        (descriptor == NULL || is_still_allowed(requests, request, descriptor, &cause)) &&
+        !((requests->reloaded || has_new_revocations(requests)) && is_by_revoked_device(requests, request, &cause));
     if (request->own && !allowed && request->is_deletion) {
         ledger_answer(&requests->ledger, &request->id,
                       (struct replica_result){.kind = REPLICA_FAILED, .cause = &cause});
@@ -319,12 +360,13 @@ static void review(struct requests *requests, bool at_rest)
     const struct descriptor *descriptor = history_descriptor(requests->env->history);
     const struct cid *rules = &history_state(requests->env->history)->descriptor.cid;
     bool changed = at_rest && !cid_equal(rules, &requests->rules);
-    if (!changed && !env_due(requests->env, requests->review_ms))
+    if (!changed && !has_new_revocations(requests) && !env_due(requests->env, requests->review_ms))
         return;
     for (size_t i = 0; i < requests->pool.requests.count; i++)
         if (requests->pool.requests.items[i].state != REQUEST_GONE)
             review_one(requests, &requests->pool.requests.items[i], descriptor);
     requests->rules = *rules;
+    requests->revocations_heard = requests->env->node->histories->revocations_heard;
     requests->reloaded = false;
     requests->review_ms = requests->env->now.steady_ms + REVIEW_MS;
     env_wake(requests->env, requests->review_ms);

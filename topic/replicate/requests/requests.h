@@ -14,12 +14,13 @@ struct requests {
     struct pool pool;
     struct ledger ledger;
     struct offers offers;
-    struct map blocked;        /* Authors. */
-    struct held_seal own_seal; /* The latest committed seal that has settled a request of ours. */
-    struct cid rules;          /* The descriptor that the pool was last reviewed by, */
-    uint64_t review_ms;        /* and when that is due anyway. */
-    bool reloaded;             /* Some in the pool may be sealed already. */
-    bool partial;              /* Loading the pool failed half-way. */
+    struct map blocked;         /* Authors. */
+    struct held_seal own_seal;  /* The latest committed seal that has settled a request of ours. */
+    struct cid rules;           /* The descriptor that the pool was last reviewed by, */
+    uint64_t review_ms;         /* and when that is due anyway. */
+    uint64_t revocations_heard; /* By the node, at that review. */
+    bool reloaded;              /* Some in the pool may be sealed already. */
+    bool partial;               /* Loading the pool failed half-way. */
 };
 
 /* `annex` is for an offers_link. */
@@ -45,6 +46,8 @@ enum alder_status requests_find_deletion(struct requests *requests, const struct
                                          struct sealed_request *out, struct alder_error *err);
 /* Whether a deletion stands of the request with that id, which this author signed. */
 bool requests_is_deleted(struct requests *requests, const struct cid *id, const struct peer_id *author);
+/* Whether this node knows that device of the peer to be revoked. */
+bool requests_is_revoked(struct requests *requests, const struct peer_id *peer, struct peer_id device);
 void requests_remove(struct requests *requests, struct request *request);
 bool requests_is_sealed(struct requests *requests, const struct cid *id);
 /* Takes the request out of the pool if it is sealed, and says whether it was. */
