@@ -59,6 +59,23 @@ static void revoke_and_cut(enum person device, struct party *with)
     party_send(with, alice);
 }
 
+static void devices_that_write_at_once_make_no_fork_and_a_copied_one_does(void **state)
+{
+    (void)state;
+    struct party *copy = party_clone(phone, 7);
+    party_say(alice, ALICE, "home");
+    party_say(phone, ALICE_PHONE, "phone");
+    party_say(tablet, ALICE_TABLET, "tablet");
+    for (size_t i = 1; i < 4; i++)
+        party_send(*parties[i], bob);
+    assert_int_equal(party_state(bob)->heads.count, 3);
+    assert_int_equal(party_state(bob)->forks, 0);
+    party_say(copy, ALICE_PHONE, "copy");
+    party_send(copy, bob);
+    assert_int_equal(party_state(bob)->forks, 1);
+    party_free(copy);
+}
+
 static void what_precedes_the_cut_stays_and_what_follows_is_taken_back(void **state)
 {
     (void)state;
@@ -352,6 +369,7 @@ static void members_agree_whatever_the_order(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(devices_that_write_at_once_make_no_fork_and_a_copied_one_does),
         TEST(what_precedes_the_cut_stays_and_what_follows_is_taken_back),
         TEST(until_there_is_a_cut_the_work_is_marked),
         TEST(a_thief_gains_nothing_by_backdating_or_forking),

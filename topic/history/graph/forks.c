@@ -12,10 +12,16 @@ struct search {
     struct ancestor {
         struct seal_key key;
         uint64_t arrival;
-        bool same_publisher, visited;
+        bool same_signer, visited;
     } items[SEAL_AFTER_MAX + ANCESTORS_MAX];
     struct seal_record last_read;
 };
+
+/* Each of a peer's devices has a chain of its own. */
+static const struct peer_id *signer_of(const struct seal_record *record)
+{
+    return record_has(record, SEAL_BY_DEVICE) ? &record->device : &record->publisher;
+}
 
 /* ALDER_END if the search can go no further, at its limit or where retention has dropped the way. */
 static enum alder_status add_parents(struct history *h, struct search *search, const struct seal_record *seal,
@@ -37,7 +43,7 @@ static enum alder_status add_parents(struct history *h, struct search *search, c
         struct seal_record *parent = &search->last_read;
         TRY(writer_read_record(h, parents[i], parent, err));
         search->items[search->count++] = (struct ancestor){
-            parent->key, parent->arrival, .same_publisher = peer_id_equal(&parent->publisher, &seal->publisher)};
+            parent->key, parent->arrival, .same_signer = peer_id_equal(signer_of(parent), signer_of(seal))};
     }
     return ALDER_OK;
 }
@@ -63,7 +69,7 @@ static enum alder_status find_predecessor(struct history *h, const struct seal_r
     TRY(add_parents(h, &search, seal, seal, err));
     struct ancestor *next = visit_greatest(&search);
     *out = next ? next->arrival : 0;
-    for (; next && !next->same_publisher; next = visit_greatest(&search)) {
+    for (; next && !next->same_signer; next = visit_greatest(&search)) {
         if (search.last_read.arrival != next->arrival)
             TRY(record_require(h->view.store, next->arrival, &search.last_read, err));
         enum alder_status found = add_parents(h, &search, seal, &search.last_read, err);
@@ -96,14 +102,14 @@ static enum alder_status find_successors(struct history *h, const struct seal_re
                                          struct successors *out, struct alder_error *err)
 {
     *out = (struct successors){.key = key_of_number(writer_number(h), SECTION_SUCCESSORS, predecessor)};
-    key_add_bytes(&out->key, &record->publisher, PEER_ID_SIZE);
+    key_add_bytes(&out->key, signer_of(record), PEER_ID_SIZE);
     TRY(end_is_ok(section_get_number(h->view.store, out->key, &out->filed, err)));
     if (predecessor == 0 || record->previous == predecessor)
         return ALDER_OK;
     struct seal_record next;
     TRY(record_next(h->view.store, writer_number(h), predecessor, &next, err));
     if (next.kind != SEAL_STANDING || !follows_on(&next, predecessor) ||
-        !peer_id_equal(&next.publisher, &record->publisher))
+        !peer_id_equal(signer_of(&next), signer_of(record)))
         return ALDER_OK;
     uint64_t its_predecessor;
     TRY(find_predecessor(h, &next, &its_predecessor, err));

@@ -31,6 +31,8 @@ static void describe_seal(struct seal_record *record, const struct seal *seal, c
     record->key = *key;
     record->descriptor = (struct descriptor_ref){named->rank, named->cid};
     record->publisher = seal->publisher;
+    record->device = seal->device;
+    record->flags |= peer_id_is_none(&seal->device) ? 0 : SEAL_BY_DEVICE;
     record->event_count = seal->events.count;
 }
 

@@ -150,9 +150,8 @@ enum alder_status verdicts_enter(struct history *h, struct seal_record *record, 
                                  bool was_absent, struct alder_error *err)
 {
     struct guests guests;
-    record->device = bundle->seal.device;
     list_guests(&guests, record, bundle);
-    record->flags |= (peer_id_is_none(&record->device) ? 0 : SEAL_BY_DEVICE) | (guests.count > 0 ? SEAL_GUESTS : 0);
+    record->flags |= guests.count > 0 ? SEAL_GUESTS : 0;
     struct worker signer = signer_of(record);
     TRY(revoked_note_seal(h, &record->key, err));
     TRY(enter_worker(h, record, &signer, was_absent, err));

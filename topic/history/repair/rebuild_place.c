@@ -162,7 +162,8 @@ static enum alder_status place_record(struct placing *p, struct rebuilt_topic *t
                                   .key = e.record.key,
                                   .descriptor = {named->rank, named->cid},
                                   .publisher = e.record.publisher,
-                                  .flags = SEAL_DAMAGED,
+                                  .device = e.record.device,
+                                  .flags = SEAL_DAMAGED | (e.record.flags & SEAL_BY_DEVICE),
                                   .bytes = writer_cost(0, 0),
                                   .event_count = e.record.event_count,
                                   .last_seen = e.record.last_seen};

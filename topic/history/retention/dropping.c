@@ -84,13 +84,13 @@ static enum alder_status make_witness(struct history *h, struct seal_record *rec
     record->kind = SEAL_WITNESS;
     record->notice = record->live_at = record->parent_count = 0;
     /* Refile first: taking the record off the counts needs its notes, and unindexing it needs its bundle. */
-    record->flags &= SEAL_DAMAGED;
+    record->flags &= SEAL_DAMAGED | SEAL_BY_DEVICE;
     TRY(filing_change(h, &before, record, err));
     TRY(forget_events(h, &before, err));
     TRY(dropping_strip_bodies(h, &stripped, err));
     before = *record;
     record->bytes = stripped.bytes;
-    record->flags = stripped.flags & SEAL_DAMAGED;
+    record->flags = stripped.flags & (SEAL_DAMAGED | SEAL_BY_DEVICE);
     return filing_change(h, &before, record, err);
 }
 
