@@ -59,6 +59,7 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
     struct seal_record record;
     TRY(record_next(view->store, view->state.number, after, &record, err));
     *out = (struct history_change){.kind = CHANGE_NONE, .position = record.arrival};
+    bool fills = record.kind == NOTICE_FILLED;
     if (!record_is_seal(&record)) {
         enum alder_status found = record_read(view->store, record.subject, &record, err);
         if (found != ALDER_OK)
@@ -68,6 +69,8 @@ enum alder_status history_next_change(const struct history_view *view, uint64_t 
         out->kind = CHANGE_STANDS;
     else if (record.kind == SEAL_WITHDRAWN && record.notice == out->position)
         out->kind = CHANGE_WITHDRAWN;
+    else if (record_shelf(&record) == SHELF_STANDING && fills)
+        out->kind = CHANGE_FILLED;
     out->seal = (struct held_seal){record.key, record.arrival};
     out->own = record_has(&record, SEAL_OWN);
     out->requests = record_has(&record, SEAL_REQUESTS);

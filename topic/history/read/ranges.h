@@ -38,6 +38,7 @@ struct history_change {
         CHANGE_NONE,      /* A later change has undone it: go on from `position`. */
         CHANGE_STANDS,    /* It arrived, or returned. Ancestors come first. */
         CHANGE_WITHDRAWN, /* It stood, and does not now. */
+        CHANGE_FILLED,    /* It stands, and events that it lacked have come. */
     } kind;
     uint64_t position; /* In the log of arrivals. */
     struct held_seal seal;

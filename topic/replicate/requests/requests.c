@@ -239,10 +239,10 @@ static void note_deletions(struct requests *requests, const struct history_chang
 
 void requests_on_change(struct requests *requests, const struct history_change *change)
 {
-    bool stands = change->kind == CHANGE_STANDS;
-    if (stands)
+    bool stands = change->kind != CHANGE_WITHDRAWN;
+    if (change->kind == CHANGE_STANDS)
         offers_note_seal(&requests->offers, change);
-    if (change->deletes)
+    if (change->deletes && change->kind != CHANGE_FILLED)
         note_deletions(requests, change);
     if (!change->requests || (stands && requests->pool.orders.count == 0))
         return;
