@@ -33,6 +33,12 @@ struct leaps {
     uint64_t taken;
 };
 
+/* The seals that peers have lately brought from their past: see retention/backlog.h. */
+struct backlog {
+    uint64_t held_from, held_until_ms; /* From this arrival on they are held, until then. */
+    uint64_t batch, batch_from;        /* The overlay's batch that took the latest, and its first such arrival. */
+};
+
 struct history {
     struct history_node *node;
     struct history_view view; /* On the overlay. Its state is the live one, and transaction_finish saves it. */
@@ -51,6 +57,7 @@ struct history {
     struct restating restating;
     struct recount recount;
     struct leaps leaps;
+    struct backlog backlog;
     /* A seek would step over every row deleted since the last commit, so these two say where to start. */
     struct seal_key least_wanted; /* No wanted seal is less. */
     struct key merged_to;         /* Joining surplus heads has come down to this one. */

@@ -8,6 +8,7 @@
 #include "topic/history/graph/origins.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/read/ranges.h"
+#include "topic/history/retention/backlog.h"
 
 enum { STEP_SEALS = 1 << HISTORY_STEP_HALVINGS_MAX, WITHDRAWN_SHARE = 4 };
 
@@ -254,10 +255,15 @@ static enum alder_status drop_oldest(struct history *h, const struct window *win
         TRY(aged ? trim_newest(h, &record, window->now_ms, err) : ALDER_OK);
         return ALDER_END;
     }
+    if (!aged && backlog_holds(h, &record, window->retain.size_bytes, window->now_ms))
+        return ALDER_END;
     *bytes += record.bytes;
     state->floor = seal_key_successor(&record.key);
     h->changed = true;
-    return drop_record(h, window, &record, err);
+    TRY(drop_record(h, window, &record, err));
+    if (!aged)
+        backlog_note_dropped(h, &record);
+    return ALDER_OK;
 }
 
 enum alder_status dropping_drop_loose(struct history *h, uint64_t clock_limit, struct alder_error *err)

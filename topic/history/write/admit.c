@@ -6,6 +6,7 @@
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/transaction.h"
+#include "topic/history/retention/backlog.h"
 #include "topic/history/write/newer.h"
 #include "topic/history/write/witnesses.h"
 #include "topic/rules/policy.h"
@@ -198,6 +199,7 @@ static enum alder_status store_arriving(struct history *h, struct admission *adm
         TRY(standing_raise(h, err));
         TRY(record_require(h->view.store, record.arrival, &record, err));
     }
+    backlog_note(h, &record, admission->pushed, now_ms);
     admission->arrival = record.arrival;
     admission->stands = record.kind == SEAL_STANDING;
     admission->invalid = insertion->marks.invalid_count;

@@ -1,0 +1,43 @@
+#include "topic/history/retention/backlog.h"
+
+enum {
+    HOLD_MS = 5000,
+    LIVE_AGE_MS = 5000, /* A younger seal that was pushed is part of the topic's present flow. */
+};
+
+void backlog_note(struct history *h, const struct seal_record *record, bool pushed, uint64_t now_ms)
+{
+    struct backlog *backlog = &h->backlog;
+    if (pushed && record_age_ms(record, now_ms) < LIVE_AGE_MS)
+        return;
+    uint64_t batch = overlay_written_serial(h->node->overlay);
+    if (batch != backlog->batch)
+        backlog->batch_from = record->arrival;
+    backlog->batch = batch;
+    if (seal_key_compare(&record->key, &h->view.state.highest) >= 0)
+        return;
+    if (now_ms >= backlog->held_until_ms)
+        backlog->held_from = record->arrival;
+    backlog->held_until_ms = now_ms + HOLD_MS;
+}
+
+bool backlog_holds(struct history *h, const struct seal_record *oldest, uint64_t window_bytes, uint64_t now_ms)
+{
+    const struct topic_state *state = &h->view.state;
+    /* An operator who has narrowed the window here has asked for no more than that. */
+    bool holds = oldest->kind == SEAL_STANDING && oldest->arrival >= h->backlog.held_from &&
+                 now_ms < h->backlog.held_until_ms && !retention_is_set(state->local_retain) &&
+                 (state->bytes - state->withdrawn_bytes - oldest->bytes) / 2 <= window_bytes;
+    if (holds)
+        h->retention_due_ms = h->backlog.held_until_ms;
+    return holds;
+}
+
+void backlog_note_dropped(struct history *h, const struct seal_record *record)
+{
+    struct topic_state *state = &h->view.state;
+    bool was_never_stored =
+        overlay_written_serial(h->node->overlay) == h->backlog.batch && record->arrival >= h->backlog.batch_from;
+    if (was_never_stored && record->kind == SEAL_STANDING && seal_key_compare(&record->key, &state->gap) > 0)
+        state->gap = record->key;
+}
