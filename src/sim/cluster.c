@@ -205,3 +205,11 @@ void cluster_break_link(struct cluster_node *node)
         end = LIST_NEXT(end, of_node);
     dialling_reset(end);
 }
+
+bool cluster_cut(struct cluster_node *node, const struct cluster_node *other)
+{
+    bool linked = wire_find_end(node, other) != NULL;
+    for (struct wire_end *end; (end = wire_find_end(node, other)) != NULL;)
+        dialling_reset(end);
+    return linked;
+}

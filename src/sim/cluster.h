@@ -51,5 +51,7 @@ struct store *cluster_store(struct cluster_node *node);
 void cluster_set_side(struct cluster_node *node, unsigned side);
 /* Resets one of the node's links at random, if it has any. */
 void cluster_break_link(struct cluster_node *node);
+/* Resets the links between two nodes. False if there is none. */
+bool cluster_cut(struct cluster_node *node, const struct cluster_node *other);
 
 #endif

@@ -29,6 +29,15 @@ struct sim_plan {
     uint64_t patience_ms; /* After the measured time, for every member to get every event. */
     uint64_t flood;       /* The baseline without a broadcast tree. */
 
+    uint64_t is_private;
+    uint64_t retain_bytes;
+    uint64_t retain_ms;
+    uint64_t ttl_ms; /* Of every third event. */
+    uint64_t deletions;
+    uint64_t removals;
+    uint64_t keepers; /* Besides the nodes. */
+    uint64_t keep_bytes;
+
     uint64_t latency_ms;
     uint64_t jitter_ms;
     uint64_t bandwidth;
@@ -40,6 +49,7 @@ struct sim_plan {
     uint64_t silent;
     uint64_t withholding;
     uint64_t flooding;
+    uint64_t lying;
     uint64_t vanish; /* At once, half-way through. */
     /* Percentages of the nodes, each minute. */
     uint64_t churn;
@@ -49,6 +59,12 @@ struct sim_plan {
     uint64_t splits;
     uint64_t split_ms;
     uint64_t clones;
+    uint64_t absences;
+    uint64_t absence_ms;
+    uint64_t turn_ms; /* Unless 0, one member runs at a time. */
+    uint64_t clock_jumps;
+    uint64_t restores;
+    uint64_t lost_receipts; /* A percentage of the receipts. */
 };
 
 /* A named scenario's plan; NULL names the first. ALDER_INVALID lists the names. */
@@ -57,7 +73,17 @@ enum alder_status sim_scenario(struct sim_plan *out, const char *name, uint64_t 
 /* ALDER_INVALID names a value that is out of range. sim_run checks this too. */
 enum alder_status sim_check_plan(const struct sim_plan *plan, struct alder_error *err);
 
-enum sim_promise { SIM_VERIFIED, SIM_DURABLE, SIM_ONCE, SIM_COMPLETE, SIM_SAME_REPLAY, SIM_PROMISE_COUNT };
+enum sim_promise {
+    SIM_VERIFIED,
+    SIM_DURABLE,
+    SIM_ONCE,
+    SIM_COMPLETE,
+    SIM_SAME_REPLAY,
+    SIM_KEPT,
+    SIM_COPIES,
+    SIM_ERASED,
+    SIM_PROMISE_COUNT
+};
 
 struct sim_verdict {
     const char *key;

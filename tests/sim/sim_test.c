@@ -208,6 +208,78 @@ static void each_scenario_meets_its_mark_when_small(void **state)
     }
 }
 
+/* An author keeps a copy of a sealed request for as long as new rules could withdraw the seal. */
+static void a_request_leaves_its_author_when_its_event_expires(void **state)
+{
+    (void)state;
+    struct sim_plan plan = plan_of("deletion-race", 1);
+    plan.ordered = true;
+    plan.ttl_ms = 10000;
+    plan.patience_ms = 60000;
+    plan.splits = 0;
+    struct sim_outcome outcome = run_keeping_promises(&plan);
+    assert_between(&outcome, "events_expired", 10, 30);
+    sim_outcome_free(&outcome);
+}
+
+static void a_request_is_settled_when_its_event_comes_after_a_tombstone(void **state)
+{
+    (void)state;
+    struct sim_plan plan = plan_of("liar", 1);
+    plan.ordered = true;
+    plan.lying = 50;
+    plan.ttl_ms = 30000;
+    plan.deletions = plan.removals = 0;
+    struct sim_outcome outcome = run_keeping_promises(&plan);
+    assert_between(&outcome, "lies", 1, 1e6);
+    sim_outcome_free(&outcome);
+}
+
+/* What fits in twice the window is held until all have it. The rest gets no receipt, and is carried. */
+static void a_backlog_at_the_old_end_of_the_window_reaches_the_members(void **state)
+{
+    (void)state;
+    for (uint64_t nodes = 2; nodes <= 3; nodes++) {
+        struct sim_plan plan = plan_of("long-absence", 1);
+        plan.nodes = nodes;
+        plan.absences = 1;
+        plan.events = nodes == 2 ? 300 : 60;
+        struct sim_outcome outcome = run_keeping_promises(&plan);
+        sim_outcome_free(&outcome);
+    }
+}
+
+/* Each must also have met what it is about, which its figure counts. */
+static void the_scenarios_of_keeping_and_deleting_break_no_promise(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *scenario, *key;
+        uint64_t seeds;
+    } cases[] = {
+        {"long-absence", "events_carried", 4},
+        {"wrong-clocks", "events_carried", 4},
+        {"lost-receipts", "receipts_lost", 2},
+        {"deletion-race", "deletions_withdrawn", 5},
+        {"liar", "lies", 5},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        double met = 0;
+        for (uint64_t seed = 1; seed <= test_seed_count(cases[i].seeds, 20 * cases[i].seeds); seed++) {
+            struct sim_plan plan = plan_of(cases[i].scenario, seed);
+            struct sim_outcome outcome;
+            assert_ok(sim_run(&plan, NULL, &outcome, &err));
+            if (sim_first_broken(&outcome) != NULL)
+                fail_msg("alder sim %s --seed %llu: %s", cases[i].scenario, (unsigned long long)seed,
+                         sim_first_broken(&outcome)->first_breach);
+            met += figure(&outcome, cases[i].key);
+            sim_outcome_free(&outcome);
+        }
+        if (met == 0)
+            fail_msg("%s has no %s", cases[i].scenario, cases[i].key);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +291,10 @@ int main(void)
         cmocka_unit_test(a_newcomer_fetches_the_history_that_the_others_began_with),
         cmocka_unit_test(the_most_links_are_those_of_the_fullest_moment),
         cmocka_unit_test(each_scenario_meets_its_mark_when_small),
+        cmocka_unit_test(a_request_leaves_its_author_when_its_event_expires),
+        cmocka_unit_test(a_request_is_settled_when_its_event_comes_after_a_tombstone),
+        cmocka_unit_test(a_backlog_at_the_old_end_of_the_window_reaches_the_members),
+        cmocka_unit_test(the_scenarios_of_keeping_and_deleting_break_no_promise),
         cmocka_unit_test(random_faults_break_no_promise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -26,6 +26,14 @@
     X("lookups", lookups, OPTION_NUMBER, "N", "look-ups of a topic with one member")                                   \
     X("patience", patience_ms, OPTION_SECONDS, "SECONDS", "how long to wait afterwards for the last delivery")         \
     X("flood", flood, OPTION_FLAG, NULL, "push on every link: the baseline without a tree")                            \
+    X("private", is_private, OPTION_FLAG, NULL, "topics are private, and list their members as readers")               \
+    X("retain", retain_bytes, OPTION_SIZE, "SIZE", "how much each topic retains; 0 for all")                           \
+    X("retain-age", retain_ms, OPTION_SECONDS, "SECONDS", "how long each topic retains; 0 for ever")                   \
+    X("ttl", ttl_ms, OPTION_SECONDS, "SECONDS", "after which every third event expires")                               \
+    X("deletions", deletions, OPTION_NUMBER, "N", "events that their author or the owner deletes")                     \
+    X("removals", removals, OPTION_NUMBER, "N", "members that the owner removes, just as they delete")                 \
+    X("keepers", keepers, OPTION_NUMBER, "N", "keepers besides the nodes; each node is told of one")                   \
+    X("keep", keep_bytes, OPTION_SIZE, "SIZE", "each keeper's room")                                                   \
     X("latency", latency_ms, OPTION_MILLISECONDS, "MS", "of each link, one way")                                       \
     X("jitter", jitter_ms, OPTION_MILLISECONDS, "MS", "how much more or less a message may take")                      \
     X("bandwidth", bandwidth, OPTION_SIZE, "SIZE", "what each node can send a second; 0 for no limit")                 \
@@ -35,13 +43,21 @@
     X("silent", silent, OPTION_PERCENT, "PERCENT", "nodes that drop what they should forward")                         \
     X("withholding", withholding, OPTION_PERCENT, "PERCENT", "nodes that announce seals and never send them")          \
     X("flooding", flooding, OPTION_PERCENT, "PERCENT", "nodes that push everything everywhere, ten times")             \
+    X("lying", lying, OPTION_PERCENT, "PERCENT", "nodes that lie about what was deleted")                              \
     X("vanish", vanish, OPTION_PERCENT, "PERCENT", "nodes that vanish at once, half-way through")                      \
     X("churn", churn, OPTION_PERCENT, "PERCENT", "nodes replaced by newcomers, each minute")                           \
     X("crashes", crashes, OPTION_PERCENT, "PERCENT", "nodes that crash and restart, each minute")                      \
     X("broken-links", broken_links, OPTION_PERCENT, "PERCENT", "nodes that lose a link, each minute")                  \
     X("splits", splits, OPTION_NUMBER, "N", "how often the network splits in two")                                     \
     X("split-time", split_ms, OPTION_SECONDS, "SECONDS", "how long a split lasts")                                     \
-    X("clones", clones, OPTION_NUMBER, "N", "data folders that are copied and run beside the original")
+    X("clones", clones, OPTION_NUMBER, "N", "data folders that are copied and run beside the original")                \
+    X("absences", absences, OPTION_NUMBER, "N", "how often a node is cut off or switched off")                         \
+    X("absence-time", absence_ms, OPTION_SECONDS, "SECONDS", "how long an absence lasts")                              \
+    X("turns", turn_ms, OPTION_SECONDS, "SECONDS", "nodes run one at a time, each for this long")                      \
+    X("clock-jumps", clock_jumps, OPTION_NUMBER, "N",                                                                  \
+      "how often a clock is set to 1970, 2038, an hour slow, or right")                                                \
+    X("restores", restores, OPTION_NUMBER, "N", "data folders that are restored from an earlier backup")               \
+    X("lost-receipts", lost_receipts, OPTION_PERCENT, "PERCENT", "receipts that are lost, along with their link")
 
 #define OPTION_OF(option, member, its_kind, its_value, its_help)                                                       \
     {.name = (option), .kind = (its_kind), .value = (its_value), .help = (its_help)},
@@ -192,7 +208,8 @@ const struct command command_sim = {
         "if a promise was broken.\n"
         "A scenario sets every option, and the options given change it: basic (the default; 100 nodes, one topic, "
         "50 ms links), pulsarcast (a published workload on 23 topics), scale (10,000 nodes), lookups, churn, "
-        "mass-failure, reunion (two long histories that differ a little), idle, many-topics, and chaos (a few "
+        "mass-failure, reunion (two long histories that differ a little), idle, many-topics, "
+        "long-absence, wrong-clocks, lost-receipts, deletion-race, liar, and chaos (a few "
         "nodes, with faults drawn from the seed).",
     .example = "alder sim --nodes 50 --churn 10 --undiallable 70 --report run.html",
     .shared_options = plan_options,

@@ -14,7 +14,43 @@ bool actor_is_reachable(const struct actor *actor)
 
 bool actor_is_honest(const struct actor *actor)
 {
-    return actor->node->machine.traits.conduct == CLUSTER_HONEST;
+    return actor->node->machine.traits.conduct == CLUSTER_HONEST && !actor->lies;
+}
+
+struct member *actor_member(const struct actor *actor, const struct run_topic *topic)
+{
+    for (size_t i = 0; i < actor->memberships.count; i++)
+        if (actor->memberships.items[i]->topic == topic)
+            return actor->memberships.items[i];
+    return NULL;
+}
+
+const struct peer_id *actor_id(const struct actor *actor)
+{
+    return &actor->node->identity.id;
+}
+
+size_t actor_number(const struct actor *actor)
+{
+    return actor->node->machine.index;
+}
+
+struct replica *member_replica(const struct member *member)
+{
+    return actor_is_running(member->actor) ? core_replica(cluster_core(member->actor->node), &member->topic->id) : NULL;
+}
+
+void folder_copy(struct stage *stage, struct folder *to, const struct folder *from, const struct run_topic *topic)
+{
+    size_t size = topic->events.count * sizeof *to->events;
+    struct holding *events = to->events != NULL ? to->events : stage_allocate(stage, size);
+    if (events == NULL)
+        return;
+    free(to->seal_marks.items);
+    *to =
+        (struct folder){from->cursor, from->old_held, from->held, from->rules, memcpy(events, from->events, size), {0}};
+    for (size_t i = 0; i < from->seal_marks.count; i++)
+        STAGE_APPEND(stage, &to->seal_marks, from->seal_marks.items[i]);
 }
 
 static void add_core(struct tally *tally, const struct actor *actor)
@@ -67,15 +103,19 @@ struct actor *cast_add_actor(struct cast *cast, struct cluster_node *node)
 
 struct member *cast_add_member(struct cast *cast, struct actor *actor, struct run_topic *topic)
 {
-    for (size_t i = 0; i < actor->memberships.count; i++)
-        if (actor->memberships.items[i]->topic == topic)
-            return actor->memberships.items[i];
+    struct member *member = actor_member(actor, topic);
+    if (member != NULL)
+        return member;
     struct stage *stage = cast->stage;
-    struct member *member = stage_allocate(stage, sizeof *member + topic->events * sizeof *member->holds);
-    if (member == NULL)
+    member = stage_allocate(stage, sizeof *member + topic->events.count * sizeof *member->ever_had);
+    struct holding *events = stage_allocate(stage, topic->events.count * sizeof *events);
+    if (member == NULL || events == NULL)
         return NULL;
-    *member = (struct member){
-        .index = cast->members.count, .actor = actor, .topic = topic, .joined_us = stage->world->now_us};
+    *member = (struct member){.index = cast->members.count,
+                              .actor = actor,
+                              .topic = topic,
+                              .joined_us = stage->world->now_us,
+                              .folder.events = events};
     bool listed = STAGE_APPEND(stage, &cast->members, member) && STAGE_APPEND(stage, &topic->members, member) &&
                   STAGE_APPEND(stage, &actor->memberships, member);
     return listed ? member : NULL;
@@ -89,6 +129,8 @@ void cast_start(struct cast *cast, struct actor *actor)
     for (size_t i = 0; i < ACTOR_PEERS_MAX; i++)
         if (actor->peers[i] != NULL)
             stage_check(cast->stage, cluster_introduce(actor->node, actor->peers[i]->node, &cast->stage->err));
+    if (actor->keeper != NULL)
+        stage_check(cast->stage, cluster_introduce(actor->node, actor->keeper->node, &cast->stage->err));
 }
 
 void cast_stop(struct cast *cast, struct actor *actor, enum cluster_ending ending)
@@ -119,8 +161,13 @@ static bool join(struct cast *cast, struct actor *actor, const struct run_topic 
 
 void cast_join_topics(struct cast *cast, struct actor *actor)
 {
-    for (size_t i = 0; i < actor->memberships.count && actor_is_running(actor); i++)
+    for (size_t i = 0; i < actor->memberships.count && actor_is_running(actor) && !actor->keeps; i++)
         join(cast, actor, actor->memberships.items[i]->topic);
+}
+
+bool cast_lists_members(const struct cast *cast)
+{
+    return cast->stage->plan->is_private || cast->stage->plan->removals > 0;
 }
 
 void cast_create_topic(struct cast *cast, const struct run_topic *topic)
@@ -129,8 +176,16 @@ void cast_create_topic(struct cast *cast, const struct run_topic *topic)
         return;
     struct moment now = cluster_moment(topic->owner->node);
     struct replica *replica = core_replica(cluster_core(topic->owner->node), &topic->id);
-    struct rules_change rules = {.anyone_publishes = !cast->stage->plan->ordered,
-                                 .anyone_requests = cast->stage->plan->ordered};
+    const struct sim_plan *plan = cast->stage->plan;
+    SCOPED_ARRAY ARRAY_OF(struct peer_id) ids = {0};
+    for (size_t i = 0; i < topic->members.count && cast_lists_members(cast); i++)
+        if (!topic->members.items[i]->actor->keeps && topic->members.items[i]->actor != topic->owner)
+            STAGE_APPEND(cast->stage, &ids, *actor_id(topic->members.items[i]->actor));
+    struct rules_change rules = {.make_private = plan->is_private,
+                                 .set_retain = true,
+                                 .retain = {.size_bytes = plan->retain_bytes, .age_ms = plan->retain_ms}};
+    *(plan->ordered ? &rules.add_requesters : &rules.add_publishers) = (struct peer_ids){ids.items, ids.count};
+    *(plan->ordered ? &rules.anyone_requests : &rules.anyone_publishes) = !cast_lists_members(cast);
     if (stage_check(cast->stage, history_create(replica_history(replica), &rules, now, &cast->stage->err)))
         replica_history_written(replica, now);
 }
@@ -139,8 +194,13 @@ void cast_free(struct cast *cast)
 {
     for (size_t i = 0; i < cast->actors.count; i++)
         free(cast->actors.items[i]->memberships.items);
+    for (size_t i = 0; i < cast->members.count; i++)
+        free(cast->members.items[i]->folder.seal_marks.items);
     free(cast->members.items);
     free(cast->actors.items);
-    for (size_t i = 0; i < cast->stage->plan->topics && cast->topics != NULL; i++)
+    for (size_t i = 0; i < cast->stage->plan->topics && cast->topics != NULL; i++) {
         free(cast->topics[i].members.items);
+        free(cast->topics[i].events.items);
+        free(cast->topics[i].seals.items);
+    }
 }

@@ -20,29 +20,63 @@ void figures_stop(struct figures *figures)
     }
 }
 
-/* At the end, events that left with every node that held them are owed to nobody. */
-static struct sim_sample count_deliveries(const struct figures *figures, bool at_end)
+static struct sim_sample count_deliveries(const struct figures *figures)
 {
     struct sim_sample sample = {0};
-    for (const struct run_topic *topic = figures->cast->topics;
-         topic < figures->cast->topics + figures->stage->plan->topics; topic++) {
-        size_t events = at_end ? promises_surviving(topic) : topic->events_seen;
-        for (size_t number = 0; at_end && number < figures->workload->event_count; number++)
-            events += figures->workload->events[number].topic == topic && !figures->workload->events[number].seen &&
-                      workload_awaits(&figures->workload->events[number]);
-        for (size_t i = 0; i < topic->members.count; i++) {
-            if (actor_is_honest(topic->members.items[i]->actor)) {
-                sample.owed += events;
-                sample.held += topic->members.items[i]->held;
-            }
+    for (size_t i = 0; i < figures->cast->members.count; i++) {
+        const struct member *member = figures->cast->members.items[i];
+        if (actor_is_honest(member->actor) && !member->actor->gone && !member->actor->keeps) {
+            sample.owed += member->topic->events_seen;
+            sample.held += member->folder.held;
         }
     }
     return sample;
 }
 
+/* What has become of the events by the end. */
+struct census {
+    uint64_t owed, held; /* Summed over the members. */
+    uint64_t seen, lost, deleted, withdrawn, expired, carried, dropped, released;
+};
+
+static void count_event(struct census *census, const struct fates *fates, const struct run_event *event)
+{
+    bool owed = fates_owe(fates, event) || (!event->seen && workload_awaits(event));
+    bool had = false, dropped = false, released = false;
+    for (size_t i = 0; i < fates->topic->members.count; i++) {
+        const struct member *member = fates->topic->members.items[i];
+        const struct holding *holding = &member->folder.events[event->place];
+        had |= holding->had && fates_bind(fates, member);
+        *(member->actor->keeps ? &released : &dropped) |= holding->dropped;
+        census->owed += owed && fates_serve(fates, member);
+        census->held += owed && fates_serve(fates, member) && holding->given;
+    }
+    census->seen += event->seen;
+    census->lost += event->seen && !had;
+    census->deleted += event->fate == FATE_DELETED;
+    census->withdrawn += event->fate == FATE_ALIVE && event->deletion_promised;
+    census->expired += event->fate == FATE_EXPIRES;
+    census->dropped += dropped;
+    census->released += released;
+}
+
+static struct census take_census(const struct figures *figures)
+{
+    struct census census = {0};
+    for (size_t i = 0; i < figures->stage->plan->topics; i++) {
+        const struct run_topic *topic = &figures->cast->topics[i];
+        struct fates fates = fates_decide(figures->stage, topic);
+        for (size_t place = 0; place < topic->events.count; place++)
+            count_event(&census, &fates, topic->events.items[place]);
+        for (size_t place = 0; place < topic->seals.count; place++)
+            census.carried += topic->seals.items[place]->is_copy ? topic->seals.items[place]->events.count : 0;
+    }
+    return census;
+}
+
 void figures_sample(struct figures *figures)
 {
-    struct sim_sample sample = count_deliveries(figures, false);
+    struct sim_sample sample = count_deliveries(figures);
     sample.at_ms = (figures->stage->world->now_us - figures->measuring_from_us) / 1000;
     for (size_t i = 0; i < figures->cast->actors.count; i++)
         sample.bytes += figures->cast->actors.items[i]->node->traffic.packet_bytes;
@@ -62,26 +96,43 @@ static double ratio(uint64_t part, uint64_t whole)
     return (double)part / (double)whole;
 }
 
-static void add_delivery(struct figures *figures)
+static void add_delivery(struct figures *figures, struct census end)
 {
     const char *group = "Delivery";
-    struct sim_sample end = count_deliveries(figures, true);
     if (end.owed == 0)
         return;
-    size_t seen = 0, surviving = 0;
-    for (size_t i = 0; i < figures->stage->plan->topics; i++) {
-        seen += figures->cast->topics[i].events_seen;
-        surviving += promises_surviving(&figures->cast->topics[i]);
-    }
     add(figures, group, "coverage_percent", "coverage", SIM_PERCENT, 100 * ratio(end.held, end.owed));
-    add(figures, group, "events_published", "events published, with the warm-up", SIM_COUNT, (double)seen);
-    add(figures, group, "events_lost", "left with every honest holder", SIM_COUNT, (double)(seen - surviving));
+    add(figures, group, "events_published", "events published, with the warm-up", SIM_COUNT, (double)end.seen);
+    add(figures, group, "events_lost", "left with every honest holder", SIM_COUNT, (double)end.lost);
     add(figures, group, "deliveries", "deliveries to members that stayed", SIM_COUNT, (double)end.held);
     struct tally all = cast_tally(figures->cast), before = figures->before;
     if (all.seals_admitted > before.seals_admitted)
         add(figures, group, "copies", "copies received of each seal", SIM_RATIO,
             ratio(all.seals_received - before.seals_received, all.seals_admitted - before.seals_admitted));
     add(figures, group, "settling_ms", "time to settle at the end", SIM_MS, (double)figures->settling_us / 1000);
+}
+
+static void add_keeping(struct figures *figures, struct census end)
+{
+    const struct sim_plan *plan = figures->stage->plan;
+    bool retains = plan->retain_bytes > 0 || plan->retain_ms > 0;
+    const struct {
+        bool applies;
+        const char *key, *label;
+        uint64_t value;
+    } rows[] = {
+        {plan->deletions + plan->removals > 0, "events_deleted", "events deleted", end.deleted},
+        {plan->removals > 0, "deletions_withdrawn", "deletions withdrawn, and their events kept", end.withdrawn},
+        {plan->ttl_ms > 0, "events_expired", "events expired", end.expired},
+        {retains, "events_dropped", "events that retention dropped", end.dropped},
+        {retains || plan->keepers > 0, "events_carried", "times that an event was carried", end.carried},
+        {plan->keepers > 0, "events_released", "events that a keeper let go", end.released},
+        {plan->lying > 0, "lies", "lies told", figures->tampering->lies},
+        {plan->lost_receipts > 0, "receipts_lost", "receipts lost", figures->tampering->receipts_lost},
+    };
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
+        if (rows[i].applies)
+            add(figures, "Keeping", rows[i].key, rows[i].label, SIM_COUNT, (double)rows[i].value);
 }
 
 static int ascending(const void *a, const void *b)
@@ -173,7 +224,7 @@ static void trace_tree(struct figures *figures)
     seen[reached[0]->machine.index] = true;
     for (size_t at = 0; at < outcome->tree.count; at++) {
         enum cluster_conduct conduct = reached[at]->machine.traits.conduct;
-        outcome->tree.items[at].honest = conduct == CLUSTER_HONEST;
+        outcome->tree.items[at].honest = actor_is_honest(figures->cast->actors.items[reached[at]->machine.index]);
         outcome->tree.items[at].diallable = !reached[at]->machine.traits.undiallable;
         bool forwards = conduct == CLUSTER_HONEST || conduct == CLUSTER_FLOODING;
         struct core *core = forwards ? cluster_core(reached[at]) : NULL;
@@ -195,7 +246,9 @@ static void trace_tree(struct figures *figures)
 
 void figures_finish(struct figures *figures)
 {
-    add_delivery(figures);
+    struct census end = take_census(figures);
+    add_delivery(figures, end);
+    add_keeping(figures, end);
     add_latency(figures);
     add_traffic(figures);
     add_load(figures);

@@ -4,12 +4,14 @@
 
 #include "sim/run/probes.h"
 #include "sim/run/promises.h"
+#include "sim/run/tampering.h"
 
 struct figures {
     struct stage *stage;
     struct cast *cast;
     const struct workload *workload;
     const struct probes *probes;
+    const struct tampering *tampering;
     uint64_t measuring_from_us;
     struct tally before;    /* At the start of the measured time. */
     uint64_t bytes_at_end;  /* Sent by its end. */

@@ -2,6 +2,9 @@
 
 #include <sodium.h>
 
+#include "sim/run/erased.h"
+#include "sim/run/kept.h"
+
 void promises_init(struct sim_outcome *outcome)
 {
     static const struct sim_verdict verdicts[SIM_PROMISE_COUNT] = {
@@ -10,6 +13,9 @@ void promises_init(struct sim_outcome *outcome)
         [SIM_ONCE] = {.key = "once", .claim = "each event is delivered once, after its parent"},
         [SIM_COMPLETE] = {.key = "complete", .claim = "every honest member that stays gets every event"},
         [SIM_SAME_REPLAY] = {.key = "same_replay", .claim = "members replay the same events in the same order"},
+        [SIM_KEPT] = {.key = "kept", .claim = "what was stored is kept, and gets through"},
+        [SIM_COPIES] = {.key = "copies", .claim = "the copies that a node counts exist"},
+        [SIM_ERASED] = {.key = "erased", .claim = "what is deleted is gone, and subscribers are told"},
     };
     memcpy(outcome->verdicts, verdicts, sizeof verdicts);
 }
@@ -24,38 +30,61 @@ const struct sim_verdict *sim_first_broken(const struct sim_outcome *outcome)
 
 static void note_latency(struct promises *promises, const struct member *member, const struct run_event *event)
 {
-    if ((size_t)(event - promises->workload->events) < promises->stage->plan->warmup ||
-        member->actor == event->author || member->joined_us > event->sent_us || !actor_is_honest(member->actor))
+    if (event->number < promises->stage->plan->warmup || member->actor == event->author ||
+        member->joined_us > event->sent_us || !actor_is_honest(member->actor))
         return;
     struct stage *stage = promises->stage;
     STAGE_APPEND(stage, &stage->outcome->latencies_ms,
                  (uint32_t)((stage->world->now_us - event->sent_us + 999) / 1000));
 }
 
+/* A parent may be missing, or come late, where it can be erased or a node can start from a window. */
+static bool comes_early(const struct promises *promises, const struct member *member, const struct replay_item *item)
+{
+    const struct sim_plan *plan = promises->stage->plan;
+    const struct run_event *parent = map_object(&promises->workload->events_by_cid, &item->event.parent);
+    return parent != NULL && !member->folder.events[parent->place].was_given && parent->deleter == NULL &&
+           !parent->leaked && parent->ttl_ms == 0 && (plan->retain_bytes | plan->retain_ms | plan->keepers) == 0;
+}
+
 static void deliver(struct promises *promises, struct member *member, const struct replay_item *item)
 {
-    size_t node = member->actor->node->machine.index;
-    struct run_event *event = workload_event(promises->workload, item->event.payload);
-    bool genuine = event != NULL && event->topic == member->topic && event->author != NULL &&
-                   peer_id_equal(&item->event.author, &event->author->node->identity.id);
-    stage_judge(promises->stage, SIM_VERIFIED, genuine, "node %zu delivered an event that nobody published", node);
-    if (!genuine)
+    struct stage *stage = promises->stage;
+    size_t node = actor_number(member->actor);
+    struct run_event *event =
+        chronicle_identify(promises->chronicle, member->topic, &item->descriptor.cid, item->event);
+    stage_judge(stage, SIM_VERIFIED, event != NULL, "node %zu delivered an event that nobody published", node);
+    if (event == NULL)
         return;
-    size_t number = (size_t)(event - promises->workload->events);
-    const size_t *parent = map_get(&promises->numbers_by_cid, &item->event.parent);
-    bool again = member->holds[event->place],
-         early = parent != NULL && !member->holds[promises->workload->events[*parent].place];
-    stage_judge(promises->stage, SIM_ONCE, !again && !early, "node %zu delivered event %zu %s", node, number,
-                again ? "twice" : "before its parent");
-    size_t *by_cid = map_put(&promises->numbers_by_cid, &item->cid);
-    if (again || !stage_has(promises->stage, by_cid))
+    /* Once retention has taken an event, the node cannot tell that a later seal repeats it. */
+    struct holding *holding = &member->folder.events[event->place];
+    bool again = holding->given && !(holding->dropped && event->seals > 1);
+    stage_judge(stage, SIM_ONCE, !again && !comes_early(promises, member, item), "node %zu delivered event %zu %s",
+                node, event->number, again ? "twice" : "before its parent");
+    holding->given = true;
+    holding->dropped &= holding->bodies == 0;
+    if (holding->was_given)
         return;
-    *by_cid = number;
-    member->holds[event->place] = true;
-    member->held++;
+    holding->was_given = true;
+    member->folder.held++;
     member->topic->events_seen += !event->seen;
     event->seen = true;
     note_latency(promises, member, event);
+}
+
+static void take_back(struct promises *promises, struct member *member, const struct replay_item *item)
+{
+    struct stage *stage = promises->stage;
+    const struct run_event *event = map_object(&promises->workload->events_by_cid, &item->cid);
+    if (event == NULL)
+        return;
+    member->folder.events[event->place].given = false;
+    bool is_true = item->kind == REPLAY_DELETED   ? event->deleter != NULL
+                   : item->kind == REPLAY_EXPIRED ? losses_has_aged(stage, event, stage->world->now_us)
+                                                  : event->sealer != NULL && event->sealer->removed;
+    if (actor_is_honest(member->actor))
+        stage_judge(stage, SIM_ERASED, is_true, "the subscriber on node %zu was falsely told that event %zu is gone",
+                    actor_number(member->actor), event->number);
 }
 
 /* NULL, which reads as empty, if the member's store does not hold the topic yet. */
@@ -68,13 +97,13 @@ static struct replay *open_replay(struct promises *promises, const struct member
     return status != ALDER_NOT_FOUND && stage_check(promises->stage, status) ? replay : NULL;
 }
 
-static bool next_event(struct promises *promises, const struct member *member, struct replay *replay,
-                       struct replay_item *item)
+static bool next_item(struct promises *promises, const struct member *member, struct replay *replay,
+                      struct replay_item *item)
 {
     enum alder_status status = replay == NULL ? ALDER_END : ALDER_OK;
     while (status == ALDER_OK) {
         status = replay_next(replay, cluster_moment(member->actor->node).steady_ms, item, &promises->stage->err);
-        if (status == ALDER_OK && item->kind == REPLAY_EVENT)
+        if (status == ALDER_OK && item->kind != REPLAY_GAP && item->kind != REPLAY_FORK && item->kind != REPLAY_NOTHING)
             return true;
     }
     stage_check(promises->stage, end_is_ok(status));
@@ -85,13 +114,18 @@ void promises_read(void *context, uint64_t index)
 {
     struct promises *promises = context;
     struct member *member = promises->cast->members.items[index];
+    struct folder *folder = &member->folder;
     member->read_due = false;
+    if (member->actor->keeps)
+        return;
     struct replay *replay =
-        open_replay(promises, member, &(struct replay_options){.live = true, .cursor = member->cursor});
-    for (struct replay_item item; next_event(promises, member, replay, &item);) {
-        member->cursor = item.cursor;
-        if (member->old_held < promises->stage->plan->history && workload_is_history(item.event.payload))
-            member->old_held++;
+        open_replay(promises, member, &(struct replay_options){.live = true, .cursor = folder->cursor});
+    for (struct replay_item item; next_item(promises, member, replay, &item);) {
+        folder->cursor = item.cursor;
+        if (item.kind != REPLAY_EVENT)
+            take_back(promises, member, &item);
+        else if (folder->old_held < promises->stage->plan->history && workload_is_history(item.event.payload))
+            folder->old_held++;
         else
             deliver(promises, member, &item);
     }
@@ -109,48 +143,24 @@ void promises_stored(struct promises *promises, const struct actor *actor, const
     }
 }
 
-size_t promises_surviving(const struct run_topic *topic)
+/* Where history is retained, an event that several seals list has its place by which of them a node holds. */
+static bool has_one_place(const struct promises *promises, const struct fates *fates, const struct replay_item *item)
 {
-    size_t count = 0;
-    for (size_t place = 0; place < topic->events; place++) {
-        bool held = false;
-        for (size_t i = 0; i < topic->members.count && !held; i++)
-            held = topic->members.items[i]->holds[place] && actor_is_honest(topic->members.items[i]->actor);
-        count += held;
-    }
-    return count;
-}
-
-static bool holds_all(const struct promises *promises, const struct member *member, size_t surviving)
-{
-    return member->held == surviving && member->old_held == promises->stage->plan->history;
-}
-
-bool promises_settled(const struct promises *promises)
-{
-    for (size_t number = 0; number < promises->workload->event_count; number++)
-        if (workload_awaits(&promises->workload->events[number]))
-            return false;
-    for (const struct run_topic *topic = promises->cast->topics;
-         topic < promises->cast->topics + promises->stage->plan->topics; topic++) {
-        size_t surviving = promises_surviving(topic);
-        for (size_t i = 0; i < topic->members.count; i++) {
-            const struct member *member = topic->members.items[i];
-            if (actor_is_honest(member->actor) &&
-                (!holds_all(promises, member, surviving) || !actor_is_running(member->actor)))
-                return false;
-        }
-    }
-    return true;
+    const struct run_event *event = map_object(&promises->workload->events_by_cid, &item->cid);
+    bool may_lack_seals = !seal_key_is_zero(&fates->floor) || promises->stage->plan->keepers > 0;
+    return seal_key_compare(&item->position.seal, &fates->floor) >= 0 &&
+           (!may_lack_seals || event == NULL || event->seals == 1);
 }
 
 /* Each step hashes the hash so far with the next CID, so the result depends on the order. */
-static uint64_t replay_hash(struct promises *promises, const struct member *member)
+static uint64_t replay_hash(struct promises *promises, const struct fates *fates, const struct member *member)
 {
     static const uint8_t key[crypto_shorthash_KEYBYTES];
     uint8_t both[crypto_shorthash_BYTES + CID_SIZE] = {0}, hash[crypto_shorthash_BYTES] = {0};
     struct replay *replay = open_replay(promises, member, &(struct replay_options){0});
-    for (struct replay_item item; next_event(promises, member, replay, &item);) {
+    for (struct replay_item item; next_item(promises, member, replay, &item);) {
+        if (!has_one_place(promises, fates, &item))
+            continue;
         memcpy(both, hash, sizeof hash);
         memcpy(both + sizeof hash, item.cid.bytes, CID_SIZE);
         crypto_shorthash(hash, both, sizeof both, key);
@@ -159,40 +169,84 @@ static uint64_t replay_hash(struct promises *promises, const struct member *memb
     return bytes_get_uint(hash, sizeof hash);
 }
 
-static void check_topic(struct promises *promises, const struct run_topic *topic)
+static bool check_complete(struct promises *promises, const struct fates *fates, const struct member *member)
 {
-    size_t surviving = promises_surviving(topic);
+    const struct run_topic *topic = member->topic;
+    size_t owed = (size_t)promises->stage->plan->history, held = (size_t)member->folder.old_held;
+    for (size_t place = 0; place < topic->events.count; place++) {
+        if (fates_owe(fates, topic->events.items[place])) {
+            owed++;
+            held += member->folder.events[place].given;
+        }
+    }
+    stage_judge(promises->stage, SIM_COMPLETE, held == owed, "node %zu holds %zu of the %zu events of %s",
+                actor_number(member->actor), held, owed, topic->name.text);
+    return held == owed;
+}
+
+static void check_members(struct promises *promises, const struct fates *fates)
+{
+    struct stage *stage = promises->stage;
+    const struct run_topic *topic = fates->topic;
     const struct member *model = NULL;
     uint64_t model_hash = 0;
-    for (size_t i = 0; i < topic->members.count; i++) {
-        struct member *member = topic->members.items[i];
-        size_t node = member->actor->node->machine.index;
-        if (!actor_is_honest(member->actor))
+    /* Reading every replay is costly, and only what leaves one can make them differ for a while. */
+    bool compares = !stage->rehearsing || (stage->plan->retain_bytes | stage->plan->retain_ms | stage->plan->removals |
+                                           stage->plan->deletions | stage->plan->lying) != 0;
+    for (size_t i = 0; i < topic->members.count && !stage->unmet; i++) {
+        const struct member *member = topic->members.items[i];
+        if (!fates_serve(fates, member) || !check_complete(promises, fates, member) || !compares)
             continue;
-        stage_judge(promises->stage, SIM_COMPLETE, holds_all(promises, member, surviving),
-                    "node %zu holds %zu of the %zu events of %s", node, (size_t)member->old_held + member->held,
-                    (size_t)promises->stage->plan->history + surviving, topic->name.text);
-        if (!holds_all(promises, member, surviving))
-            continue;
-        uint64_t hash = replay_hash(promises, member);
+        uint64_t hash = replay_hash(promises, fates, member);
         if (model == NULL) {
             model = member;
             model_hash = hash;
         } else {
-            stage_judge(promises->stage, SIM_SAME_REPLAY, hash == model_hash, "nodes %zu and %zu replay %s differently",
-                        model->actor->node->machine.index, node, topic->name.text);
+            stage_judge(stage, SIM_SAME_REPLAY, hash == model_hash, "nodes %zu and %zu replay %s differently",
+                        actor_number(model->actor), actor_number(member->actor), topic->name.text);
         }
     }
 }
 
+static void check_published(struct promises *promises, const struct run_event *event)
+{
+    bool must_show = event->state == EVENT_ACKNOWLEDGED && event->deleter == NULL && event->ttl_ms == 0 &&
+                     !event->leaked && !actor_member(event->author, event->topic)->removed;
+    stage_judge(promises->stage, SIM_COMPLETE, !workload_awaits(event) && (event->seen || !must_show),
+                "event %zu of %s was never %s", event->number, event->topic->name.text,
+                event->state == EVENT_ACKNOWLEDGED ? "delivered" : "published");
+}
+
+void promises_check_now(struct promises *promises)
+{
+    for (size_t i = 0; i < promises->stage->plan->topics; i++)
+        kept_check_copies(promises->stage, &promises->cast->topics[i]);
+}
+
 void promises_check_end(struct promises *promises)
 {
-    for (size_t number = 0; number < promises->workload->event_count; number++) {
-        const struct run_event *event = &promises->workload->events[number];
-        bool owed = workload_awaits(event) || (event->state == EVENT_ACKNOWLEDGED && !event->seen);
-        stage_judge(promises->stage, SIM_COMPLETE, !owed, "event %zu of %s was never %s", number,
-                    event->topic->name.text, event->state == EVENT_ACKNOWLEDGED ? "delivered" : "published");
+    struct stage *stage = promises->stage;
+    for (size_t number = 0; number < promises->workload->event_count; number++)
+        check_published(promises, &promises->workload->events[number]);
+    for (size_t i = 0; i < stage->plan->topics && !stage->unmet; i++) {
+        struct fates fates = fates_decide(stage, &promises->cast->topics[i]);
+        kept_check_end(stage, &fates);
+        erased_check_end(promises->workload, &fates);
+        check_members(promises, &fates);
     }
-    for (size_t i = 0; i < promises->stage->plan->topics; i++)
-        check_topic(promises, &promises->cast->topics[i]);
+}
+
+bool promises_settled(struct promises *promises)
+{
+    struct stage *stage = promises->stage;
+    for (size_t i = 0; i < promises->cast->actors.count && stage->plan->turn_ms == 0; i++) {
+        const struct actor *actor = promises->cast->actors.items[i];
+        if (!actor->gone && actor_is_honest(actor) && actor->memberships.count > 0 && !actor_is_running(actor))
+            return false;
+    }
+    stage->rehearsing = true;
+    promises_check_end(promises);
+    bool settled = !stage->unmet;
+    stage->rehearsing = stage->unmet = false;
+    return settled;
 }

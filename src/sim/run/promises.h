@@ -2,14 +2,13 @@
 #ifndef ALDER_SIM_RUN_PROMISES_H
 #define ALDER_SIM_RUN_PROMISES_H
 
-#include "base/map.h"
-#include "sim/run/workload.h"
+#include "sim/run/fates.h"
 
 struct promises {
     struct stage *stage;
     struct cast *cast;
     struct workload *workload;
-    struct map numbers_by_cid; /* Of the events that have been delivered. */
+    struct chronicle *chronicle;
 };
 
 /* Names the verdicts. */
@@ -18,9 +17,10 @@ void promises_init(struct sim_outcome *outcome);
 void promises_stored(struct promises *promises, const struct actor *actor, const struct cid *topic);
 /* Delivers what the store of the member with that index has gained. context is the struct promises. */
 void promises_read(void *context, uint64_t index);
-/* How many of the topic's events some honest member still holds. */
-size_t promises_surviving(const struct run_topic *topic);
-bool promises_settled(const struct promises *promises);
+/* The checks that can be made at any time. */
+void promises_check_now(struct promises *promises);
+/* Whether the run may end: all nodes are back, and the checks at the end would hold. */
+bool promises_settled(struct promises *promises);
 void promises_check_end(struct promises *promises);
 
 #endif

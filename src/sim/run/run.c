@@ -3,10 +3,13 @@
 
 #include <stdlib.h>
 
+#include "sim/run/deletions.h"
+#include "sim/run/disks.h"
 #include "sim/run/setup.h"
 
 enum {
     SLICE_MS = 100,
+    SLICES_MAX = 100000,
     RAMP_STEP_US = 50000, /* Between one node's start, or joining, and the next's. */
     RAMP_MAX_US = 30000000,
     SETTLE_MS = 15000,
@@ -25,7 +28,7 @@ static enum alder_status pass_time(struct run *run, const char *phase, uint64_t 
     do {
         if (progress != NULL && !progress(phase, run->stage.world->now_us / 1000))
             return error_set(err, ALDER_INTERRUPTED, "the simulation was stopped");
-        uint64_t slice_ms = min_u64(duration_ms, SLICE_MS);
+        uint64_t slice_ms = min_u64(duration_ms, max_u64(SLICE_MS, run->stage.plan->duration_ms / SLICES_MAX));
         TRY(world_run(run->stage.world, slice_ms, err));
         duration_ms -= slice_ms;
     } while (duration_ms > 0);
@@ -74,6 +77,8 @@ static enum alder_status measure(struct run *run, sim_progress *progress, struct
     const struct sim_plan *plan = run->stage.plan;
     figures_start(&run->figures);
     faults_start(&run->faults);
+    deletions_start(&run->workload);
+    tampering_start(&run->tampering);
     probes_start(&run->probes);
     workload_start(&run->workload, (size_t)plan->warmup, (size_t)plan->events, 1000 * plan->duration_ms);
     figures_sample(&run->figures);
@@ -81,6 +86,7 @@ static enum alder_status measure(struct run *run, sim_progress *progress, struct
         uint64_t step_ms = plan->duration_ms * (i + 1) / SAMPLES - plan->duration_ms * i / SAMPLES;
         TRY(pass_time(run, "measuring", step_ms, progress, err));
         figures_sample(&run->figures);
+        promises_check_now(&run->promises);
     }
     figures_stop(&run->figures);
     return ALDER_OK;
@@ -93,6 +99,7 @@ static enum alder_status settle(struct run *run, sim_progress *progress, struct 
         uint64_t step_ms = SLICE_MS + waited_ms / 100;
         TRY(pass_time(run, "settling", step_ms, progress, err));
         waited_ms += step_ms;
+        promises_check_now(&run->promises);
         if (waited_ms - sampled_ms >= sample_ms) {
             figures_sample(&run->figures);
             sampled_ms = waited_ms;
@@ -132,6 +139,20 @@ static void on_stored(void *context, const struct cid *topic)
     promises_stored(&run->promises, run->cast.actors.items[node->machine.index], topic);
 }
 
+static void on_writing(struct cluster_node *node, const struct store_batch *batch)
+{
+    struct run *run = node->machine.traits.context;
+    disks_write(&run->chronicle, run->cast.actors.items[node->machine.index], batch);
+}
+
+static bool on_sending(struct cluster_node *from, struct cluster_node *to, enum replica_lane lane,
+                       struct buffer *message)
+{
+    (void)lane;
+    struct run *run = from->machine.traits.context;
+    return tampering_pass(&run->tampering, run->cast.actors.items[from->machine.index], to, message);
+}
+
 enum alder_status run_open(struct run *run, const struct sim_plan *plan, struct sim_outcome *out,
                            struct alder_error *err)
 {
@@ -141,25 +162,33 @@ enum alder_status run_open(struct run *run, const struct sim_plan *plan, struct 
         .stage = {.plan = plan, .outcome = out},
         .cast = {.stage = stage},
         .workload = {.stage = stage, .cast = &run->cast, .event_count = (size_t)(plan->warmup + plan->events)},
-        .promises = {.stage = stage, .cast = &run->cast, .workload = &run->workload},
-        .faults = {stage, &run->cast, &run->workload, &run->promises},
+        .promises = {.stage = stage, .cast = &run->cast, .workload = &run->workload, .chronicle = &run->chronicle},
+        .faults = {.stage = stage, .cast = &run->cast, .workload = &run->workload, .promises = &run->promises},
+        .tampering = {.stage = stage, .chronicle = &run->chronicle},
         .probes = {.stage = stage, .cast = &run->cast},
-        .figures = {.stage = stage, .cast = &run->cast, .workload = &run->workload, .probes = &run->probes},
+        .figures = {.stage = stage,
+                    .cast = &run->cast,
+                    .workload = &run->workload,
+                    .probes = &run->probes,
+                    .tampering = &run->tampering},
     };
     *out = (struct sim_outcome){.plan = *plan};
     promises_init(out);
+    chronicle_init(&run->chronicle, &run->workload);
     TRY(sim_check_plan(plan, err));
     run->stage.cluster = cluster_new(&(struct cluster_options){.seed = plan->seed,
                                                                .latency_ms = plan->latency_ms,
                                                                .jitter_ms = plan->jitter_ms,
                                                                .bandwidth = plan->bandwidth,
                                                                .commit_ms = plan->commit_ms,
-                                                               .application = &application});
+                                                               .application = &application,
+                                                               .tap = on_sending,
+                                                               .writing = on_writing});
     if (stage->cluster == NULL)
         return error_no_memory(err);
     stage->world = &stage->cluster->world;
     stage->random = &stage->cluster->caller_random;
-    map_init(&run->promises.numbers_by_cid, sizeof(struct cid), sizeof(size_t), stage->random);
+    map_init(&run->workload.events_by_cid, sizeof(struct cid), sizeof(struct run_event *), stage->random);
     run->cast.topics = stage_allocate(stage, (size_t)plan->topics * sizeof *run->cast.topics);
     run->workload.events = stage_allocate(stage, run->workload.event_count * sizeof *run->workload.events);
     return run->cast.topics != NULL && run->workload.events != NULL ? ALDER_OK : error_no_memory(err);
@@ -169,12 +198,14 @@ void run_close(struct run *run)
 {
     for (size_t i = 0; i < run->cast.actors.count; i++)
         run->cast.actors.items[i]->stopping = true;
+    faults_free(&run->faults);
     cluster_free(run->stage.cluster);
     cast_free(&run->cast);
     for (size_t i = 0; i < run->stage.allocations.count; i++)
         free(run->stage.allocations.items[i]);
     free(run->stage.allocations.items);
-    map_free(&run->promises.numbers_by_cid);
+    chronicle_free(&run->chronicle);
+    map_free(&run->workload.events_by_cid);
     buffer_free(&run->workload.scratch);
 }
 

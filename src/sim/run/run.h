@@ -10,8 +10,10 @@ struct run {
     struct stage stage;
     struct cast cast;
     struct workload workload;
+    struct chronicle chronicle;
     struct promises promises;
     struct faults faults;
+    struct tampering tampering;
     struct probes probes;
     struct figures figures;
 };

@@ -5,12 +5,42 @@
 #include "base/random.h"
 #include "sim/sim.h"
 
-enum { SECOND = 1000, MINUTE = 60 * SECOND };
+enum { SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, KIB = 1 << 10 };
+
+static const uint64_t day_ms = UINT64_C(86400000);
 
 /* From 1 to most; or as often, 0. */
 static uint64_t maybe(struct random *random, uint64_t most)
 {
     return random_below(random, 2) == 0 ? 0 : 1 + random_below(random, most);
+}
+
+/* From 1 to most, one time in four; otherwise 0. */
+static uint64_t seldom(struct random *random, uint64_t most)
+{
+    return random_below(random, 2) == 0 ? 0 : maybe(random, most);
+}
+
+/* About what one of the plan's events takes on a disk. */
+static uint64_t event_bytes(const struct sim_plan *plan)
+{
+    return plan->size_bytes + KIB;
+}
+
+static void draw_keeping(struct sim_plan *plan, struct random *random)
+{
+    plan->is_private = seldom(random, 1);
+    plan->retain_bytes = seldom(random, 10) * 2 * event_bytes(plan);
+    plan->retain_ms = seldom(random, 1) * seldom(random, 120) * SECOND;
+    plan->ttl_ms = seldom(random, 60) * SECOND;
+    plan->deletions = maybe(random, 10);
+    plan->removals = seldom(random, 3);
+    plan->lying = seldom(random, 40);
+    plan->absences = maybe(random, 3);
+    plan->absence_ms = 1 + random_below(random, plan->duration_ms);
+    plan->clock_jumps = maybe(random, 4);
+    plan->restores = maybe(random, 3);
+    plan->lost_receipts = seldom(random, 100);
 }
 
 static void draw_chaos(struct sim_plan *plan)
@@ -42,11 +72,39 @@ static void draw_chaos(struct sim_plan *plan)
     plan->splits = maybe(&random, 3);
     plan->split_ms = (1 + random_below(&random, 40)) * SECOND;
     plan->clones = maybe(&random, 2);
+    if (random_below(&random, 4) > 0)
+        draw_keeping(plan, &random);
 }
 
-enum scenario { BASIC, PULSARCAST, SCALE, LOOKUPS, CHURN, MASS_FAILURE, REUNION, IDLE, CHAOS, MANY_TOPICS };
-static const char *const scenarios[] = {"basic",        "pulsarcast", "scale", "lookups", "churn",
-                                        "mass-failure", "reunion",    "idle",  "chaos",   "many-topics"};
+/* What the scenarios about keeping and deleting start from. */
+static void make_small(struct sim_plan *plan, uint64_t nodes, uint64_t events, uint64_t duration_ms)
+{
+    plan->nodes = nodes;
+    plan->events = events;
+    plan->duration_ms = duration_ms;
+    plan->warmup = 0;
+}
+
+enum scenario {
+    BASIC,
+    PULSARCAST,
+    SCALE,
+    LOOKUPS,
+    CHURN,
+    MASS_FAILURE,
+    REUNION,
+    IDLE,
+    CHAOS,
+    MANY_TOPICS,
+    LONG_ABSENCE,
+    WRONG_CLOCKS,
+    LOST_RECEIPTS,
+    DELETION_RACE,
+    LIAR
+};
+static const char *const scenarios[] = {"basic",        "pulsarcast",   "scale",         "lookups",       "churn",
+                                        "mass-failure", "reunion",      "idle",          "chaos",         "many-topics",
+                                        "long-absence", "wrong-clocks", "lost-receipts", "deletion-race", "liar"};
 
 static void adjust(struct sim_plan *plan, enum scenario scenario)
 {
@@ -109,6 +167,39 @@ static void adjust(struct sim_plan *plan, enum scenario scenario)
         plan->topics = 1000;
         plan->events = 2000;
         break;
+    case LONG_ABSENCE:
+        make_small(plan, 5, 120, 2 * HOUR);
+        plan->retain_bytes = 20 * event_bytes(plan);
+        plan->absences = 3;
+        plan->absence_ms = HOUR;
+        break;
+    case WRONG_CLOCKS:
+        make_small(plan, 5, 120, 2 * HOUR);
+        plan->retain_bytes = 20 * event_bytes(plan);
+        plan->absences = 5;
+        plan->absence_ms = 20 * MINUTE;
+        plan->clock_jumps = 12;
+        break;
+    case LOST_RECEIPTS:
+        make_small(plan, 4, 100, 10 * MINUTE);
+        plan->retain_bytes = 20 * event_bytes(plan);
+        plan->absences = 2;
+        plan->absence_ms = 3 * MINUTE;
+        plan->lost_receipts = 50;
+        break;
+    case DELETION_RACE:
+        make_small(plan, 8, 80, 2 * MINUTE);
+        plan->deletions = 20;
+        plan->removals = 5;
+        plan->splits = 2;
+        break;
+    case LIAR:
+        make_small(plan, 8, 80, 2 * MINUTE);
+        plan->lying = 25;
+        plan->deletions = 20;
+        plan->removals = 2;
+        plan->absences = 3;
+        break;
     }
 }
 
@@ -125,8 +216,10 @@ enum alder_status sim_scenario(struct sim_plan *out, const char *name, uint64_t 
                              .latency_ms = 50,
                              .jitter_ms = 5,
                              .commit_ms = 2,
-                             .split_ms = 20 * SECOND};
-    char names[200] = "";
+                             .split_ms = 20 * SECOND,
+                             .absence_ms = 20 * SECOND,
+                             .keep_bytes = 1 << 20};
+    char names[300] = "";
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
         if (name == NULL || strcasecmp(name, scenarios[i]) == 0) {
             adjust(out, (enum scenario)i);
@@ -139,7 +232,6 @@ enum alder_status sim_scenario(struct sim_plan *out, const char *name, uint64_t 
 
 enum alder_status sim_check_plan(const struct sim_plan *plan, struct alder_error *err)
 {
-    const uint64_t day_ms = UINT64_C(86400000);
     const struct {
         const char *what;
         uint64_t value, min, max;
@@ -152,7 +244,7 @@ enum alder_status sim_check_plan(const struct sim_plan *plan, struct alder_error
         {"history", plan->history, 0, 10000000},
         {"lookups", plan->lookups, 0, 1000000},
         {"size, in bytes,", plan->size_bytes, 4, 8 << 20},
-        {"duration, in ms,", plan->duration_ms, 1, 30 * day_ms},
+        {"duration, in ms,", plan->duration_ms, 1, 365 * day_ms},
         {"patience, in ms,", plan->patience_ms, 0, 30 * day_ms},
         {"latency, in ms,", plan->latency_ms, 0, 60000},
         {"jitter, in ms,", plan->jitter_ms, 0, 60000},
@@ -169,6 +261,19 @@ enum alder_status sim_check_plan(const struct sim_plan *plan, struct alder_error
         {"broken-links", plan->broken_links, 0, 1000},
         {"splits", plan->splits, 0, plan->duration_ms},
         {"clones", plan->clones, 0, 10000},
+        {"retain-age, in ms,", plan->retain_ms, 0, 365 * day_ms},
+        {"ttl, in ms,", plan->ttl_ms, 0, plan->patience_ms / 2},
+        {"deletions", plan->deletions, 0, 1000000},
+        {"removals", plan->removals, 0, 10000},
+        {"keepers", plan->keepers, plan->turn_ms > 0, 1000},
+        {"keep, in bytes,", plan->keep_bytes, 1, UINT64_C(1) << 40},
+        {"lying", plan->lying, 0, 100},
+        {"absences", plan->absences, 0, 100000},
+        {"absence-time, in ms,", plan->absence_ms, 0, 365 * day_ms},
+        {"turns, in ms,", plan->turn_ms, 0, 365 * day_ms},
+        {"clock-jumps", plan->clock_jumps, 0, 100000},
+        {"restores", plan->restores, 0, 10000},
+        {"lost-receipts", plan->lost_receipts, 0, 100},
     };
     for (size_t i = 0; i < sizeof bounds / sizeof *bounds; i++)
         if (bounds[i].value < bounds[i].min || bounds[i].value > bounds[i].max)
@@ -180,5 +285,10 @@ enum alder_status sim_check_plan(const struct sim_plan *plan, struct alder_error
                          "members and publishers must be 0: in the pulsarcast workload, any node posts and so joins");
     if (plan->history > 0 && plan->members > 0)
         return error_set(err, ALDER_INVALID, "members must be 0: with a history, every node starts as a member");
+    if (plan->history > 0 &&
+        (plan->is_private | plan->retain_bytes | plan->retain_ms | plan->removals | plan->lying) != 0)
+        return error_set(err, ALDER_INVALID, "history must be 0 with private, retain, retain-age, removals or lying");
+    if (plan->turn_ms > 0 && (plan->churn | plan->vanish | plan->clones | plan->restores) != 0)
+        return error_set(err, ALDER_INVALID, "turns must be 0 with churn, vanish, clones or restores");
     return ALDER_OK;
 }

@@ -37,6 +37,35 @@ static void deal_traits(struct cast *cast)
     }
 }
 
+static bool can_lie(const struct actor *actor)
+{
+    return actor_number(actor) > 0 && actor_is_honest(actor);
+}
+
+static void choose_liars(struct cast *cast)
+{
+    struct actor *liar;
+    uint64_t count = cast->stage->plan->nodes * cast->stage->plan->lying / 100;
+    for (; count > 0 && (liar = cast_pick(cast, can_lie)) != NULL; count--)
+        liar->lies = true;
+}
+
+static void add_keepers(struct cast *cast, struct cluster_traits traits)
+{
+    const struct sim_plan *plan = cast->stage->plan;
+    traits.core.keep_bytes = plan->keep_bytes;
+    for (size_t number = 0; number < plan->keepers; number++) {
+        struct actor *keeper = cast_add_actor(cast, cluster_add(cast->stage->cluster, traits));
+        if (keeper == NULL)
+            return;
+        keeper->keeps = keeper->stays = true;
+        for (size_t i = 0; i < plan->topics; i++)
+            cast_add_member(cast, keeper, &cast->topics[i]);
+        for (size_t i = number; i < plan->nodes; i += (size_t)plan->keepers)
+            cast->actors.items[i]->keeper = keeper;
+    }
+}
+
 static void name_topic(struct cast *cast, struct run_topic *topic, struct actor *owner)
 {
     snprintf(topic->name.text, sizeof topic->name.text, "topic-%zu", (size_t)(topic - cast->topics) + 1);
@@ -74,8 +103,8 @@ static void skip_histories(struct cast *cast)
     stage_check(cast->stage,
                 history_last_arrival(cluster_store(cast->actors.items[0]->node), &now.arrival, &cast->stage->err));
     for (size_t i = 0; i < cast->members.count; i++) {
-        cast->members.items[i]->cursor = now;
-        cast->members.items[i]->old_held = cast->stage->plan->history;
+        cast->members.items[i]->folder.cursor = now;
+        cast->members.items[i]->folder.old_held = cast->stage->plan->history;
     }
 }
 
@@ -93,6 +122,7 @@ void setup_cast(struct cast *cast, struct workload *workload, struct cluster_tra
                                                    : cluster_add(cast->stage->cluster, traits)) == NULL)
             return;
     deal_traits(cast);
+    choose_liars(cast);
     for (struct run_topic *topic = cast->topics; topic < cast->topics + plan->topics; topic++) {
         if (topic->owner == NULL)
             name_topic(cast, topic, cast_pick(cast, can_own));
@@ -105,4 +135,5 @@ void setup_cast(struct cast *cast, struct workload *workload, struct cluster_tra
     }
     if (plan->history > 0)
         skip_histories(cast);
+    add_keepers(cast, traits);
 }

@@ -31,6 +31,10 @@ void stage_scatter(struct stage *stage, uint64_t count, void (*act)(void *contex
 void stage_judge(struct stage *stage, enum sim_promise promise, bool held, const char *breach, ...)
 {
     struct sim_verdict *verdict = &stage->outcome->verdicts[promise];
+    if (stage->rehearsing) {
+        stage->unmet |= !held;
+        return;
+    }
     verdict->checks++;
     if (held || verdict->breaches++ > 0)
         return;

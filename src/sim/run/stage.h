@@ -13,6 +13,8 @@ struct stage {
     struct random *random;
     ARRAY_OF(void *) allocations;
     struct alder_error err; /* For calls whose status goes to stage_check. */
+    bool rehearsing;        /* Judgements are not counted: the run only asks whether it may end. */
+    bool unmet;             /* One of those has failed. */
 };
 
 /* Aborts the run with stage->err unless the status is ALDER_OK, and tells whether it is. */

@@ -1,6 +1,7 @@
 #include "sim/run/workload.h"
 
 #include "topic/history/write/publish.h"
+#include "topic/rules/policy.h"
 
 enum { NUMBER_SIZE = 4, RETRY_US = 1000000, HISTORY_BATCH = 1000 };
 
@@ -37,7 +38,10 @@ void workload_plan(struct workload *workload)
         if (event->topic == NULL)
             event->topic =
                 &workload->cast->topics[random_below(workload->stage->random, workload->stage->plan->topics)];
-        event->place = event->topic->events++;
+        event->number = (size_t)(event - workload->events);
+        event->place = event->topic->events.count;
+        event->ttl_ms = event->number % 3 == 2 ? workload->stage->plan->ttl_ms : 0;
+        STAGE_APPEND(workload->stage, &event->topic->events, event);
     }
 }
 
@@ -48,7 +52,7 @@ struct slice workload_payload(struct workload *workload, size_t number)
     uint8_t *bytes = buffer_extend(&workload->scratch, size);
     if (!stage_has(workload->stage, bytes))
         return (struct slice){0};
-    memset(bytes, (uint8_t)number, size);
+    memset(bytes, (uint8_t)(number | 0x80), size); /* Never zeros, so that a search of a disk can tell it. */
     bytes_put_uint(bytes, NUMBER_SIZE, number);
     return buffer_view(&workload->scratch);
 }
@@ -61,9 +65,21 @@ struct run_event *workload_event(struct workload *workload, struct slice payload
     return &workload->events[number];
 }
 
-static bool can_publish(const struct actor *actor)
+void workload_name(struct workload *workload, struct run_event *event, const struct cid *cid)
 {
-    return actor != NULL && actor_is_running(actor) && actor_is_honest(actor);
+    struct run_event **named = map_put(&workload->events_by_cid, cid);
+    if (stage_has(workload->stage, named))
+        *named = event;
+}
+
+/* One that has been removed goes on until it hears of that. */
+static bool can_publish(const struct member *member)
+{
+    const struct actor *actor = member->actor;
+    bool must_request;
+    return actor_is_running(actor) && actor_is_honest(actor) && !actor->keeps &&
+           (!member->removed || member->folder.rules == NULL ||
+            policy_check_author(member->folder.rules, actor_id(actor), &must_request, NULL) == ALDER_OK);
 }
 
 /* One of the topic's longest-standing honest members, or NULL if none is running. */
@@ -73,7 +89,7 @@ static struct actor *choose_author(struct workload *workload, const struct run_t
     uint64_t fitting = 0,
              wanted = workload->stage->plan->publishers == 0 ? UINT64_MAX : workload->stage->plan->publishers;
     for (size_t i = 0; i < topic->members.count && fitting < wanted; i++)
-        if (can_publish(topic->members.items[i]->actor) && random_below(workload->stage->random, ++fitting) == 0)
+        if (can_publish(topic->members.items[i]) && random_below(workload->stage->random, ++fitting) == 0)
             chosen = topic->members.items[i]->actor;
     return chosen;
 }
@@ -84,10 +100,13 @@ static void publish(void *context, uint64_t number);
 static void refused(struct workload *workload, size_t number, const struct alder_error *cause)
 {
     bool passes = cause->status == ALDER_BUSY || cause->status == ALDER_NOT_FOUND;
-    workload->events[number].state = passes ? EVENT_UNSENT : EVENT_ABANDONED;
+    struct run_event *event = &workload->events[number];
+    bool is_due = event->deleter != NULL || actor_member(event->author, event->topic)->removed;
+    passes &= !is_due;
+    event->state = passes ? EVENT_UNSENT : EVENT_ABANDONED;
     if (passes)
         world_after(workload->stage->world, RETRY_US, publish, workload, number);
-    else
+    else if (!is_due)
         stage_judge(workload->stage, SIM_COMPLETE, false, "event %zu was refused: %s", number, cause->message);
 }
 
@@ -95,7 +114,7 @@ static void publish(void *context, uint64_t number)
 {
     struct workload *workload = context;
     struct run_event *event = &workload->events[number];
-    if (!can_publish(event->author))
+    if (event->author == NULL || !can_publish(actor_member(event->author, event->topic)))
         event->author = choose_author(workload, event->topic);
     if (event->author == NULL) {
         world_after(workload->stage->world, RETRY_US, publish, workload, number);
@@ -104,6 +123,7 @@ static void publish(void *context, uint64_t number)
     struct cluster_node *node = event->author->node;
     struct replica_publish request = {.ticket = number,
                                       .author = &node->identity,
+                                      .ttl_ms = event->ttl_ms,
                                       .draft = &(struct draft){.payload = workload_payload(workload, (size_t)number)}};
     if (event->sent_us == 0)
         event->sent_us = workload->stage->world->now_us;
@@ -121,24 +141,58 @@ void workload_start(struct workload *workload, size_t first, size_t count, uint6
                     workload, first + i);
 }
 
+/* A deletion's ticket is its event's number, past those of the events. */
+void workload_delete(struct workload *workload, struct run_event *event, const struct member *deleter)
+{
+    struct cluster_node *node = deleter->actor->node;
+    struct replica_publish request = {.ticket = workload->event_count + event->number,
+                                      .author = &node->identity,
+                                      .draft = &(struct draft){.deletes = event->cid}};
+    if (replica_publish(member_replica(deleter), &request, cluster_moment(node), NULL) == ALDER_OK)
+        event->deleter = deleter->actor;
+}
+
+static void deletion_result(struct workload *workload, struct run_event *event, const struct replica_result *result)
+{
+    event->deletion_promised = result->kind != REPLICA_FAILED;
+    event->deletion_us = workload->stage->world->now_us;
+    if (result->kind == REPLICA_FAILED)
+        stage_judge(workload->stage, SIM_ERASED,
+                    result->cause->status == ALDER_NOT_FOUND || actor_member(event->deleter, event->topic)->removed,
+                    "the deletion of event %zu was refused: %s", event->number, result->cause->message);
+}
+
+static bool is_on_disk(struct workload *workload, struct cluster_node *node, const struct cid *cid)
+{
+    struct found_object found;
+    return history_get(cluster_store(node), cid, cluster_moment(node).steady_ms, &workload->scratch, &found, NULL) ==
+           ALDER_OK;
+}
+
 void workload_result(struct workload *workload, const struct actor *actor, const struct replica_result *result)
 {
-    struct cluster_node *node = actor->node;
-    size_t number = (size_t)result->ticket;
+    struct run_event *event = &workload->events[result->ticket % workload->event_count];
     if (actor->stopping)
         return;
-    if (result->kind == REPLICA_FAILED) {
-        refused(workload, number, result->cause);
-    } else if (result->kind == REPLICA_REQUESTED) {
-        workload->events[number].state = EVENT_REQUESTED;
-    } else {
-        workload->events[number].state = EVENT_ACKNOWLEDGED;
-        struct found_object found;
-        enum alder_status status = history_get(cluster_store(node), result->cid, cluster_moment(node).steady_ms,
-                                               &workload->scratch, &found, NULL);
-        stage_judge(workload->stage, SIM_DURABLE, status == ALDER_OK,
-                    "node %zu acknowledged event %zu, which is not on its disk", node->machine.index, number);
+    if (result->ticket >= workload->event_count) {
+        deletion_result(workload, event, result);
+        return;
     }
+    if (result->kind == REPLICA_FAILED) {
+        refused(workload, event->number, result->cause);
+        return;
+    }
+    event->state = result->kind == REPLICA_REQUESTED ? EVENT_REQUESTED : EVENT_ACKNOWLEDGED;
+    event->cid = *result->cid;
+    event->arrival = result->arrival;
+    event->answered_us = workload->stage->world->now_us;
+    workload_name(workload, event, result->cid);
+    /* A request's seal can come back when the event has been erased already. */
+    bool may_be_erased = event->deleter != NULL || event->leaked ||
+                         (event->ttl_ms > 0 && event->answered_us >= event->sent_us + 1000 * event->ttl_ms);
+    if (result->kind == REPLICA_PUBLISHED && !may_be_erased)
+        stage_judge(workload->stage, SIM_DURABLE, is_on_disk(workload, actor->node, result->cid),
+                    "node %zu acknowledged event %zu, which is not on its disk", actor_number(actor), event->number);
 }
 
 void workload_abandon(struct workload *workload, const struct actor *actor)
@@ -148,11 +202,22 @@ void workload_abandon(struct workload *workload, const struct actor *actor)
             event->state = EVENT_ABANDONED;
 }
 
+void workload_rewind(struct workload *workload, const struct actor *actor, uint64_t backed_up_us)
+{
+    for (struct run_event *event = workload->events; event < workload->events + workload->event_count; event++) {
+        if (event->author == actor && event->answered_us >= backed_up_us)
+            event->state = EVENT_ABANDONED;
+        if (event->deleter == actor && event->deletion_us >= backed_up_us)
+            event->deletion_promised = false;
+    }
+}
+
 bool workload_awaits(const struct run_event *event)
 {
-    if (event->state == EVENT_REQUESTED)
-        return !event->seen && !event->author->gone;
-    return event->state == EVENT_UNSENT || event->state == EVENT_SENT;
+    if (event->state != EVENT_REQUESTED)
+        return event->state == EVENT_UNSENT || event->state == EVENT_SENT;
+    return event->holders == 0 && event->deleter == NULL && !event->author->gone &&
+           !actor_member(event->author, event->topic)->removed;
 }
 
 bool workload_is_history(struct slice payload)

@@ -2,11 +2,14 @@
 #ifndef ALDER_SIM_RUN_WORKLOAD_H
 #define ALDER_SIM_RUN_WORKLOAD_H
 
+#include "base/map.h"
 #include "sim/run/cast.h"
 
 struct run_event {
     struct run_topic *topic;
-    size_t place; /* Among its topic's events. */
+    size_t number; /* In the workload. */
+    size_t place;  /* Among its topic's events. */
+    uint64_t ttl_ms;
     struct actor *author;
     uint64_t sent_us;
     enum {
@@ -14,9 +17,27 @@ struct run_event {
         EVENT_SENT,
         EVENT_REQUESTED,
         EVENT_ACKNOWLEDGED,
-        EVENT_ABANDONED, /* Its node stopped before it answered, or refused it. */
+        EVENT_ABANDONED, /* Its node stopped before it answered, refused it, or was restored to before it. */
     } state;
+    struct cid cid;   /* As its node gave it: of the event, or of the request while that waits. */
+    uint64_t arrival; /* Of its seal on that node, once acknowledged. */
+    uint64_t answered_us;
     bool seen; /* By some member. */
+
+    struct actor *deleter;  /* Who has set out to delete it, or NULL. */
+    bool deletion_promised; /* The deleter's node has said that the deletion is on its disk. */
+    uint64_t deletion_us;   /* When it answered. */
+    bool leaked;            /* A liar has a deletion of it, which its author signed and never published. */
+
+    /* From the disks. */
+    size_t seals;                /* That list it. */
+    size_t holders;              /* Nodes that have ever had it. */
+    const struct member *sealer; /* The first of them. */
+    uint64_t shared_us;          /* When it reached the second, or 0. */
+    struct seal_key last_key;    /* The greatest among those seals. */
+
+    /* Set by fates_decide. */
+    enum fate { FATE_LOST, FATE_WITHDRAWN, FATE_DELETED, FATE_EXPIRES, FATE_ALIVE } fate;
 };
 
 struct workload {
@@ -24,6 +45,7 @@ struct workload {
     struct cast *cast;
     struct run_event *events; /* The warm-up's come first. */
     size_t event_count;
+    struct map events_by_cid; /* To the struct run_event *, by each CID and request id that it has had. */
     struct buffer scratch;
 };
 
@@ -38,9 +60,14 @@ bool workload_is_history(struct slice payload);
 struct slice workload_payload(struct workload *workload, size_t number);
 /* The event with this payload, or NULL. */
 struct run_event *workload_event(struct workload *workload, struct slice payload);
+void workload_name(struct workload *workload, struct run_event *event, const struct cid *cid);
+/* Has that running member delete the event, unless its node does not hold it. */
+void workload_delete(struct workload *workload, struct run_event *event, const struct member *deleter);
 void workload_result(struct workload *workload, const struct actor *actor, const struct replica_result *result);
 /* The actor has stopped, and will not answer what it was publishing. */
 void workload_abandon(struct workload *workload, const struct actor *actor);
+/* The actor's folder has been restored, so its node's word for what the backup lacks is void. */
+void workload_rewind(struct workload *workload, const struct actor *actor, uint64_t backed_up_us);
 /* Whether the event may yet be published. */
 bool workload_awaits(const struct run_event *event);
 

@@ -67,6 +67,8 @@ static enum alder_status write_disk(struct machine *machine, struct alder_error 
 {
     if (machine->traits.disk_full)
         return error_set(err, ALDER_IO, "cannot write the store: the disk is full");
+    if (machine->world->options.writing != NULL)
+        machine->world->options.writing((struct cluster_node *)machine, machine->committing);
     enum alder_status status = memory_store_commit(machine->disk, machine->committing, err);
     if (status != ALDER_OK)
         world_out_of_memory(machine->world);

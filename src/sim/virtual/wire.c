@@ -81,6 +81,14 @@ void wire_close_end(struct wire_end *end, enum alder_status status, const char *
     wire_release(end->wire);
 }
 
+struct wire_end *wire_find_end(struct cluster_node *node, const struct cluster_node *other)
+{
+    struct wire_end *end = LIST_FIRST(&node->ends);
+    while (end != NULL && (end->state != END_UP || wire_other_end(end)->node != other))
+        end = LIST_NEXT(end, of_node);
+    return end;
+}
+
 void wire_count(struct cluster_node *sender, uint64_t bytes, uint64_t segments)
 {
     sender->traffic.bytes += bytes;

@@ -99,6 +99,8 @@ void wire_after(struct wire_end *end, uint64_t delay_us, void (*act)(void *end, 
 void wire_release(struct wire *wire);
 /* Closes the end and, if cause is not NULL, tells its core. */
 void wire_close_end(struct wire_end *end, enum alder_status status, const char *cause);
+/* The node's end of a link to the other that is up, or NULL. */
+struct wire_end *wire_find_end(struct cluster_node *node, const struct cluster_node *other);
 void wire_count(struct cluster_node *sender, uint64_t bytes, uint64_t segments);
 /* Loses what is on its way along the wire, both ways. */
 void wire_empty(struct wire *wire);

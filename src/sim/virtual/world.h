@@ -17,6 +17,8 @@ struct cluster_options {
     const struct core_port *application;
     /* Optional. Sees each message as it is sent, and may rewrite it. Returning false drops it. */
     bool (*tap)(struct cluster_node *from, struct cluster_node *to, enum replica_lane lane, struct buffer *message);
+    /* Optional. Sees each batch just before it reaches the disk, also one that outlives a crash. */
+    void (*writing)(struct cluster_node *node, const struct store_batch *batch);
 };
 
 struct agenda_item {
