@@ -520,6 +520,10 @@ static void play(uint64_t seed, uint64_t window_bytes)
     assert_int_equal(party_state(w->nodes[0])->heads.count, 1);
     if (window_bytes != 0) {
         heal(w);
+        for (size_t i = 0; i < NODES; i++) { /* Seals that came late are held for a while. */
+            w->nodes[i]->now.steady_ms += 5000;
+            party_settle(w->nodes[i]);
+        }
         check_windows(w);
     }
     assert_int_equal(party_verify(w->nodes[seed % NODES], false).faults, 0);

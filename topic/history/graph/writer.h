@@ -33,10 +33,11 @@ struct leaps {
     uint64_t taken;
 };
 
-/* The seals that peers have lately brought from their past: see retention/backlog.h. */
+/* The seals that peers have lately brought: see retention/backlog.h. */
 struct backlog {
     uint64_t held_from, held_until_ms; /* From this arrival on they are held, until then. */
     uint64_t batch, batch_from;        /* The overlay's batch that took the latest, and its first such arrival. */
+    bool is_live;                      /* All in that batch were pushed as they were made. */
 };
 
 struct history {

@@ -89,7 +89,8 @@ enum alder_status history_read_parcel(const struct history_view *view, uint64_t 
     struct seal_record record;
     TRY(record_read(view->store, arrival, &record, err));
     if (record.topic != view->state.number || record.kind != SEAL_STANDING ||
-        (record.flags & (SEAL_DAMAGED | SEAL_STUB)))
+        (record.flags & (SEAL_DAMAGED | SEAL_STUB)) ||
+        (record_has(&record, SEAL_TRIMMED) && seal_key_compare(&record.key, &view->state.floor) < 0))
         return ALDER_END;
     buffer_clear(storage);
     TRY(pack_bundle(view->store, &record, now_ms, storage, err));

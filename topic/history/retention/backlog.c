@@ -2,18 +2,20 @@
 
 enum {
     HOLD_MS = 5000,
+    COMMIT_WAIT_MS = 50,
     LIVE_AGE_MS = 5000, /* A younger seal that was pushed is part of the topic's present flow. */
 };
 
 void backlog_note(struct history *h, const struct seal_record *record, bool pushed, uint64_t now_ms)
 {
     struct backlog *backlog = &h->backlog;
-    if (pushed && record_age_ms(record, now_ms) < LIVE_AGE_MS)
-        return;
     uint64_t batch = overlay_written_serial(h->node->overlay);
     if (batch != backlog->batch)
-        backlog->batch_from = record->arrival;
-    backlog->batch = batch;
+        *backlog =
+            (struct backlog){backlog->held_from, backlog->held_until_ms, batch, record->arrival, .is_live = true};
+    if (pushed && record_age_ms(record, now_ms) < LIVE_AGE_MS)
+        return;
+    backlog->is_live = false;
     if (seal_key_compare(&record->key, &h->view.state.highest) >= 0)
         return;
     if (now_ms >= backlog->held_until_ms)
@@ -24,6 +26,11 @@ void backlog_note(struct history *h, const struct seal_record *record, bool push
 bool backlog_holds(struct history *h, const struct seal_record *oldest, uint64_t window_bytes, uint64_t now_ms)
 {
     const struct topic_state *state = &h->view.state;
+    if (h->backlog.is_live && oldest->arrival >= h->backlog.batch_from &&
+        overlay_committed_serial(h->node->overlay) < h->backlog.batch) {
+        h->retention_due_ms = now_ms + COMMIT_WAIT_MS;
+        return true;
+    }
     /* An operator who has narrowed the window here has asked for no more than that. */
     bool holds = oldest->kind == SEAL_STANDING && oldest->arrival >= h->backlog.held_from &&
                  now_ms < h->backlog.held_until_ms && !retention_is_set(state->local_retain) &&

@@ -172,6 +172,14 @@ static bool has_aged(struct history *h, const struct seal_record *record, uint64
     return age_ms != 0 && age >= age_ms;
 }
 
+static enum alder_status trim(struct history *h, const struct seal_record *record, struct alder_error *err)
+{
+    struct seal_record trimmed = *record;
+    trimmed.flags |= SEAL_TRIMMED;
+    TRY(dropping_strip_bodies(h, &trimmed, err));
+    return filing_change(h, record, &trimmed, err);
+}
+
 /* Removes the events of a seal that has to stay, once they pass the age in the seal's own descriptor. Other nodes admit
  * the seal without its events only from that age on. */
 static enum alder_status trim_newest(struct history *h, const struct seal_record *record, uint64_t now_ms,
@@ -181,12 +189,7 @@ static enum alder_status trim_newest(struct history *h, const struct seal_record
     if (!record_has(record, SEAL_HAS_BODIES))
         return ALDER_OK;
     TRY(writer_descriptor(h, &record->descriptor.cid, &named, err));
-    if (!has_aged(h, record, named->retain.age_ms, now_ms))
-        return ALDER_OK;
-    struct seal_record trimmed = *record;
-    trimmed.flags |= SEAL_TRIMMED;
-    TRY(dropping_strip_bodies(h, &trimmed, err));
-    return filing_change(h, record, &trimmed, err);
+    return has_aged(h, record, named->retain.age_ms, now_ms) ? trim(h, record, err) : ALDER_OK;
 }
 
 static enum alder_status drop_record(struct history *h, const struct window *window, const struct seal_record *record,
@@ -201,8 +204,9 @@ static enum alder_status drop_record(struct history *h, const struct window *win
         struct seal_record greatest;
         TRY(heads_file_tip(h, err));
         TRY(heads_previous_filed(&h->view, &(struct key){0}, &greatest, err));
+        /* Retention will not come back to it, and a deletion of its events may never get here. */
         if (greatest.arrival == record->arrival)
-            return ALDER_OK;
+            return record_has(record, SEAL_HAS_BODIES) ? trim(h, record, err) : ALDER_OK;
     }
     h->node->counters.seals_dropped++;
     return drop_seal(h, record, err);
