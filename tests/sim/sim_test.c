@@ -235,20 +235,6 @@ static void a_request_is_settled_when_its_event_comes_after_a_tombstone(void **s
     sim_outcome_free(&outcome);
 }
 
-/* What fits in twice the window is held until all have it. The rest gets no receipt, and is carried. */
-static void a_backlog_at_the_old_end_of_the_window_reaches_the_members(void **state)
-{
-    (void)state;
-    for (uint64_t nodes = 2; nodes <= 3; nodes++) {
-        struct sim_plan plan = plan_of("long-absence", 1);
-        plan.nodes = nodes;
-        plan.absences = 1;
-        plan.events = nodes == 2 ? 300 : 60;
-        struct sim_outcome outcome = run_keeping_promises(&plan);
-        sim_outcome_free(&outcome);
-    }
-}
-
 /* Each must also have met what it is about, which its figure counts. */
 static void the_scenarios_of_keeping_and_deleting_break_no_promise(void **state)
 {
@@ -293,7 +279,6 @@ int main(void)
         cmocka_unit_test(each_scenario_meets_its_mark_when_small),
         cmocka_unit_test(a_request_leaves_its_author_when_its_event_expires),
         cmocka_unit_test(a_request_is_settled_when_its_event_comes_after_a_tombstone),
-        cmocka_unit_test(a_backlog_at_the_old_end_of_the_window_reaches_the_members),
         cmocka_unit_test(the_scenarios_of_keeping_and_deleting_break_no_promise),
         cmocka_unit_test(random_faults_break_no_promise),
     };

@@ -177,7 +177,7 @@ static void adjust(struct sim_plan *plan, enum scenario scenario)
         make_small(plan, 5, 120, 2 * HOUR);
         plan->retain_bytes = 20 * event_bytes(plan);
         plan->absences = 5;
-        plan->absence_ms = 20 * MINUTE;
+        plan->absence_ms = 40 * MINUTE;
         plan->clock_jumps = 12;
         break;
     case LOST_RECEIPTS:
