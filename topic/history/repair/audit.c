@@ -63,7 +63,9 @@ enum alder_status audit_seal(struct audit *audit, const struct history_view *vie
     enum alder_status head = heads_find(view, record, err);
     TRY(end_is_ok(head));
     audit->heads += head == ALDER_OK;
-    bool is_hidden = record->kind == SEAL_STANDING && seal_key_compare(&record->key, &view->state.floor) < 0;
+    /* Retention leaves a head that names the newest rules behind the floor, without its events. */
+    bool is_hidden = record->kind == SEAL_STANDING && record_has(record, SEAL_HAS_BODIES) &&
+                     seal_key_compare(&record->key, &view->state.floor) < 0;
     TRY(require(!is_hidden || head == ALDER_OK, "the start of its window", err));
     TRY(require(seal_key_compare(&record->key, &view->state.highest) <= 0, "the topic's record", err));
     TRY(audit_expiry(view, record, err));
