@@ -22,6 +22,8 @@ enum neighbour_phase {
     NEIGHBOUR_GONE,
 };
 
+enum { STRIKES_MAX = 3 };
+
 struct neighbour {
     struct env *env;
     struct candidate member;

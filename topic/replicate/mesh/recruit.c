@@ -54,8 +54,9 @@ void recruit_add_member(struct recruit *recruit, const struct contact *member, e
 
 struct census {
     size_t active;
-    size_t asking; /* Attempts under way, */
-    size_t prompt; /* and those of them that are not overdue. */
+    size_t answering; /* Of those, the ones whose sync rounds do not keep stalling. */
+    size_t asking;    /* Attempts under way, */
+    size_t prompt;    /* and those of them that are not overdue. */
 };
 
 /* Clears away the gone, and ends attempts that take too long. */
@@ -73,16 +74,17 @@ static struct census take_census(struct recruit *recruit)
             census.prompt += !env_due(recruit->env, neighbour->since_ms + slow_ms);
         }
         census.active += neighbour->phase == NEIGHBOUR_ACTIVE;
+        census.answering += neighbour->phase == NEIGHBOUR_ACTIVE && neighbour->strikes < STRIKES_MAX;
         neighbours_sweep(recruit->neighbours, i);
     }
     return census;
 }
 
-/* A node that has been turned away, and has no quick prospect of any other neighbour, insists. */
+/* A node that has been turned away, and has no quick prospect of any neighbour that answers, insists. */
 static bool insist(struct recruit *recruit, const struct census *census)
 {
     unsigned turned_away = recruit->neighbours->turned_away;
-    if (census->active > 0 || turned_away == 0)
+    if (census->answering > 0 || turned_away == 0)
         return false;
     bool hopeful = census->prompt > 0 || candidates_pick(recruit->candidates, PICK_ANY) != NULL;
     if (hopeful && turned_away < TURNED_AWAY_MAX && census->prompt == census->asking)

@@ -3,7 +3,6 @@
 enum {
     COMPARE_STALL_MS = 1500, /* Both double with each strike, so that a slow link gets through in the end. */
     FETCH_STALL_MS = 4000,
-    STRIKES_MAX = 3,
     STRIKE_SHIFT_MAX = 6,
     STRIKE_PAUSE_MS = 250,
     MENDING_SEALS_MAX = 256,
