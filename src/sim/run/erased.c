@@ -18,20 +18,14 @@ static const char *find_bytes(struct store *store, struct slice bytes)
     return NULL;
 }
 
-static bool is_deleted(const struct run_event *event)
-{
-    return event->fate == FATE_DELETED ||
-           (event->deletion_promised && !event->deleter->gone && !actor_member(event->deleter, event->topic)->removed);
-}
-
 static bool is_erased(const struct run_event *event)
 {
-    return is_deleted(event) || event->fate == FATE_EXPIRES;
+    return event->fate == FATE_DELETED || event->fate == FATE_EXPIRES;
 }
 
 static const char *cause_of(const struct run_event *event)
 {
-    return is_deleted(event) ? "deleted" : event->fate == FATE_EXPIRES ? "expired" : "withdrawn";
+    return event->fate == FATE_DELETED ? "deleted" : event->fate == FATE_EXPIRES ? "expired" : "withdrawn";
 }
 
 static void check_holding(struct workload *workload, const struct member *member, const struct run_event *event)

@@ -18,6 +18,11 @@ bool fates_owe(const struct fates *fates, const struct run_event *event)
     return event->fate == FATE_ALIVE && seal_key_compare(&event->last_key, &fates->floor) >= 0;
 }
 
+bool fates_may_revive(const struct fates *fates, const struct run_event *event)
+{
+    return event->seals > 1 && !seal_key_is_zero(&fates->floor);
+}
+
 static bool survives(const struct fates *fates, const struct run_seal *seal)
 {
     for (size_t i = 0; i < fates->topic->members.count; i++) {
@@ -57,7 +62,7 @@ static void decide_events(const struct fates *fates, const struct run_seal *seal
 {
     for (size_t i = 0; seal->survives && i < seal->events.count; i++) {
         struct run_event *event = seal->events.items[i];
-        if (event == NULL || event->fate == FATE_DELETED)
+        if (event == NULL || event->fate == FATE_DELETED || event->fate == FATE_REVIVED)
             continue;
         if (event->ttl_ms > 0)
             event->fate = FATE_EXPIRES;
@@ -66,8 +71,18 @@ static void decide_events(const struct fates *fates, const struct run_seal *seal
         else if (event->fate != FATE_ALIVE)
             event->fate = FATE_WITHDRAWN;
     }
-    for (size_t i = 0; seal->survives && seal->stands && i < seal->deleted.count; i++)
-        seal->deleted.items[i]->fate = FATE_DELETED;
+    for (size_t i = 0; seal->survives && seal->stands && i < seal->deleted.count; i++) {
+        struct run_event *event = seal->deleted.items[i];
+        event->fate = fates_may_revive(fates, event) && seal_key_compare(&seal->key, &fates->floor) < 0 ? FATE_REVIVED
+                                                                                                        : FATE_DELETED;
+    }
+}
+
+/* A deletion that a node has acknowledged must come to stand, unless the node leaves or is removed. */
+static bool deletion_is_owed(const struct fates *fates, const struct run_event *event)
+{
+    return event->deletion_promised && !event->deleter->gone && !actor_member(event->deleter, event->topic)->removed &&
+           !fates_may_revive(fates, event);
 }
 
 struct fates fates_decide(const struct stage *stage, const struct run_topic *topic)
@@ -90,5 +105,8 @@ struct fates fates_decide(const struct stage *stage, const struct run_topic *top
         topic->events.items[i]->fate = FATE_LOST;
     for (size_t i = 0; i < topic->seals.count; i++)
         decide_events(&fates, topic->seals.items[i]);
+    for (size_t i = 0; i < topic->events.count; i++)
+        if (deletion_is_owed(&fates, topic->events.items[i]))
+            topic->events.items[i]->fate = FATE_DELETED;
     return fates;
 }

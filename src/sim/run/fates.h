@@ -19,5 +19,7 @@ bool fates_bind(const struct fates *fates, const struct member *member);
 bool fates_serve(const struct fates *fates, const struct member *member);
 /* Whether every member that is served should hold the event now. */
 bool fates_owe(const struct fates *fates, const struct run_event *event);
+/* Whether a later seal repeats the event, and retention may have dropped a deletion of it by then. */
+bool fates_may_revive(const struct fates *fates, const struct run_event *event);
 
 #endif

@@ -37,7 +37,7 @@ struct run_event {
     struct seal_key last_key;    /* The greatest among those seals. */
 
     /* Set by fates_decide. */
-    enum fate { FATE_LOST, FATE_WITHDRAWN, FATE_DELETED, FATE_EXPIRES, FATE_ALIVE } fate;
+    enum fate { FATE_LOST, FATE_WITHDRAWN, FATE_DELETED, FATE_REVIVED, FATE_EXPIRES, FATE_ALIVE } fate;
 };
 
 struct workload {
