@@ -62,7 +62,7 @@ async function crowd(/** @type {World} */ world) {
   const resting = usage(keeper.server).peakMib;
   console.error(`filled within ${rounded(filling)} MiB; ${full.kept_topics} topics, started in ${rounded(startup)} s, ${rounded(resting)} MiB`);
 
-  for (const { folder } of groups.slice(0, ONLINE_FOLDERS)) await folder.node();
+  for (const { folder } of groups.slice(0, ONLINE_FOLDERS)) await folder.node(["--fanout-on-write-limit", "1"]);
   const wanted = (ONLINE_FOLDERS / FOLDERS) * USERS * (CONVERSATIONS / 2);
   await until("their topics to wake", async () => (await status(keeper)).kept_topics_awake >= wanted);
   await until("the keeper to come to rest", async () => {
