@@ -60,6 +60,11 @@ test("a new device takes the keeper's window, is told of the gap, and fills it f
   const tablet = await secondDevice(bob);
   assert.match((await tablet.run(["sync", topic])).stderr, /some earlier events are missing here/);
   assert.deepEqual(await labels(tablet, topic), all.slice(2));
+  const [archive, copy] = [join(world.path, "window.car"), await secondDevice(bob)];
+  await tablet.run(["export", topic, archive]);
+  await Object.assign(copy, { args: ["--offline"] }).run(["import", archive]);
+  assert.deepEqual(await labels(copy, topic), all.slice(2));
+
   await keeper.server?.stop();
   await alice.node();
   await tablet.run(["sync", topic, "--peer", alice.address]);

@@ -176,6 +176,8 @@ enum alder_status joined_import(struct joined *topics, struct caller *caller, co
     if (!admissions)
         return error_no_memory(err);
     TRY(read_parcels(admissions, message->items, engine->now.wall_us, err));
+    for (size_t i = 0; i < count; i++)
+        admissions[i].way = PARCEL_IMPORTED;
     enum alder_status status = history_admit(replica_history(replica), admissions, count, engine->now, &cause, err);
     replica_history_written(replica, engine->now);
     TRY(status);

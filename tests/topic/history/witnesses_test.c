@@ -46,7 +46,7 @@ static void a_topic_that_does_not_retain_takes_witnesses_only_when_it_asked(void
     party_say(sender, ALICE, "old");
     party_say(sender, ALICE, "new");
     struct buffer storage = {0};
-    struct admission pushed = {.parcel = last_with_witness(sender, &storage), .pushed = true};
+    struct admission pushed = {.parcel = last_with_witness(sender, &storage), .way = PARCEL_PUSHED};
     assert_ok(history_admit(receiver->history, &pushed, 1, receiver->now, NULL, &err));
     assert_int_equal(pushed.verdict, ADMIT_MISSING_ANCESTORS);
     assert_int_equal(party_offer(receiver, pushed.parcel).verdict, ADMIT_NEW);

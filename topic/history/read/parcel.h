@@ -7,6 +7,9 @@
 /* One for each `after` seal, and one to show that the topic is retained. */
 enum { WITNESSES_MAX = SEAL_AFTER_MAX + 1 };
 
+/* How a parcel came, which decides whether its witnesses count in a topic that retains everything. */
+enum parcel_way { PARCEL_FETCHED, PARCEL_PUSHED, PARCEL_IMPORTED };
+
 /* Borrowed. Only the bundle is signed; the rest is the sender's word, and is usually zero. */
 struct parcel {
     struct slice bundle;  /* See event/bundle.h. */

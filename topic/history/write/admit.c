@@ -96,7 +96,7 @@ static enum alder_status open_parcel(struct history *h, struct arriving_seal *ar
 {
     struct admission *admission = arriving->admission;
     const struct seal *seal = &arriving->bundle.seal;
-    *admission = (struct admission){.parcel = admission->parcel, .pushed = admission->pushed, .verdict = ADMIT_REFUSED};
+    *admission = (struct admission){.parcel = admission->parcel, .way = admission->way, .verdict = ADMIT_REFUSED};
     TRY(bundle_decode(&arriving->bundle, admission->parcel.bundle, err));
     admission->key = (struct seal_key){seal->clock, cid_of(seal->encoded)};
     admission->events = seal->events.count;
@@ -127,7 +127,7 @@ static enum alder_status gather_parents(struct history *h, struct arriving_seal 
         }
         TRY(end_is_ok(status));
         if (witnesses.count > 0 && !trial->witnesses_checked)
-            TRY(witnesses_check(h, witnesses, arriving->admission->pushed, now_ms, &trial->witnesses, err));
+            TRY(witnesses_check(h, witnesses, arriving->admission->way, now_ms, &trial->witnesses, err));
         trial->witnesses_checked = true;
         struct witness *witness = witnesses_find(&trial->witnesses, &cid);
         if (!witness) {
@@ -199,7 +199,7 @@ static enum alder_status store_arriving(struct history *h, struct admission *adm
         TRY(standing_raise(h, err));
         TRY(record_require(h->view.store, record.arrival, &record, err));
     }
-    backlog_note(h, &record, admission->pushed, now_ms);
+    backlog_note(h, &record, admission->way == PARCEL_PUSHED, now_ms);
     admission->arrival = record.arrival;
     admission->stands = record.kind == SEAL_STANDING;
     admission->invalid = insertion->marks.invalid_count;

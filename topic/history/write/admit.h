@@ -18,7 +18,7 @@ enum admit_verdict {
 
 struct admission {
     struct parcel parcel; /* This and the next are the input; history_admit sets the rest. */
-    bool pushed;          /* It was not asked for, so its ancestors may be on their way. */
+    enum parcel_way way;
     enum admit_verdict verdict;
     struct seal_key key; /* Zero if it does not decode. */
     size_t events;       /* How many it lists. */

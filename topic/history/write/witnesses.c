@@ -4,7 +4,6 @@
 
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/versions.h"
-#include "topic/history/read/parcel.h"
 #include "topic/rules/policy.h"
 
 /* Past 2^52 each seal adds exactly one to the clock, and a witness's ancestors cannot be counted. So witnesses may
@@ -83,6 +82,32 @@ static bool is_retained(const struct history *h, const struct witnesses *witness
     return retained;
 }
 
+/* ALDER_END if all that it builds on is here. */
+static enum alder_status find_absent_parent(struct history *h, const struct seal *seal, struct alder_error *err)
+{
+    for (size_t i = 0; i < seal->after.count; i++) {
+        struct cid cid = dag_link_at(seal->after, i);
+        struct seal_record parent;
+        enum alder_status status = writer_find_seal(h, &cid, &parent, err);
+        if (status != ALDER_OK)
+            return end_is_ok(status);
+    }
+    return ALDER_END;
+}
+
+/* ALDER_END if they do not count. The ancestors of a pushed seal may be on their way. In an archive, a seal that lacks
+ * nothing but its events has lost them there. */
+static enum alder_status check_way(struct history *h, const struct witnesses *witnesses, enum parcel_way way,
+                                   struct alder_error *err)
+{
+    if (way == PARCEL_FETCHED || is_retained(h, witnesses))
+        return ALDER_OK;
+    enum alder_status status = ALDER_END;
+    for (size_t i = 0; way == PARCEL_IMPORTED && status == ALDER_END && i < witnesses->list.count; i++)
+        status = find_absent_parent(h, &witnesses->list.items[i].seal, err);
+    return status;
+}
+
 /* A leap that is refused is allowed later, so that nodes which took it in smaller steps do not stay apart for good. */
 static bool allows_leap(struct history *h, const struct witnesses *witnesses, uint64_t now_ms)
 {
@@ -99,7 +124,7 @@ static bool allows_leap(struct history *h, const struct witnesses *witnesses, ui
     return true;
 }
 
-enum alder_status witnesses_check(struct history *h, struct dag_list packed, bool pushed, uint64_t now_ms,
+enum alder_status witnesses_check(struct history *h, struct dag_list packed, enum parcel_way way, uint64_t now_ms,
                                   struct witnesses *out, struct alder_error *err)
 {
     if (packed.count > WITNESSES_MAX)
@@ -116,9 +141,10 @@ enum alder_status witnesses_check(struct history *h, struct dag_list packed, boo
     for (size_t i = 0; i < out->list.count; i++)
         seal_add_check(&signatures, &out->list.items[i].seal);
     TRY(signature_batch_require(&signatures, h->node->verifier, err));
-    if ((pushed && !is_retained(h, out)) || !allows_leap(h, out, now_ms))
+    enum alder_status counts = check_way(h, out, way, err);
+    if (counts != ALDER_OK || !allows_leap(h, out, now_ms))
         witnesses_free(out);
-    return ALDER_OK;
+    return end_is_ok(counts);
 }
 
 enum alder_status witnesses_insert(struct history *h, struct witnesses *witnesses, struct alder_error *err)

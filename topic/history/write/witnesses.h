@@ -5,6 +5,7 @@
 #define ALDER_TOPIC_HISTORY_WRITE_WITNESSES_H
 
 #include "topic/history/graph/writer.h"
+#include "topic/history/read/parcel.h"
 
 struct witness {
     struct seal seal;
@@ -18,10 +19,9 @@ struct witnesses {
     ARRAY_OF(struct witness) list;
 };
 
-/* Decodes and checks a parcel's witnesses: ALDER_MALFORMED or ALDER_REJECTED. Gives none for a pushed seal, unless this
- * node or a descriptor of the topic retains history, and none whose clock is too far ahead for now. Free them whatever
- * the outcome. */
-enum alder_status witnesses_check(struct history *h, struct dag_list packed, bool pushed, uint64_t now_ms,
+/* Decodes and checks a parcel's witnesses: ALDER_MALFORMED or ALDER_REJECTED. Gives none if they do not count for a
+ * parcel that came that way, or a clock is too far ahead for now. Free them whatever the outcome. */
+enum alder_status witnesses_check(struct history *h, struct dag_list packed, enum parcel_way way, uint64_t now_ms,
                                   struct witnesses *out, struct alder_error *err);
 void witnesses_free(struct witnesses *witnesses);
 /* Both give NULL if there is none. */

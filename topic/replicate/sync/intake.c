@@ -142,7 +142,7 @@ static void readmit(struct intake *intake, size_t index)
     SCOPED(buffer_free) struct buffer parcel = unpark(intake, index);
     struct alder_error err;
     struct dag_reader reader = dag_reader_of(buffer_view(&parcel), NULL);
-    struct admission admission = {.parcel = message_read_parcel(&reader), .pushed = true};
+    struct admission admission = {.parcel = message_read_parcel(&reader), .way = PARCEL_PUSHED};
     enum alder_status status = history_admit(intake->env->history, &admission, 1, intake->env->now, NULL, &err);
     changes_note(intake->changes, ARRIVED_MENDED, orphan.source);
     if (env_check(intake->env, status, &err))
@@ -208,8 +208,8 @@ void intake_admit(struct intake *intake, struct delivery *delivery, size_t count
         (delivery->asked || rate_ready_ms(&delivery->from->orphans, ORPHAN_BURST_MS) <= intake->env->now.steady_ms)) {
         size_t batch = 0;
         for (; batch < ADMIT_BATCH && count > 0 && parcels->rest.len > left_for_sync; count--)
-            admissions[batch++] =
-                (struct admission){.parcel = message_read_parcel(parcels), .pushed = !delivery->asked};
+            admissions[batch++] = (struct admission){.parcel = message_read_parcel(parcels),
+                                                     .way = delivery->asked ? PARCEL_FETCHED : PARCEL_PUSHED};
         if (parcels->status != ALDER_OK || !admit_batch(intake, delivery, admissions, batch))
             return;
     }
