@@ -39,7 +39,7 @@ static struct seal_key bring_all(bool pushed)
     struct seal_key first = {0};
     while (history_next_change(&view, change.position, &change, &err) == ALDER_OK) {
         SCOPED(buffer_free) struct buffer storage = {0};
-        struct admission admission = {.pushed = pushed};
+        struct admission admission = {.way = pushed ? PARCEL_PUSHED : PARCEL_FETCHED};
         if (!change.own)
             continue;
         assert_ok(history_read_parcel(&view, change.seal.arrival, NULL, box->now.steady_ms, &storage, &admission.parcel,

@@ -235,7 +235,7 @@ static bool shows_agreement(struct receipts *receipts, struct neighbour *from, c
     if (receipts->agreement.wanted == 0 || receipt->serial <= receipts->agreement_serial ||
         may_be_late(receipts, receipt))
         return false;
-    if (changes_agree(receipts->neighbours->changes, receipt->summary.digest))
+    if (schedule_agrees(receipts->schedule, from, receipt->summary.digest))
         return true;
     if (receipt->hops == 0 && schedule_link(receipts->schedule, from)->level_round > receipts->agreement_round)
         return true;

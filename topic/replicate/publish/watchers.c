@@ -91,7 +91,7 @@ static bool judge(struct watchers *watchers, const struct watch *watch, const st
                   struct message *receipt)
 {
     bool names_seal = !seal_key_is_zero(&watch->key);
-    if (!names_seal && !changes_agree(watchers->neighbours->changes, watch->digest) &&
+    if (!names_seal && !schedule_agrees(watchers->schedule, from, watch->digest) &&
         schedule_link(watchers->schedule, from)->level_round <= watch->round)
         return false;
     struct alder_error err;

@@ -134,6 +134,12 @@ void schedule_note_level(struct schedule *schedule, struct neighbour *neighbour,
     schedule->env->progressed = true;
 }
 
+bool schedule_agrees(const struct schedule *schedule, const struct neighbour *neighbour, const uint8_t *digest)
+{
+    return changes_agree(schedule->changes, digest) &&
+           !(schedule_link(schedule, neighbour)->unmet && history_has_gaps(history_state(schedule->env->history)));
+}
+
 /* Drops a due round whose cause has gone. */
 static void review(struct schedule *schedule, struct neighbour *neighbour)
 {

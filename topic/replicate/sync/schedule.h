@@ -63,6 +63,8 @@ void schedule_room_gained(struct schedule *schedule);
 void schedule_review(struct schedule *schedule, struct neighbour *neighbour);
 /* This node has all that the neighbour had at that digest. */
 void schedule_note_level(struct schedule *schedule, struct neighbour *neighbour, const uint8_t *digest);
+/* Whether the digest shows that this node has all that the neighbour had. With a gap, it does not before their round. */
+bool schedule_agrees(const struct schedule *schedule, const struct neighbour *neighbour, const uint8_t *digest);
 /* The neighbour whose round is next: the most reliable, then the one that has waited longest. `except` is a serial. */
 struct neighbour *schedule_next(struct schedule *schedule, uint64_t except);
 
