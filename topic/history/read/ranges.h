@@ -40,6 +40,7 @@ struct history_change {
         CHANGE_STANDS,    /* It arrived, or returned. Ancestors come first. */
         CHANGE_WITHDRAWN, /* It stood, and does not now. */
         CHANGE_VOIDED,    /* Events of it have left the replay, since a revoked device signed them. */
+        CHANGE_FILLED,    /* It stands, and events that it lacked have come. */
     } kind;
     uint64_t position; /* In the log of arrivals. */
     struct held_seal seal;

@@ -6,6 +6,7 @@
 #include "topic/history/graph/insert.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/transaction.h"
+#include "topic/history/retention/backlog.h"
 #include "topic/history/write/newer.h"
 #include "topic/history/write/witnesses.h"
 #include "topic/rules/policy.h"
@@ -95,7 +96,7 @@ static enum alder_status open_parcel(struct history *h, struct arriving_seal *ar
 {
     struct admission *admission = arriving->admission;
     const struct seal *seal = &arriving->bundle.seal;
-    *admission = (struct admission){.parcel = admission->parcel, .pushed = admission->pushed, .verdict = ADMIT_REFUSED};
+    *admission = (struct admission){.parcel = admission->parcel, .way = admission->way, .verdict = ADMIT_REFUSED};
     TRY(bundle_decode(&arriving->bundle, admission->parcel.bundle, err));
     admission->key = (struct seal_key){seal->clock, cid_of(seal->encoded)};
     admission->events = seal->events.count;
@@ -126,7 +127,7 @@ static enum alder_status gather_parents(struct history *h, struct arriving_seal 
         }
         TRY(end_is_ok(status));
         if (witnesses.count > 0 && !trial->witnesses_checked)
-            TRY(witnesses_check(h, witnesses, arriving->admission->pushed, now_ms, &trial->witnesses, err));
+            TRY(witnesses_check(h, witnesses, arriving->admission->way, now_ms, &trial->witnesses, err));
         trial->witnesses_checked = true;
         struct witness *witness = witnesses_find(&trial->witnesses, &cid);
         if (!witness) {
@@ -198,6 +199,7 @@ static enum alder_status store_arriving(struct history *h, struct admission *adm
         TRY(standing_raise(h, err));
         TRY(record_require(h->view.store, record.arrival, &record, err));
     }
+    backlog_note(h, &record, admission->way == PARCEL_PUSHED, now_ms);
     admission->arrival = record.arrival;
     admission->stands = record.kind == SEAL_STANDING;
     admission->invalid = insertion->marks.invalid_count;
