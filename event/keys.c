@@ -48,6 +48,12 @@ void identity_from_seed(struct identity *out, const uint8_t seed[IDENTITY_SEED_S
 {
     crypto_sign_seed_keypair(out->id.bytes, out->secret, seed);
     out->certificate = (struct certificate){0};
+    crypto_kdf_derive_from_key(out->retry_key, sizeof out->retry_key, 1, "alder-id", out->secret);
+}
+
+void identity_wipe(struct identity *identity)
+{
+    sodium_memzero(identity, sizeof *identity);
 }
 
 void identity_generate(struct identity *out, struct random *random)
@@ -134,6 +140,17 @@ enum alder_status keyring_add(struct keyring *keyring, const struct identity *id
     *copy = *identity;
     *slot = copy;
     return ALDER_OK;
+}
+
+void keyring_replace(struct keyring *keyring, const struct identity *identity)
+{
+    struct identity *held = (struct identity *)keyring_find(keyring, &identity->id);
+    if (!held)
+        return;
+    /* Other threads may be reading the id. */
+    memcpy(held->secret, identity->secret, sizeof held->secret);
+    memcpy(held->retry_key, identity->retry_key, sizeof held->retry_key);
+    held->certificate = identity->certificate;
 }
 
 void keyring_free(struct keyring *keyring)

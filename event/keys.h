@@ -30,6 +30,7 @@ struct identity {
     struct peer_id id;
     uint8_t secret[64]; /* The seed, then the public key. */
     struct certificate certificate;
+    uint8_t retry_key[32]; /* Keys the tags of what it publishes under an id. It outlasts a change of `secret`. */
 };
 
 /* Zeroed is empty. Identities stay where they are until keyring_free. */
@@ -60,6 +61,7 @@ static inline bool peer_id_is_none(const struct peer_id *peer)
 
 void identity_from_seed(struct identity *out, const uint8_t seed[IDENTITY_SEED_SIZE]);
 void identity_generate(struct identity *out, struct random *random);
+void identity_wipe(struct identity *identity);
 
 static inline bool identity_is_root(const struct identity *identity)
 {
@@ -81,6 +83,8 @@ struct certificate certificate_of_value(struct slice value);
 
 /* Copies the identity. Adding one twice changes nothing. */
 enum alder_status keyring_add(struct keyring *keyring, const struct identity *identity, struct alder_error *err);
+/* Has the identity with that id, if one is held, sign with this one's key from now on. */
+void keyring_replace(struct keyring *keyring, const struct identity *identity);
 /* NULL if it is not held. */
 const struct identity *keyring_find(const struct keyring *keyring, const struct peer_id *peer);
 /* Wipes the secrets. */

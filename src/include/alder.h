@@ -267,9 +267,9 @@ enum alder_status alder_names(struct alder_node *node, struct alder_names **out,
 /* ALDER_EXISTS if the name is taken. */
 enum alder_status alder_identity_new(struct alder_node *node, const char *name, struct alder_peer *out,
                                      struct alder_error *err);
-/* The secret key, as one line of text. ALDER_NOT_FOUND. */
+/* The secret key, as one line of text. ALDER_NOT_FOUND; ALDER_REJECTED on a device. */
 enum alder_status alder_identity_export(struct alder_node *node, const char *as, char **out, struct alder_error *err);
-/* ALDER_MALFORMED if the text is no key; ALDER_EXISTS if the name has another key. */
+/* ALDER_MALFORMED if the text is no key; ALDER_EXISTS if the name is of another peer. A device gets its root. */
 enum alder_status alder_identity_import(struct alder_node *node, const char *name, const char *text,
                                         struct alder_peer *out, struct alder_error *err);
 /* ALDER_EXISTS if the name has another key. */
@@ -277,6 +277,48 @@ enum alder_status alder_contact_add(struct alder_node *node, const char *name, c
                                     struct alder_error *err);
 /* ALDER_NOT_FOUND. */
 enum alder_status alder_contact_remove(struct alder_node *node, const char *name, struct alder_error *err);
+
+/* ---- Devices ----
+ *
+ * A device has a key of its own, and acts as the same peer id as the root key that certified it. A call that needs the
+ * root gives ALDER_REJECTED on a device. Those that write start the node, and return once the change is on disk; it
+ * reaches others as the identity's inbox and topics are synced. */
+
+struct alder_device {
+    const char *name; /* NULL while this node has not heard it. */
+    struct alder_peer id;
+    bool revoked;
+    bool is_this; /* Its key is in this folder. */
+};
+
+struct alder_devices {
+    const struct alder_device *const *items; /* Sorted by name. */
+    size_t count;
+};
+
+/* On the new device: makes its key, and gives one line that holds no secret. Asking again gives the same.
+ * ALDER_EXISTS if the folder has the root of an identity of that name. */
+enum alder_status alder_device_request(struct alder_node *node, const char *as, char **out, struct alder_error *err);
+/* With the root: certifies that device, and gives one line that holds no secret. ALDER_MALFORMED if the text is no
+ * request; ALDER_EXISTS if another device has the name; ALDER_REJECTED if it was revoked; ALDER_LIMIT past 32. */
+enum alder_status alder_device_add(struct alder_node *node, const char *as, const char *name, const char *request,
+                                   char **out, struct alder_error *err);
+/* On the new device: from now on `as` is the peer *out. ALDER_MALFORMED if the text is no certificate; ALDER_REJECTED
+ * if it is for another device. */
+enum alder_status alder_device_accept(struct alder_node *node, const char *as, const char *certificate,
+                                      struct alder_peer *out, struct alder_error *err);
+/* Those that this node has heard of. It starts no node. */
+enum alder_status alder_device_list(struct alder_node *node, const char *as, struct alder_devices **out,
+                                    struct alder_error *err);
+/* With the root: revokes the device of that name or id, for good. ALDER_NOT_FOUND; ALDER_INVALID if several have the
+ * name. */
+enum alder_status alder_device_revoke(struct alder_node *node, const char *as, const char *device,
+                                      struct alder_error *err);
+/* Makes this folder a device, and erases the root here; alder_identity_import brings it back. `saved` is the line from
+ * alder_identity_export, as proof that the root is safe: ALDER_MALFORMED or ALDER_REJECTED otherwise. The device's name
+ * can be NULL. */
+enum alder_status alder_identity_detach(struct alder_node *node, const char *as, const char *saved, const char *name,
+                                        struct alder_error *err);
 
 /* ---- Topics ---- */
 

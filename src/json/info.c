@@ -80,6 +80,16 @@ enum alder_status json_put_version(struct buffer *out, const struct alder_descri
     return ALDER_OK;
 }
 
+void json_put_device(struct buffer *out, const struct alder_device *device)
+{
+    json_put_open(out, NULL, '{');
+    json_put_text(out, "name", device->name);
+    json_put_peer(out, "id", &device->id);
+    json_put_bool(out, "revoked", device->revoked);
+    json_put_bool(out, "this", device->is_this);
+    json_put_close(out, '}');
+}
+
 void json_put_link(struct buffer *out, const struct alder_link_info *link)
 {
     json_put_open(out, NULL, '{');

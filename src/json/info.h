@@ -8,6 +8,7 @@
 enum alder_status json_put_topic(struct buffer *out, const struct alder_topic_info *topic, struct alder_error *err);
 enum alder_status json_put_version(struct buffer *out, const struct alder_descriptor *version, struct alder_error *err);
 
+void json_put_device(struct buffer *out, const struct alder_device *device);
 void json_put_link(struct buffer *out, const struct alder_link_info *link);
 void json_put_status(struct buffer *out, const struct alder_node_info *node);
 

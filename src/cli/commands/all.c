@@ -4,7 +4,10 @@ extern const struct command command_pub, command_delete, command_sub, command_lo
     command_get;
 extern const struct command command_topic_create, command_topic_update, command_topic_show, command_topic_list;
 extern const struct command command_topic_join, command_topic_leave, command_topic_invite;
-extern const struct command command_id, command_id_new, command_id_list, command_id_export, command_id_import;
+extern const struct command command_id, command_id_new, command_id_list, command_id_export, command_id_import,
+    command_id_detach;
+extern const struct command command_device_request, command_device_add, command_device_accept, command_device_list,
+    command_device_revoke;
 extern const struct command command_contact_add, command_contact_list, command_contact_remove, command_contact_block,
     command_contact_unblock, command_contact_blocked;
 extern const struct command command_node, command_status, command_peers, command_peers_forget, command_network_key;
@@ -21,7 +24,8 @@ const struct command *const all_commands[] = {
     &command_pub, &command_delete, &command_sub, &command_log, &command_sync, &command_tree, &command_get,
     &command_topic_create, &command_topic_update, &command_topic_show, &command_topic_list,
     &command_topic_join, &command_topic_leave, &command_topic_invite,
-    &command_id, &command_id_new, &command_id_list, &command_id_export, &command_id_import,
+    &command_id, &command_id_new, &command_id_list, &command_id_export, &command_id_import, &command_id_detach,
+    &command_device_request, &command_device_add, &command_device_accept, &command_device_list, &command_device_revoke,
     &command_contact_add, &command_contact_list, &command_contact_remove,
     &command_contact_block, &command_contact_unblock, &command_contact_blocked,
     &command_node, &command_status, &command_peers, &command_peers_forget, &command_network_key,

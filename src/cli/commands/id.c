@@ -40,21 +40,38 @@ static enum alder_status run_export(struct cli *cli, struct alder_error *err)
     return ALDER_OK;
 }
 
-static enum alder_status run_import(struct cli *cli, struct alder_error *err)
+/* Leaves all of stdin in input->data, as a string. */
+static enum alder_status read_key(struct input *input, struct alder_error *err)
 {
-    SCOPED(input_wipe_and_free) struct input input = {.fd = STDIN_FILENO, .record_max = KEY_FILE_MAX, .whole = true};
-    buffer_reserve(&input.data, KEY_FILE_MAX + INPUT_READ_BYTES + 1); /* So that growing leaves no copy of the key. */
+    *input = (struct input){.fd = STDIN_FILENO, .record_max = KEY_FILE_MAX, .whole = true};
+    buffer_reserve(&input->data, KEY_FILE_MAX + INPUT_READ_BYTES + 1); /* So that growing leaves no copy of the key. */
     struct slice text;
     input_prompt("the key that 'alder id export' printed");
-    TRY(input_wait(&input, &text, err));
+    TRY(input_wait(input, &text, err));
     if (text.len == 0 || memchr(text.data, '\0', text.len))
         return error_set(err, ALDER_INVALID, "stdin is %s; give it the line that 'alder id export' printed",
                          text.len == 0 ? "empty" : "not UTF-8 text");
-    buffer_append_byte(&input.data, '\0');
-    TRY(buffer_status(&input.data, err));
+    buffer_append_byte(&input->data, '\0');
+    return buffer_status(&input->data, err);
+}
+
+static enum alder_status run_import(struct cli *cli, struct alder_error *err)
+{
+    SCOPED(input_wipe_and_free) struct input input = {0};
     struct alder_peer peer;
+    TRY(read_key(&input, err));
     TRY(alder_identity_import(cli->node, cli_argument(cli, 0), (const char *)input.data.data, &peer, err));
     display_peer(cli->json, NULL, &peer);
+    return ALDER_OK;
+}
+
+static enum alder_status run_detach(struct cli *cli, struct alder_error *err)
+{
+    SCOPED(input_wipe_and_free) struct input input = {0};
+    TRY(read_key(&input, err));
+    TRY(alder_identity_detach(cli->node, cli_argument(cli, 0), (const char *)input.data.data, cli_text(cli, "name"),
+                              err));
+    output_note("this folder is now a device; only the line that you saved can add or revoke one");
     return ALDER_OK;
 }
 
@@ -95,7 +112,8 @@ const struct command command_id_export = {
     .name = "id export",
     .arguments = "[NAME]",
     .summary = "print an identity's secret key",
-    .details = "Whoever has the key can act as that identity. One identity may live on many devices.",
+    .details = "Whoever has the key can act as that identity. A copy cannot be revoked, so to use a second machine, "
+               "prefer 'alder device request'.",
     .example = "(umask 077; alder id export > me.key)",
     .run = run_export,
 };
@@ -104,8 +122,21 @@ const struct command command_id_import = {
     .name = "id import",
     .arguments = "NAME",
     .summary = "read a secret key from stdin, and keep it under a name",
+    .details = "On a device of that identity, it brings the root back.",
     .example = "alder id export | alder --data laptop id import me",
     .run = run_import,
+};
+
+const struct command command_id_detach = {
+    .name = "id detach",
+    .arguments = "[NAME]",
+    .summary = "make this folder a device, and erase the root key here",
+    .details = "It reads the line that 'alder id export' printed from stdin, as proof that you have saved it. Without "
+               "that line, no device can ever be added or revoked. 'alder id import' brings the root back.",
+    .example =
+        "(umask 077; alder --data desk id export > paper.key)\nalder --data desk id detach --name desk < paper.key",
+    .options = {{"name", OPTION_TEXT, "NAME", .help = "what to call this device"}},
+    .run = run_detach,
 };
 
 const struct command command_contact_add = {

@@ -30,6 +30,7 @@ static enum alder_status add_identity(struct alder_node *node, const char *name,
     if (!name)
         return error_set(err, ALDER_INVALID, "an identity needs a name");
     TRY(identity_add(node_folder(node), name, seed, err));
+    node_reload_identities(node, NULL);
     TRY(node_identity(node, name, &identity, err));
     give_peer(out, &identity->id);
     /* A running host may now seal requests with it. One that misses this reads the key when it is first used. */
@@ -55,10 +56,10 @@ enum alder_status alder_identity_import(struct alder_node *node, const char *nam
 
 enum alder_status alder_identity_export(struct alder_node *node, const char *as, char **out, struct alder_error *err)
 {
-    const struct identity *identity;
-    TRY(node_identity(node, as, &identity, err));
+    SCOPED(identity_wipe) struct identity root = {0};
+    TRY(identity_read_root(node_folder(node), node_identity_name(node, as), &root, err));
     struct key_text text;
-    key_text_write(&text, KEY_IDENTITY, identity->secret);
+    key_text_write(&text, KEY_IDENTITY, root.secret);
     enum alder_status status = result_give_text(out, text.text, err);
     sodium_memzero(&text, sizeof text);
     return status;

@@ -232,11 +232,29 @@ uint64_t node_deadline_ms(struct alder_node *node, int timeout_ms)
     return handles_deadline_ms(&node->handles, timeout_ms);
 }
 
+const char *node_identity_name(const struct alder_node *node, const char *as)
+{
+    return as ? as : node->default_as;
+}
+
 enum alder_status node_identity(struct alder_node *node, const char *as, const struct identity **out,
                                 struct alder_error *err)
 {
     SCOPED_LOCK(&node->mutex);
-    return identity_cache_get(&node->identities, as ? as : node->default_as, out, err);
+    return identity_cache_get(&node->identities, node_identity_name(node, as), out, err);
+}
+
+enum alder_status node_reload_identities(struct alder_node *node, struct alder_error *err)
+{
+    SCOPED_LOCK(&node->mutex);
+    return identity_cache_reload(&node->identities, err);
+}
+
+enum alder_status node_copy_identity(struct alder_node *node, const struct identity *identity, struct keyring *keyring,
+                                     struct alder_error *err)
+{
+    SCOPED_LOCK(&node->mutex);
+    return keyring_add(keyring, identity, err);
 }
 
 enum alder_status node_load_keyring(struct alder_node *node, struct keyring *keyring, struct alder_error *err)

@@ -34,9 +34,16 @@ enum alder_status node_check_interrupt(const struct alder_node *node, struct ald
 /* The steady_ms by which a timeout_ms of the public API runs out; MOMENT_NEVER for ALDER_FOREVER. */
 uint64_t node_deadline_ms(struct alder_node *node, int timeout_ms);
 
-/* The identity that an `as` names, lent until alder_close. ALDER_NOT_FOUND. */
+/* The identity that an `as` names, lent until alder_close. Read only its id: the key can change. ALDER_NOT_FOUND. */
 enum alder_status node_identity(struct alder_node *node, const char *as, const struct identity **out,
                                 struct alder_error *err);
+/* The name that an `as` stands for. */
+const char *node_identity_name(const struct alder_node *node, const char *as);
+/* After an identity has changed between root and device. */
+enum alder_status node_reload_identities(struct alder_node *node, struct alder_error *err);
+/* Adds one that node_identity gave. */
+enum alder_status node_copy_identity(struct alder_node *node, const struct identity *identity, struct keyring *keyring,
+                                     struct alder_error *err);
 /* Adds every identity that is now in the folder. */
 enum alder_status node_load_keyring(struct alder_node *node, struct keyring *keyring, struct alder_error *err);
 

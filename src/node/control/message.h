@@ -29,7 +29,7 @@ enum control_type {
     /* To the host. Calls are answered by DONE unless another answer is named. */
     CONTROL_ADD_PEER,     /* text */
     CONTROL_FORGET_PEER,  /* text, or none for all */
-    CONTROL_READ_KEYS,    /* The folder has a new identity, or a change in the extension's files. */
+    CONTROL_READ_KEYS,    /* The folder has a change in its identities, or in the extension's files. */
     CONTROL_HEAR_NOTICES, /* Starts NOTICE. */
     CONTROL_ASK_NODE,     /* Answered by NODE_STATE. */
     CONTROL_ASK_TOPIC,    /* topic. Answered by TOPIC_STATE. */
@@ -42,12 +42,13 @@ enum control_type {
     CONTROL_IMPORT,       /* owner, name, items (of control_parcel). Answered by VERDICTS. */
     CONTROL_REPAIR,       /* topic, bytes (a seal key, or none), insists: see mending_repair. */
     CONTROL_SETTLE,       /* topic, insists: see core_settle. Answered by SETTLED. */
-    CONTROL_PUBLISH_TO,   /* owner, name, session, linger_ms, stops (at a conflict). Joins, if it is a call. */
-    CONTROL_PUBLISH,      /* sequence, draft: an array, not a map. Ends in PUBLISHED or REFUSED. */
-    CONTROL_FLUSH,        /* Cuts lingering short. */
-    CONTROL_FOLLOW,       /* owner, name. Gives a STORED and a CAUGHT_UP; starts STORED and EPHEMERAL on conduit 0. */
-    CONTROL_OBSERVE,      /* As FOLLOW, without joining. */
-    CONTROL_WATCH,       /* text (a pattern). As OBSERVE of control_topic_set. Joins new matches, each with a STORED. */
+    CONTROL_DEVICE,     /* bytes (a certificate or revocation of an identity here), key (a record of a name, or none) */
+    CONTROL_PUBLISH_TO, /* owner, name, session, linger_ms, stops (at a conflict). Joins, if it is a call. */
+    CONTROL_PUBLISH,    /* sequence, draft: an array, not a map. Ends in PUBLISHED or REFUSED. */
+    CONTROL_FLUSH,      /* Cuts lingering short. */
+    CONTROL_FOLLOW,     /* owner, name. Gives a STORED and a CAUGHT_UP; starts STORED and EPHEMERAL on conduit 0. */
+    CONTROL_OBSERVE,    /* As FOLLOW, without joining. */
+    CONTROL_WATCH,      /* text (a pattern). As OBSERVE of control_topic_set. Joins new matches, each with a STORED. */
     CONTROL_HEAR_MARKED, /* As OBSERVE of control_marked_topics, with no CAUGHT_UP. */
     CONTROL_VET,         /* topic, or none for all. Starts REQUEST. */
     CONTROL_VERDICT,     /* topic, request, refuse, text */

@@ -245,6 +245,19 @@ enum alder_status folder_replace(const struct folder *folder, const char *name, 
     return write_file(folder, name, content, true, err);
 }
 
+enum alder_status folder_replace_secret(const struct folder *folder, const char *name, struct slice content,
+                                        struct alder_error *err)
+{
+    static const uint8_t zeros[4096];
+    SCOPED_FD int old = folder_open_file(folder, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
+    TRY(folder_replace(folder, name, content, err));
+    struct stat file;
+    if (old >= 0 && fstat(old, &file) == 0 && file.st_nlink == 0 &&
+        folder_write_all(old, (struct slice){zeros, min_u64((uint64_t)file.st_size, sizeof zeros)}) == 0)
+        fsync(old);
+    return ALDER_OK;
+}
+
 enum alder_status folder_remove(const struct folder *folder, const char *name, struct alder_error *err)
 {
     bool entered = owner_enter(&folder->owner);

@@ -5,6 +5,7 @@
  *   contacts/NAME.peer   peer ids                vetting       present if requests need approval
  *   blocked/PEER.peer    one for each block      alder.ini     the settings
  *   keeper.key           a keeper's lasting key
+ *   identities/NAME.device, identities/NAME.retry: see names.h
  *   lock, node.lock, control.*: the host, and the way to it
  *
  * Each call here acts as the folder's owner. Any other access to its files goes between owner_enter and owner_leave.
@@ -54,6 +55,9 @@ enum alder_status folder_create(const struct folder *folder, const char *name, s
                                 struct alder_error *err);
 enum alder_status folder_replace(const struct folder *folder, const char *name, struct slice content,
                                  struct alder_error *err);
+/* The same, and then overwrites the old file, unless it has another name too. */
+enum alder_status folder_replace_secret(const struct folder *folder, const char *name, struct slice content,
+                                        struct alder_error *err);
 enum alder_status folder_remove(const struct folder *folder, const char *name, struct alder_error *err);
 /* The names in a sub-folder that end in `suffix`, without it, in byte order. The caller frees *out in any case. */
 enum alder_status folder_list(const struct folder *folder, const char *sub_folder, const char *suffix,

@@ -1,10 +1,13 @@
 /* The folder's identities and contacts. They share one set of names, and each is a file, so several processes can add
- * to them at once. A name has 1 to 64 bytes and is kept in NFC. */
+ * to them at once. A name has 1 to 64 bytes and is kept in NFC.
+ *
+ * NAME.key holds an identity's root, or else the certificate of the key in NAME.device. So one rename makes a folder
+ * a device, or gives it the root again. NAME.retry holds the retry_key that the identity had before such a change. */
 #ifndef ALDER_NODE_FOLDER_NAMES_H
 #define ALDER_NODE_FOLDER_NAMES_H
 
-#include "event/keys.h"
 #include "node/folder/folder.h"
+#include "node/folder/key_text.h"
 
 enum { LOCAL_NAME_SIZE_MAX = 64 };
 
@@ -16,7 +19,7 @@ struct known_identity {
     const struct identity *identity;
 };
 
-/* The identities that have been read so far; an identity's file never changes. One thread at a time. */
+/* The identities that have been read so far. A name keeps its peer id. One thread at a time. */
 struct identity_cache {
     const struct folder *folder;
     ARRAY_OF(struct known_identity) known; /* In order of name. */
@@ -28,9 +31,36 @@ enum alder_status identity_cache_get(struct identity_cache *cache, const char *n
                                      struct alder_error *err);
 /* Reads those that it lacks. One bad file does not keep out the rest; err describes the last. */
 enum alder_status identity_cache_refresh(struct identity_cache *cache, struct alder_error *err);
+/* Also reads again those that it has, of which one may have changed between root and device. */
+enum alder_status identity_cache_reload(struct identity_cache *cache, struct alder_error *err);
 void identity_cache_free(struct identity_cache *cache);
 
-/* Both succeed if the name has that key already, and give ALDER_EXISTS if it has another. */
+/* As the files are now, with the same statuses as identity_cache_get. Wipe *out. enrolment is zeroed for a root. */
+enum alder_status identity_read(const struct folder *folder, const char *name, struct identity *out,
+                                struct enrolment *enrolment, struct alder_error *err);
+/* The same, but ALDER_REJECTED for a device. */
+enum alder_status identity_read_root(const struct folder *folder, const char *name, struct identity *out,
+                                     struct alder_error *err);
+bool identity_exists(const struct folder *folder, const char *name);
+
+/* The public half of the folder's device key for that name. ALDER_NOT_FOUND. */
+enum alder_status device_key_find(const struct folder *folder, const char *name, struct peer_id *out,
+                                  struct alder_error *err);
+/* The same, but makes one if there is none, or with `renews` in any case. */
+enum alder_status device_key_make(const struct folder *folder, const char *name, bool renews, struct peer_id *out,
+                                  struct alder_error *err);
+/* Makes the name a device, with the folder's device key: ALDER_REJECTED if the certificate is for another. It succeeds
+ * if that is so already, and gives ALDER_EXISTS if the name has any other key. */
+enum alder_status identity_enrol(const struct folder *folder, const char *name, const struct enrolment *enrolment,
+                                 struct alder_error *err);
+/* The same in place of that peer's root, which is erased. */
+enum alder_status identity_detach(const struct folder *folder, const char *name, const struct enrolment *enrolment,
+                                  struct alder_error *err);
+/* Gives it in NFC, without surrounding white space. ALDER_INVALID. */
+enum alder_status device_name_parse(char out[DEVICE_NAME_SIZE_MAX + 1], struct slice typed, struct alder_error *err);
+
+/* Both succeed if the name has that key already, and give ALDER_EXISTS if it has another. A root takes the place of its
+ * own device. */
 enum alder_status identity_add(const struct folder *folder, const char *name, const uint8_t seed[IDENTITY_SEED_SIZE],
                                struct alder_error *err);
 enum alder_status contact_add(const struct folder *folder, const char *name, const struct peer_id *peer,

@@ -4,6 +4,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 
+#include "node/host/own_devices.h"
 #include "node/host/status.h"
 
 void operations_init(struct parts *parts, struct engine *engine)
@@ -124,7 +125,7 @@ static enum alder_status dispatch(struct parts *parts, struct caller *caller, co
     case CONTROL_FORGET_PEER:
         return when_durable(caller, network_forget_peer(&parts->network, message->text, err));
     case CONTROL_READ_KEYS:
-        engine_read_keys(engine);
+        engine_reload_keys(engine);
         engine->extension->folder_changed(engine->extension_state);
         return ALDER_OK;
     case CONTROL_HEAR_NOTICES:
@@ -152,6 +153,8 @@ static enum alder_status dispatch(struct parts *parts, struct caller *caller, co
         return when_durable(caller, mending_repair(&parts->mending, caller, message, err));
     case CONTROL_SETTLE:
         return when_durable(caller, joined_settle(engine, caller, message, err));
+    case CONTROL_DEVICE:
+        return when_durable(caller, own_devices_tell(&parts->topics, message, err));
     case CONTROL_PUBLISH_TO:
         return publishers_open(&parts->publishers, caller, message, err);
     case CONTROL_PUBLISH:

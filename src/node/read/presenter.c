@@ -44,7 +44,7 @@ enum alder_status presenter_check_reader(struct presenter *presenter, const stru
 {
     if (!descriptor || !descriptor_is_private(descriptor) || holds_reader(&presenter->keyring, descriptor))
         return ALDER_OK;
-    TRY(presenter->only ? keyring_add(&presenter->keyring, presenter->only, err)
+    TRY(presenter->only ? node_copy_identity(presenter->node, presenter->only, &presenter->keyring, err)
                         : node_load_keyring(presenter->node, &presenter->keyring, err));
     if (holds_reader(&presenter->keyring, descriptor))
         return ALDER_OK;

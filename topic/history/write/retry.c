@@ -10,10 +10,8 @@ struct content_tag retry_tag(const struct identity *author, const struct publica
     const struct draft *draft = &publication->draft;
     const struct slice parts[] = {
         publication->key, {draft->parent.bytes, CID_SIZE}, draft->subject, draft->headers, draft->payload};
-    uint8_t key[crypto_generichash_KEYBYTES];
     crypto_generichash_state state;
-    crypto_kdf_derive_from_key(key, sizeof key, 1, "alder-id", author->secret);
-    crypto_generichash_init(&state, key, sizeof key, CONTENT_TAG_SIZE);
+    crypto_generichash_init(&state, author->retry_key, sizeof author->retry_key, CONTENT_TAG_SIZE);
     for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++) {
         uint8_t len[8];
         bytes_put_uint(len, sizeof len, parts[i].len);
@@ -22,7 +20,6 @@ struct content_tag retry_tag(const struct identity *author, const struct publica
     }
     struct content_tag tag;
     crypto_generichash_final(&state, tag.bytes, CONTENT_TAG_SIZE);
-    sodium_memzero(key, sizeof key);
     sodium_memzero(&state, sizeof state);
     return tag;
 }
