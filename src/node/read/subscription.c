@@ -78,15 +78,18 @@ static enum alder_status start_passing(struct passing *passing, struct source *s
 {
     struct bundle bundle;
     TRY(bundle_decode(&bundle, packed, err));
-    *passing = (struct passing){
-        source, bundle.seal.events, bundle.bodies, {.seal = {bundle.seal.clock, cid_of(bundle.seal.encoded)}}};
+    *passing = (struct passing){source,
+                                bundle.seal.events,
+                                bundle.bodies,
+                                {.seal = {bundle.seal.clock, cid_of(bundle.seal.encoded)}},
+                                bundle.seal.device};
     return ALDER_OK;
 }
 
 static enum alder_status next_passing(struct subscription *subscription, struct alder_error *err)
 {
     struct passing *passing = &subscription->passing;
-    struct replay_item item = {.kind = REPLAY_EVENT};
+    struct replay_item item = {.kind = REPLAY_EVENT, .seal_device = passing->device};
     while (passing->source && bundle_next_body(&passing->bodies, &item.encoded)) {
         item.position = passing->next;
         item.cid = dag_link_at(passing->cids, passing->next.index++);

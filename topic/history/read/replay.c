@@ -397,6 +397,7 @@ static enum alder_status give_event(struct replay *r, struct replay_item *out, s
         out->cid = dag_link_at(r->bundle.seal.events, index);
         out->encoded = r->bodies[index];
         out->ttl_ms = r->bundle.seal.ttl_ms;
+        out->seal_device = r->bundle.seal.device;
         out->in_doubt = event_set_has(&r->record.doubted, index);
         out->carried = record_has(&r->record, SEAL_CARRIED);
         out->expires_ms = r->record.expires_ms;

@@ -81,9 +81,10 @@ enum replay_kind {
 /* Slices are lent until the next call on the same replay. */
 struct replay_item {
     enum replay_kind kind;
-    bool damaged;  /* A gap's cause, if that is not retention alone. */
-    bool in_doubt; /* An event that a revoked device signed, and that no cut is known to keep. */
-    bool carried;  /* An event that is at the place of a copy, and not where it was first sealed. */
+    bool damaged;               /* A gap's cause, if that is not retention alone. */
+    bool in_doubt;              /* An event that a revoked device signed, and that no cut is known to keep. */
+    bool carried;               /* An event that is at the place of a copy, and not where it was first sealed. */
+    struct peer_id seal_device; /* The one that signed an event's seal; none for a root. */
     struct replay_position position;
     struct live_position cursor;      /* Live: resuming from it gives exactly what follows this item. */
     struct descriptor_ref descriptor; /* The one that its seal names. */
