@@ -577,6 +577,9 @@ struct alder_event {
     uint64_t ttl_ms; /* Of a stored event, as it was published: not the time that is left. 0 if it does not expire. */
     uint64_t expires_in_ms; /* With a ttl_ms: the time that it had left on this node as it was read, at least 1. */
     bool carried;           /* It reached the members late, and comes here in place of where it was published. */
+    const struct alder_peer *device; /* The author's device that signed it, or NULL for the root. */
+    /* A revoked device signed or sealed it, and its owner has not yet vouched for it. It may come to be withdrawn. */
+    bool revoked;
 };
 
 /* `created` in microseconds since 1970, or 0 if it is earlier or not set. */

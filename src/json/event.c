@@ -54,6 +54,10 @@ void json_put_event_head(struct buffer *out, const struct alder_event *event, st
     }
     if (event->carried)
         json_put_json(out, "carried", "true");
+    if (event->device)
+        put_peer(out, "device", event->device, &cache->device);
+    if (event->revoked)
+        json_put_json(out, "revoked", "true");
 }
 
 void json_put_event_members(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)

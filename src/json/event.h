@@ -13,7 +13,7 @@ struct json_event_cache {
     struct json_cached_peer {
         struct alder_peer peer;
         char text[ALDER_PEER_TEXT_SIZE];
-    } author, publisher;
+    } author, publisher, device;
 };
 
 /* Appends one object, with no newline. A notice has no "cid"; it is one of

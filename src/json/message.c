@@ -139,6 +139,8 @@ static const struct {
     {"cursor", NULL},
     {"expires_in_ms", NULL},
     {"carried", NULL},
+    {"device", NULL},
+    {"revoked", NULL},
 };
 
 /* The first two members are the payload's. */

@@ -58,6 +58,8 @@ static void append_for_terminal(const struct display *display, struct buffer *ou
         append_word(out, "", strchr(event->topic, '/') + 1, "  ");
     display_author(out, display->names, &event->author);
     buffer_append(out, "  ", 2);
+    if (event->revoked)
+        buffer_append_text(out, "(revoked device) ");
     if (event->subject)
         append_word(out, "[", event->subject, "] ");
     if (event->expires_in_ms > 0)
@@ -98,7 +100,7 @@ void display_notice(struct display *display, const struct alder_event *notice)
         return;
     output_flush(NULL);
     if (notice->kind == ALDER_WITHDRAWN)
-        output_note("%s: event %s is withdrawn, because its publisher was removed", notice->topic,
+        output_note("%s: event %s is withdrawn, because its publisher was removed or its device revoked", notice->topic,
                     value_cid_text(&notice->cid).text);
     else if (notice->kind == ALDER_DELETED)
         output_note("%s: event %s was deleted", notice->topic, value_cid_text(&notice->cid).text);

@@ -76,6 +76,8 @@ const struct alder_event *result_event(struct result *result, const struct alder
     copy.payload.data = result_text(result, (struct slice){event->payload.data, event->payload.len});
     if (event->parent)
         copy.parent = result_copy(result, event->parent, sizeof *event->parent);
+    if (event->device)
+        copy.device = result_copy(result, event->device, sizeof *event->device);
     return result_copy(result, &copy, sizeof copy);
 }
 

@@ -137,6 +137,15 @@ static enum alder_status show_content(struct presenter *presenter, const struct 
     return ALDER_OK;
 }
 
+static void show_device(struct presenter *presenter, const struct replay_item *item)
+{
+    const struct event *event = &item->event;
+    struct peer_id device = event_is_request(event) ? certificate_of_value(event->device).device : item->seal_device;
+    memcpy(presenter->device.bytes, device.bytes, PEER_ID_SIZE);
+    presenter->event.device = peer_id_is_none(&device) ? NULL : &presenter->device;
+    presenter->event.revoked = item->in_doubt;
+}
+
 static enum alder_status show_lineage(struct presenter *presenter, struct store *store, struct alder_error *err)
 {
     struct epoch *epoch = &presenter->epoch;
@@ -172,7 +181,10 @@ enum alder_status presenter_show(struct presenter *presenter, const char *topic,
         shown->expires_in_ms = item->expires_ms > now_ms ? min_u64(item->expires_ms - now_ms, item->ttl_ms) : 1;
     }
     TRY(show_lineage(presenter, store, err));
-    return item->kind == REPLAY_EVENT ? show_content(presenter, &item->event, err) : ALDER_OK;
+    if (item->kind != REPLAY_EVENT)
+        return ALDER_OK;
+    show_device(presenter, item);
+    return show_content(presenter, &item->event, err);
 }
 
 enum alder_status presenter_show_request(struct presenter *presenter, const struct cid *topic, struct slice request,

@@ -14,6 +14,7 @@ struct presenter {
     const struct identity *only;
     struct keyring keyring; /* Filled once a private topic needs it. */
     struct alder_event event;
+    struct alder_peer device;
     struct alder_cid parent;
     struct epoch epoch; /* Of the last stored item that was shown. */
     struct buffer plain;

@@ -10,6 +10,7 @@ struct passing {
     struct source *source;
     struct dag_list cids, bodies;
     struct replay_position next;
+    struct peer_id device;
 };
 
 struct subscription {
