@@ -1,5 +1,6 @@
 // A second implementation of SPEC.md's objects and history, sharing no code with alder: it reads an archive, checks
-// every hash, signature and rule, and gives the replay. It leaves out retention's witnesses.
+// every hash, signature and rule, and gives the replay. It leaves out retention's witnesses, and of the records it
+// checks only the signatures.
 import assert from "node:assert/strict";
 import { createHash, createPublicKey, verify } from "node:crypto";
 import { CarBlockIterator } from "@ipld/car";
@@ -25,9 +26,26 @@ function decode(bytes) {
   return value;
 }
 
-function signed(kind, signer, unsigned, signature) {
+function holds(kind, signer, parts, signature) {
   const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: Buffer.from(signer).toString("base64url") } });
-  return verify(null, Buffer.concat([Buffer.from(`alder/${kind}/1`), dagCbor.encode(unsigned)]), key, signature);
+  return verify(null, Buffer.concat([Buffer.from(`alder/${kind}/1`), ...parts]), key, signature);
+}
+
+const certifies = (peer, device) => holds("device", peer, [peer, device.subarray(0, 32)], device.subarray(32));
+
+/** By the peer's root, or by the device whose certificate the object has. */
+function signed(kind, peer, unsigned, signature, device = unsigned.device ?? unsigned.metadata?.device) {
+  if (device?.length !== 96) return holds(kind, peer, [dagCbor.encode(unsigned)], signature);
+  return certifies(peer, device) && holds(kind, device.subarray(0, 32), [dagCbor.encode(unsigned)], signature);
+}
+
+const isRecord = (value) => Number.isInteger(value?.kind) && value.peer?.length === 32 && !value.after;
+
+function recordHolds(record, topic) {
+  const { kind, peer, certificate, revoked, signature } = record;
+  if (kind === 0) return Object.keys(record).length === 3 && certifies(peer, certificate);
+  if (kind === 1) return Object.keys(record).length === 4 && holds("revocation", peer, [peer, revoked], signature);
+  return sameLink(record.topic, topic) && signed("record", peer, without(record, "signature"), signature);
 }
 
 const mayRead = ({ readers }, peer) => !readers || lists(readers.peers, peer);
@@ -173,10 +191,13 @@ export async function replayArchive(/** @type {Uint8Array} */ archive) {
     assert.ok(cidOf(bytes).equals(cid), "a block does not hash to its CID");
     blocks.set(`${cid}`, bytes);
   }
-  const roots = (await reader.getRoots()).map(String);
-  assert.ok(roots.every((root) => blocks.has(root)), "cut short");
+  const allRoots = (await reader.getRoots()).map(String);
+  assert.ok(allRoots.every((root) => blocks.has(root)), "cut short");
+  const objectAt = (root) => decode(blocks.get(root));
+  const roots = allRoots.filter((root) => !isRecord(objectAt(root)));
 
   const history = new History(blocks);
+  assert.ok(allRoots.map(objectAt).filter(isRecord).every((record) => recordHolds(record, history.id)), "forged record");
   const [bodies, seals, deletions] = [new Set(), [], []];
   for (const [cid, bytes] of blocks) {
     const object = bodies.has(cid) ? {} : decode(bytes);

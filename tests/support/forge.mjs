@@ -78,6 +78,16 @@ export class Author {
     return this.#signed("deletion", { topic: topic.id, target, deleter: this.key });
   }
 
+  /** Of any kind but a certificate or a revocation. */
+  record(topic, /** @type {number} */ kind, fields = {}) {
+    return this.#signed("record", { ...fields, kind, topic: topic.id, peer: this.key });
+  }
+
+  revocation(/** @type {Uint8Array} */ revoked) {
+    const signature = sign(null, Buffer.concat([Buffer.from("alder/revocation/1"), this.key, revoked]), this.#keys.privateKey);
+    return block({ kind: 1, peer: this.key, revoked, signature });
+  }
+
   seal(topic, /** @type {Block[]} */ after, /** @type {Block[]} */ events, fields = {}) {
     const bare = {
       topic: topic.id,

@@ -109,7 +109,8 @@ static void wire(struct replica *r)
     requests_init(&r->requests, mesh, &sync->backoff, offsetof(struct annexes, offers));
     r->sealer = (struct sealer){env, &r->requests, &r->requests.pool, changes, .tree = tree};
     r->queue = (struct queue){env, changes, tree, &r->ephemeral, .requests = &r->requests};
-    r->confirm = (struct confirm){env, mesh, &sync->schedule, &r->receipts, offsetof(struct annexes, confirm)};
+    r->confirm = (struct confirm){
+        env, mesh, &sync->schedule, &r->receipts, offsetof(struct annexes, confirm), .taking = &r->taking};
     r->pins = (struct pins){env, mesh, changes, .annex = offsetof(struct annexes, pins)};
 }
 
@@ -418,6 +419,7 @@ void replica_commit_failed(struct replica *replica, const struct alder_error *ca
 void replica_room_gained(struct replica *replica, struct moment now)
 {
     env_enter(&replica->env, now);
+    taking_room_gained(&replica->taking);
     schedule_room_gained(&replica->sync.schedule);
 }
 

@@ -4,6 +4,8 @@
 #include "event/bundle.h"
 #include "topic/history/history.h"
 #include "topic/history/write/admit.h"
+#include "topic/history/write/records.h"
+#include "topic/history/write/sweep.h"
 
 void joined_init(struct joined *topics, struct engine *engine)
 {
@@ -144,7 +146,7 @@ static enum alder_status read_parcels(struct admission *admissions, struct dag_l
 }
 
 static enum alder_status answer_verdicts(struct caller *caller, const struct admission *admissions, size_t count,
-                                         const char *cause, struct alder_error *err)
+                                         uint32_t records_left, const char *cause, struct alder_error *err)
 {
     SCOPED(buffer_free) struct buffer items = {0};
     for (const struct admission *one = admissions; one < admissions + count; one++) {
@@ -153,9 +155,35 @@ static enum alder_status answer_verdicts(struct caller *caller, const struct adm
         schema_write(&items, &control_verdict_schema, &verdict);
     }
     caller_answer(caller, (struct control_message){.type = CONTROL_VERDICTS,
+                                                   .count = records_left,
                                                    .items = {count, buffer_view(&items)},
                                                    .text = slice_from_text(cause)});
     return buffer_status(&items, err);
+}
+
+/* It fails for a forged or foreign record, and for lack of room, once it has taken the others. */
+static enum alder_status import_records(struct history *history, struct slice records, uint32_t *left,
+                                        struct alder_error *err)
+{
+    enum alder_status outcome = ALDER_OK;
+    for (struct dag_reader reader = dag_reader_of(records, err); reader.rest.len > 0;) {
+        struct slice encoded = dag_read_bytes(&reader);
+        TRY(reader.status);
+        struct topic_record record;
+        struct alder_error cause;
+        enum alder_status status = topic_record_decode_verified(&record, encoded, NULL, &cause);
+        if (status == ALDER_OK && !topic_record_is_fact(&record) &&
+            !cid_equal(&record.topic, &history_state(history)->id))
+            status = error_set(&cause, ALDER_MALFORMED, "the record is of another topic");
+        if (status == ALDER_OK)
+            status = history_add_record(history, &record, RECORD_OF_OTHERS, &cause);
+        *left += status == ALDER_REJECTED;
+        if (status != ALDER_OK && status != ALDER_REJECTED && outcome == ALDER_OK) {
+            struct cid cid = cid_of(encoded);
+            outcome = error_set(err, status, "block %s: %s", cid_format(&cid).text, cause.message);
+        }
+    }
+    return outcome;
 }
 
 enum alder_status joined_import(struct joined *topics, struct caller *caller, const struct control_message *message,
@@ -179,9 +207,14 @@ enum alder_status joined_import(struct joined *topics, struct caller *caller, co
     for (size_t i = 0; i < count; i++)
         admissions[i].way = PARCEL_IMPORTED;
     enum alder_status status = history_admit(replica_history(replica), admissions, count, engine->now, &cause, err);
+    uint32_t records_left = 0;
+    if (status == ALDER_OK)
+        status = import_records(replica_history(replica), message->bytes, &records_left, err);
+    if (status == ALDER_OK && message->stops)
+        status = end_is_ok(history_note_revocations(replica_history(replica), true, err));
     replica_history_written(replica, engine->now);
     TRY(status);
-    return answer_verdicts(caller, admissions, count, cause.message, err);
+    return answer_verdicts(caller, admissions, count, records_left, cause.message, err);
 }
 
 enum alder_status joined_settle(struct engine *engine, struct caller *caller, const struct control_message *message,

@@ -96,7 +96,8 @@ static void list_kept(struct list *list, struct core *core)
     for (size_t i = 0; i < count; i++) {
         struct history_view view;
         if (history_view_open(&view, overlay_view(core_overlay(core)), &largest[i].topic, NULL) == ALDER_OK)
-            add_figure(list, topic_format(&view.state.owner, view.state.name.text).text, view.state.bytes);
+            add_figure(list, topic_format(&view.state.owner, view.state.name.text).text,
+                       topic_state_disk_bytes(&view.state));
     }
 }
 

@@ -1,9 +1,9 @@
 /* A topic as a CARv1 archive, with the seals that stood at one moment.
  *
- * Its roots are the heads, or the topic id if there is no seal, so that a walk from them finds every block, and an
- * archive cut between two blocks is noticed. The first block is the topic id's object, and the second an unowned
- * topic's descriptor. Then, in replay order, each seal: its witnesses, the descriptor that it brings in, the seal
- * itself, and its events. */
+ * Its roots are the heads, or the topic id if there is no seal, and then the signed records, so that a walk from them
+ * finds every block, and an archive cut between two blocks is noticed. The first block is the topic id's object, and
+ * the second an unowned topic's descriptor. Then come the records, and in replay order each seal: its witnesses, the
+ * descriptor that it brings in, the seal itself, and its events. */
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,6 +16,7 @@
 #include "topic/history/read/ranges.h"
 #include "topic/history/repair/repair.h"
 #include "topic/history/tables/deletions.h"
+#include "topic/history/tables/topic_records.h"
 
 enum { WRITE_SIZE = 256 << 10 };
 
@@ -99,15 +100,19 @@ static enum alder_status add_seal(struct archive *archive, const struct history_
 
 static enum alder_status add_header(struct archive *archive, const struct history_view *view, struct alder_error *err)
 {
-    if (view->state.heads.count > CAR_ROOTS_MAX)
-        return error_set(err, ALDER_LIMIT, "the topic has over %d heads; publishing an event joins them",
-                         CAR_ROOTS_MAX);
+    if (max_u64(view->state.heads.count, 1) + view->state.records.count > CAR_ROOTS_MAX)
+        return error_set(err, ALDER_LIMIT,
+                         "the topic has over %d heads and records; publishing an event joins the heads", CAR_ROOTS_MAX);
     struct buffer *roots = &archive->storage;
     TRY(history_list_heads(view, roots, err));
     if (roots->len == 0)
-        car_write_header(&archive->unwritten, &view->state.id, 1);
-    else
-        car_write_header(&archive->unwritten, (const struct cid *)roots->data, roots->len / CID_SIZE);
+        buffer_append(roots, &view->state.id, CID_SIZE);
+    enum alder_status status;
+    for (struct held_record held = {0}; (status = records_next(view, held.serial, &held, err)) == ALDER_OK;)
+        buffer_append(roots, &held.cid, CID_SIZE);
+    TRY(end_is_ok(status));
+    TRY(buffer_status(roots, err));
+    car_write_header(&archive->unwritten, (const struct cid *)roots->data, roots->len / CID_SIZE);
     return ALDER_OK;
 }
 
@@ -138,9 +143,24 @@ static enum alder_status flush_midway(struct archive *archive, struct history_vi
     return history_view_open(view, database_store(archive->database), &topic, err);
 }
 
-static enum alder_status add_seals(struct archive *archive, struct history_view *view, struct alder_error *err)
+static enum alder_status add_records(struct archive *archive, struct history_view *view, uint64_t last,
+                                     struct alder_error *err)
+{
+    for (struct held_record held = {0};;) {
+        TRY(records_next(view, held.serial, &held, err));
+        if (held.serial > last)
+            return ALDER_END;
+        car_write_block(&archive->unwritten, &held.cid, held.record.encoded);
+        if (archive->unwritten.len >= WRITE_SIZE)
+            TRY(flush_midway(archive, view, err));
+    }
+}
+
+static enum alder_status add_records_and_seals(struct archive *archive, struct history_view *view,
+                                               struct alder_error *err)
 {
     const struct topic_state start = view->state;
+    TRY(end_is_ok(add_records(archive, view, start.last_record, err)));
     archive->last_arrival = start.last_arrival;
     struct held_seal seal = {0};
     uint64_t added = 0;
@@ -165,7 +185,7 @@ static enum alder_status write_archive(struct archive *archive, struct history_v
 {
     TRY(add_header(archive, view, err));
     TRY(add_topic(archive, &view->state, err));
-    TRY(add_seals(archive, view, err));
+    TRY(add_records_and_seals(archive, view, err));
     database_end_read(archive->database);
     return flush(archive, err);
 }

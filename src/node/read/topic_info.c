@@ -78,7 +78,7 @@ static enum alder_status read_stored_info(struct alder_topic_info *info, const s
         .invalid = state->invalid,
         .excluded = stored.excluded,
         .missing = state->lacking,
-        .bytes = state->bytes,
+        .bytes = topic_state_disk_bytes(state),
         .pending = stored.requests_own + stored.requests_held,
         .only_here = stored.only_here,
         .left_behind = state->left_behind,

@@ -4,6 +4,7 @@
 #include "event/bundle.h"
 #include "event/dag.h"
 #include "event/headers.h"
+#include "event/topic_record.h"
 #include "node/control/envelope.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"
@@ -128,11 +129,17 @@ static bool try_others(struct slice input)
     return envelope_decode(&envelope, input, &err) == ALDER_OK && envelope.body.len > 0;
 }
 
+static bool try_record(struct slice input)
+{
+    struct topic_record record;
+    return topic_record_decode_verified(&record, input, NULL, &err) == ALDER_OK;
+}
+
 static bool run(struct slice input)
 {
     make_private_sample();
     bool canonical = try_any_value(input);
-    int kinds = try_event(input) + try_descriptor(input) + try_others(input);
+    int kinds = try_event(input) + try_descriptor(input) + try_others(input) + try_record(input);
     assert(canonical || kinds == 0);
     return kinds > 0;
 }
@@ -168,6 +175,24 @@ static void seed_deletion(const struct sample_cast *cast)
     fuzz_add_seed(buffer_view(&bundle));
 }
 
+static void seed_records(const struct sample_cast *cast)
+{
+    struct buffer out = {0};
+    struct identity device = cast->guest;
+    device.id = cast->owner.id;
+    device.certificate = certificate_make(&cast->owner, &cast->guest.id);
+    topic_record_write_certificate(&out, &cast->owner.id, &device.certificate);
+    fuzz_take_seed(&out);
+    topic_record_write_revocation(&out, &cast->owner, &cast->guest.id);
+    fuzz_take_seed(&out);
+    SCOPED(buffer_free) struct buffer fields = {0};
+    dag_write_map(&fields, 1);
+    dag_write_text(&fields, slice_from_text("revoked"));
+    dag_write_bytes(&fields, (struct slice){cast->guest.id.bytes, PEER_ID_SIZE});
+    MUST(topic_record_encode(&out, RECORD_CUT, &cast->topic, buffer_view(&fields), &device, &err));
+    fuzz_take_seed(&out);
+}
+
 static void seed(void)
 {
     const struct sample_cast *cast = sample_cast();
@@ -179,6 +204,7 @@ static void seed(void)
     };
     seed_sample(&private_sample);
     seed_deletion(cast);
+    seed_records(cast);
     for (size_t i = 0; i < 2; i++) {
         seed_sample(&samples[i]);
         sample_free(&samples[i]);

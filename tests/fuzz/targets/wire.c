@@ -10,6 +10,7 @@
 #include "tests/support/test.h"
 #include "topic/history/repair/verify.h"
 #include "topic/history/write/publish.h"
+#include "topic/history/write/records.h"
 
 enum { ACT_MS = 1000, SCRIPT_MS = 7000, LATENCY_MS = 5, REACTION_MS = 12, BULK_SEALS = 28, WHOLE_ONE_IN = 100 };
 enum role { OWNER, KEEPER, HIDDEN, ROLE_COUNT };
@@ -102,6 +103,20 @@ static void publish(enum role role, enum subject subject, uint64_t ttl_ms)
     replica_publish(replica_of(role, subject), &event, now_of(role), &err);
 }
 
+static void write_records(enum role role, size_t count, size_t size)
+{
+    static const uint8_t filler[20000];
+    for (size_t i = 0; i < count; i++) {
+        SCOPED(buffer_free) struct buffer fields = {0};
+        dag_write_map(&fields, 1);
+        dag_write_text(&fields, slice_from_text("x"));
+        dag_write_bytes(&fields, (struct slice){filler, size + i});
+        history_write_record(replica_history(replica_of(role, PRIVATE)), RECORD_UNKNOWN, buffer_view(&fields),
+                             &play.nodes[role]->identity, NULL, &err);
+    }
+    replica_history_written(replica_of(role, PRIVATE), now_of(role));
+}
+
 static void pass(uint64_t ms)
 {
     MUST(world_run(&play.cluster->world, ms, &err));
@@ -124,6 +139,8 @@ static void second_act(void *context, uint64_t unused)
     MUST(core_service_set(core_of(OWNER), "service", CORE_SERVICE_WATCH, now_of(OWNER), &err));
     publish(HIDDEN, RULED, 0);
     publish(HIDDEN, EPHEMERAL, 0);
+    /* Enough to be compared in branches, once one is too large to push. */
+    write_records(OWNER, 17, 0);
 }
 
 static void third_act(void *context, uint64_t unused)
@@ -133,6 +150,7 @@ static void third_act(void *context, uint64_t unused)
     struct contact hidden = play.nodes[HIDDEN]->contact;
     core_service_send(core_of(OWNER), &hidden.id, "service", slice_from_text("hello"), 1, now_of(OWNER), &err);
     replica_seek_copies(replica_of(OWNER, RULED), 2, now_of(OWNER));
+    write_records(OWNER, 1, 17000);
     replica_seek_agreement(replica_of(HIDDEN, OPEN), 2, now_of(HIDDEN));
 }
 

@@ -15,7 +15,7 @@ static void begin(void)
     club_update(owner, &(struct rules_change){.add_readers = {guest_id(reader), 1}});
     club_run(1000);
     club_join(reader);
-    assert_soon(MINUTE_MS, guest_state(reader).descriptor.version == 2);
+    assert_soon(MINUTE_MS, guest_state(reader).descriptor.rank == 2);
     cluster_stop(reader->node, CLUSTER_QUIT);
 }
 

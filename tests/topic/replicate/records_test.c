@@ -1,5 +1,6 @@
 /* Signed records reach every member ahead of the seals, at a cost that follows the difference, and receipts wait for
  * them. */
+#include "tests/event/samples.h"
 #include "tests/topic/history/sample_records.h"
 #include "tests/topic/replicate/club.h"
 #include "topic/history/tables/record_sums.h"
@@ -19,13 +20,6 @@ static struct guest *gather(size_t readers, size_t outside)
     }
     club_run(90000);
     return host;
-}
-
-static void join_late(struct guest *guest, const struct guest *host)
-{
-    struct cid id;
-    assert_ok(core_join(cluster_core(guest->node), guest_id(host), &(struct topic_name){"club"}, &id,
-                        cluster_moment(guest->node), &err));
 }
 
 static void add(struct guest *guest, const struct topic_record *record)
@@ -122,7 +116,7 @@ static void a_newcomer_gets_a_share_of_the_records_before_any_seal(void **state)
     add(host, sample_revocation(&host->node->identity, &lost));
     club_run(1000);
     club_tap(note_first_fetch);
-    join_late(club_guest(1), host);
+    club_join(club_guest(1));
     assert_soon(5000, guest_status(club_guest(1)).caught_up);
     assert_true(all_hold(guest_state(host).records.count));
     assert_int_equal(revocations_at_first_seal, 1);
@@ -236,10 +230,125 @@ static void a_fact_from_one_topic_reaches_the_members_of_another(void **state)
     assert_ok(history_create(replica_history(other), &(struct rules_change){0}, cluster_moment(host->node), &err));
     replica_history_written(other, cluster_moment(host->node));
     club_run(60000);
+    other = core_replica(cluster_core(host->node), &id);
     assert_ok(history_add_record(replica_history(other), sample_revocation(&host->node->identity, &phone),
                                  RECORD_MADE_HERE, &err));
     replica_history_written(other, cluster_moment(host->node));
-    assert_soon(1000, guest_state(club_guest(2)).revocations == 1);
+    assert_soon(100, guest_state(club_guest(2)).revocations == 1);
+}
+
+/* The owner's seals have filled the keeper, and its one reader is away. */
+static struct guest *fill_a_keeper(void)
+{
+    club_begin((struct cluster_options){.seed = 1});
+    struct guest *keeper = club_add_outsider(NULL, (struct cluster_traits){.core.keep_bytes = 256 << 10});
+    struct peer_id away = sample_identity(9).id;
+    struct guest *owner = club_host_at(keeper, UNDIALLABLE, &(struct rules_change){.add_readers = {&away, 1}});
+    club_run(5000);
+    for (size_t i = 0; i < 30; i++) {
+        guest_flood(owner, 1, 16 << 10);
+        club_run(20);
+    }
+    club_run(5000);
+    assert_in_range(guest_state(keeper).events, 1, 29);
+    return owner;
+}
+
+static void a_full_keeper_takes_revocations_and_a_few_grants_and_counts_them(void **state)
+{
+    (void)state;
+    struct guest *owner = fill_a_keeper(), *keeper = club_guest(0);
+    const struct identity *self = &owner->node->identity;
+    uint64_t held = guest_state(keeper).records.count;
+    uint64_t pinned = core_status(cluster_core(keeper->node)).kept_pinned_bytes;
+    add(owner, sample_record(RECORD_GRANT, club_topic(), self, 17000, NULL));
+    assert_soon(1000, guest_state(keeper).records.count == held + 1);
+    assert_true(core_status(cluster_core(keeper->node)).kept_pinned_bytes > pinned + 17000);
+
+    add(owner, sample_record(RECORD_GRANT, club_topic(), self, 17000, NULL));
+    write_some(owner, 1, 100);
+    club_run(5000);
+    assert_int_equal(guest_state(keeper).records.count, held + 1);
+    assert_true(guest_state(owner).shared_record < guest_state(owner).own_record);
+    struct peer_id lost = sample_key(1);
+    add(owner, sample_revocation(self, &lost));
+    assert_soon(1000, guest_state(keeper).revocations == 1);
+    uint64_t rounds = guest_counters(keeper).sync_rounds;
+    club_run(3600000);
+    assert_in_range(guest_counters(keeper).sync_rounds - rounds, 0, 30);
+}
+
+static void a_reader_confirms_nothing_to_a_keeper_while_it_lacks_its_records(void **state)
+{
+    (void)state;
+    club_begin((struct cluster_options){.seed = 1});
+    struct guest *keeper = club_add_outsider(NULL, (struct cluster_traits){.core.keep_bytes = 1 << 20});
+    struct guest *reader = club_add_outsider(keeper, UNDIALLABLE);
+    struct guest *owner =
+        club_host_at(keeper, UNDIALLABLE, &(struct rules_change){.add_readers = {guest_id(reader), 1}});
+    club_run(1000);
+    club_join(reader);
+    club_run(60000);
+    reader->mutes = 1U << MESSAGE_FETCH_RECORDS | 1U << MESSAGE_COMPARE_RECORDS;
+    write_some(owner, 1, 20000);
+    club_run(100);
+    size_t confirmed = reader->sent[MESSAGE_CONFIRM];
+    guest_say(owner, "hello");
+    club_run(10000);
+    assert_int_equal(guest_state(reader).events, 1);
+    assert_int_equal(reader->sent[MESSAGE_CONFIRM], confirmed);
+    reader->mutes = 0;
+    assert_soon(120000, reader->sent[MESSAGE_CONFIRM] > confirmed);
+}
+
+static struct replica *join_inbox(struct guest *guest, const struct guest *user)
+{
+    struct cid id;
+    struct topic_name name = name_for_users(NAME_INBOX, guest_id(user), NULL);
+    assert_ok(core_join(cluster_core(guest->node), NULL, &name, &id, cluster_moment(guest->node), &err));
+    return core_replica(cluster_core(guest->node), &id);
+}
+
+static struct known_device known_to(const struct guest *guest, const struct guest *peer, const struct peer_id *device)
+{
+    struct known_device known;
+    assert_ok(devices_find(devices_of_node(cluster_store(guest->node)), guest_id(peer), device, &known, &err));
+    return known;
+}
+
+static void an_inbox_gives_a_stranger_its_users_facts_and_nothing_else(void **state)
+{
+    for (int through_keeper = 0; through_keeper <= 1; through_keeper++) {
+        club_begin((struct cluster_options){.seed = 1});
+        struct guest *hub =
+            club_add_outsider(NULL, (struct cluster_traits){.core.keep_bytes = through_keeper ? 1 << 20 : 0});
+        struct guest *user = through_keeper ? club_add_outsider(hub, UNDIALLABLE) : hub;
+        const struct identity *self = &user->node->identity;
+        struct replica *inbox = join_inbox(user, user);
+        struct history *history = replica_history(inbox);
+        struct peer_id phone = sample_key(1), lost = sample_key(2);
+        struct identity other = sample_identity(9);
+        assert_ok(history_add_record(history, sample_certificate(self, &phone), RECORD_MADE_HERE, &err));
+        assert_ok(history_add_record(history, sample_revocation(self, &lost), RECORD_MADE_HERE, &err));
+        assert_ok(history_add_record(history, sample_revocation(&other, &lost), RECORD_MADE_HERE, &err));
+        assert_ok(history_add_record(history,
+                                     sample_record(RECORD_DEVICE_NAME, &history_state(history)->id, self, 0, NULL),
+                                     RECORD_MADE_HERE, &err));
+        replica_history_written(inbox, cluster_moment(user->node));
+        club_run(10000);
+        if (through_keeper)
+            cluster_stop(user->node, CLUSTER_QUIT);
+        club_run(60000);
+
+        struct guest *stranger = club_add_outsider(hub, UNDIALLABLE);
+        struct replica *visited = join_inbox(stranger, user);
+        assert_soon(10000, known_to(stranger, user, &phone).certificate != 0);
+        assert_int_not_equal(known_to(stranger, user, &lost).revocation, 0);
+        club_run(10000);
+        assert_int_equal(history_state(replica_history(visited))->records.count, 2);
+        assert_int_equal(club_counters().messages_malformed, 0);
+        club_end(state);
+    }
 }
 
 int main(void)
@@ -255,6 +364,9 @@ int main(void)
         CLUB_TEST(forged_and_foreign_records_and_bad_questions_are_faults),
         CLUB_TEST(a_neighbour_that_makes_up_differences_does_not_hold_a_round_for_ever),
         CLUB_TEST(a_fact_from_one_topic_reaches_the_members_of_another),
+        CLUB_TEST(a_full_keeper_takes_revocations_and_a_few_grants_and_counts_them),
+        CLUB_TEST(a_reader_confirms_nothing_to_a_keeper_while_it_lacks_its_records),
+        CLUB_TEST(an_inbox_gives_a_stranger_its_users_facts_and_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

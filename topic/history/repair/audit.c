@@ -5,6 +5,7 @@
 #include "topic/history/graph/repeats.h"
 #include "topic/history/graph/sums.h"
 #include "topic/history/read/epoch.h"
+#include "topic/history/repair/audit_records.h"
 
 static enum alder_status require(bool holds, const char *what, struct alder_error *err)
 {
@@ -147,6 +148,7 @@ enum alder_status audit_catalogue(struct store *store, struct alder_error *err)
     static const char what[] = "the list of topics";
     uint64_t next_arrival;
     TRY(epoch_next_first(store, &next_arrival, err));
+    TRY(audit_facts(store, err));
     struct store_row row;
     enum alder_status status = store_first(store, STORE_TOPICS, (struct slice){0}, &row, err);
     for (; status == ALDER_OK; status = store_next(store, STORE_TOPICS, 0, &row, err)) {

@@ -13,6 +13,7 @@
 #include "topic/history/read/ranges.h"
 #include "topic/history/repair/rebuild_link.h"
 #include "topic/history/repair/rebuild_place.h"
+#include "topic/history/write/record_quota.h"
 #include "topic/history/write/sweep.h"
 
 /* The log goes on this far past the last arrival that is known, in case the ones after that are lost without trace. */
@@ -215,6 +216,9 @@ static enum alder_status restore_choices(struct rebuilding *r, struct rebuilt_to
     state->local_retain = old->local_retain;
     state->left_behind = old->left_behind;
     state->carrying = old->carrying;
+    state->last_record = max_u64(state->last_record, old->last_record < ARRIVAL_LIMIT ? old->last_record : 0);
+    state->own_record = max_u64(state->own_record, min_u64(old->own_record, state->last_record));
+    state->shared_record = min_u64(old->shared_record, state->own_record);
     /* Receipts must go on leaving out what a witness that has since been dropped stood for. */
     if (seal_key_compare(&old->gap, &state->gap) > 0)
         state->gap = old->gap;
@@ -243,6 +247,39 @@ static enum alder_status finish_topic(struct rebuilding *r, struct rebuilt_topic
         TRY(make_room(r, err));
     }
     return each_hole(r, h, STRAND, err);
+}
+
+/* ---- Signed records. They keep their serials, and the node's facts are numbered afresh. ---- */
+
+static enum alder_status take_record(struct rebuilding *r, enum store_table table, struct store_row row,
+                                     struct alder_error *err)
+{
+    (void)table;
+    if (row.key.len != SECTION_PREFIX_SIZE + STORE_NUMBER_SIZE || row.key.data[TOPIC_NUMBER_SIZE] != SECTION_RECORDS)
+        return ALDER_END;
+    uint64_t number = bytes_get_uint(row.key.data, TOPIC_NUMBER_SIZE);
+    struct held_record held;
+    if (records_unpack(&held, bytes_get_uint(row.key.data + SECTION_PREFIX_SIZE, STORE_NUMBER_SIZE), row.value, NULL) !=
+            ALDER_OK ||
+        held.serial >= ARRIVAL_LIMIT)
+        return ALDER_END;
+    enum alder_status status = topic_record_decode_verified(&held.record, held.record.encoded, NULL, err);
+    TRY(status == ALDER_MALFORMED ? ALDER_END : status);
+    bool is_fact = topic_record_is_fact(&held.record);
+    if (number == 0)
+        return is_fact ? facts_remember(r->plan->node, &held.record, err) : ALDER_END;
+    const struct rebuilt_topic *topic = map_object(&r->placing.by_old_number, &number);
+    if (!topic || (!is_fact && !cid_equal(&held.record.topic, &topic->history->view.state.id)))
+        return ALDER_END;
+    struct history *h = topic->history;
+    status = records_serial_of(&h->view, &held.cid, &(uint64_t){0}, err);
+    if (status != ALDER_END)
+        return status;
+    if (is_fact && h->current && record_quota_lists(h->current, &held.record.peer))
+        TRY(facts_remember(r->plan->node, &held.record, err));
+    held.serial = max_u64(held.serial, h->view.state.last_record + 1);
+    status = record_quota_restore(h, &held.record, err);
+    return transaction_finish(h, status == ALDER_OK ? recording_file(h, &held, err) : status, err);
 }
 
 /* ---- What this node alone knew, which is copied as it is ---- */
@@ -289,6 +326,7 @@ static enum alder_status rebuild(struct rebuilding *r, struct alder_error *err)
 {
     TRY(find_topics(r, err));
     TRY(place_seals(r, err));
+    TRY(each_old_row(r, key_start(0, SECTION_RECORDS).table, take_record, err));
     for (size_t i = 0; i < r->placing.topics.count; i++)
         TRY(finish_topic(r, map_object_at(&r->placing.topics, i), err));
     for (enum store_table table = 0; table < STORE_TABLE_COUNT; table++)

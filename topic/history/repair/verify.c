@@ -252,6 +252,10 @@ static enum alder_status check_bookkeeping(const struct history_view *view, stru
 
 enum alder_status history_verify_step(const struct history_view *view, struct verify_run *run, struct alder_error *err)
 {
+    if (!run->records.is_done)
+        TRY(audit_records_step(&run->records, view, run->depth != VERIFY_HASHES, run->verifier, err));
+    if (!run->records.is_done)
+        return ALDER_OK;
     watch_for_change(run, &view->state);
     struct step *step = calloc(1, sizeof *step);
     if (!step)

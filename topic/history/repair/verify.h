@@ -3,6 +3,7 @@
 #define ALDER_TOPIC_HISTORY_REPAIR_VERIFY_H
 
 #include "topic/history/repair/audit.h"
+#include "topic/history/repair/audit_records.h"
 
 struct verify_counts {
     uint64_t seals;
@@ -34,13 +35,14 @@ struct verify_run {
     struct verify_counts counts;
     struct seal_key position;
     struct audit audit;
+    struct record_audit records;
     uint64_t last_arrival, bytes, damaged; /* The topic's, at the last step. */
     bool has_changed;                      /* The topic changed between steps, so its totals may differ. */
     bool is_out_of_order;                  /* A seal's bookkeeping was at fault, so the totals will differ. */
 };
 
-/* Checks the next few hundred seals, or fewer large ones. Damage to a seal is reported; damage to the topic as a whole
- * ends the run with ALDER_CORRUPT. */
+/* Checks the next few hundred signed records or seals, or fewer large ones. Damage to a seal is reported; damage to the
+ * topic as a whole ends the run with ALDER_CORRUPT. */
 enum alder_status history_verify_step(const struct history_view *view, struct verify_run *run, struct alder_error *err);
 
 #endif

@@ -8,7 +8,7 @@ static enum alder_status damaged(uint64_t serial, struct alder_error *err)
 }
 
 /* The value is the record's CID, then the record. */
-static enum alder_status unpack(struct held_record *out, uint64_t serial, struct slice value, struct alder_error *err)
+enum alder_status records_unpack(struct held_record *out, uint64_t serial, struct slice value, struct alder_error *err)
 {
     out->serial = serial;
     if (value.len <= CID_SIZE ||
@@ -27,7 +27,7 @@ enum alder_status records_seek(struct store *store, uint64_t number, uint64_t af
     TRY(store_seek(store, key.table, STORE_AFTER, key_view(&key), SECTION_PREFIX_SIZE, &row, err));
     if (row.key.len != key.len)
         return damaged(after + 1, err);
-    return unpack(out, bytes_get_uint(row.key.data + SECTION_PREFIX_SIZE, 8), row.value, err);
+    return records_unpack(out, bytes_get_uint(row.key.data + SECTION_PREFIX_SIZE, 8), row.value, err);
 }
 
 enum alder_status records_next(const struct history_view *view, uint64_t after, struct held_record *out,
@@ -44,7 +44,7 @@ enum alder_status records_read(const struct history_view *view, uint64_t serial,
 {
     struct slice value;
     TRY(section_read(view->store, key_of_number(view->state.number, SECTION_RECORDS, serial), &value, err));
-    return unpack(out, serial, value, err);
+    return records_unpack(out, serial, value, err);
 }
 
 enum alder_status records_serial_of(const struct history_view *view, const struct cid *cid, uint64_t *serial,

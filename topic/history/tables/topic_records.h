@@ -33,6 +33,7 @@ enum alder_status records_next_of(const struct history_view *view, enum topic_re
 /* For the modules that file them. The number is a topic's, or 0 for the facts that the node remembers. */
 enum alder_status records_seek(struct store *store, uint64_t number, uint64_t after, struct held_record *out,
                                struct alder_error *err);
+enum alder_status records_unpack(struct held_record *out, uint64_t serial, struct slice value, struct alder_error *err);
 struct key records_kind_key(uint64_t topic_number, uint64_t kind, const struct peer_id *peer, uint64_t serial);
 
 #endif

@@ -77,7 +77,7 @@ static bool has_all(struct confirm *confirm, const struct neighbour *keeper)
 {
     const struct confirm_link *link = link_of(confirm, keeper);
     const struct history_view *view = env_view(confirm->env);
-    if (view == NULL)
+    if (view == NULL || !taking_is_level(confirm->taking, keeper))
         return false;
     /* Heads vouch for their ancestors only in a history without gaps. A round may end short of an offered head. */
     bool by_heads = link->head_count > 0 && !history_has_gaps(&view->state);

@@ -4,6 +4,7 @@
 #define ALDER_TOPIC_REPLICATE_KEEPING_CONFIRM_H
 
 #include "topic/replicate/publish/receipts.h"
+#include "topic/replicate/records/taking.h"
 
 enum { CHECK_HEADS_MAX = 16 };
 
@@ -21,6 +22,7 @@ struct confirm {
     struct schedule *schedule;
     struct receipts *receipts;
     size_t annex;
+    struct taking *taking;
 };
 
 void confirm_on_check(struct confirm *confirm, struct neighbour *from, const struct message *message,

@@ -73,7 +73,7 @@ static enum alder_status take_all(struct taking *taking, struct neighbour *from,
             return status;
         haul->taken += status == ALDER_OK;
         haul->refused += status != ALDER_OK;
-        haul->lacked_room |= status == ALDER_LIMIT;
+        haul->lacked_room |= status == ALDER_LIMIT && novelties.records.items[i].kind <= RECORD_GRANT;
     }
     return ALDER_OK;
 }
@@ -84,6 +84,7 @@ struct haul taking_read(struct taking *taking, struct neighbour *from, size_t co
     struct taking_link *link = taking_link(taking, from);
     struct haul haul = {0};
     struct alder_error err;
+    size_t size = items->rest.len;
     bool was_served = link->position == history_state(env->history)->last_record;
     if (count > RECORDS_PER_MESSAGE) {
         dag_fail(items, "%zu records at once, at most %d are allowed", count, RECORDS_PER_MESSAGE);
@@ -96,6 +97,8 @@ struct haul taking_read(struct taking *taking, struct neighbour *from, size_t co
     if (haul.taken > 0)
         env_wrote(env);
     link->lacked_room |= haul.lacked_room;
+    if (haul.lacked_room && topic_state_is_for_others(history_state(env->history)))
+        env->port->keeper_full(env->context, &from->member.contact.id, size);
     return haul;
 }
 
@@ -126,6 +129,14 @@ void taking_on_have(struct taking *taking, struct neighbour *from, const struct 
     memcpy(link->digest, message->summary.digest, FINGERPRINT_SIZE);
     link->owed = true;
     link->owed_ms = 0;
+}
+
+void taking_room_gained(struct taking *taking)
+{
+    FOR_EACH_NEIGHBOUR (neighbour, taking->neighbours) {
+        if (taking_link(taking, neighbour)->lacked_room)
+            taking_link(taking, neighbour)->owed_ms = 0;
+    }
 }
 
 void taking_commit_failed(struct taking *taking)

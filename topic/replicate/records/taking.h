@@ -12,7 +12,7 @@ struct taking_link {
     bool owed;                        /* A pass is to be made (see pass.h), */
     uint64_t owed_ms;                 /* from then on. */
     bool passing;
-    bool lacked_room;  /* For one of its records, in the latest pass or since. */
+    bool lacked_room;  /* For one of its records that protect or open events, in the latest pass or since. */
     unsigned refusals; /* Passes in a row that left records behind. */
     uint64_t position; /* It needs none of our records up to this serial pushed. */
 };
@@ -43,6 +43,7 @@ void taking_on_push(struct taking *taking, struct neighbour *from, size_t count,
 void taking_on_have(struct taking *taking, struct neighbour *from, const struct message *message);
 /* Records were left behind: asks again later, and less often each time. */
 void taking_put_off(struct taking *taking, const struct neighbour *neighbour);
+void taking_room_gained(struct taking *taking);
 void taking_commit_failed(struct taking *taking);
 
 /* Whether a pass is owed, now or later. */

@@ -392,8 +392,10 @@ bool sync_tick(struct sync *sync)
 static void schedule_records(struct sync *sync)
 {
     FOR_EACH_NEIGHBOUR (neighbour, sync->neighbours) {
-        if (schedule_link(&sync->schedule, neighbour)->due == SYNC_AFRESH || !taking_is_due(sync->taking, neighbour))
+        struct schedule_link *link = schedule_link(&sync->schedule, neighbour);
+        if ((link->due == SYNC_AFRESH && !link->awaits_room) || !taking_is_due(sync->taking, neighbour))
             continue;
+        link->awaits_room = false; /* A full keeper still takes some records. */
         schedule_round(&sync->schedule, neighbour, SYNC_AFRESH);
         return;
     }

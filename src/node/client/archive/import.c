@@ -19,7 +19,7 @@
 #include "topic/history/tables/seal_records.h"
 #include "topic/history/write/admit.h"
 
-enum { READ_SIZE = 256 << 10, BATCH_BYTES = 1 << 20 };
+enum { READ_SIZE = 256 << 10, BATCH_BYTES = 1 << 20, BATCH_RECORDS = 512 };
 
 struct import {
     struct alder_node *node;
@@ -29,6 +29,7 @@ struct import {
     struct alder_import_report report;
     bool has_stored;
     bool has_incomplete;
+    bool owes_records;           /* The topic has not taken them all, and may once it has more seals. */
     struct indexed_seal doubted; /* The first incomplete one since a seal was last taken; zeroed if there is none. */
     struct alder_error fault;    /* The first in the archive. What is whole is still imported. */
     uint8_t chunk[READ_SIZE];
@@ -188,15 +189,54 @@ static enum alder_status send_batch(struct import *import, struct alder_error *e
     return status;
 }
 
+/* A record that the rules refuse is no fault: whose records a topic takes depends on the seals that a node has held. */
+static enum alder_status send_record_batch(struct import *import, struct buffer *records, bool is_last,
+                                           struct alder_error *err)
+{
+    struct call call = {.message = message_about(CONTROL_IMPORT, &import->archive.topic)};
+    struct alder_error cause;
+    TRY(buffer_status(records, err));
+    call.message.bytes = buffer_view(records);
+    call.message.stops = is_last;
+    enum alder_status status = call_host(import->node, &call, &cause);
+    import->owes_records |= status == ALDER_OK && call.answer.count > 0;
+    buffer_clear(records);
+    return note_fault(import, status, &cause, err);
+}
+
+static enum alder_status send_records(struct import *import, struct alder_error *err)
+{
+    if (!import->owes_records)
+        return ALDER_OK;
+    import->owes_records = false;
+    struct archive_index *index = &import->archive.index;
+    SCOPED(buffer_free) struct buffer records = {0}, storage = {0};
+    struct block_place place = {0};
+    enum alder_status status;
+    for (size_t count = 1; (status = archive_index_next_record(index, &place, err)) == ALDER_OK; count++) {
+        struct slice record;
+        TRY(archive_index_read(index, place, &storage, &record, err));
+        dag_write_bytes(&records, record);
+        if (records.len >= BATCH_BYTES || count % BATCH_RECORDS == 0)
+            TRY(send_record_batch(import, &records, false, err));
+    }
+    TRY(end_is_ok(status));
+    return records.len > 0 || records.failed ? send_record_batch(import, &records, false, err) : ALDER_OK;
+}
+
 /* It stops at the first fault. The seals before one in the file are still sent, and a fault in those comes first. */
 static enum alder_status send_seals(struct import *import, struct alder_error *err)
 {
     struct archive *archive = &import->archive;
     struct alder_error cause;
     enum alder_status status;
-    while ((status = archive_pack_next(archive, &cause)) == ALDER_OK)
-        if (archive->parcels.len >= BATCH_BYTES || archive->seals.count == IMPORT_PARCELS_MAX)
-            TRY(send_batch(import, err));
+    for (size_t batches = 0; (status = archive_pack_next(archive, &cause)) == ALDER_OK;) {
+        if (archive->parcels.len < BATCH_BYTES && archive->seals.count < IMPORT_PARCELS_MAX)
+            continue;
+        TRY(send_batch(import, err));
+        if (++batches == 1) /* That has brought the rules. */
+            TRY(send_records(import, err));
+    }
     if (status == ALDER_END || status == ALDER_MALFORMED)
         TRY(send_batch(import, err));
     return status == ALDER_END ? ALDER_OK : error_set(err, status, "%s", cause.message);
@@ -302,7 +342,12 @@ static enum alder_status run(struct import *import, int fd, struct alder_error *
     TRY(read_archive(import, fd, err));
     if (archive->has_topic && (archive->index.has_seals || !archive->is_partial)) {
         TRY(find_last_arrival(import->node, &archive->topic, &start, err));
+        import->owes_records = true;
+        TRY(send_records(import, err));
         TRY(note_fault(import, admit_archive(import, &cause), &cause, err));
+        TRY(send_records(import, err));
+        if (import->fault.status == ALDER_OK)
+            TRY(send_record_batch(import, &(struct buffer){0}, true, err));
         TRY(settling_finish(import->node, &archive->topic.id, err));
         TRY(tally(&import->report, import->node, archive, start, err));
     }

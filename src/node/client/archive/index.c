@@ -1,11 +1,12 @@
 #include "node/client/archive/index.h"
 
 #include "base/scope.h"
+#include "event/topic_record.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { TAG_BLOCK = 'b', TAG_DELETION = 'd', TAG_SEAL = 's' };
+enum { TAG_BLOCK = 'b', TAG_DELETION = 'd', TAG_RECORD = 'r', TAG_SEAL = 's' };
 
 struct block_key {
     uint8_t tag;
@@ -22,6 +23,11 @@ struct deletion_key {
     uint8_t tag;
     struct cid target;
     struct peer_id deleter;
+};
+
+struct record_key {
+    uint8_t tag;
+    uint8_t offset[8];
 };
 
 struct indexed_deletion {
@@ -110,6 +116,20 @@ enum alder_status archive_index_find_deletion(struct archive_index *index, const
     return buffer_status(out, err);
 }
 
+static struct record_key record_key_of(struct block_place place)
+{
+    struct record_key key = {.tag = TAG_RECORD};
+    bytes_put_uint(key.offset, sizeof key.offset, place.offset);
+    return key;
+}
+
+enum alder_status archive_index_next_record(struct archive_index *index, struct block_place *place,
+                                            struct alder_error *err)
+{
+    struct record_key key = record_key_of(*place);
+    return scratch_next(index->table, (uint8_t *)&key, sizeof key, place, sizeof *place, err);
+}
+
 /* ---- Adding ---- */
 
 /* Any publisher can list a forged one, which must not take the place of the true one. */
@@ -125,6 +145,19 @@ static enum alder_status add_deletion(struct archive_index *index, const struct 
     struct indexed_deletion value = {.len = deletion->encoded.len};
     memcpy(value.bytes, deletion->encoded.data, value.len);
     return scratch_put(index->table, BYTES_OF(key), BYTES_OF(value), err);
+}
+
+/* ALDER_END if the block is no signed record. Its signer can give one the fields of a seal too, so the signature
+ * decides. */
+static enum alder_status add_record(struct archive_index *index, const struct car_block *block,
+                                    struct block_place place, struct alder_error *err)
+{
+    enum alder_status status = topic_record_decode_verified(&(struct topic_record){0}, block->data, NULL, NULL);
+    if (status != ALDER_OK)
+        return status == ALDER_NO_MEMORY ? error_no_memory(err) : ALDER_END;
+    struct record_key key = record_key_of(place);
+    TRY(scratch_put(index->table, BYTES_OF(key), BYTES_OF(place), err));
+    return archive_index_mark(index, &block->cid, place, BLOCK_USED, err);
 }
 
 /* Of a seal that occurs more than once, the copy with the longest run is kept. */
@@ -180,6 +213,9 @@ enum alder_status archive_index_add(struct archive_index *index, const struct ca
     }
     TRY(archive_index_end(index, err));
     struct block_place place = {.offset = block->offset, .size = (uint32_t)block->size}, earlier;
+    enum alder_status status = add_record(index, block, place, err);
+    if (status != ALDER_END)
+        return status;
     if (seal_decode(&(struct seal){0}, block->data, NULL) == ALDER_OK)
         return open_seal(index, block, place, err);
     struct deletion deletion;
@@ -189,7 +225,7 @@ enum alder_status archive_index_add(struct archive_index *index, const struct ca
     }
     if (cid_is_none(&index->topic))
         index->topic = block->cid;
-    enum alder_status status = get_place(index, &block->cid, &earlier, err);
+    status = get_place(index, &block->cid, &earlier, err);
     if (status != ALDER_END)
         return status;
     index->unused++;
