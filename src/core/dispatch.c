@@ -294,7 +294,7 @@ uint64_t core_deadline_ms(const struct core *core)
         dht_deadline_ms(core->dht),
         core->watches.found.count > 0 ? 0 : MOMENT_NEVER,
         core->services.channels.due_ms,
-        timers_deadline_ms(&core->topics.timers),
+        topics_deadline_ms(&core->topics),
         keeper_deadline_ms(&core->keeper),
         commits_deadline_ms(&core->commits),
     };

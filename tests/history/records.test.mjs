@@ -17,7 +17,7 @@ async function rootsOf(folder, topic) {
 
 async function assertHolds(folder, topic, records) {
   const roots = await rootsOf(folder, topic);
-  assert.deepEqual(records.filter(({ cid }) => !roots.includes(`${cid}`)), []);
+  assert.deepEqual(records.map(({ cid }) => `${cid}`).filter((cid) => !roots.includes(cid)), []);
 }
 
 async function privateTopic(world) {

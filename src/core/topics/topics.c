@@ -336,3 +336,8 @@ void topics_tick(struct topics *topics)
         take_turn(topics, entry);
     }
 }
+
+uint64_t topics_deadline_ms(const struct topics *topics)
+{
+    return topics->last_fact != topics->replicas->histories->last_fact ? 0 : timers_deadline_ms(&topics->timers);
+}

@@ -27,6 +27,7 @@ enum alder_status topics_load(struct topics *topics, struct alder_error *err);
 void topics_free(struct topics *topics);
 /* Gives a turn to the topics that are due, and visits no other. */
 void topics_tick(struct topics *topics);
+uint64_t topics_deadline_ms(const struct topics *topics);
 
 /* NULL for a dormant topic too. */
 struct topic *topics_find(const struct topics *topics, const struct cid *id);

@@ -199,7 +199,7 @@ static enum alder_status send_record_batch(struct import *import, struct buffer 
     call.message.bytes = buffer_view(records);
     call.message.stops = is_last;
     enum alder_status status = call_host(import->node, &call, &cause);
-    import->owes_records |= status == ALDER_OK && call.answer.count > 0;
+    import->owes_records |= status != ALDER_OK || call.answer.count > 0;
     buffer_clear(records);
     return note_fault(import, status, &cause, err);
 }
