@@ -39,17 +39,16 @@ enum control_type {
     CONTROL_UPDATE,       /* owner, name, rules */
     CONTROL_SYNC,         /* owner, name, count, timeout_ms. Answered by COUNT. */
     CONTROL_WAIT_STORED,  /* The same. */
-    CONTROL_IMPORT, /* owner, name, items (of control_parcel), bytes (records), stops (the end). Answered by VERDICTS.
-                     */
-    CONTROL_REPAIR, /* topic, bytes (a seal key, or none), insists: see mending_repair. */
-    CONTROL_SETTLE, /* topic, insists: see core_settle. Answered by SETTLED. */
-    CONTROL_DEVICE, /* bytes (a certificate or revocation of an identity here), key (a record of a name, or none) */
-    CONTROL_PUBLISH_TO,  /* owner, name, session, linger_ms, stops (at a conflict). Joins, if it is a call. */
-    CONTROL_PUBLISH,     /* sequence, draft: an array, not a map. Ends in PUBLISHED or REFUSED. */
-    CONTROL_FLUSH,       /* Cuts lingering short. */
-    CONTROL_FOLLOW,      /* owner, name. Gives a STORED and a CAUGHT_UP; starts STORED and EPHEMERAL on conduit 0. */
-    CONTROL_OBSERVE,     /* As FOLLOW, without joining. */
-    CONTROL_WATCH,       /* text (a pattern). As OBSERVE of control_topic_set. Joins new matches, each with a STORED. */
+    CONTROL_IMPORT,       /* owner, name, items (control_parcel), bytes (records), stops. Answered by VERDICTS. */
+    CONTROL_REPAIR,       /* topic, bytes (a seal key, or none), insists: see mending_repair. */
+    CONTROL_SETTLE,       /* topic, insists: see core_settle. Answered by SETTLED. */
+    CONTROL_DEVICE,     /* bytes (a certificate or revocation of an identity here), key (a record of a name, or none) */
+    CONTROL_PUBLISH_TO, /* owner, name, session, linger_ms, stops (at a conflict). Joins, if it is a call. */
+    CONTROL_PUBLISH,    /* sequence, draft: an array, not a map. Ends in PUBLISHED or REFUSED. */
+    CONTROL_FLUSH,      /* Cuts lingering short. */
+    CONTROL_FOLLOW,     /* owner, name. Gives a STORED and a CAUGHT_UP; starts STORED and EPHEMERAL on conduit 0. */
+    CONTROL_OBSERVE,    /* As FOLLOW, without joining. */
+    CONTROL_WATCH,      /* text (a pattern). As OBSERVE of control_topic_set. Joins new matches, each with a STORED. */
     CONTROL_HEAR_MARKED, /* As OBSERVE of control_marked_topics, with no CAUGHT_UP. */
     CONTROL_VET,         /* topic, or none for all. Starts REQUEST. */
     CONTROL_VERDICT,     /* topic, request, refuse, text */
@@ -68,16 +67,16 @@ enum control_type {
     CONTROL_SETTLED,     /* count (0 once it is), sequence (the topic's last arrival) */
     CONTROL_NODE_STATE,  /* node_state */
     CONTROL_TOPIC_STATE, /* topic_state */
-    CONTROL_VERDICTS,  /* items (of control_verdict), text (the first refusal's cause), count (of records not taken) */
-    CONTROL_NOTICE,    /* key (its kind), name (a canonical topic), text */
-    CONTROL_PUBLISHED, /* sequence, bytes (the digests of that event and those after it) */
-    CONTROL_REQUESTED, /* sequence, request: it is on disk under that id. */
-    CONTROL_REFUSED,   /* sequence, status, text */
-    CONTROL_STORED,    /* topic */
-    CONTROL_CAUGHT_UP, /* topic, or none for the watches */
-    CONTROL_EPHEMERAL, /* topic, bytes */
-    CONTROL_REQUEST,   /* topic, request, bytes */
-    CONTROL_DELIVER,   /* node (the sender), bytes; text and tag, unless it is a reply */
+    CONTROL_VERDICTS,    /* items (of control_verdict), text (the first refusal's cause), count (records left) */
+    CONTROL_NOTICE,      /* key (its kind), name (a canonical topic), text */
+    CONTROL_PUBLISHED,   /* sequence, bytes (the digests of that event and those after it) */
+    CONTROL_REQUESTED,   /* sequence, request: it is on disk under that id. */
+    CONTROL_REFUSED,     /* sequence, status, text */
+    CONTROL_STORED,      /* topic */
+    CONTROL_CAUGHT_UP,   /* topic, or none for the watches */
+    CONTROL_EPHEMERAL,   /* topic, bytes */
+    CONTROL_REQUEST,     /* topic, request, bytes */
+    CONTROL_DELIVER,     /* node (the sender), bytes; text and tag, unless it is a reply */
     CONTROL_UNDELIVERED, /* tag, status, text */
     CONTROL_PROVIDERS,   /* text, tag, bytes (node ids), node (this one) */
     CONTROL_TYPE_COUNT

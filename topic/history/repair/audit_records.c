@@ -56,7 +56,7 @@ static enum alder_status audit_branch(const struct history_view *view, uint64_t 
     return require(memcmp(&total, whole, sizeof total) == 0, err);
 }
 
-static enum alder_status audit_totals(struct record_audit *audit, const struct history_view *view,
+static enum alder_status check_totals(struct record_audit *audit, const struct history_view *view,
                                       struct alder_error *err)
 {
     const struct topic_state *state = &view->state;
@@ -91,7 +91,7 @@ enum alder_status audit_records_step(struct record_audit *audit, const struct hi
     for (size_t i = 0; i < signatures.checks.count; i++)
         if (!signatures.checks.items[i].holds)
             return error_set(err, ALDER_CORRUPT, "the signature of a stored record does not hold");
-    return status == ALDER_END ? audit_totals(audit, view, err) : ALDER_OK;
+    return status == ALDER_END ? check_totals(audit, view, err) : ALDER_OK;
 }
 
 enum alder_status audit_facts(struct store *store, struct alder_error *err)
