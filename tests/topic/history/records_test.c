@@ -186,6 +186,37 @@ static void a_known_revocation_follows_work_into_a_public_topic(void **state)
     party_free(owner);
 }
 
+static void a_new_topic_gets_what_was_known_before_even_if_ephemeral(void **state)
+{
+    (void)state;
+    struct party *owner = party_create((struct rules_change){0});
+    remember(owner, sample_certificate(party_person(ALICE), key_of(ALICE_PHONE)));
+    struct history *later;
+    assert_ok(history_open(&later, &owner->node, key_of(OWNER), "later", &err));
+    assert_ok(history_create(later, &(struct rules_change){.ephemeral = true, .add_readers = party_only(ALICE)},
+                             owner->now, &err));
+    while (history_has_standing_work(later))
+        assert_ok(history_tick(later, owner->now, &err));
+    struct device_keys devices;
+    assert_ok(devices_list(devices_of_topic(history_pending(later)), key_of(ALICE), &devices, &err));
+    assert_int_equal(devices.count, 1);
+    history_close(later);
+    party_free(owner);
+}
+
+static void a_root_cannot_fill_the_memory_by_signing_with_ever_new_devices(void **state)
+{
+    (void)state;
+    struct party *owner = party_create((struct rules_change){0});
+    for (uint64_t i = 0; i < 300; i++) {
+        struct peer_id key = sample_key(i);
+        struct certificate certificate = certificate_make(party_person(ALICE), &key);
+        assert_ok(facts_remember_certificate(&owner->node, key_of(ALICE), &certificate, &err));
+    }
+    assert_int_equal(owner->node.last_fact, 256);
+    party_free(owner);
+}
+
 static void at_most_32_devices_are_heeded(void **state)
 {
     (void)state;
@@ -287,6 +318,8 @@ int main(void)
         cmocka_unit_test(records_count_towards_the_quota_on_disk_and_outlast_retention),
         cmocka_unit_test(facts_follow_a_reader_into_a_private_topic),
         cmocka_unit_test(a_known_revocation_follows_work_into_a_public_topic),
+        cmocka_unit_test(a_new_topic_gets_what_was_known_before_even_if_ephemeral),
+        cmocka_unit_test(a_root_cannot_fill_the_memory_by_signing_with_ever_new_devices),
         cmocka_unit_test(at_most_32_devices_are_heeded),
         cmocka_unit_test(any_lost_row_is_found_and_a_rebuild_mends_it),
         cmocka_unit_test(a_purge_takes_the_records_and_leaves_the_nodes_memory),

@@ -1,5 +1,6 @@
 /* Signed records reach every member ahead of the seals, at a cost that follows the difference, and receipts wait for
  * them. */
+#include "core/links/wire.h"
 #include "tests/event/samples.h"
 #include "tests/topic/history/sample_records.h"
 #include "tests/topic/replicate/club.h"
@@ -155,6 +156,20 @@ static void no_receipt_comes_from_a_node_that_lacks_the_latest_record(void **sta
     write_some(host, 70, 100);
     assert_soon(5000, guest_status(host).only_here == 0 && guest_status(host).agreeing == 1);
     assert_int_equal(guest_state(club_guest(1)).records.count, guest_state(host).records.count);
+}
+
+static void a_receipt_that_is_older_than_the_latest_record_does_not_count(void **state)
+{
+    (void)state;
+    struct guest *host = gather(2, 0), *other = club_guest(1);
+    guest_say(host, "hello");
+    replica_seek_copies(guest_replica(host), 1, cluster_moment(host->node));
+    for (size_t before = other->sent[MESSAGE_RECEIPT]; other->sent[MESSAGE_RECEIPT] == before;)
+        club_run(1);
+    host->mutes = 1U << MESSAGE_RECORDS | 1U << MESSAGE_HAVE_RECORDS;
+    write_some(host, 1, 100);
+    club_run(5000);
+    assert_true(guest_state(host).shared_record < guest_state(host).own_record);
 }
 
 static void a_record_with_no_seal_gets_a_receipt_too(void **state)
@@ -347,6 +362,17 @@ static void an_inbox_gives_a_stranger_its_users_facts_and_nothing_else(void **st
         club_run(10000);
         assert_int_equal(history_state(replica_history(visited))->records.count, 2);
         assert_int_equal(club_counters().messages_malformed, 0);
+
+        SCOPED_LIST struct message_list list = {.count = 1};
+        SCOPED(buffer_free) struct buffer sent = {0};
+        dag_write_bytes(&list.items, sample_certificate(&other, &phone)->encoded);
+        dag_write_array(&sent, 3);
+        dag_write_uint(&sent, WIRE_TOPIC);
+        dag_write_bytes(&sent, (struct slice){history_state(replica_history(visited))->id.bytes, CID_SIZE});
+        message_write_head(&sent, &(struct message){.type = MESSAGE_RECORDS, .list = message_list_view(&list)});
+        buffer_append(&sent, list.items.data, list.items.len);
+        assert_true(cluster_inject(stranger->node, hub->node, REPLICA_BULK, buffer_view(&sent)));
+        assert_soon(100, guest_counters(hub).messages_malformed == 1);
         club_end(state);
     }
 }
@@ -360,6 +386,7 @@ int main(void)
         CLUB_TEST(a_newcomer_gets_a_share_of_the_records_before_any_seal),
         CLUB_TEST(a_public_topics_newcomer_takes_revocations_once_it_has_the_rules),
         CLUB_TEST(no_receipt_comes_from_a_node_that_lacks_the_latest_record),
+        CLUB_TEST(a_receipt_that_is_older_than_the_latest_record_does_not_count),
         CLUB_TEST(a_record_with_no_seal_gets_a_receipt_too),
         CLUB_TEST(forged_and_foreign_records_and_bad_questions_are_faults),
         CLUB_TEST(a_neighbour_that_makes_up_differences_does_not_hold_a_round_for_ever),

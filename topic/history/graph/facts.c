@@ -2,6 +2,9 @@
 
 #include "topic/history/graph/writer.h"
 
+/* A root can sign each object with a new device. Beyond this many, only a record of a certificate counts. */
+enum { MET_DEVICES_MAX = 256 };
+
 static const struct peer_id *subject_of(const struct topic_record *fact)
 {
     return fact->kind == RECORD_REVOCATION ? &fact->revoked : &fact->certificate.device;
@@ -69,6 +72,17 @@ enum alder_status facts_remember_certificate(struct history_node *node, const st
 {
     if (peer_id_is_none(&certificate->device))
         return ALDER_OK;
+    struct device_source memory = devices_of_node(overlay_view(node->overlay));
+    struct known_device known, other = {0};
+    TRY(devices_find(memory, peer, &certificate->device, &known, err));
+    if (known.certificate != 0)
+        return ALDER_OK;
+    size_t count = 0;
+    enum alder_status status = ALDER_OK;
+    while (count < MET_DEVICES_MAX && (status = devices_next(memory, peer, &other, err)) == ALDER_OK)
+        count++;
+    if (status != ALDER_END)
+        return status;
     SCOPED(buffer_free) struct buffer encoded = {0};
     topic_record_write_certificate(&encoded, peer, certificate);
     TRY(buffer_status(&encoded, err));

@@ -8,7 +8,7 @@
 
 /* Both take only what has been verified, and change nothing if it is known. */
 enum alder_status facts_remember(struct history_node *node, const struct topic_record *fact, struct alder_error *err);
-/* Nothing for a certificate that is none. */
+/* For one that was met in another object. Nothing if it is none, or very many of the peer's are known. */
 enum alder_status facts_remember_certificate(struct history_node *node, const struct peer_id *peer,
                                              const struct certificate *certificate, struct alder_error *err);
 /* Sets node->last_fact from the store. */

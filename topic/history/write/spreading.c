@@ -143,6 +143,8 @@ enum alder_status spreading_step(struct history *h, struct alder_error *err)
         return ALDER_OK;
     if (has_new_rules(h))
         TRY(serve_listed(h, err));
+    if (has_new_rules(h))
+        return ALDER_OK;
     if (h->view.state.spread_workers > 0)
         TRY(serve_workers(h, err));
     for (size_t reads = 0; reads < STEP_READS && h->view.state.spread_fact < h->node->last_fact; reads++)
