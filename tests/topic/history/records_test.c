@@ -144,6 +144,18 @@ static void records_count_towards_the_quota_on_disk_and_outlast_retention(void *
     party_free(owner);
 }
 
+static void the_heads_digest_covers_the_records(void **state)
+{
+    (void)state;
+    struct party *owner = party_create((struct rules_change){.make_private = true});
+    uint8_t before[FINGERPRINT_SIZE], after[FINGERPRINT_SIZE];
+    history_digest(before, party_state(owner));
+    assert_ok(write_as(owner, party_person(OWNER), LATER_KIND, 0));
+    history_digest(after, party_state(owner));
+    assert_memory_not_equal(before, after, FINGERPRINT_SIZE);
+    party_free(owner);
+}
+
 /* ---- The node's memory ---- */
 
 static void facts_follow_a_reader_into_a_private_topic(void **state)
@@ -316,6 +328,7 @@ int main(void)
         cmocka_unit_test(strangers_share_one_quota_and_past_readers_are_none),
         cmocka_unit_test(no_quota_keeps_out_the_revocation_and_cut_of_a_device_with_work),
         cmocka_unit_test(records_count_towards_the_quota_on_disk_and_outlast_retention),
+        cmocka_unit_test(the_heads_digest_covers_the_records),
         cmocka_unit_test(facts_follow_a_reader_into_a_private_topic),
         cmocka_unit_test(a_known_revocation_follows_work_into_a_public_topic),
         cmocka_unit_test(a_new_topic_gets_what_was_known_before_even_if_ephemeral),
