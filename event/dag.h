@@ -103,7 +103,8 @@ void dag_write_list(struct buffer *out, struct dag_list list);
 struct slice dag_map_get(struct slice map, const char *key);
 void dag_write_map_with(struct buffer *out, struct slice map, const char *key, struct slice value);
 
-/* Appends any block as one line of JSON, for people to read. Links become CIDs, the keys in author, publisher and peers
+/* Appends any block as one line of JSON, for people to read. Links become CIDs, the keys in author, publisher, peers,
+ * admins and signer
  * become peer ids, and other bytes become base64. Every control character is escaped, so the text is safe for a
  * terminal. */
 enum alder_status dag_to_json(struct buffer *out, struct slice encoded, struct alder_error *err);

@@ -12,7 +12,8 @@
 static bool holds_peers(struct slice key)
 {
     return slice_equal(key, slice_from_text("author")) || slice_equal(key, slice_from_text("publisher")) ||
-           slice_equal(key, slice_from_text("peers"));
+           slice_equal(key, slice_from_text("peers")) || slice_equal(key, slice_from_text("admins")) ||
+           slice_equal(key, slice_from_text("signer"));
 }
 
 static void append_bytes(struct buffer *out, struct slice bytes, struct slice key)

@@ -9,10 +9,11 @@
 #include "chat/pointer.h"
 #include "node/extension.h"
 #include "node/folder/groups.h"
+#include "topic/history/tables/leavings.h"
 #include "topic/replicate/common/exclusion.h"
 
 /* A conversation, with what it points to. */
-struct entry {
+struct listed {
     struct alder_conversation shown;
     struct cid id;
     struct topic_text topic;
@@ -23,7 +24,7 @@ struct listing {
     struct peer_id user;
     uint64_t now_ms;
     blocked_list blocked;
-    ARRAY_OF(struct entry) entries;
+    ARRAY_OF(struct listed) entries;
 };
 
 static struct group_position mark_of(const struct peer_id *user)
@@ -33,7 +34,7 @@ static struct group_position mark_of(const struct peer_id *user)
     return mark;
 }
 
-static enum alder_status count_unread(const struct listing *listing, struct store *store, struct entry *entry,
+static enum alder_status count_unread(const struct listing *listing, struct store *store, struct listed *entry,
                                       struct alder_error *err)
 {
     struct group_position mark = mark_of(&listing->user);
@@ -51,7 +52,7 @@ static enum alder_status count_unread(const struct listing *listing, struct stor
     return end_is_ok(status);
 }
 
-static enum alder_status find_latest(const struct listing *listing, struct store *store, struct entry *entry,
+static enum alder_status find_latest(const struct listing *listing, struct store *store, struct listed *entry,
                                      struct alder_error *err)
 {
     struct replay *replay;
@@ -67,7 +68,7 @@ static enum alder_status find_latest(const struct listing *listing, struct store
 }
 
 /* Leaves entry->shown.member_count 0 unless the user is a member. */
-static enum alder_status read_members(const struct peer_id *user, const struct history_view *view, struct entry *entry,
+static enum alder_status read_members(const struct peer_id *user, const struct history_view *view, struct listed *entry,
                                       struct alder_error *err)
 {
     struct name_parts parts = name_split(view->state.name.text);
@@ -77,11 +78,13 @@ static enum alder_status read_members(const struct peer_id *user, const struct h
         if (first || peer_id_equal(&parts.users[1], user))
             entry->shown.member_count = peer_id_equal(&entry->partner, user) ? 1 : 2;
     } else if (parts.kind == NAME_GROUP) {
-        struct descriptor *rules;
+        SCOPED_DESCRIPTOR struct descriptor *rules = NULL;
         TRY(history_load_descriptor(&rules, view->store, &view->state.descriptor, err));
-        if (rules && peer_list_has(rules->readers.peers, user))
+        bool has_left = false;
+        if (rules)
+            TRY(leavings_has_left(view, rules, user, &has_left, err));
+        if (rules && peer_list_has(rules->readers.peers, user) && !has_left)
             entry->shown.member_count = rules->readers.peers.count;
-        descriptor_release(rules);
         struct exclusion exclusion;
         TRY(exclusion_read(&exclusion, view->store, &view->state, err));
         if (exclusion.kind != EXCLUSION_NONE)
@@ -93,7 +96,7 @@ static enum alder_status read_members(const struct peer_id *user, const struct h
 static enum alder_status list_conversation(void *context, const struct history_view *view, struct alder_error *err)
 {
     struct listing *listing = context;
-    struct entry entry = {.id = view->state.id, .topic = topic_format(&view->state.owner, view->state.name.text)};
+    struct listed entry = {.id = view->state.id, .topic = topic_format(&view->state.owner, view->state.name.text)};
     TRY(read_members(&listing->user, view, &entry, err));
     if (entry.shown.member_count == 0 || blocked_has(&listing->blocked, &entry.partner))
         return ALDER_OK;
@@ -104,7 +107,7 @@ static enum alder_status list_conversation(void *context, const struct history_v
 
 static int latest_first(const void *a, const void *b)
 {
-    const struct entry *one = a, *other = b;
+    const struct listed *one = a, *other = b;
     if (one->shown.latest_us != other->shown.latest_us)
         return one->shown.latest_us > other->shown.latest_us ? -1 : 1;
     return cid_compare(&one->id, &other->id);
@@ -125,12 +128,12 @@ enum alder_status alder_conversations(struct alder_node *node, const char *as, s
     TRY(extension_read_topics(node, "chat.", list_conversation, &listing, err));
     size_t count = listing.entries.count;
     if (count > 0)
-        qsort(listing.entries.items, count, sizeof(struct entry), latest_first);
+        qsort(listing.entries.items, count, sizeof(struct listed), latest_first);
     /* One block, for alder_free: the list, its entries, and then the pointers to them. */
-    struct alder_conversations *all = malloc(sizeof *all + count * (sizeof(struct entry) + sizeof(void *)));
+    struct alder_conversations *all = malloc(sizeof *all + count * (sizeof(struct listed) + sizeof(void *)));
     if (!all)
         return error_no_memory(err);
-    struct entry *entries = (void *)(all + 1);
+    struct listed *entries = (void *)(all + 1);
     const struct alder_conversation **items = (void *)(entries + count);
     for (size_t i = 0; i < count; i++) {
         entries[i] = listing.entries.items[i];

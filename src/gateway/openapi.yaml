@@ -106,6 +106,26 @@ paths:
       summary: Leave a topic, keeping its history (admin)
       responses:
         "200": {description: Left.}
+  /api/v1/topics/{topic}/rules:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    post:
+      summary: Change a topic's rules, as its owner or one of its admins
+      description: |
+        It takes the members of NewTopic but for `name`, and `remove`. What is not named stays, and named peers are
+        added to their list. `remove` takes peers off every list.
+      requestBody: {required: true, content: {application/json: {example: {allow: [carol], remove: [bob]}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Topic"}
+        "403": {description: The caller may not make that change.}
+  /api/v1/topics/{topic}/leave:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    post:
+      summary: Leave a chat group, and tell its members
+      responses:
+        "200":
+          description: "Left. If no member has `heard` yet, the node tells them when it can."
+          content: {application/json: {example: {heard: true}}}
+        "400": {description: It is no chat group.}
   /api/v1/topics/{topic}/invite:
     parameters: [{$ref: "#/components/parameters/topic"}]
     get:
@@ -335,7 +355,8 @@ components:
     Topic:
       description: As `alder topic show --json` prints it. `descriptor` holds the rules, and is null until they arrive.
       example: {topic: "@12D3KooW…/news", id: bafyrei…, name: news, owner: 12D3KooW…, descriptor: {},
-                descriptor_cid: bafyrei…, subtopics: [], joined: true, kept: false, events: 2, heads: 1, forks: 0,
+                descriptor_cid: bafyrei…, subtopics: [], admins: [], history: all, left: [], leaving: false,
+                joined: true, kept: false, events: 2, heads: 1, forks: 0,
                 pending: 0, refused: 0, seals: 3, withdrawn: 0, invalid: 0, missing: 0, bytes: 1420, only_here: 0, stored_by: 1,
                 excluded: false, members: 1, caught_up: true, caught_up_ago_ms: 0, left_behind: 0, floor: null, retain: null}
     NewTopic:
@@ -345,6 +366,8 @@ components:
         allow: {type: array, items: {type: string}, description: "Who else publishes: peers, or `anyone`."}
         requests: {type: array, items: {type: string}, description: "Who may ask: peers, or `anyone`."}
         readers: {type: array, items: {type: string}, description: Makes it private.}
+        admins: {type: array, items: {type: string}, description: "Who else may add and remove peers, and delete events."}
+        history: {enum: [all, joined], description: "What a new reader gets. The default is `joined` in a chat group."}
         private: {type: boolean}
         linking: {enum: [last-seen, custom]}
         ephemeral: {type: boolean}

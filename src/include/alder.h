@@ -338,10 +338,14 @@ struct alder_retention {
 };
 #define ALDER_RETAIN_ALL UINT64_MAX
 
+/* What a new reader of a private topic gets: all that was said, or what is said while it is a reader. A new chat group
+ * has JOINED, and any other topic ALL. */
+enum alder_history { ALDER_HISTORY_UNCHANGED, ALDER_HISTORY_ALL, ALDER_HISTORY_JOINED };
+
 /* A new topic's rules, or a change to them. Lists name peers to add. */
 struct alder_rules {
     size_t size;
-    const char *as; /* The owner. For an update, default: whichever identity here owns the topic. */
+    const char *as; /* The owner, or for an update an admin. Its default there: whichever identity here is one. */
     enum alder_audience publishing;
     struct alder_strings publishers;
     enum alder_audience requesting;
@@ -354,6 +358,11 @@ struct alder_rules {
     struct alder_retention retain;
     const char *under; /* A topic of the same owner, to link this one from as a sub-topic. */
     uint64_t reserved;
+    /* An admin adds peers to the three lists above and removes them, but for the owner and other admins. It can delete
+     * any event. In a private topic it is a reader. */
+    struct alder_strings admins;
+    enum alder_history history;
+    uint64_t reserved_2;
 };
 
 /* Gives the canonical spelling, "@<peer id>/name" or "@open/name", whether or not the topic is held.
@@ -365,21 +374,29 @@ enum alder_status alder_topic_create(struct alder_node *node, const char *name, 
                                      char **out, struct alder_error *err);
 /* Writes the next version of the rules; if that may exclude a publisher, after catching up with the members that
  * answer, for 30 s at most. Returns once its effects are on disk. ALDER_REJECTED unless an identity here owns the
- * topic; ALDER_LIMIT. */
+ * topic, or is an admin that may make the change; ALDER_LIMIT. */
 enum alder_status alder_topic_update(struct alder_node *node, const char *topic, const struct alder_rules *rules,
                                      struct alder_error *err);
 
 struct alder_join_options {
     size_t size;
     struct alder_retention retain; /* Keep less or more here than the topic asks. */
+    const char *as; /* Who comes back, to a group that it has left and that still lists it. Default: all here. */
+    uint64_t reserved;
 };
 
 /* Makes this node a member until it leaves, across restarts. It does not wait for other members.
  * An invite link's addresses become remembered peers. Publishing, subscribing and syncing join too. */
 enum alder_status alder_topic_join(struct alder_node *node, const char *topic, const struct alder_join_options *options,
                                    struct alder_error *err);
-/* With purge, deletes its history too, and gives its disk space back. ALDER_NOT_FOUND. */
+/* Stops following a topic here, and tells nobody. With purge, deletes its history too, and gives its disk space back.
+ * ALDER_NOT_FOUND. */
 enum alder_status alder_topic_leave(struct alder_node *node, const char *topic, bool purge, struct alder_error *err);
+/* Tells the members of a chat group that this identity leaves, so that it is given no more keys. Once one has heard,
+ * the node stops following the group, unless another identity here reads it. ALDER_TIMEOUT if none has yet: the node
+ * then tells them when it can. ALDER_INVALID for another kind of topic; ALDER_NOT_FOUND. */
+enum alder_status alder_group_leave(struct alder_node *node, const char *as, const char *topic, int timeout_ms,
+                                    struct alder_error *err);
 /* A link that names the topic and where to find it. It holds no secret and grants no right. */
 enum alder_status alder_topic_invite(struct alder_node *node, const char *topic, char **out, struct alder_error *err);
 /* Whether a `topic` is written as such a link. Any call that is given one remembers its addresses, and dials them. */
@@ -404,6 +421,9 @@ struct alder_descriptor {
     bool ephemeral;
     struct alder_retention retain;
     struct alder_strings subtopics; /* Canonical spellings. */
+    struct alder_peer_list admins;
+    enum alder_history history;
+    const struct alder_peer *signer; /* The owner or an admin; NULL if the rules derive from the name. */
 };
 
 struct alder_descriptors {
@@ -439,6 +459,8 @@ struct alder_topic_info {
     /* NULL, or a feature that the owner's rules use and this release lacks. The node has then left the topic, and calls
      * that would join it give ALDER_UNSUPPORTED. What came before can still be read. */
     const char *needs;
+    struct alder_peer_list left; /* Listed readers that have left by their own word. */
+    bool leaving;                /* This node follows the group only until a member has heard that it has left. */
 };
 
 /* It starts no node; members, caught_up and sync_* come from a running one. ALDER_NOT_FOUND if it is not held. */

@@ -11,6 +11,14 @@ static enum alder_status put_descriptor(struct buffer *out, const struct alder_d
     return ALDER_OK;
 }
 
+static void put_peers(struct buffer *out, const char *key, struct alder_peer_list list)
+{
+    json_put_open(out, key, '[');
+    for (size_t i = 0; i < list.count; i++)
+        json_put_peer(out, NULL, &list.peers[i]);
+    json_put_close(out, ']');
+}
+
 static void put_retention(struct buffer *out, struct alder_retention retain)
 {
     bool by_size = retain.bytes > 0 && retain.bytes != ALDER_RETAIN_ALL;
@@ -51,6 +59,13 @@ enum alder_status json_put_topic(struct buffer *out, const struct alder_topic_in
     TRY(put_descriptor(out, topic->descriptor, err));
     json_put_cid(out, "descriptor_cid", topic->descriptor ? &topic->descriptor->cid : NULL);
     json_put_strings(out, "subtopics", topic->descriptor ? topic->descriptor->subtopics : (struct alder_strings){0});
+    put_peers(out, "admins", topic->descriptor ? topic->descriptor->admins : (struct alder_peer_list){0});
+    json_put_text(out, "history",
+                  !topic->descriptor                                   ? NULL
+                  : topic->descriptor->history == ALDER_HISTORY_JOINED ? "joined"
+                                                                       : "all");
+    put_peers(out, "left", topic->left);
+    json_put_bool(out, "leaving", topic->leaving);
     json_put_bool(out, "joined", topic->joined);
     json_put_bool(out, "kept", topic->kept);
     json_put_uint(out, "events", topic->events);

@@ -6,8 +6,8 @@
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/retention/dropping.h"
-#include "topic/history/write/sweep.h"
 #include "topic/history/write/spreading.h"
+#include "topic/history/write/sweep.h"
 
 enum { RETRY_AFTER_FAILURE_MS = 1000 };
 
@@ -139,6 +139,8 @@ enum alder_status history_set_membership(struct history *h, bool joined, bool ke
     struct topic_state *state = &h->view.state;
     h->changed = state->joined != joined || state->kept != kept;
     state->joined = joined;
+    if (!joined)
+        state->departing = 0;
     state->kept = kept;
     return transaction_finish(h, ALDER_OK, err);
 }

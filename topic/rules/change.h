@@ -33,8 +33,9 @@ struct rules_change {
     bool make_private;           /* There is no way back. */
     struct peer_ids remove;      /* From every list. */
     struct peer_ids add_admins;
-    struct leavings leavings; /* Those that count now: the history fills this in. */
-    bool set_history;         /* Only of a private topic. */
+    const struct identity *signer; /* For the history. NULL: the owner, or else an admin, from its keyring. */
+    struct leavings leavings;      /* Those that count now: the history fills this in. */
+    bool set_history;              /* Only of a private topic. */
     bool hides_history;
     bool set_linking;
     enum linking linking;
@@ -72,16 +73,10 @@ enum alder_status descriptor_merge(struct descriptor **out, const struct descrip
                                    const struct version_change *changes, size_t count, const struct signing *signing,
                                    struct alder_error *err);
 
-/* What a version that overrules the current one starts from. */
-struct overruling {
-    const struct descriptor *sound; /* Its parent. */
-    const struct descriptor *current;
-    const struct descriptor *inherited; /* By its seal. An admin has to keep what that has of the owner's. */
-    const struct revocation_set *known;
-};
-
-/* A child of the sound version that lists the revocations, and wins however many versions follow the current one. */
-enum alder_status descriptor_overrule(struct descriptor **out, const struct overruling *from,
+/* A child of the sound version that lists the known revocations of the owner and the admins, and outranks the current
+ * one however many versions follow that. ALDER_REJECTED if the signer is an admin that cannot. */
+enum alder_status descriptor_overrule(struct descriptor **out, const struct descriptor *sound,
+                                      const struct descriptor *current, const struct revocation_set *known,
                                       const struct signing *signing, struct alder_error *err);
 
 /* Whether a sub-topic takes parent's readers, and has other ones. After each new version of a private topic its writer

@@ -31,10 +31,9 @@ struct descriptor_draft {
     struct peer_set admins;
     struct revocation_set revoked;
     cid_set merges;
-    /* The version whose charter it keeps or replaces: `previous`, unless the draft leaves a branch. */
-    const struct descriptor *inherited;
-    const struct descriptor *overrules; /* If set, the draft leaves that version's branch, and must outrank it. */
-    const struct descriptor *key_from;  /* Whose key goes on; NULL for a fresh one. */
+    const struct descriptor *inherited; /* The current version: `previous`, unless the draft overrules it. */
+    bool overrules;
+    const struct descriptor *key_from; /* Whose key goes on; NULL for a fresh one. */
     const struct version_change *merged;
     size_t merged_count;
     bool failed; /* Memory ran out. */

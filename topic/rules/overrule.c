@@ -32,26 +32,26 @@ static void keep_what_is_the_owners(struct descriptor_draft *draft, const struct
         draft_link(draft, &subtopic);
 }
 
-enum alder_status descriptor_overrule(struct descriptor **out, const struct overruling *from,
+enum alder_status descriptor_overrule(struct descriptor **out, const struct descriptor *sound,
+                                      const struct descriptor *current, const struct revocation_set *known,
                                       const struct signing *signing, struct alder_error *err)
 {
-    const struct descriptor *current = from->current;
     *out = NULL;
-    SCOPED(draft_free) struct descriptor_draft draft = draft_begin(current->name.text, from->sound, &current->owner);
-    draft.overrules = current;
-    draft.inherited = from->inherited;
+    SCOPED(draft_free) struct descriptor_draft draft = draft_begin(current->name.text, sound, &current->owner);
+    draft.inherited = current;
+    draft.overrules = true;
     bool is_owner = peer_id_equal(&signing->signer->id, &current->owner);
-    TRY(draft_check_signer(from->inherited, signing, err));
+    TRY(draft_check_signer(current, signing, err));
     if (!is_owner) {
-        keep_what_is_the_owners(&draft, from->inherited);
+        keep_what_is_the_owners(&draft, current);
         draft.revoked.entries.count = 0;
     }
     struct revocation entry;
     for (struct dag_list rest = current->revoked; revoked_next(&rest, &entry);)
         draft_add_revocation(&draft, &entry);
-    for (size_t i = 0; i < from->known->entries.count; i++)
-        if (is_owner || !peer_id_equal(&from->known->entries.items[i].peer, &current->owner))
-            draft_add_revocation(&draft, &from->known->entries.items[i]);
+    for (size_t i = 0; i < known->entries.count; i++)
+        if (is_owner || !peer_id_equal(&known->entries.items[i].peer, &current->owner))
+            draft_add_revocation(&draft, &known->entries.items[i]);
     draft_settle(&draft);
     return draft_sign(out, &draft, signing, err);
 }

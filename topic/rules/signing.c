@@ -106,7 +106,7 @@ static enum alder_status write_readers(struct encoding *encoding, const struct d
         readers->follows = (struct slice){draft->follows, FOLLOWS_SIZE};
     if (draft->hides_history)
         readers->history = slice_from_text(HISTORY_JOINED);
-    bool goes_straight_on = draft->previous != NULL && draft->merges.count == 0 && draft->overrules == NULL;
+    bool goes_straight_on = draft->previous != NULL && draft->merges.count == 0 && !draft->overrules;
     if (goes_straight_on && readers_keep_era(readers, &draft->previous->readers))
         readers->since = *descriptor_era(draft->previous);
     return ALDER_OK;
@@ -153,7 +153,7 @@ static enum alder_status write_rules(struct encoding *encoding, const struct des
 static enum alder_status choose_term(struct descriptor_form *form, const struct descriptor_draft *draft,
                                      struct alder_error *err)
 {
-    const struct descriptor *rival = draft->overrules ? draft->overrules : draft->previous;
+    const struct descriptor *rival = draft->inherited;
     struct descriptor_form rivals = descriptor_form_of(rival);
     size_t of_owner;
     bool same_charter;
@@ -211,7 +211,7 @@ static enum alder_status encode(struct encoding *encoding, const struct descript
 static bool says_something_new(const struct descriptor *next, const struct descriptor_draft *draft)
 {
     const struct descriptor *previous = draft->previous;
-    return previous == NULL || draft->overrules != NULL || next->merges.count > 0 ||
+    return previous == NULL || draft->overrules || next->merges.count > 0 ||
            !descriptor_has_same_rules(next, previous) || !slice_equal(next->revoked.items, previous->revoked.items) ||
            !slice_equal(next->readers.key_id, previous->readers.key_id);
 }
@@ -231,7 +231,7 @@ enum alder_status draft_sign(struct descriptor **out, const struct descriptor_dr
     if (!says_something_new(next, draft))
         return ALDER_OK;
     TRY(descriptor_check_succession(next, draft->inherited, err));
-    if (draft->overrules != NULL && !rank_overrules(next->rank, draft->overrules->rank))
+    if (draft->overrules && !rank_overrules(next->rank, draft->inherited->rank))
         return error_set(err, ALDER_REJECTED, "only the owner can overrule the topic's present rules");
     *out = descriptor_hold(next);
     return ALDER_OK;

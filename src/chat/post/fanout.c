@@ -3,6 +3,8 @@
 #include "base/scope.h"
 #include "chat/post/rows.h"
 #include "topic/history/read/replay.h"
+#include "topic/history/tables/leavings.h"
+#include "topic/rules/peer_set.h"
 
 enum { PAUSE_MS = 5000, SEARCHED_MAX = 10000 };
 
@@ -85,16 +87,43 @@ static enum alder_status send_round(struct outbox *outbox, const struct round *r
     return ALDER_OK;
 }
 
-enum alder_status fanout_rules_written(struct outbox *outbox, const struct descriptor *before,
-                                       const struct descriptor *after, struct alder_error *err)
+/* Takes those that had left, and are added again, out of the readers who need no pointer. */
+static enum alder_status subtract_returning(const struct extension_host *host, const struct descriptor *before,
+                                            const struct descriptor *after, struct peer_set *staying,
+                                            struct alder_error *err)
+{
+    SCOPED_ARRAY leaving_list leavings = {0};
+    SCOPED(peer_set_free) struct peer_set returning = {0};
+    struct history_view view;
+    if (before->readers.back.count == after->readers.back.count)
+        return ALDER_OK;
+    TRY(history_view_open(&view, overlay_view(core_overlay(host->core)), &after->topic, err));
+    TRY(leavings_list(&view, before, NULL, &leavings, err));
+    for (size_t i = 0; i < leavings.count; i++)
+        if (dag_links_find(after->readers.back, &leavings.items[i].cid) < after->readers.back.count)
+            peer_set_add(&returning, &leavings.items[i].peer, 1);
+    peer_set_subtract(staying, &returning);
+    return ALDER_OK;
+}
+
+enum alder_status fanout_rules_written(struct outbox *outbox, const struct extension_host *host,
+                                       const struct descriptor *before, const struct descriptor *after,
+                                       struct alder_error *err)
 {
     if (!after || after->kind != NAME_GROUP)
         return ALDER_OK;
     struct round round = round_of(after);
-    round.sender = after->owner;
+    round.sender = after->signer;
     round.pointer.added = round.to_others = round.to_sender = true;
-    if (before)
-        round.except = before->readers.peers;
+    SCOPED(peer_set_free) struct peer_set staying = {0};
+    SCOPED(buffer_free) struct buffer storage = {0};
+    if (before) {
+        peer_set_add_list(&staying, before->readers.peers);
+        TRY(subtract_returning(host, before, after, &staying, err));
+    }
+    round.except = form_write_peers(&storage, staying.peers.items, staying.peers.count);
+    if (staying.failed || storage.failed)
+        return error_no_memory(err);
     return send_round(outbox, &round, after->readers.peers, err);
 }
 

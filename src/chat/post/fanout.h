@@ -8,8 +8,9 @@
 /* For a conversation. */
 enum alder_status fanout_look(struct outbox *outbox, struct look *look, struct alder_error *err);
 /* Points those who have just been added to a group to it. */
-enum alder_status fanout_rules_written(struct outbox *outbox, const struct descriptor *before,
-                                       const struct descriptor *after, struct alder_error *err);
+enum alder_status fanout_rules_written(struct outbox *outbox, const struct extension_host *host,
+                                       const struct descriptor *before, const struct descriptor *after,
+                                       struct alder_error *err);
 /* Notes that an inbox of ours names the conversation. */
 enum alder_status fanout_note_indexed(const struct extension_host *host, const struct cid *conversation,
                                       struct alder_error *err);

@@ -9,6 +9,7 @@
 struct look_memory {
     enum name_kind kind;
     bool prepared;          /* An inbox: its replica has been given the limits and the blocked peers. */
+    uint64_t asks_again_ms; /* A group that is being left: when next to seek a member that has heard. */
     uint64_t pause_ends_ms; /* A conversation: until then it sends no pointers. */
     uint64_t quiet_ms;      /* An inbox of ours: if nothing arrives until then, a wait on it can end. */
 };

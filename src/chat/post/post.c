@@ -3,8 +3,9 @@
 #include "chat/post/fanout.h"
 #include "chat/post/inbox.h"
 #include "chat/post/trial.h"
+#include "core/departure.h"
 
-enum { RETRY_MS = 30000, NO_ROOM_MS = 100 };
+enum { RETRY_MS = 30000, NO_ROOM_MS = 100, DEPARTING_MS = 2000 };
 
 struct post {
     struct extension_host host;
@@ -16,12 +17,29 @@ struct post {
 
 /* ---- Looks ---- */
 
+static enum alder_status pass_leaving_on(struct look *look, struct alder_error *err)
+{
+    const struct extension_host *host = look->host;
+    struct replica *replica = core_replica(host->core, &look->topic.id);
+    chores_release(look->chores, &look->topic.id);
+    if (departure_is_due(replica, *host->now))
+        return departure_finish(host->core, &look->topic.id, *host->now, err);
+    if (look->memory.asks_again_ms <= host->now->steady_ms) {
+        look->memory.asks_again_ms = host->now->steady_ms + RETRY_MS;
+        replica_seek_agreement(replica, 1, *host->now);
+    }
+    chores_schedule(look->chores, &look->topic.id, host->now->steady_ms + DEPARTING_MS);
+    return ALDER_OK;
+}
+
 static enum alder_status look_by_kind(struct post *post, struct look *look, struct alder_error *err)
 {
     if (look->memory.kind == NAME_INBOX) {
         TRY(inbox_look(&post->inboxes, look, err));
         return outbox_look(&post->outbox, look, err);
     }
+    if (history_state(replica_history(core_replica(post->host.core, &look->topic.id)))->departing)
+        return pass_leaving_on(look, err);
     if (look->memory.kind == NAME_GROUP)
         TRY(trial_look(look, err));
     return fanout_look(&post->outbox, look, err);
@@ -185,7 +203,7 @@ static enum alder_status rules_written(void *state, const struct descriptor *bef
                                        struct alder_error *err)
 {
     struct post *post = state;
-    return fanout_rules_written(&post->outbox, before, after, err);
+    return fanout_rules_written(&post->outbox, &post->host, before, after, err);
 }
 
 static void start(void *state, const struct extension_host *host)

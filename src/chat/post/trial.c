@@ -57,6 +57,17 @@ static enum alder_status take_census(const struct extension_host *host, const st
     return end_is_ok(status);
 }
 
+/* Whoever names rules with a later charter than those held here may have been made an admin since. */
+static bool may_invite(const struct extension_host *host, const struct pointer *pointer, const struct peer_id *sender)
+{
+    SCOPED_DESCRIPTOR struct descriptor *held = NULL;
+    struct history_view view;
+    if (history_view_open(&view, overlay_view(core_overlay(host->core)), &pointer->conversation.id, NULL) == ALDER_OK)
+        history_load_descriptor(&held, view.store, &view.state.descriptor, NULL);
+    return peer_id_equal(sender, &pointer->conversation.owner) || (held && peer_list_has(held->admins, sender)) ||
+           rank_overrules(pointer->rules.rank, held ? held->rank : 0);
+}
+
 enum alder_status trial_start(struct look *look, const struct pointer *pointer, const struct peer_id *sender,
                               const struct peer_id *recipient, struct alder_error *err)
 {
@@ -73,8 +84,8 @@ enum alder_status trial_start(struct look *look, const struct pointer *pointer, 
     bool known = fanout_knows(host, &group->id);
     if (core_is_joined(host->core, &group->id) && !census.on_trial)
         return known ? fanout_note_indexed(host, &group->id, err) : ALDER_OK;
-    /* A group that the user has left stays left, unless its owner adds the user anew. */
-    bool invited = pointer->added && peer_id_equal(sender, &group->owner);
+    /* A group that the user has left stays left, unless its owner or an admin adds the user anew. */
+    bool invited = pointer->added && may_invite(host, pointer, sender);
     if ((known && !invited) || census.all >= TRIALS_MAX || census.of_sender >= TRIALS_PER_SENDER)
         return ALDER_OK;
     struct trial trial = {*recipient, pointer->rules.cid, pointer->rules.rank, host->now->steady_ms, census.was_held};

@@ -24,7 +24,7 @@ route_work route_metrics;
 route_work route_node_me, route_node_status, route_node_health;
 route_action route_node_add_contact, route_node_add_peer;
 route_handler route_streams_send, route_streams_receive;
-route_work route_topics_list, route_topics_show, route_topics_leave, route_topics_invite;
-route_action route_topics_create, route_topics_join;
+route_work route_topics_list, route_topics_show, route_topics_leave, route_topics_leave_group, route_topics_invite;
+route_action route_topics_create, route_topics_update, route_topics_join;
 
 #endif

@@ -17,6 +17,8 @@ const struct route API_ROUTES[] = {
     {"GET", "/api/v1/topics/*/events", .handle = route_events_of_topic, .gives_events = true},
     {"POST", "/api/v1/topics/*/events", .act = route_history_publish},
     {"GET", "/api/v1/topics/*/history", .work = route_history_page},
+    {"POST", "/api/v1/topics/*/rules", .act = route_topics_update},
+    {"POST", "/api/v1/topics/*/leave", .work = route_topics_leave_group},
     {"GET", "/api/v1/topics/*/invite", .work = route_topics_invite},
     {"DELETE", "/api/v1/topics/*/events/*", .work = route_history_delete},
     {"GET", "/api/v1/topics/*", .work = route_topics_show},

@@ -1,4 +1,4 @@
-/* The routes that list, show, create, join and leave topics. */
+/* The routes that list, show, create, update, join and leave topics. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "json/event.h"
 #include "json/info.h"
 
-enum { PREVIEW_BYTES_MAX = 4096 };
+enum { PREVIEW_BYTES_MAX = 4096, LEAVING_MS = 2000 };
 
 static struct alder_node *node_of(const struct request *request)
 {
@@ -105,6 +105,21 @@ enum alder_status route_topics_leave(struct request *request, struct alder_error
     return status;
 }
 
+enum alder_status route_topics_leave_group(struct request *request, struct alder_error *err)
+{
+    char *topic;
+    TRY(admit(request, request->argument, &topic, err));
+    enum alder_status status =
+        alder_group_leave(node_of(request), caller_identity(&request->caller), topic, LEAVING_MS, err);
+    alder_free(topic);
+    if (status != ALDER_OK && status != ALDER_TIMEOUT)
+        return status;
+    json_put_open(&request->answer, NULL, '{');
+    json_put_bool(&request->answer, "heard", status == ALDER_OK);
+    json_put_close(&request->answer, '}');
+    return ALDER_OK;
+}
+
 enum alder_status route_topics_invite(struct request *request, struct alder_error *err)
 {
     char *topic;
@@ -123,7 +138,9 @@ enum alder_status route_topics_join(struct request *request, struct json_documen
     TRY(document_required(&typed, body, "topic", err));
     char *topic;
     TRY(admit(request, typed, &topic, err));
-    enum alder_status status = alder_topic_join(node_of(request), alder_is_invite(typed) ? typed : topic, NULL, err);
+    struct alder_join_options options = ALDER_OPTIONS(alder_join_options, .as = caller_identity(&request->caller));
+    enum alder_status status =
+        alder_topic_join(node_of(request), alder_is_invite(typed) ? typed : topic, &options, err);
     if (status == ALDER_OK)
         status = put_topic(request, topic, err);
     alder_free(topic);
@@ -158,15 +175,39 @@ static enum alder_status read_peers(struct alder_strings *out, enum alder_audien
     return ALDER_OK;
 }
 
+/* Sets *choice to 1 or 2, unless the member is absent. */
+static enum alder_status read_choice(int *choice, struct json_document *body, const char *key, const char *first,
+                                     const char *second, struct alder_error *err)
+{
+    const char *word = NULL;
+    TRY(document_text(&word, body, key, err));
+    if (word && strcasecmp(word, first) != 0 && strcasecmp(word, second) != 0)
+        return error_set(err, ALDER_INVALID, "%s must be \"%s\" or \"%s\"", key, first, second);
+    if (word)
+        *choice = strcasecmp(word, first) == 0 ? 1 : 2;
+    return ALDER_OK;
+}
+
+static void free_rules(struct alder_rules *rules)
+{
+    free((void *)rules->publishers.items);
+    free((void *)rules->requesters.items);
+    free((void *)rules->readers.items);
+    free((void *)rules->admins.items);
+    free((void *)rules->remove.items);
+}
+
 static enum alder_status read_rules(struct alder_rules *rules, const struct caller *caller, struct json_document *body,
                                     struct alder_error *err)
 {
-    const char *linking = "last-seen";
-    TRY(document_text(&linking, body, "linking", err));
-    if (strcasecmp(linking, "custom") == 0)
-        rules->linking = ALDER_LINKING_CUSTOM;
-    else if (strcasecmp(linking, "last-seen") != 0)
-        return error_set(err, ALDER_INVALID, "linking must be \"last-seen\" or \"custom\"");
+    int linking = 0, history = 0;
+    TRY(read_choice(&linking, body, "linking", "last-seen", "custom", err));
+    TRY(read_choice(&history, body, "history", "all", "joined", err));
+    rules->linking =
+        (enum alder_linking[]){ALDER_LINKING_UNCHANGED, ALDER_LINKING_LAST_SEEN, ALDER_LINKING_CUSTOM}[linking];
+    rules->history = (enum alder_history[]){ALDER_HISTORY_UNCHANGED, ALDER_HISTORY_ALL, ALDER_HISTORY_JOINED}[history];
+    TRY(read_peers(&rules->admins, NULL, caller, body, "admins", err));
+    TRY(read_peers(&rules->remove, NULL, caller, body, "remove", err));
     TRY(document_flag(&rules->is_private, body, "private", err));
     TRY(document_flag(&rules->ephemeral, body, "ephemeral", err));
     TRY(read_peers(&rules->publishers, &rules->publishing, caller, body, "allow", err));
@@ -175,10 +216,10 @@ static enum alder_status read_rules(struct alder_rules *rules, const struct call
 }
 
 /* A misspelt "private" must not make a public topic. */
-static enum alder_status check_members(struct json_document *body, struct alder_error *err)
+static enum alder_status check_members(struct json_document *body, const char *also, struct alder_error *err)
 {
-    static const char *const known[] = {"name",    "allow",   "requests",  "readers",
-                                        "private", "linking", "ephemeral", NULL};
+    const char *const known[] = {also,      "allow",   "requests", "readers",   "admins",
+                                 "history", "private", "linking",  "ephemeral", NULL};
     for (struct slice rest = body->root, key, value; json_next_member(&rest, &key, &value);) {
         const char *const *name = known;
         while (*name && !json_says(key, *name))
@@ -193,7 +234,7 @@ static enum alder_status check_members(struct json_document *body, struct alder_
 enum alder_status route_topics_create(struct request *request, struct json_document *body, struct alder_error *err)
 {
     const char *name;
-    TRY(check_members(body, err));
+    TRY(check_members(body, "name", err));
     TRY(document_required(&name, body, "name", err));
     char *spelling;
     if (asprintf(&spelling, "@%s/%s", request->caller.peer, name) < 0)
@@ -208,10 +249,24 @@ enum alder_status route_topics_create(struct request *request, struct json_docum
         status = alder_topic_create(node_of(request), strchr(topic, '/') + 1, &rules, NULL, err);
     if (status == ALDER_OK)
         status = put_topic(request, topic, err);
-    free((void *)rules.publishers.items);
-    free((void *)rules.requesters.items);
-    free((void *)rules.readers.items);
+    free_rules(&rules);
     alder_free(topic);
     free(spelling);
+    return status;
+}
+
+enum alder_status route_topics_update(struct request *request, struct json_document *body, struct alder_error *err)
+{
+    char *topic;
+    TRY(check_members(body, "remove", err));
+    TRY(admit_topic(&request->hub->admission, &request->caller, ACCESS_WRITE, request->argument, &topic, err));
+    struct alder_rules rules = ALDER_OPTIONS(alder_rules, .as = caller_identity(&request->caller));
+    enum alder_status status = read_rules(&rules, &request->caller, body, err);
+    if (status == ALDER_OK)
+        status = alder_topic_update(node_of(request), topic, &rules, err);
+    if (status == ALDER_OK)
+        status = put_topic(request, topic, err);
+    free_rules(&rules);
+    alder_free(topic);
     return status;
 }

@@ -16,12 +16,14 @@
 #define TEXT MAYBE(text, BYTES)
 #define BYTES MAYBE(bytes, BYTES)
 #define TOPIC_NAME MAYBE(owner, FIXED), ALWAYS(name, BYTES)
+#define ACTOR IN(rules, actor, FIXED)
 #define RETENTION IN(rules, set_retain, BOOL), IN(rules, retain_bytes, UINT), IN(rules, retain_ms, UINT)
 #define RULES                                                                                                          \
     IN(rules, publishers, BYTES), IN(rules, requesters, BYTES), IN(rules, readers, BYTES), IN(rules, remove, BYTES),   \
         IN(rules, owner_publishes_alone, BOOL), IN(rules, anyone_publishes, BOOL), IN(rules, anyone_requests, BOOL),   \
         IN(rules, nobody_requests, BOOL), IN(rules, make_private, BOOL), IN(rules, ephemeral, BOOL),                   \
-        IN(rules, set_linking, BOOL), IN(rules, custom_linking, BOOL), IN(rules, under, BYTES), RETENTION
+        IN(rules, set_linking, BOOL), IN(rules, custom_linking, BOOL), IN(rules, under, BYTES),                        \
+        IN(rules, admins, BYTES), IN(rules, set_history, BOOL), IN(rules, hides_history, BOOL), ACTOR, RETENTION
 
 /* A type that is not listed has no fields, but for PUBLISH. */
 static const struct schema schemas[CONTROL_TYPE_COUNT] = {
@@ -31,11 +33,11 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_ADD_PEER] = FIELDS(TEXT),
     [CONTROL_FORGET_PEER] = FIELDS(TEXT),
     [CONTROL_ASK_TOPIC] = FIELDS(ALWAYS(topic, LINK)),
-    [CONTROL_JOIN] = FIELDS(TOPIC_NAME, RETENTION),
+    [CONTROL_JOIN] = FIELDS(TOPIC_NAME, ACTOR, RETENTION),
     [CONTROL_LEAVE] = FIELDS(ALWAYS(topic, LINK), MAYBE(purge, BOOL)),
     [CONTROL_CREATE] = FIELDS(TOPIC_NAME, RULES),
     [CONTROL_UPDATE] = FIELDS(TOPIC_NAME, RULES),
-    [CONTROL_SYNC] = FIELDS(TOPIC_NAME, MAYBE(count, UINT), MAYBE(timeout_ms, UINT)),
+    [CONTROL_SYNC] = FIELDS(TOPIC_NAME, ACTOR, MAYBE(count, UINT), MAYBE(timeout_ms, UINT)),
     [CONTROL_WAIT_STORED] = FIELDS(TOPIC_NAME, MAYBE(count, UINT), MAYBE(timeout_ms, UINT)),
     [CONTROL_IMPORT] = FIELDS(TOPIC_NAME, MAYBE(items, LIST), MAYBE(bytes, BYTES), MAYBE(stops, BOOL)),
     [CONTROL_REPAIR] = FIELDS(MAYBE(topic, LINK), BYTES, MAYBE(insists, BOOL)),

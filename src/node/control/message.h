@@ -33,11 +33,11 @@ enum control_type {
     CONTROL_HEAR_NOTICES, /* Starts NOTICE. */
     CONTROL_ASK_NODE,     /* Answered by NODE_STATE. */
     CONTROL_ASK_TOPIC,    /* topic. Answered by TOPIC_STATE. */
-    CONTROL_JOIN,         /* owner, name, rules (only its retention) */
+    CONTROL_JOIN,         /* owner, name, rules (only its retention and actor) */
     CONTROL_LEAVE,        /* topic, purge */
     CONTROL_CREATE,       /* owner, name, rules */
     CONTROL_UPDATE,       /* owner, name, rules */
-    CONTROL_SYNC,         /* owner, name, count, timeout_ms. Answered by COUNT. */
+    CONTROL_SYNC,         /* owner, name, count, timeout_ms, rules (only its actor). Answered by COUNT. */
     CONTROL_WAIT_STORED,  /* The same. */
     CONTROL_IMPORT,       /* owner, name, items (control_parcel), bytes (records), stops. Answered by VERDICTS. */
     CONTROL_REPAIR,       /* topic, bytes (a seal key, or none), insists: see mending_repair. */
@@ -91,9 +91,10 @@ struct control_draft {
 
 /* A struct rules_change. Lists of peers are their keys, end to end. */
 struct control_rules {
-    struct slice publishers, requesters, readers, remove;
+    struct slice publishers, requesters, readers, admins, remove;
+    struct peer_id actor; /* The identity that acts; none for whichever may. In a SYNC, it first leaves the group. */
     bool owner_publishes_alone, anyone_publishes, anyone_requests, nobody_requests;
-    bool make_private, ephemeral, set_linking, custom_linking, set_retain;
+    bool make_private, ephemeral, set_linking, custom_linking, set_retain, set_history, hides_history;
     uint64_t retain_bytes, retain_ms;
     struct slice under; /* The name of a topic of the same owner. */
 };

@@ -4,6 +4,7 @@
 #include "event/bundle.h"
 #include "topic/history/history.h"
 #include "topic/history/write/admit.h"
+#include "topic/history/write/leaving.h"
 #include "topic/history/write/records.h"
 #include "topic/history/write/sweep.h"
 
@@ -85,6 +86,29 @@ void joined_note_join(struct caller *caller, const struct cid *topic)
     caller->join = (struct join_in_hand){JOIN_AWAITED, *topic, was_held};
 }
 
+enum alder_status joined_come_back(struct joined *topics, struct replica *replica, const struct peer_id *reader,
+                                   struct alder_error *err)
+{
+    if (name_split(history_state(replica_history(replica))->name.text).kind != NAME_GROUP)
+        return ALDER_OK;
+    enum alder_status status = history_write_returns(replica_history(replica), reader, err);
+    replica_history_written(replica, topics->engine->now);
+    return status;
+}
+
+enum alder_status joined_write_leaving(struct joined *topics, const struct control_message *message,
+                                       struct alder_error *err)
+{
+    struct topic_ref topic;
+    struct replica *replica;
+    const struct identity *reader;
+    TRY(engine_find_identity(topics->engine, &message->rules.actor, &reader, err));
+    TRY(joined_enter_named(topics, message, &topic, &replica, err));
+    enum alder_status status = history_write_leaving(replica_history(replica), reader, err);
+    replica_history_written(replica, topics->engine->now);
+    return status;
+}
+
 enum alder_status joined_join(struct joined *topics, struct caller *caller, const struct control_message *message,
                               struct alder_error *err)
 {
@@ -93,6 +117,7 @@ enum alder_status joined_join(struct joined *topics, struct caller *caller, cons
     TRY(topic_ref_decode(&topic, &message->owner, message->name, err));
     joined_note_join(caller, &topic.id);
     TRY(joined_enter(topics, &topic, &replica, err));
+    TRY(joined_come_back(topics, replica, peer_id_is_none(&message->rules.actor) ? NULL : &message->rules.actor, err));
     if (message->rules.set_retain) {
         struct retention retain = {message->rules.retain_bytes, message->rules.retain_ms};
         TRY(history_set_retention(replica_history(replica), retain, err));

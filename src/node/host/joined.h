@@ -31,6 +31,12 @@ void joined_answer_when_stored(struct caller *caller, struct replica *replica);
 
 enum alder_status joined_join(struct joined *topics, struct caller *caller, const struct control_message *message,
                               struct alder_error *err);
+/* In a group, writes a return for that identity, or for each, if it has left and is still listed. */
+enum alder_status joined_come_back(struct joined *topics, struct replica *replica, const struct peer_id *reader,
+                                   struct alder_error *err);
+/* For the frame's actor. */
+enum alder_status joined_write_leaving(struct joined *topics, const struct control_message *message,
+                                       struct alder_error *err);
 enum alder_status joined_leave(struct joined *topics, const struct cid *topic, bool purges, struct alder_error *err);
 enum alder_status joined_import(struct joined *topics, struct caller *caller, const struct control_message *message,
                                 struct alder_error *err);

@@ -1,5 +1,7 @@
 #include "node/host/publishers.h"
 
+#include "topic/history/history.h"
+
 #include <stdlib.h>
 
 #include "topic/history/write/publish.h"
@@ -27,7 +29,10 @@ enum alder_status publishers_open(struct publishers *publishers, struct caller *
     TRY(topic_ref_decode(&topic, &message->owner, message->name, err));
     if (message->call) {
         struct replica *replica;
+        bool was_joined = core_is_joined(publishers->topics->engine->core, &topic.id);
         TRY(joined_enter(publishers->topics, &topic, &replica, err));
+        if (!was_joined || history_state(replica_history(replica))->departing)
+            TRY(joined_come_back(publishers->topics, replica, NULL, err));
         joined_answer_when_stored(caller, replica);
     }
     if (!caller->publisher && !(caller->publisher = malloc(sizeof *caller->publisher)))

@@ -20,6 +20,9 @@ static struct rules_change change_of(const struct control_message *message)
         .add_readers = peers_of(rules->readers),
         .make_private = rules->make_private,
         .remove = peers_of(rules->remove),
+        .add_admins = peers_of(rules->admins),
+        .set_history = rules->set_history,
+        .hides_history = rules->hides_history,
         .set_linking = rules->set_linking,
         .linking = rules->custom_linking ? LINKING_CUSTOM : LINKING_LAST_SEEN,
         .ephemeral = rules->ephemeral,
@@ -143,23 +146,42 @@ static enum alder_status create_typing_topic(struct joined *topics, const struct
 
 struct rules_order {
     struct topic_ref topic;
-    const struct identity *owner;
     struct rules_change change;
     bool has_parent;
     struct topic_ref parent;
 };
+
+/* So that a refusal leaves no joined topic behind, an admin's node must hold the rules already. */
+static enum alder_status check_holds_rules(struct joined *topics, const struct topic_ref *topic,
+                                           struct alder_error *err)
+{
+    struct history_view view;
+    if (core_is_joined(topics->engine->core, &topic->id) ||
+        history_view_open(&view, overlay_view(core_overlay(topics->engine->core)), &topic->id, NULL) == ALDER_OK)
+        return ALDER_OK;
+    return error_set(err, ALDER_REJECTED, "only its owner, or an admin that has synced it, can change the rules of %s",
+                     topic_format(&topic->owner, topic->name.text).text);
+}
 
 static enum alder_status read_order(struct rules_order *order, struct joined *topics,
                                     const struct control_message *message, struct alder_error *err)
 {
     *order = (struct rules_order){.change = change_of(message), .has_parent = message->rules.under.len > 0};
     TRY(topic_ref_decode(&order->topic, &message->owner, message->name, err));
-    enum alder_status status = engine_find_identity(topics->engine, &message->owner, &order->owner, err);
-    if (status == ALDER_NOT_FOUND)
-        return error_set(err, ALDER_REJECTED, "only its owner can change the rules of %s",
-                         topic_format(&order->topic.owner, order->topic.name.text).text);
-    if (status != ALDER_OK || !order->has_parent)
+    const struct peer_id *actor = peer_id_is_none(&message->rules.actor) ? &message->owner : &message->rules.actor;
+    enum alder_status status = engine_find_identity(topics->engine, actor, &order->change.signer, err);
+    if (status != ALDER_OK && (status != ALDER_NOT_FOUND || !peer_id_is_none(&message->rules.actor)))
         return status;
+    if (status != ALDER_OK)
+        order->change.signer = NULL;
+    bool by_owner = status == ALDER_OK && peer_id_equal(actor, &message->owner);
+    if (!by_owner && (order->has_parent || message->type == CONTROL_CREATE))
+        return error_set(err, ALDER_REJECTED, "only its owner can create %s, or link it under another topic",
+                         topic_format(&order->topic.owner, order->topic.name.text).text);
+    if (!by_owner)
+        return check_holds_rules(topics, &order->topic, err);
+    if (!order->has_parent)
+        return ALDER_OK;
     TRY(topic_ref_decode(&order->parent, &message->owner, message->rules.under, err));
     if (cid_equal(&order->parent.id, &order->topic.id))
         return error_set(err, ALDER_INVALID, "a topic cannot be under itself");
@@ -173,7 +195,7 @@ static enum alder_status try_first_version(struct joined *topics, const struct r
                                            struct alder_error *err)
 {
     struct descriptor *trial;
-    struct signing signing = {order->owner, topics->engine->now.wall_us, &topics->engine->random};
+    struct signing signing = {order->change.signer, topics->engine->now.wall_us, &topics->engine->random};
     TRY(descriptor_create(&trial, order->topic.name.text, &order->change, &signing, err));
     descriptor_release(trial);
     return ALDER_OK;
@@ -248,7 +270,8 @@ enum alder_status rules_update(struct joined *topics, struct caller *caller, con
     TRY(joined_enter(topics, &order.topic, &replica, err));
     start_catching_up(topics, caller, &order);
     TRY(await_rules(topics, &order.topic, err));
-    TRY(await_subtopics(topics, &order.topic, err));
+    if (may_change(topics, current_rules(topics, &order.topic)))
+        TRY(await_subtopics(topics, &order.topic, err));
     if (message->rules.owner_publishes_alone)
         TRY(check_owner_is_alone(current_rules(topics, &order.topic), err));
     TRY(write_version(topics, &order.topic, history_update, &order.change, err));
@@ -257,22 +280,38 @@ enum alder_status rules_update(struct joined *topics, struct caller *caller, con
     return bring_subtopics_along(topics, &order.topic, true, 0, err);
 }
 
-static void review_topic(struct rules_review *review, struct joined *topics, const struct cid *id)
+/* Whether the topic's rules are other ones than at the last review. */
+static bool note_reviewed(struct rules_review *review, const struct descriptor *rules)
 {
-    struct replica *replica = core_replica(topics->engine->core, id);
-    const struct descriptor *rules = replica ? history_descriptor(replica_history(replica)) : NULL;
-    if (!rules || !descriptor_is_private(rules) || rules->subtopics.count == 0 || !may_change(topics, rules))
-        return;
-    struct cid *reviewed = map_put(&review->reviewed, id);
+    struct cid *reviewed = map_put(&review->reviewed, &rules->topic);
     if (!reviewed || cid_equal(reviewed, &rules->cid))
-        return;
+        return false;
     *reviewed = rules->cid;
+    return true;
+}
+
+static void review_subtopics(struct joined *topics, const struct cid *id)
+{
+    const struct descriptor *rules = current_rules(topics, &(struct topic_ref){.id = *id});
+    if (!rules || !may_change(topics, rules))
+        return;
     struct alder_error err;
     struct topic_ref topic = topic_ref_of(&rules->owner, &rules->name);
     if (bring_subtopics_along(topics, &topic, false, 0, &err) != ALDER_OK) {
-        error_wrap(&err, err.status, "a sub-topic did not get the topic's new key");
+        error_wrap(&err, err.status, "a sub-topic did not get the topic's new readers");
         engine_report(topics->engine, id, &err);
     }
+}
+
+static void review_topic(struct rules_review *review, struct joined *topics, const struct cid *id)
+{
+    const struct descriptor *rules = current_rules(topics, &(struct topic_ref){.id = *id});
+    if (!rules || !descriptor_is_private(rules) || !may_change(topics, rules) || !note_reviewed(review, rules))
+        return;
+    struct cid parent = rules->readers.under;
+    review_subtopics(topics, id);
+    if (!cid_is_none(&parent))
+        review_subtopics(topics, &parent);
 }
 
 void rules_review(struct rules_review *review, struct joined *topics)

@@ -9,8 +9,8 @@ enum alder_status rules_create(struct joined *topics, struct caller *caller, con
 enum alder_status rules_update(struct joined *topics, struct caller *caller, const struct control_message *message,
                                struct alder_error *err);
 
-/* A version can also come from another device of the owner's, or from a merge. A review brings the sub-topics of a
- * private topic along with rules that it has not seen before. */
+/* A version can also come from another device, an admin or a merge. A review brings the sub-topics of a
+ * private topic along whenever it, or one of them, has rules that the review has not seen before. */
 struct rules_review {
     ARRAY_OF(struct cid) stored; /* The topics that have had a commit since the last review. */
     struct map reviewed;         /* Topic id to a descriptor's CID. Empty it when writes are lost. */

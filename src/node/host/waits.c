@@ -1,5 +1,6 @@
 #include "node/host/waits.h"
 
+#include "core/departure.h"
 #include "topic/history/history.h"
 #include "topic/history/tables/outdated.h"
 #include "topic/history/tables/seal_records.h"
@@ -79,6 +80,7 @@ static enum alder_status begin_call(struct wait **out, struct waits *waits, cons
         engine->extension->wait_began(engine->extension_state, &topic.id);
     }
     wait->caller = caller;
+    wait->departs = wait->for_agreement && history_state(replica_history(replica))->departing;
     wait->arrival = joined_last_published(waits->topics, &topic.id);
     wait->until_ms = engine->now.steady_ms + min_u64(message->timeout_ms, MOMENT_NEVER - engine->now.steady_ms);
     *out = wait;
@@ -118,22 +120,39 @@ static enum alder_status judge(const struct wait *wait, struct replica *replica,
     return alone ? ALDER_NOT_FOUND : ALDER_END;
 }
 
+/* The sync has passed a leaving on, after which the node follows the group no longer. */
+static enum alder_status answer_departed(struct waits *waits, struct wait *wait, struct caller *caller)
+{
+    end_wait(waits, wait);
+    caller_answer_when_durable(caller);
+    caller_answer(caller, (struct control_message){.type = CONTROL_COUNT, .count = 1});
+    return ALDER_OK;
+}
+
 enum alder_status waits_wait(struct waits *waits, struct caller *caller, const struct control_message *message,
                              struct alder_error *err)
 {
     struct engine *engine = waits->topics->engine;
     struct wait *wait = find(waits, caller, NULL);
+    if (!wait && !peer_id_is_none(&message->rules.actor))
+        TRY(joined_write_leaving(waits->topics, message, err));
     if (!wait)
         TRY(begin_call(&wait, waits, caller, message, err));
     struct replica *replica = core_replica(engine->core, &wait->topic);
     if (!replica) {
         struct cid topic = wait->topic;
+        if (wait->departs)
+            return answer_departed(waits, wait, caller);
         end_wait(waits, wait);
         TRY(outdated_check_topic(overlay_view(core_overlay(engine->core)), &topic, err));
         return error_set(err, ALDER_NOT_FOUND, "this node has left the topic");
     }
     size_t count;
     enum alder_status outcome = judge(wait, replica, engine->now, &count);
+    if (wait->departs && departure_is_due(replica, engine->now)) {
+        TRY(departure_finish(engine->core, &wait->topic, engine->now, err));
+        return answer_departed(waits, wait, caller);
+    }
     /* Running out of time for the extension's work does not undo the copies. */
     bool patient = wait->for_agreement || engine->now.steady_ms < wait->until_ms;
     if (patient && engine->extension->holds_up(engine->extension_state, &wait->topic))

@@ -7,6 +7,7 @@
 /* A wait outlasts its call for a moment, so that the next slice of the same wait goes on with it. */
 struct wait {
     const struct caller *caller; /* NULL between two slices. */
+    bool departs;                /* The topic was about to be left when it began. */
     bool for_agreement;          /* Or else for copies. */
     bool has_begun;              /* For the extension, to which a glance with no time-out is no wait. */
     struct cid topic;

@@ -9,9 +9,11 @@
 #include "node/client/topics/settling.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/read/times.h"
+#include "topic/history/tables/leavings.h"
 #include "topic/history/tables/outdated.h"
 #include "topic/replicate/replica.h"
 #include "topic/replicate/requests/ledger.h"
+#include "topic/rules/peer_set.h"
 
 typedef ARRAY_OF(struct descriptor *) descriptors;
 
@@ -24,6 +26,26 @@ static struct alder_peer_list describe_peers(struct result *result, enum access 
     for (size_t i = 0; peers && i < list.count; i++)
         memcpy(peers[i].bytes, peer_list_at(list, i).bytes, PEER_ID_SIZE);
     return (struct alder_peer_list){audiences[access], peers, list.count};
+}
+
+static struct alder_peer_list describe_some(struct result *result, struct dag_list peers)
+{
+    return describe_peers(result, peers.count > 0 ? ACCESS_LISTED : ACCESS_NOBODY, peers);
+}
+
+/* The list borrows from storage. */
+static enum alder_status list_left(struct dag_list *out, struct buffer *storage, const struct history_view *view,
+                                   const struct descriptor *current, struct alder_error *err)
+{
+    SCOPED_ARRAY leaving_list leavings = {0};
+    SCOPED(peer_set_free) struct peer_set left = {0};
+    if (current)
+        TRY(leavings_list(view, current, NULL, &leavings, err));
+    for (size_t i = 0; i < leavings.count; i++)
+        if (peer_list_has(current->readers.peers, &leavings.items[i].peer))
+            peer_set_add(&left, &leavings.items[i].peer, 1);
+    *out = form_write_peers(storage, left.peers.items, left.peers.count);
+    return left.failed ? error_no_memory(err) : buffer_status(storage, err);
 }
 
 static struct alder_strings describe_subtopics(struct result *result, const struct descriptor *descriptor)
@@ -47,6 +69,7 @@ static const struct alder_descriptor *describe_descriptor(struct result *result,
         .version = descriptor->version,
         .linking = descriptor->linking == LINKING_CUSTOM ? ALDER_LINKING_CUSTOM : ALDER_LINKING_LAST_SEEN,
         .ephemeral = descriptor->ephemeral,
+        .history = descriptor_hides_history(descriptor) ? ALDER_HISTORY_JOINED : ALDER_HISTORY_ALL,
         .retain = describe_retention(descriptor->retain),
     };
     memcpy(shown.cid.bytes, descriptor->cid.bytes, CID_SIZE);
@@ -56,6 +79,9 @@ static const struct alder_descriptor *describe_descriptor(struct result *result,
     shown.requesters = describe_peers(result, descriptor->requesters.access, descriptor->requesters.peers);
     shown.readers = describe_peers(result, descriptor_is_private(descriptor) ? ACCESS_LISTED : ACCESS_ANYONE,
                                    descriptor->readers.peers);
+    shown.admins = describe_some(result, descriptor->admins);
+    if (!descriptor_is_derived(descriptor))
+        shown.signer = result_copy(result, descriptor->signer.bytes, PEER_ID_SIZE);
     shown.subtopics = describe_subtopics(result, descriptor);
     return result_copy(result, &shown, sizeof shown);
 }
@@ -70,6 +96,7 @@ static enum alder_status read_stored_info(struct alder_topic_info *info, const s
     *info = (struct alder_topic_info){
         .joined = state->joined,
         .kept = state->kept,
+        .leaving = state->departing != 0,
         .events = state->events,
         .seals = state->seals,
         .heads = state->heads.count,
@@ -142,6 +169,9 @@ static enum alder_status give_info(struct alder_topic_info **out, struct alder_n
         is_outdated ? strndup((const char *)feature.data, (size_t)text_quote_len(feature)) : NULL;
     if (is_outdated && !needs)
         return error_no_memory(err);
+    SCOPED(buffer_free) struct buffer storage = {0};
+    struct dag_list left;
+    TRY(list_left(&left, &storage, &view, current, err));
     database_end_read(database);
     TRY(ask_host(node, &state->id, &info, &current, err));
     info.retain = describe_retention(history_retention(state, current));
@@ -151,6 +181,7 @@ static enum alder_status give_info(struct alder_topic_info **out, struct alder_n
         info.needs = needs ? result_string(&result, needs) : NULL;
         info.name = result_string(&result, state->name.text);
         info.owner = peer_id_is_none(&state->owner) ? NULL : result_copy(&result, state->owner.bytes, PEER_ID_SIZE);
+        info.left = describe_some(&result, left);
         info.descriptor = current ? describe_descriptor(&result, current) : NULL;
     }
     return RESULT_GIVE(out, &result, info, err);

@@ -115,14 +115,14 @@ static enum alder_status judge_change(struct history *h, const struct descent *d
 {
     const struct peer_id *signer = &change.after->signer;
     bool merged;
-    enum version_verdict verdict;
+    enum work_state verdict;
     TRY(is_merged(descent, &change, &merged, err));
     if (merged || !makes_a_change(&change) || !descriptor_is_run_by(h->current, signer) ||
         peer_set_has(&descent->dismissed, signer))
         return ALDER_OK;
     TRY(soundness_judge(h, change.after, &verdict, err));
     TRY(ARRAY_APPEND(&out->unfinished, descriptor_ref_of(change.after), err));
-    if (verdict != VERSION_GOOD)
+    if (verdict != WORK_KEPT)
         return ALDER_OK;
     struct version_change *slot = ARRAY_INSERT(&out->pending, 0);
     if (!slot)

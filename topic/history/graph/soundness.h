@@ -4,13 +4,8 @@
 
 #include "topic/history/graph/writer.h"
 
-enum version_verdict {
-    VERSION_GOOD,     /* Its device is not cut off, or a cut keeps it. */
-    VERSION_IN_DOUBT, /* There is a cut, and this node cannot tell on which side the version lies. */
-    VERSION_VOID,
-};
-
-enum alder_status soundness_judge(struct history *h, const struct descriptor *version, enum version_verdict *out,
+/* The best verdict among the seals that bring it in. One of a revoked device is in doubt if no such seal is held. */
+enum alder_status soundness_judge(struct history *h, const struct descriptor *version, enum work_state *out,
                                   struct alder_error *err);
 /* The greatest version that is built on no void one, which the caller releases. NULL if that is the current one, or if
  * there is none. */

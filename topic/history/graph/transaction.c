@@ -63,7 +63,6 @@ static enum alder_status load_revoking(struct history *h, struct alder_error *er
     enum alder_status due =
         any == ALDER_OK ? section_first(h->view.store, writer_number(h), SECTION_SWEEPS, &(uint64_t){0}, err) : any;
     h->revoking = (struct revoking){.any = any == ALDER_OK, .is_due = due == ALDER_OK};
-    h->work_changed = h->revoking.any;
     return end_is_ok(due);
 }
 

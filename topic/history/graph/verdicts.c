@@ -1,10 +1,11 @@
 #include "topic/history/graph/verdicts.h"
 
 #include "event/event.h"
+#include "topic/history/graph/facts.h"
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/notices.h"
 #include "topic/history/graph/standing.h"
-#include "topic/history/graph/facts.h"
+#include "topic/history/graph/versions.h"
 
 /* ---- Who has work in a seal ---- */
 
@@ -100,7 +101,7 @@ static void put_verdict(struct history *h, struct seal_record *record, const str
 {
     writer_put_number(h, work_verdict_key(writer_number(h), record->arrival, worker), state);
     record->flags |= SEAL_JUDGED;
-    h->work_changed = true;
+    versions_touch(h);
 }
 
 /* ---- New seals ---- */

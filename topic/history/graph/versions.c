@@ -140,6 +140,22 @@ static enum alder_status note_rival(const struct history *h, struct seal_record 
     return end_is_ok(open);
 }
 
+static struct key key_of_bringer(const struct history *h, const struct bringer *bringer)
+{
+    struct key key = key_of_number(writer_number(h), SECTION_BRINGERS, bringer->version.rank);
+    key_add_bytes(&key, &bringer->version.cid, CID_SIZE);
+    key_add_number(&key, bringer->arrival);
+    return key;
+}
+
+enum alder_status versions_next_bringer(const struct history *h, struct bringer *bringer, struct alder_error *err)
+{
+    struct entry entry;
+    TRY(section_seek(h->view.store, STORE_AFTER, key_of_bringer(h, bringer), 0, &entry, err));
+    *bringer = (struct bringer){ref_of_row(entry.key), bytes_get_uint(entry.key + 8 + CID_SIZE, 8)};
+    return ALDER_OK;
+}
+
 static bool could_be_of_format_1(const struct descriptor *version)
 {
     return !rank_overrules(version->rank, 0) && peer_id_is_none(&version->device) && version->merges.count == 0 &&
@@ -160,6 +176,8 @@ enum alder_status versions_inherit(struct history *h, struct seal_record *record
                                    struct alder_error *err)
 {
     h->restating.may_be_due |= !cid_equal(&record->descriptor.cid, &h->current->cid);
+    if (brought && !peer_id_is_none(&brought->device))
+        writer_put(h, key_of_bringer(h, &(struct bringer){record->descriptor, record->arrival}), NULL, 0);
     if (brought)
         TRY(close_named(h, brought, err));
     bool closes = brought && could_be_of_format_1(brought);

@@ -25,4 +25,13 @@ enum alder_status versions_open_only(struct history *h, const version_list *vers
 enum alder_status versions_load_below(const struct history *h, const struct descriptor *above, const struct cid *cid,
                                       struct descriptor **out, struct alder_error *err);
 
+/* A seal that brings in a version which a device signed. Retention may have dropped it since. */
+struct bringer {
+    struct descriptor_ref version;
+    uint64_t arrival;
+};
+
+/* Moves *bringer to the next by version and arrival, or gives ALDER_END. */
+enum alder_status versions_next_bringer(const struct history *h, struct bringer *bringer, struct alder_error *err);
+
 #endif

@@ -122,7 +122,6 @@ struct history {
     struct revoking revoking;
     struct worker last_worker; /* With the next, a copy of its row. */
     uint64_t last_worker_clock;
-    bool work_changed; /* A verdict or a cut has, since the versions were last held against them. */
     bool syncing;      /* See history_set_syncing. */
     bool change_begun; /* Settling has started under the current descriptor, so a sync round no longer delays it. */
 };

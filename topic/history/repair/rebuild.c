@@ -213,6 +213,7 @@ static enum alder_status restore_choices(struct rebuilding *r, struct rebuilt_to
     const struct topic_state *old = &topic->old;
     state->joined = old->joined || old->number == 0;
     state->kept = old->kept;
+    state->departing = old->departing;
     state->local_retain = old->local_retain;
     state->left_behind = old->left_behind;
     state->carrying = old->carrying;

@@ -20,6 +20,7 @@ static const struct {
     [SECTION_EXPIRY] = {STORE_EXPIRY, 8 + 8, 0},
     [SECTION_DESCRIPTORS] = {STORE_DESCRIPTORS, CID_SIZE, VARIES},
     [SECTION_VERSIONS] = {STORE_DESCRIPTORS, 8 + CID_SIZE, 0},
+    [SECTION_BRINGERS] = {STORE_HEADS, 8 + CID_SIZE + 8, 0},
     [SECTION_OPEN_VERSIONS] = {STORE_DESCRIPTORS, 8, 8 + CID_SIZE},
     [SECTION_KEYS] = {STORE_PUBLISH_IDS, CID_SIZE, VARIES},
     [SECTION_OUTCOMES] = {STORE_PUBLISH_IDS, 8 + 8, 8 + 8 + 8},
@@ -370,6 +371,7 @@ static void pack_state(struct packer *p, struct topic_state *s)
                      &s->spread_fact, &s->spread_workers);
         pack_bytes(p, &s->spread_rules, CID_SIZE);
     }
+    pack_later_number(p, &s->departing);
 }
 
 void layout_write_record(struct buffer *out, const struct seal_record *record)

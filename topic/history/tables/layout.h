@@ -59,6 +59,8 @@ enum section {
     SECTION_SWEEPS,       /* worker: nothing */
     SECTION_AWAITED,      /* a seal's CID, hash of a worker: the worker */
     SECTION_VERDICTS,     /* arrival, worker: enum work_state */
+
+    SECTION_BRINGERS = 112, /* rank and CID of a version that a device signed, arrival of a seal that brings it in */
     SECTION_COUNT,
 };
 

@@ -40,3 +40,12 @@ enum alder_status leavings_list(const struct history_view *view, const struct de
     }
     return end_is_ok(status);
 }
+
+enum alder_status leavings_has_left(const struct history_view *view, const struct descriptor *current,
+                                    const struct peer_id *peer, bool *has_left, struct alder_error *err)
+{
+    SCOPED_ARRAY leaving_list leavings = {0};
+    TRY(leavings_list(view, current, peer, &leavings, err));
+    *has_left = leavings.count > 0;
+    return ALDER_OK;
+}

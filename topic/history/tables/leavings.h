@@ -11,6 +11,8 @@ typedef ARRAY_OF(struct leaving) leaving_list;
  * own. */
 enum alder_status leavings_list(const struct history_view *view, const struct descriptor *current,
                                 const struct peer_id *peer, leaving_list *out, struct alder_error *err);
+enum alder_status leavings_has_left(const struct history_view *view, const struct descriptor *current,
+                                    const struct peer_id *peer, bool *has_left, struct alder_error *err);
 /* As records_next_of, but passes over the records of revoked devices. Only the record's own members stay valid, and not
  * its encoding. For a return, *leaving is the one that it names. */
 enum alder_status leavings_next(const struct history_view *view, enum topic_record_kind kind,

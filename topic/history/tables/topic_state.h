@@ -55,6 +55,7 @@ struct topic_state {
     uint64_t number;
     bool joined;
     bool kept;
+    uint64_t departing;               /* 1 while it stays joined only to pass a leaving on: see write/leaving.h. */
     struct descriptor_ref descriptor; /* The current one. */
     struct retention local_retain;    /* Replaces the descriptor's, unless zero. */
 

@@ -1,5 +1,6 @@
 #include "topic/history/write/owner.h"
 
+#include "topic/history/graph/revoked.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/transaction.h"
 #include "topic/history/graph/versions.h"
@@ -26,10 +27,10 @@ static const struct identity *find_signer(const struct history *h)
                       : keyring_find(h->node->keyring, &h->view.state.owner);
 }
 
-static enum alder_status start_signing(struct history *h, struct moment now, struct signing *signing,
-                                       struct alder_error *err)
+static enum alder_status start_signing(struct history *h, const struct identity *chosen, struct moment now,
+                                       struct signing *signing, struct alder_error *err)
 {
-    *signing = (struct signing){find_signer(h), now.wall_us, h->node->random};
+    *signing = (struct signing){chosen ? chosen : find_signer(h), now.wall_us, h->node->random};
     if (peer_id_is_none(&h->view.state.owner))
         return error_set(err, ALDER_REJECTED, "the topic has no owner: its rules derive from its name");
     if (!signing->signer)
@@ -41,23 +42,14 @@ static enum alder_status start_signing(struct history *h, struct moment now, str
     return revoked ? error_set(err, ALDER_REJECTED, "this device has been revoked") : ALDER_OK;
 }
 
-/* Every version that is made here goes through this: an empty seal brings it in. With NULL it brings in none. */
-static enum alder_status seal_version(struct history *h, const struct identity *signer, const struct lineage *lineage,
-                                      struct descriptor *version, struct moment now, struct alder_error *err)
-{
-    struct seal_content content = {.version = version, .notes = &(note_list){0}};
-    return sealing_write(h, signer, lineage, &content, now, err);
-}
-
+/* Settles standing, then writes an empty seal that brings in the version, or none if that is NULL. */
 static enum alder_status write_version(struct history *h, struct descriptor *version, struct moment now,
                                        struct alder_error *err)
 {
-    const struct identity *signer = find_signer(h);
-    struct lineage lineage;
+    const struct identity *signer = version ? keyring_find(h->node->keyring, &version->signer) : find_signer(h);
     while (!sealing_is_ready(h))
         TRY(sealing_prepare(h, signer, now, err));
-    TRY(sealing_gather_heads(h, &lineage, err));
-    return seal_version(h, signer, &lineage, version, now, err);
+    return sealing_write_empty(h, signer, version, now, err);
 }
 
 uint64_t owner_restate_deadline_ms(const struct history *h)
@@ -107,6 +99,51 @@ static enum alder_status merge_pending(struct history *h, const struct signing *
     return write_version(h, merged, now, err);
 }
 
+/* Adds the revocations of a peer's devices that one source holds. Sets *unlisted if one of them has a cut, and the
+ * current version lacks it. */
+static enum alder_status gather_revocations(struct history *h, struct device_source source, const struct peer_id *peer,
+                                            struct revocation_set *known, bool *unlisted, struct alder_error *err)
+{
+    enum alder_status status;
+    for (struct known_device device = {0}; (status = devices_next(source, peer, &device, err)) == ALDER_OK;) {
+        struct held_record fact;
+        bool has_cut;
+        if (device.revocation == 0)
+            continue;
+        TRY(devices_read_fact(source, device.revocation, &fact, err));
+        struct revocation revocation = revocation_of_record(&fact.record);
+        revocation_set_add(known, &revocation);
+        TRY(revoked_has_cut(h, &(struct worker){*peer, device.key}, &has_cut, err));
+        *unlisted |= has_cut && !revoked_has(h->current->revoked, peer, &device.key);
+    }
+    return known->failed ? error_no_memory(err) : end_is_ok(status);
+}
+
+/* Makes what a revoked device has done to the rules a losing branch, with all that it may yet do. */
+static enum alder_status overrule(struct history *h, const struct signing *signing, struct moment now,
+                                  struct alder_error *err)
+{
+    SCOPED(revocation_set_free) struct revocation_set known = {0};
+    const struct descriptor *current = h->current;
+    const struct branches *branches;
+    bool unlisted = false;
+    if (!h->revoking.any || h->revoking.is_due)
+        return ALDER_END;
+    for (size_t i = 0; i <= current->admins.count; i++) {
+        struct peer_id peer = i < current->admins.count ? peer_list_at(current->admins, i) : current->owner;
+        TRY(gather_revocations(h, devices_of_topic(&h->view), &peer, &known, &unlisted, err));
+        TRY(gather_revocations(h, devices_of_node(h->view.store), &peer, &known, &unlisted, err));
+    }
+    TRY(history_branches(h, &branches, err));
+    if (!branches->sound && !unlisted)
+        return ALDER_END;
+    SCOPED_DESCRIPTOR struct descriptor *next = NULL;
+    TRY(descriptor_overrule(&next, branches->sound ? branches->sound : current, current, &known, signing, err));
+    if (!branches->sound && slice_equal(next->revoked.items, current->revoked.items))
+        return ALDER_END; /* The list is full. */
+    return write_version(h, next, now, err);
+}
+
 /* No version can hold the result, or this node may not write it: the current one then stays as it is. */
 static enum alder_status refusal_is_end(enum alder_status status)
 {
@@ -118,15 +155,19 @@ static enum alder_status refusal_is_end(enum alder_status status)
 static enum alder_status put_in_order(struct history *h, struct moment now, struct alder_error *err)
 {
     struct signing signing;
-    TRY(refusal_is_end(start_signing(h, now, &signing, err)));
-    for (;;)
+    TRY(refusal_is_end(start_signing(h, NULL, now, &signing, err)));
+    /* A merge can bring back an admin whose changes or revocations count only then. */
+    for (;;) {
+        TRY(end_is_ok(refusal_is_end(overrule(h, &signing, now, err))));
+        TRY(refusal_is_end(start_signing(h, NULL, now, &signing, err)));
         TRY(refusal_is_end(merge_pending(h, &signing, now, err)));
+    }
 }
 
 bool owner_must_merge(const struct history *h)
 {
     const struct topic_state *state = &h->view.state;
-    return (state->open_versions > 1 || (state->revocations > 0 && state->descriptor.rank > 0)) &&
+    return (state->open_versions > 1 || (h->revoking.any && state->descriptor.rank > 0)) &&
            (!h->rules_tended || h->tended_identities != h->node->keyring->identities.count);
 }
 
@@ -147,7 +188,7 @@ enum alder_status history_create(struct history *h, const struct rules_change *r
     struct signing signing;
     SCOPED_DESCRIPTOR struct descriptor *first = NULL;
     TRY(transaction_begin(h, err));
-    TRY(start_signing(h, now, &signing, err));
+    TRY(start_signing(h, NULL, now, &signing, err));
     if (h->current)
         return error_set(err, ALDER_EXISTS, "the topic exists already; update it to change its rules");
     TRY(descriptor_create(&first, h->view.state.name.text, rules, &signing, err));
@@ -163,7 +204,7 @@ enum alder_status history_update(struct history *h, const struct rules_change *c
     TRY(transaction_begin(h, err));
     if (owner_must_merge(h))
         TRY(transaction_finish(h, owner_merge(h, now, err), err));
-    TRY(start_signing(h, now, &signing, err));
+    TRY(start_signing(h, change->signer, now, &signing, err));
     if (!h->current)
         return error_set(err, ALDER_NOT_FOUND, "the topic's rules are not on this node; create it, or sync first");
     if (descriptor_is_private(h->current) && cid_is_none(&h->current->readers.under))

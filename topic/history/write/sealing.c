@@ -11,7 +11,7 @@ bool sealing_is_ready(const struct history *h)
     return standing_is_settled(h) && h->view.state.heads.count <= SEAL_AFTER_MAX;
 }
 
-enum alder_status sealing_gather_any_heads(struct history *h, struct lineage *out, struct alder_error *err)
+enum alder_status sealing_gather_heads(struct history *h, struct lineage *out, struct alder_error *err)
 {
     const struct topic_state *state = &h->view.state;
     struct seal_record head;
@@ -40,13 +40,7 @@ enum alder_status sealing_gather_any_heads(struct history *h, struct lineage *ou
         TRY(status);
         lineage_add(out, &head);
     }
-    return ALDER_OK;
-}
-
-enum alder_status sealing_gather_heads(struct history *h, struct lineage *out, struct alder_error *err)
-{
-    TRY(sealing_gather_any_heads(h, out, err));
-    if (descriptor_ref_compare(&out->descriptor, &h->view.state.descriptor) != 0)
+    if (descriptor_ref_compare(&out->descriptor, &state->descriptor) != 0)
         return error_set(err, ALDER_NOT_FOUND, "no seal with the topic's current rules is on this node; sync first");
     return ALDER_OK;
 }

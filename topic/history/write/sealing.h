@@ -26,8 +26,6 @@ enum alder_status sealing_prepare(struct history *h, const struct identity *publ
                                   struct alder_error *err);
 /* As many heads as a seal can name, one with the current descriptor among them. Writes nothing. */
 enum alder_status sealing_gather_heads(struct history *h, struct lineage *out, struct alder_error *err);
-/* The same, also where the seal that brought in the current descriptor does not stand. */
-enum alder_status sealing_gather_any_heads(struct history *h, struct lineage *out, struct alder_error *err);
 /* Appends the signed seal. */
 enum alder_status sealing_sign(const struct history *h, const struct identity *publisher, const struct lineage *lineage,
                                const struct seal_content *content, struct moment now, struct buffer *out,

@@ -3,6 +3,7 @@
 #include "event/cut.h"
 #include "topic/history/graph/transaction.h"
 #include "topic/history/graph/verdicts.h"
+#include "topic/history/graph/versions.h"
 #include "topic/history/tables/devices.h"
 #include "topic/history/write/records.h"
 #include "topic/rules/policy.h"
@@ -290,7 +291,7 @@ static enum alder_status finish_sweep(struct history *h, struct alder_error *err
         revoked_await(h, &worker, &revoking->sweep.doubt_through);
     if (!again)
         writer_delete(h, work_key(writer_number(h), SECTION_SWEEPS, &worker));
-    h->work_changed = true;
+    versions_touch(h);
     writer_forget_sweep(h);
     return ALDER_OK;
 }

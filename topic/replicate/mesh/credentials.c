@@ -46,22 +46,24 @@ bool credit_has_reader(const struct credit *credit, const struct peer_id *peer)
     return false;
 }
 
-static bool lists_any(const struct descriptor *rules, const struct peer_id *peers, size_t count)
+static bool lists_any(const struct descriptor *rules, const struct peer_set *removed, const struct peer_id *peers,
+                      size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (peer_list_has(rules->readers.peers, &peers[i]))
+        if (peer_list_has(rules->readers.peers, &peers[i]) && !peer_set_has(removed, &peers[i]))
             return true;
     return false;
 }
 
 bool credit_is_reader(const struct credit *credit, const struct descriptor *rules)
 {
-    return lists_any(rules, credit->readers.items, credit->readers.count);
+    return lists_any(rules, &(struct peer_set){0}, credit->readers.items, credit->readers.count);
 }
 
-bool credit_holds(const struct credit *credit, const struct descriptor *rules)
+bool credit_holds(const struct credit *credit, const struct descriptor *rules, const struct peer_set *removed)
 {
-    return credit_is_reader(credit, rules) || lists_any(rules, credit->givers.items, credit->givers.count);
+    return lists_any(rules, removed, credit->readers.items, credit->readers.count) ||
+           lists_any(rules, removed, credit->givers.items, credit->givers.count);
 }
 
 /* ---- Showing ---- */

@@ -4,6 +4,7 @@
 #define ALDER_TOPIC_REPLICATE_MESH_CREDENTIALS_H
 
 #include "topic/replicate/mesh/mandates.h"
+#include "topic/rules/peer_set.h"
 
 enum { HINT_SIZE = 16, PROOFS_MAX = 64 };
 
@@ -30,9 +31,9 @@ struct venue {
 
 void credit_free(struct credit *credit);
 bool credit_has_reader(const struct credit *credit, const struct peer_id *peer);
-/* Whether the rules list one of its readers; and one of its readers or givers. */
+/* Whether the rules list one of its readers; and one of its readers or givers that is not removed. */
 bool credit_is_reader(const struct credit *credit, const struct descriptor *rules);
-bool credit_holds(const struct credit *credit, const struct descriptor *rules);
+bool credit_holds(const struct credit *credit, const struct descriptor *rules, const struct peer_set *removed);
 
 /* The hint for a peer id, or for the digest in a CID. */
 void credentials_hint(uint8_t out[HINT_SIZE], const struct venue *venue, const uint8_t named[PEER_ID_SIZE]);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/audience.h"
 #include "topic/history/write/newer.h"
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
@@ -115,9 +116,27 @@ static const struct descriptor *private_rules(const struct gate *gate)
     return rules != NULL && descriptor_is_private(rules) ? rules : NULL;
 }
 
+/* The listed readers that a change which is yet to be merged has removed. NULL if the history cannot be read. */
+static const struct peer_set *removed_readers(const struct gate *gate)
+{
+    const struct audience *audience;
+    return history_audience(gate->env->history, &audience, NULL) == ALDER_OK ? &audience->removed : NULL;
+}
+
+static struct cid removed_digest(const struct gate *gate)
+{
+    const struct peer_set *removed = private_rules(gate) != NULL ? removed_readers(gate) : NULL;
+    if (removed == NULL || removed->peers.count == 0)
+        return (struct cid){{0}};
+    return cid_of((struct slice){removed->peers.items->bytes, removed->peers.count * PEER_ID_SIZE});
+}
+
 bool gate_admits(const struct gate *gate, const struct credit *credit)
 {
-    return private_rules(gate) == NULL || credit_holds(credit, private_rules(gate));
+    if (private_rules(gate) == NULL)
+        return true;
+    const struct peer_set *removed = removed_readers(gate);
+    return removed != NULL && credit_holds(credit, private_rules(gate), removed);
 }
 
 static size_t count_own_readers(const struct gate *gate)
@@ -146,9 +165,9 @@ static struct cid rules_cid(const struct gate *gate)
 
 bool gate_has_changed(const struct gate *gate)
 {
-    struct cid rules = rules_cid(gate);
-    return !cid_equal(&rules, &gate->judged) || gate->has_new_mandate || gate->asks_again ||
-           gate->identities != keyring_of(gate)->identities.count;
+    struct cid rules = rules_cid(gate), removed = removed_digest(gate);
+    return !cid_equal(&rules, &gate->judged) || !cid_equal(&removed, &gate->judged_removed) || gate->has_new_mandate ||
+           gate->asks_again || gate->identities != keyring_of(gate)->identities.count;
 }
 
 bool gate_note_judged(struct gate *gate)
@@ -162,6 +181,7 @@ bool gate_note_judged(struct gate *gate)
     size_t own_readers = count_own_readers(gate);
     bool gained = gate->has_new_mandate || own_readers > gate->own_readers;
     gate->judged = rules_cid(gate);
+    gate->judged_removed = removed_digest(gate);
     gate->identities = keyring_of(gate)->identities.count;
     gate->own_readers = own_readers;
     gate->has_new_mandate = gate->asks_again = false;

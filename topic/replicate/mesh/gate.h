@@ -9,7 +9,7 @@ struct gate {
     struct mandates mandates;
     struct descriptor *brought; /* By another node, and greater than the history's. It decides only who may join. */
     /* What the neighbours were last judged by, and what this node had to show then. */
-    struct cid judged;
+    struct cid judged, judged_removed;
     size_t identities;
     size_t own_readers;
     bool has_new_mandate;

@@ -106,7 +106,7 @@ static enum alder_status people_read(struct people *out, struct alder_node *node
 /* ---- The commands ---- */
 
 /* The screen stands still for so long at most. */
-enum { DELETING_MS = 2000 };
+enum { LEAVING_MS = 2000, DELETING_MS = 2000 };
 
 struct slash_call {
     struct chat *chat;
@@ -229,7 +229,12 @@ static enum alder_status run_leave(const struct slash_call *call)
         return error_set(call->err, ALDER_INVALID, "no conversation is open");
     rooms_leave(call->chat);
     room->listed = true; /* So that the next listing, which lacks it, drops it. */
-    return alder_topic_leave(call->node, room->topic, false, call->err);
+    enum alder_status status = alder_group_leave(call->node, NULL, room->topic, LEAVING_MS, call->err);
+    if (status == ALDER_TIMEOUT)
+        chat_notice(call->chat, "left; the others will hear when one can be reached");
+    if (status == ALDER_INVALID)
+        return alder_topic_leave(call->node, room->topic, false, call->err);
+    return status == ALDER_TIMEOUT ? ALDER_OK : status;
 }
 
 static enum alder_status run_status(const struct slash_call *call)
@@ -258,7 +263,7 @@ const struct slash_command slash_commands[] = {
     {"block", "", "hear no more from that person", .run = run_block, .is_about_person = true},
     {"delete", "", "delete the chosen message everywhere", .run = run_delete},
     {"group", "NAME [PEER...]", "make a private group", .run = run_group},
-    {"add", "PEER", "add someone to your group", .run = run_add_or_remove},
+    {"add", "PEER", "add someone to a group that you run", .run = run_add_or_remove},
     {"remove", "PEER", "remove someone from it", .run = run_add_or_remove},
     {"refused", "", "take back the next refused message", .run = run_refused},
     {"leave", "", "leave this conversation", .run = run_leave},

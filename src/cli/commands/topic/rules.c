@@ -39,6 +39,9 @@ static enum alder_status read_rules(struct alder_rules *rules, char **under, str
     TRY(read_audience(&rules->publishing, &rules->publishers, cli, "allow", err));
     TRY(read_audience(&rules->requesting, &rules->requesters, cli, "requests", err));
     rules->readers = cli_texts(cli, "reader");
+    rules->admins = cli_texts(cli, "admin");
+    if (cli_has(cli, "history"))
+        rules->history = cli_number(cli, "history", 0) == 0 ? ALDER_HISTORY_ALL : ALDER_HISTORY_JOINED;
     if (cli_has(cli, "under"))
         TRY(topic_argument_held(cli, cli_text(cli, "under"), under, err));
     rules->under = *under;
@@ -113,6 +116,8 @@ static const struct option rule_options[] = {
      .help = "an event's parent is the one before it (default), or its own choice"},
     {"private", OPTION_FLAG, .help = "encrypt events, so that only publishers and readers can read them"},
     {"reader", OPTION_TEXT, "PEER", .help = "who else reads it; implies --private", .repeats = true},
+    {"history", OPTION_CHOICE, "all|joined", .help = "what a new reader gets; a chat group starts as joined"},
+    {"admin", OPTION_TEXT, "PEER", .help = "who else may add and remove peers, and delete events", .repeats = true},
     {"ephemeral", OPTION_FLAG, .help = "deliver events to those who listen now, and store none"},
     {"retain", OPTION_TEXT, "SIZE|AGE", .help = "keep only this much history: 20M, 7d, or 'all'"},
     {"under", OPTION_TEXT, "TOPIC", .help = "link it as a sub-topic of another topic of yours"},
@@ -132,13 +137,15 @@ const struct command command_topic_create = {
 const struct command command_topic_update = {
     .name = "topic update",
     .arguments = "TOPIC",
-    .summary = "change the rules of a topic that you own",
+    .summary = "change the rules of a topic as its owner or an admin",
     .details =
         "What you do not name stays as it is, and named peers are added to their list. Before a removal it catches up "
         "with the members that it can reach. A removed publisher keeps the events that this node then holds, and those "
-        "that other publishers have built on; the rest are withdrawn.",
+        "that other publishers have built on; the rest are withdrawn. An admin only adds peers to the lists "
+        "and removes them, and cannot remove the owner or an admin.",
     .example = "alder topic update news --allow \"$(alder id new editor)\"",
-    .options = {{"remove", OPTION_TEXT, "PEER", .help = "take a peer off every list", .repeats = true}},
+    .options = {{"remove", OPTION_TEXT, "PEER", .help = "take a peer off every list, that of admins too",
+                 .repeats = true}},
     .shared_options = rule_options,
     .run = run_update,
 };

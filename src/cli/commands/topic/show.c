@@ -36,9 +36,17 @@ static void print_retention(const char *label, struct alder_retention retain)
 static void print_rules(const struct alder_descriptor *rules, const struct alder_names *names)
 {
     output_field("version", "%" PRIu64 "  %s", rules->version, value_cid_text(&rules->cid).text);
+    if (rules->admins.count > 0) {
+        print_peer("written by", rules->signer, names);
+        print_audience("admins", &rules->admins, "none", names);
+    }
     print_audience("publishers", &rules->publishers, "the owner", names);
     print_audience("requests", &rules->requesters, "nobody", names);
     print_audience("readers", &rules->readers, "the publishers", names);
+    if (rules->readers.count > 0)
+        output_field("history", "%s",
+                     rules->history == ALDER_HISTORY_JOINED ? "joined: a reader gets what is said while it is one"
+                                                            : "all: a new reader gets everything");
     output_field("linking", "%s", rules->linking == ALDER_LINKING_CUSTOM ? "custom" : "last-seen");
     if (rules->ephemeral)
         output_field("retain", "nothing: it is ephemeral");
@@ -77,7 +85,11 @@ static void print_history(const struct alder_topic_info *info)
 
 static void print_standing(const struct alder_topic_info *info)
 {
-    output_field("joined", "%s%s", info->joined ? "yes" : "no", info->kept ? "; kept for others" : "");
+    output_field("joined", "%s%s",
+                 info->leaving  ? "until a member has heard that you left"
+                 : info->joined ? "yes"
+                                : "no",
+                 info->kept ? "; kept for others" : "");
     if (info->excluded)
         output_field("excluded", "a member says that no identity here is among the readers now");
     output_field("members", "%" PRIu64 " linked now", info->members);
@@ -108,6 +120,8 @@ static void print_topic(const struct alder_topic_info *info, const struct alder_
         print_rules(info->descriptor, names);
     else if (!info->needs)
         output_field("rules", "not here yet; 'alder sync' fetches them");
+    if (info->left.count > 0)
+        print_audience("left", &info->left, "nobody", names);
     print_history(info);
     print_standing(info);
 }

@@ -33,11 +33,22 @@ static enum alder_status resolve_list(struct buffer *keys, struct slice *out, st
     return buffer_status(keys, err);
 }
 
+static enum alder_status name_actor(struct control_rules *out, struct alder_node *node, const char *as,
+                                    struct alder_error *err)
+{
+    const struct identity *actor;
+    if (!as)
+        return ALDER_OK;
+    TRY(node_identity(node, as, &actor, err));
+    out->actor = actor->id;
+    return ALDER_OK;
+}
+
 static enum alder_status check_audiences(const struct alder_rules *rules, struct alder_error *err)
 {
     if (rules->publishing > ALDER_AUDIENCE_ANYONE || rules->requesting > ALDER_AUDIENCE_ANYONE ||
-        rules->linking > ALDER_LINKING_CUSTOM)
-        return error_set(err, ALDER_INVALID, "an audience or the linking rule is out of range");
+        rules->linking > ALDER_LINKING_CUSTOM || rules->history > ALDER_HISTORY_JOINED)
+        return error_set(err, ALDER_INVALID, "an audience, or the rule for linking or history, is out of range");
     if (rules->publishing == ALDER_AUDIENCE_NOBODY && rules->publishers.count > 0)
         return error_set(err, ALDER_INVALID, "publishers are named, but the owner is to publish alone");
     if (rules->requesting == ALDER_AUDIENCE_LISTED && rules->requesters.count == 0)
@@ -67,15 +78,19 @@ static enum alder_status send_rules(struct alder_node *node, enum control_type t
         .ephemeral = rules->ephemeral,
         .set_linking = rules->linking != ALDER_LINKING_UNCHANGED,
         .custom_linking = rules->linking == ALDER_LINKING_CUSTOM,
+        .set_history = rules->history != ALDER_HISTORY_UNCHANGED,
+        .hides_history = rules->history == ALDER_HISTORY_JOINED,
         .under = slice_from_text(parent.name.text),
     };
     TRY(translate_retention(out, rules->retain, 0, err));
-    SCOPED(buffer_free) struct buffer publishers = {0}, requesters = {0}, readers = {0}, removed = {0};
+    SCOPED(buffer_free) struct buffer publishers = {0}, requesters = {0}, readers = {0}, admins = {0}, removed = {0};
     if (rules->publishing == ALDER_AUDIENCE_LISTED && rules->publishers.count == 0)
         buffer_append(&publishers, &topic->owner, sizeof topic->owner);
     TRY(resolve_list(&publishers, &out->publishers, node, rules->publishers, err));
     TRY(resolve_list(&requesters, &out->requesters, node, rules->requesters, err));
     TRY(resolve_list(&readers, &out->readers, node, rules->readers, err));
+    TRY(resolve_list(&admins, &out->admins, node, rules->admins, err));
+    TRY(name_actor(out, node, rules->as, err));
     TRY(resolve_list(&removed, &out->remove, node, rules->remove, err));
     return call_simply(node, message, err);
 }
@@ -105,12 +120,6 @@ enum alder_status alder_topic_update(struct alder_node *node, const char *topic,
     struct topic_text text = topic_format(&ref.owner, ref.name.text);
     if (peer_id_is_none(&ref.owner))
         return error_set(err, ALDER_REJECTED, "%s has no owner, so its rules cannot change", text.text);
-    if (chosen.as) {
-        const struct identity *signer;
-        TRY(node_identity(node, chosen.as, &signer, err));
-        if (!peer_id_equal(&signer->id, &ref.owner))
-            return error_set(err, ALDER_REJECTED, "\"%s\" is not the owner of %s", chosen.as, text.text);
-    }
     TRY(send_rules(node, CONTROL_UPDATE, &ref, &chosen, err));
     return settling_finish(node, &ref.id, err);
 }
@@ -124,6 +133,7 @@ enum alder_status alder_topic_join(struct alder_node *node, const char *topic, c
     TRY(node_resolve_topic(node, topic, &ref, err));
     struct control_message message = message_about(CONTROL_JOIN, &ref);
     TRY(translate_retention(&message.rules, chosen.retain, UINT64_MAX, err));
+    TRY(name_actor(&message.rules, node, chosen.as, err));
     return call_simply(node, message, err);
 }
 
