@@ -5,10 +5,17 @@
 
 #define DELETION_PREFIX "alder/deletion/1"
 
+static const struct schema_field appointment_fields[] = {
+    FIELD_OPTIONAL(struct appointment, certificate, "device", FIELD_FIXED),
+    FIELD(struct appointment, signature, "signature", FIELD_FIXED),
+};
+static const struct schema appointment_schema = SCHEMA(appointment_fields);
+
 static const struct schema_field deletion_fields[] = {
     FIELD(struct deletion, topic, "topic", FIELD_LINK),
     FIELD(struct deletion, target, "target", FIELD_LINK),
     FIELD(struct deletion, deleter, "deleter", FIELD_FIXED),
+    FIELD_OPTIONAL_STRUCT(struct deletion, appointment, "appointment", &appointment_schema),
     FIELD(struct deletion, signature, "signature", FIELD_FIXED),
 };
 static const struct schema deletion_schema = SCHEMA(deletion_fields);
@@ -18,8 +25,16 @@ static const struct schema unsigned_schema = {deletion_fields, sizeof deletion_f
 enum alder_status deletion_encode(struct buffer *out, const struct cid *topic, const struct cid *target,
                                   const struct identity *deleter, struct alder_error *err)
 {
+    return deletion_encode_appointed(out, topic, target, deleter, &(struct appointment){0}, err);
+}
+
+enum alder_status deletion_encode_appointed(struct buffer *out, const struct cid *topic, const struct cid *target,
+                                            const struct identity *deleter, const struct appointment *appointment,
+                                            struct alder_error *err)
+{
     SCOPED(buffer_free) struct buffer bare = {0};
-    schema_write(&bare, &unsigned_schema, &(struct deletion){.topic = *topic, *target, deleter->id});
+    schema_write(&bare, &unsigned_schema,
+                 &(struct deletion){.topic = *topic, *target, deleter->id, .appointment = *appointment});
     TRY(buffer_status(&bare, err));
     return signature_write_object(out, DELETION_PREFIX, buffer_view(&bare), deleter, err);
 }
@@ -42,6 +57,13 @@ enum alder_status deletion_decode(struct deletion *out, struct slice encoded, st
 void deletion_add_check(struct signature_batch *batch, const struct deletion *deletion)
 {
     signature_batch_add_object(batch, DELETION_PREFIX, deletion->encoded, &deletion->deleter, deletion->signature);
+}
+
+void deletion_add_appointment_check(struct signature_batch *batch, const struct deletion *deletion,
+                                    const struct peer_id *owner)
+{
+    if (deletion_is_by_admin(deletion))
+        appointment_add_check(batch, &deletion->appointment, &deletion->topic, &deletion->deleter, owner);
 }
 
 bool deletion_next(struct dag_list *rest, struct deletion *out)

@@ -14,8 +14,8 @@ enum {
     SEAL_BODIES_SIZE_MAX = 1 << 20, /* All of a seal's events together, unless there is only one. */
     SEAL_AFTER_MAX = 64,
     SEAL_SIZE_MAX = 16 << 10,
-    SEAL_DELETES_MAX = 32,
-    DELETION_SIZE_MAX = 384,
+    SEAL_DELETES_MAX = 24,
+    DELETION_SIZE_MAX = 520,
     TOPIC_RECORD_SIZE_MAX = 2 << 20,
 
     NAME_SIZE_MAX = 200, /* Percent-encoded, so in bytes too. */

@@ -209,7 +209,7 @@ bool listed_event_is_covered(const struct listed_event *event, const struct dele
 {
     return (cid_equal(&deletion->target, &event->cid) || cid_equal(&deletion->target, &event->request)) &&
            (peer_id_equal(&deletion->deleter, &event->author) ||
-            (!peer_id_is_none(owner) && peer_id_equal(&deletion->deleter, owner)));
+            (!peer_id_is_none(owner) && (peer_id_equal(&deletion->deleter, owner) || deletion_is_by_admin(deletion))));
 }
 
 void seal_add_check(struct signature_batch *batch, const struct seal *seal)

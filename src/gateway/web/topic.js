@@ -45,10 +45,10 @@ export function rightOf(/** @type {Topic} */ topic, /** @type {string} */ peer) 
   return askers.enabled && (askers.peers.length === 0 || askers.peers.includes(peer)) ? "ask" : null;
 }
 
-/** The user's identity that may delete the event: its author while it may still write, or the topic's owner. */
+/** The user's identity that may delete the event: its author while it may still write, the topic's owner or an admin. */
 export function deleterOf(/** @type {Topic} */ topic, /** @type {TopicEvent} */ { author }) {
   if (rulesOf(topic)?.ephemeral) return undefined;
-  return people.identities.find(({ peer }) => peer === topic.owner || (peer === author && rightOf(topic, peer)));
+  return people.identities.find(({ peer }) => peer === topic.owner || topic.admins.includes(peer) || (peer === author && rightOf(topic, peer)));
 }
 
 /** The CID of the event that this one answers. */

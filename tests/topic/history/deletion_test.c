@@ -252,7 +252,8 @@ static void a_request_in_a_seal_of_format_1_is_deleted_through_its_publisher(voi
     party_send(alice, bob);
     struct cid cid = cid_of(body), target;
     assert_fails(party_try_delete(alice, ALICE, &cid, &err), ALDER_REJECTED, "only its author");
-    assert_ok(history_name_target(bob->history, &party_person(STRANGER)->id, &cid, &target, &err));
+    assert_ok(
+        history_name_target(bob->history, &party_person(STRANGER)->id, &cid, &target, &(struct appointment){0}, &err));
     SCOPED(buffer_free) struct buffer encoded = sign_deletion(STRANGER, target);
     struct deletion deletion;
     assert_ok(deletion_decode(&deletion, buffer_view(&encoded), &err));

@@ -16,7 +16,7 @@ static struct alder_error err;
 
 static enum person root_of(enum person device)
 {
-    return device == OWNER_PHONE ? OWNER : ALICE;
+    return device == OWNER_PHONE || device == OWNER_TABLET ? OWNER : ALICE;
 }
 
 const struct identity *party_person(enum person person)
@@ -182,8 +182,9 @@ enum alder_status party_try_delete(struct party *party, enum person who, const s
     struct cid target;
     SCOPED(buffer_free) struct buffer encoded = {0};
     struct deletion deletion;
-    TRY(history_name_target(party->history, &party_person(who)->id, event, &target, cause));
-    assert_ok(deletion_encode(&encoded, &party->topic, &target, party_person(who), &err));
+    struct appointment appointment;
+    TRY(history_name_target(party->history, &party_person(who)->id, event, &target, &appointment, cause));
+    assert_ok(deletion_encode_appointed(&encoded, &party->topic, &target, party_person(who), &appointment, &err));
     assert_ok(deletion_decode(&deletion, buffer_view(&encoded), &err));
     TRY(history_delete(party->history, party_person(who), &deletion, party->now, &(uint64_t){0}, cause));
     party_commit(party);

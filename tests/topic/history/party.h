@@ -23,6 +23,7 @@ enum person {
     ALICE_PHONE,
     ALICE_TABLET,
     OWNER_PHONE,
+    OWNER_TABLET,
     SIGNER_COUNT,
 };
 

@@ -135,7 +135,8 @@ static enum alder_status visit_next_holder(struct history *h, const struct delet
     if (status != ALDER_OK || record.topic != writer_number(h) || !holds_events(&record))
         return end_is_ok(status);
     /* Spares reading the seal for a stranger's deletion. */
-    if (!as_request && !record_has(&record, SEAL_NOTES) && !peer_id_equal(&deletion->deleter, &record.publisher) &&
+    if (!as_request && !deletion_is_by_admin(deletion) && !record_has(&record, SEAL_NOTES) &&
+        !peer_id_equal(&deletion->deleter, &record.publisher) &&
         !peer_id_equal(&deletion->deleter, &h->view.state.owner))
         return ALDER_OK;
     *spent += record.bytes;

@@ -54,13 +54,19 @@ enum alder_status notes_add_deletions(note_list *notes, const struct seal *seal,
     struct deletion deletion;
     if (seal->deletes.count == 0)
         return ALDER_OK;
-    for (struct dag_list rest = seal->deletes; deletion_next(&rest, &deletion);)
+    for (struct dag_list rest = seal->deletes; deletion_next(&rest, &deletion);) {
         deletion_add_check(&signatures, &deletion);
+        deletion_add_appointment_check(&signatures, &deletion, &named->owner);
+    }
     TRY(signature_batch_run(&signatures, verifier, err));
     const struct signature_check *check = signatures.checks.items;
-    for (struct dag_list rest = seal->deletes; deletion_next(&rest, &deletion); check++)
-        if (check->holds && policy_may_delete(named, &deletion.deleter))
+    for (struct dag_list rest = seal->deletes; deletion_next(&rest, &deletion);) {
+        bool holds = check++->holds;
+        if (deletion_is_by_admin(&deletion))
+            holds &= check++->holds && peer_list_has(named->admins, &deletion.deleter);
+        if (holds && policy_may_delete(named, &deletion.deleter))
             TRY(ARRAY_APPEND(notes, ((struct note){SECTION_DELETIONS, .deletion = deletion.encoded}), err));
+    }
     return ALDER_OK;
 }
 

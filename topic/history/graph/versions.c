@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/filing.h"
+#include "topic/history/tables/deletions.h"
+
 static uint64_t short_name(const struct cid *descriptor)
 {
     return bytes_get_uint(descriptor->bytes, 8);
@@ -96,6 +99,23 @@ enum alder_status versions_load_below(const struct history *h, const struct desc
     return ALDER_OK;
 }
 
+/* An admin's deletions stand only while it is one. */
+static enum alder_status review_deletions(struct history *h, const struct descriptor *next, struct alder_error *err)
+{
+    if (!h->current || !h->has_deletions || slice_equal(h->current->admins.items, next->admins.items))
+        return ALDER_OK;
+    enum alder_status status;
+    for (struct admin_deletion each = {0}; (status = deletions_next_by_admin(&h->view, &each, err)) == ALDER_OK;) {
+        struct seal_record record;
+        const struct peer_id *deleter = &each.deletion.deleter;
+        if (peer_list_has(h->current->admins, deleter) == peer_list_has(next->admins, deleter))
+            continue;
+        TRY(record_require(h->view.store, each.seal.arrival, &record, err));
+        filing_list_for_review(h, &record);
+    }
+    return end_is_ok(status);
+}
+
 enum alder_status versions_add(struct history *h, struct descriptor *descriptor, struct alder_error *err)
 {
     struct topic_state *state = &h->view.state;
@@ -116,6 +136,7 @@ enum alder_status versions_add(struct history *h, struct descriptor *descriptor,
 
     if (h->current && descriptor_compare(descriptor, h->current) < 0)
         return ALDER_OK;
+    TRY(review_deletions(h, descriptor, err));
     state->unsettled = h->current != NULL;
     h->restating = (struct restating){.may_be_due = true};
     h->settling = (struct settling){0};
@@ -159,13 +180,15 @@ enum alder_status versions_next_bringer(const struct history *h, struct bringer 
 static bool could_be_of_format_1(const struct descriptor *version)
 {
     return !rank_overrules(version->rank, 0) && peer_id_is_none(&version->device) && version->merges.count == 0 &&
-           !descriptor_is_by_admin(version);
+           version->admins.count == 0;
 }
 
 static enum alder_status close_named(struct history *h, const struct descriptor *brought, struct alder_error *err)
 {
-    for (size_t i = 0; i <= brought->merges.count; i++) {
-        struct cid named = i < brought->merges.count ? dag_link_at(brought->merges, i) : brought->parent;
+    /* What an admin names may be a change that only the owner can merge. */
+    size_t merged = descriptor_is_by_admin(brought) ? 0 : brought->merges.count;
+    for (size_t i = 0; i <= merged; i++) {
+        struct cid named = i < merged ? dag_link_at(brought->merges, i) : brought->parent;
         TRY(close_below(h, short_name(&named), descriptor_ref_of(brought), err));
     }
     versions_touch(h);
@@ -180,11 +203,11 @@ enum alder_status versions_inherit(struct history *h, struct seal_record *record
         writer_put(h, key_of_bringer(h, &(struct bringer){record->descriptor, record->arrival}), NULL, 0);
     if (brought)
         TRY(close_named(h, brought, err));
+    if (rank_overrules(record->descriptor.rank, 0))
+        return ALDER_OK;
     bool closes = brought && could_be_of_format_1(brought);
     for (size_t i = 0; i < record->parent_count && h->view.state.open_versions > 1; i++) {
         struct seal_record parent;
-        if (rank_overrules(record->descriptor.rank, 0))
-            break;
         TRY(record_require(h->view.store, record->parents[i], &parent, err));
         for (size_t j = 0; j <= RIVALS_MAX; j++) {
             uint64_t name = j < RIVALS_MAX ? parent.rivals[j] : short_name(&parent.descriptor.cid);

@@ -5,8 +5,8 @@
 #include "topic/history/tables/work.h"
 
 /* A key has the start of the deleter, so that a stranger's deletions of an event do not slow the search for those that
- * count. */
-enum { DELETER_PREFIX_SIZE = 16, NAME_SIZE = CID_SIZE + DELETER_PREFIX_SIZE };
+ * count. For an admin zeros come first, which keeps those of all admins together. */
+enum { DELETER_PREFIX_SIZE = 16, ADMIN_MARK_SIZE = 8, NAME_SIZE = CID_SIZE + DELETER_PREFIX_SIZE };
 
 static struct key key_of_row(uint64_t topic_number, const struct cid *target, const struct peer_id *deleter,
                              uint64_t arrival)
@@ -19,7 +19,12 @@ static struct key key_of_row(uint64_t topic_number, const struct cid *target, co
 
 struct key deletions_key(uint64_t topic_number, const struct deletion *deletion, uint64_t arrival)
 {
-    return key_of_row(topic_number, &deletion->target, &deletion->deleter, arrival);
+    struct peer_id name = deletion->deleter;
+    if (deletion_is_by_admin(deletion)) {
+        name = (struct peer_id){{0}};
+        memcpy(name.bytes + ADMIN_MARK_SIZE, deletion->deleter.bytes, DELETER_PREFIX_SIZE - ADMIN_MARK_SIZE);
+    }
+    return key_of_row(topic_number, &deletion->target, &name, arrival);
 }
 
 /* The first row from the key on that shares `shared` bytes with it after the prefix. *rest is its key from there. */
@@ -35,6 +40,19 @@ static enum alder_status seek_row(struct store *store, struct key key, size_t sh
     return ALDER_OK;
 }
 
+/* ALDER_END unless the seal that lists the deletion makes it stand. */
+static enum alder_status check_seal(const struct history_view *view, const struct deletion *deletion, uint64_t arrival,
+                                    struct held_seal *out, struct alder_error *err)
+{
+    struct seal_record record;
+    enum work_state state;
+    TRY(record_require(view->store, arrival, &record, err));
+    *out = (struct held_seal){record.key, arrival};
+    TRY(work_find_state(view, &record, &(struct worker){deletion->deleter, deletion->device}, &state, err));
+    bool stands = record.kind == SEAL_STANDING || record_has(&record, SEAL_STRANDED);
+    return stands && state == WORK_KEPT && record_work_state(&record) == WORK_KEPT ? ALDER_OK : ALDER_END;
+}
+
 static enum alder_status find_by(const struct history_view *view, const struct cid *target,
                                  const struct peer_id *deleter, struct standing_deletion *out, struct alder_error *err)
 {
@@ -42,23 +60,69 @@ static enum alder_status find_by(const struct history_view *view, const struct c
         return ALDER_END;
     for (uint64_t arrival = 0; arrival < ARRIVAL_LIMIT; arrival++) {
         const uint8_t *rest;
-        struct seal_record record;
         struct deletion deletion;
         struct key from = key_of_row(view->state.number, target, deleter, arrival);
         TRY(seek_row(view->store, from, NAME_SIZE, &rest, &out->encoded, err));
         arrival = bytes_get_uint(rest, STORE_NUMBER_SIZE);
         if (deletion_decode(&deletion, out->encoded, NULL) != ALDER_OK || !cid_equal(&deletion.target, target))
             return error_set(err, ALDER_CORRUPT, "the list of deletions is damaged");
-        TRY(record_require(view->store, arrival, &record, err));
-        out->seal = (struct held_seal){record.key, arrival};
-        enum work_state state;
-        TRY(work_find_state(view, &record, &(struct worker){deletion.deleter, deletion.device}, &state, err));
-        if (peer_id_equal(&deletion.deleter, deleter) && state == WORK_KEPT &&
-            record_work_state(&record) == WORK_KEPT &&
-            (record.kind == SEAL_STANDING || record_has(&record, SEAL_STRANDED)))
-            return ALDER_OK;
+        enum alder_status status = check_seal(view, &deletion, arrival, &out->seal, err);
+        if (peer_id_equal(&deletion.deleter, deleter) && status != ALDER_END)
+            return status;
     }
     return ALDER_END;
+}
+
+/* Moves on among the rows that share `shared` bytes with the cursor's key. */
+static enum alder_status next_by_admin(const struct history_view *view, size_t shared, struct admin_deletion *cursor,
+                                       struct alder_error *err)
+{
+    struct key *key = &cursor->key;
+    do {
+        struct store_row row;
+        TRY(store_seek(view->store, key->table, STORE_AFTER, key_view(key), SECTION_PREFIX_SIZE + shared, &row, err));
+        if (row.key.len != SECTION_PREFIX_SIZE + NAME_SIZE + STORE_NUMBER_SIZE ||
+            deletion_decode(&cursor->deletion, row.value, NULL) != ALDER_OK)
+            return error_set(err, ALDER_CORRUPT, "the list of deletions is damaged");
+        key->len = row.key.len;
+        memcpy(key->bytes, row.key.data, key->len);
+    } while (!deletion_is_by_admin(&cursor->deletion));
+    cursor->seal.arrival = bytes_get_uint(key->bytes + SECTION_PREFIX_SIZE + NAME_SIZE, STORE_NUMBER_SIZE);
+    return ALDER_OK;
+}
+
+enum alder_status deletions_next_by_admin(const struct history_view *view, struct admin_deletion *cursor,
+                                          struct alder_error *err)
+{
+    if (cursor->key.len == 0)
+        cursor->key = key_start(view->state.number, SECTION_DELETIONS);
+    return next_by_admin(view, 0, cursor, err);
+}
+
+enum alder_status deletions_check_by_admin(const struct history_view *view, const struct descriptor *current,
+                                           struct admin_deletion *found, struct alder_error *err)
+{
+    if (!current || !peer_list_has(current->admins, &found->deletion.deleter))
+        return ALDER_END;
+    return check_seal(view, &found->deletion, found->seal.arrival, &found->seal, err);
+}
+
+static enum alder_status find_by_admin(const struct history_view *view, const struct cid *target,
+                                       struct standing_deletion *out, struct alder_error *err)
+{
+    SCOPED_DESCRIPTOR struct descriptor *current = NULL;
+    struct admin_deletion cursor = {.key = key_of_row(view->state.number, target, &(struct peer_id){{0}}, 0)};
+    enum alder_status status = ALDER_END;
+    if (cid_is_none(target))
+        return ALDER_END;
+    while (status == ALDER_END) {
+        TRY(next_by_admin(view, CID_SIZE + ADMIN_MARK_SIZE, &cursor, err));
+        if (!current)
+            TRY(history_load_descriptor(&current, view->store, &view->state.descriptor, err));
+        status = deletions_check_by_admin(view, current, &cursor, err);
+    }
+    *out = (struct standing_deletion){cursor.deletion.encoded, cursor.seal};
+    return status;
 }
 
 enum alder_status deletions_find(const struct history_view *view, const struct listed_event *event,
@@ -69,6 +133,8 @@ enum alder_status deletions_find(const struct history_view *view, const struct l
     enum alder_status status = ALDER_END;
     for (size_t i = 0; i < 4 && status == ALDER_END; i++)
         status = find_by(view, targets[i / 2], deleters[i % 2], out, err);
+    for (size_t i = 0; i < 2 && status == ALDER_END; i++)
+        status = find_by_admin(view, targets[i], out, err);
     return status;
 }
 

@@ -23,4 +23,18 @@ enum alder_status deletions_find_covered(const struct history_view *view, const 
 /* ALDER_END if no seal of the topic lists any. */
 enum alder_status deletions_find_any(const struct history_view *view, struct alder_error *err);
 
+/* Zeroed is before the first. */
+struct admin_deletion {
+    struct key key;
+    struct deletion deletion; /* Borrowed as above. */
+    struct held_seal seal;    /* Only its arrival, until it has been checked. */
+};
+
+/* Moves to the next deletion that has an appointment, standing or not, or gives ALDER_END. */
+enum alder_status deletions_next_by_admin(const struct history_view *view, struct admin_deletion *cursor,
+                                          struct alder_error *err);
+/* ALDER_END unless it stands. */
+enum alder_status deletions_check_by_admin(const struct history_view *view, const struct descriptor *current,
+                                           struct admin_deletion *found, struct alder_error *err);
+
 #endif

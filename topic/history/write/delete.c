@@ -71,7 +71,7 @@ static enum alder_status find_listing(struct history *h, const struct peer_id *d
 }
 
 enum alder_status history_name_target(struct history *h, const struct peer_id *deleter, const struct cid *cid,
-                                      struct cid *target, struct alder_error *err)
+                                      struct cid *target, struct appointment *appointment, struct alder_error *err)
 {
     struct listing listing;
     TRY(transaction_begin(h, err));
@@ -79,10 +79,15 @@ enum alder_status history_name_target(struct history *h, const struct peer_id *d
     if (status == ALDER_END)
         return error_set(err, ALDER_NOT_FOUND, "this node holds no event %s of the topic", cid_format(cid).text);
     TRY(status);
-    if (!may_delete(h, deleter, &listing))
+    *appointment = (struct appointment){0};
+    if (!may_delete(h, deleter, &listing) && peer_list_has(h->current->admins, deleter)) {
+        *appointment = descriptor_appointment(h->current, deleter);
+        listing.actual = listing.listed;
+    } else if (!may_delete(h, deleter, &listing)) {
         return error_set(err, ALDER_REJECTED, "only its author, %s,%s can delete event %s",
                          peer_id_format(&listing.actual.author).text,
                          peer_id_is_none(&h->view.state.owner) ? "" : " or the topic's owner", cid_format(cid).text);
+    }
     *target = cid_is_none(&listing.actual.request) ? listing.actual.cid : listing.actual.request;
     return ALDER_OK;
 }

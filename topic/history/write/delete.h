@@ -7,9 +7,9 @@
 
 /* What a deletion of an event, or of a request that has been sealed, is to name. An event that was made from a request
  * goes by the request's id, which covers every copy. ALDER_NOT_FOUND if no seal here lists it; ALDER_REJECTED unless
- * the deleter is its author or the topic's owner. */
+ * the deleter is its author, the topic's owner or an admin. *appointment is none unless the deletion needs one. */
 enum alder_status history_name_target(struct history *history, const struct peer_id *deleter, const struct cid *cid,
-                                      struct cid *target, struct alder_error *err);
+                                      struct cid *target, struct appointment *appointment, struct alder_error *err);
 
 /* Seals a deletion whose signature holds, and erases what it covers. The publisher is the owner, or one whom the
  * current descriptor allows. The seal's arrival goes to *arrival.

@@ -7,6 +7,7 @@
 #include "topic/history/read/ranges.h"
 #include "topic/history/tables/devices.h"
 #include "topic/history/tables/leavings.h"
+#include "topic/history/write/adoption.h"
 #include "topic/history/write/sealing.h"
 
 enum { FIRST_RESTATE_WAIT_MS = 100 };
@@ -212,5 +213,8 @@ enum alder_status history_update(struct history *h, const struct rules_change *c
     struct rules_change whole = *change;
     whole.leavings = (struct leavings){leavings.items, leavings.count};
     TRY(descriptor_update(&next, h->current, &whole, &signing, err));
-    return transaction_finish(h, next ? write_version(h, next, now, err) : ALDER_OK, err);
+    if (!next)
+        return ALDER_OK;
+    enum alder_status status = adoption_write(h, next, signing.signer, now, err);
+    return transaction_finish(h, status == ALDER_OK ? write_version(h, next, now, err) : status, err);
 }

@@ -4,14 +4,17 @@
 #include "topic/rules/policy.h"
 
 static enum alder_status name_target(struct requests *requests, const struct peer_id *deleter, const struct cid *cid,
-                                     struct cid *target, struct alder_error *err)
+                                     struct cid *target, struct appointment *appointment, struct alder_error *err)
 {
     const struct request *request = pool_find(&requests->pool, cid);
     if (request == NULL || request->is_deletion)
-        return history_name_target(requests->env->history, deleter, cid, target, err);
+        return history_name_target(requests->env->history, deleter, cid, target, appointment, err);
     *target = *cid;
     if (peer_id_equal(deleter, &request->author) ||
         peer_id_equal(deleter, &history_state(requests->env->history)->owner))
+        return ALDER_OK;
+    *appointment = descriptor_appointment(history_descriptor(requests->env->history), deleter);
+    if (!appointment_is_none(appointment))
         return ALDER_OK;
     return error_set(err, ALDER_REJECTED, "only its author, %s, or the topic's owner can delete request %s",
                      peer_id_format(&request->author).text, cid_format(cid).text);
@@ -52,8 +55,9 @@ enum alder_status deleting_publish(struct requests *requests, const struct reque
     SCOPED(buffer_free) struct buffer encoded = {0};
     struct deletion deletion;
     struct cid target;
-    TRY(name_target(requests, deleter, &publication->draft.deletes, &target, err));
-    TRY(deletion_encode(&encoded, &history_state(env->history)->id, &target, by->author, err));
+    struct appointment appointment = {0};
+    TRY(name_target(requests, deleter, &publication->draft.deletes, &target, &appointment, err));
+    TRY(deletion_encode_appointed(&encoded, &history_state(env->history)->id, &target, by->author, &appointment, err));
     TRY(deletion_decode(&deletion, buffer_view(&encoded), err));
     publication->cid = publication->draft.deletes;
     publication->arrival = 0;

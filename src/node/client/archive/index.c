@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { TAG_BLOCK = 'b', TAG_DELETION = 'd', TAG_RECORD = 'r', TAG_SEAL = 's' };
+enum { TAG_ADMIN_DELETION = 'a', TAG_BLOCK = 'b', TAG_DELETION = 'd', TAG_RECORD = 'r', TAG_SEAL = 's' };
 
 struct block_key {
     uint8_t tag;
@@ -102,6 +102,26 @@ enum alder_status archive_index_save_seal(struct archive_index *index, const str
     return scratch_put(index->table, BYTES_OF(key), BYTES_OF(*seal), err);
 }
 
+/* The owner is not known while deletions are added, so their appointments are checked here. */
+static enum alder_status find_by_admin(struct archive_index *index, const struct cid *target,
+                                       const struct peer_id *owner, struct indexed_deletion *found,
+                                       struct alder_error *err)
+{
+    struct deletion_key key = {TAG_ADMIN_DELETION, .target = *target};
+    enum alder_status status = ALDER_MALFORMED;
+    while (status == ALDER_MALFORMED) {
+        struct deletion deletion;
+        struct signature_batch appointment = {0};
+        TRY(scratch_next(index->table, (uint8_t *)&key, sizeof key, found, sizeof *found, err));
+        if (!cid_equal(&key.target, target))
+            return ALDER_END;
+        TRY(deletion_decode(&deletion, (struct slice){found->bytes, found->len}, err));
+        deletion_add_appointment_check(&appointment, &deletion, owner);
+        status = signature_batch_require(&appointment, NULL, err);
+    }
+    return status;
+}
+
 enum alder_status archive_index_find_deletion(struct archive_index *index, const struct listed_event *event,
                                               const struct peer_id *owner, struct buffer *out, struct alder_error *err)
 {
@@ -111,6 +131,8 @@ enum alder_status archive_index_find_deletion(struct archive_index *index, const
         struct deletion_key key = {TAG_DELETION, i / 2 ? event->request : event->cid, i % 2 ? *owner : event->author};
         status = scratch_get(index->table, BYTES_OF(key), &found, sizeof found, err);
     }
+    for (size_t i = 0; i < 2 && status == ALDER_END; i++)
+        status = find_by_admin(index, i ? &event->request : &event->cid, owner, &found, err);
     TRY(status);
     buffer_append(out, found.bytes, found.len);
     return buffer_status(out, err);
@@ -142,6 +164,11 @@ static enum alder_status add_deletion(struct archive_index *index, const struct 
     if (status != ALDER_OK)
         return status == ALDER_MALFORMED ? ALDER_OK : status;
     struct deletion_key key = {TAG_DELETION, deletion->target, deletion->deleter};
+    if (deletion_is_by_admin(deletion)) {
+        /* One admin can sign several, of which only some hold. */
+        key.tag = TAG_ADMIN_DELETION;
+        memcpy(key.deleter.bytes, cid_of(deletion->encoded).bytes, PEER_ID_SIZE);
+    }
     struct indexed_deletion value = {.len = deletion->encoded.len};
     memcpy(value.bytes, deletion->encoded.data, value.len);
     return scratch_put(index->table, BYTES_OF(key), BYTES_OF(value), err);
