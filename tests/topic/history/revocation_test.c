@@ -279,7 +279,7 @@ static void work_below_a_head_that_has_not_come_is_in_doubt(void **state)
     assert_string_equal(shown(bob), "first second ");
 }
 
-static void verdicts_survive_a_restart_in_mid_sweep(void **state)
+static void verdicts_survive_a_restart_in_mid_sweep_and_a_rebuild(void **state)
 {
     (void)state;
     party_say(phone, ALICE_PHONE, "mine");
@@ -294,6 +294,8 @@ static void verdicts_survive_a_restart_in_mid_sweep(void **state)
     party_commit(bob);
     party_restart(bob);
     party_settle(bob);
+    assert_string_equal(shown(bob), "mine reply ");
+    party_rebuild(bob);
     assert_string_equal(shown(bob), "mine reply ");
     assert_string_equal(shown(bob), "mine reply ");
 }
@@ -346,6 +348,7 @@ static void run_at_random(uint64_t seed)
     party_say(phone, ALICE_PHONE, "late");
     party_send(phone, owner);
     struct party *newcomer = party_join(owner, STRANGER);
+    party_rebuild(bob);
     struct party *all[] = {owner, bob, newcomer};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (strcmp(shown(all[i]), agreed) != 0)
@@ -380,7 +383,7 @@ int main(void)
         TEST(a_cut_outlives_the_device_that_made_it),
         TEST(a_recovered_root_cuts_provisionally_and_a_survivor_adds_what_it_held),
         TEST(work_below_a_head_that_has_not_come_is_in_doubt),
-        TEST(verdicts_survive_a_restart_in_mid_sweep),
+        TEST(verdicts_survive_a_restart_in_mid_sweep_and_a_rebuild),
         TEST(a_survivor_that_finds_a_cut_writes_none),
         TEST(members_agree_whatever_the_order),
     };
