@@ -1,6 +1,6 @@
 #include "chat/record.h"
 
-enum { DIGITS_MAX = 16 };
+enum { DIGITS_MAX = 19 };
 
 struct slice record_text(struct slice headers, const char *name)
 {

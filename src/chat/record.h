@@ -13,7 +13,7 @@ static inline struct header record_header(const char *name, const char *value)
 
 /* Empty if there is no such header. */
 struct slice record_text(struct slice headers, const char *name);
-/* False unless the header holds 1 to 16 decimal digits. */
+/* False unless the header holds 1 to 19 decimal digits. */
 bool record_number(struct slice headers, const char *name, uint64_t *out);
 
 #endif

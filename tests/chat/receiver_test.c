@@ -143,15 +143,15 @@ static void a_signal_lasts_two_minutes_at_most(void **state)
     }
 }
 
-static void a_number_in_a_header_has_1_to_16_digits(void **state)
+static void a_number_in_a_header_has_1_to_19_digits(void **state)
 {
     (void)state;
-    for (size_t digits = 0; digits <= 17; digits++) {
-        struct header header = {slice_from_text("lasts"), {(const uint8_t *)"99999999999999999", digits}};
+    for (size_t digits = 0; digits <= 20; digits++) {
+        struct header header = {slice_from_text("lasts"), {(const uint8_t *)"99999999999999999999", digits}};
         struct buffer encoded = {0};
         uint64_t number;
         assert_ok(headers_encode(&encoded, &header, 1, &err));
-        assert_int_equal(record_number(buffer_view(&encoded), "lasts", &number), digits >= 1 && digits <= 16);
+        assert_int_equal(record_number(buffer_view(&encoded), "lasts", &number), digits >= 1 && digits <= 19);
         buffer_free(&encoded);
     }
 }
@@ -163,7 +163,7 @@ int main(void)
         cmocka_unit_test(owned_names_take_only_their_publishers_seals),
         cmocka_unit_test(an_inbox_shows_only_pointers_from_others),
         cmocka_unit_test(a_signal_lasts_two_minutes_at_most),
-        cmocka_unit_test(a_number_in_a_header_has_1_to_16_digits),
+        cmocka_unit_test(a_number_in_a_header_has_1_to_19_digits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

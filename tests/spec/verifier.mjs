@@ -1,6 +1,5 @@
 // A second implementation of SPEC.md's objects and history, sharing no code with alder: it reads an archive, checks
-// every hash, signature and rule, and gives the replay. It leaves out retention's witnesses, and of the records it
-// checks only the signatures.
+// every hash, signature and rule, and gives the replay. It leaves out retention's witnesses and encryption.
 import assert from "node:assert/strict";
 import { createHash, createPublicKey, verify } from "node:crypto";
 import { CarBlockIterator } from "@ipld/car";
@@ -18,7 +17,33 @@ const lists = (peers, peer) => peers.some((each) => same(each, peer));
 const without = (object, field) => Object.fromEntries(Object.entries(object).filter(([name]) => name !== field));
 const greatest = (items, order) => items.filter(Boolean).sort(order).at(-1);
 const byKey = (a, b) => a.clock - b.clock || Buffer.compare(a.cid.bytes, b.cid.bytes);
-const byVersion = (a, b) => a.metadata.version - b.metadata.version || Buffer.compare(a.cid.bytes, b.cid.bytes);
+const byVersion = (a, b) => Number(rankOf(a) - rankOf(b)) || Buffer.compare(a.cid.bytes, b.cid.bytes);
+
+const NO_KEY = new Uint8Array();
+const deviceOf = ({ device }) => (device?.length === 32 + 64 ? device.subarray(0, 32) : NO_KEY);
+const sameValue = (a, b) => same(dagCbor.encode(a), dagCbor.encode(b));
+const adminsOf = ({ metadata }) => metadata.admins ?? [];
+const runs = (descriptor, peer) => same(peer, descriptor.author) || lists(adminsOf(descriptor), peer);
+const revokes = (revocations, peer, key) => revocations.some((each) => same(each.peer, peer) && same(each.revoked, key));
+const ownersEntries = ({ author, metadata }) => (metadata.revoked ?? []).filter(({ peer }) => same(peer, author));
+
+function rankOf(descriptor) {
+  const { revoked = [], term = 0, version } = descriptor.metadata;
+  const ofOwner = ownersEntries(descriptor).length;
+  return (BigInt(ofOwner) << 53n) + (BigInt(term) << 40n) + (BigInt(revoked.length - ofOwner) << 32n) + BigInt(Math.min(version, 2 ** 32 - 1));
+}
+
+/** What the charter's signature covers. */
+function charterOf(descriptor) {
+  const { name, author, metadata: rules } = descriptor;
+  const requesting = rules.requestToPublish.enabled ? 2 - Math.sign(rules.requestToPublish.peers.length) : 0;
+  const optional = Object.entries({ retain: rules.retain, features: rules.features, history: rules.readers?.history, under: rules.readers?.under });
+  return {
+    name, author, requesting, admins: adminsOf(descriptor), term: rules.term ?? 0, eventLinking: rules.eventLinking, ephemeral: Boolean(rules.ephemeral),
+    revoked: ownersEntries(descriptor), private: Boolean(rules.readers), publishing: rules.allowedPublishers.enabled ? 1 : 2,
+    ...Object.fromEntries(optional.filter(([, value]) => value !== undefined)),
+  };
+}
 
 function decode(bytes) {
   const value = dagCbor.decode(bytes);
@@ -46,6 +71,41 @@ function recordHolds(record, topic) {
   if (kind === 0) return Object.keys(record).length === 3 && certifies(peer, certificate);
   if (kind === 1) return Object.keys(record).length === 4 && holds("revocation", peer, [peer, revoked], signature);
   return sameLink(record.topic, topic) && signed("record", peer, without(record, "signature"), signature);
+}
+
+function appoints({ device, signature }, owner, topic, admin) {
+  const key = device ? certifies(owner, device) && deviceOf({ device }) : owner;
+  return key && holds("admin", key, [CID.parse(`${topic}`).multihash.digest, admin], signature);
+}
+
+function checkDescriptor(descriptor, topic) {
+  const { author, signer = author, metadata: { charter, appointments, revoked = [], readers } } = descriptor;
+  const admins = adminsOf(descriptor);
+  assert.ok(runs(descriptor, signer) && signed("descriptor", signer, without(descriptor, "signature"), descriptor.signature), "forged descriptor");
+  assert.ok(revoked.every((each) => each.kind === 1 && recordHolds(each)), "forged revocation");
+  assert.ok(!revokes(revoked, signer, deviceOf(descriptor)) && !revokes(revoked, author, deviceOf(charter ?? {})), "signed by a device that it revokes");
+  assert.ok(!readers || [author, ...admins].every((peer) => lists(readers.peers, peer)), "the owner or an admin is no reader");
+  if (!admins.length) return;
+  assert.ok(signed("charter", author, charterOf(descriptor), charter.signature, charter.device), "forged charter");
+  assert.ok(admins.every((admin, i) => appoints({ ...charter, signature: appointments[i] }, author, topic, admin)), "forged appointment");
+}
+
+function checkFollows(next, inherited) {
+  const [now, before] = [next.metadata, inherited.metadata];
+  const isChild = sameLink(next.parent, inherited.cid) && now.version === before.version + 1 && rankOf(next) > rankOf(inherited);
+  assert.ok(isChild || rankOf(next) >> 32n > rankOf(inherited) >> 32n, "not a child of the inherited descriptor");
+  const keepsKind = !now.ephemeral === !before.ephemeral && (now.readers || !before.readers);
+  assert.ok(keepsKind || ownersEntries(next).length > ownersEntries(inherited).length, "another kind of topic");
+  if (now.readers?.since) {
+    const { peers, since, back = [], history } = now.readers;
+    assert.ok(isChild && sameLink(since, before.readers.since ?? inherited.cid) && sameValue(back, before.readers.back ?? []), "wrong era");
+    assert.ok(before.readers.peers.every((peer) => lists(peers, peer)) && (!history || peers.length === before.readers.peers.length), "wrong era");
+  }
+  if (!next.signer) return;
+  const staysIn = (rule) => before[rule].peers.every((peer) => !runs(inherited, peer) || lists(now[rule].peers, peer));
+  const mayList = ({ peer, revoked }) => runs(inherited, peer) || revokes(before.revoked ?? [], peer, revoked);
+  const keepsOwners = sameValue(charterOf(next), charterOf(inherited)) && sameValue(next["#"], inherited["#"]);
+  assert.ok(keepsOwners && staysIn("allowedPublishers") && staysIn("requestToPublish") && (now.revoked ?? []).every(mayList), "more than an admin may change");
 }
 
 const mayRead = ({ readers }, peer) => !readers || lists(readers.peers, peer);
@@ -76,6 +136,7 @@ function derived(name) {
 
 class History {
   seals = new Map();
+  records = [];
 
   constructor(/** @type {Map<string, Uint8Array>} */ blocks) {
     this.blocks = blocks;
@@ -91,21 +152,48 @@ class History {
   covers(deletion, seal, index) {
     const { names, author } = listed(seal, index);
     if (!names.includes(`${deletion.target}`) || !sameLink(deletion.topic, this.id)) return false;
-    return (same(deletion.deleter, author) || this.isOwner(deletion.deleter)) && signed("deletion", deletion.deleter, without(deletion, "signature"), deletion.signature);
+    const { deleter, appointment } = deletion;
+    const may = appointment ? appoints(appointment, this.topic.author, this.id, deleter) : same(deleter, author) || this.isOwner(deleter);
+    return may && signed("deletion", deleter, without(deletion, "signature"), deletion.signature);
+  }
+
+  /** The verdict on the work in a seal by that peer's device: "kept", "in doubt" or "void". */
+  verdict(seal, peer, key) {
+    const revocations = this.records.filter(({ kind }) => kind === 1);
+    if (!revokes(revocations, peer, key)) return "kept";
+    const cuts = this.records.filter((cut) => cut.kind === 2 && revokes([cut], peer, key) && !revokes(revocations, peer, deviceOf(cut)));
+    const heads = cuts.flatMap((cut) => cut.heads).map((head) => ({
+      clock: Number(Buffer.from(head).readBigUInt64BE()),
+      cid: CID.createV1(dagCbor.code, Digest.create(0x12, head.subarray(8))),
+    }));
+    const reached = new Set(heads.map(({ cid }) => this.seals.get(`${cid}`)).filter(Boolean));
+    for (const each of reached) each.after.forEach((parent) => reached.add(parent));
+    if (reached.has(seal)) return "kept";
+    return !cuts.length || heads.some((head) => !this.seals.has(`${head.cid}`) && byKey(head, seal) >= 0) ? "in doubt" : "void";
+  }
+
+  /** Of the seal, and of the object in it that this peer signed. */
+  verdicts(seal, peer, object) {
+    return [this.verdict(seal, seal.publisher, deviceOf(seal)), this.verdict(seal, peer, deviceOf(object))];
   }
 
   standingDeletions() {
-    const mayDelete = ({ metadata }, peer) => this.isOwner(peer) || mayPublish(metadata, peer) || mayRequest(metadata, peer);
-    return this.standing().flatMap((seal) => (seal.deletes ?? []).filter(({ deleter }) => mayDelete(seal.descriptor, deleter)));
+    const stands = (seal, deletion) => {
+      const [{ deleter, appointment }, named] = [deletion, seal.descriptor];
+      if (this.verdicts(seal, deleter, deletion).some((verdict) => verdict !== "kept")) return false;
+      if (appointment) return lists(adminsOf(named), deleter) && lists(adminsOf(this.current), deleter);
+      return runs(named, deleter) || mayPublish(named.metadata, deleter) || mayRequest(named.metadata, deleter);
+    };
+    return this.standing().flatMap((seal) => (seal.deletes ?? []).filter((deletion) => stands(seal, deletion)));
   }
 
   broughtIn(seal, inherited) {
-    assert.ok(this.isOwner(seal.publisher), "only the owner brings in a descriptor");
     const descriptor = decode(this.blocks.get(`${seal.descriptor}`));
+    assert.ok(same(seal.publisher, descriptor.signer ?? descriptor.author) && same(deviceOf(seal), deviceOf(descriptor)), "only its signer brings in a descriptor");
     assert.ok(descriptor.name === this.topic.name && this.isOwner(descriptor.author), "a descriptor of another topic");
-    assert.ok(signed("descriptor", descriptor.author, without(descriptor, "signature"), descriptor.signature), "forged descriptor");
-    assert.ok(sameLink(descriptor.parent, inherited?.cid ?? null), "not a child of the inherited descriptor");
-    assert.equal(descriptor.metadata.version, (inherited?.metadata.version ?? 0) + 1, "wrong version");
+    checkDescriptor(descriptor, this.id);
+    if (inherited) checkFollows(descriptor, inherited);
+    else assert.ok(descriptor.metadata.version === 1 && !descriptor.parent && !descriptor.signer, "not a first version");
     return { ...descriptor, cid: seal.descriptor };
   }
 
@@ -119,14 +207,14 @@ class History {
 
     const inherited = after.length ? greatest(after.map((each) => each.descriptor), byVersion) : this.rootDescriptor;
     const descriptor = sameLink(seal.descriptor, inherited?.cid) ? inherited : this.broughtIn(seal, inherited);
-    const allowed = seal.events.length ? !descriptor.metadata.ephemeral && mayPublish(descriptor.metadata, seal.publisher) : this.isOwner(seal.publisher) || mayPublish(descriptor.metadata, seal.publisher);
+    const allowed = seal.events.length ? !descriptor.metadata.ephemeral && mayPublish(descriptor.metadata, seal.publisher) : runs(descriptor, seal.publisher) || mayPublish(descriptor.metadata, seal.publisher);
     assert.ok(allowed, "the publisher is not allowed");
     const present = [...seal.events.keys()].filter((index) => this.blocks.has(`${seal.events[index]}`));
     const isExplained = (_, index) => present.includes(index) || deletions.some((deletion) => this.covers(deletion, seal, index));
     assert.ok(seal.events.every(isExplained) || (seal.ttl && !present.length), "missing events");
 
     const origin = cidOf(dagCbor.encode([seal.publisher, seal.carried ?? cid, seal.events]));
-    const admitted = { ...seal, cid, origin, after, descriptor, present };
+    const admitted = { ...seal, cid, origin, after, descriptor, present, bringsIn: descriptor !== inherited };
     admitted.lastSeen = greatest(after.map((each) => (each.events.length ? each : each.lastSeen)), byKey);
     this.seals.set(`${cid}`, admitted);
     this.current = greatest([this.current, descriptor], byVersion);
@@ -134,7 +222,8 @@ class History {
 
   standing() {
     const builtOn = new Set();
-    const stands = (seal) => builtOn.has(seal) || this.isOwner(seal.publisher) || mayPublish(this.current.metadata, seal.publisher);
+    const isAllowed = ({ publisher }) => runs(this.current, publisher) || mayPublish(this.current.metadata, publisher);
+    const stands = (seal) => builtOn.has(seal) || (isAllowed(seal) && (seal.bringsIn || this.verdict(seal, seal.publisher, deviceOf(seal)) !== "void"));
     const newestFirst = [...this.seals.values()].sort(byKey).reverse();
     return newestFirst.filter((seal) => stands(seal) && seal.after.every((each) => builtOn.add(each))).reverse();
   }
@@ -173,6 +262,8 @@ class History {
         if (deletions.some((deletion) => this.covers(deletion, seal, index))) continue;
         try {
           const identity = this.check(seal, index);
+          const { metadata } = decode(this.blocks.get(`${cid}`));
+          if (this.verdicts(seal, metadata.author, metadata).includes("void")) continue;
           if (!firstCopies.has(identity)) firstCopies.set(identity, `${cid}`);
         } catch {
           invalid.push(`${cid}`);
@@ -197,7 +288,8 @@ export async function replayArchive(/** @type {Uint8Array} */ archive) {
   const roots = allRoots.filter((root) => !isRecord(objectAt(root)));
 
   const history = new History(blocks);
-  assert.ok(allRoots.map(objectAt).filter(isRecord).every((record) => recordHolds(record, history.id)), "forged record");
+  history.records = allRoots.map(objectAt).filter(isRecord);
+  assert.ok(history.records.every((record) => recordHolds(record, history.id)), "forged record");
   const [bodies, seals, deletions] = [new Set(), [], []];
   for (const [cid, bytes] of blocks) {
     const object = bodies.has(cid) ? {} : decode(bytes);

@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { CarIndexer } from "@ipld/car";
 import { carry, offline, writeCar } from "../history/support.mjs";
 import { World, numbered, until } from "../support/alder.mjs";
+import { addDevice } from "../support/devices.mjs";
 import { Author, block, openTopic } from "../support/forge.mjs";
 import { replayArchive } from "./verifier.mjs";
 
@@ -51,6 +52,34 @@ test("an owned topic with requests, changed rules, a removal and a copied folder
   await owner.publish(topic, ["a reply"], "--parent", root, "--as", "guest", "--timeout", "60");
   for (const other of [writer, copy]) await carry(topic, other, owner);
   await agree(owner, topic, 7);
+});
+
+test("admins that change the rules apart and delete, and an owner's device that is revoked", async (t) => {
+  const world = new World(t);
+  const [owner, admin, fresh] = [offline(world), offline(world), offline(world)];
+  const phone = await addDevice(owner, "phone", "--offline");
+  phone.args = owner.args;
+  const [adminId, guestId] = [await admin.line("id"), await fresh.line("id")];
+  const topic = await owner.line("topic", "create", "board", "--admin", adminId, "--retain", "100M");
+  const [spam] = await owner.publish(topic, ["spam", "news"]);
+  await carry(topic, owner, phone);
+  await phone.run(["topic", "update", topic, "--requests", guestId]);
+  await phone.publish(topic, ["from the phone"]);
+  await carry(topic, owner, admin);
+  await admin.run(["topic", "update", topic, "--allow", adminId]);
+  await admin.run(["delete", topic, spam]);
+  await owner.run(["device", "revoke", "phone"]);
+  await carry(topic, phone, owner);
+
+  await phone.run(["topic", "update", topic, "--allow", guestId]);
+  await phone.publish(topic, ["stolen"]);
+  for (const other of [admin, phone]) await carry(topic, other, owner);
+  await owner.publish(topic, ["last"]);
+  await agree(owner, topic, 3);
+  await carry(topic, owner, fresh);
+  await agree(fresh, topic, 3);
+  const { allowedPublishers, requestToPublish } = (await fresh.show(topic)).descriptor.metadata;
+  assert.deepEqual([allowedPublishers.peers.length, allowedPublishers.peers.includes(adminId), requestToPublish.peers], [2, true, [guestId]]);
 });
 
 test("deletions by an author, the owner and one who asked, which an older archive does not undo", async (t) => {

@@ -45,7 +45,7 @@ enum alder_status features_prove_unknown(struct slice descriptor, const struct c
     struct lasting_form form;
     struct topic_name name;
     if (!read_unknown(&form, &(struct slice){0}, descriptor) || peer_id_is_none(&form.author) ||
-        name_decode(&name, form.name, NULL) != ALDER_OK)
+        dag_map_get(descriptor, "device").len > 0 || name_decode(&name, form.name, NULL) != ALDER_OK)
         return ALDER_END;
     struct cid id = topic_id_of(&form.author, name.text);
     if (!cid_equal(&id, topic))

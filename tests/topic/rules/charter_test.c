@@ -3,6 +3,7 @@
 #include "tests/event/samples.h"
 #include "tests/support/test.h"
 #include "tests/topic/rules/cast.h"
+#include "topic/rules/features.h"
 #include "topic/rules/peer_set.h"
 #include "topic/rules/succession.h"
 
@@ -173,6 +174,22 @@ static void the_owner_goes_on_after_the_greatest_version(void **state)
     assert_true(descriptor_compare(next, greatest) > 0 && next->version == 2);
 }
 
+static void only_the_root_can_make_a_topic_need_a_newer_release(void **state)
+{
+    (void)state;
+    struct descriptor *current = cast_create("news", NO_CHANGE);
+    struct descriptor_form form = child_of(current, 0);
+    form.features = slice_from_text("\x81\x61x");
+    const struct identity signers[] = {*cast_identity('A'), sample_device(cast_identity('A'), 8)};
+    for (size_t i = 0; i < COUNT_OF(signers); i++) {
+        SCOPED(buffer_free) struct buffer bare = {0}, whole = {0};
+        schema_write(&bare, &descriptor_schema, &form);
+        assert_ok(signature_write_object(&whole, DESCRIPTOR_PREFIX, buffer_view(&bare), &signers[i], &err));
+        assert_int_equal(features_prove_unknown(buffer_view(&whole), &current->topic, NULL, &err),
+                         i ? ALDER_END : ALDER_OK);
+    }
+}
+
 static void an_era_ends_when_a_key_has_to_change(void **state)
 {
     (void)state;
@@ -221,6 +238,7 @@ int main(void)
         TEST(an_admins_version_must_keep_what_its_inherited_one_has_of_the_owners),
         TEST(a_revocation_must_hold_and_shuts_its_device_out),
         TEST(the_owner_goes_on_after_the_greatest_version),
+        TEST(only_the_root_can_make_a_topic_need_a_newer_release),
         TEST(an_era_ends_when_a_key_has_to_change),
         TEST(a_subtopic_gains_no_reader_from_a_parent_that_lags),
     };
