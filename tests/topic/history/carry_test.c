@@ -94,6 +94,7 @@ static void the_copy_takes_over_once_the_first_seal_is_dropped(void **state)
     assert_ok(party_try_publish(alice, ALICE, &keyed, 1, 0, &err));
     pass_the_window();
     assert_string_equal(party_read(alice, reader), "late old new ");
+    struct replay_options resumed = {.live = true, .cursor = {party_state(alice)->last_arrival, UINT32_MAX}};
     carry(alice, 1);
     shrink(alice, tiny);
     assert_string_equal(party_log(alice), "gap late ");
@@ -104,6 +105,7 @@ static void the_copy_takes_over_once_the_first_seal_is_dropped(void **state)
     assert_true(cid_equal(&again.cid, &keyed.cid));
     assert_ok(party_try_delete(alice, ALICE, &keyed.cid, &err));
     assert_string_equal(party_read(alice, reader), "deleted ");
+    assert_string_equal(party_replay(alice, resumed), "deleted ");
     replay_close(reader);
 }
 

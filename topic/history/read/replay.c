@@ -288,8 +288,10 @@ static enum alder_status take_arrival(struct replay *r, uint64_t now_ms, struct 
         enum replay_kind told = kind == NOTICE_WITHDRAWN ? REPLAY_WITHDRAWN
                                 : kind == NOTICE_DELETED ? REPLAY_DELETED
                                                          : REPLAY_EXPIRED;
-        bool tells =
-            may_have_seen(r, stood_at, arrival) && (kind != NOTICE_WITHDRAWN || !record_has(record, SEAL_DAMAGED));
+        /* The events of a copy may have been given at their first seal, which is gone. */
+        bool was_given = may_have_seen(r, stood_at, arrival) ||
+                         (record_has(record, SEAL_HAS_ORIGIN) && event_set_count(&record->passed_over) > 0);
+        bool tells = was_given && (kind != NOTICE_WITHDRAWN || !record_has(record, SEAL_DAMAGED));
         return tells ? take_seal(r, told, now_ms, err) : ALDER_OK;
     }
     bool succeeds = kind == NOTICE_SUCCEEDS || kind == NOTICE_FILLED;
