@@ -213,7 +213,7 @@ static void a_copy_that_a_neighbour_has_lost_is_noticed(void **state)
     plan.restores = 1;
     faults_restore(&run.faults, actor_number(other_than(run.workload.events[0].author)->actor));
     promises_check_end(&run.promises);
-    assert_non_null(strstr(outcome.verdicts[SIM_COPIES].first_breach, "event 0 on a neighbour that has lost it"));
+    assert_non_null(strstr(outcome.verdicts[SIM_COPIES].first_breach, "event 0 on a node that lacks it"));
 }
 
 static void delete_first_event(void)

@@ -235,7 +235,7 @@ static void a_request_is_settled_when_its_event_comes_after_a_tombstone(void **s
     sim_outcome_free(&outcome);
 }
 
-/* Each must also have met what it is about, which its figure counts. */
+/* Each must also have met what it is about, which its figure counts. One with no seeds runs only in a soak. */
 static void the_scenarios_of_keeping_and_deleting_break_no_promise(void **state)
 {
     (void)state;
@@ -243,15 +243,14 @@ static void the_scenarios_of_keeping_and_deleting_break_no_promise(void **state)
         const char *scenario, *key;
         uint64_t seeds;
     } cases[] = {
-        {"long-absence", "events_carried", 4},
-        {"wrong-clocks", "events_carried", 4},
-        {"lost-receipts", "receipts_lost", 2},
-        {"deletion-race", "deletions_withdrawn", 5},
-        {"liar", "lies", 5},
+        {"small-keeper", "events_released", 2},      {"lease", "events_released", 0},
+        {"restored-backups", "events_released", 3},  {"long-absence", "events_carried", 4},
+        {"wrong-clocks", "events_carried", 4},       {"lost-receipts", "receipts_lost", 2},
+        {"deletion-race", "deletions_withdrawn", 5}, {"liar", "lies", 5},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         double met = 0;
-        for (uint64_t seed = 1; seed <= test_seed_count(cases[i].seeds, 20 * cases[i].seeds); seed++) {
+        for (uint64_t seed = 1; seed <= test_seed_count(cases[i].seeds, 1 + 20 * cases[i].seeds); seed++) {
             struct sim_plan plan = plan_of(cases[i].scenario, seed);
             struct sim_outcome outcome;
             assert_ok(sim_run(&plan, NULL, &outcome, &err));
@@ -261,7 +260,7 @@ static void the_scenarios_of_keeping_and_deleting_break_no_promise(void **state)
             met += figure(&outcome, cases[i].key);
             sim_outcome_free(&outcome);
         }
-        if (met == 0)
+        if (met == 0 && cases[i].seeds > 0)
             fail_msg("%s has no %s", cases[i].scenario, cases[i].key);
     }
 }

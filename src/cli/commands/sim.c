@@ -208,8 +208,8 @@ const struct command command_sim = {
         "if a promise was broken.\n"
         "A scenario sets every option, and the options given change it: basic (the default; 100 nodes, one topic, "
         "50 ms links), pulsarcast (a published workload on 23 topics), scale (10,000 nodes), lookups, churn, "
-        "mass-failure, reunion (two long histories that differ a little), idle, many-topics, "
-        "long-absence, wrong-clocks, lost-receipts, deletion-race, liar, and chaos (a few "
+        "mass-failure, reunion (two long histories that differ a little), idle, many-topics, small-keeper, lease, "
+        "long-absence, wrong-clocks, lost-receipts, restored-backups, deletion-race, liar, and chaos (a few "
         "nodes, with faults drawn from the seed).",
     .example = "alder sim --nodes 50 --churn 10 --undiallable 70 --report run.html",
     .shared_options = plan_options,

@@ -28,7 +28,9 @@ void kept_check_copies(struct stage *stage, const struct run_topic *topic)
         if (replica == NULL)
             continue;
         size_t copies = replica_copies(replica, event->arrival);
-        stage_judge(stage, SIM_COPIES, copies < event->holders || is_outside_windows(stage, event),
+        /* A reader that took a keeper's window is counted for the seals in its gap too, which it has yet to fetch. */
+        bool may_fill = stage->plan->keepers > 0 && event->shared_us != 0;
+        stage_judge(stage, SIM_COPIES, copies < event->holders || may_fill || is_outside_windows(stage, event),
                     "node %zu counts %zu copies of event %zu, which %zu other nodes have had",
                     actor_number(event->author), copies, event->number, event->holders - 1);
     }
@@ -51,12 +53,13 @@ static size_t count_forgetful_neighbours(const struct replica *replica, const st
 
 static void check_holders_met(struct stage *stage, const struct run_event *event)
 {
-    const struct replica *replica = stage->plan->restores > 0 ? counting_replica(stage, event) : NULL;
+    const struct replica *replica =
+        (stage->plan->restores | stage->plan->keepers) != 0 ? counting_replica(stage, event) : NULL;
     if (replica == NULL)
         return;
     size_t copies = replica_copies(replica, event->arrival), forgetful = count_forgetful_neighbours(replica, event);
     stage_judge(stage, SIM_COPIES, copies + forgetful < event->holders || is_outside_windows(stage, event),
-                "node %zu counts a copy of event %zu on a neighbour that has lost it", actor_number(event->author),
+                "node %zu counts a copy of event %zu on a node that lacks it", actor_number(event->author),
                 event->number);
 }
 

@@ -16,10 +16,11 @@ bool losses_window_has_passed(const struct stage *stage, const struct run_topic 
     for (size_t i = 0; i < topic->seals.count && stage->plan->retain_bytes > 0; i++) {
         const struct run_seal *seal = topic->seals.items[i];
         largest = max_u64(largest, seal->bytes);
-        if (seal_key_compare(&seal->key, key) >= 0)
-            bytes += folder == NULL || folder_has(folder, seal, MARK_STORED) ? seal->bytes : 0;
-        else if (folder != NULL && folder_has(folder, seal, MARK_HELD))
-            bytes += seal->bare_bytes;
+        if (seal_key_compare(&seal->key, key) < 0 || (folder != NULL && !folder_has(folder, seal, MARK_STORED)))
+            continue;
+        bytes += seal->bytes;
+        for (size_t at = 0; at < seal->after.count; at++) /* Its witnesses. */
+            bytes += seal_key_compare(&seal->after.items[at]->key, key) < 0 ? seal->after.items[at]->bare_bytes : 0;
     }
     return bytes + UNSEEN_SEALS * largest > stage->plan->retain_bytes;
 }

@@ -35,6 +35,10 @@ static void draw_keeping(struct sim_plan *plan, struct random *random)
     plan->ttl_ms = seldom(random, 60) * SECOND;
     plan->deletions = maybe(random, 10);
     plan->removals = seldom(random, 3);
+    plan->keepers = seldom(random, 2);
+    plan->keep_bytes = (4 + random_below(random, 40)) * event_bytes(plan);
+    /* A keeper that is full takes no deletion either. */
+    plan->keep_bytes *= plan->deletions + plan->removals > 0 ? 100 : 1;
     plan->lying = seldom(random, 40);
     plan->absences = maybe(random, 3);
     plan->absence_ms = 1 + random_below(random, plan->duration_ms);
@@ -96,15 +100,19 @@ enum scenario {
     IDLE,
     CHAOS,
     MANY_TOPICS,
+    SMALL_KEEPER,
+    LEASE,
     LONG_ABSENCE,
     WRONG_CLOCKS,
     LOST_RECEIPTS,
+    RESTORED_BACKUPS,
     DELETION_RACE,
     LIAR
 };
-static const char *const scenarios[] = {"basic",        "pulsarcast",   "scale",         "lookups",       "churn",
-                                        "mass-failure", "reunion",      "idle",          "chaos",         "many-topics",
-                                        "long-absence", "wrong-clocks", "lost-receipts", "deletion-race", "liar"};
+static const char *const scenarios[] = {
+    "basic",        "pulsarcast",   "scale",         "lookups",          "churn",         "mass-failure",
+    "reunion",      "idle",         "chaos",         "many-topics",      "small-keeper",  "lease",
+    "long-absence", "wrong-clocks", "lost-receipts", "restored-backups", "deletion-race", "liar"};
 
 static void adjust(struct sim_plan *plan, enum scenario scenario)
 {
@@ -167,6 +175,22 @@ static void adjust(struct sim_plan *plan, enum scenario scenario)
         plan->topics = 1000;
         plan->events = 2000;
         break;
+    case SMALL_KEEPER:
+        make_small(plan, 2, 120, 10 * MINUTE);
+        plan->size_bytes = 8 * KIB;
+        plan->is_private = plan->keepers = 1;
+        plan->keep_bytes = 100 * KIB;
+        plan->turn_ms = MINUTE;
+        plan->deletions = 10;
+        plan->patience_ms = 2 * HOUR;
+        break;
+    case LEASE:
+        make_small(plan, 2, 40, 40 * day_ms);
+        plan->size_bytes = 8 * KIB;
+        plan->is_private = plan->keepers = plan->absences = 1;
+        plan->keep_bytes = 100 * KIB;
+        plan->absence_ms = 39 * day_ms;
+        break;
     case LONG_ABSENCE:
         make_small(plan, 5, 120, 2 * HOUR);
         plan->retain_bytes = 20 * event_bytes(plan);
@@ -186,6 +210,14 @@ static void adjust(struct sim_plan *plan, enum scenario scenario)
         plan->absences = 2;
         plan->absence_ms = 3 * MINUTE;
         plan->lost_receipts = 50;
+        break;
+    case RESTORED_BACKUPS:
+        make_small(plan, 4, 60, 10 * MINUTE);
+        plan->size_bytes = 8 * KIB;
+        plan->is_private = plan->keepers = 1;
+        plan->keep_bytes = 100 * KIB;
+        plan->restores = 8;
+        plan->deletions = 10;
         break;
     case DELETION_RACE:
         make_small(plan, 8, 80, 2 * MINUTE);
