@@ -114,9 +114,39 @@ static void a_head_that_stays_behind_the_floor_for_its_rules_loses_its_events(vo
     assert_int_equal(party_verify(owner, false).faults, 0);
 }
 
+static void events_on_a_branch_that_the_last_seal_is_not_built_on_are_dropped_too(void **state)
+{
+    (void)state;
+    party_say(owner, OWNER, "shared");
+    party_send(owner, box);
+    party_say(box, ALICE, "late");
+    say_many(box, ALICE, SEALS_MAX);
+    owner->now.wall_us += 1000000;
+    party_update(owner, (struct rules_change){.set_linking = true, .linking = LINKING_CUSTOM});
+    bring_all(false);
+    owner->now.steady_ms += 5000;
+    party_settle(owner);
+    assert_null(strstr(party_log(owner), "late "));
+    assert_in_range(party_state(owner)->bytes, 0, WINDOW_BYTES);
+}
+
+static void an_old_backlog_stays_for_some_seconds_also_where_nothing_is_newer(void **state)
+{
+    (void)state;
+    party_say(box, ALICE, "late");
+    say_many(box, ALICE, SEALS_PER_WINDOW * 5 / 4);
+    box->now.steady_ms += 60000;
+    struct seal_key first = bring_all(false);
+    assert_dropped_only_after(5000, &first);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(events_on_a_branch_that_the_last_seal_is_not_built_on_are_dropped_too,
+                                        open_parties, close_parties),
+        cmocka_unit_test_setup_teardown(an_old_backlog_stays_for_some_seconds_also_where_nothing_is_newer, open_parties,
+                                        close_parties),
         cmocka_unit_test_setup_teardown(a_seal_that_comes_behind_a_full_window_stays_for_some_seconds, open_parties,
                                         close_parties),
         cmocka_unit_test_setup_teardown(no_receipt_covers_a_backlog_that_never_reached_the_disk, open_parties,

@@ -16,7 +16,7 @@ void backlog_note(struct history *h, const struct seal_record *record, bool push
     if (pushed && record_age_ms(record, now_ms) < LIVE_AGE_MS)
         return;
     backlog->is_live = false;
-    if (seal_key_compare(&record->key, &h->view.state.highest) >= 0)
+    if (record_age_ms(record, now_ms) < LIVE_AGE_MS && seal_key_compare(&record->key, &h->view.state.highest) >= 0)
         return;
     if (now_ms >= backlog->held_until_ms)
         backlog->held_from = record->arrival;

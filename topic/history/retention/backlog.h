@@ -1,8 +1,8 @@
 /* A backlog that a returning node brings can lie at the old end of the window, and be dropped as soon as it is here.
  * Its sender would have a receipt for events that no subscriber and no other member ever got.
  *
- * So retention by size waits a little for seals that came behind newer ones. What has to go even so, before it has
- * reached the disk, counts as a gap: no receipt covers it, and its publisher carries it. A burst of the present
+ * So retention by size waits a little for seals that are old, or came behind newer ones. What has to go even so, before
+ * it has reached the disk, counts as a gap: no receipt covers it, and its publisher carries it. A burst of the present
  * flow is not worth carrying, and is only kept until it is on the disk. */
 #ifndef ALDER_TOPIC_HISTORY_RETENTION_BACKLOG_H
 #define ALDER_TOPIC_HISTORY_RETENTION_BACKLOG_H

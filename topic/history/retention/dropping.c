@@ -10,7 +10,7 @@
 #include "topic/history/read/ranges.h"
 #include "topic/history/retention/backlog.h"
 
-enum { STEP_SEALS = 1 << HISTORY_STEP_HALVINGS_MAX, WITHDRAWN_SHARE = 4 };
+enum { STEP_SEALS = 1 << HISTORY_STEP_HALVINGS_MAX, WITHDRAWN_SHARE = 4, BRANCH_SEALS_MAX = 64 };
 
 static const struct seal_key last_key = {.clock = UINT64_MAX};
 
@@ -160,6 +160,15 @@ static enum alder_status find_newest(struct history *h, struct window *window, s
     bool lists = !seal_key_is_zero(&record.last_seen.source) && !record.last_seen.unknown;
     window->keep_from = lists ? record.last_seen.source : record.key;
     window->newest_descriptor = record.descriptor;
+    /* The last seal need not be built on every other, so newer events can lie on another branch. */
+    for (size_t i = 0; i < BRANCH_SEALS_MAX && record.event_count == 0 && lists; i++) {
+        enum alder_status status = history_seek_seal(&h->view, STORE_BEFORE, &record.key, &last, err);
+        if (status != ALDER_OK || seal_key_compare(&last.key, &window->keep_from) <= 0)
+            return end_is_ok(status);
+        TRY(record_require(h->view.store, last.arrival, &record, err));
+        if (record.event_count > 0)
+            window->keep_from = record.key;
+    }
     return ALDER_OK;
 }
 
