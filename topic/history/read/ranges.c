@@ -21,6 +21,13 @@ bool history_has_gaps(const struct topic_state *state)
     return state->damaged > 0 || (window_gap && state->shelved[SHELF_HOLES] > 0);
 }
 
+uint64_t history_count_wanting(const struct topic_state *state, const struct descriptor *current)
+{
+    bool fills_gaps = state->joined && !retention_is_set(history_retention(state, current)) && history_has_gaps(state);
+    return state->lacking +
+           (fills_gaps ? state->shelved[SHELF_HOLES] - min_u64(state->damaged, state->shelved[SHELF_HOLES]) : 0);
+}
+
 enum alder_status history_seek_seal(const struct history_view *view, enum store_seek seek, const struct seal_key *key,
                                     struct held_seal *out, struct alder_error *err)
 {

@@ -11,6 +11,9 @@ void history_digest(uint8_t out[FINGERPRINT_SIZE], const struct topic_state *sta
 /* Whether this node may lack seals above its floor although its heads agree with a peer's, because it started from a
  * peer's window or has damage. If so, compare ranges once with each new neighbour. */
 bool history_has_gaps(const struct topic_state *state);
+/* What a member should go on asking for, though its heads agree with everyone's: the events that it lacks, and its
+ * witnesses where nothing retains. current may be NULL. */
+uint64_t history_count_wanting(const struct topic_state *state, const struct descriptor *current);
 /* The clock at which this node's window starts, or 0 if it holds the history from its beginning. */
 enum alder_status history_window_start(const struct history_view *view, uint64_t *clock, struct alder_error *err);
 

@@ -81,13 +81,6 @@ static void send_prove(struct neighbours *neighbours, struct neighbour *neighbou
         gate_send(neighbours->gate, id_of(neighbour), (struct message){.type = MESSAGE_PROVE}, showing);
 }
 
-static bool lacks_events(const struct env *env)
-{
-    const struct topic_state *state = history_state(env->history);
-    bool retains = retention_is_set(history_retention(state, history_descriptor(env->history)));
-    return state->lacking > 0 || (state->joined && !retains && history_has_gaps(state));
-}
-
 static void send_join(struct neighbours *neighbours, struct neighbour *neighbour, bool to_deposit)
 {
     enter_phase(neighbour, NEIGHBOUR_JOINING);
@@ -96,8 +89,9 @@ static void send_join(struct neighbours *neighbours, struct neighbour *neighbour
     struct message join = {.type = MESSAGE_JOIN, .reason = to_deposit ? JOIN_DEPOSIT : neighbour->reason};
     if (!to_deposit)
         join.summary = neighbours->changes->summary;
+    const struct history *history = neighbours->env->history;
     /* A visitor whose heads agree would be sent away, though it has come for what lies behind them. */
-    if (join.reason == JOIN_VISIT && lacks_events(neighbours->env))
+    if (join.reason == JOIN_VISIT && history_count_wanting(history_state(history), history_descriptor(history)) > 0)
         join.summary.digest[0] ^= 1;
     if (neighbour->proof_rounds > 0)
         gate_send(neighbours->gate, id_of(neighbour), join, SHOW_READERS);

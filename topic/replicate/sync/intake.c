@@ -107,18 +107,12 @@ static bool takes_more(const struct intake *intake, const struct neighbour *from
     return from->phase == NEIGHBOUR_ACTIVE && !schedule_link(intake->schedule, from)->awaits_room;
 }
 
-/* The other neighbours may have what the sender left out, and nothing in their digests would show it. */
-static void note_gap(struct intake *intake, const struct seal_key *gap_before, const struct neighbour *sender)
+static void tell_of_gap(struct intake *intake, const struct seal_key *gap_before)
 {
     const struct topic_state *state = history_state(intake->env->history);
-    if (!state->joined || seal_key_compare(&state->gap, gap_before) <= 0 || !history_has_gaps(state) ||
+    if (intake->told_of_gap || !state->joined || seal_key_compare(&state->gap, gap_before) <= 0 ||
+        !history_has_gaps(state) ||
         retention_is_set(history_retention(state, history_descriptor(intake->env->history))))
-        return;
-    FOR_EACH_NEIGHBOUR (neighbour, intake->schedule->neighbours) {
-        if (neighbour != sender)
-            schedule_round(intake->schedule, neighbour, SYNC_AFRESH);
-    }
-    if (intake->told_of_gap)
         return;
     intake->told_of_gap = true;
     env_notify(intake->env, REPLICA_NOTICE_GAP,
@@ -192,7 +186,7 @@ static bool admit_batch(struct intake *intake, struct delivery *delivery, struct
         delivery->stuck += count;
         return false;
     }
-    note_gap(intake, &gap, delivery->from);
+    tell_of_gap(intake, &gap);
     for (size_t i = 0; i < count && takes_more(intake, delivery->from); i++)
         judge(intake, delivery, &admissions[i], cause.message);
     for (size_t i = 0; i < intake->orphans.count;) {

@@ -7,7 +7,7 @@ enum { PAUSE_MS = 1000, PAUSE_MAX_MS = 300000 };
 
 bool refill_is_due(struct refill *refill, struct env *env)
 {
-    uint64_t lacking = history_state(env->history)->lacking;
+    uint64_t lacking = history_count_wanting(history_state(env->history), history_descriptor(env->history));
     if (lacking > refill->lacking)
         refill->due_ms = refill->pause_ms = 0;
     refill->lacking = lacking;

@@ -1,6 +1,7 @@
 /* Asking for the events that are lacking from seals which this node holds (see topic/history/graph/erasure.h).
  * Comparing histories cannot find those, so each round ends with a FETCH that names them. While any are lacking, rounds
- * come at growing intervals: a neighbour may have been sent them meanwhile, or nobody may have them. */
+ * come at growing intervals: a neighbour may have been sent them meanwhile, or nobody may have them. The
+ * same rounds fill a gap, which no digest shows either. */
 #ifndef ALDER_TOPIC_REPLICATE_SYNC_REFILL_H
 #define ALDER_TOPIC_REPLICATE_SYNC_REFILL_H
 
