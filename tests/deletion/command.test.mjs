@@ -86,7 +86,7 @@ test("an author who may only ask deletes through a publisher, also what still wa
   assert.deepEqual(await texts(owner, topic), ["second", "third"]);
 
   await owner.server.stop();
-  assert.match((await author.run(["delete", topic, second, "--timeout", "1"], { code: 4 })).stderr, /the request is kept/);
+  assert.match((await author.run(["delete", topic, second, "--timeout", "1"], { code: 4 })).stderr, /the deletion is kept/);
   const { stderr } = await author.run(["pub", topic, "hasty", "--timeout", "1"], { code: 4 });
   const [, id] = /the request's id is (\w+)/.exec(stderr);
   assert.ok([0, 4].includes((await author.run(["delete", topic, id, "--timeout", "1"], { code: null })).code));

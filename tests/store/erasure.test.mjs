@@ -198,6 +198,20 @@ describe("erasure", { concurrency: 4 }, () => {
     for (const folder of [owner, asker]) await erased(folder, SECRET);
   });
 
+  test("a request that is taken back leaves the asker and its keeper, though no publisher is there", async (t) => {
+    const { world, owner, asker, topic } = await asking(t);
+    const keeper = await world.node("--keep", "20M", "--peer", owner.address);
+    await asker.run(["sync", topic, "--peer", keeper.address, "--wait", "2"]);
+    await owner.server.stop();
+    await asker.node();
+    const [, id] = /the request's id is (\w+)/.exec((await asker.run(["pub", topic, SECRET, "--timeout", "1"], { code: 4 })).stderr);
+    await until("the keeper to hold the request", () => filesWith(keeper, SECRET).length > 0);
+    await asker.run(["delete", topic, id, "--timeout", "1"], { code: 4 });
+    for (const folder of [asker, keeper]) await erased(folder, SECRET);
+    assert.equal((await asker.show(topic)).refused, 0);
+    for (const folder of [asker, keeper]) await folder.run(["verify"]);
+  });
+
   test("a request that waited leaves every pool, though its event has expired before they hear of it", async (t) => {
     const { world, owner, asker, topic } = await asking(t);
     const holder = await world.node("--peer", owner.address);

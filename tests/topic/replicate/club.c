@@ -39,8 +39,10 @@ static void on_result(void *node, const struct cid *topic, const struct replica_
 {
     (void)topic;
     struct guest *guest = guest_on(node);
-    guest->requested += result->kind == REPLICA_REQUESTED;
-    if (result->kind == REPLICA_FAILED) {
+    if (result->kind == REPLICA_REQUESTED) {
+        guest->requested++;
+        guest->last_request = *result->cid;
+    } else if (result->kind == REPLICA_FAILED) {
         guest->failed++;
         guest->last_failure = *result->cause;
     } else if (result->kind == REPLICA_PUBLISHED) {

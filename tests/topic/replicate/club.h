@@ -11,7 +11,7 @@ struct guest {
     size_t published, requested, failed;
     uint64_t last_ticket;
     bool out_of_order; /* Results came in another order than their tickets. */
-    struct cid last_cid;
+    struct cid last_cid, last_request;
     uint64_t last_arrival;
     struct alder_error last_failure;
     size_t ephemeral;

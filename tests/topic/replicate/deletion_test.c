@@ -62,6 +62,39 @@ static void a_request_that_is_deleted_while_it_waits_is_never_published(void **s
     assert_string_equal(guest_log(relay), "meant ");
 }
 
+static void a_request_that_is_taken_back_while_the_publisher_is_away_never_reaches_it(void **state)
+{
+    (void)state;
+    club_begin((struct cluster_options){.seed = 4});
+    struct guest *owner = club_host(&anyone_asks), *relay = club_add(owner, ORDINARY);
+    struct guest *author = club_add(relay, ORDINARY);
+    club_run(3000);
+    cluster_stop(owner->node, CLUSTER_KILL);
+    guest_say(author, "first");
+    guest_say(author, "regretted");
+    assert_soon(5000, author->requested == 2);
+    struct cid regretted = author->last_request;
+    guest_say(author, "last");
+    assert_soon(10000, waiting(relay) == 3);
+    guest_delete(author, regretted);
+    assert_soon(5000, author->failed == 1);
+    club_run(5000);
+    assert_int_equal(waiting(relay), 3); /* Two requests and the deletion. */
+
+    /* The order of the others must not depend on the author, or on the relay's memory. */
+    cluster_stop(author->node, CLUSTER_KILL);
+    cluster_stop(relay->node, CLUSTER_KILL);
+    club_start(relay);
+    club_start(owner);
+    replica_set_vetting(guest_replica(owner), true, cluster_moment(owner->node));
+    assert_soon(30000, owner->to_vet.count == 2 && waiting(relay) == 2);
+    replica_set_vetting(guest_replica(owner), false, cluster_moment(owner->node));
+    assert_soon(30000, club_agrees(2) && waiting(relay) == 0);
+    assert_string_equal(guest_log(relay), "first last ");
+    club_start(author);
+    assert_soon(30000, club_agrees(2) && waiting(author) == 0);
+}
+
 static void members_get_an_event_back_when_its_deleter_turns_out_to_have_been_removed(void **state)
 {
     (void)state;
@@ -92,6 +125,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUB_TEST(an_author_who_may_only_ask_deletes_through_a_publisher_that_vets_and_is_away),
         CLUB_TEST(a_request_that_is_deleted_while_it_waits_is_never_published),
+        CLUB_TEST(a_request_that_is_taken_back_while_the_publisher_is_away_never_reaches_it),
         CLUB_TEST(members_get_an_event_back_when_its_deleter_turns_out_to_have_been_removed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

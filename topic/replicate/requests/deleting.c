@@ -13,8 +13,8 @@ static enum alder_status name_target(struct requests *requests, const struct pee
     if (peer_id_equal(deleter, &request->author) ||
         peer_id_equal(deleter, &history_state(requests->env->history)->owner))
         return ALDER_OK;
-    return error_set(err, ALDER_REJECTED, "only its author, %s, or the topic's owner can delete request %s",
-                     peer_id_format(&request->author).text, cid_format(cid).text);
+    return error_set(err, ALDER_REJECTED, "only its author or the topic's owner can delete request %s, which is by %s",
+                     cid_format(cid).text, peer_id_format(&request->author).text);
 }
 
 static enum alder_status ask_to_delete(struct requests *requests, const struct requester *by,
@@ -39,6 +39,7 @@ static enum alder_status ask_to_delete(struct requests *requests, const struct r
         ledger_cancel_ticket(&requests->ledger, &request.id);
         return status;
     }
+    requests_take_back(requests, deletion);
     publication->cid = request.id;
     return ALDER_OK;
 }

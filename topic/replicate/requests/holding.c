@@ -164,7 +164,10 @@ static void hold(struct requests *requests, struct neighbour *from, struct incom
         neighbours_blame(requests->neighbours, from, "a request's signature does not hold");
     } else if (pool_find(&requests->pool, &request->id) == NULL &&
                has_room(requests, &request->author, incoming->bytes.len, cid_is_none(&request->previous))) {
-        env_check(requests->env, pool_add(&requests->pool, request, incoming->bytes, &err), &err);
+        struct deletion deletion;
+        if (env_check(requests->env, pool_add(&requests->pool, request, incoming->bytes, &err), &err) &&
+            request->is_deletion && deletion_decode(&deletion, incoming->bytes, NULL) == ALDER_OK)
+            requests_take_back(requests, &deletion);
     }
 }
 

@@ -89,7 +89,8 @@ static inline bool request_waits(const struct request *request)
 enum alder_status pool_add(struct pool *pool, const struct request *request, struct slice bytes,
                            struct alder_error *err);
 void pool_remove(struct pool *pool, struct request *request);
-/* The refusal is empty where no publisher signed one, since new rules forbid the request. */
+/* The refusal is empty where no publisher signed one, since new rules forbid the request or its author has
+ * deleted it. */
 void pool_refuse(struct pool *pool, struct request *request, struct slice refusal);
 /* The digest of the event takes the place of the request, as a refusal does. */
 void pool_note_taken(struct pool *pool, struct request *request, const struct cid *event);

@@ -167,12 +167,13 @@ void requests_refuse(struct requests *requests, struct request *request, struct 
     offers_return_refusal(&requests->offers, request, refusal);
 }
 
-/* Has the author's next request wait for what this one waited for, and tells the publishers. */
+/* Has the author's next request wait for what this one waited for. The author's node tells the publishers. */
 static void pass_over(struct requests *requests, const struct request *request)
 {
     struct pool *pool = &requests->pool;
     struct pool_author *author = pool_author(pool, &request->author);
-    offers_start_over(&requests->offers);
+    if (request->own && request_waits(request))
+        offers_start_over(&requests->offers);
     if (author != NULL && cid_equal(&author->last_own, &request->id)) {
         author->last_own = request->previous;
         return;
@@ -187,17 +188,33 @@ static void pass_over(struct requests *requests, const struct request *request)
 
 /* ---- Deletions ---- */
 
-/* Takes a request that has been deleted out of the pool, with all that is kept of its words. */
-static void cancel(struct requests *requests, struct request *request)
+static void stop_waiting_for(struct requests *requests, const struct request *deleted)
 {
     struct alder_error cause;
     error_set(&cause, ALDER_REJECTED, "the request was deleted before it was published");
-    if (request->own && request_waits(request)) {
-        ledger_answer(&requests->ledger, &request->id,
-                      (struct replica_result){.kind = REPLICA_FAILED, .cause = &cause});
-        pass_over(requests, request);
-    }
+    ledger_answer(&requests->ledger, &deleted->id, (struct replica_result){.kind = REPLICA_FAILED, .cause = &cause});
+    pass_over(requests, deleted);
+}
+
+/* Takes a request that has been deleted out of the pool, with all that is kept of its words. */
+static void cancel(struct requests *requests, struct request *request)
+{
+    stop_waiting_for(requests, request);
     requests_remove(requests, request);
+}
+
+void requests_take_back(struct requests *requests, const struct deletion *deletion)
+{
+    struct request *request = pool_find(&requests->pool, &deletion->target);
+    if (request == NULL || request->is_deletion || !peer_id_equal(&request->author, &deletion->deleter))
+        return;
+    if (request->state == REQUEST_REFUSED && request->own)
+        ledger_forget_refused(&requests->ledger, request);
+    if (request->state >= REQUEST_SEALED)
+        return;
+    stop_waiting_for(requests, request);
+    /* The empty refusal keeps the request from being fetched again, and its author's others in order. */
+    mark_refused(requests, request, (struct slice){0});
 }
 
 static void note_deletion(struct requests *requests, const struct deletion *deletion, bool stands)

@@ -45,6 +45,9 @@ enum alder_status requests_find_deletion(struct requests *requests, const struct
                                          struct sealed_request *out, struct alder_error *err);
 /* Whether a deletion stands of the request with that id, which this author signed. */
 bool requests_is_deleted(struct requests *requests, const struct cid *id, const struct peer_id *author);
+/* For a checked deletion that waits in the pool. If it names a request of its deleter's that waits too, that is erased
+ * at once, so that it is neither passed on, vetted nor sealed while the deletion is on its way. */
+void requests_take_back(struct requests *requests, const struct deletion *deletion);
 void requests_remove(struct requests *requests, struct request *request);
 bool requests_is_sealed(struct requests *requests, const struct cid *id);
 /* Takes the request out of the pool if it is sealed, and says whether it was. */

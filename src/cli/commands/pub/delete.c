@@ -15,7 +15,12 @@ static enum alder_status delete_here(struct outcome *outcome, struct alder_publi
         outcome_explain_isolation(outcome, err);
     if (status != ALDER_TIMEOUT)
         return status;
-    TRY(outcome_explain_timeout(outcome, alder_publisher_requests_kept(publisher), err));
+    if (alder_publisher_requests_kept(publisher) > 0)
+        return error_set(err, ALDER_TIMEOUT,
+                         "no publisher of %s answered in time; the deletion is kept, and will be offered whenever "
+                         "this node runs",
+                         outcome->topic);
+    TRY(outcome_explain_timeout(outcome, 0, err));
     return error_set(err, ALDER_TIMEOUT, "timed out with the deletion unconfirmed; it is safe to try again");
 }
 
