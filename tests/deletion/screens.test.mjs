@@ -16,7 +16,7 @@ test("in the terminal", { skip: NO_TMUX }, async (t) => {
   await his.say("/delete");
   await his.shows(/first choose the message/);
   await his.press("Up", "Enter");
-  await his.shows(/author/);
+  await his.shows(/only its author can delete/);
   await his.press("C-u");
   await his.say("really?");
   await hers.shows(/╭ me: my password\n.* really\?/);

@@ -80,9 +80,9 @@ enum alder_status history_name_target(struct history *h, const struct peer_id *d
         return error_set(err, ALDER_NOT_FOUND, "this node holds no event %s of the topic", cid_format(cid).text);
     TRY(status);
     if (!may_delete(h, deleter, &listing))
-        return error_set(err, ALDER_REJECTED, "only its author, %s,%s can delete event %s",
-                         peer_id_format(&listing.actual.author).text,
-                         peer_id_is_none(&h->view.state.owner) ? "" : " or the topic's owner", cid_format(cid).text);
+        return error_set(err, ALDER_REJECTED, "only its author%s can delete event %s, which is by %s",
+                         peer_id_is_none(&h->view.state.owner) ? "" : " or the topic's owner", cid_format(cid).text,
+                         peer_id_format(&listing.actual.author).text);
     *target = cid_is_none(&listing.actual.request) ? listing.actual.cid : listing.actual.request;
     return ALDER_OK;
 }
