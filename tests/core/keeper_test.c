@@ -67,6 +67,8 @@ static void a_full_keeper_says_so_once_drops_nothing_and_leaves_room_for_other_t
     assert_int_equal(scene_replica(member, &greedy).copies, 0);
     assert_int_equal(scene_log(member)->notices[CORE_NOTICE_KEEPER], 1);
     assert_non_null(strstr(scene_log(member)->last_notice[CORE_NOTICE_KEEPER], "is full"));
+    assert_int_equal(scene_log(keeper)->notices[CORE_NOTICE_KEEPER], 1);
+    assert_non_null(strstr(scene_log(keeper)->last_notice[CORE_NOTICE_KEEPER], "has no room"));
 
     uint64_t received = scene_status(keeper).replicas.seals_received;
     scene_run(60 * MINUTE_MS);

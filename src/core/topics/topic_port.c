@@ -163,6 +163,18 @@ static bool port_may_write(void *context)
     return false;
 }
 
+static void tell_operator_of_room(struct topic_port *port)
+{
+    enum { QUIET_MS = 60 * 60 * 1000 };
+    const struct driver *driver = port->topic->driver;
+    if (driver->now.steady_ms < port->all->quiet_on_room_ms)
+        return;
+    port->all->quiet_on_room_ms = driver->now.steady_ms + QUIET_MS;
+    driver_notify(driver, CORE_NOTICE_KEEPER, &port->topic->id,
+                  "this keeper has no room for more of this topic, so its senders wait; 'alder status' shows what it "
+                  "holds, and a larger --keep gives it more room");
+}
+
 static void port_keeper_full(void *context, const struct node_id *sender, uint64_t bytes)
 {
     struct topic_port *port = context;
@@ -172,6 +184,7 @@ static void port_keeper_full(void *context, const struct node_id *sender, uint64
     if (needed)
         *needed = *needed == 0 ? bytes : min_u64(*needed, bytes);
     topic->driver->counters->keeper_refusals++;
+    tell_operator_of_room(port);
     if (remote && !needed)
         links_doom(port->all->links, remote->connection);
     else if (remote)

@@ -22,6 +22,7 @@ struct topic_ports {
     struct overlay *overlay;
     struct topic_port *writers; /* Those that wait for a commit. No other topic hears of one. */
     struct map waiting;         /* Kept topics that found no room: topic id to the bytes that it needs. */
+    uint64_t quiet_on_room_ms;  /* The operator is not told again until then that room has run out. */
 };
 
 extern const struct replica_port topic_port_calls;
