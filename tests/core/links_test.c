@@ -115,6 +115,11 @@ static void a_far_off_clock_earns_one_warning(void **state)
     scene_run(MINUTE_MS);
     assert_int_equal(scene_log(hub)->notices[CORE_NOTICE_CLOCK], 1);
     assert_non_null(strstr(scene_log(hub)->last_notice[CORE_NOTICE_CLOCK], "60 minutes behind"));
+
+    struct cluster_node *wrong =
+        scene_node(hub, (struct cluster_traits){.clock_offset_us = 4000 * INT64_C(86400000000)});
+    scene_run(MINUTE_MS);
+    assert_non_null(strstr(scene_log(wrong)->last_notice[CORE_NOTICE_CLOCK], "11 years behind"));
 }
 
 static void short_lived_peers_leave_nothing_behind(void **state)

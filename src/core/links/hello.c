@@ -207,6 +207,22 @@ struct connection *hello_choose(const struct greeter *greeter, struct connection
     return we_choose(greeter, connection) && crossed ? connection : linked->connection;
 }
 
+struct unit {
+    const char *plural;
+    int64_t ms;
+};
+
+/* The largest of which there are at least two, or else minutes. */
+static struct unit unit_for(int64_t duration_ms)
+{
+    static const struct unit units[] = {
+        {"years", INT64_C(31557600000)}, {"days", 86400000}, {"hours", 3600000}, {"minutes", 60000}};
+    size_t i = 0;
+    while (i + 1 < sizeof units / sizeof units[0] && duration_ms < 2 * units[i].ms)
+        i++;
+    return units[i];
+}
+
 static void check_clock(struct greeter *greeter, const struct connection *connection, uint64_t clock_ms)
 {
     int64_t offset_ms = (int64_t)min_u64(clock_ms, INT64_MAX) - (int64_t)(greeter->driver->now.wall_us / 1000);
@@ -215,10 +231,11 @@ static void check_clock(struct greeter *greeter, const struct connection *connec
         return;
     greeter->warned_of_clock = true;
     char text[ADDRESS_TEXT_SIZE];
+    struct unit unit = unit_for(distance_ms);
     driver_notify(greeter->driver, CORE_NOTICE_CLOCK, NULL,
-                  "the clock of the peer at %s is %" PRId64 " minutes %s this node's; no event is lost by that, but "
+                  "the clock of the peer at %s is %" PRId64 " %s %s this node's; no event is lost by that, but "
                   "the times shown may be wrong",
-                  address_to_text(text, &connection->address), (distance_ms + 30000) / 60000,
+                  address_to_text(text, &connection->address), (distance_ms / (unit.ms / 2) + 1) / 2, unit.plural,
                   offset_ms > 0 ? "ahead of" : "behind");
 }
 
