@@ -1,6 +1,8 @@
 #include "node/host/status.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "net/net.h"
 #include "topic/history/history.h"
@@ -82,7 +84,10 @@ static void list_unreachable(struct list *list, const struct core *core)
     struct core_peer_status peer;
     for (size_t i = 0; core_peer_at(core, i, &peer); i++) {
         if (peer.configured && !peer.linked && peer.failure[0] != '\0') {
-            dag_write_bytes(&list->items, slice_from_text(peer.failure));
+            /* A failure to dial names the address, but a refusal at the greeting does not. */
+            char text[sizeof peer.address + sizeof peer.failure + 2];
+            snprintf(text, sizeof text, "%s: %s", peer.address, peer.failure);
+            dag_write_bytes(&list->items, slice_from_text(strstr(peer.failure, peer.address) ? peer.failure : text));
             list->count++;
         }
     }
