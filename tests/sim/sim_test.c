@@ -225,14 +225,34 @@ static void a_request_leaves_its_author_when_its_event_expires(void **state)
 static void a_request_is_settled_when_its_event_comes_after_a_tombstone(void **state)
 {
     (void)state;
-    struct sim_plan plan = plan_of("liar", 1);
-    plan.ordered = true;
-    plan.lying = 50;
-    plan.ttl_ms = 30000;
-    plan.deletions = plan.removals = 0;
-    struct sim_outcome outcome = run_keeping_promises(&plan);
-    assert_between(&outcome, "lies", 1, 1e6);
-    sim_outcome_free(&outcome);
+    for (uint64_t seed = 1; seed <= 3; seed++) {
+        struct sim_plan plan = plan_of("liar", seed);
+        plan.ordered = true;
+        plan.lying = 50;
+        plan.ttl_ms = 30000;
+        plan.duration_ms = 20000;
+        plan.deletions = plan.removals = 0;
+        struct sim_outcome outcome = run_keeping_promises(&plan);
+        assert_between(&outcome, "lies", 1, 1e6);
+        sim_outcome_free(&outcome);
+    }
+}
+
+static void a_member_with_only_silent_neighbours_insists_on_one_that_is_full(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 2; seed++) {
+        struct sim_plan plan = plan_of("basic", seed);
+        plan.nodes = 24;
+        plan.undiallable = 90;
+        plan.silent = 40;
+        plan.events = 5;
+        plan.warmup = 0;
+        plan.duration_ms = 5000;
+        plan.patience_ms = 200000;
+        struct sim_outcome outcome = run_keeping_promises(&plan);
+        sim_outcome_free(&outcome);
+    }
 }
 
 /* Each must also have met what it is about, which its figure counts. One with no seeds runs only in a soak. */
@@ -278,6 +298,7 @@ int main(void)
         cmocka_unit_test(each_scenario_meets_its_mark_when_small),
         cmocka_unit_test(a_request_leaves_its_author_when_its_event_expires),
         cmocka_unit_test(a_request_is_settled_when_its_event_comes_after_a_tombstone),
+        cmocka_unit_test(a_member_with_only_silent_neighbours_insists_on_one_that_is_full),
         cmocka_unit_test(the_scenarios_of_keeping_and_deleting_break_no_promise),
         cmocka_unit_test(random_faults_break_no_promise),
     };
