@@ -89,6 +89,10 @@ static void send_join(struct neighbours *neighbours, struct neighbour *neighbour
     struct message join = {.type = MESSAGE_JOIN, .reason = to_deposit ? JOIN_DEPOSIT : neighbour->reason};
     if (!to_deposit)
         join.summary = neighbours->changes->summary;
+    const struct history *history = neighbours->env->history;
+    /* A visitor whose heads agree would be sent away, though it has come for what lies behind them. */
+    if (join.reason == JOIN_VISIT && history_count_wanting(history_state(history), history_descriptor(history)) > 0)
+        join.summary.digest[0] ^= 1;
     if (neighbour->proof_rounds > 0)
         gate_send(neighbours->gate, id_of(neighbour), join, SHOW_READERS);
     else

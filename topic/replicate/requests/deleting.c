@@ -16,8 +16,8 @@ static enum alder_status name_target(struct requests *requests, const struct pee
     *appointment = descriptor_appointment(history_descriptor(requests->env->history), deleter);
     if (!appointment_is_none(appointment))
         return ALDER_OK;
-    return error_set(err, ALDER_REJECTED, "only its author, %s, or the topic's owner can delete request %s",
-                     peer_id_format(&request->author).text, cid_format(cid).text);
+    return error_set(err, ALDER_REJECTED, "only its author or the topic's owner can delete request %s, which is by %s",
+                     cid_format(cid).text, peer_id_format(&request->author).text);
 }
 
 static enum alder_status ask_to_delete(struct requests *requests, const struct requester *by,
@@ -42,6 +42,7 @@ static enum alder_status ask_to_delete(struct requests *requests, const struct r
         ledger_cancel_ticket(&requests->ledger, &request.id);
         return status;
     }
+    requests_take_back(requests, deletion);
     publication->cid = request.id;
     return ALDER_OK;
 }

@@ -48,6 +48,9 @@ enum alder_status requests_find_deletion(struct requests *requests, const struct
 bool requests_is_deleted(struct requests *requests, const struct cid *id, const struct peer_id *author);
 /* Whether this node knows that device of the peer to be revoked. */
 bool requests_is_revoked(struct requests *requests, const struct peer_id *peer, struct peer_id device);
+/* For a checked deletion that waits in the pool. If it names a request of its deleter's that waits too, that is erased
+ * at once, so that it is neither passed on, vetted nor sealed while the deletion is on its way. */
+void requests_take_back(struct requests *requests, const struct deletion *deletion);
 void requests_remove(struct requests *requests, struct request *request);
 bool requests_is_sealed(struct requests *requests, const struct cid *id);
 /* Takes the request out of the pool if it is sealed, and says whether it was. */
