@@ -30,6 +30,7 @@ function ruleFacts(/** @type {Topic} */ topic) {
     h("a", { href: topicHref(`@${topic.owner}/${name}`) }, visible(name));
   return facts(
     ["Owner", topic.owner ? personName(topic.owner) : "Nobody, so the rules never change"],
+    ...(topic.admins.length > 0 ? [["Admins", names(topic.admins)]] : []),
     ["Who reads", readers ? names(readers.peers) : "Anyone"],
     ["Who publishes", publishers.enabled ? names(publishers.peers) : readers ? "Every reader" : "Anyone"],
     ["Who may ask", !askers.enabled ? "Nobody" : askers.peers.length > 0 ? names(askers.peers) : "Anyone"],

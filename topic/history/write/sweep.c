@@ -115,7 +115,7 @@ static enum alder_status find_stake(const struct history *h, const struct peer_i
     bool has_work;
     TRY(work_is_held(&h->view, peer, NULL, &has_work, err));
     bool is_listed =
-        rules && (peer_id_equal(peer, &rules->owner) || peer_list_has(rules->readers.peers, peer) ||
+        rules && (descriptor_is_run_by(rules, peer) || peer_list_has(rules->readers.peers, peer) ||
                   peer_list_has(rules->publishers.peers, peer) || peer_list_has(rules->requesters.peers, peer));
     return has_work || is_listed ? ALDER_OK : ALDER_END;
 }
