@@ -21,6 +21,25 @@ static void name_key(struct cipher_key *key)
     memcpy(key->id, digest, KEY_ID_SIZE);
 }
 
+void cipher_key_wipe(struct cipher_key *key)
+{
+    sodium_memzero(key, sizeof *key);
+}
+
+bool key_ids_have_form(struct dag_list list, size_t max)
+{
+    struct dag_reader reader = dag_reader_of(list.items, NULL);
+    for (size_t i = 0; i < list.count; i++)
+        if (dag_read_bytes(&reader).len != KEY_ID_SIZE)
+            return false;
+    return list.count > 0 && list.count <= max;
+}
+
+struct key_id key_ids_at(struct dag_list list, size_t index)
+{
+    return key_id_of(list.items.data + index * (1 + KEY_ID_SIZE) + 1);
+}
+
 void cipher_key_from_secret(struct cipher_key *out, const uint8_t secret[CIPHER_SECRET_SIZE])
 {
     memcpy(out->secret, secret, CIPHER_SECRET_SIZE);
@@ -55,6 +74,12 @@ enum alder_status cipher_key_agree(struct cipher_key *out, const struct identity
     sodium_memzero(secret, sizeof secret);
     sodium_memzero(input, sizeof input);
     return agreed ? ALDER_OK : not_a_key(other, err);
+}
+
+enum alder_status cipher_check_reader(const struct peer_id *reader, struct alder_error *err)
+{
+    uint8_t point[crypto_scalarmult_BYTES];
+    return crypto_sign_ed25519_pk_to_curve25519(point, reader->bytes) == 0 ? ALDER_OK : not_a_key(reader, err);
 }
 
 /* The steps of crypto_box_seal, which itself would draw on the system's randomness and so make a simulation

@@ -12,6 +12,7 @@ static const struct schema_field metadata_fields[] = {
     FIELD(struct event, author, "author", FIELD_FIXED),
     FIELD_OPTIONAL(struct event, device, "device", FIELD_ANY),
     FIELD(struct event, created, "created", FIELD_TEXT),
+    FIELD_OPTIONAL(struct event, wrapped, "wrapped", FIELD_ANY),
     FIELD_OPTIONAL(struct event, publisher, "publisher", FIELD_FIXED),
     FIELD_OPTIONAL(struct event, author_signature, "authorSignature", FIELD_BYTES),
 };

@@ -21,7 +21,8 @@ struct event {
     uint8_t nonce[EVENT_NONCE_SIZE];
     struct slice key_id;           /* Set if the payload is the encrypted content: see topic/rules/privacy.h. */
     struct slice author_signature; /* Set in a request, and in the event made from it. */
-    struct slice device; /* Encoded. Counts only in a request, where a device signed it: see certificate_of_value. */
+    struct slice device;  /* Encoded. Counts only in a request, where a device signed it: see certificate_of_value. */
+    struct slice wrapped; /* Encoded. Counts only in an inbox: the key, for its user's devices. */
 };
 
 /* The limits on payload, subject and headers (ALDER_LIMIT), and that they are well formed (ALDER_MALFORMED).

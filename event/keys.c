@@ -139,6 +139,7 @@ enum alder_status keyring_add(struct keyring *keyring, const struct identity *id
     }
     *copy = *identity;
     *slot = copy;
+    keyring->changes++;
     return ALDER_OK;
 }
 
@@ -147,6 +148,7 @@ void keyring_replace(struct keyring *keyring, const struct identity *identity)
     struct identity *held = (struct identity *)keyring_find(keyring, &identity->id);
     if (!held)
         return;
+    keyring->changes += !peer_id_equal(identity_key(held), identity_key(identity));
     /* Other threads may be reading the id. */
     memcpy(held->secret, identity->secret, sizeof held->secret);
     memcpy(held->retry_key, identity->retry_key, sizeof held->retry_key);

@@ -36,6 +36,7 @@ struct identity {
 /* Zeroed is empty. Identities stay where they are until keyring_free. */
 struct keyring {
     ARRAY_OF(struct identity *) identities; /* In order of peer id. */
+    uint64_t changes;                       /* Grows with each identity that is added, or gets another key. */
 };
 
 /* "12D3KooW...". Takes about a microsecond, so remember the last one when printing many events. */

@@ -83,6 +83,10 @@ void core_catch_up(struct core *core, const struct cid *id, struct moment now);
  * caller insists. ALDER_NOT_FOUND. */
 enum alder_status core_settle(struct core *core, const struct cid *id, bool insists, uint64_t *arrival,
                               struct moment now, struct alder_error *err);
+/* As history_grant_owed, in a held topic; and as history_grant_to_device, in all of them. */
+enum alder_status core_grant_owed(struct core *core, const struct cid *id, struct moment now, struct alder_error *err);
+enum alder_status core_grant_to_device(struct core *core, const struct identity *identity, const struct peer_id *device,
+                                       struct moment now, struct alder_error *err);
 /* For a driver that is about to stop: puts no change of standing off any longer, and says whether one is under way that
  * more ticks and commits would finish. */
 bool core_is_settling(struct core *core);

@@ -2,6 +2,7 @@
 #include "core/core.h"
 #include "core/parts.h"
 #include "topic/history/repair/repair.h"
+#include "topic/history/write/keys/granting.h"
 
 enum alder_status core_join(struct core *core, const struct peer_id *owner, const struct topic_name *name,
                             struct cid *id, struct moment now, struct alder_error *err)
@@ -150,4 +151,39 @@ enum alder_status core_repair(struct core *core, const struct cid *id, const str
         status = repair_pass_over(history, key, err);
     history_close(history);
     return status;
+}
+
+/* With no identity, grants what is owed. */
+static enum alder_status grant_in(struct core *core, const struct cid *id, const struct identity *identity,
+                                  const struct peer_id *device, struct alder_error *err)
+{
+    struct topic *topic = topics_find(&core->topics, id);
+    struct history *history = topic ? topic_history(topic) : NULL;
+    if (!topic)
+        TRY(open_closed(&history, core, id, err));
+    enum alder_status status =
+        identity ? history_grant_to_device(history, identity, device, err) : history_grant_owed(history, err);
+    if (topic)
+        replica_history_written(topic_touch(topic), core->driver.now);
+    else
+        history_close(history);
+    return status;
+}
+
+enum alder_status core_grant_owed(struct core *core, const struct cid *id, struct moment now, struct alder_error *err)
+{
+    core->driver.now = now;
+    return grant_in(core, id, NULL, NULL, err);
+}
+
+enum alder_status core_grant_to_device(struct core *core, const struct identity *identity, const struct peer_id *device,
+                                       struct moment now, struct alder_error *err)
+{
+    core->driver.now = now;
+    struct history_view view = {.store = overlay_view(core->overlay)};
+    enum alder_status status;
+    while ((status = history_view_next(&view, NULL, err)) == ALDER_OK)
+        if (!topic_state_is_for_others(&view.state))
+            TRY(grant_in(core, &view.state.id, identity, device, err));
+    return end_is_ok(status);
 }

@@ -98,7 +98,7 @@ test("a group over the fan-out limit sends no pointers for messages, but always 
   assert.deepEqual(await reasons(bob), ["added", "message"]);
   assert.deepEqual(await reasons(carol), ["added"]);
   await carol.run(["sync", "chat.group.crew"]);
-  assert.deepEqual(await texts(carol, group), ["at the limit", "over the limit"]);
+  assert.deepEqual(await texts(carol, group), ["over the limit"]);
 });
 
 test("a group that was left stays left until its owner adds the user anew", async (t) => {

@@ -13,7 +13,7 @@ test("a removed member reads nothing later, in the group or under it, and a newc
   const { people: [owner, bob, carol] } = await town(new World(t), 3);
   await owner.node();
   await bob.node();
-  const group = await owner.line("topic", "create", "chat.group.crew", "--allow", bob.id);
+  const group = await owner.line("topic", "create", "chat.group.crew", "--allow", bob.id, "--history", "all");
   const files = await owner.line("topic", "create", "files", "--under", group);
   const typing = `@${owner.id}/typing.crew`;
   for (const topic of [group, files]) await owner.run(["pub", topic, "before"]);

@@ -4,6 +4,7 @@
 #include "event/headers.h"
 #include "node/read/presenter.h"
 #include "tests/topic/history/party.h"
+#include "topic/rules/privacy.h"
 
 static struct alder_error err;
 
@@ -99,9 +100,13 @@ static enum alder_status read_record(enum person author, const char *payload, co
                                          .headers = buffer_view(&headers)}};
     struct random random;
     random_init(&random, (uint8_t[RANDOM_SEED_SIZE]){1});
-    assert_ok(
-        privacy_encrypt(&item.event, &encrypted, &access.keys, access.current, &(struct keyring){0}, &random, &err));
-    enum alder_status status = presenter_decrypt(&presenter, &access, NULL, &item, &err);
+    assert_ok(privacy_encrypt_for_inbox(&item.event, &encrypted, id_of(ALICE), NULL, 0, &random, &err));
+    struct party *party = party_new(NOBODY, ALICE, 1);
+    struct history *inbox;
+    assert_ok(history_open(&inbox, &party->node, NULL, access.current->name.text, &err));
+    enum alder_status status = presenter_decrypt(&presenter, &access, overlay_view(party->node.overlay), &item, &err);
+    history_close(inbox);
+    party_free(party);
     buffer_free(&headers);
     buffer_free(&encrypted);
     presenter_free(&presenter);

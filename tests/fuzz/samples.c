@@ -18,13 +18,19 @@ const struct sample_cast *sample_cast(void)
     return &cast;
 }
 
+const struct cipher_key *sample_key(void)
+{
+    static struct cipher_key key;
+    cipher_key_from_secret(&key, (uint8_t[CIPHER_SECRET_SIZE]){1});
+    return &key;
+}
+
 /* An event if the author is the owner, and otherwise a request. */
 static void write_event(struct buffer *out, const struct descriptor *descriptor, const struct identity *author,
                         struct cid parent, struct random *random)
 {
     const struct sample_cast *cast = sample_cast();
     struct buffer headers = {0}, encrypted = {0};
-    struct topic_keys keys = {0};
     MUST(headers_encode(&headers, &(struct header){slice_from_text("key"), slice_from_text("k")}, 1, NULL));
     struct event event = {
         .topic = cast->topic,
@@ -37,9 +43,9 @@ static void write_event(struct buffer *out, const struct descriptor *descriptor,
         .created = slice_from_text("2026-12-25T08:00:00.000Z"),
     };
     random_fill(random, event.nonce, sizeof event.nonce);
-    MUST(privacy_encrypt(&event, &encrypted, &keys, descriptor, &cast->keyring, random, NULL));
+    if (descriptor_is_private(descriptor))
+        MUST(privacy_encrypt(&event, &encrypted, sample_key(), random, NULL));
     MUST(author == &cast->owner ? event_encode(out, &event, NULL) : request_encode(out, &event, author, NULL));
-    topic_keys_free(&keys);
     buffer_free(&encrypted);
     buffer_free(&headers);
 }

@@ -2,6 +2,7 @@
 #ifndef ALDER_TESTS_FUZZ_SAMPLES_H
 #define ALDER_TESTS_FUZZ_SAMPLES_H
 
+#include "event/cipher.h"
 #include "topic/rules/change.h"
 
 #define SAMPLE_NAME "news"
@@ -24,5 +25,8 @@ const struct sample_cast *sample_cast(void);
 /* The next step of a history after `previous`, or with NULL its first. */
 struct sample sample_make(const struct sample *previous, struct rules_change change, uint64_t ttl_ms);
 void sample_free(struct sample *sample);
+
+/* Of the private samples. */
+const struct cipher_key *sample_key(void);
 
 #endif

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { KEY_SIZE = 32, SEALED_KEY_SIZE = KEY_SIZE + 48, KEYS_MAX = 256 };
+enum { KEY_SIZE = 32, SEALED_KEY_SIZE = KEY_SIZE + 48, BOXED_KEY_SIZE = KEY_SIZE + 16, KEYS_MAX = 256 };
 
 void __libc_free(void *block);
 void *__libc_realloc(void *block, size_t size);
@@ -45,6 +45,16 @@ int crypto_box_seal_open(unsigned char *out, const unsigned char *box, unsigned 
     __typeof__(crypto_box_seal_open) *real = dlsym(RTLD_NEXT, __func__);
     int result = real(out, box, len, public_key, secret_key);
     if (result == 0 && len == SEALED_KEY_SIZE)
+        learn(out, "watching a topic key\n");
+    return result;
+}
+
+int crypto_box_open_easy(unsigned char *out, const unsigned char *box, unsigned long long len,
+                         const unsigned char *nonce, const unsigned char *public_key, const unsigned char *secret_key)
+{
+    __typeof__(crypto_box_open_easy) *real = dlsym(RTLD_NEXT, __func__);
+    int result = real(out, box, len, nonce, public_key, secret_key);
+    if (result == 0 && len == BOXED_KEY_SIZE)
         learn(out, "watching a topic key\n");
     return result;
 }

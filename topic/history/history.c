@@ -4,8 +4,11 @@
 
 #include "topic/history/graph/erasure.h"
 #include "topic/history/graph/forks.h"
+#include "topic/history/graph/key_news.h"
+#include "topic/history/graph/locks.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/retention/dropping.h"
+#include "topic/history/write/keys/granting.h"
 #include "topic/history/write/spreading.h"
 #include "topic/history/write/sweep.h"
 
@@ -39,8 +42,8 @@ void history_close(struct history *h)
     descriptor_release(h->other);
     branches_free(&h->branches);
     audience_free(&h->audience);
-    topic_keys_free(&h->keys);
     writer_forget_sweep(h);
+    key_news_close(h);
     buffer_free(&h->scratch);
     peer_set_free(&h->past_readers.peers);
     free(h);
@@ -70,11 +73,23 @@ enum alder_status history_committed(struct history_view *out, const struct histo
     return ALDER_OK;
 }
 
+bool history_has_key_of(struct history *h, struct slice encoded)
+{
+    struct event event;
+    if (event_decode(&event, encoded, NULL) != ALDER_OK || !event_is_encrypted(&event) ||
+        h->current->kind == NAME_INBOX)
+        return true;
+    SCOPED_CIPHER_KEY struct cipher_key key = {0};
+    struct key_id id = key_id_of(event.key_id.data);
+    struct key_holder holder = writer_key_holder(h);
+    return topic_keys_find(&holder, &id, NULL, &key, NULL) == ALDER_OK;
+}
+
 bool history_has_standing_work(const struct history *h)
 {
     bool after_sync = h->view.state.unsettled || owner_must_merge(h);
-    return h->view.state.wanted > 0 || h->reviews_due || spreading_is_due(h) || sweep_is_urgent(h) || h->change_begun ||
-           h->recount.had_branches || (after_sync && !h->syncing);
+    return h->view.state.wanted > 0 || h->reviews_due || spreading_is_due(h) || locks_are_due(h) ||
+           sweep_is_urgent(h) || h->change_begun || h->recount.had_branches || (after_sync && !h->syncing);
 }
 
 static enum alder_status work_on_standing(struct history *h, struct moment now, struct alder_error *err)
@@ -85,6 +100,8 @@ static enum alder_status work_on_standing(struct history *h, struct moment now, 
     TRY(sweep_step(h, err));
     TRY(h->syncing && !h->change_begun ? standing_raise(h, err) : standing_settle(h, err));
     TRY(erasure_review(h, err));
+    if (locks_are_due(h))
+        TRY(locks_open(h, err));
     return !h->syncing && standing_is_settled(h) && owner_must_merge(h) ? owner_merge(h, now, err) : ALDER_OK;
 }
 
@@ -100,6 +117,7 @@ static enum alder_status do_upkeep(struct history *h, struct moment now, struct 
     bool at_rest = !h->syncing && standing_is_settled(h);
     if (at_rest && owner_restate_deadline_ms(h) <= now.steady_ms)
         TRY(owner_restate(h, now, err));
+    TRY(granting_tick(h, now.steady_ms, err));
     if (h->expiry_due_ms <= now.steady_ms)
         TRY(dropping_expire(h, now.steady_ms, err));
     if (dropping_retention_deadline_ms(h) <= now.steady_ms)
@@ -123,6 +141,7 @@ uint64_t history_deadline_ms(const struct history *h)
                        : dropping_retention_deadline_ms(h);
     if (!h->syncing)
         due = min_u64(due, owner_restate_deadline_ms(h));
+    due = min_u64(due, granting_deadline_ms(h));
     return max_u64(min_u64(due, h->expiry_due_ms), h->retry_ms);
 }
 

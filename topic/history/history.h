@@ -38,9 +38,11 @@ const struct history_view *history_pending(const struct history *history);
 /* The topic as committed. ALDER_NOT_FOUND before its first commit. */
 enum alder_status history_committed(struct history_view *out, const struct history *history, struct alder_error *err);
 
-/* Whether history_tick has yet to decide which seals stand, to erase what they delete, or to count
- * their forks. The replay may change until
- * then. */
+/* False if an encoded event or request is under a key that may yet be granted to this node. */
+bool history_has_key_of(struct history *history, struct slice event);
+
+/* Whether history_tick has yet to decide which seals stand, to erase what they delete, to count their forks, or to
+ * announce events whose key has come. The replay may change until then. */
 bool history_has_standing_work(const struct history *history);
 /* A bounded step of that work alone. */
 enum alder_status history_settle(struct history *history, struct moment now, struct alder_error *err);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "topic/history/tables/topic_records.h"
+#include "topic/history/write/keys/granting.h"
 #include "topic/history/write/sweep.h"
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
@@ -20,6 +21,7 @@
 #include "topic/replicate/requests/sealer.h"
 #include "topic/replicate/sync/serve.h"
 #include "topic/replicate/sync/sync.h"
+#include "topic/replicate/sync/touch.h"
 
 enum { RECORDS_PER_TICK = 256 };
 
@@ -57,6 +59,7 @@ struct replica {
 
     struct sync sync;
     struct serve serve;
+    struct touch touch;
 
     struct requests requests;
     struct sealer sealer;
@@ -99,6 +102,7 @@ static void wire(struct replica *r)
     sync->schedule = (struct schedule){env, mesh, changes, tree, .annex = offsetof(struct annexes, schedule)};
     sync->intake = (struct intake){env, mesh, changes, tree, &sync->schedule, .backoff = &sync->backoff};
     r->serve = (struct serve){env, mesh, tree, &r->mend, .annex = offsetof(struct annexes, serve)};
+    r->touch = (struct touch){env, mesh, .schedule = &sync->schedule};
 
     r->bookmark = (struct bookmark){env, changes, .save_ms = MOMENT_NEVER};
     r->coverage = (struct coverage){env, mesh, &r->bookmark, .annex = offsetof(struct annexes, coverage)};
@@ -155,6 +159,7 @@ void replica_close(struct replica *replica)
     neighbours_close(&replica->neighbours);
     gate_close(&replica->gate);
     sync_close(&replica->sync);
+    touch_close(&replica->touch);
     free(replica->changes.runs.items);
     free(replica->bookmark.row.holders.items);
     free(replica->watchers.open.items);
@@ -448,7 +453,8 @@ static void follow_changes(struct replica *replica)
  * store. A part that must not miss one across restarts keeps a serial of its own. */
 static void tell_of_record(struct replica *replica, const struct held_record *held)
 {
-    (void)held;
+    if (held->record.kind == RECORD_GRANT)
+        sealer_on_grant(&replica->sealer);
     replica->env.progressed = true;
 }
 
@@ -531,14 +537,16 @@ void replica_tick(struct replica *replica, struct moment now)
     serve_tick(&replica->serve);
     tree_tick(&replica->tree);
     tick_sync(replica);
+    touch_tick(&replica->touch);
     bool caught_up = sync_is_caught_up(&replica->sync);
     note_revocations(replica, caught_up && replica->sync.round.phase == ROUND_NONE && replica->recruit.settled);
     watchers_tick(&replica->watchers);
+    replica->receipts.held_back = history_owes_keys(env->history);
     receipts_tick(&replica->receipts, caught_up);
     carrying_tick(&replica->carrying);
     confirm_tick(&replica->confirm);
     pins_tick(&replica->pins);
-    if (replica->sync.may_seal)
+    if (replica->sync.may_seal && !touch_is_near(&replica->touch))
         queue_tick(&replica->queue);
     tick_requests(replica);
     ephemeral_tick(&replica->ephemeral);
@@ -677,6 +685,7 @@ struct replica_status replica_status(const struct replica *replica, struct momen
         .neighbours = neighbours_count(&replica->neighbours),
         .searching = !replica->recruit.settled || replica->env.exclusion_batch != 0 || replica->gate.asks_again,
         .caught_up = sync_is_caught_up(&replica->sync) && replica->env.exclusion_batch == 0,
+        .keys_unshared = history_owes_keys(replica->env.history) || receipts_await_record(&replica->receipts),
         .agreeing = receipts_agreeing(&replica->receipts),
         .fetched_seals = replica->sync.fetched,
         .expected_seals = replica->sync.fetched + sync_lacking(&replica->sync),

@@ -129,6 +129,7 @@ struct replica_status {
     size_t copies; /* Other nodes known to have stored all that we published; the neighbours, if that is nothing. */
     uint64_t only_here;   /* Our events that no other node is known to have stored. */
     uint64_t left_behind; /* More of them, which came too late and could not be carried. */
+    bool keys_unshared;   /* Keys are yet to be granted, or no other node is known to have our latest record. */
     size_t requests_own;  /* Ours that no standing seal holds yet. */
     size_t requests_held; /* Other authors', waiting here for a publisher. */
 };

@@ -50,7 +50,6 @@ static void follow_parent(struct descriptor_draft *draft, const struct descripto
     }
     draft->is_private = true;
     draft->under = parent->topic;
-    draft->key_from = parent;
     write_follows(draft->follows, parent);
 }
 
@@ -229,10 +228,6 @@ static enum alder_status apply_and_sign(struct descriptor **out, struct descript
         draft->linking = change->linking;
     if (change->set_retain)
         draft->retain = change->retain;
-    const struct descriptor *previous = draft->previous;
-    if (draft->key_from == NULL && previous != NULL && descriptor_is_private(previous) &&
-        peer_set_covers(&draft->readers, previous->readers.peers))
-        draft->key_from = previous;
     return draft_sign(out, draft, signing, err);
 }
 
@@ -265,7 +260,7 @@ bool descriptor_lags(const struct descriptor *subtopic, const struct descriptor 
 {
     const struct readers *own = &subtopic->readers, *wanted = &parent->readers;
     return cid_equal(&own->under, &parent->topic) &&
-           !(slice_equal(own->key_id, wanted->key_id) && slice_equal(own->peers.items, wanted->peers.items) &&
+           !(slice_equal(own->peers.items, wanted->peers.items) &&
              slice_equal(subtopic->admins.items, parent->admins.items) && own->history.len == wanted->history.len);
 }
 

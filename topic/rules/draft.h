@@ -33,9 +33,6 @@ struct descriptor_draft {
     cid_set merges;
     const struct descriptor *inherited; /* The current version: `previous`, unless the draft overrules it. */
     bool overrules;
-    const struct descriptor *key_from; /* Whose key goes on; NULL for a fresh one. */
-    const struct version_change *merged;
-    size_t merged_count;
     bool failed; /* Memory ran out. */
 };
 

@@ -19,13 +19,13 @@ struct retention {
     uint64_t age_ms;
 };
 
-/* A private topic's readers and key. In a derived descriptor there are only peers. */
+/* A private topic's readers. In a derived descriptor there are only peers. */
 struct readers {
     struct dag_list peers;
-    struct slice key_id;
+    struct slice key_id;          /* With the next two, only in format 1: see descriptor_keys.h. */
     struct dag_list wrapped_keys; /* The current key, for each of the peers. */
     struct slice earlier_keys;    /* Encrypted under the current key. */
-    struct cid under;             /* The topic whose readers and key these are; none if they are its own. */
+    struct cid under;             /* The topic whose readers these are; none if they are its own. */
     struct slice follows;         /* The rank and digest of the version of that topic which they were taken from. */
     struct slice history;         /* HISTORY_JOINED, or empty for all. */
     struct cid since;             /* The version since which no key has had to change; none if that is this one. */

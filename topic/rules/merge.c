@@ -1,9 +1,6 @@
 #include "topic/rules/change.h"
 
-#include <sodium.h>
-
 #include "topic/rules/signing.h"
-#include "topic/rules/topic_keys.h"
 
 /* The draft starts as the winner, and takes one change at a time. Only what differs between `before` and `after` may
  * reach it: the rest of either can come from a change that fell. */
@@ -162,44 +159,6 @@ static void merge_change(struct descriptor_draft *draft, const struct version_ch
     draft_settle(draft);
 }
 
-/* Sets *spent if this side shows that someone who is no longer a reader may hold the key. Either the side uses the key
- * and lists a reader that the draft lacks, or it has replaced the key, as removing a reader does. */
-static enum alder_status side_spends_key(bool *spent, const struct descriptor_draft *draft,
-                                         const struct descriptor *side, const struct identity *owner,
-                                         struct alder_error *err)
-{
-    struct slice key_id = draft->key_from->readers.key_id;
-    if (!descriptor_is_private(side))
-        return ALDER_OK;
-    if (slice_equal(side->readers.key_id, key_id)) {
-        *spent |= !peer_set_covers(&draft->readers, side->readers.peers);
-        return ALDER_OK;
-    }
-    SCOPED(topic_keys_free) struct topic_keys keys = {0};
-    struct cipher_key current;
-    enum alder_status status = topic_keys_open(&keys, &current, side, owner, err);
-    *spent |= topic_keys_find(&keys, key_id.data) != NULL;
-    sodium_memzero(&current, sizeof current);
-    return status;
-}
-
-static enum alder_status merge_keys(struct descriptor_draft *draft, const struct version_change *changes, size_t count,
-                                    const struct identity *signer, struct alder_error *err)
-{
-    draft->merged = changes;
-    draft->merged_count = count;
-    if (!descriptor_is_private(draft->previous))
-        return ALDER_OK;
-    draft->key_from = draft->previous;
-    bool spent = false;
-    TRY(side_spends_key(&spent, draft, draft->previous, signer, err));
-    for (size_t i = 0; i < count; i++)
-        TRY(side_spends_key(&spent, draft, changes[i].after, signer, err));
-    if (spent)
-        draft->key_from = NULL;
-    return ALDER_OK;
-}
-
 enum alder_status descriptor_merge(struct descriptor **out, const struct descriptor *winner,
                                    const struct version_change *changes, size_t count, const struct signing *signing,
                                    struct alder_error *err)
@@ -212,7 +171,5 @@ enum alder_status descriptor_merge(struct descriptor **out, const struct descrip
             return error_set(err, ALDER_INVALID, "only versions of one topic can be merged");
         merge_change(&draft, &changes[i]);
     }
-    if (draft.is_private)
-        TRY(merge_keys(&draft, changes, count, signing->signer, err));
     return draft_sign(out, &draft, signing, err);
 }

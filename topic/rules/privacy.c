@@ -1,7 +1,5 @@
 #include "topic/rules/privacy.h"
 
-#include <sodium.h>
-
 #include "event/schema.h"
 
 static const struct schema_field content_fields[] = {
@@ -24,92 +22,34 @@ static struct slice binding_of(struct binding *binding, const struct event *even
     return (struct slice){binding->bytes, sizeof binding->bytes};
 }
 
-static enum alder_status not_a_reader(const struct descriptor *descriptor, struct alder_error *err)
+/* The payload is what storage holds already, and then the cipher text. `trailer` is kept after it, as event->wrapped.
+ */
+static enum alder_status append_encrypted(struct event *event, struct buffer *storage, const struct cipher_key *key,
+                                          struct slice trailer, struct random *random, struct alder_error *err)
 {
-    return error_set(err, ALDER_REJECTED, "\"%s\" is private, and no identity here is among its readers",
-                     descriptor->name.text);
-}
-
-static const struct identity *find_reader(const struct descriptor *descriptor, const struct keyring *keyring)
-{
-    for (size_t i = 0; i < keyring->identities.count; i++)
-        if (peer_list_has(descriptor->readers.peers, &keyring->identities.items[i]->id))
-            return keyring->identities.items[i];
-    return NULL;
-}
-
-static enum alder_status current_key(struct cipher_key *out, struct topic_keys *keys,
-                                     const struct descriptor *descriptor, const struct keyring *keyring,
-                                     struct alder_error *err)
-{
-    const struct identity *reader = find_reader(descriptor, keyring);
-    return reader ? topic_keys_open(keys, out, descriptor, reader, err) : not_a_reader(descriptor, err);
-}
-
-/* An inbox has no key of its own: each record starts with a fresh one, wrapped for the inbox's user. */
-static enum alder_status begin_inbox_record(struct buffer *out, struct cipher_key *key, const struct descriptor *inbox,
-                                            struct random *random, struct alder_error *err)
-{
-    struct peer_id user = peer_list_at(inbox->readers.peers, 0);
-    cipher_key_generate(key, random);
-    uint8_t *wrapped = buffer_extend(out, CIPHER_WRAPPED_SIZE);
-    return wrapped ? cipher_key_wrap(wrapped, key, &user, random, err) : error_no_memory(err);
-}
-
-static enum alder_status open_inbox_record(struct cipher_key *out, struct slice *record, const struct descriptor *inbox,
-                                           const struct keyring *keyring, struct alder_error *err)
-{
-    const struct identity *reader = find_reader(inbox, keyring);
-    if (reader == NULL)
-        return not_a_reader(inbox, err);
-    if (record->len < CIPHER_WRAPPED_SIZE)
-        return error_set(err, ALDER_MALFORMED, "the inbox record is too short to hold a key");
-    TRY(cipher_key_unwrap(out, record->data, reader, err));
-    *record = (struct slice){record->data + CIPHER_WRAPPED_SIZE, record->len - CIPHER_WRAPPED_SIZE};
-    return ALDER_OK;
-}
-
-enum alder_status privacy_encrypt(struct event *event, struct buffer *storage, struct topic_keys *keys,
-                                  const struct descriptor *descriptor, const struct keyring *keyring,
-                                  struct random *random, struct alder_error *err)
-{
-    if (!descriptor_is_private(descriptor))
-        return ALDER_OK;
     TRY(event_check_content(event, err));
-    buffer_clear(storage);
-    struct cipher_key key;
-    TRY(descriptor->kind == NAME_INBOX ? begin_inbox_record(storage, &key, descriptor, random, err)
-                                       : current_key(&key, keys, descriptor, keyring, err));
     struct binding binding;
     size_t start = cipher_begin(storage, random);
     schema_write(storage, &content_schema, event);
-    cipher_end(storage, start, &key, binding_of(&binding, event));
+    cipher_end(storage, start, key, binding_of(&binding, event));
     size_t len = storage->len;
-    buffer_append(storage, key.id, KEY_ID_SIZE);
-    sodium_memzero(&key, sizeof key);
+    buffer_append(storage, key->id, KEY_ID_SIZE);
+    if (trailer.len > 0)
+        dag_write_bytes(storage, trailer);
     TRY(buffer_status(storage, err));
 
     event->payload = (struct slice){storage->data, len};
     event->key_id = (struct slice){storage->data + len, KEY_ID_SIZE};
+    event->wrapped = (struct slice){storage->data + len + KEY_ID_SIZE, storage->len - len - KEY_ID_SIZE};
     event->subject = event->headers = (struct slice){0};
     return ALDER_OK;
 }
 
-static enum alder_status named_key(struct cipher_key *out, const uint8_t id[KEY_ID_SIZE], struct topic_keys *keys,
-                                   const struct descriptor *descriptor, const struct keyring *keyring,
-                                   struct alder_error *err)
+enum alder_status privacy_encrypt(struct event *event, struct buffer *storage, const struct cipher_key *key,
+                                  struct random *random, struct alder_error *err)
 {
-    const struct cipher_key *key = topic_keys_find(keys, id);
-    if (key == NULL) {
-        TRY(current_key(out, keys, descriptor, keyring, err));
-        key = topic_keys_find(keys, id);
-    }
-    if (key == NULL)
-        return error_set(err, ALDER_REJECTED,
-                         "the event is encrypted under a key that \"%s\" has not given this reader",
-                         descriptor->name.text);
-    *out = *key;
-    return ALDER_OK;
+    buffer_clear(storage);
+    return append_encrypted(event, storage, key, (struct slice){0}, random, err);
 }
 
 static enum alder_status read_content(struct event *event, struct slice content, struct alder_error *err)
@@ -123,21 +63,79 @@ static enum alder_status read_content(struct event *event, struct slice content,
     return ALDER_OK;
 }
 
-enum alder_status privacy_decrypt(struct event *event, struct buffer *storage, struct topic_keys *keys,
-                                  const struct descriptor *descriptor, const struct keyring *keyring,
-                                  struct alder_error *err)
+static enum alder_status decrypt_from(size_t offset, struct event *event, struct buffer *storage,
+                                      const struct cipher_key *key, struct alder_error *err)
 {
-    if (!event_is_encrypted(event))
-        return ALDER_OK;
-    struct slice encrypted = event->payload;
-    struct cipher_key key;
-    TRY(descriptor->kind == NAME_INBOX ? open_inbox_record(&key, &encrypted, descriptor, keyring, err)
-                                       : named_key(&key, event->key_id.data, keys, descriptor, keyring, err));
     struct binding binding;
+    offset = min_size(offset, event->payload.len);
+    struct slice encrypted = {event->payload.data + offset, event->payload.len - offset};
     buffer_clear(storage);
-    enum alder_status status = cipher_decrypt(storage, encrypted, &key, binding_of(&binding, event), err);
-    sodium_memzero(&key, sizeof key);
+    enum alder_status status = cipher_decrypt(storage, encrypted, key, binding_of(&binding, event), err);
     if (status != ALDER_OK)
         return error_wrap(err, status, "event");
     return read_content(event, buffer_view(storage), err);
+}
+
+enum alder_status privacy_decrypt(struct event *event, struct buffer *storage, const struct cipher_key *key,
+                                  struct alder_error *err)
+{
+    return decrypt_from(0, event, storage, key, err);
+}
+
+/* ---- Inboxes ---- */
+
+struct device_wrap {
+    uint8_t device[8]; /* The start of its key. */
+    uint8_t wrapped[CIPHER_WRAPPED_SIZE];
+};
+
+enum alder_status privacy_encrypt_for_inbox(struct event *event, struct buffer *storage, const struct peer_id *user,
+                                            const struct peer_id *devices, size_t device_count, struct random *random,
+                                            struct alder_error *err)
+{
+    SCOPED_CIPHER_KEY struct cipher_key key = {0};
+    SCOPED(buffer_free) struct buffer wraps = {0};
+    struct device_wrap wrap;
+    cipher_key_generate(&key, random);
+    TRY(cipher_key_wrap(wrap.wrapped, &key, user, random, err));
+    buffer_clear(storage);
+    buffer_append(storage, wrap.wrapped, sizeof wrap.wrapped);
+    for (size_t i = 0; i < device_count; i++) {
+        memcpy(wrap.device, devices[i].bytes, sizeof wrap.device);
+        if (cipher_key_wrap(wrap.wrapped, &key, &devices[i], random, NULL) == ALDER_OK)
+            buffer_append(&wraps, &wrap, sizeof wrap);
+    }
+    TRY(buffer_status(&wraps, err));
+    return append_encrypted(event, storage, &key, buffer_view(&wraps), random, err);
+}
+
+/* NULL if there is none. */
+static const uint8_t *find_wrap(const struct event *event, const struct peer_id *device)
+{
+    struct dag_reader reader = dag_reader_of(event->wrapped, NULL);
+    struct slice bytes = dag_read_bytes(&reader);
+    const struct device_wrap *wraps = (const struct device_wrap *)bytes.data;
+    for (size_t i = 0; i < bytes.len / sizeof *wraps; i++)
+        if (memcmp(wraps[i].device, device->bytes, sizeof wraps[i].device) == 0)
+            return wraps[i].wrapped;
+    return NULL;
+}
+
+bool privacy_is_wrapped_for_device(const struct event *event, const struct peer_id *device)
+{
+    return find_wrap(event, device) != NULL;
+}
+
+bool privacy_unwrap_inbox_key(struct cipher_key *out, const struct event *event, const struct identity *reader)
+{
+    if (event->payload.len < CIPHER_WRAPPED_SIZE)
+        return false;
+    const uint8_t *wrapped = identity_is_root(reader) ? event->payload.data : find_wrap(event, identity_key(reader));
+    return wrapped && cipher_key_unwrap(out, wrapped, reader, NULL) == ALDER_OK;
+}
+
+enum alder_status privacy_decrypt_in_inbox(struct event *event, struct buffer *storage, const struct cipher_key *key,
+                                           struct alder_error *err)
+{
+    return decrypt_from(CIPHER_WRAPPED_SIZE, event, storage, key, err);
 }

@@ -2,17 +2,15 @@
 
 #include <sodium.h>
 
+#include "event/cipher.h"
 #include "event/schema.h"
 #include "topic/rules/succession.h"
-#include "topic/rules/topic_keys.h"
 
 /* What the form's slices point into. */
 enum {
     PUBLISHERS,
     REQUESTERS,
     READERS,
-    WRAPPED,
-    EARLIER,
     BACK,
     ADMINS,
     APPOINTMENTS,
@@ -27,16 +25,12 @@ enum {
 struct encoding {
     struct descriptor_form form;
     struct buffer parts[PART_COUNT];
-    struct topic_keys keys;
-    struct cipher_key key;
 };
 
 static void encoding_free(struct encoding *encoding)
 {
     for (size_t i = 0; i < PART_COUNT; i++)
         buffer_free(&encoding->parts[i]);
-    topic_keys_free(&encoding->keys);
-    sodium_memzero(&encoding->key, sizeof encoding->key);
 }
 
 static enum alder_status write_peers(struct dag_list *out, struct buffer *storage, const struct peer_set *set,
@@ -48,44 +42,15 @@ static enum alder_status write_peers(struct dag_list *out, struct buffer *storag
     return set->failed ? error_no_memory(err) : buffer_status(storage, err);
 }
 
-static enum alder_status choose_key(struct encoding *encoding, const struct descriptor_draft *draft,
-                                    const struct signing *signing, struct alder_error *err)
+/* A peer id with a typing mistake may be no key at all. */
+static enum alder_status check_new_readers(const struct descriptor_draft *draft, struct alder_error *err)
 {
-    const struct descriptor *sources[] = {draft->previous, draft->key_from};
-    for (size_t i = 0; i < draft->merged_count; i++)
-        if (descriptor_is_private(draft->merged[i].after))
-            TRY(topic_keys_open(&encoding->keys, &encoding->key, draft->merged[i].after, signing->signer, err));
-    for (size_t i = 0; i < sizeof sources / sizeof sources[0]; i++)
-        if (sources[i] != NULL && descriptor_is_private(sources[i]))
-            TRY(topic_keys_open(&encoding->keys, &encoding->key, sources[i], signing->signer, err));
-    if (draft->key_from == NULL)
-        cipher_key_generate(&encoding->key, signing->random);
-    return ALDER_OK;
-}
-
-static enum alder_status write_keys(struct encoding *encoding, const struct descriptor_draft *draft,
-                                    const struct signing *signing, struct alder_error *err)
-{
-    TRY(choose_key(encoding, draft, signing, err));
-    struct buffer *wrapped = &encoding->parts[WRAPPED], *earlier = &encoding->parts[EARLIER];
     for (size_t i = 0; i < draft->readers.peers.count; i++) {
-        /* Wrapping is slow, so while the key stays the same only a new reader costs one. */
         const struct peer_id *reader = &draft->readers.peers.items[i];
-        struct slice box = draft->key_from ? readers_wrapped_key(&draft->key_from->readers, reader) : (struct slice){0};
-        uint8_t fresh[CIPHER_WRAPPED_SIZE];
-        if (box.len == 0) {
-            TRY(cipher_key_wrap(fresh, &encoding->key, reader, signing->random, err));
-            box = (struct slice){fresh, sizeof fresh};
-        }
-        dag_write_bytes(wrapped, box);
+        if (draft->previous == NULL || !peer_list_has(draft->previous->readers.peers, reader))
+            TRY(cipher_check_reader(reader, err));
     }
-    topic_keys_write_earlier(earlier, &encoding->keys, &encoding->key, signing->random);
-
-    struct readers *readers = &encoding->form.readers;
-    readers->key_id = (struct slice){encoding->key.id, KEY_ID_SIZE};
-    readers->wrapped_keys = (struct dag_list){draft->readers.peers.count, buffer_view(wrapped)};
-    readers->earlier_keys = buffer_view(earlier);
-    return wrapped->failed ? error_no_memory(err) : buffer_status(earlier, err);
+    return ALDER_OK;
 }
 
 static struct dag_list write_links(struct buffer *storage, const cid_set *links)
@@ -193,8 +158,8 @@ static enum alder_status encode(struct encoding *encoding, const struct descript
     struct buffer *parts = encoding->parts;
     TRY(write_rules(encoding, draft, err));
     TRY(write_charter(encoding, draft, signing->signer, err));
-    if (draft->is_private)
-        TRY(write_keys(encoding, draft, signing, err));
+    if (draft->merges.count == 0 && !draft->overrules && cid_is_none(&draft->under))
+        TRY(check_new_readers(draft, err));
 
     struct descriptor_form form = encoding->form;
     struct timestamp created = timestamp_format(signing->wall_us);
@@ -212,8 +177,7 @@ static bool says_something_new(const struct descriptor *next, const struct descr
 {
     const struct descriptor *previous = draft->previous;
     return previous == NULL || draft->overrules || next->merges.count > 0 ||
-           !descriptor_has_same_rules(next, previous) || !slice_equal(next->revoked.items, previous->revoked.items) ||
-           !slice_equal(next->readers.key_id, previous->readers.key_id);
+           !descriptor_has_same_rules(next, previous) || !slice_equal(next->revoked.items, previous->revoked.items);
 }
 
 enum alder_status draft_sign(struct descriptor **out, const struct descriptor_draft *draft,

@@ -8,7 +8,7 @@
 #include "chat/post/rows.h"
 #include "chat/post/trial.h"
 #include "topic/history/read/replay.h"
-#include "topic/rules/privacy.h"
+#include "topic/history/tables/topic_keys.h"
 
 enum {
     HELD_PER_SENDER = 32,
@@ -131,6 +131,12 @@ static enum alder_status follow(struct inboxes *inboxes, struct look *look, cons
     return fanout_note_indexed(host, &topic->id, err);
 }
 
+static struct topic_ref topic_ref_of_direct(const struct peer_id *a, const struct peer_id *b)
+{
+    struct topic_name name = name_for_users(NAME_DIRECT, a, b);
+    return topic_ref_of(&(struct peer_id){{0}}, &name);
+}
+
 static enum alder_status take_record(struct inboxes *inboxes, struct look *look, const struct peer_id *user,
                                      struct replay_item *item, struct alder_error *err)
 {
@@ -145,8 +151,15 @@ static enum alder_status take_record(struct inboxes *inboxes, struct look *look,
     SCOPED(buffer_wipe_and_free) struct buffer plain = {0};
     SCOPED(topic_keys_free) struct topic_keys keys = {0};
     struct pointer pointer;
-    if (privacy_decrypt(record, &plain, &keys, look->rules, host->keyring, NULL) != ALDER_OK ||
-        pointer_decode(&pointer, record->headers, NULL) != ALDER_OK)
+    struct history_view view;
+    TRY(history_view_open(&view, host->committed, &look->topic.id, err));
+    enum alder_status status =
+        topic_keys_decrypt(&(struct key_holder){&keys, &view, host->keyring}, NULL, record, &plain, NULL);
+    /* The sender did not know of this device. The pointer comes again if another of the user's nodes grants its key. */
+    if (status == ALDER_REJECTED && !identity_is_root(keyring_find(host->keyring, user)) &&
+        !peer_id_equal(&record->author, user))
+        pointer = (struct pointer){.conversation = topic_ref_of_direct(user, &record->author)};
+    else if (status != ALDER_OK || pointer_decode(&pointer, record->headers, NULL) != ALDER_OK)
         return buffer_status(&plain, err);
     return follow(inboxes, look, &pointer, &record->author, user, err);
 }

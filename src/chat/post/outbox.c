@@ -1,6 +1,7 @@
 #include "chat/post/outbox.h"
 
 #include "chat/post/rows.h"
+#include "topic/history/tables/devices.h"
 
 enum { RETRY_MS = 30000, STAY_MS = 5 * 60 * 1000 };
 
@@ -9,6 +10,10 @@ struct owed {
     struct slice headers; /* Of the pointer that is yet to be sent; empty if there is none. */
     bool added;
     struct cid request; /* The last one sent, or none. */
+
+    /* Of the last `added` that was sent: its headers, and a hash of the devices that were known then. */
+    struct slice sent_added;
+    struct cid devices;
 };
 
 static const struct schema_field owed_fields[] = {
@@ -16,6 +21,8 @@ static const struct schema_field owed_fields[] = {
     FIELD(struct owed, sender, "sender", FIELD_FIXED),
     FIELD(struct owed, headers, "headers", FIELD_BYTES),
     FIELD_OPTIONAL(struct owed, request, "request", FIELD_LINK),
+    FIELD_OPTIONAL(struct owed, devices, "devices", FIELD_LINK),
+    FIELD_OPTIONAL(struct owed, sent_added, "sent", FIELD_BYTES),
 };
 static const struct schema owed_schema = SCHEMA(owed_fields);
 
@@ -24,6 +31,7 @@ struct outgoing {
     struct cid inbox, conversation;
     bool added, ended, failed;
     struct cid request;
+    struct cid devices;
 };
 
 /* A stay in an inbox that was joined only to send to it. */
@@ -96,7 +104,7 @@ enum alder_status outbox_add(struct outbox *outbox, const struct peer_id *sender
     TRY(end_is_ok(chat_row_get(host, &key, &owed_schema, &owed, err)));
     if (owed.added && !pointer->added)
         return ALDER_OK;
-    owed = (struct owed){*sender, headers, pointer->added, owed.request};
+    owed = (struct owed){*sender, headers, pointer->added, owed.request, owed.sent_added, owed.devices};
     return chat_row_put(host, &key, &owed_schema, &owed, err);
 }
 
@@ -120,8 +128,10 @@ static enum alder_status note_sent(const struct extension_host *host, const stru
     enum alder_status found = chat_row_get(host, &key, &owed_schema, &owed, err);
     if (found != ALDER_OK)
         return end_is_ok(found);
-    if (outgoing->added || !owed.added)
-        owed = (struct owed){.sender = owed.sender};
+    if (outgoing->added)
+        owed = (struct owed){owed.sender, .sent_added = owed.headers, .devices = outgoing->devices};
+    else if (!owed.added)
+        owed.headers = (struct slice){0};
     owed.request = outgoing->request;
     return chat_row_put(host, &key, &owed_schema, &owed, err);
 }
@@ -179,6 +189,15 @@ static void expect_recipient(struct look *look, const struct cid *conversation)
         chore->expects_member = true;
 }
 
+static enum alder_status hash_devices(const struct look *look, struct cid *out, struct alder_error *err)
+{
+    struct peer_id user = peer_list_at(look->rules->readers.peers, 0);
+    struct device_keys devices;
+    TRY(devices_list(devices_of_node(overlay_view(core_overlay(look->host->core))), &user, &devices, err));
+    *out = cid_of((struct slice){devices.keys[0].bytes, devices.count * PEER_ID_SIZE});
+    return ALDER_OK;
+}
+
 /* Sets *leaving if a pointer of this row has yet to leave the node. */
 static enum alder_status advance(struct outbox *outbox, struct look *look, const struct chat_key *key,
                                  const struct owed *owed, bool *leaving, struct alder_error *err)
@@ -188,6 +207,14 @@ static enum alder_status advance(struct outbox *outbox, struct look *look, const
     memcpy(outgoing.conversation.bytes, key->rest, CID_SIZE);
     const struct identity *sender = keyring_find(host->keyring, &owed->sender);
     enum replica_request state = replica_request_state(core_replica(host->core, &key->topic), &owed->request);
+    TRY(hash_devices(look, &outgoing.devices, err));
+    /* A device that cannot open a pointer cannot guess its group, and the root may be on no machine. */
+    if (owed->sent_added.len > 0 && !owed->added && !cid_equal(&outgoing.devices, &owed->devices)) {
+        *leaving = true;
+        chores_schedule(look->chores, &key->topic, 0);
+        struct owed again = {owed->sender, owed->sent_added, true, .request = owed->request};
+        return chat_row_put(host, key, &owed_schema, &again, err);
+    }
     bool unsent = owed->headers.len > 0 && sender;
     if (unsent && (owed->added || state == REPLICA_REQUEST_SETTLED)) {
         *leaving = true;
@@ -201,7 +228,9 @@ static enum alder_status advance(struct outbox *outbox, struct look *look, const
     expect_recipient(look, &outgoing.conversation);
     if (state == REPLICA_REQUEST_SETTLED)
         return chat_row_delete(host, key, err);
-    struct owed merged = {.sender = owed->sender, .request = owed->request};
+    struct owed merged = *owed;
+    merged.headers = (struct slice){0};
+    merged.added = false;
     return unsent ? chat_row_put(host, key, &owed_schema, &merged, err) : ALDER_OK;
 }
 

@@ -123,7 +123,8 @@ static bool port_counterpart(void *context, const struct node_id *node, struct r
     const struct remote *remote = links_find(port->all->links, node);
     if (remote)
         *out = (struct replica_counterpart){remote->connection->binding, remote->keeper_key,
-                                            book_trusts(port->discovery->peers->book, node)};
+                                            book_trusts(port->discovery->peers->book, node),
+                                            links_is_silent(port->all->links, remote->connection)};
     return remote != NULL;
 }
 

@@ -58,6 +58,7 @@ enum control_type {
     CONTROL_REPLY,       /* node, bytes, tag */
 
     CONTROL_SAVE_POSITIONS, /* items (of control_row, for STORE_GROUPS). Answered once they are durable. */
+    CONTROL_GRANT,          /* topic: see core_grant_owed. */
     CONTROL_TRY_WRITING,    /* No fields. Answered once a row of no meaning is durable. */
 
     /* From the host. */

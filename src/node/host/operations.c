@@ -155,6 +155,8 @@ static enum alder_status dispatch(struct parts *parts, struct caller *caller, co
         return when_durable(caller, joined_settle(engine, caller, message, err));
     case CONTROL_DEVICE:
         return when_durable(caller, own_devices_tell(&parts->topics, message, err));
+    case CONTROL_GRANT:
+        return when_durable(caller, core_grant_owed(engine->core, &message->topic, engine->now, err));
     case CONTROL_PUBLISH_TO:
         return publishers_open(&parts->publishers, caller, message, err);
     case CONTROL_PUBLISH:

@@ -31,5 +31,8 @@ enum alder_status own_devices_tell(struct joined *topics, const struct control_m
     if (!topic_record_is_fact(&fact))
         return error_set(err, ALDER_MALFORMED, "the record is neither a certificate nor a revocation");
     TRY(engine_find_identity(engine, &fact.peer, &identity, err));
-    return file_in_inbox(topics, &fact, message->key, err);
+    TRY(file_in_inbox(topics, &fact, message->key, err));
+    if (fact.kind != RECORD_CERTIFICATE)
+        return ALDER_OK;
+    return core_grant_to_device(engine->core, identity, &fact.certificate.device, engine->now, err);
 }

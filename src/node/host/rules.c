@@ -114,7 +114,7 @@ static enum alder_status bring_subtopics_along(struct joined *topics, const stru
     return status;
 }
 
-/* On a second device the sub-topics may not be joined, and a removed reader would keep their key. */
+/* On a second device the sub-topics may not be joined, and a removed reader would stay in them. */
 static enum alder_status await_subtopics(struct joined *topics, const struct topic_ref *topic, struct alder_error *err)
 {
     const struct descriptor *rules = current_rules(topics, topic);

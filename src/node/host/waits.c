@@ -103,8 +103,12 @@ static enum alder_status judge(const struct wait *wait, struct replica *replica,
 {
     struct replica_status status = replica_status(replica, now);
     bool alone = !status.searching && status.neighbours == 0;
+    *count = wait->for_agreement ? status.agreeing
+             : wait->arrival     ? replica_copies(replica, wait->arrival)
+                                 : status.copies;
+    if (status.keys_unshared && status.neighbours > 0)
+        return ALDER_END;
     if (wait->for_agreement) {
-        *count = status.agreeing;
         if (alone && status.excluded)
             return ALDER_REJECTED;
         /* A sender's keeper has pointers for an inbox and is given no seals, so meeting it is all the sync there is. */
@@ -112,7 +116,6 @@ static enum alder_status judge(const struct wait *wait, struct replica *replica,
             *count = 1;
         return (wait->count > 0 ? *count >= wait->count : *count > 0 || alone) ? ALDER_OK : ALDER_END;
     }
-    *count = wait->arrival ? replica_copies(replica, wait->arrival) : status.copies;
     if (wait->count > 0)
         return *count >= wait->count ? ALDER_OK : ALDER_END;
     if (*count > 0 || (status.only_here == 0 && !is_unshared_deletion(replica_history(replica), wait->arrival)))

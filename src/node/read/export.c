@@ -10,6 +10,7 @@
 
 #include "event/bundle.h"
 #include "event/car.h"
+#include "node/client/topics/granting.h"
 #include "node/client/topics/report.h"
 #include "node/client/topics/resolve.h"
 #include "topic/history/read/holdings.h"
@@ -204,6 +205,24 @@ static enum alder_status check_whole(struct alder_node *node, const struct histo
     return ALDER_OK;
 }
 
+/* A folder that cannot be written is exported as it is. */
+static enum alder_status grant_keys(struct archive *archive, struct history_view *view, struct alder_error *err)
+{
+    struct alder_error cause;
+    struct cid topic = view->state.id;
+    enum alder_status status = node_grant_owed(archive->node, view, &cause);
+    if (status == ALDER_END)
+        return ALDER_OK;
+    if (status == ALDER_INTERRUPTED)
+        return error_set(err, status, "%s", cause.message);
+    if (status != ALDER_OK) {
+        error_wrap(&cause, status, "the archive may lack keys that other readers need");
+        node_notice(archive->node, "store", cause.message);
+    }
+    database_end_read(archive->database);
+    return history_view_open(view, database_store(archive->database), &topic, err);
+}
+
 enum alder_status alder_export(struct alder_node *node, const char *topic, int fd, uint64_t *events,
                                struct alder_error *err)
 {
@@ -211,6 +230,8 @@ enum alder_status alder_export(struct alder_node *node, const char *topic, int f
     struct stat output;
     struct archive archive = {.node = node, .fd = fd, .can_stall = fstat(fd, &output) != 0 || !S_ISREG(output.st_mode)};
     enum alder_status status = node_open_topic(&archive.database, &view, node, topic, err);
+    if (status == ALDER_OK)
+        status = grant_keys(&archive, &view, err);
     if (status == ALDER_OK)
         status = check_whole(node, &view, err);
     if (status == ALDER_OK)

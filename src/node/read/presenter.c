@@ -4,6 +4,7 @@
 
 #include "node/extension.h"
 #include "topic/rules/policy.h"
+#include "topic/rules/privacy.h"
 
 /* A smaller event is decrypted faster than it is looked up. */
 enum { SHARED_PLAIN_MIN = 4 << 10 };
@@ -27,8 +28,9 @@ void presenter_free(struct presenter *presenter)
 void topic_access_free(struct topic_access *access)
 {
     descriptor_release(access->current);
-    descriptor_release(access->named);
-    topic_keys_free(&access->keys);
+    if (access->keys)
+        topic_keys_free(access->keys);
+    free(access->keys);
 }
 
 static bool holds_reader(const struct keyring *keyring, const struct descriptor *descriptor)
@@ -77,20 +79,35 @@ enum alder_status presenter_update(struct presenter *presenter, struct topic_acc
     return status == ALDER_OK || status == ALDER_REJECTED ? ALDER_OK : error_set(err, status, "%s", cause.message);
 }
 
-/* Only a reader that has unwrapped an event's key itself is given what another has decrypted. */
-static enum alder_status decrypt(struct presenter *presenter, struct topic_keys *keys, const struct descriptor *rules,
+static enum alder_status decrypt_alone(struct presenter *presenter, struct topic_access *access, struct store *store,
+                                       struct replay_item *item, struct alder_error *err)
+{
+    struct event *event = &item->event;
+    const struct cipher_key *key = topic_keys_at_hand(access->keys, event->key_id.data);
+    if (key && access->current->kind != NAME_INBOX)
+        return privacy_decrypt(event, &presenter->plain, key, err);
+    struct history_view view;
+    enum alder_status status = history_view_open(&view, store, &access->current->topic, err);
+    TRY(status == ALDER_NOT_FOUND ? error_wrap(err, ALDER_REJECTED, "its keys are gone") : status);
+    struct key_holder holder = {access->keys, &view, &presenter->keyring};
+    return topic_keys_decrypt(&holder, &item->descriptor, event, &presenter->plain, err);
+}
+
+/* Only a reader that has opened an event's key itself is given what another has decrypted. */
+static enum alder_status decrypt(struct presenter *presenter, struct topic_access *access, struct store *store,
                                  struct replay_item *item, struct alder_error *err)
 {
     struct event *event = &item->event;
     if (!presenter->shares || event->payload.len < SHARED_PLAIN_MIN)
-        return privacy_decrypt(event, &presenter->plain, keys, rules, &presenter->keyring, err);
+        return decrypt_alone(presenter, access, store, item, err);
     struct cache *cache = node_cache(presenter->node);
     struct cache_key key = {item->cid, .is_plain = true};
     uint64_t now_ms = node_now(presenter->node).steady_ms;
     cache_release(cache, &presenter->shared_plain);
-    const struct cached *shared = topic_keys_find(keys, event->key_id.data) ? cache_find(cache, &key, now_ms) : NULL;
+    const struct cached *shared =
+        topic_keys_at_hand(access->keys, event->key_id.data) ? cache_find(cache, &key, now_ms) : NULL;
     if (!shared) {
-        TRY(privacy_decrypt(event, &presenter->plain, keys, rules, &presenter->keyring, err));
+        TRY(decrypt_alone(presenter, access, store, item, err));
         struct cached draft = {presenter->plain, .plain = {event->payload, event->subject, event->headers}};
         presenter->plain = (struct buffer){0};
         if (!(shared = cache_add(cache, &key, &draft, now_ms)))
@@ -109,15 +126,13 @@ enum alder_status presenter_decrypt(struct presenter *presenter, struct topic_ac
 {
     if (!event_is_encrypted(&item->event))
         return ALDER_OK;
-    enum alder_status status =
-        access->current ? decrypt(presenter, &access->keys, access->current, item, err)
-                        : error_set(err, ALDER_REJECTED, "none of the topic's rules that are here gives a key");
-    if (status == ALDER_OK) /* A private request is sealed unread, so its reader is the first who can judge it. */
-        return node_extension(presenter->node)->check_content(access->current, &item->event, err);
-    if (status != ALDER_REJECTED || cid_is_none(&item->descriptor.cid))
-        return status;
-    TRY(load_version(&access->named, store, &item->descriptor, err));
-    return decrypt(presenter, &access->keys, access->named, item, err);
+    if (!access->current)
+        return error_set(err, ALDER_REJECTED, "none of the topic's rules that are here gives a key");
+    if (!access->keys && !(access->keys = calloc(1, sizeof *access->keys)))
+        return error_no_memory(err);
+    TRY(decrypt(presenter, access, store, item, err));
+    /* A private request is sealed unread, so its reader is the first who can judge it. */
+    return node_extension(presenter->node)->check_content(access->current, &item->event, err);
 }
 
 static enum alder_status show_content(struct presenter *presenter, const struct event *event, struct alder_error *err)

@@ -6,7 +6,7 @@
 #include "node/client/shared/cache.h"
 #include "node/client/topics/held.h"
 #include "topic/history/read/epoch.h"
-#include "topic/rules/privacy.h"
+#include "topic/history/tables/topic_keys.h"
 
 /* Set `node`, and `only` if one identity alone is to read; zero the rest. */
 struct presenter {
@@ -27,9 +27,8 @@ struct presenter {
 /* What it takes to read one topic's events. Zeroed is empty. */
 struct topic_access {
     struct descriptor *current; /* NULL until an owned topic's rules are here. It may be dropped if they are public. */
-    struct descriptor *named;   /* The latest earlier version that an event's key was sought in. */
     bool shut_out;              /* The current rules let no identity of the presenter's read. */
-    struct topic_keys keys;
+    struct topic_keys *keys;    /* NULL until an event is encrypted. */
 };
 
 /* Lets go of the last event. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "topic/history/graph/writer.h"
+#include "topic/history/tables/topic_keys.h"
 #include "topic/rules/policy.h"
 #include "topic/rules/privacy.h"
 
@@ -29,7 +30,7 @@ void chronicle_free(struct chronicle *chronicle)
         descriptor_release(map_object_at(&chronicle->descriptors, i));
     map_free(&chronicle->seals);
     map_free(&chronicle->descriptors);
-    topic_keys_free(&chronicle->keys);
+    key_set_free(&chronicle->keys);
     buffer_free(&chronicle->plain);
 }
 
@@ -38,12 +39,34 @@ const struct descriptor *chronicle_newer(const struct descriptor *a, const struc
     return a == NULL || (b != NULL && descriptor_compare(b, a) > 0) ? b : a;
 }
 
-struct run_event *chronicle_identify(struct chronicle *chronicle, const struct run_topic *topic,
-                                     const struct cid *rules, struct event event)
+/* Looks for the key as the actor's node would. It may not be committed yet. */
+static void borrow_key(struct chronicle *chronicle, const struct actor *actor, const struct event *event)
 {
-    const struct descriptor *named = map_object(&chronicle->descriptors, rules);
-    const struct keyring *reader = &topic->owner->node->keyring;
-    if (named == NULL || privacy_decrypt(&event, &chronicle->plain, &chronicle->keys, named, reader, NULL) != ALDER_OK)
+    const struct machine *machine = &actor->node->machine;
+    struct store *store = machine->core ? overlay_view(core_overlay(machine->core)) : memory_store_view(machine->disk);
+    SCOPED(topic_keys_free) struct topic_keys opened = {0};
+    SCOPED_CIPHER_KEY struct cipher_key key = {0};
+    struct key_id id = key_id_of(event->key_id.data);
+    struct history_view view;
+    if (history_view_open(&view, store, &event->topic, NULL) == ALDER_OK &&
+        topic_keys_find(&(struct key_holder){&opened, &view, &actor->node->keyring}, &id, NULL, &key, NULL) == ALDER_OK)
+        stage_check(chronicle->stage, key_set_add(&chronicle->keys, &key, &chronicle->stage->err));
+}
+
+/* NULL if no node has it. */
+static const struct cipher_key *find_key(struct chronicle *chronicle, const struct event *event)
+{
+    const struct cast *cast = chronicle->cast;
+    for (size_t i = 0; i < cast->actors.count && !key_set_find(&chronicle->keys, event->key_id.data); i++)
+        borrow_key(chronicle, cast->actors.items[i], event);
+    return key_set_find(&chronicle->keys, event->key_id.data);
+}
+
+struct run_event *chronicle_identify(struct chronicle *chronicle, const struct run_topic *topic, struct event event)
+{
+    const struct cipher_key *key = event_is_encrypted(&event) ? find_key(chronicle, &event) : NULL;
+    if (event_is_encrypted(&event) &&
+        (key == NULL || privacy_decrypt(&event, &chronicle->plain, key, NULL) != ALDER_OK))
         return NULL;
     struct run_event *found = workload_event(chronicle->workload, event.payload);
     bool genuine = found != NULL && found->topic == topic && found->author != NULL &&
@@ -74,8 +97,9 @@ static void enter_events(struct chronicle *chronicle, struct run_seal *seal, con
         struct run_event *event = map_object(&workload->events_by_cid, is_request ? &listed.request : &listed.cid);
         struct slice body;
         struct event decoded;
-        if (bundle_next_body(&rest, &body) && event_decode(&decoded, body, NULL) == ALDER_OK)
-            event = chronicle_identify(chronicle, seal->topic, &bundle->seal.descriptor, decoded);
+        if (bundle_next_body(&rest, &body) && event_decode(&decoded, body, NULL) == ALDER_OK &&
+            (!event_is_encrypted(&decoded) || find_key(chronicle, &decoded)))
+            event = chronicle_identify(chronicle, seal->topic, decoded);
         if (!STAGE_APPEND(chronicle->stage, &seal->events, event) || event == NULL)
             continue;
         workload_name(workload, event, &listed.cid);

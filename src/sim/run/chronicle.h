@@ -4,7 +4,7 @@
 
 #include "event/bundle.h"
 #include "sim/run/workload.h"
-#include "topic/rules/topic_keys.h"
+#include "topic/rules/key_set.h"
 
 struct run_seal {
     struct run_topic *topic;
@@ -29,7 +29,7 @@ struct chronicle {
     struct workload *workload;
     struct map seals;       /* To the struct run_seal *, by CID. */
     struct map descriptors; /* Likewise. */
-    struct topic_keys keys;
+    struct key_set keys;    /* Of private topics, as far as an event has needed them. */
     struct buffer plain;
 };
 
@@ -38,9 +38,8 @@ void chronicle_free(struct chronicle *chronicle);
 /* Enters the bundle's seal if it is new. NULL for one of a look-up's topic, or of the history that a plan starts with.
  */
 struct run_seal *chronicle_seal(struct chronicle *chronicle, const struct bundle *bundle);
-/* The workload's event that this is, unaltered and by its author; or NULL. `rules` is the descriptor of its seal. */
-struct run_event *chronicle_identify(struct chronicle *chronicle, const struct run_topic *topic,
-                                     const struct cid *rules, struct event event);
+/* The workload's event that this is, unaltered and by its author; or NULL. */
+struct run_event *chronicle_identify(struct chronicle *chronicle, const struct run_topic *topic, struct event event);
 /* The greater of two descriptors, of which either may be NULL. */
 const struct descriptor *chronicle_newer(const struct descriptor *a, const struct descriptor *b);
 

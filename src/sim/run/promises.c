@@ -51,8 +51,7 @@ static void deliver(struct promises *promises, struct member *member, const stru
 {
     struct stage *stage = promises->stage;
     size_t node = actor_number(member->actor);
-    struct run_event *event =
-        chronicle_identify(promises->chronicle, member->topic, &item->descriptor.cid, item->event);
+    struct run_event *event = chronicle_identify(promises->chronicle, member->topic, item->event);
     stage_judge(stage, SIM_VERIFIED, event != NULL, "node %zu delivered an event that nobody published", node);
     if (event == NULL)
         return;

@@ -10,6 +10,8 @@
 #include "tests/fuzz/samples.h"
 #include "tests/support/dag_items.h"
 #include "topic/replicate/requests/refusal.h"
+#include "topic/rules/descriptor_keys.h"
+#include "topic/rules/grant.h"
 #include "topic/rules/privacy.h"
 #include "topic/rules/succession.h"
 
@@ -50,13 +52,12 @@ static bool try_any_value(struct slice input)
     return valid;
 }
 
-static void try_decrypting(struct event event, const struct descriptor *descriptor)
+static void try_decrypting(struct event event)
 {
     struct buffer plain = {0};
-    struct topic_keys keys = {0};
-    if (privacy_decrypt(&event, &plain, &keys, descriptor, &sample_cast()->keyring, &err) == ALDER_OK)
+    privacy_is_wrapped_for_device(&event, &event.author);
+    if (event_is_encrypted(&event) && privacy_decrypt(&event, &plain, sample_key(), &err) == ALDER_OK)
         MUST(event_check_content(&event, &err));
-    topic_keys_free(&keys);
     buffer_free(&plain);
 }
 
@@ -68,7 +69,7 @@ static bool try_event(struct slice input)
     struct header header;
     for (struct dag_reader at = headers_begin(event.headers); headers_next(&at, &header);)
         assert(!memchr(header.value.data, 0, header.value.len));
-    try_decrypting(event, private_sample.descriptor);
+    try_decrypting(event);
     if (request_decode(&event, input, &err) == ALDER_OK) {
         struct buffer published = {0};
         struct cid restored, id = cid_of(input);
@@ -88,9 +89,8 @@ static bool try_descriptor(struct slice input)
     struct subtopic subtopic;
     for (struct dag_list rest = descriptor->subtopics; subtopic_next(&rest, &subtopic);)
         assert(subtopic.name.text[0] != '\0');
-    struct event event;
-    MUST(event_decode(&event, buffer_view(&private_sample.events[0]), &err));
-    try_decrypting(event, descriptor);
+    SCOPED(key_set_free) struct key_set keys = {0};
+    MUST(descriptor_open_keys(&keys, descriptor, &sample_cast()->owner, &err));
 
     struct random random;
     random_init_number(&random, 1);
@@ -135,11 +135,24 @@ static bool try_record(struct slice input)
     return topic_record_decode_verified(&record, input, NULL, &err) == ALDER_OK;
 }
 
+static bool try_grant(struct slice input)
+{
+    SCOPED(key_set_free) struct key_set keys = {0};
+    struct topic_record record;
+    struct grant grant;
+    if (topic_record_decode(&record, input, &err) != ALDER_OK || !grant_decode(&grant, &record))
+        return false;
+    MUST(end_is_ok(grant_open_box(&keys, &grant, &sample_cast()->guest, &err)));
+    MUST(end_is_ok(grant_open_under(&keys, &grant, sample_key(), &err)));
+    assert(keys.count <= grant_key_count(&grant));
+    return true;
+}
+
 static bool run(struct slice input)
 {
     make_private_sample();
     bool canonical = try_any_value(input);
-    int kinds = try_event(input) + try_descriptor(input) + try_others(input) + try_record(input);
+    int kinds = try_event(input) + try_descriptor(input) + try_others(input) + try_record(input) + try_grant(input);
     assert(canonical || kinds == 0);
     return kinds > 0;
 }
@@ -193,6 +206,19 @@ static void seed_records(const struct sample_cast *cast)
     fuzz_take_seed(&out);
 }
 
+static void seed_grant(const struct sample_cast *cast, size_t key_count)
+{
+    SCOPED(buffer_free) struct buffer fields = {0}, record = {0};
+    struct random random;
+    random_init_number(&random, 1);
+    const struct cipher_key keys[] = {*sample_key(), *sample_key()};
+    struct grant_draft draft = {cast->topic,        &cast->owner,    keys, key_count,
+                                {{key_count == 1}}, &cast->guest.id, 1,    keys};
+    MUST(grant_write(&fields, &draft, &random, &err));
+    MUST(topic_record_encode(&record, RECORD_GRANT, &cast->topic, buffer_view(&fields), &cast->owner, &err));
+    fuzz_add_seed(buffer_view(&record));
+}
+
 static void seed(void)
 {
     const struct sample_cast *cast = sample_cast();
@@ -205,6 +231,8 @@ static void seed(void)
     seed_sample(&private_sample);
     seed_deletion(cast);
     seed_records(cast);
+    seed_grant(cast, 1);
+    seed_grant(cast, 2);
     for (size_t i = 0; i < 2; i++) {
         seed_sample(&samples[i]);
         sample_free(&samples[i]);

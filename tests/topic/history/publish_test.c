@@ -1,6 +1,8 @@
 #include <stdlib.h>
 
 #include "tests/topic/history/party.h"
+#include "topic/history/tables/topic_keys.h"
+#include "topic/history/write/keys/granting.h"
 #include "topic/rules/privacy.h"
 
 static struct alder_error err;
@@ -101,17 +103,20 @@ static void private_events_and_requests_rest_encrypted_and_open_for_readers(void
     (void)state;
     struct party *owner = party_create((struct rules_change){.make_private = true, .add_requesters = party_only(BOB)});
     struct party *bob = party_join(owner, BOB);
+    history_set_in_touch(owner->history, true);
     struct buffer request = party_request(bob, BOB, "secret"), plain = {0};
     party_say(owner, OWNER, "secret");
     assert_ok(party_try_publish(owner, OWNER, &(struct publication){.request = buffer_view(&request)}, 1, 0, &err));
     party_send(owner, bob);
     struct replay *replay = party_follow(bob, (struct replay_options){0});
     struct topic_keys keys = {0};
+    struct history_view view = party_view(bob);
     for (size_t i = 0; i < 2; i++) {
         struct replay_item item;
         assert_ok(replay_next(replay, 0, &item, &err));
         assert_null(memmem(item.encoded.data, item.encoded.len, "secret", 6));
-        assert_ok(privacy_decrypt(&item.event, &plain, &keys, history_descriptor(bob->history), &bob->keyring, &err));
+        assert_ok(
+            topic_keys_decrypt(&(struct key_holder){&keys, &view, &bob->keyring}, NULL, &item.event, &plain, &err));
         assert_true(slice_equal(item.event.payload, slice_from_text("secret")));
     }
     topic_keys_free(&keys);

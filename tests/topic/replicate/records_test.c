@@ -9,6 +9,16 @@
 enum { LATER_KIND = 99 };
 
 static struct alder_error err;
+static uint64_t grants, grant_traffic; /* Of gathering. */
+
+static uint64_t record_traffic(void)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < club_size(); i++)
+        for (size_t type = MESSAGE_RECORDS; type <= MESSAGE_FETCH_RECORDS; type++)
+            bytes += club_guest(i)->sent_bytes[type];
+    return bytes - grant_traffic;
+}
 
 /* A private topic of that many readers, all of whom have joined but the last `outside`. */
 static struct guest *gather(size_t readers, size_t outside)
@@ -20,6 +30,9 @@ static struct guest *gather(size_t readers, size_t outside)
         club_update(host, &(struct rules_change){.add_readers = {guest_id(guest), 1}});
     }
     club_run(90000);
+    grants = guest_state(host).records.count;
+    grant_traffic = 0;
+    grant_traffic = record_traffic();
     return host;
 }
 
@@ -38,24 +51,16 @@ static void write_some(struct guest *guest, size_t count, size_t size)
 static bool all_hold(uint64_t count)
 {
     for (size_t i = 0; i < club_size(); i++)
-        if (guest_state(club_guest(i)).records.count != count)
+        if (guest_state(club_guest(i)).records.count != grants + count)
             return false;
     return true;
-}
-
-static uint64_t record_traffic(void)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < club_size(); i++)
-        for (size_t type = MESSAGE_RECORDS; type <= MESSAGE_FETCH_RECORDS; type++)
-            bytes += club_guest(i)->sent_bytes[type];
-    return bytes;
 }
 
 static void a_small_record_reaches_all_at_once_with_no_round(void **state)
 {
     (void)state;
     struct guest *host = gather(8, 0);
+    club_run(90000);
     assert_int_equal(record_traffic(), 0);
     uint64_t rounds = club_counters().sync_rounds;
     write_some(host, 1, 100);
@@ -119,7 +124,7 @@ static void a_newcomer_gets_a_share_of_the_records_before_any_seal(void **state)
     club_tap(note_first_fetch);
     club_join(club_guest(1));
     assert_soon(5000, guest_status(club_guest(1)).caught_up);
-    assert_true(all_hold(guest_state(host).records.count));
+    assert_true(all_hold(guest_state(host).records.count - grants));
     assert_int_equal(revocations_at_first_seal, 1);
     assert_in_range(records_at_first_seal, 8, guest_state(host).records.count - 1);
 }

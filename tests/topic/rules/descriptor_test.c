@@ -86,7 +86,7 @@ static void a_well_signed_descriptor_must_still_be_well_formed(void **state)
     assert_refused_with(ephemeral = true, ALDER_REJECTED, "fixed when it is created");
     assert_refused_with(readers = (struct readers){0}, ALDER_REJECTED, "cannot become public");
     assert_refused_with(readers.peers = none, ALDER_MALFORMED, "author is not among them");
-    assert_refused_with(readers.wrapped_keys = first->readers.wrapped_keys, ALDER_MALFORMED, "wrong size");
+    assert_refused_with(readers.key_id = sample_filler(KEY_ID_SIZE), ALDER_MALFORMED, "wrong size");
     assert_refused_with(readers.earlier_keys = sample_filler(41), ALDER_MALFORMED, "wrong size");
     assert_refused_with(publishers.peers = none, ALDER_MALFORMED, "has no peers");
     assert_refused_with(publishers.peers = repeated, ALDER_MALFORMED, "repeated");

@@ -2,240 +2,204 @@
 #include "tests/event/samples.h"
 #include "tests/support/test.h"
 #include "tests/topic/rules/cast.h"
+#include "topic/rules/descriptor_keys.h"
+#include "topic/rules/grant.h"
 #include "topic/rules/privacy.h"
 
-/* One person's node, with nothing remembered. */
-struct device {
-    struct keyring keyring;
-    struct topic_keys keys;
-    struct buffer storage;
-};
+static struct alder_error err;
 
-static struct device device_of(char letter)
+static struct random *randomness(void)
 {
-    struct device device = {0};
-    assert_int_equal(keyring_add(&device.keyring, cast_identity(letter), NULL), ALDER_OK);
-    return device;
+    return cast_signing()->random;
 }
 
-static void device_free(struct device *device)
+static struct cipher_key new_key(void)
 {
-    keyring_free(&device->keyring);
-    topic_keys_free(&device->keys);
-    buffer_free(&device->storage);
-}
-
-static enum alder_status encrypt_and_encode(struct buffer *out, struct event event, char author,
-                                            const struct descriptor *descriptor, struct alder_error *err)
-{
-    struct device device = device_of(author);
-    enum alder_status status = privacy_encrypt(&event, &device.storage, &device.keys, descriptor, &device.keyring,
-                                               cast_signing()->random, err);
-    if (status == ALDER_OK)
-        status = event_encode(out, &event, err);
-    device_free(&device);
-    return status;
+    struct cipher_key key;
+    cipher_key_generate(&key, randomness());
+    return key;
 }
 
 /* An event that says "secret" in its payload and subject. */
-struct message {
-    uint8_t bytes[512];
-    size_t len;
-};
-
-static struct message write_as(char author, const struct descriptor *descriptor)
+static struct event secret_event(void)
 {
-    struct alder_error err = {0};
-    struct event event = sample_event(descriptor->topic, cast_identity(author), "secret");
+    struct event event = sample_event(sample_cid("topic"), cast_identity('A'), "secret");
     event.subject = slice_from_text("secret/subject");
-    struct buffer encoded = {0};
-    assert_ok(encrypt_and_encode(&encoded, event, author, descriptor, &err));
+    return event;
+}
+
+static void a_stranger_writes_to_an_inbox_that_only_its_user_and_the_named_devices_read(void **state)
+{
+    (void)state;
+    struct identity phone = sample_device(cast_identity('B'), 1), tablet = sample_device(cast_identity('B'), 2);
+    SCOPED(buffer_free) struct buffer storage = {0}, encoded = {0}, plain = {0};
+    struct event event = secret_event();
+    assert_ok(privacy_encrypt_for_inbox(&event, &storage, cast_id('B'), identity_key(&phone), 1, randomness(), &err));
+    assert_ok(event_encode(&encoded, &event, &err));
     assert_null(memmem(encoded.data, encoded.len, "secret", 6));
-    struct message message = {.len = encoded.len};
-    assert_true(encoded.len <= sizeof message.bytes);
-    memcpy(message.bytes, encoded.data, encoded.len);
-    buffer_free(&encoded);
-    return message;
-}
-
-/* The letters of those who can read the message, given these descriptors in turn. */
-static const char *readers_given(struct message message, struct descriptor *const *descriptors, size_t count)
-{
-    static char letters[5];
-    memset(letters, 0, sizeof letters);
-    for (const char *who = "ABCD"; *who; who++) {
-        struct device device = device_of(*who);
-        struct event event;
-        assert_int_equal(event_decode(&event, (struct slice){message.bytes, message.len}, NULL), ALDER_OK);
-        enum alder_status status = ALDER_REJECTED;
-        for (size_t i = 0; i < count && status == ALDER_REJECTED; i++)
-            status = privacy_decrypt(&event, &device.storage, &device.keys, descriptors[i], &device.keyring, NULL);
-        if (status == ALDER_OK) {
-            assert_slice_is(event.payload, "secret");
+    const struct identity *readers[] = {cast_identity('B'), &phone, &tablet, cast_identity('A')};
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        struct cipher_key key;
+        assert_ok(event_decode(&event, buffer_view(&encoded), &err));
+        assert_int_equal(privacy_unwrap_inbox_key(&key, &event, readers[i]), i < 2);
+        if (i < 2) {
+            assert_ok(privacy_decrypt_in_inbox(&event, &plain, &key, &err));
             assert_slice_is(event.subject, "secret/subject");
-            letters[strlen(letters)] = *who;
-        } else {
-            assert_int_equal(status, ALDER_REJECTED);
         }
-        device_free(&device);
-    }
-    return letters;
-}
-
-#define READERS(message, ...)                                                                                          \
-    readers_given(message, (struct descriptor *[]){__VA_ARGS__}, COUNT_OF(((struct descriptor *[]){__VA_ARGS__})))
-
-static void a_newcomer_reads_the_history_and_a_removed_reader_nothing_new(void **state)
-{
-    (void)state;
-    struct descriptor *first = cast_create("news", CHANGE(.add_publishers = cast_peers("BC"), .make_private = true));
-    struct descriptor *second = cast_update(first, CHANGE(.remove = cast_peers("B")));
-    struct descriptor *third = cast_update(second, CHANGE(.remove = cast_peers("C")));
-    struct descriptor *fourth = cast_update(third, CHANGE(.add_readers = cast_peers("D")));
-    assert_true(slice_equal(third->readers.key_id, fourth->readers.key_id));
-    assert_null(cast_update(fourth, CHANGE(.add_readers = cast_peers("D"))));
-    assert_string_equal(READERS(write_as('B', first), first), "ABC");
-    assert_string_equal(READERS(write_as('B', first), fourth), "AD");
-    assert_string_equal(READERS(write_as('C', second), fourth, third, second, first), "ACD");
-    assert_string_equal(READERS(write_as('A', fourth), first, second, third, fourth), "AD");
-
-    struct alder_error err = {0};
-    struct buffer unused = {0};
-    assert_fails(encrypt_and_encode(&unused, sample_event(first->topic, cast_identity('B'), ""), 'B', fourth, &err),
-                 ALDER_REJECTED, "is private");
-}
-
-static void after_a_merge_nobody_removed_on_either_side_holds_the_key(void **state)
-{
-    (void)state;
-    struct descriptor *base = cast_create("news", CHANGE(.add_readers = cast_peers("BC")));
-    struct descriptor *without_b = cast_update(base, CHANGE(.remove = cast_peers("B")));
-    struct descriptor *without_c = cast_update(base, CHANGE(.remove = cast_peers("C")));
-    struct descriptor *with_d = cast_update(base, CHANGE(.add_readers = cast_peers("D")));
-    const struct {
-        struct descriptor *sides[2];
-        const char *readers;
-    } cases[] = {
-        {{without_b, without_c}, "A"},
-        {{without_b, with_d}, "ACD"},
-        /* D came and went on one side, and knows the key that the other side still uses. */
-        {{cast_update(with_d, CHANGE(.remove = cast_peers("D"))), cast_update(base, CHANGE(.anyone_requests = true))},
-         "ABC"},
-    };
-    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
-        struct descriptor *winner = cases[i / 2].sides[i % 2], *loser = cases[i / 2].sides[1 - i % 2];
-        struct descriptor *merged = cast_merge(base, winner, loser);
-        assert_string_equal(READERS(write_as('A', merged), base, i < 2 ? base : with_d, winner, loser, merged),
-                            cases[i / 2].readers);
-        assert_string_equal(READERS(write_as('A', winner), merged), cases[i / 2].readers);
-        assert_string_equal(READERS(write_as('A', loser), merged), cases[i / 2].readers);
     }
 }
 
-static void a_subtopic_follows_its_parents_readers_and_key(void **state)
-{
-    (void)state;
-    struct descriptor *group =
-        cast_create("chat.group.eng", CHANGE(.add_publishers = cast_peers("B"), .add_readers = cast_peers("C")));
-    struct descriptor *typing = cast_create("typing.eng", CHANGE(.under = group));
-    struct descriptor *notes = cast_create("notes", CHANGE(.under = group, .add_publishers = cast_peers("B")));
-    assert_true(typing->ephemeral && slice_equal(typing->readers.key_id, group->readers.key_id));
-    assert_string_equal(cast_rights(typing), "ABC//ABC");
-    assert_false(descriptor_lags(notes, group));
-
-    struct descriptor *smaller = cast_update(group, CHANGE(.remove = cast_peers("B"), .add_readers = cast_peers("D")));
-    assert_true(descriptor_lags(notes, smaller));
-    struct descriptor *followed = cast_update(notes, CHANGE(.under = smaller));
-    assert_false(descriptor_lags(followed, smaller));
-    assert_string_equal(cast_rights(followed), "A//ACD");
-    assert_string_equal(READERS(write_as('A', followed), notes, followed), "ACD");
-    assert_string_equal(READERS(write_as('B', notes), followed), "ACD");
-}
-
-static void only_its_two_users_read_a_direct_conversation(void **state)
+static void only_the_roots_of_its_two_users_have_a_direct_conversations_old_key(void **state)
 {
     (void)state;
     struct descriptor *direct = cast_derive(name_for_users(NAME_DIRECT, cast_id('B'), cast_id('C')).text);
-    struct descriptor *typing = cast_derive(name_for_users(NAME_DIRECT_TYPING, cast_id('B'), cast_id('C')).text);
-    struct descriptor *notes = cast_derive(name_for_users(NAME_DIRECT, cast_id('B'), cast_id('B')).text);
-    assert_string_equal(READERS(write_as('B', direct), direct), "BC");
-    assert_string_equal(READERS(write_as('C', typing), typing), "BC");
-    assert_string_equal(READERS(write_as('C', typing), direct), "BC");
-    assert_string_equal(READERS(write_as('B', notes), direct, notes), "B");
-}
-
-static void a_stranger_writes_to_an_inbox_that_only_its_user_reads(void **state)
-{
-    (void)state;
-    struct descriptor *inbox = cast_derive(name_for_users(NAME_INBOX, cast_id('B'), NULL).text);
-    assert_string_equal(READERS(write_as('D', inbox), inbox), "B");
+    struct identity phone = sample_device(cast_identity('B'), 1);
+    const struct identity *readers[] = {cast_identity('A'), &phone, cast_identity('B'), cast_identity('C')};
+    SCOPED(key_set_free) struct key_set keys = {0};
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        assert_ok(descriptor_open_keys(&keys, direct, readers[i], &err));
+        assert_int_equal(keys.count, i >= 2);
+    }
 }
 
 static void encrypted_content_cannot_be_altered_or_moved(void **state)
 {
     (void)state;
-    struct alder_error err = {0};
-    struct descriptor *descriptors[] = {cast_create("news", CHANGE(.make_private = true)),
-                                        cast_derive(name_for_users(NAME_INBOX, cast_id('A'), NULL).text)};
-    for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
-        struct message message = write_as('A', descriptors[i]);
-        struct device device = device_of('A');
-        struct event event;
-        assert_ok(event_decode(&event, (struct slice){message.bytes, message.len}, &err));
-        uint8_t *payload = message.bytes + (event.payload.data - message.bytes);
-        uint8_t *const targets[] = {event.topic.bytes, event.author.bytes, event.nonce, payload,
-                                    payload + event.payload.len - 1};
-        for (size_t j = 0; j < COUNT_OF(targets); j++) {
-            *targets[j] ^= 1;
-            assert_int_equal(
-                privacy_decrypt(&event, &device.storage, &device.keys, descriptors[i], &device.keyring, &err),
-                ALDER_MALFORMED);
-            *targets[j] ^= 1;
-        }
-        struct event cut = event;
-        cut.payload.len = 10;
-        assert_fails(privacy_decrypt(&cut, &device.storage, &device.keys, descriptors[i], &device.keyring, &err),
-                     ALDER_MALFORMED, "too short");
-        assert_ok(privacy_decrypt(&event, &device.storage, &device.keys, descriptors[i], &device.keyring, &err));
-        device_free(&device);
+    struct cipher_key key = new_key();
+    SCOPED(buffer_free) struct buffer storage = {0}, plain = {0};
+    struct event event = secret_event();
+    assert_ok(privacy_encrypt(&event, &storage, &key, randomness(), &err));
+    uint8_t *const targets[] = {event.topic.bytes, event.author.bytes, event.nonce, storage.data,
+                                storage.data + event.payload.len - 1};
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        *targets[i] ^= 1;
+        assert_int_equal(privacy_decrypt(&event, &plain, &key, &err), ALDER_MALFORMED);
+        *targets[i] ^= 1;
     }
+    struct event cut = event;
+    cut.payload.len = 10;
+    assert_fails(privacy_decrypt(&cut, &plain, &key, &err), ALDER_MALFORMED, "too short");
+    assert_fails(privacy_decrypt_in_inbox(&cut, &plain, &key, &err), ALDER_MALFORMED, "too short");
+    assert_ok(privacy_decrypt(&event, &plain, &key, &err));
 }
 
 static void a_private_topic_has_the_limits_of_a_public_one(void **state)
 {
     (void)state;
-    struct alder_error err = {0};
-    struct descriptor *descriptor = cast_create("news", CHANGE(.make_private = true));
-    struct buffer headers = {0}, encoded = {0};
+    struct cipher_key key = new_key();
+    SCOPED(buffer_free) struct buffer headers = {0}, encoded = {0}, storage = {0};
     assert_ok(headers_encode(&headers, &(struct header){slice_from_text("key"), sample_filler(HEADERS_SIZE_MAX - 8)}, 1,
                              &err));
-    struct event event = sample_event(descriptor->topic, cast_identity('A'), ""), read;
+    struct event event = secret_event(), read;
     event.headers = buffer_view(&headers);
     event.subject = sample_filler(SUBJECT_SIZE_MAX);
     event.payload = sample_filler(PAYLOAD_SIZE_MAX + 1);
-    assert_fails(encrypt_and_encode(&encoded, event, 'A', descriptor, &err), ALDER_LIMIT, "payload");
+    assert_fails(privacy_encrypt(&event, &storage, &key, randomness(), &err), ALDER_LIMIT, "payload");
     event.payload.len--;
-    assert_ok(encrypt_and_encode(&encoded, event, 'A', descriptor, &err));
-
-    struct device device = device_of('A');
+    read = event;
+    assert_ok(privacy_encrypt(&read, &storage, &key, randomness(), &err));
+    assert_ok(event_encode(&encoded, &read, &err));
     assert_ok(event_decode(&read, buffer_view(&encoded), &err));
-    assert_ok(privacy_decrypt(&read, &device.storage, &device.keys, descriptor, &device.keyring, &err));
+    assert_ok(privacy_decrypt(&read, &storage, &key, &err));
     assert_true(slice_equal(read.payload, event.payload) && slice_equal(read.headers, event.headers));
-    device_free(&device);
-    buffer_free(&headers);
-    buffer_free(&encoded);
+}
+
+/* ---- Grants ---- */
+
+/* By A, to B and C. The grant borrows from storage. */
+static struct grant make_grant(struct buffer *storage, struct grant_draft draft)
+{
+    const struct peer_id recipients[] = {*cast_id('B'), *cast_id('C'), *cast_id('B'), {{1}}};
+    SCOPED(buffer_free) struct buffer fields = {0};
+    struct topic_record record;
+    struct grant grant;
+    draft.topic = sample_cid("topic");
+    draft.signer = cast_identity('A');
+    draft.recipients = recipients;
+    draft.recipient_count = COUNT_OF(recipients);
+    assert_ok(grant_write(&fields, &draft, randomness(), &err));
+    assert_ok(topic_record_encode(storage, RECORD_GRANT, &draft.topic, buffer_view(&fields), draft.signer, &err));
+    assert_ok(topic_record_decode(&record, buffer_view(storage), &err));
+    assert_true(grant_decode(&grant, &record));
+    return grant;
+}
+
+static size_t count_opened(const struct grant *grant, char reader, const struct cipher_key *under)
+{
+    SCOPED(key_set_free) struct key_set keys = {0};
+    assert_ok(end_is_ok(under ? grant_open_under(&keys, grant, under, &err)
+                              : grant_open_box(&keys, grant, cast_identity(reader), &err)));
+    return keys.count;
+}
+
+static void a_grant_opens_for_its_recipients_and_under_its_key(void **state)
+{
+    (void)state;
+    struct cipher_key keys[] = {new_key(), new_key(), new_key()}, under = new_key();
+    for (size_t count = 1; count <= COUNT_OF(keys); count += 2) {
+        SCOPED(buffer_free) struct buffer storage = {0};
+        struct grant grant = make_grant(&storage, (struct grant_draft){.keys = keys, count, .under = &under});
+        assert_null(memmem(storage.data, storage.len, keys[0].secret, CIPHER_SECRET_SIZE));
+        assert_int_equal(grant_box_count(&grant), 3);
+        assert_int_equal(count_opened(&grant, 'B', NULL), count);
+        assert_int_equal(count_opened(&grant, 'C', NULL), count);
+        assert_int_equal(count_opened(&grant, 'D', NULL), 0);
+        assert_int_equal(count_opened(&grant, 0, &under), count);
+        assert_int_equal(count_opened(&grant, 0, &keys[0]), 0);
+    }
+}
+
+static void a_box_opens_in_no_other_grant(void **state)
+{
+    (void)state;
+    struct cipher_key key = new_key();
+    SCOPED(buffer_free) struct buffer storage = {0};
+    struct grant grant = make_grant(&storage, (struct grant_draft){.keys = &key, 1, {{7}}, .under = &key});
+    uint8_t *boxes = storage.data + (grant.to.boxes.data - storage.data);
+    uint8_t *const targets[] = {grant.topic.bytes, grant.signer.bytes, grant.epoch.bytes, boxes + 7, boxes + 56 + 7};
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        *targets[i] ^= 1;
+        assert_int_equal(count_opened(&grant, 'B', NULL) + count_opened(&grant, 'C', NULL), 0);
+        assert_int_equal(count_opened(&grant, 0, &key), i > 0);
+        *targets[i] ^= 1;
+    }
+}
+
+static void a_key_that_is_not_the_one_named_is_ignored(void **state)
+{
+    (void)state;
+    struct cipher_key keys[] = {new_key(), new_key()};
+    keys[0].secret[0] ^= 1;
+    for (size_t count = 1; count <= COUNT_OF(keys); count++) {
+        SCOPED(buffer_free) struct buffer storage = {0};
+        struct grant grant = make_grant(&storage, (struct grant_draft){.keys = keys, .key_count = count});
+        assert_int_equal(count_opened(&grant, 'B', NULL), count - 1);
+    }
+}
+
+static void a_grant_of_a_later_form_is_ignored(void **state)
+{
+    (void)state;
+    struct cipher_key key = new_key();
+    SCOPED(buffer_free) struct buffer storage = {0};
+    struct grant grant = make_grant(&storage, (struct grant_draft){.keys = &key, .key_count = 1});
+    struct topic_record record;
+    storage.data[dag_map_get(buffer_view(&storage), "form").data - storage.data] = 2;
+    assert_ok(topic_record_decode(&record, buffer_view(&storage), &err));
+    assert_false(grant_decode(&grant, &record));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_newcomer_reads_the_history_and_a_removed_reader_nothing_new),
-        cmocka_unit_test(after_a_merge_nobody_removed_on_either_side_holds_the_key),
-        cmocka_unit_test(a_subtopic_follows_its_parents_readers_and_key),
-        cmocka_unit_test(only_its_two_users_read_a_direct_conversation),
-        cmocka_unit_test(a_stranger_writes_to_an_inbox_that_only_its_user_reads),
+        cmocka_unit_test(a_stranger_writes_to_an_inbox_that_only_its_user_and_the_named_devices_read),
+        cmocka_unit_test(only_the_roots_of_its_two_users_have_a_direct_conversations_old_key),
         cmocka_unit_test(encrypted_content_cannot_be_altered_or_moved),
         cmocka_unit_test(a_private_topic_has_the_limits_of_a_public_one),
+        cmocka_unit_test(a_grant_opens_for_its_recipients_and_under_its_key),
+        cmocka_unit_test(a_box_opens_in_no_other_grant),
+        cmocka_unit_test(a_key_that_is_not_the_one_named_is_ignored),
+        cmocka_unit_test(a_grant_of_a_later_form_is_ignored),
     };
     return cmocka_run_group_tests(tests, NULL, cast_clear);
 }

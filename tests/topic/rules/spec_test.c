@@ -7,6 +7,7 @@
 #include "tests/event/samples.h"
 #include "tests/support/test.h"
 #include "tests/topic/rules/cast.h"
+#include "topic/rules/descriptor_keys.h"
 #include "topic/rules/privacy.h"
 
 /* The text of SPEC.md; the caller frees it. */
@@ -114,22 +115,19 @@ static void the_private_example_is_what_alder_writes(void **state)
     (void)state;
     struct alder_error err = {0};
     struct descriptor *direct = cast_derive(name_for_users(NAME_DIRECT, cast_id('A'), cast_id('B')).text);
-    struct keyring keyring = {0};
-    struct topic_keys keys = {0};
-    struct cipher_key key;
-    assert_ok(keyring_add(&keyring, cast_identity('A'), &err));
-    assert_ok(topic_keys_open(&keys, &key, direct, cast_identity('B'), &err));
+    struct key_set keys = {0};
+    assert_ok(descriptor_open_keys(&keys, direct, cast_identity('B'), &err));
+    struct cipher_key key = keys.items[0];
     assert_example("direct-key", (struct slice){key.secret, sizeof key.secret});
 
     struct random random;
     random_init_number(&random, 1);
     struct buffer storage = {0}, made = {0};
     struct event event = sample_event(direct->topic, cast_identity('A'), "hello");
-    assert_ok(privacy_encrypt(&event, &storage, &keys, direct, &keyring, &random, &err));
+    assert_ok(privacy_encrypt(&event, &storage, &key, &random, &err));
     assert_ok(event_encode(&made, &event, &err));
     assert_object("private-event", &made);
-    keyring_free(&keyring);
-    topic_keys_free(&keys);
+    key_set_free(&keys);
     buffer_free(&storage);
     buffer_free(&made);
 }

@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/lead.h"
+#include "topic/history/graph/locks.h"
 #include "topic/history/graph/notices.h"
 #include "topic/history/graph/repeats.h"
 #include "topic/history/graph/validity.h"
@@ -281,6 +282,7 @@ enum alder_status erasure_fill(struct history *h, uint64_t arrival, const struct
     TRY(judge_filled(h, &record, &merged, &wanted, err));
     TRY(verdicts_enter(h, &record, &merged, true, err));
     TRY(notices_give_late(h, &record, &wanted, err));
+    TRY(locks_note(h, &record, merged.bodies, &wanted, &(bool){false}, err));
     writer_put_bundle(h, &record, merged.seal.encoded, merged.descriptor, merged.bodies);
     *filled = event_set_count(&wanted);
     return filing_change(h, &before, &record, err);

@@ -3,6 +3,7 @@
 #include "topic/history/graph/erasure.h"
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/lead.h"
+#include "topic/history/graph/locks.h"
 #include "topic/history/graph/notes.h"
 #include "topic/history/graph/origins.h"
 #include "topic/history/graph/standing.h"
@@ -10,6 +11,7 @@
 #include "topic/history/graph/verdicts.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/tables/index.h"
+#include "topic/rules/descriptor_keys.h"
 
 enum alder_status insert_index(struct overlay *overlay, const struct cid *seal, struct dag_list events,
                                uint64_t arrival, bool add, struct alder_error *err)
@@ -169,10 +171,28 @@ static enum alder_status place_seal(struct history *h, const struct insertion *i
     return record_has(&before, SEAL_STRANDED) ? stranding_lift(h, record->arrival, err) : ALDER_OK;
 }
 
+static enum alder_status lock_unreadable(struct history *h, const struct insertion *in, struct seal_record *record,
+                                         struct alder_error *err)
+{
+    bool changed = false;
+    if (descriptor_has_keys(in->named) && !cid_equal(&in->named->cid, &in->lineage->descriptor.cid))
+        locks_try_all_again(h);
+    if (!descriptor_is_private(in->named) || in->bodies.count == 0 || (in->own && in->seal->requests.count == 0))
+        return ALDER_OK;
+    TRY(writer_read_record(h, record->arrival, record, err));
+    TRY(locks_note(h, record, in->bodies, NULL, &changed, err));
+    if (changed)
+        writer_save_record(h, record);
+    return ALDER_OK;
+}
+
 enum alder_status insert_seal(struct history *h, const struct insertion *in, uint64_t now_ms,
                               struct seal_record *record, struct alder_error *err)
 {
+    while (locks_are_due(h)) /* Or its events would overtake earlier ones whose key has just come. */
+        TRY(locks_open(h, err));
     TRY(place_seal(h, in, now_ms, record, err));
+    TRY(lock_unreadable(h, in, record, err));
     if (!h->has_deletions || in->bodies.count == 0)
         return ALDER_OK;
     TRY(writer_read_record(h, record->arrival, record, err));

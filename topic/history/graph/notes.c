@@ -4,7 +4,6 @@
 #include "topic/history/tables/deletions.h"
 #include "topic/history/tables/seal_records.h"
 #include "topic/rules/policy.h"
-#include "topic/rules/privacy.h"
 
 /* SECTION_NOTES lists a seal's notes: for each a length byte, then the note's key without the topic number. */
 enum { COPY_ID_OFFSET = 1, COPY_SIZE = 1 + CID_SIZE + 8 + 1, ITEM_SIZE_MAX = 1 + KEY_REST_MAX };
@@ -145,6 +144,18 @@ enum alder_status notes_write(struct history *h, struct seal_record *record, con
     return ALDER_OK;
 }
 
+enum alder_status notes_attach(struct history *h, struct seal_record *record, struct key row, struct alder_error *err)
+{
+    struct slice earlier;
+    TRY(read_list(&h->view, record->arrival, &earlier, err));
+    struct buffer list = {0};
+    buffer_append(&list, earlier.data, earlier.len);
+    add_to_list(&list, row);
+    record->flags |= SEAL_NOTES;
+    struct key key = key_of_number(writer_number(h), SECTION_NOTES, record->arrival);
+    return overlay_put_buffer(h->node->overlay, key.table, key_view(&key), &list, err);
+}
+
 static bool next_in_list(struct slice *list, struct slice *item)
 {
     if (list->len == 0 || list->data[0] == 0 || list->data[0] >= list->len || list->data[0] > ITEM_SIZE_MAX)
@@ -225,6 +236,8 @@ static uint64_t arrival_of_note(struct store_row note)
     struct content_tag tag;
     if (section == SECTION_COPIES && key.len == COPY_SIZE - COPY_ID_OFFSET && note.value.len == CID_SIZE)
         return bytes_get_uint(key.data + CID_SIZE, 8);
+    if (section == SECTION_LOCKS && key.len == KEY_ID_SIZE + 8 && note.value.len == sizeof(struct event_set) + 1)
+        return bytes_get_uint(key.data + KEY_ID_SIZE, 8);
     bool is_key = section == SECTION_KEYS && key.len == CID_SIZE && content_tag_read(&tag, note.value, 8 + CID_SIZE);
     bool is_outcome = section == SECTION_OUTCOMES && key.len == 16 && note.value.len == 24;
     return is_key || is_outcome ? bytes_get_uint(note.value.data, 8) : 0;
@@ -346,10 +359,10 @@ static bool read_uuid(struct history *h, const struct descriptor *named, struct 
     struct event event;
     if (event_decode(&event, body, NULL) != ALDER_OK)
         return false;
-    const struct keyring *keyring = h->node->keyring;
-    bool readable = privacy_decrypt(&event, plain, &h->keys, named, keyring, NULL) == ALDER_OK ||
-                    (h->current && privacy_decrypt(&event, plain, &h->keys, h->current, keyring, NULL) == ALDER_OK);
-    return readable && headers_find(event.headers, TWINS_HEADER, uuid);
+    struct key_holder holder = writer_key_holder(h);
+    struct descriptor_ref ref = {named->rank, named->cid};
+    return topic_keys_decrypt(&holder, &ref, &event, plain, NULL) == ALDER_OK &&
+           headers_find(event.headers, TWINS_HEADER, uuid);
 }
 
 enum alder_status twins_note(note_list *notes, struct history *h, const struct descriptor *named,

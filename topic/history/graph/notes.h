@@ -27,6 +27,8 @@ enum alder_status notes_add_deletions(note_list *notes, const struct seal *seal,
 /* Files the notes beside any that the record has, and sets its flags. The caller saves it. */
 enum alder_status notes_write(struct history *h, struct seal_record *record, const note_list *notes,
                               struct dag_list events, struct alder_error *err);
+/* Makes a row that the caller has written in the notes' table a note of the seal. The caller saves the record. */
+enum alder_status notes_attach(struct history *h, struct seal_record *record, struct key row, struct alder_error *err);
 enum alder_status notes_delete(struct history *h, const struct seal_record *record, struct alder_error *err);
 /* Moves a seal's publish keys and outcomes to the copy that carries it, which outlasts it. */
 enum alder_status notes_hand_on(struct history *h, uint64_t from, uint64_t to, struct alder_error *err);

@@ -27,24 +27,29 @@ void notices_add_for(struct history *h, struct seal_record *record, enum record_
         notices_add(h, record, kind, passed_over);
 }
 
+enum alder_status notices_give_again(struct history *h, struct seal_record *record, const struct event_set *events,
+                                     struct alder_error *err)
+{
+    struct seal_record notice, *stood = record;
+    if (record->live_at != record->arrival)
+        TRY(record_require(h->view.store, record->live_at, stood = &notice, err));
+    for (size_t i = 0; i < sizeof events->bits; i++)
+        stood->passed_over.bits[i] |= events->bits[i];
+    if (stood == &notice)
+        writer_save_record(h, &notice);
+    notices_add_for(h, record, NOTICE_FILLED, events);
+    return ALDER_OK;
+}
+
 enum alder_status notices_give_late(struct history *h, struct seal_record *record, const struct event_set *events,
                                     struct alder_error *err)
 {
     struct repeats repeats;
     TRY(repeats_find(&h->view, record, REPEATS_NOW, &repeats, err));
-    struct seal_record notice, *stood = record;
-    if (record->live_at != record->arrival)
-        TRY(record_require(h->view.store, record->live_at, stood = &notice, err));
-    for (size_t i = 0; i < record->event_count; i++) {
-        if (event_set_has(events, i)) {
+    for (size_t i = 0; i < record->event_count; i++)
+        if (event_set_has(events, i))
             event_set_put(&record->understudies, i, event_set_has(&repeats.events, i));
-            event_set_put(&stood->passed_over, i, true);
-        }
-    }
-    if (stood == &notice)
-        writer_save_record(h, &notice);
-    notices_add_for(h, record, NOTICE_FILLED, events);
-    return ALDER_OK;
+    return notices_give_again(h, record, events, err);
 }
 
 /* A cursor that finds a record gone is told of a gap. One that has missed only a notice of expiry has lost nothing,

@@ -14,6 +14,9 @@ void notices_add_for(struct history *h, struct seal_record *record, enum record_
  * stand, wherever they began. The caller saves the record. */
 enum alder_status notices_give_late(struct history *h, struct seal_record *record, const struct event_set *events,
                                     struct alder_error *err);
+/* The same for events that have been in the replay all along, so that it is settled which are repeats. */
+enum alder_status notices_give_again(struct history *h, struct seal_record *record, const struct event_set *events,
+                                     struct alder_error *err);
 /* Deletes the notices of a seal that is being dropped. */
 enum alder_status notices_forget(struct history *h, const struct seal_record *record, struct alder_error *err);
 

@@ -1,5 +1,6 @@
 #include "topic/history/graph/recording.h"
 
+#include "topic/history/graph/key_news.h"
 #include "topic/history/graph/revoked.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/graph/writer.h"
@@ -22,6 +23,10 @@ static enum alder_status tell_parts(struct history *h, const struct held_record 
     case RECORD_CERTIFICATE:
     case RECORD_REVOCATION:
         return facts_put_device(h->node->overlay, writer_number(h), held, err);
+    case RECORD_GRANT:
+    case RECORD_WISH:
+        key_news_file(h, held);
+        return ALDER_OK;
     default:
         return ALDER_OK;
     }

@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/facts.h"
 #include "topic/history/graph/forks.h"
+#include "topic/history/graph/key_news.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/tables/deletions.h"
 
@@ -88,6 +89,7 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
     TRY(end_is_ok(section_first(h->view.store, writer_number(h), SECTION_EXPIRY, &h->expiry_due_ms, err)));
     TRY(load_deletions(h, err));
     TRY(load_revoking(h, err));
+    TRY(key_news_reload(h, err));
     h->stale = false;
     return ALDER_OK;
 }

@@ -5,11 +5,11 @@
 #include "base/map.h"
 #include "topic/history/graph/audience.h"
 #include "topic/history/graph/branches.h"
+#include "topic/history/graph/keying.h"
 #include "topic/history/graph/node.h"
 #include "topic/history/tables/seal_records.h"
 #include "topic/history/tables/work.h"
 #include "topic/rules/peer_set.h"
-#include "topic/rules/privacy.h"
 
 /* How far standing has been worked out under the current descriptor. Zeroed is the start. */
 struct settling {
@@ -93,7 +93,7 @@ struct history {
     struct branches branches;
     struct audience audience;
     struct descriptor *other; /* The last descriptor used that is not current. */
-    struct topic_keys keys;
+    struct keying keying;
     struct verified_requests verified_requests;
     struct past_readers past_readers;
     struct seal_record tip; /* A copy of the tip's record, which nearly every new seal needs. Arrival 0 is none. */
@@ -161,6 +161,11 @@ void writer_put_setting(struct overlay *overlay, const char *name, uint64_t valu
 static inline uint64_t writer_number(const struct history *h)
 {
     return h->view.state.number;
+}
+
+static inline struct key_holder writer_key_holder(struct history *h)
+{
+    return (struct key_holder){&h->keying.opened, &h->view, h->node->keyring};
 }
 
 #endif

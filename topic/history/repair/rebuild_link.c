@@ -135,7 +135,8 @@ static enum alder_status restore_record(struct linking_seal *s, struct moment no
     struct history *h = s->history;
     struct seal_record *record = &s->record;
     if (s->hint)
-        record->flags |= s->hint->flags & (SEAL_REPEATS | SEAL_TOMBSTONES | SEAL_PASSED | (s->bundle ? 0 : SEAL_ROOT));
+        record->flags |=
+            s->hint->flags & (SEAL_REPEATS | SEAL_TOMBSTONES | SEAL_PASSED | SEAL_LATE | (s->bundle ? 0 : SEAL_ROOT));
     if (s->bundle) {
         const struct seal *seal = &s->bundle->seal;
         record->flags |= seal->after.count == 0 ? SEAL_ROOT : 0;

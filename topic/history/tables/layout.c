@@ -51,6 +51,14 @@ static const struct {
     [SECTION_RECORD_PLACES] = {STORE_SUMS, SEAL_KEY_SIZE, 8},
     [SECTION_NEW_WORKERS] = {STORE_SUMS, PEER_ID_SIZE, 0},
     [SECTION_RECORD_QUOTAS] = {STORE_SUMS, CID_SIZE, 8},
+    [SECTION_GRANTS] = {STORE_SUMS, KEY_ID_SIZE + 8, 16 + KEY_ID_SIZE + PEER_ID_SIZE + 1},
+    [SECTION_EPOCHS] = {STORE_SUMS, 16 + 8, KEY_ID_SIZE},
+    [SECTION_FRESH_KEYS] = {STORE_REPLICAS, KEY_ID_SIZE, VARIES},
+    [SECTION_LOCKS] = {STORE_PUBLISH_IDS, KEY_ID_SIZE + 8, sizeof(struct event_set) + 1},
+    [SECTION_LOCKS_TRIED] = {STORE_SUMS, 0, CID_SIZE + 8},
+    [SECTION_WISHES] = {STORE_SUMS, PEER_ID_SIZE + 1, 8},
+    [SECTION_WISHED] = {STORE_SUMS, 0, VARIES},
+    [SECTION_SERVED] = {STORE_DESCRIPTORS, 0, VARIES},
 };
 
 struct key key_start(uint64_t topic_number, enum section section)
@@ -306,7 +314,7 @@ static void pack_record(struct packer *p, struct seal_record *record)
     pack_bounded(p, &record->invalid_count, record->event_count);
     if (record->invalid_count > 0)
         pack_bytes(p, &record->invalid, sizeof(struct event_set));
-    if (record->flags & (SEAL_REPEATS | SEAL_JUDGED | SEAL_TOMBSTONES)) {
+    if (record->flags & (SEAL_REPEATS | SEAL_JUDGED | SEAL_TOMBSTONES | SEAL_LATE)) {
         pack_bytes(p, &record->passed_over, sizeof(struct event_set));
         pack_bytes(p, &record->understudies, sizeof(struct event_set));
     }

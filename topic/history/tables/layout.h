@@ -53,6 +53,16 @@ enum section {
     SECTION_RECORD_PLACES, /* place: serial */
     SECTION_NEW_WORKERS,   /* peer: nothing. See facts_note_worker */
 
+    /* The keys of a private topic. */
+    SECTION_GRANTS = 80, /* key id, serial: struct grant_facts. See grants.h */
+    SECTION_EPOCHS,      /* epoch, serial of a grant: key id */
+    SECTION_FRESH_KEYS,  /* key id: see fresh_keys.h */
+    SECTION_LOCKS,       /* key id, arrival: the events. A note; see graph/locks.h */
+    SECTION_LOCKS_TRIED, /* nothing: how far they have been tried */
+    SECTION_WISHES,      /* signing key, slot (1 byte): the serial of a wish that is yet to be answered */
+    SECTION_WISHED,      /* nothing: see write/keys/wishes.c */
+    SECTION_SERVED,      /* nothing: see write/keys/newcomers.c */
+
     /* The work of revoked devices. A worker is a peer and a device: see work.h. */
     SECTION_WORKERS = 96, /* worker: the least clock among the seals with its work */
     SECTION_REVOKED,      /* worker: struct revoked_device */
@@ -137,7 +147,7 @@ enum record_kind {
     NOTICE_SUCCEEDS, /* The seal's copy of a request replaces a withdrawn one, or the seal was mended late. */
     NOTICE_DELETED,
     NOTICE_EXPIRED,
-    NOTICE_FILLED, /* Events that the seal lacked have come. */
+    NOTICE_FILLED, /* Events that the seal lacked have come, or their key has. */
     NOTICE_VOIDED, /* Events have left the replay, since a revoked device signed them. Their seal may still stand. */
     RECORD_KIND_COUNT,
 };
@@ -160,6 +170,7 @@ enum record_flag {
     SEAL_CARRIED = 1 << 14,    /* It is a copy: it lists an earlier seal's events again. */
     SEAL_HAS_ORIGIN = 1 << 15, /* See graph/origins.h. */
     SEAL_STUB = 1 << 20,       /* Trimmed by a keeper, and so sent only as a witness: see retention/releasing.h. */
+    SEAL_LATE = 1 << 22,       /* Cursors get some of its events at a later notice. */
     SEAL_BY_DEVICE = 1 << 24,  /* Its record has `device`. */
     SEAL_GUESTS = 1 << 25,     /* It holds requests or deletions that a device signed. */
     SEAL_JUDGED = 1 << 26,     /* A revoked device has work in it, and its record has `voided` and `doubted`. */

@@ -8,6 +8,7 @@
 #include "topic/history/tables/devices.h"
 #include "topic/history/tables/leavings.h"
 #include "topic/history/write/adoption.h"
+#include "topic/history/write/keys/granting.h"
 #include "topic/history/write/sealing.h"
 
 enum { FIRST_RESTATE_WAIT_MS = 100 };
@@ -50,7 +51,9 @@ static enum alder_status write_version(struct history *h, struct descriptor *ver
     const struct identity *signer = version ? keyring_find(h->node->keyring, &version->signer) : find_signer(h);
     while (!sealing_is_ready(h))
         TRY(sealing_prepare(h, signer, now, err));
-    return sealing_write_empty(h, signer, version, now, err);
+    SCOPED_DESCRIPTOR struct descriptor *before = h->current ? descriptor_hold(h->current) : NULL;
+    TRY(sealing_write_empty(h, signer, version, now, err));
+    return version ? granting_after_version(h, before, signer, err) : ALDER_OK;
 }
 
 uint64_t owner_restate_deadline_ms(const struct history *h)

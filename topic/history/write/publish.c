@@ -7,6 +7,7 @@
 #include "topic/history/graph/notes.h"
 #include "topic/history/graph/transaction.h"
 #include "topic/history/read/ranges.h"
+#include "topic/history/write/keys/sending.h"
 #include "topic/history/write/owner.h"
 #include "topic/history/write/retry.h"
 #include "topic/history/write/sealing.h"
@@ -84,7 +85,7 @@ static enum alder_status check_parent(const struct history *h, const struct cid 
 }
 
 /* *out borrows from the draft, `created` and cipher_text. */
-static enum alder_status event_from_draft(struct history *h, const struct draft *draft, const struct peer_id *author,
+static enum alder_status event_from_draft(struct history *h, const struct draft *draft, const struct identity *author,
                                           const struct timestamp *created, struct buffer *cipher_text,
                                           struct event *out, struct alder_error *err)
 {
@@ -95,11 +96,11 @@ static enum alder_status event_from_draft(struct history *h, const struct draft 
         .payload = draft->payload,
         .subject = draft->subject,
         .headers = draft->headers,
-        .author = *author,
+        .author = author->id,
         .created = {(const uint8_t *)created->text, TIMESTAMP_LEN},
     };
     random_fill(h->node->random, out->nonce, sizeof out->nonce);
-    return privacy_encrypt(out, cipher_text, &h->keys, h->current, h->node->keyring, h->node->random, err);
+    return sending_encrypt(h, author, out, cipher_text, err);
 }
 
 static enum alder_status encode_publication(struct batch *batch, const struct publication *publication,
@@ -120,7 +121,7 @@ static enum alder_status encode_publication(struct batch *batch, const struct pu
         const struct cid *parent = chained ? &batch->previous : &event.parent;
         return request_publish(&batch->event, publication->request, publisher, parent, err);
     }
-    TRY(event_from_draft(h, &publication->draft, publisher, &batch->created, &batch->cipher_text, &event, err));
+    TRY(event_from_draft(h, &publication->draft, batch->publisher, &batch->created, &batch->cipher_text, &event, err));
     event.publisher = *publisher;
     if (chained)
         event.parent = batch->previous;
@@ -371,6 +372,6 @@ enum alder_status history_make_request(struct history *h, const struct identity 
     struct timestamp created = timestamp_format(now.wall_us);
     SCOPED(buffer_free) struct buffer cipher_text = {0};
     struct event event;
-    TRY(event_from_draft(h, draft, &author->id, &created, &cipher_text, &event, err));
+    TRY(event_from_draft(h, draft, author, &created, &cipher_text, &event, err));
     return request_encode(out, &event, author, err);
 }

@@ -57,11 +57,11 @@ static enum alder_status read_first_try(struct history *h, const struct first_tr
                                         struct buffer *stored, struct buffer *plain, struct event *out,
                                         struct alder_error *err)
 {
-    struct descriptor *rules = h->current;
     if (first->request.len > 0) {
         TRY(request_decode(out, first->request, err));
     } else {
         struct found_object found;
+        struct descriptor *rules;
         TRY(history_get(h->view.store, &first->cid, now_ms, stored, &found, err));
         if (!found.valid)
             return ALDER_NOT_FOUND;
@@ -70,9 +70,8 @@ static enum alder_status read_first_try(struct history *h, const struct first_tr
         if (rules->linking == LINKING_LAST_SEEN)
             out->parent = (struct cid){{0}};
     }
-    if (privacy_decrypt(out, plain, &h->keys, h->current, h->node->keyring, NULL) == ALDER_OK)
-        return ALDER_OK;
-    return privacy_decrypt(out, plain, &h->keys, rules, h->node->keyring, err);
+    struct key_holder holder = writer_key_holder(h);
+    return topic_keys_decrypt(&holder, NULL, out, plain, err);
 }
 
 static enum alder_status compare_with_stored(struct history *h, const struct draft *draft,

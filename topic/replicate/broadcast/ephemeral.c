@@ -2,6 +2,7 @@
 
 #include "event/bundle.h"
 #include "topic/history/write/admit.h"
+#include "topic/history/write/keys/sending.h"
 
 enum {
     HOPS_MAX = 32,
@@ -30,6 +31,7 @@ void ephemeral_close(struct ephemeral *ephemeral)
     map_free(&ephemeral->seen[0]);
     map_free(&ephemeral->seen[1]);
     map_free(&ephemeral->publishers);
+    keyless_close(&ephemeral->keyless);
 }
 
 static void start_period(struct ephemeral *ephemeral)
@@ -44,6 +46,7 @@ static void start_period(struct ephemeral *ephemeral)
 
 void ephemeral_tick(struct ephemeral *ephemeral)
 {
+    keyless_tick(&ephemeral->keyless, ephemeral->env);
     while (ephemeral->seen[0].count + ephemeral->seen[1].count > 0 &&
            env_due(ephemeral->env, ephemeral->period_ms + PERIOD_MS))
         start_period(ephemeral);
@@ -60,7 +63,7 @@ static bool pass_on(struct ephemeral *ephemeral, const struct seal *seal, struct
     if (rate == NULL)
         return false;
     rate_spend(rate, ephemeral->env->now.steady_ms, max_u64(SEAL_COST_US, bundle.len) / (from != NULL ? 2 : 1));
-    ephemeral->env->port->ephemeral(ephemeral->env->context, bundle);
+    keyless_deliver(&ephemeral->keyless, ephemeral->env, bundle);
     if (hops == 0)
         return true;
     struct message onward = {.type = MESSAGE_EPHEMERAL, .hops = min_u64(hops, HOPS_MAX) - 1, .list = {1, bundle}};
@@ -86,11 +89,16 @@ enum alder_status ephemeral_publish(struct ephemeral *ephemeral, const struct id
         return ALDER_OK;
     struct buffer *packed = &ephemeral->env->scratch;
     buffer_clear(packed);
+    uint64_t choices = history_key_choices(ephemeral->env->history);
     TRY(history_publish_ephemeral(ephemeral->env->history, publisher, publications, count, ephemeral->env->now, taken,
                                   packed, err));
+    if (history_key_choices(ephemeral->env->history) != choices)
+        env_wrote(ephemeral->env);
     struct bundle bundle;
     TRY(bundle_decode(&bundle, buffer_view(packed), err));
-    if (!pass_on(ephemeral, &bundle.seal, buffer_view(packed), HOPS_MAX, NULL))
+    /* Out of touch it is for this node's own readers alone. */
+    uint64_t hops = history_sends_under_fresh_key(ephemeral->env->history) ? 0 : HOPS_MAX;
+    if (!pass_on(ephemeral, &bundle.seal, buffer_view(packed), hops, NULL))
         return error_no_memory(err);
     return ALDER_OK;
 }

@@ -3,6 +3,7 @@
 #define ALDER_TOPIC_REPLICATE_BROADCAST_EPHEMERAL_H
 
 #include "base/map.h"
+#include "topic/replicate/broadcast/keyless.h"
 #include "topic/replicate/mesh/neighbours.h"
 
 struct ephemeral {
@@ -11,6 +12,7 @@ struct ephemeral {
     struct map seen[2];    /* Seals' CIDs, of this period and the one before. */
     struct map publishers; /* To their rates. */
     uint64_t period_ms;
+    struct keyless keyless;
 };
 
 void ephemeral_init(struct ephemeral *ephemeral, struct neighbours *neighbours);

@@ -15,6 +15,7 @@ struct replica_counterpart {
     struct link_binding binding;
     struct peer_id keeper; /* Its lasting key, proven on this link. None if it is no keeper. */
     bool trusted;          /* The user configured it, or the network is closed. */
+    bool is_silent;        /* Nothing has come for so long that the link is about to be ended. */
 };
 
 /* What a node has been told of not being a reader of a private topic. */

@@ -1,5 +1,7 @@
 #include "topic/replicate/common/upkeep.h"
 
+#include "topic/history/write/keys/granting.h"
+
 enum { RETRY_MS = 1000 };
 
 uint64_t upkeep_deadline_ms(const struct upkeep *upkeep)
@@ -29,8 +31,13 @@ void upkeep_tick(struct upkeep *upkeep)
                                                   : !earned && !env_may_write(upkeep->env))
         return;
     struct alder_error err;
+    bool owed_keys = history_owes_keys(upkeep->env->history);
     if (!env_check(upkeep->env, history_tick(upkeep->env->history, upkeep->env->now, &err), &err))
         upkeep->resume_ms = upkeep->env->now.steady_ms + RETRY_MS;
     upkeep->arrival = history_state(upkeep->env->history)->last_arrival;
     changes_note(upkeep->changes, ARRIVED_HERE, 0);
+    if (owed_keys && !history_owes_keys(upkeep->env->history)) { /* Receipts waited for that. */
+        upkeep->env->progressed = true;
+        env_wake(upkeep->env, 0);
+    }
 }

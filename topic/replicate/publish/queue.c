@@ -199,8 +199,10 @@ static size_t send_ephemeral(struct queue *queue, struct batch *batch)
     size_t taken = 0;
     if (ephemeral_publish(queue->ephemeral, author, batch->publications, batch->count, &taken, &err) != ALDER_OK)
         return refuse(queue, batch->first, &err);
+    /* Readers here get a private one once its key is on disk. */
+    uint64_t commit = descriptor_is_private(history_descriptor(queue->env->history)) ? queue->env->written_batch : 0;
     for (size_t i = 0; i < taken; i++)
-        note_result(queue, batch, i, 0, false);
+        note_result(queue, batch, i, commit, false);
     return taken;
 }
 

@@ -19,6 +19,19 @@ void sealer_on_change(struct sealer *sealer, const struct history_change *change
     }
 }
 
+void sealer_on_grant(struct sealer *sealer)
+{
+    if (sealer->vetting)
+        pool_stir(sealer->pool);
+}
+
+static void set_back(struct sealer *sealer, struct request *request)
+{
+    request->retry_ms =
+        sealer->env->now.steady_ms + ((uint64_t)SETBACK_MS << min_u64(request->setbacks++, SETBACK_SHIFT_MAX));
+    sealer->pool->ready_ms = min_u64(sealer->pool->ready_ms, request->retry_ms);
+}
+
 /* ---- Vetting ---- */
 
 static void refuse(struct sealer *sealer, struct request *request, const struct identity *publisher, const char *reason)
@@ -54,6 +67,22 @@ void sealer_verdict(struct sealer *sealer, const struct cid *id, const char *ref
     pool_stir(sealer->pool);
 }
 
+/* A request can come ahead of its key, and one that cannot be read is refused. So it is given about a minute. */
+static bool awaits_key(struct sealer *sealer, struct request *request, struct slice bytes)
+{
+    const struct history_view *committed = env_view(sealer->env);
+    if (committed != NULL && committed->state.last_record == history_state(sealer->env->history)->last_record &&
+        history_has_key_of(sealer->env->history, bytes)) {
+        request->retry_ms = 0;
+        return false;
+    }
+    if (request->retry_ms > sealer->env->now.steady_ms)
+        sealer->pool->ready_ms = min_u64(sealer->pool->ready_ms, request->retry_ms);
+    else if (request->setbacks <= SETBACK_SHIFT_MAX)
+        set_back(sealer, request);
+    return request->retry_ms > sealer->env->now.steady_ms;
+}
+
 static void vet(struct sealer *sealer)
 {
     struct request *requests = sealer->pool->requests.items;
@@ -66,7 +95,8 @@ static void vet(struct sealer *sealer)
         struct alder_error err;
         struct slice bytes;
         if (requests[i].state != REQUEST_UNDECIDED || requests[i].is_deletion ||
-            !env_check(sealer->env, pool_read(sealer->pool, &requests[i], &bytes, &err), &err))
+            !env_check(sealer->env, pool_read(sealer->pool, &requests[i], &bytes, &err), &err) ||
+            awaits_key(sealer, &requests[i], bytes))
             continue;
         requests[i].state = REQUEST_ASKED;
         asked++;
@@ -82,13 +112,6 @@ struct selection {
     struct publication publications[SEAL_EVENTS_MAX];
     size_t count;
 };
-
-static void set_back(struct sealer *sealer, struct request *request)
-{
-    request->retry_ms =
-        sealer->env->now.steady_ms + ((uint64_t)SETBACK_MS << min_u64(request->setbacks++, SETBACK_SHIFT_MAX));
-    sealer->pool->ready_ms = min_u64(sealer->pool->ready_ms, request->retry_ms);
-}
 
 static bool is_next_of_its_author(struct sealer *sealer, struct request *request)
 {

@@ -23,6 +23,7 @@ struct sealer {
 void sealer_tick(struct sealer *sealer, uint64_t not_before_ms);
 void sealer_on_change(struct sealer *sealer, const struct history_change *change);
 /* As replica_set_vetting and replica_verdict. */
+void sealer_on_grant(struct sealer *sealer);
 void sealer_set_vetting(struct sealer *sealer, bool on);
 void sealer_verdict(struct sealer *sealer, const struct cid *id, const char *refusal);
 
