@@ -6,6 +6,7 @@
 #include "topic/history/graph/erasure.h"
 #include "topic/history/graph/heads.h"
 #include "topic/history/graph/notes.h"
+#include "topic/history/graph/revoked.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/stranding.h"
 #include "topic/history/graph/versions.h"
@@ -206,6 +207,27 @@ static enum alder_status restore_floor(struct history *h, struct seal_key floor,
     return end_is_ok(status);
 }
 
+/* When this node heard of each revocation. Were it to hear afresh, it would cut again to keep all the work that it
+ * holds, the thief's too. Where that is lost, it counts as having held nothing. */
+static enum alder_status restore_hearing(struct history *h, const struct history_view *old, struct alder_error *err)
+{
+    struct key key = key_start(writer_number(h), SECTION_REVOKED);
+    struct entry entry;
+    enum alder_status status;
+    while ((status = section_step(h->view.store, STORE_AFTER, &key, 0, &entry, err)) == ALDER_OK) {
+        struct worker worker;
+        struct revoked_device device, before = {0};
+        memcpy(&worker, entry.key, sizeof worker);
+        TRY(revoked_read(&h->view, &worker, &device, err));
+        status = old->state.number != 0 ? damage_is_end(revoked_read(old, &worker, &before, err)) : ALDER_END;
+        TRY(end_is_ok(status));
+        device.heard = status == ALDER_OK ? before.heard : 1;
+        device.synced = status == ALDER_OK ? before.synced : 0;
+        revoked_write(h, &worker, &device);
+    }
+    return end_is_ok(status);
+}
+
 static enum alder_status restore_choices(struct rebuilding *r, struct rebuilt_topic *topic, struct alder_error *err)
 {
     struct history *h = topic->history;
@@ -231,6 +253,7 @@ static enum alder_status restore_choices(struct rebuilding *r, struct rebuilt_to
     /* The seals that closed an earlier version may have gone to retention since. */
     if (old->open_versions == 1 && h->current)
         TRY(versions_open_only(h, &(version_list){0}, err));
+    TRY(restore_hearing(h, &(struct history_view){r->plan->from, *old}, err));
     return restore_floor(h, old->floor, err);
 }
 
