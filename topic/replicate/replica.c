@@ -695,6 +695,7 @@ struct replica_status replica_status(const struct replica *replica, struct momen
         .requests_held = replica->requests.pool.held_count,
     };
     status.excluded = replica->env.exclusion.kind != EXCLUSION_NONE || !gate_is_inside(&replica->gate);
+    status.revoked = replica->env.exclusion.kind == EXCLUSION_REVOKED;
     FOR_EACH_PARTNER (partner, &replica->neighbours)
         status.depositing += partner->phase == NEIGHBOUR_DEPOSITING;
     status.caught_up_ms = status.caught_up ? now.steady_ms : row->caught_up_ms;

@@ -12,6 +12,7 @@ struct mandate {
     struct peer_id keeper; /* Its lasting key. */
     struct peer_id giver;
     uint8_t signature[SIGNATURE_SIZE];
+    struct certificate certificate; /* Of the giver's device that signed. */
 };
 
 /* Appends a signed one. */

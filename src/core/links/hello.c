@@ -193,7 +193,7 @@ enum alder_status hello_check_keeper(const struct greeter *greeter, const struct
         return ALDER_OK;
     struct signature_batch batch = {0};
     binding_add_check(&batch, &connection->binding, keeper_prefix, (struct slice){0}, &hello->keeps.key,
-                      hello->keeps.signature);
+                      &(struct certificate){0}, hello->keeps.signature);
     return signature_batch_require(&batch, greeter->driver->options.verifier, NULL);
 }
 

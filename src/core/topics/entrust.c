@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "core/topics/keep.h"
+#include "topic/history/graph/signers.h"
 #include "topic/history/read/holdings.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/retention/sharing.h"
@@ -66,7 +67,8 @@ static size_t send_mandates(struct topic *topic, struct links *links, struct rem
     const struct keyring *keyring = topic->driver->options.keyring;
     size_t sent = 0;
     for (size_t i = 0; i < keyring->identities.count && sent < GIVERS_MAX; i++) {
-        if (rules && !policy_may_read(rules, &keyring->identities.items[i]->id))
+        if ((rules && !policy_may_read(rules, &keyring->identities.items[i]->id)) ||
+            signers_own_is_revoked(replica_node(topic->replica)->histories, keyring->identities.items[i]))
             continue;
         send_keep(topic, links, keeper, keyring->identities.items[i]);
         sent++;

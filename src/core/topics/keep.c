@@ -1,6 +1,7 @@
 #include "core/topics/keep.h"
 
 #include "event/schema.h"
+#include "topic/history/graph/signers.h"
 #include "topic/rules/mandate.h"
 
 static const struct schema_field fields[] = {
@@ -23,12 +24,14 @@ enum alder_status keep_request_read(struct keep_request *out, struct dag_reader 
 }
 
 struct peer_id keep_request_giver(const struct keep_request *request, const struct driver *driver,
-                                  const struct cid *topic)
+                                  const struct history_node *histories, const struct cid *topic)
 {
     const struct core_options *options = &driver->options;
     struct mandate mandate;
-    if (!options->keeper || mandate_decode_verified(&mandate, request->mandate, topic, &options->keeper->id,
-                                                    options->verifier, NULL) != ALDER_OK)
+    if (!options->keeper ||
+        mandate_decode_verified(&mandate, request->mandate, topic, &options->keeper->id, options->verifier, NULL) !=
+            ALDER_OK ||
+        signers_is_revoked(histories, &mandate.giver, &mandate.certificate.device))
         return (struct peer_id){{0}};
     return mandate.giver;
 }

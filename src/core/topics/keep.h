@@ -21,7 +21,7 @@ void keep_request_write(struct buffer *out, const struct keep_request *request);
 enum alder_status keep_request_read(struct keep_request *out, struct dag_reader *message);
 /* Who asks: none, unless the mandate is for this keeper and that topic, and its signature holds. */
 struct peer_id keep_request_giver(const struct keep_request *request, const struct driver *driver,
-                                  const struct cid *topic);
+                                  const struct history_node *histories, const struct cid *topic);
 void keep_refuse(struct links *links, struct remote *to, const struct cid *topic, enum keep_refusal reason);
 
 #endif

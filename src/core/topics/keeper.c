@@ -94,7 +94,7 @@ static enum keep_refusal keep(struct keeper *keeper, const struct peer_id *owner
     if (options->keep_bytes == 0)
         return KEEP_NO_KEEPER;
     struct cid id = topic_id_of(owner, name);
-    struct peer_id asker = keep_request_giver(request, keeper->driver, &id);
+    struct peer_id asker = keep_request_giver(request, keeper->driver, topics->replicas->histories, &id);
     bool served = is_served(options, &asker), known = keeps_already(topics, &id);
     if (!served && !known)
         return KEEP_NOT_LISTED;

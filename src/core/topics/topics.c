@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/signers.h"
 #include "topic/history/tables/outdated.h"
 #include "topic/history/write/newer.h"
 
@@ -313,9 +314,14 @@ static void take_turn(struct topics *topics, struct entry *entry)
 /* Each topic sees for itself whether a certificate or revocation that is new to the node concerns it. */
 static void spread_facts(struct topics *topics)
 {
-    if (topics->last_fact == topics->replicas->histories->last_fact)
+    struct history_node *histories = topics->replicas->histories;
+    bool has_new_keys = topics->keyring_changes != histories->keyring->changes;
+    if (has_new_keys)
+        signers_remember_own(histories, NULL); /* The store's failures are reported by its other users. */
+    if (topics->last_fact == histories->last_fact && !has_new_keys)
         return;
-    topics->last_fact = topics->replicas->histories->last_fact;
+    topics->last_fact = histories->last_fact;
+    topics->keyring_changes = histories->keyring->changes;
     for (size_t i = 0; i < topics->all.count; i++)
         topic_touch(map_object_at(&topics->all, i));
 }

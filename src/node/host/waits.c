@@ -1,6 +1,7 @@
 #include "node/host/waits.h"
 
 #include "core/departure.h"
+#include "topic/history/graph/signers.h"
 #include "topic/history/history.h"
 #include "topic/history/tables/outdated.h"
 #include "topic/history/tables/seal_records.h"
@@ -109,6 +110,8 @@ static enum alder_status judge(const struct wait *wait, struct replica *replica,
     if (status.keys_unshared && status.neighbours > 0)
         return ALDER_END;
     if (wait->for_agreement) {
+        if (status.revoked) /* The caller is told once that is stored. */
+            return ALDER_END;
         if (alone && status.excluded)
             return ALDER_REJECTED;
         /* A sender's keeper has pointers for an inbox and is given no seals, so meeting it is all the sync there is. */
@@ -149,6 +152,11 @@ enum alder_status waits_wait(struct waits *waits, struct caller *caller, const s
         end_wait(waits, wait);
         TRY(outdated_check_topic(overlay_view(core_overlay(engine->core)), &topic, err));
         return error_set(err, ALDER_NOT_FOUND, "this node has left the topic");
+    }
+    if (wait->for_agreement && replica_status(replica, engine->now).revoked &&
+        overlay_is_empty(core_overlay(engine->core))) {
+        end_wait(waits, wait);
+        return error_set(err, ALDER_REJECTED, SIGNERS_REVOKED_TEXT);
     }
     size_t count;
     enum alder_status outcome = judge(wait, replica, engine->now, &count);

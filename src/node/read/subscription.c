@@ -141,7 +141,7 @@ static enum alder_status end_round(struct subscription *subscription, struct ald
     if (root && root->caught_up && root->access.shut_out)
         TRY(presenter_check_reader(&merge->presenter, root->access.current, err));
     /* A node without the rules cannot check who turned it away, so only the answer to its first try ends a reader. */
-    if (root && root->caught_up && (root->exclusion == EXCLUSION_REMOVED || !subscription->said_caught_up))
+    if (root && root->caught_up && (root->exclusion >= EXCLUSION_REMOVED || !subscription->said_caught_up))
         TRY(exclusion_explain(root->exclusion, err));
     if (!subscription->caught_up || subscription->said_caught_up)
         return ALDER_END;

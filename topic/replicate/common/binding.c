@@ -20,10 +20,11 @@ enum alder_status binding_sign(uint8_t out[SIGNATURE_SIZE], const struct link_bi
 }
 
 void binding_add_check(struct signature_batch *batch, const struct link_binding *binding, const char *prefix,
-                       struct slice subject, const struct peer_id *signer, const uint8_t signature[SIGNATURE_SIZE])
+                       struct slice subject, const struct peer_id *signer, const struct certificate *certificate,
+                       const uint8_t signature[SIGNATURE_SIZE])
 {
     size_t start = batch->messages.len;
     buffer_append_text(&batch->messages, prefix);
     write_statement(&batch->messages, binding, subject, !binding->initiator);
-    signature_batch_add(batch, start, signer, &(struct certificate){0}, signature);
+    signature_batch_add(batch, start, signer, certificate, signature);
 }

@@ -17,6 +17,7 @@ enum alder_status binding_sign(uint8_t out[SIGNATURE_SIZE], const struct link_bi
                                struct slice subject, const struct identity *signer, struct alder_error *err);
 /* Appends to the batch one check of such a signature by the other end. */
 void binding_add_check(struct signature_batch *batch, const struct link_binding *binding, const char *prefix,
-                       struct slice subject, const struct peer_id *signer, const uint8_t signature[SIGNATURE_SIZE]);
+                       struct slice subject, const struct peer_id *signer, const struct certificate *certificate,
+                       const uint8_t signature[SIGNATURE_SIZE]);
 
 #endif

@@ -24,6 +24,7 @@ struct exclusion {
         EXCLUSION_NONE,
         EXCLUSION_TURNED_AWAY, /* It has no rules, so it cannot tell whether a member said so. */
         EXCLUSION_REMOVED,     /* By the word of a proven reader or keeper. Its publishes are refused. */
+        EXCLUSION_REVOKED,     /* Its readers are all revoked devices. */
     } kind;
     struct cid rules; /* The descriptor that it had then. */
 };

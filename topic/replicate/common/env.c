@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "topic/history/graph/signers.h"
 #include "topic/history/write/admit.h"
 #include "topic/rules/policy.h"
 
@@ -53,7 +54,8 @@ const struct identity *env_publisher(const struct env *env)
     const struct descriptor *descriptor = history_descriptor(env->history);
     const struct keyring *keyring = env->node->histories->keyring;
     for (size_t i = 0; descriptor != NULL && i < keyring->identities.count; i++)
-        if (policy_may_publish(descriptor, &keyring->identities.items[i]->id))
+        if (policy_may_publish(descriptor, &keyring->identities.items[i]->id) &&
+            !signers_own_is_revoked(env->node->histories, keyring->identities.items[i]))
             return keyring->identities.items[i];
     return NULL;
 }

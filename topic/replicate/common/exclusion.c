@@ -1,5 +1,6 @@
 #include "topic/replicate/common/exclusion.h"
 
+#include "topic/history/graph/signers.h"
 #include "topic/replicate/common/row.h"
 
 enum alder_status exclusion_read(struct exclusion *out, struct store *store, const struct topic_state *topic,
@@ -14,7 +15,7 @@ enum alder_status exclusion_read(struct exclusion *out, struct store *store, con
     struct dag_reader reader = dag_reader_of(value, NULL);
     uint64_t kind = dag_read_uint(&reader);
     struct cid rules = message_read_id(&reader);
-    if (reader.status == ALDER_OK && kind <= EXCLUSION_REMOVED)
+    if (reader.status == ALDER_OK && kind <= EXCLUSION_REVOKED)
         *out = (struct exclusion){(enum exclusion_kind)kind, rules};
     return ALDER_OK;
 }
@@ -23,6 +24,8 @@ enum alder_status exclusion_explain(enum exclusion_kind kind, struct alder_error
 {
     if (kind == EXCLUSION_NONE)
         return ALDER_OK;
+    if (kind == EXCLUSION_REVOKED)
+        return error_set(err, ALDER_REJECTED, SIGNERS_REVOKED_TEXT);
     return error_set(err, ALDER_REJECTED, "the topic is private, and a member says that %s; its owner can add you",
                      kind == EXCLUSION_REMOVED ? "you were removed" : "you are not among its readers");
 }

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 
 #include "topic/history/graph/audience.h"
+#include "topic/history/graph/signers.h"
 #include "topic/history/write/newer.h"
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
+#include "topic/replicate/mesh/device_news.h"
 #include "topic/rules/policy.h"
 
 static const struct topic_state *state_of(const struct gate *gate)
@@ -16,6 +18,11 @@ static const struct topic_state *state_of(const struct gate *gate)
 static const struct keyring *keyring_of(const struct gate *gate)
 {
     return gate->env->node->histories->keyring;
+}
+
+static bool may_act(const struct gate *gate, const struct identity *identity)
+{
+    return !signers_own_is_revoked(gate->env->node->histories, identity);
 }
 
 /* ---- The rules ---- */
@@ -40,6 +47,14 @@ static void save_brought(const struct gate *gate)
     row_put(gate->env, STORE_REPLICAS, &key, &value);
 }
 
+/* Such a version would let a thief's accomplice in, or keep a reader out, without passing through the history. */
+static bool is_by_revoked_device(const struct gate *gate, const struct descriptor *rules)
+{
+    const struct history_node *node = gate->env->node->histories;
+    return signers_is_revoked(node, &rules->signer, &rules->device) ||
+           signers_is_revoked(node, &rules->owner, &rules->charter_device);
+}
+
 /* Returns whether it was taken. What does not decode may only be of a later form, so nobody is blamed for it. */
 static bool take_rules(struct gate *gate, struct slice encoded)
 {
@@ -47,7 +62,7 @@ static bool take_rules(struct gate *gate, struct slice encoded)
     SCOPED_DESCRIPTOR struct descriptor *offered = NULL;
     if (encoded.len == 0 || descriptor_decode(&offered, encoded, NULL) != ALDER_OK ||
         !cid_equal(&offered->topic, &state_of(gate)->id) || !descriptor_is_private(offered) ||
-        (rules != NULL && descriptor_compare(offered, rules) <= 0) ||
+        (rules != NULL && descriptor_compare(offered, rules) <= 0) || is_by_revoked_device(gate, offered) ||
         descriptor_verify(&offered, gate->env->node->histories->verifier, NULL) != ALDER_OK)
         return false;
     descriptor_release(gate->brought);
@@ -64,11 +79,12 @@ enum alder_status gate_open(struct gate *gate, struct env *env, struct alder_err
         struct slice value = {0};
         TRY(end_is_ok(store_get(row_store(env), STORE_REPLICAS, row_key_view(&key), &value, err)));
         take_rules(gate, value);
-        TRY(exclusion_read(&env->exclusion, row_store(env), state_of(gate), err));
-        /* Anyone could have said that, so it does not outlast a start. */
-        if (env->exclusion.kind == EXCLUSION_TURNED_AWAY)
-            exclusion_set(env, (struct exclusion){0});
     }
+    if (gate_is_private(gate) || !peer_id_is_none(&state_of(gate)->owner))
+        TRY(exclusion_read(&env->exclusion, row_store(env), state_of(gate), err));
+    /* Anyone could have said that, so it does not outlast a start. */
+    if (env->exclusion.kind == EXCLUSION_TURNED_AWAY)
+        exclusion_set(env, (struct exclusion){0});
     gate_note_judged(gate);
     return ALDER_OK;
 }
@@ -143,16 +159,51 @@ static size_t count_own_readers(const struct gate *gate)
 {
     const struct descriptor *rules = private_rules(gate);
     size_t count = 0;
-    for (size_t i = 0; rules != NULL && i < keyring_of(gate)->identities.count; i++)
-        count += policy_may_read(rules, &keyring_of(gate)->identities.items[i]->id);
+    for (size_t i = 0; rules != NULL && i < keyring_of(gate)->identities.count; i++) {
+        const struct identity *identity = keyring_of(gate)->identities.items[i];
+        count += policy_may_read(rules, &identity->id) && may_act(gate, identity);
+    }
     return count;
+}
+
+/* Changes when one of them turns from root to device, or back. */
+static struct cid sum_own_keys(const struct gate *gate)
+{
+    const struct descriptor *rules = private_rules(gate);
+    struct cid sum = {{0}};
+    for (size_t i = 0; rules != NULL && i < keyring_of(gate)->identities.count; i++) {
+        const struct identity *identity = keyring_of(gate)->identities.items[i];
+        if (!identity_is_root(identity) && policy_may_read(rules, &identity->id))
+            for (size_t k = 0; k < CID_SIZE; k++)
+                sum.bytes[k] ^= identity_key(identity)->bytes[k];
+    }
+    return sum;
+}
+
+/* Whether the identities that could get this node into the topic, if that is private, are all revoked devices. */
+static bool has_only_revoked_readers(const struct gate *gate)
+{
+    const struct descriptor *rules = gate_rules(gate);
+    if ((rules != NULL && !descriptor_is_private(rules)) || !state_of(gate)->joined)
+        return false;
+    bool found = false;
+    for (size_t i = 0; i < keyring_of(gate)->identities.count; i++) {
+        const struct identity *identity = keyring_of(gate)->identities.items[i];
+        if (rules != NULL && !policy_may_read(rules, &identity->id))
+            continue;
+        if (may_act(gate, identity))
+            return false;
+        found = true;
+    }
+    return found;
 }
 
 bool gate_is_inside(const struct gate *gate)
 {
     const struct descriptor *rules = private_rules(gate);
     for (size_t i = 0; rules != NULL && i < gate->mandates.all.count; i++)
-        if (policy_may_read(rules, &gate->mandates.all.items[i].giver))
+        if (policy_may_read(rules, &gate->mandates.all.items[i].giver) &&
+            !mandates_is_revoked(&gate->mandates, &gate->mandates.all.items[i]))
             return true;
     return rules == NULL || count_own_readers(gate) > 0;
 }
@@ -167,27 +218,34 @@ bool gate_has_changed(const struct gate *gate)
 {
     struct cid rules = rules_cid(gate), removed = removed_digest(gate);
     return !cid_equal(&rules, &gate->judged) || !cid_equal(&removed, &gate->judged_removed) || gate->has_new_mandate ||
-           gate->asks_again || gate->identities != keyring_of(gate)->identities.count;
+           gate->asks_again || gate->keyring_changes != keyring_of(gate)->changes ||
+           gate->revocations_heard != gate->env->node->histories->revocations_heard;
 }
 
 bool gate_note_judged(struct gate *gate)
 {
-    if (gate->brought != NULL && gate_rules(gate) != gate->brought) {
+    if (gate->brought != NULL && (gate_rules(gate) != gate->brought || is_by_revoked_device(gate, gate->brought))) {
         struct row_key key = brought_key(gate);
         row_delete(gate->env, STORE_REPLICAS, &key);
         descriptor_release(gate->brought);
         gate->brought = NULL;
     }
     size_t own_readers = count_own_readers(gate);
-    bool gained = gate->has_new_mandate || own_readers > gate->own_readers;
+    struct cid keys = sum_own_keys(gate);
+    bool gained = gate->has_new_mandate || own_readers > gate->own_readers ||
+                  (own_readers == gate->own_readers && !cid_equal(&keys, &gate->own_keys));
     gate->judged = rules_cid(gate);
     gate->judged_removed = removed_digest(gate);
-    gate->identities = keyring_of(gate)->identities.count;
+    gate->keyring_changes = keyring_of(gate)->changes;
+    gate->revocations_heard = gate->env->node->histories->revocations_heard;
+    gate->own_keys = keys;
     gate->own_readers = own_readers;
     gate->has_new_mandate = gate->asks_again = false;
     const struct descriptor *rules = gate_rules(gate);
     const struct exclusion *exclusion = &gate->env->exclusion;
-    if (rules != NULL && !cid_equal(&rules->cid, &exclusion->rules))
+    if ((rules != NULL || exclusion->kind != EXCLUSION_NONE) && has_only_revoked_readers(gate))
+        exclusion_set(gate->env, (struct exclusion){.kind = EXCLUSION_REVOKED});
+    else if (exclusion->kind == EXCLUSION_REVOKED || (rules != NULL && !cid_equal(&rules->cid, &exclusion->rules)))
         exclusion_set(gate->env, (struct exclusion){0});
     return gained;
 }
@@ -213,6 +271,7 @@ enum alder_status gate_examine(struct gate *gate, struct applicant *out, const s
     TRY(credentials_decode(&shown, credentials, err));
     if (credentials.len == 0 || !find_venue(gate, node, &out->venue))
         return ALDER_OK;
+    device_news_take_revocations(&gate->mandates, shown.revoked);
     if (history_screen_rules(gate->env->history, shown.descriptor, NULL) == ALDER_UNSUPPORTED)
         env_wrote(gate->env);
     if (take_rules(gate, shown.descriptor))
@@ -227,7 +286,10 @@ enum alder_status gate_examine(struct gate *gate, struct applicant *out, const s
     memcpy(owner + 2, state_of(gate)->owner.bytes, PEER_ID_SIZE);
     const struct descriptor *rules = private_rules(gate);
     struct dag_list readers = rules != NULL ? rules->readers.peers : (struct dag_list){1, {owner, sizeof owner}};
-    return credentials_check(&out->credit, &shown, &out->venue, readers, gate->env->node->histories->verifier, err);
+    TRY(credentials_check(&out->credit, &out->revoked, &shown, &out->venue, readers, gate->env->node->histories, err));
+    if (env_may_write(gate->env))
+        device_news_note_certificates(gate->env, &out->credit);
+    return ALDER_OK;
 }
 
 /* ---- Showing ---- */
@@ -241,14 +303,14 @@ static void add_proofs(const struct gate *gate, const struct venue *venue, bool 
     size_t first = count > PROOFS_MAX ? (size_t)env_random(gate->env, count) : 0;
     for (size_t i = 0; rules != NULL && i < count && proofs->count < PROOFS_MAX; i++) {
         const struct identity *identity = keyring->identities.items[(first + i) % count];
-        if (policy_may_read(rules, &identity->id))
+        if (policy_may_read(rules, &identity->id) && may_act(gate, identity))
             credentials_add_proof(proofs, venue, identity);
     }
     if ((!by_all && proofs->count > 0) || peer_id_is_none(&state_of(gate)->owner) || !state_of(gate)->joined)
         return;
     for (size_t i = 0; i < count && proofs->count < PROOFS_MAX; i++) {
         const struct identity *identity = keyring->identities.items[(first + i) % count];
-        if (rules == NULL || !policy_may_read(rules, &identity->id))
+        if ((rules == NULL || !policy_may_read(rules, &identity->id)) && may_act(gate, identity))
             credentials_add_proof(proofs, venue, identity);
     }
 }
@@ -269,7 +331,8 @@ bool gate_has_rules_to_show(const struct gate *gate)
     return rules_to_show(gate).len > 0;
 }
 
-bool gate_send(const struct gate *gate, const struct node_id *to, struct message message, enum gate_showing showing)
+static bool send_credentials(const struct gate *gate, const struct node_id *to, struct message message,
+                             enum gate_showing showing, struct dag_list revocations)
 {
     struct env *env = gate->env;
     struct venue venue;
@@ -279,10 +342,12 @@ bool gate_send(const struct gate *gate, const struct node_id *to, struct message
     SCOPED_LIST struct message_list mandates = {0};
     add_proofs(gate, &venue, showing == SHOW_EVERYTHING, &proofs);
     for (size_t i = 0; i < gate->mandates.all.count; i++)
-        credentials_add_mandate(&mandates, &venue, &gate->mandates.all.items[i]);
+        if (!mandates_is_revoked(&gate->mandates, &gate->mandates.all.items[i]))
+            credentials_add_mandate(&mandates, &venue, &gate->mandates.all.items[i]);
     struct credentials credentials = {.proofs = message_list_view(&proofs),
                                       .mandates = message_list_view(&mandates),
-                                      .removed = env->exclusion.kind == EXCLUSION_REMOVED};
+                                      .removed = env->exclusion.kind == EXCLUSION_REMOVED,
+                                      .revoked = revocations};
     hint_at_rules(gate, &venue, credentials.rules);
     if (showing != SHOW_READERS)
         credentials.descriptor = rules_to_show(gate);
@@ -296,11 +361,30 @@ bool gate_send(const struct gate *gate, const struct node_id *to, struct message
     return credentials.descriptor.len > 0;
 }
 
+bool gate_send(const struct gate *gate, const struct node_id *to, struct message message, enum gate_showing showing)
+{
+    return send_credentials(gate, to, message, showing, (struct dag_list){0});
+}
+
+bool gate_answer(const struct gate *gate, const struct node_id *to, const struct applicant *asker)
+{
+    SCOPED_LIST struct message_list revocations = {0};
+    device_news_write_revocations(&revocations, gate->env, &asker->revoked);
+    struct message answer = {.type = MESSAGE_PROOF, .admitted = gate_admits(gate, &asker->credit)};
+    send_credentials(gate, to, answer, answer.admitted && !asker->same_rules ? SHOW_RULES : SHOW_READERS,
+                     revocations.items.failed ? (struct dag_list){0} : message_list_view(&revocations));
+    return answer.admitted;
+}
+
 /* ---- Being turned away ---- */
 
 void gate_note_refusal(struct gate *gate, const struct applicant *by, bool saw_rules)
 {
     const struct topic_state *state = state_of(gate);
+    if (has_only_revoked_readers(gate)) {
+        exclusion_set(gate->env, (struct exclusion){.kind = EXCLUSION_REVOKED});
+        return;
+    }
     if (peer_id_is_none(&state->owner) || !state->joined || keyring_find(keyring_of(gate), &state->owner) != NULL)
         return;
     bool is_proven = by->credit.readers.count + by->credit.givers.count > 0;

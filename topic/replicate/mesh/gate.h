@@ -2,6 +2,8 @@
 #ifndef ALDER_TOPIC_REPLICATE_MESH_GATE_H
 #define ALDER_TOPIC_REPLICATE_MESH_GATE_H
 
+#include <stdlib.h>
+
 #include "topic/replicate/mesh/credentials.h"
 
 struct gate {
@@ -10,8 +12,9 @@ struct gate {
     struct descriptor *brought; /* By another node, and greater than the history's. It decides only who may join. */
     /* What the neighbours were last judged by, and what this node had to show then. */
     struct cid judged, judged_removed;
-    size_t identities;
+    uint64_t keyring_changes, revocations_heard;
     size_t own_readers;
+    struct cid own_keys;
     bool has_new_mandate;
     bool asks_again; /* The user wants those who kept this node out to be asked now. */
     struct {
@@ -24,6 +27,7 @@ struct gate {
 struct applicant {
     struct venue venue;
     struct credit credit;
+    proven_devices revoked; /* Whose claims were refused. */
     uint8_t rules[HINT_SIZE];
     bool same_rules; /* It judges by the same descriptor. */
     bool removed;    /* See credentials. */
@@ -48,7 +52,7 @@ bool gate_is_inside(const struct gate *gate);
 
 /* Whether the rules, or what this node can show, have changed since gate_note_judged. */
 bool gate_has_changed(const struct gate *gate);
-/* Returns whether this node now acts for more readers than its neighbours have seen. */
+/* Returns whether this node now acts for more readers than its neighbours have seen, or by other keys. */
 bool gate_note_judged(struct gate *gate);
 
 /* Takes any greater descriptor that the credentials bring, and then checks them. Free the applicant in any case. */
@@ -58,6 +62,7 @@ enum alder_status gate_examine(struct gate *gate, struct applicant *out, const s
 static inline void applicant_free(struct applicant *applicant)
 {
     credit_free(&applicant->credit);
+    free(applicant->revoked.items);
 }
 
 enum gate_showing {
@@ -69,6 +74,8 @@ enum gate_showing {
 bool gate_has_rules_to_show(const struct gate *gate);
 /* Sends the message with this node's credentials. Returns whether they held the descriptor. */
 bool gate_send(const struct gate *gate, const struct node_id *to, struct message message, enum gate_showing showing);
+/* Sends PROOF, and returns whether the asker is admitted. */
+bool gate_answer(const struct gate *gate, const struct node_id *to, const struct applicant *asker);
 
 /* A node that judges by other rules does not admit us. That counts only if it has seen ours, and still holds to its
  * own. */

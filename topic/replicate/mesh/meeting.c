@@ -217,13 +217,11 @@ void meeting_on_prove(struct neighbours *neighbours, const struct contact *from,
     if (!env->port->has_room(env->context, &from->id, REPLICA_CONTROL) ||
         !examine(neighbours, &applicant, &from->id, message))
         return;
-    struct message answer = {.type = MESSAGE_PROOF, .admitted = gate_admits(neighbours->gate, &applicant.credit)};
-    gate_send(neighbours->gate, &from->id, answer,
-              answer.admitted && !applicant.same_rules ? SHOW_RULES : SHOW_READERS);
+    bool admitted = gate_answer(neighbours->gate, &from->id, &applicant);
     struct neighbour *neighbour = neighbours_find(neighbours, &from->id);
-    if (neighbour != NULL && answer.admitted)
+    if (neighbour != NULL && admitted)
         take_credit(neighbours, neighbour, &applicant);
-    if (!answer.admitted || !gate_is_inside(neighbours->gate))
+    if (!admitted || !gate_is_inside(neighbours->gate))
         note_barred(neighbours, from);
 }
 
@@ -289,14 +287,15 @@ struct neighbour *meeting_on_join(struct neighbours *neighbours, const struct co
 
 /* ---- New rules ---- */
 
-static bool must_meet_again(const struct gate *gate, const struct neighbour *neighbour, bool has_gained)
+static bool must_meet_again(const struct gate *gate, struct neighbour *neighbour, bool has_gained)
 {
+    bool was_revoked = credit_end_if_revoked(&neighbour->credit, gate->env->node->histories);
     if (neighbour->phase != NEIGHBOUR_JOINING && !neighbour_is_met(neighbour))
         return false;
     bool deposits =
         neighbour->phase == NEIGHBOUR_JOINING ? neighbour->asked_to_deposit : neighbour->phase == NEIGHBOUR_DEPOSITING;
     bool admits = gate_admits(gate, &neighbour->credit);
-    return deposits ? admits && has_gained : !admits;
+    return deposits ? was_revoked || (admits && has_gained) : !admits;
 }
 
 bool meeting_review(struct neighbours *neighbours)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/signers.h"
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/requests/deleting.h"
 #include "topic/rules/policy.h"
@@ -268,7 +269,8 @@ static size_t publish_batch(struct queue *queue, struct batch *batch, size_t *si
     ++*signatures;
     if (!reserve_results(queue, batch->count))
         return env_check(queue->env, error_no_memory(&err), &err);
-    if (exclusion_explain(queue->env->exclusion.kind, &err) != ALDER_OK)
+    if (signers_check_own(queue->env->node->histories, batch->first->by.author, &err) != ALDER_OK ||
+        exclusion_explain(queue->env->exclusion.kind, &err) != ALDER_OK)
         return refuse(queue, batch->first, &err);
     if (is_deletion(batch->first))
         return env_may_write(queue->env) ? delete_first(queue, batch) : 0;
