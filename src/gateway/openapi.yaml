@@ -66,6 +66,52 @@ paths:
         "200": {description: Added.}
         "409": {description: The name has another key.}
 
+  /api/v1/devices:
+    get:
+      summary: The devices of the caller's identity (admin)
+      responses:
+        "200":
+          description: Sorted by `name`, which is null while this node has not heard it.
+          content:
+            application/json: {example: {devices: [{name: phone, id: 12D3KooW…, revoked: false, this: false}]}}
+    post:
+      summary: Certify a device of the caller's identity (admin)
+      requestBody: {required: true, content: {application/json: {example: {name: phone, request: alder-request-…}}}}
+      responses:
+        "200": {description: For the device to accept., content: {application/json: {example: {certificate: alder-certificate-…}}}}
+        "403": {description: "The root key is not here, or that device was revoked."}
+        "409": {description: Another device has the name.}
+  /api/v1/devices/{device}:
+    parameters: [{name: device, in: path, required: true, schema: {type: string}, description: Its name or id.}]
+    delete:
+      summary: Revoke a device of the caller's identity, for good (admin)
+      responses:
+        "200": {description: Stored. The node passes it on.}
+        "403": {description: The root key is not here.}
+        "404": {description: This node knows no such device.}
+  /api/v1/identity/request:
+    post:
+      summary: Make the key with which a new local name becomes a device (admin)
+      requestBody: {required: true, content: {application/json: {example: {as: work}}}}
+      responses:
+        "200": {description: For the root to certify., content: {application/json: {example: {request: alder-request-…}}}}
+        "409": {description: The name is taken.}
+  /api/v1/identity/accept:
+    post:
+      summary: Make that name a device (admin)
+      requestBody: {required: true, content: {application/json: {example: {as: work, certificate: alder-certificate-…}}}}
+      responses:
+        "200": {description: Whom it now acts as., content: {application/json: {example: {peer: 12D3KooW…}}}}
+        "403": {description: The certificate is for another device.}
+  /api/v1/identity/detach:
+    post:
+      summary: Make the caller's identity a device here, and erase its root key (admin)
+      description: "`key` is the line from `alder id export`, as proof that it is saved. `name` is optional."
+      requestBody: {required: true, content: {application/json: {example: {key: alder-identity-…, name: desk}}}}
+      responses:
+        "200": {description: Erased.}
+        "403": {description: That is another identity's key.}
+
   /api/v1/topics:
     get:
       summary: The held topics that the caller may read

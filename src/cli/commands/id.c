@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/commands/device/spread.h"
 #include "cli/io/input.h"
 #include "cli/io/output.h"
 #include "cli/options/command.h"
@@ -72,7 +73,7 @@ static enum alder_status run_detach(struct cli *cli, struct alder_error *err)
     TRY(alder_identity_detach(cli->node, cli_argument(cli, 0), (const char *)input.data.data, cli_text(cli, "name"),
                               err));
     output_note("this folder is now a device; only the line that you saved can add or revoke one");
-    return ALDER_OK;
+    return spread_change(cli, cli_argument(cli, 0), SPREAD_ADDITION, err);
 }
 
 static enum alder_status run_contact_add(struct cli *cli, struct alder_error *err)

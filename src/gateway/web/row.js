@@ -39,11 +39,13 @@ export function rowsOf(/** @type {Topic} */ topic, /** @type {TopicEvent[]} */ e
 
 /** Differs whenever the row would be drawn differently. */
 export function signatureOf(/** @type {Row} */ { event, previous, answers, original, forks, deletable }) {
-  return [event.withdrawn, previous?.cid, answers, original?.cid, original?.withdrawn, forks, deletable].join();
+  const marks = [event.withdrawn, event.revoked, forks, deletable];
+  return [...marks, previous?.cid, answers, original?.cid, original?.withdrawn].join();
 }
 
 const FORK_HINT = "Its publisher wrote from two copies of its data. Both are kept.";
-const WITHDRAWN_HINT = "Its publisher was removed from the topic, so it is no part of the replay.";
+const WITHDRAWN_HINT = "Its publisher was removed or its device revoked, so it is no part of the replay.";
+const REVOKED_HINT = "Its owner has revoked the device that wrote this, and has not yet vouched for it.";
 
 const timeLeftText = (/** @type {number} */ expiresAt) =>
   `${duration(Math.max(0, Math.ceil((expiresAt - Date.now()) / 1000)))} left`;
@@ -64,6 +66,7 @@ export function badges(/** @type {Row} */ { event, forks }) {
     event.subject && h("bdi", { class: "badge subject", title: "Subject" }, excerpt(event.subject, 120)),
     forks && h("span", { class: "badge fork", title: FORK_HINT }, icon("fork"), "Fork"),
     event.withdrawn && h("span", { class: "badge withdrawal", title: WITHDRAWN_HINT }, "Withdrawn"),
+    event.revoked && h("span", { class: "badge withdrawal", title: REVOKED_HINT }, "Revoked device"),
     timeLeft(event),
   ];
 }

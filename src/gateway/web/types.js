@@ -15,6 +15,7 @@
  * @property {string} [text]
  * @property {string} [base64]
  * @property {number} [expires_in_ms]
+ * @property {boolean} [revoked]
  * @property {number} [expiresAt] Set by the page, on its own clock.
  * @property {boolean} [withdrawn] Set by the page.
  */

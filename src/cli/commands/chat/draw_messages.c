@@ -11,7 +11,7 @@ enum { EXPIRY_COLUMNS = sizeof " 120min left" - 1, NARROW_EXPIRY_COLUMNS = sizeo
 enum { SAME_TURN_US = 120 * 1000 * 1000 };
 
 struct line {
-    enum { LINE_FLOOR, LINE_DAY, LINE_UNREAD, LINE_QUOTE, LINE_TEXT } kind;
+    enum { LINE_FLOOR, LINE_DAY, LINE_UNREAD, LINE_REVOKED, LINE_QUOTE, LINE_TEXT } kind;
     struct message *message;
     int number; /* Among its message's lines. */
     struct span text;
@@ -95,6 +95,8 @@ static void add_message(struct layout *layout, struct message *message, const st
         add_line(layout, (struct line){.kind = LINE_DAY, .message = message});
     if (previous && !is_sending && memcmp(&message->cid, &layout->chat->first_unread, sizeof message->cid) == 0)
         add_line(layout, (struct line){.kind = LINE_UNREAD, .message = message});
+    if (message->by_revoked_device)
+        add_line(layout, (struct line){.kind = LINE_REVOKED, .message = message});
     if (message->is_reply)
         add_line(layout, (struct line){.kind = LINE_QUOTE, .message = message});
     bool names_author = layout->lines.count > before || !previous || !peer_is(&previous->author, &message->author) ||
@@ -229,6 +231,8 @@ static void draw_line(const struct layout *layout, struct pen pen, const struct 
         draw_rule(&pen, A_DIM, "retention dropped earlier messages");
     } else if (line->kind == LINE_UNREAD) {
         draw_rule(&pen, COLOR_PAIR(INK_WARNING), "new");
+    } else if (line->kind == LINE_REVOKED) {
+        pen_text(&body, COLOR_PAIR(INK_WARNING), "from a revoked device:");
     } else if (line->kind == LINE_QUOTE) {
         draw_quote(chat, &body, line->message);
     } else {

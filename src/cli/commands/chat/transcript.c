@@ -84,6 +84,7 @@ static enum alder_status insert_message(struct transcript *transcript, size_t in
                                 .time_us = alder_event_time(event),
                                 .clock_us = event->clock_us,
                                 .arrival = event->arrival,
+                                .by_revoked_device = event->revoked,
                                 .expires_ms = event->expires_in_ms ? stop_now_ms() + event->expires_in_ms : 0,
                                 .text = show_payload(event->payload, SHOWN_BYTES_MAX, true)};
     alder_event_order(message->order, event);

@@ -18,7 +18,7 @@ struct message {
         STORED_ELSEWHERE,
         STORED_UNKNOWN, /* Messages were left behind, and the node does not say which. */
     } stored;
-    bool is_reply;
+    bool is_reply, by_revoked_device;
     struct alder_peer quoted_author;
     wchar_t *quoted; /* The start of what it answers; NULL if that is not here. */
     struct alder_cid answers;

@@ -1,4 +1,5 @@
 /* Adding, listing and revoking devices. */
+#include "cli/commands/device/spread.h"
 #include "cli/io/output.h"
 #include "cli/options/command.h"
 #include "cli/text/values.h"
@@ -18,7 +19,7 @@ static enum alder_status run_add(struct cli *cli, struct alder_error *err)
     SCOPED_RESULT char *line = NULL;
     TRY(alder_device_add(cli->node, NULL, cli_argument(cli, 0), cli_argument(cli, 1), &line, err));
     output_result(cli->json, "certificate", line);
-    return ALDER_OK;
+    return spread_change(cli, NULL, SPREAD_ADDITION, err);
 }
 
 static enum alder_status run_accept(struct cli *cli, struct alder_error *err)
@@ -26,7 +27,7 @@ static enum alder_status run_accept(struct cli *cli, struct alder_error *err)
     struct alder_peer peer;
     TRY(alder_device_accept(cli->node, NULL, cli_argument(cli, 0), &peer, err));
     display_peer(cli->json, NULL, &peer);
-    return ALDER_OK;
+    return spread_change(cli, NULL, SPREAD_ARRIVAL, err);
 }
 
 static enum alder_status run_list(struct cli *cli, struct alder_error *err)
@@ -48,7 +49,14 @@ static enum alder_status run_list(struct cli *cli, struct alder_error *err)
 
 static enum alder_status run_revoke(struct cli *cli, struct alder_error *err)
 {
-    return alder_device_revoke(cli->node, NULL, cli_argument(cli, 0), err);
+    enum alder_status status = alder_device_revoke(cli->node, NULL, cli_argument(cli, 0), err);
+    /* A folder that has only just been given the root learns the names from the inbox. */
+    if (status == ALDER_NOT_FOUND) {
+        TRY(spread_sync_inbox(cli, NULL, err));
+        status = alder_device_revoke(cli->node, NULL, cli_argument(cli, 0), err);
+    }
+    TRY(status);
+    return spread_change(cli, NULL, SPREAD_REVOCATION, err);
 }
 
 const struct command command_device_request = {
@@ -67,6 +75,7 @@ const struct command command_device_add = {
                "Whoever made the request can then read and write as you, so be sure that it is your own.",
     .example = "alder device add phone \"$(alder --data phone device request)\"",
     .run = run_add,
+    .times_itself = true,
 };
 
 const struct command command_device_accept = {
@@ -76,6 +85,7 @@ const struct command command_device_accept = {
     .example = "request=$(alder --data tablet device request)\n"
                "alder --data tablet device accept \"$(alder device add tablet \"$request\")\"",
     .run = run_accept,
+    .times_itself = true,
 };
 
 const struct command command_device_list = {
@@ -89,7 +99,10 @@ const struct command command_device_revoke = {
     .name = "device revoke",
     .arguments = "NAME",
     .summary = "shut a device out, for good",
-    .details = "It needs the root key, and exits 3 without it. NAME can also be the device's id.",
+    .details = "It needs the root key, and exits 3 without it. NAME can also be the device's id. It then syncs "
+               "your topics, and names those that no other node has taken. What the device writes to a topic after "
+               "that sync is withdrawn.",
     .example = "alder device add watch \"$(alder --data watch device request)\"\nalder device revoke watch",
     .run = run_revoke,
+    .times_itself = true,
 };
