@@ -63,7 +63,7 @@ struct revoking {
     bool moves_standing;
     uint64_t seals_visited; /* Since no sweep was due. */
     uint64_t facts_noted;   /* This and the next two are for history_note_revocations. */
-    size_t identities_noted;
+    uint64_t identities_noted;
     bool awaits_sync;
 };
 
@@ -105,8 +105,8 @@ struct history {
     /* How far upkeep has got.  */
     struct settling settling;
     struct restating restating;
-    bool rules_tended;        /* See owner_must_merge, */
-    size_t tended_identities; /* and how many the keyring had then. */
+    bool rules_tended;          /* See owner_must_merge, */
+    uint64_t tended_identities; /* and the keyring's changes then. */
     struct recount recount;
     struct leaps leaps;
     struct spreading spreading;

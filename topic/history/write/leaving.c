@@ -1,4 +1,5 @@
 #include "topic/history/write/leaving.h"
+#include "topic/history/graph/signers.h"
 
 #include "topic/history/graph/transaction.h"
 #include "topic/history/graph/writer.h"
@@ -56,6 +57,7 @@ static enum alder_status leave(struct history *h, const struct identity *reader,
 
 enum alder_status history_write_leaving(struct history *h, const struct identity *reader, struct alder_error *err)
 {
+    TRY(signers_check_own(h->node, reader, err));
     TRY(transaction_begin(h, err));
     return transaction_finish(h, leave(h, reader, err), err);
 }

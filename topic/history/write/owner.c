@@ -1,6 +1,7 @@
 #include "topic/history/write/owner.h"
 
 #include "topic/history/graph/revoked.h"
+#include "topic/history/graph/signers.h"
 #include "topic/history/graph/standing.h"
 #include "topic/history/graph/transaction.h"
 #include "topic/history/graph/versions.h"
@@ -38,10 +39,7 @@ static enum alder_status start_signing(struct history *h, const struct identity 
     if (!signing->signer)
         return error_set(err, ALDER_REJECTED, "only the topic's owner, %s, or an admin can set its rules",
                          peer_id_format(&h->view.state.owner).text);
-    bool revoked;
-    TRY(devices_is_revoked(devices_of_topic(&h->view), &signing->signer->id, &signing->signer->certificate.device,
-                           &revoked, err));
-    return revoked ? error_set(err, ALDER_REJECTED, "this device has been revoked") : ALDER_OK;
+    return signers_check_own(h->node, signing->signer, err);
 }
 
 /* Settles standing, then writes an empty seal that brings in the version, or none if that is NULL. */
@@ -172,7 +170,7 @@ bool owner_must_merge(const struct history *h)
 {
     const struct topic_state *state = &h->view.state;
     return (state->open_versions > 1 || (h->revoking.any && state->descriptor.rank > 0)) &&
-           (!h->rules_tended || h->tended_identities != h->node->keyring->identities.count);
+           (!h->rules_tended || h->tended_identities != h->node->keyring->changes);
 }
 
 enum alder_status owner_merge(struct history *h, struct moment now, struct alder_error *err)
@@ -182,7 +180,7 @@ enum alder_status owner_merge(struct history *h, struct moment now, struct alder
     TRY(history_branches(h, &branches, err));
     TRY(versions_open_only(h, &branches->unfinished, err));
     h->rules_tended = true;
-    h->tended_identities = h->node->keyring->identities.count;
+    h->tended_identities = h->node->keyring->changes;
     return ALDER_OK;
 }
 

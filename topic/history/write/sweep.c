@@ -354,7 +354,7 @@ static enum alder_status note_all_own(struct history *h, bool caught_up, struct 
         TRY(end_is_ok(status));
     }
     h->revoking.facts_noted = h->node->last_fact;
-    h->revoking.identities_noted = keyring->identities.count;
+    h->revoking.identities_noted = keyring->changes;
     return ALDER_OK;
 }
 
@@ -362,7 +362,7 @@ enum alder_status history_note_revocations(struct history *h, bool caught_up, st
 {
     const struct revoking *revoking = &h->revoking;
     bool has_news =
-        revoking->facts_noted != h->node->last_fact || revoking->identities_noted != h->node->keyring->identities.count;
+        revoking->facts_noted != h->node->last_fact || revoking->identities_noted != h->node->keyring->changes;
     if (h->node->last_fact == 0 || !(has_news || (revoking->awaits_sync && caught_up && h->view.state.seals > 0)))
         return ALDER_END;
     TRY(transaction_begin(h, err));

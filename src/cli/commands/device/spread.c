@@ -13,7 +13,7 @@ struct spread {
     struct cli *cli;
     enum spread_kind kind;
     struct alder_peer user;
-    char inbox[sizeof "@open/chat.inbox." + ALDER_PEER_TEXT_SIZE];
+    char inbox[sizeof "@open/chat.inbox." + sizeof(struct value_text)];
     uint64_t deadline_ms;
     size_t waiting;
 };
