@@ -11,9 +11,23 @@ enum sim_workload {
     SIM_PULSARCAST, /* Topics are as unequal as in Pulsarcast's evaluation. A node joins those that it posts in. */
 };
 
+/* A scripted run about who can be trusted, in place of a workload with random faults. */
+enum sim_story {
+    SIM_NO_STORY,
+    SIM_STOLEN_PHONE,
+    SIM_PAPER_ROOT,
+    SIM_TWO_ROOTS,
+    SIM_RESTORED_ROOT,
+    SIM_ABSENT_OWNER,
+    SIM_TWO_ADMINS, /* From here on no device is stolen, and a reader is removed. */
+    SIM_STALLING_KEEPER,
+    SIM_ADDED_AGAIN,
+};
+
 /* Every member is a number, so that one table of options can set them all. docs/simulator.md describes each. */
 struct sim_plan {
     uint64_t seed;
+    uint64_t story; /* Only a scenario sets it. */
     uint64_t nodes;
     uint64_t topics;
     uint64_t members;    /* Of each topic; 0 for every node. */
@@ -30,6 +44,7 @@ struct sim_plan {
     uint64_t flood;       /* The baseline without a broadcast tree. */
 
     uint64_t is_private;
+    uint64_t hides_history;
     uint64_t retain_bytes;
     uint64_t retain_ms;
     uint64_t ttl_ms; /* Of every third event. */
@@ -82,6 +97,11 @@ enum sim_promise {
     SIM_KEPT,
     SIM_COPIES,
     SIM_ERASED,
+    SIM_SECRET,
+    SIM_READABLE,
+    SIM_STRANGERS,
+    SIM_CUT,
+    SIM_OVERRULED,
     SIM_PROMISE_COUNT
 };
 

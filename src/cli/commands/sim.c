@@ -27,6 +27,7 @@
     X("patience", patience_ms, OPTION_SECONDS, "SECONDS", "how long to wait afterwards for the last delivery")         \
     X("flood", flood, OPTION_FLAG, NULL, "push on every link: the baseline without a tree")                            \
     X("private", is_private, OPTION_FLAG, NULL, "topics are private, and list their members as readers")               \
+    X("joined", hides_history, OPTION_FLAG, NULL, "in a story, readers get nothing from before they were added")       \
     X("retain", retain_bytes, OPTION_SIZE, "SIZE", "how much each topic retains; 0 for all")                           \
     X("retain-age", retain_ms, OPTION_SECONDS, "SECONDS", "how long each topic retains; 0 for ever")                   \
     X("ttl", ttl_ms, OPTION_SECONDS, "SECONDS", "after which every third event expires")                               \
@@ -210,7 +211,9 @@ const struct command command_sim = {
         "50 ms links), pulsarcast (a published workload on 23 topics), scale (10,000 nodes), lookups, churn, "
         "mass-failure, reunion (two long histories that differ a little), idle, many-topics, small-keeper, lease, "
         "long-absence, wrong-clocks, lost-receipts, restored-backups, deletion-race, liar, and chaos (a few "
-        "nodes, with faults drawn from the seed).",
+        "nodes, with faults drawn from the seed).\n"
+        "These tell a story about a stolen device or a removed reader: stolen-phone, paper-root, two-roots, "
+        "restored-root, absent-owner, thief-window, two-admins, stalling-keeper and added-again.",
     .example = "alder sim --nodes 50 --churn 10 --undiallable 70 --report run.html",
     .shared_options = plan_options,
     .run = run,

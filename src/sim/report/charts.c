@@ -222,6 +222,8 @@ static void chart_load(struct buffer *out, const struct sim_outcome *outcome)
 
 void charts_put(struct buffer *out, const struct sim_outcome *outcome)
 {
+    if (outcome->plan.story != SIM_NO_STORY)
+        return;
     html_put(out, "<h2>The run</h2><section>");
     if (outcome->latencies_ms.count > 0) {
         chart_delivery(out, outcome);

@@ -16,6 +16,11 @@ void promises_init(struct sim_outcome *outcome)
         [SIM_KEPT] = {.key = "kept", .claim = "what was stored is kept, and gets through"},
         [SIM_COPIES] = {.key = "copies", .claim = "the copies that a node counts exist"},
         [SIM_ERASED] = {.key = "erased", .claim = "what is deleted is gone, and subscribers are told"},
+        [SIM_SECRET] = {.key = "secret", .claim = "only the sender's readers can open an event"},
+        [SIM_READABLE] = {.key = "readable", .claim = "readers can open all that they are entitled to"},
+        [SIM_STRANGERS] = {.key = "strangers", .claim = "a stranger gets no seal or descriptor"},
+        [SIM_CUT] = {.key = "cut", .claim = "a revoked device's work stays only up to the cut"},
+        [SIM_OVERRULED] = {.key = "overruled", .claim = "a thief's rule changes fall, and honest ones stay"},
     };
     memcpy(outcome->verdicts, verdicts, sizeof verdicts);
 }

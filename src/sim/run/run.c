@@ -6,6 +6,7 @@
 #include "sim/run/deletions.h"
 #include "sim/run/disks.h"
 #include "sim/run/setup.h"
+#include "sim/story/stories.h"
 
 enum {
     SLICE_MS = 100,
@@ -212,6 +213,8 @@ void run_close(struct run *run)
 enum alder_status sim_run(const struct sim_plan *plan, sim_progress *progress, struct sim_outcome *out,
                           struct alder_error *err)
 {
+    if (plan->story != SIM_NO_STORY)
+        return stories_run(plan, progress, out, err);
     struct run run;
     enum alder_status status = run_open(&run, plan, out, err);
     if (status == ALDER_OK)

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "sim/sim.h"
+#include "sim/story/plans.h"
 
 enum { SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, KIB = 1 << 10 };
 
@@ -107,12 +108,24 @@ enum scenario {
     LOST_RECEIPTS,
     RESTORED_BACKUPS,
     DELETION_RACE,
-    LIAR
+    LIAR,
+    THIEF_WINDOW,
+    FIRST_STORY /* The others follow in the order of enum sim_story. */
 };
-static const char *const scenarios[] = {
-    "basic",        "pulsarcast",   "scale",         "lookups",          "churn",         "mass-failure",
-    "reunion",      "idle",         "chaos",         "many-topics",      "small-keeper",  "lease",
-    "long-absence", "wrong-clocks", "lost-receipts", "restored-backups", "deletion-race", "liar"};
+static const char *const scenarios[] = {"basic",         "pulsarcast",
+                                        "scale",         "lookups",
+                                        "churn",         "mass-failure",
+                                        "reunion",       "idle",
+                                        "chaos",         "many-topics",
+                                        "small-keeper",  "lease",
+                                        "long-absence",  "wrong-clocks",
+                                        "lost-receipts", "restored-backups",
+                                        "deletion-race", "liar",
+                                        "thief-window",  "stolen-phone",
+                                        "paper-root",    "two-roots",
+                                        "restored-root", "absent-owner",
+                                        "two-admins",    "stalling-keeper",
+                                        "added-again"};
 
 static void adjust(struct sim_plan *plan, enum scenario scenario)
 {
@@ -232,6 +245,12 @@ static void adjust(struct sim_plan *plan, enum scenario scenario)
         plan->removals = 2;
         plan->absences = 3;
         break;
+    case THIEF_WINDOW:
+        story_draw_plan(plan, SIM_STOLEN_PHONE);
+        plan->retain_bytes = 15 * event_bytes(plan);
+        break;
+    default:
+        story_draw_plan(plan, (enum sim_story)(SIM_STOLEN_PHONE + (scenario - FIRST_STORY)));
     }
 }
 
@@ -251,7 +270,7 @@ enum alder_status sim_scenario(struct sim_plan *out, const char *name, uint64_t 
                              .split_ms = 20 * SECOND,
                              .absence_ms = 20 * SECOND,
                              .keep_bytes = 1 << 20};
-    char names[300] = "";
+    char names[400] = "";
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
         if (name == NULL || strcasecmp(name, scenarios[i]) == 0) {
             adjust(out, (enum scenario)i);
@@ -322,5 +341,5 @@ enum alder_status sim_check_plan(const struct sim_plan *plan, struct alder_error
         return error_set(err, ALDER_INVALID, "history must be 0 with private, retain, retain-age, removals or lying");
     if (plan->turn_ms > 0 && (plan->churn | plan->vanish | plan->clones | plan->restores) != 0)
         return error_set(err, ALDER_INVALID, "turns must be 0 with churn, vanish, clones or restores");
-    return ALDER_OK;
+    return story_check_plan(plan, err);
 }
