@@ -6,7 +6,6 @@
 #include "sim/run/deletions.h"
 #include "sim/run/disks.h"
 #include "sim/run/setup.h"
-#include "sim/story/stories.h"
 
 enum {
     SLICE_MS = 100,
@@ -208,27 +207,4 @@ void run_close(struct run *run)
     chronicle_free(&run->chronicle);
     map_free(&run->workload.events_by_cid);
     buffer_free(&run->workload.scratch);
-}
-
-enum alder_status sim_run(const struct sim_plan *plan, sim_progress *progress, struct sim_outcome *out,
-                          struct alder_error *err)
-{
-    if (plan->story != SIM_NO_STORY)
-        return stories_run(plan, progress, out, err);
-    struct run run;
-    enum alder_status status = run_open(&run, plan, out, err);
-    if (status == ALDER_OK)
-        status = run_play(&run, progress, err);
-    run_close(&run);
-    return status;
-}
-
-void sim_outcome_free(struct sim_outcome *outcome)
-{
-    free(outcome->figures.items);
-    free(outcome->samples.items);
-    free(outcome->latencies_ms.items);
-    free(outcome->loads.items);
-    free(outcome->tree.items);
-    *outcome = (struct sim_outcome){0};
 }

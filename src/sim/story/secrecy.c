@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "base/scope.h"
-#include "topic/history/tables/topic_records.h"
-#include "topic/rules/grant.h"
+#include "topic/history/tables/grants.h"
 
 void secrecy_check_message(const struct diary *diary, const struct player *from, struct slice message)
 {
@@ -16,32 +15,54 @@ void secrecy_check_message(const struct diary *diary, const struct player *from,
 
 typedef ARRAY_OF(struct grant) grant_list;
 
-static void add_grant(const struct diary *diary, grant_list *grants, struct slice encoded)
+/* *out lasts as long as the run. */
+static bool copy_grant(const struct diary *diary, struct slice encoded, struct grant *out)
 {
     uint8_t *copy = stage_allocate(diary->stage, encoded.len);
     struct topic_record record;
-    struct grant grant;
-    if (copy != NULL &&
-        topic_record_decode(&record, (struct slice){memcpy(copy, encoded.data, encoded.len), encoded.len}, NULL) ==
-            ALDER_OK &&
-        grant_decode(&grant, &record))
-        STAGE_APPEND(diary->stage, grants, grant);
+    if (copy == NULL)
+        return false;
+    memcpy(copy, encoded.data, encoded.len);
+    return topic_record_decode(&record, (struct slice){copy, encoded.len}, NULL) == ALDER_OK &&
+           grant_decode(out, &record);
 }
 
-/* Nothing can stop a reader from passing its keys on, so the insider's grants are left out. */
-static void gather_grants(const struct diary *diary, grant_list *grants)
+static bool is_dishonest(const struct diary *diary, const struct peer_id *key)
 {
-    const struct peer_id *insider = player_id(&diary->troupe->players[ROLE_INSIDER]);
-    SCOPED(map_free) struct map seen;
-    map_init(&seen, sizeof(struct cid), 0, diary->stage->random);
-    FOR_EACH_PLAYER (player, diary->troupe) {
-        struct history_view view;
-        if (!troupe_view(diary->troupe, player, &view))
+    FOR_EACH_PLAYER (player, diary->troupe)
+        if (player->dishonest && peer_id_equal(identity_key(&player->node->identity), key))
+            return true;
+    return false;
+}
+
+/* Whether it is the first grant of each of its keys that the node has had. */
+static bool starts_keys(const struct history_view *view, uint64_t serial, const struct grant *grant)
+{
+    for (size_t i = 0; i < grant_key_count(grant); i++) {
+        struct grant_entry first = {.key = grant_key_at(grant, i)};
+        if (grants_next_of_key(view, &first, NULL) != ALDER_OK || first.serial != serial)
+            return false;
+    }
+    return true;
+}
+
+/* Nothing can stop a reader from passing its keys on. So a dishonest node's grant counts only for keys that it has
+ * started itself, and the insider's never. */
+static void gather_grants(const struct diary *diary, const struct player *player, struct map *seen, grant_list *grants)
+{
+    struct history_view view;
+    if (!troupe_view(diary->troupe, player, &view))
+        return;
+    for (struct held_record held = {0}; records_next_of(&view, RECORD_GRANT, NULL, &held, NULL) == ALDER_OK;) {
+        struct grant grant;
+        if (map_get(seen, &held.cid) != NULL || !copy_grant(diary, held.record.encoded, &grant))
             continue;
-        for (struct held_record held = {0}; records_next_of(&view, RECORD_GRANT, NULL, &held, NULL) == ALDER_OK;)
-            if (!peer_id_equal(&held.record.peer, insider) && map_get(&seen, &held.cid) == NULL &&
-                stage_has(diary->stage, map_put(&seen, &held.cid)))
-                add_grant(diary, grants, held.record.encoded);
+        bool is_own = peer_id_equal(&grant.signer, identity_key(&player->node->identity));
+        if (is_dishonest(diary, &grant.signer) &&
+            !(is_own && player->role != ROLE_INSIDER && starts_keys(&view, held.serial, &grant)))
+            continue;
+        if (stage_has(diary->stage, map_put(seen, &held.cid)))
+            STAGE_APPEND(diary->stage, grants, grant);
     }
 }
 
@@ -95,7 +116,10 @@ void secrecy_check_keys(const struct diary *diary)
     unsigned barred = 0;
     for (size_t i = 0; i < diary->sayings.count; i++)
         barred |= diary->sayings.items[i]->barred;
-    gather_grants(diary, &grants);
+    SCOPED(map_free) struct map seen;
+    map_init(&seen, sizeof(struct cid), 0, diary->stage->random);
+    FOR_EACH_PLAYER (player, diary->troupe)
+        gather_grants(diary, player, &seen, &grants);
     FOR_EACH_PLAYER (player, diary->troupe)
         if ((barred & role_bit(player->role)) != 0)
             check_player(diary, &grants, player);
