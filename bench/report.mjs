@@ -50,7 +50,7 @@ function targets(results) {
     ["1 MiB payloads", of("1 MiB"), "MiB/s", of("1 MiB", "sha256_bytes") / 2 ** 20, "libsodium's SHA-256", atLeast(1 / 3)],
     ["1 MiB payloads", of("1 MiB"), "MiB/s", of("machine", "disk MiB/s"), "the disk's synced writes", {}],
     ["16 subscribing nodes", 16 * of("16 subscribers"), "deliveries/s", of("alder"), "one subscriber", atLeast(1)],
-    ["a private topic", of("private"), "events/s", of("alder"), "a public one", atLeast(0.7)],
+    ["a private topic", of("private"), "events/s", of("alder"), "a public one", atLeast(0.85)],
     grown("rate", "events/s", atLeast(0.8)),
     ...["start-up", "pub", "pub --parent", "get", "log --tail"].map((command) => grown(command, "ms", atMost(2))),
     ...["first get", "first pub --parent"].map((command) => grown(command, "ms", {})),

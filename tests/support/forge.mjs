@@ -83,6 +83,11 @@ export class Author {
     return this.#signed("record", { ...fields, kind, topic: topic.id, peer: this.key });
   }
 
+  certificate(/** @type {Uint8Array} */ device) {
+    const signature = sign(null, Buffer.concat([Buffer.from("alder/device/1"), this.key, device]), this.#keys.privateKey);
+    return block({ kind: 0, peer: this.key, certificate: Buffer.concat([device, signature]) });
+  }
+
   revocation(/** @type {Uint8Array} */ revoked) {
     const signature = sign(null, Buffer.concat([Buffer.from("alder/revocation/1"), this.key, revoked]), this.#keys.privateKey);
     return block({ kind: 1, peer: this.key, revoked, signature });
