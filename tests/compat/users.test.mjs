@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { Gateway, bearer, receivePath, topicPath } from "../gateway/support.mjs";
 import { say, status, takeTurns } from "../keeper/turns.mjs";
 import { World, numbered, sameLog, until } from "../support/alder.mjs";
+import { addDevice } from "../support/devices.mjs";
 import { RELEASES, assertReplays } from "./releases.mjs";
 
 const HOUR_MS = 3_600_000;
@@ -165,6 +166,17 @@ for (const { version, path } of recorded) {
     for (const label of numbered("large", 4)) await say(alice, topics.direct, label, 300_000);
     await takeTurns([alice, bob], keeper, topics.direct, logs.direct.length + 4);
     await keeper.run(["verify"]);
+  });
+
+  test(`${version}: a new device is granted the keys of old private topics and conversations`, async (t) => {
+    const alice = await offline(t, "alice");
+    const phone = Object.assign(await addDevice(alice, "phone"), { args: ["--offline"] });
+    const archive = join(alice.world.path, "carried.car");
+    for (const name of ["plans", "direct"]) {
+      await alice.run(["export", topics[name], archive]);
+      await phone.run(["import", archive]);
+      assertReplays(await phone.json("log", topics[name]), logs[name], ["cursor"]);
+    }
   });
 
   test(`${version}: archives import, and the private ones open for their readers alone`, async (t) => {

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { direct, texts, town } from "../chat/people.mjs";
 import { World, until } from "../support/alder.mjs";
-import { carry, create, fetched, leaked, offline, update } from "./support.mjs";
+import { carry, create, fetched, leaked, offline, offlineTwin, update } from "./support.mjs";
 
 test("a removed reader never reads what a member writes while her keeper stalls", async (t) => {
   const { keeper, people: [owner, bob, carol, dave] } = await town(new World(t), 4);
@@ -84,10 +84,9 @@ test("a request that was made offline is sealed, and read by the others", async 
   await owner.run(["topic", "create", "desk", "--private", "--requests", bob.id, "--reader", carol.id]);
   const topic = `@${owner.id}/desk`;
   for (const each of [owner, bob]) await each.run(["sync", topic]);
-  const alone = Object.assign(bob.world.folder(), { path: bob.path });
-  await alone.run(["--offline", "pub", topic, "please", "--timeout", "1s"], { code: null });
+  await offlineTwin(bob).run(["pub", topic, "please", "--timeout", "1s"], { code: null });
   await owner.node();
-  await until("the request to be sealed", async () => (await fetched(bob, topic)).length === 1, 8000);
+  await until("the request to be sealed", async () => (await fetched(bob, topic)).length === 1);
   assert.deepEqual(await fetched(carol, topic), ["please"]);
 });
 

@@ -37,7 +37,11 @@ export async function leaked(/** @type {Person} */ from, /** @type {Person} */ t
   return texts(to, topic);
 }
 
+/** The same folder, for commands that stay off the network. */
+export function offlineTwin(/** @type {Person} */ user) {
+  return Object.assign(user.world.folder(), { path: user.path, args: ["--offline"] });
+}
+
 export function offline(/** @type {Person} */ user, /** @type {string[]} */ args) {
-  const folder = Object.assign(user.world.folder(), { path: user.path, args: ["--offline"] });
-  return folder.run(args);
+  return offlineTwin(user).run(args);
 }

@@ -57,15 +57,17 @@ static bool await_nodes(struct touch *touch, bool all)
     return true;
 }
 
-/* A keeper that is gone while its link lasts has declined, or was given up. */
+/* A keeper that never accepted, and is gone while its link lasts, has declined. */
 static bool is_still_awaited(struct touch *touch, struct awaited_node *node)
 {
     const struct neighbour *neighbour = neighbours_find_any(touch->neighbours, &node->id);
     if (is_being_met(neighbour)) {
         node->lost_ms = 0;
+        node->has_accepted |= neighbour->phase == NEIGHBOUR_ACTIVE;
         return !is_level(touch, neighbour);
     }
-    if (!node->is_own_keeper || (node->lost_ms == 0 && hears(touch, &node->id, &(struct replica_counterpart){0})))
+    if (!node->is_own_keeper ||
+        (!node->has_accepted && node->lost_ms == 0 && hears(touch, &node->id, &(struct replica_counterpart){0})))
         return false;
     if (node->lost_ms == 0)
         node->lost_ms = touch->env->now.steady_ms + 1;

@@ -9,7 +9,8 @@
 struct awaited_node {
     struct node_id id;
     bool is_own_keeper;
-    uint64_t lost_ms; /* When its link broke; 0 while it is being met. */
+    bool has_accepted;
+    uint64_t lost_ms; /* When it went; 0 while it is being met. */
 };
 
 struct touch {
