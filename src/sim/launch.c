@@ -7,6 +7,8 @@
 enum alder_status sim_run(const struct sim_plan *plan, sim_progress *progress, struct sim_outcome *out,
                           struct alder_error *err)
 {
+    *out = (struct sim_outcome){.plan = *plan};
+    TRY(sim_check_plan(plan, err));
     if (plan->story != SIM_NO_STORY)
         return stories_run(plan, progress, out, err);
     struct run run;

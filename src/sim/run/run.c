@@ -175,7 +175,6 @@ enum alder_status run_open(struct run *run, const struct sim_plan *plan, struct 
     *out = (struct sim_outcome){.plan = *plan};
     promises_init(out);
     chronicle_init(&run->chronicle, &run->workload);
-    TRY(sim_check_plan(plan, err));
     run->stage.cluster = cluster_new(&(struct cluster_options){.seed = plan->seed,
                                                                .latency_ms = plan->latency_ms,
                                                                .jitter_ms = plan->jitter_ms,

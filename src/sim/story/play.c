@@ -143,7 +143,6 @@ enum alder_status play_open(struct play *play, const struct sim_plan *plan, sim_
                           .progress = progress};
     *out = (struct sim_outcome){.plan = *plan};
     promises_init(out);
-    TRY(sim_check_plan(plan, err));
     stage->cluster = cluster_new(&(struct cluster_options){.seed = plan->seed,
                                                            .latency_ms = plan->latency_ms,
                                                            .jitter_ms = plan->jitter_ms,
