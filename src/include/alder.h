@@ -379,7 +379,7 @@ struct alder_topic_info {
     uint64_t events; /* In the replay. */
     uint64_t seals, heads, forks, withdrawn, invalid, bytes;
     uint64_t pending;   /* Requests that wait for a publisher. */
-    uint64_t only_here; /* Events published here that no other node is known to have stored. */
+    uint64_t only_here; /* Events and deletions made here that no other node is known to have stored. */
     uint64_t stored_by; /* Other nodes known to have stored every event published here. */
     uint64_t members;   /* Linked now. */
     bool caught_up;

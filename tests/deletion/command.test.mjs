@@ -63,7 +63,9 @@ test("a deletion in a private topic reaches an absent member and a newcomer thro
 
   const apart = Object.assign(world.folder(), { path: alice.path, args: ["--offline"] });
   assert.match((await apart.run(["delete", topic, regretted])).stderr, /stored here only/);
+  assert.equal((await apart.show(topic)).only_here, 1);
   assert.equal((await alice.run(["delete", topic, regretted])).stderr, "");
+  assert.equal((await apart.show(topic)).only_here, 0);
   await isGone(keeper, regretted);
   for (const folder of [bob, carol]) await folder.run(["sync", topic]);
   assert.deepEqual((await sameLog([alice, bob, carol], topic, 2)).map(({ text }) => text), ["before", "after"]);

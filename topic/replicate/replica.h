@@ -127,7 +127,7 @@ struct replica_status {
     uint64_t fetched_seals; /* Of the running sync round, for a progress bar; both 0 when there is none. */
     uint64_t expected_seals;
     size_t copies; /* Other nodes known to have stored all that we published; the neighbours, if that is nothing. */
-    uint64_t only_here;   /* Our events that no other node is known to have stored. */
+    uint64_t only_here;   /* Our events and deletions that no other node is known to have stored. */
     uint64_t left_behind; /* More of them, which came too late and could not be carried. */
     size_t requests_own;  /* Ours that no standing seal holds yet. */
     size_t requests_held; /* Other authors', waiting here for a publisher. */

@@ -2,7 +2,6 @@
 
 #include "topic/history/history.h"
 #include "topic/history/tables/outdated.h"
-#include "topic/history/tables/seal_records.h"
 
 /* How long the work goes on after a call has timed out, for the next slice to pick up. */
 enum { PAUSE_MS = 2000 };
@@ -85,16 +84,6 @@ static enum alder_status begin_call(struct wait **out, struct waits *waits, cons
     return ALDER_OK;
 }
 
-/* only_here counts events, and a seal that only deletes has none. */
-static bool is_unshared_deletion(const struct history *history, uint64_t arrival)
-{
-    struct history_view view;
-    struct seal_record record;
-    return arrival > history_state(history)->shared_arrival && history_committed(&view, history, NULL) == ALDER_OK &&
-           record_read(view.store, arrival, &record, NULL) == ALDER_OK && record_has(&record, SEAL_OWN) &&
-           record_has(&record, SEAL_DELETES);
-}
-
 /* ALDER_OK, ALDER_NOT_FOUND if there is nobody to wait for, ALDER_REJECTED if nobody will sync with this node, or
  * ALDER_END while it goes on. */
 static enum alder_status judge(const struct wait *wait, struct replica *replica, struct moment now, size_t *count)
@@ -113,7 +102,7 @@ static enum alder_status judge(const struct wait *wait, struct replica *replica,
     *count = wait->arrival ? replica_copies(replica, wait->arrival) : status.copies;
     if (wait->count > 0)
         return *count >= wait->count ? ALDER_OK : ALDER_END;
-    if (*count > 0 || (status.only_here == 0 && !is_unshared_deletion(replica_history(replica), wait->arrival)))
+    if (*count > 0 || status.only_here == 0)
         return ALDER_OK;
     return alone ? ALDER_NOT_FOUND : ALDER_END;
 }

@@ -137,7 +137,7 @@ static enum alder_status place_seal(struct history *h, const struct insertion *i
         *record = before;
     } else {
         *record = (struct seal_record){0};
-        h->view.state.own_events += in->own ? in->seal->events.count : 0;
+        h->view.state.own_events += in->own ? own_seal_weight(in->seal->events.count, in->seal->deletes.count > 0) : 0;
         writer_append(h, record);
     }
     fill_record(record, in, now_ms);

@@ -116,7 +116,8 @@ static enum alder_status add_to_log(struct placing *p, struct rebuilt_topic *top
     /* A seal of unknown origin counts as ours, so that retention waits for another copy. */
     bool own = !e->has_record || record_has(&e->record, SEAL_OWN);
     record->flags |= own ? SEAL_OWN : 0;
-    h->view.state.own_events += own ? record->event_count : 0;
+    bool deletes = e->has_seal && e->bundle.seal.deletes.count > 0;
+    h->view.state.own_events += own ? own_seal_weight(record->event_count, deletes) : 0;
     topic->events_placed += record->event_count;
     TRY(append_at(h, e, record, err));
     if (e->has_seal)

@@ -25,7 +25,7 @@ static enum alder_status set_mark(struct history *h, uint64_t arrival, struct al
     TRY(end_is_ok(status));
     state->shared_events = state->own_events;
     if (status == ALDER_OK)
-        state->shared_events = next.own_events - (record_has(&next, SEAL_OWN) ? next.event_count : 0);
+        state->shared_events = next.own_events - record_count_own(&next);
     state->carrying.delivered = max_u64(state->carrying.delivered, state->shared_arrival);
     state->shared_arrival = arrival;
     h->retention_due_ms = 0;

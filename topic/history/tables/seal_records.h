@@ -94,6 +94,17 @@ static inline uint64_t record_count_readable(const struct seal_record *record)
     return record->event_count - record->invalid_count - record_count_erased(record);
 }
 
+/* What a seal of ours adds to own_events. One that only deletes is as much in need of a copy elsewhere as an event. */
+static inline uint64_t own_seal_weight(uint64_t event_count, bool deletes)
+{
+    return event_count > 0 ? event_count : deletes;
+}
+
+static inline uint64_t record_count_own(const struct seal_record *record)
+{
+    return record_has(record, SEAL_OWN) ? own_seal_weight(record->event_count, record_has(record, SEAL_DELETES)) : 0;
+}
+
 /* The events that are worth asking other nodes for. */
 static inline uint64_t record_count_lacking(const struct seal_record *record)
 {

@@ -66,7 +66,7 @@ struct topic_state {
     struct seal_key gap;   /* The greatest seal that was taken as a witness alone. Zero if none. */
 
     uint64_t last_arrival;
-    uint64_t own_events;     /* Ever sealed on this node. */
+    uint64_t own_events;     /* Ever sealed on this node; see own_seal_weight. */
     uint64_t shared_events;  /* Of those, the ones that another node is known to have stored, carried or left behind. */
     uint64_t left_behind;    /* See history_carry. */
     uint64_t shared_arrival; /* See retention/sharing.h. */

@@ -155,7 +155,7 @@ static enum alder_status pass_seal(struct history *h, uint64_t arrival, struct m
     bool is_held = status == ALDER_OK && record_has(&late.record, SEAL_OWN);
     if (is_held)
         TRY(carry(h, &late, now, err));
-    uint64_t shared_before = state->shared_events + (is_held ? late.record.event_count : 0);
+    uint64_t shared_before = state->shared_events + (is_held ? record_count_own(&late.record) : 0);
     TRY(history_mark_shared(h, arrival, err));
     /* The mark also passes the withdrawn seals that retention has dropped. */
     state->left_behind += late.lost + state->shared_events - min_u64(shared_before, state->shared_events);
