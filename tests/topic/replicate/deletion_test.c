@@ -95,6 +95,31 @@ static void a_request_that_is_taken_back_while_the_publisher_is_away_never_reach
     assert_soon(30000, club_agrees(2) && waiting(author) == 0);
 }
 
+static void deletions_that_erase_nothing_cannot_fill_a_vetted_topic(void **state)
+{
+    (void)state;
+    enum { ASKED = 100 };
+    club_begin((struct cluster_options){.seed = 4});
+    struct guest *owner = club_host(&anyone_asks), *author = club_add(owner, ORDINARY);
+    club_run(3000);
+    guest_say(author, "regretted");
+    assert_soon(10000, author->published == 1 && club_agrees(1));
+    struct cid event = author->last_cid;
+    replica_set_vetting(guest_replica(owner), true, cluster_moment(owner->node));
+    for (size_t i = 0; i < ASKED; i++)
+        guest_say(author, "unwanted");
+    assert_soon(10000, owner->to_vet.count == ASKED);
+    for (size_t i = 0; i < ASKED; i++)
+        guest_delete(author, owner->to_vet.items[i]);
+    club_run(60000);
+    assert_in_range(guest_state(owner).seals, 10, ASKED / 2);
+
+    guest_delete(author, event);
+    assert_soon(5000, club_agrees(0));
+    uint64_t seals = guest_state(owner).seals;
+    assert_soon(400000, guest_state(owner).seals > seals);
+}
+
 static void members_get_an_event_back_when_its_deleter_turns_out_to_have_been_removed(void **state)
 {
     (void)state;
@@ -126,6 +151,7 @@ int main(void)
         CLUB_TEST(an_author_who_may_only_ask_deletes_through_a_publisher_that_vets_and_is_away),
         CLUB_TEST(a_request_that_is_deleted_while_it_waits_is_never_published),
         CLUB_TEST(a_request_that_is_taken_back_while_the_publisher_is_away_never_reaches_it),
+        CLUB_TEST(deletions_that_erase_nothing_cannot_fill_a_vetted_topic),
         CLUB_TEST(members_get_an_event_back_when_its_deleter_turns_out_to_have_been_removed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

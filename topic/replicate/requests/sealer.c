@@ -9,6 +9,8 @@ enum {
     SEALS_PER_TICK = 8,
     SETBACK_MS = 50,
     SETBACK_SHIFT_MAX = 9,
+    IDLE_DELETION_COST_MS = 5 * 60 * 1000,
+    IDLE_DELETIONS_BURST = 32,
 };
 
 void sealer_on_change(struct sealer *sealer, const struct history_change *change)
@@ -106,6 +108,28 @@ static bool is_next_of_its_author(struct sealer *sealer, struct request *request
     return false;
 }
 
+/* Nobody vets a deletion. One that names no event here, but at best a request that was never published, would let
+ * anyone who may ask fill a vetted history, and push its events out of the window. So only a few of those are sealed.
+ */
+static bool affords_deletion(struct sealer *sealer, struct request *request)
+{
+    struct env *env = sealer->env;
+    struct slice bytes;
+    struct deletion deletion;
+    if (!sealer->vetting || request->own ||
+        (pool_read(sealer->pool, request, &bytes, NULL) == ALDER_OK &&
+         deletion_decode(&deletion, bytes, NULL) == ALDER_OK &&
+         history_name_target(env->history, &deletion.deleter, &deletion.target, &(struct cid){{0}}, NULL) == ALDER_OK))
+        return true;
+    if (rate_ready_ms(&sealer->idle_deletions, (uint64_t)IDLE_DELETIONS_BURST * IDLE_DELETION_COST_MS) >
+        env->now.steady_ms) {
+        set_back(sealer, request);
+        return false;
+    }
+    rate_spend(&sealer->idle_deletions, env->now.steady_ms, (uint64_t)IDLE_DELETION_COST_MS * 1000);
+    return true;
+}
+
 static bool is_ready(struct sealer *sealer, struct request *request, uint64_t reserve_ms)
 {
     if (request->state != REQUEST_APPROVED &&
@@ -114,7 +138,7 @@ static bool is_ready(struct sealer *sealer, struct request *request, uint64_t re
     uint64_t ready_ms =
         max_u64(request->retry_ms, reserve_ms > 0 ? pool_neglected_ms(sealer->pool, request) + reserve_ms : 0);
     if (ready_ms <= sealer->env->now.steady_ms)
-        return is_next_of_its_author(sealer, request);
+        return request->is_deletion ? affords_deletion(sealer, request) : is_next_of_its_author(sealer, request);
     sealer->pool->ready_ms = min_u64(sealer->pool->ready_ms, ready_ms);
     return false;
 }

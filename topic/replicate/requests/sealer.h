@@ -2,6 +2,7 @@
 #ifndef ALDER_TOPIC_REPLICATE_REQUESTS_SEALER_H
 #define ALDER_TOPIC_REPLICATE_REQUESTS_SEALER_H
 
+#include "base/rate.h"
 #include "topic/replicate/broadcast/tree.h"
 #include "topic/replicate/requests/requests.h"
 
@@ -17,6 +18,7 @@ struct sealer {
     uint64_t reserve_ms;
     size_t identities; /* In the keyring at the last tick. */
     bool vetting;
+    struct rate idle_deletions; /* Those sealed while vetting that erased nothing here. */
 };
 
 /* Seals nothing before not_before_ms. */
