@@ -87,6 +87,7 @@ static enum alder_status do_upkeep(struct history *h, struct moment now, struct 
     bool at_rest = !h->syncing && standing_is_settled(h);
     if (at_rest && owner_restate_deadline_ms(h) <= now.steady_ms)
         TRY(owner_restate(h, now, err));
+    TRY(erasure_review_crowded(h, now.steady_ms, err));
     if (h->expiry_due_ms <= now.steady_ms)
         TRY(dropping_expire(h, now.steady_ms, err));
     if (dropping_retention_deadline_ms(h) <= now.steady_ms)
@@ -109,7 +110,7 @@ uint64_t history_deadline_ms(const struct history *h)
         h->stale || h->recount.next != 0 || history_has_standing_work(h) ? 0 : dropping_retention_deadline_ms(h);
     if (!h->syncing)
         due = min_u64(due, owner_restate_deadline_ms(h));
-    return max_u64(min_u64(due, h->expiry_due_ms), h->retry_ms);
+    return max_u64(min_u64(due, min_u64(h->expiry_due_ms, h->crowded_due_ms)), h->retry_ms);
 }
 
 void history_set_syncing(struct history *h, bool syncing)

@@ -6,12 +6,14 @@
 
 static uint64_t due_ms(const struct history *h)
 {
-    return h->reviews_due ? 0 : min_u64(h->expiry_due_ms, dropping_retention_deadline_ms(h));
+    return h->reviews_due ? 0
+                          : min_u64(min_u64(h->expiry_due_ms, h->crowded_due_ms), dropping_retention_deadline_ms(h));
 }
 
 static enum alder_status erase_due(struct history *h, uint64_t now_ms, struct alder_error *err)
 {
     TRY(erasure_review(h, err));
+    TRY(erasure_review_crowded(h, now_ms, err));
     if (h->expiry_due_ms <= now_ms)
         TRY(dropping_expire(h, now_ms, err));
     if (dropping_retention_deadline_ms(h) <= now_ms)

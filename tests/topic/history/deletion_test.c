@@ -396,6 +396,37 @@ static void members_and_their_subscribers_agree_whatever_races(void **state)
     }
 }
 
+static void many_deletions_of_an_event_in_many_seals_hold_nothing_up(void **state)
+{
+    (void)state;
+    enum { LISTINGS = 60, DELETING_SEALS = 10, STEPS_MAX = 10 };
+    SCOPED(buffer_free) struct buffer event = party_forge_event(bob, BOB, BOB, NULL, "everywhere"), deletes = {0};
+    SCOPED(buffer_free) struct buffer deletion = sign_deletion(BOB, cid_of(buffer_view(&event)));
+    struct slice body = buffer_view(&event);
+    struct cid honest = say_three(alice, ALICE);
+    for (size_t i = 0; i < LISTINGS; i++)
+        assert_int_equal(party_offer_forgery(alice, (struct forgery){BOB, .bodies = &body, .body_count = 1}).verdict,
+                         ADMIT_NEW);
+    for (size_t i = 0; i < SEAL_DELETES_MAX; i++)
+        buffer_append(&deletes, deletion.data, deletion.len);
+    struct forgery deleting = {BOB, .deletes = {SEAL_DELETES_MAX, buffer_view(&deletes)}};
+    for (size_t i = 0; i < DELETING_SEALS; i++)
+        assert_int_equal(party_offer_forgery(alice, deleting).verdict, ADMIT_NEW);
+    for (size_t steps = 0; history_has_standing_work(alice->history); steps++) {
+        assert_true(steps < STEPS_MAX);
+        assert_ok(history_settle(alice->history, alice->now, &err));
+    }
+    assert_ok(party_try_delete(alice, ALICE, &honest, &err));
+    assert_false(stores(alice, "regretted"));
+
+    party_restart(alice);
+    party_settle(alice);
+    assert_false(stores(alice, "everywhere"));
+    assert_int_not_equal(history_deadline_ms(alice->history), MOMENT_NEVER);
+    for (uint64_t due_ms; (due_ms = history_deadline_ms(alice->history)) != MOMENT_NEVER; party_settle(alice))
+        alice->now.steady_ms = due_ms;
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -413,6 +444,7 @@ int main(void)
         TEST(erasing_goes_on_after_a_restart_and_a_rebuild_brings_nothing_back),
         TEST(a_subscriber_is_told_of_expiry_once_and_a_later_one_is_not),
         TEST(an_event_on_a_window_that_shows_no_last_event_is_valid_everywhere),
+        TEST(many_deletions_of_an_event_in_many_seals_hold_nothing_up),
         TEST(members_and_their_subscribers_agree_whatever_races),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -96,9 +96,26 @@ enum alder_status erasure_enter(struct history *h, struct seal_record *record, s
     return h->has_deletions && holds_events(record) ? bring_in_line(h, record, NULL, err) : ALDER_OK;
 }
 
-/* ---- Reviews. A row's value is the place in the seal's list, and the last arrival that was visited for it. ---- */
+/* ---- Reviews ---- */
 
-enum { PLACE_SHIFT = 48 };
+enum { HOLDERS_AT_ONCE = 4, CROWDED_PAUSE_MS = 1000, PLACE_SHIFT = 48, VISITS_SHIFT = 56 };
+
+/* A row's value: the place in the seal's list, how many holders were visited for it, and the arrival of the last. */
+struct progress {
+    uint64_t place, visits, holder;
+};
+
+static uint64_t pack_progress(const struct progress *progress)
+{
+    return progress->visits << VISITS_SHIFT | progress->place << PLACE_SHIFT | progress->holder;
+}
+
+static struct progress unpack_progress(uint64_t value)
+{
+    return (struct progress){.place = (uint8_t)(value >> PLACE_SHIFT),
+                             .visits = value >> VISITS_SHIFT,
+                             .holder = value & (((uint64_t)1 << PLACE_SHIFT) - 1)};
+}
 
 /* Moves *arrival on to the next seal that may list the target as an event or a request, and says which. */
 static enum alder_status next_holder(const struct history *h, const struct cid *target, uint64_t *arrival,
@@ -146,23 +163,38 @@ static bool step_is_spent(const struct history *h, uint64_t spent)
     return spent >= (uint64_t)HISTORY_STEP_BYTES >> h->node->step_halvings;
 }
 
-/* ALDER_END once the seal's review is over. A seal that is damaged is listed again when it has been mended. */
-static enum alder_status review_seal(struct history *h, uint64_t arrival, uint64_t *progress, uint64_t *spent,
+static void list_as_crowded(struct history *h, uint64_t arrival)
+{
+    writer_put_number(h, key_of_number(writer_number(h), SECTION_REVIEWS, REVIEWS_CROWDED + arrival), 0);
+    if (h->crowded_due_ms == MOMENT_NEVER)
+        h->crowded_due_ms = 0;
+}
+
+/* `number` is the row's key. ALDER_END once the seal's review is over. A seal that is damaged is listed again when it
+ * has been mended. */
+static enum alder_status review_seal(struct history *h, uint64_t number, struct progress *at, uint64_t *spent,
                                      struct alder_error *err)
 {
     SCOPED(buffer_free) struct buffer storage = {0};
     struct seal_record record;
     struct bundle bundle;
     struct deletion deletion;
+    bool is_crowded = number >= REVIEWS_CROWDED;
     *spent += VISIT_BYTES_MIN / 8;
-    TRY(record_read(h->view.store, arrival, &record, err));
+    TRY(record_read(h->view.store, number % REVIEWS_CROWDED, &record, err));
+    /* Retention does not wait for these, and a deletion that it has dropped must not pass for a withdrawn one. */
+    if (is_crowded && record.kind == SEAL_WITNESS && !record_has(&record, SEAL_STRANDED))
+        return ALDER_END;
     TRY(record_read_remains(h->view.store, &record, &storage, &bundle, err));
     for (uint64_t place = 0; deletion_next(&bundle.seal.deletes, &deletion); place++) {
-        uint64_t holder = *progress & (((uint64_t)1 << PLACE_SHIFT) - 1);
-        while (place == *progress >> PLACE_SHIFT) {
-            enum alder_status status = visit_next_holder(h, &deletion, &holder, spent, err);
+        while (place == at->place) {
+            enum alder_status status = visit_next_holder(h, &deletion, &at->holder, spent, err);
             TRY(end_is_ok(status));
-            *progress = status == ALDER_OK ? place << PLACE_SHIFT | holder : (place + 1) << PLACE_SHIFT;
+            bool puts_off = status == ALDER_OK && !is_crowded && ++at->visits == HOLDERS_AT_ONCE;
+            if (puts_off)
+                list_as_crowded(h, record.arrival);
+            if (puts_off || status == ALDER_END)
+                *at = (struct progress){.place = place + 1};
             if (step_is_spent(h, *spent))
                 return ALDER_OK;
         }
@@ -170,24 +202,41 @@ static enum alder_status review_seal(struct history *h, uint64_t arrival, uint64
     return ALDER_END;
 }
 
-enum alder_status erasure_review(struct history *h, struct alder_error *err)
+/* A step of the reviews whose keys lie between `after` and `end`. ALDER_END if none is left. */
+static enum alder_status review_between(struct history *h, uint64_t after, uint64_t end, struct alder_error *err)
 {
-    struct key key = key_start(writer_number(h), SECTION_REVIEWS);
-    for (uint64_t spent = 0; h->reviews_due && !step_is_spent(h, spent);) {
+    struct key key = key_of_number(writer_number(h), SECTION_REVIEWS, after);
+    for (uint64_t spent = 0; !step_is_spent(h, spent);) {
         struct entry entry;
-        enum alder_status status = section_step(h->view.store, STORE_AFTER, &key, 0, &entry, err);
-        h->reviews_due = status != ALDER_END;
-        if (status != ALDER_OK)
-            return end_is_ok(status);
-        uint64_t progress = bytes_get_uint(entry.value, 8);
-        status = review_seal(h, bytes_get_uint(entry.key, 8), &progress, &spent, err);
+        TRY(section_step(h->view.store, STORE_AFTER, &key, 0, &entry, err));
+        uint64_t number = bytes_get_uint(entry.key, 8);
+        if (number >= end)
+            return ALDER_END;
+        struct progress progress = unpack_progress(bytes_get_uint(entry.value, 8));
+        enum alder_status status = review_seal(h, number, &progress, &spent, err);
         TRY(end_is_ok(status));
         if (status == ALDER_END)
             writer_delete(h, key);
         else
-            writer_put_number(h, key, progress);
+            writer_put_number(h, key, pack_progress(&progress));
     }
     return ALDER_OK;
+}
+
+enum alder_status erasure_review(struct history *h, struct alder_error *err)
+{
+    enum alder_status status = h->reviews_due ? review_between(h, 0, REVIEWS_CROWDED, err) : ALDER_END;
+    h->reviews_due = status != ALDER_END;
+    return end_is_ok(status);
+}
+
+enum alder_status erasure_review_crowded(struct history *h, uint64_t now_ms, struct alder_error *err)
+{
+    if (h->crowded_due_ms > now_ms)
+        return ALDER_OK;
+    enum alder_status status = review_between(h, REVIEWS_CROWDED, UINT64_MAX, err);
+    h->crowded_due_ms = status == ALDER_END ? MOMENT_NEVER : now_ms + CROWDED_PAUSE_MS;
+    return end_is_ok(status);
 }
 
 /* ---- Filling in ---- */

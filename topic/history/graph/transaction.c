@@ -47,8 +47,10 @@ static enum alder_status load_deletions(struct history *h, struct alder_error *e
     enum alder_status status = deletions_find_any(&h->view, err);
     TRY(end_is_ok(status));
     h->has_deletions = status == ALDER_OK;
-    status = section_first(h->view.store, writer_number(h), SECTION_REVIEWS, &(uint64_t){0}, err);
-    h->reviews_due = status == ALDER_OK;
+    uint64_t first;
+    status = section_first(h->view.store, writer_number(h), SECTION_REVIEWS, &first, err);
+    h->reviews_due = status == ALDER_OK && first < REVIEWS_CROWDED;
+    h->crowded_due_ms = status == ALDER_OK ? 0 : MOMENT_NEVER;
     return end_is_ok(status);
 }
 

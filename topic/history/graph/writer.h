@@ -63,6 +63,7 @@ struct history {
     struct seal_key least_wanted; /* No wanted seal is less. */
     struct key merged_to;         /* Joining surplus heads has come down to this one. */
     uint64_t expiry_due_ms;
+    uint64_t crowded_due_ms; /* See erasure.h. */
     uint64_t retention_due_ms;
     uint64_t retry_ms;  /* No tick is due before this, after one has failed. */
     bool has_deletions; /* Some seal may list one, so new seals have to be held against them. */
@@ -70,6 +71,9 @@ struct history {
     bool syncing;       /* See history_set_syncing. */
     bool change_begun;  /* Settling has started under the current descriptor, so a sync round no longer delays it. */
 };
+
+/* Added to the arrival in the key of a crowded review, which so sorts after the others. */
+#define REVIEWS_CROWDED ARRIVAL_LIMIT
 
 /* These report no failure: one spoils the overlay, and transaction_finish returns it. */
 void writer_put(struct history *h, struct key key, const void *value, size_t len);
