@@ -252,6 +252,45 @@ static void a_receipt_covers_what_was_dropped_but_not_what_was_passed_over(void 
     assert_true(seal_key_compare(&late, &from) < 0 && seal_key_compare(&from, &view.state.floor) <= 0);
 }
 
+static struct store real_store;
+static size_t seeks;
+
+static enum alder_status count_seek(struct store *store, enum store_table table, enum store_seek seek, struct slice key,
+                                    size_t prefix_len, struct store_row *row, struct alder_error *err_out)
+{
+    seeks++;
+    return real_store.seek(store, table, seek, key, prefix_len, row, err_out);
+}
+
+/* The seeks that a member takes to store that many copies of one seal, the first half of them expired. */
+static size_t cost_of_copies(size_t count)
+{
+    struct party *member = party_join(owner, BOB);
+    SCOPED(buffer_free) struct buffer event = party_forge_event(alice, ALICE, ALICE, NULL, "again");
+    struct slice body = buffer_view(&event);
+    struct store *watched = overlay_view(member->node.overlay);
+    real_store = *watched;
+    watched->seek = count_seek;
+    seeks = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct forgery copy = {ALICE, .bodies = &body, .body_count = 1, .ttl_ms = i < count / 2,
+                               .carried = cid_of(body)};
+        SCOPED(buffer_free) struct buffer bundle = party_forge_seal(member, copy);
+        assert_int_equal(party_offer(member, (struct parcel){.bundle = buffer_view(&bundle)}).verdict, ADMIT_NEW);
+    }
+    assert_string_equal(party_log(member), "again ");
+    assert_int_equal(party_verify(member, false).faults, 0);
+    party_free(member);
+    return seeks;
+}
+
+static void many_copies_of_one_seal_cost_in_proportion(void **state)
+{
+    (void)state;
+    size_t few = cost_of_copies(100);
+    assert_in_range(cost_of_copies(400), few, 6 * few);
+}
+
 #define CARRY_TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -265,6 +304,7 @@ int main(void)
         CARRY_TEST(what_is_too_old_or_no_longer_allowed_is_left_behind),
         CARRY_TEST(a_backup_does_not_carry_what_its_other_self_has),
         CARRY_TEST(a_seal_whose_receipt_was_taken_back_is_held_but_not_carried),
+        CARRY_TEST(many_copies_of_one_seal_cost_in_proportion),
         CARRY_TEST(naming_a_seal_hides_nothing_but_the_same_events),
         CARRY_TEST(a_receipt_covers_what_was_dropped_but_not_what_was_passed_over),
     };

@@ -74,16 +74,16 @@ enum alder_status origins_file(struct history *h, const struct seal *seal, struc
     return ALDER_OK;
 }
 
-enum alder_status origins_next_sibling(const struct history_view *view, const struct seal_record *record,
-                                       struct seal_record *sibling, struct alder_error *err)
+enum alder_status origins_step(const struct history_view *view, const struct seal_record *record, enum store_seek seek,
+                               uint64_t from, struct seal_record *sibling, struct alder_error *err)
 {
     if (!record_has(record, SEAL_HAS_ORIGIN))
         return ALDER_END;
-    struct key key = key_of_member(view->state.number, &record->origin.id, sibling->arrival);
+    struct key key = key_of_member(view->state.number, &record->origin.id, from);
     uint64_t arrival;
     do {
         struct entry entry;
-        TRY(section_step(view->store, STORE_AFTER, &key, CID_SIZE, &entry, err));
+        TRY(section_step(view->store, seek, &key, CID_SIZE, &entry, err));
         arrival = bytes_get_uint(entry.key + CID_SIZE, 8);
     } while (arrival == record->arrival);
     return record_require(view->store, arrival, sibling, err);
@@ -94,7 +94,7 @@ enum alder_status origins_find_foreign(const struct history_view *view, const st
 {
     struct seal_record sibling = {0};
     do {
-        TRY(origins_next_sibling(view, record, &sibling, err));
+        TRY(origins_step(view, record, STORE_AFTER, sibling.arrival, &sibling, err));
     } while (sibling.kind != SEAL_STANDING || record_has(&sibling, SEAL_OWN) ||
              seal_key_compare(&sibling.key, &record->key) < 0);
     return ALDER_OK;
@@ -110,7 +110,8 @@ enum alder_status origins_forget(struct history *h, const struct seal_record *re
     /* Cursors were given this seal's events, and are still to be told if those are deleted, expire or are withdrawn. */
     struct seal_record heir = {0};
     enum alder_status status;
-    while ((status = origins_next_sibling(&h->view, record, &heir, err)) == ALDER_OK && heir.kind != SEAL_STANDING)
+    while ((status = origins_step(&h->view, record, STORE_AFTER, heir.arrival, &heir, err)) == ALDER_OK &&
+           heir.kind != SEAL_STANDING)
         continue;
     if (status != ALDER_OK)
         return end_is_ok(status);

@@ -12,9 +12,9 @@ enum alder_status origins_file(struct history *h, const struct seal *seal, struc
                                struct alder_error *err);
 /* For a seal that is being dropped. */
 enum alder_status origins_forget(struct history *h, const struct seal_record *record, struct alder_error *err);
-/* Moves *sibling, whose arrival is 0 at first, to the record's next sibling by arrival. ALDER_END after the last. */
-enum alder_status origins_next_sibling(const struct history_view *view, const struct seal_record *record,
-                                       struct seal_record *sibling, struct alder_error *err);
+/* The record's nearest sibling that arrived before or after `from`, or ALDER_END. */
+enum alder_status origins_step(const struct history_view *view, const struct seal_record *record, enum store_seek seek,
+                               uint64_t from, struct seal_record *sibling, struct alder_error *err);
 /* ALDER_OK if a later copy of the seal has come from another node, and stands; otherwise ALDER_END. */
 enum alder_status origins_find_foreign(const struct history_view *view, const struct seal_record *record,
                                        struct alder_error *err);

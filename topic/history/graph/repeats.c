@@ -2,6 +2,8 @@
 
 #include "topic/history/graph/origins.h"
 
+enum { BODILESS_STEPS_MAX = 16 };
+
 /* Sets *counts to whether the other seal's events make repeats of the same ones in the record. */
 static enum alder_status weigh_other(const struct history_view *view, const struct seal_record *record,
                                      struct seal_record *other, struct repeat_rule rule, bool *counts,
@@ -13,14 +15,28 @@ static enum alder_status weigh_other(const struct history_view *view, const stru
     return end_is_ok(held);
 }
 
-/* Takes out of *events those that a sibling makes repeats, and sets holders[index], if given, to that sibling. */
+/* Takes out of *events those that a sibling makes repeats, and sets holders[index], if given, to that sibling.
+ *
+ * A publisher can make any number of siblings, so the search goes outwards from the record: from the first one on,
+ * each would pass the same run of those that do not count. A seal that has lost its events is itself part of such a
+ * run, and looks only near by. */
 static enum alder_status find_in_siblings(const struct history_view *view, const struct seal_record *record,
                                           struct repeat_rule rule, struct event_set *events, uint64_t *holders,
                                           struct alder_error *err)
 {
-    for (struct seal_record sibling = {0}; event_set_count(events) > 0;) {
+    static const enum store_seek seeks[] = {STORE_BEFORE, STORE_AFTER};
+    uint64_t reached[] = {record->arrival, record->arrival}; /* 0 at the end. */
+    size_t steps_max = (record->flags & (SEAL_HAS_BODIES | SEAL_DAMAGED)) != 0 ? SIZE_MAX : BODILESS_STEPS_MAX;
+    for (size_t step = 0; step < steps_max && (reached[0] != 0 || reached[1] != 0) && event_set_count(events) > 0;
+         step++) {
+        size_t side = reached[step % 2] != 0 ? step % 2 : 1 - step % 2;
+        struct seal_record sibling;
         bool counts;
-        TRY(origins_next_sibling(view, record, &sibling, err));
+        enum alder_status status = origins_step(view, record, seeks[side], reached[side], &sibling, err);
+        TRY(end_is_ok(status));
+        reached[side] = status == ALDER_OK ? sibling.arrival : 0;
+        if (status == ALDER_END)
+            continue;
         TRY(weigh_other(view, record, &sibling, rule, &counts, err));
         for (size_t i = 0; counts && i < record->event_count; i++) {
             if (!event_set_has(events, i) || !record_event_is_readable(&sibling, i))
@@ -84,7 +100,7 @@ enum alder_status repeats_find(const struct history_view *view, const struct sea
         event_set_put(&out->events, requests.indexes[i], status == ALDER_OK);
     }
     struct event_set shared = shared_with_siblings(record, &requests), unmatched = shared;
-    TRY(end_is_ok(find_in_siblings(view, record, rule, &unmatched, NULL, err)));
+    TRY(find_in_siblings(view, record, rule, &unmatched, NULL, err));
     for (size_t i = 0; i < sizeof shared.bits; i++)
         out->events.bits[i] |= shared.bits[i] ^ unmatched.bits[i];
     out->count = event_set_count(&out->events);
@@ -109,7 +125,7 @@ enum alder_status repeats_find_successors(const struct history_view *view, const
     }
     uint64_t holders[SEAL_EVENTS_MAX] = {0};
     struct event_set shared = shared_with_siblings(record, &requests);
-    TRY(end_is_ok(find_in_siblings(view, record, REPEATS_NOW, &shared, holders, err)));
+    TRY(find_in_siblings(view, record, REPEATS_NOW, &shared, holders, err));
     for (size_t i = 0; i < record->event_count; i++)
         if (holders[i] != 0 && !event_set_has(&record->understudies, i))
             out[(*count)++] = (struct copy){holders[i], .index = i};
