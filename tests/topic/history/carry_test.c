@@ -263,11 +263,9 @@ static enum alder_status count_seek(struct store *store, enum store_table table,
 }
 
 /* The seeks that a member takes to store that many copies of one seal, the first half of them expired. */
-static size_t cost_of_copies(size_t count)
+static size_t cost_of_copies(struct slice body, size_t count)
 {
     struct party *member = party_join(owner, BOB);
-    SCOPED(buffer_free) struct buffer event = party_forge_event(alice, ALICE, ALICE, NULL, "again");
-    struct slice body = buffer_view(&event);
     struct store *watched = overlay_view(member->node.overlay);
     real_store = *watched;
     watched->seek = count_seek;
@@ -275,8 +273,11 @@ static size_t cost_of_copies(size_t count)
     for (size_t i = 0; i < count; i++) {
         struct forgery copy = {ALICE, .bodies = &body, .body_count = 1, .ttl_ms = i < count / 2,
                                .carried = cid_of(body)};
-        SCOPED(buffer_free) struct buffer bundle = party_forge_seal(member, copy);
-        assert_int_equal(party_offer(member, (struct parcel){.bundle = buffer_view(&bundle)}).verdict, ADMIT_NEW);
+        assert_int_equal(party_offer_forgery(member, copy).verdict, ADMIT_NEW);
+        if (i + 1 == count / 2) {
+            member->now.steady_ms += 1;
+            party_settle(member);
+        }
     }
     assert_string_equal(party_log(member), "again ");
     assert_int_equal(party_verify(member, false).faults, 0);
@@ -287,8 +288,21 @@ static size_t cost_of_copies(size_t count)
 static void many_copies_of_one_seal_cost_in_proportion(void **state)
 {
     (void)state;
-    size_t few = cost_of_copies(100);
-    assert_in_range(cost_of_copies(400), few, 6 * few);
+    SCOPED(buffer_free) struct buffer event = party_forge_event(alice, ALICE, ALICE, NULL, "again"), storage = {0};
+    SCOPED(buffer_free) struct buffer request = party_request(bob, BOB, "again");
+    struct publication asked = {.request = buffer_view(&request)};
+    struct parcel parcel;
+    struct bundle bundle;
+    struct slice bodies[2] = {buffer_view(&event)};
+    assert_ok(party_try_publish(alice, ALICE, &asked, 1, 0, &err));
+    struct history_view view = party_view(alice);
+    assert_ok(history_read_parcel(&view, party_last_seal(alice).arrival, NULL, 0, &storage, &parcel, &err));
+    assert_ok(bundle_decode(&bundle, parcel.bundle, &err));
+    assert_true(bundle_next_body(&bundle.bodies, &bodies[1]));
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        size_t few = cost_of_copies(bodies[i], 100);
+        assert_in_range(cost_of_copies(bodies[i], 400), few, 6 * few);
+    }
 }
 
 #define CARRY_TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)

@@ -17,15 +17,21 @@ static struct key key_of_copy(uint64_t topic_number, enum section section, const
     return key;
 }
 
-enum alder_status notes_next_copy(const struct history_view *view, enum section section, const struct cid *id,
-                                  struct copy *copy, struct alder_error *err)
+enum alder_status notes_step_copy(const struct history_view *view, enum section section, const struct cid *id,
+                                  enum store_seek seek, struct copy *copy, struct alder_error *err)
 {
     struct key key = key_of_copy(view->state.number, section, id, *copy);
     struct entry entry;
-    TRY(section_seek(view->store, STORE_AFTER, key, CID_SIZE, &entry, err));
+    TRY(section_seek(view->store, seek, key, CID_SIZE, &entry, err));
     *copy = (struct copy){bytes_get_uint(entry.key + CID_SIZE, 8), .index = entry.key[CID_SIZE + 8]};
     memcpy(copy->event.bytes, entry.value, CID_SIZE);
     return ALDER_OK;
+}
+
+enum alder_status notes_next_copy(const struct history_view *view, enum section section, const struct cid *id,
+                                  struct copy *copy, struct alder_error *err)
+{
+    return notes_step_copy(view, section, id, STORE_AFTER, copy, err);
 }
 
 /* Flags this record and that of the request's first copy, or gives ALDER_END. Later copies were flagged as they came.

@@ -53,6 +53,9 @@ enum alder_status notes_end_of_session(const struct history_view *view, uint64_t
 /* Moves *copy, zeroed at first, to the next by arrival that SECTION_COPIES, _CLAIMS or _TWINS has under that id. */
 enum alder_status notes_next_copy(const struct history_view *view, enum section section, const struct cid *id,
                                   struct copy *copy, struct alder_error *err);
+/* The same in either direction. */
+enum alder_status notes_step_copy(const struct history_view *view, enum section section, const struct cid *id,
+                                  enum store_seek seek, struct copy *copy, struct alder_error *err);
 
 /* The valid requests of one seal, in its order. */
 struct record_requests {

@@ -4,6 +4,31 @@
 
 enum { BODILESS_STEPS_MAX = 16 };
 
+/* A publisher can list an event in any number of seals, so the search for another goes outwards from the record, to
+ * each side in turn. From the first one on, every search would pass the same run of those that do not count. A seal
+ * that has lost its events is itself part of such a run, and looks only near by. */
+struct search {
+    size_t steps_left;
+    size_t side; /* An index of `directions`. */
+    bool ended[2];
+};
+
+static const enum store_seek directions[] = {STORE_BEFORE, STORE_AFTER};
+
+static struct search search_from(const struct seal_record *record)
+{
+    bool has_events = (record->flags & (SEAL_HAS_BODIES | SEAL_DAMAGED)) != 0;
+    return (struct search){.steps_left = has_events ? SIZE_MAX : BODILESS_STEPS_MAX, .side = 1};
+}
+
+/* Chooses the side of the next step. False if the search is over. */
+static bool search_goes_on(struct search *search)
+{
+    if (!search->ended[!search->side])
+        search->side = !search->side;
+    return !search->ended[search->side] && search->steps_left-- > 0;
+}
+
 /* Sets *counts to whether the other seal's events make repeats of the same ones in the record. */
 static enum alder_status weigh_other(const struct history_view *view, const struct seal_record *record,
                                      struct seal_record *other, struct repeat_rule rule, bool *counts,
@@ -15,28 +40,22 @@ static enum alder_status weigh_other(const struct history_view *view, const stru
     return end_is_ok(held);
 }
 
-/* Takes out of *events those that a sibling makes repeats, and sets holders[index], if given, to that sibling.
- *
- * A publisher can make any number of siblings, so the search goes outwards from the record: from the first one on,
- * each would pass the same run of those that do not count. A seal that has lost its events is itself part of such a
- * run, and looks only near by. */
+/* Takes out of *events those that a sibling makes repeats, and sets holders[index], if given, to that sibling. */
 static enum alder_status find_in_siblings(const struct history_view *view, const struct seal_record *record,
                                           struct repeat_rule rule, struct event_set *events, uint64_t *holders,
                                           struct alder_error *err)
 {
-    static const enum store_seek seeks[] = {STORE_BEFORE, STORE_AFTER};
-    uint64_t reached[] = {record->arrival, record->arrival}; /* 0 at the end. */
-    size_t steps_max = (record->flags & (SEAL_HAS_BODIES | SEAL_DAMAGED)) != 0 ? SIZE_MAX : BODILESS_STEPS_MAX;
-    for (size_t step = 0; step < steps_max && (reached[0] != 0 || reached[1] != 0) && event_set_count(events) > 0;
-         step++) {
-        size_t side = reached[step % 2] != 0 ? step % 2 : 1 - step % 2;
+    uint64_t reached[] = {record->arrival, record->arrival};
+    for (struct search search = search_from(record); event_set_count(events) > 0 && search_goes_on(&search);) {
         struct seal_record sibling;
         bool counts;
-        enum alder_status status = origins_step(view, record, seeks[side], reached[side], &sibling, err);
+        enum alder_status status =
+            origins_step(view, record, directions[search.side], reached[search.side], &sibling, err);
         TRY(end_is_ok(status));
-        reached[side] = status == ALDER_OK ? sibling.arrival : 0;
+        search.ended[search.side] = status == ALDER_END;
         if (status == ALDER_END)
             continue;
+        reached[search.side] = sibling.arrival;
         TRY(weigh_other(view, record, &sibling, rule, &counts, err));
         for (size_t i = 0; counts && i < record->event_count; i++) {
             if (!event_set_has(events, i) || !record_event_is_readable(&sibling, i))
@@ -66,10 +85,17 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
                                          const struct cid *id, size_t own_before, struct repeat_rule rule,
                                          struct copy *copy, struct alder_error *err)
 {
-    for (*copy = (struct copy){0};;) {
-        TRY(notes_next_copy(view, SECTION_COPIES, id, copy, err));
+    struct copy reached[] = {{record->arrival, .index = own_before}, {record->arrival, .index = UINT8_MAX}};
+    for (struct search search = search_from(record); search_goes_on(&search);) {
+        enum alder_status status =
+            notes_step_copy(view, SECTION_COPIES, id, directions[search.side], &reached[search.side], err);
+        TRY(end_is_ok(status));
+        search.ended[search.side] = status == ALDER_END;
+        if (status == ALDER_END)
+            continue;
+        *copy = reached[search.side];
         if (copy->arrival == record->arrival) {
-            if (copy->index < own_before && !event_set_has(&record->erased, copy->index))
+            if (!event_set_has(&record->erased, copy->index))
                 return ALDER_OK;
             continue;
         }
@@ -80,6 +106,7 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
         if (counts && !event_set_has(&other.erased, copy->index))
             return ALDER_OK;
     }
+    return ALDER_END;
 }
 
 enum alder_status repeats_find(const struct history_view *view, const struct seal_record *record,
