@@ -10,6 +10,7 @@
 #include "topic/replicate/common/upkeep.h"
 #include "topic/replicate/keeping/confirm.h"
 #include "topic/replicate/keeping/pins.h"
+#include "topic/replicate/keeping/urgent.h"
 #include "topic/replicate/publish/carrying.h"
 #include "topic/replicate/publish/queue.h"
 #include "topic/replicate/publish/watchers.h"
@@ -29,6 +30,7 @@ struct annexes {
     struct receipts_link receipts;
     struct confirm_link confirm;
     struct pins_link pins;
+    struct urgent_link urgent;
 };
 
 struct replica {
@@ -59,6 +61,7 @@ struct replica {
 
     struct confirm confirm;
     struct pins pins;
+    struct urgent urgent;
 };
 
 /* Gives each part those that it uses. */
@@ -97,6 +100,7 @@ static void wire(struct replica *r)
     r->queue = (struct queue){env, changes, tree, &r->ephemeral, .requests = &r->requests};
     r->confirm = (struct confirm){env, mesh, &sync->schedule, &r->receipts, offsetof(struct annexes, confirm)};
     r->pins = (struct pins){env, mesh, changes, .annex = offsetof(struct annexes, pins)};
+    r->urgent = (struct urgent){env, mesh, sync, &r->confirm, &r->requests, .annex = offsetof(struct annexes, urgent)};
 }
 
 enum alder_status replica_open(struct replica **out, struct replica_node *node, struct history *history, void *context,
@@ -141,6 +145,7 @@ void replica_close(struct replica *replica)
     free(replica->changes.runs.items);
     free(replica->bookmark.row.holders.items);
     free(replica->watchers.open.items);
+    buffer_free(&replica->urgent.waiting);
     ephemeral_close(&replica->ephemeral);
     history_close(replica->env.history);
     buffer_free(&replica->env.scratch);
@@ -282,9 +287,12 @@ static void receive_from_neighbour(struct replica *r, struct neighbour *from, co
     case MESSAGE_RECEIPT:            watchers_on_receipt(&r->watchers, from, message); break;
     case MESSAGE_CHECK:              confirm_on_check(&r->confirm, from, message, &items); break;
     case MESSAGE_CONFIRM:            pins_on_confirm(&r->pins, from, message); break;
+    case MESSAGE_ERASE:              urgent_on_erase(&r->urgent, from, message, &items); break;
     default:                         break;
     }
     /* clang-format on */
+    if (message->type == MESSAGE_COMPARE)
+        urgent_on_asked(&r->urgent, from);
     if (items.status != ALDER_OK)
         neighbours_malformed(&r->neighbours, from, &err);
 }
@@ -381,6 +389,14 @@ void replica_room_gained(struct replica *replica, struct moment now)
     schedule_room_gained(&replica->sync.schedule);
 }
 
+void replica_keeper_full(struct replica *replica, const struct node_id *keeper, struct moment now)
+{
+    env_enter(&replica->env, now);
+    const struct neighbour *neighbour = neighbours_find(&replica->neighbours, keeper);
+    if (neighbour != NULL)
+        urgent_on_refusal(&replica->urgent, neighbour);
+}
+
 static void follow_changes(struct replica *replica)
 {
     struct changes_walk walk = {0};
@@ -388,6 +404,7 @@ static void follow_changes(struct replica *replica)
         if (change.kind == CHANGE_NONE)
             continue;
         receipts_on_change(&replica->receipts, &change);
+        urgent_on_change(&replica->urgent, &change);
         sealer_on_change(&replica->sealer, &change);
         requests_on_change(&replica->requests, &change);
         receipts_note_request(&replica->receipts, &replica->requests.own_seal);
@@ -460,6 +477,7 @@ void replica_tick(struct replica *replica, struct moment now)
     carrying_tick(&replica->carrying);
     confirm_tick(&replica->confirm);
     pins_tick(&replica->pins);
+    urgent_tick(&replica->urgent);
     if (replica->sync.may_seal)
         queue_tick(&replica->queue);
     tick_requests(replica);
@@ -600,6 +618,7 @@ struct replica_status replica_status(const struct replica *replica, struct momen
         .searching = !replica->recruit.settled || replica->env.exclusion_batch != 0 || replica->gate.asks_again,
         .caught_up = sync_is_caught_up(&replica->sync) && replica->env.exclusion_batch == 0,
         .agreeing = receipts_agreeing(&replica->receipts),
+        .full_keepers = urgent_count_stuck(&replica->urgent),
         .fetched_seals = replica->sync.fetched,
         .expected_seals = replica->sync.fetched + sync_lacking(&replica->sync),
         .only_here = state->own_events - state->shared_events,

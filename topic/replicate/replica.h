@@ -59,6 +59,8 @@ bool replica_message_forwards(struct slice message);
 void replica_committed(struct replica *replica, struct moment now);
 /* Every uncommitted batch is lost and the overlay is empty. Reloads the history and fails the publishes in them. */
 void replica_commit_failed(struct replica *replica, const struct alder_error *cause, struct moment now);
+/* That keeper has refused a seal of ours for lack of room. */
+void replica_keeper_full(struct replica *replica, const struct node_id *keeper, struct moment now);
 /* A keeper that was full may have room again. */
 void replica_room_gained(struct replica *replica, struct moment now);
 void replica_tick(struct replica *replica, struct moment now);
@@ -118,12 +120,13 @@ void replica_seek_agreement(struct replica *replica, size_t members, struct mome
 
 struct replica_status {
     size_t neighbours;
-    size_t depositing;      /* In an inbox: other nodes, with which only requests are exchanged. */
-    bool excluded;          /* It acts for no reader of a private topic, by the rules or by a member's word. */
-    bool searching;         /* The first look for members, or a dial that it led to, has not ended. */
-    bool caught_up;         /* It has a neighbour, and lacks nothing that its neighbours had when they met. */
-    uint64_t caught_up_ms;  /* When that last held, on the steady clock; 0 if never. Kept across restarts. */
-    size_t agreeing;        /* Members that have had all of ours, and we all of theirs, since replica_seek_agreement. */
+    size_t depositing;     /* In an inbox: other nodes, with which only requests are exchanged. */
+    bool excluded;         /* It acts for no reader of a private topic, by the rules or by a member's word. */
+    bool searching;        /* The first look for members, or a dial that it led to, has not ended. */
+    bool caught_up;        /* It has a neighbour, and lacks nothing that its neighbours had when they met. */
+    uint64_t caught_up_ms; /* When that last held, on the steady clock; 0 if never. Kept across restarts. */
+    size_t agreeing;       /* Members that have had all of ours, and we all of theirs, since replica_seek_agreement. */
+    size_t full_keepers;   /* Neighbours that have no room for our seals, when we have done all that could make some. */
     uint64_t fetched_seals; /* Of the running sync round, for a progress bar; both 0 when there is none. */
     uint64_t expected_seals;
     size_t copies; /* Other nodes known to have stored all that we published; the neighbours, if that is nothing. */

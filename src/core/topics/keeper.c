@@ -17,6 +17,8 @@ enum alder_status keeper_receive_refusal(struct topic *topic, const struct remot
 {
     uint64_t reason = dag_read_uint(message);
     TRY(dag_finish(message));
+    if (topic && from->keeper && (reason == KEEP_FULL || reason == KEEP_TOO_LARGE))
+        replica_keeper_full(topic_touch(topic), &from->peer.contact.id, topic->driver->now);
     if (!topic || !topic->joined || !from->keeper || topic->driver->now.steady_ms < topic->quiet_on_keepers_ms)
         return ALDER_OK;
     topic->quiet_on_keepers_ms = topic->driver->now.steady_ms + QUIET_MS;

@@ -46,6 +46,15 @@ static bool deletion_has_stood(const struct folder *folder, const struct run_eve
     return false;
 }
 
+/* A keeper that is full is given the deletion without its seal. */
+static bool deletion_has_stood_anywhere(const struct cast *cast, const struct run_event *event)
+{
+    for (size_t i = 0; i < cast->members.count; i++)
+        if (cast->members.items[i]->topic == event->topic && deletion_has_stood(&cast->members.items[i]->folder, event))
+            return true;
+    return false;
+}
+
 static bool reader_has_had(const struct cast *cast, const struct peer_id *reader, const struct run_event *event)
 {
     for (size_t i = 0; i < cast->members.count; i++) {
@@ -92,7 +101,8 @@ void losses_judge(struct cast *cast, struct member *member, const struct run_eve
     if (!actor_is_honest(member->actor))
         return;
     bool allowed = holding->dropped || has_outlived(event, event->ttl_ms, stage->world->now_us) ||
-                   deletion_has_stood(&member->folder, event);
+                   deletion_has_stood(&member->folder, event) ||
+                   (member->actor->keeps && deletion_has_stood_anywhere(cast, event));
     stage_judge(stage, SIM_KEPT, allowed, "%s %zu lost event %zu%s, for no cause that the promise allows",
                 member->actor->keeps ? "keeper" : "node", actor_number(member->actor), event->number,
                 event->shared_us == 0 ? ", which no other node had stored" : "");

@@ -37,8 +37,6 @@ static void draw_keeping(struct sim_plan *plan, struct random *random)
     plan->removals = seldom(random, 3);
     plan->keepers = seldom(random, 2);
     plan->keep_bytes = (4 + random_below(random, 40)) * event_bytes(plan);
-    /* A keeper that is full takes no deletion either. */
-    plan->keep_bytes *= plan->deletions + plan->removals > 0 ? 100 : 1;
     plan->lying = seldom(random, 40);
     plan->absences = maybe(random, 3);
     plan->absence_ms = 1 + random_below(random, plan->duration_ms);

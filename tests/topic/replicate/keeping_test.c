@@ -1,3 +1,4 @@
+#include "event/deletion.h"
 #include "tests/topic/replicate/club.h"
 #include "topic/history/retention/releasing.h"
 
@@ -77,10 +78,102 @@ static void removing_an_absent_reader_frees_a_full_keeper(void **state)
     publish_one_by_one(owner, 20, SIZE);
     assert_true(guest_status(owner).only_here > 0);
     club_update(owner, &(struct rules_change){.remove = {guest_id(reader), 1}});
+    assert_soon(2000, guest_status(owner).only_here == 0);
+}
+
+/* The third reader stays away, so the keeper stays full. */
+static void a_full_keeper_stops_serving_a_reader_as_soon_as_it_is_removed(void **state)
+{
+    (void)state;
+    begin();
+    struct guest *absent = club_add_outsider(keeper, UNDIALLABLE);
+    club_update(owner, &(struct rules_change){.add_readers = {guest_id(absent), 1}});
+    club_start(reader);
+    publish_one_by_one(owner, 20, SIZE);
+    club_run(5000);
+    assert_int_equal(guest_status(keeper).neighbours, 2);
+    club_update(owner, &(struct rules_change){.remove = {guest_id(reader), 1}});
+    assert_soon(1000, guest_status(keeper).neighbours == 1 && guest_status(reader).neighbours == 0);
+    assert_int_equal(guest_state(keeper).descriptor.version, 3);
+}
+
+static void delete_event(struct guest *guest, struct cid event)
+{
+    struct replica_publish publish = {
+        .ticket = ++guest->tickets, .author = &guest->node->identity, .draft = &(struct draft){.deletes = event}};
+    assert_int_equal(replica_publish(guest_replica(guest), &publish, cluster_moment(guest->node), NULL), ALDER_OK);
+}
+
+static void a_full_keeper_erases_what_is_deleted_and_claims_no_copy_of_the_rest(void **state)
+{
+    (void)state;
+    begin();
+    struct cid small[2];
+    for (size_t i = 0; i < 2; i++) {
+        guest_say(owner, "regretted");
+        club_run(100);
+        small[i] = owner->last_cid;
+    }
+    publish_one_by_one(owner, 20, SIZE);
+    club_run(5000);
+    struct topic_state before = guest_state(keeper);
+    uint64_t only_here = guest_status(owner).only_here;
+    delete_event(owner, small[0]);
+    assert_soon(1000, guest_state(keeper).events == before.events - 1);
+
+    cluster_stop(keeper->node, CLUSTER_QUIT);
+    delete_event(owner, small[1]);
     club_run(1000);
-    cluster_stop(owner->node, CLUSTER_QUIT);
-    club_start(owner);
-    assert_soon(MINUTE_MS, guest_status(owner).only_here == 0);
+    club_start(keeper);
+    assert_soon(MINUTE_MS, guest_state(keeper).events == before.events - 2);
+    club_run(5000);
+    assert_true(guest_state(keeper).seals == before.seals && guest_state(keeper).lacking == 0);
+    assert_true(guest_status(owner).only_here == only_here + 2 && guest_status(owner).copies == 0);
+
+    club_start(reader);
+    assert_soon(MINUTE_MS, club_agrees(20) && guest_state(reader).lacking == 0);
+}
+
+/* Sends the keeper a deletion of the event, and gives how many events it loses by that. */
+static uint64_t erased_by(struct guest *from, const struct guest *signer, const struct cid *topic, struct cid event,
+                          bool is_forged)
+{
+    uint64_t before = guest_state(keeper).events;
+    SCOPED(buffer_free) struct buffer deletion = {0};
+    SCOPED_LIST struct message_list list = {.count = 1};
+    assert_int_equal(deletion_encode(&deletion, topic, &event, &signer->node->identity, NULL), ALDER_OK);
+    deletion.data[deletion.len - 1] ^= is_forged;
+    dag_write_bytes(&list.items, buffer_view(&deletion));
+    guest_inject(from, keeper, &(struct message){.type = MESSAGE_ERASE, .list = message_list_view(&list)});
+    club_run(100);
+    return before - guest_state(keeper).events;
+}
+
+static void a_deletion_without_its_seal_must_be_permitted_and_come_from_a_refused_member(void **state)
+{
+    (void)state;
+    begin();
+    struct guest *absent = club_add_outsider(keeper, UNDIALLABLE);
+    club_update(owner, &(struct rules_change){.add_readers = {guest_id(absent), 1}});
+    club_start(reader);
+    guest_say(reader, "the reader's");
+    guest_say(owner, "the owner's");
+    assert_soon(MINUTE_MS, guest_state(keeper).events == 2);
+    struct cid owners = owner->last_cid, readers = reader->last_cid;
+    assert_int_equal(erased_by(owner, owner, club_topic(), owners, false), 0);
+
+    publish_one_by_one(owner, 20, SIZE);
+    club_run(5000);
+    uint64_t bytes = guest_state(keeper).bytes;
+    assert_int_equal(erased_by(owner, reader, club_topic(), owners, false), 0);
+    assert_int_equal(erased_by(owner, owner, club_topic(), owners, true), 0);
+    assert_int_equal(erased_by(owner, owner, &readers, owners, false), 0);
+    assert_int_equal(erased_by(owner, owner, club_topic(), *club_topic(), false), 0);
+    club_update(owner, &(struct rules_change){.remove = {guest_id(reader), 1}});
+    club_run(1000);
+    assert_int_equal(erased_by(owner, reader, club_topic(), readers, false), 0);
+    assert_int_equal(guest_state(keeper).bytes, bytes);
+    assert_int_equal(erased_by(owner, owner, club_topic(), readers, false), 1);
 }
 
 /* The keeper's floor rises here, since stubs alone would not make room. */
@@ -146,6 +239,9 @@ int main(void)
         CLUB_TEST(only_an_answer_to_the_open_question_confirms),
         CLUB_TEST(a_reader_confirms_nothing_that_has_not_reached_it),
         CLUB_TEST(removing_an_absent_reader_frees_a_full_keeper),
+        CLUB_TEST(a_full_keeper_stops_serving_a_reader_as_soon_as_it_is_removed),
+        CLUB_TEST(a_full_keeper_erases_what_is_deleted_and_claims_no_copy_of_the_rest),
+        CLUB_TEST(a_deletion_without_its_seal_must_be_permitted_and_come_from_a_refused_member),
         CLUB_TEST(a_backlog_of_small_seals_passes_in_turns_and_is_not_carried),
         CLUB_TEST(a_reader_with_a_gap_confirms_too),
         CLUB_TEST(a_check_names_at_most_16_heads),

@@ -21,15 +21,19 @@ static void append_entry(struct buffer *out, struct slice body, struct slice tom
 
 /* ---- Erasing ---- */
 
+/* The tombstone is `given`, or with NULL the deletion that stands. */
 static enum alder_status write_tombstones(const struct history *h, const struct bundle *bundle,
-                                          const struct event_set *doomed, struct buffer *out, struct alder_error *err)
+                                          const struct event_set *doomed, const struct deletion *given,
+                                          struct buffer *out, struct alder_error *err)
 {
     struct dag_list rest = bundle->bodies;
     struct slice body, tombstone;
     for (size_t i = 0; bundle_next_entry(&rest, &body, &tombstone); i++) {
         struct standing_deletion deletion = {.encoded = tombstone};
         struct listed_event event = seal_listed_event(&bundle->seal, i);
-        if (event_set_has(doomed, i))
+        if (event_set_has(doomed, i) && given)
+            deletion.encoded = given->encoded;
+        else if (event_set_has(doomed, i))
             TRY(deletions_find(&h->view, &event, &deletion, err));
         append_entry(out, body, deletion.encoded);
     }
@@ -37,10 +41,10 @@ static enum alder_status write_tombstones(const struct history *h, const struct 
 }
 
 static enum alder_status erase(struct history *h, struct seal_record *record, const struct bundle *bundle,
-                               const struct event_set *doomed, struct alder_error *err)
+                               const struct event_set *doomed, const struct deletion *given, struct alder_error *err)
 {
     SCOPED(buffer_free) struct buffer bodies = {0};
-    TRY(write_tombstones(h, bundle, doomed, &bodies, err));
+    TRY(write_tombstones(h, bundle, doomed, given, &bodies, err));
     TRY(notes_erase_requests(h, record, doomed, err));
     writer_put_bundle(h, record, bundle->seal.encoded, bundle->descriptor,
                       (struct dag_list){bundle->bodies.count, buffer_view(&bodies)});
@@ -58,21 +62,24 @@ static enum alder_status erase(struct history *h, struct seal_record *record, co
 }
 
 /* `reviewed` is the deletion that has just come to stand or been withdrawn; NULL for a new seal, which no cursor has
- * seen. The tombstones of other deletions stay as they are, since retention may have dropped the seals of those. */
+ * seen. The tombstones of other deletions stay as they are, since retention may have dropped the seals of those.
+ * With `outright`, it alone counts, and as if it stood. */
 static enum alder_status bring_in_line(struct history *h, struct seal_record *record, const struct deletion *reviewed,
-                                       struct alder_error *err)
+                                       bool outright, struct alder_error *err)
 {
     struct bundle bundle;
-    struct event_set covered, doomed = {0};
+    struct event_set covered = {0}, doomed = {0};
     const struct seal_record before = *record;
     TRY(record_read_remains(h->view.store, record, NULL, &bundle, err));
-    TRY(deletions_find_covered(&h->view, &bundle.seal, &covered, err));
+    if (!outright)
+        TRY(deletions_find_covered(&h->view, &bundle.seal, &covered, err));
     for (size_t i = 0; i < bundle.bodies.count; i++) {
         struct listed_event event = seal_listed_event(&bundle.seal, i);
-        if (event_set_has(&covered, i)) {
+        bool is_named = reviewed && listed_event_is_covered(&event, reviewed, &h->view.state.owner);
+        if (outright ? is_named : event_set_has(&covered, i)) {
             event_set_put(&doomed, i, !event_set_has(&record->erased, i));
             event_set_put(&record->lacking, i, false);
-        } else if (reviewed && listed_event_is_covered(&event, reviewed, &h->view.state.owner)) {
+        } else if (is_named) {
             event_set_put(&record->lacking, i, event_set_has(&record->erased, i));
         }
     }
@@ -82,7 +89,7 @@ static enum alder_status bring_in_line(struct history *h, struct seal_record *re
     if (count > 0 && reviewed)
         notices_add_for(h, record, NOTICE_DELETED, &doomed);
     if (count > 0)
-        TRY(erase(h, record, &bundle, &doomed, err));
+        TRY(erase(h, record, &bundle, &doomed, outright ? reviewed : NULL, err));
     return filing_change(h, &before, record, err);
 }
 
@@ -93,7 +100,7 @@ static bool holds_events(const struct seal_record *record)
 
 enum alder_status erasure_enter(struct history *h, struct seal_record *record, struct alder_error *err)
 {
-    return h->has_deletions && holds_events(record) ? bring_in_line(h, record, NULL, err) : ALDER_OK;
+    return h->has_deletions && holds_events(record) ? bring_in_line(h, record, NULL, false, err) : ALDER_OK;
 }
 
 /* ---- Reviews ---- */
@@ -140,8 +147,8 @@ static enum alder_status next_holder(const struct history *h, const struct cid *
 }
 
 /* ALDER_END if no holder is left. */
-static enum alder_status visit_next_holder(struct history *h, const struct deletion *deletion, uint64_t *arrival,
-                                           uint64_t *spent, struct alder_error *err)
+static enum alder_status visit_next_holder(struct history *h, const struct deletion *deletion, bool outright,
+                                           uint64_t *arrival, uint64_t *spent, struct alder_error *err)
 {
     struct seal_record record;
     bool as_request;
@@ -155,12 +162,22 @@ static enum alder_status visit_next_holder(struct history *h, const struct delet
         !peer_id_equal(&deletion->deleter, &h->view.state.owner))
         return ALDER_OK;
     *spent += record.bytes;
-    return end_is_ok(bring_in_line(h, &record, deletion, err));
+    return end_is_ok(bring_in_line(h, &record, deletion, outright, err));
 }
 
 static bool step_is_spent(const struct history *h, uint64_t spent)
 {
     return spent >= (uint64_t)HISTORY_STEP_BYTES >> h->node->step_halvings;
+}
+
+enum alder_status erasure_apply(struct history *h, const struct deletion *deletion, struct alder_error *err)
+{
+    enum alder_status status = ALDER_OK;
+    uint64_t holder = 0, spent = 0;
+    /* The holders of a crowded event that this leaves out have to wait for the seal. */
+    for (size_t i = 0; status == ALDER_OK && (i < HOLDERS_AT_ONCE || !step_is_spent(h, spent)); i++)
+        status = visit_next_holder(h, deletion, true, &holder, &spent, err);
+    return end_is_ok(status);
 }
 
 static void list_as_crowded(struct history *h, uint64_t arrival)
@@ -188,7 +205,7 @@ static enum alder_status review_seal(struct history *h, uint64_t number, struct 
     TRY(record_read_remains(h->view.store, &record, &storage, &bundle, err));
     for (uint64_t place = 0; deletion_next(&bundle.seal.deletes, &deletion); place++) {
         while (place == at->place) {
-            enum alder_status status = visit_next_holder(h, &deletion, &at->holder, spent, err);
+            enum alder_status status = visit_next_holder(h, &deletion, false, &at->holder, spent, err);
             TRY(end_is_ok(status));
             bool puts_off = status == ALDER_OK && !is_crowded && ++at->visits == HOLDERS_AT_ONCE;
             if (puts_off)

@@ -18,6 +18,8 @@ enum alder_status erasure_enter(struct history *h, struct seal_record *record, s
 enum alder_status erasure_review(struct history *h, struct alder_error *err);
 /* The same for those that are crowded. It does nothing before h->crowded_due_ms. */
 enum alder_status erasure_review_crowded(struct history *h, uint64_t now_ms, struct alder_error *err);
+/* As history_erase. */
+enum alder_status erasure_apply(struct history *h, const struct deletion *deletion, struct alder_error *err);
 
 /* Takes the events that a held seal lacks from another bundle of it, whose hashes hold, and counts them. */
 enum alder_status erasure_fill(struct history *h, uint64_t arrival, const struct bundle *other, uint64_t now_ms,

@@ -67,6 +67,27 @@ enum alder_status deletions_find(const struct history_view *view, const struct l
     return status;
 }
 
+enum alder_status deletions_step(const struct history_view *view, struct key *cursor, struct standing_deletion *out,
+                                 struct alder_error *err)
+{
+    const uint8_t *rest;
+    struct slice value;
+    struct deletion deletion;
+    if (cursor->len == 0)
+        *cursor = key_start(view->state.number, SECTION_DELETIONS);
+    TRY(seek_row(view->store, *cursor, 0, &rest, &value, err));
+    /* Past the other seals that list the same deletion. */
+    cursor->len = SECTION_PREFIX_SIZE;
+    key_add_bytes(cursor, rest, NAME_SIZE);
+    key_add_number(cursor, UINT64_MAX);
+    enum alder_status status = deletion_decode(&deletion, value, NULL) == ALDER_OK
+                                   ? find_by(view, &deletion.target, &deletion.deleter, out, err)
+                                   : ALDER_END;
+    if (status == ALDER_END)
+        *out = (struct standing_deletion){0};
+    return end_is_ok(status);
+}
+
 enum alder_status deletions_find_any(const struct history_view *view, struct alder_error *err)
 {
     const uint8_t *rest;

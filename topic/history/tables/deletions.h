@@ -20,6 +20,9 @@ enum alder_status deletions_find(const struct history_view *view, const struct l
  * are fewer. */
 enum alder_status deletions_find_covered(const struct history_view *view, const struct seal *seal,
                                          struct event_set *out, struct alder_error *err);
+/* Moves the cursor, empty at first, to the next row, or gives ALDER_END. *out is zeroed unless its deletion stands. */
+enum alder_status deletions_step(const struct history_view *view, struct key *cursor, struct standing_deletion *out,
+                                 struct alder_error *err);
 /* ALDER_END if no seal of the topic lists any. */
 enum alder_status deletions_find_any(const struct history_view *view, struct alder_error *err);
 

@@ -141,3 +141,9 @@ enum alder_status history_delete(struct history *h, const struct identity *publi
     struct dag_list list = {count, buffer_view(&deletes)};
     return transaction_finish(h, seal_deletions(h, publisher, list, now, arrival, err), err);
 }
+
+enum alder_status history_erase(struct history *h, const struct deletion *deletion, struct alder_error *err)
+{
+    TRY(transaction_begin(h, err));
+    return transaction_finish(h, erasure_apply(h, deletion, err), err);
+}

@@ -20,4 +20,8 @@ enum alder_status history_delete(struct history *history, const struct identity 
                                  const struct deletion *deletion, struct moment now, uint64_t *arrival,
                                  struct alder_error *err);
 
+/* For a keeper that has no room for the seal that lists the deletion, which the caller has checked. Erases what it
+ * covers among the events held now, and leaves none of those lacking. */
+enum alder_status history_erase(struct history *history, const struct deletion *deletion, struct alder_error *err);
+
 #endif

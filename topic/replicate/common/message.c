@@ -38,6 +38,7 @@ static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
     [MESSAGE_SURVEY]    = {SLOT(UINT, serial), SLOT(BOOL, parent), SLOT(UINT, hops)},
     [MESSAGE_PROVE]     = {SLOT(EXTRA, credentials)},
     [MESSAGE_PROOF]     = {SLOT(BOOL, admitted), SLOT(EXTRA, credentials)},
+    [MESSAGE_ERASE]     = {SLOT(LIST, list)},
     [MESSAGE_TAKEN]     = {SLOT(LIST, list)},
     [MESSAGE_CHECK]     = {SLOT(UINT, mark), SLOT(BOOL, since_meeting), SLOT(KEY, summary.latest), SLOT(LIST, list)},
     [MESSAGE_CONFIRM]   = {SLOT(UINT, mark)},

@@ -32,13 +32,15 @@ enum message_type {
     MESSAGE_TAKEN,
     MESSAGE_CHECK,
     MESSAGE_CONFIRM,
+    MESSAGE_ERASE = 28,
     MESSAGE_UNKNOWN, /* Any later type. */
 };
 
 /* On the bulk lane a long message cannot hold up the rest. */
 static inline enum replica_lane message_lane(enum message_type type)
 {
-    bool bulk = type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL;
+    bool bulk = type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL ||
+                type == MESSAGE_ERASE;
     return bulk ? REPLICA_BULK : REPLICA_CONTROL;
 }
 

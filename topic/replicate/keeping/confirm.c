@@ -91,6 +91,11 @@ static bool has_all(struct confirm *confirm, const struct neighbour *keeper)
     return by_heads || by_round;
 }
 
+bool confirm_is_owed(const struct confirm *confirm, const struct neighbour *keeper)
+{
+    return link_of(confirm, keeper)->mark != 0;
+}
+
 void confirm_tick(struct confirm *confirm)
 {
     FOR_EACH_NEIGHBOUR (keeper, confirm->neighbours) {

@@ -25,6 +25,8 @@ struct confirm {
 
 void confirm_on_check(struct confirm *confirm, struct neighbour *from, const struct message *message,
                       struct dag_reader *items);
+/* Whether a CHECK of that keeper's has yet to be answered. */
+bool confirm_is_owed(const struct confirm *confirm, const struct neighbour *keeper);
 void confirm_tick(struct confirm *confirm);
 void confirm_forget(struct confirm *confirm, const struct neighbour *neighbour);
 

@@ -99,6 +99,7 @@ static void await_room(struct intake *intake, const struct admission *admission,
     if (sender == NULL)
         return;
     schedule_link(intake->schedule, sender)->awaits_room = true;
+    schedule_link(intake->schedule, sender)->was_refused = true;
     intake->env->port->keeper_full(intake->env->context, &sender->member.contact.id, admission->bytes);
 }
 

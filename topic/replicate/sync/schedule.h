@@ -21,6 +21,7 @@ struct schedule_link {
     bool unmet;              /* We may lack what it had when we met. */
     bool owes_seals;         /* We have asked it for some, and not had them all. */
     bool awaits_room;        /* This keeper could not take one of its seals, and takes no more until it has room. */
+    bool was_refused;        /* That has happened since we met. */
     unsigned empty_promises; /* Seals that it announced and did not have, since it last sent a new one. */
     uint64_t level_round;    /* The last round that left us with all that it had. */
     uint8_t level_digest[FINGERPRINT_SIZE]; /* Its digest before that round. */
@@ -63,7 +64,8 @@ void schedule_room_gained(struct schedule *schedule);
 void schedule_review(struct schedule *schedule, struct neighbour *neighbour);
 /* This node has all that the neighbour had at that digest. */
 void schedule_note_level(struct schedule *schedule, struct neighbour *neighbour, const uint8_t *digest);
-/* Whether the digest shows that this node has all that the neighbour had. With a gap, it does not before their round. */
+/* Whether the digest shows that this node has all that the neighbour had. With a gap, it does not before their round.
+ */
 bool schedule_agrees(const struct schedule *schedule, const struct neighbour *neighbour, const uint8_t *digest);
 /* The neighbour whose round is next: the most reliable, then the one that has waited longest. `except` is a serial. */
 struct neighbour *schedule_next(struct schedule *schedule, uint64_t except);
