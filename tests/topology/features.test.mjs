@@ -124,6 +124,15 @@ describe("features", { concurrency: 4 }, () => {
     assert.ok(!(await holds(group)));
   });
 
+  test("a keeper says that it needs a newer alder, and not that it lacks room", async (t) => {
+    const { name, archive } = story(LATER);
+    const world = new World(t);
+    const keeper = world.folder();
+    await keeper.run(["import", "-", "--offline"], { input: archive, code: 1 });
+    await keeper.node(["--keep", "1M"]);
+    await world.folder().start(["sync", name, "--peer", keeper.address]).waitForNote(/the keeper at .* need a newer alder/);
+  });
+
   test("an import keeps what came before, and says why it stops", async (t) => {
     const { name, archive } = story(LATER);
     const folder = offline(new World(t));

@@ -14,7 +14,15 @@ struct keep_request {
 };
 
 /* The values are those of the wire. */
-enum keep_refusal { KEEP_NO_KEEPER, KEEP_NO_ROOM, KEEP_FULL, KEEP_TOO_LARGE, KEEP_NOT_LISTED, KEEP_REFUSAL_COUNT };
+enum keep_refusal {
+    KEEP_NO_KEEPER,
+    KEEP_NO_ROOM,
+    KEEP_FULL,
+    KEEP_TOO_LARGE,
+    KEEP_NOT_LISTED,
+    KEEP_OUTDATED,
+    KEEP_REFUSAL_COUNT
+};
 
 void keep_request_write(struct buffer *out, const struct keep_request *request);
 /* Reads the rest of the message. */

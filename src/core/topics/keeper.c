@@ -2,6 +2,7 @@
 
 #include "core/topics/keep.h"
 #include "topic/history/retention/releasing.h"
+#include "topic/history/tables/outdated.h"
 
 enum { QUIET_MS = 60 * 60 * 1000 };
 
@@ -11,6 +12,7 @@ static const char *const reason_texts[KEEP_REFUSAL_COUNT] = {
     [KEEP_FULL] = "is full, and takes no more of this topic for now; the rest stays here, and follows once it has room",
     [KEEP_TOO_LARGE] = "cannot take the rest of this topic: one event is larger than its whole quota",
     [KEEP_NOT_LISTED] = "does not keep this topic: it keeps only for the identities that its operator has named",
+    [KEEP_OUTDATED] = "does not keep this topic: its rules need a newer alder than the keeper runs",
 };
 
 enum alder_status keeper_receive_refusal(struct topic *topic, const struct remote *from, struct dag_reader *message)
@@ -101,6 +103,8 @@ static enum keep_refusal keep(struct keeper *keeper, const struct peer_id *owner
     if (!served && !known)
         return KEEP_NOT_LISTED;
     struct topic *topic = topics_find(topics, &id);
+    if (!topic && outdated_check_topic(overlay_view(topics->kept->overlay), &id, NULL) == ALDER_UNSUPPORTED)
+        return KEEP_OUTDATED;
     /* Anyone may write to an open topic, so the asker is not charged for one. */
     bool is_open = peer_id_is_none(owner) && name_split(name).kind == NAME_PLAIN;
     if ((!topic && !known && !kept_takes_topic(topics->kept, is_open ? &(struct peer_id){{0}} : &asker)) ||
