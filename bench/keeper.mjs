@@ -20,7 +20,7 @@ async function turns(/** @type {World} */ world) {
   const topic = direct(users[0], users[1]);
   for (const [i, label] of numbered("message", MESSAGES).entries()) await say(users[i % 2], topic, label, 8 * MIB);
   const startMs = performance.now();
-  const visits = await takeTurns(users, keeper, topic, MESSAGES);
+  const visits = await takeTurns(users, topic, MESSAGES);
   const took = seconds(startMs);
   const hash = (/** @type {{path: string}} */ { path }) => world.run(["sh", "-c", '"$0" -d "$1" log "$2" | sha256sum', ALDER, path, topic]);
   const [first, second] = await Promise.all(users.map(hash));

@@ -419,7 +419,8 @@ enum alder_status alder_refusal_next(struct alder_node *node, const char *topic,
                                      struct alder_refusal **out, struct alder_error *err);
 
 /* Catches up both ways, and waits until `members` other nodes hold the same history; else ALDER_TIMEOUT.
- * ALDER_REJECTED if the topic is private and its members do not admit this node.
+ * ALDER_REJECTED if the topic is private and its members do not admit this node. ALDER_BUSY once this node has caught
+ * up, and the only nodes left to agree are keepers that have no room for the rest.
  * With members 0 it waits for one, or until it is clear that none can be reached. The work goes on for two seconds
  * after a time-out, so call it in slices to show progress. *agreed (may be NULL) is always set.
  * The count comes from the host. One that is suspended makes this call and the next a second late. With a time-out of

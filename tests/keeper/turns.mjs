@@ -4,6 +4,7 @@ import { until } from "../support/alder.mjs";
 /** @typedef {import("../support/alder.mjs").Folder} Folder */
 
 export const FULL = /the keeper at \S+ is full/;
+export const NO_ROOM = /a keeper has no room for the rest/;
 
 export const status = async (/** @type {Folder} */ folder) => (await folder.json("status"))[0];
 
@@ -18,31 +19,21 @@ export async function labels(/** @type {Folder} */ user, /** @type {string} */ t
   return (await user.log(topic)).map((event) => event.text.replace(/\.*$/, ""));
 }
 
-/**
- * One visit: `alder sync`, which is ended once the keeper says that it is full and nothing moves any more.
- * Gives whether the user and the keeper came to agree.
- */
-export async function visit(/** @type {Folder} */ user, /** @type {Folder} */ keeper, /** @type {string} */ topic) {
+/** One visit: `alder sync`. Gives whether the user and the keeper came to agree, which only a lack of room may prevent. */
+export async function visit(/** @type {Folder} */ user, /** @type {string} */ topic) {
   const sync = user.start(["sync", topic]);
-  let before;
-  let calm = 0;
-  await until(`the end of ${sync}`, async () => {
-    if (sync.ended || !FULL.test(sync.stderr)) return sync.ended;
-    const { counters, kept_pinned_bytes } = await status(keeper);
-    const now = [counters.bytes_received >>> 16, counters.bytes_sent >>> 16, counters.seals_admitted, kept_pinned_bytes].join();
-    calm = now === before ? calm + 1 : 0;
-    before = now;
-    return calm >= 3;
-  });
-  return sync.ended ? Boolean(await sync.exited()) : !(await sync.stop());
+  await until(`the end of ${sync}`, () => sync.ended);
+  const isFull = NO_ROOM.test(sync.stderr);
+  await sync.exited(isFull ? 4 : 0);
+  return !isFull;
 }
 
 /** The users visit in turn until each has that many events. Gives how many visits that took. */
-export async function takeTurns(/** @type {Folder[]} */ users, /** @type {Folder} */ keeper, /** @type {string} */ topic, /** @type {number} */ events) {
+export async function takeTurns(/** @type {Folder[]} */ users, /** @type {string} */ topic, /** @type {number} */ events) {
   for (let visits = 0; visits < 20 + 8 * events; visits++) {
     const held = await Promise.all(users.map(async (user) => (await user.show(topic)).events));
     if (held.every((count) => count === events)) return visits;
-    await visit(users[visits % users.length], keeper, topic);
+    await visit(users[visits % users.length], topic);
   }
   throw new Error("the conversation has stopped moving");
 }

@@ -27,6 +27,7 @@ test("hello and three 8 MB messages reach Bob through a keeper of 20M, and no co
   assert.notEqual((await third.stop()).code, 0);
   const { only_here, stored_by } = await alice.show(topic);
   assert.deepEqual([only_here, stored_by, (await keeper.show(topic)).events], [1, 0, 3]);
+  assert.match((await alice.run(["sync", topic], { code: 4 })).stderr, /has no room for the rest.*known to have 1 event published here/);
 
   await bob.run(["sync", topic]);
   assert.deepEqual(await labels(bob, topic), ["hello", "one", "two"]);
@@ -45,8 +46,22 @@ test("two backlogs cross a small keeper, and both users end with the same replay
   // All of Bob's lie below Alice's, which the keeper meets first.
   for (const label of numbered("bob", 5)) await say(bob, topic, label, 150 * KIB);
   for (const label of numbered("alice", 5)) await say(alice, topic, label, 150 * KIB);
-  await takeTurns([alice, bob], keeper, topic, 10);
+  await takeTurns([alice, bob], topic, 10);
   for (const user of [alice, bob]) assert.deepEqual(await labels(user, topic), [...numbered("bob", 5), ...numbered("alice", 5)]);
+});
+
+test("a full keeper erases a deleted message, and takes the backlog into its room", async (t) => {
+  const world = new World(t);
+  const keeper = await world.node("--keep", "512K");
+  const { alice, bob, topic } = await pair(world, keeper);
+  const cids = [];
+  for (const label of numbered("message", 4)) cids.push(await say(alice, topic, label, 150 * KIB));
+  assert.equal(await visit(alice, topic), false);
+  await alice.run(["delete", topic, cids[0]]);
+  assert.match((await keeper.run(["get", cids[0]], { code: 1 })).stderr, /was deleted/);
+  await keeper.run(["verify"]);
+  await bob.run(["sync", topic]);
+  assert.deepEqual(await labels(bob, topic), numbered("message", 4).slice(1));
 });
 
 test("a new device takes the keeper's window, is told of the gap, and fills it from a member", async (t) => {
@@ -55,7 +70,7 @@ test("a new device takes the keeper's window, is told of the gap, and fills it f
   const { alice, bob, topic } = await pair(world, keeper);
   const all = numbered("message", 5);
   for (const label of all) await say(alice, topic, label, 150 * KIB);
-  await takeTurns([alice, bob], keeper, topic, all.length);
+  await takeTurns([alice, bob], topic, all.length);
 
   const tablet = await secondDevice(bob);
   assert.match((await tablet.run(["sync", topic])).stderr, /some earlier events are missing here/);
@@ -90,7 +105,7 @@ test("what nobody fetches is held for 30 days, across a restart, and then makes 
   await keeper.node(["--keep", "512K"]);
   const { alice, bob, topic } = await pair(world, keeper);
   for (const label of numbered("message", 4)) await say(alice, topic, label, 150 * KIB);
-  assert.equal(await visit(alice, keeper, topic), false);
+  assert.equal(await visit(alice, topic), false);
 
   await keeper.server?.stop();
   await keeper.node(["--keep", "512K", "--listen", keeper.address]);
@@ -101,7 +116,7 @@ test("what nobody fetches is held for 30 days, across a restart, and then makes 
   await until("the lease to end", async () => (await status(keeper)).kept_pinned_bytes < 50 * KIB);
   assert.equal((await keeper.show(topic)).events, 3);
 
-  assert.equal(await visit(alice, keeper, topic), true);
+  assert.equal(await visit(alice, topic), true);
   assert.match((await bob.run(["sync", topic])).stderr, /some earlier events are missing here/);
   assert.deepEqual(await labels(bob, topic), numbered("message", 4).slice(1));
 });
@@ -111,7 +126,7 @@ test("a keeper that is new to a long history starts near its end", async (t) => 
   const first = await world.node("--keep", "10M");
   const { alice, bob, topic } = await pair(world, first);
   for (const label of numbered("old", 5)) await say(alice, topic, label, 150 * KIB);
-  await takeTurns([alice, bob], first, topic, 5);
+  await takeTurns([alice, bob], topic, 5);
   await first.server?.stop();
 
   const second = await world.node("--keep", "512K");

@@ -85,6 +85,18 @@ static enum alder_status report(struct cli *cli, const struct alder_topic_info *
     return ALDER_OK;
 }
 
+/* *err holds the cause. The status is that of any other sync that ends without agreement. */
+static enum alder_status report_no_room(struct cli *cli, const char *topic, struct alder_error *err)
+{
+    const struct alder_error cause = *err;
+    SCOPED_RESULT struct alder_topic_info *info = NULL;
+    TRY(alder_topic_info(cli->node, topic, &info, err));
+    if (info->only_here == 0)
+        return error_set(err, ALDER_TIMEOUT, "%s; sync again later", cause.message);
+    return error_set(err, ALDER_TIMEOUT, "%s; no other node is known to have %s published here; sync again later",
+                     cause.message, value_count_text(info->only_here, "event").text);
+}
+
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
     unsigned wanted = cli_number32(cli, "wait", 1), agreed = 0;
@@ -92,7 +104,10 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     SCOPED_RESULT char *topic = NULL;
     SCOPED_RESULT struct alder_topic_info *info = NULL;
     TRY(topic_argument_to_join(cli, cli_argument(cli, 0), &topic, err));
-    TRY(wait_for_agreement(cli, topic, wanted, end_ms, &agreed, err));
+    enum alder_status status = wait_for_agreement(cli, topic, wanted, end_ms, &agreed, err);
+    if (status == ALDER_BUSY)
+        return report_no_room(cli, topic, err);
+    TRY(status);
     TRY(alder_topic_info(cli->node, topic, &info, err));
     if (!alder_is_served(cli->node))
         TRY(wait_for_requests(cli, topic, end_ms, &info, err));
@@ -103,8 +118,9 @@ const struct command command_sync = {
     .name = "sync",
     .arguments = "TOPIC",
     .summary = "catch up both ways with other members, then exit",
-    .details = "It exits 4 unless enough members hold the same history within --timeout. Without that option it gives "
-               "up after 30 seconds in which nothing has moved.",
+    .details =
+        "It exits 4 unless enough members hold the same history within --timeout. Without that option it gives "
+        "up after 30 seconds in which nothing has moved, and in any case once a full keeper is all that it waits for.",
     .example = "alder sync news --peer 127.0.0.1:4817",
     .options = {{"wait", OPTION_NUMBER, "N", .help = "how many other members must agree (default 1)"}},
     .run = run,

@@ -84,8 +84,8 @@ static enum alder_status begin_call(struct wait **out, struct waits *waits, cons
     return ALDER_OK;
 }
 
-/* ALDER_OK, ALDER_NOT_FOUND if there is nobody to wait for, ALDER_REJECTED if nobody will sync with this node, or
- * ALDER_END while it goes on. */
+/* ALDER_OK, ALDER_NOT_FOUND if there is nobody to wait for, ALDER_REJECTED if nobody will sync with this node,
+ * ALDER_BUSY if only full keepers are left to agree, or ALDER_END while it goes on. */
 static enum alder_status judge(const struct wait *wait, struct replica *replica, struct moment now, size_t *count)
 {
     struct replica_status status = replica_status(replica, now);
@@ -97,7 +97,10 @@ static enum alder_status judge(const struct wait *wait, struct replica *replica,
         /* A sender's keeper has pointers for an inbox and is given no seals, so meeting it is all the sync there is. */
         if (alone && status.depositing > 0)
             *count = 1;
-        return (wait->count > 0 ? *count >= wait->count : *count > 0 || alone) ? ALDER_OK : ALDER_END;
+        if (wait->count > 0 ? *count >= wait->count : *count > 0 || alone)
+            return ALDER_OK;
+        bool is_stuck = status.full_keepers > 0 && status.full_keepers + *count >= status.neighbours;
+        return is_stuck && !status.searching ? ALDER_BUSY : ALDER_END;
     }
     *count = wait->arrival ? replica_copies(replica, wait->arrival) : status.copies;
     if (wait->count > 0)
@@ -125,7 +128,7 @@ enum alder_status waits_wait(struct waits *waits, struct caller *caller, const s
     enum alder_status outcome = judge(wait, replica, engine->now, &count);
     /* Running out of time for the extension's work does not undo the copies. */
     bool patient = wait->for_agreement || engine->now.steady_ms < wait->until_ms;
-    if (patient && engine->extension->holds_up(engine->extension_state, &wait->topic))
+    if (patient && outcome != ALDER_BUSY && engine->extension->holds_up(engine->extension_state, &wait->topic))
         outcome = ALDER_END;
     /* Whoever reads the replay after a sync must find the withdrawals that it brought. */
     bool agreed = wait->for_agreement && outcome == ALDER_OK;

@@ -29,6 +29,8 @@ static enum alder_status wait_for_others(struct alder_node *node, enum control_t
         return error_set(err, ALDER_NOT_FOUND, "no other member of the topic can be reached");
     if (call.answer.status == ALDER_REJECTED)
         return error_set(err, ALDER_REJECTED, "the topic is private, and no identity here is among its readers now");
+    if (call.answer.status == ALDER_BUSY)
+        return error_set(err, ALDER_BUSY, "a keeper has no room for the rest of the topic");
     return error_set(err, ALDER_TIMEOUT, "%u of %u other nodes %s", *count, wanted ? wanted : 1,
                      type == CONTROL_SYNC ? "hold the same history" : "have stored the events");
 }
