@@ -288,6 +288,8 @@ static void receive_from_neighbour(struct replica *r, struct neighbour *from, co
     case MESSAGE_CHECK:              confirm_on_check(&r->confirm, from, message, &items); break;
     case MESSAGE_CONFIRM:            pins_on_confirm(&r->pins, from, message); break;
     case MESSAGE_ERASE:              urgent_on_erase(&r->urgent, from, message, &items); break;
+    case MESSAGE_ROOM:               serve_on_room(&r->serve, from, message); break;
+    case MESSAGE_WITHHELD:           sync_on_withheld(&r->sync, from, message); break;
     default:                         break;
     }
     /* clang-format on */

@@ -44,6 +44,14 @@ static bool takes(void *context, const struct cid *id, uint64_t bytes, bool has_
     return !kept || kept_takes(topics->kept, kept, bytes, has_events);
 }
 
+static uint64_t left_bytes(void *context, const struct cid *id)
+{
+    const struct topics *topics = context;
+    if (!takes(context, id, 0, true))
+        return 0;
+    return kept_find(topics->kept, id) ? kept_free_bytes(topics->kept) : UINT64_MAX;
+}
+
 /* Has the topics that wait for room fetch again, as many as the room is likely to do for. */
 static void resume_waiting(struct keeper *keeper)
 {
@@ -150,7 +158,7 @@ void keeper_init(struct keeper *keeper, struct topics *topics)
         .dormancy = {.topics = topics, .requests_ms = topics->driver->now.steady_ms + DORMANCY_FIRST_VISIT_MS},
         .room = {.topics = topics, .leases = {.driver = topics->driver, .histories = histories}},
     };
-    histories->keeper_room = (struct keeper_room){takes, topics};
+    histories->keeper_room = (struct keeper_room){takes, left_bytes, topics};
 }
 
 void keeper_free(struct keeper *keeper)

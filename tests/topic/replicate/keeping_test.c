@@ -176,6 +176,24 @@ static void a_deletion_without_its_seal_must_be_permitted_and_come_from_a_refuse
     assert_int_equal(erased_by(owner, owner, club_topic(), readers, false), 1);
 }
 
+static void a_large_seal_is_sent_only_once_the_keeper_has_room_for_it(void **state)
+{
+    (void)state;
+    enum { COUNT = 6, LARGE = 100 << 10 };
+    begin();
+    cluster_stop(keeper->node, CLUSTER_QUIT);
+    publish_one_by_one(owner, COUNT, LARGE);
+    cluster_stop(owner->node, CLUSTER_QUIT);
+    club_start(keeper);
+    owner->sent_bytes[MESSAGE_SEALS] = 0;
+    visit(owner);
+    visit(owner);
+    assert_in_range(owner->sent_bytes[MESSAGE_SEALS], 2 * LARGE, 2 * LARGE + LARGE / 2);
+    club_start(owner);
+    club_start(reader);
+    assert_soon(MINUTE_MS, guest_state(reader).events == COUNT);
+}
+
 /* The keeper's floor rises here, since stubs alone would not make room. */
 static void a_backlog_of_small_seals_passes_in_turns_and_is_not_carried(void **state)
 {
@@ -242,6 +260,7 @@ int main(void)
         CLUB_TEST(a_full_keeper_stops_serving_a_reader_as_soon_as_it_is_removed),
         CLUB_TEST(a_full_keeper_erases_what_is_deleted_and_claims_no_copy_of_the_rest),
         CLUB_TEST(a_deletion_without_its_seal_must_be_permitted_and_come_from_a_refused_member),
+        CLUB_TEST(a_large_seal_is_sent_only_once_the_keeper_has_room_for_it),
         CLUB_TEST(a_backlog_of_small_seals_passes_in_turns_and_is_not_carried),
         CLUB_TEST(a_reader_with_a_gap_confirms_too),
         CLUB_TEST(a_check_names_at_most_16_heads),

@@ -28,6 +28,7 @@ struct verified_requests {
 /* Whether a topic that is kept only for others may take that many bytes more. Zeroed, it always may. */
 struct keeper_room {
     bool (*takes)(void *context, const struct cid *topic, uint64_t bytes, bool has_events);
+    uint64_t (*left_bytes)(void *context, const struct cid *topic); /* It takes no more than this. */
     void *context;
 };
 

@@ -213,6 +213,13 @@ bool history_keeper_takes(const struct history *h, uint64_t bytes, bool has_even
            room->takes(room->context, &h->view.state.id, bytes, has_events);
 }
 
+uint64_t history_keeper_room(const struct history *h)
+{
+    const struct keeper_room *room = &h->node->keeper_room;
+    bool applies = room->left_bytes && topic_state_is_for_others(&h->view.state);
+    return applies ? room->left_bytes(room->context, &h->view.state.id) : UINT64_MAX;
+}
+
 static enum alder_status judge(struct history *h, struct arriving_seal *arriving,
                                const struct signature_batch *signatures, uint64_t now_ms, struct alder_error *err)
 {

@@ -39,6 +39,8 @@ enum alder_status history_admit(struct history *history, struct admission *admis
 
 /* False only for a topic that is kept for others, on a keeper that has no room for that much more of it. */
 bool history_keeper_takes(const struct history *history, uint64_t bytes, bool has_events);
+/* The most that it could take of such a topic now. UINT64_MAX for any other. */
+uint64_t history_keeper_room(const struct history *history);
 
 /* Spares admission a second check of these requests' signatures, when they come back in a seal. */
 void history_set_verified_requests(struct history *history, struct verified_requests requests);

@@ -33,6 +33,8 @@ enum message_type {
     MESSAGE_CHECK,
     MESSAGE_CONFIRM,
     MESSAGE_ERASE = 28,
+    MESSAGE_ROOM,
+    MESSAGE_WITHHELD,
     MESSAGE_UNKNOWN, /* Any later type. */
 };
 
@@ -40,7 +42,7 @@ enum message_type {
 static inline enum replica_lane message_lane(enum message_type type)
 {
     bool bulk = type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL ||
-                type == MESSAGE_ERASE;
+                type == MESSAGE_ERASE || type == MESSAGE_WITHHELD;
     return bulk ? REPLICA_BULK : REPLICA_CONTROL;
 }
 
@@ -75,6 +77,7 @@ struct message {
     bool skipped;           /* HAVE: there are seals that the sender will not push. */
     uint64_t round;         /* COMPARE, RANGES, FETCH, SEALS: the asker's number for the exchange; 0 in a push. */
     bool last;              /* SEALS: it ends the answer to a FETCH. */
+    uint64_t bytes;         /* ROOM, WITHHELD, which have a `round` too. */
     uint64_t origin;        /* WATCH, RECEIPT: these two name the watch. */
     uint64_t serial;        /* SURVEY too: its number. */
     bool parent;            /* SURVEY: the sender first heard of it from the receiver. */

@@ -93,14 +93,14 @@ void intake_close(struct intake *intake)
 
 /* ---- Admitting ---- */
 
-static void await_room(struct intake *intake, const struct admission *admission, uint64_t source)
+void intake_await_room(struct intake *intake, uint64_t source, uint64_t bytes)
 {
     struct neighbour *sender = neighbours_by_serial(intake->neighbours, source);
     if (sender == NULL)
         return;
     schedule_link(intake->schedule, sender)->awaits_room = true;
     schedule_link(intake->schedule, sender)->was_refused = true;
-    intake->env->port->keeper_full(intake->env->context, &sender->member.contact.id, admission->bytes);
+    intake->env->port->keeper_full(intake->env->context, &sender->member.contact.id, bytes);
 }
 
 static bool takes_more(const struct intake *intake, const struct neighbour *from)
@@ -132,7 +132,7 @@ static void note_verdict(struct intake *intake, const struct admission *admissio
     if (admission->verdict == ADMIT_MISSING_ANCESTORS && admission->parcel.witnesses.count == 0)
         park(intake, admission, source, came_ms);
     if (admission->verdict == ADMIT_KEEPER_FULL)
-        await_room(intake, admission, source);
+        intake_await_room(intake, source, admission->bytes);
     for (size_t i = 0; admission->verdict == ADMIT_NEW && i < intake->orphans.count; i++)
         intake->orphans.items[i].ready |= cid_equal(&intake->orphans.items[i].missing, &admission->key.cid);
 }

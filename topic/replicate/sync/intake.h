@@ -38,6 +38,8 @@ struct delivery {
 
 /* Stops early if the sender is dropped, has to await a keeper's room, or a full quota starts the backoff. */
 void intake_admit(struct intake *intake, struct delivery *delivery, size_t count, struct dag_reader *parcels);
+/* This keeper has no room for that neighbour's next seal, which needs so many bytes. */
+void intake_await_room(struct intake *intake, uint64_t source, uint64_t bytes);
 /* Whether the seal is held, or parked. */
 bool intake_has(const struct intake *intake, const struct seal_key *key);
 void intake_tick(struct intake *intake);

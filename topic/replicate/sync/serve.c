@@ -6,6 +6,8 @@
 
 /* Summing a range reads the store many times, so a neighbour may keep this node at it for only part of the time. */
 enum { SUM_COST_US = 250, SUM_BURST_MS = 500 };
+/* A smaller parcel is sent whatever a keeper's room: it wastes little, and one without events may be let in. */
+enum { WITHHELD_BYTES_MIN = 64 << 10 };
 
 static struct serve_link *link_of(const struct serve *serve, const struct neighbour *neighbour)
 {
@@ -191,11 +193,19 @@ static struct fetched_range read_fetched_range(struct dag_reader *reader)
     return range;
 }
 
+void serve_on_room(struct serve *serve, struct neighbour *from, const struct message *message)
+{
+    serve_forget(serve, from);
+    *link_of(serve, from) =
+        (struct serve_link){.round = message->round, .is_limited = true, .room_bytes = message->bytes};
+}
+
 void serve_on_fetch(struct serve *serve, struct neighbour *from, const struct message *message,
                     struct dag_reader *items)
 {
-    serve_forget(serve, from);
     struct serve_link *link = link_of(serve, from);
+    if (!link->is_limited || link->round != message->round || link->fetch.count > 0)
+        serve_forget(serve, from);
     link->round = message->round;
     link->floor = from->summary.floor = message->summary.floor;
     if (message->list.count > FETCH_RANGES_MAX || message->round == 0)
@@ -234,7 +244,16 @@ static bool stream_next(struct serve *serve, const struct history_view *view, st
         if (!mend_check_read(serve->mend, status, &err, parcels))
             return status == ALDER_END;
     }
-    return mend_add_parcel(serve->mend, view, seal.arrival, &link->floor, parcels);
+    size_t before = parcels->items.len;
+    bool healthy = mend_add_parcel(serve->mend, view, seal.arrival, &link->floor, parcels);
+    size_t size = parcels->items.len - before;
+    if (link->is_limited && size > link->room_bytes && size >= WITHHELD_BYTES_MIN) {
+        parcels->items.len = before;
+        parcels->count--;
+        link->withheld_bytes = size;
+    }
+    link->room_bytes -= min_u64(link->room_bytes, size);
+    return healthy;
 }
 
 static void stream(struct serve *serve, struct neighbour *neighbour)
@@ -247,11 +266,14 @@ static void stream(struct serve *serve, struct neighbour *neighbour)
         return;
     SCOPED_LIST struct message_list parcels = {0};
     bool healthy = true;
-    while (healthy && link->fetch.count > 0 && parcels.items.len < MESSAGE_BATCH_BYTES)
+    while (healthy && link->withheld_bytes == 0 && link->fetch.count > 0 && parcels.items.len < MESSAGE_BATCH_BYTES)
         healthy = stream_next(serve, view, link, &parcels);
     struct message seals = {.type = MESSAGE_SEALS, .round = link->round, .last = !healthy || link->fetch.count == 0};
     neighbour_send_list(neighbour, seals, &parcels);
-    if (seals.last)
+    if (link->withheld_bytes > 0)
+        neighbour_send(neighbour, &(struct message){
+                                      .type = MESSAGE_WITHHELD, .round = link->round, .bytes = link->withheld_bytes});
+    if (seals.last || link->withheld_bytes > 0)
         serve_forget(serve, neighbour);
     else
         env_wake(serve->env, 0);

@@ -17,6 +17,9 @@ struct serve_link {
     struct message_list compare;          /* Its items, until there is room and allowance to answer. */
     ARRAY_OF(struct fetched_range) fetch; /* What is still to be streamed. */
     struct seal_key floor;
+    bool is_limited; /* It is a keeper, and has said how much room it has. */
+    uint64_t room_bytes;
+    uint64_t withheld_bytes; /* Of the parcel at which the stream stops. */
 };
 
 struct serve {
@@ -29,6 +32,7 @@ struct serve {
 
 void serve_on_compare(struct serve *serve, struct neighbour *from, const struct message *message,
                       struct dag_reader *items);
+void serve_on_room(struct serve *serve, struct neighbour *from, const struct message *message);
 void serve_on_fetch(struct serve *serve, struct neighbour *from, const struct message *message,
                     struct dag_reader *items);
 void serve_tick(struct serve *serve);

@@ -178,6 +178,14 @@ static void ask_for_lacking(struct sync *sync, struct neighbour *partner)
                         &items);
 }
 
+/* So that a keeper is not sent a large seal only to refuse it. */
+static void tell_room(struct sync *sync, const struct neighbour *partner)
+{
+    uint64_t bytes = history_keeper_room(sync->env->history);
+    if (bytes != UINT64_MAX)
+        neighbour_send(partner, &(struct message){.type = MESSAGE_ROOM, .round = sync->exchange, .bytes = bytes});
+}
+
 static void ask_next(struct sync *sync, struct neighbour *partner)
 {
     struct sync_round *round = &sync->round;
@@ -198,6 +206,7 @@ static void ask_next(struct sync *sync, struct neighbour *partner)
             round->streaming = difference_write_fetch(&round->difference, &items);
             question.type = MESSAGE_FETCH;
             question.summary.floor = view->state.floor;
+            tell_room(sync, partner);
         }
         neighbour_send_list(partner, question, &items);
     }
@@ -284,6 +293,17 @@ void sync_on_seals(struct sync *sync, struct neighbour *from, const struct messa
     }
     if (delivery.asked && round->phase == ROUND_FETCHING)
         note_fetched(sync, &delivery, message->last);
+}
+
+void sync_on_withheld(struct sync *sync, struct neighbour *from, const struct message *message)
+{
+    if (sync->round.phase != ROUND_FETCHING || !is_answer(sync, from, message))
+        return;
+    break_off(sync, from);
+    if (!history_keeper_takes(sync->env->history, message->bytes, true))
+        intake_await_room(&sync->intake, from->serial, message->bytes);
+    else if (sync->round.admitted == 0)
+        strike(sync, from);
 }
 
 static void start(struct sync *sync, struct neighbour *partner)

@@ -52,6 +52,7 @@ void sync_abandon(struct sync *sync);
 void sync_on_ranges(struct sync *sync, struct neighbour *from, const struct message *message);
 /* Pushed or fetched. */
 void sync_on_seals(struct sync *sync, struct neighbour *from, const struct message *message, struct dag_reader *items);
+void sync_on_withheld(struct sync *sync, struct neighbour *from, const struct message *message);
 /* As replica_catch_up. */
 void sync_catch_up(struct sync *sync);
 bool sync_is_caught_up(const struct sync *sync);
