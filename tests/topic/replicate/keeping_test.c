@@ -251,6 +251,25 @@ static void a_check_names_at_most_16_heads(void **state)
     message_list_free(&heads);
 }
 
+static void an_erase_lists_at_most_256_deletions_and_nothing_else(void **state)
+{
+    (void)state;
+    begin();
+    SCOPED(buffer_free) struct buffer deletion = {0};
+    SCOPED_LIST struct message_list list = {0};
+    assert_int_equal(deletion_encode(&deletion, club_topic(), club_topic(), &owner->node->identity, NULL), ALDER_OK);
+    while (list.count < 257) {
+        assert_int_equal(guest_counters(keeper).messages_malformed, 0);
+        dag_write_bytes(&list.items, buffer_view(&deletion));
+        list.count++;
+        guest_inject(owner, keeper, &(struct message){.type = MESSAGE_ERASE, .list = message_list_view(&list)});
+        club_run(20);
+    }
+    assert_int_equal(guest_counters(keeper).messages_malformed, 1);
+    guest_inject(owner, keeper, &(struct message){.type = MESSAGE_ERASE, .list = {1, slice_from_text("\x41x")}});
+    assert_soon(1000, guest_counters(keeper).messages_malformed == 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -264,6 +283,7 @@ int main(void)
         CLUB_TEST(a_backlog_of_small_seals_passes_in_turns_and_is_not_carried),
         CLUB_TEST(a_reader_with_a_gap_confirms_too),
         CLUB_TEST(a_check_names_at_most_16_heads),
+        CLUB_TEST(an_erase_lists_at_most_256_deletions_and_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
