@@ -163,7 +163,7 @@ for (const { version, path } of recorded) {
     await keeper.node(["--keep", "1M"]);
     for (const user of [alice, bob]) user.args = ["--peer", keeper.address];
     for (const label of numbered("large", 4)) await say(alice, topics.direct, label, 300_000);
-    await takeTurns([alice, bob], keeper, topics.direct, logs.direct.length + 4);
+    await takeTurns([alice, bob], topics.direct, logs.direct.length + 4);
     await keeper.run(["verify"]);
   });
 

@@ -109,7 +109,7 @@ test("a message from a device in 1970 is carried past a keeper's window", async 
   for (let count = 1; !(await keeper.show(topic)).floor; count++) {
     assert.ok(count < 10, "the keeper has no floor");
     await say(alice, topic, "filler", 200 << 10);
-    await takeTurns([alice, bob], keeper, topic, CHATTER + count);
+    await takeTurns([alice, bob], topic, CHATTER + count);
   }
 
   await tablet.run(["sync", topic, "--timeout", "170"]);
