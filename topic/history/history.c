@@ -118,6 +118,7 @@ static enum alder_status do_upkeep(struct history *h, struct moment now, struct 
     if (at_rest && owner_restate_deadline_ms(h) <= now.steady_ms)
         TRY(owner_restate(h, now, err));
     TRY(granting_tick(h, now.steady_ms, err));
+    TRY(erasure_review_crowded(h, now.steady_ms, err));
     if (h->expiry_due_ms <= now.steady_ms)
         TRY(dropping_expire(h, now.steady_ms, err));
     if (dropping_retention_deadline_ms(h) <= now.steady_ms)
@@ -142,7 +143,7 @@ uint64_t history_deadline_ms(const struct history *h)
     if (!h->syncing)
         due = min_u64(due, owner_restate_deadline_ms(h));
     due = min_u64(due, granting_deadline_ms(h));
-    return max_u64(min_u64(due, h->expiry_due_ms), h->retry_ms);
+    return max_u64(min_u64(due, min_u64(h->expiry_due_ms, h->crowded_due_ms)), h->retry_ms);
 }
 
 void history_set_syncing(struct history *h, bool syncing)

@@ -2,6 +2,7 @@
 
 #include "core/topics/keep.h"
 #include "topic/history/retention/releasing.h"
+#include "topic/history/tables/outdated.h"
 
 enum { QUIET_MS = 60 * 60 * 1000 };
 
@@ -11,12 +12,15 @@ static const char *const reason_texts[KEEP_REFUSAL_COUNT] = {
     [KEEP_FULL] = "is full, and takes no more of this topic for now; the rest stays here, and follows once it has room",
     [KEEP_TOO_LARGE] = "cannot take the rest of this topic: one event is larger than its whole quota",
     [KEEP_NOT_LISTED] = "does not keep this topic: it keeps only for the identities that its operator has named",
+    [KEEP_OUTDATED] = "does not keep this topic: its rules need a newer alder than the keeper runs",
 };
 
 enum alder_status keeper_receive_refusal(struct topic *topic, const struct remote *from, struct dag_reader *message)
 {
     uint64_t reason = dag_read_uint(message);
     TRY(dag_finish(message));
+    if (topic && from->keeper && (reason == KEEP_FULL || reason == KEEP_TOO_LARGE))
+        replica_keeper_full(topic_touch(topic), &from->peer.contact.id, topic->driver->now);
     if (!topic || !topic->joined || !from->keeper || topic->driver->now.steady_ms < topic->quiet_on_keepers_ms)
         return ALDER_OK;
     topic->quiet_on_keepers_ms = topic->driver->now.steady_ms + QUIET_MS;
@@ -38,6 +42,14 @@ static bool takes(void *context, const struct cid *id, uint64_t bytes, bool has_
         kept_count_awake(topics->kept, topic);
     const struct kept_topic *kept = kept_find(topics->kept, id);
     return !kept || kept_takes(topics->kept, kept, bytes, has_events);
+}
+
+static uint64_t left_bytes(void *context, const struct cid *id)
+{
+    const struct topics *topics = context;
+    if (!takes(context, id, 0, true))
+        return 0;
+    return kept_find(topics->kept, id) ? kept_free_bytes(topics->kept) : UINT64_MAX;
 }
 
 /* Has the topics that wait for room fetch again, as many as the room is likely to do for. */
@@ -99,6 +111,8 @@ static enum keep_refusal keep(struct keeper *keeper, const struct peer_id *owner
     if (!served && !known)
         return KEEP_NOT_LISTED;
     struct topic *topic = topics_find(topics, &id);
+    if (!topic && outdated_check_topic(overlay_view(topics->kept->overlay), &id, NULL) == ALDER_UNSUPPORTED)
+        return KEEP_OUTDATED;
     /* Anyone may write to an open topic, so the asker is not charged for one. */
     bool is_open = peer_id_is_none(owner) && name_split(name).kind == NAME_PLAIN;
     if ((!topic && !known && !kept_takes_topic(topics->kept, is_open ? &(struct peer_id){{0}} : &asker)) ||
@@ -144,7 +158,7 @@ void keeper_init(struct keeper *keeper, struct topics *topics)
         .dormancy = {.topics = topics, .requests_ms = topics->driver->now.steady_ms + DORMANCY_FIRST_VISIT_MS},
         .room = {.topics = topics, .leases = {.driver = topics->driver, .histories = histories}},
     };
-    histories->keeper_room = (struct keeper_room){takes, topics};
+    histories->keeper_room = (struct keeper_room){takes, left_bytes, topics};
 }
 
 void keeper_free(struct keeper *keeper)

@@ -2,6 +2,33 @@
 
 #include "topic/history/graph/origins.h"
 
+enum { BODILESS_STEPS_MAX = 16 };
+
+/* A publisher can list an event in any number of seals, so the search for another goes outwards from the record, to
+ * each side in turn. From the first one on, every search would pass the same run of those that do not count. A seal
+ * that has lost its events is itself part of such a run, and looks only near by. */
+struct search {
+    size_t steps_left;
+    size_t side; /* An index of `directions`. */
+    bool ended[2];
+};
+
+static const enum store_seek directions[] = {STORE_BEFORE, STORE_AFTER};
+
+static struct search search_from(const struct seal_record *record)
+{
+    bool has_events = (record->flags & (SEAL_HAS_BODIES | SEAL_DAMAGED)) != 0;
+    return (struct search){.steps_left = has_events ? SIZE_MAX : BODILESS_STEPS_MAX, .side = 1};
+}
+
+/* Chooses the side of the next step. False if the search is over. */
+static bool search_goes_on(struct search *search)
+{
+    if (!search->ended[!search->side])
+        search->side = !search->side;
+    return !search->ended[search->side] && search->steps_left-- > 0;
+}
+
 /* Sets *counts to whether the other seal's events make repeats of the same ones in the record. */
 static enum alder_status weigh_other(const struct history_view *view, const struct seal_record *record,
                                      struct seal_record *other, struct repeat_rule rule, bool *counts,
@@ -18,9 +45,17 @@ static enum alder_status find_in_siblings(const struct history_view *view, const
                                           struct repeat_rule rule, struct event_set *events, uint64_t *holders,
                                           struct alder_error *err)
 {
-    for (struct seal_record sibling = {0}; event_set_count(events) > 0;) {
+    uint64_t reached[] = {record->arrival, record->arrival};
+    for (struct search search = search_from(record); event_set_count(events) > 0 && search_goes_on(&search);) {
+        struct seal_record sibling;
         bool counts;
-        TRY(origins_next_sibling(view, record, &sibling, err));
+        enum alder_status status =
+            origins_step(view, record, directions[search.side], reached[search.side], &sibling, err);
+        TRY(end_is_ok(status));
+        search.ended[search.side] = status == ALDER_END;
+        if (status == ALDER_END)
+            continue;
+        reached[search.side] = sibling.arrival;
         TRY(weigh_other(view, record, &sibling, rule, &counts, err));
         for (size_t i = 0; counts && i < record->event_count; i++) {
             if (!event_set_has(events, i) || !record_event_is_readable(&sibling, i))
@@ -50,10 +85,17 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
                                          const struct cid *id, size_t own_before, struct repeat_rule rule,
                                          struct copy *copy, struct alder_error *err)
 {
-    for (*copy = (struct copy){0};;) {
-        TRY(notes_next_copy(view, SECTION_COPIES, id, copy, err));
+    struct copy reached[] = {{record->arrival, .index = own_before}, {record->arrival, .index = UINT8_MAX}};
+    for (struct search search = search_from(record); search_goes_on(&search);) {
+        enum alder_status status =
+            notes_step_copy(view, SECTION_COPIES, id, directions[search.side], &reached[search.side], err);
+        TRY(end_is_ok(status));
+        search.ended[search.side] = status == ALDER_END;
+        if (status == ALDER_END)
+            continue;
+        *copy = reached[search.side];
         if (copy->arrival == record->arrival) {
-            if (copy->index < own_before && !record_event_is_gone(record, copy->index))
+            if (!record_event_is_gone(record, copy->index))
                 return ALDER_OK;
             continue;
         }
@@ -64,6 +106,7 @@ static enum alder_status find_other_copy(const struct history_view *view, const 
         if (counts && !record_event_is_gone(&other, copy->index))
             return ALDER_OK;
     }
+    return ALDER_END;
 }
 
 enum alder_status repeats_find(const struct history_view *view, const struct seal_record *record,
@@ -84,7 +127,7 @@ enum alder_status repeats_find(const struct history_view *view, const struct sea
         event_set_put(&out->events, requests.indexes[i], status == ALDER_OK);
     }
     struct event_set shared = shared_with_siblings(record, &requests), unmatched = shared;
-    TRY(end_is_ok(find_in_siblings(view, record, rule, &unmatched, NULL, err)));
+    TRY(find_in_siblings(view, record, rule, &unmatched, NULL, err));
     for (size_t i = 0; i < sizeof shared.bits; i++)
         out->events.bits[i] |= shared.bits[i] ^ unmatched.bits[i];
     out->count = event_set_count(&out->events);
@@ -109,7 +152,7 @@ enum alder_status repeats_find_successors(const struct history_view *view, const
     }
     uint64_t holders[SEAL_EVENTS_MAX] = {0};
     struct event_set shared = shared_with_siblings(record, &requests);
-    TRY(end_is_ok(find_in_siblings(view, record, REPEATS_NOW, &shared, holders, err)));
+    TRY(find_in_siblings(view, record, REPEATS_NOW, &shared, holders, err));
     for (size_t i = 0; i < record->event_count; i++)
         if (holders[i] != 0 && !event_set_has(&record->understudies, i))
             out[(*count)++] = (struct copy){holders[i], .index = i};

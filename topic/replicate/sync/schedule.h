@@ -21,6 +21,7 @@ struct schedule_link {
     bool unmet;              /* We may lack what it had when we met. */
     bool owes_seals;         /* We have asked it for some, and not had them all. */
     bool awaits_room;        /* This keeper could not take one of its seals, and takes no more until it has room. */
+    bool was_refused;        /* That has happened since we met. */
     unsigned empty_promises; /* Seals that it announced and did not have, since it last sent a new one. */
     uint64_t level_round;    /* The last round that left us with all that it had. */
     uint8_t level_digest[FINGERPRINT_SIZE]; /* Its digest before that round. */

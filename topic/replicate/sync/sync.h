@@ -61,6 +61,7 @@ void sync_on_seals(struct sync *sync, struct neighbour *from, const struct messa
 /* The answers to a pass. */
 void sync_on_records(struct sync *sync, struct neighbour *from, const struct message *message,
                      struct dag_reader *items);
+void sync_on_withheld(struct sync *sync, struct neighbour *from, const struct message *message);
 /* As replica_catch_up. */
 void sync_catch_up(struct sync *sync);
 bool sync_is_caught_up(const struct sync *sync);
