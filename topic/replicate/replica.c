@@ -686,6 +686,7 @@ struct replica_status replica_status(const struct replica *replica, struct momen
         .searching = !replica->recruit.settled || replica->env.exclusion_batch != 0 || replica->gate.asks_again,
         .caught_up = sync_is_caught_up(&replica->sync) && replica->env.exclusion_batch == 0,
         .keys_unshared = history_owes_keys(replica->env.history) || receipts_await_record(&replica->receipts),
+        .awaits_cut = history_awaits_cut(replica->env.history),
         .agreeing = receipts_agreeing(&replica->receipts),
         .fetched_seals = replica->sync.fetched,
         .expected_seals = replica->sync.fetched + sync_lacking(&replica->sync),

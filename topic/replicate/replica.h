@@ -120,6 +120,7 @@ struct replica_status {
     size_t neighbours;
     size_t depositing;      /* In an inbox: other nodes, with which only requests are exchanged. */
     bool excluded;          /* It acts for no reader of a private topic, by the rules or by a member's word. */
+    bool awaits_cut;        /* It will cut a revoked device's work once it has met the members that it can. */
     bool revoked;           /* That is because its readers are revoked devices. */
     bool searching;         /* The first look for members, or a dial that it led to, has not ended. */
     bool caught_up;         /* It has a neighbour, and lacks nothing that its neighbours had when they met. */

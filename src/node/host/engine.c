@@ -81,13 +81,6 @@ void engine_read_keys(struct engine *engine)
         engine_notice(engine, CORE_NOTICE_STORE, NULL, err.message);
 }
 
-void engine_reload_keys(struct engine *engine)
-{
-    struct alder_error err;
-    if (identity_cache_reload(&engine->identities, &err) != ALDER_OK)
-        engine_notice(engine, CORE_NOTICE_STORE, NULL, err.message);
-}
-
 enum alder_status engine_find_identity(struct engine *engine, const struct peer_id *peer, const struct identity **out,
                                        struct alder_error *err)
 {

@@ -55,8 +55,6 @@ void engine_want_turn(struct engine *engine);
 
 /* Takes the folder's new identities into the keyring. A key that cannot be read gives a notice. */
 void engine_read_keys(struct engine *engine);
-/* The same, and follows those that have changed between root and device. */
-void engine_reload_keys(struct engine *engine);
 /* Looks in the folder for one that the keyring lacks. ALDER_NOT_FOUND if it is not there either. */
 enum alder_status engine_find_identity(struct engine *engine, const struct peer_id *peer, const struct identity **out,
                                        struct alder_error *err);

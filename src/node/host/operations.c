@@ -125,7 +125,7 @@ static enum alder_status dispatch(struct parts *parts, struct caller *caller, co
     case CONTROL_FORGET_PEER:
         return when_durable(caller, network_forget_peer(&parts->network, message->text, err));
     case CONTROL_READ_KEYS:
-        engine_reload_keys(engine);
+        own_devices_reload(engine);
         engine->extension->folder_changed(engine->extension_state);
         return ALDER_OK;
     case CONTROL_HEAR_NOTICES:

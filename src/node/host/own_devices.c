@@ -36,3 +36,26 @@ enum alder_status own_devices_tell(struct joined *topics, const struct control_m
         return ALDER_OK;
     return core_grant_to_device(engine->core, identity, &fact.certificate.device, engine->now, err);
 }
+
+/* A key that was started since the device was certified is wrapped to the root alone, and would go with it. */
+static enum alder_status grant_before_detaching(struct engine *engine, struct alder_error *err)
+{
+    SCOPED(identity_cache_free) struct identity_cache files = {.folder = engine->folder};
+    identity_cache_refresh(&files, NULL);
+    for (size_t i = 0; i < files.keyring.identities.count; i++) {
+        const struct identity *next = files.keyring.identities.items[i];
+        const struct identity *held = keyring_find(&engine->identities.keyring, &next->id);
+        if (held && identity_is_root(held) && !identity_is_root(next))
+            TRY(core_grant_to_device(engine->core, held, identity_key(next), engine->now, err));
+    }
+    return ALDER_OK;
+}
+
+void own_devices_reload(struct engine *engine)
+{
+    struct alder_error err;
+    if (grant_before_detaching(engine, &err) != ALDER_OK)
+        engine_report(engine, NULL, &err);
+    if (identity_cache_reload(&engine->identities, &err) != ALDER_OK)
+        engine_notice(engine, CORE_NOTICE_STORE, NULL, err.message);
+}

@@ -112,6 +112,8 @@ static enum alder_status judge(const struct wait *wait, struct replica *replica,
     if (wait->for_agreement) {
         if (status.revoked) /* The caller is told once that is stored. */
             return ALDER_END;
+        if (status.awaits_cut && status.neighbours > 0)
+            return ALDER_END;
         if (alone && status.excluded)
             return ALDER_REJECTED;
         /* A sender's keeper has pointers for an inbox and is given no seals, so meeting it is all the sync there is. */

@@ -368,3 +368,8 @@ enum alder_status history_note_revocations(struct history *h, bool caught_up, st
     TRY(transaction_begin(h, err));
     return transaction_finish(h, note_all_own(h, caught_up, err), err);
 }
+
+bool history_awaits_cut(const struct history *h)
+{
+    return h->revoking.awaits_sync && h->view.state.seals > 0;
+}

@@ -17,5 +17,7 @@ bool sweep_is_urgent(const struct history *h);
 /* Notes the revocations that this node knows of its own identities' devices. With caught_up, the topic has just been
  * synced or imported, so those that have no cut get one. ALDER_END, at no cost, when there is nothing new. */
 enum alder_status history_note_revocations(struct history *history, bool caught_up, struct alder_error *err);
+/* Whether a cut may be due once the topic has caught up. */
+bool history_awaits_cut(const struct history *history);
 
 #endif
