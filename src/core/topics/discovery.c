@@ -95,6 +95,7 @@ static void on_members_searched(void *owner, const struct node_id *nearest, size
     struct discovery *discovery = owner;
     struct topic *topic = discovery->topic;
     discovery->entrusted = entrust_basis(topic);
+    discovery->own_keepers = entrust_count_own_keepers(topic, discovery->peers);
     entrust_topic(topic, discovery->peers, nearest, count);
     end_lookup(discovery, &discovery->awaits_members);
 }
@@ -193,6 +194,16 @@ static void review_keepers(struct discovery *discovery)
         entrust_topic(topic, discovery->peers, NULL, 0);
 }
 
+/* A private topic's own keepers are asked as soon as they are linked. A look-up can be slow, and meanwhile a removed
+ * reader could put this node in touch before it had begun to meet the keeper that knows better. */
+static void ask_own_keepers(struct discovery *discovery)
+{
+    size_t before = discovery->own_keepers;
+    discovery->own_keepers = entrust_count_own_keepers(discovery->topic, discovery->peers);
+    if (discovery->own_keepers > before)
+        entrust_topic(discovery->topic, discovery->peers, NULL, 0);
+}
+
 void discovery_tick(struct discovery *discovery)
 {
     struct topic *topic = discovery->topic;
@@ -202,6 +213,7 @@ void discovery_tick(struct discovery *discovery)
         replica_add_member(topic->replica, &discovery->unreached, REPLICA_MEMBER_FOUND, now);
     }
     review_keepers(discovery);
+    ask_own_keepers(discovery);
     bool accompanied = replica_has_company(topic->replica);
     if (discovery->settle_ms != MOMENT_NEVER && (accompanied || now.steady_ms >= discovery->settle_ms)) {
         discovery->settle_ms = MOMENT_NEVER;

@@ -14,6 +14,7 @@ struct discovery {
     bool expects_caller; /* A node that we cannot dial has been told of us. */
     bool told_alone;
     struct entrust_basis entrusted; /* When keepers were last asked. */
+    size_t own_keepers;             /* Of a private topic: those that were linked then, and still are. */
     uint64_t settle_ms;             /* When to end the search. */
     struct contact unreached;       /* A member for which there was no link to spare, */
     uint64_t retry_ms;              /* and when to offer it to the replica again. */

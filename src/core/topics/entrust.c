@@ -93,6 +93,17 @@ static bool ask_to_keep(struct topic *topic, const struct peers *peers, struct r
     return true;
 }
 
+size_t entrust_count_own_keepers(const struct topic *topic, const struct peers *peers)
+{
+    const struct descriptor *rules = known_rules(topic);
+    size_t count = 0;
+    for (size_t i = 0; topic->joined && rules && descriptor_is_private(rules) && i < peers->book->known.count; i++) {
+        const struct remote *remote = book_chosen_link(peers->book, i);
+        count += remote && remote->keeper;
+    }
+    return count;
+}
+
 void entrust_topic(struct topic *topic, const struct peers *peers, const struct node_id *nearest, size_t count)
 {
     for (size_t i = 0; topic->joined && i < peers->book->known.count; i++)

@@ -12,6 +12,8 @@ struct entrust_basis {
 };
 
 struct entrust_basis entrust_basis(const struct topic *topic);
+/* How many of the node's own peers are keepers that are linked now, if the topic is joined and known to be private. */
+size_t entrust_count_own_keepers(const struct topic *topic, const struct peers *peers);
 /* Asks the keepers among the node's own peers, and a few of `nearest`, which are nodes near the topic in the DHT. */
 void entrust_topic(struct topic *topic, const struct peers *peers, const struct node_id *nearest, size_t count);
 
