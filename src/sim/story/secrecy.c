@@ -35,34 +35,63 @@ static bool is_dishonest(const struct diary *diary, const struct peer_id *key)
     return false;
 }
 
-/* Whether it is the first grant of each of its keys that the node has had. */
-static bool starts_keys(const struct history_view *view, uint64_t serial, const struct grant *grant)
+/* All the grants on any disk. */
+struct hoard {
+    grant_list grants;
+    struct map seen;    /* A set of their CIDs. */
+    struct map started; /* A set of the ids of the keys that honest nodes or the insider started. */
+};
+
+static void hoard_free(struct hoard *hoard)
+{
+    free(hoard->grants.items);
+    map_free(&hoard->seen);
+    map_free(&hoard->started);
+}
+
+/* A node has started a key if the first grant of it that it had is its own. */
+static void note_started(const struct diary *diary, struct hoard *hoard, const struct history_view *view,
+                         uint64_t serial, const struct grant *grant)
 {
     for (size_t i = 0; i < grant_key_count(grant); i++) {
         struct grant_entry first = {.key = grant_key_at(grant, i)};
-        if (grants_next_of_key(view, &first, NULL) != ALDER_OK || first.serial != serial)
-            return false;
+        if (grants_next_of_key(view, &first, NULL) == ALDER_OK && first.serial == serial)
+            stage_has(diary->stage, map_put(&hoard->started, &first.key));
     }
-    return true;
 }
 
-/* Nothing can stop a reader from passing its keys on. So a dishonest node's grant counts only for keys that it has
- * started itself, and the insider's never. */
-static void gather_grants(const struct diary *diary, const struct player *player, struct map *seen, grant_list *grants)
+static void gather_grants(const struct diary *diary, struct hoard *hoard, const struct player *player)
 {
     struct history_view view;
     if (!troupe_view(diary->troupe, player, &view))
         return;
     for (struct held_record held = {0}; records_next_of(&view, RECORD_GRANT, NULL, &held, NULL) == ALDER_OK;) {
+        bool is_own = (!player->dishonest || player->role == ROLE_INSIDER) &&
+                      peer_id_equal(topic_record_key(&held.record), identity_key(&player->node->identity));
+        bool is_new = map_get(&hoard->seen, &held.cid) == NULL;
         struct grant grant;
-        if (map_get(seen, &held.cid) != NULL || !copy_grant(diary, held.record.encoded, &grant))
+        if (!(is_own || is_new) || !copy_grant(diary, held.record.encoded, &grant))
             continue;
-        bool is_own = peer_id_equal(&grant.signer, identity_key(&player->node->identity));
-        if (is_dishonest(diary, &grant.signer) &&
-            !(is_own && player->role != ROLE_INSIDER && starts_keys(&view, held.serial, &grant)))
-            continue;
-        if (stage_has(diary->stage, map_put(seen, &held.cid)))
-            STAGE_APPEND(diary->stage, grants, grant);
+        if (is_new && stage_has(diary->stage, map_put(&hoard->seen, &held.cid)))
+            STAGE_APPEND(diary->stage, &hoard->grants, grant);
+        if (is_own)
+            note_started(diary, hoard, &view, held.serial, &grant);
+    }
+}
+
+/* Nothing can stop a reader from passing keys on. So of the dishonest nodes' grants only those count that give keys
+ * which the thief or a removed reader has started, and which an honest sender must not take up. */
+static void drop_passed_on(const struct diary *diary, struct hoard *hoard)
+{
+    for (size_t i = hoard->grants.count; i-- > 0;) {
+        const struct grant *grant = &hoard->grants.items[i];
+        bool is_passed_on = false;
+        for (size_t k = 0; k < grant_key_count(grant); k++) {
+            struct key_id id = grant_key_at(grant, k);
+            is_passed_on |= map_get(&hoard->started, &id) != NULL;
+        }
+        if (is_passed_on && is_dishonest(diary, &grant->signer))
+            ARRAY_REMOVE(&hoard->grants, i, 1);
     }
 }
 
@@ -112,15 +141,16 @@ static void check_player(const struct diary *diary, const grant_list *grants, co
 
 void secrecy_check_keys(const struct diary *diary)
 {
-    SCOPED_ARRAY grant_list grants = {0};
+    SCOPED(hoard_free) struct hoard hoard = {0};
+    map_init(&hoard.seen, sizeof(struct cid), 0, diary->stage->random);
+    map_init(&hoard.started, sizeof(struct key_id), 0, diary->stage->random);
+    FOR_EACH_PLAYER (player, diary->troupe)
+        gather_grants(diary, &hoard, player);
+    drop_passed_on(diary, &hoard);
     unsigned barred = 0;
     for (size_t i = 0; i < diary->sayings.count; i++)
         barred |= diary->sayings.items[i]->barred;
-    SCOPED(map_free) struct map seen;
-    map_init(&seen, sizeof(struct cid), 0, diary->stage->random);
-    FOR_EACH_PLAYER (player, diary->troupe)
-        gather_grants(diary, player, &seen, &grants);
     FOR_EACH_PLAYER (player, diary->troupe)
         if ((barred & role_bit(player->role)) != 0)
-            check_player(diary, &grants, player);
+            check_player(diary, &hoard.grants, player);
 }
