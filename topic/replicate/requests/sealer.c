@@ -142,7 +142,8 @@ static bool affords_deletion(struct sealer *sealer, struct request *request)
     if (!sealer->vetting || request->own ||
         (pool_read(sealer->pool, request, &bytes, NULL) == ALDER_OK &&
          deletion_decode(&deletion, bytes, NULL) == ALDER_OK &&
-         history_name_target(env->history, &deletion.deleter, &deletion.target, &(struct cid){{0}}, NULL) == ALDER_OK))
+         history_name_target(env->history, &deletion.deleter, &deletion.target, &(struct cid){{0}},
+                             &(struct appointment){0}, NULL) == ALDER_OK))
         return true;
     if (rate_ready_ms(&sealer->idle_deletions, (uint64_t)IDLE_DELETIONS_BURST * IDLE_DELETION_COST_MS) >
         env->now.steady_ms) {
