@@ -104,3 +104,13 @@ test("a running node follows its folder between root and device, and retries by 
   const [desk] = await folder.json("device", "list");
   assert.deepEqual((await folder.log("notes")).map((event) => event.device), [undefined, desk.id, undefined]);
 });
+
+test("a node that runs on a new folder becomes a device without a restart", async (t) => {
+  const root = offlineFolder(t);
+  const phone = await root.world.node();
+  const request = await phone.line("device", "request");
+  await refuses(phone, ["pub", "@open/news", "early"], 1, /waiting to become a device/);
+  await phone.run(["device", "accept", await root.line("device", "add", "phone", request)]);
+  await phone.run(["pub", "@open/news", "hello"]);
+  assert.equal((await phone.log("@open/news"))[0].author, await root.line("id"));
+});

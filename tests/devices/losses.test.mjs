@@ -2,9 +2,13 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { direct, joined, person, texts, town } from "../chat/people.mjs";
+import { topicOf, visit } from "../joining/support.mjs";
 import { until, World } from "../support/alder.mjs";
-import { addDevice, detach } from "../support/devices.mjs";
+import { Signer } from "../support/credentials.mjs";
+import { addDevice, detach, keyOf } from "../support/devices.mjs";
+import { ACCEPT, ALONE, JOIN, NO_SUMMARY } from "../support/peer.mjs";
 
+const RECORDS = 23;
 const REVOKED = /this device has been revoked/;
 const readersOf = async (folder, topic) => (await folder.show(topic)).descriptor.metadata.readers.peers.length;
 const devicesOf = async (folder) => Object.fromEntries((await folder.json("device", "list")).map((each) => [each.name, each.revoked]));
@@ -112,6 +116,24 @@ describe("a lost device", { concurrency: 3 }, () => {
     await spare.run(["topic", "update", secret, "--reader", await world.folder().line("id")]);
     assert.equal(await readersOf(spare, secret), 2);
     assert.ok((await spare.log(secret)).every((event) => !event.revoked));
+  });
+
+  test("a live link that was proven by the root ends once the device that it became is revoked", async (t) => {
+    const world = new World(t);
+    const [alice, bob] = [await world.node(), await world.node()];
+    const topic = await alice.line("topic", "create", "plans", "--reader", await bob.line("id"));
+    await bob.run(["sync", topic, "--peer", alice.address]);
+    const paper = await detach(alice, "laptop");
+    await alice.run(["pub", topic, "as a device", "--wait", "1"]);
+    const [{ id }] = await alice.json("device", "list");
+
+    const peer = await visit(bob, await topicOf(bob, topic));
+    const root = new Signer(Buffer.from(paper.slice(15, 79), "hex"));
+    await peer.tell([JOIN, ALONE, ...NO_SUMMARY, { proofs: [root.proof(peer)] }]);
+    await peer.take(ACCEPT);
+    await alice.server.suspend();
+    await peer.tell([RECORDS, 0, false, [root.revocation(keyOf(id))]]);
+    await until("the device to be dropped", async () => (await bob.show(topic)).members === 1, 10_000); // Before its link times out.
   });
 
   test("the paper alone brings back the conversations, and shuts out the only device", async (t) => {

@@ -2,16 +2,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { decode, encode } from "@ipld/dag-cbor";
-import { base58btc } from "multiformats/bases/base58";
 import { topicOf, visit } from "../joining/support.mjs";
 import { until, World } from "../support/alder.mjs";
 import { shown, Signer } from "../support/credentials.mjs";
-import { addDevice } from "../support/devices.mjs";
+import { addDevice, keyOf, textOf } from "../support/devices.mjs";
 import { ACCEPT, ALONE, JOIN, KEEP, LEAVE, NO_SUMMARY, UNPROVEN } from "../support/peer.mjs";
 
-const KEY_PREFIX = Buffer.from("002408011220", "hex");
-const textOf = (key) => base58btc.baseEncode(Buffer.concat([KEY_PREFIX, key]));
-const keyOf = (text) => base58btc.baseDecode(text).subarray(KEY_PREFIX.length);
 const same = (a, b) => Buffer.compare(encode(a), encode(b)) === 0;
 
 async function privateTopic(owner) {

@@ -24,6 +24,8 @@ test("no key is left in memory that is freed", { skip: SANITIZED && "a sanitizer
   assert.match(sub.stderr, /watching a topic key/);
   runs.push(sub, await reader.run(["id", "export"]), await reader.run(["backup", world.folder().path]));
   runs.push(await owner.run(["id", "import", "twin"], { input: `${exported}\n` }));
+  runs.push(await owner.run(["device", "add", "phone", await world.folder().line("device", "request"), "--as", "twin"]));
+  runs.push(await owner.run(["id", "detach", "twin"], { input: `${exported}\n` }));
   await owner.server?.stop();
   for (const run of runs) assert.doesNotMatch(run.stderr, /left in freed memory/, `${run}`);
 });

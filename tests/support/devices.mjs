@@ -1,4 +1,10 @@
 // Second devices of a folder's identity, made as a user would.
+import { base58btc } from "multiformats/bases/base58";
+
+const KEY_PREFIX = Buffer.from("002408011220", "hex");
+/** A key as `device list` shows it, and back. */
+export const textOf = (/** @type {Uint8Array} */ key) => base58btc.baseEncode(Buffer.concat([KEY_PREFIX, key]));
+export const keyOf = (/** @type {string} */ text) => base58btc.baseDecode(text).subarray(KEY_PREFIX.length);
 
 /**
  * A new folder that acts as `root`'s identity with a key of its own. `args` go to `device add` and `device accept`;

@@ -241,7 +241,7 @@ bool replica_was_refused_under(const struct replica *replica, const struct cid *
 
 size_t replica_own_readers(const struct replica *replica)
 {
-    return replica->gate.own_readers;
+    return replica->gate.own_readers.count;
 }
 
 bool replica_has_company(const struct replica *replica)

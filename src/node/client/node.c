@@ -7,8 +7,8 @@
 #include "node/client/shared/read_pool.h"
 #include "node/client/tidy.h"
 #include "node/folder/groups.h"
+#include "node/folder/identity_cache.h"
 #include "node/folder/lock.h"
-#include "node/folder/names.h"
 #include "node/options.h"
 
 struct alder_node {

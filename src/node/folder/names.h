@@ -14,28 +14,8 @@ enum { LOCAL_NAME_SIZE_MAX = 64 };
 /* The default identity. */
 #define LOCAL_NAME_ME "me"
 
-struct known_identity {
-    char name[LOCAL_NAME_SIZE_MAX + 1];
-    const struct identity *identity;
-};
-
-/* The identities that have been read so far. A name keeps its peer id. One thread at a time. */
-struct identity_cache {
-    const struct folder *folder;
-    ARRAY_OF(struct known_identity) known; /* In order of name. */
-    struct keyring keyring;
-};
-
-/* *out is lent until identity_cache_free. ALDER_NOT_FOUND, but for LOCAL_NAME_ME, which is made on first use. */
-enum alder_status identity_cache_get(struct identity_cache *cache, const char *name, const struct identity **out,
-                                     struct alder_error *err);
-/* Reads those that it lacks. One bad file does not keep out the rest; err describes the last. */
-enum alder_status identity_cache_refresh(struct identity_cache *cache, struct alder_error *err);
-/* Also reads again those that it has, of which one may have changed between root and device. */
-enum alder_status identity_cache_reload(struct identity_cache *cache, struct alder_error *err);
-void identity_cache_free(struct identity_cache *cache);
-
-/* As the files are now, with the same statuses as identity_cache_get. Wipe *out. enrolment is zeroed for a root. */
+/* As the files are now. ALDER_NOT_FOUND, but for LOCAL_NAME_ME, which is made on first use unless it waits to become a
+ * device. Wipe *out. enrolment is zeroed for a root. */
 enum alder_status identity_read(const struct folder *folder, const char *name, struct identity *out,
                                 struct enrolment *enrolment, struct alder_error *err);
 /* The same, but ALDER_REJECTED for a device. */

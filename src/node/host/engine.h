@@ -8,7 +8,7 @@
 
 #include "node/extension.h"
 #include "node/folder/clock.h"
-#include "node/folder/names.h"
+#include "node/folder/identity_cache.h"
 #include "node/host/notice_queue.h"
 #include "node/host/options.h"
 #include "node/host/writer.h"

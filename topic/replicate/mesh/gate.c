@@ -155,29 +155,10 @@ bool gate_admits(const struct gate *gate, const struct credit *credit)
     return removed != NULL && credit_holds(credit, private_rules(gate), removed);
 }
 
-static size_t count_own_readers(const struct gate *gate)
+static struct own_readers find_own_readers(const struct gate *gate)
 {
     const struct descriptor *rules = private_rules(gate);
-    size_t count = 0;
-    for (size_t i = 0; rules != NULL && i < keyring_of(gate)->identities.count; i++) {
-        const struct identity *identity = keyring_of(gate)->identities.items[i];
-        count += policy_may_read(rules, &identity->id) && may_act(gate, identity);
-    }
-    return count;
-}
-
-/* Changes when one of them turns from root to device, or back. */
-static struct cid sum_own_keys(const struct gate *gate)
-{
-    const struct descriptor *rules = private_rules(gate);
-    struct cid sum = {{0}};
-    for (size_t i = 0; rules != NULL && i < keyring_of(gate)->identities.count; i++) {
-        const struct identity *identity = keyring_of(gate)->identities.items[i];
-        if (!identity_is_root(identity) && policy_may_read(rules, &identity->id))
-            for (size_t k = 0; k < CID_SIZE; k++)
-                sum.bytes[k] ^= identity_key(identity)->bytes[k];
-    }
-    return sum;
+    return rules != NULL ? own_readers_under(gate->env->node->histories, rules) : (struct own_readers){0};
 }
 
 /* Whether the identities that could get this node into the topic, if that is private, are all revoked devices. */
@@ -186,16 +167,8 @@ static bool has_only_revoked_readers(const struct gate *gate)
     const struct descriptor *rules = gate_rules(gate);
     if ((rules != NULL && !descriptor_is_private(rules)) || !state_of(gate)->joined)
         return false;
-    bool found = false;
-    for (size_t i = 0; i < keyring_of(gate)->identities.count; i++) {
-        const struct identity *identity = keyring_of(gate)->identities.items[i];
-        if (rules != NULL && !policy_may_read(rules, &identity->id))
-            continue;
-        if (may_act(gate, identity))
-            return false;
-        found = true;
-    }
-    return found;
+    struct own_readers own = own_readers_under(gate->env->node->histories, rules);
+    return own.count == 0 && own.revoked > 0;
 }
 
 bool gate_is_inside(const struct gate *gate)
@@ -205,7 +178,7 @@ bool gate_is_inside(const struct gate *gate)
         if (policy_may_read(rules, &gate->mandates.all.items[i].giver) &&
             !mandates_is_revoked(&gate->mandates, &gate->mandates.all.items[i]))
             return true;
-    return rules == NULL || count_own_readers(gate) > 0;
+    return rules == NULL || find_own_readers(gate).count > 0;
 }
 
 static struct cid rules_cid(const struct gate *gate)
@@ -230,16 +203,13 @@ bool gate_note_judged(struct gate *gate)
         descriptor_release(gate->brought);
         gate->brought = NULL;
     }
-    size_t own_readers = count_own_readers(gate);
-    struct cid keys = sum_own_keys(gate);
-    bool gained = gate->has_new_mandate || own_readers > gate->own_readers ||
-                  (own_readers == gate->own_readers && !cid_equal(&keys, &gate->own_keys));
+    struct own_readers own = find_own_readers(gate);
+    bool gained = gate->has_new_mandate || own_readers_are_news(&own, &gate->own_readers);
     gate->judged = rules_cid(gate);
     gate->judged_removed = removed_digest(gate);
     gate->keyring_changes = keyring_of(gate)->changes;
     gate->revocations_heard = gate->env->node->histories->revocations_heard;
-    gate->own_keys = keys;
-    gate->own_readers = own_readers;
+    gate->own_readers = own;
     gate->has_new_mandate = gate->asks_again = false;
     const struct descriptor *rules = gate_rules(gate);
     const struct exclusion *exclusion = &gate->env->exclusion;
@@ -410,6 +380,6 @@ bool gate_was_refused_under(const struct gate *gate, const struct cid *descripto
 void gate_note_welcome(struct gate *gate, const struct applicant *by)
 {
     const struct descriptor *rules = private_rules(gate);
-    if (rules != NULL && !by->removed && credit_is_reader(&by->credit, rules) && count_own_readers(gate) > 0)
+    if (rules != NULL && !by->removed && credit_is_reader(&by->credit, rules) && find_own_readers(gate).count > 0)
         exclusion_set(gate->env, (struct exclusion){0});
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "topic/replicate/mesh/credentials.h"
+#include "topic/replicate/mesh/own_readers.h"
 
 struct gate {
     struct env *env;
@@ -13,8 +14,7 @@ struct gate {
     /* What the neighbours were last judged by, and what this node had to show then. */
     struct cid judged, judged_removed;
     uint64_t keyring_changes, revocations_heard;
-    size_t own_readers;
-    struct cid own_keys;
+    struct own_readers own_readers;
     bool has_new_mandate;
     bool asks_again; /* The user wants those who kept this node out to be asked now. */
     struct {
