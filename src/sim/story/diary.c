@@ -24,6 +24,14 @@ void diary_free(struct diary *diary)
     map_free(&diary->marks);
 }
 
+/* NULL if neither a result nor a disk has shown the event. */
+static const struct sighting *find_sighting(const struct diary *diary, const struct cid *cid)
+{
+    const struct sighting *sighting = map_get(&diary->sightings, cid);
+    return sighting == NULL || cid_is_none(&sighting->request) ? sighting
+                                                               : map_get(&diary->sightings, &sighting->request);
+}
+
 /* ---- Saying ---- */
 
 static unsigned find_listed(const struct diary *diary, const struct player *sender)
@@ -93,17 +101,17 @@ static void acknowledge(struct diary *diary, struct saying *saying, const struct
         saying->barred |= role_bit(ROLE_NEWCOMER);
 }
 
-void diary_say(struct diary *diary, const struct player *sender)
+static void publish(struct diary *diary, const struct player *sender, enum destiny destiny)
 {
     struct replica *replica = troupe_replica(diary->troupe, sender);
     struct draft draft = draft_of(diary);
     struct replica_publish request = {
         .ticket = diary->sayings.count, .author = &sender->node->identity, .draft = &draft};
-    if (replica != NULL && add_saying(diary, sender, DESTINY_STAYS) != NULL)
+    if (replica != NULL && add_saying(diary, sender, destiny) != NULL)
         replica_publish(replica, &request, cluster_moment(sender->node), NULL);
 }
 
-void diary_blurt(struct diary *diary, const struct player *sender, enum destiny destiny)
+static void seal_at_once(struct diary *diary, const struct player *sender, enum destiny destiny)
 {
     struct replica *replica = troupe_replica(diary->troupe, sender);
     struct publication publication = {.draft = draft_of(diary)};
@@ -122,9 +130,20 @@ void diary_blurt(struct diary *diary, const struct player *sender, enum destiny 
         acknowledge(diary, saying, &publication.cid);
 }
 
+void diary_say(struct diary *diary, const struct player *sender)
+{
+    publish(diary, sender, DESTINY_STAYS);
+}
+
+void diary_blurt(struct diary *diary, const struct player *sender, enum destiny destiny)
+{
+    (troupe_only_requests(diary->troupe, sender->peer) ? publish : seal_at_once)(diary, sender, destiny);
+}
+
 void diary_result(struct diary *diary, const struct replica_result *result)
 {
-    if (result->kind == REPLICA_PUBLISHED && result->ticket < diary->sayings.count)
+    if (result->kind != REPLICA_FAILED && result->ticket < diary->sayings.count &&
+        diary->sayings.items[result->ticket]->acknowledged_us == 0)
         acknowledge(diary, diary->sayings.items[result->ticket], result->cid);
 }
 
@@ -142,6 +161,10 @@ static void note_bundle(struct diary *diary, const struct bundle *bundle)
         struct listed_event listed = seal_listed_event(&bundle->seal, i);
         struct sighting *sighting = map_put(&diary->sightings, &listed.cid);
         struct event event;
+        if (sighting != NULL && !cid_is_none(&listed.request)) {
+            sighting->request = listed.request;
+            sighting = map_put(&diary->sightings, &listed.request);
+        }
         if (!stage_has(diary->stage, sighting) || sighting->clock != 0)
             continue;
         sighting->clock = bundle->seal.clock;
@@ -160,7 +183,7 @@ void diary_note_batch(struct diary *diary, const struct store_batch *batch)
 
 struct sighting diary_sighting(const struct diary *diary, const struct saying *saying)
 {
-    const struct sighting *sighting = map_get(&diary->sightings, &saying->cid);
+    const struct sighting *sighting = find_sighting(diary, &saying->cid);
     return sighting != NULL ? *sighting : (struct sighting){0};
 }
 
@@ -195,7 +218,7 @@ static bool read_on(struct reading *reading)
         enum replay_kind kind = reading->item.kind;
         if (kind == REPLAY_GAP || kind == REPLAY_FORK || kind == REPLAY_NOTHING)
             continue;
-        const struct sighting *sighting = map_get(&reading->diary->sightings, &reading->item.cid);
+        const struct sighting *sighting = find_sighting(reading->diary, &reading->item.cid);
         reading->saying = sighting != NULL ? sighting->saying : NULL;
         return true;
     }
@@ -254,7 +277,7 @@ static void survey(struct diary *diary, const struct player *player)
     for (struct reading at = begin_reading(diary, player, (struct replay_options){0}); read_on(&at);) {
         if (at.saying != NULL)
             at.saying->replayed |= role_bit(player->role);
-        const struct sighting *first = map_get(&diary->sightings, &at.item.cid);
+        const struct sighting *first = find_sighting(diary, &at.item.cid);
         if (first != NULL && first->clock >= diary->floor_clock && !at.item.carried)
             buffer_append(&order, &at.item.cid, sizeof at.item.cid);
     }

@@ -17,7 +17,7 @@ struct saying {
     enum destiny destiny;
     bool may_lose_key; /* Its sender may never have granted the key. */
     bool is_safe;      /* The node that made the first revocation had it by then. */
-    struct cid cid;    /* None until it is acknowledged. */
+    struct cid cid;    /* Or its request's. None until it is acknowledged. */
     uint64_t acknowledged_us;
     unsigned listed;   /* The peers that the sender knew as readers. */
     unsigned barred;   /* The nodes that must never be able to open it. */
@@ -27,6 +27,7 @@ struct saying {
 
 /* What the first seal that lists an event shows of it. */
 struct sighting {
+    struct cid request; /* Unless it is none, the rest is found under this id. */
     uint64_t clock;
     struct key_id key;
     struct saying *saying; /* NULL until it is acknowledged. */
@@ -40,7 +41,7 @@ struct diary {
     struct stage *stage;
     struct troupe *troupe;
     ARRAY_OF(struct saying *) sayings;
-    struct map sightings; /* By the event's CID. */
+    struct map sightings; /* By the event's CID, or its request's. */
     struct map marks;     /* A set: the signatures of all seals and descriptors that have reached a disk. */
     unsigned warned;      /* The nodes whose first neighbour will know that Dave has been removed. */
     /* As of the last survey. Retention may have taken what lies below the floor. */
@@ -58,7 +59,7 @@ void diary_free(struct diary *diary);
 
 /* Publishes as an application does. One that is refused is never acknowledged. */
 void diary_say(struct diary *diary, const struct player *sender);
-/* Seals an event at once, whatever the node has or has not heard. */
+/* Seals an event at once, whatever the node has or has not heard; or requests it, if the sender may do no more. */
 void diary_blurt(struct diary *diary, const struct player *sender, enum destiny destiny);
 void diary_result(struct diary *diary, const struct replica_result *result);
 void diary_note_batch(struct diary *diary, const struct store_batch *batch);

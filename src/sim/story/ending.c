@@ -50,7 +50,9 @@ static void check_rules(const struct diary *diary, const struct player *member, 
     for (const struct player *peer = troupe->players; peer < troupe->players + ROLE_KEEPER; peer++) {
         const struct peer_id *id = player_id(peer);
         bool listed = troupe_lists(troupe, peer->role), is_admin = peer->role == ROLE_ANN || peer->role == ROLE_BEN;
-        bool is_right = policy_may_publish(rules, id) == listed && peer_list_has(rules->admins, id) == is_admin &&
+        bool may_write =
+            troupe_only_requests(troupe, peer->role) ? policy_may_request(rules, id) : policy_may_publish(rules, id);
+        bool is_right = may_write == listed && peer_list_has(rules->admins, id) == is_admin &&
                         peer_list_has(rules->readers.peers, id) == (listed && diary->stage->plan->is_private);
         stage_judge(diary->stage, SIM_OVERRULED, is_right, "the rules of %s give %s the wrong rights",
                     player_name(member), player_name(peer));

@@ -21,6 +21,7 @@ void story_draw_plan(struct sim_plan *plan, enum sim_story story)
     plan->keepers = random_below(&random, 2) == 0 || story == SIM_STALLING_KEEPER;
     plan->is_private = random_below(&random, 3) > 0 || story >= SIM_TWO_ADMINS;
     plan->hides_history = plan->is_private && (random_below(&random, 2) == 0 || story == SIM_ADDED_AGAIN);
+    plan->ordered = random_below(&random, 3) == 0;
 }
 
 enum alder_status story_check_plan(const struct sim_plan *plan, struct alder_error *err)
@@ -29,11 +30,11 @@ enum alder_status story_check_plan(const struct sim_plan *plan, struct alder_err
         return error_set(err, ALDER_INVALID, "joined needs private, and a scenario that tells a story");
     if (plan->story == SIM_NO_STORY)
         return ALDER_OK;
-    uint64_t others = plan->members | plan->publishers | plan->workload | plan->ordered | plan->warmup | plan->history |
-                      plan->lookups | plan->flood | plan->ttl_ms | plan->deletions | plan->removals |
-                      plan->undiallable | plan->silent | plan->withholding | plan->flooding | plan->lying |
-                      plan->vanish | plan->churn | plan->crashes | plan->splits | plan->clones | plan->absences |
-                      plan->turn_ms | plan->clock_jumps | plan->restores | plan->lost_receipts;
+    uint64_t others = plan->members | plan->publishers | plan->workload | plan->warmup | plan->history | plan->lookups |
+                      plan->flood | plan->ttl_ms | plan->deletions | plan->removals | plan->undiallable | plan->silent |
+                      plan->withholding | plan->flooding | plan->lying | plan->vanish | plan->churn | plan->crashes |
+                      plan->splits | plan->clones | plan->absences | plan->turn_ms | plan->clock_jumps |
+                      plan->restores | plan->lost_receipts;
     if (others != 0 || plan->nodes != ROLE_COUNT || plan->topics != 1)
         return error_set(err, ALDER_INVALID,
                          "a story has its own nodes, topic and faults; of the faults it takes only broken-links");

@@ -219,20 +219,22 @@ static void pester(struct thief *thief, const struct player *stranger)
 void thief_act(void *context, uint64_t number)
 {
     static const enum role turns[] = {ROLE_PHONE, ROLE_INSIDER,    ROLE_TABLET, ROLE_STRANGER,
-                                      ROLE_PHONE, ROLE_ACCOMPLICE, ROLE_DAVE};
+                                      ROLE_PHONE, ROLE_ACCOMPLICE, ROLE_DAVE,   ROLE_NEWCOMER};
     struct thief *thief = context;
+    const struct sim_plan *plan = thief->stage->plan;
     struct player *player = &thief->troupe->players[turns[number % (sizeof turns / sizeof *turns)]];
-    if (!player->dishonest || troupe_replica(thief->troupe, player) == NULL)
+    if (troupe_replica(thief->troupe, player) == NULL)
         return;
-    if (player->role == ROLE_STRANGER) {
-        pester(thief, player);
-        return;
-    }
-    if (thief->stage->plan->is_private && player->role != ROLE_INSIDER)
+    /* A reader that is added, and otherwise honest, would like to know what was said before. */
+    if (player->dishonest ? plan->is_private : plan->hides_history)
         wish_for_keys(thief, player);
-    if (player->role >= ROLE_PHONE)
+    if (!player->dishonest || player->role == ROLE_DAVE)
+        return;
+    if (player->role == ROLE_STRANGER)
+        pester(thief, player);
+    else if (player->role >= ROLE_PHONE)
         use_device(thief, player);
-    else if (player->role != ROLE_DAVE)
+    else
         diary_blurt(thief->diary, player, DESTINY_OPEN);
     if (player->role == ROLE_ACCOMPLICE)
         change_rules(thief, player);

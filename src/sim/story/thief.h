@@ -20,7 +20,7 @@ void thief_free(struct thief *thief);
 void thief_hush_revocation(struct thief *thief, enum role device);
 /* Of the version that is current on that node. */
 void thief_hush_rules(struct thief *thief, enum role writer);
-/* For the agenda: one misdeed at random, by a node that is dishonest by now. */
+/* For the agenda: one misdeed, by the role whose turn it is. */
 void thief_act(void *thief, uint64_t number);
 /* Sees each message, and may rewrite it. False if it is lost. */
 bool thief_pass(struct thief *thief, const struct player *from, const struct player *to, struct buffer *message);

@@ -27,6 +27,11 @@ bool troupe_lists(const struct troupe *troupe, enum role peer)
     return troupe->added[peer].made_us != 0 || (peer < ROLE_NEWCOMER && troupe->removed[peer].made_us == 0);
 }
 
+bool troupe_only_requests(const struct troupe *troupe, enum role peer)
+{
+    return troupe->stage->plan->ordered && peer == ROLE_CAROL;
+}
+
 bool troupe_has_member(const struct troupe *troupe, const struct player *player)
 {
     return player_runs(player) && !player->dishonest && troupe_lists(troupe, player->peer);
@@ -120,9 +125,12 @@ void troupe_create_topic(struct troupe *troupe, enum role by)
     struct replica *replica = troupe_replica(troupe, &troupe->players[by]);
     struct moment now = cluster_moment(troupe->players[by].node);
     struct peer_id ids[ROLE_NEWCOMER];
+    size_t publishers = 0, requesters = 0;
     for (enum role role = 0; role < ROLE_NEWCOMER; role++)
-        ids[role] = *player_id(&troupe->players[role]);
-    struct rules_change rules = {.add_publishers = {ids, ROLE_NEWCOMER},
+        ids[troupe_only_requests(troupe, role) ? ROLE_NEWCOMER - ++requesters : publishers++] =
+            *player_id(&troupe->players[role]);
+    struct rules_change rules = {.add_publishers = {ids, publishers},
+                                 .add_requesters = {ids + publishers, requesters},
                                  .add_admins = {&ids[ROLE_ANN], 2},
                                  .make_private = stage->plan->is_private,
                                  .set_history = stage->plan->hides_history,

@@ -9,9 +9,9 @@
 /* Up to ROLE_STRANGER each is a peer of its own, and its node holds the root. */
 enum role {
     ROLE_OWNER,
-    ROLE_ANN, /* An admin, */
-    ROLE_BEN, /* and another. */
-    ROLE_CAROL,
+    ROLE_ANN,        /* An admin, */
+    ROLE_BEN,        /* and another. */
+    ROLE_CAROL,      /* In an ordered plan she may only request. */
     ROLE_DAVE,       /* A member that only reads, and that some stories remove. */
     ROLE_INSIDER,    /* A member that sides with the thief. */
     ROLE_NEWCOMER,   /* Added during the story. */
@@ -70,6 +70,7 @@ void troupe_remove(struct troupe *troupe, enum role by, enum role peer);
 /* What `alder device add` and `alder device revoke` do on a running node with the root. */
 void troupe_certify(struct troupe *troupe, enum role by, enum role device);
 void troupe_revoke(struct troupe *troupe, enum role by, enum role device);
+bool troupe_only_requests(const struct troupe *troupe, enum role peer);
 /* Whether the honest versions, taken together, list that peer. */
 bool troupe_lists(const struct troupe *troupe, enum role peer);
 
