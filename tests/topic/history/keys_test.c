@@ -365,6 +365,24 @@ static void a_revoked_device_gets_no_new_key(void **state)
     assert_string_equal(opens(ALICE, bob), "abc");
 }
 
+static void facts_count_though_they_came_before_their_peer_was_added(void **state)
+{
+    (void)state;
+    struct party *owner =
+        keep(party_create((struct rules_change){.add_readers = party_only(BOB), .anyone_publishes = true}));
+    struct party *bob = join(owner, BOB);
+    add(owner, ALICE);
+    certify(owner, ALICE_TABLET);
+    party_revoke(owner, ALICE_PHONE);
+    party_send_records(owner, bob);
+    party_send(owner, bob);
+    party_say(in_touch(bob), BOB, "a");
+    struct cipher_key key = key_of_epoch(bob);
+    assert_string_equal(opens(ALICE_TABLET, bob), "a");
+    forge_wish(bob, ALICE_PHONE, &key);
+    assert_string_equal(opens(ALICE_PHONE, bob), "");
+}
+
 static void a_new_device_gets_what_its_peer_has_and_no_more(void **state)
 {
     (void)state;
@@ -521,6 +539,7 @@ int main(void)
         TEST(a_sender_takes_no_key_that_another_epoch_has_had),
         TEST(a_newcomer_cannot_offer_a_key_for_the_epoch_before_it_came),
         TEST(a_revoked_device_gets_no_new_key),
+        TEST(facts_count_though_they_came_before_their_peer_was_added),
         TEST(a_new_device_gets_what_its_peer_has_and_no_more),
         TEST(a_device_that_was_overlooked_wishes_and_any_holder_grants),
         TEST(wishes_that_nobody_grants_come_ever_more_rarely_and_end),

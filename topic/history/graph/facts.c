@@ -5,6 +5,9 @@
 /* A root can sign each object with a new device. Beyond this many, only a record of a certificate counts. */
 enum { MET_DEVICES_MAX = 256 };
 
+/* Anyone can have work in an open topic, or have a keeper keep one, and the node's memory outlasts a purge. */
+enum { FACTS_FOR_ANYONE = 1 << 18 };
+
 static const struct peer_id *subject_of(const struct topic_record *fact)
 {
     return fact->kind == RECORD_REVOCATION ? &fact->revoked : &fact->certificate.device;
@@ -89,6 +92,41 @@ enum alder_status facts_remember_certificate(struct history_node *node, const st
     struct topic_record fact;
     TRY(topic_record_decode(&fact, buffer_view(&encoded), err));
     return facts_remember(node, &fact, err);
+}
+
+bool facts_have_room(const struct history *h, bool is_listed)
+{
+    return (is_listed && !topic_state_is_for_others(&h->view.state)) || h->node->last_fact < FACTS_FOR_ANYONE;
+}
+
+static enum alder_status remember_from_topic(struct history *h, uint64_t serial, struct alder_error *err)
+{
+    SCOPED(buffer_free) struct buffer copy = {0};
+    struct held_record fact;
+    if (serial == 0 || !facts_have_room(h, true))
+        return ALDER_OK;
+    TRY(devices_read_fact(devices_of_topic(&h->view), serial, &fact, err));
+    buffer_append(&copy, fact.record.encoded.data, fact.record.encoded.len);
+    TRY(buffer_status(&copy, err));
+    fact.record.encoded = buffer_view(&copy);
+    return facts_remember(h->node, &fact.record, err);
+}
+
+enum alder_status facts_note_readers(struct history *h, const struct descriptor *next, struct alder_error *err)
+{
+    for (size_t i = 0; h->view.state.last_record > 0 && i < next->readers.peers.count; i++) {
+        struct peer_id reader = peer_list_at(next->readers.peers, i);
+        if (h->current && peer_list_has(h->current->readers.peers, &reader))
+            continue;
+        enum alder_status status;
+        for (struct known_device device = {0};
+             (status = devices_next(devices_of_topic(&h->view), &reader, &device, err)) == ALDER_OK;) {
+            TRY(remember_from_topic(h, device.revocation, err));
+            TRY(remember_from_topic(h, device.certificate, err));
+        }
+        TRY(end_is_ok(status));
+    }
+    return ALDER_OK;
 }
 
 enum alder_status facts_note_worker(struct history *h, const struct peer_id *peer, struct alder_error *err)

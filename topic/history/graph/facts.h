@@ -13,6 +13,10 @@ enum alder_status facts_remember_certificate(struct history_node *node, const st
                                              const struct certificate *certificate, struct alder_error *err);
 /* Sets node->last_fact from the store. */
 enum alder_status facts_load(struct history_node *node, struct alder_error *err);
+/* Whether the memory takes the facts of a peer that the topic lists, or of one that only has work in it. */
+bool facts_have_room(const struct history *h, bool is_listed);
+/* Call it before a version becomes current. A new reader's facts may have come first, when they were a stranger's. */
+enum alder_status facts_note_readers(struct history *h, const struct descriptor *next, struct alder_error *err);
 /* Call it when a key of the peer first has work in the topic, so that the revocations which the node knows follow. */
 enum alder_status facts_note_worker(struct history *h, const struct peer_id *peer, struct alder_error *err);
 

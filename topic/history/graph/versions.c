@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/facts.h"
 #include "topic/history/graph/filing.h"
 #include "topic/history/tables/deletions.h"
 
@@ -137,6 +138,7 @@ enum alder_status versions_add(struct history *h, struct descriptor *descriptor,
     if (h->current && descriptor_compare(descriptor, h->current) < 0)
         return ALDER_OK;
     TRY(review_deletions(h, descriptor, err));
+    TRY(facts_note_readers(h, descriptor, err));
     state->unsettled = h->current != NULL;
     h->restating = (struct restating){.may_be_due = true};
     h->settling = (struct settling){0};

@@ -4,14 +4,10 @@
 #include "topic/history/graph/writer.h"
 #include "topic/history/write/record_quota.h"
 
-/* Anyone can have work in an open topic, or have a keeper keep one, and the node's memory outlasts a purge. */
-enum { FACTS_FOR_ANYONE = 1 << 18 };
-
 static enum alder_status remember(struct history *h, const struct topic_record *record, enum acquaintance peer,
                                   struct alder_error *err)
 {
-    bool is_wanted = peer == PEER_LISTED && !topic_state_is_for_others(&h->view.state);
-    if (!is_wanted && (peer == PEER_STRANGER || h->node->last_fact >= FACTS_FOR_ANYONE))
+    if (peer == PEER_STRANGER || !facts_have_room(h, peer == PEER_LISTED))
         return ALDER_OK;
     return topic_record_is_fact(record) ? facts_remember(h->node, record, err)
                                         : facts_remember_certificate(h->node, &record->peer, &record->certificate, err);
