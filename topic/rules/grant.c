@@ -38,6 +38,7 @@ static const struct schema_field grant_fields[] = {
     FIELD_OPTIONAL_STRUCT(struct grant, also, "also", &also_schema),
     FIELD(struct grant, form, "form", FIELD_UINT),
     FIELD_OPTIONAL(struct grant, epoch, "epoch", FIELD_FIXED),
+    FIELD_OPTIONAL(struct grant, rules, "rules", FIELD_FIXED),
     FIELD_OPTIONAL_STRUCT(struct grant, under, "under", &under_schema),
 };
 static const struct schema grant_schema = SCHEMA(grant_fields);
@@ -195,8 +196,9 @@ enum alder_status grant_write(struct buffer *out, const struct grant_draft *draf
     SCOPED_CIPHER_KEY struct cipher_key key = draft->keys[0];
     if (draft->key_count > 1)
         cipher_key_generate(&key, random);
-    struct grant grant = {draft->topic, .signer = *identity_key(draft->signer), .form = FORM, key_id_of(key.id),
-                          draft->epoch};
+    struct grant grant = {draft->topic, .signer = *identity_key(draft->signer),
+                          .form = FORM, key_id_of(key.id),
+                          draft->epoch, .rules = draft->rules};
     if (draft->key_count > 1)
         TRY(write_also(&grant, &parts, draft, &key, random, err));
     if (draft->recipient_count > 0)

@@ -26,6 +26,12 @@ static inline bool key_epoch_is_none(const struct key_epoch *epoch)
     return key_epoch_equal(epoch, &(const struct key_epoch){{0}});
 }
 
+/* The version that was current for a grant's signer: its rank, big-endian, and its CID. Zeroed is none. */
+struct grant_rules {
+    uint8_t rank[8];
+    struct cid cid;
+};
+
 /* Borrows from its record. A part whose box is empty is absent. */
 struct grant {
     struct cid topic;
@@ -46,6 +52,7 @@ struct grant {
         struct dag_list keys;
         struct slice box;
     } also;
+    struct grant_rules rules;
 };
 
 struct grant_draft {
@@ -57,6 +64,7 @@ struct grant_draft {
     const struct peer_id *recipients; /* Roots and devices, in any order. */
     size_t recipient_count;
     const struct cipher_key *under; /* Can be NULL. */
+    struct grant_rules rules;
 };
 
 /* Appends the map of a grant's further fields. */

@@ -456,6 +456,27 @@ static void under_joined_no_wish_and_no_forged_tag_gets_a_newcomer_an_old_key(vo
     assert_string_equal(opens(STRANGER, owner), "");
 }
 
+static void a_grant_that_overtakes_a_removal_gets_the_removed_reader_nothing(void **state)
+{
+    (void)state;
+    /* The holder's own version may outrank the one that it lacks. */
+    for (int is_concurrent = 0; is_concurrent <= 1; is_concurrent++) {
+        struct party *owner = create(false);
+        struct party *holder = in_touch(is_concurrent ? keep(party_clone(owner, 99)) : join(owner, ALICE));
+        if (is_concurrent) {
+            add(holder, STRANGER);
+            expel(holder, STRANGER);
+        }
+        expel(owner, BOB);
+        party_say(owner, OWNER, "a");
+        struct cipher_key key = key_of_epoch(owner);
+        party_send_records(owner, holder);
+        forge_wish(holder, BOB, &key);
+        party_send_records(holder, owner);
+        assert_string_equal(opens(BOB, owner), "");
+    }
+}
+
 static void a_box_that_does_not_open_is_made_good(void **state)
 {
     (void)state;
@@ -544,6 +565,7 @@ int main(void)
         TEST(a_device_that_was_overlooked_wishes_and_any_holder_grants),
         TEST(wishes_that_nobody_grants_come_ever_more_rarely_and_end),
         TEST(under_joined_no_wish_and_no_forged_tag_gets_a_newcomer_an_old_key),
+        TEST(a_grant_that_overtakes_a_removal_gets_the_removed_reader_nothing),
         TEST(a_box_that_does_not_open_is_made_good),
         TEST(a_node_out_of_touch_grants_no_wish),
         TEST(cursors_get_late_events_once_and_in_order_wherever_they_stand),

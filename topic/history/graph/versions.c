@@ -117,21 +117,31 @@ static enum alder_status review_deletions(struct history *h, const struct descri
     return end_is_ok(status);
 }
 
+static struct key key_of_listing(const struct history *h, struct descriptor_ref ref)
+{
+    struct key key = key_of_number(writer_number(h), SECTION_VERSIONS, ref.rank);
+    key_add_bytes(&key, &ref.cid, CID_SIZE);
+    return key;
+}
+
+enum alder_status versions_find(const struct history *h, struct descriptor_ref ref, struct alder_error *err)
+{
+    return section_get(h->view.store, key_of_listing(h, ref), NULL, err);
+}
+
 enum alder_status versions_add(struct history *h, struct descriptor *descriptor, struct alder_error *err)
 {
     struct topic_state *state = &h->view.state;
     struct slice encoded = descriptor->encoded;
     writer_put(h, key_of_cid(0, SECTION_DESCRIPTORS, &descriptor->cid), encoded.data, encoded.len);
 
-    struct key listing = key_of_number(state->number, SECTION_VERSIONS, descriptor->rank);
-    key_add_bytes(&listing, &descriptor->cid, CID_SIZE);
-    enum alder_status status = section_get(h->view.store, listing, NULL, err);
+    struct descriptor_ref ref = descriptor_ref_of(descriptor);
+    enum alder_status status = versions_find(h, ref, err);
     if (status != ALDER_END)
         return status;
-    writer_put(h, listing, NULL, 0);
+    writer_put(h, key_of_listing(h, ref), NULL, 0);
     if (!descriptor_is_derived(descriptor))
         writer_put(h, key_of_cid(state->number, SECTION_SPARES, &descriptor->cid), encoded.data, encoded.len);
-    struct descriptor_ref ref = descriptor_ref_of(descriptor);
     TRY(open_version(h, &ref, err));
     versions_touch(h);
 

@@ -9,6 +9,8 @@ static enum alder_status write_grants(struct history *h, const struct gift *gift
     draft.topic = h->view.state.id;
     draft.signer = gift->signer;
     draft.epoch = gift->epoch;
+    draft.rules.cid = h->current->cid;
+    bytes_put_uint(draft.rules.rank, sizeof draft.rules.rank, h->current->rank);
     for (size_t done = 0; done < gift->key_count; done += draft.key_count) {
         SCOPED(buffer_free) struct buffer fields = {0};
         draft.keys = gift->keys + done;

@@ -1,5 +1,6 @@
 #include "topic/history/write/keys/handover.h"
 
+#include "topic/history/graph/versions.h"
 #include "topic/history/read/replay.h"
 #include "topic/history/tables/fresh_keys.h"
 #include "topic/history/tables/grants.h"
@@ -9,6 +10,9 @@ enum { PARCELS_MAX = 32, INBOX_RECORDS_MAX = 8192 };
 
 /* What the grants of one key show of one recipient. */
 enum { HAS_BOX = 1, ROOT_HAS_BOX = 2 };
+
+/* What the grants that give one key to this node show of the rules under which it was given. */
+enum provenance { PROVENANCE_NONE, PROVENANCE_UNSEEN_RULES, PROVENANCE_KNOWN_RULES };
 
 /* Keys that go to the same recipients, and so share a grant. */
 struct key_parcel {
@@ -80,14 +84,30 @@ static enum alder_status pack(struct run *run, const struct cipher_key *key, str
 
 /* ---- Who lacks a key, and who may have it ---- */
 
+/* A grant can overtake the version that removes a reader. A node that holds only a window may never get a lesser one.
+ */
+static enum alder_status judge_rules(const struct history *h, struct grant_rules rules, enum provenance *provenance,
+                                     struct alder_error *err)
+{
+    const struct topic_state *state = &h->view.state;
+    struct descriptor_ref ref = {bytes_get_uint(rules.rank, sizeof rules.rank), rules.cid};
+    bool is_window = !seal_key_is_zero(&state->floor) || !seal_key_is_zero(&state->gap);
+    bool is_past = cid_is_none(&ref.cid) || (is_window && ref.rank < state->descriptor.rank);
+    enum alder_status status = is_past ? ALDER_OK : versions_find(h, ref, err);
+    *provenance = status == ALDER_OK ? PROVENANCE_KNOWN_RULES : PROVENANCE_UNSEEN_RULES;
+    return end_is_ok(status);
+}
+
 /* Anyone can write a root's tag into a grant. It entitles that reader only if the grant gives the key to this node. */
-static enum alder_status mark_boxes(struct run *run, const struct grant_entry *entry, struct alder_error *err)
+static enum alder_status mark_boxes(struct run *run, const struct grant_entry *entry, enum provenance *provenance,
+                                    struct alder_error *err)
 {
     const struct handover *what = run->what;
     SCOPED(key_set_free) struct key_set opened = {0};
     struct grant grant;
     TRY(grants_read(&run->h->view, entry->serial, &grant, err));
-    if (descriptor_hides_history(run->h->current))
+    bool is_in_question = what->which == HANDOVER_LISTED && *provenance != PROVENANCE_KNOWN_RULES;
+    if (descriptor_hides_history(run->h->current) || is_in_question)
         TRY(end_is_ok(grant_open_box(&opened, &grant, what->giver, err)));
     bool entitles = key_set_find(&opened, entry->key.bytes) != NULL;
     bool counts = !what->distrusts_boxes || peer_id_equal(&grant.signer, identity_key(what->giver));
@@ -98,21 +118,23 @@ static enum alder_status mark_boxes(struct run *run, const struct grant_entry *e
         if (entitles && !(run->marks[i] & HAS_BOX) && grant_has_box(&grant, &recipient->peer))
             run->marks[i] |= ROOT_HAS_BOX;
     }
-    return ALDER_OK;
+    return entitles && is_in_question ? judge_rules(run->h, grant.rules, provenance, err) : ALDER_OK;
 }
 
 /* Leaves a mark only on those who are to be given the key. ALDER_END if that is nobody. */
 static enum alder_status mark_wanting(struct run *run, const struct key_id *id, struct alder_error *err)
 {
     const recipient_list *recipients = run->what->recipients;
+    enum provenance provenance = PROVENANCE_NONE;
     enum alder_status status;
     for (struct grant_entry entry = {.key = *id};
          (status = grants_next_of_key(&run->h->view, &entry, err)) == ALDER_OK;)
         if (!peer_id_is_none(&entry.is.boxed_by))
-            TRY(mark_boxes(run, &entry, err));
+            TRY(mark_boxes(run, &entry, &provenance, err));
     TRY(end_is_ok(status));
+    bool is_for_all = !descriptor_hides_history(run->h->current) && provenance != PROVENANCE_UNSEEN_RULES;
     for (size_t i = 0; i < recipients->count; i++) {
-        bool entitled = !descriptor_hides_history(run->h->current) || (run->marks[i] & ROOT_HAS_BOX) ||
+        bool entitled = is_for_all || (run->marks[i] & ROOT_HAS_BOX) ||
                         peer_id_equal(&recipients->items[i].peer, &run->what->giver->id);
         run->marks[i] = entitled && !(run->marks[i] & HAS_BOX);
         status = run->marks[i] ? ALDER_OK : status;
