@@ -506,6 +506,67 @@ static void a_node_out_of_touch_grants_no_wish(void **state)
     assert_string_equal(opens(ALICE_PHONE, in_touch(bob)), "a");
 }
 
+/* ---- A reader that floods the topic with grants ---- */
+
+static struct store plain_store;
+static size_t seeks;
+
+static enum alder_status count_seek(struct store *store, enum store_table table, enum store_seek seek, struct slice key,
+                                    size_t prefix_len, struct store_row *row, struct alder_error *cause)
+{
+    seeks++;
+    return plain_store.seek(store, table, seek, key, prefix_len, row, cause);
+}
+
+static void start_counting_seeks(struct party *party)
+{
+    struct store *store = memory_store_view(party->memory);
+    plain_store = *store;
+    store->seek = count_seek;
+    seeks = 0;
+}
+
+enum { FLOOD = 400, SEEKS_PER_GRANT = 10 };
+
+static void grants_under_much_granted_keys_cost_no_more_than_their_number(void **state)
+{
+    (void)state;
+    struct party *owner = create(false), *bob = join(owner, BOB);
+    party_say(bob, BOB, "a");
+    struct cipher_key fresh = bob->history->keying.sending.key, decoys[8];
+    for (size_t i = 0; i < COUNT_OF(decoys); i++)
+        cipher_key_generate(&decoys[i], &bob->random);
+    for (size_t i = 0; i < FLOOD; i++) {
+        const struct cipher_key *decoy = &decoys[i % COUNT_OF(decoys)];
+        forge_grant(bob, BOB, (struct grant_draft){.keys = decoy}, 1);
+        forge_grant(bob, BOB, (struct grant_draft){.keys = &fresh, .under = decoy}, 0);
+    }
+    struct party *alice = in_touch(join(bob, ALICE));
+    party_restart(alice);
+    start_counting_seeks(alice);
+    assert_string_equal(opens(ALICE, alice), "");
+    pass(in_touch(alice), 60000);
+    assert_int_not_equal(count_records(alice, RECORD_WISH), 0);
+    assert_in_range(seeks, FLOOD, 2 * FLOOD * SEEKS_PER_GRANT);
+}
+
+static void many_grants_of_an_unfit_key_cost_a_sender_no_more_than_their_number(void **state)
+{
+    (void)state;
+    struct party *owner = create(false);
+    party_revoke(owner, OWNER_PHONE);
+    struct cipher_key key;
+    cipher_key_generate(&key, &owner->random);
+    struct key_epoch epoch = epoch_of(owner);
+    for (size_t i = 0; i < FLOOD; i++)
+        forge_grant(owner, BOB, (struct grant_draft){.keys = &key}, 1);
+    for (size_t i = 0; i < FLOOD; i++)
+        forge_grant(owner, BOB, (struct grant_draft){.keys = &key, .epoch = epoch}, 1);
+    start_counting_seeks(owner);
+    assert_ok(end_is_ok(epoch_key_find(owner->history, &epoch, NULL, &key, &err)));
+    assert_in_range(seeks, FLOOD, 2 * FLOOD * SEEKS_PER_GRANT);
+}
+
 /* ---- Late keys ---- */
 
 static void cursors_get_late_events_once_and_in_order_wherever_they_stand(void **state)
@@ -568,6 +629,8 @@ int main(void)
         TEST(a_grant_that_overtakes_a_removal_gets_the_removed_reader_nothing),
         TEST(a_box_that_does_not_open_is_made_good),
         TEST(a_node_out_of_touch_grants_no_wish),
+        TEST(grants_under_much_granted_keys_cost_no_more_than_their_number),
+        TEST(many_grants_of_an_unfit_key_cost_a_sender_no_more_than_their_number),
         TEST(cursors_get_late_events_once_and_in_order_wherever_they_stand),
         TEST(an_event_still_waits_for_its_key_after_a_rebuild),
     };

@@ -12,6 +12,7 @@ void topic_keys_free(struct topic_keys *keys)
     key_set_free(&keys->boxed);
     key_set_free(&keys->opened);
     key_set_free(&keys->of_descriptors);
+    map_free(&keys->misses);
     *keys = (struct topic_keys){0};
 }
 
@@ -37,6 +38,8 @@ static void begin_search(const struct key_holder *holder)
         topic_keys_free(keys);
         keys->keyring_changes = holder->keyring->changes;
     }
+    if (keys->missed_record != holder->view->state.last_record)
+        map_free(&keys->misses);
     if (keys->boxed.count >= OPENED_MAX)
         key_set_free(&keys->boxed);
     if (keys->opened.count >= OPENED_MAX)
@@ -56,26 +59,33 @@ static enum alder_status open_boxes(const struct key_holder *holder, const struc
     return end_is_ok(status);
 }
 
+/* Grants can be large and many, and a reader may meet thousands of events, or of other grants, that lead to a key which
+ * it was not given. Failing to note one only costs time. */
+static void note_miss(const struct key_holder *holder, const struct key_id *id)
+{
+    struct topic_keys *keys = holder->keys;
+    if (keys->misses.count == 0) {
+        struct random random; /* Peers choose the ids, and do not know the store's. */
+        random_init_number(&random, bytes_get_uint(holder->view->store->id, STORE_ID_SIZE));
+        map_free(&keys->misses);
+        map_init(&keys->misses, sizeof *id, 0, &random);
+    }
+    keys->missed_record = holder->view->state.last_record;
+    map_put(&keys->misses, id);
+}
+
 static enum alder_status search_boxes(const struct key_holder *holder, const struct key_id *id, struct key_set *out,
                                       struct alder_error *err)
 {
     for (struct grant_entry entry = {.key = *id}; !key_set_find(out, id->bytes);) {
-        TRY(grants_next_of_key(holder->view, &entry, err));
+        enum alder_status status = grants_next_of_key(holder->view, &entry, err);
+        if (status == ALDER_END && entry.serial != 0)
+            note_miss(holder, id);
+        TRY(status);
         if (!peer_id_is_none(&entry.is.boxed_by))
             TRY(open_boxes(holder, &entry, out, err));
     }
     return ALDER_OK;
-}
-
-/* A grant can be large, and a reader may meet thousands of events in a row under a key that it was not given. */
-static bool was_missed(const struct key_holder *holder, const struct key_id *id)
-{
-    for (size_t i = 0; i < TOPIC_KEYS_MISSES; i++) {
-        const struct missed_key *miss = &holder->keys->misses[i];
-        if (miss->last_record == holder->view->state.last_record && memcmp(&miss->id, id, sizeof *id) == 0)
-            return true;
-    }
-    return false;
 }
 
 enum alder_status topic_keys_find_boxed(const struct key_holder *holder, const struct key_id *id,
@@ -85,12 +95,10 @@ enum alder_status topic_keys_find_boxed(const struct key_holder *holder, const s
     begin_search(holder);
     if (take(&keys->boxed, id, out) == ALDER_OK)
         return ALDER_OK;
-    if (was_missed(holder, id))
+    if (map_get(&keys->misses, id))
         return ALDER_END;
-    enum alder_status status = search_boxes(holder, id, &keys->boxed, err);
-    if (status == ALDER_END)
-        keys->misses[keys->next_miss++ % TOPIC_KEYS_MISSES] = (struct missed_key){*id, holder->view->state.last_record};
-    return status == ALDER_OK ? take(&keys->boxed, id, out) : status;
+    TRY(search_boxes(holder, id, &keys->boxed, err));
+    return take(&keys->boxed, id, out);
 }
 
 static enum alder_status find_under(const struct key_holder *holder, const struct key_id *id, struct cipher_key *out,

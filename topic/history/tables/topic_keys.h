@@ -3,10 +3,9 @@
 #ifndef ALDER_TOPIC_HISTORY_TABLES_TOPIC_KEYS_H
 #define ALDER_TOPIC_HISTORY_TABLES_TOPIC_KEYS_H
 
+#include "base/map.h"
 #include "topic/history/tables/catalogue.h"
 #include "topic/rules/key_set.h"
-
-enum { TOPIC_KEYS_MISSES = 4 };
 
 /* What one keyring has opened lately. Zeroed is empty. One thread at a time. */
 struct topic_keys {
@@ -14,12 +13,8 @@ struct topic_keys {
     struct key_set opened;    /* Fresh keys, and those that lay under others. */
     uint64_t keyring_changes; /* What follows holds only while the keyring stays as it is. */
 
-    /* Keys that were in no box, and how many records there were. */
-    struct missed_key {
-        struct key_id id;
-        uint64_t last_record;
-    } misses[TOPIC_KEYS_MISSES];
-    unsigned next_miss;
+    struct map misses;      /* The ids of keys that are granted, but in no box that opens here, */
+    uint64_t missed_record; /* as of this record. */
 
     struct key_set of_descriptors;
     struct descriptor_ref searched; /* The versions up to this one have given their keys, */

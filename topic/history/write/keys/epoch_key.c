@@ -38,11 +38,17 @@ static enum alder_status open_vouched(struct history *h, const struct grant_entr
 enum alder_status epoch_key_find(struct history *h, const struct key_epoch *epoch, const struct peer_set *vouchers,
                                  struct cipher_key *out, struct alder_error *err)
 {
+    SCOPED(map_free) struct map unfit;
+    map_init(&unfit, sizeof(struct key_id), 0, h->node->random);
     enum alder_status status = ALDER_END;
     for (struct grant_entry entry = {0}; status == ALDER_END;) {
         TRY(grants_next_of_epoch(&h->view, epoch, &entry, err));
+        if (map_get(&unfit, &entry.key))
+            continue;
         if ((status = check_past(h, &entry.key, epoch, err)) == ALDER_OK)
             status = open_vouched(h, &entry, vouchers, out, err);
+        else if (status == ALDER_END && !map_put(&unfit, &entry.key))
+            return error_no_memory(err);
     }
     return status;
 }

@@ -66,18 +66,34 @@ static enum alder_status add_boxes(const struct history *h, const struct identit
     return ALDER_OK;
 }
 
+/* `known` has the claims to the keys that others lie under, since any number of grants can lead to one. */
+static enum alder_status add_boxes_of_key(const struct history *h, const struct identity *wisher,
+                                          const struct key_id *id, struct map *known, struct claim *claim,
+                                          struct alder_error *err)
+{
+    struct claim *found = map_get(known, id);
+    if (!found) {
+        if (!(found = map_put(known, id)))
+            return error_no_memory(err);
+        enum alder_status status;
+        for (struct grant_entry entry = {.key = *id}; (status = grants_next_of_key(&h->view, &entry, err)) == ALDER_OK;)
+            TRY(add_boxes(h, wisher, &entry, found, err));
+        TRY(end_is_ok(status));
+    }
+    claim->names_root |= found->names_root;
+    claim->names_wisher |= found->names_wisher;
+    return ALDER_OK;
+}
+
 static enum alder_status find_claim(const struct history *h, const struct identity *wisher, const struct key_id *id,
-                                    struct claim *claim, struct alder_error *err)
+                                    struct map *known, struct claim *claim, struct alder_error *err)
 {
     for (struct grant_entry entry = {.key = *id};;) {
         TRY(grants_next_of_key(&h->view, &entry, err));
         claim->is_granted = true;
         TRY(add_boxes(h, wisher, &entry, claim, err));
-        enum alder_status status = ALDER_END;
-        struct grant_entry of_under = {.key = entry.is.under};
-        while (entry.is.has_under && (status = grants_next_of_key(&h->view, &of_under, err)) == ALDER_OK)
-            TRY(add_boxes(h, wisher, &of_under, claim, err));
-        TRY(end_is_ok(status));
+        if (entry.is.has_under)
+            TRY(add_boxes_of_key(h, wisher, &entry.is.under, known, claim, err));
     }
 }
 
@@ -96,13 +112,15 @@ static enum alder_status wish_as(struct history *h, const struct identity *wishe
                                  bool *is_cut_short, struct alder_error *err)
 {
     SCOPED(buffer_free) struct buffer ids = {0}, fields = {0};
+    SCOPED(map_free) struct map known;
+    map_init(&known, sizeof(struct key_id), sizeof(struct claim), h->node->random);
     struct wish wish = {0};
     enum alder_status status = ALDER_OK;
     TRY(recipients_check(h, recipient_of(wisher), err));
     for (struct locked_key key = {0};
          wish.keys.count < WISH_KEYS_MAX && (status = locks_next_key(&h->view, since, &key, err)) == ALDER_OK;) {
         struct claim claim = {0};
-        TRY(end_is_ok(find_claim(h, wisher, &key.id, &claim, err)));
+        TRY(end_is_ok(find_claim(h, wisher, &key.id, &known, &claim, err)));
         if (!is_worth_wishing(h, wisher, &key, &claim))
             continue;
         dag_write_bytes(&ids, (struct slice){key.id.bytes, KEY_ID_SIZE});
