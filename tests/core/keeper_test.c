@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "tests/core/scene.h"
+#include "tests/topic/history/sample_records.h"
 
 enum { QUOTA = 1 << 20, EVENT_SIZE = 32 << 10 };
 
@@ -126,6 +127,53 @@ static void a_topic_that_all_its_readers_have_gives_way_only_when_room_is_needed
     assert_int_equal(scene_status(keeper).topics_kept_awake, 1);
 }
 
+static uint64_t pinned_when_dormant(struct cluster_node *keeper)
+{
+    assert_within(MINUTE_MS, scene_status(keeper).topics_kept_awake == 0);
+    return scene_status(keeper).kept_pinned_bytes;
+}
+
+static void visit(struct cluster_node *node)
+{
+    scene_start(node);
+    scene_run(MINUTE_MS);
+    cluster_stop(node, CLUSTER_QUIT);
+}
+
+static void a_record_is_pinned_until_the_readers_have_it_or_its_lease_ends(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct cluster_node *keeper = start_keeper(NULL);
+    struct cluster_node *owner = scene_node(keeper, BEHIND_NAT), *reader = scene_node(keeper, BEHIND_NAT);
+    struct cid topic = create_topic(owner, "plans", (struct rules_change){.add_readers = {&reader->identity.id, 1}});
+    scene_join_owned(reader, owner, "plans");
+    scene_run(MINUTE_MS);
+    cluster_stop(reader, CLUSTER_QUIT);
+    cluster_stop(owner, CLUSTER_QUIT);
+    assert_int_equal(pinned_when_dormant(keeper), 0);
+
+    for (uint64_t reader_returns = 0; reader_returns <= 1; reader_returns++) {
+        scene_start(owner);
+        struct replica *replica = core_replica(cluster_core(owner), &topic);
+        struct peer_id device = sample_key(1 + reader_returns);
+        assert_ok(history_add_record(replica_history(replica), sample_certificate(&owner->identity, &device),
+                                     RECORD_MADE_HERE, &err));
+        replica_history_written(replica, cluster_moment(owner));
+        scene_run(MINUTE_MS);
+        cluster_stop(owner, CLUSTER_QUIT);
+        cluster_stop(keeper, CLUSTER_QUIT);
+        scene_start(keeper);
+        scene_run(29 * DAY_MS);
+        assert_int_not_equal(pinned_when_dormant(keeper), 0);
+        if (reader_returns)
+            visit(reader);
+        else
+            scene_run(2 * DAY_MS);
+        assert_int_equal(pinned_when_dormant(keeper), 0);
+    }
+}
+
 static void a_dormant_topic_is_found_through_the_dht(void **state)
 {
     (void)state;
@@ -233,6 +281,7 @@ int main(void)
         SCENE_TEST(a_full_keeper_says_so_once_drops_nothing_and_leaves_room_for_other_topics),
         SCENE_TEST(one_identity_cannot_fill_a_keeper_with_many_topics),
         SCENE_TEST(a_topic_that_all_its_readers_have_gives_way_only_when_room_is_needed),
+        SCENE_TEST(a_record_is_pinned_until_the_readers_have_it_or_its_lease_ends),
         SCENE_TEST(a_dormant_topic_is_found_through_the_dht),
         SCENE_TEST(an_event_larger_than_the_quota_is_named_as_the_cause),
         SCENE_TEST(requests_count_towards_the_quota_and_cannot_fill_it),

@@ -162,9 +162,11 @@ static struct kept_topic *count(struct kept *kept, const struct topic_state *sta
         charge(kept, topic, &nobody);
     uint64_t bytes = max_u64(topic_state_disk_bytes(state) + request_bytes, KEPT_BYTES_MIN);
     uint64_t pinned = pinned_seal_bytes(state) + request_bytes;
-    if (pinned > 0 || is_awake) /* Signed records go only with the whole topic. */
+    /* Signed records go only with the whole topic. */
+    if (pinned > 0 || is_awake || state->released_arrival < state->record_arrival)
         pinned = max_u64(pinned + state->record_bytes, KEPT_BYTES_MIN);
-    uint64_t leased_from = state->released_arrival < state->last_arrival ? state->released_arrival + 1 : UINT64_MAX;
+    uint64_t leased_from =
+        state->released_arrival < topic_state_last_kept(state) ? state->released_arrival + 1 : UINT64_MAX;
     if (bytes != topic->bytes || pinned != topic->pinned_bytes || leased_from != topic->leased_from)
         set_counts(kept, topic, bytes, pinned, false);
     topic->leased_from = leased_from;

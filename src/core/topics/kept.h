@@ -18,7 +18,7 @@ struct account {
 struct kept_topic {
     uint64_t bytes;
     uint64_t pinned_bytes;  /* The part that may not be dropped. */
-    uint64_t leased_from;   /* No pinned seal has an earlier arrival. UINT64_MAX if there is none. */
+    uint64_t leased_from;   /* Nothing pinned has an earlier arrival. UINT64_MAX if there is none. */
     uint64_t counted_batch; /* The counts are stale if this one fails. */
     struct account *account;
     struct listing *listing;

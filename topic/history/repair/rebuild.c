@@ -241,6 +241,7 @@ static enum alder_status restore_choices(struct rebuilding *r, struct rebuilt_to
     state->carrying = old->carrying;
     state->last_record = max_u64(state->last_record, old->last_record < ARRIVAL_LIMIT ? old->last_record : 0);
     state->own_record = max_u64(state->own_record, min_u64(old->own_record, state->last_record));
+    state->record_arrival = min_u64(old->record_arrival, h->node->last_arrival);
     state->shared_record = min_u64(old->shared_record, state->own_record);
     /* Receipts must go on leaving out what a witness that has since been dropped stood for. */
     if (seal_key_compare(&old->gap, &state->gap) > 0)

@@ -27,8 +27,8 @@ static enum alder_status next_placed(struct history *h, uint64_t *arrival, struc
 static enum alder_status release(struct history *h, uint64_t through, struct alder_error *err)
 {
     struct topic_state *state = &h->view.state;
-    for (size_t i = 0; i < RELEASE_STEP_RECORDS && state->released_arrival < min_u64(through, state->last_arrival);
-         i++) {
+    uint64_t last = state->record_arrival > through ? state->record_arrival - 1 : topic_state_last_kept(state);
+    for (size_t i = 0; i < RELEASE_STEP_RECORDS && state->released_arrival < min_u64(through, last); i++) {
         uint64_t next = state->released_arrival;
         struct seal_record seal;
         bool found;
@@ -37,7 +37,7 @@ static enum alder_status release(struct history *h, uint64_t through, struct ald
         h->changed = true;
         if (status == ALDER_END || next > through) {
             /* Up to the next record, so that the keeper can tell when that one's lease ends. */
-            state->released_arrival = status == ALDER_END ? state->last_arrival : next - 1;
+            state->released_arrival = status == ALDER_END ? last : min_u64(next - 1, last);
         } else {
             state->released_arrival = next;
             state->loose_bytes += found ? seal.bytes : 0;

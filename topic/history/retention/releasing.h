@@ -9,7 +9,7 @@
 #include "topic/history/graph/node.h"
 
 /* A bounded step of releasing the seals up to that arrival. It is done once state.released_arrival has got there, or to
- * state.last_arrival. */
+ * topic_state_last_kept. */
 enum alder_status history_release(struct history *history, uint64_t arrival, struct alder_error *err);
 /* A bounded step of dropping loose seals, oldest first, to free that many bytes. ALDER_END if none can go. */
 enum alder_status history_shed(struct history *history, uint64_t bytes, struct moment now, struct alder_error *err);

@@ -380,6 +380,7 @@ static void pack_state(struct packer *p, struct topic_state *s)
         pack_bytes(p, &s->spread_rules, CID_SIZE);
     }
     pack_later_number(p, &s->departing);
+    pack_later_number(p, &s->record_arrival);
 }
 
 void layout_write_record(struct buffer *out, const struct seal_record *record)

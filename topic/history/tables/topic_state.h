@@ -83,6 +83,8 @@ struct topic_state {
     uint64_t stripped_arrival; /* and up to this one none is left whole. */
     uint64_t loose_bytes;
     uint64_t stubs;
+    uint64_t
+        record_arrival; /* The place of the latest signed record among the arrivals. The log has no entry for it. */
 
     /* Signed records: see topic_records.h. */
     struct seal_sum records;
@@ -117,6 +119,12 @@ static inline uint64_t topic_state_disk_bytes(const struct topic_state *state)
 static inline bool topic_state_is_for_others(const struct topic_state *state)
 {
     return state->kept && !state->joined;
+}
+
+/* All that a keeper holds is loose once released_arrival has come this far. */
+static inline uint64_t topic_state_last_kept(const struct topic_state *state)
+{
+    return max_u64(state->last_arrival, state->record_arrival);
 }
 
 /* The events published here up to this arrival are stored elsewhere, but for those left behind. */

@@ -13,6 +13,13 @@ static enum alder_status remember(struct history *h, const struct topic_record *
                                         : facts_remember_certificate(h->node, &record->peer, &record->certificate, err);
 }
 
+/* A keeper holds a record as it does a seal: until the readers have confirmed that far, or the lease ends. */
+static void pin(struct history *h)
+{
+    h->view.state.record_arrival = ++h->node->last_arrival;
+    writer_put_setting(h->node->overlay, SETTING_LAST_ARRIVAL, h->node->last_arrival);
+}
+
 static enum alder_status add_under(struct history *h, const struct descriptor *rules, const struct topic_record *record,
                                    enum record_origin origin, struct alder_error *err)
 {
@@ -28,6 +35,8 @@ static enum alder_status add_under(struct history *h, const struct descriptor *r
     TRY(remember(h, record, peer, err));
     if (origin == RECORD_MADE_HERE)
         state->own_record = held.serial;
+    if (topic_state_is_for_others(state))
+        pin(h);
     return recording_file(h, &held, err);
 }
 

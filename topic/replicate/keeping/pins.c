@@ -34,7 +34,7 @@ static uint64_t read_mark(struct env *env, const struct peer_id *reader)
     struct slice value;
     bool found = env_check(env, store_get(row_store(env), STORE_REPLICAS, row_key_view(&key), &value, &err), &err);
     uint64_t mark = found && value.len == STORE_NUMBER_SIZE ? bytes_get_uint(value.data, STORE_NUMBER_SIZE) : 0;
-    return mark <= history_state(env->history)->last_arrival ? mark : 0;
+    return mark <= topic_state_last_kept(history_state(env->history)) ? mark : 0;
 }
 
 static void write_mark(struct env *env, const struct peer_id *reader, uint64_t mark)
@@ -98,17 +98,18 @@ static enum alder_status list_heads(const struct history_view *view, struct mess
 static void ask(struct pins *pins, struct neighbour *neighbour, const struct dag_list *readers)
 {
     struct pins_link *link = link_of(pins, neighbour);
-    if (link->awaited || link->asked >= pins->changes->position)
+    uint64_t record_arrival = history_state(pins->env->history)->record_arrival;
+    if (link->awaited || link->asked >= max_u64(pins->changes->position, record_arrival))
         return;
     const struct history_view *view = env_view(pins->env);
     if (view == NULL || !topic_state_is_settled(&view->state) || !neighbour_has_room(neighbour, REPLICA_CONTROL))
         return;
-    uint64_t position = view->state.last_arrival, mark = position;
+    uint64_t position = topic_state_last_kept(&view->state), mark = position;
     const struct peer_id *reader = slowest_reader(pins, neighbour, readers, &mark);
-    if (reader == NULL)
+    if (reader == NULL || position <= link->asked)
         return;
     struct message check = {.type = MESSAGE_CHECK, .mark = position};
-    check.since_meeting = position <= neighbour->met_position;
+    check.since_meeting = view->state.last_arrival <= neighbour->met_position;
     struct alder_error err;
     SCOPED_LIST struct message_list heads = {0};
     if (!env_check(pins->env, list_heads(view, &heads, &err), &err))
