@@ -2,8 +2,9 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { direct, joined, person, texts, town } from "../chat/people.mjs";
+import { onTerminal } from "../cli/shell.mjs";
 import { topicOf, visit } from "../joining/support.mjs";
-import { until, World } from "../support/alder.mjs";
+import { ALDER, until, World } from "../support/alder.mjs";
 import { Signer } from "../support/credentials.mjs";
 import { addDevice, detach, keyOf } from "../support/devices.mjs";
 import { ACCEPT, ALONE, JOIN, NO_SUMMARY } from "../support/peer.mjs";
@@ -195,6 +196,8 @@ describe("a lost device", { concurrency: 3 }, () => {
     const [{ id }] = await alice.json("device", "list");
     assert.deepEqual(await marks(left), [[id, undefined]]);
     assert.deepEqual(await marks("@open/forum"), [[id, true]]);
+    assert.match((await onTerminal(bob, `${ALDER} log @open/forum`)).stdout, /\(revoked device\) hello/);
+    await bob.run(["pub", "@open/copy", "--jsonl"], { input: (await bob.run(["--json", "log", "@open/forum"])).stdout });
     await alice.run(["sync", "@open/forum"]);
     assert.deepEqual(await marks("@open/forum"), [[id, undefined]]);
   });
