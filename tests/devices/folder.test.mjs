@@ -38,6 +38,8 @@ test("each line is taken as it was pasted, and for nothing but its own step", as
   const root = offlineFolder(t);
   const [phone, other] = [root.world.folder(), root.world.folder()];
   const pasted = (line) => `\ufeff "${line.toUpperCase().replace(/.{40}/g, "$&\r\n")}"\r\n`;
+  assert.deepEqual(await names(phone), []);
+  await refuses(phone, ["device", "revoke", "phone"], 3, /needs the root key/);
   const request = await phone.line("device", "request");
   assert.equal(await phone.line("device", "request"), request);
   await refuses(phone, ["id"], 1, /waiting to become a device/);

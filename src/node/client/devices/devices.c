@@ -191,6 +191,13 @@ enum alder_status alder_identity_detach(struct alder_node *node, const char *as,
     return reload_keys(node, err);
 }
 
+/* Reading it would make one, which would then be in the way of a request or of an imported root. */
+static bool lacks_default_identity(struct alder_node *node, const char *as)
+{
+    return strcmp(node_identity_name(node, as), LOCAL_NAME_ME) == 0 &&
+           !identity_exists(node_folder(node), LOCAL_NAME_ME);
+}
+
 /* A name is free again once its device is revoked, so one that is not revoked comes first. */
 static enum alder_status choose_device(struct peer_id *out, const roster *devices, const char *typed,
                                        struct alder_error *err)
@@ -222,6 +229,10 @@ enum alder_status alder_device_revoke(struct alder_node *node, const char *as, c
     SCOPED_ARRAY roster devices = {0};
     SCOPED(buffer_free) struct buffer fact = {0};
     struct peer_id key;
+    if (lacks_default_identity(node, as))
+        return error_set(err, ALDER_REJECTED,
+                         "that needs the root key, and %s has none; bring it here with 'alder id import me'",
+                         node_folder(node)->path);
     TRY(identity_read_root(node_folder(node), node_identity_name(node, as), &root, err));
     TRY(roster_read(&devices, node, &root.id, err));
     TRY(choose_device(&key, &devices, device, err));
@@ -257,8 +268,10 @@ enum alder_status alder_device_list(struct alder_node *node, const char *as, str
     SCOPED_ARRAY roster devices = {0};
     struct enrolment enrolment;
     struct peer_id own = {0};
-    TRY(identity_read(node_folder(node), node_identity_name(node, as), &identity, &enrolment, err));
-    TRY(roster_read(&devices, node, &identity.id, err));
+    if (!lacks_default_identity(node, as)) {
+        TRY(identity_read(node_folder(node), node_identity_name(node, as), &identity, &enrolment, err));
+        TRY(roster_read(&devices, node, &identity.id, err));
+    }
     if (!identity_is_root(&identity))
         TRY(add_enrolment(&devices, &enrolment, err));
     device_key_find(node_folder(node), node_identity_name(node, as), &own, NULL);
