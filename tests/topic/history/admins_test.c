@@ -368,7 +368,7 @@ static void the_owner_that_built_on_a_stolen_admins_change_keeps_only_its_own(vo
     /* Alice's version has the lesser term, so she writes another, under the owner's new charter. */
     party_send(owner, alice);
     assert_string_equal(letters(rules_of(alice)->admins), "A");
-    assert_false(strchr(audience(alice), 'S'));
+    assert_string_equal(publishers(alice), "Ox");
     gather("Oxy");
     assert_string_equal(audience(owner), "OAxy");
 }
@@ -438,6 +438,24 @@ static void an_accomplice_cannot_carry_a_stolen_charter_over_to_a_sound_parent(v
     party_send_records(home, owner);
     party_settle(owner);
     assert_string_equal(letters(rules_of(owner)->admins), "AB");
+}
+
+static void a_true_admins_change_under_a_stolen_charter_is_merged_once(void **state)
+{
+    (void)state;
+    struct party *owner = create(false), *phone = join(owner, OWNER_PHONE);
+    SCOPED_DESCRIPTOR struct descriptor *sound = descriptor_hold(rules_of(owner));
+    revoke_and_cut(owner, OWNER_PHONE, phone);
+    party_update(phone, (struct rules_change){.add_admins = party_only(STRANGER)});
+    struct descriptor_draft draft = draft_of(rules_of(phone));
+    draft.previous = sound;
+    peer_set_add(&draft.publishers.listed, extra('y').items, 1);
+    overrule_with_own_revocation(&draft, BOB);
+    bring_in(phone, &draft, BOB);
+    party_send(phone, owner);
+    assert_string_equal(publishers(owner), "Oxy");
+    assert_string_equal(letters(rules_of(owner)->admins), "AB");
+    assert_int_equal(rules_of(owner)->term, 0);
 }
 
 static void a_reader_that_left_is_out_until_it_returns_or_is_added_again(void **state)
@@ -553,6 +571,7 @@ int main(void)
         TEST(a_stolen_devices_leaving_is_void),
         TEST(two_copies_of_the_root_revoke_different_devices),
         TEST(an_accomplice_cannot_carry_a_stolen_charter_over_to_a_sound_parent),
+        TEST(a_true_admins_change_under_a_stolen_charter_is_merged_once),
         TEST(a_reader_that_left_is_out_until_it_returns_or_is_added_again),
         TEST(an_admins_deletions_stand_while_it_is_one_and_the_owner_adopts_those_it_knows),
         TEST(a_deletion_with_anothers_appointment_neither_erases_nor_passes_as_a_tombstone),

@@ -74,20 +74,19 @@ static enum alder_status smuggles_charter(struct history *h, const struct descri
     return ALDER_OK;
 }
 
-/* `unsound` maps the CID of each version that is built on a void one to whether it is void itself. A merge takes only
- * the changes that it names, and nothing of their ancestors. */
+/* `unsound` maps the CID of each version that is built on a void one to whether its own seals are void. A merge takes
+ * only the changes that it names: nothing of their ancestors, and nothing of the charter in an admin's. */
 static enum alder_status mark_if_unsound(struct history *h, const struct descriptor_ref *ref,
                                          const struct descriptor_ref *below, struct map *unsound,
                                          struct alder_error *err)
 {
     SCOPED_DESCRIPTOR struct descriptor *version = NULL;
     enum work_state state;
-    bool is_void;
+    bool smuggles;
     TRY(history_load_descriptor(&version, h->view.store, ref, err));
     TRY(soundness_judge(h, version, &state, err));
-    TRY(smuggles_charter(h, version, below, &is_void, err));
-    is_void |= state == WORK_VOID;
-    bool is_unsound = is_void || map_get(unsound, &version->parent);
+    TRY(smuggles_charter(h, version, below, &smuggles, err));
+    bool is_unsound = state == WORK_VOID || smuggles || map_get(unsound, &version->parent);
     for (size_t i = 0; i < version->merges.count; i++) {
         struct cid merged = dag_link_at(version->merges, i);
         const bool *merged_is_void = map_get(unsound, &merged);
@@ -98,7 +97,7 @@ static enum alder_status mark_if_unsound(struct history *h, const struct descrip
     bool *mark = map_put(unsound, &ref->cid);
     if (!mark)
         return error_no_memory(err);
-    *mark = is_void;
+    *mark = state == WORK_VOID;
     return ALDER_OK;
 }
 

@@ -12,7 +12,7 @@
 #include "topic/history/write/keys/granting.h"
 #include "topic/history/write/sealing.h"
 
-enum { FIRST_RESTATE_WAIT_MS = 100 };
+enum { FIRST_RESTATE_WAIT_MS = 100, ROUNDS_MAX = 16 };
 
 const struct identity *owner_find_signer(const struct keyring *keyring, const struct descriptor *rules)
 {
@@ -159,11 +159,12 @@ static enum alder_status put_in_order(struct history *h, struct moment now, stru
     struct signing signing;
     TRY(refusal_is_end(start_signing(h, NULL, now, &signing, err)));
     /* A merge can bring back an admin whose changes or revocations count only then. */
-    for (;;) {
+    for (size_t round = 0; round < ROUNDS_MAX; round++) {
         TRY(end_is_ok(refusal_is_end(overrule(h, &signing, now, err))));
         TRY(refusal_is_end(start_signing(h, NULL, now, &signing, err)));
         TRY(refusal_is_end(merge_pending(h, &signing, now, err)));
     }
+    return ALDER_OK;
 }
 
 bool owner_must_merge(const struct history *h)
