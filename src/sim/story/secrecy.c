@@ -35,6 +35,12 @@ static bool is_dishonest(const struct diary *diary, const struct peer_id *key)
     return false;
 }
 
+/* The insider is dishonest too, but a reader by right. */
+static bool is_outcast(const struct diary *diary, const struct peer_id *key)
+{
+    return is_dishonest(diary, key) && !peer_id_equal(key, player_id(&diary->troupe->players[ROLE_INSIDER]));
+}
+
 /* All the grants on any disk. */
 struct hoard {
     grant_list grants;
@@ -49,7 +55,7 @@ static void hoard_free(struct hoard *hoard)
     map_free(&hoard->started);
 }
 
-/* A node has started a key if the first grant of it that it had is its own. */
+/* The first grant of a key that a node has had tells who started it. */
 static void note_started(const struct diary *diary, struct hoard *hoard, const struct history_view *view,
                          uint64_t serial, const struct grant *grant)
 {
@@ -66,15 +72,15 @@ static void gather_grants(const struct diary *diary, struct hoard *hoard, const 
     if (!troupe_view(diary->troupe, player, &view))
         return;
     for (struct held_record held = {0}; records_next_of(&view, RECORD_GRANT, NULL, &held, NULL) == ALDER_OK;) {
-        bool is_own = (!player->dishonest || player->role == ROLE_INSIDER) &&
-                      peer_id_equal(topic_record_key(&held.record), identity_key(&player->node->identity));
+        bool is_trusted = !is_outcast(diary, identity_key(&player->node->identity)) &&
+                          !is_outcast(diary, topic_record_key(&held.record));
         bool is_new = map_get(&hoard->seen, &held.cid) == NULL;
         struct grant grant;
-        if (!(is_own || is_new) || !copy_grant(diary, held.record.encoded, &grant))
+        if (!(is_trusted || is_new) || !copy_grant(diary, held.record.encoded, &grant))
             continue;
         if (is_new && stage_has(diary->stage, map_put(&hoard->seen, &held.cid)))
             STAGE_APPEND(diary->stage, &hoard->grants, grant);
-        if (is_own)
+        if (is_trusted)
             note_started(diary, hoard, &view, held.serial, &grant);
     }
 }
