@@ -12,6 +12,7 @@ struct cut {
     struct peer_id revoked;
     struct dag_list heads; /* Byte strings. */
     bool provisional;      /* Its signer held nothing of the topic when it heard of the revocation. */
+    struct slice rules;    /* The greatest version that its signer held, as a head with a rank for a clock; or empty. */
 };
 
 /* Appends the further fields of the record. */

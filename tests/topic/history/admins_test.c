@@ -357,6 +357,32 @@ static void while_the_rules_are_unsound_the_stranger_is_no_reader_and_nothing_is
     assert_int_equal(party_state(keeper)->events, 2);
 }
 
+static void a_stolen_change_falls_also_where_retention_has_dropped_its_seal(void **state)
+{
+    (void)state;
+    struct party *owner = create(false);
+    party_update(owner, (struct rules_change){.set_retain = true, .retain.age_ms = 5000});
+    struct party *phone = join(owner, ALICE_PHONE);
+    party_update(phone, (struct rules_change){.add_publishers = extra('y')});
+    struct party *alice = join(phone, ALICE);
+    revoke_and_cut(alice, ALICE_PHONE, phone);
+    steal(phone);
+    party_send(phone, owner);
+    struct seal_key stolen = party_last_seal(owner).key;
+    owner->now.steady_ms += 10000;
+    owner->now.wall_us += 10000000;
+    party_say(owner, OWNER, "later");
+    party_say(owner, OWNER, "still later");
+    party_send(owner, phone);
+    party_settle(owner);
+    assert_true(seal_key_compare(&party_state(owner)->floor, &stolen) > 0);
+    assert_string_equal(publishers(owner), "OSy");
+
+    party_send_records(alice, owner);
+    party_settle(owner);
+    assert_string_equal(publishers(owner), "Oxy");
+}
+
 static void the_owner_that_built_on_a_stolen_admins_change_keeps_only_its_own(void **state)
 {
     (void)state;
@@ -566,6 +592,7 @@ int main(void)
         TEST(a_window_that_starts_among_old_versions_merges_none_of_them),
         TEST(what_a_revoked_device_did_before_stays_and_its_later_changes_fall),
         TEST(while_the_rules_are_unsound_the_stranger_is_no_reader_and_nothing_is_dropped),
+        TEST(a_stolen_change_falls_also_where_retention_has_dropped_its_seal),
         TEST(the_owner_that_built_on_a_stolen_admins_change_keeps_only_its_own),
         TEST(a_merge_that_took_in_a_stolen_change_falls_with_it),
         TEST(a_stolen_devices_leaving_is_void),

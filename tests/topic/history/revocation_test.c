@@ -195,8 +195,8 @@ static void cut_by_hand(struct party *party, enum person signer, enum person rev
     struct held_seal last = party_last_seal(party);
     seal_key_to_bytes(key, &last.key);
     dag_write_bytes(&heads, (struct slice){key, sizeof key});
-    cut_write_fields(&fields,
-                     &(struct cut){party_person(revoked)->certificate.device, {1, buffer_view(&heads)}, false});
+    cut_write_fields(&fields, &(struct cut){.revoked = party_person(revoked)->certificate.device,
+                                            .heads = {1, buffer_view(&heads)}});
     assert_ok(history_write_record(party->history, RECORD_CUT, buffer_view(&fields), party_person(signer), NULL, &err));
     party_commit(party);
 }

@@ -2,24 +2,32 @@
 
 #include "topic/history/tables/topic_records.h"
 
+enum { RULES_AT = 2 + SEAL_KEY_SIZE + 8 + 8 };
+
 enum alder_status revoked_read(const struct history_view *view, const struct worker *worker, struct revoked_device *out,
                                struct alder_error *err)
 {
     const uint8_t *value;
     *out = (struct revoked_device){0};
     TRY(section_get(view->store, work_key(view->state.number, SECTION_REVOKED, worker), &value, err));
-    *out = (struct revoked_device){value[0] != 0, value[1] != 0, seal_key_from_bytes(value + 2),
+    *out = (struct revoked_device){value[0] != 0,
+                                   value[1] != 0,
+                                   seal_key_from_bytes(value + 2),
                                    bytes_get_uint(value + 2 + SEAL_KEY_SIZE, 8),
-                                   bytes_get_uint(value + 2 + SEAL_KEY_SIZE + 8, 8)};
+                                   bytes_get_uint(value + 2 + SEAL_KEY_SIZE + 8, 8),
+                                   {.rank = bytes_get_uint(value + RULES_AT, 8)}};
+    memcpy(&out->rules_through.cid, value + RULES_AT + 8, CID_SIZE);
     return ALDER_OK;
 }
 
 void revoked_write(struct history *h, const struct worker *worker, const struct revoked_device *device)
 {
-    uint8_t value[2 + SEAL_KEY_SIZE + 8 + 8] = {device->is_listed, device->has_cut};
+    uint8_t value[RULES_AT + 8 + CID_SIZE] = {device->is_listed, device->has_cut};
     seal_key_to_bytes(value + 2, &device->doubt_through);
     bytes_put_uint(value + 2 + SEAL_KEY_SIZE, 8, device->heard);
     bytes_put_uint(value + 2 + SEAL_KEY_SIZE + 8, 8, device->synced);
+    bytes_put_uint(value + RULES_AT, 8, device->rules_through.rank);
+    memcpy(value + RULES_AT + 8, &device->rules_through.cid, CID_SIZE);
     writer_put(h, work_key(writer_number(h), SECTION_REVOKED, worker), value, sizeof value);
     h->revoking.any = true;
 }

@@ -15,6 +15,7 @@ struct revoked_device {
     /* For a device of one of this node's identities: the topic's last arrival, plus one, when it heard of that, and
      * when it had next caught up. Otherwise 0. */
     uint64_t heard, synced;
+    struct descriptor_ref rules_through; /* With a cut, the device's greater versions are void. */
 };
 
 /* ALDER_END, with *out zeroed, if the device is not known to be revoked. */

@@ -19,8 +19,8 @@ enum alder_status soundness_judge(struct history *h, const struct descriptor *ve
     *out = WORK_KEPT;
     if (!h->revoking.any || peer_id_is_none(&version->device))
         return ALDER_OK;
-    enum alder_status status =
-        revoked_read(&h->view, &(struct worker){version->signer, version->device}, &(struct revoked_device){0}, err);
+    struct revoked_device device;
+    enum alder_status status = revoked_read(&h->view, &(struct worker){version->signer, version->device}, &device, err);
     if (status != ALDER_OK)
         return end_is_ok(status);
     *out = WORK_IN_DOUBT;
@@ -33,6 +33,10 @@ enum alder_status soundness_judge(struct history *h, const struct descriptor *ve
         if (seen == 0 || state < *out)
             *out = state;
     }
+    /* Its seal may be gone, but no cut keeps a version that is greater than all that the cut's signer held. */
+    struct descriptor_ref ref = descriptor_ref_of(version);
+    if (*out == WORK_IN_DOUBT && device.has_cut && descriptor_ref_compare(&ref, &device.rules_through) > 0)
+        *out = WORK_VOID;
     /* The sweep may not have come to its seal yet. */
     if (*out == WORK_KEPT && h->revoking.is_due)
         *out = WORK_IN_DOUBT;
@@ -49,6 +53,11 @@ static enum alder_status find_floor(struct history *h, uint64_t *rank, struct al
     for (enum work_state state = WORK_KEPT; !charter_is_cut && state != WORK_VOID;) {
         TRY(versions_next_bringer(h, &bringer, err));
         TRY(judge_bringer(h, &bringer, &state, err));
+        if (state == WORK_IN_DOUBT) {
+            SCOPED_DESCRIPTOR struct descriptor *version = NULL;
+            TRY(history_load_descriptor(&version, h->view.store, &bringer.version, err));
+            TRY(soundness_judge(h, version, &state, err));
+        }
         *rank = bringer.version.rank;
     }
     return ALDER_OK;

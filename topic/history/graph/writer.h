@@ -44,6 +44,7 @@ struct sweep {
     uint64_t least_clock;
     struct map reached; /* The arrivals of the heads' ancestors that it has yet to come down to. */
     struct seal_key doubt_through;
+    struct descriptor_ref rules_through;
     bool has_cut;
     /* On a node that cuts. */
     bool must_cut; /* Even with no heads. */

@@ -46,6 +46,20 @@ static enum alder_status reach_heads(struct history *h, const struct cut *cut, s
     return ALDER_OK;
 }
 
+static void reach_rules(struct sweep *sweep, struct descriptor_ref rules)
+{
+    if (descriptor_ref_compare(&rules, &sweep->rules_through) > 0)
+        sweep->rules_through = rules;
+}
+
+/* A cut that does not name its signer's rules sets no bound on the device's versions. */
+static struct descriptor_ref rules_of_cut(const struct cut *cut)
+{
+    struct seal_key key =
+        cut->rules.len > 0 ? seal_key_from_bytes(cut->rules.data) : (struct seal_key){.clock = UINT64_MAX};
+    return (struct descriptor_ref){key.clock, key.cid};
+}
+
 /* What the topic's cuts of the device come to. */
 struct cuts {
     bool any, any_final;
@@ -72,6 +86,7 @@ static enum alder_status follow_cuts(struct history *h, struct cuts *out, struct
             continue;
         out->any = true;
         out->any_final |= !cut.provisional;
+        reach_rules(&h->revoking.sweep, rules_of_cut(&cut));
         TRY(reach_heads(h, &cut, err));
     }
     return end_is_ok(status);
@@ -239,9 +254,14 @@ static enum alder_status write_cut(struct history *h, const struct identity *sig
         seal_key_to_bytes(key, &h->revoking.sweep.new_heads.items[i]);
         dag_write_bytes(&heads, (struct slice){key, sizeof key});
     }
-    cut_write_fields(
-        &fields,
-        &(struct cut){h->revoking.swept.device, {count, buffer_view(&heads)}, h->revoking.sweep.is_provisional});
+    struct descriptor_ref current = h->view.state.descriptor;
+    uint8_t rules[CUT_HEAD_SIZE];
+    seal_key_to_bytes(rules, &(struct seal_key){.clock = current.rank, .cid = current.cid});
+    reach_rules(&h->revoking.sweep, current);
+    cut_write_fields(&fields, &(struct cut){.revoked = h->revoking.swept.device,
+                                            .heads = {count, buffer_view(&heads)},
+                                            .provisional = h->revoking.sweep.is_provisional,
+                                            .rules = {rules, current.rank > 0 ? sizeof rules : 0}});
     fields.failed |= heads.failed;
     TRY(buffer_status(&fields, err));
     return records_write(h, RECORD_CUT, buffer_view(&fields), signer, NULL, err);
@@ -284,6 +304,7 @@ static enum alder_status finish_sweep(struct history *h, struct alder_error *err
         TRY(end_is_ok(write_cuts(h, err)));
     TRY(end_is_ok(revoked_read(&h->view, &worker, &device, err)));
     device.has_cut = revoking->sweep.has_cut;
+    device.rules_through = revoking->sweep.rules_through;
     if (!revoking->is_outdated || !again)
         device.doubt_through = revoking->sweep.doubt_through;
     revoked_write(h, &worker, &device);
