@@ -408,6 +408,21 @@ static void a_new_device_gets_what_its_peer_has_and_no_more(void **state)
     }
 }
 
+static void a_fresh_key_is_granted_though_its_folder_has_gained_or_given_up_the_root(void **state)
+{
+    (void)state;
+    static const enum person turns[][2] = {{ALICE_PHONE, ALICE}, {ALICE, ALICE_PHONE}};
+    for (size_t i = 0; i < COUNT_OF(turns); i++) {
+        struct party *owner = create(false);
+        certify(owner, ALICE_PHONE);
+        struct party *alice = join(owner, turns[i][0]);
+        party_say(alice, turns[i][0], "a");
+        keyring_replace(&alice->keyring, party_person(turns[i][1]));
+        party_restart(alice);
+        assert_string_equal(opens(BOB, in_touch(alice)), "a");
+    }
+}
+
 /* ---- Wishes ---- */
 
 static void a_device_that_was_overlooked_wishes_and_any_holder_grants(void **state)
@@ -623,6 +638,7 @@ int main(void)
         TEST(a_revoked_device_gets_no_new_key),
         TEST(facts_count_though_they_came_before_their_peer_was_added),
         TEST(a_new_device_gets_what_its_peer_has_and_no_more),
+        TEST(a_fresh_key_is_granted_though_its_folder_has_gained_or_given_up_the_root),
         TEST(a_device_that_was_overlooked_wishes_and_any_holder_grants),
         TEST(wishes_that_nobody_grants_come_ever_more_rarely_and_end),
         TEST(under_joined_no_wish_and_no_forged_tag_gets_a_newcomer_an_old_key),

@@ -15,7 +15,7 @@ struct fresh_wrap {
 /* What is read is borrowed until the next read or write of such a row, or of a replica's. */
 struct fresh_key {
     struct key_id id;
-    struct slice wraps; /* A fresh_wrap for each reader whose identity is here. */
+    struct slice wraps; /* A fresh_wrap for the root and each device of the readers here. */
 
     /* What the node knew when it made the key. */
     struct key_epoch epoch;

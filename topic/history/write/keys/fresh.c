@@ -10,17 +10,29 @@ enum { WAITING_KEYS_MAX = 64 };
 
 /* ---- Starting ---- */
 
+/* To the root and to each device, since the folder may get the root, or give it up, before it grants the key. */
+static enum alder_status wrap_for_peer(struct history *h, const struct peer_id *peer, const struct cipher_key *key,
+                                       struct buffer *out, struct alder_error *err)
+{
+    SCOPED_ARRAY recipient_list recipients = {0};
+    TRY(recipients_add_peer(h, peer, &recipients, err));
+    for (size_t i = 0; i < recipients.count; i++) {
+        struct fresh_wrap wrap = {.reader = *peer};
+        /* Only a certificate for what is no key fails, and no folder can be that device. */
+        if (cipher_key_wrap(wrap.wrapped, key, &recipients.items[i].key, h->node->random, NULL) == ALDER_OK)
+            buffer_append(out, &wrap, sizeof wrap);
+    }
+    return ALDER_OK;
+}
+
 static enum alder_status write_wraps(struct history *h, const struct identity *author, const struct audience *audience,
                                      const struct cipher_key *key, struct buffer *out, struct alder_error *err)
 {
     const struct keyring *keyring = h->node->keyring;
     for (size_t i = 0; i < keyring->identities.count; i++) {
-        const struct identity *reader = keyring->identities.items[i];
-        struct fresh_wrap wrap = {.reader = reader->id};
-        if (!peer_id_equal(&reader->id, &author->id) && !peer_set_has(&audience->readers, &reader->id))
-            continue;
-        TRY(cipher_key_wrap(wrap.wrapped, key, identity_key(reader), h->node->random, err));
-        buffer_append(out, &wrap, sizeof wrap);
+        const struct peer_id *reader = &keyring->identities.items[i]->id;
+        if (peer_id_equal(reader, &author->id) || peer_set_has(&audience->readers, reader))
+            TRY(wrap_for_peer(h, reader, key, out, err));
     }
     return buffer_status(out, err);
 }
