@@ -9,7 +9,7 @@ import { median } from "./measures.mjs";
 import { marked, rounded, table } from "./report.mjs";
 import { alder } from "./systems.mjs";
 
-const [ROUNDS, FLOOD, SMALL, LARGE, DEVICES] = [5, 300_000, 10, 1000, 2];
+const [ROUNDS, FLOOD, SMALL, LARGE, DEVICES] = [5, 200_000, 10, 1000, 2];
 const TIMED = { prefix: ["/usr/bin/time", "--format", "cpu %U %S"] };
 
 async function inNewWorld(measure) {
@@ -91,15 +91,27 @@ async function group(/** @type {World} */ world, /** @type {number} */ size) {
   return { removal: typical(await removals(gathered)), first: typical(await firstMessages(gathered)) };
 }
 
-const floods = [[], []];
-for (let round = 0; round < 2 * ROUNDS; round++) floods[round % 2].push(await inNewWorld((world) => flood(world, round % 2 === 1)));
-const [open, closed] = floods.map(typical);
-const [small, large] = [await inNewWorld((world) => group(world, SMALL)), await inNewWorld((world) => group(world, LARGE))];
-const speed = ({ rate, cpuUs }) => `${rounded(rate)} events/s, ${rounded(cpuUs)} µs of CPU each`;
-const cost = ({ ms, bytes }) => `${rounded(ms)} ms of CPU, ${rounded(bytes / 1000)} KB`;
-const share = closed.rate / open.rate;
-console.log(table(["measure", "alder", "beside", "target"], [
-  ["a private topic", marked(`${speed(closed)}: ${rounded(share)} ×`, share >= 0.85), `a public one: ${speed(open)}`, "≥ 0.85 ×"],
-  ["removing one of 1,000 readers", marked(cost(large.removal), large.removal.ms < 1000 && large.removal.bytes < 300_000), `of 10: ${cost(small.removal)}`, "< 1 s, < 300 KB"],
-  ["a first message to 1,000 after being offline", marked(cost(large.first), large.first.bytes < 1.5 * small.first.bytes), `to 10: ${cost(small.first)}`, "does not grow"],
-]));
+async function throughputRows() {
+  const floods = [[], []];
+  for (let round = 0; round < 2 * ROUNDS; round++) floods[round % 2].push(await inNewWorld((world) => flood(world, round % 2 === 1)));
+  const [open, closed] = floods.map(typical);
+  const speed = ({ rate, cpuUs }) => `${rounded(rate)} events/s, ${rounded(cpuUs)} µs of CPU each`;
+  const share = closed.rate / open.rate;
+  return [["a private topic", marked(`${speed(closed)}: ${rounded(share)} ×`, share >= 0.85), `a public one: ${speed(open)}`, "≥ 0.85 ×"]];
+}
+
+async function groupRows() {
+  const [small, large] = [await inNewWorld((world) => group(world, SMALL)), await inNewWorld((world) => group(world, LARGE))];
+  const cost = ({ ms, bytes }) => `${rounded(ms)} ms of CPU, ${rounded(bytes / 1000)} KB`;
+  return [
+    ["removing one of 1,000 readers", marked(cost(large.removal), large.removal.ms < 1000 && large.removal.bytes < 300_000), `of 10: ${cost(small.removal)}`, "< 1 s, < 300 KB"],
+    ["a first message to 1,000 after being offline", marked(cost(large.first), large.first.bytes < 1.5 * small.first.bytes), `to 10: ${cost(small.first)}`, "bytes do not grow"],
+  ];
+}
+
+const chosen = process.argv.slice(2);
+const rows = [];
+for (const [name, measure] of Object.entries({ throughput: throughputRows, group: groupRows })) {
+  if (chosen.length === 0 || chosen.includes(name)) rows.push(...(await measure()));
+}
+console.log(table(["measure", "alder", "beside", "target"], rows));

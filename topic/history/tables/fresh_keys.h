@@ -25,10 +25,10 @@ struct fresh_key {
 };
 
 /* A failure of either spoils the overlay. */
-void fresh_keys_put(struct overlay *overlay, uint64_t topic_number, const struct fresh_key *key);
+void fresh_keys_put(struct overlay *overlay, uint64_t topic_number, const struct fresh_key *fresh);
 void fresh_keys_delete(struct overlay *overlay, uint64_t topic_number, const struct key_id *id);
-/* Moves *key, zeroed at first, to the next by id, or gives ALDER_END. */
-enum alder_status fresh_keys_next(const struct history_view *view, struct fresh_key *key, struct alder_error *err);
+/* Moves *fresh, zeroed at first, to the next by id, or gives ALDER_END. */
+enum alder_status fresh_keys_next(const struct history_view *view, struct fresh_key *fresh, struct alder_error *err);
 /* ALDER_END if there is no such key, or none for this keyring. */
 enum alder_status fresh_keys_unwrap(const struct history_view *view, const struct key_id *id,
                                     const struct keyring *keyring, struct cipher_key *out, struct alder_error *err);

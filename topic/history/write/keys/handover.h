@@ -16,6 +16,6 @@ struct handover {
     bool distrusts_boxes;   /* A box that another signer made does not count as having the key. */
 };
 
-enum alder_status handover_run(struct history *h, const struct handover *handover, struct alder_error *err);
+enum alder_status handover_run(struct history *h, const struct handover *what, struct alder_error *err);
 
 #endif
