@@ -94,7 +94,7 @@ static void a_full_keeper_stops_serving_a_reader_as_soon_as_it_is_removed(void *
     assert_int_equal(guest_status(keeper).neighbours, 2);
     club_update(owner, &(struct rules_change){.remove = {guest_id(reader), 1}});
     assert_soon(1000, guest_status(keeper).neighbours == 1 && guest_status(reader).neighbours == 0);
-    assert_int_equal(guest_state(keeper).descriptor.version, 3);
+    assert_int_equal(guest_state(keeper).descriptor.rank, 3);
 }
 
 static void delete_event(struct guest *guest, struct cid event)
