@@ -20,8 +20,8 @@ void thief_free(struct thief *thief);
 void thief_hush_revocation(struct thief *thief, enum role device);
 /* Of the version that is current on that node. */
 void thief_hush_rules(struct thief *thief, enum role writer);
-/* For the agenda: one misdeed, by the role whose turn it is. */
-void thief_act(void *thief, uint64_t number);
+/* For the agenda, with the thief as its context: one misdeed, by the role whose turn it is. */
+void thief_act(void *context, uint64_t number);
 /* Sees each message, and may rewrite it. False if it is lost. */
 bool thief_pass(struct thief *thief, const struct player *from, const struct player *to, struct buffer *message);
 

@@ -51,7 +51,7 @@ struct troupe {
 };
 
 #define FOR_EACH_PLAYER(each, troupe)                                                                                  \
-    for (struct player *each = (troupe)->players; (each) < (troupe)->players + ROLE_COUNT; (each)++)
+    for (struct player * (each) = (troupe)->players; (each) < (troupe)->players + ROLE_COUNT; (each)++)
 
 /* Gives every role a stopped node, whose traits hold the context. False when memory runs out. */
 bool troupe_open(struct troupe *troupe, struct stage *stage, void *context);
