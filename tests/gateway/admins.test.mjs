@@ -26,4 +26,14 @@ test("each user has only its own rights, although the node holds the owner's key
   const after = await node.ok("/api/v1/join", { ...ann, body: { topic: made.topic } });
   assert.deepEqual([after.left, after.joined, after.leaving], [[bob.id], true, false]);
   assert.deepEqual((await node.ok("/api/v1/join", { ...bob, body: { topic: made.topic } })).left, []);
+
+  // Writing brings back the writer, and nobody else.
+  const left = async () => (await node.ok(topicPath(made.topic), olga)).left;
+  const write = (user) => node.ok(topicPath(made.topic, "/events"), { ...user, body: { text: "back" } });
+  for (const user of [ann, bob]) await node.ok(topicPath(made.topic, "/leave"), { ...user, method: "POST" });
+  await write(ann);
+  assert.deepEqual(await left(), [bob.id]);
+  await node.folder.run(["topic", "leave", made.topic, "--local"]);
+  await write(olga);
+  assert.deepEqual(await left(), [bob.id]);
 });

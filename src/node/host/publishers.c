@@ -14,6 +14,7 @@ struct publisher {
     uint32_t linger_ms;
     bool stops_at_failure, has_stopped;
     const struct identity *last_author;
+    const struct identity *last_present; /* An author that is known not to have left the group. */
 };
 
 void publishers_free(struct publishers *publishers)
@@ -29,10 +30,7 @@ enum alder_status publishers_open(struct publishers *publishers, struct caller *
     TRY(topic_ref_decode(&topic, &message->owner, message->name, err));
     if (message->call) {
         struct replica *replica;
-        bool was_joined = core_is_joined(publishers->topics->engine->core, &topic.id);
         TRY(joined_enter(publishers->topics, &topic, &replica, err));
-        if (!was_joined || history_state(replica_history(replica))->departing)
-            TRY(joined_come_back(publishers->topics, replica, NULL, err));
         joined_answer_when_stored(caller, replica);
     }
     if (!caller->publisher && !(caller->publisher = malloc(sizeof *caller->publisher)))
@@ -100,6 +98,10 @@ static enum alder_status submit(struct publishers *publishers, struct caller *ca
         sent_find(&publishers->sent, engine->folder, publisher->session, message->sequence, &first)) {
         add_to_run(publishers, caller, message->sequence, &first);
         return ALDER_OK;
+    }
+    if (publisher->last_present != publisher->last_author && cid_is_none(&draft->deletes)) {
+        TRY(joined_come_back(publishers->topics, replica, &draft->author, err));
+        publisher->last_present = publisher->last_author;
     }
 
     struct event record = {
