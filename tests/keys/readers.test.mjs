@@ -51,6 +51,20 @@ for (const history of ["joined", "all"]) {
   });
 }
 
+test("once the history is opened, a reader who came in under `joined` gets the past, and nothing that a later removal hides", async (t) => {
+  const { people: [owner, bob, carol] } = await town(new World(t), 3);
+  const topic = await create(owner, [carol], "chat.group.crew", "--admin", carol.id);
+  await owner.run(["pub", topic, "first"]);
+  await update(owner, topic, "--reader", bob.id);
+  assert.deepEqual(await fetched(bob, topic), []);
+
+  await update(carol, topic, "--remove", bob.id);
+  await offline(owner, ["pub", topic, "without Bob"]);
+  await offline(owner, ["topic", "update", topic, "--history", "all"]);
+  await owner.run(["sync", topic]);
+  assert.deepEqual(await leaked(owner, bob, topic), ["first"]);
+});
+
 test("a first message to someone offline is read through a keeper after its sender has gone", async (t) => {
   const { people: [alice, bob] } = await town(new World(t), 2);
   await alice.run(["pub", direct(alice, bob), "hello"]);

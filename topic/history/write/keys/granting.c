@@ -5,6 +5,7 @@
 #include "topic/history/tables/devices.h"
 #include "topic/history/write/keys/epoch_key.h"
 #include "topic/history/write/keys/fresh.h"
+#include "topic/history/write/keys/handover.h"
 #include "topic/history/write/keys/newcomers.h"
 #include "topic/history/write/keys/wishes.h"
 
@@ -88,6 +89,14 @@ static enum alder_status give_to_added(struct history *h, const struct descripto
     return newcomers_give_all(h, signer, &added, err);
 }
 
+/* When `joined` ends, those who came in under it get the past too. Fresh keys wait until the node is in touch. */
+static enum alder_status give_past_to_readers(struct history *h, const struct identity *signer, struct alder_error *err)
+{
+    SCOPED_ARRAY recipient_list readers = {0};
+    TRY(recipients_list(h, &readers, err));
+    return handover_run(h, &(struct handover){signer, &readers, .which = HANDOVER_BOXED}, err);
+}
+
 /* So that the members do not all start one. A sub-topic may never be used, so its key waits for a sender. */
 static enum alder_status start_key_of_era(struct history *h, const struct identity *signer, struct alder_error *err)
 {
@@ -108,6 +117,8 @@ enum alder_status granting_after_version(struct history *h, const struct descrip
     TRY(refusal_is_ok(end_is_ok(start_key_of_era(h, signer, err))));
     if (!before || !descriptor_is_private(before) || descriptor_hides_history(h->current))
         return ALDER_OK;
+    if (descriptor_hides_history(before) && !h->current->ephemeral)
+        TRY(refusal_is_ok(give_past_to_readers(h, signer, err)));
     return refusal_is_ok(give_to_added(h, before, signer, err));
 }
 

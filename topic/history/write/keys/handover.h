@@ -9,6 +9,7 @@ struct handover {
     const recipient_list *recipients;
     enum {
         HANDOVER_ALL,
+        HANDOVER_BOXED,        /* The keys that anyone has put in boxes, and so no fresh one. */
         HANDOVER_BOXED_BEFORE, /* The keys that the giver has put in boxes before. */
         HANDOVER_LISTED,       /* No fresh key among them is given. */
     } which;
