@@ -424,6 +424,7 @@ struct alder_descriptor {
     struct alder_peer_list admins;
     enum alder_history history;
     const struct alder_peer *signer; /* The owner or an admin; NULL if the rules derive from the name. */
+    const struct alder_peer *device; /* The signer's device that wrote it; NULL if its root did. */
 };
 
 struct alder_descriptors {

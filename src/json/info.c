@@ -90,6 +90,8 @@ enum alder_status json_put_version(struct buffer *out, const struct alder_descri
     json_put_open(out, NULL, '{');
     json_put_uint(out, "version", version->version);
     json_put_cid(out, "cid", &version->cid);
+    if (version->device)
+        json_put_peer(out, "device", version->device);
     TRY(put_descriptor(out, version, err));
     json_put_close(out, '}');
     return ALDER_OK;

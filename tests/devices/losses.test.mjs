@@ -46,6 +46,9 @@ describe("a lost device", { concurrency: 3 }, () => {
     await phone.run(["topic", "update", group, "--remove", bob.id, "--allow", stranger.id]);
     await phone.run(["sync", group]);
     assert.deepEqual(await read(stranger, group), []);
+    const [{ id }] = await phone.json("device", "list");
+    assert.deepEqual((await phone.json("topic", "show", group, "--versions")).map((version) => version.device), [undefined, undefined, id]);
+    assert.match((await phone.run(["topic", "show", group])).stdout, new RegExp(`on device +${id}`));
 
     assert.equal((await alice.run(["device", "revoke", "phone"])).stderr, "");
     await alice.run(["topic", "update", group, "--remove", stranger.id, "--allow", bob.id]);
@@ -148,6 +151,7 @@ describe("a lost device", { concurrency: 3 }, () => {
     assert.deepEqual(await texts(alice, direct(alice, bob)), ["to the root", "from the laptop"]);
 
     const rescue = await fromPaper(alice, paper);
+    assert.deepEqual(await devicesOf(rescue), { laptop: false });
     await rescue.run(["device", "revoke", "laptop"]);
     assert.deepEqual((await joined(rescue)).sort(), [direct(alice, bob), group].sort());
     await rescue.run(["id", "detach", "--name", "new"], { input: paper });
@@ -180,6 +184,18 @@ describe("a lost device", { concurrency: 3 }, () => {
     for (const root of [alice, twin, restored]) assert.deepEqual(await devicesOf(root), { phone: true, tablet: true });
     for (const reader of [alice, twin, restored, bob]) assert.deepEqual(await read(reader, topic), ["before 0", "before 1", "after"]);
     for (const device of lost) await refused(device, ["sync", topic]);
+  });
+
+  test("a root that knows only an earlier device of that name does not pass the present one off as revoked", async (t) => {
+    const { people: [alice] } = await town(new World(t), 1);
+    await deviceOf(alice, "phone");
+    const twin = await fromPaper(alice, await alice.line("id", "export"));
+    await twin.run(["device", "revoke", "phone"]);
+    const second = await deviceOf(twin, "phone");
+
+    assert.match((await alice.run(["device", "revoke", "phone"], { code: 1 })).stderr, /another device named "phone".* is not revoked/);
+    await alice.run(["device", "revoke", "phone"]);
+    await refused(second, ["sync", "chat.inbox.me"]);
   });
 
   test("an event is marked while no survivor has vouched for it, and a topic that was left is reached too", async (t) => {

@@ -82,6 +82,8 @@ static const struct alder_descriptor *describe_descriptor(struct result *result,
     shown.admins = describe_some(result, descriptor->admins);
     if (!descriptor_is_derived(descriptor))
         shown.signer = result_copy(result, descriptor->signer.bytes, PEER_ID_SIZE);
+    if (!peer_id_is_none(&descriptor->device))
+        shown.device = result_copy(result, descriptor->device.bytes, PEER_ID_SIZE);
     shown.subtopics = describe_subtopics(result, descriptor);
     return result_copy(result, &shown, sizeof shown);
 }

@@ -1,4 +1,6 @@
 /* Adding, listing and revoking devices. */
+#include <string.h>
+
 #include "cli/commands/device/spread.h"
 #include "cli/io/output.h"
 #include "cli/options/command.h"
@@ -34,6 +36,15 @@ static enum alder_status run_list(struct cli *cli, struct alder_error *err)
 {
     SCOPED_RESULT struct alder_devices *devices = NULL;
     TRY(alder_device_list(cli->node, NULL, &devices, err));
+    /* A folder that has only just been given the root learns the devices from the inbox. */
+    if (devices->count == 0 && cli_typed(cli, "peer")) {
+        alder_free(devices);
+        devices = NULL;
+        TRY(spread_sync_inbox(cli, NULL, err));
+        TRY(alder_device_list(cli->node, NULL, &devices, err));
+    }
+    if (devices->count == 0 && !cli->json)
+        output_note("this node knows no device%s", cli_typed(cli, "peer") ? "" : "; with --peer it asks a keeper");
     for (size_t i = 0; i < devices->count; i++) {
         const struct alder_device *device = devices->items[i];
         if (cli->json) {
@@ -47,6 +58,22 @@ static enum alder_status run_list(struct cli *cli, struct alder_error *err)
     return ALDER_OK;
 }
 
+/* The sync can bring word of a device to which another copy of the root has given the same name. */
+static enum alder_status check_no_namesake(struct cli *cli, const char *name, struct alder_error *err)
+{
+    SCOPED_RESULT struct alder_devices *devices = NULL;
+    TRY(alder_device_list(cli->node, NULL, &devices, err));
+    for (size_t i = 0; i < devices->count; i++) {
+        const struct alder_device *device = devices->items[i];
+        if (!device->revoked && device->name && strcmp(device->name, name) == 0)
+            return error_set(err, ALDER_EXISTS,
+                             "another device named \"%s\", %s, was added elsewhere and is not revoked; repeat this "
+                             "to revoke it too",
+                             name, value_peer_text(&device->id).text);
+    }
+    return ALDER_OK;
+}
+
 static enum alder_status run_revoke(struct cli *cli, struct alder_error *err)
 {
     enum alder_status status = alder_device_revoke(cli->node, NULL, cli_argument(cli, 0), err);
@@ -56,7 +83,8 @@ static enum alder_status run_revoke(struct cli *cli, struct alder_error *err)
         status = alder_device_revoke(cli->node, NULL, cli_argument(cli, 0), err);
     }
     TRY(status);
-    return spread_change(cli, NULL, SPREAD_REVOCATION, err);
+    TRY(spread_change(cli, NULL, SPREAD_REVOCATION, err));
+    return check_no_namesake(cli, cli_argument(cli, 0), err);
 }
 
 const struct command command_device_request = {
@@ -91,8 +119,10 @@ const struct command command_device_accept = {
 const struct command command_device_list = {
     .name = "device list",
     .summary = "list your devices",
+    .details = "A folder that knows of none asks the network first, if you give --peer.",
     .example = "alder device list",
     .run = run_list,
+    .times_itself = true,
 };
 
 const struct command command_device_revoke = {

@@ -36,10 +36,12 @@ static void print_retention(const char *label, struct alder_retention retain)
 static void print_rules(const struct alder_descriptor *rules, const struct alder_names *names)
 {
     output_field("version", "%" PRIu64 "  %s", rules->version, value_cid_text(&rules->cid).text);
-    if (rules->admins.count > 0) {
+    if (rules->admins.count > 0 || rules->device)
         print_peer("written by", rules->signer, names);
+    if (rules->device)
+        output_field("on device", "%s", value_peer_text(rules->device).text);
+    if (rules->admins.count > 0)
         print_audience("admins", &rules->admins, "none", names);
-    }
     print_audience("publishers", &rules->publishers, "the owner", names);
     print_audience("requests", &rules->requesters, "nobody", names);
     print_audience("readers", &rules->readers, "the publishers", names);
@@ -91,7 +93,8 @@ static void print_standing(const struct alder_topic_info *info)
                                 : "no",
                  info->kept ? "; kept for others" : "");
     if (info->excluded)
-        output_field("excluded", "a member says that no identity here is among the readers now");
+        output_field("excluded",
+                     "a member says that no identity here is among the readers now, or that this device is revoked");
     output_field("members", "%" PRIu64 " linked now", info->members);
     if (info->caught_up)
         output_field("caught up", "yes");
@@ -119,7 +122,8 @@ static void print_topic(const struct alder_topic_info *info, const struct alder_
     if (info->descriptor)
         print_rules(info->descriptor, names);
     else if (!info->needs)
-        output_field("rules", "not here yet; 'alder sync' fetches them");
+        output_field("rules", "%s",
+                     info->excluded ? "shown only to its readers" : "not here yet; 'alder sync' fetches them");
     if (info->left.count > 0)
         print_audience("left", &info->left, "nobody", names);
     print_history(info);
