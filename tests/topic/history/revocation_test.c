@@ -238,6 +238,40 @@ static void a_cut_outlives_the_device_that_made_it(void **state)
     party_assert_agree(alice, bob);
 }
 
+/* The phone is stolen, and signs a cut that leaves out all that the tablet has written. */
+static void plant_cut_of_tablet(void)
+{
+    party_say(tablet, ALICE_TABLET, "mine");
+    party_send(tablet, bob);
+    cut_by_hand(phone, ALICE_PHONE, ALICE_TABLET);
+    party_send(phone, bob);
+    party_send(bob, alice);
+}
+
+static void a_cut_that_a_thief_left_behind_voids_nothing_when_its_target_is_revoked_later(void **state)
+{
+    (void)state;
+    plant_cut_of_tablet();
+    revoke_and_cut(ALICE_PHONE, bob);
+    party_say(tablet, ALICE_TABLET, "later");
+    party_send(tablet, bob);
+    revoke_and_cut(ALICE_TABLET, bob);
+    party_meet(alice, bob);
+    assert_string_equal(shown(bob), "mine later ");
+}
+
+static void what_a_thiefs_cut_voided_comes_back_when_the_thief_is_revoked(void **state)
+{
+    (void)state;
+    plant_cut_of_tablet();
+    revoke_and_cut(ALICE_TABLET, bob);
+    party_meet(alice, bob);
+    assert_string_equal(shown(bob), "");
+    revoke_and_cut(ALICE_PHONE, bob);
+    party_meet(alice, bob);
+    assert_string_equal(shown(bob), "mine ");
+}
+
 static void a_recovered_root_cuts_provisionally_and_a_survivor_adds_what_it_held(void **state)
 {
     (void)state;
@@ -381,6 +415,8 @@ int main(void)
         TEST(what_a_thief_deleted_comes_back),
         TEST(only_the_root_and_surviving_devices_cut),
         TEST(a_cut_outlives_the_device_that_made_it),
+        TEST(a_cut_that_a_thief_left_behind_voids_nothing_when_its_target_is_revoked_later),
+        TEST(what_a_thiefs_cut_voided_comes_back_when_the_thief_is_revoked),
         TEST(a_recovered_root_cuts_provisionally_and_a_survivor_adds_what_it_held),
         TEST(work_below_a_head_that_has_not_come_is_in_doubt),
         TEST(verdicts_survive_a_restart_in_mid_sweep_and_a_rebuild),

@@ -63,12 +63,14 @@ static struct descriptor_ref rules_of_cut(const struct cut *cut)
 /* What the topic's cuts of the device come to. */
 struct cuts {
     bool any, any_final;
-    uint64_t inherited; /* The serial of one whose signer was revoked after this node took it; or 0. */
+    uint64_t inherited; /* The serial of one that counted here until its signer was revoked; or 0. */
 };
 
 static enum alder_status follow_cuts(struct history *h, struct cuts *out, struct alder_error *err)
 {
     struct worker worker = h->revoking.swept;
+    struct known_device target;
+    TRY(devices_find(devices_of_topic(&h->view), &worker.peer, &worker.device, &target, err));
     enum alder_status status;
     for (struct held_record held = {0};
          (status = records_next_of(&h->view, RECORD_CUT, &worker.peer, &held, err)) == ALDER_OK;) {
@@ -80,7 +82,9 @@ static enum alder_status follow_cuts(struct history *h, struct cuts *out, struct
         /* The cut is borrowed from the store, so it is read again after the look-up. */
         TRY(devices_find(devices_of_topic(&h->view), &worker.peer, &held.record.device, &signer, err));
         TRY(records_read(&h->view, held.serial, &held, err));
-        if (signer.revocation > held.serial && out->inherited == 0)
+        /* A thief can leave cuts behind of devices that are yet to be revoked. */
+        if (target.revocation != 0 && signer.revocation > max_u64(held.serial, target.revocation) &&
+            out->inherited == 0)
             out->inherited = held.serial;
         if (signer.revocation != 0 || !cut_read(&cut, &held.record))
             continue;
@@ -147,9 +151,9 @@ static enum alder_status plan_cut(struct history *h, const struct revoked_device
     TRY(find_stake(h, &h->revoking.swept.peer, err));
     sweep->must_cut = !cuts->any;
     enum alder_status status = cuts->any || cuts->inherited == 0 ? ALDER_END : inherit_cut(h, cuts->inherited, err);
-    if (status == ALDER_END)
-        sweep->adopts_before = cuts->any ? device->heard : device->synced;
-    sweep->is_provisional = status == ALDER_END && device->heard == 1;
+    /* An inherited cut may be a thief's, so it is no more the last word than a provisional one. */
+    sweep->adopts_before = cuts->any || status == ALDER_OK ? device->heard : device->synced;
+    sweep->is_provisional = device->heard == 1;
     return end_is_ok(status);
 }
 
@@ -190,6 +194,13 @@ static enum alder_status begin_sweep(struct history *h, struct alder_error *err)
 
 /* ---- Going down ---- */
 
+/* A seal that an earlier cut voided stands again if a cut keeps it. */
+static bool can_be_head(const struct history *h, const struct seal_record *record)
+{
+    return record->kind != SEAL_WITHDRAWN ||
+           (record_has(record, SEAL_VOID) && policy_may_publish(h->current, &record->publisher));
+}
+
 static enum alder_status visit(struct history *h, const struct seal_record *record, struct alder_error *err)
 {
     struct sweep *sweep = &h->revoking.sweep;
@@ -199,7 +210,7 @@ static enum alder_status visit(struct history *h, const struct seal_record *reco
     bool is_witness = record->kind == SEAL_WITNESS && !record_has(record, SEAL_STRANDED);
     bool is_reached = map_get(&sweep->reached, &record->arrival) != NULL;
     map_remove(&sweep->reached, &record->arrival);
-    if (!is_reached && record->arrival < sweep->adopts_before && record->kind != SEAL_WITHDRAWN &&
+    if (!is_reached && record->arrival < sweep->adopts_before && can_be_head(h, record) &&
         (work == ALDER_OK || is_witness)) {
         TRY(ARRAY_APPEND(&sweep->new_heads, record->key, err));
         is_reached = true;
