@@ -69,8 +69,8 @@ struct sample sample_make(const struct sample *previous, struct rules_change cha
     ids[1] = cid_of(buffer_view(&sample.events[1]));
 
     struct cid after = previous ? cid_of(buffer_view(&previous->seal)) : none;
-    struct seal_draft draft = {cast->topic, sample.descriptor->cid,     &after, previous != NULL, ids,
-                               2,           sample.descriptor->version, ttl_ms};
+    struct seal_draft draft = {cast->topic, sample.descriptor->cid,     &after,          previous != NULL, ids,
+                               2,           sample.descriptor->version, .ttl_ms = ttl_ms};
     MUST(seal_encode(&sample.seal, &draft, &cast->owner, NULL));
     struct buffer bodies = {0};
     for (size_t i = 0; i < 2; i++)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/audience.h"
+#include "topic/history/graph/branches.h"
 #include "topic/history/graph/erasure.h"
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/key_news.h"

@@ -2,7 +2,7 @@
 #ifndef ALDER_TOPIC_RULES_DRAFT_H
 #define ALDER_TOPIC_RULES_DRAFT_H
 
-#include "topic/rules/change.h"
+#include "topic/rules/descriptor.h"
 #include "topic/rules/peer_set.h"
 
 typedef ARRAY_OF(struct cid) cid_set; /* In ascending order. */

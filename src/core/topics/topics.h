@@ -14,7 +14,7 @@ struct topics {
     struct topic_ports ports;
     struct kept *kept;
     size_t awake_for_others;
-    struct map all;                     /* Topic id to struct topic *. */
+    struct map all;                      /* Topic id to struct topic *. */
     uint64_t last_fact, keyring_changes; /* When all last had a turn for them. */
     struct timers timers;
     ARRAY_OF(struct cid) stirred; /* Opened or closed, until the driver takes them. */

@@ -28,9 +28,11 @@ function ruleFacts(/** @type {Topic} */ topic) {
   const { allowedPublishers: publishers, requestToPublish: askers, readers } = rules;
   const subtopic = (/** @type {string} */ name) =>
     h("a", { href: topicHref(`@${topic.owner}/${name}`) }, visible(name));
+  /** @type {Parameters<typeof facts>[0]} */
+  const admins = ["Admins", names(topic.admins)];
   return facts(
     ["Owner", topic.owner ? personName(topic.owner) : "Nobody, so the rules never change"],
-    ...(topic.admins.length > 0 ? [["Admins", names(topic.admins)]] : []),
+    ...(topic.admins.length > 0 ? [admins] : []),
     ["Who reads", readers ? names(readers.peers) : "Anyone"],
     ["Who publishes", publishers.enabled ? names(publishers.peers) : readers ? "Every reader" : "Anyone"],
     ["Who may ask", !askers.enabled ? "Nobody" : askers.peers.length > 0 ? names(askers.peers) : "Anyone"],

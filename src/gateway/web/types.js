@@ -37,6 +37,7 @@
  * @property {string} id
  * @property {string} name
  * @property {string | null} owner
+ * @property {string[]} admins
  * @property {{ metadata: Rules } | null} descriptor
  * @property {string[]} subtopics
  * @property {boolean} joined

@@ -213,7 +213,7 @@ static void seed_grant(const struct sample_cast *cast, size_t key_count)
     random_init_number(&random, 1);
     const struct cipher_key keys[] = {*sample_key(), *sample_key()};
     struct grant_draft draft = {cast->topic,        &cast->owner,    keys, key_count,
-                                {{key_count == 1}}, &cast->guest.id, 1,    keys};
+                                {{key_count == 1}}, &cast->guest.id, 1,    .under = keys};
     MUST(grant_write(&fields, &draft, &random, &err));
     MUST(topic_record_encode(&record, RECORD_GRANT, &cast->topic, buffer_view(&fields), &cast->owner, &err));
     fuzz_add_seed(buffer_view(&record));

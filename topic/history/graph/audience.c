@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/graph/branches.h"
 #include "topic/history/graph/writer.h"
 #include "topic/history/tables/leavings.h"
 

@@ -5,20 +5,9 @@
 #ifndef ALDER_TOPIC_HISTORY_GRAPH_BRANCHES_H
 #define ALDER_TOPIC_HISTORY_GRAPH_BRANCHES_H
 
-#include "topic/history/tables/topic_state.h"
-#include "topic/rules/change.h"
+#include "topic/history/graph/progress.h"
 
 struct history;
-
-typedef ARRAY_OF(struct descriptor_ref) version_list;
-
-/* It holds its descriptors. */
-struct branches {
-    ARRAY_OF(struct version_change) pending; /* In ascending order. */
-    version_list unfinished;                 /* Those versions, and the ones that a further cut could add to them. */
-    struct descriptor *sound;                /* See soundness_find_sound. */
-    bool is_fresh;
-};
 
 /* Lent until the next call that writes. */
 enum alder_status history_branches(struct history *h, const struct branches **out, struct alder_error *err);

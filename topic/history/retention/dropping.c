@@ -1,5 +1,6 @@
 #include "topic/history/retention/dropping.h"
 
+#include "topic/history/graph/branches.h"
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/heads.h"

@@ -19,8 +19,8 @@ enum alder_status work_find_state(const struct history_view *view, const struct 
 {
     uint64_t state = WORK_KEPT;
     if (record_has(record, SEAL_JUDGED) && !peer_id_is_none(&worker->device))
-        TRY(end_is_ok(
-            section_get_number(view->store, work_verdict_key(view->state.number, record->arrival, worker), &state, err)));
+        TRY(end_is_ok(section_get_number(view->store, work_verdict_key(view->state.number, record->arrival, worker),
+                                         &state, err)));
     *out = (enum work_state)min_u64(state, WORK_VOID);
     return ALDER_OK;
 }

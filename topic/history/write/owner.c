@@ -1,5 +1,6 @@
 #include "topic/history/write/owner.h"
 
+#include "topic/history/graph/branches.h"
 #include "topic/history/graph/revoked.h"
 #include "topic/history/graph/signers.h"
 #include "topic/history/graph/standing.h"

@@ -1,5 +1,6 @@
 #include "topic/history/write/keys/fresh.h"
 
+#include "topic/history/graph/audience.h"
 #include "topic/history/tables/fresh_keys.h"
 #include "topic/history/tables/grants.h"
 #include "topic/history/write/keys/epoch_key.h"

@@ -1,5 +1,6 @@
 #include "topic/history/write/keys/granting.h"
 
+#include "topic/history/graph/audience.h"
 #include "topic/history/graph/locks.h"
 #include "topic/history/graph/transaction.h"
 #include "topic/history/tables/devices.h"

@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "topic/history/graph/audience.h"
 #include "topic/history/tables/devices.h"
 
 #define EPOCH_PREFIX "alder/epoch/1"
