@@ -36,7 +36,7 @@ static void check_readable(const struct diary *diary, const struct player *membe
 {
     const struct saying *saying = diary->sayings.items[number];
     unsigned bit = role_bit(member->role);
-    if ((saying->replayed & bit) == 0 || !is_entitled(diary, member, saying) ||
+    if ((saying->replayed & bit) == 0 || saying->sender == ROLE_ACCOMPLICE || !is_entitled(diary, member, saying) ||
         (saying->may_lose_key && (saying->given & members & ~role_bit(saying->sender)) == 0))
         return;
     stage_judge(diary->stage, SIM_READABLE, (saying->given & bit) != 0,
