@@ -348,6 +348,35 @@ static void a_request_is_offered_again_when_a_thief_has_sealed_it(void **state)
     assert_int_equal(guest_state(author).withdrawn, 1);
 }
 
+/* The seal then goes on standing, with its events void. */
+static void a_request_is_offered_again_also_when_a_publisher_has_built_on_the_thiefs_seal(void **state)
+{
+    (void)state;
+    static struct identity phone;
+    struct alder_error err;
+    club_begin((struct cluster_options){.seed = 13});
+    struct guest *owner = club_host(&anyone_asks);
+    struct guest *author = club_add(owner, ORDINARY), *thief = club_add(author, ORDINARY);
+    struct guest *deputy = club_add_outsider(author, ORDINARY);
+    phone = sample_device(&owner->node->identity, 1);
+    assert_ok(keyring_add(&thief->node->keyring, &phone, &err));
+    club_update(owner, &(struct rules_change){.add_publishers = {guest_id(deputy), 1}});
+    assert_soon(5000, guest_state(thief).seals == 2);
+    cluster_set_side(owner->node, 1);
+    tell_revoked(owner, &owner->node->identity, &phone);
+    assert_soon(120000, guest_state(owner).last_record == 2); /* The revocation and the cut. */
+    guest_say(author, "kept");
+    assert_soon(60000, author->published == 1);
+    cluster_stop(thief->node, CLUSTER_KILL);
+    club_join(deputy);
+    assert_soon(60000, guest_state(deputy).events == 1);
+    guest_say(deputy, "above");
+    assert_soon(60000, guest_state(author).events == 2);
+
+    cluster_set_side(owner->node, 0);
+    assert_soon(120000, strcmp(guest_log(owner), "above kept ") == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -363,6 +392,7 @@ int main(void)
         CLUB_TEST(a_request_that_was_not_stored_fails_aloud),
         CLUB_TEST(the_requests_of_a_revoked_device_are_dropped_and_not_taken_again),
         CLUB_TEST(a_request_is_offered_again_when_a_thief_has_sealed_it),
+        CLUB_TEST(a_request_is_offered_again_also_when_a_publisher_has_built_on_the_thiefs_seal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

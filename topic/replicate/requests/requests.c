@@ -273,7 +273,7 @@ static void note_deletions(struct requests *requests, const struct history_chang
 
 void requests_on_change(struct requests *requests, const struct history_change *change)
 {
-    bool stands = change->kind != CHANGE_WITHDRAWN;
+    bool stands = change->kind != CHANGE_WITHDRAWN && change->kind != CHANGE_VOIDED;
     if (change->kind == CHANGE_STANDS)
         offers_note_seal(&requests->offers, change);
     if (change->deletes && change->kind != CHANGE_FILLED)
