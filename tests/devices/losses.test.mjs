@@ -186,6 +186,15 @@ describe("a lost device", { concurrency: 3 }, () => {
     for (const device of lost) await refused(device, ["sync", topic]);
   });
 
+  test("a first message still finds its reader when the device that wrote it has been revoked meanwhile", async (t) => {
+    const { people: [alice, bob] } = await town(new World(t), 2);
+    const paper = await detach(alice, "laptop");
+    await alice.run(["pub", direct(alice, bob), "hello"]);
+    await (await fromPaper(alice, paper)).run(["device", "revoke", "laptop"]);
+    await bob.run(["sync", "chat.inbox.me"]);
+    assert.deepEqual(await texts(bob, direct(alice, bob)), ["hello"]);
+  });
+
   test("a root that knows only an earlier device of that name does not pass the present one off as revoked", async (t) => {
     const { people: [alice] } = await town(new World(t), 1);
     await deviceOf(alice, "phone");

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "chat/post/rows.h"
 #include "topic/history/read/replay.h"
+#include "topic/history/tables/devices.h"
 #include "topic/history/tables/leavings.h"
 #include "topic/rules/peer_set.h"
 
@@ -10,12 +11,14 @@ enum { PAUSE_MS = 5000, SEARCHED_MAX = 10000 };
 
 struct conversation {
     uint64_t pointed_events;
-    bool indexed; /* Our own inbox names it, so the user's other devices know of it. */
+    bool indexed;     /* Our own inbox names it, so the user's other devices know of it. */
+    uint64_t revoked; /* How many revoked devices of the identities here have been allowed for. */
 };
 
 static const struct schema_field conversation_fields[] = {
     FIELD(struct conversation, pointed_events, "events", FIELD_UINT),
     FIELD(struct conversation, indexed, "indexed", FIELD_BOOL),
+    FIELD_OPTIONAL(struct conversation, revoked, "revoked", FIELD_UINT),
 };
 static const struct schema conversation_schema = SCHEMA(conversation_fields);
 
@@ -166,6 +169,57 @@ static enum alder_status point_to_news(struct outbox *outbox, struct look *look,
     return send_round(outbox, &round, look->rules->readers.peers, err);
 }
 
+/* The revoked devices of the identities here. ALDER_END if this folder is one of them. */
+static enum alder_status count_revoked(const struct keyring *keyring, const struct history_view *view, uint64_t *count,
+                                       struct alder_error *err)
+{
+    *count = 0;
+    for (size_t i = 0; i < keyring->identities.count; i++) {
+        const struct identity *user = keyring->identities.items[i];
+        struct known_device device = {0};
+        enum alder_status status;
+        while ((status = devices_next(devices_of_topic(view), &user->id, &device, err)) == ALDER_OK) {
+            if (device.revocation && peer_id_equal(&device.key, identity_key(user)))
+                return ALDER_END;
+            *count += device.revocation != 0;
+        }
+        TRY(end_is_ok(status));
+    }
+    return ALDER_OK;
+}
+
+/* ALDER_END unless a revoked device of an identity here published the conversation's last message. */
+static enum alder_status check_last_is_orphan(const struct extension_host *host, const struct history_view *view,
+                                              struct alder_error *err)
+{
+    struct replay *replay;
+    TRY(replay_open(&replay, host->committed, &view->state.id, &(struct replay_options){.backward = true}, err));
+    struct replay_item item;
+    bool is_revoked = false;
+    enum alder_status status = replay_next(replay, host->now->steady_ms, &item, err);
+    if (status == ALDER_OK && item.kind == REPLAY_EVENT && keyring_find(host->keyring, &item.event.publisher))
+        status = devices_is_revoked(devices_of_topic(view), &item.event.publisher, &item.seal_device, &is_revoked, err);
+    replay_close(replay);
+    return status == ALDER_OK && !is_revoked ? ALDER_END : status;
+}
+
+/* A device's pointers that still wait are refused once it is revoked, though its messages stay. */
+static enum alder_status point_for_revoked(struct outbox *outbox, struct look *look, const struct history_view *view,
+                                           struct conversation *row, struct alder_error *err)
+{
+    uint64_t revoked;
+    TRY(count_revoked(look->host->keyring, view, &revoked, err));
+    if (revoked == row->revoked)
+        return ALDER_OK;
+    enum alder_status status = check_last_is_orphan(look->host, view, err);
+    TRY(status == ALDER_OK ? point_to_news(outbox, look, row, err) : end_is_ok(status));
+    if (status == ALDER_END && !look->status.caught_up)
+        return ALDER_OK;
+    row->revoked = revoked;
+    struct chat_key key = key_of(&look->topic.id);
+    return chat_row_put(look->host, &key, &conversation_schema, row, err);
+}
+
 static enum alder_status fan_out(struct outbox *outbox, struct look *look, struct alder_error *err)
 {
     const struct extension_host *host = look->host;
@@ -177,6 +231,8 @@ static enum alder_status fan_out(struct outbox *outbox, struct look *look, struc
     TRY(status);
     struct history_view view;
     status = history_view_open(&view, host->committed, &look->topic.id, err);
+    if (status == ALDER_OK)
+        TRY(end_is_ok(point_for_revoked(outbox, look, &view, &row, err)));
     if (status != ALDER_OK || view.state.own_events == row.pointed_events)
         return status == ALDER_NOT_FOUND ? ALDER_OK : status;
     if (host->now->steady_ms < look->memory.pause_ends_ms) {
