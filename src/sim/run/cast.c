@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "topic/history/tables/topic_keys.h"
+
 bool actor_is_running(const struct actor *actor)
 {
     return cluster_is_running(actor->node);
@@ -203,4 +205,15 @@ void cast_free(struct cast *cast)
         free(cast->topics[i].events.items);
         free(cast->topics[i].seals.items);
     }
+}
+
+bool actor_opens(const struct actor *actor, const struct cid *topic, struct key_id id, struct cipher_key *out)
+{
+    const struct machine *machine = &actor->node->machine;
+    struct store *store = machine->core ? overlay_view(core_overlay(machine->core)) : memory_store_view(machine->disk);
+    SCOPED(topic_keys_free) struct topic_keys opened = {0};
+    struct history_view view;
+    return history_view_open(&view, store, topic, NULL) == ALDER_OK &&
+           topic_keys_find(&(struct key_holder){&opened, &view, &actor->node->keyring}, &id, NULL, out, NULL) ==
+               ALDER_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "sim/run/stage.h"
 #include "topic/history/read/replay.h"
+#include "topic/rules/key_set.h"
 
 /* What all the nodes have counted, over all their starts. */
 struct tally {
@@ -114,5 +115,8 @@ struct replica *member_replica(const struct member *member);
 void folder_copy(struct stage *stage, struct folder *to, const struct folder *from, const struct run_topic *topic);
 struct tally cast_tally(const struct cast *cast);
 void cast_free(struct cast *cast);
+
+/* Looks for a private topic's key as the actor's node would. It may not be committed yet. */
+bool actor_opens(const struct actor *actor, const struct cid *topic, struct key_id id, struct cipher_key *out);
 
 #endif

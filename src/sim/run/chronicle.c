@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "topic/history/graph/writer.h"
-#include "topic/history/tables/topic_keys.h"
 #include "topic/rules/policy.h"
 #include "topic/rules/privacy.h"
 
@@ -39,38 +38,29 @@ const struct descriptor *chronicle_newer(const struct descriptor *a, const struc
     return a == NULL || (b != NULL && descriptor_compare(b, a) > 0) ? b : a;
 }
 
-/* Looks for the key as the actor's node would. It may not be committed yet. */
-static void borrow_key(struct chronicle *chronicle, const struct actor *actor, const struct event *event)
-{
-    const struct machine *machine = &actor->node->machine;
-    struct store *store = machine->core ? overlay_view(core_overlay(machine->core)) : memory_store_view(machine->disk);
-    SCOPED(topic_keys_free) struct topic_keys opened = {0};
-    SCOPED_CIPHER_KEY struct cipher_key key = {0};
-    struct key_id id = key_id_of(event->key_id.data);
-    struct history_view view;
-    if (history_view_open(&view, store, &event->topic, NULL) == ALDER_OK &&
-        topic_keys_find(&(struct key_holder){&opened, &view, &actor->node->keyring}, &id, NULL, &key, NULL) == ALDER_OK)
-        stage_check(chronicle->stage, key_set_add(&chronicle->keys, &key, &chronicle->stage->err));
-}
-
 /* NULL if no node has it. */
 static const struct cipher_key *find_key(struct chronicle *chronicle, const struct event *event)
 {
     const struct cast *cast = chronicle->cast;
+    SCOPED_CIPHER_KEY struct cipher_key key = {0};
     for (size_t i = 0; i < cast->actors.count && !key_set_find(&chronicle->keys, event->key_id.data); i++)
-        borrow_key(chronicle, cast->actors.items[i], event);
+        if (actor_opens(cast->actors.items[i], &event->topic, key_id_of(event->key_id.data), &key))
+            stage_check(chronicle->stage, key_set_add(&chronicle->keys, &key, &chronicle->stage->err));
     return key_set_find(&chronicle->keys, event->key_id.data);
 }
 
 struct run_event *chronicle_identify(struct chronicle *chronicle, const struct run_topic *topic, struct event event)
 {
     const struct cipher_key *key = event_is_encrypted(&event) ? find_key(chronicle, &event) : NULL;
+    struct key_id id = key != NULL ? key_id_of(event.key_id.data) : (struct key_id){{0}};
     if (event_is_encrypted(&event) &&
         (key == NULL || privacy_decrypt(&event, &chronicle->plain, key, NULL) != ALDER_OK))
         return NULL;
     struct run_event *found = workload_event(chronicle->workload, event.payload);
     bool genuine = found != NULL && found->topic == topic && found->author != NULL &&
                    peer_id_equal(&event.author, actor_id(found->author));
+    if (genuine && key != NULL)
+        found->key = id;
     return genuine ? found : NULL;
 }
 

@@ -43,6 +43,19 @@ static bool has_body(const struct fates *fates, const struct run_event *event)
     return false;
 }
 
+/* A key that its author took away before granting it is lost, and so is what it encrypts. */
+static bool has_key(const struct fates *fates, const struct run_event *event)
+{
+    SCOPED_CIPHER_KEY struct cipher_key key = {0};
+    for (size_t i = 0; i < fates->topic->members.count && fates->stage->plan->is_private; i++) {
+        const struct member *member = fates->topic->members.items[i];
+        if (fates_serve(fates, member) && (member->folder.events[event->place].given ||
+                                           actor_opens(member->actor, &fates->topic->id, event->key, &key)))
+            return true;
+    }
+    return !fates->stage->plan->is_private;
+}
+
 static void decide_standing(const struct fates *fates)
 {
     const struct run_topic *topic = fates->topic;
@@ -67,7 +80,7 @@ static void decide_events(const struct fates *fates, const struct run_seal *seal
         if (event->ttl_ms > 0)
             event->fate = FATE_EXPIRES;
         else if (seal->stands)
-            event->fate = has_body(fates, event) ? FATE_ALIVE : FATE_LOST;
+            event->fate = has_body(fates, event) && has_key(fates, event) ? FATE_ALIVE : FATE_LOST;
         else if (event->fate != FATE_ALIVE)
             event->fate = FATE_WITHDRAWN;
     }

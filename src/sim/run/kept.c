@@ -20,6 +20,24 @@ static bool is_outside_windows(const struct stage *stage, const struct run_event
     return event->shared_us != 0 && losses_window_has_passed(stage, event->topic, NULL, &event->last_key);
 }
 
+/* Whether a node besides the author's could read it. A keeper cannot show that, and a reader can be removed or
+ * restored.
+ */
+static bool key_is_elsewhere(const struct stage *stage, const struct run_event *event)
+{
+    const struct sim_plan *plan = stage->plan;
+    SCOPED_CIPHER_KEY struct cipher_key key = {0};
+    if (!plan->is_private || (plan->keepers | plan->removals | plan->restores) != 0)
+        return true;
+    for (size_t i = 0; i < event->topic->members.count; i++) {
+        const struct member *member = event->topic->members.items[i];
+        if (member->actor != event->author && (member->folder.events[event->place].was_given ||
+                                               actor_opens(member->actor, &event->topic->id, event->key, &key)))
+            return true;
+    }
+    return false;
+}
+
 void kept_check_copies(struct stage *stage, const struct run_topic *topic)
 {
     for (size_t i = 0; i < topic->events.count; i++) {
@@ -33,6 +51,9 @@ void kept_check_copies(struct stage *stage, const struct run_topic *topic)
         stage_judge(stage, SIM_COPIES, copies < event->holders || may_fill || is_outside_windows(stage, event),
                     "node %zu counts %zu copies of event %zu, which %zu other nodes have had",
                     actor_number(event->author), copies, event->number, event->holders - 1);
+        stage_judge(stage, SIM_COPIES, copies == 0 || key_is_elsewhere(stage, event),
+                    "node %zu counts a copy of event %zu, whose key no other node has", actor_number(event->author),
+                    event->number);
     }
 }
 

@@ -43,13 +43,17 @@ static void note_latency(struct promises *promises, const struct member *member,
                  (uint32_t)((stage->world->now_us - event->sent_us + 999) / 1000));
 }
 
-/* A parent may be missing, or come late, where it can be erased or a node can start from a window. */
-static bool comes_early(const struct promises *promises, const struct member *member, const struct replay_item *item)
+/* A parent may be missing, or come late, where it can be erased or a node can start from a window. One that is held may
+ * wait for its key. */
+static bool comes_early(const struct promises *promises, const struct member *member, const struct run_event *event,
+                        const struct replay_item *item)
 {
     const struct sim_plan *plan = promises->stage->plan;
     const struct run_event *parent = map_object(&promises->workload->events_by_cid, &item->event.parent);
-    return parent != NULL && !member->folder.events[parent->place].was_given && parent->deleter == NULL &&
-           !parent->leaked && parent->ttl_ms == 0 && (plan->retain_bytes | plan->retain_ms | plan->keepers) == 0;
+    const struct holding *held = parent != NULL ? &member->folder.events[parent->place] : NULL;
+    bool may_await_key = held != NULL && held->bodies > 0 && memcmp(&parent->key, &event->key, sizeof event->key) != 0;
+    return held != NULL && !held->was_given && !may_await_key && parent->deleter == NULL && !parent->leaked &&
+           parent->ttl_ms == 0 && (plan->retain_bytes | plan->retain_ms | plan->keepers) == 0;
 }
 
 static void deliver(struct promises *promises, struct member *member, const struct replay_item *item)
@@ -63,8 +67,8 @@ static void deliver(struct promises *promises, struct member *member, const stru
     /* Once retention has taken an event, the node cannot tell that a later seal repeats it. */
     struct holding *holding = &member->folder.events[event->place];
     bool again = holding->given && !(holding->dropped && event->seals > 1);
-    stage_judge(stage, SIM_ONCE, !again && !comes_early(promises, member, item), "node %zu delivered event %zu %s",
-                node, event->number, again ? "twice" : "before its parent");
+    stage_judge(stage, SIM_ONCE, !again && !comes_early(promises, member, event, item),
+                "node %zu delivered event %zu %s", node, event->number, again ? "twice" : "before its parent");
     holding->given = true;
     holding->dropped &= holding->bodies == 0;
     if (holding->was_given)

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "sim/run/cast.h"
+#include "topic/rules/key_set.h"
 
 struct run_event {
     struct run_topic *topic;
@@ -30,6 +31,7 @@ struct run_event {
     bool leaked;            /* A liar has a deletion of it, which its author signed and never published. */
 
     /* From the disks. */
+    struct key_id key;           /* That it is encrypted under, in a private topic. */
     size_t seals;                /* That list it. */
     size_t holders;              /* Nodes that have ever had it. */
     const struct member *sealer; /* The first of them. */
