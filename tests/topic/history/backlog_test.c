@@ -140,6 +140,26 @@ static void an_old_backlog_stays_for_some_seconds_also_where_nothing_is_newer(vo
     assert_dropped_only_after(5000, &first);
 }
 
+static void a_parent_that_is_held_below_the_senders_floor_goes_as_a_witness(void **state)
+{
+    (void)state;
+    party_update(owner, (struct rules_change){.set_linking = true, .linking = LINKING_CUSTOM});
+    struct seal_key behind = party_last_seal(owner).key;
+    box->now.wall_us += 1000000;
+    say_many(box, ALICE, SEALS_MAX);
+    bring_all(false);
+    assert_true(seal_key_compare(&behind, &party_state(owner)->floor) < 0);
+
+    SCOPED(buffer_free) struct buffer storage = {0};
+    struct parcel parcel;
+    /* The owner has restated its version, in a seal that builds on the one behind the floor. */
+    struct history_view view = party_view(owner);
+    assert_ok(history_read_parcel(&view, party_last_seal(owner).arrival, &(struct seal_key){.clock = 1},
+                                  owner->now.steady_ms, &storage, &parcel, &err));
+    assert_int_equal(party_offer(box, parcel).verdict, ADMIT_NEW);
+    assert_int_equal(history_descriptor(box->history)->linking, LINKING_CUSTOM);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +170,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_seal_that_comes_behind_a_full_window_stays_for_some_seconds, open_parties,
                                         close_parties),
         cmocka_unit_test_setup_teardown(no_receipt_covers_a_backlog_that_never_reached_the_disk, open_parties,
+                                        close_parties),
+        cmocka_unit_test_setup_teardown(a_parent_that_is_held_below_the_senders_floor_goes_as_a_witness, open_parties,
                                         close_parties),
         cmocka_unit_test_setup_teardown(a_burst_larger_than_the_window_reaches_the_disk, open_parties, close_parties),
         cmocka_unit_test_setup_teardown(a_head_that_stays_behind_the_floor_for_its_rules_loses_its_events, open_parties,

@@ -45,6 +45,10 @@ static enum alder_status pack_witnesses(const struct history_view *view, const s
                                         const struct seal_key *floor, struct buffer *out, size_t *count,
                                         struct alder_error *err)
 {
+    /* A parent can be held below this node's own floor, where no sync round offers it. */
+    const struct seal_key *own = &view->state.floor;
+    if (seal_key_compare(&record->key, own) >= 0 && (floor == NULL || seal_key_compare(floor, own) < 0))
+        floor = own;
     bool has_floor = floor && !seal_key_is_zero(floor);
     if (!has_floor && view->state.shelved[SHELF_HOLES] == 0 && view->state.stubs == 0)
         return ALDER_OK;
