@@ -110,7 +110,7 @@ static void only_the_owner_writes_rules_and_bad_ones_leave_nothing(void **state)
     const char *bob = "bob", *topic = nodes_create(node, "mine", (struct alder_rules){0});
     struct alder_rules rules = ALDER_OPTIONS(alder_rules, .as = "bob", .publishers = {&bob, 1});
     assert_fails(alder_topic_create(node, "mine", NULL, NULL, &err), ALDER_EXISTS, "exists already");
-    assert_fails(alder_topic_update(node, topic, &rules, &err), ALDER_REJECTED, "not the owner");
+    assert_fails(alder_topic_update(node, topic, &rules, &err), ALDER_REJECTED, "or an admin can change the rules");
     assert_fails(alder_topic_update(node, "@open/x", NULL, &err), ALDER_REJECTED, "no owner");
     assert_fails(alder_topic_update(open_offline("b"), topic, NULL, &err), ALDER_REJECTED, "only its owner");
 
