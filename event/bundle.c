@@ -96,7 +96,7 @@ enum alder_status bundle_check_tombstones(const struct bundle *bundle, const str
         if (!cid_equal(&deletion.topic, &bundle->seal.topic) ||
             !listed_event_is_covered(&event, &deletion, owner ? owner : &deletion.deleter))
             return error_set(err, ALDER_MALFORMED,
-                             "event %s is absent, and neither its author nor the owner or an admin deleted it",
+                             "event %s is absent, and neither its author, the owner nor an admin deleted it",
                              cid_format(&event.cid).text);
         deletion_add_check(&signatures, &deletion);
         if (owner)

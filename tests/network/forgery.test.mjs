@@ -77,7 +77,7 @@ test("a peer cannot withhold an event as deleted, and what its author has not de
   const peer = await Peer.join(target.address, topic);
   peer.handlers[FETCH] = (round) => peer.tell([SEALS, round, true, []]);
   await peer.push([parcel(seal, [liar.deletion(topic, event.cid).value])]);
-  await target.server.waitForNote(/neither its author nor the owner deleted it/);
+  await target.server.waitForNote(/neither its author, the owner nor an admin deleted it/);
   const deletion = author.deletion(topic, event.cid).value;
   await peer.push([parcel(seal, [deletion])]);
   await until("the seal", async () => (await counters(target)).seals_admitted === 1);

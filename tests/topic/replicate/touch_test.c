@@ -62,8 +62,10 @@ static void a_round_with_a_later_neighbour_does_not_stand_in_for_the_first(void 
     guest_say(carol, "secret");
     owner->mutes = dave->mutes = SYNC_ANSWERS;
     cluster_set_side(carol->node, 0);
-    assert_soon(120000, guest_status(carol).neighbours == 2);
+    assert_soon(120000, guest_status(carol).neighbours == 1);
     struct guest *slow = first_met();
+    slow->mutes = UINT32_MAX; /* Or its digest would come to show that it has nothing more. */
+    assert_soon(120000, guest_status(carol).neighbours == 2);
     (slow == owner ? dave : owner)->mutes = 0;
     assert_soon(10000, guest_state(carol).events == 2);
     club_run(200);
