@@ -13,7 +13,7 @@ enum alder_status verdicts_enter(struct history *h, struct seal_record *record, 
 enum alder_status verdicts_find_work(struct history *h, const struct seal_record *record, const struct worker *worker,
                                      struct alder_error *err);
 /* Changes the verdict on the device's work in a held seal, and tells cursors. */
-enum alder_status verdicts_set(struct history *h, const struct seal_record *record, const struct worker *worker,
+enum alder_status verdicts_set(struct history *h, const struct seal_record *before, const struct worker *worker,
                                enum work_state state, struct alder_error *err);
 
 #endif
