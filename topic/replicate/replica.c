@@ -15,6 +15,7 @@
 #include "topic/replicate/keeping/pins.h"
 #include "topic/replicate/keeping/urgent.h"
 #include "topic/replicate/publish/carrying.h"
+#include "topic/replicate/publish/holders.h"
 #include "topic/replicate/publish/queue.h"
 #include "topic/replicate/publish/watchers.h"
 #include "topic/replicate/records/giving.h"
@@ -474,6 +475,10 @@ static void tell_of_record(struct replica *replica, const struct held_record *he
 {
     if (held->record.kind == RECORD_GRANT)
         sealer_on_grant(&replica->sealer);
+    if (held->record.kind == RECORD_REVOCATION) {
+        holders_note_revocation(replica->receipts.coverage, &held->record.peer);
+        receipts_ask_afresh(&replica->receipts);
+    }
     replica->env.progressed = true;
 }
 

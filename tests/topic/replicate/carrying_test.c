@@ -1,6 +1,9 @@
 /* When a node carries its seals, and when it does not: windows of several sizes, floods, and neighbours that lie. */
 #include "tests/topic/replicate/club.h"
 
+#include "tests/event/samples.h"
+#include "topic/history/write/records.h"
+
 enum { WINDOW_BYTES = 64 << 10 };
 
 static struct alder_error err;
@@ -228,6 +231,30 @@ static void a_removed_reader_no_longer_counts_as_a_copy(void **state)
     assert_soon(1000, guest_status(home).only_here == 1);
 }
 
+static void a_reader_that_has_lost_a_device_counts_only_once_it_answers_again(void **state)
+{
+    (void)state;
+    club_begin((struct cluster_options){.seed = 8});
+    home = club_host(&(struct rules_change){.make_private = true});
+    struct guest *reader = club_add(NULL, ORDINARY);
+    club_update(home, &(struct rules_change){.add_readers = {guest_id(reader), 1}});
+    assert_ok(cluster_introduce(reader->node, home->node, &err));
+    guest_say(home, "secret");
+    assert_soon(20000, home->published == 1 && guest_status(home).only_here == 0);
+    cluster_stop(reader->node, CLUSTER_QUIT);
+
+    SCOPED(buffer_free) struct buffer encoded = {0};
+    struct topic_record record;
+    struct identity phone = sample_device(&reader->node->identity, 1);
+    topic_record_write_revocation(&encoded, &reader->node->identity, &phone.certificate.device);
+    assert_ok(topic_record_decode(&record, buffer_view(&encoded), &err));
+    assert_ok(history_add_record(replica_history(guest_replica(home)), &record, RECORD_OF_OTHERS, &err));
+    replica_history_written(guest_replica(home), cluster_moment(home->node));
+    assert_soon(1000, guest_status(home).only_here == 1);
+    club_start(reader);
+    assert_soon(60000, guest_status(home).only_here == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -240,6 +267,7 @@ int main(void)
         CLUB_TEST(a_floor_moves_the_clock_only_where_anyone_could),
         CLUB_TEST(seals_that_a_flood_has_pushed_out_are_not_carried),
         CLUB_TEST(a_removed_reader_no_longer_counts_as_a_copy),
+        CLUB_TEST(a_reader_that_has_lost_a_device_counts_only_once_it_answers_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -85,3 +85,11 @@ void holders_review(struct coverage *coverage, const struct descriptor *rules)
         }
     }
 }
+
+void holders_note_revocation(struct coverage *coverage, const struct peer_id *peer)
+{
+    const struct bookmark_row *row = &coverage->bookmark->row;
+    for (size_t i = 0; i < row->holders.count; i++)
+        if (peer_id_equal(&row->holders.items[i].reader, peer))
+            holders_take_back(coverage, &row->holders.items[i]);
+}

@@ -16,5 +16,7 @@ void holders_place(struct coverage *coverage, const uint8_t id[HOLDER_SIZE], con
 void holders_note_met(struct holder *holder, const struct neighbour *neighbour, const struct descriptor *rules);
 /* Takes back the receipts of those whose reader the rules have removed: no reader will meet them again. */
 void holders_review(struct coverage *coverage, const struct descriptor *rules);
+/* Takes back the receipts given for a peer that has had a device revoked, since any may be that device's. */
+void holders_note_revocation(struct coverage *coverage, const struct peer_id *peer);
 
 #endif
