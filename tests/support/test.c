@@ -50,7 +50,7 @@ static const bool sanitized = sizeof ALDER_SANITIZE > 1;
 
 uint64_t test_seed_count(uint64_t usual, uint64_t soak)
 {
-    return getenv("ALDER_SOAK") ? soak : sanitized ? usual / 5 : usual;
+    return getenv("ALDER_SOAK") ? soak : sanitized ? (usual + 4) / 5 : usual;
 }
 
 void test_cap_resources(size_t memory_mib, unsigned cpu_seconds)
