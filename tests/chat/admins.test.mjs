@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { until, World } from "../support/alder.mjs";
 import { addDevice } from "../support/devices.mjs";
-import { joined, secondDevice, texts, town, untilJoined } from "./people.mjs";
+import { joined, pointers, secondDevice, texts, town, untilJoined } from "./people.mjs";
 
 const ids = (...people) => people.map(({ id }) => id).sort();
 const readers = async (user, topic) => [...(await user.show(topic)).descriptor.metadata.readers.peers].sort();
@@ -204,6 +204,16 @@ describe("admins", { concurrency: 3 }, () => {
     await untilJoined(bob, group);
     await until("the welcome", async () => (await texts(bob, group)).includes("welcome back"));
     assert.deepEqual(await texts(bob, group), ["before", "welcome back"]);
+  });
+
+  test("an invitation that is read only after leaving does not bring the group back", async (t) => {
+    const { people: [owner, bob] } = await town(new World(t), 2);
+    const group = await owner.line("topic", "create", "chat.group.crew", "--allow", bob.id);
+    await carry(group, owner, bob);
+    await bob.run(["--offline", "topic", "leave", group]);
+    await bob.run(["--offline", "topic", "leave", group, "--local"]);
+    assert.equal((await pointers(bob)).length, 1);
+    assert.deepEqual(await joined(bob), []);
   });
 
   test("a node that starts later passes an owed leaving on, and the next version drops the leaver", async (t) => {

@@ -2,6 +2,7 @@
 
 #include "chat/post/fanout.h"
 #include "chat/post/rows.h"
+#include "topic/history/tables/leavings.h"
 #include "topic/history/tables/outdated.h"
 
 enum { TRIALS_MAX = 256, TRIALS_PER_SENDER = 32, PATIENCE_MS = 14 * 24 * 3600 * 1000, RECHECK_MS = 60000 };
@@ -68,6 +69,20 @@ static bool may_invite(const struct extension_host *host, const struct pointer *
            rank_overrules(pointer->rules.rank, held ? held->rank : 0);
 }
 
+/* Whether the recipient has left by its own word, under rules that are no older than the pointer's. */
+static bool has_left_since(const struct extension_host *host, const struct pointer *pointer,
+                           const struct peer_id *recipient)
+{
+    SCOPED_DESCRIPTOR struct descriptor *held = NULL;
+    struct history_view view;
+    bool has_left = false;
+    if (history_view_open(&view, overlay_view(core_overlay(host->core)), &pointer->conversation.id, NULL) == ALDER_OK &&
+        history_load_descriptor(&held, view.store, &view.state.descriptor, NULL) == ALDER_OK && held &&
+        (pointer->rules.rank < held->rank || cid_equal(&pointer->rules.cid, &held->cid)))
+        leavings_has_left(&view, held, recipient, &has_left, NULL);
+    return has_left;
+}
+
 enum alder_status trial_start(struct look *look, const struct pointer *pointer, const struct peer_id *sender,
                               const struct peer_id *recipient, struct alder_error *err)
 {
@@ -86,7 +101,8 @@ enum alder_status trial_start(struct look *look, const struct pointer *pointer, 
         return known ? fanout_note_indexed(host, &group->id, err) : ALDER_OK;
     /* A group that the user has left stays left, unless its owner or an admin adds the user anew. */
     bool invited = pointer->added && may_invite(host, pointer, sender);
-    if ((known && !invited) || census.all >= TRIALS_MAX || census.of_sender >= TRIALS_PER_SENDER)
+    if ((known && !invited) || has_left_since(host, pointer, recipient) || census.all >= TRIALS_MAX ||
+        census.of_sender >= TRIALS_PER_SENDER)
         return ALDER_OK;
     struct trial trial = {*recipient, pointer->rules.cid, pointer->rules.rank, host->now->steady_ms, census.was_held};
     TRY(chat_row_put(host, &key, &trial_schema, &trial, err));
