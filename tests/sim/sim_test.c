@@ -285,10 +285,21 @@ static void the_scenarios_of_keeping_and_deleting_break_no_promise(void **state)
     }
 }
 
+static void a_small_keeper_does_not_fill_up_with_requests_that_wait_for_an_earlier_one(void **state)
+{
+    (void)state;
+    struct sim_plan plan = plan_of("small-keeper", 4);
+    plan.ordered = 1;
+    plan.deletions = 0;
+    struct sim_outcome outcome = run_keeping_promises(&plan);
+    sim_outcome_free(&outcome);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_seed_alone_decides_the_run),
+        cmocka_unit_test(a_small_keeper_does_not_fill_up_with_requests_that_wait_for_an_earlier_one),
         cmocka_unit_test(a_split_that_has_no_time_to_heal_breaks_completeness),
         cmocka_unit_test(the_tree_sends_one_copy_where_flooding_sends_several),
         cmocka_unit_test(a_lone_publisher_shares_out_the_sending),

@@ -156,6 +156,13 @@ static bool read_request(struct requests *requests, struct dag_reader *reader, s
     return true;
 }
 
+/* A keeper takes an author's requests only in order. Else later ones could fill the room that an earlier one needs. */
+static bool is_out_of_turn(struct requests *requests, const struct request *request)
+{
+    return topic_state_is_for_others(history_state(requests->env->history)) && !cid_is_none(&request->previous) &&
+           pool_find(&requests->pool, &request->previous) == NULL && !requests_is_sealed(requests, &request->previous);
+}
+
 static void hold(struct requests *requests, struct neighbour *from, struct incoming *incoming, bool signed_by_author)
 {
     struct request *request = &incoming->request;
@@ -164,7 +171,7 @@ static void hold(struct requests *requests, struct neighbour *from, struct incom
     if (!signed_by_author) {
         requests->env->node->counters.requests_refused++;
         neighbours_blame(requests->neighbours, from, "a request's signature does not hold");
-    } else if (pool_find(&requests->pool, &request->id) == NULL &&
+    } else if (pool_find(&requests->pool, &request->id) == NULL && !is_out_of_turn(requests, request) &&
                has_room(requests, &request->author, incoming->bytes.len, cid_is_none(&request->previous))) {
         struct deletion deletion;
         if (env_check(requests->env, pool_add(&requests->pool, request, incoming->bytes, &err), &err) &&
