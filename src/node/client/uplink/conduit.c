@@ -35,9 +35,15 @@ enum alder_status conduit_enter(struct conduit *conduit, uint64_t deadline_ms, s
         err->status = ALDER_BUSY;
     if (status != ALDER_END)
         return status == ALDER_TIMEOUT ? ALDER_BUSY : status;
-    conduit->call_is_sent = false;
+    conduit->call_is_sent = conduit->post_failed = false;
     if (conduit->restore)
         conduit->restore(conduit->context);
+    /* The host knows only part of what it should, so the next entry starts afresh. */
+    if (conduit->post_failed) {
+        uplink_leave(conduit->uplink, &conduit->outlet);
+        handle_wake(conduit->outlet.handle);
+        return error_no_memory(err);
+    }
     if (conduit_is_asking(conduit))
         conduit->call_is_sent = uplink_send(conduit->uplink, &conduit->outlet, buffer_view(&conduit->call), true);
     return ALDER_OK;
@@ -47,6 +53,7 @@ enum alder_status conduit_post(struct conduit *conduit, struct control_message m
 {
     SCOPED(buffer_free) struct buffer frame = {0};
     control_encode(&frame, &message);
+    conduit->post_failed |= frame.failed;
     TRY(buffer_status(&frame, err));
     uplink_send(conduit->uplink, &conduit->outlet, buffer_view(&frame), false);
     return ALDER_OK;

@@ -21,7 +21,8 @@ struct conduit {
     struct buffer call; /* Empty unless one is under way. */
     struct buffer answer;
     bool call_is_sent, call_writes;
-    int hosts_lost; /* That were sent the call, and went without answering. */
+    bool post_failed; /* For want of memory, since it last entered. */
+    int hosts_lost;   /* That were sent the call, and went without answering. */
 };
 
 /* It starts the node, unless outlet.reach is changed. The host hears of it at its first use. */
