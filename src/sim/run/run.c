@@ -175,18 +175,8 @@ enum alder_status run_open(struct run *run, const struct sim_plan *plan, struct 
     *out = (struct sim_outcome){.plan = *plan};
     promises_init(out);
     chronicle_init(&run->chronicle, &run->workload);
-    run->stage.cluster = cluster_new(&(struct cluster_options){.seed = plan->seed,
-                                                               .latency_ms = plan->latency_ms,
-                                                               .jitter_ms = plan->jitter_ms,
-                                                               .bandwidth = plan->bandwidth,
-                                                               .commit_ms = plan->commit_ms,
-                                                               .application = &application,
-                                                               .tap = on_sending,
-                                                               .writing = on_writing});
-    if (stage->cluster == NULL)
-        return error_no_memory(err);
-    stage->world = &stage->cluster->world;
-    stage->random = &stage->cluster->caller_random;
+    TRY(stage_open(
+        stage, (struct cluster_options){.application = &application, .tap = on_sending, .writing = on_writing}, err));
     map_init(&run->workload.events_by_cid, sizeof(struct cid), sizeof(struct run_event *), stage->random);
     run->cast.topics = stage_allocate(stage, (size_t)plan->topics * sizeof *run->cast.topics);
     run->workload.events = stage_allocate(stage, run->workload.event_count * sizeof *run->workload.events);

@@ -43,3 +43,20 @@ void stage_judge(struct stage *stage, enum sim_promise promise, bool held, const
     vsnprintf(verdict->first_breach, sizeof verdict->first_breach, breach, arguments);
     va_end(arguments);
 }
+
+enum alder_status stage_open(struct stage *stage, struct cluster_options hooks, struct alder_error *err)
+{
+    const struct sim_plan *plan = stage->plan;
+    struct cluster_options options = hooks;
+    options.seed = plan->seed;
+    options.latency_ms = plan->latency_ms;
+    options.jitter_ms = plan->jitter_ms;
+    options.bandwidth = plan->bandwidth;
+    options.commit_ms = plan->commit_ms;
+    stage->cluster = cluster_new(&options);
+    if (stage->cluster == NULL)
+        return error_no_memory(err);
+    stage->world = &stage->cluster->world;
+    stage->random = &stage->cluster->caller_random;
+    return ALDER_OK;
+}

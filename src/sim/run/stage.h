@@ -30,4 +30,7 @@ void stage_scatter(struct stage *stage, uint64_t count, void (*act)(void *contex
 /* Counts a check of a promise and, unless it held, a breach. */
 void stage_judge(struct stage *stage, enum sim_promise promise, bool held, const char *breach, ...) ERROR_FORMAT(4);
 
+/* Makes the cluster, with the plan's seed, links and disks, and the hooks that are given. */
+enum alder_status stage_open(struct stage *stage, struct cluster_options hooks, struct alder_error *err);
+
 #endif

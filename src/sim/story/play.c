@@ -143,18 +143,8 @@ enum alder_status play_open(struct play *play, const struct sim_plan *plan, sim_
                           .progress = progress};
     *out = (struct sim_outcome){.plan = *plan};
     promises_init(out);
-    stage->cluster = cluster_new(&(struct cluster_options){.seed = plan->seed,
-                                                           .latency_ms = plan->latency_ms,
-                                                           .jitter_ms = plan->jitter_ms,
-                                                           .bandwidth = plan->bandwidth,
-                                                           .commit_ms = plan->commit_ms,
-                                                           .application = &application,
-                                                           .tap = on_sending,
-                                                           .writing = on_writing});
-    if (stage->cluster == NULL)
-        return error_no_memory(err);
-    stage->world = &stage->cluster->world;
-    stage->random = &stage->cluster->caller_random;
+    TRY(stage_open(
+        stage, (struct cluster_options){.application = &application, .tap = on_sending, .writing = on_writing}, err));
     if (!troupe_open(&play->troupe, stage, play))
         return error_no_memory(err);
     diary_init(&play->diary, &play->troupe);
