@@ -59,27 +59,19 @@ static enum alder_status take_census(const struct extension_host *host, const st
 }
 
 /* Whoever names rules with a later charter than those held here may have been made an admin since. */
-static bool may_invite(const struct extension_host *host, const struct pointer *pointer, const struct peer_id *sender)
+static bool may_invite(const struct descriptor *held, const struct pointer *pointer, const struct peer_id *sender)
 {
-    SCOPED_DESCRIPTOR struct descriptor *held = NULL;
-    struct history_view view;
-    if (history_view_open(&view, overlay_view(core_overlay(host->core)), &pointer->conversation.id, NULL) == ALDER_OK)
-        history_load_descriptor(&held, view.store, &view.state.descriptor, NULL);
     return peer_id_equal(sender, &pointer->conversation.owner) || (held && peer_list_has(held->admins, sender)) ||
            rank_overrules(pointer->rules.rank, held ? held->rank : 0);
 }
 
 /* Whether the recipient has left by its own word, under rules that are no older than the pointer's. */
-static bool has_left_since(const struct extension_host *host, const struct pointer *pointer,
-                           const struct peer_id *recipient)
+static bool has_left_since(const struct history_view *view, const struct descriptor *held,
+                           const struct pointer *pointer, const struct peer_id *recipient)
 {
-    SCOPED_DESCRIPTOR struct descriptor *held = NULL;
-    struct history_view view;
     bool has_left = false;
-    if (history_view_open(&view, overlay_view(core_overlay(host->core)), &pointer->conversation.id, NULL) == ALDER_OK &&
-        history_load_descriptor(&held, view.store, &view.state.descriptor, NULL) == ALDER_OK && held &&
-        (pointer->rules.rank < held->rank || cid_equal(&pointer->rules.cid, &held->cid)))
-        leavings_has_left(&view, held, recipient, &has_left, NULL);
+    if (held && (pointer->rules.rank < held->rank || cid_equal(&pointer->rules.cid, &held->cid)))
+        leavings_has_left(view, held, recipient, &has_left, NULL);
     return has_left;
 }
 
@@ -99,9 +91,13 @@ enum alder_status trial_start(struct look *look, const struct pointer *pointer, 
     bool known = fanout_knows(host, &group->id);
     if (core_is_joined(host->core, &group->id) && !census.on_trial)
         return known ? fanout_note_indexed(host, &group->id, err) : ALDER_OK;
+    SCOPED_DESCRIPTOR struct descriptor *held = NULL;
+    /* The census may have purged it. */
+    if (history_view_open(&view, overlay_view(core_overlay(host->core)), &group->id, NULL) == ALDER_OK)
+        history_load_descriptor(&held, view.store, &view.state.descriptor, NULL);
     /* A group that the user has left stays left, unless its owner or an admin adds the user anew. */
-    bool invited = pointer->added && may_invite(host, pointer, sender);
-    if ((known && !invited) || has_left_since(host, pointer, recipient) || census.all >= TRIALS_MAX ||
+    bool invited = pointer->added && may_invite(held, pointer, sender);
+    if ((known && !invited) || has_left_since(&view, held, pointer, recipient) || census.all >= TRIALS_MAX ||
         census.of_sender >= TRIALS_PER_SENDER)
         return ALDER_OK;
     struct trial trial = {*recipient, pointer->rules.cid, pointer->rules.rank, host->now->steady_ms, census.was_held};
