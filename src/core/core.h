@@ -114,7 +114,7 @@ void core_unwatch(struct core *core, const char *pattern);
 /* Whether the first look for the pattern's topics is still under way. */
 bool core_watch_searching(const struct core *core, const char *pattern);
 
-/* Services: direct messages between nodes. They are neither signed nor stored, and a relay can read them. */
+/* Services: direct messages between nodes. They are neither signed nor stored. */
 
 /* Sets this node's roles in the service, as a sum of core_service_role values; 0 ends them. They last until the core
  * closes. */

@@ -176,7 +176,6 @@ void core_link_drained(struct core *core, void *link, struct moment now)
 /* A failure, here and below, means that the message was malformed. */
 static enum alder_status deliver(struct core *core, struct remote *from, struct envelope *envelope)
 {
-    const struct node_id *sender = &from->peer.contact.id;
     struct slice last = envelope->reader.rest;
     uint64_t now_ms = core->driver.now.steady_ms;
     if (envelope->type != WIRE_KEEPALIVE || dag_read_bool(&envelope->reader))
@@ -192,12 +191,8 @@ static enum alder_status deliver(struct core *core, struct remote *from, struct 
         return keeper_receive(&core->keeper, from, &envelope->id.owner, &envelope->reader);
     case WIRE_NOT_KEPT:
         return keeper_receive_refusal(topics_find(&core->topics, &envelope->id.topic), from, &envelope->reader);
-    case WIRE_DIRECT:
-        return services_receive(&core->services, &(struct way){*sender, *sender}, last);
-    case WIRE_RELAY:
-        return channel_message_relay(&core->links, from, &envelope->id.node, last);
-    case WIRE_RELAYED:
-        return services_receive(&core->services, &(struct way){envelope->id.node, *sender}, last);
+    case WIRE_CHANNEL:
+        return services_receive(&core->services, from, last);
     default:
         return dag_finish(&envelope->reader);
     }
@@ -276,7 +271,7 @@ void core_tick(struct core *core, struct moment now)
     services_tick(&core->services);
     dht_tick(core->dht, now.steady_ms);
     watches_tick(&core->watches);
-    services_tick_channels(&core->services, core->commits.paused);
+    services_tick_channels(&core->services);
     topics_tick(&core->topics);
     keeper_tick(&core->keeper);
     struct alder_error err;

@@ -191,9 +191,8 @@ static const struct {
     {"unasked FOUND", "82 03 a3 6163 81 82" ID "46 0a0000630001 616b" ID "6174 01", false},
     {"forged name", "82 03 a3 616b" ID "6172 81 86 03 82" ID "40 f4 0a 00 41 61 6174 02", false},
     {"forged descriptor", "82 03 a3 616b" ID "6172 81 86 04 82" ID "40 f4 0a 01 41 a0 6174 02", false},
-    {"relay to nobody", "83 07" ID "84 07 00 40 40", false},
     {"keep, to no keeper", "83 04" ID "a1 646e616d65 61 61", false},
-    {"data for no service", "83 08" ID "84 00 01 41 61 41 61", false},
+    {"data for no service", "82 06 84 00 01 41 61 41 61", false},
     {"hello again", "82 00 a1 6776657273696f6e 02", false},
     {"no array", "00", true},
     {"empty array", "80", true},
@@ -202,7 +201,7 @@ static const struct {
     {"hello without a version", "82 00 a0", true},
     {"address of 5 bytes", "82 03 a3 6163 81 82" ID "45 0a00000100 616b" ID "6174 01", true},
     {"keep with an empty name", "83 04" ID "a1 646e616d65 60", true},
-    {"ping with a body", "82 06 84 07 00 40 41 00", true},
+    {"question with a body", "82 06 84 04 00 40 41 00", true},
 };
 
 static void unknown_messages_are_ignored_and_malformed_ones_end_the_link(void **state)

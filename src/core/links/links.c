@@ -205,9 +205,15 @@ bool links_begin_sweep(struct links *links)
     return true;
 }
 
+static bool is_wanted(const struct links *links, const struct connection *connection)
+{
+    const struct remote *remote = links_find_remote(links, &connection->id);
+    return remote_is_needed(remote) || remote->channel_in_use;
+}
+
 bool links_is_idle(const struct links *links, const struct connection *connection)
 {
-    return connection->state == CONNECTION_UP && !remote_is_needed(links_find_remote(links, &connection->id)) &&
+    return connection->state == CONNECTION_UP && !is_wanted(links, connection) &&
            links->driver->now.steady_ms >= connection->used_ms + IDLE_MS;
 }
 
@@ -223,8 +229,7 @@ void links_keep_alive(struct links *links, struct connection *connection)
     if (links->driver->now.steady_ms < connection->spoke_ms + spacing_ms)
         return;
     struct wire_head head = wire_head(WIRE_KEEPALIVE, NULL);
-    bool needed = remote_is_needed(links_find_remote(links, &connection->id));
-    head.bytes[head.len++] = needed ? 0xf5 : 0xf4; /* CBOR's true and false. */
+    head.bytes[head.len++] = is_wanted(links, connection) ? 0xf5 : 0xf4; /* CBOR's true and false. */
     links_transmit(links, connection, REPLICA_CONTROL, (struct slice[]){wire_head_view(&head)}, 1);
 }
 

@@ -48,7 +48,7 @@ struct remote {
     size_t pins;        /* Needs that never give way to another link. */
     bool keeper;
     struct peer_id keeper_key; /* A keeper's lasting key, proven on this link. */
-    size_t relay_backlog;      /* Bytes passed on for others since the bulk lane last had room. */
+    bool channel_in_use;       /* Keeps the link from idling, but not from giving way. */
 };
 
 struct links {

@@ -1,7 +1,6 @@
 #include "core/links/wire.h"
 
-static const bool has_id[WIRE_TYPE_COUNT] = {
-    [WIRE_TOPIC] = true, [WIRE_KEEP] = true, [WIRE_NOT_KEPT] = true, [WIRE_RELAY] = true, [WIRE_RELAYED] = true};
+static const bool has_id[WIRE_TYPE_COUNT] = {[WIRE_TOPIC] = true, [WIRE_KEEP] = true, [WIRE_NOT_KEPT] = true};
 
 enum alder_status wire_unwrap(struct envelope *out, struct slice message)
 {

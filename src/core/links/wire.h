@@ -13,9 +13,7 @@ enum wire_type {
     WIRE_DHT,       /* [3, a DHT message] */
     WIRE_KEEP,      /* [4, owner, map] */
     WIRE_NOT_KEPT,  /* [5, topic id, reason] */
-    WIRE_DIRECT,    /* [6, a channel's message] */
-    WIRE_RELAY,     /* [7, the node to pass it to, a channel's message] */
-    WIRE_RELAYED,   /* [8, the node that it came from, a channel's message] */
+    WIRE_CHANNEL,   /* [6, a channel's message] */
     WIRE_TYPE_COUNT,
 };
 

@@ -5,12 +5,9 @@
 #include "core/links/budget.h"
 
 enum {
-    CHANNELS_MAX = 4096,
     QUEUE_BYTES_MAX = 4 << 20, /* Unanswered on one channel, unless it is a single message. */
     WINDOW_BYTES = 512 << 10,  /* Of those, on their way. */
-    PING_MS = 4000,
-    SILENCE_MS = 14000,
-    LINGER_MS = 60 * 1000, /* A channel stays open this long after its last data, for the reply. */
+    LINGER_MS = 60 * 1000,     /* A link stays open this long after our last data, for the reply. */
 };
 
 struct outgoing {
@@ -22,15 +19,12 @@ struct outgoing {
 };
 
 struct service_channel {
-    struct way way;
+    struct node_id node;
     struct outgoing *first, *unsent, *last;
     size_t queued_bytes;
     size_t sent_bytes;
     size_t watchers;
-    uint64_t heard_ms;
-    uint64_t ping_ms;
     uint64_t linger_ms;
-    struct service_channel *next_lost;
 };
 
 void channels_init(struct channels *channels, const struct driver *driver, struct links *links)
@@ -49,30 +43,13 @@ static struct service_channel *channel_at(const struct channels *channels, size_
     return map_object_at(&channels->all, index);
 }
 
-static struct service_channel *add(struct channels *channels, struct way way)
+/* There is at most one for each link, so the budget of links bounds them. */
+static struct service_channel *find_or_add(struct channels *channels, const struct node_id *node)
 {
-    struct service_channel *channel =
-        channels->all.count < CHANNELS_MAX ? map_add_object(&channels->all, &way.node, sizeof *channel) : NULL;
-    if (!channel)
-        return NULL;
-    channel->way = way;
-    channel->heard_ms = channels->driver->now.steady_ms;
-    channel->ping_ms = channels->driver->now.steady_ms + PING_MS;
-    channels->due_ms = 0;
+    struct service_channel *channel = find(channels, node);
+    if (!channel && (channel = map_add_object(&channels->all, node, sizeof *channel)))
+        channel->node = *node;
     return channel;
-}
-
-static bool is_in_use(const struct channels *channels, const struct service_channel *channel)
-{
-    return channel->watchers > 0 || channel->first || channels->driver->now.steady_ms < channel->linger_ms;
-}
-
-/* A channel that we did not use was not pinged, so its silence counts only from now. */
-static void take_into_use(struct channels *channels, struct service_channel *channel)
-{
-    if (!is_in_use(channels, channel))
-        channel->heard_ms = channels->driver->now.steady_ms;
-    channels->due_ms = 0;
 }
 
 static void end_first(struct channels *channels, struct service_channel *channel, const struct alder_error *cause)
@@ -89,102 +66,71 @@ static void end_first(struct channels *channels, struct service_channel *channel
     free(ended);
 }
 
-static void end_channel(struct channels *channels, struct service_channel *channel, enum alder_status status,
-                        const char *why)
+static void end_channel(struct channels *channels, struct service_channel *channel, const char *why)
 {
     struct alder_error cause;
-    error_set(&cause, status, "%s", why);
-    map_remove(&channels->all, &channel->way.node);
+    error_set(&cause, ALDER_IO, "%s", why);
+    map_remove(&channels->all, &channel->node);
     while (channel->first)
         end_first(channels, channel, &cause);
-    if (channel->watchers == 0) {
-        free(channel);
-        return;
-    }
-    channel->next_lost = channels->lost;
-    channels->lost = channel;
-}
-
-bool channels_take_lost(struct channels *channels, struct node_id *node)
-{
-    struct service_channel *channel = channels->lost;
-    if (!channel)
-        return false;
-    channels->lost = channel->next_lost;
-    *node = channel->way.node;
     free(channel);
-    return true;
 }
 
 void channels_free(struct channels *channels)
 {
     while (channels->all.count > 0)
-        end_channel(channels, channel_at(channels, 0), ALDER_IO, "this node is stopping");
+        end_channel(channels, channel_at(channels, 0), "this node is stopping");
     map_free(&channels->all);
 }
 
 void channels_on_down(struct channels *channels, const struct node_id *node)
 {
-    for (size_t i = channels->all.count; i-- > 0;)
-        if (node_id_equal(&channel_at(channels, i)->way.via, node))
-            end_channel(channels, channel_at(channels, i), ALDER_IO, "the link towards the receiver ended");
-}
-
-static struct wire_head head_for(const struct way *way)
-{
-    return node_id_equal(&way->node, &way->via) ? wire_head(WIRE_DIRECT, NULL) : wire_head(WIRE_RELAY, way->node.bytes);
-}
-
-void channels_tell(struct channels *channels, const struct way *way, struct channel_message message)
-{
-    struct remote *remote = links_find_remote(channels->links, &way->via);
-    if (remote)
-        channel_message_send(channels->links, remote, head_for(way), message);
+    struct service_channel *channel = find(channels, node);
+    if (channel)
+        end_channel(channels, channel, "the link to the receiver ended");
 }
 
 /* Providers. */
 
-/* A node that is in no routing table may be behind a gateway, unless it is on this host. */
-static struct service_channel *open_to(struct channels *channels, const struct record *provider,
-                                       const struct node_id *holder)
+bool channels_ask(struct channels *channels, const struct contact *provider, struct slice service)
 {
-    const struct contact *contact = &provider->contact;
-    bool doubtful = provider->tied && address_scope(&contact->address) != ADDRESS_LOOPBACK;
-    if (doubtful && !links_find(channels->links, &contact->id))
-        return holder && links_find(channels->links, holder) ? add(channels, (struct way){contact->id, *holder}) : NULL;
-    return budget_reach(channels->links, contact) ? add(channels, (struct way){contact->id, contact->id}) : NULL;
-}
-
-bool channels_ask(struct channels *channels, const struct record *provider, const struct node_id *holder,
-                  struct slice service)
-{
-    struct service_channel *channel = find(channels, &provider->contact.id);
-    if (!channel && !(channel = open_to(channels, provider, holder)))
+    struct remote *remote = budget_reach(channels->links, provider);
+    struct service_channel *channel = remote ? find_or_add(channels, &provider->id) : NULL;
+    if (!channel)
         return false;
-    take_into_use(channels, channel);
     channel->watchers++;
-    channels_tell(channels, &channel->way, (struct channel_message){.kind = CHANNEL_ASK, .service = service});
+    channels->due_ms = 0;
+    channel_message_send(channels->links, remote, (struct channel_message){.kind = CHANNEL_ASK, .service = service});
     return true;
 }
 
 void channels_release(struct channels *channels, const struct node_id *node)
 {
     find(channels, node)->watchers--;
+    channels->due_ms = 0;
+}
+
+void channels_on_asked(struct channels *channels, const struct node_id *node)
+{
+    find_or_add(channels, node);
 }
 
 void channels_withdraw(struct channels *channels, struct slice service)
 {
-    for (size_t i = 0; i < channels->all.count; i++)
-        channels_tell(channels, &channel_at(channels, i)->way,
-                      (struct channel_message){.kind = CHANNEL_ABSENT, .service = service});
+    struct channel_message absent = {.kind = CHANNEL_ABSENT, .service = service};
+    for (size_t i = 0; i < channels->all.count; i++) {
+        struct remote *remote = links_find(channels->links, &channel_at(channels, i)->node);
+        if (remote)
+            channel_message_send(channels->links, remote, absent);
+    }
 }
 
-/* Receiving. */
+/* Data. */
 
-static void take_answer(struct channels *channels, struct service_channel *channel,
-                        const struct channel_message *answer)
+void channels_on_answer(struct channels *channels, const struct node_id *node, const struct channel_message *answer)
 {
-    if (channel->first == channel->unsent || channel->first->number != answer->number)
+    struct service_channel *channel = find(channels, node);
+    if (!channel || channel->first == channel->unsent || channel->first->number != answer->number)
         return;
     struct alder_error cause;
     if (answer->kind == CHANNEL_REFUSED)
@@ -192,51 +138,9 @@ static void take_answer(struct channels *channels, struct service_channel *chann
     else if (answer->kind == CHANNEL_NO_SERVICE)
         error_set(&cause, ALDER_NOT_FOUND, "the receiver no longer has the service");
     end_first(channels, channel, answer->kind == CHANNEL_TAKEN ? NULL : &cause);
-    if (channel->unsent)
+    if (channel->unsent || channels->driver->now.steady_ms >= channel->linger_ms)
         channels->due_ms = 0;
 }
-
-/* Anyone can claim to relay for anyone, so only what comes by the channel's own way speaks for its node. */
-static bool take_reply(struct channels *channels, const struct way *way, const struct channel_message *message)
-{
-    struct service_channel *channel = find(channels, &way->node);
-    if (!channel)
-        return false;
-    if (!node_id_equal(&channel->way.via, &way->via)) {
-        if (message->kind == CHANNEL_ABSENT && channel->watchers > 0)
-            channels_tell(channels, &channel->way,
-                          (struct channel_message){.kind = CHANNEL_ASK, .service = message->service});
-        return false;
-    }
-    channel->heard_ms = channels->driver->now.steady_ms;
-    if (message->kind == CHANNEL_BROKEN)
-        end_channel(channels, channel, ALDER_IO, "the relay cannot reach the receiver");
-    else if (message->kind == CHANNEL_TAKEN || message->kind == CHANNEL_REFUSED || message->kind == CHANNEL_NO_SERVICE)
-        take_answer(channels, channel, message);
-    return message->kind == CHANNEL_PRESENT || message->kind == CHANNEL_ABSENT;
-}
-
-/* The answer goes back the way that the question came, and later messages can follow it. */
-static bool take_question(struct channels *channels, const struct way *way, const struct channel_message *message)
-{
-    struct service_channel *channel = find(channels, &way->node);
-    if (!channel)
-        channel = add(channels, *way);
-    if (channel && node_id_equal(&channel->way.via, &way->via))
-        channel->heard_ms = channels->driver->now.steady_ms;
-    if (message->kind == CHANNEL_PING)
-        channels_tell(channels, way, (struct channel_message){.kind = CHANNEL_PONG, .number = message->number});
-    return message->kind != CHANNEL_PING;
-}
-
-bool channels_receive(struct channels *channels, const struct way *way, const struct channel_message *message)
-{
-    if (message->kind == CHANNEL_DATA || message->kind == CHANNEL_ASK || message->kind == CHANNEL_PING)
-        return take_question(channels, way, message);
-    return message->kind < CHANNEL_KIND_COUNT && take_reply(channels, way, message);
-}
-
-/* Sending. */
 
 static enum alder_status enqueue(struct channels *channels, struct service_channel *channel, struct slice service,
                                  struct slice body, uint64_t ticket, struct alder_error *err)
@@ -254,7 +158,7 @@ static enum alder_status enqueue(struct channels *channels, struct service_chann
         free(outgoing);
         return error_no_memory(err);
     }
-    take_into_use(channels, channel);
+    channels->due_ms = 0;
     *(channel->first ? &channel->last->next : &channel->first) = outgoing;
     channel->last = outgoing;
     if (!channel->unsent)
@@ -270,8 +174,8 @@ enum alder_status channels_send(struct channels *channels, const struct node_id 
     struct service_channel *channel = find(channels, to);
     if (!channel && !links_find(channels->links, to) && !driver_is_self(channels->driver, to))
         return error_set(err, ALDER_NOT_FOUND, "no way to that node is known; it may have stopped");
-    if (!channel && !(channel = add(channels, (struct way){*to, *to})))
-        return error_set(err, ALDER_LIMIT, "there is no room for more than %d channels", CHANNELS_MAX);
+    if (!channel && !(channel = find_or_add(channels, to)))
+        return error_no_memory(err);
     return enqueue(channels, channel, service, body, ticket, err);
 }
 
@@ -290,49 +194,29 @@ bool channels_take_own(struct channels *channels, struct channel_message *out)
            channel_message_decode(out, buffer_view(&mark_sent(channel)->encoded)) == ALDER_OK;
 }
 
-void channels_answer_own(struct channels *channels, const struct channel_message *answer)
+static void pump(struct channels *channels, struct service_channel *channel, struct remote *remote)
 {
-    take_answer(channels, find(channels, &channels->driver->options.self), answer);
-}
-
-static void pump(struct channels *channels, struct service_channel *channel)
-{
-    struct remote *remote = channel->unsent ? links_find(channels->links, &channel->way.via) : NULL;
-    while (remote && channel->unsent && channel->sent_bytes < WINDOW_BYTES &&
+    while (channel->unsent && channel->sent_bytes < WINDOW_BYTES &&
            links_has_room(channels->links, remote, REPLICA_BULK)) {
         struct outgoing *outgoing = mark_sent(channel);
-        links_send_item(channels->links, remote, REPLICA_BULK, head_for(&channel->way),
+        links_send_item(channels->links, remote, REPLICA_BULK, wire_head(WIRE_CHANNEL, NULL),
                         buffer_view(&outgoing->encoded));
         buffer_free(&outgoing->encoded);
     }
 }
 
-/* Gives when the channel next needs attention, or ends it. Pings also keep the links on its way from idling. */
-static uint64_t attend(struct channels *channels, struct service_channel *channel, bool paused)
+void channels_tick(struct channels *channels)
 {
-    uint64_t now_ms = channels->driver->now.steady_ms;
-    if (driver_is_self(channels->driver, &channel->way.node))
-        return MOMENT_NEVER;
-    if (paused)
-        channel->heard_ms = now_ms;
-    if (now_ms >= channel->heard_ms + SILENCE_MS) {
-        end_channel(channels, channel, ALDER_TIMEOUT, "the receiver fell silent");
-        return MOMENT_NEVER;
+    channels->due_ms = MOMENT_NEVER;
+    for (size_t i = 0; i < channels->all.count; i++) {
+        struct service_channel *channel = channel_at(channels, i);
+        struct remote *remote = links_find(channels->links, &channel->node);
+        if (!remote)
+            continue;
+        pump(channels, channel, remote);
+        bool lingers = channels->driver->now.steady_ms < channel->linger_ms;
+        remote->channel_in_use = lingers || channel->watchers > 0 || channel->first;
+        if (lingers)
+            channels->due_ms = min_u64(channels->due_ms, channel->linger_ms);
     }
-    pump(channels, channel);
-    if (!is_in_use(channels, channel))
-        return channel->heard_ms + SILENCE_MS;
-    if (now_ms >= channel->ping_ms) {
-        channel->ping_ms = now_ms + PING_MS;
-        channels_tell(channels, &channel->way, (struct channel_message){.kind = CHANNEL_PING});
-    }
-    return min_u64(channel->ping_ms, channel->heard_ms + SILENCE_MS);
-}
-
-void channels_tick(struct channels *channels, bool paused)
-{
-    uint64_t due_ms = MOMENT_NEVER;
-    for (size_t i = channels->all.count; i-- > 0;)
-        due_ms = min_u64(due_ms, attend(channels, channel_at(channels, i), paused));
-    channels->due_ms = due_ms;
 }

@@ -13,9 +13,6 @@ enum channel_kind {
     CHANNEL_ASK, /* Whether the node provides the service. */
     CHANNEL_PRESENT,
     CHANNEL_ABSENT,
-    CHANNEL_PING,
-    CHANNEL_PONG,
-    CHANNEL_BROKEN, /* From a relay that could not pass a message on. */
     CHANNEL_KIND_COUNT,
 };
 
@@ -29,11 +26,7 @@ struct channel_message {
 void channel_message_write(struct buffer *out, const struct channel_message *message);
 /* The result borrows from the encoding. */
 enum alder_status channel_message_decode(struct channel_message *out, struct slice encoded);
-/* Sends it in that envelope, on the control lane. */
-void channel_message_send(struct links *links, struct remote *to, struct wire_head head,
-                          struct channel_message message);
-/* Passes the rest of a WIRE_RELAY on to that node, or tells the sender that the way is broken. */
-enum alder_status channel_message_relay(struct links *links, struct remote *from, const struct node_id *node,
-                                        struct slice encoded);
+/* Sends it on the control lane. */
+void channel_message_send(struct links *links, struct remote *to, struct channel_message message);
 
 #endif

@@ -87,6 +87,7 @@ static void settle_if_answered(struct service *service)
 
 static void on_found(void *owner, const struct record *record, const struct node_id *holder)
 {
+    (void)holder;
     struct service *service = owner;
     size_t count = service->providers.count;
     if (record->kind != RECORD_PROVIDER || count == PROVIDERS_MAX ||
@@ -96,7 +97,7 @@ static void on_found(void *owner, const struct record *record, const struct node
     if (!provider)
         return;
     provider->id = record->contact.id;
-    if (!channels_ask(&service->all->channels, record, holder, slice_from_text(service->name)))
+    if (!channels_ask(&service->all->channels, &record->contact, slice_from_text(service->name)))
         service->providers.count--;
 }
 
@@ -140,22 +141,15 @@ static void take_answer(struct services *services, struct slice name, const stru
     }
 }
 
-static void drop_lost_providers(struct services *services)
-{
-    for (struct node_id node; channels_take_lost(&services->channels, &node);) {
-        for (size_t i = 0; i < services->all.count; i++) {
-            struct service *service = map_object_at(&services->all, i);
-            size_t index = provider_index(service, &node);
-            if (index < service->providers.count)
-                remove_provider(service, index);
-        }
-    }
-}
-
 void services_on_down(struct services *services, const struct node_id *node)
 {
     channels_on_down(&services->channels, node);
-    drop_lost_providers(services);
+    for (size_t i = 0; i < services->all.count; i++) {
+        struct service *service = map_object_at(&services->all, i);
+        size_t index = provider_index(service, node);
+        if (index < service->providers.count)
+            remove_provider(service, index);
+    }
 }
 
 void services_tick(struct services *services)
@@ -208,31 +202,32 @@ static struct channel_message answer_to(struct services *services, const struct 
     return answer;
 }
 
-enum alder_status services_receive(struct services *services, const struct way *way, struct slice encoded)
+enum alder_status services_receive(struct services *services, struct remote *from, struct slice encoded)
 {
+    const struct node_id *node = &from->peer.contact.id;
     struct channel_message message;
     TRY(channel_message_decode(&message, encoded));
-    if (driver_is_self(services->driver, &way->node))
-        return ALDER_MALFORMED;
-    if (!channels_receive(&services->channels, way, &message))
-        drop_lost_providers(services);
-    else if (message.kind == CHANNEL_DATA || message.kind == CHANNEL_ASK)
-        channels_tell(&services->channels, way, answer_to(services, &way->node, &message));
-    else
-        take_answer(services, message.service, &way->node, message.kind == CHANNEL_PRESENT);
+    if (message.kind == CHANNEL_ASK)
+        channels_on_asked(&services->channels, node);
+    if (message.kind == CHANNEL_DATA || message.kind == CHANNEL_ASK)
+        channel_message_send(services->channels.links, from, answer_to(services, node, &message));
+    else if (message.kind == CHANNEL_PRESENT || message.kind == CHANNEL_ABSENT)
+        take_answer(services, message.service, node, message.kind == CHANNEL_PRESENT);
+    else if (message.kind < CHANNEL_KIND_COUNT)
+        channels_on_answer(&services->channels, node, &message);
     return ALDER_OK;
 }
 
-void services_tick_channels(struct services *services, bool paused)
+void services_tick_channels(struct services *services)
 {
     if (services->driver->now.steady_ms < services->channels.due_ms)
         return;
+    const struct node_id *self = &services->driver->options.self;
     for (struct channel_message message; channels_take_own(&services->channels, &message);) {
-        struct channel_message answer = answer_to(services, &services->driver->options.self, &message);
-        channels_answer_own(&services->channels, &answer);
+        struct channel_message answer = answer_to(services, self, &message);
+        channels_on_answer(&services->channels, self, &answer);
     }
-    channels_tick(&services->channels, paused);
-    drop_lost_providers(services);
+    channels_tick(&services->channels);
 }
 
 /* Roles. */

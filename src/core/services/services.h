@@ -18,16 +18,15 @@ void services_init(struct services *services, const struct driver *driver, struc
 void services_free(struct services *services);
 /* Looks again for the providers of watched services. */
 void services_tick(struct services *services);
-/* Sends what waits, and watches over the channels. paused says that the driver is not reading from links. */
-void services_tick_channels(struct services *services, bool paused);
+/* Sends what waits. */
+void services_tick_channels(struct services *services);
 
 /* As the core_service_ calls, for a name that has been checked. */
 enum alder_status services_set(struct services *services, const char *name, unsigned roles, struct alder_error *err);
 const struct node_id *services_provider(const struct services *services, const char *name, size_t index);
 bool services_searching(const struct services *services, const char *name);
 
-/* Takes a channel's message that came by that way. */
-enum alder_status services_receive(struct services *services, const struct way *way, struct slice encoded);
+enum alder_status services_receive(struct services *services, struct remote *from, struct slice encoded);
 void services_on_down(struct services *services, const struct node_id *node);
 
 #endif
