@@ -9,9 +9,10 @@
  * Ownership.  Arguments are borrowed for the call only. What comes back through a non-const `**out` is the caller's:
  *             close a handle with its _close call, and release anything else, however nested, with one alder_free.
  *             What comes back through a const pointer is lent, until the next call on the same handle.
- * Threads.    Any thread may make any call, also at the same time on one node. A publisher, reader, approver or
- *             bus serves one thread at a time. Your code never runs on the node's threads. The library never
- *             prints, exits or handles signals. Handles do not survive fork(), and the child holds none of their locks.
+ * Threads.    Any thread may make any call, also at the same time on one node. A publisher, reader, upload,
+ *             download, approver or bus serves one thread at a time. Your code never runs on the node's threads. The
+ *             library never prints, exits or handles signals. Handles do not survive fork(), and the child holds none
+ *             of their locks.
  * Waiting.    timeout_ms is ALDER_FOREVER, or 0 to wait neither for the network nor for a write to the disk. It holds
  *             also while the node starts, changes its host or is suspended. A descriptor from an _fd call is for
  *             poll(): after a _next call gives ALDER_TIMEOUT, it becomes readable when there may be more, and on an
@@ -148,8 +149,8 @@ bool alder_is_host(struct alder_node *node);
 /* Whether a serving node runs on the folder, here or in another process, and so will pass on what is published. */
 bool alder_is_served(struct alder_node *node);
 
-/* What a publisher, reader, approver, bus and chat have in common. Their _handle calls lend it until they close, and
- * any thread may use it, also while another is in a call on the same one. */
+/* What a publisher, reader, upload, download, approver, bus and chat have in common. Their _handle calls lend it until
+ * they close, and any thread may use it, also while another is in a call on the same one. */
 struct alder_handle;
 
 /* Makes every wait on this handle alone, now and later, give ALDER_INTERRUPTED. Safe in a signal handler. */
@@ -378,11 +379,16 @@ enum alder_status alder_topic_create(struct alder_node *node, const char *name, 
 enum alder_status alder_topic_update(struct alder_node *node, const char *topic, const struct alder_rules *rules,
                                      struct alder_error *err);
 
+/* Which files a node fetches unasked: none, all, or any other value for those of at most so many bytes. */
+#define ALDER_FILES_ALL UINT64_MAX
+#define ALDER_FILES_NONE (UINT64_MAX - 1)
+
 struct alder_join_options {
     size_t size;
     struct alder_retention retain; /* Keep less or more here than the topic asks. */
     const char *as; /* Who comes back, to a group that it has left and that still lists it. Default: all here. */
     uint64_t reserved;
+    uint64_t files; /* Which files to fetch unasked. 0 leaves that as it is; at first it is 1 MiB. */
 };
 
 /* Makes this node a member until it leaves, across restarts. It does not wait for other members.
@@ -462,6 +468,11 @@ struct alder_topic_info {
     const char *needs;
     struct alder_peer_list left; /* Listed readers that have left by their own word. */
     bool leaving;                /* This node follows the group only until a member has heard that it has left. */
+    uint64_t files, file_bytes;  /* The files that its events name; and how much of them is here. */
+    uint64_t files_only_here;    /* Published here, and no other node is known to hold the whole of them. */
+    uint64_t files_being_taken;  /* Those of them that another node is fetching now. */
+    uint64_t files_wanted;       /* Not whole here, though this node fetches them unasked. */
+    uint64_t fetches_files;      /* In force on this node, as alder_join_options.files. */
 };
 
 /* It starts no node; members, caught_up and sync_* come from a running one. ALDER_NOT_FOUND if it is not held. */
@@ -581,6 +592,13 @@ enum alder_event_kind {
     ALDER_EXPIRED, /* The event `cid` has been erased, since its ttl has passed. */
 };
 
+/* The name and the type are the sender's text. Never take the name for a path, or the type for the truth. */
+struct alder_file {
+    uint64_t size;
+    const char *name; /* Or NULL. */
+    const char *type; /* A media type, or NULL. */
+};
+
 /* For kinds other than ALDER_EVENT, only topic and the members named above are set. */
 struct alder_event {
     enum alder_event_kind kind;
@@ -604,6 +622,7 @@ struct alder_event {
     const struct alder_peer *device; /* The author's device that signed it, or NULL for the root. */
     /* A revoked device signed or sealed it, and its owner has not yet vouched for it. It may come to be withdrawn. */
     bool revoked;
+    const struct alder_file *file; /* The file that it names, or NULL. See alder_fetch. */
 };
 
 /* `created` in microseconds since 1970, or 0 if it is earlier or not set. */

@@ -78,6 +78,11 @@ const struct alder_event *result_event(struct result *result, const struct alder
         copy.parent = result_copy(result, event->parent, sizeof *event->parent);
     if (event->device)
         copy.device = result_copy(result, event->device, sizeof *event->device);
+    if (event->file) {
+        struct alder_file file = {event->file->size, .name = result_string(result, event->file->name)};
+        file.type = result_string(result, event->file->type);
+        copy.file = result_copy(result, &file, sizeof file);
+    }
     return result_copy(result, &copy, sizeof copy);
 }
 
