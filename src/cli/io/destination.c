@@ -1,0 +1,76 @@
+#include "cli/io/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/scope.h"
+
+bool destination_is_stdout(const char *typed)
+{
+    return strcmp(typed, "-") == 0 || strcmp(typed, "/dev/stdout") == 0;
+}
+
+/* NULL for a new file, and for a link to a descriptor, which stands for the open file whatever its name. */
+static char *resolve(const char *typed)
+{
+    bool names_descriptor =
+        strstr(typed, "/fd/") && (strncmp(typed, "/dev/", 5) == 0 || strncmp(typed, "/proc/", 6) == 0);
+    return names_descriptor ? NULL : realpath(typed, NULL);
+}
+
+bool destination_replaces_in(const char *typed, const char *folder, const char *except)
+{
+    SCOPED_MEMORY char *target = resolve(typed);
+    SCOPED_MEMORY char *real = realpath(folder, NULL);
+    return target && real && strncmp(target, real, strlen(real)) == 0 && target[strlen(real)] == '/' &&
+           (!except || fnmatch(except, target, FNM_CASEFOLD) != 0);
+}
+
+enum alder_status destination_open(struct destination *out, const char *typed, struct alder_error *err)
+{
+    SCOPED_MEMORY char *target = resolve(typed);
+    *out = (struct destination){.fd = -1, .typed = typed};
+    if (snprintf(out->path, sizeof out->path, "%s", target ? target : typed) >= (int)sizeof out->path)
+        return error_system(err, ENAMETOOLONG, "cannot write %s", typed);
+    struct stat earlier;
+    bool exists = lstat(out->path, &earlier) == 0;
+    if (exists && !S_ISREG(earlier.st_mode)) {
+        out->fd = open(out->path, O_WRONLY | O_CLOEXEC | O_CREAT | O_TRUNC, 0666);
+    } else {
+        (void)snprintf(out->partial, sizeof out->partial, "%s.%d.part", out->path, (int)getpid());
+        out->fd = open(out->partial, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, exists ? 0600 : 0666);
+    }
+    if (out->fd < 0)
+        return error_system(err, errno, "cannot write %s", typed);
+    /* The new file is open to those whom the earlier one was open to, or else to its maker alone. */
+    if (*out->partial && exists &&
+        (fchown(out->fd, earlier.st_uid, earlier.st_gid) == 0 || fchown(out->fd, (uid_t)-1, earlier.st_gid) == 0))
+        (void)fchmod(out->fd, earlier.st_mode & 0777);
+    return ALDER_OK;
+}
+
+enum alder_status destination_finish(struct destination *destination, enum alder_status outcome,
+                                     struct alder_error *err)
+{
+    SCOPED_FD int fd = destination->fd;
+    if (outcome == ALDER_OK && fsync(fd) != 0 && errno != EINVAL) /* Pipes have nothing to flush. */
+        outcome = error_system(err, errno, "cannot write %s", destination->typed);
+    if (!*destination->partial)
+        return outcome;
+    if (outcome == ALDER_OK && rename(destination->partial, destination->path) != 0)
+        outcome = error_system(err, errno, "cannot write %s", destination->typed);
+    if (outcome != ALDER_OK) {
+        unlink(destination->partial);
+        return outcome;
+    }
+    SCOPED_FD int folder = open(dirname(destination->partial), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    (void)fsync(folder); /* Some folders can be written but not read, so a failure here is not the command's. */
+    return ALDER_OK;
+}
