@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/io/destination.h"
 #include "cli/io/output.h"
 #include "cli/options/command.h"
 #include "cli/text/values.h"
 #include "cli/topics/argument.h"
+#include "platform/destination.h"
 
 static enum alder_status export_file(struct cli *cli, const char *topic, const char *typed, uint64_t *events,
                                      struct alder_error *err)

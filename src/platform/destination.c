@@ -1,16 +1,17 @@
-#include "cli/io/destination.h"
+#include "platform/destination.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <libgen.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/scope.h"
+#include "platform/file.h"
 
 bool destination_is_stdout(const char *typed)
 {
@@ -33,6 +34,33 @@ bool destination_replaces_in(const char *typed, const char *folder, const char *
            (!except || fnmatch(except, target, FNM_CASEFOLD) != 0);
 }
 
+struct descriptor_link {
+    char path[32];
+};
+
+static struct descriptor_link link_to(int fd)
+{
+    struct descriptor_link link;
+    (void)snprintf(link.path, sizeof link.path, "/proc/self/fd/%d", fd);
+    return link;
+}
+
+static int open_partial(struct destination *out, mode_t mode)
+{
+    const char *slash = strrchr(out->path, '/');
+    int folder_len = slash ? (int)(slash + 1 - out->path) : 0;
+    (void)snprintf(out->partial, sizeof out->partial, "%.*s.", folder_len, out->path);
+    int fd = open(out->partial, O_WRONLY | O_CLOEXEC | O_TMPFILE, mode);
+    /* Its own name may be as long as a name can be. */
+    (void)snprintf(out->partial, sizeof out->partial, "%.*salder-%08x.part", folder_len, out->path,
+                   (unsigned)randombytes_random());
+    out->is_unnamed = fd >= 0 && access(link_to(fd).path, F_OK) == 0;
+    if (out->is_unnamed)
+        return fd;
+    scope_close_fd(&fd);
+    return open(out->partial, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, mode);
+}
+
 enum alder_status destination_open(struct destination *out, const char *typed, struct alder_error *err)
 {
     SCOPED_MEMORY char *target = resolve(typed);
@@ -41,12 +69,10 @@ enum alder_status destination_open(struct destination *out, const char *typed, s
         return error_system(err, ENAMETOOLONG, "cannot write %s", typed);
     struct stat earlier;
     bool exists = lstat(out->path, &earlier) == 0;
-    if (exists && !S_ISREG(earlier.st_mode)) {
-        out->fd = open(out->path, O_WRONLY | O_CLOEXEC | O_CREAT | O_TRUNC, 0666);
-    } else {
-        (void)snprintf(out->partial, sizeof out->partial, "%s.%d.part", out->path, (int)getpid());
-        out->fd = open(out->partial, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, exists ? 0600 : 0666);
-    }
+    if (exists && !S_ISREG(earlier.st_mode))
+        out->fd = open(out->path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_CREAT | O_TRUNC, 0666);
+    else if (exists || (errno == ENOENT && *typed))
+        out->fd = open_partial(out, exists ? 0600 : 0666);
     if (out->fd < 0)
         return error_system(err, errno, "cannot write %s", typed);
     /* The new file is open to those whom the earlier one was open to, or else to its maker alone. */
@@ -64,6 +90,9 @@ enum alder_status destination_finish(struct destination *destination, enum alder
         outcome = error_system(err, errno, "cannot write %s", destination->typed);
     if (!*destination->partial)
         return outcome;
+    if (outcome == ALDER_OK && destination->is_unnamed &&
+        linkat(AT_FDCWD, link_to(fd).path, AT_FDCWD, destination->partial, AT_SYMLINK_FOLLOW) != 0)
+        outcome = error_system(err, errno, "cannot write %s", destination->typed);
     if (outcome == ALDER_OK && rename(destination->partial, destination->path) != 0)
         outcome = error_system(err, errno, "cannot write %s", destination->typed);
     if (outcome != ALDER_OK) {
@@ -71,6 +100,6 @@ enum alder_status destination_finish(struct destination *destination, enum alder
         return outcome;
     }
     SCOPED_FD int folder = open(dirname(destination->partial), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    (void)fsync(folder); /* Some folders can be written but not read, so a failure here is not the command's. */
+    (void)fsync(folder); /* Some folders can be written but not read, so a failure here is not the caller's. */
     return ALDER_OK;
 }

@@ -1,7 +1,8 @@
-/* A file that a command writes whole or not at all. It is written beside its place and then renamed, so a failure
- * leaves an earlier file as it was, also behind a link. A device, a pipe or a descriptor is written directly. */
-#ifndef ALDER_CLI_IO_DESTINATION_H
-#define ALDER_CLI_IO_DESTINATION_H
+/* A file that is written whole or not at all. It is written beside its place and then renamed, so a failure leaves an
+ * earlier file as it was, also behind a link. Where the file system allows, it has no name until it is whole, so a kill
+ * leaves nothing either. A device, a pipe or a descriptor is written directly. */
+#ifndef ALDER_PLATFORM_DESTINATION_H
+#define ALDER_PLATFORM_DESTINATION_H
 
 #include <limits.h>
 #include <stdbool.h>
@@ -13,6 +14,7 @@ struct destination {
     const char *typed;           /* Borrowed, for messages. */
     char path[PATH_MAX];         /* With links resolved, if it exists. */
     char partial[PATH_MAX + 32]; /* Empty if it is written directly. */
+    bool is_unnamed;             /* It gets the name `partial` only at the end. */
 };
 
 /* Whether the path stands for stdout. */
