@@ -50,6 +50,13 @@ void car_write_block(struct buffer *out, const struct cid *cid, struct slice dat
     buffer_append(out, data.data, data.len);
 }
 
+void car_write_end_mark(struct buffer *out, const struct cid *topic)
+{
+    dag_write_map(out, 1);
+    dag_write_text(out, slice_from_text("end"));
+    dag_write_link(out, topic);
+}
+
 enum alder_status car_feed(struct car_reader *reader, struct slice bytes, struct alder_error *err)
 {
     if (reader->used > 0)

@@ -780,7 +780,8 @@ struct alder_verify_report {
     uint64_t faults;               /* Damage: hashes, signatures or rules that do not hold. */
     uint64_t dropped;              /* Seals that this repair found damaged, and left for sync to fetch again. */
     struct alder_strings findings; /* The first hundred, in words; then what a repair did. */
-    uint64_t lost; /* Events that damage took, and that no member has sent again since a repair. Not a fault. */
+    uint64_t lost;  /* Events that damage took, and that no member has sent again since a repair. Not a fault. */
+    uint64_t files; /* Of which blocks are held. */
 };
 
 /* Checks every stored hash, signature and rule of a topic (NULL: all) again. Faults go in the report, with ALDER_OK.
@@ -788,15 +789,36 @@ struct alder_verify_report {
  * ALDER_NOT_FOUND. */
 enum alder_status alder_verify(struct alder_node *node, const char *topic, bool repair,
                                struct alder_verify_report **out, struct alder_error *err);
-/* Streams a topic's standing history to fd as CARv1. *events (may be NULL) counts them. ALDER_NOT_FOUND.
+/* Streams a topic's standing history and its files to fd as CARv1. *events (may be NULL) counts them. ALDER_NOT_FOUND.
  * Unless fd is a regular file, ALDER_BUSY if events are dropped or withdrawn before its reader comes to them. */
 enum alder_status alder_export(struct alder_node *node, const char *topic, int fd, uint64_t *events,
                                struct alder_error *err);
+
+struct alder_export_options {
+    size_t size;
+    struct alder_bytes inventory; /* From alder_inventory on another folder. What that holds is left out. */
+    bool no_files;                /* The events alone. */
+    uint64_t reserved;
+};
+
+struct alder_export_report {
+    uint64_t events, files;
+    uint64_t files_absent; /* Left out, since this node does not hold all of them. */
+    bool is_empty;         /* The archive has nothing but the topic's name. */
+};
+
+/* alder_export, with a choice of what goes in. ALDER_MALFORMED if the inventory is none. */
+enum alder_status alder_export_with(struct alder_node *node, const char *topic, int fd,
+                                    const struct alder_export_options *options, struct alder_export_report **out,
+                                    struct alder_error *err);
+/* Lists what the folder holds of every topic, in 12 bytes for each seal and file, without names or content. */
+enum alder_status alder_inventory(struct alder_node *node, struct alder_bytes **out, struct alder_error *err);
 
 struct alder_import_report {
     const char *topic; /* NULL if the archive failed before naming one. */
     /* Events, as they stand at the end. `withdrawn` includes those held here that the archive's rules withdrew. */
     uint64_t added, known, withdrawn, refused;
+    uint64_t files; /* That it made whole here. */
 };
 
 /* Reads a CARv1 or CARv2 archive with its blocks in any order, verifies it as if a peer had sent it, and joins its

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "platform/retry.h"
+
 static const short LOCK_TYPES[] = {[FILE_UNLOCKED] = F_UNLCK, [FILE_SHARED] = F_RDLCK, [FILE_EXCLUSIVE] = F_WRLCK};
 
 int file_lock(int fd, enum file_lock kind, off_t start, off_t len)
@@ -64,4 +66,15 @@ bool file_path_in(char *out, size_t size, int directory, const char *name)
 int file_open_in_memory(const char *label)
 {
     return memfd_create(label, MFD_CLOEXEC);
+}
+
+int file_write_all(int fd, struct slice content)
+{
+    for (size_t done = 0; done < content.len;) {
+        ssize_t len = RETRIED(write(fd, content.data + done, content.len - done));
+        if (len < 0)
+            return errno;
+        done += (size_t)len;
+    }
+    return 0;
 }

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/scope.h"
 
 /* For a variable that holds a descriptor, or -1. */
@@ -37,5 +38,8 @@ int file_find_descriptor(const char *path);
 bool file_path_in(char *out, size_t size, int directory, const char *name);
 /* An empty file that lives in memory, and is closed on exec. */
 int file_open_in_memory(const char *label);
+
+/* Returns 0 or an errno value. */
+int file_write_all(int fd, struct slice content);
 
 #endif

@@ -15,7 +15,7 @@ extern const struct command command_group_list, command_group_reset, command_gro
 extern const struct command command_request, command_reply, command_chat;
 /* With ALDER_GATEWAY. */
 extern const struct command command_web, command_token_create, command_token_list, command_token_revoke;
-extern const struct command command_verify, command_export, command_import, command_backup;
+extern const struct command command_verify, command_export, command_inventory, command_import, command_backup;
 extern const struct command command_sim;
 extern const struct command command_help, command_version, command_manual, command_completions;
 
@@ -34,7 +34,7 @@ const struct command *const all_commands[] = {
 #ifdef ALDER_GATEWAY
     &command_web, &command_token_create, &command_token_list, &command_token_revoke,
 #endif
-    &command_verify, &command_export, &command_import, &command_backup,
+    &command_verify, &command_export, &command_inventory, &command_import, &command_backup,
     &command_sim,
     &command_help, &command_version, &command_manual, &command_completions,
     NULL,

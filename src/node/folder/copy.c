@@ -61,7 +61,7 @@ static enum alder_status copy_file(const struct folder *from, const struct folde
     ssize_t len = 0;
     int code = out < 0 ? errno : 0;
     while (code == 0 && (len = RETRIED(read(in, piece, sizeof piece))) > 0)
-        code = folder_write_all(out, (struct slice){piece, (size_t)len});
+        code = file_write_all(out, (struct slice){piece, (size_t)len});
     sodium_memzero(piece, sizeof piece);
     if (len < 0)
         return folder_error(from, errno, "read", name, err);

@@ -152,17 +152,6 @@ enum alder_status folder_read(const struct folder *folder, const char *name, siz
     return S_ISREG(file.st_mode) ? ALDER_OK : folder_error(folder, EINVAL, "read", name, err);
 }
 
-int folder_write_all(int fd, struct slice content)
-{
-    for (size_t done = 0; done < content.len;) {
-        ssize_t len = RETRIED(write(fd, content.data + done, content.len - done));
-        if (len < 0)
-            return errno;
-        done += (size_t)len;
-    }
-    return 0;
-}
-
 int folder_sync_directory(int fd)
 {
     return fsync(fd) == 0 || errno == EINVAL ? 0 : errno; /* Some file systems have no such step. */
@@ -172,7 +161,7 @@ int folder_sync_directory(int fd)
 static int write_synced(int parent, const char *name, struct slice content)
 {
     SCOPED_FD int fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    int code = fd < 0 ? errno : folder_write_all(fd, content);
+    int code = fd < 0 ? errno : file_write_all(fd, content);
     return code == 0 && fsync(fd) != 0 ? errno : code;
 }
 
@@ -253,7 +242,7 @@ enum alder_status folder_replace_secret(const struct folder *folder, const char 
     TRY(folder_replace(folder, name, content, err));
     struct stat file;
     if (old >= 0 && fstat(old, &file) == 0 && file.st_nlink == 0 &&
-        folder_write_all(old, (struct slice){zeros, min_u64((uint64_t)file.st_size, sizeof zeros)}) == 0)
+        file_write_all(old, (struct slice){zeros, min_u64((uint64_t)file.st_size, sizeof zeros)}) == 0)
         fsync(old);
     return ALDER_OK;
 }

@@ -69,8 +69,7 @@ enum alder_status folder_open_lock(const struct folder *folder, const char *name
 
 /* As openat. */
 int folder_open_file(const struct folder *folder, const char *name, int flags);
-/* These two return 0 or an errno value. */
-int folder_write_all(int fd, struct slice content);
+/* Returns 0 or an errno value. */
 int folder_sync_directory(int fd);
 /* Puts an errno value into words. The verb is what could not be done, such as "read". */
 enum alder_status folder_error(const struct folder *folder, int code, const char *verb, const char *name,

@@ -3,16 +3,20 @@
  * Its roots are the heads, or the topic id if there is no seal, and then the signed records, so that a walk from them
  * finds every block, and an archive cut between two blocks is noticed. The first block is the topic id's object, and
  * the second an unowned topic's descriptor. Then come the records, and in replay order each seal: its witnesses, the
- * descriptor that it brings in, the seal itself, and its events. */
+ * descriptor that it brings in, the seal itself, and its events. An archive that has files after those, or that leaves
+ * out what an inventory lists, closes with an end mark, which is its last root. */
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "event/bundle.h"
 #include "event/car.h"
+#include "node/client/archive/inventory.h"
+#include "node/client/result.h"
 #include "node/client/topics/granting.h"
 #include "node/client/topics/report.h"
 #include "node/client/topics/resolve.h"
+#include "node/options.h"
 #include "topic/history/read/holdings.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/repair/repair.h"
@@ -29,7 +33,10 @@ struct archive {
     struct buffer unwritten;
     struct buffer storage;
     uint64_t last_arrival; /* Later seals are left out. */
-    uint64_t events;
+    bool is_selective;     /* It leaves out what `other` holds. */
+    struct inventory other;
+    struct buffer end_mark; /* Empty if it needs none. */
+    struct alder_export_report report;
 };
 
 static enum alder_status flush(struct archive *archive, struct alder_error *err)
@@ -53,7 +60,8 @@ static enum alder_status add_tombstone(struct archive *archive, const struct his
     struct standing_deletion listed;
     enum alder_status status = deletions_find(view, &event, &listed, err);
     TRY(end_is_ok(status));
-    if (status == ALDER_END || listed.seal.arrival > archive->last_arrival) {
+    if (status == ALDER_END || listed.seal.arrival > archive->last_arrival ||
+        !inventory_lacks_seal(&archive->other, &listed.seal.key)) {
         struct cid cid = cid_of(tombstone);
         car_write_block(&archive->unwritten, &cid, tombstone);
     }
@@ -76,7 +84,7 @@ static enum alder_status add_bundle(struct archive *archive, const struct histor
             TRY(add_tombstone(archive, view, seal_listed_event(&bundle.seal, i), tombstone, err));
         else
             car_write_block(&archive->unwritten, &cid, body);
-        archive->events += tombstone.len == 0;
+        archive->report.events += tombstone.len == 0;
     }
     return buffer_status(&archive->unwritten, err);
 }
@@ -84,11 +92,12 @@ static enum alder_status add_bundle(struct archive *archive, const struct histor
 static enum alder_status add_seal(struct archive *archive, const struct history_view *view,
                                   const struct held_seal *seal, struct alder_error *err)
 {
-    if (history_is_stub(view, seal->arrival))
+    if (!inventory_lacks_seal(&archive->other, &seal->key) || history_is_stub(view, seal->arrival))
         return ALDER_OK;
+    archive->report.is_empty = false;
     struct parcel parcel;
-    enum alder_status status = history_read_parcel(view, seal->arrival, NULL, node_now(archive->node).steady_ms,
-                                                   &archive->storage, &parcel, err);
+    enum alder_status status = history_read_parcel(view, seal->arrival, &archive->other.floor,
+                                                   node_now(archive->node).steady_ms, &archive->storage, &parcel, err);
     if (status == ALDER_END)
         return error_set(err, ALDER_CORRUPT, "the seal %s is damaged here; sync the topic first",
                          cid_format(&seal->key.cid).text);
@@ -99,19 +108,30 @@ static enum alder_status add_seal(struct archive *archive, const struct history_
     return add_bundle(archive, view, parcel.bundle, err);
 }
 
-static enum alder_status add_header(struct archive *archive, const struct history_view *view, struct alder_error *err)
+static enum alder_status list_roots(struct buffer *roots, const struct history_view *view, struct alder_error *err)
 {
-    if (max_u64(view->state.heads.count, 1) + view->state.records.count > CAR_ROOTS_MAX)
+    if (max_u64(view->state.heads.count, 1) + view->state.records.count >= CAR_ROOTS_MAX)
         return error_set(err, ALDER_LIMIT,
                          "the topic has over %d heads and records; publishing an event joins the heads", CAR_ROOTS_MAX);
-    struct buffer *roots = &archive->storage;
     TRY(history_list_heads(view, roots, err));
     if (roots->len == 0)
         buffer_append(roots, &view->state.id, CID_SIZE);
     enum alder_status status;
     for (struct held_record held = {0}; (status = records_next(view, held.serial, &held, err)) == ALDER_OK;)
         buffer_append(roots, &held.cid, CID_SIZE);
-    TRY(end_is_ok(status));
+    return end_is_ok(status);
+}
+
+static enum alder_status add_header(struct archive *archive, const struct history_view *view, struct alder_error *err)
+{
+    struct buffer *roots = &archive->storage;
+    if (!archive->is_selective)
+        TRY(list_roots(roots, view, err));
+    if (archive->is_selective) {
+        car_write_end_mark(&archive->end_mark, &view->state.id);
+        TRY(buffer_status(&archive->end_mark, err));
+        buffer_append(roots, cid_of(buffer_view(&archive->end_mark)).bytes, CID_SIZE);
+    }
     TRY(buffer_status(roots, err));
     car_write_header(&archive->unwritten, (const struct cid *)roots->data, roots->len / CID_SIZE);
     return ALDER_OK;
@@ -123,7 +143,7 @@ static enum alder_status add_topic(struct archive *archive, const struct topic_s
     topic_id_write(&archive->storage, &state->owner, state->name.text);
     TRY(buffer_status(&archive->storage, err));
     car_write_block(&archive->unwritten, &state->id, buffer_view(&archive->storage));
-    if (!peer_id_is_none(&state->owner) || state->seals == 0)
+    if (!peer_id_is_none(&state->owner) || state->seals == 0 || archive->is_selective)
         return ALDER_OK;
     /* No seal brings it in, but all link to it. */
     struct descriptor *derived;
@@ -151,6 +171,9 @@ static enum alder_status add_records(struct archive *archive, struct history_vie
         TRY(records_next(view, held.serial, &held, err));
         if (held.serial > last)
             return ALDER_END;
+        if (inventory_has(&archive->other, held.cid.bytes))
+            continue;
+        archive->report.is_empty = false;
         car_write_block(&archive->unwritten, &held.cid, held.record.encoded);
         if (archive->unwritten.len >= WRITE_SIZE)
             TRY(flush_midway(archive, view, err));
@@ -188,6 +211,10 @@ static enum alder_status write_archive(struct archive *archive, struct history_v
     TRY(add_topic(archive, &view->state, err));
     TRY(add_records_and_seals(archive, view, err));
     database_end_read(archive->database);
+    if (archive->end_mark.len > 0) {
+        struct cid cid = cid_of(buffer_view(&archive->end_mark));
+        car_write_block(&archive->unwritten, &cid, buffer_view(&archive->end_mark));
+    }
     return flush(archive, err);
 }
 
@@ -223,23 +250,46 @@ static enum alder_status grant_keys(struct archive *archive, struct history_view
     return history_view_open(view, database_store(archive->database), &topic, err);
 }
 
+static enum alder_status export(struct archive *archive, const char *topic, const struct alder_export_options *options,
+                                struct alder_error *err) {
+    struct history_view view; struct slice inventory = {options->inventory.data, options->inventory.len};
+    TRY(node_open_topic(&archive->database, &view, archive->node, topic, err));
+    archive->is_selective = inventory.len > 0;
+    if (archive->is_selective) TRY(inventory_find(&archive->other, inventory, &view.state.id, err));
+    TRY(grant_keys(archive, &view, err));
+    TRY(check_whole(archive->node, &view, err));
+    return write_archive(archive, &view, err);
+}
+
+enum alder_status alder_export_with(struct alder_node *node, const char *topic, int fd,
+                                    const struct alder_export_options *options, struct alder_export_report **out,
+                                    struct alder_error *err)
+{
+    struct alder_export_options chosen;
+    TRY(OPTIONS_READ(&chosen, options, err));
+    struct stat output;
+    struct archive archive = {.node = node,
+                              .fd = fd,
+                              .can_stall = fstat(fd, &output) != 0 || !S_ISREG(output.st_mode),
+                              .report.is_empty = true};
+    enum alder_status status = export(&archive, topic, &chosen, err);
+    buffer_free(&archive.unwritten);
+    buffer_free(&archive.storage);
+    buffer_free(&archive.end_mark);
+    database_close(archive.database);
+    TRY(damage_report_if_met(node, status, NULL, err));
+    struct result result = RESULT_FOR(out);
+    while (result_next_pass(&result))
+        continue;
+    return RESULT_GIVE(out, &result, archive.report, err);
+}
+
 enum alder_status alder_export(struct alder_node *node, const char *topic, int fd, uint64_t *events,
                                struct alder_error *err)
 {
-    struct history_view view;
-    struct stat output;
-    struct archive archive = {.node = node, .fd = fd, .can_stall = fstat(fd, &output) != 0 || !S_ISREG(output.st_mode)};
-    enum alder_status status = node_open_topic(&archive.database, &view, node, topic, err);
-    if (status == ALDER_OK)
-        status = grant_keys(&archive, &view, err);
-    if (status == ALDER_OK)
-        status = check_whole(node, &view, err);
-    if (status == ALDER_OK)
-        status = write_archive(&archive, &view, err);
-    if (status == ALDER_OK && events)
-        *events = archive.events;
-    buffer_free(&archive.unwritten);
-    buffer_free(&archive.storage);
-    database_close(archive.database);
-    return damage_report_if_met(node, status, NULL, err);
+    SCOPED_MEMORY struct alder_export_report *report = NULL;
+    TRY(alder_export_with(node, topic, fd, NULL, &report, err));
+    if (events)
+        *events = report->events;
+    return ALDER_OK;
 }
