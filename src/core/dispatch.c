@@ -4,6 +4,7 @@
 
 #include "core/core.h"
 #include "core/links/budget.h"
+#include "core/links/move.h"
 #include "core/parts.h"
 
 /* Links that end. */
@@ -27,6 +28,7 @@ static void end_connection(struct core *core, struct connection *connection, enu
 {
     if (connection->origin)
         peers_on_dial_failed(&core->peers, connection->origin, cause);
+    move_on_end(&core->links, connection);
     report_down(core, links_remove(&core->links, connection), end, cause);
     free(connection);
 }
@@ -56,7 +58,7 @@ static void sweep(struct core *core, struct connection *connection)
         close_connection(core, connection, LINK_CLOSED, "it was idle");
     } else if (links_is_silent(&core->links, connection)) {
         close_connection(core, connection, LINK_LOST, "it fell silent");
-    } else if (connection->state == CONNECTION_UP) {
+    } else if (connection->state == CONNECTION_UP || connection->state == CONNECTION_LEAVING) {
         hello_update(&core->greeter, connection);
         links_keep_alive(&core->links, connection);
     }
@@ -82,10 +84,10 @@ void core_peer_sighted(struct core *core, const struct contact *peer, struct mom
     if (driver_is_self(&core->driver, &peer->id) || address_scope(&peer->address) == ADDRESS_UNUSABLE)
         return;
     struct remote *remote = links_find(&core->links, &peer->id);
-    if (remote && !peers_has_moved(&core->peers, remote->connection, &peer->address))
-        return;
-    if (remote)
+    if (remote && peers_has_moved(&core->peers, remote->connection, &peer->address))
         close_connection(core, remote->connection, LINK_LOST, "its address changed");
+    else if (remote && !move_would_gain(remote->connection, address_scope(&peer->address)))
+        return;
     peers_on_sighted(&core->peers, &peer->address);
 }
 
@@ -140,6 +142,14 @@ static void take_hello(struct core *core, struct connection *connection, const s
     hello_finish(&core->greeter, connection, hello);
 }
 
+/* A new hello tells what holds on the new connection, such as the address to dial. */
+static void move_to_best_offer(struct core *core, struct remote *remote)
+{
+    struct connection *offer = move_next_offer(&core->links, remote);
+    if (offer && move_begin(&core->links, remote, offer))
+        hello_say(&core->greeter, offer);
+}
+
 static enum alder_status receive_hello(struct core *core, struct connection *connection, struct slice body)
 {
     struct hello hello;
@@ -150,27 +160,52 @@ static enum alder_status receive_hello(struct core *core, struct connection *con
         return ALDER_OK;
     }
     TRY(hello_check_keeper(&core->greeter, connection, &hello));
-    struct connection *spare = hello_choose(&core->greeter, connection, &hello);
-    if (spare == connection) {
+    struct remote *linked = links_find(&core->links, &connection->id);
+    switch (hello_choose(&core->greeter, connection, &hello)) {
+    case HELLO_TAKE:
+        take_hello(core, connection, &hello);
+        break;
+    case HELLO_REPLACE:
+        close_connection(core, linked->connection, LINK_CLOSED, "a newer link replaced it");
+        take_hello(core, connection, &hello);
+        break;
+    case HELLO_MOVE:
+        connection->offered = true;
+        move_to_best_offer(core, linked);
+        break;
+    case HELLO_REFUSE:
         close_connection(core, connection, LINK_CLOSED, "there is a link already");
-        return ALDER_OK;
     }
-    if (spare)
-        close_connection(core, spare, LINK_CLOSED, "a newer link replaced it");
-    take_hello(core, connection, &hello);
     return ALDER_OK;
 }
 
 /* Links that are up. */
 
+static void report_room(struct core *core, struct remote *remote)
+{
+    topics_on_drained(&core->topics, remote);
+    core->services.channels.due_ms = 0;
+}
+
 void core_link_drained(struct core *core, void *link, struct moment now)
 {
     core->driver.now = now;
     struct connection *connection = links_find_connection(&core->links, link);
-    if (!connection || connection->state != CONNECTION_UP)
-        return;
-    topics_on_drained(&core->topics, links_find_remote(&core->links, &connection->id));
-    core->services.channels.due_ms = 0;
+    if (connection && connection->state == CONNECTION_UP)
+        report_room(core, links_find_remote(&core->links, &connection->id));
+}
+
+static enum alder_status receive_move(struct core *core, struct remote *from, struct connection *on,
+                                      struct envelope *envelope)
+{
+    enum move_news news;
+    TRY(move_receive(&core->links, from, on, envelope, &news));
+    if (news == MOVE_BEGUN)
+        hello_say(&core->greeter, from->connection);
+    else if (news == MOVE_RELEASED)
+        report_room(core, from);
+    move_to_best_offer(core, from);
+    return ALDER_OK;
 }
 
 /* A failure, here and below, means that the message was malformed. */
@@ -206,11 +241,15 @@ static enum alder_status receive(struct core *core, struct connection *connectio
         core->counters.messages_unknown++;
         return ALDER_OK;
     }
+    bool leaving = connection->state == CONNECTION_LEAVING;
     if (envelope.type == WIRE_HELLO)
-        return receive_hello(core, connection, envelope.reader.rest);
-    if (connection->state != CONNECTION_UP)
+        return leaving ? ALDER_OK : receive_hello(core, connection, envelope.reader.rest);
+    if (connection->state != CONNECTION_UP && !leaving)
         return ALDER_MALFORMED;
-    return deliver(core, links_find_remote(&core->links, &connection->id), &envelope);
+    struct remote *from = links_find_remote(&core->links, &connection->id);
+    if (envelope.type == WIRE_MOVE)
+        return receive_move(core, from, connection, &envelope);
+    return deliver(core, from, &envelope);
 }
 
 bool core_receive(struct core *core, void *link, struct slice message, struct moment now)

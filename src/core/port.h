@@ -103,6 +103,7 @@ struct core_counters {
     uint64_t messages_unknown;
     uint64_t messages_malformed;
     uint64_t links_opened;
+    uint64_t links_moved; /* To a better connection. */
     uint64_t dials_failed;
     uint64_t lookups;       /* Ended. */
     uint64_t lookup_rounds; /* Their sum: for each, the longest chain of questions that it asked. */

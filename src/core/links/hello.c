@@ -4,6 +4,7 @@
 
 #include "base/scope.h"
 #include "core/links/budget.h"
+#include "core/links/move.h"
 #include "event/schema.h"
 
 enum {
@@ -33,18 +34,6 @@ static const struct schema_field hello_fields[] = {
     FIELD_OPTIONAL_STRUCT(struct hello, keeps, "keeps", &keeps_schema),
 };
 static const struct schema hello_schema = SCHEMA(hello_fields);
-
-static bool we_choose(const struct greeter *greeter, const struct connection *connection)
-{
-    return memcmp(greeter->driver->options.self.bytes, connection->id.bytes, NODE_ID_SIZE) < 0;
-}
-
-static enum address_scope scope_of(const struct connection *connection)
-{
-    /* The one unusable kind of address that a connection can come from is IPv6 link-local. */
-    enum address_scope scope = address_scope(&connection->address);
-    return scope == ADDRESS_UNUSABLE ? ADDRESS_PRIVATE : scope;
-}
 
 /* Our side. */
 
@@ -80,9 +69,9 @@ static bool asks_for_probe(struct greeter *greeter, enum address_scope scope)
     return true;
 }
 
-static void say_hello(struct greeter *greeter, struct connection *connection)
+void hello_say(struct greeter *greeter, struct connection *connection)
 {
-    enum address_scope scope = scope_of(connection);
+    enum address_scope scope = connection_scope(connection);
     bool first = connection->state == CONNECTION_GREETING;
     connection->told = own_reach(greeter, scope);
     struct hello hello = {
@@ -114,23 +103,23 @@ static void say_hello(struct greeter *greeter, struct connection *connection)
 
 void hello_update(struct greeter *greeter, struct connection *connection)
 {
-    if (connection->state == CONNECTION_UP && connection->told != own_reach(greeter, scope_of(connection)))
-        say_hello(greeter, connection);
+    if (connection->state == CONNECTION_UP && connection->told != own_reach(greeter, connection_scope(connection)))
+        hello_say(greeter, connection);
 }
 
 /* A caller is the proof that we can be dialled from where it is. */
 bool hello_begin(struct greeter *greeter, struct connection *connection)
 {
     const struct map *connections = &greeter->links->connections;
-    bool widens = !connection->dialled && scope_of(connection) > greeter->dialled_from;
+    bool widens = !connection->dialled && connection_scope(connection) > greeter->dialled_from;
     if (widens) {
-        greeter->dialled_from = scope_of(connection);
+        greeter->dialled_from = connection_scope(connection);
         for (size_t i = 0; i < connections->count; i++)
             hello_update(greeter, map_object_at(connections, i));
     }
     bool was_in_doubt = greeter->probes_asked > 0;
-    if (!we_choose(greeter, connection))
-        say_hello(greeter, connection);
+    if (!links_we_choose(greeter->links, connection))
+        hello_say(greeter, connection);
     return widens && was_in_doubt;
 }
 
@@ -139,7 +128,7 @@ bool hello_begin(struct greeter *greeter, struct connection *connection)
 /* A caller from the internet is believed about its port only, so it cannot pass another host off as itself. */
 static struct address address_to_dial(const struct connection *connection, const struct address *stated)
 {
-    enum address_scope scope = scope_of(connection);
+    enum address_scope scope = connection_scope(connection);
     if (connection->dialled)
         return connection->address;
     if ((address_scope(stated) == scope && scope != ADDRESS_PUBLIC) ||
@@ -181,8 +170,8 @@ const char *hello_check_version(struct greeter *greeter, struct connection *conn
                       "alder on %s",
                       address_to_text(text, hello->address.port != 0 ? &hello->address : &connection->address),
                       hello->version, PROTOCOL_VERSION, is_older ? "that peer" : "this node");
-    if (we_choose(greeter, connection))
-        say_hello(greeter, connection);
+    if (links_we_choose(greeter->links, connection))
+        hello_say(greeter, connection);
     return is_older ? "it runs an older alder; upgrade it" : "it runs a newer alder; upgrade this node";
 }
 
@@ -197,14 +186,16 @@ enum alder_status hello_check_keeper(const struct greeter *greeter, const struct
     return signature_batch_require(&batch, greeter->driver->options.verifier, NULL);
 }
 
-struct connection *hello_choose(const struct greeter *greeter, struct connection *connection, const struct hello *hello)
+enum hello_choice hello_choose(const struct greeter *greeter, struct connection *connection, const struct hello *hello)
 {
     struct remote *linked = links_find(greeter->links, &connection->id);
     if (!linked || linked->connection == connection)
-        return NULL;
+        return HELLO_TAKE;
     /* Unless the two links crossed, the other end has lost the earlier one. */
     bool crossed = hello->spare || greeter->driver->now.steady_ms < linked->connection->opened_ms + CROSSING_MS;
-    return we_choose(greeter, connection) && crossed ? connection : linked->connection;
+    if (!links_we_choose(greeter->links, connection) || !crossed)
+        return HELLO_REPLACE;
+    return move_is_better(connection, linked->connection) ? HELLO_MOVE : HELLO_REFUSE;
 }
 
 struct unit {
@@ -248,15 +239,15 @@ struct remote *hello_take(struct greeter *greeter, struct connection *connection
     }
     remote->keeper_key = hello->keeps.key;
     remote->keeper = !peer_id_is_none(&remote->keeper_key);
-    remote->peer.scope = scope_of(connection);
+    remote->peer.scope = connection_scope(connection);
     remote->peer.contact.address =
         hello->reach != REACH_NONE || connection->dialled ? hello->address : (struct address){0};
     remote->peer.routes = hello->reach == REACH_ROUTES && address_scope(&hello->address) != ADDRESS_UNUSABLE;
     if (connection->state == CONNECTION_UP)
         return remote;
     check_clock(greeter, connection, hello->clock_ms);
-    if (we_choose(greeter, connection))
-        say_hello(greeter, connection);
+    if (links_we_choose(greeter->links, connection))
+        hello_say(greeter, connection);
     links_establish(greeter->links, remote, connection);
     return remote;
 }

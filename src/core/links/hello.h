@@ -37,6 +37,7 @@ struct greeter {
 /* A connection has finished its handshake. True if it shows that this node can be dialled, which was in doubt, so that
  * the node's records must be announced again. */
 bool hello_begin(struct greeter *greeter, struct connection *connection);
+void hello_say(struct greeter *greeter, struct connection *connection);
 /* Says hello again if what we can say about dialling us has changed. */
 void hello_update(struct greeter *greeter, struct connection *connection);
 
@@ -48,9 +49,15 @@ const char *hello_check_version(struct greeter *greeter, struct connection *conn
 /* Fails if it names a keeper's key without proof. */
 enum alder_status hello_check_keeper(const struct greeter *greeter, const struct connection *connection,
                                      const struct hello *hello);
-/* If the node has another link already, gives the one of the two that has to go. Otherwise NULL. */
-struct connection *hello_choose(const struct greeter *greeter, struct connection *connection,
-                                const struct hello *hello);
+
+enum hello_choice {
+    HELLO_TAKE,    /* The node has no other link. */
+    HELLO_REPLACE, /* The other link has to go first. */
+    HELLO_MOVE,    /* The other link moves to this connection. */
+    HELLO_REFUSE,  /* This connection has to go. */
+};
+
+enum hello_choice hello_choose(const struct greeter *greeter, struct connection *connection, const struct hello *hello);
 /* Records what the hello says and, if it is the first, makes the connection the node's link. NULL, with the connection
  * doomed, when memory runs out. */
 struct remote *hello_take(struct greeter *greeter, struct connection *connection, const struct hello *hello);

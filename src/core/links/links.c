@@ -12,6 +12,8 @@ enum {
     SILENCE_MS = 13000, /* So a dead link is noticed within 15 s. */
     IDLE_MS = SILENCE_MS,
     WAITING_BYTES_MAX = 256 << 10,
+    HELD_BYTES_LOW = 256 << 10, /* While a link moves, each lane takes as much as a driver's would. */
+    HELD_BYTES_MAX = 16 << 20,
     LENGTH_SIZE = 4,
 };
 
@@ -27,6 +29,7 @@ void links_free(struct links *links)
     for (size_t i = 0; i < links->connections.count; i++) {
         struct connection *connection = map_object_at(&links->connections, i);
         DRIVER_CALL(links->driver, close, connection->handle);
+        connection_drop_move(connection);
         free(connection);
     }
     for (size_t i = 0; i < links->remotes.count; i++)
@@ -55,10 +58,22 @@ bool links_any_connection(const struct links *links, const struct node_id *id)
 {
     for (size_t i = 0; i < links->connections.count; i++) {
         const struct connection *connection = map_object_at(&links->connections, i);
-        if (connection->has_id && node_id_equal(&connection->id, id))
+        if (connection->has_id && connection->state != CONNECTION_LEAVING && node_id_equal(&connection->id, id))
             return true;
     }
     return false;
+}
+
+bool links_we_choose(const struct links *links, const struct connection *connection)
+{
+    return memcmp(links->driver->options.self.bytes, connection->id.bytes, NODE_ID_SIZE) < 0;
+}
+
+enum address_scope connection_scope(const struct connection *connection)
+{
+    /* The one unusable kind of address that a connection can come from is IPv6 link-local. */
+    enum address_scope scope = address_scope(&connection->address);
+    return scope == ADDRESS_UNUSABLE ? ADDRESS_PRIVATE : scope;
 }
 
 /* Coming and going. */
@@ -79,13 +94,7 @@ void links_establish(struct links *links, struct remote *remote, struct connecti
     remote->connection = connection;
     links->up_count++;
     links->driver->counters->links_opened++;
-    for (size_t at = 0; at < remote->waiting.len;) {
-        const uint8_t *entry = remote->waiting.data + at;
-        struct slice message = {entry + LENGTH_SIZE, (size_t)bytes_get_uint(entry, LENGTH_SIZE)};
-        links_send(links, remote, REPLICA_CONTROL, &message, 1);
-        at += LENGTH_SIZE + message.len;
-    }
-    buffer_free(&remote->waiting);
+    links_transmit_held(links, connection, REPLICA_CONTROL, &remote->waiting);
 }
 
 void links_doom(struct links *links, struct connection *connection)
@@ -128,6 +137,14 @@ void remote_free(struct remote *remote)
     free(remote);
 }
 
+void connection_drop_move(struct connection *connection)
+{
+    for (size_t lane = 0; connection->move && lane < LINK_LANE_COUNT; lane++)
+        buffer_free(&connection->move->lanes[lane].held);
+    free(connection->move);
+    connection->move = NULL;
+}
+
 void links_forget_origin(struct links *links, const void *origin)
 {
     for (size_t i = 0; i < links->connections.count; i++) {
@@ -147,8 +164,25 @@ static size_t length_of(const struct slice *parts, size_t count)
     return len;
 }
 
-void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
-                    const struct slice *parts, size_t count)
+static bool hold(struct buffer *held, size_t bytes_max, const struct slice *parts, size_t count)
+{
+    size_t len = length_of(parts, count);
+    if (held->len + len > bytes_max || !buffer_reserve(held, LENGTH_SIZE + len))
+        return false;
+    bytes_put_uint(buffer_extend(held, LENGTH_SIZE), LENGTH_SIZE, len);
+    for (size_t i = 0; i < count; i++)
+        buffer_append(held, parts[i].data, parts[i].len);
+    return true;
+}
+
+/* Where the lane's messages wait, or NULL if they need not. */
+static struct buffer *held_by_move(const struct connection *connection, enum replica_lane lane)
+{
+    return connection->move && !connection->move->lanes[lane].echoed ? &connection->move->lanes[lane].held : NULL;
+}
+
+void links_transmit_now(struct links *links, struct connection *connection, enum replica_lane lane,
+                        const struct slice *parts, size_t count)
 {
     if (connection->doomed)
         return;
@@ -162,19 +196,36 @@ void links_transmit(struct links *links, struct connection *connection, enum rep
         connection->spoke_ms = links->driver->now.steady_ms;
 }
 
+void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
+                    const struct slice *parts, size_t count)
+{
+    struct buffer *held = held_by_move(connection, lane);
+    if (!held)
+        links_transmit_now(links, connection, lane, parts, count);
+    else if (!hold(held, HELD_BYTES_MAX, parts, count))
+        links_doom(links, connection);
+}
+
+void links_transmit_held(struct links *links, struct connection *connection, enum replica_lane lane,
+                         struct buffer *held)
+{
+    for (size_t at = 0; at < held->len;) {
+        const uint8_t *entry = held->data + at;
+        struct slice message = {entry + LENGTH_SIZE, (size_t)bytes_get_uint(entry, LENGTH_SIZE)};
+        links_transmit_now(links, connection, lane, &message, 1);
+        at += LENGTH_SIZE + message.len;
+    }
+    buffer_free(held);
+}
+
 void links_send(struct links *links, struct remote *to, enum replica_lane lane, const struct slice *parts, size_t count)
 {
     if (to->connection) {
         to->connection->used_ms = links->driver->now.steady_ms;
         links_transmit(links, to->connection, lane, parts, count);
-        return;
+    } else {
+        hold(&to->waiting, WAITING_BYTES_MAX, parts, count);
     }
-    size_t len = length_of(parts, count);
-    if (to->waiting.len + len > WAITING_BYTES_MAX || !buffer_reserve(&to->waiting, LENGTH_SIZE + len))
-        return;
-    bytes_put_uint(buffer_extend(&to->waiting, LENGTH_SIZE), LENGTH_SIZE, len);
-    for (size_t i = 0; i < count; i++)
-        buffer_append(&to->waiting, parts[i].data, parts[i].len);
 }
 
 void links_send_item(struct links *links, struct remote *to, enum replica_lane lane, struct wire_head head,
@@ -186,7 +237,10 @@ void links_send_item(struct links *links, struct remote *to, enum replica_lane l
 bool links_has_room(const struct links *links, const struct remote *remote, enum replica_lane lane)
 {
     const struct connection *connection = remote->connection;
-    return connection && !connection->doomed && DRIVER_CALL(links->driver, has_room, connection->handle, lane);
+    if (!connection || connection->doomed)
+        return false;
+    const struct buffer *held = held_by_move(connection, lane);
+    return held ? held->len <= HELD_BYTES_LOW : DRIVER_CALL(links->driver, has_room, connection->handle, lane);
 }
 
 void links_forget_holder(struct links *links, struct link_holder *holder)
@@ -226,7 +280,7 @@ bool links_is_silent(const struct links *links, const struct connection *connect
 void links_keep_alive(struct links *links, struct connection *connection)
 {
     uint64_t spacing_ms = links->up_count <= FEW_LINKS ? KEEPALIVE_FEW_MS : KEEPALIVE_MS;
-    if (links->driver->now.steady_ms < connection->spoke_ms + spacing_ms)
+    if (connection->doomed || links->driver->now.steady_ms < connection->spoke_ms + spacing_ms)
         return;
     struct wire_head head = wire_head(WIRE_KEEPALIVE, NULL);
     head.bytes[head.len++] = is_wanted(links, connection) ? 0xf5 : 0xf4; /* CBOR's true and false. */

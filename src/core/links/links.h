@@ -10,18 +10,34 @@
 /* What a node says about dialling it. The values are those of the wire. */
 enum reach { REACH_NONE, REACH_PERHAPS, REACH_ROUTES };
 
+enum { LINK_LANE_COUNT = REPLICA_BULK + 1 };
+
+/* A link on its way to a better connection. See move.h. */
+struct move {
+    struct connection *from;    /* NULL once that has ended. */
+    uint8_t name[WIRE_ID_SIZE]; /* The hash of the new connection's handshake. */
+    struct moving_lane {
+        bool marked;        /* The other end's marker has come. */
+        bool echoed;        /* It has echoed ours. */
+        struct buffer held; /* Messages for when it has, each after its length. */
+    } lanes[LINK_LANE_COUNT];
+};
+
 /* One of the driver's links. Two nodes can have several for a moment, of which their hellos choose one. */
 struct connection {
     void *handle;
-    enum { CONNECTION_DIALLING, CONNECTION_GREETING, CONNECTION_UP } state;
+    enum { CONNECTION_DIALLING, CONNECTION_GREETING, CONNECTION_UP, CONNECTION_LEAVING } state;
+    struct move *move; /* While the link moves here, from a connection that is leaving. */
+    bool offered;      /* It is greeting, and waits for such a move to end. */
+    bool relayed;
     bool dialled;
     bool has_id; /* Proved, or while dialling, expected. */
     bool doomed; /* To be closed at the next tick, when the other modules can be told. */
     struct node_id id;
-    struct address address; /* The other end. */
-    struct link_binding binding;
-    void *origin;    /* While dialling: the dialler's own tag, or NULL. */
-    enum reach told; /* What our last hello said. */
+    struct address address;      /* The other end. */
+    struct link_binding binding; /* Once it is up, that of the link's first connection. */
+    void *origin;                /* While dialling: the dialler's own tag, or NULL. */
+    enum reach told;             /* What our last hello said. */
     uint64_t opened_ms;
     uint64_t heard_ms;
     uint64_t sighted_ms; /* The last LAN beacon from its other end; 0 if there was none. */
@@ -82,6 +98,10 @@ static inline bool remote_is_needed(const struct remote *remote)
     return remote->holders.count > 0 || remote->pins > 0;
 }
 
+/* Whether it is this end that chooses among the connections to that node. */
+bool links_we_choose(const struct links *links, const struct connection *connection);
+enum address_scope connection_scope(const struct connection *connection);
+
 /* Coming and going. */
 
 /* Finds the node, or else adds it. */
@@ -95,6 +115,7 @@ struct remote *links_remove(struct links *links, struct connection *connection);
 /* The same for a node whose dial was answered by another. */
 struct remote *links_give_up(struct links *links, const struct node_id *id);
 void remote_free(struct remote *remote);
+void connection_drop_move(struct connection *connection);
 /* Clears the tag of the dials that carry it. */
 void links_forget_origin(struct links *links, const void *origin);
 
@@ -109,6 +130,12 @@ void links_send_item(struct links *links, struct remote *to, enum replica_lane l
 /* On a connection in any state, without counting as a use of it. */
 void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
                     const struct slice *parts, size_t count);
+/* The same, ahead of what a move holds back. */
+void links_transmit_now(struct links *links, struct connection *connection, enum replica_lane lane,
+                        const struct slice *parts, size_t count);
+/* Sends and frees messages that were held, each after its length. */
+void links_transmit_held(struct links *links, struct connection *connection, enum replica_lane lane,
+                         struct buffer *held);
 bool links_has_room(const struct links *links, const struct remote *remote, enum replica_lane lane);
 /* Before a holder is freed. It must have released its links. */
 void links_forget_holder(struct links *links, struct link_holder *holder);
@@ -120,7 +147,7 @@ bool links_begin_sweep(struct links *links);
 /* Whether a link that neither end needs has gone unused for long enough to be closed. */
 bool links_is_idle(const struct links *links, const struct connection *connection);
 bool links_is_silent(const struct links *links, const struct connection *connection);
-/* Sends a keep-alive on a link that is up, if one is due. */
+/* Sends a keep-alive on a connection that is up or leaving, if one is due. */
 void links_keep_alive(struct links *links, struct connection *connection);
 uint64_t links_deadline_ms(const struct links *links);
 
