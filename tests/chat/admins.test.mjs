@@ -223,7 +223,8 @@ describe("admins", { concurrency: 3 }, () => {
     await bob.run(["--offline", "topic", "leave", group]);
     await bob.node();
     await until("the departure", async () => !(await bob.show(group)).joined);
-    await sync(group, owner);
+    await sync(group, bob, owner);
+    assert.equal((await bob.show(group)).joined, false);
     await owner.run(["topic", "update", group, "--allow", carol.id]);
     assert.deepEqual(await readers(owner, group), ids(owner, carol));
   });

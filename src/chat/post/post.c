@@ -22,10 +22,7 @@ static enum alder_status pass_leaving_on(struct look *look, struct alder_error *
     const struct extension_host *host = look->host;
     struct replica *replica = core_replica(host->core, &look->topic.id);
     chores_release(look->chores, &look->topic.id);
-    /* The sync that started this host must get here first, or it would find the group left and join it anew. */
-    bool has_waited =
-        look->memory.asks_again_ms != 0 && look->memory.asks_again_ms - RETRY_MS + DEPARTING_MS <= host->now->steady_ms;
-    if (has_waited && departure_is_due(replica, *host->now))
+    if (departure_is_due(replica, *host->now))
         return departure_finish(host->core, &look->topic.id, *host->now, err);
     if (look->memory.asks_again_ms <= host->now->steady_ms) {
         look->memory.asks_again_ms = host->now->steady_ms + RETRY_MS;

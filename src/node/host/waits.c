@@ -4,6 +4,7 @@
 #include "topic/history/graph/signers.h"
 #include "topic/history/history.h"
 #include "topic/history/tables/outdated.h"
+#include "topic/history/write/leaving.h"
 
 /* How long the work goes on after a call has timed out, for the next slice to pick up. */
 enum { PAUSE_MS = 2000 };
@@ -64,7 +65,12 @@ static enum alder_status begin_call(struct wait **out, struct waits *waits, cons
     struct engine *engine = waits->topics->engine;
     struct topic_ref topic;
     struct replica *replica;
-    TRY(joined_enter_named(waits->topics, message, &topic, &replica, err));
+    TRY(topic_ref_decode(&topic, &message->owner, message->name, err));
+    bool was_joined = core_is_joined(engine->core, &topic.id);
+    TRY(joined_enter(waits->topics, &topic, &replica, err));
+    /* A sync does not undo a leaving, even if the node has passed that on by itself a moment ago. */
+    if (message->type == CONTROL_SYNC && !was_joined)
+        TRY(history_resume_leaving(replica_history(replica), err));
     struct wait asked = {.for_agreement = message->type == CONTROL_SYNC, .topic = topic.id, .count = message->count};
     struct wait *wait = find(waits, NULL, &asked);
     if (!wait) {

@@ -62,6 +62,21 @@ enum alder_status history_write_leaving(struct history *h, const struct identity
     return transaction_finish(h, leave(h, reader, err), err);
 }
 
+enum alder_status history_resume_leaving(struct history *h, struct alder_error *err)
+{
+    const struct keyring *keyring = h->node->keyring;
+    for (size_t i = 0; i < keyring->identities.count; i++) {
+        const struct identity *own = keyring->identities.items[i];
+        bool reads;
+        TRY(still_reads(h, &own->id, &reads, err));
+        if (is_listed(h, &own->id) && !reads) {
+            TRY(transaction_begin(h, err));
+            return transaction_finish(h, leave(h, own, err), err);
+        }
+    }
+    return ALDER_OK;
+}
+
 static enum alder_status write_return(struct history *h, const struct identity *reader, const struct cid *leaving,
                                       struct alder_error *err)
 {
