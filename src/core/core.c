@@ -59,7 +59,7 @@ enum alder_status core_open(struct core **out, const struct core_options *option
     struct core *core = calloc(1, sizeof *core);
     if (!core)
         return error_no_memory(err);
-    core->driver = (struct driver){*options, now, &core->counters};
+    core->driver = (struct driver){.options = *options, .now = now, .counters = &core->counters};
     if (options->links_max == 0)
         core->driver.options.links_max = LINKS_DEFAULT;
     if (options->overlay_bytes_max == 0)
@@ -124,6 +124,16 @@ enum alder_status core_add_peer(struct core *core, const char *host, uint16_t po
 enum alder_status core_forget_peer(struct core *core, const char *host, uint16_t port, struct alder_error *err)
 {
     return book_forget(&core->book, host, port, err);
+}
+
+void core_set_addresses(struct core *core, const struct address *addresses, size_t count, struct moment now)
+{
+    struct driver *driver = &core->driver;
+    driver->now = now;
+    driver->address_count = min_size(count, CORE_ADDRESSES_MAX);
+    for (size_t i = 0; i < driver->address_count; i++)
+        driver->addresses[i] = addresses[i];
+    peers_hurry(&core->peers);
 }
 
 /* Patterns. */

@@ -32,6 +32,9 @@ void core_link_down(struct core *core, void *link, const struct alder_error *cau
 /* Returns whether the message was wasteful: it added to heads that are already too many for one seal to merge. */
 bool core_receive(struct core *core, void *link, struct slice message, struct moment now);
 void core_link_drained(struct core *core, void *link, struct moment now);
+/* The machine's own private and public IPs, with port 0: at the start, and after each change, once the links that used
+ * an address which has gone are down. Those past CORE_ADDRESSES_MAX are ignored. */
+void core_set_addresses(struct core *core, const struct address *addresses, size_t count, struct moment now);
 /* Whether the message carries other nodes' seals, requests or news of them: what a simulated silent node drops. */
 bool core_message_forwards(struct slice message);
 

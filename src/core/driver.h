@@ -9,6 +9,8 @@ struct driver {
     struct core_options options; /* With the defaults filled in. */
     struct moment now;           /* Of the input being handled. */
     struct core_counters *counters;
+    struct address addresses[CORE_ADDRESSES_MAX]; /* See core_set_addresses. */
+    size_t address_count;
 };
 
 /* Calls one of the port's required outputs. */

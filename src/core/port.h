@@ -4,11 +4,12 @@
 
 #include "base/moment.h"
 #include "base/random.h"
+#include "core/punching.h"
 #include "dht/address.h"
 #include "topic/history/history.h"
 #include "topic/replicate/replica.h"
 
-enum { CORE_HOST_SIZE = 256, CORE_SERVICE_NAME_MAX = 512, CORE_SERVICE_MESSAGE_MAX = 9 << 20 };
+enum { CORE_HOST_SIZE = 256, CORE_ADDRESSES_MAX = 16, CORE_SERVICE_NAME_MAX = 512, CORE_SERVICE_MESSAGE_MAX = 9 << 20 };
 
 enum core_service_role {
     CORE_SERVICE_RECEIVE = 1, /* Takes messages from nodes that know our id, such as replies. */
@@ -47,6 +48,13 @@ struct core_port {
     void (*pause)(void *context, bool paused);
     /* Ends in core_committed or core_commit_failed; the batch is valid until then. One is in flight at a time. */
     void (*commit)(void *context, const struct store_batch *batch);
+
+    /* Both or neither; without them a relayed link stays relayed. The first begins an attempt to go direct: it listens,
+     * if it can on the local port of the link `via`, for a connection that fits the terms. The link that it gives, or
+     * NULL, ends in core_link_up, in core_link_down, or when the core closes it. `via` may end meanwhile. */
+    void *(*punch_open)(void *context, void *via, const struct punch_terms *terms, struct punch_place *place);
+    /* Also dials the target from that port, now. A dial that fails does not end the attempt. */
+    void (*punch_dial)(void *context, void *link, const struct address *target);
 
     /* The rest may be NULL. They are as in replica_port, with the topic's id. */
     void (*result)(void *context, const struct cid *topic, const struct replica_result *result);

@@ -376,6 +376,26 @@ void carrier_pool_pause(struct carrier_pool *pool, bool paused)
         update_reading(each);
 }
 
+static struct carrier *find_at(struct carrier_list *list, const struct address *own)
+{
+    for (struct carrier *each = TAILQ_FIRST(list); each; each = TAILQ_NEXT(each, in_stage)) {
+        struct sockaddr_storage local;
+        if (uv_tcp_getsockname(&each->socket, (struct sockaddr *)&local, &(int){sizeof local}) != 0)
+            continue;
+        struct address address = address_from_socket((struct sockaddr *)&local);
+        if (memcmp(address.ip, own->ip, ADDRESS_IP_SIZE) == 0)
+            return each;
+    }
+    return NULL;
+}
+
+/* Each search starts afresh, since a handler can close any carrier. */
+void carrier_pool_lose_address(struct carrier_pool *pool, const struct address *gone)
+{
+    for (struct carrier *each; (each = find_at(&pool->up, gone)) || (each = find_at(&pool->opening, gone));)
+        carrier_fail(each, ALDER_IO, "this machine has left the network that led there");
+}
+
 struct carrier_pool *carrier_pool_new(uv_loop_t *loop)
 {
     struct carrier_pool *pool = calloc(1, sizeof *pool);

@@ -72,6 +72,8 @@ struct carrier_pool *carrier_pool_new(uv_loop_t *loop);
 void carrier_pool_close(struct carrier_pool *pool);
 void carrier_pool_flush(struct carrier_pool *pool);
 void carrier_pool_pause(struct carrier_pool *pool, bool paused);
+/* Fails every carrier that has this IP at its own end. */
+void carrier_pool_lose_address(struct carrier_pool *pool, const struct address *gone);
 
 /* The caller connects its socket and then starts it. It has handshake_ms from now to come up. NULL without memory. */
 struct carrier *carrier_new(struct carrier_pool *pool, bool dialled, const struct carrier_handler *handler,

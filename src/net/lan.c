@@ -2,8 +2,6 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +16,6 @@
 enum {
     LAN_PORT = 4817,
     TICK_MS = 250,
-    SCAN_TICKS = 4,
     BEACON_TICKS = 8,
     ASKS = 4,           /* On as many ticks after an interface appears, since the first few are often lost. */
     FOUND_PER_TICK = 64 /* Each can cost a dial. */
@@ -148,23 +145,18 @@ static int note_interface(struct lan *lan, unsigned index, struct in_addr addres
 /* Returns 0, or the errno value of a failure. The next scan tries again. */
 static int scan_interfaces(struct lan *lan)
 {
-    struct ifaddrs *all;
-    if (getifaddrs(&all) != 0)
-        return errno;
     int failure = 0;
     for (size_t i = 0; i < lan->interfaces.count; i++)
         lan->interfaces.items[i]->present = false;
-    for (struct ifaddrs *each = all; each; each = each->ifa_next) {
-        unsigned wanted = IFF_UP | IFF_RUNNING;
-        if (!each->ifa_addr || each->ifa_addr->sa_family != AF_INET || (each->ifa_flags & wanted) != wanted ||
-            !(each->ifa_flags & (IFF_MULTICAST | IFF_LOOPBACK)))
+    for (size_t i = 0; i < lan->options.addresses->count; i++) {
+        const struct interface_address *each = &lan->options.addresses->items[i];
+        if (!each->multicasts || !address_is_ipv4(&each->address))
             continue;
-        struct sockaddr_in local;
-        memcpy(&local, each->ifa_addr, sizeof local);
-        int result = note_interface(lan, if_nametoindex(each->ifa_name), local.sin_addr);
+        struct in_addr local;
+        memcpy(&local, each->address.ip + ADDRESS_IP_SIZE - sizeof local, sizeof local);
+        int result = note_interface(lan, each->index, local);
         failure = result ? result : failure;
     }
-    freeifaddrs(all);
     for (size_t i = lan->interfaces.count; i-- > 0;)
         if (!lan->interfaces.items[i]->present)
             remove_interface(lan, i);
@@ -175,8 +167,8 @@ static void on_tick(uv_timer_t *timer)
 {
     struct lan *lan = timer->data;
     lan->found_count = 0;
-    if (++lan->ticks % SCAN_TICKS == 0)
-        scan_interfaces(lan);
+    lan->ticks++;
+    scan_interfaces(lan);
     for (size_t i = 0; i < lan->interfaces.count; i++) {
         struct interface *interface = lan->interfaces.items[i];
         if (interface->asks_left > 0 || interface->owes_answer || lan->ticks % BEACON_TICKS == 0)

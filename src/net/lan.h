@@ -15,6 +15,7 @@ struct lan_options {
     /* Called for every beacon heard from another node with our network key, so every few seconds for each.
      * The key is only a claim until a link proves it: use it to skip nodes that are linked already. */
     void (*found)(void *context, const struct address *address, const uint8_t key[NET_KEY_SIZE]);
+    const interface_addresses *addresses; /* Kept current by the caller, for as long as the LAN is open. */
 };
 
 /* Succeeds with no interface up. */

@@ -1,17 +1,18 @@
-/* Links: what the handler holds. A link has a dial until it is up, and a carrier from then on. */
+/* Links: what the handler holds. A link has a dial or a punch until it is up, and a carrier from then on. */
 #include "net/net.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "net/acceptor.h"
-#include "net/dial.h"
+#include "net/punch.h"
 
 enum { HANDSHAKE_MS = 10000, HALF_OPEN_MAX = 64, PARTIAL_BYTES_MAX = 64 << 20 };
 
 struct link {
     const struct net_handler *handler;
     struct dial *dial;
+    struct punch *punch;
     struct carrier *carrier;
     LIST_ENTRY(link) in_net;
 };
@@ -21,6 +22,8 @@ struct net {
     const atomic_bool *stopping;
     struct carrier_pool *pool;
     struct acceptor *acceptor;
+    struct interfaces *interfaces;
+    struct punch_ports punch_ports;
     LIST_HEAD(, link) links;
 };
 
@@ -37,6 +40,7 @@ static struct link *link_new(struct net *net)
 void link_close(struct link *link)
 {
     dial_cancel(link->dial);
+    punch_cancel(link->punch);
     carrier_close(link->carrier);
     LIST_REMOVE(link, in_net);
     free(link);
@@ -92,6 +96,7 @@ static void on_dialled(void *context, struct carrier *carrier, const struct alde
 {
     struct link *link = context;
     link->dial = NULL;
+    link->punch = NULL;
     if (carrier)
         go_up(link, carrier);
     else
@@ -120,6 +125,16 @@ static void on_caller_down(struct carrier *carrier, enum alder_status status, co
     on_refused(carrier->owner, &err);
 }
 
+static void on_interfaces_changed(void *context, const interface_addresses *before)
+{
+    struct net *net = context;
+    for (size_t i = 0; i < before->count; i++)
+        if (!interface_addresses_have(net_addresses(net), &before->items[i].address))
+            carrier_pool_lose_address(net->pool, &before->items[i].address);
+    if (net->handler.readdressed)
+        net->handler.readdressed(net->handler.context);
+}
+
 enum alder_status net_open(struct net **out, uv_loop_t *loop, const struct net_options *options,
                            struct alder_error *err)
 {
@@ -136,9 +151,10 @@ enum alder_status net_open(struct net **out, uv_loop_t *loop, const struct net_o
     pool->half_open_max = options->half_open_max ? options->half_open_max : HALF_OPEN_MAX;
     pool->accepted_max = options->accepted_max;
     static const struct carrier_handler half_open = {.up = on_accepted, .down = on_caller_down};
-    *net =
-        (struct net){options->handler, options->stopping, pool, acceptor_new(pool, &half_open, on_refused, net), {0}};
-    if (!net->acceptor) {
+    *net = (struct net){.handler = options->handler, .stopping = options->stopping, .pool = pool};
+    net->acceptor = acceptor_new(pool, &half_open, on_refused, net);
+    net->interfaces = interfaces_open(loop, on_interfaces_changed, net);
+    if (!net->acceptor || !net->interfaces) {
         net_close(net);
         return error_no_memory(err);
     }
@@ -154,6 +170,7 @@ void net_close(struct net *net)
         next = LIST_NEXT(link, in_net);
         link_close(link);
     }
+    interfaces_close(net->interfaces);
     acceptor_close(net->acceptor);
     carrier_pool_close(net->pool);
     free(net);
@@ -173,6 +190,27 @@ struct link *net_dial(struct net *net, const struct endpoint *endpoint)
         return NULL;
     }
     return link;
+}
+
+struct link *net_punch(struct net *net, struct link *via, const struct punch_terms *terms, struct punch_place *place)
+{
+    struct link *link = via->carrier ? link_new(net) : NULL;
+    if (link && !(link->punch = punch_open(&net->punch_ports, via->carrier, terms, place, on_dialled, link))) {
+        link_close(link);
+        return NULL;
+    }
+    return link;
+}
+
+void link_punch_dial(struct link *link, const struct address *target)
+{
+    if (link->punch)
+        punch_dial(link->punch, target);
+}
+
+const interface_addresses *net_addresses(const struct net *net)
+{
+    return interfaces_list(net->interfaces);
 }
 
 void net_pause(struct net *net, bool paused)

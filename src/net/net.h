@@ -1,12 +1,15 @@
 /* Encrypted TCP links that carry whole messages, on a libuv loop. Every call and callback is on the loop's thread,
- * where the net blocks SIGPIPE. No callback runs inside one of these calls, and a callback may make any of them. */
+ * where the net blocks SIGPIPE. No callback runs inside one of these calls, and a callback may make any but net_close.
+ */
 #ifndef ALDER_NET_NET_H
 #define ALDER_NET_NET_H
 
 #include <stdatomic.h>
 #include <uv.h>
 
+#include "core/punching.h"
 #include "net/endpoint.h"
+#include "net/interfaces.h"
 #include "net/tunnel.h"
 
 struct net;
@@ -15,7 +18,7 @@ struct link;
 struct link_peer {
     uint8_t key[NET_KEY_SIZE]; /* Its node key, proved by the handshake. It is our own if we dialled ourselves. */
     struct address address;    /* The other end of the connection. */
-    bool dialled;              /* By us, so we began the handshake. */
+    bool dialled;              /* We began the handshake: we dialled, or had that role in a punch. */
     uint8_t handshake_hash[NOISE_KEY_SIZE]; /* The same at both ends, and on no other link. */
 };
 
@@ -35,6 +38,8 @@ struct net_handler {
     /* Optional: a caller was turned away before its link came up, or could not be accepted. ALDER_BUSY means that
      * this node is short of room, which its operator should hear. */
     void (*refused)(void *context, const struct alder_error *cause);
+    /* Optional: net_addresses has changed. The links that used an address which has gone are down already. */
+    void (*readdressed)(void *context);
 };
 
 /* A limit of 0 takes its default. */
@@ -65,6 +70,11 @@ enum alder_status net_listen(struct net *net, const struct endpoint *endpoint, s
                              struct alder_error *err);
 /* Ends in `up` or `down`. A host name is resolved afresh, and its addresses are raced. NULL if memory ran out. */
 struct link *net_dial(struct net *net, const struct endpoint *endpoint);
+/* As core_port's punch_open and punch_dial. */
+struct link *net_punch(struct net *net, struct link *via, const struct punch_terms *terms, struct punch_place *place);
+void link_punch_dial(struct link *link, const struct address *target);
+/* This machine's addresses. The pointer lasts as long as the net, and what it points to is kept current. */
+const interface_addresses *net_addresses(const struct net *net);
 /* Stops or resumes reading on all links that are up, and those to come. Messages in the read that is being
  * delivered (at most 256 KiB) still arrive. */
 void net_pause(struct net *net, bool paused);

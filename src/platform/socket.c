@@ -55,6 +55,18 @@ void socket_limit_unsent(int fd, int bytes)
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &bytes, sizeof bytes);
 }
 
+int socket_accept(int listener, struct sockaddr_storage *remote)
+{
+    return accept4(listener, (struct sockaddr *)remote, &(socklen_t){sizeof *remote}, SOCK_CLOEXEC | SOCK_NONBLOCK);
+}
+
+bool socket_share_port(int fd, enum socket_sharing sharing)
+{
+    return setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+           (sharing == SOCKET_SHARE_WITH_CONNECTIONS ||
+            setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int)) == 0);
+}
+
 /* The name goes after a NUL, and the rest of the address counts as part of it. */
 struct sockaddr_un socket_abstract_address(const char *name, size_t len)
 {

@@ -4,6 +4,7 @@
 
 #include <netinet/in.h>
 #include <stdbool.h>
+#include <sys/socket.h>
 #include <sys/un.h>
 
 /* The user who runs the other end of a Unix socket. */
@@ -18,6 +19,13 @@ bool socket_has_hung_up(int fd);
 bool socket_count_untaken(int fd, int *bytes);
 /* Makes a TCP socket writable only while fewer bytes than this wait in the kernel to be sent. */
 void socket_limit_unsent(int fd, int bytes);
+/* A caller's socket, which does not block and is closed on exec; or -1 with errno. */
+int socket_accept(int listener, struct sockaddr_storage *remote);
+
+enum socket_sharing { SOCKET_SHARE_WITH_CONNECTIONS, SOCKET_SHARE_WITH_LISTENER };
+/* Lets a TCP socket have one local port with other sockets of this user that allow it too. The second kind includes the
+ * first. */
+bool socket_share_port(int fd, enum socket_sharing sharing);
 
 /* A Unix address that lies in no file system, and is free again once its socket is closed. */
 struct sockaddr_un socket_abstract_address(const char *name, size_t len);

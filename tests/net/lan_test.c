@@ -62,9 +62,11 @@ static void members_meet_on_an_interface_that_comes_up_later_and_after_it_is_ren
     struct alder_error err;
     uv_loop_t loop;
     uv_loop_init(&loop);
+    struct interfaces *interfaces = interfaces_open(&loop, NULL, NULL);
     struct member members[3] = {0};
     for (uint8_t i = 0; i < (uint8_t)COUNT_OF(members); i++) {
-        struct lan_options options = {{i}, {i == 2 ? 9 : 5}, (uint16_t)(1000 + i), &members[i], on_found};
+        struct lan_options options = {{i},         {i == 2 ? 9 : 5}, (uint16_t)(1000 + i),
+                                      &members[i], on_found,         interfaces_list(interfaces)};
         assert_ok(lan_open(&members[i].lan, &loop, &options, &err));
     }
     assert_int_equal(system("ip address add 10.1.0.1/24 dev near && ip link set near up && ip link set far up"), 0);
@@ -75,6 +77,7 @@ static void members_meet_on_an_interface_that_comes_up_later_and_after_it_is_ren
     assert_int_equal(members[2].count, 0);
     for (size_t i = 0; i < COUNT_OF(members); i++)
         lan_close(members[i].lan);
+    interfaces_close(interfaces);
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_int_equal(uv_loop_close(&loop), 0);
 }

@@ -76,7 +76,7 @@ static void open_side(struct side *side, struct net_options options)
 {
     *side = (struct side){0};
     options.secret_key[1] = side == &server ? 1 : 2;
-    options.handler = (struct net_handler){side, on_up, on_message, on_drained, on_down, on_refused};
+    options.handler = (struct net_handler){side, on_up, on_message, on_drained, on_down, on_refused, NULL};
     assert_ok(net_open(&side->net, &loop, &options, &err));
 }
 
@@ -318,6 +318,69 @@ static void running_out_of_descriptors_is_survived(void **state)
     assert_fails(err.status, ALDER_BUSY, "descriptors are running out");
 }
 
+/* The client punches from its link to the server, and the server from its own end, which is its listening port. */
+static void open_punches(struct link *links[2], struct address places[2], struct link *vias[2], uint8_t name)
+{
+    for (uint8_t end = 0; end < 2; end++) {
+        struct punch_terms terms = {end == 1, {name, end}, {name, !end}};
+        struct punch_place place;
+        assert_non_null(links[end] = net_punch((end ? server : client).net, vias[end], &terms, &place));
+        assert_int_equal(place.is_shared, end == 0);
+        places[end] = listening;
+        places[end].port = place.port;
+    }
+}
+
+static void punches_share_a_port_and_keep_their_roles_whoever_dials(void **state)
+{
+    open_both(*state, (struct net_options){0});
+    link_up();
+    struct link *vias[2] = {client.link, server.link}, *links[3][2];
+    struct address places[3][2], mapped = server.peer.address;
+    for (uint8_t i = 0; i < 3; i++) {
+        open_punches(links[i], places[i], vias, i);
+        assert_true(address_equal(&places[i][0], &mapped));
+    }
+    for (size_t i = 0; i < 3; i++) {
+        if (i != 0)
+            link_punch_dial(links[i][0], &places[i][1]);
+        if (i != 1)
+            link_punch_dial(links[i][1], &places[i][0]);
+        RUN_UNTIL(client.ups == 2 + i && server.ups == 2 + i);
+        assert_true(client.link == links[i][0] && server.link == links[i][1]);
+        assert_true(server.peer.dialled && !client.peer.dialled);
+        assert_memory_equal(client.peer.handshake_hash, server.peer.handshake_hash, NOISE_KEY_SIZE);
+    }
+    net_dial(server.net, (struct endpoint[]){endpoint_of_address(&mapped)});
+    RUN_UNTIL(server.downs == 1);
+    err = server.cause;
+    assert_fails(err.status, ALDER_IO, "connection refused");
+}
+
+static void a_punch_tells_strangers_nothing_and_they_shut_nobody_out(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){0});
+    link_up();
+    struct link *links[2];
+    struct address places[2];
+    open_punches(links, places, (struct link *[]){client.link, server.link}, 1);
+    listening = places[0];
+    int strangers[18];
+    for (size_t i = 0; i < COUNT_OF(strangers); i++) {
+        strangers[i] = connect_silently(socket(AF_INET, SOCK_STREAM, 0));
+        uv_run(&loop, UV_RUN_NOWAIT);
+    }
+    assert_int_equal(write(strangers[17], zeros, PUNCH_TOKEN_SIZE), PUNCH_TOKEN_SIZE);
+    RUN_UNTIL(was_hung_up(strangers[0]) && was_hung_up(strangers[17]));
+    link_punch_dial(links[1], &places[0]);
+    RUN_UNTIL(client.ups == 2 && server.ups == 2);
+    for (size_t i = 0; i < COUNT_OF(strangers); i++) {
+        RUN_UNTIL(was_hung_up(strangers[i]));
+        close(strangers[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -335,6 +398,11 @@ int main(void)
         cmocka_unit_test_teardown(stalled_callers_are_capped_and_shut_nobody_out, close_both),
         cmocka_unit_test_teardown(unfinished_messages_share_one_budget, close_both),
         cmocka_unit_test_teardown(running_out_of_descriptors_is_survived, close_both),
+        cmocka_unit_test_prestate_setup_teardown(punches_share_a_port_and_keep_their_roles_whoever_dials, NULL,
+                                                 close_both, "127.0.0.1"),
+        cmocka_unit_test_prestate_setup_teardown(punches_share_a_port_and_keep_their_roles_whoever_dials, NULL,
+                                                 close_both, "::1"),
+        cmocka_unit_test_teardown(a_punch_tells_strangers_nothing_and_they_shut_nobody_out, close_both),
     };
     return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,7 +53,7 @@ static void erase_due(const struct folder *folder, struct database *database, st
         .port = &port, .context = (void *)&batch, .store = store, .overlay_bytes_max = BATCH_BYTES};
     options.epoch = 1 + (uint32_t)random_below(random, UINT32_MAX);
     options.arrivals_used = group_furthest_arrival(store);
-    struct driver driver = {options, now, &(struct core_counters){0}};
+    struct driver driver = {.options = options, .now = now, .counters = &(struct core_counters){0}};
     struct history_node histories = {.overlay = overlay_new(store, BATCH_BYTES), .random = random, .keyring = &no_keys};
     struct commits commits = {.driver = &driver,
                               .overlay = histories.overlay,

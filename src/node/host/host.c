@@ -133,6 +133,7 @@ static enum alder_status open_parts(struct host *host, struct alder_error *err)
         status = ports_open_core(parts, err);
     TRY(status);
     engine->callers.core = engine->core;
+    network_tell_addresses(&parts->network);
     ports_start_extension(parts);
     for (size_t i = 0; i < engine->options.peers->count; i++)
         TRY(network_add_peer(&parts->network, slice_from_text(engine->options.peers->items[i]), err));

@@ -63,6 +63,27 @@ static void on_refused(void *context, const struct alder_error *cause)
     engine_notice(network->engine, CORE_NOTICE_PEER, NULL, cause->message);
 }
 
+void network_tell_addresses(struct network *network)
+{
+    if (!network->net || !network->engine->core)
+        return;
+    const interface_addresses *all = net_addresses(network->net);
+    struct address addresses[CORE_ADDRESSES_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < all->count && count < CORE_ADDRESSES_MAX; i++) {
+        struct address with_port = all->items[i].address;
+        with_port.port = ENDPOINT_PORT_DEFAULT;
+        if (address_scope(&with_port) >= ADDRESS_PRIVATE)
+            addresses[count++] = all->items[i].address;
+    }
+    core_set_addresses(network->engine->core, addresses, count, begin_input(network));
+}
+
+static void on_readdressed(void *context)
+{
+    network_tell_addresses(context);
+}
+
 static void on_found(void *context, const struct address *address, const uint8_t key[NET_KEY_SIZE])
 {
     struct network *network = context;
@@ -92,7 +113,8 @@ static enum alder_status go_online(struct network *network, const struct net_opt
     TRY(start_listening(network, err));
     if (!network->engine->options.lan)
         return ALDER_OK;
-    struct lan_options lan = {.port = network->bound.port, .context = network, .found = on_found};
+    struct lan_options lan = {
+        .port = network->bound.port, .context = network, .found = on_found, .addresses = net_addresses(network->net)};
     memcpy(lan.public_key, public_key, NET_KEY_SIZE);
     memcpy(lan.network_key, options->network_key, NET_KEY_SIZE);
     enum alder_status status = lan_open(&network->lan, &network->engine->loop, &lan, err);
@@ -102,8 +124,9 @@ static enum alder_status go_online(struct network *network, const struct net_opt
 
 enum alder_status network_open(struct network *network, struct alder_error *err)
 {
-    struct net_options options = {.stopping = &network->engine->stopping,
-                                  .handler = {network, on_up, on_message, on_drained, on_down, on_refused}};
+    struct net_options options = {
+        .stopping = &network->engine->stopping,
+        .handler = {network, on_up, on_message, on_drained, on_down, on_refused, on_readdressed}};
     if (network->engine->options.keep_bytes > 0)
         TRY(keeper_key_recall(network->engine->folder, &network->keeper, err));
     TRY(network_key_recall(network->engine->folder, options.network_key, err));
@@ -154,12 +177,23 @@ enum alder_status network_forget_peer(struct network *network, struct slice addr
     return core_forget_peer(network->engine->core, endpoint.host, endpoint.port, err);
 }
 
+void *network_punch_open(struct network *network, void *via, const struct punch_terms *terms, struct punch_place *place)
+{
+    return net_punch(network->net, via, terms, place);
+}
+
 void *network_dial(struct network *network, const char *name, const struct address *address)
 {
     struct endpoint endpoint = endpoint_of_address(address);
     if (name)
         snprintf(endpoint.host, sizeof endpoint.host, "%s", name);
     return net_dial(network->net, &endpoint);
+}
+
+void network_punch_dial(void *context, void *link, const struct address *target)
+{
+    (void)context;
+    link_punch_dial(link, target);
 }
 
 void network_close_link(void *context, void *link)

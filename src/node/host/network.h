@@ -24,6 +24,8 @@ struct network {
 
 enum alder_status network_open(struct network *network, struct alder_error *err);
 void network_close(struct network *network);
+/* Gives the core this machine's addresses. Call it once the core is open; later changes need no call. */
+void network_tell_addresses(struct network *network);
 /* Writes what the links hold, ahead of the loop's next run. */
 void network_flush(struct network *network);
 
@@ -33,6 +35,9 @@ enum alder_status network_forget_peer(struct network *network, struct slice addr
 
 /* For the core's port. */
 void *network_dial(struct network *network, const char *name, const struct address *address);
+void *network_punch_open(struct network *network, void *via, const struct punch_terms *terms,
+                         struct punch_place *place);
+void network_punch_dial(void *context, void *link, const struct address *target);
 void network_close_link(void *context, void *link);
 bool network_send(void *context, void *link, enum replica_lane lane, const struct slice *parts, size_t part_count);
 bool network_has_room(void *context, void *link, enum replica_lane lane);

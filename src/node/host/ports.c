@@ -77,6 +77,11 @@ static void *on_dial(void *context, const char *name, const struct address *addr
     return network_dial(&parts_of(context)->network, name, address);
 }
 
+static void *on_punch_open(void *context, void *via, const struct punch_terms *terms, struct punch_place *place)
+{
+    return network_punch_open(&parts_of(context)->network, via, terms, place);
+}
+
 static void on_pause(void *context, bool paused)
 {
     network_pause(&parts_of(context)->network, paused);
@@ -114,6 +119,8 @@ static const struct core_port port = {
     .has_room = network_has_room,
     .pause = on_pause,
     .commit = on_commit,
+    .punch_open = on_punch_open,
+    .punch_dial = network_punch_dial,
     .result = on_result,
     .stored = on_stored,
     .progress = on_progress,
