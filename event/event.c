@@ -8,6 +8,7 @@
 /* Both tables are in canonical order, which is the fastest to read and write. */
 static const struct schema_field metadata_fields[] = {
     FIELD_OPTIONAL(struct event, key_id, "key", FIELD_BYTES),
+    FIELD_OPTIONAL(struct event, file, "file", FIELD_ANY),
     FIELD(struct event, nonce, "nonce", FIELD_FIXED),
     FIELD(struct event, author, "author", FIELD_FIXED),
     FIELD_OPTIONAL(struct event, device, "device", FIELD_ANY),

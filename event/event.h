@@ -15,6 +15,7 @@ struct event {
     struct slice payload;
     struct slice subject;
     struct slice headers; /* See event/headers.h. */
+    struct slice file;    /* Encoded, and of any form: see event/file.h. Decrypting adds its name, type and key. */
     struct peer_id author;
     struct peer_id publisher; /* None in a request that is not published yet. */
     struct slice created;     /* See base/timestamp.h. */

@@ -40,6 +40,11 @@ bool file_has_holes(int fd, off_t size)
     return hole >= 0 && hole < size;
 }
 
+void file_start_writeback(int fd)
+{
+    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 int file_find_descriptor(const char *path)
 {
     struct stat wanted, found;

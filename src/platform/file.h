@@ -31,6 +31,8 @@ int file_reserve(int fd, off_t len);
 /* Gives a range's blocks back to the file system. The range then reads as zeros. */
 int file_punch_hole(int fd, off_t start, off_t len);
 bool file_has_holes(int fd, off_t size);
+/* Has the disk start on what was written, without waiting for it. Only a later sync reports a failure. */
+void file_start_writeback(int fd);
 
 /* A descriptor of this process that has the file open for reading and writing. EBADF if there is none. */
 int file_find_descriptor(const char *path);

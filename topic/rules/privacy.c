@@ -1,8 +1,10 @@
 #include "topic/rules/privacy.h"
 
+#include "event/file.h"
 #include "event/schema.h"
 
 static const struct schema_field content_fields[] = {
+    FIELD_OPTIONAL(struct event, file, "file", FIELD_ANY),
     FIELD_OPTIONAL(struct event, headers, "headers", FIELD_ANY),
     FIELD(struct event, payload, "payload", FIELD_BYTES),
     FIELD_OPTIONAL(struct event, subject, "subject", FIELD_TEXT),
@@ -28,6 +30,11 @@ static enum alder_status append_encrypted(struct event *event, struct buffer *st
                                           struct slice trailer, struct random *random, struct alder_error *err)
 {
     TRY(event_check_content(event, err));
+    struct file_description file;
+    bool has_file = file_description_read(&file, event->file);
+    if (has_file && file.key.len == 0)
+        return error_set(err, ALDER_REJECTED,
+                         "the topic is private, but the file was taken in unencrypted; publish it again");
     struct binding binding;
     size_t start = cipher_begin(storage, random);
     schema_write(storage, &content_schema, event);
@@ -36,11 +43,17 @@ static enum alder_status append_encrypted(struct event *event, struct buffer *st
     buffer_append(storage, key->id, KEY_ID_SIZE);
     if (trailer.len > 0)
         dag_write_bytes(storage, trailer);
+    size_t file_start = storage->len;
+    if (has_file) {
+        file.name = file.type = file.key = (struct slice){0};
+        file_description_write(storage, &file);
+    }
     TRY(buffer_status(storage, err));
 
     event->payload = (struct slice){storage->data, len};
     event->key_id = (struct slice){storage->data + len, KEY_ID_SIZE};
-    event->wrapped = (struct slice){storage->data + len + KEY_ID_SIZE, storage->len - len - KEY_ID_SIZE};
+    event->wrapped = (struct slice){storage->data + len + KEY_ID_SIZE, file_start - len - KEY_ID_SIZE};
+    event->file = (struct slice){storage->data + file_start, storage->len - file_start};
     event->subject = event->headers = (struct slice){0};
     return ALDER_OK;
 }
@@ -52,6 +65,14 @@ enum alder_status privacy_encrypt(struct event *event, struct buffer *storage, c
     return append_encrypted(event, storage, key, (struct slice){0}, random, err);
 }
 
+/* Readers and keepers must mean the same blocks. */
+static bool opens_file(struct slice in_content, struct slice in_metadata)
+{
+    struct file_description inner, outer;
+    return file_description_read(&inner, in_content) && inner.key.len > 0 &&
+           file_description_read(&outer, in_metadata) && file_description_matches(&inner, &outer);
+}
+
 static enum alder_status read_content(struct event *event, struct slice content, struct alder_error *err)
 {
     struct event plain = *event;
@@ -59,6 +80,8 @@ static enum alder_status read_content(struct event *event, struct slice content,
     if (schema_decode(&plain, &content_schema, content, err) != ALDER_OK ||
         event_check_content(&plain, err) != ALDER_OK)
         return error_wrap(err, ALDER_MALFORMED, "decrypted event");
+    if (!opens_file(plain.file, event->file))
+        plain.file = (struct slice){0};
     *event = plain;
     return ALDER_OK;
 }

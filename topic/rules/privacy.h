@@ -5,7 +5,8 @@
 #include "event/cipher.h"
 
 /* Call before event_encode or request_encode, once topic, author and nonce are set. Replaces the event's payload,
- * subject and headers with their encryption, which lies in `storage` until that is next used. */
+ * subject and headers with their encryption, which lies in `storage` until that is next used. Of its
+ * file, which must have a key (ALDER_REJECTED), only root, size and salt stay in the clear. */
 enum alder_status privacy_encrypt(struct event *event, struct buffer *storage, const struct cipher_key *key,
                                   struct random *random, struct alder_error *err);
 /* The reverse, on a decoded event. ALDER_MALFORMED if it does not decrypt, which leaves the event as it was. */

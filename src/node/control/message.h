@@ -13,7 +13,7 @@
 #include "event/schema.h"
 
 /* Both ends must have the same. HELLO, FAILED and YIELD never change, so that releases can tell each other so. */
-enum { CONTROL_VERSION = 4 };
+enum { CONTROL_VERSION = 5 };
 enum { CONTROL_LENGTH_SIZE = 4, CONTROL_FRAME_MAX = BUNDLE_SIZE_MAX + (8 << 20) };
 
 enum { IMPORT_PARCELS_MAX = 1024, SEQUENCE_BITS = 40 };
@@ -85,8 +85,8 @@ enum control_type {
 
 struct control_draft {
     struct peer_id author;
-    struct slice payload, subject, headers, key;
-    struct cid parent, deletes;
+    struct slice payload, subject, headers, key, file;
+    struct cid parent, deletes, file_digest;
     uint64_t ttl_ms;
 };
 

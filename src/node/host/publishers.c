@@ -104,10 +104,17 @@ static enum alder_status submit(struct publishers *publishers, struct caller *ca
         publisher->last_present = publisher->last_author;
     }
 
-    struct event record = {
-        .author = draft->author, .payload = draft->payload, .subject = draft->subject, .headers = draft->headers};
-    struct draft content = {
-        .parent = draft->parent, .payload = draft->payload, .subject = draft->subject, .headers = draft->headers};
+    struct event record = {.author = draft->author,
+                           .payload = draft->payload,
+                           .subject = draft->subject,
+                           .headers = draft->headers,
+                           .file = draft->file};
+    struct draft content = {.parent = draft->parent,
+                            .payload = draft->payload,
+                            .subject = draft->subject,
+                            .headers = draft->headers,
+                            .file = draft->file,
+                            .file_digest = draft->file_digest};
     if (cid_is_none(&draft->deletes))
         TRY(engine->extension->check_content(history_descriptor(replica_history(replica)), &record, err));
     else

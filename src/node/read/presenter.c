@@ -108,7 +108,8 @@ static enum alder_status decrypt(struct presenter *presenter, struct topic_acces
         topic_keys_at_hand(access->keys, event->key_id.data) ? cache_find(cache, &key, now_ms) : NULL;
     if (!shared) {
         TRY(decrypt_alone(presenter, access, store, item, err));
-        struct cached draft = {presenter->plain, .plain = {event->payload, event->subject, event->headers}};
+        struct cached draft = {presenter->plain,
+                               .plain = {event->payload, event->subject, event->headers, event->file}};
         presenter->plain = (struct buffer){0};
         if (!(shared = cache_add(cache, &key, &draft, now_ms)))
             return error_no_memory(err);
@@ -117,6 +118,7 @@ static enum alder_status decrypt(struct presenter *presenter, struct topic_acces
     event->payload = shared->plain.payload;
     event->subject = shared->plain.subject;
     event->headers = shared->plain.headers;
+    event->file = shared->plain.file;
     event->key_id = (struct slice){0};
     return ALDER_OK;
 }

@@ -8,9 +8,11 @@
 struct draft {
     struct slice payload;
     struct slice subject;
-    struct slice headers; /* See event/headers.h. */
-    struct cid parent;    /* Under CUSTOM only; none for null. */
-    struct cid deletes;   /* Unless none, this event or waiting request is to be deleted, and the rest is empty. */
+    struct slice headers;   /* See event/headers.h. */
+    struct slice file;      /* An encoded description (event/file.h), of a file that is in the data folder. */
+    struct cid file_digest; /* Of its plain text, by which a retry is known. It is never published. */
+    struct cid parent;      /* Under CUSTOM only; none for null. */
+    struct cid deletes;     /* Unless none, this event or waiting request is to be deleted, and the rest is empty. */
 };
 
 /* One event to be: the publisher's own draft, or someone's request. */

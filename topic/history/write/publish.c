@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "event/file.h"
 #include "event/headers.h"
 #include "topic/history/graph/notes.h"
 #include "topic/history/graph/transaction.h"
@@ -84,18 +85,32 @@ static enum alder_status check_parent(const struct history *h, const struct cid 
                      cid_format(parent).text);
 }
 
+static enum alder_status check_file(const struct history *h, struct slice encoded, struct alder_error *err)
+{
+    struct file_description file;
+    if (encoded.len == 0)
+        return ALDER_OK;
+    if (h->current->ephemeral || h->current->kind == NAME_INBOX)
+        return error_set(err, ALDER_REJECTED, "%s takes no files",
+                         h->current->ephemeral ? "an ephemeral topic" : "an inbox");
+    return file_description_read(&file, encoded) ? ALDER_OK
+                                                 : error_set(err, ALDER_INVALID, "the file's description is malformed");
+}
+
 /* *out borrows from the draft, `created` and cipher_text. */
 static enum alder_status event_from_draft(struct history *h, const struct draft *draft, const struct identity *author,
                                           const struct timestamp *created, struct buffer *cipher_text,
                                           struct event *out, struct alder_error *err)
 {
     TRY(check_parent(h, &draft->parent, err));
+    TRY(check_file(h, draft->file, err));
     *out = (struct event){
         .topic = h->view.state.id,
         .parent = draft->parent,
         .payload = draft->payload,
         .subject = draft->subject,
         .headers = draft->headers,
+        .file = draft->file,
         .author = author->id,
         .created = {(const uint8_t *)created->text, TIMESTAMP_LEN},
     };

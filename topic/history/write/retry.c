@@ -2,8 +2,30 @@
 
 #include <sodium.h>
 
+#include "event/file.h"
 #include "topic/history/graph/writer.h"
 #include "topic/history/read/replay.h"
+
+static void add_parts(crypto_generichash_state *state, const struct slice *parts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint8_t len[8];
+        bytes_put_uint(len, sizeof len, parts[i].len);
+        crypto_generichash_update(state, len, sizeof len);
+        crypto_generichash_update(state, parts[i].data, parts[i].len);
+    }
+}
+
+/* Each try has a salt and a key of its own, so an encrypted file is known by the digest of its plain text. */
+static void add_file(crypto_generichash_state *state, const struct draft *draft)
+{
+    struct file_description file;
+    if (!file_description_read(&file, draft->file))
+        return;
+    const struct cid *digest = cid_is_none(&draft->file_digest) && file.size > 0 ? &file.root : &draft->file_digest;
+    const struct slice parts[] = {{digest->bytes, CID_SIZE}, file.name, file.type};
+    add_parts(state, parts, sizeof parts / sizeof parts[0]);
+}
 
 struct content_tag retry_tag(const struct identity *author, const struct publication *publication)
 {
@@ -12,12 +34,8 @@ struct content_tag retry_tag(const struct identity *author, const struct publica
         publication->key, {draft->parent.bytes, CID_SIZE}, draft->subject, draft->headers, draft->payload};
     crypto_generichash_state state;
     crypto_generichash_init(&state, author->retry_key, sizeof author->retry_key, CONTENT_TAG_SIZE);
-    for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++) {
-        uint8_t len[8];
-        bytes_put_uint(len, sizeof len, parts[i].len);
-        crypto_generichash_update(&state, len, sizeof len);
-        crypto_generichash_update(&state, parts[i].data, parts[i].len);
-    }
+    add_parts(&state, parts, sizeof parts / sizeof parts[0]);
+    add_file(&state, draft);
     struct content_tag tag;
     crypto_generichash_final(&state, tag.bytes, CONTENT_TAG_SIZE);
     sodium_memzero(&state, sizeof state);
@@ -85,7 +103,8 @@ static enum alder_status compare_with_stored(struct history *h, const struct dra
         return ALDER_OK;
     TRY(status);
     bool same = slice_equal(event.payload, draft->payload) && slice_equal(event.subject, draft->subject) &&
-                slice_equal(event.headers, draft->headers) && cid_equal(&event.parent, &draft->parent);
+                slice_equal(event.headers, draft->headers) && cid_equal(&event.parent, &draft->parent) &&
+                (event.file.len > 0) == (draft->file.len > 0);
     return same ? ALDER_OK : refuse(first, err);
 }
 

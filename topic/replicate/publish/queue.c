@@ -23,10 +23,10 @@ enum alder_status queue_add(struct queue *queue, const struct replica_publish *p
     const struct draft *draft = publish->draft;
     if (queue->waiting.count >= QUEUE_EVENTS_MAX || queue->bytes.len >= QUEUE_BYTES_MAX)
         return error_set(err, ALDER_BUSY, "the topic's publish queue is full");
-    const struct slice parts[] = {draft->payload, draft->subject, draft->headers, publish->key};
+    const struct slice parts[] = {draft->payload, draft->subject, draft->headers, draft->file, publish->key};
     struct queued queued = {.by = {publish->ticket, publish->author, publish->ttl_ms},
                             .publication = {*draft, .key = publish->key, publish->session, publish->sequence},
-                            .size = parts[0].len + parts[1].len + parts[2].len + parts[3].len,
+                            .size = parts[0].len + parts[1].len + parts[2].len + parts[3].len + parts[4].len,
                             .stops_session = publish->stops_at_failure ? publish->session : 0};
     if (!buffer_reserve(&queue->bytes, 1 + queued.size)) {
         queue->bytes.failed = false; /* What the buffer holds is intact. */
@@ -142,7 +142,8 @@ static void gather(struct batch *batch, const struct queued *first, size_t avail
             break;
         struct publication *next = &batch->publications[batch->count];
         *next = queued->publication;
-        struct slice *parts[] = {&next->draft.payload, &next->draft.subject, &next->draft.headers, &next->key};
+        struct slice *parts[] = {&next->draft.payload, &next->draft.subject, &next->draft.headers, &next->draft.file,
+                                 &next->key};
         for (size_t i = 0; i < sizeof parts / sizeof parts[0]; bytes += parts[i++]->len)
             parts[i]->data = bytes;
     }
