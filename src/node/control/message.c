@@ -55,6 +55,8 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_SEND] = FIELDS(TEXT, BYTES, MAYBE(tag, UINT), MAYBE(closest, BOOL), MAYBE(node, FIXED)),
     [CONTROL_REPLY] = FIELDS(ALWAYS(node, FIXED), BYTES, MAYBE(tag, UINT)),
     [CONTROL_SAVE_POSITIONS] = FIELDS(MAYBE(items, LIST)),
+    [CONTROL_WANT_FILE] = FIELDS(TOPIC_NAME, MAYBE(sequence, UINT), IN(want, file, FIXED), IN(want, first_leaf, UINT),
+                                 IN(want, end_leaf, UINT)),
 
     [CONTROL_WELCOME] = FIELDS(
         IN(welcome, serving, BOOL), IN(welcome, offline, BOOL), IN(welcome, lan, BOOL), IN(welcome, stand_in, BOOL),
@@ -86,6 +88,9 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_DELIVER] = FIELDS(ALWAYS(node, FIXED), BYTES, TEXT, MAYBE(tag, UINT)),
     [CONTROL_UNDELIVERED] = FIELDS(ALWAYS(tag, UINT), ALWAYS(status, UINT), TEXT),
     [CONTROL_PROVIDERS] = FIELDS(TEXT, MAYBE(tag, UINT), BYTES, ALWAYS(node, FIXED)),
+    [CONTROL_FILE_PROGRESS] =
+        FIELDS(MAYBE(sequence, UINT), IN(progress, stage, UINT), IN(progress, leaves, UINT),
+               IN(progress, ready_leaf, UINT), IN(progress, sources, UINT), MAYBE(status, UINT), TEXT),
 };
 
 const struct cid control_topic_set = {{1}}, control_marked_topics = {{2}};

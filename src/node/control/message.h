@@ -8,6 +8,7 @@
 #define ALDER_NODE_CONTROL_MESSAGE_H
 
 #include "dht/address.h"
+#include "event/file.h"
 #include "event/keys.h"
 #include "event/limits.h"
 #include "event/schema.h"
@@ -60,26 +61,28 @@ enum control_type {
     CONTROL_SAVE_POSITIONS, /* items (of control_row, for STORE_GROUPS). Answered once they are durable. */
     CONTROL_GRANT,          /* topic: see core_grant_owed. */
     CONTROL_TRY_WRITING,    /* No fields. Answered once a row of no meaning is durable. */
+    CONTROL_WANT_FILE, /* owner, name, sequence, want. Joins, replaces the conduit's last, and starts FILE_PROGRESS. */
 
     /* From the host. */
-    CONTROL_WELCOME,     /* welcome */
-    CONTROL_DONE,        /* No fields. */
-    CONTROL_COUNT,       /* count, status */
-    CONTROL_SETTLED,     /* count (0 once it is), sequence (the topic's last arrival) */
-    CONTROL_NODE_STATE,  /* node_state */
-    CONTROL_TOPIC_STATE, /* topic_state */
-    CONTROL_VERDICTS,    /* items (of control_verdict), text (the first refusal's cause), count (records left) */
-    CONTROL_NOTICE,      /* key (its kind), name (a canonical topic), text */
-    CONTROL_PUBLISHED,   /* sequence, bytes (the digests of that event and those after it) */
-    CONTROL_REQUESTED,   /* sequence, request: it is on disk under that id. */
-    CONTROL_REFUSED,     /* sequence, status, text */
-    CONTROL_STORED,      /* topic */
-    CONTROL_CAUGHT_UP,   /* topic, or none for the watches */
-    CONTROL_EPHEMERAL,   /* topic, bytes */
-    CONTROL_REQUEST,     /* topic, request, bytes */
-    CONTROL_DELIVER,     /* node (the sender), bytes; text and tag, unless it is a reply */
-    CONTROL_UNDELIVERED, /* tag, status, text */
-    CONTROL_PROVIDERS,   /* text, tag, bytes (node ids), node (this one) */
+    CONTROL_WELCOME,       /* welcome */
+    CONTROL_DONE,          /* No fields. */
+    CONTROL_COUNT,         /* count, status */
+    CONTROL_SETTLED,       /* count (0 once it is), sequence (the topic's last arrival) */
+    CONTROL_NODE_STATE,    /* node_state */
+    CONTROL_TOPIC_STATE,   /* topic_state */
+    CONTROL_VERDICTS,      /* items (of control_verdict), text (the first refusal's cause), count (records left) */
+    CONTROL_NOTICE,        /* key (its kind), name (a canonical topic), text */
+    CONTROL_PUBLISHED,     /* sequence, bytes (the digests of that event and those after it) */
+    CONTROL_REQUESTED,     /* sequence, request: it is on disk under that id. */
+    CONTROL_REFUSED,       /* sequence, status, text */
+    CONTROL_STORED,        /* topic */
+    CONTROL_CAUGHT_UP,     /* topic, or none for the watches */
+    CONTROL_EPHEMERAL,     /* topic, bytes */
+    CONTROL_REQUEST,       /* topic, request, bytes */
+    CONTROL_DELIVER,       /* node (the sender), bytes; text and tag, unless it is a reply */
+    CONTROL_UNDELIVERED,   /* tag, status, text */
+    CONTROL_PROVIDERS,     /* text, tag, bytes (node ids), node (this one) */
+    CONTROL_FILE_PROGRESS, /* sequence (the want's), progress; status and text, if its stage has a cause */
     CONTROL_TYPE_COUNT
 };
 
@@ -128,6 +131,18 @@ struct control_topic_state {
     struct slice announced; /* A signed descriptor from the DHT, while the history has none. */
 };
 
+/* A struct file_want. The end is not included. */
+struct control_want {
+    struct file_id file;
+    uint32_t first_leaf, end_leaf;
+};
+
+/* A struct file_progress. A conduit that is slow to read gets only the latest. */
+struct control_progress {
+    uint8_t stage;
+    uint32_t leaves, ready_leaf, sources;
+};
+
 /* Each type uses the members that its comment names. Slices are borrowed; after decoding, from the frame. */
 struct control_message {
     enum control_type type;
@@ -147,6 +162,8 @@ struct control_message {
         struct control_welcome welcome;
         struct control_node_state node_state;
         struct control_topic_state topic_state;
+        struct control_want want;
+        struct control_progress progress;
     };
 };
 
