@@ -2,7 +2,7 @@
 pkg_check_modules(ALDER_NEEDS REQUIRED IMPORTED_TARGET libsodium nettle libcbor libuv sqlite3 libutf8proc)
 
 add_library(alder_objects OBJECT)
-alder_sources(alder_objects src/base event dht topic src/core src/platform src/store src/net src/node src/chat src/library)
+alder_sources(alder_objects src/base event dht topic src/tunnel src/core src/platform src/store src/net src/node src/chat src/library)
 target_include_directories(alder_objects PUBLIC . src src/include)
 target_compile_definitions(alder_objects PRIVATE ALDER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(alder_objects PUBLIC PkgConfig::ALDER_NEEDS Threads::Threads)

@@ -2,12 +2,12 @@
 // have none. Takes the C files to check as arguments.
 import { readFileSync } from "node:fs";
 
-const PURE = ["src/base/", "event/", "dht/", "topic/rules/", "topic/history/", "topic/replicate/", "topic/select/", "src/core/"];
+const PURE = ["src/base/", "event/", "dht/", "topic/rules/", "topic/history/", "topic/replicate/", "topic/select/", "src/tunnel/", "src/core/"];
 const DRIVERS = ["src/platform/", "src/store/", "src/net/", "src/sim/", "src/node/", "src/chat/", "src/library/"];
 const FRONTS = ["src/json/", "src/gateway/", "src/cli/"];
 const LAYERS = [...PURE, ...DRIVERS, ...FRONTS];
 
-const IO_HEADER = /^(uv|pthread|threads|unistd|fcntl|signal|poll|netdb|sys\/(?!types|socket).*)\.h$/;
+const IO_HEADER = /^(uv|pthread|threads|unistd|fcntl|signal|poll|netdb|sys\/(?!types|socket|queue).*)\.h$/;
 const IO_CALL = /\b(time|clock_gettime|gettimeofday|s?rand|randombytes_(buf|random|uniform)|getenv|fopen|f?printf|socket|crypto_\w+_keygen|crypto_(box|sign)_keypair)\(/;
 
 const layerOf = (/** @type {string} */ path) => LAYERS.find((layer) => path.startsWith(layer));

@@ -3,10 +3,11 @@
 
 #include <stdlib.h>
 
+#include "core/links/circuit_port.h"
 #include "core/lookup/dht_port.h"
 #include "core/parts.h"
 
-enum { LINKS_DEFAULT = 256, OVERLAY_BYTES_DEFAULT = 8 << 20 };
+enum { LINKS_DEFAULT = 256, OVERLAY_BYTES_DEFAULT = 8 << 20, RELAY_RATE_DEFAULT = 1 << 20 };
 
 /* Gives each part those that it uses. */
 static void wire_parts(struct core *core)
@@ -27,7 +28,9 @@ static void wire_parts(struct core *core)
         core->replicas.keeper = options->keeper->id;
     core->commits = (struct commits){
         .driver = driver, .overlay = core->overlay, .histories = &core->histories, .replicas = &core->replicas};
-    links_init(links, driver);
+    circuits_init(&core->circuits, driver, &circuit_port_calls, links);
+    links_init(links, driver, &core->circuits);
+    relay_init(&core->relay, links);
     core->greeter = (struct greeter){.driver = driver, .links = links};
     core->book = (struct book){.driver = driver, .overlay = core->overlay, .links = links};
     core->peers = (struct peers){driver, links, core->dht, &core->book, driver->now.steady_ms};
@@ -62,6 +65,8 @@ enum alder_status core_open(struct core **out, const struct core_options *option
     core->driver = (struct driver){.options = *options, .now = now, .counters = &core->counters};
     if (options->links_max == 0)
         core->driver.options.links_max = LINKS_DEFAULT;
+    if (options->relay_rate == 0)
+        core->driver.options.relay_rate = RELAY_RATE_DEFAULT;
     if (options->overlay_bytes_max == 0)
         core->driver.options.overlay_bytes_max = OVERLAY_BYTES_DEFAULT;
     enum alder_status status = start(core, err);
@@ -82,7 +87,10 @@ void core_close(struct core *core)
     watches_free(&core->watches);
     services_free(&core->services);
     dht_free(core->dht);
+    relay_free(&core->relay);
+    circuits_flush(&core->circuits);
     links_free(&core->links);
+    circuits_free(&core->circuits);
     book_free(&core->book);
     keeper_free(&core->keeper);
     if (core->overlay)

@@ -15,6 +15,8 @@ static void report_down(struct core *core, struct remote *remote, enum link_end 
     if (!remote)
         return;
     const struct node_id *id = &remote->peer.contact.id;
+    circuits_on_down(&core->circuits, id);
+    relay_on_down(&core->relay, id, end);
     dht_peer_down(core->dht, id, core->driver.now.steady_ms);
     if (end == LINK_LOST)
         dht_peer_failed(core->dht, id);
@@ -35,7 +37,7 @@ static void end_connection(struct core *core, struct connection *connection, enu
 
 static void close_connection(struct core *core, struct connection *connection, enum link_end end, const char *cause)
 {
-    DRIVER_CALL(&core->driver, close, connection->handle);
+    links_close_transport(&core->links, connection);
     end_connection(core, connection, end, cause);
 }
 
@@ -183,6 +185,8 @@ static enum alder_status receive_hello(struct core *core, struct connection *con
 
 static void report_room(struct core *core, struct remote *remote)
 {
+    circuits_on_drained(&core->circuits, &remote->peer.contact.id);
+    relay_on_drained(&core->relay, &remote->peer.contact.id);
     topics_on_drained(&core->topics, remote);
     core->services.channels.due_ms = 0;
 }
@@ -208,6 +212,54 @@ static enum alder_status receive_move(struct core *core, struct remote *from, st
     return ALDER_OK;
 }
 
+/* To the links, this node's circuits are one more driver. */
+
+static void on_circuit_up(void *context, struct circuit *circuit, const struct circuit_peer *peer)
+{
+    struct core *core = context;
+    const struct connection *connection = budget_admit_relayed(&core->links, circuit, peer);
+    if (connection)
+        core_link_up(core, circuit, &peer->id, &connection->address, &peer->binding, core->driver.now);
+}
+
+static void on_circuit_heard(void *context, struct circuit *circuit)
+{
+    struct core *core = context;
+    links_find_connection(&core->links, circuit)->heard_ms = core->driver.now.steady_ms;
+}
+
+static void on_circuit_message(void *core, struct circuit *circuit, struct slice message)
+{
+    core_receive(core, circuit, message, ((struct core *)core)->driver.now);
+}
+
+static void on_circuit_drained(void *core, struct circuit *circuit)
+{
+    core_link_drained(core, circuit, ((struct core *)core)->driver.now);
+}
+
+static void on_circuit_down(void *core, struct circuit *circuit, const struct alder_error *cause)
+{
+    core_link_down(core, circuit, cause, ((struct core *)core)->driver.now);
+}
+
+#define CIRCUITS_SINK(core)                                                                                            \
+    (&(struct circuits_sink){core, on_circuit_up, on_circuit_heard, on_circuit_message, on_circuit_drained,            \
+                             on_circuit_down})
+
+static enum alder_status receive_circuit(struct core *core, struct remote *from, struct slice encoded)
+{
+    struct circuit_message message;
+    TRY(circuit_message_decode(&message, encoded));
+    if (message.kind >= CIRCUIT_KIND_COUNT) {
+        core->counters.messages_unknown++;
+        return ALDER_OK;
+    }
+    return circuit_message_is_for_relay(&message)
+               ? relay_receive(&core->relay, from, &message)
+               : circuits_receive(&core->circuits, &from->peer.contact.id, &message, CIRCUITS_SINK(core));
+}
+
 /* A failure, here and below, means that the message was malformed. */
 static enum alder_status deliver(struct core *core, struct remote *from, struct envelope *envelope)
 {
@@ -226,6 +278,8 @@ static enum alder_status deliver(struct core *core, struct remote *from, struct 
         return keeper_receive(&core->keeper, from, &envelope->id.owner, &envelope->reader);
     case WIRE_NOT_KEPT:
         return keeper_receive_refusal(topics_find(&core->topics, &envelope->id.topic), from, &envelope->reader);
+    case WIRE_CIRCUIT:
+        return receive_circuit(core, from, last);
     case WIRE_CHANNEL:
         return services_receive(&core->services, from, last);
     default:
@@ -244,7 +298,7 @@ static enum alder_status receive(struct core *core, struct connection *connectio
     bool leaving = connection->state == CONNECTION_LEAVING;
     if (envelope.type == WIRE_HELLO)
         return leaving ? ALDER_OK : receive_hello(core, connection, envelope.reader.rest);
-    if (connection->state != CONNECTION_UP && !leaving)
+    if ((connection->state != CONNECTION_UP && !leaving) || (envelope.type == WIRE_CIRCUIT && connection->relayed))
         return ALDER_MALFORMED;
     struct remote *from = links_find_remote(&core->links, &connection->id);
     if (envelope.type == WIRE_MOVE)
@@ -316,6 +370,8 @@ void core_tick(struct core *core, struct moment now)
     struct alder_error err;
     if (commits_tick(&core->commits, &err) != ALDER_OK)
         core_commit_failed(core, &err, now);
+    circuits_tick(&core->circuits, CIRCUITS_SINK(core));
+    relay_tick(&core->relay);
     commits_pace_input(&core->commits);
 }
 
@@ -323,6 +379,8 @@ uint64_t core_deadline_ms(const struct core *core)
 {
     const uint64_t deadlines_ms[] = {
         links_deadline_ms(&core->links),
+        circuits_deadline_ms(&core->circuits),
+        relay_deadline_ms(&core->relay),
         core->book.due_ms,
         timers_deadline_ms(&core->services.timers),
         dht_deadline_ms(core->dht),

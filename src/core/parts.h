@@ -3,6 +3,7 @@
 #define ALDER_CORE_PARTS_H
 
 #include "core/links/hello.h"
+#include "core/relay/relay.h"
 #include "core/services/services.h"
 #include "core/topics/keeper.h"
 #include "core/topics/watch.h"
@@ -15,7 +16,9 @@ struct core {
     struct history_node histories;
     struct replica_node replicas;
     struct commits commits;
+    struct circuits circuits;
     struct links links;
+    struct relay relay;
     struct greeter greeter;
     struct book book;
     struct dht *dht;

@@ -8,8 +8,16 @@
 #include "dht/address.h"
 #include "topic/history/history.h"
 #include "topic/replicate/replica.h"
+#include "tunnel/tunnel.h"
 
 enum { CORE_HOST_SIZE = 256, CORE_ADDRESSES_MAX = 16, CORE_SERVICE_NAME_MAX = 512, CORE_SERVICE_MESSAGE_MAX = 9 << 20 };
+
+#define CORE_RELAY_UNLIMITED UINT64_MAX
+
+static inline enum net_lane core_net_lane(enum replica_lane lane)
+{
+    return lane == REPLICA_CONTROL ? NET_LANE_CONTROL : lane == REPLICA_BULK ? NET_LANE_BULK : NET_LANE_CIRCUITS;
+}
 
 enum core_service_role {
     CORE_SERVICE_RECEIVE = 1, /* Takes messages from nodes that know our id, such as replies. */
@@ -85,10 +93,11 @@ struct core_options {
     struct store *store; /* The committed store. */
     struct random *random;
     const struct verifier *verifier;
-    const struct keyring *keyring; /* The identities that the node acts as. It may grow, and may be empty. */
-    const struct identity *keeper; /* A keeper's lasting key. Required with keep_bytes, and otherwise NULL. */
-    uint32_t epoch;                /* A random name, new at each start: see epoch.h. With 0, none begins. */
-    uint64_t arrivals_used;        /* Not given out again, though the store may have lost their rows. */
+    const struct keyring *keyring;  /* The identities that the node acts as. It may grow, and may be empty. */
+    const struct identity *keeper;  /* A keeper's lasting key. Required with keep_bytes, and otherwise NULL. */
+    uint32_t epoch;                 /* A random name, new at each start: see epoch.h. With 0, none begins. */
+    uint64_t arrivals_used;         /* Not given out again, though the store may have lost their rows. */
+    const struct tunnel_keys *keys; /* For relayed links. Their ephemeral keys are drawn from `random`. */
     struct node_id self;
     struct address listen;          /* As bound, so its IP may be unspecified. Port 0 if the node does not listen. */
     bool offline;                   /* It dials nothing. */
@@ -100,7 +109,10 @@ struct core_options {
     const struct peer_id *keep_for; /* The identities whose topics it takes. With none, anyone's. */
     size_t keep_for_count;
     uint64_t topic_bytes_max; /* The disk quota of each topic: none. */
+    bool relay_off;
+    uint64_t relay_rate;      /* Bytes a second that it relays in all: 1 MiB. */
     size_t links_max;         /* 256 */
+    size_t callers_extra;     /* How many more there may be, so that others can link to it. */
     size_t overlay_bytes_max; /* 8 MiB */
 };
 
@@ -113,6 +125,8 @@ struct core_counters {
     uint64_t links_opened;
     uint64_t links_moved; /* To a better connection. */
     uint64_t dials_failed;
+    uint64_t relayed_bytes; /* For others. */
+    uint64_t relay_refusals;
     uint64_t lookups;       /* Ended. */
     uint64_t lookup_rounds; /* Their sum: for each, the longest chain of questions that it asked. */
     uint64_t commits;

@@ -2,7 +2,7 @@
 #ifndef ALDER_NET_BEACON_H
 #define ALDER_NET_BEACON_H
 
-#include "net/tunnel.h"
+#include "tunnel/tunnel.h"
 
 enum { BEACON_NONCE_SIZE = 24, BEACON_SIZE = BEACON_NONCE_SIZE + 1 + 2 + NET_KEY_SIZE + 16 };
 

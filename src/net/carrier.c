@@ -126,7 +126,7 @@ static void flush(struct carrier *carrier)
             carrier_fail(carrier, ALDER_IO, uv_strerror(result));
     }
     for (enum net_lane lane = 0; lane < NET_LANE_COUNT && carrier->stage == CARRIER_UP; lane++) {
-        if (carrier->owes_drained[lane] && tunnel_queued(&carrier->tunnel, lane) <= NET_QUEUE_LOW) {
+        if (carrier->owes_drained[lane] && tunnel_has_room(&carrier->tunnel, lane)) {
             carrier->owes_drained[lane] = false;
             carrier->handler->drained(carrier, lane);
         }
@@ -137,7 +137,7 @@ enum alder_status carrier_send(struct carrier *carrier, enum net_lane lane, cons
                                size_t part_count, struct alder_error *err)
 {
     TRY(tunnel_send(&carrier->tunnel, lane, parts, part_count, err));
-    carrier->owes_drained[lane] |= tunnel_queued(&carrier->tunnel, lane) > NET_QUEUE_LOW;
+    carrier->owes_drained[lane] |= !tunnel_has_room(&carrier->tunnel, lane);
     if (!carrier->writing)
         make_due(carrier);
     return ALDER_OK;

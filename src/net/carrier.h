@@ -8,7 +8,7 @@
 
 #include "net/endpoint.h"
 #include "net/pace.h"
-#include "net/tunnel.h"
+#include "tunnel/tunnel.h"
 
 struct carrier;
 TAILQ_HEAD(carrier_list, carrier);

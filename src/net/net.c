@@ -235,7 +235,7 @@ enum alder_status link_send(struct link *link, enum net_lane lane, const struct 
                          : error_set(err, ALDER_IO, "the link is not up");
 }
 
-size_t link_queued(const struct link *link, enum net_lane lane)
+bool link_has_room(const struct link *link, enum net_lane lane)
 {
-    return link->carrier ? tunnel_queued(&link->carrier->tunnel, lane) : 0;
+    return !link->carrier || tunnel_has_room(&link->carrier->tunnel, lane);
 }

@@ -10,7 +10,7 @@
 #include "core/punching.h"
 #include "net/endpoint.h"
 #include "net/interfaces.h"
-#include "net/tunnel.h"
+#include "tunnel/tunnel.h"
 
 struct net;
 struct link;
@@ -29,7 +29,7 @@ struct net_handler {
     /* The message is borrowed for this call. Returns whether it made far more work than it is worth, so that the link
      * may be read less often: see pace.h. */
     bool (*message)(void *context, struct link *link, struct slice message);
-    /* The lane held more than NET_QUEUE_LOW and no longer does. */
+    /* The lane had no room, and has again. */
     void (*drained)(void *context, struct link *link, enum net_lane lane);
     /* A dial failed or a link ended, other than by link_close or net_close; the link is closed already.
      * The cause names the peer. Its status is ALDER_END for an orderly close by the peer, ALDER_REJECTED when the
@@ -87,8 +87,8 @@ struct net_counters net_counters(const struct net *net);
  * any failure the message is not sent and the link goes on. */
 enum alder_status link_send(struct link *link, enum net_lane lane, const struct slice *parts, size_t part_count,
                             struct alder_error *err);
-/* Bytes waiting in the lane. */
-size_t link_queued(const struct link *link, enum net_lane lane);
+/* False while so much waits in the lane that a `drained` call is owed. */
+bool link_has_room(const struct link *link, enum net_lane lane);
 /* Writes what the socket takes at once, drops the rest, and forgets the link. Also cancels a dial. */
 void link_close(struct link *link);
 

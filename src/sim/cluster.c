@@ -122,7 +122,10 @@ enum alder_status cluster_start(struct cluster_node *node, struct alder_error *e
 {
     struct cluster *cluster = cluster_of(node);
     map_remove(&cluster->nodes_by_id, &node->contact.id);
-    random_fill(&node->random, &node->contact.id, sizeof node->contact.id);
+    uint8_t secret_key[NET_KEY_SIZE];
+    random_fill(&node->random, secret_key, sizeof secret_key);
+    node->keys.node = noise_keypair_from_secret(secret_key);
+    crypto_hash_sha256(node->contact.id.bytes, node->keys.node.public_key, NET_KEY_SIZE);
     struct cluster_node **by_id = map_put(&cluster->nodes_by_id, &node->contact.id);
     if (by_id == NULL)
         return error_no_memory(err);
@@ -137,6 +140,7 @@ enum alder_status cluster_start(struct cluster_node *node, struct alder_error *e
     options.verifier = &cluster->verifier;
     options.keyring = &node->keyring;
     options.keeper = options.keep_bytes > 0 ? &node->identity : NULL;
+    options.keys = &node->keys;
     options.self = node->contact.id;
     options.listen = address_from_ipv4((uint8_t[4]){0}, DIALLING_PORT);
     options.flood |= node->machine.traits.conduct == CLUSTER_FLOODING;

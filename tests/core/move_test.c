@@ -141,8 +141,12 @@ static bool pump(struct end *end, size_t lane)
         ARRAY_REMOVE(&end->coming[lane].messages, 0, 1);
         uint64_t taken = side->core->counters.messages_unknown;
         core_receive(side->core, end, buffer_view(&message), now);
-        if (side->core->counters.messages_unknown > taken)
-            assert_int_equal(bytes_get_uint(message.data + 3, 4), side->received[message.data[2]]++);
+        if (side->core->counters.messages_unknown > taken) {
+            uint32_t number = (uint32_t)bytes_get_uint(message.data + 3, 4), *next = &side->received[message.data[2]];
+            /* What was on its way when a link ended is lost, and the nodes were told of that end. */
+            assert_true(number == *next || (number > *next && side->core->counters.links_opened > 1));
+            *next = number + 1;
+        }
         buffer_free(&message);
     }
     core_tick(side->core, now);

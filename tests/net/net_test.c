@@ -48,7 +48,7 @@ static bool on_message(void *context, struct link *link, struct slice message)
 
 static void on_drained(void *context, struct link *link, enum net_lane lane)
 {
-    assert_true(link_queued(link, lane) <= NET_QUEUE_LOW);
+    assert_true(link_has_room(link, lane));
     ((struct side *)context)->drains++;
 }
 

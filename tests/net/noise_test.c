@@ -1,4 +1,4 @@
-#include "net/noise.h"
+#include "tunnel/noise.h"
 
 #include <jansson.h>
 #include <sodium.h>

@@ -1,4 +1,4 @@
-#include "net/tunnel.h"
+#include "tunnel/tunnel.h"
 
 #include <sodium.h>
 #include <stdlib.h>

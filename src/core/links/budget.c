@@ -31,14 +31,16 @@ bool budget_is_costly(const struct links *links, const struct node_id *member)
     return needed > MANY_LINKS && remote->holders.count * needed < holds;
 }
 
-/* Dooms the longest unused link among those that nothing needs, or else among those that only topics need. */
+/* Dooms the longest unused link among those that nothing needs, or else among those that only topics or circuits need.
+ */
 static bool give_way(struct links *links, bool needed)
 {
     struct connection *choice = NULL;
     for (size_t i = 0; i < links->remotes.count; i++) {
         const struct remote *remote = map_object_at(&links->remotes, i);
         struct connection *connection = remote->connection;
-        if (!connection || connection->doomed || remote->pins > 0 || remote_is_needed(remote) != needed ||
+        if (!connection || connection->doomed || remote->pins > 0 ||
+            (remote_is_needed(remote) || remote_has_circuits(remote)) != needed ||
             (needed && links->driver->now.steady_ms < connection->opened_ms + TENURE_MS))
             continue;
         if (!choice || connection->used_ms < choice->used_ms)
@@ -84,6 +86,44 @@ struct connection *budget_dial(struct links *links, const char *host, const stru
 struct connection *budget_accept(struct links *links, void *handle)
 {
     return add_connection(links, handle, make_room(links));
+}
+
+/* Closes the circuit if there is no room, or no memory. */
+static struct connection *add_relayed(struct links *links, struct circuit *circuit, const struct node_id *relay)
+{
+    struct connection *connection =
+        make_room(links) ? map_add_object(&links->connections, (const void *)&circuit, sizeof *connection) : NULL;
+    if (connection)
+        *connection =
+            (struct connection){.handle = circuit, .relayed = true, .relay = *relay, .relayed_scope = ADDRESS_PUBLIC};
+    else
+        circuit_close(circuit);
+    return connection;
+}
+
+struct connection *budget_dial_through(struct links *links, const struct remote *relay, const struct node_id *target)
+{
+    const struct node_id *via = &relay->peer.contact.id;
+    if (!relay->connection || relay->connection->relayed || node_id_equal(via, target))
+        return NULL;
+    struct circuit *circuit = circuits_open(links->circuits, via, target);
+    struct connection *connection = circuit ? add_relayed(links, circuit, via) : NULL;
+    if (connection) {
+        connection->dialled = connection->has_id = true;
+        connection->id = *target;
+    }
+    return connection;
+}
+
+struct connection *budget_admit_relayed(struct links *links, struct circuit *circuit, const struct circuit_peer *peer)
+{
+    struct connection *connection = links_find_connection(links, circuit);
+    if (!connection && !(connection = add_relayed(links, circuit, &peer->relay)))
+        return NULL;
+    const struct connection *hop = links_find(links, &peer->relay)->connection;
+    connection->address = hop->address;
+    connection->relayed_scope = connection_scope(hop) > peer->far_scope ? connection_scope(hop) : peer->far_scope;
+    return connection;
 }
 
 struct remote *budget_reach(struct links *links, const struct contact *contact)

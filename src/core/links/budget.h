@@ -8,6 +8,11 @@
 struct connection *budget_dial(struct links *links, const char *host, const struct address *address, void *origin);
 /* Takes on a caller, or else closes its handle and gives NULL. */
 struct connection *budget_accept(struct links *links, void *handle);
+/* Opens a circuit to the target through a node that has a direct link to us. The connection has the target's id, and
+ * comes up or fails as a dial does. NULL if that cannot be tried now. */
+struct connection *budget_dial_through(struct links *links, const struct remote *relay, const struct node_id *target);
+/* The connection of a circuit whose handshake is over. A caller is taken on as by budget_accept. */
+struct connection *budget_admit_relayed(struct links *links, struct circuit *circuit, const struct circuit_peer *peer);
 /* The node, dialled if there is no link to it. NULL if it cannot be dialled now. */
 struct remote *budget_reach(struct links *links, const struct contact *contact);
 

@@ -31,6 +31,7 @@ static const struct schema_field hello_fields[] = {
     FIELD_OPTIONAL(struct hello, reach, "reach", FIELD_UINT),
     FIELD_OPTIONAL(struct hello, probe, "probe", FIELD_BOOL),
     FIELD_OPTIONAL(struct hello, spare, "spare", FIELD_BOOL),
+    FIELD_OPTIONAL(struct hello, relays, "relays", FIELD_BOOL),
     FIELD_OPTIONAL_STRUCT(struct hello, keeps, "keeps", &keeps_schema),
 };
 static const struct schema hello_schema = SCHEMA(hello_fields);
@@ -56,6 +57,12 @@ static enum reach own_reach(const struct greeter *greeter, enum address_scope sc
     return given_up ? REACH_NONE : REACH_PERHAPS;
 }
 
+/* A circuit shows nothing of who can dial whom. */
+static enum reach reach_on(const struct greeter *greeter, const struct connection *connection)
+{
+    return connection->relayed ? REACH_NONE : own_reach(greeter, connection_scope(connection));
+}
+
 static bool asks_for_probe(struct greeter *greeter, enum address_scope scope)
 {
     uint64_t now_ms = greeter->driver->now.steady_ms;
@@ -73,12 +80,13 @@ void hello_say(struct greeter *greeter, struct connection *connection)
 {
     enum address_scope scope = connection_scope(connection);
     bool first = connection->state == CONNECTION_GREETING;
-    connection->told = own_reach(greeter, scope);
+    connection->told = reach_on(greeter, connection);
     struct hello hello = {
         .version = PROTOCOL_VERSION,
         .clock_ms = greeter->driver->now.wall_us / 1000,
         .reach = (uint8_t)connection->told,
         .spare = first && links_find(greeter->links, &connection->id),
+        .relays = links_relays_on(greeter->links, connection),
     };
     const struct identity *keeper = greeter->driver->options.keeper;
     if (keeper) {
@@ -87,10 +95,10 @@ void hello_say(struct greeter *greeter, struct connection *connection)
             ALDER_OK)
             links_doom(greeter->links, connection);
     }
-    hello.probe = first && !hello.spare && asks_for_probe(greeter, scope);
+    hello.probe = first && !hello.spare && !connection->relayed && asks_for_probe(greeter, scope);
     SCOPED(buffer_free) struct buffer listen = {0};
     SCOPED(buffer_free) struct buffer body = {0};
-    if (listens_for(greeter, scope))
+    if (!connection->relayed && listens_for(greeter, scope))
         dht_write_address(&listen, &greeter->driver->options.listen);
     hello.listen = buffer_view(&listen);
     schema_write(&body, &hello_schema, &hello);
@@ -103,7 +111,7 @@ void hello_say(struct greeter *greeter, struct connection *connection)
 
 void hello_update(struct greeter *greeter, struct connection *connection)
 {
-    if (connection->state == CONNECTION_UP && connection->told != own_reach(greeter, connection_scope(connection)))
+    if (connection->state == CONNECTION_UP && connection->told != reach_on(greeter, connection))
         hello_say(greeter, connection);
 }
 
@@ -111,7 +119,7 @@ void hello_update(struct greeter *greeter, struct connection *connection)
 bool hello_begin(struct greeter *greeter, struct connection *connection)
 {
     const struct map *connections = &greeter->links->connections;
-    bool widens = !connection->dialled && connection_scope(connection) > greeter->dialled_from;
+    bool widens = !connection->dialled && !connection->relayed && connection_scope(connection) > greeter->dialled_from;
     if (widens) {
         greeter->dialled_from = connection_scope(connection);
         for (size_t i = 0; i < connections->count; i++)
@@ -129,6 +137,8 @@ bool hello_begin(struct greeter *greeter, struct connection *connection)
 static struct address address_to_dial(const struct connection *connection, const struct address *stated)
 {
     enum address_scope scope = connection_scope(connection);
+    if (connection->relayed)
+        return (struct address){0};
     if (connection->dialled)
         return connection->address;
     if ((address_scope(stated) == scope && scope != ADDRESS_PUBLIC) ||
@@ -239,6 +249,7 @@ struct remote *hello_take(struct greeter *greeter, struct connection *connection
     }
     remote->keeper_key = hello->keeps.key;
     remote->keeper = !peer_id_is_none(&remote->keeper_key);
+    remote->relays = hello->relays && !connection->relayed;
     remote->peer.scope = connection_scope(connection);
     remote->peer.contact.address =
         hello->reach != REACH_NONE || connection->dialled ? hello->address : (struct address){0};

@@ -12,6 +12,7 @@ struct hello {
     uint8_t reach;
     bool probe; /* Asks to be dialled back. */
     bool spare; /* The sender has a link to the receiver already. */
+    bool relays;
     struct keeper_proof {
         struct peer_id key; /* None if the sender is no keeper. */
         uint8_t signature[SIGNATURE_SIZE];

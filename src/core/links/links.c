@@ -17,18 +17,26 @@ enum {
     LENGTH_SIZE = 4,
 };
 
-void links_init(struct links *links, const struct driver *driver)
+void links_init(struct links *links, const struct driver *driver, struct circuits *circuits)
 {
-    *links = (struct links){.driver = driver};
+    *links = (struct links){.driver = driver, .circuits = circuits};
     map_init(&links->connections, sizeof(void *), sizeof(struct connection *), driver->options.random);
     map_init(&links->remotes, sizeof(struct node_id), sizeof(struct remote *), driver->options.random);
+}
+
+void links_close_transport(struct links *links, const struct connection *connection)
+{
+    if (connection->relayed)
+        circuit_close(connection->handle);
+    else
+        DRIVER_CALL(links->driver, close, connection->handle);
 }
 
 void links_free(struct links *links)
 {
     for (size_t i = 0; i < links->connections.count; i++) {
         struct connection *connection = map_object_at(&links->connections, i);
-        DRIVER_CALL(links->driver, close, connection->handle);
+        links_close_transport(links, connection);
         connection_drop_move(connection);
         free(connection);
     }
@@ -64,6 +72,11 @@ bool links_any_connection(const struct links *links, const struct node_id *id)
     return false;
 }
 
+bool links_relays_on(const struct links *links, const struct connection *connection)
+{
+    return !links->driver->options.relay_off && connection->told == REACH_ROUTES;
+}
+
 bool links_we_choose(const struct links *links, const struct connection *connection)
 {
     return memcmp(links->driver->options.self.bytes, connection->id.bytes, NODE_ID_SIZE) < 0;
@@ -71,6 +84,8 @@ bool links_we_choose(const struct links *links, const struct connection *connect
 
 enum address_scope connection_scope(const struct connection *connection)
 {
+    if (connection->relayed)
+        return connection->relayed_scope;
     /* The one unusable kind of address that a connection can come from is IPv6 link-local. */
     enum address_scope scope = address_scope(&connection->address);
     return scope == ADDRESS_UNUSABLE ? ADDRESS_PRIVATE : scope;
@@ -186,7 +201,8 @@ void links_transmit_now(struct links *links, struct connection *connection, enum
 {
     if (connection->doomed)
         return;
-    if (!DRIVER_CALL(links->driver, send, connection->handle, lane, parts, count)) {
+    if (connection->relayed ? !circuit_send(connection->handle, lane, parts, count)
+                            : !DRIVER_CALL(links->driver, send, connection->handle, lane, parts, count)) {
         links_doom(links, connection);
         return;
     }
@@ -234,13 +250,24 @@ void links_send_item(struct links *links, struct remote *to, enum replica_lane l
     links_send(links, to, lane, (struct slice[]){wire_head_view(&head), item}, 2);
 }
 
+void links_send_circuit(struct links *links, struct remote *to, const struct circuit_message *message)
+{
+    struct wire_head envelope = wire_head(WIRE_CIRCUIT, NULL);
+    struct circuit_head head = circuit_message_head(message);
+    links_send(links, to, REPLICA_CIRCUITS,
+               (struct slice[]){wire_head_view(&envelope), {head.bytes, head.len}, message->bytes}, 3);
+}
+
 bool links_has_room(const struct links *links, const struct remote *remote, enum replica_lane lane)
 {
     const struct connection *connection = remote->connection;
     if (!connection || connection->doomed)
         return false;
     const struct buffer *held = held_by_move(connection, lane);
-    return held ? held->len <= HELD_BYTES_LOW : DRIVER_CALL(links->driver, has_room, connection->handle, lane);
+    if (held)
+        return held->len <= HELD_BYTES_LOW;
+    return connection->relayed ? circuit_has_room(connection->handle, lane)
+                               : DRIVER_CALL(links->driver, has_room, connection->handle, lane);
 }
 
 void links_forget_holder(struct links *links, struct link_holder *holder)
@@ -262,7 +289,7 @@ bool links_begin_sweep(struct links *links)
 static bool is_wanted(const struct links *links, const struct connection *connection)
 {
     const struct remote *remote = links_find_remote(links, &connection->id);
-    return remote_is_needed(remote) || remote->channel_in_use;
+    return remote_is_needed(remote) || remote->channel_in_use || remote_has_circuits(remote);
 }
 
 bool links_is_idle(const struct links *links, const struct connection *connection)

@@ -3,14 +3,14 @@
 #ifndef ALDER_CORE_LINKS_LINKS_H
 #define ALDER_CORE_LINKS_LINKS_H
 
-#include "core/driver.h"
+#include "core/circuits/circuits.h"
 #include "core/links/wire.h"
 #include "dht/host.h"
 
 /* What a node says about dialling it. The values are those of the wire. */
 enum reach { REACH_NONE, REACH_PERHAPS, REACH_ROUTES };
 
-enum { LINK_LANE_COUNT = REPLICA_BULK + 1 };
+enum { LINK_LANE_COUNT = REPLICA_CIRCUITS + 1 };
 
 /* A link on its way to a better connection. See move.h. */
 struct move {
@@ -23,9 +23,10 @@ struct move {
     } lanes[LINK_LANE_COUNT];
 };
 
-/* One of the driver's links. Two nodes can have several for a moment, of which their hellos choose one. */
+/* One of the driver's links, or a circuit. Two nodes can have several for a moment, of which their hellos choose one.
+ */
 struct connection {
-    void *handle;
+    void *handle; /* The struct circuit, if it is relayed. */
     enum { CONNECTION_DIALLING, CONNECTION_GREETING, CONNECTION_UP, CONNECTION_LEAVING } state;
     struct move *move; /* While the link moves here, from a connection that is leaving. */
     bool offered;      /* It is greeting, and waits for such a move to end. */
@@ -34,10 +35,12 @@ struct connection {
     bool has_id; /* Proved, or while dialling, expected. */
     bool doomed; /* To be closed at the next tick, when the other modules can be told. */
     struct node_id id;
-    struct address address;      /* The other end. */
-    struct link_binding binding; /* Once it is up, that of the link's first connection. */
-    void *origin;                /* While dialling: the dialler's own tag, or NULL. */
-    enum reach told;             /* What our last hello said. */
+    struct node_id relay;             /* If it is relayed. */
+    enum address_scope relayed_scope; /* The wider of its two hops. */
+    struct address address;           /* The other end, or else its relay. */
+    struct link_binding binding;      /* Once it is up, that of the link's first connection. */
+    void *origin;                     /* While dialling: the dialler's own tag, or NULL. */
+    enum reach told;                  /* What our last hello said. */
     uint64_t opened_ms;
     uint64_t heard_ms;
     uint64_t sighted_ms; /* The last LAN beacon from its other end; 0 if there was none. */
@@ -65,10 +68,14 @@ struct remote {
     bool keeper;
     struct peer_id keeper_key; /* A keeper's lasting key, proven on this link. */
     bool channel_in_use;       /* Keeps the link from idling, but not from giving way. */
+    bool relays;               /* Its hello says so. */
+    size_t circuits_through;   /* Ours, which it carries. */
+    size_t circuits_carried;   /* Its own, which we carry. */
 };
 
 struct links {
     const struct driver *driver;
+    struct circuits *circuits;
     struct map connections; /* Handle to struct connection *. */
     struct map remotes;     /* Node id to struct remote *. */
     size_t up_count;
@@ -81,7 +88,7 @@ enum link_end {
     LINK_LOST,   /* The node could not be dialled, or fell silent. */
 };
 
-void links_init(struct links *links, const struct driver *driver);
+void links_init(struct links *links, const struct driver *driver, struct circuits *circuits);
 /* Closes them all. */
 void links_free(struct links *links);
 
@@ -98,6 +105,13 @@ static inline bool remote_is_needed(const struct remote *remote)
     return remote->holders.count > 0 || remote->pins > 0;
 }
 
+static inline bool remote_has_circuits(const struct remote *remote)
+{
+    return remote->circuits_through > 0 || remote->circuits_carried > 0;
+}
+
+/* Whether this node carries circuits for the other end. */
+bool links_relays_on(const struct links *links, const struct connection *connection);
 /* Whether it is this end that chooses among the connections to that node. */
 bool links_we_choose(const struct links *links, const struct connection *connection);
 enum address_scope connection_scope(const struct connection *connection);
@@ -109,6 +123,8 @@ struct remote *links_add_remote(struct links *links, const struct node_id *id);
 /* Makes the connection the node's link, and sends what waited for that. */
 void links_establish(struct links *links, struct remote *remote, struct connection *connection);
 void links_doom(struct links *links, struct connection *connection);
+/* Closes the driver's link or the circuit. */
+void links_close_transport(struct links *links, const struct connection *connection);
 /* Removes a connection whose handle is closed. If that ends the node's link, or the last attempt at one, the node is
  * removed too and returned. The caller tells the other modules, and then frees both. */
 struct remote *links_remove(struct links *links, struct connection *connection);
@@ -127,6 +143,7 @@ void links_send(struct links *links, struct remote *to, enum replica_lane lane, 
 /* Sends the envelope's head and its last item. */
 void links_send_item(struct links *links, struct remote *to, enum replica_lane lane, struct wire_head head,
                      struct slice item);
+void links_send_circuit(struct links *links, struct remote *to, const struct circuit_message *message);
 /* On a connection in any state, without counting as a use of it. */
 void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
                     const struct slice *parts, size_t count);

@@ -14,7 +14,8 @@ enum wire_type {
     WIRE_KEEP,      /* [4, owner, map] */
     WIRE_NOT_KEPT,  /* [5, topic id, reason] */
     WIRE_CHANNEL,   /* [6, a channel's message] */
-    WIRE_MOVE = 8,  /* [8, the new connection's handshake hash, lane] */
+    WIRE_CIRCUIT,   /* [7, a circuit's message] */
+    WIRE_MOVE,      /* [8, the new connection's handshake hash, lane] */
     WIRE_TYPE_COUNT,
 };
 

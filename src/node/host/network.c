@@ -135,6 +135,8 @@ enum alder_status network_open(struct network *network, struct alder_error *err)
     uint8_t public_key[NET_KEY_SIZE];
     crypto_box_keypair(public_key, options.secret_key);
     network->self = id_of_key(public_key);
+    network->keys.node = noise_keypair_from_secret(options.secret_key);
+    memcpy(network->keys.network, options.network_key, NET_KEY_SIZE);
     enum alder_status status =
         network->engine->options.offline ? ALDER_OK : go_online(network, &options, public_key, err);
     sodium_memzero(&options, sizeof options);
@@ -152,6 +154,7 @@ void network_close(struct network *network)
     lan_close(network->lan);
     net_close(network->net);
     sodium_memzero(&network->keeper, sizeof network->keeper);
+    sodium_memzero(&network->keys, sizeof network->keys);
 }
 
 static enum alder_status read_endpoint(struct endpoint *out, struct slice address, struct alder_error *err)
@@ -202,21 +205,16 @@ void network_close_link(void *context, void *link)
     link_close(link);
 }
 
-static enum net_lane lane_of(enum replica_lane lane)
-{
-    return lane == REPLICA_BULK ? NET_LANE_BULK : NET_LANE_CONTROL;
-}
-
 bool network_send(void *context, void *link, enum replica_lane lane, const struct slice *parts, size_t part_count)
 {
     (void)context;
-    return link_send(link, lane_of(lane), parts, part_count, NULL) == ALDER_OK;
+    return link_send(link, core_net_lane(lane), parts, part_count, NULL) == ALDER_OK;
 }
 
 bool network_has_room(void *context, void *link, enum replica_lane lane)
 {
     (void)context;
-    return link_queued(link, lane_of(lane)) <= NET_QUEUE_LOW;
+    return link_has_room(link, core_net_lane(lane));
 }
 
 void network_pause(struct network *network, bool paused)

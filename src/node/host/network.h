@@ -11,6 +11,7 @@ struct network {
     struct net *net;
     struct lan *lan;
     struct node_id self;
+    struct tunnel_keys keys;
     struct identity keeper; /* Zeroed unless the node is one. */
     bool is_closed;         /* The network has a key. */
     struct address bound;

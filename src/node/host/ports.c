@@ -147,6 +147,7 @@ enum alder_status ports_open_core(struct parts *parts, struct alder_error *err)
         .closed = parts->network.is_closed,
         .epoch = 1 + randombytes_uniform(UINT32_MAX),
         .arrivals_used = group_furthest_arrival(database_store(parts->engine->database)),
+        .keys = &parts->network.keys,
         .self = parts->network.self,
         .listen = parts->network.bound,
         .offline = parts->engine->options.offline,

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "net/tunnel.h"
+#include "tunnel/tunnel.h"
 
 enum {
     WINDOW_BYTES = 1 << 20, /* What a link's own queue and the two sockets hold before the sender is told to wait. */
@@ -31,17 +31,19 @@ static void deliver(struct wire_end *end, const struct packet *packet)
     }
 }
 
-/* The lane whose first packet can be taken now, control first; or NULL. */
+/* The lane whose first packet can be taken now, or NULL. Bulk is last, since a close ends it. */
 static struct inbound *lane_ready(struct wire_end *end)
 {
     const struct cluster_node *node = end->node;
     if (end->wire->severed || node->side != wire_other_end(end)->node->side || (node->paused && end->state == END_UP))
         return NULL;
-    const struct packet *control = STAILQ_FIRST(&end->inbound[REPLICA_CONTROL].packets);
-    const struct packet *bulk = STAILQ_FIRST(&end->inbound[REPLICA_BULK].packets);
-    if (control != NULL && control->due_us <= node->machine.world->now_us)
-        return &end->inbound[REPLICA_CONTROL];
-    return bulk != NULL && bulk->due_us <= node->machine.world->now_us ? &end->inbound[REPLICA_BULK] : NULL;
+    static const enum replica_lane order[LANE_COUNT] = {REPLICA_CONTROL, REPLICA_CIRCUITS, REPLICA_BULK};
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        const struct packet *packet = STAILQ_FIRST(&end->inbound[order[i]].packets);
+        if (packet != NULL && packet->due_us <= node->machine.world->now_us)
+            return &end->inbound[order[i]];
+    }
+    return NULL;
 }
 
 static void take_arrivals(void *context, uint64_t unused)
@@ -65,7 +67,10 @@ static void take_arrivals(void *context, uint64_t unused)
 
 void packets_resume(struct wire_end *end)
 {
-    if (!STAILQ_EMPTY(&end->inbound[REPLICA_CONTROL].packets) || !STAILQ_EMPTY(&end->inbound[REPLICA_BULK].packets))
+    bool waits = false;
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        waits |= !STAILQ_EMPTY(&end->inbound[lane].packets);
+    if (waits)
         wire_after(end, 0, take_arrivals, 0);
 }
 
@@ -96,6 +101,7 @@ void packets_signal(struct wire_end *from, enum packet_kind kind)
         return;
     struct world *world = from->node->machine.world;
     uint64_t due_us = max_u64(world->now_us + world_latency_us(world), to->inbound[REPLICA_CONTROL].last_due_us);
+    due_us = max_u64(due_us, to->inbound[REPLICA_CIRCUITS].last_due_us);
     wire_count(from->node, 0, 2);
     enqueue(to, kind == PACKET_UP ? REPLICA_CONTROL : REPLICA_BULK, kind, (struct slice){0}, due_us);
 }
@@ -117,9 +123,10 @@ static uint64_t take_uplink(struct cluster_node *node, enum replica_lane lane, u
 {
     const struct world *world = node->machine.world;
     uint64_t busy_us = world->options.bandwidth == 0 ? 0 : bytes * 1000000 / world->options.bandwidth;
-    for (size_t delayed = lane; delayed < LANE_COUNT; delayed++)
+    size_t rank = lane != REPLICA_CONTROL;
+    for (size_t delayed = rank; delayed < 2; delayed++)
         node->uplink_free_us[delayed] = max_u64(node->uplink_free_us[delayed], world->now_us) + busy_us;
-    return node->uplink_free_us[lane];
+    return node->uplink_free_us[rank];
 }
 
 bool packets_send(struct wire_end *from, enum replica_lane lane, struct slice message)

@@ -6,7 +6,7 @@
 
 #include "sim/virtual/machine.h"
 
-enum { LANE_COUNT = REPLICA_BULK + 1 };
+enum { LANE_COUNT = REPLICA_CIRCUITS + 1 };
 
 /* The sizes that src/net gives things, and that TCP over IPv4 with timestamps does. */
 enum {
@@ -74,6 +74,7 @@ struct cluster_node {
     struct identity identity;
     struct keyring keyring;
     struct random random;
+    struct tunnel_keys keys; /* For its circuits: wires are not encrypted. */
     struct contact contact;
     bool vanished; /* Nothing answers at its address. */
     LIST_HEAD(, wire_end) ends;
@@ -81,7 +82,7 @@ struct cluster_node {
     size_t end_count_max; /* The most links that it has had at one moment, those being dialled included. */
     unsigned side;
     bool paused;
-    uint64_t uplink_free_us[LANE_COUNT];
+    uint64_t uplink_free_us[2];     /* For control, and for the other lanes. */
     struct cluster_traffic traffic; /* What it has sent, over all its starts. */
 };
 

@@ -1,7 +1,7 @@
 /* The handshake, the frames and lanes after it, and beacons. An input is [mode, bytes...]. */
 #include "net/beacon.h"
-#include "net/tunnel.h"
 #include "tests/fuzz/fuzz.h"
+#include "tunnel/tunnel.h"
 
 enum mode {
     TO_LISTENER,

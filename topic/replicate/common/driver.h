@@ -7,7 +7,7 @@
 #include "topic/history/write/publish.h"
 #include "topic/replicate/common/binding.h"
 
-enum replica_lane { REPLICA_CONTROL, REPLICA_BULK };
+enum replica_lane { REPLICA_CONTROL, REPLICA_BULK, REPLICA_CIRCUITS /* The core's own. */ };
 enum replica_link { REPLICA_LINKED, REPLICA_DIALLING, REPLICA_NO_LINK };
 
 /* What the link to a node shows of it. */

@@ -1,20 +1,29 @@
-/* What a link says, free of I/O: the handshake, then whole messages in two lanes, cut into encrypted frames.
+/* What a link says, free of I/O: the handshake, then whole messages in three lanes, cut into encrypted frames.
  * It holds memory only for what is waiting to be sent and for what has arrived of an unfinished message. */
-#ifndef ALDER_NET_TUNNEL_H
-#define ALDER_NET_TUNNEL_H
+#ifndef ALDER_TUNNEL_TUNNEL_H
+#define ALDER_TUNNEL_TUNNEL_H
 
-#include "net/noise.h"
+#include "tunnel/noise.h"
 
 enum {
     NET_KEY_SIZE = NOISE_KEY_SIZE,
     NET_MESSAGE_MAX = 10 << 20,
     NET_QUEUE_MAX = 16 << 20,  /* Bytes waiting in one lane of one link. */
     NET_QUEUE_LOW = 256 << 10, /* A lane that holds more bytes than this owes a `drained` call. */
+    /* Circuits take turns to fill their lane, so it is kept shorter: it is what a quiet one waits behind. */
+    NET_CIRCUITS_LOW = 64 << 10,
     TUNNEL_FRAME_MAX = 2 + NOISE_MESSAGE_MAX,
 };
 
-/* Order holds within a lane. Control overtakes bulk, also in the middle of a message. */
-enum net_lane { NET_LANE_CONTROL, NET_LANE_BULK, NET_LANE_COUNT };
+/* Order holds within a lane. Control overtakes the others, also in the middle of a message. Bulk and circuits take
+ * turns. */
+enum net_lane { NET_LANE_CONTROL, NET_LANE_BULK, NET_LANE_CIRCUITS, NET_LANE_COUNT };
+
+/* The secrets that all of a node's handshakes share. */
+struct tunnel_keys {
+    struct noise_keypair node;
+    uint8_t network[NET_KEY_SIZE]; /* Zeros for the open network. */
+};
 
 struct tunnel_lane {
     struct buffer queue;
@@ -32,6 +41,7 @@ struct tunnel {
     struct buffer opening; /* Finished frames that go before all else. */
     struct buffer frame;   /* The start of a frame that one read did not finish. */
     struct tunnel_lane lanes[NET_LANE_COUNT];
+    bool circuits_are_next;
 };
 
 /* Each returns false to stop reading for good. */
@@ -51,14 +61,17 @@ void tunnel_free(struct tunnel *tunnel);
  * send what tunnel_write still gives, and close. */
 enum alder_status tunnel_read(struct tunnel *tunnel, uint8_t *data, size_t len, const struct tunnel_sink *sink,
                               struct alder_error *err);
-/* Fills out with the next whole frames and returns their length: 0 if nothing waits. capacity is at least
- * TUNNEL_FRAME_MAX. */
+/* Fills out with the next whole frames and returns their length: 0 if nothing waits, or nothing fits. The first
+ * frame is cut to fit, if need be. */
 size_t tunnel_write(struct tunnel *tunnel, uint8_t *out, size_t capacity);
 
 /* As link_send. */
 enum alder_status tunnel_send(struct tunnel *tunnel, enum net_lane lane, const struct slice *parts, size_t part_count,
                               struct alder_error *err);
 size_t tunnel_queued(const struct tunnel *tunnel, enum net_lane lane);
+bool tunnel_has_room(const struct tunnel *tunnel, enum net_lane lane);
+/* All that waits for tunnel_write. */
+size_t tunnel_unsent_bytes(const struct tunnel *tunnel);
 /* Bytes held of unfinished messages. */
 size_t tunnel_partial_bytes(const struct tunnel *tunnel);
 

@@ -1,4 +1,4 @@
-#include "net/tunnel.h"
+#include "tunnel/tunnel.h"
 
 #include <assert.h>
 #include <sodium.h>
@@ -202,21 +202,33 @@ static size_t write_fragment(struct tunnel *tunnel, enum net_lane index, size_t 
     return FRAME_OVERHEAD + len;
 }
 
+static enum net_lane next_lane(const struct tunnel *tunnel)
+{
+    if (tunnel_queued(tunnel, NET_LANE_CONTROL) > 0)
+        return NET_LANE_CONTROL;
+    bool circuits_go = tunnel->circuits_are_next || tunnel_queued(tunnel, NET_LANE_BULK) == 0;
+    return circuits_go && tunnel_queued(tunnel, NET_LANE_CIRCUITS) > 0 ? NET_LANE_CIRCUITS : NET_LANE_BULK;
+}
+
 size_t tunnel_write(struct tunnel *tunnel, uint8_t *out, size_t capacity)
 {
-    assert(capacity >= TUNNEL_FRAME_MAX);
     size_t written = tunnel->opening.len;
+    if (written > capacity)
+        return 0;
     if (written)
         memcpy(out, tunnel->opening.data, written);
     buffer_free(&tunnel->opening);
-    for (enum net_lane lane = 0; lane < NET_LANE_COUNT; lane++) {
-        for (size_t len; (len = min_size(tunnel_queued(tunnel, lane), FRAGMENT_MAX)) > 0;) {
-            if (FRAME_OVERHEAD + len > capacity - written)
-                return written;
-            written += write_fragment(tunnel, lane, len, out + written);
-        }
+    for (;;) {
+        enum net_lane lane = next_lane(tunnel);
+        size_t len = min_size(tunnel_queued(tunnel, lane), FRAGMENT_MAX);
+        if (written == 0 && capacity > FRAME_OVERHEAD)
+            len = min_size(len, capacity - FRAME_OVERHEAD);
+        if (len == 0 || FRAME_OVERHEAD + len > capacity - written)
+            return written;
+        written += write_fragment(tunnel, lane, len, out + written);
+        if (lane != NET_LANE_CONTROL)
+            tunnel->circuits_are_next = lane == NET_LANE_BULK;
     }
-    return written;
 }
 
 enum alder_status tunnel_send(struct tunnel *tunnel, enum net_lane lane, const struct slice *parts, size_t part_count,
@@ -251,7 +263,23 @@ size_t tunnel_queued(const struct tunnel *tunnel, enum net_lane lane)
     return tunnel->lanes[lane].queue.len - tunnel->lanes[lane].queue_sent;
 }
 
+bool tunnel_has_room(const struct tunnel *tunnel, enum net_lane lane)
+{
+    return tunnel_queued(tunnel, lane) <= (lane == NET_LANE_CIRCUITS ? NET_CIRCUITS_LOW : NET_QUEUE_LOW);
+}
+
+size_t tunnel_unsent_bytes(const struct tunnel *tunnel)
+{
+    size_t bytes = tunnel->opening.len;
+    for (enum net_lane lane = 0; lane < NET_LANE_COUNT; lane++)
+        bytes += tunnel_queued(tunnel, lane);
+    return bytes;
+}
+
 size_t tunnel_partial_bytes(const struct tunnel *tunnel)
 {
-    return tunnel->lanes[NET_LANE_CONTROL].partial.len + tunnel->lanes[NET_LANE_BULK].partial.len;
+    size_t bytes = 0;
+    for (enum net_lane lane = 0; lane < NET_LANE_COUNT; lane++)
+        bytes += tunnel->lanes[lane].partial.len;
+    return bytes;
 }

@@ -4,8 +4,8 @@
  *     <- e, ee, s, es
  *     -> s, se, psk
  */
-#ifndef ALDER_NET_NOISE_H
-#define ALDER_NET_NOISE_H
+#ifndef ALDER_TUNNEL_NOISE_H
+#define ALDER_TUNNEL_NOISE_H
 
 #include "base/bytes.h"
 
