@@ -60,16 +60,33 @@ static void tell(struct holder *holder, const struct node_id *key, const struct 
 
 /* Storing. */
 
+static bool is_first_hand(const struct dht_peer *from, const struct record *record)
+{
+    return node_id_equal(&record->contact.id, &from->contact.id);
+}
+
+/* Anyone can repeat the vouched records of nodes that are gone, so those push nothing out. */
+static void hold(struct holder *holder, const struct dht_peer *from, const struct node_id *key,
+                 const struct record *record)
+{
+    if (!record_is_vouched(record) || is_first_hand(from, record) || records_have_room(&holder->records, key, record))
+        records_put(&holder->records, key, record);
+}
+
 /* Whether to hold the record, given what it would replace. A node's own word overrules what others say of it. */
 static bool is_worth_holding(struct holder *holder, const struct dht_peer *from, const struct node_id *key,
                              const struct record *record)
 {
     const struct record *held = records_find(&holder->records, key, record);
-    if (record_names_node(record))
-        return node_id_equal(&record->contact.id, &from->contact.id) ||
-               (!held && !record->tied && record->contact.address.port != 0);
-    if (held && (held->rank > record->rank || (held->rank == record->rank && held->expires_ms > record->expires_ms)))
+    if (record_names_node(record)) {
+        if (!is_first_hand(from, record) && (held || record->tied || record->contact.address.port == 0))
+            return false;
+        if (!record_is_vouched(record))
+            return true;
+    } else if (held &&
+               (held->rank > record->rank || (held->rank == record->rank && held->expires_ms > record->expires_ms))) {
         return false;
+    }
     return holder->options->host->accepts(holder->options->context, key, record);
 }
 
@@ -94,7 +111,7 @@ void holder_on_store(struct holder *holder, const struct dht_peer *from, const s
         }
     }
     for (size_t i = 0; i < taken.count; i++)
-        records_put(&holder->records, &message->key, &taken.items[i]);
+        hold(holder, from, &message->key, &taken.items[i]);
     free(taken.items);
 }
 
@@ -147,7 +164,7 @@ void holder_on_find(struct holder *holder, const struct dht_peer *from, const st
         return;
     if (message->fresh)
         tell(holder, &message->key, &record, true, now_ms);
-    records_put(&holder->records, &message->key, &record);
+    hold(holder, from, &message->key, &record);
     interests_deliver(holder->interests, &message->key, &record, &from->contact.id);
 }
 

@@ -23,7 +23,7 @@ struct dht_host {
     void (*release)(void *context, const struct node_id *node);
     /* Up to max linked nodes that every look-up asks, though they are in no routing table. */
     size_t (*extras)(void *context, struct contact *out, size_t max);
-    /* Whether a name or a descriptor is genuine and belongs under the key. */
+    /* Whether a name, a descriptor or a vouched record is genuine and belongs under the key. */
     bool (*accepts)(void *context, const struct node_id *key, const struct record *record);
 };
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Under one key. Tied records are counted apart, so that they cannot push out the nodes that can be dialled. */
+/* Under one key, of each sort: see are_alike. */
 static const size_t kind_max[RECORD_KIND_COUNT] = {
     [RECORD_MEMBER] = 32, [RECORD_PROVIDER] = 64, [RECORD_WATCHER] = 64, [RECORD_NAME] = 1024, [RECORD_DESCRIPTOR] = 1,
 };
@@ -75,6 +75,13 @@ const struct record_set *records_get(const struct records *records, const struct
     return set ? set : &empty;
 }
 
+/* Tied records cannot push out the nodes that can be dialled, nor can what anyone may claim push out what is vouched.
+ */
+static bool are_alike(const struct record *a, const struct record *b)
+{
+    return a->kind == b->kind && a->tied == b->tied && record_is_vouched(a) == record_is_vouched(b);
+}
+
 static bool replaces(const struct record *record, const struct record *held)
 {
     if (record->kind != held->kind)
@@ -82,7 +89,7 @@ static bool replaces(const struct record *record, const struct record *held)
     if (record->kind == RECORD_DESCRIPTOR || node_id_equal(&record->contact.id, &held->contact.id))
         return true;
     /* A tied record's address is unproved, and nodes behind one gateway can share it. */
-    return !held->tied && !record->tied && record->contact.address.port != 0 &&
+    return !held->tied && are_alike(held, record) && record->contact.address.port != 0 &&
            address_equal(&record->contact.address, &held->contact.address);
 }
 
@@ -95,6 +102,15 @@ const struct record *records_find(const struct records *records, const struct no
     return NULL;
 }
 
+bool records_have_room(const struct records *records, const struct node_id *key, const struct record *record)
+{
+    const struct record_set *set = records_get(records, key);
+    size_t alike = 0;
+    for (size_t i = 0; i < set->all.count; i++)
+        alike += are_alike(&set->all.items[i], record);
+    return alike < kind_max[record->kind];
+}
+
 static void make_way(struct records *records, struct record_set *set, const struct record *record)
 {
     for (size_t i = set->all.count; i-- > 0;)
@@ -104,7 +120,7 @@ static void make_way(struct records *records, struct record_set *set, const stru
     size_t oldest = 0;
     for (size_t i = 0; i < set->all.count; i++) {
         const struct record *held = &set->all.items[i];
-        if (held->kind != record->kind || held->tied != record->tied)
+        if (!are_alike(held, record))
             continue;
         if (alike++ == 0 || held->expires_ms < set->all.items[oldest].expires_ms)
             oldest = i;

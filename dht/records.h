@@ -40,6 +40,12 @@ static inline bool record_names_node(const struct record *record)
     return record->kind <= RECORD_WATCHER;
 }
 
+/* A provider's record whose value is to show that the key's owner stands behind that node. */
+static inline bool record_is_vouched(const struct record *record)
+{
+    return record->kind == RECORD_PROVIDER && record->value.len > 0;
+}
+
 /* Whether the announcer of the first kind of record is told of the second. */
 bool record_kind_wants(enum record_kind announced, enum record_kind other);
 /* A copy of a record of ours, with a full life ahead of it. */
@@ -65,6 +71,8 @@ const struct record_set *records_get(const struct records *records, const struct
 /* The held record that this one would replace, or NULL: it has the same kind, and the same id or address. */
 const struct record *records_find(const struct records *records, const struct node_id *key,
                                   const struct record *record);
+/* Whether one more like this record fits under the key without pushing another out. */
+bool records_have_room(const struct records *records, const struct node_id *key, const struct record *record);
 /* Copies it in, pushing out the oldest of its kind, or other keys, to stay within bounds. */
 void records_put(struct records *records, const struct node_id *key, const struct record *record);
 

@@ -38,7 +38,7 @@ static void wire_parts(struct core *core)
     topics_init(&core->topics, driver, &core->replicas, &core->commits, &core->peers, &core->kept);
     keeper_init(&core->keeper, &core->topics);
     watches_init(&core->watches, dht_interests(core->dht), &core->topics);
-    services_init(&core->services, driver, links, dht_interests(core->dht));
+    services_init(&core->services, driver, links, dht_interests(core->dht), &core->histories);
 }
 
 static enum alder_status start(struct core *core, struct alder_error *err)
@@ -190,13 +190,13 @@ bool core_service_searching(const struct core *core, const char *name)
     return services_searching(&core->services, name);
 }
 
-enum alder_status core_service_send(struct core *core, const struct node_id *to, const char *service,
-                                    struct slice message, uint64_t ticket, struct moment now, struct alder_error *err)
+enum alder_status core_service_send(struct core *core, const struct core_letter *letter, uint64_t ticket,
+                                    struct moment now, struct alder_error *err)
 {
     core->driver.now = now;
-    TRY(check_name(slice_from_text(service), err));
-    if (message.len > CORE_SERVICE_MESSAGE_MAX)
-        return error_set(err, ALDER_LIMIT, "the message is %zu bytes, and the limit is %d", message.len,
+    TRY(check_name(slice_from_text(letter->service), err));
+    if (letter->body.len > CORE_SERVICE_MESSAGE_MAX)
+        return error_set(err, ALDER_LIMIT, "the message is %zu bytes, and the limit is %d", letter->body.len,
                          CORE_SERVICE_MESSAGE_MAX);
-    return channels_send(&core->services.channels, to, slice_from_text(service), message, ticket, err);
+    return services_send(&core->services, letter, ticket, err);
 }

@@ -117,10 +117,11 @@ void core_unwatch(struct core *core, const char *pattern);
 /* Whether the first look for the pattern's topics is still under way. */
 bool core_watch_searching(const struct core *core, const char *pattern);
 
-/* Services: direct messages between nodes. They are neither signed nor stored. */
+/* Services: direct messages between nodes. They are not stored. A service named "@PEER_ID/..." is owned: only a node
+ * that proves to act for that peer counts as its provider, and whoever sends to it proves a peer too. */
 
 /* Sets this node's roles in the service, as a sum of core_service_role values; 0 ends them. They last until the core
- * closes. */
+ * closes. ALDER_REJECTED for providing a service whose owner this node cannot act for. */
 enum alder_status core_service_set(struct core *core, const char *name, unsigned roles, struct moment now,
                                    struct alder_error *err);
 /* The index-th provider that has answered and is still reachable, this node included; NULL past the last. */
@@ -129,9 +130,10 @@ const struct node_id *core_service_provider(const struct core *core, const char 
 bool core_service_searching(const struct core *core, const char *name);
 /* Sends to a provider, to a node that sent to us, or to this node. Messages to one node arrive in order and at most
  * once. Ends in service_sent, unless it fails: ALDER_BUSY while too much is unanswered (try after the next
- * service_sent), ALDER_NOT_FOUND when no way to the node is known. */
-enum alder_status core_service_send(struct core *core, const struct node_id *to, const char *service,
-                                    struct slice message, uint64_t ticket, struct moment now, struct alder_error *err);
+ * service_sent), ALDER_NOT_FOUND when no way to the node is known or it is no proven provider of an owned
+ * service, ALDER_REJECTED if this node cannot act for the sender. */
+enum alder_status core_service_send(struct core *core, const struct core_letter *letter, uint64_t ticket,
+                                    struct moment now, struct alder_error *err);
 
 /* Where things stand. */
 

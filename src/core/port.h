@@ -25,6 +25,14 @@ enum core_service_role {
     CORE_SERVICE_WATCH = 4,   /* Keeps the set of providers current. */
 };
 
+/* A message to a service. Borrowed. */
+struct core_letter {
+    const char *service;
+    struct node_id node;   /* The other end: whom it is for, or from. */
+    struct peer_id sender; /* Only for an owned service: whom this node sends as, or the other has proven to be. */
+    struct slice body;
+};
+
 enum core_notice {
     CORE_NOTICE_PEER,    /* A configured peer cannot be reached, or a peer broke the protocol. */
     CORE_NOTICE_CLOCK,   /* A peer's wall clock is far from ours. Given once. */
@@ -80,9 +88,10 @@ struct core_port {
     /* core_service_provider or core_service_searching has a new answer. */
     void (*providers)(void *context, const char *service);
     /* A message for a service that is open here. Returning false refuses it, and its sender gets ALDER_BUSY. */
-    bool (*service_message)(void *context, const char *service, const struct node_id *from, struct slice message);
+    bool (*service_message)(void *context, const struct core_letter *letter);
     /* The end of one core_service_send. cause is NULL if the receiver took it; otherwise ALDER_NOT_FOUND (it has no
-     * such service) or ALDER_BUSY, when it did not, and ALDER_IO or ALDER_TIMEOUT, when that is unknown. */
+     * such service), ALDER_BUSY or ALDER_REJECTED (the sender's proof), when it did not, and ALDER_IO, when that is
+     * unknown. */
     void (*service_sent)(void *context, uint64_t ticket, const struct alder_error *cause);
 };
 

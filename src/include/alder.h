@@ -869,8 +869,9 @@ uint32_t alder_partition(struct alder_bytes key, uint32_t partitions);
 
 /* ---- Send and reply ---- */
 
-/* Messages to one handler of an address, on any node. They are neither signed nor stored, and arrive at most once.
- * One bus carries any number of handlers and outstanding sends. */
+/* Messages to one handler of an address, on any node. They are not stored, and arrive at most once.
+ * Any node can handle a bare address. "@PEER/name" is owned: only a node that proves to act for PEER gets its messages,
+ * and the handler is told their proven sender. One bus carries any number of handlers and outstanding sends. */
 struct alder_bus;
 
 enum alder_route {
@@ -891,6 +892,8 @@ struct alder_bus_send {
     uint32_t unused;        /* Padding in 0.1.0, so it may hold anything. */
     struct alder_cid after; /* Unless zero, an event that a handler which also subscribes should take first. */
     uint64_t reserved;
+    const char *as; /* The sender that the handler of an owned address is shown. */
+    uint64_t reserved_2;
 };
 
 enum alder_bus_kind {
@@ -904,24 +907,31 @@ enum alder_bus_failure {
     ALDER_BUS_NO_HANDLERS, /* None was found, or had room: it was certainly not delivered. */
     ALDER_BUS_TIMEOUT,     /* It may have been. Also when this node's host stops first. */
     ALDER_BUS_RECIPIENT_FAILURE,
+    ALDER_BUS_REJECTED, /* Not delivered to an owned address, since the sender is a revoked device. */
 };
 
 struct alder_bus_message {
     enum alder_bus_kind kind;
     uint64_t tag;
-    const char *address;
+    const char *address; /* As alder_address_resolve spells it. */
     struct alder_bytes body;
     const struct alder_header *headers;
     size_t header_count;
     uint64_t reply_to; /* Good for one alder_bus_reply or alder_bus_fail; 0 if no reply is wanted. */
     enum alder_bus_failure failure;
     int32_t failure_code;
-    struct alder_cid after; /* As the sender of an ALDER_BUS_MESSAGE gave it. */
+    struct alder_cid after;          /* As the sender of an ALDER_BUS_MESSAGE gave it. */
+    const struct alder_peer *sender; /* Proven, in an ALDER_BUS_MESSAGE to an owned address. Otherwise NULL. */
 };
+
+/* The one spelling of an address, which alder_free releases: an owned one has its owner's peer id, and "@open/name" is
+ * the bare name. Every call here takes any spelling. ALDER_INVALID; ALDER_LIMIT past 500 bytes. */
+enum alder_status alder_address_resolve(struct alder_node *node, const char *address, char **out,
+                                        struct alder_error *err);
 
 enum alder_status alder_bus_open(struct alder_bus **out, struct alder_node *node, struct alder_error *err);
 /* Adds a handler, known by its address and a tag that you choose. It is in effect on this node when the call returns.
- * ALDER_LIMIT past 500 bytes of address, or 10,000 handlers. */
+ * ALDER_LIMIT past 500 bytes of address, or 10,000 handlers; ALDER_REJECTED if this folder cannot act for its owner. */
 enum alder_status alder_bus_register(struct alder_bus *bus, const char *address, uint64_t tag, struct alder_error *err);
 /* Does not wait: messages that were on their way to the handler still come. ALDER_NOT_FOUND. */
 enum alder_status alder_bus_unregister(struct alder_bus *bus, const char *address, uint64_t tag,

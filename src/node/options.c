@@ -14,7 +14,7 @@ OPTIONS_END_IN(alder_message, reserved);
 OPTIONS_END_IN(alder_publisher_options, stops_at_failure);
 OPTIONS_END_IN(alder_read_options, reserved);
 OPTIONS_END_IN(alder_export_options, reserved);
-OPTIONS_END_IN(alder_bus_send, reserved);
+OPTIONS_END_IN(alder_bus_send, reserved_2);
 
 enum alder_status options_read(void *out, size_t size, const void *given, struct alder_error *err)
 {

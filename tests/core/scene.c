@@ -26,11 +26,11 @@ static void on_result(void *node, const struct cid *topic, const struct replica_
     scene_log(node)->publishes_failed += result->kind == REPLICA_FAILED;
 }
 
-static bool on_message(void *node, const char *service, const struct node_id *from, struct slice message)
+static bool on_message(void *node, const struct core_letter *letter)
 {
-    (void)service;
-    assert_int_equal(bytes_get_uint(message.data, 4), scene_log(node)->messages++);
-    scene_log(node)->last_sender = *from;
+    assert_int_equal(bytes_get_uint(letter->body.data, 4), scene_log(node)->messages++);
+    scene_log(node)->last_sender = letter->node;
+    scene_log(node)->last_peer = letter->sender;
     return true;
 }
 

@@ -14,6 +14,7 @@ struct scene_log {
     size_t publishes_failed;
     size_t messages; /* Of services. Each must start with its number, in 4 bytes. */
     struct node_id last_sender;
+    struct peer_id last_peer;
     size_t sends_taken;
     size_t sends_failed;
     enum alder_status last_send_failure;

@@ -19,8 +19,8 @@ static size_t count_providers(struct cluster_node *node)
 static enum alder_status send_numbered(struct cluster_node *from, struct node_id to, size_t number, size_t size)
 {
     bytes_put_uint(body, 4, number);
-    return core_service_send(cluster_core(from), &to, "echo", (struct slice){body, size}, number, cluster_moment(from),
-                             NULL);
+    struct core_letter letter = {"echo", to, .body = {body, size}};
+    return core_service_send(cluster_core(from), &letter, number, cluster_moment(from), NULL);
 }
 
 static void watchers_follow_providers_as_they_come_and_go(void **state)

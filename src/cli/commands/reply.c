@@ -4,6 +4,7 @@
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
+#include "cli/text/values.h"
 
 static enum alder_status send_back(struct alder_bus *bus, uint64_t reply_to, struct alder_bytes body,
                                    struct alder_error *err)
@@ -19,6 +20,8 @@ static enum alder_status echo(const struct cli *cli, struct alder_bus *bus, cons
     if (cli->json) {
         json_put_open(out, NULL, '{');
         json_put_text(out, "address", message->address);
+        if (message->sender)
+            json_put_text(out, "sender", value_peer_text(message->sender).text);
         json_put_headers(out, "headers", message->headers, message->header_count);
         json_put_payload(out, message->body);
         json_put_close(out, '}');
@@ -49,6 +52,7 @@ static enum alder_status execute(struct child *child, struct alder_bus *bus, con
                                  struct alder_error *err)
 {
     child_set(child, "ALDER_ADDRESS", message->address);
+    child_set(child, "ALDER_SENDER", message->sender ? value_peer_text(message->sender).text : NULL);
     child_set_headers(child, message->headers, message->header_count);
     struct alder_error fault;
     enum alder_status status = child_run(child, (struct slice){message->body.data, message->body.len}, &fault);
@@ -102,7 +106,8 @@ const struct command command_reply = {
     .arguments = "ADDRESS",
     .summary = "handle the messages sent to an address",
     .details = "It says 'handling ADDRESS' on stderr once it is ready. CMD reads the message on stdin, and finds "
-               "ALDER_ADDRESS and ALDER_HEADERS in its environment. If it fails, the sender gets its exit code and "
+               "ALDER_ADDRESS and ALDER_HEADERS in its environment. Only your identity can handle @me/ADDRESS, and "
+               "there ALDER_SENDER is the proven sender. If CMD fails, the sender gets its exit code and "
                "the first line that it printed. Without --exec, each message is printed and sent back.",
     .example = "alder reply shout --exec 'tr a-z A-Z'",
     .options = {{"exec", OPTION_SHELL, "CMD",

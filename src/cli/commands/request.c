@@ -45,6 +45,8 @@ static enum alder_status exchange(struct cli *cli, struct alder_bus *bus, const 
                          "no handler for '%s' was found; start one with 'alder reply', or name its node with --peer",
                          address);
     int len = (int)min_size(answer->body.len, ALDER_ERROR_SIZE);
+    if (answer->failure == ALDER_BUS_REJECTED)
+        return error_set(err, ALDER_REJECTED, "%.*s", len, (const char *)answer->body.data);
     return error_set(err, ALDER_IO, "the handler of '%s' failed with code %d: %.*s", address, answer->failure_code, len,
                      len ? (const char *)answer->body.data : "");
 }
@@ -78,8 +80,10 @@ const struct command command_request = {
     .name = "request",
     .arguments = "ADDRESS [TEXT]",
     .summary = "send a message to one handler, and print its answer",
-    .details = "Without TEXT, stdin is the message. It is neither signed nor stored. With no handler, or one that "
-               "fails, request exits 1; with no answer within --timeout (default 30 seconds), 4.",
+    .details =
+        "Without TEXT, stdin is the message. It is not stored. Any node can handle a bare ADDRESS. Only PEER can "
+        "handle @PEER/ADDRESS, and is told who you are. With no handler, or one that fails, request exits 1; with no "
+        "answer within --timeout (default 30 seconds), 4.",
     .example = "alder request shout hello --peer 127.0.0.1:4817",
     .options = {{"header", OPTION_PAIR, "NAME=VALUE", .help = "a header", .repeats = true}},
     .run = run,

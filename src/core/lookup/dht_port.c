@@ -2,6 +2,7 @@
 
 #include "core/links/budget.h"
 #include "core/lookup/keys.h"
+#include "core/lookup/voucher.h"
 
 static enum dht_delivery host_send(void *context, const struct contact *to, struct slice message)
 {
@@ -51,6 +52,9 @@ static bool host_accepts(void *context, const struct node_id *key, const struct 
 {
     const struct book *book = context;
     struct topic_name name;
+    struct voucher voucher;
+    if (record->kind == RECORD_PROVIDER)
+        return voucher_read(&voucher, book->driver->options.verifier, key, record);
     if (record->kind == RECORD_NAME)
         return keys_read_name(&name, key, record);
     struct descriptor *descriptor = keys_read_descriptor(book->driver->options.verifier, key, record);

@@ -137,22 +137,25 @@ void channels_on_answer(struct channels *channels, const struct node_id *node, c
         error_set(&cause, ALDER_BUSY, "the receiver has too many messages waiting");
     else if (answer->kind == CHANNEL_NO_SERVICE)
         error_set(&cause, ALDER_NOT_FOUND, "the receiver no longer has the service");
+    else if (answer->kind == CHANNEL_UNPROVEN)
+        error_set(&cause, ALDER_REJECTED, "the receiver refused the sender's proof; this device may have been revoked");
     end_first(channels, channel, answer->kind == CHANNEL_TAKEN ? NULL : &cause);
     if (channel->unsent || channels->driver->now.steady_ms >= channel->linger_ms)
         channels->due_ms = 0;
 }
 
-static enum alder_status enqueue(struct channels *channels, struct service_channel *channel, struct slice service,
-                                 struct slice body, uint64_t ticket, struct alder_error *err)
+static enum alder_status enqueue(struct channels *channels, struct service_channel *channel,
+                                 struct channel_message data, uint64_t ticket, struct alder_error *err)
 {
-    size_t cost = sizeof(struct outgoing) + service.len + body.len;
+    size_t cost = sizeof(struct outgoing) + data.service.len + data.body.len + data.proof.len;
     if (channel->first && channel->queued_bytes + cost > QUEUE_BYTES_MAX)
         return error_set(err, ALDER_BUSY, "%zu bytes for that node are still unanswered", channel->queued_bytes);
     struct outgoing *outgoing = malloc(sizeof *outgoing);
     if (!outgoing)
         return error_no_memory(err);
     *outgoing = (struct outgoing){.number = ++channels->last_number, .ticket = ticket, .cost = cost};
-    channel_message_write(&outgoing->encoded, &(struct channel_message){CHANNEL_DATA, outgoing->number, service, body});
+    data.number = outgoing->number;
+    channel_message_write(&outgoing->encoded, &data);
     if (outgoing->encoded.failed) {
         buffer_free(&outgoing->encoded);
         free(outgoing);
@@ -168,15 +171,15 @@ static enum alder_status enqueue(struct channels *channels, struct service_chann
     return ALDER_OK;
 }
 
-enum alder_status channels_send(struct channels *channels, const struct node_id *to, struct slice service,
-                                struct slice body, uint64_t ticket, struct alder_error *err)
+enum alder_status channels_send(struct channels *channels, const struct node_id *to, struct channel_message data,
+                                uint64_t ticket, struct alder_error *err)
 {
     struct service_channel *channel = find(channels, to);
     if (!channel && !links_find(channels->links, to) && !driver_is_self(channels->driver, to))
         return error_set(err, ALDER_NOT_FOUND, "no way to that node is known; it may have stopped");
     if (!channel && !(channel = find_or_add(channels, to)))
         return error_no_memory(err);
-    return enqueue(channels, channel, service, body, ticket, err);
+    return enqueue(channels, channel, data, ticket, err);
 }
 
 static struct outgoing *mark_sent(struct service_channel *channel)

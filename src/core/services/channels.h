@@ -23,9 +23,9 @@ bool channels_ask(struct channels *channels, const struct contact *provider, str
 void channels_release(struct channels *channels, const struct node_id *node);
 /* Tells every node that has a channel to us that we no longer provide the service. */
 void channels_withdraw(struct channels *channels, struct slice service);
-/* As core_service_send, for a name and a body that have been checked. */
-enum alder_status channels_send(struct channels *channels, const struct node_id *to, struct slice service,
-                                struct slice body, uint64_t ticket, struct alder_error *err);
+/* Numbers the data and queues it. Ends, or fails, as core_service_send does. */
+enum alder_status channels_send(struct channels *channels, const struct node_id *to, struct channel_message data,
+                                uint64_t ticket, struct alder_error *err);
 
 void channels_tick(struct channels *channels);
 /* Ends the node's channel, and every watch on it. */

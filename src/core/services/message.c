@@ -4,11 +4,13 @@
 
 void channel_message_write(struct buffer *out, const struct channel_message *message)
 {
-    dag_write_array(out, 4);
+    dag_write_array(out, message->proof.len > 0 ? 5 : 4);
     dag_write_uint(out, message->kind);
     dag_write_uint(out, message->number);
     dag_write_bytes(out, message->service);
     dag_write_bytes(out, message->body);
+    if (message->proof.len > 0)
+        dag_write_bytes(out, message->proof);
 }
 
 enum alder_status channel_message_decode(struct channel_message *out, struct slice encoded)
@@ -19,7 +21,8 @@ enum alder_status channel_message_decode(struct channel_message *out, struct sli
     out->number = dag_read_uint(&reader);
     out->service = dag_read_bytes(&reader);
     out->body = dag_read_bytes(&reader);
-    bool fits = items == 4 && out->service.len <= CORE_SERVICE_NAME_MAX &&
+    out->proof = items == 5 ? dag_read_bytes(&reader) : (struct slice){0};
+    bool fits = (items == 4 || items == 5) && out->service.len <= CORE_SERVICE_NAME_MAX &&
                 out->body.len <= (out->kind == CHANNEL_DATA ? CORE_SERVICE_MESSAGE_MAX : 0);
     return fits ? dag_finish(&reader) : ALDER_MALFORMED;
 }

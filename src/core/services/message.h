@@ -1,4 +1,4 @@
-/* A channel's message: [kind, number, service, body], of which all but the kind can be zero or empty. */
+/* A channel's message: [kind, number, service, body, ? proof], of which all but the kind can be zero or empty. */
 #ifndef ALDER_CORE_SERVICES_MESSAGE_H
 #define ALDER_CORE_SERVICES_MESSAGE_H
 
@@ -7,12 +7,13 @@
 /* The values are those of the wire. */
 enum channel_kind {
     CHANNEL_DATA,
-    CHANNEL_TAKEN, /* These three answer data, in order. */
+    CHANNEL_TAKEN, /* These three, and CHANNEL_UNPROVEN, answer data, in order. */
     CHANNEL_REFUSED,
     CHANNEL_NO_SERVICE,
     CHANNEL_ASK, /* Whether the node provides the service. */
     CHANNEL_PRESENT,
     CHANNEL_ABSENT,
+    CHANNEL_UNPROVEN,
     CHANNEL_KIND_COUNT,
 };
 
@@ -21,6 +22,7 @@ struct channel_message {
     uint64_t number;
     struct slice service;
     struct slice body;
+    struct slice proof; /* For an owned service, in CHANNEL_DATA and CHANNEL_PRESENT: see proofs.h. */
 };
 
 void channel_message_write(struct buffer *out, const struct channel_message *message);

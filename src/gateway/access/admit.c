@@ -199,13 +199,47 @@ static void spell_peer(struct buffer *out, const struct caller *caller, const ch
     *text += len;
 }
 
+/* The same for the owner that *text starts with, if it has one. */
+static void spell_owner(struct buffer *out, const struct caller *caller, const char **text)
+{
+    if (**text == '@') {
+        buffer_append_byte(out, (uint8_t) * (*text)++);
+        spell_peer(out, caller, text, "/");
+    }
+}
+
+static enum alder_status admit_resolved(const struct admission *admission, const struct caller *caller,
+                                        enum access_action action, const char *address, struct alder_error *err)
+{
+    if (action == ACCESS_READ && address[0] == '@' && strncmp(address + 1, caller->peer, ALDER_PEER_TEXT_SIZE - 1) != 0)
+        return error_set(err, ALDER_REJECTED, "access denied to handle '%s': only its owner may", address);
+    return admit_name(admission, caller, action, address, err);
+}
+
+enum alder_status admit_address(const struct admission *admission, const struct caller *caller,
+                                enum access_action action, const char *typed, char **out, struct alder_error *err)
+{
+    struct buffer spelling = {0};
+    spell_owner(&spelling, caller, &typed);
+    buffer_append(&spelling, typed, strlen(typed) + 1);
+    char *address = NULL;
+    enum alder_status status = buffer_status(&spelling, err);
+    if (status == ALDER_OK)
+        status = alder_address_resolve(admission->node, (const char *)spelling.data, &address, err);
+    buffer_free(&spelling);
+    if (status == ALDER_OK)
+        status = admit_resolved(admission, caller, action, address, err);
+    if (status == ALDER_OK)
+        *out = address;
+    else
+        alder_free(address);
+    return status;
+}
+
 /* Applies admit_peer to a topic's owner, and to the users of a reserved name. */
 static void spell_topic(struct buffer *out, const struct caller *caller, const char *typed)
 {
-    if (typed[0] == '@') {
-        buffer_append_byte(out, (uint8_t)*typed++);
-        spell_peer(out, caller, &typed, "/");
-    }
+    spell_owner(out, caller, &typed);
     const char *prefix = access_reserved_prefix(typed);
     if (prefix && !access_is_group(typed) && strcmp(prefix, "system.") != 0) {
         buffer_append_text(out, prefix);

@@ -15,9 +15,13 @@ struct admission {
  * ALDER_REJECTED if it is no token of this folder. */
 enum alder_status admit_caller(struct admission *admission, const char *token, struct caller *out,
                                struct alder_error *err);
-/* For an in-memory stream or a bus address, which no topic stands behind. On the loop. */
+/* For an in-memory stream, which no topic stands behind. On the loop. */
 enum alder_status admit_name(const struct admission *admission, const struct caller *caller, enum access_action action,
                              const char *name, struct alder_error *err);
+/* For the address of a send or a handler, as a client typed it. Gives its one spelling, which alder_free releases. Only
+ * its owner may read an owned one. On the loop. */
+enum alder_status admit_address(const struct admission *admission, const struct caller *caller,
+                                enum access_action action, const char *typed, char **out, struct alder_error *err);
 
 /* The rest are for workers. */
 

@@ -173,6 +173,11 @@ size_t frame_put_delivery(struct buffer *out, bool to_browser, const struct deli
     json_put_text(out, "address", delivery->address);
     if (delivery->reply_address)
         json_put_text(out, "replyAddress", delivery->reply_address);
+    if (delivery->sender) {
+        char sender[ALDER_PEER_TEXT_SIZE];
+        alder_peer_text(sender, delivery->sender);
+        json_put_plain(out, "sender", sender);
+    }
     put_headers(out, delivery->headers, delivery->header_count);
     json_put_json(out, "body", "");
     size_t body_at = out->len;

@@ -33,8 +33,9 @@ struct delivery {
     const struct alder_header *headers;
     size_t header_count;
     struct alder_bytes payload;
-    bool sent;     /* Not published. */
-    bool bodiless; /* The payload is left out, for the caller to put in. */
+    bool sent;                       /* Not published. */
+    const struct alder_peer *sender; /* Proven, or NULL. */
+    bool bodiless;                   /* The payload is left out, for the caller to put in. */
 };
 
 /* Each appends one frame. Browsers and TCP clients expect different words. The first gives the offset of the body's

@@ -23,6 +23,7 @@ struct handler {
     struct holdback *holdback;
     struct handler_change change;
     bool opened, changing, on_bus, pulling;
+    char *bus_address; /* Its one spelling, once the client may take sends. */
     char address[];
 };
 
@@ -61,6 +62,7 @@ static void retire(struct handler *handler)
         return;
     }
     stop_waiting(handler);
+    alder_free(handler->bus_address);
     free(handler);
 }
 
@@ -75,10 +77,13 @@ static void on_released(void *context, struct buffer *frame)
 }
 
 /* A bare name may stand for an owned topic, but on the bus it is everybody's, and is judged as such. */
-static bool may_take_sends(const struct handler *handler)
+static bool may_take_sends(struct handler *handler)
 {
-    return admit_name(&handler->exchange->hub->admission, &handler->handlers->client->caller, ACCESS_READ,
-                      handler->address, NULL) == ALDER_OK;
+    if (!handler->bus_address)
+        admit_address(&handler->exchange->hub->admission, &handler->handlers->client->caller, ACCESS_READ,
+                      handler->address, &handler->bus_address, NULL);
+    handler->change.address = handler->bus_address;
+    return handler->bus_address != NULL;
 }
 
 static void on_opened(void *context)
@@ -94,9 +99,11 @@ static void on_opened(void *context)
 static void on_failed(void *context, const struct alder_error *cause)
 {
     struct handler *handler = context;
-    /* An address such as presence.updates names no topic, but sends need none. */
-    if (!handler->opened && cause->status == ALDER_INVALID && access_reserved_prefix(handler->address) &&
-        may_take_sends(handler)) {
+    /* Sends need no topic: presence.updates names none, and a token may own an address whose topic it cannot add. */
+    bool lacks_topic = cause->status == ALDER_INVALID && access_reserved_prefix(handler->address);
+    bool may_be_own = handler->address[0] == '@' && (cause->status == ALDER_INVALID || cause->status == ALDER_REJECTED);
+    if (!handler->opened && (lacks_topic || may_be_own) && may_take_sends(handler) &&
+        (lacks_topic || handler->bus_address[0] == '@')) {
         follower_close(handler->follower);
         handler->follower = NULL;
         on_opened(handler);
@@ -212,7 +219,7 @@ enum alder_status handlers_add(struct handlers *handlers, const char *address, s
     memcpy(handler->address, address, strlen(address) + 1);
     handler->tags = handlers->tags;
     handler->exchange = &handlers->sending->bus->exchange;
-    handler->change = (struct handler_change){.address = handler->address, .tag = tag, .done = on_changed};
+    handler->change = (struct handler_change){.tag = tag, .done = on_changed};
     handler->handlers = handlers;
     handler->waiting = client;
     client->busy = true;

@@ -44,9 +44,13 @@ struct buffer sending_format(const struct sending *sending, const char *address,
                              const struct alder_bus_message *message)
 {
     struct reply_address reply = address_of(sending->bus, message->reply_to);
-    struct delivery delivery = {address,          message->reply_to ? reply.text : NULL,
-                                message->headers, message->header_count,
-                                message->body,    .sent = true};
+    struct delivery delivery = {address,
+                                message->reply_to ? reply.text : NULL,
+                                message->headers,
+                                message->header_count,
+                                message->body,
+                                .sent = true,
+                                .sender = message->sender};
     struct buffer frame = {0};
     frame_put_delivery(&frame, client_is_browser(sending->client), &delivery);
     return frame;
@@ -54,7 +58,8 @@ struct buffer sending_format(const struct sending *sending, const char *address,
 
 static const char *const FAILURE_TYPES[] = {[ALDER_BUS_NO_HANDLERS] = "NO_HANDLERS",
                                             [ALDER_BUS_TIMEOUT] = "TIMEOUT",
-                                            [ALDER_BUS_RECIPIENT_FAILURE] = "RECIPIENT_FAILURE"};
+                                            [ALDER_BUS_RECIPIENT_FAILURE] = "RECIPIENT_FAILURE",
+                                            [ALDER_BUS_REJECTED] = "ERROR"};
 
 void sending_refuse(struct sending *sending, const struct frame *frame, const struct alder_error *cause)
 {
@@ -113,9 +118,9 @@ static enum alder_status make_question(struct question **out, const struct sendi
     return ALDER_OK;
 }
 
-/* To the frame's address, or with reply_to as an answer. */
-static enum alder_status post(struct sending *sending, const struct frame *frame, uint64_t reply_to,
-                              struct alder_error *err)
+/* To the address, or if that is NULL as the answer to reply_to. */
+static enum alder_status post(struct sending *sending, const struct frame *frame, const char *address,
+                              uint64_t reply_to, struct alder_error *err)
 {
     struct bus_access *bus = sending->bus;
     struct question *question = NULL;
@@ -126,12 +131,13 @@ static enum alder_status post(struct sending *sending, const struct frame *frame
     struct alder_bus_send send = {.body = frame->payload,
                                   .headers = frame->headers.items,
                                   .header_count = frame->headers.count,
-                                  .timeout_ms = (uint32_t)(timeout_ms < max_ms ? timeout_ms : max_ms)};
+                                  .timeout_ms = (uint32_t)(timeout_ms < max_ms ? timeout_ms : max_ms),
+                                  .as = caller_identity(&sending->client->caller)};
     const struct alder_cid *after = publishing_last(sending->publishing, frame->address);
     if (after)
         send.after = *after;
-    enum alder_status status = exchange_send(&bus->exchange, reply_to ? NULL : frame->address, reply_to, send,
-                                             question ? &question->asker : NULL, err);
+    enum alder_status status =
+        exchange_send(&bus->exchange, address, reply_to, send, question ? &question->asker : NULL, err);
     if (status != ALDER_OK || !question) {
         free(question);
         return status;
@@ -150,7 +156,7 @@ static enum alder_status reply(struct sending *sending, const struct frame *fram
     if (reply_to && frame->failure)
         status = exchange_fail(&sending->bus->exchange, reply_to, frame->failure_code, frame->failure, err);
     else if (reply_to)
-        status = post(sending, frame, reply_to, err);
+        status = post(sending, frame, NULL, reply_to, err);
     if (status != ALDER_NOT_FOUND)
         return status;
     return error_set(err, ALDER_NOT_FOUND, "%s", frame->reply_address ? cause : "unknown_address");
@@ -161,6 +167,10 @@ enum alder_status sending_send(struct sending *sending, const struct frame *fram
     if (strncmp(frame->address, REPLY_PREFIX, strlen(REPLY_PREFIX)) == 0)
         return reply(sending, frame, err);
     TRY(exchange_check_address(frame->address, err));
-    TRY(admit_name(&sending->client->hub->admission, &sending->client->caller, ACCESS_WRITE, frame->address, err));
-    return post(sending, frame, 0, err);
+    char *address;
+    TRY(admit_address(&sending->client->hub->admission, &sending->client->caller, ACCESS_WRITE, frame->address,
+                      &address, err));
+    enum alder_status status = post(sending, frame, address, 0, err);
+    alder_free(address);
+    return status;
 }

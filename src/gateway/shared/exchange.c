@@ -8,6 +8,9 @@ static void on_timer(uv_timer_t *timer);
 
 enum alder_status exchange_check_address(const char *address, struct alder_error *err)
 {
+    static const char open[] = "@open/";
+    if (strncmp(address, open, strlen(open)) == 0)
+        address += strlen(open);
     if (strncmp(address, EXCHANGE_OWN_PREFIX, strlen(EXCHANGE_OWN_PREFIX)) == 0)
         return error_set(err, ALDER_REJECTED, "the address is the gateways' own");
     return ALDER_OK;

@@ -53,9 +53,9 @@ enum control_type {
     CONTROL_HEAR_MARKED, /* As OBSERVE of control_marked_topics, with no CAUGHT_UP. */
     CONTROL_VET,         /* topic, or none for all. Starts REQUEST. */
     CONTROL_VERDICT,     /* topic, request, refuse, text */
-    CONTROL_REGISTER,    /* text (an address), tag. Starts PROVIDERS. */
+    CONTROL_REGISTER,    /* text (an address), owner (its own, if any), tag. Starts PROVIDERS. */
     CONTROL_UNREGISTER,  /* text, tag */
-    CONTROL_SEND,        /* text, bytes (an envelope), tag (its id), closest, node (the point to be closest to) */
+    CONTROL_SEND,        /* text, bytes (an envelope), tag (its id), closest, node (a point), owner (the sender) */
     CONTROL_REPLY,       /* node, bytes, tag */
 
     CONTROL_SAVE_POSITIONS, /* items (of control_row, for STORE_GROUPS). Answered once they are durable. */
@@ -79,7 +79,7 @@ enum control_type {
     CONTROL_CAUGHT_UP,     /* topic, or none for the watches */
     CONTROL_EPHEMERAL,     /* topic, bytes */
     CONTROL_REQUEST,       /* topic, request, bytes */
-    CONTROL_DELIVER,       /* node (the sender), bytes; text and tag, unless it is a reply */
+    CONTROL_DELIVER,       /* node, bytes; text, tag and owner (any proven sender), unless it is a reply */
     CONTROL_UNDELIVERED,   /* tag, status, text */
     CONTROL_PROVIDERS,     /* text, tag, bytes (node ids), node (this one) */
     CONTROL_FILE_PROGRESS, /* sequence (the want's), progress; status and text, if its stage has a cause */

@@ -102,9 +102,9 @@ static void on_providers(void *context, const char *service)
     router_providers(&parts_of(context)->router, service);
 }
 
-static bool on_service_message(void *context, const char *service, const struct node_id *from, struct slice message)
+static bool on_service_message(void *context, const struct core_letter *letter)
 {
-    return router_message(&parts_of(context)->router, service, from, message);
+    return router_message(&parts_of(context)->router, letter);
 }
 
 static void on_service_sent(void *context, uint64_t ticket, const struct alder_error *cause)

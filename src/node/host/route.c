@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "node/control/envelope.h"
-
 static const char PREFIX[] = "bus:";
 static const char REPLIES[] = "bus-reply";
 
@@ -15,12 +13,24 @@ enum alder_status route_service(char out[CORE_SERVICE_NAME_MAX + 1], struct slic
         return ALDER_OK;
     }
     TRY(bus_address_check(address, err));
-    snprintf(out, CORE_SERVICE_NAME_MAX + 1, "%s%.*s", PREFIX, (int)address.len, (const char *)address.data);
+    const char *text = (const char *)address.data;
+    int owner_len = 0;
+    if (text[0] == '@') {
+        struct peer_id owner;
+        owner_len = PEER_ID_TEXT_LEN + 2;
+        if (address.len <= (size_t)owner_len || text[owner_len - 1] != '/')
+            return error_set(err, ALDER_INVALID, "an owned address is @PEER_ID/name");
+        TRY(peer_id_parse(&owner, (struct slice){address.data + 1, PEER_ID_TEXT_LEN}, err));
+    }
+    snprintf(out, CORE_SERVICE_NAME_MAX + 1, "%.*s%s%.*s", owner_len, text, PREFIX, (int)address.len - owner_len,
+             text + owner_len);
     return ALDER_OK;
 }
 
-void route_init(struct route *route, const char *service)
+void route_init(struct route *route, const char *service, struct slice address)
 {
+    if (address.len > 0)
+        memcpy(route->address, address.data, address.len);
     snprintf(route->service, sizeof route->service, "%s", service);
     route->is_replies = strcmp(service, REPLIES) == 0;
     STAILQ_INIT(&route->waiting);
@@ -42,7 +52,7 @@ void route_free(struct route *route)
 
 struct slice route_address(const struct route *route)
 {
-    return slice_from_text(route->service + strlen(PREFIX));
+    return slice_from_text(route->address);
 }
 
 enum alder_status route_set_roles(struct engine *engine, struct route *route, bool afresh, struct alder_error *err)

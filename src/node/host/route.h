@@ -4,6 +4,7 @@
 
 #include <sys/queue.h>
 
+#include "node/control/envelope.h"
 #include "node/host/engine.h"
 
 struct handler {
@@ -17,6 +18,8 @@ struct bus_message {
     struct route *route;
     uint32_t sender; /* The number of its caller. */
     uint64_t id;     /* 0 if its sender wants no word of it. */
+    uint32_t timeout_ms;
+    struct peer_id as; /* Whom it is sent as, to an owned address. */
     enum { TO_NEXT, TO_CLOSEST, TO_NODE } aim;
     struct node_id target;    /* The point for TO_CLOSEST, or the node. */
     struct node_id last_node; /* Where it was last sent. */
@@ -27,6 +30,7 @@ struct bus_message {
 
 struct route {
     char service[CORE_SERVICE_NAME_MAX + 1];
+    char address[BUS_ADDRESS_SIZE_MAX + 1]; /* Empty for replies. */
     bool is_replies;
     bool has_news; /* For its handlers, perhaps. */
     unsigned roles;
@@ -40,7 +44,7 @@ struct route {
 
 /* The service of an address, or with an empty one that of replies. */
 enum alder_status route_service(char out[CORE_SERVICE_NAME_MAX + 1], struct slice address, struct alder_error *err);
-void route_init(struct route *route, const char *service);
+void route_init(struct route *route, const char *service, struct slice address);
 /* With its waiting messages. */
 void route_free(struct route *route);
 void bus_message_free(struct bus_message *message);

@@ -20,6 +20,7 @@ void router_init(struct router *router, struct engine *engine)
     *router = (struct router){.engine = engine, .deadline_ms = MOMENT_NEVER};
     map_init(&router->routes, sizeof(struct cid), sizeof(struct route *), &engine->random);
     map_init(&router->in_flight, sizeof(uint64_t), sizeof(struct bus_message *), &engine->random);
+    awaited_init(&router->awaited, &engine->random);
 }
 
 void router_free(struct router *router)
@@ -30,6 +31,7 @@ void router_free(struct router *router)
         route_free(map_object_at(&router->routes, i));
     map_free(&router->in_flight);
     map_free(&router->routes);
+    awaited_free(&router->awaited);
 }
 
 /* NULL if there is none. */
@@ -51,11 +53,18 @@ static enum alder_status open_route(struct route **out, struct router *router, s
         struct cid key = cid_of(slice_from_text(service));
         if (!(*out = map_add_object(&router->routes, &key, sizeof **out)))
             return error_no_memory(err);
-        route_init(*out, service);
+        route_init(*out, service, address);
     }
     (*out)->used_ms = router->engine->now.steady_ms;
     router->deadline_ms = 0;
     return route_set_roles(router->engine, *out, false, err);
+}
+
+/* An identity may be newer than the host. */
+static enum alder_status load_identity(struct router *router, const struct peer_id *peer, struct alder_error *err)
+{
+    const struct identity *identity;
+    return peer_id_is_none(peer) ? ALDER_OK : engine_find_identity(router->engine, peer, &identity, err);
 }
 
 enum alder_status router_register(struct router *router, struct caller *caller, const struct control_message *frame,
@@ -63,6 +72,10 @@ enum alder_status router_register(struct router *router, struct caller *caller, 
 {
     struct route *route;
     TRY(bus_address_check(frame->text, err));
+    if (load_identity(router, &frame->owner, NULL) == ALDER_NOT_FOUND)
+        return error_set(err, ALDER_REJECTED,
+                         "only its owner can handle this address, and %s is no identity of this data folder",
+                         peer_id_format(&frame->owner).text);
     TRY(open_route(&route, router, frame->text, err));
     TRY(ARRAY_APPEND(&route->handlers, ((struct handler){.caller = caller, .tag = frame->tag}), err));
     enum alder_status status = route_set_roles(router->engine, route, false, err);
@@ -88,6 +101,8 @@ enum alder_status router_unregister(struct router *router, struct caller *caller
 
 void router_forget(struct router *router, const struct caller *caller)
 {
+    if (caller->has_sent)
+        awaited_forget_bus(&router->awaited, caller->number);
     for (size_t r = 0; caller->has_handled && r < router->routes.count; r++) {
         struct route *route = map_object_at(&router->routes, r);
         for (size_t i = route->handlers.count; i-- > 0;)
@@ -100,6 +115,7 @@ void router_forget(struct router *router, const struct caller *caller)
 
 static void report(struct router *router, uint32_t number, uint64_t id, const struct alder_error *cause)
 {
+    awaited_end(&router->awaited, (struct awaited_key){number, id});
     struct caller *sender = id != 0 ? callers_find(&router->engine->callers, number) : NULL;
     if (sender)
         caller_send(sender, (struct control_message){.type = CONTROL_UNDELIVERED,
@@ -126,6 +142,7 @@ static enum alder_status post(struct router *router, struct caller *caller, cons
     TRY(open_route(&route, router, (struct slice){0}, err));
     if (frame->type == CONTROL_SEND) {
         TRY(bus_address_check(frame->text, err));
+        TRY(load_identity(router, &frame->owner, err));
         TRY(open_route(&route, router, frame->text, err));
         /* A handler may have come a moment ago, so "no handlers" is only ever the answer of a fresh look-up. */
         if (route->messages == 0 && !core_service_searching(router->engine->core, route->service) &&
@@ -142,6 +159,8 @@ static enum alder_status post(struct router *router, struct caller *caller, cons
         .route = route,
         .sender = caller->number,
         .id = frame->tag,
+        .timeout_ms = envelope.timeout_ms,
+        .as = frame->owner,
         .aim = frame->type == CONTROL_REPLY ? TO_NODE
                : frame->closest             ? TO_CLOSEST
                                             : TO_NEXT,
@@ -170,6 +189,12 @@ enum alder_status router_send(struct router *router, struct caller *caller, cons
     return ALDER_OK;
 }
 
+static bool expect_reply(struct router *router, const struct bus_message *message, const struct node_id *from)
+{
+    return message->id == 0 || awaited_expect(&router->awaited, (struct awaited_key){message->sender, message->id},
+                                              from, message->since_ms + message->timeout_ms);
+}
+
 /* False if the core has no room, and the message is first in line again. */
 static bool dispatch(struct router *router, struct bus_message *message)
 {
@@ -177,7 +202,8 @@ static bool dispatch(struct router *router, struct bus_message *message)
     struct alder_error err;
     const struct node_id *chosen = message->tries < TRIES_MAX ? route_choose(router->engine, route, message) : NULL;
     uint64_t ticket = ++router->last_ticket;
-    struct bus_message **slot = chosen ? map_put(&router->in_flight, &ticket) : NULL;
+    struct bus_message **slot =
+        chosen && expect_reply(router, message, chosen) ? map_put(&router->in_flight, &ticket) : NULL;
     if (!slot) {
         if (chosen)
             error_no_memory(&err);
@@ -188,8 +214,8 @@ static bool dispatch(struct router *router, struct bus_message *message)
     }
     *slot = message;
     message->last_node = *chosen;
-    enum alder_status status = core_service_send(router->engine->core, &message->last_node, route->service,
-                                                 buffer_view(&message->envelope), ticket, router->engine->now, &err);
+    struct core_letter letter = {route->service, *chosen, message->as, buffer_view(&message->envelope)};
+    enum alder_status status = core_service_send(router->engine->core, &letter, ticket, router->engine->now, &err);
     if (status == ALDER_BUSY) {
         map_remove(&router->in_flight, &ticket);
         STAILQ_INSERT_HEAD(&route->waiting, message, next);
@@ -242,6 +268,7 @@ void router_turn(struct router *router, const struct node_id *self)
         next_ms = min_u64(next_ms, dispatch_waiting(router, route));
         next_ms = min_u64(next_ms, close_if_idle(router, i));
     }
+    next_ms = min_u64(next_ms, awaited_expire(&router->awaited, router->engine->now.steady_ms));
     router->deadline_ms = min_u64(router->deadline_ms, next_ms); /* The core's callbacks may have set it meanwhile. */
 }
 
@@ -258,18 +285,23 @@ static bool is_behind(const struct caller *bus)
     return bus->untaken > UNTAKEN_MAX || stream_unsent(bus->stream) > CALLER_UNSENT_MAX;
 }
 
-bool router_message(struct router *router, const char *service, const struct node_id *from, struct slice encoded)
+bool router_message(struct router *router, const struct core_letter *letter)
 {
-    struct route *route = find_route(router, service);
+    struct route *route = find_route(router, letter->service);
     struct envelope envelope;
-    if (!route || envelope_decode(&envelope, encoded, NULL) != ALDER_OK)
+    if (!route || envelope_decode(&envelope, letter->body, NULL) != ALDER_OK)
         return false;
-    struct control_message delivery = {.type = CONTROL_DELIVER, .node = *from, .bytes = encoded};
+    struct control_message delivery = {
+        .type = CONTROL_DELIVER, .node = letter->node, .owner = letter->sender, .bytes = letter->body};
     if (route->is_replies) {
-        struct caller *sender = callers_find(&router->engine->callers, envelope.to_bus);
-        if (!sender || !sender->has_sent || is_behind(sender))
+        struct awaited_key key = {envelope.to_bus, envelope.answers};
+        struct caller *asker = callers_find(&router->engine->callers, envelope.to_bus);
+        if (!asker || is_behind(asker))
             return false;
-        caller_send(sender, delivery);
+        if (awaited_is_from(&router->awaited, key, &letter->node)) {
+            awaited_end(&router->awaited, key);
+            caller_send(asker, delivery);
+        }
         return true;
     }
     for (size_t tried = 0; tried < route->handlers.count; tried++) {
@@ -297,6 +329,6 @@ void router_sent(struct router *router, uint64_t ticket, const struct alder_erro
         return;
     }
     /* A message that may have arrived may be answered too, so it is left to its sender's time-out. */
-    bool may_have_arrived = !cause || cause->status == ALDER_IO || cause->status == ALDER_TIMEOUT;
+    bool may_have_arrived = !cause || cause->status == ALDER_IO;
     end_message(router, message, may_have_arrived ? NULL : cause);
 }

@@ -148,7 +148,8 @@ static void third_act(void *context, uint64_t unused)
     (void)context;
     (void)unused;
     struct contact hidden = play.nodes[HIDDEN]->contact;
-    core_service_send(core_of(OWNER), &hidden.id, "service", slice_from_text("hello"), 1, now_of(OWNER), &err);
+    struct core_letter letter = {"service", hidden.id, .body = slice_from_text("hello")};
+    core_service_send(core_of(OWNER), &letter, 1, now_of(OWNER), &err);
     replica_seek_copies(replica_of(OWNER, RULED), 2, now_of(OWNER));
     write_records(OWNER, 1, 17000);
     replica_seek_agreement(replica_of(HIDDEN, OPEN), 2, now_of(HIDDEN));

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "node/control/envelope.h"
+#include "node/client/bus/address.h"
 #include "node/options.h"
 
 enum { TIMEOUT_DEFAULT_MS = 30 * 1000, UNSENT_MAX = 8 << 20, HANDLERS_MAX = 10000 };
@@ -10,9 +10,10 @@ enum { TIMEOUT_DEFAULT_MS = 30 * 1000, UNSENT_MAX = 8 << 20, HANDLERS_MAX = 1000
 /* Closing waits for the host to take all but this much, for as long as it takes some in each step. */
 enum { DRAIN_LEFT_MAX = 4 * STREAM_TAKEN_SIZE, DRAIN_STEP_MS = 1000 };
 
-static struct control_message handler_message(enum control_type type, const char *address, uint64_t tag)
+static struct control_message handler_message(enum control_type type, const struct bus_handler *handler)
 {
-    return (struct control_message){.type = type, .text = slice_from_text(address), .tag = tag};
+    return (struct control_message){
+        .type = type, .text = slice_from_text(handler->address), .owner = handler->owner, .tag = handler->tag};
 }
 
 /* The new host is another node, which no reply to an earlier send can reach. */
@@ -21,7 +22,7 @@ static void restore(void *context)
     struct alder_bus *bus = context;
     for (size_t i = 0; i < bus->handlers.count; i++) {
         struct bus_handler *handler = &bus->handlers.items[i];
-        conduit_post(&bus->conduit, handler_message(CONTROL_REGISTER, handler->address, handler->tag), NULL);
+        conduit_post(&bus->conduit, handler_message(CONTROL_REGISTER, handler), NULL);
         handler->knows_providers = false;
     }
     bus->host_has_changed = true;
@@ -128,34 +129,37 @@ struct bus_handler *bus_find_handler(struct alder_bus *bus, struct slice address
 
 enum alder_status alder_bus_register(struct alder_bus *bus, const char *address, uint64_t tag, struct alder_error *err)
 {
-    TRY(bus_address_check(slice_from_text(address), err));
-    if (bus_find_handler(bus, slice_from_text(address), tag))
+    struct bus_address resolved;
+    TRY(bus_address_resolve(&resolved, bus->node, address, err));
+    if (bus_find_handler(bus, slice_from_text(resolved.text), tag))
         return ALDER_OK;
     if (bus->handlers.count >= HANDLERS_MAX)
         return error_set(err, ALDER_LIMIT, "this bus is at its limit of %d handlers", HANDLERS_MAX);
-    char *copy = strdup(address);
-    if (!copy || !ARRAY_PUSH(&bus->handlers)) {
-        free(copy);
+    struct bus_handler handler = {.address = strdup(resolved.text), .owner = resolved.owner, .tag = tag};
+    if (!handler.address || !ARRAY_PUSH(&bus->handlers)) {
+        free(handler.address);
         return error_no_memory(err);
     }
     /* The room is taken now, but the handler counts only afterwards, or a change of host would register it twice. */
     bus->handlers.count--;
     enum alder_status status =
-        conduit_call(&bus->conduit, handler_message(CONTROL_REGISTER, copy, tag), MOMENT_NEVER, err);
+        conduit_call(&bus->conduit, handler_message(CONTROL_REGISTER, &handler), MOMENT_NEVER, err);
     if (status == ALDER_OK)
-        bus->handlers.items[bus->handlers.count++] = (struct bus_handler){.address = copy, .tag = tag};
+        bus->handlers.items[bus->handlers.count++] = handler;
     else
-        free(copy);
+        free(handler.address);
     return status;
 }
 
 enum alder_status alder_bus_unregister(struct alder_bus *bus, const char *address, uint64_t tag,
                                        struct alder_error *err)
 {
-    struct bus_handler *handler = bus_find_handler(bus, slice_from_text(address), tag);
+    struct bus_address resolved;
+    bool valid = bus_address_resolve(&resolved, bus->node, address, NULL) == ALDER_OK;
+    struct bus_handler *handler = valid ? bus_find_handler(bus, slice_from_text(resolved.text), tag) : NULL;
     if (!handler)
         return error_set(err, ALDER_NOT_FOUND, "this bus has no such handler");
-    TRY(conduit_post(&bus->conduit, handler_message(CONTROL_UNREGISTER, address, tag), err));
+    TRY(conduit_post(&bus->conduit, handler_message(CONTROL_UNREGISTER, handler), err));
     remove_handler(bus, handler);
     return ALDER_OK;
 }
@@ -205,15 +209,21 @@ enum alder_status alder_bus_send(struct alder_bus *bus, const char *address, con
                                  struct alder_error *err)
 {
     struct alder_bus_send chosen;
+    struct bus_address resolved;
     struct slice key;
     TRY(OPTIONS_READ(&chosen, send, err));
-    TRY(bus_address_check(slice_from_text(address), err));
+    TRY(bus_address_resolve(&resolved, bus->node, address, err));
     TRY(content_slice(&key, chosen.key, err));
-    struct control_message message = {.type = CONTROL_SEND, .text = slice_from_text(address)};
+    struct control_message message = {.type = CONTROL_SEND, .text = slice_from_text(resolved.text)};
+    if (!peer_id_is_none(&resolved.owner)) {
+        const struct identity *sender;
+        TRY(node_identity(bus->node, chosen.as, &sender, err));
+        message.owner = sender->id;
+    }
     message.closest = chosen.route == ALDER_ROUTE_CLOSEST;
     if (message.closest)
         message.node = bus_key_point(key);
-    return post(bus, message, (struct envelope){0}, address, &chosen, err);
+    return post(bus, message, (struct envelope){0}, resolved.text, &chosen, err);
 }
 
 static enum alder_status answer(struct alder_bus *bus, uint64_t reply_to, struct envelope envelope,
@@ -259,10 +269,12 @@ enum alder_status alder_bus_is_closest(struct alder_bus *bus, const char *addres
 {
     struct slice key_bytes;
     TRY(content_slice(&key_bytes, key, err));
+    struct bus_address resolved;
+    TRY(bus_address_resolve(&resolved, bus->node, address, err));
     bool handled = false;
-    for (size_t i = 0; address && i < bus->handlers.count; i++) {
+    for (size_t i = 0; i < bus->handlers.count; i++) {
         const struct bus_handler *handler = &bus->handlers.items[i];
-        if (strcmp(handler->address, address) != 0)
+        if (strcmp(handler->address, resolved.text) != 0)
             continue;
         handled = true;
         if (handler->knows_providers) {

@@ -8,6 +8,7 @@
 
 struct bus_handler {
     char *address;
+    struct peer_id owner;
     uint64_t tag;
     bool knows_providers;
     struct buffer providers; /* Their node ids. */
@@ -25,6 +26,7 @@ struct alder_bus {
 
     /* The message that is lent, and what it points to besides the conduit's frame. */
     struct alder_bus_message message;
+    struct alder_peer sender;
     struct lent_texts texts;
 };
 

@@ -51,6 +51,8 @@ static enum alder_status take_delivery(struct alder_bus *bus, const struct contr
     if (frame->text.len > 0) {
         TRY(begin(bus, ALDER_BUS_MESSAGE, frame->tag, frame->text, envelope.headers, err));
         memcpy(bus->message.after.bytes, envelope.after.bytes, CID_SIZE);
+        memcpy(bus->sender.bytes, frame->owner.bytes, PEER_ID_SIZE);
+        bus->message.sender = peer_id_is_none(&frame->owner) ? NULL : &bus->sender;
     } else if (!(send = exchanges_take(&bus->sent, envelope.answers))) {
         return ALDER_END;
     } else if (envelope.failed) {
@@ -84,7 +86,8 @@ static enum alder_status take_frame(struct alder_bus *bus, const struct control_
         return take_providers(bus, frame, err);
     SCOPED_MEMORY struct exchange *send =
         frame->type == CONTROL_UNDELIVERED ? exchanges_take(&bus->sent, frame->tag) : NULL;
-    return send ? fail_send(bus, send, ALDER_BUS_NO_HANDLERS, -1, frame->text, err) : ALDER_END;
+    enum alder_bus_failure failure = frame->status == ALDER_REJECTED ? ALDER_BUS_REJECTED : ALDER_BUS_NO_HANDLERS;
+    return send ? fail_send(bus, send, failure, -1, frame->text, err) : ALDER_END;
 }
 
 static enum alder_status take_next(struct alder_bus *bus, uint64_t deadline_ms, struct alder_error *err)

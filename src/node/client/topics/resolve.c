@@ -56,18 +56,26 @@ static enum alder_status resolve_invite(struct alder_node *node, const char *lin
     return attachment_add_peers(node_attachment(node), (const char *const *)addresses.items, addresses.count, err);
 }
 
+enum alder_status node_resolve_owner(struct alder_node *node, const char *text, struct peer_id *owner,
+                                     const char **name, struct alder_error *err)
+{
+    const char *slash = strchr(text, '/');
+    if (!slash)
+        return error_set(err, ALDER_INVALID, "\"%.100s\" lacks a name: write @PEER/name or @open/name", text);
+    struct slice owner_text = {(const uint8_t *)text + 1, (size_t)(slash - text - 1)};
+    *owner = (struct peer_id){0};
+    *name = slash + 1;
+    return slice_equal(owner_text, slice_from_text("open")) ? ALDER_OK : resolve_user(node, owner_text, owner, err);
+}
+
 static enum alder_status resolve_qualified(struct alder_node *node, const char *topic, struct topic_ref *out,
                                            struct alder_error *err)
 {
-    const char *slash = strchr(topic, '/');
-    if (!slash)
-        return error_set(err, ALDER_INVALID, "\"%.100s\" lacks a name: write @PEER/name or @open/name", topic);
-    struct slice owner_text = {(const uint8_t *)topic + 1, (size_t)(slash - topic - 1)};
-    struct peer_id owner = {0};
+    struct peer_id owner;
+    const char *typed;
     struct topic_name name;
-    if (!slice_equal(owner_text, slice_from_text("open")))
-        TRY(resolve_user(node, owner_text, &owner, err));
-    TRY(node_resolve_name(node, slash + 1, &name, err));
+    TRY(node_resolve_owner(node, topic, &owner, &typed, err));
+    TRY(node_resolve_name(node, typed, &name, err));
     TRY(name_check_owner(name.text, &owner, err));
     *out = topic_ref_of(&owner, &name);
     return ALDER_OK;

@@ -7,6 +7,9 @@
 /* A peer id, or the name of an identity or contact; NULL is the default identity. */
 enum alder_status node_resolve_peer(struct alder_node *node, const char *peer, struct peer_id *out,
                                     struct alder_error *err);
+/* Splits "@PEER/name" or "@open/name", whose owner is none. *name points into the text. */
+enum alder_status node_resolve_owner(struct alder_node *node, const char *text, struct peer_id *owner,
+                                     const char **name, struct alder_error *err);
 /* A topic's name alone, with the users in a reserved one resolved. */
 enum alder_status node_resolve_name(struct alder_node *node, const char *typed, struct topic_name *out,
                                     struct alder_error *err);
