@@ -64,13 +64,20 @@ static void forget_inners(struct blocks *blocks)
     }
 }
 
+void blocks_rest(struct blocks *blocks)
+{
+    forget_inners(blocks);
+    for (size_t i = 0; i < OPEN_INNERS; i++)
+        buffer_free(&blocks->inners[i].bytes);
+    if (!blocks->is_locked)
+        replace_fd(&blocks->directory, -1);
+}
+
 void blocks_close(struct blocks *blocks)
 {
     if (!blocks)
         return;
-    forget_inners(blocks);
-    for (size_t i = 0; i < OPEN_INNERS; i++)
-        buffer_free(&blocks->inners[i].bytes);
+    blocks_rest(blocks);
     scope_close_fd(&blocks->directory);
     free(blocks);
 }
@@ -103,6 +110,7 @@ static enum alder_status lack(struct blocks *blocks, struct file_block block, en
                               struct alder_error *err)
 {
     blocks->lacking = block;
+    marks_remove(&blocks->unsynced, block);
     forget_inners(blocks);
     if (!blocks->is_locked)
         replace_fd(&blocks->directory, -1);
@@ -326,10 +334,9 @@ enum alder_status blocks_put(struct blocks *blocks, struct file_block block, str
     return ALDER_OK;
 }
 
-void blocks_take_unsynced(struct blocks *blocks, struct marks *out)
+struct marks *blocks_unsynced(struct blocks *blocks)
 {
-    *out = blocks->unsynced;
-    blocks->unsynced.count = 0;
+    return &blocks->unsynced;
 }
 
 /* The marks are dropped also when it fails: a second sync could succeed although the first has lost the data. */

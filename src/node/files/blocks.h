@@ -13,6 +13,8 @@ enum alder_status blocks_open(struct blocks **out, const struct folder *folder, 
                               struct alder_error *err);
 /* Does not sync. Accepts NULL. */
 void blocks_close(struct blocks *blocks);
+/* Gives up its descriptors and buffers until it is next used. A lock stays. */
+void blocks_rest(struct blocks *blocks);
 
 static inline void scope_close_blocks(struct blocks **blocks)
 {
@@ -33,8 +35,8 @@ enum alder_status blocks_put(struct blocks *blocks, struct file_block block, str
                              struct alder_error *err);
 /* Makes all that was put durable and held. */
 enum alder_status blocks_sync(struct blocks *blocks, struct alder_error *err);
-/* In place of that, hands the work over, for marks_settle on another thread. */
-void blocks_take_unsynced(struct blocks *blocks, struct marks *out);
+/* What waits for that. To sync on another thread, give marks_settle a copy, and then subtract the copy from these. */
+struct marks *blocks_unsynced(struct blocks *blocks);
 
 /* Which leaves of a segment are held. Fails as a read of the segment's inner block does, and *out is then empty. */
 enum alder_status blocks_held(struct blocks *blocks, uint32_t segment, struct leaf_set *out, struct alder_error *err);

@@ -7,19 +7,52 @@
 #include "node/files/shelf.h"
 #include "platform/file.h"
 
+/* The count, if it is in none of the segments. */
+static size_t find(const struct marks *marks, struct file_block block)
+{
+    size_t i = 0;
+    while (i < marks->count && !file_block_equal(marks->segments[i].home, segment_home(block)))
+        i++;
+    return i;
+}
+
 bool marks_add(struct marks *marks, struct file_block block)
 {
-    struct file_block home = segment_home(block);
-    size_t i = 0;
-    while (i < marks->count && !file_block_equal(marks->segments[i].home, home))
-        i++;
+    size_t i = find(marks, block);
     if (i == MARKS_SEGMENTS_MAX)
         return false;
     if (i == marks->count)
-        marks->segments[marks->count++] = (struct segment_marks){.home = home};
+        marks->segments[marks->count++] = (struct segment_marks){.home = segment_home(block)};
     if (block.level == 0)
         leaf_set_add(&marks->segments[i].leaves, block.index);
     return true;
+}
+
+bool marks_have(const struct marks *marks, struct file_block leaf)
+{
+    size_t i = find(marks, leaf);
+    return i < marks->count && leaf_set_has(&marks->segments[i].leaves, leaf.index);
+}
+
+void marks_remove(struct marks *marks, struct file_block block)
+{
+    size_t i = find(marks, block);
+    if (i < marks->count && block.level == 0)
+        marks->segments[i].leaves.words[block.index % FILE_FANOUT / 64] &= ~(1ULL << block.index % 64);
+    else if (i < marks->count)
+        marks->segments[i] = marks->segments[--marks->count];
+}
+
+void marks_subtract(struct marks *marks, const struct marks *copy)
+{
+    for (const struct segment_marks *settled = copy->segments; settled < copy->segments + copy->count; settled++) {
+        size_t i = find(marks, settled->home);
+        uint64_t left = 0;
+        for (size_t word = 0; i < marks->count && word < FILE_FANOUT / 64; word++)
+            left |= marks->segments[i].leaves.words[word] &= ~settled->leaves.words[word];
+        if (left == 0)
+            marks_remove(marks, settled->home);
+    }
 }
 
 /* Writes only runs of ones, so that it undoes no other process's marks. These three return 0 or an errno value. */

@@ -33,6 +33,11 @@ struct marks {
 
 /* False if the block would be in one segment too many. */
 bool marks_add(struct marks *marks, struct file_block block);
+bool marks_have(const struct marks *marks, struct file_block leaf);
+/* An inner block takes the leaves in its file with it. */
+void marks_remove(struct marks *marks, struct file_block block);
+/* Takes out what was in an earlier copy. */
+void marks_subtract(struct marks *marks, const struct marks *copy);
 /* Syncs the blocks, marks them as held, and syncs that. ALDER_NOT_FOUND if the file has been removed. */
 enum alder_status marks_settle(const struct marks *marks, const struct folder *folder, const struct file_id *id,
                                struct alder_error *err);
