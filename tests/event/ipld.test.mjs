@@ -7,6 +7,7 @@ import { test } from "node:test";
 
 import * as dagCbor from "@ipld/dag-cbor";
 
+import { fileId, fileTree } from "../spec/files.mjs";
 import { SOURCE } from "../support/alder.mjs";
 
 const spec = readFileSync(join(SOURCE, "SPEC.md"), "utf8");
@@ -63,4 +64,14 @@ test("signatures cover the bytes that the specification says", () => {
 test("a private event names its key by the stated hash", () => {
   const id = createHash("sha256").update("alder/key-id/1").update(example("direct-key")).digest().subarray(0, 16);
   assert.deepEqual(Buffer.from(object("private-event").metadata.key), id);
+});
+
+test("the worked file has the blocks and the id that the text prescribes", () => {
+  const file = object("file");
+  const event = object("event");
+  const [leaves, [root]] = fileTree(Buffer.alloc(file.size, "a"), file.key);
+  assert.deepEqual(leaves[1].bytes, example("file-leaf"));
+  assert.deepEqual(root.bytes, example("file-root"));
+  assertLinks(file.root, "file-root");
+  assert.deepEqual(fileId(file, event.topic, event.metadata.author, true), example("file-id"));
 });

@@ -1,3 +1,4 @@
+#include "event/file.h"
 #include "event/headers.h"
 #include "tests/event/samples.h"
 #include "tests/support/test.h"
@@ -189,6 +190,65 @@ static void a_grant_of_a_later_form_is_ignored(void **state)
     assert_false(grant_decode(&grant, &record));
 }
 
+static const uint8_t file_key[FILE_KEY_SIZE] = "secret key of the file";
+
+static struct file_description secret_file(void)
+{
+    return (struct file_description){
+        sample_cid("root"),         5, {1}, slice_from_text("secret.txt"), slice_from_text("text/secret"),
+        {file_key, sizeof file_key}};
+}
+
+static struct slice describe(struct buffer *out, struct file_description file)
+{
+    buffer_clear(out);
+    file_description_write(out, &file);
+    return buffer_view(out);
+}
+
+static void only_readers_learn_a_files_name_type_and_key_and_all_agree_on_its_id(void **state)
+{
+    (void)state;
+    struct cipher_key key = new_key();
+    SCOPED(buffer_free) struct buffer described = {0}, storage = {0}, encoded = {0}, plain = {0};
+    struct event event = secret_event();
+    struct file_ref sent, kept, read;
+    event.file = describe(&described, secret_file());
+    assert_true(file_ref_of_event(&sent, &event));
+    assert_ok(privacy_encrypt(&event, &storage, &key, randomness(), &err));
+    assert_ok(event_encode(&encoded, &event, &err));
+    assert_null(memmem(encoded.data, encoded.len, "secret", 6));
+    assert_ok(event_decode(&event, buffer_view(&encoded), &err));
+    assert_true(file_ref_of_event(&kept, &event));
+    assert_ok(privacy_decrypt(&event, &plain, &key, &err));
+    assert_true(file_ref_of_event(&read, &event));
+    assert_true(slice_equal(event.file, buffer_view(&described)));
+    assert_true(kept.encrypted && file_id_equal(&sent.id, &kept.id) && file_id_equal(&sent.id, &read.id));
+}
+
+static void a_private_event_takes_no_plain_file_and_shows_none_that_keepers_do_not_see(void **state)
+{
+    (void)state;
+    struct cipher_key key = new_key();
+    SCOPED(buffer_free) struct buffer described = {0}, storage = {0}, plain = {0};
+    struct file_description keyless = secret_file(), other = secret_file();
+    keyless.key = (struct slice){0};
+    other.salt[0]++;
+    struct event event = secret_event();
+    event.file = describe(&described, keyless);
+    assert_fails(privacy_encrypt(&event, &storage, &key, randomness(), &err), ALDER_REJECTED, "unencrypted");
+
+    event.file = describe(&described, secret_file());
+    assert_ok(privacy_encrypt(&event, &storage, &key, randomness(), &err));
+    const struct slice outside[] = {{0}, describe(&described, other)};
+    for (size_t i = 0; i < COUNT_OF(outside); i++) {
+        struct event changed = event;
+        changed.file = outside[i];
+        assert_ok(privacy_decrypt(&changed, &plain, &key, &err));
+        assert_int_equal(changed.file.len, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -196,6 +256,8 @@ int main(void)
         cmocka_unit_test(only_the_roots_of_its_two_users_have_a_direct_conversations_old_key),
         cmocka_unit_test(encrypted_content_cannot_be_altered_or_moved),
         cmocka_unit_test(a_private_topic_has_the_limits_of_a_public_one),
+        cmocka_unit_test(only_readers_learn_a_files_name_type_and_key_and_all_agree_on_its_id),
+        cmocka_unit_test(a_private_event_takes_no_plain_file_and_shows_none_that_keepers_do_not_see),
         cmocka_unit_test(a_grant_opens_for_its_recipients_and_under_its_key),
         cmocka_unit_test(a_box_opens_in_no_other_grant),
         cmocka_unit_test(a_key_that_is_not_the_one_named_is_ignored),

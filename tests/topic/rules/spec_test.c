@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "event/file_tree.h"
 #include "event/headers.h"
 #include "event/seal.h"
 #include "tests/event/samples.h"
@@ -132,11 +133,42 @@ static void the_private_example_is_what_alder_writes(void **state)
     buffer_free(&made);
 }
 
+static void the_worked_file_is_what_alder_makes(void **state)
+{
+    (void)state;
+    static uint8_t leaf[FILE_BLOCK_SIZE_MAX];
+    uint8_t key[FILE_KEY_SIZE];
+    memset(key, 3, sizeof key);
+    const size_t lens[] = {FILE_LEAF_SIZE, 5};
+    struct cid leaves[COUNT_OF(lens)];
+    for (uint32_t i = 0; i < COUNT_OF(lens); i++) {
+        memset(leaf, 'a', lens[i]);
+        file_leaf_encrypt(leaf, (struct slice){leaf, lens[i]}, i, key);
+        leaves[i] = cid_of((struct slice){leaf, lens[i] + FILE_LEAF_TAG_SIZE});
+    }
+    assert_example("file-leaf", (struct slice){leaf, lens[1] + FILE_LEAF_TAG_SIZE});
+
+    SCOPED(buffer_free) struct buffer made = {0}, shown = example("event");
+    struct file_description file = {.size = lens[0] + lens[1],
+                                    .name = slice_from_text("a.txt"),
+                                    .type = slice_from_text("text/plain"),
+                                    .key = {key, sizeof key}};
+    memset(file.salt, 4, sizeof file.salt);
+    file_inner_write(&made, 1, file.size, leaves, COUNT_OF(leaves));
+    file.root = assert_object("file-root", &made);
+    file_description_write(&made, &file);
+    assert_example("file", buffer_view(&made));
+    struct event event;
+    assert_int_equal(event_decode(&event, buffer_view(&shown), NULL), ALDER_OK);
+    assert_example("file-id", (struct slice){file_ref_make(&file, &event.topic, &event.author).id.bytes, FILE_ID_SIZE});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_worked_examples_are_what_alder_writes),
         cmocka_unit_test(the_private_example_is_what_alder_writes),
+        cmocka_unit_test(the_worked_file_is_what_alder_makes),
     };
     return cmocka_run_group_tests(tests, NULL, cast_clear);
 }
