@@ -32,15 +32,20 @@ enum alder_status keeper_receive_refusal(struct topic *topic, const struct remot
     return ALDER_OK;
 }
 
-/* Room for seals and requests. */
+/* Room for seals, requests and files. */
+
+static const struct kept_topic *count_afresh(struct topics *topics, const struct cid *id)
+{
+    const struct topic *topic = topics_find(topics, id);
+    if (topic)
+        kept_count_awake(topics->kept, topic);
+    return kept_find(topics->kept, id);
+}
 
 static bool takes(void *context, const struct cid *id, uint64_t bytes, bool has_events)
 {
     struct topics *topics = context;
-    const struct topic *topic = topics_find(topics, id);
-    if (topic)
-        kept_count_awake(topics->kept, topic);
-    const struct kept_topic *kept = kept_find(topics->kept, id);
+    const struct kept_topic *kept = count_afresh(topics, id);
     return !kept || kept_takes(topics->kept, kept, bytes, has_events);
 }
 
@@ -50,6 +55,18 @@ static uint64_t left_bytes(void *context, const struct cid *id)
     if (!takes(context, id, 0, true))
         return 0;
     return kept_find(topics->kept, id) ? kept_free_bytes(topics->kept) : UINT64_MAX;
+}
+
+static enum alder_status check_file(void *context, const struct cid *id, uint64_t bytes, struct alder_error *err)
+{
+    struct topics *topics = context;
+    const struct kept_topic *kept = count_afresh(topics, id);
+    if (kept && bytes > kept_file_bytes_max(topics->kept))
+        return error_set(err, ALDER_LIMIT,
+                         "the file is larger than the part of the keeper's quota that files may take");
+    if (!kept || !kept_takes_file(topics->kept, kept, bytes))
+        return error_set(err, ALDER_BUSY, "the keeper has no room for the file");
+    return ALDER_OK;
 }
 
 /* Has the topics that wait for room fetch again, as many as the room is likely to do for. */
@@ -158,7 +175,7 @@ void keeper_init(struct keeper *keeper, struct topics *topics)
         .dormancy = {.topics = topics, .requests_ms = topics->driver->now.steady_ms + DORMANCY_FIRST_VISIT_MS},
         .room = {.topics = topics, .leases = {.driver = topics->driver, .histories = histories}},
     };
-    histories->keeper_room = (struct keeper_room){takes, left_bytes, topics};
+    histories->keeper_room = (struct keeper_room){takes, left_bytes, check_file, topics};
 }
 
 void keeper_free(struct keeper *keeper)

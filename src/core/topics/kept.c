@@ -13,7 +13,8 @@ enum {
     TOPIC_SHARES = 6, /* Less, so that one topic which has to wait leaves room for its account's others. */
     EVENTLESS_FACTOR = 2,
     ACCOUNTS_COUNTED_MAX = 31,
-    LAG_SHARE = 8, /* Room is made after a seal is taken. That may fall behind by this part of the quota. */
+    EVENTS_ONLY_SHARE = 4, /* No file is taken that would leave less than this part of the quota free. */
+    LAG_SHARE = 8,         /* Room is made after a seal is taken. That may fall behind by this part of the quota. */
 };
 
 static const struct peer_id nobody;
@@ -61,6 +62,12 @@ static void set_counts(struct kept *kept, struct kept_topic *topic, uint64_t byt
     kept->loose_bytes = kept->loose_bytes - loose_before + loose_bytes(topic);
 }
 
+static void set_pinned_files(struct kept_topic *topic, uint64_t bytes)
+{
+    topic->account->pinned_file_bytes = topic->account->pinned_file_bytes - topic->pinned_file_bytes + bytes;
+    topic->pinned_file_bytes = bytes;
+}
+
 void kept_mark_spent(struct kept *kept, struct kept_topic *topic)
 {
     set_counts(kept, topic, topic->bytes, topic->pinned_bytes, true);
@@ -74,6 +81,7 @@ static void leave_account(struct kept *kept, struct kept_topic *topic)
     if (!account)
         return;
     account->pinned_bytes -= topic->pinned_bytes;
+    account->pinned_file_bytes -= topic->pinned_file_bytes;
     if (--account->topics == 0) {
         map_remove(&kept->accounts, &account->id);
         free(account);
@@ -89,6 +97,7 @@ static bool charge(struct kept *kept, struct kept_topic *topic, const struct pee
     account->id = *payer;
     account->topics++;
     account->pinned_bytes += topic->pinned_bytes;
+    account->pinned_file_bytes += topic->pinned_file_bytes;
     leave_account(kept, topic);
     topic->account = account;
     kept->gained_room = true;
@@ -161,12 +170,15 @@ static struct kept_topic *count(struct kept *kept, const struct topic_state *sta
     if (is_open_to_all(descriptor) && !peer_id_is_none(&topic->account->id))
         charge(kept, topic, &nobody);
     uint64_t bytes = max_u64(topic_state_disk_bytes(state) + request_bytes, KEPT_BYTES_MIN);
-    uint64_t pinned = pinned_seal_bytes(state) + request_bytes;
+    uint64_t pinned = pinned_seal_bytes(state) + request_bytes + state->files.pinned_bytes;
     /* Signed records go only with the whole topic. */
     if (pinned > 0 || is_awake || state->released_arrival < state->record_arrival)
         pinned = max_u64(pinned + state->record_bytes, KEPT_BYTES_MIN);
     uint64_t leased_from =
         state->released_arrival < topic_state_last_kept(state) ? state->released_arrival + 1 : UINT64_MAX;
+    if (state->files.leased_from != 0)
+        leased_from = min_u64(leased_from, state->files.leased_from);
+    set_pinned_files(topic, state->files.pinned_bytes);
     if (bytes != topic->bytes || pinned != topic->pinned_bytes || leased_from != topic->leased_from)
         set_counts(kept, topic, bytes, pinned, false);
     topic->leased_from = leased_from;
@@ -242,17 +254,37 @@ static bool is_within(const struct kept *kept, uint64_t pinned_bytes, unsigned s
     return pinned_bytes / shares < kept_free_bytes(kept) / share_divisor(kept);
 }
 
+static uint64_t events_pinned_by(const struct account *account)
+{
+    return account ? account->pinned_bytes - account->pinned_file_bytes : 0;
+}
+
 bool kept_takes(const struct kept *kept, const struct kept_topic *topic, uint64_t bytes, bool has_events)
 {
     uint64_t quota = kept->driver->options.keep_bytes;
     unsigned factor = has_events ? 1 : EVENTLESS_FACTOR;
     return bytes <= kept_free_bytes(kept) && kept->bytes - min_u64(kept->bytes, quota) <= quota / LAG_SHARE &&
-           is_within(kept, topic->account->pinned_bytes, ACCOUNT_SHARES * factor) &&
-           is_within(kept, topic->pinned_bytes, TOPIC_SHARES * factor);
+           is_within(kept, events_pinned_by(topic->account), ACCOUNT_SHARES * factor) &&
+           is_within(kept, topic->pinned_bytes - topic->pinned_file_bytes, TOPIC_SHARES * factor);
+}
+
+uint64_t kept_file_bytes_max(const struct kept *kept)
+{
+    uint64_t quota = kept->driver->options.keep_bytes;
+    return quota - quota / EVENTS_ONLY_SHARE;
+}
+
+/* A file can be any part of the room, so the shares must hold once it is here. */
+bool kept_takes_file(const struct kept *kept, const struct kept_topic *topic, uint64_t bytes)
+{
+    uint64_t left = kept_free_bytes(kept) - min_u64(bytes, kept_free_bytes(kept));
+    return left >= kept->driver->options.keep_bytes / EVENTS_ONLY_SHARE &&
+           (topic->account->pinned_bytes + bytes) / ACCOUNT_SHARES < left / share_divisor(kept) &&
+           (topic->pinned_bytes + bytes) / TOPIC_SHARES < left / share_divisor(kept);
 }
 
 bool kept_takes_topic(const struct kept *kept, const struct peer_id *payer)
 {
     return kept->topics.count < TOPICS_MAX && kept_free_bytes(kept) >= KEPT_BYTES_MIN &&
-           is_within(kept, pinned_by(kept, payer), ACCOUNT_SHARES);
+           is_within(kept, events_pinned_by(map_object(&kept->accounts, payer)), ACCOUNT_SHARES);
 }

@@ -12,14 +12,16 @@ enum { KEPT_BYTES_MIN = 4096 }; /* What even an empty topic counts as. */
 struct account {
     struct peer_id id;
     uint64_t pinned_bytes;
+    uint64_t pinned_file_bytes; /* A part of that. */
     size_t topics;
 };
 
 struct kept_topic {
     uint64_t bytes;
-    uint64_t pinned_bytes;  /* The part that may not be dropped. */
-    uint64_t leased_from;   /* Nothing pinned has an earlier arrival. UINT64_MAX if there is none. */
-    uint64_t counted_batch; /* The counts are stale if this one fails. */
+    uint64_t pinned_bytes;      /* The part that may not be dropped. */
+    uint64_t pinned_file_bytes; /* A part of that. */
+    uint64_t leased_from;       /* Nothing pinned has an earlier arrival. UINT64_MAX if there is none. */
+    uint64_t counted_batch;     /* The counts are stale if this one fails. */
     struct account *account;
     struct listing *listing;
     bool has_requests;
@@ -60,6 +62,10 @@ uint64_t kept_free_bytes(const struct kept *kept);
 uint64_t kept_share_bytes(const struct kept *kept);
 /* A seal with no events is given more leeway, since new rules or a deletion can free room. */
 bool kept_takes(const struct kept *kept, const struct kept_topic *topic, uint64_t bytes, bool has_events);
+/* Files leave a part of the quota free, and do not count against the shares of events, so they never crowd those out.
+ */
+uint64_t kept_file_bytes_max(const struct kept *kept);
+bool kept_takes_file(const struct kept *kept, const struct kept_topic *topic, uint64_t bytes);
 bool kept_takes_topic(const struct kept *kept, const struct peer_id *payer);
 
 #endif

@@ -1,5 +1,6 @@
 #include "core/topics/room.h"
 
+#include "topic/history/retention/file_pins.h"
 #include "topic/history/retention/releasing.h"
 
 enum { STEPS_PER_TICK = 16 };
@@ -44,6 +45,7 @@ static struct cid id_at(const struct kept *kept, size_t index)
 
 static enum alder_status release_lapsed(struct room *room, struct history *history, struct alder_error *err)
 {
+    TRY(history_release_files(history, room->leases.lapsed_arrival, err));
     return history_release(history, room->leases.lapsed_arrival, err);
 }
 

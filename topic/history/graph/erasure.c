@@ -1,5 +1,6 @@
 #include "topic/history/graph/erasure.h"
 
+#include "topic/history/graph/file_books.h"
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/lead.h"
 #include "topic/history/graph/locks.h"
@@ -317,6 +318,7 @@ static enum alder_status judge_filled(struct history *h, struct seal_record *rec
         event_set_put(&record->lacking, i, false);
     }
     TRY(lead_note(h, marks.latest, record->key.clock, err));
+    TRY(file_books_add_names(h, record, bundle->bodies, &marks.files, false, err));
     return notes_write(h, record, &notes, bundle->seal.events, err);
 }
 

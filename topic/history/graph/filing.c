@@ -1,5 +1,6 @@
 #include "topic/history/graph/filing.h"
 
+#include "topic/history/graph/file_books.h"
 #include "topic/history/graph/repeats.h"
 #include "topic/history/graph/sums.h"
 
@@ -136,6 +137,8 @@ enum alder_status filing_change(struct history *h, const struct seal_record *bef
         if (moves && before->kind == SEAL_WITHDRAWN)
             TRY(count_in_parents(h, before, false, err));
     }
+    if ((before && record_has(before, SEAL_FILES)) || (after && record_has(after, SEAL_FILES)))
+        TRY(file_books_refile(h, (after ? after : before)->arrival, after, err));
     if (!after)
         return writer_delete_record(h, before->arrival, err);
     writer_save_record(h, after);

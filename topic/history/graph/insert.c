@@ -1,6 +1,7 @@
 #include "topic/history/graph/insert.h"
 
 #include "topic/history/graph/erasure.h"
+#include "topic/history/graph/file_books.h"
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/lead.h"
 #include "topic/history/graph/locks.h"
@@ -123,6 +124,7 @@ enum alder_status insert_notes(struct history *h, const struct insertion *in, st
 {
     TRY(lead_note(h, in->marks.latest, record->key.clock, err));
     record->flags |= in->seal->deletes.count > 0 ? SEAL_DELETES : 0;
+    TRY(file_books_add_names(h, record, in->bodies, &in->marks.files, in->own && cid_is_none(&in->seal->carried), err));
     if (record_has(record, SEAL_NOTES)) /* A damaged seal keeps the notes that it had. */
         return ALDER_OK;
     TRY(note_claims(in, record, err));

@@ -29,6 +29,8 @@ struct verified_requests {
 struct keeper_room {
     bool (*takes)(void *context, const struct cid *topic, uint64_t bytes, bool has_events);
     uint64_t (*left_bytes)(void *context, const struct cid *topic); /* It takes no more than this. */
+    /* For a file: ALDER_BUSY if it has to wait for room, and ALDER_LIMIT if it can never fit. */
+    enum alder_status (*check_file)(void *context, const struct cid *topic, uint64_t bytes, struct alder_error *err);
     void *context;
 };
 
@@ -52,6 +54,7 @@ struct history_node {
     uint64_t last_arrival;
     uint64_t revocations_heard;            /* Rises with each new one among the facts. */
     uint64_t last_fact;                    /* See facts.h. */
+    uint64_t files_doomed;                 /* Rises with each file that is listed for removal. */
     uint64_t recent[HISTORY_RECENT_SEALS]; /* By the first byte of a seal's CID, an arrival to try first. */
 };
 

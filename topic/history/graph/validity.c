@@ -59,6 +59,7 @@ void validity_mark_invalid(struct event_marks *marks, size_t index)
 {
     marks->invalid_count += !event_set_has(&marks->invalid, index);
     event_set_put(&marks->invalid, index, true);
+    event_set_put(&marks->files, index, false);
 }
 
 /* The requests of one seal, whose signatures are checked together. */
@@ -136,6 +137,8 @@ enum alder_status validity_mark_events(const struct bundle *bundle, const struct
         } else if (event_is_request(&event)) {
             add_request(&requests, i, body, &event, named->linking, verified);
         }
+        if (decodes && event.file.len > 0 && named->kind != NAME_INBOX && !event_set_has(&marks->invalid, i))
+            event_set_put(&marks->files, i, true);
         if (decodes && slice_compare(event.created, marks->latest) > 0)
             marks->latest = event.created;
     }

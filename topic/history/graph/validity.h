@@ -29,7 +29,8 @@ enum alder_status validity_check_seal(const struct seal *seal, const struct line
 struct event_marks {
     size_t invalid_count;
     struct event_set invalid;
-    struct slice latest; /* The greatest `created`, borrowed from its event. */
+    struct event_set files; /* Those that name a file. */
+    struct slice latest;    /* The greatest `created`, borrowed from its event. */
 };
 
 void validity_mark_invalid(struct event_marks *marks, size_t index);

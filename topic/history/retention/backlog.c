@@ -1,5 +1,7 @@
 #include "topic/history/retention/backlog.h"
 
+#include "topic/history/retention/loans.h"
+
 enum {
     HOLD_MS = 5000,
     COMMIT_WAIT_MS = 50,
@@ -34,7 +36,7 @@ bool backlog_holds(struct history *h, const struct seal_record *oldest, uint64_t
     /* An operator who has narrowed the window here has asked for no more than that. */
     bool holds = oldest->kind == SEAL_STANDING && oldest->arrival >= h->backlog.held_from &&
                  now_ms < h->backlog.held_until_ms && !retention_is_set(state->local_retain) &&
-                 (state->bytes - state->withdrawn_bytes - oldest->bytes) / 2 <= window_bytes;
+                 (loans_window_bytes(state, window_bytes) - oldest->bytes) / 2 <= window_bytes;
     if (holds)
         h->retention_due_ms = h->backlog.held_until_ms;
     return holds;

@@ -10,6 +10,7 @@
 #include "topic/history/graph/standing.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/retention/backlog.h"
+#include "topic/history/retention/loans.h"
 
 enum { STEP_SEALS = 1 << HISTORY_STEP_HALVINGS_MAX, WITHDRAWN_SHARE = 4, BRANCH_SEALS_MAX = 64 };
 
@@ -225,7 +226,7 @@ static enum alder_status drop_record(struct history *h, const struct window *win
 /* Withdrawn seals do not count towards the size, or a removed publisher could push everything else out. */
 static bool window_is_too_large(const struct topic_state *state, struct retention retain)
 {
-    return retain.size_bytes != 0 && state->bytes - state->withdrawn_bytes > retain.size_bytes;
+    return retain.size_bytes != 0 && loans_window_bytes(state, retain.size_bytes) > retain.size_bytes;
 }
 
 /* Withdrawn seals that never stood have a small allowance of their own. Those that once stood are kept until the floor
@@ -269,7 +270,9 @@ static enum alder_status drop_oldest(struct history *h, const struct window *win
         TRY(aged ? trim_newest(h, &record, window->now_ms, err) : ALDER_OK);
         return ALDER_END;
     }
-    if (!aged && backlog_holds(h, &record, window->retain.size_bytes, window->now_ms))
+    bool is_lent;
+    TRY(loans_hold(h, &record, window->retain.size_bytes, &is_lent, err));
+    if (!aged && (is_lent || backlog_holds(h, &record, window->retain.size_bytes, window->now_ms)))
         return ALDER_END;
     *bytes += record.bytes;
     state->floor = seal_key_successor(&record.key);
@@ -292,6 +295,10 @@ enum alder_status dropping_drop_loose(struct history *h, uint64_t clock_limit, s
     if ((record.kind != SEAL_WITNESS && record_position(&record) > state->released_arrival) ||
         record.key.clock >= clock_limit || seal_key_compare(&record.key, &window.keep_from) >= 0)
         return ALDER_END;
+    struct file_holds holds;
+    TRY(file_books_find_holds(h, &record, &holds, err));
+    if (holds.is_pinned)
+        return ALDER_END;
     state->floor = seal_key_successor(&record.key);
     h->changed = true;
     return drop_record(h, &window, &record, err);
@@ -300,6 +307,7 @@ enum alder_status dropping_drop_loose(struct history *h, uint64_t clock_limit, s
 enum alder_status dropping_retain(struct history *h, uint64_t now_ms, struct alder_error *err)
 {
     struct window window = {.retain = history_retention(&h->view.state, h->current), .now_ms = now_ms};
+    TRY(loans_end(h, now_ms, err));
     h->retention_due_ms = MOMENT_NEVER;
     const struct branches *branches;
     TRY(history_branches(h, &branches, err));
@@ -320,5 +328,6 @@ uint64_t dropping_retention_deadline_ms(const struct history *h)
     struct retention retain = history_retention(state, h->current);
     bool applies = retain.age_ms != 0 || window_is_too_large(state, retain) || too_much_is_withdrawn(h, retain);
     /* Wait while any seal is wanted, or retention could drop the ancestors that it needs. */
-    return applies && state->wanted == 0 ? h->retention_due_ms : MOMENT_NEVER;
+    return state->wanted == 0 ? min_u64(applies ? h->retention_due_ms : MOMENT_NEVER, loans_deadline_ms(state))
+                              : MOMENT_NEVER;
 }

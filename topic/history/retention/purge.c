@@ -1,8 +1,9 @@
 #include "topic/history/retention/purge.h"
 
+#include "topic/history/graph/file_books.h"
 #include "topic/history/graph/insert.h"
 
-enum { STEP_ROWS = 1024, ROWS_PER_SEAL = 4 };
+enum { STEP_ROWS = 1024, ROWS_PER_SEAL = 4, ROWS_PER_FILE = 3 };
 
 static const enum store_table numbered_tables[] = {
     STORE_ORDER,       STORE_WITHDRAWN,   STORE_HEADS,    STORE_LIVE,           STORE_SUMS,     STORE_EXPIRY,
@@ -86,13 +87,32 @@ static enum alder_status sweep_table(struct overlay *overlay, enum store_table t
     return ALDER_OK;
 }
 
-static enum alder_status sweep_topic(struct overlay *overlay, uint64_t number, unsigned halvings,
-                                     struct alder_error *err)
+/* ALDER_END if the topic has no file left. */
+static enum alder_status sweep_files(struct history_node *node, uint64_t number, size_t *spent, struct alder_error *err)
 {
+    struct file_id id = {{0}};
+    for (; *spent < STEP_ROWS; *spent += ROWS_PER_FILE) {
+        struct key key = files_key_of_id(number, SECTION_FILES, &id);
+        struct store_row row;
+        TRY(store_seek(overlay_view(node->overlay), key.table, STORE_AFTER, key_view(&key), SECTION_PREFIX_SIZE, &row,
+                       err));
+        if (row.key.len != key.len) /* The rest go as orphans. */
+            return ALDER_END;
+        memcpy(id.bytes, row.key.data + SECTION_PREFIX_SIZE, FILE_ID_SIZE);
+        TRY(overlay_delete(node->overlay, key.table, row.key, err));
+        TRY(file_books_doom(node, number, &id, err));
+    }
+    return ALDER_OK;
+}
+
+static enum alder_status sweep_topic(struct history_node *node, uint64_t number, struct alder_error *err)
+{
+    struct overlay *overlay = node->overlay;
     uint64_t last_arrival;
     TRY(history_last_arrival(overlay_view(overlay), &last_arrival, err));
     writer_put_setting(overlay, SETTING_LAST_ARRIVAL, last_arrival);
-    size_t spent = STEP_ROWS - ((size_t)STEP_ROWS >> halvings);
+    size_t spent = STEP_ROWS - ((size_t)STEP_ROWS >> node->step_halvings);
+    TRY(end_is_ok(sweep_files(node, number, &spent, err)));
     enum alder_status status = ALDER_OK;
     while (status == ALDER_OK && spent < STEP_ROWS)
         status = sweep_run(overlay, number, &spent, err);
@@ -116,7 +136,7 @@ enum alder_status history_sweep(struct history_node *node, struct alder_error *e
     uint64_t number;
     struct alder_error cause;
     TRY(section_first(overlay_view(node->overlay), 0, SECTION_PURGES, &number, err));
-    if (sweep_topic(node->overlay, number, node->step_halvings, &cause) != ALDER_OK)
+    if (sweep_topic(node, number, &cause) != ALDER_OK)
         overlay_spoil(node->overlay, &cause);
     return overlay_status(node->overlay, err);
 }

@@ -1,5 +1,6 @@
 #include "topic/history/retention/releasing.h"
 
+#include "topic/history/graph/file_books.h"
 #include "topic/history/graph/filing.h"
 #include "topic/history/graph/transaction.h"
 #include "topic/history/retention/dropping.h"
@@ -62,8 +63,12 @@ static enum alder_status next_to_strip(struct history *h, struct seal_record *se
         TRY(next_placed(h, &next, seal, &found, err));
         if (next > state->released_arrival)
             return ALDER_END;
-        if (found && record_shelf(seal) == SHELF_STANDING && record_has(seal, SEAL_HAS_BODIES))
-            return ALDER_OK;
+        if (found && record_shelf(seal) == SHELF_STANDING && record_has(seal, SEAL_HAS_BODIES)) {
+            struct file_holds holds;
+            TRY(file_books_find_holds(h, seal, &holds, err));
+            if (!holds.is_pinned)
+                return ALDER_OK;
+        }
         state->stripped_arrival = next;
         h->changed = true;
     }
@@ -100,7 +105,7 @@ static enum alder_status shed_one(struct history *h, struct moment now, struct a
             return status;
     }
     /* A newcomer needs a seal to build on, and may as well have that one if it is small. */
-    if (found == ALDER_END || (is_last && seal.bytes <= LAST_SEAL_SPARED_BYTES))
+    if (found == ALDER_END || (is_last && seal.bytes <= LAST_SEAL_SPARED_BYTES && !record_has(&seal, SEAL_FILES)))
         return ALDER_END;
     return make_stub(h, &seal, err);
 }
@@ -119,11 +124,11 @@ static void keep_floor_in_reach(struct history *h, struct moment now)
 static enum alder_status shed(struct history *h, uint64_t bytes, struct moment now, struct alder_error *err)
 {
     const struct topic_state *state = &h->view.state;
-    uint64_t before = state->bytes, seals = 0, freed = 0;
+    uint64_t before = topic_state_disk_bytes(state), seals = 0, freed = 0;
     enum alder_status status = ALDER_OK;
     while (freed < bytes && !dropping_step_is_spent(h, seals, freed) && (status = shed_one(h, now, err)) == ALDER_OK) {
         seals++;
-        freed = before - min_u64(before, state->bytes);
+        freed = before - min_u64(before, topic_state_disk_bytes(state));
     }
     keep_floor_in_reach(h, now);
     return seals > 0 ? end_is_ok(status) : status;

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "event/file.h"
+
 enum { VARIES = 0xff };
 
 static const struct {
@@ -59,6 +61,15 @@ static const struct {
     [SECTION_WISHES] = {STORE_SUMS, PEER_ID_SIZE + 1, 8},
     [SECTION_WISHED] = {STORE_SUMS, 0, VARIES},
     [SECTION_SERVED] = {STORE_DESCRIPTORS, 0, VARIES},
+    [SECTION_FILES] = {STORE_EXPIRY, FILE_ID_SIZE, VARIES},
+    [SECTION_FILE_NAMES] = {STORE_EXPIRY, 8 + 1, FILE_ID_SIZE + 1},
+    [SECTION_FILES_LACKING] = {STORE_EXPIRY, 8 + 8 + FILE_ID_SIZE, 0},
+    [SECTION_FILES_OWN] = {STORE_EXPIRY, 8 + 8 + FILE_ID_SIZE, 0},
+    [SECTION_FILE_LEASES] = {STORE_EXPIRY, 8 + FILE_ID_SIZE, 0},
+    [SECTION_FILE_LOANS] = {STORE_EXPIRY, 8 + FILE_ID_SIZE, 0},
+    [SECTION_FILE_CONFIRMATIONS] = {STORE_EXPIRY, FILE_ID_SIZE + PEER_ID_SIZE, 0},
+    [SECTION_FILE_TOPICS] = {STORE_EXPIRY, FILE_ID_SIZE, 8},
+    [SECTION_FILES_DOOMED] = {STORE_EXPIRY, FILE_ID_SIZE, 0},
 };
 
 struct key key_start(uint64_t topic_number, enum section section)
@@ -381,6 +392,11 @@ static void pack_state(struct packer *p, struct topic_state *s)
     }
     pack_later_number(p, &s->departing);
     pack_later_number(p, &s->record_arrival);
+    struct file_totals *f = &s->files;
+    if (p->out ? f->changes > 0 : p->in.rest.len > 0)
+        PACK_NUMBERS(p, &f->changes, &f->policy, &f->count, &f->lacking, &f->only_here, &f->held_bytes,
+                     &f->standing_bytes, &f->lent_bytes, &f->charged_bytes, &f->pinned_bytes, &f->leased_from,
+                     &f->lent_until_ms);
 }
 
 void layout_write_record(struct buffer *out, const struct seal_record *record)

@@ -71,6 +71,17 @@ enum section {
     SECTION_VERDICTS,     /* arrival, worker: enum work_state */
 
     SECTION_BRINGERS = 112, /* rank and CID of a version that a device signed, arrival of a seal that brings it in */
+
+    /* Files: see files.h. A place is the inverted arrival of the file's first seal, and its id. */
+    SECTION_FILES = 128,        /* id: struct file_entry */
+    SECTION_FILE_NAMES,         /* arrival, index (1 byte): id, whether the event stands (1 byte) */
+    SECTION_FILES_LACKING,      /* size, place: nothing */
+    SECTION_FILES_OWN,          /* whether another node holds it, place: nothing */
+    SECTION_FILE_LEASES,        /* the arrival at which it began, id: nothing */
+    SECTION_FILE_LOANS,         /* the time at which it ends, id: nothing */
+    SECTION_FILE_CONFIRMATIONS, /* id, reader: nothing */
+    SECTION_FILE_TOPICS,        /* under number 0, id: the topic's number */
+    SECTION_FILES_DOOMED,       /* under number 0, id: nothing */
     SECTION_COUNT,
 };
 
@@ -169,6 +180,7 @@ enum record_flag {
     SEAL_TOMBSTONES = 1 << 13, /* Its record has `erased` and `lacking`. */
     SEAL_CARRIED = 1 << 14,    /* It is a copy: it lists an earlier seal's events again. */
     SEAL_HAS_ORIGIN = 1 << 15, /* See graph/origins.h. */
+    SEAL_FILES = 1 << 16,      /* An event of it has named a file: see graph/file_books.h. */
     SEAL_STUB = 1 << 20,       /* Trimmed by a keeper, and so sent only as a witness: see retention/releasing.h. */
     SEAL_LATE = 1 << 22,       /* Cursors get some of its events at a later notice. */
     SEAL_BY_DEVICE = 1 << 24,  /* Its record has `device`. */

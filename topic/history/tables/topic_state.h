@@ -47,6 +47,26 @@ struct carrying_marks {
     uint64_t before_copies; /* The mark before the carrying whose copies are not all shared yet. */
 };
 
+/* The sums of a topic's entries in files.h. */
+struct file_totals {
+    uint64_t changes; /* Rises with the policy, and as a file comes, goes, or begins or ends to stand or be whole. */
+    uint64_t policy;
+    uint64_t count;   /* Those that stand, */
+    uint64_t lacking; /* and of those, the ones that are not whole here. */
+    uint64_t only_here;
+    uint64_t held_bytes;
+
+    /* On disk, about. */
+    uint64_t standing_bytes;
+    uint64_t lent_bytes;    /* A part of that: see retention/loans.h. */
+    uint64_t charged_bytes; /* What is held or reserved. */
+    uint64_t pinned_bytes;  /* A part of that: see retention/file_pins.h. */
+
+    /* No lease begins, and no loan ends, before these. 0 if there is none. */
+    uint64_t leased_from;
+    uint64_t lent_until_ms;
+};
+
 struct topic_state {
     struct cid id;
     struct topic_name name;
@@ -97,6 +117,8 @@ struct topic_state {
     struct cid spread_rules; /* and all facts of the peers that this version lists. */
     uint64_t spread_workers; /* Not 0 while peers wait in SECTION_NEW_WORKERS. */
 
+    struct file_totals files;
+
     /* The rest is the history's own bookkeeping. */
     uint64_t tip; /* The arrival of the one head that is kept out of the table of heads, or 0. */
     uint64_t shelved[SHELF_COUNT];
@@ -113,7 +135,7 @@ struct topic_state {
 
 static inline uint64_t topic_state_disk_bytes(const struct topic_state *state)
 {
-    return state->bytes + state->record_bytes;
+    return state->bytes + state->record_bytes + state->files.charged_bytes;
 }
 
 static inline bool topic_state_is_for_others(const struct topic_state *state)

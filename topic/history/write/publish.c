@@ -8,6 +8,7 @@
 #include "topic/history/graph/notes.h"
 #include "topic/history/graph/transaction.h"
 #include "topic/history/read/ranges.h"
+#include "topic/history/tables/files.h"
 #include "topic/history/write/keys/sending.h"
 #include "topic/history/write/owner.h"
 #include "topic/history/write/retry.h"
@@ -28,6 +29,7 @@ struct batch {
     struct buffer requests; /* The seal's list of them. */
     size_t request_count;
     struct peer_id author; /* Of the request that was encoded last. */
+    bool request_has_file; /* Whether the latest publication is a request with a file. */
     note_list notes;
     struct buffer event;
     struct buffer cipher_text;
@@ -36,6 +38,8 @@ struct batch {
     size_t outcome; /* One more than the place of the latest outcome among the notes, or 0. */
     struct cid *events;
     bool expires;
+    struct event_set files; /* The events that may name one. */
+    uint64_t file_bytes;    /* What those of the drafts take. */
 };
 
 static void batch_free(struct batch *batch)
@@ -126,6 +130,7 @@ static enum alder_status encode_publication(struct batch *batch, const struct pu
     bool chained = h->current->linking == LINKING_LAST_SEEN;
     struct event event;
     buffer_clear(&batch->event);
+    batch->request_has_file = false;
     if (publication->request.len > 0) {
         TRY(request_decode(&event, publication->request, err));
         TRY(policy_check_request(h->current, &event, err));
@@ -133,6 +138,7 @@ static enum alder_status encode_publication(struct batch *batch, const struct pu
         if (slice_compare(event.created, batch->latest_request) > 0)
             batch->latest_request = event.created;
         batch->author = event.author;
+        batch->request_has_file = event.file.len > 0 && h->current->kind != NAME_INBOX;
         const struct cid *parent = chained ? &batch->previous : &event.parent;
         return request_publish(&batch->event, publication->request, publisher, parent, err);
     }
@@ -238,6 +244,24 @@ static size_t identify(const struct batch *batch, const struct publication *publ
     return count;
 }
 
+/* For one more event, with which the bodies have that size, and for its file. */
+static enum alder_status make_room(struct batch *batch, const struct publication *publication, size_t size,
+                                   struct alder_error *err)
+{
+    struct history *h = batch->h;
+    struct file_description file;
+    uint64_t file_bytes = batch->file_bytes;
+    if (file_description_read(&file, publication->draft.file)) {
+        TRY(files_check_size(&h->view.state, h->current, h->node->topic_quota_bytes, file.size, err));
+        file_bytes += files_cost(file.size);
+    }
+    TRY(writer_check_quota(h, file_bytes + writer_cost(size + (batch->count + 1) * DAG_LINK_SIZE, batch->count + 1),
+                           err));
+    event_set_put(&batch->files, batch->count, file_bytes > batch->file_bytes || batch->request_has_file);
+    batch->file_bytes = file_bytes;
+    return ALDER_OK;
+}
+
 /* ALDER_END if the seal is full. After that or a refusal the batch is as it was. */
 static enum alder_status batch_add(struct batch *batch, struct publication *publication, struct alder_error *err)
 {
@@ -269,8 +293,7 @@ static enum alder_status batch_add(struct batch *batch, struct publication *publ
     if (size > room)
         return ALDER_END;
     if (batch->stored)
-        TRY(writer_check_quota(batch->h, writer_cost(size + (batch->count + 1) * DAG_LINK_SIZE, batch->count + 1),
-                               err));
+        TRY(make_room(batch, publication, size, err));
 
     for (size_t i = 0; i < id_count; i++)
         TRY(ARRAY_APPEND(&batch->notes, ids[i], err));
@@ -305,6 +328,7 @@ static struct seal_content batch_content(struct batch *batch, uint64_t ttl_ms)
     struct slice created = slice_from_text(batch->created.text);
     return (struct seal_content){
         .marks.latest = slice_compare(batch->latest_request, created) > 0 ? batch->latest_request : created,
+        .marks.files = batch->files,
         .events = batch->events,
         .bodies = {batch->count, buffer_view(&batch->bodies)},
         .requests = {batch->request_count, buffer_view(&batch->requests)},
@@ -387,6 +411,11 @@ enum alder_status history_make_request(struct history *h, const struct identity 
     struct timestamp created = timestamp_format(now.wall_us);
     SCOPED(buffer_free) struct buffer cipher_text = {0};
     struct event event;
+    struct file_description file;
+    if (file_description_read(&file, draft->file)) {
+        TRY(files_check_size(&h->view.state, h->current, h->node->topic_quota_bytes, file.size, err));
+        TRY(writer_check_quota(h, files_cost(file.size), err));
+    }
     TRY(event_from_draft(h, draft, author, &created, &cipher_text, &event, err));
     return request_encode(out, &event, author, err);
 }

@@ -1,6 +1,7 @@
 #include "topic/replicate/keeping/pins.h"
 
 #include "topic/history/read/holdings.h"
+#include "topic/history/retention/file_pins.h"
 #include "topic/history/retention/releasing.h"
 #include "topic/replicate/common/row.h"
 #include "topic/replicate/keeping/confirm.h"
@@ -62,6 +63,17 @@ void pins_on_confirm(struct pins *pins, struct neighbour *from, const struct mes
     }
 }
 
+void pins_on_file_held(struct pins *pins, const struct neighbour *from, const struct file_id *id)
+{
+    const struct dag_list *readers = listed_readers(pins);
+    struct env *env = pins->env;
+    struct alder_error err;
+    for (size_t i = 0; readers != NULL && i < from->credit.readers.count; i++)
+        env_check(env, history_confirm_file(env->history, id, &from->credit.readers.items[i], *readers, &err), &err);
+    if (readers != NULL)
+        env_wrote(env);
+}
+
 /* ---- Asking ---- */
 
 /* Of the listed readers that the neighbour has proven to be, the one furthest behind. NULL if there is none. */
@@ -121,6 +133,25 @@ static void ask(struct pins *pins, struct neighbour *neighbour, const struct dag
 
 /* ---- Releasing ---- */
 
+static void start_file_review(struct pins *pins)
+{
+    pins->reviews_files = history_state(pins->env->history)->files.pinned_bytes > 0;
+    pins->reviewed_file = (struct file_entry){0};
+}
+
+static void review_files(struct pins *pins, const struct dag_list *readers)
+{
+    struct env *env = pins->env;
+    struct alder_error err;
+    if (!pins->reviews_files || !env_may_write(env))
+        return;
+    enum alder_status status = history_review_files(env->history, *readers, &pins->reviewed_file, &err);
+    pins->reviews_files = status != ALDER_END;
+    if (env_check(env, status, &err))
+        env_wake(env, 0);
+    env_wrote(env);
+}
+
 static void review(struct pins *pins, const struct dag_list *readers)
 {
     uint64_t released = history_state(pins->env->history)->released_arrival;
@@ -130,6 +161,8 @@ static void review(struct pins *pins, const struct dag_list *readers)
         pins->confirmed = min_u64(pins->confirmed, read_mark(pins->env, &reader));
     }
     pins->review_due = false;
+    if (!cid_equal(&pins->reviewed_by, &gate_rules(pins->neighbours->gate)->cid))
+        start_file_review(pins);
     pins->reviewed_by = gate_rules(pins->neighbours->gate)->cid;
 }
 
@@ -154,11 +187,13 @@ void pins_tick(struct pins *pins)
     if (pins->review_due || !cid_equal(&pins->reviewed_by, &gate_rules(pins->neighbours->gate)->cid))
         review(pins, readers);
     release(pins);
+    review_files(pins, readers);
 }
 
 void pins_commit_failed(struct pins *pins)
 {
     pins->review_due = true;
+    start_file_review(pins);
     FOR_EACH_NEIGHBOUR (neighbour, pins->neighbours) {
         if (!link_of(pins, neighbour)->awaited)
             link_of(pins, neighbour)->asked = 0;

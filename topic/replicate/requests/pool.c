@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "event/deletion.h"
+#include "topic/history/write/files.h"
 
 enum { NEGLECT_MAX_MS = 10000, HOPELESS_SETBACKS = 6 };
 
@@ -191,6 +192,7 @@ enum alder_status pool_add(struct pool *pool, const struct request *request, str
                            struct alder_error *err)
 {
     struct request entry = *request;
+    struct alder_error cause;
     size_t after = pool_index_after(pool, entry.order);
     const struct request *rival = after > 0 ? &pool->requests.items[after - 1] : NULL;
     /* Orders follow the clock, so that they also rise across restarts that find the pool empty. */
@@ -201,12 +203,25 @@ enum alder_status pool_add(struct pool *pool, const struct request *request, str
     struct request *place = enter(pool, entry);
     if (place == NULL)
         return error_no_memory(err);
+    if (place->own && request_waits(place))
+        env_check(pool->env, history_hold_requested_file(pool->env->history, bytes, &cause), &cause);
     write_row(pool, place, bytes);
     return ALDER_OK;
 }
 
+/* Before the request's bytes go. */
+static void drop_file(struct pool *pool, const struct request *request)
+{
+    struct alder_error err;
+    struct slice bytes;
+    if (request->own && request_waits(request) && history_state(pool->env->history)->files.charged_bytes > 0 &&
+        env_check(pool->env, pool_read(pool, request, &bytes, &err), &err))
+        env_check(pool->env, history_drop_requested_file(pool->env->history, bytes, &err), &err);
+}
+
 void pool_remove(struct pool *pool, struct request *request)
 {
+    drop_file(pool, request);
     count_out(pool, request);
     map_remove(&pool->orders, &request->id);
     request->state = REQUEST_GONE;
@@ -218,6 +233,7 @@ void pool_remove(struct pool *pool, struct request *request)
 
 static void put_answer(struct pool *pool, struct request *request, enum request_state state, struct slice answer)
 {
+    drop_file(pool, request);
     count_out(pool, request);
     request->state = state;
     request->size = (uint32_t)answer.len;

@@ -1,0 +1,226 @@
+#include "topic/history/tables/files.h"
+
+#include <inttypes.h>
+
+#include "event/dag.h"
+
+/* Besides its bytes, a file takes its inner blocks and tags, and a block of the file system. */
+enum { BYTES_PER_EXTRA_BYTE = 1024, FILE_OVERHEAD_BYTES = 4096 };
+
+/* ---- Keys ---- */
+
+struct key files_key_of_id(uint64_t topic_number, enum section section, const struct file_id *id)
+{
+    struct key key = key_start(topic_number, section);
+    key_add_bytes(&key, id, FILE_ID_SIZE);
+    return key;
+}
+
+struct key files_key_of_name(uint64_t topic_number, const struct file_name *name)
+{
+    struct key key = key_of_number(topic_number, SECTION_FILE_NAMES, name->arrival);
+    key_add_bytes(&key, &(uint8_t){(uint8_t)name->index}, 1);
+    return key;
+}
+
+static struct key key_of_ranked(uint64_t topic_number, enum section section, uint64_t rank,
+                                const struct file_entry *file)
+{
+    struct key key = key_of_pair(topic_number, section, rank, ~file->arrival);
+    key_add_bytes(&key, &file->ref.id, FILE_ID_SIZE);
+    return key;
+}
+
+struct key files_key_of_lacking(uint64_t topic_number, const struct file_entry *file)
+{
+    return key_of_ranked(topic_number, SECTION_FILES_LACKING, file->ref.size, file);
+}
+
+struct key files_key_of_own(uint64_t topic_number, const struct file_entry *file)
+{
+    return key_of_ranked(topic_number, SECTION_FILES_OWN, file->holder_count > 0, file);
+}
+
+struct key files_key_of_term(uint64_t topic_number, enum section section, uint64_t term, const struct file_id *id)
+{
+    struct key key = key_of_number(topic_number, section, term);
+    key_add_bytes(&key, id, FILE_ID_SIZE);
+    return key;
+}
+
+struct key files_key_of_confirmation(uint64_t topic_number, const struct file_id *id, const struct peer_id *reader)
+{
+    struct key key = files_key_of_id(topic_number, SECTION_FILE_CONFIRMATIONS, id);
+    key_add_bytes(&key, reader, PEER_ID_SIZE);
+    return key;
+}
+
+/* ---- Entries ---- */
+
+#define ENTRY_NUMBERS(f)                                                                                               \
+    {                                                                                                                  \
+        &(f)->ref.size, &(f)->arrival, &(f)->names, &(f)->standing, &(f)->held_bytes, &(f)->lent_until_ms,             \
+            &(f)->lease, &(f)->holder_count                                                                            \
+    }
+#define ENTRY_FLAGS(f)                                                                                                 \
+    {                                                                                                                  \
+        &(f)->ref.encrypted, &(f)->is_requested, &(f)->is_own, &(f)->is_whole, &(f)->is_reserved                       \
+    }
+
+void files_write_entry(struct buffer *out, const struct file_entry *file)
+{
+    const uint64_t *const numbers[] = ENTRY_NUMBERS(file);
+    const bool *const flags[] = ENTRY_FLAGS(file);
+    dag_write_bytes(out, (struct slice){file->ref.root.bytes, CID_SIZE});
+    for (size_t i = 0; i < sizeof numbers / sizeof numbers[0]; i++)
+        dag_write_uint(out, *numbers[i]);
+    for (size_t i = 0; i < sizeof flags / sizeof flags[0]; i++)
+        dag_write_bool(out, *flags[i]);
+    dag_write_bytes(out, (struct slice){(const uint8_t *)file->holders, (size_t)file->holder_count * FILE_HOLDER_SIZE});
+}
+
+static enum alder_status damaged(struct alder_error *err)
+{
+    return error_set(err, ALDER_CORRUPT, "the list of files is damaged");
+}
+
+static enum alder_status read_entry(struct file_entry *out, struct file_id id, struct slice value,
+                                    struct alder_error *err)
+{
+    struct dag_reader reader = dag_reader_of(value, NULL);
+    uint64_t *const numbers[] = ENTRY_NUMBERS(out);
+    bool *const flags[] = ENTRY_FLAGS(out);
+    *out = (struct file_entry){.ref.id = id};
+    dag_read_fixed(&reader, out->ref.root.bytes, CID_SIZE);
+    for (size_t i = 0; i < sizeof numbers / sizeof numbers[0]; i++)
+        *numbers[i] = dag_read_uint(&reader);
+    for (size_t i = 0; i < sizeof flags / sizeof flags[0]; i++)
+        *flags[i] = dag_read_bool(&reader);
+    if (out->holder_count > FILE_HOLDERS_MAX || out->ref.size > FILE_SIZE_MAX || out->held_bytes > out->ref.size ||
+        out->standing > out->names)
+        return damaged(err);
+    dag_read_fixed(&reader, (uint8_t *)out->holders, (size_t)out->holder_count * FILE_HOLDER_SIZE);
+    return dag_finish(&reader) == ALDER_OK ? ALDER_OK : damaged(err);
+}
+
+enum alder_status files_find(const struct history_view *view, const struct file_id *id, struct file_entry *out,
+                             struct alder_error *err)
+{
+    struct slice value;
+    TRY(section_read(view->store, files_key_of_id(view->state.number, SECTION_FILES, id), &value, err));
+    return read_entry(out, *id, value, err);
+}
+
+enum alder_status files_find_anywhere(struct store *store, const struct file_id *id, struct alder_error *err)
+{
+    return section_get(store, files_key_of_id(0, SECTION_FILE_TOPICS, id), NULL, err);
+}
+
+enum alder_status files_find_confirmation(const struct history_view *view, const struct file_id *id,
+                                          const struct peer_id *reader, struct alder_error *err)
+{
+    return section_get(view->store, files_key_of_confirmation(view->state.number, id, reader), NULL, err);
+}
+
+/* ---- Walks ---- */
+
+enum alder_status files_next(const struct history_view *view, struct file_entry *file, struct alder_error *err)
+{
+    struct key key = files_key_of_id(view->state.number, SECTION_FILES, &file->ref.id);
+    struct store_row row;
+    TRY(store_seek(view->store, key.table, STORE_AFTER, key_view(&key), SECTION_PREFIX_SIZE, &row, err));
+    if (row.key.len != key.len)
+        return damaged(err);
+    memcpy(file->ref.id.bytes, row.key.data + SECTION_PREFIX_SIZE, FILE_ID_SIZE);
+    return read_entry(file, file->ref.id, row.value, err);
+}
+
+/* In a list whose keys end with an id. `at` is the key of *file. */
+static enum alder_status next_listed(const struct history_view *view, struct key at, struct file_entry *file,
+                                     struct alder_error *err)
+{
+    struct file_id id;
+    if (file_id_equal(&file->ref.id, &(struct file_id){{0}}))
+        at.len = SECTION_PREFIX_SIZE;
+    TRY(section_step(view->store, STORE_AFTER, &at, 0, &(struct entry){0}, err));
+    memcpy(id.bytes, at.bytes + at.len - FILE_ID_SIZE, FILE_ID_SIZE);
+    enum alder_status status = files_find(view, &id, file, err);
+    return status == ALDER_END ? damaged(err) : status;
+}
+
+enum alder_status files_next_wanted(const struct history_view *view, struct file_entry *file, struct alder_error *err)
+{
+    if (view->state.files.lacking == 0)
+        return ALDER_END;
+    TRY(next_listed(view, files_key_of_lacking(view->state.number, file), file, err));
+    return files_policy_takes(&view->state, file->ref.size) ? ALDER_OK : ALDER_END;
+}
+
+enum alder_status files_next_own(const struct history_view *view, struct file_entry *file, struct alder_error *err)
+{
+    if (view->state.files.count == 0)
+        return ALDER_END;
+    return next_listed(view, files_key_of_own(view->state.number, file), file, err);
+}
+
+enum alder_status files_next_pinned(const struct history_view *view, struct file_entry *file, struct alder_error *err)
+{
+    if (view->state.files.pinned_bytes == 0)
+        return ALDER_END;
+    return next_listed(view, files_key_of_term(view->state.number, SECTION_FILE_LEASES, file->lease, &file->ref.id),
+                       file, err);
+}
+
+enum alder_status files_next_doomed(struct store *store, struct file_id *id, struct alder_error *err)
+{
+    struct entry entry;
+    TRY(section_seek(store, STORE_AFTER, files_key_of_id(0, SECTION_FILES_DOOMED, id), 0, &entry, err));
+    memcpy(id->bytes, entry.key, FILE_ID_SIZE);
+    return ALDER_OK;
+}
+
+enum alder_status files_next_name(const struct history_view *view, struct file_name *name, struct alder_error *err)
+{
+    struct key key = name->index == SIZE_MAX ? key_of_number(view->state.number, SECTION_FILE_NAMES, name->arrival)
+                                             : files_key_of_name(view->state.number, name);
+    struct entry entry;
+    TRY(section_seek(view->store, STORE_AFTER, key, STORE_NUMBER_SIZE, &entry, err));
+    name->index = entry.key[STORE_NUMBER_SIZE];
+    memcpy(name->id.bytes, entry.value, FILE_ID_SIZE);
+    name->stands = entry.value[FILE_ID_SIZE] != 0;
+    return ALDER_OK;
+}
+
+/* ---- Limits ---- */
+
+uint64_t files_policy(const struct topic_state *state)
+{
+    if (topic_state_is_for_others(state))
+        return FILES_POLICY_ALL;
+    return state->files.policy == FILES_POLICY_DEFAULT ? FILES_DEFAULT_SIZE_MAX : state->files.policy;
+}
+
+bool files_policy_takes(const struct topic_state *state, uint64_t size)
+{
+    return files_policy(state) != FILES_POLICY_NONE && size <= files_policy(state);
+}
+
+uint64_t files_cost(uint64_t held_bytes)
+{
+    return held_bytes + held_bytes / BYTES_PER_EXTRA_BYTE + FILE_OVERHEAD_BYTES;
+}
+
+enum alder_status files_check_size(const struct topic_state *state, const struct descriptor *current,
+                                   uint64_t quota_bytes, uint64_t size, struct alder_error *err)
+{
+    uint64_t window_bytes = history_retention(state, current).size_bytes;
+    if (window_bytes != 0 && size > window_bytes)
+        return error_set(err, ALDER_LIMIT,
+                         "the file has %" PRIu64 " bytes, and the topic retains only %" PRIu64 " on this node", size,
+                         window_bytes);
+    if (quota_bytes != 0 && files_cost(size) > quota_bytes)
+        return error_set(err, ALDER_LIMIT,
+                         "the file takes %" PRIu64 " bytes on disk, and the topic's quota on this node is %" PRIu64,
+                         files_cost(size), quota_bytes);
+    return ALDER_OK;
+}
