@@ -115,6 +115,11 @@ bool core_batch_ends_purge(const struct core *core)
     return core_is_purging(core) && !core->commits.sweeping;
 }
 
+uint64_t core_files_doomed(const struct core *core)
+{
+    return core->histories.files_doomed;
+}
+
 struct overlay *core_overlay(struct core *core)
 {
     return core->overlay;

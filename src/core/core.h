@@ -49,6 +49,9 @@ void core_set_room(struct core *core, uint64_t room_bytes);
 bool core_is_purging(const struct core *core);
 /* Whether the batch in flight deletes the last of them. */
 bool core_batch_ends_purge(const struct core *core);
+/* Rises whenever a file is listed for removal, which is the driver's to do once that is committed: see tables/files.h.
+ */
+uint64_t core_files_doomed(const struct core *core);
 /* For the driver's own rows, which the next tick commits with the rest. Whatever a call here wrote is durable once
  * overlay_committed_serial reaches the overlay_written_serial that followed the call. */
 struct overlay *core_overlay(struct core *core);

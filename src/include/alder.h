@@ -221,6 +221,7 @@ struct alder_node_info {
     struct alder_strings unreachable;   /* For each configured peer whose last dial failed, why, naming it. */
     /* Of all that is kept only for others. What is pinned may not be dropped yet. */
     uint64_t kept_topics, kept_topics_awake, kept_bytes, kept_pinned_bytes;
+    uint64_t files, file_bytes, files_only_here; /* Of all topics, as in alder_topic_info. */
 };
 
 /* Asks the running host, if there is one; it starts none. */

@@ -49,6 +49,19 @@ static void put_replication(struct buffer *out, const struct alder_topic_info *t
     put_retention(out, topic->retain);
 }
 
+static void put_files(struct buffer *out, const struct alder_topic_info *topic)
+{
+    json_put_uint(out, "files", topic->files);
+    json_put_uint(out, "file_bytes", topic->file_bytes);
+    json_put_uint(out, "files_only_here", topic->files_only_here);
+    json_put_uint(out, "files_being_taken", topic->files_being_taken);
+    json_put_uint(out, "files_wanted", topic->files_wanted);
+    if (topic->fetches_files == ALDER_FILES_ALL || topic->fetches_files == ALDER_FILES_NONE)
+        json_put_text(out, "fetches_files", topic->fetches_files == ALDER_FILES_ALL ? "all" : "none");
+    else
+        json_put_uint(out, "fetches_files", topic->fetches_files);
+}
+
 enum alder_status json_put_topic(struct buffer *out, const struct alder_topic_info *topic, struct alder_error *err)
 {
     json_put_open(out, NULL, '{');
@@ -81,6 +94,7 @@ enum alder_status json_put_topic(struct buffer *out, const struct alder_topic_in
         json_put_text(out, "needs", topic->needs);
     json_put_uint(out, "bytes", topic->bytes);
     put_replication(out, topic);
+    put_files(out, topic);
     json_put_close(out, '}');
     return ALDER_OK;
 }
@@ -145,6 +159,9 @@ void json_put_status(struct buffer *out, const struct alder_node_info *node)
     json_put_uint(out, "uptime_ms", node->uptime_ms);
     json_put_uint(out, "topics", node->topics);
     json_put_uint(out, "store_bytes", node->store_bytes);
+    json_put_uint(out, "files", node->files);
+    json_put_uint(out, "file_bytes", node->file_bytes);
+    json_put_uint(out, "files_only_here", node->files_only_here);
     json_put_uint(out, "routing_table_size", node->routing_table_size);
     json_put_strings(out, "routing_table", node->routing_table);
     json_put_open(out, "links", '[');

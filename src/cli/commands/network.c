@@ -27,6 +27,9 @@ static void print_status(const struct cli *cli, const struct alder_node_info *in
     for (size_t i = 0; i < info->unreachable.count; i++)
         output_field(i == 0 ? "unreachable" : "", "%s", info->unreachable.items[i]);
     output_field("topics", "%" PRIu64, info->topics);
+    if (info->files > 0 || info->files_only_here > 0)
+        output_field("files", "%" PRIu64 ", of which %s is here; %" PRIu64 " only here", info->files,
+                     value_size_text(info->file_bytes).text, info->files_only_here);
     if (info->keep_bytes > 0)
         output_field("keeper", "%s, within %s: %s used, of which %s may not be dropped yet",
                      value_count_text(info->kept_topics, "topic").text, value_size_text(info->keep_bytes).text,

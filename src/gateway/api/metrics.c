@@ -44,6 +44,11 @@ enum alder_status route_metrics(struct request *request, struct alder_error *err
                node->routing_table_size);
     put_metric(out, (struct description){"topics", "Topics held."}, node->topics);
     put_metric(out, (struct description){"store_bytes", "Size of the database."}, node->store_bytes);
+    put_metric(out, (struct description){"files", "Files that the events held name."}, node->files);
+    put_metric(out, (struct description){"file_bytes", "How much of them is here."}, node->file_bytes);
+    put_metric(out,
+               (struct description){"files_only_here", "Files published here that no other node is known to hold."},
+               node->files_only_here);
     put_metric(out, (struct description){"kept_topics", "Topics kept only for other nodes."}, node->kept_topics);
     put_metric(out, (struct description){"kept_topics_awake", "Those that are in use."}, node->kept_topics_awake);
     put_metric(out, (struct description){"kept_bytes", "What they take of the quota."}, node->kept_bytes);

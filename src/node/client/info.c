@@ -114,8 +114,12 @@ static enum alder_status read_store(struct alder_node *node, struct alder_node_i
             return error_no_memory(err);
     TRY(end_is_ok(status));
     struct history_view view = {.store = store};
-    while ((status = history_view_next(&view, NULL, err)) == ALDER_OK)
+    while ((status = history_view_next(&view, NULL, err)) == ALDER_OK) {
         info->topics++;
+        info->files += view.state.files.count;
+        info->file_bytes += view.state.files.held_bytes;
+        info->files_only_here += view.state.files.only_here;
+    }
     return end_is_ok(status);
 }
 

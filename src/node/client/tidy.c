@@ -7,7 +7,8 @@
 #include "node/folder/groups.h"
 #include "node/folder/lock.h"
 #include "node/repair/scrub.h"
-#include "topic/history/tables/layout.h"
+#include "node/repair/stray_files.h"
+#include "topic/history/tables/files.h"
 
 /* Each failure but the first makes the steps smaller, down to one seal. */
 enum { BATCH_BYTES = 8 << 20, FAILURES_MAX = 10 };
@@ -22,7 +23,8 @@ static bool has_work(const struct folder *folder, uint64_t now_ms)
     struct agenda_entry first = {0};
     return database_residue(database) != RESIDUE_NONE ||
            (agenda_seek(&first, store, STORE_AT_OR_AFTER, NULL) == ALDER_OK && first.due_ms <= now_ms) ||
-           section_first(store, 0, SECTION_PURGES, &(uint64_t){0}, NULL) == ALDER_OK;
+           section_first(store, 0, SECTION_PURGES, &(uint64_t){0}, NULL) == ALDER_OK ||
+           files_next_doomed(store, &(struct file_id){{0}}, NULL) == ALDER_OK;
 }
 
 static void take_batch(void *context, const struct store_batch *batch)
@@ -41,6 +43,17 @@ static enum alder_status commit_next(struct commits *commits, struct database *d
     TRY(database_commit(database, *batch, err));
     commits_on_committed(commits);
     return ALDER_OK;
+}
+
+/* False once none is left, or some cannot be removed. */
+static bool remove_files(const struct folder *folder, struct overlay *overlay)
+{
+    struct doomed_files doomed;
+    if (doomed_files_gather(&doomed, overlay, NULL) != ALDER_OK)
+        return false;
+    bool removed = doomed_files_remove(&doomed, folder, NULL) == ALDER_OK;
+    doomed_files_strike(&doomed, folder, overlay);
+    return removed && doomed.count > 0;
 }
 
 static void erase_due(const struct folder *folder, struct database *database, struct moment now, struct random *random)
@@ -68,7 +81,8 @@ static void erase_due(const struct folder *folder, struct database *database, st
         enum alder_status status = commit_next(&commits, database, &err);
         if (status != ALDER_OK)
             commits_on_failed(&commits, &err);
-        goes_on = status == ALDER_OK ? commits_deadline_ms(&commits) <= now.steady_ms
+        bool removed = remove_files(folder, histories.overlay);
+        goes_on = status == ALDER_OK ? removed || commits_deadline_ms(&commits) <= now.steady_ms
                                      : status == ALDER_IO && commits.failures < FAILURES_MAX;
     }
     overlay_free(histories.overlay);

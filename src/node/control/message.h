@@ -34,7 +34,7 @@ enum control_type {
     CONTROL_HEAR_NOTICES, /* Starts NOTICE. */
     CONTROL_ASK_NODE,     /* Answered by NODE_STATE. */
     CONTROL_ASK_TOPIC,    /* topic. Answered by TOPIC_STATE. */
-    CONTROL_JOIN,         /* owner, name, rules (only its retention and actor) */
+    CONTROL_JOIN,         /* owner, name, rules (only its retention, files and actor) */
     CONTROL_LEAVE,        /* topic, purge */
     CONTROL_CREATE,       /* owner, name, rules */
     CONTROL_UPDATE,       /* owner, name, rules */
@@ -61,6 +61,7 @@ enum control_type {
     CONTROL_SAVE_POSITIONS, /* items (of control_row, for STORE_GROUPS). Answered once they are durable. */
     CONTROL_GRANT,          /* topic: see core_grant_owed. */
     CONTROL_TRY_WRITING,    /* No fields. Answered once a row of no meaning is durable. */
+    CONTROL_COUNT_FILE,     /* topic, bytes (a file's id): the host counts its blocks. Answered once that is durable. */
     CONTROL_WANT_FILE, /* owner, name, sequence, want. Joins, replaces the conduit's last, and starts FILE_PROGRESS. */
 
     /* From the host. */
@@ -100,6 +101,7 @@ struct control_rules {
     bool owner_publishes_alone, anyone_publishes, anyone_requests, nobody_requests;
     bool make_private, ephemeral, set_linking, custom_linking, set_retain, set_history, hides_history;
     uint64_t retain_bytes, retain_ms;
+    uint64_t files;     /* In a JOIN: as alder_join_options.files. */
     struct slice under; /* The name of a topic of the same owner. */
 };
 

@@ -103,7 +103,7 @@ void caller_answer_if_due(struct caller *caller)
     struct core *core = caller->callers->core;
     struct alder_error cause;
     if (caller->answer_serial > overlay_committed_serial(core_overlay(core)) ||
-        (caller->awaits_purge && core_is_purging(core)))
+        (caller->awaits_purge && (core_is_purging(core) || caller->callers->removes_files)))
         return;
     if (caller->answer.failed) {
         error_set(&cause, ALDER_NO_MEMORY, "the node is out of memory");

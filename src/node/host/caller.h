@@ -48,7 +48,7 @@ struct caller {
     /* Of the call in hand. */
     struct buffer answer;
     uint64_t answer_serial; /* Unless 0, the answer waits for this batch to be committed. */
-    bool awaits_purge;      /* And then for the rows of purged topics to be deleted. */
+    bool awaits_purge;      /* And then for the rows of purged topics, and their files, to be deleted. */
     bool catches_up;        /* For an UPDATE. */
     struct join_in_hand join;
 };
@@ -60,6 +60,7 @@ struct callers {
     struct caller *last_found;             /* Results come in runs. */
     TAILQ_HEAD(busy_callers, caller) busy; /* Those that a turn has to visit: with a backlog, or a call in hand. */
     bool stalls_may_end;                   /* Something has happened since the stalled frames were last tried. */
+    bool removes_files;                    /* Erased files are on their way out of the folder. */
 };
 
 void callers_init(struct callers *callers, struct random *random);

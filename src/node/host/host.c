@@ -59,7 +59,8 @@ static uint64_t turn(struct host *host)
         network_flush(&parts->network);
     if (mending_deadline_ms(&parts->mending) <= engine->now.steady_ms)
         return 0;
-    uint64_t next_ms = connections_flush(&host->connections);
+    uint64_t next_ms = file_upkeep_turn(&parts->file_upkeep);
+    next_ms = min_u64(next_ms, connections_flush(&host->connections));
     database_end_read(engine->database);
     next_ms = min_u64(next_ms, mending_deadline_ms(&parts->mending));
     next_ms = min_u64(next_ms, min_u64(parts->router.deadline_ms, core_deadline_ms(engine->core)));

@@ -4,6 +4,7 @@
 #include "event/bundle.h"
 #include "topic/history/history.h"
 #include "topic/history/write/admit.h"
+#include "topic/history/write/files.h"
 #include "topic/history/write/leaving.h"
 #include "topic/history/write/records.h"
 #include "topic/history/write/sweep.h"
@@ -118,6 +119,10 @@ enum alder_status joined_join(struct joined *topics, struct caller *caller, cons
     joined_note_join(caller, &topic.id);
     TRY(joined_enter(topics, &topic, &replica, err));
     TRY(joined_come_back(topics, replica, peer_id_is_none(&message->rules.actor) ? NULL : &message->rules.actor, err));
+    if (message->rules.files != FILES_POLICY_DEFAULT) {
+        TRY(history_set_file_policy(replica_history(replica), message->rules.files, err));
+        replica_history_written(replica, topics->engine->now);
+    }
     if (message->rules.set_retain) {
         struct retention retain = {message->rules.retain_bytes, message->rules.retain_ms};
         TRY(history_set_retention(replica_history(replica), retain, err));

@@ -9,7 +9,7 @@
 
 void operations_init(struct parts *parts, struct engine *engine)
 {
-    parts->engine = parts->network.engine = parts->mending.engine = engine;
+    parts->engine = parts->network.engine = parts->mending.engine = parts->file_upkeep.engine = engine;
     parts->waits.topics = parts->publishers.topics = &parts->topics;
     joined_init(&parts->topics, engine);
     feeds_init(&parts->feeds, &parts->topics);
@@ -19,6 +19,7 @@ void operations_init(struct parts *parts, struct engine *engine)
 
 void operations_free(struct parts *parts)
 {
+    file_upkeep_close(&parts->file_upkeep);
     router_free(&parts->router);
     feeds_free(&parts->feeds);
     publishers_free(&parts->publishers);
@@ -151,6 +152,8 @@ static enum alder_status dispatch(struct parts *parts, struct caller *caller, co
         return when_durable(caller, joined_import(&parts->topics, caller, message, err));
     case CONTROL_REPAIR:
         return when_durable(caller, mending_repair(&parts->mending, caller, message, err));
+    case CONTROL_COUNT_FILE:
+        return when_durable(caller, file_upkeep_count(engine, message, err));
     case CONTROL_SETTLE:
         return when_durable(caller, joined_settle(engine, caller, message, err));
     case CONTROL_DEVICE:

@@ -3,6 +3,7 @@
 #define ALDER_NODE_HOST_OPERATIONS_H
 
 #include "node/host/feeds.h"
+#include "node/host/file_upkeep.h"
 #include "node/host/mending.h"
 #include "node/host/network.h"
 #include "node/host/publishers.h"
@@ -19,6 +20,7 @@ struct parts {
     struct waits waits;
     struct router router;
     struct mending mending;
+    struct file_upkeep file_upkeep;
     struct rules_review review;
     bool topics_changed; /* The set of topics, since the last turn. */
 };

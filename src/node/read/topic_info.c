@@ -9,11 +9,15 @@
 #include "node/client/topics/settling.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/read/times.h"
+#include "topic/history/tables/files.h"
 #include "topic/history/tables/leavings.h"
 #include "topic/history/tables/outdated.h"
 #include "topic/replicate/replica.h"
 #include "topic/replicate/requests/ledger.h"
 #include "topic/rules/peer_set.h"
+
+_Static_assert(ALDER_FILES_ALL == FILES_POLICY_ALL && ALDER_FILES_NONE == FILES_POLICY_NONE,
+               "policies pass as they are");
 
 typedef ARRAY_OF(struct descriptor *) descriptors;
 
@@ -108,6 +112,10 @@ static enum alder_status read_stored_info(struct alder_topic_info *info, const s
         .excluded = stored.excluded,
         .missing = state->lacking,
         .bytes = topic_state_disk_bytes(state),
+        .files = state->files.count,
+        .file_bytes = state->files.held_bytes,
+        .files_only_here = state->files.only_here,
+        .fetches_files = files_policy(state),
         .pending = stored.requests_own + stored.requests_held,
         .only_here = stored.only_here,
         .left_behind = state->left_behind,
@@ -117,6 +125,7 @@ static enum alder_status read_stored_info(struct alder_topic_info *info, const s
     };
     memcpy(info->id.bytes, state->id.bytes, CID_SIZE);
     TRY(refused_count(view, &info->refused, err));
+    TRY(files_count_wanted(view, &info->files_wanted, err));
     uint64_t start;
     TRY(history_window_start(view, &start, err));
     info->floor_us = start > 0 ? times_at_clock(view->store, &state->id, start, now) : 0;

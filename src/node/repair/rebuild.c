@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "node/files/blocks.h"
 #include "node/repair/inspection.h"
 #include "store/salvage.h"
 #include "topic/history/repair/rebuild.h"
@@ -17,6 +18,7 @@ struct path {
 };
 
 struct rebuild {
+    const struct folder *folder;
     const struct verifier *verifier;
     struct database *rebuilt;
     struct rebuild_plan plan;
@@ -35,6 +37,18 @@ static enum alder_status commit(void *context, struct alder_error *err)
 {
     struct rebuild *rebuild = context;
     return database_commit_overlay(rebuild->rebuilt, rebuild->plan.node->overlay, err);
+}
+
+/* What cannot be read counts as not held. Its blocks stay, and are counted when the file is next fetched. */
+static void measure_file(void *context, const struct file_ref *file, uint64_t *held_bytes, bool *is_whole)
+{
+    const struct rebuild *rebuild = context;
+    SCOPED(scope_close_blocks) struct blocks *blocks = NULL;
+    struct blocks_total total;
+    if (blocks_open(&blocks, rebuild->folder, file, NULL) != ALDER_OK || blocks_count(blocks, &total, NULL) != ALDER_OK)
+        total = (struct blocks_total){0};
+    *held_bytes = total.bytes;
+    *is_whole = total.whole;
 }
 
 /* A result that is itself at fault would only be rebuilt again and again. */
@@ -78,7 +92,8 @@ static enum alder_status build(struct rebuild *rebuild, const char *original, co
     struct history_node node = {.random = &random, .verifier = rebuild->verifier, .keyring = &no_keys};
     node.overlay = overlay_new(database_store(to), BATCH_BYTES);
     rebuild->rebuilt = to;
-    rebuild->plan = (struct rebuild_plan){database_store(from), &node, rebuild->plan.now, commit, .context = rebuild};
+    rebuild->plan =
+        (struct rebuild_plan){database_store(from), &node, rebuild->plan.now, commit, measure_file, .context = rebuild};
     enum alder_status status = node.overlay ? history_rebuild(&rebuild->plan, err) : error_no_memory(err);
     overlay_free(node.overlay);
     TRY(status);
@@ -151,7 +166,7 @@ enum alder_status rebuild_folder(struct text_list *notes, const struct folder *f
     char kept_name[NAME_SIZE];
     choose_kept_name(kept_name, folder);
 
-    struct rebuild rebuild = {.verifier = verifier, .plan.now = now};
+    struct rebuild rebuild = {.folder = folder, .verifier = verifier, .plan.now = now};
     bool keeps = !holds_erased_events(folder);
     bool entered = owner_enter_by_path(&folder->owner);
     salvage_remove(salvaged.text);

@@ -14,7 +14,7 @@ static void count(uint64_t *total, uint64_t amount, bool add)
     *total = add ? *total + amount : *total - min_u64(amount, *total);
 }
 
-static void count_entry(struct file_totals *totals, const struct file_entry *file, bool add)
+void file_books_count(struct file_totals *totals, const struct file_entry *file, bool add)
 {
     bool stands = file_entry_stands(file);
     uint64_t taken = ENTRY_BYTES + (file->held_bytes > 0 || file->is_whole ? files_cost(file->held_bytes) : 0);
@@ -29,16 +29,9 @@ static void count_entry(struct file_totals *totals, const struct file_entry *fil
     count(&totals->lent_bytes, stands && file->lent_until_ms != 0 ? taken : 0, add);
 }
 
-enum { LISTS_MAX = 4 };
-
-struct lists {
-    size_t count;
-    struct key keys[LISTS_MAX];
-};
-
-static struct lists lists_of(uint64_t number, const struct file_entry *file)
+struct file_lists file_books_lists_of(uint64_t number, const struct file_entry *file)
 {
-    struct lists lists = {0};
+    struct file_lists lists = {0};
     if (!file)
         return lists;
     if (file_entry_stands(file) && !file->is_whole)
@@ -52,7 +45,7 @@ static struct lists lists_of(uint64_t number, const struct file_entry *file)
     return lists;
 }
 
-static bool lists_have(const struct lists *lists, const struct key *key)
+static bool lists_have(const struct file_lists *lists, const struct key *key)
 {
     for (size_t i = 0; i < lists->count; i++)
         if (slice_equal(key_view(&lists->keys[i]), key_view(key)))
@@ -62,7 +55,8 @@ static bool lists_have(const struct lists *lists, const struct key *key)
 
 static void relist(struct history *h, const struct file_entry *before, const struct file_entry *after)
 {
-    struct lists old = lists_of(writer_number(h), before), new = lists_of(writer_number(h), after);
+    struct file_lists old = file_books_lists_of(writer_number(h), before),
+                      new = file_books_lists_of(writer_number(h), after);
     for (size_t i = 0; i < old.count; i++)
         if (!lists_have(&new, &old.keys[i]))
             writer_delete(h, old.keys[i]);
@@ -108,7 +102,7 @@ static void save(struct history *h, const struct file_entry *file, bool is_new)
     struct key key = files_key_of_id(writer_number(h), SECTION_FILES, &file->ref.id);
     files_write_entry(&value, file);
     overlay_put_buffer(h->node->overlay, key.table, key_view(&key), &value, NULL);
-    count_entry(totals, file, true);
+    file_books_count(totals, file, true);
     lower_to(&totals->leased_from, file_entry_is_pinned(file) ? file->lease : 0);
     lower_to(&totals->lent_until_ms, file->lent_until_ms);
     if (is_new) {
@@ -130,7 +124,7 @@ enum alder_status file_books_change(struct history *h, const struct file_entry *
         !before || !after || before->standing != after->standing || before->is_whole != after->is_whole;
     relist(h, before, after);
     if (before)
-        count_entry(&state->files, before, false);
+        file_books_count(&state->files, before, false);
     if (before && before->lease != 0 && !(after && after->lease != 0)) {
         TRY(forget_confirmations(h, &id, err));
         /* Shedding has passed its seal over. */
@@ -205,7 +199,7 @@ enum alder_status file_books_add_names(struct history *h, struct seal_record *re
 }
 
 /* A damaged or stranded seal keeps its files while it waits to be mended, unless expiry would pass it by. */
-static bool holds_event(const struct seal_record *record, size_t index)
+bool file_books_holds_event(const struct seal_record *record, size_t index)
 {
     if (!record || !record_has(record, SEAL_FILES) || !record_event_is_valid(record, index) ||
         event_set_has(&record->erased, index))
@@ -217,13 +211,13 @@ static bool holds_event(const struct seal_record *record, size_t index)
 static enum alder_status refile_name(struct history *h, struct file_name name, const struct seal_record *record,
                                      struct alder_error *err)
 {
-    bool is_held = holds_event(record, name.index);
+    bool is_held = file_books_holds_event(record, name.index);
     bool stands = is_held && record->kind == SEAL_STANDING && !event_set_has(&record->voided, name.index);
     if (is_held && stands == name.stands)
         return ALDER_OK;
     struct file_entry before;
     enum alder_status status = files_find(&h->view, &name.id, &before, err);
-    TRY(status == ALDER_END ? error_set(err, ALDER_CORRUPT, "the list of files is damaged") : status);
+    TRY(status == ALDER_END ? files_damaged(err) : status);
     struct file_entry file = before;
     count(&file.standing, name.stands, false);
     count(&file.standing, stands, true);

@@ -38,4 +38,17 @@ struct file_holds {
 enum alder_status file_books_find_holds(const struct history *h, const struct seal_record *record,
                                         struct file_holds *out, struct alder_error *err);
 
+/* For an audit: what follows from an entry, and whether an event that named a file still does. */
+
+enum { FILE_LISTS_MAX = 4 };
+
+struct file_lists {
+    size_t count;
+    struct key keys[FILE_LISTS_MAX];
+};
+
+struct file_lists file_books_lists_of(uint64_t number, const struct file_entry *file);
+void file_books_count(struct file_totals *totals, const struct file_entry *file, bool add);
+bool file_books_holds_event(const struct seal_record *record, size_t index);
+
 #endif

@@ -5,6 +5,7 @@
 #include "topic/history/graph/repeats.h"
 #include "topic/history/graph/sums.h"
 #include "topic/history/read/epoch.h"
+#include "topic/history/repair/audit_files.h"
 #include "topic/history/repair/audit_records.h"
 
 static enum alder_status require(bool holds, const char *what, struct alder_error *err)
@@ -140,6 +141,7 @@ enum alder_status audit_topic(const struct history_view *view, bool thorough, st
                 "the topic's record", err));
     TRY(audit_versions(view, err));
     TRY(audit_heads(view, err));
+    TRY(audit_files(view, err));
     return notes_audit_keys(view, thorough, err);
 }
 

@@ -21,7 +21,7 @@ enum alder_status audit_sums(struct audit *audit, const struct history_view *vie
                              struct alder_error *err);
 /* Compares the totals with the topic's counts. Call it only if the topic has not changed since the first seal. */
 enum alder_status audit_totals(const struct audit *audit, const struct topic_state *state, struct alder_error *err);
-/* The topic's entry in the catalogue, its descriptors, its heads and its publish keys. */
+/* The topic's entry in the catalogue, its descriptors, its heads, its files and its publish keys. */
 enum alder_status audit_topic(const struct history_view *view, bool thorough, struct alder_error *err);
 /* That every topic with a state has a name, by which it is listed, and that the store can number its next arrival. */
 enum alder_status audit_catalogue(struct store *store, struct alder_error *err);

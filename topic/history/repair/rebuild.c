@@ -12,6 +12,7 @@
 #include "topic/history/graph/versions.h"
 #include "topic/history/read/epoch.h"
 #include "topic/history/read/ranges.h"
+#include "topic/history/repair/rebuild_files.h"
 #include "topic/history/repair/rebuild_link.h"
 #include "topic/history/repair/rebuild_place.h"
 #include "topic/history/write/record_quota.h"
@@ -237,6 +238,8 @@ static enum alder_status restore_choices(struct rebuilding *r, struct rebuilt_to
     state->kept = old->kept;
     state->departing = old->departing;
     state->local_retain = old->local_retain;
+    state->files.policy = old->files.policy;
+    state->files.changes += old->files.changes;
     state->left_behind = old->left_behind;
     state->carrying = old->carrying;
     state->last_record = max_u64(state->last_record, old->last_record < ARRIVAL_LIMIT ? old->last_record : 0);
@@ -271,6 +274,8 @@ static enum alder_status finish_topic(struct rebuilding *r, struct rebuilt_topic
         TRY(transaction_finish(h, status, err));
         TRY(make_room(r, err));
     }
+    struct history_view old = {r->plan->from, .state.number = topic->old_number};
+    TRY(rebuild_files(h, &old, r->plan, err));
     return each_hole(r, h, STRAND, err);
 }
 

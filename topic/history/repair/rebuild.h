@@ -6,6 +6,7 @@
 #ifndef ALDER_TOPIC_HISTORY_REPAIR_REBUILD_H
 #define ALDER_TOPIC_HISTORY_REPAIR_REBUILD_H
 
+#include "event/file.h"
 #include "topic/history/history.h"
 
 struct rebuild_plan {
@@ -14,6 +15,8 @@ struct rebuild_plan {
     struct moment now;
     /* Commits the node's overlay. */
     enum alder_status (*commit)(void *context, struct alder_error *err);
+    /* What the folder holds of a file. */
+    void (*measure_file)(void *context, const struct file_ref *file, uint64_t *held_bytes, bool *is_whole);
     void *context;
 
     uint64_t topics_rejoined; /* Out: those whose membership and local retention were lost. */

@@ -92,14 +92,10 @@ static enum alder_status sweep_files(struct history_node *node, uint64_t number,
 {
     struct file_id id = {{0}};
     for (; *spent < STEP_ROWS; *spent += ROWS_PER_FILE) {
+        /* After damage the rest go as orphans. */
+        TRY(damage_is_end(files_next_id(overlay_view(node->overlay), number, &id, err)));
         struct key key = files_key_of_id(number, SECTION_FILES, &id);
-        struct store_row row;
-        TRY(store_seek(overlay_view(node->overlay), key.table, STORE_AFTER, key_view(&key), SECTION_PREFIX_SIZE, &row,
-                       err));
-        if (row.key.len != key.len) /* The rest go as orphans. */
-            return ALDER_END;
-        memcpy(id.bytes, row.key.data + SECTION_PREFIX_SIZE, FILE_ID_SIZE);
-        TRY(overlay_delete(node->overlay, key.table, row.key, err));
+        TRY(overlay_delete(node->overlay, key.table, key_view(&key), err));
         TRY(file_books_doom(node, number, &id, err));
     }
     return ALDER_OK;

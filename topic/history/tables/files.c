@@ -79,7 +79,7 @@ void files_write_entry(struct buffer *out, const struct file_entry *file)
     dag_write_bytes(out, (struct slice){(const uint8_t *)file->holders, (size_t)file->holder_count * FILE_HOLDER_SIZE});
 }
 
-static enum alder_status damaged(struct alder_error *err)
+enum alder_status files_damaged(struct alder_error *err)
 {
     return error_set(err, ALDER_CORRUPT, "the list of files is damaged");
 }
@@ -98,9 +98,9 @@ static enum alder_status read_entry(struct file_entry *out, struct file_id id, s
         *flags[i] = dag_read_bool(&reader);
     if (out->holder_count > FILE_HOLDERS_MAX || out->ref.size > FILE_SIZE_MAX || out->held_bytes > out->ref.size ||
         out->standing > out->names)
-        return damaged(err);
+        return files_damaged(err);
     dag_read_fixed(&reader, (uint8_t *)out->holders, (size_t)out->holder_count * FILE_HOLDER_SIZE);
-    return dag_finish(&reader) == ALDER_OK ? ALDER_OK : damaged(err);
+    return dag_finish(&reader) == ALDER_OK ? ALDER_OK : files_damaged(err);
 }
 
 enum alder_status files_find(const struct history_view *view, const struct file_id *id, struct file_entry *out,
@@ -124,15 +124,21 @@ enum alder_status files_find_confirmation(const struct history_view *view, const
 
 /* ---- Walks ---- */
 
+enum alder_status files_next_id(struct store *store, uint64_t topic_number, struct file_id *id, struct alder_error *err)
+{
+    struct key key = files_key_of_id(topic_number, SECTION_FILES, id);
+    struct store_row row;
+    TRY(store_seek(store, key.table, STORE_AFTER, key_view(&key), SECTION_PREFIX_SIZE, &row, err));
+    if (row.key.len != key.len)
+        return files_damaged(err);
+    memcpy(id->bytes, row.key.data + SECTION_PREFIX_SIZE, FILE_ID_SIZE);
+    return ALDER_OK;
+}
+
 enum alder_status files_next(const struct history_view *view, struct file_entry *file, struct alder_error *err)
 {
-    struct key key = files_key_of_id(view->state.number, SECTION_FILES, &file->ref.id);
-    struct store_row row;
-    TRY(store_seek(view->store, key.table, STORE_AFTER, key_view(&key), SECTION_PREFIX_SIZE, &row, err));
-    if (row.key.len != key.len)
-        return damaged(err);
-    memcpy(file->ref.id.bytes, row.key.data + SECTION_PREFIX_SIZE, FILE_ID_SIZE);
-    return read_entry(file, file->ref.id, row.value, err);
+    TRY(files_next_id(view->store, view->state.number, &file->ref.id, err));
+    return files_find(view, &file->ref.id, file, err);
 }
 
 /* In a list whose keys end with an id. `at` is the key of *file. */
@@ -145,7 +151,7 @@ static enum alder_status next_listed(const struct history_view *view, struct key
     TRY(section_step(view->store, STORE_AFTER, &at, 0, &(struct entry){0}, err));
     memcpy(id.bytes, at.bytes + at.len - FILE_ID_SIZE, FILE_ID_SIZE);
     enum alder_status status = files_find(view, &id, file, err);
-    return status == ALDER_END ? damaged(err) : status;
+    return status == ALDER_END ? files_damaged(err) : status;
 }
 
 enum alder_status files_next_wanted(const struct history_view *view, struct file_entry *file, struct alder_error *err)
@@ -154,6 +160,18 @@ enum alder_status files_next_wanted(const struct history_view *view, struct file
         return ALDER_END;
     TRY(next_listed(view, files_key_of_lacking(view->state.number, file), file, err));
     return files_policy_takes(&view->state, file->ref.size) ? ALDER_OK : ALDER_END;
+}
+
+enum alder_status files_count_wanted(const struct history_view *view, uint64_t *count, struct alder_error *err)
+{
+    struct file_entry file = {0};
+    enum alder_status status;
+    *count = view->state.files.lacking;
+    if (files_policy(&view->state) == FILES_POLICY_ALL)
+        return ALDER_OK;
+    for (*count = 0; (status = files_next_wanted(view, &file, err)) == ALDER_OK;)
+        ++*count;
+    return end_is_ok(status);
 }
 
 enum alder_status files_next_own(const struct history_view *view, struct file_entry *file, struct alder_error *err)
@@ -179,15 +197,21 @@ enum alder_status files_next_doomed(struct store *store, struct file_id *id, str
     return ALDER_OK;
 }
 
+struct file_name files_read_name(struct entry row)
+{
+    struct file_name name = {bytes_get_uint(row.key, STORE_NUMBER_SIZE), row.key[STORE_NUMBER_SIZE],
+                             .stands = row.value[FILE_ID_SIZE] != 0};
+    memcpy(name.id.bytes, row.value, FILE_ID_SIZE);
+    return name;
+}
+
 enum alder_status files_next_name(const struct history_view *view, struct file_name *name, struct alder_error *err)
 {
     struct key key = name->index == SIZE_MAX ? key_of_number(view->state.number, SECTION_FILE_NAMES, name->arrival)
                                              : files_key_of_name(view->state.number, name);
     struct entry entry;
     TRY(section_seek(view->store, STORE_AFTER, key, STORE_NUMBER_SIZE, &entry, err));
-    name->index = entry.key[STORE_NUMBER_SIZE];
-    memcpy(name->id.bytes, entry.value, FILE_ID_SIZE);
-    name->stands = entry.value[FILE_ID_SIZE] != 0;
+    *name = files_read_name(entry);
     return ALDER_OK;
 }
 

@@ -69,6 +69,7 @@ enum alder_status files_find_anywhere(struct store *store, const struct file_id 
 enum alder_status files_next(const struct history_view *view, struct file_entry *file, struct alder_error *err);
 /* Those that stand, are not whole here, and are within the policy: the smallest first, and of equals the newest. */
 enum alder_status files_next_wanted(const struct history_view *view, struct file_entry *file, struct alder_error *err);
+enum alder_status files_count_wanted(const struct history_view *view, uint64_t *count, struct alder_error *err);
 /* Own ones that stand and are whole: first those that are only here, then the others. Both newest first. */
 enum alder_status files_next_own(const struct history_view *view, struct file_entry *file, struct alder_error *err);
 /* Those that a keeper may not drop yet, whole or not, by the start of their leases. */
@@ -103,6 +104,12 @@ struct file_name {
 
 /* Moves to the seal's next. Start with the arrival, and SIZE_MAX as the index. */
 enum alder_status files_next_name(const struct history_view *view, struct file_name *name, struct alder_error *err);
+struct file_name files_read_name(struct entry row);
+/* As files_next, without reading the entry. */
+enum alder_status files_next_id(struct store *store, uint64_t topic_number, struct file_id *id,
+                                struct alder_error *err);
+/* Gives ALDER_CORRUPT. */
+enum alder_status files_damaged(struct alder_error *err);
 
 struct key files_key_of_id(uint64_t topic_number, enum section section, const struct file_id *id);
 struct key files_key_of_name(uint64_t topic_number, const struct file_name *name);

@@ -109,6 +109,20 @@ static void print_standing(const struct alder_topic_info *info)
                      value_count_text(info->left_behind, "event").text);
 }
 
+static void print_files(const struct alder_topic_info *info)
+{
+    if (info->files > 0 || info->files_only_here > 0) {
+        output_field("files", "%" PRIu64 ", of which %s is here; %" PRIu64 " yet to be fetched", info->files,
+                     value_size_text(info->file_bytes).text, info->files_wanted);
+        output_field("my files", "%" PRIu64 " only here; %" PRIu64 " of those on the way to another node",
+                     info->files_only_here, info->files_being_taken);
+    }
+    if (info->fetches_files == ALDER_FILES_ALL || info->fetches_files == ALDER_FILES_NONE)
+        output_field("fetches", "%s", info->fetches_files == ALDER_FILES_ALL ? "all files" : "files only when asked");
+    else
+        output_field("fetches", "files of up to %s, and others when asked", value_size_text(info->fetches_files).text);
+}
+
 static void print_topic(const struct alder_topic_info *info, const struct alder_names *names)
 {
     output_field("topic", "%s", info->topic);
@@ -128,6 +142,7 @@ static void print_topic(const struct alder_topic_info *info, const struct alder_
         print_audience("left", &info->left, "nobody", names);
     print_history(info);
     print_standing(info);
+    print_files(info);
 }
 
 static enum alder_status show_topic(struct cli *cli, const char *topic, const struct alder_names *names,

@@ -134,6 +134,7 @@ enum alder_status alder_topic_join(struct alder_node *node, const char *topic, c
     struct control_message message = message_about(CONTROL_JOIN, &ref);
     TRY(translate_retention(&message.rules, chosen.retain, UINT64_MAX, err));
     TRY(name_actor(&message.rules, node, chosen.as, err));
+    message.rules.files = chosen.files;
     return call_simply(node, message, err);
 }
 

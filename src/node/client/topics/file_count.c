@@ -1,0 +1,10 @@
+#include "node/client/topics/file_count.h"
+
+#include "node/client/calls.h"
+
+enum alder_status file_count_afresh(struct alder_node *node, const struct cid *topic, const struct file_id *id,
+                                    struct alder_error *err)
+{
+    struct control_message call = {.type = CONTROL_COUNT_FILE, .topic = *topic, .bytes = {id->bytes, FILE_ID_SIZE}};
+    return call_simply(node, call, err);
+}
