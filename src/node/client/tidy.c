@@ -9,6 +9,7 @@
 #include "node/repair/scrub.h"
 #include "node/repair/stray_files.h"
 #include "topic/history/tables/files.h"
+#include "topic/history/tables/layout.h"
 
 /* Each failure but the first makes the steps smaller, down to one seal. */
 enum { BATCH_BYTES = 8 << 20, FAILURES_MAX = 10 };

@@ -4,6 +4,7 @@
 
 #include "node/files/shelf.h"
 #include "platform/file.h"
+#include "topic/history/tables/file_rows.h"
 #include "topic/history/tables/files.h"
 
 enum { FILES_IN_A_HURRY = 1000 };

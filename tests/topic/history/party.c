@@ -341,6 +341,14 @@ static enum alder_status commit_rebuilt(void *context, struct alder_error *cause
     return memory_store_drain(party->memory, party->node.overlay, cause);
 }
 
+/* A party has no disk, so it holds every file of an even size, and none of the others. */
+static void measure_file(void *context, const struct file_ref *file, uint64_t *held_bytes, bool *is_whole)
+{
+    (void)context;
+    *is_whole = file->size % 2 == 0;
+    *held_bytes = *is_whole ? file->size : 0;
+}
+
 void party_rebuild(struct party *party)
 {
     struct peer_id owner = party_state(party)->owner;
@@ -353,7 +361,8 @@ void party_rebuild(struct party *party)
                                         .random = &party->random,
                                         .verifier = party->node.verifier,
                                         .keyring = &no_keys};
-    struct rebuild_plan job = {memory_store_view(old), &party->node, party->now, commit_rebuilt, .context = party};
+    struct rebuild_plan job = {memory_store_view(old), &party->node, party->now,
+                               commit_rebuilt,         measure_file, .context = party};
     assert_ok(history_rebuild(&job, &err));
     memory_store_free(old);
     overlay_free(party->node.overlay);

@@ -5,6 +5,7 @@
 
 #include "event/event.h"
 #include "topic/history/graph/writer.h"
+#include "topic/history/tables/file_rows.h"
 #include "topic/history/tables/files.h"
 
 /* Saves an entry and refiles it. `before` is NULL for a new one. One that nothing names any more is deleted, and its

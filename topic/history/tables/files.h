@@ -6,55 +6,15 @@
 #ifndef ALDER_TOPIC_HISTORY_TABLES_FILES_H
 #define ALDER_TOPIC_HISTORY_TABLES_FILES_H
 
-#include "event/file.h"
 #include "topic/history/tables/catalogue.h"
-#include "topic/history/tables/layout.h"
+#include "topic/history/tables/file_entry.h"
 
 /* A policy is the size of the largest file that a node fetches unasked, or one of these. */
 #define FILES_POLICY_DEFAULT UINT64_C(0)
 #define FILES_POLICY_NONE (UINT64_MAX - 1)
 #define FILES_POLICY_ALL UINT64_MAX
 
-enum { FILES_DEFAULT_SIZE_MAX = 1 << 20, FILE_HOLDERS_MAX = 4, FILE_HOLDER_SIZE = 16 };
-
-/* The same across a node's restarts, as in receipts for seals. */
-struct file_holder {
-    uint8_t bytes[FILE_HOLDER_SIZE];
-};
-
-struct file_entry {
-    struct file_ref ref;
-    uint64_t arrival;  /* Of the first seal that named it, or 0. */
-    uint64_t names;    /* The events that name it, */
-    uint64_t standing; /* and those of them that are neither withdrawn nor void. */
-    bool is_requested; /* A request of this node's names it. */
-    bool is_own;       /* It was published from this node. */
-
-    uint64_t held_bytes; /* Of its size. */
-    bool is_whole;
-    bool is_reserved;       /* Quotas count all of it, held or not. */
-    uint64_t lent_until_ms; /* Unless 0, the user has asked for it, and retention leaves it out until then. */
-    uint64_t lease;         /* Unless 0, a keeper may not drop it. The lease began at this arrival. */
-
-    uint64_t holder_count; /* For an own file, some of the nodes that have said that they hold all of it. */
-    struct file_holder holders[FILE_HOLDERS_MAX];
-};
-
-/* Only such a file is served, fetched or spoken of. */
-static inline bool file_entry_stands(const struct file_entry *file)
-{
-    return file->standing > 0;
-}
-
-static inline bool file_entry_is_pinned(const struct file_entry *file)
-{
-    return file->lease != 0 && file->standing > 0;
-}
-
-static inline bool file_entry_is_only_here(const struct file_entry *file)
-{
-    return file->is_own && file->is_whole && file->holder_count == 0 && (file->standing > 0 || file->is_requested);
-}
+enum { FILES_DEFAULT_SIZE_MAX = 1 << 20 };
 
 /* ALDER_END if the topic has no such entry. */
 enum alder_status files_find(const struct history_view *view, const struct file_id *id, struct file_entry *out,
@@ -91,33 +51,5 @@ enum alder_status files_find_confirmation(const struct history_view *view, const
 
 /* Moves *id, zeroed at first, to the next file whose blocks are to be removed, or gives ALDER_END. */
 enum alder_status files_next_doomed(struct store *store, struct file_id *id, struct alder_error *err);
-
-/* For the writers. */
-
-/* Where a seal's event names a file. */
-struct file_name {
-    uint64_t arrival;
-    size_t index;
-    struct file_id id;
-    bool stands;
-};
-
-/* Moves to the seal's next. Start with the arrival, and SIZE_MAX as the index. */
-enum alder_status files_next_name(const struct history_view *view, struct file_name *name, struct alder_error *err);
-struct file_name files_read_name(struct entry row);
-/* As files_next, without reading the entry. */
-enum alder_status files_next_id(struct store *store, uint64_t topic_number, struct file_id *id,
-                                struct alder_error *err);
-/* Gives ALDER_CORRUPT. */
-enum alder_status files_damaged(struct alder_error *err);
-
-struct key files_key_of_id(uint64_t topic_number, enum section section, const struct file_id *id);
-struct key files_key_of_name(uint64_t topic_number, const struct file_name *name);
-struct key files_key_of_lacking(uint64_t topic_number, const struct file_entry *file);
-struct key files_key_of_own(uint64_t topic_number, const struct file_entry *file);
-/* In SECTION_FILE_LEASES or SECTION_FILE_LOANS. */
-struct key files_key_of_term(uint64_t topic_number, enum section section, uint64_t term, const struct file_id *id);
-struct key files_key_of_confirmation(uint64_t topic_number, const struct file_id *id, const struct peer_id *reader);
-void files_write_entry(struct buffer *out, const struct file_entry *file);
 
 #endif

@@ -393,10 +393,10 @@ static void pack_state(struct packer *p, struct topic_state *s)
     pack_later_number(p, &s->departing);
     pack_later_number(p, &s->record_arrival);
     struct file_totals *f = &s->files;
-    if (p->out ? f->changes > 0 : p->in.rest.len > 0)
-        PACK_NUMBERS(p, &f->changes, &f->policy, &f->count, &f->lacking, &f->only_here, &f->held_bytes,
-                     &f->standing_bytes, &f->lent_bytes, &f->charged_bytes, &f->pinned_bytes, &f->leased_from,
-                     &f->lent_until_ms);
+    pack_later_number(p, &f->changes);
+    if (f->changes > 0)
+        PACK_NUMBERS(p, &f->policy, &f->count, &f->lacking, &f->only_here, &f->held_bytes, &f->standing_bytes,
+                     &f->lent_bytes, &f->charged_bytes, &f->pinned_bytes, &f->leased_from, &f->lent_until_ms);
 }
 
 void layout_write_record(struct buffer *out, const struct seal_record *record)
