@@ -3,7 +3,7 @@
 #ifndef ALDER_TOPIC_HISTORY_REPAIR_REBUILD_FILES_H
 #define ALDER_TOPIC_HISTORY_REPAIR_REBUILD_FILES_H
 
-#include "topic/history/repair/rebuild.h"
+#include "topic/history/repair/rebuild_plan.h"
 
 /* The old view's number is 0 if that is lost. */
 enum alder_status rebuild_files(struct history *h, const struct history_view *old, const struct rebuild_plan *plan,
