@@ -404,7 +404,8 @@ components:
                 descriptor_cid: bafyrei…, subtopics: [], admins: [], history: all, left: [], leaving: false,
                 joined: true, kept: false, events: 2, heads: 1, forks: 0,
                 pending: 0, refused: 0, seals: 3, withdrawn: 0, invalid: 0, missing: 0, bytes: 1420, only_here: 0, stored_by: 1,
-                excluded: false, members: 1, caught_up: true, caught_up_ago_ms: 0, left_behind: 0, floor: null, retain: null}
+                excluded: false, members: 1, caught_up: true, caught_up_ago_ms: 0, left_behind: 0, floor: null, retain: null,
+                files: 0, file_bytes: 0, files_only_here: 0, files_being_taken: 0, files_wanted: 0, fetches_files: 1048576}
     NewTopic:
       required: [name]
       properties:

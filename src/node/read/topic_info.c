@@ -111,7 +111,7 @@ static enum alder_status read_stored_info(struct alder_topic_info *info, const s
         .invalid = state->invalid,
         .excluded = stored.excluded,
         .missing = state->lacking,
-        .bytes = topic_state_disk_bytes(state),
+        .bytes = state->bytes + state->record_bytes + state->files.held_bytes,
         .files = state->files.count,
         .file_bytes = state->files.held_bytes,
         .files_only_here = state->files.only_here,

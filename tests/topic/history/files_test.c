@@ -275,6 +275,24 @@ static void a_file_that_was_asked_for_outlasts_the_retention_that_it_causes(void
     check_and_free(member);
 }
 
+static void retention_waits_for_the_first_copy_of_a_file_that_is_being_taken(void **state)
+{
+    (void)state;
+    struct alder_error err;
+    struct party *party = party_new(NOBODY, ALICE, 1);
+    retain(party, MIB);
+    struct posted first = post(party, ALICE, 900ULL * KIB);
+    assert_ok(history_note_file_taken(party->history, &first.id, party->now.steady_ms, &err));
+    post(party, ALICE, 900ULL * KIB);
+    assert_ok(history_mark_shared(party->history, party_state(party)->last_arrival, &err));
+    party_settle(party);
+    assert_false(is_doomed(party, &first.id));
+    assert_ok(history_note_file_receipt(party->history, &first.id, &(struct file_holder){{1}}, true, &err));
+    party_settle(party);
+    assert_true(is_doomed(party, &first.id));
+    check_and_free(party);
+}
+
 static void a_quota_counts_what_is_reserved_and_keeps_room_for_events(void **state)
 {
     (void)state;
@@ -291,6 +309,8 @@ static void a_quota_counts_what_is_reserved_and_keeps_room_for_events(void **sta
     assert_int_equal(history_ask_for_file(member->history, &third.id, 0, NULL), ALDER_LIMIT);
     assert_int_equal(try_post(&(struct posted){0}, member, BOB, 600ULL * KIB, 0, NULL), ALDER_LIMIT);
     party_say(member, BOB, "still fits");
+    assert_ok(history_set_file_policy(member->history, FILES_POLICY_NONE, &err));
+    assert_ok(history_ask_for_file(member->history, &third.id, 0, &err));
     check_and_free(sender);
     check_and_free(member);
 }
@@ -398,6 +418,7 @@ int main(void)
         cmocka_unit_test(a_waiting_request_holds_its_file_until_its_event_does),
         cmocka_unit_test(held_files_count_towards_the_window_and_a_larger_one_is_refused),
         cmocka_unit_test(a_file_that_was_asked_for_outlasts_the_retention_that_it_causes),
+        cmocka_unit_test(retention_waits_for_the_first_copy_of_a_file_that_is_being_taken),
         cmocka_unit_test(a_quota_counts_what_is_reserved_and_keeps_room_for_events),
         cmocka_unit_test(a_keeper_sheds_around_a_file_until_it_is_confirmed_or_its_lease_ends),
         cmocka_unit_test(a_rebuild_counts_the_disk_and_keeps_the_policy_and_receipts),

@@ -1,6 +1,6 @@
 /* Loans. A file that the user asks for counts towards the window like any other, so fetching an old one could push out
  * its own event. It is therefore lent: left out of the window until a while after it was last asked for or grew. Lent
- * files take at most as much again as the window. */
+ * files take at most as much again as the window. An own file is lent likewise while its first copy is being made. */
 #ifndef ALDER_TOPIC_HISTORY_RETENTION_LOANS_H
 #define ALDER_TOPIC_HISTORY_RETENTION_LOANS_H
 

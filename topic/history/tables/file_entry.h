@@ -22,7 +22,7 @@ struct file_entry {
     uint64_t held_bytes; /* Of its size. */
     bool is_whole;
     bool is_reserved;       /* Quotas count all of it, held or not. */
-    uint64_t lent_until_ms; /* Unless 0, the user has asked for it, and retention leaves it out until then. */
+    uint64_t lent_until_ms; /* Unless 0, retention leaves it out until then: see retention/loans.h. */
     uint64_t lease;         /* Unless 0, a keeper may not drop it. The lease began at this arrival. */
 
     uint64_t holder_count; /* For an own file, some of the nodes that have said that they hold all of it. */

@@ -30,6 +30,19 @@ static enum alder_status finish(struct history *h, const struct file_entry *befo
     return transaction_finish(h, file_books_change(h, before, file, err), err);
 }
 
+static enum alder_status cancel_reservations(struct history *h, struct alder_error *err)
+{
+    struct file_entry before = {0};
+    enum alder_status status;
+    while ((status = files_next(&h->view, &before, err)) == ALDER_OK) {
+        struct file_entry file = before;
+        file.is_reserved = false;
+        if (before.is_reserved && !file.is_whole && !files_policy_takes(&h->view.state, file.ref.size))
+            TRY(file_books_change(h, &before, &file, err));
+    }
+    return end_is_ok(status);
+}
+
 enum alder_status history_set_file_policy(struct history *h, uint64_t policy, struct alder_error *err)
 {
     TRY(transaction_begin(h, err));
@@ -37,7 +50,7 @@ enum alder_status history_set_file_policy(struct history *h, uint64_t policy, st
     h->changed = totals->policy != policy;
     totals->changes += h->changed;
     totals->policy = policy;
-    return transaction_finish(h, ALDER_OK, err);
+    return transaction_finish(h, h->changed && totals->lacking > 0 ? cancel_reservations(h, err) : ALDER_OK, err);
 }
 
 /* ---- Room ---- */
@@ -119,6 +132,16 @@ enum alder_status history_note_file_held(struct history *h, const struct file_id
 
 /* ---- Receipts ---- */
 
+enum alder_status history_note_file_taken(struct history *h, const struct file_id *id, uint64_t now_ms,
+                                          struct alder_error *err)
+{
+    struct file_entry before, file;
+    TRY(begin(h, id, &before, &file, err));
+    if (file_entry_is_only_here(&file))
+        loans_grant(h, &file, now_ms);
+    return finish(h, &before, &file, err);
+}
+
 enum alder_status history_note_file_receipt(struct history *h, const struct file_id *id,
                                             const struct file_holder *holder, bool holds, struct alder_error *err)
 {
@@ -131,6 +154,8 @@ enum alder_status history_note_file_receipt(struct history *h, const struct file
         file.holders[file.holder_count++] = *holder;
     else if (!holds && at < file.holder_count)
         file.holders[at] = file.holders[--file.holder_count];
+    if (before.holder_count == 0 && file.holder_count > 0)
+        file.lent_until_ms = 0;
     return finish(h, &before, &file, err);
 }
 

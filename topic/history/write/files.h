@@ -6,6 +6,7 @@
 #include "topic/history/graph/node.h"
 #include "topic/history/tables/files.h"
 
+/* Room that was set aside for files which the policy does not take is free again. */
 enum alder_status history_set_file_policy(struct history *history, uint64_t policy, struct alder_error *err);
 
 /* Call it before a file is fetched unasked. It sets room aside for all of the file, or fails:
@@ -20,6 +21,9 @@ enum alder_status history_ask_for_file(struct history *history, const struct fil
 enum alder_status history_note_file_held(struct history *history, const struct file_id *id, uint64_t held_bytes,
                                          bool is_whole, uint64_t now_ms, struct alder_error *err);
 
+/* Another node is fetching a file. If that is only here, retention spares it for a while, or until its receipt. */
+enum alder_status history_note_file_taken(struct history *history, const struct file_id *id, uint64_t now_ms,
+                                          struct alder_error *err);
 /* Another node says that it holds all of a file, or that it does not. It counts only for own files. */
 enum alder_status history_note_file_receipt(struct history *history, const struct file_id *id,
                                             const struct file_holder *holder, bool holds, struct alder_error *err);

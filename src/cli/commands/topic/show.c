@@ -61,7 +61,7 @@ static void print_rules(const struct alder_descriptor *rules, const struct alder
 static void print_history(const struct alder_topic_info *info)
 {
     output_field("events", "%" PRIu64 " in %s, %s", info->events, value_count_text(info->seals, "seal").text,
-                 value_size_text(info->bytes).text);
+                 value_size_text(info->bytes - info->file_bytes).text);
     output_field("heads", "%" PRIu64, info->heads);
     output_field("forks", "%" PRIu64, info->forks);
     output_field("pending", "%s", value_count_text(info->pending, "request").text);
