@@ -474,6 +474,7 @@ struct alder_topic_info {
     uint64_t files_being_taken;  /* Those of them that another node is fetching now. */
     uint64_t files_wanted;       /* Not whole here, though this node fetches them unasked. */
     uint64_t fetches_files;      /* In force on this node, as alder_join_options.files. */
+    uint64_t files_coming;       /* Those of files_wanted that a member has, or may yet turn out to have. */
 };
 
 /* It starts no node; members, caught_up and sync_* come from a running one. ALDER_NOT_FOUND if it is not held. */
@@ -752,6 +753,100 @@ enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid
 /* Any DAG-CBOR block as one line of JSON: links as CIDs, keys in the fields that hold keys as peer ids, other bytes
  * as base64. ALDER_MALFORMED. */
 enum alder_status alder_object_json(struct alder_bytes encoded, char **out, struct alder_error *err);
+
+/* ---- Files ----
+ *
+ * An event can name one file of any size. The event travels at once, and the file when it is wanted, from any members
+ * that have it. Every block is checked, and what has arrived is kept, so a fetch that is cut off resumes. */
+
+/* Copies the file at `path` into the folder, and publishes `message` (which may be NULL) as an event that names it.
+ * The file gets the path's last part as its name. It fails as the alder_upload calls do. The time-out is for each of
+ * their waits, and does not count the copying. */
+enum alder_status alder_publish_file(struct alder_node *node, const char *topic, const struct alder_message *message,
+                                     const char *path, int timeout_ms, struct alder_cid *cid, struct alder_error *err);
+/* Gets the file of that event, and writes it to `path` whole or not at all. It fails as alder_download_open and
+ * alder_download_save do. */
+enum alder_status alder_fetch(struct alder_node *node, const struct alder_cid *cid, const char *path, int timeout_ms,
+                              struct alder_error *err);
+
+/* A file on its way into the folder, in pieces. Unless it is published, it is gone once it closes. */
+struct alder_upload;
+
+struct alder_upload_options {
+    size_t size;
+    const char *name;       /* Up to 255 bytes. */
+    const char *type;       /* Up to 255 bytes. Default: by the name's extension, if that is a common one. */
+    uint64_t expected_size; /* If it is known, so that a file which cannot fit is refused at once. */
+};
+
+/* Copies the message, which may be NULL, for the event that will name the file. Joins the topic, and waits for its
+ * rules if they are not here: ALDER_TIMEOUT, or ALDER_NOT_FOUND once it is clear that no member can send them.
+ * ALDER_REJECTED if they let the author neither publish nor ask; ALDER_INVALID for an ephemeral topic or an inbox;
+ * ALDER_LIMIT for a file that is larger than the topic's window or quota. */
+enum alder_status alder_upload_open(struct alder_upload **out, struct alder_node *node, const char *topic,
+                                    const struct alder_message *message, const struct alder_upload_options *options,
+                                    int timeout_ms, struct alder_error *err);
+/* Appends to the file. It waits for the disk alone. ALDER_LIMIT; ALDER_IO if the disk is full. After a failure the
+ * upload can only be closed. */
+enum alder_status alder_upload_write(struct alder_upload *upload, struct alder_bytes bytes, struct alder_error *err);
+/* Ends the file, and waits until it is on disk. For a caller that wants to time that apart from the publishing. */
+enum alder_status alder_upload_finish(struct alder_upload *upload, struct alder_error *err);
+/* Finishes the file, and publishes the event as alder_publish does. A retry by `id` must have the same bytes, name and
+ * type. After ALDER_TIMEOUT, call it again to wait on. */
+enum alder_status alder_upload_publish(struct alder_upload *upload, int timeout_ms, struct alder_cid *cid,
+                                       struct alder_error *err);
+/* It can only be interrupted. */
+struct alder_handle *alder_upload_handle(const struct alder_upload *upload);
+/* NULL is allowed. */
+void alder_upload_close(struct alder_upload *upload);
+
+/* An event's file, or a range of it, on its way out of the folder. The node fetches what it lacks of that for as long
+ * as the download is open, and joins the topic to do so. What is here needs no network, and starts no node. */
+struct alder_download;
+
+enum alder_download_state {
+    ALDER_DOWNLOAD_HERE,    /* Nothing has to be fetched now. */
+    ALDER_DOWNLOAD_SEEKING, /* The node is asking who has it. */
+    ALDER_DOWNLOAD_FETCHING,
+    ALDER_DOWNLOAD_UNAVAILABLE, /* No member that can be reached has the rest. The node asks again as members come. */
+    ALDER_DOWNLOAD_NO_ROOM,     /* The disk is full, or fails. */
+};
+
+struct alder_download_progress {
+    enum alder_download_state state;
+    unsigned sources; /* Members that it is coming from. */
+    /* Bytes of the range: all, those that are known to be here, and those that have been given or saved. */
+    uint64_t total, here, given;
+};
+
+/* A private topic is read as the identity `as`, or with NULL as any here. If the event is not here, it waits for that
+ * to arrive in a joined topic; else ALDER_TIMEOUT, or with a time-out of 0 ALDER_NOT_FOUND. ALDER_NOT_FOUND also if the
+ * event has no file, or is deleted, expired or withdrawn; ALDER_REJECTED if it cannot be read. */
+enum alder_status alder_download_open(struct alder_download **out, struct alder_node *node, const struct alder_cid *cid,
+                                      const char *as, int timeout_ms, struct alder_error *err);
+/* Goes on with at most `length` bytes from `offset`, or with a length of 0 all from there. Only the blocks that hold
+ * them are fetched. ALDER_INVALID if the offset is past the file's last byte. */
+enum alder_status alder_download_seek(struct alder_download *download, uint64_t offset, uint64_t length,
+                                      struct alder_error *err);
+/* These two lend until the download closes. Its other calls update the second. */
+const struct alder_file *alder_download_file(const struct alder_download *download);
+const struct alder_download_progress *alder_download_progress(const struct alder_download *download);
+/* Lends the next bytes, checked and decrypted. ALDER_END after the last; ALDER_TIMEOUT, whose message says why, if they
+ * have not come; ALDER_NOT_FOUND once the event is gone; ALDER_LIMIT if the file is larger than the topic's window or
+ * quota here; ALDER_MALFORMED if its sender made it wrongly; ALDER_IO while the disk is full, after which a call goes
+ * on once there is room. */
+enum alder_status alder_download_next(struct alder_download *download, struct alder_bytes *out, int timeout_ms,
+                                      struct alder_error *err);
+/* Writes all that is left to `path`, and returns once that is on disk. A regular file appears, or replaces the earlier
+ * one, only when it is whole. A device or pipe is written to directly; a terminal, or a file in the data folder, is
+ * ALDER_INVALID. The time-out counts the writing too, and after ALDER_TIMEOUT a call with the same path goes on; so
+ * call it in slices to show progress. */
+enum alder_status alder_download_save(struct alder_download *download, const char *path, int timeout_ms,
+                                      struct alder_error *err);
+int alder_download_fd(const struct alder_download *download);
+struct alder_handle *alder_download_handle(const struct alder_download *download);
+/* NULL is allowed. */
+void alder_download_close(struct alder_download *download);
 
 /* ---- Vetting requests ---- */
 

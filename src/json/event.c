@@ -22,6 +22,15 @@ static void put_peer(struct buffer *out, const char *key, const struct alder_pee
     json_put_plain(out, key, cached->text);
 }
 
+void json_put_file(struct buffer *out, const struct alder_file *file)
+{
+    json_put_open(out, "file", '{');
+    json_put_text(out, "name", file->name);
+    json_put_uint(out, "size", file->size);
+    json_put_text(out, "type", file->type);
+    json_put_close(out, '}');
+}
+
 void json_put_event_head(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)
 {
     struct json_cached_cid previous = cache->event; /* In a chain, it is this event's parent. */
@@ -46,6 +55,8 @@ void json_put_event_head(struct buffer *out, const struct alder_event *event, st
         json_put_text(out, "subject", event->subject);
     if (event->header_count > 0)
         json_put_headers(out, "headers", event->headers, event->header_count);
+    if (event->file)
+        json_put_file(out, event->file);
     if (event->ttl_ms > 0) {
         char seconds[32];
         (void)snprintf(seconds, sizeof seconds, "%.15g", (double)event->ttl_ms / 1000);

@@ -25,5 +25,7 @@ bool json_put_event(struct buffer *out, const struct alder_event *event, struct 
 void json_put_event_members(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache);
 /* The same without the payload, which is the last of them. */
 void json_put_event_head(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache);
+/* The member "file". */
+void json_put_file(struct buffer *out, const struct alder_file *file);
 
 #endif

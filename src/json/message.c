@@ -116,6 +116,13 @@ static enum alder_status read_headers(struct json_message *out, struct slice hea
     return ALDER_OK;
 }
 
+/* A copy of the event would silently lack it. */
+static enum alder_status refuse_file(struct json_message *out, struct slice value, struct alder_error *err)
+{
+    (void)out, (void)value;
+    return error_set(err, ALDER_INVALID, "cannot be published from JSON; send the file by itself, or drop the member");
+}
+
 static const struct {
     const char *name;
     enum alder_status (*read)(struct json_message *out, struct slice value, struct alder_error *err);
@@ -130,6 +137,7 @@ static const struct {
     {"ttl", read_ttl},
     /* What only a printed event has. */
     {"cid", read_cid},
+    {"file", refuse_file},
     {"topic", NULL},
     {"author", NULL},
     {"publisher", NULL},

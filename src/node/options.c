@@ -15,6 +15,7 @@ OPTIONS_END_IN(alder_publisher_options, stops_at_failure);
 OPTIONS_END_IN(alder_read_options, reserved);
 OPTIONS_END_IN(alder_export_options, reserved);
 OPTIONS_END_IN(alder_bus_send, reserved_2);
+OPTIONS_END_IN(alder_upload_options, expected_size);
 
 enum alder_status options_read(void *out, size_t size, const void *given, struct alder_error *err)
 {

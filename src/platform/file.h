@@ -34,6 +34,9 @@ bool file_has_holes(int fd, off_t size);
 /* Has the disk start on what was written, without waiting for it. Only a later sync reports a failure. */
 void file_start_writeback(int fd);
 
+/* write(), where a pipe without a reader gives EPIPE and no signal. */
+ssize_t file_write_quietly(int fd, const void *data, size_t len);
+
 /* A descriptor of this process that has the file open for reading and writing. EBADF if there is none. */
 int file_find_descriptor(const char *path);
 /* A short path to a name in an open directory, which passes none of the directories above. False if it does not fit. */

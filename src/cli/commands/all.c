@@ -1,7 +1,7 @@
 #include "cli/commands/all.h"
 
 extern const struct command command_pub, command_delete, command_sub, command_log, command_sync, command_tree,
-    command_get;
+    command_get, command_fetch;
 extern const struct command command_topic_create, command_topic_update, command_topic_show, command_topic_list;
 extern const struct command command_topic_join, command_topic_leave, command_topic_invite;
 extern const struct command command_id, command_id_new, command_id_list, command_id_export, command_id_import,
@@ -21,7 +21,8 @@ extern const struct command command_help, command_version, command_manual, comma
 
 const struct command *const all_commands[] = {
     /* clang-format off */
-    &command_pub, &command_delete, &command_sub, &command_log, &command_sync, &command_tree, &command_get,
+    &command_pub, &command_delete, &command_sub, &command_log, &command_fetch,
+    &command_sync, &command_tree, &command_get,
     &command_topic_create, &command_topic_update, &command_topic_show, &command_topic_list,
     &command_topic_join, &command_topic_leave, &command_topic_invite,
     &command_id, &command_id_new, &command_id_list, &command_id_export, &command_id_import, &command_id_detach,

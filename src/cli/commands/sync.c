@@ -4,6 +4,7 @@
 #include "cli/text/values.h"
 #include "cli/topics/argument.h"
 #include "cli/topics/progress.h"
+#include "cli/topics/transfers.h"
 
 enum { PATIENCE_MS = 30000, REQUEST_PATIENCE_MS = 3000, REQUEST_POLL_MS = 20 };
 
@@ -111,6 +112,10 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     TRY(alder_topic_info(cli->node, topic, &info, err));
     if (!alder_is_served(cli->node))
         TRY(wait_for_requests(cli, topic, end_ms, &info, err));
+    if (agreed >= wanted && info->files > 0) {
+        TRY(transfers_await(cli->node, topic, true, cli_has(cli, "timeout") ? end_ms : UINT64_MAX, err));
+        transfers_report(cli->node, topic, true);
+    }
     return report(cli, info, wanted, agreed, err);
 }
 
@@ -120,7 +125,9 @@ const struct command command_sync = {
     .summary = "catch up both ways with other members, then exit",
     .details =
         "It exits 4 unless enough members hold the same history within --timeout. Without that option it gives "
-        "up after 30 seconds in which nothing has moved, and in any case once a full keeper is all that it waits for.",
+        "up after 30 seconds in which nothing has moved, and in any case once a full keeper is all that it waits for.\n"
+        "It also waits for the files that this node fetches unasked, if a member has them, and for those that another "
+        "node is taking from it.",
     .example = "alder sync news --peer 127.0.0.1:4817",
     .options = {{"wait", OPTION_NUMBER, "N", .help = "how many other members must agree (default 1)"}},
     .run = run,

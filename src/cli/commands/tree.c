@@ -60,6 +60,10 @@ static enum alder_status make_label(struct tree *tree, const struct alder_event 
         buffer_append_text(label, ": ");
         output_escape(label, excerpt);
         buffer_append_text(label, excerpt.len < payload.len ? "..." : "");
+        if (event->file && payload.len > 0)
+            buffer_append_text(label, "  ");
+        if (event->file)
+            display_file(label, event);
         buffer_append_text(label, parent_missing ? "  (its parent is not in the replay)" : "");
     }
     return buffer_status(label, err);

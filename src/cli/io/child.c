@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -56,6 +57,11 @@ void child_set_event(struct child *child, const struct alder_event *event)
     child_set(child, "ALDER_CREATED", event->created);
     child_set(child, "ALDER_SUBJECT", event->subject);
     child_set_headers(child, event->headers, event->header_count);
+    char size[24];
+    (void)snprintf(size, sizeof size, "%" PRIu64, event->file ? event->file->size : 0);
+    child_set(child, "ALDER_FILE_SIZE", event->file ? size : NULL);
+    child_set(child, "ALDER_FILE_NAME", event->file ? event->file->name : NULL);
+    child_set(child, "ALDER_FILE_TYPE", event->file ? event->file->type : NULL);
 }
 
 /* The child's own variables, then those of this process that they do not replace. free() releases the list. */

@@ -39,7 +39,7 @@ struct option {
 
 struct cli;
 
-enum { COMMAND_OPTIONS_MAX = 12 };
+enum { COMMAND_OPTIONS_MAX = 16 };
 
 struct command {
     const char *name;      /* One word or two: "topic create". */

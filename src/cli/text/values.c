@@ -196,6 +196,32 @@ enum alder_status value_duration(uint64_t *ms, const char *text, uint64_t bare_u
     return accept(ms, value, text, err);
 }
 
+enum alder_status value_file_policy(uint64_t *out, const char *text, struct alder_error *err)
+{
+    uint64_t bytes = is_word(text, "all") ? ALDER_FILES_ALL : 0;
+    if (bytes == 0 && !is_word(text, "none") && value_size(&bytes, text, NULL) != ALDER_OK)
+        return error_set(err, ALDER_INVALID, "expected all, none or a size such as 10M, not '%.40s'", text);
+    *out = bytes > 0 ? bytes : ALDER_FILES_NONE;
+    return ALDER_OK;
+}
+
+enum alder_status value_range(uint64_t *offset, uint64_t *length, const char *text, struct alder_error *err)
+{
+    char first[32] = "";
+    const char *dash = strchr(text, '-');
+    if (dash && (size_t)(dash - text) < sizeof first)
+        memcpy(first, text, (size_t)(dash - text));
+    uint64_t from, to = 0;
+    bool has_end = dash && *skip_spaces(dash + 1);
+    if (value_size(&from, first, NULL) != ALDER_OK || (has_end && value_size(&to, dash + 1, NULL) != ALDER_OK))
+        return error_set(err, ALDER_INVALID, "expected FROM-TO, such as 0-1023 or 1M-, not '%.40s'", text);
+    if (has_end && to < from)
+        return error_set(err, ALDER_INVALID, "'%.40s' ends before it starts", text);
+    *offset = from;
+    *length = has_end ? to - from + 1 : 0;
+    return ALDER_OK;
+}
+
 enum alder_status value_retention(struct alder_retention *out, const char *text, struct alder_error *err)
 {
     struct alder_retention retain = {0};

@@ -14,6 +14,10 @@ enum alder_status value_size(uint64_t *bytes, const char *text, struct alder_err
 enum alder_status value_duration(uint64_t *ms, const char *text, uint64_t bare_unit_ms, struct alder_error *err);
 /* A size, an age, or "all". */
 enum alder_status value_retention(struct alder_retention *out, const char *text, struct alder_error *err);
+/* "all", "none" or a size, as alder_join_options.files takes it. */
+enum alder_status value_file_policy(uint64_t *out, const char *text, struct alder_error *err);
+/* "0-1023" with both ends included, or "1M-", whose length is 0. */
+enum alder_status value_range(uint64_t *offset, uint64_t *length, const char *text, struct alder_error *err);
 /* A date with an optional time and zone (local if none), Unix time, "today", "yesterday", "now", or "2h [ago]". */
 enum alder_status value_time(uint64_t *time_us, const char *text, uint64_t now_us, struct alder_error *err);
 

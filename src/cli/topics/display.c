@@ -47,6 +47,13 @@ static void append_word(struct buffer *out, const char *before, const char *text
     buffer_append_text(out, after);
 }
 
+void display_file(struct buffer *out, const struct alder_event *event)
+{
+    append_word(out, "[", event->file->name ? event->file->name : "a file", ", ");
+    append_word(out, "", value_size_text(event->file->size).text, ": alder fetch ");
+    append_word(out, "", value_cid_text(&event->cid).text, "]");
+}
+
 static void append_for_terminal(const struct display *display, struct buffer *out, const struct alder_event *event)
 {
     char time[ALDER_TIME_TEXT_SIZE] = "";
@@ -65,6 +72,10 @@ static void append_for_terminal(const struct display *display, struct buffer *ou
     if (event->expires_in_ms > 0)
         append_word(out, "(", value_time_left_text(event->expires_in_ms).text, " left) ");
     output_escape(out, (struct slice){event->payload.data, event->payload.len});
+    if (event->file && event->payload.len > 0)
+        buffer_append(out, "  ", 2);
+    if (event->file)
+        display_file(out, event);
 }
 
 void display_event(struct display *display, struct buffer *out, const struct alder_event *event)

@@ -32,5 +32,7 @@ const char *display_name(const struct alder_names *names, const struct alder_pee
 void display_author(struct buffer *out, const struct alder_names *names, const struct alder_peer *peer);
 /* Prints a peer id as a command's result, or with a name as a line of a list. */
 void display_peer(bool json, const char *name, const struct alder_peer *peer);
+/* For an event that names a file: appends its name and size, escaped, and how to get it. */
+void display_file(struct buffer *out, const struct alder_event *event);
 
 #endif

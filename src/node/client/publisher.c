@@ -1,5 +1,7 @@
 /* The calls that publish and delete: they check a message, and hand it to a pipeline. */
 
+#include "node/client/publisher.h"
+
 #include "event/event.h"
 #include "node/client/calls.h"
 #include "node/client/content.h"
@@ -38,8 +40,8 @@ static enum alder_status check_draft(const struct control_draft *draft, struct a
     return status == ALDER_MALFORMED ? error_wrap(err, ALDER_INVALID, "message") : status;
 }
 
-static enum alder_status make_draft(struct control_draft *draft, struct alder_publisher *publisher,
-                                    const struct alder_message *given, struct alder_error *err)
+enum alder_status publisher_make_draft(struct control_draft *draft, struct alder_publisher *publisher,
+                                       const struct alder_message *given, struct alder_error *err)
 {
     struct alder_message message;
     const struct identity *author;
@@ -63,7 +65,7 @@ enum alder_status alder_publisher_add(struct alder_publisher *publisher, const s
                                       struct alder_error *err)
 {
     struct control_draft draft;
-    TRY(make_draft(&draft, publisher, message, err));
+    TRY(publisher_make_draft(&draft, publisher, message, err));
     return pipeline_add(publisher, &draft, more, err);
 }
 
@@ -111,11 +113,10 @@ static enum alder_status begin_call(struct alder_publisher **out, struct alder_n
     return ALDER_OK;
 }
 
-/* Waits for the result of the one message, if adding it has succeeded. */
-static enum alder_status end_call(struct alder_publisher *publisher, enum alder_status added, struct alder_cid *cid,
-                                  uint64_t deadline_ms, struct alder_error *err)
+enum alder_status publisher_await_one(struct alder_publisher *publisher, struct alder_cid *cid, uint64_t deadline_ms,
+                                      struct alder_error *err)
 {
-    enum alder_status status = added == ALDER_OK ? pipeline_next(publisher, cid, deadline_ms, err) : added;
+    enum alder_status status = pipeline_next(publisher, cid, deadline_ms, err);
     struct alder_cid request;
     if (status == ALDER_TIMEOUT && alder_publisher_request_id(publisher, 0, &request)) {
         char id[ALDER_CID_TEXT_SIZE];
@@ -123,6 +124,14 @@ static enum alder_status end_call(struct alder_publisher *publisher, enum alder_
         error_set(err, status, "no publisher has answered yet; the request is kept as %s, and offered until one does",
                   id);
     }
+    return status;
+}
+
+/* Waits for the result of the one message, if adding it has succeeded. */
+static enum alder_status end_call(struct alder_publisher *publisher, enum alder_status added, struct alder_cid *cid,
+                                  uint64_t deadline_ms, struct alder_error *err)
+{
+    enum alder_status status = added == ALDER_OK ? publisher_await_one(publisher, cid, deadline_ms, err) : added;
     if (status == ALDER_TIMEOUT || status == ALDER_INTERRUPTED)
         alder_publisher_close(publisher);
     else

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "event/file.h"
 #include "node/extension.h"
 #include "topic/rules/policy.h"
 #include "topic/rules/privacy.h"
@@ -137,11 +138,24 @@ enum alder_status presenter_decrypt(struct presenter *presenter, struct topic_ac
     return node_extension(presenter->node)->check_content(access->current, &item->event, err);
 }
 
+/* The texts take less room than the encoded description. */
+static void show_file(struct presenter *presenter, const struct event *event)
+{
+    struct file_description file;
+    if (event->file.len == 0 || !file_description_read(&file, event->file))
+        return;
+    presenter->file.size = file.size;
+    presenter->file.name = file.name.len ? lent_texts_add(&presenter->texts, file.name) : NULL;
+    presenter->file.type = file.type.len ? lent_texts_add(&presenter->texts, file.type) : NULL;
+    presenter->event.file = &presenter->file;
+}
+
 static enum alder_status show_content(struct presenter *presenter, const struct event *event, struct alder_error *err)
 {
     struct alder_event *shown = &presenter->event;
     struct lent_texts *texts = &presenter->texts;
-    TRY(lent_texts_begin(texts, event->headers, event->created.len + 1 + event->subject.len + 1, err));
+    size_t room = event->created.len + 1 + event->subject.len + 1 + event->file.len;
+    TRY(lent_texts_begin(texts, event->headers, room, err));
     memcpy(shown->author.bytes, event->author.bytes, PEER_ID_SIZE);
     memcpy(shown->publisher.bytes, event->publisher.bytes, PEER_ID_SIZE);
     memcpy(presenter->parent.bytes, event->parent.bytes, CID_SIZE);
@@ -151,6 +165,7 @@ static enum alder_status show_content(struct presenter *presenter, const struct 
     shown->subject = event->subject.len ? lent_texts_add(texts, event->subject) : NULL;
     shown->headers = event->headers.len ? texts->headers.items : NULL;
     shown->header_count = texts->headers.count;
+    show_file(presenter, event);
     return ALDER_OK;
 }
 

@@ -16,6 +16,7 @@ struct presenter {
     struct alder_event event;
     struct alder_peer device;
     struct alder_cid parent;
+    struct alder_file file;
     struct epoch epoch; /* Of the last stored item that was shown. */
     struct buffer plain;
     bool shares;                       /* Large decrypted events go in the node's cache, in place of `plain`. */

@@ -84,8 +84,10 @@ static enum alder_status get_sealed(struct store *store, const struct cid *cid, 
     const char *fate = NULL;
     enum alder_status status = find_best_holder(store, cid, now_ms, &record, &index, &fate, err);
     /* Anyone can list a copy of a deleted event as an invalid one of its own. */
-    if (fate && (status == ALDER_END || (status == ALDER_OK && is_invalid(&record, index))))
+    if (fate && (status == ALDER_END || (status == ALDER_OK && is_invalid(&record, index)))) {
+        *out = (struct found_object){.is_erased = true};
         return error_set(err, ALDER_NOT_FOUND, "this node does not hold %s: %s", cid_format(cid).text, fate);
+    }
     TRY(status);
     /* Only the seal and the event that is asked for have to be sound. */
     status = record_read_remains(store, &record, storage, &bundle, err);

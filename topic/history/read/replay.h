@@ -127,6 +127,7 @@ struct found_object {
     struct cid topic;
     struct slice encoded;
     bool withdrawn;
+    bool is_erased;          /* Set, alone, if it is ALDER_NOT_FOUND for that reason. */
     bool valid;              /* An event that obeys the rules. */
     struct replay_item item; /* Of a valid event. */
 };

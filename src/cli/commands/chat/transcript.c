@@ -7,6 +7,7 @@
 #include "base/characters.h"
 #include "cli/io/stop.h"
 #include "cli/scope.h"
+#include "cli/topics/display.h"
 
 enum { PAGE = 200, LINES_KEPT = 1000, TAKEN_AT_ONCE = 512, SHOWN_BYTES_MAX = 16 << 10, QUOTED_BYTES_MAX = 400 };
 
@@ -25,6 +26,18 @@ static wchar_t *show_payload(struct alder_bytes payload, size_t bytes_max, bool 
     buffer_append(&cut, text.data, end);
     buffer_append(&cut, note, (size_t)snprintf(note, sizeof note, "… (%zu more bytes)", payload.len - end));
     return cut.failed ? NULL : wide_from_text(buffer_view(&cut), keeps_breaks);
+}
+
+static wchar_t *show_event(const struct alder_event *event, size_t bytes_max)
+{
+    if (!event->file)
+        return show_payload(event->payload, bytes_max, true);
+    SCOPED(buffer_free) struct buffer text = {0};
+    display_file(&text, event);
+    buffer_append_byte(&text, '\n');
+    size_t heading_len = text.len;
+    buffer_append(&text, event->payload.data, event->payload.len);
+    return text.failed ? NULL : show_payload((struct alder_bytes){text.data, text.len}, heading_len + bytes_max, true);
 }
 
 static void remove_message(struct transcript *transcript, size_t index)
@@ -65,7 +78,7 @@ static void quote(const struct transcript *transcript, struct message *message)
     if (alder_get(transcript->node, &message->answers, &object, NULL) == ALDER_OK && object->event &&
         !object->withdrawn && strcmp(object->topic, transcript->topic) == 0) {
         message->quoted_author = object->event->author;
-        message->quoted = show_payload(object->event->payload, QUOTED_BYTES_MAX, true);
+        message->quoted = show_event(object->event, QUOTED_BYTES_MAX);
     }
 }
 
@@ -86,7 +99,7 @@ static enum alder_status insert_message(struct transcript *transcript, size_t in
                                 .arrival = event->arrival,
                                 .by_revoked_device = event->revoked,
                                 .expires_ms = event->expires_in_ms ? stop_now_ms() + event->expires_in_ms : 0,
-                                .text = show_payload(event->payload, SHOWN_BYTES_MAX, true)};
+                                .text = show_event(event, SHOWN_BYTES_MAX)};
     alder_event_order(message->order, event);
     message->is_reply = find_answered(transcript, event, &message->answers);
     if (message->text)

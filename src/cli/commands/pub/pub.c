@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/commands/pub/copies.h"
+#include "cli/commands/pub/file.h"
 #include "cli/commands/pub/outcome.h"
 #include "cli/commands/pub/source.h"
 #include "cli/io/output.h"
@@ -248,6 +249,10 @@ static void publishing_free(struct publishing *pub)
 
 static enum alder_status run(struct cli *cli, struct alder_error *err)
 {
+    TRY(cli_require(cli, "name", "file", err));
+    TRY(cli_require(cli, "type", "file", err));
+    if (cli_has(cli, "file"))
+        return pub_file(cli, err);
     struct alder_publisher_options options =
         ALDER_OPTIONS(alder_publisher_options, .linger_ms = cli_number32(cli, "linger", 0), .stops_at_failure = true);
     SCOPED(publishing_free) struct publishing pub = {.cli = cli};
@@ -265,17 +270,23 @@ const struct command command_pub = {
     .name = "pub",
     .arguments = "TOPIC [TEXT]",
     .summary = "publish an event, and print its CID",
-    .details = "Without TEXT, stdin is one event. Each CID is printed once its event is on disk, in input order. The "
-               "first line that fails ends the input.\n"
-               "Someone who may only ask sends a request. If no publisher answers within --timeout (default 10 "
-               "seconds), the request is kept, and pub exits 4.\n"
-               "When no node runs on the folder, pub stays until another member has stored the events, or says that "
-               "they are stored here only.",
+    .details =
+        "Without TEXT, stdin is one event. Each CID is printed once its event is on disk, in input order. The "
+        "first line that fails ends the input.\n"
+        "Someone who may only ask sends a request. If no publisher answers within --timeout (default 10 "
+        "seconds), the request is kept, and pub exits 4.\n"
+        "When no node runs on the folder, pub stays until another member has stored the events, or says that "
+        "they are stored here only.\n"
+        "With --file, the CID is printed once the file is on disk too, and stdin is not the event's text. If pub "
+        "stays, it does so for as long as a member is fetching the file.",
     .example = "alder pub news 'hello, world'\nseq 3 | alder pub news --lines",
     .options = {{"lines", OPTION_FLAG, .help = "each line of stdin is an event, byte for byte without its newline"},
                 {"jsonl", OPTION_FLAG,
                  .help = "each line of stdin is an object with text or base64, and optional as, id, parent, subject, "
                          "headers, ttl; or an event as --json prints it"},
+                {"file", OPTION_FILE, "PATH", .help = "a file of any size for the event to name, or - for stdin"},
+                {"name", OPTION_TEXT, "NAME", .help = "the file's name (default: the last part of PATH)"},
+                {"type", OPTION_TEXT, "TYPE", .help = "its media type (default: by the name's extension)"},
                 {"parent", OPTION_TEXT, "CID",
                  .help = "the event that this one answers, in a topic with custom linking"},
                 {"subject", OPTION_TEXT, "SUBJECT", .help = "its address inside the topic, such as Stores/CA/42"},

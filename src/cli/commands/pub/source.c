@@ -46,7 +46,7 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
         source->defaults.parent = &source->parent;
     }
     source->defaults.headers = cli_pairs(cli, "header", &source->defaults.header_count);
-    const char *text = cli_argument(cli, 1);
+    const char *text = cli_argument(cli, 1) ? cli_argument(cli, 1) : cli_has(cli, "file") ? "" : NULL;
     if (text) {
         buffer_append(&source->input.data, text, strlen(text) + 1);
         TRY(buffer_status(&source->input.data, err));

@@ -174,8 +174,8 @@ const struct command command_sub = {
         "TOPIC' on stderr. TOPIC may be a pattern such as 'sensors.*' or 'chat.#'.\n"
         "CMD reads on stdin what a pipe would get for the event, and finds the rest in ALDER_CID, ALDER_TOPIC, "
         "ALDER_AUTHOR, ALDER_PUBLISHER, ALDER_PARENT, ALDER_CREATED, ALDER_SUBJECT, ALDER_HEADERS_FILE, ALDER_HEADERS "
-        "and ALDER_CURSOR. A group moves past an event once CMD has exited 0, and what was printed for it has been "
-        "read.",
+        "and ALDER_CURSOR; for a file, also in ALDER_FILE_SIZE, ALDER_FILE_NAME and ALDER_FILE_TYPE. A group moves "
+        "past an event once CMD has exited 0, and what was printed for it has been read.",
     .example = "alder sub news --count 1\nalder sub news --count 1 --group archive --exec 'cat >> news.txt'",
     .options = {{"from", OPTION_TEXT, "now|CURSOR",
                  .help = "skip the history, or start after the event with that cursor"},

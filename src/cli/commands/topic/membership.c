@@ -15,6 +15,8 @@ static enum alder_status run_join(struct cli *cli, struct alder_error *err)
     struct alder_join_options options = {.size = sizeof options, .as = cli_typed(cli, "as")};
     if (cli_has(cli, "retain") && value_retention(&options.retain, cli_text(cli, "retain"), err) != ALDER_OK)
         return error_wrap(err, ALDER_INVALID, "--retain");
+    if (cli_has(cli, "files") && value_file_policy(&options.files, cli_text(cli, "files"), err) != ALDER_OK)
+        return error_wrap(err, ALDER_INVALID, "--files");
     SCOPED_RESULT char *topic = NULL;
     TRY(topic_argument_to_join(cli, cli_argument(cli, 0), &topic, err));
     TRY(alder_topic_join(cli->node, topic, &options, err));
@@ -85,7 +87,9 @@ const struct command command_topic_join = {
                "join by themselves.",
     .example = "alder topic join @open/weather --retain 20M",
     .options = {{"retain", OPTION_TEXT, "SIZE|AGE",
-                 .help = "keep less or more here than the topic asks: 20M, 7d, or 'all'"}},
+                 .help = "keep less or more here than the topic asks: 20M, 7d, or 'all'"},
+                {"files", OPTION_TEXT, "all|none|SIZE",
+                 .help = "which files this node fetches unasked: those up to SIZE (at first 1M)"}},
     .run = run_join,
 };
 
