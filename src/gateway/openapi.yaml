@@ -239,6 +239,54 @@ paths:
         "403": {description: The caller is neither its author nor the topic's owner.}
         "404": {description: The topic has no such event on this node.}
         "504": {description: "No publisher answered in 10 s, or the disk failed in mid-write. It is safe to repeat."}
+  /api/v1/topics/{topic}/files:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    post:
+      summary: Publish an event that names the body as its file (needs write access)
+      description: The query can also hold `header.NAME=VALUE`, for each of the event's headers.
+      parameters:
+        - {name: name, in: query, schema: {type: string}, description: The file's name.}
+        - {name: type, in: query, schema: {type: string}, description: "Its media type. Default: Content-Type, or else by the name."}
+        - {name: text, in: query, schema: {type: string}, description: The event's payload.}
+        - {name: subject, in: query, schema: {type: string}}
+        - {name: parent, in: query, schema: {type: string}}
+        - {name: ttl, in: query, schema: {type: integer}, description: Seconds.}
+        - {name: id, in: query, schema: {type: string}, description: A retry with the same id and file gives the first CID.}
+        - {name: as, in: query, schema: {type: string}, description: Another identity of this node. For the owner only.}
+      requestBody: {description: "The file itself, with a length or chunked. Not a form.", content: {"*/*": {}}}
+      responses:
+        "200": {description: The file and its event are on disk., content: {application/json: {example: {cid: bafyrei…}}}}
+        "409": {description: The id was used for other content.}
+        "413": {description: "It is larger than `max-file`, or than the topic's window or quota."}
+        "504": {description: "No publisher answered in 10 s. The request and its file are kept."}
+  /api/v1/files/{cid}:
+    get:
+      summary: The file of that event, fetched from other members as needed (needs read access to its topic; also HEAD)
+      description: |
+        Only common image, audio and video types and `text/plain` are served as such and inline. Any other file is an
+        attachment of type `application/octet-stream`. If the bytes stop coming, the connection is closed.
+      parameters:
+        - {name: cid, in: path, required: true, schema: {type: string}}
+        - {name: Range, in: header, schema: {type: string}, description: One range of bytes. Several give the whole file.}
+        - {name: If-Range, in: header, schema: {type: string}, description: "The ETag, which is the CID in quotes."}
+        - {name: If-None-Match, in: header, schema: {type: string}}
+        - {name: download, in: query, schema: {type: boolean}, description: Make it an attachment whatever its type.}
+        - {name: timeout, in: query, schema: {type: integer, default: 30}, description: Seconds to wait for the next bytes.}
+        - {name: ticket, in: query, schema: {type: string}, description: "From `/link`, in place of the sign-in key."}
+      responses:
+        "200": {description: The file., content: {"*/*": {}}}
+        "206": {description: "The part that `Content-Range` names.", content: {"*/*": {}}}
+        "304": {description: The caller has it already.}
+        "404": {description: "The event is not here, has no file, or is deleted, expired or withdrawn."}
+        "416": {description: The range starts past the end.}
+        "504": {description: No member sent the first bytes in time.}
+  /api/v1/files/{cid}/link:
+    get:
+      summary: "A URL for an `<img>`, a `<video>` or a link, which can send no header"
+      description: For the signed-in owner it holds a ticket, which opens that file alone until the node stops.
+      parameters: [{name: cid, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200": {description: The URL., content: {application/json: {example: {url: "/api/v1/files/bafyrei…?ticket=5f3a…"}}}}
   /api/v1/events:
     get:
       summary: Follow every topic whose name matches, now or later, that the caller may read
@@ -397,7 +445,7 @@ components:
       description: As `alder log --json` prints it. A payload that is not UTF-8 comes as `base64`.
       example: {cid: bafyrei…, topic: "@open/news", author: 12D3KooW…, publisher: 12D3KooW…, parent: null,
                 created: "2026-12-25T08:00:00.000Z", seal: bafyrei…, order: …, cursor: …, subject: a/b,
-                headers: {lang: en}, ttl: 3600, expires_in_ms: 3540000, text: hello}
+                headers: {lang: en}, file: {name: a.png, size: 5120, type: image/png}, ttl: 3600, expires_in_ms: 3540000, text: hello}
     Topic:
       description: As `alder topic show --json` prints it. `descriptor` holds the rules, and is null until they arrive.
       example: {topic: "@12D3KooW…/news", id: bafyrei…, name: news, owner: 12D3KooW…, descriptor: {},

@@ -77,6 +77,7 @@ static const struct number_key {
     const char *range;
 } NUMBERS[] = {
     {"max-body", AT(limits.body_bytes), value_size, 12 << 20, 1, 12 << 20, "1 byte to 12 MiB"},
+    {"max-file", AT(limits.file_bytes), value_size, UINT64_C(16) << 30, 1, UINT64_MAX, "1 byte up"},
     {"max-frame", AT(limits.frame_bytes), value_size, 12 << 20, 1, 12 << 20, "1 byte to 12 MiB"},
     {"max-connections", AT(limits.connections), value_number, 20000, 1, 1000000, "1 to 1,000,000"},
     {"max-subscriptions", AT(limits.subscriptions), value_number, 20000, 1, 100000, "1 to 100,000"},

@@ -13,6 +13,7 @@ struct api_parts {
 
 route_work route_devices_list, route_devices_revoke;
 route_action route_devices_add, route_devices_request, route_devices_accept, route_devices_detach;
+route_handler route_download, route_download_link, route_upload;
 route_handler route_eventbus_info, route_eventbus_upgrade;
 route_handler route_events_of_topic, route_events_of_pattern;
 route_work route_history_page, route_history_object, route_history_delete;

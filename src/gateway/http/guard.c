@@ -83,13 +83,28 @@ static bool is_from_another_site(const struct request *request)
     return site && !request->origin && strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0;
 }
 
+struct ticket guard_ticket(const char *session_key, const char *argument)
+{
+    struct ticket ticket;
+    uint8_t tag[sizeof ticket.text / 2];
+    crypto_generichash(tag, sizeof tag, (const uint8_t *)argument, strlen(argument), (const uint8_t *)session_key,
+                       strlen(session_key));
+    sodium_bin2hex(ticket.text, sizeof ticket.text, tag, sizeof tag);
+    return ticket;
+}
+
+static bool is_secret(const char *shown, const char *secret)
+{
+    return strlen(shown) == strlen(secret) && sodium_memcmp(shown, secret, strlen(secret)) == 0;
+}
+
 static enum alder_status identify(struct request *request, const char *session_key, struct alder_error *err)
 {
     struct hub *hub = request->hub;
     const char *key = request->route->audience == FOR_CLIENTS ? NULL : request_header(request, "Alder-Session");
-    if (key) {
-        size_t len = strlen(session_key);
-        if (strlen(key) != len || sodium_memcmp(key, session_key, len) != 0)
+    const char *ticket = request->route->takes_ticket ? request_query(request, "ticket") : NULL;
+    if (key || ticket) {
+        if (key ? !is_secret(key, session_key) : !is_secret(ticket, guard_ticket(session_key, request->argument).text))
             return error_set(err, ALDER_REJECTED, "the sign-in link is stale; open the one that 'alder web' prints");
         request->caller.kind = CALLER_OWNER;
         memcpy(request->caller.peer, hub->admission.own_peer, sizeof request->caller.peer);

@@ -9,4 +9,12 @@ bool guard_site(struct request *request);
 /* Once it has a route. Sets request->caller. `session_key` is that of the sign-in link. */
 bool guard_caller(struct request *request, const char *session_key);
 
+struct ticket {
+    char text[33];
+};
+
+/* A <video> or a link can send no header, and a URL gets copied about. So it carries this in place of the key: as
+ * `ticket`, it signs in for that one argument of a route that takes tickets. */
+struct ticket guard_ticket(const char *session_key, const char *argument);
+
 #endif

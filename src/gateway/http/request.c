@@ -16,6 +16,12 @@ const char *request_header(const struct request *request, const char *name)
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
+uint64_t request_declared_len(const struct request *request)
+{
+    const char *declared = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    return declared ? strtoull(declared, NULL, 10) : 0;
+}
+
 const char *request_query(const struct request *request, const char *name)
 {
     const char *value = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);

@@ -12,6 +12,17 @@ struct held_requests {
     size_t count;
 };
 
+/* So much more than a limit allows is read and dropped, so that its sender gets the refusal and not a reset. */
+enum { BODY_DISCARDED_MAX = 64 << 20 };
+
+/* Where a route that streams its body has that sent. It parks the request to hold the client back, and may answer only
+ * before the first bytes or after the end. */
+struct body_sink {
+    bool (*bytes)(struct body_sink *sink, struct slice bytes); /* False closes the connection. */
+    void (*end)(struct body_sink *sink);
+    void (*gone)(struct body_sink *sink); /* Always the last call: the request is about to be freed. */
+};
+
 struct request {
     struct hub *hub;
     void *context; /* The server's, for its routes. */
@@ -21,6 +32,8 @@ struct request {
     const char *argument; /* What stands for the route's '*', decoded. */
     const char *item;     /* And for its second. */
     struct buffer body;
+    struct body_sink *sink; /* In place of that. */
+    bool is_head;
     struct buffer answer; /* JSON, unless the route says otherwise. */
 
     /* Asks whoever holds a parked request to answer it as soon as they can: its time is up, or it has been cut. */
@@ -40,7 +53,8 @@ struct request {
     const char *origin; /* Another site that may read the answer. */
     const char *allow;  /* For an answer of 405. */
     bool started, parked, held, answered;
-    int open_handles; /* Of these two, in this order. */
+    bool parked_at_start; /* libmicrohttpd then repeats its first call, which looks like its last. */
+    int open_handles;     /* Of these two, in this order. */
     uv_timer_t timer;
     uv_poll_t hang_up;
     struct job job;
@@ -54,8 +68,10 @@ struct refusal {
     const char *why;
 };
 
-/* These four may also be called by a worker. The last two leave *out as it is when the parameter is absent. */
+/* These five may also be called by a worker. The last two leave *out as it is when the parameter is absent. */
 const char *request_header(const struct request *request, const char *name);
+/* Its Content-Length, or 0. */
+uint64_t request_declared_len(const struct request *request);
 /* NULL if it is absent or empty. */
 const char *request_query(const struct request *request, const char *name);
 /* The `filter` parameter, or NULL. ALDER_INVALID where its sender must have meant something else. */

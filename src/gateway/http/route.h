@@ -30,6 +30,9 @@ struct route {
     bool (*has_path)(const char *path); /* Unless NULL, it decides in place of `path`. */
     bool token_may_follow;
     bool gives_events; /* Server-sent ones. */
+    bool streams_body; /* `handle` is called before the body, and sets request->sink. */
+    bool takes_head;
+    bool takes_ticket; /* In place of the sign-in link; see guard_ticket. */
 };
 
 #endif

@@ -57,7 +57,8 @@ static void answer_preflight(struct request *request, const struct route *first)
     struct MHD_Response *response = MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
     if (response) {
         MHD_add_response_header(response, "Access-Control-Allow-Methods", methods_of(first).text);
-        MHD_add_response_header(response, "Access-Control-Allow-Headers", "Authorization, Content-Type, Last-Event-ID");
+        MHD_add_response_header(response, "Access-Control-Allow-Headers",
+                                "Authorization, Content-Type, Last-Event-ID, Range, If-Range, If-None-Match");
         MHD_add_response_header(response, "Access-Control-Max-Age", "600");
     }
     request_respond(request, MHD_HTTP_NO_CONTENT, NULL, response);
@@ -88,9 +89,11 @@ static void cut_argument(struct request *request)
 bool routes_choose(const struct route *routes, struct request *request, const char *method)
 {
     const struct route *first = first_route(routes, request->path);
+    request->is_head = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
     for (const struct route *route = first; route; route = next_route(route)) {
         /* Elsewhere, a HEAD could consume a message that it never shows. */
-        if (strcmp(method, route->method) == 0 || (route->audience == FOR_ANYONE && strcmp(method, "HEAD") == 0)) {
+        if (strcmp(method, route->method) == 0 ||
+            (request->is_head && (route->audience == FOR_ANYONE || route->takes_head))) {
             request->route = route;
             cut_argument(request);
             return true;

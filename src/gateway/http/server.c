@@ -8,10 +8,7 @@
 #include "gateway/http/guard.h"
 #include "gateway/http/routes.h"
 
-enum {
-    ALL_BODIES_MAX = 256 << 20,
-    DISCARDED_MAX = 64 << 20,
-};
+enum { ALL_BODIES_MAX = 256 << 20 };
 
 static const struct refusal REVOKED = {MHD_HTTP_UNAUTHORIZED, "a valid token is needed now"};
 static const struct refusal STOPPING = {MHD_HTTP_SERVICE_UNAVAILABLE, "the node is stopping"};
@@ -56,6 +53,8 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     if (!request)
         return;
     *state = NULL;
+    if (request->sink)
+        request->sink->gone(request->sink);
     drop_body(server_of(request->daemon), request);
     request_free(request);
 }
@@ -82,14 +81,20 @@ static bool admit(struct request *request, const char *method)
 static void begin(struct request *request, const char *method)
 {
     const struct hub *hub = request->hub;
-    const char *declared = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    uint64_t len = declared ? strtoull(declared, NULL, 10) : 0;
+    uint64_t len = request_declared_len(request);
     bool early =
         len > 0 || request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) || daemon_is_surplus(request->connection);
-    if (!early || !admit(request, method) || len <= hub->options.limits.body_bytes)
+    if (!early || !admit(request, method))
+        return;
+    if (request->route->streams_body) {
+        routes_serve(request);
+        request->parked_at_start = request->parked;
+        return;
+    }
+    if (len <= hub->options.limits.body_bytes)
         return;
     /* A client that is already sending might lose the answer to a reset, so a moderate excess is read first. */
-    if (request_header(request, MHD_HTTP_HEADER_EXPECT) || len > DISCARDED_MAX)
+    if (request_header(request, MHD_HTTP_HEADER_EXPECT) || len > BODY_DISCARDED_MAX)
         refuse_body(request, &TOO_LARGE);
     else
         request->oversized = &TOO_LARGE;
@@ -133,17 +138,26 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     struct request *request = *state;
     if (!request)
         hub_log_refusal(server->hub, "out of memory");
-    if (!request || request->answered || request->body_len > DISCARDED_MAX)
+    if (!request || request->answered || request->body_len > BODY_DISCARDED_MAX)
         return MHD_NO;
     if (!request->started) {
         request->started = true;
         server->hub->metrics[METRIC_REQUESTS]++;
         begin(request, method);
     } else if (*data_len > 0) {
-        take_body(server, request, data, *data_len);
+        request->parked_at_start = false;
+        if (!request->sink)
+            take_body(server, request, data, *data_len);
+        else if (!request->sink->bytes(request->sink, (struct slice){(const uint8_t *)data, *data_len}))
+            return MHD_NO;
         *data_len = 0;
+    } else if (request->parked_at_start) {
+        request->parked_at_start = false;
     } else {
-        finish(request, method);
+        if (!request->sink)
+            finish(request, method);
+        if (request->sink && !request->answered)
+            request->sink->end(request->sink);
     }
     return MHD_YES;
 }
@@ -151,6 +165,11 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 static bool on_accepted(struct listener *listener, int fd, const struct sockaddr *peer, socklen_t peer_len)
 {
     return daemons_add(&CONTAINER_OF(listener, struct server, listener)->daemons, fd, peer, peer_len);
+}
+
+struct ticket server_ticket(const struct request *request, const char *argument)
+{
+    return guard_ticket(server_of(request->daemon)->session_key, argument);
 }
 
 void server_tick(struct server *server)

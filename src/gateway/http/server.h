@@ -2,7 +2,7 @@
 #ifndef ALDER_GATEWAY_HTTP_SERVER_H
 #define ALDER_GATEWAY_HTTP_SERVER_H
 
-#include "gateway/http/request.h"
+#include "gateway/http/guard.h"
 #include "gateway/shared/listener.h"
 
 enum { SERVER_SESSION_KEY_SIZE = 44 };
@@ -22,6 +22,8 @@ struct server {
 /* Each request gets the context. Close the server even if this fails; it must last until the loop has ended. */
 enum alder_status server_open(struct server *server, struct hub *hub, const struct route *routes, void *context,
                               struct alder_error *err);
+/* guard_ticket, with the key of the request's server. */
+struct ticket server_ticket(const struct request *request, const char *argument);
 /* Cuts the held requests that have lost their access, or all of them once the gateway is stopping. */
 void server_tick(struct server *server);
 /* Once every request has been answered. Accepts a zeroed struct. */

@@ -6,6 +6,7 @@
 
 struct gateway_limits {
     uint64_t body_bytes;
+    uint64_t file_bytes; /* Of an upload. */
     uint64_t frame_bytes;
     uint64_t connections; /* Of all protocols together. */
     uint64_t subscriptions;
