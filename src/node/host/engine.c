@@ -18,11 +18,13 @@ enum alder_status engine_init(struct engine *engine, const struct host_options *
     callers_init(&engine->callers, &engine->random);
     engine->extension_state = calloc(1, options->extension->state_size);
     engine->verifiers = verifier_pool_new();
+    TRY(disk_open(&engine->disk, engine->folder, &engine->wake, err));
     return engine->extension_state && engine->verifiers ? ALDER_OK : error_no_memory(err);
 }
 
 void engine_free(struct engine *engine)
 {
+    disk_close(engine->disk);
     verifier_pool_free(engine->verifiers);
     identity_cache_free(&engine->identities);
     map_free(&engine->callers.by_number);

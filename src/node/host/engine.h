@@ -9,6 +9,7 @@
 #include "node/extension.h"
 #include "node/folder/clock.h"
 #include "node/folder/identity_cache.h"
+#include "node/host/files/disk.h"
 #include "node/host/notice_queue.h"
 #include "node/host/options.h"
 #include "node/host/writer.h"
@@ -29,6 +30,7 @@ struct engine {
     struct database *database; /* For reading. */
     struct writer *writer;
     bool is_committing;
+    struct disk *disk;
     struct core *core;
     const struct extension *extension;
     void *extension_state;

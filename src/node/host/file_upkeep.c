@@ -55,6 +55,8 @@ static void finish(struct file_upkeep *upkeep)
     if (upkeep->job == FILE_JOB_SWEEP) {
         upkeep->sweep_ms = now_ms + max_u64(SWEEP_PAUSE_MS, (now_ms - upkeep->began_ms) * SWEEP_PAUSE_FACTOR);
     } else {
+        for (size_t i = 0; i < upkeep->doomed.count; i++)
+            disk_forget(engine->disk, &upkeep->doomed.ids[i]);
         doomed_files_strike(&upkeep->doomed, engine->folder, core_overlay(engine->core));
         if (upkeep->outcome.status != ALDER_OK)
             fail(upkeep, &upkeep->outcome);

@@ -20,6 +20,8 @@ void operations_init(struct parts *parts, struct engine *engine)
 void operations_free(struct parts *parts)
 {
     file_upkeep_close(&parts->file_upkeep);
+    disk_close(parts->engine->disk);
+    parts->engine->disk = NULL;
     router_free(&parts->router);
     feeds_free(&parts->feeds);
     publishers_free(&parts->publishers);
