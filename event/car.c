@@ -41,20 +41,32 @@ void car_write_header(struct buffer *out, const struct cid *roots, size_t root_c
     buffer_free(&header);
 }
 
+void car_write_any_block(struct buffer *out, const uint8_t cid[CID_BINARY_SIZE], struct slice data)
+{
+    varint_write(out, CID_BINARY_SIZE + data.len);
+    buffer_append(out, cid, CID_BINARY_SIZE);
+    buffer_append(out, data.data, data.len);
+}
+
 void car_write_block(struct buffer *out, const struct cid *cid, struct slice data)
 {
     uint8_t binary[CID_BINARY_SIZE];
     cid_to_binary(binary, cid);
-    varint_write(out, sizeof binary + data.len);
-    buffer_append(out, binary, sizeof binary);
-    buffer_append(out, data.data, data.len);
+    car_write_any_block(out, binary, data);
 }
+
+static const struct schema_field end_mark_fields[] = {FIELD_OF("end", FIELD_LINK, false, 0, sizeof(struct cid), NULL)};
+static const struct schema end_mark_schema = SCHEMA(end_mark_fields);
 
 void car_write_end_mark(struct buffer *out, const struct cid *topic)
 {
-    dag_write_map(out, 1);
-    dag_write_text(out, slice_from_text("end"));
-    dag_write_link(out, topic);
+    schema_write(out, &end_mark_schema, topic);
+}
+
+bool car_read_end_mark(struct cid *topic, struct slice block)
+{
+    struct dag_reader reader = dag_reader_of(block, NULL);
+    return dag_read_map(&reader) == 1 && schema_decode(topic, &end_mark_schema, block, NULL) == ALDER_OK;
 }
 
 enum alder_status car_feed(struct car_reader *reader, struct slice bytes, struct alder_error *err)

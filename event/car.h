@@ -10,8 +10,12 @@ enum { CAR_ROOTS_MAX = 800000 };
 /* Both append; write the buffer out and clear it whenever it suits. */
 void car_write_header(struct buffer *out, const struct cid *roots, size_t root_count);
 void car_write_block(struct buffer *out, const struct cid *cid, struct slice data);
+/* The same for a CID of any codec. */
+void car_write_any_block(struct buffer *out, const uint8_t cid[CID_BINARY_SIZE], struct slice data);
 /* The object with which an archive of that topic can close. As a root, it shows that nothing is cut off. */
 void car_write_end_mark(struct buffer *out, const struct cid *topic);
+/* False if the block is no such object. */
+bool car_read_end_mark(struct cid *topic, struct slice block);
 
 /* Zeroed is at the start of an archive. Holds one block and what was fed after it. */
 struct car_reader {

@@ -7,6 +7,7 @@
 #define ALDER_CORE_CORE_H
 
 #include "core/port.h"
+#include "topic/history/tables/file_entry.h"
 
 struct core;
 
@@ -93,6 +94,9 @@ enum alder_status core_settle(struct core *core, const struct cid *id, bool insi
 enum alder_status core_grant_owed(struct core *core, const struct cid *id, struct moment now, struct alder_error *err);
 enum alder_status core_grant_to_device(struct core *core, const struct identity *identity, const struct peer_id *device,
                                        struct moment now, struct alder_error *err);
+/* Takes how much is held of a file from *file, in any held topic. With `asks`, as history_ask_for_file too. */
+enum alder_status core_recount_file(struct core *core, const struct cid *id, const struct file_entry *file, bool asks,
+                                    struct moment now, struct alder_error *err);
 /* For a driver that is about to stop: puts no change of standing off any longer, and says whether one is under way that
  * more ticks and commits would finish. */
 bool core_is_settling(struct core *core);

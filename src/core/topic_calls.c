@@ -2,6 +2,7 @@
 #include "core/core.h"
 #include "core/parts.h"
 #include "topic/history/repair/repair.h"
+#include "topic/history/write/files.h"
 #include "topic/history/write/keys/granting.h"
 
 enum alder_status core_join(struct core *core, const struct peer_id *owner, const struct topic_name *name,
@@ -186,4 +187,23 @@ enum alder_status core_grant_to_device(struct core *core, const struct identity 
         if (!topic_state_is_for_others(&view.state))
             TRY(grant_in(core, &view.state.id, identity, device, err));
     return end_is_ok(status);
+}
+
+enum alder_status core_recount_file(struct core *core, const struct cid *id, const struct file_entry *file, bool asks,
+                                    struct moment now, struct alder_error *err)
+{
+    core->driver.now = now;
+    struct topic *topic = topics_find(&core->topics, id);
+    struct history *history = topic ? topic_history(topic) : NULL;
+    if (!topic)
+        TRY(open_closed(&history, core, id, err));
+    enum alder_status status =
+        history_note_file_held(history, &file->ref.id, file->held_bytes, file->is_whole, now.steady_ms, err);
+    if (status == ALDER_OK && asks)
+        status = history_ask_for_file(history, &file->ref.id, now.steady_ms, err);
+    if (topic)
+        replica_history_written(topic_touch(topic), now);
+    else
+        history_close(history);
+    return status;
 }

@@ -10,6 +10,8 @@ static void print_json(const struct alder_verify_report *report)
     json_put_uint(out, "topics", report->topics);
     json_put_uint(out, "seals", report->seals);
     json_put_uint(out, "events", report->events);
+    if (report->files > 0)
+        json_put_uint(out, "files", report->files);
     json_put_uint(out, "invalid_events", report->invalid_events);
     json_put_uint(out, "dangling_parents", report->dangling_parents);
     json_put_uint(out, "faults", report->faults);
@@ -23,8 +25,10 @@ static void print_text(const struct alder_verify_report *report)
 {
     for (size_t i = 0; i < report->findings.count; i++)
         output_line("%s", report->findings.items[i]);
-    output_line("checked %s in %s of %s: %s", value_count_text(report->events, "event").text,
-                value_count_text(report->seals, "seal").text, value_count_text(report->topics, "topic").text,
+    output_line("checked %s in %s%s%s of %s: %s", value_count_text(report->events, "event").text,
+                value_count_text(report->seals, "seal").text, report->files > 0 ? " and " : "",
+                report->files > 0 ? value_count_text(report->files, "file").text : "",
+                value_count_text(report->topics, "topic").text,
                 report->faults ? value_count_text(report->faults, "fault").text
                 : report->lost ? "what is held is sound"
                                : "all is sound");

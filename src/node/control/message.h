@@ -61,7 +61,7 @@ enum control_type {
     CONTROL_SAVE_POSITIONS, /* items (of control_row, for STORE_GROUPS). Answered once they are durable. */
     CONTROL_GRANT,          /* topic: see core_grant_owed. */
     CONTROL_TRY_WRITING,    /* No fields. Answered once a row of no meaning is durable. */
-    CONTROL_COUNT_FILE,     /* topic, bytes (a file's id): the host counts its blocks. Answered once that is durable. */
+    CONTROL_COUNT_FILE,     /* topic, bytes (a file's id), insists (on room for it): durably counts its blocks. */
     CONTROL_WANT_FILE, /* owner, name, sequence, want. Joins, replaces the conduit's last, and starts FILE_PROGRESS. */
 
     /* From the host. */

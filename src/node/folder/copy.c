@@ -16,7 +16,19 @@
 enum { PIECE_SIZE = 16 << 10 };
 
 static const char *const LEFT_OUT[] = {
-    "alder.db*", "damaged-*.db*", "salvaged.db*", "lock", "*.lock", "control.*", ".*", "*/.*.new", "lost+found", NULL,
+    "alder.db*",
+    "damaged-*.db*",
+    "salvaged.db*",
+    "lock",
+    "*.lock",
+    "control.*",
+    ".*",
+    "*/.*.new",
+    "lost+found",
+    /* The blocks of events' files, which a backup takes one by one. */
+    "files/new-*",
+    "files/????????????????????????????????????????????????????????????????",
+    NULL,
 };
 /* The only links to directories that are followed: another could lead to the whole disk. */
 static const char *const SHELVES[] = {FOLDER_IDENTITIES, "contacts", "blocked", NULL};
@@ -88,7 +100,7 @@ static enum alder_status copy_entry(const struct folder *from, const struct fold
     if (!is_among(name, SHELVES) && (!S_ISDIR(entry.st_mode) || is_data_folder(from, name)))
         return ALDER_OK;
     bool entered = owner_enter(&to->owner);
-    int code = mkdirat(to->fd, name, 0700) == 0 ? 0 : errno;
+    int code = mkdirat(to->fd, name, 0700) == 0 || (errno == EEXIST && strcmp(name, "files") == 0) ? 0 : errno;
     owner_leave(entered);
     return code == 0 ? copy_directory(from, to, name, err) : write_error(to, code, name, err);
 }

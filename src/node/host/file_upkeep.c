@@ -3,7 +3,7 @@
 #include "node/files/blocks.h"
 #include "node/files/shelf.h"
 #include "platform/thread.h"
-#include "topic/history/write/files.h"
+#include "topic/history/tables/files.h"
 
 enum {
     RETRY_MS = 10000,
@@ -127,23 +127,21 @@ void file_upkeep_close(struct file_upkeep *upkeep)
 enum alder_status file_upkeep_count(struct engine *engine, const struct control_message *message,
                                     struct alder_error *err)
 {
-    struct replica *replica = core_replica(engine->core, &message->topic);
+    struct history_view view;
     struct file_entry file;
     struct file_id id;
     if (message->bytes.len != FILE_ID_SIZE)
         return error_set(err, ALDER_MALFORMED, "a file's id is %zu bytes", message->bytes.len);
-    if (!replica)
-        return error_set(err, ALDER_NOT_FOUND, "this node has not joined the topic");
     memcpy(id.bytes, message->bytes.data, FILE_ID_SIZE);
-    struct history *history = replica_history(replica);
-    enum alder_status status = files_find(history_pending(history), &id, &file, err);
+    TRY(history_view_open(&view, overlay_view(core_overlay(engine->core)), &message->topic, err));
+    enum alder_status status = files_find(&view, &id, &file, err);
     TRY(status == ALDER_END ? error_set(err, ALDER_NOT_FOUND, "no event of the topic names the file") : status);
 
     SCOPED(scope_close_blocks) struct blocks *blocks = NULL;
     struct blocks_total total;
     TRY(blocks_open(&blocks, engine->folder, &file.ref, err));
     TRY(blocks_count(blocks, &total, err));
-    status = history_note_file_held(history, &id, total.bytes, total.whole, engine->now.steady_ms, err);
-    replica_history_written(replica, engine->now);
-    return status;
+    file.held_bytes = total.bytes;
+    file.is_whole = total.whole;
+    return core_recount_file(engine->core, &message->topic, &file, message->insists, engine->now, err);
 }

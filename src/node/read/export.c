@@ -16,11 +16,13 @@
 #include "node/client/topics/granting.h"
 #include "node/client/topics/report.h"
 #include "node/client/topics/resolve.h"
+#include "node/files/walk.h"
 #include "node/options.h"
 #include "topic/history/read/holdings.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/repair/repair.h"
 #include "topic/history/tables/deletions.h"
+#include "topic/history/tables/files.h"
 #include "topic/history/tables/topic_records.h"
 
 enum { WRITE_SIZE = 256 << 10 };
@@ -33,7 +35,8 @@ struct archive {
     struct buffer unwritten;
     struct buffer storage;
     uint64_t last_arrival; /* Later seals are left out. */
-    bool is_selective;     /* It leaves out what `other` holds. */
+    bool takes_files;
+    bool is_selective; /* It leaves out what `other` holds. */
     struct inventory other;
     struct buffer end_mark; /* Empty if it needs none. */
     struct alder_export_report report;
@@ -127,7 +130,10 @@ static enum alder_status add_header(struct archive *archive, const struct histor
     struct buffer *roots = &archive->storage;
     if (!archive->is_selective)
         TRY(list_roots(roots, view, err));
-    if (archive->is_selective) {
+    enum alder_status any_file = archive->takes_files ? files_next(view, &(struct file_entry){0}, err) : ALDER_END;
+    TRY(end_is_ok(any_file));
+    archive->takes_files = any_file == ALDER_OK;
+    if (archive->is_selective || archive->takes_files) {
         car_write_end_mark(&archive->end_mark, &view->state.id);
         TRY(buffer_status(&archive->end_mark, err));
         buffer_append(roots, cid_of(buffer_view(&archive->end_mark)).bytes, CID_SIZE);
@@ -205,11 +211,43 @@ static enum alder_status add_records_and_seals(struct archive *archive, struct h
     return ALDER_OK;
 }
 
+static enum alder_status add_file_block(void *context, struct file_block block, const struct cid *digest,
+                                        struct slice bytes, struct alder_error *err)
+{
+    struct archive *archive = context;
+    uint8_t cid[CID_BINARY_SIZE];
+    file_block_cid(cid, block.level, digest);
+    car_write_any_block(&archive->unwritten, cid, bytes);
+    return archive->unwritten.len >= WRITE_SIZE ? flush(archive, err) : ALDER_OK;
+}
+
+/* Files take long, so no snapshot is held meanwhile. One that is removed by then counts as absent. */
+static enum alder_status add_files(struct archive *archive, const struct history_view *view, struct alder_error *err)
+{
+    for (struct file_entry file = {0};;) {
+        TRY(files_next(view, &file, err));
+        if (!file_entry_stands(&file) || file.arrival > archive->last_arrival ||
+            inventory_has(&archive->other, file.ref.id.bytes))
+            continue;
+        struct file_walk walk = {.visit = add_file_block, .context = archive};
+        database_end_read(archive->database);
+        if (file.is_whole)
+            TRY(file_walk_run(&walk, node_folder(archive->node), &file.ref, err));
+        if (walk.damaged > 0)
+            return error_set(err, ALDER_IO, "the file %s is damaged here; run 'alder verify --repair' first",
+                             file_id_format(&file.ref.id).text);
+        ++*(walk.is_whole ? &archive->report.files : &archive->report.files_absent);
+        archive->report.is_empty &= !walk.is_whole;
+    }
+}
+
 static enum alder_status write_archive(struct archive *archive, struct history_view *view, struct alder_error *err)
 {
     TRY(add_header(archive, view, err));
     TRY(add_topic(archive, &view->state, err));
     TRY(add_records_and_seals(archive, view, err));
+    if (archive->takes_files)
+        TRY(end_is_ok(add_files(archive, view, err)));
     database_end_read(archive->database);
     if (archive->end_mark.len > 0) {
         struct cid cid = cid_of(buffer_view(&archive->end_mark));
@@ -254,6 +292,7 @@ static enum alder_status export(struct archive *archive, const char *topic, cons
                                 struct alder_error *err) {
     struct history_view view; struct slice inventory = {options->inventory.data, options->inventory.len};
     TRY(node_open_topic(&archive->database, &view, archive->node, topic, err));
+    archive->takes_files = !options->no_files;
     archive->is_selective = inventory.len > 0;
     if (archive->is_selective) TRY(inventory_find(&archive->other, inventory, &view.state.id, err));
     TRY(grant_keys(archive, &view, err));

@@ -7,6 +7,7 @@
 #include "node/client/topics/resolve.h"
 #include "node/client/topics/settling.h"
 #include "node/folder/lock.h"
+#include "node/read/verify_files.h"
 #include "node/repair/inspection.h"
 #include "node/repair/rebuild.h"
 #include "node/verifier_pool.h"
@@ -128,6 +129,9 @@ enum alder_status alder_verify(struct alder_node *node, const char *topic, bool 
     enum alder_status status = inspect(&verification, repairs ? VERIFY_EVERYTHING : VERIFY_SIGNATURES, &found, err);
     if (status == ALDER_OK && repairs && (found.damaged.count > 0 || found.needs_rebuild.status != ALDER_OK))
         status = repair(&verification, &found, err);
+    /* Only a sound database says which files there are. */
+    if (status == ALDER_OK && (repairs || found.needs_rebuild.status == ALDER_OK))
+        status = verify_files(&found, node, topic, repairs, err);
     struct result result = RESULT_FOR(out);
     while (status == ALDER_OK && result_next_pass(&result))
         found.report.findings = result_strings(&result, &found.findings);

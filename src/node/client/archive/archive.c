@@ -7,7 +7,6 @@
 #include "topic/rules/descriptor.h"
 
 enum { WITNESS_BYTES_MAX = DESCRIPTOR_SIZE_MAX + (SEAL_AFTER_MAX + 1) * SEAL_SIZE_MAX };
-/* Each seal is stored with its own copy of its events, so small seals that all list one big event could fill a disk. */
 enum { EXPANSION_MAX = 4, EXPANSION_FREE_BYTES = 64 << 20 };
 
 enum alder_status archive_check_roots(struct archive *archive, struct slice roots, struct alder_error *err)
@@ -82,6 +81,15 @@ static enum alder_status read_descriptor(struct archive *archive, const struct c
     if (status != ALDER_OK || peer_id_is_none(&archive->topic.owner) || out->len > DESCRIPTOR_SIZE_MAX)
         *out = (struct slice){0};
     return end_is_ok(status);
+}
+
+enum alder_status archive_count_copy(struct archive *archive, size_t bytes, const char *what, struct alder_error *err)
+{
+    archive->copied_bytes += bytes;
+    if (archive->copied_bytes <= EXPANSION_MAX * archive->index.size + EXPANSION_FREE_BYTES)
+        return ALDER_OK;
+    return error_set(err, ALDER_LIMIT, "the archive's %s so often that they come to over %d times its size", what,
+                     EXPANSION_MAX);
 }
 
 /* ---- Ancestors ---- */
@@ -197,11 +205,7 @@ static enum alder_status add_body(struct archive *archive, const struct indexed_
     if (archive->bodies.len + body.len > EVENT_SIZE_MAX)
         return error_set(err, ALDER_MALFORMED, "seal %s at byte %" PRIu64 " has more in its events than any may",
                          cid_format(&seal->key.cid).text, seal->place.offset);
-    archive->event_bytes += body.len;
-    if (archive->event_bytes > EXPANSION_MAX * archive->index.size + EXPANSION_FREE_BYTES)
-        return error_set(err, ALDER_LIMIT,
-                         "the archive's seals list the same events so often that they come to over %d times its size",
-                         EXPANSION_MAX);
+    TRY(archive_count_copy(archive, body.len, "seals list the same events", err));
     dag_write_bytes(&archive->bodies, body);
     return buffer_status(&archive->bodies, err);
 }

@@ -26,7 +26,7 @@ struct archive {
 
     struct archived_seal last;
     struct cid last_descriptor;
-    uint64_t event_bytes;             /* In all the parcels so far. */
+    uint64_t copied_bytes;            /* Of the events and files taken out so far. */
     struct indexed_seal newest_rules; /* A seal that names the greatest descriptor, once one has been looked for. */
     struct buffer seal_bytes, block_bytes, descriptor_bytes, bodies, witnesses, bundle;
 };
@@ -37,6 +37,10 @@ enum alder_status archive_read_topic(struct archive *archive, struct alder_error
 /* Adds one seal to the output; ALDER_END after the last. ALDER_LIMIT if its events come to far more than the archive.
  */
 enum alder_status archive_pack_next(struct archive *archive, struct alder_error *err);
+
+/* Each seal is stored with its own copy of its events, and each file with its own blocks, so a small archive that names
+ * one block often could fill a disk. ALDER_LIMIT, which says `what` is repeated, once that goes too far. */
+enum alder_status archive_count_copy(struct archive *archive, size_t bytes, const char *what, struct alder_error *err);
 
 void archive_free(struct archive *archive);
 

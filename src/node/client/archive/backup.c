@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "node/client/archive/backup_files.h"
 #include "node/client/topics/held.h"
 #include "node/client/topics/report.h"
 #include "node/folder/copy.h"
@@ -26,29 +27,37 @@ static enum alder_status begin(const struct folder *target, struct alder_error *
 }
 
 /* It is the copy that is checked, since that holds still. */
-static enum alder_status check_copy(const struct folder *draft, struct alder_error *err)
+static enum alder_status complete_copy(struct alder_node *node, const struct folder *draft, struct alder_error *err)
 {
-    struct inspection inspection = {.depth = VERIFY_HASHES};
-    TRY(folder_open_database(&inspection.database, draft, (struct database_options){.mode = DATABASE_READ}, err));
-    enum alder_status status = inspection_check_all(&inspection, err);
-    if (status == ALDER_OK && inspection.report.faults > 0)
-        status = error_set(err, ALDER_CORRUPT, "%s", inspection.first_fault.message);
-    database_close(inspection.database);
-    inspection_free(&inspection);
+    SCOPED(scope_close_database) struct database *copy = NULL;
+    TRY(folder_open_database(&copy, draft, (struct database_options){.mode = DATABASE_READ}, err));
+    TRY(backup_files_copy(node, copy, draft, err));
+    SCOPED(inspection_free) struct inspection inspection = {.database = copy, .depth = VERIFY_HASHES};
+    TRY(inspection_check_all(&inspection, err));
+    if (inspection.report.faults > 0)
+        return error_set(err, ALDER_CORRUPT, "%s", inspection.first_fault.message);
+    return backup_files_prune(copy, draft, err);
+}
+
+/* ALDER_END if nothing was ever stored. */
+static enum alder_status copy_store(struct alder_node *node, const struct folder *draft, struct alder_error *err)
+{
+    SCOPED(scope_close_database) struct database *database = NULL;
+    TRY(held_open_database(&database, node, err));
+    if (!database)
+        return ALDER_END;
+    TRY(backup_files_copy(node, database, draft, err));
+    bool entered = owner_enter_by_path(&draft->owner);
+    enum alder_status status = database_backup(database, draft->database_path, err);
+    owner_leave(entered);
     return status;
 }
 
-/* The files follow the database, so that the clock is behind none of its times and no key that it needs is missing. */
+/* The rest follows the database, so that the clock is behind none of its times and no key that it needs is missing. */
 static enum alder_status fill(struct alder_node *node, const struct folder *draft, struct alder_error *err)
 {
-    struct database *database;
-    TRY(held_open_database(&database, node, err));
-    bool entered = owner_enter_by_path(&draft->owner);
-    enum alder_status status = database ? database_backup(database, draft->database_path, err) : ALDER_OK;
-    owner_leave(entered);
-    bool has_database = database != NULL;
-    database_close(database);
-    TRY(status == ALDER_OK && has_database ? check_copy(draft, err) : status);
+    enum alder_status status = copy_store(node, draft, err);
+    TRY(status == ALDER_OK ? complete_copy(node, draft, err) : end_is_ok(status));
     return copy_files(node_folder(node), draft, err);
 }
 

@@ -9,11 +9,13 @@
 #include <unistd.h>
 
 #include "node/client/archive/archive.h"
+#include "node/client/archive/import_files.h"
 #include "node/client/calls.h"
 #include "node/client/result.h"
 #include "node/client/topics/held.h"
 #include "node/client/topics/settling.h"
 #include "node/folder/folder.h"
+#include "platform/file.h"
 #include "platform/retry.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/tables/seal_records.h"
@@ -65,12 +67,9 @@ static enum alder_status open_index(struct import *import, int fd, struct alder_
 
 static enum alder_status take_bytes(struct import *import, struct slice bytes, struct alder_error *err)
 {
-    for (size_t done = 0; import->copy_fd >= 0 && done < bytes.len;) {
-        ssize_t written = write(import->copy_fd, bytes.data + done, bytes.len - done);
-        if (written < 0 && errno != EINTR)
-            return error_system(err, errno, "cannot keep a copy of the piped archive in the data folder");
-        done += written > 0 ? (size_t)written : 0;
-    }
+    int code = import->copy_fd >= 0 ? file_write_all(import->copy_fd, bytes) : 0;
+    if (code != 0)
+        return error_system(err, code, "cannot keep a copy of the piped archive in the data folder");
     TRY(car_feed(&import->car, bytes, err));
     struct car_block block;
     enum alder_status status;
@@ -351,6 +350,8 @@ static enum alder_status run(struct import *import, int fd, struct alder_error *
         TRY(settling_finish(import->node, &archive->topic.id, err));
         TRY(tally(&import->report, import->node, archive, start, err));
     }
+    if (archive->has_topic && archive->index.has_files)
+        TRY(note_fault(import, import_files(import->node, archive, &import->report.files, &cause), &cause, err));
     return import->fault.status == ALDER_OK ? ALDER_OK
                                             : error_set(err, import->fault.status, "%s", import->fault.message);
 }

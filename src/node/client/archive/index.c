@@ -6,7 +6,16 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { TAG_ADMIN_DELETION = 'a', TAG_BLOCK = 'b', TAG_DELETION = 'd', TAG_RECORD = 'r', TAG_SEAL = 's' };
+#include "event/file_tree.h"
+
+enum {
+    TAG_ADMIN_DELETION = 'a',
+    TAG_BLOCK = 'b',
+    TAG_DELETION = 'd',
+    TAG_LEAF = 'l',
+    TAG_RECORD = 'r',
+    TAG_SEAL = 's'
+};
 
 struct block_key {
     uint8_t tag;
@@ -79,6 +88,13 @@ enum alder_status archive_index_find(struct archive_index *index, const struct c
         return ALDER_OK;
     index->unused--;
     return archive_index_mark(index, cid, *out, BLOCK_USED, err);
+}
+
+enum alder_status archive_index_find_of_file(struct archive_index *index, uint32_t level, const struct cid *digest,
+                                             struct block_place *out, struct alder_error *err)
+{
+    struct block_key key = {level == 0 ? TAG_LEAF : TAG_BLOCK, *digest};
+    return scratch_get(index->table, BYTES_OF(key), out, sizeof *out, err);
 }
 
 enum alder_status archive_index_find_seal(struct archive_index *index, const struct seal_key *key,
@@ -227,11 +243,23 @@ static enum alder_status open_seal(struct archive_index *index, const struct car
     return ALDER_OK;
 }
 
-enum alder_status archive_index_add(struct archive_index *index, const struct car_block *block, struct alder_error *err)
+/* Any block that is no object has to be a file's leaf. */
+static enum alder_status add_leaf(struct archive_index *index, const struct car_block *block, struct block_place place,
+                                  struct alder_error *err)
 {
-    if (cid_is_none(&block->cid))
+    struct block_key key = {.tag = TAG_LEAF};
+    uint8_t as_leaf[CID_BINARY_SIZE];
+    if (block->binary_cid.len == CID_BINARY_SIZE)
+        memcpy(key.cid.bytes, block->binary_cid.data + CID_BINARY_SIZE - CID_SIZE, CID_SIZE);
+    file_block_cid(as_leaf, 0, &key.cid);
+    if (!slice_equal(block->binary_cid, BYTES_OF(as_leaf)) || block->data.len > FILE_BLOCK_SIZE_MAX)
         return error_set(err, ALDER_MALFORMED, "the block at byte %" PRIu64 " is not an object of alder's",
                          block->offset);
+    return scratch_put(index->table, BYTES_OF(key), BYTES_OF(place), err);
+}
+
+enum alder_status archive_index_add(struct archive_index *index, const struct car_block *block, struct alder_error *err)
+{
     index->size += block->size;
     if (lengthens_run(index, block)) {
         index->open.run_count++;
@@ -240,6 +268,17 @@ enum alder_status archive_index_add(struct archive_index *index, const struct ca
     }
     TRY(archive_index_end(index, err));
     struct block_place place = {.offset = block->offset, .size = (uint32_t)block->size}, earlier;
+    if (cid_is_none(&block->cid))
+        return add_leaf(index, block, place, err);
+    /* A file's inner block need not be used: its event may have been deleted here. */
+    struct dag_reader reader = dag_reader_of(block->data, NULL);
+    if (dag_read_array(&reader) == 2) {
+        index->has_files = true;
+        return archive_index_mark(index, &block->cid, place, BLOCK_USED, err);
+    }
+    struct cid topic;
+    if (!index->has_seals && car_read_end_mark(&topic, block->data))
+        index->topic = topic;
     enum alder_status status = add_record(index, block, place, err);
     if (status != ALDER_END)
         return status;

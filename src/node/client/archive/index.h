@@ -27,12 +27,12 @@ struct indexed_seal {
 struct archive_index {
     int fd;           /* Borrowed. Holds the archive, or as much of it as has been added, */
     uint64_t start;   /* from this offset on. */
-    struct cid topic; /* The one that the first seal names; failing that, the first block. */
+    struct cid topic; /* The one that the first seal names; failing that, the end mark or first block. */
     uint64_t size;    /* Of the blocks that have been added. */
 
     struct scratch *table;
     uint64_t unused;
-    bool has_seals;
+    bool has_seals, has_files;
     bool runs_indexed;
     /* The seal whose events may come next. */
     struct indexed_seal open;
@@ -67,6 +67,9 @@ enum alder_status archive_index_search(struct archive_index *index, const struct
                                        struct alder_error *err);
 enum alder_status archive_index_mark(struct archive_index *index, const struct cid *cid, struct block_place place,
                                      enum block_use use, struct alder_error *err);
+/* A file's block of that level, or ALDER_END. A leaf has not been checked against its digest. */
+enum alder_status archive_index_find_of_file(struct archive_index *index, uint32_t level, const struct cid *digest,
+                                             struct block_place *out, struct alder_error *err);
 /* Appends a deletion of the event by its author or that owner, from any seal or a block of its own; or ALDER_END. */
 enum alder_status archive_index_find_deletion(struct archive_index *index, const struct listed_event *event,
                                               const struct peer_id *owner, struct buffer *out, struct alder_error *err);

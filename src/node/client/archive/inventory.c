@@ -8,6 +8,7 @@
 #include "node/client/topics/report.h"
 #include "topic/history/read/holdings.h"
 #include "topic/history/read/ranges.h"
+#include "topic/history/tables/files.h"
 #include "topic/history/tables/topic_records.h"
 
 /* Of each digest. Nobody can make an object whose first 12 bytes match those of a given one. */
@@ -87,12 +88,22 @@ static enum alder_status list_records(struct buffer *held, const struct history_
     }
 }
 
+static enum alder_status list_files(struct buffer *held, const struct history_view *view, struct alder_error *err)
+{
+    for (struct file_entry file = {0};;) {
+        TRY(files_next(view, &file, err));
+        if (file.is_whole)
+            buffer_append(held, file.ref.id.bytes, ENTRY_SIZE);
+    }
+}
+
 static enum alder_status add_topic(struct buffer *out, struct alder_node *node, const struct history_view *view,
                                    struct alder_error *err)
 {
     SCOPED(buffer_free) struct buffer held = {0};
     TRY(end_is_ok(list_seals(&held, node, view, err)));
     TRY(end_is_ok(list_records(&held, view, err)));
+    TRY(end_is_ok(list_files(&held, view, err)));
     TRY(buffer_status(&held, err));
     if (held.len > 0)
         qsort(held.data, held.len / ENTRY_SIZE, ENTRY_SIZE, compare_entries);

@@ -6,8 +6,13 @@
 #include "node/client/node.h"
 
 /* The host counts what is held of the file, and answers once that is stored. Sync the blocks first. ALDER_NOT_FOUND if
- * the topic is not joined, or none of its events names the file. */
+ * none of the topic's events names the file. */
 enum alder_status file_count_afresh(struct alder_node *node, const struct cid *topic, const struct file_id *id,
                                     struct alder_error *err);
+
+/* The same, before blocks are put that the user has asked for. ALDER_LIMIT if the file does not fit the topic's window
+ * or quota. */
+enum alder_status file_make_room(struct alder_node *node, const struct cid *topic, const struct file_id *id,
+                                 struct alder_error *err);
 
 #endif
