@@ -187,8 +187,8 @@ const struct command command_export = {
     .details = "FILE may be - for stdout. A private topic's events and files stay encrypted.",
     .example = "alder export news news.car\nalder --data laptop inventory laptop.has\n"
                "alder export --all stick --lacking laptop.has",
-    .options = {{"all", OPTION_FOLDER, "DIR", "instead of TOPIC and FILE: every topic, each as a file in DIR"},
-                {"lacking", OPTION_FILE, "INVENTORY", "only what the folder that wrote this inventory lacks"},
+    .options = {{"all", OPTION_FOLDER, "DIR", .help = "instead of TOPIC and FILE: every topic, each as a file in DIR"},
+                {"lacking", OPTION_FILE, "INVENTORY", .help = "only what the folder that wrote this inventory lacks"},
                 {"no-files", OPTION_FLAG, .help = "the events alone, without the files that they name"}},
     .shows_notices = true,
     .run = run_export,
