@@ -13,13 +13,16 @@ static bool is_custodian(const struct holder *holder, const struct node_id *key)
     return routing_count_nearer(holder->table, key, &holder->options->self) < CUSTODIANS;
 }
 
-/* A record as it is shown across a link of that scope. */
-static struct record shown(const struct record *record, enum address_scope scope)
+/* Adds a held record to a message for that node, as it is shown across a link of that scope. */
+static void show(const struct holder *holder, struct dht_draft *draft, const struct contact *to,
+                 enum address_scope scope, const struct record *record, uint64_t now_ms)
 {
     struct record copy = *record;
     if (address_scope(&copy.contact.address) < scope)
         copy.contact.address = (struct address){0};
-    return copy;
+    if (record->tied)
+        holder->options->host->show_ways(holder->options->context, to, &record->contact.id);
+    dht_add_record(draft, copy, now_ms);
 }
 
 /* Telling. */
@@ -52,7 +55,7 @@ static void tell(struct holder *holder, const struct node_id *key, const struct 
             !(may_dial || holder->options->host->is_linked(holder->options->context, &listener->contact.id)))
             continue;
         struct dht_draft news = {.message = {DHT_NEWS, .key = *key}};
-        dht_add_record(&news, shown(record, address_scope(&listener->contact.address)), now_ms);
+        show(holder, &news, &listener->contact, address_scope(&listener->contact.address), record, now_ms);
         dht_send(holder->options, &listener->contact, &news);
         left--;
     }
@@ -131,7 +134,7 @@ static void add_records(struct holder *holder, struct dht_draft *found, const st
             (record->kind == RECORD_MEMBER && members_left[record->tied] == 0))
             continue;
         members_left[record->tied] -= record->kind == RECORD_MEMBER;
-        dht_add_record(found, shown(record, to->scope), now_ms);
+        show(holder, found, &to->contact, to->scope, record, now_ms);
     }
     for (struct interest *ours = interests_first(holder->interests, &find->key); ours; ours = ours->next)
         if (record_kind_wants(announced, ours->own.kind) && found->message.records.count < DHT_MESSAGE_RECORDS_MAX)

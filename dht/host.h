@@ -17,6 +17,8 @@ enum dht_delivery { DHT_SENT, DHT_DIALLING, DHT_UNSENT };
 struct dht_host {
     /* Dials if need be. DHT_DIALLING ends in dht_peer_up or dht_peer_failed. */
     enum dht_delivery (*send)(void *context, const struct contact *to, struct slice message);
+    /* A tied record of the node is about to be sent there, which is of little use without a way to that node. */
+    void (*show_ways)(void *context, const struct contact *to, const struct node_id *node);
     bool (*is_linked)(void *context, const struct node_id *node);
     /* Keeps the link open until `release` or dht_peer_down, and returns true, if our records there are tied to it. */
     bool (*anchor)(void *context, const struct node_id *node);

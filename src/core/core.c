@@ -34,6 +34,7 @@ static void wire_parts(struct core *core)
     core->greeter = (struct greeter){.driver = driver, .links = links};
     core->book = (struct book){.driver = driver, .overlay = core->overlay, .links = links};
     core->peers = (struct peers){driver, links, core->dht, &core->book, driver->now.steady_ms};
+    core->homes = (struct homes){.greeter = &core->greeter, .dht = core->dht};
     kept_init(&core->kept, driver, core->overlay, dht_interests(core->dht));
     topics_init(&core->topics, driver, &core->replicas, &core->commits, &core->peers, &core->kept);
     keeper_init(&core->keeper, &core->topics);
@@ -146,6 +147,7 @@ void core_set_addresses(struct core *core, const struct address *addresses, size
     driver->address_count = min_size(count, CORE_ADDRESSES_MAX);
     for (size_t i = 0; i < driver->address_count; i++)
         driver->addresses[i] = addresses[i];
+    hello_revise(&core->greeter);
     peers_hurry(&core->peers);
 }
 

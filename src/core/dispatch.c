@@ -4,8 +4,10 @@
 
 #include "core/core.h"
 #include "core/links/budget.h"
+#include "core/links/hearsay.h"
 #include "core/links/move.h"
 #include "core/parts.h"
+#include "core/peers/race.h"
 
 /* Links that end. */
 
@@ -20,6 +22,7 @@ static void report_down(struct core *core, struct remote *remote, enum link_end 
     dht_peer_down(core->dht, id, core->driver.now.steady_ms);
     if (end == LINK_LOST)
         dht_peer_failed(core->dht, id);
+    homes_on_down(&core->homes, remote);
     peers_on_down(&core->peers, remote, end, cause);
     services_on_down(&core->services, id);
     topics_tell_holders(&core->topics, remote, replica_link_down);
@@ -70,9 +73,13 @@ static void sweep(struct core *core, struct connection *connection)
 static void tick_links(struct core *core)
 {
     struct links *links = &core->links;
-    if (links_begin_sweep(links))
+    if (links_begin_sweep(links)) {
         for (size_t i = links->connections.count; i-- > 0;)
             sweep(core, map_object_at(&links->connections, i));
+        homes_review(&core->homes);
+    }
+    for (struct remote *unreached; (unreached = races_tick(&core->book));)
+        report_down(core, unreached, LINK_LOST, "no way to it works");
     for (size_t i = links->connections.count; i-- > 0 && links->doomed_count > 0;) {
         struct connection *connection = map_object_at(&links->connections, i);
         if (connection->doomed)
@@ -141,6 +148,8 @@ static void take_hello(struct core *core, struct connection *connection, const s
         topics_meet(&core->topics, remote);
     topics_tell_holders(&core->topics, remote, replica_link_up);
     core->services.channels.due_ms = 0;
+    if (remote->relays)
+        homes_review(&core->homes);
     hello_finish(&core->greeter, connection, hello);
 }
 
@@ -280,6 +289,8 @@ static enum alder_status deliver(struct core *core, struct remote *from, struct 
         return keeper_receive_refusal(topics_find(&core->topics, &envelope->id.topic), from, &envelope->reader);
     case WIRE_CIRCUIT:
         return receive_circuit(core, from, last);
+    case WIRE_WAYS:
+        return hearsay_receive(&core->links, from, envelope);
     case WIRE_CHANNEL:
         return services_receive(&core->services, from, last);
     default:

@@ -2,7 +2,7 @@
 #ifndef ALDER_CORE_PARTS_H
 #define ALDER_CORE_PARTS_H
 
-#include "core/links/hello.h"
+#include "core/peers/homes.h"
 #include "core/relay/relay.h"
 #include "core/services/services.h"
 #include "core/topics/keeper.h"
@@ -23,6 +23,7 @@ struct core {
     struct book book;
     struct dht *dht;
     struct peers peers;
+    struct homes homes;
     struct kept kept;
     struct topics topics;
     struct keeper keeper;

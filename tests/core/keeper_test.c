@@ -21,10 +21,10 @@ static void publish_many(struct cluster_node *node, const struct cid *topic, siz
     scene_run(5 * SECOND_MS);
 }
 
-static void members_that_cannot_dial_each_other_are_told_so_and_meet_through_a_keeper(void **state)
+static void members_with_no_relay_between_them_are_told_so_and_meet_through_a_keeper(void **state)
 {
     (void)state;
-    struct cluster_node *hub = scene_node(NULL, PLAIN);
+    struct cluster_node *hub = scene_node(NULL, (struct cluster_traits){.core.relay_off = true});
     struct cluster_node *a = scene_node(hub, BEHIND_NAT);
     struct cluster_node *b = scene_node(hub, BEHIND_NAT);
     scene_run(MINUTE_MS);
@@ -276,7 +276,7 @@ static void empty_topics_count_too_and_give_way_once_they_are_dormant(void **sta
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SCENE_TEST(members_that_cannot_dial_each_other_are_told_so_and_meet_through_a_keeper),
+        SCENE_TEST(members_with_no_relay_between_them_are_told_so_and_meet_through_a_keeper),
         SCENE_TEST(a_keeper_carries_a_topic_across_its_restart),
         SCENE_TEST(a_full_keeper_says_so_once_drops_nothing_and_leaves_room_for_other_topics),
         SCENE_TEST(one_identity_cannot_fill_a_keeper_with_many_topics),

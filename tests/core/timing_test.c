@@ -184,7 +184,8 @@ static void topics_open_128_links_and_then_take_turns_of_30_seconds(void **state
 {
     (void)state;
     enum { MEMBERS = 128 }; /* One too many, since the link to the hub is needed too. */
-    struct cluster_node *hub = scene_node(NULL, PLAIN);
+    /* Through a relay the last member would call in. */
+    struct cluster_node *hub = scene_node(NULL, (struct cluster_traits){.core.relay_off = true});
     struct cluster_node *busy = scene_node(hub, BEHIND_NAT);
     struct cluster_node *members[MEMBERS];
     for (int i = 0; i < MEMBERS; i++) {

@@ -53,6 +53,13 @@ static bool never(void *context, const struct node_id *node)
     return false;
 }
 
+static void no_ways(void *context, const struct contact *to, const struct node_id *node)
+{
+    (void)context;
+    (void)to;
+    (void)node;
+}
+
 static size_t no_extras(void *context, struct contact *out, size_t max)
 {
     (void)context, (void)out, (void)max;
@@ -122,7 +129,8 @@ static struct host *any_host(void)
 
 static void grow(size_t count)
 {
-    static const struct dht_host calls = {.send = post, .is_linked = never, .anchor = never, .extras = no_extras};
+    static const struct dht_host calls = {
+        .send = post, .show_ways = no_ways, .is_linked = never, .anchor = never, .extras = no_extras};
     while (world.count < count) {
         struct host *host = &world.hosts[world.count];
         uint8_t ip[4] = {10};

@@ -1,5 +1,7 @@
 #include "core/links/budget.h"
 
+#include <stdlib.h>
+
 enum {
     MANY_LINKS = 20,
     TENURE_MS = 30000, /* A needed link lasts at least this long before it can be made to give way. */
@@ -126,20 +128,55 @@ struct connection *budget_admit_relayed(struct links *links, struct circuit *cir
     return connection;
 }
 
-struct remote *budget_reach(struct links *links, const struct contact *contact)
+bool budget_dial_node(struct links *links, const struct contact *contact)
+{
+    bool usable = address_scope(&contact->address) != ADDRESS_UNUSABLE;
+    struct connection *connection = usable ? budget_dial(links, NULL, &contact->address, NULL) : NULL;
+    if (connection) {
+        connection->id = contact->id;
+        connection->has_id = true;
+    }
+    return connection != NULL;
+}
+
+struct remote *budget_reach_directly(struct links *links, const struct contact *contact)
 {
     struct remote *remote = links_find_remote(links, &contact->id);
     if (remote || driver_is_self(links->driver, &contact->id))
         return remote;
-    if (!links_any_connection(links, &contact->id)) {
-        bool usable = address_scope(&contact->address) != ADDRESS_UNUSABLE;
-        struct connection *connection = usable ? budget_dial(links, NULL, &contact->address, NULL) : NULL;
-        if (!connection)
-            return NULL;
-        connection->id = contact->id;
-        connection->has_id = true;
+    bool under_way = links_any_connection(links, &contact->id) || budget_dial_node(links, contact);
+    return under_way ? links_add_remote(links, &contact->id) : NULL;
+}
+
+bool budget_knows_way(const struct links *links, const struct contact *contact)
+{
+    if (links->driver->options.offline || driver_is_self(links->driver, &contact->id))
+        return false;
+    if (address_scope(&contact->address) != ADDRESS_UNUSABLE || words_next(&links->words, &contact->id, NULL))
+        return true;
+    for (size_t i = 0; i < links->remotes.count; i++)
+        if (remote_can_relay(map_object_at(&links->remotes, i)))
+            return true;
+    return false;
+}
+
+struct remote *budget_reach(struct links *links, const struct contact *contact)
+{
+    struct remote *remote = budget_reach_directly(links, contact);
+    if (remote ? remote->connection || remote->race
+               : address_scope(&contact->address) != ADDRESS_UNUSABLE || !budget_knows_way(links, contact))
+        return remote;
+    struct race *race = calloc(1, sizeof *race);
+    if (!race || !(remote = links_add_remote(links, &contact->id))) {
+        free(race);
+        return remote;
     }
-    return links_add_remote(links, &contact->id);
+    race->started_ms = links->driver->now.steady_ms;
+    ways_add_address(&race->dialled, &contact->address, ADDRESS_LOOPBACK);
+    remote->race = race;
+    links->race_count++;
+    links_stir_races(links);
+    return remote;
 }
 
 static size_t holder_index(const struct remote *remote, const struct link_holder *holder)
@@ -163,7 +200,7 @@ static bool may_open(struct links *links, struct link_holder *holder)
 
 enum replica_link budget_hold(struct links *links, struct link_holder *holder, const struct contact *member)
 {
-    if (!links_find_remote(links, &member->id) && (member->address.port == 0 || !may_open(links, holder)))
+    if (!links_find_remote(links, &member->id) && (!budget_knows_way(links, member) || !may_open(links, holder)))
         return REPLICA_NO_LINK;
     struct remote *remote = budget_reach(links, member);
     if (!remote)

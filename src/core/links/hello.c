@@ -32,6 +32,8 @@ static const struct schema_field hello_fields[] = {
     FIELD_OPTIONAL(struct hello, probe, "probe", FIELD_BOOL),
     FIELD_OPTIONAL(struct hello, spare, "spare", FIELD_BOOL),
     FIELD_OPTIONAL(struct hello, relays, "relays", FIELD_BOOL),
+    FIELD_OPTIONAL(struct hello, addresses, "addresses", FIELD_LIST),
+    FIELD_OPTIONAL(struct hello, homes, "homes", FIELD_LIST),
     FIELD_OPTIONAL_STRUCT(struct hello, keeps, "keeps", &keeps_schema),
 };
 static const struct schema hello_schema = SCHEMA(hello_fields);
@@ -44,7 +46,7 @@ static bool listens_for(const struct greeter *greeter, enum address_scope scope)
     return listen->port != 0 && (scope == ADDRESS_LOOPBACK || address_scope(listen) != ADDRESS_LOOPBACK);
 }
 
-static enum reach own_reach(const struct greeter *greeter, enum address_scope scope)
+enum reach hello_reach(const struct greeter *greeter, enum address_scope scope)
 {
     if (!listens_for(greeter, scope))
         return REACH_NONE;
@@ -60,14 +62,14 @@ static enum reach own_reach(const struct greeter *greeter, enum address_scope sc
 /* A circuit shows nothing of who can dial whom. */
 static enum reach reach_on(const struct greeter *greeter, const struct connection *connection)
 {
-    return connection->relayed ? REACH_NONE : own_reach(greeter, connection_scope(connection));
+    return connection->relayed ? REACH_NONE : hello_reach(greeter, connection_scope(connection));
 }
 
 static bool asks_for_probe(struct greeter *greeter, enum address_scope scope)
 {
     uint64_t now_ms = greeter->driver->now.steady_ms;
     if (greeter->driver->options.transient || !listens_for(greeter, scope) ||
-        own_reach(greeter, scope) == REACH_ROUTES ||
+        hello_reach(greeter, scope) == REACH_ROUTES ||
         (greeter->probes_asked >= PROBES_AT_FIRST && now_ms < greeter->last_probe_ms + PROBE_SPACING_MS))
         return false;
     if (greeter->probes_asked++ == 0)
@@ -76,11 +78,30 @@ static bool asks_for_probe(struct greeter *greeter, enum address_scope scope)
     return true;
 }
 
+/* Only those that mean something across a link of that scope. */
+static struct ways own_ways(const struct greeter *greeter, enum address_scope scope)
+{
+    const struct driver *driver = greeter->driver;
+    const struct address *listen = &driver->options.listen;
+    struct ways ways = {0};
+    ways_add_address(&ways, listen, scope);
+    for (size_t i = 0; i < driver->address_count && address_scope(listen) == ADDRESS_UNUSABLE; i++) {
+        struct address address = driver->addresses[i];
+        address.port = listen->port;
+        if (address_is_ipv4(&address) || !address_is_ipv4(listen))
+            ways_add_address(&ways, &address, scope);
+    }
+    for (size_t i = 0; i < greeter->homes.relay_count; i++)
+        ways_add_relay(&ways, greeter->homes.relays[i], scope);
+    return ways;
+}
+
 void hello_say(struct greeter *greeter, struct connection *connection)
 {
     enum address_scope scope = connection_scope(connection);
     bool first = connection->state == CONNECTION_GREETING;
     connection->told = reach_on(greeter, connection);
+    connection->told_edition = greeter->edition;
     struct hello hello = {
         .version = PROTOCOL_VERSION,
         .clock_ms = greeter->driver->now.wall_us / 1000,
@@ -101,29 +122,45 @@ void hello_say(struct greeter *greeter, struct connection *connection)
     if (!connection->relayed && listens_for(greeter, scope))
         dht_write_address(&listen, &greeter->driver->options.listen);
     hello.listen = buffer_view(&listen);
+    SCOPED(buffer_free) struct buffer addresses = {0};
+    SCOPED(buffer_free) struct buffer homes = {0};
+    struct ways ways = own_ways(greeter, scope);
+    hello.addresses = ways_write_addresses(&addresses, &ways);
+    hello.homes = ways_write_relays(&homes, &ways);
     schema_write(&body, &hello_schema, &hello);
     struct wire_head head = wire_head(WIRE_HELLO, NULL);
     struct slice parts[] = {wire_head_view(&head), buffer_view(&body)};
-    if (listen.failed || body.failed)
+    if (listen.failed || addresses.failed || homes.failed || body.failed)
         links_doom(greeter->links, connection);
     links_transmit(greeter->links, connection, REPLICA_CONTROL, parts, 2);
 }
 
 void hello_update(struct greeter *greeter, struct connection *connection)
 {
-    if (connection->state == CONNECTION_UP && connection->told != reach_on(greeter, connection))
+    if (connection->state == CONNECTION_UP &&
+        (connection->told != reach_on(greeter, connection) || connection->told_edition != greeter->edition))
         hello_say(greeter, connection);
+}
+
+static void update_all(struct greeter *greeter)
+{
+    for (size_t i = 0; i < greeter->links->connections.count; i++)
+        hello_update(greeter, map_object_at(&greeter->links->connections, i));
+}
+
+void hello_revise(struct greeter *greeter)
+{
+    greeter->edition++;
+    update_all(greeter);
 }
 
 /* A caller is the proof that we can be dialled from where it is. */
 bool hello_begin(struct greeter *greeter, struct connection *connection)
 {
-    const struct map *connections = &greeter->links->connections;
     bool widens = !connection->dialled && !connection->relayed && connection_scope(connection) > greeter->dialled_from;
     if (widens) {
         greeter->dialled_from = connection_scope(connection);
-        for (size_t i = 0; i < connections->count; i++)
-            hello_update(greeter, map_object_at(connections, i));
+        update_all(greeter);
     }
     bool was_in_doubt = greeter->probes_asked > 0;
     if (!links_we_choose(greeter->links, connection))
@@ -155,6 +192,11 @@ enum alder_status hello_decode(struct hello *out, const struct connection *conne
     struct dag_reader reader = dag_reader_of(out->listen, NULL);
     struct address stated = out->listen.len > 0 ? dht_read_address(&reader) : (struct address){0};
     out->address = address_to_dial(connection, &stated);
+    out->ways = (struct ways){0};
+    if (out->reach != REACH_NONE || connection->dialled)
+        ways_add_address(&out->ways, &out->address, ADDRESS_LOOPBACK);
+    TRY(ways_read_addresses(&out->ways, out->addresses, connection_scope(connection)));
+    TRY(ways_read_relays(&out->ways, out->homes, connection_scope(connection)));
     return dag_finish(&reader);
 }
 
@@ -247,6 +289,7 @@ struct remote *hello_take(struct greeter *greeter, struct connection *connection
         links_doom(greeter->links, connection);
         return NULL;
     }
+    remote->ways = hello->ways;
     remote->keeper_key = hello->keeps.key;
     remote->keeper = !peer_id_is_none(&remote->keeper_key);
     remote->relays = hello->relays && !connection->relayed;

@@ -17,6 +17,8 @@ struct hello {
         struct peer_id key; /* None if the sender is no keeper. */
         uint8_t signature[SIGNATURE_SIZE];
     } keeps;
+    struct dag_list addresses, homes;
+    struct ways ways;       /* Not sent: those two lists, and the address below. */
     struct address address; /* Not sent: where the receiver would dial the sender. */
 };
 
@@ -27,6 +29,8 @@ struct greeter {
     const struct driver *driver;
     struct links *links;
     enum address_scope dialled_from; /* The widest scope that a caller has come from. */
+    struct ways homes;               /* The relays that it stays linked to. */
+    unsigned edition;                /* Counts changes to those and to the machine's addresses. */
     unsigned probes_asked;
     uint64_t first_probe_ms;
     uint64_t last_probe_ms;
@@ -39,8 +43,12 @@ struct greeter {
  * the node's records must be announced again. */
 bool hello_begin(struct greeter *greeter, struct connection *connection);
 void hello_say(struct greeter *greeter, struct connection *connection);
-/* Says hello again if what we can say about dialling us has changed. */
+/* Says hello again if what we can say about reaching us has changed. */
 void hello_update(struct greeter *greeter, struct connection *connection);
+/* Our homes or our addresses have changed. Says so on every link. */
+void hello_revise(struct greeter *greeter);
+/* What we would say on a direct link of that scope. */
+enum reach hello_reach(const struct greeter *greeter, enum address_scope scope);
 
 /* The steps of taking the other end's hello, in order. The caller closes what they reject. */
 

@@ -19,7 +19,7 @@ enum {
 
 void links_init(struct links *links, const struct driver *driver, struct circuits *circuits)
 {
-    *links = (struct links){.driver = driver, .circuits = circuits};
+    *links = (struct links){.driver = driver, .races_ms = MOMENT_NEVER, .circuits = circuits};
     map_init(&links->connections, sizeof(void *), sizeof(struct connection *), driver->options.random);
     map_init(&links->remotes, sizeof(struct node_id), sizeof(struct remote *), driver->options.random);
 }
@@ -44,6 +44,7 @@ void links_free(struct links *links)
         remote_free(map_object_at(&links->remotes, i));
     map_free(&links->connections);
     map_free(&links->remotes);
+    free(links->words.all.items);
 }
 
 struct remote *links_find(const struct links *links, const struct node_id *id)
@@ -103,11 +104,26 @@ struct remote *links_add_remote(struct links *links, const struct node_id *id)
     return remote;
 }
 
+void links_stir_races(struct links *links)
+{
+    if (links->race_count > 0)
+        links->races_ms = 0;
+}
+
+void links_end_race(struct links *links, struct remote *remote)
+{
+    links->race_count -= remote->race != NULL;
+    free(remote->race);
+    remote->race = NULL;
+}
+
 void links_establish(struct links *links, struct remote *remote, struct connection *connection)
 {
     connection->state = CONNECTION_UP;
     remote->connection = connection;
     links->up_count++;
+    links_end_race(links, remote);
+    links_stir_races(links);
     links->driver->counters->links_opened++;
     links_transmit_held(links, connection, REPLICA_CONTROL, &remote->waiting);
 }
@@ -123,6 +139,8 @@ static struct remote *take_out(struct links *links, struct remote *remote)
 {
     map_remove(&links->remotes, &remote->peer.contact.id);
     links->up_count -= remote->connection != NULL;
+    if (remote->ways.address_count + remote->ways.relay_count > 0)
+        words_put(&links->words, &(struct word){remote->peer.contact.id, remote->peer.contact.id, remote->ways});
     for (size_t i = 0; i < remote->holders.count; i++)
         remote->holders.items[i]->count--;
     return remote;
@@ -131,7 +149,9 @@ static struct remote *take_out(struct links *links, struct remote *remote)
 struct remote *links_give_up(struct links *links, const struct node_id *id)
 {
     struct remote *remote = links_find_remote(links, id);
-    return remote && !remote->connection && !links_any_connection(links, id) ? take_out(links, remote) : NULL;
+    links_stir_races(links);
+    return remote && !remote->connection && !remote->race && !links_any_connection(links, id) ? take_out(links, remote)
+                                                                                              : NULL;
 }
 
 struct remote *links_remove(struct links *links, struct connection *connection)
@@ -139,14 +159,19 @@ struct remote *links_remove(struct links *links, struct connection *connection)
     map_remove(&links->connections, &connection->handle);
     links->doomed_count -= connection->doomed;
     links->driver->counters->dials_failed += connection->state == CONNECTION_DIALLING;
+    struct remote *remote = connection->has_id ? links_find_remote(links, &connection->id) : NULL;
     if (connection->state == CONNECTION_UP)
-        return take_out(links, links_find_remote(links, &connection->id));
-    return connection->has_id ? links_give_up(links, &connection->id) : NULL;
+        return take_out(links, remote);
+    /* The node itself has turned us away, and would by any other way. A circuit's end can be the relay's doing. */
+    if (remote && connection->state == CONNECTION_GREETING && !connection->relayed)
+        links_end_race(links, remote);
+    return remote ? links_give_up(links, &connection->id) : NULL;
 }
 
 void remote_free(struct remote *remote)
 {
     buffer_free(&remote->waiting);
+    free(remote->race);
     free(remote->holders.items);
     map_free(&remote->stalled);
     free(remote);
@@ -318,5 +343,5 @@ uint64_t links_deadline_ms(const struct links *links)
 {
     if (links->doomed_count > 0)
         return 0;
-    return links->connections.count > 0 ? links->sweep_ms : MOMENT_NEVER;
+    return min_u64(links->races_ms, links->connections.count > 0 ? links->sweep_ms : MOMENT_NEVER);
 }

@@ -4,8 +4,8 @@
 #define ALDER_CORE_LINKS_LINKS_H
 
 #include "core/circuits/circuits.h"
+#include "core/links/ways.h"
 #include "core/links/wire.h"
-#include "dht/host.h"
 
 /* What a node says about dialling it. The values are those of the wire. */
 enum reach { REACH_NONE, REACH_PERHAPS, REACH_ROUTES };
@@ -41,6 +41,7 @@ struct connection {
     struct link_binding binding;      /* Once it is up, that of the link's first connection. */
     void *origin;                     /* While dialling: the dialler's own tag, or NULL. */
     enum reach told;                  /* What our last hello said. */
+    unsigned told_edition;            /* See struct greeter. */
     uint64_t opened_ms;
     uint64_t heard_ms;
     uint64_t sighted_ms; /* The last LAN beacon from its other end; 0 if there was none. */
@@ -57,11 +58,28 @@ struct link_holder {
     uint64_t turn_ms; /* It makes no other holder give up a link before then. */
 };
 
+enum { RACE_RELAYS_MAX = 8 };
+
+/* The ways that have been tried to a node whose link is wanted. See core/peers/race.h. */
+struct race {
+    struct ways dialled;
+    struct race_relay {
+        struct node_id id;
+        bool awaited; /* Our link to it is being opened. */
+    } relays[RACE_RELAYS_MAX];
+    size_t relay_count;
+    size_t guess_count; /* Of those, the ones that nobody named. */
+    uint64_t started_ms;
+    uint64_t relay_ms; /* When the last relay was tried. */
+};
+
 /* Another node, from when a link to it is wanted until that fails or ends. */
 struct remote {
     struct dht_peer peer;
     struct connection *connection; /* NULL until it is up. */
     struct buffer waiting;         /* Control messages for when it is, each after its length. */
+    struct race *race;             /* Until then, if more than one dial is to be tried. */
+    struct ways ways;              /* By its last hello. */
     ARRAY_OF(struct link_holder *) holders;
     struct map stalled; /* The set of struct link_holder * that have found no room since the link last drained. */
     size_t pins;        /* Needs that never give way to another link. */
@@ -78,6 +96,9 @@ struct links {
     struct circuits *circuits;
     struct map connections; /* Handle to struct connection *. */
     struct map remotes;     /* Node id to struct remote *. */
+    struct words words;     /* Of ways to nodes, for when there is no link. */
+    size_t race_count;
+    uint64_t races_ms;
     size_t up_count;
     size_t doomed_count;
     uint64_t sweep_ms;
@@ -103,6 +124,11 @@ bool links_any_connection(const struct links *links, const struct node_id *id);
 static inline bool remote_is_needed(const struct remote *remote)
 {
     return remote->holders.count > 0 || remote->pins > 0;
+}
+
+static inline bool remote_can_relay(const struct remote *remote)
+{
+    return remote->relays && !remote->connection->doomed;
 }
 
 static inline bool remote_has_circuits(const struct remote *remote)
@@ -132,6 +158,10 @@ struct remote *links_remove(struct links *links, struct connection *connection);
 struct remote *links_give_up(struct links *links, const struct node_id *id);
 void remote_free(struct remote *remote);
 void connection_drop_move(struct connection *connection);
+/* While a remote has a race, it stays though no connection to it is left. */
+void links_end_race(struct links *links, struct remote *remote);
+/* Something has happened that a race may be waiting for. */
+void links_stir_races(struct links *links);
 /* Clears the tag of the dials that carry it. */
 void links_forget_origin(struct links *links, const void *origin);
 

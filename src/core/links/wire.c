@@ -1,7 +1,7 @@
 #include "core/links/wire.h"
 
 static const bool has_id[WIRE_TYPE_COUNT] = {
-    [WIRE_TOPIC] = true, [WIRE_KEEP] = true, [WIRE_NOT_KEPT] = true, [WIRE_MOVE] = true};
+    [WIRE_TOPIC] = true, [WIRE_KEEP] = true, [WIRE_NOT_KEPT] = true, [WIRE_MOVE] = true, [WIRE_WAYS] = true};
 
 enum alder_status wire_unwrap(struct envelope *out, struct slice message)
 {

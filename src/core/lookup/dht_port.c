@@ -1,17 +1,26 @@
 #include "core/lookup/dht_port.h"
 
 #include "core/links/budget.h"
+#include "core/links/hearsay.h"
 #include "core/lookup/keys.h"
 #include "core/lookup/voucher.h"
 
 static enum dht_delivery host_send(void *context, const struct contact *to, struct slice message)
 {
     const struct book *book = context;
-    struct remote *remote = budget_reach(book->links, to);
+    struct remote *remote = budget_reach_directly(book->links, to);
     if (!remote)
         return DHT_UNSENT;
     links_send_item(book->links, remote, REPLICA_CONTROL, wire_head(WIRE_DHT, NULL), message);
     return remote->connection ? DHT_SENT : DHT_DIALLING;
+}
+
+static void host_show_ways(void *context, const struct contact *to, const struct node_id *node)
+{
+    const struct book *book = context;
+    struct remote *remote = budget_reach_directly(book->links, to);
+    if (remote)
+        hearsay_tell(book->links, remote, node);
 }
 
 static bool host_is_linked(void *context, const struct node_id *node)
@@ -63,5 +72,5 @@ static bool host_accepts(void *context, const struct node_id *key, const struct 
     return genuine;
 }
 
-const struct dht_host dht_port_calls = {host_send,    host_is_linked, host_anchor,
+const struct dht_host dht_port_calls = {host_send,    host_show_ways, host_is_linked, host_anchor,
                                         host_release, host_extras,    host_accepts};

@@ -1,5 +1,6 @@
 #include "core/topics/discovery.h"
 
+#include "core/links/budget.h"
 #include "core/lookup/keys.h"
 #include "topic/select/pattern.h"
 
@@ -53,10 +54,9 @@ static void found_member(struct discovery *discovery, const struct contact *memb
     enum replica_member kind = remote ? REPLICA_MEMBER_LINKED : REPLICA_MEMBER_FOUND;
     if (dht_is_merging(discovery->peers->dht, topic->driver->now.steady_ms))
         kind = REPLICA_MEMBER_STRANGER;
-    if (remote || member->address.port != 0)
+    if (remote || budget_knows_way(discovery->peers->links, member))
         replica_add_member(topic_touch(topic), remote ? &remote->peer.contact : member, kind, topic->driver->now);
-    else
-        discovery->expects_caller = true;
+    discovery->expects_caller |= !remote && member->address.port == 0;
 }
 
 static void on_found(void *owner, const struct record *record, const struct node_id *holder)
@@ -174,9 +174,11 @@ static void say_alone(struct discovery *discovery)
         return;
     discovery->told_alone = true;
     driver_notify(topic->driver, CORE_NOTICE_ALONE, &topic->id,
-                  "no other member can be reached%s; a keeper that every member can dial (alder node --keep SIZE) "
-                  "would pass events between members that are never linked",
-                  discovery->expects_caller ? ", though there is one that cannot be dialled" : "");
+                  discovery->expects_caller
+                      ? "no other member can be reached, though there is one that cannot be dialled; an 'alder node' "
+                        "that both can dial would relay between them, unless it has --relay off"
+                      : "no other member can be reached; a keeper (alder node --keep SIZE) would pass events between "
+                        "members that are never online together");
 }
 
 /* Keepers are asked after each look-up. This asks again when the topic has gained a reader here, or turns out to be

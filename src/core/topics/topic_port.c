@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "core/links/budget.h"
+#include "core/links/hearsay.h"
 #include "core/topics/keep.h"
 
 enum { PARTS_MAX = 16 };
@@ -106,7 +107,7 @@ static enum replica_link port_hold(void *context, const struct contact *member)
 {
     struct topic_port *port = context;
     enum replica_link link = budget_hold(port->all->links, &port->topic->holder, member);
-    if (link == REPLICA_NO_LINK && port->topic->holder.count == 0 && member->address.port != 0)
+    if (link == REPLICA_NO_LINK && port->topic->holder.count == 0 && budget_knows_way(port->all->links, member))
         discovery_retry_later(port->discovery, member);
     return link;
 }
@@ -126,6 +127,14 @@ static bool port_counterpart(void *context, const struct node_id *node, struct r
                                             book_trusts(port->discovery->peers->book, node),
                                             links_is_silent(port->all->links, remote->connection)};
     return remote != NULL;
+}
+
+static void port_show_ways(void *context, const struct node_id *to, const struct node_id *member)
+{
+    const struct topic_port *port = context;
+    struct remote *remote = links_find(port->all->links, to);
+    if (remote)
+        hearsay_tell(port->all->links, remote, member);
 }
 
 static bool port_is_held(void *context, const struct node_id *member)
@@ -244,6 +253,7 @@ const struct replica_port topic_port_calls = {
     .hold = port_hold,
     .release = port_release,
     .counterpart = port_counterpart,
+    .show_ways = port_show_ways,
     .is_held = port_is_held,
     .is_costly = port_is_costly,
     .search = port_search,

@@ -137,6 +137,7 @@ struct guest *club_add_outsider(const struct guest *peer, struct cluster_traits 
 {
     assert_true(club_size() < GUESTS_MAX);
     struct guest *guest = club_guest(club_size());
+    traits.core.relay_off = true; /* So that who can be dialled decides who can be neighbours. */
     guest->node = cluster_add(club.cluster, traits);
     assert_non_null(guest->node);
     club_start(guest);

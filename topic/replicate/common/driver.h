@@ -67,12 +67,14 @@ struct replica_port {
     /* Whether the lane takes more. After a false answer the driver owes a replica_link_drained. */
     bool (*has_room)(void *context, const struct node_id *to, enum replica_lane lane);
     /* Keep a link to this member until `release`, dialling if there is none. DIALLING ends in replica_link_up or
-     * replica_link_down. NO_LINK (too many links, no address, ourselves) needs no release, nor does a link gone down.
+     * replica_link_down. NO_LINK (too many links, no way to it, ourselves) needs no release, nor does a link gone down.
      */
     enum replica_link (*hold)(void *context, const struct contact *member);
     void (*release)(void *context, const struct node_id *member);
     /* False if there is no link to the node. */
     bool (*counterpart)(void *context, const struct node_id *node, struct replica_counterpart *out);
+    /* The member is about to be named to a linked node, which may need more than an address to reach it. */
+    void (*show_ways)(void *context, const struct node_id *to, const struct node_id *member);
     /* Whether some topic holds a link to it already. Links cost more than neighbours, so topics share them. */
     bool (*is_held)(void *context, const struct node_id *member);
     /* Whether the node keeps many links, and the one to this member for fewer topics than most. */

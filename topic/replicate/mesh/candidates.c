@@ -88,7 +88,8 @@ struct candidate *candidates_pick(struct candidates *candidates, enum candidate_
             continue;
         }
         bool shares_link = candidate->rank > CANDIDATE_FULL && env->port->is_held(env->context, &candidate->contact.id);
-        unsigned merit = shares_link ? CANDIDATE_PREFERRED + 1 : candidate->rank;
+        unsigned rank = shares_link ? CANDIDATE_PREFERRED + 1 : candidate->rank;
+        unsigned merit = 2 * rank + (candidate->contact.address.port != 0);
         if (merit > best_merit) {
             best_merit = merit;
             equals = 0;

@@ -45,8 +45,9 @@ bool candidates_lift_bars(struct candidates *candidates);
 
 enum candidate_filter { PICK_ANY, PICK_ISLAND, PICK_FULL };
 
-/* A random one of the best rank that may be tried now. With none, asks for a tick when there will be one.
- * PICK_ISLAND takes the lost and the unmet; PICK_FULL those that turned us away, however recently. */
+/* A random one of the best rank that may be tried now, and if possible one with an address. With none, asks for a tick
+ * when there will be one. PICK_ISLAND takes the lost and the unmet; PICK_FULL those that turned us away, however
+ * recently. */
 struct candidate *candidates_pick(struct candidates *candidates, enum candidate_filter filter);
 
 /* Has the driver search for members, unless it is doing so or it is too soon. */

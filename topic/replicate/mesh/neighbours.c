@@ -9,6 +9,7 @@ enum {
     FAULTS_MAX = 16,
     RETRIES_MAX = 2,
     LOST_RETRIES_MAX = 24,
+    LOST_UNDIALLABLE_RETRIES_MAX = 6, /* Each costs relays something, and such a member calls in by itself. */
     RETRY_MS = 500,
     RETRY_MAX_MS = 6000,
     SHUNNED_MS = 300000,
@@ -126,7 +127,7 @@ uint64_t neighbours_patience_ms(const struct neighbours *neighbours)
     return PATIENCE_MS + PATIENCE_ROUND_TRIPS * neighbours->round_trip_ms;
 }
 
-/* ---- Referrals: a few of a node's neighbours that another could dial ---- */
+/* ---- Referrals: a few of a node's neighbours, for another to ask ---- */
 
 void neighbours_send_with_referrals(struct neighbours *neighbours, const struct node_id *to, struct message message)
 {
@@ -134,7 +135,7 @@ void neighbours_send_with_referrals(struct neighbours *neighbours, const struct 
     size_t seen = 0;
     FOR_EACH_NEIGHBOUR (neighbour, neighbours) {
         const struct contact *contact = &neighbour->member.contact;
-        if (contact->address.port == 0 || node_id_equal(&contact->id, to))
+        if (node_id_equal(&contact->id, to))
             continue;
         size_t place = seen < REFERRALS_MAX ? seen : (size_t)env_random(neighbours->env, seen + 1);
         if (place < REFERRALS_MAX)
@@ -142,8 +143,10 @@ void neighbours_send_with_referrals(struct neighbours *neighbours, const struct 
         seen++;
     }
     SCOPED_LIST struct message_list referrals = {0};
-    for (; referrals.count < min_u64(seen, REFERRALS_MAX); referrals.count++)
+    for (; referrals.count < min_u64(seen, REFERRALS_MAX); referrals.count++) {
+        neighbours->env->port->show_ways(neighbours->env->context, to, &chosen[referrals.count]->id);
         dht_write_contact(&referrals.items, chosen[referrals.count]);
+    }
     env_send_list(neighbours->env, to, message, &referrals);
 }
 
@@ -159,8 +162,9 @@ void neighbours_read_referrals(struct neighbours *neighbours, const struct conta
     struct dag_reader reader = dag_reader_of(referrals.items, NULL);
     for (size_t i = 0; i < min_u64(referrals.count, REFERRALS_MAX); i++) {
         struct contact contact = dht_read_contact(&reader);
-        if (reader.status == ALDER_OK && address_scope(&contact.address) >= nearest &&
-            neighbours_is_new(neighbours, &contact.id))
+        if (address_scope(&contact.address) < nearest)
+            contact.address = (struct address){0};
+        if (reader.status == ALDER_OK && neighbours_is_new(neighbours, &contact.id))
             candidates_add(&neighbours->candidates, &contact, CANDIDATE_REFERRED);
     }
 }
@@ -242,7 +246,8 @@ void neighbours_dismiss(struct neighbours *neighbours, struct neighbour *neighbo
 void neighbours_retry_later(struct neighbours *neighbours, struct candidate member)
 {
     uint64_t pause_ms = min_u64((uint64_t)RETRY_MS << member.failures, RETRY_MAX_MS);
-    if (member.contact.address.port != 0 && member.failures++ < (member.lost ? LOST_RETRIES_MAX : RETRIES_MAX))
+    unsigned lost_max = member.contact.address.port != 0 ? LOST_RETRIES_MAX : LOST_UNDIALLABLE_RETRIES_MAX;
+    if (member.failures++ < (member.lost ? lost_max : RETRIES_MAX))
         candidates_put_back(&neighbours->candidates, &member, pause_ms);
 }
 

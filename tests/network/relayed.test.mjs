@@ -1,0 +1,59 @@
+// All that a link carries, between homes whose routers allow no direct one. The hub joins nothing and keeps nothing.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { until } from "../support/alder.mjs";
+import { Internet } from "../support/internet.mjs";
+
+test("two users behind routers that cannot be punched", { concurrency: true }, async (t) => {
+  const internet = Internet.open(t);
+  if (!internet) return;
+  const hub = internet.host();
+  await hub.node(["--listen", "0.0.0.0:4817"]);
+  const [here, there] = [internet.router({ ports: "random" }), internet.router({ ports: "random", subnet: "192.168.2" })];
+  const user = async (/** @type {typeof here} */ home) => {
+    const host = home.host();
+    host.args = ["--peer", `${hub.ip}:4817`];
+    return Object.assign(host, { id: await host.line("id") });
+  };
+  const pair = (/** @type {string} */ name, /** @type {(alice: any, bob: any) => Promise<void>} */ body) =>
+    t.test(name, async () => body(await user(here), await user(there)));
+
+  await Promise.all([
+    pair("share an open topic, with no node running", async (alice, bob) => {
+      const sub = bob.start(["sub", "@open/news"]);
+      await alice.publish("@open/news", ["one"], "--wait", "1");
+      await alice.publish("@open/news", ["two"], "--wait", "1");
+      assert.deepEqual((await sub.waitForLines(2)).lines, ["one", "two"]);
+    }),
+
+    pair("share a private topic", async (alice, bob) => {
+      await alice.node();
+      const topic = await alice.line("topic", "create", "plans", "--private", "--allow", bob.id);
+      await alice.publish(topic, ["at dawn"]);
+      assert.deepEqual((await bob.run(["sub", topic, "--count", "1"])).lines, ["at dawn"]);
+    }),
+
+    pair("begin a conversation", async (alice, bob) => {
+      await bob.node();
+      await bob.run(["topic", "join", "chat.inbox.me"]);
+      await alice.run(["pub", `chat.direct.${bob.id}:me`, "hello", "--wait", "1"]);
+      await until("the message", async () => (await bob.log(`chat.direct.me:${alice.id}`)).at(0)?.text === "hello");
+    }),
+
+    pair("send and reply", async (alice, bob) => {
+      await bob.node();
+      bob.start(["reply", "upper", "--exec", "tr a-z A-Z"]);
+      await until("an answer", async () => (await alice.run(["request", "upper", "quiet"], { code: null })).stdout.startsWith("QUIET"));
+    }),
+
+    pair("take turns through a keeper that is behind one of the routers", async (alice, bob) => {
+      const keeper = await user(here);
+      await keeper.node(["--listen", "0.0.0.0:4817", "--keep", "16M"]);
+      alice.args = ["--peer", `${keeper.ip}:4817`];
+      const topic = await alice.line("topic", "create", "letters", "--private", "--allow", bob.id);
+      await alice.publish(topic, ["while you were out"], "--wait", "1");
+      assert.deepEqual((await bob.run(["sub", topic, "--count", "1"])).lines, ["while you were out"]);
+    }),
+  ]);
+  assert.deepEqual(await hub.json("topic", "list"), []);
+});
