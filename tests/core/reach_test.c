@@ -215,8 +215,8 @@ static void false_hearsay_only_delays_and_a_node_that_nobody_names_is_guessed_at
     struct cluster_node *a = scene_node(hub, BEHIND_NAT), *b = scene_node(hub, BEHIND_NAT);
     scene_run(MINUTE_MS);
     struct ways silent = {.relay_count = WAYS_RELAYS_MAX};
-    for (uint8_t i = 0; i < WAYS_RELAYS_MAX; i++)
-        silent.relays[i] = (struct contact){{{i}}, address_from_ipv4((uint8_t[]){192, 0, 2, i}, 1)};
+    for (size_t i = 0; i < WAYS_RELAYS_MAX; i++)
+        silent.relays[i] = (struct contact){{{(uint8_t)i}}, address_from_ipv4((uint8_t[]){192, 0, 2, 1}, 1)};
     tell_of(liar, a, &b->contact.id, &silent);
     scene_run(100);
     assert_true(seek(a, b));
