@@ -43,6 +43,9 @@ bool core_message_forwards(struct slice message);
 
 void core_committed(struct core *core, struct moment now);
 void core_commit_failed(struct core *core, const struct alder_error *cause, struct moment now);
+/* The end of a block_job. None may follow core_close. */
+void core_block_done(struct core *core, const struct block_job *job, const struct block_outcome *outcome,
+                     struct moment now);
 /* How many bytes the store can still take. Batches and steps of deletion are kept to a share of that. Unless a driver
  * says otherwise, there is no end to it. */
 void core_set_room(struct core *core, uint64_t room_bytes);

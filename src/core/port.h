@@ -74,6 +74,9 @@ struct core_port {
 
     /* The rest may be NULL. They are as in replica_port, with the topic's id. */
     void (*result)(void *context, const struct cid *topic, const struct replica_result *result);
+    bool (*block_job)(void *context, const struct block_job *job, struct slice bytes); /* Ends in core_block_done. */
+    void (*file_progress)(void *context, const struct cid *topic, uint64_t ticket,
+                          const struct file_progress *progress);
     void (*stored)(void *context, const struct cid *topic);
     void (*progress)(void *context, const struct cid *topic);
     void (*ephemeral)(void *context, const struct cid *topic, struct slice packed);

@@ -33,6 +33,13 @@ struct replica *core_replica(struct core *core, const struct cid *id)
     return topic ? topic_touch(topic) : NULL;
 }
 
+void core_block_done(struct core *core, const struct block_job *job, const struct block_outcome *outcome,
+                     struct moment now)
+{
+    core->driver.now = now;
+    replica_block_done(&core->replicas, core_replica(core, &job->topic), job, outcome, now);
+}
+
 void core_catch_up(struct core *core, const struct cid *id, struct moment now)
 {
     core->driver.now = now;

@@ -1,6 +1,6 @@
 /* Wires the parts together, and takes each input to the part that handles it. The folders stand in this order, and
- * each uses only those before it: common, mesh, broadcast, records, sync, requests, publish, keeping. What a part has
- * to tell a later one, it returns to this file. */
+ * each uses only those before it: common, mesh, broadcast, records, sync, requests, publish, keeping, files. What a
+ * part has to tell a later one, it returns to this file. */
 #include "topic/replicate/replica.h"
 
 #include <stdlib.h>
@@ -11,6 +11,7 @@
 #include "topic/replicate/common/exclusion.h"
 #include "topic/replicate/common/row.h"
 #include "topic/replicate/common/upkeep.h"
+#include "topic/replicate/files/exchange.h"
 #include "topic/replicate/keeping/confirm.h"
 #include "topic/replicate/keeping/pins.h"
 #include "topic/replicate/keeping/urgent.h"
@@ -77,6 +78,8 @@ struct replica {
     struct confirm confirm;
     struct pins pins;
     struct urgent urgent;
+
+    struct file_exchange files;
 };
 
 /* Gives each part those that it uses. */
@@ -121,6 +124,7 @@ static void wire(struct replica *r)
         env, mesh, &sync->schedule, &r->receipts, offsetof(struct annexes, confirm), .taking = &r->taking};
     r->pins = (struct pins){env, mesh, changes, .annex = offsetof(struct annexes, pins)};
     r->urgent = (struct urgent){env, mesh, sync, &r->confirm, &r->requests, .annex = offsetof(struct annexes, urgent)};
+    r->files = (struct file_exchange){env, mesh, &r->recruit, &r->pins, .holder = r->receipts.self};
 }
 
 enum alder_status replica_open(struct replica **out, struct replica_node *node, struct history *history, void *context,
@@ -156,6 +160,7 @@ void replica_close(struct replica *replica)
     error_set(&cause, ALDER_INTERRUPTED, "the node stopped, or left the topic");
     queue_close(&replica->queue, &cause);
     requests_close(&replica->requests, &cause);
+    file_exchange_close(&replica->files, &cause);
     FOR_EACH_NEIGHBOUR (neighbour, &replica->neighbours) {
         serve_forget(&replica->serve, neighbour);
         confirm_forget(&replica->confirm, neighbour);
@@ -197,6 +202,7 @@ static void meet(struct replica *replica, struct neighbour *neighbour)
     giving_meet(&replica->giving, neighbour);
     schedule_meet(&replica->sync.schedule, neighbour, replica_is_catching_up(replica));
     receipts_meet(&replica->receipts);
+    file_exchange_meet(&replica->files, neighbour);
     replica->env.progressed = true;
 }
 
@@ -209,6 +215,7 @@ static void part_with_departed(struct replica *replica)
         serve_forget(&replica->serve, gone);
         confirm_forget(&replica->confirm, gone);
         giving_forget(&replica->giving, gone);
+        file_exchange_part(&replica->files, &gone->member.contact.id);
         replica->env.progressed = true;
     }
 }
@@ -222,6 +229,7 @@ static void review_neighbours(struct replica *replica)
         replica->recruit.settled = false;
     replica->env.progressed = true;
     part_with_departed(replica);
+    file_exchange_review(&replica->files);
 }
 
 void replica_add_mandate(struct replica *replica, struct slice mandate, struct moment now)
@@ -272,12 +280,14 @@ void replica_link_up(struct replica *replica, const struct node_id *member, stru
 {
     env_enter(&replica->env, now);
     meeting_link_up(&replica->neighbours, member);
+    file_exchange_link_up(&replica->files, member);
 }
 
 void replica_link_down(struct replica *replica, const struct node_id *member, struct moment now)
 {
     env_enter(&replica->env, now);
     neighbours_link_down(&replica->neighbours, member);
+    file_exchange_part(&replica->files, member);
     part_with_departed(replica);
 }
 
@@ -367,6 +377,8 @@ void replica_receive(struct replica *replica, const struct contact *from, struct
         replica->recruit.settled &= !meeting_on_unproven(neighbours, from);
     } else if (decoded.type == MESSAGE_LEAVE) {
         neighbours_on_leave(neighbours, from, &decoded);
+    } else if (message_is_about_files(decoded.type)) {
+        file_exchange_receive(&replica->files, from, &decoded);
     } else if (neighbour != NULL) {
         receive_from_neighbour(replica, neighbour, &decoded);
     } else if (known != NULL && known->phase == NEIGHBOUR_DEPOSITING && message_suits_depositor(decoded.type)) {
@@ -428,6 +440,7 @@ void replica_commit_failed(struct replica *replica, const struct alder_error *ca
     receipts_commit_failed(&replica->receipts);
     carrying_commit_failed(&replica->carrying);
     pins_commit_failed(&replica->pins);
+    file_exchange_commit_failed(&replica->files);
     if (lost_writes && backoff_commit_failed(&replica->sync.backoff, cause->message))
         sync_abandon(&replica->sync);
 }
@@ -564,6 +577,8 @@ void replica_tick(struct replica *replica, struct moment now)
     touch_tick(&replica->touch);
     bool caught_up = sync_is_caught_up(&replica->sync);
     note_revocations(replica, caught_up && replica->sync.round.phase == ROUND_NONE && replica->recruit.settled);
+    file_exchange_tick(
+        &replica->files); /* Before receipts, so that a sender first hears that its file is being taken. */
     watchers_tick(&replica->watchers);
     replica->receipts.held_back = history_owes_keys(env->history);
     receipts_tick(&replica->receipts, caught_up);
@@ -678,6 +693,33 @@ size_t replica_request_bytes(const struct replica *replica)
     return replica->requests.pool.held_bytes;
 }
 
+/* ---- Files ---- */
+
+enum alder_status replica_want_file(struct replica *replica, const struct file_want *want, struct moment now,
+                                    struct alder_error *err)
+{
+    env_enter(&replica->env, now);
+    return file_exchange_want(&replica->files, want, err);
+}
+
+void replica_unwant_file(struct replica *replica, uint64_t ticket, struct moment now)
+{
+    env_enter(&replica->env, now);
+    file_exchange_unwant(&replica->files, ticket);
+}
+
+void replica_block_done(struct replica_node *node, struct replica *replica, const struct block_job *job,
+                        const struct block_outcome *outcome, struct moment now)
+{
+    file_exchange_end_job(node, job);
+    if (replica == NULL)
+        return;
+    env_enter(&replica->env, now);
+    review_neighbours(replica);
+    file_exchange_on_job(&replica->files, job, outcome);
+    part_with_departed(replica);
+}
+
 /* ---- Where things stand ---- */
 
 enum replica_request replica_request_state(const struct replica *replica, const struct cid *id)
@@ -720,6 +762,8 @@ struct replica_status replica_status(const struct replica *replica, struct momen
         .left_behind = state->left_behind,
         .requests_own = replica->requests.pool.own_count,
         .requests_held = replica->requests.pool.held_count,
+        .files_coming = file_exchange_count_coming(&replica->files),
+        .files_being_taken = file_exchange_count_being_taken(&replica->files),
     };
     status.excluded = replica->env.exclusion.kind != EXCLUSION_NONE || !gate_is_inside(&replica->gate);
     status.revoked = replica->env.exclusion.kind == EXCLUSION_REVOKED;

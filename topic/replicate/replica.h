@@ -106,6 +106,19 @@ void replica_limit_request_bytes(struct replica *replica, uint64_t bytes);
 /* Of others' requests that wait here. */
 size_t replica_request_bytes(const struct replica *replica);
 
+/* Files. Those that the topic's policy takes are fetched unasked. */
+
+/* Fetches that part of a file before all that nobody waits for. `file_progress` tells of it until it ends, as it does
+ * when the replica closes. Fails with ALDER_NOT_FOUND if no standing event here names the file, with ALDER_LIMIT if
+ * the topic has no room for it, and with ALDER_BUSY if 256 are waiting. */
+enum alder_status replica_want_file(struct replica *replica, const struct file_want *want, struct moment now,
+                                    struct alder_error *err);
+/* No more is told of it. What has come stays. */
+void replica_unwant_file(struct replica *replica, uint64_t ticket, struct moment now);
+/* The end of a block_job. The replica is NULL if the job's topic is no longer open. */
+void replica_block_done(struct replica_node *node, struct replica *replica, const struct block_job *job,
+                        const struct block_outcome *outcome, struct moment now);
+
 /* Where things stand. */
 
 enum replica_request replica_request_state(const struct replica *replica, const struct cid *id);
@@ -137,6 +150,9 @@ struct replica_status {
     bool keys_unshared;   /* Keys are yet to be granted, or no other node is known to have our latest record. */
     size_t requests_own;  /* Ours that no standing seal holds yet. */
     size_t requests_held; /* Other authors', waiting here for a publisher. */
+    /* At least so many files that the policy takes are being fetched, or are not yet known to be out of reach. */
+    size_t files_coming;
+    size_t files_being_taken; /* At least so many of ours are being fetched by another node, or may be about to be. */
 };
 
 struct replica_status replica_status(const struct replica *replica, struct moment now);

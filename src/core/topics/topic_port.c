@@ -202,6 +202,23 @@ static void port_keeper_full(void *context, const struct node_id *sender, uint64
                     bytes > topic->driver->options.keep_bytes ? KEEP_TOO_LARGE : KEEP_FULL);
 }
 
+static bool port_block_job(void *context, const struct block_job *job, struct slice bytes)
+{
+    const struct driver *driver = ((struct topic_port *)context)->topic->driver;
+    return driver->options.port->block_job && DRIVER_CALL(driver, block_job, job, bytes);
+}
+
+static void port_wake(void *context)
+{
+    topic_touch(((struct topic_port *)context)->topic);
+}
+
+static void port_file_progress(void *context, uint64_t ticket, const struct file_progress *progress)
+{
+    struct topic_port *port = context;
+    DRIVER_TELL(port->topic->driver, file_progress, &port->topic->id, ticket, progress);
+}
+
 static void port_result(void *context, const struct replica_result *result)
 {
     struct topic_port *port = context;
@@ -260,6 +277,9 @@ const struct replica_port topic_port_calls = {
     .wrote = port_wrote,
     .may_write = port_may_write,
     .keeper_full = port_keeper_full,
+    .block_job = port_block_job,
+    .wake = port_wake,
+    .file_progress = port_file_progress,
     .result = port_result,
     .stored = port_stored,
     .progress = port_progress,

@@ -15,6 +15,7 @@ static struct {
     struct peer_id owner;
     struct cid topic;
     struct buffer log;
+    struct racks racks;
     void (*tap)(struct guest *from, struct guest *to, const struct message *message);
 } club;
 
@@ -96,8 +97,12 @@ static bool on_send(struct cluster_node *from, struct cluster_node *to, enum rep
 
 void club_begin(struct cluster_options options)
 {
-    static const struct core_port application = {
-        .result = on_result, .ephemeral = on_ephemeral, .vet = on_vet, .notice = on_notice};
+    static const struct core_port application = {.result = on_result,
+                                                 .ephemeral = on_ephemeral,
+                                                 .vet = on_vet,
+                                                 .notice = on_notice,
+                                                 .block_job = rack_block_job,
+                                                 .file_progress = rack_file_progress};
     options.latency_ms = options.latency_ms > 0 ? options.latency_ms : 5;
     options.commit_ms = options.commit_ms > 0 ? options.commit_ms : 2;
     options.application = &application;
@@ -111,6 +116,7 @@ int club_end(void **state)
 {
     (void)state;
     cluster_free(club.cluster);
+    racks_free(&club.racks);
     for (size_t i = 0; i < GUESTS_MAX; i++)
         free(club.guests[i].to_vet.items);
     buffer_free(&club.log);
@@ -140,6 +146,7 @@ struct guest *club_add_outsider(const struct guest *peer, struct cluster_traits 
     traits.core.relay_off = true; /* So that who can be dialled decides who can be neighbours. */
     guest->node = cluster_add(club.cluster, traits);
     assert_non_null(guest->node);
+    guest_rack(guest);
     club_start(guest);
     if (peer != NULL)
         assert_ok(cluster_introduce(guest->node, peer->node, &err));
@@ -236,7 +243,7 @@ struct topic_state guest_state(const struct guest *guest)
 void guest_publish(struct guest *guest, struct replica_publish publish, const char *text)
 {
     struct draft draft = {.payload = slice_from_text(text)};
-    publish.draft = &draft;
+    publish.draft = publish.draft != NULL ? publish.draft : &draft;
     publish.ticket = ++guest->tickets;
     if (publish.author == NULL)
         publish.author = &guest->node->identity;
@@ -249,6 +256,21 @@ void guest_publish(struct guest *guest, struct replica_publish publish, const ch
 void guest_say(struct guest *guest, const char *text)
 {
     guest_publish(guest, (struct replica_publish){0}, text);
+}
+
+struct rack *guest_rack(const struct guest *guest)
+{
+    return racks_of(&club.racks, guest->node);
+}
+
+struct sample_file *guest_share(struct guest *guest, uint64_t size)
+{
+    const struct descriptor *rules = replica_rules(guest_replica(guest));
+    struct sample_file *file =
+        racks_make_file(&club.racks, guest->node, &club.topic, size, rules != NULL && descriptor_is_private(rules));
+    struct draft draft = {.payload = slice_from_text("file"), .file = buffer_view(&file->description)};
+    guest_publish(guest, (struct replica_publish){.draft = &draft}, "");
+    return file;
 }
 
 void guest_flood(struct guest *guest, size_t count, size_t size)

@@ -3,6 +3,7 @@
 #define ALDER_TESTS_TOPIC_REPLICATE_CLUB_H
 
 #include "tests/sim/meddling.h"
+#include "tests/sim/racks.h"
 #include "tests/support/test.h"
 #include "topic/replicate/common/message.h"
 
@@ -20,7 +21,7 @@ struct guest {
     char last_notice[ALDER_ERROR_SIZE];
     size_t sent[MESSAGE_UNKNOWN + 1];
     uint64_t sent_bytes[MESSAGE_UNKNOWN + 1];
-    uint32_t mutes; /* A bit for each type of message that the network drops when this one sends it. */
+    uint64_t mutes; /* A bit for each type of message that the network drops when this one sends it. */
     uint64_t tickets;
 };
 
@@ -55,13 +56,18 @@ uint64_t club_now_ms(void);
         if (club_now_ms() >= end_ms)                                                                                   \
     fail_msg("not within %s ms: %s", #timeout_ms, #condition)
 
+struct rack *guest_rack(const struct guest *guest);
+/* Makes a file of that size on the guest's rack, and publishes it. */
+struct sample_file *guest_share(struct guest *guest, uint64_t size);
+
 struct replica *guest_replica(const struct guest *guest);
 struct replica_status guest_status(const struct guest *guest);
 struct replica_counters guest_counters(const struct guest *guest);
 const struct peer_id *guest_id(const struct guest *guest);
 /* As committed; zero if it does not hold the topic. */
 struct topic_state guest_state(const struct guest *guest);
-/* Gives the next ticket, and the guest's identity unless another is named. Waits while the queue is full. */
+/* Gives the next ticket, and the guest's identity and the text unless it has an author or a draft. Waits while the
+ * queue is full. */
 void guest_publish(struct guest *guest, struct replica_publish publish, const char *text);
 void guest_say(struct guest *guest, const char *text);
 /* Events of that size, in the same turn. */

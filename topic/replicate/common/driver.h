@@ -6,6 +6,7 @@
 #include "topic/history/history.h"
 #include "topic/history/write/publish.h"
 #include "topic/replicate/common/binding.h"
+#include "topic/replicate/common/blocks.h"
 
 enum replica_lane { REPLICA_CONTROL, REPLICA_BULK, REPLICA_CIRCUITS /* The core's own. */ };
 enum replica_link { REPLICA_LINKED, REPLICA_DIALLING, REPLICA_NO_LINK };
@@ -91,6 +92,12 @@ struct replica_port {
      */
     void (*keeper_full)(void *context, const struct node_id *sender, uint64_t bytes);
 
+    /* Starts a job, which ends in replica_block_done, unless it returns false. Only a write has bytes. */
+    bool (*block_job)(void *context, const struct block_job *job, struct slice bytes);
+    /* Another replica has given it work, so its deadline has moved. */
+    void (*wake)(void *context);
+
+    void (*file_progress)(void *context, uint64_t ticket, const struct file_progress *progress);
     void (*result)(void *context, const struct replica_result *result);
     /* Seals were committed, so readers have more to read, and the descriptor may be new. */
     void (*stored)(void *context);
@@ -113,7 +120,10 @@ struct replica_counters {
     uint64_t grafts;
     uint64_t prunes;
     uint64_t sync_rounds;
-    uint64_t sync_bytes; /* Sent to find differences, without the seals themselves. */
+    uint64_t sync_bytes;       /* Sent to find differences, without the seals themselves. */
+    uint64_t block_bytes_sent; /* Of files. */
+    uint64_t block_bytes_received;
+    uint64_t blocks_refused;
 };
 
 /* What all the replicas of one node share. It outlives them. */
@@ -124,6 +134,7 @@ struct replica_node {
     struct peer_id keeper; /* Its lasting key; none unless it is a keeper. */
     bool flood;            /* Push on every link and never prune: the simulator's baseline. */
     struct replica_counters counters;
+    struct block_traffic blocks;
     size_t parked_bytes;  /* Starts at 0: of all the seals that wait for their ancestors. */
     uint64_t heads_piled; /* Only grows: by each head that a neighbour adds beyond what one seal can merge. */
     uint64_t room_bytes;  /* What the store can still take; UINT64_MAX if nobody knows. */

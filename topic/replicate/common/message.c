@@ -1,7 +1,7 @@
 #include "topic/replicate/common/message.h"
 
 /* SLOT_EXTRA is any encoded value. It comes last, and is left out if it is empty. */
-enum slot_kind { SLOT_END, SLOT_UINT, SLOT_BOOL, SLOT_DIGEST, SLOT_KEY, SLOT_LIST, SLOT_EXTRA };
+enum slot_kind { SLOT_END, SLOT_UINT, SLOT_BOOL, SLOT_DIGEST, SLOT_KEY, SLOT_FILE, SLOT_BYTES, SLOT_LIST, SLOT_EXTRA };
 
 struct slot {
     enum slot_kind kind;
@@ -16,6 +16,7 @@ _Static_assert((int)HOLDER_SIZE == (int)FINGERPRINT_SIZE, "both travel as SLOT_D
 #define SLOT(kind, member) {SLOT_##kind, offsetof(struct message, member)}
 #define SUMMARY SLOT(DIGEST, summary.digest), SLOT(KEY, summary.latest), SLOT(KEY, summary.floor)
 #define WATCH_NAME SLOT(UINT, origin), SLOT(UINT, serial), SLOT(UINT, mark)
+#define SEGMENT SLOT(FILE, file), SLOT(UINT, segment)
 
 static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
     [MESSAGE_JOIN]    = {SLOT(UINT, reason), SUMMARY, SLOT(EXTRA, credentials)},
@@ -49,6 +50,15 @@ static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
     [MESSAGE_COMPARE_RECORDS] = {SLOT(UINT, round), SLOT(LIST, list)},
     [MESSAGE_RECORD_SUMS]     = {SLOT(UINT, round), SLOT(LIST, list)},
     [MESSAGE_FETCH_RECORDS]   = {SLOT(UINT, round), SLOT(KEY, summary.latest), SLOT(LIST, list)},
+    [MESSAGE_FILES]   = {SLOT(UINT, reason), SLOT(DIGEST, holder), SLOT(LIST, list)},
+    [MESSAGE_ASK_MAP] = {SEGMENT},
+    [MESSAGE_MAP]     = {SEGMENT, SLOT(BYTES, data)},
+    [MESSAGE_GET]     = {SEGMENT, SLOT(BOOL, insists), SLOT(LIST, list)},
+    [MESSAGE_BLOCK]   = {SEGMENT, SLOT(UINT, slot), SLOT(BYTES, data)},
+    [MESSAGE_DENY]    = {SEGMENT, SLOT(UINT, slot), SLOT(BYTES, data)},
+    [MESSAGE_LOCATE]  = {SLOT(FILE, file), SLOT(UINT, serial), SLOT(UINT, hops)},
+    [MESSAGE_FOUND]   = {SLOT(FILE, file), SLOT(UINT, serial), SLOT(LIST, list)},
+    [MESSAGE_GUEST]   = {SLOT(UINT, reason), SLOT(EXTRA, credentials)},
 };
 /* clang-format on */
 
@@ -81,6 +91,12 @@ static void read_slot(struct dag_reader *reader, enum slot_kind kind, void *valu
     case SLOT_KEY:
         *(struct seal_key *)value = message_read_key(reader);
         break;
+    case SLOT_FILE:
+        dag_read_fixed(reader, value, FILE_ID_SIZE);
+        break;
+    case SLOT_BYTES:
+        *(struct slice *)value = dag_read_bytes(reader);
+        break;
     case SLOT_EXTRA:
         *(struct slice *)value = dag_skip(reader);
         break;
@@ -103,6 +119,12 @@ static void write_slot(struct buffer *out, enum slot_kind kind, const void *valu
         break;
     case SLOT_KEY:
         message_write_key(out, value);
+        break;
+    case SLOT_FILE:
+        dag_write_bytes(out, (struct slice){value, FILE_ID_SIZE});
+        break;
+    case SLOT_BYTES:
+        dag_write_bytes(out, *(const struct slice *)value);
         break;
     case SLOT_EXTRA:
         buffer_append(out, ((const struct slice *)value)->data, ((const struct slice *)value)->len);

@@ -40,6 +40,15 @@ enum message_type {
     MESSAGE_ERASE,
     MESSAGE_ROOM,
     MESSAGE_WITHHELD,
+    MESSAGE_FILES,
+    MESSAGE_ASK_MAP,
+    MESSAGE_MAP,
+    MESSAGE_GET,
+    MESSAGE_BLOCK,
+    MESSAGE_DENY,
+    MESSAGE_LOCATE,
+    MESSAGE_FOUND,
+    MESSAGE_GUEST,
     MESSAGE_UNKNOWN, /* Any later type. */
 };
 
@@ -47,8 +56,13 @@ enum message_type {
 static inline enum replica_lane message_lane(enum message_type type)
 {
     bool bulk = type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL ||
-                type == MESSAGE_RECORDS || type == MESSAGE_ERASE || type == MESSAGE_WITHHELD;
+                type == MESSAGE_RECORDS || type == MESSAGE_ERASE || type == MESSAGE_WITHHELD || type == MESSAGE_BLOCK;
     return bulk ? REPLICA_BULK : REPLICA_CONTROL;
+}
+
+static inline bool message_is_about_files(enum message_type type)
+{
+    return type >= MESSAGE_FILES && type <= MESSAGE_GUEST;
 }
 
 /* All that a node which is not admitted to an inbox may send there, once it is depositing. */
@@ -78,27 +92,31 @@ struct summary {
 /* Each type uses a few of the members. Slices are borrowed. */
 struct message {
     enum message_type type;
-    uint64_t reason;        /* JOIN, LEAVE, RECEIPT. */
+    uint64_t reason;        /* JOIN, LEAVE, RECEIPT, FILES, GUEST. */
     struct summary summary; /* JOIN, ACCEPT, HAVE. FETCH has the floor, WATCH digest and latest, RECEIPT the digest. */
     bool skipped;           /* HAVE: there are seals that the sender will not push. */
     uint64_t round;         /* COMPARE, RANGES, FETCH, SEALS: the asker's number for the exchange; 0 in a push. */
     bool last;              /* SEALS: it ends the answer to a FETCH. */
     uint64_t bytes;         /* ROOM, WITHHELD, which have a `round` too. */
     uint64_t origin;        /* WATCH, RECEIPT: these two name the watch. */
-    uint64_t serial;        /* SURVEY too: its number. */
+    uint64_t serial;        /* SURVEY, LOCATE and FOUND too: its number. */
     bool parent;            /* SURVEY: the sender first heard of it from the receiver. */
     uint64_t mark;          /* WATCH, RECEIPT: the origin's own number for the seal. CHECK, CONFIRM: the keeper's. */
     bool since_meeting;     /* CHECK: the keeper has stored nothing since the two met. */
     uint64_t wanted;        /* WATCH: how many receipts are of use. */
-    /* WATCH, EPHEMERAL: how often it may still be passed on. RECEIPT: how often it was. SURVEY: how many more levels
-     * of the tree take only a few children. */
+    /* WATCH, EPHEMERAL, LOCATE: how often it may still be passed on. RECEIPT: how often it was. SURVEY: how many more
+     * levels of the tree take only a few children. */
     uint64_t hops;
     bool narrow; /* RECEIPT: the holder retains by its own choice. summary.floor is the key from which it covers. */
-    uint8_t holder[HOLDER_SIZE]; /* RECEIPT. */
+    uint8_t holder[HOLDER_SIZE]; /* RECEIPT, FILES. */
     bool admitted;               /* PROOF: the sender would let the receiver join. */
-    struct slice credentials;    /* PROVE, PROOF, and JOIN if they came before it: an encoded map. */
+    struct slice credentials;    /* PROVE, PROOF, GUEST, and JOIN if they came before it: an encoded map. */
     struct slice record;         /* WATCH: if it names the origin's latest signed record, that CID as an encoded id. */
-    struct dag_list list;        /* The last field, in the types that have one. */
+    struct file_id file;         /* From ASK_MAP to FOUND. */
+    uint64_t segment, slot;
+    bool insists;         /* GET: also on leaves that the receiver has given to others. */
+    struct slice data;    /* BLOCK: the block. MAP, DENY: a set of slots. */
+    struct dag_list list; /* The last field, in the types that have one. */
 };
 
 /* Checks the fields, and that the list is well-formed DAG-CBOR. Fields past the known ones are ignored. */

@@ -150,7 +150,7 @@ void neighbours_send_with_referrals(struct neighbours *neighbours, const struct 
     env_send_list(neighbours->env, to, message, &referrals);
 }
 
-void neighbours_read_referrals(struct neighbours *neighbours, const struct contact *from, struct dag_list referrals)
+struct contact neighbours_read_referral(const struct contact *from, struct dag_reader *reader)
 {
     /* An address means nothing further away than its scope, and a distant node must not aim our dials at our own. */
     struct address sender = from->address;
@@ -159,11 +159,17 @@ void neighbours_read_referrals(struct neighbours *neighbours, const struct conta
     if (nearest == ADDRESS_UNUSABLE)
         nearest = ADDRESS_PUBLIC;
 
+    struct contact contact = dht_read_contact(reader);
+    if (address_scope(&contact.address) < nearest)
+        contact.address = (struct address){0};
+    return contact;
+}
+
+void neighbours_read_referrals(struct neighbours *neighbours, const struct contact *from, struct dag_list referrals)
+{
     struct dag_reader reader = dag_reader_of(referrals.items, NULL);
     for (size_t i = 0; i < min_u64(referrals.count, REFERRALS_MAX); i++) {
-        struct contact contact = dht_read_contact(&reader);
-        if (address_scope(&contact.address) < nearest)
-            contact.address = (struct address){0};
+        struct contact contact = neighbours_read_referral(from, &reader);
         if (reader.status == ALDER_OK && neighbours_is_new(neighbours, &contact.id))
             candidates_add(&neighbours->candidates, &contact, CANDIDATE_REFERRED);
     }

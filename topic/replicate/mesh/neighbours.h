@@ -106,6 +106,8 @@ void neighbour_send_list(const struct neighbour *to, struct message message, con
 void neighbour_send_any(const struct neighbour *to, enum message_type type, const struct message_list *list);
 /* Names a few neighbours that the node could dial. In a private topic it must be admitted. */
 void neighbours_send_with_referrals(struct neighbours *neighbours, const struct node_id *to, struct message message);
+/* Reads a member that `from` has named. */
+struct contact neighbours_read_referral(const struct contact *from, struct dag_reader *reader);
 void neighbours_read_referrals(struct neighbours *neighbours, const struct contact *from, struct dag_list referrals);
 void neighbours_send_leave(struct neighbours *neighbours, const struct node_id *to, enum leave_reason reason,
                            bool with_referrals);
