@@ -4,12 +4,13 @@
 /** @import { Topic, TopicEvent } from "./types.js" */
 import { fill, h, refill } from "./dom.js";
 import { loadDraft, saveDraft, unquoted } from "./draft.js";
-import { summary, visible } from "./format.js";
+import { sendFile } from "./files.js";
+import { messageOf, summary, visible } from "./format.js";
 import { icon } from "./icons.js";
 import { outbox } from "./outbox.js";
 import { people } from "./people.js";
-import { isConversation, rightOf, titleOf } from "./topic.js";
-import { iconButton, personName } from "./widgets.js";
+import { isConversation, rightOf, rulesOf, titleOf } from "./topic.js";
+import { iconButton, personName, toast } from "./widgets.js";
 
 export class Composer {
   #text = h("textarea", { rows: 1, dir: "auto", "aria-label": "Message", enterkeyhint: "send" });
@@ -24,9 +25,11 @@ export class Composer {
   #error = h("p", { class: "error", role: "alert" });
   #barred = h("p", { class: "barred" });
   #subjectButton = iconButton("tag", "Add a subject", () => this.#toggleSubject());
+  #picker = h("input", { type: "file", hidden: true, change: () => this.#sendPicked() });
+  #fileButton = iconButton("clip", "Attach a file", () => this.#picker.click());
   #send = h("button", { class: "icon-button send", "aria-label": "Send", title: "Send" }, icon("send"));
-  #entry = h("div", { class: "entry" }, this.#text, this.#identity, this.#subjectButton, this.#send);
-  #form = h("form", {}, this.#replying, this.#subject, this.#entry);
+  #entry = h("div", { class: "entry" }, this.#text, this.#identity, this.#subjectButton, this.#fileButton, this.#send);
+  #form = h("form", {}, this.#replying, this.#subject, this.#entry, this.#picker);
   element = h("div", { class: "composer" }, this.#error, this.#form, this.#barred);
   #draft;
   #topic;
@@ -64,6 +67,7 @@ export class Composer {
   update(/** @type {Topic} */ topic) {
     this.#topic = topic;
     this.#subjectButton.hidden = isConversation(topic);
+    this.#fileButton.hidden = Boolean(rulesOf(topic)?.ephemeral);
     this.#form.hidden = !this.usable;
     refill(this.#barred, this.#form.hidden && topic.descriptor && "This topic’s rules do not let you publish.");
     const asks = this.#allowed.every(({ peer }) => rightOf(topic, peer) === "ask");
@@ -139,6 +143,24 @@ export class Composer {
     else if (key.key === "Escape" || (key.key === "ArrowUp" && this.#text.value === "")) this.#listener.leftUpwards();
     else return;
     key.preventDefault();
+  }
+
+  /** The browser's storage cannot keep a file, so it bypasses the outbox, and the draft stays until the node has both. */
+  async #sendPicked() {
+    const file = this.#picker.files?.[0];
+    if (!file) return;
+    const draft = this.#draft;
+    this.#fileButton.disabled = true;
+    toast(`Sending ${visible(file.name)}…`);
+    try {
+      await sendFile(this.#topic, { ...draft, as: this.#writer }, file);
+      if (this.#draft === draft) this.#change({ text: "", reply: undefined });
+      this.#listener.sent();
+    } catch (error) {
+      fill(this.#error, `${visible(file.name)}: ${messageOf(error)}`);
+    }
+    this.#picker.value = "";
+    this.#fileButton.disabled = false;
   }
 
   #submit() {

@@ -154,6 +154,7 @@ export class EventList {
   #onKey(/** @type {KeyboardEvent} */ key) {
     const row = this.#rowAt(key.target);
     if (!row || key.ctrlKey || key.metaKey || key.altKey || !(key.key in STEPS || key.key in ACTIONS)) return;
+    if (/** @type {Element} */ (key.target).closest(".file")) return; // A player has keys of its own.
     key.preventDefault();
     if (key.key in ACTIONS) return this.#act(ACTIONS[key.key], row);
     const cids = [...this.#drawn.keys()];

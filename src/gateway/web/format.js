@@ -60,7 +60,7 @@ export function excerpt(/** @type {string} */ text, /** @type {number} */ length
 export function summary(/** @type {TopicEvent} */ event, length = 200) {
   if (event.base64) return `${size(Math.floor((event.base64.replace(/=+$/, "").length * 3) / 4))} that are not text`;
   if (event.text === undefined) return "A large event";
-  return excerpt(event.text, length) || "An empty event";
+  return excerpt(event.text || (event.file?.name ?? ""), length) || (event.file ? "A file" : "An empty event");
 }
 
 export const messageOf = (/** @type {unknown} */ error) => (error instanceof Error ? error.message : String(error));

@@ -4,6 +4,7 @@ import { svg } from "./dom.js";
 const PATHS = {
   back: "M12 4l-6 6 6 6",
   check: "M4 10.5l4 4 8-9",
+  clip: "M15.5 9.5l-5.6 5.6a3.5 3.5 0 01-5-5l6-6a2.4 2.4 0 013.4 3.4l-5.9 5.9a1.2 1.2 0 01-1.7-1.7l5.3-5.2",
   close: "M5 5l10 10M15 5L5 15",
   copy: "M7.5 7.5h9v9h-9zM12.5 4.5v-1h-9v9h1",
   down: "M10 4v12M5 11l5 5 5-5",

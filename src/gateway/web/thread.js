@@ -1,6 +1,7 @@
 // Events as a conversation.
 /** @import { Layout, Row } from "./row.js" */
 import { h } from "./dom.js";
+import { fileCard } from "./files.js";
 import { clock, day, dayOf, summary } from "./format.js";
 import { icon } from "./icons.js";
 import { badges } from "./row.js";
@@ -58,13 +59,17 @@ export const thread = {
   row(row) {
     const { event } = row;
     const continues = continuesRun(row);
+    const file = event.withdrawn ? undefined : event.file;
+    const isFileAlone = file && event.text === "";
     const message = h(
       "div",
       { class: continues ? "message continued" : "message" },
       !continues && row.answers && quote(row),
       !continues && avatar(event.author),
       !continues && heading(row),
-      h("p", { class: event.text ? "text" : "text absent", dir: "auto" }, summary(event, TEXT_LENGTH_MAX)),
+      !isFileAlone &&
+        h("p", { class: event.text ? "text" : "text absent", dir: "auto" }, summary(event, TEXT_LENGTH_MAX)),
+      file && fileCard(event.cid, file),
       actions(row),
     );
     return h("li", {}, startsDay(row) && h("div", { class: "day" }, day(event.created)), message);

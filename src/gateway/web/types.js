@@ -1,5 +1,7 @@
 // What the gateway answers, as far as the page reads it. openapi.yaml has the rest.
 
+/** @typedef {{ name: string | null, size: number, type: string | null }} EventFile */
+
 /**
  * @typedef {object} TopicEvent
  * @property {string} cid
@@ -12,6 +14,7 @@
  * @property {string} order Sorts, as text, in replay order.
  * @property {string} [subject]
  * @property {Record<string, string>} [headers]
+ * @property {EventFile} [file]
  * @property {string} [text]
  * @property {string} [base64]
  * @property {number} [expires_in_ms]
