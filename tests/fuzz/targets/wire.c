@@ -7,10 +7,12 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/snapshot.h"
 #include "tests/sim/meddling.h"
+#include "tests/sim/racks.h"
 #include "tests/support/test.h"
 #include "topic/history/repair/verify.h"
 #include "topic/history/write/publish.h"
 #include "topic/history/write/records.h"
+#include "topic/replicate/common/message.h"
 
 enum { ACT_MS = 1000, SCRIPT_MS = 7000, LATENCY_MS = 5, REACTION_MS = 12, BULK_SEALS = 28, WHOLE_ONE_IN = 100 };
 enum role { OWNER, KEEPER, HIDDEN, ROLE_COUNT };
@@ -23,6 +25,8 @@ static struct play {
     struct cluster *cluster;
     struct cluster_node *nodes[ROLE_COUNT], *liar, *victim;
     struct cid topics[SUBJECT_COUNT];
+    struct racks racks;
+    struct file_id torn_file;
     bool recording;
     bool brief; /* Then nothing is sent after the lie. */
     uint64_t sent, replaced;
@@ -103,6 +107,33 @@ static void publish(enum role role, enum subject subject, uint64_t ttl_ms)
     replica_publish(replica_of(role, subject), &event, now_of(role), &err);
 }
 
+static struct sample_file *share(enum subject subject, uint64_t size)
+{
+    struct sample_file *file =
+        racks_make_file(&play.racks, play.nodes[OWNER], &play.topics[subject], size, subject == PRIVATE);
+    struct draft draft = {.file = buffer_view(&file->description)};
+    struct replica_publish event = {.author = &play.nodes[OWNER]->identity, .draft = &draft};
+    replica_publish(replica_of(OWNER, subject), &event, now_of(OWNER), &err);
+    return file;
+}
+
+/* One has lost a leaf, so that it is denied, its maps are followed, and it is looked for. */
+static void share_files(void)
+{
+    share(RULED, 100);
+    struct sample_file *torn = share(PRIVATE, FILE_LEAF_SIZE + 10);
+    *rack_mark(racks_of(&play.racks, play.nodes[OWNER]), torn, (struct file_block){0, 0}) = MARK_ABSENT;
+    play.torn_file = torn->ref.id;
+}
+
+/* Three nodes are all neighbours, so none would invite another. */
+static void invite(enum subject subject)
+{
+    SCOPED(buffer_free) struct buffer invitation = {0};
+    message_write_head(&invitation, &(struct message){.type = MESSAGE_GUEST});
+    replica_receive(replica_of(OWNER, subject), &play.nodes[KEEPER]->contact, buffer_view(&invitation), now_of(OWNER));
+}
+
 static void write_records(enum role role, size_t count, size_t size)
 {
     static const uint8_t filler[20000];
@@ -128,6 +159,7 @@ static void start_nodes(void)
         [KEEPER] = {.core.keep_bytes = 1 << 20}, [HIDDEN] = {.undiallable = true}};
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         play.nodes[role] = cluster_add(play.cluster, traits[role]);
+        racks_of(&play.racks, play.nodes[role]);
         MUST(cluster_start(play.nodes[role], &err));
     }
 }
@@ -139,6 +171,7 @@ static void second_act(void *context, uint64_t unused)
     MUST(core_service_set(core_of(OWNER), "service", CORE_SERVICE_WATCH, now_of(OWNER), &err));
     publish(HIDDEN, RULED, 0);
     publish(HIDDEN, EPHEMERAL, 0);
+    share_files();
     /* Enough to be compared in branches, once one is too large to push. */
     write_records(OWNER, 17, 0);
 }
@@ -152,14 +185,18 @@ static void third_act(void *context, uint64_t unused)
     core_service_send(core_of(OWNER), &letter, 1, now_of(OWNER), &err);
     replica_seek_copies(replica_of(OWNER, RULED), 2, now_of(OWNER));
     write_records(OWNER, 1, 17000);
+    replica_want_file(replica_of(HIDDEN, PRIVATE), &(struct file_want){1, play.torn_file, 0, 1}, now_of(HIDDEN), &err);
+    invite(RULED);
+    invite(PRIVATE);
     replica_seek_agreement(replica_of(HIDDEN, OPEN), 2, now_of(HIDDEN));
 }
 
 /* Nothing has been sent when it returns, and the rest of the script is on the cluster's agenda. */
 static void start_script(void)
 {
-    play.cluster =
-        cluster_new(&(struct cluster_options){.seed = 1, .latency_ms = LATENCY_MS, .commit_ms = 2, .tap = tap});
+    static const struct core_port application = {.block_job = rack_block_job};
+    play.cluster = cluster_new(&(struct cluster_options){
+        .seed = 1, .latency_ms = LATENCY_MS, .commit_ms = 2, .application = &application, .tap = tap});
     start_nodes();
     create(RULED, (struct rules_change){.anyone_requests = true, .set_retain = true, .retain = {1 << 20, 0}});
     create(EPHEMERAL, (struct rules_change){.ephemeral = true, .anyone_publishes = true});
@@ -224,6 +261,7 @@ static bool play_whole(struct play script)
     if (play.victim)
         check_store(play.victim);
     cluster_free(play.cluster);
+    racks_free(&play.racks);
     return faultless;
 }
 
@@ -239,6 +277,7 @@ static void take_checkpoints(void)
         sends[ms] = play.sent > sent;
     }
     cluster_free(play.cluster);
+    racks_free(&play.racks);
 
     snapshot_track(true);
     play = (struct play){.replaced = UINT64_MAX, .brief = true};

@@ -85,7 +85,7 @@ static void a_false_source_is_passed_over(void **state)
         if (is_alone) {
             cluster_stop(sender->node, CLUSTER_QUIT);
             guest_want(taker, file);
-            assert_soon(10000, guest_stage(taker) == FILE_NOBODY);
+            assert_soon(lie == SILENCE ? 65000 : 5000, guest_stage(taker) == FILE_NOBODY);
             assert_int_equal(guest_rack(taker)->progress[TICKET].leaves, 0);
             club_start(sender);
         } else {
@@ -93,9 +93,10 @@ static void a_false_source_is_passed_over(void **state)
         }
         assert_soon(4000, guest_stage(taker) == FILE_DONE && guest_holds(taker, file));
         assert_int_equal(guest_counters(taker).blocks_refused > 0, lie <= OTHER_LEAF);
-        assert_int_equal(taker->notices[CORE_NOTICE_PEER] > 0 || lie > OTHER_LEAF, true);
-        if (lie <= OTHER_LEAF)
+        if (lie <= OTHER_LEAF) {
+            assert_true(taker->notices[CORE_NOTICE_PEER] > 0);
             assert_in_range(rogue->sent[MESSAGE_BLOCK], 1, 8);
+        }
         club_end(state);
     }
 }
@@ -232,11 +233,30 @@ static void false_holders_do_not_hide_a_true_one(void **state)
         i++;
     club_tap(answer_questions_falsely);
     file = guest_share(sender, LEAVES(40));
-    uint64_t links = core_status(cluster_core(taker->node)).counters.dials_failed;
+    uint64_t failed = core_status(cluster_core(taker->node)).counters.dials_failed;
     guest_want(taker, file);
     assert_soon(1000, guest_stage(taker) == FILE_DONE);
     club_run(20000);
-    assert_in_range(core_status(cluster_core(taker->node)).counters.dials_failed - links, 0, 6);
+    assert_in_range(core_status(cluster_core(taker->node)).counters.dials_failed - failed, 0, 6);
+}
+
+static void name_false_takers(void *context, uint64_t number)
+{
+    name_false_holders(context, 0);
+    if (number > 0)
+        world_after(rogue->node->machine.world, 100000, name_false_takers, NULL, number - 1);
+}
+
+static void a_source_cannot_have_many_addresses_dialled(void **state)
+{
+    (void)state;
+    meet(10);
+    cluster_stop(sender->node, CLUSTER_QUIT);
+    rogue->mutes = MUTE(MESSAGE_BLOCK);
+    guest_want(taker, file);
+    name_false_takers(NULL, 10);
+    club_run(1500);
+    assert_in_range(taker->node->end_count_max, 8, 25);
 }
 
 static size_t told;
@@ -306,6 +326,7 @@ int main(void)
         CLUB_TEST(a_flood_of_questions_is_not_passed_on),
         CLUB_TEST(a_member_that_never_takes_what_it_says_is_not_waited_for),
         CLUB_TEST(false_holders_do_not_hide_a_true_one),
+        CLUB_TEST(a_source_cannot_have_many_addresses_dialled),
         CLUB_TEST(a_stranger_hears_nothing_of_a_private_file),
         CLUB_TEST(a_removed_reader_gets_no_more_blocks),
     };

@@ -106,6 +106,16 @@ static void a_transfer_resumes_after_a_kill_of_either_end(void **state)
     assert_in_range(sender->sent[MESSAGE_BLOCK], 201, 230);
 }
 
+static void a_link_that_takes_seconds_for_a_block_will_do(void **state)
+{
+    (void)state;
+    meet((struct cluster_options){.seed = 17, .bandwidth = 7000});
+    struct sample_file *file = guest_share(sender, LEAVES(10));
+    assert_soon(110000, guest_holds(taker, file));
+    assert_int_equal(sender->sent[MESSAGE_BLOCK], 11);
+    assert_in_range(taker->sent[MESSAGE_LOCATE], 0, 8);
+}
+
 static void several_holders_serve_at_once(void **state)
 {
     (void)state;
@@ -308,6 +318,7 @@ int main(void)
         CLUB_TEST(a_newcomer_gets_many_files_and_the_sender_its_receipts),
         CLUB_TEST(a_range_takes_only_its_leaves_and_overtakes_a_mirror),
         CLUB_TEST(a_transfer_resumes_after_a_kill_of_either_end),
+        CLUB_TEST(a_link_that_takes_seconds_for_a_block_will_do),
         CLUB_TEST(several_holders_serve_at_once),
         CLUB_TEST(a_distant_holder_serves_a_guest),
         CLUB_TEST(a_file_that_nobody_has_comes_with_its_holder),

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 enum {
-    FORGET_MS = 60000,
-    STRAY_MS = 60000, /* For so long a block can still come that an earlier meeting, or a forgotten ask, called for. */
+    FORGET_MS = 60000, /* Without an answer. The trader is then left alone for as long again. */
+    STRAY_MS = 60000,  /* For so long a block can still come that an earlier meeting, or a forgotten ask, called for. */
 };
 
 static struct asks_link *link_of(const struct asks *asks, const struct trader *trader)
@@ -19,10 +19,18 @@ static size_t block_len(const struct part *part, size_t slot)
 
 /* ---- Asking ---- */
 
+bool asks_is_overdue(const struct asks *asks, const struct trader *trader)
+{
+    const struct asks_link *link = link_of(asks, trader);
+    return link->open.count > 0 && link->open.items[0].is_overdue;
+}
+
 bool asks_trust(const struct asks *asks, const struct trader *trader)
 {
     const struct asks_link *link = link_of(asks, trader);
-    return !trader->is_shunned && (link->open.count == 0 || !link->open.items[0].is_overdue);
+    if (link->forgot_ms != 0 && asks->env->now.steady_ms < link->forgot_ms + FORGET_MS)
+        return false;
+    return !trader->is_shunned && !asks_is_overdue(asks, trader);
 }
 
 /* While the disk fails, one block at a time finds out whether it works again. */
@@ -109,7 +117,8 @@ void asks_tick(struct asks *asks)
             for (size_t i = 0; i < link->open.count; i++)
                 stop_waiting(asks, link, &link->open.items[i]);
         }
-        while (link->open.count > 0 && env_due(asks->env, link->open.items[0].asked_ms + FORGET_MS)) {
+        while (link->open.count > 0 &&
+               env_due(asks->env, max_u64(link->open.items[0].asked_ms, link->answered_ms) + FORGET_MS)) {
             parts_release(asks->parts, remove_ask(asks, link, 0).part);
             link->forgot_ms = asks->env->now.steady_ms;
         }
@@ -146,6 +155,7 @@ static bool take_answered(struct asks *asks, struct trader *from, const struct m
         if (ask->slot == message->slot && ask->part->segment == message->segment &&
             file_id_equal(&ask->part->file.id, &message->file)) {
             *out = remove_ask(asks, link, i);
+            link->answered_ms = asks->env->now.steady_ms;
             return true;
         }
     }

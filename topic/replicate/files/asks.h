@@ -17,7 +17,8 @@ struct asks_link {
     struct flow *flow;         /* From the first ask on. */
     ARRAY_OF(struct ask) open; /* The oldest first. */
     bool is_held_back;         /* By the window, in this tick. */
-    uint64_t forgot_ms;        /* When an ask was last given up, whose block may yet come. */
+    uint64_t answered_ms;
+    uint64_t forgot_ms; /* When an ask was last given up, whose block may yet come. */
 };
 
 struct block_write {
@@ -37,7 +38,8 @@ struct asks {
     ARRAY_OF(struct block_write) writes;
 };
 
-/* Whether the trader is to be asked for blocks: it has sent no bad one, and sits on none. */
+bool asks_is_overdue(const struct asks *asks, const struct trader *trader);
+/* Whether the trader is to be asked for blocks: it has sent no bad one, and neither sits on one nor has lately. */
 bool asks_trust(const struct asks *asks, const struct trader *trader);
 /* Enters an ask and adds its slot to the list for a GET, or gives false if the trader may not be asked for more now. */
 bool asks_add(struct asks *asks, struct trader *trader, struct part *part, size_t slot, bool insists,

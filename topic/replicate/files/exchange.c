@@ -166,7 +166,7 @@ static void receive_block(struct exchange_parts *p, struct trader *from, const s
 }
 
 /* A FOUND that answers no question names the other takers of a file. */
-static void receive_takers(struct exchange_parts *p, const struct trader *from, const struct message *message,
+static void receive_takers(struct exchange_parts *p, struct trader *from, const struct message *message,
                            struct dag_reader *items)
 {
     if (!fetching_seeks(&p->fetching, &message->file) || !asks_await(&p->asks, from, &message->file))
@@ -174,7 +174,7 @@ static void receive_takers(struct exchange_parts *p, const struct trader *from, 
     for (size_t i = 0; i < min_size(message->list.count, INTRODUCTIONS_MAX); i++) {
         struct contact taker = neighbours_read_referral(&from->contact, items);
         if (items->status == ALDER_OK)
-            traders_invite(&p->traders, taker);
+            traders_invite(&p->traders, from, taker);
     }
 }
 
@@ -268,6 +268,8 @@ void file_exchange_commit_failed(struct file_exchange *exchange)
         return;
     p->books.has_recent = false;
     fetching_commit_failed(&p->fetching);
+    FOR_EACH_TRADER (trader, &p->traders)
+        handovers_meet(&p->handovers, trader);
 }
 
 void file_exchange_tick(struct file_exchange *exchange)

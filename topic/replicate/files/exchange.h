@@ -2,7 +2,7 @@
  * this order, and each uses only those before it: books, traffic, traders, words, locating, parts, serving, asks,
  * transfer, choosing, seeking, saving, fetching, mirroring, handovers.
  *
- * A topic without files has no exchange: it is made when the first file appears. */
+ * The parts are made when the topic's first file appears, or the first message about one. */
 #ifndef ALDER_TOPIC_REPLICATE_FILES_EXCHANGE_H
 #define ALDER_TOPIC_REPLICATE_FILES_EXCHANGE_H
 

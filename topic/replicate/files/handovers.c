@@ -197,6 +197,9 @@ static bool is_believed(const struct handovers *handovers, const struct trader *
 void handovers_on_word(struct handovers *handovers, struct trader *from, const uint8_t holder[HOLDER_SIZE],
                        struct word word)
 {
+    /* After a failed commit the next is for upkeep alone. The trader is asked again. */
+    if (handovers->env->node->clearing_until_ms != 0)
+        return;
     struct handovers_link *link = link_of(handovers, from);
     uint64_t now_ms = handovers->env->now.steady_ms;
     struct file_entry file;

@@ -5,8 +5,9 @@ enum {
     QUESTION_MS = 30000,
     OWN_COST_US = 250000, /* Four a second, after a burst. */
     OWN_BURST_MS = 4000,
-    RELAYED_COST_US = 50000,
-    RELAYED_BURST_MS = 2000,
+    /* A question costs less with each hop, so a neighbour that passes a flood on has allowance left for others. */
+    HOP_COST_US = 20000,
+    RELAYED_BURST_MS = 4000,
 };
 
 static struct question *find_question(const struct locating *locating, uint64_t number)
@@ -58,9 +59,9 @@ void locating_on_locate(struct locating *locating, struct trader *from, const st
     if (asker == NULL || message->serial == 0 || find_question(locating, message->serial) != NULL ||
         rate_ready_ms(&link->questions, RELAYED_BURST_MS) > now_ms)
         return;
-    rate_spend(&link->questions, now_ms, RELAYED_COST_US);
     struct message locate = *message;
     locate.hops = min_u64(locate.hops, LOCATE_HOPS_MAX);
+    rate_spend(&link->questions, now_ms, HOP_COST_US * (locate.hops + 1));
     if (!remember(locating, &locate, asker->serial))
         return;
     struct file_entry file;
@@ -97,7 +98,7 @@ void locating_on_found(struct locating *locating, struct trader *from, const str
         !file_id_equal(&question->file, &message->file) || !takes_holder(question, answerer))
         return;
     if (question->asker == 0) {
-        traders_invite(locating->traders, holder);
+        traders_invite(locating->traders, from, holder);
         return;
     }
     const struct neighbour *asker = neighbours_by_serial(neighbours, question->asker);

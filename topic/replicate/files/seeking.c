@@ -7,6 +7,7 @@ enum {
     MIRROR_WAITS_MS = 5000,
     FAR_TRIES_MAX = 2,
     FAR_WAIT_MAX_MS = 10000,
+    SLOW_AGAIN_MS = 30000, /* How often the mesh is asked for something better than a source that is very slow. */
     REST_MS = 1000,
     REST_MAX_MS = 16000,
 };
@@ -16,7 +17,7 @@ static uint64_t patience_ms(const struct seeking *seeking)
     return neighbours_patience_ms(seeking->asks->traders->neighbours);
 }
 
-static void enter(const struct seeking *seeking, struct search *search, int phase)
+static void enter(const struct seeking *seeking, struct search *search, enum search_phase phase)
 {
     search->phase = phase;
     search->since_ms = seeking->env->now.steady_ms;
@@ -26,7 +27,9 @@ static void enter(const struct seeking *seeking, struct search *search, int phas
 static void ask_traders(const struct seeking *seeking, struct search *search, const struct transfer *transfer,
                         const struct trader *only)
 {
-    struct word word = {transfer->file.id, transfer_takes_all(transfer) ? STANCE_TAKING : STANCE_SOME};
+    bool takes_all =
+        transfer_takes_all(transfer) || books_stance(seeking->locating->books, &transfer->file.id) == STANCE_TAKING;
+    struct word word = {transfer->file.id, takes_all ? STANCE_TAKING : STANCE_SOME};
     if (seeking->env->now.steady_ms >= search->asked_ms + patience_ms(seeking))
         search->unanswered = 0;
     search->unanswered += words_send_one(seeking->words, only, WORDS_ASK, word);
@@ -58,6 +61,7 @@ static bool ask_mesh(const struct seeking *seeking, struct search *search, const
     if (!env_due(seeking->env, locating_ready_ms(seeking->locating)))
         return search->is_patient;
     locating_ask(seeking->locating, &transfer->file.id, search->far_tries++ == 0 ? 1 : LOCATE_HOPS_MAX);
+    search->far_ms = seeking->env->now.steady_ms;
     enter(seeking, search, SEARCH_FAR);
     return true;
 }
@@ -80,13 +84,26 @@ static void rest(const struct seeking *seeking, struct search *search)
     enter(seeking, search, SEARCH_RESTING);
 }
 
+/* Whether a source owes blocks that are overdue. It may have stalled, or only be slow. */
+static bool has_slow_source(const struct seeking *seeking, const struct transfer *transfer)
+{
+    for (size_t i = 0; i < transfer->sources.count; i++) {
+        const struct trader *trader = transfer->sources.items[i].trader;
+        if (!trader->is_shunned && asks_is_overdue(seeking->asks, trader))
+            return true;
+    }
+    return false;
+}
+
 static void go_further(const struct seeking *seeking, struct search *search, const struct transfer *transfer)
 {
-    if (must_wait(seeking, search, transfer))
+    bool is_slow = has_slow_source(seeking, transfer);
+    if (must_wait(seeking, search, transfer) || (is_slow && search->far_tries == 0 && search->far_ms != 0 &&
+                                                 !env_due(seeking->env, search->far_ms + SLOW_AGAIN_MS)))
         return;
     if (search->stage == FILE_FETCHING)
         search->stage = FILE_SEEKING;
-    if (ask_mesh(seeking, search, transfer) || !seeking->recruit->settled)
+    if (ask_mesh(seeking, search, transfer) || !seeking->recruit->settled || is_slow)
         return;
     if (transfer->sources.count > 0 && transfer->next_segment < transfer->end_segment)
         enter(seeking, search, SEARCH_SKIPPING);

@@ -10,7 +10,7 @@
 
 /* One transfer's. Zeroed is new. */
 struct search {
-    enum {
+    enum search_phase {
         SEARCH_NEW,
         SEARCH_NEAR,     /* The traders have been asked. It stays here while they supply it. */
         SEARCH_FAR,      /* The mesh has been asked. */
@@ -23,6 +23,7 @@ struct search {
     uint64_t asked_ms;     /* The latest of them. */
     uint64_t since_ms;     /* In this phase, without supply. */
     unsigned far_tries;
+    uint64_t far_ms; /* When the mesh was last asked. */
     uint64_t rest_ms;
 };
 

@@ -7,6 +7,8 @@
 enum {
     GUESTS_MAX = 64,
     INVITED_MAX = 8,
+    NAMING_COST_US = 1000000,
+    NAMING_BURST_MS = 16000,
     GUEST_FAULTS_MAX = 4,
     GUEST_MEETING_MS = 10000,
     GUEST_IDLE_MS = 20000,
@@ -193,24 +195,27 @@ void trader_free(struct trader *trader)
 
 /* ---- Meeting ---- */
 
-/* Whether there may be one more guest, after dismissing an idle one if need be. */
+/* Whether there may be one more guest, after dismissing an idle one if need be, or else any that has yet to answer.
+ * Chance picks that one, so that false names cannot be timed to keep a true one out. */
 static bool make_room(struct traders *traders, bool invited)
 {
-    size_t count = 0;
-    struct trader *idlest = NULL;
+    size_t count = 0, unmet_count = 0;
+    struct trader *idlest = NULL, *unmet = NULL;
     for (struct trader *trader = traders->first; trader != NULL; trader = trader->next) {
         if (!is_guest(trader) || trader->is_invited != invited)
             continue;
         count++;
         if (idlest == NULL || trader->used_ms < idlest->used_ms)
             idlest = trader;
+        if (trader->phase != TRADER_GUEST && env_random(traders->env, ++unmet_count) == 0)
+            unmet = trader;
     }
     if (idlest == NULL || count < (invited ? INVITED_MAX : GUESTS_MAX))
         return true;
-    if (traders->env->now.steady_ms < idlest->used_ms + GUEST_TENURE_MS)
-        return false;
-    dismiss(traders, idlest);
-    return true;
+    struct trader *loser = traders->env->now.steady_ms >= idlest->used_ms + GUEST_TENURE_MS ? idlest : unmet;
+    if (loser != NULL)
+        dismiss(traders, loser);
+    return loser != NULL;
 }
 
 static struct trader *add_guest(struct traders *traders, const struct contact *member, bool invited)
@@ -233,11 +238,14 @@ void traders_name(const struct traders *traders, const struct node_id *to, const
     list->count++;
 }
 
-void traders_invite(struct traders *traders, struct contact member)
+void traders_invite(struct traders *traders, struct trader *namer, struct contact member)
 {
+    uint64_t now_ms = traders->env->now.steady_ms;
     if (node_id_equal(&member.id, &traders->env->node->self) || traders_find(traders, &member.id) != NULL ||
-        find_any(traders, &member.id) != NULL || is_shunned(traders, &member.id))
+        find_any(traders, &member.id) != NULL || is_shunned(traders, &member.id) ||
+        rate_ready_ms(&namer->namings, NAMING_BURST_MS) > now_ms)
         return;
+    rate_spend(&namer->namings, now_ms, NAMING_COST_US);
     const struct trader *guest = add_guest(traders, &member, true);
     if (guest != NULL && guest->phase == TRADER_PROVING)
         send_step(traders, &member.id, GUEST_ASK);

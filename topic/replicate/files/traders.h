@@ -19,6 +19,7 @@ struct trader {
     bool is_shunned;      /* It has sent a bad block, and is asked for no other. */
     struct credit credit; /* A guest's. */
     unsigned faults;      /* A guest's. */
+    struct rate namings;  /* Members that were invited on its word. */
     uint64_t since_ms;    /* In this phase. */
     uint64_t used_ms;     /* When a block last went either way. */
     uint64_t annexes[];   /* What the other parts keep about it, each in a type of its own. */
@@ -67,8 +68,8 @@ void traders_shun(struct traders *traders, struct trader *trader, const char *ca
 /* Adds a member to a list that is for that node, and shows it the ways there. */
 void traders_name(const struct traders *traders, const struct node_id *to, const struct contact *member,
                   struct message_list *list);
-/* Asks the member to trade, unless it does already or too many have been asked. */
-void traders_invite(struct traders *traders, struct contact member);
+/* Asks the member to trade, unless it does already, or its namer has named too many. */
+void traders_invite(struct traders *traders, struct trader *namer, struct contact member);
 void traders_on_guest(struct traders *traders, const struct contact *from, const struct message *message);
 void traders_link_up(struct traders *traders, const struct node_id *id);
 /* The node's link has gone down, or it is no longer a neighbour. */
