@@ -96,6 +96,10 @@ struct core_port {
      * such service), ALDER_BUSY or ALDER_REJECTED (the sender's proof), when it did not, and ALDER_IO, when that is
      * unknown. */
     void (*service_sent)(void *context, uint64_t ticket, const struct alder_error *cause);
+
+    /* For a simulator, whose dishonest nodes are real cores. It sees each message for a relayed link before that is
+     * encrypted, may rewrite it, and gives how many copies to send. */
+    unsigned (*tamper)(void *context, const struct node_id *to, enum replica_lane lane, struct buffer *message);
 };
 
 /* Every pointer must outlive the core. A limit of 0 takes its default. */

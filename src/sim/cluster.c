@@ -6,6 +6,8 @@
 
 #include "sim/virtual/dialling.h"
 #include "sim/virtual/packets.h"
+#include "sim/virtual/punching.h"
+#include "sim/virtual/routers.h"
 
 static void free_node(struct cluster_node *node)
 {
@@ -34,6 +36,12 @@ static void verify_once(void *context, struct signature_check *checks, size_t co
     }
 }
 
+static unsigned tamper_relayed(void *context, const struct node_id *to, enum replica_lane lane, struct buffer *message)
+{
+    struct cluster_node *node = context, *other = map_object(&cluster_of(node)->nodes_by_id, to);
+    return other == NULL || node->machine.dying ? 1 : packets_tamper(node, other, lane, message);
+}
+
 struct cluster *cluster_new(const struct cluster_options *options)
 {
     struct cluster *cluster = sodium_init() < 0 ? NULL : calloc(1, sizeof *cluster);
@@ -44,6 +52,7 @@ struct cluster *cluster_new(const struct cluster_options *options)
     random_init_number(&cluster->caller_random, random_below(&cluster->world.random, UINT64_MAX));
     map_init(&cluster->verdicts, sizeof(struct verdict_key), sizeof(bool), &cluster->world.random);
     map_init(&cluster->nodes_by_id, sizeof(struct node_id), sizeof(struct cluster_node *), &cluster->world.random);
+    map_init(&cluster->network.attempts, PUNCH_TOKEN_SIZE, sizeof(struct attempt *), NULL);
     memory_pool_init(&cluster->pool, &cluster->world.random);
     cluster->verifier = (struct verifier){.verify_many = verify_once, .context = &cluster->verdicts};
     if (options->application != NULL)
@@ -54,6 +63,9 @@ struct cluster *cluster_new(const struct cluster_options *options)
     cluster->port.send = packets_send_parts;
     cluster->port.has_room = packets_has_room;
     cluster->port.pause = packets_pause;
+    cluster->port.punch_open = punching_open;
+    cluster->port.punch_dial = punching_dial;
+    cluster->port.tamper = tamper_relayed;
     return cluster;
 }
 
@@ -69,6 +81,7 @@ void cluster_free(struct cluster *cluster)
         free_node(cluster->network.nodes.items[i]);
     free(cluster->network.nodes.items);
     free(cluster->world.agenda.items);
+    map_free(&cluster->network.attempts);
     map_free(&cluster->pool);
     map_free(&cluster->verdicts);
     map_free(&cluster->nodes_by_id);
@@ -82,12 +95,12 @@ static struct cluster_node *add_node(struct cluster *cluster, struct cluster_tra
                                      const struct cluster_node *original)
 {
     size_t index = cluster->network.nodes.count;
-    struct cluster_node *node = index < DIALLING_NODES_MAX ? calloc(1, sizeof *node) : NULL;
+    struct cluster_node *node = index < ROUTERS_NODES_MAX ? calloc(1, sizeof *node) : NULL;
     if (node == NULL)
         return NULL;
     node->machine = (struct machine){.world = &cluster->world, .index = index, .traits = traits};
     node->network = &cluster->network;
-    node->contact.address = dialling_address(index, 1);
+    node->contact.address = routers_public_address(index, 1);
     random_init_number(&node->random, random_below(&cluster->world.random, UINT64_MAX));
     if (original == NULL) {
         identity_generate(&node->identity, &node->random);
@@ -118,6 +131,12 @@ struct cluster_node *cluster_add_copy(struct cluster_node *original)
     return add_node(cluster_of(original), original->machine.traits, original);
 }
 
+static void tell_address(struct cluster_node *node)
+{
+    struct address own = routers_own_address(node, 0);
+    core_set_addresses(cluster_core(node), &own, 1, cluster_moment(node));
+}
+
 enum alder_status cluster_start(struct cluster_node *node, struct alder_error *err)
 {
     struct cluster *cluster = cluster_of(node);
@@ -142,9 +161,11 @@ enum alder_status cluster_start(struct cluster_node *node, struct alder_error *e
     options.keeper = options.keep_bytes > 0 ? &node->identity : NULL;
     options.keys = &node->keys;
     options.self = node->contact.id;
-    options.listen = address_from_ipv4((uint8_t[4]){0}, DIALLING_PORT);
+    options.listen = address_from_ipv4((uint8_t[4]){0}, ROUTERS_LISTEN_PORT);
     options.flood |= node->machine.traits.conduct == CLUSTER_FLOODING;
-    return machine_start(&node->machine, &options, err);
+    TRY(machine_start(&node->machine, &options, err));
+    tell_address(node);
+    return ALDER_OK;
 }
 
 void cluster_stop(struct cluster_node *node, enum cluster_ending ending)
@@ -160,7 +181,7 @@ enum alder_status cluster_introduce(struct cluster_node *node, const struct clus
 {
     char host[INET_ADDRSTRLEN];
     inet_ntop(AF_INET, peer->contact.address.ip + ADDRESS_IP_SIZE - 4, host, sizeof host);
-    return core_add_peer(cluster_core(node), host, DIALLING_PORT, cluster_moment(node), err);
+    return core_add_peer(cluster_core(node), host, ROUTERS_LISTEN_PORT, cluster_moment(node), err);
 }
 
 bool cluster_is_running(const struct cluster_node *node)
@@ -194,6 +215,32 @@ void cluster_set_side(struct cluster_node *node, unsigned side)
         packets_resume(end);
         packets_resume(wire_other_end(end));
     }
+}
+
+static void sever_links(struct cluster_node *node)
+{
+    for (struct wire_end *end = LIST_FIRST(&node->ends); end != NULL; end = LIST_NEXT(end, of_node))
+        end->wire->severed = true;
+}
+
+void cluster_move(struct cluster_node *node, bool notices)
+{
+    node->machine.traits.housemate = NULL;
+    node->contact.address =
+        routers_public_address(node->machine.index, node->contact.address.ip[ADDRESS_IP_SIZE - 1] + 1U);
+    for (size_t i = 0; i < node->network->nodes.count; i++)
+        if (routers_home(node->network->nodes.items[i]) == node)
+            sever_links(node->network->nodes.items[i]);
+    if (!notices || !cluster_is_running(node))
+        return;
+    /* What the core dials on hearing of these is on the new network. */
+    for (struct wire_end *end = LIST_FIRST(&node->ends); end != NULL;) {
+        bool is_old = end->wire->severed;
+        if (is_old)
+            wire_close_end(end, ALDER_IO, "this machine's address has gone");
+        end = is_old ? LIST_FIRST(&node->ends) : LIST_NEXT(end, of_node);
+    }
+    tell_address(node);
 }
 
 void cluster_break_link(struct cluster_node *node)

@@ -49,6 +49,9 @@ struct store *cluster_store(struct cluster_node *node);
 /* Nodes hear only those on their own side, and all start on side 0. What is sent across a split arrives when it heals,
  * if the link is still open by then; dials time out. */
 void cluster_set_side(struct cluster_node *node, unsigned side);
+/* Gives the node, or its router, a new address, so that its links and its housemates' fall silent. A node that
+ * `notices` ends its own at once, as after a change of network. One that had a housemate leaves that home. */
+void cluster_move(struct cluster_node *node, bool notices);
 /* Resets one of the node's links at random, if it has any. */
 void cluster_break_link(struct cluster_node *node);
 /* Resets the links between two nodes. False if there is none. */

@@ -77,6 +77,12 @@ static void draw_chaos(struct sim_plan *plan)
     plan->clones = maybe(&random, 2);
     if (random_below(&random, 4) > 0)
         draw_keeping(plan, &random);
+    plan->random_ports = maybe(&random, 60);
+    plan->resetting = maybe(&random, 40);
+    plan->housemates = maybe(&random, 60);
+    plan->mapping_ms = seldom(&random, 1) * (2 + random_below(&random, 20)) * SECOND;
+    plan->bad_relays = seldom(&random, 50);
+    plan->moves = maybe(&random, 100);
 }
 
 /* What the scenarios about keeping and deleting start from. */
@@ -95,6 +101,8 @@ enum scenario {
     LOOKUPS,
     CHURN,
     MASS_FAILURE,
+    NAT,
+    HOMES,
     REUNION,
     IDLE,
     CHAOS,
@@ -113,6 +121,7 @@ enum scenario {
 static const char *const scenarios[] = {"basic",         "pulsarcast",
                                         "scale",         "lookups",
                                         "churn",         "mass-failure",
+                                        "nat",           "homes",
                                         "reunion",       "idle",
                                         "chaos",         "many-topics",
                                         "small-keeper",  "lease",
@@ -163,6 +172,19 @@ static void adjust(struct sim_plan *plan, enum scenario scenario)
         plan->undiallable = 70;
         plan->silent = 20;
         plan->vanish = 50;
+        break;
+    case NAT:
+        plan->nodes = 1000;
+        plan->undiallable = 80;
+        break;
+    case HOMES:
+        make_small(plan, 40, 100, 2 * MINUTE);
+        plan->undiallable = 80;
+        plan->topics = 10;
+        plan->members = 2;
+        plan->hidden = plan->is_private = 1;
+        plan->bad_relays = 25;
+        plan->crashes = plan->moves = 10;
         break;
     case REUNION:
         plan->nodes = 2;
@@ -265,10 +287,13 @@ enum alder_status sim_scenario(struct sim_plan *out, const char *name, uint64_t 
                              .latency_ms = 50,
                              .jitter_ms = 5,
                              .commit_ms = 2,
+                             .random_ports = 20,
+                             .resetting = 10,
+                             .housemates = 10,
                              .split_ms = 20 * SECOND,
                              .absence_ms = 20 * SECOND,
                              .keep_bytes = 1 << 20};
-    char names[400] = "";
+    char names[ALDER_ERROR_SIZE] = "";
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
         if (name == NULL || strcasecmp(name, scenarios[i]) == 0) {
             adjust(out, (enum scenario)i);
@@ -300,6 +325,11 @@ enum alder_status sim_check_plan(const struct sim_plan *plan, struct alder_error
         {"commit-time, in ms,", plan->commit_ms, 0, 60000},
         {"skew, in ms,", plan->skew_ms, 0, 36600 * day_ms},
         {"undiallable", plan->undiallable, 0, 100},
+        {"the sum of random-ports and resetting", plan->random_ports + plan->resetting, 0, 100},
+        {"housemates", plan->housemates, 0, 100},
+        {"mapping-time, in ms,", plan->mapping_ms, 0, 365 * day_ms},
+        {"bad-relays", plan->bad_relays, 0, 100},
+        {"moves", plan->moves, 0, 1000},
         {"silent", plan->silent, 0, 100},
         {"withholding", plan->withholding, 0, 100},
         {"flooding", plan->flooding, 0, 100},
@@ -332,6 +362,10 @@ enum alder_status sim_check_plan(const struct sim_plan *plan, struct alder_error
     if (plan->workload == SIM_PULSARCAST && (plan->members > 0 || plan->publishers > 0))
         return error_set(err, ALDER_INVALID,
                          "members and publishers must be 0: in the pulsarcast workload, any node posts and so joins");
+    if (plan->hidden &&
+        (sim_count_undiallable(plan) < max_u64(plan->members, 1) || plan->history > 0 || plan->workload != SIM_UNIFORM))
+        return error_set(err, ALDER_INVALID,
+                         "hidden needs an undiallable node for each member, the uniform workload, and no history");
     if (plan->history > 0 && plan->members > 0)
         return error_set(err, ALDER_INVALID, "members must be 0: with a history, every node starts as a member");
     if (plan->history > 0 &&

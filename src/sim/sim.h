@@ -66,7 +66,15 @@ struct sim_plan {
     uint64_t flooding;
     uint64_t lying;
     uint64_t vanish; /* At once, half-way through. */
+    /* Percentages of the undiallable nodes. */
+    uint64_t random_ports;
+    uint64_t resetting;
+    uint64_t housemates;
+    uint64_t mapping_ms; /* After which their routers forget an idle connection; 0 for never. */
+    uint64_t hidden;     /* Only they are members of topics. */
+    uint64_t bad_relays; /* A percentage of the others. */
     /* Percentages of the nodes, each minute. */
+    uint64_t moves;
     uint64_t churn;
     uint64_t crashes;
     uint64_t broken_links;
@@ -84,6 +92,12 @@ struct sim_plan {
 
 /* A named scenario's plan; NULL names the first. ALDER_INVALID lists the names. */
 enum alder_status sim_scenario(struct sim_plan *out, const char *name, uint64_t seed, struct alder_error *err);
+
+/* The first node is always diallable. */
+static inline uint64_t sim_count_undiallable(const struct sim_plan *plan)
+{
+    return min_u64(plan->nodes * plan->undiallable / 100, plan->nodes - 1);
+}
 
 /* ALDER_INVALID names a value that is out of range. sim_run checks this too. */
 enum alder_status sim_check_plan(const struct sim_plan *plan, struct alder_error *err);

@@ -96,7 +96,7 @@ static void beacons_open_a_link_and_replace_it_soon_after_a_move(void **state)
     struct cluster_node *b = scene_node(NULL, traits);
     beacon(b, a, 60);
     assert_true(scene_status(a).links == 1 && scene_status(a).counters.links_opened == 1);
-    cluster_move(b);
+    cluster_move(b, false);
     beacon(b, a, 7);
     struct core_link_status link;
     struct contact moved = b->contact;

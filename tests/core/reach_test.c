@@ -277,7 +277,7 @@ static void a_node_lists_its_addresses_and_is_dialled_at_them(void **state)
     struct cluster_node *a = scene_node(hub, NO_RELAY), *b = scene_node(hub, NO_RELAY);
     assert_within(SECOND_MS, link_to(a, b));
     struct address first = b->contact.address;
-    cluster_move(b);
+    cluster_move(b, false);
     struct address both[] = {first, b->contact.address};
     for (struct wire_end *end = LIST_FIRST(&b->ends); end; end = LIST_NEXT(end, of_node))
         end->wire->severed = false; /* It has both for a moment. */

@@ -29,7 +29,7 @@ static void watchers_follow_providers_as_they_come_and_go(void **state)
     struct cluster_node *hub = scene_node(NULL, PLAIN);
     for (int i = 0; i < 30; i++)
         scene_node(hub, PLAIN);
-    struct cluster_node *providers[] = {scene_node(hub, PLAIN), scene_node(hub, PLAIN), scene_node(hub, PLAIN)};
+    struct cluster_node *providers[] = {scene_node(hub, PLAIN), scene_node(hub, BEHIND_NAT), scene_node(hub, ONE_SHOT)};
     struct cluster_node *watchers[] = {scene_node(hub, PLAIN), scene_node(hub, BEHIND_NAT)};
     scene_run(MINUTE_MS);
     set_roles(providers[0], CORE_SERVICE_PROVIDE);
@@ -59,8 +59,8 @@ static void messages_arrive_in_order_directly_or_through_a_relay_and_can_be_answ
 {
     (void)state;
     enum { COUNT = 400, SIZE = 20000 };
-    for (int relayed = 0; relayed <= 0; relayed++) {
-        struct cluster_node *hub = scene_node(NULL, PLAIN);
+    for (int relayed = 0; relayed <= 1; relayed++) {
+        struct cluster_node *hub = scene_node(NULL, (struct cluster_traits){.core.relay_rate = CORE_RELAY_UNLIMITED});
         struct cluster_node *provider = scene_node(hub, relayed ? BEHIND_NAT : PLAIN);
         struct cluster_node *client = scene_node(hub, BEHIND_NAT);
         scene_run(SECOND_MS);

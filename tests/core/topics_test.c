@@ -90,7 +90,7 @@ static void halves_meet_again_after_a_split_and_after_a_move(void **state)
     for (size_t i = 0; i < COUNT_OF(nodes); i++)
         cluster_set_side(nodes[i], 0);
     assert_within(15 * SECOND_MS, scene_events(a, &topic) == 2 && scene_events(b, &topic) == 2);
-    cluster_move(b);
+    cluster_move(b, false);
     scene_publish(a, &topic, 1);
     scene_publish(b, &topic, 1);
     assert_within(20 * SECOND_MS, scene_events(a, &topic) == 4 && scene_events(b, &topic) == 4);

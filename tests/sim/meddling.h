@@ -4,8 +4,6 @@
 
 #include "sim/cluster.h"
 
-/* Gives the node a new address, behind its core's back. Its links fall silent. */
-void cluster_move(struct cluster_node *node);
 /* Sends a message that the core did not, over a link that is up. False if there is none. */
 bool cluster_inject(struct cluster_node *from, const struct cluster_node *to, enum replica_lane lane,
                     struct slice message);

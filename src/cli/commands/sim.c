@@ -40,7 +40,14 @@
     X("bandwidth", bandwidth, OPTION_SIZE, "SIZE", "what each node can send a second; 0 for no limit")                 \
     X("commit-time", commit_ms, OPTION_MILLISECONDS, "MS", "how long a commit takes, on average")                      \
     X("skew", skew_ms, OPTION_SECONDS, "SECONDS", "how far each wall clock may be off")                                \
-    X("undiallable", undiallable, OPTION_PERCENT, "PERCENT", "nodes that can only dial out")                           \
+    X("undiallable", undiallable, OPTION_PERCENT, "PERCENT", "nodes behind a router, which can only dial out")         \
+    X("random-ports", random_ports, OPTION_PERCENT, "PERCENT", "of those, with a router that randomises ports")        \
+    X("resetting", resetting, OPTION_PERCENT, "PERCENT", "of those, with one that answers stray SYNs with RST")        \
+    X("housemates", housemates, OPTION_PERCENT, "PERCENT", "of those, behind another node's router")                   \
+    X("mapping-time", mapping_ms, OPTION_SECONDS, "SECONDS", "after which routers forget an idle link; 0 for never")   \
+    X("hidden", hidden, OPTION_FLAG, NULL, "only undiallable nodes are members of topics")                             \
+    X("bad-relays", bad_relays, OPTION_PERCENT, "PERCENT", "diallable nodes that drop or garble what they relay")      \
+    X("moves", moves, OPTION_PERCENT, "PERCENT", "nodes that change network, each minute; only undiallable ones do")   \
     X("silent", silent, OPTION_PERCENT, "PERCENT", "nodes that drop what they should forward")                         \
     X("withholding", withholding, OPTION_PERCENT, "PERCENT", "nodes that announce seals and never send them")          \
     X("flooding", flooding, OPTION_PERCENT, "PERCENT", "nodes that push everything everywhere, ten times")             \

@@ -221,12 +221,28 @@ static struct buffer *held_by_move(const struct connection *connection, enum rep
     return connection->move && !connection->move->lanes[lane].echoed ? &connection->move->lanes[lane].held : NULL;
 }
 
+static bool send_relayed(const struct links *links, const struct connection *connection, enum replica_lane lane,
+                         const struct slice *parts, size_t count)
+{
+    if (!links->driver->options.port->tamper)
+        return circuit_send(connection->handle, lane, parts, count);
+    struct buffer message = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_append(&message, parts[i].data, parts[i].len);
+    bool sent = !message.failed;
+    unsigned copies = sent ? DRIVER_CALL(links->driver, tamper, &connection->id, lane, &message) : 0;
+    for (; sent && copies > 0; copies--)
+        sent = circuit_send(connection->handle, lane, (struct slice[]){buffer_view(&message)}, 1);
+    buffer_free(&message);
+    return sent;
+}
+
 void links_transmit_now(struct links *links, struct connection *connection, enum replica_lane lane,
                         const struct slice *parts, size_t count)
 {
     if (connection->doomed)
         return;
-    if (connection->relayed ? !circuit_send(connection->handle, lane, parts, count)
+    if (connection->relayed ? !send_relayed(links, connection, lane, parts, count)
                             : !DRIVER_CALL(links->driver, send, connection->handle, lane, parts, count)) {
         links_doom(links, connection);
         return;

@@ -16,7 +16,8 @@ bool actor_is_reachable(const struct actor *actor)
 
 bool actor_is_honest(const struct actor *actor)
 {
-    return actor->node->machine.traits.conduct == CLUSTER_HONEST && !actor->lies;
+    return actor->node->machine.traits.conduct == CLUSTER_HONEST &&
+           actor->node->machine.traits.relaying == RELAYING_HONESTLY && !actor->lies;
 }
 
 struct member *actor_member(const struct actor *actor, const struct run_topic *topic)
@@ -63,6 +64,8 @@ static void add_core(struct tally *tally, const struct actor *actor)
     tally->seals_received += status.replicas.seals_received;
     tally->seals_admitted += status.histories.seals_admitted;
     tally->sync_bytes += status.replicas.sync_bytes;
+    tally->relayed_bytes += status.counters.relayed_bytes;
+    tally->links_moved += status.counters.links_moved;
 }
 
 struct tally cast_tally(const struct cast *cast)

@@ -12,6 +12,8 @@ struct tally {
     uint64_t seals_received;
     uint64_t seals_admitted;
     uint64_t sync_bytes;
+    uint64_t relayed_bytes;
+    uint64_t links_moved;
 };
 
 enum { ACTOR_PEERS_MAX = 3 };
@@ -22,7 +24,7 @@ struct actor {
     ARRAY_OF(struct member *) memberships;
     const struct actor *peers[ACTOR_PEERS_MAX]; /* Its --peer options; any may be NULL. */
     const struct actor *keeper;                 /* One more, or NULL. */
-    bool stays; /* It owns or keeps topics: it is honest and diallable, and may crash but never leaves. */
+    bool stays; /* It owns or keeps topics, or is the way in: it is honest, and may crash but never leaves. */
     bool keeps;
     bool lies;
     unsigned downs; /* How many faults are keeping it stopped. */

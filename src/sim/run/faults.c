@@ -64,7 +64,7 @@ static bool is_running_member(const struct actor *actor)
 
 static bool is_fixture(const struct actor *actor)
 {
-    return actor->stays;
+    return actor->stays && !actor->node->machine.traits.undiallable;
 }
 
 /* One of a newcomer's peers never leaves. A node whose every peer left before it could reach them has no way in. */
@@ -129,6 +129,20 @@ static void break_link(void *context, uint64_t unused)
     struct actor *actor = cast_pick(faults->cast, actor_is_running);
     if (actor != NULL)
         cluster_break_link(actor->node);
+}
+
+static bool can_move(const struct actor *actor)
+{
+    return actor_is_running(actor) && actor->node->machine.traits.undiallable;
+}
+
+/* Every other time only the router's address changes, which the node is not told of. */
+static void move_node(void *context, uint64_t number)
+{
+    struct faults *faults = context;
+    struct actor *actor = cast_pick(faults->cast, can_move);
+    if (actor != NULL)
+        cluster_move(actor->node, number % 2 == 0);
 }
 
 static void vanish(void *context, uint64_t count)
@@ -283,6 +297,7 @@ void faults_start(struct faults *faults)
     stage_scatter(faults->stage, occurrences(plan, plan->churn), replace_node, faults);
     stage_scatter(faults->stage, occurrences(plan, plan->crashes), crash_node, faults);
     stage_scatter(faults->stage, occurrences(plan, plan->broken_links), break_link, faults);
+    stage_scatter(faults->stage, occurrences(plan, plan->moves), move_node, faults);
     stage_scatter(faults->stage, plan->clones, clone_node, faults);
     world_after(faults->stage->world, 500 * plan->duration_ms, vanish, faults, plan->nodes * plan->vanish / 100);
     stage_scatter(faults->stage, plan->clock_jumps, jump_clock, faults);

@@ -199,6 +199,16 @@ static void add_load(struct figures *figures)
     add(figures, "Load", "links_max", "most links and dials on one node at once", SIM_COUNT, (double)links_max);
 }
 
+static void add_reach(struct figures *figures)
+{
+    if (figures->stage->plan->undiallable == 0)
+        return;
+    struct tally all = cast_tally(figures->cast);
+    add(figures, "Reach", "relayed_bytes", "passed on by relays", SIM_BYTES, (double)all.relayed_bytes);
+    add(figures, "Reach", "links_moved", "ends of links that moved to a better path", SIM_COUNT,
+        (double)all.links_moved);
+}
+
 static void add_lookups(struct figures *figures)
 {
     if (figures->probes->ended == 0)
@@ -252,6 +262,7 @@ void figures_finish(struct figures *figures)
     add_latency(figures);
     add_traffic(figures);
     add_load(figures);
+    add_reach(figures);
     add_lookups(figures);
     if (figures->stage->plan->topics > 0)
         trace_tree(figures);

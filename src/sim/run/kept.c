@@ -89,9 +89,9 @@ static void check_holders_met(struct stage *stage, const struct run_event *event
 /* Whether only its own absence keeps a member from the others. Otherwise a window can pass anyone by. */
 static bool network_is_sound(const struct sim_plan *plan)
 {
-    return (plan->undiallable | plan->silent | plan->withholding | plan->lying | plan->vanish | plan->churn |
-            plan->crashes | plan->broken_links | plan->splits | plan->turn_ms | plan->restores | plan->lost_receipts) ==
-           0;
+    return (plan->undiallable | plan->bad_relays | plan->silent | plan->withholding | plan->lying | plan->vanish |
+            plan->churn | plan->crashes | plan->broken_links | plan->splits | plan->turn_ms | plan->restores |
+            plan->lost_receipts) == 0;
 }
 
 /* Whether so much was sealed around that time that retention could overtake a member that was there. */

@@ -7,6 +7,11 @@ static bool can_own(const struct actor *actor)
     return actor_is_honest(actor) && !actor->node->machine.traits.undiallable;
 }
 
+static bool can_own_hidden(const struct actor *actor)
+{
+    return actor_is_honest(actor) && actor->node->machine.traits.undiallable;
+}
+
 /* Whether this one of `left` is among the *wanted: over all of them, exactly that many are. */
 static bool drawn(struct cast *cast, uint64_t *wanted, uint64_t left)
 {
@@ -19,7 +24,7 @@ static bool drawn(struct cast *cast, uint64_t *wanted, uint64_t left)
 static void deal_traits(struct cast *cast)
 {
     const struct sim_plan *plan = cast->stage->plan;
-    uint64_t undiallable = plan->nodes * plan->undiallable / 100;
+    uint64_t undiallable = sim_count_undiallable(plan);
     uint64_t conducts[] = {[CLUSTER_SILENT] = plan->nodes * plan->silent / 100,
                            [CLUSTER_WITHHOLDING] = plan->nodes * plan->withholding / 100,
                            [CLUSTER_FLOODING] = plan->nodes * plan->flooding / 100};
@@ -35,6 +40,45 @@ static void deal_traits(struct cast *cast)
             left -= conducts[conduct];
         }
     }
+}
+
+static void deal_routers(struct cast *cast)
+{
+    const struct sim_plan *plan = cast->stage->plan;
+    uint64_t left = sim_count_undiallable(plan);
+    uint64_t randomising = left * plan->random_ports / 100, resetting = left * plan->resetting / 100;
+    uint64_t housemates = left * plan->housemates / 100;
+    struct cluster_node *home = NULL;
+    for (size_t i = 1; left > 0; i++) {
+        struct cluster_node *node = cast->actors.items[i]->node;
+        struct cluster_traits *traits = &node->machine.traits;
+        if (!traits->undiallable)
+            continue;
+        traits->mapping_ms = plan->mapping_ms;
+        if (drawn(cast, &randomising, left))
+            traits->router = ROUTER_RANDOMISES_PORTS;
+        else
+            traits->router = drawn(cast, &resetting, left - randomising) ? ROUTER_RESETS_STRAYS : ROUTER_KEEPS_PORTS;
+        if (home != NULL && drawn(cast, &housemates, left))
+            traits->housemate = home;
+        else
+            home = node;
+        left--;
+    }
+}
+
+static bool can_misrelay(const struct actor *actor)
+{
+    return actor_number(actor) > 0 && can_own(actor);
+}
+
+static void choose_bad_relays(struct cast *cast)
+{
+    const struct sim_plan *plan = cast->stage->plan;
+    struct actor *relay;
+    uint64_t count = (plan->nodes - sim_count_undiallable(plan)) * plan->bad_relays / 100;
+    for (; count > 0 && (relay = cast_pick(cast, can_misrelay)) != NULL; count--)
+        relay->node->machine.traits.relaying = count % 2 == 0 ? RELAYING_NOTHING : RELAYING_WRONGLY;
 }
 
 static bool can_lie(const struct actor *actor)
@@ -78,11 +122,21 @@ static void name_topic(struct cast *cast, struct run_topic *topic, struct actor 
 static void choose_members(struct cast *cast, struct run_topic *topic)
 {
     const struct sim_plan *plan = cast->stage->plan;
-    uint64_t wanted = (plan->members == 0 || plan->history > 0 ? plan->nodes : plan->members) - 1;
-    uint64_t left = plan->nodes - 1;
-    for (size_t i = 0; i < cast->actors.count && wanted > 0; i++)
-        if (cast->actors.items[i] != topic->owner && drawn(cast, &wanted, left--))
-            cast_add_member(cast, cast->actors.items[i], topic);
+    uint64_t eligible = plan->hidden ? sim_count_undiallable(plan) : plan->nodes;
+    uint64_t wanted = (plan->members == 0 || plan->history > 0 ? eligible : plan->members) - 1;
+    uint64_t left = eligible - 1;
+    for (size_t i = 0; i < cast->actors.count && wanted > 0; i++) {
+        struct actor *actor = cast->actors.items[i];
+        if (actor != topic->owner && (!plan->hidden || actor->node->machine.traits.undiallable) &&
+            drawn(cast, &wanted, left--))
+            cast_add_member(cast, actor, topic);
+    }
+}
+
+static struct actor *choose_owner(struct cast *cast)
+{
+    struct actor *owner = cast_pick(cast, cast->stage->plan->hidden ? can_own_hidden : can_own);
+    return owner != NULL ? owner : cast->actors.items[0];
 }
 
 /* The first actor writes every topic's history, alone; the others will be copies of its folder. */
@@ -122,10 +176,13 @@ void setup_cast(struct cast *cast, struct workload *workload, struct cluster_tra
                                                    : cluster_add(cast->stage->cluster, traits)) == NULL)
             return;
     deal_traits(cast);
+    deal_routers(cast);
+    choose_bad_relays(cast);
     choose_liars(cast);
+    first->stays |= plan->hidden;
     for (struct run_topic *topic = cast->topics; topic < cast->topics + plan->topics; topic++) {
         if (topic->owner == NULL)
-            name_topic(cast, topic, cast_pick(cast, can_own));
+            name_topic(cast, topic, choose_owner(cast));
         if (plan->workload == SIM_UNIFORM || plan->history > 0)
             choose_members(cast, topic);
     }

@@ -34,7 +34,7 @@ enum alder_status story_check_plan(const struct sim_plan *plan, struct alder_err
                       plan->flood | plan->ttl_ms | plan->deletions | plan->removals | plan->undiallable | plan->silent |
                       plan->withholding | plan->flooding | plan->lying | plan->vanish | plan->churn | plan->crashes |
                       plan->splits | plan->clones | plan->absences | plan->turn_ms | plan->clock_jumps |
-                      plan->restores | plan->lost_receipts;
+                      plan->restores | plan->lost_receipts | plan->bad_relays | plan->moves;
     if (others != 0 || plan->nodes != ROLE_COUNT || plan->topics != 1)
         return error_set(err, ALDER_INVALID,
                          "a story has its own nodes, topic and faults; of the faults it takes only broken-links");

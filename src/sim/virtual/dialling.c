@@ -3,52 +3,82 @@
 #include <arpa/inet.h>
 
 #include "sim/virtual/packets.h"
+#include "sim/virtual/routers.h"
 
 enum {
     DIAL_TIMEOUT_US = 10000000,
     SYN_RETRY_US = 3000000,
     HANDSHAKE_SEGMENTS = 4, /* From each side. */
-    CALLER_PORT_MIN = 32768,
-    CALLER_PORTS = 28000,
 };
 
-struct address dialling_address(size_t index, unsigned moves)
+/* From when a SYN arrives: its answer, and the three messages of Noise. */
+static uint64_t handshake_us(struct world *world)
 {
-    uint8_t ip[4] = {10};
-    bytes_put_uint(ip + 1, 3, index << DIALLING_MOVE_BITS | moves % (1U << DIALLING_MOVE_BITS));
-    return address_from_ipv4(ip, DIALLING_PORT);
+    uint64_t sum_us = 0;
+    for (int trip = 0; trip < 4; trip++)
+        sum_us += world_latency_us(world);
+    return sum_us;
 }
 
-/* The node that listens there, or NULL. */
-static struct cluster_node *node_at(const struct network *network, const struct address *address)
+/* The responder's end is up at once, and the initiator's a trip later. */
+static void shake_hands(struct wire *wire)
 {
-    uint64_t index = bytes_get_uint(address->ip + ADDRESS_IP_SIZE - 3, 3) >> DIALLING_MOVE_BITS;
-    struct cluster_node *node = index < network->nodes.count ? network->nodes.items[index] : NULL;
-    return node != NULL && address_equal(&node->contact.address, address) ? node : NULL;
+    struct wire_end *initiator = &wire->ends[0], *responder = &wire->ends[1];
+    struct machine *machine = &responder->node->machine;
+    wire_count(initiator->node, DIALLER_HANDSHAKE_BYTES, HANDSHAKE_SEGMENTS);
+    wire_count(responder->node, LISTENER_HANDSHAKE_BYTES, HANDSHAKE_SEGMENTS);
+    responder->state = END_UP;
+    wire->responder = responder->node->contact.id;
+    wire->used_us = wire->world->now_us;
+    packets_signal(responder, PACKET_UP);
+    struct link_binding binding = wire_binding(responder);
+    core_link_up(machine->core, responder, &initiator->node->contact.id, &responder->peer, &binding,
+                 machine_moment(machine));
+    machine_wake(machine);
 }
 
-/* The machine that a dial gets through to, whether or not its node is running. */
+static void finish_joining(void *context, uint64_t unused)
+{
+    (void)unused;
+    struct wire *wire = ((struct wire_end *)context)->wire;
+    if (wire->ends[0].state == END_DIALLING && wire->ends[1].state == END_DIALLING && !wire->severed)
+        shake_hands(wire);
+    wire_release(wire);
+}
+
+void dialling_join(struct wire *wire)
+{
+    for (struct wire_end *end = wire->ends; end < wire->ends + 2; end++) {
+        wire_end_attempt(end);
+        wire_count(end->node, PUNCH_TOKEN_SIZE, 2);
+    }
+    wire_after(wire->ends, world_latency_us(wire->world) + handshake_us(wire->world), finish_joining, 0);
+}
+
+/* The machine or router that a dial gets to, whether or not a node runs there. */
 static struct cluster_node *dial_target(const struct wire_end *dialler)
 {
-    struct cluster_node *node = node_at(dialler->node->network, &dialler->wire->dialled);
-    if (node == NULL || node->vanished || node->machine.traits.undiallable || dialler->wire->severed)
+    struct cluster_node *node = routers_find(dialler->node, &dialler->peer);
+    if (node == NULL || node->side != dialler->node->side || dialler->wire->severed)
         return NULL;
-    return node->side == dialler->node->side ? node : NULL;
+    if (routers_guard(node, &dialler->peer))
+        return node->machine.traits.router == ROUTER_RESETS_STRAYS ? node : NULL;
+    return node->vanished ? NULL : node;
 }
 
-static void shake_hands(struct wire_end *dialler, struct cluster_node *node)
+static bool is_listening(const struct cluster_node *node, const struct address *address)
+{
+    return node->machine.core != NULL && address->port == ROUTERS_LISTEN_PORT && !routers_guard(node, address);
+}
+
+static void accept_dial(struct wire_end *dialler, struct cluster_node *node)
 {
     struct wire_end *listener = wire_other_end(dialler);
-    wire_count(dialler->node, DIALLER_HANDSHAKE_BYTES, HANDSHAKE_SEGMENTS);
-    wire_count(node, LISTENER_HANDSHAKE_BYTES, HANDSHAKE_SEGMENTS);
     wire_open_end(listener, node, false);
-    dialler->wire->listener = node->contact.id;
-    packets_signal(listener, PACKET_UP);
-    struct contact caller = dialler->node->contact;
-    caller.address.port = (uint16_t)(CALLER_PORT_MIN + random_below(&node->machine.world->random, CALLER_PORTS));
-    struct link_binding binding = wire_binding(listener);
-    core_link_up(node->machine.core, listener, &caller.id, &caller.address, &binding, machine_moment(&node->machine));
-    machine_wake(&node->machine);
+    listener->port = ROUTERS_LISTEN_PORT;
+    dialler->port = routers_pick_port(dialler->node);
+    listener->peer = routers_source(dialler->node, dialler->port, &dialler->peer);
+    shake_hands(dialler->wire);
 }
 
 enum dial_step { SYN_ARRIVES, HANDSHAKE_ARRIVES, REFUSAL_ARRIVES, DIAL_TIMES_OUT };
@@ -57,25 +87,24 @@ static void take_step(void *context, uint64_t step);
 
 static void advance(struct wire_end *dialler, enum dial_step step)
 {
-    struct world *world = dialler->node->machine.world;
+    struct world *world = dialler->wire->world;
     struct cluster_node *node = dial_target(dialler);
-    uint64_t handshake_us = 0;
+    uint64_t shaking_us = 0;
     if (step == SYN_ARRIVES) {
         wire_count(dialler->node, 0, 1);
-        for (int trip = 0; trip < 4; trip++) /* The SYN's answer, and the three messages of Noise. */
-            handshake_us += world_latency_us(world);
+        shaking_us = handshake_us(world);
     }
     if (step == DIAL_TIMES_OUT) {
         packets_signal(dialler, PACKET_RESET);
         wire_close_end(dialler, ALDER_TIMEOUT, "no answer");
     } else if (step == REFUSAL_ARRIVES) {
         wire_close_end(dialler, ALDER_IO, "connection refused");
-    } else if (node != NULL && node->machine.core == NULL) {
+    } else if (node != NULL && !is_listening(node, &dialler->peer)) {
         wire_after(dialler, world_latency_us(world), take_step, REFUSAL_ARRIVES);
     } else if (step == SYN_ARRIVES) {
-        wire_after(dialler, node ? handshake_us : SYN_RETRY_US, take_step, node ? HANDSHAKE_ARRIVES : SYN_ARRIVES);
+        wire_after(dialler, node ? shaking_us : SYN_RETRY_US, take_step, node ? HANDSHAKE_ARRIVES : SYN_ARRIVES);
     } else if (node != NULL) {
-        shake_hands(dialler, node);
+        accept_dial(dialler, node);
     }
 }
 
@@ -97,11 +126,12 @@ void *dialling_dial(void *context, const char *host, const struct address *addre
         world_out_of_memory(node->machine.world);
         return NULL;
     }
+    wire_open_end(wire->ends, node, true);
     uint8_t ip[4];
     if (host == NULL)
-        wire->dialled = *address;
+        wire->ends[0].peer = *address;
     else if (inet_pton(AF_INET, host, ip) == 1)
-        wire->dialled = address_from_ipv4(ip, address->port);
+        wire->ends[0].peer = address_from_ipv4(ip, address->port);
     wire_after(wire->ends, world_latency_us(node->machine.world), take_step, SYN_ARRIVES);
     wire_after(wire->ends, DIAL_TIMEOUT_US, take_step, DIAL_TIMES_OUT);
     return wire->ends;

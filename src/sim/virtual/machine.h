@@ -12,9 +12,26 @@ enum cluster_conduct {
     CLUSTER_FLOODING,    /* Pushes on every link, and sends all that it forwards ten times. */
 };
 
+enum cluster_router {
+    ROUTER_RANDOMISES_PORTS, /* Each connection gets another public port, so no hole can be punched. */
+    ROUTER_KEEPS_PORTS,
+    ROUTER_RESETS_STRAYS, /* Keeps ports, but answers a SYN that it does not expect with RST. The others drop it. */
+};
+
+enum cluster_relaying {
+    RELAYING_HONESTLY,
+    RELAYING_NOTHING, /* Says that it relays, and drops every message of a circuit. */
+    RELAYING_WRONGLY, /* Now and then drops, repeats or alters one. */
+};
+
 /* A node's make-up. Zeroed is an ordinary node. The caller may change it at any time. */
 struct cluster_traits {
-    bool undiallable; /* Behind NAT: it listens, but no dial reaches it. */
+    bool undiallable; /* Behind NAT: it listens, but no dial from outside reaches it. */
+    /* These three are for such a node. */
+    enum cluster_router router;
+    uint64_t mapping_ms;            /* Unless 0, its router forgets a connection that is idle for so long. */
+    struct cluster_node *housemate; /* Unless NULL, it is on the LAN of that node, which has a router of its own. */
+    enum cluster_relaying relaying;
     enum cluster_conduct conduct;
     int64_t clock_offset_us; /* Of its wall clock. */
     bool disk_full;          /* Its commits fail. */

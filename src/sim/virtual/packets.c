@@ -3,11 +3,13 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "sim/virtual/routers.h"
 #include "tunnel/tunnel.h"
 
 enum {
     WINDOW_BYTES = 1 << 20, /* What a link's own queue and the two sockets hold before the sender is told to wait. */
     FLOODING_COPIES = 10,
+    MISRELAYED_ONE_IN = 8,
 };
 
 static void deliver(struct wire_end *end, const struct packet *packet)
@@ -23,7 +25,7 @@ static void deliver(struct wire_end *end, const struct packet *packet)
     } else if (packet->kind == PACKET_UP) {
         end->state = END_UP;
         struct link_binding binding = wire_binding(end);
-        core_link_up(machine->core, end, &end->wire->listener, &end->wire->dialled, &binding, machine_moment(machine));
+        core_link_up(machine->core, end, &end->wire->responder, &end->peer, &binding, machine_moment(machine));
         machine_wake(machine);
     } else {
         core_receive(machine->core, end, (struct slice){packet->bytes, packet->len}, machine_moment(machine));
@@ -97,7 +99,7 @@ static void enqueue(struct wire_end *to, enum replica_lane lane, enum packet_kin
 void packets_signal(struct wire_end *from, enum packet_kind kind)
 {
     struct wire_end *to = wire_other_end(from);
-    if (to->state == END_CLOSED)
+    if (to->state == END_CLOSED || to->attempt != NULL)
         return;
     struct world *world = from->node->machine.world;
     uint64_t due_us = max_u64(world->now_us + world_latency_us(world), to->inbound[REPLICA_CONTROL].last_due_us);
@@ -136,6 +138,8 @@ bool packets_send(struct wire_end *from, enum replica_lane lane, struct slice me
     struct inbound *inbound = &to->inbound[lane];
     if (message.len > NET_MESSAGE_MAX || inbound->bytes + message.len > NET_QUEUE_MAX)
         return false;
+    from->wire->severed |= routers_forget(from->node, to->node, world->now_us - from->wire->used_us);
+    from->wire->used_us = world->now_us;
     bool starts_turn = inbound->last_sent_us != world->now_us;
     if (starts_turn)
         inbound->trip_us = world_latency_us(world);
@@ -155,6 +159,29 @@ static unsigned copies_sent(enum cluster_conduct conduct, enum replica_lane lane
     return conduct == CLUSTER_WITHHOLDING && lane == REPLICA_CONTROL;
 }
 
+/* Gives how many copies of a circuit's message leave the node. */
+static unsigned copies_relayed(struct cluster_node *node, struct buffer *message)
+{
+    enum cluster_relaying relaying = node->machine.traits.relaying;
+    struct random *random = &node->machine.world->random;
+    if (relaying != RELAYING_WRONGLY)
+        return relaying == RELAYING_HONESTLY;
+    if (random_below(random, MISRELAYED_ONE_IN) != 0)
+        return 1;
+    unsigned copies = (unsigned)random_below(random, 3);
+    message->data[message->len - 1] ^= copies == 1;
+    return copies;
+}
+
+unsigned packets_tamper(struct cluster_node *node, struct cluster_node *to, enum replica_lane lane,
+                        struct buffer *message)
+{
+    const struct cluster_options *options = &node->machine.world->options;
+    unsigned copies = lane == REPLICA_CIRCUITS ? copies_relayed(node, message)
+                                               : copies_sent(node->machine.traits.conduct, lane, buffer_view(message));
+    return copies == 0 || options->tap == NULL || options->tap(node, to, lane, message) ? copies : 0;
+}
+
 bool packets_send_parts(void *context, void *link, enum replica_lane lane, const struct slice *parts, size_t part_count)
 {
     struct cluster_node *node = context;
@@ -170,10 +197,7 @@ bool packets_send_parts(void *context, void *link, enum replica_lane lane, const
         world_out_of_memory(node->machine.world);
         return false;
     }
-    unsigned copies = copies_sent(node->machine.traits.conduct, lane, buffer_view(message));
-    const struct cluster_options *options = &node->machine.world->options;
-    if (copies > 0 && options->tap != NULL && !options->tap(node, wire_other_end(from)->node, lane, message))
-        return true;
+    unsigned copies = packets_tamper(node, wire_other_end(from)->node, lane, message);
     bool queued = true;
     for (; queued && copies > 0; copies--)
         queued = packets_send(from, lane, buffer_view(message));

@@ -10,6 +10,9 @@ bool packets_send(struct wire_end *from, enum replica_lane lane, struct slice me
 void packets_signal(struct wire_end *from, enum packet_kind kind);
 /* Has the end take, in a moment, what a pause or a split held up. */
 void packets_resume(struct wire_end *end);
+/* Gives how many copies of the message leave the node, once its traits and the tap have had their way with it. */
+unsigned packets_tamper(struct cluster_node *node, struct cluster_node *to, enum replica_lane lane,
+                        struct buffer *message);
 /* core_port's send, has_room and pause, whose context is the node. */
 bool packets_send_parts(void *context, void *link, enum replica_lane lane, const struct slice *parts,
                         size_t part_count);

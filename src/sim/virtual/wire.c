@@ -19,7 +19,7 @@ struct link_binding wire_binding(const struct wire_end *end)
     return binding;
 }
 
-struct wire *wire_new(struct cluster_node *dialler)
+struct wire *wire_new(struct cluster_node *maker)
 {
     struct wire *wire = calloc(1, sizeof *wire);
     if (wire == NULL)
@@ -29,9 +29,9 @@ struct wire *wire_new(struct cluster_node *dialler)
         for (size_t lane = 0; lane < LANE_COUNT; lane++)
             STAILQ_INIT(&end->inbound[lane].packets);
     }
-    wire->number = ++dialler->network->wires_made;
-    LIST_INSERT_HEAD(&dialler->network->wires, wire, of_network);
-    wire_open_end(wire->ends, dialler, true);
+    wire->number = ++maker->network->wires_made;
+    LIST_INSERT_HEAD(&maker->network->wires, wire, of_network);
+    wire->world = maker->machine.world;
     return wire;
 }
 
@@ -64,11 +64,20 @@ void wire_release(struct wire *wire)
 void wire_after(struct wire_end *end, uint64_t delay_us, void (*act)(void *end, uint64_t number), uint64_t number)
 {
     end->wire->holds++;
-    world_after(end->wire->ends[0].node->machine.world, delay_us, act, end, number);
+    world_after(end->wire->world, delay_us, act, end, number);
+}
+
+void wire_end_attempt(struct wire_end *end)
+{
+    if (end->attempt != NULL)
+        map_remove(&end->node->network->attempts, end->attempt->token);
+    free(end->attempt);
+    end->attempt = NULL;
 }
 
 void wire_close_end(struct wire_end *end, enum alder_status status, const char *cause)
 {
+    wire_end_attempt(end);
     end->state = END_CLOSED;
     LIST_REMOVE(end, of_node);
     end->node->end_count--;

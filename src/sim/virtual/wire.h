@@ -27,12 +27,30 @@ struct packet {
     uint8_t bytes[];
 };
 
+enum { ATTEMPT_FLOWS_MAX = 8 };
+
+/* An end that waits to be punched through to. */
+struct attempt {
+    struct wire_end *end;
+    uint64_t number;
+    uint8_t token[PUNCH_TOKEN_SIZE];
+    struct attempt_flow {
+        struct address source; /* As the target would see it. */
+        struct address target;
+        bool is_reset;
+    } flows[ATTEMPT_FLOWS_MAX];
+    size_t flow_count;
+};
+
 /* The handle that a core knows a link by. */
 struct wire_end {
     LIST_ENTRY(wire_end) of_node; /* While it is not closed. */
     struct wire *wire;
     struct cluster_node *node; /* NULL at the listener's end, until it accepts. */
     enum { END_CLOSED, END_DIALLING, END_UP } state;
+    uint16_t port;           /* On its own machine. */
+    struct address peer;     /* The other end, as this one sees it. */
+    struct attempt *attempt; /* Until it is joined to the other. */
     /* What is on its way to this end, or has arrived and waits for a pause or a split to end. */
     struct inbound {
         STAILQ_HEAD(, packet) packets;
@@ -46,11 +64,12 @@ struct wire_end {
 
 struct wire {
     LIST_ENTRY(wire) of_network;
-    struct wire_end ends[2]; /* The dialler's, then the listener's. */
+    struct wire_end ends[2]; /* The initiator's, then the responder's. */
     size_t holds;            /* Ends that are not closed, and items on the agenda. */
-    struct address dialled;
-    struct node_id listener;
-    uint64_t number; /* Stands in for the hash of its handshake. */
+    struct world *world;
+    struct node_id responder;
+    uint64_t used_us; /* When a router last saw something on it. */
+    uint64_t number;  /* Stands in for the hash of its handshake. */
     bool severed;
 };
 
@@ -58,6 +77,8 @@ struct network {
     ARRAY_OF(struct cluster_node *) nodes;
     LIST_HEAD(, wire) wires;
     uint64_t wires_made;
+    struct map attempts; /* Its own token to each struct attempt *. */
+    uint64_t attempts_made;
     struct buffer message; /* The one being sent. */
 };
 
@@ -92,12 +113,13 @@ static inline struct wire_end *wire_other_end(struct wire_end *end)
 }
 
 struct link_binding wire_binding(const struct wire_end *end);
-/* A wire whose dialler's end is open. NULL when memory runs out. */
-struct wire *wire_new(struct cluster_node *dialler);
+/* Open one of its ends next. NULL when memory runs out. */
+struct wire *wire_new(struct cluster_node *maker);
 void wire_open_end(struct wire_end *end, struct cluster_node *node, bool dialling);
 /* Puts an act on the agenda, which must end with wire_release. */
 void wire_after(struct wire_end *end, uint64_t delay_us, void (*act)(void *end, uint64_t number), uint64_t number);
 void wire_release(struct wire *wire);
+void wire_end_attempt(struct wire_end *end);
 /* Closes the end and, if cause is not NULL, tells its core. */
 void wire_close_end(struct wire_end *end, enum alder_status status, const char *cause);
 /* The node's end of a link to the other that is up, or NULL. */
