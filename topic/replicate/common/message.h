@@ -72,7 +72,7 @@ static inline bool message_suits_depositor(enum message_type type)
            type == MESSAGE_RECORDS;
 }
 
-enum join_reason { JOIN_VISIT, JOIN_SHORT, JOIN_ALONE, JOIN_DEPOSIT };
+enum join_reason { JOIN_VISIT, JOIN_SHORT, JOIN_ALONE, JOIN_DEPOSIT, JOIN_STARVED };
 enum leave_reason { LEAVE_NO_MEMBER, LEAVE_FULL, LEAVE_UNNEEDED, LEAVE_UNPROVEN };
 
 enum receipt_reason { RECEIPT_HELD, RECEIPT_LACKING, RECEIPT_TOO_OLD };

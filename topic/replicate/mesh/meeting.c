@@ -232,8 +232,9 @@ static struct neighbour *admit(struct neighbours *neighbours, const struct conta
         known != NULL && known->rank == CANDIDATE_SHUNNED && known->ready_ms > neighbours->env->now.steady_ms;
     bool deposit = join->reason == JOIN_DEPOSIT, visit = join->reason == JOIN_VISIT;
     size_t count = deposit ? neighbours->all.count : neighbours_count(neighbours);
-    bool needless = visit && count > 0 && changes_agree(neighbours->changes, join->summary.digest);
-    size_t room = deposit || join->reason == JOIN_ALONE ? NEIGHBOURS_MAX : NEIGHBOURS_FULL + (visit ? VISITORS_MAX : 0);
+    bool agrees = changes_agree(neighbours->changes, join->summary.digest), needless = visit && count > 0 && agrees;
+    bool is_in_need = join->reason == JOIN_ALONE || (join->reason == JOIN_STARVED && !agrees);
+    size_t room = deposit || is_in_need ? NEIGHBOURS_MAX : NEIGHBOURS_FULL + (visit ? VISITORS_MAX : 0);
     struct neighbour *neighbour = NULL;
     enum replica_link link;
     if (!shunned && !needless && count < room)

@@ -7,6 +7,7 @@ enum {
     VISIT_MS = 30000,
     VISIT_MAX_MS = 1800000,
     VISIT_SEARCH_MS = 300000,
+    STARVED_MS = 30000,
     STRANGER_MS = 30000,
     NEWS_MS = 5000, /* Word of a stranger can come before word of the merge. */
 };
@@ -15,6 +16,7 @@ void recruit_init(struct recruit *recruit, struct neighbours *neighbours)
 {
     *recruit =
         (struct recruit){.env = neighbours->env, .neighbours = neighbours, .candidates = &neighbours->candidates};
+    recruit->active_ms = recruit->env->now.steady_ms;
     recruit->visit_pause_ms = VISIT_MS;
     recruit->visit_ms = recruit->env->now.steady_ms + env_jitter(recruit->env, VISIT_MS);
 }
@@ -97,6 +99,15 @@ static bool insist(struct recruit *recruit, const struct census *census)
     return true;
 }
 
+/* A node cannot tell an idle topic from neighbours that forward nothing. A full member can, by their heads. */
+static enum join_reason reason_to_ask(const struct recruit *recruit, const struct census *census)
+{
+    if (census->active >= NEIGHBOURS_FULL)
+        return JOIN_VISIT;
+    bool starves = census->active > 0 && recruit->env->now.steady_ms >= recruit->active_ms + STARVED_MS;
+    return starves ? JOIN_STARVED : JOIN_SHORT;
+}
+
 /* Starts one attempt, if one is called for. */
 static bool attempt(struct recruit *recruit, const struct census *census)
 {
@@ -109,7 +120,7 @@ static bool attempt(struct recruit *recruit, const struct census *census)
     if (candidate == NULL && is_short)
         candidate = candidates_pick(recruit->candidates, PICK_ANY);
     if (candidate != NULL)
-        meeting_ask(recruit->neighbours, candidate, census->active >= NEIGHBOURS_FULL ? JOIN_VISIT : JOIN_SHORT);
+        meeting_ask(recruit->neighbours, candidate, reason_to_ask(recruit, census));
     return candidate != NULL;
 }
 
@@ -152,6 +163,7 @@ void recruit_visit(struct recruit *recruit)
 
 void recruit_note_activity(struct recruit *recruit)
 {
+    recruit->active_ms = recruit->env->now.steady_ms;
     recruit->visit_pause_ms = VISIT_MS / 2;
     if (recruit->visit_ms > recruit->env->now.steady_ms + 2 * VISIT_MS)
         recruit->visit_ms = recruit->env->now.steady_ms + env_jitter(recruit->env, VISIT_MS);

@@ -10,6 +10,7 @@ struct recruit {
     struct candidates *candidates;
     bool settled; /* The first search has ended, and so have the attempts that it led to. */
     uint64_t visit_ms, visit_pause_ms;
+    uint64_t active_ms;    /* When the topic last had new seals here, or else was opened. */
     uint64_t strangers_ms; /* Each stranger met moves this on; none is met while it is far ahead. */
 };
 
