@@ -34,6 +34,7 @@ test("all that root makes in a user's folder is the user's", needsRoot, async (t
   writeFileSync(join(world.path, "key"), NETWORK_KEY);
   const commands = [
     ["pub", "@open/news", "one", "--network-key", join(world.path, "key")],
+    ["pub", "@open/files", "--file", ALDER, "--offline"],
     ["id", "new", "work"],
     ["contact", "add", "bob", stranger],
     ["contact", "block", "bob"],
