@@ -74,7 +74,7 @@ test("a killed fetch goes on from what it had synced", async (t) => {
   assert.equal(marked(reader), 16);
 
   faults.inject("kill", { calls: "sync", file: `${filesOf(reader)}/1.0` });
-  await reader.run(["fetch", cid, "-o", output], { ...faults.options, code: null });
+  await reader.run(["fetch", cid, "--range", `0-${20 * LEAF - 1}`, "-o", output], { ...faults.options, code: null });
   assert.deepEqual([marked(reader), existsSync(output)], [16, false], "nothing is marked before its sync");
 
   faults.inject("none", { calls: "write", file: `${filesOf(reader)}/1.0` });
@@ -90,8 +90,10 @@ test("a fetch outlives the host that it began with", async (t) => {
   const faults = new DiskFaults(world);
   faults.inject("kill", { calls: "write", file: filesOf(reader), first: 20 });
   const host = await reader.node([], faults.options);
-  assertSame((await reader.run(["fetch", cid])).bytes, bytes);
+  const fetch = reader.start(["fetch", cid]);
   assert.equal((await host.exited(null)).child.signalCode, "SIGKILL");
+  await reader.node();
+  assertSame((await fetch.exited()).bytes, bytes);
 });
 
 for (const calls of /** @type {const} */ (["write", "sync"])) {

@@ -37,6 +37,7 @@ struct caller {
     struct publisher *publisher;
     struct follower *follower;
     struct audience *audience;
+    struct want *want;
     bool has_handled, has_sent; /* As a bus. */
 
     struct byte_queue backlog; /* Frames that wait for the first of them, or for the answer to the call before. */

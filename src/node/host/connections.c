@@ -174,6 +174,7 @@ uint64_t connections_flush(struct connections *connections)
     send_notices(connections);
     /* News goes before the answers, so that whoever learns of a commit finds the subscriptions told of it. */
     feeds_send_news(&parts->feeds);
+    wants_send_news(&parts->wants);
     publishers_send_results(&parts->publishers);
     bool has_more = send_due_answers(&parts->engine->callers);
     for (size_t i = connections->all.count; i-- > 0;) {

@@ -18,13 +18,11 @@ enum alder_status engine_init(struct engine *engine, const struct host_options *
     callers_init(&engine->callers, &engine->random);
     engine->extension_state = calloc(1, options->extension->state_size);
     engine->verifiers = verifier_pool_new();
-    TRY(disk_open(&engine->disk, engine->folder, &engine->wake, err));
     return engine->extension_state && engine->verifiers ? ALDER_OK : error_no_memory(err);
 }
 
 void engine_free(struct engine *engine)
 {
-    disk_close(engine->disk);
     verifier_pool_free(engine->verifiers);
     identity_cache_free(&engine->identities);
     map_free(&engine->callers.by_number);
@@ -45,6 +43,17 @@ enum alder_status engine_open_store(struct engine *engine, struct alder_error *e
     TRY(engine_open_writer(engine, err));
     return folder_open_database(&engine->database, engine->folder, (struct database_options){.mode = DATABASE_READ},
                                 err);
+}
+
+static void on_block_done(void *context, const struct block_job *job, const struct block_outcome *outcome)
+{
+    struct engine *engine = context;
+    core_block_done(engine->core, job, outcome, engine->now);
+}
+
+void engine_hear_disk(struct engine *engine)
+{
+    disk_deliver(engine->disk, on_block_done, engine);
 }
 
 bool engine_hear_writer(struct engine *engine)

@@ -49,6 +49,8 @@ enum alder_status engine_open_writer(struct engine *engine, struct alder_error *
 enum alder_status engine_open_store(struct engine *engine, struct alder_error *err);
 /* Tells the core what the writer has to report. True if a commit has ended, and the next has not begun. */
 bool engine_hear_writer(struct engine *engine);
+/* Tells the core of the jobs on blocks that have ended. */
+void engine_hear_disk(struct engine *engine);
 
 /* Reads the clock afresh. */
 struct moment engine_now(struct engine *engine);

@@ -43,6 +43,7 @@ static uint64_t turn(struct host *host)
     struct parts *parts = &host->parts;
     engine_now(engine);
     bool commit_ended = engine_hear_writer(engine);
+    engine_hear_disk(engine);
     if (parts->topics_changed) {
         parts->topics_changed = false;
         ports_take_stirred_topics(parts);
@@ -127,6 +128,7 @@ static enum alder_status open_parts(struct host *host, struct alder_error *err)
     engine->started_ms = engine_now(engine).steady_ms;
     enum alder_status status = engine_open_store(engine, err);
     TRY(status == ALDER_CORRUPT ? mending_reopen(&parts->mending, err) : status);
+    TRY(disk_open(&engine->disk, engine->folder, &engine->wake, err));
     TRY(network_open(&parts->network, err));
     engine_read_keys(engine);
     status = ports_open_core(parts, err);
@@ -150,6 +152,7 @@ static void close_parts(struct host *host)
     host->engine.core = NULL;
     host->engine.extension->stop(host->engine.extension_state);
     operations_free(&host->parts);
+    disk_close(host->engine.disk);
     database_close(host->engine.database);
     writer_close(&host->engine.writer);
     close(host->lock_fd);

@@ -10,7 +10,7 @@
 void operations_init(struct parts *parts, struct engine *engine)
 {
     parts->engine = parts->network.engine = parts->mending.engine = parts->file_upkeep.engine = engine;
-    parts->waits.topics = parts->publishers.topics = &parts->topics;
+    parts->waits.topics = parts->wants.topics = parts->publishers.topics = &parts->topics;
     joined_init(&parts->topics, engine);
     feeds_init(&parts->feeds, &parts->topics);
     router_init(&parts->router, engine);
@@ -20,8 +20,6 @@ void operations_init(struct parts *parts, struct engine *engine)
 void operations_free(struct parts *parts)
 {
     file_upkeep_close(&parts->file_upkeep);
-    disk_close(parts->engine->disk);
-    parts->engine->disk = NULL;
     router_free(&parts->router);
     feeds_free(&parts->feeds);
     publishers_free(&parts->publishers);
@@ -38,6 +36,7 @@ void operations_close_caller(struct parts *parts, struct caller *caller)
     publishers_forget(&parts->publishers, caller);
     feeds_forget(&parts->feeds, caller);
     waits_forget(&parts->waits, caller);
+    wants_forget(&parts->wants, caller);
     vetting_forget(&parts->topics.vetting, caller);
     router_forget(&parts->router, caller);
     caller_free(caller);
@@ -190,6 +189,8 @@ static enum alder_status dispatch(struct parts *parts, struct caller *caller, co
     case CONTROL_SAVE_POSITIONS:
         TRY(write_positions(NULL, message->items, err));
         return when_durable(caller, write_positions(core_overlay(engine->core), message->items, err));
+    case CONTROL_WANT_FILE:
+        return wants_start(&parts->wants, caller, message, err);
     case CONTROL_TRY_WRITING:
         return when_durable(caller, try_writing(core_overlay(engine->core), err));
     default:

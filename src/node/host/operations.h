@@ -4,6 +4,7 @@
 
 #include "node/host/feeds.h"
 #include "node/host/file_upkeep.h"
+#include "node/host/files/wants.h"
 #include "node/host/mending.h"
 #include "node/host/network.h"
 #include "node/host/publishers.h"
@@ -18,6 +19,7 @@ struct parts {
     struct publishers publishers;
     struct feeds feeds;
     struct waits waits;
+    struct wants wants;
     struct router router;
     struct mending mending;
     struct file_upkeep file_upkeep;

@@ -112,6 +112,18 @@ static void on_service_sent(void *context, uint64_t ticket, const struct alder_e
     router_sent(&parts_of(context)->router, ticket, cause);
 }
 
+static bool on_block_job(void *context, const struct block_job *job, struct slice bytes)
+{
+    return disk_submit(parts_of(context)->engine->disk, job, bytes, NULL) == ALDER_OK;
+}
+
+static void on_file_progress(void *context, const struct cid *topic, uint64_t ticket,
+                             const struct file_progress *progress)
+{
+    (void)topic;
+    wants_progress(&parts_of(context)->wants, ticket, progress);
+}
+
 static const struct core_port port = {
     .dial = on_dial,
     .close = network_close_link,
@@ -122,6 +134,8 @@ static const struct core_port port = {
     .punch_open = on_punch_open,
     .punch_dial = network_punch_dial,
     .result = on_result,
+    .block_job = on_block_job,
+    .file_progress = on_file_progress,
     .stored = on_stored,
     .progress = on_progress,
     .ephemeral = on_ephemeral,
