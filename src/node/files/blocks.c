@@ -234,6 +234,21 @@ enum alder_status blocks_read(struct blocks *blocks, struct file_block block, st
     return read_checked(blocks, home->fd, block, &digest, out, err);
 }
 
+enum alder_status blocks_read_unchecked(struct blocks *blocks, uint32_t leaf, struct buffer *out,
+                                        struct alder_error *err)
+{
+    struct file_block block = {0, leaf};
+    struct inner *home;
+    TRY(check_place(blocks, block, err));
+    TRY(load_inner(blocks, segment_home(block), &home, err));
+    size_t len = file_block_len(&blocks->file, block);
+    uint8_t *place = buffer_extend(out, len);
+    int code = place ? segment_read(home->fd, segment_offset(block, blocks->file.encrypted), place, len) : ENOMEM;
+    if (code == EIO) /* It is damage like any other. */
+        memset(place, 0, len);
+    return code == 0 || code == EIO ? ALDER_OK : shelf_error(blocks->folder, code, "read", err);
+}
+
 /* ---- What is held ---- */
 
 static enum alder_status read_marks(struct blocks *blocks, uint32_t segment, uint8_t marks[SEGMENT_MARKS],

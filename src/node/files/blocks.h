@@ -1,5 +1,5 @@
-/* The blocks of one file in the data folder. Any process may read and put them, with or without a host. Every read and
- * every put checks the block against the root, so a block can be read as soon as it is put. It is *held* only once it
+/* The blocks of one file in the data folder. Any process may read and put them, with or without a host. blocks_read and
+ * blocks_put check the block against the root, so a block can be read as soon as it is put. It is *held* only once it
  * has been synced. Memory and descriptors are bounded, whatever the size. One thread at a time may use a handle. */
 #ifndef ALDER_NODE_FILES_BLOCKS_H
 #define ALDER_NODE_FILES_BLOCKS_H
@@ -25,6 +25,10 @@ static inline void scope_close_blocks(struct blocks **blocks)
  * those was held and is damaged: that one is then no longer held, and blocks_lacking names it. */
 enum alder_status blocks_read(struct blocks *blocks, struct file_block block, struct buffer *out,
                               struct alder_error *err);
+/* Appends whatever lies in a leaf's place, for a caller that has a check of its own. If that fails, blocks_read tells
+ * why. Only blocks that match their hash are ever put, so the check need only find damage. */
+enum alder_status blocks_read_unchecked(struct blocks *blocks, uint32_t leaf, struct buffer *out,
+                                        struct alder_error *err);
 /* The highest block that the last ALDER_NOT_FOUND or ALDER_CORRUPT was about. */
 struct file_block blocks_lacking(const struct blocks *blocks);
 

@@ -10,7 +10,8 @@ struct file_reader {
     struct file_ref file;
     uint8_t key[FILE_KEY_SIZE];
     uint32_t index;
-    struct buffer leaf; /* The text of that leaf, unless it is empty. */
+    bool has_leaf;
+    struct buffer leaf; /* The text of that leaf. */
 };
 
 enum alder_status file_reader_open(struct file_reader **out, const struct folder *folder, const struct file_ref *file,
@@ -45,17 +46,25 @@ void file_reader_close(struct file_reader *reader)
     free(reader);
 }
 
-static enum alder_status load_leaf(struct file_reader *reader, uint32_t index, struct alder_error *err)
+static enum alder_status decrypt(struct file_reader *reader, struct alder_error *err)
 {
-    struct buffer *leaf = &reader->leaf;
-    buffer_clear(leaf);
-    reader->index = index;
-    TRY(blocks_read(reader->blocks, (struct file_block){0, index}, leaf, err));
-    if (!reader->file.encrypted)
-        return ALDER_OK;
-    enum alder_status status = file_leaf_decrypt(leaf->data, leaf->len, index, reader->key, err);
-    leaf->len = status == ALDER_OK ? leaf->len - FILE_LEAF_TAG_SIZE : 0;
-    return status;
+    TRY(file_leaf_decrypt(reader->leaf.data, reader->leaf.len, reader->index, reader->key, err));
+    reader->leaf.len -= FILE_LEAF_TAG_SIZE;
+    return ALDER_OK;
+}
+
+/* An encrypted leaf's tag finds damage as its hash would, which spares a third of the work. */
+static enum alder_status load_leaf(struct file_reader *reader, struct alder_error *err)
+{
+    buffer_clear(&reader->leaf);
+    if (reader->file.encrypted) {
+        TRY(blocks_read_unchecked(reader->blocks, reader->index, &reader->leaf, err));
+        if (decrypt(reader, NULL) == ALDER_OK)
+            return ALDER_OK;
+        buffer_clear(&reader->leaf);
+    }
+    TRY(blocks_read(reader->blocks, (struct file_block){0, reader->index}, &reader->leaf, err));
+    return reader->file.encrypted ? decrypt(reader, err) : ALDER_OK;
 }
 
 enum alder_status file_reader_at(struct file_reader *reader, uint64_t offset, struct slice *out,
@@ -64,8 +73,12 @@ enum alder_status file_reader_at(struct file_reader *reader, uint64_t offset, st
     if (offset >= reader->file.size)
         return ALDER_END;
     uint32_t index = (uint32_t)(offset / FILE_LEAF_SIZE);
-    if (reader->leaf.len == 0 || reader->index != index)
-        TRY(load_leaf(reader, index, err));
+    if (!reader->has_leaf || reader->index != index) {
+        reader->index = index;
+        reader->has_leaf = false;
+        TRY(load_leaf(reader, err));
+        reader->has_leaf = true;
+    }
     size_t skipped = offset % FILE_LEAF_SIZE;
     *out = (struct slice){reader->leaf.data + skipped, reader->leaf.len - skipped};
     return ALDER_OK;

@@ -121,8 +121,7 @@ static void a_block_is_readable_at_once_and_held_only_when_synced(void **state)
     (void)state;
     struct file_ref file = shelves_write(2 * LEAF + 7, true, NULL).ref;
     SCOPED(scope_close_blocks)
-    struct blocks *from = open_in(&here, &file),
-                  *to = open_in(&there, &file), *other = open_in(&there, &file);
+    struct blocks *from = open_in(&here, &file), *to = open_in(&there, &file), *other = open_in(&there, &file);
     assert_fails(try_reading(other, leaf(2)), ALDER_NOT_FOUND, "not here");
     assert_ok(copy(to, from, ROOT));
     assert_ok(copy(to, from, leaf(2)));
@@ -155,6 +154,22 @@ static void a_damaged_block_is_never_given_and_can_be_put_again(void **state)
         assert_ok(blocks_sync(to, &err));
         shelves_assert_holds(&there, &file.ref, 3 * LEAF, true);
         shelves_assert_reads(&there, &file);
+    }
+}
+
+static void a_reader_tells_a_damaged_leaf_from_a_missing_one(void **state)
+{
+    (void)state;
+    for (int encrypts = 0; encrypts < 2; encrypts++) {
+        struct shelved file = shelves_write(2 * LEAF, encrypts, NULL);
+        struct file_reader *reader;
+        struct slice text;
+        shelves_spoil(&here, &file.ref, leaf(1));
+        assert_ok(file_reader_open(&reader, &here, &file.ref, (struct slice){file.key, FILE_KEY_SIZE}, &err));
+        assert_ok(file_reader_at(reader, 0, &text, &err));
+        assert_fails(file_reader_at(reader, LEAF, &text, &err), ALDER_CORRUPT, "damaged");
+        assert_fails(file_reader_at(reader, LEAF, &text, &err), ALDER_NOT_FOUND, "not here");
+        file_reader_close(reader);
     }
 }
 
@@ -278,6 +293,7 @@ int main(void)
         SHELF_TEST(a_wrong_block_is_refused_and_leaves_nothing),
         SHELF_TEST(a_block_is_readable_at_once_and_held_only_when_synced),
         SHELF_TEST(a_damaged_block_is_never_given_and_can_be_put_again),
+        SHELF_TEST(a_reader_tells_a_damaged_leaf_from_a_missing_one),
         SHELF_TEST(a_block_that_is_lost_before_its_sync_is_not_marked),
         SHELF_TEST(scattered_parts_of_the_largest_file_take_few_descriptors),
         SHELF_TEST(a_late_block_does_not_bring_a_removed_file_back),
