@@ -1,6 +1,6 @@
 // Files on disks that fail, fill up or lose data, and in processes that are killed.
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
 import { World, offlineFolder, until, withPreload } from "../support/alder.mjs";
@@ -128,6 +128,17 @@ test("a full disk stops the file and not the events, and the file goes on once t
   await until("the receipt", async () => (await sender.show(TOPIC)).files_only_here === 0);
   await sender.server?.stop();
   assertSame((await small.run(["fetch", cid])).bytes, bytes);
+});
+
+test("files that lie on another disk go by that disk's room", async (t) => {
+  const world = new World(t);
+  const small = onSmallDisk(t, world, 8 * MIB);
+  if (!small) return;
+  small.args = ["--offline"];
+  await small.run(["id"]);
+  symlinkSync(mkdtempSync(join(world.path, "large-")), join(small.path, "files"));
+  const { path, bytes } = sample(world, 9 * MIB);
+  assertSame((await small.run(["fetch", await small.line("pub", TOPIC, "--file", path)])).bytes, bytes);
 });
 
 test("a damaged leaf or inner block is fetched again, by a reader or by the node that serves it", async (t) => {

@@ -92,6 +92,11 @@ static inline bool descriptor_is_derived(const struct descriptor *descriptor)
     return descriptor->version == 0;
 }
 
+static inline bool descriptor_takes_files(const struct descriptor *descriptor)
+{
+    return !descriptor->ephemeral && descriptor->kind != NAME_INBOX;
+}
+
 static inline bool descriptor_is_private(const struct descriptor *descriptor)
 {
     return descriptor->readers.peers.count > 0;

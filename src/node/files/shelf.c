@@ -37,7 +37,9 @@ enum alder_status shelf_error(const struct folder *folder, int code, const char 
 enum alder_status shelf_check_room(const struct folder *folder, uint64_t bytes, struct alder_error *err)
 {
     struct statvfs disk;
-    if (fstatvfs(folder->fd, &disk) != 0 || disk.f_blocks == 0) /* It does not say; a write will. */
+    SCOPED_FD int shelf = folder_open_file(folder, FOLDER_FILES, O_RDONLY | O_DIRECTORY); /* It may be another disk. */
+    if (fstatvfs(shelf >= 0 ? shelf : folder->fd, &disk) != 0 ||
+        disk.f_blocks == 0) /* It does not say; a write will. */
         return ALDER_OK;
     uint64_t reserve = min_u64(RESERVE_BYTES, (uint64_t)disk.f_blocks * disk.f_frsize / RESERVE_SHARE);
     uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;

@@ -127,6 +127,8 @@ static enum alder_status decrypt(struct presenter *presenter, struct topic_acces
 enum alder_status presenter_decrypt(struct presenter *presenter, struct topic_access *access, struct store *store,
                                     struct replay_item *item, struct alder_error *err)
 {
+    if (access->current && !descriptor_takes_files(access->current))
+        item->event.file = (struct slice){0};
     if (!event_is_encrypted(&item->event))
         return ALDER_OK;
     if (!access->current)

@@ -30,7 +30,7 @@ static enum alder_status judge(struct terms *terms, struct alder_node *node, con
     terms->state = view.state;
     if (!terms->rules)
         return error_set(err, ALDER_NOT_FOUND, "no member has sent the rules of %s", name.text);
-    if (terms->rules->ephemeral || terms->rules->kind == NAME_INBOX)
+    if (!descriptor_takes_files(terms->rules))
         return error_set(err, ALDER_INVALID, "%s is %s, so it takes no files", name.text,
                          terms->rules->ephemeral ? "ephemeral" : "an inbox");
     return policy_check_author(terms->rules, author, &(bool){false}, err);

@@ -106,7 +106,7 @@ static void add_frame(struct buffer *out, const struct control_message *message)
 }
 
 /* For each type that a host takes: a connection that has joined the topic, and sends that type with every field. */
-static void seed_types(struct control_message message)
+static void seed_types(struct control_message message, struct slice file)
 {
     for (enum control_type type = CONTROL_YIELD; type < CONTROL_WELCOME; type++) {
         enum control_type before = type == CONTROL_PUBLISH || type == CONTROL_FLUSH     ? CONTROL_PUBLISH_TO
@@ -120,8 +120,10 @@ static void seed_types(struct control_message message)
             message.type = types[i];
             message.call = types[i] == CONTROL_HELLO || (types[i] >= CONTROL_ASK_NODE && types[i] <= CONTROL_REPAIR);
             if (types[i] == CONTROL_PUBLISH)
-                message.draft =
-                    (struct control_draft){message.owner, message.text, message.text, .key = message.text, .ttl_ms = 9};
+                message.draft = (struct control_draft){message.owner,       message.text, message.text,
+                                                       .key = message.text, .file = file, .ttl_ms = 9};
+            else if (types[i] == CONTROL_WANT_FILE)
+                message.want = (struct control_want){{{1}}, 1, 2};
             else
                 message.rules = (struct control_rules){.requesters = {sample_cast()->guest.id.bytes, PEER_ID_SIZE}};
             add_frame(&out, &message);
@@ -137,25 +139,29 @@ static void seed(void)
 {
     const struct sample_cast *cast = sample_cast();
     struct sample sample = sample_make(NULL, (struct rules_change){.anyone_requests = true}, 0);
-    struct buffer parcel = {0}, envelope = {0};
+    struct buffer parcel = {0}, envelope = {0}, file = {0};
+    file_description_write(&file, &(struct file_description){cast->topic, 1, .name = slice_from_text("a")});
     schema_write(&parcel, &control_parcel_schema, &(struct control_parcel){.bundle = buffer_view(&sample.bundle)});
     envelope_write(&envelope,
                    &(struct envelope){.body = slice_from_text("hi"), .from_bus = 1, .id = 1, .timeout_ms = 9});
-    seed_types((struct control_message){
-        .version = CONTROL_VERSION,
-        .count = 1,
-        .session = 1,
-        .sequence = 1,
-        .tag = 1,
-        .timeout_ms = 1,
-        .owner = cast->owner.id,
-        .topic = cast->topic,
-        .request = cast->topic,
-        .name = slice_from_text(SAMPLE_NAME),
-        .text = slice_from_text("127.0.0.1:1"),
-        .bytes = buffer_view(&envelope),
-        .items = {1, buffer_view(&parcel)},
-    });
+    seed_types(
+        (struct control_message){
+            .version = CONTROL_VERSION,
+            .count = 1,
+            .session = 1,
+            .sequence = 1,
+            .tag = 1,
+            .timeout_ms = 1,
+            .owner = cast->owner.id,
+            .topic = cast->topic,
+            .request = cast->topic,
+            .name = slice_from_text(SAMPLE_NAME),
+            .text = slice_from_text("127.0.0.1:1"),
+            .bytes = buffer_view(&envelope),
+            .items = {1, buffer_view(&parcel)},
+        },
+        buffer_view(&file));
+    buffer_free(&file);
     buffer_free(&envelope);
     buffer_free(&parcel);
     sample_free(&sample);

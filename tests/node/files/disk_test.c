@@ -115,6 +115,16 @@ static void the_count_of_a_large_file_follows_writes_and_damage(void **state)
     assert_int_equal(run(BLOCK_SYNC, &file, 2, 0).outcome.held_bytes, 3 * LEAF);
 }
 
+static void a_survey_believes_the_disk_and_not_what_it_has_read_before(void **state)
+{
+    (void)state;
+    struct file_ref file = shelves_imagine(LEAF);
+    submit(BLOCK_WRITE, &file, 1, 0);
+    run(BLOCK_WRITE, &file, 0, 0);
+    shelves_spoil(&there, &file, (struct file_block){1, 0});
+    assert_survey(&file, 0, NULL, 0);
+}
+
 static void many_files_at_once_take_few_descriptors_and_lose_nothing(void **state)
 {
     (void)state;
@@ -182,6 +192,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DISK_TEST(a_survey_sees_what_is_written_before_during_and_after_its_sync),
         DISK_TEST(the_count_of_a_large_file_follows_writes_and_damage),
+        DISK_TEST(a_survey_believes_the_disk_and_not_what_it_has_read_before),
         DISK_TEST(many_files_at_once_take_few_descriptors_and_lose_nothing),
         DISK_TEST(a_removal_outlasts_the_writes_around_it),
         DISK_TEST(a_file_that_vanishes_fails_its_sync_and_can_be_fetched_again),

@@ -94,7 +94,7 @@ static enum alder_status check_file(const struct history *h, struct slice encode
     struct file_description file;
     if (encoded.len == 0)
         return ALDER_OK;
-    if (h->current->ephemeral || h->current->kind == NAME_INBOX)
+    if (!descriptor_takes_files(h->current))
         return error_set(err, ALDER_REJECTED, "%s takes no files",
                          h->current->ephemeral ? "an ephemeral topic" : "an inbox");
     return file_description_read(&file, encoded) ? ALDER_OK

@@ -106,6 +106,7 @@ static bool is_lack(enum alder_status status)
 static enum alder_status survey(struct open_file *file, struct disk_task *task)
 {
     struct leaf_set leaves;
+    blocks_rest(file->blocks); /* Another process may have found damage in an inner block that is whole in memory. */
     enum alder_status status = blocks_held(file->blocks, task->job.block.index, &leaves, &task->error);
     if (status != ALDER_OK && !is_lack(status))
         return status;
