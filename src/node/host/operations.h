@@ -4,13 +4,13 @@
 
 #include "node/host/feeds.h"
 #include "node/host/file_upkeep.h"
-#include "node/host/files/wants.h"
 #include "node/host/mending.h"
 #include "node/host/network.h"
 #include "node/host/publishers.h"
 #include "node/host/router.h"
 #include "node/host/rules.h"
 #include "node/host/waits.h"
+#include "node/host/wants.h"
 
 struct parts {
     struct engine *engine;

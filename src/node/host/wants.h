@@ -1,6 +1,6 @@
 /* The parts of files that callers wait for, one for each conduit at most, and their progress. */
-#ifndef ALDER_NODE_HOST_FILES_WANTS_H
-#define ALDER_NODE_HOST_FILES_WANTS_H
+#ifndef ALDER_NODE_HOST_WANTS_H
+#define ALDER_NODE_HOST_WANTS_H
 
 #include "node/host/joined.h"
 #include "topic/replicate/common/blocks.h"

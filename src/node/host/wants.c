@@ -1,4 +1,4 @@
-#include "node/host/files/wants.h"
+#include "node/host/wants.h"
 
 #include <stdlib.h>
 
