@@ -471,10 +471,10 @@ struct alder_topic_info {
     bool leaving;                /* This node follows the group only until a member has heard that it has left. */
     uint64_t files, file_bytes;  /* The files that its events name; and how much of them is here. */
     uint64_t files_only_here;    /* Published here, and no other node is known to hold the whole of them. */
-    uint64_t files_being_taken;  /* Those of them that another node is fetching now. */
+    uint64_t files_being_taken;  /* At least so many that were published here are being fetched, or may be about to. */
     uint64_t files_wanted;       /* Not whole here, though this node fetches them unasked. */
     uint64_t fetches_files;      /* In force on this node, as alder_join_options.files. */
-    uint64_t files_coming;       /* Those of files_wanted that a member has, or may yet turn out to have. */
+    uint64_t files_coming;       /* At least so many of files_wanted are with a member, or may yet turn out to be. */
 };
 
 /* It starts no node; members, caught_up and sync_* come from a running one. ALDER_NOT_FOUND if it is not held. */

@@ -129,6 +129,7 @@ struct control_node_state {
 
 struct control_topic_state {
     uint64_t pending, only_here, left_behind, stored_by, members, caught_up_ms, sync_done, sync_total;
+    uint64_t files_coming, files_being_taken;
     bool caught_up;
     struct slice announced; /* A signed descriptor from the DHT, while the history has none. */
 };

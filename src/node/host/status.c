@@ -167,6 +167,8 @@ enum alder_status status_of_topic(struct engine *engine, struct caller *caller, 
         .caught_up_ms = status.caught_up_ms,
         .sync_done = status.fetched_seals,
         .sync_total = status.expected_seals,
+        .files_coming = status.files_coming,
+        .files_being_taken = status.files_being_taken,
     };
     const struct descriptor *announced = core_announced_descriptor(engine->core, &message->topic);
     if (announced && !history_descriptor(replica_history(replica)))

@@ -158,6 +158,8 @@ static enum alder_status ask_host(struct alder_node *node, const struct cid *top
         info->caught_up_ago_ms = state->caught_up_ms > 0 ? now_ms - state->caught_up_ms : UINT64_MAX;
     info->sync_done = state->sync_done;
     info->sync_total = state->sync_total;
+    info->files_coming = state->files_coming;
+    info->files_being_taken = state->files_being_taken;
     return *current || state->announced.len == 0 ? ALDER_OK : descriptor_decode(current, state->announced, err);
 }
 

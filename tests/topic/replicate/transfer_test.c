@@ -143,6 +143,26 @@ static void a_distant_holder_serves_a_guest(void **state)
     assert_soon(21000, sender->sent[MESSAGE_GUEST] + taker->sent[MESSAGE_GUEST] > steps);
 }
 
+static void a_holder_that_cannot_be_dialled_is_reached_through_a_relay(void **state)
+{
+    (void)state;
+    club_begin((struct cluster_options){.seed = 18});
+    struct guest *hub = club_add_outsider(NULL, ORDINARY);
+    cluster_stop(hub->node, CLUSTER_QUIT);
+    hub->node->machine.traits.core.relay_off = false;
+    club_start(hub);
+    sender = club_add(hub, UNDIALLABLE);
+    do {
+        taker = club_add(hub, UNDIALLABLE);
+        club_run(3000);
+    } while (guests_are_neighbours(taker, sender));
+    struct sample_file *file = guest_share(sender, LEAVES(20));
+    guest_want(taker, file);
+    assert_soon(20000, guest_stage(taker) == FILE_DONE);
+    assert_false(guests_are_neighbours(taker, sender));
+    assert_true(core_status(cluster_core(hub->node)).counters.relayed_bytes > file->ref.size);
+}
+
 static void a_file_that_nobody_has_comes_with_its_holder(void **state)
 {
     (void)state;
@@ -321,6 +341,7 @@ int main(void)
         CLUB_TEST(a_link_that_takes_seconds_for_a_block_will_do),
         CLUB_TEST(several_holders_serve_at_once),
         CLUB_TEST(a_distant_holder_serves_a_guest),
+        CLUB_TEST(a_holder_that_cannot_be_dialled_is_reached_through_a_relay),
         CLUB_TEST(a_file_that_nobody_has_comes_with_its_holder),
         CLUB_TEST(parts_from_different_members_make_a_whole),
         CLUB_TEST(a_failing_disk_is_told_of_and_outlasted),
