@@ -11,6 +11,7 @@
 #include "cli/options/parse.h"
 #include "cli/text/values.h"
 #include "platform/memory.h"
+#include "platform/process.h"
 #include "platform/thread.h"
 
 static int exit_code(enum alder_status status)
@@ -69,6 +70,7 @@ static enum alder_status open_node(struct cli *cli, struct alder_error *err)
         .serve = cli->command->serves,
         .keep_bytes = cli->command->serves ? cli_number(cli, "keep", 0) : 0,
         .keep_for = cli->command->serves ? cli_texts(cli, "keep-for") : (struct alder_strings){0},
+        .relay_rate = cli->command->serves ? cli_number(cli, "relay", 0) : 0,
         .vet_requests = cli->command->serves && cli_has(cli, "approve"),
         .topic_quota_bytes = cli_number(cli, "topic-quota", 0),
         /* The library takes 0 for its default. A limit of 1 sends no pointers either. */
@@ -76,6 +78,8 @@ static enum alder_status open_node(struct cli *cli, struct alder_error *err)
         .if_hosting = untyped_host_options(cli),
     };
     TRY(cli_exclude(cli, "offline", "lan", err));
+    if (options.serve)
+        process_raise_files_max();
     return alder_open(&cli->node, &options, err);
 }
 

@@ -89,7 +89,7 @@ void core_close(struct core *core)
     services_free(&core->services);
     dht_free(core->dht);
     relay_free(&core->relay);
-    circuits_flush(&core->circuits);
+    traffic_flush(&core->circuits);
     links_free(&core->links);
     circuits_free(&core->circuits);
     book_free(&core->book);

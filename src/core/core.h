@@ -36,6 +36,8 @@ void core_link_drained(struct core *core, void *link, struct moment now);
 /* The machine's own private and public IPs, with port 0: at the start, and after each change, once the links that used
  * an address which has gone are down. Those past CORE_ADDRESSES_MAX are ignored. */
 void core_set_addresses(struct core *core, const struct address *addresses, size_t count, struct moment now);
+/* Whether messages wait for a relay to take them. They are lost if the core closes. */
+bool core_is_sending(const struct core *core);
 /* Whether the message carries other nodes' seals, requests or news of them: what a simulated silent node drops. */
 bool core_message_forwards(struct slice message);
 
@@ -150,6 +152,8 @@ enum alder_status core_service_send(struct core *core, const struct core_letter 
 struct core_status {
     bool dialable; /* Some node has dialled this one. */
     size_t links;
+    uint64_t relay_rate; /* 0 unless it relays for those who can dial it. */
+    size_t relay_circuits;
     size_t contacts; /* In the routing table. */
     size_t records;  /* Held for the DHT. */
     size_t topics;
@@ -176,6 +180,7 @@ size_t core_list_kept(const struct core *core, struct core_kept_status *out, siz
 struct core_link_status {
     struct contact peer; /* The address is where it listens, or else the other end of the connection. */
     bool dialled;        /* By us. */
+    bool relayed;        /* Then the address is the relay's. */
     bool keeper;
     size_t topics; /* That hold the link open. */
     uint64_t age_ms;

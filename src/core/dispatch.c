@@ -266,7 +266,7 @@ static enum alder_status receive_circuit(struct core *core, struct remote *from,
     }
     return circuit_message_is_for_relay(&message)
                ? relay_receive(&core->relay, from, &message)
-               : circuits_receive(&core->circuits, &from->peer.contact.id, &message, CIRCUITS_SINK(core));
+               : traffic_receive(&core->circuits, &from->peer.contact.id, &message, CIRCUITS_SINK(core));
 }
 
 /* A failure, here and below, means that the message was malformed. */
@@ -381,7 +381,7 @@ void core_tick(struct core *core, struct moment now)
     struct alder_error err;
     if (commits_tick(&core->commits, &err) != ALDER_OK)
         core_commit_failed(core, &err, now);
-    circuits_tick(&core->circuits, CIRCUITS_SINK(core));
+    traffic_tick(&core->circuits, CIRCUITS_SINK(core));
     relay_tick(&core->relay);
     commits_pace_input(&core->commits);
 }
@@ -390,7 +390,7 @@ uint64_t core_deadline_ms(const struct core *core)
 {
     const uint64_t deadlines_ms[] = {
         links_deadline_ms(&core->links),
-        circuits_deadline_ms(&core->circuits),
+        traffic_deadline_ms(&core->circuits),
         relay_deadline_ms(&core->relay),
         core->book.due_ms,
         services_deadline_ms(&core->services),

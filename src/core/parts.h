@@ -2,6 +2,7 @@
 #ifndef ALDER_CORE_PARTS_H
 #define ALDER_CORE_PARTS_H
 
+#include "core/circuits/traffic.h"
 #include "core/peers/homes.h"
 #include "core/relay/relay.h"
 #include "core/services/services.h"

@@ -10,9 +10,13 @@ struct core_status core_status(const struct core *core)
     struct core_counters counters = core->counters;
     counters.lookups = dht.lookups;
     counters.lookup_rounds = dht.lookup_rounds;
+    const struct core_options *options = &core->driver.options;
+    bool relays = !options->relay_off && !options->transient && !options->offline;
     return (struct core_status){
         .dialable = core->greeter.dialled_from != ADDRESS_UNUSABLE,
         .links = core->links.up_count,
+        .relay_rate = relays ? options->relay_rate : 0,
+        .relay_circuits = core->relay.count,
         .contacts = dht.table->entries.count,
         .records = dht.records,
         .topics = core->topics.all.count,
@@ -25,6 +29,11 @@ struct core_status core_status(const struct core *core)
         .replicas = core->replicas.counters,
         .histories = core->histories.counters,
     };
+}
+
+bool core_is_sending(const struct core *core)
+{
+    return circuits_are_sending(&core->circuits);
 }
 
 static void rank_kept(struct core_kept_status *list, size_t *count, size_t max, struct core_kept_status topic)
@@ -65,6 +74,7 @@ bool core_link_at(const struct core *core, size_t index, struct core_link_status
         *out = (struct core_link_status){
             .peer = remote->peer.contact,
             .dialled = connection->dialled,
+            .relayed = connection->relayed,
             .keeper = remote->keeper,
             .topics = remote->holders.count,
             .age_ms = core->driver.now.steady_ms - connection->opened_ms,

@@ -329,8 +329,8 @@ paths:
                 uptime_ms: 61000
                 topics: 3
                 store_bytes: 81920
-                links: [{address: "127.0.0.1:4818", node_id: 9c01…, outbound: true, keeper: false, age_ms: 900,
-                         bytes_sent: 512, bytes_received: 640}]
+                links: [{address: "127.0.0.1:4818", node_id: 9c01…, path: direct, outbound: true, keeper: false,
+                         age_ms: 900, bytes_sent: 512, bytes_received: 640}]
                 remembered_peers: ["127.0.0.1:4818"]
   /api/v1/peers:
     post:

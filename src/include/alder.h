@@ -120,8 +120,14 @@ struct alder_options {
     uint32_t fanout_on_write_limit; /* Conversations with more members get no inbox pointers. Default 64. */
     uint64_t if_hosting; /* ALDER_IF_HOSTING_ bits: options that are no conflict with a host that runs already. */
     struct alder_strings keep_for; /* With keep_bytes: keep topics only for these contacts or peer ids. */
-    uint64_t reserved;             /* Leave it 0. */
+    /* With serve: the bytes a second that it carries in all between nodes that cannot dial each other. Default 1 MiB;
+     * at least ALDER_RELAY_RATE_MIN. To have many callers, raise the process's limit on open files first. */
+    uint64_t relay_rate;
 };
+
+#define ALDER_RELAY_OFF (UINT64_MAX - 1)
+#define ALDER_RELAY_UNLIMITED UINT64_MAX
+enum { ALDER_RELAY_RATE_MIN = 1024 };
 
 enum { ALDER_IF_HOSTING_LISTEN = 1, ALDER_IF_HOSTING_QUOTA = 2, ALDER_IF_HOSTING_FANOUT = 4 };
 
@@ -191,6 +197,7 @@ struct alder_link_info {
     bool outbound;
     bool keeper;
     uint64_t age_ms, bytes_sent, bytes_received;
+    bool relayed; /* Then the address is the relay's. */
 };
 
 struct alder_counter {
@@ -221,6 +228,8 @@ struct alder_node_info {
     struct alder_strings unreachable;   /* For each configured peer whose last dial failed, why, naming it. */
     /* Of all that is kept only for others. What is pinned may not be dropped yet. */
     uint64_t kept_topics, kept_topics_awake, kept_bytes, kept_pinned_bytes;
+    uint64_t relay_rate;     /* In force: bytes a second, ALDER_RELAY_UNLIMITED, or 0 if it does not relay. */
+    uint64_t relay_circuits; /* The links of other nodes that it carries. */
     uint64_t files, file_bytes, files_only_here; /* Of all topics, as in alder_topic_info. */
 };
 

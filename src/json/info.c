@@ -126,6 +126,7 @@ void json_put_link(struct buffer *out, const struct alder_link_info *link)
     json_put_open(out, NULL, '{');
     json_put_text(out, "address", link->address);
     json_put_text(out, "node_id", link->node_id);
+    json_put_text(out, "path", link->relayed ? "relayed" : "direct");
     json_put_bool(out, "outbound", link->outbound);
     json_put_bool(out, "keeper", link->keeper);
     json_put_uint(out, "age_ms", link->age_ms);
@@ -170,6 +171,10 @@ void json_put_status(struct buffer *out, const struct alder_node_info *node)
     json_put_close(out, ']');
     json_put_strings(out, "remembered_peers", node->remembered_peers);
     json_put_strings(out, "unreachable_peers", node->unreachable);
+    json_put_bool(out, "relay", node->relay_rate > 0);
+    if (node->relay_rate > 0 && node->relay_rate != ALDER_RELAY_UNLIMITED)
+        json_put_uint(out, "relay_rate", node->relay_rate);
+    json_put_uint(out, "relay_circuits", node->relay_circuits);
     json_put_uint(out, "keep_bytes", node->keep_bytes);
     json_put_uint(out, "kept_topics", node->kept_topics);
     json_put_uint(out, "kept_topics_awake", node->kept_topics_awake);

@@ -7,7 +7,7 @@
 
 enum { OPTIONS_SIZE_MAX = 4096 };
 
-OPTIONS_END_IN(alder_options, reserved);
+OPTIONS_END_IN(alder_options, relay_rate);
 OPTIONS_END_IN(alder_rules, reserved_2);
 OPTIONS_END_IN(alder_join_options, files);
 OPTIONS_END_IN(alder_message, reserved);

@@ -110,7 +110,7 @@ static void messages_arrive_whole_however_the_bytes_are_cut(void **state)
             assert_ok(hear(&listener, wire + at, piece));
         }
     }
-    while (tunnel_queued(&dialler.tunnel, NET_LANE_CONTROL) > 0)
+    while (tunnel_unsent_bytes(&dialler.tunnel) > 0)
         assert_ok(carry_once(&dialler, &listener));
     for (size_t lane = 0; lane < NET_LANE_COUNT; lane++) {
         assert_true(slice_equal(buffer_view(&sent[lane]), buffer_view(&listener.heard[lane])));
@@ -131,6 +131,18 @@ static void control_overtakes_a_bulk_message_under_way(void **state)
     assert_int_equal(listener.counts[NET_LANE_CONTROL], 1);
     assert_int_equal(listener.counts[NET_LANE_BULK], 0);
     assert_in_range(listener.tunnel.lanes[NET_LANE_BULK].partial.capacity, 1, 2 * TUNNEL_FRAME_MAX);
+}
+
+static void bulk_and_circuits_take_turns(void **state)
+{
+    (void)state;
+    assert_ok(send_zeros(NET_LANE_BULK, 1 << 20));
+    assert_ok(send_zeros(NET_LANE_CIRCUITS, 1 << 20));
+    for (int frames = 0; frames < 4; frames++)
+        assert_ok(carry_once(&dialler, &listener));
+    assert_true(listener.tunnel.lanes[NET_LANE_BULK].partial.len > 0);
+    assert_int_equal(listener.tunnel.lanes[NET_LANE_BULK].partial.len,
+                     listener.tunnel.lanes[NET_LANE_CIRCUITS].partial.len);
 }
 
 static void a_message_and_a_queue_go_up_to_their_limits(void **state)
@@ -202,6 +214,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(messages_arrive_whole_however_the_bytes_are_cut, link_up, free_both),
         cmocka_unit_test_setup_teardown(control_overtakes_a_bulk_message_under_way, link_up, free_both),
+        cmocka_unit_test_setup_teardown(bulk_and_circuits_take_turns, link_up, free_both),
         cmocka_unit_test_setup_teardown(a_message_and_a_queue_go_up_to_their_limits, link_up, free_both),
         cmocka_unit_test_setup_teardown(an_announced_length_costs_nothing_and_past_the_limit_is_refused, link_up,
                                         free_both),

@@ -4,7 +4,7 @@ import { createCipheriv, createDecipheriv, createHash, createPublicKey, diffieHe
 import { once } from "node:events";
 import { connect } from "node:net";
 
-export const [CONTROL, BULK] = [0, 1];
+export const [CONTROL, BULK, CIRCUITS] = [0, 1, 2];
 export const MESSAGE_MAX = 10_485_760;
 const LANE_BYTES_MAX = 65_518;
 const TAG = 16;
@@ -143,7 +143,7 @@ export class Link {
   /** Starts the handshake; `up` resolves when the link is up, or has ended. */
   constructor(/** @type {import("node:net").Socket} */ socket) {
     this.socket = socket;
-    const lanes = [CONTROL, BULK].map(() => splitter(4, (message) => this.onMessage(message)));
+    const lanes = [CONTROL, BULK, CIRCUITS].map(() => splitter(4, (message) => this.onMessage(message)));
     this.up = new Promise((resolve) => {
       const onFrame = (/** @type {Buffer} */ frame) => {
         if (!this.#handshake.receiving) return this.#finishHandshake(frame);

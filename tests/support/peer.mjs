@@ -6,6 +6,7 @@ import { NO_BYTES, block } from "./forge.mjs";
 import { BULK, CONTROL, Link, dial, prefixed } from "./link.mjs";
 
 export const [HELLO, KEEP_ALIVE, TOPIC, DHT, KEEP] = Array(5).keys();
+export const CIRCUIT = 7;
 export const [JOIN, ACCEPT, LEAVE, HAVE, GRAFT, PRUNE, SEALS, COMPARE, RANGES, FETCH] = Array(10).keys();
 export const [REQUEST_TO_PUBLISH, OFFER, WANT] = [12, 13, 14];
 export const [PROVE, PROOF, TAKEN] = [18, 19, 20];
@@ -26,6 +27,8 @@ export class Peer {
   #inbox = [];
   /** By type: what to do with a topic message in place of keeping it. @type {Record<number, (...fields) => unknown>} */
   handlers = { [COMPARE]: (round, ranges) => this.tell([RANGES, round, ranges.map(() => [0])]) };
+  /** By number: what to do with a message about that circuit. @type {Map<number, (kind: number, field) => void>} */
+  circuits = new Map();
 
   constructor(/** @type {Link} */ link) {
     this.link = link;
@@ -34,9 +37,9 @@ export class Peer {
     link.socket.on("close", () => clearInterval(timer));
   }
 
-  /** Links to the node and exchanges hellos, unless the node ends the link first. `hello` can be a function of the link. */
-  static async meet(/** @type {string} */ address, hello = { version: 2 }) {
-    const peer = new Peer(new Link(await dial(address)));
+  /** Links to the node at an address or behind a circuit, and exchanges hellos, unless the node ends the link first. `hello` can be a function of the link. */
+  static async meet(/** @type {string | import("node:stream").Duplex} */ way, hello = { version: 2 }) {
+    const peer = new Peer(new Link(typeof way === "string" ? await dial(way) : way));
     const link = await peer.link.up;
     if (Buffer.compare(link.id, link.theirId) < 0) await until("a hello", () => peer.theirHello || link.ended);
     await peer.send([HELLO, typeof hello === "function" ? hello(link) : hello]);
@@ -54,6 +57,7 @@ export class Peer {
 
   #receive([type, ...fields]) {
     if (type === HELLO) this.theirHello = fields[0];
+    if (type === CIRCUIT) this.circuits.get(fields[0][1])?.(fields[0][0], fields[0][2]);
     if (type !== TOPIC) return;
     const [kind, ...rest] = fields[1];
     if (this.handlers[kind]) this.handlers[kind](...rest);

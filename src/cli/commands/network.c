@@ -8,6 +8,17 @@
 
 enum { KEPT_SHOWN_MAX = 20 };
 
+static void print_relay(const struct alder_node_info *info)
+{
+    struct value_text circuits = value_count_text(info->relay_circuits, "circuit");
+    if (info->relay_rate == 0)
+        output_field("relay", "off");
+    else if (info->relay_rate == ALDER_RELAY_UNLIMITED)
+        output_field("relay", "%s, at any rate", circuits.text);
+    else
+        output_field("relay", "%s, within %s/s", circuits.text, value_size_text(info->relay_rate).text);
+}
+
 static void print_status(const struct cli *cli, const struct alder_node_info *info)
 {
     output_field("data", "%s, %s", cli->folder, value_size_text(info->store_bytes).text);
@@ -18,6 +29,7 @@ static void print_status(const struct cli *cli, const struct alder_node_info *in
         output_field("listen", "%s", info->listen ? info->listen : "nowhere: it is offline");
         output_field("links", "%zu", info->link_count);
         output_field("routing table", "%s", value_count_text(info->routing_table_size, "node").text);
+        print_relay(info);
     } else {
         output_field("node", "not running; 'alder node' starts it");
     }
@@ -69,10 +81,10 @@ static enum alder_status run_peers(struct cli *cli, struct alder_error *err)
         if (cli->json)
             json_put_link(output_buffer(), link);
         else
-            output_text("%-22s %.12s  %s for %s, %s sent, %s received%s", link->address, link->node_id,
+            output_text("%-22s %.12s  %s for %s, %s sent, %s received%s%s", link->address, link->node_id,
                         link->outbound ? "out" : "in ", value_duration_text(link->age_ms).text,
                         value_size_text(link->bytes_sent).text, value_size_text(link->bytes_received).text,
-                        link->keeper ? ", a keeper" : "");
+                        link->keeper ? ", a keeper" : "", link->relayed ? ", relayed by that address" : "");
         output_end_line();
     }
     for (size_t i = 0; !cli->json && i < info->remembered_peers.count; i++)

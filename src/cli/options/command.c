@@ -158,6 +158,8 @@ enum alder_status option_parse(uint64_t *number, const struct option *option, co
         return value_percent(number, text, err);
     case OPTION_SIZE:
         return value_size(number, text, err);
+    case OPTION_RELAY_RATE:
+        return value_relay_rate(number, text, err);
     case OPTION_SECONDS:
         return value_duration(number, text, 1000, err);
     case OPTION_MILLISECONDS:

@@ -21,6 +21,7 @@ enum option_kind {
     OPTION_NUMBER,
     OPTION_PERCENT,
     OPTION_SIZE,         /* Its number is in bytes. */
+    OPTION_RELAY_RATE,   /* Its number is as alder_options.relay_rate. */
     OPTION_SECONDS,      /* A duration, in seconds unless it names a unit. Its number is in milliseconds. */
     OPTION_MILLISECONDS, /* The same, in milliseconds unless it names a unit. */
     OPTION_TIME,         /* Its number is in microseconds since 1970. */

@@ -160,6 +160,21 @@ enum alder_status value_size(uint64_t *bytes, const char *text, struct alder_err
     return accept(bytes, value, text, err);
 }
 
+enum alder_status value_relay_rate(uint64_t *out, const char *text, struct alder_error *err)
+{
+    const char *at = text;
+    uint64_t rate = 0;
+    if (strcasecmp(text, "unlimited") == 0) {
+        *out = ALDER_RELAY_UNLIMITED;
+        return ALDER_OK;
+    }
+    if (strcasecmp(text, "off") != 0 && (!scan_quantity(&rate, &at, size_units, 1) || (*at && strcmp(at, "/s") != 0)))
+        return error_set(err, ALDER_INVALID, "'%.60s' is not a rate such as 500K or 20M, nor off or unlimited", text);
+    TRY(accept(out, rate, text, err));
+    *out = rate == 0 ? ALDER_RELAY_OFF : rate;
+    return ALDER_OK;
+}
+
 /* The unit "m" is minutes, but in "3M" and "1y6m" it is likelier to be meant as months. */
 static bool could_mean_months(const char *text)
 {

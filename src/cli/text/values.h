@@ -10,6 +10,8 @@ enum alder_status value_number(uint64_t *out, const char *text, struct alder_err
 enum alder_status value_percent(uint64_t *out, const char *text, struct alder_error *err);
 /* "4096", "20M", "1.5 GiB" (powers of 1024), "20MB" (powers of 1000). */
 enum alder_status value_size(uint64_t *bytes, const char *text, struct alder_error *err);
+/* A size, which may end in "/s"; "off", as is a size of 0; or "unlimited". */
+enum alder_status value_relay_rate(uint64_t *out, const char *text, struct alder_error *err);
 /* "2.5" (times bare_unit_ms; with 0 a unit is required), "500ms", "1h30m", "2 days". */
 enum alder_status value_duration(uint64_t *ms, const char *text, uint64_t bare_unit_ms, struct alder_error *err);
 /* A size, an age, or "all". */

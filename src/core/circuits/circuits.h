@@ -1,6 +1,6 @@
 /* This node's ends of circuits. A circuit is a stream of bytes that a relay carries, with a tunnel inside, so to the
- * links it is what a driver's handle is. Its bytes are framed only when the relay has given credit and the link to the
- * relay has room, so inside it control still overtakes bulk. */
+ * links it is what a driver's handle is. This module makes and ends circuits, and bounds what they hold; traffic.h
+ * moves their bytes. */
 #ifndef ALDER_CORE_CIRCUITS_CIRCUITS_H
 #define ALDER_CORE_CIRCUITS_CIRCUITS_H
 
@@ -9,10 +9,40 @@
 #include "base/map.h"
 #include "base/timers.h"
 #include "core/circuits/message.h"
+#include "core/circuits/meter.h"
 #include "core/driver.h"
 
-struct circuit;
 TAILQ_HEAD(circuit_list, circuit);
+
+/* A linked node through which there have been circuits. */
+struct via {
+    struct node_id id;
+    struct map circuits;         /* Number to struct circuit *. */
+    struct circuit_list stalled; /* Waiting for room on the link. */
+    size_t calling_count;
+    uint64_t next_number;
+};
+
+struct circuit {
+    struct circuits *all;
+    struct via *via; /* NULL once it has ended. It is then freed at the next tick. */
+    uint64_t number;
+    struct node_id target; /* If this node opened it. */
+    enum address_scope far_scope;
+    bool calling;  /* Counted among the callers whose handshakes are not over. */
+    bool has_user; /* The sink knows of it, and has not closed it. */
+    bool owes_drained[NET_LANE_COUNT];
+    enum alder_status status; /* Why it ended. */
+    const char *cause;
+    uint64_t credit;
+    struct meter sent;
+    size_t held;
+    uint64_t held_since_ms;
+    struct timer timer;            /* The end of its handshake or its lingering, or else a review of its credit. */
+    struct circuit_list *waits_in; /* `due`, `stalled` or NULL. */
+    TAILQ_ENTRY(circuit) in_all, in_turn;
+    struct tunnel tunnel;
+};
 
 /* What a circuit's handshake has shown. */
 struct circuit_peer {
@@ -27,16 +57,6 @@ struct circuits_port {
     void (*send)(void *context, const struct node_id *relay, const struct circuit_message *message);
     bool (*has_room)(void *context, const struct node_id *relay);
     void (*set_count)(void *context, const struct node_id *relay, size_t circuits);
-};
-
-/* As a driver's inputs to the core. Each may make any call that takes no sink. */
-struct circuits_sink {
-    void *context;
-    void (*up)(void *context, struct circuit *circuit, const struct circuit_peer *peer);
-    void (*heard)(void *context, struct circuit *circuit); /* An authentic frame came, if only part of a message. */
-    void (*message)(void *context, struct circuit *circuit, struct slice message);
-    void (*drained)(void *context, struct circuit *circuit);
-    void (*down)(void *context, struct circuit *circuit, const struct alder_error *cause);
 };
 
 struct circuits {
@@ -55,8 +75,6 @@ struct circuits {
 
 void circuits_init(struct circuits *circuits, const struct driver *driver, const struct circuits_port *port,
                    void *context);
-/* Sends what there is credit for, however full the links are. For a node that is about to close them. */
-void circuits_flush(struct circuits *circuits);
 /* Tells nobody. */
 void circuits_free(struct circuits *circuits);
 
@@ -67,15 +85,37 @@ bool circuit_send(struct circuit *circuit, enum replica_lane lane, const struct 
 bool circuit_has_room(struct circuit *circuit, enum replica_lane lane);
 void circuit_close(struct circuit *circuit);
 
-/* Takes a relay's message. It fails only if the relay is at fault: what the other end does costs the circuit alone. */
-enum alder_status circuits_receive(struct circuits *circuits, const struct node_id *relay,
-                                   const struct circuit_message *message, const struct circuits_sink *sink);
 /* The link to a node has room again, or has ended. */
 void circuits_on_drained(struct circuits *circuits, const struct node_id *relay);
 void circuits_on_down(struct circuits *circuits, const struct node_id *relay);
-void circuits_tick(struct circuits *circuits, const struct circuits_sink *sink);
-uint64_t circuits_deadline_ms(const struct circuits *circuits);
 /* Whether bytes wait for credit or room. */
 bool circuits_are_sending(const struct circuits *circuits);
+
+/* For traffic.c. */
+
+static inline uint64_t circuit_now_ms(const struct circuit *circuit)
+{
+    return circuit->all->driver->now.steady_ms;
+}
+
+static inline bool circuit_is_up(const struct circuit *circuit)
+{
+    return circuit->tunnel.stage == TUNNEL_UP;
+}
+
+/* Takes on a caller, or else refuses it and gives NULL. */
+struct circuit *circuits_take_call(struct circuits *all, const struct node_id *relay, uint64_t number);
+void circuit_stop_calling(struct circuit *circuit);
+/* Moves it to the back of the list, or with NULL out of any. */
+void circuit_wait_in(struct circuit *circuit, struct circuit_list *list);
+void circuit_make_due(struct circuit *circuit);
+void circuit_tell_relay(struct circuit *circuit, enum circuit_kind kind, uint64_t value, struct slice bytes);
+/* After its tunnel has taken or given bytes. It may end any circuit. */
+void circuit_count_held(struct circuit *circuit);
+/* Parts it from its relay, which knows already. Its user hears of that at the next tick. The cause is static text. */
+void circuit_detach(struct circuit *circuit, enum alder_status status, const char *cause);
+/* The same, after telling the relay. Does nothing to one that has ended. */
+void circuit_end(struct circuit *circuit, enum alder_status status, const char *cause);
+void circuit_free(struct circuit *circuit);
 
 #endif

@@ -45,6 +45,11 @@ struct circuit_head circuit_message_head(const struct circuit_message *message);
 /* Takes the last item of an envelope. */
 enum alder_status circuit_message_decode(struct circuit_message *out, struct slice encoded);
 
+static inline bool circuit_number_is_openers(uint64_t number)
+{
+    return number % 2 == 0;
+}
+
 static inline bool circuit_message_is_for_relay(const struct circuit_message *message)
 {
     return message->kind < CIRCUIT_JOINED;

@@ -57,8 +57,9 @@ static bool give_way(struct links *links, bool needed)
 static bool make_room(struct links *links)
 {
     const struct core_options *options = &links->driver->options;
-    return !options->offline && (links->connections.count - links->doomed_count < options->links_max ||
-                                 give_way(links, false) || give_way(links, true));
+    return !options->offline &&
+           (links->connections.count - links->doomed_count < options->links_max + options->callers_extra ||
+            give_way(links, false) || give_way(links, true));
 }
 
 /* Closes the handle if there is no room, or no memory. */

@@ -305,7 +305,7 @@ enum alder_status relay_receive(struct relay *relay, struct remote *from, const 
     const struct station *station = map_object(&relay->stations, &from->peer.contact.id);
     struct leg *leg = station ? map_object(&station->legs, &message->number) : NULL;
     if (message->kind == CIRCUIT_OPEN) {
-        if (leg || message->number % 2 != 0)
+        if (leg || !circuit_number_is_openers(message->number))
             return ALDER_MALFORMED;
         open_circuit(relay, from, message);
         return ALDER_OK;

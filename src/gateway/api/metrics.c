@@ -42,6 +42,7 @@ enum alder_status route_metrics(struct request *request, struct alder_error *err
     TRY(alder_node_info(request->hub->options.node, &node, err));
     put_metric(out, (struct description){"uptime_seconds", "Since the node started."}, node->uptime_ms / 1000);
     put_metric(out, (struct description){"links", "Open links to other nodes."}, node->link_count);
+    put_metric(out, (struct description){"relay_circuits", "Circuits carried for other nodes."}, node->relay_circuits);
     put_metric(out, (struct description){"routing_table_size", "Nodes in the routing table."},
                node->routing_table_size);
     put_metric(out, (struct description){"topics", "Topics held."}, node->topics);

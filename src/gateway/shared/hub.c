@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <sodium.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "platform/memory.h"
+#include "platform/process.h"
 
 enum {
     READER_THREADS_MAX = 32,
@@ -22,10 +22,7 @@ enum {
 static void fit_limits_to_descriptors(struct hub *hub)
 {
     struct gateway_limits *limits = &hub->options.limits;
-    struct rlimit files = {RLIM_INFINITY, RLIM_INFINITY};
-    getrlimit(RLIMIT_NOFILE, &files);
-    struct rlimit raised = {files.rlim_max, files.rlim_max};
-    uint64_t count = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? files.rlim_max : files.rlim_cur;
+    uint64_t count = process_files_max();
     limits->connections = min_u64(limits->connections, count / 8 * 5);
     hub->surplus_max = min_u64(SURPLUS_MAX, count / 16);
 }

@@ -29,6 +29,7 @@ function linkRow(/** @type {Link} */ link) {
   const traffic = `${size(link.bytes_sent)} sent, ${size(link.bytes_received)} received`;
   const parts = [
     link.keeper && "Keeper",
+    link.path === "relayed" && "Relayed",
     link.outbound ? "Outbound" : "Inbound",
     duration(link.age_ms / 1000),
     traffic,

@@ -73,6 +73,7 @@
 /**
  * @typedef {object} Link
  * @property {string} address
+ * @property {"direct" | "relayed"} path
  * @property {boolean} outbound
  * @property {boolean} keeper
  * @property {number} age_ms

@@ -35,6 +35,7 @@ static void place_links(struct result *result, struct alder_node_info *info, str
         schema_read(&reader, &control_link_schema, &item);
         struct alder_link_info link = {.outbound = item.dialled,
                                        .keeper = item.keeper,
+                                       .relayed = item.relayed,
                                        .age_ms = item.age_ms,
                                        .bytes_sent = item.bytes_sent,
                                        .bytes_received = item.bytes_received};
@@ -94,6 +95,8 @@ static void place_state(struct result *result, struct alder_node_info *info, con
     info->routing_table = place_texts(result, state->contacts);
     info->unreachable = place_texts(result, state->unreachable);
     info->keep_bytes = state->keep_bytes;
+    info->relay_rate = state->relay_rate;
+    info->relay_circuits = state->relay_circuits;
     place_links(result, info, state->links);
     place_kept(result, info, state);
     place_counters(result, info, state->counters);

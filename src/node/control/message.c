@@ -72,7 +72,8 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
                IN(node_state, lan, BOOL), IN(node_state, serving, BOOL), IN(node_state, node, FIXED),
                IN(node_state, links, LIST), IN(node_state, kept, LIST), IN(node_state, counters, LIST),
                IN(node_state, kept_topics, UINT), IN(node_state, kept_awake, UINT), IN(node_state, kept_bytes, UINT),
-               IN(node_state, kept_pinned_bytes, UINT)),
+               IN(node_state, kept_pinned_bytes, UINT), IN(node_state, relay_rate, UINT),
+               IN(node_state, relay_circuits, UINT)),
     [CONTROL_TOPIC_STATE] =
         FIELDS(IN(topic_state, pending, UINT), IN(topic_state, only_here, UINT), IN(topic_state, left_behind, UINT),
                IN(topic_state, stored_by, UINT), IN(topic_state, members, UINT), IN(topic_state, caught_up_ms, UINT),
@@ -103,7 +104,7 @@ const struct cid control_topic_set = {{1}}, control_marked_topics = {{2}};
 const struct schema control_row_schema = FIELDS(OF(row, key, BYTES), OF(row, value, BYTES), OF(row, deletes, BOOL));
 const struct schema control_link_schema =
     FIELDS(OF(link, node, FIXED), OF(link, address, BYTES), OF(link, dialled, BOOL), OF(link, keeper, BOOL),
-           OF(link, age_ms, UINT), OF(link, bytes_sent, UINT), OF(link, bytes_received, UINT));
+           OF(link, relayed, BOOL), OF(link, age_ms, UINT), OF(link, bytes_sent, UINT), OF(link, bytes_received, UINT));
 const struct schema control_figure_schema = FIELDS(OF(figure, name, BYTES), OF(figure, value, UINT));
 const struct schema control_parcel_schema = FIELDS(OF(parcel, bundle, BYTES), OF(parcel, witnesses, LIST));
 const struct schema control_verdict_schema = FIELDS(OF(verdict, verdict, UINT), OF(verdict, stands, BOOL),

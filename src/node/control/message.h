@@ -118,6 +118,7 @@ struct control_welcome {
 
 struct control_node_state {
     uint64_t uptime_ms, keep_bytes, kept_share_bytes, kept_topics, kept_awake, kept_bytes, kept_pinned_bytes;
+    uint64_t relay_rate, relay_circuits;
     struct slice listen;
     bool lan, serving;
     struct node_id node;
@@ -174,7 +175,7 @@ struct control_message {
 struct control_link {
     struct node_id node;
     struct slice address;
-    bool dialled, keeper;
+    bool dialled, keeper, relayed;
     uint64_t age_ms, bytes_sent, bytes_received;
 };
 

@@ -29,6 +29,7 @@ static const struct node_key {
     {"strict", FORM_FLAG},
     {"keep", FORM_TEXT},
     {"keep-for", FORM_TEXTS},
+    {"relay", FORM_TEXT},
     {"approve", FORM_SHELL},
     {"http", FORM_GATEWAY_ADDRESS},
     {"bridge", FORM_GATEWAY_ADDRESS},

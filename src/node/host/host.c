@@ -88,15 +88,17 @@ static void finish_commit(struct host *host)
     }
 }
 
-/* What a bus wrote before the stop, such as a last reply, is given time to reach its node. */
+/* What a bus wrote before the stop, such as a last reply, is given time to reach its node. So is what a relayed link
+ * has no credit for yet, which a socket would have taken. */
 static void send_last_bus_messages(struct host *host)
 {
     uint64_t until_ms = engine_now(&host->engine).steady_ms + DRAIN_MS, next_ms = 0;
     do {
         wait_for_input(host, min_u64(next_ms, until_ms));
         next_ms = turn(host);
-    } while ((host->parts.router.bytes > 0 || host->connections.buses_had_input) &&
-             host->engine.now.steady_ms < until_ms);
+    } while (
+        (host->parts.router.bytes > 0 || host->connections.buses_had_input || core_is_sending(host->engine.core)) &&
+        host->engine.now.steady_ms < until_ms);
 }
 
 /* Takes no more input, and commits and answers what has been taken. The rest is repeated to the next host.

@@ -15,6 +15,7 @@ struct host_options {
     bool serve, offline, lan, vet_requests;
     bool stand_in; /* Only reported: see control_welcome. */
     uint64_t keep_bytes, topic_quota_bytes;
+    uint64_t relay_rate;            /* As in alder_options. */
     const struct peer_id *keep_for; /* These too must outlive it. */
     size_t keep_for_count;
     uint32_t fanout_on_write_limit;

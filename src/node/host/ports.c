@@ -2,8 +2,10 @@
 
 #include <sodium.h>
 
+#include "alder.h"
 #include "node/folder/groups.h"
 #include "node/verifier_pool.h"
+#include "platform/process.h"
 #include "store/database.h"
 #include "topic/history/tables/outdated.h"
 
@@ -148,6 +150,17 @@ static const struct core_port port = {
     .service_sent = on_service_sent,
 };
 
+_Static_assert(ALDER_RELAY_UNLIMITED == CORE_RELAY_UNLIMITED, "a rate is passed on as it is");
+
+/* A serving node may be a hub. Its links stay within the descriptors that the gateways' clients leave, so that when it
+ * is full it lets its idlest link go, and need not turn callers away. */
+static size_t callers_extra(const struct host_options *options)
+{
+    enum { EXTRA_MAX = 2048 - 256, SPARED = 128 };
+    uint64_t share = min_u64(process_files_max() / 4, EXTRA_MAX + SPARED);
+    return options->serve && share > SPARED ? share - SPARED : 0;
+}
+
 enum alder_status ports_open_core(struct parts *parts, struct alder_error *err)
 {
     struct core_options options = {
@@ -168,6 +181,9 @@ enum alder_status ports_open_core(struct parts *parts, struct alder_error *err)
         .lan = parts->engine->options.lan && !parts->engine->options.offline,
         .transient = !parts->engine->options.serve,
         .keep_bytes = parts->engine->options.keep_bytes,
+        .relay_off = parts->engine->options.relay_rate == ALDER_RELAY_OFF,
+        .relay_rate = parts->engine->options.relay_rate,
+        .callers_extra = callers_extra(&parts->engine->options),
         .keep_for = parts->engine->options.keep_for,
         .keep_for_count = parts->engine->options.keep_for_count,
         .topic_bytes_max = parts->engine->options.topic_quota_bytes,

@@ -49,6 +49,8 @@ static void list_counters(struct list *list, const struct network *network, cons
     add_figure(list, "commits", status->counters.commits);
     add_figure(list, "commits_failed", status->counters.commits_failed);
     add_figure(list, "keeper_refusals", status->counters.keeper_refusals);
+    add_figure(list, "relay_bytes", status->counters.relayed_bytes);
+    add_figure(list, "relay_refusals", status->counters.relay_refusals);
     struct net_counters traffic = network->net ? net_counters(network->net) : (struct net_counters){0};
     add_figure(list, "messages_malformed", status->counters.messages_malformed + status->replicas.messages_malformed);
     add_figure(list, "links_refused", network->links_refused);
@@ -64,6 +66,7 @@ static void list_links(struct list *list, const struct core *core)
             .node = link.peer.id,
             .address = slice_from_text(address_to_text(address, &link.peer.address)),
             .dialled = link.dialled,
+            .relayed = link.relayed,
             .keeper = link.keeper,
             .age_ms = link.age_ms,
             .bytes_sent = link.bytes_sent,
@@ -133,6 +136,8 @@ enum alder_status status_of_node(const struct network *network, struct caller *c
         .kept_awake = status.topics_kept_awake,
         .kept_bytes = status.kept_bytes,
         .kept_pinned_bytes = status.kept_pinned_bytes,
+        .relay_rate = status.relay_rate,
+        .relay_circuits = status.relay_circuits,
         .listen = slice_from_text(network->bound_text),
         .lan = network->lan != NULL,
         .serving = engine->options.serve,

@@ -99,6 +99,8 @@ const struct command command_node = {
                  .in_config = true},
                 {"keep-for", OPTION_TEXT, "PEER", .help = "keep topics only for this identity, and others so named",
                  .repeats = true, .in_config = true},
+                {"relay", OPTION_RELAY_RATE, "RATE",
+                 .help = "bytes a second to carry for other nodes, off or unlimited (default 1M)", .in_config = true},
                 {"approve", OPTION_SHELL, "CMD", .help = "publish a request only if this shell command exits 0",
                  .in_config = true},
                 {"http", OPTION_TEXT, "HOST:PORT", .help = "serve the HTTP API, the event bus and the web page here",

@@ -49,6 +49,7 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
                    .lan = options->lan,
                    .vet_requests = options->vet_requests,
                    .keep_bytes = options->keep_bytes,
+                   .relay_rate = options->relay_rate,
                    .fanout_on_write_limit = options->fanout_on_write_limit,
                    .topic_quota_bytes = options->topic_quota_bytes},
         .if_hosting = options->if_hosting,
@@ -60,6 +61,11 @@ enum alder_status attachment_init(struct attachment *attachment, const struct fo
         return error_set(err, ALDER_INVALID, "only a serving node can keep topics for others");
     if (options->keep_for.count > 0 && options->keep_bytes == 0)
         return error_set(err, ALDER_INVALID, "only a keeper can keep for certain identities; give it a quota too");
+    if (options->relay_rate != 0 && options->relay_rate != ALDER_RELAY_OFF && !options->serve)
+        return error_set(err, ALDER_INVALID, "only a serving node can relay for others");
+    if (options->relay_rate != 0 && options->relay_rate < ALDER_RELAY_RATE_MIN)
+        return error_set(err, ALDER_INVALID, "a relay's rate is in bytes a second, and must be at least %d",
+                         ALDER_RELAY_RATE_MIN);
     if (options->listen) {
         struct endpoint endpoint;
         TRY(endpoint_parse(&endpoint, options->listen, err));
