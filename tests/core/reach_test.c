@@ -230,6 +230,85 @@ static void false_hearsay_only_delays_and_a_node_that_nobody_names_is_guessed_at
     assert_within(200, link_to(a, b));
 }
 
+static void a_relay_that_breaks_a_link_is_tried_last(void **state)
+{
+    (void)state;
+    struct cluster_node *hub = scene_node(NULL, PLAIN);
+    scene_node(hub, PLAIN);
+    struct cluster_node *a = scene_node(hub, BEHIND_NAT), *b = scene_node(hub, BEHIND_NAT);
+    scene_join(a, "news");
+    scene_join(b, "news");
+    for (int round = 0; round < 4; round++) {
+        scene_run(MINUTE_MS);
+        struct cluster_node *relay = node_of(hub, &link_to(a, b)->relay);
+        uint64_t opened = scene_status(a).counters.links_opened;
+        links_doom(links_of(a), links_find(links_of(a), &b->contact.id)->connection);
+        assert_within(SECOND_MS, scene_status(a).counters.links_opened > opened && link_to(a, b));
+        assert_false(goes_through(a, b, relay));
+    }
+}
+
+static void hearsay_makes_no_link_give_way_and_a_false_address_locks_nobody_out(void **state)
+{
+    (void)state;
+    enum { LINKS = 8 };
+    struct cluster_node *liar = scene_node(NULL, NO_RELAY), *honest = scene_node(NULL, NO_RELAY);
+    struct cluster_node *a = scene_node(liar, (struct cluster_traits){.core.links_max = LINKS});
+    scene_run(SECOND_MS);
+    struct address silent = address_from_ipv4((uint8_t[]){192, 0, 2, 1}, 1);
+    for (size_t i = 0; i < LINKS; i++) {
+        struct contact invented = {.id = {{1, (uint8_t)i}}};
+        tell_of(liar, a, &invented.id, &(struct ways){.relays = {{{{2, (uint8_t)i}}, silent}}, .relay_count = 1});
+        scene_run(20);
+        assert_non_null(budget_reach(links_of(a), &invented));
+        scene_run(20);
+    }
+    assert_int_equal(links_of(a)->connections.count, LINKS * 3 / 4);
+
+    struct contact real = honest->contact;
+    assert_non_null(budget_reach(links_of(a), &(struct contact){real.id, silent}));
+    scene_run(20);
+    assert_non_null(budget_reach(links_of(a), &real));
+    assert_within(100, link_to(a, honest));
+}
+
+static void ways_that_break_the_rules_end_the_link(void **state)
+{
+    (void)state;
+    struct cluster_node *node = scene_node(NULL, PLAIN), *peer = scene_node(node, BEHIND_NAT);
+    scene_run(SECOND_MS);
+    tell_of(peer, node, &peer->contact.id, &(struct ways){0});
+    assert_within(100, scene_status(node).counters.messages_malformed == 1);
+
+    struct buffer addresses = {0}, relays = {0};
+    for (size_t count = 1; count <= WAYS_ADDRESSES_MAX + 1; count++) {
+        dht_write_address(&addresses, &peer->contact.address);
+        dht_write_contact(&relays, &peer->contact);
+        struct ways ways = {0};
+        assert_int_equal(ways_read_addresses(&ways, (struct dag_list){count, buffer_view(&addresses)}, ADDRESS_PUBLIC),
+                         count <= 4 ? ALDER_OK : ALDER_MALFORMED);
+        assert_int_equal(ways_read_relays(&ways, (struct dag_list){count, buffer_view(&relays)}, ADDRESS_PUBLIC),
+                         count <= 3 ? ALDER_OK : ALDER_MALFORMED);
+    }
+    buffer_free(&addresses);
+    buffer_free(&relays);
+}
+
+static void members_meet_again_after_their_only_relay_was_away_for_long(void **state)
+{
+    (void)state;
+    struct cluster_node *hub = scene_node(NULL, PLAIN);
+    struct cluster_node *a = scene_node(hub, BEHIND_NAT), *b = scene_node(hub, BEHIND_NAT);
+    struct cid topic = scene_join(a, "news");
+    scene_join(b, "news");
+    assert_within(MINUTE_MS, goes_through(a, b, hub));
+    cluster_stop(hub, CLUSTER_VANISH);
+    scene_publish(a, &topic, 1);
+    scene_run(20 * MINUTE_MS);
+    scene_start(hub);
+    assert_within(15 * SECOND_MS, scene_events(b, &topic) == 1);
+}
+
 static void no_teller_pushes_out_the_word_of_another_or_of_the_node(void **state)
 {
     (void)state;
@@ -302,6 +381,10 @@ int main(void)
         SCENE_TEST(a_relayed_link_moves_to_the_lan_in_mid_stream),
         SCENE_TEST(false_hearsay_only_delays_and_a_node_that_nobody_names_is_guessed_at),
         SCENE_TEST(a_node_lists_its_addresses_and_is_dialled_at_them),
+        SCENE_TEST(a_relay_that_breaks_a_link_is_tried_last),
+        SCENE_TEST(hearsay_makes_no_link_give_way_and_a_false_address_locks_nobody_out),
+        SCENE_TEST(ways_that_break_the_rules_end_the_link),
+        SCENE_TEST(members_meet_again_after_their_only_relay_was_away_for_long),
         cmocka_unit_test(no_teller_pushes_out_the_word_of_another_or_of_the_node),
         cmocka_unit_test(narrow_addresses_mean_nothing_across_a_wider_link),
     };

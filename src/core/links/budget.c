@@ -129,7 +129,7 @@ struct connection *budget_admit_relayed(struct links *links, struct circuit *cir
     return connection;
 }
 
-bool budget_dial_node(struct links *links, const struct contact *contact)
+static bool dial_node(struct links *links, const struct contact *contact)
 {
     bool usable = address_scope(&contact->address) != ADDRESS_UNUSABLE;
     struct connection *connection = usable ? budget_dial(links, NULL, &contact->address, NULL) : NULL;
@@ -140,12 +140,21 @@ bool budget_dial_node(struct links *links, const struct contact *contact)
     return connection != NULL;
 }
 
+void budget_dial_in_race(struct links *links, struct remote *remote, const struct address *address)
+{
+    struct ways *dialled = &remote->race->dialled;
+    size_t before = dialled->address_count;
+    ways_add_address(dialled, address, ADDRESS_LOOPBACK);
+    if (dialled->address_count > before)
+        dial_node(links, &(struct contact){remote->peer.contact.id, *address});
+}
+
 struct remote *budget_reach_directly(struct links *links, const struct contact *contact)
 {
     struct remote *remote = links_find_remote(links, &contact->id);
     if (remote || driver_is_self(links->driver, &contact->id))
         return remote;
-    bool under_way = links_any_connection(links, &contact->id) || budget_dial_node(links, contact);
+    bool under_way = links_any_connection(links, &contact->id) || dial_node(links, contact);
     return under_way ? links_add_remote(links, &contact->id) : NULL;
 }
 
@@ -164,6 +173,8 @@ bool budget_knows_way(const struct links *links, const struct contact *contact)
 struct remote *budget_reach(struct links *links, const struct contact *contact)
 {
     struct remote *remote = budget_reach_directly(links, contact);
+    if (remote && remote->race)
+        budget_dial_in_race(links, remote, &contact->address);
     if (remote ? remote->connection || remote->race
                : address_scope(&contact->address) != ADDRESS_UNUSABLE || !budget_knows_way(links, contact))
         return remote;

@@ -13,8 +13,8 @@ struct connection *budget_accept(struct links *links, void *handle);
 struct connection *budget_dial_through(struct links *links, const struct remote *relay, const struct node_id *target);
 /* The connection of a circuit whose handshake is over. A caller is taken on as by budget_accept. */
 struct connection *budget_admit_relayed(struct links *links, struct circuit *circuit, const struct circuit_peer *peer);
-/* Dials the address, expecting that node. False if that cannot be done now. */
-bool budget_dial_node(struct links *links, const struct contact *contact);
+/* Dials a node that has a race at one more address, unless that or too many have been tried. */
+void budget_dial_in_race(struct links *links, struct remote *remote, const struct address *address);
 /* The node, dialled if there is no link to it. NULL if it cannot be dialled now. */
 struct remote *budget_reach_directly(struct links *links, const struct contact *contact);
 /* Whether there is an address to dial, or a relay to ask. */

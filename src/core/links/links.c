@@ -134,13 +134,22 @@ void links_doom(struct links *links, struct connection *connection)
     connection->doomed = true;
 }
 
+static void remember_ways(struct links *links, const struct remote *remote)
+{
+    if (remote->ways.address_count + remote->ways.relay_count == 0)
+        return;
+    struct word word = {.node = remote->peer.contact.id, .teller = remote->peer.contact.id, .ways = remote->ways};
+    if (remote->connection && remote->connection->relayed && remote_is_needed(remote))
+        word.suspect = remote->connection->relay;
+    words_put(&links->words, &word);
+}
+
 /* The node leaves the map before anyone hears of it, so whoever wants it again starts afresh. */
 static struct remote *take_out(struct links *links, struct remote *remote)
 {
     map_remove(&links->remotes, &remote->peer.contact.id);
     links->up_count -= remote->connection != NULL;
-    if (remote->ways.address_count + remote->ways.relay_count > 0)
-        words_put(&links->words, &(struct word){remote->peer.contact.id, remote->peer.contact.id, remote->ways});
+    remember_ways(links, remote);
     for (size_t i = 0; i < remote->holders.count; i++)
         remote->holders.items[i]->count--;
     return remote;

@@ -14,16 +14,9 @@ enum {
 
 static void dial_addresses(struct links *links, struct remote *remote)
 {
-    const struct node_id *id = &remote->peer.contact.id;
-    struct ways *dialled = &remote->race->dialled;
-    for (const struct word *word = NULL; (word = words_next(&links->words, id, word));) {
-        for (size_t i = 0; i < word->ways.address_count; i++) {
-            size_t before = dialled->address_count;
-            ways_add_address(dialled, &word->ways.addresses[i], ADDRESS_LOOPBACK);
-            if (dialled->address_count > before)
-                budget_dial_node(links, &(struct contact){*id, word->ways.addresses[i]});
-        }
-    }
+    for (const struct word *word = NULL; (word = words_next(&links->words, &remote->peer.contact.id, word));)
+        for (size_t i = 0; i < word->ways.address_count; i++)
+            budget_dial_in_race(links, remote, &word->ways.addresses[i]);
 }
 
 /* A node that has relays was not reached at its public address when that was last tried. */
@@ -45,14 +38,31 @@ static bool is_untried(const struct links *links, const struct remote *remote, c
     return !driver_is_self(links->driver, relay) && !node_id_equal(relay, &remote->peer.contact.id);
 }
 
+/* Anyone can name relays, so dialling them must never be what makes another link give way. */
+static bool may_dial(const struct links *links, const struct contact *relay)
+{
+    return relay->address.port != 0 && links->connections.count < links->driver->options.links_max / 4 * 3;
+}
+
+/* A relay that has broken a link to the node goes last, or it could keep breaking them. */
+static struct node_id find_suspect(const struct links *links, const struct node_id *node)
+{
+    const struct word *word = words_next(&links->words, node, NULL);
+    while (word && !word_is_own(word))
+        word = words_next(&links->words, node, word);
+    return word ? word->suspect : (struct node_id){0};
+}
+
 /* The node's own word goes first, and relays that need no dial. Then the tellers take turns. 0 if it is of no use. */
-static size_t merit(const struct links *links, const struct word *word, size_t index)
+static size_t merit(const struct links *links, const struct word *word, size_t index, const struct node_id *suspect)
 {
     const struct contact *relay = &word->ways.relays[index];
     const struct remote *linked = links_find(links, &relay->id);
-    if (linked ? !linked->relays : relay->address.port == 0)
+    if (linked ? !linked->relays : !may_dial(links, relay))
         return 0;
-    return (size_t)(2 * word_is_own(word) + (linked != NULL)) * WAYS_RELAYS_MAX + WAYS_RELAYS_MAX - index;
+    if (node_id_equal(&relay->id, suspect))
+        return 1;
+    return (size_t)(2 * word_is_own(word) + (linked != NULL) + 1) * WAYS_RELAYS_MAX - index + 1;
 }
 
 static const struct contact *choose_named(const struct links *links, const struct remote *remote)
@@ -61,11 +71,14 @@ static const struct contact *choose_named(const struct links *links, const struc
     size_t best_merit = 0;
     if (remote->race->relay_count - remote->race->guess_count == NAMED_MAX)
         return NULL;
+    struct node_id suspect = find_suspect(links, &remote->peer.contact.id);
     for (const struct word *word = NULL; (word = words_next(&links->words, &remote->peer.contact.id, word));) {
         for (size_t i = 0; i < word->ways.relay_count; i++) {
-            if (merit(links, word, i) > best_merit && is_untried(links, remote, &word->ways.relays[i].id)) {
+            size_t its_merit =
+                is_untried(links, remote, &word->ways.relays[i].id) ? merit(links, word, i, &suspect) : 0;
+            if (its_merit > best_merit) {
                 best = &word->ways.relays[i];
-                best_merit = merit(links, word, i);
+                best_merit = its_merit;
             }
         }
     }
