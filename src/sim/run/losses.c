@@ -1,5 +1,8 @@
 #include "sim/run/losses.h"
 
+#include <stdlib.h>
+
+#include "base/scope.h"
 #include "topic/rules/policy.h"
 
 enum {
@@ -66,8 +69,29 @@ static bool reader_has_had(const struct cast *cast, const struct peer_id *reader
     return false;
 }
 
-static bool keeper_may_release(const struct cast *cast, const struct member *keeper, const struct run_event *event)
+/* Whether, by the folder's rules, no seal of a publisher is this one or descends from it. */
+static bool is_withdrawn(struct stage *stage, const struct folder *folder, const struct run_seal *seal)
 {
+    const struct run_topic *topic = seal->topic;
+    SCOPED_MEMORY bool *follows = calloc(topic->seals.count, sizeof *follows);
+    if (!stage_has(stage, follows))
+        return false;
+    follows[seal->place] = true;
+    for (size_t place = seal->place; place < topic->seals.count; place++) {
+        const struct run_seal *later = topic->seals.items[place];
+        for (size_t i = 0; i < later->after.count; i++)
+            follows[place] |= follows[later->after.items[i]->place];
+        if (follows[place] && folder_has(folder, later, MARK_STORED) && policy_stands(folder->rules, &later->publisher))
+            return false;
+    }
+    return true;
+}
+
+static bool keeper_may_release(const struct cast *cast, const struct member *keeper, const struct run_event *event,
+                               const struct run_seal *seal)
+{
+    if (is_withdrawn(cast->stage, &keeper->folder, seal))
+        return true;
     if (cast->stage->world->now_us / 1000000 >= (uint64_t)keeper->folder.events[event->place].stored_s + LEASE_S)
         return true;
     struct dag_list readers = event->topic->rules->readers.peers;
@@ -97,7 +121,7 @@ void losses_judge(struct cast *cast, struct member *member, const struct run_eve
     struct stage *stage = cast->stage;
     struct holding *holding = &member->folder.events[event->place];
     holding->dropped = retention_may_drop(stage, member, event, seal) ||
-                       (member->actor->keeps && keeper_may_release(cast, member, event));
+                       (member->actor->keeps && keeper_may_release(cast, member, event, seal));
     if (!actor_is_honest(member->actor))
         return;
     bool allowed = holding->dropped || has_outlived(event, event->ttl_ms, stage->world->now_us) ||
