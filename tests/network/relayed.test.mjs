@@ -1,5 +1,8 @@
 // All that a link carries, between homes whose routers allow no direct one. The hub joins nothing and keeps nothing.
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { until } from "../support/alder.mjs";
 import { Internet } from "../support/internet.mjs";
@@ -38,6 +41,15 @@ test("two users behind routers that cannot be punched", { concurrency: true }, a
       await bob.run(["topic", "join", "chat.inbox.me"]);
       await alice.run(["pub", `chat.direct.${bob.id}:me`, "hello", "--wait", "1"]);
       await until("the message", async () => (await bob.log(`chat.direct.me:${alice.id}`)).at(0)?.text === "hello");
+    }),
+
+    pair("pass a file", async (alice, bob) => {
+      const [path, bytes] = [join(internet.world.path, "photo"), randomBytes(200_000)];
+      writeFileSync(path, bytes);
+      await alice.node();
+      const cid = await alice.line("pub", "@open/album", "--file", path);
+      await bob.run(["sub", "@open/album", "--count", "1"]);
+      assert.ok((await bob.run(["fetch", cid])).bytes.equals(bytes));
     }),
 
     pair("send and reply", async (alice, bob) => {
