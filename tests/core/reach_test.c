@@ -99,7 +99,8 @@ static void only_a_node_that_cannot_be_dialled_keeps_two_relays_and_it_replaces_
         scene_node(hub, PLAIN);
     struct cluster_node *hidden = scene_node(hub, BEHIND_NAT), *plain = scene_node(hub, PLAIN);
     scene_run(5 * MINUTE_MS);
-    assert_true(count_homes(plain) == 0 && count_homes(hidden) == 2 && scene_status(hidden).links == 3);
+    assert_true(count_homes(plain) == 0 && count_homes(hidden) == 2);
+    assert_within(MINUTE_MS, scene_status(hidden).links == 3); /* A look-up opens others for a while. */
     struct cluster_node *home = node_of(hub, &cluster_core(hidden)->greeter.homes.relays[0].id);
     cluster_stop(home, CLUSTER_KILL);
     assert_within(SECOND_MS, !link_to(hidden, home));
