@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { assertSame, sample } from "../files/samples.mjs";
 import { awayTooLong } from "../offline/behind.mjs";
 import { numbered, until, World } from "../support/alder.mjs";
 import { direct, texts, town } from "./people.mjs";
@@ -204,4 +206,30 @@ test("messages that were left behind get no tick, and a retained history shows w
   await away.run(["topic", "leave", topic]);
   await terminal.shows(/this node has left/);
   assert.equal((await terminal.quit()).code, 0);
+});
+
+test("a file is sent and saved", options, async (t) => {
+  const world = new World(t);
+  const [alice, bob] = [world.folder(), await world.node()];
+  const { path, bytes } = sample(world, 2 << 20, "a photo.jpg");
+  const hers = new Terminal(alice, [await bob.line("id"), "--peer", bob.address]);
+  const his = new Terminal(bob, [await alice.line("id")]);
+  await hers.shows(/No messages yet/);
+  await hers.say(`/file ${path}`);
+  await his.shows(/a photo\.jpg, 2\.0 MiB/);
+  assert.match((await hers.quit()).stderr, /1 file is only here/);
+
+  await his.press("Up");
+  await his.say(`/save ${path}.copy`);
+  await his.shows(/waiting for someone who has it/);
+  await his.say("/cancel");
+  await his.shows(/cancelled/);
+  await alice.node();
+  await his.press("Up");
+  await his.say(`/save ${path}.copy`);
+  await his.shows(/saved /);
+  assertSame(readFileSync(`${path}.copy`), bytes);
+  await his.press("Up");
+  await his.say(`/save ${path}`);
+  await his.shows(/exists; name a new file/);
 });

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/commands/chat/editor.h"
+#include "cli/commands/chat/errand.h"
 #include "cli/commands/chat/transcript.h"
 #include "cli/options/command.h"
 
@@ -51,6 +52,7 @@ struct chat {
     bool has_typing;
     struct alder_cid first_unread; /* When the room was entered. */
 
+    struct errand *errand; /* Or NULL. */
     struct editor lobby_draft;
     bool rooms_stale;
     uint64_t rooms_ms, refresh_ms, sent_ms;

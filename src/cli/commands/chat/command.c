@@ -10,6 +10,7 @@
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/text/values.h"
+#include "cli/topics/transfers.h"
 
 enum {
     LISTING_GAP_MS = 300,
@@ -162,6 +163,19 @@ static enum alder_status list_rooms(struct chat *chat, uint64_t now_ms, struct a
     return ALDER_OK;
 }
 
+/* Its progress gives way to any other notice, and its end to none. */
+static void follow_errand(struct chat *chat)
+{
+    char report[ALDER_ERROR_SIZE];
+    if (!errand_report(chat->errand, report)) {
+        chat_notice(chat, "%s", report);
+        errand_close(chat->errand);
+        chat->errand = NULL;
+    } else if (!chat->notice[0]) {
+        memcpy(chat->notice, report, sizeof report);
+    }
+}
+
 /* Takes what the node has to say, and gives how long the caller may sleep. */
 static enum alder_status take_news(struct chat *chat, int *sleep_ms, struct alder_error *err)
 {
@@ -178,6 +192,10 @@ static enum alder_status take_news(struct chat *chat, int *sleep_ms, struct alde
     if (now_ms >= chat->notice_ends_ms)
         chat->notice[0] = '\0';
     uint64_t next_ms = chat->rooms_stale && chat->rooms_ms < chat->refresh_ms ? chat->rooms_ms : chat->refresh_ms;
+    if (chat->errand) {
+        follow_errand(chat);
+        next_ms = min_u64(next_ms, now_ms + EAGER_REFRESH_MS);
+    }
     *sleep_ms = more || sent != ALDER_OK ? 0 : stop_ms_until(next_ms);
     return ALDER_OK;
 }
@@ -220,6 +238,13 @@ static void hand_over(const struct chat *chat)
     }
     if (stranded)
         output_note("some messages are stored here only; 'alder chat' or 'alder node' passes them on later");
+    for (size_t i = 0; i < chat->rooms.count && !alder_is_served(chat->cli->node); i++) {
+        const struct room *room = chat->rooms.items[i];
+        if (!room->written_to)
+            continue;
+        transfers_await(chat->cli->node, room->topic, false, UINT64_MAX, NULL);
+        transfers_report(chat->cli->node, room->topic, false);
+    }
 }
 
 static void mark_pastes(bool on)
@@ -273,6 +298,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
                          "chat needs a terminal; in a script use 'alder pub' and 'alder sub' on chat.direct.me:PEER");
     SCOPED(chat_free) struct chat chat = {.cli = cli, .rooms_stale = true};
     enum alder_status status = run_chat(&chat, err);
+    errand_close(chat.errand);
     chat.notice[0] = '\0';
     rooms_leave(&chat);
     if (*chat.notice)

@@ -207,7 +207,8 @@ static void draw_help(struct area area)
     for (size_t i = 0; i < sizeof key_help / sizeof key_help[0]; i++)
         draw_entry(pen_in(area, line++), "", key_help[i][0], "", key_help[i][1]);
     for (const struct slash_command *command = slash_commands; command->name; command++)
-        draw_entry(pen_in(area, ++line), "/", command->name, command->arguments, command->help);
+        if (command->help) /* The others are named elsewhere, since 24 rows have no room for them. */
+            draw_entry(pen_in(area, ++line), "/", command->name, command->arguments, command->help);
 }
 
 static void draw_paragraph(struct area area, int *line, attr_t style, const wchar_t *text)

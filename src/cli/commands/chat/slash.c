@@ -206,6 +206,33 @@ static enum alder_status run_delete(const struct slash_call *call)
     return ALDER_OK;
 }
 
+static enum alder_status run_file_or_save(const struct slash_call *call)
+{
+    struct chat *chat = call->chat;
+    struct message *chosen = chat->transcript.chosen;
+    if (chat->errand)
+        return error_set(call->err, ALDER_BUSY, "one file at a time; wait, or /cancel");
+    if (!chat->room)
+        return error_set(call->err, ALDER_INVALID, "no conversation is open");
+    if (strcmp(call->name, "file") == 0) {
+        chat->room->written_to = true;
+        return errand_send(&chat->errand, call->node, chat->room->topic, call->arguments, call->err);
+    }
+    if (!chosen)
+        return error_set(call->err, ALDER_INVALID, "first choose the file's message with the Up key");
+    TRY(errand_save(&chat->errand, call->node, &chosen->cid, call->arguments, call->err));
+    chat->transcript.chosen = NULL;
+    return ALDER_OK;
+}
+
+static enum alder_status run_cancel(const struct slash_call *call)
+{
+    chat_notice(call->chat, call->chat->errand ? "cancelled" : "no file is being sent or saved");
+    errand_close(call->chat->errand);
+    call->chat->errand = NULL;
+    return ALDER_OK;
+}
+
 static enum alder_status run_refused(const struct slash_call *call)
 {
     struct room *room = call->chat->room;
@@ -262,13 +289,16 @@ const struct slash_command slash_commands[] = {
     {"who", "", "show that person's peer id", .run = run_who, .is_about_person = true},
     {"block", "", "hear no more from that person", .run = run_block, .is_about_person = true},
     {"delete", "", "delete the chosen message everywhere", .run = run_delete},
+    {"file", "PATH", "send a file", .run = run_file_or_save},
+    {"save", "PATH", "save the chosen message's file", .run = run_file_or_save},
+    {"cancel", "", NULL, .run = run_cancel},
     {"group", "NAME [PEER...]", "make a private group", .run = run_group},
-    {"add", "PEER", "add someone to a group that you run", .run = run_add_or_remove},
-    {"remove", "PEER", "remove someone from it", .run = run_add_or_remove},
+    {"add", "PEER", "add someone to your group, or /remove them", .run = run_add_or_remove},
+    {"remove", "PEER", NULL, .run = run_add_or_remove},
     {"refused", "", "take back the next refused message", .run = run_refused},
     {"leave", "", "leave this conversation", .run = run_leave},
     {"status", "[TEXT]", "say what you are up to, publicly", .run = run_status},
-    {"help", "", "show this", .run = run_help},
+    {"help", "", NULL, .run = run_help},
     {"quit", "", "as Ctrl-C does", .run = run_quit},
     {0},
 };
