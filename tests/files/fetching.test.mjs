@@ -119,7 +119,7 @@ test("sync reports a wanted file that no member has, and a deletion ends the wai
 
 test("a gateway fetches the range that is asked for, and waits no longer than it may", async (t) => {
   const world = new World(t);
-  const [sender, node, topic] = [await world.node(), new Gateway(world), "@open/files"];
+  const [sender, node, topic] = [await world.node(), new Gateway(world, "[access]\nallow = read #\n"), "@open/files"];
   const { path, bytes } = sample(world, 4 * MIB);
   const url = `/api/v1/files/${await sender.line("pub", topic, "--file", path)}`;
   await node.start("--peer", sender.address);
