@@ -68,7 +68,7 @@ static void speak(struct far_end *end, size_t most)
 {
     static uint8_t piece[CIRCUIT_BYTES_MAX];
     for (size_t len; (len = tunnel_write(&end->tunnel, piece, min_u64(most, sizeof piece))) > 0; most -= len)
-        guest_say(end->relay, (struct circuit_message){CIRCUIT_DATA, end->number, 0, {piece, len}});
+        guest_speak(end->relay, (struct circuit_message){CIRCUIT_DATA, end->number, 0, {piece, len}});
 }
 
 static void queue(struct far_end *end, enum net_lane lane, struct slice message)
@@ -78,7 +78,7 @@ static void queue(struct far_end *end, enum net_lane lane, struct slice message)
 
 static void give_credit(struct far_end *end, uint64_t bytes)
 {
-    guest_say(end->relay, (struct circuit_message){CIRCUIT_CREDIT, end->number, bytes, {0}});
+    guest_speak(end->relay, (struct circuit_message){CIRCUIT_CREDIT, end->number, bytes, {0}});
 }
 
 static struct far_end *new_end(struct guest_link *relay, uint64_t number, const struct tunnel_keys *keys)
@@ -98,7 +98,7 @@ static struct far_end *meet(struct far_end *end, enum address_scope scope)
 {
     static const uint8_t hello[] = "\x82\x00\xa5\x65probe\xf5\x65reach\x02\x66listen\x46\xc0\x00\x02\x09\x12\xd1"
                                    "\x66relays\xf5\x67version\x02";
-    guest_say(end->relay, (struct circuit_message){CIRCUIT_JOINED, end->number, scope, {0}});
+    guest_speak(end->relay, (struct circuit_message){CIRCUIT_JOINED, end->number, scope, {0}});
     give_credit(end, CIRCUIT_BASE_CREDIT - CIRCUIT_OPENING_CREDIT);
     for (int i = 0; i < 3; i++) {
         speak(end, SIZE_MAX);
@@ -174,11 +174,11 @@ static void a_bad_peer_costs_its_circuit_and_not_the_link_to_the_relay(void **st
     speak(malformed, SIZE_MAX);
     queue(nesting, NET_LANE_CIRCUITS, slice_from_text("\x82\x07\x83\x04\x01\x03"));
     speak(nesting, SIZE_MAX);
-    guest_say(relay, (struct circuit_message){CIRCUIT_DATA, 7, 0, {(const uint8_t[22]){0, 20}, 22}});
+    guest_speak(relay, (struct circuit_message){CIRCUIT_DATA, 7, 0, {(const uint8_t[22]){0, 20}, 22}});
     assert_true(told_of(malformed)->closed && told_of(nesting)->closed && told_of(damaged)->closed);
     assert_true(link_of(good) && core_status(guests_core).links == 2);
 
-    guest_say(relay, (struct circuit_message){.kind = CIRCUIT_JOINED, .number = 1});
+    guest_speak(relay, (struct circuit_message){.kind = CIRCUIT_JOINED, .number = 1});
     assert_true(!relay->open && core_status(guests_core).links == 0);
 }
 
@@ -190,7 +190,7 @@ static void handshakes_are_bounded_for_each_relay_in_all_and_in_time(void **stat
     for (size_t i = 0; i < COUNT_OF(relays); i++) {
         relays[i] = guest_link("192.0.2.1");
         for (uint64_t number = 1; number < (i == 1 ? 2 * 100 : 2 * 64); number += 2)
-            guest_say(relays[i], (struct circuit_message){.kind = CIRCUIT_JOINED, .number = number});
+            guest_speak(relays[i], (struct circuit_message){.kind = CIRCUIT_JOINED, .number = number});
         assert_int_equal(guest_told(relays[0], 1)->closed, i == 4);
     }
     assert_true(guest_told(relays[1], 2 * 36 - 1)->closed && !guest_told(relays[1], 2 * 36 + 1)->closed);
@@ -273,7 +273,7 @@ static void a_slow_message_keeps_its_link_alive_and_forged_bytes_do_not(void **s
     queue(slow, NET_LANE_BULK, (struct slice){large, sizeof large});
     for (int i = 0; i < 20; i++) {
         speak(slow, 200);
-        guest_say(relay, (struct circuit_message){CIRCUIT_DATA, 3, 0, slice_from_text("\xff")});
+        guest_speak(relay, (struct circuit_message){CIRCUIT_DATA, 3, 0, slice_from_text("\xff")});
         guests_pass(1000);
     }
     assert_true(link_of(slow) && !link_of(gone));

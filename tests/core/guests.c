@@ -164,7 +164,7 @@ void guests_pass(uint64_t duration_ms)
     for (uint64_t passed_ms = 0; passed_ms < duration_ms; passed_ms += STEP_MS) {
         guests_now.steady_ms += STEP_MS;
         for (size_t i = 0; guests_now.steady_ms % KEEPALIVE_MS == 0 && i < guests.count; i++)
-            guest_say_raw(guests.items[i], (struct slice){keepalive, sizeof keepalive});
+            guest_speak_raw(guests.items[i], (struct slice){keepalive, sizeof keepalive});
         settle();
     }
 }
@@ -184,7 +184,7 @@ struct guest_link *guest_link(const char *ip)
     else
         assert_int_equal(inet_pton(AF_INET6, ip, address.ip), 1);
     core_link_up(guests_core, guest, &guest->id, &address, &(struct link_binding){0}, guests_now);
-    guest_say_raw(guest, (struct slice){hello, sizeof hello - 1});
+    guest_speak_raw(guest, (struct slice){hello, sizeof hello - 1});
     return guest;
 }
 
@@ -202,14 +202,14 @@ void guest_give_room(struct guest_link *guest, int64_t bytes)
     settle();
 }
 
-void guest_say_raw(struct guest_link *guest, struct slice message)
+void guest_speak_raw(struct guest_link *guest, struct slice message)
 {
     if (guest->open)
         core_receive(guests_core, guest, message, guests_now);
     settle();
 }
 
-void guest_say(struct guest_link *guest, struct circuit_message message)
+void guest_speak(struct guest_link *guest, struct circuit_message message)
 {
     SCOPED(buffer_free) struct buffer whole = {0};
     struct wire_head envelope = wire_head(WIRE_CIRCUIT, NULL);
@@ -217,12 +217,12 @@ void guest_say(struct guest_link *guest, struct circuit_message message)
     buffer_append(&whole, envelope.bytes, envelope.len);
     buffer_append(&whole, head.bytes, head.len);
     buffer_append(&whole, message.bytes.data, message.bytes.len);
-    guest_say_raw(guest, buffer_view(&whole));
+    guest_speak_raw(guest, buffer_view(&whole));
 }
 
 struct told *guest_open(struct guest_link *guest, uint64_t number, const struct guest_link *target)
 {
-    guest_say(guest, (struct circuit_message){CIRCUIT_OPEN, number, 0, {target->id.bytes, NODE_ID_SIZE}});
+    guest_speak(guest, (struct circuit_message){CIRCUIT_OPEN, number, 0, {target->id.bytes, NODE_ID_SIZE}});
     return guest_told(guest, number);
 }
 
@@ -233,7 +233,7 @@ size_t guest_send(struct guest_link *guest, uint64_t number, size_t most, uint64
     size_t sent = 0;
     for (size_t len; (len = min_u64(min_u64(most - sent, told->credit), sizeof filler)) > 0; sent += len) {
         told->credit -= len;
-        guest_say(guest, (struct circuit_message){CIRCUIT_SEND, number, wanted, {filler, len}});
+        guest_speak(guest, (struct circuit_message){CIRCUIT_SEND, number, wanted, {filler, len}});
     }
     return sent;
 }

@@ -43,8 +43,8 @@ struct guest_link *guest_link(const char *ip);
 void guest_leave(struct guest_link *guest, enum alder_status status);
 void guest_give_room(struct guest_link *guest, int64_t bytes);
 struct told *guest_told(struct guest_link *guest, uint64_t number);
-void guest_say_raw(struct guest_link *guest, struct slice message);
-void guest_say(struct guest_link *guest, struct circuit_message message);
+void guest_speak_raw(struct guest_link *guest, struct slice message);
+void guest_speak(struct guest_link *guest, struct circuit_message message);
 struct told *guest_open(struct guest_link *guest, uint64_t number, const struct guest_link *target);
 /* Sends as many bytes as it has credit for, up to `most`, and gives how many. */
 size_t guest_send(struct guest_link *guest, uint64_t number, size_t most, uint64_t wanted);

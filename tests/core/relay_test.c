@@ -38,8 +38,8 @@ static void a_relay_joins_only_nodes_that_are_linked_to_it(void **state)
     assert_closed(guest_open(a, 4, &(struct guest_link){.id = guests_core->driver.options.self}), CIRCUIT_NO_SUCH_NODE);
     assert_int_equal(guest_open(a, 6, b)->scope, ADDRESS_PRIVATE);
     assert_int_equal(guest_told(b, 1)->scope, ADDRESS_PUBLIC);
-    guest_say(a, (struct circuit_message){CIRCUIT_SEND, 6, 0, slice_from_text("there")});
-    guest_say(b, (struct circuit_message){CIRCUIT_SEND, 1, 0, slice_from_text("back")});
+    guest_speak(a, (struct circuit_message){CIRCUIT_SEND, 6, 0, slice_from_text("there")});
+    guest_speak(b, (struct circuit_message){CIRCUIT_SEND, 1, 0, slice_from_text("back")});
     assert_true(slice_equal(buffer_view(&guest_told(b, 1)->bytes), slice_from_text("there")));
     assert_true(slice_equal(buffer_view(&guest_told(a, 6)->bytes), slice_from_text("back")));
     struct core_status status = core_status(guests_core);
@@ -89,8 +89,8 @@ static void an_end_that_breaks_the_rules_loses_its_link(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct guest_link *guest = numbered_guest(i);
         assert_int_equal(guest_open(guest, 0, target)->credit, CIRCUIT_BASE_CREDIT);
-        guest_say_raw(guest, (struct slice){(const uint8_t[]){0x82, WIRE_CIRCUIT, 0x81, CIRCUIT_KIND_COUNT}, 4});
-        guest_say(guest, cases[i].message);
+        guest_speak_raw(guest, (struct slice){(const uint8_t[]){0x82, WIRE_CIRCUIT, 0x81, CIRCUIT_KIND_COUNT}, 4});
+        guest_speak(guest, cases[i].message);
         if (guest->open != cases[i].holds || guest_told(target, 2 * i + 1)->closed == cases[i].holds || !target->open)
             fail_msg("%s", cases[i].name);
     }
@@ -106,7 +106,7 @@ static void what_an_end_said_arrives_before_its_close(void **state)
     SCOPED(buffer_free) struct buffer said = {0};
     for (size_t len = 1; len < 3000; len = 2 * len + 1) {
         random_fill(&guests_random, buffer_extend(&said, len), len);
-        guest_say(a, (struct circuit_message){CIRCUIT_SEND, 0, ALL, {said.data + said.len - len, len}});
+        guest_speak(a, (struct circuit_message){CIRCUIT_SEND, 0, ALL, {said.data + said.len - len, len}});
     }
     guest_leave(a, ALDER_END);
     guest_send(b, 1, 100, 0);
@@ -171,7 +171,7 @@ static void an_address_cannot_open_circuits_without_pause(void **state)
     size_t opened = 0;
     for (; !guest_open(opener, 2 * opened, target)->closed; opened++) {
         assert_true(opened < 1100);
-        guest_say(opener, (struct circuit_message){.kind = CIRCUIT_CLOSE, .number = 2 * opened});
+        guest_speak(opener, (struct circuit_message){.kind = CIRCUIT_CLOSE, .number = 2 * opened});
     }
     assert_true(opened >= 1024);
     guest_leave(opener, ALDER_END);

@@ -22,7 +22,7 @@ static void take_step(struct guest_link *guest, struct dag_item act)
     if (act.type == DAG_BYTES) {
         buffer_append(&message, (uint8_t[]){0x82, WIRE_CIRCUIT}, 2);
         buffer_append(&message, act.bytes.data, act.bytes.len);
-        guest_say_raw(guest, buffer_view(&message));
+        guest_speak_raw(guest, buffer_view(&message));
     } else if (act.number % ACT_COUNT == WAIT) {
         guests_pass(2000);
     } else if (act.number % ACT_COUNT == LEAVE) {
