@@ -42,7 +42,7 @@ async function flood(/** @type {World} */ world, { path, size, events }) {
 
 async function throughput() {
   const rows = [];
-  for (const [size, events] of [[200, 200_000], [100_000, 2000]]) {
+  for (const [size, events] of [[200, 150_000], [100_000, 1000]]) {
     const rates = { direct: [], relayed: [] };
     for (let round = 0; round < ROUNDS; round++)
       for (const [path, list] of Object.entries(rates)) list.push(await inNewWorld((world) => flood(world, { path, size, events })));

@@ -7,6 +7,7 @@ import { test } from "node:test";
 import { World, until } from "../support/alder.mjs";
 import { Circuit } from "../support/circuit.mjs";
 import { openTopic } from "../support/forge.mjs";
+import { Internet } from "../support/internet.mjs";
 import { BULK } from "../support/link.mjs";
 import { ACCEPT, ALONE, JOIN, NO_SUMMARY, Peer } from "../support/peer.mjs";
 
@@ -61,6 +62,19 @@ test("--relay and alder.ini set the rate, lift it, or turn relaying off", async 
   const circuit = Circuit.open(one, 0, other.link.id);
   await until("a refusal", () => circuit.destroyed);
   assert.deepEqual([one.theirHello.relays, circuit.reason], [undefined, NO_RELAY]);
+});
+
+test("a command that exits waits for the relay to take its last message", async (t) => {
+  const internet = Internet.open(t);
+  if (!internet) return;
+  const hub = internet.host();
+  await hub.node(["--listen", ":4817", "--relay", "128K"]);
+  const [owner, guest] = [0, 1].map(() => Object.assign(internet.router({ ports: "random" }).host(), { args: ["--peer", hub.ip] }));
+  await owner.node();
+  const topic = await owner.line("topic", "create", "live", "--ephemeral", "--allow", "anyone");
+  const sub = await owner.start(["sub", topic]).waitForNote(/following/);
+  await guest.publish(topic, ["x".repeat(40_000)]);
+  assert.equal((await sub.waitForLines(1)).lines[0].length, 40_000);
 });
 
 test("a hub raises its limit on open files, and keeps more than 256 callers", async (t) => {

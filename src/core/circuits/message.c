@@ -8,12 +8,12 @@ static const struct form {
 } forms[CIRCUIT_KIND_COUNT] = {
     [CIRCUIT_OPEN] = {false, NODE_ID_SIZE, NODE_ID_SIZE},
     [CIRCUIT_SEND] = {true, 1, CIRCUIT_BYTES_MAX},
-    [CIRCUIT_UNUSED] = {true},
-    [CIRCUIT_CLOSE] = {false},
-    [CIRCUIT_JOINED] = {true},
+    [CIRCUIT_UNUSED] = {.has_value = true},
+    [CIRCUIT_CLOSE] = {0},
+    [CIRCUIT_JOINED] = {.has_value = true},
     [CIRCUIT_DATA] = {false, 1, CIRCUIT_BYTES_MAX},
-    [CIRCUIT_CREDIT] = {true},
-    [CIRCUIT_CLOSED] = {true},
+    [CIRCUIT_CREDIT] = {.has_value = true},
+    [CIRCUIT_CLOSED] = {.has_value = true},
 };
 
 static size_t item_count(const struct form *form)
