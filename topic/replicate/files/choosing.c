@@ -3,7 +3,7 @@
 enum {
     MAP_AGAIN_MS = 5000,    /* A source follows only so many maps, and drops the oldest. */
     SHARED_LEAVES_MIN = 17, /* Fewer are had sooner from the holder than from its other takers. */
-    INSIST_MS = 1500,
+    INSIST_MS = 2500,
 };
 
 /* What the transfer lacks and could write now: the highest inner block that is missing, or else the leaves. */
@@ -75,14 +75,14 @@ struct turn {
     bool has_takers;
 };
 
-/* Whether to ask the source also for leaves that it has given to others. The only node that has the whole file is
+/* Whether to ask the source also for leaves that it has given to others. The first node to have the whole file is
  * spared those for as long as its other takers can be expected to pass them on. */
 static bool must_insist(const struct turn *turn, const struct slots *offered)
 {
     const struct transfer *transfer = turn->transfer;
     struct offer *offer = turn->offer;
     if (turn->source->stance != STANCE_WHOLE || transfer->end_leaf - transfer->first_leaf < SHARED_LEAVES_MIN ||
-        transfer_count_sources(transfer, STANCE_WHOLE) > 1)
+        (transfer_count_sources(transfer, STANCE_WHOLE) > 1 && !slots_any(&offer->given)))
         return true;
     if (!turn->has_takers)
         return slots_any(&offer->given);
@@ -174,7 +174,8 @@ static void ask_source(struct turn turn)
 
 void choosing_ask(struct asks *asks, const struct transfer *transfer, bool expects_takers)
 {
-    bool has_takers = expects_takers || transfer_count_sources(transfer, STANCE_TAKING) > 0;
+    bool has_takers = expects_takers || transfer_count_sources(transfer, STANCE_TAKING) > 0 ||
+                      transfer_count_sources(transfer, STANCE_WHOLE) > 1;
     /* Those that have only parts choose first, and leave to the others what they lack. */
     for (size_t i = 0; i < 2 * transfer->sources.count; i++) {
         const struct source *source = &transfer->sources.items[i % transfer->sources.count];
