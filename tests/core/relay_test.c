@@ -116,7 +116,7 @@ static void what_an_end_said_arrives_before_its_close(void **state)
     assert_closed(guest_told(b, 1), CIRCUIT_ENDED);
 }
 
-static void a_circuit_that_carries_nothing_is_closed(void **state)
+static void a_circuit_keeps_its_links_open_unless_it_carries_nothing(void **state)
 {
     (void)state;
     guests_open((struct core_options){0});
@@ -128,6 +128,8 @@ static void a_circuit_that_carries_nothing_is_closed(void **state)
         guests_pass(10000);
     }
     assert_true(dead->closed && !live->closed);
+    guests_core->driver.now.steady_ms += 20000;
+    assert_false(links_is_idle(&guests_core->links, links_find(&guests_core->links, &b->id)->connection));
 }
 
 /* Opens circuits to the targets in turn until one is refused, and gives how many were not. */
@@ -315,7 +317,7 @@ int main(void)
         GUESTS_TEST(a_node_that_is_passing_or_told_not_to_does_not_relay),
         GUESTS_TEST(an_end_that_breaks_the_rules_loses_its_link),
         GUESTS_TEST(what_an_end_said_arrives_before_its_close),
-        GUESTS_TEST(a_circuit_that_carries_nothing_is_closed),
+        GUESTS_TEST(a_circuit_keeps_its_links_open_unless_it_carries_nothing),
         GUESTS_TEST(circuits_are_bounded_for_a_pair_a_node_an_address_and_in_all),
         GUESTS_TEST(an_address_cannot_open_circuits_without_pause),
         GUESTS_TEST(one_client_gets_half_of_the_rate),

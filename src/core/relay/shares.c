@@ -51,8 +51,7 @@ void shares_sweep(struct shares *shares)
     uint64_t now_ms = shares->driver->now.steady_ms;
     for (size_t i = shares->clients.count; i-- > 0;) {
         struct client *client = map_object_at(&shares->clients, i);
-        if (client->links > 0 || client->flows > 0 || rate_ready_ms(&client->sending, 0) > now_ms ||
-            rate_ready_ms(&client->opening, 0) > now_ms)
+        if (client->links > 0 || client->flows > 0 || rate_ready_ms(&client->opening, 0) > now_ms)
             continue;
         struct client_key key = *(const struct client_key *)map_key_at(&shares->clients, i);
         map_remove(&shares->clients, &key);

@@ -50,7 +50,7 @@ void shares_free(struct shares *shares);
 
 /* Finds or adds the client of a node that is linked from the address. NULL when memory runs out. */
 struct client *shares_client(struct shares *shares, const struct node_id *node, const struct address *address);
-/* Forgets the clients that have no link, no flow and no debt. */
+/* Forgets the clients that have no link and no flow, once what they opened no longer counts. */
 void shares_sweep(struct shares *shares);
 
 void shares_start(struct shares *shares, struct flow *flow, struct client *client);
