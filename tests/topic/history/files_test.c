@@ -137,8 +137,8 @@ static void a_file_is_only_here_until_a_receipt_and_again_when_that_is_taken_bac
         assert_ok(history_note_file_receipt(party->history, &file.id, &holder, steps[i].holds, &err));
         assert_int_equal(totals(party)->only_here, steps[i].only_here);
     }
-    for (uint8_t i = 0; i <= FILE_HOLDERS_MAX; i++)
-        assert_ok(history_note_file_receipt(party->history, &file.id, &(struct file_holder){{i}}, true, &err));
+    for (int i = 0; i <= FILE_HOLDERS_MAX; i++)
+        assert_ok(history_note_file_receipt(party->history, &file.id, &(struct file_holder){{(uint8_t)i}}, true, &err));
     assert_int_equal(entry(party, &file.id).holder_count, FILE_HOLDERS_MAX);
     check_and_free(party);
 }
