@@ -155,3 +155,18 @@ test("fetching an old file does not push its event out, and one that fits neithe
   assert.equal((await limited.show(TOPIC)).file_bytes, 700 * KIB);
   for (const { cid } of [old, large]) assert.match((await limited.run(["fetch", cid, "--output", join(world.path, "out")], { code: null })).stderr, /quota/);
 });
+
+test("a rebuild finds the files of a damaged database again, and no sweep takes them before it", async (t) => {
+  const folder = offlineFolder(t);
+  const { cid, bytes } = await post(folder, TOPIC, 100 * KIB);
+  const sql = (/** @type {string} */ text) => folder.world.run(["sqlite3", join(folder.path, "alder.db"), text]);
+  await sql("DELETE FROM expiry WHERE hex(k) LIKE '00000000%'");
+  await folder.run(["pub", "@open/other", "a host sweeps as it starts"]);
+  await folder.run(["verify"], { code: 3 });
+  await sql("DELETE FROM expiry");
+  await folder.run(["verify", "--repair"], { code: null });
+  await folder.run(["verify"]);
+  const { files, file_bytes, files_only_here } = await folder.show(TOPIC);
+  assert.deepEqual([files, file_bytes, files_only_here], [1, 100 * KIB, 1]);
+  assertSame(await fetched(folder, cid), bytes);
+});

@@ -26,12 +26,12 @@ test("a video waits on the keeper while the conversation goes on past it, until 
   const { alice, bob, topic } = await pair(keeper);
   const video = await post(alice, topic, 1500 * KIB, "--wait", "1");
   assert.equal((await alice.show(topic)).files_only_here, 0);
-  for (const label of numbered("message", 5)) {
+  for (const label of numbered("message", 4)) {
     await say(alice, topic, label, 500 * KIB);
     await alice.run(["sync", topic]);
     await bob.run(["sync", topic]);
   }
-  assert.deepEqual((await labels(bob, topic)).slice(1), numbered("message", 5));
+  assert.deepEqual((await labels(bob, topic)).slice(1), numbered("message", 4));
   assert.equal((await bob.show(topic)).file_bytes, 0);
 
   await keeper.server?.stop();
@@ -49,6 +49,8 @@ test("a keeper takes a declined file once it has room, and never one that is too
   const files = [];
   for (const size of [1500 * KIB, 1600 * KIB, 2500 * KIB]) files.push(await post(alice, topic, size, "--wait", "1"));
   await alice.run(["pub", topic, "that is all", "--wait", "1"]);
+  assert.match((await alice.run(["sync", topic])).stderr, /has no room for a file that is only here/);
+  await keeper.server?.waitForNote(/this keeper has no room for a file/);
   const shown = await alice.show(topic);
   assert.deepEqual([shown.only_here, shown.files_only_here, (await keeper.show(topic)).file_bytes], [0, 2, 1500 * KIB]);
 
@@ -87,7 +89,8 @@ test("a full keeper erases a deleted file", async (t) => {
   const { cid } = await post(alice, topic, 300 * KIB, "--wait", "1");
   assert.equal(shelved(keeper).length, 1);
   await say(alice, topic, "too large", 2 * MIB);
-  await alice.run(["delete", topic, cid]);
+  await Object.assign(keeper.world.folder(), { path: alice.path }).run(["--offline", "delete", topic, cid]);
+  await alice.node();
   await until("the file to go", () => shelved(keeper).length === 0);
   await keeper.run(["verify"]);
 });

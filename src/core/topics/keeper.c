@@ -60,13 +60,20 @@ static uint64_t left_bytes(void *context, const struct cid *id)
 static enum alder_status check_file(void *context, const struct cid *id, uint64_t bytes, struct alder_error *err)
 {
     struct topics *topics = context;
+    struct kept *books = topics->kept;
     const struct kept_topic *kept = count_afresh(topics, id);
-    if (kept && bytes > kept_file_bytes_max(topics->kept))
+    if (kept && kept_takes_file(books, kept, bytes))
+        return ALDER_OK;
+    if (topics->driver->now.steady_ms >= books->quiet_on_files_ms) {
+        books->quiet_on_files_ms = topics->driver->now.steady_ms + QUIET_MS;
+        driver_notify(topics->driver, CORE_NOTICE_KEEPER, id,
+                      "this keeper has no room for a file of this topic, which stays with its sender; a larger --keep "
+                      "gives it more room");
+    }
+    if (kept && bytes > kept_file_bytes_max(books))
         return error_set(err, ALDER_LIMIT,
                          "the file is larger than the part of the keeper's quota that files may take");
-    if (!kept || !kept_takes_file(topics->kept, kept, bytes))
-        return error_set(err, ALDER_BUSY, "the keeper has no room for the file");
-    return ALDER_OK;
+    return error_set(err, ALDER_BUSY, "the keeper has no room for the file");
 }
 
 /* Has the topics that wait for room fetch again, as many as the room is likely to do for. */

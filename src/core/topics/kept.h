@@ -36,8 +36,9 @@ struct kept {
     struct map accounts; /* Peer id to struct account *. */
     uint64_t bytes;
     uint64_t pinned_bytes;
-    uint64_t loose_bytes; /* Neither pinned nor spent. */
-    bool gained_room;     /* The owner clears it. */
+    uint64_t loose_bytes;       /* Neither pinned nor spent. */
+    uint64_t quiet_on_files_ms; /* No other declined file is reported until then. */
+    bool gained_room;           /* The owner clears it. */
 };
 
 void kept_init(struct kept *kept, const struct driver *driver, struct overlay *overlay, struct interests *interests);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/commits.h"
+#include "node/files/shelf.h"
 #include "node/folder/groups.h"
 #include "node/folder/lock.h"
 #include "node/repair/scrub.h"
@@ -52,7 +53,7 @@ static bool remove_files(const struct folder *folder, struct overlay *overlay)
     struct doomed_files doomed;
     if (doomed_files_gather(&doomed, overlay, NULL) != ALDER_OK)
         return false;
-    bool removed = doomed_files_remove(&doomed, folder, NULL) == ALDER_OK;
+    bool removed = shelf_remove(folder, doomed.ids, doomed.count, NULL) == ALDER_OK;
     doomed_files_strike(&doomed, folder, overlay);
     return removed && doomed.count > 0;
 }

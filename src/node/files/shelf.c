@@ -160,20 +160,35 @@ static int delete_once(const struct folder *folder, const char *name)
     return unlinkat(folder->fd, path_of(name).text, AT_REMOVEDIR) == 0 ? 0 : errno;
 }
 
-int shelf_delete(const struct folder *folder, const char *name)
+static int delete_unsynced(const struct folder *folder, const char *name)
 {
     bool entered = owner_enter(&folder->owner);
     int code = ENOTEMPTY;
     for (int i = 0; code == ENOTEMPTY && i < TRIES_MAX; i++)
         code = delete_once(folder, name);
     owner_leave(entered);
+    return code;
+}
+
+int shelf_delete(const struct folder *folder, const char *name)
+{
+    int code = delete_unsynced(folder, name);
     return code == ENOENT ? 0 : code == 0 ? sync_shelf(folder) : code;
 }
 
-enum alder_status shelf_remove(const struct folder *folder, const struct file_id *id, struct alder_error *err)
+enum alder_status shelf_remove(const struct folder *folder, const struct file_id *ids, size_t count,
+                               struct alder_error *err)
 {
-    int code = shelf_delete(folder, file_id_format(id).text);
-    return code == 0 ? ALDER_OK : shelf_error(folder, code, "remove", err);
+    int failure = 0;
+    bool removed = false;
+    for (size_t i = 0; i < count; i++) {
+        int code = delete_unsynced(folder, file_id_format(&ids[i]).text);
+        removed |= code == 0;
+        if (failure == 0 && code != ENOENT)
+            failure = code;
+    }
+    int code = removed ? sync_shelf(folder) : 0;
+    return failure == 0 && code == 0 ? ALDER_OK : shelf_error(folder, failure != 0 ? failure : code, "remove", err);
 }
 
 static DIR *list_shelf(const struct folder *folder)

@@ -14,8 +14,10 @@ enum alder_status shelf_list(const struct folder *folder,
                              enum alder_status (*visit)(void *context, const struct file_id *id,
                                                         struct alder_error *err),
                              void *context, struct alder_error *err);
-/* Durably removes all of a file, locked or not. It is no failure if there is none. */
-enum alder_status shelf_remove(const struct folder *folder, const struct file_id *id, struct alder_error *err);
+/* Durably removes the files, locked or not, with one sync. It tries them all, and one that is not here is no failure.
+ */
+enum alder_status shelf_remove(const struct folder *folder, const struct file_id *ids, size_t count,
+                               struct alder_error *err);
 /* Removes what nobody locks and `is_named` denies, and what killed publishers have left. It asks while it has the
  * file's lock, so an answer from the store as it is then cannot be overtaken by a publisher that finishes. */
 enum alder_status shelf_sweep(const struct folder *folder, bool (*is_named)(void *context, const struct file_id *id),

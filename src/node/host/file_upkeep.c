@@ -17,7 +17,7 @@ static void *run(void *argument)
     struct file_upkeep *upkeep = argument;
     const struct folder *folder = upkeep->engine->folder;
     upkeep->outcome.status = upkeep->job == FILE_JOB_REMOVE
-                                 ? doomed_files_remove(&upkeep->doomed, folder, &upkeep->outcome)
+                                 ? shelf_remove(folder, upkeep->doomed.ids, upkeep->doomed.count, &upkeep->outcome)
                                  : orphans_sweep(folder, upkeep->sweeps_before_us, &upkeep->hurries, &upkeep->outcome);
     upkeep->is_done = true;
     uv_async_send(&upkeep->engine->wake);

@@ -26,17 +26,6 @@ enum alder_status doomed_files_gather(struct doomed_files *out, struct overlay *
     return ALDER_OK;
 }
 
-enum alder_status doomed_files_remove(const struct doomed_files *files, const struct folder *folder,
-                                      struct alder_error *err)
-{
-    enum alder_status first = ALDER_OK;
-    for (size_t i = 0; i < files->count; i++) {
-        enum alder_status status = shelf_remove(folder, &files->ids[i], first == ALDER_OK ? err : NULL);
-        first = first == ALDER_OK ? status : first;
-    }
-    return first;
-}
-
 void doomed_files_strike(const struct doomed_files *files, const struct folder *folder, struct overlay *overlay)
 {
     for (size_t i = 0; i < files->count; i++) {

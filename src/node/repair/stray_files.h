@@ -18,10 +18,7 @@ struct doomed_files {
 
 /* Those whose listing is committed, and has not been taken back since. */
 enum alder_status doomed_files_gather(struct doomed_files *out, struct overlay *overlay, struct alder_error *err);
-/* It needs no store, so any thread may do it. It tries them all, and gives the first failure. */
-enum alder_status doomed_files_remove(const struct doomed_files *files, const struct folder *folder,
-                                      struct alder_error *err);
-/* Takes those that have gone off the list. */
+/* After shelf_remove: takes those that have gone off the list. */
 void doomed_files_strike(const struct doomed_files *files, const struct folder *folder, struct overlay *overlay);
 
 /* Removes what killed, failed and repeated publishes have left: the files that no topic names and nobody locks. A dead

@@ -215,7 +215,7 @@ static void a_late_block_does_not_bring_a_removed_file_back(void **state)
     assert_ok(copy(to, from, ROOT));
     assert_ok(try_reading(to, ROOT));
     for (int i = 0; i < 2; i++)
-        assert_ok(shelf_remove(&there, &file.id, &err));
+        assert_ok(shelf_remove(&there, &file.id, 1, &err));
     assert_fails(copy(to, from, leaf(0)), ALDER_NOT_FOUND, "not here");
     assert_int_equal(count_directories(&there), 0);
     assert_ok(copy(to, from, ROOT));

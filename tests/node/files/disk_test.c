@@ -155,7 +155,7 @@ static void a_removal_outlasts_the_writes_around_it(void **state)
     for (uint32_t i = 0; i < 64; i++) {
         if (i == 32) {
             run(BLOCK_READ, &file, 0, 0);
-            assert_ok(shelf_remove(&there, &file.id, &err));
+            assert_ok(shelf_remove(&there, &file.id, 1, &err));
             disk_forget(disk, &file.id);
         }
         submit(BLOCK_WRITE, &file, 0, i);
@@ -178,7 +178,7 @@ static void a_file_that_vanishes_fails_its_sync_and_can_be_fetched_again(void **
         submit(BLOCK_WRITE, &file, 1, 0);
         run(BLOCK_WRITE, &file, 0, 0);
         if (round == 0)
-            assert_ok(shelf_remove(&there, &file.id, &err));
+            assert_ok(shelf_remove(&there, &file.id, 1, &err));
         struct ended sync = run(BLOCK_SYNC, &file, 1, 0);
         assert_int_equal(sync.status, round == 0 ? ALDER_NOT_FOUND : ALDER_OK);
         assert_int_equal(sync.outcome.whole, round == 1);

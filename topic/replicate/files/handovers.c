@@ -9,6 +9,7 @@ enum {
     TAKING_AGAIN_MS = 2000,
     IDLE_MS =
         30000, /* A trader that says that it is taking a file is believed for so long without a block going out. */
+    QUIET_MS = 60 * 60 * 1000,
     STEPS_PER_TICK = 128,
 };
 
@@ -188,6 +189,15 @@ static void note_taken(struct env *env, const struct file_id *file)
     env_wrote(env);
 }
 
+static void tell_of_no_room(struct handovers *handovers)
+{
+    if (handovers->env->now.steady_ms < handovers->quiet_ms)
+        return;
+    handovers->quiet_ms = handovers->env->now.steady_ms + QUIET_MS;
+    env_notify(handovers->env, REPLICA_NOTICE_NO_ROOM,
+               "a keeper or mirror has no room for a file that is only here; it follows once there is room");
+}
+
 /* Whether it is taking the file, as it says. Any trader is believed about one that it has just been asked about. */
 static bool is_believed(const struct handovers *handovers, const struct trader *trader, const struct handover *handover)
 {
@@ -209,6 +219,8 @@ void handovers_on_word(struct handovers *handovers, struct trader *from, const u
         pins_on_file_held(handovers->pins, neighbour, &word.file);
     if (is_own)
         note_receipt(handovers, holder, word);
+    if (is_own && word.stance == STANCE_NO_ROOM && file_entry_is_only_here(&file))
+        tell_of_no_room(handovers);
 
     size_t index = find_index(link, &word.file);
     struct handover *handover = index < link->open.count ? &link->open.items[index] : NULL;

@@ -33,6 +33,7 @@ struct handovers {
     const struct words *words;
     struct pins *pins;
     size_t annex;
+    uint64_t quiet_ms; /* No other lack of room is reported until then. */
     uint64_t seen_changes;
     size_t being_taken; /* As of the last tick: the most own files that one trader is taking, or may be about to. */
 };
