@@ -59,8 +59,9 @@ test("a keeper takes a declined file once it has room, and never one that is too
   assertSame(await fetched(bob, files[0].cid), files[0].bytes);
   await released(keeper);
   await alice.run(["sync", topic]);
-  assert.equal((await alice.show(topic)).files_only_here, 1);
   await until("the first file to make room", () => shelved(keeper).length === 1);
+  await alice.run(["sync", topic]); // The receipt for that one stands.
+  assert.equal((await alice.show(topic)).files_only_here, 1);
   assertSame(await fetched(bob, files[1].cid), files[1].bytes);
   assert.ok((await status(keeper)).kept_bytes <= 3 * MIB);
 });

@@ -217,7 +217,9 @@ void handovers_on_word(struct handovers *handovers, struct trader *from, const u
     const struct neighbour *neighbour = neighbours_find(handovers->words->traders->neighbours, &from->contact.id);
     if (is_known && word.stance == STANCE_WHOLE && neighbour != NULL)
         pins_on_file_held(handovers->pins, neighbour, &word.file);
-    if (is_own)
+    /* A keeper that has passed a file on and dropped its event no longer knows it. The receipt stands, as the seal's
+     * does. */
+    if (is_own && word.stance != STANCE_UNKNOWN)
         note_receipt(handovers, holder, word);
     if (is_own && word.stance == STANCE_NO_ROOM && file_entry_is_only_here(&file))
         tell_of_no_room(handovers);
