@@ -32,6 +32,7 @@ static void wire_parts(struct core *core)
     links_init(links, driver, &core->circuits);
     relay_init(&core->relay, links);
     core->greeter = (struct greeter){.driver = driver, .links = links};
+    punches_init(&core->punches, links);
     core->book = (struct book){.driver = driver, .overlay = core->overlay, .links = links};
     core->peers = (struct peers){driver, links, core->dht, &core->book, driver->now.steady_ms};
     core->homes = (struct homes){.greeter = &core->greeter, .dht = core->dht};
@@ -88,6 +89,7 @@ void core_close(struct core *core)
     watches_free(&core->watches);
     services_free(&core->services);
     dht_free(core->dht);
+    punches_free(&core->punches);
     relay_free(&core->relay);
     traffic_flush(&core->circuits);
     links_free(&core->links);
@@ -147,7 +149,8 @@ void core_set_addresses(struct core *core, const struct address *addresses, size
     driver->address_count = min_size(count, CORE_ADDRESSES_MAX);
     for (size_t i = 0; i < driver->address_count; i++)
         driver->addresses[i] = addresses[i];
-    hello_revise(&core->greeter);
+    hello_on_readdressed(&core->greeter);
+    punches_hurry(&core->punches);
     peers_hurry(&core->peers);
 }
 

@@ -17,6 +17,7 @@ static void report_down(struct core *core, struct remote *remote, enum link_end 
     if (!remote)
         return;
     const struct node_id *id = &remote->peer.contact.id;
+    punches_on_down(&core->punches, id);
     circuits_on_down(&core->circuits, id);
     relay_on_down(&core->relay, id, end);
     dht_peer_down(core->dht, id, core->driver.now.steady_ms);
@@ -48,8 +49,10 @@ void core_link_down(struct core *core, void *link, const struct alder_error *cau
 {
     core->driver.now = now;
     struct connection *connection = links_find_connection(&core->links, link);
-    if (!connection)
+    if (!connection) {
+        punches_take_link(&core->punches, link);
         return;
+    }
     bool orderly = cause->status == ALDER_END && connection->state != CONNECTION_DIALLING;
     end_connection(core, connection, orderly ? LINK_CLOSED : LINK_LOST, cause->message);
 }
@@ -110,12 +113,27 @@ static void report_answer(struct core *core, struct connection *connection, cons
         topics_meet(&core->topics, links_find(&core->links, id));
 }
 
+/* A caller, or the outcome of a punch. NULL if it has been closed instead. */
+static struct connection *take_on(struct core *core, void *link, const struct node_id *id)
+{
+    const struct node_id *meant = punches_take_link(&core->punches, link);
+    if (meant && !node_id_equal(meant, id)) {
+        DRIVER_CALL(&core->driver, close, link);
+        return NULL;
+    }
+    core->counters.punches_made += meant != NULL;
+    struct connection *connection = budget_accept(&core->links, link);
+    if (connection)
+        connection->punched = meant != NULL;
+    return connection;
+}
+
 void core_link_up(struct core *core, void *link, const struct node_id *id, const struct address *address,
                   const struct link_binding *binding, struct moment now)
 {
     core->driver.now = now;
     struct connection *connection = links_find_connection(&core->links, link);
-    if (!connection && !(connection = budget_accept(&core->links, link)))
+    if (!connection && !(connection = take_on(core, link, id)))
         return;
     connection->state = CONNECTION_GREETING;
     if (driver_is_self(&core->driver, id)) {
@@ -150,6 +168,7 @@ static void take_hello(struct core *core, struct connection *connection, const s
     core->services.channels.due_ms = 0;
     if (remote->relays)
         homes_review(&core->homes);
+    punches_on_up(&core->punches, remote);
     hello_finish(&core->greeter, connection, hello);
 }
 
@@ -314,6 +333,8 @@ static enum alder_status receive(struct core *core, struct connection *connectio
     struct remote *from = links_find_remote(&core->links, &connection->id);
     if (envelope.type == WIRE_MOVE)
         return receive_move(core, from, connection, &envelope);
+    if (envelope.type == WIRE_PUNCH) /* It is no use of the link. */
+        return punches_receive(&core->punches, from, &envelope.reader);
     return deliver(core, from, &envelope);
 }
 
@@ -370,6 +391,7 @@ void core_tick(struct core *core, struct moment now)
 {
     core->driver.now = now;
     tick_links(core);
+    punches_tick(&core->punches);
     if (now.steady_ms >= core->book.due_ms)
         peers_tick(&core->peers);
     services_tick(&core->services);
@@ -392,6 +414,7 @@ uint64_t core_deadline_ms(const struct core *core)
         links_deadline_ms(&core->links),
         traffic_deadline_ms(&core->circuits),
         relay_deadline_ms(&core->relay),
+        core->punches.due_ms,
         core->book.due_ms,
         services_deadline_ms(&core->services),
         dht_deadline_ms(core->dht),

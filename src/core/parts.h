@@ -3,6 +3,7 @@
 #define ALDER_CORE_PARTS_H
 
 #include "core/circuits/traffic.h"
+#include "core/direct/punches.h"
 #include "core/peers/homes.h"
 #include "core/relay/relay.h"
 #include "core/services/services.h"
@@ -21,6 +22,7 @@ struct core {
     struct links links;
     struct relay relay;
     struct greeter greeter;
+    struct punches punches;
     struct book book;
     struct dht *dht;
     struct peers peers;

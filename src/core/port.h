@@ -140,6 +140,8 @@ struct core_counters {
     uint64_t messages_malformed;
     uint64_t links_opened;
     uint64_t links_moved; /* To a better connection. */
+    uint64_t punches_tried;
+    uint64_t punches_made; /* Those that gave a direct connection. */
     uint64_t dials_failed;
     uint64_t relayed_bytes; /* For others. */
     uint64_t relay_refusals;

@@ -1,7 +1,9 @@
 /* Two nets on one loop, over real loopback sockets. */
 #include "net/net.h"
 
+#include <sched.h>
 #include <sodium.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -381,6 +383,25 @@ static void a_punch_tells_strangers_nothing_and_they_shut_nobody_out(void **stat
     }
 }
 
+static void links_end_with_the_address_that_they_use(void **state)
+{
+    (void)state;
+    bool is_isolated = unshare(CLONE_NEWNET) == 0 && system("ip link set lo up && ip address add 10.1.0.1 dev lo") == 0;
+    open_both("0.0.0.0", (struct net_options){0});
+    if (!is_isolated)
+        skip();
+    listening = address_from_ipv4((const uint8_t[]){10, 1, 0, 1}, listening.port);
+    link_up();
+    listening = address_from_ipv4((const uint8_t[]){127, 0, 0, 1}, listening.port);
+    link_up();
+    assert_int_equal(system("ip address del 10.1.0.1/32 dev lo"), 0);
+    RUN_UNTIL(client.downs == 1 && server.downs == 1);
+    err = client.cause;
+    assert_fails(err.status, ALDER_IO, "has left the network");
+    assert_ok(send_zeros(client.link, 1));
+    RUN_UNTIL(server.messages == 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -403,6 +424,7 @@ int main(void)
         cmocka_unit_test_prestate_setup_teardown(punches_share_a_port_and_keep_their_roles_whoever_dials, NULL,
                                                  close_both, "::1"),
         cmocka_unit_test_teardown(a_punch_tells_strangers_nothing_and_they_shut_nobody_out, close_both),
+        cmocka_unit_test_teardown(links_end_with_the_address_that_they_use, close_both),
     };
     return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,13 +23,13 @@ import { BUILD, World } from "./alder.mjs";
 class Namespace {
   constructor(/** @type {World} */ world) {
     this.name = `alder-${randomBytes(5).toString("hex")}`;
-    this.prefix = ["ip", "netns", "exec", this.name];
+    this.prefix = ["nsenter", `--net=/run/netns/${this.name}`];
     execFileSync("ip", ["netns", "add", this.name]);
     world.onClose(() => execFileSync("ip", ["netns", "del", this.name]));
   }
 
   ip(/** @type {string[]} */ ...lines) {
-    execFileSync("ip", ["-n", this.name, "-batch", "-"], { input: `${lines.join("\n")}\n` });
+    this.exec(["ip", "-batch", "-"], `${lines.join("\n")}\n`);
   }
 
   exec(/** @type {string[]} */ argv, /** @type {string=} */ input) {
@@ -58,13 +58,13 @@ class Network {
     this.namespace = new Namespace(world);
   }
 
-  /** A data folder whose commands run on a new host. It has `ip`, `namespace`, and `moveTo(network)`. */
+  /** A data folder whose commands run on a new host. It has `ip`, `namespace`, `network` and `moveTo(network)`. */
   host() {
     const namespace = new Namespace(this.world);
     namespace.tune();
     const plug = (/** @type {Network} */ network) => {
       host.lease = network.attach(namespace);
-      host.ip = host.lease.ip;
+      Object.assign(host, { ip: host.lease.ip, network });
       namespace.configure(host.lease);
     };
     const host = Object.assign(this.world.folder(), {
@@ -91,7 +91,6 @@ class Router extends Network {
 
   constructor(/** @type {Network} */ outside, /** @type {RouterOptions} */ { ports = "kept", strays = "drop", ipv6 = false, mappingSeconds, subnet = "192.168.1" }) {
     super(outside.world);
-    const forgetful = { "netfilter/nf_conntrack_tcp_timeout_established": mappingSeconds, "netfilter/nf_conntrack_tcp_loose": 0 };
     const refusal = strays === "drop" ? "drop" : "reject with tcp reset";
     this.namespace.exec(["nft", "-f", "-"], `table inet router {
       chain translate { type nat hook postrouting priority srcnat; oifname uplink meta nfproto ipv4 masquerade ${ports === "random" ? "fully-random" : ""}; }
@@ -99,7 +98,9 @@ class Router extends Network {
       chain input { type filter hook input priority filter; meta l4proto tcp jump guard; }
       chain forward { type filter hook forward priority filter; jump guard; }
     }\n`);
-    this.namespace.tune({ ...FORWARDING, ...(mappingSeconds ? forgetful : {}) });
+    this.namespace.tune(FORWARDING);
+    if (mappingSeconds) this.forgetAfter(mappingSeconds);
+    this.network = outside;
     this.lease = outside.attach(this.namespace);
     this.ip = this.lease.ip;
     this.namespace.configure(this.lease);
@@ -113,6 +114,11 @@ class Router extends Network {
     this.namespace.ip(`link add name port${number} up master lan type veth peer name uplink netns ${other.name}`);
     const ipv6 = this.#prefix6 && { ip6: `${this.#prefix6}::${number}`, gateway6: `${this.#prefix6}::1` };
     return { ip: `${this.#subnet}.${number}`, gateway: `${this.#subnet}.1`, ...ipv6 };
+  }
+
+  /** Sets how long a connection may be quiet, from its next packet on. Later packets of a forgotten one are dropped. */
+  forgetAfter(/** @type {number} */ seconds) {
+    this.namespace.tune({ "netfilter/nf_conntrack_tcp_timeout_established": seconds, "netfilter/nf_conntrack_tcp_loose": 0 });
   }
 
   /** How many TCP connections it remembers. */
@@ -146,6 +152,18 @@ export class Internet extends Network {
       `route add ${lease.prefix6}::/64 via ${lease.ip6}`,
     );
     return lease;
+  }
+
+  /** Drops all between two public hosts or outermost routers, until the function that it gives is called. */
+  block(/** @type {{ ip: string }} */ a, /** @type {{ ip: string }} */ b) {
+    const rules = [`from ${a.ip} to ${b.ip} blackhole`, `from ${b.ip} to ${a.ip} blackhole`];
+    this.namespace.ip(...rules.map((rule) => `rule add ${rule}`));
+    return () => this.namespace.ip(...rules.map((rule) => `rule del ${rule}`));
+  }
+
+  /** Limits what one of them receives, to a rate such as "1mbit". */
+  throttle(/** @type {{ lease: { site: number } }} */ { lease: { site } }, /** @type {string} */ rate) {
+    this.namespace.exec(`tc qdisc add dev site${site} root tbf rate ${rate} burst 16k latency 200ms`.split(" "));
   }
 
   /** Holds up all that a public host or an outermost router sends. A round trip takes the sum of its two ends' delays. */

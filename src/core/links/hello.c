@@ -28,6 +28,7 @@ static const struct schema_field hello_fields[] = {
     FIELD(struct hello, version, "version", FIELD_UINT),
     FIELD_OPTIONAL(struct hello, clock_ms, "clock", FIELD_UINT),
     FIELD_OPTIONAL(struct hello, listen, "listen", FIELD_ANY),
+    FIELD_OPTIONAL(struct hello, seen, "seen", FIELD_ANY),
     FIELD_OPTIONAL(struct hello, reach, "reach", FIELD_UINT),
     FIELD_OPTIONAL(struct hello, probe, "probe", FIELD_BOOL),
     FIELD_OPTIONAL(struct hello, spare, "spare", FIELD_BOOL),
@@ -118,10 +119,14 @@ void hello_say(struct greeter *greeter, struct connection *connection)
     }
     hello.probe = first && !hello.spare && !connection->relayed && asks_for_probe(greeter, scope);
     SCOPED(buffer_free) struct buffer listen = {0};
+    SCOPED(buffer_free) struct buffer seen = {0};
     SCOPED(buffer_free) struct buffer body = {0};
     if (!connection->relayed && listens_for(greeter, scope))
         dht_write_address(&listen, &greeter->driver->options.listen);
+    if (!connection->relayed && scope != ADDRESS_LOOPBACK)
+        dht_write_address(&seen, &connection->address);
     hello.listen = buffer_view(&listen);
+    hello.seen = buffer_view(&seen);
     SCOPED(buffer_free) struct buffer addresses = {0};
     SCOPED(buffer_free) struct buffer homes = {0};
     struct ways ways = own_ways(greeter, scope);
@@ -130,7 +135,7 @@ void hello_say(struct greeter *greeter, struct connection *connection)
     schema_write(&body, &hello_schema, &hello);
     struct wire_head head = wire_head(WIRE_HELLO, NULL);
     struct slice parts[] = {wire_head_view(&head), buffer_view(&body)};
-    if (listen.failed || addresses.failed || homes.failed || body.failed)
+    if (listen.failed || seen.failed || addresses.failed || homes.failed || body.failed)
         links_doom(greeter->links, connection);
     links_transmit(greeter->links, connection, REPLICA_CONTROL, parts, 2);
 }
@@ -154,10 +159,31 @@ void hello_revise(struct greeter *greeter)
     update_all(greeter);
 }
 
+static bool has_link_to_another_machine(const struct links *links)
+{
+    for (size_t i = 0; i < links->connections.count; i++) {
+        const struct connection *connection = map_object_at(&links->connections, i);
+        if (connection->state == CONNECTION_UP && connection_scope(connection) != ADDRESS_LOOPBACK)
+            return true;
+    }
+    return false;
+}
+
+void hello_on_readdressed(struct greeter *greeter)
+{
+    if (!has_link_to_another_machine(greeter->links)) {
+        if (greeter->dialled_from > ADDRESS_LOOPBACK)
+            greeter->dialled_from = ADDRESS_LOOPBACK;
+        greeter->probes_asked = 0;
+    }
+    hello_revise(greeter);
+}
+
 /* A caller is the proof that we can be dialled from where it is. */
 bool hello_begin(struct greeter *greeter, struct connection *connection)
 {
-    bool widens = !connection->dialled && !connection->relayed && connection_scope(connection) > greeter->dialled_from;
+    bool is_caller = !connection->dialled && !connection->relayed && !connection->punched;
+    bool widens = is_caller && connection_scope(connection) > greeter->dialled_from;
     if (widens) {
         greeter->dialled_from = connection_scope(connection);
         update_all(greeter);
@@ -186,18 +212,25 @@ static struct address address_to_dial(const struct connection *connection, const
     return address;
 }
 
+static enum alder_status decode_address(struct address *out, struct slice encoded)
+{
+    struct dag_reader reader = dag_reader_of(encoded, NULL);
+    *out = encoded.len > 0 ? dht_read_address(&reader) : (struct address){0};
+    return dag_finish(&reader);
+}
+
 enum alder_status hello_decode(struct hello *out, const struct connection *connection, struct slice body)
 {
     TRY(schema_decode(out, &hello_schema, body, NULL));
-    struct dag_reader reader = dag_reader_of(out->listen, NULL);
-    struct address stated = out->listen.len > 0 ? dht_read_address(&reader) : (struct address){0};
+    struct address stated;
+    TRY(decode_address(&stated, out->listen));
     out->address = address_to_dial(connection, &stated);
     out->ways = (struct ways){0};
     if (out->reach != REACH_NONE || connection->dialled)
         ways_add_address(&out->ways, &out->address, ADDRESS_LOOPBACK);
     TRY(ways_read_addresses(&out->ways, out->addresses, connection_scope(connection)));
     TRY(ways_read_relays(&out->ways, out->homes, connection_scope(connection)));
-    return dag_finish(&reader);
+    return decode_address(&out->seen_address, out->seen);
 }
 
 /* Notes the address, so that a peer which keeps dialling is named once. */
@@ -290,6 +323,7 @@ struct remote *hello_take(struct greeter *greeter, struct connection *connection
         return NULL;
     }
     remote->ways = hello->ways;
+    connection->seen = hello->seen_address;
     remote->keeper_key = hello->keeps.key;
     remote->keeper = !peer_id_is_none(&remote->keeper_key);
     remote->relays = hello->relays && !connection->relayed;

@@ -9,6 +9,7 @@ struct hello {
     uint64_t version;
     uint64_t clock_ms;
     struct slice listen; /* An encoded address. */
+    struct slice seen;   /* The same: the receiver's end of the connection, as the sender sees it. */
     uint8_t reach;
     bool probe; /* Asks to be dialled back. */
     bool spare; /* The sender has a link to the receiver already. */
@@ -18,8 +19,9 @@ struct hello {
         uint8_t signature[SIGNATURE_SIZE];
     } keeps;
     struct dag_list addresses, homes;
-    struct ways ways;       /* Not sent: those two lists, and the address below. */
-    struct address address; /* Not sent: where the receiver would dial the sender. */
+    struct ways ways;            /* Not sent: those two lists, and the address below. */
+    struct address address;      /* Not sent: where the receiver would dial the sender. */
+    struct address seen_address; /* Not sent: `seen`, decoded. */
 };
 
 enum { OTHER_VERSIONS_MAX = 32 };
@@ -43,9 +45,12 @@ struct greeter {
  * the node's records must be announced again. */
 bool hello_begin(struct greeter *greeter, struct connection *connection);
 void hello_say(struct greeter *greeter, struct connection *connection);
+/* This machine's addresses have changed. If no link to another machine is left, it may be somewhere else now, so it
+ * finds out anew whether it can be dialled. */
+void hello_on_readdressed(struct greeter *greeter);
 /* Says hello again if what we can say about reaching us has changed. */
 void hello_update(struct greeter *greeter, struct connection *connection);
-/* Our homes or our addresses have changed. Says so on every link. */
+/* Our homes have changed. Says so on every link. */
 void hello_revise(struct greeter *greeter);
 /* What we would say on a direct link of that scope. */
 enum reach hello_reach(const struct greeter *greeter, enum address_scope scope);

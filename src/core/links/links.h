@@ -32,12 +32,14 @@ struct connection {
     bool offered;      /* It is greeting, and waits for such a move to end. */
     bool relayed;
     bool dialled;
-    bool has_id; /* Proved, or while dialling, expected. */
-    bool doomed; /* To be closed at the next tick, when the other modules can be told. */
+    bool punched; /* It counts as a caller's at both ends. */
+    bool has_id;  /* Proved, or while dialling, expected. */
+    bool doomed;  /* To be closed at the next tick, when the other modules can be told. */
     struct node_id id;
     struct node_id relay;             /* If it is relayed. */
     enum address_scope relayed_scope; /* The wider of its two hops. */
     struct address address;           /* The other end, or else its relay. */
+    struct address seen;              /* This end, as the other end's hello gives it. */
     struct link_binding binding;      /* Once it is up, that of the link's first connection. */
     void *origin;                     /* While dialling: the dialler's own tag, or NULL. */
     enum reach told;                  /* What our last hello said. */

@@ -16,7 +16,8 @@ enum wire_type {
     WIRE_CHANNEL,   /* [6, a channel's message] */
     WIRE_CIRCUIT,   /* [7, a circuit's message] */
     WIRE_MOVE,      /* [8, the new connection's handshake hash, lane] */
-    WIRE_WAYS = 10, /* [10, a node, relays that it is linked to] */
+    WIRE_PUNCH,     /* [9, a step towards a direct connection] */
+    WIRE_WAYS,      /* [10, a node, relays that it is linked to] */
     WIRE_TYPE_COUNT,
 };
 

@@ -44,6 +44,8 @@ static void list_counters(struct list *list, const struct network *network, cons
     add_figure(list, "messages_unknown", status->counters.messages_unknown);
     add_figure(list, "links_opened", status->counters.links_opened);
     add_figure(list, "links_moved", status->counters.links_moved);
+    add_figure(list, "punches_tried", status->counters.punches_tried);
+    add_figure(list, "punches_made", status->counters.punches_made);
     add_figure(list, "dials_failed", status->counters.dials_failed);
     add_figure(list, "lookups", status->counters.lookups);
     add_figure(list, "commits", status->counters.commits);
