@@ -1,5 +1,6 @@
 // hyperblobs.mjs serve FOLDER FILE | get FOLDER FILE OFFER: one blob in an encrypted core, on disk at both ends, over one
-// encrypted TCP socket. `get` asks for all blocks at once, writes the file as they come, syncs it and prints its seconds.
+// encrypted TCP socket. `get` asks for all blocks at once, which is its fastest way here, then writes and syncs the file, and
+// prints its seconds.
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createReadStream, createWriteStream } from "node:fs";
@@ -30,7 +31,7 @@ if (role === "serve") {
 } else {
   const started = performance.now();
   join(connect(port, "127.0.0.1"));
-  core.download({ start: blob.blockOffset, end: blob.blockOffset + blob.blockLength, linear: true });
+  await core.download({ start: blob.blockOffset, end: blob.blockOffset + blob.blockLength }).done();
   await pipeline(blobs.createReadStream(blob), createWriteStream(file, { flush: true }));
   console.log((performance.now() - started) / 1000);
   process.exit(0);
