@@ -138,6 +138,7 @@ paths:
   /api/v1/join:
     post:
       summary: Join a topic, by any spelling or (admin) by an invite link
+      description: "An admin can add `files`, for those that the node fetches unasked: `all`, `none` or a size in bytes."
       requestBody: {required: true, content: {application/json: {example: {topic: "chat.direct.me:bob"}}}}
       responses:
         "200": {$ref: "#/components/responses/Topic"}

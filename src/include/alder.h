@@ -783,7 +783,7 @@ struct alder_upload;
 
 struct alder_upload_options {
     size_t size;
-    const char *name;       /* Up to 255 bytes. */
+    const char *name;       /* Up to 255 bytes. One that is not UTF-8 becomes '_'. */
     const char *type;       /* Up to 255 bytes. Default: by the name's extension, if that is a common one. */
     uint64_t expected_size; /* If it is known, so that a file which cannot fit is refused at once. */
 };

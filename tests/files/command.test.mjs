@@ -42,6 +42,8 @@ test("stdin can be the file, and is otherwise not read", async (t) => {
   await folder.run(["pub", TOPIC, "--file", "-"], { input: "x" });
   await folder.start(["pub", TOPIC, "--file", path, "--type", "x/y"]).exited();
   assert.deepEqual((await folder.log(TOPIC)).map(({ text, file }) => [text, file.name, file.type]), [["", "a.png", "image/png"], ["", null, null], ["", "sample.bin", "x/y"]]);
+  await shell(folder, `echo x > $'caf\\xe9.txt'; alder --offline pub ${TOPIC} --file caf?.txt`);
+  assert.equal((await folder.log(TOPIC)).at(-1).file.name, "caf_.txt");
 });
 
 test("what cannot be published is refused with its cause, and leaves nothing", async (t) => {
@@ -59,6 +61,7 @@ test("what cannot be published is refused with its cause, and leaves nothing", a
   await fails(folder, ["pub", owned, "--file", path, "--as", "other"], 3, /may not|not allowed|publish/);
   await fails(folder, ["pub", `@${await folder.world.folder().line("id")}/far`, "--file", path], 1, /no other node was reached/);
   await fails(folder, ["pub", TOPIC, "--jsonl"], 2, /"file": cannot be published/, { input: '{"text":"","file":{"size":1}}\n' });
+  await fails(folder, ["pub", TOPIC, "--file", path, "--topic-quota", "50K"], 3, /quota/);
   const stopped = folder.start(["pub", TOPIC, "--file", "-"]);
   stopped.child.stdin.write(Buffer.alloc(MIB));
   await until("a part on disk", () => shelvedBytes(folder) > LEAF);

@@ -44,8 +44,8 @@ test("a file that nobody has is said to be so, and comes once its sender is back
   await sender.server.stop();
   const output = join(world.path, "copy");
   assert.match((await reader.run(["fetch", cid, "-o", output, "--timeout", "0.3"], { code: 4 })).stderr, /timed out.*no member/);
+  assert.match((await reader.run(["--offline", "fetch", cid, "-o", output], { code: 1 })).stderr, /not all here, and this node is offline/);
   assert.ok(!existsSync(output));
-  await reader.run(["topic", "join", topic, "--files", "all"]);
   const waiting = await reader.start(["fetch", cid, "-o", output, "--timeout", "3m"]).waitForNote(/no member that can be reached has the file/);
   await sender.node(["--listen", sender.address]);
   await waiting.exited();
@@ -103,6 +103,17 @@ test("pub stays for a member that takes the file, and says so if none does", asy
     assert.equal((await reader.show(topic)).file_bytes, bytes, policy);
   }
   assert.match((await reader.run(["topic", "join", topic, "--files", "some"], { code: 2 })).stderr, /all, none or a size/);
+});
+
+test("someone who may only ask sends a file with the request", async (t) => {
+  const world = new World(t);
+  const [owner, asker] = [await world.node(), world.folder()];
+  const topic = await owner.line("topic", "create", "letters", "--requests", "anyone");
+  await owner.run(["topic", "join", topic, "--files", "all"]);
+  const { path, bytes } = sample(world, 2 * MIB);
+  const sent = await asker.run(["pub", topic, "--file", path, "--peer", owner.address, "--wait", "1", "--timeout", "2m"]);
+  assert.equal(sent.stderr, "");
+  assertSame((await owner.run(["fetch", sent.lines[0]])).bytes, bytes);
 });
 
 test("sync reports a wanted file that no member has, and a deletion ends the wait for it", async (t) => {

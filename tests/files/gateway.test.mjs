@@ -120,8 +120,25 @@ test("files over HTTP", async (t) => {
     await node.refuses(404, /names no file/, `/api/v1/files/${await node.folder.line("pub", TOPIC, "text")}`);
     await node.refuses(400, /CID|cid/, "/api/v1/files/..%2Falder.db");
     const gone = (await post(node, uploadPath(), "x")).cid;
+    const before = shelved(node.folder).length;
     await node.folder.run(["delete", TOPIC, gone]);
+    await until("its removal", () => shelved(node.folder).length < before);
     await node.refuses(404, /deleted/, `/api/v1/files/${gone}`);
+  });
+
+  await t.test("a deletion cuts a download short", async () => {
+    const doomed = (await post(node, uploadPath(), Buffer.concat([bytes, bytes.subarray(0, 7 * MIB)]))).cid;
+    const before = shelved(node.folder).length;
+    const stalled = await begin(node, `/api/v1/files/${doomed}`).end().answered;
+    await node.folder.run(["delete", TOPIC, doomed]);
+    await until("its removal", () => shelved(node.folder).length < before);
+    await assert.rejects(stalled.toArray(), /aborted/);
+  });
+
+  await t.test("an admin chooses which files are fetched unasked", async () => {
+    for (const files of ["all", 5000, "none"]) assert.equal((await node.ok("/api/v1/join", { ...node.owner, body: { topic: TOPIC, files } })).fetches_files, files);
+    await node.refuses(400, /files must be/, "/api/v1/join", { ...node.owner, body: { topic: TOPIC, files: "1M" } });
+    await node.refuses(403, /admin/, "/api/v1/join", { body: { topic: TOPIC, files: "all" } });
   });
 
   await t.test("clients that stall hold up neither others nor a stop", async () => {

@@ -12,7 +12,7 @@ endif()
 
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
 if(NOT ALDER_GATEWAY)
-  list(FILTER targets EXCLUDE REGEX "/(bridge|access)\\.c$")
+  list(FILTER targets EXCLUDE REGEX "/(bridge|access|downloads)\\.c$")
 endif()
 foreach(source ${targets})
   get_filename_component(name ${source} NAME_WE)

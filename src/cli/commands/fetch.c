@@ -45,10 +45,12 @@ static enum alder_status open_download(struct fetch *fetch, struct alder_error *
     uint64_t offset = 0, length = 0;
     if (cli_has(cli, "range") && value_range(&offset, &length, cli_text(cli, "range"), err) != ALDER_OK)
         return error_wrap(err, ALDER_INVALID, "--range");
+    const char *as = cli_typed(cli, "as");
     bool is_timed = cli_has(cli, "timeout");
-    int timeout_ms = is_timed ? stop_ms_until(fetch->deadline_ms) : can_meet_others(cli) ? EVENT_PATIENCE_MS : 0;
-    enum alder_status status =
-        alder_download_open(&fetch->download, cli->node, &fetch->cid, cli_typed(cli, "as"), timeout_ms, err);
+    enum alder_status status = alder_download_open(&fetch->download, cli->node, &fetch->cid, as,
+                                                   is_timed ? stop_ms_until(fetch->deadline_ms) : 0, err);
+    if (status == ALDER_NOT_FOUND && !is_timed && can_meet_others(cli))
+        status = alder_download_open(&fetch->download, cli->node, &fetch->cid, as, EVENT_PATIENCE_MS, err);
     if (status == ALDER_TIMEOUT && !is_timed)
         return error_set(err, ALDER_NOT_FOUND,
                          "this node does not hold %s, and no member has sent it; 'alder sync TOPIC' gets its topic",
@@ -94,7 +96,7 @@ static enum alder_status step(struct fetch *fetch, int timeout_ms, struct alder_
     return status;
 }
 
-static void follow_progress(struct fetch *fetch)
+static enum alder_status follow_progress(struct fetch *fetch, struct alder_error *err)
 {
     static const char *const doings[] = {[ALDER_DOWNLOAD_HERE] = "writing",
                                          [ALDER_DOWNLOAD_SEEKING] = "looking for the file",
@@ -106,11 +108,14 @@ static void follow_progress(struct fetch *fetch)
         fetch->deadline_ms = stop_now_ms() + FILE_PATIENCE_MS;
     fetch->moved = progress->given + progress->here;
     if (progress->state == ALDER_DOWNLOAD_UNAVAILABLE && !fetch->told_unavailable) {
+        if (!cli_has(fetch->cli, "timeout") && !can_meet_others(fetch->cli))
+            return error_set(err, ALDER_NOT_FOUND, "the file is not all here, and this node is offline");
         fetch->told_unavailable = true;
         output_note("no member that can be reached has the file; waiting for one");
     }
     uint64_t done = progress->state == ALDER_DOWNLOAD_HERE ? progress->given : progress->here;
     meter_show(&fetch->meter, doings[progress->state], done, progress->total);
+    return ALDER_OK;
 }
 
 static enum alder_status transfer(struct fetch *fetch, struct alder_error *err)
@@ -122,7 +127,7 @@ static enum alder_status transfer(struct fetch *fetch, struct alder_error *err)
         enum alder_status status = step(fetch, left_ms < METER_INTERVAL_MS ? left_ms : METER_INTERVAL_MS, err);
         if (status != ALDER_OK && status != ALDER_TIMEOUT)
             return end_is_ok(status);
-        follow_progress(fetch);
+        TRY(follow_progress(fetch, err));
         if (status == ALDER_TIMEOUT && stop_ms_until(fetch->deadline_ms) == 0)
             return error_wrap(err, status, "timed out");
     }

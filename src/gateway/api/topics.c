@@ -132,13 +132,30 @@ enum alder_status route_topics_invite(struct request *request, struct alder_erro
     return status;
 }
 
+static enum alder_status read_file_policy(uint64_t *out, const struct caller *caller, struct json_document *body,
+                                          struct alder_error *err)
+{
+    struct slice value = json_member(body->root, "files");
+    if (json_kind_of(value) == JSON_KIND_NONE)
+        return ALDER_OK;
+    if (!caller_has_scope(caller, "admin"))
+        return error_set(err, ALDER_REJECTED, "only an admin may choose which files the node fetches");
+    if (json_kind_of(value) == JSON_KIND_STRING && (json_says(value, "all") || json_says(value, "none")))
+        *out = json_says(value, "all") ? ALDER_FILES_ALL : 0;
+    else if (document_count(out, body, "files", INT64_MAX, NULL) != ALDER_OK)
+        return error_set(err, ALDER_INVALID, "files must be \"all\", \"none\" or a number of bytes");
+    *out = *out > 0 ? *out : ALDER_FILES_NONE;
+    return ALDER_OK;
+}
+
 enum alder_status route_topics_join(struct request *request, struct json_document *body, struct alder_error *err)
 {
     const char *typed;
     TRY(document_required(&typed, body, "topic", err));
+    struct alder_join_options options = ALDER_OPTIONS(alder_join_options, .as = caller_identity(&request->caller));
+    TRY(read_file_policy(&options.files, &request->caller, body, err));
     char *topic;
     TRY(admit(request, typed, &topic, err));
-    struct alder_join_options options = ALDER_OPTIONS(alder_join_options, .as = caller_identity(&request->caller));
     enum alder_status status =
         alder_topic_join(node_of(request), alder_is_invite(typed) ? typed : topic, &options, err);
     if (status == ALDER_OK)

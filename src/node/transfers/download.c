@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "node/files/shelf.h"
 #include "node/transfers/demand.h"
 #include "node/transfers/saving.h"
 #include "node/transfers/source.h"
@@ -9,6 +10,7 @@
 enum {
     NO_ROOM_GRACE_MS = 2500, /* The host tries again every second, so what it first says may be stale. */
     SETTLING_MS = 10000,
+    RECHECK_MS = 10,
     REFETCHES_MAX = 3,
 };
 
@@ -20,6 +22,7 @@ struct alder_download {
     struct alder_download_progress progress;
     unsigned refetches;     /* Of the present leaf, which the host had said was here. */
     uint64_t grace_ends_ms; /* 0 unless one is running. */
+    uint64_t recheck_ms;
     struct saving *saving;
     uint64_t saved_from;
 };
@@ -156,6 +159,18 @@ static enum alder_status judge_wait(struct alder_download *download, struct alde
     return ALDER_TIMEOUT;
 }
 
+/* An open file can be read on after its removal, which would outlast its event's deletion. */
+static enum alder_status read_leaf(struct alder_download *download, struct slice *out, struct alder_error *err)
+{
+    uint64_t now_ms = node_now(download->node).steady_ms;
+    if (now_ms >= download->recheck_ms) {
+        if (!shelf_has(node_folder(download->node), &download->source.ref.id))
+            return ALDER_NOT_FOUND;
+        download->recheck_ms = now_ms + RECHECK_MS;
+    }
+    return file_reader_at(download->source.reader, download->offset, out, err);
+}
+
 /* Lends the bytes at the offset without moving past them. ALDER_TIMEOUT, with no message, in place of waiting. */
 static enum alder_status peek(struct alder_download *download, struct slice *out, uint64_t deadline_ms,
                               struct alder_error *err)
@@ -169,7 +184,7 @@ static enum alder_status peek(struct alder_download *download, struct slice *out
         download->offset / FILE_LEAF_SIZE >= demand->progress.ready_leaf)
         return judge_wait(download, err);
     struct alder_error cause;
-    enum alder_status status = file_reader_at(download->source.reader, download->offset, out, &cause);
+    enum alder_status status = read_leaf(download, out, &cause);
     if (status == ALDER_NOT_FOUND || status == ALDER_CORRUPT)
         return ask_for_range(download, deadline_ms, err);
     if (status != ALDER_OK)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/characters.h"
 #include "node/client/calls.h"
 #include "node/client/content.h"
 #include "node/client/publisher.h"
@@ -32,6 +33,14 @@ struct alder_upload {
     bool may_be_named; /* By an event or a request, now or later. */
 };
 
+/* A name from a file system need not be UTF-8, and is only a label. */
+static void mend_name(uint8_t *name, size_t size)
+{
+    for (size_t at = 0, len; at < size; at += len)
+        if (characters_first((struct slice){name + at, size - at}, &len) < 0)
+            name[at] = '_';
+}
+
 static enum alder_status keep_copies(struct alder_upload *upload, struct alder_error *err)
 {
     struct control_draft *draft = &upload->draft;
@@ -43,9 +52,11 @@ static enum alder_status keep_copies(struct alder_upload *upload, struct alder_e
     if (!buffer_reserve(&upload->copies, room))
         return error_no_memory(err);
     for (size_t i = 0; i < COUNT; i++) {
-        const uint8_t *copy = upload->copies.data + upload->copies.len;
+        uint8_t *copy = upload->copies.data + upload->copies.len;
         buffer_append(&upload->copies, slices[i]->data, slices[i]->len);
         slices[i]->data = copy;
+        if (slices[i] == &upload->name)
+            mend_name(copy, upload->name.len);
     }
     return ALDER_OK;
 }
@@ -58,12 +69,12 @@ static enum alder_status begin(struct alder_upload *upload, const char *topic, c
     struct topic_ref ref;
     upload->name = slice_from_text(options->name);
     upload->type = slice_from_text(options->type ? options->type : media_type_of_name(options->name));
-    TRY(file_description_check(&(struct file_description){.name = upload->name, .type = upload->type}, err));
     TRY(node_resolve_topic(node, topic, &ref, err));
     TRY(pipeline_open(&upload->publisher, node_uplink(node), &ref, (struct alder_publisher_options){0}, err));
     upload->publisher->node = node;
     TRY(publisher_make_draft(&upload->draft, upload->publisher, message, err));
     TRY(keep_copies(upload, err));
+    TRY(file_description_check(&(struct file_description){.name = upload->name, .type = upload->type}, err));
     TRY(call_start(node, deadline_ms, err));
     TRY(terms_await(&upload->terms, node, &ref, &upload->draft.author, deadline_ms, err));
     TRY(terms_check_size(&upload->terms, options->expected_size, err));
