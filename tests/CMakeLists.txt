@@ -57,8 +57,8 @@ foreach(script ${scripts})
 endforeach()
 
 # The longest start first, so that no core is left idle at the end.
-set_tests_properties(install/install speed/instructions sim/sim network/bad_peers network/conversation offline/apart
-                     offline/lan topology/requests web/page PROPERTIES COST 1000)
+set_tests_properties(install/install speed/instructions sim/sim network/bad_peers network/conversation network/routers
+                     offline/apart offline/lan topology/requests web/page PROPERTIES COST 1000)
 
 # The example, against each of the two libraries, as a user's program sees them.
 foreach(library static alder)

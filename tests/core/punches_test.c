@@ -3,18 +3,19 @@
 
 #include <stdio.h>
 
+#include "core/core.h"
 #include "core/direct/candidates.h"
+#include "core/parts.h"
 #include "dht/message.h"
 #include "net/endpoint.h"
+#include "tests/support/memory_store.h"
 #include "tests/support/test.h"
 
 enum { OFFER, ANSWER, GO, NOTHING, PEERS_MAX = 100, TEXT_SIZE = 512 };
 
-static struct core_counters counters;
 static struct random randomness;
-static struct driver driver;
-static struct links links;
-static struct punches punches;
+static struct memory_store *store;
+static struct core *core;
 static struct connection to_relay, to_peers[PEERS_MAX];
 static struct move unending_move; /* It holds back what is sent to the peers, who therefore need no circuits. */
 
@@ -90,31 +91,30 @@ static void open_node(const char *relay, const char *seen)
     random_init_number(&randomness, 1);
     memset(&node, 0, sizeof node);
     node.step = NOTHING;
-    driver = (struct driver){.options = {.port = &port, .random = &randomness},
-                             .now.steady_ms = 1,
-                             .counters = &counters,
-                             .addresses = {at("192.168.1.2:0"), at("[2001:db8::2]:0")},
-                             .address_count = 2};
-    links_init(&links, &driver, NULL);
-    punches_init(&punches, &links);
+    static const struct keyring keyring;
+    store = memory_store_new(NULL, &randomness);
+    struct core_options options = {
+        .port = &port, .store = memory_store_view(store), .random = &randomness, .keyring = &keyring, .self = {{0, 1}}};
+    assert_int_equal(core_open(&core, &options, (struct moment){.steady_ms = 1}, NULL), ALDER_OK);
+    core_set_addresses(core, (struct address[]){at("192.168.1.2:0"), at("[2001:db8::2]:0")}, 2, core->driver.now);
     to_relay = (struct connection){.handle = &to_relay, .id = {{0xff}}, .address = at(relay), .seen = at(seen)};
-    links_add_remote(&links, &to_relay.id)->connection = &to_relay;
+    links_add_remote(&core->links, &to_relay.id)->connection = &to_relay;
 }
 
 static void close_node(void)
 {
-    punches_free(&punches);
-    links_free(&links);
+    core_close(core);
+    memory_store_free(store);
 }
 
 static void pass(uint64_t duration_ms)
 {
-    uint64_t end_ms = driver.now.steady_ms + duration_ms;
-    while (punches.due_ms <= end_ms) {
-        driver.now.steady_ms = max_u64(driver.now.steady_ms, punches.due_ms);
-        punches_tick(&punches);
+    uint64_t end_ms = core->driver.now.steady_ms + duration_ms;
+    while (core->punches.due_ms <= end_ms) {
+        core->driver.now.steady_ms = max_u64(core->driver.now.steady_ms, core->punches.due_ms);
+        punches_tick(&core->punches);
     }
-    driver.now.steady_ms = end_ms;
+    core->driver.now.steady_ms = end_ms;
     listen_in();
 }
 
@@ -123,9 +123,9 @@ static struct remote *link_to(uint8_t number, bool leads)
     struct connection *connection = &to_peers[number];
     *connection = (struct connection){.relayed = true, .id = {{number}}, .relay = to_relay.id, .binding = {{7}, leads}};
     connection->move = &unending_move;
-    struct remote *remote = links_add_remote(&links, &connection->id);
+    struct remote *remote = links_add_remote(&core->links, &connection->id);
     remote->connection = connection;
-    punches_on_up(&punches, remote);
+    punches_on_up(&core->punches, remote);
     pass(0);
     return remote;
 }
@@ -147,7 +147,7 @@ static enum alder_status hear(struct remote *from, uint64_t step, const char *li
             dag_write_array(&body, own_count);
     }
     struct dag_reader reader = dag_reader_of(buffer_view(&body), NULL);
-    enum alder_status status = punches_receive(&punches, from, &reader);
+    enum alder_status status = punches_receive(&core->punches, from, &reader);
     listen_in();
     return status;
 }
@@ -211,10 +211,10 @@ static void the_offerer_dials_half_a_round_trip_after_it_says_go(void **state)
     pass(100);
     assert_string_equal(node.dialled, PEER);
 
-    assert_true(node_id_equal(punches_take_link(&punches, &node.handles[0]), &peer->peer.contact.id));
+    assert_true(node_id_equal(punches_take_link(&core->punches, &node.handles[0]), &peer->peer.contact.id));
     peer->connection->relayed = false;
     pass(3600000);
-    assert_true(node.opened == 1 && node.closed == 0 && punches.due_ms == MOMENT_NEVER);
+    assert_true(node.opened == 1 && node.closed == 0 && core->punches.due_ms == MOMENT_NEVER);
     close_node();
 }
 
@@ -228,10 +228,10 @@ static void tries_grow_rare_until_the_network_changes(void **state)
     assert_true(node.opened == 3 && node.closed == 3);
     pass(3600000);
     assert_int_equal(node.opened, 9);
-    punches_hurry(&punches);
+    core_set_addresses(core, (struct address[]){at("192.168.7.2:0")}, 1, core->driver.now);
     pass(0);
     assert_int_equal(node.opened, 11);
-    punches_on_down(&punches, &peer->peer.contact.id);
+    punches_on_down(&core->punches, &peer->peer.contact.id);
     pass(3600000);
     assert_true(node.opened == 11 && node.closed == 11);
     close_node();
@@ -251,11 +251,31 @@ static void peers_cannot_make_a_node_dial_much(void **state)
         hear(link_to(i, false), OFFER, PEER);
     assert_int_equal(node.opened - node.closed, 32);
     for (uint8_t i = 1; i < (uint8_t)PEERS_MAX; i++) {
-        punches_on_down(&punches, &(struct node_id){{i - 1}});
-        punches_on_down(&punches, &(struct node_id){{i}});
+        punches_on_down(&core->punches, &(struct node_id){{i - 1}});
+        punches_on_down(&core->punches, &(struct node_id){{i}});
         hear(link_to(i, false), OFFER, PEER);
     }
     assert_int_equal(node.opened, 64);
+    close_node();
+}
+
+static void a_punched_connection_must_be_the_peers_and_shows_no_way_in(void **state)
+{
+    (void)state;
+    open_node(HUB, HOME);
+    struct address address = at(PEER);
+    struct link_binding binding = {0};
+    const struct node_id *first = &link_to(1, true)->peer.contact.id, *second = &link_to(2, true)->peer.contact.id;
+    core_link_up(core, &node.handles[0], second, &address, &binding, core->driver.now);
+    assert_true(node.closed == 1 && core->links.connections.count == 0);
+    core_link_up(core, &node.handles[1], second, &address, &binding, core->driver.now);
+    assert_true(core->links.connections.count == 1 && core->greeter.dialled_from != ADDRESS_PUBLIC);
+
+    /* A caller does show one, until the machine is somewhere else. */
+    core_link_up(core, &node.handles[2], first, &address, &binding, core->driver.now);
+    assert_int_equal(core->greeter.dialled_from, ADDRESS_PUBLIC);
+    core_set_addresses(core, NULL, 0, core->driver.now);
+    assert_int_not_equal(core->greeter.dialled_from, ADDRESS_PUBLIC);
     close_node();
 }
 
@@ -266,6 +286,7 @@ int main(void)
         cmocka_unit_test(the_offerer_dials_half_a_round_trip_after_it_says_go),
         cmocka_unit_test(tries_grow_rare_until_the_network_changes),
         cmocka_unit_test(peers_cannot_make_a_node_dial_much),
+        cmocka_unit_test(a_punched_connection_must_be_the_peers_and_shows_no_way_in),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
