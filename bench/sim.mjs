@@ -14,6 +14,7 @@ const COVERAGE = { label: "coverage", key: "coverage_percent", unit: "%", min: 1
 const LOST = { label: "events that left with every holder", key: "events_lost" };
 const COPIES = { label: "copies of each seal", key: "copies" };
 const P99 = { label: "99% delivered within", key: "latency_p99_ms", unit: " ms" };
+const RELAYED = { label: "links that stay relayed", key: "relayed_percent", unit: "%" };
 const SETTLING = { label: "time to settle", key: "settling_ms", unit: " s", scale: 1000 };
 
 /** @type {{ name: string, options: string, measures: Measure[] }[]} */
@@ -33,6 +34,8 @@ const RUNS = [
   { name: "flood", options: "basic --nodes 1000 --flood", measures: [COPIES, P99] },
   { name: "churn", options: "churn", measures: [COVERAGE, LOST, SETTLING] },
   { name: "mass-failure", options: "mass-failure", measures: [COVERAGE, LOST, SETTLING] },
+  { name: "nat", options: "nat", measures: [COVERAGE, P99, RELAYED] },
+  { name: "homes", options: "homes", measures: [COVERAGE, RELAYED] },
   {
     name: "reunion",
     options: "reunion",

@@ -255,6 +255,18 @@ static void a_member_with_only_silent_neighbours_insists_on_one_that_is_full(voi
     }
 }
 
+static void members_behind_routers_get_every_event_without_a_keeper(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= test_seed_count(3, 300); seed++) {
+        struct sim_plan plan = plan_of("homes", seed);
+        struct sim_outcome outcome = run_keeping_promises(&plan);
+        assert_between(&outcome, "relayed_bytes", 1, 1e9);
+        assert_between(&outcome, "links_moved", 1, 1e6);
+        sim_outcome_free(&outcome);
+    }
+}
+
 /* Each must also have met what it is about, which its figure counts. One with no seeds runs only in a soak. */
 static void the_scenarios_of_keeping_and_deleting_break_no_promise(void **state)
 {
@@ -310,6 +322,7 @@ int main(void)
         cmocka_unit_test(a_request_leaves_its_author_when_its_event_expires),
         cmocka_unit_test(a_request_is_settled_when_its_event_comes_after_a_tombstone),
         cmocka_unit_test(a_member_with_only_silent_neighbours_insists_on_one_that_is_full),
+        cmocka_unit_test(members_behind_routers_get_every_event_without_a_keeper),
         cmocka_unit_test(the_scenarios_of_keeping_and_deleting_break_no_promise),
         cmocka_unit_test(random_faults_break_no_promise),
     };

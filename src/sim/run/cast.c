@@ -154,6 +154,7 @@ void cast_retire(struct actor *actor)
         while (topic->members.items[at]->actor != actor)
             at++;
         ARRAY_REMOVE(&topic->members, at, 1);
+        topic->has_lost_member = true;
     }
 }
 

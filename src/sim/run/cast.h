@@ -80,6 +80,7 @@ struct run_topic {
     ARRAY_OF(struct run_seal *) seals;   /* All that have reached any disk, ancestors first. */
     size_t events_seen;
     const struct descriptor *rules; /* The greatest that any of those names. */
+    bool has_lost_member;           /* For good. */
 };
 
 struct cast {

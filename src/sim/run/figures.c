@@ -204,6 +204,16 @@ static void add_reach(struct figures *figures)
     if (figures->stage->plan->undiallable == 0)
         return;
     struct tally all = cast_tally(figures->cast);
+    uint64_t ends = 0, relayed_ends = 0;
+    for (size_t i = 0; i < figures->cast->actors.count; i++) {
+        const struct core *core = cluster_core(figures->cast->actors.items[i]->node);
+        struct core_link_status link;
+        for (size_t at = 0; core != NULL && core_link_at(core, at, &link); at++, ends++)
+            relayed_ends += link.relayed;
+    }
+    if (ends > 0)
+        add(figures, "Reach", "relayed_percent", "links that are relayed at the end", SIM_PERCENT,
+            100 * ratio(relayed_ends, ends));
     add(figures, "Reach", "relayed_bytes", "passed on by relays", SIM_BYTES, (double)all.relayed_bytes);
     add(figures, "Reach", "links_moved", "ends of links that moved to a better path", SIM_COUNT,
         (double)all.links_moved);

@@ -20,14 +20,13 @@ static bool is_outside_windows(const struct stage *stage, const struct run_event
     return event->shared_us != 0 && losses_window_has_passed(stage, event->topic, NULL, &event->last_key);
 }
 
-/* Whether a node besides the author's could read it. A keeper cannot show that, and a reader can be removed or
- * restored.
- */
+/* Whether a node besides the author's could read it. A keeper cannot show that, and a reader can leave, or be removed
+ * or restored. */
 static bool key_is_elsewhere(const struct stage *stage, const struct run_event *event)
 {
     const struct sim_plan *plan = stage->plan;
     SCOPED_CIPHER_KEY struct cipher_key key = {0};
-    if (!plan->is_private || (plan->keepers | plan->removals | plan->restores) != 0)
+    if (!plan->is_private || event->topic->has_lost_member || (plan->keepers | plan->removals | plan->restores) != 0)
         return true;
     for (size_t i = 0; i < event->topic->members.count; i++) {
         const struct member *member = event->topic->members.items[i];

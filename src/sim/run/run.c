@@ -18,7 +18,7 @@ enum {
 };
 
 const char sim_caveat[] =
-    "The nodes are alder's real core. Links carry no Noise encryption, though its bytes and round "
+    "The nodes are alder's real core. Direct links carry no Noise encryption, though its bytes and round "
     "trips are counted; nodes share identical stored objects; each signature is checked once; "
     "and computing takes no virtual time.";
 

@@ -4,6 +4,8 @@
  *
  * The whole script takes a hundred times as long as one message. So most inputs start from a snapshot just before the
  * lie, and end once it has been acted on. Some, picked by their hash, play all of it and meet the later time-outs. */
+#include <stdio.h>
+
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/snapshot.h"
 #include "tests/sim/meddling.h"
@@ -164,11 +166,19 @@ static void start_nodes(void)
     }
 }
 
+/* It is owned, so that its vouchers and proofs are among the seeds. */
+static const char *service_name(void)
+{
+    static char name[PEER_ID_TEXT_LEN + sizeof "@/service"];
+    snprintf(name, sizeof name, "@%s/service", peer_id_format(&play.nodes[HIDDEN]->identity.id).text);
+    return name;
+}
+
 static void second_act(void *context, uint64_t unused)
 {
     (void)context;
     (void)unused;
-    MUST(core_service_set(core_of(OWNER), "service", CORE_SERVICE_WATCH, now_of(OWNER), &err));
+    MUST(core_service_set(core_of(OWNER), service_name(), CORE_SERVICE_WATCH, now_of(OWNER), &err));
     publish(HIDDEN, RULED, 0);
     publish(HIDDEN, EPHEMERAL, 0);
     share_files();
@@ -181,7 +191,7 @@ static void third_act(void *context, uint64_t unused)
     (void)context;
     (void)unused;
     struct contact hidden = play.nodes[HIDDEN]->contact;
-    struct core_letter letter = {"service", hidden.id, .body = slice_from_text("hello")};
+    struct core_letter letter = {service_name(), hidden.id, play.nodes[OWNER]->identity.id, slice_from_text("hello")};
     core_service_send(core_of(OWNER), &letter, 1, now_of(OWNER), &err);
     replica_seek_copies(replica_of(OWNER, RULED), 2, now_of(OWNER));
     write_records(OWNER, 1, 17000);
@@ -214,7 +224,7 @@ static void start_script(void)
     join(HIDDEN, EPHEMERAL);
     join(HIDDEN, PRIVATE);
     MUST(core_watch(core_of(HIDDEN), "open.*", now_of(HIDDEN), &err));
-    MUST(core_service_set(core_of(HIDDEN), "service", CORE_SERVICE_PROVIDE, now_of(HIDDEN), &err));
+    MUST(core_service_set(core_of(HIDDEN), service_name(), CORE_SERVICE_PROVIDE, now_of(HIDDEN), &err));
     world_after(&play.cluster->world, UINT64_C(1000) * ACT_MS, second_act, NULL, 0);
     world_after(&play.cluster->world, UINT64_C(2000) * ACT_MS, third_act, NULL, 0);
 }
