@@ -121,9 +121,12 @@ static bool grace_has_ended(struct alder_download *download, uint64_t grace_ms)
 }
 
 /* The host is left to make the last blocks durable and enter them in its books, since it may stop with this process.
- * The caller has all its bytes, so nothing that goes wrong now is a failure. */
+ * A range does not wait for another process's host: those syncs take longer than fetching it. The caller has all its
+ * bytes, so nothing that goes wrong now is a failure. */
 static enum alder_status settle(struct alder_download *download)
 {
+    if (download->end - download->start < download->source.ref.size && !alder_is_host(download->node))
+        return ALDER_END;
     uint8_t stage = download->demand.progress.stage;
     bool is_under_way = download->demand.is_made && (stage == FILE_FETCHING || stage == FILE_SEEKING);
     return is_under_way && !grace_has_ended(download, SETTLING_MS) ? ALDER_TIMEOUT : ALDER_END;
