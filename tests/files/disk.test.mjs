@@ -23,13 +23,17 @@ function spoil(/** @type {Folder} */ folder, /** @type {number} */ offset) {
   writeFileSync(segmentOf(folder), bytes, { flag: "r+" });
 }
 
+async function meet(/** @type {Folder} */ reader, /** @type {Folder} */ sender) {
+  await reader.run(["topic", "join", TOPIC, "--files", "none"]);
+  await reader.run(["sync", TOPIC, "--peer", sender.address]);
+}
+
 /** A node that has published a file, and a folder that has only the event. */
 async function pair(/** @type {World} */ world, /** @type {number} */ size, reader = world.folder()) {
   const sender = await world.node();
   const { path, bytes } = sample(world, size);
   const cid = await sender.line("pub", TOPIC, "--file", path, "--wait", "0");
-  await reader.run(["topic", "join", TOPIC, "--files", "none", "--peer", sender.address]);
-  await reader.run(["sync", TOPIC]);
+  await meet(reader, sender);
   return { sender, reader, cid, bytes };
 }
 
@@ -153,9 +157,9 @@ test("a damaged leaf or inner block is fetched again, by a reader or by the node
 
   spoil(sender, LEAVES + 3 * LEAF);
   const third = world.folder();
-  await third.run(["topic", "join", TOPIC, "--files", "none", "--peer", sender.address]);
+  await meet(third, sender);
   const fetch = third.start(["fetch", cid]);
-  await until("the damage to be found", () => marked(sender) === 4);
+  await fetch.waitFor("the damage to be found", () => marked(sender) === 4);
   await reader.node();
   assertSame((await fetch.exited()).bytes, bytes);
 });
