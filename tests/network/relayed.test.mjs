@@ -58,6 +58,11 @@ test("two users behind routers that cannot be punched", { concurrency: true }, a
       await until("an answer", async () => (await alice.run(["request", "upper", "quiet"], { code: null })).stdout.startsWith("QUIET"));
     }),
 
+    pair("prove themselves at an owned address, with no node running", async (alice, bob) => {
+      await bob.start(["reply", "@me/who", "--exec", "printenv ALDER_SENDER"]).waitForNote(/handling/);
+      await until("an answer", async () => (await alice.run(["request", `@${bob.id}/who`, "hi"], { code: null })).lines[0] === alice.id);
+    }),
+
     pair("take turns through a keeper that is behind one of the routers", async (alice, bob) => {
       const keeper = await user(here);
       await keeper.node(["--listen", "0.0.0.0:4817", "--keep", "16M"]);

@@ -4,7 +4,6 @@ import { test } from "node:test";
 import { gateway } from "../gateway/support.mjs";
 import { World } from "../support/alder.mjs";
 import { addDevice } from "../support/devices.mjs";
-import { counters } from "../support/peer.mjs";
 
 const WHO = 'echo "$ALDER_ADDRESS from <$ALDER_SENDER>"';
 const handle = (folder, address, options = {}) => folder.start(["reply", address, "--exec", WHO], options).waitForNote(/handling/);
@@ -35,17 +34,6 @@ test("only its owner handles an owned address, and is told who sent each message
   await bob.run(["request", `@alice/${longest}`, "hi"]);
   const refusals = [["@alice", /lacks a name/], ["@alice/", /not empty/], ["@carol/door", /not a peer id/], ["@open/@me/door", /starts with @/], [`@alice/${longest}n`, /limit of 500/]];
   for (const [address, cause] of refusals) assert.match((await bob.run(["request", address, "hi"], { code: null })).stderr, cause);
-});
-
-test("two commands that listen nowhere meet at an owned address through a relay", async (t) => {
-  const world = new World(t);
-  const hub = await world.node();
-  const [alice, bob] = [world.folder(), world.folder()];
-  const [aliceId, bobId] = [await alice.line("id"), await bob.line("id")];
-  alice.args = bob.args = ["--peer", hub.address];
-  await handle(alice, "@me/door");
-  assert.equal(await bob.line("request", `@${aliceId}/door`, "hi"), `@${aliceId}/door from <${bobId}>`);
-  assert.ok((await counters(hub)).relay_bytes > 0);
 });
 
 test("a device handles and sends as its peer, until it is revoked", async (t) => {
