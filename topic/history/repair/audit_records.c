@@ -48,8 +48,9 @@ static enum alder_status audit_branch(const struct history_view *view, uint64_t 
     struct seal_sum total = {0};
     for (uint64_t child = branch * BRANCH_FANOUT; child < (branch + 1) * BRANCH_FANOUT; child++) {
         struct seal_sum sum;
-        TRY(record_sums_get(view, child, &sum, err));
-        if (sum.count > 0 && record_sums_is_cached(child))
+        struct sum_tree tree = record_sums_of(view);
+        TRY(sum_tree_get(&tree, child, &sum, err));
+        if (sum.count > 0 && branch_depth(child) <= tree.cached_depth)
             TRY(audit_branch(view, child, &sum, err));
         seal_sum_add(&total, &sum);
     }

@@ -5,18 +5,12 @@
 
 #include "event/topic_record.h"
 #include "topic/replicate/records/pass.h"
-
-struct record_question {
-    uint64_t round; /* 0 for none. */
-    bool fetches;
-    struct seal_key through;
-};
+#include "topic/replicate/sets/answers.h"
 
 struct giving_link {
-    uint64_t told;                   /* Our latest serial when we last sent it our digest. */
-    bool skipped;                    /* Some records were not pushed since then. */
-    struct record_question question; /* A new one replaces it. */
-    struct message_list branches;
+    uint64_t told; /* Our latest serial when we last sent it our digest. */
+    bool skipped;  /* Some records were not pushed since then. */
+    struct set_question question;
     uint64_t facts_given[RECORD_REVOCATION + 1]; /* To one that deposits: by kind, up to which serial. */
 };
 

@@ -1,30 +1,17 @@
-/* One pass over a neighbour's signed records, as part of a sync round. It descends the branches whose sums differ
- * (see topic/history/tables/record_sums.h), and fetches from the small ones what this node lacks. */
+/* One pass over a neighbour's signed records, as part of a sync round. */
 #ifndef ALDER_TOPIC_REPLICATE_RECORDS_PASS_H
 #define ALDER_TOPIC_REPLICATE_RECORDS_PASS_H
 
 #include "topic/replicate/records/taking.h"
-
-enum {
-    BRANCHES_PER_QUESTION = 64,
-    BRANCH_HELD_MAX = 16, /* A branch of which the asker holds no more is fetched, less those. */
-};
-
-struct doubtful_branch {
-    uint64_t branch;
-    bool is_small;
-    bool is_asked;
-};
+#include "topic/replicate/sets/descent.h"
 
 /* Zeroed is none. */
 struct pass {
     struct taking *taking;
-    uint64_t partner;                          /* A neighbour's serial. */
-    ARRAY_OF(struct doubtful_branch) branches; /* In order of place. */
-    struct seal_key through;                   /* Records up to this place have come. */
-    bool is_fetching;
+    uint64_t partner; /* A neighbour's serial. */
+    struct descent descent;
     bool is_bounded;
-    unsigned questions, fruitless;
+    unsigned questions;
     uint64_t bytes;
     size_t refused;
 };

@@ -3,8 +3,9 @@
 #define ALDER_TOPIC_REPLICATE_RECORDS_TAKING_H
 
 #include "topic/replicate/mesh/neighbours.h"
+#include "topic/replicate/sets/set.h"
 
-enum { RECORDS_PER_MESSAGE = 512 };
+enum { RECORDS_PER_MESSAGE = MEMBERS_PER_ANSWER };
 
 /* What this node may lack of a neighbour's records. */
 struct taking_link {

@@ -443,6 +443,6 @@ void sync_advance(struct sync *sync)
 void sync_close(struct sync *sync)
 {
     difference_free(&sync->round.difference);
-    free(sync->round.pass.branches.items);
+    descent_free(&sync->round.pass.descent);
     intake_close(&sync->intake);
 }
