@@ -717,6 +717,9 @@ enum alder_status alder_reader_ack_within(struct alder_reader *reader, int timeo
  * follows in its topic, until that hold is released. _release ends the oldest `count` holds. Both need a group. */
 enum alder_status alder_reader_hold(struct alder_reader *reader, struct alder_error *err);
 void alder_reader_release(struct alder_reader *reader, size_t count);
+/* For a program that has a child process do the work. Gives a new descriptor, which survives fork() but not exec; or -1
+ * if the reader holds no position. Should this process die, no other reader takes over until every copy is closed. */
+enum alder_status alder_reader_share_lock(struct alder_reader *reader, int *fd, struct alder_error *err);
 /* For a subscription. */
 int alder_reader_fd(const struct alder_reader *reader);
 /* That of a log can only be interrupted. */
@@ -745,6 +748,31 @@ enum alder_status alder_group_reset(struct alder_node *node, const char *group, 
                                     struct alder_error *err);
 /* ALDER_NOT_FOUND; ALDER_BUSY while a reader holds one of its positions. */
 enum alder_status alder_group_delete(struct alder_node *node, const char *group, struct alder_error *err);
+
+enum { ALDER_FAILURE_TEXT_MAX = 1024 };
+
+/* Why an event is given up, and where it goes. Only `topic` is needed. */
+struct alder_failure {
+    size_t size;
+    const char *topic; /* Of the dead letters. */
+    const char *as;
+    const char *group;
+    const char *reason;              /* Cut to its first ALDER_FAILURE_TEXT_MAX bytes. */
+    struct alder_bytes error_output; /* Cut to its last. */
+    uint32_t exit_code;
+    uint64_t tries;
+};
+
+/* Publishes the event's payload, subject, headers and time left again, with dead-letter-* headers that say why it
+ * failed and where it came from. Its file stays with the first event. Call it before the ack: a second call here for
+ * the same event and group adds nothing. It fails as alder_dead_letter_check and alder_publish do. */
+enum alder_status alder_dead_letter(struct alder_node *node, const struct alder_event *event,
+                                    const struct alder_failure *failure, int timeout_ms, struct alder_error *err);
+/* Whether dead letters from a topic (NULL: one that is not known yet) can go to failure->topic. ALDER_NOT_FOUND if the
+ * rules of that are not here; ALDER_INVALID if it is ephemeral, or the same topic; ALDER_REJECTED if `as` may not write
+ * to it, or if anyone can read it who cannot read `from`. It starts no node. */
+enum alder_status alder_dead_letter_check(struct alder_node *node, const char *from,
+                                          const struct alder_failure *failure, struct alder_error *err);
 
 enum alder_object_kind { ALDER_OBJECT_EVENT, ALDER_OBJECT_SEAL, ALDER_OBJECT_DESCRIPTOR, ALDER_OBJECT_TOPIC_ID };
 

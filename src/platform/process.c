@@ -16,11 +16,10 @@ static char *put_number(char *out, pid_t number)
     return out + 1;
 }
 
-void process_signal_tree(pid_t pid, int number)
+bool process_signal_children(pid_t pid, int number)
 {
     char path[64], list[1024];
     stpcpy(put_number(stpcpy(put_number(stpcpy(path, "/proc/"), pid), "/task/"), pid), "/children");
-    kill(pid, SIGSTOP); /* Or a shell would start its next command as soon as one has ended. */
     SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     pid_t child = 0;
     for (ssize_t len; (len = read(fd, list, sizeof list)) > 0;) {
@@ -30,6 +29,13 @@ void process_signal_tree(pid_t pid, int number)
             child = list[i] == ' ' ? 0 : child * 10 + (list[i] - '0');
         }
     }
+    return fd >= 0;
+}
+
+void process_signal_tree(pid_t pid, int number)
+{
+    kill(pid, SIGSTOP); /* Or a shell would start its next command as soon as one has ended. */
+    process_signal_children(pid, number);
     kill(pid, number);
     kill(pid, SIGCONT);
 }

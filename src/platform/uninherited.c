@@ -1,6 +1,7 @@
 #include "platform/uninherited.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -58,6 +59,16 @@ static bool mark(int fd)
     if (fstat(fd, &file) == 0)
         marked.items[fd] = (struct marked_file){file.st_dev, file.st_ino};
     return true;
+}
+
+int uninherited_copy_for_child(int fd)
+{
+    lock();
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0 && (size_t)copy < marked.count) /* The same file may have had this number before. */
+        marked.items[copy] = (struct marked_file){0};
+    unlock();
+    return copy;
 }
 
 int uninherited_end(int fd)

@@ -9,6 +9,9 @@ void uninherited_begin(void);
  * returns -1. It is closed as any other. */
 int uninherited_end(int fd);
 
+/* A copy of such a descriptor that a child does keep, until it calls exec. -1 with errno set. */
+int uninherited_copy_for_child(int fd);
+
 /* Wraps a call that makes a descriptor and does not block. */
 #define UNINHERITED(call) (uninherited_begin(), uninherited_end(call))
 

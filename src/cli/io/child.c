@@ -3,23 +3,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/characters.h"
+#include "base/number.h"
 #include "cli/io/input.h"
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/scope.h"
 #include "cli/text/values.h"
 #include "platform/file.h"
-#include "platform/process.h"
-#include "platform/retry.h"
+#include "platform/warden.h"
 
 /* Linux takes 128 KiB for one variable. */
 enum { VARIABLE_MAX = 120 << 10, REASON_MAX = 200 };
@@ -89,33 +87,25 @@ static char **make_environment(const struct child *child)
 }
 
 /* Gives an errno value. */
-static int spawn(pid_t *pid, const struct child *child, int stdin_fd, int headers_fd, int stdout_fd)
+static int spawn(struct warden *warden, const struct child *child, int stdin_fd, int headers_fd, int pipe_fd)
 {
     SCOPED_MEMORY char **environment = child->variables.failed ? NULL : make_environment(child);
     if (!environment)
         return ENOMEM;
     posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t ignored_here;
-    sigemptyset(&ignored_here);
-    sigaddset(&ignored_here, SIGPIPE);
-    sigaddset(&ignored_here, SIGXFSZ);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
     posix_spawn_file_actions_init(&actions);
     int code = posix_spawn_file_actions_adddup2(&actions, stdin_fd, STDIN_FILENO);
-    if (code == 0 && child->captures)
-        code = posix_spawn_file_actions_adddup2(&actions, stdout_fd, STDOUT_FILENO);
+    if (code == 0 && pipe_fd >= 0)
+        code = posix_spawn_file_actions_adddup2(&actions, pipe_fd, child->captures ? STDOUT_FILENO : STDERR_FILENO);
     if (code == 0) /* Onto itself, which keeps it open. */
         code = posix_spawn_file_actions_adddup2(&actions, headers_fd, headers_fd);
     char *plain[] = {"sh", "-c", (char *)child->command, NULL};
     char *reading_headers[] = {"sh", "-c", (char *)READ_HEADERS, "sh", (char *)child->command, NULL};
+    struct warden_order order = {child->headers.len > VARIABLE_MAX ? reading_headers : plain, environment, &actions,
+                                 child->lock_fd > 0 ? child->lock_fd : -1};
     if (code == 0)
-        code = posix_spawn(pid, "/bin/sh", &actions, &attributes,
-                           child->headers.len > VARIABLE_MAX ? reading_headers : plain, environment);
+        code = warden_start(warden, &order);
     posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
     return code;
 }
 
@@ -134,24 +124,56 @@ static int open_input(struct slice input)
     return fd;
 }
 
-static enum alder_status supervise(struct child *child, pid_t pid, int output_fd, struct alder_error *err)
+static enum alder_status capture(struct child *child, const struct warden *warden, int fd, struct alder_error *err)
 {
-    stop_watch_child(pid);
-    struct input output = {.fd = output_fd, .record_max = ALDER_PAYLOAD_MAX, .whole = true, .data = child->output};
+    struct input output = {.fd = fd, .record_max = ALDER_PAYLOAD_MAX, .whole = true, .data = child->output};
     buffer_clear(&output.data);
-    enum alder_status status = child->captures ? input_wait(&output, &(struct slice){0}, err) : ALDER_OK;
+    enum alder_status status = input_wait(&output, &(struct slice){0}, err);
     child->output = output.data;
-    if (status == ALDER_LIMIT) {
-        error_set(err, status, "the command printed more than the limit of %d bytes", ALDER_PAYLOAD_MAX);
-        process_signal_tree(pid, SIGKILL);
+    if (status != ALDER_LIMIT)
+        return status;
+    warden_kill(warden->pid);
+    return error_set(err, status, "the command printed more than the limit of %d bytes", ALDER_PAYLOAD_MAX);
+}
+
+/* Passes on what the pipe holds now. */
+static void pass_errors(struct child *child, int fd)
+{
+    int waiting = 0;
+    ioctl(fd, FIONREAD, &waiting);
+    uint8_t piece[sizeof child->errors];
+    for (ssize_t got; waiting > 0 && (got = read(fd, piece, sizeof piece)) > 0; waiting -= (int)got) {
+        size_t len = (size_t)got, kept = min_size(child->errors_len, sizeof piece - len);
+        memmove(child->errors, child->errors + child->errors_len - kept, kept);
+        memcpy(child->errors + kept, piece, len);
+        child->errors_len = kept + len;
+        file_write_all(STDERR_FILENO, (struct slice){piece, len});
     }
-    /* The child is reaped only once the signal handler has let go of its id. */
-    siginfo_t end = {0};
-    if (RETRIED(waitid(P_PID, (id_t)pid, &end, WEXITED | WNOWAIT)) < 0)
-        status = error_system(err, errno, "cannot wait for the command");
-    stop_watch_child(0);
-    waitpid(pid, NULL, 0);
-    child->exit_code = end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
+}
+
+/* Until the warden ends, and not the pipe, which a process in the background may keep open. */
+static void follow_errors(struct child *child, const struct warden *warden, int fd)
+{
+    struct pollfd fds[] = {{.fd = fd, .events = POLLIN}, {.fd = warden->end_fd}};
+    child->errors_len = 0;
+    while (!fds[1].revents && (poll(fds, 2, -1) >= 0 || errno == EINTR)) {
+        pass_errors(child, fd);
+        if (fds[0].revents & POLLHUP)
+            break;
+    }
+}
+
+static enum alder_status supervise(struct child *child, struct warden *warden, int pipe_fd, struct alder_error *err)
+{
+    stop_watch_child(warden->pid);
+    enum alder_status status = child->captures ? capture(child, warden, pipe_fd, err) : ALDER_OK;
+    if (child->keeps_errors)
+        follow_errors(child, warden, pipe_fd);
+    child->exit_code = warden_wait(warden);
+    if (child->exit_code < 0)
+        status = error_set(err, ALDER_IO, "the process that watched over the command was killed");
+    stop_watch_child(0); /* Before its id is free. */
+    warden_reap(warden);
     return status == ALDER_OK ? stop_check(err) : status;
 }
 
@@ -172,18 +194,18 @@ static enum alder_status check_headers(struct child *child, struct alder_error *
     return ALDER_OK;
 }
 
-/* Gives an errno value. *output_fd is the pipe from a child that captures. */
-static int start(pid_t *pid, int *output_fd, struct child *child, struct slice input)
+/* Gives an errno value. *output_fd is the pipe from a child that captures, or keeps errors. */
+static int start(struct warden *warden, int *output_fd, struct child *child, struct slice input)
 {
     int ends[2] = {-1, -1};
     SCOPED_FD int input_fd = open_input(input);
     SCOPED_FD int headers_fd = input_fd >= 0 ? open_input(buffer_view(&child->headers)) : -1;
-    if (headers_fd < 0 || (child->captures && pipe2(ends, O_CLOEXEC) != 0))
+    if (headers_fd < 0 || ((child->captures || child->keeps_errors) && pipe2(ends, O_CLOEXEC) != 0))
         return errno;
     char path[32];
     (void)snprintf(path, sizeof path, "/dev/fd/%d", headers_fd);
     child_set(child, "ALDER_HEADERS_FILE", path);
-    int code = spawn(pid, child, input_fd, headers_fd, ends[1]);
+    int code = spawn(warden, child, input_fd, headers_fd, ends[1]);
     scope_close_fd(&ends[1]);
     *output_fd = ends[0];
     return code;
@@ -192,12 +214,12 @@ static int start(pid_t *pid, int *output_fd, struct child *child, struct slice i
 enum alder_status child_run(struct child *child, struct slice input, struct alder_error *err)
 {
     TRY(check_headers(child, err));
-    pid_t pid = 0;
+    struct warden warden = {0};
     SCOPED_FD int output_fd = -1;
-    int code = start(&pid, &output_fd, child, input);
+    int code = start(&warden, &output_fd, child, input);
     buffer_clear(&child->variables);
     /* `reply` sends this message to a peer, so it must not quote the command, which may hold a secret. */
-    return code == 0 ? supervise(child, pid, output_fd, err) : error_system(err, code, "cannot run the command");
+    return code == 0 ? supervise(child, &warden, output_fd, err) : error_system(err, code, "cannot run the command");
 }
 
 void child_reason(const struct child *child, char out[ALDER_ERROR_SIZE])

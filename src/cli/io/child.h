@@ -6,15 +6,19 @@
 #include "alder.h"
 #include "base/bytes.h"
 
-/* Set the first two members and zero the rest. It can be run again and again. */
+/* Set the first four members and zero the rest. It can be run again and again. */
 struct child {
     const char *command;
-    bool captures; /* Its stdout goes to `output`, up to ALDER_PAYLOAD_MAX, and not to ours. */
+    bool captures;     /* Its stdout goes to `output`, up to ALDER_PAYLOAD_MAX, and not to ours. */
+    bool keeps_errors; /* Its stderr passes through this process, and the end of it stays in `errors`. */
+    int lock_fd;       /* If above 0: should this process die, it stays open until the command is dead too. */
 
     struct buffer headers; /* As JSON. */
     bool told_of_headers;
     struct buffer variables; /* For the next run: NAME=value, each ending in NUL. */
     struct buffer output;
+    uint8_t errors[ALDER_FAILURE_TEXT_MAX];
+    size_t errors_len;
     int exit_code; /* 128 and the signal's number, if one ended it. */
 };
 

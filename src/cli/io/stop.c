@@ -11,8 +11,8 @@
 
 #include "base/error.h"
 #include "base/number.h"
-#include "platform/process.h"
 #include "platform/wait.h"
+#include "platform/warden.h"
 
 enum { TICK_MS = 250, CLOSING_MS = 1500, OWN_TIME_OUT_GRACE_MS = 1000 };
 
@@ -32,7 +32,7 @@ static void on_signal(int number)
         alder_interrupt(node);
     pid_t child = watched_child;
     if (child > 0)
-        process_signal_tree(child, SIGTERM);
+        warden_stop(child);
     wake_signal(wake_fd);
     errno = saved_errno;
 }
@@ -40,9 +40,6 @@ static void on_signal(int number)
 static void exit_from_signal(void)
 {
     static const char note[] = "alder: timed out; a longer --timeout may help\n";
-    pid_t child = watched_child;
-    if (child > 0)
-        process_signal_tree(child, SIGKILL);
     if (settled_code < 0 && poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 1)
         (void)!write(STDERR_FILENO, note, sizeof note - 1);
     _exit(settled_code < 0 ? EXIT_TIMED_OUT : settled_code);
@@ -117,7 +114,7 @@ void stop_watch_child(pid_t child)
 {
     watched_child = child;
     if (child > 0 && cause)
-        process_signal_tree(child, SIGTERM);
+        warden_stop(child);
 }
 
 enum alder_status stop_check(struct alder_error *err)

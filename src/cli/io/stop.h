@@ -21,7 +21,7 @@ void stop_soon_after(uint64_t timeout_ms);
 void stop_allow(unsigned extra_ms);
 /* The command has said all that it had to: should closing the node get stuck, the process exits with this code. */
 void stop_settle(int exit_code);
-/* What a stop acts on; NULL or 0 for nothing. */
+/* What a stop acts on; NULL or 0 for nothing. The child is a warden. */
 void stop_watch_node(struct alder_node *node);
 void stop_watch_child(pid_t child);
 

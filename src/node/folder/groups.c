@@ -9,6 +9,8 @@
 #include "base/nfc.h"
 #include "base/text.h"
 #include "platform/file.h"
+#include "platform/thread.h"
+#include "platform/uninherited.h"
 
 /* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
 enum { COUNT_SIZE = 4, KEY_TAIL_SIZE = 1 + CID_SIZE + 2 * COUNT_SIZE, ARRIVAL_SIZE = 8, VALUE_SIZE = 12 };
@@ -223,6 +225,16 @@ void group_let_go(struct group_locks *locks, const void *holder)
         map_remove(&locks->held, &offset);
     }
     leave(locks);
+}
+
+enum alder_status group_share_locks(struct group_locks *locks, int *fd, struct alder_error *err)
+{
+    SCOPED_LOCK(&locks->mutex);
+    int copy = locks->fd >= 0 ? uninherited_copy_for_child(locks->fd) : -1;
+    if (locks->fd >= 0 && copy < 0)
+        return error_system(err, errno, "cannot share the group's lock");
+    *fd = copy;
+    return ALDER_OK;
 }
 
 enum alder_status group_is_taken(struct group_locks *locks, const struct group_position *position, bool *out,

@@ -48,6 +48,8 @@ enum alder_status group_take(struct group_locks *locks, const void *holder, cons
                              struct alder_error *err);
 /* Of all that the holder has taken. */
 void group_let_go(struct group_locks *locks, const void *holder);
+/* As alder_reader_share_lock, for all that any holder here has taken. */
+enum alder_status group_share_locks(struct group_locks *locks, int *fd, struct alder_error *err);
 enum alder_status group_is_taken(struct group_locks *locks, const struct group_position *position, bool *out,
                                  struct alder_error *err);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "node/client/calls.h"
+#include "node/folder/groups.h"
 #include "node/options.h"
 #include "node/read/log.h"
 
@@ -104,6 +105,14 @@ void alder_reader_release(struct alder_reader *reader, size_t count)
 {
     if (reader->subscription.membership)
         membership_release(reader->subscription.membership, count);
+}
+
+enum alder_status alder_reader_share_lock(struct alder_reader *reader, int *fd, struct alder_error *err)
+{
+    if (reader->subscription.membership)
+        return group_share_locks(node_group_locks(reader->merge.presenter.node), fd, err);
+    *fd = -1;
+    return ALDER_OK;
 }
 
 int alder_reader_fd(const struct alder_reader *reader)

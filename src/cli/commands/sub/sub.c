@@ -2,12 +2,11 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "cli/commands/sub/handler.h"
 #include "cli/commands/sub/handover.h"
-#include "cli/io/child.h"
 #include "cli/io/output.h"
 #include "cli/io/stop.h"
 #include "cli/options/command.h"
-#include "cli/text/values.h"
 #include "cli/topics/display.h"
 #include "cli/topics/progress.h"
 #include "cli/topics/selection.h"
@@ -22,8 +21,8 @@ struct subscription {
     struct alder_reader *reader;
     struct display display;
     struct progress progress;
-    struct child child; /* With --exec. */
-    struct buffer child_input;
+    struct handler handler;
+    bool executes;
     struct handover handover;
     bool has_new_notices;
     uint64_t delivered, wanted;
@@ -33,41 +32,24 @@ static void subscription_free(struct subscription *sub)
 {
     alder_reader_close(sub->reader);
     free(sub->handover.ends.items);
-    buffer_free(&sub->child_input);
-    child_free(&sub->child);
+    handler_free(&sub->handler);
     display_close(&sub->display);
-}
-
-static enum alder_status execute(struct subscription *sub, const struct alder_event *event, struct alder_error *err)
-{
-    char cursor[ALDER_CURSOR_TEXT_SIZE];
-    alder_event_cursor(cursor, event);
-    child_set_event(&sub->child, event);
-    child_set(&sub->child, "ALDER_PUBLISHER", value_peer_text(&event->publisher).text);
-    child_set(&sub->child, "ALDER_CURSOR", cursor);
-    buffer_clear(&sub->child_input);
-    display_event(&sub->display, &sub->child_input, event);
-    TRY(buffer_status(&sub->child_input, err));
-    TRY(child_run(&sub->child, buffer_view(&sub->child_input), err));
-    if (sub->child.exit_code == 0)
-        return ALDER_OK;
-    return error_set(err, ALDER_IO, "the --exec command exited with %d on event %s%s", sub->child.exit_code,
-                     value_cid_text(&event->cid).text,
-                     sub->handover.reader ? "; the group will get that event again" : "");
 }
 
 static enum alder_status take_event(struct subscription *sub, const struct alder_event *event, struct alder_error *err)
 {
     TRY(handover_begin(&sub->handover, err));
-    if (sub->child.command) {
-        TRY(execute(sub, event, err));
+    if (sub->executes) {
+        buffer_clear(&sub->handler.input);
+        display_event(&sub->display, &sub->handler.input, event);
+        TRY(handler_run(&sub->handler, sub->reader, event, err));
     } else {
         display_event(&sub->display, output_buffer(), event);
         output_end_record();
     }
     handover_end(&sub->handover);
     sub->delivered++;
-    if (!sub->child.command && sub->delivered % SETTLE_EVENTS != 0 && !output_failed())
+    if (!sub->executes && sub->delivered % SETTLE_EVENTS != 0 && !output_failed())
         return ALDER_OK;
     TRY(handover_settle(&sub->handover, HANDOVER_NOW, err));
     progress_update(&sub->progress);
@@ -86,7 +68,7 @@ static enum alder_status take_notice(struct subscription *sub, const struct alde
     }
     TRY(handover_begin(&sub->handover, err));
     sub->has_new_notices = true;
-    if (sub->display.form != DISPLAY_JSON || sub->child.command)
+    if (sub->display.form != DISPLAY_JSON || sub->executes)
         display_notice(&sub->display, notice);
     else if (json_put_event(output_buffer(), notice, &sub->display.cache))
         output_end_line();
@@ -101,7 +83,7 @@ static enum alder_status wait_for_more(struct subscription *sub, struct alder_er
     int due_ms = handover_due_ms(&sub->handover), progress_ms = progress_update(&sub->progress);
     bool all_taken = due_ms == ALDER_FOREVER;
     struct pollfd fds[] = {{.fd = alder_reader_fd(sub->reader), .events = POLLIN},
-                           {.fd = sub->child.command && all_taken ? -1 : STDOUT_FILENO}};
+                           {.fd = sub->executes && all_taken ? -1 : STDOUT_FILENO}};
     if (fds[0].fd < 0)
         return error_system(err, errno, "cannot wait for events");
     int wait_ms = all_taken ? progress_ms : due_ms;
@@ -154,14 +136,16 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
     SCOPED_RESULT char *topic = NULL;
     SCOPED(subscription_free)
     struct subscription sub = {
-        .child.command = cli_text(cli, "exec"),
+        .executes = cli_has(cli, "exec"),
         .wanted = cli_number(cli, "count", UINT64_MAX),
     };
-    TRY(display_open(&sub.display, cli, output_is_terminal() && !sub.child.command, err));
+    TRY(display_open(&sub.display, cli, output_is_terminal() && !sub.executes, err));
+    TRY(handler_open(&sub.handler, cli, err));
     TRY(selection_open(&sub.reader, &topic, cli, &options, true, err));
+    TRY(handler_check(&sub.handler, cli, topic, err));
     sub.shown_topic = topic && alder_is_invite(typed) ? topic : typed;
-    sub.progress = progress_start(cli->node, sub.child.command ? NULL : topic);
-    sub.handover = handover_start(options.group ? sub.reader : NULL, sub.child.command != NULL);
+    sub.progress = progress_start(cli->node, sub.executes ? NULL : topic);
+    sub.handover = handover_start(options.group ? sub.reader : NULL, sub.executes);
     return follow_to_the_end(&sub, err);
 }
 
@@ -173,15 +157,20 @@ const struct command command_sub = {
         "Each event comes once, in the order in which it reached this node. Once caught up, it says 'following "
         "TOPIC' on stderr. TOPIC may be a pattern such as 'sensors.*' or 'chat.#'.\n"
         "CMD reads on stdin what a pipe would get for the event, and finds the rest in ALDER_CID, ALDER_TOPIC, "
-        "ALDER_AUTHOR, ALDER_PUBLISHER, ALDER_PARENT, ALDER_CREATED, ALDER_SUBJECT, ALDER_HEADERS_FILE, ALDER_HEADERS "
-        "and ALDER_CURSOR; for a file, also in ALDER_FILE_SIZE, ALDER_FILE_NAME and ALDER_FILE_TYPE. A group moves "
+        "ALDER_AUTHOR, ALDER_PUBLISHER, ALDER_PARENT, ALDER_CREATED, ALDER_SUBJECT, ALDER_HEADERS_FILE, ALDER_HEADERS, "
+        "ALDER_CURSOR and ALDER_TRY; for a file, also in ALDER_FILE_SIZE, ALDER_FILE_NAME and ALDER_FILE_TYPE. A group "
+        "moves "
         "past an event once CMD has exited 0, and what was printed for it has been read.",
     .example = "alder sub news --count 1\nalder sub news --count 1 --group archive --exec 'cat >> news.txt'",
     .options = {{"from", OPTION_TEXT, "now|CURSOR",
                  .help = "skip the history, or start after the event with that cursor"},
                 {"count", OPTION_NUMBER, "N", .help = "exit after N events; exit 4 if --timeout comes first"},
                 {"group", OPTION_TEXT, "NAME", .help = "resume where this group stopped on this node"},
-                {"exec", OPTION_SHELL, "CMD", .help = "run this shell command for each event, and stop if it fails"}},
+                {"exec", OPTION_SHELL, "CMD", .help = "run this shell command for each event, and stop if it fails"},
+                {"retries", OPTION_NUMBER, "N", .help = "if CMD fails, run it up to N more times"},
+                {"backoff", OPTION_MILLISECONDS, "TIME",
+                 .help = "the pause before the first retry, which then doubles up to 30s (default 250ms)"},
+                {"dead-letter", OPTION_TEXT, "TOPIC", .help = "if every try fails, publish the event there and go on"}},
     .shared_options = selection_options,
     .run = run,
     .shows_notices = true,
