@@ -21,6 +21,7 @@ static const struct schema metadata_schema = SCHEMA(metadata_fields);
 
 static const struct schema_field event_fields[] = {
     FIELD(struct event, topic, "topic", FIELD_LINK),
+    FIELD_OPTIONAL(struct event, write, "write", FIELD_ANY),
     FIELD(struct event, parent, "parent", FIELD_LINK_OR_NULL),
     FIELD_OPTIONAL(struct event, headers, "headers", FIELD_ANY),
     FIELD(struct event, payload, "payload", FIELD_BYTES),
@@ -28,6 +29,20 @@ static const struct schema_field event_fields[] = {
     FIELD_GROUP("metadata", &metadata_schema),
 };
 static const struct schema event_schema = SCHEMA(event_fields);
+
+struct slice write_kind_encoded(enum write_kind kind)
+{
+    return slice_from_text(kind == WRITE_SET ? "\x63set" : kind == WRITE_UNSET ? "\x65unset" : NULL);
+}
+
+enum write_kind event_write_kind(const struct event *event)
+{
+    if (event->write.len == 0 || event->subject.len == 0)
+        return WRITE_NONE;
+    if (slice_equal(event->write, write_kind_encoded(WRITE_SET)))
+        return WRITE_SET;
+    return slice_equal(event->write, write_kind_encoded(WRITE_UNSET)) ? WRITE_UNSET : WRITE_NONE;
+}
 
 enum alder_status event_check_content(const struct event *event, struct alder_error *err)
 {

@@ -8,6 +8,9 @@
 
 enum { EVENT_NONCE_SIZE = 12, KEY_ID_SIZE = 16 };
 
+/* What an event does to the value of its subject. */
+enum write_kind { WRITE_NONE, WRITE_SET, WRITE_UNSET };
+
 /* All slices are borrowed; after event_decode, from the encoding. Empty ones are absent. */
 struct event {
     struct cid topic;
@@ -16,6 +19,7 @@ struct event {
     struct slice subject;
     struct slice headers; /* See event/headers.h. */
     struct slice file;    /* Encoded, and of any form: see event/file.h. Decrypting adds its name, type and key. */
+    struct slice write;   /* Encoded, and of any form: see event_write_kind. While it is encrypted, only a hint. */
     struct peer_id author;
     struct peer_id publisher; /* None in a request that is not published yet. */
     struct slice created;     /* See base/timestamp.h. */
@@ -32,6 +36,11 @@ enum alder_status event_check_content(const struct event *event, struct alder_er
 /* Appends the encoding, whose cid_of is the event's CID. Appends nothing if the content is refused. */
 enum alder_status event_encode(struct buffer *out, const struct event *event, struct alder_error *err);
 enum alder_status event_decode(struct event *out, struct slice encoded, struct alder_error *err);
+
+/* For the member `write`. Empty for WRITE_NONE. */
+struct slice write_kind_encoded(enum write_kind kind);
+/* An event without a subject is no write, and so is none that is still encrypted. */
+enum write_kind event_write_kind(const struct event *event);
 
 static inline bool event_is_request(const struct event *event)
 {

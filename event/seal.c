@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "event/schema.h"
+#include "event/value_entry.h"
 
 #define SEAL_PREFIX "alder/seal/1"
 
@@ -13,7 +14,7 @@ enum { REQUEST_BYTES = 1 + CID_SIZE + PEER_ID_SIZE, REQUEST_HEAD_SIZE = 2 };
  * it was then, so that every seal of format 1 stays valid. */
 struct seal_form {
     struct seal seal;
-    struct slice device, requests, deletes, carried, unlinked;
+    struct slice device, requests, deletes, carried, unlinked, values;
 };
 
 static const struct slice encoded_true = {(const uint8_t *)"\xf5", 1};
@@ -25,6 +26,7 @@ static const struct schema_field seal_fields[] = {
     FIELD(struct seal_form, seal.topic, "topic", FIELD_LINK),
     FIELD_OPTIONAL(struct seal_form, device, "device", FIELD_ANY),
     FIELD(struct seal_form, seal.events, "events", FIELD_LINKS),
+    FIELD_OPTIONAL(struct seal_form, values, "values", FIELD_ANY),
     FIELD_OPTIONAL(struct seal_form, carried, "carried", FIELD_ANY),
     FIELD_OPTIONAL(struct seal_form, deletes, "deletes", FIELD_ANY),
     FIELD_OPTIONAL(struct seal_form, requests, "requests", FIELD_ANY),
@@ -97,7 +99,7 @@ enum alder_status seal_encode(struct buffer *out, const struct seal_draft *draft
     qsort(sorted, draft->after_count, sizeof sorted[0], compare_cids);
 
     SCOPED(buffer_free) struct buffer after = {0}, events = {0}, requests = {0}, deletes = {0}, carried = {0};
-    SCOPED(buffer_free) struct buffer device = {0};
+    SCOPED(buffer_free) struct buffer device = {0}, values = {0};
     signature_write_device(&device, publisher);
     if (!cid_is_none(&draft->carried))
         dag_write_link(&carried, &draft->carried);
@@ -115,11 +117,12 @@ enum alder_status seal_encode(struct buffer *out, const struct seal_draft *draft
                              write_optional_list(&requests, draft->requests),
                              write_optional_list(&deletes, draft->deletes),
                              buffer_view(&carried),
-                             draft->unlinked ? encoded_true : (struct slice){0}};
+                             draft->unlinked ? encoded_true : (struct slice){0},
+                             write_optional_list(&values, draft->values)};
     SCOPED(buffer_free) struct buffer to_sign = {0};
     schema_write(&to_sign, &unsigned_schema, &form);
     if (after.failed || events.failed || requests.failed || deletes.failed || carried.failed || device.failed ||
-        to_sign.failed)
+        values.failed || to_sign.failed)
         return error_no_memory(err);
     enum alder_status status = check_fields(&seal, err);
     if (status != ALDER_OK)
@@ -148,6 +151,12 @@ static struct dag_list read_requests(struct slice value, size_t event_count)
         least_index = item.data[0] + 1U;
     }
     return list;
+}
+
+static struct dag_list read_values(struct slice value, size_t event_count)
+{
+    struct dag_list list = list_of(value);
+    return value_entries_have_form(list, event_count) ? list : (struct dag_list){0};
 }
 
 static struct dag_list read_deletes(struct slice value, const struct cid *topic)
@@ -179,6 +188,7 @@ enum alder_status seal_decode(struct seal *out, struct slice encoded, struct ald
     out->encoded = encoded;
     out->device = certificate_of_value(form.device).device;
     out->requests = read_requests(form.requests, out->events.count);
+    out->values = read_values(form.values, out->events.count);
     out->deletes = read_deletes(form.deletes, &out->topic);
     out->carried = read_carried(form.carried);
     out->unlinked = slice_equal(form.unlinked, encoded_true);

@@ -20,6 +20,7 @@ struct seal {
     uint64_t clock;
     uint64_t ttl_ms;          /* 0: the events do not expire. */
     struct dag_list requests; /* See seal_listed_event. */
+    struct dag_list values;   /* See event/value_entry.h. */
     struct dag_list deletes;  /* Read with deletion_next. Their signatures are not checked. */
     struct cid carried;       /* The seal whose events this one lists again, or none. */
     bool unlinked; /* Its publisher could not tell which event LAST_SEEN demands as the first one's parent. */
@@ -33,8 +34,13 @@ struct listed_event {
     struct peer_id author; /* That request's, or else the seal's publisher. */
 };
 
-/* With this many events, all of them requests, a seal is within its size whatever its `after`. */
-enum { SEAL_REQUESTS_FIT = 120 };
+/* With this many events, all of them requests, a seal is within its size whatever its `after`. So it is while the items
+ * of `events`, `requests` and `values` take no more than those would. */
+enum {
+    SEAL_REQUESTS_FIT = 120,
+    SEAL_REQUEST_ITEM_SIZE = 3 + CID_SIZE + PEER_ID_SIZE,
+    SEAL_ITEMS_SIZE_FIT = SEAL_REQUESTS_FIT * (DAG_LINK_SIZE + SEAL_REQUEST_ITEM_SIZE),
+};
 
 struct seal_draft {
     struct cid topic;
@@ -46,6 +52,7 @@ struct seal_draft {
     uint64_t clock;
     uint64_t ttl_ms;
     struct dag_list requests; /* From seal_write_request, or from another seal with the same events. */
+    struct dag_list values;   /* Likewise, from value_entry_write. */
     struct dag_list deletes;
     struct cid carried;
     bool unlinked;

@@ -9,6 +9,8 @@
 #include "topic/history/graph/key_news.h"
 #include "topic/history/graph/locks.h"
 #include "topic/history/graph/standing.h"
+#include "topic/history/graph/values/kept_values.h"
+#include "topic/history/graph/values/rescan.h"
 #include "topic/history/retention/dropping.h"
 #include "topic/history/write/keys/granting.h"
 #include "topic/history/write/spreading.h"
@@ -47,6 +49,7 @@ void history_close(struct history *h)
     writer_forget_sweep(h);
     key_news_close(h);
     buffer_free(&h->scratch);
+    buffer_free(&h->valuing.changed_slots);
     peer_set_free(&h->past_readers.peers);
     free(h);
 }
@@ -90,8 +93,9 @@ bool history_has_key_of(struct history *h, struct slice encoded)
 bool history_has_standing_work(const struct history *h)
 {
     bool after_sync = h->view.state.unsettled || owner_must_merge(h);
-    return h->view.state.wanted > 0 || h->reviews_due || spreading_is_due(h) || locks_are_due(h) ||
-           sweep_is_urgent(h) || h->change_begun || h->recount.had_branches || (after_sync && !h->syncing);
+    return h->view.state.wanted > 0 || h->reviews_due || spreading_is_due(h) || locks_are_due(h) || rescan_is_due(h) ||
+           rescan_locked_is_due(h) || sweep_is_urgent(h) || h->change_begun || h->recount.had_branches ||
+           (after_sync && !h->syncing);
 }
 
 static enum alder_status work_on_standing(struct history *h, struct moment now, struct alder_error *err)
@@ -104,6 +108,8 @@ static enum alder_status work_on_standing(struct history *h, struct moment now, 
     TRY(erasure_review(h, err));
     if (locks_are_due(h))
         TRY(locks_open(h, err));
+    TRY(rescan_step(h, err));
+    TRY(rescan_locked_step(h, err));
     return !h->syncing && standing_is_settled(h) && owner_must_merge(h) ? owner_merge(h, now, err) : ALDER_OK;
 }
 
@@ -123,6 +129,8 @@ static enum alder_status do_upkeep(struct history *h, struct moment now, struct 
     TRY(erasure_review_crowded(h, now.steady_ms, err));
     if (h->expiry_due_ms <= now.steady_ms)
         TRY(dropping_expire(h, now.steady_ms, err));
+    if (kept_values_deadline_ms(h) <= now.steady_ms)
+        TRY(kept_values_expire(h, now.steady_ms, err));
     if (dropping_retention_deadline_ms(h) <= now.steady_ms)
         TRY(dropping_retain(h, now.steady_ms, err));
     return ALDER_OK;
@@ -144,7 +152,7 @@ uint64_t history_deadline_ms(const struct history *h)
                        : dropping_retention_deadline_ms(h);
     if (!h->syncing)
         due = min_u64(due, owner_restate_deadline_ms(h));
-    due = min_u64(due, granting_deadline_ms(h));
+    due = min_u64(due, min_u64(granting_deadline_ms(h), kept_values_deadline_ms(h)));
     return max_u64(min_u64(due, min_u64(h->expiry_due_ms, h->crowded_due_ms)), h->retry_ms);
 }
 

@@ -41,8 +41,8 @@ enum alder_status history_committed(struct history_view *out, const struct histo
 /* False if an encoded event or request is under a key that may yet be granted to this node. */
 bool history_has_key_of(struct history *history, struct slice event);
 
-/* Whether history_tick has yet to decide which seals stand, to erase what they delete, to count their forks, or to
- * announce events whose key has come. The replay may change until then. */
+/* Whether history_tick has yet to decide which seals stand, to erase what they delete, to count their forks, to
+ * find the holders of slots, or to announce events whose key has come. The replay may change until then. */
 bool history_has_standing_work(const struct history *history);
 /* A bounded step of that work alone. */
 enum alder_status history_settle(struct history *history, struct moment now, struct alder_error *err);

@@ -1,15 +1,18 @@
 #include "topic/history/tidying.h"
 
 #include "topic/history/graph/erasure.h"
+#include "topic/history/graph/values/kept_values.h"
+#include "topic/history/graph/values/rescan.h"
 #include "topic/history/history.h"
 #include "topic/history/retention/dropping.h"
 #include "topic/history/write/sweep.h"
 
 static uint64_t due_ms(const struct history *h)
 {
-    return h->reviews_due || h->revoking.is_due
-               ? 0
-               : min_u64(min_u64(h->expiry_due_ms, h->crowded_due_ms), dropping_retention_deadline_ms(h));
+    if (h->reviews_due || h->revoking.is_due || rescan_is_due(h))
+        return 0;
+    return min_u64(min_u64(h->expiry_due_ms, h->crowded_due_ms),
+                   min_u64(kept_values_deadline_ms(h), dropping_retention_deadline_ms(h)));
 }
 
 static enum alder_status erase_due(struct history *h, uint64_t now_ms, struct alder_error *err)
@@ -22,6 +25,9 @@ static enum alder_status erase_due(struct history *h, uint64_t now_ms, struct al
     TRY(erasure_review_crowded(h, now_ms, err));
     if (h->expiry_due_ms <= now_ms)
         TRY(dropping_expire(h, now_ms, err));
+    TRY(rescan_step(h, err));
+    if (kept_values_deadline_ms(h) <= now_ms)
+        TRY(kept_values_expire(h, now_ms, err));
     if (dropping_retention_deadline_ms(h) <= now_ms)
         TRY(dropping_retain(h, now_ms, err));
     return ALDER_OK;

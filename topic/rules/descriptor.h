@@ -97,6 +97,11 @@ static inline bool descriptor_takes_files(const struct descriptor *descriptor)
     return !descriptor->ephemeral && descriptor->kind != NAME_INBOX;
 }
 
+static inline bool descriptor_takes_values(const struct descriptor *descriptor)
+{
+    return descriptor_takes_files(descriptor);
+}
+
 static inline bool descriptor_is_private(const struct descriptor *descriptor)
 {
     return descriptor->readers.peers.count > 0;

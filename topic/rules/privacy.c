@@ -5,6 +5,7 @@
 
 static const struct schema_field content_fields[] = {
     FIELD_OPTIONAL(struct event, file, "file", FIELD_ANY),
+    FIELD_OPTIONAL(struct event, write, "write", FIELD_ANY),
     FIELD_OPTIONAL(struct event, headers, "headers", FIELD_ANY),
     FIELD(struct event, payload, "payload", FIELD_BYTES),
     FIELD_OPTIONAL(struct event, subject, "subject", FIELD_TEXT),
@@ -55,6 +56,8 @@ static enum alder_status append_encrypted(struct event *event, struct buffer *st
     event->wrapped = (struct slice){storage->data + len + KEY_ID_SIZE, file_start - len - KEY_ID_SIZE};
     event->file = (struct slice){storage->data + file_start, storage->len - file_start};
     event->subject = event->headers = (struct slice){0};
+    /* A publisher that lacks the key of such a request must know to wait for it. */
+    event->write = slice_from_text(event->write.len > 0 ? "\xf5" : NULL);
     return ALDER_OK;
 }
 

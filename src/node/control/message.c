@@ -111,14 +111,15 @@ const struct schema control_verdict_schema = FIELDS(OF(verdict, verdict, UINT), 
                                                     OF(verdict, events, UINT), OF(verdict, invalid, UINT));
 
 /* There is a PUBLISH for every event, and naming its fields would add 7% to the work of publishing one.
- * A deletion has one more, and an event with a file two. */
-enum { PUBLISH_FIELDS = 8, DELETION_FIELDS, FILE_FIELDS };
+ * A deletion has one more, an event with a file two, and a write three. */
+enum { PUBLISH_FIELDS = 8, DELETION_FIELDS, FILE_FIELDS, WRITE_FIELDS };
 
 static void write_publish(struct buffer *out, const struct control_message *message)
 {
     const struct control_draft *draft = &message->draft;
     bool deletes = !cid_is_none(&draft->deletes);
-    dag_write_array(out, deletes ? DELETION_FIELDS : draft->file.len > 0 ? FILE_FIELDS : PUBLISH_FIELDS);
+    size_t count = draft->write != WRITE_NONE ? WRITE_FIELDS : draft->file.len > 0 ? FILE_FIELDS : PUBLISH_FIELDS;
+    dag_write_array(out, deletes ? DELETION_FIELDS : count);
     dag_write_uint(out, message->sequence);
     dag_write_bytes(out, (struct slice){draft->author.bytes, PEER_ID_SIZE});
     dag_write_bytes(out, (struct slice){draft->parent.bytes, CID_SIZE});
@@ -129,9 +130,11 @@ static void write_publish(struct buffer *out, const struct control_message *mess
     dag_write_bytes(out, draft->payload);
     if (deletes) {
         dag_write_bytes(out, (struct slice){draft->deletes.bytes, CID_SIZE});
-    } else if (draft->file.len > 0) {
+    } else if (count >= FILE_FIELDS) {
         dag_write_bytes(out, draft->file);
         dag_write_bytes(out, (struct slice){draft->file_digest.bytes, CID_SIZE});
+        if (count == WRITE_FIELDS)
+            dag_write_bool(out, draft->write == WRITE_SET);
     }
 }
 
@@ -139,7 +142,7 @@ static void read_publish(struct dag_reader *reader, struct control_message *out)
 {
     struct control_draft *draft = &out->draft;
     size_t count = dag_read_array(reader);
-    if (count < PUBLISH_FIELDS || count > FILE_FIELDS)
+    if (count < PUBLISH_FIELDS || count > WRITE_FIELDS)
         dag_fail(reader, "expected the %d fields of a publish", PUBLISH_FIELDS);
     out->sequence = dag_read_uint(reader);
     dag_read_fixed(reader, draft->author.bytes, PEER_ID_SIZE);
@@ -151,9 +154,11 @@ static void read_publish(struct dag_reader *reader, struct control_message *out)
     draft->payload = dag_read_bytes(reader);
     if (count == DELETION_FIELDS) {
         dag_read_fixed(reader, draft->deletes.bytes, CID_SIZE);
-    } else if (count == FILE_FIELDS) {
+    } else if (count >= FILE_FIELDS) {
         draft->file = dag_read_bytes(reader);
         dag_read_fixed(reader, draft->file_digest.bytes, CID_SIZE);
+        if (count == WRITE_FIELDS)
+            draft->write = dag_read_bool(reader) ? WRITE_SET : WRITE_UNSET;
     }
 }
 

@@ -8,6 +8,7 @@
 #define ALDER_NODE_CONTROL_MESSAGE_H
 
 #include "dht/address.h"
+#include "event/event.h"
 #include "event/file.h"
 #include "event/keys.h"
 #include "event/limits.h"
@@ -92,6 +93,7 @@ struct control_draft {
     struct slice payload, subject, headers, key, file;
     struct cid parent, deletes, file_digest;
     uint64_t ttl_ms;
+    enum write_kind write;
 };
 
 /* A struct rules_change. Lists of peers are their keys, end to end. */

@@ -114,7 +114,8 @@ static enum alder_status submit(struct publishers *publishers, struct caller *ca
                             .subject = draft->subject,
                             .headers = draft->headers,
                             .file = draft->file,
-                            .file_digest = draft->file_digest};
+                            .file_digest = draft->file_digest,
+                            .write = draft->write};
     if (cid_is_none(&draft->deletes))
         TRY(engine->extension->check_content(history_descriptor(replica_history(replica)), &record, err));
     else

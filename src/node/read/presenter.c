@@ -110,7 +110,7 @@ static enum alder_status decrypt(struct presenter *presenter, struct topic_acces
     if (!shared) {
         TRY(decrypt_alone(presenter, access, store, item, err));
         struct cached draft = {presenter->plain,
-                               .plain = {event->payload, event->subject, event->headers, event->file}};
+                               .plain = {event->payload, event->subject, event->headers, event->file, event->write}};
         presenter->plain = (struct buffer){0};
         if (!(shared = cache_add(cache, &key, &draft, now_ms)))
             return error_no_memory(err);
@@ -120,6 +120,7 @@ static enum alder_status decrypt(struct presenter *presenter, struct topic_acces
     event->subject = shared->plain.subject;
     event->headers = shared->plain.headers;
     event->file = shared->plain.file;
+    event->write = shared->plain.write;
     event->key_id = (struct slice){0};
     return ALDER_OK;
 }

@@ -7,6 +7,7 @@
 #include "topic/history/graph/notices.h"
 #include "topic/history/graph/repeats.h"
 #include "topic/history/graph/validity.h"
+#include "topic/history/graph/values/kept_values.h"
 #include "topic/history/graph/verdicts.h"
 #include "topic/history/tables/deletions.h"
 #include "topic/history/tables/index.h"
@@ -158,8 +159,10 @@ static enum alder_status visit_next_holder(struct history *h, const struct delet
     *spent += VISIT_BYTES_MIN;
     TRY(next_holder(h, &deletion->target, arrival, &as_request, err));
     enum alder_status status = writer_read_record(h, *arrival, &record, err);
+    if (status == ALDER_END)
+        return kept_values_review(h, *arrival, deletion, outright, spent, err);
     if (status != ALDER_OK || record.topic != writer_number(h) || !holds_events(&record))
-        return end_is_ok(status);
+        return status;
     /* Spares reading the seal for a stranger's deletion. */
     if (!as_request && !deletion_is_by_admin(deletion) && !record_has(&record, SEAL_NOTES) &&
         !peer_id_equal(&deletion->deleter, &record.publisher) &&

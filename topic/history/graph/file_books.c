@@ -25,8 +25,9 @@ void file_books_count(struct file_totals *totals, const struct file_entry *file,
     count(&totals->held_bytes, file->held_bytes, add);
     count(&totals->charged_bytes, charged, add);
     count(&totals->pinned_bytes, file_entry_is_pinned(file) ? charged : 0, add);
-    count(&totals->standing_bytes, stands ? taken : 0, add);
-    count(&totals->lent_bytes, stands && file->lent_until_ms != 0 ? taken : 0, add);
+    bool is_in_window = file->standing > file->kept;
+    count(&totals->standing_bytes, is_in_window ? taken : 0, add);
+    count(&totals->lent_bytes, is_in_window && file->lent_until_ms != 0 ? taken : 0, add);
 }
 
 struct file_lists file_books_lists_of(uint64_t number, const struct file_entry *file)
@@ -160,11 +161,10 @@ static void put_name(struct history *h, const struct file_name *name)
     writer_put(h, files_key_of_name(writer_number(h), name), value, sizeof value);
 }
 
-enum alder_status file_books_add_name(struct history *h, struct seal_record *record, size_t index,
-                                      const struct file_entry *described, struct alder_error *err)
+static enum alder_status add_name(struct history *h, uint64_t arrival, size_t index, const struct file_entry *described,
+                                  struct alder_error *err)
 {
-    struct file_name name = {record->arrival, index, described->ref.id, false};
-    record->flags |= SEAL_FILES;
+    struct file_name name = {arrival, index, described->ref.id, false};
     enum alder_status status = section_get(h->view.store, files_key_of_name(writer_number(h), &name), NULL, err);
     if (status != ALDER_END)
         return status;
@@ -174,9 +174,16 @@ enum alder_status file_books_add_name(struct history *h, struct seal_record *rec
     struct file_entry file = status == ALDER_OK ? before : *described;
     file.names++;
     if (file.arrival == 0)
-        file.arrival = file.lease = record->arrival;
+        file.arrival = file.lease = arrival;
     put_name(h, &name);
     return file_books_change(h, status == ALDER_OK ? &before : NULL, &file, err);
+}
+
+enum alder_status file_books_add_name(struct history *h, struct seal_record *record, size_t index,
+                                      const struct file_entry *described, struct alder_error *err)
+{
+    record->flags |= SEAL_FILES;
+    return add_name(h, record->arrival, index, described, err);
 }
 
 enum alder_status file_books_add_names(struct history *h, struct seal_record *record, struct dag_list bodies,
@@ -208,11 +215,9 @@ bool file_books_holds_event(const struct seal_record *record, size_t index)
            (record_has(record, SEAL_DAMAGED) && !record_has(record, SEAL_TRIMMED) && record->expires_ms == 0);
 }
 
-static enum alder_status refile_name(struct history *h, struct file_name name, const struct seal_record *record,
+static enum alder_status refile_name(struct history *h, struct file_name name, bool is_kept, bool is_held, bool stands,
                                      struct alder_error *err)
 {
-    bool is_held = file_books_holds_event(record, name.index);
-    bool stands = is_held && record->kind == SEAL_STANDING && !event_set_has(&record->voided, name.index);
     if (is_held && stands == name.stands)
         return ALDER_OK;
     struct file_entry before;
@@ -221,6 +226,8 @@ static enum alder_status refile_name(struct history *h, struct file_name name, c
     struct file_entry file = before;
     count(&file.standing, name.stands, false);
     count(&file.standing, stands, true);
+    count(&file.kept, is_kept && name.stands, false);
+    count(&file.kept, is_kept && stands, true);
     count(&file.names, !is_held, false);
     name.stands = stands;
     if (is_held)
@@ -235,9 +242,24 @@ enum alder_status file_books_refile(struct history *h, uint64_t arrival, const s
 {
     struct file_name name = {arrival, .index = SIZE_MAX};
     enum alder_status status;
-    while ((status = files_next_name(&h->view, &name, err)) == ALDER_OK)
-        TRY(refile_name(h, name, record, err));
+    while ((status = files_next_name(&h->view, &name, err)) == ALDER_OK) {
+        bool is_held = file_books_holds_event(record, name.index);
+        bool stands = is_held && record->kind == SEAL_STANDING && !event_set_has(&record->voided, name.index);
+        TRY(refile_name(h, name, false, is_held, stands, err));
+    }
     return end_is_ok(status);
+}
+
+enum alder_status file_books_keep(struct history *h, uint64_t arrival, size_t index, const struct file_entry *described,
+                                  bool stands, struct alder_error *err)
+{
+    struct file_name name = {arrival, .index = index - 1};
+    if (described)
+        TRY(add_name(h, arrival, index, described, err));
+    enum alder_status status = files_next_name(&h->view, &name, err);
+    if (status != ALDER_OK || name.index != index)
+        return end_is_ok(status);
+    return refile_name(h, name, true, described != NULL, described && stands, err);
 }
 
 enum alder_status file_books_find_holds(const struct history *h, const struct seal_record *record,

@@ -31,6 +31,11 @@ enum alder_status file_books_add_names(struct history *h, struct seal_record *re
 enum alder_status file_books_refile(struct history *h, uint64_t arrival, const struct seal_record *record,
                                     struct alder_error *err);
 
+/* Both in one, for a kept write (tables/kept_writes.h). `described` is NULL once it names its file no longer. Retention
+ * does not count a file that only kept writes name. */
+enum alder_status file_books_keep(struct history *h, uint64_t arrival, size_t index, const struct file_entry *described,
+                                  bool stands, struct alder_error *err);
+
 /* Whether a seal names a file that is pinned on a keeper, and one that is lent. */
 struct file_holds {
     bool is_pinned, is_lent;

@@ -3,6 +3,7 @@
 #include "topic/history/graph/file_books.h"
 #include "topic/history/graph/repeats.h"
 #include "topic/history/graph/sums.h"
+#include "topic/history/graph/values/sealed.h"
 
 /* Counts never wrap, though a repair can leave them out of step with the records. */
 static void count(uint64_t *total, uint64_t amount, bool add)
@@ -139,6 +140,8 @@ enum alder_status filing_change(struct history *h, const struct seal_record *bef
     }
     if ((before && record_has(before, SEAL_FILES)) || (after && record_has(after, SEAL_FILES)))
         TRY(file_books_refile(h, (after ? after : before)->arrival, after, err));
+    if ((before && record_has(before, SEAL_VALUES)) || (after && record_has(after, SEAL_VALUES)))
+        TRY(values_refile(h, before, after, err));
     if (!after)
         return writer_delete_record(h, before->arrival, err);
     writer_save_record(h, after);

@@ -67,7 +67,7 @@ static void fill_record(struct seal_record *record, const struct insertion *in, 
     describe_seal(record, seal, &in->key, in->named);
     record->flags &= ~(uint64_t)(SEAL_DAMAGED | SEAL_TRIMMED | SEAL_STUB | SEAL_REBUILT | SEAL_STRANDED);
     record->flags |= (in->own ? SEAL_OWN : 0) | (seal->after.count == 0 ? SEAL_ROOT : 0);
-    if (seal->ttl_ms == 0 && in->bodies.count < seal->events.count)
+    if ((seal->ttl_ms == 0 || in->ttl_left_ms > 0) && in->bodies.count < seal->events.count)
         record->flags |= SEAL_TRIMMED;
     record->born_ms = now_ms + SEAL_AGE_MAX_MS - min_u64(in->age_ms, SEAL_AGE_MAX_MS);
     record->expires_ms = seal->ttl_ms ? now_ms + min_u64(in->ttl_left_ms, seal->ttl_ms) : 0;
@@ -124,6 +124,7 @@ enum alder_status insert_notes(struct history *h, const struct insertion *in, st
 {
     TRY(lead_note(h, in->marks.latest, record->key.clock, err));
     record->flags |= in->seal->deletes.count > 0 ? SEAL_DELETES : 0;
+    record->flags |= in->seal->values.count > 0 && descriptor_takes_values(in->named) ? SEAL_VALUES : 0;
     TRY(file_books_add_names(h, record, in->bodies, &in->marks.files, in->own && cid_is_none(&in->seal->carried), err));
     if (record_has(record, SEAL_NOTES)) /* A damaged seal keeps the notes that it had. */
         return ALDER_OK;

@@ -98,6 +98,14 @@ enum alder_status locks_note(struct history *h, struct seal_record *record, stru
     return in_run ? add_lock(h, record, run_key, &run, err) : ALDER_OK;
 }
 
+void locks_note_kept(struct history *h, struct key_id id, uint64_t arrival)
+{
+    if (topic_state_is_for_others(&h->view.state))
+        return;
+    writer_put(h, key_of(&h->view, (struct lock_place){id, arrival}), &(struct lock){0}, sizeof(struct lock));
+    h->keying.has_locks = h->keying.has_new_locks = true;
+}
+
 /* ---- Finding the keys that are worth another try ---- */
 
 /* ALDER_END unless a later record gives the key, or a key that it lies under. */

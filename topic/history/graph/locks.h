@@ -9,6 +9,8 @@
  * *changed is set. */
 enum alder_status locks_note(struct history *h, struct seal_record *record, struct dag_list bodies,
                              const struct event_set *events, bool *changed, struct alder_error *err);
+/* Has the key of a kept write wished for like any other. No cursor is given the write. */
+void locks_note_kept(struct history *h, struct key_id id, uint64_t arrival);
 /* A version with keys of format 1 has come, which can open the events of earlier ones. */
 void locks_try_all_again(struct history *h);
 bool locks_are_due(const struct history *h);

@@ -3,6 +3,7 @@
 #define ALDER_TOPIC_HISTORY_GRAPH_PROGRESS_H
 
 #include "base/map.h"
+#include "event/value_entry.h"
 #include "topic/history/tables/work.h"
 #include "topic/rules/change.h"
 #include "topic/rules/peer_set.h"
@@ -81,6 +82,18 @@ struct backlog {
     uint64_t held_from, held_until_ms; /* From this arrival on they are held, until then. */
     uint64_t batch, batch_from;        /* The overlay's batch that took the latest, and its first such arrival. */
     bool is_live;                      /* All in that batch were pushed as they were made. */
+};
+
+/* See graph/values/. */
+struct valuing {
+    struct buffer changed_slots; /* The end of the log of changes, which is not written yet. */
+    /* How far the locked holders have been tried, with that record and keyring. */
+    struct unlocking {
+        bool has_begun, has_ended;
+        uint64_t last_record, keyring;
+        struct key_id key;
+        struct value_slot slot;
+    } unlocking;
 };
 
 typedef ARRAY_OF(struct descriptor_ref) version_list;

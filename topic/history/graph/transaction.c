@@ -3,6 +3,7 @@
 #include "topic/history/graph/facts.h"
 #include "topic/history/graph/forks.h"
 #include "topic/history/graph/key_news.h"
+#include "topic/history/graph/values/books.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/tables/deletions.h"
 
@@ -77,6 +78,8 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
     h->settling = (struct settling){0};
     h->least_wanted = (struct seal_key){0};
     h->merged_to.len = 0;
+    buffer_clear(&h->valuing.changed_slots);
+    h->valuing.unlocking = (struct unlocking){0};
     versions_touch(h);
     h->restating.may_be_due = true;
     uint64_t last_arrival;
@@ -106,6 +109,8 @@ enum alder_status transaction_finish(struct history *h, enum alder_status status
 {
     if (!h->changed)
         return status;
+    if (status == ALDER_OK)
+        status = value_books_flush(h, err);
     if (status == ALDER_OK) {
         writer_save_state(h);
     } else if (overlay_status(h->node->overlay, NULL) == ALDER_OK) {

@@ -110,6 +110,25 @@ static enum alder_status mark_requests(struct pending_requests *requests, const 
     return ALDER_OK;
 }
 
+enum alder_status validity_judge_alone(const struct seal *seal, size_t index, struct slice body,
+                                       const struct descriptor *named, const struct verifier *verifier, bool *is_valid,
+                                       struct alder_error *err)
+{
+    struct event event;
+    *is_valid = event_decode(&event, body, NULL) == ALDER_OK &&
+                policy_check_event(named, seal, &event, &event.parent, NULL) == ALDER_OK &&
+                is_as_listed(seal, index, &event);
+    if (!*is_valid || !event_is_request(&event))
+        return ALDER_OK;
+    struct pending_requests requests = {0};
+    struct event_marks marks = {0};
+    add_request(&requests, index, body, &event, named->linking, NULL);
+    enum alder_status status = mark_requests(&requests, seal, verifier, &marks, NULL, err);
+    signature_batch_free(&requests.signatures);
+    *is_valid = marks.invalid_count == 0;
+    return status;
+}
+
 enum alder_status validity_mark_events(const struct bundle *bundle, const struct descriptor *named,
                                        const struct last_seen *last_seen, const struct verifier *verifier,
                                        const struct verified_requests *verified, struct event_marks *marks,

@@ -41,5 +41,9 @@ enum alder_status validity_mark_events(const struct bundle *bundle, const struct
                                        const struct last_seen *last_seen, const struct verifier *verifier,
                                        const struct verified_requests *verified, struct event_marks *marks,
                                        note_list *notes, struct alder_error *err);
+/* One event that hashes to its CID, by every rule but that on its parent, which takes the seal's ancestors. */
+enum alder_status validity_judge_alone(const struct seal *seal, size_t index, struct slice body,
+                                       const struct descriptor *named, const struct verifier *verifier, bool *is_valid,
+                                       struct alder_error *err);
 
 #endif

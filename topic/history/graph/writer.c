@@ -36,6 +36,12 @@ void writer_delete(struct history *h, struct key key)
     overlay_delete(h->node->overlay, key.table, key_view(&key), NULL);
 }
 
+/* The store takes any deletion in this table as an erasure, and no row has the bare key of a section. */
+void writer_ask_scrub(struct history *h)
+{
+    writer_delete(h, key_start(writer_number(h), SECTION_WITHDRAWN));
+}
+
 void writer_put_number(struct history *h, struct key key, uint64_t value)
 {
     uint8_t bytes[STORE_NUMBER_SIZE];

@@ -32,6 +32,7 @@ struct history {
     struct leaps leaps;
     struct spreading spreading;
     struct backlog backlog;
+    struct valuing valuing;
     /* A seek would step over every row deleted since the last commit, so these two say where to start. */
     struct seal_key least_wanted; /* No wanted seal is less. */
     struct key merged_to;         /* Joining surplus heads has come down to this one. */
@@ -57,6 +58,8 @@ void writer_forget_sweep(struct history *h);
 /* These report no failure: one spoils the overlay, and transaction_finish returns it. */
 void writer_put(struct history *h, struct key key, const void *value, size_t len);
 void writer_delete(struct history *h, struct key key);
+/* For a change that erases words which lie in no bundle, so that the store scrubs its files all the same. */
+void writer_ask_scrub(struct history *h);
 void writer_save_state(struct history *h);
 void writer_put_number(struct history *h, struct key key, uint64_t value);
 void writer_put_bundle(struct history *h, struct seal_record *record, struct slice seal, struct slice descriptor,

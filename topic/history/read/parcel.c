@@ -101,10 +101,11 @@ enum alder_status history_read_parcel(const struct history_view *view, uint64_t 
     size_t bundle_len = storage->len, witness_count = 0;
     TRY(pack_witnesses(view, &record, floor, storage, &witness_count, err));
     TRY(buffer_status(storage, err));
+    /* The writes of a seal that is too old for its events live on as kept ones. */
+    bool has_time_left = record.expires_ms > now_ms && (record.flags & (SEAL_HAS_BODIES | SEAL_TRIMMED));
     *out = (struct parcel){
         .bundle = {storage->data, bundle_len},
-        .ttl_left_ms =
-            record.expires_ms != 0 && record_has_live_bodies(&record, now_ms) ? record.expires_ms - now_ms : 0,
+        .ttl_left_ms = has_time_left ? record.expires_ms - now_ms : 0,
         .age_ms = record_age_ms(&record, now_ms),
         .witnesses = {witness_count, {storage->data + bundle_len, storage->len - bundle_len}},
     };

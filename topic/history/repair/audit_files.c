@@ -1,6 +1,7 @@
 #include "topic/history/repair/audit_files.h"
 
 #include "topic/history/graph/file_books.h"
+#include "topic/history/tables/kept_writes.h"
 
 /* Counted from the entries, and then again from the rows. */
 struct tally {
@@ -32,6 +33,18 @@ static enum alder_status audit_entry(const struct history_view *view, const stru
     return require(number == view->state.number, err);
 }
 
+static enum alder_status audit_name(const struct history_view *view, const struct file_name *name,
+                                    struct alder_error *err)
+{
+    struct kept_write kept;
+    struct seal_record record;
+    enum alder_status status = kept_writes_read(view, name->arrival, name->index, &kept, err);
+    if (status != ALDER_END)
+        return status == ALDER_OK ? require(kept.has_file, err) : status;
+    TRY(record_require(view->store, name->arrival, &record, err));
+    return require(file_books_holds_event(&record, name->index), err);
+}
+
 static enum alder_status audit_names(const struct history_view *view, struct tally *tally, struct alder_error *err)
 {
     struct key key = key_start(view->state.number, SECTION_FILE_NAMES);
@@ -39,10 +52,8 @@ static enum alder_status audit_names(const struct history_view *view, struct tal
     enum alder_status status;
     while ((status = section_step(view->store, STORE_AFTER, &key, 0, &entry, err)) == ALDER_OK) {
         struct file_name name = files_read_name(entry);
-        struct seal_record record;
         TRY(require_found(files_find(view, &name.id, &(struct file_entry){0}, err), err));
-        TRY(record_require(view->store, name.arrival, &record, err));
-        TRY(require(file_books_holds_event(&record, name.index), err));
+        TRY(audit_name(view, &name, err));
         tally->names++;
         tally->standing += name.stands;
     }

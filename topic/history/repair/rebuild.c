@@ -15,6 +15,7 @@
 #include "topic/history/repair/rebuild_files.h"
 #include "topic/history/repair/rebuild_link.h"
 #include "topic/history/repair/rebuild_place.h"
+#include "topic/history/repair/rebuild_values.h"
 #include "topic/history/write/record_quota.h"
 #include "topic/history/write/sweep.h"
 
@@ -275,6 +276,7 @@ static enum alder_status finish_topic(struct rebuilding *r, struct rebuilt_topic
         TRY(make_room(r, err));
     }
     struct history_view old = {r->plan->from, .state.number = topic->old_number};
+    TRY(rebuild_values(h, &old, r->plan, err));
     TRY(rebuild_files(h, &old, r->plan, err));
     return each_hole(r, h, STRAND, err);
 }

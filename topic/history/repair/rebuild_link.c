@@ -141,8 +141,8 @@ static enum alder_status restore_record(struct linking_seal *s, struct moment no
         const struct seal *seal = &s->bundle->seal;
         record->flags |= seal->after.count == 0 ? SEAL_ROOT : 0;
         record->flags |= seal->ttl_ms == 0 && bundle_lacks_bodies(s->bundle) ? SEAL_TRIMMED : 0;
-        if (s->hint && bundle_lacks_bodies(s->bundle) && record_has(s->hint, SEAL_STUB))
-            record->flags |= SEAL_TRIMMED | SEAL_STUB;
+        if (s->hint && bundle_lacks_bodies(s->bundle))
+            record->flags |= s->hint->flags & (SEAL_TRIMMED | SEAL_STUB);
         record->last_seen = lineage_last_seen(&s->lineage, &record->key, seal);
         TRY(insert_index(h->node->overlay, NULL, seal->events, record->arrival, true, err));
     }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "topic/history/graph/validity.h"
+#include "topic/history/repair/audit_values.h"
 #include "topic/history/tables/index.h"
 
 enum { STEP_SEALS = 256, STEP_BYTES = 8 << 20, RECENT_EVENTS = 4096 };
@@ -173,6 +174,8 @@ static enum alder_status check_seal(struct step *step, const struct held_seal *h
     *kind = FINDING_BOOKKEEPING;
     TRY(record_read_shelved(step->view, held, &record, err));
     TRY(audit_seal(&step->run->audit, step->view, &record, err));
+    if (step->run->depth != VERIFY_HASHES)
+        TRY(audit_values_of_seal(step->view, &record, err));
     if (record_has(&record, SEAL_DAMAGED))
         return report_loss(step, &record, err);
     step->bytes += record.bytes;
@@ -247,6 +250,8 @@ static enum alder_status check_bookkeeping(const struct history_view *view, stru
         TRY(audit_totals(&run->audit, &view->state, err));
     if (status == ALDER_END)
         TRY(audit_topic(view, run->depth == VERIFY_EVERYTHING, err));
+    if (status == ALDER_END && run->depth != VERIFY_HASHES)
+        TRY(audit_values(view, err));
     return status;
 }
 

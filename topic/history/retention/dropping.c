@@ -8,6 +8,7 @@
 #include "topic/history/graph/notices.h"
 #include "topic/history/graph/origins.h"
 #include "topic/history/graph/standing.h"
+#include "topic/history/graph/values/sealed.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/retention/backlog.h"
 #include "topic/history/retention/loans.h"
@@ -22,7 +23,9 @@ bool dropping_step_is_spent(const struct history *h, uint64_t seals, uint64_t by
     return seals >= (uint64_t)STEP_SEALS >> halvings || bytes >= (uint64_t)HISTORY_STEP_BYTES >> halvings;
 }
 
-enum alder_status dropping_strip_bodies(struct history *h, struct seal_record *record, struct alder_error *err)
+/* Rewrites a bundle without its bodies, or deletes an unreadable one and flags it as damaged. The caller files the
+ * record. */
+static enum alder_status strip_bodies(struct history *h, struct seal_record *record, struct alder_error *err)
 {
     struct bundle bundle;
     bool was_damaged = record_has(record, SEAL_DAMAGED);
@@ -57,7 +60,7 @@ enum alder_status dropping_expire(struct history *h, uint64_t now_ms, struct ald
         record = before;
         bytes += record.bytes;
         notices_add_for(h, &record, NOTICE_EXPIRED, NULL);
-        TRY(dropping_strip_bodies(h, &record, err));
+        TRY(strip_bodies(h, &record, err));
         TRY(filing_change(h, &before, &record, err));
         h->node->counters.seals_expired++;
     }
@@ -90,7 +93,7 @@ static enum alder_status make_witness(struct history *h, struct seal_record *rec
     record->flags &= SEAL_DAMAGED | SEAL_BY_DEVICE;
     TRY(filing_change(h, &before, record, err));
     TRY(forget_events(h, &before, err));
-    TRY(dropping_strip_bodies(h, &stripped, err));
+    TRY(strip_bodies(h, &stripped, err));
     before = *record;
     record->bytes = stripped.bytes;
     record->flags = stripped.flags & (SEAL_DAMAGED | SEAL_BY_DEVICE);
@@ -128,6 +131,7 @@ static enum alder_status drop_seal(struct history *h, const struct seal_record *
 {
     struct topic_state *state = &h->view.state;
     struct seal_record witness = *record;
+    TRY(values_keep(h, &witness, err));
     if (record->kind == SEAL_STANDING) {
         enum alder_status head = heads_find(&h->view, record, err);
         TRY(end_is_ok(head));
@@ -183,12 +187,15 @@ static bool has_aged(struct history *h, const struct seal_record *record, uint64
     return age_ms != 0 && age >= age_ms;
 }
 
-static enum alder_status trim(struct history *h, const struct seal_record *record, struct alder_error *err)
+enum alder_status dropping_trim(struct history *h, const struct seal_record *record, uint64_t flags,
+                                struct alder_error *err)
 {
-    struct seal_record trimmed = *record;
-    trimmed.flags |= SEAL_TRIMMED;
-    TRY(dropping_strip_bodies(h, &trimmed, err));
-    return filing_change(h, record, &trimmed, err);
+    struct seal_record before = *record;
+    TRY(values_keep(h, &before, err));
+    struct seal_record trimmed = before;
+    trimmed.flags |= SEAL_TRIMMED | flags;
+    TRY(strip_bodies(h, &trimmed, err));
+    return filing_change(h, &before, &trimmed, err);
 }
 
 /* Removes the events of a seal that has to stay, once they pass the age in the seal's own descriptor. Other nodes admit
@@ -200,7 +207,7 @@ static enum alder_status trim_newest(struct history *h, const struct seal_record
     if (!record_has(record, SEAL_HAS_BODIES))
         return ALDER_OK;
     TRY(writer_descriptor(h, &record->descriptor.cid, &named, err));
-    return has_aged(h, record, named->retain.age_ms, now_ms) ? trim(h, record, err) : ALDER_OK;
+    return has_aged(h, record, named->retain.age_ms, now_ms) ? dropping_trim(h, record, 0, err) : ALDER_OK;
 }
 
 static enum alder_status drop_record(struct history *h, const struct window *window, const struct seal_record *record,
@@ -217,7 +224,7 @@ static enum alder_status drop_record(struct history *h, const struct window *win
         TRY(heads_previous_filed(&h->view, &(struct key){0}, &greatest, err));
         /* Retention will not come back to it, and a deletion of its events may never get here. */
         if (greatest.arrival == record->arrival)
-            return record_has(record, SEAL_HAS_BODIES) ? trim(h, record, err) : ALDER_OK;
+            return record_has(record, SEAL_HAS_BODIES) ? dropping_trim(h, record, 0, err) : ALDER_OK;
     }
     h->node->counters.seals_dropped++;
     return drop_seal(h, record, err);

@@ -12,9 +12,9 @@ uint64_t dropping_retention_deadline_ms(const struct history *h);
 /* For releasing.c. */
 
 bool dropping_step_is_spent(const struct history *h, uint64_t seals, uint64_t bytes);
-/* Rewrites a bundle without its bodies, or deletes an unreadable one and flags it as damaged. The caller files the
- * record. */
-enum alder_status dropping_strip_bodies(struct history *h, struct seal_record *record, struct alder_error *err);
+/* Takes the events of a seal that stays, but for the writes that are kept, and adds those flags to its record. */
+enum alder_status dropping_trim(struct history *h, const struct seal_record *record, uint64_t flags,
+                                struct alder_error *err);
 /* Raises the floor past the oldest seal. ALDER_END if that one is pinned, has that clock or a later one, or has
  * to stay for newcomers to build on. */
 enum alder_status dropping_drop_loose(struct history *h, uint64_t clock_limit, struct alder_error *err);

@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/file_books.h"
 #include "topic/history/graph/insert.h"
+#include "topic/history/graph/values/shelving.h"
 
 enum { STEP_ROWS = 1024, ROWS_PER_SEAL = 4, ROWS_PER_FILE = 3 };
 
@@ -101,6 +102,15 @@ static enum alder_status sweep_files(struct history_node *node, uint64_t number,
     return ALDER_OK;
 }
 
+/* ALDER_END if the topic has none left. After damage the rest leave their entries in the CID index. */
+static enum alder_status sweep_kept_writes(struct overlay *overlay, uint64_t number, size_t *spent,
+                                           struct alder_error *err)
+{
+    for (struct kept_write last = {0}; *spent < STEP_ROWS; *spent += ROWS_PER_SEAL + (last.content.len >> 14))
+        TRY(damage_is_end(shelving_sweep(overlay, number, &last, err)));
+    return ALDER_OK;
+}
+
 static enum alder_status sweep_topic(struct history_node *node, uint64_t number, struct alder_error *err)
 {
     struct overlay *overlay = node->overlay;
@@ -109,6 +119,7 @@ static enum alder_status sweep_topic(struct history_node *node, uint64_t number,
     writer_put_setting(overlay, SETTING_LAST_ARRIVAL, last_arrival);
     size_t spent = STEP_ROWS - ((size_t)STEP_ROWS >> node->step_halvings);
     TRY(end_is_ok(sweep_files(node, number, &spent, err)));
+    TRY(end_is_ok(sweep_kept_writes(overlay, number, &spent, err)));
     enum alder_status status = ALDER_OK;
     while (status == ALDER_OK && spent < STEP_ROWS)
         status = sweep_run(overlay, number, &spent, err);

@@ -1,7 +1,6 @@
 #include "topic/history/retention/releasing.h"
 
 #include "topic/history/graph/file_books.h"
-#include "topic/history/graph/filing.h"
 #include "topic/history/graph/transaction.h"
 #include "topic/history/retention/dropping.h"
 
@@ -76,12 +75,9 @@ static enum alder_status next_to_strip(struct history *h, struct seal_record *se
 
 static enum alder_status make_stub(struct history *h, const struct seal_record *seal, struct alder_error *err)
 {
-    struct seal_record stub = *seal;
-    stub.flags |= SEAL_TRIMMED | SEAL_STUB;
-    TRY(dropping_strip_bodies(h, &stub, err));
     h->view.state.stripped_arrival = record_position(seal);
     h->node->counters.seals_dropped++;
-    return filing_change(h, seal, &stub, err);
+    return dropping_trim(h, seal, SEAL_STUB, err);
 }
 
 /* With only stubs here, a publisher that lacks them has nothing to build on that would take it above a floor in the

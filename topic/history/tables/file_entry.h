@@ -16,6 +16,7 @@ struct file_entry {
     uint64_t arrival;  /* Of the first seal that named it, or 0. */
     uint64_t names;    /* The events that name it, */
     uint64_t standing; /* and those of them that are neither withdrawn nor void. */
+    uint64_t kept;     /* Those of these that are kept writes. */
     bool is_requested; /* A request of this node's names it. */
     bool is_own;       /* It was published from this node. */
 

@@ -55,7 +55,7 @@ struct key files_key_of_confirmation(uint64_t topic_number, const struct file_id
 #define ENTRY_NUMBERS(f)                                                                                               \
     {                                                                                                                  \
         &(f)->ref.size, &(f)->arrival, &(f)->names, &(f)->standing, &(f)->held_bytes, &(f)->lent_until_ms,             \
-            &(f)->lease, &(f)->holder_count                                                                            \
+            &(f)->lease, &(f)->holder_count, &(f)->kept                                                                \
     }
 #define ENTRY_FLAGS(f)                                                                                                 \
     {                                                                                                                  \

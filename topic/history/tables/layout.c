@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "event/file.h"
+#include "event/value_entry.h"
 
 enum { VARIES = 0xff };
 
@@ -70,6 +71,12 @@ static const struct {
     [SECTION_FILE_CONFIRMATIONS] = {STORE_EXPIRY, FILE_ID_SIZE + PEER_ID_SIZE, 0},
     [SECTION_FILE_TOPICS] = {STORE_EXPIRY, FILE_ID_SIZE, 8},
     [SECTION_FILES_DOOMED] = {STORE_EXPIRY, FILE_ID_SIZE, 0},
+    [SECTION_SLOTS] = {STORE_EXPIRY, VALUE_SLOT_SIZE, VARIES},
+    [SECTION_LABELS] = {STORE_HEADS, VARIES, 0},
+    [SECTION_VALUE_CHANGES] = {STORE_DESCRIPTORS, 8, VARIES},
+    [SECTION_KEPT_SEALS] = {STORE_DESCRIPTORS, 8, VARIES},
+    [SECTION_KEPT_WRITES] = {STORE_DESCRIPTORS, 8 + 1, VARIES},
+    [SECTION_KEPT_EXPIRY] = {STORE_EXPIRY, 8 + 8 + 1, 0},
 };
 
 struct key key_start(uint64_t topic_number, enum section section)
@@ -351,6 +358,19 @@ static void pack_record(struct packer *p, struct seal_record *record)
         pack_number(p, &record->parents[i]);
 }
 
+static void pack_values(struct packer *p, struct value_totals *v)
+{
+    pack_later_number(p, &v->changes);
+    pack_later_number(p, &v->kept);
+    if (v->changes == 0 && v->kept == 0)
+        return;
+    pack_sum(p, &v->holders);
+    PACK_NUMBERS(p, &v->forgotten, &v->set, &v->locked, &v->lacking, &v->kept_bytes, &v->expires_ms);
+    pack_bounded(p, &v->rescan, RESCAN_SLOTS);
+    pack_key(p, &v->rescanned_to);
+    pack_bytes(p, v->label_key, sizeof v->label_key);
+}
+
 static void pack_state(struct packer *p, struct topic_state *s)
 {
     pack_bytes(p, &s->id, CID_SIZE);
@@ -397,6 +417,7 @@ static void pack_state(struct packer *p, struct topic_state *s)
     if (f->changes > 0)
         PACK_NUMBERS(p, &f->policy, &f->count, &f->lacking, &f->only_here, &f->held_bytes, &f->standing_bytes,
                      &f->lent_bytes, &f->charged_bytes, &f->pinned_bytes, &f->leased_from, &f->lent_until_ms);
+    pack_values(p, &s->values);
 }
 
 void layout_write_record(struct buffer *out, const struct seal_record *record)

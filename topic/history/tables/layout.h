@@ -82,6 +82,14 @@ enum section {
     SECTION_FILE_CONFIRMATIONS, /* id, reader: nothing */
     SECTION_FILE_TOPICS,        /* under number 0, id: the topic's number */
     SECTION_FILES_DOOMED,       /* under number 0, id: nothing */
+
+    /* Values: see value_slots.h and kept_writes.h. */
+    SECTION_SLOTS = 144,   /* slot: struct slot_row */
+    SECTION_LABELS,        /* label, 0, slot: nothing */
+    SECTION_VALUE_CHANGES, /* the number of a change: its slot, and those of the next. See graph/values/books.h */
+    SECTION_KEPT_SEALS,    /* arrival: CID, the seal */
+    SECTION_KEPT_WRITES,   /* arrival, index (1 byte): struct kept_write */
+    SECTION_KEPT_EXPIRY,   /* time, arrival, index (1 byte): nothing */
     SECTION_COUNT,
 };
 
@@ -181,6 +189,7 @@ enum record_flag {
     SEAL_CARRIED = 1 << 14,    /* It is a copy: it lists an earlier seal's events again. */
     SEAL_HAS_ORIGIN = 1 << 15, /* See graph/origins.h. */
     SEAL_FILES = 1 << 16,      /* An event of it has named a file: see graph/file_books.h. */
+    SEAL_VALUES = 1 << 17,     /* It lists writes, and has not handed them over to be kept: see graph/values/. */
     SEAL_STUB = 1 << 20,       /* Trimmed by a keeper, and so sent only as a witness: see retention/releasing.h. */
     SEAL_LATE = 1 << 22,       /* Cursors get some of its events at a later notice. */
     SEAL_BY_DEVICE = 1 << 24,  /* Its record has `device`. */

@@ -67,6 +67,31 @@ struct file_totals {
     uint64_t lent_until_ms;
 };
 
+/* The stages of graph/values/rescan.h, which it goes down. */
+enum value_rescan { RESCAN_NONE, RESCAN_KEPT, RESCAN_SEALS, RESCAN_SLOTS };
+
+/* The sums of a topic's slots (value_slots.h) and kept writes (kept_writes.h). */
+struct value_totals {
+    uint64_t changes;              /* Rises whenever a slot's holder or holding changes. 0 in a topic without values. */
+    uint64_t forgotten;            /* The log of changes begins after this one. */
+    struct seal_sum holders;       /* Of value_slots_digest, over the slots that are held. */
+    uint64_t set, locked, lacking; /* The slots with that holding. */
+    uint64_t kept;
+    uint64_t kept_bytes;          /* On disk, about. No part of `bytes`. */
+    uint64_t expires_ms;          /* No kept write expires before this. 0 if none does. */
+    uint64_t rescan;              /* An enum value_rescan, */
+    struct seal_key rescanned_to; /* and how far that stage has got. */
+    uint8_t label_key[KEY_ID_SIZE];
+};
+
+/* On disk, about: a slot's row and its label. */
+enum { VALUE_ROWS_BYTES = 192 };
+
+static inline bool value_totals_have_label_key(const struct value_totals *totals)
+{
+    return memcmp(totals->label_key, (const uint8_t[KEY_ID_SIZE]){0}, KEY_ID_SIZE) != 0;
+}
+
 struct topic_state {
     struct cid id;
     struct topic_name name;
@@ -118,6 +143,7 @@ struct topic_state {
     uint64_t spread_workers; /* Not 0 while peers wait in SECTION_NEW_WORKERS. */
 
     struct file_totals files;
+    struct value_totals values;
 
     /* The rest is the history's own bookkeeping. */
     uint64_t tip; /* The arrival of the one head that is kept out of the table of heads, or 0. */
@@ -135,7 +161,8 @@ struct topic_state {
 
 static inline uint64_t topic_state_disk_bytes(const struct topic_state *state)
 {
-    return state->bytes + state->record_bytes + state->files.charged_bytes;
+    return state->bytes + state->record_bytes + state->files.charged_bytes + state->values.kept_bytes +
+           state->values.holders.count * VALUE_ROWS_BYTES;
 }
 
 static inline bool topic_state_is_for_others(const struct topic_state *state)

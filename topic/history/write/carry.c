@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "event/value_entry.h"
 #include "topic/history/graph/origins.h"
 #include "topic/history/graph/transaction.h"
 #include "topic/history/write/owner.h"
@@ -14,12 +15,14 @@ struct late_seal {
     struct buffer storage;
     struct bundle bundle;
     note_list notes;
+    struct buffer values;
     uint64_t lost; /* Its events that are left behind. */
 };
 
 static void late_seal_free(struct late_seal *late)
 {
     buffer_free(&late->storage);
+    buffer_free(&late->values);
     free(late->notes.items);
 }
 
@@ -46,6 +49,20 @@ static bool has_outlived_age(const struct history *h, const struct seal_record *
     return h->current->retain.age_ms != 0 && record_age_ms(record, now_ms) >= h->current->retain.age_ms;
 }
 
+/* The entries that count, less those of invalid events, which would only empty their slots. */
+static struct dag_list list_values(struct late_seal *late, const struct event_set *invalid)
+{
+    struct value_entries entries = {.rest = late->bundle.seal.values, .clock = late->bundle.seal.clock};
+    size_t count = 0;
+    for (struct value_entry entry; value_entries_next(&entries, &entry);) {
+        if (event_set_has(invalid, entry.index))
+            continue;
+        value_entry_write(&late->values, &entry);
+        count++;
+    }
+    return (struct dag_list){count, buffer_view(&late->values)};
+}
+
 /* Makes *content the copy's, unless the present rules allow none of the events. */
 static enum alder_status list_again(struct history *h, struct late_seal *late, uint64_t now_ms, struct cid *events,
                                     struct seal_content *content, struct alder_error *err)
@@ -67,10 +84,11 @@ static enum alder_status list_again(struct history *h, struct late_seal *late, u
     content->events = events;
     content->bodies = copy.bodies;
     content->requests = copy.seal.requests;
+    content->values = list_values(late, &marks.invalid);
     content->marks = marks;
     content->ttl_ms = record->expires_ms != 0 ? record->expires_ms - now_ms : 0;
     content->age_ms = record_age_ms(record, now_ms);
-    return ALDER_OK;
+    return buffer_status(&late->values, err);
 }
 
 /* Lists the tombstones of a copy as deletions once more, in seals that retention drops no sooner than the copy. */

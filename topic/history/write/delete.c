@@ -3,6 +3,7 @@
 #include "event/request.h"
 #include "topic/history/graph/erasure.h"
 #include "topic/history/graph/transaction.h"
+#include "topic/history/tables/kept_writes.h"
 #include "topic/history/write/owner.h"
 #include "topic/history/write/sealing.h"
 #include "topic/rules/policy.h"
@@ -49,6 +50,22 @@ static bool may_delete(const struct history *h, const struct peer_id *deleter, c
     return peer_id_equal(deleter, &listing->actual.author) || peer_id_equal(deleter, &h->view.state.owner);
 }
 
+/* Likewise among the kept writes. It leaves *out as it is, and gives ALDER_END, if there is none. */
+static enum alder_status find_kept(struct history *h, const struct peer_id *deleter, const struct cid *cid,
+                                   struct listing *out, struct alder_error *err)
+{
+    struct kept_write kept = {0};
+    bool found = false;
+    enum alder_status status;
+    while ((status = kept_writes_find(&h->view, cid, &kept, err)) == ALDER_OK) {
+        *out = (struct listing){.listed = kept.listed, .actual = kept.listed};
+        found = true;
+        if (may_delete(h, deleter, out))
+            break;
+    }
+    return found ? end_is_ok(status) : status;
+}
+
 /* Anyone can list another's event in a seal of its own, so this looks on for a listing that the deleter may delete. */
 static enum alder_status find_listing(struct history *h, const struct peer_id *deleter, const struct cid *cid,
                                       struct listing *out, struct alder_error *err)
@@ -67,6 +84,8 @@ static enum alder_status find_listing(struct history *h, const struct peer_id *d
         if (may_delete(h, deleter, out))
             break;
     }
+    if (status == ALDER_END)
+        status = find_kept(h, deleter, cid, out, err);
     return found || status != ALDER_END ? end_is_ok(status) : next_copy(h, cid, &(struct copy){0}, out, err);
 }
 

@@ -2,7 +2,7 @@
 #ifndef ALDER_TOPIC_HISTORY_WRITE_PUBLICATION_H
 #define ALDER_TOPIC_HISTORY_WRITE_PUBLICATION_H
 
-#include "event/cid.h"
+#include "event/event.h"
 
 /* What an author wants said. Borrowed; empty slices are absent. */
 struct draft {
@@ -13,6 +13,7 @@ struct draft {
     struct cid file_digest; /* Of its plain text, by which a retry is known. It is never published. */
     struct cid parent;      /* Under CUSTOM only; none for null. */
     struct cid deletes;     /* Unless none, this event or waiting request is to be deleted, and the rest is empty. */
+    enum write_kind write;  /* A write needs a subject, and an unset has no payload or file. */
 };
 
 /* One event to be: the publisher's own draft, or someone's request. */

@@ -7,12 +7,14 @@
 #include "event/headers.h"
 #include "topic/history/graph/notes.h"
 #include "topic/history/graph/transaction.h"
+#include "topic/history/graph/values/rescan.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/tables/files.h"
 #include "topic/history/write/keys/sending.h"
 #include "topic/history/write/owner.h"
 #include "topic/history/write/retry.h"
 #include "topic/history/write/sealing.h"
+#include "topic/history/write/stamping.h"
 #include "topic/rules/policy.h"
 
 /* The events of one seal, as they are gathered. */
@@ -40,6 +42,7 @@ struct batch {
     bool expires;
     struct event_set files; /* The events that may name one. */
     uint64_t file_bytes;    /* What those of the drafts take. */
+    struct stamping stamping;
 };
 
 static void batch_free(struct batch *batch)
@@ -49,6 +52,7 @@ static void batch_free(struct batch *batch)
     buffer_free(&batch->event);
     buffer_free(&batch->cipher_text);
     free(batch->notes.items);
+    stamping_free(&batch->stamping);
 }
 
 static enum alder_status check_author(const struct history *h, const struct identity *author, bool *must_request,
@@ -101,6 +105,20 @@ static enum alder_status check_file(const struct history *h, struct slice encode
                                                  : error_set(err, ALDER_INVALID, "the file's description is malformed");
 }
 
+static enum alder_status check_write(const struct history *h, const struct draft *draft, struct alder_error *err)
+{
+    if (draft->write == WRITE_NONE)
+        return ALDER_OK;
+    if (!descriptor_takes_values(h->current))
+        return error_set(err, ALDER_REJECTED, "%s has no values",
+                         h->current->ephemeral ? "an ephemeral topic" : "an inbox");
+    if (draft->subject.len == 0)
+        return error_set(err, ALDER_INVALID, "a value needs a subject");
+    if (draft->write == WRITE_UNSET && (draft->payload.len > 0 || draft->file.len > 0))
+        return error_set(err, ALDER_INVALID, "an unset takes no payload or file");
+    return ALDER_OK;
+}
+
 /* *out borrows from the draft, `created` and cipher_text. */
 static enum alder_status event_from_draft(struct history *h, const struct draft *draft, const struct identity *author,
                                           const struct timestamp *created, struct buffer *cipher_text,
@@ -108,6 +126,7 @@ static enum alder_status event_from_draft(struct history *h, const struct draft 
 {
     TRY(check_parent(h, &draft->parent, err));
     TRY(check_file(h, draft->file, err));
+    TRY(check_write(h, draft, err));
     *out = (struct event){
         .topic = h->view.state.id,
         .parent = draft->parent,
@@ -115,6 +134,7 @@ static enum alder_status event_from_draft(struct history *h, const struct draft 
         .subject = draft->subject,
         .headers = draft->headers,
         .file = draft->file,
+        .write = write_kind_encoded(draft->write),
         .author = author->id,
         .created = {(const uint8_t *)created->text, TIMESTAMP_LEN},
     };
@@ -122,31 +142,31 @@ static enum alder_status event_from_draft(struct history *h, const struct draft 
     return sending_encrypt(h, author, out, cipher_text, err);
 }
 
+/* *event borrows from the publication and the batch. */
 static enum alder_status encode_publication(struct batch *batch, const struct publication *publication,
-                                            struct alder_error *err)
+                                            struct event *event, struct alder_error *err)
 {
     struct history *h = batch->h;
     const struct peer_id *publisher = &batch->publisher->id;
     bool chained = h->current->linking == LINKING_LAST_SEEN;
-    struct event event;
     buffer_clear(&batch->event);
     batch->request_has_file = false;
     if (publication->request.len > 0) {
-        TRY(request_decode(&event, publication->request, err));
-        TRY(policy_check_request(h->current, &event, err));
-        TRY(check_parent(h, &event.parent, err));
-        if (slice_compare(event.created, batch->latest_request) > 0)
-            batch->latest_request = event.created;
-        batch->author = event.author;
-        batch->request_has_file = event.file.len > 0 && h->current->kind != NAME_INBOX;
-        const struct cid *parent = chained ? &batch->previous : &event.parent;
+        TRY(request_decode(event, publication->request, err));
+        TRY(policy_check_request(h->current, event, err));
+        TRY(check_parent(h, &event->parent, err));
+        if (slice_compare(event->created, batch->latest_request) > 0)
+            batch->latest_request = event->created;
+        batch->author = event->author;
+        batch->request_has_file = event->file.len > 0 && h->current->kind != NAME_INBOX;
+        const struct cid *parent = chained ? &batch->previous : &event->parent;
         return request_publish(&batch->event, publication->request, publisher, parent, err);
     }
-    TRY(event_from_draft(h, &publication->draft, batch->publisher, &batch->created, &batch->cipher_text, &event, err));
-    event.publisher = *publisher;
+    TRY(event_from_draft(h, &publication->draft, batch->publisher, &batch->created, &batch->cipher_text, event, err));
+    event->publisher = *publisher;
     if (chained)
-        event.parent = batch->previous;
-    return event_encode(&batch->event, &event, err);
+        event->parent = batch->previous;
+    return event_encode(&batch->event, event, err);
 }
 
 static const struct note *find_in_batch(const struct batch *batch, const struct note *like)
@@ -288,12 +308,17 @@ static enum alder_status batch_add(struct batch *batch, struct publication *publ
     size_t room = batch->count == 0 ? SIZE_MAX : SEAL_BODIES_SIZE_MAX;
     if (batch->bodies.len + publication->draft.payload.len + publication->request.len > room)
         return ALDER_END;
-    TRY(encode_publication(batch, publication, err));
+    struct event event;
+    TRY(encode_publication(batch, publication, &event, err));
     size_t size = batch->bodies.len + batch->event.len;
     if (size > room)
         return ALDER_END;
-    if (batch->stored)
-        TRY(make_room(batch, publication, size, err));
+    if (batch->stored) {
+        size_t listed =
+            (batch->count + 1) * DAG_LINK_SIZE + (batch->request_count + is_request) * SEAL_REQUEST_ITEM_SIZE;
+        TRY(make_room(batch, publication, size + batch->stamping.size, err));
+        TRY(stamping_add(&batch->stamping, batch->h, event, batch->count, SEAL_ITEMS_SIZE_FIT - listed, err));
+    }
 
     for (size_t i = 0; i < id_count; i++)
         TRY(ARRAY_APPEND(&batch->notes, ids[i], err));
@@ -350,7 +375,9 @@ enum alder_status history_publish(struct history *h, const struct identity *publ
     TRY(check_publisher(h, publisher, true, err));
     if (!sealing_is_ready(h))
         TRY(transaction_finish(h, sealing_prepare(h, publisher, now, err), err));
-    if (!sealing_is_ready(h)) {
+    /* A write must beat those whose key has just come. */
+    TRY(transaction_finish(h, rescan_locked_step(h, err), err));
+    if (!sealing_is_ready(h) || rescan_locked_is_due(h)) {
         *taken = 0;
         return ALDER_OK;
     }
@@ -372,6 +399,7 @@ enum alder_status history_publish(struct history *h, const struct identity *publ
     buffer_free(&batch.event); /* It can be 8 MiB, and sealing makes another copy. */
     buffer_free(&batch.cipher_text);
     struct seal_content content = batch_content(&batch, ttl_ms);
+    TRY(stamping_finish(&batch.stamping, h, lineage.clock, &now, &content.values, err));
     if (batch.count > 0)
         TRY(transaction_finish(h, sealing_write(h, publisher, &lineage, &content, now, err), err));
     for (size_t i = 0; i < filled; i++)

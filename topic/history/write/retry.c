@@ -36,6 +36,8 @@ struct content_tag retry_tag(const struct identity *author, const struct publica
     crypto_generichash_init(&state, author->retry_key, sizeof author->retry_key, CONTENT_TAG_SIZE);
     add_parts(&state, parts, sizeof parts / sizeof parts[0]);
     add_file(&state, draft);
+    if (draft->write != WRITE_NONE)
+        add_parts(&state, (const struct slice[]){write_kind_encoded(draft->write)}, 1);
     struct content_tag tag;
     crypto_generichash_final(&state, tag.bytes, CONTENT_TAG_SIZE);
     sodium_memzero(&state, sizeof state);
@@ -104,7 +106,7 @@ static enum alder_status compare_with_stored(struct history *h, const struct dra
     TRY(status);
     bool same = slice_equal(event.payload, draft->payload) && slice_equal(event.subject, draft->subject) &&
                 slice_equal(event.headers, draft->headers) && cid_equal(&event.parent, &draft->parent) &&
-                (event.file.len > 0) == (draft->file.len > 0);
+                (event.file.len > 0) == (draft->file.len > 0) && event_write_kind(&event) == draft->write;
     return same ? ALDER_OK : refuse(first, err);
 }
 

@@ -59,6 +59,7 @@ enum alder_status sealing_sign(const struct history *h, const struct identity *p
         .clock = seal_next_clock(lineage->clock, now.wall_us),
         .ttl_ms = content->ttl_ms,
         .requests = content->requests,
+        .values = content->values,
         .deletes = content->deletes,
         .carried = content->carried,
         .unlinked = lineage->last_seen.unknown && content->bodies.count > 0 && h->current->linking == LINKING_LAST_SEEN,

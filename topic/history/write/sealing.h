@@ -9,7 +9,7 @@ struct seal_content {
     struct descriptor *version; /* The descriptor that the seal brings in, or NULL. */
     const struct cid *events;
     struct dag_list bodies;
-    struct dag_list requests, deletes; /* As in a seal_draft. */
+    struct dag_list requests, values, deletes; /* As in a seal_draft. */
     note_list *notes;
     uint64_t ttl_ms;
     struct event_marks marks;

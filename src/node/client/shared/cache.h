@@ -33,7 +33,7 @@ struct cached {
     union { /* What the bytes decode to. */
         struct bundle bundle;
         struct {
-            struct slice payload, subject, headers, file;
+            struct slice payload, subject, headers, file, write;
         } plain;
     };
 };
