@@ -4,6 +4,7 @@
 #include "event/headers.h"
 #include "tests/fuzz/fuzz.h"
 #include "topic/rules/privacy.h"
+#include "event/value_entry.h"
 
 const struct sample_cast *sample_cast(void)
 {
@@ -38,6 +39,7 @@ static void write_event(struct buffer *out, const struct descriptor *descriptor,
         .payload = slice_from_text("hello"),
         .subject = slice_from_text("a/b"),
         .headers = buffer_view(&headers),
+        .write = write_kind_encoded(author == &cast->owner ? WRITE_SET : WRITE_UNSET),
         .author = author->id,
         .publisher = author == &cast->owner ? author->id : (struct peer_id){{0}},
         .created = slice_from_text("2026-12-25T08:00:00.000Z"),
@@ -48,6 +50,19 @@ static void write_event(struct buffer *out, const struct descriptor *descriptor,
     MUST(author == &cast->owner ? event_encode(out, &event, NULL) : request_encode(out, &event, author, NULL));
     buffer_free(&encrypted);
     buffer_free(&headers);
+}
+
+/* The two events contend for one slot, and the second vacates another. */
+static struct dag_list write_values(struct buffer *out, uint64_t stamp, const struct cid *replaced)
+{
+    struct value_entry entry = {.slot = value_slot_of_subject(slice_from_text("a/b")), .stamp = stamp};
+    replaced_writes_add(&entry.replaced, replaced);
+    value_entry_write(out, &entry);
+    entry.index = 1;
+    value_entry_write(out, &entry);
+    entry.slot.bytes[0]++;
+    value_entry_write(out, &entry);
+    return (struct dag_list){3, buffer_view(out)};
 }
 
 struct sample sample_make(const struct sample *previous, struct rules_change change, uint64_t ttl_ms)
@@ -71,7 +86,10 @@ struct sample sample_make(const struct sample *previous, struct rules_change cha
     struct cid after = previous ? cid_of(buffer_view(&previous->seal)) : none;
     struct seal_draft draft = {cast->topic, sample.descriptor->cid,     &after,          previous != NULL, ids,
                                2,           sample.descriptor->version, .ttl_ms = ttl_ms};
+    struct buffer values = {0};
+    draft.values = write_values(&values, draft.clock, &last_seen);
     MUST(seal_encode(&sample.seal, &draft, &cast->owner, NULL));
+    buffer_free(&values);
     struct buffer bodies = {0};
     for (size_t i = 0; i < 2; i++)
         dag_write_bytes(&bodies, buffer_view(&sample.events[i]));

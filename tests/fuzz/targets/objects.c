@@ -14,6 +14,7 @@
 #include "topic/rules/grant.h"
 #include "topic/rules/privacy.h"
 #include "topic/rules/succession.h"
+#include "event/value_entry.h"
 
 static struct alder_error err;
 static struct sample private_sample;
@@ -115,6 +116,9 @@ static bool try_others(struct slice input)
         seal_add_check(&batch, &seal);
         for (size_t i = 0; i < seal.events.count; i++)
             (void)seal_listed_event(&seal, i);
+        struct value_entries entries = {seal.values, .clock = seal.clock};
+        for (struct value_entry entry; value_entries_next(&entries, &entry);)
+            (void)seal_listed_event(&seal, entry.index);
         for (struct deletion deletion; deletion_next(&seal.deletes, &deletion);)
             deletion_add_check(&batch, &deletion);
         return signature_batch_require(&batch, NULL, &err) == ALDER_OK;

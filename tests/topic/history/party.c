@@ -458,6 +458,7 @@ struct buffer party_forge_seal(struct party *party, struct forgery forgery)
         .clock = forgery.clock ? forgery.clock : clock + 1,
         .ttl_ms = forgery.ttl_ms,
         .requests = forgery.requests,
+        .values = forgery.values,
         .carried = forgery.carried,
         .deletes = forgery.deletes,
     };

@@ -106,7 +106,7 @@ struct forgery {
     const struct slice *bodies;
     size_t body_count;
     uint64_t ttl_ms;
-    struct dag_list requests, deletes;
+    struct dag_list requests, values, deletes;
     struct cid carried;
 };
 
