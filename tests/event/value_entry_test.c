@@ -33,8 +33,8 @@ static void only_a_list_of_that_form_counts(void **state)
 static void an_entry_counts_up_to_the_clock_and_an_events_later_ones_vacate(void **state)
 {
     (void)state;
-    static const struct value_entry written[] = {
-        {0, .stamp = 9}, {0, .stamp = 9}, {1, .stamp = 10}, {1, .stamp = 1}, {2, .stamp = 0}, {3, .stamp = 8}};
+    static const struct value_entry written[] = {{0, .stamp = 9}, {0, .stamp = 9}, {1, .stamp = 10},
+                                                 {1, .stamp = 1}, {2, .stamp = 0}, {3, .stamp = 8}};
     static const struct value_entry counted[] = {
         {0, .stamp = 9}, {0, .stamp = 9, true}, {1, .stamp = 1, true}, {3, .stamp = 8}};
     SCOPED(buffer_free) struct buffer items = {0};
@@ -53,9 +53,11 @@ static void an_entry_counts_up_to_the_clock_and_an_events_later_ones_vacate(void
 static void slots_are_those_of_the_specification(void **state)
 {
     (void)state;
-    SCOPED(buffer_free) struct buffer wanted = test_from_hex("@PUB@" "@PRIV@");
+    SCOPED(buffer_free)
+    struct buffer wanted = test_from_hex("de170a6658a62cde6dc86bbc15432ca8"
+                                         "e16109479356d7d654ec0cf0e57f1755");
     struct value_slot slots[] = {value_slot_of_subject(slice_from_text("tea")),
-                                 value_slot_under_key(&(struct cipher_key){0}, slice_from_text("tea"))};
+                                 value_slot_under_key(&(struct cipher_key){.secret = {0}}, slice_from_text("tea"))};
     assert_memory_equal(slots, wanted.data, sizeof slots);
 }
 

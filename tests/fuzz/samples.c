@@ -2,9 +2,9 @@
 
 #include "event/bundle.h"
 #include "event/headers.h"
+#include "event/value_entry.h"
 #include "tests/fuzz/fuzz.h"
 #include "topic/rules/privacy.h"
-#include "event/value_entry.h"
 
 const struct sample_cast *sample_cast(void)
 {

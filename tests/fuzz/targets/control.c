@@ -120,8 +120,9 @@ static void seed_types(struct control_message message, struct slice file)
             message.type = types[i];
             message.call = types[i] == CONTROL_HELLO || (types[i] >= CONTROL_ASK_NODE && types[i] <= CONTROL_REPAIR);
             if (types[i] == CONTROL_PUBLISH)
-                message.draft = (struct control_draft){message.owner,       message.text, message.text,
-                                                       .key = message.text, .file = file, .ttl_ms = 9, .write = WRITE_SET};
+                message.draft =
+                    (struct control_draft){message.owner, message.text, message.text,      .key = message.text,
+                                           .file = file,  .ttl_ms = 9,  .write = WRITE_SET};
             else if (types[i] == CONTROL_WANT_FILE)
                 message.want = (struct control_want){{{1}}, 1, 2};
             else

@@ -5,6 +5,7 @@
 #include "event/dag.h"
 #include "event/headers.h"
 #include "event/topic_record.h"
+#include "event/value_entry.h"
 #include "node/control/envelope.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"
@@ -14,7 +15,6 @@
 #include "topic/rules/grant.h"
 #include "topic/rules/privacy.h"
 #include "topic/rules/succession.h"
-#include "event/value_entry.h"
 
 static struct alder_error err;
 static struct sample private_sample;

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 #include "tests/topic/history/valuing.h"
+#include "topic/history/graph/values/kept_values.h"
+#include "topic/history/graph/values/write_source.h"
 #include "topic/rules/policy.h"
 
 enum { MEMBERS = 4, SUBJECTS = 4, ROUNDS = 3, STEPS = 14, BURST_MAX = 4, TTL_MS = 15000, SLOTS_MAX = 256 };
@@ -18,7 +20,7 @@ struct play {
     uint64_t seed;
     struct random random;
     struct party *members[MEMBERS], *forgetful;
-    bool is_private, has_revoked;
+    bool is_private, has_revoked, has_returned;
     struct cid written[MEMBERS];
     unsigned next_value;
     /* What a follower at the last member knows. */
@@ -175,6 +177,7 @@ static void step(struct play *play)
         party->now.wall_us += random_below(&play->random, 2000000) - 1000000;
     } else if (kind == 16 && !play->is_private) {
         bool has_bob = policy_stands(history_descriptor(owner->history), &party_person(BOB)->id);
+        play->has_returned |= !has_bob;
         party_update(owner, has_bob ? (struct rules_change){.remove = party_only(BOB)}
                                     : (struct rules_change){.add_publishers = party_only(BOB)});
     } else if (kind == 17 && !play->is_private && chance(play, 2)) {
@@ -204,6 +207,32 @@ static void meet_all(struct play *play)
     }
 }
 
+/* Gives a node every write below its floor, as kept ones, whether it has had them or not. */
+static void hand_over(struct party *from, struct party *to)
+{
+    SCOPED(buffer_free) struct buffer storage = {0};
+    struct history_view view = party_view(from);
+    for (struct held_seal seal = {.key = party_state(to)->floor};
+         history_seek_seal(&view, STORE_BEFORE, &seal.key, &seal, &err) == ALDER_OK;) {
+        struct seal_record record;
+        struct bundle bundle;
+        struct offered_write offered[BURST_MAX];
+        struct write_source source;
+        struct value_entry entry;
+        size_t count = 0;
+        assert_ok(record_require(view.store, seal.arrival, &record, &err));
+        assert_ok(record_copy_bundle(view.store, &record, &storage, &bundle, &err));
+        struct seal_writes writes = write_source_start(&record, &bundle);
+        for (bool counts; write_source_next(&writes, &entry, &source, &counts);)
+            if (counts && !entry.vacates)
+                offered[count++] =
+                    (struct offered_write){entry.index, source.fate, source.content, source.expires_ms, true};
+        assert_ok(
+            transaction_finish(to->history, kept_values_take(to->history, &bundle.seal, offered, count, &err), &err));
+    }
+    party_settle(to);
+}
+
 static void end_round(struct play *play)
 {
     struct party *owner = play->members[0];
@@ -228,7 +257,12 @@ static void end_round(struct play *play)
         party_rebuild(play->forgetful);
         party_settle(play->forgetful);
     }
-    expect(play, "the forgetful node", valuing_all(play->forgetful), wanted);
+    /* What has come to stand again below its floor reaches it no other way. */
+    if (!play->has_returned)
+        expect(play, "the forgetful node", valuing_all(play->forgetful), wanted);
+    if (play->has_returned || chance(play, 3))
+        hand_over(owner, play->forgetful);
+    expect(play, "the forgetful node, given all writes again", valuing_all(play->forgetful), wanted);
     free(wanted);
     follow(play);
 }
