@@ -1,6 +1,6 @@
 // Files on disks that fail, fill up or lose data, and in processes that are killed.
 import assert from "node:assert/strict";
-import { existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, statfsSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
 import { World, offlineFolder, until, withPreload } from "../support/alder.mjs";
@@ -132,6 +132,19 @@ test("a full disk stops the file and not the events, and the file goes on once t
   await until("the receipt", async () => (await sender.show(TOPIC)).files_only_here === 0);
   await sender.server?.stop();
   assertSame((await small.run(["fetch", cid])).bytes, bytes);
+});
+
+test("a member's many small files leave the inodes that a node needs to start", async (t) => {
+  const world = new World(t);
+  const small = onSmallDisk(t, world, 32 * MIB, 64);
+  if (!small) return;
+  const sender = await world.node();
+  const { path } = sample(world, 1);
+  for (let i = 0; i < 32; i++) await sender.run(["pub", TOPIC, "--file", path, "--wait", "0"]);
+  await small.run(["--offline", "topic", "join", TOPIC]);
+  const node = await small.node(["--peer", sender.address]);
+  await node.waitForNote(/files wait until they can be stored: the disk is full/);
+  assert.ok(statfsSync(small.path).ffree >= 4);
 });
 
 test("files that lie on another disk go by that disk's room", async (t) => {

@@ -1,10 +1,10 @@
 // A file leaves every data folder with its event, and counts towards retention and quotas while it is there.
 import assert from "node:assert/strict";
-import { cpSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { World, offlineFolder, until } from "../support/alder.mjs";
-import { skipTime } from "../support/clock.mjs";
+import { HeldClock, skipTime } from "../support/clock.mjs";
 import { erased, filesWith } from "../support/erasure.mjs";
 import { fetched, post, whole } from "./posting.mjs";
 import { assertSame, sample, shelved, shelvedBytes } from "./samples.mjs";
@@ -112,6 +112,26 @@ test("the next host sweeps what a killed publisher has left, and spares an uploa
   await slow.exited();
   assert.equal((await fetched(folder, slow.lines[0])).length, MIB);
   assert.ok(shelved(folder).includes(named));
+});
+
+test("a running host tries a failed removal again, and sweeps what a publisher leaves later", async (t) => {
+  const world = new World(t);
+  const clock = new HeldClock(world);
+  const folder = offlineFolder(t);
+  const cid = await postMarked(folder, TOPIC, "regretted");
+  const [named] = shelved(folder);
+  const node = await folder.node([], clock.options);
+  mkdirSync(join(named, "obstacle"));
+  const deletion = folder.start(["delete", TOPIC, cid]);
+  await clock.runUntil("the deletion", () => deletion.ended);
+  await node.waitForNote(/a file that was erased is still in the folder/);
+  rmdirSync(join(named, "obstacle"));
+  clock.set(clock.elapsedMs + 10_000);
+  await until("the second try", () => shelved(folder).length === 0);
+
+  mkdirSync(join(folder.path, "files", "new-killed"));
+  clock.set(clock.elapsedMs + 3_600_000);
+  await until("the sweep", () => shelved(folder).length === 0);
 });
 
 test("retention bounds the files of a sender and its mirror, and a file larger than the window is refused", async (t) => {

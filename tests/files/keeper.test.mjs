@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { direct, person } from "../chat/people.mjs";
-import { labels, say, status } from "../keeper/turns.mjs";
+import { labels, say, status, takeTurns, visit } from "../keeper/turns.mjs";
 import { World, numbered, until } from "../support/alder.mjs";
 import { HeldClock } from "../support/clock.mjs";
 import { fetched, post } from "./posting.mjs";
@@ -64,6 +64,50 @@ test("a keeper takes a declined file once it has room, and never one that is too
   assert.equal((await alice.show(topic)).files_only_here, 1);
   assertSame(await fetched(bob, files[1].cid), files[1].bytes);
   assert.ok((await status(keeper)).kept_bytes <= 3 * MIB);
+});
+
+test("what a pinned file keeps a keeper from dropping is charged to its topic", async (t) => {
+  const keeper = await new World(t).node("--keep", "30M");
+  const { alice, bob, topic } = await pair(keeper);
+  await bob.run(["topic", "join", topic, "--files", "none"]);
+  await say(alice, topic, "before", 900 * KIB);
+  const { cid } = await post(alice, topic, 1, "x".repeat(100 * KIB), "--wait", "1");
+  await say(alice, topic, "after", 900 * KIB);
+  for (const user of [alice, bob]) await user.run(["sync", topic]);
+  const pinned = async () => (await status(keeper)).kept_pinned_bytes;
+  await until("the release of the others", async () => (await pinned()) < 200 * KIB);
+  assert.ok((await pinned()) > 100 * KIB);
+  await fetched(bob, cid);
+  await until("its release", async () => (await pinned()) < 10 * KIB);
+});
+
+test("a keeper that is new to a long history starts early enough for a file that is only with its sender", async (t) => {
+  const world = new World(t);
+  const first = await world.node("--keep", "2M");
+  const { alice, bob, topic } = await pair(first);
+  await say(alice, topic, "oldest", 150 * KIB);
+  const video = await post(alice, topic, 1600 * KIB, "--wait", "1");
+  for (const label of numbered("old", 11)) await say(alice, topic, label, 150 * KIB);
+  await takeTurns([alice, bob], topic, 13);
+  await first.server?.stop();
+  assert.equal((await alice.show(topic)).files_only_here, 1);
+
+  const second = await world.node("--keep", "3M");
+  alice.args = bob.args = ["--peer", second.address];
+  for (const user of [alice, bob, alice, bob, alice]) await visit(user, topic);
+  assert.equal((await alice.show(topic)).files_only_here, 0);
+  assertSame(await fetched(bob, video.cid), video.bytes);
+});
+
+test("a keeper's quota counts the disk that small files take", async (t) => {
+  const keeper = await new World(t).node("--keep", "1M");
+  const { alice, topic } = await pair(keeper);
+  const before = (await status(keeper)).kept_bytes;
+  for (let i = 0; i < 3; i++) await post(alice, topic, 1, "--wait", "1");
+  const { kept_bytes, counters } = await status(keeper);
+  assert.ok(kept_bytes - before >= 3 * 12 * KIB, `${kept_bytes - before}`);
+  assert.ok(counters.block_bytes_received > 0);
+  assert.deepEqual([counters.block_bytes_sent, counters.blocks_refused], [0, 0]);
 });
 
 test("a file that nobody fetches is pinned for 30 days", async (t) => {

@@ -12,10 +12,10 @@ export const MIB = 1 << 20;
 export const logSize = (/** @type {{path: string}} */ folder) => statSync(join(folder.path, "alder.db-wal")).size;
 
 /** A data folder on a small disk of its own; null, with the test skipped, where none can be mounted. */
-export function onSmallDisk(/** @type {import("node:test").TestContext} */ t, /** @type {World} */ world, size = 32 * MIB) {
+export function onSmallDisk(/** @type {import("node:test").TestContext} */ t, /** @type {World} */ world, size = 32 * MIB, inodes = 100_000) {
   const disk = join(world.path, "disk");
   mkdirSync(disk);
-  if (spawnSync("mount", ["-t", "tmpfs", "-o", `size=${size}`, "tmpfs", disk]).status !== 0) {
+  if (spawnSync("mount", ["-t", "tmpfs", "-o", `size=${size},nr_inodes=${inodes}`, "tmpfs", disk]).status !== 0) {
     t.skip("mounting a small disk needs root");
     return null;
   }

@@ -6,6 +6,7 @@
 #include "topic/history/read/holdings.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/retention/sharing.h"
+#include "topic/history/tables/files.h"
 #include "topic/rules/mandate.h"
 #include "topic/rules/policy.h"
 
@@ -27,7 +28,8 @@ struct entrust_basis entrust_basis(const struct topic *topic)
     return basis;
 }
 
-/* The start is early enough for all that no other node is known to have. Without one the keeper takes everything. */
+/* The start is early enough for all the events and files that no other node is known to have. Without one the keeper
+ * takes everything. */
 static void suggest_start(struct keep_request *request, const struct topic *topic)
 {
     const struct history *history = topic_history(topic);
@@ -36,6 +38,7 @@ static void suggest_start(struct keep_request *request, const struct topic *topi
     uint64_t recent;
     if (history_state(history)->bytes <= RECENT_BYTES || history_committed(&view, history, NULL) != ALDER_OK ||
         history_recent_start(&view, RECENT_BYTES, &recent, NULL) != ALDER_OK ||
+        files_reach_back(&view, &recent, NULL) != ALDER_OK ||
         end_is_ok(history_next_own(history, view.state.shared_arrival, UINT64_MAX, &unshared, NULL)) != ALDER_OK)
         return;
     struct seal_key bounds[] = {{0}, {.clock = min_u64(recent, unshared.key.clock)}};

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "topic/history/retention/file_pins.h"
 #include "topic/replicate/keeping/payer.h"
 #include "topic/rules/policy.h"
 
@@ -144,15 +145,21 @@ void kept_forget(struct kept *kept, const struct cid *id)
     map_remove(&kept->topics, id);
 }
 
-static uint64_t pinned_seal_bytes(const struct topic_state *state)
+/* With the loose ones that pinned files hold back, or one file would let its topic fill the keeper at no charge. */
+static uint64_t count_pinned_seals(struct kept_topic *topic, const struct history_view *view)
 {
-    return state->bytes - min_u64(state->loose_bytes, state->bytes);
+    const struct topic_state *state = &view->state;
+    if (state->loose_bytes != topic->measured_loose_bytes || state->files.pinned_bytes != topic->pinned_file_bytes)
+        history_measure_held_back(view, &topic->held_back_bytes, NULL);
+    topic->measured_loose_bytes = state->loose_bytes;
+    return state->bytes - min_u64(state->loose_bytes - topic->held_back_bytes, state->bytes);
 }
 
 /* NULL if the topic is not kept for others, or memory runs out. */
-static struct kept_topic *count(struct kept *kept, const struct topic_state *state, const struct descriptor *descriptor,
+static struct kept_topic *count(struct kept *kept, const struct history_view *view, const struct descriptor *descriptor,
                                 uint64_t request_bytes, bool is_awake)
 {
+    const struct topic_state *state = &view->state;
     if (!topic_state_is_for_others(state) || kept->driver->options.keep_bytes == 0) {
         kept_forget(kept, &state->id);
         return NULL;
@@ -170,7 +177,7 @@ static struct kept_topic *count(struct kept *kept, const struct topic_state *sta
     if (is_open_to_all(descriptor) && !peer_id_is_none(&topic->account->id))
         charge(kept, topic, &nobody);
     uint64_t bytes = max_u64(topic_state_disk_bytes(state) + request_bytes, KEPT_BYTES_MIN);
-    uint64_t pinned = pinned_seal_bytes(state) + request_bytes + state->files.pinned_bytes;
+    uint64_t pinned = count_pinned_seals(topic, view) + request_bytes + state->files.pinned_bytes;
     /* Signed records go only with the whole topic. */
     if (pinned > 0 || is_awake || state->released_arrival < state->record_arrival)
         pinned = max_u64(pinned + state->record_bytes, KEPT_BYTES_MIN);
@@ -191,7 +198,7 @@ void kept_count_awake(struct kept *kept, const struct topic *awake)
 {
     const struct history *history = topic_history(awake);
     struct kept_topic *topic =
-        count(kept, history_state(history), history_descriptor(history), replica_request_bytes(awake->replica), true);
+        count(kept, history_pending(history), history_descriptor(history), replica_request_bytes(awake->replica), true);
     if (topic) {
         listing_close(topic->listing);
         topic->listing = NULL;
@@ -205,7 +212,7 @@ enum alder_status kept_count_dormant(struct kept *kept, const struct history_vie
     uint64_t request_bytes;
     TRY(history_load_descriptor(&descriptor, view->store, &state->descriptor, err));
     TRY(replica_stored_request_bytes(view, &request_bytes, err));
-    struct kept_topic *topic = count(kept, state, descriptor, request_bytes, false);
+    struct kept_topic *topic = count(kept, view, descriptor, request_bytes, false);
     if (!topic)
         return ALDER_OK;
     /* A reader may have another keeper, and a sender has to find an inbox's. */

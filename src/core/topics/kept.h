@@ -18,10 +18,12 @@ struct account {
 
 struct kept_topic {
     uint64_t bytes;
-    uint64_t pinned_bytes;      /* The part that may not be dropped. */
-    uint64_t pinned_file_bytes; /* A part of that. */
-    uint64_t leased_from;       /* Nothing pinned has an earlier arrival. UINT64_MAX if there is none. */
-    uint64_t counted_batch;     /* The counts are stale if this one fails. */
+    uint64_t pinned_bytes;         /* The part that may not be dropped. */
+    uint64_t pinned_file_bytes;    /* A part of that. */
+    uint64_t held_back_bytes;      /* Another: see history_measure_held_back, */
+    uint64_t measured_loose_bytes; /* which was last asked when so much was loose. */
+    uint64_t leased_from;          /* Nothing pinned has an earlier arrival. UINT64_MAX if there is none. */
+    uint64_t counted_batch;        /* The counts are stale if this one fails. */
     struct account *account;
     struct listing *listing;
     bool has_requests;

@@ -10,8 +10,9 @@
 #include "platform/retry.h"
 #include "platform/uninherited.h"
 
-/* Files leave the database this much of the disk, or that share of a small one. */
-enum { RESERVE_BYTES = 64 << 20, RESERVE_SHARE = 8 };
+/* Files leave the database this much of the disk, or that share of a small one. Small files use up the inodes first,
+ * and without a few of those no host can start. */
+enum { RESERVE_BYTES = 64 << 20, RESERVE_INODES = 4096, RESERVE_SHARE = 8 };
 /* Of a step that another process can undo, by making or removing the same directory. */
 enum { TRIES_MAX = 8 };
 
@@ -43,7 +44,13 @@ enum alder_status shelf_check_room(const struct folder *folder, uint64_t bytes, 
         return ALDER_OK;
     uint64_t reserve = min_u64(RESERVE_BYTES, (uint64_t)disk.f_blocks * disk.f_frsize / RESERVE_SHARE);
     uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
-    return room >= reserve && room - reserve >= bytes ? ALDER_OK : shelf_error(folder, ENOSPC, "write", err);
+    if (room < reserve || room - reserve < bytes)
+        return shelf_error(folder, ENOSPC, "write", err);
+    /* A file system that has no fixed number of inodes gives 0 for both. */
+    if (disk.f_favail < min_u64(RESERVE_INODES, disk.f_files / RESERVE_SHARE))
+        return error_set(err, ALDER_IO, "the disk is full: %s has too few inodes left for the file; remove some files",
+                         folder->path);
+    return ALDER_OK;
 }
 
 int shelf_open(const struct folder *folder, const char *name)

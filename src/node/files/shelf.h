@@ -23,7 +23,7 @@ enum alder_status shelf_remove(const struct folder *folder, const struct file_id
 enum alder_status shelf_sweep(const struct folder *folder, bool (*is_named)(void *context, const struct file_id *id),
                               void *context, struct alder_error *err);
 
-/* ALDER_IO unless the disk can take that many bytes, and still has room for the database to go on. */
+/* ALDER_IO unless the disk can take that many bytes, and still has room and inodes for the database to go on. */
 enum alder_status shelf_check_room(const struct folder *folder, uint64_t bytes, struct alder_error *err);
 
 /* For the other modules here. Those that return an int give a descriptor, or -1 with errno set. */

@@ -39,6 +39,9 @@ static void list_counters(struct list *list, const struct network *network, cons
     add_figure(list, "prunes", status->replicas.prunes);
     add_figure(list, "sync_rounds", status->replicas.sync_rounds);
     add_figure(list, "sync_bytes", status->replicas.sync_bytes);
+    add_figure(list, "block_bytes_sent", status->replicas.block_bytes_sent);
+    add_figure(list, "block_bytes_received", status->replicas.block_bytes_received);
+    add_figure(list, "blocks_refused", status->replicas.blocks_refused);
     add_figure(list, "messages_sent", status->counters.messages_sent);
     add_figure(list, "messages_received", status->counters.messages_received);
     add_figure(list, "messages_unknown", status->counters.messages_unknown);

@@ -353,6 +353,9 @@ static void a_keeper_sheds_around_a_file_until_it_is_confirmed_or_its_lease_ends
         assert_ok(history_release_files(keeper->history, party_state(keeper)->last_arrival, &err));
         shed_all(keeper);
         assert_string_equal(party_log(keeper), "gap f gap last ");
+        uint64_t held_back;
+        assert_ok(history_measure_held_back(history_pending(keeper->history), &held_back, &err));
+        assert_in_range(held_back, party_state(keeper)->bytes / 2, party_state(keeper)->bytes);
         if (ending == CONFIRMED)
             assert_ok(history_confirm_file(keeper->history, &file.id, &party_person(BOB)->id, readers, &err));
         else if (ending == READER_REMOVED)

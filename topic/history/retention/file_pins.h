@@ -17,4 +17,8 @@ enum alder_status history_review_files(struct history *history, struct dag_list 
  * state.files.leased_from is 0 or later. */
 enum alder_status history_release_files(struct history *history, uint64_t arrival, struct alder_error *err);
 
+/* About how much of state.loose_bytes cannot be dropped all the same: the seals that name pinned files, and a stub for
+ * each seal after them. It costs a few hundred small reads at most. After a failure *bytes is all of them. */
+enum alder_status history_measure_held_back(const struct history_view *view, uint64_t *bytes, struct alder_error *err);
+
 #endif

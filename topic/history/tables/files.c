@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "topic/history/tables/file_rows.h"
+#include "topic/history/tables/seal_records.h"
 
-/* Besides its bytes, a file takes its inner blocks and tags, and a block of the file system. */
-enum { BYTES_PER_EXTRA_BYTE = 1024, FILE_OVERHEAD_BYTES = 4096 };
+/* Besides its bytes, a file takes its inner blocks and tags, and up to three blocks of the file system: its directory,
+ * the head of its segment, and the unused end of that. */
+enum { BYTES_PER_EXTRA_BYTE = 1024, FILE_OVERHEAD_BYTES = 3 * 4096 };
 
 enum alder_status files_find(const struct history_view *view, const struct file_id *id, struct file_entry *out,
                              struct alder_error *err)
@@ -88,6 +90,22 @@ enum alder_status files_next_doomed(struct store *store, struct file_id *id, str
     TRY(section_seek(store, STORE_AFTER, files_key_of_id(0, SECTION_FILES_DOOMED, id), 0, &entry, err));
     memcpy(id->bytes, entry.key, FILE_ID_SIZE);
     return ALDER_OK;
+}
+
+enum alder_status files_reach_back(const struct history_view *view, uint64_t *clock, struct alder_error *err)
+{
+    struct entry oldest;
+    struct seal_record seal;
+    if (view->state.files.only_here == 0)
+        return ALDER_OK;
+    /* The last of those without a holder: see files_key_of_own. */
+    enum alder_status status = section_seek(view->store, STORE_BEFORE,
+                                            key_of_number(view->state.number, SECTION_FILES_OWN, 1), 0, &oldest, err);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
+    status = record_read(view->store, ~bytes_get_uint(oldest.key + STORE_NUMBER_SIZE, STORE_NUMBER_SIZE), &seal, err);
+    *clock = status == ALDER_OK ? min_u64(*clock, seal.key.clock) : 0; /* A carried copy may be anywhere. */
+    return end_is_ok(status);
 }
 
 /* ---- Limits ---- */

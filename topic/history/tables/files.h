@@ -35,6 +35,9 @@ enum alder_status files_next_own(const struct history_view *view, struct file_en
 /* Those that a keeper may not drop yet, whole or not, by the start of their leases. */
 enum alder_status files_next_pinned(const struct history_view *view, struct file_entry *file, struct alder_error *err);
 
+/* Lowers *clock to that of the seal which names the oldest file that is only here, if there is one. */
+enum alder_status files_reach_back(const struct history_view *view, uint64_t *clock, struct alder_error *err);
+
 /* The policy in force, never the default as such. A topic that is only kept for others takes all. */
 uint64_t files_policy(const struct topic_state *state);
 bool files_policy_takes(const struct topic_state *state, uint64_t size);
