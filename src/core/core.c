@@ -1,6 +1,7 @@
 /* Makes the core's parts and ends them, and passes on the driver's calls about peers, patterns and services. */
 #include "core/core.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/links/circuit_port.h"
@@ -8,6 +9,14 @@
 #include "core/parts.h"
 
 enum { LINKS_DEFAULT = 256, OVERLAY_BYTES_DEFAULT = 8 << 20, RELAY_RATE_DEFAULT = 1 << 20 };
+
+static void tell_of_lost_files(void *driver, const struct cid *topic, uint64_t count)
+{
+    driver_notify(driver, CORE_NOTICE_LEFT_BEHIND, topic,
+                  "retention has dropped %" PRIu64 " of the files published here, which no other node is known to "
+                  "hold; a keeper, or a member with '--files all', takes copies",
+                  count);
+}
 
 /* Gives each part those that it uses. */
 static void wire_parts(struct core *core)
@@ -21,6 +30,7 @@ static void wire_parts(struct core *core)
         .verifier = options->verifier,
         .keyring = options->keyring,
         .topic_quota_bytes = options->topic_bytes_max,
+        .losses = {tell_of_lost_files, &core->driver},
     };
     core->replicas = (struct replica_node){
         .port = &topic_port_calls, .histories = &core->histories, .self = options->self, .flood = options->flood};

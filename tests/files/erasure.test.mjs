@@ -147,9 +147,20 @@ test("retention bounds the files of a sender and its mirror, and a file larger t
     assert.equal((await folder.show(topic)).events, 2);
   }
   assertSame(await fetched(mirror, last.cid), last.bytes);
+  assert.equal((await sender.json("status"))[0].counters.files_lost, 0);
   const refused = await sender.run(["pub", topic, "--file", sample(world, MIB + 1).path], { code: null });
   assert.match(refused.stderr, /retains only 1048576/);
   assert.deepEqual([refused.code !== 0, shelved(sender).length], [true, 2]);
+});
+
+test("a sender is told when retention drops a file that is only here", async (t) => {
+  const world = new World(t);
+  const sender = await world.node();
+  const topic = (await sender.json("topic", "create", "videos", "--retain", "3M"))[0].topic;
+  await member(sender, topic);
+  for (let i = 0; i < 2; i++) await post(sender, topic, 2 * MIB, "--wait", "1");
+  await sender.server?.waitForNote(/videos: retention has dropped 1 of the files published here/);
+  assert.equal((await sender.json("status"))[0].counters.files_lost, 1);
 });
 
 test("fetching an old file does not push its event out, and one that fits neither window nor quota is refused", async (t) => {

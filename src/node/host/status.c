@@ -30,6 +30,7 @@ static void list_counters(struct list *list, const struct network *network, cons
     add_figure(list, "seals_withdrawn", status->histories.seals_withdrawn);
     add_figure(list, "seals_expired", status->histories.seals_expired);
     add_figure(list, "seals_dropped", status->histories.seals_dropped);
+    add_figure(list, "files_lost", status->histories.files_lost);
     add_figure(list, "seals_received", status->replicas.seals_received);
     add_figure(list, "seals_duplicate", status->replicas.seals_duplicate);
     add_figure(list, "seals_refused", status->replicas.seals_refused);

@@ -15,6 +15,7 @@ struct history_counters {
     uint64_t seals_withdrawn;
     uint64_t seals_expired;
     uint64_t seals_dropped; /* By retention. */
+    uint64_t files_lost;    /* Dropped by retention while they were only here. */
     uint64_t events_admitted;
     uint64_t events_invalid;
 };
@@ -34,6 +35,13 @@ struct keeper_room {
     void *context;
 };
 
+/* Hears that retention has dropped files which were only here, also in a topic that is not open. Zeroed, nobody does.
+ */
+struct loss_listener {
+    void (*files_lost)(void *context, const struct cid *topic, uint64_t count);
+    void *context;
+};
+
 enum {
     HISTORY_RECENT_SEALS = 256,
     HISTORY_STEP_BYTES = 8 << 20,  /* Roughly the most that one step of deleting rewrites. */
@@ -48,6 +56,7 @@ struct history_node {
     const struct keyring *keyring; /* Never NULL, but it may be empty, and may grow. */
     uint64_t topic_quota_bytes;    /* 0 for no limit. */
     struct keeper_room keeper_room;
+    struct loss_listener losses;
     struct history_counters counters;
     unsigned step_halvings; /* Shrinks each step of expiry, retention and sweeping, for a disk with little room. */
 

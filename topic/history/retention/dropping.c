@@ -311,6 +311,15 @@ enum alder_status dropping_drop_loose(struct history *h, uint64_t clock_limit, s
     return drop_record(h, &window, &record, err);
 }
 
+static void report_lost_files(struct history *h, uint64_t only_here_before)
+{
+    struct history_node *node = h->node;
+    uint64_t count = only_here_before - min_u64(h->view.state.files.only_here, only_here_before);
+    node->counters.files_lost += count;
+    if (count > 0 && node->losses.files_lost)
+        node->losses.files_lost(node->losses.context, &h->view.state.id, count);
+}
+
 enum alder_status dropping_retain(struct history *h, uint64_t now_ms, struct alder_error *err)
 {
     struct window window = {.retain = history_retention(&h->view.state, h->current), .now_ms = now_ms};
@@ -320,10 +329,12 @@ enum alder_status dropping_retain(struct history *h, uint64_t now_ms, struct ald
     TRY(history_branches(h, &branches, err));
     if (branches->sound)
         return ALDER_OK; /* The window may be a stolen device's. */
+    uint64_t only_here = h->view.state.files.only_here;
     enum alder_status status = find_newest(h, &window, err);
     for (uint64_t seals = 0, bytes = 0; status == ALDER_OK && !dropping_step_is_spent(h, seals, bytes); seals++)
         status =
             (too_much_is_withdrawn(h, window.retain) ? drop_newest_withdrawn : drop_oldest)(h, &window, &bytes, err);
+    report_lost_files(h, only_here);
     if (status != ALDER_END)
         h->retention_due_ms = 0;
     return end_is_ok(status);
