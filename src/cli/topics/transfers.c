@@ -1,5 +1,7 @@
 #include "cli/topics/transfers.h"
 
+#include <string.h>
+
 #include "base/number.h"
 #include "cli/io/meter.h"
 #include "cli/io/output.h"
@@ -7,18 +9,20 @@
 #include "cli/scope.h"
 #include "cli/text/values.h"
 
-/* Less than MOVED_BYTES in PATIENCE_MS is only the links' own chatter. */
-enum { PATIENCE_MS = 30000, MOVED_BYTES = 64 << 10, POLL_MIN_MS = 5, POLL_MAX_MS = 100 };
+enum { PATIENCE_MS = 30000, POLL_MIN_MS = 5, POLL_MAX_MS = 100 };
 
-/* The node does not count a file's bytes by the command that waits for them, so all traffic stands in. */
+/* The node does not count a file's bytes by the command that waits for them, so those of all files stand in. */
 static uint64_t count_traffic(struct alder_node *node)
 {
     SCOPED_RESULT struct alder_node_info *info = NULL;
     uint64_t bytes = 0;
     if (alder_node_info(node, &info, NULL) != ALDER_OK)
         return 0;
-    for (size_t i = 0; i < info->link_count; i++)
-        bytes += info->links[i]->bytes_sent + info->links[i]->bytes_received;
+    for (size_t i = 0; i < info->counter_count; i++) {
+        const char *name = info->counters[i].name;
+        if (strcmp(name, "block_bytes_sent") == 0 || strcmp(name, "block_bytes_received") == 0)
+            bytes += info->counters[i].value;
+    }
     return bytes;
 }
 
@@ -26,7 +30,7 @@ enum alder_status transfers_await(struct alder_node *node, const char *topic, bo
                                   struct alder_error *err)
 {
     SCOPED(meter_end) struct meter meter = meter_start();
-    uint64_t last_traffic = UINT64_MAX, moved = 0, moved_before = 0, patience_ms = stop_now_ms() + PATIENCE_MS;
+    uint64_t last_traffic = UINT64_MAX, moved = 0, patience_ms = stop_now_ms() + PATIENCE_MS;
     for (uint64_t pause_ms = POLL_MIN_MS;; pause_ms = min_u64(2 * pause_ms, POLL_MAX_MS)) {
         SCOPED_RESULT struct alder_topic_info *info = NULL;
         TRY(alder_topic_info(node, topic, &info, err));
@@ -35,11 +39,9 @@ enum alder_status transfers_await(struct alder_node *node, const char *topic, bo
             return ALDER_OK;
         uint64_t traffic = count_traffic(node);
         moved += traffic - min_u64(last_traffic, traffic);
-        last_traffic = traffic;
-        if (moved - moved_before >= MOVED_BYTES) {
-            moved_before = moved;
+        if (traffic > last_traffic)
             patience_ms = stop_now_ms() + PATIENCE_MS;
-        }
+        last_traffic = traffic;
         if (stop_ms_until(end_ms == UINT64_MAX ? patience_ms : end_ms) == 0)
             return error_set(err, ALDER_TIMEOUT,
                              "timed out with %s still on the way %s; 'alder sync' or 'alder node' goes on",
