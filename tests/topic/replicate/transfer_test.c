@@ -330,6 +330,20 @@ static void a_receipt_is_checked_at_each_meeting(void **state)
     assert_soon(10000, guest_state(sender).files.only_here == 1);
 }
 
+/* A publisher that sees nothing being taken reads the committed books, reports them, and leaves. */
+static void a_file_counts_as_being_taken_until_its_receipt_is_committed(void **state)
+{
+    (void)state;
+    meet((struct cluster_options){.seed = 17, .commit_ms = 20});
+    const struct sample_file *file = guest_share(sender, LEAVES(2));
+    for (size_t ms = 0; ms < 2000 && !(guest_knows(sender, file) && guest_state(sender).files.only_here == 0); ms++) {
+        if (history_state(replica_history(guest_replica(sender)))->files.count > 0)
+            assert_int_equal(guest_status(sender).files_being_taken, 1);
+        club_run(1);
+    }
+    assert_true(guest_holds(taker, file) && guest_status(sender).files_being_taken == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -351,6 +365,7 @@ int main(void)
         CLUB_TEST(a_want_that_is_given_up_keeps_what_came),
         CLUB_TEST(a_keeper_carries_a_file_between_readers_who_never_meet),
         CLUB_TEST(a_receipt_is_checked_at_each_meeting),
+        CLUB_TEST(a_file_counts_as_being_taken_until_its_receipt_is_committed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

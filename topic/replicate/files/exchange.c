@@ -315,5 +315,8 @@ size_t file_exchange_count_coming(const struct file_exchange *exchange)
 
 size_t file_exchange_count_being_taken(const struct file_exchange *exchange)
 {
-    return exchange->parts != NULL ? exchange->parts->handovers.being_taken : 0;
+    if (exchange->parts != NULL)
+        return handovers_count_being_taken(&exchange->parts->handovers);
+    const struct file_totals *totals = &history_state(exchange->env->history)->files;
+    return totals->count > 0 && totals->only_here > 0;
 }

@@ -161,6 +161,14 @@ void handovers_tick(struct handovers *handovers, uint64_t sent_ms)
     handovers->being_taken = being_taken;
 }
 
+size_t handovers_count_being_taken(const struct handovers *handovers)
+{
+    const struct file_totals *totals = books_totals(handovers->books);
+    bool has_yet_to_ask = totals->only_here > 0 && totals->changes != handovers->seen_changes;
+    return max_size(handovers->being_taken,
+                    has_yet_to_ask || !env_is_durable(handovers->env, handovers->receipt_batch));
+}
+
 void handovers_forget(struct handovers *handovers, struct trader *trader)
 {
     free(link_of(handovers, trader)->open.items);
@@ -179,7 +187,10 @@ static void note_receipt(struct handovers *handovers, const uint8_t holder[HOLDE
     struct alder_error err;
     env_check(env, history_note_file_receipt(env->history, &word.file, &name, word.stance == STANCE_WHOLE, &err), &err);
     env_wrote(env);
-    env->progressed |= only_here != books_totals(handovers->books)->only_here;
+    if (only_here == books_totals(handovers->books)->only_here)
+        return;
+    handovers->receipt_batch = env->written_batch;
+    env->progressed = true;
 }
 
 static void note_taken(struct env *env, const struct file_id *file)

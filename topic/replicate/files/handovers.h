@@ -35,7 +35,8 @@ struct handovers {
     size_t annex;
     uint64_t quiet_ms; /* No other lack of room is reported until then. */
     uint64_t seen_changes;
-    size_t being_taken; /* As of the last tick: the most own files that one trader is taking, or may be about to. */
+    uint64_t receipt_batch; /* Has the last receipt that changed how many files are only here. */
+    size_t being_taken;     /* As of the last tick: the most own files that one trader is taking, or may be about to. */
 };
 
 void handovers_meet(struct handovers *handovers, struct trader *trader);
@@ -44,5 +45,7 @@ void handovers_on_word(struct handovers *handovers, struct trader *from, const u
 /* sent_ms is when this node last sent a block of the topic. */
 void handovers_tick(struct handovers *handovers, uint64_t sent_ms);
 void handovers_forget(struct handovers *handovers, struct trader *trader);
+/* 0 only if the committed books say all that is going to be known for now. */
+size_t handovers_count_being_taken(const struct handovers *handovers);
 
 #endif
