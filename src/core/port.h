@@ -77,6 +77,7 @@ struct core_port {
     bool (*block_job)(void *context, const struct block_job *job, struct slice bytes); /* Ends in core_block_done. */
     void (*file_progress)(void *context, const struct cid *topic, uint64_t ticket,
                           const struct file_progress *progress);
+    void (*worker_news)(void *context, const struct cid *topic, uint64_t ticket, const struct worker_news *news);
     void (*stored)(void *context, const struct cid *topic);
     void (*progress)(void *context, const struct cid *topic);
     void (*ephemeral)(void *context, const struct cid *topic, struct slice packed);

@@ -22,6 +22,7 @@ enum sim_story {
     SIM_TWO_ADMINS, /* From here on no device is stolen, and a reader is removed. */
     SIM_STALLING_KEEPER,
     SIM_ADDED_AGAIN,
+    SIM_WORKERS,
 };
 
 /* Every member is a number, so that one table of options can set them all. docs/simulator.md describes each. */
@@ -116,6 +117,7 @@ enum sim_promise {
     SIM_STRANGERS,
     SIM_CUT,
     SIM_OVERRULED,
+    SIM_WORKED,
     SIM_PROMISE_COUNT
 };
 

@@ -49,11 +49,11 @@ static bool ends_well(const char *scenario, uint64_t seed)
 static void every_story_ends_as_promised(void **state)
 {
     (void)state;
-    static const char *const scenarios[] = {"stolen-phone",  "paper-root",      "two-roots",
-                                            "restored-root", "absent-owner",    "thief-window",
-                                            "two-admins",    "stalling-keeper", "added-again"};
-    static const enum sim_promise promises[] = {SIM_COMPLETE,  SIM_SAME_REPLAY, SIM_SECRET,   SIM_READABLE,
-                                                SIM_STRANGERS, SIM_CUT,         SIM_OVERRULED};
+    static const char *const scenarios[] = {"stolen-phone", "paper-root",   "two-roots",  "restored-root",
+                                            "absent-owner", "thief-window", "two-admins", "stalling-keeper",
+                                            "added-again",  "workers"};
+    static const enum sim_promise promises[] = {SIM_COMPLETE,  SIM_SAME_REPLAY, SIM_SECRET,    SIM_READABLE,
+                                                SIM_STRANGERS, SIM_CUT,         SIM_OVERRULED, SIM_WORKED};
     size_t failures = 0;
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
         for (uint64_t seed = 1; seed <= test_seed_count(4, 300); seed++)

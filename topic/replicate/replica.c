@@ -1,6 +1,6 @@
 /* Wires the parts together, and takes each input to the part that handles it. The folders stand in this order, and
- * each uses only those before it: common, mesh, broadcast, records, sync, requests, publish, keeping, files. What a
- * part has to tell a later one, it returns to this file. */
+ * each uses only those before it: common, mesh, broadcast, sets, records, sync, requests, publish, keeping, groups,
+ * files. What a part has to tell a later one, it returns to this file. */
 #include "topic/replicate/replica.h"
 
 #include <stdlib.h>
@@ -12,6 +12,7 @@
 #include "topic/replicate/common/row.h"
 #include "topic/replicate/common/upkeep.h"
 #include "topic/replicate/files/exchange.h"
+#include "topic/replicate/groups/groups.h"
 #include "topic/replicate/keeping/confirm.h"
 #include "topic/replicate/keeping/pins.h"
 #include "topic/replicate/keeping/urgent.h"
@@ -42,6 +43,7 @@ struct annexes {
     struct confirm_link confirm;
     struct pins_link pins;
     struct urgent_link urgent;
+    struct groups_link groups;
 };
 
 struct replica {
@@ -79,6 +81,7 @@ struct replica {
     struct pins pins;
     struct urgent urgent;
 
+    struct groups groups;
     struct file_exchange files;
 };
 
@@ -124,6 +127,7 @@ static void wire(struct replica *r)
         env, mesh, &sync->schedule, &r->receipts, offsetof(struct annexes, confirm), .taking = &r->taking};
     r->pins = (struct pins){env, mesh, changes, .annex = offsetof(struct annexes, pins)};
     r->urgent = (struct urgent){env, mesh, sync, &r->confirm, &r->requests, .annex = offsetof(struct annexes, urgent)};
+    groups_init(&r->groups, sync, offsetof(struct annexes, groups));
     r->files = (struct file_exchange){env, mesh, &r->recruit, &r->pins, .holder = r->receipts.self};
 }
 
@@ -161,6 +165,7 @@ void replica_close(struct replica *replica)
     queue_close(&replica->queue, &cause);
     requests_close(&replica->requests, &cause);
     file_exchange_close(&replica->files, &cause);
+    groups_close(&replica->groups, &cause);
     FOR_EACH_NEIGHBOUR (neighbour, &replica->neighbours) {
         serve_forget(&replica->serve, neighbour);
         confirm_forget(&replica->confirm, neighbour);
@@ -203,6 +208,7 @@ static void meet(struct replica *replica, struct neighbour *neighbour)
     schedule_meet(&replica->sync.schedule, neighbour, replica_is_catching_up(replica));
     receipts_meet(&replica->receipts);
     file_exchange_meet(&replica->files, neighbour);
+    groups_meet(&replica->groups);
     replica->env.progressed = true;
 }
 
@@ -215,6 +221,7 @@ static void part_with_departed(struct replica *replica)
         serve_forget(&replica->serve, gone);
         confirm_forget(&replica->confirm, gone);
         giving_forget(&replica->giving, gone);
+        groups_part(&replica->groups, gone);
         file_exchange_part(&replica->files, &gone->member.contact.id);
         replica->env.progressed = true;
     }
@@ -347,6 +354,8 @@ static void receive_from_neighbour(struct replica *r, struct neighbour *from, co
     /* clang-format on */
     if (message->type == MESSAGE_COMPARE)
         urgent_on_asked(&r->urgent, from);
+    if (message_is_about_groups(message->type))
+        groups_receive(&r->groups, from, message, &items);
     if (items.status != ALDER_OK)
         neighbours_malformed(&r->neighbours, from, &err);
 }
@@ -408,7 +417,7 @@ bool replica_message_forwards(struct slice message)
     enum message_type type = message_peek_type(message);
     return message_lane(type) == REPLICA_BULK || type == MESSAGE_HAVE || type == MESSAGE_RANGES ||
            type == MESSAGE_OFFER || type == MESSAGE_REFUSALS || type == MESSAGE_SURVEY ||
-           type == MESSAGE_HAVE_RECORDS || type == MESSAGE_RECORD_SUMS;
+           type == MESSAGE_HAVE_RECORDS || type == MESSAGE_RECORD_SUMS || message_is_about_groups(type);
 }
 
 /* ---- The store and the clock ---- */
@@ -441,6 +450,7 @@ void replica_commit_failed(struct replica *replica, const struct alder_error *ca
     carrying_commit_failed(&replica->carrying);
     pins_commit_failed(&replica->pins);
     file_exchange_commit_failed(&replica->files);
+    groups_commit_failed(&replica->groups);
     if (lost_writes && backoff_commit_failed(&replica->sync.backoff, cause->message))
         sync_abandon(&replica->sync);
 }
@@ -590,6 +600,7 @@ void replica_tick(struct replica *replica, struct moment now)
         queue_tick(&replica->queue);
     tick_requests(replica);
     ephemeral_tick(&replica->ephemeral);
+    groups_tick(&replica->groups);
     upkeep_tick(&replica->upkeep);
     bookmark_tick(&replica->bookmark, caught_up);
     buffer_free(&env->scratch);
@@ -718,6 +729,28 @@ void replica_block_done(struct replica_node *node, struct replica *replica, cons
     review_neighbours(replica);
     file_exchange_on_job(&replica->files, job, outcome);
     part_with_departed(replica);
+}
+
+/* ---- Workers ---- */
+
+enum alder_status replica_add_worker(struct replica *replica, const struct worker_terms *terms, struct moment now,
+                                     struct alder_error *err)
+{
+    env_enter(&replica->env, now);
+    return groups_add_worker(&replica->groups, terms, err);
+}
+
+void replica_take_steps(struct replica *replica, uint64_t ticket, const struct chore *steps, size_t count,
+                        struct moment now)
+{
+    env_enter(&replica->env, now);
+    groups_take_steps(&replica->groups, ticket, steps, count);
+}
+
+void replica_stop_worker(struct replica *replica, uint64_t ticket, bool is_abandoned, struct moment now)
+{
+    env_enter(&replica->env, now);
+    groups_stop_worker(&replica->groups, ticket, is_abandoned);
 }
 
 /* ---- Where things stand ---- */

@@ -119,6 +119,17 @@ void replica_unwant_file(struct replica *replica, uint64_t ticket, struct moment
 void replica_block_done(struct replica_node *node, struct replica *replica, const struct block_job *job,
                         const struct block_outcome *outcome, struct moment now);
 
+/* Workers of shared groups: see common/chores.h. `worker_news` tells of each until it has stopped or failed. */
+
+enum alder_status replica_add_worker(struct replica *replica, const struct worker_terms *terms, struct moment now,
+                                     struct alder_error *err);
+/* No steps at all still show that the worker lives. A step that cannot be taken fails it. */
+void replica_take_steps(struct replica *replica, uint64_t ticket, const struct chore *steps, size_t count,
+                        struct moment now);
+/* It gives its finished events to a neighbour, and the rest to the other workers. One that is abandoned gets no more
+ * news, and keeps the events in its hand for a moment, in which their handlers can end. */
+void replica_stop_worker(struct replica *replica, uint64_t ticket, bool is_abandoned, struct moment now);
+
 /* Where things stand. */
 
 enum replica_request replica_request_state(const struct replica *replica, const struct cid *id);

@@ -250,7 +250,7 @@ static enum alder_status fan_out(struct outbox *outbox, struct look *look, struc
 
 enum alder_status fanout_look(struct outbox *outbox, struct look *look, struct alder_error *err)
 {
-    const struct chore *chore = map_get(&look->chores->by_topic, &look->topic.id);
+    const struct post_chore *chore = map_get(&look->chores->by_topic, &look->topic.id);
     if (look->status.caught_up || (look_is_alone(look) && !chore->expects_member))
         chores_release(look->chores, &look->topic.id);
     if (!look->rules || !core_is_joined(look->host->core, &look->topic.id))

@@ -207,7 +207,7 @@ static enum alder_status read_on(struct inboxes *inboxes, struct look *look, con
 /* Members offer the requests that they hold just after a meeting, and say nothing if they hold none. */
 static bool may_be_offered_more(struct look *look)
 {
-    const struct chore *chore = map_get(&look->chores->by_topic, &look->topic.id);
+    const struct post_chore *chore = map_get(&look->chores->by_topic, &look->topic.id);
     uint64_t now_ms = look->host->now->steady_ms;
     if (chore->hold_ends_ms == 0 || look_is_alone(look))
         return false;

@@ -179,12 +179,12 @@ static enum alder_status send_pointer(struct outbox *outbox, struct outgoing out
 static void expect_recipient(struct look *look, const struct cid *conversation)
 {
     const struct extension_host *host = look->host;
-    const struct chore *own = map_get(&look->chores->by_topic, &look->topic.id);
+    const struct post_chore *own = map_get(&look->chores->by_topic, &look->topic.id);
     const struct replica *replica = own->hold_ends_ms ? core_replica(host->core, conversation) : NULL;
     if (!replica || look->status.neighbours + look->status.depositing == 0 ||
         replica_status(replica, *host->now).neighbours > 0)
         return;
-    struct chore *chore = chores_hold(look->chores, conversation);
+    struct post_chore *chore = chores_hold(look->chores, conversation);
     if (chore)
         chore->expects_member = true;
 }

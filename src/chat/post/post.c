@@ -80,7 +80,7 @@ static void turn(void *state)
     /* Looks add chores at the end, and those wait for the next turn. */
     for (size_t i = chores->count; i-- > 0;) {
         struct cid id = *(const struct cid *)map_key_at(chores, i);
-        struct chore *chore = map_value_at(chores, i);
+        struct post_chore *chore = map_value_at(chores, i);
         if (chore->hold_ends_ms <= now_ms)
             chores_release(&post->chores, &id);
         if (chore->due_ms <= now_ms) {
@@ -211,7 +211,7 @@ static void start(void *state, const struct extension_host *host)
     struct post *post = state;
     post->host = *host;
     map_init(&post->topics, sizeof(struct cid), sizeof(struct look_memory), host->random);
-    map_init(&post->chores.by_topic, sizeof(struct cid), sizeof(struct chore), host->random);
+    map_init(&post->chores.by_topic, sizeof(struct cid), sizeof(struct post_chore), host->random);
     post->chores.now = host->now;
     inboxes_init(&post->inboxes, &post->host, &post->topics);
     outbox_init(&post->outbox, &post->host, &post->chores);

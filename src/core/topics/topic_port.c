@@ -219,6 +219,12 @@ static void port_file_progress(void *context, uint64_t ticket, const struct file
     DRIVER_TELL(port->topic->driver, file_progress, &port->topic->id, ticket, progress);
 }
 
+static void port_worker_news(void *context, uint64_t ticket, const struct worker_news *news)
+{
+    struct topic_port *port = context;
+    DRIVER_TELL(port->topic->driver, worker_news, &port->topic->id, ticket, news);
+}
+
 static void port_result(void *context, const struct replica_result *result)
 {
     struct topic_port *port = context;
@@ -280,6 +286,7 @@ const struct replica_port topic_port_calls = {
     .block_job = port_block_job,
     .wake = port_wake,
     .file_progress = port_file_progress,
+    .worker_news = port_worker_news,
     .result = port_result,
     .stored = port_stored,
     .progress = port_progress,

@@ -59,6 +59,8 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_SAVE_POSITIONS] = FIELDS(MAYBE(items, LIST)),
     [CONTROL_WANT_FILE] = FIELDS(TOPIC_NAME, MAYBE(sequence, UINT), IN(want, file, FIXED), IN(want, first_leaf, UINT),
                                  IN(want, end_leaf, UINT)),
+    [CONTROL_WORK] = FIELDS(TOPIC_NAME, TEXT, ACTOR, MAYBE(session, UINT), MAYBE(count, UINT), BYTES),
+    [CONTROL_WORK_STEPS] = FIELDS(BYTES),
 
     [CONTROL_WELCOME] = FIELDS(
         IN(welcome, serving, BOOL), IN(welcome, offline, BOOL), IN(welcome, lan, BOOL), IN(welcome, stand_in, BOOL),
@@ -92,6 +94,8 @@ static const struct schema schemas[CONTROL_TYPE_COUNT] = {
     [CONTROL_DELIVER] = FIELDS(ALWAYS(node, FIXED), BYTES, TEXT, MAYBE(tag, UINT), MAYBE(owner, FIXED)),
     [CONTROL_UNDELIVERED] = FIELDS(ALWAYS(tag, UINT), ALWAYS(status, UINT), TEXT),
     [CONTROL_PROVIDERS] = FIELDS(TEXT, MAYBE(tag, UINT), BYTES, ALWAYS(node, FIXED)),
+    [CONTROL_WORK_NEWS] = FIELDS(IN(work, stage, UINT), IN(work, workers, UINT), IN(work, cleared, UINT),
+                                 IN(work, settled, UINT), IN(work, saved, UINT), BYTES, MAYBE(status, UINT), TEXT),
     [CONTROL_FILE_PROGRESS] =
         FIELDS(MAYBE(sequence, UINT), IN(progress, stage, UINT), IN(progress, leaves, UINT),
                IN(progress, ready_leaf, UINT), IN(progress, sources, UINT), MAYBE(status, UINT), TEXT),

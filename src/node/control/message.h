@@ -64,6 +64,10 @@ enum control_type {
     CONTROL_TRY_WRITING,    /* No fields. Answered once a row of no meaning is durable. */
     CONTROL_COUNT_FILE,     /* topic, bytes (a file's id), insists (on room for it): durably counts its blocks. */
     CONTROL_WANT_FILE, /* owner, name, sequence, want. Joins, replaces the conduit's last, and starts FILE_PROGRESS. */
+    /* A worker of a shared group, which has its conduit to itself: see topic/replicate/common/chores.h. */
+    CONTROL_WORK, /* owner, name, text (the group), rules (actor), session (nonce), count (capacity), bytes (steps) */
+    CONTROL_WORK_STEPS, /* bytes (of struct chore) */
+    CONTROL_STOP_WORK,  /* No fields. Ends in the last WORK_NEWS. */
 
     /* From the host. */
     CONTROL_WELCOME,       /* welcome */
@@ -85,6 +89,7 @@ enum control_type {
     CONTROL_UNDELIVERED,   /* tag, status, text */
     CONTROL_PROVIDERS,     /* text, tag, bytes (node ids), node (this one) */
     CONTROL_FILE_PROGRESS, /* sequence (the want's), progress; status and text, if its stage has a cause */
+    CONTROL_WORK_NEWS,     /* work, bytes (the chores to start); status and text, if it has failed */
     CONTROL_TYPE_COUNT
 };
 
@@ -149,6 +154,13 @@ struct control_progress {
     uint32_t leaves, ready_leaf, sources;
 };
 
+/* The figures of a struct worker_news. */
+struct control_work {
+    uint8_t stage;
+    uint32_t workers;
+    uint64_t cleared, settled, saved;
+};
+
 /* Each type uses the members that its comment names. Slices are borrowed; after decoding, from the frame. */
 struct control_message {
     enum control_type type;
@@ -170,6 +182,7 @@ struct control_message {
         struct control_topic_state topic_state;
         struct control_want want;
         struct control_progress progress;
+        struct control_work work;
     };
 };
 

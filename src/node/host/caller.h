@@ -38,6 +38,7 @@ struct caller {
     struct follower *follower;
     struct audience *audience;
     struct want *want;
+    struct cid works_in;        /* The topic of its worker, or none. */
     bool has_handled, has_sent; /* As a bus. */
 
     struct byte_queue backlog; /* Frames that wait for the first of them, or for the answer to the call before. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "node/host/own_devices.h"
+#include "node/host/shifts.h"
 #include "node/host/status.h"
 
 void operations_init(struct parts *parts, struct engine *engine)
@@ -37,6 +38,7 @@ void operations_close_caller(struct parts *parts, struct caller *caller)
     feeds_forget(&parts->feeds, caller);
     waits_forget(&parts->waits, caller);
     wants_forget(&parts->wants, caller);
+    shifts_stop(parts->engine, caller, true);
     vetting_forget(&parts->topics.vetting, caller);
     router_forget(&parts->router, caller);
     caller_free(caller);
@@ -191,6 +193,13 @@ static enum alder_status dispatch(struct parts *parts, struct caller *caller, co
         return when_durable(caller, write_positions(core_overlay(engine->core), message->items, err));
     case CONTROL_WANT_FILE:
         return wants_start(&parts->wants, caller, message, err);
+    case CONTROL_WORK:
+        return shifts_start(&parts->topics, caller, message, err);
+    case CONTROL_WORK_STEPS:
+        return shifts_take_steps(engine, caller, message->bytes, err);
+    case CONTROL_STOP_WORK:
+        shifts_stop(engine, caller, false);
+        return ALDER_OK;
     case CONTROL_TRY_WRITING:
         return when_durable(caller, try_writing(core_overlay(engine->core), err));
     default:

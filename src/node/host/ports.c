@@ -1,5 +1,7 @@
 #include "node/host/ports.h"
 
+#include "node/host/shifts.h"
+
 #include <sodium.h>
 
 #include "alder.h"
@@ -126,6 +128,12 @@ static void on_file_progress(void *context, const struct cid *topic, uint64_t ti
     wants_progress(&parts_of(context)->wants, ticket, progress);
 }
 
+static void on_worker_news(void *context, const struct cid *topic, uint64_t ticket, const struct worker_news *news)
+{
+    (void)topic;
+    shifts_tell(parts_of(context)->engine, ticket, news);
+}
+
 static const struct core_port port = {
     .dial = on_dial,
     .close = network_close_link,
@@ -138,6 +146,7 @@ static const struct core_port port = {
     .result = on_result,
     .block_job = on_block_job,
     .file_progress = on_file_progress,
+    .worker_news = on_worker_news,
     .stored = on_stored,
     .progress = on_progress,
     .ephemeral = on_ephemeral,

@@ -21,6 +21,7 @@ void promises_init(struct sim_outcome *outcome)
         [SIM_STRANGERS] = {.key = "strangers", .claim = "a stranger gets no seal or descriptor"},
         [SIM_CUT] = {.key = "cut", .claim = "a revoked device's work stays only up to the cut"},
         [SIM_OVERRULED] = {.key = "overruled", .claim = "a thief's rule changes fall, and honest ones stay"},
+        [SIM_WORKED] = {.key = "worked", .claim = "a shared group does each event, and once while it is whole"},
     };
     memcpy(outcome->verdicts, verdicts, sizeof verdicts);
 }

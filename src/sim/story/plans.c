@@ -3,6 +3,7 @@
 #include "sim/story/troupe.h"
 
 enum { DURATION_MS = 120000, DURATION_MIN_MS = 60000, EVENTS = 30, EVENTS_MAX = 10000 };
+enum { WORKERS_EVENTS = 120, WORKERS_RETAIN_BYTES = 64 << 10 };
 
 void story_draw_plan(struct sim_plan *plan, enum sim_story story)
 {
@@ -19,9 +20,13 @@ void story_draw_plan(struct sim_plan *plan, enum sim_story story)
     plan->skew_ms = random_below(&random, 2) * 3600000;
     plan->broken_links = random_below(&random, 2) * 50;
     plan->keepers = random_below(&random, 2) == 0 || story == SIM_STALLING_KEEPER;
-    plan->is_private = random_below(&random, 3) > 0 || story >= SIM_TWO_ADMINS;
+    plan->is_private = random_below(&random, 3) > 0 || (story >= SIM_TWO_ADMINS && story != SIM_WORKERS);
     plan->hides_history = plan->is_private && (random_below(&random, 2) == 0 || story == SIM_ADDED_AGAIN);
     plan->ordered = random_below(&random, 3) == 0;
+    if (story == SIM_WORKERS) {
+        plan->events = WORKERS_EVENTS;
+        plan->retain_bytes = random_below(&random, 3) == 0 ? WORKERS_RETAIN_BYTES : 0;
+    }
 }
 
 enum alder_status story_check_plan(const struct sim_plan *plan, struct alder_error *err)

@@ -77,6 +77,8 @@ void play_settle(struct play *play)
         play->settling_ms += step_ms;
     }
     ending_check(&play->diary);
+    play_pass(play, play->stage.plan->story == SIM_WORKERS ? AFTERMATH_MS : 0);
+    workshop_check(&play->workshop);
 }
 
 /* ---- The cluster's calls ---- */
@@ -101,6 +103,14 @@ static void on_stored(void *node, const struct cid *topic)
 {
     (void)topic;
     player_of(node)->has_news = true;
+}
+
+static void on_worker_news(void *node, const struct cid *topic, uint64_t ticket, const struct worker_news *news)
+{
+    (void)topic;
+    struct sim_worker *worker = &play_of(node)->workshop.workers[player_of(node)->role];
+    if (ticket == sim_worker_ticket(worker))
+        sim_worker_hear(worker, news);
 }
 
 static void on_writing(struct cluster_node *node, const struct store_batch *batch)
@@ -136,7 +146,8 @@ static bool on_sending(struct cluster_node *from, struct cluster_node *to, enum 
 enum alder_status play_open(struct play *play, const struct sim_plan *plan, sim_progress *progress,
                             struct sim_outcome *out, struct alder_error *err)
 {
-    static const struct core_port application = {.result = on_result, .stored = on_stored};
+    static const struct core_port application = {
+        .result = on_result, .stored = on_stored, .worker_news = on_worker_news};
     struct stage *stage = &play->stage;
     *play = (struct play){.stage = {.plan = plan, .outcome = out},
                           .thief = {.stage = stage, .troupe = &play->troupe, .diary = &play->diary},
@@ -148,6 +159,7 @@ enum alder_status play_open(struct play *play, const struct sim_plan *plan, sim_
     if (!troupe_open(&play->troupe, stage, play))
         return error_no_memory(err);
     diary_init(&play->diary, &play->troupe);
+    workshop_init(&play->workshop, &play->diary);
     return ALDER_OK;
 }
 
@@ -191,6 +203,7 @@ void play_close(struct play *play)
     memory_store_free(play->thief.old_disk);
     cluster_free(play->stage.cluster);
     thief_free(&play->thief);
+    workshop_free(&play->workshop);
     diary_free(&play->diary);
     for (size_t i = 0; i < play->stage.allocations.count; i++)
         free(play->stage.allocations.items[i]);

@@ -3,12 +3,14 @@
 #define ALDER_SIM_STORY_PLAY_H
 
 #include "sim/story/thief.h"
+#include "sim/story/workshop.h"
 
 struct play {
     struct stage stage;
     struct troupe troupe;
     struct diary diary;
     struct thief thief;
+    struct workshop workshop;
     sim_progress *progress;
     uint64_t began_us;           /* The measured time. */
     uint64_t settling_ms;        /* Spent in play_settle. */

@@ -281,6 +281,52 @@ static void added_again(struct play *play)
     play_settle(play);
 }
 
+/* ---- A shared group ---- */
+
+static void heal_workshop(struct play *play)
+{
+    heal(play);
+    for (uint64_t waited_ms = 0; waited_ms < WAIT_MAX_MS && !workshop_is_whole(&play->workshop); waited_ms += STEP_MS)
+        play_pass(play, STEP_MS);
+    stage_judge(&play->stage, SIM_WORKED, workshop_is_whole(&play->workshop), "the workers never met again");
+    play->workshop.healed_us = play->stage.world->now_us;
+}
+
+/* Five workers go through a split. Ben goes back to a backup, Dave is removed, and the newcomer reads from the start.
+ */
+static void workers(struct play *play)
+{
+    struct workshop *workshop = &play->workshop;
+    struct player *ben = player_in(play, ROLE_BEN);
+    gather(play, ROLE_OWNER, 0, 0);
+    for (enum role role = ROLE_OWNER; role <= ROLE_DAVE; role++)
+        workshop_hire(workshop, role);
+    play_begin(play);
+    play_until(play, 5, 10);
+    uint64_t backup_us = play->stage.world->now_us;
+    play->backup = memory_store_clone(ben->node->machine.disk);
+    play_until(play, 15, 20);
+    workshop->split_us = play->stage.world->now_us;
+    split(play, role_bit(ROLE_ANN), role_bit(ROLE_BEN));
+    play_until(play, 30, 45);
+    heal_workshop(play);
+    play_pass(play, GATHER_MS);
+    if (!stage_has(&play->stage, play->backup))
+        return;
+    workshop_note_upset(workshop, ROLE_BEN);
+    troupe_restore(&play->troupe, ROLE_BEN, play->backup);
+    diary_rewind(&play->diary, ben, backup_us);
+    workshop_hire(workshop, ROLE_BEN);
+    play_until(play, 65, 75);
+    workshop_note_upset(workshop, ROLE_DAVE);
+    troupe_remove(&play->troupe, ROLE_ANN, ROLE_DAVE);
+    play_until(play, 80, 90);
+    troupe_add(&play->troupe, ROLE_ANN, ROLE_NEWCOMER);
+    troupe_start(&play->troupe, ROLE_NEWCOMER);
+    workshop_hire(workshop, ROLE_NEWCOMER);
+    play_settle(play);
+}
+
 static void tell(struct play *play)
 {
     switch ((enum sim_story)play->stage.plan->story) {
@@ -307,6 +353,9 @@ static void tell(struct play *play)
         break;
     case SIM_ADDED_AGAIN:
         added_again(play);
+        break;
+    case SIM_WORKERS:
+        workers(play);
         break;
     }
 }

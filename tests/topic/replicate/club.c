@@ -62,6 +62,15 @@ static void on_ephemeral(void *node, const struct cid *topic, struct slice packe
     guest_on(node)->ephemeral++;
 }
 
+static void on_worker_news(void *node, const struct cid *topic, uint64_t ticket, const struct worker_news *news)
+{
+    (void)topic;
+    struct guest *guest = guest_on(node);
+    for (size_t i = 0; i < sizeof guest->workers / sizeof guest->workers[0]; i++)
+        if (ticket == sim_worker_ticket(&guest->workers[i]))
+            sim_worker_hear(&guest->workers[i], news);
+}
+
 static void on_vet(void *node, const struct cid *topic, const struct cid *id, struct slice request)
 {
     (void)topic;
@@ -92,13 +101,14 @@ static bool on_send(struct cluster_node *from, struct cluster_node *to, enum rep
     sender->sent_bytes[message.type] += sent->len;
     if (club.tap != NULL)
         club.tap(sender, club_guest(to->machine.index), &message);
-    return (sender->mutes >> message.type & 1) == 0;
+    return message.type >= 64 || (sender->mutes >> message.type & 1) == 0;
 }
 
 void club_begin(struct cluster_options options)
 {
     static const struct core_port application = {.result = on_result,
                                                  .ephemeral = on_ephemeral,
+                                                 .worker_news = on_worker_news,
                                                  .vet = on_vet,
                                                  .notice = on_notice,
                                                  .block_job = rack_block_job,
@@ -117,8 +127,11 @@ int club_end(void **state)
     (void)state;
     cluster_free(club.cluster);
     racks_free(&club.racks);
-    for (size_t i = 0; i < GUESTS_MAX; i++)
+    for (size_t i = 0; i < GUESTS_MAX; i++) {
         free(club.guests[i].to_vet.items);
+        sim_worker_free(&club.guests[i].workers[0]);
+        sim_worker_free(&club.guests[i].workers[1]);
+    }
     buffer_free(&club.log);
     memset(&club, 0, sizeof club);
     return 0;

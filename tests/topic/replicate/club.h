@@ -2,6 +2,7 @@
 #ifndef ALDER_TESTS_TOPIC_REPLICATE_CLUB_H
 #define ALDER_TESTS_TOPIC_REPLICATE_CLUB_H
 
+#include "sim/worker.h"
 #include "tests/sim/meddling.h"
 #include "tests/sim/racks.h"
 #include "tests/support/test.h"
@@ -23,6 +24,7 @@ struct guest {
     uint64_t sent_bytes[MESSAGE_UNKNOWN + 1];
     uint64_t mutes; /* A bit for each type of message that the network drops when this one sends it. */
     uint64_t tickets;
+    struct sim_worker workers[2];
 };
 
 #define CLUB_TEST(function) cmocka_unit_test_teardown(function, club_end)

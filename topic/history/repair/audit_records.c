@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/recording.h"
 #include "topic/history/tables/record_sums.h"
+#include "topic/history/tables/tallies.h"
 
 enum { STEP_RECORDS = 256, STEP_BYTES = 4 << 20 };
 
@@ -62,6 +63,11 @@ static enum alder_status check_totals(struct record_audit *audit, const struct h
 {
     const struct topic_state *state = &view->state;
     audit->is_done = true;
+    struct tally_account account = {0};
+    enum alder_status status;
+    while ((status = tallies_next_account(view, &account, err)) == ALDER_OK)
+        audit->bytes += account.bytes;
+    TRY(end_is_ok(status));
     TRY(require(memcmp(&audit->sum, &state->records, sizeof audit->sum) == 0 && audit->bytes == state->record_bytes &&
                     audit->revocations == state->revocations && state->own_record <= state->last_record,
                 err));

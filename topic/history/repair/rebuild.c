@@ -18,6 +18,7 @@
 #include "topic/history/repair/rebuild_values.h"
 #include "topic/history/write/record_quota.h"
 #include "topic/history/write/sweep.h"
+#include "topic/history/write/tallying.h"
 
 /* The log goes on this far past the last arrival that is known, in case the ones after that are lost without trace. */
 enum { ARRIVALS_MARGIN = 1 << 24 };
@@ -283,6 +284,22 @@ static enum alder_status finish_topic(struct rebuilding *r, struct rebuilt_topic
 
 /* ---- Signed records. They keep their serials, and the node's facts are numbered afresh. ---- */
 
+static enum alder_status take_tally(struct rebuilding *r, enum store_table table, struct store_row row,
+                                    struct alder_error *err)
+{
+    (void)table;
+    if (row.key.len != SECTION_PREFIX_SIZE + SEAL_KEY_SIZE || row.key.data[TOPIC_NUMBER_SIZE] != SECTION_TALLIES)
+        return ALDER_END;
+    uint64_t number = bytes_get_uint(row.key.data, TOPIC_NUMBER_SIZE);
+    const struct rebuilt_topic *topic = map_object(&r->placing.by_old_number, &number);
+    struct seal_key place = seal_key_from_bytes(row.key.data + SECTION_PREFIX_SIZE);
+    struct tally tally;
+    if (!topic || tally_decode(&tally, row.value, NULL) != ALDER_OK || !cid_equal(&tally.cid, &place.cid) ||
+        !cid_equal(&tally.topic, &topic->history->view.state.id))
+        return ALDER_END;
+    return history_add_tally(topic->history, &tally, err);
+}
+
 static enum alder_status take_record(struct rebuilding *r, enum store_table table, struct store_row row,
                                      struct alder_error *err)
 {
@@ -361,6 +378,7 @@ static enum alder_status rebuild(struct rebuilding *r, struct alder_error *err)
     TRY(each_old_row(r, key_start(0, SECTION_RECORDS).table, take_record, err));
     for (size_t i = 0; i < r->placing.topics.count; i++)
         TRY(finish_topic(r, map_object_at(&r->placing.topics, i), err));
+    TRY(each_old_row(r, key_start(0, SECTION_TALLIES).table, take_tally, err));
     for (enum store_table table = 0; table < STORE_TABLE_COUNT; table++)
         if (copiers[table])
             TRY(each_old_row(r, table, copiers[table], err));

@@ -90,6 +90,13 @@ enum section {
     SECTION_KEPT_SEALS,    /* arrival: CID, the seal */
     SECTION_KEPT_WRITES,   /* arrival, index (1 byte): struct kept_write */
     SECTION_KEPT_EXPIRY,   /* time, arrival, index (1 byte): nothing */
+
+    /* What shared groups have finished: see tallies.h. */
+    SECTION_TALLIES = 176,  /* place: the tally */
+    SECTION_TALLY_PLACES,   /* place: 0 */
+    SECTION_TALLY_SUMS,     /* branch: struct seal_sum */
+    SECTION_TALLY_ACCOUNTS, /* peer, device: bytes */
+    SECTION_MARKS,          /* mark, start of a tally's CID: nothing */
     SECTION_COUNT,
 };
 

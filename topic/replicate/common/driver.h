@@ -7,6 +7,7 @@
 #include "topic/history/write/publish.h"
 #include "topic/replicate/common/binding.h"
 #include "topic/replicate/common/blocks.h"
+#include "topic/replicate/common/chores.h"
 
 enum replica_lane { REPLICA_CONTROL, REPLICA_BULK, REPLICA_CIRCUITS /* The core's own. */ };
 enum replica_link { REPLICA_LINKED, REPLICA_DIALLING, REPLICA_NO_LINK };
@@ -98,6 +99,7 @@ struct replica_port {
     void (*wake)(void *context);
 
     void (*file_progress)(void *context, uint64_t ticket, const struct file_progress *progress);
+    void (*worker_news)(void *context, uint64_t ticket, const struct worker_news *news);
     void (*result)(void *context, const struct replica_result *result);
     /* Seals were committed, so readers have more to read, and the descriptor may be new. */
     void (*stored)(void *context);

@@ -94,7 +94,7 @@ void env_send(struct env *env, const struct node_id *to, const struct message *m
     else
         env->port->send(env->context, to, message_lane(type), parts, parts[1].len > 0 ? 2 : 1);
     if (type == MESSAGE_COMPARE || type == MESSAGE_RANGES || type == MESSAGE_FETCH ||
-        (type >= MESSAGE_HAVE_RECORDS && !message_is_about_files(type)))
+        (type >= MESSAGE_HAVE_RECORDS && !message_is_about_files(type) && !message_is_about_groups(type)))
         env->node->counters.sync_bytes += parts[0].len + parts[1].len;
 }
 

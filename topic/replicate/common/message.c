@@ -59,6 +59,14 @@ static const struct slot layouts[MESSAGE_UNKNOWN][SLOTS_MAX + 1] = {
     [MESSAGE_LOCATE]  = {SLOT(FILE, file), SLOT(UINT, serial), SLOT(UINT, hops)},
     [MESSAGE_FOUND]   = {SLOT(FILE, file), SLOT(UINT, serial), SLOT(LIST, list)},
     [MESSAGE_GUEST]   = {SLOT(UINT, reason), SLOT(EXTRA, credentials)},
+    [MESSAGE_BEAT]            = {SLOT(BYTES, data)},
+    [MESSAGE_NEW_TALLY]       = {SLOT(BYTES, data)},
+    [MESSAGE_HAVE_TALLIES]    = {SLOT(DIGEST, summary.digest), SLOT(UINT, mark)},
+    [MESSAGE_COMPARE_TALLIES] = {SLOT(UINT, round), SLOT(LIST, list)},
+    [MESSAGE_TALLY_SUMS]      = {SLOT(UINT, round), SLOT(LIST, list)},
+    [MESSAGE_FETCH_TALLIES]   = {SLOT(UINT, round), SLOT(KEY, summary.latest), SLOT(LIST, list)},
+    [MESSAGE_TALLIES]         = {SLOT(UINT, round), SLOT(BOOL, last), SLOT(LIST, list)},
+    [MESSAGE_LEVEL]           = {SLOT(UINT, mark), SLOT(BOOL, skipped)},
 };
 /* clang-format on */
 

@@ -49,6 +49,14 @@ enum message_type {
     MESSAGE_LOCATE,
     MESSAGE_FOUND,
     MESSAGE_GUEST,
+    MESSAGE_BEAT = 56,
+    MESSAGE_NEW_TALLY,
+    MESSAGE_HAVE_TALLIES,
+    MESSAGE_COMPARE_TALLIES,
+    MESSAGE_TALLY_SUMS,
+    MESSAGE_FETCH_TALLIES,
+    MESSAGE_TALLIES,
+    MESSAGE_LEVEL,
     MESSAGE_UNKNOWN, /* Any later type. */
 };
 
@@ -56,13 +64,19 @@ enum message_type {
 static inline enum replica_lane message_lane(enum message_type type)
 {
     bool bulk = type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL ||
-                type == MESSAGE_RECORDS || type == MESSAGE_ERASE || type == MESSAGE_WITHHELD || type == MESSAGE_BLOCK;
+                type == MESSAGE_TALLIES || type == MESSAGE_RECORDS || type == MESSAGE_ERASE ||
+                type == MESSAGE_WITHHELD || type == MESSAGE_BLOCK;
     return bulk ? REPLICA_BULK : REPLICA_CONTROL;
 }
 
 static inline bool message_is_about_files(enum message_type type)
 {
     return type >= MESSAGE_FILES && type <= MESSAGE_GUEST;
+}
+
+static inline bool message_is_about_groups(enum message_type type)
+{
+    return type >= MESSAGE_BEAT && type <= MESSAGE_LEVEL;
 }
 
 /* All that a node which is not admitted to an inbox may send there, once it is depositing. */
@@ -94,7 +108,7 @@ struct message {
     enum message_type type;
     uint64_t reason;        /* JOIN, LEAVE, RECEIPT, FILES, GUEST. */
     struct summary summary; /* JOIN, ACCEPT, HAVE. FETCH has the floor, WATCH digest and latest, RECEIPT the digest. */
-    bool skipped;           /* HAVE: there are seals that the sender will not push. */
+    bool skipped;           /* HAVE: there are seals that the sender will not push. LEVEL: it dropped beats. */
     uint64_t round;         /* COMPARE, RANGES, FETCH, SEALS: the asker's number for the exchange; 0 in a push. */
     bool last;              /* SEALS: it ends the answer to a FETCH. */
     uint64_t bytes;         /* ROOM, WITHHELD, which have a `round` too. */
@@ -115,7 +129,7 @@ struct message {
     struct file_id file;         /* From ASK_MAP to FOUND. */
     uint64_t segment, slot;
     bool insists;         /* GET: also on leaves that the receiver has given to others. */
-    struct slice data;    /* BLOCK: the block. MAP, DENY: a set of slots. */
+    struct slice data;    /* BLOCK: the block. MAP, DENY: a set of slots. BEAT, NEW_TALLY: the object. */
     struct dag_list list; /* The last field, in the types that have one. */
 };
 

@@ -37,7 +37,7 @@ static void end(struct pass *pass, bool is_cut_short)
         }
         link->refusals = pass->refused > 0 ? link->refusals + 1 : 0;
     }
-    descent_free(&pass->descent);
+    descent_close(&pass->descent);
     *pass = (struct pass){0};
 }
 

@@ -60,7 +60,7 @@ static enum alder_status describe(struct answering *answer, uint64_t branch, str
     for (uint64_t child = branch * BRANCH_FANOUT; child < (branch + 1) * BRANCH_FANOUT; child++) {
         struct seal_sum sum;
         uint8_t fingerprint[FINGERPRINT_SIZE];
-        TRY(set_sum(answer->set, child, &sum, err));
+        TRY(sum_tree_get(&answer->set->tree, child, &sum, err));
         seal_sum_fingerprint(fingerprint, &sum);
         dag_write_bytes(&answer->list.items, (struct slice){fingerprint, sum.count > 0 ? sizeof fingerprint : 0});
         answer->reads += 1 + (branch_depth(child) <= answer->set->tree.cached_depth ? 0 : sum.count);
@@ -81,7 +81,7 @@ static enum alder_status gather(struct answering *answer, struct asked_branch as
 {
     struct held_seal at;
     enum alder_status status;
-    while ((status = set_next(answer->set, asked.branch, &answer->through, &at, err)) == ALDER_OK) {
+    while ((status = sum_tree_next(&answer->set->tree, asked.branch, &answer->through, &at, err)) == ALDER_OK) {
         if (answer->list.count == MEMBERS_PER_ANSWER || answer->list.items.len >= ANSWER_BYTES)
             return ALDER_END;
         answer->through = at.key;

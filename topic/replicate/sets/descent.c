@@ -17,12 +17,12 @@ enum alder_status descent_begin(struct descent *descent, const struct set *set, 
 {
     *descent = (struct descent){.through = *after};
     struct seal_sum sum;
-    TRY(set_sum(set, BRANCH_ROOT, &sum, err));
+    TRY(sum_tree_get(&set->tree, BRANCH_ROOT, &sum, err));
     struct doubtful_branch root = {BRANCH_ROOT, .is_small = is_small(BRANCH_ROOT, &sum)};
     return ARRAY_APPEND(&descent->branches, root, err);
 }
 
-void descent_free(struct descent *descent)
+void descent_close(struct descent *descent)
 {
     free(descent->branches.items);
     *descent = (struct descent){0};
@@ -56,7 +56,7 @@ static enum alder_status write_fetch(struct descent *descent, const struct set *
         size_t count = 0;
         struct held_seal at = {.key = descent->through};
         enum alder_status status = ALDER_OK;
-        while (count < BRANCH_HELD_MAX && (status = set_next(set, branch, &at.key, &at, err)) == ALDER_OK)
+        while (count < BRANCH_HELD_MAX && (status = sum_tree_next(&set->tree, branch, &at.key, &at, err)) == ALDER_OK)
             held[count++] = at.key.cid;
         TRY(end_is_ok(status));
         dag_write_array(&list->items, 2);
@@ -90,7 +90,7 @@ static enum alder_status descend(struct descent *descent, const struct set *set,
             continue;
         struct seal_sum sum;
         uint8_t own[FINGERPRINT_SIZE];
-        TRY(set_sum(set, child, &sum, err));
+        TRY(sum_tree_get(&set->tree, child, &sum, err));
         seal_sum_fingerprint(own, &sum);
         if (slice_equal(theirs, (struct slice){own, sizeof own}))
             continue;

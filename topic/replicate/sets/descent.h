@@ -23,7 +23,7 @@ struct descent {
 /* Only members past `after` are looked for. */
 enum alder_status descent_begin(struct descent *descent, const struct set *set, const struct seal_key *after,
                                 struct alder_error *err);
-void descent_free(struct descent *descent);
+void descent_close(struct descent *descent);
 
 static inline bool descent_is_done(const struct descent *descent)
 {

@@ -443,6 +443,6 @@ void sync_advance(struct sync *sync)
 void sync_close(struct sync *sync)
 {
     difference_free(&sync->round.difference);
-    descent_free(&sync->round.pass.descent);
+    descent_close(&sync->round.pass.descent);
     intake_close(&sync->intake);
 }
