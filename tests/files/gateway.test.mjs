@@ -9,6 +9,7 @@ import { MIB } from "../support/disk.mjs";
 import { LEAF, assertSame, sample, shelved, shelvedBytes } from "./samples.mjs";
 
 const TOPIC = "@open/files";
+const SOONER_THAN_IDLE_MS = 60_000;
 const uploadPath = (query = {}, topic = TOPIC) => topicPath(topic, `/files?${new URLSearchParams(query)}`);
 
 function begin(node, path, options = {}) {
@@ -25,7 +26,7 @@ async function finish(sending) {
 
 const post = (node, path, bytes, { headers = {} } = {}) => finish(begin(node, path, { method: "POST", headers }).end(bytes));
 const get = (node, cid, options = {}) => finish(begin(node, `/api/v1/files/${cid}`, options).end());
-const idle = (node) => until("no transfer", async () => (await node.metric("uploads")) + (await node.metric("downloads")) === 0);
+const idle = (node) => until("no transfer", async () => (await node.metric("uploads")) + (await node.metric("downloads")) === 0, SOONER_THAN_IDLE_MS);
 
 test("files over HTTP", async (t) => {
   const world = new World(t);
@@ -111,7 +112,10 @@ test("files over HTTP", async (t) => {
     const abandoned = begin(node, uploadPath(), { method: "POST" });
     abandoned.write(bytes.subarray(0, MIB));
     await until("a part on disk", () => shelvedBytes(node.folder) > held);
-    abandoned.destroy();
+    await node.process.suspend(); // So that it finds the last bytes and the hang-up together.
+    await new Promise((resolve) => abandoned.write("x", resolve));
+    await once(abandoned.socket.destroy(), "close");
+    node.process.child.kill("SIGCONT");
     await idle(node);
     assert.deepEqual(shelved(node.folder), before);
   });

@@ -115,6 +115,15 @@ static void take_body(struct server *server, struct request *request, const char
     server->body_bytes += len;
 }
 
+static bool stream_body(struct request *request, const char *data, size_t len)
+{
+    /* libmicrohttpd misses a hang-up that it reads along with the last bytes, and would keep the request, and all that
+     * its route holds, until it has long been idle. */
+    if (!request_is_wanted(request))
+        MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+    return request->sink->bytes(request->sink, (struct slice){(const uint8_t *)data, len});
+}
+
 static void finish(struct request *request, const char *method)
 {
     struct hub *hub = request->hub;
@@ -148,7 +157,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         request->parked_at_start = false;
         if (!request->sink)
             take_body(server, request, data, *data_len);
-        else if (!request->sink->bytes(request->sink, (struct slice){(const uint8_t *)data, *data_len}))
+        else if (!stream_body(request, data, *data_len))
             return MHD_NO;
         *data_len = 0;
     } else if (request->parked_at_start) {
