@@ -35,7 +35,7 @@ const RUNS = [
   { name: "churn", options: "churn", measures: [COVERAGE, LOST, SETTLING] },
   { name: "mass-failure", options: "mass-failure", measures: [COVERAGE, LOST, SETTLING] },
   { name: "nat", options: "nat", measures: [COVERAGE, P99, RELAYED] },
-  { name: "homes", options: "homes", measures: [COVERAGE, RELAYED] },
+  { name: "homes", options: "homes", measures: [COVERAGE] },
   {
     name: "reunion",
     options: "reunion",
