@@ -227,6 +227,7 @@ static void false_holders_do_not_hide_a_true_one(void **state)
 {
     (void)state;
     club_begin((struct cluster_options){.seed = 7});
+    club_forbid_relays();
     sender = club_host(NULL);
     taker = club_add_distant(sender, NULL);
     for (size_t i = 1; !guests_are_neighbours(taker, rogue = club_guest(i));)

@@ -46,6 +46,7 @@ static void restart_at(struct guest *guest, uint64_t at_ms)
 static struct guest *meet_strict_owner(void)
 {
     club_begin((struct cluster_options){.seed = 1});
+    club_forbid_relays();
     struct guest *owner = club_host(&anyone_asks);
     struct guest *author = club_add(owner, UNDIALLABLE);
     assert_soon(5000, guest_state(author).seals == 1);
@@ -120,6 +121,7 @@ static void a_member_with_10_neighbours_is_full(void **state)
 {
     (void)state;
     club_begin((struct cluster_options){.seed = 3});
+    club_forbid_relays();
     struct guest *host = club_host(NULL);
     watch(host);
     for (size_t count = 1; count <= 11; count++) {
@@ -138,6 +140,7 @@ static void a_member_with_10_neighbours_is_full(void **state)
 static struct guest *line_up(const struct rules_change *rules)
 {
     club_begin((struct cluster_options){.seed = 4});
+    club_forbid_relays();
     struct guest *middle = club_host(rules);
     club_add(middle, UNDIALLABLE);
     club_add(middle, UNDIALLABLE);

@@ -16,6 +16,7 @@ static struct {
     struct cid topic;
     struct buffer log;
     struct racks racks;
+    bool forbids_relays;
     void (*tap)(struct guest *from, struct guest *to, const struct message *message);
 } club;
 
@@ -137,6 +138,11 @@ int club_end(void **state)
     return 0;
 }
 
+void club_forbid_relays(void)
+{
+    club.forbids_relays = true;
+}
+
 void club_tap(void (*tap)(struct guest *from, struct guest *to, const struct message *message))
 {
     club.tap = tap;
@@ -156,7 +162,7 @@ struct guest *club_add_outsider(const struct guest *peer, struct cluster_traits 
 {
     assert_true(club_size() < GUESTS_MAX);
     struct guest *guest = club_guest(club_size());
-    traits.core.relay_off = true; /* So that who can be dialled decides who can be neighbours. */
+    traits.core.relay_off |= club.forbids_relays;
     guest->node = cluster_add(club.cluster, traits);
     assert_non_null(guest->node);
     guest_rack(guest);

@@ -31,6 +31,8 @@ struct guest {
 int club_end(void **state);
 /* Links take 5 ms and commits 2 ms, unless the options say otherwise. */
 void club_begin(struct cluster_options options);
+/* No guest that is added from now on relays, so two that cannot be dialled cannot be neighbours. */
+void club_forbid_relays(void);
 /* Sees every message of the topic, and may rewrite it in place. */
 void club_tap(void (*tap)(struct guest *from, struct guest *to, const struct message *message));
 

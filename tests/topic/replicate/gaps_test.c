@@ -57,6 +57,7 @@ static void a_visitor_with_a_gap_is_not_sent_away_for_its_heads(void **state)
 {
     (void)state;
     club_begin((struct cluster_options){.seed = 2});
+    club_forbid_relays();
     struct guest *owner = club_host(&anyone_publishes);
     for (size_t i = 0; i < 9; i++)
         add_narrow(club_guest(i));

@@ -22,10 +22,9 @@ static bool readers_hold(size_t count, uint64_t events)
     return true;
 }
 
-static void a_removal_in_mid_stream_cuts_off_only_the_removed(void **state)
+static void remove_in_mid_stream(uint64_t seed)
 {
-    (void)state;
-    club_begin((struct cluster_options){.seed = 1});
+    club_begin((struct cluster_options){.seed = seed});
     struct guest *owner = club_host(&(struct rules_change){.make_private = true});
     for (size_t i = 1; i < READERS + OUTSIDERS; i++) {
         struct guest *guest = club_add(club_guest(i / 2), i % 5 == 0 && i > 9 ? UNDIALLABLE : ORDINARY);
@@ -43,7 +42,8 @@ static void a_removal_in_mid_stream_cuts_off_only_the_removed(void **state)
         guest_say(owner, "during");
         club_run(3);
     }
-    assert_soon(10000, readers_hold(READERS - 1, 21) && guest_status(removed).excluded);
+    /* The tree is still being pruned, and is cut here and there. */
+    assert_soon(4000, readers_hold(READERS - 1, 21) && guest_status(removed).excluded);
     club_run(120000);
     club_tap(NULL);
     assert_int_equal(leaks, 0);
@@ -53,6 +53,14 @@ static void a_removal_in_mid_stream_cuts_off_only_the_removed(void **state)
         assert_int_equal(guest_state(club_guest(i)).seals > 0, i < READERS);
         /* Being kept out must not turn into asking without end. */
         assert_in_range(club_guest(i)->sent[MESSAGE_PROVE], 0, 400);
+    }
+}
+
+static void a_removal_in_mid_stream_cuts_off_only_the_removed(void **state)
+{
+    for (uint64_t seed = 1; seed <= 3; seed++) {
+        remove_in_mid_stream(seed);
+        club_end(state);
     }
 }
 

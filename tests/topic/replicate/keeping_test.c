@@ -10,6 +10,7 @@ static struct guest *owner, *keeper, *reader;
 static void begin(void)
 {
     club_begin((struct cluster_options){.seed = 1});
+    club_forbid_relays();
     keeper = club_add_outsider(NULL, (struct cluster_traits){.core.keep_bytes = QUOTA});
     owner = club_host_at(keeper, UNDIALLABLE, &(struct rules_change){.make_private = true, .anyone_publishes = true});
     reader = club_add_outsider(keeper, UNDIALLABLE);

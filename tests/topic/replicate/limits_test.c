@@ -12,6 +12,7 @@ static int set_up(void **state)
 {
     (void)state;
     club_begin((struct cluster_options){.seed = 1});
+    club_forbid_relays();
     struct guest *publisher = club_host(&(struct rules_change){.anyone_requests = true});
     holder = club_add(publisher, ORDINARY);
     sender = club_add(holder, UNDIALLABLE);

@@ -138,6 +138,7 @@ static void one_dialable_member_takes_all_who_have_nobody_else(void **state)
 {
     (void)state;
     club_begin((struct cluster_options){.seed = 4});
+    club_forbid_relays();
     gather(40, behind_nat);
     assert_int_equal(guest_status(club_guest(0)).neighbours, 39);
     chat(40, 40, 10);

@@ -101,6 +101,7 @@ static void copies_are_counted_through_a_keeper_and_across_restarts(void **state
 {
     (void)state;
     club_begin((struct cluster_options){.seed = 6});
+    club_forbid_relays();
     struct guest *keeper = club_add_outsider(NULL, (struct cluster_traits){.core.keep_bytes = 1 << 20});
     struct guest *author = club_add(NULL, UNDIALLABLE);
     guest_say(author, "one");
@@ -189,6 +190,7 @@ static void ephemeral_events_arrive_once_are_limited_and_leave_nothing(void **st
 {
     (void)state;
     club_begin((struct cluster_options){.seed = 10});
+    club_forbid_relays();
     struct guest *host = club_host(&(struct rules_change){.ephemeral = true});
     for (size_t i = 1; i < 8; i++)
         club_add(host, i % 2 == 0 ? ORDINARY : UNDIALLABLE);

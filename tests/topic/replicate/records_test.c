@@ -261,6 +261,7 @@ static void a_fact_from_one_topic_reaches_the_members_of_another(void **state)
 static struct guest *fill_a_keeper(void)
 {
     club_begin((struct cluster_options){.seed = 1});
+    club_forbid_relays();
     struct guest *keeper = club_add_outsider(NULL, (struct cluster_traits){.core.keep_bytes = 256 << 10});
     struct peer_id away = sample_identity(9).id;
     struct guest *owner = club_host_at(keeper, UNDIALLABLE, &(struct rules_change){.add_readers = {&away, 1}});
@@ -302,6 +303,7 @@ static void a_reader_confirms_nothing_to_a_keeper_while_it_lacks_its_records(voi
 {
     (void)state;
     club_begin((struct cluster_options){.seed = 1});
+    club_forbid_relays();
     struct guest *keeper = club_add_outsider(NULL, (struct cluster_traits){.core.keep_bytes = 1 << 20});
     struct guest *reader = club_add_outsider(keeper, UNDIALLABLE);
     struct guest *owner =
@@ -340,6 +342,7 @@ static void an_inbox_gives_a_stranger_its_users_facts_and_nothing_else(void **st
 {
     for (int through_keeper = 0; through_keeper <= 1; through_keeper++) {
         club_begin((struct cluster_options){.seed = 1});
+        club_forbid_relays();
         struct guest *hub =
             club_add_outsider(NULL, (struct cluster_traits){.core.keep_bytes = through_keeper ? 1 << 20 : 0});
         struct guest *user = through_keeper ? club_add_outsider(hub, UNDIALLABLE) : hub;

@@ -97,6 +97,7 @@ static void a_keeper_carries_requests_and_a_refusal_between_nodes_that_never_mee
 {
     (void)state;
     club_begin((struct cluster_options){.seed = 3});
+    club_forbid_relays();
     struct guest *publisher = club_host(&anyone_asks);
     struct guest *keeper = club_add_outsider(NULL, (struct cluster_traits){.core.keep_bytes = 1 << 20});
     assert_int_equal(cluster_introduce(publisher->node, keeper->node, NULL), ALDER_OK);

@@ -148,9 +148,6 @@ static void a_holder_that_cannot_be_dialled_is_reached_through_a_relay(void **st
     (void)state;
     club_begin((struct cluster_options){.seed = 18});
     struct guest *hub = club_add_outsider(NULL, ORDINARY);
-    cluster_stop(hub->node, CLUSTER_QUIT);
-    hub->node->machine.traits.core.relay_off = false;
-    club_start(hub);
     sender = club_add(hub, UNDIALLABLE);
     do {
         taker = club_add(hub, UNDIALLABLE);

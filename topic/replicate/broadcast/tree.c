@@ -177,6 +177,9 @@ static void announce(struct tree *tree, struct neighbour *neighbour, size_t lazy
     struct tree_link *link = link_of(tree, neighbour);
     uint64_t quiet_ms = link->told_ms - min_u64(link->told_ms, max_u64(tree->changes->changed_ms, neighbour->since_ms));
     uint64_t pause_ms = min_u64(max_u64(quiet_ms, IDLE_ANNOUNCE_MS), IDLE_ANNOUNCE_MAX_MS);
+    /* Seals that took different ways can have a cycle pruned twice, and only an announcement shows that cut. */
+    if (link->told_ms < link->pruned_ms + neighbours_patience_ms(tree->neighbours))
+        lazy_links = 1;
     if (link->skipped && link->eager)
         pause_ms = SKIP_ANNOUNCE_MS;
     else if (link->unannounced || (!link->eager && (link->skipped || link->position < tree->changes->position)))
