@@ -79,6 +79,7 @@ void carrier_close(struct carrier *carrier)
         TAILQ_REMOVE(&pool->waiting, carrier, in_waiting);
     pool->accepted_count -= !carrier->dialled;
     pool->partial_bytes -= carrier->partial_bytes;
+    pool->backlog_bytes -= carrier->backlog_bytes;
     carrier->stage = CARRIER_CLOSED;
     uv_close((uv_handle_t *)&carrier->socket, on_closed);
 }
@@ -115,6 +116,29 @@ static int write_later(struct carrier *carrier, const uint8_t *bytes, size_t len
     return result;
 }
 
+static void count_backlog(struct carrier *carrier)
+{
+    struct carrier_pool *pool = carrier->pool;
+    if (carrier->stage != CARRIER_UP)
+        return;
+    pool->backlog_bytes -= carrier->backlog_bytes;
+    carrier->backlog_bytes = tunnel_backlog_bytes(&carrier->tunnel);
+    pool->backlog_bytes += carrier->backlog_bytes;
+    if (pool->backlog_bytes > pool->backlog_bytes_max) /* A sender cannot be told now that a link has ended. */
+        uv_idle_start(&pool->turn, on_turn);
+}
+
+static void shed_backlog(struct carrier_pool *pool)
+{
+    while (pool->backlog_bytes > pool->backlog_bytes_max) {
+        struct carrier *worst = TAILQ_FIRST(&pool->up);
+        for (struct carrier *each = worst; each; each = TAILQ_NEXT(each, in_stage))
+            if (each->backlog_bytes > worst->backlog_bytes)
+                worst = each;
+        carrier_fail(worst, ALDER_LIMIT, "it does not read, and what waits for it takes memory that other links need");
+    }
+}
+
 static void flush(struct carrier *carrier)
 {
     for (size_t len; (len = next_frames(carrier)) > 0;) {
@@ -125,6 +149,7 @@ static void flush(struct carrier *carrier)
         if (result < 0)
             carrier_fail(carrier, ALDER_IO, uv_strerror(result));
     }
+    count_backlog(carrier);
     for (enum net_lane lane = 0; lane < NET_LANE_COUNT && carrier->stage == CARRIER_UP; lane++) {
         if (carrier->owes_drained[lane] && tunnel_has_room(&carrier->tunnel, lane)) {
             carrier->owes_drained[lane] = false;
@@ -138,6 +163,7 @@ enum alder_status carrier_send(struct carrier *carrier, enum net_lane lane, cons
 {
     TRY(tunnel_send(&carrier->tunnel, lane, parts, part_count, err));
     carrier->owes_drained[lane] |= !tunnel_has_room(&carrier->tunnel, lane);
+    count_backlog(carrier);
     if (!carrier->writing)
         make_due(carrier);
     return ALDER_OK;
@@ -356,6 +382,7 @@ static void on_turn(uv_idle_t *turn)
 {
     struct carrier_pool *pool = turn->data;
     carrier_pool_flush(pool);
+    shed_backlog(pool);
     struct carrier *oldest;
     while ((oldest = TAILQ_FIRST(&pool->opening)) && oldest->deadline_ms <= now_of(pool))
         carrier_fail(oldest, ALDER_TIMEOUT, oldest->connected ? "the handshake timed out" : "no answer");

@@ -37,6 +37,7 @@ struct carrier {
     bool owes_drained[NET_LANE_COUNT];
     size_t partial_bytes;
     uint64_t partial_since_ms;
+    size_t backlog_bytes;
     uint64_t deadline_ms;
     bool due, waiting; /* It is in the pool's list of that name. */
     struct pace pace;
@@ -48,7 +49,7 @@ struct carrier_pool {
     struct noise_keypair node_key;
     uint8_t network_key[NET_KEY_SIZE];
     uint64_t handshake_ms;
-    size_t half_open_max, accepted_max, partial_bytes_max;
+    size_t half_open_max, accepted_max, partial_bytes_max, backlog_bytes_max;
 
     uv_idle_t turn;   /* Active while carriers are due, or wait for turns. */
     uv_timer_t alarm; /* Starts a turn when a handshake is overdue, or a rest is over. */
@@ -58,7 +59,7 @@ struct carrier_pool {
     struct carrier_list due;     /* With bytes to write. */
     struct carrier_list waiting; /* Not read until others have had their share. */
     size_t accepted_count, half_open_count;
-    size_t partial_bytes;
+    size_t partial_bytes, backlog_bytes;
     bool paused, sigpipe_blocked;
     uint64_t bytes_sent, bytes_received;
     /* Control waits behind no more than one write. */

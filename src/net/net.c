@@ -7,7 +7,7 @@
 #include "net/acceptor.h"
 #include "net/punch.h"
 
-enum { HANDSHAKE_MS = 10000, HALF_OPEN_MAX = 64, PARTIAL_BYTES_MAX = 64 << 20 };
+enum { HANDSHAKE_MS = 10000, HALF_OPEN_MAX = 64, PARTIAL_BYTES_MAX = 64 << 20, BACKLOG_BYTES_MAX = 64 << 20 };
 
 struct link {
     const struct net_handler *handler;
@@ -148,6 +148,7 @@ enum alder_status net_open(struct net **out, uv_loop_t *loop, const struct net_o
     memcpy(pool->network_key, options->network_key, NET_KEY_SIZE);
     pool->handshake_ms = options->handshake_ms ? options->handshake_ms : HANDSHAKE_MS;
     pool->partial_bytes_max = options->partial_bytes_max ? options->partial_bytes_max : PARTIAL_BYTES_MAX;
+    pool->backlog_bytes_max = options->backlog_bytes_max ? options->backlog_bytes_max : BACKLOG_BYTES_MAX;
     pool->half_open_max = options->half_open_max ? options->half_open_max : HALF_OPEN_MAX;
     pool->accepted_max = options->accepted_max;
     static const struct carrier_handler half_open = {.up = on_accepted, .down = on_caller_down};

@@ -50,6 +50,7 @@ struct net_options {
     size_t half_open_max;              /* Accepted links not yet up: 64. One more ends the oldest. */
     size_t accepted_max;               /* Accepted links in all: half the process's descriptors. */
     size_t partial_bytes_max;          /* Of unfinished messages on all links: 64 MiB. More ends the worst hoarder. */
+    size_t backlog_bytes_max;          /* The same for tunnel_backlog_bytes. More ends the link that has the most. */
     const atomic_bool *stopping;       /* Optional: set it and wake the loop, to end the wait in net_listen. */
     struct net_handler handler;
 };

@@ -276,6 +276,12 @@ size_t tunnel_unsent_bytes(const struct tunnel *tunnel)
     return bytes;
 }
 
+size_t tunnel_backlog_bytes(const struct tunnel *tunnel)
+{
+    size_t bytes = tunnel_queued(tunnel, NET_LANE_CONTROL) + tunnel_queued(tunnel, NET_LANE_CIRCUITS);
+    return bytes - min_size(bytes, NET_QUEUE_LOW);
+}
+
 size_t tunnel_partial_bytes(const struct tunnel *tunnel)
 {
     size_t bytes = 0;

@@ -72,6 +72,9 @@ size_t tunnel_queued(const struct tunnel *tunnel, enum net_lane lane);
 bool tunnel_has_room(const struct tunnel *tunnel, enum net_lane lane);
 /* All that waits for tunnel_write. */
 size_t tunnel_unsent_bytes(const struct tunnel *tunnel);
+/* What waits beyond NET_QUEUE_LOW in the lanes that carry answers. Those are sent without asking for room, so a peer
+ * that asks and does not read makes them pile up. */
+size_t tunnel_backlog_bytes(const struct tunnel *tunnel);
 /* Bytes held of unfinished messages. */
 size_t tunnel_partial_bytes(const struct tunnel *tunnel);
 

@@ -291,6 +291,29 @@ static void unfinished_messages_share_one_budget(void **state)
     RUN_UNTIL(server.bytes == 1000000);
 }
 
+static void unread_answers_share_one_budget(void **state)
+{
+    (void)state;
+    static const uint8_t answer[1 << 20];
+    open_both("127.0.0.1", (struct net_options){.backlog_bytes_max = 8 << 20});
+    struct link *links[2];
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        link_up();
+        links[i] = server.link;
+    }
+    net_pause(client.net, true);
+    for (size_t i = 0; i < 15; i++) {
+        assert_ok(link_send(links[0], NET_LANE_CIRCUITS, &(struct slice){answer, sizeof answer}, 1, &err));
+        assert_ok(link_send(links[1], i < 2 ? NET_LANE_CONTROL : NET_LANE_BULK, &(struct slice){answer, sizeof answer},
+                            1, &err));
+    }
+    RUN_UNTIL(server.downs == 1);
+    assert_int_equal(server.cause.status, ALDER_LIMIT);
+    net_pause(client.net, false);
+    RUN_UNTIL(client.bytes >= 15 * sizeof answer && client.downs == 1);
+    assert_int_equal(server.downs, 1);
+}
+
 static void running_out_of_descriptors_is_survived(void **state)
 {
     (void)state;
@@ -418,6 +441,7 @@ int main(void)
         cmocka_unit_test_teardown(a_caller_that_stalls_later_times_out_in_its_turn, close_both),
         cmocka_unit_test_teardown(stalled_callers_are_capped_and_shut_nobody_out, close_both),
         cmocka_unit_test_teardown(unfinished_messages_share_one_budget, close_both),
+        cmocka_unit_test_teardown(unread_answers_share_one_budget, close_both),
         cmocka_unit_test_teardown(running_out_of_descriptors_is_survived, close_both),
         cmocka_unit_test_prestate_setup_teardown(punches_share_a_port_and_keep_their_roles_whoever_dials, NULL,
                                                  close_both, "127.0.0.1"),
