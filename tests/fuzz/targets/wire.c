@@ -1,4 +1,4 @@
-/* Wire messages through real cores. Three simulated nodes play one script, the same each time. An input is
+/* Wire messages through real cores. Four simulated nodes play one script, the same each time. An input is
  * [n, message...]: the first message goes in place of the script's nth, and the others follow it on the same link. So a
  * message arrives when its receiver is in the state to act on it, and any node can be the one that lies.
  *
@@ -6,6 +6,7 @@
  * lie, and end once it has been acted on. Some, picked by their hash, play all of it and meet the later time-outs. */
 #include <stdio.h>
 
+#include "core/links/wire.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/snapshot.h"
 #include "tests/sim/meddling.h"
@@ -17,7 +18,7 @@
 #include "topic/replicate/common/message.h"
 
 enum { ACT_MS = 1000, SCRIPT_MS = 7000, LATENCY_MS = 5, REACTION_MS = 12, BULK_SEALS = 28, WHOLE_ONE_IN = 100 };
-enum role { OWNER, KEEPER, HIDDEN, ROLE_COUNT };
+enum role { OWNER, KEEPER, HIDDEN, PUNCHER, ROLE_COUNT };
 enum subject { RULED, OPEN, EPHEMERAL, PRIVATE, SUBJECT_COUNT };
 
 static const struct topic_name names[SUBJECT_COUNT] = {{"ruled"}, {"open.one"}, {"passing"}, {"secret"}};
@@ -30,7 +31,8 @@ static struct play {
     struct racks racks;
     struct file_id torn_file;
     bool recording;
-    bool brief; /* Then nothing is sent after the lie. */
+    bool brief;              /* Then nothing is sent after the lie. */
+    unsigned types_recorded; /* A bit for each wire type. */
     uint64_t sent, replaced;
     struct dag_reader lies;
 } play;
@@ -59,6 +61,7 @@ static bool tap(struct cluster_node *from, struct cluster_node *to, enum replica
         if (seed.len <= FUZZ_INPUT_MAX)
             fuzz_add_seed(buffer_view(&seed));
         buffer_free(&seed);
+        play.types_recorded |= 1U << message->data[1];
     }
     if (play.brief && play.victim)
         return false;
@@ -128,7 +131,7 @@ static void share_files(void)
     play.torn_file = torn->ref.id;
 }
 
-/* Three nodes are all neighbours, so none would invite another. */
+/* The members are all neighbours, so none would invite another. */
 static void invite(enum subject subject)
 {
     SCOPED(buffer_free) struct buffer invitation = {0};
@@ -158,7 +161,10 @@ static void pass(uint64_t ms)
 static void start_nodes(void)
 {
     const struct cluster_traits traits[ROLE_COUNT] = {
-        [KEEPER] = {.core.keep_bytes = 1 << 20}, [HIDDEN] = {.undiallable = true}};
+        [KEEPER] = {.core.keep_bytes = 1 << 20},
+        [HIDDEN] = {.undiallable = true, .router = ROUTER_KEEPS_PORTS},
+        [PUNCHER] = {.undiallable = true, .router = ROUTER_KEEPS_PORTS},
+    };
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         play.nodes[role] = cluster_add(play.cluster, traits[role]);
         racks_of(&play.racks, play.nodes[role]);
@@ -179,6 +185,9 @@ static void second_act(void *context, uint64_t unused)
     (void)context;
     (void)unused;
     MUST(core_service_set(core_of(OWNER), service_name(), CORE_SERVICE_WATCH, now_of(OWNER), &err));
+    /* The two behind routers meet through a relay, punch, and move their link. */
+    cluster_introduce(play.nodes[PUNCHER], play.nodes[KEEPER], &err);
+    MUST(core_service_set(core_of(PUNCHER), service_name(), CORE_SERVICE_WATCH, now_of(PUNCHER), &err));
     publish(HIDDEN, RULED, 0);
     publish(HIDDEN, EPHEMERAL, 0);
     share_files();
@@ -346,6 +355,7 @@ static bool run(struct slice input)
 static void seed(void)
 {
     play_whole((struct play){.recording = true, .replaced = UINT64_MAX});
+    assert((play.types_recorded | 1U << WIRE_NOT_KEPT) == (1U << WIRE_TYPE_COUNT) - 1);
 }
 
 const struct fuzz_target fuzz_target = {seed, run, 2000};
