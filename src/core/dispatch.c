@@ -135,12 +135,12 @@ void core_link_up(struct core *core, void *link, const struct node_id *id, const
     struct connection *connection = links_find_connection(&core->links, link);
     if (!connection && !(connection = take_on(core, link, id)))
         return;
-    connection->state = CONNECTION_GREETING;
     if (driver_is_self(&core->driver, id)) {
         report_answer(core, connection, id);
         close_connection(core, connection, LINK_LOST, "it is this node");
         return;
     }
+    connection->state = CONNECTION_GREETING;
     struct node_id expected = connection->has_id ? connection->id : *id;
     connection->id = *id;
     connection->has_id = true;

@@ -93,17 +93,22 @@ static struct far_end *new_end(struct guest_link *relay, uint64_t number, const 
     return end;
 }
 
-/* Its hello claims all that a relayed link may not. */
-static struct far_end *meet(struct far_end *end, enum address_scope scope)
+static void shake_hands(struct far_end *end, enum address_scope scope)
 {
-    static const uint8_t hello[] = "\x82\x00\xa5\x65probe\xf5\x65reach\x02\x66listen\x46\xc0\x00\x02\x09\x12\xd1"
-                                   "\x66relays\xf5\x67version\x02";
     guest_speak(end->relay, (struct circuit_message){CIRCUIT_JOINED, end->number, scope, {0}});
     give_credit(end, CIRCUIT_BASE_CREDIT - CIRCUIT_OPENING_CREDIT);
     for (int i = 0; i < 3; i++) {
         speak(end, SIZE_MAX);
         hear(end);
     }
+}
+
+/* Its hello claims all that a relayed link may not. */
+static struct far_end *meet(struct far_end *end, enum address_scope scope)
+{
+    static const uint8_t hello[] = "\x82\x00\xa5\x65probe\xf5\x65reach\x02\x66listen\x46\xc0\x00\x02\x09\x12\xd1"
+                                   "\x66relays\xf5\x67version\x02";
+    shake_hands(end, scope);
     if (end->tunnel.stage == TUNNEL_UP)
         queue(end, NET_LANE_CONTROL, (struct slice){hello, sizeof hello - 1});
     speak(end, SIZE_MAX);
@@ -161,6 +166,20 @@ static void a_relay_cannot_pass_another_node_or_network_off_as_the_one_wanted(vo
     struct tunnel_keys foreign = {noise_keypair_from_secret((uint8_t[NET_KEY_SIZE]){9}), {1}};
     assert_true(told_of(meet(new_end(relay, 3, &foreign), ADDRESS_PUBLIC))->closed);
     assert_true(relay->open && guests_core->links.connections.count == 2);
+}
+
+/* All that uses the link to a relay takes it to be direct. */
+static void a_peer_cannot_move_its_link_into_a_circuit(void **state)
+{
+    (void)state;
+    guests_open((struct core_options){0});
+    struct guest_link *relay = guest_link("192.0.2.1"), *mover = guest_link_choosing("192.0.2.2");
+    const struct far_end *behind = caller(mover, 1);
+    struct far_end *inner = new_end(relay, 1, &mover->keys);
+    shake_hands(inner, ADDRESS_PUBLIC);
+    guest_begin_move(mover, inner->tunnel.handshake_hash);
+    assert_true(!mover->open && !link_of(inner) && !link_of(behind) && relay->open);
+    assert_int_equal(guests_core->counters.links_moved, 0);
 }
 
 static void a_bad_peer_costs_its_circuit_and_not_the_link_to_the_relay(void **state)
@@ -269,7 +288,8 @@ static void a_slow_message_keeps_its_link_alive_and_forged_bytes_do_not(void **s
     guests_open((struct core_options){0});
     struct guest_link *relay = guest_link("192.0.2.1");
     struct far_end *slow = caller(relay, 1), *gone = caller(relay, 3);
-    link_of(slow)->pins = link_of(gone)->pins = 1;
+    links_pin(&guests_core->links, link_of(slow));
+    links_pin(&guests_core->links, link_of(gone));
     queue(slow, NET_LANE_BULK, (struct slice){large, sizeof large});
     for (int i = 0; i < 20; i++) {
         speak(slow, 200);
@@ -304,6 +324,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_relayed_link_proves_nothing_about_dialling_and_has_the_wider_scope),
         TEST(a_relay_cannot_pass_another_node_or_network_off_as_the_one_wanted),
+        TEST(a_peer_cannot_move_its_link_into_a_circuit),
         TEST(a_bad_peer_costs_its_circuit_and_not_the_link_to_the_relay),
         TEST(handshakes_are_bounded_for_each_relay_in_all_and_in_time),
         TEST(the_circuit_that_hoards_memory_goes),

@@ -169,13 +169,14 @@ void guests_pass(uint64_t duration_ms)
     }
 }
 
-struct guest_link *guest_link(const char *ip)
+struct guest_link *guest_call(const char *ip, const struct guest_link *same)
 {
-    static const uint8_t hello[] = "\x82\x00\xa1\x67version\x02";
     struct guest_link *guest = calloc(1, sizeof *guest);
     assert_int_equal(ARRAY_APPEND(&guests, guest, NULL), ALDER_OK);
     *guest = (struct guest_link){.open = true, .room = INT64_MAX};
-    guest->id = make_keys(&guest->keys);
+    guest->id = same ? same->id : make_keys(&guest->keys);
+    if (same)
+        guest->keys = same->keys;
     map_init(&guest->circuits, sizeof(uint64_t), sizeof(struct told *), NULL);
     uint8_t ipv4[4];
     struct address address = {.port = 1};
@@ -184,8 +185,36 @@ struct guest_link *guest_link(const char *ip)
     else
         assert_int_equal(inet_pton(AF_INET6, ip, address.ip), 1);
     core_link_up(guests_core, guest, &guest->id, &address, &(struct link_binding){0}, guests_now);
+    return guest;
+}
+
+static struct guest_link *greet(struct guest_link *guest)
+{
+    static const uint8_t hello[] = "\x82\x00\xa1\x67version\x02";
     guest_speak_raw(guest, (struct slice){hello, sizeof hello - 1});
     return guest;
+}
+
+struct guest_link *guest_link(const char *ip)
+{
+    return greet(guest_call(ip, NULL));
+}
+
+struct guest_link *guest_link_choosing(const char *ip)
+{
+    struct guest_link model;
+    do
+        model.id = make_keys(&model.keys);
+    while (memcmp(&model.id, &guests_core->driver.options.self, NODE_ID_SIZE) > 0);
+    return greet(guest_call(ip, &model));
+}
+
+void guest_begin_move(struct guest_link *guest, const uint8_t hash[WIRE_ID_SIZE])
+{
+    uint8_t marker[sizeof(struct wire_head){0}.bytes + 1] = {0};
+    struct wire_head head = wire_head(WIRE_MOVE, hash);
+    memcpy(marker, head.bytes, head.len);
+    guest_speak_raw(guest, (struct slice){marker, sizeof marker});
 }
 
 void guest_leave(struct guest_link *guest, enum alder_status status)

@@ -38,8 +38,14 @@ int guests_close(void **state);
 /* Lets time pass, with keep-alives on every link. */
 void guests_pass(uint64_t duration_ms);
 
+/* A call from that IP, before any hello. It has the keys of `same`, unless that is NULL. */
+struct guest_link *guest_call(const char *ip, const struct guest_link *same);
 /* A link from that IP, after the hellos. */
 struct guest_link *guest_link(const char *ip);
+/* The same, with an id that makes the guest the end that chooses among connections. */
+struct guest_link *guest_link_choosing(const char *ip);
+/* Says that the link moves to the connection whose handshake has that hash. A call's is all zeros. */
+void guest_begin_move(struct guest_link *guest, const uint8_t hash[WIRE_ID_SIZE]);
 void guest_leave(struct guest_link *guest, enum alder_status status);
 void guest_give_room(struct guest_link *guest, int64_t bytes);
 struct told *guest_told(struct guest_link *guest, uint64_t number);

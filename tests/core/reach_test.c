@@ -3,6 +3,7 @@
 
 #include "core/links/budget.h"
 #include "core/parts.h"
+#include "sim/virtual/routers.h"
 #include "tests/core/scene.h"
 
 #define NO_RELAY ((struct cluster_traits){.core.relay_off = true})
@@ -273,6 +274,82 @@ static void hearsay_makes_no_link_give_way_and_a_false_address_locks_nobody_out(
     assert_within(100, link_to(a, honest));
 }
 
+/* Two homes often use the same private addresses. */
+static void an_address_at_which_the_node_finds_itself_ends_no_race(void **state)
+{
+    (void)state;
+    struct cluster_node *hub = scene_node(NULL, PLAIN);
+    struct cluster_node *a = scene_node(hub, BEHIND_NAT), *b = scene_node(hub, BEHIND_NAT);
+    scene_run(MINUTE_MS);
+    struct address own = routers_own_address(a, ROUTERS_LISTEN_PORT);
+    assert_non_null(budget_reach(links_of(a), &(struct contact){b->contact.id, own}));
+    assert_within(2 * SECOND_MS, goes_through(a, b, hub));
+}
+
+static void nodes_that_are_named_as_each_others_relay_are_given_up_on(void **state)
+{
+    (void)state;
+    struct cluster_node *liar = scene_node(NULL, NO_RELAY), *a = scene_node(liar, PLAIN);
+    scene_run(SECOND_MS);
+    struct address silent = address_from_ipv4((uint8_t[]){192, 0, 2, 1}, 1);
+    struct contact sought[] = {{{{1}}, silent}, {{{2}}, silent}};
+    for (size_t i = 0; i < 2; i++)
+        tell_of(liar, a, &sought[i].id, &(struct ways){.relays = {sought[!i]}, .relay_count = 1});
+    scene_run(100);
+    for (size_t i = 0; i < 2; i++)
+        assert_non_null(budget_reach(links_of(a), &sought[i]));
+    assert_within(MINUTE_MS, links_of(a)->race_count == 0);
+}
+
+static void a_hub_with_many_callers_still_dials_a_relay(void **state)
+{
+    (void)state;
+    enum { LINKS = 8 };
+    struct cluster_node *relay = scene_node(NULL, PLAIN), *hidden = scene_node(relay, BEHIND_NAT);
+    struct cluster_node *hub =
+        scene_node(NULL, (struct cluster_traits){.core = {.links_max = LINKS, .callers_extra = 64}});
+    struct cluster_node *caller = NULL;
+    for (size_t i = 0; i < LINKS; i++)
+        caller = scene_node(hub, BEHIND_NAT);
+    scene_run(SECOND_MS);
+    tell_of(caller, hub, &hidden->contact.id, &(struct ways){.relays = {relay->contact}, .relay_count = 1});
+    scene_run(100);
+    assert_true(seek(hub, hidden));
+    assert_within(SECOND_MS, goes_through(hub, hidden, relay));
+}
+
+static struct cluster_node *staller;
+
+/* It passes on the opener's hello and not the answer, so that the other end refuses every other circuit. */
+static bool stall(struct cluster_node *from, struct cluster_node *to, enum replica_lane lane, struct buffer *message)
+{
+    (void)lane;
+    (void)message;
+    const struct map *connections = &links_of(from)->connections;
+    for (size_t i = 0; i < connections->count; i++) {
+        const struct connection *each = map_object_at(connections, i);
+        if (!each->dialled && node_id_equal(&each->id, &to->contact.id) &&
+            node_id_equal(&each->relay, &staller->contact.id))
+            return false;
+    }
+    return true;
+}
+
+static void a_relay_that_lets_no_link_come_up_is_tried_last(void **state)
+{
+    (void)state;
+    struct cluster_node *hub = scene_node(NULL, PLAIN);
+    staller = scene_node(hub, PLAIN);
+    struct cluster_node *a = scene_node(hub, BEHIND_NAT), *b = scene_node(hub, BEHIND_NAT);
+    bool a_chooses = memcmp(&a->contact.id, &b->contact.id, NODE_ID_SIZE) < 0;
+    struct cluster_node *opener = a_chooses ? b : a, *sought = a_chooses ? a : b;
+    scene_run(MINUTE_MS);
+    cluster_of(hub)->world.options.tap = stall;
+    tell_of(staller, opener, &sought->contact.id, &(struct ways){.relays = {staller->contact}, .relay_count = 1});
+    scene_run(100);
+    assert_within(20 * SECOND_MS, seek(opener, sought) && goes_through(opener, sought, hub));
+}
+
 static void ways_that_break_the_rules_end_the_link(void **state)
 {
     (void)state;
@@ -384,6 +461,10 @@ int main(void)
         SCENE_TEST(a_node_lists_its_addresses_and_is_dialled_at_them),
         SCENE_TEST(a_relay_that_breaks_a_link_is_tried_last),
         SCENE_TEST(hearsay_makes_no_link_give_way_and_a_false_address_locks_nobody_out),
+        SCENE_TEST(an_address_at_which_the_node_finds_itself_ends_no_race),
+        SCENE_TEST(nodes_that_are_named_as_each_others_relay_are_given_up_on),
+        SCENE_TEST(a_hub_with_many_callers_still_dials_a_relay),
+        SCENE_TEST(a_relay_that_lets_no_link_come_up_is_tried_last),
         SCENE_TEST(ways_that_break_the_rules_end_the_link),
         SCENE_TEST(members_meet_again_after_their_only_relay_was_away_for_long),
         cmocka_unit_test(no_teller_pushes_out_the_word_of_another_or_of_the_node),

@@ -1,3 +1,4 @@
+#include "core/parts.h"
 #include "tests/core/scene.h"
 
 static uint8_t body[CORE_SERVICE_MESSAGE_MAX + 1];
@@ -116,6 +117,21 @@ static void a_sender_starts_no_data_while_512_kib_are_unanswered(void **state)
     assert_within(SECOND_MS, scene_log(client)->sends_taken == COUNT);
 }
 
+static void a_record_with_a_false_address_does_not_hide_the_true_one(void **state)
+{
+    (void)state;
+    struct cluster_node *provider = scene_node(NULL, PLAIN), *client = scene_node(NULL, PLAIN);
+    set_roles(provider, CORE_SERVICE_PROVIDE);
+    set_roles(client, CORE_SERVICE_WATCH);
+    struct node_id key = service_digest(slice_from_text("echo"));
+    const struct address addresses[] = {address_from_ipv4((uint8_t[]){192, 0, 2, 1}, 1), provider->contact.address};
+    for (size_t i = 0; i < COUNT_OF(addresses); i++) {
+        struct record record = {.kind = RECORD_PROVIDER, .contact = {provider->contact.id, addresses[i]}};
+        interests_deliver(dht_interests(cluster_core(client)->dht), &key, &record, &key);
+    }
+    assert_within(SECOND_MS, count_providers(client) == 1);
+}
+
 static void a_node_is_its_own_provider(void **state)
 {
     (void)state;
@@ -134,6 +150,7 @@ int main(void)
         SCENE_TEST(messages_arrive_in_order_directly_or_through_a_relay_and_can_be_answered),
         SCENE_TEST(every_send_that_fails_says_so),
         SCENE_TEST(a_sender_starts_no_data_while_512_kib_are_unanswered),
+        SCENE_TEST(a_record_with_a_false_address_does_not_hide_the_true_one),
         SCENE_TEST(a_node_is_its_own_provider),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,19 +7,9 @@ enum {
     TENURE_MS = 30000, /* A needed link lasts at least this long before it can be made to give way. */
 };
 
-static size_t count_needed(const struct links *links)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < links->remotes.count; i++) {
-        const struct remote *remote = map_object_at(&links->remotes, i);
-        count += remote_is_needed(remote) && !(remote->connection && remote->connection->doomed);
-    }
-    return count;
-}
-
 bool budget_can_spare(const struct links *links)
 {
-    return count_needed(links) < links->driver->options.links_max / 4;
+    return links->tally.needed < links->driver->options.links_max / 4;
 }
 
 bool budget_is_costly(const struct links *links, const struct node_id *member)
@@ -27,10 +17,7 @@ bool budget_is_costly(const struct links *links, const struct node_id *member)
     const struct remote *remote = links_find(links, member);
     if (!remote || remote->pins > 0 || remote->keeper)
         return false;
-    size_t needed = count_needed(links), holds = 0;
-    for (size_t i = 0; i < links->remotes.count; i++)
-        holds += ((const struct remote *)map_object_at(&links->remotes, i))->holders.count;
-    return needed > MANY_LINKS && remote->holders.count * needed < holds;
+    return links->tally.needed > MANY_LINKS && remote->holders.count * links->tally.needed < links->tally.holds;
 }
 
 /* Dooms the longest unused link among those that nothing needs, or else among those that only topics or circuits need.
@@ -53,22 +40,30 @@ static bool give_way(struct links *links, bool needed)
     return choice != NULL;
 }
 
+/* A caller that never says hello costs next to nothing to make, least of all for a relay. */
+static bool turn_away_mute_caller(struct links *links)
+{
+    struct connection *oldest = TAILQ_FIRST(&links->opening);
+    while (oldest && (oldest->dialled || oldest->doomed))
+        oldest = TAILQ_NEXT(oldest, in_opening);
+    if (oldest)
+        links_doom(links, oldest);
+    return oldest != NULL;
+}
+
 /* Whether there is room for one more connection, after dooming another if need be. */
 static bool make_room(struct links *links)
 {
-    const struct core_options *options = &links->driver->options;
-    return !options->offline &&
-           (links->connections.count - links->doomed_count < options->links_max + options->callers_extra ||
-            give_way(links, false) || give_way(links, true));
+    return !links->driver->options.offline &&
+           (links->connections.count - links->doomed_count < links_capacity(links) || give_way(links, false) ||
+            turn_away_mute_caller(links) || give_way(links, true));
 }
 
 /* Closes the handle if there is no room, or no memory. */
 static struct connection *add_connection(struct links *links, void *handle, bool has_room)
 {
-    struct connection *connection = has_room ? map_add_object(&links->connections, &handle, sizeof *connection) : NULL;
-    if (connection)
-        connection->handle = handle;
-    else
+    struct connection *connection = has_room ? links_add_connection(links, handle) : NULL;
+    if (!connection)
         DRIVER_CALL(links->driver, close, handle);
     return connection;
 }
@@ -94,13 +89,14 @@ struct connection *budget_accept(struct links *links, void *handle)
 /* Closes the circuit if there is no room, or no memory. */
 static struct connection *add_relayed(struct links *links, struct circuit *circuit, const struct node_id *relay)
 {
-    struct connection *connection =
-        make_room(links) ? map_add_object(&links->connections, (const void *)&circuit, sizeof *connection) : NULL;
-    if (connection)
-        *connection =
-            (struct connection){.handle = circuit, .relayed = true, .relay = *relay, .relayed_scope = ADDRESS_PUBLIC};
-    else
+    struct connection *connection = make_room(links) ? links_add_connection(links, circuit) : NULL;
+    if (!connection) {
         circuit_close(circuit);
+        return NULL;
+    }
+    connection->relayed = true;
+    connection->relay = *relay;
+    connection->relayed_scope = ADDRESS_PUBLIC;
     return connection;
 }
 
@@ -123,6 +119,11 @@ struct connection *budget_admit_relayed(struct links *links, struct circuit *cir
     struct connection *connection = links_find_connection(links, circuit);
     if (!connection && !(connection = add_relayed(links, circuit, &peer->relay)))
         return NULL;
+    struct remote *sought = connection->dialled ? links_find_remote(links, &peer->id) : NULL;
+    if (sought && sought->race && !sought->race->has_greeted) {
+        sought->race->greeted = peer->relay;
+        sought->race->has_greeted = true;
+    }
     const struct connection *hop = links_find(links, &peer->relay)->connection;
     connection->address = hop->address;
     connection->relayed_scope = connection_scope(hop) > peer->far_scope ? connection_scope(hop) : peer->far_scope;
@@ -162,12 +163,8 @@ bool budget_knows_way(const struct links *links, const struct contact *contact)
 {
     if (links->driver->options.offline || driver_is_self(links->driver, &contact->id))
         return false;
-    if (address_scope(&contact->address) != ADDRESS_UNUSABLE || words_next(&links->words, &contact->id, NULL))
-        return true;
-    for (size_t i = 0; i < links->remotes.count; i++)
-        if (remote_can_relay(map_object_at(&links->remotes, i)))
-            return true;
-    return false;
+    return links->tally.relays > 0 || address_scope(&contact->address) != ADDRESS_UNUSABLE ||
+           words_next(&links->words, &contact->id, NULL);
 }
 
 struct remote *budget_reach(struct links *links, const struct contact *contact)
@@ -202,7 +199,7 @@ static size_t holder_index(const struct remote *remote, const struct link_holder
 /* Topics open at most half of the links, and take turns when they need more. The rest serve callers and the DHT. */
 static bool may_open(struct links *links, struct link_holder *holder)
 {
-    if (count_needed(links) < links->driver->options.links_max / 2)
+    if (links->tally.needed < links->driver->options.links_max / 2)
         return true;
     if (holder->count > 0 || links->driver->now.steady_ms < holder->turn_ms || !give_way(links, true))
         return false;
@@ -221,6 +218,7 @@ enum replica_link budget_hold(struct links *links, struct link_holder *holder, c
         if (ARRAY_APPEND(&remote->holders, holder, NULL) != ALDER_OK)
             return REPLICA_NO_LINK;
         holder->count++;
+        links_recount(links, remote);
     }
     return remote->connection ? REPLICA_LINKED : REPLICA_DIALLING;
 }
@@ -232,5 +230,6 @@ void budget_release(struct links *links, struct link_holder *holder, const struc
     if (remote && index < remote->holders.count) {
         ARRAY_REMOVE(&remote->holders, index, 1);
         holder->count--;
+        links_recount(links, remote);
     }
 }

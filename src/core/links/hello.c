@@ -327,6 +327,7 @@ struct remote *hello_take(struct greeter *greeter, struct connection *connection
     remote->keeper_key = hello->keeps.key;
     remote->keeper = !peer_id_is_none(&remote->keeper_key);
     remote->relays = hello->relays && !connection->relayed;
+    links_recount(greeter->links, remote);
     remote->peer.scope = connection_scope(connection);
     remote->peer.contact.address =
         hello->reach != REACH_NONE || connection->dialled ? hello->address : (struct address){0};

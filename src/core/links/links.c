@@ -14,12 +14,14 @@ enum {
     WAITING_BYTES_MAX = 256 << 10,
     HELD_BYTES_LOW = 256 << 10, /* While a link moves, each lane takes as much as a driver's would. */
     HELD_BYTES_MAX = 16 << 20,
+    ALL_HELD_BYTES_MAX = 64 << 20, /* A peer can make a move last as long as it likes. */
     LENGTH_SIZE = 4,
 };
 
 void links_init(struct links *links, const struct driver *driver, struct circuits *circuits)
 {
     *links = (struct links){.driver = driver, .races_ms = MOMENT_NEVER, .circuits = circuits};
+    TAILQ_INIT(&links->opening);
     map_init(&links->connections, sizeof(void *), sizeof(struct connection *), driver->options.random);
     map_init(&links->remotes, sizeof(struct node_id), sizeof(struct remote *), driver->options.random);
 }
@@ -37,7 +39,7 @@ void links_free(struct links *links)
     for (size_t i = 0; i < links->connections.count; i++) {
         struct connection *connection = map_object_at(&links->connections, i);
         links_close_transport(links, connection);
-        connection_drop_move(connection);
+        links_drop_move(links, connection);
         free(connection);
     }
     for (size_t i = 0; i < links->remotes.count; i++)
@@ -65,12 +67,42 @@ struct connection *links_find_connection(const struct links *links, void *handle
 
 bool links_any_connection(const struct links *links, const struct node_id *id)
 {
-    for (size_t i = 0; i < links->connections.count; i++) {
-        const struct connection *connection = map_object_at(&links->connections, i);
-        if (connection->has_id && connection->state != CONNECTION_LEAVING && node_id_equal(&connection->id, id))
+    for (const struct connection *each = TAILQ_FIRST(&links->opening); each; each = TAILQ_NEXT(each, in_opening))
+        if (each->has_id && node_id_equal(&each->id, id))
             return true;
-    }
-    return false;
+    return links_find(links, id) != NULL;
+}
+
+static void set_tally(struct links *links, struct remote *remote, struct tally tally)
+{
+    links->tally.needed += tally.needed - remote->tally.needed;
+    links->tally.relays += tally.relays - remote->tally.relays;
+    links->tally.holds += tally.holds - remote->tally.holds;
+    remote->tally = tally;
+}
+
+void links_recount(struct links *links, struct remote *remote)
+{
+    bool lasts = !remote->connection || !remote->connection->doomed;
+    set_tally(links, remote,
+              (struct tally){lasts && remote_is_needed(remote), lasts && remote->relays, remote->holders.count});
+}
+
+void links_pin(struct links *links, struct remote *remote)
+{
+    remote->pins++;
+    links_recount(links, remote);
+}
+
+void links_unpin(struct links *links, struct remote *remote)
+{
+    remote->pins--;
+    links_recount(links, remote);
+}
+
+size_t links_capacity(const struct links *links)
+{
+    return links->driver->options.links_max + links->driver->options.callers_extra;
 }
 
 bool links_relays_on(const struct links *links, const struct connection *connection)
@@ -93,6 +125,16 @@ enum address_scope connection_scope(const struct connection *connection)
 }
 
 /* Coming and going. */
+
+struct connection *links_add_connection(struct links *links, void *handle)
+{
+    struct connection *connection = map_add_object(&links->connections, &handle, sizeof *connection);
+    if (connection) {
+        connection->handle = handle;
+        TAILQ_INSERT_TAIL(&links->opening, connection, in_opening);
+    }
+    return connection;
+}
 
 struct remote *links_add_remote(struct links *links, const struct node_id *id)
 {
@@ -117,21 +159,43 @@ void links_end_race(struct links *links, struct remote *remote)
     remote->race = NULL;
 }
 
-void links_establish(struct links *links, struct remote *remote, struct connection *connection)
+void links_seat(struct links *links, struct remote *remote, struct connection *connection)
 {
+    TAILQ_REMOVE(&links->opening, connection, in_opening);
     connection->state = CONNECTION_UP;
     remote->connection = connection;
+    links_recount(links, remote);
+}
+
+/* Sends and frees messages that were held, each after its length. */
+static void transmit_held(struct links *links, struct connection *connection, enum replica_lane lane,
+                          struct buffer *held)
+{
+    for (size_t at = 0; at < held->len;) {
+        const uint8_t *entry = held->data + at;
+        struct slice message = {entry + LENGTH_SIZE, (size_t)bytes_get_uint(entry, LENGTH_SIZE)};
+        links_transmit_now(links, connection, lane, &message, 1);
+        at += LENGTH_SIZE + message.len;
+    }
+    buffer_free(held);
+}
+
+void links_establish(struct links *links, struct remote *remote, struct connection *connection)
+{
+    links_seat(links, remote, connection);
     links->up_count++;
     links_end_race(links, remote);
     links_stir_races(links);
     links->driver->counters->links_opened++;
-    links_transmit_held(links, connection, REPLICA_CONTROL, &remote->waiting);
+    transmit_held(links, connection, REPLICA_CONTROL, &remote->waiting);
 }
 
 void links_doom(struct links *links, struct connection *connection)
 {
     links->doomed_count += !connection->doomed;
     connection->doomed = true;
+    if (connection->state == CONNECTION_UP)
+        links_recount(links, links_find_remote(links, &connection->id));
 }
 
 static void remember_ways(struct links *links, const struct remote *remote)
@@ -149,6 +213,7 @@ static struct remote *take_out(struct links *links, struct remote *remote)
 {
     map_remove(&links->remotes, &remote->peer.contact.id);
     links->up_count -= remote->connection != NULL;
+    set_tally(links, remote, (struct tally){0});
     remember_ways(links, remote);
     for (size_t i = 0; i < remote->holders.count; i++)
         remote->holders.items[i]->count--;
@@ -167,10 +232,12 @@ struct remote *links_remove(struct links *links, struct connection *connection)
 {
     map_remove(&links->connections, &connection->handle);
     links->doomed_count -= connection->doomed;
-    links->driver->counters->dials_failed += connection->state == CONNECTION_DIALLING;
+    links->driver->counters->dials_failed += connection->dialled && connection->state == CONNECTION_DIALLING;
     struct remote *remote = connection->has_id ? links_find_remote(links, &connection->id) : NULL;
     if (connection->state == CONNECTION_UP)
         return take_out(links, remote);
+    if (connection->state != CONNECTION_LEAVING)
+        TAILQ_REMOVE(&links->opening, connection, in_opening);
     /* The node itself has turned us away, and would by any other way. A circuit's end can be the relay's doing. */
     if (remote && connection->state == CONNECTION_GREETING && !connection->relayed)
         links_end_race(links, remote);
@@ -186,21 +253,33 @@ void remote_free(struct remote *remote)
     free(remote);
 }
 
-void connection_drop_move(struct connection *connection)
+static size_t held_bytes_of(const struct connection *connection)
 {
+    size_t bytes = 0;
+    for (size_t lane = 0; connection->move && lane < LINK_LANE_COUNT; lane++)
+        bytes += connection->move->lanes[lane].held.len;
+    return bytes;
+}
+
+static void drop_held(struct links *links, struct connection *connection)
+{
+    links->held_bytes -= held_bytes_of(connection);
     for (size_t lane = 0; connection->move && lane < LINK_LANE_COUNT; lane++)
         buffer_free(&connection->move->lanes[lane].held);
+}
+
+void links_drop_move(struct links *links, struct connection *connection)
+{
+    drop_held(links, connection);
     free(connection->move);
     connection->move = NULL;
 }
 
 void links_forget_origin(struct links *links, const void *origin)
 {
-    for (size_t i = 0; i < links->connections.count; i++) {
-        struct connection *connection = map_object_at(&links->connections, i);
-        if (connection->origin == origin)
-            connection->origin = NULL;
-    }
+    for (struct connection *each = TAILQ_FIRST(&links->opening); each; each = TAILQ_NEXT(each, in_opening))
+        if (each->origin == origin)
+            each->origin = NULL;
 }
 
 /* Sending. */
@@ -262,26 +341,37 @@ void links_transmit_now(struct links *links, struct connection *connection, enum
         connection->spoke_ms = links->driver->now.steady_ms;
 }
 
+static void end_largest_move(struct links *links)
+{
+    struct connection *largest = map_object_at(&links->connections, 0);
+    for (size_t i = 1; i < links->connections.count; i++) {
+        struct connection *connection = map_object_at(&links->connections, i);
+        if (held_bytes_of(connection) > held_bytes_of(largest))
+            largest = connection;
+    }
+    links_doom(links, largest);
+    drop_held(links, largest);
+}
+
 void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
                     const struct slice *parts, size_t count)
 {
     struct buffer *held = held_by_move(connection, lane);
-    if (!held)
+    if (!held || connection->doomed)
         links_transmit_now(links, connection, lane, parts, count);
-    else if (!hold(held, HELD_BYTES_MAX, parts, count))
+    else if (hold(held, HELD_BYTES_MAX, parts, count))
+        links->held_bytes += LENGTH_SIZE + length_of(parts, count);
+    else
         links_doom(links, connection);
+    while (links->held_bytes > ALL_HELD_BYTES_MAX)
+        end_largest_move(links);
 }
 
-void links_transmit_held(struct links *links, struct connection *connection, enum replica_lane lane,
-                         struct buffer *held)
+void links_release_lane(struct links *links, struct connection *connection, enum replica_lane lane)
 {
-    for (size_t at = 0; at < held->len;) {
-        const uint8_t *entry = held->data + at;
-        struct slice message = {entry + LENGTH_SIZE, (size_t)bytes_get_uint(entry, LENGTH_SIZE)};
-        links_transmit_now(links, connection, lane, &message, 1);
-        at += LENGTH_SIZE + message.len;
-    }
-    buffer_free(held);
+    struct buffer *held = &connection->move->lanes[lane].held;
+    links->held_bytes -= held->len;
+    transmit_held(links, connection, lane, held);
 }
 
 void links_send(struct links *links, struct remote *to, enum replica_lane lane, const struct slice *parts, size_t count)

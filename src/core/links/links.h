@@ -51,6 +51,7 @@ struct connection {
     uint64_t used_ms;    /* For more than keeping alive a link that neither end needs. */
     uint64_t bytes_sent;
     uint64_t bytes_received;
+    TAILQ_ENTRY(connection) in_opening; /* While it is dialling or greeting. */
 };
 
 /* Something that keeps links open, such as a topic. See budget.h. */
@@ -70,9 +71,18 @@ struct race {
         bool awaited; /* Our link to it is being opened. */
     } relays[RACE_RELAYS_MAX];
     size_t relay_count;
-    size_t guess_count; /* Of those, the ones that nobody named. */
+    size_t guess_count;     /* Of those, the ones that nobody named. */
+    struct node_id greeted; /* The first relay whose circuit got to the node. */
+    bool has_greeted;
     uint64_t started_ms;
     uint64_t relay_ms; /* When the last relay was tried. */
+};
+
+/* Sums over the remotes. They are kept up to date, since a hub has thousands and topics ask often. */
+struct tally {
+    size_t needed; /* Not those whose links are doomed, here or in the next. */
+    size_t relays;
+    size_t holds;
 };
 
 /* Another node, from when a link to it is wanted until that fails or ends. */
@@ -91,14 +101,18 @@ struct remote {
     bool relays;               /* Its hello says so. */
     size_t circuits_through;   /* Ours, which it carries. */
     size_t circuits_carried;   /* Its own, which we carry. */
+    struct tally tally;        /* Its part of the links'. */
 };
 
 struct links {
     const struct driver *driver;
     struct circuits *circuits;
-    struct map connections; /* Handle to struct connection *. */
-    struct map remotes;     /* Node id to struct remote *. */
-    struct words words;     /* Of ways to nodes, for when there is no link. */
+    struct map connections;           /* Handle to struct connection *. */
+    struct map remotes;               /* Node id to struct remote *. */
+    TAILQ_HEAD(, connection) opening; /* Those that are dialling or greeting, oldest first. */
+    struct tally tally;
+    size_t held_bytes;  /* By all moves. */
+    struct words words; /* Of ways to nodes, for when there is no link. */
     size_t race_count;
     uint64_t races_ms;
     size_t up_count;
@@ -120,7 +134,7 @@ struct remote *links_find(const struct links *links, const struct node_id *id);
 /* The same, also while its link is being opened. */
 struct remote *links_find_remote(const struct links *links, const struct node_id *id);
 struct connection *links_find_connection(const struct links *links, void *handle);
-/* Whether there is a connection to the node, in any state. */
+/* Whether there is a connection to the node that is up, or may come up. */
 bool links_any_connection(const struct links *links, const struct node_id *id);
 
 static inline bool remote_is_needed(const struct remote *remote)
@@ -138,6 +152,13 @@ static inline bool remote_has_circuits(const struct remote *remote)
     return remote->circuits_through > 0 || remote->circuits_carried > 0;
 }
 
+/* Call it after a change to the remote's holders or `relays`. */
+void links_recount(struct links *links, struct remote *remote);
+void links_pin(struct links *links, struct remote *remote);
+void links_unpin(struct links *links, struct remote *remote);
+
+/* The most connections that there may be. */
+size_t links_capacity(const struct links *links);
 /* Whether this node carries circuits for the other end. */
 bool links_relays_on(const struct links *links, const struct connection *connection);
 /* Whether it is this end that chooses among the connections to that node. */
@@ -146,8 +167,12 @@ enum address_scope connection_scope(const struct connection *connection);
 
 /* Coming and going. */
 
+/* A connection that is dialling. NULL when memory runs out. */
+struct connection *links_add_connection(struct links *links, void *handle);
 /* Finds the node, or else adds it. */
 struct remote *links_add_remote(struct links *links, const struct node_id *id);
+/* Makes a connection that is greeting the remote's, in place of any other. */
+void links_seat(struct links *links, struct remote *remote, struct connection *connection);
 /* Makes the connection the node's link, and sends what waited for that. */
 void links_establish(struct links *links, struct remote *remote, struct connection *connection);
 void links_doom(struct links *links, struct connection *connection);
@@ -159,7 +184,7 @@ struct remote *links_remove(struct links *links, struct connection *connection);
 /* The same for a node whose dial was answered by another. */
 struct remote *links_give_up(struct links *links, const struct node_id *id);
 void remote_free(struct remote *remote);
-void connection_drop_move(struct connection *connection);
+void links_drop_move(struct links *links, struct connection *connection);
 /* While a remote has a race, it stays though no connection to it is left. */
 void links_end_race(struct links *links, struct remote *remote);
 /* Something has happened that a race may be waiting for. */
@@ -182,9 +207,8 @@ void links_transmit(struct links *links, struct connection *connection, enum rep
 /* The same, ahead of what a move holds back. */
 void links_transmit_now(struct links *links, struct connection *connection, enum replica_lane lane,
                         const struct slice *parts, size_t count);
-/* Sends and frees messages that were held, each after its length. */
-void links_transmit_held(struct links *links, struct connection *connection, enum replica_lane lane,
-                         struct buffer *held);
+/* Sends what the connection's move has held back from the lane. */
+void links_release_lane(struct links *links, struct connection *connection, enum replica_lane lane);
 bool links_has_room(const struct links *links, const struct remote *remote, enum replica_lane lane);
 /* Before a holder is freed. It must have released its links. */
 void links_forget_holder(struct links *links, struct link_holder *holder);

@@ -31,14 +31,13 @@ bool move_begin(struct links *links, struct remote *remote, struct connection *t
     move->from = from;
     memcpy(move->name, to->binding.hash, sizeof move->name);
     from->state = CONNECTION_LEAVING;
-    to->state = CONNECTION_UP;
     to->move = move;
     to->binding = from->binding; /* What was proved on the link stays proved. */
     to->opened_ms = from->opened_ms;
     to->heard_ms = to->used_ms = links->driver->now.steady_ms;
     to->bytes_sent += from->bytes_sent;
     to->bytes_received += from->bytes_received;
-    remote->connection = to;
+    links_seat(links, remote, to);
     links->driver->counters->links_moved++;
     for (unsigned lane = 0; lane < LINK_LANE_COUNT; lane++)
         send_marker(links, move, from, (enum replica_lane)lane, (uint8_t)lane);
@@ -46,13 +45,13 @@ bool move_begin(struct links *links, struct remote *remote, struct connection *t
 }
 
 /* The other end has chosen one of the connections on which we said hello. If that has ended meanwhile, so has the
- * link. */
+ * link. The two ends can see scopes differently, but never whether a connection is relayed. */
 static bool follow(struct links *links, struct remote *remote, const uint8_t name[WIRE_ID_SIZE])
 {
-    for (size_t i = 0; i < links->connections.count; i++) {
-        struct connection *to = map_object_at(&links->connections, i);
-        if (to->state == CONNECTION_GREETING && !to->doomed && node_id_equal(&to->id, &remote->peer.contact.id) &&
-            memcmp(to->binding.hash, name, WIRE_ID_SIZE) == 0 && move_begin(links, remote, to))
+    for (struct connection *to = TAILQ_FIRST(&links->opening); to; to = TAILQ_NEXT(to, in_opening)) {
+        if (to->state == CONNECTION_GREETING && !to->doomed && !to->relayed &&
+            node_id_equal(&to->id, &remote->peer.contact.id) && memcmp(to->binding.hash, name, WIRE_ID_SIZE) == 0 &&
+            move_begin(links, remote, to))
             return true;
     }
     links_doom(links, remote->connection);
@@ -74,7 +73,7 @@ static void finish_if_done(struct links *links, struct connection *to)
             return;
     if (to->move->from)
         links_doom(links, to->move->from);
-    connection_drop_move(to);
+    links_drop_move(links, to);
 }
 
 enum alder_status move_receive(struct links *links, struct remote *remote, struct connection *on,
@@ -100,7 +99,7 @@ enum alder_status move_receive(struct links *links, struct remote *remote, struc
         return ALDER_MALFORMED;
     *seen = true;
     if (on == to) {
-        links_transmit_held(links, to, (enum replica_lane)lane, &moving->held);
+        links_release_lane(links, to, (enum replica_lane)lane);
         *news = MOVE_RELEASED;
     } else {
         send_marker(links, move, to, REPLICA_CONTROL, (uint8_t)lane);
@@ -112,12 +111,11 @@ enum alder_status move_receive(struct links *links, struct remote *remote, struc
 struct connection *move_next_offer(const struct links *links, const struct remote *remote)
 {
     struct connection *best = remote->connection;
-    for (size_t i = 0; !remote->connection->move && i < links->connections.count; i++) {
-        struct connection *other = map_object_at(&links->connections, i);
-        if (other->offered && other->state == CONNECTION_GREETING && !other->doomed &&
-            node_id_equal(&other->id, &best->id) && move_is_better(other, best))
+    if (best->move)
+        return NULL;
+    for (struct connection *other = TAILQ_FIRST(&links->opening); other; other = TAILQ_NEXT(other, in_opening))
+        if (other->offered && !other->doomed && node_id_equal(&other->id, &best->id) && move_is_better(other, best))
             best = other;
-    }
     return best != remote->connection ? best : NULL;
 }
 
@@ -125,7 +123,7 @@ void move_on_end(struct links *links, struct connection *connection)
 {
     if (connection->move && connection->move->from)
         links_doom(links, connection->move->from);
-    connection_drop_move(connection);
+    links_drop_move(links, connection);
     struct remote *remote = connection->state == CONNECTION_LEAVING ? links_find(links, &connection->id) : NULL;
     struct move *move = remote ? remote->connection->move : NULL;
     if (!move || move->from != connection)

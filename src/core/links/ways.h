@@ -31,7 +31,7 @@ struct word {
     struct node_id node;
     struct node_id teller; /* The node itself, for its own word. */
     struct ways ways;
-    struct node_id suspect; /* In an own word: the relay of a link that ended while it was needed. Otherwise zeros. */
+    struct node_id suspect; /* In an own word: a relay that failed a link which was needed. Otherwise zeros. */
 };
 
 struct words {

@@ -35,14 +35,14 @@ static bool host_anchor(void *context, const struct node_id *node)
     struct remote *remote = links_find(book->links, node);
     if (!remote || remote->connection->told == REACH_ROUTES || (remote->pins == 0 && !budget_can_spare(book->links)))
         return false;
-    remote->pins++;
+    links_pin(book->links, remote);
     return true;
 }
 
 static void host_release(void *context, const struct node_id *node)
 {
     const struct book *book = context;
-    links_find(book->links, node)->pins--;
+    links_unpin(book->links, links_find(book->links, node));
 }
 
 static size_t host_extras(void *context, struct contact *out, size_t max)

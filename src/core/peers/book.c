@@ -75,7 +75,7 @@ void book_remove(struct book *book, struct known_peer *peer)
 {
     links_forget_origin(book->links, peer);
     if (peer->pinned)
-        links_find(book->links, &peer->id)->pins--;
+        links_unpin(book->links, links_find(book->links, &peer->id));
     if (peer->source != PEER_SIGHTED)
         overlay_delete(book->overlay, STORE_PEERS, slice_from_text(peer->text), NULL);
     for (size_t i = book->known.count; i-- > 0;)

@@ -29,7 +29,7 @@ static struct remote *best_other(const struct homes *homes)
 {
     const struct map *remotes = &homes->greeter->links->remotes;
     struct remote *best = NULL;
-    for (size_t i = 0; i < remotes->count; i++) {
+    for (size_t i = 0; homes->greeter->links->tally.relays > 0 && i < remotes->count; i++) {
         struct remote *remote = map_object_at(remotes, i);
         if (!is_home(homes, remote) && merit(homes, remote) > merit(homes, best))
             best = remote;
@@ -48,9 +48,9 @@ static bool fill(struct homes *homes, struct remote **place)
     if (best == *place || (present > 0 && merit(homes, best) <= present))
         return false;
     if (*place)
-        (*place)->pins--;
+        links_unpin(homes->greeter->links, *place);
     if (best)
-        best->pins++;
+        links_pin(homes->greeter->links, best);
     if (present > 0)
         homes->swap_ms = now_ms + SWAP_MS;
     *place = best;

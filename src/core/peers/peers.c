@@ -228,9 +228,11 @@ static uint64_t attend(struct peers *peers, struct known_peer *peer)
 {
     if (peer->state == PEER_LINKED) {
         struct remote *remote = links_find(peers->links, &peer->id);
-        remote->pins -= peer->pinned;
+        if (peer->pinned)
+            links_unpin(peers->links, remote);
         peer->pinned = should_pin(peers, peer, remote);
-        remote->pins += peer->pinned;
+        if (peer->pinned)
+            links_pin(peers->links, remote);
     }
     if (peer->state != PEER_WAITING)
         return MOMENT_NEVER;

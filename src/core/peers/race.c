@@ -41,41 +41,44 @@ static bool is_untried(const struct links *links, const struct remote *remote, c
 /* Anyone can name relays, so dialling them must never be what makes another link give way. */
 static bool may_dial(const struct links *links, const struct contact *relay)
 {
-    return relay->address.port != 0 && links->connections.count < links->driver->options.links_max / 4 * 3;
+    return relay->address.port != 0 && links->connections.count < links_capacity(links) / 4 * 3;
 }
 
-/* A relay that has broken a link to the node goes last, or it could keep breaking them. */
-static struct node_id find_suspect(const struct links *links, const struct node_id *node)
+/* Zeroed but for its ids, if none is remembered. */
+static struct word own_word(const struct links *links, const struct node_id *node)
 {
     const struct word *word = words_next(&links->words, node, NULL);
     while (word && !word_is_own(word))
         word = words_next(&links->words, node, word);
-    return word ? word->suspect : (struct node_id){0};
+    return word ? *word : (struct word){.node = *node, .teller = *node};
 }
 
 /* The node's own word goes first, and relays that need no dial. Then the tellers take turns. 0 if it is of no use. */
-static size_t merit(const struct links *links, const struct word *word, size_t index, const struct node_id *suspect)
+static size_t merit(const struct links *links, const struct word *word, size_t index)
 {
     const struct contact *relay = &word->ways.relays[index];
     const struct remote *linked = links_find(links, &relay->id);
     if (linked ? !linked->relays : !may_dial(links, relay))
         return 0;
-    if (node_id_equal(&relay->id, suspect))
-        return 1;
-    return (size_t)(2 * word_is_own(word) + (linked != NULL) + 1) * WAYS_RELAYS_MAX - index + 1;
+    return (size_t)(2 * word_is_own(word) + (linked != NULL) + 1) * WAYS_RELAYS_MAX - index;
 }
 
-static const struct contact *choose_named(const struct links *links, const struct remote *remote)
+static bool may_try(const struct links *links, const struct remote *remote, const struct node_id *relay,
+                    const struct node_id *except)
+{
+    return is_untried(links, remote, relay) && !(except && node_id_equal(relay, except));
+}
+
+static const struct contact *choose_named(const struct links *links, const struct remote *remote,
+                                          const struct node_id *except)
 {
     const struct contact *best = NULL;
     size_t best_merit = 0;
     if (remote->race->relay_count - remote->race->guess_count == NAMED_MAX)
         return NULL;
-    struct node_id suspect = find_suspect(links, &remote->peer.contact.id);
     for (const struct word *word = NULL; (word = words_next(&links->words, &remote->peer.contact.id, word));) {
         for (size_t i = 0; i < word->ways.relay_count; i++) {
-            size_t its_merit =
-                is_untried(links, remote, &word->ways.relays[i].id) ? merit(links, word, i, &suspect) : 0;
+            size_t its_merit = may_try(links, remote, &word->ways.relays[i].id, except) ? merit(links, word, i) : 0;
             if (its_merit > best_merit) {
                 best = &word->ways.relays[i];
                 best_merit = its_merit;
@@ -86,16 +89,48 @@ static const struct contact *choose_named(const struct links *links, const struc
 }
 
 /* Nodes that know each other often have a configured peer in common. */
-static const struct contact *choose_guess(const struct book *book, const struct remote *remote)
+static const struct contact *choose_guess(const struct book *book, const struct remote *remote,
+                                          const struct node_id *except)
 {
     const struct map *remotes = &book->links->remotes;
-    for (size_t i = 0; remote->race->guess_count < GUESSES_MAX && i < book->known.count + remotes->count; i++) {
+    if (remote->race->guess_count == GUESSES_MAX || book->links->tally.relays == 0)
+        return NULL;
+    for (size_t i = 0; i < book->known.count + remotes->count; i++) {
         const struct remote *relay =
             i < book->known.count ? book_chosen_link(book, i) : map_object_at(remotes, i - book->known.count);
-        if (relay && remote_can_relay(relay) && is_untried(book->links, remote, &relay->peer.contact.id))
+        if (relay && remote_can_relay(relay) && may_try(book->links, remote, &relay->peer.contact.id, except))
             return &relay->peer.contact;
     }
     return NULL;
+}
+
+struct choice {
+    const struct contact *relay; /* NULL if none is left. */
+    bool is_guess;
+};
+
+static struct choice choose_except(const struct book *book, const struct remote *remote, const struct node_id *except)
+{
+    const struct contact *named = choose_named(book->links, remote, except);
+    return (struct choice){named ? named : choose_guess(book, remote, except), !named};
+}
+
+/* A relay that has failed a link to the node goes last, or it could keep doing so. */
+static struct choice choose(const struct book *book, const struct remote *remote)
+{
+    struct word own = own_word(book->links, &remote->peer.contact.id);
+    struct choice choice = choose_except(book, remote, &own.suspect);
+    return choice.relay ? choice : choose_except(book, remote, NULL);
+}
+
+/* A relay that passes on our hello and not the answer has the node refuse our other circuits, as duplicates. */
+static void suspect_first_greeted(struct links *links, const struct remote *remote)
+{
+    if (!remote->race->has_greeted)
+        return;
+    struct word own = own_word(links, &remote->peer.contact.id);
+    own.suspect = remote->race->greeted;
+    words_put(&links->words, &own);
 }
 
 /* Running. */
@@ -107,7 +142,8 @@ static bool follow_up(struct links *links, struct remote *remote)
     bool waits = false;
     for (struct race_relay *tried = race->relays; tried < race->relays + race->relay_count; tried++) {
         const struct remote *relay = tried->awaited ? links_find_remote(links, &tried->id) : NULL;
-        tried->awaited = relay && !relay->connection;
+        /* Not for the relay's own race, which may be waiting for this one. */
+        tried->awaited = relay && !relay->connection && links_any_connection(links, &tried->id);
         waits |= tried->awaited;
         if (relay && remote_can_relay(relay) && budget_dial_through(links, relay, &remote->peer.contact.id))
             race->relay_ms = links->driver->now.steady_ms;
@@ -133,18 +169,17 @@ static bool advance(const struct book *book, struct remote *remote, uint64_t *du
     dial_addresses(links, remote);
     for (;;) {
         bool busy = follow_up(links, remote);
-        const struct contact *named = choose_named(links, remote);
-        const struct contact *relay = named ? named : choose_guess(book, remote);
-        if (!relay)
+        struct choice next = choose(book, remote);
+        if (!next.relay)
             return busy;
-        if (busy && links->driver->now.steady_ms < turn_ms(race, !named)) {
-            *due_ms = min_u64(*due_ms, turn_ms(race, !named));
+        if (busy && links->driver->now.steady_ms < turn_ms(race, next.is_guess)) {
+            *due_ms = min_u64(*due_ms, turn_ms(race, next.is_guess));
             return true;
         }
-        race->relays[race->relay_count++] = (struct race_relay){relay->id, true};
-        race->guess_count += !named;
+        race->relays[race->relay_count++] = (struct race_relay){next.relay->id, true};
+        race->guess_count += next.is_guess;
         race->relay_ms = links->driver->now.steady_ms;
-        budget_reach_directly(links, relay);
+        budget_reach_directly(links, next.relay);
     }
 }
 
@@ -158,6 +193,7 @@ struct remote *races_tick(const struct book *book)
         struct remote *remote = map_object_at(&links->remotes, i);
         if (!remote->race || advance(book, remote, &due_ms))
             continue;
+        suspect_first_greeted(links, remote);
         links_end_race(links, remote);
         return links_give_up(links, &remote->peer.contact.id);
     }

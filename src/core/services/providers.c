@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/links/budget.h"
 #include "core/lookup/voucher.h"
 
 enum {
@@ -79,9 +80,14 @@ static void on_found(void *owner, const struct record *record, const struct node
 {
     (void)holder;
     struct providers *providers = owner;
-    size_t count = providers->all.count;
-    if (record->kind != RECORD_PROVIDER || count == PROVIDERS_MAX || index_of(providers, &record->contact.id) < count ||
-        !is_worth_asking(providers, record))
+    if (record->kind != RECORD_PROVIDER)
+        return;
+    if (index_of(providers, &record->contact.id) < providers->all.count) {
+        /* Nothing vouches for the address in a record, so the first may have been false. */
+        budget_reach(providers->scouting->channels->links, &record->contact);
+        return;
+    }
+    if (providers->all.count == PROVIDERS_MAX || !is_worth_asking(providers, record))
         return;
     if (ARRAY_APPEND(&providers->all, (struct provider){.id = record->contact.id}, NULL) == ALDER_OK &&
         !channels_ask(providers->scouting->channels, &record->contact, slice_from_text(providers->name->text)))
