@@ -9,6 +9,7 @@
 #include "topic/history/graph/key_news.h"
 #include "topic/history/graph/locks.h"
 #include "topic/history/graph/standing.h"
+#include "topic/history/graph/values/books.h"
 #include "topic/history/graph/values/kept_values.h"
 #include "topic/history/graph/values/rescan.h"
 #include "topic/history/retention/dropping.h"
@@ -49,7 +50,7 @@ void history_close(struct history *h)
     writer_forget_sweep(h);
     key_news_close(h);
     buffer_free(&h->scratch);
-    buffer_free(&h->valuing.changed_slots);
+    value_books_forget(h);
     peer_set_free(&h->past_readers.peers);
     free(h);
 }

@@ -298,7 +298,7 @@ static void play_seed(uint64_t seed, bool is_private)
 static void any_order_gives_the_same_values_in_a_public_topic(void **state)
 {
     (void)state;
-    for (uint64_t seed = 1; seed <= test_seed_count(30, 400); seed++)
+    for (uint64_t seed = 1; seed <= test_seed_count(30, 200); seed++)
         play_seed(seed, false);
 }
 

@@ -315,6 +315,21 @@ static void a_carried_copy_repeats_the_stamps(void **state)
     valuing_finish(bob);
 }
 
+static void a_write_whose_commit_fails_is_forgotten(void **state)
+{
+    (void)state;
+    struct party *alice = party_new(NOBODY, ALICE, 1);
+    struct cid first = valuing_write(alice, ALICE, "tea", "1");
+    struct publication lost = {.draft = valuing_draft("tea", "lost")};
+    assert_ok(history_publish(alice->history, party_person(ALICE), &lost, 1, 0, alice->now, &(size_t){0}, &err));
+    overlay_discard(alice->node.overlay);
+    assert_ok(history_reload(alice->history, &err));
+    valuing_write(alice, ALICE, "tea", "2");
+    struct slot_row row = valuing_row(alice, "tea");
+    assert_true(replaced_writes_have(&row.replaced, &first));
+    valuing_finish(alice);
+}
+
 /* ---- Private topics ---- */
 
 static void a_keeper_agrees_on_the_holders_and_no_store_has_a_private_subject(void **state)
@@ -475,6 +490,7 @@ int main(void)
         cmocka_unit_test(a_withdrawn_write_gives_way_and_wins_again_when_it_returns),
         cmocka_unit_test(a_write_made_during_a_rescan_beats_what_that_finds),
         cmocka_unit_test(a_carried_copy_repeats_the_stamps),
+        cmocka_unit_test(a_write_whose_commit_fails_is_forgotten),
         cmocka_unit_test(a_keeper_agrees_on_the_holders_and_no_store_has_a_private_subject),
         cmocka_unit_test(a_subject_that_two_began_has_two_slots_until_its_next_write),
         cmocka_unit_test(a_private_request_that_writes_waits_for_its_key),

@@ -7,6 +7,7 @@
 #include "topic/history/tables/catalogue.h"
 
 struct history;
+struct slot_cache;
 
 struct history_counters {
     uint64_t seals_admitted;
@@ -64,6 +65,7 @@ struct history_node {
     uint64_t revocations_heard;            /* Rises with each new one among the facts. */
     uint64_t last_fact;                    /* See facts.h. */
     uint64_t files_doomed;                 /* Rises with each file that is listed for removal. */
+    struct slot_cache *slot_cache;         /* See values/slot_cache.h. */
     uint64_t recent[HISTORY_RECENT_SEALS]; /* By the first byte of a seal's CID, an arrival to try first. */
 };
 

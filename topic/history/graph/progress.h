@@ -87,6 +87,7 @@ struct backlog {
 /* See graph/values/. */
 struct valuing {
     struct buffer changed_slots; /* The end of the log of changes, which is not written yet. */
+    uint64_t cache_user;         /* Unless 0, what marks its rows in the cache. */
     /* How far the locked holders have been tried, with that record and keyring. */
     struct unlocking {
         bool has_begun, has_ended;

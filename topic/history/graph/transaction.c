@@ -78,8 +78,7 @@ enum alder_status history_reload(struct history *h, struct alder_error *err)
     h->settling = (struct settling){0};
     h->least_wanted = (struct seal_key){0};
     h->merged_to.len = 0;
-    buffer_clear(&h->valuing.changed_slots);
-    h->valuing.unlocking = (struct unlocking){0};
+    value_books_forget(h);
     versions_touch(h);
     h->restating.may_be_due = true;
     uint64_t last_arrival;

@@ -89,14 +89,13 @@ static size_t read_up_to(struct dag_reader *in, void *out, size_t max)
     return bytes.len;
 }
 
-static void start_row(struct slot_row *out, struct value_slot slot)
+enum alder_status value_slots_read_row(struct slot_row *out, struct value_slot slot, struct slice value,
+                                       struct alder_error *err)
 {
     memset(out, 0, offsetof(struct slot_row, label.bytes));
     out->slot = slot;
-}
-
-static enum alder_status read_row(struct slot_row *out, struct slice value, struct alder_error *err)
-{
+    if (value.len == 0)
+        return ALDER_END;
     struct dag_reader in = dag_reader_of(value, NULL);
     read_held(&in, &out->holder);
     out->holding = (enum holding)read_bounded(&in, HOLDING_COUNT - 1);
@@ -118,10 +117,9 @@ static enum alder_status read_row(struct slot_row *out, struct slice value, stru
 enum alder_status value_slots_read(const struct history_view *view, const struct value_slot *slot, struct slot_row *out,
                                    struct alder_error *err)
 {
-    struct slice value;
-    start_row(out, *slot);
-    TRY(section_read(view->store, value_slots_key(view->state.number, &out->slot), &value, err));
-    return read_row(out, value, err);
+    struct slice value = {0};
+    TRY(end_is_ok(section_read(view->store, value_slots_key(view->state.number, slot), &value, err)));
+    return value_slots_read_row(out, *slot, value, err);
 }
 
 enum alder_status value_slots_seek(const struct history_view *view, enum store_seek seek, struct value_slot slot,
@@ -130,11 +128,10 @@ enum alder_status value_slots_seek(const struct history_view *view, enum store_s
     struct key key = value_slots_key(view->state.number, &slot);
     struct store_row row;
     TRY(store_seek(view->store, key.table, seek, key_view(&key), SECTION_PREFIX_SIZE, &row, err));
-    if (row.key.len != key.len)
+    if (row.key.len != key.len || row.value.len == 0)
         return value_slots_damaged(err);
     memcpy(slot.bytes, row.key.data + SECTION_PREFIX_SIZE, VALUE_SLOT_SIZE);
-    start_row(out, slot);
-    return read_row(out, row.value, err);
+    return value_slots_read_row(out, slot, row.value, err);
 }
 
 void value_slots_add_conflict(struct slot_row *row, const struct write_rank *loser)

@@ -70,6 +70,12 @@ struct slot_row {
     struct label label;
 };
 
+/* Spares the unused part of the label. */
+static inline void slot_row_copy(struct slot_row *out, const struct slot_row *row)
+{
+    memcpy(out, row, offsetof(struct slot_row, label.bytes) + row->label.len);
+}
+
 static inline bool slot_is_held(const struct slot_row *row)
 {
     return row->holder.rank.stamp != 0;
@@ -122,6 +128,9 @@ struct key value_slots_key(uint64_t topic_number, const struct value_slot *slot)
 void value_slots_label_key(struct label_key *out, uint64_t topic_number, const struct label *label,
                            const struct value_slot *slot);
 void value_slots_write_row(struct buffer *out, const struct slot_row *row);
+/* An empty value stands for no row, as in value_slots_read. */
+enum alder_status value_slots_read_row(struct slot_row *out, struct value_slot slot, struct slice value,
+                                       struct alder_error *err);
 /* Adds a row to the totals, or takes it off. */
 void value_slots_count(struct value_totals *totals, const struct slot_row *row, bool add);
 /* Adds a write to the conflicts, unless it is there or they are all greater. */

@@ -1,6 +1,7 @@
 #include "topic/history/write/stamping.h"
 
 #include "base/nfc.h"
+#include "topic/history/graph/values/books.h"
 #include "topic/history/tables/value_slots.h"
 
 /* Where a subject has more slots than this, its next write vacates the rest. */
@@ -24,14 +25,14 @@ void stamping_free(struct stamping *stamping)
 }
 
 /* The first entry's stamp becomes the greatest of them all. */
-static enum alder_status add_slot(const struct history *h, const struct value_slot *slot, struct write_entries *out,
+static enum alder_status add_slot(struct history *h, const struct value_slot *slot, struct write_entries *out,
                                   struct alder_error *err)
 {
     struct slot_row row;
     for (size_t i = 0; i < out->count; i++)
         if (value_slot_equal(&out->items[i].slot, slot))
             return ALDER_OK;
-    TRY(end_is_ok(value_slots_read(&h->view, slot, &row, err)));
+    TRY(end_is_ok(value_books_read(h, slot, &row, err)));
     out->count = min_size(out->count, ENTRIES_OF_A_WRITE_MAX - 1);
     struct value_entry *entry = &out->items[out->count++];
     *entry = (struct value_entry){.slot = *slot, .stamp = row.holder.rank.stamp};

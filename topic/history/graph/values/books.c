@@ -1,5 +1,7 @@
 #include "topic/history/graph/values/books.h"
 
+#include "topic/history/graph/values/slot_cache.h"
+
 enum { LOG_ROW_CHANGES = 256, LOG_CHANGES_MIN = 1024 };
 
 static enum alder_status trim_log(struct history *h, struct alder_error *err)
@@ -28,6 +30,17 @@ enum alder_status value_books_flush(struct history *h, struct alder_error *err)
     writer_put(h, key_of_number(writer_number(h), SECTION_VALUE_CHANGES, first), slots->data, slots->len);
     buffer_clear(slots);
     return trim_log(h, err);
+}
+
+enum alder_status value_books_read(struct history *h, const struct value_slot *slot, struct slot_row *out,
+                                   struct alder_error *err)
+{
+    struct slice row = {0};
+    if (!slot_cache_find(h, slot, &row)) {
+        TRY(end_is_ok(section_read(h->view.store, value_slots_key(writer_number(h), slot), &row, err)));
+        slot_cache_put(h, slot, row);
+    }
+    return value_slots_read_row(out, *slot, row, err);
 }
 
 static void list_label(struct history *h, const struct slot_row *row, bool add)
@@ -61,8 +74,10 @@ enum alder_status value_books_save(struct history *h, const struct slot_row *bef
     }
     value_slots_write_row(&h->scratch, after);
     enum alder_status status = buffer_status(&h->scratch, err);
-    if (status == ALDER_OK)
+    if (status == ALDER_OK) {
         writer_put(h, value_slots_key(writer_number(h), &after->slot), h->scratch.data, h->scratch.len);
+        slot_cache_put(h, &after->slot, buffer_view(&h->scratch));
+    }
     buffer_clear(&h->scratch);
     TRY(status);
     return changed->len >= (size_t)LOG_ROW_CHANGES * VALUE_SLOT_SIZE ? value_books_flush(h, err) : ALDER_OK;
@@ -76,4 +91,11 @@ void value_books_ask_rescan(struct history *h, enum value_rescan stage)
         return;
     totals->rescan = stage;
     totals->rescanned_to = (struct seal_key){0};
+}
+
+void value_books_forget(struct history *h)
+{
+    slot_cache_leave(h);
+    buffer_free(&h->valuing.changed_slots);
+    h->valuing = (struct valuing){0};
 }

@@ -8,6 +8,9 @@
 #include "topic/history/graph/writer.h"
 #include "topic/history/tables/value_slots.h"
 
+/* As value_slots_read, for the open history. */
+enum alder_status value_books_read(struct history *h, const struct value_slot *slot, struct slot_row *out,
+                                   struct alder_error *err);
 /* Sets after->change. */
 enum alder_status value_books_save(struct history *h, const struct slot_row *before, struct slot_row *after,
                                    struct alder_error *err);
@@ -15,5 +18,7 @@ enum alder_status value_books_save(struct history *h, const struct slot_row *bef
 enum alder_status value_books_flush(struct history *h, struct alder_error *err);
 /* Has the writes that count gone through again, from that stage on or an earlier one: see rescan.h. */
 void value_books_ask_rescan(struct history *h, enum value_rescan stage);
+/* Frees what the history has of values in memory. */
+void value_books_forget(struct history *h);
 
 #endif

@@ -28,7 +28,7 @@ enum alder_status contest_release(struct history *h, const struct seal *seal, ui
         struct slot_row row;
         if (entry.index < index)
             continue;
-        TRY(end_is_ok(value_slots_read(&h->view, &entry.slot, &row, err)));
+        TRY(end_is_ok(value_books_read(h, &entry.slot, &row, err)));
         bool needs = row_needs(&row, &(struct held_write){.arrival = arrival, .index = index});
         if (needs && !entry.vacates)
             return ALDER_OK;
@@ -49,10 +49,10 @@ enum alder_status contest_release(struct history *h, const struct seal *seal, ui
 static enum alder_status release_if_left(struct history *h, const struct slot_row *after,
                                          const struct held_write *write, struct alder_error *err)
 {
-    SCOPED(kept_seal_free) struct kept_seal seal = {0};
-    struct kept_write kept;
     if (!write->is_kept || row_needs(after, write))
         return ALDER_OK;
+    SCOPED(kept_seal_free) struct kept_seal seal = {0};
+    struct kept_write kept;
     enum alder_status status = kept_writes_read(&h->view, write->arrival, write->index, &kept, err);
     if (status != ALDER_OK || !kept.counts)
         return end_is_ok(status);
@@ -170,8 +170,8 @@ enum alder_status contest_offer(struct history *h, const struct write_source *so
                                 bool is_news, struct alder_error *err)
 {
     struct slot_row before, row;
-    TRY(end_is_ok(value_slots_read(&h->view, &entry->slot, &before, err)));
-    row = before;
+    TRY(end_is_ok(value_books_read(h, &entry->slot, &before, err)));
+    slot_row_copy(&row, &before);
     struct held_write write = write_source_held(h, source, entry);
     int order = write_rank_compare(&write.rank, &before.holder.rank);
     bool changed = clear_conflicts(&row, &entry->replaced);
@@ -202,10 +202,10 @@ enum alder_status contest_retract(struct history *h, const struct value_slot *sl
                                   struct alder_error *err)
 {
     struct slot_row before, row;
-    enum alder_status status = value_slots_read(&h->view, slot, &before, err);
+    enum alder_status status = value_books_read(h, slot, &before, err);
     if (status != ALDER_OK)
         return end_is_ok(status);
-    row = before;
+    slot_row_copy(&row, &before);
     if (!clear_conflict(&row, &write->rank.cid) && !row_needs(&row, write))
         return ALDER_OK;
     for (size_t i = row.reserve_count; i-- > 0;)
@@ -225,10 +225,10 @@ enum alder_status contest_drop(struct history *h, const struct write_source *sou
                                struct keeper_of_writes keeper, struct alder_error *err)
 {
     struct slot_row before, row;
-    enum alder_status status = value_slots_read(&h->view, &entry->slot, &before, err);
+    enum alder_status status = value_books_read(h, &entry->slot, &before, err);
     if (status != ALDER_OK)
         return end_is_ok(status);
-    row = before;
+    slot_row_copy(&row, &before);
     struct held_write write = write_source_held(h, source, entry), *kept = NULL;
     bool changed = false;
     if (is_same_listing(&row.holder, &write)) {
