@@ -30,7 +30,8 @@ static void on_start(struct sim_worker *worker, const struct chore *chore)
     if (!stage_has(stage, job))
         return;
     stage_judge(stage, SIM_WORKED, job->started_us == 0 || is_excused(workshop, job, chore),
-                "%s repeats an event that %s began at %llu ms", player_name(&players[role]),
+                "at %llu ms %s repeats an event that %s began at %llu ms",
+                (unsigned long long)(stage->world->now_us / 1000), player_name(&players[role]),
                 player_name(&players[job->role]), (unsigned long long)(job->started_us / 1000));
     *job = (struct job){role, chore->clock, stage->world->now_us, job->is_finished};
 }
@@ -63,8 +64,12 @@ void workshop_hire(struct workshop *workshop, enum role role)
     if (troupe_only_requests(troupe, role) && !troupe->stage->plan->is_private)
         return;
     if (worker->node == NULL)
-        *worker = (struct sim_worker){troupe->players[role].node, troupe->topic, "billing",
-                                      random_below(troupe->stage->random, HANDLING_MAX_MS), on_start, on_finish,
+        *worker = (struct sim_worker){troupe->players[role].node,
+                                      troupe->topic,
+                                      "billing",
+                                      random_below(troupe->stage->random, HANDLING_MAX_MS),
+                                      on_start,
+                                      on_finish,
                                       .context = workshop};
     sim_worker_start(worker);
 }
@@ -97,6 +102,7 @@ void workshop_check(struct workshop *workshop)
         const struct saying *saying = diary->sayings.items[i];
         const struct job *job = map_get(&workshop->jobs, &saying->cid);
         if ((saying->replayed & saying->given & members) != 0)
-            stage_judge(diary->stage, SIM_WORKED, job != NULL && job->is_finished, "no worker has finished event %zu", i);
+            stage_judge(diary->stage, SIM_WORKED, job != NULL && job->is_finished, "no worker has finished event %zu",
+                        i);
     }
 }
