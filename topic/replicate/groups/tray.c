@@ -60,7 +60,8 @@ void tray_pass_over(struct tray *tray)
     tray->cleared++;
 }
 
-enum alder_status tray_offer(struct tray *tray, const struct chore *chore, const struct event_mark *mark, struct alder_error *err)
+enum alder_status tray_offer(struct tray *tray, const struct chore *chore, const struct event_mark *mark,
+                             struct alder_error *err)
 {
     if (tray->offers - tray->cleared >= CHORES_WAITING_MAX)
         return error_set(err, ALDER_LIMIT, "a worker has offered more than %d unfinished events", CHORES_WAITING_MAX);
@@ -78,7 +79,8 @@ enum alder_status tray_offer(struct tray *tray, const struct chore *chore, const
     return ALDER_OK;
 }
 
-enum alder_status tray_hold(struct tray *tray, const struct chore *chore, const struct event_mark *mark, struct alder_error *err)
+enum alder_status tray_hold(struct tray *tray, const struct chore *chore, const struct event_mark *mark,
+                            struct alder_error *err)
 {
     if (tray->in_hand >= CHORES_IN_HAND_MAX)
         return error_set(err, ALDER_LIMIT, "a worker holds more than %d events", CHORES_IN_HAND_MAX);
@@ -185,10 +187,17 @@ static void start_what_may(struct tray *tray, const struct crew *crew, struct ma
 {
     bool agrees = crew_agrees(crew), has_won = crew_has_heard(crew, tray->claim_serial);
     size_t claims_left = tray->claimed;
+    uint64_t floor = history_state(tray->env->history)->floor.clock;
     for (size_t i = 0; i < tray->tasks.count && (tray->in_hand < tray->capacity || claims_left > 0); i++) {
         struct task *task = tray->tasks.items[i];
         if (task->state > TASK_CLAIMED)
             continue;
+        /* Its tally may have gone with it, here and everywhere else. */
+        if (task->chore.clock < floor) {
+            claims_left -= task->state == TASK_CLAIMED;
+            tray_forget(tray, &task->mark);
+            continue;
+        }
         const struct foreign_hold *hold = map_get(&crew->holds, &task->mark);
         enum lane_state lane = lane_of(lanes, task);
         bool is_claimed = task->state == TASK_CLAIMED;
