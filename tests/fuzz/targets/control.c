@@ -12,6 +12,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"
 #include "tests/support/test.h"
+#include "topic/replicate/common/chores.h"
 
 enum { INPUTS_PER_HOST = 256 }; /* Then the folder is replaced, so that it does not grow without end. */
 
@@ -108,17 +109,22 @@ static void add_frame(struct buffer *out, const struct control_message *message)
 /* For each type that a host takes: a connection that has joined the topic, and sends that type with every field. */
 static void seed_types(struct control_message message, struct slice file)
 {
+    static const struct chore steps[] = {{.id = {{1}}}, {.step = CHORE_HOLD}, {.step = CHORE_FINISH}};
+    struct slice bytes = message.bytes;
     for (enum control_type type = CONTROL_YIELD; type < CONTROL_WELCOME; type++) {
-        enum control_type before = type == CONTROL_PUBLISH || type == CONTROL_FLUSH     ? CONTROL_PUBLISH_TO
-                                   : type == CONTROL_SEND || type == CONTROL_UNREGISTER ? CONTROL_REGISTER
-                                   : type == CONTROL_VERDICT                            ? CONTROL_VET
-                                                                                        : CONTROL_JOIN;
+        enum control_type before = type == CONTROL_PUBLISH || type == CONTROL_FLUSH          ? CONTROL_PUBLISH_TO
+                                   : type == CONTROL_SEND || type == CONTROL_UNREGISTER      ? CONTROL_REGISTER
+                                   : type == CONTROL_VERDICT                                 ? CONTROL_VET
+                                   : type == CONTROL_WORK_STEPS || type == CONTROL_STOP_WORK ? CONTROL_WORK
+                                                                                             : CONTROL_JOIN;
         const enum control_type types[] = {CONTROL_HELLO, before, type};
         struct buffer out = {0};
         dag_write_array(&out, COUNT_OF(types) + 2);
         for (size_t i = 0; i < COUNT_OF(types); i++) {
             message.type = types[i];
             message.call = types[i] == CONTROL_HELLO || (types[i] >= CONTROL_ASK_NODE && types[i] <= CONTROL_REPAIR);
+            bool works = types[i] == CONTROL_WORK || types[i] == CONTROL_WORK_STEPS;
+            message.bytes = works ? (struct slice){(const uint8_t *)steps, sizeof steps} : bytes;
             if (types[i] == CONTROL_PUBLISH)
                 message.draft =
                     (struct control_draft){message.owner, message.text, message.text,      .key = message.text,

@@ -15,6 +15,7 @@
 #include "topic/history/repair/verify.h"
 #include "topic/history/write/publish.h"
 #include "topic/history/write/records.h"
+#include "topic/history/write/tallying.h"
 #include "topic/replicate/common/message.h"
 
 enum { ACT_MS = 1000, SCRIPT_MS = 7000, LATENCY_MS = 5, REACTION_MS = 12, BULK_SEALS = 28, WHOLE_ONE_IN = 100 };
@@ -153,6 +154,30 @@ static void write_records(enum role role, size_t count, size_t size)
     replica_history_written(replica_of(role, PRIVATE), now_of(role));
 }
 
+/* Two workers that are offered the same made-up events, of which one finishes the first. */
+static void work(enum role role)
+{
+    struct chore steps[] = {{.id = {{1}}}, {.id = {{2}}, .lane = 1}, {.id = {{1}}, .step = CHORE_FINISH}};
+    struct worker_terms terms = {1, NULL, slice_from_text("group"), role, 1};
+    if (replica_add_worker(replica_of(role, OPEN), &terms, now_of(role), &err) == ALDER_OK)
+        replica_take_steps(replica_of(role, OPEN), 1, steps, role == OWNER ? 3 : 2, now_of(role));
+}
+
+/* Enough to be compared in branches, and all but the last on both sides. */
+static void write_tallies(enum role role)
+{
+    for (uint8_t i = 0; i < (role == OWNER ? 18 : 17); i++) {
+        SCOPED(buffer_free) struct buffer encoded = {0};
+        struct event_mark mark = {{i}};
+        struct tally tally;
+        MUST(tally_encode(&encoded, &play.topics[OPEN], (uint32_t)i << 24, (struct slice){mark.bytes, MARK_SIZE},
+                          &play.nodes[OWNER]->identity, &err));
+        MUST(tally_decode(&tally, buffer_view(&encoded), &err));
+        MUST(history_add_tally(replica_history(replica_of(role, OPEN)), &tally, &err));
+    }
+    replica_history_written(replica_of(role, OPEN), now_of(role));
+}
+
 static void pass(uint64_t ms)
 {
     MUST(world_run(&play.cluster->world, ms, &err));
@@ -191,6 +216,8 @@ static void second_act(void *context, uint64_t unused)
     publish(HIDDEN, RULED, 0);
     publish(HIDDEN, EPHEMERAL, 0);
     share_files();
+    work(OWNER);
+    work(HIDDEN);
     /* Enough to be compared in branches, once one is too large to push. */
     write_records(OWNER, 17, 0);
 }
@@ -207,6 +234,7 @@ static void third_act(void *context, uint64_t unused)
     replica_want_file(replica_of(HIDDEN, PRIVATE), &(struct file_want){1, play.torn_file, 0, 1}, now_of(HIDDEN), &err);
     invite(RULED);
     invite(PRIVATE);
+    replica_stop_worker(replica_of(OWNER, OPEN), 1, false, now_of(OWNER));
     replica_seek_agreement(replica_of(HIDDEN, OPEN), 2, now_of(HIDDEN));
 }
 
@@ -222,6 +250,8 @@ static void start_script(void)
     create(PRIVATE, (struct rules_change){.add_readers = {&play.nodes[HIDDEN]->identity.id, 1}});
     join(OWNER, OPEN);
     join(HIDDEN, OPEN);
+    write_tallies(OWNER);
+    write_tallies(HIDDEN);
     /* Both sides of one topic have a history, and one is long enough to be compared in parts. */
     for (int i = 0; i < BULK_SEALS; i++) {
         publish(i == BULK_SEALS / 2 ? HIDDEN : OWNER, OPEN, i % 8 == 0 ? 2000 : 0);

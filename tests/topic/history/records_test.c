@@ -2,6 +2,7 @@
 #include "tests/event/samples.h"
 #include "tests/topic/history/party.h"
 #include "tests/topic/history/sample_records.h"
+#include "topic/history/write/tallying.h"
 
 enum { LATER_KIND = 99, MIB = 1 << 20 };
 
@@ -258,6 +259,33 @@ static enum alder_status verify(struct party *party)
     return audit_catalogue(view.store, &err);
 }
 
+static void tallies_count_as_records_do_and_outlast_a_rebuild(void **state)
+{
+    (void)state;
+    struct party *owner = party_create((struct rules_change){0});
+    uint64_t before = party_state(owner)->record_bytes;
+    SCOPED(buffer_free) struct buffer encoded = {0};
+    struct event_mark mark = {{1}};
+    struct tally tally;
+    assert_ok(tally_encode(&encoded, &party_state(owner)->id, 1, (struct slice){mark.bytes, MARK_SIZE},
+                           party_person(ALICE), &err));
+    assert_ok(tally_decode(&tally, buffer_view(&encoded), &err));
+    assert_ok(history_add_tally(owner->history, &tally, &err));
+    party_commit(owner);
+    assert_ok(verify(owner));
+    party_rebuild(owner);
+    assert_ok(verify(owner));
+    struct history_view view = party_view(owner);
+    assert_ok(tallies_find_mark(&view, &mark, &err));
+    assert_true(view.state.record_bytes > before + encoded.len);
+    assert_ok(history_drop_tally(owner->history, &tally, &err));
+    party_commit(owner);
+    view = party_view(owner);
+    assert_int_equal(tallies_find_mark(&view, &mark, &err), ALDER_END);
+    assert_int_equal(view.state.record_bytes, before);
+    party_free(owner);
+}
+
 static void any_lost_row_is_found_and_a_rebuild_mends_it(void **state)
 {
     (void)state;
@@ -334,6 +362,7 @@ int main(void)
         cmocka_unit_test(a_new_topic_gets_what_was_known_before_even_if_ephemeral),
         cmocka_unit_test(a_root_cannot_fill_the_memory_by_signing_with_ever_new_devices),
         cmocka_unit_test(at_most_32_devices_are_heeded),
+        cmocka_unit_test(tallies_count_as_records_do_and_outlast_a_rebuild),
         cmocka_unit_test(any_lost_row_is_found_and_a_rebuild_mends_it),
         cmocka_unit_test(a_purge_takes_the_records_and_leaves_the_nodes_memory),
     };

@@ -189,6 +189,56 @@ static void tallies_go_with_their_events(void **state)
     assert_in_range(guest_tallies(owner), 1, 30);
 }
 
+static void workers_share_a_backlog_through_a_member_that_has_dropped_it(void **state)
+{
+    (void)state;
+    club_begin((struct cluster_options){0});
+    club_forbid_relays();
+    struct guest *hub = club_host(NULL), *left = club_add(hub, UNDIALLABLE), *right = club_add(hub, UNDIALLABLE);
+    for (size_t i = 0; i < 40; i++) {
+        guest_flood(left, 1, 1000);
+        club_run(5000);
+    }
+    assert_int_equal(history_set_retention(replica_history(guest_replica(hub)), (struct retention){5000, 0}, NULL),
+                     ALDER_OK);
+    replica_history_written(guest_replica(hub), cluster_moment(hub->node));
+    assert_soon(60000, guest_state(hub).events < 5);
+    hire(left, 300);
+    hire(right, 1000);
+    assert_done_once(40, 20000);
+    assert_soon(11000, guest_tallies(hub) < 5);
+}
+
+static void a_keeper_passes_tallies_on_and_does_not_fill_up_with_them(void **state)
+{
+    (void)state;
+    club_begin((struct cluster_options){0});
+    club_forbid_relays();
+    struct guest *keeper = club_add_outsider(NULL, (struct cluster_traits){.core.keep_bytes = 256 << 10});
+    struct guest *owner = club_host_at(keeper, UNDIALLABLE, &(struct rules_change){.make_private = true});
+    struct guest *reader = club_add_outsider(keeper, UNDIALLABLE);
+    club_update(owner, &(struct rules_change){.add_readers = {guest_id(reader), 1}});
+    club_run(1000);
+    club_join(reader);
+    struct sim_worker *first = hire(owner, 1);
+    for (size_t i = 0; i < 800; i++) {
+        guest_flood(owner, 1, 1000);
+        club_run(500);
+    }
+    assert_int_equal(guest_state(reader).events, 800);
+    assert_in_range(guest_tallies(keeper), 1, 200);
+    cluster_stop(reader->node, CLUSTER_QUIT);
+    order(owner, 10, 0);
+    assert_soon(1000, work_done.finished == 810);
+    sim_worker_stop(first, false);
+    assert_soon(500, !first->runs);
+    cluster_stop(owner->node, CLUSTER_VANISH);
+    club_start(reader);
+    struct sim_worker *second = hire(reader, 1);
+    assert_soon(60000, second->news.settled == 810);
+    assert_int_equal(work_done.repeats, 0);
+}
+
 static void finished_events_outlast_a_full_disk(void **state)
 {
     (void)state;
@@ -233,6 +283,8 @@ int main(void)
         WORK_TEST(a_worker_that_was_cut_off_does_not_repeat_what_it_missed),
         WORK_TEST(another_group_does_every_event_itself),
         WORK_TEST(tallies_go_with_their_events),
+        WORK_TEST(workers_share_a_backlog_through_a_member_that_has_dropped_it),
+        WORK_TEST(a_keeper_passes_tallies_on_and_does_not_fill_up_with_them),
         WORK_TEST(finished_events_outlast_a_full_disk),
         WORK_TEST(a_topic_without_groups_sends_nothing_for_them),
     };

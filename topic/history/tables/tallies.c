@@ -1,5 +1,24 @@
 #include "topic/history/tables/tallies.h"
 
+#include "topic/history/tables/seal_records.h"
+
+enum { NOTICES_PASSED_MAX = 8 };
+
+struct seal_key tallies_floor(const struct history_view *view)
+{
+    const struct topic_state *state = &view->state;
+    uint64_t clock = state->floor.clock;
+    /* A keeper's stubs lie above its floor. */
+    if (topic_state_is_for_others(state) && state->stripped_arrival > 0) {
+        struct seal_record record = {.arrival = state->stripped_arrival - 1, .kind = NOTICE_STANDS};
+        for (size_t i = 0; i < NOTICES_PASSED_MAX && !record_is_seal(&record); i++)
+            if (record_next(view->store, state->number, record.arrival, &record, NULL) != ALDER_OK)
+                return (struct seal_key){.clock = era_of(clock)};
+        clock = max_u64(clock, record_is_seal(&record) ? record.key.clock : 0);
+    }
+    return (struct seal_key){.clock = era_of(clock)};
+}
+
 struct sum_tree tallies_tree(const struct history_view *view)
 {
     return (struct sum_tree){view->store, view->state.number, SECTION_TALLY_PLACES, SECTION_TALLY_SUMS,
@@ -11,7 +30,8 @@ enum alder_status tallies_find(const struct history_view *view, const struct sea
     return section_get(view->store, key_of_seal(view->state.number, SECTION_TALLY_PLACES, place), NULL, err);
 }
 
-enum alder_status tallies_find_mark(const struct history_view *view, const struct event_mark *mark, struct alder_error *err)
+enum alder_status tallies_find_mark(const struct history_view *view, const struct event_mark *mark,
+                                    struct alder_error *err)
 {
     struct key key = key_start(view->state.number, SECTION_MARKS);
     key_add_bytes(&key, mark, MARK_SIZE);
@@ -31,7 +51,8 @@ enum alder_status tallies_read(const struct history_view *view, const struct sea
     return ALDER_OK;
 }
 
-struct key tallies_account_key(const struct history_view *view, const struct peer_id *peer, const struct peer_id *device)
+struct key tallies_account_key(const struct history_view *view, const struct peer_id *peer,
+                               const struct peer_id *device)
 {
     struct key key = key_start(view->state.number, SECTION_TALLY_ACCOUNTS);
     key_add_bytes(&key, peer, PEER_ID_SIZE);
@@ -43,7 +64,8 @@ enum alder_status tallies_next_account(const struct history_view *view, struct t
                                        struct alder_error *err)
 {
     struct entry entry;
-    TRY(section_seek(view->store, STORE_AFTER, tallies_account_key(view, &account->peer, &account->device), 0, &entry, err));
+    TRY(section_seek(view->store, STORE_AFTER, tallies_account_key(view, &account->peer, &account->device), 0, &entry,
+                     err));
     memcpy(&account->peer, entry.key, PEER_ID_SIZE);
     memcpy(&account->device, entry.key + PEER_ID_SIZE, PEER_ID_SIZE);
     account->bytes = bytes_get_uint(entry.value, 8);

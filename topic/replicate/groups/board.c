@@ -81,7 +81,8 @@ static bool is_wanted(const struct board *board, const struct beat *beat)
 {
     const struct posting *earlier = find(board, beat->worker);
     if (earlier != NULL)
-        return beat->serial > earlier->beat.serial && rate_ready_ms(&earlier->rate, BEAT_BURST_MS) <= board->env->now.steady_ms;
+        return beat->serial > earlier->beat.serial &&
+               rate_ready_ms(&earlier->rate, BEAT_BURST_MS) <= board->env->now.steady_ms;
     size_t of_peer = 0;
     for (size_t i = 0; i < board->postings.count; i++)
         of_peer += peer_id_equal(&board->postings.items[i].beat.peer, &beat->peer);
@@ -92,11 +93,12 @@ static bool is_wanted(const struct board *board, const struct beat *beat)
 static bool follows_its_tally(const struct board *board, const struct beat *beat)
 {
     const struct history_view *view = history_pending(board->env->history);
-    return cid_is_none(&beat->tally) || beat->era < tallies_floor(&view->state).clock ||
+    return cid_is_none(&beat->tally) || beat->era < tallies_floor(view).clock ||
            tallies_find(view, &(struct seal_key){beat->era, beat->tally}, NULL) == ALDER_OK;
 }
 
-static enum alder_status take(struct board *board, struct neighbour *from, struct slice encoded, struct alder_error *err)
+static enum alder_status take(struct board *board, struct neighbour *from, struct slice encoded,
+                              struct alder_error *err)
 {
     struct env *env = board->env;
     struct beat beat;

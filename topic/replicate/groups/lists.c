@@ -5,6 +5,7 @@
 enum {
     TURN_MS = 1000, /* A pass waits so long for another to end, which may bring the same. */
     ANSWER_WAIT_MS = 30000,
+    OLD_STAY_MS = 10000,
     PUT_OFF_MS = 1000,
     PUT_OFF_SHIFT_MAX = 11,
     CHECK_COST_US = 250,
@@ -122,7 +123,9 @@ static enum alder_status take(struct lists *lists, struct neighbour *from, struc
     if (!cid_equal(&tally.topic, &view_of(lists)->state.id))
         return error_set(err, ALDER_MALFORMED, "the tally does not belong here");
     *place = tally_place(&tally);
-    if (tally.era < tallies_floor(&view_of(lists)->state).clock)
+    /* Workers who hold more of the history may have no other way to each other, so a push is passed on all the same. */
+    bool is_old = tally.era < tallies_floor(view_of(lists)).clock;
+    if (is_old && !was_pushed)
         return ALDER_END;
     enum alder_status status = tallies_find(view_of(lists), place, err);
     if (status != ALDER_END)
@@ -134,6 +137,8 @@ static enum alder_status take(struct lists *lists, struct neighbour *from, struc
     struct signature_batch batch = {0};
     tally_add_check(&batch, &tally);
     TRY(signature_batch_require(&batch, env->node->histories->verifier, err));
+    if (is_old && lists->prune_ms == 0)
+        lists->prune_ms = env->now.steady_ms + OLD_STAY_MS;
     return add(lists, &tally, from, was_pushed, err);
 }
 
@@ -239,7 +244,7 @@ static void begin_pass(struct lists *lists, const struct neighbour *neighbour)
     }
     struct alder_error err;
     struct set set = set_of(lists);
-    struct seal_key floor = tallies_floor(&view_of(lists)->state);
+    struct seal_key floor = tallies_floor(view_of(lists));
     if (!env_check(lists->env, descent_begin(&link->descent, &set, &floor, &err), &err))
         return;
     link->is_owed = link->has_refused = false;

@@ -37,6 +37,7 @@ struct lists {
     uint64_t last_round;
     uint64_t last_mark, confirmed_mark;
     uint64_t written_batch; /* That holds the latest tally. */
+    uint64_t prune_ms;      /* Unless 0, tallies below the floor have come, which can go then. */
     bool has_listeners;
     struct buffer news; /* While it has listeners: the marks of the tallies that were added, for the caller to clear. */
 };
@@ -50,7 +51,8 @@ void lists_tick(struct lists *lists);
 /* For a neighbour that has gone. */
 void lists_forget(struct lists *lists, const struct neighbour *neighbour);
 /* Any message about tallies. Fails the reader for a fault. */
-void lists_receive(struct lists *lists, struct neighbour *from, const struct message *message, struct dag_reader *items);
+void lists_receive(struct lists *lists, struct neighbour *from, const struct message *message,
+                   struct dag_reader *items);
 void lists_commit_failed(struct lists *lists);
 
 /* Signs, stores and pushes a tally. */

@@ -76,7 +76,9 @@ static void judge_signers(struct pruning *pruning)
 void pruning_tick(struct pruning *pruning, const struct identity *heir)
 {
     struct env *env = pruning->env;
-    uint64_t era = tallies_floor(history_state(env->history)).clock;
+    uint64_t era = tallies_floor(history_pending(env->history)).clock;
+    if (pruning->lists->prune_ms != 0 && env_due(env, pruning->lists->prune_ms))
+        pruning->pruned_era = pruning->lists->prune_ms = 0;
     if (heir != NULL)
         judge_signers(pruning);
     for (size_t count = 0; count < TALLIES_PER_TICK; count++) {
