@@ -80,6 +80,17 @@ static void a_seal_that_comes_behind_a_full_window_stays_for_some_seconds(void *
     assert_dropped_only_after(5000, &first);
 }
 
+static void so_does_more_than_a_full_window_from_the_other_side_of_a_split(void **state)
+{
+    (void)state;
+    party_say(box, ALICE, "late");
+    say_many(box, ALICE, SEALS_PER_WINDOW * 3 / 2);
+    owner->now.wall_us += 1000000;
+    say_many(owner, OWNER, SEALS_PER_WINDOW);
+    struct seal_key first = bring_all(false);
+    assert_dropped_only_after(5000, &first);
+}
+
 static void no_receipt_covers_a_backlog_that_never_reached_the_disk(void **state)
 {
     (void)state;
@@ -168,6 +179,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(an_old_backlog_stays_for_some_seconds_also_where_nothing_is_newer, open_parties,
                                         close_parties),
         cmocka_unit_test_setup_teardown(a_seal_that_comes_behind_a_full_window_stays_for_some_seconds, open_parties,
+                                        close_parties),
+        cmocka_unit_test_setup_teardown(so_does_more_than_a_full_window_from_the_other_side_of_a_split, open_parties,
                                         close_parties),
         cmocka_unit_test_setup_teardown(no_receipt_covers_a_backlog_that_never_reached_the_disk, open_parties,
                                         close_parties),

@@ -4,6 +4,7 @@
 
 enum {
     HOLD_MS = 5000,
+    HELD_WINDOWS = 3, /* When a split heals: a full one from each side, and the copies that are carried on top. */
     COMMIT_WAIT_MS = 50,
     LIVE_AGE_MS = 5000, /* A younger seal that was pushed is part of the topic's present flow. */
 };
@@ -36,7 +37,7 @@ bool backlog_holds(struct history *h, const struct seal_record *oldest, uint64_t
     /* An operator who has narrowed the window here has asked for no more than that. */
     bool holds = oldest->kind == SEAL_STANDING && oldest->arrival >= h->backlog.held_from &&
                  now_ms < h->backlog.held_until_ms && !retention_is_set(state->local_retain) &&
-                 (loans_window_bytes(state, window_bytes) - oldest->bytes) / 2 <= window_bytes;
+                 (loans_window_bytes(state, window_bytes) - oldest->bytes) / HELD_WINDOWS <= window_bytes;
     if (holds)
         h->retention_due_ms = h->backlog.held_until_ms;
     return holds;
