@@ -84,9 +84,11 @@ static void so_does_more_than_a_full_window_from_the_other_side_of_a_split(void 
 {
     (void)state;
     party_say(box, ALICE, "late");
-    say_many(box, ALICE, SEALS_PER_WINDOW * 3 / 2);
+    while (party_state(box)->bytes < WINDOW_BYTES * 3 / 2)
+        say_many(box, ALICE, 1);
     owner->now.wall_us += 1000000;
-    say_many(owner, OWNER, SEALS_PER_WINDOW);
+    while (party_state(owner)->bytes < WINDOW_BYTES)
+        say_many(owner, OWNER, 1);
     struct seal_key first = bring_all(false);
     assert_dropped_only_after(5000, &first);
 }
