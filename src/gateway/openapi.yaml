@@ -240,6 +240,39 @@ paths:
         "403": {description: The caller is neither its author nor the topic's owner.}
         "404": {description: The topic has no such event on this node.}
         "504": {description: "No publisher answered in 10 s, or the disk failed in mid-write. It is safe to repeat."}
+  /api/v1/topics/{topic}/work:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    get:
+      summary: Be a worker in a shared group, and get its share of the events as server-sent ones (needs write access too)
+      parameters:
+        - {name: group, in: query, required: true, schema: {type: string}}
+        - {name: window, in: query, description: How many events may be unfinished at once., schema: {type: integer, minimum: 1, maximum: 256, default: 1}}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/filter"}
+      responses:
+        "200": {$ref: "#/components/responses/Events"}
+  /api/v1/topics/{topic}/work/{cid}:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    post:
+      summary: Finish an event that a worker's stream has given, or give it up as a dead letter
+      parameters:
+        - {name: cid, in: path, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [group]
+              properties:
+                group: {type: string}
+                dead_letter: {type: string, description: The topic to publish the event to first.}
+                reason: {type: string}
+                tries: {type: integer}
+      responses:
+        "200": {description: It is finished., content: {application/json: {example: {finished: bafyrei…}}}}
+        "403": {description: "The caller may not write the dead letter, or its topic has more readers than this one."}
+        "404": {description: "No open stream of the caller has it in hand: it is finished, or goes to another worker."}
   /api/v1/topics/{topic}/files:
     parameters: [{$ref: "#/components/parameters/topic"}]
     post:

@@ -684,7 +684,16 @@ struct alder_read_options {
 
     struct alder_strings filters; /* For both calls: more patterns beside `filter`. A subject has to match one. */
     uint64_t reserved;
+
+    /* Unless 0, the group's readers on all nodes share one topic's events, and this one is given more only while it has
+     * fewer than this many unfinished: usually 1, and at most ALDER_SHARED_MAX. Each event goes to one reader, and to
+     * another if that one closes, dies or is cut off. ALDER_REJECTED comes from alder_reader_next unless `as` may
+     * publish or is a listed reader. alder_reader_ack finishes all that is given and not held, and does not wait.
+     * Closing waits, a few seconds at most, until that is on disk here and on another node. */
+    uint64_t shared;
 };
+
+enum { ALDER_SHARED_MAX = 256 };
 
 /* Replays what is stored now, in replay order, without the network. ALDER_NOT_FOUND if the topic is not held;
  * ALDER_REJECTED if it is private and no identity here reads it. */
@@ -717,6 +726,11 @@ enum alder_status alder_reader_ack_within(struct alder_reader *reader, int timeo
  * follows in its topic, until that hold is released. _release ends the oldest `count` holds. Both need a group. */
 enum alder_status alder_reader_hold(struct alder_reader *reader, struct alder_error *err);
 void alder_reader_release(struct alder_reader *reader, size_t count);
+/* For a shared group whose work ends in any order: finishes one event that _next has given. ALDER_NOT_FOUND unless the
+ * reader has it in hand. Neither call waits, and any thread may make them, also while another is in _next. */
+enum alder_status alder_reader_finish(struct alder_reader *reader, const struct alder_cid *cid,
+                                      struct alder_error *err);
+bool alder_reader_has_in_hand(struct alder_reader *reader, const struct alder_cid *cid);
 /* For a program that has a child process do the work. Gives a new descriptor, which survives fork() but not exec; or -1
  * if the reader holds no position. Should this process die, no other reader takes over until every copy is closed. */
 enum alder_status alder_reader_share_lock(struct alder_reader *reader, int *fd, struct alder_error *err);
@@ -733,6 +747,7 @@ struct alder_group_info {
     uint32_t partition, partitions; /* partitions is 0 for a whole topic. */
     uint64_t lag;                   /* Events past its position, in its partition. */
     bool active;                    /* A reader holds it. */
+    bool shared;                    /* Then the lag leaves out what any worker is known to have finished. */
 };
 
 struct alder_groups {
@@ -742,8 +757,9 @@ struct alder_groups {
 
 /* Every position of every cursor group. */
 enum alder_status alder_group_list(struct alder_node *node, struct alder_groups **out, struct alder_error *err);
-/* Moves a group's positions in one topic (NULL: all) to "now", a cursor, or (NULL) the start.
- * ALDER_NOT_FOUND; ALDER_BUSY while a reader holds one. */
+/* Moves a group's positions in one topic (NULL: all) to "now", a cursor, or (NULL) the start. This and _delete act on
+ * this node alone, and what a shared group has finished stays so. ALDER_NOT_FOUND; ALDER_BUSY while a reader holds one.
+ */
 enum alder_status alder_group_reset(struct alder_node *node, const char *group, const char *topic, const char *to,
                                     struct alder_error *err);
 /* ALDER_NOT_FOUND; ALDER_BUSY while a reader holds one of its positions. */

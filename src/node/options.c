@@ -12,7 +12,7 @@ OPTIONS_END_IN(alder_rules, reserved_2);
 OPTIONS_END_IN(alder_join_options, files);
 OPTIONS_END_IN(alder_message, reserved);
 OPTIONS_END_IN(alder_publisher_options, stops_at_failure);
-OPTIONS_END_IN(alder_read_options, reserved);
+OPTIONS_END_IN(alder_read_options, shared);
 OPTIONS_END_IN(alder_failure, tries);
 OPTIONS_END_IN(alder_export_options, reserved);
 OPTIONS_END_IN(alder_bus_send, reserved_2);

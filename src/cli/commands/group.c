@@ -14,9 +14,9 @@ static void print_position(bool json, const struct alder_group_info *position)
     char partition[24];
     (void)snprintf(partition, sizeof partition, "%u/%u", position->partition, position->partitions);
     if (!json) {
-        output_line("%s  %s  %s%slag %" PRIu64 "%s", position->group, position->topic,
+        output_line("%s  %s  %s%slag %" PRIu64 "%s%s", position->group, position->topic,
                     position->partitions ? partition : "", position->partitions ? "  " : "", position->lag,
-                    position->active ? "  (being read)" : "");
+                    position->shared ? "  (shared)" : "", position->active ? "  (being read)" : "");
         return;
     }
     struct buffer *out = output_open_object();
@@ -25,6 +25,8 @@ static void print_position(bool json, const struct alder_group_info *position)
     json_put_text(out, "partition", position->partitions ? partition : NULL);
     json_put_uint(out, "lag", position->lag);
     json_put_bool(out, "active", position->active);
+    if (position->shared)
+        json_put_bool(out, "shared", true);
     output_close_object();
 }
 
@@ -54,7 +56,8 @@ static enum alder_status run_delete(struct cli *cli, struct alder_error *err)
 const struct command command_group_list = {
     .name = "group list",
     .summary = "list the positions of 'sub --group', with their lag",
-    .details = "The lag is the number of stored events that the group has yet to read.",
+    .details = "The lag is the number of stored events that the group has yet to read; for a shared group, that no "
+               "worker is known to have finished.",
     .example = "alder group list",
     .run = run_list,
 };
@@ -63,6 +66,7 @@ const struct command command_group_reset = {
     .name = "group reset",
     .arguments = "NAME [TOPIC]",
     .summary = "move a group, in one topic or all",
+    .details = "For a shared group it moves only where this node's workers begin, and what is finished stays so.",
     .example = "alder sub news --group archive --count 1\nalder group reset archive --to now",
     .options = {{"to", OPTION_TEXT, "start|now|CURSOR", .help = "where it goes on from (default start)"}},
     .run = run_reset,

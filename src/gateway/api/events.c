@@ -14,6 +14,8 @@ struct event_stream {
     struct request *request;
     const char *topic, *filter;
     bool pattern;
+    const char *group; /* With in_hand_max, for a worker. */
+    uint64_t in_hand_max;
     char from[ALDER_BOOKMARK_TEXT_SIZE];
     char first_id[ALDER_BOOKMARK_TEXT_SIZE]; /* The same, with a position in place of "now". */
     struct job job;
@@ -190,6 +192,8 @@ static void subscribe(struct event_stream *stream)
         .pattern = stream->pattern,
         .from = strcmp(stream->from, START) == 0 ? NULL : stream->from,
         .filter = stream->filter,
+        .group = stream->group,
+        .in_hand_max = stream->in_hand_max,
     };
     if (follower_open(&stream->follower, request->hub, &options, &stream->failure) == ALDER_OK)
         request_park(request, on_hurry, stream);
@@ -227,11 +231,15 @@ static void on_now_found(struct job *job)
     subscribe(stream);
 }
 
-static enum alder_status follow(struct request *request, const char *topic, bool pattern, struct alder_error *err)
+static enum alder_status follow(struct request *request, const char *topic, bool pattern, const char *group,
+                                struct alder_error *err)
 {
+    uint64_t in_hand_max = group ? 1 : 0;
+    if (group)
+        TRY(request_query_count(&in_hand_max, request, "window", 1, ALDER_SHARED_MAX, err));
     const char *filter;
     TRY(request_query_filter(&filter, request, err));
-    const char *last = request_header(request, "Last-Event-ID");
+    const char *last = group ? NULL : request_header(request, "Last-Event-ID"); /* A group has its own place. */
     const char *given = last && last[0] ? last : request_query(request, "from");
     struct slice from = json_trim(slice_from_text(given ? given : START));
     if (from.len == 0 || from.len >= ALDER_BOOKMARK_TEXT_SIZE)
@@ -243,6 +251,8 @@ static enum alder_status follow(struct request *request, const char *topic, bool
                                     .topic = topic,
                                     .filter = filter,
                                     .pattern = pattern,
+                                    .group = group,
+                                    .in_hand_max = in_hand_max,
                                     .unsent.waiter.loaded = on_loaded,
                                     .job = {.run = find_now, .done = on_now_found}};
     memcpy(stream->from, from.data, from.len);
@@ -258,11 +268,18 @@ static enum alder_status follow(struct request *request, const char *topic, bool
 
 enum alder_status route_events_of_topic(struct request *request, struct alder_error *err)
 {
-    return follow(request, request->argument, false, err);
+    return follow(request, request->argument, false, NULL, err);
+}
+
+enum alder_status route_events_for_worker(struct request *request, struct alder_error *err)
+{
+    const char *group = request_query(request, "group");
+    return group ? follow(request, request->argument, false, group, err)
+                 : error_set(err, ALDER_INVALID, "a worker needs a group");
 }
 
 enum alder_status route_events_of_pattern(struct request *request, struct alder_error *err)
 {
     const char *pattern = request_query(request, "pattern");
-    return follow(request, pattern ? pattern : "#", true, err);
+    return follow(request, pattern ? pattern : "#", true, NULL, err);
 }

@@ -15,7 +15,7 @@ route_work route_devices_list, route_devices_revoke;
 route_action route_devices_add, route_devices_request, route_devices_accept, route_devices_detach;
 route_handler route_download, route_download_link, route_upload;
 route_handler route_eventbus_info, route_eventbus_upgrade;
-route_handler route_events_of_topic, route_events_of_pattern;
+route_handler route_events_of_topic, route_events_of_pattern, route_events_for_worker;
 route_work route_history_page, route_history_object, route_history_delete;
 route_action route_history_publish;
 
@@ -29,5 +29,6 @@ route_action route_node_add_contact, route_node_add_peer;
 route_handler route_streams_send, route_streams_receive;
 route_work route_topics_list, route_topics_show, route_topics_leave, route_topics_leave_group, route_topics_invite;
 route_action route_topics_create, route_topics_update, route_topics_join;
+route_action route_work_finish;
 
 #endif

@@ -28,6 +28,8 @@ const struct route API_ROUTES[] = {
     {"POST", "/api/v1/topics/*/leave", .work = route_topics_leave_group},
     {"GET", "/api/v1/topics/*/invite", .work = route_topics_invite},
     {"DELETE", "/api/v1/topics/*/events/*", .work = route_history_delete},
+    {"GET", "/api/v1/topics/*/work", .handle = route_events_for_worker, .gives_events = true},
+    {"POST", "/api/v1/topics/*/work/*", .act = route_work_finish},
     {"GET", "/api/v1/topics/*", .work = route_topics_show},
     {"DELETE", "/api/v1/topics/*", FOR_ADMINS, .work = route_topics_leave},
     {"GET", "/api/v1/events", .handle = route_events_of_pattern, .gives_events = true},

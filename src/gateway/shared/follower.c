@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "platform/thread.h"
+
 /* Bounds a job that finds nothing to format, so that closing never waits long. */
 enum { EVENTS_A_JOB_MAX = 4096 };
 
@@ -27,6 +29,11 @@ struct follower {
     struct alder_error failure;
     char *judged; /* Under a pattern: the topic of the last event, and whether the caller may read it. */
     bool readable;
+
+    /* A worker's. */
+    char *group, *canonical;
+    uint64_t in_hand_max;
+    LIST_ENTRY(follower) next_working;
 };
 
 static struct follower *follower_of(struct job *job)
@@ -41,12 +48,19 @@ static void release(struct follower *follower)
     free(follower->from);
     free(follower->filter);
     free(follower->judged);
+    free(follower->group);
+    alder_free(follower->canonical);
     free(follower);
 }
 
 static void run_close(struct job *job)
 {
-    alder_reader_close(follower_of(job)->reader);
+    struct follower *follower = follower_of(job);
+    if (follower->canonical) {
+        SCOPED_LOCK(&follower->hub->working_lock);
+        LIST_REMOVE(follower, next_working);
+    }
+    alder_reader_close(follower->reader);
 }
 
 static void after_close(struct job *job)
@@ -128,7 +142,8 @@ static void go_on(struct follower *follower)
     if (follower->working)
         return;
     if (follower->closed) {
-        submit(follower, &follower->hub->readers, run_close, after_close);
+        /* A worker waits for the network as it closes. */
+        submit(follower, follower->group ? &follower->hub->writers : &follower->hub->readers, run_close, after_close);
     } else if (follower->wanted && !follower->dry) {
         follower->dry = true;
         submit(follower, &follower->hub->followers, run_read, after_read);
@@ -175,13 +190,42 @@ static enum alder_status subscribe(struct follower *follower, struct alder_error
     if (!follower->batch.pattern)
         TRY(admit_topic(&follower->hub->admission, caller, ACCESS_READ, follower->topic, &topic, err));
     struct alder_principal principal = caller_principal(caller);
-    struct alder_read_options options = ALDER_OPTIONS(
-        alder_read_options, .as = caller_identity(caller), .pattern = follower->batch.pattern,
-        .filter = follower->filter, .principal = &principal, .from = follower->from, .rewind_foreign_cursor = true);
+    struct alder_read_options options =
+        ALDER_OPTIONS(alder_read_options, .as = caller_identity(caller), .pattern = follower->batch.pattern,
+                      .filter = follower->filter, .principal = &principal, .from = follower->from,
+                      .rewind_foreign_cursor = true, .group = follower->group, .shared = follower->in_hand_max);
+    /* A worker takes events away from the others, which is more than reading. */
     enum alder_status status =
-        alder_subscribe(&follower->reader, follower->hub->options.node, topic ? topic : follower->topic, &options, err);
-    alder_free(topic);
-    return status;
+        follower->group ? admit_canonical(&follower->hub->admission, caller, ACCESS_WRITE, topic, err) : ALDER_OK;
+    if (status == ALDER_OK)
+        status = alder_subscribe(&follower->reader, follower->hub->options.node, topic ? topic : follower->topic,
+                                 &options, err);
+    if (status != ALDER_OK || !follower->group) {
+        alder_free(topic);
+        return status;
+    }
+    SCOPED_LOCK(&follower->hub->working_lock);
+    follower->canonical = topic;
+    LIST_INSERT_HEAD(&follower->hub->working, follower, next_working);
+    return ALDER_OK;
+}
+
+static bool has_work(const struct follower *follower, const struct work_item *item)
+{
+    const char *own = caller_identity(&follower->caller), *asking = caller_identity(item->caller);
+    return follower->caller.kind == item->caller->kind && strcmp(own ? own : "", asking ? asking : "") == 0 &&
+           strcmp(follower->canonical, item->topic) == 0 && strcmp(follower->group, item->group) == 0 &&
+           alder_reader_has_in_hand(follower->reader, &item->cid);
+}
+
+enum alder_status follower_find_work(struct hub *hub, const struct work_item *item, bool finishes,
+                                     struct alder_error *err)
+{
+    SCOPED_LOCK(&hub->working_lock);
+    for (struct follower *follower = LIST_FIRST(&hub->working); follower; follower = LIST_NEXT(follower, next_working))
+        if (has_work(follower, item))
+            return finishes ? alder_reader_finish(follower->reader, &item->cid, err) : ALDER_OK;
+    return error_set(err, ALDER_NOT_FOUND, "no open stream of this caller has that event in hand for the group");
 }
 
 static void run_open(struct job *job)
@@ -237,11 +281,12 @@ enum alder_status follower_open(struct follower **out, struct hub *hub, const st
                           .watch = {on_ready},
                           .context = options->context,
                           .caller = *options->caller,
+                          .in_hand_max = options->in_hand_max,
                           .without_repeats = options->ahead != NULL,
                           .batch = {.pattern = options->pattern, .form = options->form, .payloads = &hub->payloads}};
     hub->metrics[METRIC_SUBSCRIPTIONS]++;
     if (!copy_text(&follower->topic, options->topic) || !copy_text(&follower->from, options->from) ||
-        !copy_text(&follower->filter, options->filter)) {
+        !copy_text(&follower->filter, options->filter) || !copy_text(&follower->group, options->group)) {
         release(follower);
         return error_no_memory(err);
     }

@@ -47,6 +47,8 @@ struct follower_options {
     const char *from, *filter; /* Or NULL. */
     const char *ahead;         /* Unless NULL, repeats are passed over: alder_reader_repeats starts with this. */
     unsigned form;             /* Passed on to `format`. */
+    const char *group;         /* Unless NULL, it is a worker in this shared group, which needs write access too. */
+    uint64_t in_hand_max;
 };
 
 /* Copies its options. Access is checked as it opens. ALDER_BUSY past the limit on subscriptions. */
@@ -56,5 +58,16 @@ enum alder_status follower_open(struct follower **out, struct hub *hub, const st
 void follower_pull(struct follower *follower);
 /* No call of its port follows. NULL is allowed. */
 void follower_close(struct follower *follower);
+
+struct work_item {
+    const struct caller *caller;
+    const char *topic; /* Canonical. */
+    const char *group;
+    struct alder_cid cid;
+};
+
+/* On any thread. ALDER_NOT_FOUND unless a follower of the caller's identity has that event in hand. */
+enum alder_status follower_find_work(struct hub *hub, const struct work_item *item, bool finishes,
+                                     struct alder_error *err);
 
 #endif

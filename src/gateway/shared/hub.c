@@ -45,6 +45,7 @@ enum alder_status hub_open(struct hub *hub, uv_loop_t *loop, const struct gatewa
     /* Each worker's arena would otherwise keep the copies of the largest message that it has handled. */
     memory_map_blocks_from(MAPPED_BYTES_MIN);
     hub->loop = loop;
+    hub->working_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     hub->options = *options;
     fit_limits_to_descriptors(hub);
     uint8_t seed[RANDOM_SEED_SIZE];

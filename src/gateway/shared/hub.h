@@ -28,6 +28,8 @@ struct hub {
     /* Apart, so that publishes that wait for the network never keep a read from its thread. The followers are few,
      * since each may hold a large event while it reads. */
     struct workers readers, writers, followers;
+    pthread_mutex_t working_lock; /* Any thread may use this list of the followers that are in shared groups. */
+    LIST_HEAD(, follower) working;
     bool stopping;
     uint64_t log_again_ms;
     unsigned unprobed; /* Newcomers that may still be admitted before memory is probed again. */

@@ -12,11 +12,13 @@
 #include "platform/thread.h"
 #include "platform/uninherited.h"
 
-/* The key is the name, a NUL, the topic id, then partitions and partition; the value is the arrival and the index. */
+/* The key is the name, a NUL, the topic id, then partitions and partition, and if it is shared the hash of its filters.
+ * The value is the arrival and the index. */
 enum { COUNT_SIZE = 4, KEY_TAIL_SIZE = 1 + CID_SIZE + 2 * COUNT_SIZE, ARRIVAL_SIZE = 8, VALUE_SIZE = 12 };
+enum { FILTERS_SIZE = 8 };
 
 struct group_row {
-    uint8_t key[GROUP_NAME_MAX + KEY_TAIL_SIZE];
+    uint8_t key[GROUP_NAME_MAX + KEY_TAIL_SIZE + FILTERS_SIZE];
     size_t key_len;
     uint8_t value[VALUE_SIZE];
 };
@@ -24,11 +26,12 @@ struct group_row {
 static struct group_row row_of(const struct group_position *position)
 {
     size_t name_len = strlen(position->group);
-    struct group_row row = {.key_len = name_len + KEY_TAIL_SIZE};
+    struct group_row row = {.key_len = name_len + KEY_TAIL_SIZE + (position->is_shared ? FILTERS_SIZE : 0)};
     uint8_t *at = mempcpy(row.key, position->group, name_len + 1);
     at = mempcpy(at, position->topic.bytes, CID_SIZE);
     bytes_put_uint(at, COUNT_SIZE, position->partitions);
     bytes_put_uint(at + COUNT_SIZE, COUNT_SIZE, position->partition);
+    bytes_put_uint(at + COUNT_SIZE + COUNT_SIZE, FILTERS_SIZE, position->filters);
     bytes_put_uint(row.value, ARRIVAL_SIZE, position->cursor.arrival);
     bytes_put_uint(row.value + ARRIVAL_SIZE, COUNT_SIZE, position->cursor.index);
     return row;
@@ -37,13 +40,17 @@ static struct group_row row_of(const struct group_position *position)
 static enum alder_status decode_row(struct group_position *out, struct slice key, struct slice value,
                                     struct alder_error *err)
 {
-    if (key.len <= KEY_TAIL_SIZE || key.len > GROUP_NAME_MAX + KEY_TAIL_SIZE || value.len != VALUE_SIZE)
+    size_t name_len = key.len > 0 ? strnlen((const char *)key.data, key.len) : 0;
+    bool is_shared = key.len == name_len + KEY_TAIL_SIZE + FILTERS_SIZE;
+    if (name_len == 0 || name_len > GROUP_NAME_MAX || (!is_shared && key.len != name_len + KEY_TAIL_SIZE) ||
+        value.len != VALUE_SIZE)
         return error_set(err, ALDER_CORRUPT, "a cursor group's position is damaged");
-    size_t name_len = key.len - KEY_TAIL_SIZE;
     const uint8_t *counts = key.data + name_len + 1 + CID_SIZE;
     *out = (struct group_position){
         .partitions = (uint32_t)bytes_get_uint(counts, COUNT_SIZE),
         .partition = (uint32_t)bytes_get_uint(counts + COUNT_SIZE, COUNT_SIZE),
+        .is_shared = is_shared,
+        .filters = is_shared ? bytes_get_uint(counts + COUNT_SIZE + COUNT_SIZE, FILTERS_SIZE) : 0,
         .cursor = {bytes_get_uint(value.data, ARRIVAL_SIZE),
                    (uint32_t)bytes_get_uint(value.data + ARRIVAL_SIZE, COUNT_SIZE)},
     };
@@ -212,6 +219,17 @@ enum alder_status group_take(struct group_locks *locks, const void *holder, cons
         status = take(locks, holder, position, err);
     leave(locks);
     return status;
+}
+
+enum alder_status group_join(const struct folder *folder, const struct group_position *position, int *fd,
+                             struct alder_error *err)
+{
+    TRY(folder_open_lock(folder, "groups.lock", fd, err));
+    if (file_lock(*fd, FILE_SHARED, group_lock_offset(position), 1) == 0)
+        return ALDER_OK;
+    if (errno == EAGAIN || errno == EACCES)
+        return error_set(err, ALDER_BUSY, "the group '%s' is being reset or deleted; try again", position->group);
+    return error_system(err, errno, "cannot lock the group '%s'", position->group);
 }
 
 void group_let_go(struct group_locks *locks, const void *holder)

@@ -1,4 +1,4 @@
-/* Cursor groups: durable positions in the store, each held by one reader at a time. */
+/* Cursor groups: durable positions in the store, each held by one reader at a time unless it is shared. */
 #ifndef ALDER_NODE_FOLDER_GROUPS_H
 #define ALDER_NODE_FOLDER_GROUPS_H
 
@@ -12,6 +12,8 @@ struct group_position {
     struct cid topic;
     uint32_t partitions; /* 0 for the whole topic. */
     uint32_t partition;
+    bool is_shared;
+    uint64_t filters; /* Of a shared one: a hash of its readers' filters. */
     struct live_position cursor;
 };
 
@@ -45,6 +47,9 @@ struct group_locks *group_locks_new(const struct folder *folder);
 
 /* `holder` is any pointer that stands for the caller. ALDER_BUSY if another has the position, in any process. */
 enum alder_status group_take(struct group_locks *locks, const void *holder, const struct group_position *position,
+                             struct alder_error *err);
+/* Holds a shared position, beside its other readers, until *fd is closed. Close that whatever this returns. */
+enum alder_status group_join(const struct folder *folder, const struct group_position *position, int *fd,
                              struct alder_error *err);
 /* Of all that the holder has taken. */
 void group_let_go(struct group_locks *locks, const void *holder);

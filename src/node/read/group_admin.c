@@ -4,6 +4,7 @@
 #include "node/client/result.h"
 #include "node/client/topics/resolve.h"
 #include "node/folder/groups.h"
+#include "node/read/group_chores.h"
 #include "node/read/position.h"
 #include "node/read/refresh.h"
 #include "node/read/saver.h"
@@ -49,8 +50,10 @@ static enum alder_status examine(struct listed *out, struct groups *groups, cons
     TRY(history_view_open(&view, &groups->lease.store, &position->topic, err));
     struct topic_ref topic = topic_ref_of_state(&view.state);
     out->topic = topic_format(&topic.owner, topic.name.text);
-    out->info = (struct alder_group_info){
-        .group = position->group, .partition = position->partition, .partitions = position->partitions};
+    out->info = (struct alder_group_info){.group = position->group,
+                                          .partition = position->partition,
+                                          .partitions = position->partitions,
+                                          .shared = position->is_shared};
     TRY(group_is_taken(node_group_locks(groups->node), position, &out->info.active, err));
     lease_end_read(&groups->lease);
 
@@ -65,8 +68,13 @@ static enum alder_status examine(struct listed *out, struct groups *groups, cons
     source_enable(source);
     source->cursor = position->cursor;
     enum alder_status status = merge_refresh(&merge, err);
-    while (status == ALDER_OK && (status = merge_next(&merge, err)) == ALDER_OK)
-        out->info.lag += merge.presenter.event.kind == ALDER_EVENT;
+    struct chore_maker maker = {0};
+    while (status == ALDER_OK && (status = merge_next(&merge, err)) == ALDER_OK) {
+        bool is_done = merge.presenter.event.kind != ALDER_EVENT;
+        if (!is_done && position->is_shared)
+            TRY(chore_is_finished(&maker, &is_done, &merge, position->group, err));
+        out->info.lag += !is_done;
+    }
     return end_is_ok(status);
 }
 

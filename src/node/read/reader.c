@@ -18,6 +18,8 @@ static enum alder_status open_reader(struct alder_reader **out, struct alder_nod
         return error_set(err, ALDER_INVALID, "after, backward, tail, since_us and withdrawn are for a log only");
     if (!live && (options.from || options.group))
         return error_set(err, ALDER_INVALID, "from and group are for a subscription only");
+    if (options.shared)
+        TRY(worker_check_options(&options, err));
     struct alder_reader *reader = calloc(1, sizeof *reader);
     if (!reader)
         return error_no_memory(err);
@@ -25,6 +27,8 @@ static enum alder_status open_reader(struct alder_reader **out, struct alder_nod
     if (status == ALDER_OK)
         status = live ? subscription_open(&reader->subscription, &reader->merge, &options, err)
                       : log_start(&reader->merge, &options, err);
+    if (status == ALDER_OK && options.shared)
+        status = worker_open(&reader->worker, &reader->subscription, &options, err);
     if (status != ALDER_OK) {
         alder_reader_close(reader);
         return status;
@@ -63,8 +67,9 @@ enum alder_status alder_reader_next(struct alder_reader *reader, const struct al
     merge->lease.was_locked_out = false;
     merge->given.source = NULL;
     merge_recheck_seals(merge);
-    enum alder_status status = merge->is_subscription ? subscription_next(&reader->subscription, err)
-                                                      : log_next(merge, &reader->events_left, err);
+    enum alder_status status = reader->worker           ? worker_next(reader->worker, err)
+                               : merge->is_subscription ? subscription_next(&reader->subscription, err)
+                                                        : log_next(merge, &reader->events_left, err);
     lease_end_read(&merge->lease); /* The caller may not be back for days. */
     if (status == ALDER_OK)
         *out = &merge->presenter.event;
@@ -75,6 +80,8 @@ void alder_reader_rest(struct alder_reader *reader)
 {
     reader->merge.rests = true;
     merge_rest(&reader->merge);
+    if (reader->worker)
+        worker_rest(reader->worker);
 }
 
 static enum alder_status no_group(const struct alder_reader *reader, struct alder_error *err)
@@ -85,6 +92,8 @@ static enum alder_status no_group(const struct alder_reader *reader, struct alde
 
 enum alder_status alder_reader_ack_within(struct alder_reader *reader, int timeout_ms, struct alder_error *err)
 {
+    if (reader->worker)
+        return worker_ack(reader->worker, err);
     struct membership *membership = reader->subscription.membership;
     uint64_t deadline_ms = node_deadline_ms(reader->merge.presenter.node, timeout_ms);
     return membership ? membership_ack(membership, deadline_ms, err) : no_group(reader, err);
@@ -97,14 +106,38 @@ enum alder_status alder_reader_ack(struct alder_reader *reader, struct alder_err
 
 enum alder_status alder_reader_hold(struct alder_reader *reader, struct alder_error *err)
 {
+    if (reader->worker)
+        return worker_hold(reader->worker, err);
     struct membership *membership = reader->subscription.membership;
     return membership ? membership_hold(membership, err) : no_group(reader, err);
 }
 
 void alder_reader_release(struct alder_reader *reader, size_t count)
 {
-    if (reader->subscription.membership)
+    if (reader->worker)
+        worker_release(reader->worker, count);
+    else if (reader->subscription.membership)
         membership_release(reader->subscription.membership, count);
+}
+
+static struct cid cid_of_public(const struct alder_cid *cid)
+{
+    struct cid own;
+    memcpy(own.bytes, cid->bytes, CID_SIZE);
+    return own;
+}
+
+enum alder_status alder_reader_finish(struct alder_reader *reader, const struct alder_cid *cid, struct alder_error *err)
+{
+    struct cid event = cid_of_public(cid);
+    return reader->worker ? worker_finish(reader->worker, &event, err)
+                          : error_set(err, ALDER_INVALID, "only a shared group's events are finished one by one");
+}
+
+bool alder_reader_has_in_hand(struct alder_reader *reader, const struct alder_cid *cid)
+{
+    struct cid event = cid_of_public(cid);
+    return reader->worker && worker_has_in_hand(reader->worker, &event);
 }
 
 enum alder_status alder_reader_share_lock(struct alder_reader *reader, int *fd, struct alder_error *err)
@@ -129,6 +162,7 @@ void alder_reader_close(struct alder_reader *reader)
 {
     if (!reader)
         return;
+    worker_close(reader->worker);
     subscription_free(&reader->subscription);
     merge_free(&reader->merge);
     free(reader->bookmarked.arrivals.items);

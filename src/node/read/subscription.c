@@ -286,7 +286,7 @@ enum alder_status subscription_open(struct subscription *subscription, struct me
     TRY(feed_open(&subscription->feed, node, merge->handle, err));
     TRY(lease_open(&merge->lease, node_read_pool(node), err));
     TRY(read_start(subscription, options, err));
-    if (options->group)
+    if (options->group && !options->shared)
         TRY(membership_open(&subscription->membership, merge, options->group, err));
     lease_end_read(&merge->lease);
     subscription->searching = merge->pattern != NULL;

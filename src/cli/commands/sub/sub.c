@@ -15,6 +15,8 @@
 enum { SETTLE_EVENTS = 4096 };
 /* Notices are summed up once nothing has come for this long. */
 enum { QUIET_MS = 1000 };
+/* So many of a shared group's events may be printed and not yet read. */
+enum { PRINTED_IN_HAND = 64 };
 
 struct subscription {
     const char *shown_topic;
@@ -139,6 +141,9 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
         .executes = cli_has(cli, "exec"),
         .wanted = cli_number(cli, "count", UINT64_MAX),
     };
+    TRY(cli_require(cli, "shared", "group", err));
+    if (cli_has(cli, "shared"))
+        options.shared = sub.executes ? 1 : PRINTED_IN_HAND;
     TRY(display_open(&sub.display, cli, output_is_terminal() && !sub.executes, err));
     TRY(handler_open(&sub.handler, cli, err));
     TRY(selection_open(&sub.reader, &topic, cli, &options, true, err));
@@ -166,6 +171,7 @@ const struct command command_sub = {
                  .help = "skip the history, or start after the event with that cursor"},
                 {"count", OPTION_NUMBER, "N", .help = "exit after N events; exit 4 if --timeout comes first"},
                 {"group", OPTION_TEXT, "NAME", .help = "resume where this group stopped on this node"},
+                {"shared", OPTION_FLAG, .help = "share the events among the group's readers on all nodes"},
                 {"exec", OPTION_SHELL, "CMD", .help = "run this shell command for each event, and stop if it fails"},
                 {"retries", OPTION_NUMBER, "N", .help = "if CMD fails, run it up to N more times"},
                 {"backoff", OPTION_MILLISECONDS, "TIME",
