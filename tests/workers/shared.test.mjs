@@ -68,12 +68,13 @@ describe("a shared group", { concurrency: true }, () => {
 
   test("leaves a long job with its worker, also while the host changes", async (t) => {
     const world = new World(t);
-    const [b, a] = await nodes(world, 2); // The next host on `a` remembers the address of `b`.
+    const [b, a] = await nodes(world, 2); // `a` remembers the address of `b`.
     const gate = join(world.path, "gate");
     await a.publish(ORDERS, ["long"]);
     const slow = await work(a, gated(gate)).waitForLines(1);
     const quick = await work(b, ["--exec", "cat"]).waitForNote(/following/);
     await a.server.stop("SIGKILL");
+    await a.node();
     // These outlast the ten seconds after which a silent worker loses its events.
     const others = [];
     for (const startMs = performance.now(); performance.now() - startMs < 13_000; ) {
@@ -85,6 +86,19 @@ describe("a shared group", { concurrency: true }, () => {
     writeFileSync(gate, "");
     await until("no lag", async () => (await lag(b)) === 0);
     await eachOnce([slow, quick], ["long", ...others]);
+  });
+
+  test("has a worker wait while its node is stopped", async (t) => {
+    const [b, a] = await nodes(new World(t), 2);
+    const worker = await work(a).waitForNote(/following/);
+    await a.server.stop();
+    await worker.waitForNote(/waits until it is back/);
+    await a.run(["pub", ORDERS, "one", "--offline"]);
+    await a.run(["sub", ORDERS, "--group", "other", "--shared", "--count", "1", "--offline"]); // As long as it would take.
+    assert.deepEqual(worker.lines, []);
+    await a.node();
+    await b.publish(ORDERS, ["two"]);
+    await eachOnce([worker], ["one", "two"]);
   });
 
   test("works on both sides of a split, and once again afterwards", async (t) => {

@@ -20,6 +20,7 @@ struct worker {
     ARRAY_OF(struct chore) offers; /* Read, and not yet sent. */
     bool rewind_due;               /* An event has been read that could not be offered. */
     bool owes_caught_up;
+    bool is_paused;
     struct buffer storage;      /* Of the event last given. */
     struct cid given;           /* None for a notice. */
     ARRAY_OF(struct cid) holds; /* The oldest first. */
@@ -168,11 +169,24 @@ static enum alder_status offer_more(struct worker *worker, struct alder_error *e
     return status;
 }
 
+/* Cut off by its own node's stop, it would repeat all that the other workers do. */
+static bool must_pause(struct worker *worker)
+{
+    struct alder_node *node = worker->merge->presenter.node;
+    bool was_paused = worker->is_paused;
+    worker->is_paused = node_attachment(node)->awaits_serving_node;
+    if (worker->is_paused && !was_paused)
+        node_notice(node, "stopped", "the node on this folder has stopped; this worker waits until it is back");
+    return worker->is_paused;
+}
+
 /* ALDER_END if it has nothing to give. */
 static enum alder_status give_ready(struct worker *worker, struct alder_error *err)
 {
     struct merge *merge = worker->merge;
     TRY(update(worker, err));
+    if (must_pause(worker))
+        return ALDER_END;
     if (!worker->owes_caught_up || !worker->state.is_working)
         return give_start(worker, err);
     worker->owes_caught_up = false;

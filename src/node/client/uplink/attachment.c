@@ -289,6 +289,7 @@ static enum alder_status settle(struct attachment *attachment, const struct cont
                                 struct alder_error *err)
 {
     attachment->was_served |= welcome->serving || welcome->stand_in;
+    attachment->awaits_serving_node = welcome->stand_in && !attachment->wanted.offline;
     if (attachment->settled)
         return ALDER_OK;
     TRY(check_limits(attachment, welcome, err));

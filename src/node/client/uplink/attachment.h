@@ -24,6 +24,8 @@ struct attachment {
     uint8_t network_key[KEY_SIZE];
 
     atomic_bool closing; /* Ends attachment_connect. */
+    /* The latest host is offline only because a serving node has stopped. */
+    atomic_bool awaits_serving_node;
 
     /* Of the thread that connects. */
     enum reach reach;
