@@ -53,9 +53,9 @@ static void a_listing_is_sorted_and_keeps_to_its_prefix(void **state)
     char long_subject[SUBJECT_SIZE_MAX + 1] = {0};
     for (size_t i = COUNT_OF(sorted); i-- > 0;)
         valuing_write(alice, ALICE, sorted[i], "1");
-    for (char last = '1'; last <= '2'; last++) {
+    for (int last = 1; last <= 2; last++) {
         memset(long_subject, 'z', SUBJECT_SIZE_MAX - 1);
-        long_subject[SUBJECT_SIZE_MAX - 1] = last;
+        long_subject[SUBJECT_SIZE_MAX - 1] = (char)('0' + last);
         valuing_write(alice, ALICE, long_subject, "long");
     }
     assert_string_equal(valuing_get(alice, long_subject), "long");
