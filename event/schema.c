@@ -75,13 +75,21 @@ static void clear_field(const struct schema_field *field, uint8_t *base)
         clear_field(&field->inner->fields[i], base + field->offset);
 }
 
+/* As dag_key_compare, for a known key that is not empty. Its length or first letter mostly decides. */
+static bool follows(struct slice key, struct slice previous)
+{
+    if (key.len != previous.len)
+        return key.len > previous.len;
+    return key.data[0] != previous.data[0] ? key.data[0] > previous.data[0] : slice_compare(key, previous) > 0;
+}
+
 /* Takes the next key if it is this one, which is short enough for a head of one byte and is known to be UTF-8. */
-static bool take_known_key(struct dag_reader *reader, struct slice key)
+static bool take_known_key(struct dag_reader *reader, struct slice key, struct slice previous)
 {
     enum { TEXT_HEAD = 0x60, SHORT_LEN_MAX = 23 };
     struct slice rest = reader->rest;
     if (key.len > SHORT_LEN_MAX || rest.len <= key.len || rest.data[0] != TEXT_HEAD + key.len ||
-        memcmp(rest.data + 1, key.data, key.len) != 0)
+        rest.data[1] != key.data[0] || memcmp(rest.data + 1, key.data, key.len) != 0 || !follows(key, previous))
         return false;
     reader->rest = (struct slice){rest.data + 1 + key.len, rest.len - 1 - key.len};
     return true;
@@ -93,7 +101,7 @@ static size_t read_key(struct dag_reader *reader, const struct schema *schema, s
 {
     for (size_t index = from; index < schema->count; index++) {
         struct slice known = schema->fields[index].key;
-        if ((known.len > key->len || dag_key_compare(*key, known) < 0) && take_known_key(reader, known)) {
+        if (take_known_key(reader, known, *key)) {
             *key = known;
             return index;
         }
@@ -134,11 +142,12 @@ void schema_read(struct dag_reader *reader, const struct schema *schema, void *o
 {
     assert(schema->count <= SCHEMA_FIELDS_MAX);
     uint32_t met = read_pairs(reader, schema, out);
-    for (size_t i = 0; i < schema->count; i++) {
-        const struct schema_field *field = &schema->fields[i];
-        if (met >> i & 1)
-            continue;
-        clear_field(field, out);
+    for (uint64_t absent = ((UINT64_C(1) << schema->count) - 1) & ~(uint64_t)met; absent != 0; absent &= absent - 1) {
+        const struct schema_field *field = &schema->fields[__builtin_ctzll(absent)];
+        if (field->kind == FIELD_BYTES || field->kind == FIELD_TEXT || field->kind == FIELD_ANY)
+            *(struct slice *)(void *)((uint8_t *)out + field->offset) = (struct slice){0};
+        else
+            clear_field(field, out);
         if (!field->optional)
             dag_fail(reader, "%s is missing", (const char *)field->key.data);
     }
