@@ -13,25 +13,56 @@
 
 #include "platform/file.h"
 
+enum { LINKS_MAX = 40 };
+
 bool destination_is_stdout(const char *typed)
 {
     return strcmp(typed, "-") == 0 || strcmp(typed, "/dev/stdout") == 0;
 }
 
-/* NULL for a new file, and for a link to a descriptor, which stands for the open file whatever its name. */
+/* Where a file that does not exist yet would be made, also behind links that lead nowhere so far. */
+static char *resolve_new(const char *typed)
+{
+    char path[PATH_MAX], link[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s", typed) >= (int)sizeof path)
+        return NULL;
+    for (int links = 0; links <= LINKS_MAX; links++) {
+        char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+        ssize_t len = readlink(path, link, sizeof link);
+        if (len < 0) {
+            (void)snprintf(link, sizeof link, "%.*s.", (int)(name - path), path);
+            SCOPED_MEMORY char *folder = *name ? realpath(link, NULL) : NULL;
+            return folder && snprintf(link, sizeof link, "%s/%s", folder, name) < (int)sizeof link ? strdup(link)
+                                                                                                   : NULL;
+        }
+        char *start = link[0] == '/' ? path : name;
+        if (len >= path + sizeof path - start)
+            return NULL;
+        memcpy(start, link, (size_t)len);
+        start[len] = '\0';
+    }
+    return NULL;
+}
+
+/* NULL if the path leads nowhere, and for a link to a descriptor, which stands for the open file whatever its name. */
 static char *resolve(const char *typed)
 {
-    bool names_descriptor =
-        strstr(typed, "/fd/") && (strncmp(typed, "/dev/", 5) == 0 || strncmp(typed, "/proc/", 6) == 0);
-    return names_descriptor ? NULL : realpath(typed, NULL);
+    if (strstr(typed, "/fd/") && (strncmp(typed, "/dev/", 5) == 0 || strncmp(typed, "/proc/", 6) == 0))
+        return NULL;
+    return access(typed, F_OK) != 0 && errno == ENOENT ? resolve_new(typed) : realpath(typed, NULL);
+}
+
+bool destination_is_in(const char *typed, const char *folder)
+{
+    SCOPED_MEMORY char *target = resolve(typed);
+    SCOPED_MEMORY char *real = realpath(folder, NULL);
+    return target && real && strncmp(target, real, strlen(real)) == 0 && target[strlen(real)] == '/';
 }
 
 bool destination_replaces_in(const char *typed, const char *folder, const char *except)
 {
-    SCOPED_MEMORY char *target = resolve(typed);
-    SCOPED_MEMORY char *real = realpath(folder, NULL);
-    return target && real && strncmp(target, real, strlen(real)) == 0 && target[strlen(real)] == '/' &&
-           (!except || fnmatch(except, target, FNM_CASEFOLD) != 0);
+    SCOPED_MEMORY char *target = realpath(typed, NULL);
+    return target && destination_is_in(typed, folder) && fnmatch(except, target, FNM_CASEFOLD) != 0;
 }
 
 struct descriptor_link {

@@ -12,15 +12,16 @@
 struct destination {
     int fd;
     const char *typed;           /* Borrowed, for messages. */
-    char path[PATH_MAX];         /* With links resolved, if it exists. */
+    char path[PATH_MAX];         /* With links resolved. */
     char partial[PATH_MAX + 32]; /* Empty if it is written directly. */
     bool is_unnamed;             /* It gets the name `partial` only at the end. */
 };
 
 /* Whether the path stands for stdout. */
 bool destination_is_stdout(const char *typed);
-/* Whether writing there would replace a file under the folder, other than one whose path matches `except`, which
- * may be NULL. */
+/* Whether writing there would make or replace a file under the folder. */
+bool destination_is_in(const char *typed, const char *folder);
+/* Whether it would replace one, other than one whose path matches `except`. */
 bool destination_replaces_in(const char *typed, const char *folder, const char *except);
 
 enum alder_status destination_open(struct destination *out, const char *typed, struct alder_error *err);

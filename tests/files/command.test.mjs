@@ -1,6 +1,6 @@
 // pub --file and fetch, on one folder.
 import assert from "node:assert/strict";
-import { chmodSync, existsSync, lstatSync, readFileSync, readdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, lstatSync, readFileSync, readdirSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { onTerminal, shell } from "../cli/shell.mjs";
@@ -115,10 +115,21 @@ test("the output is written whole or not at all, and only where the user says", 
   assert.ok(lstatSync(link).isSymbolicLink());
   assert.equal(statSync(earlier).mode & 0o777, 0o640);
 
+  rmSync(earlier);
+  const dangling = join(world.path, "dangling");
+  symlinkSync("link", dangling);
+  faults.inject("full", { calls: "write", first: 2, file: "[#ae]*" });
+  await fails(folder, ["fetch", cid, "--output", dangling], 1, /No space/, faults.options);
+  assert.ok(!existsSync(earlier));
+  await folder.run(["fetch", cid, "--output", dangling]);
+  assertSame(readFileSync(earlier), bytes);
+
   await folder.run(["fetch", cid, "--output", join(world.path, "n".repeat(255))]);
   await fails(folder, ["fetch", cid, "--output", world.path], 1, /Is a directory/);
   await fails(folder, ["fetch", cid, "--output", join(world.path, "no/such")], 1, /No such file/);
-  await fails(folder, ["fetch", cid, "--output", join(folder.path, "alder.db")], 2, /in the data folder/);
+  symlinkSync(join(folder.path, "tokens.json"), join(world.path, "inward"));
+  for (const output of [join(folder.path, "alder.db"), join(folder.path, "alder.ini"), join(world.path, "inward")])
+    await fails(folder, ["fetch", cid, "--output", output], 2, /in the data folder/);
   await fails(folder, ["fetch", cid, "--output", "/dev/full"], 1, /cannot write \/dev\/full/);
   await shell(folder, `mkfifo pipe; alder fetch ${cid} -o pipe & cmp pipe ${path}; wait $!; test -p pipe; alder fetch ${cid} | head -c 1`);
   assert.ok(!existsSync(join(world.path, "../escaped")));

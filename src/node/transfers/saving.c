@@ -18,8 +18,9 @@ struct saving {
 
 enum alder_status saving_open(struct saving **out, struct alder_node *node, const char *path, struct alder_error *err)
 {
-    if (destination_replaces_in(path, node_folder(node)->path, NULL))
-        return error_set(err, ALDER_INVALID, "%s is in the data folder, where no file is replaced", path);
+    if (destination_is_in(path, node_folder(node)->path))
+        return error_set(err, ALDER_INVALID,
+                         "%s is in the data folder, where the node could take it for one of its own files", path);
     struct saving *saving = calloc(1, sizeof *saving + strlen(path) + 1);
     if (!saving)
         return error_no_memory(err);
