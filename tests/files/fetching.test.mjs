@@ -125,7 +125,9 @@ test("sync reports a wanted file that no member has, and a deletion ends the wai
   const waiting = await member.start(["fetch", cid, "--timeout", "3m"]).waitForNote(/no member/);
   await sender.run(["--offline", "delete", topic, cid]);
   await sender.run(["sync", topic]);
-  assert.equal((await waiting.exited(1)).stdout, "");
+  const { stdout, stderr } = await waiting.exited(1);
+  assert.equal(stdout, "");
+  assert.match(stderr, /deleted/);
 });
 
 test("a gateway fetches the range that is asked for, and waits no longer than it may", async (t) => {

@@ -43,7 +43,8 @@ static struct fetch *add(struct fetching *fetching, const struct file_ref *file,
 
 static enum alder_status fail_unnamed(struct alder_error *err)
 {
-    return error_set(err, ALDER_NOT_FOUND, "no event that this node holds names the file");
+    return error_set(err, ALDER_NOT_FOUND,
+                     "the event that names the file is deleted, expired, withdrawn or no longer held here");
 }
 
 enum alder_status fetching_want(struct fetching *fetching, const struct file_want *want, struct alder_error *err)
