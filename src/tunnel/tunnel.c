@@ -191,9 +191,12 @@ static size_t write_fragment(struct tunnel *tunnel, enum net_lane index, size_t 
     struct tunnel_lane *lane = &tunnel->lanes[index];
     uint8_t *plain = out + FRAME_PREFIX;
     bytes_put_uint(out, FRAME_PREFIX, 1 + len + NOISE_TAG_SIZE);
+    if (lane->queue_sent > 0) /* The lane's number takes the place of a byte that has gone, which spares a copy. */
+        plain = lane->queue.data + lane->queue_sent - 1;
+    else
+        memcpy(plain + 1, lane->queue.data, len);
     plain[0] = (uint8_t)index;
-    memcpy(plain + 1, lane->queue.data + lane->queue_sent, len);
-    noise_encrypt(&tunnel->sending, (struct slice){plain, 1 + len}, plain);
+    noise_encrypt(&tunnel->sending, (struct slice){plain, 1 + len}, out + FRAME_PREFIX);
     lane->queue_sent += len;
     if (lane->queue_sent == lane->queue.len) {
         buffer_free(&lane->queue);
