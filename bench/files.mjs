@@ -1,4 +1,5 @@
 // Files: speed beside other tools, memory, a range, mirrors, and chat during a transfer. Run it in a network namespace.
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { ALDER, World, until } from "../tests/support/alder.mjs";
@@ -11,6 +12,7 @@ import { marked, rounded, table } from "./report.mjs";
 
 const MIB = 1 << 20;
 const [FILE_MIB, LARGE_MIB, ROUNDS] = [1024, 10240, 3];
+const HYPERBLOBS_MIB = 256; // The whole file would take it longer than all the others together.
 const MEASURED = ["/usr/bin/time", "--format", "used %M %U %S"];
 
 async function inNewWorld(measure) {
@@ -27,13 +29,14 @@ function used({ stderr }) {
   return { peakMib: kib / 1024, cpuSeconds: user + system };
 }
 
-/** A serving sender, and a reader of its private topic that has joined it. */
-async function pair(/** @type {World} */ world, { prefix = [], from = "127.0.0.1" } = {}) {
-  const [sender, receiver] = [world.folder(), world.folder()];
+/** A serving sender, and readers of its private topic that have joined it. `receiver` is the first of them. */
+async function pair(/** @type {World} */ world, { prefix = [], from = "127.0.0.1", readers = 1 } = {}) {
+  const [sender, receivers, options] = [world.folder(), Array.from({ length: readers }, () => world.folder()), []];
   await sender.node(["--listen", `${from}:0`], { prefix });
-  const topic = await sender.line("topic", "create", "files", "--reader", await receiver.line("id"));
-  await receiver.run(["sync", topic, "--peer", sender.address]);
-  return { sender, receiver, topic };
+  for (const receiver of receivers) options.push("--reader", await receiver.line("id"));
+  const topic = await sender.line("topic", "create", "files", ...options);
+  for (const receiver of receivers) await receiver.run(["sync", topic, "--peer", sender.address]);
+  return { sender, receiver: receivers[0], receivers, topic };
 }
 
 /** Zeros will do, since a private file is encrypted. */
@@ -54,22 +57,16 @@ async function transfer({ sender, receiver, topic }, publishing, /** @type {stri
   return { taken, cpuSeconds: fetch.cpuSeconds + node.cpuSeconds - cpuBefore, pubMib: used(publishing).peakMib, nodeMib: node.peakMib, fetchMib: fetch.peakMib };
 }
 
-async function alder(/** @type {World} */ world, /** @type {string} */ from, /** @type {string} */ to) {
-  const ends = await pair(world);
-  let publishing;
-  const stored = await seconds(async () => (publishing = await ends.sender.run(["pub", ends.topic, "--file", from], { prefix: MEASURED })));
-  return { stored, ...(await transfer(ends, publishing, to)) };
-}
-
 function memoryRow(/** @type {string} */ size, { pubMib, nodeMib, fetchMib }) {
   const most = Math.max(pubMib, nodeMib, fetchMib);
   return [`memory, at ${size}`, marked(`${rounded(most)} MiB`, most < 64), `\`pub\` ${rounded(pubMib)}, its node ${rounded(nodeMib)}, \`fetch\` ${rounded(fetchMib)}`, "< 64 MiB"];
 }
 
 async function speedRows(/** @type {World} */ world) {
-  const from = join(world.path, "file");
-  await world.run(["dd", "if=/dev/urandom", `of=${from}`, "bs=1M", `count=${FILE_MIB}`, "conv=fsync"]);
-  const run = (way) =>
+  const [whole, part] = [join(world.path, "file"), join(world.path, "part")];
+  await world.run(["dd", "if=/dev/urandom", `of=${whole}`, "bs=1M", `count=${FILE_MIB}`]);
+  await world.run(["dd", `if=${whole}`, `of=${part}`, "bs=1M", `count=${HYPERBLOBS_MIB}`]);
+  const run = (way, from = whole) =>
     inNewWorld(async (own) => {
       const to = join(own.path, "copy");
       await own.run(["sync"]);
@@ -77,20 +74,26 @@ async function speedRows(/** @type {World} */ world) {
       await own.run(["cmp", from, to]);
       return result;
     });
+  const ends = await pair(world, { readers: ROUNDS });
+  await world.run(["sync"]);
+  let publishing;
+  const stored = await seconds(async () => (publishing = await ends.sender.run(["pub", ends.topic, "--file", whole], { prefix: MEASURED })));
   const [copies, ours] = [[], []];
-  for (let round = 0; round < ROUNDS; round++) {
+  for (const receiver of ends.receivers) {
     copies.push(await run(syncedCopy));
-    ours.push(await run(alder));
+    ours.push(await run((own, from, to) => transfer({ ...ends, receiver }, publishing, to)));
+    rmSync(receiver.path, { recursive: true });
   }
   const typical = Object.fromEntries(Object.keys(ours[0]).map((figure) => [figure, median(ours.map((each) => each[figure]))]));
   const rate = (taken) => `${rounded(FILE_MIB / taken)} MiB/s`;
-  const beside = (name, taken, times, target) => [`… beside ${name}`, marked(`${rounded(taken / typical.taken)} ×`, taken / typical.taken >= times), rate(taken), target];
+  const cost = ({ taken, cpuSeconds }) => rate(taken) + (cpuSeconds ? `, ${rounded(cpuSeconds)} s of CPU` : "");
+  const beside = (name, other, times, target) => [`… beside ${name}`, marked(`${rounded(other.taken / typical.taken)} ×`, other.taken / typical.taken >= times), cost(other), target];
   return [
-    ["a private 1 GiB file, node to node, on disk at the end", `${rate(typical.taken)}, ${rounded(typical.cpuSeconds)} s of CPU`, `\`pub\` before it: ${rate(typical.stored)}`, ""],
-    beside("a synced copy", median(copies), 1 / 3, "≥ ⅓ ×"),
+    ["a private 1 GiB file, node to node, on disk at the end", cost(typical), `\`pub\` before it: ${rate(stored)}`, ""],
+    beside("a synced copy", { taken: median(copies) }, 1 / 3, "≥ ⅓ ×"),
     beside("Syncthing", await run(syncthing), 2, "≥ 2 ×"),
-    beside("Hyperblobs", await run(hyperblobs), 2, "≥ 2 ×"),
-    beside("rsync's daemon", await run(rsync), 0, ""),
+    beside("Hyperblobs", { taken: ((await run(hyperblobs, part)) * FILE_MIB) / HYPERBLOBS_MIB }, 2, "≥ 2 ×"),
+    beside("rsync's daemon", { taken: await run(rsync) }, 0, ""),
     memoryRow("1 GiB", typical),
   ];
 }

@@ -3,6 +3,7 @@ import { existsSync, linkSync, mkdirSync, readdirSync, renameSync, writeFileSync
 import { basename, dirname, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { SOURCE, until } from "../../tests/support/alder.mjs";
+import { usage } from "../../tests/support/usage.mjs";
 import { seconds } from "../pipeline.mjs";
 
 /** @typedef {(world: import("../../tests/support/alder.mjs").World, from: string, to: string) => Promise<number>} Way */
@@ -45,8 +46,8 @@ function syncthingSettings(own, other) {
   </configuration>`;
 }
 
-/** Timed from its temporary file to its final one, so its start, its scan and its meeting are left out. @type {Way} */
-export async function syncthing(world, from, to) {
+/** Timed from its temporary file to its final one, so its start, its scan and its meeting are left out. Gives both ends' CPU too. */
+export async function syncthing(/** @type {import("../../tests/support/alder.mjs").World} */ world, /** @type {string} */ from, /** @type {string} */ to) {
   const ends = ["sendonly", "receiveonly"].map((type, index) => ({ type, port: 22001 + index, home: join(world.path, `${type}.home`), shared: join(world.path, type) }));
   for (const end of ends) {
     mkdirSync(join(end.shared, ".stfolder"), { recursive: true });
@@ -56,13 +57,15 @@ export async function syncthing(world, from, to) {
   linkSync(from, join(ends[0].shared, "file"));
   for (const [index, end] of ends.entries()) {
     writeFileSync(join(end.home, "config.xml"), syncthingSettings(end, ends[1 - index]));
-    world.start(["syncthing", "serve", `--home=${end.home}`, "--no-browser", "--no-restart", "--no-upgrade"], { env: { STMONITORED: "1" } });
+    end.running = world.start(["syncthing", "serve", `--home=${end.home}`, "--no-browser", "--no-restart", "--no-upgrade"], { env: { STMONITORED: "1" } });
   }
   await until("Syncthing to begin", () => readdirSync(ends[1].shared).length > 1);
   const copy = join(ends[1].shared, "file");
+  const spent = () => usage(ends[0].running).cpuSeconds + usage(ends[1].running).cpuSeconds;
+  const before = spent();
   const taken = await seconds(async () => {
     while (!existsSync(copy)) await pause(10);
   });
   renameSync(copy, to);
-  return taken;
+  return { taken, cpuSeconds: spent() - before };
 }
