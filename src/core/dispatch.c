@@ -6,6 +6,7 @@
 #include "core/links/budget.h"
 #include "core/links/hearsay.h"
 #include "core/links/move.h"
+#include "core/links/sending.h"
 #include "core/parts.h"
 #include "core/peers/race.h"
 

@@ -4,6 +4,7 @@
 #include <sodium.h>
 
 #include "core/links/budget.h"
+#include "core/links/sending.h"
 
 enum { KIB = 1 << 10, MIB = 1 << 20 };
 

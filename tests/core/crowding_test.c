@@ -2,6 +2,7 @@
 #include "tests/core/guests.h"
 
 #include "core/links/budget.h"
+#include "core/links/sending.h"
 
 enum { MIB = 1 << 20 };
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/core.h"
+#include "core/links/sending.h"
 #include "core/parts.h"
 #include "tests/support/memory_store.h"
 #include "tests/support/test.h"

@@ -5,6 +5,7 @@
 
 #include "base/scope.h"
 #include "core/direct/candidates.h"
+#include "core/links/sending.h"
 
 enum {
     REPLY_MS = 5000,

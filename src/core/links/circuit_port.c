@@ -1,6 +1,6 @@
 #include "core/links/circuit_port.h"
 
-#include "core/links/links.h"
+#include "core/links/sending.h"
 
 static void port_send(void *links, const struct node_id *relay, const struct circuit_message *message)
 {

@@ -1,6 +1,7 @@
 #include "core/links/hearsay.h"
 
 #include "base/scope.h"
+#include "core/links/sending.h"
 
 void hearsay_tell(struct links *links, struct remote *to, const struct node_id *node)
 {

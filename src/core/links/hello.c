@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "core/links/budget.h"
 #include "core/links/move.h"
+#include "core/links/sending.h"
 #include "event/schema.h"
 
 enum {
@@ -338,6 +339,7 @@ struct remote *hello_take(struct greeter *greeter, struct connection *connection
     if (links_we_choose(greeter->links, connection))
         hello_say(greeter, connection);
     links_establish(greeter->links, remote, connection);
+    links_send_waiting(greeter->links, remote);
     return remote;
 }
 

@@ -4,18 +4,8 @@
 
 enum {
     SWEEP_MS = 2000,
-    /* Keep-alives are most of what an idle node sends, so they go out only at every fifth sweep. With few links they
-     * cost little, and every second sweep leaves more margin for lost packets. */
-    KEEPALIVE_MS = 8200,
-    KEEPALIVE_FEW_MS = 3000,
-    FEW_LINKS = 12,
     SILENCE_MS = 13000, /* So a dead link is noticed within 15 s. */
     IDLE_MS = SILENCE_MS,
-    WAITING_BYTES_MAX = 256 << 10,
-    HELD_BYTES_LOW = 256 << 10, /* While a link moves, each lane takes as much as a driver's would. */
-    HELD_BYTES_MAX = 16 << 20,
-    ALL_HELD_BYTES_MAX = 64 << 20, /* A peer can make a move last as long as it likes. */
-    LENGTH_SIZE = 4,
 };
 
 void links_init(struct links *links, const struct driver *driver, struct circuits *circuits)
@@ -167,19 +157,6 @@ void links_seat(struct links *links, struct remote *remote, struct connection *c
     links_recount(links, remote);
 }
 
-/* Sends and frees messages that were held, each after its length. */
-static void transmit_held(struct links *links, struct connection *connection, enum replica_lane lane,
-                          struct buffer *held)
-{
-    for (size_t at = 0; at < held->len;) {
-        const uint8_t *entry = held->data + at;
-        struct slice message = {entry + LENGTH_SIZE, (size_t)bytes_get_uint(entry, LENGTH_SIZE)};
-        links_transmit_now(links, connection, lane, &message, 1);
-        at += LENGTH_SIZE + message.len;
-    }
-    buffer_free(held);
-}
-
 void links_establish(struct links *links, struct remote *remote, struct connection *connection)
 {
     links_seat(links, remote, connection);
@@ -187,7 +164,6 @@ void links_establish(struct links *links, struct remote *remote, struct connecti
     links_end_race(links, remote);
     links_stir_races(links);
     links->driver->counters->links_opened++;
-    transmit_held(links, connection, REPLICA_CONTROL, &remote->waiting);
 }
 
 void links_doom(struct links *links, struct connection *connection)
@@ -275,73 +251,7 @@ void links_drop_move(struct links *links, struct connection *connection)
     connection->move = NULL;
 }
 
-void links_forget_origin(struct links *links, const void *origin)
-{
-    for (struct connection *each = TAILQ_FIRST(&links->opening); each; each = TAILQ_NEXT(each, in_opening))
-        if (each->origin == origin)
-            each->origin = NULL;
-}
-
-/* Sending. */
-
-static size_t length_of(const struct slice *parts, size_t count)
-{
-    size_t len = 0;
-    for (size_t i = 0; i < count; i++)
-        len += parts[i].len;
-    return len;
-}
-
-static bool hold(struct buffer *held, size_t bytes_max, const struct slice *parts, size_t count)
-{
-    size_t len = length_of(parts, count);
-    if (held->len + len > bytes_max || !buffer_reserve(held, LENGTH_SIZE + len))
-        return false;
-    bytes_put_uint(buffer_extend(held, LENGTH_SIZE), LENGTH_SIZE, len);
-    for (size_t i = 0; i < count; i++)
-        buffer_append(held, parts[i].data, parts[i].len);
-    return true;
-}
-
-/* Where the lane's messages wait, or NULL if they need not. */
-static struct buffer *held_by_move(const struct connection *connection, enum replica_lane lane)
-{
-    return connection->move && !connection->move->lanes[lane].echoed ? &connection->move->lanes[lane].held : NULL;
-}
-
-static bool send_relayed(const struct links *links, const struct connection *connection, enum replica_lane lane,
-                         const struct slice *parts, size_t count)
-{
-    if (!links->driver->options.port->tamper)
-        return circuit_send(connection->handle, lane, parts, count);
-    struct buffer message = {0};
-    for (size_t i = 0; i < count; i++)
-        buffer_append(&message, parts[i].data, parts[i].len);
-    bool sent = !message.failed;
-    unsigned copies = sent ? DRIVER_CALL(links->driver, tamper, &connection->id, lane, &message) : 0;
-    for (; sent && copies > 0; copies--)
-        sent = circuit_send(connection->handle, lane, (struct slice[]){buffer_view(&message)}, 1);
-    buffer_free(&message);
-    return sent;
-}
-
-void links_transmit_now(struct links *links, struct connection *connection, enum replica_lane lane,
-                        const struct slice *parts, size_t count)
-{
-    if (connection->doomed)
-        return;
-    if (connection->relayed ? !send_relayed(links, connection, lane, parts, count)
-                            : !DRIVER_CALL(links->driver, send, connection->handle, lane, parts, count)) {
-        links_doom(links, connection);
-        return;
-    }
-    links->driver->counters->messages_sent++;
-    connection->bytes_sent += length_of(parts, count);
-    if (lane == REPLICA_CONTROL)
-        connection->spoke_ms = links->driver->now.steady_ms;
-}
-
-static void end_largest_move(struct links *links)
+void links_end_largest_move(struct links *links)
 {
     struct connection *largest = map_object_at(&links->connections, 0);
     for (size_t i = 1; i < links->connections.count; i++) {
@@ -353,61 +263,11 @@ static void end_largest_move(struct links *links)
     drop_held(links, largest);
 }
 
-void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
-                    const struct slice *parts, size_t count)
+void links_forget_origin(struct links *links, const void *origin)
 {
-    struct buffer *held = held_by_move(connection, lane);
-    if (!held || connection->doomed)
-        links_transmit_now(links, connection, lane, parts, count);
-    else if (hold(held, HELD_BYTES_MAX, parts, count))
-        links->held_bytes += LENGTH_SIZE + length_of(parts, count);
-    else
-        links_doom(links, connection);
-    while (links->held_bytes > ALL_HELD_BYTES_MAX)
-        end_largest_move(links);
-}
-
-void links_release_lane(struct links *links, struct connection *connection, enum replica_lane lane)
-{
-    struct buffer *held = &connection->move->lanes[lane].held;
-    links->held_bytes -= held->len;
-    transmit_held(links, connection, lane, held);
-}
-
-void links_send(struct links *links, struct remote *to, enum replica_lane lane, const struct slice *parts, size_t count)
-{
-    if (to->connection) {
-        to->connection->used_ms = links->driver->now.steady_ms;
-        links_transmit(links, to->connection, lane, parts, count);
-    } else {
-        hold(&to->waiting, WAITING_BYTES_MAX, parts, count);
-    }
-}
-
-void links_send_item(struct links *links, struct remote *to, enum replica_lane lane, struct wire_head head,
-                     struct slice item)
-{
-    links_send(links, to, lane, (struct slice[]){wire_head_view(&head), item}, 2);
-}
-
-void links_send_circuit(struct links *links, struct remote *to, const struct circuit_message *message)
-{
-    struct wire_head envelope = wire_head(WIRE_CIRCUIT, NULL);
-    struct circuit_head head = circuit_message_head(message);
-    links_send(links, to, REPLICA_CIRCUITS,
-               (struct slice[]){wire_head_view(&envelope), {head.bytes, head.len}, message->bytes}, 3);
-}
-
-bool links_has_room(const struct links *links, const struct remote *remote, enum replica_lane lane)
-{
-    const struct connection *connection = remote->connection;
-    if (!connection || connection->doomed)
-        return false;
-    const struct buffer *held = held_by_move(connection, lane);
-    if (held)
-        return held->len <= HELD_BYTES_LOW;
-    return connection->relayed ? circuit_has_room(connection->handle, lane)
-                               : DRIVER_CALL(links->driver, has_room, connection->handle, lane);
+    for (struct connection *each = TAILQ_FIRST(&links->opening); each; each = TAILQ_NEXT(each, in_opening))
+        if (each->origin == origin)
+            each->origin = NULL;
 }
 
 void links_forget_holder(struct links *links, struct link_holder *holder)
@@ -426,7 +286,7 @@ bool links_begin_sweep(struct links *links)
     return true;
 }
 
-static bool is_wanted(const struct links *links, const struct connection *connection)
+bool links_is_wanted(const struct links *links, const struct connection *connection)
 {
     const struct remote *remote = links_find_remote(links, &connection->id);
     return remote_is_needed(remote) || remote->channel_in_use || remote_has_circuits(remote);
@@ -434,7 +294,7 @@ static bool is_wanted(const struct links *links, const struct connection *connec
 
 bool links_is_idle(const struct links *links, const struct connection *connection)
 {
-    return connection->state == CONNECTION_UP && !is_wanted(links, connection) &&
+    return connection->state == CONNECTION_UP && !links_is_wanted(links, connection) &&
            links->driver->now.steady_ms >= connection->used_ms + IDLE_MS;
 }
 
@@ -442,16 +302,6 @@ bool links_is_silent(const struct links *links, const struct connection *connect
 {
     return connection->state != CONNECTION_DIALLING &&
            links->driver->now.steady_ms >= connection->heard_ms + SILENCE_MS;
-}
-
-void links_keep_alive(struct links *links, struct connection *connection)
-{
-    uint64_t spacing_ms = links->up_count <= FEW_LINKS ? KEEPALIVE_FEW_MS : KEEPALIVE_MS;
-    if (connection->doomed || links->driver->now.steady_ms < connection->spoke_ms + spacing_ms)
-        return;
-    struct wire_head head = wire_head(WIRE_KEEPALIVE, NULL);
-    head.bytes[head.len++] = is_wanted(links, connection) ? 0xf5 : 0xf4; /* CBOR's true and false. */
-    links_transmit(links, connection, REPLICA_CONTROL, (struct slice[]){wire_head_view(&head)}, 1);
 }
 
 uint64_t links_deadline_ms(const struct links *links)

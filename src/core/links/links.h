@@ -1,4 +1,4 @@
-/* The node's links, at most one to each other node: which there are, sending on them, and telling the dead from the
+/* The node's links, at most one to each other node: which there are, and telling the dead from the
  * live. No call here tells another module anything, so all can be made from within callbacks. */
 #ifndef ALDER_CORE_LINKS_LINKS_H
 #define ALDER_CORE_LINKS_LINKS_H
@@ -173,7 +173,7 @@ struct connection *links_add_connection(struct links *links, void *handle);
 struct remote *links_add_remote(struct links *links, const struct node_id *id);
 /* Makes a connection that is greeting the remote's, in place of any other. */
 void links_seat(struct links *links, struct remote *remote, struct connection *connection);
-/* Makes the connection the node's link, and sends what waited for that. */
+/* Makes the connection the node's link. Call links_send_waiting next. */
 void links_establish(struct links *links, struct remote *remote, struct connection *connection);
 void links_doom(struct links *links, struct connection *connection);
 /* Closes the driver's link or the circuit. */
@@ -185,31 +185,14 @@ struct remote *links_remove(struct links *links, struct connection *connection);
 struct remote *links_give_up(struct links *links, const struct node_id *id);
 void remote_free(struct remote *remote);
 void links_drop_move(struct links *links, struct connection *connection);
+/* Dooms the connection whose move holds back the most, and frees that. */
+void links_end_largest_move(struct links *links);
 /* While a remote has a race, it stays though no connection to it is left. */
 void links_end_race(struct links *links, struct remote *remote);
 /* Something has happened that a race may be waiting for. */
 void links_stir_races(struct links *links);
 /* Clears the tag of the dials that carry it. */
 void links_forget_origin(struct links *links, const void *origin);
-
-/* Sending. A link that cannot take a message is doomed. */
-
-/* Only control messages can be sent before the link is up. */
-void links_send(struct links *links, struct remote *to, enum replica_lane lane, const struct slice *parts,
-                size_t count);
-/* Sends the envelope's head and its last item. */
-void links_send_item(struct links *links, struct remote *to, enum replica_lane lane, struct wire_head head,
-                     struct slice item);
-void links_send_circuit(struct links *links, struct remote *to, const struct circuit_message *message);
-/* On a connection in any state, without counting as a use of it. */
-void links_transmit(struct links *links, struct connection *connection, enum replica_lane lane,
-                    const struct slice *parts, size_t count);
-/* The same, ahead of what a move holds back. */
-void links_transmit_now(struct links *links, struct connection *connection, enum replica_lane lane,
-                        const struct slice *parts, size_t count);
-/* Sends what the connection's move has held back from the lane. */
-void links_release_lane(struct links *links, struct connection *connection, enum replica_lane lane);
-bool links_has_room(const struct links *links, const struct remote *remote, enum replica_lane lane);
 /* Before a holder is freed. It must have released its links. */
 void links_forget_holder(struct links *links, struct link_holder *holder);
 
@@ -217,11 +200,11 @@ void links_forget_holder(struct links *links, struct link_holder *holder);
 
 /* Whether it is time to check every connection. If so, the next sweep is planned. */
 bool links_begin_sweep(struct links *links);
+/* Whether this end needs the link. */
+bool links_is_wanted(const struct links *links, const struct connection *connection);
 /* Whether a link that neither end needs has gone unused for long enough to be closed. */
 bool links_is_idle(const struct links *links, const struct connection *connection);
 bool links_is_silent(const struct links *links, const struct connection *connection);
-/* Sends a keep-alive on a connection that is up or leaving, if one is due. */
-void links_keep_alive(struct links *links, struct connection *connection);
 uint64_t links_deadline_ms(const struct links *links);
 
 #endif

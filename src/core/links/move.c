@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/links/sending.h"
+
 bool move_would_gain(const struct connection *from, enum address_scope scope)
 {
     return from->relayed || scope < connection_scope(from);

@@ -2,6 +2,7 @@
 
 #include "core/links/budget.h"
 #include "core/links/hearsay.h"
+#include "core/links/sending.h"
 #include "core/lookup/keys.h"
 #include "core/lookup/voucher.h"
 

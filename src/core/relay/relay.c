@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/links/sending.h"
+
 enum {
     CIRCUITS_MAX = 4096,
     CLIENT_CIRCUITS_MAX = 1024, /* These three count the circuits that were opened by a client, a node, and */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/links/budget.h"
+#include "core/links/sending.h"
 
 enum {
     QUEUE_BYTES_MAX = 4 << 20, /* Unanswered on one channel, unless it is a single message. */

@@ -1,6 +1,7 @@
 #include "core/services/message.h"
 
 #include "base/scope.h"
+#include "core/links/sending.h"
 
 void channel_message_write(struct buffer *out, const struct channel_message *message)
 {

@@ -1,6 +1,7 @@
 #include "core/topics/entrust.h"
 
 #include "base/scope.h"
+#include "core/links/sending.h"
 #include "core/topics/keep.h"
 #include "topic/history/graph/signers.h"
 #include "topic/history/read/holdings.h"

@@ -1,5 +1,6 @@
 #include "core/topics/keep.h"
 
+#include "core/links/sending.h"
 #include "event/schema.h"
 #include "topic/history/graph/signers.h"
 #include "topic/rules/mandate.h"

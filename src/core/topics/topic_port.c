@@ -4,6 +4,7 @@
 
 #include "core/links/budget.h"
 #include "core/links/hearsay.h"
+#include "core/links/sending.h"
 #include "core/topics/keep.h"
 
 enum { PARTS_MAX = 16 };

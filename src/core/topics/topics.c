@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/links/sending.h"
 #include "topic/history/graph/signers.h"
 #include "topic/history/tables/outdated.h"
 #include "topic/history/write/newer.h"
