@@ -4,7 +4,7 @@ import { chmodSync, existsSync, lstatSync, readFileSync, readdirSync, rmSync, st
 import { join } from "node:path";
 import { test } from "node:test";
 import { onTerminal, shell } from "../cli/shell.mjs";
-import { offlineFolder, until } from "../support/alder.mjs";
+import { SANITIZED, offlineFolder, until } from "../support/alder.mjs";
 import { DiskFaults, MIB, onSmallDisk } from "../support/disk.mjs";
 import { LEAF, assertSame, sample, shelved, shelvedBytes } from "./samples.mjs";
 
@@ -87,7 +87,7 @@ test("fetch says why there is no file", async (t) => {
   await fails(folder, ["fetch", await folder.line("pub", TOPIC, "text")], 1, /names no file/);
   await fails(folder, ["fetch", (await folder.log(TOPIC))[0].seal], 1, /not an event/);
   await fails(folder, ["fetch", unknown], 1, /does not hold/);
-  await fails(folder, ["fetch", unknown, "--timeout", "0.1"], 4, /timed out/);
+  await fails(folder, ["fetch", unknown, "--timeout", SANITIZED ? "3" : "0.1"], 4, /timed out/);
   await folder.run(["delete", TOPIC, cid]);
   await fails(folder, ["fetch", cid, "--timeout", "1h"], 1, /deleted/);
 });

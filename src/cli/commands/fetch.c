@@ -36,7 +36,10 @@ static bool can_meet_others(const struct cli *cli)
     SCOPED_RESULT struct alder_node_info *info = NULL;
     if (cli_has(cli, "peer") || cli_has(cli, "lan") || alder_node_info(cli->node, &info, NULL) != ALDER_OK)
         return true;
-    return info->running ? info->listen != NULL : !cli_has(cli, "offline") && info->remembered_peers.count > 0;
+    if (info->listen || info->serving)
+        return info->listen != NULL;
+    /* A command's own node also has no address while it gives way to another host. */
+    return !cli_has(cli, "offline") && info->remembered_peers.count > 0;
 }
 
 static enum alder_status open_download(struct fetch *fetch, struct alder_error *err)
