@@ -1,11 +1,13 @@
 // A shared group whose handler waits 10 ms: one worker against four on four nodes, and how soon a dead one's event moves.
+// An argument gives another wait in ms. On a busy machine a longer one shows the sharing, and not the cost of starting a shell.
 import assert from "node:assert/strict";
 import { World, numbered, until } from "../tests/support/alder.mjs";
 import { ORDERS, done, nodes, waitForAll, work } from "../tests/workers/support.mjs";
 import { marked, rounded, table } from "./report.mjs";
 
-const [EVENTS_A_WORKER, TARGET_RATIO, TARGET_MOVE_MS] = [1000, 3.5, 15_000];
-const HANDLER = ["--exec", 'read -r order; echo "$order"; exec sleep 0.01'];
+const WAIT_MS = Number(process.argv[2] ?? 10);
+const [EVENTS_A_WORKER, TARGET_RATIO, TARGET_MOVE_MS] = [Math.max(100, Math.round(10_000 / WAIT_MS)), 3.5, 15_000];
+const HANDLER = ["--exec", `read -r order; echo "$order"; LC_ALL=C exec sleep ${WAIT_MS / 1000}`];
 
 async function inWorld(measure) {
   const world = new World();
@@ -23,10 +25,10 @@ async function rate(world, /** @type {number} */ count) {
   const [warmUp, orders] = [numbered("first", 20), numbered("order", count * EVENTS_A_WORKER)];
   await all[0].publish(ORDERS, warmUp);
   await waitForAll(workers, warmUp);
+  let left = orders.length;
   const finished = new Promise((resolve) => {
     for (const { child } of workers) child.stdout.on("data", (chunk) => (left -= chunk.filter((byte) => byte === 10).length) <= 0 && resolve(performance.now()));
   });
-  let left = orders.length;
   const startMs = performance.now();
   await all[0].publish(ORDERS, orders);
   const seconds = ((await finished) - startMs) / 1000;

@@ -9,7 +9,7 @@ export async function nodes(/** @type {import("../support/alder.mjs").World} */ 
   const all = [await world.node()];
   while (all.length < count) all.push(await world.node("--peer", all[0].address));
   for (const node of all) await node.run(["topic", "join", ORDERS]);
-  await all[0].run(["sync", ORDERS]);
+  if (count > 1) await all[0].run(["sync", ORDERS]);
   return all;
 }
 

@@ -91,12 +91,12 @@ static enum alder_status check(struct alder_node *node, const char *from, bool n
     return from ? check_source(node, from, target, needs_rules, err) : ALDER_OK;
 }
 
-enum alder_status alder_dead_letter_check(struct alder_node *node, const char *from, const struct alder_failure *given,
-                                          struct alder_error *err)
+enum alder_status alder_dead_letter_check(struct alder_node *node, const char *from,
+                                          const struct alder_failure *failure, struct alder_error *err)
 {
-    struct alder_failure failure;
-    TRY(OPTIONS_READ(&failure, given, err));
-    return check(node, from, false, &failure, err);
+    struct alder_failure known;
+    TRY(OPTIONS_READ(&known, failure, err));
+    return check(node, from, false, &known, err);
 }
 
 /* As much as fits, with '?' for each byte that a header cannot hold. NULL if there is nothing. */
@@ -177,22 +177,22 @@ static void letter_free(struct letter *letter)
 }
 
 enum alder_status alder_dead_letter(struct alder_node *node, const struct alder_event *event,
-                                    const struct alder_failure *given, int timeout_ms, struct alder_error *err)
+                                    const struct alder_failure *failure, int timeout_ms, struct alder_error *err)
 {
-    struct alder_failure failure;
-    TRY(OPTIONS_READ(&failure, given, err));
+    struct alder_failure known;
+    TRY(OPTIONS_READ(&known, failure, err));
     if (event->kind != ALDER_EVENT)
         return error_set(err, ALDER_INVALID, "a notice cannot be a dead letter");
-    TRY(check(node, event->topic, true, &failure, err));
+    TRY(check(node, event->topic, true, &known, err));
     SCOPED(letter_free) struct letter letter = {0};
-    TRY(add_own_headers(&letter, event, &failure, err));
+    TRY(add_own_headers(&letter, event, &known, err));
     TRY(add_headers_of_event(&letter, event, err));
     char id[sizeof PREFIX + ALDER_CID_TEXT_SIZE + GROUP_NAME_MAX];
-    (void)snprintf(id, sizeof id, "%s%s-%s", PREFIX, letter.cid, failure.group ? failure.group : "");
+    (void)snprintf(id, sizeof id, "%s%s-%s", PREFIX, letter.cid, known.group ? known.group : "");
     struct alder_message message =
-        ALDER_OPTIONS(alder_message, .payload = event->payload, .as = failure.as, .subject = event->subject,
+        ALDER_OPTIONS(alder_message, .payload = event->payload, .as = known.as, .subject = event->subject,
                       .headers = letter.headers.items, .header_count = letter.headers.count,
                       .ttl_ms = event->expires_in_ms, .id = id);
-    enum alder_status status = alder_publish(node, failure.topic, &message, timeout_ms, NULL, err);
+    enum alder_status status = alder_publish(node, known.topic, &message, timeout_ms, NULL, err);
     return status == ALDER_CONFLICT ? ALDER_OK : status; /* An earlier run wrote it, with its own account of why. */
 }
