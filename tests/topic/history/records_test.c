@@ -286,6 +286,19 @@ static void tallies_count_as_records_do_and_outlast_a_rebuild(void **state)
     party_free(owner);
 }
 
+static void a_listed_reader_may_work_but_not_with_a_revoked_device(void **state)
+{
+    (void)state;
+    struct party *owner = party_create((struct rules_change){.add_readers = party_only(ALICE)});
+    const struct peer_id *alice = &party_person(ALICE)->id, root = {{0}};
+    assert_true(history_may_work(owner->history, alice, key_of(ALICE_PHONE)));
+    assert_false(history_may_work(owner->history, &party_person(BOB)->id, &root));
+    assert_ok(add(owner, sample_revocation(party_person(ALICE), key_of(ALICE_PHONE))));
+    assert_false(history_may_work(owner->history, alice, key_of(ALICE_PHONE)));
+    assert_true(history_may_work(owner->history, alice, &root));
+    party_free(owner);
+}
+
 static void any_lost_row_is_found_and_a_rebuild_mends_it(void **state)
 {
     (void)state;
@@ -363,6 +376,7 @@ int main(void)
         cmocka_unit_test(a_root_cannot_fill_the_memory_by_signing_with_ever_new_devices),
         cmocka_unit_test(at_most_32_devices_are_heeded),
         cmocka_unit_test(tallies_count_as_records_do_and_outlast_a_rebuild),
+        cmocka_unit_test(a_listed_reader_may_work_but_not_with_a_revoked_device),
         cmocka_unit_test(any_lost_row_is_found_and_a_rebuild_mends_it),
         cmocka_unit_test(a_purge_takes_the_records_and_leaves_the_nodes_memory),
     };

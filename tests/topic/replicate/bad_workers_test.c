@@ -192,6 +192,40 @@ static void a_beat_counts_only_after_its_tally(void **state)
     assert_int_equal(middle->sent[MESSAGE_BEAT], 1);
 }
 
+static void a_beat_does_not_count_while_its_sender_has_more_tallies(void **state)
+{
+    (void)state;
+    gather_guests(3, 1);
+    struct guest *sender = club_guest(0), *middle = club_guest(1);
+    sender->mutes = UINT64_C(1) << MESSAGE_TALLIES;
+    guest_inject(sender, middle, &(struct message){.type = MESSAGE_HAVE_TALLIES, .summary.digest = {1}});
+    send_and_free(sender, middle, MESSAGE_BEAT, beat_by(&sender->node->identity, (struct beat){.serial = 1}));
+    club_run(1000);
+    assert_int_equal(middle->sent[MESSAGE_BEAT], 0);
+}
+
+static void withhold_later_beats(struct guest *from, struct guest *to, const struct message *message)
+{
+    (void)to;
+    if (from == club_guest(1) && message->type == MESSAGE_BEAT && from->sent[MESSAGE_BEAT] > 1)
+        from->mutes = UINT64_C(1) << MESSAGE_BEAT;
+}
+
+static void a_worker_starts_nothing_until_the_others_count_it(void **state)
+{
+    (void)state;
+    gather_guests(2, 1);
+    hire(club_guest(0), 100);
+    order(club_guest(0), 200, 0);
+    club_run(3000);
+    club_tap(withhold_later_beats);
+    struct sim_worker *late = hire(club_guest(1), 100);
+    club_run(6000);
+    assert_int_equal(late->news.stage, WORKER_WORKING);
+    assert_int_equal(late->news.workers, 2);
+    assert_int_equal(work_done.starts_on[1], 0);
+}
+
 static void what_a_removed_worker_finished_is_not_repeated_on_a_new_node(void **state)
 {
     (void)state;
@@ -249,6 +283,8 @@ int main(void)
         WORK_TEST(a_signer_cannot_fill_the_disk),
         WORK_TEST(a_neighbour_that_never_gives_its_tallies_only_slows_the_work),
         WORK_TEST(a_beat_counts_only_after_its_tally),
+        WORK_TEST(a_beat_does_not_count_while_its_sender_has_more_tallies),
+        WORK_TEST(a_worker_starts_nothing_until_the_others_count_it),
         WORK_TEST(what_a_removed_worker_finished_is_not_repeated_on_a_new_node),
         cmocka_unit_test_teardown(a_private_group_cannot_be_told_by_guessing_its_name, forget_recording),
     };

@@ -158,6 +158,21 @@ static void a_worker_that_was_cut_off_does_not_repeat_what_it_missed(void **stat
     }
 }
 
+static void a_worker_pauses_for_what_a_new_neighbour_may_know(void **state)
+{
+    (void)state;
+    gather_guests(1, 1);
+    order(club_guest(0), 1000, 0);
+    hire(club_guest(0), 10);
+    assert_soon(5000, work_done.finished > 0);
+    club_add(club_guest(0), ORDINARY);
+    assert_soon(2000, guest_status(club_guest(0)).neighbours == 1);
+    size_t starts = work_done.starts_on[0];
+    club_run(300);
+    assert_int_equal(work_done.starts_on[0], starts);
+    assert_done_once(1000, 12000);
+}
+
 static void another_group_does_every_event_itself(void **state)
 {
     (void)state;
@@ -281,6 +296,7 @@ int main(void)
         WORK_TEST(a_handler_keeps_its_event_while_its_host_restarts),
         WORK_TEST(workers_with_different_filters_leave_nothing_undone),
         WORK_TEST(a_worker_that_was_cut_off_does_not_repeat_what_it_missed),
+        WORK_TEST(a_worker_pauses_for_what_a_new_neighbour_may_know),
         WORK_TEST(another_group_does_every_event_itself),
         WORK_TEST(tallies_go_with_their_events),
         WORK_TEST(workers_share_a_backlog_through_a_member_that_has_dropped_it),
