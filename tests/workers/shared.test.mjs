@@ -47,7 +47,7 @@ describe("a shared group", { concurrency: true }, () => {
       await eachOnce([second], ["one"]);
     });
 
-  test("passes on the events of a suspended worker, which does not start them when it wakes", async (t) => {
+  test("passes on the events of a suspended worker, which joins in again when it wakes", async (t) => {
     const [a, b] = await nodes(new World(t), 2);
     const [sleeper, other] = [a, b].map((node) => work(node, ["--exec", "cat"]));
     const texts = [];
