@@ -68,8 +68,10 @@ test("a client of the bridge handles and sends only as its token's identity", as
   await refused(anonymous, ask("@open/alder:streams"));
 
   const signIn = async (name) => {
+    // Before connecting, since the first token ends every anonymous connection.
+    const token = await folder.line("token", "create", "--as", name);
     const bus = await node.frames();
-    bus.write({ type: "ping", headers: { authorization: `Bearer ${await folder.line("token", "create", "--as", name)}` } });
+    bus.write({ type: "ping", headers: { authorization: `Bearer ${token}` } });
     assert.deepEqual(await bus.next(), { type: "pong" });
     return bus;
   };
