@@ -203,6 +203,33 @@ paths:
                   more: {type: boolean}
         "403": {description: It is private and the caller is not a reader.}
         "404": {description: This node does not hold it.}
+  /api/v1/state/{topic}:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    get:
+      summary: The current values, in the order of their subjects
+      parameters:
+        - {name: subject, in: query, schema: {type: string}, description: "Answer with this subject's event alone."}
+        - {name: after, in: query, schema: {type: string}, description: The last subject of the page before.}
+        - {name: limit, in: query, schema: {type: integer, default: 1000, minimum: 1, maximum: 10000}}
+        - {$ref: "#/components/parameters/filter"}
+      responses:
+        "200":
+          description: A page, which ends early once it holds 4 MiB. A value that beat concurrent writes has `conflicts`.
+          content:
+            application/json:
+              schema:
+                properties:
+                  values: {type: array, items: {$ref: "#/components/schemas/Event"}}
+                  more: {type: boolean}
+        "403": {description: It is private and the caller is not a reader.}
+        "404": {description: "This node does not hold the topic, or `subject` has no value."}
+  /api/v1/state-changes/{topic}:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    get:
+      summary: Join the topic and follow its values, as server-sent events
+      parameters: [{$ref: "#/components/parameters/filter"}]
+      responses:
+        "200": {description: "`snapshot`, each value, `caught-up`, and then each new value or `unset`."}
   /api/v1/topics/{topic}/events:
     parameters: [{$ref: "#/components/parameters/topic"}]
     get:
@@ -465,13 +492,15 @@ components:
         timestamp: {type: string, format: date-time}
         dbResumeToken: {type: string}
     Message:
-      description: One of `text` and `base64` is required.
+      description: One of `text` and `base64` is required, but for an unset.
       properties:
         text: {type: string}
         base64: {type: string}
         parent: {type: string, description: "The CID of the event that it answers, in a topic with CUSTOM linking."}
         subject: {type: string}
         headers: {type: object, additionalProperties: {type: string}}
+        set: {type: boolean, description: It is the value of its subject.}
+        unset: {type: boolean, description: Its subject has no value.}
         ttl: {type: number, description: Seconds.}
         id: {type: string, description: A retry with the same id and content gives the first CID and adds nothing.}
         as: {type: string, description: Another identity of this node. For the owner only.}

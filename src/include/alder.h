@@ -526,6 +526,9 @@ enum alder_status alder_wait_stored(struct alder_node *node, const char *topic, 
  * topic, from any author, makes it a retry. For two nodes that both stored it, see alder_reader_repeats. */
 #define ALDER_MESSAGE_UUID "messageUuid"
 
+/* What an event does to the value of its subject. See alder_state_open. */
+enum alder_write { ALDER_NO_WRITE, ALDER_SET, ALDER_UNSET };
+
 struct alder_message {
     size_t size;
     struct alder_bytes payload;
@@ -537,6 +540,7 @@ struct alder_message {
     uint64_t ttl_ms;                /* Expire this long after it reaches each node. */
     const char *id;                 /* Up to 1 KiB. A retry here with the same id gives the first CID, and adds none. */
     uint64_t reserved;
+    uint64_t write; /* An alder_write. Both kinds need a subject, and ALDER_UNSET takes no payload. */
 };
 
 /* Returns once the event is on disk here (cid may be NULL). An identity that may only ask sends a request, and waits
@@ -599,8 +603,9 @@ enum alder_event_kind {
     ALDER_GAP, /* Retention or damage took events before this reader saw them; what follows is from `created` on. */
     ALDER_CAUGHT_UP, /* Once a subscription: what the members had has been read, or no member was found. */
     /* These two come to each subscription that may have been given the event, whatever its filter or partition. */
-    ALDER_DELETED, /* The event `cid` has been erased. It can come again, if its deleter turns out to be removed. */
-    ALDER_EXPIRED, /* The event `cid` has been erased, since its ttl has passed. */
+    ALDER_DELETED,  /* The event `cid` has been erased. It can come again, if its deleter turns out to be removed. */
+    ALDER_EXPIRED,  /* The event `cid` has been erased, since its ttl has passed. */
+    ALDER_NO_VALUE, /* From alder_state_next alone: `subject` has lost its value. */
 };
 
 /* The name and the type are the sender's text. Never take the name for a path, or the type for the truth. */
@@ -634,6 +639,9 @@ struct alder_event {
     /* A revoked device signed or sealed it, and its owner has not yet vouched for it. It may come to be withdrawn. */
     bool revoked;
     const struct alder_file *file; /* The file that it names, or NULL. See alder_fetch. */
+    enum alder_write write;
+    const struct alder_cid *conflicts; /* Of a value: up to 3 writes that it beat without having seen them. */
+    size_t conflict_count;
 };
 
 /* `created` in microseconds since 1970, or 0 if it is earlier or not set. */
@@ -806,6 +814,42 @@ enum alder_status alder_get(struct alder_node *node, const struct alder_cid *cid
 /* Any DAG-CBOR block as one line of JSON: links as CIDs, keys in the fields that hold keys as peer ids, other bytes
  * as base64. ALDER_MALFORMED. */
 enum alder_status alder_object_json(struct alder_bytes encoded, char **out, struct alder_error *err);
+
+/* ---- State ----
+ * A subject's value is the last message with ALDER_SET, unless an ALDER_UNSET, its deletion or its expiry follows.
+ * A write beats all that its node had seen. Nodes that hold the same events have the same values, and values outlive
+ * retention. A value comes as its event, whose ttl_ms is the time left. */
+
+struct alder_state;
+
+struct alder_state_options {
+    size_t size;
+    const char *as; /* These three are as in alder_read_options. */
+    const char *filter;
+    const struct alder_principal *principal;
+    const char *after; /* Only the subjects past this one. Not for a follower. */
+    bool follow;       /* Join the topic, catch up first, and go on with the changes. */
+    uint64_t reserved;
+};
+
+/* Unless it follows, it reads what is stored without the network. It fails as alder_log and alder_subscribe do. */
+enum alder_status alder_state_open(struct alder_state **out, struct alder_node *node, const char *topic,
+                                   const struct alder_state_options *options, struct alder_error *err);
+/* Lends one subject's value as it is now, whatever the filter. ALDER_NOT_FOUND if it has none. */
+enum alder_status alder_state_get(struct alder_state *state, const char *subject, const struct alder_event **out,
+                                  struct alder_error *err);
+/* Lends the values by the bytes of their subjects in NFC, and then gives ALDER_END. A follower gets ALDER_CAUGHT_UP in
+ * place of that, and then each new value or ALDER_NO_VALUE, or ALDER_TIMEOUT. It misses no subject's latest change, but
+ * may skip one that is overtaken before it is read. */
+enum alder_status alder_state_next(struct alder_state *state, const struct alder_event **out, int timeout_ms,
+                                   struct alder_error *err);
+/* Ends the loan, as alder_reader_rest does. */
+void alder_state_rest(struct alder_state *state);
+/* For a follower. */
+int alder_state_fd(const struct alder_state *state);
+struct alder_handle *alder_state_handle(const struct alder_state *state);
+/* NULL is allowed. */
+void alder_state_close(struct alder_state *state);
 
 /* ---- Files ----
  *

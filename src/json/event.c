@@ -57,6 +57,14 @@ void json_put_event_head(struct buffer *out, const struct alder_event *event, st
         json_put_headers(out, "headers", event->headers, event->header_count);
     if (event->file)
         json_put_file(out, event->file);
+    if (event->write != ALDER_NO_WRITE)
+        json_put_bool(out, event->write == ALDER_SET ? "set" : "unset", true);
+    if (event->conflict_count > 0) {
+        json_put_open(out, "conflicts", '[');
+        for (size_t i = 0; i < event->conflict_count; i++)
+            json_put_cid(out, NULL, &event->conflicts[i]);
+        json_put_close(out, ']');
+    }
     if (event->ttl_ms > 0) {
         char seconds[32];
         (void)snprintf(seconds, sizeof seconds, "%.15g", (double)event->ttl_ms / 1000);
@@ -79,8 +87,12 @@ void json_put_event_members(struct buffer *out, const struct alder_event *event,
 
 bool json_put_event(struct buffer *out, const struct alder_event *event, struct json_event_cache *cache)
 {
-    if (event->kind == ALDER_CAUGHT_UP || event->kind > ALDER_EXPIRED)
+    if (event->kind == ALDER_CAUGHT_UP)
         return false;
+    if (event->kind == ALDER_NO_VALUE) {
+        json_put_lone_member(out, "unset", event->subject);
+        return true;
+    }
     json_put_open(out, NULL, '{');
     if (event->kind == ALDER_EVENT) {
         json_put_event_members(out, event, cache);

@@ -116,6 +116,34 @@ static enum alder_status read_headers(struct json_message *out, struct slice hea
     return ALDER_OK;
 }
 
+static enum alder_status read_write(struct json_message *out, struct slice value, enum alder_write write,
+                                    struct alder_error *err)
+{
+    if (json_kind_of(value) != JSON_KIND_BOOLEAN)
+        return error_set(err, ALDER_INVALID, "must be true or false");
+    if (value.data[0] == 'f')
+        return ALDER_OK;
+    if (out->message.write != ALDER_NO_WRITE)
+        return error_set(err, ALDER_INVALID, "cannot go with \"%s\"", write == ALDER_SET ? "unset" : "set");
+    out->message.write = write;
+    return ALDER_OK;
+}
+
+static enum alder_status read_set(struct json_message *out, struct slice value, struct alder_error *err)
+{
+    return read_write(out, value, ALDER_SET, err);
+}
+
+/* A follower of state prints the subject here. */
+static enum alder_status read_unset(struct json_message *out, struct slice value, struct alder_error *err)
+{
+    if (json_kind_of(value) == JSON_KIND_STRING) {
+        TRY(read_subject(out, value, err));
+        value = slice_from_text("true");
+    }
+    return read_write(out, value, ALDER_UNSET, err);
+}
+
 /* A copy of the event would silently lack it. */
 static enum alder_status refuse_file(struct json_message *out, struct slice value, struct alder_error *err)
 {
@@ -135,6 +163,8 @@ static const struct {
     {"subject", read_subject},
     {"headers", read_headers},
     {"ttl", read_ttl},
+    {"set", read_set},
+    {"unset", read_unset},
     /* What only a printed event has. */
     {"cid", read_cid},
     {"file", refuse_file},
@@ -149,6 +179,7 @@ static const struct {
     {"carried", NULL},
     {"device", NULL},
     {"revoked", NULL},
+    {"conflicts", NULL},
 };
 
 /* The first two members are the payload's. */
@@ -168,9 +199,10 @@ static enum alder_status read_member(struct json_message *out, unsigned *given, 
         *given |= 1U << i;
         return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "\"%s\"", members[i].name);
     }
-    return error_set(err, ALDER_INVALID,
-                     "unknown member %.*s; there are text, base64, as, id, parent, subject, headers and ttl",
-                     key.len < 80 ? (int)key.len : 80, (const char *)key.data);
+    return error_set(
+        err, ALDER_INVALID,
+        "unknown member %.*s; there are text, base64, as, id, parent, subject, headers, ttl, set and unset",
+        key.len < 80 ? (int)key.len : 80, (const char *)key.data);
 }
 
 enum alder_status json_message_read(struct json_message *out, struct json_document *document,
@@ -184,6 +216,10 @@ enum alder_status json_message_read(struct json_message *out, struct json_docume
     unsigned given = 0;
     for (struct slice rest = document->root, key, value; json_next_member(&rest, &key, &value);)
         TRY(read_member(out, &given, key, value, err));
+    if (out->message.write == ALDER_UNSET && !(given & (GIVEN_TEXT | GIVEN_BASE64))) {
+        out->message.payload = (struct alder_bytes){"", 0};
+        return ALDER_OK;
+    }
     bool has_text = given & GIVEN_TEXT;
     if (has_text == (bool)(given & GIVEN_BASE64))
         return error_set(err, ALDER_INVALID, "%s",

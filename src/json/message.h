@@ -16,10 +16,10 @@ struct json_message {
     json_headers headers;
 };
 
-/* Takes `text` or `base64`, and optional `as`, `id`, `parent`, `subject`, `headers` and `ttl` (seconds); null counts
- * as absent. What is absent comes from the defaults, and headers are laid over theirs. The other members of a printed
- * event are passed over, so that a log can be published again. Anything else is ALDER_INVALID.
- * A number as `id` stands for its digits. */
+/* Takes `text` or `base64`, and optional `as`, `id`, `parent`, `subject`, `headers`, `ttl` (seconds), `set` and
+ * `unset`; null counts as absent. What is absent comes from the defaults, and headers are laid over theirs. The other
+ * members of a printed event are passed over, so that a log can be published again. Anything else is ALDER_INVALID. A
+ * number as `id` stands for its digits. */
 enum alder_status json_message_read(struct json_message *out, struct json_document *document,
                                     const struct alder_message *defaults, struct alder_error *err);
 void json_message_free(struct json_message *message);

@@ -10,7 +10,7 @@ enum { OPTIONS_SIZE_MAX = 4096 };
 OPTIONS_END_IN(alder_options, relay_rate);
 OPTIONS_END_IN(alder_rules, reserved_2);
 OPTIONS_END_IN(alder_join_options, files);
-OPTIONS_END_IN(alder_message, reserved);
+OPTIONS_END_IN(alder_message, write);
 OPTIONS_END_IN(alder_publisher_options, stops_at_failure);
 OPTIONS_END_IN(alder_read_options, shared);
 OPTIONS_END_IN(alder_failure, tries);

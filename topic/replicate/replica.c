@@ -52,6 +52,7 @@ struct replica {
     struct mend mend;
     struct upkeep upkeep;
     uint64_t followed_record; /* The parts have been told of the records up to this serial. */
+    uint64_t told_value_changes;
 
     struct gate gate;
     struct neighbours neighbours;
@@ -470,8 +471,22 @@ void replica_keeper_full(struct replica *replica, const struct node_id *keeper, 
         urgent_on_refusal(&replica->urgent, neighbour);
 }
 
+/* A value can change with no arrival, as when a kept write is fetched or expires. */
+static bool values_have_changed(struct replica *replica)
+{
+    if (history_state(replica->env.history)->values.changes == replica->told_value_changes)
+        return false;
+    const struct history_view *view = env_view(&replica->env);
+    if (view == NULL || view->state.values.changes == replica->told_value_changes)
+        return false;
+    replica->told_value_changes = view->state.values.changes;
+    return true;
+}
+
 static void follow_changes(struct replica *replica)
 {
+    if (replica->changes.pending && values_have_changed(replica))
+        replica->env.port->stored(replica->env.context);
     struct changes_walk walk = {0};
     for (struct history_change change; changes_next(&replica->changes, &walk, &change);) {
         if (change.kind == CHANGE_NONE)

@@ -2,6 +2,7 @@
 
 extern const struct command command_pub, command_delete, command_sub, command_log, command_sync, command_tree,
     command_get, command_fetch;
+extern const struct command command_set, command_unset, command_state;
 extern const struct command command_topic_create, command_topic_update, command_topic_show, command_topic_list;
 extern const struct command command_topic_join, command_topic_leave, command_topic_invite;
 extern const struct command command_id, command_id_new, command_id_list, command_id_export, command_id_import,
@@ -22,6 +23,7 @@ extern const struct command command_help, command_version, command_manual, comma
 const struct command *const all_commands[] = {
     /* clang-format off */
     &command_pub, &command_delete, &command_sub, &command_log, &command_fetch,
+    &command_set, &command_unset, &command_state,
     &command_sync, &command_tree, &command_get,
     &command_topic_create, &command_topic_update, &command_topic_show, &command_topic_list,
     &command_topic_join, &command_topic_leave, &command_topic_invite,

@@ -193,10 +193,12 @@ static enum alder_status apply_option(struct cli *cli, const struct typed_option
     if (!option)
         return unknown_option(cli, typed->name, err);
     const char *arguments = cli->command->arguments;
-    if (typed->doubtful && arguments && strstr(arguments, "[TEXT]") && !cli_argument(cli, 1))
+    bool lacks_text = arguments && strstr(arguments, "[TEXT]") && !cli_argument(cli, 1);
+    bool lacks_value = arguments && strstr(arguments, "[VALUE]") && !cli_argument(cli, 2);
+    if (typed->doubtful && (lacks_text || lacks_value))
         return error_set(err, ALDER_INVALID,
-                         "'%.60s' reads as --%s; write that out or, if it is the TEXT, put -- before it",
-                         typed->doubtful, option->name);
+                         "'%.60s' reads as --%s; write that out or, if it is the %s, put -- before it", typed->doubtful,
+                         option->name, lacks_text ? "TEXT" : "VALUE");
     if (option->kind == OPTION_FLAG && typed->value)
         return error_set(err, ALDER_INVALID, "--%s takes no value", option->name);
     if (option->kind != OPTION_FLAG && !typed->value)

@@ -69,6 +69,8 @@ static void append_for_terminal(const struct display *display, struct buffer *ou
         buffer_append_text(out, "(revoked device) ");
     if (event->subject)
         append_word(out, "[", event->subject, "] ");
+    if (event->write != ALDER_NO_WRITE)
+        buffer_append_text(out, event->write == ALDER_SET ? "= " : "(unset)");
     if (event->expires_in_ms > 0)
         append_word(out, "(", value_time_left_text(event->expires_in_ms).text, " left) ");
     output_escape(out, (struct slice){event->payload.data, event->payload.len});

@@ -8,12 +8,14 @@
 
 enum { BATCH_BYTES = 64 << 10, BLOCK_BYTES = 1 << 10, HEARTBEAT_MS = 15000 };
 
+enum { FORM_EVENTS, FORM_STATE };
+
 static const char START[] = "start";
 
 struct event_stream {
     struct request *request;
     const char *topic, *filter;
-    bool pattern;
+    bool pattern, of_state;
     const char *group; /* With in_hand_max, for a worker. */
     uint64_t in_hand_max;
     char from[ALDER_BOOKMARK_TEXT_SIZE];
@@ -32,10 +34,9 @@ static void format(struct follower_batch *batch, const struct alder_event *event
                                            [ALDER_GAP] = "event: gap\ndata: ",
                                            [ALDER_CAUGHT_UP] = "event: caught-up\ndata: {}",
                                            [ALDER_DELETED] = "event: deleted\ndata: ",
-                                           [ALDER_EXPIRED] = "event: expired\ndata: "};
-    if (event->kind > ALDER_EXPIRED)
-        return;
-    if (event->kind == ALDER_EVENT && event->arrival > 0) {
+                                           [ALDER_EXPIRED] = "event: expired\ndata: ",
+                                           [ALDER_NO_VALUE] = "event: unset\ndata: "};
+    if (event->kind == ALDER_EVENT && event->arrival > 0 && batch->form != FORM_STATE) {
         char id[ALDER_BOOKMARK_TEXT_SIZE];
         if (batch->pattern) /* A bookmark is a place in one topic. */
             alder_event_cursor(id, event);
@@ -144,6 +145,10 @@ static ssize_t on_writable(void *context, uint64_t position, char *out, size_t s
 /* With an id before any event, a client that loses the connection at once still knows where it was. */
 static void put_opening(struct buffer *out, const struct event_stream *stream)
 {
+    if (stream->of_state) { /* It has no place to resume from, so a client starts afresh with each connection. */
+        buffer_append_text(out, ":\nretry: 1000\nevent: snapshot\ndata: {}\n\n");
+        return;
+    }
     buffer_append_text(out, ":\nretry: 1000\nid: ");
     buffer_append_text(out, stream->first_id);
     buffer_append_text(out, "\n\n");
@@ -190,6 +195,8 @@ static void subscribe(struct event_stream *stream)
         .caller = &request->caller,
         .topic = stream->topic,
         .pattern = stream->pattern,
+        .of_state = stream->of_state,
+        .form = stream->of_state ? FORM_STATE : FORM_EVENTS,
         .from = strcmp(stream->from, START) == 0 ? NULL : stream->from,
         .filter = stream->filter,
         .group = stream->group,
@@ -282,4 +289,20 @@ enum alder_status route_events_of_pattern(struct request *request, struct alder_
 {
     const char *pattern = request_query(request, "pattern");
     return follow(request, pattern ? pattern : "#", true, NULL, err);
+}
+
+enum alder_status route_events_of_state(struct request *request, struct alder_error *err)
+{
+    const char *filter;
+    TRY(request_query_filter(&filter, request, err));
+    struct event_stream *stream = malloc(sizeof *stream);
+    if (!stream)
+        return error_no_memory(err);
+    *stream = (struct event_stream){.request = request,
+                                    .topic = request->argument,
+                                    .filter = filter,
+                                    .of_state = true,
+                                    .unsent.waiter.loaded = on_loaded};
+    subscribe(stream);
+    return ALDER_OK;
 }

@@ -15,7 +15,7 @@ route_work route_devices_list, route_devices_revoke;
 route_action route_devices_add, route_devices_request, route_devices_accept, route_devices_detach;
 route_handler route_download, route_download_link, route_upload;
 route_handler route_eventbus_info, route_eventbus_upgrade;
-route_handler route_events_of_topic, route_events_of_pattern, route_events_for_worker;
+route_handler route_events_of_topic, route_events_of_pattern, route_events_of_state, route_events_for_worker;
 route_work route_history_page, route_history_object, route_history_delete;
 route_action route_history_publish;
 
@@ -24,6 +24,7 @@ enum alder_status route_history_store(struct request *request, const char *typed
                                       struct alder_error *err);
 
 route_work route_metrics;
+route_work route_state_read;
 route_work route_node_me, route_node_status, route_node_health;
 route_action route_node_add_contact, route_node_add_peer;
 route_handler route_streams_send, route_streams_receive;

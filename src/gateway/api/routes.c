@@ -33,6 +33,8 @@ const struct route API_ROUTES[] = {
     {"GET", "/api/v1/topics/*", .work = route_topics_show},
     {"DELETE", "/api/v1/topics/*", FOR_ADMINS, .work = route_topics_leave},
     {"GET", "/api/v1/events", .handle = route_events_of_pattern, .gives_events = true},
+    {"GET", "/api/v1/state/*", .work = route_state_read},
+    {"GET", "/api/v1/state-changes/*", .handle = route_events_of_state, .gives_events = true},
     {"GET", "/api/v1/objects/*", .work = route_history_object},
     {"GET", "/api/v1/files/*/link", .handle = route_download_link},
     {"GET", "/api/v1/files/*", .handle = route_download, .takes_head = true, .takes_ticket = true},

@@ -24,6 +24,8 @@ struct follower {
     struct caller caller;
     char *topic, *from, *filter;
     struct alder_reader *reader;
+    bool of_state; /* Then it has `state` in place of `reader`. */
+    struct alder_state *state;
     struct follower_batch batch;
     bool without_repeats, timed_out;
     struct alder_error failure;
@@ -55,6 +57,7 @@ static void release(struct follower *follower)
 
 static void run_close(struct job *job)
 {
+    alder_state_close(follower_of(job)->state);
     struct follower *follower = follower_of(job);
     if (follower->canonical) {
         SCOPED_LOCK(&follower->hub->working_lock);
@@ -83,7 +86,8 @@ static enum alder_status judge(struct follower *follower, const char *topic, str
 static enum alder_status read_one(struct follower *follower, struct alder_error *err)
 {
     const struct alder_event *event;
-    TRY(alder_reader_next(follower->reader, &event, 0, err));
+    TRY(follower->of_state ? alder_state_next(follower->state, &event, 0, err)
+                           : alder_reader_next(follower->reader, &event, 0, err));
     if (follower->batch.pattern && event->kind != ALDER_CAUGHT_UP) {
         TRY(judge(follower, event->topic, err));
         if (!follower->readable)
@@ -122,7 +126,11 @@ static void run_read(struct job *job)
         status = error_no_memory(err);
         buffer_clear(text);
     }
-    alder_reader_rest(follower->reader); /* The client may stall, and its reader must then hold no event. */
+    /* The client may stall, and its reader must then hold no event. */
+    if (follower->of_state)
+        alder_state_rest(follower->state);
+    else
+        alder_reader_rest(follower->reader);
     follower->timed_out = status == ALDER_TIMEOUT;
     err->status = follower->timed_out ? ALDER_OK : status;
 }
@@ -228,18 +236,35 @@ enum alder_status follower_find_work(struct hub *hub, const struct work_item *it
     return error_set(err, ALDER_NOT_FOUND, "no open stream of this caller has that event in hand for the group");
 }
 
+static enum alder_status follow_state(struct follower *follower, struct alder_error *err)
+{
+    const struct caller *caller = &follower->caller;
+    char *topic;
+    TRY(admit_topic(&follower->hub->admission, caller, ACCESS_READ, follower->topic, &topic, err));
+    struct alder_principal principal = caller_principal(caller);
+    struct alder_state_options options =
+        ALDER_OPTIONS(alder_state_options, .as = caller_identity(caller), .filter = follower->filter,
+                      .principal = &principal, .follow = true);
+    enum alder_status status = alder_state_open(&follower->state, follower->hub->options.node, topic, &options, err);
+    alder_free(topic);
+    return status;
+}
+
 static void run_open(struct job *job)
 {
     struct follower *follower = follower_of(job);
-    follower->failure.status = subscribe(follower, &follower->failure);
+    follower->failure.status = (follower->of_state ? follow_state : subscribe)(follower, &follower->failure);
 }
 
 static void after_open(struct job *job)
 {
     struct follower *follower = follower_of(job);
-    if (follower->reader)
-        alder_handle_watch(alder_reader_handle(follower->reader), &follower->watch);
-    if (follower->reader && !follower->closed && follower->port->opened)
+    bool is_open = follower->reader || follower->state;
+    if (is_open)
+        alder_handle_watch(follower->state ? alder_state_handle(follower->state)
+                                           : alder_reader_handle(follower->reader),
+                           &follower->watch);
+    if (is_open && !follower->closed && follower->port->opened)
         follower->port->opened(follower->context);
     end_job(follower);
 }
@@ -281,6 +306,7 @@ enum alder_status follower_open(struct follower **out, struct hub *hub, const st
                           .watch = {on_ready},
                           .context = options->context,
                           .caller = *options->caller,
+                          .of_state = options->of_state,
                           .in_hand_max = options->in_hand_max,
                           .without_repeats = options->ahead != NULL,
                           .batch = {.pattern = options->pattern, .form = options->form, .payloads = &hub->payloads}};

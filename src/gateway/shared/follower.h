@@ -44,6 +44,7 @@ struct follower_options {
     const struct caller *caller;
     const char *topic;
     bool pattern;
+    bool of_state;             /* It follows the topic's values. */
     const char *from, *filter; /* Or NULL. */
     const char *ahead;         /* Unless NULL, repeats are passed over: alder_reader_repeats starts with this. */
     unsigned form;             /* Passed on to `format`. */

@@ -54,7 +54,12 @@ enum alder_status publisher_make_draft(struct control_draft *draft, struct alder
         .headers = buffer_view(&publisher->headers),
         .key = slice_from_text(message.id),
         .ttl_ms = message.ttl_ms,
+        .write = message.write == ALDER_SET     ? WRITE_SET
+                 : message.write == ALDER_UNSET ? WRITE_UNSET
+                                                : WRITE_NONE,
     };
+    if (message.write > ALDER_UNSET)
+        return error_set(err, ALDER_INVALID, "write is not an alder_write");
     if (message.parent)
         memcpy(draft->parent.bytes, message.parent->bytes, CID_SIZE);
     TRY(content_slice(&draft->payload, message.payload, err));

@@ -168,6 +168,8 @@ static enum alder_status show_content(struct presenter *presenter, const struct 
     shown->subject = event->subject.len ? lent_texts_add(texts, event->subject) : NULL;
     shown->headers = event->headers.len ? texts->headers.items : NULL;
     shown->header_count = texts->headers.count;
+    static const enum alder_write writes[] = {[WRITE_SET] = ALDER_SET, [WRITE_UNSET] = ALDER_UNSET};
+    shown->write = writes[event_write_kind(event)];
     show_file(presenter, event);
     return ALDER_OK;
 }

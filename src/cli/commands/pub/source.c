@@ -19,9 +19,37 @@ static enum alder_status check_options(const struct cli *cli, struct alder_error
     TRY(cli_exclude(cli, "subject", "template", err));
     if (cli_argument(cli, 1) && (cli_has(cli, "lines") || cli_has(cli, "jsonl")))
         return error_set(err, ALDER_INVALID, "--lines and --jsonl read stdin, so give no TEXT; for a file, use < FILE");
+    return ALDER_OK;
+}
+
+/* What all the commands that publish have. `text` is the whole input, unless it is NULL. */
+static enum alder_status take_common(struct pub_source *source, const struct cli *cli, const char *text,
+                                     struct alder_error *err)
+{
     if (cli_number(cli, "ttl", 1) == 0)
         return error_set(err, ALDER_INVALID, "--ttl must be more than 0; leave it out to keep the event");
+    source->defaults.id = cli_text(cli, "id");
+    source->defaults.ttl_ms = cli_number(cli, "ttl", 0);
+    source->defaults.headers = cli_pairs(cli, "header", &source->defaults.header_count);
+    if (!text)
+        return ALDER_OK;
+    buffer_append(&source->input.data, text, strlen(text) + 1);
+    TRY(buffer_status(&source->input.data, err));
+    source->input.data.len--;
+    source->input.ended = true;
     return ALDER_OK;
+}
+
+enum alder_status pub_source_open_write(struct pub_source *source, const struct cli *cli, enum alder_write write,
+                                        struct alder_error *err)
+{
+    *source = (struct pub_source){
+        .input = {.fd = STDIN_FILENO, .record_max = ALDER_PAYLOAD_MAX, .whole = true},
+        .defaults = ALDER_OPTIONS(alder_message, .subject = cli_argument(cli, 1), .write = write),
+    };
+    if (!*source->defaults.subject)
+        return error_set(err, ALDER_INVALID, "SUBJECT is empty");
+    return take_common(source, cli, write == ALDER_UNSET ? "" : cli_argument(cli, 2), err);
 }
 
 enum alder_status pub_source_open(struct pub_source *source, const struct cli *cli, struct alder_error *err)
@@ -32,8 +60,7 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
                   .record_max = is_jsonl ? JSON_LINE_MAX : ALDER_PAYLOAD_MAX,
                   .whole = !is_jsonl && !cli_has(cli, "lines")},
         .is_jsonl = is_jsonl,
-        .defaults = ALDER_OPTIONS(alder_message, .subject = cli_text(cli, "subject"), .id = cli_text(cli, "id"),
-                                  .ttl_ms = cli_number(cli, "ttl", 0)),
+        .defaults = ALDER_OPTIONS(alder_message, .subject = cli_text(cli, "subject")),
         .template = nfc_copy(slice_from_text(cli_text(cli, "template"))),
         .hash = nfc_copy(slice_from_text(cli_text(cli, "hash"))),
     };
@@ -45,14 +72,7 @@ enum alder_status pub_source_open(struct pub_source *source, const struct cli *c
             return error_wrap(err, ALDER_INVALID, "--parent");
         source->defaults.parent = &source->parent;
     }
-    source->defaults.headers = cli_pairs(cli, "header", &source->defaults.header_count);
-    const char *text = cli_argument(cli, 1) ? cli_argument(cli, 1) : cli_has(cli, "file") ? "" : NULL;
-    if (text) {
-        buffer_append(&source->input.data, text, strlen(text) + 1);
-        TRY(buffer_status(&source->input.data, err));
-        source->input.data.len--;
-        source->input.ended = true;
-    }
+    TRY(take_common(source, cli, cli_argument(cli, 1) ? cli_argument(cli, 1) : cli_has(cli, "file") ? "" : NULL, err));
     return selection_strategy(&source->strategy, cli, err);
 }
 

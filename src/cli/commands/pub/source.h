@@ -24,6 +24,9 @@ struct pub_source {
 
 /* Checks the options. pub_source_close releases it, also after a failure. */
 enum alder_status pub_source_open(struct pub_source *source, const struct cli *cli, struct alder_error *err);
+/* The same for `set` and `unset`, whose one message has the second argument as its subject. */
+enum alder_status pub_source_open_write(struct pub_source *source, const struct cli *cli, enum alder_write write,
+                                        struct alder_error *err);
 /* Lends the next message, until the next call or input_fill. ALDER_BUSY and ALDER_END as for input_take. */
 enum alder_status pub_source_next(struct pub_source *source, const struct alder_message **out, struct alder_error *err);
 void pub_source_close(struct pub_source *source);
