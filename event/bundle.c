@@ -79,6 +79,24 @@ enum alder_status bundle_check_hashes(const struct bundle *bundle, struct alder_
     return ALDER_OK;
 }
 
+enum alder_status tombstone_add_checks(struct signature_batch *signatures, struct slice tombstone,
+                                       const struct seal *seal, size_t index, const struct peer_id *owner,
+                                       struct alder_error *err)
+{
+    struct deletion deletion;
+    struct listed_event event = seal_listed_event(seal, index);
+    TRY(deletion_decode(&deletion, tombstone, err));
+    if (!cid_equal(&deletion.topic, &seal->topic) ||
+        !listed_event_is_covered(&event, &deletion, owner ? owner : &deletion.deleter))
+        return error_set(err, ALDER_MALFORMED,
+                         "event %s is absent, and neither its author, the owner nor an admin deleted it",
+                         cid_format(&event.cid).text);
+    deletion_add_check(signatures, &deletion);
+    if (owner)
+        deletion_add_appointment_check(signatures, &deletion, owner);
+    return ALDER_OK;
+}
+
 enum alder_status bundle_check_tombstones(const struct bundle *bundle, const struct peer_id *owner,
                                           const struct verifier *verifier, struct alder_error *err)
 {
@@ -90,17 +108,7 @@ enum alder_status bundle_check_tombstones(const struct bundle *bundle, const str
     for (size_t i = 0; bundle_next_entry(&rest, &body, &tombstone); i++) {
         if (tombstone.len == 0)
             continue;
-        struct deletion deletion;
-        struct listed_event event = seal_listed_event(&bundle->seal, i);
-        TRY(deletion_decode(&deletion, tombstone, err));
-        if (!cid_equal(&deletion.topic, &bundle->seal.topic) ||
-            !listed_event_is_covered(&event, &deletion, owner ? owner : &deletion.deleter))
-            return error_set(err, ALDER_MALFORMED,
-                             "event %s is absent, and neither its author, the owner nor an admin deleted it",
-                             cid_format(&event.cid).text);
-        deletion_add_check(&signatures, &deletion);
-        if (owner)
-            deletion_add_appointment_check(&signatures, &deletion, owner);
+        TRY(tombstone_add_checks(&signatures, tombstone, &bundle->seal, i, owner, err));
     }
     enum alder_status status = signature_batch_require(&signatures, verifier, err);
     return status == ALDER_OK ? ALDER_OK : error_wrap(err, status, "the deletion of an event that is absent");

@@ -24,6 +24,10 @@ enum alder_status bundle_check_hashes(const struct bundle *bundle, struct alder_
  * owner. ALDER_MALFORMED. */
 enum alder_status bundle_check_tombstones(const struct bundle *bundle, const struct peer_id *owner,
                                           const struct verifier *verifier, struct alder_error *err);
+/* The same for one event's tombstone, whose signatures it only appends to the batch. */
+enum alder_status tombstone_add_checks(struct signature_batch *signatures, struct slice tombstone,
+                                       const struct seal *seal, size_t index, const struct peer_id *owner,
+                                       struct alder_error *err);
 /* For a bundle that passed both checks once: whether its events and tombstones are free of damage. */
 bool bundle_bodies_are_sound(const struct bundle *bundle);
 

@@ -7,7 +7,7 @@
 #include "event/multiformats.h"
 #include "event/schema.h"
 
-enum { CAR_VERSION = 1, SECTION_SIZE_MAX = CID_BINARY_SIZE + EVENT_SIZE_MAX };
+enum { CAR_VERSION = 1, SECTION_SIZE_MAX = CID_BINARY_SIZE + CAR_BLOCK_SIZE_MAX };
 enum { HEADER_SIZE_MAX = CAR_ROOTS_MAX * DAG_LINK_SIZE + 32 };
 /* Version 2 opens with a header that has only that number, then: 16 bytes of flags, and the offset and size of its
  * data and the offset of an index, each in 8 bytes, little-endian. */

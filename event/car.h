@@ -3,9 +3,12 @@
 #define ALDER_EVENT_CAR_H
 
 #include "event/cid.h"
+#include "event/limits.h"
 
 /* Its header then fills the 32 MiB that common readers of CAR allow one. */
 enum { CAR_ROOTS_MAX = 800000 };
+/* The largest block is a kept write with its seal. */
+enum { CAR_BLOCK_SIZE_MAX = EVENT_SIZE_MAX + SEAL_SIZE_MAX + 64 };
 
 /* Both append; write the buffer out and clear it whenever it suits. */
 void car_write_header(struct buffer *out, const struct cid *roots, size_t root_count);

@@ -16,6 +16,7 @@ enum topic_record_kind {
     RECORD_LEAVING,
     RECORD_RETURN,
     RECORD_DEVICE_NAME,
+    RECORD_VOUCH,
     RECORD_UNKNOWN, /* And every later kind. */
 };
 

@@ -98,8 +98,8 @@ static void a_block_past_the_limit_is_refused_before_it_is_read(void **state)
     struct alder_error err = {0};
     struct cid cid;
     struct summary read;
-    struct buffer largest = archive_of(sample_filler(EVENT_SIZE_MAX), &cid),
-                  over = archive_of(sample_filler(EVENT_SIZE_MAX + 1), &cid);
+    struct buffer largest = archive_of(sample_filler(CAR_BLOCK_SIZE_MAX), &cid),
+                  over = archive_of(sample_filler(CAR_BLOCK_SIZE_MAX + 1), &cid);
     assert_ok(read_archive(&read, buffer_view(&largest), 65536, &err));
     assert_fails(read_archive(&read, (struct slice){over.data, 100}, 100, &err), ALDER_LIMIT, "over the limit");
     buffer_free(&largest);

@@ -1,5 +1,6 @@
 #include "tests/event/samples.h"
 
+#include "event/car.h"
 #include "tests/support/test.h"
 
 struct identity sample_identity(uint8_t byte)
@@ -30,7 +31,7 @@ struct event sample_event(struct cid topic, const struct identity *author, const
 
 struct slice sample_filler(size_t len)
 {
-    static uint8_t filler[EVENT_SIZE_MAX + 1];
+    static uint8_t filler[CAR_BLOCK_SIZE_MAX + 1];
     assert_true(len <= sizeof filler);
     memset(filler, 'x', len);
     return (struct slice){filler, len};

@@ -5,7 +5,7 @@
 
 enum { DISTINCT_LEAVES = 31, JOB_US = 400 };
 
-struct holding {
+struct racked_file {
     const struct sample_file *file;
     uint8_t *marks[FILE_LEVEL_MAX + 1];
 };
@@ -112,7 +112,7 @@ uint8_t *rack_mark(struct rack *rack, const struct sample_file *file, struct fil
     for (size_t i = 0; i < rack->holdings.count; i++)
         if (rack->holdings.items[i].file == file)
             return &rack->holdings.items[i].marks[block.level][block.index];
-    struct holding *holding = must(ARRAY_PUSH(&rack->holdings));
+    struct racked_file *holding = must(ARRAY_PUSH(&rack->holdings));
     holding->file = file;
     for (uint32_t level = 0; level <= FILE_LEVEL_MAX; level++)
         holding->marks[level] = must(calloc(file_level_width(file->ref.size, level) + 1, 1));

@@ -23,7 +23,7 @@ struct rack {
     struct racks *all;
     struct cluster_node *node;
     uint64_t starts; /* Of the node, when it last had a job. What was not synced in an earlier run is lost. */
-    ARRAY_OF(struct holding) holdings;
+    ARRAY_OF(struct racked_file) holdings;
     ARRAY_OF(struct pending_job) jobs;
     size_t jobs_max;                             /* The most that it has had at one moment. */
     uint64_t job_us;                             /* How long one takes, at most. */

@@ -10,21 +10,21 @@ import * as Digest from "multiformats/hashes/digest";
 const CLOCK_FREE_MAX = 2 ** 52;
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/;
 
-const cidOf = (bytes) => CID.createV1(dagCbor.code, Digest.create(0x12, createHash("sha256").update(bytes).digest()));
-const same = (a, b) => Buffer.compare(a, b) === 0;
+export const cidOf = (bytes) => CID.createV1(dagCbor.code, Digest.create(0x12, createHash("sha256").update(bytes).digest()));
+export const same = (a, b) => Buffer.compare(a, b) === 0;
 const sameLink = (a, b) => `${a}` === `${b}`;
 const lists = (peers, peer) => peers.some((each) => same(each, peer));
-const without = (object, field) => Object.fromEntries(Object.entries(object).filter(([name]) => name !== field));
+export const without = (object, field) => Object.fromEntries(Object.entries(object).filter(([name]) => name !== field));
 const greatest = (items, order) => items.filter(Boolean).sort(order).at(-1);
 const byKey = (a, b) => a.clock - b.clock || Buffer.compare(a.cid.bytes, b.cid.bytes);
 const byVersion = (a, b) => Number(rankOf(a) - rankOf(b)) || Buffer.compare(a.cid.bytes, b.cid.bytes);
 
 const NO_KEY = new Uint8Array();
-const deviceOf = ({ device }) => (device?.length === 32 + 64 ? device.subarray(0, 32) : NO_KEY);
+export const deviceOf = ({ device }) => (device?.length === 32 + 64 ? device.subarray(0, 32) : NO_KEY);
 const sameValue = (a, b) => same(dagCbor.encode(a), dagCbor.encode(b));
-const adminsOf = ({ metadata }) => metadata.admins ?? [];
-const runs = (descriptor, peer) => same(peer, descriptor.author) || lists(adminsOf(descriptor), peer);
-const revokes = (revocations, peer, key) => revocations.some((each) => same(each.peer, peer) && same(each.revoked, key));
+export const adminsOf = ({ metadata }) => metadata.admins ?? [];
+export const runs = (descriptor, peer) => same(peer, descriptor.author) || lists(adminsOf(descriptor), peer);
+export const revokes = (revocations, peer, key) => revocations.some((each) => same(each.peer, peer) && same(each.revoked, key));
 const ownersEntries = ({ author, metadata }) => (metadata.revoked ?? []).filter(({ peer }) => same(peer, author));
 
 function rankOf(descriptor) {
@@ -45,7 +45,7 @@ function charterOf(descriptor) {
   };
 }
 
-function decode(bytes) {
+export function decode(bytes) {
   const value = dagCbor.decode(bytes);
   assert.ok(same(dagCbor.encode(value), bytes), "not canonical");
   return value;
@@ -59,7 +59,7 @@ function holds(kind, signer, parts, signature) {
 const certifies = (peer, device) => holds("device", peer, [peer, device.subarray(0, 32)], device.subarray(32));
 
 /** By the peer's root, or by the device whose certificate the object has. */
-function signed(kind, peer, unsigned, signature, device = unsigned.device ?? unsigned.metadata?.device) {
+export function signed(kind, peer, unsigned, signature, device = unsigned.device ?? unsigned.metadata?.device) {
   if (device?.length !== 96) return holds(kind, peer, [dagCbor.encode(unsigned)], signature);
   return certifies(peer, device) && holds(kind, device.subarray(0, 32), [dagCbor.encode(unsigned)], signature);
 }
@@ -109,9 +109,9 @@ function checkFollows(next, inherited) {
 }
 
 const mayRead = ({ readers }, peer) => !readers || lists(readers.peers, peer);
-const mayPublish = (rules, peer) => mayRead(rules, peer) && (!rules.allowedPublishers.enabled || lists(rules.allowedPublishers.peers, peer));
+export const mayPublish = (rules, peer) => mayRead(rules, peer) && (!rules.allowedPublishers.enabled || lists(rules.allowedPublishers.peers, peer));
 
-function mayRequest(rules, peer) {
+export function mayRequest(rules, peer) {
   const { enabled, peers } = rules.requestToPublish;
   return enabled && (!peers.length || lists(peers, peer)) && mayRead(rules, peer);
 }
@@ -119,7 +119,7 @@ function mayRequest(rules, peer) {
 const isDeletion = (value) => Boolean(value?.target && value.deleter && !value.metadata);
 
 /** What the seal alone says of an event: the names by which it can be deleted, and its author. */
-function listed(seal, index) {
+export function listed(seal, index) {
   const item = seal.requests?.find((bytes) => bytes[0] === index);
   if (!item) return { names: [`${seal.events[index]}`], author: seal.publisher };
   const request = `${CID.createV1(dagCbor.code, Digest.create(0x12, item.subarray(1, 33)))}`;
@@ -137,6 +137,7 @@ function derived(name) {
 class History {
   seals = new Map();
   records = [];
+  kept = [];
 
   constructor(/** @type {Map<string, Uint8Array>} */ blocks) {
     this.blocks = blocks;
@@ -235,8 +236,8 @@ class History {
   }
 
   /** Throws unless the event is valid. Gives what tells it from every other: its request's id, or else its origin and index. */
-  check(seal, index) {
-    const event = decode(this.blocks.get(`${seal.events[index]}`));
+  check(seal, index, bytes = this.blocks.get(`${seal.events[index]}`)) {
+    const event = decode(bytes);
     const [rules, { author, publisher, authorSignature, key, created, nonce }] = [seal.descriptor.metadata, event.metadata];
     assert.ok(sameLink(event.topic, this.id) && same(publisher, seal.publisher) && TIME.test(created) && nonce.length === 12);
     assert.equal(Boolean(key), Boolean(rules.readers));
@@ -274,8 +275,8 @@ class History {
   }
 }
 
-/** The CIDs of an archive's replay, and of its invalid events. Throws if a hash or a seal does not hold. */
-export async function replayArchive(/** @type {Uint8Array} */ archive) {
+/** Throws if a hash or a seal does not hold. */
+export async function readHistory(/** @type {Uint8Array} */ archive) {
   const reader = await CarBlockIterator.fromBytes(archive);
   const blocks = new Map();
   for await (const { cid, bytes } of reader) {
@@ -285,7 +286,7 @@ export async function replayArchive(/** @type {Uint8Array} */ archive) {
   const allRoots = (await reader.getRoots()).map(String);
   assert.ok(allRoots.every((root) => blocks.has(root)), "cut short");
   const objectAt = (root) => decode(blocks.get(root));
-  const roots = allRoots.filter((root) => !isRecord(objectAt(root)));
+  const roots = allRoots.filter((root) => !isRecord(objectAt(root)) && !objectAt(root).end);
 
   const history = new History(blocks);
   history.records = allRoots.map(objectAt).filter(isRecord);
@@ -293,6 +294,7 @@ export async function replayArchive(/** @type {Uint8Array} */ archive) {
   const [bodies, seals, deletions] = [new Set(), [], []];
   for (const [cid, bytes] of blocks) {
     const object = bodies.has(cid) ? {} : decode(bytes);
+    if (object.kept && Object.keys(object).length === 2) history.kept.push(object);
     deletions.push(...[object, ...(object.deletes ?? [])].filter(isDeletion));
     if (!object.after) continue;
     seals.push([CID.parse(cid), object]);
@@ -302,5 +304,10 @@ export async function replayArchive(/** @type {Uint8Array} */ archive) {
   const heads = history.heads().map(({ cid }) => `${cid}`);
   assert.equal(roots[0], heads.at(-1) ?? history.id, "the first root is not the greatest head");
   assert.deepEqual(roots.slice(1).sort(), heads.slice(0, -1).sort(), "the roots are not the heads");
-  return history.replay();
+  return history;
+}
+
+/** The CIDs of an archive's replay, and of its invalid events. */
+export async function replayArchive(/** @type {Uint8Array} */ archive) {
+  return (await readHistory(archive)).replay();
 }

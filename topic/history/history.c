@@ -16,6 +16,7 @@
 #include "topic/history/write/keys/granting.h"
 #include "topic/history/write/spreading.h"
 #include "topic/history/write/sweep.h"
+#include "topic/history/write/vouching.h"
 
 enum { RETRY_AFTER_FAILURE_MS = 1000 };
 
@@ -95,8 +96,8 @@ bool history_has_standing_work(const struct history *h)
 {
     bool after_sync = h->view.state.unsettled || owner_must_merge(h);
     return h->view.state.wanted > 0 || h->reviews_due || spreading_is_due(h) || locks_are_due(h) || rescan_is_due(h) ||
-           rescan_locked_is_due(h) || sweep_is_urgent(h) || h->change_begun || h->recount.had_branches ||
-           (after_sync && !h->syncing);
+           rescan_locked_is_due(h) || vouching_is_due(h) || sweep_is_urgent(h) || h->change_begun ||
+           h->recount.had_branches || (after_sync && !h->syncing);
 }
 
 static enum alder_status work_on_standing(struct history *h, struct moment now, struct alder_error *err)
@@ -109,6 +110,7 @@ static enum alder_status work_on_standing(struct history *h, struct moment now, 
     TRY(erasure_review(h, err));
     if (locks_are_due(h))
         TRY(locks_open(h, err));
+    TRY(vouching_step(h, err));
     TRY(rescan_step(h, err));
     TRY(rescan_locked_step(h, err));
     return !h->syncing && standing_is_settled(h) && owner_must_merge(h) ? owner_merge(h, now, err) : ALDER_OK;

@@ -1,6 +1,6 @@
 /* Wires the parts together, and takes each input to the part that handles it. The folders stand in this order, and
- * each uses only those before it: common, mesh, broadcast, sets, records, sync, requests, publish, keeping, groups,
- * files. What a part has to tell a later one, it returns to this file. */
+ * each uses only those before it: common, mesh, broadcast, sets, records, values, sync, requests, publish, keeping,
+ * groups, files. What a part has to tell a later one, it returns to this file. */
 #include "topic/replicate/replica.h"
 
 #include <stdlib.h>
@@ -26,6 +26,7 @@
 #include "topic/replicate/sync/serve.h"
 #include "topic/replicate/sync/sync.h"
 #include "topic/replicate/sync/touch.h"
+#include "topic/replicate/values/supplying.h"
 
 enum { RECORDS_PER_TICK = 256 };
 
@@ -35,6 +36,8 @@ struct annexes {
     struct survey_link survey;
     struct taking_link taking;
     struct giving_link giving;
+    struct walk_link walk;
+    struct supplying_link supplying;
     struct schedule_link schedule;
     struct serve_link serve;
     struct offers_link offers;
@@ -63,6 +66,7 @@ struct replica {
 
     struct taking taking;
     struct giving giving;
+    struct supplying supplying;
 
     struct sync sync;
     struct serve serve;
@@ -108,10 +112,12 @@ static void wire(struct replica *r)
 
     r->taking = (struct taking){env, mesh, offsetof(struct annexes, taking)};
     r->giving = (struct giving){env, mesh, &r->taking, offsetof(struct annexes, giving)};
+    r->supplying = (struct supplying){env, mesh, offsetof(struct annexes, supplying)};
 
     *sync = (struct sync){env, mesh, changes, &r->recruit, tree, &r->taking, .backoff.env = env};
     sync->schedule = (struct schedule){env, mesh, changes, tree, .annex = offsetof(struct annexes, schedule)};
     sync->intake = (struct intake){env, mesh, changes, tree, &sync->schedule, .backoff = &sync->backoff};
+    sync->walk = (struct walk){env, mesh, changes, .annex = offsetof(struct annexes, walk)};
     r->serve = (struct serve){env, mesh, tree, &r->mend, .annex = offsetof(struct annexes, serve)};
     r->touch = (struct touch){env, mesh, .schedule = &sync->schedule};
 
@@ -171,6 +177,7 @@ void replica_close(struct replica *replica)
         serve_forget(&replica->serve, neighbour);
         confirm_forget(&replica->confirm, neighbour);
         giving_forget(&replica->giving, neighbour);
+        supplying_forget(&replica->supplying, neighbour);
     }
     neighbours_close(&replica->neighbours);
     gate_close(&replica->gate);
@@ -222,6 +229,7 @@ static void part_with_departed(struct replica *replica)
         serve_forget(&replica->serve, gone);
         confirm_forget(&replica->confirm, gone);
         giving_forget(&replica->giving, gone);
+        supplying_forget(&replica->supplying, gone);
         groups_part(&replica->groups, gone);
         file_exchange_part(&replica->files, &gone->member.contact.id);
         replica->env.progressed = true;
@@ -320,8 +328,10 @@ static void receive_from_neighbour(struct replica *r, struct neighbour *from, co
     struct alder_error err;
     struct dag_reader items = dag_reader_of(message->list.items, &err);
     size_t count = message->list.count;
-    if (message->type == MESSAGE_COMPARE)
+    if (message->type == MESSAGE_COMPARE) {
         giving_tell(&r->giving, from);
+        supplying_tell(&r->supplying, from);
+    }
     /* clang-format off */
     switch (message->type) {
     case MESSAGE_GRAFT:              tree_on_graft(&r->tree, from); break;
@@ -347,6 +357,11 @@ static void receive_from_neighbour(struct replica *r, struct neighbour *from, co
     case MESSAGE_RECORD_SUMS:        sync_on_records(&r->sync, from, message, &items); break;
     case MESSAGE_COMPARE_RECORDS:
     case MESSAGE_FETCH_RECORDS:      giving_on_question(&r->giving, from, message, &items); break;
+    case MESSAGE_HAVE_VALUES:        walk_on_have(&r->sync.walk, from, message); break;
+    case MESSAGE_VALUE_RANGES:
+    case MESSAGE_VALUES:             sync_on_values(&r->sync, from, message, &items); break;
+    case MESSAGE_COMPARE_VALUES:
+    case MESSAGE_FETCH_VALUES:       supplying_on_question(&r->supplying, from, message, &items); break;
     case MESSAGE_ERASE:              urgent_on_erase(&r->urgent, from, message, &items); break;
     case MESSAGE_ROOM:               serve_on_room(&r->serve, from, message); break;
     case MESSAGE_WITHHELD:           sync_on_withheld(&r->sync, from, message); break;
@@ -418,7 +433,8 @@ bool replica_message_forwards(struct slice message)
     enum message_type type = message_peek_type(message);
     return message_lane(type) == REPLICA_BULK || type == MESSAGE_HAVE || type == MESSAGE_RANGES ||
            type == MESSAGE_OFFER || type == MESSAGE_REFUSALS || type == MESSAGE_SURVEY ||
-           type == MESSAGE_HAVE_RECORDS || type == MESSAGE_RECORD_SUMS || message_is_about_groups(type);
+           type == MESSAGE_HAVE_RECORDS || type == MESSAGE_RECORD_SUMS || type == MESSAGE_HAVE_VALUES ||
+           type == MESSAGE_VALUE_RANGES || message_is_about_groups(type);
 }
 
 /* ---- The store and the clock ---- */
@@ -460,6 +476,7 @@ void replica_room_gained(struct replica *replica, struct moment now)
 {
     env_enter(&replica->env, now);
     taking_room_gained(&replica->taking);
+    walk_room_gained(&replica->sync.walk);
     schedule_room_gained(&replica->sync.schedule);
 }
 
@@ -596,6 +613,7 @@ void replica_tick(struct replica *replica, struct moment now)
     follow_changes(replica);
     tick_mesh(replica);
     giving_tick(&replica->giving);
+    supplying_tick(&replica->supplying);
     serve_tick(&replica->serve);
     tree_tick(&replica->tree);
     tick_sync(replica);

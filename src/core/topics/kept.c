@@ -178,9 +178,11 @@ static struct kept_topic *count(struct kept *kept, const struct history_view *vi
         charge(kept, topic, &nobody);
     uint64_t bytes = max_u64(topic_state_disk_bytes(state) + request_bytes, KEPT_BYTES_MIN);
     uint64_t pinned = count_pinned_seals(topic, view) + request_bytes + state->files.pinned_bytes;
-    /* Signed records go only with the whole topic. */
+    /* Signed records and values go only with the whole topic. */
     if (pinned > 0 || is_awake || state->released_arrival < state->record_arrival)
-        pinned = max_u64(pinned + state->record_bytes, KEPT_BYTES_MIN);
+        pinned = max_u64(pinned + state->record_bytes + state->values.kept_bytes +
+                             state->values.holders.count * VALUE_ROWS_BYTES,
+                         KEPT_BYTES_MIN);
     uint64_t leased_from =
         state->released_arrival < topic_state_last_kept(state) ? state->released_arrival + 1 : UINT64_MAX;
     if (state->files.leased_from != 0)

@@ -42,6 +42,7 @@ enum control_type {
     CONTROL_SYNC,         /* owner, name, count, timeout_ms, rules (only its actor). Answered by COUNT. */
     CONTROL_WAIT_STORED,  /* The same. */
     CONTROL_IMPORT,       /* owner, name, items (control_parcel), bytes (records), stops. Answered by VERDICTS. */
+    CONTROL_IMPORT_KEPT,  /* owner, name, items (kept parcels). One verdict counts the writes taken and refused. */
     CONTROL_REPAIR,       /* topic, bytes (a seal key, or none), insists: see mending_repair. */
     CONTROL_SETTLE,       /* topic, insists: see core_settle. Answered by SETTLED. */
     CONTROL_DEVICE,     /* bytes (a certificate or revocation of an identity here), key (a record of a name, or none) */

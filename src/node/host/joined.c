@@ -4,6 +4,7 @@
 #include "event/bundle.h"
 #include "topic/history/history.h"
 #include "topic/history/write/admit.h"
+#include "topic/history/write/admit_kept.h"
 #include "topic/history/write/files.h"
 #include "topic/history/write/leaving.h"
 #include "topic/history/write/records.h"
@@ -245,6 +246,24 @@ enum alder_status joined_import(struct joined *topics, struct caller *caller, co
     replica_history_written(replica, engine->now);
     TRY(status);
     return answer_verdicts(caller, admissions, count, records_left, cause.message, err);
+}
+
+enum alder_status joined_import_kept(struct joined *topics, struct caller *caller,
+                                     const struct control_message *message, struct alder_error *err)
+{
+    struct engine *engine = topics->engine;
+    struct topic_ref topic;
+    struct replica *replica;
+    struct kept_haul haul;
+    if (overlay_is_full(core_overlay(engine->core)))
+        return ALDER_END;
+    TRY(joined_enter_named(topics, message, &topic, &replica, err));
+    enum alder_status status = history_admit_kept(replica_history(replica), message->items, engine->now, &haul, err);
+    replica_history_written(replica, engine->now);
+    TRY(status);
+    struct admission all = {
+        .verdict = haul.lacked_bytes > 0 ? ADMIT_OVER_QUOTA : ADMIT_NEW, .events = haul.taken, .invalid = haul.refused};
+    return answer_verdicts(caller, &all, 1, 0, "", err);
 }
 
 enum alder_status joined_settle(struct engine *engine, struct caller *caller, const struct control_message *message,

@@ -40,6 +40,8 @@ enum alder_status joined_write_leaving(struct joined *topics, const struct contr
 enum alder_status joined_leave(struct joined *topics, const struct cid *topic, bool purges, struct alder_error *err);
 enum alder_status joined_import(struct joined *topics, struct caller *caller, const struct control_message *message,
                                 struct alder_error *err);
+enum alder_status joined_import_kept(struct joined *topics, struct caller *caller,
+                                     const struct control_message *message, struct alder_error *err);
 enum alder_status joined_settle(struct engine *engine, struct caller *caller, const struct control_message *message,
                                 struct alder_error *err);
 

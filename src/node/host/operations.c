@@ -151,6 +151,8 @@ static enum alder_status dispatch(struct parts *parts, struct caller *caller, co
     case CONTROL_SYNC:
     case CONTROL_WAIT_STORED:
         return waits_wait(&parts->waits, caller, message, err);
+    case CONTROL_IMPORT_KEPT:
+        return when_durable(caller, joined_import_kept(&parts->topics, caller, message, err));
     case CONTROL_IMPORT:
         return when_durable(caller, joined_import(&parts->topics, caller, message, err));
     case CONTROL_REPAIR:

@@ -2,9 +2,9 @@
  *
  * Its roots are the heads, or the topic id if there is no seal, and then the signed records, so that a walk from them
  * finds every block, and an archive cut between two blocks is noticed. The first block is the topic id's object, and
- * the second an unowned topic's descriptor. Then come the records, and in replay order each seal: its witnesses, the
- * descriptor that it brings in, the seal itself, and its events. An archive that has files after those, or that leaves
- * out what an inventory lists, closes with an end mark, which is its last root. */
+ * the second an unowned topic's descriptor. Then come the kept writes, the records, and in replay order each seal: its
+ * witnesses, the descriptor that it brings in, the seal itself, and its events. An archive that has kept writes or
+ * files, or that leaves out what an inventory lists, closes with an end mark, which is its last root. */
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +12,7 @@
 #include "event/bundle.h"
 #include "event/car.h"
 #include "node/client/archive/inventory.h"
+#include "node/client/archive/kept_block.h"
 #include "node/client/result.h"
 #include "node/client/topics/granting.h"
 #include "node/client/topics/report.h"
@@ -19,6 +20,7 @@
 #include "node/files/walk.h"
 #include "node/options.h"
 #include "topic/history/read/holdings.h"
+#include "topic/history/read/kept_parcel.h"
 #include "topic/history/read/ranges.h"
 #include "topic/history/repair/repair.h"
 #include "topic/history/tables/deletions.h"
@@ -133,7 +135,7 @@ static enum alder_status add_header(struct archive *archive, const struct histor
     enum alder_status any_file = archive->takes_files ? files_next(view, &(struct file_entry){0}, err) : ALDER_END;
     TRY(end_is_ok(any_file));
     archive->takes_files = any_file == ALDER_OK;
-    if (archive->is_selective || archive->takes_files) {
+    if (archive->is_selective || archive->takes_files || view->state.values.kept > 0) {
         car_write_end_mark(&archive->end_mark, &view->state.id);
         TRY(buffer_status(&archive->end_mark, err));
         buffer_append(roots, cid_of(buffer_view(&archive->end_mark)).bytes, CID_SIZE);
@@ -158,6 +160,70 @@ static enum alder_status add_topic(struct archive *archive, const struct topic_s
     descriptor_release(derived);
     return ALDER_OK;
 }
+
+/* ---- Kept writes. They come from the first snapshot, since a later one may lack a value that a later seal has beaten.
+ */
+
+struct kept_export {
+    struct holder_set holders;
+    carried_descriptors carried;
+};
+
+static void kept_export_free(struct kept_export *kept)
+{
+    holder_set_free(&kept->holders);
+    free(kept->carried.items);
+}
+
+static bool other_lacks(const void *inventory, const struct slot_row *row)
+{
+    return !inventory_has(inventory, value_slots_digest(row).bytes);
+}
+
+static enum alder_status add_holders(struct archive *archive, const struct history_view *view, struct kept_export *kept,
+                                     uint64_t arrival, bool is_kept, struct alder_error *err)
+{
+    SCOPED_DESCRIPTOR struct descriptor *named = NULL;
+    struct holder_set *holders = &kept->holders;
+    enum alder_status status = holder_set_read(holders, view, arrival, is_kept, node_now(archive->node).steady_ms, err);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
+    TRY(kept_parcel_carry(&kept->carried, view, &holders->seal, &named, err));
+    if (named)
+        car_write_block(&archive->unwritten, &named->cid, named->encoded);
+    buffer_clear(&archive->storage);
+    kept_block_write(&archive->storage, &(struct kept_block){holders->seal.encoded, holders->writes});
+    TRY(buffer_status(&archive->storage, err));
+    struct cid cid = cid_of(buffer_view(&archive->storage));
+    car_write_block(&archive->unwritten, &cid, buffer_view(&archive->storage));
+    archive->report.is_empty = false;
+    archive->report.events += holders->writes.count;
+    return archive->unwritten.len >= WRITE_SIZE ? flush(archive, err) : ALDER_OK;
+}
+
+/* What lies below the other folder's floor can reach it only this way too. */
+static enum alder_status add_kept_writes(struct archive *archive, const struct history_view *view,
+                                         struct alder_error *err)
+{
+    SCOPED(kept_export_free)
+    struct kept_export kept = {.holders = {.is_wanted = other_lacks, .context = &archive->other}};
+    struct kept_write write = {0};
+    enum alder_status status = view->state.values.kept > 0 ? kept_writes_next(view, &write, err) : ALDER_END;
+    for (; status == ALDER_OK; status = kept_writes_next(view, &write, err)) {
+        TRY(add_holders(archive, view, &kept, write.arrival, true, err));
+        write = (struct kept_write){.arrival = write.arrival + 1, .index = SIZE_MAX};
+    }
+    TRY(end_is_ok(status));
+    for (struct held_seal seal = {0}; view->state.values.changes > 0;) {
+        TRY(history_seek_seal(view, STORE_AFTER, &seal.key, &seal, err));
+        if (seal_key_compare(&seal.key, &archive->other.floor) >= 0)
+            break;
+        TRY(add_holders(archive, view, &kept, seal.arrival, false, err));
+    }
+    return ALDER_OK;
+}
+
+/* ---- The rest ---- */
 
 /* A snapshot keeps the write-ahead log from being emptied, so none is held while the output's reader takes its time. */
 static enum alder_status flush_midway(struct archive *archive, struct history_view *view, struct alder_error *err)
@@ -245,6 +311,7 @@ static enum alder_status write_archive(struct archive *archive, struct history_v
 {
     TRY(add_header(archive, view, err));
     TRY(add_topic(archive, &view->state, err));
+    TRY(end_is_ok(add_kept_writes(archive, view, err)));
     TRY(add_records_and_seals(archive, view, err));
     if (archive->takes_files)
         TRY(end_is_ok(add_files(archive, view, err)));

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "node/client/archive/archive.h"
+#include "node/client/archive/kept_block.h"
 #include "node/control/message.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"
@@ -14,6 +15,7 @@
 #include "topic/history/read/replay.h"
 #include "topic/history/repair/verify.h"
 #include "topic/history/write/admit.h"
+#include "topic/history/write/admit_kept.h"
 
 static struct alder_error err;
 
@@ -54,7 +56,7 @@ static enum alder_status read_archive(struct archive *archive, struct car_reader
     enum alder_status status;
     while ((status = archive_pack_next(archive, &err)) == ALDER_OK)
         continue;
-    return status == ALDER_END ? archive_index_check_all_used(&archive->index, &err) : status;
+    return end_is_ok(status);
 }
 
 static void ignore_finding(void *context, enum finding_kind kind, const struct seal_key *seal, const char *finding)
@@ -84,7 +86,17 @@ static void check_stored(struct store *store, const struct cid *topic)
     replay_close(replay);
 }
 
-static bool admit_all(const struct archive *archive)
+static bool admit_kept(struct archive *archive, struct history *history, struct moment now)
+{
+    struct dag_list parcels;
+    enum alder_status status;
+    while ((status = archive_pack_kept(archive, &parcels, &err)) == ALDER_OK)
+        if (history_admit_kept(history, parcels, now, &(struct kept_haul){0}, &err) != ALDER_OK)
+            return false;
+    return status == ALDER_END;
+}
+
+static bool admit_all(struct archive *archive)
 {
     struct random random;
     random_init_number(&random, 1);
@@ -103,13 +115,14 @@ static bool admit_all(const struct archive *archive)
             .parcel = {.bundle = parcel.bundle, .ttl_left_ms = 1000, .witnesses = parcel.witnesses}};
         MUST(history_admit(history, &admission, 1, now, NULL, &err));
     }
+    bool valid = admit_kept(archive, history, now);
     MUST(history_tick(history, now, &err));
     MUST(memory_store_drain(memory, node.overlay, &err));
     check_stored(memory_store_view(memory), &archive->topic.id);
     history_close(history);
     overlay_free(node.overlay);
     memory_store_free(memory);
-    return node.counters.seals_admitted > 0;
+    return valid && node.counters.seals_admitted > 0;
 }
 
 static bool run(struct slice input)
@@ -125,6 +138,7 @@ static bool run(struct slice input)
     bool valid = read_archive(&archive, &car, bytes) == ALDER_OK;
     if (archive.seals.count > 0)
         valid &= admit_all(&archive);
+    valid = valid && archive_index_check_all_used(&archive.index, &err) == ALDER_OK;
     car_reader_free(&car);
     archive_free(&archive);
     close(fd);
@@ -132,12 +146,23 @@ static bool run(struct slice input)
     return valid;
 }
 
+static void add_kept_block(struct buffer *blocks, const struct sample *sample)
+{
+    SCOPED(buffer_free) struct buffer writes = {0}, block = {0};
+    for (size_t i = 0; i < 2; i++)
+        kept_parcel_append_write(&writes, &(struct parcelled_write){i, .event = buffer_view(&sample->events[i])});
+    kept_block_write(&block, &(struct kept_block){buffer_view(&sample->seal), {2, buffer_view(&writes)}});
+    dag_write_bytes(blocks, buffer_view(&block));
+}
+
 static void seed_archive(const struct sample *samples, size_t count, bool first_is_witness)
 {
     struct buffer blocks = {0}, id = {0}, packed = {0};
     topic_id_write(&id, &sample_cast()->owner.id, SAMPLE_NAME);
-    dag_write_array(&blocks, 1 + 4 * count - (first_is_witness ? 2 : 0));
+    dag_write_array(&blocks, 1 + 4 * count - (first_is_witness ? 1 : 0));
     dag_write_bytes(&blocks, buffer_view(&id));
+    if (first_is_witness)
+        add_kept_block(&blocks, &samples[0]);
     for (size_t i = 0; i < count; i++) {
         dag_write_bytes(&blocks, samples[i].descriptor->encoded);
         dag_write_bytes(&blocks, buffer_view(&samples[i].seal));

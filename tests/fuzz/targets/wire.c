@@ -13,6 +13,8 @@
 #include "tests/sim/racks.h"
 #include "tests/support/test.h"
 #include "topic/history/repair/verify.h"
+#include "topic/history/retention/sharing.h"
+#include "topic/history/write/delete.h"
 #include "topic/history/write/publish.h"
 #include "topic/history/write/records.h"
 #include "topic/history/write/tallying.h"
@@ -111,6 +113,32 @@ static void publish(enum role role, enum subject subject, uint64_t ttl_ms)
     struct draft draft = {.payload = slice_from_text("hello")};
     struct replica_publish event = {.author = &play.nodes[role]->identity, .draft = &draft, .ttl_ms = ttl_ms};
     replica_publish(replica_of(role, subject), &event, now_of(role), &err);
+}
+
+/* The owner comes to keep writes that the others can only get by a walk: with an event, a tombstone, and a ttl. */
+static void write_values(void)
+{
+    struct history *history = replica_history(replica_of(OWNER, RULED));
+    const struct identity *owner = &play.nodes[OWNER]->identity;
+    SCOPED(buffer_free) struct buffer encoded = {0};
+    struct deletion deletion;
+    uint64_t arrival;
+    for (size_t i = 0; i < 3; i++) {
+        struct publication write = {.draft = {.subject = slice_from_text("abc" + i), .write = WRITE_SET}};
+        MUST(history_publish(history, owner, &write, 1, i == 1 ? 2000 : 0, now_of(OWNER), &(size_t){0}, &err));
+        buffer_clear(&encoded);
+        MUST(deletion_encode(&encoded, &play.topics[RULED], &write.cid, owner, &err));
+    }
+    MUST(deletion_decode(&deletion, buffer_view(&encoded), &err));
+    MUST(history_delete(history, owner, &deletion, now_of(OWNER), &arrival, &err));
+    struct publication last = {0};
+    MUST(history_publish(history, owner, &last, 1, 0, now_of(OWNER), &(size_t){0}, &err));
+    MUST(history_mark_shared(history, last.arrival, &err));
+    MUST(history_set_retention(history, (struct retention){.size_bytes = 1}, &err));
+    MUST(history_tick(history, now_of(OWNER), &err));
+    MUST(history_set_retention(history, (struct retention){0}, &err));
+    assert(history_state(history)->values.kept == 3);
+    replica_history_written(replica_of(OWNER, RULED), now_of(OWNER));
 }
 
 static struct sample_file *share(enum subject subject, uint64_t size)
@@ -246,6 +274,7 @@ static void start_script(void)
         .seed = 1, .latency_ms = LATENCY_MS, .commit_ms = 2, .application = &application, .tap = tap});
     start_nodes();
     create(RULED, (struct rules_change){.anyone_requests = true, .set_retain = true, .retain = {1 << 20, 0}});
+    write_values();
     create(EPHEMERAL, (struct rules_change){.ephemeral = true, .anyone_publishes = true});
     create(PRIVATE, (struct rules_change){.add_readers = {&play.nodes[HIDDEN]->identity.id, 1}});
     join(OWNER, OPEN);
@@ -342,9 +371,11 @@ static void take_checkpoints(void)
     snapshot_track(false);
 }
 
-static uint64_t seals_admitted(struct cluster_node *node)
+static uint64_t count_taken(struct cluster_node *node)
 {
-    return core_status(cluster_core(node)).histories.seals_admitted;
+    struct history_view view = {0};
+    history_view_open(&view, cluster_store(node), &play.topics[RULED], NULL);
+    return core_status(cluster_core(node)).histories.seals_admitted + view.state.values.changes;
 }
 
 static bool play_briefly(struct play script)
@@ -361,9 +392,9 @@ static bool play_briefly(struct play script)
     play.lies = script.lies;
     pass(LATENCY_MS);
     if (play.victim) {
-        uint64_t admitted = seals_admitted(play.victim);
+        uint64_t admitted = count_taken(play.victim);
         pass(REACTION_MS);
-        if (seals_admitted(play.victim) > admitted)
+        if (count_taken(play.victim) > admitted)
             check_store(play.victim);
     }
     bool faultless = count_faults() == 0;

@@ -110,19 +110,26 @@ static void a_kept_write_that_ceases_to_count_waits_and_can_count_again(void **s
     (void)state;
     struct party *owner = party_create((struct rules_change){.add_publishers = party_only(BOB)});
     valuing_write(owner, OWNER, "tea", "owner's");
-    valuing_write(owner, BOB, "tea", "bob's");
-    drop_all(owner, OWNER);
-    struct held_write bobs = valuing_row(owner, "tea").holder;
+    struct party *bob = party_join(owner, BOB), *alice = party_join(owner, ALICE);
+    valuing_write(bob, BOB, "tea", "bob's");
+    party_say(bob, BOB, "newest");
+    party_send(bob, alice);
+    valuing_retain_nothing(alice);
+    owner->now.wall_us = bob->now.wall_us + 1000;
     for (int counts = 0; counts < 2; counts++) {
-        assert_ok(transaction_finish(
-            owner->history, kept_values_set_counting(owner->history, bobs.arrival, bobs.index, counts, &err), &err));
-        party_settle(owner);
-        assert_string_equal(valuing_get(owner, "tea"), counts ? "bob's" : "owner's");
-        assert_int_equal(totals(owner)->kept, 2);
+        party_update(owner, counts ? (struct rules_change){.add_publishers = party_only(BOB)}
+                                   : (struct rules_change){.remove = party_only(BOB)});
+        party_send(owner, alice);
+        party_settle(alice);
+        assert_string_equal(valuing_get(alice, "tea"), counts ? "bob's" : "owner's");
+        assert_int_equal(totals(alice)->kept, 2);
     }
     valuing_write(owner, OWNER, "tea", "final");
-    assert_int_equal(totals(owner)->kept, 0);
-    valuing_finish(owner);
+    party_send(owner, alice);
+    assert_int_equal(totals(alice)->kept, 0);
+    valuing_finish(alice);
+    party_free(owner);
+    party_free(bob);
 }
 
 static void a_keeper_keeps_the_holders_of_its_stubs_and_a_reader_opens_them_later(void **state)

@@ -2,6 +2,7 @@
 
 #include "topic/history/graph/key_news.h"
 #include "topic/history/graph/revoked.h"
+#include "topic/history/graph/values/warrant.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/graph/writer.h"
 #include "topic/history/tables/record_sums.h"
@@ -26,6 +27,10 @@ static enum alder_status tell_parts(struct history *h, const struct held_record 
     case RECORD_GRANT:
     case RECORD_WISH:
         key_news_file(h, held);
+        return ALDER_OK;
+    case RECORD_VOUCH:
+        warrant_file_vouch(h, held);
+        warrant_ask_judging(h);
         return ALDER_OK;
     default:
         return ALDER_OK;

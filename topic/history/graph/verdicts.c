@@ -107,8 +107,8 @@ static void put_verdict(struct history *h, struct seal_record *record, const str
 /* ---- New seals ---- */
 
 /* A worker's row has the least clock among its seals, where a sweep can stop. */
-static enum alder_status file_worker(struct history *h, const struct worker *worker, uint64_t clock,
-                                     struct alder_error *err)
+enum alder_status verdicts_note_worker(struct history *h, const struct worker *worker, uint64_t clock,
+                                       struct alder_error *err)
 {
     struct key key = work_key(writer_number(h), SECTION_WORKERS, worker);
     if (!worker_equal(worker, &h->last_worker)) {
@@ -129,7 +129,7 @@ static enum alder_status enter_worker(struct history *h, struct seal_record *rec
                                       bool was_absent, struct alder_error *err)
 {
     struct revoked_device device;
-    TRY(file_worker(h, worker, record->key.clock, err));
+    TRY(verdicts_note_worker(h, worker, record->key.clock, err));
     if (!h->revoking.any || peer_id_is_none(&worker->device))
         return ALDER_OK;
     enum alder_status status = revoked_read(&h->view, worker, &device, err);

@@ -9,6 +9,9 @@
  * the seal is not new, or its events are, so it may lie below a cut's head. */
 enum alder_status verdicts_enter(struct history *h, struct seal_record *record, const struct bundle *bundle,
                                  bool was_absent, struct alder_error *err);
+/* Files only that it has work with that clock, as a kept write is. */
+enum alder_status verdicts_note_worker(struct history *h, const struct worker *worker, uint64_t clock,
+                                       struct alder_error *err);
 /* ALDER_END unless the seal has work by the device, or may have had in events that are gone. */
 enum alder_status verdicts_find_work(struct history *h, const struct seal_record *record, const struct worker *worker,
                                      struct alder_error *err);

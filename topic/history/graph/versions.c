@@ -4,6 +4,7 @@
 
 #include "topic/history/graph/facts.h"
 #include "topic/history/graph/filing.h"
+#include "topic/history/graph/values/warrant.h"
 #include "topic/history/tables/deletions.h"
 
 static uint64_t short_name(const struct cid *descriptor)
@@ -129,19 +130,35 @@ enum alder_status versions_find(const struct history *h, struct descriptor_ref r
     return section_get(h->view.store, key_of_listing(h, ref), NULL, err);
 }
 
-enum alder_status versions_add(struct history *h, struct descriptor *descriptor, struct alder_error *err)
+/* ALDER_END if the topic had it. */
+static enum alder_status store_version(struct history *h, const struct descriptor *descriptor, struct alder_error *err)
 {
-    struct topic_state *state = &h->view.state;
     struct slice encoded = descriptor->encoded;
     writer_put(h, key_of_cid(0, SECTION_DESCRIPTORS, &descriptor->cid), encoded.data, encoded.len);
 
     struct descriptor_ref ref = descriptor_ref_of(descriptor);
     enum alder_status status = versions_find(h, ref, err);
     if (status != ALDER_END)
-        return status;
+        return status == ALDER_OK ? ALDER_END : status;
     writer_put(h, key_of_listing(h, ref), NULL, 0);
     if (!descriptor_is_derived(descriptor))
-        writer_put(h, key_of_cid(state->number, SECTION_SPARES, &descriptor->cid), encoded.data, encoded.len);
+        writer_put(h, key_of_cid(writer_number(h), SECTION_SPARES, &descriptor->cid), encoded.data, encoded.len);
+    return ALDER_OK;
+}
+
+enum alder_status versions_add_past(struct history *h, const struct descriptor *descriptor, struct alder_error *err)
+{
+    enum alder_status status = versions_find(h, descriptor_ref_of(descriptor), err);
+    return status == ALDER_END ? store_version(h, descriptor, err) : status;
+}
+
+enum alder_status versions_add(struct history *h, struct descriptor *descriptor, struct alder_error *err)
+{
+    struct topic_state *state = &h->view.state;
+    struct descriptor_ref ref = descriptor_ref_of(descriptor);
+    enum alder_status status = store_version(h, descriptor, err);
+    if (status != ALDER_OK)
+        return end_is_ok(status);
     TRY(open_version(h, &ref, err));
     versions_touch(h);
 
@@ -155,6 +172,7 @@ enum alder_status versions_add(struct history *h, struct descriptor *descriptor,
     descriptor_release(h->current);
     h->current = descriptor_hold(descriptor);
     state->descriptor = ref;
+    warrant_restart_judging(h);
     return ALDER_OK;
 }
 

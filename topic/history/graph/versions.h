@@ -11,6 +11,8 @@
 
 /* Stores a verified descriptor, which becomes current if it is the greatest. */
 enum alder_status versions_add(struct history *h, struct descriptor *descriptor, struct alder_error *err);
+/* Stores one that a kept write names, and that is no greater than the current one. It opens no branch. */
+enum alder_status versions_add_past(struct history *h, const struct descriptor *descriptor, struct alder_error *err);
 /* ALDER_END unless the topic holds it. */
 enum alder_status versions_find(const struct history *h, struct descriptor_ref ref, struct alder_error *err);
 /* For a new record, and the version that its seal brings in, or NULL. */

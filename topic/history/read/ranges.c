@@ -8,6 +8,7 @@ void history_digest(uint8_t out[FINGERPRINT_SIZE], const struct topic_state *sta
 {
     struct seal_sum sum = state->heads;
     seal_sum_add(&sum, &state->records);
+    seal_sum_add(&sum, &state->values.holders);
     /* Mix in what the node does hold, so that two nodes with different damage still differ. */
     for (size_t level = 0; state->damaged > 0 && level < SUM_LEVELS; level++) {
         seal_sum_add(&sum, &state->open_ranges[level].sum);

@@ -6,8 +6,8 @@
 #include "topic/history/read/parcel.h"
 #include "topic/history/tables/event_set.h"
 
-/* Equal on two nodes when their heads and their signed records are. A node with damaged seals agrees with nobody, so
- * that it is sent them. */
+/* Equal on two nodes when their heads, their signed records and the holders of their slots are. A node with damaged
+ * seals agrees with nobody, so that it is sent them. */
 void history_digest(uint8_t out[FINGERPRINT_SIZE], const struct topic_state *state);
 /* Whether this node may lack seals above its floor although its heads agree with a peer's, because it started from a
  * peer's window or has damage. If so, compare ranges once with each new neighbour. */

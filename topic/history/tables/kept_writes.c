@@ -39,6 +39,7 @@ void kept_writes_write_row(struct buffer *out, const struct kept_write *write)
     dag_write_bytes(out, (struct slice){listed->author.bytes, PEER_ID_SIZE});
     dag_write_uint(out, write->fate);
     dag_write_uint(out, write->expires_ms);
+    dag_write_uint(out, write->came);
     for (size_t i = 0; i < sizeof flags / sizeof flags[0]; i++)
         dag_write_bool(out, *flags[i]);
     dag_write_bytes(out, write->content);
@@ -57,6 +58,7 @@ static enum alder_status read_row(struct kept_write *out, uint64_t arrival, size
     uint64_t fate = dag_read_uint(&in);
     out->fate = (enum write_fate)(fate % FATE_COUNT);
     out->expires_ms = dag_read_uint(&in);
+    out->came = dag_read_uint(&in);
     for (size_t i = 0; i < sizeof flags / sizeof flags[0]; i++)
         *flags[i] = dag_read_bool(&in);
     out->content = dag_read_bytes(&in);

@@ -23,6 +23,7 @@ struct kept_write {
     struct listed_event listed;
     enum write_fate fate;
     uint64_t expires_ms; /* 0 for never, and once it has expired. */
+    uint64_t came;       /* The seals that this node made after this position in its history have seen the write. */
     bool counts;         /* If not, it holds no slot, and waits in case it counts again. */
     bool is_valid;       /* Its event is, whatever its parent. */
     bool has_file;

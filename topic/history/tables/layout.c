@@ -82,6 +82,7 @@ static const struct {
     [SECTION_KEPT_SEALS] = {STORE_DESCRIPTORS, 8, VARIES},
     [SECTION_KEPT_WRITES] = {STORE_DESCRIPTORS, 8 + 1, VARIES},
     [SECTION_KEPT_EXPIRY] = {STORE_EXPIRY, 8 + 8 + 1, 0},
+    [SECTION_VOUCHES] = {STORE_SUMS, CID_SIZE + 8, 2 * PEER_ID_SIZE},
 };
 
 struct key key_start(uint64_t topic_number, enum section section)
@@ -374,6 +375,11 @@ static void pack_values(struct packer *p, struct value_totals *v)
     pack_bounded(p, &v->rescan, RESCAN_SLOTS);
     pack_key(p, &v->rescanned_to);
     pack_bytes(p, v->label_key, sizeof v->label_key);
+    pack_bounded(p, &v->judging.stage, JUDGING_HOLDERS);
+    pack_key(p, &v->judging.at);
+    PACK_NUMBERS(p, &v->judging.first_kept, &v->judging.sealed, &v->judging.count);
+    pack_bool(p, &v->judging.repeats);
+    pack_bool(p, &v->judging.has_cut);
 }
 
 static void pack_state(struct packer *p, struct topic_state *s)

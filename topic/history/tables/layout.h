@@ -90,6 +90,7 @@ enum section {
     SECTION_KEPT_SEALS,    /* arrival: CID, the seal */
     SECTION_KEPT_WRITES,   /* arrival, index (1 byte): struct kept_write */
     SECTION_KEPT_EXPIRY,   /* time, arrival, index (1 byte): nothing */
+    SECTION_VOUCHES, /* CID, the serial of a record that lists it: its peer and device. See graph/values/warrant.h */
 
     /* What shared groups have finished: see tallies.h. */
     SECTION_TALLIES = 176,  /* place: the tally */

@@ -70,6 +70,19 @@ struct file_totals {
 /* The stages of graph/values/rescan.h, which it goes down. */
 enum value_rescan { RESCAN_NONE, RESCAN_KEPT, RESCAN_SEALS, RESCAN_SLOTS };
 
+/* The stages of write/vouching.h, which it goes down. */
+enum judging_stage { JUDGING_NONE, JUDGING_COUNTS, JUDGING_KEPT, JUDGING_HOLDERS };
+
+struct value_judging {
+    uint64_t stage;
+    struct seal_key at;  /* How far that stage has got. */
+    uint64_t first_kept; /* The arrival from which kept writes are judged. */
+    bool repeats;
+    bool has_cut;    /* This node has cut a device since the last judging. */
+    uint64_t sealed; /* The arrival of the last seal that it made before this judging, or that brought a version. */
+    uint64_t count;  /* Judgings of all writes that have ended. */
+};
+
 /* The sums of a topic's slots (value_slots.h) and kept writes (kept_writes.h). */
 struct value_totals {
     uint64_t changes;              /* Rises whenever a slot's holder or holding changes. 0 in a topic without values. */
@@ -82,6 +95,7 @@ struct value_totals {
     uint64_t rescan;              /* An enum value_rescan, */
     struct seal_key rescanned_to; /* and how far that stage has got. */
     uint8_t label_key[KEY_ID_SIZE];
+    struct value_judging judging;
 };
 
 /* On disk, about: a slot's row and its label. */

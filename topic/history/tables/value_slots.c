@@ -4,7 +4,7 @@
 
 #define LABEL_PREFIX "alder/label/1"
 
-enum { LABEL_MAC_SIZE = 16, STAMP_SIZE = 7, DIGEST_DELETED = 0x40, DIGEST_LACKING = 0x80 };
+enum { LABEL_MAC_SIZE = 16, STAMP_SIZE = 7, STAMP_BITS = 53 };
 
 enum alder_status value_slots_damaged(struct alder_error *err)
 {
@@ -151,15 +151,45 @@ void value_slots_add_conflict(struct slot_row *row, const struct write_rank *los
 
 /* ---- Totals ---- */
 
-/* The input fits one block of the hash. */
+enum grade holding_grade(enum holding holding, uint64_t expires_ms)
+{
+    switch (holding) {
+    case HOLDING_LACKING:
+        return GRADE_LACKING;
+    case HOLDING_EXPIRED:
+        return GRADE_EXPIRING;
+    case HOLDING_INVALID:
+    case HOLDING_VACATED:
+        return GRADE_EMPTY;
+    case HOLDING_DELETED:
+        return GRADE_DELETED;
+    default:
+        return expires_ms != 0 ? GRADE_EXPIRING : GRADE_PRESENT;
+    }
+}
+
+void value_slots_write_mark(uint8_t out[SLOT_MARK_SIZE], const struct slot_row *row)
+{
+    memcpy(out, row->slot.bytes, VALUE_SLOT_SIZE);
+    bytes_put_uint(out + VALUE_SLOT_SIZE, STAMP_SIZE, (uint64_t)slot_grade(row) << STAMP_BITS | row->holder.rank.stamp);
+    memcpy(out + VALUE_SLOT_SIZE + STAMP_SIZE, row->holder.rank.cid.bytes, CID_SIZE);
+}
+
+struct slot_mark value_slots_read_mark(const uint8_t mark[SLOT_MARK_SIZE])
+{
+    uint64_t number = bytes_get_uint(mark + VALUE_SLOT_SIZE, STAMP_SIZE);
+    struct slot_mark read = {.rank.stamp = number % (UINT64_C(1) << STAMP_BITS),
+                             .grade = (unsigned)(number >> STAMP_BITS)};
+    memcpy(read.rank.cid.bytes, mark + VALUE_SLOT_SIZE + STAMP_SIZE, CID_SIZE);
+    return read;
+}
+
+/* A mark fits one block of the hash. */
 struct cid value_slots_digest(const struct slot_row *row)
 {
-    uint8_t input[VALUE_SLOT_SIZE + STAMP_SIZE + CID_SIZE], *stamp = input + VALUE_SLOT_SIZE;
-    memcpy(input, row->slot.bytes, VALUE_SLOT_SIZE);
-    bytes_put_uint(stamp, STAMP_SIZE, row->holder.rank.stamp);
-    stamp[0] |= row->holding == HOLDING_DELETED ? DIGEST_DELETED : row->holding == HOLDING_LACKING ? DIGEST_LACKING : 0;
-    memcpy(stamp + STAMP_SIZE, row->holder.rank.cid.bytes, CID_SIZE);
-    return cid_of((struct slice){input, sizeof input});
+    uint8_t mark[SLOT_MARK_SIZE];
+    value_slots_write_mark(mark, row);
+    return cid_of((struct slice){mark, sizeof mark});
 }
 
 static void count(uint64_t *total, bool counts, bool add)

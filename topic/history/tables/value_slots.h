@@ -24,6 +24,7 @@ enum holding {
     HOLDING_LOCKED,  /* This node lacks its key. */
     HOLDING_LACKING, /* This node lacks its event, which another may have. */
     HOLDING_INVALID, /* Its event is invalid, is no write, or is of another slot's subject. */
+    HOLDING_GARBLED, /* Its event is private, and this node's key does not open it to a write. */
     HOLDING_VACATED, /* Its subject has moved to another slot. */
     HOLDING_DELETED,
     HOLDING_EXPIRED,
@@ -98,8 +99,28 @@ enum alder_status value_slots_read(const struct history_view *view, const struct
 /* The row nearest to that slot, in the order of their bytes, or ALDER_END. It may have no holder. */
 enum alder_status value_slots_seek(const struct history_view *view, enum store_seek seek, struct value_slot slot,
                                    struct slot_row *out, struct alder_error *err);
-/* What a held slot adds to value_totals.holders: the SHA-256 of the slot, a byte with 0x40 if it is deleted or 0x80 if
- * it is lacking joined to the first of the stamp's 7, and the CID's digest. */
+
+/* What nodes compare of a slot. Two seals can list one write, and the listing with the greater grade holds it. A grade
+ * needs no key, and does not change as time passes, but where expiry ends a write that had a greater one. */
+enum grade { GRADE_LACKING, GRADE_PRESENT, GRADE_EXPIRING, GRADE_EMPTY, GRADE_DELETED };
+enum { SLOT_MARK_SIZE = VALUE_SLOT_SIZE + 7 + CID_SIZE };
+
+struct slot_mark {
+    struct write_rank rank;
+    unsigned grade;
+};
+
+enum grade holding_grade(enum holding holding, uint64_t expires_ms);
+
+static inline enum grade slot_grade(const struct slot_row *row)
+{
+    return holding_grade(row->holding, row->expires_ms);
+}
+
+/* The slot, the grade in 3 bits and the stamp in 53, and the CID's digest. */
+void value_slots_write_mark(uint8_t out[SLOT_MARK_SIZE], const struct slot_row *row);
+struct slot_mark value_slots_read_mark(const uint8_t mark[SLOT_MARK_SIZE]);
+/* What a held slot adds to value_totals.holders: the SHA-256 of its mark. */
 struct cid value_slots_digest(const struct slot_row *row);
 
 /* A place in the table of labels. */

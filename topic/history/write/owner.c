@@ -12,6 +12,7 @@
 #include "topic/history/write/adoption.h"
 #include "topic/history/write/keys/granting.h"
 #include "topic/history/write/sealing.h"
+#include "topic/history/write/vouching.h"
 
 enum { FIRST_RESTATE_WAIT_MS = 100, ROUNDS_MAX = 16 };
 
@@ -52,7 +53,10 @@ static enum alder_status write_version(struct history *h, struct descriptor *ver
         TRY(sealing_prepare(h, signer, now, err));
     SCOPED_DESCRIPTOR struct descriptor *before = h->current ? descriptor_hold(h->current) : NULL;
     TRY(sealing_write_empty(h, signer, version, now, err));
-    return version ? granting_after_version(h, before, signer, err) : ALDER_OK;
+    if (!version)
+        return ALDER_OK;
+    TRY(granting_after_version(h, before, signer, err));
+    return vouching_after_version(h, err);
 }
 
 uint64_t owner_restate_deadline_ms(const struct history *h)

@@ -120,9 +120,9 @@ static enum alder_status draw_up(struct history *h, const struct topic_record *r
                                  struct bill *bill, struct alder_error *err)
 {
     *bill = (struct bill){.cost = recording_cost(record->encoded.len)};
-    uint64_t limit = topic_record_is_fact(record)   ? KEY_FACTS_BYTES
-                     : record->kind == RECORD_GRANT ? KEY_GRANTS_BYTES
-                                                    : KEY_OTHERS_BYTES;
+    uint64_t limit = topic_record_is_fact(record)                                   ? KEY_FACTS_BYTES
+                     : record->kind == RECORD_GRANT || record->kind == RECORD_VOUCH ? KEY_GRANTS_BYTES
+                                                                                    : KEY_OTHERS_BYTES;
     uint8_t kind = (uint8_t)min_u64(record->kind, RECORD_UNKNOWN);
     TRY(bill_add(h, bill, (struct account_name){OF_KEY, kind, record->peer, record->device}, limit, err));
     if (!peer_id_is_none(&record->device))
@@ -167,7 +167,8 @@ static enum alder_status find_room(struct history *h, const struct descriptor *r
             writer_delete(h, overdraft.accounts[0].key);
         return ALDER_OK;
     }
-    if (record->kind <= RECORD_GRANT && h->view.state.seals > 0 && bill_fits(&overdraft)) {
+    if ((record->kind <= RECORD_GRANT || record->kind == RECORD_VOUCH) && h->view.state.seals > 0 &&
+        bill_fits(&overdraft)) {
         bill_pay(h, &overdraft);
         return ALDER_OK;
     }
@@ -181,8 +182,8 @@ enum alder_status record_quota_charge(struct history *h, const struct descriptor
 {
     if (!rules)
         return error_set(err, ALDER_REJECTED, "the topic's rules are not known yet");
-    if (!descriptor_is_private(rules) && !concerns_revoking(record))
-        return error_set(err, ALDER_REJECTED, "a public topic takes no records but revocations and cuts");
+    if (!descriptor_is_private(rules) && !concerns_revoking(record) && record->kind != RECORD_VOUCH)
+        return error_set(err, ALDER_REJECTED, "a public topic takes no records but revocations, cuts and vouches");
     TRY(recognise(h, rules, &record->peer, peer, err));
     if (!descriptor_is_private(rules) && *peer == PEER_STRANGER)
         return error_set(err, ALDER_REJECTED, "%s has no part in this public topic",

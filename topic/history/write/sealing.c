@@ -87,7 +87,11 @@ enum alder_status sealing_write(struct history *h, const struct identity *publis
         .ttl_left_ms = content->ttl_ms,
         .own = true,
     };
-    return insert_seal(h, &insertion, now.steady_ms, &record, err);
+    TRY(insert_seal(h, &insertion, now.steady_ms, &record, err));
+    struct value_judging *judging = &h->view.state.values.judging;
+    if (content->version || judging->stage == JUDGING_NONE)
+        judging->sealed = record.arrival;
+    return ALDER_OK;
 }
 
 enum alder_status sealing_write_empty(struct history *h, const struct identity *publisher, struct descriptor *version,

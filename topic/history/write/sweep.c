@@ -2,6 +2,7 @@
 
 #include "event/cut.h"
 #include "topic/history/graph/transaction.h"
+#include "topic/history/graph/values/warrant.h"
 #include "topic/history/graph/verdicts.h"
 #include "topic/history/graph/versions.h"
 #include "topic/history/tables/devices.h"
@@ -288,6 +289,8 @@ static enum alder_status write_cuts(struct history *h, struct alder_error *err)
     do {
         TRY(write_cut(h, survivor, done, min_size(count - done, CUT_HEADS_MAX), err));
     } while ((done += CUT_HEADS_MAX) < count);
+    warrant_restart_judging(h);
+    h->view.state.values.judging.has_cut = h->view.state.values.judging.stage != JUDGING_NONE;
     return ALDER_OK;
 }
 
@@ -314,6 +317,8 @@ static enum alder_status finish_sweep(struct history *h, struct alder_error *err
     if (!revoking->is_outdated && (revoking->sweep.must_cut || revoking->sweep.new_heads.count > 0))
         TRY(end_is_ok(write_cuts(h, err)));
     TRY(end_is_ok(revoked_read(&h->view, &worker, &device, err)));
+    if (device.has_cut || revoking->sweep.has_cut)
+        warrant_ask_judging(h);
     device.has_cut = revoking->sweep.has_cut;
     device.rules_through = revoking->sweep.rules_through;
     if (!revoking->is_outdated || !again)

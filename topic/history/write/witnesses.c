@@ -53,8 +53,8 @@ static enum alder_status find_named(struct history *h, const struct witnesses *e
     return ALDER_OK;
 }
 
-static enum alder_status add_witness(struct history *h, struct slice packed, struct witnesses *witnesses,
-                                     struct alder_error *err)
+enum alder_status witnesses_add(struct history *h, struct slice packed, struct witnesses *witnesses,
+                                struct alder_error *err)
 {
     struct bundle bundle;
     TRY(bundle_decode(&bundle, packed, err));
@@ -133,7 +133,7 @@ enum alder_status witnesses_check(struct history *h, struct dag_list packed, enu
     struct dag_reader reader = dag_reader_of(packed.items, err);
     for (size_t i = 0; i < packed.count; i++) {
         struct slice bundle = dag_skip(&reader);
-        enum alder_status status = reader.status == ALDER_OK ? add_witness(h, bundle, out, err) : reader.status;
+        enum alder_status status = reader.status == ALDER_OK ? witnesses_add(h, bundle, out, err) : reader.status;
         if (status != ALDER_OK)
             return error_wrap(err, status, "witness %zu", i + 1);
     }

@@ -23,6 +23,9 @@ struct witnesses {
  * parcel that came that way, or a clock is too far ahead for now. Free them whatever the outcome. */
 enum alder_status witnesses_check(struct history *h, struct dag_list packed, enum parcel_way way, uint64_t now_ms,
                                   struct witnesses *out, struct alder_error *err);
+/* Appends one, with all of those checks but that of its seal's signature. */
+enum alder_status witnesses_add(struct history *h, struct slice packed, struct witnesses *witnesses,
+                                struct alder_error *err);
 void witnesses_free(struct witnesses *witnesses);
 /* Both give NULL if there is none. */
 struct witness *witnesses_find(const struct witnesses *witnesses, const struct cid *seal);

@@ -182,7 +182,8 @@ static void announce(struct tree *tree, struct neighbour *neighbour, size_t lazy
         lazy_links = 1;
     if (link->skipped && link->eager)
         pause_ms = SKIP_ANNOUNCE_MS;
-    else if (link->unannounced || (!link->eager && (link->skipped || link->position < tree->changes->position)))
+    else if (link->unannounced || link->value_news != tree->changes->value_news ||
+             (!link->eager && (link->skipped || link->position < tree->changes->position)))
         pause_ms = min_u64(ANNOUNCE_MS * max_u64(lazy_links, 1), ANNOUNCE_MAX_MS);
     /* Each link has a pace of its own, so that they do not all speak at once. */
     pause_ms += pause_ms * (neighbour->member.contact.id.bytes[0] ^ tree->env->node->self.bytes[0]) / 1024;
@@ -193,6 +194,7 @@ static void announce(struct tree *tree, struct neighbour *neighbour, size_t lazy
     neighbour_send(neighbour, &have);
     link->told_ms = tree->env->now.steady_ms;
     link->skipped = link->unannounced = false;
+    link->value_news = tree->changes->value_news;
     if (!link->eager)
         link->position = tree->changes->position;
     env_wake(tree->env, link->told_ms + IDLE_ANNOUNCE_MS);

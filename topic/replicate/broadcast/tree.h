@@ -14,9 +14,10 @@ enum { ANNOUNCE_MAX_MS = 12000 }; /* New seals are announced on every lazy link 
 struct tree_link {
     bool eager;
     bool fetching;
-    bool skipped;      /* Some changes were skipped since our last HAVE. */
-    bool unannounced;  /* Some had not been announced when the neighbour grafted the link, so a HAVE is still owed. */
-    uint64_t position; /* Changes up to here were pushed, announced or skipped. */
+    bool skipped;        /* Some changes were skipped since our last HAVE. */
+    bool unannounced;    /* Some had not been announced when the neighbour grafted the link, so a HAVE is still owed. */
+    uint64_t position;   /* Changes up to here were pushed, announced or skipped. */
+    uint64_t value_news; /* As of our last HAVE. */
     uint64_t told_ms;
     uint64_t pruned_ms;
 };

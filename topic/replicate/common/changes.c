@@ -87,7 +87,9 @@ static void end_walk(struct changes *changes, struct changes_walk *walk, const s
                                        : "the new rules exclude and no remaining publisher has built on");
         *withdrawals = (struct withdrawals){0};
     }
+    const struct summary before = changes->summary;
     summarise(changes, view, !walk->withdrew);
+    changes->value_news += walk->count == 0 && view->state.values.changes > 0 && !changes_agree(changes, before.digest);
 }
 
 bool changes_next(struct changes *changes, struct changes_walk *walk, struct history_change *out)

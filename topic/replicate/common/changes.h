@@ -32,6 +32,7 @@ struct changes {
     bool pending;           /* More may have been committed. */
     struct summary summary; /* Of the committed history. */
     uint64_t changed_ms;
+    uint64_t value_news; /* Rises when the digest of a topic with values changes without a seal. */
     struct withdrawals withdrawals;
     ARRAY_OF(struct arrival_run) runs; /* The owner frees them. */
     uint64_t runs_after;               /* The position before the first run. */

@@ -49,6 +49,11 @@ enum message_type {
     MESSAGE_LOCATE,
     MESSAGE_FOUND,
     MESSAGE_GUEST,
+    MESSAGE_HAVE_VALUES = 48,
+    MESSAGE_COMPARE_VALUES,
+    MESSAGE_VALUE_RANGES,
+    MESSAGE_FETCH_VALUES,
+    MESSAGE_VALUES,
     MESSAGE_BEAT = 56,
     MESSAGE_NEW_TALLY,
     MESSAGE_HAVE_TALLIES,
@@ -65,7 +70,7 @@ static inline enum replica_lane message_lane(enum message_type type)
 {
     bool bulk = type == MESSAGE_SEALS || type == MESSAGE_REQUEST_TO_PUBLISH || type == MESSAGE_EPHEMERAL ||
                 type == MESSAGE_TALLIES || type == MESSAGE_RECORDS || type == MESSAGE_ERASE ||
-                type == MESSAGE_WITHHELD || type == MESSAGE_BLOCK;
+                type == MESSAGE_WITHHELD || type == MESSAGE_BLOCK || type == MESSAGE_VALUES;
     return bulk ? REPLICA_BULK : REPLICA_CONTROL;
 }
 
@@ -109,6 +114,7 @@ struct message {
     uint64_t reason;        /* JOIN, LEAVE, RECEIPT, FILES, GUEST. */
     struct summary summary; /* JOIN, ACCEPT, HAVE. FETCH has the floor, WATCH digest and latest, RECEIPT the digest. */
     bool skipped;           /* HAVE: there are seals that the sender will not push. LEVEL: it dropped beats. */
+    bool has_kept;          /* HAVE_VALUES: the sender has kept writes. */
     uint64_t round;         /* COMPARE, RANGES, FETCH, SEALS: the asker's number for the exchange; 0 in a push. */
     bool last;              /* SEALS: it ends the answer to a FETCH. */
     uint64_t bytes;         /* ROOM, WITHHELD, which have a `round` too. */
@@ -128,8 +134,9 @@ struct message {
     struct slice record;         /* WATCH: if it names the origin's latest signed record, that CID as an encoded id. */
     struct file_id file;         /* From ASK_MAP to FOUND. */
     uint64_t segment, slot;
-    bool insists;         /* GET: also on leaves that the receiver has given to others. */
-    struct slice data;    /* BLOCK: the block. MAP, DENY: a set of slots. BEAT, NEW_TALLY: the object. */
+    bool insists; /* GET: also on leaves that the receiver has given to others. */
+    /* BLOCK: the block. MAP, DENY: a set of slots. BEAT, NEW_TALLY: the object. VALUES: where it stopped. */
+    struct slice data;
     struct dag_list list; /* The last field, in the types that have one. */
 };
 

@@ -81,10 +81,11 @@ static void wind_up(struct sync *sync, bool complete)
     struct sync_round *round = &sync->round;
     difference_free(&round->difference);
     pass_abandon(&round->pass);
+    walk_abandon(&sync->walk);
     round->phase = ROUND_COMMITTING;
     round->complete = complete;
     round->streaming = 0;
-    round->batch = round->admitted + round->records_taken > 0 ? sync->env->written_batch : 0;
+    round->batch = round->admitted + round->records_taken + round->writes_taken > 0 ? sync->env->written_batch : 0;
     env_wake(sync->env, 0);
 }
 
@@ -111,7 +112,7 @@ static void strike(struct sync *sync, struct neighbour *partner)
 
 static bool is_asking(const struct sync_round *round)
 {
-    return round->phase == ROUND_COMPARING || round->phase == ROUND_FETCHING || round->phase == ROUND_RECORDS;
+    return round->phase != ROUND_NONE && round->phase != ROUND_COMMITTING;
 }
 
 void sync_abandon(struct sync *sync)
@@ -163,13 +164,27 @@ static bool conclude(struct sync *sync)
 
 /* ---- Running a round ---- */
 
-/* Once the seals are level. Ends the round if no more events are lacking. */
+/* Last of all. Ends the round once the walk is over. */
+static void ask_for_values(struct sync *sync, struct neighbour *partner)
+{
+    struct sync_round *round = &sync->round;
+    if (round->phase != ROUND_VALUES) {
+        bool missed_seals = seal_key_compare(&history_state(sync->env->history)->gap, &round->gap) > 0;
+        walk_begin(&sync->walk, partner, missed_seals || schedule_link(&sync->schedule, partner)->unmet);
+    }
+    round->phase = ROUND_VALUES;
+    round->heard_ms = sync->env->now.steady_ms;
+    if (!walk_ask(&sync->walk, partner, ++sync->exchange))
+        wind_up(sync, true);
+}
+
+/* Once the seals are level. */
 static void ask_for_lacking(struct sync *sync, struct neighbour *partner)
 {
     SCOPED_LIST struct message_list items = {0};
     refill_write_fetch(sync->env, &sync->round.refilled_through, &items);
     if (items.count == 0) {
-        wind_up(sync, true);
+        ask_for_values(sync, partner);
         return;
     }
     sync->round.phase = ROUND_FETCHING;
@@ -286,6 +301,22 @@ void sync_on_records(struct sync *sync, struct neighbour *from, const struct mes
     strike(sync, from);
 }
 
+void sync_on_values(struct sync *sync, struct neighbour *from, const struct message *message, struct dag_reader *items)
+{
+    if (sync->round.phase != ROUND_VALUES || !is_answer(sync, from, message))
+        return;
+    size_t taken = walk_on_answer(&sync->walk, from, message, items);
+    sync->round.writes_taken += taken;
+    if (taken > 0)
+        sync->gained_ms = sync->env->now.steady_ms;
+    if (items->status == ALDER_OK) {
+        ask_for_values(sync, from);
+        return;
+    }
+    break_off(sync, from);
+    strike(sync, from);
+}
+
 static void note_fetched(struct sync *sync, const struct delivery *delivery, bool last)
 {
     struct sync_round *round = &sync->round;
@@ -363,6 +394,7 @@ static void start(struct sync *sync, struct neighbour *partner)
         .number = ++sync->schedule.rounds,
         .summary = partner->summary,
         .awaited = link->awaited,
+        .gap = history_state(sync->env->history)->gap,
         .mending = broken || link->due == SYNC_ANCESTORS || (tree_is_eager(sync->tree, partner) && !link->unmet),
         .started_ms = sync->env->now.steady_ms,
         .heard_ms = sync->env->now.steady_ms,
@@ -402,6 +434,7 @@ bool sync_tick(struct sync *sync)
     schedule_tick(&sync->schedule);
     backoff_tick(&sync->backoff);
     intake_tick(&sync->intake);
+    walk_tick(&sync->walk);
     if (is_asking(&sync->round))
         supervise(sync);
     return sync->round.phase == ROUND_COMMITTING && env_is_durable(sync->env, sync->round.batch) &&
@@ -421,6 +454,14 @@ static void schedule_records(struct sync *sync)
     }
 }
 
+static void schedule_walks(struct sync *sync)
+{
+    FOR_EACH_NEIGHBOUR (neighbour, sync->neighbours) {
+        if (walk_is_due(&sync->walk, neighbour))
+            schedule_round(&sync->schedule, neighbour, SYNC_AFRESH);
+    }
+}
+
 void sync_advance(struct sync *sync)
 {
     review_catch_up(sync);
@@ -428,6 +469,7 @@ void sync_advance(struct sync *sync)
         schedule_all(&sync->schedule);
     if (sync->round.phase == ROUND_NONE && env_due(sync->env, sync->backoff.resume_ms)) {
         schedule_records(sync);
+        schedule_walks(sync);
         struct neighbour *next = schedule_next(&sync->schedule, 0);
         if (next != NULL)
             start(sync, next);
@@ -444,5 +486,6 @@ void sync_close(struct sync *sync)
 {
     difference_free(&sync->round.difference);
     descent_close(&sync->round.pass.descent);
+    free(sync->walk.now.ranges.items);
     intake_close(&sync->intake);
 }

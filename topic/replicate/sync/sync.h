@@ -7,9 +7,10 @@
 #include "topic/replicate/records/pass.h"
 #include "topic/replicate/sync/difference.h"
 #include "topic/replicate/sync/refill.h"
+#include "topic/replicate/values/walk.h"
 
 struct sync_round {
-    enum { ROUND_NONE, ROUND_COMPARING, ROUND_FETCHING, ROUND_RECORDS, ROUND_COMMITTING } phase;
+    enum { ROUND_NONE, ROUND_COMPARING, ROUND_FETCHING, ROUND_RECORDS, ROUND_VALUES, ROUND_COMMITTING } phase;
     uint64_t partner; /* A neighbour's serial. */
     uint64_t number;
     struct summary summary; /* The partner's, at the start. */
@@ -19,7 +20,8 @@ struct sync_round {
     struct pass pass;
     enum { PASSED_NEVER, PASSED_FIRST, PASSED_LAST } passed; /* Over the records, before the seals and after them. */
     bool has_passed;
-    uint64_t records_taken;
+    uint64_t records_taken, writes_taken;
+    struct seal_key gap;              /* This node's, at the start. */
     struct seal_key refilled_through; /* See refill_write_fetch. */
     uint64_t started_ms, heard_ms;
     uint64_t streaming; /* Seals still expected of the open FETCH. */
@@ -39,6 +41,7 @@ struct sync {
     struct backoff backoff;
     struct intake intake;
     struct refill refill;
+    struct walk walk;
     struct sync_round round;
     uint64_t exchange;          /* The number of the open question. */
     uint64_t fetched;           /* By the rounds of this catch-up. */
@@ -61,6 +64,8 @@ void sync_on_seals(struct sync *sync, struct neighbour *from, const struct messa
 /* The answers to a pass. */
 void sync_on_records(struct sync *sync, struct neighbour *from, const struct message *message,
                      struct dag_reader *items);
+/* The answers to a walk. */
+void sync_on_values(struct sync *sync, struct neighbour *from, const struct message *message, struct dag_reader *items);
 void sync_on_withheld(struct sync *sync, struct neighbour *from, const struct message *message);
 /* As replica_catch_up. */
 void sync_catch_up(struct sync *sync);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "event/bundle.h"
+#include "node/client/archive/kept_block.h"
 #include "topic/rules/descriptor.h"
 
 enum { WITNESS_BYTES_MAX = DESCRIPTOR_SIZE_MAX + (SEAL_AFTER_MAX + 1) * SEAL_SIZE_MAX };
@@ -294,6 +295,45 @@ enum alder_status archive_pack_next(struct archive *archive, struct alder_error 
     }
     *slot = archive->last = next;
     archive->last_descriptor = seal.descriptor;
+    return ALDER_OK;
+}
+
+/* ---- Kept writes ---- */
+
+/* *carried is the descriptor that the parcel before carries. */
+static enum alder_status add_kept(struct archive *archive, struct cid *carried, struct alder_error *err)
+{
+    struct slice encoded, descriptor = {0};
+    struct kept_block block;
+    struct seal seal;
+    TRY(archive_index_read(&archive->index, archive->last_kept, &archive->seal_bytes, &encoded, err));
+    if (!kept_block_read(&block, encoded) || seal_decode(&seal, block.seal, NULL) != ALDER_OK)
+        return error_set(err, ALDER_MALFORMED, "the kept writes at byte %" PRIu64 " have no seal",
+                         archive->last_kept.offset);
+    if (!cid_equal(carried, &seal.descriptor))
+        TRY(read_descriptor(archive, &seal.descriptor, &descriptor, err));
+    *carried = seal.descriptor;
+    buffer_clear(&archive->bundle);
+    bundle_write(&archive->bundle, block.seal, descriptor, (struct dag_list){0});
+    TRY(buffer_status(&archive->bundle, err));
+    kept_parcel_append(&archive->parcels, &(struct kept_parcel){buffer_view(&archive->bundle), block.writes});
+    return buffer_status(&archive->parcels, err);
+}
+
+enum alder_status archive_pack_kept(struct archive *archive, struct dag_list *out, struct alder_error *err)
+{
+    struct cid carried = {{0}};
+    buffer_clear(&archive->parcels);
+    for (*out = (struct dag_list){0}; out->count < KEPT_PARCELS_MAX && archive->parcels.len <= KEPT_PARCELS_BYTES;
+         out->count++) {
+        struct block_place next = archive->last_kept;
+        enum alder_status status = archive_index_next_kept(&archive->index, &next, err);
+        if (status != ALDER_OK)
+            return status == ALDER_END && out->count > 0 ? ALDER_OK : status;
+        archive->last_kept = next;
+        TRY(add_kept(archive, &carried, err));
+        out->items = buffer_view(&archive->parcels);
+    }
     return ALDER_OK;
 }
 

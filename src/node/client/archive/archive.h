@@ -6,6 +6,7 @@
 #include "node/client/archive/index.h"
 #include "node/control/message.h"
 #include "node/topic_ref.h"
+#include "topic/history/read/kept_parcel.h"
 
 struct archived_seal {
     struct indexed_seal indexed;
@@ -24,6 +25,7 @@ struct archive {
     ARRAY_OF(struct archived_seal) seals;
     struct buffer parcels; /* Their control_parcels. */
 
+    struct block_place last_kept;
     struct archived_seal last;
     struct cid last_descriptor;
     uint64_t copied_bytes;            /* Of the events and files taken out so far. */
@@ -37,6 +39,8 @@ enum alder_status archive_read_topic(struct archive *archive, struct alder_error
 /* Adds one seal to the output; ALDER_END after the last. ALDER_LIMIT if its events come to far more than the archive.
  */
 enum alder_status archive_pack_next(struct archive *archive, struct alder_error *err);
+/* Replaces the output's parcels by the next list of kept ones, as many as may go at once. ALDER_END if none is left. */
+enum alder_status archive_pack_kept(struct archive *archive, struct dag_list *out, struct alder_error *err);
 
 /* Each seal is stored with its own copy of its events, and each file with its own blocks, so a small archive that names
  * one block often could fill a disk. ALDER_LIMIT, which says `what` is repeated, once that goes too far. */

@@ -257,11 +257,34 @@ static enum alder_status check_witnesses(struct archive_index *index, struct ald
     return end_is_ok(status);
 }
 
+/* Writes that the rules refuse are no fault, as such records are none. */
+static enum alder_status send_kept(struct import *import, struct alder_error *err)
+{
+    SCOPED(buffer_free) struct buffer storage = {0};
+    for (;;) {
+        struct call call = {.message = message_about(CONTROL_IMPORT_KEPT, &import->archive.topic), .storage = &storage};
+        struct control_verdict verdict = {0};
+        TRY(archive_pack_kept(&import->archive, &call.message.items, err));
+        TRY(call_host(import->node, &call, err));
+        struct dag_reader reader = dag_reader_of(call.answer.items.items, err);
+        schema_read(&reader, &control_verdict_schema, &verdict);
+        TRY(reader.status);
+        import->has_stored = true;
+        import->report.added += verdict.events;
+        import->report.refused += verdict.invalid;
+        if (verdict.verdict == ADMIT_OVER_QUOTA)
+            return error_set(err, ALDER_LIMIT, "the topic's quota has no room for the archive's kept values");
+    }
+}
+
+/* Kept writes come after the seals, which bring the rules, and after the records that vouch for them. */
 static enum alder_status admit_archive(struct import *import, struct alder_error *err)
 {
     TRY(send_seals(import, err));
     if (import->has_incomplete)
         TRY(check_witnesses(&import->archive.index, err));
+    TRY(send_records(import, err));
+    TRY(end_is_ok(send_kept(import, err)));
     return archive_index_check_all_used(&import->archive.index, err);
 }
 

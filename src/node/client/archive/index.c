@@ -7,11 +7,13 @@
 #include <unistd.h>
 
 #include "event/file_tree.h"
+#include "node/client/archive/kept_block.h"
 
 enum {
     TAG_ADMIN_DELETION = 'a',
     TAG_BLOCK = 'b',
     TAG_DELETION = 'd',
+    TAG_KEPT = 'k',
     TAG_LEAF = 'l',
     TAG_RECORD = 'r',
     TAG_SEAL = 's'
@@ -34,7 +36,7 @@ struct deletion_key {
     struct peer_id deleter;
 };
 
-struct record_key {
+struct place_key {
     uint8_t tag;
     uint8_t offset[8];
 };
@@ -154,9 +156,9 @@ enum alder_status archive_index_find_deletion(struct archive_index *index, const
     return buffer_status(out, err);
 }
 
-static struct record_key record_key_of(struct block_place place)
+static struct place_key place_key_of(uint8_t tag, struct block_place place)
 {
-    struct record_key key = {.tag = TAG_RECORD};
+    struct place_key key = {.tag = tag};
     bytes_put_uint(key.offset, sizeof key.offset, place.offset);
     return key;
 }
@@ -164,7 +166,14 @@ static struct record_key record_key_of(struct block_place place)
 enum alder_status archive_index_next_record(struct archive_index *index, struct block_place *place,
                                             struct alder_error *err)
 {
-    struct record_key key = record_key_of(*place);
+    struct place_key key = place_key_of(TAG_RECORD, *place);
+    return scratch_next(index->table, (uint8_t *)&key, sizeof key, place, sizeof *place, err);
+}
+
+enum alder_status archive_index_next_kept(struct archive_index *index, struct block_place *place,
+                                          struct alder_error *err)
+{
+    struct place_key key = place_key_of(TAG_KEPT, *place);
     return scratch_next(index->table, (uint8_t *)&key, sizeof key, place, sizeof *place, err);
 }
 
@@ -198,7 +207,7 @@ static enum alder_status add_record(struct archive_index *index, const struct ca
     enum alder_status status = topic_record_decode_verified(&(struct topic_record){0}, block->data, NULL, NULL);
     if (status != ALDER_OK)
         return status == ALDER_NO_MEMORY ? error_no_memory(err) : ALDER_END;
-    struct record_key key = record_key_of(place);
+    struct place_key key = place_key_of(TAG_RECORD, place);
     TRY(scratch_put(index->table, BYTES_OF(key), BYTES_OF(place), err));
     return archive_index_mark(index, &block->cid, place, BLOCK_USED, err);
 }
@@ -279,6 +288,10 @@ enum alder_status archive_index_add(struct archive_index *index, const struct ca
     struct cid topic;
     if (!index->has_seals && car_read_end_mark(&topic, block->data))
         index->topic = topic;
+    if (kept_block_read(&(struct kept_block){0}, block->data)) {
+        struct place_key key = place_key_of(TAG_KEPT, place);
+        return scratch_put(index->table, BYTES_OF(key), BYTES_OF(place), err);
+    }
     enum alder_status status = add_record(index, block, place, err);
     if (status != ALDER_END)
         return status;

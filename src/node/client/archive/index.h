@@ -58,6 +58,9 @@ enum alder_status archive_index_save_seal(struct archive_index *index, const str
 /* Moves *place, zeroed at first, to the next signed record in the file. ALDER_END after the last. */
 enum alder_status archive_index_next_record(struct archive_index *index, struct block_place *place,
                                             struct alder_error *err);
+/* Likewise to the next block of kept writes. */
+enum alder_status archive_index_next_kept(struct archive_index *index, struct block_place *place,
+                                          struct alder_error *err);
 
 /* ALDER_END if the block is absent, or is an event in a seal's run. A block that is found counts as used. */
 enum alder_status archive_index_find(struct archive_index *index, const struct cid *cid, struct block_place *out,

@@ -10,6 +10,7 @@
 #include "topic/history/read/ranges.h"
 #include "topic/history/tables/files.h"
 #include "topic/history/tables/topic_records.h"
+#include "topic/history/tables/value_slots.h"
 
 /* Of each digest. Nobody can make an object whose first 12 bytes match those of a given one. */
 enum { ENTRY_SIZE = 12 };
@@ -97,6 +98,17 @@ static enum alder_status list_files(struct buffer *held, const struct history_vi
     }
 }
 
+static enum alder_status list_holders(struct buffer *held, const struct history_view *view, struct alder_error *err)
+{
+    struct slot_row row;
+    TRY(value_slots_seek(view, STORE_AT_OR_AFTER, (struct value_slot){{0}}, &row, err));
+    for (;;) {
+        if (slot_is_held(&row))
+            buffer_append(held, value_slots_digest(&row).bytes, ENTRY_SIZE);
+        TRY(value_slots_seek(view, STORE_AFTER, row.slot, &row, err));
+    }
+}
+
 static enum alder_status add_topic(struct buffer *out, struct alder_node *node, const struct history_view *view,
                                    struct alder_error *err)
 {
@@ -104,6 +116,7 @@ static enum alder_status add_topic(struct buffer *out, struct alder_node *node, 
     TRY(end_is_ok(list_seals(&held, node, view, err)));
     TRY(end_is_ok(list_records(&held, view, err)));
     TRY(end_is_ok(list_files(&held, view, err)));
+    TRY(end_is_ok(list_holders(&held, view, err)));
     TRY(buffer_status(&held, err));
     if (held.len > 0)
         qsort(held.data, held.len / ENTRY_SIZE, ENTRY_SIZE, compare_entries);

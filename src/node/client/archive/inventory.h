@@ -15,7 +15,7 @@ struct inventory {
 /* Checks the form of the whole, and finds the topic's part. ALDER_MALFORMED. */
 enum alder_status inventory_find(struct inventory *out, struct slice encoded, const struct cid *topic,
                                  struct alder_error *err);
-/* Whether it lists the record with that digest, or the file with that id. */
+/* Whether it lists the record or the holder of a slot with that digest, or the file with that id. */
 bool inventory_has(const struct inventory *inventory, const uint8_t digest[CID_SIZE]);
 /* Whether its folder neither holds the seal nor has dropped past it. */
 bool inventory_lacks_seal(const struct inventory *inventory, const struct seal_key *seal);

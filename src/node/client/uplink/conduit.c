@@ -83,7 +83,7 @@ enum alder_status conduit_next(struct conduit *conduit, struct control_message *
 static bool changes_the_store(enum control_type type)
 {
     return type == CONTROL_JOIN || type == CONTROL_LEAVE || type == CONTROL_CREATE || type == CONTROL_UPDATE ||
-           type == CONTROL_IMPORT || type == CONTROL_FORGET_PEER;
+           type == CONTROL_IMPORT || type == CONTROL_IMPORT_KEPT || type == CONTROL_FORGET_PEER;
 }
 
 enum alder_status conduit_ask(struct conduit *conduit, struct control_message call, struct alder_error *err)

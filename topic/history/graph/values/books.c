@@ -60,7 +60,8 @@ enum alder_status value_books_save(struct history *h, const struct slot_row *bef
 {
     struct value_totals *totals = &h->view.state.values;
     struct buffer *changed = &h->valuing.changed_slots;
-    if (write_rank_compare(&before->holder.rank, &after->holder.rank) != 0 || before->holding != after->holding) {
+    if (write_rank_compare(&before->holder.rank, &after->holder.rank) != 0 || before->holding != after->holding ||
+        slot_grade(before) != slot_grade(after)) {
         value_slots_count(totals, before, false);
         value_slots_count(totals, after, true);
         after->change = ++totals->changes;

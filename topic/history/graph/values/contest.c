@@ -141,8 +141,9 @@ static bool holder_loses_unseen(const struct history *h, const struct slot_row *
 static bool supersedes(const struct slot_row *offered, const struct slot_row *held)
 {
     static const uint8_t progress[HOLDING_COUNT] = {
-        [HOLDING_LACKING] = 0, [HOLDING_SET] = 1,     [HOLDING_UNSET] = 1,   [HOLDING_LOCKED] = 1,
-        [HOLDING_INVALID] = 2, [HOLDING_VACATED] = 2, [HOLDING_DELETED] = 3, [HOLDING_EXPIRED] = 4};
+        [HOLDING_LACKING] = 0, [HOLDING_SET] = 1,     [HOLDING_UNSET] = 1,
+        [HOLDING_LOCKED] = 1,  [HOLDING_GARBLED] = 1, [HOLDING_INVALID] = 2,
+        [HOLDING_VACATED] = 2, [HOLDING_DELETED] = 3, [HOLDING_EXPIRED] = 4};
     if (progress[offered->holding] != progress[held->holding])
         return progress[offered->holding] > progress[held->holding];
     return offered->expires_ms != 0 && (held->expires_ms == 0 || offered->expires_ms < held->expires_ms);

@@ -97,6 +97,7 @@ static enum alder_status shelve(struct history *h, const struct seal *seal, cons
                                      .listed = seal_listed_event(seal, offered->index),
                                      .fate = offered->fate,
                                      .expires_ms = offered->fate == FATE_EXPIRED ? 0 : offered->expires_ms,
+                                     .came = h->view.state.last_arrival,
                                      .counts = offered->counts,
                                      .has_many_entries = entries > 1,
                                      .content = has_content ? offered->content : (struct slice){0}};
@@ -165,6 +166,17 @@ enum alder_status kept_values_set_counting(struct history *h, uint64_t arrival, 
 }
 
 /* ---- Deletion and expiry ---- */
+
+enum alder_status kept_values_drop_tombstone(struct history *h, uint64_t arrival, size_t index, struct alder_error *err)
+{
+    SCOPED(kept_seal_free) struct kept_seal seal = {0};
+    struct kept_write before;
+    TRY(kept_writes_read(&h->view, arrival, index, &before, err));
+    struct kept_write after = before;
+    after.fate = FATE_LACKING;
+    after.content = (struct slice){0};
+    return change(h, &seal, &before, &after, err);
+}
 
 static enum alder_status review_write(struct history *h, struct kept_seal *seal, const struct kept_write *before,
                                       const struct deletion *deletion, bool outright, struct alder_error *err)

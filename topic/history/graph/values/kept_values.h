@@ -31,6 +31,9 @@ enum alder_status kept_values_offer_again(struct history *h, uint64_t arrival, u
  * counts as if it stood. */
 enum alder_status kept_values_review(struct history *h, uint64_t arrival, const struct deletion *deletion,
                                      bool outright, uint64_t *spent, struct alder_error *err);
+/* Leaves a deleted write lacking, since its tombstone counts no longer. */
+enum alder_status kept_values_drop_tombstone(struct history *h, uint64_t arrival, size_t index,
+                                             struct alder_error *err);
 /* A bounded step. */
 enum alder_status kept_values_expire(struct history *h, uint64_t now_ms, struct alder_error *err);
 

@@ -3,6 +3,7 @@
 #include "topic/history/graph/values/contest.h"
 #include "topic/history/graph/values/kept_values.h"
 #include "topic/history/graph/values/sealed.h"
+#include "topic/history/graph/values/warrant.h"
 
 /* A step reads about this much, and each look at a row counts as a part of it. */
 enum { STEP_BYTES = 2 << 20, ROW_BYTES = 512 };
@@ -64,7 +65,8 @@ enum alder_status rescan_step(struct history *h, struct alder_error *err)
                                                                     : offer_next_kept(h, at, &spent, err);
         TRY(end_is_ok(status));
         if (status == ALDER_END) {
-            totals->rescan--;
+            if (--totals->rescan == RESCAN_NONE)
+                warrant_ask_judging(h);
             *at = (struct seal_key){0};
         }
     }

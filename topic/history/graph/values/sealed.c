@@ -3,6 +3,8 @@
 #include "topic/history/graph/values/books.h"
 #include "topic/history/graph/values/contest.h"
 #include "topic/history/graph/values/shelving.h"
+#include "topic/history/graph/values/warrant.h"
+#include "topic/rules/policy.h"
 
 static bool may_count(const struct seal_record *record)
 {
@@ -58,9 +60,19 @@ static bool holds_alike(const struct seal_record *a, const struct seal_record *b
            memcmp(&a->voided, &b->voided, sizeof a->voided) == 0;
 }
 
+/* A seal can come to stand by what is built on it, long after its signer was removed. */
+static void note_standing(struct history *h, const struct seal_record *before, const struct seal_record *after)
+{
+    if (after && after->kind == SEAL_STANDING && (!before || before->kind != SEAL_STANDING) &&
+        (after->flags & (SEAL_VALUES | SEAL_DELETES)) != 0 &&
+        (record_has(after, SEAL_JUDGED) || (h->current && !policy_stands(h->current, &after->publisher))))
+        warrant_ask_judging(h);
+}
+
 enum alder_status values_refile(struct history *h, const struct seal_record *before, const struct seal_record *after,
                                 struct alder_error *err)
 {
+    note_standing(h, before, after);
     if (!may_count(after))
         return may_count(before) ? retract_all(h, before, err) : ALDER_OK;
     if (may_count(before))
@@ -103,6 +115,7 @@ static enum alder_status keep_write(void *context, uint64_t *arrival, struct ald
         .listed = seal_listed_event(source->seal, index),
         .fate = k->entry.vacates ? FATE_LACKING : source->fate,
         .expires_ms = source->expires_ms,
+        .came = record_position(k->record),
         .counts = true,
         .has_many_entries = k->entry.vacates || (value_entries_next(&later, &next) && next.vacates),
         .content = k->entry.vacates ? (struct slice){0} : source->content,
@@ -141,6 +154,8 @@ enum alder_status values_keep(struct history *h, struct seal_record *record, str
         struct keeping k = {h, record, .writes = write_source_start(record, &bundle)};
         for (bool counts; write_source_next(&k.writes, &k.entry, &k.source, &counts);)
             TRY(counts ? drop_write(&k, err) : ALDER_OK);
+        if (k.arrival != 0 && (warrant_is_in_question(h, record) || record_has(record, SEAL_TOMBSTONES)))
+            warrant_ask_judging_from(h, k.arrival);
     }
     record->flags &= ~(uint64_t)SEAL_VALUES;
     writer_save_record(h, record);

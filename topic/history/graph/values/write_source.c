@@ -149,6 +149,7 @@ static enum alder_status describe_event(struct history *h, const struct write_so
     bool is_private = event_is_encrypted(event);
     struct key_id key = is_private ? key_id_of(event->key_id.data) : (struct key_id){{0}};
     if (is_private) {
+        row->holding = HOLDING_GARBLED;
         struct key_holder holder = writer_key_holder(h);
         struct alder_error cause;
         enum alder_status status = topic_state_is_for_others(&h->view.state)
@@ -169,17 +170,23 @@ static enum alder_status describe_event(struct history *h, const struct write_so
     return label(h, is_private ? &key : NULL, subject, &row->label, err);
 }
 
+enum holding write_source_holding(const struct write_source *source, const struct value_entry *entry,
+                                  enum holding if_present)
+{
+    const enum holding by_fate[FATE_COUNT] = {[FATE_PRESENT] = if_present,
+                                              [FATE_DELETED] = HOLDING_DELETED,
+                                              [FATE_EXPIRED] = HOLDING_EXPIRED,
+                                              [FATE_LACKING] = HOLDING_LACKING};
+    return entry->vacates ? HOLDING_VACATED : by_fate[source->fate];
+}
+
 enum alder_status write_source_describe(struct history *h, const struct write_source *source,
                                         const struct value_entry *entry, struct slot_row *row, struct alder_error *err)
 {
-    static const enum holding by_fate[FATE_COUNT] = {[FATE_PRESENT] = HOLDING_INVALID,
-                                                     [FATE_DELETED] = HOLDING_DELETED,
-                                                     [FATE_EXPIRED] = HOLDING_EXPIRED,
-                                                     [FATE_LACKING] = HOLDING_LACKING};
     struct slice known = label_view(&row->label);
     struct event event;
     bool is_valid;
-    row->holding = entry->vacates ? HOLDING_VACATED : by_fate[source->fate];
+    row->holding = write_source_holding(source, entry, HOLDING_INVALID);
     row->expires_ms = entry->vacates ? 0 : source->expires_ms;
     row->label.len = 0;
     if (row->holding != HOLDING_INVALID)

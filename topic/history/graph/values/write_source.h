@@ -35,6 +35,9 @@ struct held_write write_source_held(const struct history *h, const struct write_
 /* Whether its event, which is present, is valid. */
 enum alder_status write_source_judge(struct history *h, const struct write_source *source, size_t index, bool *is_valid,
                                      struct alder_error *err);
+/* What the write would make of the entry's slot, as far as that shows without a look at its event. */
+enum holding write_source_holding(const struct write_source *source, const struct value_entry *entry,
+                                  enum holding if_present);
 /* Sets the row's holding, expiry and label to what the write would give it. */
 enum alder_status write_source_describe(struct history *h, const struct write_source *source,
                                         const struct value_entry *entry, struct slot_row *row, struct alder_error *err);
