@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "sim/run/run.h"
+#include "sim/state/state.h"
 #include "sim/story/stories.h"
 
 enum alder_status sim_run(const struct sim_plan *plan, sim_progress *progress, struct sim_outcome *out,
@@ -9,6 +10,9 @@ enum alder_status sim_run(const struct sim_plan *plan, sim_progress *progress, s
 {
     *out = (struct sim_outcome){.plan = *plan};
     TRY(sim_check_plan(plan, err));
+    promises_init(out);
+    if (plan->story == SIM_STATE)
+        return state_story_run(plan, progress, out, err);
     if (plan->story != SIM_NO_STORY)
         return stories_run(plan, progress, out, err);
     struct run run;

@@ -132,7 +132,8 @@ static const char *const scenarios[] = {"basic",         "pulsarcast",
                                         "paper-root",    "two-roots",
                                         "restored-root", "absent-owner",
                                         "two-admins",    "stalling-keeper",
-                                        "added-again",   "workers"};
+                                        "added-again",   "workers",
+                                        "state"};
 
 static void adjust(struct sim_plan *plan, enum scenario scenario)
 {

@@ -23,6 +23,7 @@ enum sim_story {
     SIM_STALLING_KEEPER,
     SIM_ADDED_AGAIN,
     SIM_WORKERS,
+    SIM_STATE,
 };
 
 /* Every member is a number, so that one table of options can set them all. docs/simulator.md describes each. */
@@ -118,6 +119,9 @@ enum sim_promise {
     SIM_CUT,
     SIM_OVERRULED,
     SIM_WORKED,
+    SIM_SAME_VALUES,
+    SIM_LATEST,
+    SIM_UNREVIVED,
     SIM_PROMISE_COUNT
 };
 

@@ -1,4 +1,4 @@
-/* The stories about stolen devices and removed readers end as promised, and put each promise to the test. */
+/* The stories about stolen devices, removed readers and state end as promised, and put each promise to the test. */
 #include "tests/support/test.h"
 
 #include <string.h>
@@ -19,7 +19,10 @@ static struct {
                 {"deletions_after_cut", 0},
                 {"forks", 0},
                 {"false_wishes", 0},
-                {"proofs_replayed", 0}};
+                {"proofs_replayed", 0},
+                {"writes_kept", 0},
+                {"writes_deleted", 0},
+                {"forged_values", 0}};
 enum { MISDEED_COUNT = sizeof misdeeds / sizeof *misdeeds };
 
 static void add_up(const struct sim_outcome *outcome)
@@ -51,9 +54,10 @@ static void every_story_ends_as_promised(void **state)
     (void)state;
     static const char *const scenarios[] = {"stolen-phone", "paper-root",   "two-roots",  "restored-root",
                                             "absent-owner", "thief-window", "two-admins", "stalling-keeper",
-                                            "added-again",  "workers"};
-    static const enum sim_promise promises[] = {SIM_COMPLETE,  SIM_SAME_REPLAY, SIM_SECRET,    SIM_READABLE,
-                                                SIM_STRANGERS, SIM_CUT,         SIM_OVERRULED, SIM_WORKED};
+                                            "added-again",  "workers",      "state"};
+    static const enum sim_promise promises[] = {SIM_COMPLETE,    SIM_SAME_REPLAY, SIM_SECRET,    SIM_READABLE,
+                                                SIM_STRANGERS,   SIM_CUT,         SIM_OVERRULED, SIM_WORKED,
+                                                SIM_SAME_VALUES, SIM_LATEST,      SIM_UNREVIVED};
     size_t failures = 0;
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
         for (uint64_t seed = 1; seed <= test_seed_count(4, 300); seed++)

@@ -220,7 +220,8 @@ const struct command command_sim = {
         "long-absence, wrong-clocks, lost-receipts, restored-backups, deletion-race, liar, and chaos (a few "
         "nodes, with faults drawn from the seed).\n"
         "These tell a story about a stolen device or a removed reader: stolen-phone, paper-root, two-roots, "
-        "restored-root, absent-owner, thief-window, two-admins, stalling-keeper and added-again.",
+        "restored-root, absent-owner, thief-window, two-admins, stalling-keeper and added-again. The story state is "
+        "about values.",
     .example = "alder sim --nodes 50 --churn 10 --undiallable 70 --report run.html",
     .shared_options = plan_options,
     .run = run,

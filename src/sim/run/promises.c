@@ -22,6 +22,9 @@ void promises_init(struct sim_outcome *outcome)
         [SIM_CUT] = {.key = "cut", .claim = "a revoked device's work stays only up to the cut"},
         [SIM_OVERRULED] = {.key = "overruled", .claim = "a thief's rule changes fall, and honest ones stay"},
         [SIM_WORKED] = {.key = "worked", .claim = "a shared group does each event, and once while it is whole"},
+        [SIM_SAME_VALUES] = {.key = "same_values", .claim = "members end on the same values, whatever they retain"},
+        [SIM_LATEST] = {.key = "latest", .claim = "a write beats what it saw, and outlives retention"},
+        [SIM_UNREVIVED] = {.key = "unrevived", .claim = "no deleted, expired or forged write is a value"},
     };
     memcpy(outcome->verdicts, verdicts, sizeof verdicts);
 }

@@ -331,6 +331,7 @@ static void tell(struct play *play)
 {
     switch ((enum sim_story)play->stage.plan->story) {
     case SIM_NO_STORY:
+    case SIM_STATE:
         break;
     case SIM_STOLEN_PHONE:
     case SIM_PAPER_ROOT:

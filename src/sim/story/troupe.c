@@ -3,6 +3,7 @@
 #include "topic/history/graph/facts.h"
 #include "topic/history/history.h"
 #include "topic/history/write/records.h"
+#include "topic/rules/policy.h"
 
 const char *player_name(const struct player *player)
 {
@@ -222,6 +223,12 @@ bool troupe_knows_decision(const struct troupe *troupe, const struct player *pla
         if (cid_equal(&ref.cid, &decision->version.cid))
             return true;
     return false;
+}
+
+bool troupe_lets_publish(const struct troupe *troupe, const struct player *player, enum role peer)
+{
+    SCOPED_DESCRIPTOR struct descriptor *rules = troupe_rules(troupe, player);
+    return rules != NULL && policy_may_publish(rules, player_id(&troupe->players[peer]));
 }
 
 bool player_knows_revocation(const struct player *player, const struct player *device)

@@ -87,6 +87,8 @@ bool troupe_view(const struct troupe *troupe, const struct player *player, struc
 /* The caller releases it. */
 struct descriptor *troupe_rules(const struct troupe *troupe, const struct player *player);
 bool troupe_knows_decision(const struct troupe *troupe, const struct player *player, const struct decision *decision);
+/* Whether the rules that it holds let that peer publish. */
+bool troupe_lets_publish(const struct troupe *troupe, const struct player *player, enum role peer);
 bool player_knows_revocation(const struct player *player, const struct player *device);
 /* Of a cut that the root signed. */
 bool troupe_knows_cut(const struct troupe *troupe, const struct player *player, const struct player *device);
