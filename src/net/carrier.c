@@ -19,6 +19,7 @@ struct write {
 
 static void on_turn(uv_idle_t *turn);
 static void update_reading(struct carrier *carrier);
+static void take_input(struct carrier *carrier, uint8_t *bytes, size_t len);
 
 static uint64_t now_of(const struct carrier_pool *pool)
 {
@@ -92,13 +93,27 @@ void carrier_fail(struct carrier *carrier, enum alder_status status, const char 
     carrier->handler->down(carrier, status, cause);
 }
 
+/* A peer that closes with input unread resets the connection, and a write can notice that first. Its last messages are
+ * still in the socket. */
+static void fail_writing(struct carrier *carrier, int code)
+{
+    struct carrier_pool *pool = carrier->pool;
+    uv_os_fd_t fd;
+    bool was_reset =
+        (code == UV_ECONNRESET || code == UV_EPIPE) && uv_fileno((uv_handle_t *)&carrier->socket, &fd) == 0;
+    for (ssize_t len; was_reset && carrier->stage == CARRIER_UP && !pool->paused &&
+                      (len = recv(fd, pool->read_space, sizeof pool->read_space, MSG_DONTWAIT)) > 0;)
+        take_input(carrier, pool->read_space, (size_t)len);
+    carrier_fail(carrier, ALDER_IO, uv_strerror(code));
+}
+
 static void on_written(uv_write_t *request, int result)
 {
     struct carrier *carrier = request->handle->data;
     free(request);
     carrier->writing = false;
     if (result < 0)
-        carrier_fail(carrier, ALDER_IO, uv_strerror(result));
+        fail_writing(carrier, result);
     else if (carrier->stage != CARRIER_CLOSED)
         make_due(carrier);
 }
@@ -147,7 +162,7 @@ static void flush(struct carrier *carrier)
         if (carrier->writing && result >= 0)
             result = write_later(carrier, carrier->pool->write_space + result, len - (size_t)result);
         if (result < 0)
-            carrier_fail(carrier, ALDER_IO, uv_strerror(result));
+            fail_writing(carrier, result);
     }
     count_backlog(carrier);
     for (enum net_lane lane = 0; lane < NET_LANE_COUNT && carrier->stage == CARRIER_UP; lane++) {

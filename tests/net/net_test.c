@@ -221,6 +221,22 @@ static void writing_to_a_peer_that_has_gone_raises_no_signal(void **state)
     assert_int_equal(client.cause.status, ALDER_IO);
 }
 
+static void what_came_before_a_reset_is_delivered_though_a_write_fails_first(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){0});
+    link_up();
+    assert_ok(send_zeros(client.link, 10));
+    net_flush(client.net); /* The server leaves this unread. */
+    assert_ok(send_zeros(server.link, 7));
+    link_close(server.link);
+    while (client.downs == 0) {
+        assert_ok(send_zeros(client.link, 10));
+        net_flush(client.net);
+    }
+    assert_int_equal(client.bytes, 7);
+}
+
 static void closing_inside_a_callback_ends_delivery(void **state)
 {
     (void)state;
@@ -436,6 +452,7 @@ int main(void)
         cmocka_unit_test_teardown(a_failed_dial_names_the_peer_and_the_cause, close_both),
         cmocka_unit_test_teardown(a_paused_reader_fills_the_queue_and_then_gets_everything, close_both),
         cmocka_unit_test_teardown(writing_to_a_peer_that_has_gone_raises_no_signal, close_both),
+        cmocka_unit_test_teardown(what_came_before_a_reset_is_delivered_though_a_write_fails_first, close_both),
         cmocka_unit_test_teardown(closing_inside_a_callback_ends_delivery, close_both),
         cmocka_unit_test_teardown(a_stalled_handshake_times_out, close_both),
         cmocka_unit_test_teardown(a_caller_that_stalls_later_times_out_in_its_turn, close_both),
