@@ -85,6 +85,22 @@ static void keep_alives_hold_a_mapping_and_one_that_lapses_heals(void **state)
     assert_both_hear(25 * SECOND_MS);
 }
 
+static void keep_alives_hasten_for_a_router_that_forgets_within_seconds(void **state)
+{
+    for (enum cluster_router router = ROUTER_RANDOMISES_PORTS; router <= ROUTER_KEEPS_PORTS; router++) {
+        struct cluster_traits forgetful = HOME(router);
+        forgetful.mapping_ms = 2 * SECOND_MS;
+        meet(forgetful, forgetful, false);
+        scene_run(45 * SECOND_MS);
+        uint64_t opened = scene_status(ann).counters.links_opened;
+        scene_run(5 * MINUTE_MS);
+        assert_both_hear(SECOND_MS);
+        assert_int_equal(scene_status(ann).counters.links_opened, opened);
+        scene_tear_down(state);
+        scene_set_up(state);
+    }
+}
+
 static void a_change_of_network_heals_at_once_if_the_node_notices(void **state)
 {
     (void)state;
@@ -129,6 +145,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCENE_TEST(each_pairing_gets_its_path),
         SCENE_TEST(a_router_drops_or_resets_a_stray_dial),
+        SCENE_TEST(keep_alives_hasten_for_a_router_that_forgets_within_seconds),
         SCENE_TEST(keep_alives_hold_a_mapping_and_one_that_lapses_heals),
         SCENE_TEST(a_change_of_network_heals_at_once_if_the_node_notices),
         SCENE_TEST(a_relay_that_dies_or_lies_gives_way_to_another),

@@ -4,6 +4,8 @@
 
 enum {
     SWEEP_MS = 2000,
+    HASTY_SWEEP_MS = 500,
+    HASTY_MS = 60 * 60 * 1000,
     SILENCE_MS = 13000, /* So a dead link is noticed within 15 s. */
     IDLE_MS = SILENCE_MS,
 };
@@ -278,11 +280,16 @@ void links_forget_holder(struct links *links, struct link_holder *holder)
 
 /* Upkeep. */
 
+bool links_are_hasty(const struct links *links)
+{
+    return links->driver->now.steady_ms < links->hasty_until_ms;
+}
+
 bool links_begin_sweep(struct links *links)
 {
     if (links->driver->now.steady_ms < links->sweep_ms)
         return false;
-    links->sweep_ms = links->driver->now.steady_ms + SWEEP_MS;
+    links->sweep_ms = links->driver->now.steady_ms + (links_are_hasty(links) ? HASTY_SWEEP_MS : SWEEP_MS);
     return true;
 }
 
@@ -302,6 +309,18 @@ bool links_is_silent(const struct links *links, const struct connection *connect
 {
     return connection->state != CONNECTION_DIALLING &&
            links->driver->now.steady_ms >= connection->heard_ms + SILENCE_MS;
+}
+
+bool links_was_cut_young(const struct links *links, const struct connection *connection)
+{
+    return !connection->relayed && links_is_silent(links, connection) &&
+           connection->heard_ms < connection->opened_ms + SILENCE_MS;
+}
+
+void links_hasten_keep_alives(struct links *links)
+{
+    links->hasty_until_ms = links->driver->now.steady_ms + HASTY_MS;
+    links->sweep_ms = min_u64(links->sweep_ms, links->driver->now.steady_ms + HASTY_SWEEP_MS);
 }
 
 uint64_t links_deadline_ms(const struct links *links)

@@ -118,6 +118,7 @@ struct links {
     size_t up_count;
     size_t doomed_count;
     uint64_t sweep_ms;
+    uint64_t hasty_until_ms; /* Keep-alives are frequent until then. */
 };
 
 enum link_end {
@@ -205,6 +206,11 @@ bool links_is_wanted(const struct links *links, const struct connection *connect
 /* Whether a link that neither end needs has gone unused for long enough to be closed. */
 bool links_is_idle(const struct links *links, const struct connection *connection);
 bool links_is_silent(const struct links *links, const struct connection *connection);
+/* Whether it fell silent at its first pause, as it does behind a router that forgets connections within seconds. */
+bool links_was_cut_young(const struct links *links, const struct connection *connection);
+/* For a while, sends keep-alives often enough for such a router. */
+void links_hasten_keep_alives(struct links *links);
+bool links_are_hasty(const struct links *links);
 uint64_t links_deadline_ms(const struct links *links);
 
 #endif

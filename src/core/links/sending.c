@@ -6,6 +6,7 @@ enum {
     KEEPALIVE_MS = 8200,
     KEEPALIVE_FEW_MS = 3000,
     FEW_LINKS = 12,
+    KEEPALIVE_HASTY_MS = 750, /* Every second one of the quicker sweeps. */
     WAITING_BYTES_MAX = 256 << 10,
     HELD_BYTES_LOW = 256 << 10, /* While a link moves, each lane takes as much as a driver's would. */
     HELD_BYTES_MAX = 16 << 20,
@@ -148,6 +149,8 @@ bool links_has_room(const struct links *links, const struct remote *remote, enum
 void links_keep_alive(struct links *links, struct connection *connection)
 {
     uint64_t spacing_ms = links->up_count <= FEW_LINKS ? KEEPALIVE_FEW_MS : KEEPALIVE_MS;
+    if (links_are_hasty(links) && !connection->relayed)
+        spacing_ms = KEEPALIVE_HASTY_MS;
     if (connection->doomed || links->driver->now.steady_ms < connection->spoke_ms + spacing_ms)
         return;
     struct wire_head head = wire_head(WIRE_KEEPALIVE, NULL);

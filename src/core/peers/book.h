@@ -12,7 +12,8 @@ struct known_peer {
     struct address address; /* A configured peer has only the port. */
     struct node_id id;      /* Of the node that last answered there. */
     bool pinned;
-    bool resting; /* Its last link was closed on purpose, so the next brings no news of the network. */
+    bool resting;   /* Its last link was closed on purpose, so the next brings no news of the network. */
+    bool cut_young; /* So was its last link, and no dial has ended since. See links_was_cut_young. */
     unsigned failures;
     uint64_t retry_ms;
     uint64_t first_dial_ms; /* Never, once that dial has ended. */

@@ -48,6 +48,7 @@ void peers_on_dial_failed(struct peers *peers, struct known_peer *peer, const ch
 {
     if (peer->state == PEER_LINKED)
         return;
+    peer->cut_young = false;
     if (peer->source == PEER_CONFIGURED && !peer->failure)
         driver_notify(peers->driver, CORE_NOTICE_PEER, NULL, "cannot reach the peer %s, and will keep trying: %s",
                       peer->text, cause);
@@ -89,6 +90,10 @@ bool peers_on_answered(struct peers *peers, struct known_peer *peer, const struc
 {
     if (peer->state == PEER_LINKED)
         return false;
+    /* The same node answers at once, so it was a router on the way that lost the link. */
+    if (peer->cut_young && node_id_equal(&peer->id, id))
+        links_hasten_keep_alives(peers->links);
+    peer->cut_young = false;
     peer->id = *id;
     bool is_self = driver_is_self(peers->driver, id);
     struct remote *remote = is_self ? NULL : links_add_remote(peers->links, id);
@@ -146,6 +151,7 @@ static void lose_link(struct peers *peers, struct known_peer *peer, const struct
     /* A peer that hangs up as soon as it has answered is backed off from like one that does not answer. */
     if (peers->driver->now.steady_ms >= remote->connection->opened_ms + RETRY_LAST_MS)
         peer->failures = 0;
+    peer->cut_young = links_was_cut_young(peers->links, remote->connection);
     bool needed = peer->pinned || (peer->source == PEER_CONFIGURED && should_pin(peers, peer, remote));
     if (end == LINK_LOST || needed) {
         back_off(peers, peer);
