@@ -175,8 +175,22 @@ static bool offer(struct text_list *addresses, const char *address)
            text_list_add(addresses, slice_from_text(address));
 }
 
+/* A guest elsewhere would dial a LAN address for ever, and one on the LAN finds this node through its public peer as
+ * well. A keeper is the exception, since it keeps for those who name it. */
+static enum address_scope narrowest_to_offer(const struct alder_node_info *info)
+{
+    for (size_t i = 0; i < info->link_count && info->keep_bytes == 0; i++) {
+        struct endpoint endpoint;
+        struct address address;
+        if (info->links[i]->outbound && endpoint_parse(&endpoint, info->links[i]->address, NULL) == ALDER_OK &&
+            endpoint_to_address(&address, &endpoint) && address_scope(&address) == ADDRESS_PUBLIC)
+            return ADDRESS_PUBLIC;
+    }
+    return ADDRESS_PRIVATE;
+}
+
 /* A node that listens on every interface is offered under the addresses of those. */
-static bool offer_listening(struct text_list *addresses, const char *listen)
+static bool offer_listening(struct text_list *addresses, const char *listen, enum address_scope narrowest)
 {
     struct endpoint endpoint;
     struct address bound;
@@ -191,12 +205,13 @@ static bool offer_listening(struct text_list *addresses, const char *listen)
     for (int i = 0; i < count; i++) {
         struct address address = address_from_socket((const struct sockaddr *)&interfaces[i].address);
         address.port = bound.port;
-        if (address_scope(&address) >= ADDRESS_PRIVATE && (address_is_ipv4(&address) || !address_is_ipv4(&bound)))
+        if (address_scope(&address) >= narrowest && (address_is_ipv4(&address) || !address_is_ipv4(&bound)))
             complete &= offer(addresses, address_to_text(text, &address));
     }
     uv_free_interface_addresses(interfaces, count);
     struct address loopback = address_from_ipv4((const uint8_t[]){127, 0, 0, 1}, bound.port);
-    return complete && (addresses->count > 0 || offer(addresses, address_to_text(text, &loopback)));
+    return complete &&
+           (addresses->count > 0 || narrowest == ADDRESS_PUBLIC || offer(addresses, address_to_text(text, &loopback)));
 }
 
 enum alder_status alder_topic_invite(struct alder_node *node, const char *topic, char **out, struct alder_error *err)
@@ -206,7 +221,7 @@ enum alder_status alder_topic_invite(struct alder_node *node, const char *topic,
     TRY(node_resolve_topic(node, topic, &ref, err));
     TRY(alder_node_info(node, &info, err));
     SCOPED(text_list_free) struct text_list addresses = {0};
-    bool complete = !info->listen || offer_listening(&addresses, info->listen);
+    bool complete = !info->listen || offer_listening(&addresses, info->listen, narrowest_to_offer(info));
     for (size_t i = 0; i < info->remembered_peers.count; i++)
         if (!strchr(info->remembered_peers.items[i], '%')) /* A zone names an interface of this machine. */
             complete &= offer(&addresses, info->remembered_peers.items[i]);
