@@ -113,9 +113,16 @@ static bool is_pushed_to(const struct schedule *schedule)
 void schedule_meet(struct schedule *schedule, struct neighbour *neighbour, bool afresh)
 {
     const struct topic_state *state = history_state(schedule->env->history);
-    /* A node that has only ever accepted neighbours has timed no round trip, and its time-outs need one. */
-    afresh |=
-        history_has_gaps(state) || state->damaged > 0 || state->lacking > 0 || schedule->neighbours->round_trip_ms == 0;
+    afresh |= history_has_gaps(state) || state->damaged > 0 || state->lacking > 0;
+    /* A node that has only ever accepted neighbours has timed no round trip, and its time-outs need one. Sealing does
+     * not wait for a round that serves only that. */
+    bool is_untimed = schedule->neighbours->round_trip_ms == 0;
+    if (is_untimed && !afresh && changes_agree(schedule->changes, neighbour->summary.digest)) {
+        schedule_note_level(schedule, neighbour, neighbour->summary.digest);
+        schedule_round(schedule, neighbour, SYNC_AFRESH);
+        return;
+    }
+    afresh |= is_untimed;
     /* While the tree brings seals, a visit's summary counts as an announcement. A round would fetch what is on its
      * way down the tree, and leave all the members below to fetch it in turn. */
     if (!afresh && !tree_is_eager(schedule->tree, neighbour) && is_pushed_to(schedule)) {
