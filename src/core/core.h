@@ -36,8 +36,10 @@ void core_link_drained(struct core *core, void *link, struct moment now);
 /* The machine's own private and public IPs, with port 0: at the start, and after each change, once the links that used
  * an address which has gone are down. Those past CORE_ADDRESSES_MAX are ignored. */
 void core_set_addresses(struct core *core, const struct address *addresses, size_t count, struct moment now);
-/* Whether messages wait for a relay to take them. They are lost if the core closes. */
+/* Whether messages wait for a relay to take them, or for a link to move. They are lost if the core closes. */
 bool core_is_sending(const struct core *core);
+/* As replica_owes_receipt, for any topic. */
+bool core_owes_receipt(const struct core *core, struct moment now);
 /* Whether the message carries other nodes' seals, requests or news of them: what a simulated silent node drops. */
 bool core_message_forwards(struct slice message);
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "core/core.h"
+#include "core/links/move.h"
 #include "core/parts.h"
 
 struct core_status core_status(const struct core *core)
@@ -33,7 +34,17 @@ struct core_status core_status(const struct core *core)
 
 bool core_is_sending(const struct core *core)
 {
-    return circuits_are_sending(&core->circuits);
+    return circuits_are_sending(&core->circuits) || move_is_under_way(&core->links);
+}
+
+bool core_owes_receipt(const struct core *core, struct moment now)
+{
+    for (size_t i = 0; i < core->topics.all.count; i++) {
+        const struct topic *topic = map_object_at(&core->topics.all, i);
+        if (replica_owes_receipt(topic->replica, now))
+            return true;
+    }
+    return false;
 }
 
 static void rank_kept(struct core_kept_status *list, size_t *count, size_t max, struct core_kept_status topic)

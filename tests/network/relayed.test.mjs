@@ -29,6 +29,28 @@ test("two users behind routers that cannot be punched", { concurrency: true }, a
       assert.deepEqual((await sub.waitForLines(2)).lines, ["one", "two"]);
     }),
 
+    pair("a reader that has gone before the input ends has given its receipt", async (alice, bob) => {
+      const sub = bob.start(["sub", "@open/brief", "--count", "2"]);
+      const pub = alice.start(["pub", "@open/brief", "--lines", "--wait", "1"]);
+      pub.child.stdin.write("one\n");
+      await sub.waitForLines(1);
+      pub.child.stdin.write("two\n");
+      await sub.exited();
+      pub.child.stdin.end();
+      await pub.exited();
+    }),
+
+    pair("an invite link names the hub, and no address that only the LAN can dial", async (alice, bob) => {
+      await alice.node(["--listen", "0.0.0.0:4817"]);
+      const topic = await alice.line("topic", "create", "party");
+      await alice.publish(topic, ["at eight"]);
+      await until("a link to the hub", async () => (await alice.json("peers")).length > 0);
+      const invite = await alice.line("topic", "invite", topic);
+      assert.equal(invite, `alder://${hub.ip}:4817/${topic}`);
+      bob.args = [];
+      assert.deepEqual((await bob.run(["sub", invite, "--count", "1"])).lines, ["at eight"]);
+    }),
+
     pair("share a private topic", async (alice, bob) => {
       await alice.node();
       const topic = await alice.line("topic", "create", "plans", "--private", "--allow", bob.id);

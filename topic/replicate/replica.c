@@ -279,6 +279,11 @@ bool replica_has_company(const struct replica *replica)
     return neighbours_next_partner(&replica->neighbours, NULL) != NULL;
 }
 
+bool replica_owes_receipt(const struct replica *replica, struct moment now)
+{
+    return watchers_owe_receipt(&replica->watchers, now);
+}
+
 void replica_add_member(struct replica *replica, const struct contact *member, enum replica_member kind,
                         struct moment now)
 {

@@ -36,6 +36,8 @@ bool replica_was_refused_under(const struct replica *replica, const struct cid *
 size_t replica_own_readers(const struct replica *replica);
 /* Whether it has a neighbour, or exchanges an inbox's requests with some node. */
 bool replica_has_company(const struct replica *replica);
+/* Whether seals have just come for which a neighbour awaits a receipt, or may be about to ask for one. */
+bool replica_owes_receipt(const struct replica *replica, struct moment now);
 /* A node that is, or may be, a member. One that is no member says so and is forgotten. */
 void replica_add_member(struct replica *replica, const struct contact *member, enum replica_member kind,
                         struct moment now);

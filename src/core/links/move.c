@@ -121,6 +121,17 @@ struct connection *move_next_offer(const struct links *links, const struct remot
     return best != remote->connection ? best : NULL;
 }
 
+bool move_is_under_way(const struct links *links)
+{
+    for (size_t i = 0; i < links->connections.count; i++) {
+        const struct connection *each = map_object_at(&links->connections, i);
+        const struct remote *linked = each->state == CONNECTION_GREETING ? links_find(links, &each->id) : NULL;
+        if (each->move || (linked && move_is_better(each, linked->connection)))
+            return true;
+    }
+    return false;
+}
+
 void move_on_end(struct links *links, struct connection *connection)
 {
     if (connection->move && connection->move->from)

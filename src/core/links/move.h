@@ -26,6 +26,8 @@ enum alder_status move_receive(struct links *links, struct remote *remote, struc
                                struct envelope *envelope, enum move_news *news);
 /* The best connection that was offered during a move that has now ended, or NULL. */
 struct connection *move_next_offer(const struct links *links, const struct remote *remote);
+/* Whether a link moves, or its other end may have begun to move it. Closing now could lose what was last sent on it. */
+bool move_is_under_way(const struct links *links);
 /* Before any connection is removed. If a move cannot do without it, dooms the other. */
 void move_on_end(struct links *links, struct connection *connection);
 

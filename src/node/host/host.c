@@ -14,6 +14,8 @@
 
 /* How long a stopping host goes on sending the buses' messages, and then on starting commits. */
 enum { DRAIN_MS = 2000 };
+/* How long it waits to be asked for a receipt. Most publishers never ask, and on a busy topic one is always owed. */
+enum { RECEIPT_WAIT_MS = 300 };
 /* The most that a loop of libuv takes. */
 enum { LOOP_DESCRIPTORS = 8 };
 
@@ -88,9 +90,20 @@ static void finish_commit(struct host *host)
     }
 }
 
+/* A reader that exits on its last event has stored it, and the publisher may be waiting to hear that. */
+static void give_last_receipts(struct host *host)
+{
+    struct engine *engine = &host->engine;
+    uint64_t until_ms = engine_now(engine).steady_ms + RECEIPT_WAIT_MS, next_ms = 0;
+    do {
+        wait_for_input(host, min_u64(next_ms, until_ms));
+        next_ms = turn(host);
+    } while (core_owes_receipt(engine->core, engine->now) && engine->now.steady_ms < until_ms);
+}
+
 /* What a bus wrote before the stop, such as a last reply, is given time to reach its node. So is what a relayed link
- * has no credit for yet, which a socket would have taken. */
-static void send_last_bus_messages(struct host *host)
+ * has no credit for yet, or a moving one holds back, which a socket would have taken. */
+static void send_last_messages(struct host *host)
 {
     uint64_t until_ms = engine_now(&host->engine).steady_ms + DRAIN_MS, next_ms = 0;
     do {
@@ -174,7 +187,8 @@ static void serve(struct host *host)
             return;
         }
     }
-    send_last_bus_messages(host);
+    give_last_receipts(host);
+    send_last_messages(host);
     drain(host);
 }
 

@@ -7,6 +7,7 @@ enum {
     WATCHES_MAX = 64,
     WATCHES_PER_NEIGHBOUR = 8,
     WATCH_LIFE_MS = 30000,
+    WATCH_LAG_MS = 1000, /* A publisher asks once its own program waits, which is a moment after it has pushed. */
     RELAY_COST_US = 20000,
     RELAY_BURST_MS = 1000,
 };
@@ -139,6 +140,8 @@ static void answer(struct watchers *watchers, struct watch *watch, const struct 
         return;
     watch->put_off = receipt.reason == RECEIPT_LACKING;
     watch->answered = !watch->put_off;
+    if (receipt.reason == RECEIPT_HELD && seal_key_compare(&watch->key, &receipt.summary.latest) == 0)
+        watchers->receipted_position = watchers->neighbours->changes->position;
 }
 
 void watchers_tick(struct watchers *watchers)
@@ -151,4 +154,16 @@ void watchers_tick(struct watchers *watchers)
         if (from == NULL || (watch->answered && watch->relays_left == 0) || env_due(watchers->env, watch->expires_ms))
             ARRAY_REMOVE(&watchers->open, i, 1);
     }
+}
+
+bool watchers_owe_receipt(const struct watchers *watchers, struct moment now)
+{
+    const struct changes *changes = watchers->neighbours->changes;
+    if (now.steady_ms >= changes->changed_ms + WATCH_LAG_MS || watchers->receipted_position == changes->position)
+        return false;
+    for (size_t i = 0; i < watchers->open.count; i++)
+        if (!watchers->open.items[i].answered && !seal_key_is_zero(&watchers->open.items[i].key))
+            return true;
+    struct arrival_run latest = changes_run_at(changes, changes->position);
+    return latest.way == ARRIVED_PUSHED && neighbours_by_serial(watchers->neighbours, latest.source) != NULL;
 }

@@ -26,10 +26,13 @@ struct watchers {
     struct receipts *receipts;
     struct taking *taking;
     ARRAY_OF(struct watch) open; /* The owner frees them. */
+    uint64_t receipted_position; /* In the history, when a receipt last went out for its latest seal. */
 };
 
 void watchers_on_watch(struct watchers *watchers, struct neighbour *from, const struct message *message);
 void watchers_on_receipt(struct watchers *watchers, struct neighbour *from, const struct message *message);
 void watchers_tick(struct watchers *watchers);
+/* As replica_owes_receipt. */
+bool watchers_owe_receipt(const struct watchers *watchers, struct moment now);
 
 #endif

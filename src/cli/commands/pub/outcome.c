@@ -94,6 +94,13 @@ static enum alder_status wait_stored(struct outcome *outcome, unsigned nodes, un
     }
 }
 
+void outcome_ask_early(const struct outcome *outcome)
+{
+    unsigned wanted = cli_number32(outcome->cli, "wait", 0);
+    if (wanted > 0)
+        alder_wait_stored(outcome->cli->node, outcome->topic, wanted, 0, NULL, NULL);
+}
+
 enum alder_status outcome_hand_over(struct outcome *outcome, struct alder_error *err)
 {
     bool insists = cli_has(outcome->cli, "wait");

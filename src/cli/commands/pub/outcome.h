@@ -21,6 +21,8 @@ enum alder_status outcome_await_rules(struct outcome *outcome, struct alder_erro
 enum alder_status outcome_explain_timeout(const struct outcome *outcome, size_t requests_kept, struct alder_error *err);
 /* If the node has neither the rules nor a link, replaces the message: then the peers are to blame. */
 void outcome_explain_isolation(const struct outcome *outcome, struct alder_error *err);
+/* With --wait, has the node ask for receipts now. A reader may have gone by the time the input ends. */
+void outcome_ask_early(const struct outcome *outcome);
 /* After a write: waits for --wait nodes to store it, or for one unless a serving node will see to that. */
 enum alder_status outcome_hand_over(struct outcome *outcome, struct alder_error *err);
 

@@ -206,6 +206,8 @@ static enum alder_status publish_all(struct publishing *pub, struct alder_error 
         TRY(collect(pub, &collected, err));
         if (!pub->reading && pub->lines.count == 0)
             return ALDER_OK;
+        if (collected > 0 && pub->lines.count == 0 && !pub->held)
+            outcome_ask_early(&pub->outcome);
         if (collected > 0 && (pub->reading || !cli_has(pub->cli, "timeout")))
             outcome_restart_clock(&pub->outcome);
         if (collected == 0 || !pub->held)
