@@ -56,6 +56,8 @@ test("--relay and alder.ini set the rate, lift it, or turn relaying off", async 
 
   const closed = world.folder();
   mkdirSync(closed.path, { recursive: true, mode: 0o700 });
+  writeFileSync(join(closed.path, "alder.ini"), "relay = 512\n");
+  assert.match((await closed.run(["id"], { code: 2 })).stderr, /line 1: relay: '512' is too little/);
   writeFileSync(join(closed.path, "alder.ini"), "relay = off\n");
   await closed.node();
   const [one, other] = [await Peer.meet(closed.address), await Peer.meet(closed.address)];

@@ -170,6 +170,9 @@ enum alder_status value_relay_rate(uint64_t *out, const char *text, struct alder
     }
     if (strcasecmp(text, "off") != 0 && (!scan_quantity(&rate, &at, size_units, 1) || (*at && strcmp(at, "/s") != 0)))
         return error_set(err, ALDER_INVALID, "'%.60s' is not a rate such as 500K or 20M, nor off or unlimited", text);
+    if (rate != 0 && rate < ALDER_RELAY_RATE_MIN)
+        return error_set(err, ALDER_INVALID, "'%.60s' is too little: a rate is in bytes a second, and at least %d",
+                         text, ALDER_RELAY_RATE_MIN);
     TRY(accept(out, rate, text, err));
     *out = rate == 0 ? ALDER_RELAY_OFF : rate;
     return ALDER_OK;
