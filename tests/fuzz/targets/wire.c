@@ -194,9 +194,9 @@ static void work(enum role role)
 /* Enough to be compared in branches, and all but the last on both sides. */
 static void write_tallies(enum role role)
 {
-    for (uint8_t i = 0; i < (role == OWNER ? 18 : 17); i++) {
+    for (int i = 0; i < (role == OWNER ? 18 : 17); i++) {
         SCOPED(buffer_free) struct buffer encoded = {0};
-        struct event_mark mark = {{i}};
+        struct event_mark mark = {{(uint8_t)i}};
         struct tally tally;
         MUST(tally_encode(&encoded, &play.topics[OPEN], (uint32_t)i << 24, (struct slice){mark.bytes, MARK_SIZE},
                           &play.nodes[OWNER]->identity, &err));
