@@ -66,6 +66,22 @@ test("a keeper takes a declined file once it has room, and never one that is too
   assert.ok((await status(keeper)).kept_bytes <= 3 * MIB);
 });
 
+test("a keeper whose quota is raised takes the file that was too large, and releases it once it is fetched", async (t) => {
+  const keeper = await new World(t).node("--keep", "1M");
+  const { alice, bob, topic } = await pair(keeper);
+  const video = await post(alice, topic, 1100 * KIB, "--wait", "1");
+  await keeper.server?.waitForNote(/a larger --keep/);
+  await keeper.server?.stop();
+  await keeper.node(["--keep", "10M", "--listen", keeper.address]);
+  await alice.run(["sync", topic]);
+  assert.equal((await alice.show(topic)).files_only_here, 0);
+  assert.ok((await status(keeper)).kept_pinned_bytes > 1100 * KIB);
+  await bob.run(["sync", topic]);
+  assertSame(await fetched(bob, video.cid), video.bytes);
+  await released(keeper);
+  await keeper.run(["verify"]);
+});
+
 test("what a pinned file keeps a keeper from dropping is charged to its topic", async (t) => {
   const keeper = await new World(t).node("--keep", "30M");
   const { alice, bob, topic } = await pair(keeper);

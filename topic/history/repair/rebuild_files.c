@@ -58,6 +58,7 @@ static enum alder_status restore_entry(struct history *h, const struct history_v
         file.is_own = stored.is_own;
         file.is_requested = stored.is_requested;
         file.is_reserved = stored.is_reserved;
+        file.is_too_large = stored.is_too_large;
         file.lease = file.arrival != 0 ? min_u64(stored.lease, h->node->last_arrival) : 0;
         file.holder_count = stored.holder_count;
         memcpy(file.holders, stored.holders, sizeof file.holders);

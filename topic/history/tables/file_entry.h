@@ -25,6 +25,7 @@ struct file_entry {
     bool is_reserved;       /* Quotas count all of it, held or not. */
     uint64_t lent_until_ms; /* Unless 0, retention leaves it out until then: see retention/loans.h. */
     uint64_t lease;         /* Unless 0, a keeper may not drop it. The lease began at this arrival. */
+    bool is_too_large;      /* A keeper ended the lease for that reason alone, so a larger quota can renew it. */
 
     uint64_t holder_count; /* For an own file, some of the nodes that have said that they hold all of it. */
     struct file_holder holders[FILE_HOLDERS_MAX];
@@ -39,6 +40,12 @@ static inline bool file_entry_stands(const struct file_entry *file)
 static inline bool file_entry_is_pinned(const struct file_entry *file)
 {
     return file->lease != 0 && file->standing > 0;
+}
+
+/* It was only here, and damage has taken some of it. */
+static inline bool file_entry_is_lost(const struct file_entry *file)
+{
+    return file->is_own && !file->is_whole && file->holder_count == 0 && file->standing > 0;
 }
 
 static inline bool file_entry_is_only_here(const struct file_entry *file)

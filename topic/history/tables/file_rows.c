@@ -59,7 +59,7 @@ struct key files_key_of_confirmation(uint64_t topic_number, const struct file_id
     }
 #define ENTRY_FLAGS(f)                                                                                                 \
     {                                                                                                                  \
-        &(f)->ref.encrypted, &(f)->is_requested, &(f)->is_own, &(f)->is_whole, &(f)->is_reserved                       \
+        &(f)->ref.encrypted, &(f)->is_requested, &(f)->is_own, &(f)->is_whole, &(f)->is_reserved, &(f)->is_too_large   \
     }
 
 void files_write_entry(struct buffer *out, const struct file_entry *file)

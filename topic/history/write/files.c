@@ -87,11 +87,12 @@ enum alder_status history_reserve_file(struct history *h, const struct file_id *
     if (file.is_whole || file.is_reserved)
         return ALDER_OK;
     bool is_kept = topic_state_is_for_others(&h->view.state);
-    if (is_kept && file.lease == 0)
+    if (is_kept && file.lease == 0 && !file.is_too_large)
         return error_set(err, ALDER_LIMIT, "no reader waits for the file here");
     enum alder_status status = check_room(h, &file, err);
     if (status == ALDER_LIMIT && is_kept) { /* Its seal has no reason to stay. */
         file.lease = 0;
+        file.is_too_large = true;
         TRY(finish(h, &before, &file, NULL));
     }
     TRY(status);
@@ -100,6 +101,7 @@ enum alder_status history_reserve_file(struct history *h, const struct file_id *
         writer_put_setting(h->node->overlay, SETTING_LAST_ARRIVAL, file.lease);
     }
     file.is_reserved = true;
+    file.is_too_large = false;
     return finish(h, &before, &file, err);
 }
 
