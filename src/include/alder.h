@@ -973,8 +973,9 @@ struct alder_verify_report {
     uint64_t faults;               /* Damage: hashes, signatures or rules that do not hold. */
     uint64_t dropped;              /* Seals that this repair found damaged, and left for sync to fetch again. */
     struct alder_strings findings; /* The first hundred, in words; then what a repair did. */
-    uint64_t lost;  /* Events that damage took, and that no member has sent again since a repair. Not a fault. */
-    uint64_t files; /* Of which blocks are held. */
+    uint64_t lost;       /* Events that damage took, and that no member has sent again since a repair. Not a fault. */
+    uint64_t files;      /* Of which blocks are held. */
+    uint64_t lost_files; /* Own ones that damage has left incomplete, and no other node is known to have. */
 };
 
 /* Checks every stored hash, signature and rule of a topic (NULL: all) again. Faults go in the report, with ALDER_OK.

@@ -138,9 +138,12 @@ test("verify names a damaged or removed file until it is repaired, also in a top
     spoil(from);
     for (const scope of [[], [TOPIC]])
       assert.match((await from.run(["verify", ...scope], { code: 3 })).stdout, new RegExp(`${TOPIC}: ${lost} of the \\d+ bytes .* no other node`));
-    await from.run(["verify", "--repair"]);
-    await from.run(["verify"]);
+    assert.match((await from.run(["verify", "--repair"])).stderr, /apart from what is lost/);
+    assert.match((await from.run(["verify"])).stdout, /what is held is sound\n1 file: lost to damage/);
+    const unconnected = Object.assign(from.world.folder(), { path: from.path, args: [] });
+    assert.match((await unconnected.run(["fetch", cid], { code: 1 })).stderr, /knows no other/);
     assert.equal((await imported(from, archive)).files, 1);
+    assert.equal((await from.json("verify"))[0].lost_files, undefined);
     assertSame(await fetched(from, cid), bytes);
   }
 });

@@ -36,10 +36,10 @@ static bool can_meet_others(const struct cli *cli)
     SCOPED_RESULT struct alder_node_info *info = NULL;
     if (cli_has(cli, "peer") || cli_has(cli, "lan") || alder_node_info(cli->node, &info, NULL) != ALDER_OK)
         return true;
-    if (info->listen || info->serving)
+    if (info->serving || (info->listen && !alder_is_host(cli->node)))
         return info->listen != NULL;
     /* A command's own node also has no address while it gives way to another host. */
-    return !cli_has(cli, "offline") && info->remembered_peers.count > 0;
+    return !cli_has(cli, "offline") && (cli_has(cli, "listen") || info->remembered_peers.count > 0);
 }
 
 static enum alder_status open_download(struct fetch *fetch, struct alder_error *err)
@@ -112,7 +112,8 @@ static enum alder_status follow_progress(struct fetch *fetch, struct alder_error
     fetch->moved = progress->given + progress->here;
     if (progress->state == ALDER_DOWNLOAD_UNAVAILABLE && !fetch->told_unavailable) {
         if (!cli_has(fetch->cli, "timeout") && !can_meet_others(fetch->cli))
-            return error_set(err, ALDER_NOT_FOUND, "the file is not all here, and this node is offline");
+            return error_set(err, ALDER_NOT_FOUND,
+                             "the file is not all here, and this node is offline or knows no other; --peer names one");
         fetch->told_unavailable = true;
         output_note("no member that can be reached has the file; waiting for one");
     }

@@ -17,6 +17,8 @@ static void print_json(const struct alder_verify_report *report)
     json_put_uint(out, "faults", report->faults);
     json_put_uint(out, "dropped", report->dropped);
     json_put_uint(out, "lost", report->lost);
+    if (report->lost_files > 0)
+        json_put_uint(out, "lost_files", report->lost_files);
     json_put_strings(out, "findings", report->findings);
     output_close_object();
 }
@@ -29,12 +31,15 @@ static void print_text(const struct alder_verify_report *report)
                 value_count_text(report->seals, "seal").text, report->files > 0 ? " and " : "",
                 report->files > 0 ? value_count_text(report->files, "file").text : "",
                 value_count_text(report->topics, "topic").text,
-                report->faults ? value_count_text(report->faults, "fault").text
-                : report->lost ? "what is held is sound"
-                               : "all is sound");
+                report->faults                       ? value_count_text(report->faults, "fault").text
+                : report->lost || report->lost_files ? "what is held is sound"
+                                                     : "all is sound");
     if (report->lost > 0)
         output_line("%s: lost to damage, unless another member has a copy",
                     value_count_text(report->lost, "event").text);
+    if (report->lost_files > 0)
+        output_line("%s: lost to damage, and not known to be on another node; publish again from the original",
+                    value_count_text(report->lost_files, "file").text);
     if (report->invalid_events > 0)
         output_line("%s: stored as sealed, and never delivered",
                     value_count_text(report->invalid_events, "invalid event").text);
@@ -65,7 +70,7 @@ static enum alder_status run(struct cli *cli, struct alder_error *err)
         output_note("%s damaged; 'alder sync' or 'alder node' fetches what other members have",
                     report->dropped == 1 ? "1 seal is" : "some seals are");
     else
-        output_note("repaired");
+        output_note("repaired%s", report->lost_files > 0 ? ", apart from what is lost" : "");
     return ALDER_OK;
 }
 

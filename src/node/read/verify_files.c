@@ -46,6 +46,7 @@ static enum alder_status check_file(struct checking *c, const struct file_entry 
     database_end_read(c->database);
     TRY(file_walk_run(&walk, node_folder(c->node), &file->ref, err));
     c->found->report.files += file->is_whole || file->held_bytes > 0;
+    c->found->report.lost_files += file_entry_is_lost(file) && !walk.is_whole;
     if (!falls_short(&walk, file))
         return ALDER_OK;
     /* A running node may have removed the file meanwhile. */
@@ -54,6 +55,7 @@ static enum alder_status check_file(struct checking *c, const struct file_entry 
     if (walk.damaged == 0 && !falls_short(&walk, &now))
         return ALDER_OK;
     note_fault(c, file, &walk);
+    c->found->report.lost_files += file_entry_is_only_here(file);
     database_end_read(c->database);
     return c->repairs ? file_count_afresh(c->node, &c->view.state.id, &file->ref.id, err) : ALDER_OK;
 }
