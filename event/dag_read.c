@@ -277,7 +277,14 @@ size_t dag_read_array(struct dag_reader *reader)
 
 size_t dag_read_map(struct dag_reader *reader)
 {
-    return (size_t)read_typed(reader, DAG_MAP).number;
+    /* An event's maps have a head of one byte, which is their count past EMPTY_MAP. */
+    enum { EMPTY_MAP = 0xa0, ONE_BYTE_COUNTS = 24 };
+    struct slice rest = reader->rest;
+    size_t count = rest.len > 0 ? (size_t)rest.data[0] - EMPTY_MAP : SIZE_MAX;
+    if (reader->status != ALDER_OK || count >= ONE_BYTE_COUNTS || count >= rest.len)
+        return (size_t)read_typed(reader, DAG_MAP).number;
+    reader->rest = (struct slice){rest.data + 1, rest.len - 1};
+    return count;
 }
 
 int dag_key_compare(struct slice a, struct slice b)

@@ -165,7 +165,10 @@ void alder_reader_close(struct alder_reader *reader)
     worker_close(reader->worker);
     subscription_free(&reader->subscription);
     merge_free(&reader->merge);
-    free(reader->bookmarked.arrivals.items);
-    free(reader->ahead.arrivals.items);
+    if (reader->elsewhere) {
+        free(reader->elsewhere->bookmarked.arrivals.items);
+        free(reader->elsewhere->ahead.arrivals.items);
+    }
+    free(reader->elsewhere);
     free(reader);
 }

@@ -29,7 +29,7 @@ static enum alder_status has_payload(struct merge *merge, const struct cid *cid,
 
 static bool was_given_elsewhere(const struct alder_reader *reader, struct live_position event)
 {
-    return ancestry_has(&reader->bookmarked, event) || ancestry_has(&reader->ahead, event);
+    return ancestry_has(&reader->elsewhere->bookmarked, event) || ancestry_has(&reader->elsewhere->ahead, event);
 }
 
 static enum alder_status find_given_twin(struct alder_reader *reader, const struct history_view *view, const char *uuid,
@@ -63,18 +63,18 @@ static enum alder_status recall(struct alder_reader *reader, const struct histor
     const struct alder_event *event = &reader->merge.presenter.event;
     const struct replay_position *bookmark = &reader->subscription.bookmarked;
     bool has_bookmark = !cid_is_none(&bookmark->seal.cid);
-    if (has_bookmark && reader->bookmarked.given.arrival == 0)
-        TRY(end_is_ok(resume_find_ancestry(&reader->bookmarked, view, bookmark, event->arrival, err)));
-    if (ahead[0] && reader->ahead.given.arrival == 0) {
+    if (has_bookmark && reader->elsewhere->bookmarked.given.arrival == 0)
+        TRY(end_is_ok(resume_find_ancestry(&reader->elsewhere->bookmarked, view, bookmark, event->arrival, err)));
+    if (ahead[0] && reader->elsewhere->ahead.given.arrival == 0) {
         struct replay_position earlier;
         TRY(position_parse_order(&earlier, ahead, err));
-        TRY(end_is_ok(resume_find_ancestry(&reader->ahead, view, &earlier, event->arrival, err)));
+        TRY(end_is_ok(resume_find_ancestry(&reader->elsewhere->ahead, view, &earlier, event->arrival, err)));
     }
-    if (has_bookmark && lies_after(&reader->bookmarked, event)) {
+    if (has_bookmark && lies_after(&reader->elsewhere->bookmarked, event)) {
         struct alder_event marked = {.clock_us = bookmark->seal.clock, .index = bookmark->index};
         memcpy(marked.seal.bytes, bookmark->seal.cid.bytes, CID_SIZE);
         alder_event_order(ahead, &marked);
-    } else if (!lies_after(&reader->ahead, event)) {
+    } else if (!lies_after(&reader->elsewhere->ahead, event)) {
         ahead[0] = '\0';
     }
     return ALDER_OK;
@@ -100,6 +100,8 @@ enum alder_status alder_reader_repeats(struct alder_reader *reader, char ahead[A
     struct merge *merge = &reader->merge;
     if (!merge->is_subscription || !merge->has_root || merge->recursive)
         return error_set(err, ALDER_INVALID, "only a subscription to one topic can tell its repeats");
+    if (!reader->elsewhere && !(reader->elsewhere = calloc(1, sizeof *reader->elsewhere)))
+        return error_no_memory(err);
     bool repeats = false;
     merge->lease.wait_ms = ALDER_FOREVER;
     bool stored = merge->presenter.event.kind == ALDER_EVENT && merge->presenter.event.arrival > 0;
