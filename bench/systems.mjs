@@ -28,10 +28,14 @@ async function pair(/** @type {World} */ world, pubArgv, subArgv, parts) {
   return Object.assign(new Pipeline({ pub, subs: [sub], ...parts }), { address });
 }
 
-async function jetstream(/** @type {World} */ world, /** @type {string[]} */ client) {
-  const argv = ["nats-server", "--addr", "127.0.0.1", "--port", "-1", "--jetstream", "--store_dir", world.path];
+export async function natsServer(/** @type {World} */ world, /** @type {string} */ folder) {
+  const argv = ["nats-server", "--addr", "127.0.0.1", "--port", "-1", "--jetstream", "--store_dir", folder];
   const server = await world.start(argv, { env: { PATH: `${process.env.PATH}:/usr/sbin` } }).waitForNote(/Server is ready/);
-  const [, address] = server.stderr.match(/client connections on (\S+)/);
+  return { server, address: server.stderr.match(/client connections on (\S+)/)[1] };
+}
+
+async function jetstream(/** @type {World} */ world, /** @type {string[]} */ client) {
+  const { server, address } = await natsServer(world, world.path);
   return pair(world, [...client, "pub", address], [...client, "sub"], { window: 32_768, others: [server] });
 }
 
