@@ -30,7 +30,8 @@ static void offer(struct sim_worker *worker, const struct key_holder *holder, st
     struct slice key_id = item->event.key_id;
     struct chore chore;
     if (topic_keys_decrypt(holder, &item->descriptor, &item->event, &plain, NULL) != ALDER_OK ||
-        chore_of(&chore, item->encoded, &item->event, key_id, item->position.seal.clock, LINKING_LAST_SEEN, NULL) != ALDER_OK ||
+        chore_of(&chore, item->encoded, &item->event, key_id, item->position.seal.clock, LINKING_LAST_SEEN, NULL) !=
+            ALDER_OK ||
         (worker->selects != NULL && !worker->selects(worker, &chore)))
         return;
     worker->offers++;
@@ -43,7 +44,8 @@ static void read_on(struct sim_worker *worker)
     struct history_view view;
     struct replay *replay;
     struct replay_options options = {.mark = &worker->mark, .live = true, .cursor = worker->cursor};
-    if (history_view_open(&view, store, &worker->topic, NULL) != ALDER_OK || view.state.last_arrival == worker->read_arrival ||
+    if (history_view_open(&view, store, &worker->topic, NULL) != ALDER_OK ||
+        view.state.last_arrival == worker->read_arrival ||
         replay_open(&replay, store, &worker->topic, &options, NULL) != ALDER_OK)
         return;
     SCOPED(topic_keys_free) struct topic_keys keys = {0};
@@ -95,7 +97,8 @@ void sim_worker_resume(struct sim_worker *worker)
 {
     struct replica *replica = replica_of(worker);
     struct worker_terms terms = {sim_worker_ticket(worker), NULL, slice_from_text(worker->group), worker->nonce, 1};
-    worker->failure = replica != NULL ? replica_add_worker(replica, &terms, cluster_moment(worker->node), NULL) : ALDER_NOT_FOUND;
+    worker->failure =
+        replica != NULL ? replica_add_worker(replica, &terms, cluster_moment(worker->node), NULL) : ALDER_NOT_FOUND;
     worker->runs = worker->failure == ALDER_OK;
     worker->life++;
     worker->news = (struct worker_news){0};

@@ -16,6 +16,7 @@
 #include "topic/replicate/requests/ledger.h"
 #include "topic/rules/peer_set.h"
 
+// NOLINTNEXTLINE(misc-redundant-expression): that both sides are the same is the point.
 _Static_assert(ALDER_FILES_ALL == FILES_POLICY_ALL && ALDER_FILES_NONE == FILES_POLICY_NONE,
                "policies pass as they are");
 

@@ -151,5 +151,9 @@ enum alder_status audit_values(const struct history_view *view, struct alder_err
     TRY(audit_labels(view, labels, err));
     TRY(audit_kept(view, &totals, err));
     TRY(audit_log(view, err));
-    return require(memcmp(&totals, &view->state.values, sizeof totals) == 0, err);
+    const struct value_totals *stored = &view->state.values;
+    return require(memcmp(&totals.holders, &stored->holders, sizeof totals.holders) == 0 && totals.set == stored->set &&
+                       totals.locked == stored->locked && totals.lacking == stored->lacking &&
+                       totals.kept == stored->kept && totals.kept_bytes == stored->kept_bytes,
+                   err);
 }

@@ -31,8 +31,8 @@ struct crew {
     ARRAY_OF(struct mate) mates;
     struct map holds; /* By mark. */
     uint64_t seen_stamp;
-    uint64_t stranger_ms; /* When a beat last came whose group could not be told. */
-    uint64_t changes;     /* Of the set of live mates. */
+    uint64_t stranger_ms;  /* When a beat last came whose group could not be told. */
+    uint64_t changes;      /* Of the set of live mates. */
     uint64_t since_serial; /* Our first beat with the present set has this serial or a later one. */
     bool must_ask, must_answer;
     bool lacks_memory; /* What it knows is incomplete. */

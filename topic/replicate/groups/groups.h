@@ -30,7 +30,8 @@ void groups_tick(struct groups *groups);
 void groups_meet(struct groups *groups);
 void groups_part(struct groups *groups, const struct neighbour *gone);
 /* Fails the reader for a fault. */
-void groups_receive(struct groups *groups, struct neighbour *from, const struct message *message, struct dag_reader *items);
+void groups_receive(struct groups *groups, struct neighbour *from, const struct message *message,
+                    struct dag_reader *items);
 void groups_commit_failed(struct groups *groups);
 
 /* As the calls of replica.h. */

@@ -31,9 +31,9 @@ struct shift {
     uint64_t phase_ms;
     uint64_t unsettled_ms; /* While looking: when there was last a reason to go on. */
     uint64_t stepped_ms;
-    uint64_t stop_ms;      /* MOMENT_NEVER until it is told to stop. */
-    bool is_abandoned;     /* Nobody waits for its news. */
-    uint64_t copy_mark;    /* See lists_seek_copy. */
+    uint64_t stop_ms;   /* MOMENT_NEVER until it is told to stop. */
+    bool is_abandoned;  /* Nobody waits for its news. */
+    uint64_t copy_mark; /* See lists_seek_copy. */
 
     uint64_t beat_ms, asks;
     bool has_left; /* Its latest beat said so. */
@@ -51,7 +51,8 @@ struct shift {
 /* The shift must not move afterwards. */
 void shift_init(struct shift *shift, struct board *board, const struct worker_terms *terms);
 void shift_free(struct shift *shift);
-enum alder_status shift_take_steps(struct shift *shift, const struct chore *steps, size_t count, struct alder_error *err);
+enum alder_status shift_take_steps(struct shift *shift, const struct chore *steps, size_t count,
+                                   struct alder_error *err);
 void shift_stop(struct shift *shift, bool is_abandoned);
 void shift_fail(struct shift *shift, const struct alder_error *cause);
 void shift_commit_failed(struct shift *shift);

@@ -43,9 +43,11 @@ void tray_init(struct tray *tray, struct env *env, uint32_t capacity);
 void tray_free(struct tray *tray);
 
 /* For an event that is not finished; and for an offer that needs no more thought. */
-enum alder_status tray_offer(struct tray *tray, const struct chore *chore, const struct event_mark *mark, struct alder_error *err);
+enum alder_status tray_offer(struct tray *tray, const struct chore *chore, const struct event_mark *mark,
+                             struct alder_error *err);
 void tray_pass_over(struct tray *tray);
-enum alder_status tray_hold(struct tray *tray, const struct chore *chore, const struct event_mark *mark, struct alder_error *err);
+enum alder_status tray_hold(struct tray *tray, const struct chore *chore, const struct event_mark *mark,
+                            struct alder_error *err);
 /* These three ignore a mark that is not here. An event in hand stays there although another worker has tallied it. */
 void tray_finish(struct tray *tray, const struct event_mark *mark);
 void tray_forget(struct tray *tray, const struct event_mark *mark);
