@@ -271,7 +271,8 @@ static void take_input(struct carrier *carrier, uint8_t *bytes, size_t len)
         carrier_fail(carrier, status, err.message);
     if (carrier->stage == CARRIER_UP)
         count_partial(carrier);
-    if (carrier->stage == CARRIER_UP &&
+    /* A carrier that waits is still read to its end after a reset. */
+    if (carrier->stage == CARRIER_UP && !carrier->waiting &&
         pace_note_read(&carrier->pace, len, thread_time_us() - began_us, now_of(carrier->pool)))
         give_way(carrier);
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/support/test.h"
@@ -21,6 +22,7 @@ struct side {
     size_t ups, downs, refusals, drains, messages, bytes;
     struct alder_error cause;
     bool closes_on_message;
+    bool is_costly; /* Each message uses up the link's slice of time. */
 };
 
 static uv_loop_t loop;
@@ -43,6 +45,8 @@ static bool on_message(void *context, struct link *link, struct slice message)
     struct side *side = context;
     side->messages++;
     side->bytes += message.len;
+    for (clock_t began = clock(); side->is_costly && clock() - began < CLOCKS_PER_SEC / 100;)
+        continue;
     if (side->closes_on_message)
         link_close(link);
     return side->closes_on_message; /* Waste, on a link that is gone. */
@@ -235,6 +239,28 @@ static void what_came_before_a_reset_is_delivered_though_a_write_fails_first(voi
         net_flush(client.net);
     }
     assert_int_equal(client.bytes, 7);
+}
+
+static void so_is_it_while_the_link_waits_for_its_next_turn(void **state)
+{
+    (void)state;
+    open_both("127.0.0.1", (struct net_options){0});
+    link_up();
+    client.is_costly = true;
+    assert_ok(send_zeros(server.link, 5));
+    while (client.messages == 0)
+        uv_run(&loop, UV_RUN_NOWAIT);
+    assert_ok(send_zeros(client.link, 10));
+    net_flush(client.net);
+    assert_ok(send_zeros(server.link, 7));
+    link_close(server.link);
+    while (client.downs == 0) {
+        assert_ok(send_zeros(client.link, 10));
+        net_flush(client.net);
+    }
+    assert_int_equal(client.bytes, 5 + 7);
+    client.ups = server.ups = 0;
+    link_up();
 }
 
 static void closing_inside_a_callback_ends_delivery(void **state)
@@ -453,6 +479,7 @@ int main(void)
         cmocka_unit_test_teardown(a_paused_reader_fills_the_queue_and_then_gets_everything, close_both),
         cmocka_unit_test_teardown(writing_to_a_peer_that_has_gone_raises_no_signal, close_both),
         cmocka_unit_test_teardown(what_came_before_a_reset_is_delivered_though_a_write_fails_first, close_both),
+        cmocka_unit_test_teardown(so_is_it_while_the_link_waits_for_its_next_turn, close_both),
         cmocka_unit_test_teardown(closing_inside_a_callback_ends_delivery, close_both),
         cmocka_unit_test_teardown(a_stalled_handshake_times_out, close_both),
         cmocka_unit_test_teardown(a_caller_that_stalls_later_times_out_in_its_turn, close_both),
