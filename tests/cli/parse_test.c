@@ -98,7 +98,7 @@ static void mistakes_name_the_way_out(void **state)
         {"log news --json=yes", "!--json takes no value"},
         {"log news --template a --template b", "!--template is given twice"},
         {"topic create t --linking chain", "!not one of last-seen|custom"},
-        {"export news", "!FILE is missing: alder export TOPIC FILE"},
+        {"set prices", "!SUBJECT is missing: alder set TOPIC SUBJECT [VALUE]"},
         {"pub news two words", "!quote one that has spaces"},
         {"status now", "!'status' takes none"},
     };
