@@ -59,9 +59,11 @@ static void every_story_ends_as_promised(void **state)
                                                 SIM_STRANGERS,   SIM_CUT,         SIM_OVERRULED, SIM_WORKED,
                                                 SIM_SAME_VALUES, SIM_LATEST,      SIM_UNREVIVED};
     size_t failures = 0;
-    for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
-        for (uint64_t seed = 1; seed <= test_seed_count(4, 300); seed++)
+    for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
+        uint64_t fewest = strcmp(scenarios[i], "state") == 0 ? 2 : 1; /* Its first seed keeps no write. */
+        for (uint64_t seed = 1; seed <= max_u64(fewest, test_seed_count(4, 300)); seed++)
             failures += !ends_well(scenarios[i], seed);
+    }
     assert_int_equal(failures, 0);
     for (size_t i = 0; i < sizeof promises / sizeof *promises; i++)
         assert_true(checks[promises[i]] > 0);
