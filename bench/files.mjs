@@ -2,27 +2,19 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
-import { ALDER, World, until } from "../tests/support/alder.mjs";
+import { ALDER, until } from "../tests/support/alder.mjs";
 import { usage } from "../tests/support/usage.mjs";
 import { FAR, NEAR, limitedLink } from "./files/link.mjs";
 import { hyperblobs, rsync, syncedCopy, syncthing } from "./files/others.mjs";
 import { median } from "./measures.mjs";
 import { seconds } from "./pipeline.mjs";
 import { marked, rounded, table } from "./report.mjs";
+import { inNewWorld } from "./world.mjs";
 
 const MIB = 1 << 20;
 const [FILE_MIB, LARGE_MIB, ROUNDS] = [1024, 10240, 3];
 const HYPERBLOBS_MIB = 256; // The whole file would take it longer than all the others together.
 const MEASURED = ["/usr/bin/time", "--format", "used %M %U %S"];
-
-async function inNewWorld(measure) {
-  const world = new World();
-  try {
-    return await measure(world);
-  } finally {
-    await world.close();
-  }
-}
 
 function used({ stderr }) {
   const [kib, user, system] = stderr.match(/used (\S+) (\S+) (\S+)/).slice(1).map(Number);
@@ -30,7 +22,7 @@ function used({ stderr }) {
 }
 
 /** A serving sender, and readers of its private topic that have joined it. `receiver` is the first of them. */
-async function pair(/** @type {World} */ world, { prefix = [], from = "127.0.0.1", readers = 1 } = {}) {
+async function pair(/** @type {import("../tests/support/alder.mjs").World} */ world, { prefix = [], from = "127.0.0.1", readers = 1 } = {}) {
   const [sender, receivers, options] = [world.folder(), Array.from({ length: readers }, () => world.folder()), []];
   await sender.node(["--listen", `${from}:0`], { prefix });
   for (const receiver of receivers) options.push("--reader", await receiver.line("id"));
@@ -62,7 +54,7 @@ function memoryRow(/** @type {string} */ size, { pubMib, nodeMib, fetchMib }) {
   return [`memory, at ${size}`, marked(`${rounded(most)} MiB`, most < 64), `\`pub\` ${rounded(pubMib)}, its node ${rounded(nodeMib)}, \`fetch\` ${rounded(fetchMib)}`, "< 64 MiB"];
 }
 
-async function speedRows(/** @type {World} */ world) {
+async function speedRows(/** @type {import("../tests/support/alder.mjs").World} */ world) {
   const [whole, part] = [join(world.path, "file"), join(world.path, "part")];
   await world.run(["dd", "if=/dev/urandom", `of=${whole}`, "bs=1M", `count=${FILE_MIB}`]);
   await world.run(["dd", `if=${whole}`, `of=${part}`, "bs=1M", `count=${HYPERBLOBS_MIB}`]);
@@ -98,12 +90,12 @@ async function speedRows(/** @type {World} */ world) {
   ];
 }
 
-async function largeRows(/** @type {World} */ world) {
+async function largeRows(/** @type {import("../tests/support/alder.mjs").World} */ world) {
   const ends = await pair(world);
   return [memoryRow("10 GiB", await transfer(ends, await publishZeros(ends, LARGE_MIB), "/dev/null"))];
 }
 
-async function rangeRows(/** @type {World} */ world) {
+async function rangeRows(/** @type {import("../tests/support/alder.mjs").World} */ world) {
   const [files, mib] = [9, 100];
   const ends = await pair(world);
   await ends.receiver.node();
@@ -116,7 +108,7 @@ async function rangeRows(/** @type {World} */ world) {
   return [["a range from the middle of a file that is not here", marked(`${rounded(median(cold))} ms`, median(cold) < 50), `once it is here: ${rounded(median(warm))} ms`, "< 50 ms"]];
 }
 
-async function mirrorRows(/** @type {World} */ world) {
+async function mirrorRows(/** @type {import("../tests/support/alder.mjs").World} */ world) {
   const [count, mib, megabits] = [10, 48, 50];
   const { prefix, uploaded } = await limitedLink(world, megabits);
   const [sender, mirrors] = [world.folder(), Array.from({ length: count }, () => world.folder())];
@@ -137,7 +129,7 @@ async function mirrorRows(/** @type {World} */ world) {
   return [["one sender on a limited link, and ten mirrors", marked(`uploads ${rounded(times)} × the file, in ${rounded(taken)} s`, times <= 2), `one copy takes ${rounded(alone)} s`, "≤ 2 ×"]];
 }
 
-async function chatRows(/** @type {World} */ world) {
+async function chatRows(/** @type {import("../tests/support/alder.mjs").World} */ world) {
   const [megabits, messages] = [10, 100];
   const { prefix, uploaded } = await limitedLink(world, megabits);
   const ends = await pair(world, { prefix, from: FAR });

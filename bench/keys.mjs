@@ -2,26 +2,18 @@
 import { generateKeyPairSync } from "node:crypto";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
-import { World, until } from "../tests/support/alder.mjs";
+import { until } from "../tests/support/alder.mjs";
 import { Author } from "../tests/support/forge.mjs";
 import { usage } from "../tests/support/usage.mjs";
 import { median } from "./measures.mjs";
 import { marked, rounded, table } from "./report.mjs";
 import { alder } from "./systems.mjs";
+import { inNewWorld } from "./world.mjs";
 
 const [ROUNDS, FLOOD, SMALL, LARGE, DEVICES] = [5, 200_000, 10, 1000, 2];
 const TIMED = { prefix: ["/usr/bin/time", "--format", "cpu %U %S"] };
 
-async function inNewWorld(measure) {
-  const world = new World();
-  try {
-    return await measure(world);
-  } finally {
-    await world.close();
-  }
-}
-
-async function flood(/** @type {World} */ world, /** @type {boolean} */ isPrivate) {
+async function flood(/** @type {import("../tests/support/alder.mjs").World} */ world, /** @type {boolean} */ isPrivate) {
   const pipeline = await alder(world, { isPrivate });
   await pipeline.flood(FLOOD / 10);
   const before = pipeline.cpuSeconds;
@@ -42,7 +34,7 @@ function carBlock({ cid, bytes }) {
 }
 
 /** A group with a running owner and one real member. The others are keys alone, with their devices' certificates. */
-async function gather(/** @type {World} */ world, /** @type {number} */ size) {
+async function gather(/** @type {import("../tests/support/alder.mjs").World} */ world, /** @type {number} */ size) {
   const [owner, member] = [world.folder(), world.folder()];
   const others = Array.from({ length: size - 2 + ROUNDS }, () => new Author());
   const readers = [await member.line("id"), ...others.map(({ id }) => id)].flatMap((id) => ["--reader", id]);
@@ -86,7 +78,7 @@ async function firstMessages({ owner, member, topic }) {
 
 const typical = (all) => Object.fromEntries(Object.keys(all[0]).map((figure) => [figure, median(all.map((each) => each[figure]))]));
 
-async function group(/** @type {World} */ world, /** @type {number} */ size) {
+async function group(/** @type {import("../tests/support/alder.mjs").World} */ world, /** @type {number} */ size) {
   const gathered = await gather(world, size);
   return { removal: typical(await removals(gathered)), first: typical(await firstMessages(gathered)) };
 }

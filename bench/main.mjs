@@ -3,11 +3,11 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
-import { World } from "../tests/support/alder.mjs";
 import { chart } from "./chart.mjs";
 import { besideProcessor, machine } from "./machine.mjs";
 import { MEASURES, median } from "./measures.mjs";
 import { report } from "./report.mjs";
+import { inNewWorld } from "./world.mjs";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -18,15 +18,6 @@ const words = positionals.length ? positionals : ["all"];
 if (words.some((word) => !matching(word).length) || !(Number(values.rounds) >= 1)) {
   console.error(`usage: scripts/bench [--rounds N] [--chart FILE.svg] [MEASURE...]\nmeasures: ${Object.keys(MEASURES).join("; ")}`);
   process.exit(2);
-}
-
-async function inNewWorld(/** @type {(world: World) => Promise<Record<string, number>>} */ measure) {
-  const world = new World();
-  try {
-    return await measure(world);
-  } finally {
-    await world.close();
-  }
 }
 
 const prepared = (/** @type {string} */ name) => (["lone", "requests", "1 MiB"].includes(name) ? besideProcessor(MEASURES[name]) : MEASURES[name]);

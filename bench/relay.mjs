@@ -3,7 +3,7 @@
 // The first needs root and nft, for routers that no link can be punched through.
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
-import { World, until } from "../tests/support/alder.mjs";
+import { until } from "../tests/support/alder.mjs";
 import { Circuit } from "../tests/support/circuit.mjs";
 import { Internet } from "../tests/support/internet.mjs";
 import { Peer } from "../tests/support/peer.mjs";
@@ -11,20 +11,12 @@ import { usage } from "../tests/support/usage.mjs";
 import { median } from "./measures.mjs";
 import { Pipeline } from "./pipeline.mjs";
 import { marked, rounded, table } from "./report.mjs";
+import { inNewWorld } from "./world.mjs";
 
 const [TOPIC, ROUNDS, CIRCUITS, MIB] = ["@open/bench", 3, 1000, 1 << 20];
 
-async function inNewWorld(measure) {
-  const world = new World();
-  try {
-    return await measure(world);
-  } finally {
-    await world.close();
-  }
-}
-
 /** The publisher is behind a router. So is the subscriber, unless the path is to be direct. */
-async function flood(/** @type {World} */ world, { path, size, events }) {
+async function flood(/** @type {import("../tests/support/alder.mjs").World} */ world, { path, size, events }) {
   const internet = new Internet(world);
   const hidden = () => internet.router({ ports: "random" }).host();
   const [hub, source, sink] = [internet.host(), hidden(), path === "direct" ? internet.host() : hidden()];
@@ -54,7 +46,7 @@ async function throughput() {
 }
 
 /** Each client has its own link, and a circuit to the next, on which it sends as much as keep-alives would. */
-async function idle(/** @type {World} */ world) {
+async function idle(/** @type {import("../tests/support/alder.mjs").World} */ world) {
   const hub = await world.node();
   const clients = [];
   while (clients.length < CIRCUITS) clients.push(...(await Promise.all(Array.from({ length: 50 }, () => Peer.meet(hub.address)))));

@@ -1,22 +1,14 @@
 // A shared group whose handler waits 10 ms: one worker against four on four nodes, and how soon a dead one's event moves.
 // An argument gives another wait in ms. On a busy machine a longer one shows the sharing, and not the cost of starting a shell.
 import assert from "node:assert/strict";
-import { World, numbered, until } from "../tests/support/alder.mjs";
+import { numbered, until } from "../tests/support/alder.mjs";
 import { ORDERS, done, nodes, waitForAll, work } from "../tests/workers/support.mjs";
 import { marked, rounded, table } from "./report.mjs";
+import { inNewWorld } from "./world.mjs";
 
 const WAIT_MS = Number(process.argv[2] ?? 10);
 const [EVENTS_A_WORKER, TARGET_RATIO, TARGET_MOVE_MS] = [Math.max(100, Math.round(10_000 / WAIT_MS)), 3.5, 15_000];
 const HANDLER = ["--exec", `read -r order; echo "$order"; LC_ALL=C exec sleep ${WAIT_MS / 1000}`];
-
-async function inWorld(measure) {
-  const world = new World();
-  try {
-    return await measure(world);
-  } finally {
-    await world.close();
-  }
-}
 
 /** Events a second, from the start of `pub` to the last one. */
 async function rate(world, /** @type {number} */ count) {
@@ -48,10 +40,10 @@ async function moveMs(world, /** @type {boolean} */ withNode) {
   return performance.now() - startMs;
 }
 
-const one = await inWorld((world) => rate(world, 1));
-const four = await inWorld((world) => rate(world, 4));
+const one = await inNewWorld((world) => rate(world, 1));
+const four = await inNewWorld((world) => rate(world, 4));
 const moves = [];
-for (const withNode of [false, true]) moves.push(await inWorld((world) => moveMs(world, withNode)));
+for (const withNode of [false, true]) moves.push(await inNewWorld((world) => moveMs(world, withNode)));
 const [killed, lost] = moves.map((ms) => marked(`${(ms / 1000).toFixed(1)} s`, ms <= TARGET_MOVE_MS));
 console.log(table(["measure", "result", "target"], [
   ["one worker", `${rounded(one)} events/s`, ""],
