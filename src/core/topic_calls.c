@@ -161,20 +161,35 @@ enum alder_status core_repair(struct core *core, const struct cid *id, const str
     return status;
 }
 
-/* With no identity, grants what is owed. */
-static enum alder_status grant_in(struct core *core, const struct cid *id, const struct identity *identity,
-                                  const struct peer_id *device, struct alder_error *err)
+/* Around a write to the history of a held topic, whether or not it has a replica. */
+static enum alder_status begin_write(struct history **out, struct core *core, const struct cid *id,
+                                     struct alder_error *err)
 {
     struct topic *topic = topics_find(&core->topics, id);
-    struct history *history = topic ? topic_history(topic) : NULL;
     if (!topic)
-        TRY(open_closed(&history, core, id, err));
-    enum alder_status status =
-        identity ? history_grant_to_device(history, identity, device, err) : history_grant_owed(history, err);
+        return open_closed(out, core, id, err);
+    *out = topic_history(topic);
+    return ALDER_OK;
+}
+
+static void end_write(struct core *core, const struct cid *id, struct history *history)
+{
+    struct topic *topic = topics_find(&core->topics, id);
     if (topic)
         replica_history_written(topic_touch(topic), core->driver.now);
     else
         history_close(history);
+}
+
+/* With no identity, grants what is owed. */
+static enum alder_status grant_in(struct core *core, const struct cid *id, const struct identity *identity,
+                                  const struct peer_id *device, struct alder_error *err)
+{
+    struct history *history;
+    TRY(begin_write(&history, core, id, err));
+    enum alder_status status =
+        identity ? history_grant_to_device(history, identity, device, err) : history_grant_owed(history, err);
+    end_write(core, id, history);
     return status;
 }
 
@@ -200,17 +215,12 @@ enum alder_status core_recount_file(struct core *core, const struct cid *id, con
                                     struct moment now, struct alder_error *err)
 {
     core->driver.now = now;
-    struct topic *topic = topics_find(&core->topics, id);
-    struct history *history = topic ? topic_history(topic) : NULL;
-    if (!topic)
-        TRY(open_closed(&history, core, id, err));
+    struct history *history;
+    TRY(begin_write(&history, core, id, err));
     enum alder_status status =
         history_note_file_held(history, &file->ref.id, file->held_bytes, file->is_whole, now.steady_ms, err);
     if (status == ALDER_OK && asks)
         status = history_ask_for_file(history, &file->ref.id, now.steady_ms, err);
-    if (topic)
-        replica_history_written(topic_touch(topic), now);
-    else
-        history_close(history);
+    end_write(core, id, history);
     return status;
 }
