@@ -355,13 +355,16 @@ static enum alder_status grant_keys(struct archive *archive, struct history_view
     return history_view_open(view, database_store(archive->database), &topic, err);
 }
 
-static enum alder_status export(struct archive *archive, const char *topic, const struct alder_export_options *options,
-                                struct alder_error *err) {
-    struct history_view view; struct slice inventory = {options->inventory.data, options->inventory.len};
+static enum alder_status export_topic(struct archive *archive, const char *topic,
+                                      const struct alder_export_options *options, struct alder_error *err)
+{
+    struct history_view view;
+    struct slice inventory = {options->inventory.data, options->inventory.len};
     TRY(node_open_topic(&archive->database, &view, archive->node, topic, err));
     archive->takes_files = !options->no_files;
     archive->is_selective = inventory.len > 0;
-    if (archive->is_selective) TRY(inventory_find(&archive->other, inventory, &view.state.id, err));
+    if (archive->is_selective)
+        TRY(inventory_find(&archive->other, inventory, &view.state.id, err));
     TRY(grant_keys(archive, &view, err));
     TRY(check_whole(archive->node, &view, err));
     return write_archive(archive, &view, err);
@@ -378,7 +381,7 @@ enum alder_status alder_export_with(struct alder_node *node, const char *topic, 
                               .fd = fd,
                               .can_stall = fstat(fd, &output) != 0 || !S_ISREG(output.st_mode),
                               .report.is_empty = true};
-    enum alder_status status = export(&archive, topic, &chosen, err);
+    enum alder_status status = export_topic(&archive, topic, &chosen, err);
     buffer_free(&archive.unwritten);
     buffer_free(&archive.storage);
     buffer_free(&archive.end_mark);
